@@ -1,0 +1,101 @@
+"""A workflow as the scheduling rules see it. This is the form that is stored with a run."""
+
+from functools import cached_property
+from typing import Any, Literal
+
+from msgspec import Struct
+
+NodeName = str
+OnError = Literal["stopWorkflow", "continueRegularOutput", "continueErrorOutput"]
+
+
+class Ports(Struct, frozen=True, omit_defaults=True):
+    """What the rules need to know of a node's type. The error output is not counted."""
+
+    inputs: int = 1
+    outputs: int = 1
+    required: int | tuple[int, ...] | None = None
+    """How many inputs, or which ones, a join must have before the sweep may release it."""
+
+
+class Retry(Struct, frozen=True):
+    tries: int
+    pause_ms: int
+
+
+class CredentialRef(Struct, frozen=True, omit_defaults=True):
+    id: str | None = None
+    name: str = ""
+
+
+class Node(Struct, frozen=True, omit_defaults=True):
+    name: NodeName
+    type: str
+    version: float = 1
+    position: tuple[float, float] = (0, 0)
+    parameters: dict[str, Any] = {}
+    credentials: dict[str, CredentialRef] = {}
+    """By credential type."""
+    ports: Ports = Ports()
+    id: str | None = None
+    webhook_id: str | None = None
+    disabled: bool = False
+    always_output_data: bool = False
+    execute_once: bool = False
+    on_error: OnError = "stopWorkflow"
+    retry: Retry | None = None
+
+    @property
+    def continues_on_error(self) -> bool:
+        return self.on_error != "stopWorkflow"
+
+
+class Connection(Struct, frozen=True, omit_defaults=True):
+    source: NodeName
+    output: int
+    target: NodeName
+    input: int
+    kind: str = "main"
+
+
+class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
+    id: str
+    name: str
+    nodes: dict[NodeName, Node]
+    connections: tuple[Connection, ...]
+    """In the file's order, which breaks ties between siblings."""
+    order: Literal["v0", "v1"] = "v0"
+    timezone: str | None = None
+    timeout_ms: int | None = None
+    active: bool = True
+    settings: dict[str, Any] = {}
+    """The file's `settings`, for those that no scheduling rule reads."""
+
+    @cached_property
+    def outgoing(self) -> dict[NodeName, list[Connection]]:
+        """Each node's main connections, output by output."""
+        outgoing: dict[NodeName, list[Connection]] = {name: [] for name in self.nodes}
+        for connection in self.connections:
+            if connection.kind == "main":
+                outgoing[connection.source].append(connection)
+        return outgoing
+
+    @cached_property
+    def incoming(self) -> dict[NodeName, list[list[Connection]]]:
+        """Each node's main connections by input, up to its highest connected input."""
+        incoming: dict[NodeName, list[list[Connection]]] = {name: [] for name in self.nodes}
+        for connection in self.connections:
+            if connection.kind == "main":
+                inputs = incoming[connection.target]
+                inputs.extend([] for _ in range(len(inputs), connection.input + 1))
+                inputs[connection.input].append(connection)
+        return incoming
+
+    def is_join(self, node: NodeName) -> bool:
+        return len(self.incoming[node]) > 1
+
+    def parents(self, node: NodeName) -> list[NodeName]:
+        return [connection.source for feeds in self.incoming[node] for connection in feeds]
+
+    def children(self, node: NodeName) -> list[NodeName]:
+        return [connection.target for connection in self.outgoing[node]]

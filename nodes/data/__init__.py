@@ -1,0 +1,3 @@
+"""Nodes that reshape lists of items."""
+
+TYPES: dict[str, list[str]] = {}

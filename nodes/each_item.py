@@ -1,0 +1,64 @@
+"""The one way to loop over a node's items and to handle their errors."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from .context import Context
+from .errors import NodeError
+from .items import Item
+from .parameters import F, Parameters
+
+Result = TypeVar("Result")
+
+ITEMS_PER_TURN = 500
+"""After so many items, other runs get a turn."""
+
+
+def error_item(index: int, item: Item, error: NodeError) -> Item:
+    return Item({"error": error.message}, index)
+
+
+async def each_item(
+    context: Context,
+    parameters: Parameters[F],
+    handle: Callable[[int, Item, F], Awaitable[Sequence[Result]]],
+    failed: Callable[[int, Item, NodeError], Result] = error_item,
+    concurrency: int = 1,
+) -> list[Result]:
+    """What `handle` makes of each item, in the items' order.
+
+    If the node goes on after errors, `failed` stands in for an item that fails. If not, no
+    further item is begun, those under way finish, and the first one's error is raised.
+    """
+    items = context.items
+    parameters_of = await parameters.for_items(context, range(len(items)))
+    results: list[Sequence[Result]] = [()] * len(items)
+    errors: dict[int, NodeError] = {}
+    remaining = enumerate(items)
+
+    async def work() -> None:
+        for index, item in remaining:
+            if errors:
+                return
+            try:
+                results[index] = await handle(index, item, parameters_of(index))
+            except NodeError as error:
+                error.item_index = index
+                context.failed_items.add(index)
+                if context.node.continues_on_error:
+                    results[index] = [failed(index, item, error)]
+                else:
+                    errors[index] = error
+            if (index + 1) % ITEMS_PER_TURN == 0:
+                await asyncio.sleep(0)
+
+    if (workers := min(concurrency, len(items))) <= 1:
+        await work()
+    else:
+        async with asyncio.TaskGroup() as group:
+            for _ in range(workers):
+                group.create_task(work())
+    if errors:
+        raise errors[min(errors)]
+    return [result for made in results for result in made]

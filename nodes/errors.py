@@ -1,0 +1,49 @@
+"""The two ways in which a node says no: before the run, and during it."""
+
+from typing import Any
+
+from msgspec import Struct
+
+
+class UnsupportedError(Exception):
+    """The node asks for something that stepfold cannot do. The run is refused before it starts."""
+
+
+class Failure(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """An error as it is stored and shown."""
+
+    message: str
+    description: str | None = None
+    item_index: int | None = None
+    details: dict[str, Any] | None = None
+
+
+class NodeError(Exception):
+    """An expected failure of a node, or of one of its items."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        description: str | None = None,
+        item_index: int | None = None,
+        details: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.description = description
+        self.item_index = item_index
+        self.details = details
+
+    @classmethod
+    def of(cls, failure: Failure) -> "NodeError":
+        return cls(
+            failure.message,
+            description=failure.description,
+            item_index=failure.item_index,
+            details=failure.details,
+        )
+
+    @property
+    def failure(self) -> Failure:
+        return Failure(self.message, self.description, self.item_index, self.details)

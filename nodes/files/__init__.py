@@ -1,0 +1,3 @@
+"""Nodes that read, write and convert files."""
+
+TYPES: dict[str, list[str]] = {}

@@ -1,0 +1,157 @@
+"""What the scheduler lends to a node. Nodes know these interfaces, and never the store."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, Literal, Protocol, TypeVar
+
+from msgspec import Struct
+
+from ..engine.data import Batch, Digest, Millis, Task
+from ..engine.workflow import Node, NodeName, Workflow
+from .items import Item
+from .permissions import Permissions
+from .resources import Resources
+from .secrets import Secrets
+from .values import JsonObject
+
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
+
+
+class Payloads(Protocol):
+    """The run's stored data."""
+
+    def read(self, digest: Digest) -> bytes: ...
+
+    def write(self, data: bytes) -> Digest:
+        """Safe to call from a thread. The bytes reach the disk with the run's next commit."""
+        ...
+
+    def items(self, batch: Batch) -> Sequence[Item]:
+        """Decoded once and shared between readers: never change them."""
+        ...
+
+
+class Shared(Protocol):
+    """JSON that outlives the run and is shared by the runs of its workflow.
+
+    Changes commit with the event that ends the attempt. If another run changed the value in the
+    meantime, the node is entered again.
+    """
+
+    def get(self, name: str) -> Any:
+        """A copy of the value, or None."""
+        ...
+
+    def set(self, name: str, value: Any) -> None: ...
+
+
+class Credentials(Protocol):
+    def get(self, node: Node, kind: str) -> JsonObject:
+        """The decrypted fields of the node's credential of that type, or a `NodeError`."""
+        ...
+
+    async def update(self, node: Node, kind: str, fields: JsonObject) -> None:
+        """Stores changed fields, such as a refreshed token."""
+        ...
+
+
+class Run(Protocol):
+    """The run, as far as it has come."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def mode(self) -> str:
+        """What started it, in n8n's words: cli, webhook, trigger, integrated, error or retry."""
+        ...
+
+    @property
+    def workflow(self) -> Workflow: ...
+
+    @property
+    def timezone(self) -> str: ...
+
+    @property
+    def payloads(self) -> Payloads: ...
+
+    def tasks(self, node: NodeName) -> Sequence[Task]:
+        """The node's finished runs, by run index."""
+        ...
+
+    def pinned(self, node: NodeName) -> Batch | None: ...
+
+    def memory(self, node: NodeName) -> JsonObject:
+        """A copy of what the node keeps between its runs: n8n's node context."""
+        ...
+
+    def labels(self) -> dict[str, str]:
+        """A copy of the run's Execution Data: n8n's `$execution.customData`."""
+        ...
+
+    def resume_url(self, kind: Literal["webhook", "form"]) -> str:
+        """Asking retires a URL that has been used, so ask only when the workflow reads it."""
+        ...
+
+
+class Answer(Struct, frozen=True):
+    """How a wait ended."""
+
+    by: Literal["timer", "operator", "callback"]
+    items: Sequence[Item] | None = None
+
+
+class Host(Protocol):
+    """One attempt's way to the world outside the node."""
+
+    @property
+    def run(self) -> Run: ...
+
+    @property
+    def permissions(self) -> Permissions: ...
+
+    @property
+    def resources(self) -> Resources: ...
+
+    @property
+    def credentials(self) -> Credentials: ...
+
+    @property
+    def secrets(self) -> Secrets:
+        """Masked in this attempt's call records and errors."""
+        ...
+
+    @property
+    def shared(self) -> Shared: ...
+
+    @property
+    def seed(self) -> str:
+        """Unguessable hex for `Math.random`, the same whenever this step is entered again."""
+        ...
+
+    def now(self) -> Millis: ...
+
+    def variables(self) -> Mapping[str, str]: ...
+
+    async def call(
+        self,
+        item: int,
+        kind: str,
+        request: Request,
+        send: Callable[[Request, str], Awaitable[Reply]],
+        reply_type: type[Reply],
+        succeeded: Callable[[Reply], bool],
+    ) -> Reply:
+        """Makes one recorded call to the outside, unless the log has its result already.
+
+        A call is known by its item and its ordinal within that item, so an item must make its
+        calls in the same order each time. `send` gets the request as it was recorded, and the
+        idempotency key. It raises `NodeError` if no reply came, which is recorded and raised
+        too. Requests and replies are stored as JSON: large bytes belong in a payload.
+        """
+        ...
+
+    async def wait(self, until: Millis) -> Answer:
+        """Suspends the run. If it wakes in another process, the node is entered again and
+        this call returns the recorded answer."""
+        ...

@@ -1,0 +1,3 @@
+"""Nodes that call out over HTTP."""
+
+TYPES: dict[str, list[str]] = {}

@@ -1,0 +1,50 @@
+"""Items: the data that passes between nodes."""
+
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct
+
+from ..engine.data import Digest, Source
+from .values import JsonObject
+
+
+class File(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """A file in an item. Its bytes are a payload, stored once however many items name it."""
+
+    payload: Digest
+    size: int
+    mime_type: str = "application/octet-stream"
+    file_name: str | None = None
+    file_extension: str | None = None
+    file_type: str | None = None
+    directory: str | None = None
+
+
+class Link(Struct, frozen=True, omit_defaults=True, gc=False):
+    """An input item from which an output item was made."""
+
+    item: int
+    input: int = 0
+    source: Source | None = None
+    """Where that item came from, if not from what fed this run of the node (as in a loop)."""
+
+
+class Item(Struct, omit_defaults=True):
+    json: JsonObject
+    """Plain JSON. Pass what an expression gave through `to_json` first."""
+    paired: int | list[Link] | None = None
+    """n8n's `pairedItem`. A number is short for one link to the first input."""
+    binary: dict[str, File] | None = None
+    error: str | None = None
+    """Marks the item as failed. Its `json` is replaced by this message."""
+
+    @property
+    def links(self) -> list[Link]:
+        return [Link(self.paired)] if isinstance(self.paired, int) else self.paired or []
+
+
+Outputs = Sequence[Sequence[Item]]
+
+encode_items = msgspec.json.Encoder().encode
+decode_items = msgspec.json.Decoder(list[Item]).decode

@@ -1,0 +1,26 @@
+"""Triggers. What starts a run gives the trigger its items, so its step only passes them on."""
+
+from ...engine.workflow import Node, Ports
+from ..context import Context
+from ..items import Outputs
+from ..node_type import NodeType
+
+
+class Trigger(NodeType):
+    """Stands for a trigger of any type when a run is started by hand."""
+
+    title = "Trigger"
+
+    @classmethod
+    def ports(cls, node: Node) -> Ports:
+        return Ports(inputs=0)
+
+    async def run(self, context: Context) -> Outputs:
+        return [context.items]
+
+
+class ManualTrigger(Trigger):
+    """Starts a run by hand, with the items of `--input` or with one empty item."""
+
+    title = "Manual Trigger"
+    versions = (1,)

@@ -1,0 +1,1 @@
+"""Drives runs: the one place where rules, nodes and the store meet."""

@@ -1,0 +1,1 @@
+"""Where logs, payloads, timers and leases are kept. All SQL is here."""
