@@ -1,5 +1,6 @@
 """A workflow as the scheduling rules see it. This is the form that is stored with a run."""
 
+from collections.abc import Callable, Iterable, Set
 from functools import cached_property
 from typing import Any, Literal
 
@@ -91,6 +92,26 @@ class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
                 inputs[connection.input].append(connection)
         return incoming
 
+    @cached_property
+    def outgoing_from_bottom_right(self) -> dict[NodeName, list[Connection]]:
+        """`outgoing`, by the targets' places on the canvas: the lowest first, then the rightmost."""
+
+        def place(connection: Connection) -> tuple[float, float]:
+            x, y = self.nodes[connection.target].position
+            return -y, -x
+
+        return {name: sorted(routes, key=place) for name, routes in self.outgoing.items()}
+
+    def ancestors(self, node: NodeName) -> Set[NodeName]:
+        """The nodes whose items can reach it. A node in a loop is among its own."""
+        if node not in self._ancestors:
+            self._ancestors[node] = reachable(self.parents(node), self.parents)
+        return self._ancestors[node]
+
+    @cached_property
+    def _ancestors(self) -> dict[NodeName, set[NodeName]]:
+        return {}
+
     def is_join(self, node: NodeName) -> bool:
         return len(self.incoming[node]) > 1
 
@@ -99,3 +120,16 @@ class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
 
     def children(self, node: NodeName) -> list[NodeName]:
         return [connection.target for connection in self.outgoing[node]]
+
+
+def reachable(
+    first: Iterable[NodeName], following: Callable[[NodeName], Iterable[NodeName]]
+) -> set[NodeName]:
+    """Those nodes, and all to which `following` leads from them."""
+    found = set(first)
+    frontier = list(found)
+    while frontier:
+        fresh = set(following(frontier.pop())) - found
+        found |= fresh
+        frontier += fresh
+    return found

@@ -25,6 +25,8 @@ class Context:
 
         self.memory: JsonObject | None = None
         """Set it to replace what the node keeps between its runs. It is stored whole each time."""
+        self.has_items_left = False
+        """Set by a loop along with its memory, so that a run that abandons it can say so."""
         self.labels: dict[str, str] | None = None
         """Set it to replace the run's Execution Data."""
         self.console: list[str] = []

@@ -1,6 +1,19 @@
 """Nodes at which a run starts."""
 
+from ...engine.workflow import Node
+
 TYPES: dict[str, list[str]] = {
     "n8n-nodes-base.manualTrigger": ["trigger:ManualTrigger"],
     "n8n-nodes-base.start": ["trigger:ManualTrigger"],
 }
+
+MANUAL_TRIGGERS = ("n8n-nodes-base.manualTrigger", "n8n-nodes-base.start")
+ERROR_TRIGGER = "n8n-nodes-base.errorTrigger"
+
+_OTHERWISE_NAMED = ("webhook", "cron", "interval", "start", "emailReadImap")
+
+
+def is_trigger(node: Node) -> bool:
+    """By n8n's naming, so that it holds for types that stepfold does not have."""
+    name = node.type.rpartition(".")[2]
+    return name.lower().endswith("trigger") or name in _OTHERWISE_NAMED

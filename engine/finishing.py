@@ -1,0 +1,34 @@
+"""How a run ends, and what it leaves undone."""
+
+from typing import Literal
+
+from . import events as e
+from . import reasons
+from .data import Digest, Millis
+from .state import RunState
+from .waiting import Slots
+from .workflow import NodeName, Workflow
+
+
+def finish(
+    state: RunState,
+    status: Literal["success", "error", "canceled"],
+    reason: reasons.FinishReason,
+    error: Digest | None = None,
+) -> e.RunFinished:
+    parked = (_stranded(node, slots) for node, slots in state.waiting.items())
+    stranded = tuple(each for each in parked if each.items)
+    return e.RunFinished(status, reason, error, stranded, tuple(sorted(state.open_loops)))
+
+
+def out_of_time(workflow: Workflow, state: RunState, now: Millis) -> list[e.Event]:
+    limit_ms = workflow.timeout_ms
+    if limit_ms is None or not state.pops or now - state.started_at - state.idle_ms < limit_ms:
+        return []
+    return [finish(state, "canceled", reasons.TimedOut(limit_ms))]
+
+
+def _stranded(node: NodeName, slots: Slots) -> e.Stranded:
+    items = sum(fed.items.count for slot in slots.by_number.values() for fed in slot if fed)
+    missing = tuple(index for index, lacking in enumerate(slots.lacking) if lacking)
+    return e.Stranded(node, items, missing)

@@ -1,0 +1,161 @@
+"""Why a decision went the way it did: a closed set of codes, each with its facts."""
+
+from msgspec import Struct
+
+from .workflow import NodeName
+
+
+class Reason(Struct, frozen=True, omit_defaults=True, tag_field="code", gc=False):
+    pass
+
+
+# Why a node was put on the stack
+
+
+class StartsRun(Reason, frozen=True, tag="StartsRun"):
+    pass
+
+
+class DepthFirst(Reason, frozen=True, tag="DepthFirst"):
+    """v1 follows a branch to its end, and takes siblings top to bottom, then left to right."""
+
+    position: tuple[float, float] | None = None
+    sibling: NodeName | None = None
+    """The sibling that it went in front of."""
+    sibling_position: tuple[float, float] | None = None
+
+
+class BreadthFirst(Reason, frozen=True, tag="BreadthFirst"):
+    """v0 takes nodes in the order in which they were fed."""
+
+
+class JoinComplete(Reason, frozen=True, tag="JoinComplete"):
+    slot: int
+    last_input: int
+
+
+class Released(Reason, frozen=True, tag="Released"):
+    pass
+
+
+class AncestorChased(Reason, frozen=True, tag="AncestorChased"):
+    """v0 starts the nodes that a join's missing input depends on."""
+
+    join: NodeName
+    input: int
+
+
+class InputsNotReady(Reason, frozen=True, tag="InputsNotReady"):
+    """v0 puts back a join that was started with fewer inputs than it has."""
+
+    given: int
+    connected: int
+
+
+# Why items were parked, or a branch ended
+
+
+class InputsMissing(Reason, frozen=True, tag="InputsMissing"):
+    missing: tuple[int, ...]
+
+
+class OutputEmpty(Reason, frozen=True, tag="OutputEmpty"):
+    pass
+
+
+# What the sweep made of a waiting slot
+
+
+class NothingElseToRun(Reason, frozen=True, tag="NothingElseToRun"):
+    missing: tuple[int, ...]
+    required: int | tuple[int, ...] | None = None
+
+
+class AncestorWaiting(Reason, frozen=True, tag="AncestorWaiting"):
+    ancestor: NodeName
+
+
+class RequiredInputsMissing(Reason, frozen=True, tag="RequiredInputsMissing"):
+    missing: tuple[int, ...]
+    required: int | tuple[int, ...]
+
+
+class AllInputsEmpty(Reason, frozen=True, tag="AllInputsEmpty"):
+    pass
+
+
+# Why a popped node recorded no task
+
+
+class NoInput(Reason, frozen=True, tag="NoInput"):
+    pass
+
+
+class OutsideUntil(Reason, frozen=True, tag="OutsideUntil"):
+    until: NodeName
+
+
+class ReturnedNull(Reason, frozen=True, tag="ReturnedNull"):
+    pass
+
+
+# Why a node is tried again, or not
+
+
+class NodeThrew(Reason, frozen=True, tag="NodeThrew"):
+    pass
+
+
+class ItemsFailed(Reason, frozen=True, tag="ItemsFailed"):
+    count: int
+    rejected: tuple[int, ...] = ()
+    """The input items whose own data, and no exception, said `error`."""
+
+
+class NoTriesLeft(Reason, frozen=True, tag="NoTriesLeft"):
+    """`tries` is 1 for a node without Retry On Fail."""
+
+    tries: int
+    stops_run: bool
+
+
+# Why a run ended
+
+
+class NothingLeft(Reason, frozen=True, tag="NothingLeft"):
+    pass
+
+
+class NodeFailed(Reason, frozen=True, tag="NodeFailed"):
+    node: NodeName
+
+
+class EndlessLoop(Reason, frozen=True, tag="EndlessLoop"):
+    node: NodeName
+
+
+class TooManySteps(Reason, frozen=True, tag="TooManySteps"):
+    limit: int
+
+
+class TimedOut(Reason, frozen=True, tag="TimedOut"):
+    limit_ms: int
+
+
+class Canceled(Reason, frozen=True, tag="Canceled"):
+    by: str
+
+
+EnqueueReason = (
+    StartsRun
+    | DepthFirst
+    | BreadthFirst
+    | JoinComplete
+    | Released
+    | AncestorChased
+    | InputsNotReady
+)
+SkipReason = NoInput | OutsideUntil | ReturnedNull | InputsNotReady
+DeferReason = AncestorWaiting | RequiredInputsMissing
+RetryReason = NodeThrew | ItemsFailed
+FinishReason = NothingLeft | NodeFailed | EndlessLoop | TooManySteps | TimedOut | Canceled

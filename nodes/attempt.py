@@ -1,0 +1,112 @@
+"""Runs a node once, and applies the settings that every node has to what it returns."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ..engine.events import Handling
+from .context import Context
+from .items import Item, Link
+from .program import Program
+from .values import Value, is_truthy
+
+_ERROR_KEYS = frozenset(("error", "message", "details"))
+
+
+class Result(Struct):
+    outputs: list[list[Item]] | None
+    errors: list[tuple[int, Value]] = []
+    """For a node that retries: each returned error, after the input item that it came from."""
+
+
+async def run_node(program: Program, context: Context, handling: Handling) -> Result:
+    node = context.node
+    returned = await _returned(program, context, handling)
+    result = Result(None if returned is None else [list(items) for items in returned])
+
+    if result.outputs is not None:
+        if node.retry and handling == "run":
+            result.errors = _errors_in(result.outputs)
+        if node.on_error == "continueErrorOutput" and handling != "pinned":
+            _divert_errors(context, result.outputs)
+        _pair(context, result.outputs)
+        for items in result.outputs:
+            for item in items:
+                if item.error is not None:
+                    item.json, item.error = {"error": item.error}, None
+
+    if node.always_output_data and not (result.outputs and result.outputs[0]):
+        result.outputs = [[_stand_in(context)], *(result.outputs or [])[1:]]
+    return result
+
+
+async def _returned(
+    program: Program, context: Context, handling: Handling
+) -> Sequence[Sequence[Item]] | None:
+    match handling:
+        case "run":
+            return await program.behaviour(context.node.name).run(context)
+        case "disabled":
+            return [context.copy_of(context.fed[0])]
+        case "pinned":
+            batch = context.run.pinned(context.node.name)
+            pinned = context.run.payloads.items(batch) if batch else ()
+            return [[Item(item.json, item.paired, item.binary) for item in pinned]]
+        case "no input":
+            return None
+
+
+def _errors_in(outputs: list[list[Item]]) -> list[tuple[int, Value]]:
+    errors: list[tuple[int, Value]] = []
+    for items in outputs:
+        for position, item in enumerate(items):
+            error = item.error or item.json.get("error")
+            if error is not None and error is not False:
+                errors.append((item.links[0].item if item.links else position, error))
+    return errors
+
+
+def _is_error(item: Item) -> bool:
+    looks_like_one = is_truthy(item.json.get("error")) and item.json.keys() <= _ERROR_KEYS
+    return item.error is not None or looks_like_one
+
+
+def _divert_errors(context: Context, outputs: list[list[Item]]) -> None:
+    """Moves failed items to the error output, with the fields of the items they came from."""
+    error_output = context.node.ports.outputs
+    outputs.extend([] for _ in range(len(outputs), error_output + 1))
+    failed = [item for items in outputs[:error_output] for item in items if _is_error(item)]
+    for index in range(error_output):
+        outputs[index] = [item for item in outputs[index] if not _is_error(item)]
+
+    for item in failed:
+        if item.links and item.links[0].input < len(context.fed):
+            link = item.links[0]
+            originals = context.run.payloads.items(context.fed[link.input].items)
+            if link.source is None and link.item < len(originals):
+                item.json = originals[link.item].json | item.json
+    outputs[error_output] = failed
+
+
+def _pair(context: Context, outputs: list[list[Item]]) -> None:
+    """Gives items without lineage the obvious one, where there is one."""
+    if len(context.fed) != 1:
+        return
+    given = context.fed[0].items.count
+    made = len(outputs[0]) if len(outputs) == 1 else None
+    one_to_one = made == given
+    if one_to_one or given == 1 or (made == 1 and given > 1):
+        for items in outputs:
+            for position, item in enumerate(items):
+                if item.paired is None:
+                    item.paired = position if one_to_one else 0
+
+
+def _stand_in(context: Context) -> Item:
+    """Always Output Data's empty item, which descends from every input item."""
+    links = [
+        Link(position, index)
+        for index, fed in enumerate(context.fed)
+        for position in range(fed.items.count)
+    ]
+    return Item({}, links)

@@ -1,0 +1,57 @@
+"""Reads JSON that comes from outside: workflow files, `--input`, request bodies."""
+
+import json
+from typing import Any, NoReturn
+
+from ..engine.errors import Refusal
+from .items import Item
+from .values import is_array, is_object, to_json
+
+MAX_JSON_BYTES = 128 * 1024 * 1024
+MAX_DEPTH = 200
+
+
+def parse_json(data: bytes) -> Any:
+    """The bytes may be UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+    if len(data) > MAX_JSON_BYTES:
+        raise Refusal(f"it is larger than the limit of {MAX_JSON_BYTES >> 20} MB")
+    try:
+        value = json.loads(data, parse_constant=_refuse_constant)
+    except RecursionError:
+        _refuse_depth()
+    except UnicodeDecodeError as error:
+        raise Refusal(f"it is not UTF-8 or UTF-16 text (byte {error.start})") from None
+    except ValueError as error:
+        raise Refusal(f"it is not JSON: {error}") from None
+    if depth_of(value) > MAX_DEPTH:
+        _refuse_depth()
+    # JSON can spell half of a surrogate pair, which UTF-8 cannot store. It becomes U+FFFD.
+    text = json.dumps(to_json(value), ensure_ascii=False)
+    return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+
+def depth_of(value: Any) -> int:
+    depth = 0
+    level: list[Any] = [value]
+    while level := [each for each in level if is_object(each) or is_array(each)]:
+        level = [child for each in level for child in (each.values() if is_object(each) else each)]
+        depth += 1
+    return depth
+
+
+def items_from(value: Any) -> list[Item]:
+    """One item for an object, and one for each object of a list."""
+    objects = value if is_array(value) else [value]
+    for position, each in enumerate(objects):
+        if not is_object(each):
+            where = f"element {position} of the list" if is_array(value) else "it"
+            raise Refusal(f"{where} is not an object: give an object or a list of objects")
+    return [Item(each) for each in objects]
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+def _refuse_depth() -> NoReturn:
+    raise Refusal(f"it is nested deeper than the limit of {MAX_DEPTH} levels")

@@ -1,0 +1,87 @@
+"""A workflow with the behaviour of its nodes, and the checks before it runs."""
+
+from collections.abc import Collection, Iterator
+from difflib import get_close_matches
+
+from ..engine.errors import Refusal
+from ..engine.workflow import Node, NodeName, Workflow, reachable
+from .catalog import class_for
+from .errors import UnsupportedError
+from .expressions import needs_of
+from .node_type import Need, NodeType
+from .triggers import ERROR_TRIGGER, MANUAL_TRIGGERS, is_trigger
+from .triggers.trigger import Trigger
+
+
+class Program:
+    def __init__(self, workflow: Workflow) -> None:
+        self.workflow = workflow
+        self._behaviours: dict[NodeName, NodeType] = {}
+
+    def behaviour(self, name: NodeName) -> NodeType:
+        """Raises `UnsupportedError`."""
+        if name not in self._behaviours:
+            node = self.workflow.nodes[name]
+            self._behaviours[name] = Trigger(node) if is_trigger(node) else class_for(node)(node)
+        return self._behaviours[name]
+
+    def node(self, name: NodeName) -> Node:
+        if name not in self.workflow.nodes:
+            similar = get_close_matches(name, self.workflow.nodes, n=1)
+            hint = f". Did you mean {similar[0]!r}?" if similar else ""
+            raise Refusal(f"there is no node named {name!r}{hint}")
+        return self.workflow.nodes[name]
+
+    def triggers(self) -> list[Node]:
+        nodes = self.workflow.nodes.values()
+        return [node for node in nodes if is_trigger(node) and not node.disabled]
+
+    def default_start(self, until: NodeName | None = None) -> NodeName:
+        """The Manual Trigger, else the only trigger."""
+        triggers = self.triggers()
+        if until is not None:
+            leading = {until, *self.workflow.ancestors(until)}
+            triggers = [node for node in triggers if node.name in leading] or triggers
+        manual = [node for node in triggers if node.type in MANUAL_TRIGGERS]
+        others = [node for node in triggers if node.type != ERROR_TRIGGER]
+        candidates = manual[:1] or others or triggers
+        if len(candidates) == 1:
+            return candidates[0].name
+        names = ", ".join(repr(node.name) for node in candidates)
+        found = f"several triggers ({names})" if candidates else "no trigger"
+        raise Refusal(f"the workflow has {found}: choose the first node with --start")
+
+    def in_play(
+        self, starts: Collection[NodeName], until: NodeName | None, pinned: Collection[NodeName]
+    ) -> list[Node]:
+        """The nodes whose behaviour a run from there may need."""
+        workflow = self.workflow
+
+        def following(name: NodeName) -> Iterator[NodeName]:
+            yield from workflow.children(name)
+            if workflow.order == "v0" and workflow.is_join(name):
+                yield from workflow.ancestors(name)
+
+        names = reachable(starts, following)
+        if until is not None:
+            names &= {until, *workflow.ancestors(until)}
+        return [
+            node
+            for node in workflow.nodes.values()
+            if node.name in names and not node.disabled and node.name not in pinned
+        ]
+
+    def problems(self, nodes: Collection[Node]) -> list[str]:
+        problems: list[str] = []
+        for node in nodes:
+            try:
+                self.behaviour(node.name)
+            except UnsupportedError as error:
+                problems.append(f"node {node.name!r}: {error}")
+        return problems
+
+    def needs(self, nodes: Collection[Node]) -> Iterator[tuple[Node, Need]]:
+        for node in nodes:
+            own = () if self.problems([node]) else self.behaviour(node.name).needs()
+            for need in sorted({*own, *needs_of(node)}):
+                yield node, need

@@ -1,0 +1,196 @@
+"""Reads n8n's workflow files, in each of the wrappings in which people have them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct, structs
+
+from ..engine.errors import Refusal
+from ..engine.workflow import Connection, CredentialRef, Node, OnError, Retry, Workflow
+from .catalog import class_for
+from .errors import UnsupportedError
+from .json_input import parse_json
+from .time_zones import checked_zone
+from .values import JsonObject, is_array, is_object
+
+MAX_NODES = 10_000
+MAX_PORTS = 1_000
+STICKY_NOTE = "n8n-nodes-base.stickyNote"
+
+T = TypeVar("T")
+
+
+class WorkflowFile(Struct, frozen=True):
+    """A workflow, and the data in its file that is not part of it."""
+
+    workflow: Workflow
+    pin_data: JsonObject = {}
+    static_data: JsonObject = {}
+
+
+class _Node(Struct, rename="camel"):
+    name: str
+    type: str
+    type_version: float = 1
+    position: tuple[float, float] = (0, 0)
+    parameters: JsonObject = {}
+    credentials: dict[str, str | JsonObject | None] = {}
+    id: str | int | None = None
+    webhook_id: str | None = None
+    disabled: bool = False
+    always_output_data: bool = False
+    execute_once: bool = False
+    on_error: OnError = "stopWorkflow"
+    continue_on_fail: bool = False
+    retry_on_fail: bool = False
+    max_tries: float = 0
+    wait_between_tries: float = 0
+
+
+class _Target(Struct):
+    node: str
+    index: Annotated[int, Meta(ge=0, lt=MAX_PORTS)] = 0
+
+
+class _Settings(Struct, rename="camel"):
+    execution_order: str = "v0"
+    timezone: str = "DEFAULT"
+    execution_timeout: Annotated[float, Meta(lt=1e12)] = -1
+
+
+class _File(Struct, rename="camel"):
+    nodes: Annotated[list[JsonObject], Meta(max_length=MAX_NODES)]
+    connections: JsonObject = {}
+    id: str | int = ""
+    name: str = ""
+    active: bool = True
+    settings: JsonObject = {}
+    pin_data: JsonObject = {}
+    static_data: JsonObject | str = {}
+
+
+def read_workflows(data: bytes, fallback_name: str) -> list[WorkflowFile]:
+    """`fallback_name` is for a workflow that has neither a name nor an id."""
+    found = list(_unwrap(parse_json(data)))
+    if not found:
+        raise Refusal("it is not an n8n workflow: it has no list of nodes")
+    if len(found) == 1:
+        return [read_workflow(found[0], fallback_name)]
+    return [read_workflow(each, f"{fallback_name}-{n}") for n, each in enumerate(found, start=1)]
+
+
+def read_workflow(document: JsonObject, fallback_name: str) -> WorkflowFile:
+    file = _convert(document, _File, "the workflow")
+    settings = _convert(file.settings, _Settings, "settings")
+    nodes = _nodes(file.nodes)
+    has_zone = settings.timezone not in ("", "DEFAULT")
+    has_timeout = settings.execution_timeout > 0
+    workflow = Workflow(
+        id=str(file.id) or file.name or fallback_name,
+        name=file.name or str(file.id) or fallback_name,
+        nodes=nodes,
+        connections=tuple(_connections(file.connections, nodes)),
+        order="v1" if settings.execution_order == "v1" else "v0",
+        timezone=checked_zone(settings.timezone) if has_zone else None,
+        timeout_ms=round(settings.execution_timeout * 1000) if has_timeout else None,
+        active=file.active,
+        settings=file.settings,
+    )
+    return WorkflowFile(workflow, file.pin_data, _static_data(file.static_data))
+
+
+def _unwrap(value: Any, labels: JsonObject | None = None) -> Iterator[JsonObject]:
+    """Looks into an export's list, the API's `data`, and the template site's `workflow`."""
+    if is_array(value):
+        for each in value:
+            yield from _unwrap(each)
+    elif is_object(value):
+        # A template's wrapper has the name, and a `nodes` list of its own that only describes.
+        labels = (labels or {}) | ({"name": value["name"]} if value.get("name") else {})
+        inner = value.get("workflow") or value.get("data")
+        if (is_object(inner) or is_array(inner)) and "connections" not in value:
+            yield from _unwrap(inner, labels)
+        elif "nodes" in value:
+            yield value | labels
+
+
+def _convert(given: JsonObject, shape: type[T], subject: str) -> T:
+    present = {key: value for key, value in given.items() if value is not None}
+    try:
+        return msgspec.convert(present, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise Refusal(f"{subject} is malformed: {error}") from None
+
+
+def _nodes(listed: list[JsonObject]) -> dict[str, Node]:
+    nodes: dict[str, Node] = {}
+    for position, given in enumerate(listed, start=1):
+        if given.get("type") == STICKY_NOTE:
+            continue
+        node = _node(_convert(given, _Node, f"node {given.get('name', position)!r}"))
+        if node.name in nodes:
+            raise Refusal(f"two nodes are named {node.name!r}")
+        nodes[node.name] = node
+    if not nodes:
+        raise Refusal("the workflow has no nodes")
+    return nodes
+
+
+def _node(given: _Node) -> Node:
+    is_old_style = given.continue_on_fail and given.on_error == "stopWorkflow"
+    node = Node(
+        name=given.name,
+        type=given.type,
+        version=given.type_version,
+        position=given.position,
+        parameters=given.parameters,
+        credentials={kind: _credential(ref) for kind, ref in given.credentials.items() if ref},
+        id=None if given.id is None else str(given.id),
+        webhook_id=given.webhook_id,
+        disabled=given.disabled,
+        always_output_data=given.always_output_data,
+        execute_once=given.execute_once,
+        on_error="continueRegularOutput" if is_old_style else given.on_error,
+        retry=_retry(given) if given.retry_on_fail else None,
+    )
+    with suppress(UnsupportedError):  # reported later, if the node can be reached
+        return structs.replace(node, ports=class_for(node).ports(node))
+    return node
+
+
+def _retry(given: _Node) -> Retry:
+    """Within n8n's bounds, where 0 stands for the default."""
+    tries = min(5, max(2, given.max_tries or 3))
+    pause_ms = min(5000, max(0, given.wait_between_tries or 1000))
+    return Retry(int(tries), int(pause_ms))
+
+
+def _credential(ref: str | JsonObject) -> CredentialRef:
+    if isinstance(ref, str):
+        return CredentialRef(name=ref)
+    return CredentialRef(str(ref["id"]) if ref.get("id") else None, str(ref.get("name") or ""))
+
+
+def _connections(given: JsonObject, nodes: dict[str, Node]) -> Iterator[Connection]:
+    for source, kinds in given.items():
+        try:
+            by_kind = msgspec.convert(kinds, dict[str, list[list[_Target] | None]], strict=False)
+        except msgspec.ValidationError as error:
+            raise Refusal(f"the connections of {source!r} are malformed: {error}") from None
+        for kind, outputs in by_kind.items():
+            for output, targets in enumerate(outputs):
+                for target in targets or ():
+                    if missing := [name for name in (source, target.node) if name not in nodes]:
+                        raise Refusal(
+                            f"{source!r} is connected to {target.node!r}, "
+                            f"but there is no node named {missing[0]!r}"
+                        )
+                    yield Connection(source, output, target.node, target.index, kind)
+
+
+def _static_data(given: JsonObject | str) -> JsonObject:
+    """n8n's database export leaves it as JSON text."""
+    parsed = parse_json(given.encode()) if given and isinstance(given, str) else given
+    return parsed if is_object(parsed) else {}

@@ -1,0 +1,73 @@
+"""The one interface behind which every kind of store stands."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from ..engine.data import Digest, Millis
+from ..engine.errors import Refusal
+from .rows import EventRow, Letter, Record, RunFilter, RunRow, Write
+
+
+class Conflict(Exception):
+    """A write's condition did not hold, so none of it was made."""
+
+
+class StoreError(Exception):
+    """The store cannot do it now: it is busy, full, damaged or out of reach."""
+
+
+class NoDatabase(Refusal):
+    pass
+
+
+class Store(Protocol):
+    def write(self, writes: Sequence[Write], patience_s: float) -> list[Conflict | None]:
+        """Makes each write whose conditions hold, in one commit that is on disk on return.
+
+        May be called from any one thread at a time. It waits `patience_s` for other writers.
+        """
+        ...
+
+    def run(self, run: str) -> RunRow | None: ...
+
+    def runs(self, matching: RunFilter) -> list[RunRow]:
+        """Newest first."""
+        ...
+
+    def events(self, run: str, after_seq: int = 0) -> Iterator[EventRow]: ...
+
+    def payload(self, family: str, digest: Digest) -> bytes | None: ...
+
+    def workflow(self, workflow_hash: str) -> bytes | None: ...
+
+    def record(self, scope: str, name: str) -> Record | None: ...
+
+    def records(self, scope: str) -> dict[str, Record]: ...
+
+    def inbox(self, run: str) -> list[Letter]: ...
+
+    def runs_with_letters(self, owner: str | None) -> list[str]:
+        """That owner's runs, or those with no owner, whose inbox is not empty."""
+        ...
+
+    def due(self, now: Millis, limit: int) -> list[str]:
+        """Runs with no owner whose timer has come, the longest overdue first."""
+        ...
+
+    def next_due(self) -> Millis | None:
+        """The earliest timer of a run with no owner."""
+        ...
+
+    def owners(self) -> list[str]:
+        """Everyone who owns a run, alive or not."""
+        ...
+
+    def owned_by(self, owner: str, limit: int) -> list[str]: ...
+
+    def renew_lease(self, owner: str, until: Millis) -> None:
+        """One lease covers all of an owner's runs. It ends when the store is closed."""
+        ...
+
+    def holds_lease(self, owner: str, now: Millis) -> bool: ...
+
+    def close(self) -> None: ...

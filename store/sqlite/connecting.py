@@ -1,0 +1,68 @@
+"""Opens a database file, once it is known to be ours and of a format that we can read."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from ...engine.errors import Refusal
+from . import schema
+from .locks import Locks
+
+SETUP_PATIENCE_S = 10
+MAX_IDLE_WAL_BYTES = 16 * 1024 * 1024
+
+
+def connect(path: Path, *, writable: bool) -> Database:
+    connection = sqlite3.connect(
+        f"{path.as_uri()}?mode={'rw' if writable else 'ro'}",
+        uri=True,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+    if writable:
+        connection.execute("pragma synchronous = full")
+        connection.execute("pragma fullfsync = on")  # on macOS, plain fsync stops at the drive
+        connection.execute("pragma secure_delete = on")
+        connection.execute(f"pragma journal_size_limit = {MAX_IDLE_WAL_BYTES}")
+    return Database(connection, execute_plugins=False)
+
+
+def is_set_up(path: Path) -> bool:
+    """False for a file that is missing or blank. One that is not ours is refused untouched."""
+    if not path.exists():
+        return False
+    try:
+        with closing(connect(path, writable=False)) as database:
+            application, version, tables = database.execute(
+                """select application_id, user_version, (select count(*) from sqlite_schema)
+                from pragma_application_id, pragma_user_version"""
+            ).fetchone()
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
+            raise Refusal(f"{path} is not a stepfold database") from None
+        raise Refusal(f"cannot read the database {path}: {error}") from None
+
+    if not application and not tables:
+        return False
+    if application != schema.APPLICATION_ID:
+        raise Refusal(f"{path} is not a stepfold database")
+    if version > schema.FORMAT_VERSION:
+        raise Refusal(
+            f"{path} has format {version}, which is newer than this stepfold's "
+            f"(format {schema.FORMAT_VERSION}). Upgrade stepfold to open it"
+        )
+    return True
+
+
+def set_up(path: Path, locks: Locks) -> None:
+    try:
+        path.touch(mode=0o600)
+        with locks.writing(SETUP_PATIENCE_S):
+            if not is_set_up(path):  # another process may have been quicker
+                path.chmod(0o600)
+                with closing(connect(path, writable=True)) as database:
+                    schema.create(database)
+    except (OSError, sqlite3.Error) as error:
+        raise Refusal(f"cannot create the database {path}: {error}") from None

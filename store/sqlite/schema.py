@@ -1,0 +1,73 @@
+"""The tables, and the marks by which a file is known as ours."""
+
+from sqlite_utils import Database
+
+APPLICATION_ID = 0x53544644  # "STFD"
+FORMAT_VERSION = 1
+
+_TABLES = """
+create table events (
+    run text not null,
+    seq integer not null,
+    step integer not null,
+    type text not null,
+    at integer not null,
+    body text not null,
+    hash blob not null,
+    primary key (run, seq)
+) without rowid;
+
+create table payloads (
+    family text not null,
+    digest text not null,
+    body blob not null,
+    primary key (family, digest)
+);
+
+create table workflows (hash text primary key, body blob not null);
+
+create table runs (
+    id text primary key,
+    family text not null,
+    salt blob not null,
+    workflow text not null,
+    workflow_name text not null,
+    mode text not null,
+    started_at integer not null,
+    key text,
+    status text not null,
+    seq integer not null,
+    step integer not null,
+    node text,
+    updated_at integer not null,
+    wake_at integer,
+    owner text
+);
+create index timers on runs (wake_at) where wake_at is not null and owner is null;
+create index leases on runs (owner) where owner is not null;
+create index runs_by_status on runs (status);
+
+create table inbox (id integer primary key autoincrement, run text not null, body blob not null);
+create index inbox_by_run on inbox (run);
+
+create table records (
+    scope text not null,
+    name text not null,
+    value blob not null,
+    version integer not null,
+    primary key (scope, name)
+);
+"""
+
+
+def create(database: Database) -> None:
+    # Both are fixed before the first table exists. The first lets `prune` give space back.
+    database.execute("pragma auto_vacuum = incremental")
+    database.enable_wal()
+    database.executescript(
+        f"""begin immediate;
+        {_TABLES}
+        pragma application_id = {APPLICATION_ID};
+        pragma user_version = {FORMAT_VERSION};
+        commit;"""
+    )

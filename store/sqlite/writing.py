@@ -1,0 +1,96 @@
+"""Makes a `Write` inside an open transaction."""
+
+from sqlite3 import Connection
+
+from msgspec.structs import astuple
+
+from ..interface import Conflict
+from ..rows import Append, Change, Write
+
+_UNFINISHED = "status in ('new', 'running', 'waiting')"
+
+
+def conflict_in(connection: Connection, write: Write) -> Conflict | None:
+    """Every condition is checked before anything is changed, so nothing needs undoing."""
+    for append in write.appends:
+        found = connection.execute(
+            "select seq, owner from runs where id = ?", (append.identity.id,)
+        ).fetchone()
+        if found != ((append.after_seq, append.owner) if append.after_seq else None):
+            return Conflict(f"run {append.identity.id} has moved on, or has another owner")
+        if append.after_seq and append.needs_empty_inbox and _has_unread(connection, append):
+            return Conflict(f"run {append.identity.id} has a message")
+
+    for change in write.changes:
+        if change.after_version not in (None, _version(connection, change)):
+            return Conflict(f"{change.scope}/{change.name} has changed")
+
+    for claim in write.claims:
+        found = connection.execute(
+            f"select owner from runs where id = ? and {_UNFINISHED}", (claim.run,)
+        ).fetchone()
+        if found != (claim.previous_owner,):
+            return Conflict(f"run {claim.run} has finished, or has another owner")
+    return None
+
+
+def apply(connection: Connection, write: Write) -> None:
+    for append in write.appends:
+        _append(connection, append)
+    if write.payloads:
+        connection.executemany("insert or ignore into payloads values (?, ?, ?)", write.payloads)
+    if write.workflows:
+        connection.executemany(
+            "insert or ignore into workflows values (?, ?)", write.workflows.items()
+        )
+    for change in write.changes:
+        _change(connection, change)
+    for post in write.posts:
+        connection.execute(
+            f"insert into inbox (run, body) select id, ? from runs where id = ? and {_UNFINISHED}",
+            (post.body, post.run),
+        )
+    for claim in write.claims:
+        connection.execute("update runs set owner = ? where id = ?", (claim.owner, claim.run))
+
+
+def _has_unread(connection: Connection, append: Append) -> bool:
+    letters = connection.execute("select id from inbox where run = ?", (append.identity.id,))
+    return not {letter for (letter,) in letters} <= set(append.read_letters)
+
+
+def _version(connection: Connection, change: Change) -> int:
+    found = connection.execute(
+        "select version from records where scope = ? and name = ?", (change.scope, change.name)
+    ).fetchone()
+    return found[0] if found else 0
+
+
+def _append(connection: Connection, append: Append) -> None:
+    changing = (*astuple(append.summary), None if append.release else append.owner)
+    if append.after_seq:
+        connection.execute(
+            """update runs
+            set status = ?, seq = ?, step = ?, node = ?, updated_at = ?, wake_at = ?, owner = ?
+            where id = ?""",
+            (*changing, append.identity.id),
+        )
+    else:
+        row = (*astuple(append.identity), *changing)
+        connection.execute(f"insert into runs values ({', '.join('?' * len(row))})", row)
+    connection.executemany("insert into events values (?, ?, ?, ?, ?, ?, ?)", append.events)
+    for letter in append.read_letters:
+        connection.execute("delete from inbox where id = ?", (letter,))
+
+
+def _change(connection: Connection, change: Change) -> None:
+    if change.value is None:
+        connection.execute(
+            "delete from records where scope = ? and name = ?", (change.scope, change.name)
+        )
+    else:
+        connection.execute(
+            """insert into records values (?, ?, ?, 1)
+            on conflict do update set value = excluded.value, version = version + 1""",
+            (change.scope, change.name, change.value),
+        )
