@@ -1,0 +1,32 @@
+"""What Merge and Compare Datasets share: a node that makes its outputs from whole inputs."""
+
+import asyncio
+import math
+
+from ..context import Context
+from ..items import Item, Outputs
+from ..node_type import NodeType
+from ..parameters import Fields, Parameters
+
+Inputs = list[list[Item]]
+
+MAX_INLINE_PAIRS = 2500
+"""Larger joins run in a thread, so that other runs go on meanwhile."""
+
+
+class Joining(Fields, frozen=True):
+    """The parameters of one way to join, and the join itself."""
+
+    def join(self, inputs: Inputs, version: float) -> Outputs:
+        raise NotImplementedError
+
+
+class Join(NodeType):
+    joining: Parameters[Joining]
+
+    async def run(self, context: Context) -> Outputs:
+        inputs = [context.input(index) for index in range(self.ports(self.node).inputs)]
+        joining = await self.joining.for_item(context)
+        if math.prod(len(items) or 1 for items in inputs) <= MAX_INLINE_PAIRS:
+            return joining.join(inputs, self.node.version)
+        return await asyncio.to_thread(joining.join, inputs, self.node.version)

@@ -1,0 +1,78 @@
+from typing import Literal
+
+from ...engine.workflow import Node, Ports
+from ..errors import UnsupportedError
+from ..parameters import Fields, Parameters
+from ..values import JsonObject, is_truthy, to_number
+from .joins import Join, Joining
+from .merge_modes import (
+    AllCombinations,
+    Append,
+    ByFields,
+    ByPosition,
+    ByPositionOfTwo,
+    ChooseBranch,
+)
+
+MAX_INPUTS = 100
+
+_WAYS: dict[str, type[Joining]] = {
+    "append": Append,
+    "chooseBranch": ChooseBranch,
+    "mergeByFields": ByFields,
+    "mergeByPosition": ByPositionOfTwo,
+    "multiplex": AllCombinations,
+    "combineByFields": ByFields,
+    "combineByPosition": ByPosition,
+    "combineAll": AllCombinations,
+}
+
+
+class ModeV2(Fields, frozen=True):
+    mode: Literal["append", "combine", "chooseBranch"] = "append"
+    combination_mode: Literal["mergeByFields", "mergeByPosition", "multiplex"] = "mergeByFields"
+
+
+class ModeV3(Fields, frozen=True):
+    mode: Literal["append", "combine", "combineBySql", "chooseBranch"] = "append"
+    combine_by: Literal["combineByFields", "combineByPosition", "combineAll"] = "combineByFields"
+
+
+def _way(node: Node) -> tuple[type[Joining], JsonObject]:
+    """How the node joins, and the parameters that its version shows for that."""
+    raw = dict(node.parameters)
+    names = raw.pop("fieldsToMatchString", "")
+    if node.version < 3:
+        old = Parameters(ModeV2, raw).fixed()
+        return _WAYS[old.combination_mode if old.mode == "combine" else old.mode], raw
+    new = Parameters(ModeV3, raw).fixed()
+    if not is_truthy(raw.get("advanced")):
+        raw |= {"fieldsToMatchString": names or "", "mergeByFields": {}}
+    return _WAYS[new.combine_by if new.mode == "combine" else new.mode], raw
+
+
+def _input_count(node: Node) -> float:
+    raw = node.parameters
+    takes_two = raw.get("mode") == "combine" and raw.get("combineBy") != "combineByPosition"
+    return 2 if node.version < 3 or takes_two else to_number(raw.get("numberInputs") or 2)
+
+
+class Merge(Join):
+    """Appends its inputs, combines them by fields, position or SQL, or chooses one of them."""
+
+    title = "Merge"
+    versions = (2, 2.1, 3, 3.1, 3.2)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        if not 2 <= _input_count(node) <= MAX_INPUTS:
+            raise UnsupportedError(f"numberInputs must be a number from 2 to {MAX_INPUTS}")
+        self.joining = Parameters(*_way(node))
+
+    @classmethod
+    def ports(cls, node: Node) -> Ports:
+        count = _input_count(node)
+        return Ports(
+            inputs=int(count) if 2 <= count <= MAX_INPUTS else 2,
+            required=(0, 1) if node.parameters.get("mode") == "chooseBranch" else 1,
+        )

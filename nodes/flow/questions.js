@@ -1,0 +1,32 @@
+// What conditions cannot work out in Python. Each question is [kind, text, ...details].
+
+const ANSWERERS = {
+  match(text, pattern, ignoreCase) {
+    const [, source = pattern, flags = ""] = /^\/(.*)\/([gimsuy]*)$/.exec(pattern) ?? [];
+    return new RegExp(source, ignoreCase && !flags.includes("i") ? `${flags}i` : flags).test(text);
+  },
+
+  date(text) {
+    return Date.parse(text);
+  },
+
+  dateTime(text, zone) {
+    for (const reader of ["fromISO", "fromHTTP", "fromRFC2822", "fromSQL"]) {
+      const moment = luxon.DateTime[reader](text, { zone });
+      if (moment.isValid) return moment.toMillis();
+    }
+    return Date.parse(text);
+  },
+};
+
+/** For each question a boolean, milliseconds, null for an invalid date, or an error's text. */
+function answer(questions) {
+  return questions.map(([kind, ...details]) => {
+    try {
+      const result = ANSWERERS[kind](...details);
+      return Number.isNaN(result) ? null : result;
+    } catch (error) {
+      return error.message;
+    }
+  });
+}
