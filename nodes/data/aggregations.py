@@ -1,0 +1,87 @@
+"""The ways in which Summarize makes one value of many."""
+
+import operator
+from functools import reduce
+from typing import Literal
+
+from ..conversion import json_text
+from ..fields import value_key
+from ..parameters import Fields
+from ..values import UNDEFINED, Value, is_nullish, is_number, stringify, to_json, to_text
+from .ordering import is_less
+
+_PREFIXES = {"append": "appended", "concatenate": "concatenated", "countUnique": "unique_count"}
+
+
+class Aggregation(Fields, frozen=True):
+    aggregation: Literal[
+        "append", "average", "concatenate", "count", "countUnique", "max", "min", "sum"
+    ] = "count"
+    field: str = ""
+    include_empty: bool = False
+    separate_by: str = ","
+    custom_separator: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{_PREFIXES.get(self.aggregation, self.aggregation)}_{self.field}"
+
+    def of(self, values: list[Value]) -> Value:
+        match self.aggregation:
+            case "sum":
+                return to_json(_sum(numbers_among(values)))
+            case "average":
+                numbers = numbers_among(values)
+                return to_json(_sum(numbers) / len(numbers)) if numbers else None
+            case "min" | "max":
+                return _min_or_max(self.aggregation, _filled(values))
+            case "count":
+                return len(self._taken(values))
+            case "countUnique":
+                return len({_identity(value) for value in self._taken(values)})
+            case "append":
+                return [None if value is UNDEFINED else value for value in self._taken(values)]
+            case "concatenate":
+                between = self.custom_separator if self.separate_by == "other" else self.separate_by
+                return between.join(map(json_text, self._taken(values)))
+
+    def _taken(self, values: list[Value]) -> list[Value]:
+        return values if self.include_empty else _filled(values)
+
+
+def as_scalar(value: Value) -> Value:
+    """An object or an array becomes its JSON text."""
+    return stringify(value) if _is_compound(value) else value
+
+
+def numbers_among(values: list[Value]) -> list[Value]:
+    return [value for value in values if is_number(value)]
+
+
+def _is_compound(value: Value) -> bool:
+    return isinstance(value, dict | list)
+
+
+def _filled(values: list[Value]) -> list[Value]:
+    return [value for value in values if not is_nullish(value) and value != ""]
+
+
+def _sum(numbers: list[Value]) -> float:
+    # Python's `sum` corrects for rounding since 3.12, and JavaScript does not.
+    return reduce(operator.add, numbers, 0.0)
+
+
+def _identity(value: Value) -> object:
+    """As in a JavaScript `Set`, no two objects are the same."""
+    return object() if _is_compound(value) else value_key(value)
+
+
+def _min_or_max(which: Literal["min", "max"], values: list[Value]) -> Value:
+    best = best_rank = None
+    for value in values:
+        rank = to_text(value) if _is_compound(value) else value
+        if best is None or (
+            is_less(rank, best_rank) if which == "min" else is_less(best_rank, rank)
+        ):
+            best, best_rank = value, rank
+    return best

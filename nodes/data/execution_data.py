@@ -1,0 +1,71 @@
+import unicodedata
+from typing import Literal
+
+from ...engine.workflow import Node
+from ..context import Context
+from ..each_item import each_item
+from ..items import Item, Outputs
+from ..node_type import NodeType
+from ..parameters import Fields, Parameters
+from ..values import Value, is_number, is_truthy, to_text
+
+MAX_LABELS = 10
+MAX_KEY_LENGTH = 50
+MAX_VALUE_LENGTH = 512
+
+
+class Label(Fields, frozen=True):
+    key: Value = ""
+    value: Value = ""
+
+
+class Labels(Fields, frozen=True):
+    values: list[Label] = []
+
+
+class Settings(Fields, frozen=True):
+    operation: Literal["save"] = "save"
+    data_to_save: Labels = Labels()
+
+
+class ExecutionData(NodeType):
+    """Labels the run with keys and values, and passes its items on.
+
+    A run has ten labels at most. Keys are cut to 50 characters, and values to 512. A label that
+    cannot be saved does not fail the node: the task's console says why.
+    """
+
+    title = "Execution Data"
+    versions = (1, 1.1)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._settings = Parameters(Settings, node.parameters)
+
+    async def run(self, context: Context) -> Outputs:
+        labels = context.labels = context.run.labels()
+        unsaved: dict[str, str] = {}
+
+        async def save(index: int, item: Item, settings: Settings) -> list[Item]:
+            for label in settings.data_to_save.values:
+                key = to_text(label.key)
+                value = label.value if is_truthy(label.value) or self.node.version < 1.1 else ""
+                if obstacle := _obstacle(labels, key, value):
+                    unsaved[obstacle] = key
+                else:
+                    labels[key[:MAX_KEY_LENGTH]] = to_text(value)[:MAX_VALUE_LENGTH]
+            return [item]
+
+        items = await each_item(context, self._settings, save)
+        context.console += [f"Did not save {key!r}: {why}" for why, key in unsaved.items()]
+        return [items]
+
+
+def _obstacle(labels: dict[str, str], key: str, value: Value) -> str | None:
+    if key not in labels and len(labels) >= MAX_LABELS:
+        return f"a run has at most {MAX_LABELS} labels"
+    if not all(letter == "_" or unicodedata.category(letter)[0] in "LMN" for letter in key):
+        return "a key has only letters, digits and underscores"
+    if not (isinstance(value, str) or is_number(value)):
+        return "a value is text or a number"
+    return None

@@ -1,0 +1,37 @@
+from typing import Literal
+
+from ...engine.workflow import Node
+from ..context import Context
+from ..items import Outputs
+from ..node_type import NodeType
+from ..parameters import Fields, Parameters
+from ..values import UNDEFINED, Value, to_number
+
+
+class Settings(Fields, frozen=True):
+    max_items: Value = 1
+    keep: Literal["firstItems", "lastItems"] = "firstItems"
+
+
+class Limit(NodeType):
+    """Keeps the first or the last so many items."""
+
+    title = "Limit"
+    versions = (1,)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._settings = Parameters(Settings, node.parameters)
+
+    async def run(self, context: Context) -> Outputs:
+        settings = await self._settings.for_item(context)
+        items = context.items
+        if settings.max_items is UNDEFINED:
+            return [items]
+        count = to_number(settings.max_items)
+        if count != count:
+            return [[] if settings.keep == "firstItems" else items]
+        count = max(-len(items), min(count, len(items)))
+        if settings.keep == "firstItems":
+            return [items[: int(count)]]
+        return [items[int(len(items) - count) :]]

@@ -1,0 +1,32 @@
+/* exported renameKeys */
+
+/** For each job, its data with the keys renamed, or why they could not be. */
+function renameKeys(jobs) {
+  return jobs.map(({ data, patterns }) => {
+    try {
+      return { data: patterns.reduce(applyPattern, data) };
+    } catch (error) {
+      return { error: error.message };
+    }
+  });
+}
+
+function applyPattern(data, { searchRegex, replaceRegex, options }) {
+  const pattern = new RegExp(searchRegex, options.caseInsensitive ? "i" : "");
+  return renamed(data, (key) => key.replace(pattern, replaceRegex), options.depth ?? -1);
+}
+
+/** An array counts as a level. A negative depth never comes to zero, and so has no limit. */
+function renamed(value, rename, depth) {
+  if (typeof value !== "object" || value === null) return value;
+  const descend = (inner) => (depth === 0 ? inner : renamed(inner, rename, depth - 1));
+  if (Array.isArray(value)) return value.map(descend);
+
+  const kept = [];
+  const moved = [];
+  for (const [key, inner] of Object.entries(value)) {
+    const name = rename(key);
+    (name === key ? kept : moved).push([name, descend(inner)]);
+  }
+  return Object.fromEntries([...kept, ...moved]);
+}
