@@ -1,30 +1,124 @@
 """Keeps the secrets that an attempt has used out of what it stores."""
 
+import base64
+import re
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
-from .values import is_array, is_object
+import msgspec
+
+from .values import JsonObject, is_array, is_object
 
 MASK = "********"
 MIN_SECRET_LENGTH = 8
+
+_PUBLIC_FIELD = re.compile(
+    r"""user | username | name | email | clientid | host | database | region | scope | resource
+    | authentication | tokentype | granttype | clientcredentialtype | expiresin | .*expiresat
+    | accept.* | contenttype | useragent | .*version | .*domains? | (?!.*webhook).*ur[li]""",
+    re.VERBOSE,
+)
+"""Any other field of a credential counts as secret, so that an unknown type is safe too."""
+
+_JSON_FIELDS = ("json", "additionalBodyProperties")
+"""Fields that hold further fields, as JSON text."""
+
+_AFTER_SCHEME = re.compile(r"[\w-]+ +(\S+)")
+_ESCAPE_LETTERS = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}
+_HTML_NAMES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
 
 
 class Secrets:
     def __init__(self) -> None:
         self._secrets: set[str] = set()
+        self._patterns: list[re.Pattern[bytes]] = []
 
     def add(self, secret: str) -> None:
-        if len(secret) >= MIN_SECRET_LENGTH:
-            self._secrets.add(secret)
+        if len(secret) < MIN_SECRET_LENGTH or secret in self._secrets:
+            return
+        self._secrets.add(secret)
+        # Longest first, or a secret inside another one would leave the rest of that one showing.
+        ordered = sorted(self._secrets, key=len, reverse=True)
+        self._patterns = [pattern for each in ordered for pattern in _patterns_of(each)]
+
+    def add_credential(self, fields: JsonObject) -> None:
+        for secret in _secrets_in(fields, ""):
+            self.add(secret)
 
     def mask(self, value: Any) -> Any:
         """A JSON value with each secret replaced."""
-        if not self._secrets:
+        if not self._patterns:
             return value
         if is_object(value):
             return {self.mask(key): self.mask(each) for key, each in value.items()}
         if is_array(value):
             return [self.mask(each) for each in value]
         if isinstance(value, str):
-            for secret in self._secrets:
-                value = value.replace(secret, MASK)
+            return self.mask_bytes(_utf8(value)).decode(errors="surrogatepass")
         return value
+
+    def mask_bytes(self, data: bytes) -> bytes:
+        """The same for a file or a body, in which any text is UTF-8."""
+        for pattern in self._patterns:
+            data = pattern.sub(MASK.encode(), data)
+        return data
+
+
+def _secrets_in(value: Any, field: str) -> Iterator[str]:
+    if is_object(value):
+        for key, each in value.items():
+            yield from _secrets_in(each, key)
+    elif is_array(value):
+        for each in value:
+            yield from _secrets_in(each, field)
+    elif isinstance(value, str) and not _PUBLIC_FIELD.fullmatch(re.sub("[-_]", "", field.lower())):
+        yield value.strip()
+        if header := _AFTER_SCHEME.fullmatch(value.strip()):
+            yield header[1]
+        if field in _JSON_FIELDS:
+            try:
+                inner = msgspec.json.decode(value)
+            except msgspec.DecodeError:
+                return
+            yield from _secrets_in(inner, "")
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+@lru_cache(maxsize=256)
+def _patterns_of(secret: str) -> list[re.Pattern[bytes]]:
+    """One pattern for each form: each begins with plain letters, which `re` finds quickly."""
+    forms = dict.fromkeys([secret, *_base64_forms(_utf8(secret))])
+    return [re.compile(_utf8("".join(map(_spellings, form)))) for form in forms]
+
+
+def _base64_forms(data: bytes) -> Iterator[str]:
+    """The characters that depend on the secret alone, for each offset that it can have."""
+    for offset in range(3):
+        first, end = (offset * 8 + 5) // 6, (offset + len(data)) * 8 // 6
+        for encode in (base64.b64encode, base64.urlsafe_b64encode):
+            yield encode(bytes(offset) + data).decode()[first:end]
+
+
+def _spellings(character: str) -> str:
+    """Matches the character as URLs, JSON and HTML write it, also when encoded twice over."""
+    if character.isascii() and character.isalnum():
+        return character
+    units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+    escapes = [
+        "".join(f"%(?:25)?{byte:02x}" for byte in _utf8(character)),
+        "".join(rf"\\{{1,2}}u{unit}" for unit in units),
+        f"&#0?{ord(character)};|&#x{ord(character):x};",
+    ]
+    if character in _HTML_NAMES:
+        escapes.append(f"&{_HTML_NAMES[character]};")
+    if character in _ESCAPE_LETTERS:
+        escapes.append(rf"\\{{1,2}}{_ESCAPE_LETTERS[character]}")
+    if character in '"/\\':
+        escapes.append(rf"\\{{1,3}}{re.escape(character)}")
+    if character == " ":
+        escapes.append(r"\+")
+    return f"(?:(?i:{'|'.join(escapes)})|{re.escape(character)})"

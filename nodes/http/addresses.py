@@ -1,0 +1,51 @@
+"""Where a request may go. Nothing here opens a socket."""
+
+from collections.abc import Sequence
+from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
+
+from ada_url import URL, HostType
+
+from ..errors import NodeError
+
+_HOLDING_IPV4 = (IPv6Network("::ffff:0:0/96"), IPv6Network("::/96"), IPv6Network("64:ff9b::/96"))
+"""Mapped, compatible and NAT64 addresses, which lead to the IPv4 address in their last bits."""
+
+_EC2_METADATA = IPv6Address("fd00:ec2::254")
+"""Not in a link-local range, but it serves what those ranges are refused for."""
+
+
+def refuse_link_local(address: str) -> None:
+    """Cloud machines hand out their own keys on link-local addresses."""
+    ip = ip_address(address.partition("%")[0])
+    if any(ip in network for network in _HOLDING_IPV4):
+        ip = IPv4Address(ip.packed[-4:])
+    if ip.is_link_local or ip == _EC2_METADATA:
+        raise NodeError(f"Requests to the link-local address {ip} are not allowed")
+
+
+def parse_url(text: str, base: str | None = None) -> URL:
+    """Reads a URL as browsers and Node do, which gives each address a single spelling."""
+    try:
+        url = URL(text, base)
+    except ValueError:
+        url = None
+    if url is None or url.protocol not in ("http:", "https:"):
+        raise NodeError(f"{text!r} is not a URL that begins with http:// or https://")
+    if url.host_type != HostType.DEFAULT:
+        refuse_link_local(url.hostname.strip("[]"))
+    url.hash = ""
+    return url
+
+
+def require_domain(url: URL, domains: Sequence[str] | None) -> None:
+    """`*.example.com` stands for the subdomains, and not for example.com itself."""
+    if domains is None:
+        return
+    host = url.hostname.removesuffix(".")
+    for domain in (each.lower().removesuffix(".") for each in domains):
+        if host == domain or (domain.startswith("*.") and host.endswith(domain[1:])):
+            return
+    raise NodeError(
+        f"The credential may not be used with {host}",
+        description=f"Its allowed domains are: {', '.join(domains) or 'none'}",
+    )

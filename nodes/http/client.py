@@ -1,0 +1,238 @@
+"""The process's one HTTP client. It keeps no cookies, and sends nothing twice by itself."""
+
+import asyncio
+import codecs
+import errno
+import io
+import socket
+from contextlib import suppress
+from typing import Any
+from urllib.request import getproxies_environment, proxy_bypass
+
+import aiohttp
+import yarl
+from multidict import CIMultiDict
+
+from ..errors import NodeError
+from ..host import Payloads
+from ..items import File
+from ..values import stringify
+from .addresses import parse_url, refuse_link_local
+from .encoding import FORM, JSON, url_encoded
+from .hops import first_hop, next_hop, outgoing
+from .messages import (
+    Body,
+    FileBody,
+    FormBody,
+    Head,
+    Headers,
+    JsonBody,
+    MultipartBody,
+    Request,
+    Response,
+    Signature,
+    TextBody,
+)
+
+MAX_REPLY_BYTES = 512 * 2**20
+"""Counted after decompression."""
+
+MAX_HEADER_BYTES = 64 * 2**10
+
+KEEP_ALIVE_SECONDS = 1
+"""Below what servers commonly allow, since a request that meets a closing connection fails."""
+
+_FIELD_NAME_ESCAPES = str.maketrans({"\r": "%0D", "\n": "%0A", '"': "%22"})
+
+
+def open_socket(address: tuple[int, int, int, str, tuple[Any, ...]]) -> socket.socket:
+    """Sees each address after its name is resolved, so no answer from DNS can evade the rule."""
+    family, kind, protocol, _, (host, *_) = address
+    try:
+        refuse_link_local(str(host))
+    except NodeError as error:
+        raise PermissionError(errno.EACCES, error.message) from None
+    return socket.socket(family, kind, protocol)
+
+
+class Client:
+    def __init__(self) -> None:
+        # With a limit on connections, one run's slow server would hold up the others.
+        connector = aiohttp.TCPConnector(
+            limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS, socket_factory=open_socket
+        )
+        self._session = aiohttp.ClientSession(
+            connector=connector,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={"User-Agent": "stepfold"},
+            skip_auto_headers=["Content-Type"],
+            max_field_size=MAX_HEADER_BYTES,
+        )
+        # aiohttp has no public switch for resending PUT and DELETE on a dropped connection.
+        self._session._retry_connection = False  # pyright: ignore[reportPrivateUsage]
+        self._proxies = getproxies_environment()
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def send(self, request: Request, signature: Signature, payloads: Payloads) -> Response:
+        """Follows redirects. If no reply comes, the `NodeError` has a `code` in its details."""
+        hop = first_hop(request)
+        for _ in range(request.max_redirects + 1):
+            login = signature.digest_login if hop.signed else None
+            response = await self._exchange(outgoing(hop, signature), login, payloads)
+            head = response.head
+            if not (request.max_redirects and 300 <= head.status < 400 and head.header("location")):
+                return response
+            hop = next_hop(hop, head.status, head.header("location"))
+        raise _no_reply(f"There were more than {request.max_redirects} redirects", "EREDIRECTS")
+
+    async def _exchange(
+        self, request: Request, digest_login: tuple[str, str] | None, payloads: Payloads
+    ) -> Response:
+        url = yarl.URL(request.url, encoded=True)
+        seconds = request.timeout_ms / 1000 if request.timeout_ms > 0 else None
+        content = _content(request.body, payloads) if request.body else None
+        digest = [aiohttp.DigestAuthMiddleware(*digest_login)] if digest_login else None
+        try:
+            async with asyncio.timeout(seconds):
+                response = await self._session.request(
+                    request.method,
+                    url,
+                    headers=_sent_headers(request, content),
+                    data=content,
+                    allow_redirects=False,
+                    proxy=await self._proxy_for(url, request.proxy),
+                    ssl=request.verify_certificate,
+                    timeout=aiohttp.ClientTimeout(sock_read=seconds),
+                    middlewares=digest,
+                )
+            async with response:
+                data = await _read(response)
+                return Response(_head(response, request.url), data)
+        except TimeoutError:
+            silence = f"{request.timeout_ms:g} ms"
+            raise _no_reply(f"{url.host} did not answer in {silence}", "ETIMEDOUT") from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            cause, code = _describe(error)
+            raise _no_reply(f"The request to {url.host} failed: {cause}", code) from None
+
+    async def _proxy_for(self, url: yarl.URL, chosen: str) -> str | None:
+        proxy = chosen or self._proxies.get(url.scheme)
+        if not proxy or (not chosen and proxy_bypass(f"{url.host}:{url.port}")):
+            return None
+        # The proxy does the connecting, so the name is checked here, as far as it is known here.
+        with suppress(socket.gaierror):
+            for *_, (host, *_) in await asyncio.get_running_loop().getaddrinfo(url.host, url.port):
+                refuse_link_local(str(host))
+        return parse_url(proxy if "://" in proxy else f"http://{proxy}").href
+
+
+def _content(body: Body, payloads: Payloads) -> aiohttp.Payload:
+    match body:
+        case JsonBody(value):
+            return _bytes(stringify(value).encode(), JSON)
+        case FormBody(fields, arrays):
+            return _bytes(url_encoded(fields, arrays).encode(), FORM)
+        case TextBody(text):
+            return _bytes(text.encode(), FORM)
+        case FileBody(file):
+            return _bytes(payloads.read(file.payload), file.mime_type)
+        case MultipartBody(parts):
+            form = aiohttp.MultipartWriter("form-data")
+            for name, value in parts:
+                form.append_payload(_part(name, value, payloads))
+            return form
+
+
+def _bytes(data: bytes, content_type: str) -> aiohttp.Payload:
+    return aiohttp.BytesIOPayload(io.BytesIO(data), content_type=content_type, disposition=None)
+
+
+def _part(name: str, value: str | File, payloads: Payloads) -> aiohttp.Payload:
+    names = {"name": name}
+    if isinstance(value, File):
+        part = _content(FileBody(value), payloads)
+        names["filename"] = value.file_name or "file"
+    else:
+        part = _content(TextBody(value), payloads)
+        del part.headers["Content-Type"]
+    quoted = (f'{key}="{text.translate(_FIELD_NAME_ESCAPES)}"' for key, text in names.items())
+    part.headers["Content-Disposition"] = "; ".join(["form-data", *quoted])
+    return part
+
+
+def _sent_headers(request: Request, content: aiohttp.Payload | None) -> CIMultiDict[str]:
+    headers = CIMultiDict(
+        (name, each)
+        for name, value in request.headers.items()
+        for each in ([value] if isinstance(value, str) else value)
+    )
+    if content is not None and (
+        "Content-Type" not in headers or isinstance(request.body, MultipartBody)
+    ):
+        headers["Content-Type"] = content.content_type
+    return headers
+
+
+async def _read(response: aiohttp.ClientResponse) -> bytes:
+    too_large = _no_reply(f"The reply is larger than {MAX_REPLY_BYTES:,} bytes", "ETOOLARGE")
+    if response.method != "HEAD" and (response.content_length or 0) > MAX_REPLY_BYTES:
+        raise too_large
+    data = io.BytesIO()
+    async for chunk in response.content.iter_any():
+        if data.tell() + len(chunk) > MAX_REPLY_BYTES:
+            raise too_large
+        data.write(chunk)
+        # Decompression can keep chunks coming with no wait for the network.
+        await asyncio.sleep(0)
+    return data.getvalue()
+
+
+def _head(response: aiohttp.ClientResponse, url: str) -> Head:
+    values: dict[str, list[str]] = {}
+    for name, value in response.headers.items():
+        values.setdefault(name.lower(), []).append(_readable(value))
+    values.pop("content-encoding", None)
+    headers: Headers = {
+        name: each if name == "set-cookie" else ", ".join(each) for name, each in values.items()
+    }
+    reason = _readable(response.reason or "")
+    return Head(response.status, reason, headers, url, _charset(response.charset or "utf-8"))
+
+
+def _charset(label: str) -> str:
+    """Servers also write labels that name no character set, such as `binary`."""
+    try:
+        b"\xff".decode(label, "replace")
+    except (LookupError, ValueError):
+        return "utf-8"
+    return codecs.lookup(label).name
+
+
+def _readable(text: str) -> str:
+    """aiohttp keeps bytes that are not UTF-8 as lone surrogates, which JSON cannot hold."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def _describe(error: Exception) -> tuple[str, str]:
+    """In words and as a code, without aiohttp's own text where that quotes a URL."""
+    match error:
+        case aiohttp.ClientSSLError():
+            return f"its certificate or TLS set-up was not accepted ({error.__cause__})", "ETLS"
+        case aiohttp.ClientConnectorDNSError():
+            return f"the name {error.host} was not found", "ENOTFOUND"
+        case aiohttp.ClientHttpProxyError():
+            return f"the proxy answered {error.status} {_readable(error.message)}", "EPROXY"
+        case aiohttp.ClientResponseError():
+            return "the reply is not valid HTTP", "EPROTO"
+        case aiohttp.ServerDisconnectedError() | aiohttp.ClientPayloadError():
+            return "the reply was cut short or cannot be decoded", "ECONNRESET"
+        case OSError(errno=int(number)):
+            return str(error.strerror), errno.errorcode.get(number, "EIO")
+        case _:
+            return str(error), "EIO"
+
+
+def _no_reply(message: str, code: str) -> NodeError:
+    return NodeError(message, details={"code": code})

@@ -1,0 +1,73 @@
+"""A node's credential, while one item's request is being sent."""
+
+from collections.abc import Awaitable, Callable
+
+from msgspec import structs
+
+from ..context import Context
+from ..errors import NodeError
+from ..fields import get_field
+from ..parameters import Fields, Parameters
+from ..values import JsonObject, Value, is_nullish, is_object, to_json, to_text
+from .decoding import json_or
+from .encoding import fields_from
+from .messages import Request, Response, Signature
+
+Transmit = Callable[[Request, Signature], Awaitable[Response]]
+"""Sends a request without recording it."""
+
+TOKEN_FIELD = "oauthTokenData"
+
+
+class _Evaluated(Fields, frozen=True):
+    fields: Value = None
+
+
+class Credential:
+    def __init__(self, context: Context, kind: str, fields: JsonObject) -> None:
+        self.context = context
+        self.kind = kind
+        self.secrets = context.host.secrets
+        self._fields = fields
+
+    @classmethod
+    async def load(cls, context: Context, kind: str, index: int) -> "Credential":
+        """As in a node's parameters, a value that begins with `=` is an expression."""
+        stored = context.host.credentials.get(context.node, kind)
+        # A server wrote the token, so nothing in it is evaluated.
+        own = {name: value for name, value in stored.items() if name != TOKEN_FIELD}
+        evaluated = await Parameters(_Evaluated, {"fields": own}).for_item(context, index)
+        fields = to_json(evaluated.fields)
+        context.host.secrets.add_credential(fields)
+        return cls(context, kind, fields)
+
+    @property
+    def name(self) -> str:
+        reference = self.context.node.credentials.get(self.kind)
+        return reference.name if reference else self.kind
+
+    def value(self, field: str) -> Value:
+        return self._fields.get(field)
+
+    def text(self, field: str) -> str:
+        return "" if is_nullish(value := self.value(field)) else to_text(value)
+
+    def object(self, field: str, part: str | None = None) -> JsonObject:
+        """A field that holds a JSON object, or one object inside that."""
+        value = self.value(field) or "{}"
+        parsed = json_or(value, None) if isinstance(value, str) else value
+        subject = f"The field {field} of the credential {self.name!r}"
+        if not is_object(parsed):
+            raise NodeError(f"{subject} must be a JSON object")
+        return fields_from(get_field(parsed, part), f"{subject}: {part}") if part else parsed
+
+    def restrict(self, signature: Signature) -> Signature:
+        """Adds the credential's own list of allowed domains."""
+        match self.text("allowedHttpRequestDomains"):
+            case "" | "all":
+                return signature
+            case "domains":
+                domains = self.text("allowedDomains").replace(",", " ").split()
+                return structs.replace(signature, domains=domains)
+            case _:
+                return structs.replace(signature, domains=[])

@@ -1,0 +1,112 @@
+"""Reads what a server sent: text, JSON, files and errors."""
+
+import posixpath
+from email.message import Message
+from email.utils import collapse_rfc2231_value
+from urllib.parse import unquote, urlsplit
+
+from msgspec import structs
+
+from ...engine.errors import Refusal
+from ..attachments import make_file
+from ..errors import NodeError
+from ..host import Payloads
+from ..items import File, Item
+from ..json_input import parse_json
+from ..values import UNDEFINED, JsonObject, Value, is_nullish, stringify
+from .messages import Head, Response
+
+MAX_QUOTED_CHARACTERS = 10_000
+"""How much of a reply an error repeats."""
+
+
+def text_of(response: Response) -> str:
+    return response.data.decode(response.head.charset, "replace").removeprefix("\ufeff")
+
+
+def json_or(text: str, otherwise: Value) -> Value:
+    try:
+        return parse_json(text.encode())
+    except Refusal:
+        return otherwise
+
+
+def json_from(text: str, subject: str) -> Value:
+    try:
+        return parse_json(text.encode())
+    except Refusal as refusal:
+        raise NodeError(f"{subject} cannot be read: {refusal}") from None
+
+
+def value_of(response: Response) -> Value:
+    """JSON if the body is that, whatever its type says. Else its text, or undefined if empty."""
+    text = text_of(response)
+    return json_or(text, text or UNDEFINED)
+
+
+def holding(field: str, body: Value) -> JsonObject:
+    return {} if body is UNDEFINED else {field: body}
+
+
+def json_item(body: Value, index: int) -> Item:
+    return Item({} if is_nullish(body) else body, index)
+
+
+def facts_of(head: Head) -> JsonObject:
+    """What a full response holds beside its body."""
+    return {"headers": dict(head.headers), "statusCode": head.status, "statusMessage": head.reason}
+
+
+def file_from(response: Response, payloads: Payloads) -> File:
+    """The bytes are the recorded reply's, so they are not stored again."""
+    head = response.head
+    path = _offered_name(head) or urlsplit(head.url).path
+    file = make_file(
+        payloads,
+        response.data,
+        name=posixpath.basename(path.rstrip("/")),
+        mime_type=head.header("content-type").partition(";")[0].strip(),
+    )
+    return structs.replace(file, directory=head.url if file.file_name else None)
+
+
+def _offered_name(head: Head) -> str:
+    message = Message()
+    message["Content-Disposition"] = head.header("content-disposition")
+    parameters = message.get_params([], header="Content-Disposition")
+    # `filename*`, which is the one to prefer, is listed last.
+    names = [value for key, value in parameters if key == "filename"]
+    return unquote(collapse_rfc2231_value(names[-1])).replace("\\", "/") if names else ""
+
+
+def status_error(response: Response) -> NodeError:
+    head, text = response.head, text_of(response)[:MAX_QUOTED_CHARACTERS]
+    return NodeError(
+        f"The server answered {head.status} {head.reason}".rstrip(),
+        description=text or None,
+        details={
+            "code": "ERR_BAD_REQUEST" if 400 <= head.status < 500 else "ERR_BAD_RESPONSE",
+            "status": head.status,
+            "headers": head.headers,
+            "body": json_or(text, text),
+        },
+    )
+
+
+def failure_fields(error: NodeError, response_format: str) -> JsonObject:
+    """A failed request as workflows written for n8n read it."""
+    details = error.details or {}
+    if "status" not in details:
+        return {"message": error.message, "name": "Error", "code": details.get("code")}
+    status = details["status"]
+    unparsed = response_format in ("autodetect", "file")
+    body = (error.description or "") if unparsed else details["body"]
+    return {
+        "message": f"{status} - {stringify(body)}",
+        "name": "AxiosError",
+        "code": details["code"],
+        "status": status,
+        "statusCode": status,
+        "error": body,
+        "response": {"status": status, "headers": details["headers"]},
+    }

@@ -1,0 +1,194 @@
+"""Fetches page after page for one item, until the node's condition says that they are all in."""
+
+import asyncio
+from typing import Literal
+from urllib.parse import parse_qsl, urlsplit
+
+from msgspec import field, structs
+
+from ..context import Context
+from ..errors import NodeError
+from ..fields import get_field
+from ..parameters import Fields, Parameters, Verbatim
+from ..values import UNDEFINED, JsonObject, Value, is_array, is_truthy, to_text
+from .addresses import parse_url
+from .calls import Caller, Pause
+from .decoding import status_error
+from .encoding import headers_from, merged, with_body_fields
+from .messages import FormBody, JsonBody, Request, TextBody
+from .reading_v3 import Page, read_page
+from .settings_v3 import Reading
+from .shown import Rules, is_expression, shown
+
+MAX_PAGES = 100_000
+MAX_IDENTICAL_PAGES = 5
+
+_BY_PARAMETER = "updateAParameterInEachRequest"
+
+
+class Plan(Fields, frozen=True):
+    pagination_mode: Literal["updateAParameterInEachRequest", "responseContainsNextURL"] = (
+        _BY_PARAMETER
+    )
+    pagination_complete_when: Literal["responseIsEmpty", "receiveSpecificStatusCodes", "other"] = (
+        "responseIsEmpty"
+    )
+    status_codes_when_complete: str = ""
+    complete_expression: Verbatim = ""
+    limit_pages_fetched: bool = False
+
+
+class Change(Fields, frozen=True):
+    type: Literal["qs", "headers", "body"] = "qs"
+    name: str = ""
+    value: Value = ""
+
+
+class Changes(Fields, frozen=True):
+    parameters: list[Change] = field(default_factory=list[Change])
+
+
+class NextRequest(Fields, frozen=True):
+    next_url: Value = field(default="", name="nextURL")
+    parameters: Changes = Changes([Change()])
+
+
+class Progress(Fields, frozen=True):
+    max_requests: int | None = 100
+    request_interval: float | None = 0
+
+
+class Condition(Fields, frozen=True):
+    unfinished: bool = False
+
+
+_SHOWN: Rules = {
+    "nextURL": [{"paginationMode": ("responseContainsNextURL",)}],
+    "parameters": [{"paginationMode": (_BY_PARAMETER,)}],
+    "maxRequests": [{"limitPagesFetched": (True,)}],
+}
+
+
+class Pagination:
+    def __init__(self, raw: JsonObject, version: float) -> None:
+        raw = shown(raw, Plan, _SHOWN)
+        self._version = version
+        self._plan = plan = Parameters(Plan, raw).fixed()
+        self._next = Parameters(NextRequest, raw)
+        self._progress = Parameters(Progress, raw)
+        self._final_statuses: list[str] = []
+        if plan.pagination_complete_when == "receiveSpecificStatusCodes":
+            self._final_statuses = plan.status_codes_when_complete.replace(",", " ").split()
+        # Negated inside the expression: one that fails gives undefined, which ends the paging.
+        finished = to_text(plan.complete_expression).strip()[3:-2]
+        self._condition = Parameters(Condition, {"unfinished": f"={{{{ !({finished}) }}}}"})
+        self._fault = _fault_in(plan, raw)
+
+    async def pages(
+        self, context: Context, caller: Caller, index: int, first: Request, reading: Reading
+    ) -> list[Page]:
+        if self._fault:
+            raise NodeError(self._fault)
+        pause, pages, identical = Pause(caller), list[Page](), 0
+        variables: JsonObject = {
+            "$request": _describe(first),
+            "$response": {},
+            "$version": self._version,
+            "$pageCount": 0,
+        }
+        while len(pages) < MAX_PAGES:
+            request = self._apply(first, await self._next.for_item(context, index, variables))
+            response = await caller.call(
+                index, request, lambda head: head.ok or str(head.status) in self._final_statuses
+            )
+            head = response.head
+            repeats = pages and pages[-1].response.data == response.data
+            identical = identical + 1 if repeats else 1
+            if identical == MAX_IDENTICAL_PAGES:
+                raise NodeError(
+                    f"{identical} pages in a row were the same, so paging was stopped",
+                    description="Check what the node takes as the last page.",
+                    details={"code": "EPAGES"},
+                )
+            pages.append(page := await asyncio.to_thread(read_page, response, reading, True))
+            variables |= {
+                "$response": {
+                    "body": page.body,
+                    "headers": head.headers,
+                    "statusCode": head.status,
+                },
+                "$pageCount": len(pages),
+            }
+            progress = await self._progress.for_item(context, index, variables)
+            limit = progress.max_requests if self._plan.limit_pages_fetched else None
+            if limit and len(pages) >= limit:
+                return pages
+            if not await self._goes_on(context, index, page, reading, variables):
+                return pages
+            if not head.ok:
+                raise status_error(response)
+            await pause.take(progress.request_interval or 0)
+        raise NodeError(f"There are more than {MAX_PAGES:,} pages", details={"code": "EPAGES"})
+
+    async def _goes_on(
+        self, context: Context, index: int, page: Page, reading: Reading, variables: JsonObject
+    ) -> bool:
+        head = page.response.head
+        match self._plan.pagination_complete_when:
+            case "responseIsEmpty":
+                return bool(page.body) if is_array(page.body) else is_truthy(page.body)
+            case "receiveSpecificStatusCodes":
+                return str(head.status) not in self._final_statuses
+            case "other":
+                if not (head.ok or reading.never_error):
+                    raise status_error(page.response)
+                return (await self._condition.for_item(context, index, variables)).unfinished
+
+    def _apply(self, first: Request, changes: NextRequest) -> Request:
+        if self._plan.pagination_mode != _BY_PARAMETER:
+            return first if changes.next_url is UNDEFINED else _at(first, to_text(changes.next_url))
+        query, headers, body = (
+            {each.name: each.value for each in changes.parameters.parameters if each.type == part}
+            for part in ("qs", "headers", "body")
+        )
+        changed = structs.replace(
+            first,
+            query=merged(first.query, query),
+            headers=headers_from(merged(first.headers, headers)),
+        )
+        return with_body_fields(changed, body)
+
+
+def _at(request: Request, url: str) -> Request:
+    """What the next URL says of a query parameter takes the place of what the node says."""
+    own = dict(parse_qsl(urlsplit(parse_url(url).href).query, keep_blank_values=True))
+    query = {name: value for name, value in request.query.items() if name not in own}
+    return structs.replace(request, url=url, query=query)
+
+
+def _fault_in(plan: Plan, raw: JsonObject) -> str | None:
+    if plan.pagination_complete_when == "other" and not is_expression(plan.complete_expression):
+        return "Pagination needs an expression that says when it is complete"
+    changes = get_field(raw, "parameters.parameters") if "parameters" in raw else [None]
+    if plan.pagination_mode == _BY_PARAMETER and is_array(changes):
+        for change in changes:
+            if any(get_field(change, part) in ("", UNDEFINED) for part in ("name", "value")):
+                return "Each parameter that pagination updates needs a name and a value"
+    return None
+
+
+def _describe(request: Request) -> JsonObject:
+    """n8n's `$request`."""
+    described = {
+        "method": request.method,
+        "uri": request.url,
+        "headers": request.headers,
+        "qs": request.query,
+    }
+    match request.body:
+        case JsonBody(body) | TextBody(body):
+            return described | {"body": body}
+        case FormBody(fields):
+            return described | {"form": fields}
+        case _:
+            return described

@@ -1,0 +1,87 @@
+"""Turns a reply into items, as HTTP Request does from version 3 on."""
+
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from ..host import Payloads
+from ..items import Item
+from ..values import UNDEFINED, Value, is_array, is_object, stringify
+from .decoding import facts_of, file_from, holding, json_from, json_item, json_or, text_of, value_of
+from .encoding import JSON
+from .messages import Response
+from .settings_v3 import Reading
+
+_FILE_TYPES = (
+    "audio/",
+    "image/",
+    "video/",
+    *(
+        f"application/{subtype}"
+        for subtype in [
+            "epub+zip",
+            "gzip",
+            "msword",
+            "octet-stream",
+            "pdf",
+            "vnd.amazon.ebook",
+            "vnd.ms-excel",
+            "vnd.ms-fontobject",
+            "vnd.oasis.opendocument.presentation",
+            "vnd.rar",
+            "vnd.visio",
+            "x-7z-compressed",
+            "x-bzip",
+            "x-cdf",
+            "x-tar",
+            "zip",
+            "vnd.openxmlformats-officedocument",
+        ]
+    ),
+)
+"""The types that are detected as files. Any other but JSON is read as text."""
+
+
+class Page(Struct, frozen=True):
+    """A reply, read in the format that the node asks for."""
+
+    response: Response
+    format: Literal["json", "text", "file"]
+    body: Value
+
+
+def read_page(response: Response, reading: Reading, forgiving: bool) -> Page:
+    """If `forgiving`, a reply that says it is JSON and is not counts as an empty object."""
+    chosen, content_type = reading.response_format, response.head.header("content-type").lower()
+    if chosen == "json" or chosen == "text":
+        return Page(response, chosen, value_of(response))
+    if chosen == "autodetect" and JSON in content_type:
+        text = text_of(response)
+        lenient = forgiving or not text.strip()
+        return Page(
+            response, "json", json_or(text, {}) if lenient else json_from(text, "The reply")
+        )
+    if chosen == "file" or content_type.startswith(_FILE_TYPES):
+        return Page(response, "file", {})
+    return Page(response, "text", text_of(response) or UNDEFINED)
+
+
+def items_of(
+    page: Page, reading: Reading, index: int, item: Item, payloads: Payloads
+) -> list[Item]:
+    facts = facts_of(page.response.head) if reading.full_response else {}
+    field = "data" if reading.response_format == "autodetect" else reading.output_property_name
+    body = page.body
+    if page.format == "file":
+        file = file_from(page.response, payloads)
+        if not file.file_name and file.file_extension:
+            file = structs.replace(file, file_name=f"{field}.{file.file_extension}")
+        return [Item(facts or item.json, index, (item.binary or {}) | {field: file})]
+    if page.format == "text":
+        text = stringify(body) if is_object(body) or is_array(body) else body
+        return [Item(holding(field, text) | facts, index)]
+    if isinstance(body, str):
+        body = json_from(body.strip() or "{}", "The reply")
+    if reading.full_response:
+        return [Item(holding("body", body) | facts, index)]
+    return [json_item(each, index) for each in (body if is_array(body) else [body])]

@@ -1,0 +1,258 @@
+import asyncio
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import field
+
+from ...engine.workflow import Node
+from ..attachments import file_of
+from ..context import Context
+from ..each_item import each_item
+from ..errors import NodeError
+from ..host import Payloads
+from ..items import Item, Outputs
+from ..node_type import Need, NodeType
+from ..parameters import Fields, Options, Parameters
+from ..values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_json, to_text
+from .addresses import parse_url
+from .authentication import credential_type
+from .calls import Batches, Caller
+from .decoding import facts_of, failure_fields, file_from, holding, json_from, json_item, value_of
+from .encoding import (
+    FORM,
+    JSON,
+    accepting,
+    body_from,
+    fields_from,
+    headers_from,
+    multipart_from,
+    with_default,
+)
+from .messages import (
+    DEFAULT_MAX_REDIRECTS,
+    ArrayFormat,
+    Body,
+    FileBody,
+    FormBody,
+    Headers,
+    Request,
+    Response,
+    TextBody,
+)
+from .shown import Rules, shown
+
+_WRITING_METHODS = ("PATCH", "POST", "PUT")
+
+
+class Pair(Fields, frozen=True):
+    name: str = ""
+    value: Value = ""
+
+
+class Pairs(Fields, frozen=True):
+    parameter: list[Pair] = field(default_factory=list[Pair])
+
+
+class RequestOptions(Options, frozen=True):
+    batch_interval: float = 0
+    batch_size: int = -1
+    body_content_custom_mime_type: str = ""
+    body_content_type: Literal["json", "raw", "multipart-form-data", "form-urlencoded"] = "json"
+    follow_all_redirects: bool = False
+    follow_redirect: bool = True
+    full_response: bool = False
+    ignore_response_code: bool = False
+    proxy: str = ""
+    split_into_items: bool = False
+    timeout: float = 3_600_000
+    use_query_string: bool = False
+
+
+class Settings(Fields, frozen=True):
+    request_method: str = "GET"
+    url: str = ""
+    allow_unauthorized_certs: bool = False
+    response_format: Literal["json", "string", "file"] = "json"
+    data_property_name: str = "data"
+    json_parameters: bool = False
+    send_binary_data: bool = False
+    binary_property_name: str = "data"
+    body_parameters_json: Value = ""
+    body_parameters_ui: Pairs = Pairs()
+    header_parameters_json: Value = ""
+    header_parameters_ui: Pairs = Pairs()
+    query_parameters_json: Value = ""
+    query_parameters_ui: Pairs = Pairs()
+    options: RequestOptions = RequestOptions()
+
+
+_SHOWN: Rules = {
+    "sendBinaryData": [{"jsonParameters": (True,), "requestMethod": _WRITING_METHODS}],
+    "binaryPropertyName": [{"jsonParameters": (True,), "sendBinaryData": (True,)}],
+    "bodyParametersJson": [
+        {"jsonParameters": (True,), "requestMethod": _WRITING_METHODS, "sendBinaryData": (False,)},
+        {"jsonParameters": (True,), "requestMethod": ("DELETE",)},
+    ],
+    "bodyParametersUi": [
+        {"jsonParameters": (False,), "requestMethod": (*_WRITING_METHODS, "DELETE")}
+    ],
+    "headerParametersJson": [{"jsonParameters": (True,)}],
+    "headerParametersUi": [{"jsonParameters": (False,)}],
+    "queryParametersJson": [{"jsonParameters": (True,)}],
+    "queryParametersUi": [{"jsonParameters": (False,)}],
+}
+
+
+class EarlyHttpRequest(NodeType):
+    """Calls a URL for each item. Each request is recorded, and is not made again once it worked."""
+
+    title = "HTTP Request"
+    versions = (1, 2)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._credential_type = credential_type(node.parameters)
+        self._settings = Parameters(Settings, shown(node.parameters, Settings, _SHOWN))
+
+    def needs(self) -> Iterable[Need]:
+        return [Need("credential", self._credential_type)] if self._credential_type else []
+
+    async def run(self, context: Context) -> Outputs:
+        """Only a request fails its item alone. Bad parameters or a bad reply fail the node."""
+        items = context.items
+        settings_of = await self._settings.for_items(context, range(len(items)))
+        requests = [_request(settings_of(index), item) for index, item in enumerate(items)]
+        caller = Caller(context, self._credential_type)
+        options = settings_of(0).options if items else RequestOptions()
+        pause_ms = options.batch_interval if options.batch_size >= 0 else 0
+        batches = Batches(caller, options.batch_size, pause_ms)
+
+        async def fetch(index: int, item: Item, _: Fields) -> list[Response | NodeError]:
+            await batches.admit(index)
+            any_status = settings_of(index).options.ignore_response_code
+            return [await caller.fetch(index, requests[index], any_status=any_status)]
+
+        results = await each_item(
+            context, Parameters(Fields, {}), fetch, lambda _, __, error: error, batches.concurrency
+        )
+
+        def read() -> list[Item]:
+            return [
+                made
+                for index, (item, result) in enumerate(zip(items, results, strict=True))
+                for made in _items(result, settings_of(index), index, item, context.run.payloads)
+            ]
+
+        return [await asyncio.to_thread(read)]
+
+
+def _request(settings: Settings, item: Item) -> Request:
+    options, method, url = settings.options, settings.request_method.upper(), settings.url.strip()
+    parse_url(url)
+    if settings.json_parameters:
+        query = fields_from(_parsed(settings.query_parameters_json, "The query"), "The query")
+        subject = "The list of headers"
+        headers = headers_from(
+            fields_from(_parsed(settings.header_parameters_json, subject), subject)
+        )
+    else:
+        query = _gathered(settings.query_parameters_ui.parameter)
+        headers = headers_from(_fields(settings.header_parameters_ui), lower_case=True)
+    if method in _WRITING_METHODS and options.body_content_custom_mime_type:
+        headers = headers_from(headers | {"content-type": options.body_content_custom_mime_type})
+    arrays: ArrayFormat = "repeat" if options.use_query_string else "indices"
+    body, headers = _body(settings, method, headers, item, arrays)
+    follows = options.follow_all_redirects or (
+        options.follow_redirect and method in ("GET", "HEAD")
+    )
+    return Request(
+        method,
+        url,
+        query=to_json(query),
+        arrays=arrays,
+        headers=accepting(headers, settings.response_format.replace("string", "text")),
+        body=body,
+        timeout_ms=options.timeout,
+        max_redirects=DEFAULT_MAX_REDIRECTS if follows else 0,
+        proxy=options.proxy,
+        verify_certificate=not settings.allow_unauthorized_certs,
+    )
+
+
+def _parsed(given: Value, subject: str) -> Value:
+    if given == "":
+        return None
+    return given if is_object(given) or is_array(given) else json_from(to_text(given), subject)
+
+
+def _fields(pairs: Pairs) -> JsonObject:
+    return {pair.name: pair.value for pair in pairs.parameter}
+
+
+def _gathered(pairs: list[Pair]) -> JsonObject:
+    """A repeated name adds to the text or the array before it, and replaces any other value."""
+    fields: JsonObject = {}
+    for pair in pairs:
+        earlier = fields.get(pair.name, UNDEFINED)
+        listed = [earlier] if isinstance(earlier, str) else earlier
+        fields[pair.name] = [*listed, pair.value] if is_array(listed) else pair.value
+    return fields
+
+
+def _body(
+    settings: Settings, method: str, headers: Headers, item: Item, arrays: ArrayFormat
+) -> tuple[Body | None, Headers]:
+    """The body, and the headers with the Content-Type that goes with it."""
+    kind = settings.options.body_content_type if method in _WRITING_METHODS else "json"
+    if not settings.json_parameters:
+        value = _fields(settings.body_parameters_ui) or None
+    elif settings.send_binary_data:
+        return _files(kind, settings.binary_property_name, item), headers
+    elif kind == "raw":
+        value = settings.body_parameters_json or None
+    else:
+        value = _parsed(settings.body_parameters_json, "The body")
+    if is_nullish(value):
+        return None, headers
+    if kind == "multipart-form-data":
+        return multipart_from(fields_from(value, "The body")), headers
+    if kind == "form-urlencoded":
+        form = FormBody(to_json(value)) if is_object(value) else TextBody(to_text(value))
+        return form, headers_from(headers | {"content-type": FORM})
+    if kind == "json":
+        headers = with_default(headers, "content-type", JSON)
+    return body_from(value, headers, arrays), headers
+
+
+def _files(kind: str, names: str, item: Item) -> Body:
+    if kind == "raw":
+        return FileBody(file_of(item, names))
+    if kind != "multipart-form-data":
+        raise NodeError("To send a file, set the body's content type to raw or to multipart")
+    entries = [entry.strip().split(":") for entry in names.split(",")]
+    if entries == [[entries[0][0]]]:
+        entries = [["file", entries[0][0]]]
+    if any(len(entry) < 2 for entry in entries):
+        raise NodeError("To send several files, name them as formField:fileField, with commas")
+    return multipart_from({name: file_of(item, source) for name, source, *_ in entries})
+
+
+def _items(
+    result: Response | NodeError, settings: Settings, index: int, item: Item, payloads: Payloads
+) -> list[Item]:
+    if isinstance(result, NodeError):
+        return [Item({"error": failure_fields(result, settings.response_format)}, index)]
+    facts = facts_of(result.head) if settings.options.full_response else {}
+    name = settings.data_property_name
+    if settings.response_format == "file":
+        files = (item.binary or {}) | {name: file_from(result, payloads)}
+        return [Item(facts or item.json, index, files)]
+    body = value_of(result)
+    if settings.response_format == "string":
+        return [Item(holding(name, body) | facts, index)]
+    if isinstance(body, str):
+        body = json_from(body, "The reply")
+    if facts:
+        return [Item(holding("body", body) | facts, index)]
+    split = settings.options.split_into_items and is_array(body)
+    return [json_item(each, index) for each in (body if split else [body])]

@@ -1,0 +1,88 @@
+import base64
+import html
+import json
+from urllib.parse import quote, quote_plus
+
+import pytest
+
+from stepfold.nodes.secrets import MASK, Secrets
+
+SECRET = 'p@ss/w"rd ü+<7>?~😀\\end'
+
+
+def knowing(*secrets):
+    known = Secrets()
+    for secret in secrets:
+        known.add(secret)
+    return known
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        str,
+        quote,
+        quote_plus,
+        html.escape,
+        lambda text: quote(text, safe="").lower(),
+        lambda text: quote(quote(text, safe="")),
+        lambda text: json.dumps(text)[1:-1],
+        lambda text: json.dumps(text, ensure_ascii=False)[1:-1].replace("/", "\\/"),
+        lambda text: json.dumps(json.dumps(text)[1:-1])[1:-1],
+    ],
+)
+def test_a_secret_is_masked_however_it_is_escaped(spell):
+    assert knowing(SECRET).mask(f"before {spell(SECRET)} after") == f"before {MASK} after"
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode])
+@pytest.mark.parametrize("before", ["", "a", "ab", "user:"])
+@pytest.mark.parametrize("after", ["", "x", "xy"])
+def test_a_secret_is_masked_in_base64_at_any_alignment(encode, before, after):
+    encoded = encode(f"{before}{SECRET}{after}".encode()).decode()
+    for text in (encoded, quote(encoded, safe="")):
+        left = knowing(SECRET).mask(text)
+        assert MASK in left
+        assert len(left.replace(MASK, "").replace("%3D", "")) <= 12
+
+
+def test_keys_nested_values_and_bytes_are_masked():
+    secrets = knowing("hunter2hunter2")
+    assert secrets.mask({"hunter2hunter2": [1, None, "a hunter2hunter2"]}) == {
+        MASK: [1, None, f"a {MASK}"]
+    }
+    assert secrets.mask_bytes(b"\xff\0hunter2hunter2\xfe") == b"\xff\0********\xfe"
+
+
+def test_a_secret_that_holds_another_is_masked_whole():
+    assert knowing("12345678", "12345678-and-more").mask("12345678-and-more") == MASK
+
+
+def test_a_short_secret_is_left_alone():
+    assert knowing("1234567").mask("1234567") == "1234567"
+
+
+def test_only_a_credentials_secret_fields_are_masked():
+    public = {
+        "user": "alice@example.com",
+        "name": "X-Service-Key",
+        "accessTokenUrl": "https://example.com/token",
+        "grantType": "clientCredentials",
+        "scope": "contacts.read",
+        "allowedDomains": "example.com",
+    }
+    custom = {"headers": {"Content-Type": "application/json", "X-Key": "secret-in-json"}}
+    secrets = Secrets()
+    secrets.add_credential(
+        public
+        | {
+            "value": "Bearer secret-after-scheme",
+            "json": json.dumps(custom),
+            "oauthTokenData": {"access_token": "secret-token"},
+            "webhookUrl": "https://example.com/secret-hook",
+            "fieldOfAnUnknownType": "secret-unknown",
+        }
+    )
+    hidden = ["secret-after-scheme", "secret-in-json", "secret-token", "secret-unknown"]
+    assert secrets.mask([*hidden, "https://example.com/secret-hook"]) == [MASK] * 5
+    assert secrets.mask([public, "application/json"]) == [public, "application/json"]

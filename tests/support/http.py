@@ -1,0 +1,146 @@
+"""A scripted HTTP server on loopback, which keeps the requests that it gets.
+
+    with Server(lambda request: {"hello": request.query["name"]}) as server:
+        ...  # call server.url
+    assert len(server.requests) == 1
+
+The script runs in a thread for each request, so it may block. It gives an `Answer`, `HANG_UP`,
+or a value to send as JSON.
+"""
+
+import json
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email import message_from_bytes, policy
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+HANG_UP = object()
+"""Closes the connection without a reply."""
+
+
+@dataclass
+class Received:
+    method: str
+    target: str
+    """The path and query as they were sent. A proxy is sent the whole URL."""
+    headers: Message
+    body: bytes
+
+    @property
+    def path(self):
+        return urlsplit(self.target).path
+
+    @property
+    def query(self):
+        return dict(parse_qsl(urlsplit(self.target).query, keep_blank_values=True))
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+    @property
+    def form(self):
+        return dict(parse_qsl(self.body.decode(), keep_blank_values=True))
+
+    @property
+    def parts(self):
+        """A multipart body's field names, file names and contents."""
+        head = f"Content-Type: {self.headers['content-type']}\r\n\r\n".encode()
+        return [
+            (
+                part.get_param("name", header="content-disposition"),
+                part.get_filename(),
+                part.get_payload(decode=True),
+            )
+            for part in message_from_bytes(head + self.body, policy=policy.HTTP).iter_parts()
+        ]
+
+
+@dataclass
+class Answer:
+    body: object = b""
+    """Bytes are sent as they are, and anything else as JSON."""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+
+def redirect(location, status=302):
+    return Answer(status=status, headers={"Location": location})
+
+
+def echo(request):
+    return {
+        "method": request.method,
+        "target": request.target,
+        "headers": {name.lower(): value for name, value in request.headers.items()},
+        "body": request.body.decode(errors="replace"),
+    }
+
+
+class Server:
+    def __init__(self, script=echo):
+        self.script = script
+        self.requests = []
+        self.closing = threading.Event()
+        """Set when the server stops. A script that must never answer can wait for it."""
+        self._arrival = threading.Condition()
+        self._listener = _Listener(("127.0.0.1", 0), _Handler)
+        self._listener.owner = self
+        self.url = f"http://127.0.0.1:{self._listener.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._listener.serve_forever, args=(0.005,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self._listener.shutdown()
+        self._listener.server_close()
+
+    def wait_for(self, count, timeout_s=60):
+        """Blocks until that many requests have come in."""
+        with self._arrival:
+            arrived = self._arrival.wait_for(lambda: len(self.requests) >= count, timeout_s)
+        assert arrived, f"only {len(self.requests)} of {count} requests came"
+
+    def receive(self, request):
+        with self._arrival:
+            self.requests.append(request)
+            self._arrival.notify_all()
+        return self.script(request)
+
+
+class _Listener(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
+
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        given = self.server.owner.receive(Received(self.command, self.path, self.headers, body))
+        if given is HANG_UP:
+            self.close_connection = True
+            return
+        answer = given if isinstance(given, Answer) else Answer(given)
+        data, headers = answer.body, answer.headers
+        if not isinstance(data, bytes):
+            data = json.dumps(data).encode()
+            headers = {"Content-Type": "application/json"} | headers
+        self.send_response_only(answer.status)
+        for name, value in ({"Content-Length": len(data)} | headers).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(data)
+
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = answer
