@@ -1,7 +1,9 @@
+from base64 import b64decode
+from functools import partial
 from typing import Literal
 
 from ...engine.workflow import Node
-from ..attachments import file_of
+from ..attachments import file_of, make_file
 from ..context import Context
 from ..conversion import convert, json_text, plain
 from ..each_item import each_item
@@ -90,16 +92,21 @@ class EditFields(NodeType):
         self._settings = Parameters(Settings, _in_one_shape(node))
 
     async def run(self, context: Context) -> Outputs:
-        return [await each_item(context, self._settings, self._edit)]
+        return [await each_item(context, self._settings, partial(self._edit, context))]
 
-    async def _edit(self, index: int, item: Item, settings: Settings) -> list[Item]:
+    async def _edit(
+        self, context: Context, index: int, item: Item, settings: Settings
+    ) -> list[Item]:
         options = settings.options
-        fields = _json_output(settings.json_output) if settings.json_output else {}
+        fields = await _json_output(context, settings.json_output) if settings.json_output else {}
         files: dict[str, File] = {}
         for assignment in settings.assignments:
             name = to_text(assignment.name)
             if assignment.type == "binary":
-                files[name] = file_of(item, to_text(assignment.value))
+                files[name] = _file(context, item, assignment.value)
+            elif assignment.spliced:
+                text = assignment.spliced.whole()
+                fields[name] = await read_object(context, text, f"The field {name!r}")
             else:
                 fields[name] = self._value(name, assignment, options.ignore_conversion_errors)
 
@@ -118,8 +125,6 @@ class EditFields(NodeType):
 
     def _value(self, name: str, assignment: Assignment, ignore_errors: bool) -> Value:
         subject, value = f"The field {name!r}", assignment.value
-        if assignment.spliced:
-            value = read_object(assignment.spliced.whole(), subject)
         try:
             if assignment.type == "string" and is_nullish(value) and self.node.version < 3.2:
                 if self.node.version > 3:
@@ -132,8 +137,20 @@ class EditFields(NodeType):
             raise
 
 
-def _json_output(spliced: Spliced) -> JsonObject:
-    fields = read_object(spliced.whole(), "The JSON")
+def _file(context: Context, item: Item, given: Value) -> File:
+    """The value names one of the item's files, or is a file that an expression gave."""
+    if not is_object(given):
+        return file_of(item, to_text(given))
+    try:
+        data = b64decode(given["data"])
+    except (KeyError, TypeError, ValueError):
+        raise NodeError("A binary field needs a file, or the name of one") from None
+    name, mime_type = (to_text(given.get(key) or "") for key in ("fileName", "mimeType"))
+    return make_file(context.run.payloads, data, name=name, mime_type=mime_type)
+
+
+async def _json_output(context: Context, spliced: Spliced) -> JsonObject:
+    fields = await read_object(context, spliced.whole(), "The JSON")
     if fields is None:
         raise NodeError("The JSON is not an object", description="It is null")
     return fields
@@ -145,9 +162,8 @@ def _other_fields(data: JsonObject, settings: Settings) -> JsonObject:
         selected: JsonObject = {}
         for name in field_names(settings.include_fields):
             value = get_field(data, name if dotted else _unquoted(data, name), dotted)
-            if value is not UNDEFINED:
-                set_field(selected, name.rpartition(".")[2] if dotted else name, value, dotted)
-        return selected
+            set_field(selected, name.rpartition(".")[2] if dotted else name, value, dotted)
+        return to_json(selected)
     if settings.include == "except":
         for name in field_names(settings.exclude_fields):
             remove_field(data, name if dotted else _unquoted(data, name), dotted)

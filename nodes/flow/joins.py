@@ -17,6 +17,9 @@ MAX_INLINE_PAIRS = 2500
 class Joining(Fields, frozen=True):
     """The parameters of one way to join, and the join itself."""
 
+    def is_quick(self, inputs: Inputs) -> bool:
+        return math.prod(len(items) or 1 for items in inputs) <= MAX_INLINE_PAIRS
+
     def join(self, inputs: Inputs, version: float) -> Outputs:
         raise NotImplementedError
 
@@ -27,6 +30,6 @@ class Join(NodeType):
     async def run(self, context: Context) -> Outputs:
         inputs = [context.input(index) for index in range(self.ports(self.node).inputs)]
         joining = await self.joining.for_item(context)
-        if math.prod(len(items) or 1 for items in inputs) <= MAX_INLINE_PAIRS:
+        if joining.is_quick(inputs):
             return joining.join(inputs, self.node.version)
         return await asyncio.to_thread(joining.join, inputs, self.node.version)

@@ -1,11 +1,16 @@
 """A JSON object written as text, with expressions in it."""
 
 import re
+from collections.abc import Callable
+from pathlib import Path
 
+from ..context import Context
 from ..conversion import describe, json_text, parse_json
 from ..errors import NodeError
 from ..parameters import Fields, Verbatim
 from ..values import UNDEFINED, JsonObject, Value, is_object
+
+SCRIPT = Path(__file__).with_suffix(".js")
 
 _EXPRESSION = re.compile(r"(\{\{.*?(?:\}\}|\Z))", re.DOTALL)
 
@@ -27,20 +32,20 @@ class Spliced(Fields, frozen=True):
     texts: Verbatim = ()
     values: list[Value] = []
 
-    def whole(self) -> Value:
+    def whole(self, write: Callable[[Value], str] = json_text) -> Value:
         if not self.texts:
             return self.values[0]
-        written = [*map(json_text, self.values), ""]
+        written = [*map(write, self.values), ""]
         return "".join(text + value for text, value in zip(self.texts, written, strict=True))
 
 
-def read_object(given: Value, subject: str) -> JsonObject | None:
-    """Small slips in the text, such as a trailing comma or missing quotes, are forgiven."""
+async def read_object(context: Context, given: Value, subject: str) -> JsonObject | None:
+    """Slips in the text, such as a trailing comma or missing quotes, are repaired as in n8n."""
     parsed = parse_json(given) if isinstance(given, str) else given
-    if parsed is UNDEFINED:
-        from json_repair import loads
+    if parsed is UNDEFINED and isinstance(given, str):
+        from ..javascript import call_trusted
 
-        parsed = loads(given)
+        parsed = parse_json(await call_trusted(context, SCRIPT, "repair", given))
     if parsed is None or is_object(parsed):
         return parsed
     raise NodeError(f"{subject} is not a JSON object", description=f"It is {describe(given)}")

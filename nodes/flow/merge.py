@@ -5,6 +5,7 @@ from ..errors import UnsupportedError
 from ..parameters import Fields, Parameters
 from ..values import JsonObject, is_truthy, to_number
 from .joins import Join, Joining
+from .json_template import split
 from .merge_modes import (
     AllCombinations,
     Append,
@@ -13,6 +14,7 @@ from .merge_modes import (
     ByPositionOfTwo,
     ChooseBranch,
 )
+from .merge_sql import DEFAULT_QUERY, BySql
 
 MAX_INPUTS = 100
 
@@ -46,6 +48,8 @@ def _way(node: Node) -> tuple[type[Joining], JsonObject]:
         old = Parameters(ModeV2, raw).fixed()
         return _WAYS[old.combination_mode if old.mode == "combine" else old.mode], raw
     new = Parameters(ModeV3, raw).fixed()
+    if new.mode == "combineBySql":
+        return BySql, raw | {"query": split(f"={raw.get('query', DEFAULT_QUERY)}")}
     if not is_truthy(raw.get("advanced")):
         raw |= {"fieldsToMatchString": names or "", "mergeByFields": {}}
     return _WAYS[new.combine_by if new.mode == "combine" else new.mode], raw

@@ -1,3 +1,5 @@
+/* exported answer */
+
 // What conditions cannot work out in Python. Each question is [kind, text, ...details].
 
 const ANSWERERS = {

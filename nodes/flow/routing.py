@@ -26,7 +26,7 @@ class Rules(Fields, frozen=True):
         """The comparisons that may have a question for the sandbox."""
         return ()
 
-    def choose(self, questions: Questions) -> Sequence[int]:
+    def choose(self, questions: Questions) -> Iterable[int]:
         """The item's outputs."""
         raise NotImplementedError
 
@@ -62,16 +62,20 @@ async def route(
         await _rehearse(rules_of, index, questions)
     await questions.ask()
 
-    async def choose(index: int, item: Item, chooser: R) -> list[Routed]:
-        chosen = chooser.choose(questions)
-        for output in chosen:
+    outputs: list[list[Item]] = [[] for _ in range(max(count, 1))]
+
+    async def send(index: int, item: Item, chooser: R) -> Sequence[None]:
+        for output in chooser.choose(questions):
             if not 0 <= output < count:
                 raise NodeError(f"There is no output {output}: they go from 0 to {count - 1}")
-        return [(output, item) for output in chosen]
+            outputs[output].append(item)
+        return ()
 
-    outputs: list[list[Item]] = [[] for _ in range(max(count, 1))]
-    for output, item in await each_item(context, _Evaluated(rules_of), choose, failed):
-        outputs[output].append(item)
+    def send_failed(index: int, item: Item, error: NodeError) -> None:
+        output, stand_in = failed(index, item, error)
+        outputs[output].append(stand_in)
+
+    await each_item(context, _Evaluated(rules_of), send, send_failed)
     return outputs
 
 

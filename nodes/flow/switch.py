@@ -1,6 +1,5 @@
 import re
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
@@ -92,13 +91,17 @@ class ByConditions(Rules, frozen=True):
     def trials(self) -> Iterable[Trial]:
         return (trial for rule in self.rules for trial in rule.conditions.trials())
 
-    def choose(self, questions: Questions) -> Sequence[int]:
-        met = (at for at, rule in enumerate(self.rules) if rule.conditions.hold(questions))
-        chosen = list(met if self.options.all_matching_outputs else islice(met, 1))
+    def choose(self, questions: Questions) -> Iterator[int]:
+        met = False
+        for output, rule in enumerate(self.rules):
+            if rule.conditions.hold(questions):
+                met = True
+                yield output
+                if not self.options.all_matching_outputs:
+                    return
         fallback = self.options.fallback_output
-        if chosen or not self.rules or fallback in ("none", UNDEFINED):
-            return chosen
-        return (len(self.rules) if fallback == "extra" else _output(fallback),)
+        if self.rules and not met and fallback not in ("none", UNDEFINED):
+            yield len(self.rules) if fallback == "extra" else _output(fallback)
 
 
 class Mode(Fields, frozen=True):
@@ -133,7 +136,8 @@ def _count(node: Node) -> Value:
 
 def _by_comparison(node: Node) -> JsonObject:
     data_type = Parameters(DataType, node.parameters).fixed().data_type
-    rules = [rule for rule in _rules(node) if is_object(rule)]
+    defaults = {"value2": 0} if data_type == "dateTime" else {}
+    rules = [defaults | rule for rule in _rules(node) if is_object(rule)]
     if node.version == 2:
         rules = [rule | {"output": at} for at, rule in enumerate(rules)]
     value1 = {"boolean": False, "number": 0}.get(data_type, "")

@@ -1,0 +1,145 @@
+"""Runs a SELECT over items in an in-memory SQLite database, within limits."""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import islice
+
+from sqlglot import exp
+
+from ..conversion import json_text
+from ..errors import NodeError
+from ..fields import value_key
+from ..items import Item
+from ..values import UNDEFINED, Value, is_nullish, to_number
+from .matching import MAX_PAIRS, check_size
+from .sql_plan import Plan, read_path
+from .sql_translation import Path, Table, Translator, Tree, parse
+from .sql_values import Cell, define_functions, to_cell
+
+TIME_LIMIT_S = 30
+MAX_BYTES = 100_000_000
+"""Of one value, and of all the values that one SELECT computes."""
+STEPS_PER_CHECK = 10_000
+
+Named = Mapping[str, Sequence[Item]]
+
+_READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION)
+
+
+def run_query(text: str, tables: Named, parameters: Sequence[Value]) -> list[Item]:
+    try:
+        return _Query(parameters).items(parse(text), tables)
+    except RecursionError:
+        raise NodeError("The query is nested too deeply") from None
+
+
+def _distinct(items: Iterable[Item]) -> Iterable[Item]:
+    return {value_key(item.json): item for item in items}.values()
+
+
+class _Query:
+    def __init__(self, parameters: Sequence[Value]) -> None:
+        self._parameters = {f"p{at}": to_cell(value) for at, value in enumerate(parameters)}
+        self._deadline = time.monotonic() + TIME_LIMIT_S
+
+    def items(self, query: Tree, tables: Named) -> list[Item]:
+        if isinstance(query, exp.Table):
+            if query.name not in tables or query.db:
+                raise NodeError(f"There is no table {query.name}: use {', '.join(tables)}")
+            return list(tables[query.name])
+        if isinstance(query, exp.Subquery):
+            return self.items(query.this, tables)
+        if not isinstance(query, exp.Select | exp.SetOperation):
+            raise NodeError("A query can read only its inputs")
+        for named in query.ctes:
+            tables = {**tables, named.alias: self.items(named.this, tables)}
+        query.set("with_", None)
+        start = self._count(query, "offset", 0)
+        stop = start + self._count(query, "limit", MAX_PAIRS + 1)
+        if isinstance(query, exp.SetOperation):
+            return self._set_operation(query, tables)[start:stop]
+        if query.args.get("distinct"):
+            query.set("distinct", None)
+            return list(_distinct(self._select(query, tables, MAX_PAIRS + 1)))[start:stop]
+        return self._select(query, tables, stop)[start:]
+
+    def _count(self, query: Tree, clause: str, default: int) -> int:
+        if not (given := query.args.get(clause)):
+            return default
+        query.set(clause, None)
+        text = given.expression.name if given.expression else ""
+        count = to_number(self._parameters.get(text, text or UNDEFINED))
+        if not isinstance(count, int) or count < 0:
+            raise NodeError(f"{clause.upper()} must be a whole number")
+        return count
+
+    def _set_operation(self, query: Tree, tables: Named) -> list[Item]:
+        if query.args.get("order"):
+            whole = exp.select("*").from_("united")
+            whole.set("order", query.args["order"].pop())
+            return self.items(whole, {"united": self._set_operation(query, tables)})
+        left, right = self.items(query.this, tables), self.items(query.expression, tables)
+        if isinstance(query, exp.Union):
+            items = left + right
+            check_size(len(items))
+        else:
+            keys, wanted = {value_key(item.json) for item in right}, type(query) is exp.Intersect
+            items = [item for item in left if (value_key(item.json) in keys) == wanted]
+        return list(_distinct(items)) if query.args.get("distinct") else items
+
+    def _select(self, select: Tree, tables: Named, stop: int) -> list[Item]:
+        plan = Plan(select, Translator(partial(self.items, tables=tables)))
+        with closing(sqlite3.connect(":memory:")) as database:
+            try:
+                self._prepare(database, plan.tables)
+                rows = database.execute(plan.sql, self._parameters)
+                return [plan.item(row) for row in _bounded(islice(rows, stop))]
+            except sqlite3.Error as error:
+                if self._is_late():
+                    raise NodeError(f"The query took more than {TIME_LIMIT_S} s") from None
+                raise NodeError(f"The query failed: {error}") from None
+
+    def _is_late(self) -> bool:
+        return time.monotonic() > self._deadline
+
+    def _prepare(self, database: sqlite3.Connection, tables: Sequence[Table]) -> None:
+        database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_BYTES)
+        database.set_progress_handler(self._is_late, STEPS_PER_CHECK)
+        define_functions(database)
+        for table in tables:
+            _load(database, table)
+        database.set_authorizer(
+            lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
+        )
+
+
+def _load(database: sqlite3.Connection, table: Table) -> None:
+    def cell(item: Item, path: Path, as_key: bool) -> Cell:
+        value = read_path(item.json, path)
+        return json_text(value) if as_key and not is_nullish(value) else to_cell(value)
+
+    name, columns = table.sql_name, ["position INTEGER PRIMARY KEY", *table.columns.values()]
+    database.execute(f"CREATE TABLE {name} ({', '.join(columns)})")
+    database.executemany(
+        f"INSERT INTO {name} VALUES ({', '.join('?' * len(columns))})",
+        (
+            (position, *(cell(item, *column) for column in table.columns))
+            for position, item in enumerate(table.items)
+        ),
+    )
+    for (_, as_key), column in table.columns.items():
+        if as_key:
+            database.execute(f"CREATE INDEX {name}_{column} ON {name} ({column})")
+
+
+def _bounded(rows: Iterable[Sequence[Cell]]) -> Iterator[Sequence[Cell]]:
+    size = 0
+    for count, row in enumerate(rows, 1):
+        check_size(count)
+        size += sum(len(cell) for cell in row if isinstance(cell, str | bytes))
+        if size > MAX_BYTES:
+            raise NodeError(f"The query computes more than {MAX_BYTES:,} bytes")
+        yield row

@@ -1,0 +1,194 @@
+"""Turns a SELECT over items, in the dialect that n8n reads, into one that SQLite can run.
+
+Items have no schema, and their fields' names are case-sensitive. So each table of a query gets
+a SQLite table of its own, with a row's position and one column for each field that is read.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any, ClassVar
+
+from sqlglot import Dialect, exp, parser, tokens
+from sqlglot.errors import SqlglotError
+
+from ..errors import NodeError
+from ..items import Item
+from .sql_values import ALLOWED, FALSE, TRUE
+
+Path = tuple[str, ...]
+Tree = Any
+"""A node of sqlglot's syntax tree, whose parts are not typed."""
+
+
+class _ItemSql(Dialect):
+    class Tokenizer(tokens.Tokenizer):
+        QUOTES: ClassVar = ["'", '"']
+        IDENTIFIERS: ClassVar = ["`", ("[", "]")]
+        STRING_ESCAPES: ClassVar = ["'", "\\"]
+        KEYWORDS: ClassVar = {
+            **tokens.Tokenizer.KEYWORDS,
+            "->": tokens.TokenType.DOT,
+            "TOP": tokens.TokenType.TOP,
+        }
+
+    class Parser(parser.Parser):
+        FUNCTIONS: ClassVar = {}
+        FUNCTION_PARSERS: ClassVar = {"CAST": parser.Parser.FUNCTION_PARSERS["CAST"]}
+        NO_PAREN_FUNCTIONS: ClassVar = {}
+
+
+def parse(query: str) -> Tree:
+    """Each `?` becomes `:p0`, `:p1` and so on."""
+    dialect = _ItemSql()
+    try:
+        marks = [token.start for token in dialect.tokenize(query) if token.token_type is _MARK]
+        pieces = [query[start + 1 : end] for start, end in pairwise([-1, *marks, len(query)])]
+        named = pieces[0] + "".join(f":p{at} {piece}" for at, piece in enumerate(pieces[1:]))
+        statements = [statement for statement in dialect.parse(named) if statement]
+    except SqlglotError as error:
+        raise NodeError(f"The query cannot be read: {str(error).splitlines()[0]}") from None
+    if len(statements) != 1 or not isinstance(statements[0], exp.Query):
+        raise NodeError("The query must be one SELECT")
+    return statements[0]
+
+
+_MARK = tokens.TokenType.PLACEHOLDER
+
+
+class Table:
+    def __init__(self, name: str, sql_name: str, items: Sequence[Item]) -> None:
+        self.name = name
+        self.sql_name = sql_name
+        self.items = items
+        self.columns: dict[tuple[Path, bool], str] = {}
+        """By the field's path, and whether the column holds it as text, to join on."""
+
+    @cached_property
+    def fields(self) -> set[str]:
+        return {name for item in self.items for name in item.json}
+
+    def column(self, path: Path, as_key: bool = False) -> Tree:
+        name = self.columns.setdefault((path, as_key), f"c{len(self.columns)}")
+        return exp.column(name, self.sql_name)
+
+
+def _path(tree: Tree) -> Path:
+    if isinstance(tree, exp.Dot):
+        return (*_path(tree.this), tree.expression.name)
+    return tuple(part.name for part in tree.parts)
+
+
+def is_field(tree: Tree) -> bool:
+    return is_field(tree.this) if isinstance(tree, exp.Dot) else isinstance(tree, exp.Column)
+
+
+def locate(field: Tree, scope: Sequence[Table]) -> tuple[Table, Path]:
+    """The table that a field belongs to, and its path there."""
+    path = _path(field)
+    for table in scope:
+        if len(path) > 1 and table.name == path[0]:
+            return table, path[1:]
+    holder = next((table for table in scope if path[0] in table.fields), None)
+    if not scope or (holder is None and re.fullmatch(r"input\d+", path[0])):
+        raise NodeError(f"The query reads {'.'.join(path)}, but not from a table that it names")
+    return holder or scope[0], path
+
+
+def output_name(column: Tree, scope: Sequence[Table]) -> str:
+    if isinstance(column, exp.Alias):
+        return column.alias
+    if is_field(column):
+        return "->".join(locate(column, scope)[1])
+    return column.sql(dialect=_ItemSql)
+
+
+_OPERATORS: dict[type, str] = {
+    exp.Add: "js_add",
+    exp.GT: "js_gt",
+    exp.GTE: "js_gte",
+    exp.LT: "js_lt",
+    exp.LTE: "js_lte",
+}
+
+
+def _call(name: str, *arguments: Tree) -> Tree:
+    return exp.Anonymous(this=name, expressions=list(arguments))
+
+
+def _blob(value: bytes) -> Tree:
+    return exp.HexString(this=value.hex())
+
+
+class Translator:
+    def __init__(self, items_of: Callable[[Tree], Sequence[Item]]) -> None:
+        self._items_of = items_of
+        self.tables: list[Table] = []
+
+    def bind(self, select: Tree) -> list[Table]:
+        """Puts a new table in the place of each one that the SELECT reads."""
+        bound: list[Table] = []
+        for clause in filter(None, (select.args.get("from_"), *select.args.get("joins", ()))):
+            source = clause.this
+            table = Table(source.alias_or_name, f"t{len(self.tables)}", self._items_of(source))
+            clause.set("this", exp.table_(table.sql_name))
+            bound.append(table)
+            self.tables.append(table)
+        return bound
+
+    def value(self, tree: Tree, scope: Sequence[Table]) -> Tree:
+        """As `translate`, for a value that is output: a condition gives a boolean."""
+        is_condition = isinstance(tree.unnest(), exp.Predicate | exp.And | exp.Or | exp.Not)
+        tree = self.translate(tree, scope)
+        return exp.cast(tree, exp.DataType.Type.BLOB) if is_condition else tree
+
+    def parts(self, tree: Tree, scope: Sequence[Table]) -> Tree:
+        exp.replace_children(tree, partial(self.translate, scope=scope))
+        return tree
+
+    def translate(self, tree: Tree, scope: Sequence[Table]) -> Tree:
+        if isinstance(tree, exp.Select):
+            return self.parts(tree, [*self.bind(tree), *scope])
+        if is_field(tree):
+            table, path = locate(tree, scope)
+            return table.column(path)
+        if isinstance(tree, exp.Join):
+            return self._join(tree, scope)
+        if isinstance(tree, exp.Boolean) and not isinstance(tree.parent, exp.Is):
+            return _blob(TRUE if tree.this else FALSE)
+        if isinstance(tree, exp.Anonymous) and tree.name.lower() not in ALLOWED:
+            raise NodeError(f"The SQL function {tree.name} is not supported")
+        if isinstance(tree, exp.Window | exp.With):
+            raise NodeError("OVER, and WITH inside a condition, are not supported")
+        return _with_javascript_meaning(self.parts(tree, scope))
+
+    def _join(self, join: Tree, scope: Sequence[Table]) -> Tree:
+        if join.args.get("using") or join.method or join.kind in ("SEMI", "ANTI"):
+            raise NodeError("Write each join as JOIN ... ON")
+        if join.kind == "OUTER" and not join.side:
+            join.set("side", "FULL")
+        on = join.args.get("on")
+        sides = [on.this, on.expression] if isinstance(on, exp.EQ) else []
+        if not sides or not all(map(is_field, sides)):
+            return self.parts(join, scope)
+        # A join on one field compares it as text, so that 1 matches "1".
+        for side in sides:
+            table, path = locate(side, scope)
+            side.replace(table.column(path, as_key=True))
+        return join
+
+
+def _with_javascript_meaning(tree: Tree) -> Tree:
+    if type(tree) in _OPERATORS:
+        return _call(_OPERATORS[type(tree)], tree.this, tree.expression)
+    if isinstance(tree, exp.Between):
+        low = _call("js_gte", tree.this, tree.args["low"])
+        return exp.paren(exp.and_(low, _call("js_lte", tree.this.copy(), tree.args["high"])))
+    if isinstance(tree, exp.Not):
+        return exp.Not(this=_call("coalesce", tree.this, exp.Literal.number(0)))
+    if isinstance(tree, exp.Cast) and tree.to.is_type(*exp.DataType.TEXT_TYPES):
+        return _call("js_text", tree.this)
+    if isinstance(tree, exp.Cast) and not tree.to.is_type(*exp.DataType.NUMERIC_TYPES):
+        raise NodeError("CAST is supported only to text and to numbers")
+    return tree

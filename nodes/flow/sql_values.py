@@ -1,0 +1,129 @@
+"""JSON values inside SQLite, and the functions that give them JavaScript's meaning there."""
+
+import math
+import operator
+import sqlite3
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from ..values import (
+    MAX_SAFE_INTEGER,
+    UNDEFINED,
+    Value,
+    is_nullish,
+    is_number,
+    plain_number,
+    stringify,
+    to_number,
+    to_text,
+)
+from .matching import check_size
+
+Cell = str | int | float | bytes | None
+
+TRUE, FALSE = b"1", b"0"
+"""As blobs, booleans work in a condition and yet stay apart from numbers."""
+
+
+def to_cell(value: Value) -> Cell:
+    if isinstance(value, bool):
+        return TRUE if value else FALSE
+    if is_number(value):
+        return value if abs(value) <= MAX_SAFE_INTEGER else float(value)
+    if is_nullish(value):
+        return None
+    return value if isinstance(value, str) else stringify(value).encode()
+
+
+def from_cell(cell: Cell) -> Value:
+    if isinstance(cell, bytes):
+        return cell == TRUE if cell in (TRUE, FALSE) else msgspec.json.decode(cell)
+    if isinstance(cell, float):
+        return plain_number(cell) if math.isfinite(cell) else None
+    return UNDEFINED if cell is None else cell
+
+
+def _add(a: Value, b: Value) -> Value:
+    if isinstance(a, str) or isinstance(b, str):
+        return to_text(a) + to_text(b)
+    return to_number(a) + to_number(b)
+
+
+def _in_order(order: Callable[[Value, Value], bool], a: Value, b: Value) -> int:
+    both_text = isinstance(a, str) and isinstance(b, str)
+    return int(order(a, b) if both_text else order(to_number(a), to_number(b)))
+
+
+def _round(value: Value, digits: Value = 0) -> float:
+    scale = 10.0 ** to_number(digits)
+    return math.floor(to_number(value) * scale + 0.5) / scale
+
+
+_FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "js_add": _add,
+    "js_gt": partial(_in_order, operator.gt),
+    "js_gte": partial(_in_order, operator.ge),
+    "js_lt": partial(_in_order, operator.lt),
+    "js_lte": partial(_in_order, operator.le),
+    "js_text": to_text,
+    "upper": lambda value: to_text(value).upper(),
+    "lower": lambda value: to_text(value).lower(),
+    "len": lambda value: len(to_text(value)),
+    "round": _round,
+    "floor": lambda value: math.floor(to_number(value)),
+    "ceil": lambda value: math.ceil(to_number(value)),
+    "ceiling": lambda value: math.ceil(to_number(value)),
+    "greatest": max,
+    "least": min,
+}
+"""Each gives NULL if any of its arguments is."""
+
+
+def _call(function: Callable[..., Value], *cells: Cell) -> Cell:
+    return None if None in cells else to_cell(function(*map(from_cell, cells)))
+
+
+def _concat(*cells: Cell) -> str:
+    return "".join(to_text(from_cell(cell)) for cell in cells if cell is not None)
+
+
+class _Array:
+    def __init__(self) -> None:
+        self.cells: list[Cell] = []
+
+    def step(self, cell: Cell, /) -> None:
+        self.cells.append(cell)
+        check_size(len(self.cells))
+
+    def finalize(self) -> Cell:
+        return to_cell([*map(from_cell, self.cells)])
+
+
+class _First(_Array):
+    def finalize(self) -> Cell:
+        return self.cells[0]
+
+
+class _Last(_Array):
+    def finalize(self) -> Cell:
+        return self.cells[-1]
+
+
+_AGGREGATES: dict[str, Callable[[], Any]] = {"array": _Array, "first": _First, "last": _Last}
+
+AGGREGATES = frozenset(("count", "sum", "avg", "min", "max", "group_concat", *_AGGREGATES))
+
+_BUILT_IN = "abs coalesce ifnull iif instr length like ltrim nullif replace rtrim substr substring"
+ALLOWED = frozenset((*_FUNCTIONS, *AGGREGATES, *_BUILT_IN.split(), "trim", "concat"))
+"""Those that give the same result each time, and mean the same as in n8n."""
+
+
+def define_functions(database: sqlite3.Connection) -> None:
+    for name, function in _FUNCTIONS.items():
+        database.create_function(name, -1, partial(_call, function), deterministic=True)
+    database.create_function("concat", -1, _concat, deterministic=True)
+    for name, aggregate in _AGGREGATES.items():
+        database.create_aggregate(name, 1, aggregate)
