@@ -101,6 +101,13 @@ class RunState:
         return "running" if self.pops else "new"
 
     @property
+    def node(self) -> NodeName | None:
+        """The node that the run is at, or ended at."""
+        if self.current:
+            return self.current.job.node
+        return self.last_task.node if self.last_task else None
+
+    @property
     def pending(self) -> list[Job]:
         """The stack as users see it, with a node that has not finished at its front."""
         return [self.current.job, *self.stack] if self.current else list(self.stack)

@@ -1,10 +1,13 @@
 """A workflow as the scheduling rules see it. This is the form that is stored with a run."""
 
 from collections.abc import Callable, Iterable, Set
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Literal
 
 from msgspec import Struct
+
+from .errors import Refusal
 
 NodeName = str
 OnError = Literal["stopWorkflow", "continueRegularOutput", "continueErrorOutput"]
@@ -94,7 +97,7 @@ class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
 
     @cached_property
     def outgoing_from_bottom_right(self) -> dict[NodeName, list[Connection]]:
-        """`outgoing`, by the targets' places on the canvas: the lowest first, then the rightmost."""
+        """`outgoing`, by where the targets are on the canvas: lowest first, then rightmost."""
 
         def place(connection: Connection) -> tuple[float, float]:
             x, y = self.nodes[connection.target].position
@@ -111,6 +114,14 @@ class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
     @cached_property
     def _ancestors(self) -> dict[NodeName, set[NodeName]]:
         return {}
+
+    def node_named(self, name: str) -> Node:
+        """For a name that a user has typed."""
+        if name not in self.nodes:
+            similar = get_close_matches(name, self.nodes, n=1)
+            hint = f". Did you mean {similar[0]!r}?" if similar else ""
+            raise Refusal(f"there is no node named {name!r}{hint}")
+        return self.nodes[name]
 
     def is_join(self, node: NodeName) -> bool:
         return len(self.incoming[node]) > 1

@@ -1,7 +1,6 @@
 """A workflow with the behaviour of its nodes, and the checks before it runs."""
 
 from collections.abc import Collection, Iterator
-from difflib import get_close_matches
 
 from ..engine.errors import Refusal
 from ..engine.workflow import Node, NodeName, Workflow, reachable
@@ -24,13 +23,6 @@ class Program:
             node = self.workflow.nodes[name]
             self._behaviours[name] = Trigger(node) if is_trigger(node) else class_for(node)(node)
         return self._behaviours[name]
-
-    def node(self, name: NodeName) -> Node:
-        if name not in self.workflow.nodes:
-            similar = get_close_matches(name, self.workflow.nodes, n=1)
-            hint = f". Did you mean {similar[0]!r}?" if similar else ""
-            raise Refusal(f"there is no node named {name!r}{hint}")
-        return self.workflow.nodes[name]
 
     def triggers(self) -> list[Node]:
         nodes = self.workflow.nodes.values()
@@ -71,11 +63,14 @@ class Program:
             if node.name in names and not node.disabled and node.name not in pinned
         ]
 
-    def problems(self, nodes: Collection[Node]) -> list[str]:
+    def problems(self, nodes: Collection[Node], *, listening: bool = False) -> list[str]:
+        """Any trigger can be given its items by hand. To fire by itself, its type must be known."""
         problems: list[str] = []
         for node in nodes:
             try:
                 self.behaviour(node.name)
+                if listening and is_trigger(node):
+                    class_for(node)(node)
             except UnsupportedError as error:
                 problems.append(f"node {node.name!r}: {error}")
         return problems

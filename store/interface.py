@@ -1,6 +1,7 @@
 """The one interface behind which every kind of store stands."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Protocol
 
 from ..engine.data import Digest, Millis
@@ -69,5 +70,9 @@ class Store(Protocol):
         ...
 
     def holds_lease(self, owner: str, now: Millis) -> bool: ...
+
+    def files(self) -> list[Path]:
+        """What the store keeps on this machine's disk."""
+        ...
 
     def close(self) -> None: ...

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ..engine.data import Digest, Millis
 from ..engine.events import Status
+from ..engine.state import RunState
 
 
 class EventRow(NamedTuple):
@@ -29,6 +30,14 @@ class Summary(Struct, frozen=True):
     updated_at: Millis
     wake_at: Millis | None
     """The run's timer: from then on, it needs an owner."""
+
+
+def summary_of(state: RunState) -> Summary:
+    if state.finished:
+        wake_at = None
+    else:
+        wake_at = state.suspended.until if state.suspended else state.started_at
+    return Summary(state.status, state.seq, state.pops, state.node, state.updated_at, wake_at)
 
 
 class Identity(Struct, frozen=True):
@@ -122,3 +131,11 @@ class Write(Struct):
     changes: list[Change] = []
     posts: list[Post] = []
     claims: list[Claim] = []
+
+    def include(self, other: "Write") -> None:
+        self.appends += other.appends
+        self.payloads += other.payloads
+        self.workflows |= other.workflows
+        self.changes += other.changes
+        self.posts += other.posts
+        self.claims += other.claims

@@ -118,6 +118,10 @@ class SqliteStore:
     def holds_lease(self, owner: str, now: Millis) -> bool:
         return self._locks.holds_lease(owner, now)
 
+    def files(self) -> list[Path]:
+        endings = ("", "-wal", "-shm", "-journal", "-locks")
+        return [self.path.with_name(self.path.name + ending) for ending in endings]
+
     def close(self) -> None:
         self._reader.close()
         if self._writer is not None:

@@ -1,0 +1,126 @@
+"""A run in the shape of an n8n execution, so that scripts written for n8n can read it."""
+
+from base64 import b64encode
+from typing import Any
+
+import msgspec
+
+from ..engine import reasons
+from ..engine.data import Batch, Input, Source, Task
+from ..nodes.items import File, Item, Link
+from ..nodes.values import JsonObject
+from .phrases import iso
+from .run import Run
+from .words import why_finished
+
+
+def execution(run: Run) -> JsonObject:
+    state = run.state
+    until = state.suspended.until if state.suspended else None
+    result: JsonObject = {
+        "runData": {
+            node: [_task(run, task) for task in tasks] for node, tasks in state.tasks.items()
+        },
+        "lastNodeExecuted": state.node,
+        "error": run_error(run),
+    }
+    stack = [
+        {
+            "node": {"name": job.node},
+            "data": {"main": [n8n_items(run, fed.items) for fed in job.inputs]},
+            "source": {"main": _sources(job.inputs)},
+        }
+        for job in state.pending
+    ]
+    waiting = {
+        join: {
+            str(n): {"main": [fed and n8n_items(run, fed.items) for fed in slots.by_number[n]]}
+            for n in slots.numbers
+        }
+        for join, slots in state.waiting.items()
+    }
+    return {
+        "id": run.id,
+        "status": state.status,
+        "finished": state.status == "success",
+        "mode": run.mode,
+        "workflowId": run.identity.workflow,
+        "startedAt": iso(state.started_at),
+        "stoppedAt": iso(state.updated_at) if state.finished else None,
+        "waitTill": None if until is None else iso(until),
+        "customData": run.labels(),
+        "data": {
+            "resultData": result,
+            "executionData": {"nodeExecutionStack": stack, "waitingExecution": waiting},
+        },
+    }
+
+
+def run_error(run: Run) -> JsonObject | None:
+    finished = run.state.finished
+    if finished is None or finished.status == "success":
+        return None
+    if finished.error and isinstance(finished.reason, reasons.NodeFailed):
+        return run.payloads.read_json(finished.error) | {"node": {"name": finished.reason.node}}
+    return {"message": f"The run stopped: {why_finished(finished.reason)}"}
+
+
+def n8n_items(run: Run, batch: Batch) -> list[JsonObject]:
+    return [_item(run, item) for item in run.payloads.items(batch)]
+
+
+def _task(run: Run, task: Task) -> JsonObject:
+    described: JsonObject = {
+        "executionIndex": task.step - 1,
+        "startTime": task.started_at,
+        "executionTime": task.took_ms,
+        "executionStatus": "error" if task.error else "success",
+        "source": _sources(task.inputs),
+    }
+    if task.outputs or not task.error:
+        described["data"] = {"main": [n8n_items(run, batch) for batch in task.outputs]}
+    if task.error:
+        described["error"] = run.payloads.read_json(task.error)
+    if task.console:
+        described["console"] = run.payloads.read_json(task.console)
+    return described
+
+
+def _sources(inputs: tuple[Input, ...]) -> list[JsonObject | None]:
+    if not any(fed.source for fed in inputs):
+        return []
+    return [fed.source and _source(fed.source) for fed in inputs]
+
+
+def _source(source: Source) -> JsonObject:
+    return {
+        "previousNode": source.node,
+        "previousNodeOutput": source.output,
+        "previousNodeRun": source.run_index,
+    }
+
+
+def _item(run: Run, item: Item) -> JsonObject:
+    described: JsonObject = {"json": item.json}
+    if item.binary:
+        described["binary"] = {name: _file(run, file) for name, file in item.binary.items()}
+    if item.paired is not None:
+        links: list[Any] = [_link(link) for link in item.links]
+        described["pairedItem"] = links[0] if len(links) == 1 else links
+    return described
+
+
+def _link(link: Link) -> JsonObject:
+    described: JsonObject = {"item": link.item}
+    if link.input:
+        described["input"] = link.input
+    if link.source:
+        described["sourceOverwrite"] = _source(link.source)
+    return described
+
+
+def _file(run: Run, file: File) -> JsonObject:
+    described: JsonObject = msgspec.to_builtins(file)
+    del described["payload"]
+    data = b64encode(run.payloads.read(file.payload)).decode()
+    return described | {"mimeType": file.mime_type, "data": data}

@@ -1,0 +1,51 @@
+"""Small pieces of English that the audit's sentences share."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from ..engine.data import Batch, Millis
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNITS = (("d", 86_400_000), ("h", 3_600_000), ("min", 60_000))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(words: Sequence[object]) -> str:
+    *first, last = map(str, words)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def inputs_named(indexes: Sequence[int]) -> str:
+    """Numbered from 1, as on n8n's canvas."""
+    return f"input{'s' * (len(indexes) > 1)} {listed([index + 1 for index in indexes])}"
+
+
+def counts(outputs: Sequence[Batch]) -> str:
+    return "/".join(str(batch.count) for batch in outputs) or "0"
+
+
+def duration(ms: int) -> str:
+    if ms < 1000:
+        return f"{ms} ms"
+    for unit, size in _UNITS:
+        if ms >= 2 * size:
+            return f"{round(ms / size, 1):g} {unit}"
+    return f"{round(ms / 1000, 1):g} s"
+
+
+def to_datetime(at: Millis) -> datetime:
+    return _EPOCH + timedelta(milliseconds=at)
+
+
+def iso(at: Millis) -> str:
+    return to_datetime(at).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def clock_time(at: Millis, zone: str | None = None) -> str:
+    """In that zone, or else in this machine's."""
+    moment = to_datetime(at).astimezone(ZoneInfo(zone) if zone else None)
+    return f"{moment:%Y-%m-%d %H:%M:%S %Z}"

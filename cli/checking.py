@@ -1,0 +1,105 @@
+"""`check` and `nodes`: what stepfold can run, and what a workflow needs."""
+
+import sys
+
+import click
+from msgspec import Struct
+
+from ..engine.errors import Refusal
+from ..nodes.catalog import CLASSES, classes_of
+from ..nodes.permissions import Permissions
+from ..nodes.program import Program
+from ..nodes.workflow_file import WorkflowFile
+from ..scheduler.plans import lacks
+from ..scheduler.settings import Settings
+from ..store.interface import Store
+from .inputs import workflows_in
+from .main import EXIT_BAD_INPUT
+from .options import common, store_if_any
+from .report import EXIT_FAILED
+from .settings import with_settings
+from .terminal import print_json, print_table, say
+
+
+class Verdict(Struct):
+    file: str
+    workflow: str | None
+    runnable: bool
+    problems: list[str]
+    needs: list[str]
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True)
+@click.option("--pinned", is_flag=True, help="Leave out the nodes that have pinned test data.")
+@with_settings
+def check(files: tuple[str, ...], pinned: bool, settings: Settings, as_json: bool) -> None:
+    """Say whether workflows can run, and what they need first.
+
+    Problems are what stepfold cannot do. Needs are what you must supply: credentials, variables,
+    permissions and modules. Exits 1 if a workflow has a problem, and 2 if a file is no workflow.
+    """
+    verdicts: list[Verdict] = []
+    with store_if_any(settings.db) as store:
+        for path in files:
+            name = click.format_filename(path)
+            try:
+                found = workflows_in(path)
+            except Refusal as error:
+                verdicts.append(Verdict(name, None, False, [str(error)], []))
+            else:
+                verdicts += [_judge(name, f, pinned, store, settings.permissions) for f in found]
+
+    if as_json:
+        print_json(verdicts)
+    else:
+        for verdict in verdicts:
+            _print_verdict(verdict)
+    if any(verdict.workflow is None for verdict in verdicts):
+        sys.exit(EXIT_BAD_INPUT)
+    if not all(verdict.runnable for verdict in verdicts):
+        sys.exit(EXIT_FAILED)
+
+
+def _judge(
+    path: str, file: WorkflowFile, pinned: bool, store: Store | None, permissions: Permissions
+) -> Verdict:
+    program = Program(file.workflow)
+    # Without a trigger, any node may be given as the start.
+    starts = [node.name for node in program.triggers()] or list(file.workflow.nodes)
+    nodes = program.in_play(starts, None, file.pin_data if pinned else ())
+    problems = program.problems(nodes, listening=True)
+    needs = [str(lack) for lack in lacks(program, nodes, store, permissions)]
+    return Verdict(path, file.workflow.name, not problems, problems, needs)
+
+
+def _print_verdict(verdict: Verdict) -> None:
+    subject = f"{verdict.file} ({verdict.workflow})" if verdict.workflow else verdict.file
+    if verdict.runnable:
+        say(f"✓ {subject} can run{', once it has what it needs' * bool(verdict.needs)}", "green")
+    else:
+        say(f"✗ {subject} cannot run", "red")
+    for problem in verdict.problems:
+        say(f"  problem: {problem}")
+    for need in verdict.needs:
+        say(f"  needs: {need}")
+
+
+@click.group()
+def nodes() -> None:
+    """See which node types stepfold has."""
+
+
+@nodes.command("list")
+@common
+def list_nodes(db: str, as_json: bool) -> None:
+    """List the node types and their versions."""
+    types = [
+        (kind, classes_of(kind)[0].title, sorted(v for c in classes_of(kind) for v in c.versions))
+        for kind in sorted(CLASSES)
+    ]
+    if as_json:
+        print_json([{"type": kind, "name": title, "versions": each} for kind, title, each in types])
+    else:
+        rows = ((title, kind, ", ".join(f"{v:g}" for v in each)) for kind, title, each in types)
+        print_table(("NODE", "TYPE", "VERSIONS"), rows)

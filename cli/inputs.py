@@ -1,0 +1,47 @@
+"""Reads the files and the JSON that commands are given."""
+
+import os
+from pathlib import Path
+
+import click
+
+from ..engine.errors import Refusal
+from ..nodes.items import Item
+from ..nodes.json_input import MAX_JSON_BYTES, items_from, parse_json
+from ..nodes.workflow_file import WorkflowFile, read_workflows
+from .options import about
+
+
+def read_bytes(path: str) -> bytes:
+    """`-` is standard input. It reads just enough of an oversized file for it to be refused."""
+    try:
+        with click.open_file(path, "rb") as file:
+            return file.read(MAX_JSON_BYTES + 1)
+    except OSError as error:
+        raise Refusal(f"cannot read it: {error.strerror}") from None
+
+
+def workflows_in(path: str) -> list[WorkflowFile]:
+    return read_workflows(read_bytes(path), fallback_name=Path(click.format_filename(path)).stem)
+
+
+def one_workflow(path: str, name: str | None = None) -> WorkflowFile:
+    """`name` chooses among the workflows of an export."""
+    files = workflows_in(path)
+    chosen = [file for file in files if name in (None, file.workflow.id, file.workflow.name)]
+    if len(chosen) == 1:
+        return chosen[0]
+    names = ", ".join(f"{file.workflow.id} ({file.workflow.name})" for file in files[:10])
+    found = (
+        f"{len(chosen)} workflows" if name is None else f"{len(chosen)} workflows named {name!r}"
+    )
+    raise Refusal(f"it holds {found}. Choose one with --workflow: {names}")
+
+
+def given_items(option: str, given: str | None) -> list[Item] | None:
+    """JSON, or `@FILE`."""
+    if given is None:
+        return None
+    is_file = given.startswith("@")
+    with about(f"{option} {given}" if is_file else option):
+        return items_from(parse_json(read_bytes(given[1:]) if is_file else os.fsencode(given)))

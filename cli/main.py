@@ -1,0 +1,67 @@
+"""The `stepfold` command. A command's module is imported only when it is used, to start quickly."""
+
+import sys
+from pkgutil import resolve_name
+from typing import Any
+
+import click
+
+from ..engine.errors import Refusal
+from ..store.interface import StoreError
+from .terminal import note
+
+COMMANDS: dict[str, dict[str, str]] = {
+    "Run workflows": {
+        "run": "running:run",
+        "resume": "running:resume",
+        "cancel": "running:cancel",
+        "worker": "worker:worker",
+        "check": "checking:check",
+    },
+    "Read their history": {
+        "runs": "listing:runs",
+        "show": "reading:show",
+        "history": "reading:history",
+        "replay": "reading:replay",
+    },
+    "Set up": {
+        "vars": "variables:variables",
+        "nodes": "checking:nodes",
+    },
+}
+_MODULES = {name: place for section in COMMANDS.values() for name, place in section.items()}
+
+EXIT_BAD_INPUT = 2
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        place = _MODULES.get(cmd_name)
+        return resolve_name(f"{__package__}.{place}") if place else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in COMMANDS.items():
+            commands = [(name, self.get_command(ctx, name)) for name in names]
+            rows = [(name, each.get_short_help_str(64)) for name, each in commands if each]
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (Refusal, StoreError) as error:
+            note(f"Error: {error}", "red")
+            sys.exit(EXIT_BAD_INPUT)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="stepfold")
+def main() -> None:
+    """Run n8n workflows durably, and read back every decision.
+
+    Every command takes --db and --json after its name. RUN is a run's id, a unique prefix of
+    one, or `last`.
+    """

@@ -1,0 +1,59 @@
+"""Options and arguments that several commands share."""
+
+import shlex
+from collections.abc import Callable, Generator
+from contextlib import closing, contextmanager
+from typing import Any, TypeVar
+
+import click
+
+from ..engine.errors import Refusal
+from ..store import open_store
+from ..store.interface import NoDatabase, Store
+
+DEFAULT_DB = "stepfold.db"
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def common(command: Command) -> Command:
+    """Adds `db` and `as_json`."""
+    command = click.option("--json", "as_json", is_flag=True, help="Print JSON.")(command)
+    return click.option(
+        "--db",
+        default=DEFAULT_DB,
+        envvar="STEPFOLD_DB",
+        metavar="PATH",
+        show_default=True,
+        show_envvar=True,
+        help="The database.",
+    )(command)
+
+
+run_argument = click.argument("run_name", metavar="RUN")
+
+
+@contextmanager
+def store_if_any(db: str) -> Generator[Store | None]:
+    """For commands that have an answer even where there is no database yet."""
+    try:
+        store = open_store(db, "read")
+    except NoDatabase:
+        yield None
+    else:
+        with closing(store):
+            yield store
+
+
+@contextmanager
+def about(subject: object) -> Generator[None]:
+    """Names the file or option that a refusal is about."""
+    try:
+        yield
+    except Refusal as error:
+        raise Refusal(f"{subject}: {error}") from None
+
+
+def command_line(db: str, *words: str) -> str:
+    """A command for the user to copy."""
+    return shlex.join(["stepfold", *words, *([] if db == DEFAULT_DB else ["--db", db])])

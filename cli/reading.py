@@ -1,0 +1,135 @@
+"""`show`, `history` and `replay`. They run nothing and write nothing."""
+
+import time
+from collections.abc import Generator
+from contextlib import closing, contextmanager
+
+import click
+import msgspec
+
+from ..audit.execution import execution
+from ..audit.phrases import clock_time, counts, duration, iso, to_datetime
+from ..audit.run import Run, find_run
+from ..audit.trace import stack_text, trace, waiting_counts, waiting_text
+from ..audit.words import describe, error_text
+from ..engine.data import Task
+from ..engine.errors import Refusal
+from ..engine.events import Entry
+from ..store import open_store
+from .options import common, run_argument
+from .report import result_of, standing
+from .terminal import print_json, print_table, say
+
+FOLLOW_INTERVAL_S = 0.1
+
+
+@contextmanager
+def unread(db: str, run_name: str, step: int | None = None) -> Generator[Run]:
+    """The run before any of its events is folded. `step` is checked to be one of its steps."""
+    with closing(open_store(db, "read")) as store:
+        row = find_run(store, run_name)
+        if step is not None and not 0 <= step <= row.summary.step:
+            raise Refusal(
+                f"step {step} is out of range: run {row.identity.id} "
+                f"has steps 0 to {row.summary.step}"
+            )
+        yield Run(store, row.identity)
+
+
+@click.command()
+@run_argument
+@common
+def show(run_name: str, db: str, as_json: bool) -> None:
+    """Show a run's steps, and its output or error."""
+    with unread(db, run_name) as run:
+        run.replay()
+        if as_json:
+            print_json(execution(run))
+            return
+        say(
+            f"{run.identity.workflow_name}, started {clock_time(run.state.started_at)} ({run.mode})"
+        )
+        say()
+        rows = (_task_cells(run, task) for task in run.all_tasks())
+        print_table(("STEP", "NODE", "IN", "OUT", "TOOK", ""), rows)
+        say()
+        for line, colour in standing(run, db):
+            say(line, colour)
+        if run.state.status == "success" and run.state.last_task:
+            print_json(result_of(run, run.state.last_task))
+
+
+def _task_cells(run: Run, task: Task) -> list[str]:
+    given = counts([fed.items for fed in task.inputs])
+    printed = run.payloads.read_json(task.console) if task.console else []
+    remark = f"failed: {error_text(run, task.error)}" if task.error else " | ".join(printed)[:200]
+    return [str(task.step), task.node, given, counts(task.outputs), duration(task.took_ms), remark]
+
+
+@click.command()
+@run_argument
+@click.option("--follow", "-f", is_flag=True, help="Go on printing until the run ends.")
+@click.option("--node", metavar="NODE", help="Only the events about this node.")
+@click.option("--step", type=int, metavar="N", help="Only the events of this step.")
+@common
+def history(
+    run_name: str, follow: bool, node: str | None, step: int | None, db: str, as_json: bool
+) -> None:
+    """Print every event of a run, with its reason."""
+    with unread(db, run_name, None if follow else step) as run:
+        while True:
+            for entry in run.unfold():
+                if node is not None and entry.seq == 1:
+                    run.workflow.node_named(node)
+                if step in (None, entry.step) and (node is None or _is_about(entry, node)):
+                    _print_entry(run, entry, as_json)
+            if not follow or run.state.finished:
+                return
+            time.sleep(FOLLOW_INTERVAL_S)
+
+
+def _is_about(entry: Entry, node: str) -> bool:
+    return node in (getattr(entry.event, "node", None), getattr(entry.event, "target", None))
+
+
+def _print_entry(run: Run, entry: Entry, as_json: bool) -> None:
+    text = describe(run, entry)
+    if as_json:
+        place = {"seq": entry.seq, "step": entry.step, "at": iso(entry.at)}
+        print_json(place | msgspec.to_builtins(entry.event) | {"text": text}, one_line=True)
+    else:
+        say(f"{to_datetime(entry.at).astimezone():%b %d %H:%M:%S}  step {entry.step:<3} {text}")
+
+
+@click.command()
+@run_argument
+@click.option("--step", type=int, metavar="N", help="0 is the start. The default is the end.")
+@click.option("--trace", "as_trace", is_flag=True, help="Print a line for each step up to it.")
+@common
+def replay(run_name: str, step: int | None, as_trace: bool, db: str, as_json: bool) -> None:
+    """Show the stack, the waiting area and the data at a step."""
+    with unread(db, run_name, step) as run:
+        if as_trace and as_json:
+            print_json(list(trace(run, step)))
+        elif as_trace:
+            for line in trace(run, step):
+                say(str(line))
+        elif as_json:
+            print_json(execution(run.replay(step)))
+        else:
+            _print_state(run.replay(step))
+
+
+def _print_state(run: Run) -> None:
+    state = run.state
+    say(f"Run {run.id} at step {state.pops} ({state.status})")
+    say(f"stack    {stack_text([job.node for job in state.pending])}")
+    say(f"waiting  {waiting_text(waiting_counts(state))}")
+    task = state.last_task
+    if task is None or task.step != state.pops:
+        return
+    if task.error:
+        say(f"{task.node} failed: {error_text(run, task.error)}", "red")
+    for index, batch in enumerate(task.outputs):
+        say(f"{task.node}, output {index + 1}:" if len(task.outputs) > 1 else f"{task.node} gave:")
+        print_json([item.json for item in run.payloads.items(batch)])

@@ -1,0 +1,91 @@
+"""How a run's progress and its result are shown."""
+
+import sys
+import time
+
+from ..audit.execution import execution, run_error
+from ..audit.phrases import clock_time, counts, duration
+from ..audit.run import Run
+from ..audit.words import describe, loose_ends
+from ..engine import events as e
+from ..engine.data import Task
+from ..nodes.values import JsonObject
+from .options import command_line
+from .terminal import STATUS_COLOURS, note, print_json
+
+EXIT_FAILED = 1
+
+
+def show_progress(run: Run, entries: list[e.Entry]) -> None:
+    for entry in entries:
+        match event := entry.event:
+            case e.TaskRecorded(error=None):
+                _show_console(run, event.notes.console)
+                note(f"✓ {event.node:<28} out {counts(event.outputs):<6} {duration(event.took_ms)}")
+            case e.TaskRecorded():
+                _show_console(run, event.notes.console)
+                note(f"✗ {describe(run, entry)}", "red")
+            case e.AttemptFailed():
+                _show_console(run, event.console)
+                note(f"↻ {describe(run, entry)}", "yellow")
+            case e.RunSuspended() | e.RunRecovered():
+                note(f"… {describe(run, entry)}", "cyan")
+            case _:
+                pass
+
+
+def _show_console(run: Run, console: str | None) -> None:
+    for printed in run.payloads.read_json(console) if console else ():
+        for line in printed.split("\n"):
+            note(f"  │ {line}")
+
+
+def report(run: Run, db: str, as_json: bool) -> None:
+    """Prints where the run stands, and exits with its status."""
+    if as_json:
+        print_json(execution(run))
+    for line, colour in standing(run, db):
+        note(line, colour)
+    if not as_json and run.state.status == "success" and run.state.last_task:
+        print_json(result_of(run, run.state.last_task))
+    if run.state.status in ("error", "canceled"):
+        sys.exit(EXIT_FAILED)
+
+
+def standing(run: Run, db: str) -> list[tuple[str, str | None]]:
+    """The run's status, what is wrong or left undone, and what the user can do next."""
+    state = run.state
+    colour = STATUS_COLOURS.get(state.status)
+    if state.suspended:
+        return [(line, colour) for line in _waiting(run, state.suspended, db)]
+    if state.finished is None:
+        resume = command_line(db, "resume", run.id)
+        return [(f"Run {run.id}: {state.status}. If its process is gone: {resume}", colour)]
+
+    lines = [(f"Run {run.id}: {state.status} after {state.pops:,} steps", colour)]
+    if error := run_error(run):
+        where = f"{error['node']['name']}: " if "node" in error else ""
+        item = f" (item {error['itemIndex']})" if "itemIndex" in error else ""
+        lines.append((f"{where}{error['message']}{item}", colour))
+        lines += [(line, None) for line in error.get("description", "").splitlines()]
+    else:
+        lines += [(f"Note: {line}", "yellow") for line in loose_ends(state.finished)]
+    return lines
+
+
+def _waiting(run: Run, suspended: e.RunSuspended, db: str) -> list[str]:
+    assert suspended.until is not None
+    left_ms = suspended.until - time.time_ns() // 1_000_000
+    when = f"in {duration(left_ms)}" if left_ms > 0 else "overdue"
+    return [
+        f"Run {run.id}: waiting at {suspended.node} "
+        f"until {clock_time(suspended.until, run.timezone)} ({when})",
+        f"`{command_line(db, 'worker')}` must be running to wake it, then or any time later.",
+        f"To end the wait now: {command_line(db, 'resume', run.id, '--now')}",
+    ]
+
+
+def result_of(run: Run, task: Task) -> list[JsonObject]:
+    """The items of the task's first output that has any."""
+    batch = next((batch for batch in task.outputs if batch.count), task.output(0))
+    return [item.json for item in run.payloads.items(batch)]

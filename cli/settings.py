@@ -1,0 +1,119 @@
+"""The options of the commands that run nodes."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from ..nodes.permissions import Permissions
+from ..scheduler.runtime import Runtime
+from ..scheduler.settings import DEFAULT_BASE_URL, DEFAULT_MAX_STEPS, Settings
+from ..store import Access, open_store
+from .options import Command, common
+from .terminal import note, show_warnings
+
+T = TypeVar("T")
+
+GRACE_S = 30
+
+
+def setting(name: str, **details: Any) -> Callable[[Command], Command]:
+    """An option that can also be given as STEPFOLD_ and its name."""
+    variable = f"STEPFOLD_{name.removeprefix('--').replace('-', '_').upper()}"
+    return click.option(name, envvar=variable, show_envvar=True, show_default=True, **details)
+
+
+key_file_option = setting(
+    "--key-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The key for credentials and resume URLs. By default, the database's path with .key.",
+)
+
+_OPTIONS = (
+    setting("--allow-python", is_flag=True, help="Let Code nodes run Python."),
+    setting("--allow-commands", is_flag=True, help="Let Execute Command run."),
+    setting("--allow-env", is_flag=True, help="Let workflows read $env."),
+    setting(
+        "--allow-files",
+        multiple=True,
+        metavar="FOLDER",
+        type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+        help="Let workflows read and write in this folder. Can be repeated.",
+    ),
+    setting(
+        "--max-steps",
+        type=click.IntRange(1, 10**9),
+        metavar="N",
+        default=DEFAULT_MAX_STEPS,
+        help="End a new run as an error after so many steps.",
+    ),
+    setting(
+        "--base-url",
+        metavar="URL",
+        default=DEFAULT_BASE_URL,
+        help="The public address of `serve`, for resume URLs.",
+    ),
+    key_file_option,
+)
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds `as_json`, and `settings` made from the options above and `--db`."""
+
+    @wraps(command)
+    def gather(
+        db: str,
+        allow_python: bool,
+        allow_commands: bool,
+        allow_env: bool,
+        allow_files: tuple[Path, ...],
+        max_steps: int,
+        base_url: str,
+        key_file: Path | None,
+        **others: Any,
+    ) -> None:
+        permissions = Permissions(allow_python, allow_commands, allow_env, allow_files)
+        settings = Settings(db, key_file, permissions, max_steps, base_url.rstrip("/"))
+        command(settings=settings, **others)
+
+    for option in reversed(_OPTIONS):
+        gather = option(gather)
+    return common(gather)
+
+
+class Stopped(Exception):
+    """Ctrl-C or SIGTERM ended the work, and its runs were left resumable."""
+
+    def __init__(self, number: int) -> None:
+        self.exit_code = 128 + number
+
+
+def in_runtime(settings: Settings, access: Access, work: Callable[[Runtime], Awaitable[T]]) -> T:
+    """On a signal, calls in flight get time to finish; a second signal does not wait for them."""
+    show_warnings()
+
+    async def main() -> T:
+        signals: asyncio.Queue[int] = asyncio.Queue()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+
+        async with Runtime(settings, open_store(settings.db, access)) as runtime:
+            working = asyncio.ensure_future(work(runtime))
+            signaled = asyncio.create_task(signals.get())
+            await asyncio.wait([working, signaled], return_when=asyncio.FIRST_COMPLETED)
+            if working.done():
+                return working.result()
+
+            if runtime.services.calls_in_flight.count:
+                note("Waiting for the calls in flight. Press Ctrl-C again to stop at once.")
+            stops = [asyncio.create_task(each) for each in (runtime.drain(GRACE_S), signals.get())]
+            await asyncio.wait(stops, return_when=asyncio.FIRST_COMPLETED)
+            working.cancel()
+            await asyncio.wait([working])
+            raise Stopped(signaled.result())
+
+    return asyncio.run(main())

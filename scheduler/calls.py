@@ -1,0 +1,105 @@
+"""Calls to the outside: each is on disk before it is made, and its result before it is used."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal
+
+import msgspec
+
+from ..engine.data import Digest
+from ..engine.events import CallFinished, CallId, CallResult, CallStarted
+from ..engine.state import Call
+from ..nodes.errors import Failure, NodeError
+from ..nodes.host import Reply, Request
+from ..nodes.secrets import Secrets
+from .live_run import LiveRun
+
+KEY_LENGTH = 32
+
+
+class Calls:
+    """The calls of one entry into a node."""
+
+    def __init__(self, run: LiveRun, secrets: Secrets) -> None:
+        self._run = run
+        self._secrets = secrets
+        self._made: Counter[int] = Counter()
+
+    async def call(
+        self,
+        item: int,
+        kind: str,
+        request: Request,
+        send: Callable[[Request, str], Awaitable[Reply]],
+        reply_type: type[Reply],
+        succeeded: Callable[[Reply], bool],
+    ) -> Reply:
+        run = self._run
+        ordinal = self._made[item]
+        self._made[item] += 1
+        earlier = run.state.active.calls.get((item, ordinal))
+
+        if earlier and earlier.finished and self._still_stands(earlier, request):
+            return self._result(earlier.finished, reply_type)
+
+        await self._stop_here_if_over()
+        if earlier and earlier.finished is None:
+            started = msgspec.structs.replace(earlier.started, again="in doubt")
+            request = msgspec.json.decode(run.payloads.read(started.request), type=type(request))
+        else:
+            started = self._new_call((item, ordinal), kind, self._record(request), earlier)
+
+        run.append(started)
+        with run.services.calls_in_flight:
+            await run.commit()
+            result: CallResult
+            try:
+                reply = await send(request, started.key)
+                result, stored = "succeeded" if succeeded(reply) else "failed", self._record(reply)
+            except NodeError as error:
+                result, stored = "no reply", self._record(error.failure)
+            finished = CallFinished(started.node, item, ordinal, result, stored)
+            if run.state.finished is None:
+                run.append(finished)
+            await run.commit()
+        return self._result(finished, reply_type)
+
+    def _still_stands(self, call: Call, request: object) -> bool:
+        """Once an item's earlier call has been made anew, its code may take another path."""
+        if call.repeat:
+            return False
+        item, ordinal = call.started.item, call.started.ordinal
+        step = self._run.state.active
+        if call.attempt == step.attempt:
+            return True
+        before = (step.calls.get((item, each)) for each in range(ordinal))
+        is_on_new_path = any(other and other.attempt > call.attempt for other in before)
+        return not is_on_new_path or self._record(request) == call.started.request
+
+    def _new_call(
+        self, call_id: CallId, kind: str, request: Digest, earlier: Call | None
+    ) -> CallStarted:
+        run = self._run
+        again: Literal["retry"] | None = "retry" if earlier else None
+        # If no reply came, the other side may have acted, and only the same key can tell it so.
+        if earlier and earlier.finished and earlier.finished.result == "no reply":
+            key = earlier.started.key
+        else:
+            key = run.secret("call", run.id, run.state.seq)[:KEY_LENGTH]
+        return CallStarted(run.state.active.job.node, *call_id, kind, request, key, again)
+
+    async def _stop_here_if_over(self) -> None:
+        """The driver is about to be interrupted, and nothing new may leave before it is."""
+        if self._run.services.is_draining or self._run.state.finished:
+            await asyncio.Future[None]()
+
+    def _record(self, value: Any) -> Digest:
+        return self._run.payloads.write_json(self._secrets.mask(msgspec.to_builtins(value)))
+
+    def _result(self, finished: CallFinished, reply_type: type[Reply]) -> Reply:
+        """Read back from the log, so that a live run sees just what a recovered one does."""
+        stored = self._run.payloads.read(finished.reply)
+        if finished.result == "no reply":
+            raise NodeError.of(msgspec.json.decode(stored, type=Failure))
+        return msgspec.json.decode(stored, type=reply_type)

@@ -1,0 +1,103 @@
+"""What to run, checked before anything is written."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import cast
+
+from msgspec import Struct
+
+from ..engine.errors import Refusal
+from ..engine.workflow import Node, NodeName
+from ..nodes.node_type import Need
+from ..nodes.permissions import Permission, Permissions, refusal
+from ..nodes.pin_data import PinnedItem, read_pinned
+from ..nodes.program import Program
+from ..nodes.time_zones import default_zone
+from ..nodes.values import JsonObject
+from ..nodes.workflow_file import WorkflowFile
+from ..store.interface import Store
+from ..store.log_format import encode_workflow
+from .credentials import missing_credential
+from .shared import variables
+
+
+class Plan(Struct, frozen=True, dict=True):
+    """A workflow and the part of it to run. Any number of runs can start from one plan."""
+
+    program: Program
+    start: NodeName
+    timezone: str
+    until: NodeName | None = None
+    pinned: dict[NodeName, list[PinnedItem]] = {}
+    static_data: JsonObject = {}
+    """The file's. It counts only where the workflow has none stored."""
+
+    @cached_property
+    def stored(self) -> tuple[str, bytes]:
+        return encode_workflow(self.program.workflow)
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return self.program.in_play([self.start], self.until, self.pinned)
+
+
+class Lack(Struct, frozen=True):
+    """A need that the operator has not met."""
+
+    node: NodeName
+    need: Need
+    remedy: str
+
+    @property
+    def is_fatal(self) -> bool:
+        """Code may well expect a variable, a module or `$env` to be missing, and do without."""
+        return self.need.kind == "credential" or (
+            self.need.kind == "permission" and self.need.name != "env"
+        )
+
+    def __str__(self) -> str:
+        return f"node {self.node!r}: {self.remedy}"
+
+
+def make_plan(
+    file: WorkflowFile,
+    start: NodeName | None = None,
+    until: NodeName | None = None,
+    use_pinned: bool = False,
+) -> Plan:
+    program = Program(file.workflow)
+    for name in (start, until):
+        if name is not None:
+            file.workflow.node_named(name)
+    start = program.default_start(until) if start is None else start
+    if until not in (None, start) and start not in file.workflow.ancestors(until):
+        raise Refusal(f"node {until!r} cannot be reached from {start!r}")
+
+    pinned = read_pinned(file.workflow, file.pin_data) if use_pinned else {}
+    timezone = file.workflow.timezone or default_zone()
+    plan = Plan(program, start, timezone, until, pinned, file.static_data)
+    if problems := program.problems(plan.nodes):
+        raise Refusal("; ".join(problems))
+    return plan
+
+
+def lacks(
+    program: Program, nodes: list[Node], store: Store | None, permissions: Permissions
+) -> Iterator[Lack]:
+    """`store` is None where there is no database yet."""
+    known_variables = variables(store) if store else {}
+    for node, need in program.needs(nodes):
+        remedy = None
+        match need.kind:
+            case "credential":
+                remedy = missing_credential(store, node, need.name)
+            case "permission" if not getattr(permissions, need.name):
+                remedy = refusal(cast(Permission, need.name))
+            case "variable" if need.name not in known_variables:
+                remedy = f"$vars.{need.name} is not set. Set it with `stepfold vars set`"
+            case "module":
+                remedy = f"the module {need.name!r} is not available"
+            case _:
+                pass
+        if remedy:
+            yield Lack(node.name, need, remedy)

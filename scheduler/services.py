@@ -1,0 +1,69 @@
+"""What the runs of one process share."""
+
+import os
+import secrets
+import socket
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from ..engine.events import Entry
+from ..nodes.program import Program
+from ..nodes.resources import Resources
+from ..store.interface import Store, StoreError
+from ..store.log_format import decode_workflow
+from .clock import Clock
+from .credentials import Vault
+from .key import Key
+from .settings import Settings
+from .writer import Writer
+
+if TYPE_CHECKING:
+    from .live_run import LiveRun
+
+CACHED_PROGRAMS = 512
+
+Listener = Callable[["LiveRun", list[Entry]], None]
+"""Told of events once they are on disk."""
+
+
+class Gauge:
+    """Counts how many are inside its `with` block."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def __enter__(self) -> None:
+        self.count += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.count -= 1
+
+
+class Services:
+    def __init__(self, settings: Settings, store: Store, clock: Clock) -> None:
+        self.settings = settings
+        self.store = store
+        self.clock = clock
+        self.owner = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
+        self.writer = Writer(store)
+        self.key = Key(settings.key_path)
+        self.vault = Vault(store, self.writer, self.key)
+        self.resources = Resources()
+        self.listeners: list[Listener] = []
+        self.permissions = structs.replace(
+            settings.permissions, private=(*store.files(), self.key.path.resolve())
+        )
+        self.calls_in_flight = Gauge()
+        self.is_draining = False
+        """No new step or call begins."""
+        self.program = lru_cache(CACHED_PROGRAMS)(self._load_program)
+
+    def _load_program(self, workflow_hash: str) -> Program:
+        body = self.store.workflow(workflow_hash)
+        if body is None:
+            raise StoreError(f"workflow {workflow_hash} is missing")
+
+        return Program(decode_workflow(body))

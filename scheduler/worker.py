@@ -1,0 +1,106 @@
+"""Wakes runs whose timers are due, and recovers those whose owners are gone.
+
+Timers are rows in the store, written with their events. APScheduler is the alarm for the next
+one, and sweeps for what other processes have added or left behind.
+"""
+
+import asyncio
+import logging
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from apscheduler.schedulers.asyncio import (  # pyright: ignore[reportMissingTypeStubs]
+    AsyncIOScheduler,
+)
+
+from ..audit.phrases import to_datetime
+from ..engine.data import Millis
+from ..engine.errors import Refusal
+from ..store.interface import StoreError
+from .runtime import Runtime
+
+SWEEP_INTERVAL_S = 0.25
+RUNS_PER_CLAIM = 200
+DEFAULT_MAX_RUNS = 10_000
+DAMAGED_PAUSE_MS = 60_000
+
+logger = logging.getLogger("stepfold")
+
+
+class Worker:
+    """Works in the background for as long as its `async with` block lasts."""
+
+    def __init__(self, runtime: Runtime, max_runs: int = DEFAULT_MAX_RUNS) -> None:
+        self._runtime = runtime
+        self._max_runs = max_runs
+        self._wanted = asyncio.Event()
+        self._put_aside: dict[str, Millis] = {}
+        # APScheduler would otherwise drop a job that is more than a second late.
+        self._scheduler: Any = AsyncIOScheduler(
+            timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
+        )
+
+    async def __aenter__(self) -> Self:
+        self._scheduler.start()
+        self._scheduler.add_job(
+            self._ring, "interval", seconds=SWEEP_INTERVAL_S, next_run_time=datetime.now(UTC)
+        )
+        self._task = asyncio.create_task(self._work())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._scheduler.shutdown(wait=False)
+        self._task.cancel()
+        await asyncio.wait([self._task])
+
+    async def sweep(self) -> None:
+        """Takes up every run that needs an owner, as far as there is room."""
+        while runs := self._ownerless():
+            taken = await asyncio.gather(*map(self._take_up, runs))
+            if not any(taken):
+                return
+
+    async def _ring(self) -> None:
+        self._wanted.set()
+
+    async def _work(self) -> None:
+        while True:
+            await self._wanted.wait()
+            self._wanted.clear()
+            try:
+                await self.sweep()
+                self._set_alarm()
+            except StoreError as error:
+                logger.warning("%s", error)
+
+    def _set_alarm(self) -> None:
+        due = self._runtime.store.next_due()
+        if due is not None and due > self._runtime.services.clock.now():
+            self._scheduler.add_job(
+                self._ring, "date", run_date=to_datetime(due), id="alarm", replace_existing=True
+            )
+
+    def _ownerless(self) -> list[str]:
+        runtime, store = self._runtime, self._runtime.store
+        me, now = runtime.services.owner, runtime.services.clock.now()
+        self._put_aside = {run: until for run, until in self._put_aside.items() if until > now}
+        room = min(RUNS_PER_CLAIM, self._max_runs - len(runtime.drivers))
+        limit = room + len(self._put_aside)
+
+        runs = store.runs_with_letters(None)
+        if room > 0:
+            for owner in store.owners():
+                if owner != me and not store.holds_lease(owner, now):
+                    runs += store.owned_by(owner, limit)
+            runs += runtime.dropped
+            runs += store.due(now, limit)
+        return [run for run in dict.fromkeys(runs) if run not in self._put_aside][:RUNS_PER_CLAIM]
+
+    async def _take_up(self, run_id: str) -> bool:
+        if run_id in self._runtime.dropped:
+            self._put_aside[run_id] = self._runtime.services.clock.now() + DAMAGED_PAUSE_MS
+        try:
+            return await self._runtime.take_up(run_id)
+        except (StoreError, Refusal) as error:
+            logger.warning("Cannot take up run %s: %s", run_id, error)
+            return False

@@ -1,0 +1,142 @@
+"""Commits the writes of all of a process's runs, as many together as are ready."""
+
+import asyncio
+import logging
+from typing import Protocol
+
+from ..store.interface import Conflict, Store, StoreError
+from ..store.rows import Write
+
+MAX_DELAY_S = 0.04
+"""With the commit itself, work that nobody waits for is on disk within 50 ms."""
+PATIENCE_S = 5
+RETRY_PAUSE_S = 0.5
+MAX_INLINE_BYTES = 4 * 1024 * 1024
+
+logger = logging.getLogger("stepfold")
+
+Fault = Conflict | StoreError
+
+
+class Source(Protocol):
+    """Something with changes to write."""
+
+    @property
+    def is_promised(self) -> bool:
+        """Someone relies on it, so a store that is full or busy is waited for, however long."""
+        ...
+
+    def take(self) -> Write: ...
+
+    def settle(self, write: Write, fault: Fault | None) -> None: ...
+
+
+class _Single:
+    is_promised = False
+
+    def __init__(self, write: Write) -> None:
+        self._write = write
+
+    def take(self) -> Write:
+        return self._write
+
+    def settle(self, write: Write, fault: Fault | None) -> None:
+        pass
+
+
+class Writer:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._queue: dict[Source, list[asyncio.Future[None]]] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._flusher: asyncio.Task[None] | None = None
+        self._is_urgent = False
+        self.stalled: StoreError | None = None
+        """Why the last commit failed, until one succeeds."""
+
+    def soon(self, source: Source) -> None:
+        if source not in self._queue:
+            self._queue[source] = []
+            if self._timer is None:
+                self._timer = asyncio.get_running_loop().call_later(MAX_DELAY_S, self._hurry)
+
+    async def commit(self, source: Source) -> None:
+        """Returns once the source's changes are on disk. Raises a `Fault` if they were refused."""
+        done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._queue.setdefault(source, []).append(done)
+        self._hurry()
+        await done
+
+    async def write(self, write: Write) -> None:
+        await self.commit(_Single(write))
+
+    async def close(self) -> None:
+        """Gives up on whatever the store has not taken. That is no worse than a crash."""
+        self._queue.clear()
+        if self._timer:
+            self._timer.cancel()
+        if self._flusher:
+            await self._flusher
+
+    def _hurry(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer, self._is_urgent = None, True
+        # A task begins after all that is ready now, so runs that are ready together share a commit.
+        self._flusher = self._flusher or asyncio.create_task(self._flush())
+
+    async def _flush(self) -> None:
+        try:
+            while self._is_urgent and self._queue:
+                batch, self._queue, self._is_urgent = self._queue, {}, False
+                writes = [source.take() for source in batch]
+                faults = await self._commit(writes)
+                for (source, waiters), write, fault in zip(
+                    batch.items(), writes, faults, strict=True
+                ):
+                    if source.is_promised and isinstance(fault, StoreError):
+                        self._retry(source, waiters)
+                    else:
+                        source.settle(write, fault)
+                        _tell(waiters, fault)
+        finally:
+            self._flusher = None
+
+    def _retry(self, source: Source, waiters: list[asyncio.Future[None]]) -> None:
+        self._queue.setdefault(source, []).extend(waiters)
+        loop = asyncio.get_running_loop()
+        self._timer = self._timer or loop.call_later(RETRY_PAUSE_S, self._hurry)
+
+    async def _commit(self, writes: list[Write]) -> list[Fault | None]:
+        try:
+            conflicts = await self._send(writes)
+        except StoreError as error:
+            if self.stalled is None:
+                logger.warning("%s. Runs are held until it can be written", error)
+            self.stalled = error
+            return [error] * len(writes)
+        if self.stalled is not None:
+            logger.warning("The database can be written again")
+        self.stalled = None
+        return [*conflicts]
+
+    async def _send(self, writes: list[Write]) -> list[Conflict | None]:
+        """A small commit takes less time than handing it to a thread, which would then have to
+        win back the interpreter's lock for every row. A big or blocked one must not stall runs."""
+        size = sum(len(body) for write in writes for _, _, body in write.payloads)
+        if size <= MAX_INLINE_BYTES and self.stalled is None:
+            try:
+                return self._store.write(writes, patience_s=0)
+            except StoreError:
+                pass
+        return await asyncio.to_thread(self._store.write, writes, PATIENCE_S)
+
+
+def _tell(waiters: list[asyncio.Future[None]], fault: Fault | None) -> None:
+    for waiter in waiters:
+        if waiter.done():
+            continue
+        if fault is None:
+            waiter.set_result(None)
+        else:
+            waiter.set_exception(fault)
