@@ -25,6 +25,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "replay": "reading:replay",
     },
     "Set up": {
+        "credentials": "credentials:credentials",
         "vars": "variables:variables",
         "nodes": "checking:nodes",
     },

@@ -79,6 +79,13 @@ def file_type_of(mime_type: str) -> str | None:
     return next((kind for start, kind in _FILE_TYPES.items() if mime_type.startswith(start)), None)
 
 
+def size_in_words(size: int) -> str:
+    """n8n's `fileSize`: three digits and a decimal unit, such as `1.23 kB`."""
+    units = ("B", "kB", "MB", "GB", "TB")
+    power = min((len(str(size)) - 1) // 3, len(units) - 1)
+    return f"{float(f'{size / 1000**power:.3g}'):g} {units[power]}"
+
+
 def make_file(
     payloads: Payloads, data: bytes, *, name: str | None = None, mime_type: str | None = None
 ) -> File:

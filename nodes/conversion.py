@@ -23,6 +23,7 @@ from .values import (
 
 MAX_SHOWN = 80
 
+_KEYWORDS = ("true", "false", "null")
 _LITERAL_TOKEN = re.compile(
     r""" "(?:[^"\\]|\\.)*+"? | '(?:[^'\\]|\\.)*+'? | //[^\n]* | /\*.*?(?:\*/|\Z)
     | (?P<word>[\w$.]++) (?P<colon>\s*+:)?""",
@@ -52,9 +53,6 @@ def _parse_literal(text: str) -> Value:
         return pyjson5.decode(_LITERAL_TOKEN.sub(quote_word, text))
     except pyjson5.Json5Exception:
         return UNDEFINED
-
-
-_KEYWORDS = ("true", "false", "null")
 
 
 def plain(value: Value) -> Value:

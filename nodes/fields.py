@@ -72,6 +72,10 @@ def _put(parent: Value, step: str, value: Value) -> None:
         parent[index] = value
 
 
+def _container_for(step: str) -> Value:
+    return {} if _index(step) is None else []
+
+
 def get_field(data: Value, path: str, dotted: bool = True) -> Value:
     """The value at the path, or `UNDEFINED`."""
     for step in _route(data, path, dotted):
@@ -88,7 +92,7 @@ def set_field(data: JsonObject, path: str, value: Value, dotted: bool = True) ->
     for at in range(len(steps) - 1):
         child = _child(parent, steps[at])
         if not (is_object(child) or is_array(child)):
-            child = {} if _index(steps[at + 1]) is None else []
+            child = _container_for(steps[at + 1])
             _put(parent, steps[at], child)
         parent = child
     _put(parent, steps[-1], value)

@@ -1,21 +1,84 @@
 """Credentials, stored encrypted, and the rule for which node gets which."""
 
-from ..engine.workflow import Node
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+
+from ..engine.errors import Refusal
+from ..engine.workflow import CredentialRef, Node
 from ..nodes.errors import NodeError
 from ..nodes.secrets import Secrets
 from ..nodes.values import JsonObject
-from ..store.interface import Store
+from ..store.interface import Conflict, Store
+from ..store.rows import Change, Write
 from .key import Key
 from .writer import Writer
 
+CREDENTIALS = "credentials"
+"""Records by the credential's id."""
 
-class Vault:
-    """One for each process."""
+BINDINGS = "credential bindings"
+"""Records by what a node asks for, each holding the id of the credential that it gets."""
 
-    def __init__(self, store: Store, writer: Writer, key: Key) -> None:
-        self._store = store
-        self._writer = writer
-        self._key = key
+NONCE_BYTES = 12
+
+
+class Label(Struct, frozen=True):
+    """What is known of a credential without the key, and what a node asks for."""
+
+    id: str
+    name: str
+    type: str
+
+    def __str__(self) -> str:
+        return f"{self.type} credential {self.name!r}" + (f" (id {self.id})" if self.id else "")
+
+
+class _Sealed(Struct, frozen=True):
+    label: Label
+    nonce: bytes
+    fields: bytes
+
+
+def _encode(value: object) -> bytes:
+    return msgspec.json.encode(value)
+
+
+def _stored(store: Store, credential_id: str) -> tuple[_Sealed, int] | None:
+    """With its record's version."""
+    record = store.record(CREDENTIALS, credential_id)
+    return (msgspec.json.decode(record.value, type=_Sealed), record.version) if record else None
+
+
+def labels(store: Store) -> list[Label]:
+    records = store.records(CREDENTIALS).values()
+    found = (msgspec.json.decode(record.value, type=_Sealed).label for record in records)
+    return sorted(found, key=lambda label: (label.name, label.id))
+
+
+def bindings(store: Store) -> dict[Label, str]:
+    """The id of the credential that is given for each thing that a node may ask for."""
+    return {
+        msgspec.json.decode(wanted, type=Label): record.value.decode()
+        for wanted, record in store.records(BINDINGS).items()
+    }
+
+
+def wanted_by(node: Node, kind: str) -> Label:
+    """Published workflows often name no credential. Then the node's own id and name stand in."""
+    reference = node.credentials.get(kind) or CredentialRef(node.id, node.name)
+    return Label(reference.id or "", reference.name, kind)
+
+
+def _granted(store: Store, wanted: Label) -> Label | None:
+    """Workflow files come from strangers, so a name or an id alone is not enough."""
+    binding = store.record(BINDINGS, _encode(wanted).decode())
+    stored = _stored(store, binding.value.decode() if binding else wanted.id)
+    label = stored[0].label if stored else None
+    return label if label == wanted or (binding and label and label.type == wanted.type) else None
 
 
 def missing_credential(store: Store | None, node: Node, kind: str) -> str | None:
@@ -23,7 +86,80 @@ def missing_credential(store: Store | None, node: Node, kind: str) -> str | None
 
     It needs no key, and `store` is None where there is no database yet.
     """
-    return f"a {kind} credential is missing"
+    return None if store and _granted(store, wanted_by(node, kind)) else _remedy(node, kind)
+
+
+def _remedy(node: Node, kind: str) -> str:
+    if kind not in node.credentials:
+        return f"it names no {kind} credential. Give it one with `stepfold credentials bind`"
+    return (
+        f"the {wanted_by(node, kind)} is missing. Add it with `stepfold credentials import` or "
+        "`set`, or give the node another with `stepfold credentials bind`"
+    )
+
+
+class Vault:
+    """One for each process. Its methods raise `Refusal` for what cannot be done."""
+
+    def __init__(self, store: Store, writer: Writer, key: Key) -> None:
+        self._store = store
+        self._writer = writer
+        self._key = key
+
+    def granted(self, node: Node, kind: str) -> Label:
+        if label := _granted(self._store, wanted_by(node, kind)):
+            return label
+        raise Refusal(f"node {node.name!r}: {_remedy(node, kind)}")
+
+    def fields(self, label: Label) -> JsonObject:
+        return self._open(label)[0]
+
+    async def put(self, credentials: Iterable[tuple[Label, JsonObject]]) -> None:
+        """All or none. Each replaces any credential that has its id."""
+        changes = [Change(CREDENTIALS, each.id, self._seal(each, data)) for each, data in credentials]
+        await self._writer.write(Write(changes=changes))
+
+    async def update(self, label: Label, changed: JsonObject) -> None:
+        """Keeps the other fields, also those that another process changes meanwhile."""
+        while True:
+            fields, version = self._open(label)
+            change = Change(CREDENTIALS, label.id, self._seal(label, fields | changed), version)
+            with suppress(Conflict):
+                return await self._writer.write(Write(changes=[change]))
+
+    async def delete(self, label: Label) -> None:
+        bound = [wanted for wanted, given in bindings(self._store).items() if given == label.id]
+        changes = [Change(BINDINGS, _encode(wanted).decode(), None) for wanted in bound]
+        await self._writer.write(Write(changes=[*changes, Change(CREDENTIALS, label.id, None)]))
+
+    async def bind(self, wanted: Label, given: Label | None) -> None:
+        """From now on, nodes that ask for the one get the other. None ends that."""
+        change = Change(BINDINGS, _encode(wanted).decode(), given.id.encode() if given else None)
+        await self._writer.write(Write(changes=[change]))
+
+    def _seal(self, label: Label, fields: JsonObject) -> bytes:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        # The label is authenticated too, so the fields cannot be moved under another one.
+        nonce = secrets.token_bytes(NONCE_BYTES)
+        cipher = AESGCM(self._key.derive(CREDENTIALS))
+        return _encode(_Sealed(label, nonce, cipher.encrypt(nonce, _encode(fields), _encode(label))))
+
+    def _open(self, label: Label) -> tuple[JsonObject, int]:
+        from cryptography.exceptions import InvalidTag
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        if (stored := _stored(self._store, label.id)) is None:
+            raise Refusal(f"the {label} has been deleted")
+        if not self._key.exists():
+            raise Refusal(f"the {label} needs the key file {self._key.path}, which is missing")
+        sealed, version = stored
+        cipher = AESGCM(self._key.derive(CREDENTIALS))
+        try:
+            plain = cipher.decrypt(sealed.nonce, sealed.fields, _encode(label))
+        except InvalidTag:
+            raise Refusal(f"the {label} does not open with the key in {self._key.path}") from None
+        return msgspec.json.decode(plain), version
 
 
 class AttemptCredentials:
@@ -34,7 +170,16 @@ class AttemptCredentials:
         self._secrets = secrets
 
     def get(self, node: Node, kind: str) -> JsonObject:
-        raise NodeError(f"a {kind} credential is missing")
+        try:
+            fields = self._vault.fields(self._vault.granted(node, kind))
+        except Refusal as refusal:
+            raise NodeError(str(refusal)) from None
+        self._secrets.add_credential(fields)
+        return fields
 
     async def update(self, node: Node, kind: str, fields: JsonObject) -> None:
-        raise NodeError(f"a {kind} credential is missing")
+        self._secrets.add_credential(fields)
+        try:
+            await self._vault.update(self._vault.granted(node, kind), fields)
+        except Refusal as refusal:
+            raise NodeError(str(refusal)) from None

@@ -50,6 +50,10 @@ def _filled(left: Value, _: Value) -> bool:
     return bool(left) if is_object(left) or is_array(left) or isinstance(left, str) else False
 
 
+def _is_true(left: Value, _: Value) -> bool:
+    return left is True
+
+
 def _has_element(left: Value, right: Value) -> bool:
     return any(identical(element, right) for element in left or ())
 
@@ -80,7 +84,7 @@ TESTS: dict[str, dict[str, Test]] = {
     "number": _PRESENT | _ORDER | _both_ways(equals=identical),
     "boolean": _PRESENT
     | _both_ways(equals=identical)
-    | {"true": lambda left, _: left is True, "false": lambda left, _: left is not True},
+    | {"true": _is_true, "false": _negated(_is_true)},
     "dateTime": _PRESENT
     | {
         "equals": _of_dates(operator.eq),

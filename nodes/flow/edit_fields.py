@@ -59,8 +59,8 @@ def _in_one_shape(node: Node) -> JsonObject:
     elif node.version >= 3.3:
         shaped["assignments"] = get_field(raw, "assignments.assignments") or []
     else:
-        fields = get_field(raw, "fields.values") or []
-        shaped["assignments"] = [*map(_as_assignment, fields)] if is_array(fields) else fields
+        fields = get_field(raw, "fields.values")
+        shaped["assignments"] = [*map(_as_assignment, fields)] if is_array(fields) else []
     if others := node.version < 3.3 or raw.get("includeOtherFields"):
         shaped |= {"includeOtherFields": others, "include": raw.get("include", "all")}
         hidden = {"all": "", "none": "", "selected": "includeFields", "except": "excludeFields"}

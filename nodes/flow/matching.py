@@ -77,7 +77,7 @@ def alike(a: Value, b: Value) -> bool:
 def alike_with_zero(a: Value, b: Value) -> bool:
     """As `alike`, and null is also 0."""
     other = b if a is None else a if b is None else UNDEFINED
-    return (other in (0, "0") and other is not False) or alike(a, b)
+    return same_value(other, 0) or other == "0" or alike(a, b)
 
 
 def _family(value: Value) -> Hashable:

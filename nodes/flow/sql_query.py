@@ -111,9 +111,11 @@ class _Query:
         define_functions(database)
         for table in tables:
             _load(database, table)
-        database.set_authorizer(
-            lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
-        )
+        database.set_authorizer(_only_reading)
+
+
+def _only_reading(action: int, *_: str | None) -> int:
+    return sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
 
 
 def _load(database: sqlite3.Connection, table: Table) -> None:

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
-from sqlglot import Dialect, exp, parser, tokens
+from sqlglot import Dialect, TokenType, exp, parser, tokens
 from sqlglot.errors import SqlglotError
 
 from ..errors import NodeError
@@ -21,6 +21,8 @@ Path = tuple[str, ...]
 Tree = Any
 """A node of sqlglot's syntax tree, whose parts are not typed."""
 
+_PLACEHOLDER = TokenType.PLACEHOLDER
+
 
 class _ItemSql(Dialect):
     class Tokenizer(tokens.Tokenizer):
@@ -29,21 +31,27 @@ class _ItemSql(Dialect):
         STRING_ESCAPES: ClassVar = ["'", "\\"]
         KEYWORDS: ClassVar = {
             **tokens.Tokenizer.KEYWORDS,
-            "->": tokens.TokenType.DOT,
-            "TOP": tokens.TokenType.TOP,
+            "->": TokenType.DOT,
+            "TOP": TokenType.TOP,
         }
 
     class Parser(parser.Parser):
-        FUNCTIONS: ClassVar = {}
-        FUNCTION_PARSERS: ClassVar = {"CAST": parser.Parser.FUNCTION_PARSERS["CAST"]}
-        NO_PAREN_FUNCTIONS: ClassVar = {}
+        """Functions keep the names that they were written with."""
+
+        FUNCTIONS: ClassVar[Any] = {}
+        FUNCTION_PARSERS: ClassVar[Any] = {
+            "CAST": cast(Any, parser.Parser).FUNCTION_PARSERS["CAST"]
+        }
+        NO_PAREN_FUNCTIONS: ClassVar[Any] = {}
 
 
 def parse(query: str) -> Tree:
     """Each `?` becomes `:p0`, `:p1` and so on."""
     dialect = _ItemSql()
     try:
-        marks = [token.start for token in dialect.tokenize(query) if token.token_type is _MARK]
+        marks = [
+            token.start for token in dialect.tokenize(query) if token.token_type is _PLACEHOLDER
+        ]
         pieces = [query[start + 1 : end] for start, end in pairwise([-1, *marks, len(query)])]
         named = pieces[0] + "".join(f":p{at} {piece}" for at, piece in enumerate(pieces[1:]))
         statements = [statement for statement in dialect.parse(named) if statement]
@@ -52,9 +60,6 @@ def parse(query: str) -> Tree:
     if len(statements) != 1 or not isinstance(statements[0], exp.Query):
         raise NodeError("The query must be one SELECT")
     return statements[0]
-
-
-_MARK = tokens.TokenType.PLACEHOLDER
 
 
 class Table:
@@ -87,11 +92,12 @@ def is_field(tree: Tree) -> bool:
 def locate(field: Tree, scope: Sequence[Table]) -> tuple[Table, Path]:
     """The table that a field belongs to, and its path there."""
     path = _path(field)
+    head, rest = path[0], path[1:]
     for table in scope:
-        if len(path) > 1 and table.name == path[0]:
-            return table, path[1:]
-    holder = next((table for table in scope if path[0] in table.fields), None)
-    if not scope or (holder is None and re.fullmatch(r"input\d+", path[0])):
+        if rest and table.name == head:
+            return table, rest
+    holder = next((table for table in scope if head in table.fields), None)
+    if not scope or (holder is None and re.fullmatch(r"input\d+", head)):
         raise NodeError(f"The query reads {'.'.join(path)}, but not from a table that it names")
     return holder or scope[0], path
 

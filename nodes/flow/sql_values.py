@@ -62,6 +62,12 @@ def _round(value: Value, digits: Value = 0) -> float:
     return math.floor(to_number(value) * scale + 0.5) / scale
 
 
+def _applied(
+    function: Callable[..., Value], converter: Callable[..., Value], value: Value
+) -> Value:
+    return function(converter(value))
+
+
 _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "js_add": _add,
     "js_gt": partial(_in_order, operator.gt),
@@ -69,13 +75,13 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "js_lt": partial(_in_order, operator.lt),
     "js_lte": partial(_in_order, operator.le),
     "js_text": to_text,
-    "upper": lambda value: to_text(value).upper(),
-    "lower": lambda value: to_text(value).lower(),
-    "len": lambda value: len(to_text(value)),
+    "upper": partial(_applied, str.upper, to_text),
+    "lower": partial(_applied, str.lower, to_text),
+    "len": partial(_applied, len, to_text),
     "round": _round,
-    "floor": lambda value: math.floor(to_number(value)),
-    "ceil": lambda value: math.ceil(to_number(value)),
-    "ceiling": lambda value: math.ceil(to_number(value)),
+    "floor": partial(_applied, math.floor, to_number),
+    "ceil": partial(_applied, math.ceil, to_number),
+    "ceiling": partial(_applied, math.ceil, to_number),
     "greatest": max,
     "least": min,
 }

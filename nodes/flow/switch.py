@@ -28,7 +28,7 @@ from .routing import Routed, Rules, Trial, route
 
 MAX_OUTPUTS = 1000
 DEFAULT_OUTPUTS = 4
-DEFAULT_RULES = {"values": [{}]}
+DEFAULT_RULES: JsonObject = {"values": [{}]}
 """One rule with no conditions, which every item meets."""
 
 

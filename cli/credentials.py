@@ -1,0 +1,238 @@
+"""`credentials`. No command prints a credential's fields."""
+
+import secrets
+import sys
+from pathlib import Path
+
+import click
+import msgspec
+from msgspec import Struct
+
+from ..engine.errors import Refusal
+from ..engine.workflow import Node
+from ..nodes.json_input import parse_json
+from ..nodes.values import JsonObject, is_array, is_object
+from ..scheduler.credentials import Label, bindings, labels, wanted_by
+from ..scheduler.runtime import Runtime
+from ..scheduler.settings import Settings
+from ..store.interface import Store
+from .inputs import read_bytes, workflows_in
+from .options import about, common, store_if_any
+from .settings import in_runtime, key_option
+from .terminal import note, print_json, print_table
+
+
+class Exported(Struct):
+    id: str | int
+    name: str
+    type: str
+    data: JsonObject | str
+
+
+@click.group()
+def credentials() -> None:
+    """Keep the passwords, keys and tokens that nodes use.
+
+    They are encrypted with the key file. CREDENTIAL is an id or a name.
+    """
+
+
+@credentials.command("import")
+@click.argument("file")
+@key_option
+@common
+def import_credentials(file: str, key_file: Path | None, db: str, as_json: bool) -> None:
+    """Import the output of `n8n export:credentials --all --decrypted`.
+
+    FILE may be - for standard input. A credential replaces any that has its id.
+    """
+    with about(file):
+        found = _exported(parse_json(read_bytes(file)))
+
+    async def work(runtime: Runtime) -> None:
+        await runtime.services.vault.put(found)
+
+    in_runtime(Settings(db, key_file=key_file), "create", work)
+    if as_json:
+        print_json([label for label, _ in found])
+    else:
+        for label, _ in found:
+            note(f"Imported the {label}")
+
+
+def _exported(document: object) -> list[tuple[Label, JsonObject]]:
+    try:
+        entries = msgspec.convert(document if is_array(document) else [document], list[Exported])
+    except msgspec.ValidationError as error:
+        raise Refusal(f"it is not an export of credentials: {error}") from None
+    found: dict[str, tuple[Label, JsonObject]] = {}
+    for entry in entries:
+        label = Label(str(entry.id), entry.name, entry.type)
+        if isinstance(entry.data, str):
+            raise Refusal(
+                f"the {label} is still encrypted with n8n's key. Export it again with "
+                "`n8n export:credentials --all --decrypted`"
+            )
+        if not label.id or label.id in found:
+            raise Refusal(f"the {label} needs an id of its own")
+        found[label.id] = label, entry.data
+    return list(found.values())
+
+
+@credentials.command("set")
+@click.argument("name")
+@click.argument("fields", nargs=-1, metavar="[FIELD[=VALUE]]...")
+@click.option("--type", "kind", help="n8n's name for its type, such as httpHeaderAuth.")
+@click.option("--id", "chosen_id", help="The id that workflows know it by. By default, a new one.")
+@click.option("--from", "source", metavar="FILE", help="A JSON object of fields. - is stdin.")
+@key_option
+@common
+def set_credential(
+    name: str,
+    fields: tuple[str, ...],
+    kind: str | None,
+    chosen_id: str | None,
+    source: str | None,
+    key_file: Path | None,
+    db: str,
+    as_json: bool,
+) -> None:
+    """Add a credential, or change some of its fields.
+
+    A FIELD with no value is asked for without being shown, or read from a line of standard input.
+    Give secrets that way or with --from: other users can see a command's arguments.
+
+    \b
+    stepfold credentials set Shop --type httpHeaderAuth name=X-Api-Key value
+    """
+    if not fields and source is None:
+        raise Refusal("name the fields to set, or give them with --from")
+    name = click.format_filename(name)
+    with store_if_any(db) as store:
+        existing = _to_change(labels(store) if store else [], name, kind, chosen_id)
+    if existing is None and not kind:
+        raise Refusal(f"there is no credential {name!r} yet: give its --type")
+    label = existing or Label(chosen_id or secrets.token_hex(8), name, kind or "")
+    given = (_fields_in(source) if source else {}) | dict(map(_field, fields))
+
+    async def work(runtime: Runtime) -> None:
+        vault = runtime.services.vault
+        await (vault.update(label, given) if existing else vault.put([(label, given)]))
+
+    in_runtime(Settings(db, key_file=key_file), "create", work)
+    print_json(label) if as_json else note(f"{'Changed' if existing else 'Added'} the {label}")
+
+
+def _to_change(known: list[Label], name: str, kind: str | None, id_: str | None) -> Label | None:
+    fitting = [each for each in known if name in (each.name, each.id) and kind in (None, each.type)]
+    if not id_:
+        return _only(fitting, name) if fitting else None
+    holder = next((each for each in known if each.id == id_), None)
+    if holder and holder not in fitting:
+        raise Refusal(f"that id belongs to the {holder}")
+    return holder
+
+
+def _fields_in(path: str) -> JsonObject:
+    with about(path):
+        if not is_object(fields := parse_json(read_bytes(path))):
+            raise Refusal("it is not a JSON object")
+    return fields
+
+
+def _field(argument: str) -> tuple[str, str]:
+    field, has_value, value = click.format_filename(argument).partition("=")
+    if not has_value and sys.stdin.isatty():
+        value = click.prompt(field, hide_input=True, err=True)
+    elif not has_value and not (value := sys.stdin.readline().rstrip("\r\n")):
+        raise Refusal("standard input has no line for a field that was given without a value")
+    # A leading = marks an expression, and is dropped. Doubling it keeps a password whole.
+    return field, f"={value}" if value.startswith("=") and "{{" not in value else value
+
+
+@credentials.command()
+@click.argument("credential")
+@click.argument("file")
+@click.option("--node", "node_name", help="The node, if the file asks for several of that type.")
+@click.option("--undo", is_flag=True, help="Remove the binding.")
+@common
+def bind(
+    credential: str, file: str, node_name: str | None, undo: bool, db: str, as_json: bool
+) -> None:
+    """Give CREDENTIAL to the nodes of FILE that ask for another one of its type.
+
+    The binding holds for any workflow that asks for the same id, name and type.
+    """
+    with about(file):
+        nodes = [node for each in workflows_in(file) for node in each.workflow.nodes.values()]
+
+    async def work(runtime: Runtime) -> tuple[Label, Label]:
+        given = _named(runtime.store, credential)
+        with about(file):
+            wanted = _asked_for(nodes, given.type, node_name)
+        if undo and bindings(runtime.store).get(wanted) != given.id:
+            raise Refusal(f"the {given} is not bound to the {wanted}")
+        await runtime.services.vault.bind(wanted, None if undo else given)
+        return wanted, given
+
+    wanted, given = in_runtime(Settings(db), "write", work)
+    if as_json:
+        print_json({"credential": given, "unbound" if undo else "bound": wanted})
+    else:
+        note(f"Nodes that ask for the {wanted} {'no longer' if undo else 'now'} get {given.name!r}")
+
+
+def _asked_for(nodes: list[Node], kind: str, node_name: str | None) -> Label:
+    chosen = [n for n in nodes if (n.name == node_name if node_name else kind in n.credentials)]
+    wanted = {wanted_by(node, kind) for node in chosen}
+    if len(wanted) == 1:
+        return wanted.pop()
+    if node_name:
+        raise Refusal(f"it has {len(chosen)} nodes named {node_name!r}")
+    raise Refusal(f"it names {len(wanted)} {kind} credentials. Choose a node with --node")
+
+
+@credentials.command("list")
+@common
+def list_credentials(db: str, as_json: bool) -> None:
+    """List the credentials, and what each is bound to."""
+    with store_if_any(db) as store:
+        known, bound = (labels(store), bindings(store)) if store else ([], dict[Label, str]())
+    rows = [(each, [wanted for wanted in bound if bound[wanted] == each.id]) for each in known]
+    if as_json:
+        print_json([msgspec.structs.asdict(each) | {"boundTo": wanted} for each, wanted in rows])
+    else:
+        print_table(
+            ("ID", "NAME", "TYPE", "ALSO GIVEN FOR"),
+            ((e.id, e.name, e.type, ", ".join(w.name for w in wanted)) for e, wanted in rows),
+        )
+
+
+@credentials.command()
+@click.argument("credential")
+@common
+def delete(credential: str, db: str, as_json: bool) -> None:
+    """Remove a credential and its bindings."""
+
+    async def work(runtime: Runtime) -> Label:
+        label = _named(runtime.store, credential)
+        await runtime.services.vault.delete(label)
+        return label
+
+    label = in_runtime(Settings(db), "write", work)
+    print_json({"deleted": label}) if as_json else note(f"Deleted the {label}")
+
+
+def _named(store: Store, name: str) -> Label:
+    known = labels(store)
+    by_id = [each for each in known if each.id == name]
+    return _only(by_id or [each for each in known if each.name == name], name)
+
+
+def _only(found: list[Label], name: str) -> Label:
+    if not found:
+        raise Refusal(f"there is no credential {name!r}")
+    if len(found) > 1:
+        ids = ", ".join(each.id for each in found)
+        raise Refusal(f"{len(found)} credentials are named {name!r}. Use an id: {ids}")
+    return found[0]

@@ -1,0 +1,23 @@
+import js from "@eslint/js";
+
+export default [
+  { ignores: [".venv/", "build/", "nodes/javascript/vendor/"] },
+  js.configs.recommended,
+  {
+    rules: {
+      eqeqeq: ["error", "smart"],
+      "no-var": "error",
+      "prefer-const": "error",
+    },
+  },
+  {
+    // What `call_trusted` loads: plain scripts, beside the nodes that use them.
+    files: ["nodes/**/*.js", "tests/**/*.js"],
+    ignores: ["nodes/javascript/js/"],
+    languageOptions: { sourceType: "script", globals: { luxon: "readonly", require: "readonly" } },
+  },
+  {
+    files: ["nodes/javascript/js/**/*.js"],
+    languageOptions: { sourceType: "commonjs" },
+  },
+];

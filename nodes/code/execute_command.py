@@ -1,0 +1,86 @@
+import os
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from ...engine.workflow import Node
+from ..context import Context
+from ..each_item import each_item
+from ..errors import NodeError
+from ..expressions import Template
+from ..expressions.answers import OWN_SETTINGS
+from ..items import Item, Outputs
+from ..node_type import Need, NodeType
+from ..parameters import Fields, Parameters
+from ..values import to_text
+from .process import SHELL, run_process
+from .shell import write_command
+
+MAX_OUTPUT_BYTES = 16 << 20
+"""For each of standard output and standard error."""
+
+
+class Settings(Fields, frozen=True):
+    execute_once: bool = True
+
+
+class Values(Fields, frozen=True):
+    """What each expression in the command gives, after one space that makes it text."""
+
+    texts: list[str] = []
+
+
+class Reply(Struct, frozen=True):
+    stdout: str
+    stderr: str
+    fault: str | None
+
+
+class ExecuteCommand(NodeType):
+    """Runs a shell command, once or for each item, if the operator allows it. Each command is a
+    recorded call.
+
+    What an expression gives stays text: the shell does not act on a `;` or `$(...)` in it. Only
+    an expression that stands where a command begins is read as a command.
+    """
+
+    title = "Execute Command"
+    versions = (1,)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._settings = Parameters(Settings, node.parameters)
+        command = to_text(node.parameters.get("command", ""))
+        self._parts = Template(command[1:]).parts if command.startswith("=") else [command]
+        escaped = [code.replace("}}", "\\}}", 1) for code in self._parts[1::2]]
+        self._values = Parameters(Values, {"texts": ["= {{" + code + "}}" for code in escaped]})
+
+    def needs(self) -> Iterable[Need]:
+        return [Need("permission", "commands")]
+
+    async def run(self, context: Context) -> Outputs:
+        context.host.permissions.require("commands")
+        if (await self._settings.for_item(context)).execute_once:
+            del context.items[1:]
+
+        async def handle(index: int, _: Item, values: Values) -> list[Item]:
+            parts = list(self._parts)
+            parts[1::2] = [text[1:] for text in values.texts]
+            reply = await context.host.call(
+                index, "command", write_command(parts), _send, Reply, lambda got: not got.fault
+            )
+            if reply.fault:
+                said = f": {reply.stderr[-2000:]}" if reply.stderr else ""
+                raise NodeError(f"The command {reply.fault}{said}")
+            return [Item({"exitCode": 0, "stderr": reply.stderr, "stdout": reply.stdout}, index)]
+
+        return [await each_item(context, self._values, handle)]
+
+
+async def _send(command: str, _: str) -> Reply:
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith(OWN_SETTINGS)
+    }
+    ended = await run_process([SHELL, "-c", command], environment, max_output_bytes=MAX_OUTPUT_BYTES)
+    stdout, stderr = (data.decode(errors="replace").strip() for data in (ended.stdout, ended.stderr))
+    return Reply(stdout, stderr, ended.fault)

@@ -1,0 +1,147 @@
+"""Runs a user's JavaScript with the `$` variables, `helpers`, the console and static data."""
+
+import asyncio
+import base64
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from ..attachments import make_file
+from ..context import Context
+from ..errors import Failure, NodeError
+from ..expressions.answers import Answers
+from ..expressions.needs import needs_of_code
+from ..expressions.run_data import RunData
+from ..items import File
+from ..javascript import limits
+from ..javascript.job import Job
+from ..node_type import Need
+from ..values import UNDEFINED, JsonObject, Value
+
+Style = Literal["allItems", "eachItem", "function", "functionItem", "value"]
+"""An entry of js/code/styles.js."""
+
+MAX_CONSOLE_LINES = 1000
+MAX_CONSOLE_CHARACTERS = 200_000
+
+MODULES = Path(__file__).parents[1] / "javascript" / "js" / "modules" / "index.json"
+LIBRARIES = ("jmespath", "luxon")
+
+_REQUIRED = re.compile(r"""\brequire\s*\(\s*['"`](?:node:)?([^'"`$\n]+)['"`]\s*\)""")
+_COMMENT_LINE = re.compile(r"^[ \t]*(//|/?\*).*", re.MULTILINE)
+
+
+class Outcome(Struct):
+    """Of one call of the code."""
+
+    value: Value = UNDEFINED
+    error: Failure | None = None
+
+
+class _Report(Struct, rename="camel"):
+    outcomes: list[Outcome]
+    static_data: dict[str, JsonObject]
+
+
+class _Offered(Struct):
+    globals: dict[str, str]
+    modules: dict[str, str]
+
+
+async def run_code(
+    context: Context, source: str, variables: Mapping[str, Value] | None = None
+) -> Value:
+    """What the body of an async function returns, as JSON. `variables` are further globals."""
+    (outcome,) = await outcomes_of(context, source, "value", variables)
+    if outcome.error:
+        raise NodeError.of(outcome.error)
+    return outcome.value
+
+
+async def outcomes_of(
+    context: Context, source: str, style: Style, variables: Mapping[str, Value] | None = None
+) -> list[Outcome]:
+    """One for each call. Unless the node goes on after errors, an error is the last."""
+    data = RunData(context, count=1 if context.node.execute_once else None)
+    answers = Answers(data)
+    goes_on = context.node.continues_on_error
+    report = await Job(
+        context,
+        "code/run:run",
+        [source, style, answers.given(range(data.count), variables), goes_on],
+        _Report,
+        seconds=limits.code_seconds(),
+        questions={
+            **answers.questions(),
+            "offered": _offered,
+            "print": partial(_print, context.console),
+            "staticData": partial(_static_data, context),
+        },
+        calls={
+            "httpRequest": partial(_request, context, legacy=False),
+            "request": partial(_request, context, legacy=True),
+            "storeFile": partial(_store_file, context),
+        },
+    ).run_as_code()
+    for kind, value in report.static_data.items():
+        context.host.shared.set(_static_name(context, kind), value)
+    return report.outcomes
+
+
+def needs_of_source(source: str) -> Iterator[Need]:
+    code = without_comment_lines(source)
+    yield from needs_of_code(code)
+    for module in _REQUIRED.findall(code):
+        if module not in _offered().modules:
+            yield Need("module", module)
+
+
+def without_comment_lines(source: str) -> str:
+    return _COMMENT_LINE.sub("", source)
+
+
+@cache
+def _offered() -> _Offered:
+    listed = msgspec.json.decode(MODULES.read_bytes(), type=_Offered)
+    modules = {name: f"modules/{file}" for name, file in listed.modules.items()}
+    return _Offered(listed.globals, modules | {name: name for name in LIBRARIES})
+
+
+def _print(console: list[str], line: str) -> bool:
+    """Whether there is room for more."""
+    console.append(line)
+    if len(console) < MAX_CONSOLE_LINES and sum(map(len, console)) < MAX_CONSOLE_CHARACTERS:
+        return True
+    console.append("(the console is full: further lines are dropped)")
+    return False
+
+
+def _static_data(context: Context, kind: Value) -> JsonObject:
+    return context.host.shared.get(_static_name(context, kind)) or {}
+
+
+def _static_name(context: Context, kind: Value) -> str:
+    if kind not in ("global", "node"):
+        raise NodeError(f'Static data is "global" or "node", not {kind!r}')
+    return "static/global" if kind == "global" else f"static/node:{context.node.name}"
+
+
+async def _request(context: Context, item: int, options: Any, *, legacy: bool) -> Any:
+    from ..http.from_code import request
+
+    return await request(context, item, options, legacy)
+
+
+async def _store_file(context: Context, data: str, name: Value, mime_type: Value) -> File:
+    return await asyncio.to_thread(
+        make_file,
+        context.run.payloads,
+        base64.b64decode(data),
+        name=str(name) if name else None,
+        mime_type=str(mime_type) if mime_type else None,
+    )

@@ -1,0 +1,101 @@
+"""Evaluates templates: in Python where they are plain, and the rest in one crossing into V8."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from msgspec import convert
+
+from ..context import Context
+from ..errors import Failure, NodeError
+from ..javascript import limits
+from ..javascript.job import Job
+from ..values import UNDEFINED, Moment, Value
+from .answers import Answers
+from .plain import DoubtError, PlainTemplate
+from .run_data import RunData
+from .template import Template
+
+ITEMS_PER_TURN = 2000
+"""After so many items, other runs get a turn."""
+
+Special = tuple[list[int | str], Literal["undefined", "number", "moment", "error"], Any]
+"""What JSON cannot hold: its path among the rows, its kind, and its detail."""
+
+Packed = tuple[list[list[Value]], list[Special]]
+
+
+async def evaluate(
+    context: Context,
+    templates: Sequence[Template],
+    indexes: Sequence[int],
+    variables: Mapping[str, Value] | None = None,
+) -> Sequence[Sequence[Value]]:
+    """A row for each item index, holding each template's value or the `NodeError` that it gave.
+
+    Running out of time or memory is no item's error: it is raised.
+    """
+    if not templates or not indexes:
+        return [()] * len(indexes)
+    data = RunData(context)
+    columns: list[Sequence[Value] | None] = [
+        template.plain and await _in_python(template.plain, data, indexes) for template in templates
+    ]
+    left = [template for template, column in zip(templates, columns, strict=True) if not column]
+    rows = await in_v8(left, data, indexes, variables) if left else []
+    if len(left) == len(templates):
+        return rows
+    from_v8 = zip(*rows, strict=True)
+    return list(zip(*[column or next(from_v8) for column in columns], strict=True))
+
+
+async def _in_python(
+    render: PlainTemplate, data: RunData, indexes: Sequence[int]
+) -> list[Value] | None:
+    column: list[Value] = []
+    for index in indexes:
+        try:
+            column.append(render(data, index))
+        except NodeError as error:
+            column.append(error)
+        except (DoubtError, RecursionError):
+            return None
+        if len(column) % ITEMS_PER_TURN == 0:
+            await asyncio.sleep(0)
+    return column
+
+
+async def in_v8(
+    templates: Sequence[Template],
+    data: RunData,
+    indexes: Sequence[int],
+    variables: Mapping[str, Value] | None = None,
+) -> list[list[Value]]:
+    answers = Answers(data)
+    evaluations = len(templates) * len(indexes)
+    rows, specials = await Job(
+        data.context,
+        "expressions/evaluate:evaluate",
+        [[template.parts for template in templates], answers.given(indexes, variables)],
+        Packed,
+        seconds=limits.EXPRESSION_SECONDS + limits.SECONDS_PER_EVALUATION * evaluations,
+        questions=answers.questions(),
+    ).run()
+    for (*path, last), kind, detail in specials:
+        holder: Any = rows
+        for key in path:
+            holder = holder[key]
+        holder[last] = _special(kind, detail)
+    return rows
+
+
+def _special(kind: str, detail: Any) -> Value:
+    match kind:
+        case "number":
+            return float(detail)
+        case "moment":
+            return Moment(*detail)
+        case "error":
+            return NodeError.of(convert(detail, Failure))
+        case _:
+            return UNDEFINED

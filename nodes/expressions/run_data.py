@@ -1,0 +1,104 @@
+"""Finds the items that an expression or Code names: by input, by output or by lineage."""
+
+from collections import deque
+from collections.abc import Sequence
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from ...engine.data import NO_ITEMS, Batch, Source
+from ...engine.workflow import Node, NodeName
+from ..context import Context
+from ..errors import NodeError
+from ..host import Payloads
+from ..items import Item
+from ..values import Value
+from . import lineage
+from .lineage import Break, Place
+
+_traced: WeakKeyDictionary[Payloads, dict[NodeName, lineage.Traced]] = WeakKeyDictionary()
+"""Kept from step to step, or each round of a loop would walk back through all the others."""
+
+
+class RunData:
+    def __init__(self, context: Context, count: int | None = None) -> None:
+        """With a count, only so many of the input items are seen."""
+        self.context = context
+        self._run = context.run
+        fed = context.fed[context.main_input] if context.main_input < len(context.fed) else None
+        self._source = fed.source if fed else None
+        self.batch = fed.items if fed else NO_ITEMS
+        self.count = self.batch.count if count is None else min(count, self.batch.count)
+        self._connected: dict[NodeName, int | None] = {}
+
+    @cached_property
+    def input(self) -> Sequence[Item]:
+        return self._run.payloads.items(self.batch)
+
+    def output(self, name: NodeName, output: Value, run_index: Value) -> tuple[Source, Batch]:
+        """With no output, it is the one that leads here. Run -1 is the last."""
+        node = self.node(name)
+        tasks = self._run.tasks(name)
+        if not tasks:
+            raise NodeError(
+                f'The node "{name}" has not run yet',
+                description=f"Check $('{name}').isExecuted before reading it",
+            )
+        if type(run_index) is not int or not -1 <= run_index < len(tasks):
+            raise NodeError(f'The node "{name}" has no run {run_index}')
+        task = tasks[run_index]
+        if output is None:
+            output = self._output_towards_here(name) or 0
+        if type(output) is not int or not 0 <= output < max(len(task.outputs), node.ports.outputs):
+            raise NodeError(f'The node "{name}" has no output {output}')
+        return Source(name, output, task.run_index), task.output(output)
+
+    def connected_output(self, name: NodeName) -> int:
+        self.output(name, 0, -1)
+        output = self._output_towards_here(name)
+        if output is None:
+            raise NodeError(f'No connection leads from "{name}" to "{self.context.node.name}"')
+        return output
+
+    def ancestor(self, name: NodeName, index: Value) -> Place:
+        """That node's item from which the input item descends."""
+        self.node(name)
+        here = self.context.node.name
+        if name == here or self._output_towards_here(name) is None:
+            end = Break("no path", here)
+        elif not self._run.tasks(name):
+            end = Break("not yet run", name)
+        elif self._source is None:
+            end = Break("no path", here)
+        elif type(index) is not int or not 0 <= index < self.count:
+            end = Break("bad index", self._source.node)
+        else:
+            traced = _traced.setdefault(self._run.payloads, {}).setdefault(name, {})
+            end = lineage.trace(self._run, Place(self._source, index), name, traced)
+        if isinstance(end, Break):
+            raise NodeError(end.explain(name), details={"lineage": end.way, "node": end.node})
+        return end
+
+    def node(self, name: Value) -> Node:
+        if not isinstance(name, str) or name not in self._run.workflow.nodes:
+            raise NodeError(f'The workflow has no node named "{name}"')
+        return self._run.workflow.nodes[name]
+
+    def _output_towards_here(self, name: NodeName) -> int | None:
+        if name not in self._connected:
+            self._connected[name] = self._search_upstream(name)
+        return self._connected[name]
+
+    def _search_upstream(self, name: NodeName) -> int | None:
+        """The output at which the shortest path from that node begins."""
+        incoming = self._run.workflow.incoming
+        queue = deque([self.context.node.name])
+        seen = set(queue)
+        while queue:
+            for feeds in incoming[queue.popleft()]:
+                for connection in feeds:
+                    if connection.source == name:
+                        return connection.output
+                    if connection.source not in seen:
+                        seen.add(connection.source)
+                        queue.append(connection.source)
+        return None

@@ -1,0 +1,162 @@
+"""Reads and writes in the folders that the operator allows. Each is a recorded call."""
+
+import asyncio
+import os
+import stat
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import BinaryIO, Literal, TypeVar
+
+import bracex
+from msgspec import Struct
+from wcmatch import glob
+
+from ...engine.data import Digest
+from ..attachments import make_file
+from ..context import Context
+from ..errors import NodeError
+from ..items import File
+from ..node_type import Need
+from ..permissions import SETTINGS, Permissions
+from .limits import MAX_FILE_BYTES, MAX_FILES, require_file_count, require_size
+
+NEEDS = (Need("permission", "files"),)
+
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
+
+_GLOB = glob.GLOBSTAR | glob.NODIR
+
+
+class Read(Struct, frozen=True):
+    path: str
+    is_pattern: bool
+
+
+class Write(Struct, frozen=True):
+    path: str
+    payload: Digest
+    append_at: int | None
+    """The file's size before an append, by which one that a crash cut short is completed."""
+
+
+async def read_files(context: Context, index: int, request: Read) -> list[File]:
+    def read(asked: Read) -> list[File]:
+        permissions = context.host.permissions
+        files: list[File] = []
+        for path in _matches(permissions, asked.path) if asked.is_pattern else [asked.path]:
+            with _opened(permissions, path, "rb") as stream:
+                require_size(path, os.fstat(stream.fileno()).st_size, MAX_FILE_BYTES)
+                files.append(make_file(context.run.payloads, stream.read(), name=path))
+        return files
+
+    return await _recorded(context, index, "file.read", request, read, list[File])
+
+
+async def write_file(context: Context, index: int, path: str, file: File, append: bool) -> None:
+    permissions = context.host.permissions
+    size = await asyncio.to_thread(_size, permissions, path) if append else None
+
+    def write(asked: Write) -> int:
+        data = context.run.payloads.read(asked.payload)
+        with _opened(permissions, asked.path, "wb" if asked.append_at is None else "a+b") as stream:
+            if asked.append_at is not None and asked.append_at != size:
+                stream.seek(asked.append_at)
+                data = data.removeprefix(stream.read(len(data)))
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        return len(data)
+
+    await _recorded(context, index, "file.write", Write(path, file.payload, size), write, int)
+
+
+async def _recorded(
+    context: Context,
+    index: int,
+    kind: str,
+    request: Request,
+    act: Callable[[Request], Reply],
+    reply_type: type[Reply],
+) -> Reply:
+    async def send(asked: Request, _key: str) -> Reply:
+        return await asyncio.to_thread(act, asked)
+
+    return await context.host.call(index, kind, request, send, reply_type, lambda _: True)
+
+
+def _allowed(permissions: Permissions, path: str) -> Path:
+    """The path with its links resolved, if workflows may use it."""
+    permissions.require("files")
+    if "\0" in path:
+        raise NodeError(f"{path!r} is not a path")
+    real = Path(os.path.realpath(path))
+    if not any(real.is_relative_to(folder.resolve()) for folder in permissions.files):
+        raise NodeError(
+            f"{path} is outside the folders that workflows may use",
+            description=f"Allow a folder with {SETTINGS['files'][1]}",
+        )
+    if any(_is_within(real, private.resolve()) for private in permissions.private):
+        raise NodeError(f"{path} is stepfold's own, and closed to workflows")
+    return real
+
+
+def _is_within(path: Path, place: Path) -> bool:
+    """Also under another name: by a hard link, or where the file system ignores case."""
+    return path.is_relative_to(place) or any(_is_same(at, place) for at in (path, *path.parents))
+
+
+def _is_same(a: Path, b: Path) -> bool:
+    try:
+        return a.samefile(b)
+    except OSError:
+        return False
+
+
+def _size(permissions: Permissions, path: str) -> int:
+    try:
+        return _allowed(permissions, path).stat().st_size
+    except OSError:
+        return 0
+
+
+@contextmanager
+def _opened(
+    permissions: Permissions, path: str, mode: Literal["rb", "wb", "a+b"]
+) -> Generator[BinaryIO]:
+    def opener(name: str, flags: int) -> int:
+        # A link that appeared since the check is not followed, and a pipe is not waited for.
+        return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
+
+    try:
+        with open(_allowed(permissions, path), mode, opener=opener) as stream:
+            if not stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+                raise NodeError(f"{path} is not a regular file")
+            yield stream
+    except OSError as error:
+        verb = "read" if mode == "rb" else "written"
+        raise NodeError(f"{path} cannot be {verb}: {error.strerror or error}") from None
+
+
+def _matches(permissions: Permissions, selector: str) -> list[str]:
+    try:
+        patterns = bracex.expand(selector, keep_escapes=True)
+    except bracex.ExpansionLimitException:
+        raise NodeError(f"The braces in {selector} give too many patterns") from None
+    found: set[str] = set()
+    for pattern in patterns:
+        _allowed(permissions, _start_of(pattern))
+        found.update(islice(glob.iglob(pattern, flags=_GLOB), MAX_FILES + 1))
+        require_file_count(selector, len(found))
+    return sorted(found)
+
+
+def _start_of(pattern: str) -> str:
+    """The path below which a pattern searches."""
+    parts = Path(pattern).parts
+    fixed = list(takewhile(lambda part: not glob.is_magic(part, flags=_GLOB), parts))
+    if ".." in (part.replace("\\", "") for part in parts[len(fixed) :]):
+        raise NodeError(f"The pattern {pattern} has '..' after a wildcard")
+    return str(Path(*fixed))

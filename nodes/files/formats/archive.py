@@ -1,0 +1,105 @@
+"""Zip, tar and gzip, in memory. No name in an archive is ever used as a path on disk."""
+
+import gzip
+import io
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping
+
+from ...errors import NodeError
+from ..limits import MAX_FILE_BYTES, require_file_count, require_size
+
+DAMAGED = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+)
+"""What the standard library raises for an archive that is broken or encrypted."""
+
+Members = list[tuple[str, bytes]]
+
+_GZIP = b"\x1f\x8b"
+_EXPANDED = "What the archive expands to"
+
+
+def unpack(reader: Callable[[bytes], Members], data: bytes) -> Members:
+    try:
+        return reader(data)
+    except DAMAGED as error:
+        raise NodeError(f"The archive cannot be read: {error}") from None
+
+
+def read_zip(data: bytes) -> Members:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = [member for member in archive.infolist() if not member.is_dir()]
+        require_file_count("The archive", len(members))
+        require_size(_EXPANDED, sum(member.file_size for member in members), MAX_FILE_BYTES)
+        return [(member.filename, _read_member(archive, member)) for member in members]
+
+
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    # zipfile expands the other methods without regard to the size that is asked for.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise NodeError(f"{member.filename} is compressed by a method other than Deflate")
+    with archive.open(member) as stream:
+        return stream.read(member.file_size)
+
+
+def read_tar(data: bytes) -> Members:
+    plain = _gunzip(data) if data.startswith(_GZIP) else data
+    members: Members = []
+    expanded = 0
+    with tarfile.open(fileobj=io.BytesIO(plain), mode="r:") as archive:
+        for count, member in enumerate(archive, 1):
+            expanded += member.size
+            require_file_count("The archive", count)
+            require_size(_EXPANDED, expanded, MAX_FILE_BYTES)
+            if member.isfile() and (stream := archive.extractfile(member)):
+                members.append((member.name.encode(errors="replace").decode(), stream.read()))
+    return members
+
+
+def read_gzip(data: bytes) -> Members:
+    return [("", _gunzip(data))]
+
+
+def _gunzip(data: bytes) -> bytes:
+    with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
+        plain = stream.read(MAX_FILE_BYTES + 1)
+    require_size(_EXPANDED, len(plain), MAX_FILE_BYTES)
+    return plain
+
+
+def write_zip(members: Mapping[str, bytes]) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, data in members.items():
+            member = zipfile.ZipInfo(name)
+            member.external_attr = 0o644 << 16
+            archive.writestr(member, data, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+def write_tar(members: Mapping[str, bytes]) -> bytes:
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for name, data in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return packed.getvalue()
+
+
+def write_gzip(data: bytes) -> bytes:
+    return gzip.compress(data, compresslevel=6, mtime=0)
+
+
+def write_tar_gzip(members: Mapping[str, bytes]) -> bytes:
+    return write_gzip(write_tar(members))

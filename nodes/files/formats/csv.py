@@ -1,0 +1,134 @@
+"""Delimited text. Every cell is read as text, and written so that it stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec import Struct
+
+from ...errors import NodeError
+from ...values import JsonObject, Value, to_text
+from ..limits import MAX_PARSED_BYTES
+from .text import BYTE_ORDER_MARK
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_PARSED_BYTES))
+
+_SEPARATOR = "\udc00"
+"""Stands for a delimiter of any length. Decoded text never holds a lone surrogate."""
+
+_QUOTED_CELL = re.compile(rf'(?<![^{_SEPARATOR}\r\n])"((?:[^"]|"")*+)"([^{_SEPARATOR}\r\n]*)')
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,\s]*(\d[eE][+-]?\d+|%)?\Z)")
+
+
+class Dialect(Struct, frozen=True):
+    delimiter: str
+    """Empty if the user named none."""
+    has_header: bool
+    first_line: int
+    max_rows: int | None
+    relaxed_quotes: bool
+    max_bad_rows: float
+    keeps_empty_cells: bool
+
+
+def read_csv(text: str, dialect: Dialect) -> list[JsonObject | list[str]]:
+    """Each row by its column names, or, with no header, by position."""
+    rows = _rows(text, dialect)
+    header = next(rows, []) if dialect.has_header else None
+    wanted = islice(rows, dialect.max_rows)
+    if header is None and dialect.keeps_empty_cells:
+        return list(wanted)
+    named = (dict(zip(header or map(str, range(len(row))), row, strict=True)) for row in wanted)
+    if dialect.keeps_empty_cells:
+        return list(named)
+    return [{name: cell for name, cell in row.items() if cell} for row in named]
+
+
+def _rows(text: str, dialect: Dialect) -> Iterator[list[str]]:
+    """The rows that are as wide as the first."""
+    width, bad_rows = 0, 0
+    for line, row in _records(text, dialect):
+        if isinstance(row, str):
+            fault = row
+        elif width in (0, len(row)):
+            if not width and not dialect.delimiter:
+                _require_commas(line, row)
+            width = len(row)
+            yield row
+            continue
+        else:
+            fault = f"it has {len(row)} cells, but the first row has {width}"
+        bad_rows += 1
+        if bad_rows > dialect.max_bad_rows:
+            skipped = f", after {bad_rows - 1} rows were skipped" if bad_rows > 1 else ""
+            raise NodeError(
+                f"Line {line} of the CSV file cannot be read{skipped}: {fault}",
+                description="See the options Delimiter, Starting Line (for a title above the "
+                "header), Preserve Quotes and Skip Records With Errors.",
+            )
+
+
+def _records(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str] | str]]:
+    """Each record's first line, and its cells or what is wrong with it."""
+    delimiter = dialect.delimiter or ","
+    text = text.replace(delimiter, _SEPARATOR)
+    if dialect.relaxed_quotes:
+        text = _QUOTED_CELL.sub(_keep_inner_quotes, text)
+    skipped = max(dialect.first_line - 1, 0)
+    lines = io.StringIO(text, newline="").readlines()[skipped:]
+    reader = csv.reader(lines, delimiter=_SEPARATOR, strict=True)
+    while (start := reader.line_num) < len(lines):
+        line = skipped + start + 1
+        try:
+            cells = next(reader)
+        except csv.Error:
+            yield line, "a quote is not closed, or text follows the closing quote"
+            continue
+        written = "".join(lines[start : reader.line_num])
+        if '"' not in written:
+            if cells:
+                yield line, cells
+        elif not dialect.relaxed_quotes and '"' in _QUOTED_CELL.sub("", written):
+            yield line, "a quote stands inside a cell that is not quoted"
+        else:
+            yield line, [cell.replace(_SEPARATOR, delimiter) for cell in cells]
+
+
+def _keep_inner_quotes(cell: re.Match[str]) -> str:
+    """Text after the closing quote makes the quotes part of the cell."""
+    return _quoted('"' + cell[1].replace('""', '"') + '"' + cell[2]) if cell[2] else cell[0]
+
+
+def _require_commas(line: int, first_row: list[str]) -> None:
+    if len(first_row) == 1 and (other := re.search(r"[;\t|]", first_row[0])):
+        raise NodeError(
+            f"Line {line} of the CSV file seems to be separated by {other[0]!r}, not by commas",
+            description='Choose the CSV format and set Delimiter to it, or to "," for one column.',
+        )
+
+
+def write_csv(rows: list[list[Value]], delimiter: str) -> bytes:
+    """With a byte-order mark, by which Excel knows UTF-8."""
+    needs_quotes = re.compile(rf'["\r\n{re.escape(delimiter[0])}]').search
+    lines = (
+        delimiter.join(_quoted(text) if needs_quotes(text) else text for text in map(_cell, row))
+        for row in rows
+    )
+    text = "\n".join(lines)
+    if rows and rows[0][:1] == ["ID"]:  # Excel takes a file that begins so for SYLK.
+        text = _quoted("ID") + text.removeprefix("ID")
+    return (BYTE_ORDER_MARK + text).encode()
+
+
+def _cell(value: Value) -> str:
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) else value
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
+    return "" if value is None else to_text(value)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'

@@ -1,0 +1,105 @@
+"""Text in its encodings, base64 and JSON."""
+
+import base64
+import codecs
+import encodings.aliases
+import re
+from typing import Any
+
+import msgspec
+
+from ...errors import NodeError
+from ...values import is_array, is_object, to_json
+from ..limits import MAX_NESTING
+
+BYTE_ORDER_MARK = "\ufeff"
+
+_CODECS = {name.replace("_", ""): codec for name, codec in encodings.aliases.aliases.items()} | {
+    "": "utf-8",
+    "binary": "latin-1",
+    "ucs2": "utf-16-le",
+    "windows874": "cp874",
+    "koi8r": "koi8-r",
+    "koi8u": "koi8-u",
+    "koi8t": "koi8-t",
+    "hproman8": "hp-roman8",
+    **{f"mac{name}": f"mac-{name}" for name in ("croatian", "roman", "turkish")},
+    "macromania": "mac-romanian",
+    "shiftjis": "cp932",
+}
+"""n8n writes the names of encodings without punctuation."""
+
+_NOT_BASE64 = re.compile(r"[^A-Za-z0-9+/_-]+")
+_DATA_URL = re.compile(r"\Adata:[^,]*;base64,")
+
+
+def codec_for(encoding: str) -> str:
+    name = re.sub(r"[-_ ]", "", encoding.lower())
+    try:
+        codec = codecs.lookup(_CODECS.get(name, name)).name
+        "a".encode(codec)
+    except (LookupError, ValueError):
+        raise NodeError(f"The encoding {encoding!r} is not supported") from None
+    return codec
+
+
+def decode(data: bytes, encoding: str = "", *, keep_mark: bool = False) -> str:
+    if encoding == "base64":
+        return to_base64(data)
+    if encoding == "hex":
+        return data.hex()
+    try:
+        text = data.decode(codec_for(encoding))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise NodeError(
+            f"The file is not {encoding or 'UTF-8'} text (line {line})",
+            description="Name its encoding in the option Encoding, or save it as UTF-8.",
+        ) from None
+    return text if keep_mark else text.removeprefix(BYTE_ORDER_MARK)
+
+
+def encode(text: str, encoding: str = "", *, add_mark: bool = False) -> bytes:
+    if encoding == "base64":
+        return from_base64(text)
+    try:
+        if encoding == "hex":
+            return bytes.fromhex(text)
+        codec = codec_for(encoding)
+        marked = add_mark and codec in ("utf-8", "utf-16-le")
+        # n8n writes "?" for a character that the encoding lacks.
+        return (BYTE_ORDER_MARK + text if marked else text).encode(codec, errors="replace")
+    except ValueError as error:
+        raise NodeError(f"The text cannot be written as {encoding}: {error}") from None
+
+
+def to_base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def from_base64(text: object) -> bytes:
+    """As lenient as Node.js: either alphabet, any padding, and other characters skipped."""
+    if not isinstance(text, str):
+        raise NodeError("The value must be base64 text")
+    digits = _NOT_BASE64.sub("", _DATA_URL.sub("", text).partition("=")[0])
+    return base64.urlsafe_b64decode((digits[:-1] if len(digits) % 4 == 1 else digits) + "==")
+
+
+def parse_json(text: str) -> Any:
+    too_deep = NodeError(f"The JSON is nested more than {MAX_NESTING} deep")
+    try:
+        value = msgspec.json.decode(text)
+    except msgspec.DecodeError as error:
+        raise NodeError(f"The file is not JSON: {error}") from None
+    except RecursionError:
+        raise too_deep from None
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        level = [child for parent in level for child in _children(parent)]
+    if level:
+        raise too_deep
+    return to_json(value)
+
+
+def _children(value: Any) -> list[Any]:
+    return list(value.values()) if is_object(value) else value if is_array(value) else []

@@ -1,0 +1,68 @@
+"""XLSX, XLS, ODS, and tables in HTML or RTF. SheetJS reads and writes them in the sandbox."""
+
+import asyncio
+import io
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, to_builtins
+
+from ...context import Context
+from ...errors import NodeError
+from ...javascript import call_trusted
+from ...values import Value
+from ..limits import MAX_CELLS, MAX_PARSED_BYTES, require_size
+from .archive import DAMAGED
+from .text import decode, from_base64, to_base64
+
+SCRIPT = Path(__file__).with_suffix(".js")
+
+_ZIP = b"PK\x03\x04"
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+
+_MAX_SHAPES = {"xls": (65_536, 256), "xlsx": (1_048_576, 16_384), "ods": (1_048_576, 16_384)}
+"""The rows and columns that a format can hold."""
+
+
+class Selection(Struct, frozen=True, rename="camel"):
+    sheet_name: str
+    range: str
+    has_header: bool
+    keeps_empty_cells: bool
+    as_text: bool
+    """Whether cells in a text format stay text even if they look like numbers."""
+    max_cells: int = MAX_CELLS
+
+
+async def read_workbook(context: Context, data: bytes, selection: Selection) -> list[Any]:
+    """Each row by its column names, or, with no header, as a list. The bytes tell the format."""
+    source = await asyncio.to_thread(_source, data)
+    return await call_trusted(context, SCRIPT, "readRows", source, to_builtins(selection))
+
+
+def _source(data: bytes) -> dict[str, str]:
+    if data.startswith(_ZIP):
+        try:
+            members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+        except DAMAGED as error:
+            raise NodeError(f"The workbook is damaged: {error}") from None
+        expanded = sum(member.file_size for member in members)
+        require_size("What the workbook expands to", expanded, MAX_PARSED_BYTES)
+    if data.startswith((_ZIP, _COMPOUND_FILE)):
+        return {"type": "base64", "content": to_base64(data)}
+    try:
+        return {"type": "string", "content": decode(data)}
+    except NodeError:
+        raise NodeError("The file is neither a workbook nor a table in UTF-8 text") from None
+
+
+async def write_workbook(
+    context: Context, rows: list[list[Value]], kind: str, sheet_name: str, compressed: bool
+) -> bytes:
+    if rows and kind in _MAX_SHAPES:
+        height, width = _MAX_SHAPES[kind]
+        if len(rows) > height or len(rows[0]) > width:
+            raise NodeError(f"A sheet in {kind} holds at most {height:,} rows of {width:,} cells")
+    written = await call_trusted(context, SCRIPT, "writeRows", rows, kind, sheet_name, compressed)
+    return await asyncio.to_thread(from_base64, written)

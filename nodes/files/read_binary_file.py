@@ -1,0 +1,50 @@
+from collections.abc import Iterable
+
+from ...engine.workflow import Node
+from ..context import Context
+from ..each_item import each_item
+from ..items import Item, Outputs
+from ..node_type import Need, NodeType
+from ..parameters import Fields, Parameters
+from . import disk
+from .contents import every_item
+
+
+class Source(Fields, frozen=True):
+    file_path: str = ""
+    file_selector: str = ""
+    data_property_name: str = "data"
+
+
+class ReadBinaryFile(NodeType):
+    """Adds a file from an allowed folder to each item."""
+
+    title = "Read Binary File"
+    versions = (1,)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._source = Parameters(Source, node.parameters)
+
+    def needs(self) -> Iterable[Need]:
+        return disk.NEEDS
+
+    async def run(self, context: Context) -> Outputs:
+        async def read(index: int, item: Item, source: Source) -> list[Item]:
+            request = disk.Read(source.file_path, is_pattern=False)
+            [file] = await disk.read_files(context, index, request)
+            return [Item(item.json, index, (item.binary or {}) | {source.data_property_name: file})]
+
+        return [await each_item(context, self._source, read)]
+
+
+class ReadBinaryFiles(ReadBinaryFile):
+    """Gives an item for each file in an allowed folder that matches a pattern."""
+
+    title = "Read Binary Files"
+
+    async def run(self, context: Context) -> Outputs:
+        source = await self._source.for_item(context)
+        files = await disk.read_files(context, 0, disk.Read(source.file_selector, is_pattern=True))
+        links = every_item(context)
+        return [[Item({}, links, {source.data_property_name: file}) for file in files]]

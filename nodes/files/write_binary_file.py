@@ -1,0 +1,44 @@
+from collections.abc import Iterable
+
+from ...engine.workflow import Node
+from ..attachments import file_of
+from ..context import Context
+from ..each_item import each_item
+from ..items import Item, Outputs
+from ..node_type import Need, NodeType
+from ..parameters import Fields, Options, Parameters
+from . import disk
+
+
+class WriteOptions(Options, frozen=True):
+    ignored = frozenset({"dataPropertyName", "fileExtension", "fileName", "mimeType"})
+
+    append: bool = False
+
+
+class Destination(Fields, frozen=True):
+    file_name: str = ""
+    data_property_name: str = "data"
+    options: WriteOptions = WriteOptions()
+
+
+class WriteBinaryFile(NodeType):
+    """Writes or appends each item's file to a path in an allowed folder."""
+
+    title = "Write Binary File"
+    versions = (1,)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._destination = Parameters(Destination, node.parameters)
+
+    def needs(self) -> Iterable[Need]:
+        return disk.NEEDS
+
+    async def run(self, context: Context) -> Outputs:
+        async def write(index: int, item: Item, to: Destination) -> list[Item]:
+            file = file_of(item, to.data_property_name)
+            await disk.write_file(context, index, to.file_name, file, to.options.append)
+            return [Item(item.json | {"fileName": to.file_name}, index, item.binary)]
+
+        return [await each_item(context, self._destination, write)]

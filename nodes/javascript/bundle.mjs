@@ -1,0 +1,29 @@
+// Run by bundle.py: writes each `vendor` entry of package.json as one file, with its licences.
+import { copyFileSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { argv } from "node:process";
+import { build } from "esbuild";
+
+const target = argv[2];
+const { vendor } = JSON.parse(readFileSync("package.json", "utf8"));
+
+const { metafile } = await build({
+  entryPoints: vendor,
+  outdir: target,
+  bundle: true,
+  format: "cjs",
+  define: { "process.env.LOG_PERF": "false" }, // node-html-markdown reads it, and there is no process.
+  minifySyntax: true,
+  minifyWhitespace: true,
+  metafile: true,
+});
+
+const PACKAGE = /^.*node_modules\/((?:@[^/]+\/)?[^/]+)/;
+const used = Object.keys(metafile.inputs).map((input) => PACKAGE.exec(input));
+for (const [folder, name] of used.filter(Boolean)) {
+  const licences = join(target, "licences", name);
+  mkdirSync(licences, { recursive: true });
+  for (const file of readdirSync(folder).filter((each) => /^(licen[cs]e|notice)/i.test(each))) {
+    copyFileSync(join(folder, file), join(licences, file));
+  }
+}

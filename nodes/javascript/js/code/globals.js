@@ -1,0 +1,62 @@
+// The globals of users' code. Each is made when a node first reads it, and forgotten after it.
+"use strict";
+
+const { ask } = require("../sandbox/host");
+const pristine = require("../sandbox/pristine");
+const { Variables } = require("../variables/variables");
+
+const offered = ask("offered");
+
+/** What the running node has made or assigned. */
+let own = new Map();
+let session;
+
+function shared(exports) {
+  pristine.watch(exports);
+  return exports;
+}
+
+function requireOffered(name) {
+  const module = offered.modules[String(name).replace(/^node:/, "")];
+  if (typeof module !== "string") throw new Error(`The module "${name}" is not available`);
+  return shared(require(module));
+}
+
+const MAKERS = {
+  global: () => globalThis,
+  module: () => ({ exports: {} }),
+  require: () => (name) => requireOffered(name),
+  console: () => require("./console").makeConsole(),
+  helpers: () => require("./helpers").makeHelpers(session),
+  $getWorkflowStaticData: () => (kind) => session.staticData(kind),
+  queueMicrotask: () => (callback) => void Promise.resolve().then(callback),
+};
+for (const [name, file] of Object.entries(offered.globals)) {
+  MAKERS[name] = () => shared(require(`../modules/${file}`)[name]);
+}
+
+function read(name) {
+  if (own.has(name)) return own.get(name);
+  if (Variables.NAMES.has(name)) return session?.variables[name];
+  own.set(name, MAKERS[name]());
+  return own.get(name);
+}
+
+const accessor = (name) => ({ get: () => read(name), set: (value) => own.set(name, value), configurable: true });
+const names = [...Object.keys(MAKERS), ...Variables.NAMES];
+pristine.defineGlobals(Object.fromEntries(names.map((name) => [name, accessor(name)])));
+
+/** `session.variables` are those of the item in hand. */
+function begin(newSession) {
+  session = newSession;
+  own = new Map();
+  pristine.guard();
+}
+
+/** Sets the globals that differ from item to item. */
+function beginItem(values) {
+  for (const name of own.keys()) if (Variables.NAMES.has(name)) own.delete(name);
+  Object.assign(globalThis, values);
+}
+
+module.exports = { begin, beginItem };

@@ -1,0 +1,63 @@
+// Runs the body of a user's async function, once or for each item.
+"use strict";
+
+const { globalEval } = require("../sandbox/boot");
+const { failureOf } = require("../sandbox/errors");
+const { ask } = require("../sandbox/host");
+const random = require("../sandbox/random");
+const { RunData } = require("../variables/run-data");
+const { Variables } = require("../variables/variables");
+const globals = require("./globals");
+const STYLES = require("./styles");
+
+class Session {
+  variables;
+  #static = new Map();
+
+  constructor(data) {
+    this.data = data;
+  }
+
+  staticData(kind) {
+    if (!this.#static.has(kind)) {
+      const value = ask("staticData", kind);
+      this.#static.set(kind, { value, before: JSON.stringify(value) });
+    }
+    return this.#static.get(kind).value;
+  }
+
+  changedStaticData() {
+    const changed = [...this.#static].filter(([, { value, before }]) => JSON.stringify(value) !== before);
+    return Object.fromEntries(changed.map(([kind, { value }]) => [kind, value]));
+  }
+}
+
+function failureAtLine(thrown) {
+  const failure = failureOf(thrown);
+  const line = /\buser-code:(\d+):\d+/.exec(thrown?.stack)?.[1];
+  return line ? { ...failure, message: `${failure.message} [line ${line}]` } : failure;
+}
+
+async function run(source, styleName, given, goesOn) {
+  const style = STYLES[styleName];
+  const session = new Session(new RunData(given));
+  const count = style.eachItem ? session.data.input.count : 1;
+  const outcomes = [];
+  let body;
+  globals.begin(session);
+  for (let index = 0; index < count; index++) {
+    random.beginItem(index);
+    session.variables = new Variables(session.data, index);
+    globals.beginItem(style.globals(session));
+    try {
+      body ??= globalEval(`(async function () {${source}\n})\n//# sourceURL=user-code`);
+      outcomes.push({ value: style.result(await body(), session) });
+    } catch (thrown) {
+      outcomes.push({ error: failureAtLine(thrown) });
+      if (!goesOn) break;
+    }
+  }
+  return { outcomes, staticData: session.changedStaticData() };
+}
+
+module.exports = { run };

@@ -1,0 +1,84 @@
+// Evaluates a node's templates for its items.
+"use strict";
+
+const { ExpressionError, failureOf } = require("../sandbox/errors");
+const random = require("../sandbox/random");
+const { RunData } = require("../variables/run-data");
+const { Variables } = require("../variables/variables");
+const { prepare } = require("./template");
+
+/** Copies values as JSON, and lists beside them what JSON cannot hold, each with its path. */
+class Packer {
+  specials = [];
+  path = [];
+
+  special(kind, detail = null) {
+    this.specials.push([[...this.path], kind, detail]);
+    return null;
+  }
+
+  packAt(key, value) {
+    this.path.push(key);
+    const packed = this.pack(value);
+    this.path.pop();
+    return packed;
+  }
+
+  pack(value) {
+    switch (typeof value) {
+      case "string":
+      case "boolean":
+        return value;
+      case "number":
+        return Number.isFinite(value) ? value : this.special("number", String(value));
+      case "bigint":
+        return this.pack(Number(value));
+      case "undefined":
+        return this.special("undefined");
+      case "object":
+        return value && this.packObject(value);
+      default:
+        throw new ExpressionError(
+          `The expression gives a ${typeof value}, not a value`,
+          typeof value === "function" ? "To call it, add ()" : undefined,
+        );
+    }
+  }
+
+  packObject(value) {
+    if (Array.isArray(value)) return Array.from(value, (each, at) => this.packAt(at, each));
+    if (typeof value.toJSON === "function") {
+      if (value instanceof Date) return this.special("moment", ["Date", value.toJSON()]);
+      if (!value.isLuxonDateTime) return this.pack(value.toJSON());
+      return this.special("moment", ["DateTime", value.toJSON(), value.zoneName ?? "UTC"]);
+    }
+    return Object.fromEntries(Object.keys(value).map((key) => [key, this.packAt(key, value[key])]));
+  }
+
+  /** One template's value for one item, or its error. */
+  cell(row, column, render, variables) {
+    const before = this.specials.length;
+    this.path = [row, column];
+    try {
+      return this.pack(render(variables));
+    } catch (thrown) {
+      this.specials.length = before;
+      this.path = [row, column];
+      return this.special("error", failureOf(thrown));
+    }
+  }
+}
+
+function evaluate(templates, given) {
+  const data = new RunData(given);
+  const renderers = templates.map(prepare);
+  const packer = new Packer();
+  const rows = data.indexes.map((index, row) => {
+    random.beginItem(index);
+    const variables = new Variables(data, index);
+    return renderers.map((render, column) => packer.cell(row, column, render, variables));
+  });
+  return [rows, packer.specials];
+}
+
+module.exports = { evaluate };

@@ -1,0 +1,153 @@
+// Turns the code of an expression into the JavaScript that is run, with the added methods and `$if`.
+"use strict";
+
+const { parse } = require("acorn");
+const extensions = require("../extensions/index");
+const { ExpressionError } = require("../sandbox/errors");
+
+const CLOSED_PROPERTIES = new Set([
+  ...["__proto__", "prototype", "constructor", "getPrototypeOf", "setPrototypeOf"],
+  ...["getOwnPropertyDescriptor", "getOwnPropertyDescriptors", "defineProperty", "defineProperties"],
+  ...["__lookupGetter__", "__lookupSetter__", "__defineGetter__", "__defineSetter__"],
+]);
+
+const CHANGING_METHODS = new Set([
+  ...["copyWithin", "fill", "pop", "push", "reverse", "shift", "sort", "splice", "unshift"],
+  ...["assign", "freeze", "preventExtensions", "seal"],
+]);
+
+function openKey(key) {
+  const name = typeof key === "symbol" ? key : String(key);
+  if (CLOSED_PROPERTIES.has(name)) throw new ExpressionError(`An expression may not read "${name}"`);
+  return name;
+}
+
+/** What rewritten code calls, under the name `$$`. */
+const runtime = Object.freeze({
+  key: openKey,
+  call: (value, name, ...args) => extensions.call(value, name, args),
+  bind: (value, name) =>
+    extensions.has(value, name) ? (...args) => extensions.call(value, name, args) : undefined,
+});
+
+const isNode = (value) => typeof value?.type === "string";
+const isMember = (node) => node.type === "MemberExpression";
+const fixedKey = (key, computed) => (key.type === "Literal" ? String(key.value) : computed ? null : key.name);
+const isAddedMethod = (node) => isMember(node) && !node.computed && extensions.names.has(node.property.name);
+
+class Rewriter {
+  /** Whether the code might change an object that it did not make. */
+  changes = false;
+
+  constructor(source) {
+    this.source = source;
+  }
+
+  print(node) {
+    this.inspect(node);
+    if (isMember(node) || node.type === "CallExpression") return this.printChain(node);
+    const children = Object.values(node).flat().filter(isNode);
+    let text = "";
+    let at = node.start;
+    // The longer comes first, for in `{ a = 1 }` the key lies within the value.
+    for (const child of children.sort((a, b) => a.start - b.start || b.end - a.end)) {
+      if (child.start < at) continue;
+      text += this.source.slice(at, child.start) + this.print(child);
+      at = child.end;
+    }
+    return text + this.source.slice(at, node.end);
+  }
+
+  inspect(node) {
+    switch (node.type) {
+      case "ObjectPattern":
+        for (const { key, computed } of node.properties) if (key) this.inspectKey(key, computed);
+        break;
+      case "AssignmentExpression":
+      case "ForInStatement":
+      case "ForOfStatement":
+        this.changes ||= !["Identifier", "VariableDeclaration"].includes(node.left.type);
+        break;
+      case "UpdateExpression":
+        this.changes ||= node.argument.type !== "Identifier";
+        break;
+      case "UnaryExpression":
+        this.changes ||= node.operator === "delete";
+        break;
+      case "ImportExpression":
+        throw new ExpressionError("An expression may not import");
+    }
+  }
+
+  inspectKey(key, computed) {
+    const name = fixedKey(key, computed);
+    if (name !== null) this.changes ||= CHANGING_METHODS.has(openKey(name));
+    return name;
+  }
+
+  /** A run of members and calls, such as `a?.b.sum()[0]`, from its first link to its last. */
+  printChain(last) {
+    const links = [];
+    let base = last;
+    for (; isMember(base) || base.type === "CallExpression"; base = base.object ?? base.callee) {
+      links.unshift(base);
+    }
+    if (base.name === "$if" && links[0].callee) {
+      return this.printLinks(this.printIf(links[0].arguments), links.slice(1));
+    }
+    return this.printLinks(this.print(base), links);
+  }
+
+  printLinks(start, links) {
+    let text = start;
+    for (let at = 0; at < links.length; at++) {
+      const [link, next] = [links[at], links[at + 1]];
+      if (isMember(link) && link.optional && links.slice(at).some(isAddedMethod)) {
+        // An added method becomes a plain call, which `?.` would no longer skip.
+        const rest = this.printLinks("$$value", [{ ...link, optional: false }, ...links.slice(at + 1)]);
+        return `(($$value) => $$value == null ? undefined : ${rest})(${text})`;
+      }
+      if (isAddedMethod(link) && next?.callee) {
+        const target = `${text}, "${link.property.name}"`;
+        const args = this.printAll(next.arguments);
+        text = next.optional ? `$$.bind(${target})?.(${args})` : `$$.call(${target}, ${args})`;
+        at++;
+      } else if (isMember(link)) {
+        text += this.printMember(link);
+      } else {
+        this.changes ||= link.callee.computed === true;
+        text += `${link.optional ? "?." : ""}(${this.printAll(link.arguments)})`;
+      }
+    }
+    return text;
+  }
+
+  printMember({ property, computed, optional }) {
+    const fixed = this.inspectKey(property, computed) !== null;
+    const key = this.print(property);
+    if (!computed) return `${optional ? "?." : " ."}${key}`;
+    return `${optional ? "?." : ""}[${fixed ? key : `$$.key((${key}))`}]`;
+  }
+
+  /** Only the branch that is taken is evaluated. */
+  printIf(args) {
+    if (args.length < 2) throw new ExpressionError("$if needs a condition and at least one value");
+    const [test, then, otherwise = "false"] = args.map((arg) => this.print(arg));
+    return `((${test}) ? (${then}) : (${otherwise}))`;
+  }
+
+  printAll(nodes) {
+    return nodes.map((node) => this.print(node)).join(", ");
+  }
+}
+
+/** Only the first statement counts, and it must be an expression. */
+function rewrite(code) {
+  const source = code.trimStart().startsWith("{") ? `(${code}\n)` : code;
+  const [statement] = parse(source, { ecmaVersion: "latest", preserveParens: true }).body;
+  if (statement?.type !== "ExpressionStatement") throw new SyntaxError("It is not an expression");
+  const rewriter = new Rewriter(source);
+  return { source: rewriter.print(statement.expression), changes: rewriter.changes };
+}
+
+module.exports = { rewrite, runtime };

@@ -1,0 +1,62 @@
+// Renders a template: its parts are text and code by turns, beginning with text.
+"use strict";
+
+const { globalEval } = require("../sandbox/boot");
+const { ExpressionError } = require("../sandbox/errors");
+const pristine = require("../sandbox/pristine");
+const { namesOf, NOTHING } = require("./names");
+const { rewrite } = require("./rewrite");
+
+const MAX_COMPILED = 5000;
+const compiled = new Map();
+
+function compile(code) {
+  if (!compiled.has(code)) {
+    if (compiled.size >= MAX_COMPILED) compiled.clear();
+    compiled.set(code, translate(code));
+  }
+  return compiled.get(code);
+}
+
+function translate(code) {
+  try {
+    const { source, changes } = rewrite(code);
+    return { run: globalEval(`(function (names) { with (names) return (${source}\n); })`), changes };
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    throw new ExpressionError(`Invalid syntax in an expression: ${error.message}`, `{{${code}}}`);
+  }
+}
+
+function attempt({ run }, names) {
+  try {
+    return run.call(NOTHING, names);
+  } catch (error) {
+    if (error?.name === "ExpressionError") throw error;
+    return undefined;
+  }
+}
+
+const shown = (value) => (value || value === 0 || value === false ? value : "");
+
+/** A function from the variables of an item to the template's value. */
+function prepare(parts) {
+  let steps;
+  try {
+    steps = parts.map((part, at) => (at % 2 ? compile(part) : part));
+  } catch (error) {
+    return () => {
+      throw error;
+    };
+  }
+  const changes = steps.some((step) => step.changes);
+  if (changes) pristine.guard();
+  const alone = steps.length === 2 && steps[0] === "";
+  return (variables) => {
+    const names = namesOf(changes ? variables.onCopies() : variables);
+    if (alone) return attempt(steps[1], names);
+    return steps.map((step, at) => (at % 2 ? shown(attempt(step, names)) : step)).join("");
+  };
+}
+
+module.exports = { prepare };

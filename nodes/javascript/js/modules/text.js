@@ -1,0 +1,5 @@
+"use strict";
+
+const { TextDecoder, TextEncoder } = require("text-encoding");
+
+module.exports = { TextDecoder, TextEncoder };

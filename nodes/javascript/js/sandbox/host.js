@@ -1,0 +1,38 @@
+// The two ways to reach Python: a question is answered at once, and a call in a later turn.
+"use strict";
+
+const { exchange } = require("./boot");
+const { ExpressionError } = require("./errors");
+
+let unsent = [];
+let unanswered = [];
+
+function ask(name, ...args) {
+  const { value, error } = exchange(name, args);
+  if (error) throw new ExpressionError(error.message, error.description);
+  return value;
+}
+
+function call(name, ...args) {
+  unsent.push([name, JSON.parse(JSON.stringify(args))]);
+  return new Promise((resolve, reject) => unanswered.push({ resolve, reject }));
+}
+
+function takeCalls() {
+  const calls = unsent;
+  unsent = [];
+  return calls;
+}
+
+/** Replies come in the order of the calls. */
+function deliver({ value, error }) {
+  const { resolve, reject } = unanswered.shift();
+  if (!error) resolve(value);
+  else reject(Object.assign(new Error(error.message), error.details, { description: error.description }));
+}
+
+function reset() {
+  unanswered = [];
+}
+
+module.exports = { ask, call, takeCalls, deliver, reset };

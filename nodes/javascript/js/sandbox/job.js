@@ -1,0 +1,59 @@
+// Takes a job through its turns. The first character of a state tells the worker what is left:
+// "~" the job waits, "=" it is over, "!" it is over and has spoiled the context.
+"use strict";
+
+const { toJson } = require("./boot");
+const clock = require("./clock");
+const { failureOf } = require("./errors");
+const host = require("./host");
+const pristine = require("./pristine");
+const random = require("./random");
+
+let job;
+
+function end(outcome) {
+  let state;
+  try {
+    state = toJson({ ...outcome, calls: host.takeCalls() });
+  } catch (thrown) {
+    state = toJson({ error: failureOf(thrown) });
+  }
+  job = undefined;
+  return (pristine.restore() ? "=" : "!") + state;
+}
+
+/** The state, unless the function gave a promise. */
+function start(event) {
+  const started = (job = {});
+  clock.reset(event.zone);
+  host.reset();
+  random.reset();
+  const [module, name] = event.function.split(":");
+  const result = require(module)[name](...event.arguments);
+  if (!(result instanceof Promise)) return end({ value: result ?? null });
+  result.then(
+    (value) => (started.outcome ??= { value: value ?? null }),
+    (thrown) => (started.outcome ??= { error: failureOf(thrown) }),
+  );
+  return "";
+}
+
+function turn(event) {
+  clock.setNow(event.now);
+  try {
+    if (event.function) return start(event);
+    if (event.reply) host.deliver(event.reply);
+    else clock.fireTimer();
+  } catch (thrown) {
+    job.outcome = { error: failureOf(thrown) };
+  }
+  return "";
+}
+
+/** The state, once every promise has gone as far as it can. */
+function rest() {
+  if (job.outcome) return end(job.outcome);
+  return "~" + toJson({ calls: host.takeCalls(), sleepMs: clock.untilNextTimer() });
+}
+
+module.exports = { turn, rest };

@@ -1,0 +1,19 @@
+// Calls the scripts that live beside other nodes' modules.
+"use strict";
+
+const { globalEval } = require("./boot");
+const { ask } = require("./host");
+
+const luxon = new Proxy({}, { get: (_, name) => require("luxon")[name] });
+const functions = new Map();
+
+function call(script, name, args) {
+  const key = `${script}:${name}`;
+  if (!functions.has(key)) {
+    const define = globalEval(`(function (luxon, require) {${ask("script")}\nreturn ${name};})`);
+    functions.set(key, define(luxon, require));
+  }
+  return functions.get(key)(...args);
+}
+
+module.exports = { call };

@@ -1,0 +1,47 @@
+// The files of items. Their bytes stay in Python until code reads `data`.
+"use strict";
+
+const { ask } = require("../sandbox/host");
+
+/** From the getter of a file's `data` to what Python stored. */
+const stored = new WeakMap();
+
+function sizeInWords(bytes) {
+  const units = ["B", "kB", "MB", "GB", "TB"];
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), units.length - 1);
+  return `${Number((bytes / 1000 ** power).toPrecision(3))} ${units[power]}`;
+}
+
+function describeFile({ size, mimeType = "application/octet-stream", ...named }) {
+  delete named.payload;
+  return { mimeType, ...named, fileSize: sizeInWords(size), bytes: size };
+}
+
+function openFile(file) {
+  let base64;
+  const get = () => (base64 ??= ask("fileData", file.payload));
+  stored.set(get, { payload: file.payload, size: file.size });
+  return Object.defineProperty(describeFile(file), "data", {
+    get,
+    set(value) {
+      Object.defineProperty(this, "data", { value, writable: true });
+    },
+    enumerable: true,
+    configurable: true,
+  });
+}
+
+/** A file as it goes back to Python: by its payload, unless the code gave it other data. */
+function closeFile(file) {
+  if (typeof file !== "object" || file === null) return file;
+  const { mimeType, fileName, fileExtension, fileType, directory } = file;
+  const kept = stored.get(Object.getOwnPropertyDescriptor(file, "data")?.get);
+  const data = kept ? undefined : file.data;
+  const base64 = data instanceof Uint8Array ? data.toBase64() : data;
+  return { mimeType, fileName, fileExtension, fileType, directory, ...kept, data: base64 };
+}
+
+const mapFiles = (files, change) =>
+  Object.fromEntries(Object.entries(files).map(([field, file]) => [field, change(file)]));
+
+module.exports = { describeFile, openFile, closeFile, mapFiles };

@@ -1,0 +1,30 @@
+"""How much time and memory JavaScript may use."""
+
+import os
+
+from ..errors import NodeError
+
+EXPRESSION_SECONDS = 5.0
+SECONDS_PER_EVALUATION = 0.005
+"""Added for each expression and item, so that a large batch is not taken for an endless loop."""
+
+MAX_SLEEP_SECONDS = 600
+"""For all of a node's timers together. Longer pauses belong in a Wait node, which holds nothing."""
+
+
+def code_seconds() -> int:
+    """Of computing: time spent waiting for a timer or a reply does not count."""
+    return _setting("STEPFOLD_CODE_TIMEOUT", 30)
+
+
+def memory_mb() -> int:
+    return _setting("STEPFOLD_CODE_MEMORY_MB", 1024)
+
+
+def _setting(name: str, default: int) -> int:
+    text = os.environ.get(name)
+    if not text:
+        return default
+    if not text.isdecimal() or not int(text):
+        raise NodeError(f"{name} must be a whole number above 0, not {text!r}")
+    return int(text)

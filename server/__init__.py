@@ -1,0 +1,1 @@
+"""HTTP: webhooks, forms, callbacks, the API and the inspector."""
