@@ -47,8 +47,9 @@ def _integers_first(name: NodeName) -> int:
 def _held_by_ancestor(
     workflow: Workflow, join: NodeName, joins: list[NodeName]
 ) -> reasons.AncestorWaiting | None:
+    """A join in a loop does not hold itself, though two in one loop hold each other."""
     ancestors = workflow.ancestors(join)
-    waiting = next((other for other in joins if other in ancestors), None)
+    waiting = next((other for other in joins if other != join and other in ancestors), None)
     return None if waiting is None else reasons.AncestorWaiting(waiting)
 
 
