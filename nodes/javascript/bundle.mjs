@@ -1,11 +1,11 @@
 // Run by bundle.py: writes each `vendor` entry of package.json as one file, with its licences.
-import { copyFileSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { argv } from "node:process";
 import { build } from "esbuild";
 
 const target = argv[2];
-const { vendor } = JSON.parse(readFileSync("package.json", "utf8"));
+const { vendor, vendorGlobals } = JSON.parse(readFileSync("package.json", "utf8"));
 
 const { metafile } = await build({
   entryPoints: vendor,
@@ -16,7 +16,14 @@ const { metafile } = await build({
   minifySyntax: true,
   minifyWhitespace: true,
   metafile: true,
+  logOverride: { "empty-import-meta": "silent" }, // PDF.js reads it only under Node.js.
 });
+
+for (const [name, globals] of Object.entries(vendorGlobals)) {
+  const file = join(target, `${name}.js`);
+  const lent = `const { ${globals} } = require("modules/browser");`;
+  writeFileSync(file, `${lent}\n${readFileSync(file, "utf8")}`);
+}
 
 const PACKAGE = /^.*node_modules\/((?:@[^/]+\/)?[^/]+)/;
 const used = Object.keys(metafile.inputs).map((input) => PACKAGE.exec(input));

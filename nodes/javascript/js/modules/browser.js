@@ -1,0 +1,29 @@
+// The globals of a browser that some libraries expect. `vendorGlobals` in package.json names those
+// of each library, which gets them as constants of its own: users' code never sees them.
+"use strict";
+
+const nothing = () => {};
+const privateGlobals = {};
+
+/** Seeded from the log, as `Math.random` is. */
+function getRandomValues(bytes) {
+  bytes.set(bytes.map(() => Math.random() * 256));
+  return bytes;
+}
+
+const MAKERS = {
+  atob: () => require("./buffer").atob,
+  structuredClone: () => require("./clone").structuredClone,
+  TextDecoder: () => require("./text").TextDecoder,
+  ReadableStream: () => require("web-streams").ReadableStream,
+  WritableStream: () => require("web-streams").WritableStream,
+  crypto: () => ({ getRandomValues }),
+  globalThis: () => privateGlobals,
+
+  // PDF.js makes these as it starts, but needs them only to draw and to stop listening.
+  AbortController: () => class { abort() {} },
+  DOMMatrix: () => class {},
+  console: () => ({ log: nothing, info: nothing, warn: nothing, error: nothing }),
+};
+
+module.exports = new Proxy({}, { get: (_, name) => MAKERS[name]() });
