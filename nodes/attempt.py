@@ -6,9 +6,11 @@ from msgspec import Struct
 
 from ..engine.events import Handling
 from .context import Context
-from .items import Item, Link
+from .errors import NodeError
+from .items import Item, Link, Outputs
+from .node_type import NodeType
 from .program import Program
-from .values import Value, is_truthy
+from .values import JsonObject, Value, is_array, is_object, is_truthy
 
 _ERROR_KEYS = frozenset(("error", "message", "details"))
 
@@ -45,7 +47,7 @@ async def _returned(
 ) -> Sequence[Sequence[Item]] | None:
     match handling:
         case "run":
-            return await program.behaviour(context.node.name).run(context)
+            return await _run(program.behaviour(context.node.name), context)
         case "disabled":
             return [context.copy_of(context.fed[0])]
         case "pinned":
@@ -56,18 +58,42 @@ async def _returned(
             return None
 
 
+async def _run(behaviour: NodeType, context: Context) -> Outputs | None:
+    """Nodes take an item's json for an object. If one trips over another value, that is named."""
+    try:
+        return await behaviour.run(context)
+    except (AttributeError, TypeError, ValueError):
+        for fed in context.fed:
+            for index, item in enumerate(context.run.payloads.items(fed.items)):
+                if not is_object(item.json):
+                    raise NodeError(
+                        "This node needs items that are objects, and was given another value",
+                        description="Put the value in a field first, with Edit Fields or Code.",
+                        item_index=index,
+                    ) from None
+        raise
+
+
 def _errors_in(outputs: list[list[Item]]) -> list[tuple[int, Value]]:
     errors: list[tuple[int, Value]] = []
     for items in outputs:
         for position, item in enumerate(items):
-            error = item.error or item.json.get("error")
+            error = item.error or _fields(item).get("error")
             if error is not None and error is not False:
                 errors.append((item.links[0].item if item.links else position, error))
     return errors
 
 
+def _fields(item: Item) -> JsonObject:
+    """JavaScript's `{...item.json}`."""
+    if is_array(item.json) or isinstance(item.json, str):
+        return {str(index): each for index, each in enumerate(item.json)}
+    return item.json if is_object(item.json) else {}
+
+
 def _is_error(item: Item) -> bool:
-    looks_like_one = is_truthy(item.json.get("error")) and item.json.keys() <= _ERROR_KEYS
+    fields = _fields(item)
+    looks_like_one = is_truthy(fields.get("error")) and fields.keys() <= _ERROR_KEYS
     return item.error is not None or looks_like_one
 
 
@@ -84,7 +110,7 @@ def _divert_errors(context: Context, outputs: list[list[Item]]) -> None:
             link = item.links[0]
             originals = context.run.payloads.items(context.fed[link.input].items)
             if link.source is None and link.item < len(originals):
-                item.json = originals[link.item].json | item.json
+                item.json = _fields(originals[link.item]) | _fields(item)
     outputs[error_output] = failed
 
 

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from ..engine.data import Digest, Source
-from .values import JsonObject
+from .values import Value
 
 
 class File(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -31,8 +31,10 @@ class Link(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Item(Struct, omit_defaults=True):
-    json: JsonObject
-    """Plain JSON. Pass what an expression gave through `to_json` first."""
+    json: Value
+    """Plain JSON. Pass what an expression gave through `to_json` first.
+
+    It is an object, except that HTTP Request passes on whatever a server sent, as n8n does."""
     paired: int | list[Link] | None = None
     """n8n's `pairedItem`. A number is short for one link to the first input."""
     binary: dict[str, File] | None = None
@@ -46,5 +48,20 @@ class Item(Struct, omit_defaults=True):
 
 Outputs = Sequence[Sequence[Item]]
 
-encode_items = msgspec.json.Encoder().encode
 decode_items = msgspec.json.Decoder(list[Item]).decode
+
+
+class _Envelope(Item):
+    """An item whose `json` is skipped when it is read, which is quick."""
+
+    json: msgspec.Raw
+
+
+_check_items = msgspec.json.Decoder(list[_Envelope]).decode
+
+
+def encode_items(items: Sequence[Item]) -> bytes:
+    """Structs are not checked when they are built, and a bad one would spoil its run's log."""
+    data = msgspec.json.encode(items)
+    _check_items(data)
+    return data
