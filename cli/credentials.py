@@ -2,6 +2,7 @@
 
 import secrets
 import sys
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -9,16 +10,18 @@ import msgspec
 from msgspec import Struct
 
 from ..engine.errors import Refusal
-from ..engine.workflow import Node
+from ..nodes.http.authentication import SCHEMES
 from ..nodes.json_input import parse_json
+from ..nodes.node_type import Need
+from ..nodes.program import Program
 from ..nodes.values import JsonObject, is_array, is_object
 from ..scheduler.credentials import Label, bindings, labels, wanted_by
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
 from ..store.interface import Store
 from .inputs import read_bytes, workflows_in
-from .options import about, common, store_if_any
-from .settings import in_runtime, key_option
+from .options import about, command_line, common, store_if_any
+from .settings import in_runtime, key_file_option
 from .terminal import note, print_json, print_table
 
 
@@ -39,7 +42,7 @@ def credentials() -> None:
 
 @credentials.command("import")
 @click.argument("file")
-@key_option
+@key_file_option
 @common
 def import_credentials(file: str, key_file: Path | None, db: str, as_json: bool) -> None:
     """Import the output of `n8n export:credentials --all --decrypted`.
@@ -54,18 +57,21 @@ def import_credentials(file: str, key_file: Path | None, db: str, as_json: bool)
 
     in_runtime(Settings(db, key_file=key_file), "create", work)
     if as_json:
-        print_json([label for label, _ in found])
+        print_json(list(found))
     else:
-        for label, _ in found:
+        for label in found:
             note(f"Imported the {label}")
 
 
-def _exported(document: object) -> list[tuple[Label, JsonObject]]:
+def _exported(document: object) -> dict[Label, JsonObject]:
     try:
         entries = msgspec.convert(document if is_array(document) else [document], list[Exported])
     except msgspec.ValidationError as error:
         raise Refusal(f"it is not an export of credentials: {error}") from None
-    found: dict[str, tuple[Label, JsonObject]] = {}
+    if not entries:
+        raise Refusal("it holds no credentials")
+    uses = Counter(str(entry.id) for entry in entries)
+    found: dict[Label, JsonObject] = {}
     for entry in entries:
         label = Label(str(entry.id), entry.name, entry.type)
         if isinstance(entry.data, str):
@@ -73,19 +79,24 @@ def _exported(document: object) -> list[tuple[Label, JsonObject]]:
                 f"the {label} is still encrypted with n8n's key. Export it again with "
                 "`n8n export:credentials --all --decrypted`"
             )
-        if not label.id or label.id in found:
+        if not label.id or uses[label.id] > 1:
             raise Refusal(f"the {label} needs an id of its own")
-        found[label.id] = label, entry.data
-    return list(found.values())
+        found[label] = entry.data
+    return found
 
 
-@credentials.command("set")
+_TYPES_HELP = "\b\nThe types, and the fields that each needs:\n" + "\n".join(
+    f"  {kind:25}{' '.join(scheme.fields)}" for kind, scheme in SCHEMES.items()
+)
+
+
+@credentials.command("set", epilog=_TYPES_HELP)
 @click.argument("name")
 @click.argument("fields", nargs=-1, metavar="[FIELD[=VALUE]]...")
 @click.option("--type", "kind", help="n8n's name for its type, such as httpHeaderAuth.")
 @click.option("--id", "chosen_id", help="The id that workflows know it by. By default, a new one.")
 @click.option("--from", "source", metavar="FILE", help="A JSON object of fields. - is stdin.")
-@key_option
+@key_file_option
 @common
 def set_credential(
     name: str,
@@ -105,22 +116,34 @@ def set_credential(
     \b
     stepfold credentials set Shop --type httpHeaderAuth name=X-Api-Key value
     """
-    if not fields and source is None:
-        raise Refusal("name the fields to set, or give them with --from")
-    name = click.format_filename(name)
+    if not (name := click.format_filename(name)):
+        raise Refusal("a credential needs a name")
     with store_if_any(db) as store:
         existing = _to_change(labels(store) if store else [], name, kind, chosen_id)
     if existing is None and not kind:
         raise Refusal(f"there is no credential {name!r} yet: give its --type")
     label = existing or Label(chosen_id or secrets.token_hex(8), name, kind or "")
     given = (_fields_in(source) if source else {}) | dict(map(_field, fields))
+    _check_fields(label.type, given, is_new=existing is None)
 
     async def work(runtime: Runtime) -> None:
         vault = runtime.services.vault
-        await (vault.update(label, given) if existing else vault.put([(label, given)]))
+        await (vault.update(label, given) if existing else vault.put({label: given}))
 
     in_runtime(Settings(db, key_file=key_file), "create", work)
     print_json(label) if as_json else note(f"{'Changed' if existing else 'Added'} the {label}")
+    if not (existing or chosen_id or as_json):
+        note(f"To use it: {command_line(db, 'credentials', 'bind', label.id, 'WORKFLOW.json')}")
+
+
+def _check_fields(kind: str, given: JsonObject, is_new: bool) -> None:
+    needed = SCHEMES[kind].fields if kind in SCHEMES else ()
+    if is_new and (missing := [field for field in needed if field not in given]):
+        raise Refusal(f"a credential of the type {kind} also needs: {', '.join(missing)}")
+    if not given:
+        raise Refusal("name the fields to set, or give them with --from")
+    if is_new and not needed:
+        note(f"HTTP Request cannot use the type {kind}: --help lists its types", "yellow")
 
 
 def _to_change(known: list[Label], name: str, kind: str | None, id_: str | None) -> Label | None:
@@ -153,23 +176,24 @@ def _field(argument: str) -> tuple[str, str]:
 @credentials.command()
 @click.argument("credential")
 @click.argument("file")
-@click.option("--node", "node_name", help="The node, if the file asks for several of that type.")
+@click.option("--node", "node_name", help="The node, if several ask for different credentials.")
 @click.option("--undo", is_flag=True, help="Remove the binding.")
 @common
 def bind(
     credential: str, file: str, node_name: str | None, undo: bool, db: str, as_json: bool
 ) -> None:
-    """Give CREDENTIAL to the nodes of FILE that ask for another one of its type.
+    """Give a credential to the nodes of a workflow file.
 
+    They get CREDENTIAL in place of the one of its type that they ask for in FILE.
     The binding holds for any workflow that asks for the same id, name and type.
     """
     with about(file):
-        nodes = [node for each in workflows_in(file) for node in each.workflow.nodes.values()]
+        programs = [Program(each.workflow) for each in workflows_in(file)]
 
     async def work(runtime: Runtime) -> tuple[Label, Label]:
         given = _named(runtime.store, credential)
         with about(file):
-            wanted = _asked_for(nodes, given.type, node_name)
+            wanted = _asked_for(programs, given.type, node_name)
         if undo and bindings(runtime.store).get(wanted) != given.id:
             raise Refusal(f"the {given} is not bound to the {wanted}")
         await runtime.services.vault.bind(wanted, None if undo else given)
@@ -182,14 +206,21 @@ def bind(
         note(f"Nodes that ask for the {wanted} {'no longer' if undo else 'now'} get {given.name!r}")
 
 
-def _asked_for(nodes: list[Node], kind: str, node_name: str | None) -> Label:
-    chosen = [n for n in nodes if (n.name == node_name if node_name else kind in n.credentials)]
-    wanted = {wanted_by(node, kind) for node in chosen}
-    if len(wanted) == 1:
-        return wanted.pop()
-    if node_name:
-        raise Refusal(f"it has {len(chosen)} nodes named {node_name!r}")
-    raise Refusal(f"it names {len(wanted)} {kind} credentials. Choose a node with --node")
+def _asked_for(programs: list[Program], kind: str, node_name: str | None) -> Label:
+    wanted = {
+        wanted_by(node, kind): node.name
+        for program in programs
+        for node in program.workflow.nodes.values()
+        if node_name in (None, node.name)
+        and (kind in node.credentials or (node, Need("credential", kind)) in program.needs([node]))
+    }
+    if not wanted:
+        named = f" named {node_name!r}" if node_name else ""
+        raise Refusal(f"it has no node{named} that uses a credential of the type {kind}")
+    if len(wanted) > 1:
+        names = ", ".join(map(repr, wanted.values()))
+        raise Refusal(f"its nodes ask for different credentials. Choose one with --node: {names}")
+    return next(iter(wanted))
 
 
 @credentials.command("list")
@@ -201,6 +232,8 @@ def list_credentials(db: str, as_json: bool) -> None:
     rows = [(each, [wanted for wanted in bound if bound[wanted] == each.id]) for each in known]
     if as_json:
         print_json([msgspec.structs.asdict(each) | {"boundTo": wanted} for each, wanted in rows])
+    elif not rows:
+        note("There are no credentials. Add them with `stepfold credentials import` or `set`")
     else:
         print_table(
             ("ID", "NAME", "TYPE", "ALSO GIVEN FOR"),
@@ -231,7 +264,7 @@ def _named(store: Store, name: str) -> Label:
 
 def _only(found: list[Label], name: str) -> Label:
     if not found:
-        raise Refusal(f"there is no credential {name!r}")
+        raise Refusal(f"there is no credential {name!r}. See `stepfold credentials list`")
     if len(found) > 1:
         ids = ", ".join(each.id for each in found)
         raise Refusal(f"{len(found)} credentials are named {name!r}. Use an id: {ids}")

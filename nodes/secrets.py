@@ -3,28 +3,36 @@
 import base64
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import msgspec
 
-from .values import JsonObject, is_array, is_object
+from .values import JsonObject, is_array, is_object, to_text
 
 MASK = "********"
 MIN_SECRET_LENGTH = 8
 
-_PUBLIC_FIELD = re.compile(
-    r"""user | username | name | email | clientid | host | database | region | scope | resource
-    | authentication | tokentype | granttype | clientcredentialtype | expiresin | .*expiresat
-    | accept.* | contenttype | useragent | .*version | .*domains? | (?!.*webhook).*ur[li]""",
+TOKEN_FIELD = "oauthTokenData"
+
+_SECRET_FIELD = re.compile(
+    r"""(?! (?: user | username | name | email | clientid | database | region | scope | audience
+    | resource | authentication | tokentype | granttype | clientcredentialtype | accept.*
+    | contenttype | useragent | .*host | .*origin | .*version | .*domains? | (?!.*webhook).*ur[li]
+    ) $ )""",
     re.VERBOSE,
 )
-"""Any other field of a credential counts as secret, so that an unknown type is safe too."""
+"""Any field of a credential but these, so that an unknown type is safe too."""
 
-_JSON_FIELDS = ("json", "additionalBodyProperties")
+_SECRET_IN_TOKEN = re.compile(r".*(?:token|secret|key|signature|code)$|.*webhook")
+"""Servers send account names and ids with a token. Masking those would spoil ordinary replies."""
+
+_JSON_FIELDS = ("json", "additionalBodyProperties", "template", "placeholderValues")
 """Fields that hold further fields, as JSON text."""
 
 _AFTER_SCHEME = re.compile(r"[\w-]+ +(\S+)")
+_TEXT_OR_MASKED_NUMBER = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(?<![-\d.])([-\d.]*+\*[\d.*]*)')
 _ESCAPE_LETTERS = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}
 _HTML_NAMES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
 
@@ -43,7 +51,7 @@ class Secrets:
         self._patterns = [pattern for each in ordered for pattern in _patterns_of(each)]
 
     def add_credential(self, fields: JsonObject) -> None:
-        for secret in _secrets_in(fields, ""):
+        for secret in _secrets_in(fields, "", _SECRET_FIELD):
             self.add(secret)
 
     def mask(self, value: Any) -> Any:
@@ -64,24 +72,28 @@ class Secrets:
             data = pattern.sub(MASK.encode(), data)
         return data
 
+    def mask_json(self, data: bytes) -> bytes:
+        """The same for JSON, which stays JSON: a number that held a secret becomes text."""
+        masked = self.mask_bytes(data)
+        if masked == data:
+            return data
+        return _TEXT_OR_MASKED_NUMBER.sub(lambda m: b'"%s"' % m[1] if m[1] else m[0], masked)
 
-def _secrets_in(value: Any, field: str) -> Iterator[str]:
+
+def _secrets_in(value: Any, field: str, is_secret: re.Pattern[str]) -> Iterator[str]:
     if is_object(value):
         for key, each in value.items():
-            yield from _secrets_in(each, key)
+            yield from _secrets_in(each, key, _SECRET_IN_TOKEN if key == TOKEN_FIELD else is_secret)
     elif is_array(value):
         for each in value:
-            yield from _secrets_in(each, field)
-    elif isinstance(value, str) and not _PUBLIC_FIELD.fullmatch(re.sub("[-_]", "", field.lower())):
-        yield value.strip()
-        if header := _AFTER_SCHEME.fullmatch(value.strip()):
+            yield from _secrets_in(each, field, is_secret)
+    elif is_secret.match(re.sub("[-_]", "", field.lower())):
+        yield (text := to_text(value).strip())
+        if header := _AFTER_SCHEME.fullmatch(text):
             yield header[1]
         if field in _JSON_FIELDS:
-            try:
-                inner = msgspec.json.decode(value)
-            except msgspec.DecodeError:
-                return
-            yield from _secrets_in(inner, "")
+            with suppress(msgspec.DecodeError):
+                yield from _secrets_in(msgspec.json.decode(text), "", is_secret)
 
 
 def _utf8(text: str) -> bytes:

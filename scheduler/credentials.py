@@ -1,14 +1,15 @@
 """Credentials, stored encrypted, and the rule for which node gets which."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Mapping
 from contextlib import suppress
+from hashlib import sha256
 
 import msgspec
 from msgspec import Struct
 
 from ..engine.errors import Refusal
-from ..engine.workflow import CredentialRef, Node
+from ..engine.workflow import Node
 from ..nodes.errors import NodeError
 from ..nodes.secrets import Secrets
 from ..nodes.values import JsonObject
@@ -24,6 +25,10 @@ BINDINGS = "credential bindings"
 """Records by what a node asks for, each holding the id of the credential that it gets."""
 
 NONCE_BYTES = 12
+
+_LOST_KEY = (
+    "Give its key with --key-file, or if that is lost, delete the credential and add it anew"
+)
 
 
 class Label(Struct, frozen=True):
@@ -69,8 +74,10 @@ def bindings(store: Store) -> dict[Label, str]:
 
 def wanted_by(node: Node, kind: str) -> Label:
     """Published workflows often name no credential. Then the node's own id and name stand in."""
-    reference = node.credentials.get(kind) or CredentialRef(node.id, node.name)
-    return Label(reference.id or "", reference.name, kind)
+    if reference := node.credentials.get(kind):
+        return Label(reference.id or "", reference.name, kind)
+    # A name such as "HTTP Request" would not tell this node from a stranger's.
+    return Label(node.id or sha256(_encode(node.parameters)).hexdigest()[:16], node.name, kind)
 
 
 def _granted(store: Store, wanted: Label) -> Label | None:
@@ -114,9 +121,16 @@ class Vault:
     def fields(self, label: Label) -> JsonObject:
         return self._open(label)[0]
 
-    async def put(self, credentials: Iterable[tuple[Label, JsonObject]]) -> None:
+    async def put(self, credentials: Mapping[Label, JsonObject]) -> None:
         """All or none. Each replaces any credential that has its id."""
-        changes = [Change(CREDENTIALS, each.id, self._seal(each, data)) for each, data in credentials]
+        replaced = {label.id for label in credentials}
+        # One that stays must open, or no single key would open them all.
+        if kept := [label for label in labels(self._store) if label.id not in replaced]:
+            self._open(kept[0])
+        changes = [
+            Change(CREDENTIALS, label.id, self._seal(label, fields))
+            for label, fields in credentials.items()
+        ]
         await self._writer.write(Write(changes=changes))
 
     async def update(self, label: Label, changed: JsonObject) -> None:
@@ -143,7 +157,9 @@ class Vault:
         # The label is authenticated too, so the fields cannot be moved under another one.
         nonce = secrets.token_bytes(NONCE_BYTES)
         cipher = AESGCM(self._key.derive(CREDENTIALS))
-        return _encode(_Sealed(label, nonce, cipher.encrypt(nonce, _encode(fields), _encode(label))))
+        return _encode(
+            _Sealed(label, nonce, cipher.encrypt(nonce, _encode(fields), _encode(label)))
+        )
 
     def _open(self, label: Label) -> tuple[JsonObject, int]:
         from cryptography.exceptions import InvalidTag
@@ -152,13 +168,15 @@ class Vault:
         if (stored := _stored(self._store, label.id)) is None:
             raise Refusal(f"the {label} has been deleted")
         if not self._key.exists():
-            raise Refusal(f"the {label} needs the key file {self._key.path}, which is missing")
+            raise Refusal(f"the {label} needs the missing key file {self._key.path}. {_LOST_KEY}")
         sealed, version = stored
         cipher = AESGCM(self._key.derive(CREDENTIALS))
         try:
             plain = cipher.decrypt(sealed.nonce, sealed.fields, _encode(label))
         except InvalidTag:
-            raise Refusal(f"the {label} does not open with the key in {self._key.path}") from None
+            raise Refusal(
+                f"the {label} does not open with the key in {self._key.path}. {_LOST_KEY}"
+            ) from None
         return msgspec.json.decode(plain), version
 
 

@@ -2,18 +2,27 @@
 
 from collections.abc import Awaitable, Callable
 
+from msgspec import Struct
+
 from ..errors import NodeError, UnsupportedError
 from ..values import JsonObject, to_text
 from .credential import Credential, Transmit
-from .encoding import basic_token, headers_from
+from .encoding import basic_token, fields_from, headers_from
 from .messages import Request, Response, Signature
 from .oauth2 import send_with_token
+from .placeholders import filled_template
 
-Scheme = Callable[[Credential, Request, Transmit], Awaitable[Response]]
-"""Sends a request with a credential, by one transmission or by several."""
+Send = Callable[[Credential, Request, Transmit], Awaitable[Response]]
 
 
-def _signing(sign: Callable[[Credential], Signature]) -> Scheme:
+class Scheme(Struct, frozen=True):
+    send: Send
+    """Sends a request with a credential, by one transmission or by several."""
+    fields: tuple[str, ...]
+    """Those that every credential of the type has."""
+
+
+def _signing(sign: Callable[[Credential], Signature]) -> Send:
     async def send(credential: Credential, request: Request, transmit: Transmit) -> Response:
         return await transmit(request, credential.restrict(sign(credential)))
 
@@ -49,18 +58,30 @@ def _query(credential: Credential) -> Signature:
 
 
 def _custom(credential: Credential) -> Signature:
-    headers, query, body = (credential.object("json", part) for part in ("headers", "qs", "body"))
+    return _from_parts(credential, credential.object("json"))
+
+
+def _templated(credential: Credential) -> Signature:
+    return _from_parts(credential, filled_template(credential))
+
+
+def _from_parts(credential: Credential, parts: JsonObject) -> Signature:
+    headers, query, body = (
+        fields_from(parts.get(name), f"The part {name} of the credential {credential.name!r}")
+        for name in ("headers", "qs", "body")
+    )
     return Signature(headers_from(headers), query, body)
 
 
-SCHEMES: dict[str, Scheme] = {
-    "httpBasicAuth": _signing(_basic),
-    "httpBearerAuth": _signing(_bearer),
-    "httpCustomAuth": _signing(_custom),
-    "httpDigestAuth": _signing(_digest),
-    "httpHeaderAuth": _signing(_header),
-    "httpQueryAuth": _signing(_query),
-    "oAuth2Api": send_with_token,
+SCHEMES = {
+    "httpBasicAuth": Scheme(_signing(_basic), ("user", "password")),
+    "httpBearerAuth": Scheme(_signing(_bearer), ("token",)),
+    "httpCustomAuth": Scheme(_signing(_custom), ("json",)),
+    "httpDigestAuth": Scheme(_signing(_digest), ("user", "password")),
+    "httpHeaderAuth": Scheme(_signing(_header), ("name", "value")),
+    "httpQueryAuth": Scheme(_signing(_query), ("name", "value")),
+    "httpTemplatedCustomAuth": Scheme(_signing(_templated), ("template",)),
+    "oAuth2Api": Scheme(send_with_token, ("accessTokenUrl", "clientId")),
 }
 """By credential type. A type that is added here works wherever a node names it."""
 

@@ -1,4 +1,11 @@
-"""HTTP requests as recorded calls: the one way in which nodes reach a server."""
+"""HTTP requests as recorded calls: the one way in which nodes reach a server.
+
+    caller = Caller(context, "httpBearerAuth")
+    response = await caller.fetch(item_index, Request("POST", url, body=JsonBody(value)))
+    answer = decoding.value_of(response)
+
+A new type of credential is one entry in `authentication.SCHEMES`.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -49,7 +56,7 @@ class Caller:
                 headers = with_default(recorded.headers, "idempotency-key", idempotency_key)
                 recorded = structs.replace(recorded, headers=headers)
             if credential:
-                response = await SCHEMES[credential.kind](credential, recorded, self._transmit)
+                response = await SCHEMES[credential.kind].send(credential, recorded, self._transmit)
             else:
                 response = await self._transmit(recorded, Signature())
             return await asyncio.to_thread(self._store, response)
@@ -74,7 +81,9 @@ class Caller:
 
 def _masked(response: Response, secrets: Secrets) -> bytes:
     """The body, masked as bytes and also as text in its own character set."""
-    data, charset = secrets.mask_bytes(response.data), response.head.charset
+    is_json = "json" in response.head.header("content-type").lower()
+    data = (secrets.mask_json if is_json else secrets.mask_bytes)(response.data)
+    charset = response.head.charset
     if charset == "utf-8":
         return data
     text = text_of(Response(response.head, data))

@@ -6,17 +6,14 @@ from msgspec import structs
 
 from ..context import Context
 from ..errors import NodeError
-from ..fields import get_field
 from ..parameters import Fields, Parameters
+from ..secrets import TOKEN_FIELD
 from ..values import JsonObject, Value, is_nullish, is_object, to_json, to_text
 from .decoding import json_or
-from .encoding import fields_from
 from .messages import Request, Response, Signature
 
 Transmit = Callable[[Request, Signature], Awaitable[Response]]
 """Sends a request without recording it."""
-
-TOKEN_FIELD = "oauthTokenData"
 
 
 class _Evaluated(Fields, frozen=True):
@@ -52,14 +49,15 @@ class Credential:
     def text(self, field: str) -> str:
         return "" if is_nullish(value := self.value(field)) else to_text(value)
 
-    def object(self, field: str, part: str | None = None) -> JsonObject:
-        """A field that holds a JSON object, or one object inside that."""
+    def object(self, field: str) -> JsonObject:
+        """A field that holds a JSON object, or the text of one."""
         value = self.value(field) or "{}"
         parsed = json_or(value, None) if isinstance(value, str) else value
-        subject = f"The field {field} of the credential {self.name!r}"
         if not is_object(parsed):
-            raise NodeError(f"{subject} must be a JSON object")
-        return fields_from(get_field(parsed, part), f"{subject}: {part}") if part else parsed
+            raise NodeError(
+                f"The field {field} of the credential {self.name!r} must be a JSON object"
+            )
+        return parsed
 
     def restrict(self, signature: Signature) -> Signature:
         """Adds the credential's own list of allowed domains."""

@@ -7,8 +7,9 @@ import asyncio
 from collections import defaultdict
 
 from ..errors import NodeError
+from ..secrets import TOKEN_FIELD
 from ..values import JsonObject, is_object, is_truthy, to_number, to_text
-from .credential import TOKEN_FIELD, Credential, Transmit
+from .credential import Credential, Transmit
 from .decoding import json_or, text_of
 from .encoding import JSON, basic_token
 from .messages import FormBody, Headers, Request, Response, Signature
@@ -35,7 +36,6 @@ class Renewals:
             token = _stored_token(credential)
             if _access_token(token) == stale:
                 token |= await _fetch_token(credential, token, transmit)
-                credential.secrets.add_credential(token)
                 context = credential.context
                 await context.host.credentials.update(
                     context.node, credential.kind, {TOKEN_FIELD: token}
