@@ -3,6 +3,7 @@ import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } fro
 import { join } from "node:path";
 import { argv } from "node:process";
 import { build } from "esbuild";
+import mime from "mime-types";
 
 const target = argv[2];
 const { vendor, vendorGlobals } = JSON.parse(readFileSync("package.json", "utf8"));
@@ -25,8 +26,13 @@ for (const [name, globals] of Object.entries(vendorGlobals)) {
   writeFileSync(file, `${lent}\n${readFileSync(file, "utf8")}`);
 }
 
+// Python reads this one: see nodes/attachments.py.
+const mimeTables = { types: mime.types, extensions: mime.extensions };
+writeFileSync(join(target, "mime-types.json"), JSON.stringify(mimeTables));
+
 const PACKAGE = /^.*node_modules\/((?:@[^/]+\/)?[^/]+)/;
-const used = Object.keys(metafile.inputs).map((input) => PACKAGE.exec(input));
+const inputs = [...Object.keys(metafile.inputs), "node_modules/mime-types", "node_modules/mime-db"];
+const used = inputs.map((input) => PACKAGE.exec(input));
 for (const [folder, name] of used.filter(Boolean)) {
   const licences = join(target, "licences", name);
   mkdirSync(licences, { recursive: true });

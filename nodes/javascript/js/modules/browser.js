@@ -15,6 +15,7 @@ const MAKERS = {
   atob: () => require("./buffer").atob,
   structuredClone: () => require("./clone").structuredClone,
   TextDecoder: () => require("./text").TextDecoder,
+  URL: () => require("./url").URL,
   ReadableStream: () => require("web-streams").ReadableStream,
   WritableStream: () => require("web-streams").WritableStream,
   crypto: () => ({ getRandomValues }),
