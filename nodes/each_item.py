@@ -7,12 +7,14 @@ from typing import TypeVar
 from .context import Context
 from .errors import NodeError
 from .items import Item
-from .parameters import F, Parameters
+from .parameters import F, Fields, Parameters
 
 Result = TypeVar("Result")
 
 ITEMS_PER_TURN = 500
 """After so many items, other runs get a turn."""
+
+NO_PARAMETERS = Parameters(Fields, {})
 
 
 def error_item(index: int, item: Item, error: NodeError) -> Item:

@@ -78,6 +78,8 @@ def _container_for(step: str) -> Value:
 
 def get_field(data: Value, path: str, dotted: bool = True) -> Value:
     """The value at the path, or `UNDEFINED`."""
+    if is_object(data) and path in data:
+        return data[path]
     for step in _route(data, path, dotted):
         data = _child(data, step)
     return data
@@ -85,6 +87,9 @@ def get_field(data: Value, path: str, dotted: bool = True) -> Value:
 
 def set_field(data: JsonObject, path: str, value: Value, dotted: bool = True) -> None:
     """Makes what is missing on the way: an array before an index, or else an object."""
+    if path.isidentifier():
+        data[path] = value
+        return
     steps = _route(data, path, dotted)
     if len(steps) > MAX_PATH_DEPTH:
         raise NodeError(f"The path of a field has more than {MAX_PATH_DEPTH} parts")

@@ -55,6 +55,8 @@ class Parameters(Generic[F]):
     """Checks and converts once what is fixed in the file; the rest is done for each item."""
 
     def __init__(self, shape: type[F], raw: JsonObject) -> None:
+        self.raw = raw
+        self._shape = shape
         self._templates: list[Template] = []
         self._plan = _Planner(self._templates).plan(shape, raw, "")
 
@@ -70,12 +72,21 @@ class Parameters(Generic[F]):
             return lambda _: _fill(plan, ())
         rows = await evaluate(context, self._templates, indexes, variables)
         by_index = dict(zip(indexes, rows, strict=True))
-        return lambda index: _fill(plan, by_index[index])
+        fill = plan.fill
+        return lambda index: fill(by_index[index])
 
     async def for_item(
         self, context: Context, index: int = 0, variables: Mapping[str, Value] | None = None
     ) -> F:
         return (await self.for_items(context, [index], variables))(index)
+
+    def defaults(self) -> JsonObject:
+        """As a file would write them."""
+        return {
+            name: {} if isinstance(field.default, Fields) else field.default
+            for name, field in _fields(self._shape).items()
+            if isinstance(field.default, str | int | float | Fields)
+        }
 
     def fixed(self) -> F:
         """For parameters that must be known before the run."""
@@ -100,11 +111,18 @@ def _fill(plan: Any, row: Row) -> Any:
     return plan.fill(row) if type(plan) is _Pending else plan
 
 
-def _assemble(parts: dict[Any, Any], build: Callable[[dict[Any, Any]], Any]) -> Any:
-    pending = [(key, part.fill) for key, part in parts.items() if type(part) is _Pending]
-    if not pending:
-        return build(parts)
-    return _Pending(lambda row: build(parts | {key: fill(row) for key, fill in pending}))
+def _assemble(parts: dict[str, Any] | list[Any], shape: type[Fields] | None = None) -> Any:
+    """The plan of an object, of a list, or of a struct whose fields are listed in order."""
+    places = parts.items() if isinstance(parts, dict) else enumerate(parts)
+    pending = [(place, part.fill) for place, part in places if type(part) is _Pending]
+
+    def fill(row: Row) -> Any:
+        values: Any = parts.copy()
+        for place, fill_part in pending:
+            values[place] = fill_part(row)
+        return shape(*values) if shape else values
+
+    return _Pending(fill) if pending else fill(())
 
 
 def _failing(message: str) -> _Pending:
@@ -155,7 +173,7 @@ class _Planner:
             value = row[column]
             if isinstance(value, NodeError):
                 raise value
-            if kind is Any:
+            if kind is Any or (kind is str and type(value) is str):
                 return value
             try:
                 return _fill(_EVALUATED.plan(kind, value, path), row)
@@ -166,7 +184,7 @@ class _Planner:
 
     def _anything(self, raw: Value, path: str) -> Any:
         if is_object(raw):
-            return _assemble({key: self.plan(Any, each, path) for key, each in raw.items()}, dict)
+            return _assemble({key: self.plan(Any, each, path) for key, each in raw.items()})
         return self._list(Any, raw, path) if is_array(raw) else raw
 
     def _number(self, kind: type, raw: Value, path: str) -> Any:
@@ -183,8 +201,7 @@ class _Planner:
     def _list(self, element: Any, raw: Value, path: str) -> Any:
         if not is_array(raw):
             return _failing(f"The parameter {path} must be a list")
-        parts = {at: self.plan(element, each, f"{path}[{at}]") for at, each in enumerate(raw)}
-        return _assemble(parts, lambda values: list(values.values()))
+        return _assemble([self.plan(element, each, f"{path}[{at}]") for at, each in enumerate(raw)])
 
     def _struct(self, shape: type[Fields], raw: Value, path: str) -> Any:
         if not is_object(raw):
@@ -197,7 +214,7 @@ class _Planner:
                 parts[fields[key].name] = self.plan(fields[key].type, value, inner)
             elif issubclass(shape, Options) and key not in shape.ignored:
                 raise UnsupportedError(f"the option {inner} is not supported")
-        return _assemble(parts, lambda values: shape(**values))
+        return _assemble(list(structs.astuple(shape(**parts))), shape)
 
 
 _EVALUATED = _Planner(None)

@@ -3,6 +3,7 @@
 import enum
 import math
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, Literal, TypeGuard
 
@@ -45,7 +46,7 @@ def is_array(value: Value) -> TypeGuard[list[Value]]:
 
 
 def is_number(value: Value) -> TypeGuard[int | float]:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return type(value) in (int, float)
 
 
 def is_nullish(value: Value) -> bool:
@@ -53,7 +54,7 @@ def is_nullish(value: Value) -> bool:
 
 
 def is_truthy(value: Value) -> bool:
-    if isinstance(value, dict | list):
+    if type(value) in (dict, list):
         return True
     return bool(value) and value == value
 
@@ -111,8 +112,22 @@ def _number_text(number: float) -> str:
     return format(shortest, "f" if 1e-6 <= abs(number) < 1e21 else "e")
 
 
+def text_order(text: str) -> bytes:
+    """JavaScript orders text by its UTF-16 code units, and Python by code points."""
+    return text.encode("utf-16-be")
+
+
+def in_order(order: Callable[[Value, Value], bool], a: Value, b: Value) -> bool:
+    """`a < b` and the like. Two texts compare as text, and all else as numbers."""
+    if isinstance(a, str) and isinstance(b, str):
+        return order(text_order(a), text_order(b))
+    return order(to_number(a), to_number(b))
+
+
 def to_json(value: Value) -> Any:
     """What is left of a value after `JSON.stringify` and `JSON.parse`."""
+    if type(value) in (str, int, bool):
+        return value
     if is_object(value):
         return {key: to_json(each) for key, each in value.items() if each is not UNDEFINED}
     if is_array(value):

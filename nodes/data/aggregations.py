@@ -1,14 +1,14 @@
 """The ways in which Summarize makes one value of many."""
 
 import operator
+from collections.abc import Callable
 from functools import reduce
 from typing import Literal
 
 from ..conversion import json_text
 from ..fields import value_key
 from ..parameters import Fields
-from ..values import UNDEFINED, Value, is_nullish, is_number, stringify, to_json, to_text
-from .ordering import is_less
+from ..values import UNDEFINED, Value, in_order, is_nullish, is_number, stringify, to_json, to_text
 
 _PREFIXES = {"append": "appended", "concatenate": "concatenated", "countUnique": "unique_count"}
 
@@ -34,7 +34,7 @@ class Aggregation(Fields, frozen=True):
                 numbers = numbers_among(values)
                 return to_json(_sum(numbers) / len(numbers)) if numbers else None
             case "min" | "max":
-                return _min_or_max(self.aggregation, _filled(values))
+                return _foremost(operator.lt if self.aggregation == "min" else operator.gt, values)
             case "count":
                 return len(self._taken(values))
             case "countUnique":
@@ -59,7 +59,7 @@ def numbers_among(values: list[Value]) -> list[Value]:
 
 
 def _is_compound(value: Value) -> bool:
-    return isinstance(value, dict | list)
+    return type(value) in (dict, list)
 
 
 def _filled(values: list[Value]) -> list[Value]:
@@ -76,12 +76,10 @@ def _identity(value: Value) -> object:
     return object() if _is_compound(value) else value_key(value)
 
 
-def _min_or_max(which: Literal["min", "max"], values: list[Value]) -> Value:
+def _foremost(order: Callable[[Value, Value], bool], values: list[Value]) -> Value:
     best = best_rank = None
-    for value in values:
+    for value in _filled(values):
         rank = to_text(value) if _is_compound(value) else value
-        if best is None or (
-            is_less(rank, best_rank) if which == "min" else is_less(best_rank, rank)
-        ):
+        if best is None or in_order(order, rank, best_rank):
             best, best_rank = value, rank
     return best

@@ -1,17 +1,13 @@
-import unicodedata
 from typing import Literal
 
 from ...engine.workflow import Node
 from ..context import Context
 from ..each_item import each_item
 from ..items import Item, Outputs
+from ..labels import save_label
 from ..node_type import NodeType
 from ..parameters import Fields, Parameters
-from ..values import Value, is_number, is_truthy, to_text
-
-MAX_LABELS = 10
-MAX_KEY_LENGTH = 50
-MAX_VALUE_LENGTH = 512
+from ..values import Value, is_truthy, to_text
 
 
 class Label(Fields, frozen=True):
@@ -50,22 +46,10 @@ class ExecutionData(NodeType):
             for label in settings.data_to_save.values:
                 key = to_text(label.key)
                 value = label.value if is_truthy(label.value) or self.node.version < 1.1 else ""
-                if obstacle := _obstacle(labels, key, value):
+                if obstacle := save_label(labels, key, value):
                     unsaved[obstacle] = key
-                else:
-                    labels[key[:MAX_KEY_LENGTH]] = to_text(value)[:MAX_VALUE_LENGTH]
             return [item]
 
         items = await each_item(context, self._settings, save)
         context.console += [f"Did not save {key!r}: {why}" for why, key in unsaved.items()]
         return [items]
-
-
-def _obstacle(labels: dict[str, str], key: str, value: Value) -> str | None:
-    if key not in labels and len(labels) >= MAX_LABELS:
-        return f"a run has at most {MAX_LABELS} labels"
-    if not all(letter == "_" or unicodedata.category(letter)[0] in "LMN" for letter in key):
-        return "a key has only letters, digits and underscores"
-    if not (isinstance(value, str) or is_number(value)):
-        return "a value is text or a number"
-    return None

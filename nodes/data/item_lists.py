@@ -27,6 +27,11 @@ class Operation(Protocol):
 
 
 class SplitOutItems(SplitOut):
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        if node.version < 3:
+            self.files_field = None
+
     def names(self, given: Value) -> list[str]:
         text = to_text(given)
         return [text] if self.node.version < 2 else [name.strip() for name in text.split(",")]
@@ -119,7 +124,10 @@ class Choice(Fields, frozen=True):
 
 
 class ItemLists(NodeType):
-    """The forerunner of Split Out, Aggregate, Limit, Remove Duplicates, Sort and Summarize."""
+    """The forerunner of Split Out, Aggregate, Limit, Remove Duplicates, Sort and Summarize.
+
+    Each operation works as that node does. Before version 2.1, a missing field is an error.
+    """
 
     title = "Item Lists"
     versions = (1, 2, 2.1, 2.2, 3, 3.1)

@@ -1,5 +1,3 @@
-from typing import Literal
-
 from ...engine.workflow import Node
 from ..context import Context
 from ..items import Outputs
@@ -10,11 +8,11 @@ from ..values import UNDEFINED, Value, to_number
 
 class Settings(Fields, frozen=True):
     max_items: Value = 1
-    keep: Literal["firstItems", "lastItems"] = "firstItems"
+    keep: str = "firstItems"
 
 
 class Limit(NodeType):
-    """Keeps the first or the last so many items."""
+    """Keeps the first or the last so many items, in their order. With fewer, it keeps all."""
 
     title = "Limit"
     versions = (1,)

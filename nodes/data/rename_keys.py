@@ -4,7 +4,7 @@ import msgspec
 
 from ...engine.workflow import Node
 from ..context import Context
-from ..each_item import each_item
+from ..each_item import NO_PARAMETERS, each_item
 from ..errors import NodeError
 from ..fields import get_field, remove_field, set_field
 from ..items import Item, Outputs
@@ -50,7 +50,11 @@ class Settings(Fields, frozen=True):
 
 
 class RenameKeys(NodeType):
-    """Renames fields: first those that are named, then those that match a regular expression."""
+    """Renames fields: first those that are named, then those that match a regular expression.
+
+    A name may be a path such as `a.b`, and a missing field is left alone. Regular expressions
+    are JavaScript's and reach nested objects, down to Max Depth. `$1` stands for a group.
+    """
 
     title = "Rename Keys"
     versions = (1,)
@@ -96,4 +100,4 @@ async def _with_patterns(
             raise NodeError(result["error"])
         return [Item(result["data"], index, item.binary)]
 
-    return await each_item(context, Parameters(Fields, {}), finish)
+    return await each_item(context, NO_PARAMETERS, finish)

@@ -131,10 +131,7 @@ def _key(logic: str, values: Values, index: int) -> str:
 
 async def _millis(context: Context, dates: list[str]) -> Sequence[float]:
     questions = Questions(context)
-    for date in dates:
-        questions.date_time(date)
-    await questions.ask()
-    return [questions.date_time(date) for date in dates]
+    return await questions.settle(lambda index: questions.date_time(dates[index]), len(dates))
 
 
 def _by_novelty(keys: list[str], history: History, size: int) -> tuple[list[str], list[str]]:

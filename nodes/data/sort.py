@@ -1,3 +1,4 @@
+import operator
 import random
 import re
 from collections.abc import Sequence
@@ -11,8 +12,7 @@ from ..items import Item, Outputs
 from ..javascript import sort_with
 from ..node_type import NodeType
 from ..parameters import Fields, Parameters
-from ..values import Value, is_number
-from .ordering import is_less, text_order
+from ..values import Value, in_order, is_number, text_order
 from .whole_list import PathOptions, column, require_field, reshape
 
 _RETURN = re.compile(r"\breturn\b")
@@ -24,7 +24,7 @@ class Kind(Fields, frozen=True):
 
 class SortField(Fields, frozen=True):
     field_name: str = ""
-    order: Literal["ascending", "descending"] = "ascending"
+    order: str = "ascending"
 
 
 class SortFields(Fields, frozen=True):
@@ -44,6 +44,8 @@ class ByCode(Fields, frozen=True):
 class Sort(NodeType):
     """Orders items by fields (ignoring case), at random, or by a JavaScript comparison.
 
+    Text is ordered by character code, so "10" comes before "9". A comparison gets the items `a`
+    and `b`, and returns a negative number if `a` comes first.
     Items that tie keep their order. A random order is the same when a run is resumed.
     """
 
@@ -89,7 +91,7 @@ def _by_fields(items: list[Item], settings: ByFields) -> list[Item]:
         values = column(items, field.field_name, settings.options.dotted)
         require_field(field.field_name, values)
         values = [value.lower() if isinstance(value, str) else value for value in values]
-        columns.append(_sort_keys(values, field.order == "descending"))
+        columns.append(_sort_keys(values, field.order != "ascending"))
     keys = list(zip(*columns, strict=True))
     return [items[index] for index in sorted(range(len(items)), key=keys.__getitem__)]
 
@@ -108,7 +110,7 @@ class _Mixed:
         return isinstance(other, _Mixed) and self.key == other.key
 
     def __lt__(self, other: "_Mixed") -> bool:
-        return is_less(self.value, other.value) != self.descending
+        return in_order(operator.lt, self.value, other.value) != self.descending
 
 
 def _sort_keys(values: list[Value], descending: bool) -> Sequence[int | _Mixed]:

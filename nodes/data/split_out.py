@@ -1,6 +1,5 @@
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
-from typing import Literal
 
 import msgspec
 
@@ -14,9 +13,6 @@ from ..parameters import Fields, Parameters
 from ..values import UNDEFINED, JsonObject, Value, is_array, is_object
 from .whole_list import PathOptions, reshape, without_hidden
 
-FILES = "$binary"
-"""The field name that stands for an item's files."""
-
 
 class SplitOptions(PathOptions, frozen=True):
     destination_field_name: str = ""
@@ -25,7 +21,8 @@ class SplitOptions(PathOptions, frozen=True):
 
 class Settings(Fields, frozen=True):
     field_to_split_out: Value = ""
-    include: Literal["noOtherFields", "allOtherFields", "selectedOtherFields"] = "noOtherFields"
+    include: str = "noOtherFields"
+    """Or `allOtherFields` or `selectedOtherFields`. By any other, elements stay in their field."""
     fields_to_include: Value = ""
     options: SplitOptions = SplitOptions()
 
@@ -33,11 +30,16 @@ class Settings(Fields, frozen=True):
 class SplitOut(NodeType):
     """Makes an item of each element of a list, of each value of an object, or of each file.
 
-    Several fields are split side by side: the nth item has the nth element of each.
+    Several fields are split side by side: the nth item has the nth element of each. The field
+    `$binary` stands for the files. An item without the field gives nothing, and a single value
+    gives one item. All or some of the other fields can be copied to each new item.
     """
 
     title = "Split Out"
     versions = (1,)
+
+    files_field: str | None = "$binary"
+    """The name that stands for an item's files."""
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -85,7 +87,8 @@ class SplitOut(NodeType):
     def _split(self, item: Item, settings: Settings) -> list[Item]:
         fields = [self.path(name) for name in self.names(settings.field_to_split_out)]
         rows = self._rows(item, fields, settings)
-        files = [{name: file} for name, file in (item.binary or {}).items() if FILES in fields]
+        own_files = item.binary if self.files_field in fields else None
+        files = [{name: file} for name, file in (own_files or {}).items()]
         rows += [{} for _ in files[len(rows) :]]
         if rows and settings.include == "allOtherFields":
             others = _without(item.json, fields, settings.options.dotted)
@@ -106,7 +109,7 @@ class SplitOut(NodeType):
         columns = [
             (name, self.elements(field, get_field(item.json, field, options.dotted)))
             for field, name in zip(fields, destinations or fields, strict=True)
-            if field != FILES
+            if field != self.files_field
         ]
         alone = len(fields) == 1 and not destinations and settings.include == "noOtherFields"
         if alone:

@@ -35,7 +35,12 @@ class Settings(Fields, frozen=True):
 
 
 class Summarize(NodeType):
-    """Counts, sums, averages or joins the values of fields, group by group, like a pivot table."""
+    """Counts, sums, averages or joins the values of fields, group by group, like a pivot table.
+
+    It can also take the least, the greatest, the number of distinct values, or a list. Results
+    are named like `sum_price`. Sums and averages use only numbers, and never text such as "3".
+    Each group is an item, in the order of first appearance, unless one nested item is asked for.
+    """
 
     title = "Summarize"
     versions = (1, 1.1)

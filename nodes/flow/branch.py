@@ -1,7 +1,7 @@
 """If and Filter, which differ only in whether the second output is shown."""
 
 from collections.abc import Iterable, Sequence
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from ...engine.workflow import Node, Ports
 from ..context import Context
@@ -11,10 +11,10 @@ from ..items import Item, Outputs
 from ..node_type import NodeType
 from ..parameters import Parameters
 from .comparisons import Comparisons
-from .conditions import Conditions
+from .conditions import Conditions, combined
 from .failures import fail_node
 from .questions import Questions
-from .routing import Routed, Rules, Trial, route
+from .routing import Routed, Rules, route
 
 PASSED, FAILED = 0, 1
 
@@ -22,36 +22,39 @@ PASSED, FAILED = 0, 1
 class TypedRules(Rules, frozen=True):
     conditions: Conditions = Conditions()
 
-    def trials(self) -> Iterable[Trial]:
-        return self.conditions.trials()
-
     def choose(self, questions: Questions) -> Sequence[int]:
         return (PASSED if self.conditions.hold(questions) else FAILED,)
 
 
 class ComparisonRules(Rules, frozen=True):
     conditions: Comparisons = Comparisons()
-    combine: Literal["all", "any", "AND", "OR"] = "all"
-
-    def trials(self) -> Iterable[Trial]:
-        return self.conditions.trials()
+    combine_operation: str = "all"
 
     def choose(self, questions: Questions) -> Sequence[int]:
-        combine = all if self.combine in ("all", "AND") else any
-        passed = combine(each.holds(questions) for each in self.conditions.in_order())
-        return (PASSED if passed else FAILED,)
+        results = (each.holds(questions) for each in self.conditions.in_order())
+        return (PASSED if self.passes(results) else FAILED,)
+
+    def passes(self, results: Iterable[bool]) -> bool:
+        return combined(results, self.combine_operation, ("all", "any"))
+
+
+class FilterComparisonRules(ComparisonRules, frozen=True):
+    combine_conditions: str = "AND"
+
+    def passes(self, results: Iterable[bool]) -> bool:
+        return combined(results, self.combine_conditions, ("AND", "OR"))
 
 
 class Branch(NodeType):
     versions = (1, 2, 2.1, 2.2, 2.3)
-    combine_parameter: ClassVar[str]
-    """What version 1 calls the choice between all and any."""
+    first_rules: ClassVar[type[Rules]]
+    """Those of version 1."""
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        shape: type[Rules] = ComparisonRules if node.version == 1 else TypedRules
-        combine = node.parameters.get(self.combine_parameter, "all")
-        self._rules = Parameters[Rules](shape, node.parameters | {"combine": combine})
+        self._rules = Parameters[Rules](
+            self.first_rules if node.version == 1 else TypedRules, node.parameters
+        )
 
     async def run(self, context: Context) -> Outputs:
         failed = fail_node if self.node.version == 1 else self._failed
@@ -64,10 +67,16 @@ class Branch(NodeType):
 
 
 class If(Branch):
-    """Sends each item to `true` or `false`, by conditions."""
+    """Sends each item to `true` or `false`, by conditions.
+
+    Conditions compare text, numbers, dates, booleans, arrays or objects, and all or any of them
+    must hold. From version 2 on, a value of the wrong type is an error unless the node converts
+    types. If the node goes on after errors, that item leaves by the error output where there is
+    one, and by `false` otherwise. Regular expressions are JavaScript's, bare or as `/source/flags`.
+    """
 
     title = "If"
-    combine_parameter = "combineOperation"
+    first_rules = ComparisonRules
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
@@ -75,7 +84,11 @@ class If(Branch):
 
 
 class Filter(Branch):
-    """Keeps the items that meet its conditions."""
+    """Keeps the items that meet its conditions, which are written as for If.
+
+    If the node goes on after errors, an item that cannot be compared leaves by the error output
+    where there is one, and is dropped otherwise.
+    """
 
     title = "Filter"
-    combine_parameter = "combineConditions"
+    first_rules = FilterComparisonRules

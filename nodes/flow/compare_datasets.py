@@ -162,7 +162,12 @@ class _Comparison:
 
 
 class CompareDatasets(Join):
-    """Sorts the items of two inputs into: only in A, the same, different, and only in B."""
+    """Sorts the items of two inputs into: only in A, the same, different, and only in B.
+
+    Items are paired by the fields to match, and then compared on all fields but the skipped ones.
+    For a pair that differs it gives either item, a mix, or a report of both. With Fuzzy Compare,
+    3 equals "3" and true equals 1.
+    """
 
     title = "Compare Datasets"
     versions = (1, 2, 2.1, 2.2, 2.3)

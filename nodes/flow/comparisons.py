@@ -2,37 +2,25 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from ..conversion import describe, number_of, plain
 from ..errors import NodeError
 from ..parameters import Fields
-from ..values import Moment, Value, is_array, is_nullish, is_number, is_object, is_truthy, to_text
+from ..values import (
+    Moment,
+    Value,
+    in_order,
+    is_array,
+    is_nullish,
+    is_number,
+    is_object,
+    is_truthy,
+    to_text,
+)
 from .questions import Questions
-from .routing import Trial
-
-Operation = Literal[
-    "equal",
-    "notEqual",
-    "after",
-    "before",
-    "larger",
-    "largerEqual",
-    "smaller",
-    "smallerEqual",
-    "contains",
-    "notContains",
-    "startsWith",
-    "notStartsWith",
-    "endsWith",
-    "notEndsWith",
-    "regex",
-    "notRegex",
-    "isEmpty",
-    "isNotEmpty",
-]
 
 _OPPOSITES = {
     "notEqual": "equal",
@@ -60,10 +48,7 @@ def _primitive(value: Value) -> str | float:
 
 
 def _in_order(order: Callable[[Value, Value], bool], left: Value, right: Value) -> bool:
-    left, right = _primitive(left), _primitive(right)
-    if isinstance(left, str) and isinstance(right, str):
-        return order(left.encode("utf-16-be"), right.encode("utf-16-be"))
-    return order(number_of(left), number_of(right))
+    return in_order(order, _primitive(left), _primitive(right))
 
 
 def _text(value: Value) -> str:
@@ -111,14 +96,10 @@ class Comparison(Fields, frozen=True):
     of_dates: ClassVar[bool] = False
 
     value1: Value = ""
-    operation: Operation = "equal"
+    operation: str = "equal"
     value2: Value = ""
     output: Value = 0
     """Where Switch 1 sends an item that passes."""
-
-    @property
-    def may_ask(self) -> bool:
-        return self.of_dates or self.operation in ("regex", "notRegex")
 
     def holds(self, questions: Questions) -> bool:
         left, right = plain(self.value1), plain(self.value2)
@@ -127,8 +108,10 @@ class Comparison(Fields, frozen=True):
         name = _OPPOSITES.get(self.operation, self.operation)
         if name == "regex":
             result = questions.matches(_text(left), _text(right))
-        else:
+        elif name in _TESTS:
             result = _TESTS[name](left, right)
+        else:
+            raise NodeError(f"A condition has the unknown operation {name!r}")
         return result == (name == self.operation)
 
 
@@ -140,12 +123,12 @@ class OfBooleans(Comparison, frozen=True):
 class OfDates(Comparison, frozen=True):
     of_dates = True
 
-    operation: Operation = "after"
+    operation: str = "after"
 
 
 class OfNumbers(Comparison, frozen=True):
     value1: Value = 0
-    operation: Operation = "smaller"
+    operation: str = "smaller"
     value2: Value = 0
 
 
@@ -157,6 +140,3 @@ class Comparisons(Fields, frozen=True):
 
     def in_order(self) -> list[Comparison]:
         return [*self.boolean, *self.date_time, *self.number, *self.string]
-
-    def trials(self) -> Iterator[Trial]:
-        return (comparison.holds for comparison in self.in_order() if comparison.may_ask)

@@ -2,9 +2,8 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
 
 from ..conversion import convert
 from ..errors import NodeError
@@ -14,6 +13,7 @@ from ..values import (
     Value,
     is_array,
     is_nullish,
+    is_number,
     is_object,
     is_truthy,
     to_number,
@@ -21,7 +21,6 @@ from ..values import (
 )
 from .comparisons import identical
 from .questions import Questions
-from .routing import Trial
 
 Test = Callable[[Value, Value], bool]
 
@@ -102,6 +101,7 @@ TESTS: dict[str, dict[str, Test]] = {
 }
 
 _REGEX = ("regex", "notRegex")
+_COMBINATORS = ("and", "or")
 
 
 class Operator(Fields, frozen=True):
@@ -119,14 +119,12 @@ class Strictness(Fields, frozen=True):
     version: Value = 1
 
     def typed(self, value: Value, kind: str, subject: str, questions: Questions) -> Value:
-        if is_nullish(value):
+        if is_nullish(value) or (kind == "number" and is_number(value)):
             return value
         strict = self.type_validation == "strict"
         if kind == "dateTime":
             return questions.date_time(to_text(value))
         if kind == "number":
-            if isinstance(value, int | float) and not isinstance(value, bool):
-                return value
             blank = value == [] or (isinstance(value, str) and not value.strip())
             if blank and to_number(self.version) >= 3:
                 return None
@@ -183,16 +181,15 @@ class Conditions(Fields, frozen=True):
     combinator: str = "and"
     options: Strictness = Strictness()
 
-    def trials(self) -> Iterator[Trial]:
-        for condition in self.conditions or ():
-            how = condition.operator
-            if how and (how.operation in _REGEX or "dateTime" in (how.type, how.right_type)):
-                yield partial(condition.holds, self.options)
-
     def hold(self, questions: Questions) -> bool:
         if self.conditions is None:
             return True
+        if len(self.conditions) == 1 and self.combinator in _COMBINATORS:
+            return self.conditions[0].holds(self.options, questions)
         results = (condition.holds(self.options, questions) for condition in self.conditions)
-        return (
-            all(results) if self.combinator == "and" else self.combinator == "or" and any(results)
-        )
+        return combined(results, self.combinator, _COMBINATORS)
+
+
+def combined(results: Iterable[bool], word: str, words: tuple[str, str]) -> bool:
+    """`words` are the node's for all and any. As in n8n, no item passes by another word."""
+    return all(results) if word == words[0] else word == words[1] and any(results)

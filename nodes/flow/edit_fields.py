@@ -82,7 +82,12 @@ def _as_assignment(field: Value) -> Value:
 
 
 class EditFields(NodeType):
-    """Sets fields one by one or from JSON, and keeps all, some or none of the others."""
+    """Sets fields one by one or from JSON, and keeps all, some or none of the others.
+
+    A value is converted to its field's type. One that cannot be is an error, unless conversion
+    errors are ignored. Names such as `a.b[0]` make nested fields, unless dot notation is off.
+    From version 3.4 on, files are kept along with the other fields; before, only if asked for.
+    """
 
     title = "Edit Fields (Set)"
     versions = (3, 3.1, 3.2, 3.3, 3.4, 3.5)

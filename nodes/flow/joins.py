@@ -7,6 +7,7 @@ from ..context import Context
 from ..items import Item, Outputs
 from ..node_type import NodeType
 from ..parameters import Fields, Parameters
+from .failures import pass_nothing
 
 Inputs = list[list[Item]]
 
@@ -26,8 +27,12 @@ class Joining(Fields, frozen=True):
 
 class Join(NodeType):
     joining: Parameters[Joining]
+    unknown: str | None = None
+    """A choice that the node's version lacks. There is then no `joining`."""
 
     async def run(self, context: Context) -> Outputs:
+        if self.unknown:
+            return pass_nothing(context, self.unknown)
         inputs = [context.input(index) for index in range(self.ports(self.node).inputs)]
         joining = await self.joining.for_item(context)
         if joining.is_quick(inputs):

@@ -38,7 +38,12 @@ class Progress(Struct, rename="camel"):
 
 
 class LoopOverItems(NodeType):
-    """Hands out its items a batch at a time, and from version 2 on collects what comes back."""
+    """Hands out its items a batch at a time, and from version 2 on collects what comes back.
+
+    Connect the end of the loop's body to this node's input. When no items are left, `done` gives
+    all that came back. Reset takes the incoming items as a new list. Expressions can read
+    `noItemsLeft`, `currentRunIndex` and `maxRunIndex` from `$('Name').context`.
+    """
 
     title = "Loop Over Items"
     versions = (1, 2, 3)

@@ -26,13 +26,15 @@ class BySql(Joining, frozen=True):
         return False
 
     def join(self, inputs: Inputs, version: float) -> Outputs:
+        from .sql_lineage import linked_to_all
         from .sql_query import run_query
 
         tables = {f"input{at + 1}": items for at, items in enumerate(inputs)}
         parameters = _parameters(self.options.query_parameters)
-        items = run_query(self.query.whole(to_text), tables, parameters)
+        items = run_query(self.query.whole(to_text), tables, parameters, traced=version >= 3.1)
         if not items and (version < 3.2 or self.options.empty_query_result == "success"):
-            return [[Item({"success": True})]]
+            items = [Item({"success": True})]
+            return [items if version >= 3.1 else linked_to_all(items, tables)]
         return [items]
 
 

@@ -4,15 +4,15 @@ from typing import Literal
 from msgspec import field
 
 from ...engine.workflow import Node, Ports
-from ..errors import UnsupportedError
 from ..fields import get_field
 from ..items import Item, Link, Outputs
 from ..parameters import Fields, Parameters
 from ..values import UNDEFINED, is_number, is_truthy, to_text
 from .clashes import Clashes
+from .failures import unknown_choice
 from .joins import Inputs, Join, Joining
 from .matching import check_size
-from .merge_modes import Append, ChooseBranch
+from .merge_modes import Append
 
 _SHALLOW = Clashes(merge_mode="shallowMerge")
 
@@ -33,6 +33,13 @@ class Multiplex(Joining, frozen=True):
         first, second = inputs
         check_size(len(first) * len(second))
         return [[Item(a.json | b.json, a.links + b.links) for a, b in product(first, second)]]
+
+
+class PassThrough(Joining, frozen=True):
+    output: str = "input1"
+
+    def join(self, inputs: Inputs, version: float) -> Outputs:
+        return [inputs[0 if self.output == "input1" else 1]]
 
 
 class Wait(Joining, frozen=True):
@@ -80,7 +87,7 @@ _WAYS: dict[str, type[Joining]] = {
     "mergeByIndex": ByIndex,
     "mergeByKey": ByKey,
     "multiplex": Multiplex,
-    "passThrough": ChooseBranch,
+    "passThrough": PassThrough,
     "removeKeyMatches": ByKey,
     "wait": Wait,
 }
@@ -91,16 +98,20 @@ class Mode(Fields, frozen=True):
 
 
 class MergeV1(Join):
-    """Waits for both inputs, then appends them, joins them by index or key, or passes one on."""
+    """Waits for both inputs, then appends them, joins them by index or key, or passes one on.
+
+    Keys are compared as text. If several items of the second input have a key, the last counts.
+    """
 
     title = "Merge"
     versions = (1,)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        if (mode := Parameters(Mode, node.parameters).fixed().mode) not in _WAYS:
-            raise UnsupportedError(f"mode {mode!r} is not supported")
-        self.joining = Parameters(_WAYS[mode], node.parameters)
+        self.unknown = unknown_choice(node.parameters, mode=_WAYS)
+        if not self.unknown:
+            mode = Parameters(Mode, node.parameters).fixed().mode
+            self.joining = Parameters(_WAYS[mode], node.parameters)
 
     @classmethod
     def ports(cls, node: Node) -> Ports:

@@ -1,12 +1,16 @@
 """Regular expressions and unusual dates, which only JavaScript reads as users expect."""
 
+import asyncio
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
+from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from ..context import Context
 from ..conversion import describe
+from ..each_item import ITEMS_PER_TURN
 from ..errors import NodeError
 from ..values import Value
 
@@ -17,26 +21,44 @@ _ISO = re.compile(
 )
 
 Question = tuple[str | bool, ...]
+Result = TypeVar("Result")
 
 
 class Questions:
-    """Crosses to the sandbox once for all of a node's items.
-
-    Conditions are tried twice. Before `ask`, each question is noted and gets a stand-in answer;
-    after it, the real one.
-    """
+    """Gathers the questions of all of a node's items, to cross to the sandbox seldom."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._answers: dict[Question, Value] = {}
+        self._open: dict[Question, None] = {}
+        self._guesses = 0
 
-    async def ask(self) -> None:
-        if self._answers:
-            from ..javascript import call_trusted
+    async def settle(self, work: Callable[[int], Result], count: int) -> list[Result]:
+        """`work` for each index, which may be called again and so must change nothing.
 
-            questions = list(self._answers)
-            answers = await call_trusted(self._context, SCRIPT, "answer", [*map(list, questions)])
-            self._answers = dict(zip(questions, answers, strict=True))
+        A new question gets a guess. What was worked out from one is redone with the answer.
+        """
+        results: dict[int, Result] = {}
+        unsettled = list(range(count))
+        while unsettled:
+            indexes, unsettled = unsettled, []
+            for turn, index in enumerate(indexes, 1):
+                guesses = self._guesses
+                results[index] = work(index)
+                if self._guesses != guesses:
+                    unsettled.append(index)
+                if turn % ITEMS_PER_TURN == 0:
+                    await asyncio.sleep(0)
+            if unsettled:
+                await self._ask()
+        return list(results.values())
+
+    async def _ask(self) -> None:
+        from ..javascript import call_trusted
+
+        answers = await call_trusted(self._context, SCRIPT, "answer", [*map(list, self._open)])
+        self._answers.update(zip(self._open, answers, strict=True))
+        self._open.clear()
 
     def matches(self, text: str, pattern: str, ignore_case: bool = False) -> bool:
         """The pattern is bare, or written `/source/flags`."""
@@ -55,7 +77,11 @@ class Questions:
         return self._answer("dateTime", text, zone) if millis is None else millis
 
     def _answer(self, kind: str, text: str, *details: str | bool) -> Value:
-        answer = self._answers.setdefault((kind, text, *details), 0)
+        if (question := (kind, text, *details)) not in self._answers:
+            self._open[question] = None
+            self._guesses += 1
+            return 0
+        answer = self._answers[question]
         if answer is None:
             raise NodeError(f"A condition needs a date, but got {describe(text)}")
         if isinstance(answer, str):

@@ -43,7 +43,11 @@ class Settings(Fields, frozen=True):
 
 
 class SetV1(NodeType):
-    """Sets booleans, then numbers, then strings on each item."""
+    """Sets booleans, then numbers, then strings on each item.
+
+    The other fields and the files stay, unless Keep Only Set is on. Names such as `a.b` make
+    nested fields, unless dot notation is off. Version 2 turns numeric text into a number.
+    """
 
     title = "Set"
     versions = (1, 2)

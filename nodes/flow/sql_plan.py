@@ -30,9 +30,9 @@ class _Output(Struct):
 class Plan:
     """SQL whose rows are a position in each table and then the computed values."""
 
-    def __init__(self, select: Tree, translator: Translator) -> None:
+    def __init__(self, select: Tree, translator: Translator, traced: bool) -> None:
+        self._traced = traced
         self._scope = scope = translator.bind(select)
-        self._whole_rows = [type(column) for column in select.expressions] == [exp.Star]
         self._grouped = bool(select.args.get("group")) or any(
             call.name.lower() in AGGREGATES and call.parent_select is select
             for call in select.find_all(exp.Anonymous)
@@ -87,16 +87,18 @@ class Plan:
         }
         computed = iter(row[len(self._scope) :])
         data: JsonObject = {}
+        origins: list[Item] = []
         for output in self._outputs:
             source = sources[output.table].json if output.table in sources else {}
             if output.name is None:
                 data |= source
+                origins = [sources[output.table]] if output.table in sources else origins
                 continue
             value = read_path(source, output.path) if output.table else from_cell(next(computed))
             if value is UNDEFINED and self._grouped:
                 data[output.name] = None
             elif value is not UNDEFINED:
                 data[output.name] = value
-        # As in n8n, a group has no lineage, and `SELECT *` keeps that of the last table only.
-        origins = [] if self._grouped else list(sources.values())[-1 if self._whole_rows else 0 :]
-        return Item(data, [link for item in origins for link in item.links])
+        # As in n8n, a star keeps the lineage of its last table only, and a group has none.
+        origins += sources.values() if self._traced else ()
+        return Item(data, [link for item in origins if not self._grouped for link in item.links])

@@ -13,8 +13,9 @@ from ..conversion import json_text
 from ..errors import NodeError
 from ..fields import value_key
 from ..items import Item
-from ..values import UNDEFINED, Value, is_nullish, to_number
+from ..values import UNDEFINED, Value, to_number
 from .matching import MAX_PAIRS, check_size
+from .sql_lineage import lineage_of, linked_to_all
 from .sql_plan import Plan, read_path
 from .sql_translation import Path, Table, Translator, Tree, parse
 from .sql_values import Cell, define_functions, to_cell
@@ -29,19 +30,34 @@ Named = Mapping[str, Sequence[Item]]
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION)
 
 
-def run_query(text: str, tables: Named, parameters: Sequence[Value]) -> list[Item]:
+def run_query(text: str, tables: Named, parameters: Sequence[Value], traced: bool) -> list[Item]:
     try:
-        return _Query(parameters).items(parse(text), tables)
+        query = parse(text)
+        lineage = lineage_of(text, query, tables) if traced else "all"
+        items = _Query(parameters, query if lineage == "named" else None).items(query, tables)
     except RecursionError:
         raise NodeError("The query is nested too deeply") from None
+    return linked_to_all(items, tables) if lineage == "all" else items
 
 
 def _distinct(items: Iterable[Item]) -> Iterable[Item]:
     return {value_key(item.json): item for item in items}.values()
 
 
+def _name_alike(operation: Tree) -> None:
+    """The columns of a UNION and the like are named by its first SELECT."""
+    names: list[str] = operation.this.named_selects
+    second: Tree = operation.expression
+    if isinstance(second, exp.Select) and not (operation.is_star or second.is_star):
+        columns: list[Tree] = second.expressions
+        if len(names) == len(columns) and all(names):
+            renamed = (exp.alias_(each.unalias(), names[at]) for at, each in enumerate(columns))
+            second.set("expressions", list(renamed))
+
+
 class _Query:
-    def __init__(self, parameters: Sequence[Value]) -> None:
+    def __init__(self, parameters: Sequence[Value], traced: Tree | None) -> None:
+        self._traced = traced
         self._parameters = {f"p{at}": to_cell(value) for at, value in enumerate(parameters)}
         self._deadline = time.monotonic() + TIME_LIMIT_S
 
@@ -81,6 +97,7 @@ class _Query:
             whole = exp.select("*").from_("united")
             whole.set("order", query.args["order"].pop())
             return self.items(whole, {"united": self._set_operation(query, tables)})
+        _name_alike(query)
         left, right = self.items(query.this, tables), self.items(query.expression, tables)
         if isinstance(query, exp.Union):
             items = left + right
@@ -91,7 +108,7 @@ class _Query:
         return list(_distinct(items)) if query.args.get("distinct") else items
 
     def _select(self, select: Tree, tables: Named, stop: int) -> list[Item]:
-        plan = Plan(select, Translator(partial(self.items, tables=tables)))
+        plan = Plan(select, Translator(partial(self.items, tables=tables)), select is self._traced)
         with closing(sqlite3.connect(":memory:")) as database:
             try:
                 self._prepare(database, plan.tables)
@@ -121,7 +138,7 @@ def _only_reading(action: int, *_: str | None) -> int:
 def _load(database: sqlite3.Connection, table: Table) -> None:
     def cell(item: Item, path: Path, as_key: bool) -> Cell:
         value = read_path(item.json, path)
-        return json_text(value) if as_key and not is_nullish(value) else to_cell(value)
+        return json_text(value) if as_key else to_cell(value)
 
     name, columns = table.sql_name, ["position INTEGER PRIMARY KEY", *table.columns.values()]
     database.execute(f"CREATE TABLE {name} ({', '.join(columns)})")
@@ -132,9 +149,8 @@ def _load(database: sqlite3.Connection, table: Table) -> None:
             for position, item in enumerate(table.items)
         ),
     )
-    for (_, as_key), column in table.columns.items():
-        if as_key:
-            database.execute(f"CREATE INDEX {name}_{column} ON {name} ({column})")
+    for at, key in enumerate(sorted(table.keys)):
+        database.execute(f"CREATE INDEX {name}_{at} ON {name} ({key})")
 
 
 def _bounded(rows: Iterable[Sequence[Cell]]) -> Iterator[Sequence[Cell]]:

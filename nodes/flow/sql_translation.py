@@ -15,7 +15,7 @@ from sqlglot.errors import SqlglotError
 
 from ..errors import NodeError
 from ..items import Item
-from .sql_values import ALLOWED, FALSE, TRUE
+from .sql_values import AGGREGATES, ALLOWED, FALSE, TRUE
 
 Path = tuple[str, ...]
 Tree = Any
@@ -69,6 +69,8 @@ class Table:
         self.items = items
         self.columns: dict[tuple[Path, bool], str] = {}
         """By the field's path, and whether the column holds it as text, to join on."""
+        self.keys: set[str] = set()
+        """The SQL of each value that gets an index."""
 
     @cached_property
     def fields(self) -> set[str]:
@@ -100,6 +102,11 @@ def locate(field: Tree, scope: Sequence[Table]) -> tuple[Table, Path]:
     if not scope or (holder is None and re.fullmatch(r"input\d+", head)):
         raise NodeError(f"The query reads {'.'.join(path)}, but not from a table that it names")
     return holder or scope[0], path
+
+
+def sources_of(select: Tree) -> list[Tree]:
+    """Its FROM and its JOINs."""
+    return list(filter(None, (select.args.get("from_"), *(select.args.get("joins") or ()))))
 
 
 def output_name(column: Tree, scope: Sequence[Table]) -> str:
@@ -135,7 +142,7 @@ class Translator:
     def bind(self, select: Tree) -> list[Table]:
         """Puts a new table in the place of each one that the SELECT reads."""
         bound: list[Table] = []
-        for clause in filter(None, (select.args.get("from_"), *select.args.get("joins", ()))):
+        for clause in sources_of(select):
             source = clause.this
             table = Table(source.alias_or_name, f"t{len(self.tables)}", self._items_of(source))
             clause.set("this", exp.table_(table.sql_name))
@@ -165,24 +172,54 @@ class Translator:
             return _blob(TRUE if tree.this else FALSE)
         if isinstance(tree, exp.Anonymous) and tree.name.lower() not in ALLOWED:
             raise NodeError(f"The SQL function {tree.name} is not supported")
-        if isinstance(tree, exp.Window | exp.With):
-            raise NodeError("OVER, and WITH inside a condition, are not supported")
-        return _with_javascript_meaning(self.parts(tree, scope))
+        if isinstance(tree, exp.Window | exp.With | exp.RegexpLike):
+            raise NodeError("OVER, REGEXP, and WITH inside a condition, are not supported")
+        tree = self.parts(tree, scope)
+        if isinstance(tree, exp.EQ):
+            self._index(tree)
+        return _with_javascript_meaning(tree)
+
+    def _index(self, equality: Tree) -> None:
+        """An equality between two tables is looked up, where it would be tried on all pairs."""
+        sides = equality.this, equality.expression
+        owners = [{column.table for column in side.find_all(exp.Column)} for side in sides]
+        if all(len(names) == 1 for names in owners) and owners[0] != owners[1]:
+            for side, (name,) in zip(sides, owners, strict=True):
+                if not any(map(_varies, side.walk())):
+                    key = side.copy().transform(_unqualified).sql(dialect="sqlite")
+                    next(table for table in self.tables if table.sql_name == name).keys.add(key)
 
     def _join(self, join: Tree, scope: Sequence[Table]) -> Tree:
-        if join.args.get("using") or join.method or join.kind in ("SEMI", "ANTI"):
+        if join.method or join.kind in ("SEMI", "ANTI"):
             raise NodeError("Write each join as JOIN ... ON")
+        if using := join.args.get("using"):
+            at = [table.sql_name for table in scope].index(join.this.name)
+            left, right = scope[at - 1].name, scope[at].name
+            pairs = (exp.column(key.name, left).eq(exp.column(key.name, right)) for key in using)
+            join.set("using", None)
+            join.set("on", exp.and_(*pairs))
         if join.kind == "OUTER" and not join.side:
             join.set("side", "FULL")
         on = join.args.get("on")
         sides = [on.this, on.expression] if isinstance(on, exp.EQ) else []
         if not sides or not all(map(is_field, sides)):
             return self.parts(join, scope)
-        # A join on one field compares it as text, so that 1 matches "1".
+        # A join on one field compares it as text, as in n8n: 1 matches "1", and null null.
         for side in sides:
             table, path = locate(side, scope)
             side.replace(table.column(path, as_key=True))
+        self._index(on)
         return join
+
+
+def _varies(tree: Tree) -> bool:
+    """Whether it depends on more than its row, and so cannot be indexed."""
+    is_aggregate = isinstance(tree, exp.Anonymous) and tree.name.lower() in AGGREGATES
+    return is_aggregate or isinstance(tree, exp.Query | exp.Placeholder)
+
+
+def _unqualified(tree: Tree) -> Tree:
+    return exp.column(tree.name) if isinstance(tree, exp.Column) else tree
 
 
 def _with_javascript_meaning(tree: Tree) -> Tree:
@@ -191,8 +228,11 @@ def _with_javascript_meaning(tree: Tree) -> Tree:
     if isinstance(tree, exp.Between):
         low = _call("js_gte", tree.this, tree.args["low"])
         return exp.paren(exp.and_(low, _call("js_lte", tree.this.copy(), tree.args["high"])))
-    if isinstance(tree, exp.Not):
+    if isinstance(tree, exp.Not) and not isinstance(tree.this, exp.In):
         return exp.Not(this=_call("coalesce", tree.this, exp.Literal.number(0)))
+    if isinstance(tree, exp.Anonymous) and tree.name.lower() == "sum":
+        no_rows = _call("count", exp.Star()).eq(0)
+        return _call("iif", no_rows, exp.Literal.number(0), tree.copy())
     if isinstance(tree, exp.Cast) and tree.to.is_type(*exp.DataType.TEXT_TYPES):
         return _call("js_text", tree.this)
     if isinstance(tree, exp.Cast) and not tree.to.is_type(*exp.DataType.NUMERIC_TYPES):

@@ -4,6 +4,7 @@ import math
 import operator
 import sqlite3
 from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..values import (
     MAX_SAFE_INTEGER,
     UNDEFINED,
     Value,
+    in_order,
     is_nullish,
     is_number,
     plain_number,
@@ -53,8 +55,12 @@ def _add(a: Value, b: Value) -> Value:
 
 
 def _in_order(order: Callable[[Value, Value], bool], a: Value, b: Value) -> int:
-    both_text = isinstance(a, str) and isinstance(b, str)
-    return int(order(a, b) if both_text else order(to_number(a), to_number(b)))
+    return int(in_order(order, a, b))
+
+
+def _date_part(part: str, value: Value) -> int:
+    moment = datetime.fromisoformat(to_text(value))
+    return getattr(moment.astimezone() if moment.tzinfo else moment, part)
 
 
 def _round(value: Value, digits: Value = 0) -> float:
@@ -82,6 +88,9 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "floor": partial(_applied, math.floor, to_number),
     "ceil": partial(_applied, math.ceil, to_number),
     "ceiling": partial(_applied, math.ceil, to_number),
+    "sqrt": partial(_applied, math.sqrt, to_number),
+    "power": lambda base, exponent: math.pow(to_number(base), to_number(exponent)),
+    **{part: partial(_date_part, part) for part in ("year", "month", "day", "hour", "minute")},
     "greatest": max,
     "least": min,
 }

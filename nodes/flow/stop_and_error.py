@@ -23,7 +23,11 @@ class WithObject(Fields, frozen=True):
 
 
 class StopAndError(NodeType):
-    """Fails with a message, or with a JSON object that describes the error."""
+    """Fails with a message, or with a JSON object that describes the error.
+
+    An object's `message`, `description` or `error` becomes the message, and all of it is kept
+    with the error. The run ends there, unless the node is set to go on after errors.
+    """
 
     title = "Stop and Error"
     versions = (1,)

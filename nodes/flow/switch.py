@@ -1,5 +1,5 @@
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
@@ -21,10 +21,11 @@ from ..values import (
     to_number,
     to_text,
 )
-from .comparisons import Comparison, Comparisons
+from .comparisons import Comparisons
 from .conditions import Conditions
+from .failures import pass_nothing, unknown_choice
 from .questions import Questions
-from .routing import Routed, Rules, Trial, route
+from .routing import Routed, Rules, route
 
 MAX_OUTPUTS = 1000
 DEFAULT_OUTPUTS = 4
@@ -60,16 +61,10 @@ class ByComparison(Rules, frozen=True):
     rules: Comparisons = Comparisons()
     fallback_output: Value = -1
 
-    def comparisons(self) -> list[Comparison]:
-        return [replace(rule, value1=self.value1) for rule in self.rules.in_order()]
-
-    def trials(self) -> Iterable[Trial]:
-        return (each.holds for each in self.comparisons() if each.may_ask)
-
     def choose(self, questions: Questions) -> Sequence[int]:
-        for comparison in self.comparisons():
-            if comparison.holds(questions):
-                return (_output(comparison.output),)
+        for rule in self.rules.in_order():
+            if replace(rule, value1=self.value1).holds(questions):
+                return (_output(rule.output),)
         return () if self.fallback_output == -1 else (_output(self.fallback_output),)
 
 
@@ -88,9 +83,6 @@ class ByConditions(Rules, frozen=True):
     rules: list[Rule] = []
     options: RuleOptions = RuleOptions()
 
-    def trials(self) -> Iterable[Trial]:
-        return (trial for rule in self.rules for trial in rule.conditions.trials())
-
     def choose(self, questions: Questions) -> Iterator[int]:
         met = False
         for output, rule in enumerate(self.rules):
@@ -105,7 +97,7 @@ class ByConditions(Rules, frozen=True):
 
 
 class Mode(Fields, frozen=True):
-    mode: Literal["rules", "expression"] = "rules"
+    mode: str = "rules"
 
 
 class DataType(Fields, frozen=True):
@@ -157,13 +149,19 @@ def _failed(index: int, item: Item, error: NodeError) -> Routed:
 
 
 class Switch(NodeType):
-    """Sends each item to the output of the rule that it meets, or that an expression names."""
+    """Sends each item to the output of the rule that it meets, or that an expression names.
+
+    Rules are tried in order and written as for If. From version 3 on, an item can go to every
+    rule that it meets. One that meets none is dropped, unless there is a fallback output.
+    Outputs are numbered from 0, and there are 1,000 at most.
+    """
 
     title = "Switch"
     versions = (1, 2, 3, 3.1, 3.2, 3.3, 3.4)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
+        self._unknown = unknown_choice(node.parameters, mode=("rules", "expression"))
         self._rules = _plan(node)
         self._count = Parameters(Count, {"count": _count(node)})
 
@@ -173,6 +171,8 @@ class Switch(NodeType):
         return Ports(outputs=int(count) if 0 <= count <= MAX_OUTPUTS else DEFAULT_OUTPUTS)
 
     async def run(self, context: Context) -> Outputs:
+        if self._unknown:
+            return pass_nothing(context, self._unknown)
         count = (await self._count.for_item(context)).count
         if not 0 <= count <= MAX_OUTPUTS:
             raise NodeError(f"A Switch can have up to {MAX_OUTPUTS:,} outputs, not {count:,}")
