@@ -122,5 +122,6 @@ def _link(link: Link) -> JsonObject:
 def _file(run: Run, file: File) -> JsonObject:
     described: JsonObject = msgspec.to_builtins(file)
     del described["payload"]
+    described.pop("bare", None)
     data = b64encode(run.payloads.read(file.payload)).decode()
     return described | {"mimeType": file.mime_type, "data": data}

@@ -31,6 +31,8 @@ class Context:
         """Set it to replace the run's Execution Data."""
         self.console: list[str] = []
         """Lines that the node printed, kept with its task."""
+        self.shares_on_failure = False
+        """Set it so that changes to shared state last even if the node then fails."""
         self.failed_items: set[int] = set()
         """The input items that failed while the node went on."""
 

@@ -81,6 +81,10 @@ class Run(Protocol):
 
     def pinned(self, node: NodeName) -> Batch | None: ...
 
+    def parameters(self, node: NodeName) -> JsonObject:
+        """Unevaluated, with the defaults that files leave out."""
+        ...
+
     def memory(self, node: NodeName) -> JsonObject:
         """A copy of what the node keeps between its runs: n8n's node context."""
         ...

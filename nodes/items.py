@@ -19,6 +19,8 @@ class File(Struct, frozen=True, omit_defaults=True, rename="camel"):
     file_extension: str | None = None
     file_type: str | None = None
     directory: str | None = None
+    bare: bool = False
+    """Pinned or made by code without a `fileSize`, so that expressions see none."""
 
 
 class Link(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -8,8 +8,10 @@ from .catalog import class_for
 from .errors import UnsupportedError
 from .expressions import needs_of
 from .node_type import Need, NodeType
+from .parameters import Parameters
 from .triggers import ERROR_TRIGGER, MANUAL_TRIGGERS, is_trigger
 from .triggers.trigger import Trigger
+from .values import JsonObject
 
 
 class Program:
@@ -23,6 +25,15 @@ class Program:
             node = self.workflow.nodes[name]
             self._behaviours[name] = Trigger(node) if is_trigger(node) else class_for(node)(node)
         return self._behaviours[name]
+
+    def parameters(self, name: NodeName) -> JsonObject:
+        """The node's own, and the defaults of those that its behaviour reads."""
+        node = self.workflow.nodes[name]
+        defaults: JsonObject = {}
+        for each in () if self.problems([node]) else vars(self.behaviour(name)).values():
+            if isinstance(each, Parameters) and each.raw is node.parameters:
+                defaults |= each.defaults()
+        return defaults | node.parameters
 
     def triggers(self) -> list[Node]:
         nodes = self.workflow.nodes.values()

@@ -56,7 +56,8 @@ class Attempt:
             )
         except Exception as error:
             failure = _failure_of(error)
-        self._shared = None
+        if not context.shares_on_failure:
+            self._shared = None
         passed_on = [context.copy_of(job.inputs[0])] if node.continues_on_error else []
         return outcomes.Threw(
             self._store_masked(failure),

@@ -7,7 +7,7 @@ import msgspec
 
 from ..engine.data import Millis
 from ..engine.lifecycle import Phase
-from ..engine.outcomes import PROCEED, Message
+from ..engine.outcomes import PROCEED, Message, Returned
 from ..store.interface import Conflict
 from ..store.rows import Write
 from .attempt import Attempt
@@ -99,7 +99,9 @@ class Driver:
         outcome = await attempt.outcome()
         if changes := attempt.changes():
             await run.commit()  # if the changes are refused, the node is entered again from here
-        if run.decide(outcome) and changes and run.state.phase is not Phase.PAUSED:
+        decided = run.decide(outcome)
+        discarded = run.state.phase is Phase.PAUSED and isinstance(outcome, Returned)
+        if decided and changes and not discarded:
             run.alongside.append(Write(changes=changes))
             await run.commit()
 

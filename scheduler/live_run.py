@@ -11,8 +11,9 @@ from ..engine.decide import decide
 from ..engine.events import Entry, Event
 from ..engine.fold import fold
 from ..engine.outcomes import Outcome
-from ..engine.workflow import Workflow
+from ..engine.workflow import NodeName, Workflow
 from ..nodes.program import Program
+from ..nodes.values import JsonObject
 from ..store.log_format import to_row
 from ..store.rows import Append, EventRow, Identity, Write, summary_of
 from .services import Services
@@ -51,6 +52,9 @@ class LiveRun(Run):
     @property
     def workflow(self) -> Workflow:
         return self.program.workflow
+
+    def parameters(self, node: NodeName) -> JsonObject:
+        return self.program.parameters(node)
 
     async def catch_up(self) -> None:
         """Folds the stored log, and lets other runs go on meanwhile."""
