@@ -1,7 +1,7 @@
 import os
 from collections.abc import Iterable
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ...engine.workflow import Node
 from ..context import Context
@@ -27,7 +27,7 @@ class Settings(Fields, frozen=True):
 class Values(Fields, frozen=True):
     """What each expression in the command gives, after one space that makes it text."""
 
-    texts: list[str] = []
+    texts: list[str] = field(default_factory=list[str])
 
 
 class Reply(Struct, frozen=True):
@@ -81,6 +81,10 @@ async def _send(command: str, _: str) -> Reply:
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith(OWN_SETTINGS)
     }
-    ended = await run_process([SHELL, "-c", command], environment, max_output_bytes=MAX_OUTPUT_BYTES)
-    stdout, stderr = (data.decode(errors="replace").strip() for data in (ended.stdout, ended.stderr))
+    ended = await run_process(
+        [SHELL, "-c", command], environment, max_output_bytes=MAX_OUTPUT_BYTES
+    )
+    stdout, stderr = (
+        data.decode(errors="replace").strip() for data in (ended.stdout, ended.stderr)
+    )
     return Reply(stdout, stderr, ended.fault)

@@ -9,11 +9,12 @@ from ..node_type import Need, NodeType
 from ..values import Value
 from .code import failed_item, source_from
 from .returned import item_from, items_from
-from .user_code import Outcome, needs_of_source, outcomes_of
+from .user_code import Outcome, Style, needs_of_source, outcomes_of
 
 
 class _OlderCode(NodeType):
-    """Unlike Code, these treat a result of the wrong shape as they do an error that was thrown."""
+    """Unlike Code, these treat a result of the wrong shape as they do an error that was thrown,
+    and keep their changes to static data when they fail."""
 
     versions = (1,)
     default_source: ClassVar[str]
@@ -25,6 +26,10 @@ class _OlderCode(NodeType):
     def needs(self) -> Iterable[Need]:
         return needs_of_source(self._source)
 
+    async def _outcomes(self, context: Context, style: Style) -> list[Outcome]:
+        context.shares_on_failure = True
+        return await outcomes_of(context, self._source, style)
+
 
 class Function(_OlderCode):
     """The forerunner of Code for all items: JavaScript that is given `items` and returns them."""
@@ -33,7 +38,7 @@ class Function(_OlderCode):
     default_source = "for (const item of items) item.json.myNewField = 1; return items;"
 
     async def run(self, context: Context) -> Outputs:
-        (outcome,) = await outcomes_of(context, self._source, "function")
+        (outcome,) = await self._outcomes(context, "function")
         try:
             return [items_from(_value_of(outcome), context.run.payloads, strict=False)]
         except NodeError as error:
@@ -48,7 +53,7 @@ class FunctionItem(_OlderCode):
 
     async def run(self, context: Context) -> Outputs:
         items: list[Item] = []
-        for index, outcome in enumerate(await outcomes_of(context, self._source, "functionItem")):
+        for index, outcome in enumerate(await self._outcomes(context, "functionItem")):
             try:
                 returned = _value_of(outcome) | {"pairedItem": index}
                 items.append(item_from(returned, context.run.payloads, index))

@@ -14,15 +14,15 @@ from msgspec import Struct
 
 from ..context import Context
 from ..errors import Failure, NodeError
-from ..expressions.lineage import item_at
+from ..expressions.lineage import Break, item_at
 from ..expressions.run_data import RunData
 from ..items import Item, Outputs
 from ..javascript import limits
+from ..javascript.console import print_line
 from ..values import JsonObject, Value, is_object
 from .code import failed_item
 from .process import run_process
 from .returned import item_from, items_from
-from .user_code import MAX_CONSOLE_CHARACTERS, print_line
 
 MAX_OUTPUT_BYTES = 256 << 20
 """For each of the returned JSON and what the code prints."""
@@ -74,7 +74,7 @@ async def _outcomes(context: Context, source: str, each_item: bool) -> list[_Out
         max_seconds=limits.code_seconds(),
     )
     for line in io.TextIOWrapper(io.BytesIO(ended.stderr), "utf-8", "replace"):
-        if not print_line(context.console, line.removesuffix("\n")[:MAX_CONSOLE_CHARACTERS]):
+        if not print_line(context.console, line.removesuffix("\n")):
             break
     if ended.fault:
         raise NodeError(
@@ -98,7 +98,10 @@ def _job(context: Context, source: str, each_item: bool) -> JsonObject:
         return [shown(item) for item in context.run.payloads.items(batch)]
 
     def ancestor(node: str, index: int) -> JsonObject:
-        return shown(item_at(context.run, data.ancestor(node, index)))
+        end = data.ancestor(node, index)
+        if isinstance(end, Break):
+            raise end.error(node)
+        return shown(item_at(context.run, end))
 
     return {
         "source": source,
@@ -107,7 +110,8 @@ def _job(context: Context, source: str, each_item: bool) -> JsonObject:
         "records": context.node.parameters.get("language") == "python",
         "maxMemoryBytes": limits.memory_mb() << 20,
         "items": [
-            shown(item) | {"pairedItem": {"item": index}} for index, item in enumerate(context.items)
+            shown(item) | {"pairedItem": {"item": index}}
+            for index, item in enumerate(context.items)
         ],
         "nodes": {
             node: {
@@ -120,7 +124,7 @@ def _job(context: Context, source: str, each_item: bool) -> JsonObject:
             "_execution": {"id": context.run.id},
             "_runIndex": context.run_index,
             "_vars": dict(context.host.variables()) if "_vars" in source else {},
-            "_workflow": {"active": workflow.active, "id": workflow.id, "name": workflow.name},
+            "_workflow": {"active": data.is_active, "id": workflow.id, "name": workflow.name},
         },
     }
 

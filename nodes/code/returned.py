@@ -9,7 +9,16 @@ from ...engine.data import Digest, Source
 from ..errors import NodeError
 from ..host import Payloads
 from ..items import File, Item, Link
-from ..values import JsonObject, Value, is_array, is_number, is_object, is_truthy, to_text
+from ..values import (
+    JsonObject,
+    Value,
+    is_array,
+    is_number,
+    is_object,
+    is_truthy,
+    to_number,
+    to_text,
+)
 
 ITEM_KEYS = frozenset(("json", "binary", "pairedItem", "error", "index"))
 
@@ -28,6 +37,7 @@ class _ReturnedFile(Struct, rename="camel"):
     file_extension: str | None = None
     file_type: str | None = None
     directory: str | None = None
+    bare: bool = False
 
 
 def items_from(returned: Value, payloads: Payloads, *, strict: bool = True) -> list[Item]:
@@ -54,7 +64,9 @@ def item_from(returned: JsonObject, payloads: Payloads, index: int) -> Item:
     for key, value in (("json", json), ("binary", binary)):
         if not is_object(value):
             raise NodeError(f'The "{key}" of a returned item must be an object', item_index=index)
-    item = Item(returned["json"], _paired(returned.get("pairedItem")))
+    item = Item(returned["json"])
+    if "pairedItem" in returned:
+        item.paired = _paired(returned["pairedItem"])
     if binary:
         item.binary = {field: _file(field, file, payloads) for field, file in binary.items()}
     if is_truthy(error):
@@ -86,17 +98,19 @@ def _around_files(fields: JsonObject) -> JsonObject:
     return {"binary": fields.pop("binary"), "json": fields}
 
 
-def _paired(paired: Value) -> int | list[Link] | None:
+def _paired(paired: Value) -> int | list[Link]:
     links = [link for each in (paired if is_array(paired) else [paired]) if (link := _link(each))]
     if len(links) == 1 and not links[0].input and links[0].source is None:
         return links[0].item
-    return links if links or is_array(paired) else None
+    return links
 
 
 def _link(link: Value) -> Link | None:
     if not is_object(link):
         link = {"item": link}
     item, input, overwrite = link.get("item"), link.get("input"), link.get("sourceOverwrite")
+    if isinstance(item, str) and item.isdecimal():  # as `for (const index in items)` gives it
+        item = to_number(item)
     if not is_number(item):
         return None
     source = None
@@ -128,6 +142,7 @@ def _file(field: str, returned: Value, payloads: Payloads) -> File:
         file.file_extension,
         file.file_type,
         file.directory,
+        file.bare,
     )
 
 

@@ -19,15 +19,13 @@ from ..expressions.needs import needs_of_code
 from ..expressions.run_data import RunData
 from ..items import File
 from ..javascript import limits
+from ..javascript.console import print_line
 from ..javascript.job import Job
 from ..node_type import Need
 from ..values import UNDEFINED, JsonObject, Value
 
 Style = Literal["allItems", "eachItem", "function", "functionItem", "value"]
 """An entry of js/code/styles.js."""
-
-MAX_CONSOLE_LINES = 1000
-MAX_CONSOLE_CHARACTERS = 200_000
 
 MODULES = Path(__file__).parents[1] / "javascript" / "js" / "modules" / "index.json"
 LIBRARIES = ("jmespath", "luxon")
@@ -79,7 +77,7 @@ async def outcomes_of(
         questions={
             **answers.questions(),
             "offered": _offered,
-            "print": partial(_print, context.console),
+            "print": partial(print_line, context.console),
             "staticData": partial(_static_data, context),
         },
         calls={
@@ -110,15 +108,6 @@ def _offered() -> _Offered:
     listed = msgspec.json.decode(MODULES.read_bytes(), type=_Offered)
     modules = {name: f"modules/{file}" for name, file in listed.modules.items()}
     return _Offered(listed.globals, modules | {name: name for name in LIBRARIES})
-
-
-def _print(console: list[str], line: str) -> bool:
-    """Whether there is room for more."""
-    console.append(line)
-    if len(console) < MAX_CONSOLE_LINES and sum(map(len, console)) < MAX_CONSOLE_CHARACTERS:
-        return True
-    console.append("(the console is full: further lines are dropped)")
-    return False
 
 
 def _static_data(context: Context, kind: Value) -> JsonObject:

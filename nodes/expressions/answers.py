@@ -2,19 +2,19 @@
 
 import base64
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Raw, convert
 
 from ...engine.data import Digest, Source
 from ...engine.workflow import NodeName
-from ..errors import Failure, NodeError
 from ..items import Item
+from ..javascript.console import print_line
 from ..javascript.job import Questions
-from ..labels import FULL, save_label
+from ..labels import save_label
 from ..values import JsonObject, Value, to_json, to_text
-from .lineage import Place, batch_at, item_at
+from .lineage import Break, Place, batch_at, item_at
 from .run_data import RunData
 from .template import split
 
@@ -59,6 +59,7 @@ class Answers:
             "runCount": self._run_count,
             "setLabel": self._set_label,
             "templateParts": split,
+            "trace": self._trace,
             "vars": self._vars,
         }
 
@@ -72,7 +73,7 @@ class Answers:
         return {
             "runId": self._run.id,
             "mode": self._run.mode,
-            "workflow": {"active": workflow.active, "id": workflow.id, "name": workflow.name},
+            "workflow": {"active": self._data.is_active, "id": workflow.id, "name": workflow.name},
             "node": {
                 "name": node.name,
                 "id": node.id,
@@ -99,14 +100,23 @@ class Answers:
         return source, batch.count
 
     def _ancestors(self, node: NodeName, indexes: list[Value]) -> dict[str, Any]:
-        """Each ancestor once, and for each index its ancestor's number or why it has none."""
+        return self._ends(node, (self._data.ancestor(node, index) for index in indexes))
+
+    def _trace(self, node: NodeName, start: NodeName, *numbers: Value) -> dict[str, Any]:
+        output, run_index, position = numbers
+        source, _ = self._data.output(start, output, run_index)
+        place = Place(source, position if type(position) is int else -1)
+        return self._ends(node, [self._data.trace(place, self._data.node(node).name)])
+
+    def _ends(self, node: NodeName, ends: Iterable[Place | Break]) -> dict[str, Any]:
+        """Each ancestor once, and for each end its ancestor's number or why it has none."""
         numbers: dict[Place, int] = {}
-        found: list[int | Failure] = []
-        for index in indexes:
-            try:
-                found.append(numbers.setdefault(self._data.ancestor(node, index), len(numbers)))
-            except NodeError as error:
-                found.append(error.failure)
+        found = [
+            {"error": end.error(node).failure, "quiet": end.quiet}
+            if isinstance(end, Break)
+            else numbers.setdefault(end, len(numbers))
+            for end in ends
+        ]
         run = self._run
         items = [
             (place.source, batch_at(run, place.source).count, place.position, item_at(run, place))
@@ -121,7 +131,7 @@ class Answers:
         return self._run.memory(self._data.node(node).name)
 
     def _parameters(self, node: NodeName) -> JsonObject:
-        return self._data.node(node).parameters
+        return self._run.parameters(self._data.node(node).name)
 
     def _vars(self) -> dict[str, str]:
         return dict(self._context.host.variables())
@@ -137,7 +147,7 @@ class Answers:
         return self._run.labels() if self._context.labels is None else self._context.labels
 
     def _set_label(self, key: Value, value: Value) -> None:
+        """As in n8n, a label that cannot be saved does not fail the run."""
         labels = self._context.labels = self._labels()
-        obstacle = save_label(labels, to_text(key), value)
-        if obstacle not in (None, FULL):
-            raise NodeError(f"Cannot save the label {key!r}: {obstacle}")
+        if obstacle := save_label(labels, to_text(key), value):
+            print_line(self._context.console, f"The label {key!r} was not saved: {obstacle}")

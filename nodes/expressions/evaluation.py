@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from msgspec import convert
+from msgspec import Struct, convert
 
 from ..context import Context
 from ..errors import Failure, NodeError
@@ -22,7 +22,13 @@ ITEMS_PER_TURN = 2000
 Special = tuple[list[int | str], Literal["undefined", "number", "moment", "error"], Any]
 """What JSON cannot hold: its path among the rows, its kind, and its detail."""
 
-Packed = tuple[list[list[Value]], list[Special]]
+FEW_EVALUATIONS = 100
+"""Up to so many, a node's expressions may share their crossing with other runs'."""
+
+
+class Packed(Struct, array_like=True):
+    rows: list[list[Value]]
+    specials: list[Special]
 
 
 async def evaluate(
@@ -73,20 +79,21 @@ async def in_v8(
 ) -> list[list[Value]]:
     answers = Answers(data)
     evaluations = len(templates) * len(indexes)
-    rows, specials = await Job(
+    job = Job(
         data.context,
         "expressions/evaluate:evaluate",
         [[template.parts for template in templates], answers.given(indexes, variables)],
         Packed,
         seconds=limits.EXPRESSION_SECONDS + limits.SECONDS_PER_EVALUATION * evaluations,
         questions=answers.questions(),
-    ).run()
-    for (*path, last), kind, detail in specials:
-        holder: Any = rows
+    )
+    packed = await (job.run_in_company() if evaluations <= FEW_EVALUATIONS else job.run())
+    for (*path, last), kind, detail in packed.specials:
+        holder: Any = packed.rows
         for key in path:
             holder = holder[key]
         holder[last] = _special(kind, detail)
-    return rows
+    return packed.rows
 
 
 def _special(kind: str, detail: Any) -> Value:

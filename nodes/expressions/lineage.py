@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ...engine.data import Batch, Source, Task
 from ...engine.workflow import NodeName
+from ..errors import NodeError
 from ..host import Payloads
 from ..items import Item
 
@@ -46,10 +47,16 @@ class Break(Struct, frozen=True, gc=False):
 
     way: Way
     node: NodeName
+    quiet: bool = False
+    """The trail just ends, as for an item from a Merge's other input. As in n8n, that leaves an
+    expression undefined, and fails only Code."""
 
-    def explain(self, target: NodeName) -> str:
+    def error(self, target: NodeName) -> NodeError:
         cause = _EXPLANATIONS[self.way].format(node=self.node)
-        return f'Cannot tell which item of "{target}" is meant: {cause}'
+        return NodeError(
+            f'Cannot tell which item of "{target}" is meant: {cause}',
+            details={"lineage": self.way, "node": self.node},
+        )
 
 
 Traced = dict[Place, Place | Break]
@@ -71,12 +78,15 @@ def parents(history: History, place: Place) -> list[Place] | Break:
     links = item_at(history, place).links
     if not links:
         return Break("none recorded" if history.pinned(node) is None else "pinned", node)
+    links = [link for link in links if 0 <= link.input < len(inputs)]
     places = [
         Place(source, link.item)
         for link in links
-        if 0 <= link.input < len(inputs) and (source := link.source or inputs[link.input].source)
+        if (source := link.source or inputs[link.input].source)
     ]
-    return places or Break("no path", node)
+    if places:
+        return places
+    return Break("no path", node, quiet=not links or not any(fed.source for fed in inputs))
 
 
 def trace(
@@ -104,7 +114,7 @@ def _step(history: History, place: Place, target: NodeName) -> Place | Break | l
     if source.run_index >= len(history.tasks(source.node)):
         return Break("not yet run", source.node)
     if not 0 <= place.position < batch_at(history, source).count:
-        return Break("bad index", source.node)
+        return Break("bad index", source.node, quiet=source.node != target or place.position < 0)
     return place if source.node == target else parents(history, place)
 
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ..items import Item
 from ..values import MAX_SAFE_INTEGER, UNDEFINED, Value, is_array, is_object, to_text
-from .lineage import item_at
+from .lineage import Break, item_at
 from .run_data import RunData
 
 
@@ -33,7 +33,7 @@ _INHERITED = re.compile(
 )
 """Keys that every object has, or that an expression may not read."""
 
-Root = Callable[[RunData, int], Item]
+Root = Callable[[RunData, int], Item | None]
 
 
 class Path(Struct, frozen=True):
@@ -41,7 +41,8 @@ class Path(Struct, frozen=True):
     keys: tuple[str, ...]
 
     def value(self, data: RunData, index: int) -> Value:
-        value: Value = self.root(data, index).json
+        item = self.root(data, index)
+        value: Value = UNDEFINED if item is None else item.json
         for key in self.keys:
             if type(value) is dict:
                 value = value.get(key, UNDEFINED)  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
@@ -53,7 +54,7 @@ class Path(Struct, frozen=True):
                 value = value[int(key)] if int(key) < len(value) else UNDEFINED
             else:
                 raise DoubtError
-        return value if type(value) is str else _as_javascript_has_it(value)
+        return _as_javascript_has_it(value)
 
 
 _INDEX = re.compile(r"0|[1-9][0-9]{0,9}")
@@ -104,7 +105,15 @@ def _input_item(data: RunData, index: int) -> Item:
 
 
 def _ancestor_in(node: str) -> Root:
-    return lambda data, index: item_at(data.context.run, data.ancestor(node, index))
+    def ancestor(data: RunData, index: int) -> Item | None:
+        end = data.ancestor(node, index)
+        if not isinstance(end, Break):
+            return item_at(data.context.run, end)
+        if end.quiet:
+            return None
+        raise end.error(node)
+
+    return ancestor
 
 
 def _first_of(node: str) -> Root:
@@ -119,6 +128,8 @@ def _first_of(node: str) -> Root:
 
 def _as_javascript_has_it(value: Value) -> Value:
     """A copy. JavaScript would put numbered keys first, and round a large number."""
+    if type(value) is str or (type(value) is int and abs(value) <= MAX_SAFE_INTEGER):
+        return value
     if is_object(value):
         if any(key.isdigit() for key in value):
             raise DoubtError

@@ -30,6 +30,11 @@ class RunData:
         self.count = self.batch.count if count is None else min(count, self.batch.count)
         self._connected: dict[NodeName, int | None] = {}
 
+    @property
+    def is_active(self) -> bool:
+        """A file that is run by hand is not deployed, whatever it says."""
+        return self._run.workflow.active and self._run.mode != "cli"
+
     @cached_property
     def input(self) -> Sequence[Item]:
         return self._run.payloads.items(self.batch)
@@ -59,24 +64,23 @@ class RunData:
             raise NodeError(f'No connection leads from "{name}" to "{self.context.node.name}"')
         return output
 
-    def ancestor(self, name: NodeName, index: Value) -> Place:
+    def ancestor(self, name: NodeName, index: Value) -> Place | Break:
         """That node's item from which the input item descends."""
         self.node(name)
         here = self.context.node.name
         if name == here or self._output_towards_here(name) is None:
-            end = Break("no path", here)
-        elif not self._run.tasks(name):
-            end = Break("not yet run", name)
-        elif self._source is None:
-            end = Break("no path", here)
-        elif type(index) is not int or not 0 <= index < self.count:
-            end = Break("bad index", self._source.node)
-        else:
-            traced = _traced.setdefault(self._run.payloads, {}).setdefault(name, {})
-            end = lineage.trace(self._run, Place(self._source, index), name, traced)
-        if isinstance(end, Break):
-            raise NodeError(end.explain(name), details={"lineage": end.way, "node": end.node})
-        return end
+            return Break("no path", here)
+        if not self._run.tasks(name):
+            return Break("not yet run", name)
+        if self._source is None:
+            return Break("no path", here)
+        if type(index) is not int or not 0 <= index < self.count:
+            return Break("bad index", self._source.node)
+        return self.trace(Place(self._source, index), name)
+
+    def trace(self, start: Place, name: NodeName) -> Place | Break:
+        traced = _traced.setdefault(self._run.payloads, {}).setdefault(name, {})
+        return lineage.trace(self._run, start, name, traced)
 
     def node(self, name: Value) -> Node:
         if not isinstance(name, str) or name not in self._run.workflow.nodes:

@@ -15,7 +15,9 @@ from msgspec import Raw, Struct
 
 from ..context import Context
 from ..errors import Failure, NodeError
+from ..values import JsonObject
 from . import limits
+from .convoys import Convoys
 from .process import Process
 from .sandbox import Sandbox
 
@@ -29,8 +31,6 @@ Calls = Mapping[str, Callable[..., Awaitable[Any]]]
 
 HERE = Path(__file__).resolve().parent
 MAX_CALLS_IN_FLIGHT = 64
-
-_encode = msgspec.json.Encoder().encode
 
 
 class State(Struct, rename="camel"):
@@ -58,16 +58,19 @@ class Job(Generic[Result]):
         calls: Calls | None = None,
     ) -> None:
         self._context = context
+        self._sandbox = context.host.resources.get(Sandbox)
+        self.workflow_id = context.run.workflow.id
         self._start = {"function": function, "arguments": arguments, "zone": context.run.timezone}
         self._result_type = result_type
         self._seconds = seconds
         self._questions = questions or {}
         self._calls = calls or {}
+        self._seeds: dict[int, str] = {}
         self._computed = 0.0
         self._slept = 0.0
 
     async def run(self) -> Result:
-        sandbox = self._context.host.resources.get(Sandbox)
+        sandbox = self._sandbox
         process = await sandbox.acquire()
         try:
             state = await self._turn(process, self._start)
@@ -75,21 +78,34 @@ class Job(Generic[Result]):
                 state = await self._see_through(process, state)
         finally:
             sandbox.release(process)
+        return self._result(state)
+
+    async def run_in_company(self) -> Result:
+        """For a job that is likely to be quick, awaits nothing and may be run twice."""
+        reply = await self._context.host.resources.get(Convoys).join(self, self._sandbox)
+        return await self.run() if reply is None else self._result(_decode(reply, State))
+
+    async def run_as_code(self) -> Result:
+        """For users' code, which may hold its process for long."""
+        async with self._sandbox.code_slots:
+            return await self.run()
+
+    def first_event(self) -> JsonObject:
+        return self._timed(self._start)
+
+    def _timed(self, event: JsonObject) -> JsonObject:
+        event["now"] = self._context.host.now()
+        return event
+
+    def _result(self, state: State) -> Result:
         if state.error:
             raise NodeError.of(state.error)
         return _decode(state.value, self._result_type)
 
-    async def run_as_code(self) -> Result:
-        """For users' code, which may hold its process for long."""
-        async with self._context.host.resources.get(Sandbox).code_slots:
-            return await self.run()
-
-    async def _turn(self, process: Process, event: dict[str, Any]) -> State:
-        event["now"] = self._context.host.now()
-        message = b"%b\n%b" % (_encode(self._context.run.workflow.id), _encode(event))
-        began = time.monotonic()
+    async def _turn(self, process: Process, event: JsonObject) -> State:
+        began, left = time.monotonic(), self._seconds - self._computed
         try:
-            reply = await process.turn(message, self._answer, self._seconds - self._computed)
+            reply = await process.turn(self.workflow_id, [self._timed(event)], [self.answer], left)
         except TimeoutError:
             raise NodeError(
                 f"The JavaScript was stopped after running for {self._seconds:.0f} s",
@@ -142,19 +158,21 @@ class Job(Generic[Result]):
         await asyncio.sleep(state.sleep_ms / 1000)
         return {"wake": True}
 
-    def _answer(self, question: bytes) -> bytes:
-        name, arguments = msgspec.json.decode(question, type=tuple[str, list[Any]])
+    def answer(self, name: str, arguments: list[Any]) -> JsonObject:
         own: Questions = {"source": _source, "seed": self._seed, "randomBytes": _random_bytes}
         try:
-            return _encode({"value": (own.get(name) or self._questions[name])(*arguments)})
+            return {"value": (own.get(name) or self._questions[name])(*arguments)}
         except NodeError as error:
-            return _encode({"error": error.failure})
+            return {"error": error.failure}
 
     def _seed(self, item: int) -> str:
         """Counted by item, since jobs for different items may come in any order."""
-        drawn = _seeds_drawn.setdefault(self._context, Counter())
-        drawn[item] += 1
-        return hashlib.sha256(f"{self._context.host.seed} {item} {drawn[item]}".encode()).hexdigest()
+        if item not in self._seeds:
+            drawn = _seeds_drawn.setdefault(self._context, Counter())
+            drawn[item] += 1
+            named = f"{self._context.host.seed} {item} {drawn[item]}"
+            self._seeds[item] = hashlib.sha256(named.encode()).hexdigest()
+        return self._seeds[item]
 
 
 _seeds_drawn: WeakKeyDictionary[Context, Counter[int]] = WeakKeyDictionary()
@@ -174,9 +192,14 @@ def _source(module: str) -> str:
     return path.read_text(encoding="utf-8")
 
 
+@cache
+def _decoder(kind: type[Result]) -> msgspec.json.Decoder[Result]:
+    return msgspec.json.Decoder(kind)
+
+
 def _decode(data: bytes | Raw, kind: type[Result]) -> Result:
     try:
-        return msgspec.json.decode(data, type=kind)
+        return _decoder(kind).decode(data)
     except RecursionError:
         raise NodeError("The JavaScript's result is nested too deeply") from None
     except msgspec.DecodeError as error:

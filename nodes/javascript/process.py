@@ -6,10 +6,14 @@ import socket
 import struct
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from ..errors import NodeError
+from ..values import JsonObject
 from . import limits
 
 HEADER = struct.Struct("<Q")
@@ -17,7 +21,11 @@ WORKER = Path(__file__).with_name("worker.py")
 INHERITED = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "TZ")
 """The rest of the environment may hold secrets."""
 
-Answerer = Callable[[bytes], bytes]
+Answerer = Callable[[str, list[Any]], JsonObject]
+"""From a question's name and arguments to its answer."""
+
+_encode = msgspec.json.Encoder().encode
+_decode_question = msgspec.json.Decoder(tuple[int, str, list[Any]]).decode
 
 
 class Process(asyncio.Protocol):
@@ -29,7 +37,7 @@ class Process(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._received = bytearray()
         self._state: asyncio.Future[bytes] = self._loop.create_future()
-        self._answer: Answerer = bytes
+        self._answerers: Sequence[Answerer] = ()
         self.gone: asyncio.Future[None] = self._loop.create_future()
         self._socket, theirs = socket.socketpair()
         with theirs:
@@ -50,12 +58,21 @@ class Process(asyncio.Protocol):
         )
         await self._state
 
-    async def turn(self, message: bytes, answer: Answerer, seconds: float) -> bytes:
-        """The job's state after the turn. Raises `TimeoutError` if it took too long."""
+    async def turn(
+        self,
+        workflow_id: str,
+        events: Sequence[JsonObject],
+        answerers: Sequence[Answerer],
+        seconds: float,
+    ) -> bytes:
+        """Gives each job its event. The reply has a line for each that was reached: its state.
+
+        Raises `TimeoutError` if the turn took too long.
+        """
         if not self.alive:
             raise self._death()
-        self._state, self._answer = self._loop.create_future(), answer
-        self._send(message)
+        self._state, self._answerers = self._loop.create_future(), answerers
+        self._send(b"%b\n%b" % (_encode(workflow_id), _encode(events)))
         alarm = self._loop.call_later(seconds, self._fail, TimeoutError())
         try:
             return await self._state
@@ -64,7 +81,7 @@ class Process(asyncio.Protocol):
             raise
         finally:
             alarm.cancel()
-            self._answer = bytes
+            self._answerers = ()
 
     def kill(self) -> None:
         self.alive = False
@@ -83,7 +100,8 @@ class Process(asyncio.Protocol):
             self._state.set_result(body)
             return
         try:
-            self._send(self._answer(body))
+            job, name, arguments = _decode_question(body)
+            self._send(_encode(self._answerers[job](name, arguments)))
         except Exception as error:
             self._fail(error)
 

@@ -46,10 +46,13 @@ const accessor = (name) => ({ get: () => read(name), set: (value) => own.set(nam
 const names = [...Object.keys(MAKERS), ...Variables.NAMES];
 pristine.defineGlobals(Object.fromEntries(names.map((name) => [name, accessor(name)])));
 
+/** Code that tests for one of these must take the branch that it takes in n8n, which lacks them. */
+const TESTED_EXTRA = /\btypeof[\s(]+(URL|URLSearchParams|structuredClone|queueMicrotask)\b/g;
+
 /** `session.variables` are those of the item in hand. */
-function begin(newSession) {
+function begin(newSession, source) {
   session = newSession;
-  own = new Map();
+  own = new Map(source.matchAll(TESTED_EXTRA).map(([, name]) => [name, undefined]));
   pristine.guard();
 }
 

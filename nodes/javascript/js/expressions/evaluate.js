@@ -17,6 +17,10 @@ class Packer {
     return null;
   }
 
+  get isInList() {
+    return this.path.length > 2 && typeof this.path.at(-1) === "number";
+  }
+
   packAt(key, value) {
     this.path.push(key);
     const packed = this.pack(value);
@@ -32,7 +36,7 @@ class Packer {
       case "number":
         return Number.isFinite(value) ? value : this.special("number", String(value));
       case "bigint":
-        return this.pack(Number(value));
+        return String(value);
       case "undefined":
         return this.special("undefined");
       case "object":
@@ -50,6 +54,8 @@ class Packer {
     if (typeof value.toJSON === "function") {
       if (value instanceof Date) return this.special("moment", ["Date", value.toJSON()]);
       if (!value.isLuxonDateTime) return this.pack(value.toJSON());
+      // n8n turns dates into text everywhere but in a list, where an invalid one ends as null.
+      if (!value.isValid && !this.isInList) return String(value);
       return this.special("moment", ["DateTime", value.toJSON(), value.zoneName ?? "UTC"]);
     }
     return Object.fromEntries(Object.keys(value).map((key) => [key, this.packAt(key, value[key])]));

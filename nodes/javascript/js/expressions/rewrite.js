@@ -74,6 +74,14 @@ class Rewriter {
       case "UnaryExpression":
         this.changes ||= node.operator === "delete";
         break;
+      case "TemplateLiteral":
+        if (node.expressions.some((part) => part.type === "ChainExpression")) {
+          throw new ExpressionError(
+            "As in n8n, ${a?.b} cannot stand alone in a template literal",
+            "Say what a missing value gives, as in ${a?.b ?? ''}",
+          );
+        }
+        break;
       case "ImportExpression":
         throw new ExpressionError("An expression may not import");
     }

@@ -6,11 +6,14 @@ const stepfold = {};
 (ring) => {
   const MAILBOX_CHARS = 1 << 18;
   const CHARS_PER_CALL = 1 << 13;
+  const SHARED_TURN_MS = 20;
   const mailbox = new ArrayBuffer(8 + 2 * MAILBOX_CHARS);
   const lengths = new Int32Array(mailbox, 0, 2);
   const chars = new Uint16Array(mailbox, 8);
   const { parse, stringify } = JSON;
   const { fromCharCode } = String;
+  const { substring } = String.prototype;
+  const { now } = Date;
   const { apply } = Reflect;
   const globalEval = eval;
 
@@ -39,8 +42,11 @@ const stepfold = {};
     return text.replace(/\\(?:\\|ud[89a-f]..)/g, (escape) => (escape.length > 2 ? "\ufffd" : escape));
   }
 
+  /** Which of the turn's jobs is in hand. */
+  let asking = 0;
+
   function exchange(name, args) {
-    const question = toJson([name, args]);
+    const question = toJson([asking, name, args]);
     if (question.length > MAILBOX_CHARS) throw new RangeError(`The arguments of ${name} are too long`);
     for (let at = 0; at < question.length; at++) chars[at] = question.charCodeAt(at);
     lengths[0] = question.length;
@@ -84,9 +90,17 @@ const stepfold = {};
     return module.exports;
   }
 
+  // Several events begin jobs that end in one turn. Those not reached are sent again.
   stepfold.turn = () => {
-    const event = receive();
-    return load("sandbox/job").turn(event);
+    const events = receive();
+    const deadline = now() + SHARED_TURN_MS;
+    let states = "";
+    for (asking = 0; ; asking++) {
+      const state = load("sandbox/job").turn(events[asking]);
+      const isLast = asking === events.length - 1 || state[0] !== "=" || now() > deadline;
+      if (isLast) return states ? state[0] + states + apply(substring, state, [1]) : state;
+      states += `${apply(substring, state, [1])}\n`;
+    }
   };
   stepfold.rest = () => load("sandbox/job").rest();
   Object.freeze(stepfold);

@@ -36,17 +36,18 @@ let lastTimerId = 0;
 function schedule(timer) {
   const due = timerTime + timer.delay;
   timers.splice(timers.findLastIndex((other) => other.due <= due) + 1, 0, { ...timer, due });
-  return timer.id;
 }
 
 function setTimer(repeats, callback, delay, ...args) {
   if (typeof callback !== "function") throw new TypeError("The callback must be a function");
   const id = ++lastTimerId;
-  return schedule({ id, repeats, callback, args, delay: delay >= 1 && delay < 2 ** 31 ? +delay : 1 });
+  schedule({ id, repeats, callback, args, delay: delay >= 1 && delay < 2 ** 31 ? +delay : 1 });
+  const handle = { ref: () => handle, unref: () => handle, [Symbol.toPrimitive]: () => id };
+  return handle;
 }
 
-function clearTimer(id) {
-  timers = timers.filter((timer) => timer.id !== id);
+function clearTimer(handle) {
+  timers = timers.filter((timer) => timer.id !== Number(handle));
 }
 
 Object.assign(globalThis, {

@@ -7,6 +7,11 @@ class ExpressionError extends Error {
     this.name = "ExpressionError";
     if (description) this.description = description;
   }
+
+  /** From Python's `Failure`. */
+  static of({ message, description, details }) {
+    return Object.assign(new ExpressionError(message, description), { details });
+  }
 }
 
 /** Whatever was thrown, in the shape of Python's `Failure`. */
@@ -15,7 +20,8 @@ function failureOf(thrown) {
     return { message: typeof thrown === "object" ? JSON.stringify(thrown) : String(thrown) };
   }
   const description = typeof thrown.description === "string" ? thrown.description : undefined;
-  return { message: thrown.message || "Unknown error", description };
+  const details = thrown instanceof ExpressionError ? thrown.details : undefined;
+  return { message: thrown.message || "Unknown error", description, details };
 }
 
 module.exports = { ExpressionError, failureOf };

@@ -9,7 +9,7 @@ let unanswered = [];
 
 function ask(name, ...args) {
   const { value, error } = exchange(name, args);
-  if (error) throw new ExpressionError(error.message, error.description);
+  if (error) throw ExpressionError.of(error);
   return value;
 }
 

@@ -3,6 +3,7 @@
 "use strict";
 
 const { toJson } = require("./boot");
+require("./like-node");
 const clock = require("./clock");
 const { failureOf } = require("./errors");
 const host = require("./host");
@@ -45,7 +46,7 @@ function turn(event) {
     if (event.reply) host.deliver(event.reply);
     else clock.fireTimer();
   } catch (thrown) {
-    job.outcome = { error: failureOf(thrown) };
+    return end({ error: failureOf(thrown) });
   }
   return "";
 }

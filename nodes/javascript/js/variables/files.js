@@ -12,9 +12,9 @@ function sizeInWords(bytes) {
   return `${Number((bytes / 1000 ** power).toPrecision(3))} ${units[power]}`;
 }
 
-function describeFile({ size, mimeType = "application/octet-stream", ...named }) {
+function describeFile({ size, bare, mimeType = "application/octet-stream", ...named }) {
   delete named.payload;
-  return { mimeType, ...named, fileSize: sizeInWords(size), bytes: size };
+  return { mimeType, ...named, ...(bare ? {} : { fileSize: sizeInWords(size), bytes: size }) };
 }
 
 function openFile(file) {
@@ -38,7 +38,8 @@ function closeFile(file) {
   const kept = stored.get(Object.getOwnPropertyDescriptor(file, "data")?.get);
   const data = kept ? undefined : file.data;
   const base64 = data instanceof Uint8Array ? data.toBase64() : data;
-  return { mimeType, fileName, fileExtension, fileType, directory, ...kept, data: base64 };
+  const bare = file.fileSize === undefined;
+  return { mimeType, fileName, fileExtension, fileType, directory, bare, ...kept, data: base64 };
 }
 
 const mapFiles = (files, change) =>

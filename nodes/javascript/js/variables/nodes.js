@@ -3,6 +3,9 @@
 
 const { ExpressionError } = require("../sandbox/errors");
 
+/** `for (const index in list)` gives its indexes as text. */
+const asIndex = (value) => (typeof value === "string" && /^\d+$/.test(value) ? Number(value) : value);
+
 /** `$('Node')`. */
 class NodeReference {
   #variables;
@@ -14,11 +17,11 @@ class NodeReference {
   }
 
   #output(output, run) {
-    return this.#variables.data.output(this.#name, output, run);
+    return this.#variables.data.output(this.#name, asIndex(output), asIndex(run));
   }
 
   #ancestor(index) {
-    return this.#variables.lend(this.#variables.data.ancestor(this.#name, index));
+    return this.#variables.lend(this.#variables.data.ancestor(this.#name, asIndex(index)));
   }
 
   get item() {
@@ -94,6 +97,10 @@ class NodeByPosition {
 
   get context() {
     return this.#variables.fact("memory", this.#name);
+  }
+
+  toJSON() {
+    return { binary: this.binary, data: this.data, json: this.json };
   }
 
   get parameter() {

@@ -63,6 +63,12 @@ class Batch {
 
 const POSITIONS_PER_QUESTION = 10000;
 
+/** A plain error only leaves an expression undefined. */
+function itemAtEnd({ error, quiet, batch, position }) {
+  if (error) throw quiet ? new Error(error.message) : ExpressionError.of(error);
+  return batch.at(position);
+}
+
 class RunData {
   #answers = new Map();
   #batches = new Map();
@@ -103,21 +109,28 @@ class RunData {
     const traces = this.#traces.get(node);
     if (!traces.has(index)) this.#trace(node, traces, traces.size ? [index] : this.indexes);
     if (!traces.has(index)) this.#trace(node, traces, [index]);
-    const { error, batch, position } = traces.get(index);
-    if (error) throw new ExpressionError(error.message, error.description);
-    return batch.at(position);
+    return itemAtEnd(traces.get(index));
+  }
+
+  /** The same for any item of any node. */
+  trace(node, { previousNode, previousNodeOutput = 0, previousNodeRun = 0 }, position) {
+    const answer = ask("trace", node, previousNode, previousNodeOutput, previousNodeRun, position);
+    return itemAtEnd(this.#ends(answer)[0]);
+  }
+
+  #ends({ found, items }) {
+    const places = items.map(([source, count, position, record]) => {
+      const batch = this.#batch(source, count);
+      batch.add(position, record);
+      return { batch, position };
+    });
+    return found.map((each) => (typeof each === "number" ? places[each] : each));
   }
 
   #trace(node, traces, indexes) {
     for (let at = 0; at < indexes.length; at += POSITIONS_PER_QUESTION) {
       const some = indexes.slice(at, at + POSITIONS_PER_QUESTION);
-      const { found, items } = ask("ancestors", node, some);
-      const places = items.map(([source, count, position, record]) => {
-        const batch = this.#batch(source, count);
-        batch.add(position, record);
-        return { batch, position };
-      });
-      found.forEach((each, nth) => traces.set(some[nth], places[each] ?? { error: each }));
+      this.#ends(ask("ancestors", node, some)).forEach((end, nth) => traces.set(some[nth], end));
     }
   }
 }

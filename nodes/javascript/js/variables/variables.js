@@ -146,6 +146,10 @@ class Variables {
     return (index, run) => new Variables(this.data, Number(index), run, this.#copies);
   }
 
+  get $getPairedItem() {
+    return (name, source, link) => this.lend(this.data.trace(name, source, link?.item ?? link));
+  }
+
   // This node, its workflow and its run.
 
   get $runIndex() {
@@ -200,6 +204,11 @@ class Variables {
     return this.fact("vars");
   }
 
+  /** A credential's own fields, of which a node has none. */
+  get $self() {
+    return {};
+  }
+
   get $env() {
     const get = (_, name) => (typeof name === "string" ? (ask("env", name) ?? undefined) : undefined);
     return new Proxy({}, { get });
@@ -250,6 +259,10 @@ class Variables {
       const own = (holder) => (Object.hasOwn(Object(holder), name) ? holder[name] : undefined);
       return own(this.$json.query) ?? own(this.$json) ?? fallback;
     };
+  }
+
+  get $tool() {
+    return this.extra("$tool") ?? { name: this.$fromAI("tool"), parameters: this.$fromAI("toolParameters") };
   }
 
   get $fromAi() {
