@@ -23,8 +23,10 @@ const MAKERS = {
 
   // PDF.js makes these as it starts, but needs them only to draw and to stop listening.
   AbortController: () => class { abort() {} },
+  AbortSignal: () => class {},
   DOMMatrix: () => class {},
   console: () => ({ log: nothing, info: nothing, warn: nothing, error: nothing }),
+  navigator: () => ({ platform: "", userAgent: "" }),
 };
 
 module.exports = new Proxy({}, { get: (_, name) => MAKERS[name]() });
