@@ -1,49 +1,21 @@
 """The files that items carry: describing a new one, and finding one by its field."""
 
-import mimetypes
 import posixpath
 from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
 
 from .errors import NodeError
 from .host import Payloads
 from .items import File, Item
 
-_MIME_TYPES = {
-    "xml": "application/xml",
-    "md": "text/markdown",
-    "markdown": "text/markdown",
-    "js": "text/javascript",
-    "log": "text/plain",
-    "ics": "text/calendar",
-    "yaml": "text/yaml",
-    "yml": "text/yaml",
-    "sql": "application/x-sql",
-    "rtf": "application/rtf",
-    "gz": "application/gzip",
-    "7z": "application/x-7z-compressed",
-    "epub": "application/epub+zip",
-    "webp": "image/webp",
-    "ico": "image/vnd.microsoft.icon",
-    "flac": "audio/x-flac",
-    "m4a": "audio/mp4",
-    "oga": "audio/ogg",
-    "ogg": "audio/ogg",
-    "wav": "audio/wav",
-    "ods": "application/vnd.oasis.opendocument.spreadsheet",
-    "odt": "application/vnd.oasis.opendocument.text",
-    "docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
-    "pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
-    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-}
-"""By extension, where Python's table is silent or differs between its versions."""
+_TABLES = Path(__file__).parent / "javascript" / "vendor" / "mime-types.json"
+"""Written by the build from npm's mime-types. Python's own differ from machine to machine."""
 
-_EXTENSIONS = {mime_type: extension for extension, mime_type in reversed(_MIME_TYPES.items())} | {
-    "text/plain": "txt",
-    "text/xml": "xml",
-    "application/javascript": "js",
-    "audio/mpeg": "mpga",
-    "audio/mp3": "mp3",
-}
+_TEXT_SIGNATURES = {b"<?xml ": "xml", b"BEGIN:VCALENDAR": "ics", b"BEGIN:VCARD": "vcf"}
 
 _FILE_TYPES = {
     "application/json": "json",
@@ -58,21 +30,24 @@ _FILE_TYPES = {
 """By how the MIME type begins. The first match holds."""
 
 
+class _Tables(Struct):
+    types: dict[str, str]
+    extensions: dict[str, list[str]]
+
+
 @cache
-def _known_types() -> mimetypes.MimeTypes:
-    """Python's own table, without the system's, so that every machine answers alike."""
-    return mimetypes.MimeTypes()
+def _tables() -> _Tables:
+    return msgspec.json.decode(_TABLES.read_bytes(), type=_Tables)
 
 
 def mime_type_of(name: str) -> str | None:
     """By the name's extension."""
-    extension = name.rpartition(".")[2].lower()
-    return _MIME_TYPES.get(extension) or _known_types().types_map[True].get(f".{extension}")
+    return _tables().types.get(name.rpartition(".")[2].lower())
 
 
 def extension_of(mime_type: str) -> str | None:
-    bare = mime_type.partition(";")[0].strip().lower()
-    return _EXTENSIONS.get(bare) or (_known_types().guess_extension(bare) or "")[1:] or None
+    known = _tables().extensions.get(mime_type.partition(";")[0].strip().lower())
+    return known[0] if known else None
 
 
 def file_type_of(mime_type: str) -> str | None:
@@ -107,10 +82,15 @@ def make_file(
 
 
 def _recognise(data: bytes) -> tuple[str, str | None]:
-    import filetype
+    import filetype  # pyright: ignore[reportMissingTypeStubs]
 
-    kind = filetype.guess(data)
-    return (kind.mime, kind.extension) if kind else ("text/plain", None)
+    for signature, extension in _TEXT_SIGNATURES.items():
+        if data.startswith(signature):
+            return _tables().types[extension], extension
+    kind: Any = filetype.guess(data)  # pyright: ignore[reportUnknownMemberType]
+    if kind:
+        return mime_type_of(kind.extension) or kind.mime, kind.extension
+    return "text/plain", None
 
 
 def file_of(item: Item, field: str) -> File:

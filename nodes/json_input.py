@@ -3,6 +3,8 @@
 import json
 from typing import Any, NoReturn
 
+import msgspec
+
 from ..engine.errors import Refusal
 from .items import Item
 from .values import is_array, is_object, to_json
@@ -16,18 +18,30 @@ def parse_json(data: bytes) -> Any:
     if len(data) > MAX_JSON_BYTES:
         raise Refusal(f"it is larger than the limit of {MAX_JSON_BYTES >> 20} MB")
     try:
-        value = json.loads(data, parse_constant=_refuse_constant)
+        value = json.loads(data, parse_float=_number, parse_constant=_refuse_constant)
     except RecursionError:
         _refuse_depth()
     except UnicodeDecodeError as error:
         raise Refusal(f"it is not UTF-8 or UTF-16 text (byte {error.start})") from None
     except ValueError as error:
-        raise Refusal(f"it is not JSON: {error}") from None
+        raise Refusal(f"it is not JSON: {error}" if data.strip() else "it is empty") from None
     if depth_of(value) > MAX_DEPTH:
         _refuse_depth()
-    # JSON can spell half of a surrogate pair, which UTF-8 cannot store. It becomes U+FFFD.
-    text = json.dumps(to_json(value), ensure_ascii=False)
-    return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    return _storable(value)
+
+
+def _number(text: str) -> float | None:
+    return to_json(float(text))
+
+
+def _storable(value: Any) -> Any:
+    """JSON can spell half of a surrogate pair, which UTF-8 cannot store. It becomes U+FFFD."""
+    try:
+        msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        text = json.dumps(value, ensure_ascii=False)
+        return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    return value
 
 
 def depth_of(value: Any) -> int:

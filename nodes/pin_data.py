@@ -10,13 +10,20 @@ from .items import File, Item, Link
 from .values import JsonObject, Value, is_array, is_object
 
 
-class _PinnedFile(Struct, rename="camel"):
+class InlineFile(Struct, rename="camel"):
+    """A file as n8n writes it, with its bytes in base64."""
+
     data: bytes
     mime_type: str = "application/octet-stream"
     file_name: str | None = None
     file_extension: str | None = None
     file_type: str | None = None
     directory: str | None = None
+    file_size: Value = None
+
+    def stored(self, payloads: Payloads) -> File:
+        _, *labels, file_size = msgspec.structs.astuple(self)
+        return File(payloads.write(self.data), len(self.data), *labels, bare=file_size is None)
 
 
 class _PinnedLink(Struct):
@@ -26,16 +33,11 @@ class _PinnedLink(Struct):
 
 class PinnedItem(Struct, rename="camel"):
     json: JsonObject
-    binary: dict[str, _PinnedFile] | None = None
+    binary: dict[str, InlineFile] | None = None
     paired_item: int | _PinnedLink | list[_PinnedLink] | None = None
 
     def to_item(self, payloads: Payloads) -> Item:
-        files = {
-            name: File(
-                payloads.write(file.data), len(file.data), *msgspec.structs.astuple(file)[1:]
-            )
-            for name, file in (self.binary or {}).items()
-        }
+        files = {name: file.stored(payloads) for name, file in (self.binary or {}).items()}
         paired = self.paired_item
         if paired is not None and not isinstance(paired, int):
             links = paired if isinstance(paired, list) else [paired]

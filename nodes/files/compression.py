@@ -38,7 +38,12 @@ class Given(Fields, frozen=True):
 
 
 class Compression(NodeType):
-    """Packs files as zip, gzip, tar or tar.gz, or unpacks them into the item."""
+    """Packs an item's files as zip, gzip, tar or tar.gz, or unpacks archives into the item.
+
+    The file's extension tells the format. Unpacked files get the fields `file_0`, `file_1` and so
+    on, and nothing is written to disk. An archive may expand to 500 MB in 10,000 files. Encrypted
+    zip files are not read.
+    """
 
     title = "Compression"
     versions = (1, 1.1)

@@ -3,13 +3,27 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
+import msgspec
 from msgspec import structs
 
-from ..attachments import make_file
+from ..attachments import file_of, make_file
 from ..context import Context
 from ..errors import NodeError
 from ..items import File, Item, Link
+from ..pin_data import InlineFile
+from ..values import Value, is_object, to_text
 from .limits import MAX_PARSED_BYTES, require_size
+
+
+async def chosen(context: Context, item: Item, choice: Value) -> File:
+    """By its field's name, or by an expression such as `$('Fetch').item.binary.data`."""
+    if not is_object(choice):
+        return file_of(item, to_text(choice))
+    try:
+        file = await asyncio.to_thread(msgspec.convert, choice, InlineFile)
+    except msgspec.ValidationError as error:
+        raise NodeError(f"The expression gave no file: {error}") from None
+    return await asyncio.to_thread(file.stored, context.run.payloads)
 
 
 async def read(context: Context, file: File, limit: int = MAX_PARSED_BYTES) -> bytes:
@@ -27,7 +41,9 @@ def with_default_name(file: File) -> File:
     return file if file.file_name else structs.replace(file, file_name=name)
 
 
-def files_without(item: Item, field: str) -> dict[str, File]:
+def files_without(item: Item, field: Value) -> dict[str, File]:
+    if is_object(field):
+        return {}
     return {name: file for name, file in (item.binary or {}).items() if name != field}
 
 

@@ -13,13 +13,14 @@ from ..node_type import NodeType
 from ..parameters import Fields, Options, Parameters
 from ..values import UNDEFINED, Value, is_array, is_object, stringify, to_text
 from . import contents
+from .formats.calendar import Event, write_event
 from .formats.text import encode, from_base64
 from .tables import WriteOptions, write_table
 
 
 class Kind(Fields, frozen=True):
     operation: Literal[
-        "csv", "html", "ods", "rtf", "xls", "xlsx", "toBinary", "toJson", "toText"
+        "csv", "html", "ods", "rtf", "xls", "xlsx", "iCal", "toBinary", "toJson", "toText"
     ] = "csv"
     mode: Literal["once", "each"] = "once"
 
@@ -47,8 +48,15 @@ class FromValue(Fields, frozen=True):
 
 
 class ConvertToFile(NodeType):
-    """Turns items into a CSV, XLSX, XLS, ODS, HTML, RTF or JSON file, or one field's text or
-    base64 into a file. Text in a table never becomes a formula."""
+    """Turns items into a file.
+
+    All items become one CSV, XLSX, XLS, ODS, HTML or RTF table, with nested fields as columns such
+    as `home.city`. JSON takes all items or each. Text, base64 and calendar events (ICS) give one
+    file for each item.
+
+    Numbers are written in full, and text never becomes a formula: in CSV, a cell that a spreadsheet
+    would evaluate gets an apostrophe in front.
+    """
 
     title = "Convert to File"
     versions = (1, 1.1)
@@ -59,6 +67,7 @@ class ConvertToFile(NodeType):
         self._operation, self._mode = kind.operation, kind.mode
         self._table = Parameters(ToTable, node.parameters)
         self._value = Parameters(FromValue, node.parameters)
+        self._event = Parameters(Event, node.parameters)
 
     async def run(self, context: Context) -> Outputs:
         async def table() -> dict[str, File]:
@@ -77,6 +86,13 @@ class ConvertToFile(NodeType):
                 raise NodeError(f"The item has no field {path!r}")
             return [Item({}, index, await self._files(context, value, given))]
 
+        async def calendar(index: int, _: Item, event: Event) -> list[Item]:
+            data, name = await write_event(context, event), event.details.file_name or "event.ics"
+            file = await contents.store(context, data, name, "text/calendar")
+            return [Item({}, index, {event.binary_property_name: file})]
+
+        if self._operation == "iCal":
+            return [await each_item(context, self._event, calendar)]
         if self._operation not in ("toBinary", "toJson", "toText"):
             return [await contents.one_from_all(context, table)]
         if self._operation == "toJson" and self._mode == "once":

@@ -20,7 +20,7 @@ from ..errors import NodeError
 from ..items import File
 from ..node_type import Need
 from ..permissions import SETTINGS, Permissions
-from .limits import MAX_FILE_BYTES, MAX_FILES, require_file_count, require_size
+from .limits import MAX_FILE_BYTES, MAX_FILES, MAX_MATCHED_BYTES, require_file_count, require_size
 
 NEEDS = (Need("permission", "files"),)
 
@@ -150,6 +150,14 @@ def _matches(permissions: Permissions, selector: str) -> list[str]:
         _allowed(permissions, _start_of(pattern))
         found.update(islice(glob.iglob(pattern, flags=_GLOB), MAX_FILES + 1))
         require_file_count(selector, len(found))
+    try:
+        size = sum(_size(permissions, path) for path in found)
+    except NodeError as error:  # Its message would name a file that the workflow may not see.
+        raise NodeError(
+            f"{selector} matches a file that is outside the allowed folders, or is stepfold's own",
+            description=error.description,
+        ) from None
+    require_size(f"What {selector} matches", size, MAX_MATCHED_BYTES)
     return sorted(found)
 
 

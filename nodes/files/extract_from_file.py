@@ -4,7 +4,6 @@ from typing import Literal
 from msgspec import field, structs
 
 from ...engine.workflow import Node
-from ..attachments import file_of
 from ..context import Context
 from ..each_item import each_item
 from ..fields import set_field
@@ -13,7 +12,9 @@ from ..node_type import NodeType
 from ..parameters import Fields, Options, Parameters
 from ..values import JsonObject, Value
 from . import contents
-from .formats.text import decode, parse_json, to_base64
+from .formats.calendar import read_calendar
+from .formats.pdf import read_pdf
+from .formats.text import decode, decode_any, parse_json, to_base64
 from .tables import ReadOptions, read_table
 
 TABLES = ("csv", "html", "ods", "rtf", "xls", "xlsx")
@@ -22,12 +23,12 @@ TABLES = ("csv", "html", "ods", "rtf", "xls", "xlsx")
 class Kind(Fields, frozen=True):
     operation: Literal[
         "csv", "html", "ods", "rtf", "xls", "xlsx",
-        "binaryToPropery", "fromJson", "pdf", "text", "xml",
+        "binaryToPropery", "fromIcs", "fromJson", "pdf", "text", "xml",
     ] = "csv"  # fmt: skip
 
 
 class FromTable(Fields, frozen=True):
-    binary_property_name: str = "data"
+    binary_property_name: Value = "data"
     options: ReadOptions = ReadOptions()
 
 
@@ -43,14 +44,20 @@ class WholeOptions(Options, frozen=True):
 
 
 class FromWhole(Fields, frozen=True):
-    binary_property_name: str = "data"
+    binary_property_name: Value = "data"
     destination_key: str = "data"
     options: WholeOptions = WholeOptions()
 
 
 class ExtractFromFile(NodeType):
-    """Turns a file into items: the rows of a CSV, XLSX, XLS, ODS, HTML or RTF table, or the whole
-    file as JSON, text, XML text, base64 or the text of a PDF."""
+    """Turns a file into items.
+
+    A CSV, XLSX, XLS, ODS, HTML or RTF table gives an item for each row. JSON, text, XML (as text),
+    a calendar (ICS), base64 and the text of a PDF give one item for each file.
+
+    CSV cells are always text, and a byte-order mark is never part of a name. A row that cannot be
+    read fails the item and names its line, unless Skip Records With Errors is on.
+    """
 
     title = "Extract from File"
     versions = (1, 1.1)
@@ -66,15 +73,21 @@ class ExtractFromFile(NodeType):
             options = given.options
             if self._operation in ("html", "rtf"):
                 options = structs.replace(options, sheet_name="", range="")
-            file = file_of(item, given.binary_property_name)
+            if self._operation == "rtf":
+                options = structs.replace(options, header_row=True, include_empty_cells=False)
+            file = await contents.chosen(context, item, given.binary_property_name)
             return await read_table(context, index, file, options, as_csv=self._operation == "csv")
 
         async def whole(index: int, item: Item, given: FromWhole) -> list[Item]:
-            source, keeps = given.binary_property_name, given.options.keep_source
-            data = await contents.read(context, file_of(item, source))
-            json = dict(item.json) if keeps in ("json", "both") else {}
-            await asyncio.to_thread(self._extract, data, given, json)
-            keeps_file = keeps in ("binary", "both")
+            source, options = given.binary_property_name, given.options
+            data = await contents.read(context, await contents.chosen(context, item, source))
+            json: JsonObject = item.json if options.keep_source in ("json", "both") else {}
+            if self._operation == "pdf":
+                pages = options.max_pages
+                json |= await read_pdf(context, data, options.password, pages, options.join_pages)
+            else:
+                set_field(json, given.destination_key, await self._value(context, data, options))
+            keeps_file = options.keep_source in ("binary", "both")
             files = item.binary if keeps_file else contents.files_without(item, source)
             return [Item(json, index, files)]
 
@@ -82,19 +95,14 @@ class ExtractFromFile(NodeType):
             return [await each_item(context, self._table, rows)]
         return [await each_item(context, self._whole, whole)]
 
-    def _extract(self, data: bytes, given: FromWhole, into: JsonObject) -> None:
-        options = given.options
-        if self._operation == "pdf":
-            from .formats.pdf import read_pdf
-
-            pages = None if options.max_pages is None else max(options.max_pages, 0)
-            into |= read_pdf(data, options.password, pages, options.join_pages)
-        else:
-            set_field(into, given.destination_key, self._value(data, options))
-
-    def _value(self, data: bytes, options: WholeOptions) -> Value:
+    async def _value(self, context: Context, data: bytes, options: WholeOptions) -> Value:
         if self._operation == "binaryToPropery":
-            return to_base64(data)
-        keep_mark = bool(options.encoding) and not options.strip_bom
-        text = decode(data, options.encoding, keep_mark=keep_mark)
-        return parse_json(text or "{}") if self._operation == "fromJson" else text
+            return await asyncio.to_thread(to_base64, data)
+        if options.encoding:
+            keep_mark = not options.strip_bom
+            text = await asyncio.to_thread(decode, data, options.encoding, keep_mark=keep_mark)
+        else:
+            text = await decode_any(context, data)
+        if self._operation == "fromJson":
+            return await asyncio.to_thread(parse_json, text or "{}")
+        return await read_calendar(context, text) if self._operation == "fromIcs" else text

@@ -6,7 +6,7 @@ function extract(pages, rules, style) {
   return pages.map((page) => {
     const $ = load(page);
     const found = rules.map((rule) => {
-      const value = (elements) => tidy(valueOf(elements, rule, style), style);
+      const value = (elements) => tidy(contentOf(elements, rule, style), style);
       const matches = $(rule.cssSelector);
       const each = () => matches.toArray().map((element) => value($(element)));
       return [rule.key, rule.returnArray ? each() : value(matches)];
@@ -15,7 +15,7 @@ function extract(pages, rules, style) {
   });
 }
 
-function valueOf(elements, rule, style) {
+function contentOf(elements, rule, style) {
   if (rule.returnValue === "attribute") {
     return rule.attribute ? elements.attr(rule.attribute) : elements.attr();
   }

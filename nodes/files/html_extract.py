@@ -46,7 +46,11 @@ class Extraction(Fields, frozen=True):
 
 
 class HtmlExtract(NodeType):
-    """Picks text, attributes, values or inner HTML out of a page by CSS selectors."""
+    """Picks text, attributes, values or inner HTML out of a page by CSS selectors.
+
+    The page is a field, a list of pages in a field, or a UTF-8 file. Each page gives one item. The
+    HTML node does the same and more.
+    """
 
     title = "HTML Extract"
     versions = (1,)
@@ -61,6 +65,8 @@ class HtmlExtract(NodeType):
     async def _extract(
         self, context: Context, index: int, item: Item, given: Extraction
     ) -> list[Item]:
+        if not given.extraction_values.values:
+            raise NodeError("Add at least one extraction value")
         pages = await self._pages(context, item, given)
         rules = to_builtins(given.extraction_values.values)
         style = self._style(given.options)

@@ -1,7 +1,8 @@
 """The HTML node's table. Names, values and the caption stay text; attributes are markup."""
 
 import asyncio
-from html import escape
+import re
+from html import escape, unescape
 
 from ...engine.workflow import Node
 from ..context import Context
@@ -10,6 +11,8 @@ from ..items import Item, Outputs
 from ..parameters import Fields, Options, Parameters
 from ..values import UNDEFINED, JsonObject, Value, to_text
 from .contents import every_item
+
+_TAG = re.compile(r"<[A-Za-z/!?]")
 
 _CELL = "margin:0; padding:7px 20px 7px 0px; border-bottom:1px solid #eee"
 _STYLES = (
@@ -75,4 +78,6 @@ def _content(value: Value) -> str:
     if isinstance(value, bool):
         checked = 'checked="checked"' if value else ""
         return f'<input type="checkbox" {checked}/>'
-    return escape(to_text(value), quote=False)
+    text = to_text(value)
+    # Text such as "Q&A" or "1 < 2" is no markup, and stays as n8n writes it.
+    return escape(text, quote=False) if _TAG.search(text) or unescape(text) != text else text

@@ -5,6 +5,9 @@ from ..errors import NodeError
 MAX_FILE_BYTES = 500_000_000
 """A file read from disk, and all that one archive expands to."""
 
+MAX_MATCHED_BYTES = 2_000_000_000
+"""All the files that one pattern matches."""
+
 MAX_PARSED_BYTES = 250_000_000
 """A file that is turned into items, and all that one workbook expands to."""
 
@@ -14,13 +17,10 @@ MAX_FILES = 10_000
 MAX_CELLS = 20_000_000
 """In one sheet, empty ones included."""
 
-MAX_NESTING = 200
-"""Of JSON and XML."""
-
 
 def require_size(subject: str, size: int, limit: int) -> None:
     if size > limit:
-        raise NodeError(f"{subject} is over the limit of {limit / 1e6:g} MB")
+        raise NodeError(f"{subject} is over the limit of {limit / 1e6:,g} MB")
 
 
 def require_file_count(subject: str, count: int) -> None:

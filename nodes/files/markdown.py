@@ -6,11 +6,13 @@ from msgspec import field, to_builtins
 from ...engine.workflow import Node
 from ..context import Context
 from ..each_item import each_item
+from ..errors import NodeError
 from ..fields import set_field
 from ..items import Item, Outputs
 from ..javascript import call_trusted
 from ..node_type import NodeType
 from ..parameters import Fields, Options, Parameters
+from ..values import UNDEFINED, Value, is_truthy, stringify
 
 SCRIPT = Path(__file__).with_suffix(".js")
 
@@ -85,19 +87,23 @@ class Kind(Fields, frozen=True):
 
 
 class ToMarkdown(Fields, frozen=True):
-    text: str = field(default="", name="html")
+    text: Value = field(default="", name="html")
     destination_key: str = "data"
     options: ToMarkdownOptions = ToMarkdownOptions()
 
 
 class ToHtml(Fields, frozen=True):
-    text: str = field(default="", name="markdown")
+    text: Value = field(default="", name="markdown")
     destination_key: str = "data"
     options: ToHtmlOptions = ToHtmlOptions()
 
 
 class Markdown(NodeType):
-    """Turns Markdown into HTML, or HTML into Markdown. HTML inside Markdown passes through."""
+    """Turns Markdown into HTML, or HTML into Markdown, and adds the result to the item.
+
+    Tables, task lists and strikethrough are options. HTML inside Markdown passes through, so the
+    result is no safer to show than its source. The item's files are dropped.
+    """
 
     title = "Markdown"
     versions = (1,)
@@ -111,9 +117,17 @@ class Markdown(NodeType):
 
     async def run(self, context: Context) -> Outputs:
         async def convert(index: int, item: Item, given: ToHtml | ToMarkdown) -> list[Item]:
-            options = to_builtins(given.options)
-            converted = await call_trusted(context, SCRIPT, self._function, given.text, options)
-            set_field(item.json, given.destination_key, converted)
+            converted = await self._converted(context, given)
+            if converted is not UNDEFINED:
+                set_field(item.json, given.destination_key, converted)
             return [Item(item.json, index)]
 
         return [await each_item(context, self._given, convert)]
+
+    async def _converted(self, context: Context, given: ToHtml | ToMarkdown) -> Value:
+        if isinstance(given, ToHtml) and not is_truthy(given.text):
+            return given.text
+        if not isinstance(given.text, str):
+            raise NodeError(f"The value to convert must be text, not {stringify(given.text)[:50]}")
+        options = to_builtins(given.options)
+        return await call_trusted(context, SCRIPT, self._function, given.text, options)

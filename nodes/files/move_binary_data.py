@@ -40,8 +40,11 @@ class Move(Fields, frozen=True):
 
 
 class MoveBinaryData(NodeType):
-    """Moves a file's content into the item's JSON, or JSON into a file. An item that lacks the
-    source is dropped."""
+    """Moves a file's content into the item's JSON, or JSON into a file.
+
+    An item that lacks the source is dropped, and one that cannot be converted fails the whole node.
+    Extract from File and Convert to File do the same and more.
+    """
 
     title = "Convert to/from Binary Data"
     versions = (1, 1.1)
@@ -100,12 +103,7 @@ def _with_content(json: JsonObject, data: bytes, move: Move) -> JsonObject:
         parses = options.json_parse and not options.keep_as_base64
         set_field(json, move.destination_key, parse_json(text) if parses else text)
         return json
-    if not is_object(parsed := parse_json(text)):
-        raise NodeError(
-            "The file's JSON is not an object, so it cannot be the whole item",
-            description="Turn off Set All Data and turn on JSON Parse to put it in a field.",
-        )
-    return parsed
+    return parse_json(text)
 
 
 def _bytes(value: Value, move: Move) -> tuple[bytes, bool]:

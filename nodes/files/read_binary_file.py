@@ -17,7 +17,10 @@ class Source(Fields, frozen=True):
 
 
 class ReadBinaryFile(NodeType):
-    """Adds a file from an allowed folder to each item."""
+    """Adds the file at one path to each item.
+
+    The operator must allow the folder with `--allow-files`.
+    """
 
     title = "Read Binary File"
     versions = (1,)
@@ -39,7 +42,11 @@ class ReadBinaryFile(NodeType):
 
 
 class ReadBinaryFiles(ReadBinaryFile):
-    """Gives an item for each file in an allowed folder that matches a pattern."""
+    """Gives an item for each file that matches a pattern, in the order of their paths.
+
+    A pattern may hold `*`, `**`, `?`, `[a-z]` and `{csv,txt}`. The operator must allow the folder
+    with `--allow-files`.
+    """
 
     title = "Read Binary Files"
 

@@ -1,24 +1,25 @@
-import asyncio
-
 from ...engine.workflow import Node
-from ..attachments import file_of
 from ..context import Context
 from ..each_item import each_item
 from ..items import Item, Outputs
 from ..node_type import NodeType
 from ..parameters import Fields, Parameters
+from ..values import Value
 from . import contents
 from .formats.pdf import read_pdf
 
 
 class Given(Fields, frozen=True):
-    binary_property_name: str = "data"
+    binary_property_name: Value = "data"
     encrypted: bool = False
     password: str = ""
 
 
 class ReadPdf(NodeType):
-    """Gives the text of a PDF and its page count, and keeps the file."""
+    """Gives a PDF's `text`, `numpages` and `info`, and keeps the file.
+
+    An encrypted PDF needs its password. A scanned page has no text to give.
+    """
 
     title = "Read PDF"
     versions = (1,)
@@ -29,8 +30,9 @@ class ReadPdf(NodeType):
 
     async def run(self, context: Context) -> Outputs:
         async def read(index: int, item: Item, given: Given) -> list[Item]:
-            data = await contents.read(context, file_of(item, given.binary_property_name))
+            file = await contents.chosen(context, item, given.binary_property_name)
+            data = await contents.read(context, file)
             password = given.password if given.encrypted else ""
-            return [Item(await asyncio.to_thread(read_pdf, data, password), index, item.binary)]
+            return [Item(await read_pdf(context, data, password), index, item.binary)]
 
         return [await each_item(context, self._given, read)]

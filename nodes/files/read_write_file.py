@@ -37,7 +37,12 @@ class Source(Fields, frozen=True):
 
 
 class ReadWriteFile(NodeType):
-    """Reads the files that match a pattern, or writes each item's file, in an allowed folder."""
+    """Reads the files that match a pattern, or writes or appends each item's file.
+
+    A pattern may hold `*`, `**`, `?` and `{csv,txt}`; from version 1.1 it is an error if nothing
+    matches. Writing creates no folder. A read or write that finished is not repeated after a crash.
+    The operator must allow the folder with `--allow-files`.
+    """
 
     title = "Read/Write Files from Disk"
     versions = (1, 1.1)

@@ -1,13 +1,13 @@
 from typing import Literal
 
 from ...engine.workflow import Node
-from ..attachments import file_of
 from ..context import Context
 from ..each_item import each_item
 from ..items import File, Item, Outputs
 from ..node_type import NodeType
 from ..parameters import Fields, Parameters
-from .contents import one_from_all
+from ..values import Value
+from .contents import chosen, one_from_all
 from .tables import ReadOptions, WriteOptions, read_table, write_table
 
 
@@ -16,7 +16,7 @@ class Kind(Fields, frozen=True):
 
 
 class FromFile(Fields, frozen=True):
-    binary_property_name: str = "data"
+    binary_property_name: Value = "data"
     file_format: Literal["autodetect", "csv", "html", "ods", "rtf", "xls", "xlsx"] = "autodetect"
     options: ReadOptions = ReadOptions()
 
@@ -28,7 +28,12 @@ class ToFile(Fields, frozen=True):
 
 
 class SpreadsheetFile(NodeType):
-    """Reads or writes a CSV, XLSX, XLS, ODS, HTML or RTF table."""
+    """Reads a CSV, XLSX, XLS, ODS, HTML or RTF table as items, or writes all items as one.
+
+    Version 2 reads every CSV cell as text. Version 1 turns plain numbers, TRUE and FALSE into
+    values, but leaves dates and codes such as `00420` as written. Text that is written never
+    becomes a formula.
+    """
 
     title = "Spreadsheet File"
     versions = (1, 2)
@@ -41,7 +46,7 @@ class SpreadsheetFile(NodeType):
 
     async def run(self, context: Context) -> Outputs:
         async def read(index: int, item: Item, given: FromFile) -> list[Item]:
-            file = file_of(item, given.binary_property_name)
+            file = await chosen(context, item, given.binary_property_name)
             options, as_csv = given.options, self.node.version > 1 and given.file_format == "csv"
             if self.node.version > 1 and given.file_format == "autodetect" and _is_csv(file):
                 # n8n drops the CSV options unless that format is chosen.

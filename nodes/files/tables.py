@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec import field
@@ -14,9 +14,9 @@ from ..items import File, Item
 from ..parameters import Fields, Options
 from ..values import JsonObject, Value, is_array, is_object
 from . import contents
-from .formats.csv import Dialect, read_csv, write_csv
+from .formats.csv import Dialect, Warn, read_csv, write_csv
 from .formats.text import decode
-from .formats.workbook import Selection, read_workbook, write_workbook
+from .formats.workbook import Selection, Table, read_workbook, write_workbook
 from .limits import MAX_CELLS
 
 
@@ -68,7 +68,7 @@ async def read_table(
 ) -> list[Item]:
     data = await contents.read(context, file)
     if as_csv:
-        rows: list[Any] = await asyncio.to_thread(_read_csv, data, options)
+        rows: list[Any] = await asyncio.to_thread(_read_csv, data, options, context.console.append)
     else:
         selection = Selection(
             options.sheet_name,
@@ -81,7 +81,7 @@ async def read_table(
     return [Item(row if options.header_row else {"row": row}, index) for row in rows]
 
 
-def _read_csv(data: bytes, options: ReadOptions) -> list[Any]:
+def _read_csv(data: bytes, options: ReadOptions, warn: Warn) -> list[Any]:
     skipping = options.skipping.value
     may_skip = skipping.max_skipped_records if skipping.max_skipped_records > 0 else math.inf
     dialect = Dialect(
@@ -93,28 +93,33 @@ def _read_csv(data: bytes, options: ReadOptions) -> list[Any]:
         max_bad_rows=may_skip if skipping.enabled else 0,
         keeps_empty_cells=options.include_empty_cells,
     )
-    return read_csv(decode(data, options.encoding), dialect)
+    return read_csv(decode(data, options.encoding), dialect, warn)
 
 
 async def write_table(context: Context, kind: str, options: WriteOptions, stem: str) -> File:
     """All items as one file. Nested fields become columns such as `home.city`."""
-    rows = await asyncio.to_thread(_rows, context.items, options.header_row)
+    table = await asyncio.to_thread(_table, context.items, options.header_row)
     if kind == "csv":
-        data = await asyncio.to_thread(write_csv, rows, options.delimiter or ",")
+        data = await asyncio.to_thread(write_csv, _rows(table), options.delimiter or ",")
     else:
         sheet_name = options.sheet_name or "Sheet"
-        data = await write_workbook(context, rows, kind, sheet_name, options.compression)
+        data = await write_workbook(context, table, kind, sheet_name, options.compression)
     name = f"{stem}.{kind}" if options.file_name is None else options.file_name
     return await contents.store(context, data, name)
 
 
-def _rows(items: list[Item], with_header: bool) -> list[list[Value]]:
+def _table(items: list[Item], with_header: bool) -> Table:
     records: list[JsonObject] = [js_key_order(dict(_leaves(item.json, ""))) for item in items]
     columns = list(dict.fromkeys(name for record in records for name in record))
     if len(columns) * len(records) > MAX_CELLS:
         raise NodeError(f"The table has more than {MAX_CELLS:,} cells")
-    rows = [[record.get(name) for name in columns] for record in records]
-    return [columns, *rows] if with_header else rows
+    return Table(columns, records, with_header)
+
+
+def _rows(table: Table) -> Iterator[Iterable[Value]]:
+    if table.has_header:
+        yield table.columns
+    yield from (map(record.get, table.columns) for record in table.records)
 
 
 def _leaves(value: JsonObject | list[Value], prefix: str) -> Iterator[tuple[str, Value]]:

@@ -1,29 +1,34 @@
 from collections.abc import Iterable
 
 from ...engine.workflow import Node
-from ..attachments import file_of
 from ..context import Context
 from ..each_item import each_item
 from ..items import Item, Outputs
 from ..node_type import Need, NodeType
 from ..parameters import Fields, Options, Parameters
-from . import disk
+from ..values import Value
+from . import contents, disk
 
 
 class WriteOptions(Options, frozen=True):
-    ignored = frozenset({"dataPropertyName", "fileExtension", "fileName", "mimeType"})
+    ignored = frozenset(
+        {"dataPropertyName", "fileExtension", "fileName", "literalBrackets", "mimeType"}
+    )
 
     append: bool = False
 
 
 class Destination(Fields, frozen=True):
     file_name: str = ""
-    data_property_name: str = "data"
+    data_property_name: Value = "data"
     options: WriteOptions = WriteOptions()
 
 
 class WriteBinaryFile(NodeType):
-    """Writes or appends each item's file to a path in an allowed folder."""
+    """Writes or appends each item's file to a path, and adds `fileName` to the item.
+
+    It creates no folder. The operator must allow the folder with `--allow-files`.
+    """
 
     title = "Write Binary File"
     versions = (1,)
@@ -37,7 +42,7 @@ class WriteBinaryFile(NodeType):
 
     async def run(self, context: Context) -> Outputs:
         async def write(index: int, item: Item, to: Destination) -> list[Item]:
-            file = file_of(item, to.data_property_name)
+            file = await contents.chosen(context, item, to.data_property_name)
             await disk.write_file(context, index, to.file_name, file, to.options.append)
             return [Item(item.json | {"fileName": to.file_name}, index, item.binary)]
 

@@ -31,7 +31,7 @@ function parseXml(text, options, maxNesting) {
   } catch (error) {
     outcome ??= { error };
   }
-  if (!outcome) throw new Error("The XML has no root element");
+  if (!outcome || outcome.document === null) throw new Error("The XML has no root element");
   if (outcome.error) {
     throw new Error(`The XML cannot be read: ${outcome.error.message.replaceAll("\n", ", ")}`);
   }

@@ -9,10 +9,10 @@ from ..each_item import each_item
 from ..errors import NodeError
 from ..items import Item, Outputs
 from ..javascript import call_trusted
+from ..json_input import MAX_DEPTH
 from ..node_type import NodeType
 from ..parameters import Fields, Options, Parameters
-from ..values import is_object, to_text
-from .limits import MAX_NESTING
+from ..values import to_text
 
 SCRIPT = Path(__file__).with_suffix(".js")
 
@@ -44,7 +44,11 @@ class Given(Fields, frozen=True):
 
 
 class Xml(NodeType):
-    """Turns XML text into an item, or an item into XML text. Declared entities are refused."""
+    """Turns the XML text in a field into an item, or an item into XML text.
+
+    Every value is read as text. Entities that a document declares are never fetched or expanded:
+    using one is an error. Elements may nest 200 deep.
+    """
 
     title = "XML"
     versions = (1,)
@@ -68,10 +72,8 @@ class Xml(NodeType):
             if item.json.get(field) is None:
                 raise NodeError(f"The item has no field {field!r}")
             text = to_text(item.json[field])
-            parsed = await call_trusted(context, SCRIPT, "parseXml", text, options, MAX_NESTING)
-            if parsed and not is_object(parsed):
-                raise NodeError("The root element holds only text. Turn on Explicit Root")
-            return [Item(parsed or {}, index)]
+            parsed = await call_trusted(context, SCRIPT, "parseXml", text, options, MAX_DEPTH)
+            return [Item(parsed, index)]
 
         convert = parse if given.mode == "xmlToJson" else build
         return [await each_item(context, Parameters(Fields, {}), convert)]

@@ -71,10 +71,13 @@ def read_gzip(data: bytes) -> Members:
 
 
 def _gunzip(data: bytes) -> bytes:
+    """gzip states no size that can be trusted, so it is measured first, in little memory."""
     with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
-        plain = stream.read(MAX_FILE_BYTES + 1)
-    require_size(_EXPANDED, len(plain), MAX_FILE_BYTES)
-    return plain
+        while stream.read(1 << 20):
+            require_size(_EXPANDED, stream.tell(), MAX_FILE_BYTES)
+        size = stream.tell()
+        stream.rewind()
+        return stream.read(size)
 
 
 def write_zip(members: Mapping[str, bytes]) -> bytes:

@@ -1,9 +1,9 @@
 """Delimited text. Every cell is read as text, and written so that it stays text."""
 
 import csv
-import io
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from msgspec import Struct
@@ -18,8 +18,13 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_PARSED_BYTES))
 _SEPARATOR = "\udc00"
 """Stands for a delimiter of any length. Decoded text never holds a lone surrogate."""
 
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _QUOTED_CELL = re.compile(rf'(?<![^{_SEPARATOR}\r\n])"((?:[^"]|"")*+)"([^{_SEPARATOR}\r\n]*)')
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,\s]*(\d[eE][+-]?\d+|%)?\Z)")
+
+_MAX_WARNINGS = 10
+
+Warn = Callable[[str], None]
 
 
 class Dialect(Struct, frozen=True):
@@ -33,10 +38,13 @@ class Dialect(Struct, frozen=True):
     keeps_empty_cells: bool
 
 
-def read_csv(text: str, dialect: Dialect) -> list[JsonObject | list[str]]:
+def read_csv(text: str, dialect: Dialect, warn: Warn) -> list[JsonObject | list[str]]:
     """Each row by its column names, or, with no header, by position."""
-    rows = _rows(text, dialect)
-    header = next(rows, []) if dialect.has_header else None
+    rows = _rows(text, dialect, warn)
+    header = next(rows, list[str]()) if dialect.has_header else None
+    for name, count in Counter(header or ()).most_common(1):
+        if count > 1:
+            warn(f"{count} columns of the CSV file are named {name!r}. Only the last is kept.")
     wanted = islice(rows, dialect.max_rows)
     if header is None and dialect.keeps_empty_cells:
         return list(wanted)
@@ -46,7 +54,7 @@ def read_csv(text: str, dialect: Dialect) -> list[JsonObject | list[str]]:
     return [{name: cell for name, cell in row.items() if cell} for row in named]
 
 
-def _rows(text: str, dialect: Dialect) -> Iterator[list[str]]:
+def _rows(text: str, dialect: Dialect, warn: Warn) -> Iterator[list[str]]:
     """The rows that are as wide as the first."""
     width, bad_rows = 0, 0
     for line, row in _records(text, dialect):
@@ -54,13 +62,16 @@ def _rows(text: str, dialect: Dialect) -> Iterator[list[str]]:
             fault = row
         elif width in (0, len(row)):
             if not width and not dialect.delimiter:
-                _require_commas(line, row)
+                _suspect_delimiter(row, warn)
             width = len(row)
             yield row
             continue
         else:
             fault = f"it has {len(row)} cells, but the first row has {width}"
         bad_rows += 1
+        if bad_rows <= min(dialect.max_bad_rows, _MAX_WARNINGS):
+            more = " Further lines are not named." if bad_rows == _MAX_WARNINGS else ""
+            warn(f"Line {line} of the CSV file was skipped: {fault}.{more}")
         if bad_rows > dialect.max_bad_rows:
             skipped = f", after {bad_rows - 1} rows were skipped" if bad_rows > 1 else ""
             raise NodeError(
@@ -77,7 +88,7 @@ def _records(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str] | str
     if dialect.relaxed_quotes:
         text = _QUOTED_CELL.sub(_keep_inner_quotes, text)
     skipped = max(dialect.first_line - 1, 0)
-    lines = io.StringIO(text, newline="").readlines()[skipped:]
+    lines = [line[0] for line in islice(_LINE.finditer(text), skipped, None)]
     reader = csv.reader(lines, delimiter=_SEPARATOR, strict=True)
     while (start := reader.line_num) < len(lines):
         line = skipped + start + 1
@@ -101,15 +112,16 @@ def _keep_inner_quotes(cell: re.Match[str]) -> str:
     return _quoted('"' + cell[1].replace('""', '"') + '"' + cell[2]) if cell[2] else cell[0]
 
 
-def _require_commas(line: int, first_row: list[str]) -> None:
+def _suspect_delimiter(first_row: list[str], warn: Warn) -> None:
+    """Not an error: workflows read such a file as one column, and split it themselves."""
     if len(first_row) == 1 and (other := re.search(r"[;\t|]", first_row[0])):
-        raise NodeError(
-            f"Line {line} of the CSV file seems to be separated by {other[0]!r}, not by commas",
-            description='Choose the CSV format and set Delimiter to it, or to "," for one column.',
+        warn(
+            f"The CSV file was read as one column, but seems to be separated by {other[0]!r}. "
+            "Set the option Delimiter."
         )
 
 
-def write_csv(rows: list[list[Value]], delimiter: str) -> bytes:
+def write_csv(rows: Iterable[Iterable[Value]], delimiter: str) -> bytes:
     """With a byte-order mark, by which Excel knows UTF-8."""
     needs_quotes = re.compile(rf'["\r\n{re.escape(delimiter[0])}]').search
     lines = (
@@ -117,7 +129,8 @@ def write_csv(rows: list[list[Value]], delimiter: str) -> bytes:
         for row in rows
     )
     text = "\n".join(lines)
-    if rows and rows[0][:1] == ["ID"]:  # Excel takes a file that begins so for SYLK.
+    # Excel takes a file that begins with a bare ID for the SYLK format.
+    if re.match(rf"ID(\n|\Z|{re.escape(delimiter)})", text):
         text = _quoted("ID") + text.removeprefix("ID")
     return (BYTE_ORDER_MARK + text).encode()
 

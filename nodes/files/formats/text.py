@@ -1,18 +1,23 @@
 """Text in its encodings, base64 and JSON."""
 
+import asyncio
 import base64
 import codecs
 import encodings.aliases
 import re
+from pathlib import Path
 from typing import Any
 
-import msgspec
-
+from ....engine.errors import Refusal
+from ... import json_input
+from ...context import Context
 from ...errors import NodeError
-from ...values import is_array, is_object, to_json
-from ..limits import MAX_NESTING
+from ...javascript import call_trusted
+
+SCRIPT = Path(__file__).with_suffix(".js")
 
 BYTE_ORDER_MARK = "\ufeff"
+_SAMPLE_BYTES = 1 << 20
 
 _CODECS = {name.replace("_", ""): codec for name, codec in encodings.aliases.aliases.items()} | {
     "": "utf-8",
@@ -48,8 +53,11 @@ def decode(data: bytes, encoding: str = "", *, keep_mark: bool = False) -> str:
         return to_base64(data)
     if encoding == "hex":
         return data.hex()
+    codec = codec_for(encoding)
+    if codec == "utf-8" and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        codec = "utf-16"  # What Excel calls Unicode Text, and what PowerShell writes.
     try:
-        text = data.decode(codec_for(encoding))
+        text = data.decode(codec)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise NodeError(
@@ -57,6 +65,16 @@ def decode(data: bytes, encoding: str = "", *, keep_mark: bool = False) -> str:
             description="Name its encoding in the option Encoding, or save it as UTF-8.",
         ) from None
     return text if keep_mark else text.removeprefix(BYTE_ORDER_MARK)
+
+
+async def decode_any(context: Context, data: bytes) -> str:
+    """UTF-8 if it can be. If not, the encoding that chardet finds likeliest, as in n8n."""
+    try:
+        return await asyncio.to_thread(decode, data)
+    except NodeError:
+        sample = to_base64(data[:_SAMPLE_BYTES])
+        guess = await call_trusted(context, SCRIPT, "guessEncoding", sample)
+        return await asyncio.to_thread(decode, data, guess or "")
 
 
 def encode(text: str, encoding: str = "", *, add_mark: bool = False) -> bytes:
@@ -86,20 +104,7 @@ def from_base64(text: object) -> bytes:
 
 
 def parse_json(text: str) -> Any:
-    too_deep = NodeError(f"The JSON is nested more than {MAX_NESTING} deep")
     try:
-        value = msgspec.json.decode(text)
-    except msgspec.DecodeError as error:
-        raise NodeError(f"The file is not JSON: {error}") from None
-    except RecursionError:
-        raise too_deep from None
-    level = [value]
-    for _ in range(MAX_NESTING + 1):
-        level = [child for parent in level for child in _children(parent)]
-    if level:
-        raise too_deep
-    return to_json(value)
-
-
-def _children(value: Any) -> list[Any]:
-    return list(value.values()) if is_object(value) else value if is_array(value) else []
+        return json_input.parse_json(text.encode())
+    except Refusal as refusal:
+        raise NodeError(f"The file cannot be read: {refusal}") from None

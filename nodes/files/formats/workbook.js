@@ -1,4 +1,4 @@
-/* exported readRows, writeRows */
+/* exported readRows, writeTable */
 
 /** Text whose meaning a number keeps: no leading zero, date, decimal comma or lost digit. */
 const NUMBER =
@@ -71,14 +71,16 @@ function rangeOf(sheet, { range, maxCells }) {
 }
 
 /** The file, in base64. */
-function writeRows(rows, bookType, sheetName, compression) {
+function writeTable({ columns, records, hasHeader }, bookType, sheetName, compression) {
   const { utils, write } = require("xlsx");
-  const cells = rows.map((row) => row.map((value) => cellOf(value, bookType)));
-  const book = utils.book_new(utils.aoa_to_sheet(cells, { dense: true }), sheetName);
+  const cellsOf = (record) => Object.entries(record).map(([name, value]) => [name, cellOf(value, bookType)]);
+  const rows = records.map((record) => Object.fromEntries(cellsOf(record)));
+  if (hasHeader) rows.unshift(Object.fromEntries(columns.map((name) => [name, cellOf(name, bookType)])));
+  const sheet = utils.json_to_sheet(rows, { header: columns, skipHeader: true, dense: true });
   // Without a table of shared strings, XLS cuts long text short.
-  const bookSST =
-    bookType === "xls" && rows.some((row) => row.some((each) => each?.length > LONGEST_XLS_LABEL));
-  return write(book, { type: "base64", bookType, bookSST, compression });
+  const isLong = (cell) => cell?.length > LONGEST_XLS_LABEL;
+  const bookSST = bookType === "xls" && rows.some((row) => Object.values(row).some(isLong));
+  return write(utils.book_new(sheet, sheetName), { type: "base64", bookType, bookSST, compression });
 }
 
 function cellOf(value, bookType) {

@@ -11,7 +11,7 @@ from msgspec import Struct, to_builtins
 from ...context import Context
 from ...errors import NodeError
 from ...javascript import call_trusted
-from ...values import Value
+from ...values import JsonObject
 from ..limits import MAX_CELLS, MAX_PARSED_BYTES, require_size
 from .archive import DAMAGED
 from .text import decode, from_base64, to_base64
@@ -33,6 +33,12 @@ class Selection(Struct, frozen=True, rename="camel"):
     as_text: bool
     """Whether cells in a text format stay text even if they look like numbers."""
     max_cells: int = MAX_CELLS
+
+
+class Table(Struct, frozen=True, rename="camel"):
+    columns: list[str]
+    records: list[JsonObject]
+    has_header: bool
 
 
 async def read_workbook(context: Context, data: bytes, selection: Selection) -> list[Any]:
@@ -58,11 +64,11 @@ def _source(data: bytes) -> dict[str, str]:
 
 
 async def write_workbook(
-    context: Context, rows: list[list[Value]], kind: str, sheet_name: str, compressed: bool
+    context: Context, table: Table, kind: str, sheet_name: str, compressed: bool
 ) -> bytes:
-    if rows and kind in _MAX_SHAPES:
+    if kind in _MAX_SHAPES:
         height, width = _MAX_SHAPES[kind]
-        if len(rows) > height or len(rows[0]) > width:
+        if len(table.records) + table.has_header > height or len(table.columns) > width:
             raise NodeError(f"A sheet in {kind} holds at most {height:,} rows of {width:,} cells")
-    written = await call_trusted(context, SCRIPT, "writeRows", rows, kind, sheet_name, compressed)
+    written = await call_trusted(context, SCRIPT, "writeTable", table, kind, sheet_name, compressed)
     return await asyncio.to_thread(from_base64, written)
