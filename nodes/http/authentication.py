@@ -50,7 +50,13 @@ def _bearer(credential: Credential) -> Signature:
 
 
 def _header(credential: Credential) -> Signature:
-    return Signature(headers={credential.text("name"): credential.text("value")})
+    try:
+        return Signature(headers_from({credential.text("name"): credential.text("value")}))
+    except NodeError:
+        # The name is not quoted, since people put the secret there by mistake.
+        raise NodeError(
+            f"The field name of the credential {credential.name!r} must be the name of a header"
+        ) from None
 
 
 def _query(credential: Credential) -> Signature:

@@ -2,11 +2,13 @@
 
 from urllib.parse import parse_qsl
 
+from msgspec import structs
+
 from ..attachments import file_of
 from ..errors import NodeError
 from ..fields import set_field
 from ..items import Item
-from ..values import JsonObject, Value, is_array, is_object, to_json, to_text
+from ..values import UNDEFINED, JsonObject, Value, is_array, is_object, to_text
 from .decoding import json_from
 from .encoding import (
     FORM,
@@ -15,6 +17,7 @@ from .encoding import (
     accepting,
     body_from,
     fields_from,
+    form_values,
     header_of,
     headers_from,
     multipart_from,
@@ -46,7 +49,7 @@ def build_request(settings: Settings, item: Item, version: float) -> Request:
     return Request(
         method,
         settings.url.strip(),
-        query=to_json(_query(settings, version)),
+        query=form_values(_query(settings, version)),
         arrays=options.query_parameter_arrays,
         headers=headers,
         body=body,
@@ -71,8 +74,8 @@ def _fields(pairs: list[Pair], version: float) -> JsonObject:
     """From version 4.3 a repeated name gathers its values. Before that, the last one holds."""
     fields: JsonObject = {}
     for pair in pairs:
-        if version >= 4.3 and pair.name in fields:
-            earlier = fields[pair.name]
+        earlier = fields.get(pair.name, UNDEFINED)
+        if version >= 4.3 and earlier is not UNDEFINED:
             fields[pair.name] = [*(earlier if is_array(earlier) else [earlier]), pair.value]
         else:
             fields[pair.name] = pair.value
@@ -113,7 +116,7 @@ def _body(
             fields = _form_fields(settings, version)
             if MULTIPART in (header_of(headers, "content-type") or ""):
                 return multipart_from(fields), headers
-            return FormBody(to_json(fields)), headers_from(headers | {"content-type": FORM})
+            return FormBody(form_values(fields)), headers_from(headers | {"content-type": FORM})
         case "multipart-form-data":
             return _multipart(settings.body_parameters.parameters, item, version), headers
         case "binaryData":
@@ -152,7 +155,8 @@ def _multipart(pairs: list[Pair], item: Item, version: float) -> MultipartBody:
         if pair.parameter_type == "formData":
             values.append((pair.name, pair.value))
         elif pair.input_data_field_name:
-            values.append((pair.name, file_of(item, pair.input_data_field_name)))
+            file = file_of(item, pair.input_data_field_name)
+            values.append((pair.name, structs.replace(file, file_name=file.file_name or "file")))
         elif version >= 4.2:
             raise NodeError(f"The form field {pair.name!r} does not say which file to send")
     if version < 4.2:

@@ -1,19 +1,22 @@
 """HTTP requests as recorded calls: the one way in which nodes reach a server.
 
     caller = Caller(context, "httpBearerAuth")
-    response = await caller.fetch(item_index, Request("POST", url, body=JsonBody(value)))
-    answer = decoding.value_of(response)
+    answer = await caller.fetch(item_index, Request("POST", url, body=JsonBody(value)), value_of)
 
 A new type of credential is one entry in `authentication.SCHEMES`.
 """
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
+from operator import attrgetter
+from typing import TypeVar
 
 import msgspec
 from msgspec import structs
 
 from ..context import Context
+from ..errors import NodeError
 from ..secrets import Secrets
 from .authentication import SCHEMES
 from .credential import Credential
@@ -21,8 +24,13 @@ from .decoding import status_error, text_of
 from .encoding import with_default
 from .messages import Head, Reply, Request, Response, Signature
 
+T = TypeVar("T")
+
 CONCURRENCY = 16
 """How many of one node's requests are under way at once."""
+
+_ACTING_METHODS = ("POST", "PATCH")
+"""Those that may do more if they are sent twice."""
 
 
 class Caller:
@@ -35,36 +43,52 @@ class Caller:
         self.sent = 0
         """How many calls went out, rather than being answered from the log."""
 
-    async def fetch(self, index: int, request: Request, *, any_status: bool = False) -> Response:
-        """The reply. One whose status is not 2xx is an error, unless `any_status` will do."""
-        response = await self.call(index, request, lambda head: any_status or head.ok)
-        if not (any_status or response.head.ok):
-            raise status_error(response)
-        return response
+    async def fetch(
+        self, index: int, request: Request, read: Callable[[Response], T], any_status: bool = False
+    ) -> T:
+        """What `read`, in a thread, makes of the reply. A status other than 2xx is an error,
+        unless `any_status` will do. A retry asks again for a reply that gave an error."""
+        made: list[T] = []
+
+        def accept(response: Response) -> T:
+            if not (any_status or response.head.ok):
+                raise status_error(response)
+            return read(response)
+
+        def succeeded(response: Response) -> bool:
+            with suppress(NodeError):
+                made.append(accept(response))
+            # Even if its reply cannot be read, a server that has acted must not act twice.
+            return bool(made) or (response.head.ok and request.method in _ACTING_METHODS)
+
+        response = await self.call(index, request, succeeded)
+        return made[0] if made else await asyncio.to_thread(accept, response)
 
     async def call(
-        self, index: int, request: Request, succeeded: Callable[[Head], bool]
+        self, index: int, request: Request, succeeded: Callable[[Response], bool]
     ) -> Response:
         """The reply, of any status, with its secrets masked. A retry repeats the call unless it
-        `succeeded`."""
-        kind = self._credential_type
+        `succeeded`, which is asked in a thread."""
+        kind, payloads = self._credential_type, self._host.run.payloads
         credential = await Credential.load(self._context, kind, index) if kind else None
+
+        def store(response: Response) -> Reply:
+            response = _masked(response, self._host.secrets)
+            return Reply(response.head, payloads.write(response.data), succeeded(response))
 
         async def send(recorded: Request, idempotency_key: str) -> Reply:
             self.sent += 1
-            if recorded.method in ("POST", "PATCH"):
+            if recorded.method in _ACTING_METHODS:
                 headers = with_default(recorded.headers, "idempotency-key", idempotency_key)
                 recorded = structs.replace(recorded, headers=headers)
             if credential:
                 response = await SCHEMES[credential.kind].send(credential, recorded, self._transmit)
             else:
                 response = await self._transmit(recorded, Signature())
-            return await asyncio.to_thread(self._store, response)
+            return await asyncio.to_thread(store, response)
 
-        reply = await self._host.call(
-            index, "http", request, send, Reply, lambda reply: succeeded(reply.head)
-        )
-        return Response(reply.head, self._host.run.payloads.read(reply.body))
+        reply = await self._host.call(index, "http", request, send, Reply, attrgetter("succeeded"))
+        return Response(reply.head, payloads.read(reply.body))
 
     async def _transmit(self, request: Request, signature: Signature) -> Response:
         # aiohttp is slow to import, and a node that is only checked or pinned never needs it.
@@ -73,22 +97,17 @@ class Caller:
         client = self._host.resources.get(Client)
         return await client.send(request, signature, self._host.run.payloads)
 
-    def _store(self, response: Response) -> Reply:
-        secrets = self._host.secrets
-        head = msgspec.convert(secrets.mask(msgspec.to_builtins(response.head)), Head)
-        return Reply(head, self._host.run.payloads.write(_masked(response, secrets)))
 
-
-def _masked(response: Response, secrets: Secrets) -> bytes:
-    """The body, masked as bytes and also as text in its own character set."""
-    is_json = "json" in response.head.header("content-type").lower()
+def _masked(response: Response, secrets: Secrets) -> Response:
+    """The body is masked as bytes, and also as text in its own character set."""
+    head = msgspec.convert(secrets.mask(msgspec.to_builtins(response.head)), Head)
+    is_json = "json" in head.header("content-type").lower()
     data = (secrets.mask_json if is_json else secrets.mask_bytes)(response.data)
-    charset = response.head.charset
-    if charset == "utf-8":
-        return data
-    text = text_of(Response(response.head, data))
-    masked: str = secrets.mask(text)
-    return data if masked == text else masked.encode(charset, "replace")
+    if head.charset != "utf-8":
+        text = text_of(Response(head, data))
+        masked: str = secrets.mask(text)
+        data = data if masked == text else masked.encode(head.charset, "replace")
+    return Response(head, data)
 
 
 class Pause:

@@ -153,7 +153,8 @@ def _part(name: str, value: str | File, payloads: Payloads) -> aiohttp.Payload:
     names = {"name": name}
     if isinstance(value, File):
         part = _content(FileBody(value), payloads)
-        names["filename"] = value.file_name or "file"
+        if value.file_name:
+            names["filename"] = value.file_name
     else:
         part = _content(TextBody(value), payloads)
         del part.headers["Content-Type"]

@@ -1,6 +1,7 @@
 """Writes a workflow's values as queries, headers and bodies."""
 
 import base64
+import math
 import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import quote
@@ -45,6 +46,16 @@ _ACCEPTED = {
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+def form_values(value: Value) -> Value:
+    """Like `to_json`, but in a query or a form NaN and Infinity are text, and not null."""
+    if is_object(value):
+        return {key: form_values(each) for key, each in value.items() if each is not UNDEFINED}
+    if is_array(value):
+        return [form_values(each) for each in value]
+    is_unbounded = isinstance(value, float) and not math.isfinite(value)
+    return to_text(value) if is_unbounded else to_json(value)
 
 
 def url_encoded(fields: JsonObject, arrays: ArrayFormat = "indices") -> str:
@@ -135,7 +146,7 @@ def body_from(value: Value, headers: Headers, arrays: ArrayFormat = "indices") -
     if is_nullish(value):
         return None
     if is_object(value) and FORM in content_type:
-        return FormBody(to_json(value), arrays)
+        return FormBody(form_values(value), arrays)
     if is_object(value) and MULTIPART in content_type:
         return multipart_from(value)
     if not isinstance(value, str):

@@ -32,7 +32,6 @@ from .messages import (
     Body,
     FileBody,
     FormBody,
-    Head,
     Headers,
     Request,
     Response,
@@ -111,15 +110,15 @@ async def request(
         raise NodeError(f"The options of the request are not valid: {error}") from None
     legacy = legacy or bool(given.uri)
 
-    def accepted(head: Head) -> bool:
-        ignored = given.ignore_http_status_errors
+    def accepted(response: Response) -> bool:
+        head, ignored = response.head, given.ignore_http_status_errors
         if isinstance(ignored, StatusesIgnored):
             return head.status not in ignored.except_
         return head.ok or ignored or not given.simple
 
     built = _request(given, legacy, context.run.payloads)
     response = await Caller(context).call(item_index, built, accepted)
-    if not accepted(response.head):
+    if not accepted(response):
         raise status_error(response)
     body = await asyncio.to_thread(_read, response, given, legacy)
     if given.return_full_response or given.resolve_with_full_response:

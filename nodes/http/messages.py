@@ -101,3 +101,4 @@ class Reply(Struct, frozen=True):
 
     head: Head
     body: Digest
+    succeeded: bool

@@ -15,7 +15,7 @@ from .addresses import parse_url
 from .calls import Caller, Pause
 from .decoding import status_error
 from .encoding import headers_from, merged, with_body_fields
-from .messages import FormBody, JsonBody, Request, TextBody
+from .messages import FormBody, JsonBody, Request, Response, TextBody
 from .reading_v3 import Page, read_page
 from .settings_v3 import Reading
 from .shown import Rules, is_expression, shown
@@ -98,9 +98,7 @@ class Pagination:
         }
         while len(pages) < MAX_PAGES:
             request = self._apply(first, await self._next.for_item(context, index, variables))
-            response = await caller.call(
-                index, request, lambda head: head.ok or str(head.status) in self._final_statuses
-            )
+            response = await caller.call(index, request, self._is_expected)
             head = response.head
             repeats = pages and pages[-1].response.data == response.data
             identical = identical + 1 if repeats else 1
@@ -129,6 +127,9 @@ class Pagination:
                 raise status_error(response)
             await pause.take(progress.request_interval or 0)
         raise NodeError(f"There are more than {MAX_PAGES:,} pages", details={"code": "EPAGES"})
+
+    def _is_expected(self, response: Response) -> bool:
+        return response.head.ok or str(response.head.status) in self._final_statuses
 
     async def _goes_on(
         self, context: Context, index: int, page: Page, reading: Reading, variables: JsonObject

@@ -1,5 +1,5 @@
-import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Literal
 
 from msgspec import field
@@ -13,7 +13,7 @@ from ..host import Payloads
 from ..items import Item, Outputs
 from ..node_type import Need, NodeType
 from ..parameters import Fields, Options, Parameters
-from ..values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_json, to_text
+from ..values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
 from .addresses import parse_url
 from .authentication import credential_type
 from .calls import Batches, Caller
@@ -24,6 +24,7 @@ from .encoding import (
     accepting,
     body_from,
     fields_from,
+    form_values,
     headers_from,
     multipart_from,
     with_default,
@@ -127,23 +128,25 @@ class EarlyHttpRequest(NodeType):
         pause_ms = options.batch_interval if options.batch_size >= 0 else 0
         batches = Batches(caller, options.batch_size, pause_ms)
 
-        async def fetch(index: int, item: Item, _: Fields) -> list[Response | NodeError]:
+        async def fetch(index: int, item: Item, _: Fields) -> Sequence[Item | NodeError]:
             await batches.admit(index)
-            any_status = settings_of(index).options.ignore_response_code
-            return [await caller.fetch(index, requests[index], any_status=any_status)]
+            settings = settings_of(index)
+            read = partial(_items, settings, index, item, context.run.payloads)
+            any_status = settings.options.ignore_response_code
+            return await caller.fetch(index, requests[index], read, any_status)
 
-        results = await each_item(
-            context, Parameters(Fields, {}), fetch, lambda _, __, error: error, batches.concurrency
-        )
+        def failed(index: int, _: Item, error: NodeError) -> Item | NodeError:
+            if error.details is None:
+                return error
+            return Item({"error": failure_fields(error, settings_of(index).response_format)}, index)
 
-        def read() -> list[Item]:
-            return [
-                made
-                for index, (item, result) in enumerate(zip(items, results, strict=True))
-                for made in _items(result, settings_of(index), index, item, context.run.payloads)
-            ]
-
-        return [await asyncio.to_thread(read)]
+        made: list[Item] = []
+        no_parameters = Parameters(Fields, {})
+        for result in await each_item(context, no_parameters, fetch, failed, batches.concurrency):
+            if isinstance(result, NodeError):
+                raise result
+            made.append(result)
+        return [made]
 
 
 def _request(settings: Settings, item: Item) -> Request:
@@ -168,7 +171,7 @@ def _request(settings: Settings, item: Item) -> Request:
     return Request(
         method,
         url,
-        query=to_json(query),
+        query=form_values(query),
         arrays=arrays,
         headers=accepting(headers, settings.response_format.replace("string", "text")),
         body=body,
@@ -217,9 +220,13 @@ def _body(
     if kind == "multipart-form-data":
         return multipart_from(fields_from(value, "The body")), headers
     if kind == "form-urlencoded":
-        form = FormBody(to_json(value)) if is_object(value) else TextBody(to_text(value))
+        form = (
+            TextBody(value)
+            if isinstance(value, str)
+            else FormBody(form_values(fields_from(value, "The body")))
+        )
         return form, headers_from(headers | {"content-type": FORM})
-    if kind == "json":
+    if kind == "json" or settings.response_format == "file":
         headers = with_default(headers, "content-type", JSON)
     return body_from(value, headers, arrays), headers
 
@@ -238,16 +245,14 @@ def _files(kind: str, names: str, item: Item) -> Body:
 
 
 def _items(
-    result: Response | NodeError, settings: Settings, index: int, item: Item, payloads: Payloads
+    settings: Settings, index: int, item: Item, payloads: Payloads, response: Response
 ) -> list[Item]:
-    if isinstance(result, NodeError):
-        return [Item({"error": failure_fields(result, settings.response_format)}, index)]
-    facts = facts_of(result.head) if settings.options.full_response else {}
+    facts = facts_of(response.head) if settings.options.full_response else {}
     name = settings.data_property_name
     if settings.response_format == "file":
-        files = (item.binary or {}) | {name: file_from(result, payloads)}
+        files = (item.binary or {}) | {name: file_from(response, payloads)}
         return [Item(facts or item.json, index, files)]
-    body = value_of(result)
+    body = value_of(response)
     if settings.response_format == "string":
         return [Item(holding(name, body) | facts, index)]
     if isinstance(body, str):

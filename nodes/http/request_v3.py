@@ -1,5 +1,8 @@
 import asyncio
 from collections.abc import Iterable
+from functools import partial
+
+from msgspec import structs
 
 from ...engine.workflow import Node
 from ..context import Context
@@ -15,9 +18,10 @@ from .authentication import credential_type
 from .building_v3 import build_request
 from .calls import Batches, Caller
 from .decoding import failure_fields
+from .messages import Request, Response
 from .pagination import Pagination
-from .reading_v3 import items_of, read_page
-from .settings_v3 import Batch, Batching, Settings, shown_parameters
+from .reading_v3 import Page, items_of, read_page
+from .settings_v3 import Batch, Batching, Reading, Settings, shown_parameters
 
 NO_BATCHES = Batch(batch_interval=0)
 
@@ -36,7 +40,7 @@ class HttpRequest(NodeType):
         self._credential_type = credential_type(raw)
         self._settings = Parameters(Settings, shown_parameters(raw))
         self._batching = Parameters(Batching, get_field(raw, "options.batching") or {})
-        self._format = get_field(raw, "options.response.response.responseFormat") or "autodetect"
+        self._reading = Parameters(Reading, get_field(raw, "options.response.response") or {})
         paging = get_field(raw, "options.pagination.pagination")
         paged = is_object(paging) and paging.get("paginationMode") != "off"
         self._pagination = Pagination(paging, node.version) if paged else None
@@ -48,38 +52,49 @@ class HttpRequest(NodeType):
         caller = Caller(context, self._credential_type)
         batch = (await self._batching.for_item(context)).batch or NO_BATCHES
         batches = Batches(caller, batch.batch_size, batch.batch_interval)
+        # The first item decides how all replies are read.
+        reading = await self._reading.for_item(context)
 
         async def fetch(index: int, item: Item, settings: Settings) -> list[Item]:
             await batches.admit(index)
-            return await self._fetch(context, caller, index, item, settings)
+            request = build_request(settings, item, self.node.version)
+            never_error = settings.options.response.response.never_error
+            own = structs.replace(reading, never_error=never_error)
+            return await self._fetch(context, caller, index, item, request, own)
 
-        return [await each_item(context, self._settings, fetch, self._failed, batches.concurrency)]
+        failed = partial(self._failed, reading)
+        return [await each_item(context, self._settings, fetch, failed, batches.concurrency)]
 
     async def _fetch(
-        self, context: Context, caller: Caller, index: int, item: Item, settings: Settings
+        self,
+        context: Context,
+        caller: Caller,
+        index: int,
+        item: Item,
+        request: Request,
+        reading: Reading,
     ) -> list[Item]:
-        request = build_request(settings, item, self.node.version)
         parse_url(request.url)
-        reading = settings.options.response.response
-        if self._pagination:
-            pages = await self._pagination.pages(context, caller, index, request, reading)
-        else:
-            response = await caller.fetch(index, request, any_status=reading.never_error)
-            pages = [await asyncio.to_thread(read_page, response, reading, reading.never_error)]
 
-        def items() -> list[Item]:
+        def items(pages: list[Page]) -> list[Item]:
             payloads = context.run.payloads
             return [
                 each for page in pages for each in items_of(page, reading, index, item, payloads)
             ]
 
-        return await asyncio.to_thread(items)
+        def read(response: Response) -> list[Item]:
+            return items([read_page(response, reading, reading.never_error)])
 
-    def _failed(self, index: int, item: Item, error: NodeError) -> Item:
+        if not self._pagination:
+            return await caller.fetch(index, request, read, reading.never_error)
+        pages = await self._pagination.pages(context, caller, index, request, reading)
+        return await asyncio.to_thread(items, pages)
+
+    def _failed(self, reading: Reading, index: int, item: Item, error: NodeError) -> Item:
         """A request that failed is described by an object, and any other fault by a message."""
         if error.details is None:
             return error_item(index, item, error)
-        fields: JsonObject = {"error": failure_fields(error, self._format)}
+        fields: JsonObject = {"error": failure_fields(error, reading.response_format)}
         if self.node.version >= 4.5:
             fields["details"] = {
                 "message": error.message,

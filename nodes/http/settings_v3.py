@@ -46,8 +46,13 @@ class ResponseOption(Fields, frozen=True):
     response: Reading = Reading()
 
 
+_EARLY_OPTIONS = """batchInterval batchSize bodyContentCustomMimeType bodyContentType fullResponse
+    followAllRedirects followRedirect ignoreResponseCode splitIntoItems useQueryString"""
+"""Those of versions 1 and 2. Files that were upgraded by hand keep them, and n8n drops them."""
+
+
 class RequestOptions(Options, frozen=True):
-    ignored: ClassVar[frozenset[str]] = frozenset({"webdavMethods"})
+    ignored: ClassVar[frozenset[str]] = frozenset({"webdavMethods", *_EARLY_OPTIONS.split()})
 
     allow_unauthorized_certs: bool = False
     lowercase_headers: bool = True

@@ -86,3 +86,17 @@ def test_only_a_credentials_secret_fields_are_masked():
     hidden = ["secret-after-scheme", "secret-in-json", "secret-token", "secret-unknown"]
     assert secrets.mask([*hidden, "https://example.com/secret-hook"]) == [MASK] * 5
     assert secrets.mask([public, "application/json"]) == [public, "application/json"]
+
+
+def test_the_names_and_ids_that_come_with_a_token_are_not_masked():
+    account = {"workspace_id": "W-12345678", "team": {"name": "Example Ltd"}}
+    tokens = {"id_token": "secret-id", "authed_user": {"accessToken": "secret-nested"}}
+    secrets = Secrets()
+    secrets.add_credential({"oauthTokenData": account | tokens})
+    assert secrets.mask([account, "secret-id", "secret-nested"]) == [account, MASK, MASK]
+
+
+def test_masked_json_is_still_json():
+    document = {"pin": 12345678, "at": [-912345678.5, 7], "text": 'a "12345678" 1*2'}
+    masked = knowing("12345678").mask_json(json.dumps(document).encode())
+    assert json.loads(masked) == {"pin": MASK, "at": [f"-9{MASK}.5", 7], "text": f'a "{MASK}" 1*2'}

@@ -17,6 +17,11 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+from stepfold.scheduler.credentials import Label
+
+from .running import complete, running
+from .workflows import node
+
 HANG_UP = object()
 """Closes the connection without a reply."""
 
@@ -81,7 +86,8 @@ def echo(request):
 
 
 class Server:
-    def __init__(self, script=echo):
+    def __init__(self, script=echo, tls=None):
+        """`tls` is a server's `ssl.SSLContext`."""
         self.script = script
         self.requests = []
         self.closing = threading.Event()
@@ -89,7 +95,9 @@ class Server:
         self._arrival = threading.Condition()
         self._listener = _Listener(("127.0.0.1", 0), _Handler)
         self._listener.owner = self
-        self.url = f"http://127.0.0.1:{self._listener.server_port}"
+        if tls:
+            self._listener.socket = tls.wrap_socket(self._listener.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._listener.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._listener.serve_forever, args=(0.005,), daemon=True).start()
@@ -144,3 +152,38 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(data)
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = answer
+
+
+def request_node(url, version=4.2, credential=None, settings=None, **parameters):
+    """An HTTP Request node. It asks for the credential that `exported(credential, ...)` gives."""
+    settings = settings or {}
+    if credential:
+        parameters |= {"authentication": "genericCredentialType", "genericAuthType": credential}
+        settings = settings | {"credentials": {credential: {"id": credential, "name": "Mine"}}}
+    return node("Fetch", "httpRequest", version, {"url": url, **parameters}) | settings
+
+
+def pairs(**values):
+    """A query, headers or a body, as the editor lists them."""
+    return {"parameters": [{"name": name, "value": value} for name, value in values.items()]}
+
+
+def exported(kind, **fields):
+    """A credential as n8n exports it."""
+    return {"id": kind, "name": "Mine", "type": kind, "data": fields}
+
+
+def with_credentials(db, *credentials):
+    """Stores exported credentials, and gives the database back."""
+
+    async def put():
+        async with running(db) as runtime:
+            await runtime.services.vault.put(
+                {
+                    Label(each["id"], each["name"], each["type"]): each["data"]
+                    for each in credentials
+                }
+            )
+
+    complete(put())
+    return db

@@ -1,0 +1,127 @@
+import gzip
+import socket
+import ssl
+import threading
+from datetime import UTC, datetime
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from stepfold.nodes.http import client
+from stepfold.nodes.http.calls import CONCURRENCY
+from support import run_node
+from support.http import Answer, Server, echo, pairs, redirect, request_node
+
+CONTINUING = {"onError": "continueRegularOutput"}
+
+
+def test_no_cookie_is_kept_between_runs(server):
+    server.script = lambda _: Answer({}, headers={"Set-Cookie": "session=first; Path=/"})
+    # Cookie jars ignore addresses, so the server is called by name.
+    fetch = request_node(server.url.replace("127.0.0.1", "localhost"))
+    assert [run_node(fetch).status for _ in range(2)] == ["success"] * 2
+    assert [request.headers["cookie"] for request in server.requests] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("size", "pack", "headers"),
+    [(10_001, bytes, {}), (5_000_000, gzip.compress, {"Content-Encoding": "gzip"})],
+    ids=["plain", "compressed"],
+)
+def test_a_reply_past_the_limit_fails_its_item(server, monkeypatch, size, pack, headers):
+    monkeypatch.setattr(client, "MAX_REPLY_BYTES", 10_000)
+    server.script = lambda request: Answer(pack(b"x" * int(request.path[1:])), headers=headers)
+    fetch = request_node(f"={server.url}/{{{{ $json.size }}}}", settings=CONTINUING)
+
+    within, past = run_node(fetch, [{"size": 10_000}, {"size": size}]).json()
+
+    assert within == {"data": "x" * 10_000}
+    assert past["error"]["message"] == "The reply is larger than 10,000 bytes"
+
+
+def test_a_reply_that_announces_too_much_is_refused_unread(server):
+    server.script = lambda _: Answer(headers={"Content-Length": client.MAX_REPLY_BYTES + 1})
+    assert "larger than 536,870,912 bytes" in run_node(request_node(server.url)).error
+
+
+def test_a_silent_server_times_out(server):
+    server.script = lambda _: server.closing.wait()
+    fetch = request_node(server.url, options={"timeout": 20}, settings=CONTINUING)
+    assert run_node(fetch).json()[0]["error"]["code"] == "ETIMEDOUT"
+
+
+def test_a_refused_connection_is_named():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        fetch = request_node(f"http://127.0.0.1:{closed.getsockname()[1]}", settings=CONTINUING)
+        assert run_node(fetch).json()[0]["error"]["code"] == "ECONNREFUSED"
+
+
+def self_signed(path):
+    key, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=127.0.0.1")
+    span = datetime(2020, 1, 1, tzinfo=UTC), datetime(2120, 1, 1, tzinfo=UTC)
+    certificate = x509.CertificateBuilder(name, name, key.public_key(), 1, *span).sign(key, None)
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(
+        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    path.write_bytes(private + certificate.public_bytes(pem))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path)
+    return context
+
+
+def test_an_unknown_certificate_is_accepted_only_by_the_node_that_allows_it(tmp_path):
+    with Server(tls=self_signed(tmp_path / "server.pem")) as server:
+        allowing = request_node(server.url, options={"allowUnauthorizedCerts": True})
+        assert run_node(allowing).status == "success"
+        assert "certificate" in run_node(request_node(server.url)).error
+    assert len(server.requests) == 1
+
+
+def test_redirects_end_at_the_limit(server):
+    server.script = lambda _: redirect("/again")
+    fetch = request_node(server.url, options={"redirect": {"redirect": {"maxRedirects": 3}}})
+    assert "more than 3 redirects" in run_node(fetch).error
+    assert len(server.requests) == 4
+
+
+@pytest.mark.parametrize(("status", "method", "body"), [(303, "GET", ""), (307, "POST", '{"a":1}')])
+def test_a_redirect_keeps_the_body_only_if_its_status_says_so(server, status, method, body):
+    server.script = lambda request: redirect("/b", status) if request.path == "/" else echo(request)
+    fetch = request_node(server.url, method="POST", sendBody=True, bodyParameters=pairs(a=1))
+    [reply] = run_node(fetch).json()
+    assert (reply["method"], reply["body"]) == (method, body)
+
+
+def test_a_proxy_is_sent_the_whole_url_and_its_own_login(server):
+    with Server() as proxy:
+        options = {"proxy": proxy.url.replace("//", "//me:pw@")}
+        [reply] = run_node(request_node(f"{server.url}/a?b=1", options=options)).json()
+    assert reply["target"] == f"{server.url}/a?b=1"
+    assert reply["headers"]["proxy-authorization"] == "Basic bWU6cHc="
+    assert server.requests == []
+
+
+def test_requests_overlap_and_their_items_keep_their_order(server):
+    together = threading.Barrier(CONCURRENCY, timeout=60)
+    server.script = lambda request: (together.wait(), {"n": int(request.path[1:])})[1]
+    items = [{"n": n} for n in range(2 * CONCURRENCY)]
+    assert run_node(request_node(f"={server.url}/{{{{ $json.n }}}}"), items).json() == items
+
+
+def test_a_batch_is_sent_before_the_next_begins(server):
+    options = {"batching": {"batch": {"batchSize": 1, "batchInterval": 1}}}
+    fetch = request_node(f"={server.url}/{{{{ $json.n }}}}", options=options)
+    run_node(fetch, [{"n": n} for n in range(5)])
+    assert [request.path for request in server.requests] == [f"/{n}" for n in range(5)]
+
+
+def test_a_line_break_in_a_value_begins_no_header(server):
+    headers = pairs(name="={{ $json.name }}")
+    fetch = request_node(server.url, sendHeaders=True, headerParameters=headers)
+    [reply] = run_node(fetch, [{"name": "a\r\nAdmin: yes"}]).json()
+    assert reply["headers"]["name"] == "aAdmin: yes"
+    assert "admin" not in reply["headers"]
