@@ -10,8 +10,8 @@ from ..engine.data import Batch, Input, Source, Task
 from ..nodes.items import File, Item, Link
 from ..nodes.values import JsonObject
 from .phrases import iso
+from .reasons import why_finished, why_held_back
 from .run import Run
-from .words import why_finished
 
 
 def execution(run: Run) -> JsonObject:
@@ -48,6 +48,9 @@ def execution(run: Run) -> JsonObject:
         "startedAt": iso(state.started_at),
         "stoppedAt": iso(state.updated_at) if state.finished else None,
         "waitTill": None if until is None else iso(until),
+        "retryOf": run.identity.origin if run.mode == "retry" else None,
+        "parent": run.identity.parent,
+        "held": state.held and why_held_back(state.held),
         "customData": run.labels(),
         "data": {
             "resultData": result,
@@ -60,7 +63,7 @@ def run_error(run: Run) -> JsonObject | None:
     finished = run.state.finished
     if finished is None or finished.status == "success":
         return None
-    if finished.error and isinstance(finished.reason, reasons.NodeFailed):
+    if finished.error and isinstance(finished.reason, reasons.NodeFailed | reasons.LastNodeFailed):
         return run.payloads.read_json(finished.error) | {"node": {"name": finished.reason.node}}
     return {"message": f"The run stopped: {why_finished(finished.reason)}"}
 

@@ -1,20 +1,25 @@
 """A run's user data, by digest."""
 
+import re
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
 from ..engine.data import NO_ITEMS, Batch, Digest
-from ..nodes.items import Item, decode_items, encode_items
+from ..engine.errors import Refusal
+from ..nodes.items import File, Item, decode_items, encode_items
 from ..store.interface import Store, StoreError
-from ..store.log_format import digest_of
+from ..store.log_format import DIGEST_LENGTH, digest_of
 from ..store.rows import Identity
 
 CACHE_BYTES = 16 * 1024 * 1024
 CACHE_MIN_BATCHES = 256
 """Kept whatever their size: a loop reads its whole list in every round."""
+
+_QUOTED_DIGEST = re.compile(rb'"([0-9a-f]{%d})"' % DIGEST_LENGTH)
 
 
 class MissingPayload(StoreError):
@@ -29,10 +34,18 @@ class Payloads:
         self._decoded: OrderedDict[Digest, tuple[list[Item], int]] = OrderedDict()
         self._decoded_bytes = 0
 
+    @property
+    def is_erased(self) -> bool:
+        return not self._identity.salt
+
+    def check_kept(self) -> None:
+        if self.is_erased:
+            raise Refusal(f"the data of run {self._identity.id} has been erased")
+
     def read(self, digest: Digest) -> bytes:
         data = self.unsaved.get(digest)
         if data is None:
-            data = self._store.payload(self._identity.family, digest)
+            data = self._store.payload(self._identity.id, digest)
         if data is None:
             raise MissingPayload(f"payload {digest} of run {self._identity.id} is missing")
         return data
@@ -50,6 +63,30 @@ class Payloads:
 
     def write_items(self, items: Sequence[Item]) -> Batch:
         return Batch(len(items), self.write(encode_items(items))) if items else NO_ITEMS
+
+    def adopt(self, items: Iterable[Item], source: "Payloads") -> list[Item]:
+        """Another run's items, with their files copied here."""
+
+        def copied(files: dict[str, File]) -> dict[str, File]:
+            return {
+                field: structs.replace(file, payload=self.write(source.read(file.payload)))
+                for field, file in files.items()
+            }
+
+        return [Item(item.json, item.paired, item.binary and copied(item.binary)) for item in items]
+
+    def named_in(self, roots: Iterable[bytes]) -> dict[Digest, bytes]:
+        """The stored payloads that those pieces of JSON name, directly or through others."""
+        unseen = set(self._store.digests(self._identity.id))
+        found: dict[Digest, bytes] = {}
+        texts = list(roots)
+        while texts:
+            for name in _QUOTED_DIGEST.findall(texts.pop()):
+                if (digest := name.decode()) in unseen:
+                    unseen.remove(digest)
+                    found[digest] = self.read(digest)
+                    texts.append(found[digest])
+        return found
 
     def items(self, batch: Batch) -> Sequence[Item]:
         digest = batch.payload

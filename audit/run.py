@@ -46,9 +46,9 @@ class Run:
             self._apply(row)
         return self
 
-    def unfold(self) -> Iterator[Entry]:
+    def unfold(self, until_step: int | None = None) -> Iterator[Entry]:
         """Folds the stored events that it has not seen, and yields each once it is applied."""
-        return map(self._apply, self._unseen(None))
+        return map(self._apply, self._unseen(until_step))
 
     def steps(self, until_step: int | None = None) -> Iterator[tuple[int, NodeName]]:
         """Folds step by step, and yields each step with its node once the state is at it."""
@@ -89,7 +89,7 @@ class Run:
 
     @property
     def workflow_hash(self) -> str:
-        return self.state.start.workflow
+        return self.state.workflow
 
     @property
     def workflow(self) -> Workflow:
@@ -109,7 +109,7 @@ class Run:
         return sorted(tasks, key=lambda task: task.step)
 
     def pinned(self, node: NodeName) -> Batch | None:
-        return self.state.start.pinned.get(node)
+        return self.state.pinned.get(node)
 
     def memory(self, node: NodeName) -> JsonObject:
         digest = self.state.memory.get(node)

@@ -52,9 +52,9 @@ def trace(run: Run, until_step: int | None) -> Iterator[TraceLine]:
         if task is not None:
             verb = "failed" if task.error and state.current else "ran"
         elif state.current is None:
-            verb = "skipped"
+            verb = "asked" if state.askers and state.askers[-1].job.node == popped else "skipped"
         else:
-            verb = "stopped" if state.finished else "waits" if state.suspended else "running"
+            verb = {"waiting": "waits", "running": "running"}.get(state.status, "stopped")
         out = counts(task.outputs) if task and verb == "ran" else "-"
         stack = [job.node for job in state.pending]
         yield TraceLine(step, verb, popped, out, stack, waiting_counts(state))

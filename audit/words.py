@@ -1,4 +1,4 @@
-"""Puts events and their reasons into plain words."""
+"""Puts events into plain words."""
 
 from typing import assert_never
 
@@ -6,6 +6,15 @@ from ..engine import events as e
 from ..engine import reasons as r
 from ..engine.data import Digest, Input
 from .phrases import clock_time, counted, counts, duration, inputs_named, listed
+from .reasons import (
+    ahead_of_sibling,
+    why_finished,
+    why_held,
+    why_held_back,
+    why_refused,
+    why_released,
+    why_skipped,
+)
 from .run import Run
 
 _HANDLINGS: dict[e.Handling, str] = {
@@ -13,11 +22,13 @@ _HANDLINGS: dict[e.Handling, str] = {
     "pinned": "gives its pinned data",
     "disabled": "is disabled, so it passes its input on",
     "no input": "has no input, but always outputs data",
+    "reused": "is unchanged and fed the same, so its earlier result is reused",
 }
 _WAKERS: dict[e.Waker, str] = {
     "timer": "its timer",
     "operator": "the operator",
     "callback": "a callback",
+    "child": "the end of its sub-workflow",
 }
 _CALL_RESULTS: dict[e.CallResult, str] = {
     "succeeded": "succeeded",
@@ -34,11 +45,13 @@ _AGAIN = {
 def describe(run: Run, entry: e.Entry) -> str:
     match event := entry.event:
         case e.RunStarted():
-            until = f", to run until {event.until}" if event.until else ""
-            return (
-                f"Run of {run.identity.workflow_name} started at {event.node} "
-                f"with {counted(event.input.count, 'item')} ({event.mode}){until}"
-            )
+            return _start(run, event)
+        case e.RunForked():
+            again = f"; {counted(len(event.repeat), 'failed call')} to repeat" * bool(event.repeat)
+            pinned = f"; {listed(list(event.pinned))} pinned" if event.pinned else ""
+            return f"Forked here from run {event.origin} by {event.by}{again}{pinned}"
+        case e.WorkflowChanged():
+            return f"Moved to version {event.workflow[:8]} of its workflow by {event.by}"
         case e.NodeEnqueued():
             return f"{event.node} goes to the {event.end} of the stack{_why_there(event)}"
         case e.NodePopped():
@@ -57,10 +70,18 @@ def describe(run: Run, entry: e.Entry) -> str:
                 f"{event.node} {failed}: {error_text(run, event.error)}. Try {event.attempt + 1} "
                 f"of {event.tries} is due in {duration(event.retry_at - entry.at)}"
             )
+        case e.CallStarted(child=str()):
+            return f"{event.node} starts run {event.child} for item {event.item}"
         case e.CallStarted():
             return f"{event.node} makes {event.kind} {_call(event)}{_AGAIN[event.again]}"
         case e.CallFinished():
             return f"{event.node}'s {_call(event)} {_CALL_RESULTS[event.result]}"
+        case e.NodeAsked():
+            return f"{event.node} asks for {listed(event.asked)}"
+        case e.NodeContinued():
+            return f"{event.node} goes on with the answers"
+        case e.Replied():
+            return f"{event.node} gives the reply for the caller"
         case e.TaskRecorded():
             return _task(run, event)
         case e.InputParked():
@@ -77,11 +98,23 @@ def describe(run: Run, entry: e.Entry) -> str:
         case e.SlotDropped():
             return f"{event.node} drops slot {event.slot}: every input that arrived is empty"
         case e.RunSuspended():
-            if event.until is None:
-                return f"{event.node} suspends the run"
-            return f"{event.node} suspends the run until {clock_time(event.until, run.timezone)}"
+            return f"{event.node} suspends the run {until_what(event, run.timezone)}"
         case e.RunResumed():
             return f"{event.node} is woken by {_WAKERS[event.by]}"
+        case e.CallbackAccepted():
+            kept = ", and kept for the next Wait" if event.is_early else ""
+            return f"A callback is accepted{kept}"
+        case e.CallbackRefused():
+            return f"A callback is refused: {why_refused(event.reason)}"
+        case e.LinkRenewed():
+            dropped = f", with {counted(event.dropped, 'kept callback')}" if event.dropped else ""
+            return f"{event.node} reads a new resume URL. The old one is retired{dropped}"
+        case e.RunHeld():
+            return f"Run is held: {why_held_back(event.reason)}"
+        case e.RunReleased():
+            return f"Run is released by {event.by}"
+        case e.RunAdmitted():
+            return f"Run takes place {event.place + 1} of those for its workflow's concurrent runs"
         case e.RunRecovered():
             if event.lost_owner is None:
                 return f"Taken up by {event.owner} after an orderly stop"
@@ -93,49 +126,32 @@ def describe(run: Run, entry: e.Entry) -> str:
             assert_never(event)
 
 
+def until_what(suspended: e.RunSuspended, zone: str) -> str:
+    ends = {"time": [], "callback": ["a callback comes"], "child": ["its sub-workflow ends"]}
+    time = [] if suspended.until is None else [clock_time(suspended.until, zone)]
+    return f"until {', or at most until '.join([*ends[suspended.awaits], *time])}"
+
+
+def _start(run: Run, event: e.RunStarted) -> str:
+    parts = [
+        f"Run of {run.identity.workflow_name} started at {event.node} "
+        f"with {counted(event.input.count, 'item')} ({event.mode})"
+    ]
+    if event.parent:
+        parts.append(f"from step {event.parent.step} of run {event.parent.run}")
+    if event.tick:
+        parts.append(f"for the tick of {clock_time(event.tick.due, event.timezone)}")
+    if event.tick and event.tick.missed:
+        parts.append(f"after {counted(event.tick.missed, 'missed tick')}")
+    if event.reuse:
+        parts.append(f"reusing what is unchanged since run {event.reuse.run}")
+    if event.until:
+        parts.append(f"to run until {event.until}")
+    return ", ".join(parts)
+
+
 def error_text(run: Run, error: Digest) -> str:
     return run.payloads.read_json(error)["message"]
-
-
-def why_skipped(reason: r.SkipReason) -> str:
-    match reason:
-        case r.NoInput():
-            return "its first input is empty"
-        case r.OutsideUntil():
-            return f"it does not lead to {reason.until}, where the run was to stop"
-        case r.ReturnedNull():
-            return "it returned nothing, which ends its branch"
-        case r.InputsNotReady():
-            return f"it has {reason.given} of its {reason.connected} inputs"
-
-
-def why_released(reason: r.NothingElseToRun) -> str:
-    needs = f", and it needs only {_required(reason.required)}" if reason.required else ""
-    return f"without {inputs_named(reason.missing)}: nothing else is left to run{needs}"
-
-
-def why_held(reason: r.DeferReason) -> str:
-    match reason:
-        case r.AncestorWaiting():
-            return f"{reason.ancestor}, which leads to it, is waiting too"
-        case r.RequiredInputsMissing():
-            return f"it needs {_required(reason.required)} and lacks {inputs_named(reason.missing)}"
-
-
-def why_finished(reason: r.FinishReason) -> str:
-    match reason:
-        case r.NothingLeft():
-            return "nothing is left to run"
-        case r.NodeFailed():
-            return f"{reason.node} failed"
-        case r.EndlessLoop():
-            return f"{reason.node} came up twice without the inputs it needs, an endless loop"
-        case r.TooManySteps():
-            return f"it reached the limit of {reason.limit:,} steps (see --max-steps)"
-        case r.TimedOut():
-            return f"it ran past the workflow's time limit of {duration(reason.limit_ms)}"
-        case r.Canceled():
-            return f"{reason.by} canceled it"
 
 
 def loose_ends(finished: e.RunFinished) -> list[str]:
@@ -146,11 +162,9 @@ def loose_ends(finished: e.RunFinished) -> list[str]:
     ]
     if finished.unfinished_loops:
         ends.append(f"{listed(finished.unfinished_loops)} still had items to hand out")
+    if finished.undelivered:
+        ends.append(f"No Wait took {counted(finished.undelivered, 'kept callback')}")
     return ends
-
-
-def _required(required: int | tuple[int, ...]) -> str:
-    return counted(required, "input") if isinstance(required, int) else inputs_named(required)
 
 
 def _call(event: e.CallStarted | e.CallFinished) -> str:
@@ -185,19 +199,10 @@ def _why_there(event: e.NodeEnqueued) -> str:
             )
         case r.InputsNotReady():
             return ", to be tried again later"
-
-
-def ahead_of_sibling(reason: r.DepthFirst) -> str:
-    if reason.position is None or reason.sibling_position is None:
-        return ""
-    (x, y), (other_x, other_y) = reason.position, reason.sibling_position
-    if y != other_y:
-        why = f"it is higher on the canvas (y {y:g} against {other_y:g})"
-    elif x != other_x:
-        why = f"it is further left at the same height (x {x:g} against {other_x:g})"
-    else:
-        why = "it has the same position and is connected later"
-    return f", ahead of {reason.sibling}: {why}"
+        case r.AskedFor():
+            return f": {reason.by} asked for it, for its item {reason.item}"
+        case r.AwaitsAnswers():
+            return f", to go on after the {counted(reason.count, 'node run')} that it asked for"
 
 
 def _task(run: Run, event: e.TaskRecorded) -> str:

@@ -61,7 +61,7 @@ def show(run_name: str, db: str, as_json: bool) -> None:
 
 def _task_cells(run: Run, task: Task) -> list[str]:
     given = counts([fed.items for fed in task.inputs])
-    printed = run.payloads.read_json(task.console) if task.console else []
+    printed: list[str] = run.payloads.read_json(task.console) if task.console else []
     remark = f"failed: {error_text(run, task.error)}" if task.error else " | ".join(printed)[:200]
     return [str(task.step), task.node, given, counts(task.outputs), duration(task.took_ms), remark]
 

@@ -2,9 +2,9 @@
 
 from . import events as e
 from . import reasons
-from .data import Batch, Digest, Millis
+from .data import Batch, Digest, Input, Millis
 from .finishing import finish
-from .outcomes import Returned, Threw
+from .outcomes import Ask, Returned, Threw
 from .state import RunState, Step
 from .workflow import Workflow
 
@@ -29,12 +29,28 @@ def after_throw(workflow: Workflow, state: RunState, threw: Threw, now: Millis) 
 
     node = workflow.nodes[step.job.node]
     notes = e.Notes(console=threw.console)
-    reason = reasons.NoTriesLeft(step.attempt, stops_run=not node.continues_on_error)
+    reason = reasons.NoTriesLeft(step.tries, stops_run=not node.continues_on_error)
     if node.continues_on_error:
         return [_task(step, threw.passed_on, notes, now, threw.error, reason)]
     return [
         _task(step, (), notes, now, threw.error, reason),
         finish(state, "error", reasons.NodeFailed(node.name), threw.error),
+    ]
+
+
+def after_asking(state: RunState, ask: Ask) -> list[e.Event]:
+    """The nodes asked for run next, in their order, and then the asker goes on."""
+    job = state.active.job
+    asked = [
+        e.NodeEnqueued(
+            each.node, "front", (Input(each.items, None),), reasons.AskedFor(job.node, each.item)
+        )
+        for each in ask.questions
+    ]
+    return [
+        e.NodeAsked(job.node, tuple(each.node for each in asked)),
+        e.NodeEnqueued(job.node, "front", job.inputs, reasons.AwaitsAnswers(len(asked))),
+        *reversed(asked),
     ]
 
 
@@ -66,14 +82,14 @@ def _retry(
     now: Millis,
 ) -> e.AttemptFailed | None:
     retry = workflow.nodes[step.job.node].retry
-    if retry is None or step.attempt >= retry.tries:
+    if retry is None or step.tries >= retry.tries:
         return None
     repeat = calls_to_repeat(
         step, reason.rejected if isinstance(reason, reasons.ItemsFailed) else ()
     )
-    retry_at = now + retry.pause_ms
+    retry_at, last = now + retry.pause_ms, step.attempts_before_fork + retry.tries
     return e.AttemptFailed(
-        step.job.node, step.attempt, retry.tries, error, retry_at, reason, repeat, console
+        step.job.node, step.attempt, last, error, retry_at, reason, repeat, console
     )
 
 

@@ -8,14 +8,18 @@ from typing import assert_never
 
 from . import events as e
 from . import outcomes, reasons
-from .attempts import after_pause, after_return, after_throw
+from .attempts import after_asking, after_pause, after_return, after_throw
+from .callbacks import after_callback, before_reading_link
 from .data import Input, Millis
 from .dispatch import next_route
-from .finishing import finish, out_of_time
+from .finishing import finish, finish_for_want_of_work, out_of_time
 from .lifecycle import Phase
-from .popping import pop
+from .popping import first_attempt, pop
+from .recovery import after_recovery
+from .refitting import misfits_for_move
 from .state import RunState
 from .sweep import sweep
+from .waking import after_child, after_waiting, after_wake
 from .workflow import Workflow
 
 
@@ -23,21 +27,44 @@ def decide(
     workflow: Workflow, state: RunState, outcome: outcomes.Outcome, now: Millis
 ) -> list[e.Event]:
     """No events means that there is nothing to do yet, or that the outcome came too late."""
-    if state.phase is Phase.FINISHED:
+    if state.finished:
         return []
     match outcome:
         case outcomes.Proceed():
-            return _proceed(workflow, state, now)
+            return [] if state.held else _proceed(workflow, state, now)
         case outcomes.Returned():
             return after_return(workflow, state, outcome, now)
         case outcomes.Threw():
             return after_throw(workflow, state, outcome, now)
         case outcomes.Suspend():
-            return [e.RunSuspended(state.active.job.node, outcome.until)]
+            node = state.active.job.node
+            return [e.RunSuspended(node, outcome.until, outcome.awaits, outcome.details)]
+        case outcomes.Ask():
+            return after_asking(state, outcome)
+        case outcomes.ReadLink():
+            return before_reading_link(state)
         case outcomes.Wake():
-            if state.suspended and state.step == outcome.step:
-                return [e.RunResumed(state.suspended.node, outcome.by, outcome.items)]
-            return []
+            return after_wake(state, outcome)
+        case outcomes.Deliver():
+            return after_callback(workflow, state, outcome.callback)
+        case outcomes.ChildEnded():
+            return after_child(state, outcome)
+        case outcomes.Recover():
+            return after_recovery(workflow, state, outcome)
+        case outcomes.Hold():
+            return [] if state.held == outcome.reason else [e.RunHeld(outcome.reason)]
+        case outcomes.Release():
+            return [e.RunReleased(outcome.by)] if state.held else []
+        case outcomes.Admit():
+            return [e.RunAdmitted(outcome.place)]
+        case outcomes.Move():
+            if outcome.hash == state.workflow or misfits_for_move(
+                state, workflow, outcome.workflow
+            ):
+                return []
+            return [e.WorkflowChanged(outcome.hash, outcome.by)]
+        case outcomes.Condemn():
+            return [finish(state, "error", reasons.KilledItsProcess(outcome.exit_code))]
         case outcomes.Cancel():
             return [finish(state, "canceled", reasons.Canceled(outcome.by))]
         case _:
@@ -53,9 +80,11 @@ def begin(started: e.RunStarted) -> list[e.Event]:
 def _proceed(workflow: Workflow, state: RunState, now: Millis) -> list[e.Event]:
     if state.phase is Phase.SCHEDULING:
         return _schedule(workflow, state, now)
+    if state.phase is Phase.POPPED:  # only a fork stops here
+        step = state.active
+        return first_attempt(workflow, state, step.job, step.run_index, step.attempt + 1)
     if state.suspended:
-        is_due = state.suspended.until is not None and state.suspended.until <= now
-        return [e.RunResumed(state.suspended.node, "timer")] if is_due else []
+        return after_waiting(state, state.suspended, now)
     return out_of_time(workflow, state, now) or after_pause(state, now)
 
 
@@ -70,5 +99,5 @@ def _schedule(workflow: Workflow, state: RunState, now: Millis) -> list[e.Event]
 
     events = sweep(workflow, state) if goes_on else []
     if all(isinstance(event, e.ReleaseDeferred) for event in events):
-        events.append(finish(state, "success", reasons.NothingLeft()))
+        events.append(finish_for_want_of_work(state))
     return events

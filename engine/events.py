@@ -11,8 +11,11 @@ from .workflow import NodeName
 RULES_VERSION = 1
 
 Status = Literal["new", "running", "waiting", "success", "error", "canceled"]
-Handling = Literal["run", "pinned", "disabled", "no input"]
-Waker = Literal["timer", "operator", "callback"]
+UNFINISHED: tuple[Status, ...] = ("new", "running", "waiting")
+
+Handling = Literal["run", "pinned", "disabled", "no input", "reused"]
+Awaited = Literal["time", "callback", "child"]
+Waker = Literal["timer", "operator", "callback", "child"]
 CallResult = Literal["succeeded", "failed", "no reply"]
 CallId = tuple[int, int]
 """A call's item, and its ordinal within that item."""
@@ -41,6 +44,49 @@ class Stranded(Struct, frozen=True):
     missing: tuple[int, ...]
 
 
+class Parent(Struct, frozen=True):
+    """The run that started this one: as a sub-workflow, or by failing."""
+
+    run: str
+    step: int
+    depth: int
+    is_waiting: bool
+
+
+class Tick(Struct, frozen=True, omit_defaults=True):
+    """The firing of a schedule that started the run."""
+
+    due: Millis
+    missed: int = 0
+    """Earlier ticks that passed while nothing was running, and that have no run of their own."""
+
+
+class Reusable(Struct, frozen=True):
+    """An earlier run's task, which stands for the node's own if the node is fed the same."""
+
+    inputs: tuple[Batch, ...]
+    outputs: tuple[Batch, ...]
+    notes: Notes
+
+
+class Reuse(Struct, frozen=True):
+    run: str
+    tasks: dict[NodeName, tuple[Reusable, ...]]
+
+
+class Callback(Struct, frozen=True):
+    """A request to the run's resume URL."""
+
+    id: str
+    link: int
+    """Which of the run's resume URLs it came to."""
+    fingerprint: Digest
+    """The same for a repeat of the request."""
+    nodes: tuple[NodeName, ...]
+    """The nodes that would take it."""
+    items: Batch
+
+
 class BaseEvent(Struct, frozen=True, omit_defaults=True, tag_field="type"):
     pass
 
@@ -53,11 +99,33 @@ class RunStarted(BaseEvent, frozen=True, tag="RunStarted"):
     node: NodeName
     input: Batch
     timezone: str
-    seed: str
     max_steps: int
     until: NodeName | None = None
     pinned: dict[NodeName, Batch] = {}
     key: Digest | None = None
+    is_deployed: bool = False
+    parent: Parent | None = None
+    tick: Tick | None = None
+    reuse: Reuse | None = None
+    private_to: str | None = None
+    """The fork whose private copy of the shared state this run uses."""
+
+
+class RunForked(BaseEvent, frozen=True, tag="RunForked"):
+    """The events before it are a copy of the origin's."""
+
+    origin: str
+    by: str
+    max_steps: int
+    repeat: tuple[CallId, ...] = ()
+    pinned: dict[NodeName, Batch] = {}
+    parent: Parent | None = None
+    private_to: str | None = None
+
+
+class WorkflowChanged(BaseEvent, frozen=True, tag="WorkflowChanged"):
+    workflow: str
+    by: str
 
 
 class NodeEnqueued(BaseEvent, frozen=True, tag="NodeEnqueued"):
@@ -104,6 +172,8 @@ class CallStarted(BaseEvent, frozen=True, tag="CallStarted"):
     request: Digest
     key: str
     again: Literal["in doubt", "retry"] | None = None
+    child: str | None = None
+    """The run that a call of a sub-workflow starts."""
 
 
 class CallFinished(BaseEvent, frozen=True, tag="CallFinished"):
@@ -113,6 +183,24 @@ class CallFinished(BaseEvent, frozen=True, tag="CallFinished"):
     result: CallResult
     reply: Digest
     """The error, if no reply came."""
+
+
+class NodeAsked(BaseEvent, frozen=True, tag="NodeAsked"):
+    """The node steps aside, to go on when the nodes that it asked for have run."""
+
+    node: NodeName
+    asked: tuple[NodeName, ...]
+
+
+class NodeContinued(BaseEvent, frozen=True, tag="NodeContinued"):
+    node: NodeName
+
+
+class Replied(BaseEvent, frozen=True, tag="Replied"):
+    """The answer for whoever started or last woke the run, if they still wait for one."""
+
+    node: NodeName
+    reply: Digest
 
 
 class TaskRecorded(BaseEvent, frozen=True, tag="TaskRecorded"):
@@ -165,12 +253,48 @@ class SlotDropped(BaseEvent, frozen=True, tag="SlotDropped"):
 class RunSuspended(BaseEvent, frozen=True, tag="RunSuspended"):
     node: NodeName
     until: Millis | None
+    awaits: Awaited = "time"
+    details: Digest | None = None
+    """What a callback must look like, and how it is answered."""
 
 
 class RunResumed(BaseEvent, frozen=True, tag="RunResumed"):
     node: NodeName
     by: Waker
     items: Batch | None = None
+    callback: str | None = None
+
+
+class CallbackAccepted(BaseEvent, frozen=True, tag="CallbackAccepted"):
+    callback: Callback
+    is_early: bool = False
+
+
+class CallbackRefused(BaseEvent, frozen=True, tag="CallbackRefused"):
+    callback: str
+    reason: reasons.RefuseReason
+
+
+class LinkRenewed(BaseEvent, frozen=True, tag="LinkRenewed"):
+    """The run has a new resume URL. What was kept for the old one is dropped."""
+
+    node: NodeName
+    link: int
+    dropped: int = 0
+
+
+class RunHeld(BaseEvent, frozen=True, tag="RunHeld"):
+    reason: reasons.HoldReason
+
+
+class RunReleased(BaseEvent, frozen=True, tag="RunReleased"):
+    by: str
+
+
+class RunAdmitted(BaseEvent, frozen=True, tag="RunAdmitted"):
+    """It has one of the places that its workflow's limit on concurrent runs allows."""
+
+    place: int
 
 
 class RunRecovered(BaseEvent, frozen=True, tag="RunRecovered"):
@@ -185,10 +309,14 @@ class RunFinished(BaseEvent, frozen=True, tag="RunFinished"):
     error: Digest | None = None
     stranded: tuple[Stranded, ...] = ()
     unfinished_loops: tuple[NodeName, ...] = ()
+    undelivered: int = 0
+    """Callbacks that were kept, and that no Wait took."""
 
 
 Event = (
     RunStarted
+    | RunForked
+    | WorkflowChanged
     | NodeEnqueued
     | NodePopped
     | NodeSkipped
@@ -196,6 +324,9 @@ Event = (
     | AttemptFailed
     | CallStarted
     | CallFinished
+    | NodeAsked
+    | NodeContinued
+    | Replied
     | TaskRecorded
     | InputParked
     | BranchEnded
@@ -204,6 +335,12 @@ Event = (
     | SlotDropped
     | RunSuspended
     | RunResumed
+    | CallbackAccepted
+    | CallbackRefused
+    | LinkRenewed
+    | RunHeld
+    | RunReleased
+    | RunAdmitted
     | RunRecovered
     | RunFinished
 )

@@ -18,7 +18,15 @@ def finish(
 ) -> e.RunFinished:
     parked = (_stranded(node, slots) for node, slots in state.waiting.items())
     stranded = tuple(each for each in parked if each.items)
-    return e.RunFinished(status, reason, error, stranded, tuple(sorted(state.open_loops)))
+    loops = tuple(sorted(state.open_loops))
+    return e.RunFinished(status, reason, error, stranded, loops, len(state.link.kept))
+
+
+def finish_for_want_of_work(state: RunState) -> e.RunFinished:
+    task = state.last_task
+    if task and task.error and task.step == state.pops:
+        return finish(state, "error", reasons.LastNodeFailed(task.node), task.error)
+    return finish(state, "success", reasons.NothingLeft())
 
 
 def out_of_time(workflow: Workflow, state: RunState, now: Millis) -> list[e.Event]:

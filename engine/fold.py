@@ -1,15 +1,19 @@
 """Applies an event to a run's state. It holds no rule, so an old log always reads the same."""
 
-from collections.abc import Iterable
-from typing import assert_never
+from collections.abc import Callable, Iterable
+from typing import Any, get_type_hints
 
 from . import events as e
 from . import reasons
 from .data import Millis, Task
-from .lifecycle import Phase, phase_after
-from .state import Call, Job, RunState, Step
+from .lifecycle import phase_after
+from .state import Call, Job, Link, RunState, Step
 from .waiting import Slots
 from .workflow import NodeName
+
+Effect = Callable[[RunState, Any], None]
+
+EFFECTS: dict[type[e.Event], Effect] = {}
 
 
 def fold_all(entries: Iterable[e.Entry]) -> RunState:
@@ -21,68 +25,87 @@ def fold_all(entries: Iterable[e.Entry]) -> RunState:
 
 def fold(state: RunState, event: e.Event, at: Millis) -> None:
     """Changes the state in place, so that folding a long run stays linear."""
-    if state.phase is Phase.SUSPENDED or type(event) is e.RunRecovered:
+    kind = type(event)
+    if state.suspended or state.held or kind is e.RunRecovered:
         state.idle_ms += at - state.updated_at
     state.phase = phase_after(state.phase, event)
     state.seq += 1
     state.updated_at = at
-
-    match event:
-        case e.NodeEnqueued():
-            _enqueue(state, event)
-        case e.NodePopped():
-            state.pops = state.step = state.pops + 1
-            state.current = Step(state.stack.popleft(), event.run_index, at)
-        case e.AttemptStarted():
-            step = state.active
-            step.attempt, step.handling, step.retry_at = event.attempt, event.handling, None
-        case e.TaskRecorded():
-            _record(state, event)
-        case e.BranchEnded():
-            state.routed += 1
-        case e.InputParked():
-            if event.node not in state.waiting:
-                state.waiting[event.node] = Slots(event.inputs)
-            state.waiting[event.node].park(event.slot, event.input, event.fed)
-            state.routed += 1
-        case e.NodeSkipped():
-            _keep(state, event.node, event.notes)
-            state.current = None
-        case e.WaitingReleased() | e.SlotDropped():
-            _unpark(state, event.node, event.slot)
-            state.step = state.pops + 1
-        case e.ReleaseDeferred():
-            state.step = state.pops + 1
-        case e.CallStarted():
-            state.active.calls[event.item, event.ordinal] = Call(event, state.active.attempt)
-        case e.CallFinished():
-            state.active.calls[event.item, event.ordinal].finished = event
-        case e.AttemptFailed():
-            state.active.retry_at = event.retry_at
-            for call in event.repeat:
-                state.active.calls[call].repeat = True
-        case e.RunSuspended():
-            state.suspended = event
-        case e.RunResumed():
-            state.suspended = None
-            state.active.answers.append(event)
-        case e.RunStarted():
-            state.started, state.started_at = event, at
-        case e.RunRecovered():
-            pass
-        case e.RunFinished():
-            state.suspended, state.finished = None, event
-        case _:
-            assert_never(event)
+    EFFECTS[kind](state, event)
 
 
+def _effect(apply: Effect) -> Effect:
+    """Registers the function for the event, or the events, that it is annotated with."""
+    kinds = get_type_hints(apply)["event"]
+    EFFECTS.update(dict.fromkeys(getattr(kinds, "__args__", [kinds]), apply))
+    return apply
+
+
+# The run as a whole
+
+
+@_effect
+def _start(state: RunState, event: e.RunStarted) -> None:
+    state.started, state.started_at = event, state.updated_at
+    state.workflow, state.pinned, state.max_steps = event.workflow, event.pinned, event.max_steps
+    state.parent, state.private_to = event.parent, event.private_to
+
+
+@_effect
+def _fork(state: RunState, event: e.RunForked) -> None:
+    state.started_at, state.idle_ms, state.crashes = state.updated_at, 0, 0
+    state.held, state.place, state.children = None, None, []
+    state.parent, state.private_to = event.parent, event.private_to
+    state.pinned, state.max_steps = state.pinned | event.pinned, event.max_steps
+    if step := state.current:
+        step.started_at, step.retry_at = state.updated_at, None
+        step.attempts_before_fork, step.awaited_child = step.attempt, None
+        for call in event.repeat:
+            step.calls[call].repeat = True
+
+
+@_effect
+def _change_workflow(state: RunState, event: e.WorkflowChanged) -> None:
+    state.workflow = event.workflow
+
+
+@_effect
+def _hold(state: RunState, event: e.RunHeld) -> None:
+    state.held = event.reason
+
+
+@_effect
+def _release(state: RunState, event: e.RunReleased) -> None:
+    state.held = None
+
+
+@_effect
+def _admit(state: RunState, event: e.RunAdmitted) -> None:
+    state.held, state.place = None, event.place
+
+
+@_effect
+def _recover(state: RunState, event: e.RunRecovered) -> None:
+    if event.lost_owner is not None:
+        state.crashes += 1
+
+
+@_effect
+def _finish(state: RunState, event: e.RunFinished) -> None:
+    state.suspended, state.held, state.finished = None, None, event
+
+
+@_effect
+def _note(state: RunState, event: e.Replied | e.CallbackRefused | e.NodeContinued) -> None:
+    """These are for the log's readers."""
+
+
+# The stack and the waiting area
+
+
+@_effect
 def _enqueue(state: RunState, event: e.NodeEnqueued) -> None:
     job = Job(event.node, event.inputs)
-    if event.end == "front":
-        state.stack.appendleft(job)
-    else:
-        state.stack.append(job)
-
     match event.reason:
         case reasons.DepthFirst() | reasons.BreadthFirst():
             state.routed += 1
@@ -91,8 +114,50 @@ def _enqueue(state: RunState, event: e.NodeEnqueued) -> None:
             state.routed += 1
         case reasons.InputsNotReady():
             state.put_back = (event.node, len(state.tasks.get(event.node, ())))
+        case reasons.AskedFor():
+            job = Job(event.node, event.inputs, asked=event.reason)
+        case reasons.AwaitsAnswers():
+            job = Job(event.node, event.inputs, continues=True)
         case _:
             pass
+    if event.end == "front":
+        state.stack.appendleft(job)
+    else:
+        state.stack.append(job)
+
+
+@_effect
+def _pop(state: RunState, event: e.NodePopped) -> None:
+    state.pops = state.step = state.pops + 1
+    job = state.stack.popleft()
+    if job.continues:
+        state.current = state.askers.pop()
+    else:
+        state.current = Step(job, event.run_index, state.pops, state.updated_at)
+
+
+@_effect
+def _end_branch(state: RunState, event: e.BranchEnded) -> None:
+    state.routed += 1
+
+
+@_effect
+def _park(state: RunState, event: e.InputParked) -> None:
+    if event.node not in state.waiting:
+        state.waiting[event.node] = Slots(event.inputs)
+    state.waiting[event.node].park(event.slot, event.input, event.fed)
+    state.routed += 1
+
+
+@_effect
+def _clear_slot(state: RunState, event: e.WaitingReleased | e.SlotDropped) -> None:
+    _unpark(state, event.node, event.slot)
+    state.step = state.pops + 1
+
+
+@_effect
+def _defer(state: RunState, event: e.ReleaseDeferred) -> None:
+    state.step = state.pops + 1
 
 
 def _unpark(state: RunState, node: NodeName, slot: int) -> None:
@@ -101,6 +166,54 @@ def _unpark(state: RunState, node: NodeName, slot: int) -> None:
         del state.waiting[node]
 
 
+# One node
+
+
+@_effect
+def _start_attempt(state: RunState, event: e.AttemptStarted) -> None:
+    step = state.active
+    step.attempt, step.handling, step.retry_at = event.attempt, event.handling, None
+
+
+@_effect
+def _fail_attempt(state: RunState, event: e.AttemptFailed) -> None:
+    state.active.retry_at = event.retry_at
+    state.crashes = 0
+    for call in event.repeat:
+        state.active.calls[call].repeat = True
+
+
+@_effect
+def _start_call(state: RunState, event: e.CallStarted) -> None:
+    step, call = state.active, (event.item, event.ordinal)
+    step.calls[call] = Call(event, step.attempt)
+    if event.child is not None:
+        step.awaited_child = call
+        state.children.append(event.child)
+
+
+@_effect
+def _finish_call(state: RunState, event: e.CallFinished) -> None:
+    step, call = state.active, (event.item, event.ordinal)
+    step.calls[call].finished = event
+    state.crashes = 0
+    if step.awaited_child == call:
+        step.awaited_child = None
+
+
+@_effect
+def _step_aside(state: RunState, event: e.NodeAsked) -> None:
+    state.askers.append(state.active)
+    state.current = None
+
+
+@_effect
+def _skip(state: RunState, event: e.NodeSkipped) -> None:
+    _keep(state, event.node, event.notes)
+    _end_step(state, None)
+
+
+@_effect
 def _record(state: RunState, event: e.TaskRecorded) -> None:
     step = state.active
     task = Task(
@@ -118,7 +231,14 @@ def _record(state: RunState, event: e.TaskRecorded) -> None:
     state.last_task, state.routed = task, 0
     _keep(state, event.node, event.notes)
     if not (event.reason and event.reason.stops_run):
-        state.current = None
+        _end_step(state, task)
+
+
+def _end_step(state: RunState, task: Task | None) -> None:
+    job = state.active.job
+    if job.asked:
+        state.askers[-1].answers.append((job, task))
+    state.current, state.crashes = None, 0
 
 
 def _keep(state: RunState, node: NodeName, notes: e.Notes) -> None:
@@ -130,3 +250,34 @@ def _keep(state: RunState, node: NodeName, notes: e.Notes) -> None:
             state.open_loops.add(node)
         else:
             state.open_loops.discard(node)
+
+
+# Waits and callbacks
+
+
+@_effect
+def _suspend(state: RunState, event: e.RunSuspended) -> None:
+    state.suspended = event
+
+
+@_effect
+def _resume(state: RunState, event: e.RunResumed) -> None:
+    assert state.suspended is not None
+    if state.suspended.awaits == "callback":
+        state.link.spent_by_step = state.active.number
+    if state.suspended.awaits != "child":
+        state.active.wakings.append(event)
+    if event.callback is not None:
+        del state.link.kept[event.callback]
+    state.suspended, state.crashes = None, 0
+
+
+@_effect
+def _accept(state: RunState, event: e.CallbackAccepted) -> None:
+    state.link.accepted.add(event.callback.fingerprint)
+    state.link.kept[event.callback.id] = event.callback
+
+
+@_effect
+def _renew_link(state: RunState, event: e.LinkRenewed) -> None:
+    state.link = Link(event.link)

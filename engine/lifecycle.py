@@ -22,7 +22,9 @@ class IllegalEvent(Exception):
         super().__init__(f"{type(event).__name__} cannot happen while a run is {phase.value}")
 
 
-_MOVES: dict[Phase, dict[type[e.Event], Phase]] = {
+Moves = dict[type[e.BaseEvent], Phase]
+
+_MOVES: dict[Phase, Moves] = {
     Phase.SCHEDULING: {
         e.NodeEnqueued: Phase.SCHEDULING,
         e.InputParked: Phase.SCHEDULING,
@@ -31,33 +33,46 @@ _MOVES: dict[Phase, dict[type[e.Event], Phase]] = {
         e.ReleaseDeferred: Phase.SCHEDULING,
         e.SlotDropped: Phase.SCHEDULING,
         e.NodePopped: Phase.POPPED,
+        e.RunForked: Phase.SCHEDULING,
     },
     Phase.POPPED: {
         e.AttemptStarted: Phase.RUNNING,
+        e.NodeContinued: Phase.RUNNING,
         e.NodeSkipped: Phase.SCHEDULING,
+        e.RunForked: Phase.POPPED,
     },
     Phase.RUNNING: {
         e.CallStarted: Phase.RUNNING,
         e.CallFinished: Phase.RUNNING,
+        e.Replied: Phase.RUNNING,
+        e.LinkRenewed: Phase.RUNNING,
         e.AttemptFailed: Phase.PAUSED,
+        e.NodeAsked: Phase.SCHEDULING,
+        e.RunForked: Phase.POPPED,
         e.RunSuspended: Phase.SUSPENDED,
         e.TaskRecorded: Phase.SCHEDULING,
         e.NodeSkipped: Phase.SCHEDULING,
     },
-    Phase.PAUSED: {e.AttemptStarted: Phase.RUNNING},
-    Phase.SUSPENDED: {e.RunResumed: Phase.RUNNING},
+    Phase.PAUSED: {e.AttemptStarted: Phase.RUNNING, e.RunForked: Phase.POPPED},
+    Phase.SUSPENDED: {e.RunResumed: Phase.RUNNING, e.RunForked: Phase.SUSPENDED},
 }
 
-_AT_ANY_TIME: tuple[type[e.Event], ...] = (e.RunRecovered,)
+_AT_ANY_TIME: tuple[type[e.BaseEvent], ...] = (
+    e.RunRecovered,
+    e.RunHeld,
+    e.RunReleased,
+    e.RunAdmitted,
+    e.WorkflowChanged,
+    e.CallbackAccepted,
+    e.CallbackRefused,
+)
 
-TRANSITIONS: dict[Phase, dict[type[e.Event], Phase]] = {
-    Phase.UNBORN: {e.RunStarted: Phase.SCHEDULING},
-    **{
-        phase: moves | dict.fromkeys(_AT_ANY_TIME, phase) | {e.RunFinished: Phase.FINISHED}
-        for phase, moves in _MOVES.items()
-    },
-    Phase.FINISHED: {},
+TRANSITIONS: dict[Phase, Moves] = {
+    phase: {**moves, **dict.fromkeys(_AT_ANY_TIME, phase), e.RunFinished: Phase.FINISHED}
+    for phase, moves in _MOVES.items()
 }
+TRANSITIONS[Phase.UNBORN] = {e.RunStarted: Phase.SCHEDULING}
+TRANSITIONS[Phase.FINISHED] = {}
 
 
 def phase_after(phase: Phase, event: e.Event) -> Phase:

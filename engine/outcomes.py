@@ -3,8 +3,9 @@
 from msgspec import Struct
 
 from .data import Batch, Digest, Millis
-from .events import NO_NOTES, Notes, Waker
-from .reasons import ItemsFailed
+from .events import NO_NOTES, Awaited, Callback, CallResult, Notes
+from .reasons import HoldReason, ItemsFailed
+from .workflow import NodeName, Workflow
 
 
 class Proceed(Struct, frozen=True):
@@ -28,13 +29,74 @@ class Threw(Struct, frozen=True):
 
 class Suspend(Struct, frozen=True):
     until: Millis | None
+    awaits: Awaited = "time"
+    details: Digest | None = None
+
+
+class Question(Struct, frozen=True):
+    """Run that node on these items, for the asking node's item."""
+
+    node: NodeName
+    item: int
+    items: Batch
+
+
+class Ask(Struct, frozen=True):
+    questions: tuple[Question, ...]
+
+
+class ReadLink(Struct, frozen=True):
+    """The node is about to read the run's resume URL."""
+
+
+class Recover(Struct, frozen=True):
+    owner: str
+    lost_owner: str | None
+
+
+class Admit(Struct, frozen=True):
+    place: int
+
+
+# The outcomes that may come through the run's inbox
 
 
 class Wake(Struct, frozen=True, tag="Wake"):
-    by: Waker
+    """The operator ends a Wait."""
+
     step: int
-    """The step that is to be woken, so that a late message cannot end the next Wait."""
+    """So that a late message cannot end the next Wait."""
     items: Batch | None = None
+
+
+class Deliver(Struct, frozen=True, tag="Deliver"):
+    callback: Callback
+
+
+class ChildEnded(Struct, frozen=True, tag="ChildEnded"):
+    child: str
+    result: CallResult
+    reply: Digest
+
+
+class Hold(Struct, frozen=True, tag="Hold"):
+    reason: HoldReason
+
+
+class Release(Struct, frozen=True, tag="Release"):
+    by: str
+
+
+class Move(Struct, frozen=True, tag="Move"):
+    workflow: Workflow
+    hash: str
+    by: str
+
+
+class Condemn(Struct, frozen=True, tag="Condemn"):
+    """The process in which the run was tried alone has died too."""
+
+    exit_code: int
 
 
 class Cancel(Struct, frozen=True, tag="Cancel"):
@@ -43,7 +105,6 @@ class Cancel(Struct, frozen=True, tag="Cancel"):
 
 PROCEED = Proceed()
 
-Message = Wake | Cancel
-"""The outcomes that reach a run through its inbox."""
+Message = Wake | Deliver | ChildEnded | Hold | Release | Move | Condemn | Cancel
 
-Outcome = Proceed | Returned | Threw | Suspend | Message
+Outcome = Proceed | Returned | Threw | Suspend | Ask | ReadLink | Recover | Admit | Message

@@ -52,6 +52,19 @@ class InputsNotReady(Reason, frozen=True, tag="InputsNotReady"):
     connected: int
 
 
+class AskedFor(Reason, frozen=True, tag="AskedFor"):
+    """Another node, such as an agent, asked for it while working on one of its own items."""
+
+    by: NodeName
+    item: int
+
+
+class AwaitsAnswers(Reason, frozen=True, tag="AwaitsAnswers"):
+    """A node goes behind the nodes that it asked for."""
+
+    count: int
+
+
 # Why items were parked, or a branch ended
 
 
@@ -119,6 +132,61 @@ class NoTriesLeft(Reason, frozen=True, tag="NoTriesLeft"):
     stops_run: bool
 
 
+# Why a callback was refused
+
+
+class LinkRetired(Reason, frozen=True, tag="LinkRetired"):
+    pass
+
+
+class AlreadyAccepted(Reason, frozen=True, tag="AlreadyAccepted"):
+    pass
+
+
+class NoWaitAhead(Reason, frozen=True, tag="NoWaitAhead"):
+    pass
+
+
+class TooManyKept(Reason, frozen=True, tag="TooManyKept"):
+    limit: int
+
+
+# Why a run is held
+
+
+class WorkflowPaused(Reason, frozen=True, tag="WorkflowPaused"):
+    pass
+
+
+class Queued(Reason, frozen=True, tag="Queued"):
+    limit: int
+
+
+class CallsInDoubt(Reason, frozen=True, tag="CallsInDoubt"):
+    count: int
+
+
+class Suspected(Reason, frozen=True, tag="Suspected"):
+    """Its process died so many times in a row, and the run came no further."""
+
+    crashes: int
+
+
+class Unavailable(Reason, frozen=True, tag="Unavailable"):
+    """This process lacks code that the node needs."""
+
+    node: NodeName
+    missing: str
+
+
+class Restored(Reason, frozen=True, tag="Restored"):
+    pass
+
+
+class Imported(Reason, frozen=True, tag="Imported"):
+    pass
+
+
 # Why a run ended
 
 
@@ -128,6 +196,16 @@ class NothingLeft(Reason, frozen=True, tag="NothingLeft"):
 
 class NodeFailed(Reason, frozen=True, tag="NodeFailed"):
     node: NodeName
+
+
+class LastNodeFailed(Reason, frozen=True, tag="LastNodeFailed"):
+    """n8n forgets an error that it goes on from only when it takes the next node."""
+
+    node: NodeName
+
+
+class KilledItsProcess(Reason, frozen=True, tag="KilledItsProcess"):
+    exit_code: int
 
 
 class EndlessLoop(Reason, frozen=True, tag="EndlessLoop"):
@@ -154,8 +232,21 @@ EnqueueReason = (
     | Released
     | AncestorChased
     | InputsNotReady
+    | AskedFor
+    | AwaitsAnswers
 )
 SkipReason = NoInput | OutsideUntil | ReturnedNull | InputsNotReady
 DeferReason = AncestorWaiting | RequiredInputsMissing
 RetryReason = NodeThrew | ItemsFailed
-FinishReason = NothingLeft | NodeFailed | EndlessLoop | TooManySteps | TimedOut | Canceled
+RefuseReason = LinkRetired | AlreadyAccepted | NoWaitAhead | TooManyKept
+HoldReason = WorkflowPaused | Queued | CallsInDoubt | Suspected | Unavailable | Restored | Imported
+FinishReason = (
+    NothingLeft
+    | NodeFailed
+    | LastNodeFailed
+    | KilledItsProcess
+    | EndlessLoop
+    | TooManySteps
+    | TimedOut
+    | Canceled
+)

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from .data import Digest, Input, Millis, Task
+from .data import Batch, Digest, Input, Millis, Task
 from .events import (
+    Callback,
     CallFinished,
     CallId,
     CallStarted,
     Handling,
+    Parent,
     RunFinished,
     RunResumed,
     RunStarted,
@@ -18,6 +20,7 @@ from .events import (
     Status,
 )
 from .lifecycle import Phase
+from .reasons import AskedFor, HoldReason
 from .waiting import Slots
 from .workflow import NodeName
 
@@ -27,6 +30,9 @@ class Job(Struct, frozen=True, gc=False):
 
     node: NodeName
     inputs: tuple[Input, ...]
+    asked: AskedFor | None = None
+    continues: bool = False
+    """The node has begun, and has stepped aside for those that it asked for."""
 
 
 class Call(Struct):
@@ -37,16 +43,42 @@ class Call(Struct):
 
 
 class Step(Struct):
-    """The node that was popped and has not finished."""
+    """A node that was popped and has not finished."""
 
     job: Job
     run_index: int
+    number: int
+    """The step at which it was first popped."""
     started_at: Millis
     attempt: int = 0
+    attempts_before_fork: int = 0
     handling: Handling = "run"
     retry_at: Millis | None = None
     calls: dict[CallId, Call] = {}
-    answers: list[RunResumed] = []
+    awaited_child: CallId | None = None
+    """Its last call of a sub-workflow, until that has finished."""
+    wakings: list[RunResumed] = []
+    """How each of its waits for a time or a callback ended."""
+    answers: list[tuple[Job, Task | None]] = []
+    """What came of each node that it asked for."""
+
+    @property
+    def tries(self) -> int:
+        return self.attempt - self.attempts_before_fork
+
+    @property
+    def child(self) -> str | None:
+        return None if self.awaited_child is None else self.calls[self.awaited_child].started.child
+
+
+class Link(Struct):
+    """The run's present resume URL, and what has come to it."""
+
+    number: int = 0
+    spent_by_step: int | None = None
+    """The last step that has ended a wait for a callback. A later reader gets a new URL."""
+    accepted: set[Digest] = set()
+    kept: dict[str, Callback] = {}
 
 
 @dataclass(slots=True)
@@ -59,12 +91,22 @@ class RunState:
 
     started: RunStarted | None = None
     suspended: RunSuspended | None = None
+    held: HoldReason | None = None
     finished: RunFinished | None = None
+
+    # Set at the start. A fork or a move changes them.
+    workflow: str = ""
+    max_steps: int = 0
+    pinned: dict[NodeName, Batch] = field(default_factory=dict[NodeName, Batch])
+    parent: Parent | None = None
+    private_to: str | None = None
 
     stack: deque[Job] = field(default_factory=deque[Job])
     waiting: dict[NodeName, Slots] = field(default_factory=dict[NodeName, Slots])
     """In the order in which the joins began to wait."""
     current: Step | None = None
+    askers: list[Step] = field(default_factory=list[Step])
+    """The nodes that have stepped aside, the latest last."""
     put_back: tuple[NodeName, int] | None = None
     """The node and run index that last went back on the stack for want of inputs."""
 
@@ -76,11 +118,16 @@ class RunState:
     memory: dict[NodeName, Digest] = field(default_factory=dict[NodeName, Digest])
     open_loops: set[NodeName] = field(default_factory=set[NodeName])
     labels: Digest | None = None
+    link: Link = field(default_factory=Link)
+    children: list[str] = field(default_factory=list[str])
+    place: int | None = None
+    crashes: int = 0
+    """How often its owner has been lost since the run last came any further."""
 
     started_at: Millis = 0
     updated_at: Millis = 0
     idle_ms: int = 0
-    """Time spent suspended or without an owner, which no time limit counts."""
+    """Time spent suspended, held or without an owner, which no time limit counts."""
 
     @property
     def start(self) -> RunStarted:
@@ -96,9 +143,13 @@ class RunState:
     def status(self) -> Status:
         if self.finished:
             return self.finished.status
-        if self.suspended:
-            return "waiting"
-        return "running" if self.pops else "new"
+        if not self.pops:
+            return "new"
+        return "waiting" if self.suspended or self.held else "running"
+
+    @property
+    def depth(self) -> int:
+        return self.parent.depth if self.parent else 0
 
     @property
     def node(self) -> NodeName | None:

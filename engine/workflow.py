@@ -71,6 +71,8 @@ class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
     order: Literal["v0", "v1"] = "v0"
     timezone: str | None = None
     timeout_ms: int | None = None
+    max_concurrent_runs: int | None = None
+    holds_calls_in_doubt: bool = False
     active: bool = True
     settings: dict[str, Any] = {}
     """The file's `settings`, for those that no scheduling rule reads."""
@@ -122,6 +124,25 @@ class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
             hint = f". Did you mean {similar[0]!r}?" if similar else ""
             raise Refusal(f"there is no node named {name!r}{hint}")
         return self.nodes[name]
+
+    def sub_nodes(self, node: NodeName, kind: str | None = None) -> list[NodeName]:
+        """The models, tools and so on that are attached to it, or those of one kind."""
+        attached = self._attachments.get(node, ())
+        return [each.source for each in attached if kind in (None, each.kind)]
+
+    @cached_property
+    def _attachments(self) -> dict[NodeName, list[Connection]]:
+        attachments: dict[NodeName, list[Connection]] = {}
+        for connection in sorted(self.connections, key=lambda each: each.input):
+            if connection.kind != "main":
+                attachments.setdefault(connection.target, []).append(connection)
+        return attachments
+
+    def may_start(self, node: NodeName) -> list[NodeName]:
+        """The nodes that can run because this one does, or begins to wait."""
+        chased = self.parents(node) if self.order == "v0" and self.is_join(node) else []
+        ancestors = reachable(chased, self.parents)
+        return [*self.children(node), *self.sub_nodes(node), *sorted(ancestors)]
 
     def is_join(self, node: NodeName) -> bool:
         return len(self.incoming[node]) > 1

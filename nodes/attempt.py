@@ -54,7 +54,7 @@ async def _returned(
             batch = context.run.pinned(context.node.name)
             pinned = context.run.payloads.items(batch) if batch else ()
             return [[Item(item.json, item.paired, item.binary) for item in pinned]]
-        case "no input":
+        case "no input" | "reused":  # the rules record a reused task themselves
             return None
 
 

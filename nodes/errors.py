@@ -1,4 +1,4 @@
-"""The two ways in which a node says no: before the run, and during it."""
+"""The ways in which a node says no: before the run, and during it."""
 
 from typing import Any
 
@@ -7,6 +7,13 @@ from msgspec import Struct
 
 class UnsupportedError(Exception):
     """The node asks for something that stepfold cannot do. The run is refused before it starts."""
+
+
+class UnavailableError(Exception):
+    """This process lacks code that the node needs. The run is held, and not failed.
+
+    The message names what is missing. It goes into the log, so it holds no user data.
+    """
 
 
 class Failure(Struct, frozen=True, omit_defaults=True, rename="camel"):

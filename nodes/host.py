@@ -5,8 +5,10 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from msgspec import Struct
 
-from ..engine.data import Batch, Digest, Millis, Task
+from ..engine.data import Batch, Digest, Input, Millis, Task
+from ..engine.events import Waker
 from ..engine.workflow import Node, NodeName, Workflow
+from .errors import Failure
 from .items import Item
 from .permissions import Permissions
 from .resources import Resources
@@ -101,8 +103,33 @@ class Run(Protocol):
 class Answer(Struct, frozen=True):
     """How a wait ended."""
 
-    by: Literal["timer", "operator", "callback"]
+    by: Waker
     items: Sequence[Item] | None = None
+
+
+class Callee(Struct, frozen=True, omit_defaults=True):
+    """A sub-workflow: a deployed one by its id, or else the whole of its file."""
+
+    id: str | None = None
+    document: JsonObject | None = None
+
+
+class ChildResult(Struct, frozen=True, omit_defaults=True):
+    """What came of a sub-workflow. With neither outputs nor an error, it was not waited for."""
+
+    run: str
+    outputs: list[list[Item]] | None = None
+    """Its last node's, each item paired with the given item that it descends from, if known."""
+    error: Failure | None = None
+
+
+class Asker(Struct, frozen=True):
+    """The node that asked for this one, and the item of its own that it did so for."""
+
+    node: NodeName
+    run_index: int
+    fed: tuple[Input, ...]
+    item: int
 
 
 class Host(Protocol):
@@ -158,4 +185,36 @@ class Host(Protocol):
     async def wait(self, until: Millis) -> Answer:
         """Suspends the run. If it wakes in another process, the node is entered again and
         this call returns the recorded answer."""
+        ...
+
+    async def wait_for_callback(self, until: Millis | None, details: object) -> Answer:
+        """Like `wait`. `details` is stored as JSON, for the server that receives the callback."""
+        ...
+
+    async def reply(self, reply: object) -> None:
+        """Records the answer, as JSON, for a caller who waits for one."""
+        ...
+
+    async def call_workflow(
+        self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
+    ) -> ChildResult:
+        """A recorded call that starts a run, exactly once. This run is suspended meanwhile.
+
+        Raises `NodeError` if the sub-workflow cannot be started. Like the waits and `ask`, it
+        must not be awaited while another call of the node is under way.
+        """
+        ...
+
+    async def ask(
+        self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
+    ) -> Sequence[Task | None]:
+        """Has each node run as a step of its own, on those items, for that item of this node.
+
+        The answer to each is its task, or None if it recorded none.
+        """
+        ...
+
+    @property
+    def asker(self) -> Asker | None:
+        """For a node that runs because another asked for it."""
         ...

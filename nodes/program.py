@@ -60,19 +60,17 @@ class Program:
         """The nodes whose behaviour a run from there may need."""
         workflow = self.workflow
 
-        def following(name: NodeName) -> Iterator[NodeName]:
-            yield from workflow.children(name)
-            if workflow.order == "v0" and workflow.is_join(name):
-                yield from workflow.ancestors(name)
+        def is_live(name: NodeName) -> bool:
+            return not workflow.nodes[name].disabled and name not in pinned
+
+        def following(name: NodeName) -> list[NodeName]:
+            unused = () if is_live(name) else workflow.sub_nodes(name)
+            return [each for each in workflow.may_start(name) if each not in unused]
 
         names = reachable(starts, following)
         if until is not None:
-            names &= {until, *workflow.ancestors(until)}
-        return [
-            node
-            for node in workflow.nodes.values()
-            if node.name in names and not node.disabled and node.name not in pinned
-        ]
+            names &= reachable([until, *workflow.ancestors(until)], workflow.sub_nodes)
+        return [node for name, node in workflow.nodes.items() if name in names and is_live(name)]
 
     def problems(self, nodes: Collection[Node], *, listening: bool = False) -> list[str]:
         """Any trigger can be given its items by hand. To fire by itself, its type must be known."""

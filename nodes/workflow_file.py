@@ -17,6 +17,7 @@ from .values import JsonObject, is_array, is_object
 
 MAX_NODES = 10_000
 MAX_PORTS = 1_000
+MAX_CONCURRENT_RUNS = 10_000
 STICKY_NOTE = "n8n-nodes-base.stickyNote"
 
 T = TypeVar("T")
@@ -58,6 +59,8 @@ class _Settings(Struct, rename="camel"):
     execution_order: str = "v0"
     timezone: str = "DEFAULT"
     execution_timeout: Annotated[float, Meta(lt=1e12)] = -1
+    max_concurrent_runs: Annotated[int, Meta(ge=1, le=MAX_CONCURRENT_RUNS)] | None = None
+    hold_calls_in_doubt: bool = False
 
 
 class _File(Struct, rename="camel"):
@@ -95,6 +98,8 @@ def read_workflow(document: JsonObject, fallback_name: str) -> WorkflowFile:
         order="v1" if settings.execution_order == "v1" else "v0",
         timezone=checked_zone(settings.timezone) if has_zone else None,
         timeout_ms=round(settings.execution_timeout * 1000) if has_timeout else None,
+        max_concurrent_runs=settings.max_concurrent_runs,
+        holds_calls_in_doubt=settings.hold_calls_in_doubt,
         active=file.active,
         settings=file.settings,
     )

@@ -1,29 +1,30 @@
 """One entry into a node: lends it what it needs, and turns what it does into an outcome."""
 
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 
 import msgspec
 
 from ..engine import outcomes
-from ..engine.data import Digest, Millis
+from ..engine.data import Digest, Millis, Task
 from ..engine.errors import Refusal
-from ..engine.events import NO_NOTES, Notes
+from ..engine.events import NO_NOTES, Awaited, Notes, Replied
 from ..engine.popping import main_input
-from ..engine.reasons import ItemsFailed
+from ..engine.reasons import ItemsFailed, Unavailable
+from ..engine.workflow import NodeName
 from ..nodes.attempt import Result, run_node
 from ..nodes.context import Context
-from ..nodes.errors import Failure, NodeError, UnsupportedError
-from ..nodes.host import Answer, Reply, Request
-from ..nodes.secrets import Secrets
+from ..nodes.errors import Failure, NodeError, UnavailableError, UnsupportedError
+from ..nodes.host import Answer, Asker, Callee, ChildResult, Reply, Request
+from ..nodes.items import Item
 from ..nodes.values import Value, is_object, stringify
 from ..store.interface import Conflict, StoreError
-from ..store.rows import Change
+from .answers import Answers
 from .calls import Calls
-from .credentials import AttemptCredentials
+from .children import start_child
 from .live_run import LiveRun
-from .shared import SharedState, shared_scope, variables
+from .onlooker import Onlooker
 
 LATEST_WAKE = 253_402_000_000_000
 """The end of the year 9999, past which dates cannot be written."""
@@ -31,20 +32,20 @@ LATEST_WAKE = 253_402_000_000_000
 logger = logging.getLogger("stepfold")
 
 
-class Attempt:
-    """The `Host` of `nodes.host`."""
+StepAside = Callable[[outcomes.Suspend | outcomes.Ask], Awaitable[None]]
+"""Returns once the node may go on, unless the run is let go first."""
 
-    def __init__(self, run: LiveRun, rest: Callable[[], Awaitable[None]]) -> None:
-        self.run = run
-        self.permissions = run.services.permissions
-        self.resources = run.services.resources
-        self.secrets = Secrets()
-        self._rest = rest
+
+class Attempt(Onlooker):
+    """The `Host` of a node that runs as a step."""
+
+    def __init__(self, run: LiveRun, step_aside: StepAside) -> None:
+        super().__init__(run)
+        self._step_aside = step_aside
         self._step = run.state.active
         self._waits = 0
-        self._shared: SharedState | None = None
 
-    async def outcome(self) -> outcomes.Returned | outcomes.Threw:
+    async def outcome(self) -> outcomes.Returned | outcomes.Threw | outcomes.Hold:
         run, job = self.run, self._step.job
         node = run.workflow.nodes[job.node]
         context = Context(
@@ -54,6 +55,9 @@ class Attempt:
             return self._returned(
                 context, await run_node(run.program, context, self._step.handling)
             )
+        except UnavailableError as error:
+            self._shared = None
+            return outcomes.Hold(Unavailable(node.name, str(error)))
         except Exception as error:
             failure = _failure_of(error)
         if not context.shares_on_failure:
@@ -64,9 +68,6 @@ class Attempt:
             tuple(run.payloads.write_items(items) for items in passed_on),
             self._store_masked(context.console) if context.console else None,
         )
-
-    def changes(self) -> list[Change]:
-        return self._shared.changes() if self._shared else []
 
     def _returned(self, context: Context, result: Result) -> outcomes.Returned:
         payloads = self.run.payloads
@@ -98,26 +99,18 @@ class Attempt:
     # What the node may use
 
     @cached_property
-    def credentials(self) -> AttemptCredentials:
-        return AttemptCredentials(self.run.services.vault, self.secrets)
-
-    @property
-    def shared(self) -> SharedState:
-        if self._shared is None:
-            self._shared = SharedState(self.run.store, shared_scope(self.run.identity.workflow))
-        return self._shared
-
-    @cached_property
     def seed(self) -> str:
         # A retry draws afresh, unless it keeps calls that were made with the earlier draws.
-        kept = (call.attempt for call in self._step.calls.values() if not call.repeat)
-        return self.run.secret("random", self.run.state.pops, min(kept, default=self._step.attempt))
+        step = self._step
+        kept = (call.attempt for call in step.calls.values() if not call.repeat)
+        return self.run.secret("random", step.number, min(kept, default=step.attempt))
 
-    def now(self) -> Millis:
-        return self.run.services.clock.now()
-
-    def variables(self) -> Mapping[str, str]:
-        return variables(self.run.store)
+    @property
+    def asker(self) -> Asker | None:
+        if (asked := self._step.job.asked) is None:
+            return None
+        step = self.run.state.askers[-1]
+        return Asker(asked.by, step.run_index, step.job.inputs, asked.item)
 
     @cached_property
     def _calls(self) -> Calls:
@@ -135,15 +128,49 @@ class Attempt:
         return await self._calls.call(item, kind, request, send, reply_type, succeeded)
 
     async def wait(self, until: Millis) -> Answer:
-        answers = self._step.answers
-        if self._waits == len(answers):
-            if until > LATEST_WAKE:
+        return await self._wait(until, "time", None)
+
+    async def wait_for_callback(self, until: Millis | None, details: object) -> Answer:
+        return await self._wait(until, "callback", details)
+
+    async def _wait(self, until: Millis | None, awaits: Awaited, details: object) -> Answer:
+        run, wakings = self.run, self._step.wakings
+        if self._waits == len(wakings):
+            if until is not None and until > LATEST_WAKE:
                 raise NodeError("Cannot wait until after the year 9999")
-            self.run.decide(outcomes.Suspend(max(until, 0)))
-            await self._rest()
-        resumed = answers[self._waits]
+            stored = None if details is None else run.payloads.write_json(details)
+            await self._step_aside(outcomes.Suspend(until and max(until, 0), awaits, stored))
+        resumed = wakings[self._waits]
         self._waits += 1
-        return Answer(resumed.by, resumed.items and self.run.payloads.items(resumed.items))
+        return Answer(resumed.by, resumed.items and run.payloads.items(resumed.items))
+
+    async def reply(self, reply: object) -> None:
+        # What a node says before a wait that has ended, it has said before.
+        if self._waits == len(self._step.wakings):
+            self.run.append(Replied(self._step.job.node, self.run.payloads.write_json(reply)))
+            await self.run.commit()
+
+    async def call_workflow(
+        self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
+    ) -> ChildResult:
+        call = await start_child(self.run, self._calls, item, callee, items, wait)
+        if call.finished is None:
+            await self._step_aside(outcomes.Suspend(None, "child"))
+        assert call.finished is not None
+        return msgspec.json.decode(self.run.payloads.read(call.finished.reply), type=ChildResult)
+
+    async def ask(
+        self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
+    ) -> Sequence[Task | None]:
+        write = self.run.payloads.write_items
+        asked = [outcomes.Question(node, item, write(items)) for node, item, items in questions]
+        if unanswered := self._answers.lacking(asked):
+            await self._step_aside(outcomes.Ask(unanswered))
+        return [self._answers.take(question) for question in asked]
+
+    @cached_property
+    def _answers(self) -> Answers:
+        return Answers(self._step)
 
 
 def _failure_of(error: BaseException) -> Failure:

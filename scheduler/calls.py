@@ -36,19 +36,16 @@ class Calls:
         succeeded: Callable[[Reply], bool],
     ) -> Reply:
         run = self._run
-        ordinal = self._made[item]
-        self._made[item] += 1
-        earlier = run.state.active.calls.get((item, ordinal))
-
-        if earlier and earlier.finished and self._still_stands(earlier, request):
+        ordinal, earlier = self.next_of(item)
+        if earlier and earlier.finished and self.still_stands(earlier, kind, request):
             return self._result(earlier.finished, reply_type)
 
-        await self._stop_here_if_over()
-        if earlier and earlier.finished is None:
+        await self.stop_here_if_over()
+        if earlier and earlier.finished is None and earlier.started.kind == kind:
             started = msgspec.structs.replace(earlier.started, again="in doubt")
             request = msgspec.json.decode(run.payloads.read(started.request), type=type(request))
         else:
-            started = self._new_call((item, ordinal), kind, self._record(request), earlier)
+            started = self._new_call((item, ordinal), kind, self.record(request), earlier)
 
         run.append(started)
         with run.services.calls_in_flight:
@@ -56,18 +53,24 @@ class Calls:
             result: CallResult
             try:
                 reply = await send(request, started.key)
-                result, stored = "succeeded" if succeeded(reply) else "failed", self._record(reply)
+                result, stored = "succeeded" if succeeded(reply) else "failed", self.record(reply)
             except NodeError as error:
-                result, stored = "no reply", self._record(error.failure)
+                result, stored = "no reply", self.record(error.failure)
             finished = CallFinished(started.node, item, ordinal, result, stored)
             if run.state.finished is None:
                 run.append(finished)
             await run.commit()
         return self._result(finished, reply_type)
 
-    def _still_stands(self, call: Call, request: object) -> bool:
+    def next_of(self, item: int) -> tuple[int, Call | None]:
+        """The ordinal of the item's next call, and what the log has of that call already."""
+        ordinal = self._made[item]
+        self._made[item] += 1
+        return ordinal, self._run.state.active.calls.get((item, ordinal))
+
+    def still_stands(self, call: Call, kind: str, request: object) -> bool:
         """Once an item's earlier call has been made anew, its code may take another path."""
-        if call.repeat:
+        if call.repeat or call.started.kind != kind:
             return False
         item, ordinal = call.started.item, call.started.ordinal
         step = self._run.state.active
@@ -75,7 +78,7 @@ class Calls:
             return True
         before = (step.calls.get((item, each)) for each in range(ordinal))
         is_on_new_path = any(other and other.attempt > call.attempt for other in before)
-        return not is_on_new_path or self._record(request) == call.started.request
+        return not is_on_new_path or self.record(request) == call.started.request
 
     def _new_call(
         self, call_id: CallId, kind: str, request: Digest, earlier: Call | None
@@ -89,12 +92,12 @@ class Calls:
             key = run.secret("call", run.id, run.state.seq)[:KEY_LENGTH]
         return CallStarted(run.state.active.job.node, *call_id, kind, request, key, again)
 
-    async def _stop_here_if_over(self) -> None:
+    async def stop_here_if_over(self) -> None:
         """The driver is about to be interrupted, and nothing new may leave before it is."""
         if self._run.services.is_draining or self._run.state.finished:
             await asyncio.Future[None]()
 
-    def _record(self, value: Any) -> Digest:
+    def record(self, value: Any) -> Digest:
         return self._run.payloads.write_json(self._secrets.mask(msgspec.to_builtins(value)))
 
     def _result(self, finished: CallFinished, reply_type: type[Reply]) -> Reply:

@@ -2,16 +2,22 @@
 
 import asyncio
 import time
+from contextlib import suppress
+from typing import Protocol
 
 import msgspec
 
 from ..engine.data import Millis
+from ..engine.errors import Refusal
 from ..engine.lifecycle import Phase
-from ..engine.outcomes import PROCEED, Message, Returned
+from ..engine.outcomes import PROCEED, Admit, Ask, Message, Outcome, Returned, Suspend
+from ..engine.state import Step
 from ..store.interface import Conflict
 from ..store.rows import Write
+from .admission import review, take_place
+from .aftermath import aftermath
 from .attempt import Attempt
-from .live_run import LiveRun
+from .live_run import Companion, LiveRun
 
 LINGER_MS = 65_000
 """A run that is due sooner than this stays with its owner, as in n8n."""
@@ -26,11 +32,20 @@ class LeaseLost(Exception):
 
 
 class _LetGo(BaseException):
-    """Unwinds a node whose run has been left to its timer. No node may catch it."""
+    """Unwinds a node whose run has ended or been left to its timer. No node may catch it."""
+
+
+class Owner(Protocol):
+    """What a driver needs of the process's other runs."""
+
+    async def settled(self, run_id: str) -> None: ...
+
+    def act_on(self, companions: list[Companion]) -> None: ...
 
 
 class Driver:
-    def __init__(self, run: LiveRun) -> None:
+    def __init__(self, run: LiveRun, owner: Owner) -> None:
+        self._owner = owner
         self._adopt(run)
         self._interruption: asyncio.Timeout | None = None
         self._alarm = asyncio.Event()
@@ -40,7 +55,10 @@ class Driver:
         while not self.run.is_released:
             try:
                 async with asyncio.timeout(None) as self._interruption:
-                    await self._advance()
+                    await self._take_over()
+                    await self._advance(None)
+                    self._interruption = None
+                    await self.run.commit()
             except (TimeoutError, _LetGo):
                 pass
             except Conflict:
@@ -60,62 +78,110 @@ class Driver:
         for letter in run.store.inbox(run.id):
             if letter.id not in run.read_letters:
                 run.read_letters.append(letter.id)
-                run.decide(_decode_message(letter.body))
-                run.services.writer.soon(run)
+                self._decide(_decode_message(letter.body))
+                run.services.writer.at_once(run)
                 self._react()
 
     def check_time(self) -> None:
         """Stops a node that runs past the workflow's time limit."""
         run = self.run
-        is_busy = run.state.phase in (Phase.RUNNING, Phase.PAUSED)
-        if is_busy and run.workflow.timeout_ms and not run.leaving and run.decide(PROCEED):
+        is_busy = run.state.phase in (Phase.RUNNING, Phase.PAUSED) and not run.fault
+        if is_busy and run.workflow.timeout_ms and not run.leaving and self._decide(PROCEED):
             self._react()
 
-    async def _advance(self) -> None:
+    def _decide(self, outcome: Outcome) -> bool:
+        run = self.run
+        decided = run.decide(outcome)
+        if decided and run.state.finished:
+            run.companions += aftermath(run)
+        return decided
+
+    async def _take_over(self) -> None:
         run = self.run
         if run.fault:
             raise run.fault
         if run.is_promised:
             self.read_inbox()
+        if run.state.crashes and run.has_unsaved_events:
+            await run.commit()  # or a run that kills its process at once would never be suspected
+
+    async def _advance(self, asker: Step | None) -> None:
+        """To the end of the run, or until the node that has asked for others may go on."""
+        run, state = self.run, self.run.state
         turn_ends = time.monotonic() + TURN_S
-        while (phase := run.state.phase) is not Phase.FINISHED:
+        while (phase := state.phase) is not Phase.FINISHED:
             if run.services.is_draining:
                 await asyncio.Future[None]()
+            if phase is Phase.RUNNING or state.held or not state.pops:
+                await self._pass_admission()
+
+            if state.phase is not phase:
+                continue
             if phase is Phase.RUNNING:
+                if state.current is asker:
+                    return
                 await self._attempt()
             elif phase is Phase.SUSPENDED:
                 await self._rest()
-            elif not run.decide(PROCEED):
-                await self._sleep(run.state.active.retry_at)
+            elif not self._decide(PROCEED):
+                await self._sleep(state.active.retry_at)
             if time.monotonic() > turn_ends:
                 await asyncio.sleep(0)
                 turn_ends = time.monotonic() + TURN_S
-        self._interruption = None
-        await run.commit()
+
+    async def _pass_admission(self) -> None:
+        """Returns only if the run is not held."""
+        run = self.run
+        while (verdict := review(run)) and self._decide(verdict):
+            if isinstance(verdict, Admit):
+                run.companions.append(take_place(run, verdict.place))
+                await run.commit()
+        if run.state.held:
+            await self._let_go()
 
     async def _attempt(self) -> None:
         run = self.run
-        attempt = Attempt(run, self._rest)
+        attempt = Attempt(run, self._step_aside)
         outcome = await attempt.outcome()
         if changes := attempt.changes():
             await run.commit()  # if the changes are refused, the node is entered again from here
-        decided = run.decide(outcome)
-        discarded = run.state.phase is Phase.PAUSED and isinstance(outcome, Returned)
-        if decided and changes and not discarded:
-            run.alongside.append(Write(changes=changes))
+        decided = self._decide(outcome)
+        is_discarded = run.state.phase is Phase.PAUSED and isinstance(outcome, Returned)
+        if decided and changes and not is_discarded:
+            run.companions.append(Companion(Write(changes=changes)))
             await run.commit()
 
-    async def _rest(self) -> None:
-        """Returns once the suspended run has been woken, unless it lets the run go."""
+    async def _step_aside(self, outcome: Suspend | Ask) -> None:
+        """The node stays in memory meanwhile, which spares it from being entered again."""
         run = self.run
-        while (suspended := run.state.suspended) and not run.decide(PROCEED):
-            if suspended.until is None or suspended.until - run.services.clock.now() >= LINGER_MS:
-                run.leaving = "at rest"
-                await run.commit()
-                raise _LetGo
-            await self._sleep(suspended.until)
-        if run.state.finished:
+        step, version = run.state.active, run.state.workflow
+        self._decide(outcome)
+        await self._advance(step)
+        if run.state.finished or run.state.workflow != version:
             raise _LetGo
+
+    async def _rest(self) -> None:
+        """Returns when something may have changed, unless it lets the run go."""
+        run = self.run
+        suspended = run.state.suspended
+        if suspended is None or self._decide(PROCEED):
+            return
+        if child := run.state.active.child:
+            await run.commit()
+            with suppress(Refusal):
+                await self._owner.settled(child)
+            self.read_inbox()
+            if run.state.suspended is suspended:
+                await self._let_go()
+        elif suspended.until is None or suspended.until - run.services.clock.now() >= LINGER_MS:
+            await self._let_go()
+        else:
+            await self._sleep(suspended.until)
+
+    async def _let_go(self) -> None:
+        self.run.leaving = "at rest"
+        await self.run.commit()
+        raise _LetGo
 
     async def _sleep(self, until: Millis | None) -> None:
         """May return early."""
@@ -137,8 +203,15 @@ class Driver:
             self._interruption.reschedule(0)
 
     def _adopt(self, run: LiveRun) -> None:
+        def on_settled(companions: list[Companion]) -> None:
+            self._owner.act_on(companions)
+            if run.fault:
+                self._react()
+
         self.run = run
-        run.on_fault = self._react
+        run.on_settled, run.is_driven = on_settled, True
+        if run.has_unsaved_events:
+            run.services.writer.soon(run)
 
     def _reload(self) -> None:
         """Forgets what was refused, which nobody outside has seen, and goes on from the log."""
@@ -148,4 +221,4 @@ class Driver:
             raise old.fault
         if row is None or row.owner != old.services.owner:
             raise LeaseLost(old.id)
-        self._adopt(LiveRun(old.services, old.identity, None).replay())
+        self._adopt(LiveRun(old.services, old.identity).replay())

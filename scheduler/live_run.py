@@ -10,12 +10,13 @@ from ..audit.run import Run
 from ..engine.decide import decide
 from ..engine.events import Entry, Event
 from ..engine.fold import fold
-from ..engine.outcomes import Outcome
+from ..engine.outcomes import Outcome, ReadLink
 from ..engine.workflow import NodeName, Workflow
 from ..nodes.program import Program
 from ..nodes.values import JsonObject
 from ..store.log_format import to_row
 from ..store.rows import Append, EventRow, Identity, Write, summary_of
+from .links import resume_url
 from .services import Services
 from .writer import Fault
 
@@ -24,30 +25,46 @@ EVENTS_PER_TURN = 2000
 logger = logging.getLogger("stepfold")
 
 
+class Companion:
+    """What is written together with a run's events so far, or not at all."""
+
+    def __init__(
+        self, write: Write | None = None, spawn: "LiveRun | None" = None, nudge: Iterable[str] = ()
+    ) -> None:
+        self.write = write or Write()
+        self.spawn = spawn
+        """A new run, such as a child, which this process drives once it is stored."""
+        self.nudge = [*nudge, *(post.run for post in self.write.posts)]
+        """Runs that may have something to do once it is stored."""
+
+
 class LiveRun(Run):
-    def __init__(self, services: Services, identity: Identity, program: Program | None) -> None:
+    def __init__(self, services: Services, identity: Identity) -> None:
         super().__init__(services.store, identity)
         self.services = services
-        self._program = program
+        self.programs: dict[str, Program] = {}
+        """By hash. A new run's may not be stored yet."""
         self._entries: list[Entry] = []
         self._rows: list[EventRow] = []
         self.read_letters: list[int] = []
         """Messages that have been acted on. They leave the inbox with the next commit."""
-        self.alongside: list[Write] = []
-        """What must be written together with the events so far, or not at all."""
+        self.companions: list[Companion] = []
+        self._companions_taken = 0
         self.leaving: Literal["at rest", "stopped"] | None = None
         """Set when the next commit is to give up the run."""
         self.fault: Fault | None = None
         """Once a commit is refused, this copy of the run is void."""
+        self.is_driven = False
+        """Until it is, its events wait for whoever made it to commit them."""
         self.is_released = False
-        self._taken = 0
-        self.on_fault: Callable[[], None] = lambda: None
+        self.on_settled: Callable[[list[Companion]], None] = lambda _: None
 
     @property
     def program(self) -> Program:
-        if self._program is None:
-            self._program = self.services.program(self.workflow_hash)
-        return self._program
+        name = self.workflow_hash
+        if name not in self.programs:
+            self.programs[name] = self.services.program(name)
+        return self.programs[name]
 
     @property
     def workflow(self) -> Workflow:
@@ -66,23 +83,23 @@ class LiveRun(Run):
         """Appends what the rules make of the outcome. False if they make nothing of it."""
         now = self.services.clock.now()
         events = decide(self.workflow, self.state, outcome, now)
-        self._append(events, now)
+        self.record(events, now)
         return bool(events)
 
     def append(self, *events: Event) -> None:
         """For facts, such as a call, that no rule decides."""
-        self._append(events, self.services.clock.now())
+        self.record(events, self.services.clock.now())
 
-    def _append(self, events: Iterable[Event], now: int) -> None:
+    def record(self, events: Iterable[Event], at: int) -> None:
         state = self.state
         for event in events:
-            fold(state, event, now)
-            entry = Entry(state.seq, state.step, now, event)
+            fold(state, event, at)
+            entry = Entry(state.seq, state.step, at, event)
             row = to_row(self.identity.id, entry, self.last_link)
             self.last_link = row.hash
             self._entries.append(entry)
             self._rows.append(row)
-        if self._rows and self.fault is None:
+        if self._rows and self.is_driven and self.fault is None:
             self.services.writer.soon(self)
 
     @property
@@ -95,13 +112,13 @@ class LiveRun(Run):
             raise self.fault
 
     def secret(self, *parts: object) -> str:
-        """Hex that is the same whenever this run asks with the same parts."""
-        named = " ".join(map(str, (self.state.start.seed, *parts)))
-        return sha256(self.identity.salt + named.encode()).hexdigest()
+        """Hex that is the same whenever this run, or a fork of it, asks with the same parts."""
+        return sha256(self.identity.salt + " ".join(map(str, parts)).encode()).hexdigest()
 
     def resume_url(self, kind: Literal["webhook", "form"]) -> str:
-        token = self.services.key.derive(f"resume {self.id} 0").hex()
-        return f"{self.services.settings.base_url}/{kind}-waiting/{self.id}?signature={token}"
+        if self.state.current:
+            self.decide(ReadLink())
+        return resume_url(self.services, self.id, self.state.link.number, kind)
 
     # The writer's side
 
@@ -119,33 +136,42 @@ class LiveRun(Run):
             after_seq=self.state.seq - len(self._rows),
             events=list(self._rows),
             summary=summary_of(self.state),
+            payloads=self.payloads.unsaved.copy(),  # a node's thread may be adding to it
             read_letters=list(self.read_letters),
             release=is_finished or self.leaving is not None,
             needs_empty_inbox=is_finished or self.leaving == "at rest",
         )
-        unsaved = self.payloads.unsaved.copy()  # a node's thread may be adding to it
-        payloads = [(self.identity.family, digest, data) for digest, data in unsaved.items()]
-        write = Write([append], payloads)
-        self._taken = len(self.alongside)
-        for other in self.alongside:
-            write.include(other)
+        write = Write([append])
+        self._companions_taken = len(self.companions)
+        for companion in self.companions:
+            write.include(companion.write)
+            if companion.spawn:
+                write.include(companion.spawn.take())
         return write
 
     def settle(self, write: Write, fault: Fault | None) -> None:
-        if not write.appends:
+        append = next((each for each in write.appends if each.identity is self.identity), None)
+        if append is None:
             return
-        if fault is not None:
-            self.fault = fault
-            self.on_fault()
-            return
+        companions = self.companions[: self._companions_taken]
+        del self.companions[: len(companions)]
+        for companion in companions:
+            if companion.spawn:
+                companion.spawn.settle(write, fault)
+        self.fault = fault
+        if fault is None:
+            self._saved(append)
+        self.on_settled(companions)
 
-        append = write.appends[0]
+    def _saved(self, append: Append) -> None:
         saved = self._entries[: len(append.events)]
         del self._entries[: len(saved)], self._rows[: len(saved)]
-        del self.read_letters[: len(append.read_letters)], self.alongside[: self._taken]
-        for _, digest, _ in write.payloads:
+        del self.read_letters[: len(append.read_letters)]
+        for digest in append.payloads:
             self.payloads.unsaved.pop(digest, None)
         self.is_released = append.release
+        for follower in self.services.followers.get(self.id, ()):
+            follower.hear(self, saved)
         for listener in self.services.listeners:
             try:
                 listener(self, saved)

@@ -20,6 +20,9 @@ from ..store.log_format import encode_workflow
 from .credentials import missing_credential
 from .shared import variables
 
+DEPLOYED = "deployments"
+"""The scope of the records of deployed workflows, by id."""
+
 
 class Plan(Struct, frozen=True, dict=True):
     """A workflow and the part of it to run. Any number of runs can start from one plan."""
@@ -31,10 +34,16 @@ class Plan(Struct, frozen=True, dict=True):
     pinned: dict[NodeName, list[PinnedItem]] = {}
     static_data: JsonObject = {}
     """The file's. It counts only where the workflow has none stored."""
+    deployed: str | None = None
+    """The workflow's hash, if it is a deployed one and so is stored already."""
 
     @cached_property
-    def stored(self) -> tuple[str, bytes]:
-        return encode_workflow(self.program.workflow)
+    def to_store(self) -> dict[str, bytes]:
+        return {} if self.deployed else dict([encode_workflow(self.program.workflow)])
+
+    @property
+    def hash(self) -> str:
+        return self.deployed or next(iter(self.to_store))
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -81,6 +90,16 @@ def make_plan(
     return plan
 
 
+def check_runnable(
+    program: Program, nodes: list[Node], store: Store | None, permissions: Permissions
+) -> list[Lack]:
+    """Refuses what cannot be done or must be supplied first, and returns the other lacks."""
+    lacking = list(lacks(program, nodes, store, permissions))
+    if faults := [*program.problems(nodes), *(str(lack) for lack in lacking if lack.is_fatal)]:
+        raise Refusal("; ".join(faults))
+    return lacking
+
+
 def lacks(
     program: Program, nodes: list[Node], store: Store | None, permissions: Permissions
 ) -> Iterator[Lack]:
@@ -95,9 +114,15 @@ def lacks(
                 remedy = refusal(cast(Permission, need.name))
             case "variable" if need.name not in known_variables:
                 remedy = f"$vars.{need.name} is not set. Set it with `stepfold vars set`"
+            case "workflow" if need.name != program.workflow.id and not _is_deployed(store, need):
+                remedy = f"no workflow {need.name!r} is deployed. Add it with `stepfold deploy`"
             case "module":
                 remedy = f"the module {need.name!r} is not available"
             case _:
                 pass
         if remedy:
             yield Lack(node.name, need, remedy)
+
+
+def _is_deployed(store: Store | None, need: Need) -> bool:
+    return store is not None and store.record(DEPLOYED, need.name) is not None

@@ -2,24 +2,28 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
 import msgspec
 
+from ..audit.run import Run
+from ..engine.data import Digest
 from ..engine.errors import Refusal
-from ..engine.events import RunRecovered
-from ..engine.outcomes import Cancel, Message, Wake
+from ..engine.events import UNFINISHED
+from ..engine.outcomes import Cancel, Message, Recover, Wake
+from ..nodes.items import Item
 from ..store.interface import Conflict, Store, StoreError
-from ..store.rows import Claim, Post, RunRow, Write
+from ..store.rows import Claim, Identity, Post, RunRow, Write
 from .clock import Clock, SystemClock
 from .driver import Driver, LeaseLost
-from .live_run import LiveRun
+from .following import Follower
+from .live_run import Companion, LiveRun
 from .plans import Plan
 from .services import Services
 from .settings import Settings
-from .starting import Items, first_static_data, open_run, run_with_key
+from .starting import NewRun, first_static_data, run_with_key
 
 LEASE_TTL_MS = 20_000
 WATCH_INTERVAL_S = 0.1
@@ -36,26 +40,25 @@ class Runtime:
         self.store = store
         self.drivers: dict[str, tuple[Driver, asyncio.Task[None]]] = {}
         self.dropped: set[str] = set()
-        """Runs that are still ours, but whose driver failed."""
-        self._claiming: set[str] = set()
+        """Runs that may be ours, but have no driver."""
+        self._claims: dict[str, asyncio.Task[bool]] = {}
         self._background: set[asyncio.Task[Any]] = set()
 
     async def __aenter__(self) -> Self:
         self._renew_lease()
+        self.services.deployments.refresh()
         self.in_background(self._watch())
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self.services.is_draining = True
-        drivers = list(self.drivers.values())
-        tasks = [*self._background, *(task for _, task in drivers)]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
         with suppress(TimeoutError):
             async with asyncio.timeout(LEAVE_PATIENCE_S):
-                leaving = (driver.leave() for driver, _ in drivers)
-                await asyncio.gather(*leaving, return_exceptions=True)
+                for task in self._background:
+                    task.cancel()
+                await asyncio.gather(*self._background, return_exceptions=True)
+                while self.drivers:  # leaving a run can store a child of it
+                    await self._leave_all()
         await self.services.writer.close()
         await self.services.resources.close()
         self.store.close()
@@ -68,109 +71,198 @@ class Runtime:
                 while self.services.calls_in_flight.count:  # noqa: ASYNC110
                     await asyncio.sleep(WATCH_INTERVAL_S / 10)
 
+    @property
+    def room(self) -> int:
+        """How many more runs it can take on now."""
+        services = self.services
+        return 0 if services.is_draining else max(0, services.settings.max_runs - len(self.drivers))
+
     async def start(
-        self, plan: Plan, items: Items | None = None, key: str | None = None, mode: str = "cli"
+        self,
+        plan: Plan,
+        items: Sequence[Item] | None = None,
+        key: str | None = None,
+        mode: str = "cli",
     ) -> tuple[str, bool]:
         """The run's id once it is on disk, and whether it is new rather than the key's first."""
         workflow_id = plan.program.workflow.id
-        if changes := first_static_data(self.store, plan):
+        if changes := first_static_data(self.store, workflow_id, plan.static_data):
             with suppress(Conflict):
                 await self.services.writer.write(Write(changes=changes))
         while key is None or (first := run_with_key(self.store, workflow_id, key)) is None:
-            run = open_run(self.services, plan, mode, items, key)
-            self._claiming.add(run.id)
-            try:
-                await run.commit()
-                self._drive(run)
+            run = NewRun(self.services, plan, mode, key)
+            run.begin(items)
+            with suppress(Conflict):
+                await self.launch(run)
                 return run.id, True
-            except Conflict:
-                continue
-            finally:
-                self._claiming.discard(run.id)
         return first, False
 
-    async def resume(self, run_id: str, *, now: bool = False) -> bool:
+    async def launch(self, run: LiveRun, *, stored: bool = True) -> None:
+        """Drives a new run. Raises `Conflict` if what must be written with it cannot be.
+
+        A caller who acknowledges nothing before hearing of the run's events can do without
+        `stored`. That saves a commit, unless the first one could be refused.
+        """
+        is_receiver = self.services.settings.role == "receiver"
+        run.leaving = "stopped" if is_receiver else None
+        if not (stored or is_receiver or run.companions or run.workflow.max_concurrent_runs):
+            self._drive(run)
+            return
+        # The caller may be canceled, and a run that is stored must still get its driver.
+        run.on_settled = lambda _: self.act_on([Companion(spawn=run)])
+        try:
+            await run.commit()
+        except Conflict:
+            if self.store.run(run.id) is None:
+                raise
+            await self.take_up(run.id)  # it was a second try of a commit whose answer was lost
+
+    async def resume(
+        self, run_id: str, *, now: bool = False, items: Sequence[Item] | None = None
+    ) -> bool:
         """Takes up the run, if need be ending its Wait. False if a live owner has it."""
-        row = self._row(run_id)
-        if now and row.summary.status == "waiting":
-            await self.post(run_id, Wake("operator", row.summary.step))
+        if now or items is not None:
+            run = Run(self.store, self.row(run_id).identity).replay()
+            if run.state.suspended and (child := run.state.active.child):
+                await self.resume(child, now=now, items=items)
+            elif run.state.suspended:
+                batch = None if items is None else run.payloads.write_items(items)
+                await self.post(run_id, Wake(run.state.step, batch), run.payloads.unsaved)
         return await self.take_up(run_id)
 
     async def cancel(self, run_id: str, by: str = "the operator") -> None:
         """Returns once the run is over, which it may be for another reason."""
         await self.post(run_id, Cancel(by))
-        while self._row(run_id).summary.status in ("new", "running", "waiting"):
+        while self.row(run_id).summary.status in UNFINISHED:
             await self.settled(run_id)
 
-    async def post(self, run_id: str, message: Message) -> None:
-        await self.services.writer.write(Write(posts=[Post(run_id, msgspec.json.encode(message))]))
-        if run_id in self.drivers:
-            self.drivers[run_id][0].read_inbox()
+    async def post(
+        self, run_id: str, message: Message, payloads: Mapping[Digest, bytes] | None = None
+    ) -> None:
+        """Returns once the message is on disk. It is dropped if the run has finished."""
+        post = Post(run_id, msgspec.json.encode(message), dict(payloads or {}))
+        await self.services.writer.write(Write(posts=[post]))
+        self._nudge(run_id)
+
+    def follow(self, identity: Identity, after_seq: int = 0) -> Follower:
+        return Follower(self.services, self.drivers, identity, after_seq)
 
     async def settled(self, run_id: str) -> None:
         """Returns once the run has finished or waits for long, here or in another process."""
         while True:
-            if run_id in self.drivers or await self.take_up(run_id):
+            await self.take_up(run_id)
+            if run_id in self.drivers:
                 with suppress(LeaseLost):
-                    return await asyncio.shield(self.drivers[run_id][1])
-            elif self._row(run_id).owner is None and not self.store.inbox(run_id):
-                return None
-            await asyncio.sleep(WATCH_INTERVAL_S)
+                    await asyncio.shield(self.drivers[run_id][1])
+            row = self.row(run_id)
+            is_due = row.summary.status in ("new", "running") and not row.summary.held
+            if row.owner is None and not is_due and not self.store.inbox(run_id):
+                return
+            if row.owner is not None or is_due:
+                await asyncio.sleep(WATCH_INTERVAL_S)
+
+    async def idle(self) -> None:
+        """Returns once this process drives no run: no child, parent or error workflow either."""
+        while tasks := [*self._claims.values(), *(task for _, task in self.drivers.values())]:
+            await asyncio.wait(tasks)
 
     async def take_up(self, run_id: str) -> bool:
         """Drives the run from here on, unless it is over or a live owner has it."""
-        services = self.services
-        row = self._row(run_id)
-        if run_id in self.drivers or run_id in self._claiming or services.is_draining:
-            return run_id in self.drivers
-        is_others = row.owner is not None and row.owner != services.owner
-        if row.owner and is_others and self.store.holds_lease(row.owner, services.clock.now()):
-            return False
+        return run_id in self.drivers or await asyncio.shield(self._claim(run_id))
 
-        self._claiming.add(run_id)
-        try:
-            await services.writer.write(Write(claims=[Claim(run_id, services.owner, row.owner)]))
-            self.dropped.add(run_id)  # until it is driven: its log may be damaged
-            run = LiveRun(services, row.identity, None)
-            await run.catch_up()
-        except Conflict:
-            self.dropped.discard(run_id)
-            return False
-        finally:
-            self._claiming.discard(run_id)
-        if row.owner is not None or run.state.status == "running":
-            run.append(RunRecovered(services.owner, row.owner))
-        self._drive(run)
-        return True
-
-    def in_background(self, work: Coroutine[Any, Any, Any]) -> None:
-        task = asyncio.create_task(work)
-        self._background.add(task)
-        task.add_done_callback(self._background.discard)
-
-    def _row(self, run_id: str) -> RunRow:
+    def row(self, run_id: str) -> RunRow:
         row = self.store.run(run_id)
         if row is None:
             raise Refusal(f"there is no run {run_id!r}")
         return row
 
+    def act_on(self, companions: list[Companion]) -> None:
+        for companion in companions:
+            if (run := companion.spawn) and run.fault:
+                self.dropped.add(run.id)  # a commit whose answer was lost may have stored it
+            elif run and not run.is_released:
+                self._drive(run)
+            for run_id in companion.nudge:
+                self._nudge(run_id)
+
+    def in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Until it ends or the runtime does."""
+        task = asyncio.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+        return task
+
+    def _nudge(self, run_id: str) -> None:
+        if run_id in self.drivers:
+            self.drivers[run_id][0].read_inbox()
+        else:
+            self._claim(run_id)
+
+    def _claim(self, run_id: str) -> asyncio.Task[bool]:
+        def forget(task: asyncio.Task[bool]) -> None:
+            del self._claims[run_id]
+            if not task.cancelled():
+                task.exception()  # whoever awaits it reports it; a worker comes upon it again
+
+        if run_id not in self._claims:
+            self._claims[run_id] = self.in_background(self._claim_and_drive(run_id))
+            self._claims[run_id].add_done_callback(forget)
+        return self._claims[run_id]
+
+    async def _claim_and_drive(self, run_id: str) -> bool:
+        services = self.services
+        self.dropped.discard(run_id)
+        row = self.row(run_id)
+        if run_id in self.drivers or services.is_draining or services.settings.role == "receiver":
+            return run_id in self.drivers
+        if row.summary.status not in UNFINISHED or self._has_live_owner(row):
+            return False
+
+        self.dropped.add(run_id)  # until it is driven: its log may be damaged
+        try:
+            await services.writer.write(Write(claims=[Claim(run_id, services.owner, row.owner)]))
+        except Conflict:
+            return False
+        if run_id not in self.drivers:  # as it is if its first commit was just being answered
+            run = LiveRun(services, row.identity)
+            await run.catch_up()
+            if row.owner is not None or run.state.status == "running":
+                run.decide(Recover(services.owner, row.owner))
+            self._drive(run)
+        self.dropped.discard(run_id)
+        return True
+
+    def _has_live_owner(self, row: RunRow) -> bool:
+        if row.owner is None or row.owner == self.services.owner:
+            return False
+        return self.store.holds_lease(row.owner, self.services.clock.now())
+
     def _drive(self, run: LiveRun) -> None:
-        driver = Driver(run)
+        driver = Driver(run, self)
         task = asyncio.create_task(driver.drive())
         self.drivers[run.id] = driver, task
-        self.dropped.discard(run.id)
+        task.add_done_callback(lambda _: self._forget(driver.run, task))
 
-        def forget(_: object) -> None:
-            del self.drivers[run.id]
-            error = None if task.cancelled() else task.exception()
-            if isinstance(error, LeaseLost):
-                logger.warning("Run %s has been taken over by another process", run.id)
-            elif error and driver.run.is_promised:
-                self.dropped.add(run.id)
-                trace = None if isinstance(error, StoreError) else error
-                logger.error("Run %s cannot go on: %s", run.id, error, exc_info=trace)
+    def _forget(self, run: LiveRun, task: asyncio.Task[None]) -> None:
+        del self.drivers[run.id]
+        for follower in self.services.followers.get(run.id, ()):
+            follower.look_again()
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, LeaseLost):
+            logger.warning("Run %s has been taken over by another process", run.id)
+        elif error:
+            self.dropped.add(run.id)
+            trace = None if isinstance(error, StoreError) else error
+            logger.error("Run %s cannot go on: %s", run.id, error, exc_info=trace)
+        elif run.leaving == "at rest" and self.store.inbox(run.id):
+            self._claim(run.id)  # a message came just as it was being let go
 
-        task.add_done_callback(forget)
+    async def _leave_all(self) -> None:
+        drivers = list(self.drivers.values())
+        for _, task in drivers:
+            task.cancel()
+        await asyncio.wait([task for _, task in drivers])
+        await asyncio.gather(*(driver.leave() for driver, _ in drivers), return_exceptions=True)
 
     def _renew_lease(self) -> None:
         self.store.renew_lease(self.services.owner, self.services.clock.now() + LEASE_TTL_MS)
@@ -181,6 +273,7 @@ class Runtime:
             await asyncio.sleep(WATCH_INTERVAL_S)
             try:
                 self._renew_lease()
+                self.services.deployments.refresh()
                 for run_id in self.store.runs_with_letters(self.services.owner):
                     if run_id in self.drivers:
                         self.drivers[run_id][0].read_inbox()

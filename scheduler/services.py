@@ -16,11 +16,13 @@ from ..store.interface import Store, StoreError
 from ..store.log_format import decode_workflow
 from .clock import Clock
 from .credentials import Vault
+from .deployments import Deployments
 from .key import Key
 from .settings import Settings
 from .writer import Writer
 
 if TYPE_CHECKING:
+    from .following import Follower
     from .live_run import LiveRun
 
 CACHED_PROGRAMS = 512
@@ -53,6 +55,7 @@ class Services:
         self.vault = Vault(store, self.writer, self.key)
         self.resources = Resources()
         self.listeners: list[Listener] = []
+        self.followers: dict[str, list[Follower]] = {}
         self.permissions = structs.replace(
             settings.permissions, private=(*store.files(), self.key.path.resolve())
         )
@@ -60,10 +63,10 @@ class Services:
         self.is_draining = False
         """No new step or call begins."""
         self.program = lru_cache(CACHED_PROGRAMS)(self._load_program)
+        self.deployments = Deployments(store, self.program)
 
     def _load_program(self, workflow_hash: str) -> Program:
         body = self.store.workflow(workflow_hash)
         if body is None:
             raise StoreError(f"workflow {workflow_hash} is missing")
-
         return Program(decode_workflow(body))

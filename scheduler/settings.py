@@ -1,13 +1,19 @@
 """What the operator can set."""
 
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
 from ..nodes.permissions import Permissions
 
 DEFAULT_MAX_STEPS = 500_000
+DEFAULT_MAX_RUNS = 10_000
 DEFAULT_BASE_URL = "http://127.0.0.1:5678"
+
+Role = Literal["shared", "alone", "receiver"]
+"""A process that is `alone` serves one run and its children, so it may try a suspected run.
+A `receiver` stores new runs and messages, and leaves all driving to others."""
 
 
 class Settings(Struct, frozen=True):
@@ -18,6 +24,9 @@ class Settings(Struct, frozen=True):
     max_steps: int = DEFAULT_MAX_STEPS
     base_url: str = DEFAULT_BASE_URL
     """Where the outside world reaches `serve`."""
+    max_runs: int = DEFAULT_MAX_RUNS
+    """How many runs the process drives at once. Runs that wait for long do not count."""
+    role: Role = "shared"
 
     @property
     def key_path(self) -> Path:

@@ -18,12 +18,20 @@ def shared_scope(workflow_id: str) -> str:
     return f"shared/{workflow_id}"
 
 
-class SharedState:
-    """One attempt's view. Each value is read once, and written only if it is still that version."""
+def private_scope(fork: str) -> str:
+    return f"private/{fork}"
 
-    def __init__(self, store: Store, scope: str) -> None:
+
+class SharedState:
+    """One attempt's view. Each value is read once, and written only if it is still that version.
+
+    A fork reads the workflow's values until it has changed them, and changes only its own copy.
+    """
+
+    def __init__(self, store: Store, workflow_id: str, private_to: str | None = None) -> None:
         self._store = store
-        self._scope = scope
+        self._workflow_id = workflow_id
+        self._private_to = private_to
         self._read: dict[str, Record] = {}
         self._changed: dict[str, bytes] = {}
 
@@ -36,12 +44,21 @@ class SharedState:
 
     def changes(self) -> list[Change]:
         return [
-            Change(self._scope, name, value, self._read[name].version)
+            Change(*self._place(name), value, self._read[name].version)
             for name, value in self._changed.items()
             if value != self._read[name].value
         ]
 
+    def _place(self, name: str) -> tuple[str, str]:
+        if self._private_to is None:
+            return shared_scope(self._workflow_id), name
+        return private_scope(self._private_to), f"{self._workflow_id}/{name}"
+
     def _stored(self, name: str) -> Record:
         if name not in self._read:
-            self._read[name] = self._store.record(self._scope, name) or Record(b"null", 0)
+            record = self._store.record(*self._place(name))
+            if record is None and self._private_to is not None:
+                public = self._store.record(shared_scope(self._workflow_id), name)
+                record = public and Record(public.value, 0)
+            self._read[name] = record or Record(b"null", 0)
         return self._read[name]

@@ -2,26 +2,23 @@
 
 import os
 from base64 import b32hexencode
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from hashlib import sha256
 
 import msgspec
 
-from ..audit.payloads import Payloads
 from ..engine.data import ONE_EMPTY_ITEM, Millis
 from ..engine.decide import begin
-from ..engine.events import RULES_VERSION, RunStarted
+from ..engine.events import RULES_VERSION, Parent, Reuse, RunStarted, Tick
 from ..nodes.items import Item
 from ..store.interface import Store
 from ..store.rows import Change, Identity, Write
-from .live_run import LiveRun
+from .live_run import Companion, LiveRun
 from .plans import Plan
 from .services import Services
 from .shared import shared_scope
 
 SALT_BYTES = 16
-
-Items = Sequence[Item] | Callable[[Payloads], Sequence[Item]]
-"""A trigger's items, or what makes them once there is somewhere to put their files."""
 
 
 def new_run_id(now: Millis) -> str:
@@ -30,59 +27,99 @@ def new_run_id(now: Millis) -> str:
     return b32hexencode(number.to_bytes(10)).decode().lower()
 
 
+class NewRun(LiveRun):
+    """A run that exists only in memory until its first commit.
+
+    Before it has begun, its trigger can already put files in it and evaluate expressions.
+    """
+
+    def __init__(
+        self,
+        services: Services,
+        plan: Plan,
+        mode: str,
+        key: str | None = None,
+        parent: Parent | None = None,
+        salt: bytes | None = None,
+    ) -> None:
+        workflow, now = plan.program.workflow, services.clock.now()
+        identity = Identity(
+            new_run_id(now),
+            salt or os.urandom(SALT_BYTES),
+            workflow.id,
+            workflow.name,
+            mode,
+            now,
+            key,
+            parent and parent.run,
+        )
+        super().__init__(services, identity)
+        self.plan = plan
+        self._parent = parent
+        self.state.workflow = plan.hash
+        self.programs[plan.hash] = plan.program
+
+    @property
+    def timezone(self) -> str:
+        return self.plan.timezone
+
+    def begin(
+        self,
+        items: Sequence[Item] | None,
+        *,
+        tick: Tick | None = None,
+        reuse: Reuse | None = None,
+        private_to: str | None = None,
+        changes: Sequence[Change] = (),
+    ) -> None:
+        """The run is stored only if its key is free and those changes can be made with it."""
+        plan, payloads, key = self.plan, self.payloads, self.identity.key
+        pinned = {
+            node: payloads.write_items([each.to_item(payloads) for each in pins])
+            for node, pins in plan.pinned.items()
+            if items is None or node != plan.start
+        }
+        started = RunStarted(
+            workflow=plan.hash,
+            rules=RULES_VERSION,
+            mode=self.mode,
+            node=plan.start,
+            input=ONE_EMPTY_ITEM if items is None else payloads.write_items(items),
+            timezone=plan.timezone,
+            max_steps=self.services.settings.max_steps,
+            until=plan.until,
+            pinned=pinned,
+            key=None if key is None else payloads.write_json(key),
+            is_deployed=plan.deployed is not None,
+            parent=self._parent,
+            tick=tick,
+            reuse=reuse,
+            private_to=private_to,
+        )
+        self.append(*begin(started))
+
+        if key is not None:
+            claim = Change(*_key_record(self.identity.workflow, key), self.id.encode(), 0)
+            changes = [*changes, claim]
+        if changes or plan.to_store:
+            self.companions.append(Companion(Write(workflows=plan.to_store, changes=[*changes])))
+
+
 def run_with_key(store: Store, workflow_id: str, key: str) -> str | None:
-    record = store.record(_key_scope(workflow_id), key)
+    record = store.record(*_key_record(workflow_id, key))
     return record and record.value.decode()
 
 
-def open_run(
-    services: Services, plan: Plan, mode: str, items: Items | None, key: str | None = None
-) -> LiveRun:
-    """The run exists only in memory until its first commit, which fails if the key is taken."""
-    workflow, now = plan.program.workflow, services.clock.now()
-    run_id = new_run_id(now)
-    identity = Identity(
-        run_id, run_id, os.urandom(SALT_BYTES), workflow.id, workflow.name, mode, now, key
-    )
-    run = LiveRun(services, identity, plan.program)
-    payloads = run.payloads
-
-    given = items(payloads) if callable(items) else items
-    pinned = {
-        node: payloads.write_items([each.to_item(payloads) for each in pins])
-        for node, pins in plan.pinned.items()
-        if given is None or node != plan.start
-    }
-    workflow_hash, body = plan.stored
-    started = RunStarted(
-        workflow=workflow_hash,
-        rules=RULES_VERSION,
-        mode=mode,
-        node=plan.start,
-        input=ONE_EMPTY_ITEM if given is None else payloads.write_items(given),
-        timezone=plan.timezone,
-        seed=run_id,
-        max_steps=services.settings.max_steps,
-        until=plan.until,
-        pinned=pinned,
-        key=None if key is None else payloads.write_json(key),
-    )
-    run.append(*begin(started))
-
-    claim_key = [] if key is None else [Change(_key_scope(workflow.id), key, run_id.encode(), 0)]
-    run.alongside.append(Write(workflows={workflow_hash: body}, changes=claim_key))
-    return run
-
-
-def first_static_data(store: Store, plan: Plan) -> list[Change]:
+def first_static_data(store: Store, workflow_id: str, data: dict[str, object]) -> list[Change]:
     """Brings the static data of a workflow's file along, unless its runs have their own by now."""
-    scope = shared_scope(plan.program.workflow.id)
+    scope = shared_scope(workflow_id)
     return [
         Change(scope, f"static/{name}", msgspec.json.encode(value), after_version=0)
-        for name, value in plan.static_data.items()
+        for name, value in data.items()
         if value and store.record(scope, f"static/{name}") is None
     ]
 
 
-def _key_scope(workflow_id: str) -> str:
-    return f"keys/{workflow_id}"
+def _key_record(workflow_id: str, key: str) -> tuple[str, str]:
+    """Hashed, since it outlives the run's data."""
+    return f"keys/{workflow_id}", sha256(key.encode(errors="surrogatepass")).hexdigest()

@@ -17,11 +17,12 @@ from ..audit.phrases import to_datetime
 from ..engine.data import Millis
 from ..engine.errors import Refusal
 from ..store.interface import StoreError
+from .admission import admissible
 from .runtime import Runtime
+from .trial import Trials
 
 SWEEP_INTERVAL_S = 0.25
 RUNS_PER_CLAIM = 200
-DEFAULT_MAX_RUNS = 10_000
 DAMAGED_PAUSE_MS = 60_000
 
 logger = logging.getLogger("stepfold")
@@ -30,9 +31,9 @@ logger = logging.getLogger("stepfold")
 class Worker:
     """Works in the background for as long as its `async with` block lasts."""
 
-    def __init__(self, runtime: Runtime, max_runs: int = DEFAULT_MAX_RUNS) -> None:
+    def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._max_runs = max_runs
+        self._trials = Trials(runtime)
         self._wanted = asyncio.Event()
         self._put_aside: dict[str, Millis] = {}
         # APScheduler would otherwise drop a job that is more than a second late.
@@ -55,9 +56,10 @@ class Worker:
 
     async def sweep(self) -> None:
         """Takes up every run that needs an owner, as far as there is room."""
+        self._trials.begin_next()
         while runs := self._ownerless():
             taken = await asyncio.gather(*map(self._take_up, runs))
-            if not any(taken):
+            if not any(taken) or len(runs) < RUNS_PER_CLAIM:
                 return
 
     async def _ring(self) -> None:
@@ -84,7 +86,7 @@ class Worker:
         runtime, store = self._runtime, self._runtime.store
         me, now = runtime.services.owner, runtime.services.clock.now()
         self._put_aside = {run: until for run, until in self._put_aside.items() if until > now}
-        room = min(RUNS_PER_CLAIM, self._max_runs - len(runtime.drivers))
+        room = min(RUNS_PER_CLAIM, runtime.room)
         limit = room + len(self._put_aside)
 
         runs = store.runs_with_letters(None)
@@ -94,13 +96,18 @@ class Worker:
                     runs += store.owned_by(owner, limit)
             runs += runtime.dropped
             runs += store.due(now, limit)
-        return [run for run in dict.fromkeys(runs) if run not in self._put_aside][:RUNS_PER_CLAIM]
+            runs += admissible(runtime.services, limit)
+        busy = (self._put_aside, self._trials.runs, runtime.drivers)
+        wanted = [run for run in dict.fromkeys(runs) if not any(run in each for each in busy)]
+        return wanted[: max(room, 1)]
 
     async def _take_up(self, run_id: str) -> bool:
         if run_id in self._runtime.dropped:
             self._put_aside[run_id] = self._runtime.services.clock.now() + DAMAGED_PAUSE_MS
         try:
             return await self._runtime.take_up(run_id)
-        except (StoreError, Refusal) as error:
+        except Refusal:  # it was never stored, or has been pruned
+            return False
+        except StoreError as error:
             logger.warning("Cannot take up run %s: %s", run_id, error)
             return False

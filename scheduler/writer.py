@@ -60,6 +60,10 @@ class Writer:
             if self._timer is None:
                 self._timer = asyncio.get_running_loop().call_later(MAX_DELAY_S, self._hurry)
 
+    def at_once(self, source: Source) -> None:
+        self._queue.setdefault(source, [])
+        self._hurry()
+
     async def commit(self, source: Source) -> None:
         """Returns once the source's changes are on disk. Raises a `Fault` if they were refused."""
         done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -123,7 +127,7 @@ class Writer:
     async def _send(self, writes: list[Write]) -> list[Conflict | None]:
         """A small commit takes less time than handing it to a thread, which would then have to
         win back the interpreter's lock for every row. A big or blocked one must not stall runs."""
-        size = sum(len(body) for write in writes for _, _, body in write.payloads)
+        size = sum(write.payload_bytes for write in writes)
         if size <= MAX_INLINE_BYTES and self.stalled is None:
             try:
                 return self._store.write(writes, patience_s=0)

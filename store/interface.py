@@ -37,7 +37,11 @@ class Store(Protocol):
 
     def events(self, run: str, after_seq: int = 0) -> Iterator[EventRow]: ...
 
-    def payload(self, family: str, digest: Digest) -> bytes | None: ...
+    def payload(self, run: str, digest: Digest) -> bytes | None: ...
+
+    def digests(self, run: str) -> list[Digest]:
+        """The names of the run's payloads."""
+        ...
 
     def workflow(self, workflow_hash: str) -> bytes | None: ...
 
@@ -57,6 +61,14 @@ class Store(Protocol):
 
     def next_due(self) -> Millis | None:
         """The earliest timer of a run with no owner."""
+        ...
+
+    def held_workflows(self, reason: str) -> list[str]:
+        """The workflows that have a run held for the reason with that code."""
+        ...
+
+    def held(self, reason: str, workflow: str, limit: int) -> list[str]:
+        """The oldest first."""
         ...
 
     def owners(self) -> list[str]:

@@ -13,7 +13,7 @@ from .rows import EventRow
 DIGEST_LENGTH = 32
 """Hex digits: 128 bits."""
 
-_encode = msgspec.json.Encoder().encode
+encode_event = _encode = msgspec.json.Encoder().encode
 _decode_event = msgspec.json.Decoder(Event).decode
 
 

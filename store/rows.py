@@ -30,28 +30,45 @@ class Summary(Struct, frozen=True):
     updated_at: Millis
     wake_at: Millis | None
     """The run's timer: from then on, it needs an owner."""
+    held: str | None = None
+    """The code of the reason."""
+    error: Digest | None = None
+    labels: Digest | None = None
 
 
 def summary_of(state: RunState) -> Summary:
-    if state.finished:
+    if state.finished or state.held:
         wake_at = None
     else:
         wake_at = state.suspended.until if state.suspended else state.started_at
-    return Summary(state.status, state.seq, state.pops, state.node, state.updated_at, wake_at)
+    return Summary(
+        state.status,
+        state.seq,
+        state.pops,
+        state.node,
+        state.updated_at,
+        wake_at,
+        state.held and type(state.held).__name__,
+        state.finished and state.finished.error,
+        state.labels,
+    )
 
 
 class Identity(Struct, frozen=True):
     """What is fixed when a run is created."""
 
     id: str
-    family: str
-    """A run shares its payloads with its forks and children. This is the first one's id."""
     salt: bytes
+    """A fork has its origin's, so that the events it copies name the payloads it copies.
+    It is empty once the run's data has been erased."""
     workflow: str
     workflow_name: str
     mode: str
     started_at: Millis
     key: str | None = None
+    parent: str | None = None
+    origin: str | None = None
+    """The run that it is a fork or a retry of."""
 
 
 class RunRow(Struct, frozen=True):
@@ -66,6 +83,12 @@ class RunFilter(Struct, frozen=True):
     """An id or a name."""
     since: Millis | None = None
     id_prefix: str | None = None
+    key: str | None = None
+    node: str | None = None
+    parent: str | None = None
+    origin: str | None = None
+    before: str | None = None
+    """Only runs that come after this one in the listing, to read it page by page."""
     limit: int | None = None
 
 
@@ -92,6 +115,7 @@ class Append(Struct):
     """0 creates the run."""
     events: list[EventRow]
     summary: Summary
+    payloads: dict[Digest, bytes] = {}
     read_letters: list[int] = []
     release: bool = False
     needs_empty_inbox: bool = False
@@ -111,6 +135,7 @@ class Post(Struct, frozen=True):
 
     run: str
     body: bytes
+    payloads: dict[Digest, bytes] = {}
 
 
 class Claim(Struct, frozen=True):
@@ -125,16 +150,18 @@ class Write(Struct):
     """Changes that are made together or not at all."""
 
     appends: list[Append] = []
-    payloads: list[tuple[str, Digest, bytes]] = []
-    """Each with its family."""
     workflows: dict[str, bytes] = {}
     changes: list[Change] = []
     posts: list[Post] = []
     claims: list[Claim] = []
 
+    @property
+    def payload_bytes(self) -> int:
+        parts = (*self.appends, *self.posts)
+        return sum(sum(map(len, part.payloads.values())) for part in parts)
+
     def include(self, other: "Write") -> None:
         self.appends += other.appends
-        self.payloads += other.payloads
         self.workflows |= other.workflows
         self.changes += other.changes
         self.posts += other.posts

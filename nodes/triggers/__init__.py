@@ -9,6 +9,7 @@ TYPES: dict[str, list[str]] = {
 
 MANUAL_TRIGGERS = ("n8n-nodes-base.manualTrigger", "n8n-nodes-base.start")
 ERROR_TRIGGER = "n8n-nodes-base.errorTrigger"
+SUB_WORKFLOW_TRIGGER = "n8n-nodes-base.executeWorkflowTrigger"
 
 _OTHERWISE_NAMED = ("webhook", "cron", "interval", "start", "emailReadImap")
 

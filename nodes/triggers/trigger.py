@@ -1,9 +1,21 @@
 """Triggers. What starts a run gives the trigger its items, so its step only passes them on."""
 
+from collections.abc import Sequence
+
+from msgspec import Struct
+
 from ...engine.workflow import Node, Ports
 from ..context import Context
 from ..items import Outputs
 from ..node_type import NodeType
+
+
+class Route(Struct, frozen=True):
+    """Where a trigger listens."""
+
+    method: str
+    path: str
+    """From the server's root, such as `/webhook/orders/:id`."""
 
 
 class Trigger(NodeType):
@@ -14,6 +26,9 @@ class Trigger(NodeType):
     @classmethod
     def ports(cls, node: Node) -> Ports:
         return Ports(inputs=0)
+
+    def routes(self, workflow_id: str) -> Sequence[Route]:
+        return ()
 
     async def run(self, context: Context) -> Outputs:
         return [context.items]

@@ -35,7 +35,7 @@ def is_set_up(path: Path) -> bool:
         return False
     try:
         with closing(connect(path, writable=False)) as database:
-            application, version, tables = database.execute(
+            application, version, tables = database.conn.execute(
                 """select application_id, user_version, (select count(*) from sqlite_schema)
                 from pragma_application_id, pragma_user_version"""
             ).fetchone()

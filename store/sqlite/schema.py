@@ -18,34 +18,42 @@ create table events (
 ) without rowid;
 
 create table payloads (
-    family text not null,
+    run text not null,
     digest text not null,
     body blob not null,
-    primary key (family, digest)
+    primary key (run, digest)
 );
 
 create table workflows (hash text primary key, body blob not null);
 
 create table runs (
     id text primary key,
-    family text not null,
     salt blob not null,
     workflow text not null,
     workflow_name text not null,
     mode text not null,
     started_at integer not null,
     key text,
+    parent text,
+    origin text,
     status text not null,
     seq integer not null,
     step integer not null,
     node text,
     updated_at integer not null,
     wake_at integer,
+    held text,
+    error text,
+    labels text,
     owner text
 );
 create index timers on runs (wake_at) where wake_at is not null and owner is null;
 create index leases on runs (owner) where owner is not null;
+create index holds on runs (held, workflow) where held is not null;
 create index runs_by_status on runs (status);
+create index runs_by_key on runs (key) where key is not null;
+create index runs_by_parent on runs (parent) where parent is not null;
+create index runs_by_origin on runs (origin) where origin is not null;
 
 create table inbox (id integer primary key autoincrement, run text not null, body blob not null);
 create index inbox_by_run on inbox (run);
@@ -62,7 +70,7 @@ create table records (
 
 def create(database: Database) -> None:
     # Both are fixed before the first table exists. The first lets `prune` give space back.
-    database.execute("pragma auto_vacuum = incremental")
+    database.conn.execute("pragma auto_vacuum = incremental")
     database.enable_wal()
     database.executescript(
         f"""begin immediate;

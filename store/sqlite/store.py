@@ -58,6 +58,11 @@ class SqliteStore:
             conditions["started_at >= ?"] = [matching.since]
         if (prefix := matching.id_prefix) is not None:
             conditions["id between ? and ?"] = [prefix, f"{prefix}~"]
+        for column in ("key", "node", "parent", "origin"):
+            if (value := getattr(matching, column)) is not None:
+                conditions[f"{column} = ?"] = [value]
+        if matching.before is not None:
+            conditions["rowid < (select rowid from runs where id = ?)"] = [matching.before]
         rows = self._rows(
             f"select * from runs where {' and '.join(conditions)} order by rowid desc limit ?",
             *(value for values in conditions.values() for value in values),
@@ -71,9 +76,11 @@ class SqliteStore:
             yield from map(EventRow._make, rows)
             after_seq = rows[-1][1]
 
-    def payload(self, family: str, digest: Digest) -> bytes | None:
-        query = "select body from payloads where family = ? and digest = ?"
-        return self._value(query, family, digest)
+    def payload(self, run: str, digest: Digest) -> bytes | None:
+        return self._value("select body from payloads where run = ? and digest = ?", run, digest)
+
+    def digests(self, run: str) -> list[Digest]:
+        return self._column("select digest from payloads where run = ?", run)
 
     def workflow(self, workflow_hash: str) -> bytes | None:
         return self._value("select body from workflows where hash = ?", workflow_hash)
@@ -103,6 +110,21 @@ class SqliteStore:
         query = "select min(wake_at) from runs where wake_at is not null and owner is null"
         return self._value(query)
 
+    def held_workflows(self, reason: str) -> list[str]:
+        # One jump in the index for each workflow, however many runs are held.
+        query = """with recursive found (workflow) as (
+                select min(workflow) from runs where held = ?1
+                union all
+                select (
+                    select min(workflow) from runs where held = ?1 and workflow > found.workflow
+                ) from found where workflow is not null
+            ) select workflow from found where workflow is not null"""
+        return self._column(query, reason)
+
+    def held(self, reason: str, workflow: str, limit: int) -> list[str]:
+        query = "select id from runs where held = ? and workflow = ? order by rowid limit ?"
+        return self._column(query, reason, workflow, limit)
+
     def owners(self) -> list[str]:
         return self._column("select distinct owner from runs where owner is not null")
 
@@ -130,7 +152,7 @@ class SqliteStore:
 
     def _rows(self, query: str, *values: Any) -> list[Any]:
         try:
-            return self._reader.execute(query, values).fetchall()
+            return self._reader.conn.execute(query, values).fetchall()
         except sqlite3.Error as error:
             raise StoreError(f"cannot read {self.path}: {error}") from error
 

@@ -4,8 +4,9 @@ from sqlite3 import Connection
 
 from msgspec.structs import astuple
 
+from ...engine.data import Digest
 from ..interface import Conflict
-from ..rows import Append, Change, Write
+from ..rows import Append, Change, Post, Write
 
 _UNFINISHED = "status in ('new', 'running', 'waiting')"
 
@@ -37,8 +38,6 @@ def conflict_in(connection: Connection, write: Write) -> Conflict | None:
 def apply(connection: Connection, write: Write) -> None:
     for append in write.appends:
         _append(connection, append)
-    if write.payloads:
-        connection.executemany("insert or ignore into payloads values (?, ?, ?)", write.payloads)
     if write.workflows:
         connection.executemany(
             "insert or ignore into workflows values (?, ?)", write.workflows.items()
@@ -46,10 +45,7 @@ def apply(connection: Connection, write: Write) -> None:
     for change in write.changes:
         _change(connection, change)
     for post in write.posts:
-        connection.execute(
-            f"insert into inbox (run, body) select id, ? from runs where id = ? and {_UNFINISHED}",
-            (post.body, post.run),
-        )
+        _post(connection, post)
     for claim in write.claims:
         connection.execute("update runs set owner = ? where id = ?", (claim.owner, claim.run))
 
@@ -70,17 +66,31 @@ def _append(connection: Connection, append: Append) -> None:
     changing = (*astuple(append.summary), None if append.release else append.owner)
     if append.after_seq:
         connection.execute(
-            """update runs
-            set status = ?, seq = ?, step = ?, node = ?, updated_at = ?, wake_at = ?, owner = ?
-            where id = ?""",
+            """update runs set status = ?, seq = ?, step = ?, node = ?, updated_at = ?,
+            wake_at = ?, held = ?, error = ?, labels = ?, owner = ? where id = ?""",
             (*changing, append.identity.id),
         )
     else:
         row = (*astuple(append.identity), *changing)
         connection.execute(f"insert into runs values ({', '.join('?' * len(row))})", row)
     connection.executemany("insert into events values (?, ?, ?, ?, ?, ?, ?)", append.events)
+    _add_payloads(connection, append.identity.id, append.payloads)
     for letter in append.read_letters:
         connection.execute("delete from inbox where id = ?", (letter,))
+
+
+def _post(connection: Connection, post: Post) -> None:
+    posted = connection.execute(
+        f"insert into inbox (run, body) select id, ? from runs where id = ? and {_UNFINISHED}",
+        (post.body, post.run),
+    )
+    if posted.rowcount:
+        _add_payloads(connection, post.run, post.payloads)
+
+
+def _add_payloads(connection: Connection, run: str, payloads: dict[Digest, bytes]) -> None:
+    rows = [(run, digest, body) for digest, body in payloads.items()]
+    connection.executemany("insert or ignore into payloads values (?, ?, ?)", rows)
 
 
 def _change(connection: Connection, change: Change) -> None:

@@ -1,0 +1,97 @@
+"""Puts the reasons of decisions into plain words."""
+
+from ..engine import reasons as r
+from .phrases import counted, duration, inputs_named
+
+
+def why_skipped(reason: r.SkipReason) -> str:
+    match reason:
+        case r.NoInput():
+            return "its first input is empty"
+        case r.OutsideUntil():
+            return f"it does not lead to {reason.until}, where the run was to stop"
+        case r.ReturnedNull():
+            return "it returned nothing, which ends its branch"
+        case r.InputsNotReady():
+            return f"it has {reason.given} of its {reason.connected} inputs"
+
+
+def why_released(reason: r.NothingElseToRun) -> str:
+    needs = f", and it needs only {_required(reason.required)}" if reason.required else ""
+    return f"without {inputs_named(reason.missing)}: nothing else is left to run{needs}"
+
+
+def why_held(reason: r.DeferReason) -> str:
+    match reason:
+        case r.AncestorWaiting():
+            return f"{reason.ancestor}, which leads to it, is waiting too"
+        case r.RequiredInputsMissing():
+            return f"it needs {_required(reason.required)} and lacks {inputs_named(reason.missing)}"
+
+
+def why_refused(reason: r.RefuseReason) -> str:
+    match reason:
+        case r.LinkRetired():
+            return "its link is an old one"
+        case r.AlreadyAccepted():
+            return "it repeats one that was accepted"
+        case r.NoWaitAhead():
+            return "the run will not wait for it any more"
+        case r.TooManyKept():
+            return f"{reason.limit:,} are kept already"
+
+
+def why_held_back(reason: r.HoldReason) -> str:
+    match reason:
+        case r.WorkflowPaused():
+            return "its workflow is paused"
+        case r.Queued():
+            return f"its workflow allows {counted(reason.limit, 'run')} at a time"
+        case r.CallsInDoubt():
+            return f"{counted(reason.count, 'call')} may or may not have arrived"
+        case r.Suspected():
+            return f"its process died {reason.crashes} times here, so it is to be tried alone"
+        case r.Unavailable():
+            return f"{reason.node} needs {reason.missing}, which the process does not have"
+        case r.Restored():
+            return "it comes from a backup, and may have gone on since"
+        case r.Imported():
+            return "it was imported, and may be going on elsewhere"
+
+
+def why_finished(reason: r.FinishReason) -> str:
+    match reason:
+        case r.NothingLeft():
+            return "nothing is left to run"
+        case r.NodeFailed():
+            return f"{reason.node} failed"
+        case r.LastNodeFailed():
+            return f"{reason.node} failed, and no node came after it"
+        case r.KilledItsProcess():
+            how = "signal" if reason.exit_code < 0 else "exit status"
+            return f"it kills its process, also when tried alone ({how} {abs(reason.exit_code)})"
+        case r.EndlessLoop():
+            return f"{reason.node} came up twice without the inputs it needs, an endless loop"
+        case r.TooManySteps():
+            return f"it reached the limit of {reason.limit:,} steps (see --max-steps)"
+        case r.TimedOut():
+            return f"it ran past the workflow's time limit of {duration(reason.limit_ms)}"
+        case r.Canceled():
+            return f"{reason.by} canceled it"
+
+
+def _required(required: int | tuple[int, ...]) -> str:
+    return counted(required, "input") if isinstance(required, int) else inputs_named(required)
+
+
+def ahead_of_sibling(reason: r.DepthFirst) -> str:
+    if reason.position is None or reason.sibling_position is None:
+        return ""
+    (x, y), (other_x, other_y) = reason.position, reason.sibling_position
+    if y != other_y:
+        why = f"it is higher on the canvas (y {y:g} against {other_y:g})"
+    elif x != other_x:
+        why = f"it is further left at the same height (x {x:g} against {other_x:g})"
+    else:
+        why = "it has the same position and is connected later"
+    return f", ahead of {reason.sibling}: {why}"

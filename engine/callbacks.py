@@ -1,0 +1,60 @@
+"""Requests to a run's resume URL: which are delivered, which kept and which refused."""
+
+from . import events as e
+from . import reasons
+from .state import RunState
+from .workflow import NodeName, Workflow, reachable
+
+MAX_KEPT = 10_000
+
+
+def after_callback(workflow: Workflow, state: RunState, callback: e.Callback) -> list[e.Event]:
+    if reason := refusal(workflow, state, callback):
+        return [e.CallbackRefused(callback.id, reason)]
+    if suspended := _waits_for(state, callback):
+        return [e.CallbackAccepted(callback), delivery(suspended, callback)]
+    return [e.CallbackAccepted(callback, is_early=True)]
+
+
+def refusal(
+    workflow: Workflow, state: RunState, callback: e.Callback
+) -> reasons.RefuseReason | None:
+    link = state.link
+    if callback.link != link.number:
+        return reasons.LinkRetired()
+    if _waits_for(state, callback):
+        return None
+    if callback.fingerprint in link.accepted:
+        return reasons.AlreadyAccepted()
+    if nodes_ahead(workflow, state).isdisjoint(callback.nodes):
+        return reasons.NoWaitAhead()
+    return reasons.TooManyKept(MAX_KEPT) if len(link.kept) >= MAX_KEPT else None
+
+
+def delivery(suspended: e.RunSuspended, callback: e.Callback) -> e.RunResumed:
+    return e.RunResumed(suspended.node, "callback", callback.items, callback.id)
+
+
+def before_reading_link(state: RunState) -> list[e.Event]:
+    """A node that is entered again after its own wait must read the URL that it read before."""
+    link, step = state.link, state.active
+    if link.spent_by_step in (None, step.number):
+        return []
+    return [e.LinkRenewed(step.job.node, link.number + 1, len(link.kept))]
+
+
+def nodes_ahead(workflow: Workflow, state: RunState) -> set[NodeName]:
+    """Those that may yet begin to wait in this run."""
+    first = [*(job.node for job in state.stack), *state.waiting]
+    if step := state.current:
+        has_waited = state.link.spent_by_step == step.number
+        first += workflow.children(step.job.node) if has_waited else [step.job.node]
+    elif state.last_task:
+        first += workflow.children(state.last_task.node)
+    return reachable(first, workflow.may_start)
+
+
+def _waits_for(state: RunState, callback: e.Callback) -> e.RunSuspended | None:
+    suspended = state.suspended
+    is_for_it = suspended and suspended.awaits == "callback" and suspended.node in callback.nodes
+    return suspended if is_for_it else None

@@ -1,0 +1,80 @@
+"""Whether a run may go on now: its workflow may be paused, or have all the runs that it allows.
+
+A limit of N is N places. A place is a record, taken in the commit that admits a run and given up
+in the one that ends it, so the limit holds across processes and crashes.
+"""
+
+from collections.abc import Iterator
+
+from ..audit.run import Run
+from ..engine import reasons
+from ..engine.outcomes import Admit, Hold, Release
+from ..store.interface import Store
+from ..store.rows import Change, Write
+from .live_run import Companion, LiveRun
+from .services import Services
+
+PAUSED = reasons.WorkflowPaused.__name__
+QUEUED = reasons.Queued.__name__
+
+
+def review(run: LiveRun) -> Hold | Release | Admit | None:
+    """What is to change before the run takes its next step."""
+    state, services = run.state, run.services
+    match state.held:
+        case reasons.Suspected() if services.settings.role == "alone":
+            return Release("a process of its own")
+        case None | reasons.WorkflowPaused() | reasons.Queued():
+            pass
+        case _:
+            return None
+
+    if run.identity.workflow in services.deployments.paused:
+        return Hold(reasons.WorkflowPaused())
+    limit = run.workflow.max_concurrent_runs
+    # A child that its parent waits for is part of the parent's work, and could wait for ever.
+    if limit is None or state.place is not None or (state.parent and state.parent.is_waiting):
+        return Release("its workflow") if state.held else None
+
+    free = _free_places(run.store, run.identity.workflow, limit)
+    queue = run.store.held(QUEUED, run.identity.workflow, len(free))
+    if len(queue) < len(free):
+        return Admit(free[len(queue)])
+    return Admit(free[queue.index(run.id)]) if run.id in queue else Hold(reasons.Queued(limit))
+
+
+def take_place(run: LiveRun, place: int) -> Companion:
+    change = Change(_scope(run.identity.workflow), str(place), run.id.encode(), after_version=0)
+    return Companion(Write(changes=[change]))
+
+
+def give_up_place(run: LiveRun, place: int) -> Companion:
+    workflow = run.identity.workflow
+    change = Change(_scope(workflow), str(place), None)
+    return Companion(Write(changes=[change]), nudge=run.store.held(QUEUED, workflow, 1))
+
+
+def admissible(services: Services, limit: int) -> Iterator[str]:
+    """Held runs whose workflow would let them go on now."""
+    store, paused = services.store, services.deployments.paused
+    for workflow in store.held_workflows(PAUSED):
+        if workflow not in paused:
+            yield from store.held(PAUSED, workflow, limit)
+    for workflow in store.held_workflows(QUEUED):
+        oldest = [row for run in store.held(QUEUED, workflow, 1) if (row := store.run(run))]
+        for row in oldest if workflow not in paused else ():
+            held = Run(store, row.identity).replay().state.held
+            if isinstance(held, reasons.Queued):
+                free = _free_places(store, workflow, held.limit)
+                yield from store.held(QUEUED, workflow, min(len(free), limit))
+
+
+def _free_places(store: Store, workflow: str, limit: int) -> list[int]:
+    """Fewer than are unused, if runs from before the limit was lowered hold places above it."""
+    taken = store.records(_scope(workflow))
+    unused = [place for place in range(limit) if str(place) not in taken]
+    return unused[: max(0, limit - len(taken))]
+
+
+def _scope(workflow: str) -> str:
+    return f"places/{workflow}"

@@ -1,0 +1,104 @@
+"""What the end of a run sets off. It is written with the last event, so it happens exactly once."""
+
+import logging
+from collections.abc import Iterator
+
+import msgspec
+
+from ..audit.execution import run_error
+from ..audit.payloads import Payloads
+from ..engine.data import Source, Task
+from ..engine.errors import Refusal
+from ..engine.outcomes import Cancel, ChildEnded
+from ..nodes.errors import Failure
+from ..nodes.expressions.lineage import Place, Traced, trace
+from ..nodes.host import ChildResult
+from ..nodes.items import Item
+from ..nodes.triggers import ERROR_TRIGGER, SUB_WORKFLOW_TRIGGER
+from ..store.rows import Post, Write
+from .admission import give_up_place
+from .children import parent_link, plan_from
+from .live_run import Companion, LiveRun
+from .starting import NewRun
+
+logger = logging.getLogger("stepfold")
+
+
+def aftermath(run: LiveRun) -> Iterator[Companion]:
+    state = run.state
+    if state.parent and state.parent.is_waiting:
+        yield Companion(Write(posts=list(_result_for(run, state.parent.run))))
+    if state.children and state.status != "success":
+        # One that was not waited for outlives a parent that fails, as in n8n.
+        awaited = [child] if (child := state.current and state.current.child) else []
+        cancel = msgspec.json.encode(Cancel(f"the end of run {run.id}"))
+        stopped = state.children if state.status == "canceled" else awaited
+        yield Companion(Write(posts=[Post(child, cancel) for child in stopped]))
+    if state.status == "error" and (handler := _error_run(run)):
+        yield Companion(spawn=handler)
+    if state.place is not None:
+        yield give_up_place(run, state.place)
+
+
+def _result_for(run: LiveRun, parent: str) -> Iterator[Post]:
+    row = run.store.run(parent)
+    if row is None:
+        return
+    theirs = Payloads(run.store, row.identity)
+    if error := run_error(run):
+        failure = Failure(error["message"], error.get("description"), details={"run": run.id})
+        result = ChildResult(run.id, error=failure)
+    else:
+        outputs = [theirs.adopt(items, run.payloads) for items in _outputs(run)]
+        result = ChildResult(run.id, outputs)
+    ended = ChildEnded(run.id, "failed" if error else "succeeded", theirs.write_json(result))
+    yield Post(parent, msgspec.json.encode(ended), theirs.unsaved)
+
+
+def _outputs(run: LiveRun) -> list[list[Item]]:
+    """The last node's, each item paired with the trigger's item that it descends from."""
+    last, start = run.state.last_task, run.workflow.nodes[run.state.start.node]
+    if last is None:
+        return []
+    gives_all_runs = start.type == SUB_WORKFLOW_TRIGGER and (
+        start.version >= 1.2 or start.parameters.get("returnOutput") == "allRuns"
+    )
+    tasks: list[Task] = list(run.tasks(last.node)) if gives_all_runs else [last]
+    outputs: list[list[Item]] = [[] for _ in range(max(len(task.outputs) for task in tasks))]
+    traced: Traced = {}
+    for task in tasks:
+        for index, batch in enumerate(task.outputs):
+            source = Source(task.node, index, task.run_index)
+            for position, item in enumerate(run.payloads.items(batch)):
+                origin = trace(run, Place(source, position), start.name, traced)
+                paired = origin.position if isinstance(origin, Place) else None
+                outputs[index].append(Item(item.json, paired, item.binary))
+    return outputs
+
+
+def _error_run(run: LiveRun) -> NewRun | None:
+    workflow = run.workflow
+    named = str(workflow.settings.get("errorWorkflow") or "")
+    has_own = any(node.type == ERROR_TRIGGER for node in run.program.triggers())
+    handler = named if named not in ("", "DEFAULT") else workflow.id if has_own else None
+    if handler is None or (handler == workflow.id and run.mode == "error"):
+        return None
+    try:
+        plan = plan_from(run, handler, [ERROR_TRIGGER])
+        parent = parent_link(run, is_waiting=False)
+    except Refusal as refusal:
+        logger.warning("Run %s failed, and its error workflow cannot start: %s", run.id, refusal)
+        return None
+
+    execution = {
+        "id": run.id,
+        "url": f"{run.services.settings.base_url}/inspector/#/runs/{run.id}",
+        "error": run_error(run),
+        "lastNodeExecuted": run.state.node,
+        "mode": run.mode,
+        **({"retryOf": run.identity.origin} if run.mode == "retry" else {}),
+    }
+    item = Item({"execution": execution, "workflow": {"id": workflow.id, "name": workflow.name}})
+    error_run = NewRun(run.services, plan, "error", parent=parent)
+    error_run.begin([item], private_to=run.state.private_to)
+    return error_run

@@ -1,0 +1,126 @@
+"""Sub-workflows. A child is stored in the commit that logs its call, so it starts exactly once."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from ..engine.data import Batch
+from ..engine.errors import Refusal
+from ..engine.events import CallFinished, CallStarted, Parent
+from ..engine.state import Call
+from ..engine.workflow import Workflow
+from ..nodes.errors import NodeError
+from ..nodes.host import Callee, ChildResult
+from ..nodes.items import Item
+from ..nodes.program import Program
+from ..nodes.triggers import MANUAL_TRIGGERS, SUB_WORKFLOW_TRIGGER
+from ..nodes.workflow_file import read_workflow
+from .calls import Calls
+from .forking import open_retry
+from .live_run import Companion, LiveRun
+from .plans import Plan, check_runnable
+from .starting import NewRun
+
+KIND = "workflow"
+MAX_DEPTH = 100
+
+
+class _Request(Struct, frozen=True):
+    callee: Callee
+    items: Batch
+    wait: bool
+
+
+async def start_child(
+    run: LiveRun, calls: Calls, item: int, callee: Callee, items: Sequence[Item], wait: bool
+) -> Call:
+    """The call as the log has it. If that is not finished, the run must be suspended at once."""
+    request = _Request(callee, run.payloads.write_items(items), wait)
+    ordinal, earlier = calls.next_of(item)
+    if earlier and earlier.finished and calls.still_stands(earlier, KIND, request):
+        return earlier
+
+    await calls.stop_here_if_over()
+    recorded = calls.record(request)
+    try:
+        plan = _plan_for(run, callee)
+        parent = parent_link(run, is_waiting=wait)
+    except Refusal as refusal:
+        raise NodeError(f"The sub-workflow cannot be started: {refusal}") from None
+    is_same = earlier is not None and earlier.started.request == recorded
+    child = _retried_child(run, earlier, plan, parent) if earlier and is_same else None
+    if child is None:
+        child = NewRun(run.services, plan, "integrated", parent=parent)
+        given = [Item(each.json, None, each.binary) for each in items]
+        child.begin(child.payloads.adopt(given, run.payloads), private_to=run.state.private_to)
+
+    node = run.state.active.job.node
+    again = "retry" if earlier else None
+    run.append(CallStarted(node, item, ordinal, KIND, recorded, child.id, again, child.id))
+    run.companions.append(Companion(spawn=child))
+    if not wait:
+        reply = run.payloads.write_json(ChildResult(child.id))
+        run.append(CallFinished(node, item, ordinal, "succeeded", reply))
+    return run.state.active.calls[item, ordinal]
+
+
+def parent_link(run: LiveRun, *, is_waiting: bool) -> Parent:
+    if run.state.depth >= MAX_DEPTH:
+        raise Refusal(f"runs may start one another at most {MAX_DEPTH} deep")
+    return Parent(run.id, run.state.pops, run.state.depth + 1, is_waiting)
+
+
+def plan_from(run: LiveRun, workflow_id: str, trigger_types: Sequence[str]) -> Plan:
+    """For a workflow that the run names. One that was started from a file can name itself."""
+    deployments = run.services.deployments
+    deployments.refresh()
+    program = deployments.program(workflow_id)
+    if workflow_id == run.identity.workflow and not (program and run.state.start.is_deployed):
+        return Plan(run.program, _entrance(run.workflow, trigger_types), run.timezone)
+    if program is None:
+        raise Refusal(f"no workflow with the id {workflow_id!r} is deployed")
+    _check_policy(program.workflow, run.identity.workflow)
+    return deployments.plan(workflow_id, _entrance(program.workflow, trigger_types))
+
+
+def _plan_for(run: LiveRun, callee: Callee) -> Plan:
+    types = (SUB_WORKFLOW_TRIGGER, *MANUAL_TRIGGERS)
+    if callee.id is not None:
+        plan = plan_from(run, callee.id, types)
+    else:
+        # Under the caller's id, so that it cannot pose as another workflow and read its state.
+        document = (callee.document or {}) | {"id": run.identity.workflow}
+        workflow = read_workflow(document, run.identity.workflow_name).workflow
+        plan = Plan(
+            Program(workflow), _entrance(workflow, types), workflow.timezone or run.timezone
+        )
+    check_runnable(plan.program, plan.nodes, run.store, run.services.permissions)
+    return plan
+
+
+def _entrance(workflow: Workflow, trigger_types: Sequence[str]) -> str:
+    for kind in trigger_types:
+        for node in workflow.nodes.values():
+            if node.type == kind and not node.disabled:
+                return node.name
+    raise Refusal(f"the workflow {workflow.name!r} has no {trigger_types[0]} node")
+
+
+def _check_policy(callee: Workflow, caller: str) -> None:
+    policy = callee.settings.get("callerPolicy")
+    listed = [each.strip() for each in str(callee.settings.get("callerIds", "")).split(",")]
+    if policy == "none" or (policy == "workflowsFromAList" and caller not in listed):
+        raise Refusal(f"the settings of {callee.name!r} do not let this workflow call it")
+
+
+def _retried_child(run: LiveRun, earlier: Call, plan: Plan, parent: Parent) -> LiveRun | None:
+    """When the operator retries a parent, its failed child goes on from where that failed too."""
+    if earlier.attempt > run.state.active.attempts_before_fork or earlier.started.child is None:
+        return None
+    row = run.store.run(earlier.started.child)
+    if row is None or run.state.private_to is not None:
+        return None
+    with suppress(Refusal):  # it does not fit the sub-workflow as that is now
+        return open_retry(run.services, row, f"run {run.id}", plan.program, parent)
+    return None

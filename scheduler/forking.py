@@ -1,0 +1,168 @@
+"""Forks and retries: new runs whose logs begin with a copy of another run's."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import structs
+
+from ..audit.run import Run
+from ..engine import events as e
+from ..engine.attempts import calls_to_repeat
+from ..engine.errors import Refusal
+from ..engine.refitting import misfits
+from ..engine.state import RunState
+from ..engine.workflow import NodeName
+from ..nodes.pin_data import PinnedItem
+from ..nodes.program import Program
+from ..store.interface import Store
+from ..store.log_format import encode_event, encode_workflow
+from ..store.rows import Change, RunRow, Write
+from .live_run import Companion, LiveRun
+from .plans import check_runnable
+from .services import Services
+from .starting import new_run_id
+
+RETRIES = "retries"
+"""Records by the id of a run that has been retried, each holding its retry's id."""
+
+
+def open_fork(
+    services: Services,
+    origin: RunRow,
+    step: int,
+    by: str,
+    program: Program | None = None,
+    pins: Mapping[NodeName, Sequence[PinnedItem]] | None = None,
+) -> LiveRun:
+    """From the state at that step. If the step did not end well, it is taken again."""
+    if not 0 <= step <= origin.summary.step:
+        raise Refusal(
+            f"step {step} is out of range: run {origin.identity.id} "
+            f"has steps 0 to {origin.summary.step}"
+        )
+    return _open(services, origin, step, "fork", by, program, pins or {}, None)
+
+
+def open_retry(
+    services: Services,
+    origin: RunRow,
+    by: str,
+    program: Program | None = None,
+    parent: e.Parent | None = None,
+) -> LiveRun:
+    """From the step at which the run stopped. Only the first retry of a run can be stored."""
+    name, status = origin.identity.id, origin.summary.status
+    if status not in ("error", "canceled"):
+        raise Refusal(f"run {name} has not failed: its status is {status}")
+    if earlier := retry_of(services.store, name):
+        raise Refusal(f"run {name} has already been retried, as run {earlier}")
+    run = _open(services, origin, origin.summary.step, "retry", by, program, {}, parent)
+    run.companions.append(Companion(Write(changes=[Change(RETRIES, name, run.id.encode(), 0)])))
+    return run
+
+
+def retry_of(store: Store, run_id: str) -> str | None:
+    record = store.record(RETRIES, run_id)
+    return record and record.value.decode()
+
+
+def _open(
+    services: Services,
+    origin: RunRow,
+    step: int,
+    mode: str,
+    by: str,
+    program: Program | None,
+    pins: Mapping[NodeName, Sequence[PinnedItem]],
+    parent: e.Parent | None,
+) -> LiveRun:
+    source = Run(services.store, origin.identity)
+    source.payloads.check_kept()
+    entries = list(source.unfold(step))
+    _check_settled(source)
+
+    now = services.clock.now()
+    identity = structs.replace(
+        origin.identity,
+        id=new_run_id(now),
+        mode=mode,
+        started_at=now,
+        key=None,
+        parent=parent and parent.run,
+        origin=source.id,
+    )
+    run = LiveRun(services, identity)
+    copied = entries[: _cut(entries, source.state, is_retry=mode == "retry")]
+    for entry in copied:
+        run.record([entry.event], entry.at)
+    named = (encode_event(entry.event) for entry in entries)
+    run.payloads.unsaved |= source.payloads.named_in(named)
+
+    program = program or services.program(source.workflow_hash)
+    for node in pins:
+        program.workflow.node_named(node)
+    write = run.payloads.write_items
+    pinned = {node: write([each.to_item(run.payloads) for each in pins[node]]) for node in pins}
+    forked = e.RunForked(
+        origin=source.id,
+        by=by,
+        max_steps=services.settings.max_steps,
+        repeat=_to_repeat(run.state),
+        pinned=source.state.pinned | pinned,
+        parent=parent,
+        private_to=run.id if mode == "fork" else source.state.private_to,
+    )
+    run.append(forked)
+    _put_under(run, program, by)
+    return run
+
+
+def _check_settled(source: Run) -> None:
+    step = source.state.current
+    if step and not source.state.finished and any(not c.finished for c in step.calls.values()):
+        raise Refusal(
+            f"step {source.state.pops} still waits for a call or a sub-workflow, "
+            "which a fork would repeat. Fork at the step before, or when it has ended"
+        )
+
+
+def _cut(entries: list[e.Entry], state: RunState, *, is_retry: bool) -> int:
+    """How many events to copy. Outputs are handed on anew, along the fork's own connections."""
+    end = len(entries) - (state.finished is not None)
+    for index in range(end - 1, 0, -1):
+        match entries[index].event:
+            case e.TaskRecorded(reason=reason):
+                is_taken_again = reason is not None and (reason.stops_run or is_retry)
+                return index if is_taken_again else index + 1
+            case e.RunSuspended(awaits="child"):
+                return index  # that child reports to the origin
+            case e.NodePopped() | e.RunResumed():
+                break
+            case _:
+                pass
+    return end
+
+
+def _to_repeat(state: RunState) -> tuple[e.CallId, ...]:
+    if (step := state.current) is None:
+        return ()
+    return (*calls_to_repeat(step), *([step.awaited_child] if step.awaited_child else []))
+
+
+def _put_under(run: LiveRun, program: Program, by: str) -> None:
+    """Checks that the rest of the run can be done under that workflow."""
+    state = run.state
+    if faults := misfits(state, run.workflow, program.workflow):
+        raise Refusal(f"the run does not fit that workflow: {'; '.join(faults)}")
+    ahead = [*(job.node for job in state.pending), *state.waiting]
+    if state.last_task and state.last_task.step == state.pops and not state.current:
+        if state.last_task.node not in program.workflow.nodes:
+            raise Refusal(f"the workflow has no node {state.last_task.node!r} to go on from")
+        ahead += program.workflow.children(state.last_task.node)
+    nodes = program.in_play(ahead, state.start.until, state.pinned)
+    check_runnable(program, nodes, run.store, run.services.permissions)
+
+    name, body = encode_workflow(program.workflow)
+    if name != state.workflow:
+        run.programs[name] = program
+        run.append(e.WorkflowChanged(name, by))
+        run.companions.append(Companion(Write(workflows={name: body})))

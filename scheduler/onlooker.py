@@ -1,0 +1,95 @@
+"""What a node may use when it is not being run as a step: to take a request, or to show a form."""
+
+import secrets
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import cached_property
+from typing import NoReturn
+
+from ..engine.data import Input, Millis, Task
+from ..engine.workflow import NodeName
+from ..nodes.context import Context
+from ..nodes.errors import NodeError
+from ..nodes.host import Answer, Asker, Callee, ChildResult, Reply, Request
+from ..nodes.items import Item
+from ..nodes.secrets import Secrets
+from ..store.rows import Change
+from .credentials import AttemptCredentials
+from .live_run import LiveRun
+from .shared import SharedState, variables
+
+
+class Onlooker:
+    """A `Host` of `nodes.host` that writes no event. Its calls are made without a record."""
+
+    def __init__(self, run: LiveRun) -> None:
+        self.run = run
+        self.permissions = run.services.permissions
+        self.resources = run.services.resources
+        self.secrets = Secrets()
+        self._shared: SharedState | None = None
+
+    def context(self, node: NodeName, fed: Sequence[Input]) -> Context:
+        return Context(self, self.run.workflow.nodes[node], len(self.run.tasks(node)), fed, 0)
+
+    def changes(self) -> list[Change]:
+        """To the state that runs share. They are lost unless they are written."""
+        return self._shared.changes() if self._shared else []
+
+    @cached_property
+    def credentials(self) -> AttemptCredentials:
+        return AttemptCredentials(self.run.services.vault, self.secrets)
+
+    @property
+    def shared(self) -> SharedState:
+        if self._shared is None:
+            run = self.run
+            self._shared = SharedState(run.store, run.identity.workflow, run.state.private_to)
+        return self._shared
+
+    @cached_property
+    def seed(self) -> str:
+        return secrets.token_hex(32)
+
+    @property
+    def asker(self) -> Asker | None:
+        return None
+
+    def now(self) -> Millis:
+        return self.run.services.clock.now()
+
+    def variables(self) -> Mapping[str, str]:
+        return variables(self.run.store)
+
+    async def call(
+        self,
+        item: int,
+        kind: str,
+        request: Request,
+        send: Callable[[Request, str], Awaitable[Reply]],
+        reply_type: type[Reply],
+        succeeded: Callable[[Reply], bool],
+    ) -> Reply:
+        return await send(request, secrets.token_hex(16))
+
+    async def wait(self, until: Millis) -> Answer:
+        _refuse("wait")
+
+    async def wait_for_callback(self, until: Millis | None, details: object) -> Answer:
+        _refuse("wait")
+
+    async def reply(self, reply: object) -> None:
+        _refuse("reply")
+
+    async def call_workflow(
+        self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
+    ) -> ChildResult:
+        _refuse("call a workflow")
+
+    async def ask(
+        self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
+    ) -> Sequence[Task | None]:
+        _refuse("run other nodes")
+
+
+def _refuse(deed: str) -> NoReturn:
+    raise NodeError(f"A node can {deed} only while it runs as a step")

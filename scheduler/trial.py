@@ -1,0 +1,81 @@
+"""Tries a run that is suspected of killing its process in a process of its own.
+
+Run as a program, this module is that process.
+"""
+
+import asyncio
+import logging
+import pickle
+import sys
+
+from msgspec import structs
+
+from ..engine import reasons
+from ..engine.outcomes import Condemn
+from ..store import open_store
+from .runtime import Runtime
+from .settings import Settings
+
+SUSPECTED = reasons.Suspected.__name__
+TRIALS_AT_ONCE = 4
+GRACE_S = 5
+EXIT_NOT_TRIED = 75
+"""For a fault that is not the run's, such as a database that cannot be opened."""
+
+logger = logging.getLogger("stepfold")
+
+
+class Trials:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.runs: set[str] = set()
+        """Those on trial, which this process must leave alone."""
+
+    def begin_next(self) -> None:
+        store = self._runtime.store
+        for workflow in store.held_workflows(SUSPECTED):
+            for run_id in store.held(SUSPECTED, workflow, TRIALS_AT_ONCE):
+                is_free = run_id not in self.runs and run_id not in self._runtime.drivers
+                if is_free and len(self.runs) < TRIALS_AT_ONCE and self._runtime.room:
+                    self.runs.add(run_id)
+                    self._runtime.in_background(self._try(run_id))
+
+    async def _try(self, run_id: str) -> None:
+        logger.warning("Run %s may be killing this process, so it is tried alone", run_id)
+        settings = structs.replace(self._runtime.services.settings, role="alone")
+        try:
+            child = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", __name__, run_id),
+                stdin=asyncio.subprocess.PIPE,
+                start_new_session=True,
+            )
+            assert child.stdin is not None
+            try:
+                child.stdin.write(pickle.dumps(settings))
+                exit_code = await child.wait()
+            finally:
+                child.stdin.close()
+            if exit_code not in (0, EXIT_NOT_TRIED):
+                await self._runtime.post(run_id, Condemn(exit_code))
+        finally:
+            self.runs.discard(run_id)
+
+
+async def _drive_alone(settings: Settings, run_id: str) -> None:
+    """Standard input closes when the process that asked for the trial ends, however it does."""
+    is_unwanted = asyncio.Event()
+    asyncio.get_running_loop().add_reader(sys.stdin, is_unwanted.set)
+    async with Runtime(settings, open_store(settings.db, "write")) as runtime:
+        await runtime.take_up(run_id)
+        ends = [runtime.in_background(end) for end in (runtime.idle(), is_unwanted.wait())]
+        await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+        asyncio.get_running_loop().remove_reader(sys.stdin)
+        await runtime.drain(GRACE_S)
+
+
+if __name__ == "__main__":
+    try:
+        asyncio.run(_drive_alone(pickle.load(sys.stdin.buffer), sys.argv[1]))
+    except Exception:
+        logger.exception("Run %s could not be tried", sys.argv[1])
+        sys.exit(EXIT_NOT_TRIED)
