@@ -35,7 +35,7 @@ from .values import (
 Verbatim = Annotated[Any, "verbatim"]
 
 
-class Fields(Struct, frozen=True, rename="camel"):
+class Fields(Struct, frozen=True, rename="camel", gc=False):
     """Parameters by name. Every field has a default: n8n leaves defaults out of its files."""
 
 

@@ -70,7 +70,7 @@ _PREFIXED = re.compile(r"0([xX][0-9a-fA-F]{1,255}|[oO][0-7]{1,255}|[bB][01]{1,25
 
 def to_number(value: Value) -> int | float:
     """`Number(value)`."""
-    if is_number(value):
+    if type(value) in (int, float):
         return value
     if value is None or isinstance(value, bool):
         return int(bool(value))

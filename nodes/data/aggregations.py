@@ -8,8 +8,9 @@ from typing import Literal
 from ..conversion import json_text
 from ..fields import value_key
 from ..parameters import Fields
-from ..values import UNDEFINED, Value, in_order, is_nullish, is_number, stringify, to_json, to_text
+from ..values import UNDEFINED, Value, in_order, is_number, stringify, to_json, to_text
 
+_EMPTY = (None, UNDEFINED, "")
 _PREFIXES = {"append": "appended", "concatenate": "concatenated", "countUnique": "unique_count"}
 
 
@@ -63,7 +64,7 @@ def _is_compound(value: Value) -> bool:
 
 
 def _filled(values: list[Value]) -> list[Value]:
-    return [value for value in values if not is_nullish(value) and value != ""]
+    return [value for value in values if value not in _EMPTY]
 
 
 def _sum(numbers: list[Value]) -> float:

@@ -83,7 +83,7 @@ class Summarize(NodeType):
         table = _Table(self, items, settings)
         everything = range(len(items))
         if settings.options.output_format == "singleItem":
-            return [Item(table.nested(everything), [Link(index) for index in everything])]
+            return [Item(table.nested(everything), [*map(Link, everything)])]
         return list(table.rows(everything, []))
 
 
@@ -117,7 +117,7 @@ class _Table:
     def rows(self, indexes: Sequence[int], place: list[tuple[str, Value]]) -> Iterator[Item]:
         if len(place) == len(self._splits):
             row = self._node.row(self._results(indexes), place)
-            yield Item(row, [Link(index) for index in indexes])
+            yield Item(row, [*map(Link, indexes)])
             return
         name, values = self._splits[len(place)]
         for value, members in self._node.groups(values, self._counted(values, indexes)):

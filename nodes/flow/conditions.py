@@ -13,7 +13,6 @@ from ..values import (
     Value,
     is_array,
     is_nullish,
-    is_number,
     is_object,
     is_truthy,
     to_number,
@@ -100,6 +99,7 @@ TESTS: dict[str, dict[str, Test]] = {
     "object": _FILLED,
 }
 
+_OWN_TYPES = {"string": (str,), "number": (int, float), "boolean": (bool,), "array": (list,)}
 _REGEX = ("regex", "notRegex")
 _COMBINATORS = ("and", "or")
 
@@ -119,7 +119,7 @@ class Strictness(Fields, frozen=True):
     version: Value = 1
 
     def typed(self, value: Value, kind: str, subject: str, questions: Questions) -> Value:
-        if is_nullish(value) or (kind == "number" and is_number(value)):
+        if type(value) in _OWN_TYPES.get(kind, ()) or is_nullish(value):
             return value
         strict = self.type_validation == "strict"
         if kind == "dateTime":
@@ -162,7 +162,7 @@ class Condition(Fields, frozen=True):
         if not strictness.case_sensitive:
             left, right = _lowered(left), _lowered(right)
         # As in n8n, an operation that the type lacks is one that no item passes.
-        test = TESTS.get(kind, {}).get(operation)
+        test = TESTS[kind].get(operation) if kind in TESTS else None
         return test is not None and test(left, right)
 
 

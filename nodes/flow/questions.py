@@ -41,7 +41,7 @@ class Questions:
         results: dict[int, Result] = {}
         unsettled = list(range(count))
         while unsettled:
-            indexes, unsettled = unsettled, []
+            indexes, unsettled = unsettled, list[int]()
             for turn, index in enumerate(indexes, 1):
                 guesses = self._guesses
                 results[index] = work(index)

@@ -89,7 +89,7 @@ class Plan:
         data: JsonObject = {}
         origins: list[Item] = []
         for output in self._outputs:
-            source = sources[output.table].json if output.table in sources else {}
+            source: JsonObject = sources[output.table].json if output.table in sources else {}
             if output.name is None:
                 data |= source
                 origins = [sources[output.table]] if output.table in sources else origins

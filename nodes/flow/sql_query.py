@@ -1,9 +1,10 @@
 """Runs a SELECT over items in an in-memory SQLite database, within limits."""
 
 import sqlite3
+import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import islice
 
@@ -23,7 +24,8 @@ from .sql_values import Cell, define_functions, to_cell
 TIME_LIMIT_S = 30
 MAX_BYTES = 100_000_000
 """Of one value, and of all the values that one SELECT computes."""
-STEPS_PER_CHECK = 10_000
+MAX_PATTERN_BYTES = 1000
+"""Of a LIKE, which cannot be interrupted within one value."""
 
 Named = Mapping[str, Sequence[Item]]
 
@@ -109,26 +111,44 @@ class _Query:
 
     def _select(self, select: Tree, tables: Named, stop: int) -> list[Item]:
         plan = Plan(select, Translator(partial(self.items, tables=tables)), select is self._traced)
-        with closing(sqlite3.connect(":memory:")) as database:
+        with _database(self._deadline) as database:
             try:
-                self._prepare(database, plan.tables)
+                _prepare(database, plan.tables)
                 rows = database.execute(plan.sql, self._parameters)
                 return [plan.item(row) for row in _bounded(islice(rows, stop))]
             except sqlite3.Error as error:
-                if self._is_late():
+                if time.monotonic() >= self._deadline:
                     raise NodeError(f"The query took more than {TIME_LIMIT_S} s") from None
                 raise NodeError(f"The query failed: {error}") from None
 
-    def _is_late(self) -> bool:
-        return time.monotonic() > self._deadline
 
-    def _prepare(self, database: sqlite3.Connection, tables: Sequence[Table]) -> None:
-        database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_BYTES)
-        database.set_progress_handler(self._is_late, STEPS_PER_CHECK)
-        define_functions(database)
-        for table in tables:
-            _load(database, table)
-        database.set_authorizer(_only_reading)
+@contextmanager
+def _database(deadline: float) -> Generator[sqlite3.Connection]:
+    """SQLite forgets an interruption that comes between statements, so it is repeated."""
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(max(deadline - time.monotonic(), 0.01)):
+            database.interrupt()
+
+    with closing(sqlite3.connect(":memory:")) as database:
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield database
+        finally:
+            done.set()
+            watcher.join()
+
+
+def _prepare(database: sqlite3.Connection, tables: Sequence[Table]) -> None:
+    database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_BYTES)
+    database.setlimit(sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MAX_PATTERN_BYTES)
+    define_functions(database)
+    for table in tables:
+        _load(database, table)
+    database.execute("ANALYZE")  # Or a join may take the index that tells the fewest rows apart.
+    database.set_authorizer(_only_reading)
 
 
 def _only_reading(action: int, *_: str | None) -> int:

@@ -58,6 +58,10 @@ def _in_order(order: Callable[[Value, Value], bool], a: Value, b: Value) -> int:
     return int(in_order(order, a, b))
 
 
+def _power(base: Value, exponent: Value) -> float:
+    return math.pow(to_number(base), to_number(exponent))
+
+
 def _date_part(part: str, value: Value) -> int:
     moment = datetime.fromisoformat(to_text(value))
     return getattr(moment.astimezone() if moment.tzinfo else moment, part)
@@ -89,7 +93,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "ceil": partial(_applied, math.ceil, to_number),
     "ceiling": partial(_applied, math.ceil, to_number),
     "sqrt": partial(_applied, math.sqrt, to_number),
-    "power": lambda base, exponent: math.pow(to_number(base), to_number(exponent)),
+    "power": _power,
     **{part: partial(_date_part, part) for part in ("year", "month", "day", "hour", "minute")},
     "greatest": max,
     "least": min,

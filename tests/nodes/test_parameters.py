@@ -1,0 +1,85 @@
+from typing import Literal
+
+import pytest
+
+from stepfold.nodes.errors import UnsupportedError
+from stepfold.nodes.parameters import Fields, Options, Parameters, Verbatim
+from support import node, run_node, setter
+
+
+class Extras(Options, frozen=True):
+    ignored = frozenset({"notice"})
+
+    loud: bool = False
+
+
+class Shape(Fields, frozen=True):
+    full_name: str = "nobody"
+    size: int = 1
+    mode: Literal["a", "b"] = "a"
+    limit: float | None = 5
+    tags: list[str] = []
+    code: Verbatim = ""
+    options: Extras = Extras()
+
+
+@pytest.mark.parametrize(
+    ("raw", "read"),
+    [
+        ({"stale": "={{ 1 }}"}, Shape()),
+        ({"fullName": 7, "size": "3.9"}, Shape(full_name="7", size=3)),
+        ({"limit": None, "tags": [1, None]}, Shape(limit=None, tags=["1", ""])),
+        ({"code": "={{ 1 }}"}, Shape(code="={{ 1 }}")),
+        ({"options": {"loud": 1, "notice": ""}}, Shape(options=Extras(True))),
+    ],
+)
+def test_a_fields_type_says_how_it_is_read(raw, read):
+    assert Parameters(Shape, raw).fixed() == read
+
+
+@pytest.mark.parametrize(
+    ("raw", "cause"),
+    [
+        ({"mode": "c"}, "mode 'c'"),
+        ({"options": {"quiet": True}}, "options.quiet"),
+        ({"size": "many"}, "size must be a number"),
+        ({"tags": "a"}, "tags must be a list"),
+        ({"size": "={{ 1 }}"}, "an expression"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_by_name(raw, cause):
+    with pytest.raises(UnsupportedError, match=cause):
+        Parameters(Shape, raw).fixed()
+
+
+def test_a_choice_from_an_expression_is_checked_when_the_node_runs():
+    sort = node("Sort", "sort", 1, {"type": "={{ $json.how }}"})
+    assert run_node(sort, [{"how": "random"}]).status == "success"
+    assert "type 'best'" in run_node(sort, [{"how": "best"}]).error
+
+
+NUMBERS = [{"n": "1"}, {"n": "two"}, {"n": "3"}]
+
+
+def _converted(on_error):
+    return run_node(setter("Set", {"n": "={{ $json.n }}"}, "number", onError=on_error), NUMBERS)
+
+
+def test_a_bad_item_stops_the_node_and_is_named():
+    finished = _converted("stopWorkflow")
+    assert "'two'" in finished.error
+    assert finished.tasks["Set"][0]["error"]["itemIndex"] == 1
+
+
+def test_an_error_takes_the_place_of_its_item():
+    assert [list(item) for item in _converted("continueRegularOutput").json()] == [
+        ["n"],
+        ["error"],
+        ["n"],
+    ]
+
+
+def test_the_error_output_gets_the_bad_item_with_its_fields():
+    finished = _converted("continueErrorOutput")
+    assert finished.json() == [{"n": 1}, {"n": 3}]
+    assert [(item["n"], "error" in item) for item in finished.json(output=1)] == [("two", True)]
