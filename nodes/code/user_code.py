@@ -28,7 +28,7 @@ Style = Literal["allItems", "eachItem", "function", "functionItem", "value"]
 """An entry of js/code/styles.js."""
 
 MODULES = Path(__file__).parents[1] / "javascript" / "js" / "modules" / "index.json"
-LIBRARIES = ("jmespath", "luxon")
+LIBRARIES = ("jmespath", "luxon", "moment")
 
 _REQUIRED = re.compile(r"""\brequire\s*\(\s*['"`](?:node:)?([^'"`$\n]+)['"`]\s*\)""")
 _COMMENT_LINE = re.compile(r"^[ \t]*(//|/?\*).*", re.MULTILINE)

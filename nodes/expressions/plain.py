@@ -44,8 +44,8 @@ class Path(Struct, frozen=True):
         item = self.root(data, index)
         value: Value = UNDEFINED if item is None else item.json
         for key in self.keys:
-            if type(value) is dict:
-                value = value.get(key, UNDEFINED)  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
+            if is_object(value):
+                value = value.get(key, UNDEFINED)
             elif value is None or value is UNDEFINED:
                 return UNDEFINED
             elif is_array(value) and key == "length":

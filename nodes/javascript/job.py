@@ -109,7 +109,7 @@ class Job(Generic[Result]):
         except TimeoutError:
             raise NodeError(
                 f"The JavaScript was stopped after running for {self._seconds:.0f} s",
-                description="Look for an endless loop. STEPFOLD_CODE_TIMEOUT sets the limit of Code",
+                description="Look for an endless loop. STEPFOLD_CODE_TIMEOUT limits Code",
             ) from None
         self._computed += time.monotonic() - began
         return _decode(reply, State)

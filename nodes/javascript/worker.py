@@ -24,7 +24,8 @@ RESERVED_MB = 768
 """What V8 maps for compiled code, and what Python and the empty contexts need."""
 
 BOOT = Path(__file__).with_name("js") / "sandbox" / "boot.js"
-STATM = Path("/proc/self/statm")
+STATM = "/proc/self/statm"
+IS_LINUX: bool = sys.platform == "linux"
 
 
 class Channel:
@@ -124,7 +125,7 @@ def mapped_mb(statm: int) -> int:
 async def serve(channel: Channel, memory_mb: int) -> None:
     """A coroutine only because mini-racer would otherwise start a thread for its own loop."""
     isolates: dict[str, Isolate] = {}
-    statm = os.open(STATM, os.O_RDONLY) if sys.platform == "linux" else None
+    statm = os.open(STATM, os.O_RDONLY) if IS_LINUX else None
     channel.send("=")
     while True:
         workflow, _, message = channel.receive().partition("\n")
@@ -146,7 +147,7 @@ def main() -> None:
     descriptor, memory_mb = map(int, sys.argv[1:])
     threading.Thread(target=exit_with_parent, daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if sys.platform == "linux":
+    if IS_LINUX:
         limit = (RESERVED_MB + memory_mb) * MEGABYTE
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
     init_mini_racer(flags=["--single-threaded", f"--max-old-space-size={memory_mb}"])

@@ -11,7 +11,11 @@ function withClosedFiles(item) {
   return { ...item, binary: mapFiles(item.binary, closeFile) };
 }
 
-const asItems = (result) => (Array.isArray(result) ? result.map(withClosedFiles) : withClosedFiles(result));
+/** One object without `json` is an item's JSON, whatever its keys. */
+function asItems(result) {
+  if (Array.isArray(result)) return result.map(withClosedFiles);
+  return result?.json ? withClosedFiles(result) : result;
+}
 
 function olderGlobals(session) {
   return {

@@ -25,6 +25,8 @@ function openKey(key) {
 /** What rewritten code calls, under the name `$$`. */
 const runtime = Object.freeze({
   key: openKey,
+  // As in n8n, `.toString` is the method even where the data has a field of that name.
+  toStringMethod: (value) => (value == null ? undefined : Object.getPrototypeOf(value).toString),
   call: (value, name, ...args) => extensions.call(value, name, args),
   bind: (value, name) =>
     extensions.has(value, name) ? (...args) => extensions.call(value, name, args) : undefined,
@@ -120,6 +122,8 @@ class Rewriter {
         const args = this.printAll(next.arguments);
         text = next.optional ? `$$.bind(${target})?.(${args})` : `$$.call(${target}, ${args})`;
         at++;
+      } else if (isMember(link) && !link.computed && link.property.name === "toString" && !next) {
+        text = `$$.toStringMethod(${text})`;
       } else if (isMember(link)) {
         text += this.printMember(link);
       } else {

@@ -10,7 +10,7 @@ const RANDOM_INTS = 2 ** (8 * RANDOM_INT_BYTES);
 function randomBytes(size, callback) {
   if (!Number.isInteger(size) || size < 0) throw new RangeError(`${size} is not a number of bytes`);
   const bytes = output(random.randomBytes(size));
-  return callback ? queueMicrotask(() => callback(null, bytes)) : bytes;
+  return callback ? void Promise.resolve().then(() => callback(null, bytes)) : bytes;
 }
 
 function getRandomValues(array) {

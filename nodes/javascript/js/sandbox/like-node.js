@@ -11,6 +11,7 @@ Object.defineProperty(BigInt.prototype, "toJSON", {
 });
 
 const NARROW_SPACE = "\u202f";
+const PERIOD_AND_TIME = /^(dayPeriod hour|(hour|minute|second|fractionalSecond) dayPeriod)$/;
 const SPACED_YEAR_MARK = /^ (?=[гр]\.)/;
 
 /** Chromium's locale data has plain spaces where Node's has narrow ones, as before "PM". */
@@ -18,8 +19,8 @@ function withNarrowSpaces(parts) {
   parts.forEach((part, at) => {
     if (part.type === "dayPeriod") part.value = part.value.replace("\xa0", NARROW_SPACE);
     if (part.type !== "literal") return;
-    const besidePeriod = [parts[at - 1], parts[at + 1]].some((each) => each?.type === "dayPeriod");
-    part.value = part.value.replace(besidePeriod ? /^ $/ : SPACED_YEAR_MARK, NARROW_SPACE);
+    const joinsPeriod = PERIOD_AND_TIME.test(`${parts[at - 1]?.type} ${parts[at + 1]?.type}`);
+    part.value = part.value.replace(joinsPeriod ? /^ $/ : SPACED_YEAR_MARK, NARROW_SPACE);
   });
   return parts;
 }

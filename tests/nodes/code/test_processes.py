@@ -1,0 +1,95 @@
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stepfold.nodes.code.shell import write_command
+from support import node, run_node
+
+PAIR = [{"n": 1}, {"n": 2}]
+
+
+def python(source, items=None, allowed=True, **parameters):
+    parameters = {"language": "pythonNative", "pythonCode": source, **parameters}
+    return run_node(node("Code", "code", 2, parameters), items, allow={"python": allowed})
+
+
+def command(text, items=None, allowed=True, **parameters):
+    tested = node("Command", "executeCommand", 1, {"command": text, **parameters})
+    return run_node(tested, items, allow={"commands": allowed})
+
+
+def test_python_and_commands_are_off_until_allowed():
+    assert "--allow-python" in python("return []", allowed=False).error
+    assert "--allow-commands" in command("true", allowed=False).error
+
+
+def test_python_for_all_items_prints_and_returns():
+    finished = python("print('seen')\nreturn [{'sum': sum(i['json']['n'] for i in _items)}]", PAIR)
+    assert finished.json() == [{"sum": 3}]
+    assert finished.tasks["Code"][0]["console"] == ["seen"]
+
+
+def test_the_older_python_reads_attributes_and_lineage():
+    source = "return {'n': _json.n + _('Start').item.json.n}"
+    finished = python(source, PAIR, language="python", mode="runOnceForEachItem")
+    assert finished.json() == [{"n": 2}, {"n": 4}]
+
+
+def test_python_does_not_inherit_the_environment(monkeypatch):
+    monkeypatch.setenv("PRIVATE", "secret")
+    assert python("import os\nreturn {'a': os.environ.get('PRIVATE')}").json() == [{"a": None}]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("\n1 / 0", "ZeroDivisionError: division by zero [line 2]"),
+        ("while True: pass", "ran for more than 1 seconds"),
+        ("bytearray(2**30)", "ran out of memory"),
+        ("import os\nos._exit(3)", "exit code 3"),
+    ],
+)
+def test_python_fails_its_node_with_the_cause(monkeypatch, source, message):
+    if "while" in source:
+        monkeypatch.setenv("STEPFOLD_CODE_TIMEOUT", "1")
+    monkeypatch.setenv("STEPFOLD_CODE_MEMORY_MB", "128")
+    assert message in python(source).error
+
+
+def test_a_command_runs_once_or_for_each_item():
+    assert command("=echo {{ $json.n }}; echo oh >&2", PAIR).json() == [
+        {"exitCode": 0, "stderr": "oh", "stdout": "1"}
+    ]
+    each = command("=echo {{ $json.n }}", PAIR, executeOnce=False)
+    assert [json["stdout"] for json in each.json()] == ["1", "2"]
+
+
+def test_a_failing_command_gives_its_status_and_what_it_said():
+    assert command("echo oh >&2; exit 3").error == "The command ended with exit code 3: oh"
+
+
+def test_a_command_that_floods_its_output_is_stopped():
+    assert "wrote more than 16 MiB" in command("yes").error
+
+
+PLACES = [
+    ("printf %s ", ""),
+    ("printf %s '", "'"),
+    ('printf %s "', '"'),
+    ('printf %s "$(printf %s ', ')"'),
+    ("cat <<END\n", "\nEND"),
+    ("cat <<'END'\n", "\nEND"),
+]
+SYNTAX = ["'", '"', "\\", ";", "\n", " ", "&&", "|", "$(", ")", "`", "\nEND\n", "#"]
+ACTION = "echo $((6*7))"
+
+
+@settings(max_examples=60)
+@given(st.sampled_from(PLACES), *[st.lists(st.sampled_from(SYNTAX), max_size=3).map("".join)] * 2)
+def test_a_value_in_a_command_is_never_run(place, before, after):
+    written = write_command([place[0], before + ACTION + after, place[1]])
+    done = subprocess.run(["/bin/sh", "-c", written], capture_output=True, text=True, check=True)
+    assert "6*7" in done.stdout
+    assert "42" not in done.stdout
