@@ -44,7 +44,7 @@ def why_refused(reason: r.RefuseReason) -> str:
 def why_held_back(reason: r.HoldReason) -> str:
     match reason:
         case r.WorkflowPaused():
-            return "its workflow is paused"
+            return f"{reason.by} has paused its workflow"
         case r.Queued():
             return f"its workflow allows {counted(reason.limit, 'run')} at a time"
         case r.CallsInDoubt():

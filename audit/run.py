@@ -93,7 +93,9 @@ class Run:
 
     @property
     def workflow(self) -> Workflow:
-        name = self.workflow_hash
+        return self.workflow_version(self.workflow_hash)
+
+    def workflow_version(self, name: str) -> Workflow:
         if name not in self._workflows:
             body = self.store.workflow(name)
             if body is None:

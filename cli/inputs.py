@@ -8,6 +8,7 @@ import click
 from ..engine.errors import Refusal
 from ..nodes.items import Item
 from ..nodes.json_input import MAX_JSON_BYTES, items_from, parse_json
+from ..nodes.program import Program
 from ..nodes.workflow_file import WorkflowFile, read_workflows
 from .options import about
 
@@ -36,6 +37,11 @@ def one_workflow(path: str, name: str | None = None) -> WorkflowFile:
         f"{len(chosen)} workflows" if name is None else f"{len(chosen)} workflows named {name!r}"
     )
     raise Refusal(f"it holds {found}. Choose one with --workflow: {names}")
+
+
+def program_in(path: str) -> Program:
+    with about(path):
+        return Program(one_workflow(path).workflow)
 
 
 def given_items(option: str, given: str | None) -> list[Item] | None:

@@ -1,42 +1,20 @@
 """`runs`."""
 
-import re
-from datetime import datetime, timedelta
-from typing import Any, get_args
+from itertools import islice
+from typing import Any
 
 import click
 
 from ..audit.phrases import clock_time, iso
-from ..engine.data import Millis
-from ..engine.events import Status
-from ..store.rows import RunFilter, RunRow
+from ..audit.search import Search, find_runs
+from ..store.rows import RunRow
+from .choosing import with_search
 from .options import common, store_if_any
 from .terminal import note, print_json, print_table
 
-_AGO = re.compile(r"(\d{1,5}) ?([smhd])")
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
-
-
-class Moment(click.ParamType[Millis]):
-    name = "WHEN"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        try:
-            if ago := _AGO.fullmatch(value):
-                moment = datetime.now().astimezone() - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
-            else:
-                moment = datetime.fromisoformat(value)
-            return round(moment.timestamp() * 1000)
-        except (ValueError, OverflowError):
-            self.fail(f"{value!r} is neither an age (30m, 12h, 7d) nor a date (2030-01-31)")
-
 
 @click.command()
-@click.option(
-    "--status", "statuses", multiple=True, type=click.Choice(get_args(Status)), help="Repeatable."
-)
-@click.option("--workflow", metavar="ID|NAME", help="Only this workflow's runs.")
-@click.option("--since", type=Moment(), help="Started since then: 30m, 12h, 7d or a date.")
+@with_search("--workflow", "--of")
 @click.option(
     "--limit",
     type=click.IntRange(0, 10**9),
@@ -44,19 +22,11 @@ class Moment(click.ParamType[Millis]):
     help="At most so many; 0 is all. The default is 50 in a table, and 1,000 in JSON.",
 )
 @common
-def runs(
-    statuses: tuple[Status, ...],
-    workflow: str | None,
-    since: Millis | None,
-    limit: int | None,
-    db: str,
-    as_json: bool,
-) -> None:
+def runs(search: Search, limit: int | None, db: str, as_json: bool) -> None:
     """List runs, newest first."""
     most = (1000 if as_json else 50) if limit is None else limit
     with store_if_any(db) as store:
-        matching = RunFilter(statuses, workflow, since, limit=most + 1 if most else None)
-        found = store.runs(matching) if store else []
+        found = list(islice(find_runs(store, search), most + 1 if most else None)) if store else []
     shown = found[: most or None]
 
     if as_json:
@@ -93,5 +63,7 @@ def _cells(row: RunRow) -> list[str]:
     where = summary.node or ""
     if summary.status == "waiting" and summary.wake_at is not None:
         where += f", until {clock_time(summary.wake_at)}"
+    if summary.held:
+        where = f"{where} (held)".lstrip()
     started = clock_time(identity.started_at)
     return [identity.id, summary.status, identity.workflow_name, started, str(summary.step), where]

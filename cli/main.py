@@ -14,7 +14,6 @@ COMMANDS: dict[str, dict[str, str]] = {
     "Run workflows": {
         "run": "running:run",
         "resume": "running:resume",
-        "cancel": "running:cancel",
         "worker": "worker:worker",
         "check": "checking:check",
     },
@@ -23,6 +22,15 @@ COMMANDS: dict[str, dict[str, str]] = {
         "show": "reading:show",
         "history": "reading:history",
         "replay": "reading:replay",
+    },
+    "Repair": {
+        "retry": "forking:retry",
+        "fork": "forking:fork",
+        "cancel": "repairing:cancel",
+        "pause": "repairing:pause",
+        "unpause": "repairing:unpause",
+        "release": "repairing:release",
+        "move": "repairing:move",
     },
     "Set up": {
         "credentials": "credentials:credentials",

@@ -4,10 +4,12 @@ import sys
 import time
 
 from ..audit.execution import execution, run_error
-from ..audit.phrases import clock_time, counts, duration
+from ..audit.phrases import counts, duration
+from ..audit.reasons import why_held_back
 from ..audit.run import Run
-from ..audit.words import describe, loose_ends
+from ..audit.words import describe, loose_ends, until_what
 from ..engine import events as e
+from ..engine import reasons
 from ..engine.data import Task
 from ..nodes.values import JsonObject
 from .options import command_line
@@ -17,8 +19,16 @@ EXIT_FAILED = 1
 
 
 def show_progress(run: Run, entries: list[e.Entry]) -> None:
-    for entry in entries:
+    # What a fork has copied was done by its origin.
+    forks = [index for index, entry in enumerate(entries) if isinstance(entry.event, e.RunForked)]
+    is_reused = False
+    for entry in entries[max(forks, default=0) :]:
         match event := entry.event:
+            case e.AttemptStarted(handling="reused"):
+                is_reused = True
+            case e.TaskRecorded() if is_reused:
+                is_reused = False
+                note(f"= {event.node:<28} out {counts(event.outputs):<6} reused")
             case e.TaskRecorded(error=None):
                 _show_console(run, event.notes.console)
                 note(f"✓ {event.node:<28} out {counts(event.outputs):<6} {duration(event.took_ms)}")
@@ -28,7 +38,7 @@ def show_progress(run: Run, entries: list[e.Entry]) -> None:
             case e.AttemptFailed():
                 _show_console(run, event.console)
                 note(f"↻ {describe(run, entry)}", "yellow")
-            case e.RunSuspended() | e.RunRecovered():
+            case e.RunSuspended(awaits="time" | "callback") | e.RunRecovered() | e.RunForked():
                 note(f"… {describe(run, entry)}", "cyan")
             case _:
                 pass
@@ -56,6 +66,8 @@ def standing(run: Run, db: str) -> list[tuple[str, str | None]]:
     """The run's status, what is wrong or left undone, and what the user can do next."""
     state = run.state
     colour = STATUS_COLOURS.get(state.status)
+    if state.held:
+        return [(line, "yellow") for line in _held(run, state.held, db)]
     if state.suspended:
         return [(line, colour) for line in _waiting(run, state.suspended, db)]
     if state.finished is None:
@@ -68,21 +80,45 @@ def standing(run: Run, db: str) -> list[tuple[str, str | None]]:
         item = f" (item {error['itemIndex']})" if "itemIndex" in error else ""
         lines.append((f"{where}{error['message']}{item}", colour))
         lines += [(line, None) for line in error.get("description", "").splitlines()]
+        if state.status == "error":
+            lines.append((f"To go on from there: {command_line(db, 'retry', run.id)}", None))
     else:
         lines += [(f"Note: {line}", "yellow") for line in loose_ends(state.finished)]
     return lines
 
 
 def _waiting(run: Run, suspended: e.RunSuspended, db: str) -> list[str]:
-    assert suspended.until is not None
-    left_ms = suspended.until - time.time_ns() // 1_000_000
-    when = f"in {duration(left_ms)}" if left_ms > 0 else "overdue"
-    return [
-        f"Run {run.id}: waiting at {suspended.node} "
-        f"until {clock_time(suspended.until, run.timezone)} ({when})",
-        f"`{command_line(db, 'worker')}` must be running to wake it, then or any time later.",
-        f"To end the wait now: {command_line(db, 'resume', run.id, '--now')}",
-    ]
+    where = f"Run {run.id}: waiting at {suspended.node} {until_what(suspended, run.timezone)}"
+    if suspended.until is not None:
+        left_ms = suspended.until - time.time_ns() // 1_000_000
+        where += f" (in {duration(left_ms)})" if left_ms > 0 else " (overdue)"
+    match suspended.awaits:
+        case "time":
+            return [
+                where,
+                f"`{command_line(db, 'worker')}` must be running to wake it, then or later.",
+                f"To end the wait now: {command_line(db, 'resume', run.id, '--now')}",
+            ]
+        case "callback":
+            return [
+                where,
+                f"`{command_line(db, 'serve')}` must be running for its resume URL to answer.",
+                f"To answer from here: {command_line(db, 'resume', run.id, '--data', '{}')}",
+            ]
+        case "child":
+            child = run.state.active.child or ""
+            return [where, f"To see what that waits for: {command_line(db, 'show', child)}"]
+
+
+def _held(run: Run, reason: reasons.HoldReason, db: str) -> list[str]:
+    match reason:
+        case reasons.WorkflowPaused():
+            remedy = f"To go on: {command_line(db, 'unpause', run.identity.workflow)}"
+        case reasons.Queued() | reasons.Suspected():
+            remedy = f"`{command_line(db, 'worker')}` takes it up when its turn comes."
+        case _:
+            remedy = f"To let it go on: {command_line(db, 'release', run.id)}"
+    return [f"Run {run.id}: held, because {why_held_back(reason)}", remedy]
 
 
 def result_of(run: Run, task: Task) -> list[JsonObject]:

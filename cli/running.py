@@ -1,23 +1,25 @@
-"""`run`, `resume` and `cancel`."""
+"""`run` and `resume`."""
 
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import closing
 
 import click
+from msgspec import structs
 
 from ..audit.run import Run, find_run
 from ..engine.errors import Refusal
 from ..engine.events import Entry
-from ..scheduler.plans import Plan, lacks, make_plan
+from ..scheduler.plans import Plan, check_runnable, make_plan
+from ..scheduler.reusing import open_reusing
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
-from ..store import Access, open_store
+from ..store import Access
 from .inputs import given_items, one_workflow
-from .options import about, command_line, common, run_argument, store_if_any
-from .report import report, show_progress, standing
+from .options import about, command_line, run_argument, store_if_any
+from .reading import unread
+from .report import report, show_progress
 from .settings import Stopped, in_runtime, with_settings
-from .terminal import note, print_json
+from .terminal import note
 
 
 @click.command()
@@ -27,6 +29,7 @@ from .terminal import note, print_json
 @click.option("--until", metavar="NODE", help="Run only this node and those that lead to it.")
 @click.option("--pinned", is_flag=True, help="Use the file's pinned test data.")
 @click.option("--key", help="The same key gives the same run of this workflow.")
+@click.option("--reuse", metavar="RUN", help="Run only what has changed since that run.")
 @click.option("--workflow", "name", metavar="ID", help="Which one, if FILE holds several.")
 @with_settings
 def run(
@@ -36,6 +39,7 @@ def run(
     until: str | None,
     pinned: bool,
     key: str | None,
+    reuse: str | None,
     name: str | None,
     settings: Settings,
     as_json: bool,
@@ -48,11 +52,21 @@ def run(
     items = given_items("--input", given)
     if key == "":
         raise Refusal("--key is empty")
+    if key is not None and reuse is not None:
+        raise Refusal("--key and --reuse cannot be used together")
+    earlier = None
+    if reuse is not None:
+        with unread(settings.db, reuse) as origin:
+            earlier, start = origin.identity, start or origin.replay(0).state.start.node
     with about(file):
         plan = make_plan(one_workflow(file, name), start, until, pinned)
-    check_needs(plan, settings, file)
+        check_needs(plan, settings)
 
     async def begin(runtime: Runtime) -> str:
+        if earlier is not None:
+            partial = open_reusing(runtime.services, plan, earlier, items)
+            await runtime.launch(partial)
+            return partial.id
         run_id, is_new = await runtime.start(plan, items, key)
         if not is_new:
             note(f"The key already belongs to run {run_id}, so no new run is started.")
@@ -64,13 +78,15 @@ def run(
 @click.command()
 @run_argument
 @click.option("--now", is_flag=True, help="End the run's Wait early.")
+@click.option("--data", metavar="JSON|@FILE", help="End the Wait with this as a callback's body.")
 @with_settings
-def resume(run_name: str, now: bool, settings: Settings, as_json: bool) -> None:
+def resume(run_name: str, now: bool, data: str | None, settings: Settings, as_json: bool) -> None:
     """Go on with a run that crashed, was stopped or is due."""
+    items = given_items("--data", data)
 
     async def begin(runtime: Runtime) -> str:
         run_id = find_run(runtime.store, run_name).identity.id
-        if not await runtime.resume(run_id, now=now):
+        if not await runtime.resume(run_id, now=now, items=items):
             owner = find_run(runtime.store, run_id).owner
             note(f"{owner} is running it. Waiting for that." if owner else "Nothing to resume.")
         return run_id
@@ -78,34 +94,10 @@ def resume(run_name: str, now: bool, settings: Settings, as_json: bool) -> None:
     follow(settings, "write", begin, as_json)
 
 
-@click.command()
-@run_argument
-@common
-def cancel(run_name: str, db: str, as_json: bool) -> None:
-    """Stop a run for good, in whichever process it is."""
-
-    async def work(runtime: Runtime) -> Run:
-        identity = find_run(runtime.store, run_name).identity
-        await runtime.cancel(identity.id)
-        canceled = Run(runtime.store, identity).replay()
-        if canceled.state.status != "canceled":
-            raise Refusal(f"run {identity.id} has already ended as {canceled.state.status}")
-        if as_json:
-            print_json({"id": identity.id, "status": "canceled"})
-        else:
-            note(*standing(canceled, db)[0])
-        return canceled
-
-    in_runtime(Settings(db), "write", work)
-
-
-def check_needs(plan: Plan, settings: Settings, subject: str) -> None:
+def check_needs(plan: Plan, settings: Settings) -> None:
     with store_if_any(settings.db) as store:
-        lacking = list(lacks(plan.program, plan.nodes, store, settings.permissions))
-    if fatal := [str(lack) for lack in lacking if lack.is_fatal]:
-        raise Refusal(f"{subject}: {'; '.join(fatal)}")
-    for lack in lacking:
-        note(f"Note: {lack}", "yellow")
+        for lack in check_runnable(plan.program, plan.nodes, store, settings.permissions):
+            note(f"Note: {lack}", "yellow")
 
 
 def follow(
@@ -122,13 +114,14 @@ def follow(
         runtime.services.listeners.append(listen)
         followed.append(await begin(runtime))
         await runtime.settled(followed[0])
+        await runtime.idle()
         return followed[0]
 
     try:
-        run_id = in_runtime(settings, access, work)
+        run_id = in_runtime(structs.replace(settings, role="alone"), access, work)
     except Stopped as stopped:
         for run_id in followed:
             note(f"Stopped. To go on: {command_line(settings.db, 'resume', run_id)}", "yellow")
         sys.exit(stopped.exit_code)
-    with closing(open_store(settings.db, "read")) as store:
-        report(Run(store, find_run(store, run_id).identity).replay(), settings.db, as_json)
+    with unread(settings.db, run_id) as run:
+        report(run.replay(), settings.db, as_json)

@@ -155,7 +155,7 @@ class TooManyKept(Reason, frozen=True, tag="TooManyKept"):
 
 
 class WorkflowPaused(Reason, frozen=True, tag="WorkflowPaused"):
-    pass
+    by: str
 
 
 class Queued(Reason, frozen=True, tag="Queued"):

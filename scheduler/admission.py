@@ -29,8 +29,8 @@ def review(run: LiveRun) -> Hold | Release | Admit | None:
         case _:
             return None
 
-    if run.identity.workflow in services.deployments.paused:
-        return Hold(reasons.WorkflowPaused())
+    if pause := services.deployments.paused.get(run.identity.workflow):
+        return Hold(reasons.WorkflowPaused(pause.by))
     limit = run.workflow.max_concurrent_runs
     # A child that its parent waits for is part of the parent's work, and could wait for ever.
     if limit is None or state.place is not None or (state.parent and state.parent.is_waiting):

@@ -104,6 +104,9 @@ class Driver:
             self.read_inbox()
         if run.state.crashes and run.has_unsaved_events:
             await run.commit()  # or a run that kills its process at once would never be suspected
+        if run.services.settings.role == "receiver" and not run.state.finished:
+            await self.leave()
+            raise _LetGo
 
     async def _advance(self, asker: Step | None) -> None:
         """To the end of the run, or until the node that has asked for others may go on."""

@@ -65,6 +65,16 @@ def retry_of(store: Store, run_id: str) -> str | None:
     return record and record.value.decode()
 
 
+def check_rest_runnable(services: Services, state: RunState, program: Program) -> None:
+    ahead = [*(job.node for job in state.pending), *state.waiting]
+    if state.last_task and state.last_task.step == state.pops and not state.current:
+        if state.last_task.node not in program.workflow.nodes:
+            raise Refusal(f"the workflow has no node {state.last_task.node!r} to go on from")
+        ahead += program.workflow.children(state.last_task.node)
+    nodes = program.in_play(ahead, state.start.until, state.pinned)
+    check_runnable(program, nodes, services.store, services.permissions)
+
+
 def _open(
     services: Services,
     origin: RunRow,
@@ -149,18 +159,10 @@ def _to_repeat(state: RunState) -> tuple[e.CallId, ...]:
 
 
 def _put_under(run: LiveRun, program: Program, by: str) -> None:
-    """Checks that the rest of the run can be done under that workflow."""
     state = run.state
     if faults := misfits(state, run.workflow, program.workflow):
         raise Refusal(f"the run does not fit that workflow: {'; '.join(faults)}")
-    ahead = [*(job.node for job in state.pending), *state.waiting]
-    if state.last_task and state.last_task.step == state.pops and not state.current:
-        if state.last_task.node not in program.workflow.nodes:
-            raise Refusal(f"the workflow has no node {state.last_task.node!r} to go on from")
-        ahead += program.workflow.children(state.last_task.node)
-    nodes = program.in_play(ahead, state.start.until, state.pinned)
-    check_runnable(program, nodes, run.store, run.services.permissions)
-
+    check_rest_runnable(run.services, state, program)
     name, body = encode_workflow(program.workflow)
     if name != state.workflow:
         run.programs[name] = program

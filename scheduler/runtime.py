@@ -123,9 +123,12 @@ class Runtime:
         """Takes up the run, if need be ending its Wait. False if a live owner has it."""
         if now or items is not None:
             run = Run(self.store, self.row(run_id).identity).replay()
-            if run.state.suspended and (child := run.state.active.child):
+            suspended = run.state.suspended
+            if suspended and (child := run.state.active.child):
                 await self.resume(child, now=now, items=items)
-            elif run.state.suspended:
+            elif items is not None and not (suspended and suspended.awaits == "callback"):
+                raise Refusal(f"run {run_id} is not waiting for a callback, so it takes no data")
+            elif suspended:
                 batch = None if items is None else run.payloads.write_items(items)
                 await self.post(run_id, Wake(run.state.step, batch), run.payloads.unsaved)
         return await self.take_up(run_id)
@@ -133,8 +136,18 @@ class Runtime:
     async def cancel(self, run_id: str, by: str = "the operator") -> None:
         """Returns once the run is over, which it may be for another reason."""
         await self.post(run_id, Cancel(by))
-        while self.row(run_id).summary.status in UNFINISHED:
-            await self.settled(run_id)
+        await self.delivered(run_id)
+
+    async def delivered(self, run_id: str) -> None:
+        """Returns once the run's log has what came of the messages that it has been sent."""
+        letters = {letter.id for letter in self.store.inbox(run_id)}
+        pause_s = WATCH_INTERVAL_S / 50
+        while self.row(run_id).summary.status in UNFINISHED and any(
+            letter.id in letters for letter in self.store.inbox(run_id)
+        ):
+            await self.take_up(run_id)
+            await asyncio.sleep(pause_s)
+            pause_s = min(2 * pause_s, WATCH_INTERVAL_S)
 
     async def post(
         self, run_id: str, message: Message, payloads: Mapping[Digest, bytes] | None = None
@@ -213,8 +226,10 @@ class Runtime:
         services = self.services
         self.dropped.discard(run_id)
         row = self.row(run_id)
-        if run_id in self.drivers or services.is_draining or services.settings.role == "receiver":
+        if run_id in self.drivers or services.is_draining:
             return run_id in self.drivers
+        if services.settings.role == "receiver" and not self.store.inbox(run_id):
+            return False
         if row.summary.status not in UNFINISHED or self._has_live_owner(row):
             return False
 

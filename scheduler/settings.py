@@ -13,7 +13,7 @@ DEFAULT_BASE_URL = "http://127.0.0.1:5678"
 
 Role = Literal["shared", "alone", "receiver"]
 """A process that is `alone` serves one run and its children, so it may try a suspected run.
-A `receiver` stores new runs and messages, and leaves all driving to others."""
+A `receiver` stores new runs and delivers messages, and leaves it to others to run any node."""
 
 
 class Settings(Struct, frozen=True):

@@ -1,0 +1,52 @@
+"""Finds runs, also by what is in their data."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct, structs
+
+from ..store.interface import Store
+from ..store.rows import RunFilter, RunRow
+from .execution import run_error
+from .payloads import Payloads
+from .run import Run
+
+RUNS_PER_PAGE = 500
+
+
+class Search(Struct, frozen=True):
+    rows: RunFilter = RunFilter()
+    error: str | None = None
+    """Text that the error's message or description holds, in any case."""
+    labels: dict[str, str] = {}
+    """Execution Data."""
+    is_held: bool = False
+
+
+def find_runs(store: Store, search: Search) -> Iterator[RunRow]:
+    """Newest first, and read page by page, so that a caller may stop at any time."""
+    page = structs.replace(search.rows, limit=RUNS_PER_PAGE)
+    while rows := store.runs(page):
+        yield from (row for row in rows if _matches(store, row, search))
+        page = structs.replace(page, before=rows[-1].identity.id)
+
+
+def _matches(store: Store, row: RunRow, search: Search) -> bool:
+    if search.is_held and row.summary.held is None:
+        return False
+    if not search.labels and search.error is None:
+        return True
+    payloads, summary = Payloads(store, row.identity), row.summary
+    if payloads.is_erased:
+        return False
+    labels: dict[str, str] = payloads.read_json(summary.labels) if summary.labels else {}
+    if not search.labels.items() <= labels.items():
+        return False
+    if search.error is None:
+        return True
+    if summary.status not in ("error", "canceled"):
+        return False
+    # Only an end that no node's error caused, such as a time limit, needs the log to be read.
+    error = payloads.read_json(summary.error) if summary.error else None
+    error = error or run_error(Run(store, row.identity).replay()) or {}
+    text = f"{error.get('message', '')} {error.get('description', '')}"
+    return search.error.casefold() in text.casefold()

@@ -1,0 +1,127 @@
+"""Does one thing to the run that is named, or to all runs that match."""
+
+import asyncio
+import getpass
+import sys
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from typing import Any
+
+import click
+from msgspec import Struct, structs
+
+from ..audit.phrases import counted
+from ..audit.run import find_run
+from ..audit.search import Search, find_runs
+from ..engine.errors import Refusal
+from ..engine.events import Status
+from ..scheduler.runtime import Runtime
+from ..scheduler.settings import Settings
+from ..store.rows import RunRow
+from .choosing import Action, with_search
+from .report import EXIT_FAILED
+from .settings import Stopped, in_runtime
+from .terminal import note, print_json, say
+
+RUNS_AT_ONCE = 16
+
+Deed = Callable[[Runtime, str], Awaitable[tuple[str, bool]]]
+"""Says what came of it for one run, and whether that is good."""
+
+
+class _Result(Struct):
+    id: str
+    status: Status
+    ok: bool
+    result: str
+
+
+class Batch(Struct, frozen=True):
+    run_name: str | None
+    search: Search
+    is_dry: bool
+
+    def carry_out(
+        self,
+        settings: Settings,
+        statuses: tuple[Status, ...],
+        deed: Deed,
+        as_json: bool,
+        wants: Callable[[Runtime, RunRow], bool] = lambda runtime, row: True,
+        rehearsal: Deed | None = None,
+    ) -> None:
+        """`statuses` holds unless the user names others. `rehearsal` is the deed of a dry run."""
+        chosen_deed = (rehearsal or _merely_match) if self.is_dry else deed
+
+        async def work(runtime: Runtime) -> list[_Result]:
+            if self.run_name is not None:
+                rows = [find_run(runtime.store, self.run_name)]
+            else:
+                given = self.search.rows
+                narrowed = structs.replace(given, statuses=given.statuses or statuses)
+                found = find_runs(runtime.store, structs.replace(self.search, rows=narrowed))
+                rows = [row for row in found if wants(runtime, row)][::-1]
+            results: list[_Result] = []
+            remaining = iter(rows)
+
+            async def take_turns() -> None:
+                for row in remaining:
+                    results.append(await self._one(runtime, row.identity.id, chosen_deed))
+                    if not as_json:
+                        say(f"{results[-1].id}  {results[-1].result}")
+
+            await asyncio.gather(*(take_turns() for _ in range(RUNS_AT_ONCE)))
+            await runtime.idle()
+            return results
+
+        try:
+            results = in_runtime(settings, "write", work)
+        except Stopped as stopped:
+            note("Stopped. The same command goes on with the rest.", "yellow")
+            sys.exit(stopped.exit_code)
+        if as_json:
+            print_json(results if self.run_name is None else results[0])
+        elif self.run_name is None:
+            note(f"{counted(len(results), 'run')} matched{', and nothing was done' * self.is_dry}.")
+        if not all(result.ok for result in results):
+            sys.exit(EXIT_FAILED)
+
+    async def _one(self, runtime: Runtime, run_id: str, deed: Deed) -> _Result:
+        try:
+            text, is_good = await deed(runtime, run_id)
+        except Refusal as refusal:
+            if self.run_name is not None:
+                raise
+            text, is_good = str(refusal), False
+        return _Result(run_id, runtime.row(run_id).summary.status, is_good, text)
+
+
+async def _merely_match(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+    row = runtime.row(run_id)
+    return f"{row.identity.workflow_name}, {row.summary.status} at {row.summary.node}", True
+
+
+def with_batch(command: Action) -> Action:
+    """Adds `batch`, from RUN or from --all and the options that narrow it."""
+
+    @click.argument("run_name", metavar="[RUN]", required=False)
+    @click.option("--all", "is_all", is_flag=True, help="Every run that the next options match.")
+    @with_search("--of")
+    @click.option("--dry-run", is_flag=True, help="Only say which runs it would be.")
+    @wraps(command)
+    def gather(
+        run_name: str | None, is_all: bool, search: Search, dry_run: bool, **others: Any
+    ) -> None:
+        if is_all == (run_name is not None) or (search != Search() and not is_all):
+            raise click.UsageError("Give either RUN, or --all with the options that narrow it.")
+        command(batch=Batch(run_name, search, dry_run), **others)
+
+    return gather
+
+
+def operator() -> str:
+    """Who is giving the command, for the log."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "the operator"

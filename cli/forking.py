@@ -1,0 +1,97 @@
+"""`fork` and `retry`."""
+
+import click
+
+from ..audit.run import find_run
+from ..nodes.json_input import parse_json
+from ..nodes.pin_data import PinnedItem, pinned_items
+from ..scheduler import repairs
+from ..scheduler.forking import retry_of
+from ..scheduler.runtime import Runtime
+from ..scheduler.settings import Settings
+from .batch import Batch, operator, with_batch
+from .choosing import Pair
+from .inputs import program_in, read_bytes
+from .options import about, run_argument
+from .running import follow
+from .settings import with_settings
+
+workflow_option = click.option(
+    "--workflow", "file", metavar="FILE", help="Go on under this version of the workflow."
+)
+
+
+@click.command()
+@run_argument
+@click.option("--step", type=int, required=True, metavar="N", help="The last step to keep.")
+@workflow_option
+@click.option(
+    "--pin",
+    "pins",
+    multiple=True,
+    type=Pair("NODE=FILE"),
+    help="From here on, the node gives the items in this JSON file.",
+)
+@with_settings
+def fork(
+    run_name: str,
+    step: int,
+    file: str | None,
+    pins: tuple[tuple[str, str], ...],
+    settings: Settings,
+    as_json: bool,
+) -> None:
+    """Start a new run from the state of a run at a step.
+
+    Nothing up to that step is done again, and the original stays as it is. What comes after it is
+    really done, calls included. The fork changes only its own copy of static data and seen keys.
+    """
+    program = None if file is None else program_in(file)
+    pinned = {node: _pinned_in(node, path) for node, path in pins}
+
+    async def begin(runtime: Runtime) -> str:
+        origin = find_run(runtime.store, run_name).identity.id
+        return await repairs.fork(runtime, origin, step, operator(), program, pinned)
+
+    follow(settings, "write", begin, as_json)
+
+
+@click.command()
+@with_batch
+@workflow_option
+@with_settings
+def retry(batch: Batch, file: str | None, settings: Settings, as_json: bool) -> None:
+    """Start a new run from the step at which a run failed.
+
+    All before that step is kept, and so are that step's successful calls. With --all, it retries
+    the failed runs that match, except those that have been retried already.
+    """
+    program = None if file is None else program_in(file)
+
+    async def begin(runtime: Runtime, run_id: str) -> str:
+        return await repairs.retry(runtime, run_id, operator(), program)
+
+    async def retry_one(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+        new = await begin(runtime, run_id)
+        await runtime.settled(new)
+        status = runtime.row(new).summary.status
+        return f"retried as {new}: {status}", status not in ("error", "canceled")
+
+    if batch.run_name is not None and not batch.is_dry:
+        name = batch.run_name
+        follow(
+            settings, "write", lambda rt: begin(rt, find_run(rt.store, name).identity.id), as_json
+        )
+    else:
+        batch.carry_out(
+            settings,
+            ("error",),
+            retry_one,
+            as_json,
+            wants=lambda runtime, row: retry_of(runtime.store, row.identity.id) is None,
+        )
+
+
+def _pinned_in(node: str, path: str) -> list[PinnedItem]:
+    with about(f"--pin {node}={path}"):
+        return pinned_items(node, parse_json(read_bytes(path)))

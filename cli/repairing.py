@@ -1,0 +1,127 @@
+"""`cancel`, `release`, `move`, `pause` and `unpause`. None of them runs a node."""
+
+import click
+from msgspec import structs
+
+from ..audit.phrases import clock_time, iso
+from ..engine.events import UNFINISHED
+from ..scheduler import repairs
+from ..scheduler.admission import PAUSED, QUEUED
+from ..scheduler.runtime import Runtime
+from ..scheduler.settings import Settings
+from ..store.rows import RunRow
+from .batch import Batch, operator, with_batch
+from .inputs import program_in
+from .options import common, store_if_any
+from .settings import in_runtime, with_settings
+from .terminal import note, print_json, print_table
+
+
+@click.command()
+@with_batch
+@common
+def cancel(batch: Batch, db: str, as_json: bool) -> None:
+    """Stop a run and its sub-workflows for good, in whichever process they are."""
+
+    async def deed(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+        await repairs.cancel(runtime, run_id, operator())
+        return "canceled", True
+
+    batch.carry_out(Settings(db, role="receiver"), UNFINISHED, deed, as_json)
+
+
+@click.command()
+@with_batch
+@common
+def release(batch: Batch, db: str, as_json: bool) -> None:
+    """Let a held run go on, under a worker or `resume`.
+
+    A run is held after a restore or an import, for a call in doubt if its workflow asks for that,
+    and for want of code. Once it is released, a call in doubt is sent again.
+    """
+
+    async def deed(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+        await repairs.release(runtime, run_id, operator())
+        return "released", True
+
+    def wants(runtime: Runtime, row: RunRow) -> bool:
+        return row.summary.held not in (None, PAUSED, QUEUED)
+
+    batch.carry_out(Settings(db, role="receiver"), UNFINISHED, deed, as_json, wants)
+
+
+@click.command()
+@with_batch
+@click.option("--workflow", "file", metavar="FILE", required=True, help="The new version.")
+@with_settings
+def move(batch: Batch, file: str, settings: Settings, as_json: bool) -> None:
+    """Move waiting runs to another version of their workflow.
+
+    They keep their ids, timers and resume URLs. A run whose pending nodes do not fit the new
+    version stays as it is.
+    """
+    program = program_in(file)
+
+    async def deed(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+        await repairs.move(runtime, run_id, program, operator())
+        return "moved", True
+
+    async def rehearsal(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+        repairs.check_move(runtime, run_id, program)
+        return "fits", True
+
+    def wants(runtime: Runtime, row: RunRow) -> bool:
+        return row.identity.workflow == program.workflow.id
+
+    receiver = structs.replace(settings, role="receiver")
+    batch.carry_out(receiver, ("new", "waiting"), deed, as_json, wants, rehearsal)
+
+
+@click.command()
+@click.argument("workflow", required=False)
+@common
+def pause(workflow: str | None, db: str, as_json: bool) -> None:
+    """Hold a workflow's runs, each before its next node.
+
+    Its triggers still accept new runs, and these are held too, so nothing is lost. Without
+    WORKFLOW, it lists who has paused and unpaused what.
+    """
+    if workflow is not None:
+        _set_paused(workflow, db, as_json, is_paused=True)
+        return
+    with store_if_any(db) as store:
+        log = repairs.pause_log(store) if store else []
+    if as_json:
+        print_json(
+            [
+                {"workflow": e.workflow, "paused": e.is_paused, "by": e.by, "at": iso(e.at)}
+                for e in log
+            ]
+        )
+    else:
+        rows = ((clock_time(e.at), e.workflow, _state(e.is_paused), e.by) for e in log)
+        print_table(("WHEN", "WORKFLOW", "STATE", "BY"), rows)
+
+
+@click.command()
+@click.argument("workflow")
+@common
+def unpause(workflow: str, db: str, as_json: bool) -> None:
+    """Let a paused workflow's runs go on, under a worker."""
+    _set_paused(workflow, db, as_json, is_paused=False)
+
+
+def _set_paused(workflow: str, db: str, as_json: bool, *, is_paused: bool) -> None:
+    workflow_id = in_runtime(
+        Settings(db, role="receiver"),
+        "write",
+        lambda runtime: repairs.set_paused(runtime, workflow, operator(), is_paused=is_paused),
+    )
+    if as_json:
+        print_json({"workflow": workflow_id, "paused": is_paused})
+    else:
+        note(f"Workflow {workflow_id} is {_state(is_paused)}.")
+
+
+def _state(is_paused: bool) -> str:
+    return "paused" if is_paused else "not paused"

@@ -1,0 +1,146 @@
+"""What an operator does to runs that have gone wrong. Each deed is logged with who did it."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+
+from ..audit.reasons import why_held_back
+from ..audit.run import Run
+from ..engine import reasons
+from ..engine.data import Millis
+from ..engine.errors import Refusal
+from ..engine.events import UNFINISHED
+from ..engine.outcomes import Move, Release
+from ..engine.refitting import misfits_for_move
+from ..engine.workflow import NodeName
+from ..nodes.pin_data import PinnedItem
+from ..nodes.program import Program
+from ..store.interface import Conflict, Store
+from ..store.log_format import encode_workflow
+from ..store.rows import Change, RunFilter, Write
+from .deployments import PAUSED, Pause
+from .forking import check_rest_runnable, open_fork, open_retry, retry_of
+from .runtime import Runtime
+
+PAUSE_LOG = "pause log"
+
+
+class PauseEntry(Struct, frozen=True):
+    workflow: str
+    is_paused: bool
+    by: str
+    at: Millis
+
+
+async def fork(
+    runtime: Runtime,
+    run_id: str,
+    step: int,
+    by: str,
+    program: Program | None = None,
+    pins: Mapping[NodeName, Sequence[PinnedItem]] | None = None,
+) -> str:
+    run = open_fork(runtime.services, runtime.row(run_id), step, by, program, pins)
+    await runtime.launch(run)
+    return run.id
+
+
+async def retry(runtime: Runtime, run_id: str, by: str, program: Program | None = None) -> str:
+    """If an earlier retry has failed too, this one goes on from there, to repeat nothing."""
+    while True:
+        row = runtime.row(run_id)
+        while later := retry_of(runtime.store, row.identity.id):
+            found = runtime.store.run(later)
+            if found is None or found.summary.status not in ("error", "canceled"):
+                break
+            row = found
+        run = open_retry(runtime.services, row, by, program)
+        with suppress(Conflict):
+            await runtime.launch(run)
+            return run.id
+
+
+async def cancel(runtime: Runtime, run_id: str, by: str) -> None:
+    await runtime.cancel(run_id, by)
+    if (status := runtime.row(run_id).summary.status) != "canceled":
+        raise Refusal(f"run {run_id} has already ended as {status}")
+
+
+async def release(runtime: Runtime, run_id: str, by: str) -> None:
+    await runtime.delivered(run_id)  # a hold may still be in its inbox
+    match held := _folded(runtime, run_id).state.held:
+        case None:
+            raise Refusal(f"run {run_id} is not held")
+        case reasons.WorkflowPaused() | reasons.Queued():
+            raise Refusal(f"run {run_id} goes on by itself. It waits because {why_held_back(held)}")
+        case _:
+            await runtime.post(run_id, Release(by))
+            await runtime.delivered(run_id)
+
+
+def check_move(runtime: Runtime, run_id: str, program: Program) -> None:
+    run, new = _folded(runtime, run_id), program.workflow
+    if run.state.status not in UNFINISHED:
+        raise Refusal(f"run {run_id} has ended as {run.state.status}")
+    if new.id != run.identity.workflow:
+        raise Refusal(f"run {run_id} is of the workflow {run.identity.workflow!r}, not {new.id!r}")
+    if faults := misfits_for_move(run.state, run.workflow, new):
+        raise Refusal(f"run {run_id} cannot be moved: {'; '.join(faults)}")
+    check_rest_runnable(runtime.services, run.state, program)
+
+
+async def move(runtime: Runtime, run_id: str, program: Program, by: str) -> None:
+    """The run keeps its id, its timer and its resume URL."""
+    check_move(runtime, run_id, program)
+    name, body = encode_workflow(program.workflow)
+    await runtime.services.writer.write(Write(workflows={name: body}))
+    await runtime.post(run_id, Move(program.workflow, name, by))
+    await runtime.delivered(run_id)
+    if _folded(runtime, run_id).workflow_hash != name:
+        raise Refusal(f"run {run_id} went on before it could be moved")
+
+
+async def set_paused(runtime: Runtime, workflow: str, by: str, *, is_paused: bool) -> str:
+    """While it is paused, runs are still accepted, and each is held before its next node.
+
+    `workflow` is an id or a name. Returns the id.
+    """
+    deployments, now = runtime.services.deployments, runtime.services.clock.now()
+    while True:
+        deployments.refresh()
+        workflow_id = _workflow_id(runtime, workflow)
+        if (workflow_id in deployments.paused) == is_paused:
+            return workflow_id
+        entry = msgspec.json.encode(PauseEntry(workflow_id, is_paused, by, now))
+        changes = [
+            *deployments.changes(PAUSED, {workflow_id: Pause(by, now) if is_paused else None}),
+            Change(PAUSE_LOG, f"{deployments.edition:012}", entry),
+        ]
+        with suppress(Conflict):
+            await runtime.services.writer.write(Write(changes=changes))
+
+
+def pause_log(store: Store) -> list[PauseEntry]:
+    """Oldest first."""
+    records = store.records(PAUSE_LOG).values()
+    return [msgspec.json.decode(record.value, type=PauseEntry) for record in records]
+
+
+def _workflow_id(runtime: Runtime, given: str) -> str:
+    deployments = runtime.services.deployments
+    if given in deployments.by_id or given in deployments.paused:
+        return given
+    programs = (deployments.program(each) for each in deployments.by_id)
+    named = {each.workflow.id for each in programs if each and each.workflow.name == given}
+    latest = runtime.store.runs(RunFilter(workflow=given, limit=1))
+    named = named or {row.identity.workflow for row in latest}
+    if len(named) != 1:
+        found = f"several workflows are named {given!r}: use an id"
+        raise Refusal(found if named else f"there is no workflow {given!r}")
+    return named.pop()
+
+
+def _folded(runtime: Runtime, run_id: str) -> Run:
+    return Run(runtime.store, runtime.row(run_id).identity).replay()
