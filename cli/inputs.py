@@ -22,13 +22,13 @@ def read_bytes(path: str) -> bytes:
         raise Refusal(f"cannot read it: {error.strerror}") from None
 
 
-def workflows_in(path: str) -> list[WorkflowFile]:
-    return read_workflows(read_bytes(path), fallback_name=Path(click.format_filename(path)).stem)
+def workflows_in(path: str, only: str | None = None) -> list[WorkflowFile]:
+    return read_workflows(read_bytes(path), Path(click.format_filename(path)).stem, only)
 
 
 def one_workflow(path: str, name: str | None = None) -> WorkflowFile:
     """`name` chooses among the workflows of an export."""
-    files = workflows_in(path)
+    files = workflows_in(path, name)
     chosen = [file for file in files if name in (None, file.workflow.id, file.workflow.name)]
     if len(chosen) == 1:
         return chosen[0]

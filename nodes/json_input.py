@@ -12,6 +12,14 @@ from .values import is_array, is_object, to_json
 MAX_JSON_BYTES = 128 * 1024 * 1024
 MAX_DEPTH = 200
 
+_CAUSES = {
+    ("```",): "it has a Markdown fence",
+    ("//", "/*", "#"): "it has a comment",
+    ("'", "\u201c", "\u201d"): "text must stand in straight double quotes",
+    ("<",): "it looks like HTML or XML",
+}
+"""By how the text goes on where it stops being JSON."""
+
 
 def parse_json(data: bytes) -> Any:
     """The bytes may be UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
@@ -23,11 +31,28 @@ def parse_json(data: bytes) -> Any:
         _refuse_depth()
     except UnicodeDecodeError as error:
         raise Refusal(f"it is not UTF-8 or UTF-16 text (byte {error.start})") from None
+    except json.JSONDecodeError as error:
+        raise Refusal(_complaint(error)) from None
     except ValueError as error:
-        raise Refusal(f"it is not JSON: {error}" if data.strip() else "it is empty") from None
+        raise Refusal(f"it is not JSON: {error}") from None
     if depth_of(value) > MAX_DEPTH:
         _refuse_depth()
     return _storable(value)
+
+
+def _complaint(error: json.JSONDecodeError) -> str:
+    """It quotes none of the text, which may hold a secret."""
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].strip()
+    if not before and not rest:
+        return "it is empty"
+    cause = next((cause for start, cause in _CAUSES.items() if rest.startswith(start)), error.msg)
+    if not rest:
+        cause = "it ends too early"
+    elif before.endswith(",") and rest[0] in "]}":
+        cause = "a comma stands before the closing bracket"
+    elif error.msg == "Extra data" and rest[0] in "[{":
+        cause = "a second value follows the first, and both belong in one list"
+    return f"it is not JSON: {cause} (line {error.lineno}, column {error.colno})"
 
 
 def _number(text: str) -> float | None:

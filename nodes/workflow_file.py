@@ -74,14 +74,33 @@ class _File(Struct, rename="camel"):
     static_data: JsonObject | str = {}
 
 
-def read_workflows(data: bytes, fallback_name: str) -> list[WorkflowFile]:
-    """`fallback_name` is for a workflow that has neither a name nor an id."""
+def read_workflows(data: bytes, fallback_name: str, only: str | None = None) -> list[WorkflowFile]:
+    """`fallback_name` is for a workflow that has neither a name nor an id.
+
+    If some have the id or name `only`, the others are not read, so their faults do not matter.
+    """
     found = list(_unwrap(parse_json(data)))
     if not found:
         raise Refusal("it is not an n8n workflow: it has no list of nodes")
     if len(found) == 1:
         return [read_workflow(found[0], fallback_name)]
-    return [read_workflow(each, f"{fallback_name}-{n}") for n, each in enumerate(found, start=1)]
+    # n8n exports even the workflows in which nobody has put a node yet.
+    filled = {n: each for n, each in enumerate(found, start=1) if each["nodes"] != []}
+    if not filled:
+        raise Refusal("none of its workflows has any nodes")
+    wanted = {
+        n: each
+        for n, each in filled.items()
+        if only is not None and only in (str(each.get("id")), each.get("name"))
+    }
+    return [_one_of_many(each, f"{fallback_name}-{n}") for n, each in (wanted or filled).items()]
+
+
+def _one_of_many(document: JsonObject, fallback_name: str) -> WorkflowFile:
+    try:
+        return read_workflow(document, fallback_name)
+    except Refusal as error:
+        raise Refusal(f"workflow {document.get('name') or fallback_name!r}: {error}") from None
 
 
 def read_workflow(document: JsonObject, fallback_name: str) -> WorkflowFile:

@@ -78,7 +78,8 @@ async def read_table(
             as_text=options.raw_data,
         )
         rows = await read_workbook(context, data, selection)
-    return [Item(row if options.header_row else {"row": row}, index) for row in rows]
+    items = (Item(row if options.header_row else {"row": row}, index) for row in rows)
+    return await asyncio.to_thread(lambda: list(items))
 
 
 def _read_csv(data: bytes, options: ReadOptions, warn: Warn) -> list[Any]:
@@ -109,7 +110,7 @@ async def write_table(context: Context, kind: str, options: WriteOptions, stem: 
 
 
 def _table(items: list[Item], with_header: bool) -> Table:
-    records: list[JsonObject] = [js_key_order(dict(_leaves(item.json, ""))) for item in items]
+    records: list[JsonObject] = [_flat(item.json) for item in items]
     columns = list(dict.fromkeys(name for record in records for name in record))
     if len(columns) * len(records) > MAX_CELLS:
         raise NodeError(f"The table has more than {MAX_CELLS:,} cells")
@@ -120,6 +121,11 @@ def _rows(table: Table) -> Iterator[Iterable[Value]]:
     if table.has_header:
         yield table.columns
     yield from (map(record.get, table.columns) for record in table.records)
+
+
+def _flat(json: JsonObject) -> JsonObject:
+    is_flat = is_object(json) and {dict, list}.isdisjoint(map(type, json.values()))
+    return js_key_order(json if is_flat else dict(_leaves(json, "")))
 
 
 def _leaves(value: JsonObject | list[Value], prefix: str) -> Iterator[tuple[str, Value]]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ...errors import NodeError
 from ...values import JsonObject, Value, to_text
@@ -17,6 +17,9 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_PARSED_BYTES))
 
 _SEPARATOR = "\udc00"
 """Stands for a delimiter of any length. Decoded text never holds a lone surrogate."""
+
+_DECLARED_DELIMITER = re.compile(r"sep=([^\r\n])[\r\n]")
+"""A first line that Excel obeys."""
 
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _QUOTED_CELL = re.compile(rf'(?<![^{_SEPARATOR}\r\n])"((?:[^"]|"")*+)"([^{_SEPARATOR}\r\n]*)')
@@ -40,11 +43,12 @@ class Dialect(Struct, frozen=True):
 
 def read_csv(text: str, dialect: Dialect, warn: Warn) -> list[JsonObject | list[str]]:
     """Each row by its column names, or, with no header, by position."""
+    if declared := _DECLARED_DELIMITER.match(text):
+        delimiter, first_line = dialect.delimiter or declared[1], max(dialect.first_line, 2)
+        dialect = structs.replace(dialect, delimiter=delimiter, first_line=first_line)
     rows = _rows(text, dialect, warn)
     header = next(rows, list[str]()) if dialect.has_header else None
-    for name, count in Counter(header or ()).most_common(1):
-        if count > 1:
-            warn(f"{count} columns of the CSV file are named {name!r}. Only the last is kept.")
+    _check_names(header or [], warn)
     wanted = islice(rows, dialect.max_rows)
     if header is None and dialect.keeps_empty_cells:
         return list(wanted)
@@ -65,6 +69,8 @@ def _rows(text: str, dialect: Dialect, warn: Warn) -> Iterator[list[str]]:
                 _suspect_delimiter(row, warn)
             width = len(row)
             yield row
+            continue
+        elif len(row) == 1 and row[0].isspace():
             continue
         else:
             fault = f"it has {len(row)} cells, but the first row has {width}"
@@ -112,11 +118,24 @@ def _keep_inner_quotes(cell: re.Match[str]) -> str:
     return _quoted('"' + cell[1].replace('""', '"') + '"' + cell[2]) if cell[2] else cell[0]
 
 
+def _check_names(header: list[str], warn: Warn) -> None:
+    counts = Counter(header)
+    if counts[""] > 1:
+        warn(
+            f"{counts['']} columns of the CSV file have no name, and only the last is kept. "
+            "If a title stands above the header, set the option Starting Line."
+        )
+    if repeated := next((name for name in counts if name and counts[name] > 1), None):
+        warn(f"Several columns of the CSV file are named {repeated!r}, and only the last is kept.")
+    if padded := next((name for name in header if name != name.strip()), None):
+        warn(f"The name of the CSV file's column {padded!r} begins or ends with a space.")
+
+
 def _suspect_delimiter(first_row: list[str], warn: Warn) -> None:
     """Not an error: workflows read such a file as one column, and split it themselves."""
     if len(first_row) == 1 and (other := re.search(r"[;\t|]", first_row[0])):
         warn(
-            f"The CSV file was read as one column, but seems to be separated by {other[0]!r}. "
+            f"The CSV file's first row is one cell, but seems to be separated by {other[0]!r}. "
             "Set the option Delimiter."
         )
 

@@ -21,7 +21,8 @@ function readRows(source, selection) {
 
 function readSheet({ type, content }, name, raw) {
   const skipped = { cellFormula: false, cellHTML: false, cellText: false };
-  const book = require("xlsx").read(content, { type, raw, dense: true, ...skipped });
+  const data = type === "array" ? Uint8Array.fromBase64(content) : content;
+  const book = require("xlsx").read(data, { type, raw, dense: true, ...skipped });
   if (name && !book.SheetNames.includes(name)) {
     throw new Error(`The workbook has no sheet "${name}". It has: ${book.SheetNames.join(", ")}`);
   }
@@ -80,7 +81,8 @@ function writeTable({ columns, records, hasHeader }, bookType, sheetName, compre
   // Without a table of shared strings, XLS cuts long text short.
   const isLong = (cell) => cell?.length > LONGEST_XLS_LABEL;
   const bookSST = bookType === "xls" && rows.some((row) => Object.values(row).some(isLong));
-  return write(utils.book_new(sheet, sheetName), { type: "base64", bookType, bookSST, compression });
+  const written = write(utils.book_new(sheet, sheetName), { type: "array", bookType, bookSST, compression });
+  return new Uint8Array(written).toBase64();
 }
 
 function cellOf(value, bookType) {

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import zipfile
+from base64 import b64decode
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from ...javascript import call_trusted
 from ...values import JsonObject
 from ..limits import MAX_CELLS, MAX_PARSED_BYTES, require_size
 from .archive import DAMAGED
-from .text import decode, from_base64, to_base64
+from .text import decode, to_base64
 
 SCRIPT = Path(__file__).with_suffix(".js")
 
@@ -56,7 +57,7 @@ def _source(data: bytes) -> dict[str, str]:
         expanded = sum(member.file_size for member in members)
         require_size("What the workbook expands to", expanded, MAX_PARSED_BYTES)
     if data.startswith((_ZIP, _COMPOUND_FILE)):
-        return {"type": "base64", "content": to_base64(data)}
+        return {"type": "array", "content": to_base64(data)}
     try:
         return {"type": "string", "content": decode(data)}
     except NodeError:
@@ -71,4 +72,4 @@ async def write_workbook(
         if len(table.records) + table.has_header > height or len(table.columns) > width:
             raise NodeError(f"A sheet in {kind} holds at most {height:,} rows of {width:,} cells")
     written = await call_trusted(context, SCRIPT, "writeTable", table, kind, sheet_name, compressed)
-    return await asyncio.to_thread(from_base64, written)
+    return await asyncio.to_thread(b64decode, written)

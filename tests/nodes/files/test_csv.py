@@ -1,0 +1,114 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stepfold.nodes.files.formats.csv import Dialect, read_csv, write_csv
+from support import chain, node, run
+from support.files import bytes_of, carrying, convert, extract, run_on
+
+SKIP = {"value": {"enabled": True}}
+
+
+def read(data, **options):
+    return run_on(carrying(data, "rows.csv", "text/csv"), extract("csv", **options))
+
+
+def written(items, **options):
+    return bytes_of(run(chain(convert("csv", **options)), items).items()[0]).decode("utf-8-sig")
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        ("id,name\n007,Zoë\n", {}),
+        ("\ufeffid,name\n007,Zoë", {}),
+        ("id,name\r\n\r\n007,Zoë\r  \n", {}),
+        ('"id","name"\n"007","Zoë"\n', {}),
+        ("id,name\n007,Zoë\n".encode("utf-16"), {}),
+        ("sep=;\r\nid;name\r\n007;Zoë\r\n", {}),
+        ("id,name\n007,Zoë\n".encode("latin-1"), {"encoding": "latin1"}),
+        ("id||name\n007||Zoë\n", {"delimiter": "||"}),
+        ("Report\n\nid,name\n007,Zoë\n8,Bo\n", {"fromLine": 3, "maxRowCount": 1}),
+    ],
+)
+def test_each_way_of_saving_a_table_gives_the_same_row(data, options):
+    assert read(data, **options).json() == [{"id": "007", "name": "Zoë"}]
+
+
+def test_rows_without_a_header():
+    assert read("a,,c", headerRow=False).json() == [{"row": {"0": "a", "2": "c"}}]
+    assert read("a,,c", headerRow=False, includeEmptyCells=True).json() == [{"row": ["a", "", "c"]}]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ('a,b\n"1\n1",2\n3\n', "Line 4 of the CSV file cannot be read: it has 1 cells"),
+        ('a,b\n1,"2\n', "Line 2 of the CSV file cannot be read: a quote is not closed"),
+        ('a,b\n1,x"y\n', "a quote stands inside a cell"),
+        (b"a\nZo\xeb\n", "not UTF-8 text (line 2)"),
+    ],
+)
+def test_a_bad_row_is_named(data, cause):
+    assert cause in read(data).error
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "rows", "warning"),
+    [
+        ("a;b\n1;2", {}, [{"a;b": "1;2"}], "separated by ';'"),
+        ("a,a\n1,2", {}, [{"a": "2"}], "named 'a'"),
+        ("Title,,\na,b,c", {}, [{"Title": "a", "": "c"}], "Starting Line"),
+        ("a, b\n1,2", {}, [{"a": "1", " b": "2"}], "' b'"),
+        ("a,b\n1\n2,3", {"skipRecordsWithErrors": SKIP}, [{"a": "2", "b": "3"}], "Line 2"),
+    ],
+)
+def test_a_doubtful_table_gives_n8ns_rows_and_a_warning(data, options, rows, warning):
+    finished = read(data, **options)
+    assert finished.json() == rows
+    [printed] = finished.tasks["Extract"][0]["console"]
+    assert warning in printed
+
+
+def test_version_1_of_spreadsheet_file_keeps_codes_dates_and_accents():
+    data = "n,name,zip,paid,day,us\n1.50,Zoë,00420,TRUE,2024-03-09,9/3/24\n"
+    finished = run_on(carrying(data, "rows.csv", "text/csv"), node("Read", "spreadsheetFile", 1))
+    assert finished.json() == [
+        {"n": 1.5, "name": "Zoë", "zip": "00420", "paid": True, "day": "2024-03-09", "us": "9/3/24"}
+    ]
+
+
+def test_numbers_are_written_in_full():
+    row = {"id": 123456789012, "long": 1234567890123456, "sum": 0.1 + 0.2, "tiny": 1e-7}
+    assert written([row]).split("\n")[1] == "123456789012,1234567890123456,0.30000000000000004,1e-7"
+
+
+def test_nested_fields_become_columns():
+    items = [{"a": {"b": [1, True]}, "c": None}, {"d": "x;y"}]
+    assert written(items, delimiter=";") == 'a.b.0;a.b.1;c;d\n1;TRUE;;\n;;;"x;y"'
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "\r=1", '=A1&",x"'])
+def test_text_that_a_spreadsheet_would_evaluate_stays_text(text):
+    rows = csv.reader(io.StringIO(written([{text: text}]), newline=""))
+    assert list(rows) == [[f"'{text}"], [f"'{text}"]]
+
+
+def test_signed_numbers_are_no_formulas():
+    assert written([{"a": -5, "b": "-5.5", "c": "+49 30 1234"}], headerRow=False) == (
+        "-5,-5.5,+49 30 1234"
+    )
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.lists(st.text('ab,;"\r\n é').map("x".__add__), min_size=2, max_size=2), min_size=1),
+    st.sampled_from([",", ";", "\t"]),
+)
+def test_what_is_written_is_read_back(rows, delimiter):
+    text = write_csv(rows, delimiter).decode("utf-8-sig")
+    dialect = Dialect(delimiter, False, 0, None, False, 0, keeps_empty_cells=True)
+    assert read_csv(text, dialect, pytest.fail) == rows

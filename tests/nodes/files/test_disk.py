@@ -1,0 +1,124 @@
+import os
+import random
+
+import pytest
+
+from stepfold.nodes.permissions import Permissions
+from support import chain, node, run, setter
+from support.files import bytes_of, carrying, run_on
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """The allowed folder, beside one that is not."""
+    for name in ("open", "open-not"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "open-not/secret.txt").write_text("secret")
+    (tmp_path / "open/link.txt").symlink_to("../open-not/secret.txt")
+    (tmp_path / "open/dangling").symlink_to("../open-not/new.txt")
+    (tmp_path / "open/door").symlink_to("../open-not")
+    return tmp_path / "open"
+
+
+def reader(selector, version=1.1, **options):
+    return node(
+        "Read", "readWriteFile", version, {"fileSelector": str(selector), "options": options}
+    )
+
+
+def writer(path, **options):
+    parameters = {"operation": "write", "fileName": str(path), "options": options}
+    return node("Write", "readWriteFile", 1.1, parameters)
+
+
+def within(folder, *nodes, **options):
+    return run_on(carrying("new"), *nodes, permissions=Permissions(files=(folder,)), **options)
+
+
+def test_files_are_read_by_pattern_in_the_order_of_their_paths(folder):
+    (folder / "sub").mkdir()
+    for name in ("sub/c.csv", "b [1].tsv", "a.csv", ".hidden.csv"):
+        (folder / name).write_text(name)
+    items = within(folder, reader(folder / "**/*.{csv,tsv}")).items()
+    assert [bytes_of(item) for item in items] == [b"a.csv", b"b [1].tsv", b"sub/c.csv"]
+    assert items[0]["json"] == {
+        "mimeType": "text/csv",
+        "fileType": "text",
+        "fileName": "a.csv",
+        "fileExtension": "csv",
+        "fileSize": "5 B",
+    }
+    assert len(within(folder, reader(folder / "b [1].tsv")).items()) == 1
+    by_class = node("Read", "readBinaryFiles", 1, {"fileSelector": f"{folder}/[a-z].csv"})
+    assert [bytes_of(item) for item in within(folder, by_class).items()] == [b"a.csv"]
+
+
+def test_no_match_is_an_error_from_version_1_1(folder):
+    assert "No file matches" in within(folder, reader(folder / "*.pdf")).error
+    assert within(folder, reader(folder / "*.pdf", version=1)).items() == []
+
+
+def test_writing_replaces_and_appending_adds(folder):
+    (path := folder / "out.txt").write_text("something longer")
+    assert within(folder, writer(path)).json() == [{"fileName": str(path)}]
+    within(folder, writer(path, append=True))
+    assert path.read_text() == "newnew"
+
+
+def test_file_access_is_off_until_it_is_allowed(folder):
+    assert "--allow-files" in run_on(carrying("new"), writer(folder / "out.txt")).error
+    assert not (folder / "out.txt").exists()
+
+
+@pytest.mark.parametrize(
+    "path", ["../open-not/secret.txt", "link.txt", "door/secret.txt", "dangling", "door/new.txt"]
+)
+def test_no_path_leads_out_of_the_allowed_folder(folder, path):
+    read = node("Read", "readBinaryFile", 1, {"filePath": f"{folder}/{path}"})
+    for tested in (read, writer(f"{folder}/{path}"), writer(f"{folder}/{path}", append=True)):
+        assert "outside the folders" in within(folder, tested).error
+    assert [file.read_text() for file in (folder / "door").iterdir()] == ["secret"]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["../*/*", "../open*/*", "*.txt", "d*/*", "door/*", "*/../../*/*", "{x,../open-not}/*"],
+)
+def test_no_pattern_reads_or_names_a_file_outside(folder, pattern):
+    error = within(folder, reader(f"{folder}/{pattern}")).error
+    assert "outside" in error or "'..' after a wildcard" in error
+    assert "secret" not in error
+
+
+@pytest.mark.parametrize("name", ["s.db", "s.db-wal", "s.db.key", "s.db-locks/write", "alias"])
+def test_the_database_and_its_key_are_closed_even_in_an_allowed_folder(tmp_path, name):
+    db = tmp_path / "s.db"
+    run(chain(node("Nothing")), db=db)
+    os.link(db, tmp_path / "alias")
+    read = node("Read", "readBinaryFile", 1, {"filePath": str(tmp_path / name)})
+    for tested in (read, writer(tmp_path / name), reader(tmp_path / "s.d?")):
+        assert "stepfold's own" in within(tmp_path, tested, db=db).error
+
+
+def test_a_pipe_is_refused_and_not_waited_for(folder):
+    os.mkfifo(folder / "pipe")
+    read = node("Read", "readBinaryFile", 1, {"filePath": str(folder / "pipe")})
+    assert "not a regular file" in within(folder, read).error
+
+
+def test_files_over_the_limits_are_refused_unread(folder):
+    for name, size in {"huge": 500_000_001, **dict.fromkeys("abcde", 450_000_000)}.items():
+        with (folder / name).open("wb") as sparse:
+            sparse.truncate(size)
+    assert "over the limit of 500 MB" in within(folder, reader(folder / "huge")).error
+    assert "over the limit of 2,000 MB" in within(folder, reader(folder / "?")).error
+
+
+def test_a_file_passes_through_ten_nodes_and_is_stored_once(folder, tmp_path):
+    data = random.Random(1).randbytes(2_000_000)
+    (folder / "in.bin").write_bytes(data)
+    between = [setter(f"Set {n}", {"n": n}) if n % 2 else node(f"Pass {n}") for n in range(10)]
+    nodes = reader(folder / "in.bin"), *between, writer(folder / "out.bin")
+    assert within(folder, *nodes, db=tmp_path / "s.db").status == "success"
+    assert (folder / "out.bin").read_bytes() == data
+    assert sum(file.stat().st_size for file in tmp_path.glob("s.db*")) < 1.5 * len(data)

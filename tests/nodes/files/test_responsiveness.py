@@ -1,0 +1,46 @@
+"""Parsing happens in a thread or in the sandbox, so that other runs go on meanwhile."""
+
+import asyncio
+import threading
+
+import pytest
+
+from stepfold.nodes.files import extract_from_file, tables
+from stepfold.nodes.files.formats import archive
+from support import chain, complete, node, plan_of, running
+from support.files import carrying, convert, extract
+
+
+@pytest.mark.parametrize(
+    ("module", "function", "tested"),
+    [
+        (tables, "read_csv", extract("csv")),
+        (tables, "write_csv", convert("csv")),
+        (extract_from_file, "parse_json", extract("fromJson")),
+        (archive, "unpack", node("Unpack", "compression")),
+    ],
+)
+def test_another_run_finishes_while_a_file_is_parsed(
+    tmp_path, monkeypatch, module, function, tested
+):
+    began, other_finished, waits = threading.Event(), threading.Event(), []
+    parse = getattr(module, function)
+
+    def slowly(*arguments):
+        began.set()
+        waits.append(other_finished.wait(timeout=20))
+        return parse(*arguments)
+
+    async def both():
+        async with running(tmp_path / "test.db") as runtime:
+            heavy = chain(tested, pinData={"Start": [carrying("1", "a.zip")]})
+            slow, _ = await runtime.start(plan_of(heavy))
+            await asyncio.to_thread(began.wait, 20)
+            quick, _ = await runtime.start(plan_of(chain(node("Nothing"))))
+            await runtime.settled(quick)
+            other_finished.set()
+            await runtime.settled(slow)
+
+    monkeypatch.setattr(module, function, slowly)
+    complete(both())
+    assert waits == [True]
