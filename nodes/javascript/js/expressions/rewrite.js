@@ -34,6 +34,8 @@ const runtime = Object.freeze({
 
 const isNode = (value) => typeof value?.type === "string";
 const isMember = (node) => node.type === "MemberExpression";
+const isOptionalChain = (node) =>
+  node.type === "ParenthesizedExpression" ? isOptionalChain(node.expression) : node.type === "ChainExpression";
 const fixedKey = (key, computed) => (key.type === "Literal" ? String(key.value) : computed ? null : key.name);
 const isAddedMethod = (node) => isMember(node) && !node.computed && extensions.names.has(node.property.name);
 
@@ -77,7 +79,7 @@ class Rewriter {
         this.changes ||= node.operator === "delete";
         break;
       case "TemplateLiteral":
-        if (node.expressions.some((part) => part.type === "ChainExpression")) {
+        if (node.expressions.some(isOptionalChain)) {
           throw new ExpressionError(
             "As in n8n, ${a?.b} cannot stand alone in a template literal",
             "Say what a missing value gives, as in ${a?.b ?? ''}",
