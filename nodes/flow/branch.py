@@ -10,7 +10,7 @@ from ..errors import NodeError
 from ..items import Item, Outputs
 from ..node_type import NodeType
 from ..parameters import Parameters
-from .comparisons import Comparisons
+from .comparisons import Comparisons, without_unused
 from .conditions import Conditions, combined
 from .failures import fail_node
 from .questions import Questions
@@ -52,9 +52,10 @@ class Branch(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._rules = Parameters[Rules](
-            self.first_rules if node.version == 1 else TypedRules, node.parameters
-        )
+        if node.version == 1:
+            self._rules = Parameters[Rules](self.first_rules, without_unused(node.parameters))
+        else:
+            self._rules = Parameters[Rules](TypedRules, node.parameters)
 
     async def run(self, context: Context) -> Outputs:
         failed = fail_node if self.node.version == 1 else self._failed

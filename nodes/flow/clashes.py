@@ -50,6 +50,9 @@ class Clashes(Fields, frozen=True):
                 return self._objects(old, new)
             if is_array(old) and is_array(new):
                 return [*map(self._values, old, new), *old[len(new) :], *new[len(old) :]]
+            if is_array(old) and is_object(new):
+                # As in n8n, the array stays, and takes only the fields that are its indexes.
+                return [self._values(each, new.get(str(at), each)) for at, each in enumerate(old)]
         return new
 
 

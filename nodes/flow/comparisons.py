@@ -132,6 +132,16 @@ class OfNumbers(Comparison, frozen=True):
     value2: Value = 0
 
 
+def without_unused(raw: Value) -> Value:
+    """The editor hides the second value of `isEmpty`, so it may hold a stale expression."""
+    if is_array(raw):
+        return [*map(without_unused, raw)]
+    if not is_object(raw):
+        return raw
+    unused = "value2" if raw.get("operation") in ("isEmpty", "isNotEmpty") else None
+    return {name: without_unused(each) for name, each in raw.items() if name != unused}
+
+
 class Comparisons(Fields, frozen=True):
     boolean: list[OfBooleans] = []
     date_time: list[OfDates] = []

@@ -72,6 +72,11 @@ def test_clashes(values, merged):
     assert run_on(merge(BY_ID | clashes(**values)), [first], [second]).json() == [merged]
 
 
+def test_an_object_does_not_replace_an_array_in_a_deep_merge():
+    finished = run_on(merge(ALL), [{"v": [1, 2]}], [{"v": {"1": 3, "a": 4}}])
+    assert finished.json() == [{"v": [1, 3]}]
+
+
 def test_suffixes_keep_both_values():
     tested = merge(BY_ID | clashes(resolveClash="addSuffix"))
     assert run_on(tested, [A1], [B1]).json() == [{"id_1": 1, "a_1": "x", "id_2": 1, "b_2": "p"}]

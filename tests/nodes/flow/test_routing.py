@@ -104,7 +104,12 @@ def test_an_item_of_the_wrong_type_is_not_lost(kind, on_error, outputs):
     [
         ("number", {"value2": 10}, [9, "9", None], [10, "x"]),
         ("number", {"operation": "equal", "value2": 1}, [1], ["1", True]),
-        ("string", {"operation": "isEmpty"}, ["", None, [], {}], [0, False]),
+        (
+            "string",
+            {"operation": "isEmpty", "value2": "={{ $('Gone').item }}"},
+            ["", None, [], {}],
+            [0, False],
+        ),
         ("string", {"operation": "regex", "value2": "/^a/i"}, ["Ab"], ["ba", None]),
         ("boolean", {}, [False], [0, None]),
         ("dateTime", {"value2": "2024-01-01"}, ["Jan 2, 2024"], [0]),
