@@ -6,7 +6,7 @@ from typing import Protocol
 
 from ..engine.data import Digest, Millis
 from ..engine.errors import Refusal
-from .rows import EventRow, Letter, Record, RunFilter, RunRow, Write
+from .rows import Census, EventRow, Letter, Record, RunFilter, RunRow, Write
 
 
 class Conflict(Exception):
@@ -82,6 +82,22 @@ class Store(Protocol):
         ...
 
     def holds_lease(self, owner: str, now: Millis) -> bool: ...
+
+    def census(self, now: Millis) -> Census:
+        """Quick however many runs have finished or are waiting."""
+        ...
+
+    def reclaim(self) -> None:
+        """Gives back the space of what has been deleted. Other writers go on meanwhile."""
+        ...
+
+    def scrub(self) -> None:
+        """Leaves no byte of what was deleted in the store's files. Writers may have to wait."""
+        ...
+
+    def copy_to(self, path: Path) -> None:
+        """Makes a new SQLite store of all that this one holds at one instant, with mode 0600."""
+        ...
 
     def files(self) -> list[Path]:
         """What the store keeps on this machine's disk."""

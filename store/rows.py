@@ -87,9 +87,23 @@ class RunFilter(Struct, frozen=True):
     node: str | None = None
     parent: str | None = None
     origin: str | None = None
+    salt: bytes | None = None
+    """Shared by the runs that have copied one another's payloads. It has no index."""
+    idle_since: Millis | None = None
+    """Only runs whose last event is older."""
     before: str | None = None
     """Only runs that come after this one in the listing, to read it page by page."""
     limit: int | None = None
+
+
+class Census(Struct, frozen=True):
+    """Numbers of runs. A status or a reason that no run has is left out."""
+
+    statuses: dict[Status, int]
+    held: dict[str, int]
+    """By the code of the reason."""
+    due: int
+    """Runs that need an owner and have none."""
 
 
 class Record(Struct, frozen=True):
@@ -154,6 +168,10 @@ class Write(Struct):
     changes: list[Change] = []
     posts: list[Post] = []
     claims: list[Claim] = []
+    deletions: list[str] = []
+    """Runs to remove with their events, payloads and inbox. Refused if one is unfinished."""
+    erasures: list[str] = []
+    """Runs that lose their payloads, inbox, salt and key. Refused if one is unfinished."""
 
     @property
     def payload_bytes(self) -> int:
@@ -166,3 +184,5 @@ class Write(Struct):
         self.changes += other.changes
         self.posts += other.posts
         self.claims += other.claims
+        self.deletions += other.deletions
+        self.erasures += other.erasures

@@ -9,9 +9,9 @@ from sqlite_utils import Database
 from ...engine.errors import Refusal
 from . import schema
 from .locks import Locks
+from .upkeep import WAL_STEP_BYTES
 
 SETUP_PATIENCE_S = 10
-MAX_IDLE_WAL_BYTES = 16 * 1024 * 1024
 
 
 def connect(path: Path, *, writable: bool) -> Database:
@@ -25,7 +25,7 @@ def connect(path: Path, *, writable: bool) -> Database:
         connection.execute("pragma synchronous = full")
         connection.execute("pragma fullfsync = on")  # on macOS, plain fsync stops at the drive
         connection.execute("pragma secure_delete = on")
-        connection.execute(f"pragma journal_size_limit = {MAX_IDLE_WAL_BYTES}")
+        connection.execute(f"pragma journal_size_limit = {WAL_STEP_BYTES}")
     return Database(connection, execute_plugins=False)
 
 

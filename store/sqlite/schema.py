@@ -5,7 +5,12 @@ from sqlite_utils import Database
 APPLICATION_ID = 0x53544644  # "STFD"
 FORMAT_VERSION = 1
 
-_TABLES = """
+_COUNT_NEW = """insert into tallies values (new.status, coalesce(new.held, ''), 1)
+    on conflict do update set runs = runs + 1;"""
+_UNCOUNT_OLD = """update tallies set runs = runs - 1
+    where status = old.status and held = coalesce(old.held, '');"""
+
+_TABLES = f"""
 create table events (
     run text not null,
     seq integer not null,
@@ -54,6 +59,18 @@ create index runs_by_status on runs (status);
 create index runs_by_key on runs (key) where key is not null;
 create index runs_by_parent on runs (parent) where parent is not null;
 create index runs_by_origin on runs (origin) where origin is not null;
+
+-- How many runs there are of each kind, since counting them would read them all.
+create table tallies (
+    status text not null,
+    held text not null,
+    runs integer not null,
+    primary key (status, held)
+) without rowid;
+create trigger run_added after insert on runs begin {_COUNT_NEW} end;
+create trigger run_deleted after delete on runs begin {_UNCOUNT_OLD} end;
+create trigger run_changed after update of status, held on runs
+when new.status != old.status or new.held is not old.held begin {_UNCOUNT_OLD} {_COUNT_NEW} end;
 
 create table inbox (id integer primary key autoincrement, run text not null, body blob not null);
 create index inbox_by_run on inbox (run);

@@ -1,20 +1,28 @@
 """The `Store` interface on SQLite."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+import time
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ...engine.data import Digest, Millis
+from ...engine.events import Status
 from .. import Access
 from ..interface import Conflict, NoDatabase, StoreError
-from ..rows import EventRow, Identity, Letter, Record, RunFilter, RunRow, Summary, Write
-from . import writing
+from ..rows import Census, EventRow, Identity, Letter, Record, RunFilter, RunRow, Summary, Write
+from . import upkeep, writing
 from .connecting import connect, is_set_up, set_up
 from .locks import Locks
 
 EVENTS_PER_READ = 2000
 """A log is read in pages, since a reader that stays open keeps the write-ahead log growing."""
+UPKEEP_PATIENCE_S = 30
+UPKEEP_PAUSE_S = 0.01
+"""Long enough for a waiting writer to get the lock."""
+CLOSE_PATIENCE_S = 1
 
 
 class SqliteStore:
@@ -27,21 +35,18 @@ class SqliteStore:
             set_up(self.path, self._locks)
         self._reader = connect(self.path, writable=False)
         self._writer = None if access == "read" else connect(self.path, writable=True)
+        self._wal_bound = upkeep.WalBound(self.path)
 
     def write(self, writes: Sequence[Write], patience_s: float) -> list[Conflict | None]:
-        assert self._writer is not None
-        connection = self._writer.conn
         conflicts: list[Conflict | None] = []
-        try:
-            with self._locks.writing(patience_s), connection:
-                connection.execute(f"pragma busy_timeout = {patience_s * 1000:.0f}")
-                connection.execute("begin immediate")
-                for write in writes:
-                    conflicts.append(writing.conflict_in(connection, write))
-                    if conflicts[-1] is None:
-                        writing.apply(connection, write)
-        except (sqlite3.Error, OSError) as error:
-            raise StoreError(f"cannot write to {self.path}: {error}") from error
+        with self._writing(patience_s) as connection, connection:
+            self._wal_bound.enforce(connection)
+            upkeep.be_patient(connection, patience_s)
+            connection.execute("begin immediate")
+            for write in writes:
+                conflicts.append(writing.conflict_in(connection, write))
+                if conflicts[-1] is None:
+                    writing.apply(connection, write)
         return conflicts
 
     def run(self, run: str) -> RunRow | None:
@@ -56,9 +61,11 @@ class SqliteStore:
             conditions["? in (workflow, workflow_name)"] = [matching.workflow]
         if matching.since is not None:
             conditions["started_at >= ?"] = [matching.since]
+        if matching.idle_since is not None:
+            conditions["updated_at < ?"] = [matching.idle_since]
         if (prefix := matching.id_prefix) is not None:
             conditions["id between ? and ?"] = [prefix, f"{prefix}~"]
-        for column in ("key", "node", "parent", "origin"):
+        for column in ("key", "node", "parent", "origin", "salt"):
             if (value := getattr(matching, column)) is not None:
                 conditions[f"{column} = ?"] = [value]
         if matching.before is not None:
@@ -140,6 +147,44 @@ class SqliteStore:
     def holds_lease(self, owner: str, now: Millis) -> bool:
         return self._locks.holds_lease(owner, now)
 
+    def census(self, now: Millis) -> Census:
+        statuses, held = Counter[Status](), Counter[str]()
+        for status, reason, runs in self._rows("select * from tallies where runs > 0"):
+            statuses[status] += runs
+            if reason:
+                held[reason] += runs
+        due = self._value("select count(*) from runs where wake_at <= ? and owner is null", now)
+        return Census(dict(statuses), dict(held), due)
+
+    def reclaim(self) -> None:
+        while True:
+            with self._writing(UPKEEP_PATIENCE_S) as connection:
+                if not upkeep.shrink(connection):
+                    # The file gets shorter at a checkpoint: this one, or else a later one.
+                    upkeep.empty_wal(connection, upkeep.WAL_PATIENCE_S)
+                    return
+            time.sleep(UPKEEP_PAUSE_S)
+
+    def scrub(self) -> None:
+        # `secure_delete` misses the copies that rows leave behind when they move between pages.
+        with self._writing(UPKEEP_PATIENCE_S) as connection:
+            connection.execute("vacuum")
+        deadline = time.monotonic() + UPKEEP_PATIENCE_S
+        while time.monotonic() < deadline:
+            with self._writing(UPKEEP_PATIENCE_S) as connection:
+                if upkeep.empty_wal(connection, upkeep.WAL_PATIENCE_S):
+                    return
+            time.sleep(UPKEEP_PAUSE_S)
+        raise StoreError(f"a long reader of {self.path} keeps its write-ahead log in use")
+
+    def copy_to(self, path: Path) -> None:
+        try:
+            path.touch(mode=0o600, exist_ok=False)
+            with closing(connect(path.resolve(), writable=True)) as copy:
+                self._reader.conn.backup(copy.conn)
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(f"cannot copy {self.path}: {error}") from error
+
     def files(self) -> list[Path]:
         endings = ("", "-wal", "-shm", "-journal", "-locks")
         return [self.path.with_name(self.path.name + ending) for ending in endings]
@@ -147,8 +192,19 @@ class SqliteStore:
     def close(self) -> None:
         self._reader.close()
         if self._writer is not None:
-            self._writer.close()
+            # The last connection checkpoints as it closes. If another has the lock, this is not it.
+            with ExitStack() as stack, closing(self._writer), suppress(StoreError, OSError):
+                stack.enter_context(self._locks.writing(CLOSE_PATIENCE_S))
         self._locks.close()
+
+    @contextmanager
+    def _writing(self, patience_s: float) -> Generator[sqlite3.Connection]:
+        assert self._writer is not None
+        try:
+            with self._locks.writing(patience_s):
+                yield self._writer.conn
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(f"cannot write to {self.path}: {error}") from error
 
     def _rows(self, query: str, *values: Any) -> list[Any]:
         try:

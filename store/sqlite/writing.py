@@ -32,6 +32,11 @@ def conflict_in(connection: Connection, write: Write) -> Conflict | None:
         ).fetchone()
         if found != (claim.previous_owner,):
             return Conflict(f"run {claim.run} has finished, or has another owner")
+
+    for run in (*write.deletions, *write.erasures):
+        query = f"select 1 from runs where id = ? and {_UNFINISHED}"
+        if connection.execute(query, (run,)).fetchone():
+            return Conflict(f"run {run} has not finished")
     return None
 
 
@@ -48,6 +53,18 @@ def apply(connection: Connection, write: Write) -> None:
         _post(connection, post)
     for claim in write.claims:
         connection.execute("update runs set owner = ? where id = ?", (claim.owner, claim.run))
+    for run in write.erasures:
+        _delete_data(connection, run)
+        connection.execute("update runs set salt = x'', key = null where id = ?", (run,))
+    for run in write.deletions:
+        _delete_data(connection, run)
+        connection.execute("delete from events where run = ?", (run,))
+        connection.execute("delete from runs where id = ?", (run,))
+
+
+def _delete_data(connection: Connection, run: str) -> None:
+    connection.execute("delete from payloads where run = ?", (run,))
+    connection.execute("delete from inbox where run = ?", (run,))
 
 
 def _has_unread(connection: Connection, append: Append) -> bool:

@@ -1,0 +1,93 @@
+"""What every kind of store must do for `prune`, `erase`, `backup` and the metrics."""
+
+from contextlib import closing
+
+import pytest
+from msgspec import structs
+
+from stepfold.store import open_store
+from stepfold.store.interface import Conflict, StoreError
+from stepfold.store.rows import Census, Change, Post, RunFilter, Write
+from support.rows import stored_run
+
+
+@pytest.fixture
+def store(location):
+    with closing(open_store(location, "create")) as opened:
+        yield opened
+
+
+def write(store, *appends, **parts):
+    return store.write([Write(list(appends), **parts)], 5)[0]
+
+
+def test_a_deleted_run_leaves_nothing_and_takes_nothing_of_another(store):
+    write(store, stored_run("a"), stored_run("b"), changes=[Change("keys", "k", b"a")])
+    assert write(store, deletions=["a", "never there"]) is None
+    store.reclaim()
+    assert (store.run("a"), list(store.events("a")), store.digests("a")) == (None, [], [])
+    assert (len(list(store.events("b"))), store.payload("b", "d")) == (1, b"data")
+    assert store.record("keys", "k").value == b"a"
+
+
+def test_an_erased_run_keeps_only_its_events_and_summary(store):
+    run = stored_run("a", key="secret")
+    write(store, run, stored_run("b", key="other"))
+    assert write(store, erasures=["a"]) is None
+    store.scrub()
+    row = store.run("a")
+    assert row.identity == structs.replace(run.identity, salt=b"", key=None)
+    assert (row.summary, list(store.events("a")), store.digests("a")) == (
+        run.summary,
+        run.events,
+        [],
+    )
+    assert (store.run("b").identity.key, store.payload("b", "d")) == ("other", b"data")
+
+
+@pytest.mark.parametrize("part", ["deletions", "erasures"])
+@pytest.mark.parametrize("status", ["new", "running", "waiting"])
+def test_an_unfinished_run_is_neither_deleted_nor_erased(store, part, status):
+    write(store, stored_run("a"), stored_run("b", status))
+    assert isinstance(write(store, **{part: ["a", "b"]}), Conflict)
+    assert store.payload("a", "d") == store.payload("b", "d") == b"data"
+
+
+def test_runs_are_found_by_salt_and_by_their_last_event(store):
+    write(store, stored_run("a", at=10, salt=b"\x00x"), stored_run("b", at=20))
+    for matching in (RunFilter(salt=b"\x00x"), RunFilter(idle_since=20)):
+        assert [row.identity.id for row in store.runs(matching)] == ["a"]
+
+
+def test_the_census_follows_every_change(store):
+    assert store.census(0) == Census({}, {}, 0)
+    write(
+        store,
+        stored_run("done"),
+        stored_run("due", "waiting", wake_at=50),
+        stored_run("later", "waiting", wake_at=51),
+        stored_run("held", "new", held="Queued"),
+        structs.replace(stored_run("owned", "running", wake_at=0), release=False),
+    )
+    statuses = {"success": 1, "waiting": 2, "new": 1, "running": 1}
+    assert store.census(50) == Census(statuses, {"Queued": 1}, 1)
+    write(store, stored_run("owned", "waiting", held="Restored", seq=2), deletions=["done"])
+    assert store.census(51) == Census({"waiting": 3, "new": 1}, {"Queued": 1, "Restored": 1}, 2)
+
+
+def test_a_copy_is_a_private_store_with_everything_in_it(store, tmp_path):
+    run, path = stored_run("a", "waiting"), tmp_path / "copy.db"
+    changes, posts = [Change("scope", "name", b"value")], [Post("a", b"letter")]
+    write(store, run, workflows={"w": b"{}"}, changes=changes, posts=posts)
+    store.copy_to(path)
+    assert path.stat().st_mode & 0o777 == 0o600
+    with closing(open_store(str(path), "read")) as copy:
+        assert (copy.run("a"), list(copy.events("a"))) == (store.run("a"), run.events)
+        assert (copy.payload("a", "d"), copy.workflow("w")) == (b"data", b"{}")
+        assert (copy.inbox("a"), copy.records("scope")) == (
+            store.inbox("a"),
+            store.records("scope"),
+        )
+        assert copy.census(0) == store.census(0)
+    with pytest.raises(StoreError, match="exists"):
+        store.copy_to(path)
