@@ -14,6 +14,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     "Run workflows": {
         "run": "running:run",
         "resume": "running:resume",
+        "serve": "serve:serve",
         "worker": "worker:worker",
         "check": "checking:check",
     },
@@ -31,6 +32,11 @@ COMMANDS: dict[str, dict[str, str]] = {
         "unpause": "repairing:unpause",
         "release": "repairing:release",
         "move": "repairing:move",
+    },
+    "Keep the database": {
+        "prune": "upkeep:prune",
+        "erase": "upkeep:erase",
+        "backup": "upkeep:backup",
     },
     "Set up": {
         "credentials": "credentials:credentials",

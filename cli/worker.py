@@ -1,45 +1,59 @@
-"""`worker`."""
+"""`worker`, and what it shares with `serve`."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 
 import click
+from msgspec import structs
 
-from ..audit.phrases import clock_time, iso
-from ..audit.run import Run
-from ..audit.words import describe
-from ..engine import events as e
 from ..scheduler.runtime import Runtime
-from ..scheduler.settings import Settings
+from ..scheduler.settings import DEFAULT_MAX_RUNS, Settings
 from ..scheduler.worker import Worker
-from .settings import Stopped, in_runtime, with_settings
-from .terminal import note, print_json
+from .logs import logger, run_reporter, start_log
+from .options import Command
+from .settings import Stopped, in_runtime, setting, with_settings
 
-_NOTABLE = (e.RunStarted, e.RunSuspended, e.RunResumed, e.RunRecovered, e.RunFinished)
+Duty = Callable[[Runtime], AbstractAsyncContextManager[object]]
 
 
-@click.command()
-@with_settings
-def worker(settings: Settings, as_json: bool) -> None:
-    """Wake runs that are due and recover crashed ones, until stopped."""
+def service_options(command: Command) -> Command:
+    """Adds `max_runs` and `verbose`."""
+    command = setting("--verbose", is_flag=True, help="Log every run, not only troubled ones.")(
+        command
+    )
+    return setting(
+        "--max-runs",
+        type=click.IntRange(1),
+        metavar="N",
+        default=DEFAULT_MAX_RUNS,
+        help="Drive at most so many runs at once. Those that wait for long do not count.",
+    )(command)
 
-    def listen(run: Run, entries: list[e.Entry]) -> None:
-        for entry in entries:
-            if not isinstance(entry.event, _NOTABLE):
-                continue
-            text = describe(run, entry)
-            if as_json:
-                kind = type(entry.event).__name__
-                line = {"at": iso(entry.at), "run": run.id, "type": kind, "text": text}
-                print_json(line, one_line=True)
-            else:
-                note(f"{clock_time(entry.at)}  {run.id}  {text}")
+
+def until_stopped(
+    settings: Settings, duties: list[Duty], as_json: bool, verbose: bool, **facts: str
+) -> None:
+    """Says that it is ready, with those facts, once every duty has begun."""
 
     async def work(runtime: Runtime) -> None:
-        runtime.services.listeners.append(listen)
-        async with Worker(runtime):
-            note(f"Working on {settings.db}. Press Ctrl-C to stop.")
+        start_log(as_json)
+        runtime.services.listeners.append(run_reporter(verbose))
+        async with AsyncExitStack() as stack:
+            for duty in duties:
+                await stack.enter_async_context(duty(runtime))
+            doing = f"Listening on {facts['url']}" if "url" in facts else "Working"
+            logger.info("%s. Press Ctrl-C to stop.", doing, extra={"facts": facts})
             await asyncio.Event().wait()
 
     with suppress(Stopped):
         in_runtime(settings, "create", work)
+    logger.info("Stopped. Unfinished runs go on at the next start.")
+
+
+@click.command()
+@service_options
+@with_settings
+def worker(settings: Settings, as_json: bool, max_runs: int, verbose: bool) -> None:
+    """Fire schedules, wake runs that are due and recover crashed ones."""
+    until_stopped(structs.replace(settings, max_runs=max_runs), [Worker], as_json, verbose)

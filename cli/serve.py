@@ -1,0 +1,61 @@
+"""`serve`."""
+
+import socket
+from functools import partial
+
+import click
+from click.core import ParameterSource
+from msgspec import structs
+
+from ..engine.errors import Refusal
+from ..scheduler.settings import Settings
+from ..scheduler.worker import Worker
+from .settings import setting, with_settings
+from .worker import Duty, service_options, until_stopped
+
+_EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+@click.command()
+@setting("--host", default="127.0.0.1", help="The address to listen on.")
+@setting("--port", type=click.IntRange(0, 65535), default=5678, help="0 takes any free port.")
+@setting("--no-worker", is_flag=True, help="Only receive, and leave the runs to `worker`.")
+@service_options
+@with_settings
+def serve(
+    settings: Settings,
+    as_json: bool,
+    host: str,
+    port: int,
+    no_worker: bool,
+    max_runs: int,
+    verbose: bool,
+) -> None:
+    """Answer webhooks, forms and the API, and do all that `worker` does."""
+    from ..server.app import serving
+
+    with _listen(host, port) as listener:
+        url = _url_of(listener)
+        if click.get_current_context().get_parameter_source("base_url") is ParameterSource.DEFAULT:
+            settings = structs.replace(settings, base_url=url)
+        role = "receiver" if no_worker else "shared"
+        settings = structs.replace(settings, max_runs=max_runs, role=role)
+        duties: list[Duty] = [partial(serving, listener=listener)]
+        if not no_worker:
+            duties.append(Worker)
+        until_stopped(settings, duties, as_json, verbose, url=url)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise Refusal(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+
+
+def _url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = _EVERY_ADDRESS.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
