@@ -36,7 +36,9 @@ const used = inputs.map((input) => PACKAGE.exec(input));
 for (const [folder, name] of used.filter(Boolean)) {
   const licences = join(target, "licences", name);
   mkdirSync(licences, { recursive: true });
-  for (const file of readdirSync(folder).filter((each) => /^(licen[cs]e|notice)/i.test(each))) {
+  const texts = readdirSync(folder).filter((each) => /^(licen[cs]e|notice)/i.test(each));
+  // A package without the text still names its licence and its author.
+  for (const file of texts.length ? texts : ["package.json"]) {
     copyFileSync(join(folder, file), join(licences, file));
   }
 }

@@ -7,7 +7,10 @@ from ..errors import NodeError
 from .process import Process
 
 QUICK_PROCESSES = 3
-"""So many are kept free of slow jobs while others wait, and kept alive when there is no work."""
+"""So many are kept free of slow jobs while others wait."""
+
+IDLE_PROCESSES = 1
+"""So many stay alive when there is no work, since starting one takes a third of a second."""
 
 MAX_PROCESSES = 32
 MAX_CODE_JOBS = 24
@@ -83,7 +86,7 @@ class Sandbox:
             task = self._loop.create_task(self._start())
             self._starting.add(task)
             task.add_done_callback(self._starting.discard)
-        for process, since in list(self._idle.items())[:-QUICK_PROCESSES]:
+        for process, since in list(self._idle.items())[:-IDLE_PROCESSES]:
             if now - since >= IDLE_SECONDS:
                 process.kill()
                 del self._idle[process]
@@ -93,7 +96,7 @@ class Sandbox:
             self._review = None
         if self._waiters:
             self._review = self._loop.call_later(SLOW_SECONDS, self._resize)
-        elif len(self._processes) > QUICK_PROCESSES:
+        elif len(self._processes) > IDLE_PROCESSES:
             self._review = self._loop.call_later(IDLE_SECONDS, self._resize)
 
     async def _start(self) -> None:
