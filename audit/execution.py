@@ -51,6 +51,7 @@ def execution(run: Run) -> JsonObject:
         "retryOf": run.identity.origin if run.mode == "retry" else None,
         "parent": run.identity.parent,
         "held": state.held and why_held_back(state.held),
+        "erased": run.payloads.is_erased,
         "customData": run.labels(),
         "data": {
             "resultData": result,
@@ -64,7 +65,7 @@ def run_error(run: Run) -> JsonObject | None:
     if finished is None or finished.status == "success":
         return None
     if finished.error and isinstance(finished.reason, reasons.NodeFailed | reasons.LastNodeFailed):
-        return run.payloads.read_json(finished.error) | {"node": {"name": finished.reason.node}}
+        return run.payloads.error(finished.error) | {"node": {"name": finished.reason.node}}
     return {"message": f"The run stopped: {why_finished(finished.reason)}"}
 
 
@@ -83,9 +84,9 @@ def _task(run: Run, task: Task) -> JsonObject:
     if task.outputs or not task.error:
         described["data"] = {"main": [n8n_items(run, batch) for batch in task.outputs]}
     if task.error:
-        described["error"] = run.payloads.read_json(task.error)
+        described["error"] = run.payloads.error(task.error)
     if task.console:
-        described["console"] = run.payloads.read_json(task.console)
+        described["console"] = run.payloads.console(task.console)
     return described
 
 

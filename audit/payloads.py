@@ -11,6 +11,7 @@ from msgspec import structs
 from ..engine.data import NO_ITEMS, Batch, Digest
 from ..engine.errors import Refusal
 from ..nodes.items import File, Item, decode_items, encode_items
+from ..nodes.values import JsonObject
 from ..store.interface import Store, StoreError
 from ..store.log_format import DIGEST_LENGTH, digest_of
 from ..store.rows import Identity
@@ -18,12 +19,18 @@ from ..store.rows import Identity
 CACHE_BYTES = 16 * 1024 * 1024
 CACHE_MIN_BATCHES = 256
 """Kept whatever their size: a loop reads its whole list in every round."""
+ERASED_TEXT = "(erased)"
 
 _QUOTED_DIGEST = re.compile(rb'"([0-9a-f]{%d})"' % DIGEST_LENGTH)
 
 
 class MissingPayload(StoreError):
     pass
+
+
+def redaction_mark(salt: bytes, digest: Digest, masked: bytes) -> bytes:
+    """A payload that says that another is kept with its resume tokens masked, as in an export."""
+    return f"{digest} is redacted to {digest_of(salt, masked)}".encode()
 
 
 class Payloads:
@@ -47,6 +54,7 @@ class Payloads:
         if data is None:
             data = self._store.payload(self._identity.id, digest)
         if data is None:
+            self.check_kept()
             raise MissingPayload(f"payload {digest} of run {self._identity.id} is missing")
         return data
 
@@ -57,6 +65,15 @@ class Payloads:
 
     def read_json(self, digest: Digest) -> Any:
         return msgspec.json.decode(self.read(digest))
+
+    def error(self, digest: Digest) -> JsonObject:
+        return {"message": ERASED_TEXT} if self.is_erased else self.read_json(digest)
+
+    def console(self, digest: Digest | None) -> list[str]:
+        """What a node printed."""
+        if digest is None:
+            return []
+        return [ERASED_TEXT] if self.is_erased else self.read_json(digest)
 
     def write_json(self, value: Any) -> Digest:
         return self.write(msgspec.json.encode(value))
@@ -76,8 +93,11 @@ class Payloads:
         return [Item(item.json, item.paired, item.binary and copied(item.binary)) for item in items]
 
     def named_in(self, roots: Iterable[bytes]) -> dict[Digest, bytes]:
-        """The stored payloads that those pieces of JSON name, directly or through others."""
-        unseen = set(self._store.digests(self._identity.id))
+        """The stored payloads that those pieces of JSON name, directly or through others.
+
+        One that is redacted comes with its mark.
+        """
+        salt, unseen = self._identity.salt, set(self._store.digests(self._identity.id))
         found: dict[Digest, bytes] = {}
         texts = list(roots)
         while texts:
@@ -86,12 +106,18 @@ class Payloads:
                     unseen.remove(digest)
                     found[digest] = self.read(digest)
                     texts.append(found[digest])
+                    mark = redaction_mark(salt, digest, found[digest])
+                    if digest_of(salt, mark) in unseen:
+                        found[digest_of(salt, mark)] = mark
         return found
 
     def items(self, batch: Batch) -> Sequence[Item]:
+        """An erased run has a stand-in for each, so that its counts can still be read."""
         digest = batch.payload
         if digest is None:
             return [Item({}) for _ in range(batch.count)]
+        if self.is_erased:
+            return [Item({"erased": True})] * batch.count
         if digest in self._decoded:
             self._decoded.move_to_end(digest)
             return self._decoded[digest][0]

@@ -118,4 +118,5 @@ class Run:
         return self.payloads.read_json(digest) if digest else {}
 
     def labels(self) -> dict[str, str]:
-        return self.payloads.read_json(self.state.labels) if self.state.labels else {}
+        digest = self.state.labels
+        return self.payloads.read_json(digest) if digest and not self.payloads.is_erased else {}

@@ -151,7 +151,7 @@ def _start(run: Run, event: e.RunStarted) -> str:
 
 
 def error_text(run: Run, error: Digest) -> str:
-    return run.payloads.read_json(error)["message"]
+    return run.payloads.error(error)["message"]
 
 
 def loose_ends(finished: e.RunFinished) -> list[str]:

@@ -18,6 +18,11 @@ COMMANDS: dict[str, dict[str, str]] = {
         "worker": "worker:worker",
         "check": "checking:check",
     },
+    "Deploy them": {
+        "deploy": "deploying:deploy",
+        "undeploy": "deploying:undeploy",
+        "workflows": "deploying:workflows",
+    },
     "Read their history": {
         "runs": "listing:runs",
         "show": "reading:show",

@@ -18,7 +18,7 @@ from ..engine.events import Entry
 from ..store import open_store
 from .options import common, run_argument
 from .report import result_of, standing
-from .terminal import print_json, print_table, say
+from .terminal import note, print_json, print_table, say
 
 FOLLOW_INTERVAL_S = 0.1
 
@@ -33,7 +33,10 @@ def unread(db: str, run_name: str, step: int | None = None) -> Generator[Run]:
                 f"step {step} is out of range: run {row.identity.id} "
                 f"has steps 0 to {row.summary.step}"
             )
-        yield Run(store, row.identity)
+        run = Run(store, row.identity)
+        if run.payloads.is_erased:
+            note(f"The data of run {run.id} has been erased. Only its decisions remain.", "yellow")
+        yield run
 
 
 @click.command()
@@ -61,7 +64,7 @@ def show(run_name: str, db: str, as_json: bool) -> None:
 
 def _task_cells(run: Run, task: Task) -> list[str]:
     given = counts([fed.items for fed in task.inputs])
-    printed: list[str] = run.payloads.read_json(task.console) if task.console else []
+    printed = run.payloads.console(task.console)
     remark = f"failed: {error_text(run, task.error)}" if task.error else " | ".join(printed)[:200]
     return [str(task.step), task.node, given, counts(task.outputs), duration(task.took_ms), remark]
 

@@ -45,7 +45,7 @@ def show_progress(run: Run, entries: list[e.Entry]) -> None:
 
 
 def _show_console(run: Run, console: str | None) -> None:
-    for printed in run.payloads.read_json(console) if console else ():
+    for printed in run.payloads.console(console):
         for line in printed.split("\n"):
             note(f"  │ {line}")
 
@@ -80,7 +80,7 @@ def standing(run: Run, db: str) -> list[tuple[str, str | None]]:
         item = f" (item {error['itemIndex']})" if "itemIndex" in error else ""
         lines.append((f"{where}{error['message']}{item}", colour))
         lines += [(line, None) for line in error.get("description", "").splitlines()]
-        if state.status == "error":
+        if state.status == "error" and not run.payloads.is_erased:
             lines.append((f"To go on from there: {command_line(db, 'retry', run.id)}", None))
     else:
         lines += [(f"Note: {line}", "yellow") for line in loose_ends(state.finished)]

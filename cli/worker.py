@@ -53,7 +53,10 @@ def until_stopped(
 
 @click.command()
 @service_options
+@with_retention
 @with_settings
-def worker(settings: Settings, as_json: bool, max_runs: int, verbose: bool) -> None:
+def worker(
+    settings: Settings, retention: Retention, as_json: bool, max_runs: int, verbose: bool
+) -> None:
     """Fire schedules, wake runs that are due and recover crashed ones."""
     until_stopped(structs.replace(settings, max_runs=max_runs), [Worker], as_json, verbose)

@@ -1,0 +1,62 @@
+"""Runs and events as the command line and the API list them in JSON."""
+
+import msgspec
+from msgspec import Struct
+
+from ..engine.events import UNFINISHED, Entry, Status
+from ..nodes.values import JsonObject
+from ..store.rows import RunRow
+from .phrases import iso
+from .run import Run
+from .words import describe
+
+
+class ListedRun(Struct, frozen=True, rename="camel"):
+    id: str
+    status: Status
+    workflow: str
+    workflow_name: str
+    mode: str
+    key: str | None
+    steps: int
+    node: str | None
+    started_at: str
+    stopped_at: str | None
+    wait_till: str | None
+    held: str | None
+    parent: str | None
+    origin: str | None
+    erased: bool
+
+
+def listed_run(row: RunRow) -> ListedRun:
+    identity, summary = row.identity, row.summary
+    due = summary.wake_at if summary.status == "waiting" else None
+    return ListedRun(
+        id=identity.id,
+        status=summary.status,
+        workflow=identity.workflow,
+        workflow_name=identity.workflow_name,
+        mode=identity.mode,
+        key=identity.key,
+        steps=summary.step,
+        node=summary.node,
+        started_at=iso(identity.started_at),
+        stopped_at=None if summary.status in UNFINISHED else iso(summary.updated_at),
+        wait_till=None if due is None else iso(due),
+        held=summary.held,
+        parent=identity.parent,
+        origin=identity.origin,
+        erased=not identity.salt,
+    )
+
+
+def listed_entry(run: Run, entry: Entry) -> JsonObject:
+    place = {"seq": entry.seq, "step": entry.step, "at": iso(entry.at)}
+    return place | msgspec.to_builtins(entry.event) | {"text": describe(run, entry)}
+
+
+def is_about(entry: Entry, node: str | None, step: int | None) -> bool:
+    """None stands for any."""
+    nodes = (None, getattr(entry.event, "node", None), getattr(entry.event, "target", None))
+    return node in nodes and step in (None, entry.step)

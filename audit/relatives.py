@@ -1,0 +1,57 @@
+"""The runs that a run came from, and those that came from it."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from ..store.interface import Store
+from ..store.rows import RunFilter, RunRow
+
+Relation = Literal["fork", "retry", "child", "parent", "origin", "relative"]
+
+
+class Relative(Struct, frozen=True):
+    id: str
+    relation: Relation
+    """What it is to the run that `of` names."""
+    of: str
+
+
+def offspring(store: Store, row: RunRow) -> list[RunRow]:
+    """Its forks, retries, sub-workflows and error workflow."""
+    name = row.identity.id
+    return [*store.runs(RunFilter(origin=name)), *store.runs(RunFilter(parent=name))]
+
+
+def copy_holders(store: Store, rows: Sequence[RunRow]) -> list[Relative]:
+    """Every other run that their data can have come from or gone to, unless it is erased."""
+    given = {row.identity.id for row in rows}
+    seen = set(given)
+    pending, holders = deque(rows), list[Relative]()
+    while pending:
+        row = pending.popleft()
+        for relation, other in _next_of_kin(store, row, by_salt=row.identity.id in given):
+            if other.identity.id not in seen:
+                seen.add(other.identity.id)
+                pending.append(other)
+                if other.identity.salt:
+                    holders.append(Relative(other.identity.id, relation, row.identity.id))
+    return holders
+
+
+def _next_of_kin(store: Store, row: RunRow, *, by_salt: bool) -> Iterator[tuple[Relation, RunRow]]:
+    identity = row.identity
+    if identity.parent and (parent := store.run(identity.parent)):
+        yield "parent", parent
+    if identity.origin and (origin := store.run(identity.origin)):
+        yield "origin", origin
+    for other in offspring(store, row):
+        if other.identity.origin != identity.id:
+            yield "child", other
+        else:
+            yield "retry" if other.identity.mode == "retry" else "fork", other
+    # Partial runs, and forks of a run that has been pruned, are linked by nothing else.
+    for other in store.runs(RunFilter(salt=identity.salt)) if by_salt and identity.salt else ():
+        yield "relative", other

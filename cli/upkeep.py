@@ -1,0 +1,122 @@
+"""`prune`, `erase` and `backup`."""
+
+import re
+from contextlib import closing
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..audit.phrases import clock_time, counted
+from ..audit.run import find_run
+from ..scheduler import upkeep
+from ..scheduler.clock import SystemClock
+from ..scheduler.settings import Settings
+from ..scheduler.upkeep import Retention
+from ..store import open_store
+from .choosing import Action
+from .options import common
+from .settings import key_file_option, setting
+from .terminal import note, print_json, say
+
+_UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+_COUNT = click.IntRange(0, 10**9)
+
+
+class Age(click.ParamType[int]):
+    name = "AGE"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        age = re.fullmatch(r"(\d{1,5}) ?([smhd])", value)
+        if age is None:
+            self.fail(f"{value!r} is not an age such as 30m, 12h or 7d")
+        return int(age[1]) * _UNIT_MS[age[2]]
+
+
+def with_retention(command: Action) -> Action:
+    """Adds `retention`, for a command that stays up."""
+
+    @setting("--prune-older-than", type=Age(), help="Prune runs that ended so long ago: 12h, 30d.")
+    @setting("--prune-keep", type=_COUNT, metavar="N", help="Prune all but N finished runs.")
+    @wraps(command)
+    def gather(prune_older_than: int | None, prune_keep: int | None, **others: Any) -> None:
+        command(retention=Retention(prune_older_than, prune_keep), **others)
+
+    return gather
+
+
+@click.command()
+@click.option("--older-than", type=Age(), help="Runs that ended so long ago: 30m, 12h, 7d.")
+@click.option("--keep", type=_COUNT, metavar="N", help="Keep the newest N finished runs.")
+@click.option("--workflow", metavar="ID|NAME", help="Count and delete only this workflow's runs.")
+@click.option("--dry-run", is_flag=True, help="Only say which runs it would be.")
+@common
+def prune(
+    older_than: int | None,
+    keep: int | None,
+    workflow: str | None,
+    dry_run: bool,
+    db: str,
+    as_json: bool,
+) -> None:
+    """Delete finished runs, and give their disk space back.
+
+    With both --older-than and --keep, a run goes only if both allow it. Unfinished runs and run
+    keys always stay. It is safe while a server is running.
+    """
+    retention = Retention(older_than, keep, workflow)
+    if not retention.is_set:
+        raise click.UsageError("Give --older-than, --keep or both.")
+    pruned: list[str] = []
+    with closing(open_store(db, "read" if dry_run else "write")) as store:
+        choose = upkeep.prunable if dry_run else upkeep.prune
+        for batch in choose(store, retention, SystemClock().now()):
+            pruned += [row.identity.id for row in batch]
+            for row in batch if dry_run and not as_json else ():
+                ended = f"{row.summary.status} at {clock_time(row.summary.updated_at)}"
+                say(f"{row.identity.id}  {row.identity.workflow_name}, {ended}")
+    if as_json:
+        print_json({"pruned": pruned, "dryRun": dry_run})
+    else:
+        note(f"{'Would prune' if dry_run else 'Pruned'} {counted(len(pruned), 'run')}.")
+
+
+@click.command()
+@click.argument("run_names", metavar="RUN...", nargs=-1, required=True)
+@common
+def erase(run_names: tuple[str, ...], db: str, as_json: bool) -> None:
+    """Remove a run's data from the disk, and keep its decisions.
+
+    It names the related runs that may still hold a copy. It rewrites the database, and a server's
+    runs wait for that, so erase many runs with one command.
+    """
+    with closing(open_store(db, "write")) as store:
+        erasure = upkeep.erase(store, [find_run(store, name) for name in run_names])
+    if as_json:
+        print_json(erasure)
+        return
+    for name in erasure.erased:
+        say(f"The data of run {name} is erased.")
+    for copy in erasure.copies:
+        say(f"Run {copy.id}, {copy.relation} of {copy.of}, may still hold a copy.", "yellow")
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@key_file_option
+@common
+def backup(file: Path, key_file: Path | None, db: str, as_json: bool) -> None:
+    """Copy the database to a new file, also while a server is running.
+
+    The copy is a database itself. Its unfinished runs are held until `stepfold release`, since
+    they may go on after the backup is made.
+    """
+    with closing(open_store(db, "read")) as store:
+        held = upkeep.backup(store, file, SystemClock().now())
+    key = Settings(db, key_file).key_path
+    if as_json:
+        print_json({"file": str(file), "held": held, "keyFile": str(key)})
+    else:
+        note(f"Wrote {file}, with {counted(held, 'unfinished run')} held.")
+    note(f"Keep a copy of the key file {key} too: credentials and resume URLs need it.", "yellow")
