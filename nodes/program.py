@@ -23,7 +23,12 @@ class Program:
         """Raises `UnsupportedError`."""
         if name not in self._behaviours:
             node = self.workflow.nodes[name]
-            self._behaviours[name] = Trigger(node) if is_trigger(node) else class_for(node)(node)
+            try:
+                self._behaviours[name] = class_for(node)(node)
+            except UnsupportedError:
+                if not is_trigger(node):
+                    raise
+                self._behaviours[name] = Trigger(node)
         return self._behaviours[name]
 
     def parameters(self, name: NodeName) -> JsonObject:

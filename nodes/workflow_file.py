@@ -79,21 +79,29 @@ def read_workflows(data: bytes, fallback_name: str, only: str | None = None) -> 
 
     If some have the id or name `only`, the others are not read, so their faults do not matter.
     """
+    found = documents_in(data, fallback_name)
+    if len(found) == 1:
+        return [read_workflow(*found[0])]
+    wanted = [
+        (each, name)
+        for each, name in found
+        if only is not None and only in (str(each.get("id")), each.get("name"))
+    ]
+    return [_one_of_many(*each) for each in wanted or found]
+
+
+def documents_in(data: bytes, fallback_name: str) -> list[tuple[JsonObject, str]]:
+    """Each workflow of a file, not yet read, with its own fallback name."""
     found = list(_unwrap(parse_json(data)))
     if not found:
         raise Refusal("it is not an n8n workflow: it has no list of nodes")
     if len(found) == 1:
-        return [read_workflow(found[0], fallback_name)]
+        return [(found[0], fallback_name)]
     # n8n exports even the workflows in which nobody has put a node yet.
     filled = {n: each for n, each in enumerate(found, start=1) if each["nodes"] != []}
     if not filled:
         raise Refusal("none of its workflows has any nodes")
-    wanted = {
-        n: each
-        for n, each in filled.items()
-        if only is not None and only in (str(each.get("id")), each.get("name"))
-    }
-    return [_one_of_many(each, f"{fallback_name}-{n}") for n, each in (wanted or filled).items()]
+    return [(each, f"{fallback_name}-{n}") for n, each in filled.items()]
 
 
 def _one_of_many(document: JsonObject, fallback_name: str) -> WorkflowFile:

@@ -14,6 +14,7 @@ from ..nodes.errors import Failure
 from ..nodes.expressions.lineage import Place, Traced, trace
 from ..nodes.host import ChildResult
 from ..nodes.items import Item
+from ..nodes.program import Program
 from ..nodes.triggers import ERROR_TRIGGER, SUB_WORKFLOW_TRIGGER
 from ..store.rows import Post, Write
 from .admission import give_up_place
@@ -76,11 +77,17 @@ def _outputs(run: LiveRun) -> list[list[Item]]:
     return outputs
 
 
+def error_workflow_of(program: Program) -> str | None:
+    """The one that its settings name, or else itself if it has an Error Trigger."""
+    named = str(program.workflow.settings.get("errorWorkflow") or "")
+    if named not in ("", "DEFAULT"):
+        return named
+    has_own = any(node.type == ERROR_TRIGGER for node in program.triggers())
+    return program.workflow.id if has_own else None
+
+
 def _error_run(run: LiveRun) -> NewRun | None:
-    workflow = run.workflow
-    named = str(workflow.settings.get("errorWorkflow") or "")
-    has_own = any(node.type == ERROR_TRIGGER for node in run.program.triggers())
-    handler = named if named not in ("", "DEFAULT") else workflow.id if has_own else None
+    workflow, handler = run.workflow, error_workflow_of(run.program)
     if handler is None or (handler == workflow.id and run.mode == "error"):
         return None
     try:

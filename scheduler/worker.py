@@ -1,4 +1,4 @@
-"""Wakes runs whose timers are due, and recovers those whose owners are gone.
+"""Fires schedules, wakes runs whose timers are due, and recovers those whose owners are gone.
 
 Timers are rows in the store, written with their events. APScheduler is the alarm for the next
 one, and sweeps for what other processes have added or left behind.
@@ -19,6 +19,7 @@ from ..engine.errors import Refusal
 from ..store.interface import StoreError
 from .admission import admissible
 from .runtime import Runtime
+from .schedules import Schedules
 from .trial import Trials
 
 SWEEP_INTERVAL_S = 0.25
@@ -34,6 +35,7 @@ class Worker:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._trials = Trials(runtime)
+        self.schedules = Schedules(runtime)
         self._wanted = asyncio.Event()
         self._put_aside: dict[str, Millis] = {}
         # APScheduler would otherwise drop a job that is more than a second late.
@@ -71,13 +73,21 @@ class Worker:
             self._wanted.clear()
             try:
                 await self.sweep()
+                self._fire_schedules()
                 self._set_alarm()
             except StoreError as error:
                 logger.warning("%s", error)
 
+    def _fire_schedules(self) -> None:
+        """In the background, since a trigger may have to ask a slow service before it ticks."""
+        due = self.schedules.next_due()
+        if due is not None and due <= self._runtime.services.clock.now():
+            self._runtime.in_background(self.schedules.fire_due())
+
     def _set_alarm(self) -> None:
-        due = self._runtime.store.next_due()
-        if due is not None and due > self._runtime.services.clock.now():
+        now = self._runtime.services.clock.now()
+        timers = (self._runtime.store.next_due(), self.schedules.next_due())
+        if due := min((each for each in timers if each is not None and each > now), default=None):
             self._scheduler.add_job(
                 self._ring, "date", run_date=to_datetime(due), id="alarm", replace_existing=True
             )

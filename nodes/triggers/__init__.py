@@ -5,6 +5,11 @@ from ...engine.workflow import Node
 TYPES: dict[str, list[str]] = {
     "n8n-nodes-base.manualTrigger": ["trigger:ManualTrigger"],
     "n8n-nodes-base.start": ["trigger:ManualTrigger"],
+    "n8n-nodes-base.scheduleTrigger": ["schedule:ScheduleTrigger"],
+    "n8n-nodes-base.cron": ["cron:CronTrigger"],
+    "n8n-nodes-base.interval": ["cron:IntervalTrigger"],
+    "n8n-nodes-base.executeWorkflowTrigger": ["called:ExecuteWorkflowTrigger"],
+    "n8n-nodes-base.errorTrigger": ["called:ErrorTrigger"],
 }
 
 MANUAL_TRIGGERS = ("n8n-nodes-base.manualTrigger", "n8n-nodes-base.start")

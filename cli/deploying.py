@@ -1,0 +1,157 @@
+"""`deploy`, `undeploy` and `workflows`."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import get_args
+from zoneinfo import ZoneInfo
+
+import click
+from msgspec import structs
+
+from ..audit.phrases import counted
+from ..engine.errors import Refusal
+from ..nodes.triggers.timetable import Missed
+from ..nodes.workflow_file import MAX_CONCURRENT_RUNS
+from ..scheduler import deploying
+from ..scheduler.candidates import Choices, Source
+from ..scheduler.clock import SystemClock
+from ..scheduler.deployed import Deployed, deployed_workflows
+from ..scheduler.deploying import Accepted, CannotRun, Report
+from ..scheduler.runtime import Runtime
+from ..scheduler.services import Services
+from ..scheduler.settings import Settings
+from .inputs import read_bytes
+from .options import about, common, store_if_any
+from .settings import in_runtime, with_settings
+from .terminal import note, print_json, print_table, say
+
+
+@click.command()
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True)
+@click.option("--activate", is_flag=True, help="Turn on even those whose file says active: false.")
+@click.option(
+    "--max-concurrent",
+    type=click.IntRange(1, MAX_CONCURRENT_RUNS),
+    metavar="N",
+    help="Let each workflow have N runs at once. The others wait their turn.",
+)
+@click.option(
+    "--missed-ticks",
+    type=click.Choice(get_args(Missed)),
+    help="How many runs to start for ticks that pass while nothing is running.  [default: one]",
+)
+@click.option("--skip-unsupported", is_flag=True, help="Leave out the workflows that cannot run.")
+@click.option("--dry-run", is_flag=True, help="Only print what would be deployed.")
+@with_settings
+def deploy(
+    paths: tuple[str, ...],
+    activate: bool,
+    max_concurrent: int | None,
+    missed_ticks: Missed | None,
+    skip_unsupported: bool,
+    dry_run: bool,
+    settings: Settings,
+    as_json: bool,
+) -> None:
+    """Store workflows and turn their triggers on.
+
+    FILE is a workflow, n8n's export of many, or a folder of such files. Either all are deployed or
+    none is. A running server takes them up at once; runs under way keep their old version.
+    """
+    sources = [source for path in paths for source in _sources(path)]
+    choices = Choices(activate, max_concurrent, missed_ticks, skip_unsupported, dry_run)
+    try:
+        report = _deploy(settings, sources, choices)
+    except CannotRun as refusal:
+        for each in refusal.unsupported:
+            note(f"✗ {each}", "red")
+        way_on = ". Add --skip-unsupported to deploy the rest" if refusal.supported else ""
+        count = counted(len(refusal.unsupported), "workflow")
+        raise Refusal(f"{count} cannot run, so nothing was deployed{way_on}") from None
+
+    for each in report.skipped:
+        note(f"✗ Left out {each}", "yellow")
+    if as_json:
+        print_json(report)
+        return
+    for accepted in report.workflows:
+        _print_accepted(accepted)
+    count = counted(len(report.workflows), "workflow")
+    note(f"Would deploy {count}." if dry_run else f"Deployed {count}.")
+
+
+def _sources(path: str) -> Iterator[Source]:
+    files = [str(each) for each in sorted(Path(path).rglob("*.json"))]
+    if Path(path).is_dir() and not files:
+        raise Refusal(f"{click.format_filename(path)}: the folder has no .json file")
+    for file in files or [path]:
+        with about(name := click.format_filename(file)):
+            yield Source(name, read_bytes(file))
+
+
+def _deploy(settings: Settings, sources: list[Source], choices: Choices) -> Report:
+    def into(db: str, choices: Choices) -> Report:
+        async def work(runtime: Runtime) -> Report:
+            return await deploying.deploy(runtime.services, sources, choices)
+
+        return in_runtime(structs.replace(settings, db=db), "create", work)
+
+    with store_if_any(settings.db) as store:
+        is_first = store is None
+    if is_first:  # neither a dry run nor a refusal is to leave a database behind
+        with TemporaryDirectory() as folder:
+            report = into(f"{folder}/empty.db", structs.replace(choices, dry_run=True))
+        if choices.dry_run:
+            return report
+    return into(settings.db, choices)
+
+
+def _print_accepted(workflow: Accepted) -> None:
+    name = "" if workflow.name == workflow.id else f" ({workflow.name})"
+    say(f"✓ {workflow.id}{name}: {workflow.status}", "green" if workflow.active else None)
+    for line in _triggers(workflow):
+        say(f"  {line}")
+    if not workflow.active:
+        say("  other workflows can call it; --activate turns its triggers on")
+    if workflow.max_concurrent_runs:
+        say(f"  at most {counted(workflow.max_concurrent_runs, 'run')} at once")
+    for need in workflow.needs:
+        say(f"  needs: {need}", "yellow")
+
+
+def _triggers(workflow: Deployed) -> Iterator[str]:
+    for address in workflow.addresses:
+        yield f"{address.method} {address.url}"
+    for schedule in workflow.schedules:
+        at = datetime.fromisoformat(schedule.next).astimezone(ZoneInfo(workflow.timezone))
+        yield f"{schedule.node}: next at {at:%a %Y-%m-%d %H:%M:%S} {workflow.timezone}"
+
+
+@click.command()
+@click.argument("names", metavar="WORKFLOW...", nargs=-1, required=True)
+@common
+def undeploy(names: tuple[str, ...], db: str, as_json: bool) -> None:
+    """Remove workflows, by id or name. Their runs under way go on."""
+
+    async def work(runtime: Runtime) -> list[str]:
+        return await deploying.undeploy(runtime.services, names)
+
+    removed = in_runtime(Settings(db), "write", work)
+    print_json({"undeployed": removed}) if as_json else note(f"Undeployed {', '.join(removed)}")
+
+
+@click.command()
+@with_settings
+def workflows(settings: Settings, as_json: bool) -> None:
+    """List the deployed workflows, with their addresses and next ticks."""
+    with store_if_any(settings.db) as store:
+        found = deployed_workflows(Services(settings, store, SystemClock())) if store else []
+    if as_json:
+        print_json(found)
+    elif found:
+        rows = ((each.id, each.name, each.status, "; ".join(_triggers(each))) for each in found)
+        print_table(("ID", "NAME", "STATUS", "TRIGGERS"), rows)
+    else:
+        note("No workflow is deployed.")
