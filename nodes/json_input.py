@@ -1,6 +1,7 @@
 """Reads JSON that comes from outside: workflow files, `--input`, request bodies."""
 
 import json
+import sys
 from typing import Any, NoReturn
 
 import msgspec
@@ -26,7 +27,9 @@ def parse_json(data: bytes) -> Any:
     if len(data) > MAX_JSON_BYTES:
         raise Refusal(f"it is larger than the limit of {MAX_JSON_BYTES >> 20} MB")
     try:
-        value = json.loads(data, parse_float=_number, parse_constant=_refuse_constant)
+        value = json.loads(
+            data, parse_float=_number, parse_int=_integer, parse_constant=_refuse_constant
+        )
     except RecursionError:
         _refuse_depth()
     except UnicodeDecodeError as error:
@@ -57,6 +60,11 @@ def _complaint(error: json.JSONDecodeError) -> str:
 
 def _number(text: str) -> float | None:
     return to_json(float(text))
+
+
+def _integer(text: str) -> float | None:
+    """With all its digits, unless it is too large for JavaScript to hold at all."""
+    return int(text) if len(text) <= sys.float_info.max_10_exp else _number(text)
 
 
 def _storable(value: Any) -> Any:

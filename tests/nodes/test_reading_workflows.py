@@ -116,6 +116,10 @@ def test_input_holds_only_what_a_replay_would_see():
     assert repr(item.json) == repr({"whole": 1, "huge": None, "half": "\ufffd"})
 
 
+def test_whole_numbers_keep_their_digits_as_far_as_javascript_has_numbers():
+    assert parse_json(b"[12345678901234567891, 1%b]" % (b"0" * 400)) == [12345678901234567891, None]
+
+
 def test_input_must_be_objects():
     with pytest.raises(Refusal, match="--input: element 1 of the list is not an object"):
         given_items("--input", "[{}, 2]")

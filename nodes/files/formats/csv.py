@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from ...errors import NodeError
 from ...values import JsonObject, Value, to_text
-from ..limits import MAX_PARSED_BYTES
+from ..limits import MAX_CELLS, MAX_PARSED_BYTES
 from .text import BYTE_ORDER_MARK
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_PARSED_BYTES))
@@ -90,6 +90,8 @@ def _rows(text: str, dialect: Dialect, warn: Warn) -> Iterator[list[str]]:
 def _records(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str] | str]]:
     """Each record's first line, and its cells or what is wrong with it."""
     delimiter = dialect.delimiter or ","
+    if text.count(delimiter) + max(text.count("\n"), text.count("\r")) > MAX_CELLS:
+        raise NodeError(f"The CSV file has more than {MAX_CELLS:,} cells")
     text = text.replace(delimiter, _SEPARATOR)
     if dialect.relaxed_quotes:
         text = _QUOTED_CELL.sub(_keep_inner_quotes, text)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stepfold.nodes.errors import NodeError
 from stepfold.nodes.files.formats.csv import Dialect, read_csv, write_csv
 from support import chain, node, run
 from support.files import bytes_of, carrying, convert, extract, run_on
@@ -71,6 +72,12 @@ def test_a_doubtful_table_gives_n8ns_rows_and_a_warning(data, options, rows, war
     assert finished.json() == rows
     [printed] = finished.tasks["Extract"][0]["console"]
     assert warning in printed
+
+
+def test_a_table_with_too_many_cells_is_refused():
+    dialect = Dialect(",", True, 0, None, False, 0, keeps_empty_cells=False)
+    with pytest.raises(NodeError, match="more than 20,000,000 cells"):
+        read_csv(",\n" * 10_000_001, dialect, pytest.fail)
 
 
 def test_version_1_of_spreadsheet_file_keeps_codes_dates_and_accents():

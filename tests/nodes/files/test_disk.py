@@ -1,10 +1,13 @@
 import os
 import random
+import sqlite3
+from contextlib import closing
 
 import pytest
 
+from stepfold.nodes.files import disk
 from stepfold.nodes.permissions import Permissions
-from support import chain, node, run, setter
+from support import chain, complete, node, run, running, setter
 from support.files import bytes_of, carrying, run_on
 
 
@@ -63,6 +66,30 @@ def test_writing_replaces_and_appending_adds(folder):
     assert within(folder, writer(path)).json() == [{"fileName": str(path)}]
     within(folder, writer(path, append=True))
     assert path.read_text() == "newnew"
+
+
+@pytest.mark.parametrize("left", ["old", "oldn", "oldnew"])
+def test_an_append_that_a_crash_cut_short_is_completed_once(folder, tmp_path, monkeypatch, left):
+    (path := folder / "log.txt").write_text("old")
+    live, crashed = tmp_path / "live.db", tmp_path / "crashed.db"
+    opened = disk._opened
+
+    def keep_the_log_as_it_is_now(*arguments):
+        with closing(sqlite3.connect(live)) as source, closing(sqlite3.connect(crashed)) as copy:
+            source.backup(copy)
+        return opened(*arguments)
+
+    async def recover(run_id):
+        async with running(crashed, permissions=Permissions(files=(folder,))) as runtime:
+            await runtime.resume(run_id)
+            await runtime.settled(run_id)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(disk, "_opened", keep_the_log_as_it_is_now)
+        run_id = within(folder, writer(path, append=True), db=live).id
+    path.write_text(left)
+    complete(recover(run_id))
+    assert path.read_text() == "oldnew"
 
 
 def test_file_access_is_off_until_it_is_allowed(folder):
