@@ -32,6 +32,13 @@ def find_run(store: Store, given: str) -> RunRow:
     return found[0]
 
 
+def check_step(row: RunRow, step: int | None) -> None:
+    if step is not None and not 0 <= step <= row.summary.step:
+        raise Refusal(
+            f"step {step} is out of range: run {row.identity.id} has steps 0 to {row.summary.step}"
+        )
+
+
 class Run:
     def __init__(self, store: Store, identity: Identity) -> None:
         self.store = store

@@ -1,11 +1,11 @@
 """`runs`."""
 
 from itertools import islice
-from typing import Any
 
 import click
 
-from ..audit.phrases import clock_time, iso
+from ..audit.listing import listed_run
+from ..audit.phrases import clock_time
 from ..audit.search import Search, find_runs
 from ..store.rows import RunRow
 from .choosing import with_search
@@ -37,25 +37,6 @@ def runs(search: Search, limit: int | None, db: str, as_json: bool) -> None:
         note("No runs." if store else f"No runs: there is no database at {db}.")
     if limit is None and len(found) > len(shown):
         note(f"These are the newest {most:,}. Use --limit to see more.")
-
-
-def listed_run(row: RunRow) -> dict[str, Any]:
-    identity, summary = row.identity, row.summary
-    due = summary.wake_at if summary.status == "waiting" else None
-    is_over = summary.status in ("success", "error", "canceled")
-    return {
-        "id": identity.id,
-        "status": summary.status,
-        "workflow": identity.workflow,
-        "workflowName": identity.workflow_name,
-        "mode": identity.mode,
-        "key": identity.key,
-        "steps": summary.step,
-        "node": summary.node,
-        "startedAt": iso(identity.started_at),
-        "stoppedAt": iso(summary.updated_at) if is_over else None,
-        "waitTill": None if due is None else iso(due),
-    }
 
 
 def _cells(row: RunRow) -> list[str]:

@@ -5,15 +5,14 @@ from collections.abc import Generator
 from contextlib import closing, contextmanager
 
 import click
-import msgspec
 
 from ..audit.execution import execution
-from ..audit.phrases import clock_time, counts, duration, iso, to_datetime
-from ..audit.run import Run, find_run
+from ..audit.listing import is_about, listed_entry
+from ..audit.phrases import clock_time, counts, duration, to_datetime
+from ..audit.run import Run, check_step, find_run
 from ..audit.trace import stack_text, trace, waiting_counts, waiting_text
 from ..audit.words import describe, error_text
 from ..engine.data import Task
-from ..engine.errors import Refusal
 from ..engine.events import Entry
 from ..store import open_store
 from .options import common, run_argument
@@ -28,11 +27,7 @@ def unread(db: str, run_name: str, step: int | None = None) -> Generator[Run]:
     """The run before any of its events is folded. `step` is checked to be one of its steps."""
     with closing(open_store(db, "read")) as store:
         row = find_run(store, run_name)
-        if step is not None and not 0 <= step <= row.summary.step:
-            raise Refusal(
-                f"step {step} is out of range: run {row.identity.id} "
-                f"has steps 0 to {row.summary.step}"
-            )
+        check_step(row, step)
         run = Run(store, row.identity)
         if run.payloads.is_erased:
             note(f"The data of run {run.id} has been erased. Only its decisions remain.", "yellow")
@@ -84,23 +79,18 @@ def history(
             for entry in run.unfold():
                 if node is not None and entry.seq == 1:
                     run.workflow.node_named(node)
-                if step in (None, entry.step) and (node is None or _is_about(entry, node)):
+                if is_about(entry, node, step):
                     _print_entry(run, entry, as_json)
             if not follow or run.state.finished:
                 return
             time.sleep(FOLLOW_INTERVAL_S)
 
 
-def _is_about(entry: Entry, node: str) -> bool:
-    return node in (getattr(entry.event, "node", None), getattr(entry.event, "target", None))
-
-
 def _print_entry(run: Run, entry: Entry, as_json: bool) -> None:
-    text = describe(run, entry)
     if as_json:
-        place = {"seq": entry.seq, "step": entry.step, "at": iso(entry.at)}
-        print_json(place | msgspec.to_builtins(entry.event) | {"text": text}, one_line=True)
+        print_json(listed_entry(run, entry), one_line=True)
     else:
+        text = describe(run, entry)
         say(f"{to_datetime(entry.at).astimezone():%b %d %H:%M:%S}  step {entry.step:<3} {text}")
 
 

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import closing
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -34,14 +34,15 @@ class Age(click.ParamType[int]):
         return int(age[1]) * _UNIT_MS[age[2]]
 
 
-def with_retention(command: Action) -> Action:
-    """Adds `retention`, for a command that stays up."""
+def with_pruning(command: Action) -> Action:
+    """Adds `pruning`, a duty for a command that stays up."""
 
     @setting("--prune-older-than", type=Age(), help="Prune runs that ended so long ago: 12h, 30d.")
     @setting("--prune-keep", type=_COUNT, metavar="N", help="Prune all but N finished runs.")
     @wraps(command)
     def gather(prune_older_than: int | None, prune_keep: int | None, **others: Any) -> None:
-        command(retention=Retention(prune_older_than, prune_keep), **others)
+        retention = Retention(prune_older_than, prune_keep)
+        command(pruning=partial(upkeep.pruning, retention=retention), **others)
 
     return gather
 

@@ -13,6 +13,7 @@ from ..scheduler.worker import Worker
 from .logs import logger, run_reporter, start_log
 from .options import Command
 from .settings import Stopped, in_runtime, setting, with_settings
+from .upkeep import with_pruning
 
 Duty = Callable[[Runtime], AbstractAsyncContextManager[object]]
 
@@ -53,10 +54,8 @@ def until_stopped(
 
 @click.command()
 @service_options
-@with_retention
+@with_pruning
 @with_settings
-def worker(
-    settings: Settings, retention: Retention, as_json: bool, max_runs: int, verbose: bool
-) -> None:
+def worker(settings: Settings, pruning: Duty, as_json: bool, max_runs: int, verbose: bool) -> None:
     """Fire schedules, wake runs that are due and recover crashed ones."""
-    until_stopped(structs.replace(settings, max_runs=max_runs), [Worker], as_json, verbose)
+    until_stopped(structs.replace(settings, max_runs=max_runs), [Worker, pruning], as_json, verbose)

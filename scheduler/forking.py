@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import structs
 
-from ..audit.run import Run
+from ..audit.run import Run, check_step
 from ..engine import events as e
 from ..engine.attempts import calls_to_repeat
 from ..engine.errors import Refusal
@@ -34,11 +34,7 @@ def open_fork(
     pins: Mapping[NodeName, Sequence[PinnedItem]] | None = None,
 ) -> LiveRun:
     """From the state at that step. If the step did not end well, it is taken again."""
-    if not 0 <= step <= origin.summary.step:
-        raise Refusal(
-            f"step {step} is out of range: run {origin.identity.id} "
-            f"has steps 0 to {origin.summary.step}"
-        )
+    check_step(origin, step)
     return _open(services, origin, step, "fork", by, program, pins or {}, None)
 
 

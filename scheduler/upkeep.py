@@ -1,4 +1,4 @@
-"""Removes runs, or only their data, and makes backups. None of it needs a runtime."""
+"""Removes runs, or only their data, and makes backups."""
 
 import asyncio
 import logging
@@ -6,8 +6,9 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import asynccontextmanager, closing
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -27,8 +28,8 @@ from ..store.interface import Store, StoreError
 from ..store.log_format import to_row
 from ..store.rows import Append, Change, Claim, Post, RunFilter, RunRow, Write
 from .aside import aside
-from .clock import Clock
 from .forking import RETRIES
+from .runtime import Runtime
 from .shared import private_scope
 
 FINISHED: tuple[Status, ...] = ("success", "error", "canceled")
@@ -87,28 +88,30 @@ def prune(store: Store, retention: Retention, now: Millis) -> Iterator[list[RunR
         store.reclaim()
 
 
-async def keep_pruned(db: str, retention: Retention, clock: Clock) -> None:
-    """Prunes now and at intervals, until it is canceled."""
-    stopped = threading.Event()
+@asynccontextmanager
+async def pruning(runtime: Runtime, retention: Retention) -> AsyncGenerator[None]:
+    """Prunes now and at intervals, for as long as the block lasts."""
+    services, stopped = runtime.services, threading.Event()
 
     def prune_once(store: Store) -> int:
-        count = 0
-        for batch in prune(store, retention, clock.now()):
-            count += len(batch)
-            if stopped.is_set():
-                break
-        return count
+        batches = prune(store, retention, services.clock.now())
+        return sum(map(len, takewhile(lambda _: not stopped.is_set(), batches)))
 
-    try:
+    async def keep_pruning() -> None:
         while retention.is_set:
             try:
-                if count := await aside(db, "write", prune_once):
+                if count := await aside(services.settings.db, "write", prune_once):
                     logger.info("Pruned %s", counted(count, "run"))
             except (Refusal, StoreError) as error:
                 logger.warning("Cannot prune: %s", error)
             await asyncio.sleep(PRUNE_INTERVAL_S)
+
+    task = runtime.in_background(keep_pruning())
+    try:
+        yield
     finally:
         stopped.set()
+        task.cancel()
 
 
 class Erasure(Struct, frozen=True):
