@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import stat
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
@@ -28,6 +29,8 @@ Request = TypeVar("Request")
 Reply = TypeVar("Reply")
 
 _GLOB = glob.GLOBSTAR | glob.NODIR
+_ALTERNATIVES = re.compile(r"@?(?<!\\)\(([^()|]*(?:\|[^()|]*)+)\)")
+"""`(csv|txt)`, which n8n reads as `{csv,txt}`."""
 
 
 class Read(Struct, frozen=True):
@@ -141,8 +144,9 @@ def _opened(
 
 
 def _matches(permissions: Permissions, selector: str) -> list[str]:
+    braced = _ALTERNATIVES.sub(lambda found: "{" + found[1].replace("|", ",") + "}", selector)
     try:
-        patterns = bracex.expand(selector, keep_escapes=True)
+        patterns = bracex.expand(braced, keep_escapes=True)
     except bracex.ExpansionLimitException:
         raise NodeError(f"The braces in {selector} give too many patterns") from None
     found: set[str] = set()
@@ -158,7 +162,7 @@ def _matches(permissions: Permissions, selector: str) -> list[str]:
             description=error.description,
         ) from None
     require_size(f"What {selector} matches", size, MAX_MATCHED_BYTES)
-    return sorted(found)
+    return sorted(found, key=lambda path: (path.count("/"), path))
 
 
 def _start_of(pattern: str) -> str:

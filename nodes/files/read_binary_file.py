@@ -42,7 +42,7 @@ class ReadBinaryFile(NodeType):
 
 
 class ReadBinaryFiles(ReadBinaryFile):
-    """Gives an item for each file that matches a pattern, in the order of their paths.
+    """Gives an item for each file that matches a pattern, by depth and then by path.
 
     A pattern may hold `*`, `**`, `?`, `[a-z]` and `{csv,txt}`. The operator must allow the folder
     with `--allow-files`.

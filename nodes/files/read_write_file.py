@@ -60,7 +60,7 @@ class ReadWriteFile(NodeType):
         async def read(index: int, _: Item, source: Source) -> list[Item]:
             pattern, options = source.file_selector, source.options
             if options.literal_brackets:
-                pattern = re.sub(r"\\?([\[\]])", r"\\\1", pattern)
+                pattern = re.sub(r"\\?([()\[\]])", r"\\\1", pattern)
             found = await disk.read_files(context, index, disk.Read(pattern, is_pattern=True))
             if not found and self.node.version > 1:
                 raise NodeError(f"No file matches {source.file_selector}")

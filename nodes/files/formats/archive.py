@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from ...errors import NodeError
 from ..limits import MAX_FILE_BYTES, require_file_count, require_size
 
-DAMAGED = (
+_DAMAGED = (
     OSError,
     EOFError,
     ValueError,
@@ -32,15 +32,15 @@ _EXPANDED = "What the archive expands to"
 def unpack(reader: Callable[[bytes], Members], data: bytes) -> Members:
     try:
         return reader(data)
-    except DAMAGED as error:
+    except _DAMAGED as error:
         raise NodeError(f"The archive cannot be read: {error}") from None
 
 
-def read_zip(data: bytes) -> Members:
+def read_zip(data: bytes, limit: int = MAX_FILE_BYTES) -> Members:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = [member for member in archive.infolist() if not member.is_dir()]
         require_file_count("The archive", len(members))
-        require_size(_EXPANDED, sum(member.file_size for member in members), MAX_FILE_BYTES)
+        require_size(_EXPANDED, sum(member.file_size for member in members), limit)
         return [(member.filename, _read_member(archive, member)) for member in members]
 
 

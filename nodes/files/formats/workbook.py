@@ -1,11 +1,11 @@
 """XLSX, XLS, ODS, and tables in HTML or RTF. SheetJS reads and writes them in the sandbox."""
 
 import asyncio
-import io
-import zipfile
 from base64 import b64decode
+from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.parsers import expat
 
 from msgspec import Struct, to_builtins
 
@@ -13,8 +13,8 @@ from ...context import Context
 from ...errors import NodeError
 from ...javascript import call_trusted
 from ...values import JsonObject
-from ..limits import MAX_CELLS, MAX_PARSED_BYTES, require_size
-from .archive import DAMAGED
+from ..limits import MAX_CELLS, MAX_PARSED_BYTES
+from .archive import read_zip, unpack
 from .text import decode, to_base64
 
 SCRIPT = Path(__file__).with_suffix(".js")
@@ -50,18 +50,37 @@ async def read_workbook(context: Context, data: bytes, selection: Selection) -> 
 
 def _source(data: bytes) -> dict[str, str]:
     if data.startswith(_ZIP):
-        try:
-            members = zipfile.ZipFile(io.BytesIO(data)).infolist()
-        except DAMAGED as error:
-            raise NodeError(f"The workbook is damaged: {error}") from None
-        expanded = sum(member.file_size for member in members)
-        require_size("What the workbook expands to", expanded, MAX_PARSED_BYTES)
+        # SheetJS would expand whatever it is given, whatever sizes and checksums the zip states.
+        members = dict(unpack(partial(read_zip, limit=MAX_PARSED_BYTES), data))
+        if "content.xml" in members:
+            _require_few_repeats(members["content.xml"])
     if data.startswith((_ZIP, _COMPOUND_FILE)):
         return {"type": "array", "content": to_base64(data)}
     try:
         return {"type": "string", "content": decode(data)}
     except NodeError:
         raise NodeError("The file is neither a workbook nor a table in UTF-8 text") from None
+
+
+def _require_few_repeats(content: bytes) -> None:
+    """In ODS, a few bytes can say that a row or a cell is repeated millions of times."""
+    cells = height = 0
+
+    def count(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal cells, height
+        if tag == "table:table-row":
+            height = abs(int(attributes.get("table:number-rows-repeated", 1)))
+        elif tag == "table:table-cell" and "office:value-type" in attributes:
+            cells += height * abs(int(attributes.get("table:number-columns-repeated", 1)))
+        if cells > MAX_CELLS:
+            raise NodeError(f"The workbook has more than {MAX_CELLS:,} cells")
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = count
+    try:
+        parser.Parse(content, True)
+    except (expat.ExpatError, ValueError) as error:
+        raise NodeError(f"The workbook is damaged: {error}") from None
 
 
 async def write_workbook(

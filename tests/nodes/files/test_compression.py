@@ -69,7 +69,8 @@ def test_a_zip_or_workbook_that_expands_hugely_is_refused():
 
 
 def test_a_zip_cannot_expand_past_the_size_that_it_states():
-    assert "cannot be read" in run_on(carrying(stating(10), "a.zip"), UNPACK).error
+    for tested in (UNPACK, extract("xlsx")):
+        assert "Bad CRC" in run_on(carrying(stating(10), "a.zip"), tested).error
 
 
 def test_a_tar_that_states_a_huge_member_is_refused():

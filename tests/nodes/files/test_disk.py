@@ -38,12 +38,12 @@ def within(folder, *nodes, **options):
     return run_on(carrying("new"), *nodes, permissions=Permissions(files=(folder,)), **options)
 
 
-def test_files_are_read_by_pattern_in_the_order_of_their_paths(folder):
-    (folder / "sub").mkdir()
-    for name in ("sub/c.csv", "b [1].tsv", "a.csv", ".hidden.csv"):
+def test_files_are_read_by_pattern_by_depth_and_then_by_path(folder):
+    (folder / "0").mkdir()
+    for name in ("0/c.csv", "b [1].tsv", "a.csv", ".hidden.csv"):
         (folder / name).write_text(name)
     items = within(folder, reader(folder / "**/*.{csv,tsv}")).items()
-    assert [bytes_of(item) for item in items] == [b"a.csv", b"b [1].tsv", b"sub/c.csv"]
+    assert [bytes_of(item) for item in items] == [b"a.csv", b"b [1].tsv", b"0/c.csv"]
     assert items[0]["json"] == {
         "mimeType": "text/csv",
         "fileType": "text",
@@ -52,7 +52,7 @@ def test_files_are_read_by_pattern_in_the_order_of_their_paths(folder):
         "fileSize": "5 B",
     }
     assert len(within(folder, reader(folder / "b [1].tsv")).items()) == 1
-    by_class = node("Read", "readBinaryFiles", 1, {"fileSelector": f"{folder}/[a-z].csv"})
+    by_class = node("Read", "readBinaryFiles", 1, {"fileSelector": f"{folder}/[a-z].(csv|pdf)"})
     assert [bytes_of(item) for item in within(folder, by_class).items()] == [b"a.csv"]
 
 

@@ -65,6 +65,17 @@ def test_a_table_too_wide_for_its_format_is_refused_and_not_cut():
     assert "at most 65,536 rows of 256 cells" in run(chain(convert("xls")), [wide]).error
 
 
+def test_a_cell_that_is_repeated_billions_of_times_is_refused():
+    content = (
+        '<table:table-row table:number-rows-repeated="1000000">'
+        '<table:table-cell table:number-columns-repeated="10000" office:value-type="string"/>'
+        "</table:table-row>"
+    )
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("content.xml", content)
+    assert "20,000,000 cells" in run_on(carrying(packed.getvalue()), extract("ods")).error
+
+
 def test_a_damaged_workbook_is_an_error():
     cut = made("xlsx", ROWS)[:500]
-    assert "damaged" in run_on(carrying(cut, "a.xlsx"), extract("xlsx")).error
+    assert "cannot be read" in run_on(carrying(cut, "a.xlsx"), extract("xlsx")).error
