@@ -1,0 +1,129 @@
+"""A real PostgreSQL of the tests' own, on a free loopback port.
+
+`new_database()` gives the URL of an empty database, and skips the test where there is no server
+to start. `Postgres()` is a server that a test may stop and start.
+"""
+
+import atexit
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+import tempfile
+from functools import cache
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+USER = "stepfold"
+PASSWORD = "hush-hush-4711"
+UNPRIVILEGED = "nobody"
+"""PostgreSQL refuses to run as root."""
+
+
+def programs():
+    """The folder of the server's programs, which Debian keeps off the PATH."""
+    found = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))]
+    return next((Path(each).resolve().parent for each in reversed(found) if each), None)
+
+
+def require():
+    """Skips the test, unless REQUIRE_POSTGRES is set: then it fails."""
+    give_up = pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip
+    if not (find_spec("psycopg") and find_spec("procrastinate")):
+        give_up("the PostgreSQL tests need the extra `postgres`")
+    if programs() is None:
+        give_up("the PostgreSQL tests need the server's programs (initdb and pg_ctl)")
+
+
+class Postgres:
+    """Commits outlive a crash of the server with or without `fsync`, which is slow."""
+
+    def __init__(self, fsync=False):
+        require()
+        self.folder = Path(tempfile.mkdtemp(prefix="stepfold-postgres-"))
+        self.data = self.folder / "data"
+        self._names = count()
+        self._user = {}
+        if os.geteuid() == 0:
+            user = pwd.getpwnam(UNPRIVILEGED)
+            self._user = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
+            os.chown(self.folder, user.pw_uid, user.pw_gid)
+        (self.folder / "password").write_text(PASSWORD)
+        self._run(
+            *("initdb", "--no-sync", "--encoding=UTF8", "--locale=C", "--auth=md5"),
+            *(f"--username={USER}", "--pwfile=password"),
+        )
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        with (self.data / "postgresql.conf").open("a") as settings:
+            settings.write(
+                f"listen_addresses = '127.0.0.1'\nport = {self.port}\n"
+                f"unix_socket_directories = ''\nfsync = {fsync}\n"
+            )
+        self.start()
+
+    def start(self):
+        self._run("pg_ctl", "start", "--wait", "--log=log")
+
+    def stop(self):
+        """As in a crash: without a checkpoint, or a word to any client."""
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def close(self):
+        if (self.data / "postmaster.pid").exists():
+            self.stop()
+        shutil.rmtree(self.folder)
+
+    def url(self, database="postgres"):
+        return f"postgresql://{USER}:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        name = f"test{next(self._names)}"
+        query(self.url(), f"create database {name}")
+        return self.url(name)
+
+    def _run(self, *words):
+        done = subprocess.run(
+            [programs() / words[0], *words[1:], f"--pgdata={self.data}"],
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=90,
+            check=False,
+            **self._user,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+@cache
+def shared_server():
+    """Started on first use, for all of a process's tests. None may stop it."""
+    server = Postgres()
+    atexit.register(server.close)
+    return server
+
+
+def new_database():
+    return shared_server().new_database()
+
+
+def query(url, statement, *values):
+    """The rows of one statement. It sees the store's tables without their schema's name."""
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True, options="-c search_path=stepfold") as connection:
+        cursor = connection.execute(statement, values or None)
+        return cursor.fetchall() if cursor.description else []
+
+
+def drop_connections(url):
+    """Ends every other connection to that database."""
+    query(
+        url,
+        """select pg_terminate_backend(pid) from pg_stat_activity
+        where datname = current_database() and pid != pg_backend_pid()""",
+    )
