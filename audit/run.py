@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Self
 
 from ..engine.data import Batch, Task
-from ..engine.errors import Refusal
+from ..engine.errors import NotFound, Refusal
 from ..engine.events import Entry, NodePopped
 from ..engine.fold import fold
 from ..engine.lifecycle import IllegalEvent
@@ -25,7 +25,7 @@ def find_run(store: Store, given: str) -> RunRow:
     else:
         found = store.runs(RunFilter(id_prefix=given, limit=2)) if given else []
     if not found:
-        raise Refusal("there are no runs yet" if given == "last" else f"there is no run {given!r}")
+        raise NotFound("there are no runs yet" if given == "last" else f"there is no run {given!r}")
     if len(found) > 1:
         examples = " and ".join(row.identity.id for row in found)
         raise Refusal(f"several runs begin with {given!r}, such as {examples}")

@@ -28,6 +28,11 @@ COMMANDS: dict[str, dict[str, str]] = {
         "show": "reading:show",
         "history": "reading:history",
         "replay": "reading:replay",
+        "why": "auditing:why",
+        "diff": "auditing:diff",
+        "verify": "auditing:verify",
+        "export": "transfer:export",
+        "import": "transfer:import_",
     },
     "Repair": {
         "retry": "forking:retry",
@@ -45,6 +50,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Set up": {
         "credentials": "credentials:credentials",
+        "token": "upkeep:print_token",
         "vars": "variables:variables",
         "nodes": "checking:nodes",
     },

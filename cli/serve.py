@@ -11,6 +11,7 @@ from ..engine.errors import Refusal
 from ..scheduler.settings import Settings
 from ..scheduler.worker import Worker
 from .settings import setting, with_settings
+from .upkeep import token_option, with_pruning
 from .worker import Duty, service_options, until_stopped
 
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -20,7 +21,9 @@ _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 @setting("--host", default="127.0.0.1", help="The address to listen on.")
 @setting("--port", type=click.IntRange(0, 65535), default=5678, help="0 takes any free port.")
 @setting("--no-worker", is_flag=True, help="Only receive, and leave the runs to `worker`.")
+@token_option
 @service_options
+@with_pruning
 @with_settings
 def serve(
     settings: Settings,
@@ -28,6 +31,8 @@ def serve(
     host: str,
     port: int,
     no_worker: bool,
+    token: str | None,
+    pruning: Duty,
     max_runs: int,
     verbose: bool,
 ) -> None:
@@ -39,8 +44,8 @@ def serve(
         if click.get_current_context().get_parameter_source("base_url") is ParameterSource.DEFAULT:
             settings = structs.replace(settings, base_url=url)
         role = "receiver" if no_worker else "shared"
-        settings = structs.replace(settings, max_runs=max_runs, role=role)
-        duties: list[Duty] = [partial(serving, listener=listener)]
+        settings = structs.replace(settings, max_runs=max_runs, role=role, token=token)
+        duties: list[Duty] = [partial(serving, listener=listener), pruning]
         if not no_worker:
             duties.append(Worker)
         until_stopped(settings, duties, as_json, verbose, url=url)

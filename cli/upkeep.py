@@ -1,4 +1,4 @@
-"""`prune`, `erase` and `backup`."""
+"""`prune`, `erase`, `backup` and `token`."""
 
 import re
 from contextlib import closing
@@ -13,6 +13,7 @@ from ..audit.run import find_run
 from ..scheduler import upkeep
 from ..scheduler.clock import SystemClock
 from ..scheduler.settings import Settings
+from ..scheduler.token import api_token
 from ..scheduler.upkeep import Retention
 from ..store import open_store
 from .choosing import Action
@@ -22,6 +23,8 @@ from .terminal import note, print_json, say
 
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _COUNT = click.IntRange(0, 10**9)
+
+token_option = setting("--token", help="The API's token. By default, it comes from the key file.")
 
 
 class Age(click.ParamType[int]):
@@ -121,3 +124,20 @@ def backup(file: Path, key_file: Path | None, db: str, as_json: bool) -> None:
     else:
         note(f"Wrote {file}, with {counted(held, 'unfinished run')} held.")
     note(f"Keep a copy of the key file {key} too: credentials and resume URLs need it.", "yellow")
+
+
+@click.command("token")
+@token_option
+@key_file_option
+@common
+def print_token(token: str | None, key_file: Path | None, db: str, as_json: bool) -> None:
+    """Print the token for the API, the metrics and the inspector."""
+    settings = Settings(db, key_file, token=token)
+    is_key_new = token is None and not settings.key_path.exists()
+    token = api_token(settings)
+    if is_key_new:
+        note(f"There was no key file, so this token is from a new one: {settings.key_path}")
+    if as_json:
+        print_json({"token": token})
+    else:
+        say(token)

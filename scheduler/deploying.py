@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct, structs
 
-from ..engine.errors import Refusal
+from ..engine.errors import NotFound, Refusal
 from ..nodes.triggers import ERROR_TRIGGER
 from ..store.interface import Conflict
 from ..store.rows import Write
@@ -66,7 +66,7 @@ async def undeploy(services: Services, workflows: Sequence[str]) -> list[str]:
     deployments = services.deployments
     while True:
         deployments.refresh()
-        gone = dict.fromkeys(_deployed_id(services, each) for each in workflows)
+        gone = dict.fromkeys(deployed_id(services, each) for each in workflows)
         cursors = [each for each in live_cursors(services.store) if each.workflow in gone]
         changes = deployments.changes(DEPLOYED, gone)
         changes += [each.turned_off().saving() for each in cursors]
@@ -121,7 +121,7 @@ def _needs(services: Services, candidate: Candidate, coming: dict[str, Candidate
         yield f"its error workflow {named!r} has no Error Trigger"
 
 
-def _deployed_id(services: Services, given: str) -> str:
+def deployed_id(services: Services, given: str) -> str:
     deployed = services.deployments.by_id
     if given in deployed:
         return given
@@ -131,5 +131,5 @@ def _deployed_id(services: Services, given: str) -> str:
     if len(named) > 1:
         raise Refusal(f"several workflows are named {given!r}: use an id ({', '.join(named)})")
     if not named:
-        raise Refusal(f"no workflow {given!r} is deployed")
+        raise NotFound(f"no workflow {given!r} is deployed")
     return named[0]

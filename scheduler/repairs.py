@@ -10,7 +10,7 @@ from ..audit.reasons import why_held_back
 from ..audit.run import Run
 from ..engine import reasons
 from ..engine.data import Millis
-from ..engine.errors import Refusal
+from ..engine.errors import NotFound, Refusal
 from ..engine.events import UNFINISHED
 from ..engine.outcomes import Move, Release
 from ..engine.refitting import misfits_for_move
@@ -136,9 +136,10 @@ def _workflow_id(runtime: Runtime, given: str) -> str:
     named = {each.workflow.id for each in programs if each and each.workflow.name == given}
     latest = runtime.store.runs(RunFilter(workflow=given, limit=1))
     named = named or {row.identity.workflow for row in latest}
-    if len(named) != 1:
-        found = f"several workflows are named {given!r}: use an id"
-        raise Refusal(found if named else f"there is no workflow {given!r}")
+    if not named:
+        raise NotFound(f"there is no workflow {given!r}")
+    if len(named) > 1:
+        raise Refusal(f"several workflows are named {given!r}: use an id")
     return named.pop()
 
 

@@ -27,6 +27,8 @@ class Settings(Struct, frozen=True):
     max_runs: int = DEFAULT_MAX_RUNS
     """How many runs the process drives at once. Runs that wait for long do not count."""
     role: Role = "shared"
+    token: str | None = None
+    """For the API. By default, one is derived from the key."""
 
     @property
     def key_path(self) -> Path:

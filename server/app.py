@@ -7,6 +7,11 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from ..scheduler.runtime import Runtime
+from ..scheduler.token import api_token
+from .access import guarded, token_check
+from .api.app import make_api
+from .api.openapi import PREFIX
+from .metrics import Metrics
 
 BACKLOG = 1024
 LAST_REPLIES_S = 1
@@ -23,6 +28,9 @@ def make_app(runtime: Runtime) -> web.Application:
 
     app = web.Application()
     app.router.add_get("/healthz", health)
+    check = token_check(api_token(runtime.services.settings))
+    app.router.add_get("/metrics", guarded(check, Metrics(runtime).answer))
+    app.add_subapp(PREFIX, make_api(runtime, check))
     return app
 
 

@@ -1,0 +1,32 @@
+"""The check of the bearer token. No cookie is set or read, so no page can borrow its authority."""
+
+import hmac
+
+from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler, Middleware
+
+_REFUSAL = "send the header `Authorization: Bearer TOKEN`. `stepfold token` prints the token"
+
+
+def token_check(token: str) -> Middleware:
+    expected = token.encode()
+
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+        is_right = hmac.compare_digest(given.strip().encode(errors="replace"), expected)
+        if is_right and scheme.lower() == "bearer":
+            return await handler(request)
+        challenge = {hdrs.WWW_AUTHENTICATE: 'Bearer realm="stepfold"'}
+        return web.json_response({"error": _REFUSAL}, status=401, headers=challenge)
+
+    return check
+
+
+def guarded(check: Middleware, handler: Handler) -> Handler:
+    """For a route outside any application that has the check."""
+
+    async def answer(request: web.Request) -> web.StreamResponse:
+        return await check(request, handler)
+
+    return answer

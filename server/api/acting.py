@@ -1,0 +1,142 @@
+"""Starts runs, and acts on them. Each answer comes once the deed is on disk."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from ...audit.listing import ListedRun, listed_run
+from ...engine.errors import Refusal
+from ...nodes.json_input import items_from
+from ...nodes.pin_data import pinned_items
+from ...nodes.program import Program
+from ...nodes.values import JsonObject
+from ...nodes.workflow_file import read_workflow
+from ...scheduler import repairs, upkeep
+from ...scheduler.aside import aside
+from ...scheduler.deploying import deployed_id
+from ...scheduler.plans import Plan, check_runnable, make_plan
+from ...scheduler.runtime import Runtime
+from ...store.rows import RunRow
+from .operation import BY, Given, Operations, Rejection
+
+OPERATIONS = Operations()
+
+Document = Annotated[JsonObject, Meta(description="A workflow as n8n exports it.")]
+Items = JsonObject | list[JsonObject]
+
+
+class Start(Given, frozen=True):
+    workflow: Annotated[
+        str | JsonObject,
+        Meta(description="The id or name of a deployed workflow, or one as n8n exports it."),
+    ]
+    input: Annotated[Items | None, Meta(description="The trigger's item, or a list.")] = None
+    start: Annotated[str, Meta(description="The node to start at.")] | None = None
+    key: Annotated[str, Meta(min_length=1, description="The same key, the same run.")] | None = None
+
+
+class Started(Struct, rename="camel"):
+    id: str
+    is_new: Annotated[bool, Meta(description="False if the key belongs to an earlier run.")]
+
+
+class Resume(Given, frozen=True):
+    now: Annotated[bool, Meta(description="End the run's Wait early.")] = False
+    data: Annotated[Items | None, Meta(description="End the Wait with this callback.")] = None
+
+
+class Retry(Given, frozen=True):
+    workflow: Document | None = None
+
+
+class Fork(Given, frozen=True):
+    step: Annotated[int, Meta(description="The last step to keep.")]
+    workflow: Document | None = None
+    pins: Annotated[dict[str, Items], Meta(description="What these nodes give from now on.")] = {}
+
+
+@OPERATIONS.add("POST", "/runs")
+async def start_run(runtime: Runtime, body: Start) -> Started:
+    """Start a run. It goes on after the answer."""
+    _check_room(runtime)
+    plan = _plan_for(runtime, body)
+    check_runnable(plan.program, plan.nodes, runtime.store, runtime.services.permissions)
+    items = None if body.input is None else items_from(body.input)
+    return Started(*await runtime.start(plan, items, body.key, mode="api"))
+
+
+@OPERATIONS.add("POST", "/runs/{run}/resume")
+async def resume_run(runtime: Runtime, run: RunRow, body: Resume) -> ListedRun:
+    """Go on with a run that was stopped or is due, or end its Wait."""
+    items = None if body.data is None else items_from(body.data)
+    await runtime.resume(run.identity.id, now=body.now, items=items)
+    await runtime.delivered(run.identity.id)
+    return _listed(runtime, run.identity.id)
+
+
+@OPERATIONS.add("POST", "/runs/{run}/cancel")
+async def cancel_run(runtime: Runtime, run: RunRow) -> ListedRun:
+    """Stop a run and its sub-workflows for good."""
+    await repairs.cancel(runtime, run.identity.id, BY)
+    return _listed(runtime, run.identity.id)
+
+
+@OPERATIONS.add("POST", "/runs/{run}/release")
+async def release_run(runtime: Runtime, run: RunRow) -> ListedRun:
+    """Let a held run go on."""
+    await repairs.release(runtime, run.identity.id, BY)
+    return _listed(runtime, run.identity.id)
+
+
+@OPERATIONS.add("POST", "/runs/{run}/retry")
+async def retry_run(runtime: Runtime, run: RunRow, body: Retry) -> ListedRun:
+    """Start a new run from the step at which a run failed. The answer is the new run."""
+    _check_room(runtime)
+    program = _program(body.workflow, run)
+    return _listed(runtime, await repairs.retry(runtime, run.identity.id, BY, program))
+
+
+@OPERATIONS.add("POST", "/runs/{run}/fork")
+async def fork_run(runtime: Runtime, run: RunRow, body: Fork) -> ListedRun:
+    """Start a new run from the state of a run at a step. The answer is the new run."""
+    _check_room(runtime)
+    program = _program(body.workflow, run)
+    pins = {node: pinned_items(node, items) for node, items in body.pins.items()}
+    fork = await repairs.fork(runtime, run.identity.id, body.step, BY, program, pins)
+    return _listed(runtime, fork)
+
+
+@OPERATIONS.add("POST", "/runs/{run}/erase")
+async def erase_run(runtime: Runtime, run: RunRow) -> upkeep.Erasure:
+    """Remove a finished run's data from the disk, and keep its decisions."""
+    db = runtime.services.settings.db
+    return await aside(db, "write", lambda store: upkeep.erase(store, [run]))
+
+
+def _plan_for(runtime: Runtime, body: Start) -> Plan:
+    if not isinstance(body.workflow, str):
+        return make_plan(read_workflow(body.workflow, "api"), body.start)
+    deployments = runtime.services.deployments
+    deployments.refresh()
+    workflow_id = deployed_id(runtime.services, body.workflow)
+    program = runtime.services.program(deployments.by_id[workflow_id].hash)
+    start = program.default_start(None) if body.start is None else body.start
+    return deployments.plan(workflow_id, program.workflow.node_named(start).name)
+
+
+def _program(document: JsonObject | None, run: RunRow) -> Program | None:
+    if document is None:
+        return None
+    try:
+        return Program(read_workflow(document, run.identity.workflow).workflow)
+    except Refusal as refusal:
+        raise Refusal(f"workflow: {refusal}") from None
+
+
+def _check_room(runtime: Runtime) -> None:
+    if not runtime.room or runtime.services.writer.stalled:
+        raise Rejection(503, "the server cannot take on another run now")
+
+
+def _listed(runtime: Runtime, run_id: str) -> ListedRun:
+    return listed_run(runtime.row(run_id))

@@ -1,0 +1,121 @@
+"""Lists and reads runs. A log can be long, so each is read beside the event loop."""
+
+from datetime import datetime
+from itertools import islice
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from ...audit.execution import execution
+from ...audit.listing import ListedRun, is_about, listed_entry, listed_run
+from ...audit.run import Run, check_step
+from ...audit.search import Search, find_runs
+from ...engine.errors import NotFound
+from ...engine.events import Status
+from ...nodes.values import JsonObject
+from ...scheduler.aside import aside
+from ...scheduler.runtime import Runtime
+from ...store.interface import Store
+from ...store.log_format import from_row
+from ...store.rows import RunFilter, RunRow
+from .operation import Given, Operations
+
+OPERATIONS = Operations()
+
+Limit = Annotated[int, Meta(ge=1, le=1000, description="At most so many on the page.")]
+Step = Annotated[int, Meta(ge=0, le=10**15)]
+
+
+class RunQuery(Given, frozen=True):
+    status: list[Status] = []
+    workflow: Annotated[str, Meta(description="An id or a name.")] | None = None
+    since: Annotated[datetime, Meta(tz=True, description="Started since then.")] | None = None
+    key: str | None = None
+    node: Annotated[str, Meta(description="Waiting, failed or ended there.")] | None = None
+    error: Annotated[str, Meta(description="Text in the run's error.")] | None = None
+    label: list[Annotated[str, Meta(pattern="=", description="Execution Data: KEY=VALUE.")]] = []
+    parent: str | None = None
+    held: bool = False
+    before: Annotated[str, Meta(description="The `next` of the page before.")] | None = None
+    limit: Limit = 100
+
+
+class RunPage(Struct):
+    runs: list[ListedRun]
+    next: Annotated[str | None, Meta(description="Null on the last page.")]
+
+
+class HistoryQuery(Given, frozen=True):
+    node: str | None = None
+    step: Step | None = None
+    after: Annotated[Step, Meta(description="The `seq` of the last event that you have.")] = 0
+    limit: Limit = 1000
+
+
+class HistoryPage(Struct):
+    events: Annotated[
+        list[JsonObject], Meta(description="Each has `seq`, `step`, `type`, `at` and `text`.")
+    ]
+    next: Annotated[int | None, Meta(description="For `after`. Null on the last page so far.")]
+
+
+class ReplayQuery(Given, frozen=True):
+    step: Annotated[Step, Meta(description="0 is the start. The default is the end.")] | None = None
+
+
+@OPERATIONS.add("GET", "/runs")
+async def list_runs(runtime: Runtime, query: RunQuery) -> RunPage:
+    """List runs, newest first."""
+    if query.before is not None and runtime.store.run(query.before) is None:
+        raise NotFound(f"there is no run {query.before!r} to list from")
+    rows = RunFilter(
+        statuses=tuple(query.status),
+        workflow=query.workflow,
+        since=query.since and round(query.since.timestamp() * 1000),
+        key=query.key,
+        node=query.node,
+        parent=query.parent,
+        before=query.before,
+    )
+    labels = {key: value for key, _, value in (label.partition("=") for label in query.label)}
+    search = Search(rows, query.error, labels, query.held)
+
+    def read(store: Store) -> RunPage:
+        found = list(islice(find_runs(store, search), query.limit + 1))
+        page = [listed_run(row) for row in found[: query.limit]]
+        return RunPage(page, page[-1].id if len(found) > len(page) else None)
+
+    return await aside(runtime.services.settings.db, "read", read)
+
+
+@OPERATIONS.add("GET", "/runs/{run}")
+async def show_run(runtime: Runtime, run: RunRow) -> JsonObject:
+    """Get a run with its data, in the shape of an n8n execution."""
+    return await replay_run(runtime, run, ReplayQuery())
+
+
+@OPERATIONS.add("GET", "/runs/{run}/replay")
+async def replay_run(runtime: Runtime, run: RunRow, query: ReplayQuery) -> JsonObject:
+    """Get a run as it was at a step, in the shape of an n8n execution."""
+    check_step(run, query.step)
+
+    def read(store: Store) -> JsonObject:
+        return execution(Run(store, run.identity).replay(query.step))
+
+    return await aside(runtime.services.settings.db, "read", read)
+
+
+@OPERATIONS.add("GET", "/runs/{run}/history")
+async def run_history(runtime: Runtime, run: RunRow, query: HistoryQuery) -> HistoryPage:
+    """Get a run's events, oldest first."""
+
+    def read(store: Store) -> HistoryPage:
+        started = Run(store, run.identity).replay(0)
+        entries = map(from_row, store.events(started.id, query.after))
+        wanted = (entry for entry in entries if is_about(entry, query.node, query.step))
+        found = list(islice(wanted, query.limit + 1))
+        page = found[: query.limit]
+        events = [listed_entry(started, entry) for entry in page]
+        return HistoryPage(events, page[-1].seq if len(found) > len(page) else None)
+
+    return await aside(runtime.services.settings.db, "read", read)

@@ -1,0 +1,87 @@
+"""Prometheus metrics. Gauges describe the whole database, and the rest this process."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from aiohttp import hdrs, web
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.exposition import choose_encoder
+from prometheus_client.registry import Collector
+
+from ..audit.run import Run
+from ..engine import events as e
+from ..engine.data import Millis
+from ..engine.reasons import HoldReason
+from ..scheduler.runtime import Runtime
+from ..store.log_format import from_row
+
+LATENESS_BUCKETS_S = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5, 30, 300, 3600)
+
+
+class Metrics(Collector):
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
+        finished = Counter(
+            "stepfold_runs_finished", "Runs that ended here.", ["status"], registry=self._registry
+        )
+        endings = (status for status in get_args(e.Status) if status not in e.UNFINISHED)
+        self._finished = {status: finished.labels(status) for status in endings}
+        self._lateness = Histogram(
+            "stepfold_timer_lateness_seconds",
+            "How long after its time a Wait was woken here.",
+            buckets=LATENESS_BUCKETS_S,
+            registry=self._registry,
+        )
+        runtime.services.listeners.append(self._hear)
+
+    async def answer(self, request: web.Request) -> web.Response:
+        encode, content_type = choose_encoder(request.headers.get(hdrs.ACCEPT, ""))
+        return web.Response(body=encode(self._registry), headers={hdrs.CONTENT_TYPE: content_type})
+
+    def collect(self) -> Iterator[Metric]:
+        runtime, now = self._runtime, self._runtime.services.clock.now()
+        census, next_due = runtime.store.census(now), runtime.store.next_due()
+
+        runs = GaugeMetricFamily("stepfold_runs", "Runs in the database.", labels=["status"])
+        for status in get_args(e.Status):
+            runs.add_metric([status], census.statuses.get(status, 0))
+        held = GaugeMetricFamily("stepfold_runs_held", "Runs that are held.", labels=["reason"])
+        for reason in get_args(HoldReason):
+            held.add_metric([reason.__name__], census.held.get(reason.__name__, 0))
+        yield from (runs, held)
+
+        overdue_s = 0 if next_due is None else max(0, now - next_due) / 1000
+        for name, meaning, value in (
+            ("queue_depth", "Runs that are new or due, and that no process has.", census.due),
+            ("queue_oldest_seconds", "How long the first of those has been due.", overdue_s),
+            ("runs_driven", "Runs that this process has in memory.", len(runtime.drivers)),
+            (
+                "database_writable",
+                "0 while this process cannot write.",
+                runtime.services.writer.stalled is None,
+            ),
+        ):
+            yield GaugeMetricFamily(f"stepfold_{name}", meaning, value)
+
+    def _hear(self, run: Run, entries: list[e.Entry]) -> None:
+        wakings: list[e.Entry] = []
+        for entry in entries:
+            if isinstance(event := entry.event, e.RunForked):
+                wakings.clear()  # they were its origin's
+            elif isinstance(event, e.RunResumed) and event.by == "timer":
+                wakings.append(entry)
+        for waking in wakings:
+            self._lateness.observe((waking.at - _due_at(run, waking)) / 1000)
+        if entries and isinstance(last := entries[-1].event, e.RunFinished):
+            self._finished[last.status].inc()
+
+
+def _due_at(run: Run, waking: e.Entry) -> Millis:
+    """From the suspension, which is nearly always the event before."""
+    earlier = (next(run.store.events(run.id, seq)) for seq in reversed(range(waking.seq - 1)))
+    events = (from_row(row).event for row in earlier)
+    return next(each.until or waking.at for each in events if isinstance(each, e.RunSuspended))
