@@ -72,6 +72,7 @@ def prunable(store: Store, retention: Retention, now: Millis) -> Iterator[list[R
 
 def prune(store: Store, retention: Retention, now: Millis) -> Iterator[list[RunRow]]:
     """Yields the runs as they are deleted, in commits so small that a server hardly notices."""
+    store.reclaim()  # what an interrupted prune has left
     size = 1
     for rows in prunable(store, retention, now):
         while batch := rows[:size]:

@@ -111,6 +111,8 @@ async def run_history(runtime: Runtime, run: RunRow, query: HistoryQuery) -> His
 
     def read(store: Store) -> HistoryPage:
         started = Run(store, run.identity).replay(0)
+        if query.node is not None:
+            started.workflow.node_named(query.node)
         entries = map(from_row, store.events(started.id, query.after))
         wanted = (entry for entry in entries if is_about(entry, query.node, query.step))
         found = list(islice(wanted, query.limit + 1))

@@ -1,0 +1,44 @@
+"""`/metrics`, as Prometheus reads it."""
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from support import VirtualClock, chain, node
+from support.api import AUTHORIZED, Api
+
+WAITS = chain(node("Wait", "wait", 1.1, {"amount": 1, "unit": "days"}))
+
+
+def scrape(api):
+    text = api.request("GET", "/metrics", None, AUTHORIZED).text
+    return {
+        " ".join([sample.name.removeprefix("stepfold_"), *sample.labels.values()]): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
+
+
+def test_the_metrics_follow_runs_the_queue_and_late_timers(tmp_path):
+    clock = VirtualClock()
+    with Api(tmp_path / "test.db", clock=clock) as api:
+        late, _ = api.ran(WAITS), api.ran(WAITS)
+        assert {"runs waiting": 2, "runs error": 0, "queue_depth": 0}.items() <= scrape(api).items()
+
+        clock.ms += 86_400_000 + 3000
+        assert {"queue_depth": 2, "queue_oldest_seconds": 3}.items() <= scrape(api).items()
+
+        api("POST", f"/runs/{late}/resume")
+        api.runs()
+        api("POST", f"/runs/{late}/fork", {"step": 2})  # it copies the waking, and is not late
+        api.runs()
+        expected = {
+            "runs waiting": 1,
+            "runs success": 2,
+            "runs_finished_total success": 2,
+            "queue_depth": 1,
+            "timer_lateness_seconds_count": 1,
+            "timer_lateness_seconds_sum": 3,
+            "runs_driven": 0,
+            "database_writable": 1,
+        }
+        found = scrape(api)
+        assert {name: found[name] for name in expected} == expected

@@ -1,0 +1,124 @@
+"""What upkeep does to the bytes of a SQLite store."""
+
+import random
+import re
+import sqlite3
+import threading
+import time
+from contextlib import closing
+
+import pytest
+
+from stepfold.store import open_store
+from stepfold.store.interface import StoreError
+from stepfold.store.rows import Write
+from stepfold.store.sqlite import store as sqlite_store
+from stepfold.store.sqlite import upkeep
+from stepfold.store.sqlite.locks import Locks
+from support.rows import stored_run
+
+
+@pytest.fixture
+def store(tmp_path):
+    with closing(open_store(str(tmp_path / "test.db"), "create")) as opened:
+        yield opened
+
+
+def bytes_of(store):
+    return b"".join(path.read_bytes() for path in store.files() if path.is_file())
+
+
+def wal_size(store):
+    return store.path.with_name("test.db-wal").stat().st_size
+
+
+def test_scrubbing_leaves_no_trace_even_of_rows_that_had_moved_between_pages(store):
+    chance = random.Random(1)
+    names = [f"{n:05}" for n in range(1500)]
+    runs = [
+        stored_run(
+            name,
+            data=f"<{name}>".encode() * chance.choice([1, 5, 40, 130, 1200]),
+            key=f"{chance.random()}<{name}>",
+            salt=f"<{name}>".encode(),
+        )
+        for name in names
+    ]
+    store.write([Write(runs)], 5)
+    erased = chance.sample(names, 750)
+    store.write([Write(erasures=erased)], 5)
+    store.scrub()
+    found = {name.decode() for name in re.findall(rb"<(\d{5})>", bytes_of(store))}
+    assert found == set(names) - set(erased)
+
+
+def test_scrubbing_says_so_if_a_reader_keeps_old_pages_alive(store, monkeypatch):
+    monkeypatch.setattr(sqlite_store, "UPKEEP_PATIENCE_S", 0.05)
+    store.write([Write([stored_run("a")])], 5)
+    with closing(sqlite3.connect(store.path)) as reader:
+        reader.executescript("begin; select count(*) from runs")
+        store.write([Write(erasures=["a"])], 5)
+        with pytest.raises(StoreError, match="long reader"):
+            store.scrub()
+
+
+def test_reclaiming_shortens_the_files_while_another_connection_is_open(store):
+    names = [str(n) for n in range(60)]
+    store.write([Write([stored_run(name, data=b"x" * 100_000) for name in names])], 5)
+    with closing(open_store(str(store.path), "write")) as other:
+        other.write([Write(deletions=names[:-1])], 5)
+        other.reclaim()
+        assert len(bytes_of(store)) < 300_000
+    assert store.payload("59", "d") == b"x" * 100_000
+
+
+def test_the_write_ahead_log_stays_bounded_though_readers_always_overlap(store, monkeypatch):
+    """SQLite's own checkpoints never get a moment without a reader here."""
+    monkeypatch.setattr(upkeep, "WAL_STEP_BYTES", 1 << 20)
+    monkeypatch.setattr(upkeep, "WAL_PATIENCE_S", 30)  # so that a slow machine changes nothing
+    done, reading = threading.Event(), threading.Event()
+
+    def read_without_a_gap():
+        first, second = (sqlite3.connect(store.path, isolation_level=None) for _ in range(2))
+        with closing(first), closing(second):
+            while not done.is_set():
+                first.executescript("begin; select count(*) from runs")
+                second.rollback()
+                reading.set()
+                first, second = second, first
+                time.sleep(0.005)
+
+    reader = threading.Thread(target=read_without_a_gap)
+    reader.start()
+    reading.wait()
+    sizes = []
+    try:
+        for n in range(100):
+            store.write([Write([stored_run(str(n), data=b"x" * 100_000)])], 5)
+            sizes.append(wal_size(store))
+    finally:
+        done.set()
+        reader.join()
+    assert max(sizes) < 1_300_000
+
+
+def test_a_long_reader_is_waited_for_only_now_and_then(store, monkeypatch):
+    monkeypatch.setattr(upkeep, "WAL_STEP_BYTES", 1 << 20)
+    tries = []
+    monkeypatch.setattr(upkeep, "empty_wal", lambda *_: tries.append(1))
+    for n in range(30):
+        store.write([Write([stored_run(str(n), data=b"x" * 100_000)])], 5)
+    assert 1 <= len(tries) <= wal_size(store) >> 20
+
+
+def test_closing_waits_for_the_write_lock_before_its_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite_store, "CLOSE_PATIENCE_S", 30)
+    store = open_store(str(tmp_path / "test.db"), "create")
+    store.write([Write([stored_run("a")])], 5)
+    closer = threading.Thread(target=store.close)
+    with closing(Locks(store.path)) as locks, locks.writing(5):
+        closer.start()
+        closer.join(0.1)
+        assert wal_size(store) > 0
+    closer.join()
+    assert not store.path.with_name("test.db-wal").exists()
