@@ -85,13 +85,17 @@ def _required(required: int | tuple[int, ...]) -> str:
 
 
 def ahead_of_sibling(reason: r.DepthFirst) -> str:
+    why = why_ahead(reason)
+    return why and f", ahead of {reason.sibling}: it {why}"
+
+
+def why_ahead(reason: r.DepthFirst) -> str:
+    """Empty if the node has no sibling behind it."""
     if reason.position is None or reason.sibling_position is None:
         return ""
     (x, y), (other_x, other_y) = reason.position, reason.sibling_position
     if y != other_y:
-        why = f"it is higher on the canvas (y {y:g} against {other_y:g})"
-    elif x != other_x:
-        why = f"it is further left at the same height (x {x:g} against {other_x:g})"
-    else:
-        why = "it has the same position and is connected later"
-    return f", ahead of {reason.sibling}: {why}"
+        return f"is higher on the canvas (y {y:g} against {other_y:g})"
+    if x != other_x:
+        return f"is further left at the same height (x {x:g} against {other_x:g})"
+    return "has the same position and is connected later"

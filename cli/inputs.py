@@ -13,11 +13,11 @@ from ..nodes.workflow_file import WorkflowFile, read_workflows
 from .options import about
 
 
-def read_bytes(path: str) -> bytes:
+def read_bytes(path: str, limit: int = MAX_JSON_BYTES) -> bytes:
     """`-` is standard input. It reads just enough of an oversized file for it to be refused."""
     try:
         with click.open_file(path, "rb") as file:
-            return file.read(MAX_JSON_BYTES + 1)
+            return file.read(limit + 1)
     except OSError as error:
         raise Refusal(f"cannot read it: {error.strerror}") from None
 

@@ -36,11 +36,15 @@ def unread(db: str, run_name: str, step: int | None = None) -> Generator[Run]:
 
 @click.command()
 @run_argument
+@click.option("--graph", is_flag=True, help="Print a Mermaid flowchart with the path taken.")
 @common
-def show(run_name: str, db: str, as_json: bool) -> None:
+def show(run_name: str, graph: bool, db: str, as_json: bool) -> None:
     """Show a run's steps, and its output or error."""
     with unread(db, run_name) as run:
         run.replay()
+        if graph:
+            _print_graph(run, as_json)
+            return
         if as_json:
             print_json(execution(run))
             return
@@ -55,6 +59,16 @@ def show(run_name: str, db: str, as_json: bool) -> None:
             say(line, colour)
         if run.state.status == "success" and run.state.last_task:
             print_json(result_of(run, run.state.last_task))
+
+
+def _print_graph(run: Run, as_json: bool) -> None:
+    from ..audit.mermaid import mermaid
+
+    if as_json:
+        print_json({"mermaid": "\n".join(mermaid(run))})
+        return
+    for line in mermaid(run):
+        say(line)
 
 
 def _task_cells(run: Run, task: Task) -> list[str]:

@@ -72,6 +72,8 @@ def _change_workflow(state: RunState, event: e.WorkflowChanged) -> None:
 @_effect
 def _hold(state: RunState, event: e.RunHeld) -> None:
     state.held = event.reason
+    if isinstance(event.reason, reasons.Imported):
+        state.place = None  # it was a place in another store
 
 
 @_effect

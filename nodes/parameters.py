@@ -88,6 +88,10 @@ class Parameters(Generic[F]):
             if isinstance(field.default, str | int | float | Fields)
         }
 
+    @property
+    def is_fixed(self) -> bool:
+        return not self._templates
+
     def fixed(self) -> F:
         """For parameters that must be known before the run."""
         if self._templates:
@@ -96,6 +100,14 @@ class Parameters(Generic[F]):
             return _fill(self._plan, ())
         except NodeError as error:
             raise UnsupportedError(error.message) from None
+
+
+def fields_from(shape: type[F], value: Value) -> F:
+    """Converts data, in which text is never an expression."""
+    try:
+        return _fill(_EVALUATED.plan(shape, value, ""), ())
+    except UnsupportedError as error:
+        raise NodeError(str(error)) from None
 
 
 class _Pending:

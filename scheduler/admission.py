@@ -11,6 +11,7 @@ from ..engine import reasons
 from ..engine.outcomes import Admit, Hold, Release
 from ..store.interface import Store
 from ..store.rows import Change, Write
+from .children import ancestors
 from .live_run import Companion, LiveRun
 from .services import Services
 
@@ -32,8 +33,7 @@ def review(run: LiveRun) -> Hold | Release | Admit | None:
     if pause := services.deployments.paused.get(run.identity.workflow):
         return Hold(reasons.WorkflowPaused(pause.by))
     limit = run.workflow.max_concurrent_runs
-    # A child that its parent waits for is part of the parent's work, and could wait for ever.
-    if limit is None or state.place is not None or (state.parent and state.parent.is_waiting):
+    if limit is None or state.place is not None or _is_awaited_in_a_place(run):
         return Release("its workflow") if state.held else None
 
     free = _free_places(run.store, run.identity.workflow, limit)
@@ -67,6 +67,17 @@ def admissible(services: Services, limit: int) -> Iterator[str]:
             if isinstance(held, reasons.Queued):
                 free = _free_places(store, workflow, held.limit)
                 yield from store.held(QUEUED, workflow, min(len(free), limit))
+
+
+def _is_awaited_in_a_place(run: LiveRun) -> bool:
+    """If it queued while a caller kept a place, the two could wait for each other for ever."""
+    if not (run.state.parent and run.state.parent.is_waiting):
+        return False
+    return any(
+        place.value == caller.id.encode()
+        for caller in ancestors(run)
+        for place in run.store.records(_scope(caller.workflow)).values()
+    )
 
 
 def _free_places(store: Store, workflow: str, limit: int) -> list[int]:

@@ -1,7 +1,7 @@
 """What the end of a run sets off. It is written with the last event, so it happens exactly once."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -9,16 +9,19 @@ from ..audit.execution import run_error
 from ..audit.payloads import Payloads
 from ..engine.data import Source, Task
 from ..engine.errors import Refusal
+from ..engine.events import UNFINISHED
 from ..engine.outcomes import Cancel, ChildEnded
 from ..nodes.errors import Failure
 from ..nodes.expressions.lineage import Place, Traced, trace
 from ..nodes.host import ChildResult
 from ..nodes.items import Item
 from ..nodes.program import Program
-from ..nodes.triggers import ERROR_TRIGGER, SUB_WORKFLOW_TRIGGER
-from ..store.rows import Post, Write
+from ..nodes.triggers import ERROR_TRIGGER
+from ..nodes.triggers.called import ExecuteWorkflowTrigger
+from ..store.interface import Store
+from ..store.rows import Post, RunFilter, Write
 from .admission import give_up_place
-from .children import parent_link, plan_from
+from .children import ancestors, parent_link, plan_from
 from .live_run import Companion, LiveRun
 from .starting import NewRun
 
@@ -33,12 +36,23 @@ def aftermath(run: LiveRun) -> Iterator[Companion]:
         # One that was not waited for outlives a parent that fails, as in n8n.
         awaited = [child] if (child := state.current and state.current.child) else []
         cancel = msgspec.json.encode(Cancel(f"the end of run {run.id}"))
-        stopped = state.children if state.status == "canceled" else awaited
+        stopped = _under_way(run.store, state.children) if state.status == "canceled" else awaited
         yield Companion(Write(posts=[Post(child, cancel) for child in stopped]))
     if state.status == "error" and (handler := _error_run(run)):
         yield Companion(spawn=handler)
     if state.place is not None:
         yield give_up_place(run, state.place)
+
+
+def _under_way(store: Store, children: Iterable[str]) -> Iterator[str]:
+    """The children to tell of a cancel. One that has ended cannot pass it on, so its own are told."""
+    for child in children:
+        row = store.run(child)
+        if row is None or row.summary.status in UNFINISHED:  # it may be stored in this very commit
+            yield child
+        else:
+            started = (each.identity for each in store.runs(RunFilter(parent=child)))
+            yield from _under_way(store, (each.id for each in started if each.mode != "error"))
 
 
 def _result_for(run: LiveRun, parent: str) -> Iterator[Post]:
@@ -58,12 +72,11 @@ def _result_for(run: LiveRun, parent: str) -> Iterator[Post]:
 
 def _outputs(run: LiveRun) -> list[list[Item]]:
     """The last node's, each item paired with the trigger's item that it descends from."""
-    last, start = run.state.last_task, run.workflow.nodes[run.state.start.node]
+    last, start = run.state.last_task, run.state.start.node
     if last is None:
         return []
-    gives_all_runs = start.type == SUB_WORKFLOW_TRIGGER and (
-        start.version >= 1.2 or start.parameters.get("returnOutput") == "allRuns"
-    )
+    trigger = run.program.behaviour(start) if start in run.workflow.nodes else None
+    gives_all_runs = isinstance(trigger, ExecuteWorkflowTrigger) and trigger.returns_all_runs
     tasks: list[Task] = list(run.tasks(last.node)) if gives_all_runs else [last]
     outputs: list[list[Item]] = [[] for _ in range(max(len(task.outputs) for task in tasks))]
     traced: Traced = {}
@@ -71,7 +84,7 @@ def _outputs(run: LiveRun) -> list[list[Item]]:
         for index, batch in enumerate(task.outputs):
             source = Source(task.node, index, task.run_index)
             for position, item in enumerate(run.payloads.items(batch)):
-                origin = trace(run, Place(source, position), start.name, traced)
+                origin = trace(run, Place(source, position), start, traced)
                 paired = origin.position if isinstance(origin, Place) else None
                 outputs[index].append(Item(item.json, paired, item.binary))
     return outputs
@@ -88,7 +101,11 @@ def error_workflow_of(program: Program) -> str | None:
 
 def _error_run(run: LiveRun) -> NewRun | None:
     workflow, handler = run.workflow, error_workflow_of(run.program)
-    if handler is None or (handler == workflow.id and run.mode == "error"):
+    if handler is None:
+        return None
+    # An error workflow never starts itself, not even by way of others.
+    lineage = (run.identity, *ancestors(run))
+    if any(each.workflow == handler and each.mode == "error" for each in lineage):
         return None
     try:
         plan = plan_from(run, handler, [ERROR_TRIGGER])

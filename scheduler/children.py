@@ -1,6 +1,6 @@
 """Sub-workflows. A child is stored in the commit that logs its call, so it starts exactly once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -15,7 +15,9 @@ from ..nodes.host import Callee, ChildResult
 from ..nodes.items import Item
 from ..nodes.program import Program
 from ..nodes.triggers import MANUAL_TRIGGERS, SUB_WORKFLOW_TRIGGER
+from ..nodes.triggers.called import ExecuteWorkflowTrigger
 from ..nodes.workflow_file import read_workflow
+from ..store.rows import Identity
 from .calls import Calls
 from .forking import open_retry
 from .live_run import Companion, LiveRun
@@ -52,7 +54,9 @@ async def start_child(
     child = _retried_child(run, earlier, plan, parent) if earlier and is_same else None
     if child is None:
         child = NewRun(run.services, plan, "integrated", parent=parent)
-        given = [Item(each.json, None, each.binary) for each in items]
+        trigger = plan.program.behaviour(plan.start)
+        taken = trigger.accept(items) if isinstance(trigger, ExecuteWorkflowTrigger) else items
+        given = [Item(each.json, None, each.binary) for each in taken]
         child.begin(child.payloads.adopt(given, run.payloads), private_to=run.state.private_to)
 
     node = run.state.active.job.node
@@ -69,6 +73,14 @@ def parent_link(run: LiveRun, *, is_waiting: bool) -> Parent:
     if run.state.depth >= MAX_DEPTH:
         raise Refusal(f"runs may start one another at most {MAX_DEPTH} deep")
     return Parent(run.id, run.state.pops, run.state.depth + 1, is_waiting)
+
+
+def ancestors(run: LiveRun) -> Iterator[Identity]:
+    """The run that started it, the one that started that, and so on, as far as they are kept."""
+    identity = run.identity
+    while identity.parent and (row := run.store.run(identity.parent)):
+        identity = row.identity
+        yield identity
 
 
 def plan_from(run: LiveRun, workflow_id: str, trigger_types: Sequence[str]) -> Plan:
@@ -96,6 +108,9 @@ def _plan_for(run: LiveRun, callee: Callee) -> Plan:
             Program(workflow), _entrance(workflow, types), workflow.timezone or run.timezone
         )
     check_runnable(plan.program, plan.nodes, run.store, run.services.permissions)
+    # Unlike a trigger that is given its items by hand, this one has to choose among the fields.
+    if problems := plan.program.problems([plan.program.workflow.nodes[plan.start]], listening=True):
+        raise Refusal("; ".join(problems))
     return plan
 
 

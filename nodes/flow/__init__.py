@@ -2,6 +2,7 @@
 
 TYPES: dict[str, list[str]] = {
     "n8n-nodes-base.compareDatasets": ["compare_datasets:CompareDatasets"],
+    "n8n-nodes-base.executeWorkflow": ["execute_workflow:ExecuteWorkflow"],
     "n8n-nodes-base.filter": ["branch:Filter"],
     "n8n-nodes-base.if": ["branch:If"],
     "n8n-nodes-base.merge": ["merge_v1:MergeV1", "merge:Merge"],

@@ -1,23 +1,22 @@
-from datetime import datetime
-from typing import Literal
-from zoneinfo import ZoneInfo
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
-from ...engine.data import Millis
 from ...engine.workflow import Node
 from ..context import Context
-from ..errors import NodeError
-from ..items import Outputs
-from ..node_type import NodeType
+from ..items import Item, Outputs
+from ..node_type import Need, NodeType
 from ..parameters import Fields, Parameters
-from ..values import Value, to_text
+from ..triggers.trigger import Route
+from ..values import Value
+from ..web.listening import Listener, Request, Response, Taken
+from .deadlines import TimeLimit, Unit, duration_ms, moment
 
-Unit = Literal["seconds", "minutes", "hours", "days"]
-UNIT_MS: dict[Unit, int] = {
-    "seconds": 1000,
-    "minutes": 60_000,
-    "hours": 3_600_000,
-    "days": 86_400_000,
-}
+if TYPE_CHECKING:
+    from ..web.form_trigger import FormWait
+    from ..web.webhook import WebhookWait
+
+SHORT_MS = 65_000
+"""n8n applies Execute Once only to a shorter interval, and passes on every item after others."""
 
 
 class Kind(Fields, frozen=True):
@@ -33,32 +32,64 @@ class SpecificTime(Fields, frozen=True):
     date_time: Value = ""
 
 
-class Wait(NodeType):
-    """Suspends the run for an interval or until a time, then passes its items on."""
+class Wait(NodeType, Listener):
+    """Suspends the run for an interval, until a time, or until a webhook or a form comes.
+
+    It gives the request or the submission as its item. Otherwise, and when a time limit ends the
+    wait, it passes its items on.
+    """
 
     title = "Wait"
     versions = (1, 1.1)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        defaults = {"amount": 1, "unit": "hours"} if node.version == 1 else {}
-        self._kind = Parameters(Kind, node.parameters)
-        self._interval = Parameters(Interval, defaults | node.parameters)
-        self._time = Parameters(SpecificTime, node.parameters)
+        self._listener = _listener_of(node)
+        if self._listener:
+            self.allowed_origins = self._listener.allowed_origins
+            self._limit = TimeLimit(node)
+        else:
+            defaults = {"amount": 1, "unit": "hours"} if node.version == 1 else {}
+            self._kind = Parameters(Kind, node.parameters)
+            self._interval = Parameters(Interval, defaults | node.parameters)
+            self._time = Parameters(SpecificTime, node.parameters)
+
+    def needs(self) -> Iterable[Need]:
+        return self._listener.guard.needs() if self._listener else ()
+
+    def callback_routes(self) -> Sequence[Route]:
+        return self._listener.callback_routes() if self._listener else ()
+
+    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+        assert self._listener is not None
+        return await self._listener.take(context, request, details)
 
     async def run(self, context: Context) -> Outputs:
-        await context.host.wait(await self._due(context))
+        host = context.host
+        if self._listener:
+            due, details = await self._limit.due(context), await self._listener.details(context)
+            if (answer := await host.wait_for_callback(due, details)).items is not None:
+                return [[Item(each.json, binary=each.binary) for each in answer.items]]
+        elif (await self._kind.for_item(context)).resume == "specificTime":
+            await host.wait(await moment(context, (await self._time.for_item(context)).date_time))
+        else:
+            interval = await self._interval.for_item(context)
+            length_ms = duration_ms(interval.amount, interval.unit)
+            await host.wait(host.now() + length_ms)
+            if length_ms < SHORT_MS:
+                return [context.items]
         return [context.copy_of(context.fed[0])]
 
-    async def _due(self, context: Context) -> Millis:
-        if (await self._kind.for_item(context)).resume == "timeInterval":
-            interval = await self._interval.for_item(context)
-            if interval.amount < 0:
-                raise NodeError(f"Cannot wait for {interval.amount} {interval.unit}")
-            return context.host.now() + round(interval.amount * UNIT_MS[interval.unit])
-        given = (await self._time.for_item(context)).date_time
-        moment = datetime.fromisoformat(to_text(given))
-        return round(
-            moment.replace(tzinfo=moment.tzinfo or ZoneInfo(context.run.timezone)).timestamp()
-            * 1000
-        )
+
+def _listener_of(node: Node) -> "WebhookWait | FormWait | None":
+    match node.parameters.get("resume"):
+        case "webhook":
+            from ..web.webhook import WebhookWait
+
+            return WebhookWait(node)
+        case "form":
+            from ..web.form_trigger import FormWait
+
+            return FormWait(node)
+        case _:
+            return None

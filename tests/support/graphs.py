@@ -40,7 +40,9 @@ def random_workflow(random, extra=()):
     """
     graph = _Graph(random, extra)
     for _ in range(random.randint(2, 9)):
-        random.choice([graph.add_step] * 3 + [graph.add_if, graph.add_join, graph.add_loop])()
+        random.choice(
+            [graph.add_step] * 3 + [graph.add_join] * 2 + [graph.add_if, graph.add_loop]
+        )()
     if random.random() < 0.2:
         graph.add_failure()
     return workflow(graph.nodes, graph.links, order=random.choice(["v0", "v1", "v1"]))
@@ -89,6 +91,8 @@ class _Graph:
 
     def add_join(self):
         sources = [self.output() for _ in range(self.random.choice([2, 2, 3]))]
+        if self.random.random() < 0.3:  # nothing feeds it, so only v0 starts it
+            sources[self.random.randrange(len(sources))] = f"{self.add('source', node)}:0"
         self.outputs.append(f"{self.add('merge', lambda n: merge(n, len(sources)), *sources)}:0")
 
     def add_loop(self):

@@ -1,0 +1,179 @@
+"""One run as one file, to be read on another machine."""
+
+from hashlib import sha256
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct, structs
+
+from ..engine import events as e
+from ..engine import reasons
+from ..engine.data import Digest, Millis
+from ..engine.decide import decide
+from ..engine.errors import Refusal
+from ..engine.fold import fold
+from ..engine.outcomes import Hold
+from ..engine.state import RunState
+from ..store.interface import Store
+from ..store.log_format import decode_workflow, digest_of, from_row, to_row
+from ..store.rows import Append, Change, EventRow, Identity, Write, summary_of
+from .payloads import Payloads, redaction_mark
+from .redaction import without_tokens
+from .verify import Evidence, Verdict, examine, verify
+from .verify.decisions import LAST_MOMENT
+
+FORMAT = "stepfold run"
+VERSION = 1
+MAX_BYTES = 512 * 1024 * 1024
+WRITE_PATIENCE_S = 30
+
+IMPORTS = "imports"
+"""The scope of the records, by run id, that say that a run was made elsewhere."""
+
+_RunId = Annotated[str, Meta(pattern=r"\A[0-9a-z]{1,64}\Z")]
+_Moment = Annotated[int, Meta(ge=0, le=LAST_MOMENT)]
+
+
+class Contents(Struct, frozen=True, forbid_unknown_fields=True):
+    id: _RunId
+    salt: bytes
+    workflow: str
+    workflow_name: str
+    mode: str
+    started_at: _Moment
+    parent: str | None
+    origin: str | None
+    workflows: dict[str, str]
+    events: list[tuple[int, str, Millis, str, bytes]]
+    """Step, type, time, body and hash."""
+    texts: dict[Digest, str]
+    """The payloads that are UTF-8, so that what is about to be sent away can be searched."""
+    files: dict[Digest, bytes]
+
+
+class _Heading(Struct):
+    format: str
+    version: int
+
+
+class Archive(_Heading):
+    checksum: str
+    """Against accidents, for what the log's own hashes do not cover."""
+    run: Contents
+
+
+def sealed(contents: Contents) -> bytes:
+    return msgspec.json.encode(Archive(FORMAT, VERSION, _checksum(contents), contents)) + b"\n"
+
+
+def _checksum(contents: Contents) -> str:
+    return sha256(msgspec.json.encode(contents)).hexdigest()
+
+
+def export_run(store: Store, identity: Identity) -> tuple[bytes, Verdict]:
+    """The file, and what `verify` will say of the run once it is imported."""
+    rows = list(store.events(identity.id))
+    verdict = verify(store, identity.id)
+    if verdict is None or verdict.faults:
+        cause = verdict.faults[0] if verdict else "it has just been deleted"
+        raise Refusal(f"run {identity.id} cannot be exported: {cause}")
+
+    payloads = Payloads(store, identity).named_in(row.body.encode() for row in rows)
+    texts: dict[Digest, str] = {}
+    files: dict[Digest, bytes] = {}
+    for digest, data in _redacted(identity.salt, payloads).items():
+        try:
+            texts[digest] = data.decode()
+        except UnicodeDecodeError:
+            files[digest] = data
+
+    fixed = {name: value for name, value in structs.asdict(identity).items() if name != "key"}
+    contents = Contents(
+        **fixed,
+        workflows={name: (store.workflow(name) or b"").decode() for name in _versions(rows)},
+        events=[(row.step, row.type, row.at, row.body, row.hash) for row in rows],
+        texts=texts,
+        files=files,
+    )
+    data = sealed(contents)
+    return data, Arrival(data).verdict
+
+
+def _versions(rows: list[EventRow]) -> list[str]:
+    kinds = (e.RunStarted, e.WorkflowChanged)
+    names = [kind.__name__ for kind in kinds]
+    events = (from_row(row).event for row in rows if row.type in names)
+    return [event.workflow for event in events if isinstance(event, kinds)]
+
+
+def _redacted(salt: bytes, payloads: dict[Digest, bytes]) -> dict[Digest, bytes]:
+    redacted: dict[Digest, bytes] = {}
+    for digest, data in payloads.items():
+        redacted[digest] = masked = without_tokens(data)
+        if masked != data:
+            mark = redaction_mark(salt, digest, masked)
+            redacted[digest_of(salt, mark)] = mark
+    return redacted
+
+
+class Arrival:
+    """The run in an exported file. Making one verifies it, and refuses it unless all is well."""
+
+    def __init__(self, data: bytes) -> None:
+        contents = _unsealed(data)
+        fields = (name for name in Identity.__struct_fields__ if name != "key")
+        self.identity = Identity(**{name: getattr(contents, name) for name in fields})
+        self._rows = [EventRow(contents.id, n, *row) for n, row in enumerate(contents.events, 1)]
+        self._payloads = contents.files | {d: text.encode() for d, text in contents.texts.items()}
+        workflows = {name: text.encode() for name, text in contents.workflows.items()}
+
+        payloads = self._payloads
+        evidence = Evidence(self.identity, self._rows, payloads, payloads.get, workflows.get)
+        self.verdict, state = examine(evidence)
+        if self.verdict.faults or state is None:
+            raise Refusal(f"the run in it does not verify: {self.verdict.faults[0]}")
+        self._state: RunState = state
+        self._workflows = {name: workflows[name] for name in _versions(self._rows)}
+
+    def store_in(self, store: Store, now: Millis) -> bool:
+        """False if the store has all of it already. An unfinished run is stored as held."""
+        last, state = self._rows[-1], self._state
+        rows = list(self._rows)
+        workflow = decode_workflow(self._workflows[state.workflow])
+        for event in decide(workflow, state, Hold(reasons.Imported()), now):
+            fold(state, event, now)
+            rows.append(to_row(last.run, e.Entry(state.seq, state.step, now, event), last.hash))
+
+        append = Append(self.identity, "", 0, rows, summary_of(state), self._payloads, release=True)
+        mark = Change(IMPORTS, last.run, last.hash.hex().encode())
+        [conflict] = store.write([Write([append], self._workflows, [mark])], WRITE_PATIENCE_S)
+        if conflict and next(store.events(last.run, last.seq - 1), None) != last:
+            raise Refusal(
+                f"run {last.run} is here already, and its log lacks some of the file's events. "
+                "Import the file into another database, with --db"
+            )
+        return conflict is None
+
+
+def is_imported(store: Store, run_id: str) -> bool:
+    return store.record(IMPORTS, run_id) is not None
+
+
+def _unsealed(data: bytes) -> Contents:
+    if len(data) > MAX_BYTES:
+        raise Refusal(f"the run takes more than the limit of {MAX_BYTES >> 20} MB")
+    try:
+        heading = msgspec.json.decode(data, type=_Heading)
+        if heading.format != FORMAT:
+            raise Refusal("it is not an exported run")
+        if heading.version != VERSION:
+            raise Refusal(
+                f"it is in version {heading.version} of the format, and this stepfold reads "
+                f"version {VERSION}. Import it with the stepfold that exported it, or a later one"
+            )
+        archive = msgspec.json.decode(data, type=Archive)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Refusal(f"it is damaged, or not an exported run: {error}") from None
+    if archive.checksum != _checksum(archive.run):
+        raise Refusal("it is damaged: it does not match its checksum")
+    return archive.run

@@ -1,0 +1,90 @@
+"""A run's payloads: each must match its digest, and each that is named must be there."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from ...engine.data import Batch, Digest
+from ...engine.events import Entry
+from ...nodes.items import decode_items
+from ...store.log_format import digest_of
+from ..payloads import redaction_mark
+from ..phrases import counted
+from .evidence import Evidence, Fault, Verdict
+from .references import Named, Reference, files_in, named_by
+
+
+class DataCheck:
+    def __init__(self, evidence: Evidence, verdict: Verdict) -> None:
+        self._evidence = evidence
+        self._verdict = verdict
+        self._salt = evidence.identity.salt
+        self._seen: set[Reference | Batch] = set()
+        self._is_intact: dict[Digest, bool] = {}
+
+    def check(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            self._follow(named_by(entry.event), entry)
+        digests = self._evidence.digests
+        if self._salt:
+            for digest in digests:
+                if digest not in self._is_intact:
+                    self._read(digest, None)
+        elif digests:
+            self._fault(f"the run is erased, yet has {counted(len(digests), 'payload')}", None)
+
+    def _follow(self, named: Named, entry: Entry) -> None:
+        for each in named:
+            if each not in self._seen:
+                self._seen.add(each)
+                try:
+                    self._follow(self._open(each, entry), entry)
+                except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                    digest = each.payload if isinstance(each, Batch) else each.digest
+                    self._fault(f"payload {digest} does not have the form that it should", entry)
+
+    def _open(self, named: Reference | Batch, entry: Entry) -> Named:
+        if isinstance(named, Reference):
+            data = self._read(named.digest, entry) if named.digest is not None else None
+            return named.read(data) if data is not None and named.read else ()
+
+        if named.payload is None:
+            if named.count not in (0, 1):
+                self._fault(f"it counts {named.count:,} items, and names no payload", entry)
+        elif (data := self._read(named.payload, entry)) is not None:
+            items = decode_items(data)
+            if len(items) != named.count:
+                held = counted(len(items), "item")
+                self._fault(f"payload {named.payload} holds {held}, not {named.count:,}", entry)
+            return files_in(items)
+        return ()
+
+    def _read(self, digest: Digest, entry: Entry | None) -> bytes | None:
+        """None if it is erased, missing or changed."""
+        if not self._salt or self._is_intact.get(digest) is False:
+            return None
+        data = self._evidence.payload(digest)
+        if digest not in self._is_intact:
+            problem = self._problem(digest, data)
+            self._is_intact[digest] = problem is None
+            if problem:
+                self._fault(f"payload {digest} {problem}", entry)
+                return None
+        return data
+
+    def _problem(self, digest: Digest, data: object) -> str | None:
+        if data is None:
+            return "is missing"
+        if isinstance(data, bytes):
+            if digest_of(self._salt, data) == digest:
+                return None
+            mark = redaction_mark(self._salt, digest, data)
+            if self._evidence.payload(digest_of(self._salt, mark)) == mark:
+                self._verdict.redacted.append(digest)
+                return None
+        return "has been changed"
+
+    def _fault(self, text: str, entry: Entry | None) -> None:
+        self._verdict.faults.append(
+            Fault("payload", text, entry and entry.seq, entry and entry.step)
+        )

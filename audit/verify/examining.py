@@ -1,0 +1,40 @@
+"""Puts one run through every check that needs nothing but the run."""
+
+from collections.abc import Iterator
+
+from ...engine.events import Entry, RunForked
+from ...engine.state import RunState
+from .chain import read_chain
+from .data import DataCheck
+from .decisions import decide_again
+from .evidence import Evidence, Fault, Unsound, Verdict
+from .workflows import version_of
+
+
+def examine(evidence: Evidence) -> tuple[Verdict, RunState | None]:
+    """With the fold of the log, if that is sound."""
+    verdict = Verdict(evidence.identity.id, is_erased=not evidence.identity.salt)
+    entries = read_chain(evidence, verdict)
+    state = None
+    if entries and not verdict.faults:  # past a break in the chain, all else would follow from it
+        try:
+            state = decide_again(evidence, entries)
+            verdict.faults += _misnamed(evidence, entries, state)
+        except Unsound as unsound:
+            verdict.faults.append(unsound.fault)
+    DataCheck(evidence, verdict).check(entries)
+    return verdict, state
+
+
+def _misnamed(evidence: Evidence, entries: list[Entry], state: RunState) -> Iterator[Fault]:
+    workflow = version_of(evidence, state.start.workflow, entries[0])
+    origins = [each.event.origin for each in entries if isinstance(each.event, RunForked)]
+    logged = {
+        "workflow": workflow.id,
+        "workflow_name": workflow.name,
+        "parent": state.parent and state.parent.run,
+        "origin": origins[-1] if origins else None,
+    }
+    for field, real in logged.items():
+        if (cached := getattr(evidence.identity, field)) != real:
+            yield Fault("run list", f"the run list has {field} {cached!r}, and the log {real!r}")

@@ -1,0 +1,80 @@
+"""Reads back from a decision's events the outcome that the driver reported."""
+
+from collections.abc import Iterator
+
+from ...engine import events as e
+from ...engine import outcomes as o
+from ...engine import reasons as r
+from ...engine.data import NO_ITEMS
+from ...engine.state import RunState
+from ...engine.workflow import Workflow
+
+
+def outcome_behind(
+    first: e.Event, later: Iterator[e.Event], workflow: Workflow, state: RunState
+) -> o.Outcome:
+    match first:
+        case e.TaskRecorded(error=None):
+            return o.Returned(first.outputs, first.notes)
+        case e.TaskRecorded(error=str(error)):
+            return o.Threw(error, first.outputs, first.notes.console)
+        case e.NodeSkipped(reason=r.ReturnedNull()):
+            return o.Returned(None, first.notes)
+        case e.AttemptFailed(reason=r.ItemsFailed() as failed):
+            return o.Returned((), e.Notes(console=first.console), failed, first.error)
+        case e.AttemptFailed():
+            return o.Threw(first.error, (), first.console)
+        case e.NodeAsked():
+            return o.Ask(_questions(len(first.asked), later))
+        case e.RunSuspended():
+            return o.Suspend(first.until, first.awaits, first.details)
+        case e.RunResumed(by="operator"):
+            return o.Wake(state.step, first.items)
+        case e.RunResumed(by="child") if isinstance(call := next(later, None), e.CallFinished):
+            return o.ChildEnded(state.active.child or "", call.result, call.reply)
+        case e.CallbackAccepted():
+            return o.Deliver(first.callback)
+        case e.CallbackRefused():
+            return o.Deliver(_refusable(first, workflow, state))
+        case e.LinkRenewed():
+            return o.ReadLink()
+        case e.RunHeld():
+            return o.Hold(first.reason)
+        case e.RunReleased():
+            return o.Release(first.by)
+        case e.RunAdmitted():
+            return o.Admit(first.place)
+        case e.RunRecovered():
+            return o.Recover(first.owner, first.lost_owner)
+        case e.RunFinished(reason=r.Canceled(by)):
+            return o.Cancel(by)
+        case e.RunFinished(reason=r.KilledItsProcess(exit_code)):
+            return o.Condemn(exit_code)
+        case _:
+            return o.PROCEED
+
+
+def _questions(count: int, later: Iterator[e.Event]) -> tuple[o.Question, ...]:
+    """The asker goes on the stack first, and then the nodes that it asked for, from the last."""
+    questions = [
+        o.Question(event.node, event.reason.item, event.inputs[0].items)
+        for _, event in zip(range(count + 1), later, strict=False)
+        if isinstance(event, e.NodeEnqueued) and isinstance(event.reason, r.AskedFor)
+    ]
+    return tuple(reversed(questions))
+
+
+def _refusable(refused: e.CallbackRefused, workflow: Workflow, state: RunState) -> e.Callback:
+    """A refused callback is not logged. This one is refused for that reason if any would be."""
+    link, fingerprint, nodes = state.link.number, "", ()
+    match refused.reason:
+        case r.LinkRetired():
+            link -= 1
+        case r.AlreadyAccepted():
+            fingerprint = next(iter(state.link.accepted), "")
+        case r.TooManyKept():
+            waiting = state.suspended and state.suspended.awaits == "callback" and state.node
+            nodes = tuple(name for name in workflow.nodes if name != waiting)
+        case r.NoWaitAhead():
+            pass
+    return e.Callback(refused.callback, link, fingerprint, nodes, NO_ITEMS)

@@ -1,0 +1,118 @@
+"""Which payloads an event names, what each must hold, and which payloads those name in turn."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from ...engine import events as e
+from ...engine.data import Batch, Digest
+from ...nodes.errors import Failure
+from ...nodes.host import ChildResult
+from ...nodes.http.messages import FileBody, MultipartBody, Reply, Request
+from ...nodes.items import File, Item
+
+
+class Reference(NamedTuple):
+    digest: Digest | None
+    read: "Callable[[bytes], Iterable[Reference | Batch]] | None" = None
+    """Gives what the payload names, and raises `msgspec.DecodeError` if it has the wrong form."""
+
+
+Named = Iterable[Reference | Batch]
+
+
+def named_by(event: e.Event) -> Named:
+    """An event that only passes items on, from a task or a callback, names nothing new."""
+    match event:
+        case e.TaskRecorded():
+            return [*event.outputs, *_in_notes(event.notes), Reference(event.error, _failure)]
+        case e.NodeEnqueued():
+            return [fed.items for fed in event.inputs if fed.source is None]
+        case e.NodeSkipped():
+            return _in_notes(event.notes)
+        case e.AttemptFailed():
+            return [Reference(event.error, _failure), Reference(event.console, _console)]
+        case e.CallStarted():
+            return [Reference(event.request, _call)]
+        case e.CallFinished():
+            return [Reference(event.reply, _failure if event.result == "no reply" else _call)]
+        case e.Replied():
+            return [Reference(event.reply, _call)]
+        case e.RunSuspended():
+            return [Reference(event.details)]
+        case e.RunResumed(items=Batch() as items) | e.CallbackAccepted(e.Callback(items=items)):
+            return [items]
+        case e.RunForked():
+            return event.pinned.values()
+        case e.RunStarted():
+            return [*event.pinned.values(), Reference(event.key), *_in_reuse(event.reuse)]
+        case _:
+            return ()
+
+
+def files_in(items: Iterable[Item]) -> Iterator[Reference]:
+    return (Reference(file.payload) for item in items for file in (item.binary or {}).values())
+
+
+def _in_notes(notes: e.Notes) -> Named:
+    if notes == e.NO_NOTES:
+        return ()
+    return [
+        Reference(notes.memory, _memory),
+        Reference(notes.labels, _labels),
+        Reference(notes.console, _console),
+    ]
+
+
+def _in_reuse(reuse: e.Reuse | None) -> Named:
+    for tasks in reuse.tasks.values() if reuse else ():
+        for task in tasks:
+            yield from (*task.outputs, *_in_notes(task.notes))
+
+
+def _of_form(form: Any) -> Callable[[bytes], Named]:
+    decode = msgspec.json.Decoder(form).decode
+
+    def read(data: bytes) -> Named:
+        decode(data)
+        return ()
+
+    return read
+
+
+_failure = _of_form(Failure)
+_console = _of_form(list[str])
+_labels = _of_form(dict[str, str])
+_memory = _of_form(dict[str, Any])
+
+
+class _ChildRequest(Struct):
+    callee: msgspec.Raw
+    items: Batch
+
+
+def _call(data: bytes) -> Named:
+    """Each kind of call has forms of its own. These are the ones that name other payloads."""
+    for form in (Reply, Request, ChildResult, _ChildRequest):
+        with suppress(msgspec.ValidationError):
+            return _in_message(msgspec.json.decode(data, type=form))
+    return ()
+
+
+def _in_message(message: Reply | Request | ChildResult | _ChildRequest) -> Named:
+    match message:
+        case Reply():
+            return [Reference(message.body)]
+        case Request(body=FileBody(file)):
+            return [Reference(file.payload)]
+        case Request(body=MultipartBody(parts)):
+            return [Reference(part.payload) for _, part in parts if isinstance(part, File)]
+        case Request():
+            return ()
+        case ChildResult():
+            return files_in(item for items in message.outputs for item in items)
+        case _ChildRequest():
+            return [message.items]

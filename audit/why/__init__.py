@@ -1,0 +1,106 @@
+"""Why a node ran when it did, or did not run. It reads the log, and runs nothing."""
+
+from collections.abc import Iterator
+
+from ...engine.errors import Refusal
+from ...engine.workflow import NodeName
+from ..run import Run
+from ..story import Story, Visit
+from .answer import Explanation, Sentence, Verdict, steps_named, stop, times
+from .items import trace_item
+from .repeats import rounds_missed, why_several
+from .turn import causes_of, headline
+from .unrun import is_pending, standing, still_pending, why_not
+
+__all__ = ["Explanation", "Sentence", "explain", "why"]
+
+
+def why(
+    run: Run,
+    node: NodeName,
+    step: int | None = None,
+    item: int | None = None,
+    output: int | None = None,
+) -> Explanation:
+    """`run` has not been folded yet.
+
+    With `step`, it tells of the node's run at that step, or else of the node as things stood then.
+    With `item`, it follows that item of the node's last run back to the trigger.
+    """
+    row = run.store.run(run.id)
+    is_at_end = step is None or (row is not None and step >= row.summary.step)
+    story = Story(run, None if is_at_end else step)
+    return explain(story, node, step, item, output)
+
+
+def explain(
+    story: Story,
+    node: NodeName,
+    step: int | None = None,
+    item: int | None = None,
+    output: int | None = None,
+) -> Explanation:
+    """For many questions about one story, which must end at `step` if that is given."""
+    visits = story.visits[node]
+    if not visits:
+        story.workflow.node_named(node)
+    elif step and story.steps[-1].name == node:
+        visits = story.steps[-1:]
+
+    if item is None:
+        sentences = list(
+            {each.text: each for each in _sentences(story, node, visits, step)}.values()
+        )
+    elif visits:
+        sentences = trace_item(story, visits[-1], item, output)
+    else:
+        raise Refusal(f"node {node!r} has not run, so it has no items. Ask without --item")
+    return Explanation(story.run.id, node, step, _verdict(story, visits), sentences)
+
+
+def _verdict(story: Story, visits: list[Visit]) -> Verdict:
+    if not visits:
+        return "did not run" if story.state.finished else "not yet"
+    last = visits[-1]
+    if last.task:
+        return "failed" if last.task.error else "ran"
+    if last.skipped:
+        return "ran" if any(visit.task for visit in visits) else "skipped"
+    return "under way"
+
+
+def _sentences(
+    story: Story, node: NodeName, visits: list[Visit], step: int | None
+) -> Iterator[Sentence]:
+    if not visits:
+        so_far = "has not run" if step is None else f"had not run by step {step}"
+        yield Sentence(f"{node} {'did not run' if story.state.finished else so_far}.", node)
+        yield from why_not(story, node)
+        return
+
+    last = visits[-1]
+    if len(visits) == 1:
+        yield headline(story, last)
+        yield from causes_of(story, last)
+    else:
+        yield from _several(story, node, visits)
+    if last.task is None and last.skipped is None:
+        yield from standing(story, is_step_told=last is story.current)
+    if not (step and story.steps[-1] is last):
+        yield from rounds_missed(story, node)
+        if is_pending(story, node):
+            yield from still_pending(story, node)
+
+
+def _several(story: Story, node: NodeName, visits: list[Visit]) -> Iterator[Sentence]:
+    last = visits[-1]
+    skipped = [visit.step for visit in visits if visit.skipped]
+    verb = "came up" if skipped else "ran"
+    steps = steps_named([visit.step for visit in visits])
+    yield Sentence(stop(f"{node} {verb} {times(len(visits))}, at {steps}"), node, last.last_step)
+    yield from why_several(story, node)
+
+    odd = (each for each in reversed(visits) if not each.task or each.task.error or each.released)
+    if visit := next(odd, None):
+        yield headline(story, visit)
+        yield from causes_of(story, visit)

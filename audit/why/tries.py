@@ -1,0 +1,106 @@
+"""What became of a node's tries, calls and waits: above all, why it was retried or was not."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+from ...engine import events as e
+from ...engine import reasons as r
+from ..phrases import counted, listed
+from ..story import Story, Visit
+from .answer import some_of, stop, times
+from .outputs import message
+
+Kind = TypeVar("Kind", bound=e.BaseEvent)
+
+_WAKERS: dict[e.Waker, str] = {
+    "timer": "its time came",
+    "operator": "the operator ended the wait",
+    "callback": "a callback came",
+    "child": "its sub-workflow ended",
+}
+
+
+def course_of(story: Story, visit: Visit) -> Iterator[str]:
+    yield from _interruptions(visit)
+    yield from _waits(visit)
+    if visit.handling == "run":
+        yield from _tries(story, visit)
+    if visit.task and visit.task.error and not visit.stopped_run:
+        yield "Its On Error setting lets the run go on, so it passed its input on unchanged."
+
+
+def _all(visit: Visit, kind: type[Kind]) -> list[Kind]:
+    return [event for event in visit.events if isinstance(event, kind)]
+
+
+def _interruptions(visit: Visit) -> Iterator[str]:
+    for forked in _all(visit, e.RunForked)[-1:]:
+        again = counted(len(forked.repeat), "failed call")
+        calls = f", with only its {again} made again" if forked.repeat else ""
+        yield f"Run {forked.origin} had come this far, and {forked.by} took it up from here{calls}."
+    if deaths := sum(each.lost_owner is not None for each in _all(visit, e.RunRecovered)):
+        doubtful = sum(each.again == "in doubt" for each in _all(visit, e.CallStarted))
+        calls = f", and sent again {counted(doubtful, 'call')} that had been in flight"
+        yield (
+            f"Its process died or froze {times(deaths)} meanwhile. "
+            f"Another went on from the log{calls if doubtful else ''}."
+        )
+
+
+def _waits(visit: Visit) -> Iterator[str]:
+    if asked := [name for each in _all(visit, e.NodeAsked) for name in each.asked]:
+        yield f"It asked for {some_of(asked)}."
+    if children := [each.child for each in _all(visit, e.CallStarted) if each.child]:
+        yield f"It started a sub-workflow, as run{'s' * (len(children) > 1)} {some_of(children)}."
+    wakers = dict.fromkeys(_WAKERS[each.by] for each in _all(visit, e.RunResumed))
+    if wakers and not children:
+        yield f"It waited until {listed(list(wakers))}."
+
+
+def _tries(story: Story, visit: Visit) -> Iterator[str]:
+    forks = [i for i, each in enumerate(visit.events) if isinstance(each, e.RunForked)]
+    since_fork = visit.events[forks[-1] :] if forks else visit.events
+    failures = [each for each in since_fork if isinstance(each, e.AttemptFailed)]
+    retry, task = visit.node.retry, visit.task
+    if failures:
+        yield from _retried(story, visit, failures)
+        return
+
+    results = {(each.item, each.ordinal): each.result for each in _all(visit, e.CallFinished)}
+    failed = sum(result != "succeeded" for result in results.values())
+    if task is None:
+        return
+    if failed and not task.error:
+        yield f"{failed:,} of its {counted(len(results), 'call')} failed, without stopping it."
+    if retry is None and (task.error or failed):
+        yield "It was not tried again, because Retry On Fail is off."
+    elif retry and retry.tries <= 1 and (task.error or failed):
+        yield "It was not tried again, because Max. Tries is 1."
+    elif retry:
+        yield "Retry On Fail is on, but it neither threw an error nor returned one."
+
+
+def _retried(story: Story, visit: Visit, failures: list[e.AttemptFailed]) -> Iterator[str]:
+    last, count = failures[-1], len(failures)
+    allowed = last.tries - failures[0].attempt + 1
+    if visit.task and visit.task.error:
+        yield f"It was tried {times(count + 1)}, which is all that Retry On Fail allows."
+    else:
+        how = "failed"
+        if isinstance(last.reason, r.ItemsFailed):
+            how = f"returned {counted(last.reason.count, 'failed item')}"
+        yield stop(f"Try {count} {how}: {message(story, last.error)}")
+        if visit.task is None and visit.skipped is None:
+            yield f"Retry On Fail allows {allowed} tries."
+        elif count + 1 < allowed:
+            yield f"Retry On Fail is on, so it was tried again, and try {count + 1} succeeded."
+        else:
+            yield f"Its result is that of try {allowed}, the last that Retry On Fail allows."
+
+    calls = {(each.item, each.ordinal) for each in _all(visit, e.CallStarted)}
+    repeated = {call for failure in failures for call in failure.repeat}
+    if repeated and (kept := len(calls - repeated)):
+        yield (
+            f"Only the {counted(len(repeated), 'call')} that failed had to be made again; "
+            f"the other {kept:,} had {'its' if kept == 1 else 'their'} result in the log."
+        )

@@ -1,0 +1,104 @@
+"""A node that has not been taken from the stack, or has more to come."""
+
+from collections.abc import Iterator
+
+from ...engine import reasons as r
+from ...engine.workflow import NodeName
+from ...nodes.triggers import is_trigger
+from ..reasons import why_finished, why_held_back
+from ..story import Story
+from .absence import Absence, Gap
+from .answer import Sentence, some_of, steps_named, stop
+from .outputs import did, kind, message
+from .turn import given, order
+
+
+def why_not(story: Story, name: NodeName) -> Iterator[Sentence]:
+    workflow, start = story.workflow, story.state.start
+    node = workflow.nodes[name]
+    hosts = [each for each in workflow.connections if each.source == name and each.kind != "main"]
+    if is_pending(story, name):
+        yield from still_pending(story, name)
+    elif kind(node) == "stickyNote":
+        yield Sentence("It is a note on the canvas.", name)
+    elif hosts:
+        for host in hosts:
+            yield _unasked(story, host.target, host.kind)
+    elif is_trigger(node) and not workflow.parents(name):
+        yield Sentence(f"It is a trigger, and this run began at {start.node}.", start.node)
+    elif not workflow.parents(name):
+        yield Sentence("Nothing is connected to its input.", name)
+    elif start.until not in (None, name) and name not in workflow.ancestors(start.until):
+        text = f"The run was to stop at {start.until}, and takes only the nodes that lead there."
+        yield Sentence(text, start.until)
+    else:
+        absence = Absence(story, name)
+        if drops := story.dropped[name]:
+            phrase, gaps = absence.dropped(name, drops[-1])
+            yield Sentence(f"It {phrase}.", name)
+        else:
+            gaps = [
+                Gap(name, index) for index, feeds in enumerate(workflow.incoming[name]) if feeds
+            ]
+        yield from _with_standing(story, absence, gaps)
+
+
+def is_pending(story: Story, name: NodeName) -> bool:
+    stacked = (visit.name for visit in story.stack if not visit.step)
+    return name in story.state.waiting or name in stacked
+
+
+def still_pending(story: Story, name: NodeName) -> Iterator[Sentence]:
+    subject = "Another run of it" if story.visits[name] else "It"
+    stack = list(story.stack)
+    if visit := next((each for each in stack if each.name == name and not each.step), None):
+        ahead = [each.name for each in stack[: stack.index(visit)]]
+        place = f"on the stack, behind {some_of(ahead)}" if ahead else "next on the stack"
+        verb = "was" if story.state.finished else "is"
+        text = f"{subject} {verb} {place}, with {given(story, visit)}."
+        yield Sentence(text, name, visit.fed_at or None)
+        if not story.visits[name]:
+            yield from order(story, visit)
+        yield from standing(story, is_step_told=story.state.node == name)
+    else:
+        absence = Absence(story, name)
+        phrase, gaps = absence.still_waiting(name)
+        yield Sentence(f"{subject} {phrase}.", name)
+        yield from _with_standing(story, absence, gaps)
+
+
+def _with_standing(story: Story, absence: Absence, gaps: list[Gap]) -> Iterator[Sentence]:
+    chain = absence.explain(gaps)
+    yield from chain
+    if absence.depends_on_run:
+        told = {(sentence.node, sentence.step) for sentence in chain if sentence.step}
+        yield from standing(story, is_step_told=(story.state.node, story.state.pops) in told)
+
+
+def standing(story: Story, *, is_step_told: bool = False) -> Iterator[Sentence]:
+    """Why the run has come no further."""
+    state, current = story.state, story.current
+    step = state.pops or None
+    if finished := state.finished:
+        cause = why_finished(finished.reason)
+        if isinstance(finished.reason, r.NodeFailed) and finished.error:
+            if is_step_told:
+                return
+            cause += f": {message(story, finished.error)}"
+        yield Sentence(
+            stop(f"The run ended at step {state.pops}, because {cause}"), state.node, step
+        )
+    elif state.held:
+        text = f"The run is held at step {state.pops}, because {why_held_back(state.held)}."
+        yield Sentence(text, state.node, step)
+    elif current and not is_step_told:
+        text = f"The run is at step {state.pops}, where {current.name} {did(story, current)}."
+        yield Sentence(text, current.name, step)
+
+
+def _unasked(story: Story, host: NodeName, port: str) -> Sentence:
+    role = f"It is attached to {host} ({port}), and takes a step only when that asks for one"
+    if not (visits := story.visits[host]):
+        return Sentence(f"{role}; {host} has not run.", host)
+    steps = steps_named([visit.step for visit in visits])
+    return Sentence(f"{role}; {host} did not at {steps}.", host, visits[-1].step)

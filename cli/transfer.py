@@ -1,0 +1,79 @@
+"""`export` and `import`."""
+
+import os
+import time
+from contextlib import closing
+
+import click
+
+from ..audit.archive import MAX_BYTES, Arrival, export_run
+from ..audit.phrases import counted
+from ..audit.run import find_run
+from ..engine.errors import Refusal
+from ..store import open_store
+from .inputs import read_bytes
+from .options import about, command_line, common, run_argument
+from .terminal import note, print_json, say
+
+
+@click.command()
+@run_argument
+@click.option(
+    "--output",
+    "-o",
+    "path",
+    metavar="FILE",
+    help="A new file, or - for standard output.  [default: RUN.stepfold.json]",
+)
+@common
+def export(run_name: str, path: str | None, db: str, as_json: bool) -> None:
+    """Write a run, with its workflow and its data, to one file.
+
+    The file holds no credential and no resume token, but it does hold every item.
+    """
+    with closing(open_store(db, "read")) as store:
+        data, verdict = export_run(store, find_run(store, run_name).identity)
+    path = path or f"{verdict.run}.stepfold.json"
+    if path == "-":
+        click.echo(data, nl=False)
+    else:
+        with about(path):
+            _write_new(path, data)
+        if as_json:
+            print_json({"file": path, "verdict": verdict})
+        else:
+            say(f"Run {verdict.run} is in {path}, with {counted(verdict.events, 'event')}.")
+    if verdict.redacted:
+        note(f"Resume tokens are masked in {counted(len(verdict.redacted), 'payload')}.")
+
+
+def _write_new(path: str, data: bytes) -> None:
+    try:
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+    except OSError as error:
+        raise Refusal(f"cannot write it: {error.strerror}") from None
+
+
+@click.command("import")
+@click.argument("path", metavar="FILE")
+@common
+def import_(path: str, db: str, as_json: bool) -> None:
+    """Verify an exported run, and add it to the database.
+
+    If it is unfinished, it is held: it does nothing until you release it.
+    """
+    with about(path):
+        arrival = Arrival(read_bytes(path, MAX_BYTES))
+    run_id = arrival.identity.id
+    with closing(open_store(db, "create")) as store, about(path):
+        is_new = arrival.store_in(store, time.time_ns() // 1_000_000)
+        row = store.run(run_id)
+    if as_json:
+        print_json({"id": run_id, "is_new": is_new, "verdict": arrival.verdict})
+    elif not is_new:
+        say(f"Run {run_id} is here already.")
+    else:
+        say(f"Run {run_id} of {arrival.identity.workflow_name} is verified and imported.")
+    if is_new and row and row.summary.held:
+        note(f"It is unfinished, and held. To let it go on: {command_line(db, 'release', run_id)}")

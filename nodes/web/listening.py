@@ -1,0 +1,97 @@
+"""All that the server knows of a node that takes requests: to start a run, or to end a wait."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Literal
+
+from msgspec import UNSET, Struct
+
+from ...engine.data import Batch, Digest, Millis
+from ...engine.workflow import NodeName
+from ..context import Context
+from ..host import Payloads
+from ..items import Item
+from ..triggers.trigger import Route
+from ..values import JsonObject
+
+
+class Request(Struct):
+    method: str
+    headers: dict[str, str]
+    """By their names in lower case."""
+    query: JsonObject
+    address: str
+    """The caller's."""
+    read: Callable[[int], Awaitable[bytes]]
+    """The body, refused if it has more than so many bytes. A caller is checked before it is read."""
+    url: str = ""
+    """The public address of the route."""
+    params: dict[str, str] = {}
+
+
+class Response(Struct, frozen=True, omit_defaults=True):
+    """What `Host.reply` records, too."""
+
+    body: Any = UNSET
+    """Text is sent as HTML, unless a header says otherwise, and any other value as JSON."""
+    status: int = 200
+    headers: dict[str, str] = {}
+    file: Digest | None = None
+    """A payload of the run, to send instead of the body."""
+
+
+class Rejection(Exception):
+    """The request is turned away, and leaves no trace."""
+
+    def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.headers = headers or {}
+
+
+class Progress(Struct, frozen=True):
+    """How far the run has come, when it is time to answer."""
+
+    payloads: Payloads
+    at: Millis = 0
+    node: NodeName | None = None
+    """The one that has replied, or else the last."""
+    has_failed: bool = False
+    reply: Response | None = None
+    """What a node has replied."""
+    last: Batch | None = None
+    """The first output of the last node."""
+
+
+Awaits = Literal["nothing", "end", "reply", "replies"]
+"""Beyond its being stored, the caller waits for: nothing; the run to end or wait for long; a
+node's reply, or else the end; each reply until the end, with their bodies sent as they come."""
+
+
+class Taken(Struct, frozen=True):
+    """A request that goes into the run."""
+
+    items: Sequence[Item]
+    awaits: Awaits
+    respond: Callable[[Progress], Response]
+    is_for_this_wait: bool = False
+    """It answers what one wait has shown, so it is never kept for a later one."""
+
+
+class Listener(ABC):
+    """A node type is one as well if it has `routes` as a trigger, or `callback_routes`."""
+
+    allowed_origins: Sequence[str] = ("*",)
+    """The sites whose pages may read its replies."""
+
+    def callback_routes(self) -> Sequence[Route]:
+        """As `/webhook-waiting/SUFFIX` or `/form-waiting/SUFFIX`, which leaves out the run."""
+        return ()
+
+    @abstractmethod
+    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+        """A `Response` is sent at once, and leaves the run as it is. Raises `Rejection`.
+
+        `details` are what the node has given to `Host.wait_for_callback`. They are None for a
+        trigger, and for a callback that comes before the node has begun to wait.
+        """

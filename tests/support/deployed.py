@@ -1,0 +1,89 @@
+"""Deploys workflows in this process, and works off their runs."""
+
+import json
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from stepfold.scheduler import deploying
+from stepfold.scheduler.candidates import Choices, Source
+from stepfold.scheduler.worker import Worker
+from stepfold.store import open_store
+from stepfold.store.rows import RunFilter
+
+from .running import Finished, VirtualClock, running
+from .workflows import chain, node
+
+DAY_MS = 86_400_000
+
+
+def ms(text, zone="UTC"):
+    return round(datetime.fromisoformat(text).replace(tzinfo=ZoneInfo(zone)).timestamp() * 1000)
+
+
+def schedule(*intervals, name="Clock", **parameters):
+    return node(name, "scheduleTrigger", 1.4, {"rule": {"interval": list(intervals)}} | parameters)
+
+
+def callee(workflow_id, *nodes, trigger=None, version=1.1, **keys):
+    """A sub-workflow. `trigger` holds the parameters of its trigger."""
+    parameters = {"inputSource": "passthrough"} if trigger is None else trigger
+    start = node("Called", "executeWorkflowTrigger", version, parameters)
+    return chain(*nodes, start=start, id=workflow_id, name=workflow_id, **keys)
+
+
+def call(workflow_id, name="Call", mode="once", wait=True, inputs=None, **settings):
+    parameters = {
+        "workflowId": {"__rl": True, "mode": "id", "value": workflow_id},
+        "mode": mode,
+        "options": {"waitForSubWorkflow": wait},
+        "workflowInputs": inputs or {"mappingMode": "defineBelow", "value": None},
+    }
+    return node(name, "executeWorkflow", 1.3, parameters, **settings)
+
+
+async def deploy(runtime, *documents, **choices):
+    sources = [Source(f"{n}.json", json.dumps(each).encode()) for n, each in enumerate(documents)]
+    return await deploying.deploy(runtime.services, sources, Choices(**choices))
+
+
+async def work_off(runtime):
+    """Does what a worker would, until no run can go on at this time."""
+    worker, commits = Worker(runtime), [None]
+    runtime.services.listeners.append(listener := lambda run, _: commits.append(run.id))
+    while commits:
+        commits.clear()
+        await worker.sweep()
+        await runtime.idle()
+    runtime.services.listeners.remove(listener)
+
+
+def runs_of(runtime, workflow=None):
+    """Oldest first."""
+    rows = runtime.store.runs(RunFilter(workflow=workflow))
+    return [Finished(runtime.store, row.identity.id) for row in reversed(rows)]
+
+
+async def after_every_commit(folder, begin):
+    """Has `begin` start some runs, and works them off. Then, for each commit since `begin`, yields
+    a runtime that has taken over from a process that died right after that commit."""
+    store, commits = open_store(str(folder / "whole.db"), "create"), []
+    write = store.write
+
+    def noting(writes, patience_s):
+        conflicts = write(writes, patience_s)
+        commits.append([w for w, conflict in zip(writes, conflicts, strict=True) if not conflict])
+        return conflicts
+
+    store.write = noting
+    async with running(folder / "whole.db", store=store) as runtime:
+        await begin(runtime)
+        first = len(commits)
+        await work_off(runtime)
+        now = runtime.services.clock.now()
+
+    for cut in range(first, len(commits) + 1):
+        async with running(folder / f"{cut}.db", VirtualClock(now)) as runtime:
+            made = runtime.store.write([each for commit in commits[:cut] for each in commit], 1)
+            assert not any(made)
+            await work_off(runtime)
+            yield runtime

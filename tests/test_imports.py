@@ -1,0 +1,59 @@
+"""The layers, each of which may import only those below it."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+MAY_IMPORT = {
+    "engine": set(),
+    "store": {"engine"},
+    "nodes": {"engine"},
+    "audit": {"engine", "store", "nodes"},
+    "scheduler": {"engine", "store", "nodes", "audit"},
+    "server": {"engine", "store", "nodes", "audit", "scheduler"},
+    "cli": {"engine", "store", "nodes", "audit", "scheduler", "server"},
+}
+PURE = {
+    "bisect",
+    "collections",
+    "dataclasses",
+    "difflib",
+    "enum",
+    "functools",
+    "msgspec",
+    "re",
+    "typing",
+}
+
+
+def imports_of(folder):
+    """Each import as the file it is in, and the full name of what it imports."""
+    for path in (ROOT / folder).rglob("*.py"):
+        package = ("stepfold", *path.relative_to(ROOT).parts[:-1])
+        for found in ast.walk(ast.parse(path.read_text())):
+            if isinstance(found, ast.Import):
+                yield from ((path, alias.name.split(".")) for alias in found.names)
+            elif isinstance(found, ast.ImportFrom):
+                base = package[: len(package) + 1 - found.level] if found.level else ()
+                module = found.module.split(".") if found.module else []
+                yield from ((path, [*base, *module, alias.name]) for alias in found.names)
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_a_layer_imports_only_those_below_it(folder):
+    ours = [(path, name[1]) for path, name in imports_of(folder) if name[0] == "stepfold"]
+    assert ours
+    assert [each for each in ours if each[1] not in {folder, *MAY_IMPORT[folder]}] == []
+
+
+def test_the_engine_imports_nothing_that_could_reach_outside():
+    assert {name[0] for _, name in imports_of("engine")} <= PURE | {"stepfold"}
+
+
+@pytest.mark.parametrize("folder", sorted(MAY_IMPORT.keys() - {"store"}))
+def test_only_the_store_knows_its_kinds(folder):
+    kinds = (["stepfold", "store", "sqlite"], ["stepfold", "store", "postgres"])
+    assert [path for path, name in imports_of(folder) if name[:3] in kinds] == []
