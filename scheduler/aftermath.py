@@ -45,7 +45,7 @@ def aftermath(run: LiveRun) -> Iterator[Companion]:
 
 
 def _under_way(store: Store, children: Iterable[str]) -> Iterator[str]:
-    """The children to tell of a cancel. One that has ended cannot pass it on, so its own are told."""
+    """The children to tell of a cancel. One that has ended cannot pass it on to its own."""
     for child in children:
         row = store.run(child)
         if row is None or row.summary.status in UNFINISHED:  # it may be stored in this very commit

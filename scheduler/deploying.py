@@ -102,7 +102,7 @@ def _prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write
 
         described = describe(services, each.program, records[each.id], cursors)
         needs = list(_needs(services, each, coming))
-        accepted.append(Accepted(*structs.astuple(described), each.source, needs))
+        accepted.append(Accepted(**structs.asdict(described), source=each.source, needs=needs))
     write.changes += deployments.changes(DEPLOYED, records)
     return write, accepted
 

@@ -23,7 +23,7 @@ PARAMETERS: dict[Source, str] = {
 
 
 async def find_callee(context: Context, index: int, source: Source, given: Value) -> Callee:
-    """`given` is the value of the source's parameter. Reading a file or a URL is a recorded call."""
+    """`given` is the source's parameter. Reading a file or a URL is a recorded call."""
     if source == "parameter" and is_object(given):
         return Callee(document=to_json(given))
     text = "" if is_nullish(given) else to_text(given).strip()

@@ -7,7 +7,6 @@ from typing import Generic
 from ...engine.data import Millis
 from ...engine.workflow import Node
 from ..context import Context
-from ..errors import UnsupportedError
 from ..items import Item
 from ..parameters import F, Parameters
 from .timetable import Timetable
@@ -22,11 +21,8 @@ class Scheduled(Trigger, Generic[F]):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._parameters = Parameters(self.shape, node.parameters)
-        try:
-            fixed = self._parameters.fixed()
-        except UnsupportedError:
-            return  # its expressions can be judged only once they have values
-        self.timetable_of(fixed)
+        if self._parameters.is_fixed:  # expressions can be judged only once they have values
+            self.timetable_of(self._parameters.fixed())
 
     async def timetable(self, context: Context) -> Timetable:
         """Raises `NodeError` or `UnsupportedError`."""

@@ -112,7 +112,9 @@ def test_a_limited_workflow_that_calls_itself_does_not_wait_for_itself(tmp_path)
 
     async def go():
         async with running(tmp_path / "db") as runtime:
-            await deploy(runtime, workflow(nodes, ["Start > Call"], id="job"), max_concurrent_runs=1)
+            await deploy(
+                runtime, workflow(nodes, ["Start > Call"], id="job"), max_concurrent_runs=1
+            )
             await start(runtime)
             await work_off(runtime)
             return [each.status for each in runs_of(runtime)]

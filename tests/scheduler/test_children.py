@@ -128,7 +128,11 @@ def test_cancel_reaches_children_and_grandchildren(tmp_path, parent_waits, child
             await work_off(runtime)
             return [statuses(runtime, each) for each in ("test", "child", "grandchild")]
 
-    assert complete(go()) == [["canceled"], ["canceled" if child_waits else "success"], ["canceled"]]
+    assert complete(go()) == [
+        ["canceled"],
+        ["canceled" if child_waits else "success"],
+        ["canceled"],
+    ]
 
 
 def test_a_canceled_child_fails_its_parent(tmp_path):

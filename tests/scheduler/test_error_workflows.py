@@ -43,7 +43,10 @@ def test_it_starts_once_whichever_commit_is_the_last(tmp_path):
             assert item["workflow"] == {"id": "job", "name": "Job"}
             execution = item["execution"]
             assert (execution["id"], execution["mode"]) == (failed.id, "cli")
-            assert (execution["error"]["message"], execution["lastNodeExecuted"]) == ("boom", "Fail")
+            assert (execution["error"]["message"], execution["lastNodeExecuted"]) == (
+                "boom",
+                "Fail",
+            )
             assert execution["url"].endswith(failed.id)
         return cuts
 

@@ -68,17 +68,15 @@ def test_a_tick_has_one_run_whichever_commit_is_the_last(tmp_path):
     async def begin(runtime):
         await deploy(runtime, job(), missed_ticks="all")
         runtime.services.clock.ms += 3 * MINUTE
-        runtime.in_background(Schedules(runtime).fire_due())
 
     async def go():
         cuts = 0
         async for runtime in after_every_commit(tmp_path, begin):
             cuts += 1
-            await after(0, runtime, Schedules(runtime))
             assert fired(runtime) == [(1, 0), (2, 0), (3, 0)]
         return cuts
 
-    assert complete(go()) > 1
+    assert complete(go()) >= 4
 
 
 @pytest.mark.parametrize(
@@ -195,7 +193,9 @@ def test_a_process_with_no_room_leaves_the_tick_for_later(scenario):
     assert scenario(steps, max_runs=0) == []
 
 
-def test_a_poll_saves_its_state_with_its_tick_and_need_not_start_a_run(scenario, monkeypatch, caplog):
+def test_a_poll_saves_its_state_with_its_tick_and_need_not_start_a_run(
+    scenario, monkeypatch, caplog
+):
     async def poll(self, context, due):
         count = (context.host.shared.get("polls") or 0) + 1
         context.host.shared.set("polls", count)

@@ -53,6 +53,7 @@ async def work_off(runtime):
     while commits:
         commits.clear()
         await worker.sweep()
+        await worker.schedules.fire_due()
         await runtime.idle()
     runtime.services.listeners.remove(listener)
 

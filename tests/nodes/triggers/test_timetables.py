@@ -76,7 +76,10 @@ def old_cron(**time):
         (old_cron(mode="everyMinute"), "12-30 10:08:00, 12-30 10:09:00"),
         (old_cron(mode="everyHour", minute=5), "12-30 11:05:00"),
         (old_cron(mode="everyWeek", weekday="0", hour=1), "01-05 01:00:00"),
-        (old_cron(mode="everyMonth", dayOfMonth=31), "12-31 14:00:00, 01-31 14:00:00, 03-31 14:00:00"),
+        (
+            old_cron(mode="everyMonth", dayOfMonth=31),
+            "12-31 14:00:00, 01-31 14:00:00, 03-31 14:00:00",
+        ),
         (old_cron(mode="everyX"), "12-30 12:00:00, 12-30 14:00:00"),
         (old_cron(mode="everyX", unit="minutes", value=20), "12-30 10:20:00"),
         (old_cron(mode="custom", cronExpression=" */20 * * * * * "), "12-30 10:07:40"),
@@ -111,7 +114,9 @@ def test_when_the_clocks_change(trigger, after, expected):
 
 
 @given(
-    st.sampled_from(["*/20 * * * *", "5,35 30 2 * * *", "0 0 * * *", "0 */2 * * *", "15 0-3 * * *"]),
+    st.sampled_from(
+        ["*/20 * * * *", "5,35 30 2 * * *", "0 0 * * *", "0 */2 * * *", "15 0-3 * * *"]
+    ),
     st.sampled_from(
         [
             ("Europe/Berlin", SPRING),
