@@ -15,6 +15,7 @@ from ..nodes.values import JsonObject
 from ..store.interface import Store, StoreError
 from ..store.log_format import decode_workflow, first_link, from_row
 from ..store.rows import EventRow, Identity, RunFilter, RunRow
+from ..store.snapshots import Snapshots
 from .payloads import Payloads
 
 
@@ -46,12 +47,22 @@ class Run:
         self.state = RunState()
         self.payloads = Payloads(store, identity)
         self.last_link = first_link(identity.id)
+        self.snapshots = Snapshots()
         self._workflows: dict[str, Workflow] = {}
 
     def replay(self, until_step: int | None = None) -> Self:
+        self.skip_ahead(until_step)
         for row in self._unseen(until_step):
             self._apply(row)
         return self
+
+    def skip_ahead(self, until_step: int | None = None) -> None:
+        """To the last snapshot up to that step, if nothing has been folded yet."""
+        if self.state.seq or not (rows := self.store.snapshots(self.id, until_step)):
+            return
+        event = next(self.store.events(self.id, rows[-1].seq - 1), None)
+        if event and event.hash == rows[-1].hash and (state := self.snapshots.restore(rows)):
+            self.state, self.last_link = state, event.hash
 
     def unfold(self, until_step: int | None = None) -> Iterator[Entry]:
         """Folds the stored events that it has not seen, and yields each once it is applied."""

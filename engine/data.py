@@ -40,7 +40,7 @@ ONE_EMPTY_ITEM = Batch(1)
 """What starts a trigger or a chased ancestor. It holds no user data, so it needs no payload."""
 
 
-class Task(Struct, frozen=True, gc=False):
+class Task(Struct, frozen=True, array_like=True, gc=False):
     """One finished run of a node."""
 
     node: NodeName

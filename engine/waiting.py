@@ -29,6 +29,9 @@ class Slots:
         self.lacking: list[list[int]] = [[] for _ in range(inputs)]
         """For each input, the slots that do not have it yet."""
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Slots) and vars(self) == vars(other)
+
     def park(self, number: int, index: int, fed: Input) -> None:
         if number not in self.by_number:
             self.by_number[number] = [None] * len(self.lacking)

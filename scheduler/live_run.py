@@ -15,7 +15,7 @@ from ..engine.workflow import NodeName, Workflow
 from ..nodes.program import Program
 from ..nodes.values import JsonObject
 from ..store.log_format import to_row
-from ..store.rows import Append, EventRow, Identity, Write, summary_of
+from ..store.rows import Append, EventRow, Identity, SnapshotRow, Write, summary_of
 from .links import resume_url
 from .services import Services
 from .writer import Fault
@@ -46,6 +46,7 @@ class LiveRun(Run):
         """By hash. A new run's may not be stored yet."""
         self._entries: list[Entry] = []
         self._rows: list[EventRow] = []
+        self._snapshots: list[SnapshotRow] = []
         self.read_letters: list[int] = []
         """Messages that have been acted on. They leave the inbox with the next commit."""
         self.companions: list[Companion] = []
@@ -75,6 +76,7 @@ class LiveRun(Run):
 
     async def catch_up(self) -> None:
         """Folds the stored log, and lets other runs go on meanwhile."""
+        self.skip_ahead()
         for entry in self.unfold():
             if entry.seq % EVENTS_PER_TURN == 0:
                 await asyncio.sleep(0)
@@ -99,6 +101,8 @@ class LiveRun(Run):
             self.last_link = row.hash
             self._entries.append(entry)
             self._rows.append(row)
+        if state.seq >= self.snapshots.due_seq:
+            self._snapshots.append(self.snapshots.take(state, self.last_link))
         if self._rows and self.is_driven and self.fault is None:
             self.services.writer.soon(self)
 
@@ -140,6 +144,7 @@ class LiveRun(Run):
             read_letters=list(self.read_letters),
             release=is_finished or self.leaving is not None,
             needs_empty_inbox=is_finished or self.leaving == "at rest",
+            snapshots=list(self._snapshots),
         )
         write = Write([append])
         self._companions_taken = len(self.companions)
@@ -166,6 +171,7 @@ class LiveRun(Run):
     def _saved(self, append: Append) -> None:
         saved = self._entries[: len(append.events)]
         del self._entries[: len(saved)], self._rows[: len(saved)]
+        del self._snapshots[: len(append.snapshots)]
         del self.read_letters[: len(append.read_letters)]
         for digest in append.payloads:
             self.payloads.unsaved.pop(digest, None)

@@ -1,12 +1,13 @@
 """Fires schedules, wakes runs whose timers are due, and recovers those whose owners are gone.
 
 Timers are rows in the store, written with their events. APScheduler is the alarm for the next
-one, and sweeps for what other processes have added or left behind.
+one. A sweep at short intervals finds what other processes have added or left behind.
 """
 
 import asyncio
 import logging
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC
 from typing import Any, Self
 
 from apscheduler.schedulers.asyncio import (  # pyright: ignore[reportMissingTypeStubs]
@@ -45,9 +46,6 @@ class Worker:
 
     async def __aenter__(self) -> Self:
         self._scheduler.start()
-        self._scheduler.add_job(
-            self._ring, "interval", seconds=SWEEP_INTERVAL_S, next_run_time=datetime.now(UTC)
-        )
         self._task = asyncio.create_task(self._work())
         return self
 
@@ -69,7 +67,6 @@ class Worker:
 
     async def _work(self) -> None:
         while True:
-            await self._wanted.wait()
             self._wanted.clear()
             try:
                 await self.sweep()
@@ -77,6 +74,10 @@ class Worker:
                 self._set_alarm()
             except StoreError as error:
                 logger.warning("%s", error)
+            # Not a job of APScheduler's: those pause for as long as the clock is set back.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(SWEEP_INTERVAL_S):
+                    await self._wanted.wait()
 
     def _fire_schedules(self) -> None:
         """In the background, since a trigger may have to ask a slow service before it ticks."""
@@ -87,7 +88,8 @@ class Worker:
     def _set_alarm(self) -> None:
         now = self._runtime.services.clock.now()
         timers = (self._runtime.store.next_due(), self.schedules.next_due())
-        if due := min((each for each in timers if each is not None and each > now), default=None):
+        due = min((each for each in timers if each is not None and each > now), default=None)
+        if due is not None and due - now <= SWEEP_INTERVAL_S * 1000:  # or the next sweep will do
             self._scheduler.add_job(
                 self._ring, "date", run_date=to_datetime(due), id="alarm", replace_existing=True
             )
@@ -104,7 +106,7 @@ class Worker:
             for owner in store.owners():
                 if owner != me and not store.holds_lease(owner, now):
                     runs += store.owned_by(owner, limit)
-            runs += runtime.dropped
+            runs += sorted(runtime.dropped)
             runs += store.due(now, limit)
             runs += admissible(runtime.services, limit)
         busy = (self._put_aside, self._trials.runs, runtime.drivers)

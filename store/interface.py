@@ -6,7 +6,7 @@ from typing import Protocol
 
 from ..engine.data import Digest, Millis
 from ..engine.errors import Refusal
-from .rows import Census, EventRow, Letter, Record, RunFilter, RunRow, Write
+from .rows import Census, EventRow, Letter, Record, RunFilter, RunRow, SnapshotRow, Write
 
 
 class Conflict(Exception):
@@ -36,6 +36,10 @@ class Store(Protocol):
         ...
 
     def events(self, run: str, after_seq: int = 0) -> Iterator[EventRow]: ...
+
+    def snapshots(self, run: str, until_step: int | None = None) -> list[SnapshotRow]:
+        """Oldest first."""
+        ...
 
     def payload(self, run: str, digest: Digest) -> bytes | None: ...
 

@@ -19,6 +19,14 @@ class EventRow(NamedTuple):
     hash: bytes
 
 
+class SnapshotRow(NamedTuple):
+    seq: int
+    step: int
+    hash: bytes
+    """That of the event after which it was taken."""
+    body: bytes
+
+
 class Summary(Struct, frozen=True):
     """A cache of a run's folded state, written with the events that it follows from."""
 
@@ -133,6 +141,7 @@ class Append(Struct):
     read_letters: list[int] = []
     release: bool = False
     needs_empty_inbox: bool = False
+    snapshots: list[SnapshotRow] = []
 
 
 class Change(Struct, frozen=True):

@@ -10,6 +10,7 @@ from ...store.rows import Identity, RunRow, Summary, summary_of
 from ..phrases import counted
 from .evidence import Evidence, Fault, Verdict
 from .examining import examine
+from .snapshots import stale_snapshots
 
 __all__ = ["Evidence", "Fault", "Verdict", "examine", "verify"]
 
@@ -48,6 +49,7 @@ def _verify(store: Store, row: RunRow) -> Verdict:
         verdict.faults.append(Fault("log", text, verdict.events + 1))
     elif state is not None:
         verdict.faults += _stale(listed, summary_of(state))
+        verdict.faults += stale_snapshots(store.snapshots(run), evidence.rows)
     return verdict
 
 

@@ -20,7 +20,7 @@ class Evidence(Struct, frozen=True):
 
 
 class Fault(Struct, frozen=True):
-    kind: Literal["log", "payload", "workflow", "decision", "run list"]
+    kind: Literal["log", "payload", "workflow", "decision", "run list", "snapshot"]
     text: str
     seq: int | None = None
     step: int | None = None

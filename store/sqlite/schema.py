@@ -29,6 +29,15 @@ create table payloads (
     primary key (run, digest)
 );
 
+create table snapshots (
+    run text not null,
+    seq integer not null,
+    step integer not null,
+    hash blob not null,
+    body blob not null,
+    primary key (run, seq)
+);
+
 create table workflows (hash text primary key, body blob not null);
 
 create table runs (

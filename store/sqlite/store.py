@@ -12,7 +12,18 @@ from ...engine.data import Digest, Millis
 from ...engine.events import Status
 from .. import Access
 from ..interface import Conflict, NoDatabase, StoreError
-from ..rows import Census, EventRow, Identity, Letter, Record, RunFilter, RunRow, Summary, Write
+from ..rows import (
+    Census,
+    EventRow,
+    Identity,
+    Letter,
+    Record,
+    RunFilter,
+    RunRow,
+    SnapshotRow,
+    Summary,
+    Write,
+)
 from . import upkeep, writing
 from .connecting import connect, is_set_up, set_up
 from .locks import Locks
@@ -82,6 +93,11 @@ class SqliteStore:
         while rows := self._rows(query, run, after_seq, EVENTS_PER_READ):
             yield from map(EventRow._make, rows)
             after_seq = rows[-1][1]
+
+    def snapshots(self, run: str, until_step: int | None = None) -> list[SnapshotRow]:
+        query = """select seq, step, hash, body from snapshots
+            where run = ? and step <= coalesce(?, step) order by seq"""
+        return [SnapshotRow(*row) for row in self._rows(query, run, until_step)]
 
     def payload(self, run: str, digest: Digest) -> bytes | None:
         return self._value("select body from payloads where run = ? and digest = ?", run, digest)

@@ -59,6 +59,7 @@ def apply(connection: Connection, write: Write) -> None:
     for run in write.deletions:
         _delete_data(connection, run)
         connection.execute("delete from events where run = ?", (run,))
+        connection.execute("delete from snapshots where run = ?", (run,))
         connection.execute("delete from runs where id = ?", (run,))
 
 
@@ -92,6 +93,9 @@ def _append(connection: Connection, append: Append) -> None:
         connection.execute(f"insert into runs values ({', '.join('?' * len(row))})", row)
     connection.executemany("insert into events values (?, ?, ?, ?, ?, ?, ?)", append.events)
     _add_payloads(connection, append.identity.id, append.payloads)
+    for snapshot in append.snapshots:
+        row = (append.identity.id, *snapshot)
+        connection.execute("insert into snapshots values (?, ?, ?, ?, ?)", row)
     for letter in append.read_letters:
         connection.execute("delete from inbox where id = ?", (letter,))
 
