@@ -21,6 +21,13 @@ _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 @setting("--host", default="127.0.0.1", help="The address to listen on.")
 @setting("--port", type=click.IntRange(0, 65535), default=5678, help="0 takes any free port.")
 @setting("--no-worker", is_flag=True, help="Only receive, and leave the runs to `worker`.")
+@setting(
+    "--proxy-hops",
+    type=click.IntRange(0),
+    metavar="N",
+    default=0,
+    help="Behind so many reverse proxies, take a caller's address from X-Forwarded-For.",
+)
 @token_option
 @service_options
 @with_pruning
@@ -31,6 +38,7 @@ def serve(
     host: str,
     port: int,
     no_worker: bool,
+    proxy_hops: int,
     token: str | None,
     pruning: Duty,
     max_runs: int,
@@ -44,7 +52,9 @@ def serve(
         if click.get_current_context().get_parameter_source("base_url") is ParameterSource.DEFAULT:
             settings = structs.replace(settings, base_url=url)
         role = "receiver" if no_worker else "shared"
-        settings = structs.replace(settings, max_runs=max_runs, role=role, token=token)
+        settings = structs.replace(
+            settings, max_runs=max_runs, role=role, token=token, proxy_hops=proxy_hops
+        )
         duties: list[Duty] = [partial(serving, listener=listener), pruning]
         if not no_worker:
             duties.append(Worker)
@@ -62,5 +72,5 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
-    host = _EVERY_ADDRESS.get(host, host)
+    host = _EVERY_ADDRESS.get(host) or str(host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -22,11 +22,12 @@ def refusal(
     link = state.link
     if callback.link != link.number:
         return reasons.LinkRetired()
-    if _waits_for(state, callback):
-        return None
-    if callback.fingerprint in link.accepted:
+    is_awaited = _waits_for(state, callback) is not None
+    if callback.fingerprint in link.accepted and (callback.is_keyed or not is_awaited):
         return reasons.AlreadyAccepted()
-    if nodes_ahead(workflow, state).isdisjoint(callback.nodes):
+    if is_awaited:
+        return None
+    if callback.step is not None or nodes_ahead(workflow, state).isdisjoint(callback.nodes):
         return reasons.NoWaitAhead()
     return reasons.TooManyKept(MAX_KEPT) if len(link.kept) >= MAX_KEPT else None
 
@@ -57,4 +58,4 @@ def nodes_ahead(workflow: Workflow, state: RunState) -> set[NodeName]:
 def _waits_for(state: RunState, callback: e.Callback) -> e.RunSuspended | None:
     suspended = state.suspended
     is_for_it = suspended and suspended.awaits == "callback" and suspended.node in callback.nodes
-    return suspended if is_for_it else None
+    return suspended if is_for_it and callback.step in (None, state.step) else None

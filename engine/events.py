@@ -85,6 +85,10 @@ class Callback(Struct, frozen=True):
     nodes: tuple[NodeName, ...]
     """The nodes that would take it."""
     items: Batch
+    step: int | None = None
+    """Set if it answers what the wait at that step has shown, and so is for no other."""
+    is_keyed: bool = False
+    """Its sender has named it, so a repeat is surely no second callback with the same words."""
 
 
 class BaseEvent(Struct, frozen=True, omit_defaults=True, tag_field="type"):

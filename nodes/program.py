@@ -89,8 +89,15 @@ class Program:
                 problems.append(f"node {node.name!r}: {error}")
         return problems
 
-    def needs(self, nodes: Collection[Node]) -> Iterator[tuple[Node, Need]]:
+    def needs(
+        self, nodes: Collection[Node], *, listening: bool = False
+    ) -> Iterator[tuple[Node, Need]]:
         for node in nodes:
-            own = () if self.problems([node]) else self.behaviour(node.name).needs()
-            for need in sorted({*own, *needs_of(node)}):
+            needs = set(needs_of(node))
+            if not self.problems([node]):
+                behaviour = self.behaviour(node.name)
+                needs.update(behaviour.needs())
+                if listening and isinstance(behaviour, Trigger):
+                    needs.update(behaviour.listening_needs())
+            for need in sorted(needs):
                 yield node, need

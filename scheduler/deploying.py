@@ -109,7 +109,8 @@ def _prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write
 
 def _needs(services: Services, candidate: Candidate, coming: dict[str, Candidate]) -> Iterator[str]:
     program = candidate.program
-    for lack in lacks(program, nodes_in_play(program), services.store, services.permissions):
+    nodes, is_active = nodes_in_play(program), program.workflow.active
+    for lack in lacks(program, nodes, services.store, services.permissions, listening=is_active):
         if not (lack.need.kind == "workflow" and lack.need.name in coming):
             yield str(lack)
     if (named := error_workflow_of(program)) is None:

@@ -3,8 +3,10 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Container
+from functools import cached_property
 from typing import Self
 
+from ..audit.payloads import Payloads
 from ..audit.run import Run
 from ..engine.events import UNFINISHED, Entry
 from ..store.interface import StoreError
@@ -56,7 +58,7 @@ class Follower:
                 await self._news.wait()
                 continue
             is_still = self._is_still()  # asked first, so that no last event is missed
-            self._read_log()
+            self.read_log()
             if self._unread:
                 continue
             if is_still:
@@ -71,9 +73,14 @@ class Follower:
             self._live = Run(self._services.store, self._identity).replay()
         return self._live
 
+    @cached_property
+    def payloads(self) -> Payloads:
+        """Those that are on disk."""
+        return Payloads(self._services.store, self._identity)
+
     def hear(self, run: LiveRun, entries: list[Entry]) -> None:
         if entries and entries[0].seq > self._seen + 1:
-            self._read_log()
+            self.read_log()
         fresh = [entry for entry in entries if entry.seq > self._seen]
         if fresh:
             self._unread += fresh
@@ -83,7 +90,8 @@ class Follower:
     def look_again(self) -> None:
         self._news.set()
 
-    def _read_log(self) -> None:
+    def read_log(self) -> None:
+        """Call it first, to hear of what was on disk before the follower was entered."""
         for row in self._services.store.events(self._identity.id, self._seen):
             self._unread.append(from_row(row))
             self._seen, self._live = row.seq, None

@@ -101,11 +101,16 @@ def check_runnable(
 
 
 def lacks(
-    program: Program, nodes: list[Node], store: Store | None, permissions: Permissions
+    program: Program,
+    nodes: list[Node],
+    store: Store | None,
+    permissions: Permissions,
+    *,
+    listening: bool = False,
 ) -> Iterator[Lack]:
     """`store` is None where there is no database yet."""
     known_variables = variables(store) if store else {}
-    for node, need in program.needs(nodes):
+    for node, need in program.needs(nodes, listening=listening):
         remedy = None
         match need.kind:
             case "credential":

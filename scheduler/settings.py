@@ -29,6 +29,8 @@ class Settings(Struct, frozen=True):
     role: Role = "shared"
     token: str | None = None
     """For the API. By default, one is derived from the key."""
+    proxy_hops: int = 0
+    """How many reverse proxies stand before `serve`, whose word on a caller's address counts."""
 
     @property
     def key_path(self) -> Path:

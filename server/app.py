@@ -8,12 +8,16 @@ from aiohttp import web
 
 from ..scheduler.runtime import Runtime
 from ..scheduler.token import api_token
+from . import callbacks, webhooks
 from .access import guarded, token_check
+from .answering import Callers
 from .api.app import make_api
 from .api.openapi import PREFIX
+from .exchange import handler_for
 from .metrics import Metrics
 
 BACKLOG = 1024
+MAX_HEADER_BYTES = 16 * 1024
 LAST_REPLIES_S = 1
 """How long a server that stops gives the replies that it is still sending."""
 
@@ -31,13 +35,37 @@ def make_app(runtime: Runtime) -> web.Application:
     check = token_check(api_token(runtime.services.settings))
     app.router.add_get("/metrics", guarded(check, Metrics(runtime).answer))
     app.add_subapp(PREFIX, make_api(runtime, check))
+    _add_workflows(app, runtime)
     return app
+
+
+def _add_workflows(app: web.Application, runtime: Runtime) -> None:
+    """The addresses that need no token: a node or a signature says who may call them."""
+    callers, proxy_hops = Callers(runtime), runtime.services.settings.proxy_hops
+    start = handler_for(webhooks.Webhooks(runtime, callers).answer, proxy_hops)
+    resume = handler_for(callbacks.Callbacks(runtime, callers).answer, proxy_hops)
+    for root in webhooks.ROOTS:
+        app.router.add_route("*", f"/{root}/{{path:.*}}", start)
+    for root in callbacks.ROOTS:
+        app.router.add_route("*", f"/{root}/{{run}}{{suffix:.*}}", resume)
+
+    async def begin(_: web.Application) -> None:
+        runtime.in_background(callers.forget_the_gone())
+
+    app.on_startup.append(begin)
+    app.on_shutdown.append(lambda _: callers.release_all())
 
 
 @asynccontextmanager
 async def serving(runtime: Runtime, listener: socket.socket) -> AsyncGenerator[None]:
     """Answers on that socket for as long as the block lasts."""
-    runner = web.AppRunner(make_app(runtime), access_log=None, shutdown_timeout=LAST_REPLIES_S)
+    runner = web.AppRunner(
+        make_app(runtime),
+        access_log=None,
+        shutdown_timeout=LAST_REPLIES_S,
+        max_line_size=MAX_HEADER_BYTES,
+        max_field_size=MAX_HEADER_BYTES,
+    )
     await runner.setup()
     try:
         await web.SockSite(runner, listener, backlog=BACKLOG).start()

@@ -68,8 +68,11 @@ class Wait(NodeType, Listener):
         host = context.host
         if self._listener:
             due, details = await self._limit.due(context), await self._listener.details(context)
-            if (answer := await host.wait_for_callback(due, details)).items is not None:
-                return [[Item(each.json, binary=each.binary) for each in answer.items]]
+            answer = await host.wait_for_callback(due, details)
+            if (items := answer.items) is not None:
+                if answer.by == "operator":
+                    items = self._listener.items_for(context, items)
+                return [[Item(each.json, binary=each.binary) for each in items]]
         elif (await self._kind.for_item(context)).resume == "specificTime":
             await host.wait(await moment(context, (await self._time.for_item(context)).date_time))
         else:

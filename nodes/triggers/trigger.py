@@ -1,13 +1,13 @@
 """Triggers. What starts a run gives the trigger its items, so its step only passes them on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from ...engine.workflow import Node, Ports
 from ..context import Context
 from ..items import Outputs
-from ..node_type import NodeType
+from ..node_type import Need, NodeType
 
 
 class Route(Struct, frozen=True):
@@ -28,6 +28,10 @@ class Trigger(NodeType):
         return Ports(inputs=0)
 
     def routes(self, workflow_id: str) -> Sequence[Route]:
+        return ()
+
+    def listening_needs(self) -> Iterable[Need]:
+        """What it needs to fire by itself, and not when it is given its items by hand."""
         return ()
 
     async def run(self, context: Context) -> Outputs:

@@ -1,8 +1,6 @@
 """Nodes that take HTTP requests and answer them."""
 
 TYPES: dict[str, list[str]] = {
-    "n8n-nodes-base.form": ["form:Form"],
-    "n8n-nodes-base.formTrigger": ["form_trigger:FormTrigger"],
     "n8n-nodes-base.respondToWebhook": ["respond:RespondToWebhook"],
     "n8n-nodes-base.webhook": ["webhook:Webhook"],
 }

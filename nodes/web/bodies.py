@@ -145,7 +145,12 @@ async def parts_of(request: Request) -> Parts:
 
 
 def _split(data: bytes, kind: ContentType) -> Parts:
-    from multipart import MultipartError, MultipartSegment, ParserLimitReached, PushMultipartParser
+    from multipart import (  # pyright: ignore[reportMissingTypeStubs]
+        MultipartError,
+        MultipartSegment,
+        ParserLimitReached,
+        PushMultipartParser,
+    )
 
     segments: list[tuple[MultipartSegment, bytearray]] = []
     try:
@@ -168,7 +173,7 @@ def _split(data: bytes, kind: ContentType) -> Parts:
                 raise Rejection(413, f"The form has more than {MAX_PARSED_BYTES >> 20} MB of text")
             parts.fields.setdefault(name, []).append(_text(bytes(content), kind))
         elif content or segment.filename != "":  # or else it is a file input left empty
-            mime_type = segment.header("Content-Type") or ""
+            mime_type = segment.content_type or ""
             upload = Upload(_last_part(segment.filename), mime_type, bytes(content))
             parts.files.setdefault(name, []).append(upload)
     return parts

@@ -71,7 +71,7 @@ class Guard:
             case "headerAuth":
                 header = credential.text("name").lower()
                 _check_header(request, header, credential.text("value"))
-            case "jwtAuth":
+            case _:
                 stored = context.host.credentials.get(context.node, tokens.CREDENTIAL)
                 facts["jwtPayload"] = _claims(request, stored)
         return {"headers": request.headers | {header: MASK}, **facts}

@@ -7,7 +7,7 @@ from ...engine.workflow import Node
 from ..context import Context
 from ..items import File, Item
 from ..parameters import Fields, Options, Parameters
-from ..values import Value, is_object
+from ..values import JsonObject, Value, is_object
 from . import bodies
 from .guard import Guard
 from .listening import Request
@@ -47,14 +47,7 @@ class Intake:
     async def item(self, context: Context, request: Request) -> Item:
         caller = await self.guard.admit(context, request)
         body, files = await self._contents(context, request)
-        json = {
-            "headers": caller["headers"],
-            "params": request.params,
-            "query": request.query,
-            "body": body,
-            "webhookUrl": request.url,
-            "executionMode": "production",
-        }
+        json = request_json(body, request.url) | {"params": request.params, "query": request.query}
         return Item(json | caller, binary=files or None)
 
     async def _contents(self, context: Context, request: Request) -> tuple[Value, dict[str, File]]:
@@ -76,6 +69,17 @@ class Intake:
         if kind.is_parsed or self._version == 1:
             return body, {}
         return body, await _whole(context, request, field)
+
+
+def request_json(body: Value, url: str) -> JsonObject:
+    return {
+        "headers": {},
+        "params": {},
+        "query": {},
+        "body": body,
+        "webhookUrl": url,
+        "executionMode": "production",
+    }
 
 
 def option(node: Node, name: str) -> Value:

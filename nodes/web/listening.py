@@ -88,6 +88,10 @@ class Listener(ABC):
         """As `/webhook-waiting/SUFFIX` or `/form-waiting/SUFFIX`, which leaves out the run."""
         return ()
 
+    def items_for(self, context: Context, data: Sequence[Item]) -> Sequence[Item]:
+        """What a callback with that data would give, when the operator stands in for one."""
+        return data
+
     @abstractmethod
     async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
         """A `Response` is sent at once, and leaves the run as it is. Raises `Rejection`.

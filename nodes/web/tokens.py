@@ -1,5 +1,7 @@
 """JSON Web Tokens, with the key of a node's `jwtAuth` credential."""
 
+from typing import Any
+
 from ..errors import NodeError
 from ..values import JsonObject, to_text
 from .listening import Rejection
@@ -24,16 +26,17 @@ def signed(payload: JsonObject, credential: JsonObject) -> str:
 def verified(token: str, credential: JsonObject) -> bytes:
     """The JSON of the token's claims."""
     import jwt
+    from jwt.utils import base64url_decode
 
     key, algorithm = _key(credential, "publicKey")
-    options: jwt.types.Options = {f"verify_{claim}": False for claim in _UNCHECKED_CLAIMS}  # pyright: ignore[reportAssignmentType]
+    options: Any = {f"verify_{claim}": False for claim in _UNCHECKED_CLAIMS}
     try:
         jwt.decode(token, key, [algorithm], options)
     except jwt.InvalidTokenError as error:
         raise Rejection(403, f"The token is not valid: {error}") from None
     except (jwt.PyJWTError, ValueError, TypeError):
         raise NodeError(f"The credential's key cannot check a token with {algorithm}") from None
-    return jwt.utils.base64url_decode(token.split(".")[1])
+    return base64url_decode(token.split(".")[1])
 
 
 def _key(credential: JsonObject, pem_field: str) -> tuple[str, str]:

@@ -15,7 +15,7 @@ from ..node_type import Need
 from ..parameters import Fields, Parameters
 from ..triggers.trigger import Route, Trigger
 from ..values import Value, is_array, is_object, is_truthy
-from .intake import Intake, option
+from .intake import Intake, option, request_json
 from .listening import Listener, Rejection, Request, Response, Taken
 from .paths import callback_route, fixed_text, method_of, trigger_path
 from .replying import AWAITS, Replying, ReplyParameters
@@ -107,6 +107,11 @@ class WebhookWait(Listener):
 
     def callback_routes(self) -> Sequence[Route]:
         return [self._route]
+
+    def items_for(self, context: Context, data: Sequence[Item]) -> Sequence[Item]:
+        body = data[0].json if len(data) == 1 else [each.json for each in data]
+        url = context.run.resume_url("webhook").partition("?")[0]
+        return [Item(request_json(body, url))]
 
     async def details(self, context: Context) -> Replying:
         return Replying.of(await self._reply.for_item(context))

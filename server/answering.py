@@ -1,0 +1,134 @@
+"""Keeps a caller waiting until the run has come far enough to answer.
+
+An answer is made from the log alone. So it is on disk before it is sent, any process can give it,
+and a repeated request gets the same one.
+"""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager, suppress
+
+import msgspec
+from aiohttp import web
+
+from ..audit.run import Run
+from ..engine import events as e
+from ..engine import reasons
+from ..nodes.web.listening import Awaits, Progress, Response, Taken
+from ..scheduler.driver import LINGER_MS
+from ..scheduler.following import Follower
+from ..scheduler.runtime import Runtime
+from ..store.interface import StoreError
+from ..store.rows import Write
+from .exchange import Exchange, body_of
+
+RUN_HEADER = "stepfold-run"
+ROLL_CALL_S = 1
+
+NOT_YET = Response({"message": "The request is stored. Its run cannot answer now"}, 202)
+
+
+class Callers:
+    """Those who wait. A handler is not canceled when its caller hangs up, since a caller that
+    sends a request and leaves at once still means it."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._waiting: dict[asyncio.Timeout, Exchange] = {}
+
+    @asynccontextmanager
+    async def waiting(self, exchange: Exchange) -> AsyncGenerator[None]:
+        """Leaves the block early if the caller has gone, or the server stops."""
+        with suppress(TimeoutError, ConnectionError):
+            async with asyncio.timeout(None) as patience:
+                self._waiting[patience] = exchange
+                try:
+                    yield
+                finally:
+                    self._waiting.pop(patience, None)
+
+    async def forget_the_gone(self) -> None:
+        while True:
+            await asyncio.sleep(ROLL_CALL_S)
+            self._release([key for key, each in self._waiting.items() if each.is_abandoned])
+
+    async def release_all(self) -> None:
+        """They will be told that their runs are stored, so a commit comes first."""
+        waiting = list(self._waiting)
+        with suppress(StoreError):
+            if waiting:
+                await self._runtime.services.writer.write(Write())
+            self._release(waiting)
+
+    async def answer(
+        self, exchange: Exchange, taken: Taken, follower: Follower
+    ) -> web.StreamResponse:
+        """The follower's next event is the first that may answer."""
+        stream = None
+        async with self.waiting(exchange):
+            if taken.awaits != "replies":
+                if progress := await _progress(follower, taken.awaits):
+                    return exchange.reply(taken.respond(progress), progress.payloads)
+            else:
+                stream = await exchange.stream(taken.respond(Progress(follower.payloads)))
+                while progress := await _progress(follower, taken.awaits):
+                    await stream.write(body_of(taken.respond(progress), progress.payloads))
+                    if progress.reply is None:
+                        break
+        return exchange.reply(NOT_YET) if stream is None else stream
+
+    def _release(self, chosen: list[asyncio.Timeout]) -> None:
+        for patience in chosen:
+            if self._waiting.pop(patience, None):
+                patience.reschedule(0)
+
+
+async def _progress(follower: Follower, awaits: Awaits) -> Progress | None:
+    """None if the run is held, for who knows how long."""
+    if awaits == "nothing":
+        return Progress(follower.payloads)
+
+    def is_answer(entry: e.Entry) -> bool:
+        match entry.event:
+            case e.RunFinished():
+                return True
+            case e.Replied():
+                return awaits != "end"
+            case e.RunSuspended(until=until, awaits=awaited):
+                is_long = until is not None and until - entry.at >= LINGER_MS
+                return is_long or awaited == "callback"
+            case e.RunHeld():
+                return _is_on_hold(follower.run)
+            case _:
+                return False
+
+    entry = await follower.next(is_answer)
+    if entry and isinstance(event := entry.event, e.Replied):
+        reply = msgspec.json.decode(follower.payloads.read(event.reply), type=Response)
+        return Progress(follower.payloads, entry.at, event.node, reply=reply)
+    if entry is None or isinstance(entry.event, e.RunHeld):
+        return None if _is_on_hold(follower.run) else _standing(follower.run)
+    return _standing(_as_of(follower.run, entry))
+
+
+def _is_on_hold(run: Run) -> bool:
+    """A run in its workflow's queue soon has its turn."""
+    return not isinstance(run.state.held, reasons.Queued | None)
+
+
+def _as_of(run: Run, entry: e.Entry) -> Run:
+    if run.state.seq != entry.seq:
+        run = Run(run.store, run.identity)
+        next(each for each in run.unfold() if each.seq == entry.seq)
+    return run
+
+
+def _standing(run: Run) -> Progress:
+    """A node that waits stands for its input."""
+    state = run.state
+    if state.suspended:
+        last = state.active.job.inputs[0].items
+    else:
+        last = state.last_task and state.last_task.output(0)
+    has_failed = state.status in ("error", "canceled")
+    return Progress(run.payloads, state.updated_at, state.node, has_failed, last=last)

@@ -1,0 +1,208 @@
+"""Brings a request at a resume URL to its run, whichever process has that, or none."""
+
+import re
+import secrets
+from contextlib import suppress
+from typing import Literal
+
+from aiohttp import hdrs, web
+
+from ..engine import events as e
+from ..engine import reasons
+from ..engine.callbacks import nodes_ahead, refusal
+from ..engine.data import ONE_EMPTY_ITEM, Digest, Input
+from ..engine.outcomes import Deliver
+from ..engine.workflow import NodeName
+from ..nodes.web import bodies
+from ..nodes.web.listening import Listener, Rejection, Request, Response, Taken
+from ..scheduler.links import link_of, resume_url
+from ..scheduler.live_run import LiveRun
+from ..scheduler.onlooker import Onlooker
+from ..scheduler.runtime import Runtime
+from ..store.log_format import digest_of
+from .answering import NOT_YET, RUN_HEADER, Callers
+from .exchange import RETRY_AFTER, Exchange
+from .routes import Segments, segments_of
+from .taking import check_open, idempotency_key, take
+
+ROOTS = ("webhook-waiting", "form-waiting")
+
+KEPT = Response({"message": "The request is kept until the run waits for it"}, 202)
+
+_SIGNATURE = re.compile(r"(?:^|(?<=&))signature=(?P<token>[^/?&]*)(?P<suffix>/[^?&]*)?[?&]?")
+"""Workflows from before the URL had a query append a suffix, or a `?` of their own, to it."""
+
+_OVER = "The run is over"
+
+
+class _Copy(LiveRun):
+    """The run as the log has it, for its nodes to look at. It is never written."""
+
+    def resume_url(self, kind: Literal["webhook", "form"]) -> str:
+        return resume_url(self.services, self.id, self.state.link.number, kind)
+
+    @property
+    def waiting_node(self) -> NodeName | None:
+        suspended = self.state.suspended
+        return suspended.node if suspended and suspended.awaits == "callback" else None
+
+
+class Callbacks:
+    def __init__(self, runtime: Runtime, callers: Callers) -> None:
+        self._runtime = runtime
+        self._services = runtime.services
+        self._callers = callers
+
+    async def answer(self, exchange: Exchange) -> web.StreamResponse:
+        incoming = exchange.incoming
+        exchange.allow_origin({})  # so that a page can read a refusal too
+        path, query = incoming.rel_url.raw_path, incoming.rel_url.raw_query_string
+        signature = _SIGNATURE.search(query)
+        token, appended = signature.group("token", "suffix") if signature else ("", None)
+        root, run_id, *suffix = (*segments_of(path), *segments_of(appended or ""))
+        run, link = await self._run_at(run_id, token)
+
+        by_method = _listeners(run, (root, *suffix))
+        exchange.allow_origin({name: next(iter(each.values())) for name, each in by_method.items()})
+        if incoming.method == hdrs.METH_OPTIONS:
+            return exchange.reply(Response(status=204))
+        if incoming.method not in by_method:
+            raise Rejection(404, f"No node of the run takes a {incoming.method} at this address")
+        if link != run.state.link.number:
+            raise _rejection(reasons.LinkRetired())
+
+        check_open(self._services)
+        url = "/".join([self._services.settings.base_url, root, run_id, *suffix])
+        request = exchange.request(url, {}, _SIGNATURE.sub("", query))
+        taken, nodes = await _offer(run, by_method[incoming.method], request)
+        if isinstance(taken, Response):
+            return exchange.reply(taken, run.payloads)
+
+        key = idempotency_key(exchange)
+        callback = e.Callback(
+            secrets.token_hex(8),
+            link,
+            _fingerprint(run, request, key, exchange.body),
+            nodes,
+            run.payloads.write_items(taken.items),
+            step=run.state.step if taken.is_for_this_wait else None,
+            is_keyed=key is not None,
+        )
+        if reason := refusal(run.workflow, run.state, callback):
+            raise _rejection(reason)
+        return await self._deliver(exchange, run, callback, taken)
+
+    async def _run_at(self, run_id: str, token: str) -> tuple[_Copy, int]:
+        """And which of its links the token is for."""
+        if (row := self._runtime.store.run(run_id)) is None:
+            raise Rejection(404, "There is no such run")
+        if (link := link_of(self._services.key, run_id, token)) is None:
+            raise Rejection(401, "The signature is missing or wrong")
+        run = _Copy(self._services, row.identity)
+        if row.summary.status in e.UNFINISHED:
+            await run.catch_up()
+            if not run.state.finished:
+                return run, link
+        raise Rejection(409, _OVER)
+
+    async def _deliver(
+        self, exchange: Exchange, run: _Copy, callback: e.Callback, taken: Taken
+    ) -> web.StreamResponse:
+        """The run's owner decides, so of several things that race for a wait only one ends it."""
+
+        def is_verdict(entry: e.Entry) -> bool:
+            match entry.event:
+                case e.CallbackAccepted(callback=e.Callback(id=name)) | e.CallbackRefused(name):
+                    return name == callback.id
+                case _:
+                    return False
+
+        runtime = self._runtime
+        check_open(self._services)
+        with runtime.follow(run.identity, run.state.seq) as follower:
+            await runtime.post(run.id, Deliver(callback), run.payloads.unsaved)
+            exchange.reply_headers[RUN_HEADER] = run.id
+            verdict = None
+            async with self._callers.waiting(exchange):
+                await runtime.delivered(run.id)
+                if (entry := await follower.next(is_verdict)) is None:
+                    raise Rejection(409, _OVER)
+                verdict = entry.event
+            match verdict:
+                case e.CallbackRefused():
+                    raise _rejection(verdict.reason)
+                case e.CallbackAccepted(is_early=True):
+                    return exchange.reply(KEPT)
+                case e.CallbackAccepted():
+                    return await self._callers.answer(exchange, taken, follower)
+                case _:
+                    return exchange.reply(NOT_YET)
+
+
+def _listeners(run: _Copy, address: Segments) -> dict[str, dict[NodeName, Listener]]:
+    """By method. The node that waits now is first, and the others as they follow one another."""
+    workflow, program = run.workflow, run.program
+    found: list[tuple[str, NodeName, Listener]] = []
+    for name, node in workflow.nodes.items():
+        if node.disabled or program.problems([node]):
+            continue
+        if isinstance(listener := program.behaviour(name), Listener):
+            routes = listener.callback_routes()
+            methods = (each.method for each in routes if segments_of(each.path) == address)
+            found += [(method, name, listener) for method in methods]
+    found.sort(key=lambda each: (each[1] != run.waiting_node, len(workflow.ancestors(each[1]))))
+    by_method: dict[str, dict[NodeName, Listener]] = {}
+    for method, name, listener in found:
+        by_method.setdefault(method, {})[name] = listener
+    return by_method
+
+
+async def _offer(
+    run: _Copy, listeners: dict[NodeName, Listener], request: Request
+) -> tuple[Taken | Response, tuple[NodeName, ...]]:
+    """What the next node makes of the request, and all that would make the same of it.
+
+    Each checks the caller for itself, so that one that is open lets nobody past another's guard.
+    """
+    host, state = Onlooker(run), run.state
+
+    async def put_to(name: NodeName) -> Taken | Response:
+        fed, details = (Input(ONE_EMPTY_ITEM, None),), None
+        if state.suspended and name == run.waiting_node:
+            fed, stored = state.active.job.inputs, state.suspended.details
+            details = stored and run.payloads.read_json(stored)
+        return await take(listeners[name], host.context(name, fed), request, details)
+
+    ahead = nodes_ahead(run.workflow, state) | {run.waiting_node}
+    names = [name for name in listeners if name in ahead]
+    if not names:
+        raise _rejection(reasons.NoWaitAhead())
+    taken, takers = await put_to(names[0]), names[:1]
+    for name in names[1:] if isinstance(taken, Taken) and not taken.is_for_this_wait else ():
+        with suppress(Rejection):
+            other = await put_to(name)
+            if isinstance(other, Taken) and isinstance(taken, Taken) and other.items == taken.items:
+                takers.append(name)
+    return taken, tuple(takers)
+
+
+def _fingerprint(run: _Copy, request: Request, key: str | None, body: bytes) -> Digest:
+    """Of what the caller has said, and not of how: a browser draws a new boundary each time."""
+    if key is not None:
+        return digest_of(run.identity.salt, f"key {key}".encode())
+    if boundary := bodies.content_type(request).boundary:
+        body = body.replace(boundary.encode(), b"")
+    said = f"{request.method} {request.url} {request.query}\n"
+    return digest_of(run.identity.salt, said.encode() + body)
+
+
+def _rejection(reason: reasons.RefuseReason) -> Rejection:
+    match reason:
+        case reasons.LinkRetired():
+            return Rejection(409, "This link has been used, and the run has a newer one")
+        case reasons.AlreadyAccepted():
+            return Rejection(409, "This request has been accepted already")
+        case reasons.NoWaitAhead():
+            return Rejection(409, "The run no longer waits for this")
+        case reasons.TooManyKept(limit):
+            return Rejection(503, f"The run has {limit} requests still to come to", RETRY_AFTER)

@@ -1,0 +1,168 @@
+"""One request of an outside caller and its reply, between aiohttp's terms and a node's."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable, Mapping
+
+from aiohttp import hdrs, web
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler
+from msgspec import UNSET
+
+from ..nodes.host import Payloads
+from ..nodes.values import stringify
+from ..nodes.web.bodies import fields_of, flattened
+from ..nodes.web.listening import Listener, Rejection, Request, Response
+from ..nodes.web.paths import METHODS
+from ..store.interface import StoreError
+
+BODY_PATIENCE_S = 300
+PREFLIGHT_MAX_AGE_S = 300
+RETRY_AFTER = {"retry-after": "1"}
+JSON = "application/json; charset=utf-8"
+HTML = "text/html; charset=utf-8"
+
+SANDBOX = (
+    "sandbox allow-downloads allow-forms allow-modals allow-orientation-lock allow-pointer-lock"
+    " allow-popups allow-popups-to-escape-sandbox allow-presentation allow-scripts"
+    " allow-top-navigation-by-user-activation allow-top-navigation-to-custom-protocols"
+)
+"""Without `allow-same-origin`, a workflow's page is a stranger to the inspector and the API."""
+
+_OURS = frozenset(("content-length", "transfer-encoding", "connection", "clear-site-data")) | {
+    "strict-transport-security",
+    "service-worker-allowed",
+}
+"""Headers that frame the reply, or that would reach beyond it to the whole origin."""
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+logger = logging.getLogger("stepfold")
+
+
+class Exchange:
+    def __init__(self, incoming: web.Request, proxy_hops: int) -> None:
+        self.incoming = incoming
+        self.headers = _headers_of(incoming)
+        self.body = b""
+        """As far as a node has asked for it."""
+        self.reply_headers: dict[str, str] = {}
+        self._proxy_hops = proxy_hops
+        self._is_read = False
+
+    @property
+    def is_abandoned(self) -> bool:
+        return self.incoming.transport is None
+
+    def request(self, url: str, params: dict[str, str], raw_query: str) -> Request:
+        query = flattened(fields_of(raw_query)) if raw_query else {}
+        method, address = self.incoming.method, self._address()
+        return Request(method, self.headers, query, address, self._read, url, params)
+
+    def allow_origin(self, listeners: Mapping[str, Listener]) -> None:
+        """Tells a browser what it may do at this address. The listeners are by method."""
+        if (origin := self.headers.get("origin")) is None:
+            return
+        reply, method = self.reply_headers, self.incoming.method
+        reply["access-control-allow-methods"] = ", ".join([hdrs.METH_OPTIONS, *listeners])
+        reply["vary"] = "Origin"
+        if method == hdrs.METH_OPTIONS:
+            if (method := self.headers.get("access-control-request-method")) is None:
+                return
+            reply["access-control-max-age"] = str(PREFLIGHT_MAX_AGE_S)
+            if asked := self.headers.get("access-control-request-headers"):
+                reply["access-control-allow-headers"] = asked
+        allowed = listeners[method].allowed_origins if method in listeners else ("*",)
+        is_allowed = "*" in allowed or origin in allowed
+        reply["access-control-allow-origin"] = origin if is_allowed else allowed[0]
+
+    def reply(self, response: Response, payloads: Payloads | None = None) -> web.Response:
+        body = body_of(response, payloads)
+        return web.Response(body=body, status=response.status, headers=self._head(response))
+
+    async def stream(self, head: Response) -> web.StreamResponse:
+        stream = web.StreamResponse(status=head.status, headers=self._head(head))
+        await stream.prepare(self.incoming)
+        return stream
+
+    def _head(self, response: Response) -> list[tuple[str, str]]:
+        kind = HTML if isinstance(response.body, str) else JSON
+        headers = {"content-type": kind} | self.reply_headers
+        for name, value in response.headers.items():
+            if name not in _OURS and _HEADER_NAME.fullmatch(name) and not _CONTROL.search(value):
+                headers[name] = value
+            else:
+                logger.warning("A reply to %r leaves out the header %r", self.incoming.path, name)
+        # A browser obeys every policy that it is sent, so a workflow's own can only add to this.
+        return [*headers.items(), ("content-security-policy", SANDBOX)]
+
+    def _address(self) -> str:
+        """Each proxy adds its own caller, so only so many entries from the end can be trusted."""
+        forwarded = self.headers.get("x-forwarded-for") if self._proxy_hops else None
+        if not forwarded:
+            return self.incoming.remote or ""
+        return forwarded.split(",")[-self._proxy_hops :][0].strip()
+
+    async def _read(self, limit: int) -> bytes:
+        if not self._is_read and (self.incoming.content_length or 0) <= limit:
+            self.body, self._is_read = await self._receive(limit), True
+        if not self._is_read or len(self.body) > limit:
+            raise Rejection(413, f"The body is larger than the limit of {limit >> 20} MB")
+        return self.body
+
+    async def _receive(self, limit: int) -> bytes:
+        """Stops soon after the limit, however much a compressed body would still give."""
+        content = self.incoming.content
+        try:
+            body = bytearray(content.read_nowait())
+            if not content.at_eof():
+                async with asyncio.timeout(BODY_PATIENCE_S):
+                    while len(body) <= limit and (chunk := await content.readany()):
+                        body += chunk
+        except TimeoutError:
+            raise Rejection(408, f"The body took more than {BODY_PATIENCE_S} s to come") from None
+        except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
+            raise Rejection(400, "The body is cut short, or is not encoded as it says") from None
+        return bytes(body)
+
+
+def handler_for(
+    answer: Callable[[Exchange], Awaitable[web.StreamResponse]], proxy_hops: int
+) -> Handler:
+    """Gives every refusal one shape. A stranger is not told what is wrong with the server."""
+
+    async def handle(incoming: web.Request) -> web.StreamResponse:
+        exchange = Exchange(incoming, proxy_hops)
+        try:
+            if incoming.method not in METHODS and incoming.method != hdrs.METH_OPTIONS:
+                allowed = {"allow": ", ".join(METHODS)}
+                raise Rejection(405, f"No workflow can take a {incoming.method}", allowed)
+            return await answer(exchange)
+        except Rejection as rejection:
+            status, message, headers = rejection.status, str(rejection), rejection.headers
+        except StoreError as error:
+            logger.debug("A request was turned away: %s", error)
+            status, message, headers = 503, "The request cannot be stored now", RETRY_AFTER
+        return exchange.reply(Response({"code": status, "message": message}, status, headers))
+
+    return handle
+
+
+def body_of(response: Response, payloads: Payloads | None) -> bytes:
+    if response.file is not None:
+        assert payloads is not None
+        return payloads.read(response.file)
+    body = response.body
+    return b"" if body is UNSET else (body if isinstance(body, str) else stringify(body)).encode()
+
+
+def _headers_of(incoming: web.Request) -> dict[str, str]:
+    """As Node reads them: in Latin-1, and with a repeated one as a single list."""
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in incoming.raw_headers:
+        name, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1")
+        if name in headers:
+            value = f"{headers[name]}{'; ' if name == 'cookie' else ', '}{value}"
+        headers[name] = value
+    return headers

@@ -1,0 +1,82 @@
+"""Which trigger of which deployed workflow listens at an address."""
+
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from ..nodes.web.listening import Listener
+from ..scheduler.deployed import routes_of
+from ..scheduler.deployments import Deployments
+from ..scheduler.plans import Plan
+
+Segments = tuple[str, ...]
+
+
+def segments_of(raw_path: str) -> Segments:
+    """A slash at the end makes no difference, and one that is encoded separates nothing."""
+    return tuple(map(unquote, raw_path.removesuffix("/").split("/")[1:]))
+
+
+class Entrance(Struct, frozen=True):
+    plan: Plan
+    listener: Listener
+    path: str
+    """As the trigger has it."""
+    segments: Segments
+
+    def params(self, given: Segments) -> dict[str, str]:
+        pairs = zip(self.segments, given, strict=True)
+        return {own[1:]: text for own, text in pairs if _is_parameter(own)}
+
+
+ByMethod = dict[str, Entrance]
+
+
+class Routes:
+    def __init__(self, deployments: Deployments) -> None:
+        self._deployments = deployments
+        self._edition = 0
+        self._fixed: dict[Segments, ByMethod] = {}
+        self._variable: list[tuple[Segments, ByMethod]] = []
+        """Those with parameters. The one with the most is last, so it gives way to the others."""
+
+    def at(self, given: Segments) -> ByMethod:
+        """As deployed at this instant, by whichever process."""
+        self._deployments.refresh()
+        if self._edition != self._deployments.edition:
+            self._rebuild()
+        found = self._fixed.get(given, {})
+        for pattern, entrances in self._variable:
+            if _fits(pattern, given):
+                found = entrances | found
+        return found
+
+    def _rebuild(self) -> None:
+        deployments = self._deployments
+        table: dict[Segments, ByMethod] = {}
+        for workflow_id, deployment in deployments.by_id.items():
+            if not (deployment.is_active and (program := deployments.program(workflow_id))):
+                continue
+            for node, route in routes_of(program):
+                if isinstance(listener := program.behaviour(node), Listener):
+                    plan, segments = deployments.plan(workflow_id, node), segments_of(route.path)
+                    entrance = Entrance(plan, listener, route.path, segments)
+                    table.setdefault(segments, {})[route.method] = entrance
+        self._fixed = {key: each for key, each in table.items() if not _parameters_in(key)}
+        variable = sorted(table.keys() - self._fixed, key=lambda key: (_parameters_in(key), key))
+        self._variable = [(key, table[key]) for key in variable]
+        self._edition = deployments.edition
+
+
+def _is_parameter(segment: str) -> bool:
+    return segment.startswith(":")
+
+
+def _parameters_in(pattern: Segments) -> int:
+    return sum(map(_is_parameter, pattern))
+
+
+def _fits(pattern: Segments, given: Segments) -> bool:
+    return len(pattern) == len(given) and all(
+        own == text or _is_parameter(own) for own, text in zip(pattern, given, strict=True)
+    )

@@ -1,0 +1,40 @@
+"""Puts a request to a node, outside any step."""
+
+import logging
+
+from ..nodes.context import Context
+from ..nodes.errors import NodeError
+from ..nodes.web.listening import Listener, Rejection, Request, Response, Taken
+from ..scheduler.services import Services
+from .exchange import RETRY_AFTER, Exchange
+
+MAX_KEY_LENGTH = 255
+
+logger = logging.getLogger("stepfold")
+
+
+async def take(
+    listener: Listener, context: Context, request: Request, details: object = None
+) -> Taken | Response:
+    """What is wrong with the node is for the operator's log, and not for a stranger."""
+    try:
+        return await listener.take(context, request, details)
+    except NodeError as error:
+        cause = context.host.secrets.mask(error.message)
+        where = context.node.name, context.run.workflow.id
+        logger.warning("%r in %s cannot take a request: %s", *where, cause)
+        raise Rejection(500, "The workflow cannot take the request. See the server's log") from None
+
+
+def check_open(services: Services, has_room: bool = True) -> None:
+    if services.is_draining:
+        raise Rejection(503, "The server is stopping", RETRY_AFTER)
+    if services.writer.stalled or not has_room:
+        raise Rejection(503, "The server cannot take on more now", RETRY_AFTER)
+
+
+def idempotency_key(exchange: Exchange) -> str | None:
+    key = exchange.headers.get("idempotency-key", "")
+    if len(key) > MAX_KEY_LENGTH:
+        raise Rejection(400, f"The Idempotency-Key is longer than {MAX_KEY_LENGTH} characters")
+    return key or None

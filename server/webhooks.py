@@ -1,0 +1,85 @@
+"""Starts a run for a request to a deployed trigger: a webhook, a form or any other `Listener`."""
+
+from contextlib import suppress
+
+from aiohttp import hdrs, web
+
+from ..nodes.web.listening import Rejection, Request, Response, Taken
+from ..scheduler.onlooker import Onlooker
+from ..scheduler.runtime import Runtime
+from ..scheduler.schedules import trigger_context
+from ..scheduler.services import Gauge
+from ..scheduler.starting import NewRun, run_with_key
+from ..store.interface import Conflict
+from ..store.rows import Write
+from .answering import RUN_HEADER, Callers
+from .exchange import Exchange
+from .routes import Entrance, Routes, segments_of
+from .taking import check_open, idempotency_key, take
+
+ROOTS = ("webhook", "form")
+
+
+class Webhooks:
+    def __init__(self, runtime: Runtime, callers: Callers) -> None:
+        self._runtime = runtime
+        self._services = runtime.services
+        self._callers = callers
+        self._routes = Routes(runtime.services.deployments)
+        self._launching = Gauge()
+        """Runs that are being stored, which the runtime does not count yet."""
+
+    async def answer(self, exchange: Exchange) -> web.StreamResponse:
+        method, url = exchange.incoming.method, exchange.incoming.rel_url
+        segments = segments_of(url.raw_path)
+        entrances = self._routes.at(segments)
+        exchange.allow_origin({name: each.listener for name, each in entrances.items()})
+        if method == hdrs.METH_OPTIONS:
+            return exchange.reply(Response(status=204))
+        if (entrance := entrances.get(method)) is None:
+            others = f". It takes {', '.join(entrances)}" if entrances else ""
+            raise Rejection(404, f"No active workflow takes a {method} at this address{others}")
+
+        self._check_room()
+        address = self._services.settings.base_url + entrance.path
+        request = exchange.request(address, entrance.params(segments), url.raw_query_string)
+        # With its address, a key cannot fetch what another trigger of the workflow has answered.
+        key = idempotency_key(exchange)
+        key = key and f"{method} {url.raw_path.removesuffix('/')} {key}"
+        while True:
+            with suppress(Conflict):  # another request was first, with the key or shared state
+                return await self._enter(exchange, entrance, request, key)
+
+    async def _enter(
+        self, exchange: Exchange, entrance: Entrance, request: Request, key: str | None
+    ) -> web.StreamResponse:
+        runtime, plan = self._runtime, entrance.plan
+        run = NewRun(self._services, plan, "webhook", key)
+        host = Onlooker(run)
+        taken = await take(entrance.listener, trigger_context(host, plan.start), request)
+        if isinstance(taken, Response):
+            if changes := host.changes():
+                await self._services.writer.write(Write(changes=changes))
+            return exchange.reply(taken, run.payloads)
+        if key and (first := run_with_key(runtime.store, run.identity.workflow, key)):
+            return await self._repeat(exchange, taken, first)
+
+        self._check_room()
+        run.begin(taken.items, changes=host.changes())
+        with runtime.follow(run.identity) as follower:
+            with self._launching:
+                await runtime.launch(run, stored=taken.awaits in ("nothing", "replies"))
+            exchange.reply_headers[RUN_HEADER] = run.id
+            return await self._callers.answer(exchange, taken, follower)
+
+    async def _repeat(self, exchange: Exchange, taken: Taken, run_id: str) -> web.StreamResponse:
+        exchange.reply_headers[RUN_HEADER] = run_id
+        row = self._runtime.store.run(run_id)
+        if row is None or not row.identity.salt:
+            raise Rejection(410, "The Idempotency-Key has had its run, whose data is gone")
+        with self._runtime.follow(row.identity) as follower:
+            follower.read_log()
+            return await self._callers.answer(exchange, taken, follower)
+
+    def _check_room(self) -> None:
+        check_open(self._services, self._runtime.room > self._launching.count)
