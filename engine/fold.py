@@ -78,6 +78,9 @@ def _hold(state: RunState, event: e.RunHeld) -> None:
 
 @_effect
 def _release(state: RunState, event: e.RunReleased) -> None:
+    if isinstance(state.held, reasons.CallsInDoubt):
+        for call in state.active.calls_in_flight:
+            call.may_go_again = True
     state.held = None
 
 

@@ -40,6 +40,8 @@ class Call(Struct):
     attempt: int
     finished: CallFinished | None = None
     repeat: bool = False
+    may_go_again: bool = False
+    """It was held in doubt, and the operator has released it."""
 
 
 class Step(Struct):
@@ -65,6 +67,12 @@ class Step(Struct):
     @property
     def tries(self) -> int:
         return self.attempt - self.attempts_before_fork
+
+    @property
+    def calls_in_flight(self) -> list[Call]:
+        """To the outside, so not those of sub-workflows."""
+        unfinished = (call for call in self.calls.values() if call.finished is None)
+        return [call for call in unfinished if call.started.child is None]
 
     @property
     def child(self) -> str | None:
