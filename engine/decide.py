@@ -19,7 +19,7 @@ from .recovery import after_recovery
 from .refitting import misfits_for_move
 from .state import RunState
 from .sweep import sweep
-from .waking import after_child, after_waiting, after_wake
+from .waking import after_child, after_suspending, after_waiting, after_wake
 from .workflow import Workflow
 
 
@@ -37,8 +37,7 @@ def decide(
         case outcomes.Threw():
             return after_throw(workflow, state, outcome, now)
         case outcomes.Suspend():
-            node = state.active.job.node
-            return [e.RunSuspended(node, outcome.until, outcome.awaits, outcome.details)]
+            return after_suspending(state, outcome)
         case outcomes.Ask():
             return after_asking(state, outcome)
         case outcomes.ReadLink():
@@ -84,7 +83,7 @@ def _proceed(workflow: Workflow, state: RunState, now: Millis) -> list[e.Event]:
         step = state.active
         return first_attempt(workflow, state, step.job, step.run_index, step.attempt + 1)
     if state.suspended:
-        return after_waiting(state, state.suspended, now)
+        return after_waiting(state.suspended, now)
     return out_of_time(workflow, state, now) or after_pause(state, now)
 
 

@@ -3,15 +3,21 @@
 from . import events as e
 from .callbacks import delivery
 from .data import Millis
-from .outcomes import ChildEnded, Wake
+from .outcomes import ChildEnded, Suspend, Wake
 from .state import RunState
 
 
-def after_waiting(state: RunState, suspended: e.RunSuspended, now: Millis) -> list[e.Event]:
-    if suspended.awaits == "callback":
-        for callback in state.link.kept.values():
-            if suspended.node in callback.nodes:
-                return [delivery(suspended, callback)]
+def after_suspending(state: RunState, suspend: Suspend) -> list[e.Event]:
+    """A callback that was kept is delivered in the same move, since no timer would bring it."""
+    node = state.active.job.node
+    suspended = e.RunSuspended(node, suspend.until, suspend.awaits, suspend.details)
+    for callback in state.link.kept.values() if suspend.awaits == "callback" else ():
+        if node in callback.nodes:
+            return [suspended, delivery(suspended, callback)]
+    return [suspended]
+
+
+def after_waiting(suspended: e.RunSuspended, now: Millis) -> list[e.Event]:
     is_due = suspended.until is not None and suspended.until <= now
     return [e.RunResumed(suspended.node, "timer")] if is_due else []
 

@@ -220,7 +220,7 @@ class Driver:
         """Forgets what was refused, which nobody outside has seen, and goes on from the log."""
         old = self.run
         row = old.store.run(old.id)
-        if row is None and old.fault:
+        if row is None and old.fault and not old.is_promised:
             raise old.fault
         if row is None or row.owner != old.services.owner:
             raise LeaseLost(old.id)

@@ -50,9 +50,10 @@ class Worker:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._scheduler.shutdown(wait=False)
+        self._scheduler.pause()  # shutting down first would cancel an alarm, and log that
         self._task.cancel()
         await asyncio.wait([self._task])
+        self._scheduler.shutdown(wait=False)
 
     async def sweep(self) -> None:
         """Takes up every run that needs an owner, as far as there is room."""

@@ -1,0 +1,168 @@
+"""Pretend processes: each has an event loop of its own, and all share one virtual time."""
+
+import asyncio
+import math
+import os
+import selectors
+
+from stepfold.scheduler.runtime import Runtime
+from stepfold.scheduler.settings import Settings
+from stepfold.scheduler.worker import Worker
+from stepfold.store import open_store
+from stepfold.store.interface import StoreError
+from support.running import NOON
+
+GRACE_S = 2
+
+
+class Time:
+    """Seconds that only go forward, and a wall clock that can be set."""
+
+    def __init__(self):
+        self.seconds = 0.0
+        self.offset_ms = NOON
+
+    def now(self):
+        return self.offset_ms + math.floor(self.seconds * 1000)
+
+    def alarm(self, at, ring):
+        return asyncio.get_running_loop().call_later(min((at - self.now()) / 1000, 1), ring)
+
+
+class Loop(asyncio.SelectorEventLoop):
+    """It takes one turn when it is told to, and says when it wants the next."""
+
+    def __init__(self, time):
+        self.clock, self.wanted_at = time, 0
+        super().__init__(_Selector(self))
+
+    def time(self):
+        return self.clock.seconds
+
+    def call_soon(self, *arguments, **options):
+        self.wanted_at = 0
+        return super().call_soon(*arguments, **options)
+
+    def run_in_executor(self, executor, function, *arguments):
+        async def in_turn():
+            return function(*arguments)
+
+        return self.create_task(in_turn())
+
+    def take_turn(self):
+        self.run_forever()
+
+    def wind_up(self):
+        """On a time of its own, so that nobody else waits for it."""
+        seconds, self.clock = self.time(), Time()
+        self.clock.seconds = seconds
+        for task in asyncio.all_tasks(self):
+            task.cancel()
+        while asyncio.all_tasks(self):
+            self.take_turn()
+            assert self.wanted_at < seconds + 600, "a process does not stop"
+            self.clock.seconds = max(self.clock.seconds, self.wanted_at)
+        self.close()
+
+
+class _Selector(selectors.SelectSelector):
+    def __init__(self, loop):
+        super().__init__()
+        self._loop = loop
+
+    def select(self, timeout=None):
+        self._loop.wanted_at = math.inf if timeout is None else self._loop.time() + timeout
+        self._loop.stop()
+        return []
+
+
+class Process:
+    """`stepfold worker`, which can be killed, frozen and stopped."""
+
+    def __init__(self, simulation, name, trying=None):
+        self.name, self.loop = name, Loop(simulation.time)
+        self.is_dead, self.is_ready, self.frozen_until = False, False, 0
+        self.is_on_trial = trying is not None
+        self.simulation, self._stop = simulation, asyncio.Event()
+        self._store = open_store(simulation.db, "write")
+        settings = Settings(simulation.db, role="alone" if trying else "shared")
+        self.runtime = Runtime(settings, _FaultyStore(self, self._store), simulation.time)
+        self.runtime.services.resources.process = self
+        self.runtime.services.listeners.append(self._hear)
+        self.loop.set_exception_handler(lambda _, context: self.complain(context))
+        self.task = self.loop.create_task(self._try(trying) if trying else self._work())
+
+    @property
+    def wanted_at(self):
+        return max(self.loop.wanted_at, self.frozen_until)
+
+    def stop(self):
+        self.is_ready = False
+        self.loop.call_soon(self._stop.set)
+
+    def kill(self):
+        """From now on nothing that it does reaches the store or the world."""
+        if not self.is_dead:
+            self.is_dead, self.is_ready = True, False
+            while self._store._locks._held:  # as the kernel would
+                os.close(self._store._locks._held.popitem()[1])
+
+    def bury(self):
+        self.kill()
+        self.loop.wind_up()
+        self._store.close()
+
+    def maybe_crash(self, place):
+        if not (self.is_dead or self.is_on_trial) and self.simulation.strikes("crash"):
+            self.simulation.note(f"{self.name} crashes {place}")
+            self.kill()
+
+    def maybe_fail(self, how):
+        if not self.is_dead and self.simulation.strikes("store"):
+            self.simulation.note(f"{self.name}: {how}")
+            raise StoreError(how)
+
+    def complain(self, about):
+        if not self.is_dead:
+            self.simulation.surprises.append(f"{self.name}: {about}")
+
+    async def _work(self):
+        async with self.runtime, Worker(self.runtime):
+            self.is_ready = not self._stop.is_set()
+            await self._stop.wait()
+            await self.runtime.drain(GRACE_S)
+
+    async def _try(self, run_id):
+        async with self.runtime:
+            await self.runtime.take_up(run_id)
+            await self.runtime.idle()
+
+    def _hear(self, run, entries):
+        if not self.is_dead:
+            self.simulation.acknowledge(self, run.id, entries)
+
+
+class _FaultyStore:
+    def __init__(self, process, store):
+        self._process, self._store = process, store
+
+    def __getattr__(self, name):
+        self._check_alive()
+        return getattr(self._store, name)
+
+    def write(self, writes, patience_s):
+        process = self._process
+        process.maybe_crash("before a commit")
+        process.maybe_fail("a commit fails")
+        conflicts = self.__getattr__("write")(writes, patience_s)
+        process.maybe_crash("after a commit")
+        process.maybe_fail("the answer to a commit is lost")
+        self._check_alive()
+        return conflicts
+
+    def close(self):
+        self._process.kill()
+
+    def _check_alive(self):
+        if self._process.is_dead:
+            raise StoreError("this process is dead")

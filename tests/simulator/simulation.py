@@ -1,0 +1,234 @@
+"""One seed's history: requests and faults for a while, and then quiet until all has ended."""
+
+import heapq
+import itertools
+import math
+from random import Random
+
+from stepfold.engine.events import UNFINISHED
+from stepfold.engine.outcomes import Cancel
+from stepfold.nodes.json_input import items_from
+from stepfold.scheduler import deploying, upkeep
+from stepfold.store import open_store
+from stepfold.store.interface import StoreError
+from stepfold.store.rows import RunFilter
+from support.deployed import deploy
+from support.graphs import ITEMS
+
+from .checks import Examined
+from .processes import Process, Time
+from .world import World
+
+FAULTS_END_S = 30
+PATIENCE_S = 3000
+TURN_S = 0.0002
+
+
+class Simulation:
+    def __init__(self, seed, db, workload):
+        self.random, self.db, self.workload = Random(seed), db, workload
+        self.time, self.world = Time(), World(self)
+        self.store = open_store(db, "create")
+        self.processes, self.running = [], None
+        self.odds = {}
+        self.story, self.surprises = [], []
+        self.examined = {}
+        # What has been acknowledged
+        self.entries, self.started, self.canceled, self.callbacks = [], {}, [], []
+        self._agenda, self._requests, self._numbers = [], [], itertools.count()
+
+    def without_faults(self):
+        self.start_process()
+        self.finish_with(self._deploy(*self.workload.callees))
+        for number, version in enumerate(self.workload.versions):
+            self.finish_with(self._deploy(version))
+            self.finish_with(self._start(f"version {number}"))
+
+    def with_faults(self):
+        random, workload = self.random, self.workload
+        for _ in range(random.randint(1, 3)):
+            self.start_process()
+        self.finish_with(self._deploy(*workload.callees, workload.versions[0], workload.scheduled))
+
+        self.odds = {
+            "crash": random.choice([0, 0.01, 0.04]),
+            "store": random.choice([0, 0.03, 0.2]),
+        }
+        for number in range(random.randint(2, 4)):
+            moment = random.choice([1, self._moment()])
+            for _ in range(random.choice([1, 1, 2])):
+                self.request(moment, f"start {number}", self._start(str(number)))
+        self.request(self._moment(), "redeploy", self._deploy(workload.versions[1]))
+        for fault in (self._kill, self._freeze, self._stop, self._jump, self._cancel, self._prune):
+            for _ in range(random.choice([0, 1, 3])):
+                self.after(self._moment(), fault)
+        self.after(FAULTS_END_S, self.odds.clear)
+        self.request(FAULTS_END_S, "undeploy", self._undeploy)
+        self._go_on_until_quiet()
+
+    def finish_with(self, work):
+        self.request(0, work.__name__, work)
+        self._go_on_until_quiet()
+
+    def close(self):
+        while self.processes:
+            self._bury(self.processes[0])
+        self.store.close()
+
+    # What processes and the world tell it, and ask of it
+
+    def note(self, text):
+        self.story.append(f"{self.time.seconds:9.3f}  {text}")
+
+    def strikes(self, fault):
+        return self.random.random() < self.odds.get(fault, 0)
+
+    def acknowledge(self, process, run_id, entries):
+        self.entries += [(run_id, entry) for entry in entries]
+        for entry in entries:
+            self.note(f"{process.name} commits {run_id} {entry.seq} {entry.event}")
+
+    def has_logged(self, run_id, key):
+        return run_id in self.examined or any(key in row.body for row in self.store.events(run_id))
+
+    def is_unfinished(self, run_id):
+        row = self.store.run(run_id)
+        return row is not None and row.summary.status in UNFINISHED
+
+    def after(self, delay_s, action):
+        heapq.heappush(self._agenda, (self.time.seconds + delay_s, next(self._numbers), action))
+
+    def request(self, delay_s, about, work):
+        """Asks one process after another, until one has done it."""
+
+        def send():
+            ready = [each for each in self.processes if each.is_ready]
+            if not ready:
+                self.after(0.5, send)
+                return
+            process = self.random.choice(ready)
+            self.note(f"{process.name} is asked for {about}")
+            self._requests.append((process, process.loop.create_task(work(process.runtime)), send))
+
+        self.after(delay_s, send)
+
+    def start_process(self, trying=None):
+        self.processes.append(Process(self, f"process {next(self._numbers)}", trying))
+        return self.processes[-1]
+
+    def examine_finished(self):
+        for row in self.store.runs(RunFilter()):
+            if row.summary.status not in UNFINISHED and row.identity.id not in self.examined:
+                self.examined[row.identity.id] = Examined(self.store, row)
+
+    # Requests
+
+    def _deploy(self, *documents):
+        async def deployment(runtime):
+            await deploy(runtime, *documents)
+
+        return deployment
+
+    async def _undeploy(self, runtime):
+        runtime.services.deployments.refresh()
+        if "ticks" in runtime.services.deployments.by_id:
+            await deploying.undeploy(runtime.services, ["ticks"])
+
+    def _start(self, key):
+        async def start(runtime):
+            runtime.services.deployments.refresh()
+            plan = runtime.services.deployments.plan("main", "Start")
+            run_id, _ = await runtime.start(plan, items_from(ITEMS), key)
+            self.started.setdefault(key, set()).add(run_id)
+
+        return start
+
+    def _cancel(self):
+        async def cancel(runtime):
+            await runtime.post(run_id, Cancel("the simulator"))
+            if self.is_unfinished(run_id):
+                self.canceled.append(run_id)
+
+        if rows := self.store.runs(RunFilter(UNFINISHED, "main")):
+            run_id = self.random.choice(rows).identity.id
+            self.request(0, f"a cancel of {run_id}", cancel)
+
+    # Faults
+
+    def _moment(self):
+        return self.random.triangular(0, FAULTS_END_S, 1)
+
+    def _victim(self, fate):
+        if ready := [each for each in self.processes if each.is_ready]:
+            victim = self.random.choice(ready)
+            self.note(f"{victim.name} {fate}")
+            yield victim
+
+    def _kill(self):
+        for victim in self._victim("is killed"):
+            victim.kill()
+
+    def _stop(self):
+        for victim in self._victim("is told to stop"):
+            victim.stop()
+
+    def _freeze(self):
+        for victim in self._victim("freezes"):
+            victim.frozen_until = self.time.seconds + self.random.uniform(1, 15)
+
+    def _jump(self):
+        by_ms = self.random.randint(-20_000, 20_000)
+        self.note(f"the clock jumps by {by_ms} ms")
+        self.time.offset_ms += by_ms
+
+    def _prune(self):
+        self.examine_finished()
+        pruned = list(upkeep.prune(self.store, upkeep.Retention(keep=0), self.time.now()))
+        self.note(f"{sum(map(len, pruned))} runs are pruned")
+
+    # The passing of time
+
+    def _go_on_until_quiet(self):
+        deadline = self.time.seconds + PATIENCE_S
+        while not self.surprises:
+            self._review()
+            now = self.time.seconds
+            if self._agenda and self._agenda[0][0] <= now:
+                heapq.heappop(self._agenda)[2]()
+            elif wanting := [each for each in self.processes if each.wanted_at <= now]:
+                self.running = self.random.choice(wanting)
+                self.running.loop.take_turn()
+                self.time.seconds += TURN_S
+            elif self._agenda or self._requests or self._unfinished():
+                moments = [each.wanted_at for each in self.processes]
+                self.time.seconds = min(
+                    *moments, self._agenda[0][0] if self._agenda else math.inf, deadline
+                )
+            else:
+                return
+            if now >= deadline:
+                self.surprises.append(f"these never end: {self._unfinished() or self._requests}")
+
+    def _unfinished(self):
+        return [row.identity.id for row in self.store.runs(RunFilter(UNFINISHED, limit=3))]
+
+    def _review(self):
+        """Sends again the requests that have failed, and replaces the processes that have ended."""
+        for request in list(self._requests):
+            process, task, send = request
+            if task.done() or process.is_dead:
+                self._requests.remove(request)
+                error = None if not task.done() or task.cancelled() else task.exception()
+                if error and not isinstance(error, StoreError):
+                    raise error
+                if error or not task.done() or task.cancelled():
+                    self.after(0.5, send)
+        for process in [each for each in self.processes if each.is_dead]:
+            self._bury(process)
+            if not process.is_on_trial:
+                self.after(self.random.uniform(0, 3), self.start_process)
+
+    def _bury(self, process):
+        self.processes.remove(process)
+        self.running = process
+        process.bury()

@@ -1,0 +1,98 @@
+import inspect
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+from types import FunctionType
+
+import pytest
+
+from simulator.seeds import SeedFailed, simulate
+from stepfold.engine import attempts, callbacks, waking
+from stepfold.scheduler import aftermath, calls, runtime
+from stepfold.store.sqlite import locks, writing
+
+SEEDS = range(int(os.environ.get("SIMULATED_SEEDS", 40)))
+
+GUARDS = {
+    "the fence": (
+        writing.conflict_in,
+        "if found != ((append.after_seq, append.owner) if append.after_seq else None):",
+        "if False:",
+    ),
+    "the commit before a call": (
+        calls.Calls.call,
+        "calls_in_flight:\n        await run.commit()",
+        "calls_in_flight:",
+    ),
+    "the reuse of a recorded call": (calls.Calls.still_stands, "if call.repeat or", "if True or"),
+    "the key of a call in doubt": (calls.Calls.call, "earlier.finished is None and", "False and"),
+    "the keeping of an early callback": (
+        callbacks.after_callback,
+        "[e.CallbackAccepted(callback, is_early=True)]",
+        "[e.CallbackRefused(callback.id, reasons.NoWaitAhead())]",
+    ),
+    "the retiring of a used resume URL": (
+        callbacks.refusal,
+        "if callback.link != link.number:",
+        "if False:",
+    ),
+    "the look at the inbox before finishing": (
+        writing.conflict_in,
+        "append.needs_empty_inbox and",
+        "False and",
+    ),
+    "the version check on shared records": (
+        writing.conflict_in,
+        "if change.after_version not in (None, _version(connection, change)):",
+        "if False:",
+    ),
+    "the look at the clock on waking": (waking.after_waiting, "<= now", "<= now + 500"),
+    "the pause before a retry": (attempts.after_pause, " or now < step.retry_at", ""),
+    "the end of a dead owner's lease": (
+        locks.Locks.holds_lease,
+        "return is_alive and",
+        "return True or",
+    ),
+    "the commit before an acknowledgement": (
+        runtime.Runtime.start,
+        "await self.launch(run)",
+        "self._drive(run)",
+    ),
+    "the storing of an error workflow with the failure": (
+        aftermath.aftermath,
+        "yield Companion(spawn=handler)",
+        "run.services.writer.at_once(handler)",
+    ),
+}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_promise_holds(seed):
+    simulate(seed)
+
+
+@pytest.mark.parametrize("guard", GUARDS)
+def test_the_simulator_notices_a_missing_guard(guard, monkeypatch):
+    function, old, new = GUARDS[guard]
+    source = textwrap.dedent(inspect.getsource(function))
+    assert source.count(old) == 1
+    scope = dict(function.__globals__)
+    exec(source.replace(old, new), scope)
+    assert isinstance(scope[function.__name__], FunctionType)
+    monkeypatch.setattr(function, "__code__", scope[function.__name__].__code__)
+    with pytest.raises(SeedFailed, match=r"seed \d+ fails: AssertionError"):
+        for seed in range(300):
+            simulate(seed)
+
+
+def test_a_seed_alone_decides_what_happens():
+    def story(hash_seed):
+        words = [sys.executable, Path(__file__).parents[1] / "soak.py", "--seed", "12"]
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        return subprocess.check_output(words, env=environment, text=True).splitlines()
+
+    first = story("1")
+    assert any("Recovered" in line for line in first)
+    assert first == story("2")

@@ -1,0 +1,44 @@
+"""`make soak`: many more seeds and real kills than `make test` has time for."""
+
+import argparse
+import os
+import sys
+from multiprocessing import Pool
+from pathlib import Path
+
+import pytest
+from simulator.seeds import SeedFailed, simulate
+
+KILLS = Path(__file__).parent / "faults" / "test_kills.py"
+
+
+def failure_of(seed):
+    try:
+        simulate(seed)
+    except SeedFailed as failure:
+        return str(failure)
+    return None
+
+
+def soak(seeds):
+    failures = 0
+    with Pool() as pool:
+        for failure in filter(None, pool.imap_unordered(failure_of, seeds, chunksize=20)):
+            print(failure, flush=True)
+            failures += 1
+    print(f"{len(seeds) - failures:,} of {len(seeds):,} seeds passed", flush=True)
+    return failures
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, help="repeat this seed alone, and tell its story")
+    parser.add_argument("--seeds", type=int, default=10_000)
+    parser.add_argument("--kills", type=int, default=500)
+    given = parser.parse_args()
+    if given.seed is not None:
+        simulate(given.seed, print)
+    else:
+        os.environ["REAL_KILLS"] = str(given.kills)
+        failed = [soak(range(given.seeds)), given.kills and pytest.main(["-qs", str(KILLS)])]
+        sys.exit(any(failed))
