@@ -39,7 +39,7 @@ def parse_json(text: str) -> Value:
         return UNDEFINED
 
 
-def _parse_literal(text: str) -> Value:
+def parse_literal(text: str) -> Value:
     """A JavaScript literal, which is JSON5 once its bare words are taken as text."""
     import pyjson5
 
@@ -101,7 +101,7 @@ def _as_object(value: Value) -> Value:
         return value
     text = to_text(value)
     if (parsed := parse_json(text)) is UNDEFINED:
-        parsed = _parse_literal(text)
+        parsed = parse_literal(text)
     return parsed if parsed is None or is_object(parsed) else UNDEFINED
 
 

@@ -12,7 +12,7 @@ from ..web.listening import Listener, Request, Response, Taken
 from .deadlines import TimeLimit, Unit, duration_ms, moment
 
 if TYPE_CHECKING:
-    from ..web.form_trigger import FormWait
+    from ..web.forms.waiting import FormWait
     from ..web.webhook import WebhookWait
 
 SHORT_MS = 65_000
@@ -91,7 +91,7 @@ def _listener_of(node: Node) -> "WebhookWait | FormWait | None":
 
             return WebhookWait(node)
         case "form":
-            from ..web.form_trigger import FormWait
+            from ..web.forms.waiting import FormWait
 
             return FormWait(node)
         case _:

@@ -1,0 +1,89 @@
+"""Shows a page, takes its answers, and says what has come of them.
+
+A browser gets pages. Any other caller gets the JSON that n8n would give it.
+"""
+
+from functools import partial
+
+from msgspec import UNSET, structs
+
+from ...context import Context
+from ...errors import NodeError
+from ...values import JsonObject, is_object, to_text
+from .. import bodies
+from ..listening import Progress, Request, Response, Taken
+from ..replying import FAILED
+from .answers import answers_to, item_of
+from .page import Page, web_address
+from .rendering import TURN, blank_form, form_with_faults, notice, redirect
+
+WAITING_PATH = "/form-waiting/"
+
+
+async def exchange(
+    context: Context, request: Request, page: Page, facts: JsonObject | None = None
+) -> Taken | Response:
+    """`facts` are added to the item. Only a POST is ever taken, so a link preview is harmless."""
+    if request.method != "POST":
+        return blank_form(page)
+    parts = await bodies.parts_of(request)
+    if parts.fields.get(TURN, [page.turn]) != [page.turn]:
+        return closed(request)
+    answers = answers_to(page, parts)
+    if faults := {each.field.field_name: fault for each in answers if (fault := each.fault)}:
+        if is_browser(request):
+            return form_with_faults(page, answers)
+        return Response({"message": "The form is not filled in correctly", "fields": faults}, 422)
+
+    item = await item_of(context, page, answers)
+    item.json.update(facts or {})
+    respond = _to_browser if is_browser(request) else _to_script
+    return Taken([item], page.awaits, partial(respond, page), is_for_this_wait=True)
+
+
+def closed(request: Request) -> Response:
+    """For answers to a page that the run is not waiting for."""
+    message = "This page has been answered already, or its time is up"
+    if is_browser(request):
+        return notice("Already answered", f"{message}.", 409)
+    return Response({"message": message}, 409)
+
+
+def is_browser(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
+def _to_browser(page: Page, progress: Progress) -> Response:
+    tell = partial(notice, title=page.title, css=page.css)
+    reply, ending = progress.reply, page.ending
+    if reply is None and progress.has_failed:
+        return tell("Something went wrong", "Your response could not be processed.", 500)
+    if reply is None or (reply.body is UNSET and reply.file is None and reply.status < 300):
+        return redirect(ending.redirect) if ending.redirect else tell("Thank you", ending.text)
+    if target := _target_of(reply):
+        return structs.replace(moved := redirect(target), headers=reply.headers | moved.headers)
+    if is_object(reply.body) and (text := reply.body.get("formSubmittedText")):
+        return tell("Thank you", to_text(text))
+    return reply
+
+
+def _to_script(page: Page, progress: Progress) -> Response:
+    if (reply := progress.reply) is None:
+        at_once = {"status": 200} if page.awaits == "nothing" else UNSET
+        return FAILED if progress.has_failed else Response(at_once)
+    if 300 <= reply.status < 400 and (target := _target_of(reply)):
+        return Response({"formWaitingUrl" if WAITING_PATH in target else "redirectURL": target})
+    return reply
+
+
+def _target_of(reply: Response) -> str | None:
+    """Where a node's reply sends the person. A path is on this server."""
+    target = reply.headers.get("location") if 300 <= reply.status < 400 else None
+    if target is None and is_object(reply.body):
+        target = reply.body.get("redirectURL")
+    if not isinstance(target, str):
+        return None
+    try:
+        return target if target.startswith("/") else web_address(target)
+    except NodeError:
+        return None

@@ -1,0 +1,143 @@
+"""The pages that a person sees."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec import UNSET, Struct
+
+from ...values import stringify
+from ..listening import Response
+from . import markup
+from .answers import Answer, advice_on
+from .fields import Field
+from .page import Page, control_name
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+TURN = "turn"
+"""The name of the control that holds `Page.turn`."""
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_PRIVATE = {"cache-control": "no-store", "referrer-policy": "no-referrer"}
+"""A page's address may be all that it takes to answer it."""
+
+
+class Control(Struct, frozen=True):
+    """A field as it is shown."""
+
+    name: str
+    field: Field
+    values: list[str]
+    fault: str | None = None
+
+
+class Download(Struct, frozen=True):
+    name: str
+    mime_type: str
+    data: bytes
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.mime_type};base64,{b64encode(self.data).decode()}"
+
+
+def blank_form(page: Page) -> Response:
+    controls = [
+        Control(control_name(index), field, _first_values(field, page.prefill))
+        for index, field in enumerate(page.fields)
+    ]
+    return _form(page, controls, 200)
+
+
+def form_with_faults(page: Page, answers: Sequence[Answer]) -> Response:
+    controls = [
+        Control(control_name(index), each.field, each.ticked or [each.text], each.fault)
+        for index, each in enumerate(answers)
+    ]
+    return _form(page, controls, 422)
+
+
+def notice(
+    heading: str,
+    message: str = "",
+    status: int = 200,
+    *,
+    title: str = "",
+    css: str = "",
+    downloads: Sequence[Download] = (),
+    is_pending: bool = False,
+) -> Response:
+    """`message` is text, unless it is `prose`. A page that is pending loads itself again."""
+    return _rendered(
+        "notice.html",
+        status,
+        title=title or heading,
+        css=css,
+        heading=heading,
+        message=message,
+        downloads=downloads,
+        mood="pending" if is_pending else "good" if status < 400 else "bad",
+    )
+
+
+def redirect(url: str) -> Response:
+    """With any other status, a browser might post the answers there too."""
+    return Response(UNSET, 303, _PRIVATE | {"location": url})
+
+
+def _form(page: Page, controls: list[Control], status: int) -> Response:
+    return _rendered(
+        "form.html", status, title=page.title, css=page.css, page=page, controls=controls
+    )
+
+
+def _first_values(field: Field, prefill: dict[str, list[str]]) -> list[str]:
+    given = prefill.get(field.field_name) or [field.default_value or field.field_value]
+    match field.field_type:
+        case "checkbox":
+            return [each.strip() for text in given for each in (text, *text.split(","))]
+        case "date":
+            return [given[-1].partition("T")[0]]
+        case _:
+            return given[-1:]
+
+
+def _rendered(template: str, status: int, **values: Any) -> Response:
+    headers = _PRIVATE | {"content-security-policy": _policy()}
+    return Response(_environment().get_template(template).render(values), status, headers)
+
+
+@cache
+def _policy() -> str:
+    """Whatever the sanitiser might miss, no script runs but ours."""
+    script = _environment().get_template("page.js").render()
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    return f"script-src 'sha256-{digest}'; object-src 'none'; base-uri 'none'"
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment: Any = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["TURN"] = TURN
+    environment.filters |= {
+        "advice": advice_on,
+        "json": stringify,
+        "prose": markup.prose,
+        "sanitised": markup.sanitised,
+        "stylesheet": markup.stylesheet,
+    }
+    return environment
