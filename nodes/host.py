@@ -191,8 +191,11 @@ class Host(Protocol):
         """Like `wait`. `details` is stored as JSON, for the server that receives the callback."""
         ...
 
-    async def reply(self, reply: object) -> None:
-        """Records the answer, as JSON, for a caller who waits for one."""
+    async def reply(self, reply: object, *, with_wait: bool = False) -> None:
+        """Records the answer, as JSON, for a caller who waits for one.
+
+        `with_wait` commits it with the wait that follows at once, which the caller then finds.
+        """
         ...
 
     async def call_workflow(

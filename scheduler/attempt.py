@@ -144,11 +144,12 @@ class Attempt(Onlooker):
         self._waits += 1
         return Answer(resumed.by, resumed.items and run.payloads.items(resumed.items))
 
-    async def reply(self, reply: object) -> None:
+    async def reply(self, reply: object, *, with_wait: bool = False) -> None:
         # What a node says before a wait that has ended, it has said before.
         if self._waits == len(self._step.wakings):
             self.run.append(Replied(self._step.job.node, self.run.payloads.write_json(reply)))
-            await self.run.commit()
+            if not with_wait:
+                await self.run.commit()
 
     async def call_workflow(
         self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True

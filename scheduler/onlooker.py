@@ -77,7 +77,7 @@ class Onlooker:
     async def wait_for_callback(self, until: Millis | None, details: object) -> Answer:
         _refuse("wait")
 
-    async def reply(self, reply: object) -> None:
+    async def reply(self, reply: object, *, with_wait: bool = False) -> None:
         _refuse("reply")
 
     async def call_workflow(

@@ -43,9 +43,9 @@ async def exchange(
 
 def closed(request: Request) -> Response:
     """For answers to a page that the run is not waiting for."""
-    message = "This page has been answered already, or its time is up"
+    message = "This page is not open. It may have been answered already, or its time may be up"
     if is_browser(request):
-        return notice("Already answered", f"{message}.", 409)
+        return notice("Nothing was sent", f"{message}.", 409)
     return Response({"message": message}, 409)
 
 

@@ -40,7 +40,7 @@ class AwaitedPage(Listener):
         if is_next_page(context.run.workflow, context.node):
             path, _, query = context.run.resume_url("form").partition("?")
             path += f"/{quote(self._suffix)}" if self._suffix else ""
-            await context.host.reply(redirect(f"{path}?{query}"))
+            await context.host.reply(redirect(f"{path}?{query}"), with_wait=True)
         return structs.replace(page, turn=sha256(context.host.seed.encode()).hexdigest()[:16])
 
     async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
