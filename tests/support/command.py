@@ -26,6 +26,8 @@ class Stepfold:
         self.db = folder / "stepfold.db"
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("STEPFOLD_")}
         self.env = inherited | {"TZ": "UTC"}
+        self.wrapper = []
+        """Words to put before the command, such as a tracer's."""
         self._started = []
 
     def file(self, document, name="workflow.json"):
@@ -35,7 +37,7 @@ class Stepfold:
     def __call__(self, *words, status=0, input=None):
         """Waits for the command, and checks its exit status unless that is None."""
         done = subprocess.run(
-            [COMMAND, *map(str, words)],
+            [*self.wrapper, COMMAND, *map(str, words)],
             cwd=self.folder,
             env=self.env,
             input=input,
@@ -55,7 +57,10 @@ class Stepfold:
         """A process, which is killed when the test ends."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         process = subprocess.Popen(
-            [COMMAND, *map(str, words)], cwd=self.folder, env=self.env, **pipes | options
+            [*self.wrapper, COMMAND, *map(str, words)],
+            cwd=self.folder,
+            env=self.env,
+            **pipes | options,
         )
         self._started.append(process)
         return process
