@@ -30,7 +30,7 @@ WRITE_PATIENCE_S = 30
 IMPORTS = "imports"
 """The scope of the records, by run id, that say that a run was made elsewhere."""
 
-_RunId = Annotated[str, Meta(pattern=r"\A[0-9a-z]{1,64}\Z")]
+_RunId = Annotated[str, Meta(pattern=r"\A[0-9a-v]{16}\Z")]
 _Moment = Annotated[int, Meta(ge=0, le=LAST_MOMENT)]
 
 

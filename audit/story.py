@@ -71,6 +71,8 @@ class Story:
         self.stack: deque[Visit] = deque()
         self.fed_at: defaultdict[int, list[Visit]] = defaultdict(list)
         """What each step put on the stack, in that order."""
+        self.arrivals: defaultdict[tuple[NodeName, int], list[Input]] = defaultdict(list)
+        """What came to each input of each join, whether or not the join ran on it."""
         self.deferred: dict[NodeName, r.DeferReason] = {}
         self.dropped: defaultdict[NodeName, list[int]] = defaultdict(list)
         """The steps after which a join's slot was dropped."""
@@ -118,6 +120,8 @@ class Story:
             case e.NodeAsked():
                 self.steps[-1].events.append(event)
                 self._askers.append(self.steps[-1])
+            case e.InputParked():
+                self.arrivals[event.node, event.input].append(event.fed)
             case e.WaitingReleased():
                 self._released = event.reason
                 self.deferred.pop(event.node, None)
@@ -136,6 +140,9 @@ class Story:
             self.forked = pops - (self.current is not None), event
 
     def _enqueue(self, event: e.NodeEnqueued) -> None:
+        if isinstance(event.reason, r.JoinComplete):
+            last = event.reason.last_input
+            self.arrivals[event.node, last].append(event.inputs[last])
         if isinstance(event.reason, r.AwaitsAnswers):
             visit = self._askers.pop()
         else:

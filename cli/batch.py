@@ -3,6 +3,7 @@
 import asyncio
 import getpass
 import sys
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from functools import wraps
 from typing import Any
@@ -10,11 +11,12 @@ from typing import Any
 import click
 from msgspec import Struct, structs
 
-from ..audit.phrases import counted
+from ..audit.phrases import counted, listed
 from ..audit.run import find_run
 from ..audit.search import Search, find_runs
 from ..engine.errors import Refusal
 from ..engine.events import Status
+from ..nodes.program import Program
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
 from ..store.rows import RunRow
@@ -27,6 +29,9 @@ RUNS_AT_ONCE = 16
 
 Deed = Callable[[Runtime, str], Awaitable[tuple[str, bool]]]
 """Says what came of it for one run, and whether that is good."""
+
+Objection = Callable[[Runtime, RunRow], str | None]
+"""Why --all leaves out a run that matches, in words that follow a number."""
 
 
 class _Result(Struct):
@@ -47,11 +52,12 @@ class Batch(Struct, frozen=True):
         statuses: tuple[Status, ...],
         deed: Deed,
         as_json: bool,
-        wants: Callable[[Runtime, RunRow], bool] = lambda runtime, row: True,
+        objection: Objection = lambda runtime, row: None,
         rehearsal: Deed | None = None,
     ) -> None:
         """`statuses` holds unless the user names others. `rehearsal` is the deed of a dry run."""
-        chosen_deed = (rehearsal or _merely_match) if self.is_dry else deed
+        chosen_deed = (rehearsal or merely_match) if self.is_dry else deed
+        left_out: Counter[str] = Counter()
 
         async def work(runtime: Runtime) -> list[_Result]:
             if self.run_name is not None:
@@ -60,7 +66,9 @@ class Batch(Struct, frozen=True):
                 given = self.search.rows
                 narrowed = structs.replace(given, statuses=given.statuses or statuses)
                 found = find_runs(runtime.store, structs.replace(self.search, rows=narrowed))
-                rows = [row for row in found if wants(runtime, row)][::-1]
+                judged = [(row, objection(runtime, row)) for row in found]
+                left_out.update(kind for _, kind in judged if kind)
+                rows = [row for row, kind in reversed(judged) if kind is None]
             results: list[_Result] = []
             remaining = iter(rows)
 
@@ -83,6 +91,8 @@ class Batch(Struct, frozen=True):
             print_json(results if self.run_name is None else results[0])
         elif self.run_name is None:
             note(f"{counted(len(results), 'run')} matched{', and nothing was done' * self.is_dry}.")
+        if left_out:
+            note(f"Left out: {listed([f'{count:,} {kind}' for kind, count in left_out.items()])}.")
         if not all(result.ok for result in results):
             sys.exit(EXIT_FAILED)
 
@@ -96,9 +106,16 @@ class Batch(Struct, frozen=True):
         return _Result(run_id, runtime.row(run_id).summary.status, is_good, text)
 
 
-async def _merely_match(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+async def merely_match(runtime: Runtime, run_id: str) -> tuple[str, bool]:
     row = runtime.row(run_id)
-    return f"{row.identity.workflow_name}, {row.summary.status} at {row.summary.node}", True
+    where = f" at {row.summary.node}" if row.summary.node else ""
+    return f"{row.identity.workflow_name}, {row.summary.status}{where}", True
+
+
+def other_workflow(row: RunRow, program: Program | None) -> str | None:
+    """The objection of a command that is given a workflow's file."""
+    is_other = program is not None and row.identity.workflow != program.workflow.id
+    return "of another workflow" if is_other else None
 
 
 def with_batch(command: Action) -> Action:

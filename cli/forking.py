@@ -6,10 +6,10 @@ from ..audit.run import find_run
 from ..nodes.json_input import parse_json
 from ..nodes.pin_data import PinnedItem, pinned_items
 from ..scheduler import repairs
-from ..scheduler.forking import retry_of
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
-from .batch import Batch, operator, with_batch
+from ..store.rows import RunRow
+from .batch import Batch, merely_match, operator, other_workflow, with_batch
 from .choosing import Pair
 from .inputs import program_in, read_bytes
 from .options import about, run_argument
@@ -64,7 +64,9 @@ def retry(batch: Batch, file: str | None, settings: Settings, as_json: bool) -> 
     """Start a new run from the step at which a run failed.
 
     All before that step is kept, and so are that step's successful calls. With --all, it retries
-    the failed runs that match, except those that have been retried already.
+    the failed runs that match. It leaves out those that have been retried already, forks,
+    imported runs, sub-workflows (which go on with their callers), and with --workflow the runs
+    of other workflows.
     """
     program = None if file is None else program_in(file)
 
@@ -77,19 +79,20 @@ def retry(batch: Batch, file: str | None, settings: Settings, as_json: bool) -> 
         status = runtime.row(new).summary.status
         return f"retried as {new}: {status}", status not in ("error", "canceled")
 
+    async def rehearsal(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+        repairs.planned_retry(runtime, run_id, operator(), program)
+        return await merely_match(runtime, run_id)
+
+    def objection(runtime: Runtime, row: RunRow) -> str | None:
+        return other_workflow(row, program) or repairs.why_not_in_bulk(runtime, row)
+
     if batch.run_name is not None and not batch.is_dry:
         name = batch.run_name
         follow(
             settings, "write", lambda rt: begin(rt, find_run(rt.store, name).identity.id), as_json
         )
     else:
-        batch.carry_out(
-            settings,
-            ("error",),
-            retry_one,
-            as_json,
-            wants=lambda runtime, row: retry_of(runtime.store, row.identity.id) is None,
-        )
+        batch.carry_out(settings, ("error",), retry_one, as_json, objection, rehearsal)
 
 
 def _pinned_in(node: str, path: str) -> list[PinnedItem]:

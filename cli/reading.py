@@ -27,7 +27,10 @@ def unread(db: str, run_name: str, step: int | None = None) -> Generator[Run]:
     """The run before any of its events is folded. `step` is checked to be one of its steps."""
     with closing(open_store(db, "read")) as store:
         row = find_run(store, run_name)
-        check_step(row, step)
+        # The sweep that ends a run belongs to a step that never comes.
+        last = next(store.events(row.identity.id, row.summary.seq - 1), None)
+        if last is None or step != last.step:
+            check_step(row, step)
         run = Run(store, row.identity)
         if run.payloads.is_erased:
             note(f"The data of run {run.id} has been erased. Only its decisions remain.", "yellow")
@@ -89,12 +92,14 @@ def history(
 ) -> None:
     """Print every event of a run, with its reason."""
     with unread(db, run_name, None if follow else step) as run:
+        is_known = False
         while True:
             for entry in run.unfold():
-                if node is not None and entry.seq == 1:
-                    run.workflow.node_named(node)
+                is_known = is_known or node in run.workflow.nodes  # in any of its versions
                 if is_about(entry, node, step):
                     _print_entry(run, entry, as_json)
+            if node is not None and not is_known:
+                run.workflow.node_named(node)
             if not follow or run.state.finished:
                 return
             time.sleep(FOLLOW_INTERVAL_S)

@@ -4,15 +4,16 @@ import click
 from msgspec import structs
 
 from ..audit.phrases import clock_time, iso
+from ..engine import reasons
 from ..engine.events import UNFINISHED
 from ..scheduler import repairs
 from ..scheduler.admission import PAUSED, QUEUED
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
 from ..store.rows import RunRow
-from .batch import Batch, operator, with_batch
+from .batch import Batch, operator, other_workflow, with_batch
 from .inputs import program_in
-from .options import common, store_if_any
+from .options import command_line, common, store_if_any
 from .settings import in_runtime, with_settings
 from .terminal import note, print_json, print_table
 
@@ -37,17 +38,20 @@ def release(batch: Batch, db: str, as_json: bool) -> None:
     """Let a held run go on, under a worker or `resume`.
 
     A run is held after a restore or an import, for a call in doubt if its workflow asks for that,
-    and for want of code. Once it is released, a call in doubt is sent again.
+    and for want of code. Once it is released, a call in doubt is sent again. --all leaves out
+    imported runs.
     """
 
     async def deed(runtime: Runtime, run_id: str) -> tuple[str, bool]:
         await repairs.release(runtime, run_id, operator())
-        return "released", True
+        return f"released. A worker takes it up, or: {command_line(db, 'resume', run_id)}", True
 
-    def wants(runtime: Runtime, row: RunRow) -> bool:
-        return row.summary.held not in (None, PAUSED, QUEUED)
+    def objection(runtime: Runtime, row: RunRow) -> str | None:
+        if row.summary.held == reasons.Imported.__name__:
+            return "imported"
+        return {None: "not held", PAUSED: "paused", QUEUED: "queued"}.get(row.summary.held)
 
-    batch.carry_out(Settings(db, role="receiver"), UNFINISHED, deed, as_json, wants)
+    batch.carry_out(Settings(db, role="receiver"), UNFINISHED, deed, as_json, objection)
 
 
 @click.command()
@@ -70,11 +74,11 @@ def move(batch: Batch, file: str, settings: Settings, as_json: bool) -> None:
         repairs.check_move(runtime, run_id, program)
         return "fits", True
 
-    def wants(runtime: Runtime, row: RunRow) -> bool:
-        return row.identity.workflow == program.workflow.id
+    def objection(runtime: Runtime, row: RunRow) -> str | None:
+        return other_workflow(row, program)
 
     receiver = structs.replace(settings, role="receiver")
-    batch.carry_out(receiver, ("new", "waiting"), deed, as_json, wants, rehearsal)
+    batch.carry_out(receiver, ("new", "waiting"), deed, as_json, objection, rehearsal)
 
 
 @click.command()
@@ -119,9 +123,11 @@ def _set_paused(workflow: str, db: str, as_json: bool, *, is_paused: bool) -> No
     )
     if as_json:
         print_json({"workflow": workflow_id, "paused": is_paused})
+    elif is_paused:
+        note(f"Workflow {workflow_id} is paused.")
     else:
-        note(f"Workflow {workflow_id} is {_state(is_paused)}.")
+        note(f"Workflow {workflow_id} is unpaused. A worker takes up its held runs.")
 
 
 def _state(is_paused: bool) -> str:
-    return "paused" if is_paused else "not paused"
+    return "paused" if is_paused else "unpaused"

@@ -10,7 +10,7 @@ from ..engine.attempts import calls_to_repeat
 from ..engine.errors import Refusal
 from ..engine.refitting import misfits
 from ..engine.state import RunState
-from ..engine.workflow import NodeName
+from ..engine.workflow import NodeName, reachable
 from ..nodes.pin_data import PinnedItem
 from ..nodes.program import Program
 from ..store.interface import Store
@@ -33,7 +33,10 @@ def open_fork(
     program: Program | None = None,
     pins: Mapping[NodeName, Sequence[PinnedItem]] | None = None,
 ) -> LiveRun:
-    """From the state at that step. If the step did not end well, it is taken again."""
+    """From the state at that step. If the step did not end well, it is taken again.
+
+    It goes on under the origin's last workflow and pins, so that a mended fault stays mended.
+    """
     check_step(origin, step)
     return _open(services, origin, step, "fork", by, program, pins or {}, None)
 
@@ -62,13 +65,17 @@ def retry_of(store: Store, run_id: str) -> str | None:
 
 
 def check_rest_runnable(services: Services, state: RunState, program: Program) -> None:
+    nodes = program.in_play(_next_nodes(state, program), state.start.until, state.pinned)
+    check_runnable(program, nodes, services.store, services.permissions)
+
+
+def _next_nodes(state: RunState, program: Program) -> list[NodeName]:
     ahead = [*(job.node for job in state.pending), *state.waiting]
     if state.last_task and state.last_task.step == state.pops and not state.current:
         if state.last_task.node not in program.workflow.nodes:
             raise Refusal(f"the workflow has no node {state.last_task.node!r} to go on from")
         ahead += program.workflow.children(state.last_task.node)
-    nodes = program.in_play(ahead, state.start.until, state.pinned)
-    check_runnable(program, nodes, services.store, services.permissions)
+    return ahead
 
 
 def _open(
@@ -85,6 +92,8 @@ def _open(
     source.payloads.check_kept()
     entries = list(source.unfold(step))
     _check_settled(source)
+    end = _cut(entries, source.state, is_retry=mode == "retry")
+    source.replay()
 
     now = services.clock.now()
     identity = structs.replace(
@@ -97,11 +106,10 @@ def _open(
         origin=source.id,
     )
     run = LiveRun(services, identity)
-    copied = entries[: _cut(entries, source.state, is_retry=mode == "retry")]
-    for entry in copied:
+    for entry in entries[:end]:
         run.record([entry.event], entry.at)
-    named = (encode_event(entry.event) for entry in entries)
-    run.payloads.unsaved |= source.payloads.named_in(named)
+    named = [*(entry.event for entry in entries[:end]), source.state.pinned]
+    run.payloads.unsaved |= source.payloads.named_in(map(encode_event, named))
 
     program = program or services.program(source.workflow_hash)
     for node in pins:
@@ -119,6 +127,9 @@ def _open(
     )
     run.append(forked)
     _put_under(run, program, by)
+    may_come = reachable(_next_nodes(run.state, program), program.workflow.may_start)
+    if idle := [node for node in pins if node not in may_come]:
+        raise Refusal(f"node {idle[0]!r} cannot run after step {step}, so its pin would do nothing")
     return run
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
+from ..audit.archive import is_imported
 from ..audit.reasons import why_held_back
 from ..audit.run import Run
 from ..engine import reasons
@@ -19,9 +20,10 @@ from ..nodes.pin_data import PinnedItem
 from ..nodes.program import Program
 from ..store.interface import Conflict, Store
 from ..store.log_format import encode_workflow
-from ..store.rows import Change, RunFilter, Write
+from ..store.rows import Change, RunFilter, RunRow, Write
 from .deployments import PAUSED, Pause
 from .forking import check_rest_runnable, open_fork, open_retry, retry_of
+from .live_run import LiveRun
 from .runtime import Runtime
 
 PAUSE_LOG = "pause log"
@@ -48,18 +50,51 @@ async def fork(
 
 
 async def retry(runtime: Runtime, run_id: str, by: str, program: Program | None = None) -> str:
-    """If an earlier retry has failed too, this one goes on from there, to repeat nothing."""
     while True:
-        row = runtime.row(run_id)
-        while later := retry_of(runtime.store, row.identity.id):
-            found = runtime.store.run(later)
-            if found is None or found.summary.status not in ("error", "canceled"):
-                break
-            row = found
-        run = open_retry(runtime.services, row, by, program)
+        run = planned_retry(runtime, run_id, by, program)
         with suppress(Conflict):
             await runtime.launch(run)
             return run.id
+
+
+def planned_retry(runtime: Runtime, run_id: str, by: str, program: Program | None) -> LiveRun:
+    """If an earlier retry has failed too, this one goes on from there, to repeat nothing."""
+    row = runtime.row(run_id)
+    while later := retry_of(runtime.store, row.identity.id):
+        found = runtime.store.run(later)
+        if found is None or found.summary.status not in ("error", "canceled"):
+            raise Refusal(f"run {run_id} has already been retried, as run {later}")
+        row = found
+    run = open_retry(runtime.services, row, by, program)
+    # On its own its result would reach nobody, and its caller's retry would do it all again.
+    parent = _folded(runtime, row.identity.id).state.parent if row.identity.parent else None
+    caller = runtime.store.run(parent.run) if parent and parent.is_waiting else None
+    if (
+        parent
+        and caller
+        and caller.summary.step == parent.step
+        and caller.summary.status != "success"
+    ):
+        raise Refusal(
+            f"run {run_id} is a sub-workflow of run {parent.run}. Retry that, "
+            "and this one goes on from where it failed"
+        )
+    return run
+
+
+def why_not_in_bulk(runtime: Runtime, row: RunRow) -> str | None:
+    """What kind of run it is, if one must name it to retry it."""
+    if retry_of(runtime.store, row.identity.id):
+        return "already retried"
+    if is_imported(runtime.store, row.identity.id):
+        return "imported"
+    if row.identity.origin or row.identity.parent:
+        state = _folded(runtime, row.identity.id).state
+        if state.private_to:
+            return "forked"
+        if state.parent and state.parent.is_waiting:
+            return "called as a sub-workflow"
+    return None
 
 
 async def cancel(runtime: Runtime, run_id: str, by: str) -> None:
@@ -73,7 +108,9 @@ async def release(runtime: Runtime, run_id: str, by: str) -> None:
     match held := _folded(runtime, run_id).state.held:
         case None:
             raise Refusal(f"run {run_id} is not held")
-        case reasons.WorkflowPaused() | reasons.Queued():
+        case reasons.WorkflowPaused():
+            raise Refusal(f"run {run_id} goes on by itself once its workflow is unpaused")
+        case reasons.Queued():
             raise Refusal(f"run {run_id} goes on by itself. It waits because {why_held_back(held)}")
         case _:
             await runtime.post(run_id, Release(by))

@@ -16,7 +16,7 @@ def read_chain(evidence: Evidence, verdict: Verdict) -> list[Entry]:
     for row in evidence.rows:
         expected = verdict.events + 1
         try:
-            msgspec.convert(row, EventRow, builtin_types=[bytes])
+            msgspec.convert(tuple(row), EventRow, builtin_types=[bytes])
         except msgspec.ValidationError as error:
             verdict.faults.append(Fault("log", f"its row is damaged: {error}", expected))
             verdict.events, previous = expected, None

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+import msgspec
+
 from ...engine.events import Entry, RunForked
 from ...engine.state import RunState
+from ...store.log_format import digest_of
 from .chain import read_chain
 from .data import DataCheck
 from .decisions import decide_again
@@ -35,6 +38,12 @@ def _misnamed(evidence: Evidence, entries: list[Entry], state: RunState) -> Iter
         "parent": state.parent and state.parent.run,
         "origin": origins[-1] if origins else None,
     }
+    identity = evidence.identity
+    if not origins:
+        logged["mode"] = state.start.mode
     for field, real in logged.items():
-        if (cached := getattr(evidence.identity, field)) != real:
+        if (cached := getattr(identity, field)) != real:
             yield Fault("run list", f"the run list has {field} {cached!r}, and the log {real!r}")
+    key = identity.key
+    if key is not None and digest_of(identity.salt, msgspec.json.encode(key)) != state.start.key:
+        yield Fault("run list", f"the run list has the key {key!r}, and the log another")

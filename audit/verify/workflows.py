@@ -36,7 +36,7 @@ def _well_formed(body: bytes) -> Workflow | None:
         each.source in nodes
         and each.target in nodes
         and 0 <= each.input < MAX_PORTS
-        and 0 <= each.output
+        and each.output >= 0
         for each in workflow.connections
     )
     return workflow if are_named and are_joined else None

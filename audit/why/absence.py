@@ -43,6 +43,9 @@ class Absence:
         self._subject = subject
         self._seen: set[Gap] = set()
         self._told: set[tuple[NodeName, str]] = set()
+        self._has_strayed = False
+        """From then on, "its" could be taken to mean another node than the subject."""
+        self._opened: set[Gap] = set()
         self._stacked = {visit.name for visit in story.stack}
         self.depends_on_run = False
         """A chain has ended at a node that would go on if the run did."""
@@ -107,7 +110,8 @@ class Absence:
     def _named(self, gap: Gap) -> str:
         workflow = self._story.workflow
         is_one_of_many = workflow.is_join(gap.node) or workflow.nodes[gap.node].ports.inputs > 1
-        if gap.node == self._subject:
+        self._has_strayed |= gap.node != self._subject
+        if not self._has_strayed:
             return f"Its input {gap.input + 1}" if is_one_of_many else "Its input"
         if is_one_of_many:
             return f"Input {gap.input + 1} of {gap.node}"
@@ -120,8 +124,11 @@ class Absence:
         via = f", by way of {some_of(stopped.via)}," if stopped.via else ""
         if is_loop(nodes[gap.node]) and gap.after:
             opening = f"Nothing came back to {gap.node}{via} from {source}"
+            self._has_strayed = True
         else:
-            opening = f"{self._named(gap)} comes{via} from {source}"
+            also = " also" if gap in self._opened else ""
+            opening = f"{self._named(gap)}{also} comes{via} from {source}"
+            self._opened.add(gap)
         if phrase is None:
             return Sentence(f"{opening}, as above.", name, step)
         link = ", which" if source == name else f"; {name}"
@@ -172,6 +179,8 @@ class Absence:
             waits = f"{phrase}, and is done only when items come back after its last batch"
             is_overtaken = gap.after == visit.step - 1 > 0  # the gap closed before the round did
             return waits, [] if is_overtaken else [Gap(visit.name, 0, visit.step, gap.before)]
+        if is_loop(node) and feed.output == loop_output(node) and visit.handling == "run":
+            return f"had no batch left to hand out, and {phrase}", []
         if gaps := self.gaps_of(visit):
             return f"had nothing at {inputs_named([g.input for g in gaps])}, and {phrase}", gaps
         return phrase, []
@@ -209,10 +218,10 @@ class Absence:
         return max(self._deliveries(join, index, before), default=0)
 
     def _deliveries(self, join: NodeName, index: int, before: int | None) -> Iterator[int]:
-        for feed in self._feeds(Gap(join, index)) if join in self._story.workflow.nodes else ():
-            for visit in self._story.visits[feed.source]:
-                if visit.count(feed.output) and (before is None or visit.step < before):
-                    yield visit.step
+        for fed in self._story.arrivals[join, index]:
+            giver = fed.source and self._story.giver(fed.source)
+            if giver and fed.items.count and (before is None or giver.step < before):
+                yield giver.step
 
     def still_waiting(self, join: NodeName) -> tuple[str, list[Gap]]:
         story = self._story

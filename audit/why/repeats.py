@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ...engine import reasons as r
+from ...engine.data import Input
 from ...engine.workflow import NodeName, Workflow, reachable
-from ..phrases import counted, listed
+from ..phrases import listed
 from ..story import Story, Visit
 from .absence import Absence, Gap
 from .answer import Sentence, some_of, steps_named, times
@@ -71,22 +72,26 @@ def _loop(story: Story, visits: list[Visit], batches: int, subject: str) -> Iter
     returns = [v for v in visits[1:] if (source := v.inputs[0].source) and source.node in body]
     if len(visits) - len(returns) > 1:
         steps = sorted({visit.step for visit in visits} - {visit.step for visit in returns})
-        yield f"Items reached it from outside its loop {times(len(steps))}, for {steps_named(steps)}."
+        yield f"Items came from outside its loop {times(len(steps))}, for {steps_named(steps)}."
     if len(returns) > batches:
         yield (
             f"Items came back to it {times(len(returns))}, more often than it handed any out: "
-            f"from {_told(_arrivals(story, returns, 0))}."
+            f"from {_told(_arrivals(story, returns))}."
         )
 
 
-def _arrivals(story: Story, visits: list[Visit], index: int) -> dict[str, list[Visit]]:
-    """The runs of other nodes that fed that input, by the output from which they did."""
+def _arrivals(story: Story, visits: list[Visit]) -> dict[str, list[Visit]]:
+    unfed = r.AncestorChased | r.InputsNotReady
+    return _by_outlet(
+        story, [v.inputs[0] for v in visits if not isinstance(v.enqueued.reason, unfed)]
+    )
+
+
+def _by_outlet(story: Story, inputs: list[Input]) -> dict[str, list[Visit]]:
+    """The runs of other nodes that gave those inputs, by the output from which they did."""
     arrivals: dict[str, list[Visit]] = {}
-    for visit in visits:
-        if isinstance(visit.enqueued.reason, r.AncestorChased | r.InputsNotReady):
-            continue
-        source = visit.inputs[index].source if index < len(visit.inputs) else None
-        if source and (giver := story.giver(source)):
+    for fed in inputs:
+        if (source := fed.source) and (giver := story.giver(source)):
             arrivals.setdefault(outlet(giver.node, source.output), []).append(giver)
     return arrivals
 
@@ -98,7 +103,7 @@ def _told(arrivals: dict[str, list[Visit]]) -> str:
 
 def _connections(story: Story, visits: list[Visit], subject: str) -> Iterator[str]:
     last = visits[-1]
-    arrivals = _arrivals(story, visits, 0)
+    arrivals = _arrivals(story, visits)
     ancestors = last.workflow.ancestors
     back = {
         name: givers
@@ -119,7 +124,7 @@ def _connections(story: Story, visits: list[Visit], subject: str) -> Iterator[st
 def _join(story: Story, visits: list[Visit], subject: str) -> Iterator[str]:
     yield f"{subject} pairs up what arrives at its inputs, and runs once for each pair or leftover."
     for index in range(len(visits[-1].inputs)):
-        arrivals = _arrivals(story, visits, index)
+        arrivals = _by_outlet(story, story.arrivals[visits[-1].name, index])
         if count := sum(map(len, arrivals.values())):
             yield f"Input {index + 1} was fed {times(count)}: by {_told(arrivals)}."
         else:
@@ -139,10 +144,10 @@ def rounds_missed(story: Story, name: NodeName) -> Iterator[Sentence]:
         ends = [(each, end) for each in rounds if (end := _dead_end(story, each, way, name))]
         if ends:
             first, end = ends[0]
-            text = (
-                f"It did not run in {len(ends):,} of the {counted(len(rounds), 'round')} of "
-                f"{loop}, such as the one that began at step {first.step}."
-            )
+            which = f"the round of {loop}"
+            if len(ends) > 1:
+                which = f"{len(ends):,} of the {len(rounds):,} rounds of {loop}, such as the one"
+            text = f"{name} did not run in {which} that began at step {first.step}."
             yield Sentence(text, loop, first.step)
             yield from Absence(story, name).explain([Gap(name, 0, end.step - 1, end.step + 1)])
 

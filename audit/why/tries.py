@@ -1,13 +1,18 @@
 """What became of a node's tries, calls and waits: above all, why it was retried or was not."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TypeVar
+
+import msgspec
 
 from ...engine import events as e
 from ...engine import reasons as r
+from ...nodes.http.messages import Request
+from ...store.rows import RunFilter
 from ..phrases import counted, listed
 from ..story import Story, Visit
-from .answer import some_of, stop, times
+from .answer import MAX_LISTED, some_of, stop, times
 from .outputs import message
 
 Kind = TypeVar("Kind", bound=e.BaseEvent)
@@ -21,12 +26,22 @@ _WAKERS: dict[e.Waker, str] = {
 
 
 def course_of(story: Story, visit: Visit) -> Iterator[str]:
+    if visit.task and visit.task.error:
+        index = story.run.payloads.error(visit.task.error).get("itemIndex")
+        if index is not None and visit.items_in > 1:
+            yield f"It failed on item {index}, counting from 0."
     yield from _interruptions(visit)
+    if visit is story.current and isinstance(story.state.held, r.CallsInDoubt):
+        yield from _doubts(story)
     yield from _waits(visit)
     if visit.handling == "run":
         yield from _tries(story, visit)
     if visit.task and visit.task.error and not visit.stopped_run:
         yield "Its On Error setting lets the run go on, so it passed its input on unchanged."
+    if visit.stopped_run:
+        for row in story.run.store.runs(RunFilter(origin=story.run.id)):
+            if row.identity.mode == "retry":
+                yield f"Run {row.identity.id} is its retry, with status {row.summary.status}."
 
 
 def _all(visit: Visit, kind: type[Kind]) -> list[Kind]:
@@ -43,8 +58,21 @@ def _interruptions(visit: Visit) -> Iterator[str]:
         calls = f", and sent again {counted(doubtful, 'call')} that had been in flight"
         yield (
             f"Its process died or froze {times(deaths)} meanwhile. "
-            f"Another went on from the log{calls if doubtful else ''}."
+            f"Another took it up from the log{calls if doubtful else ''}."
         )
+
+
+def _doubts(story: Story) -> Iterator[str]:
+    """What the operator must look up on the other side, before releasing or canceling the run."""
+    calls = [call.started for call in story.state.active.calls_in_flight]
+    for call in calls[:MAX_LISTED]:
+        what = f"a call of the kind {call.kind}"
+        with suppress(msgspec.ValidationError):
+            request = msgspec.convert(story.run.payloads.read_json(call.request), Request)
+            what = f"{request.method} {request.url}"
+        yield f"In doubt for item {call.item}: {what}, with the idempotency key {call.key}."
+    if len(calls) > MAX_LISTED:
+        yield f"`history --json` has the other {len(calls) - MAX_LISTED:,}."
 
 
 def _waits(visit: Visit) -> Iterator[str]:

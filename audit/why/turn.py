@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ...engine import reasons as r
 from ...engine.data import Input
+from ...engine.events import Reuse
 from ..phrases import counted, inputs_named, listed
 from ..reasons import why_ahead
 from ..story import Story, Visit
@@ -40,12 +41,25 @@ def _handling(story: Story, visit: Visit) -> Iterator[str]:
         yield f"That step is a copy from run {story.forked[1].origin}, and was not taken again."
     if visit.handling == "reused" and (reuse := story.state.start.reuse):
         yield f"It is unchanged since run {reuse.run} and was fed the same, so that result stands."
+    elif visit.task and visit.handling == "run" and (reuse := story.state.start.reuse):
+        yield _not_reused(visit, reuse)
+    if isinstance(visit.skipped, r.NoInput) and visit.items_in:
+        yield "Execution order v0 needs items there, even when another input has some."
     if visit.task and visit.handling == "no input":
         yield "Its first input was empty, but Always Output Data makes it give one empty item."
     elif visit.task and visit.handling == "run" and visit.node.execute_once and visit.items_in > 1:
         yield "Execute Once is on, so it saw only the first item."
     if visit.task and _gave_stand_in(story, visit):
         yield "Its first output is one empty item, which Always Output Data gives in place of none."
+
+
+def _not_reused(visit: Visit, reuse: Reuse) -> str:
+    if visit.name in reuse.tasks:
+        return f"It was not reused: run {reuse.run} has no result of it for this input."
+    return (
+        f"It was not reused: it has no good result in run {reuse.run}, has changed since, "
+        "is the --until node, or depends on such a node."
+    )
 
 
 def _gave_stand_in(story: Story, visit: Visit) -> bool:
