@@ -1,4 +1,5 @@
 import js from "@eslint/js";
+import globals from "globals";
 
 export default [
   { ignores: [".venv/", "build/", "nodes/javascript/vendor/"] },
@@ -15,6 +16,10 @@ export default [
     files: ["nodes/**/*.js", "tests/**/*.js"],
     ignores: ["nodes/javascript/js/"],
     languageOptions: { sourceType: "script", globals: { luxon: "readonly", require: "readonly" } },
+  },
+  {
+    files: ["server/inspector/js/*.js"],
+    languageOptions: { globals: globals.browser },
   },
   {
     files: ["nodes/javascript/js/**/*.js"],

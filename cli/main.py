@@ -28,6 +28,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "show": "reading:show",
         "history": "reading:history",
         "replay": "reading:replay",
+        "inspect": "inspecting:inspect",
         "why": "auditing:why",
         "diff": "auditing:diff",
         "verify": "auditing:verify",

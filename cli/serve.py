@@ -47,8 +47,8 @@ def serve(
     """Answer webhooks, forms and the API, and do all that `worker` does."""
     from ..server.app import serving
 
-    with _listen(host, port) as listener:
-        url = _url_of(listener)
+    with listen(host, port) as listener:
+        url = url_of(listener)
         if click.get_current_context().get_parameter_source("base_url") is ParameterSource.DEFAULT:
             settings = structs.replace(settings, base_url=url)
         role = "receiver" if no_worker else "shared"
@@ -61,7 +61,7 @@ def serve(
         until_stopped(settings, duties, as_json, verbose, url=url)
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -70,7 +70,7 @@ def _listen(host: str, port: int) -> socket.socket:
         raise Refusal(f"cannot listen on {host}, port {port}: {error.strerror}") from None
 
 
-def _url_of(listener: socket.socket) -> str:
+def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     host = _EVERY_ADDRESS.get(host) or str(host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from aiohttp import web
 
@@ -14,6 +14,7 @@ from .answering import Callers
 from .api.app import make_api
 from .api.openapi import PREFIX
 from .exchange import handler_for
+from .inspector import add_inspector
 from .metrics import Metrics
 
 BACKLOG = 1024
@@ -35,6 +36,7 @@ def make_app(runtime: Runtime) -> web.Application:
     check = token_check(api_token(runtime.services.settings))
     app.router.add_get("/metrics", guarded(check, Metrics(runtime).answer))
     app.add_subapp(PREFIX, make_api(runtime, check))
+    add_inspector(app, check)
     _add_workflows(app, runtime)
     return app
 
@@ -56,11 +58,15 @@ def _add_workflows(app: web.Application, runtime: Runtime) -> None:
     app.on_shutdown.append(lambda _: callers.release_all())
 
 
+def serving(runtime: Runtime, listener: socket.socket) -> AbstractAsyncContextManager[None]:
+    return listening(make_app(runtime), listener)
+
+
 @asynccontextmanager
-async def serving(runtime: Runtime, listener: socket.socket) -> AsyncGenerator[None]:
+async def listening(app: web.Application, listener: socket.socket) -> AsyncGenerator[None]:
     """Answers on that socket for as long as the block lasts."""
     runner = web.AppRunner(
-        make_app(runtime),
+        app,
         access_log=None,
         shutdown_timeout=LAST_REPLIES_S,
         max_line_size=MAX_HEADER_BYTES,

@@ -9,11 +9,13 @@ from aiohttp.typedefs import Handler, Middleware
 from ...engine.errors import NotFound, Refusal
 from ...scheduler.runtime import Runtime
 from ...store.interface import StoreError
-from . import acting, reading, workflows
+from . import acting, inspecting, reading, workflows
 from .openapi import openapi
-from .operation import Problem, Rejection, json_reply
+from .operation import Operation, Problem, Rejection, json_reply
+from .reader import Reader
 
-OPERATIONS = [*reading.OPERATIONS, *acting.OPERATIONS, *workflows.OPERATIONS]
+READING = [*reading.OPERATIONS, *inspecting.OPERATIONS]
+OTHERS = [*acting.OPERATIONS, *workflows.OPERATIONS]
 RETRY_AFTER_S = 1
 
 logger = logging.getLogger("stepfold")
@@ -21,13 +23,23 @@ logger = logging.getLogger("stepfold")
 
 def make_api(runtime: Runtime, token_check: Middleware) -> web.Application:
     async def description(_: web.Request) -> web.Response:
-        return json_reply(openapi(OPERATIONS))
+        return json_reply(openapi([*READING, *OTHERS]))
 
-    api = web.Application(middlewares=[token_check, problems])
+    api = make_reading_api(Reader(runtime.services.settings.db, runtime.store), token_check)
     api.router.add_get("/openapi.json", description)
-    for each in OPERATIONS:
-        api.router.add_route(each.method, each.path, partial(each.answer, runtime))
+    _add(api, OTHERS, runtime)
     return api
+
+
+def make_reading_api(reader: Reader, token_check: Middleware) -> web.Application:
+    api = web.Application(middlewares=[token_check, problems])
+    _add(api, READING, reader)
+    return api
+
+
+def _add(api: web.Application, operations: list[Operation], subject: Runtime | Reader) -> None:
+    for each in operations:
+        api.router.add_route(each.method, each.path, partial(each.answer, subject))
 
 
 @web.middleware

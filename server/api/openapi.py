@@ -13,6 +13,7 @@ PREFIX = "/api/v1"
 _IN_PATH = {
     "run": "A run's id, a unique prefix of one, or `last`.",
     "workflow": "A workflow's id or name.",
+    "payload": "A digest, as events and `/node` name them.",
 }
 _PROBLEMS = (
     "400: the request is malformed. 401: the token is missing or wrong. 404: there is no such "

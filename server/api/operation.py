@@ -12,6 +12,7 @@ from ...audit.run import find_run
 from ...engine.errors import Refusal
 from ...nodes.json_input import MAX_JSON_BYTES, parse_json
 from ...scheduler.runtime import Runtime
+from .reader import Reader
 
 Action = Callable[..., Awaitable[Any]]
 A = TypeVar("A", bound=Action)
@@ -37,7 +38,7 @@ class Rejection(Exception):
 
 
 class Operation(Struct, frozen=True, dict=True):
-    """Its action takes the runtime, and by name any of `run`, `workflow`, `query` and `body`."""
+    """Its action takes the runtime or a reader, then by name the path's parts, query and body."""
 
     method: str
     path: str
@@ -47,7 +48,7 @@ class Operation(Struct, frozen=True, dict=True):
     def types(self) -> dict[str, Any]:
         return get_type_hints(self.action)
 
-    async def answer(self, runtime: Runtime, request: web.Request) -> web.Response:
+    async def answer(self, subject: Runtime | Reader, request: web.Request) -> web.Response:
         given: dict[str, Any] = dict(request.match_info)
         try:
             query = _query(request, self.types.get("query", Given))
@@ -55,10 +56,10 @@ class Operation(Struct, frozen=True, dict=True):
         except (msgspec.ValidationError, Refusal) as error:
             raise Rejection(400, f"the request is malformed: {error}") from None
         if "run" in given:
-            given["run"] = find_run(runtime.store, given["run"])
+            given["run"] = find_run(subject.store, given["run"])
         given |= {"query": query, "body": body}
         wanted = {name: value for name, value in given.items() if name in self.types}
-        return json_reply(await self.action(runtime, **wanted))
+        return json_reply(await self.action(subject, **wanted))
 
 
 class Operations(list[Operation]):

@@ -1,7 +1,7 @@
 """Lists and reads runs. A log can be long, so each is read beside the event loop."""
 
 from datetime import datetime
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -13,12 +13,11 @@ from ...audit.search import Search, find_runs
 from ...engine.errors import NotFound
 from ...engine.events import Status
 from ...nodes.values import JsonObject
-from ...scheduler.aside import aside
-from ...scheduler.runtime import Runtime
 from ...store.interface import Store
 from ...store.log_format import from_row
 from ...store.rows import RunFilter, RunRow
 from .operation import Given, Operations
+from .reader import Reader
 
 OPERATIONS = Operations()
 
@@ -64,9 +63,9 @@ class ReplayQuery(Given, frozen=True):
 
 
 @OPERATIONS.add("GET", "/runs")
-async def list_runs(runtime: Runtime, query: RunQuery) -> RunPage:
+async def list_runs(reader: Reader, query: RunQuery) -> RunPage:
     """List runs, newest first."""
-    if query.before is not None and runtime.store.run(query.before) is None:
+    if query.before is not None and reader.store.run(query.before) is None:
         raise NotFound(f"there is no run {query.before!r} to list from")
     rows = RunFilter(
         statuses=tuple(query.status),
@@ -85,39 +84,42 @@ async def list_runs(runtime: Runtime, query: RunQuery) -> RunPage:
         page = [listed_run(row) for row in found[: query.limit]]
         return RunPage(page, page[-1].id if len(found) > len(page) else None)
 
-    return await aside(runtime.services.settings.db, "read", read)
+    return await reader.read(read)
 
 
 @OPERATIONS.add("GET", "/runs/{run}")
-async def show_run(runtime: Runtime, run: RunRow) -> JsonObject:
+async def show_run(reader: Reader, run: RunRow) -> JsonObject:
     """Get a run with its data, in the shape of an n8n execution."""
-    return await replay_run(runtime, run, ReplayQuery())
+    return await replay_run(reader, run, ReplayQuery())
 
 
 @OPERATIONS.add("GET", "/runs/{run}/replay")
-async def replay_run(runtime: Runtime, run: RunRow, query: ReplayQuery) -> JsonObject:
+async def replay_run(reader: Reader, run: RunRow, query: ReplayQuery) -> JsonObject:
     """Get a run as it was at a step, in the shape of an n8n execution."""
     check_step(run, query.step)
 
     def read(store: Store) -> JsonObject:
         return execution(Run(store, run.identity).replay(query.step))
 
-    return await aside(runtime.services.settings.db, "read", read)
+    return await reader.read(read)
 
 
 @OPERATIONS.add("GET", "/runs/{run}/history")
-async def run_history(runtime: Runtime, run: RunRow, query: HistoryQuery) -> HistoryPage:
+async def run_history(reader: Reader, run: RunRow, query: HistoryQuery) -> HistoryPage:
     """Get a run's events, oldest first."""
 
     def read(store: Store) -> HistoryPage:
         started = Run(store, run.identity).replay(0)
         if query.node is not None:
             started.workflow.node_named(query.node)
-        entries = map(from_row, store.events(started.id, query.after))
+        rows = store.events(started.id, query.after)
+        entries = map(
+            from_row, takewhile(lambda row: query.step is None or row.step <= query.step, rows)
+        )
         wanted = (entry for entry in entries if is_about(entry, query.node, query.step))
         found = list(islice(wanted, query.limit + 1))
         page = found[: query.limit]
         events = [listed_entry(started, entry) for entry in page]
         return HistoryPage(events, page[-1].seq if len(found) > len(page) else None)
 
-    return await aside(runtime.services.settings.db, "read", read)
+    return await reader.read(read)

@@ -1,0 +1,59 @@
+"""A workflow as it is drawn."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from ...engine.workflow import Node, Workflow
+from ..run import Run
+from ..why.outputs import has_several_outputs, output_named
+
+
+class DrawnNode(Struct):
+    name: str
+    type: str
+    position: tuple[float, float]
+    disabled: bool
+    inputs: int
+    outputs: Annotated[list[str], Meta(description="Their names. An only output has none.")]
+
+
+class DrawnConnection(Struct):
+    source: str
+    output: int
+    target: str
+    input: int
+    kind: Annotated[str, Meta(description="`main`, or such as `ai_tool` for a sub-node.")]
+
+
+class Canvas(Struct):
+    version: Annotated[str, Meta(description="It changes when the run is moved to another.")]
+    nodes: list[DrawnNode]
+    connections: list[DrawnConnection]
+
+
+def canvas(run: Run) -> Canvas:
+    workflow = run.workflow
+    return Canvas(
+        run.workflow_hash,
+        [_drawn(workflow, node) for node in workflow.nodes.values()],
+        [
+            DrawnConnection(each.source, each.output, each.target, each.input, each.kind)
+            for each in workflow.connections
+        ],
+    )
+
+
+def output_name(node: Node, output: int) -> str:
+    if not output and not has_several_outputs(node):
+        return ""
+    return output_named(node, output).removeprefix("the ").removesuffix(" output")
+
+
+def _drawn(workflow: Workflow, node: Node) -> DrawnNode:
+    # The ports of a node whose type is unknown are known only from its connections.
+    connected = (each.output + 1 for each in workflow.outgoing[node.name])
+    outputs = max([node.ports.outputs + (node.on_error == "continueErrorOutput"), *connected])
+    inputs = max(node.ports.inputs, len(workflow.incoming[node.name]))
+    names = [output_name(node, output) for output in range(outputs)]
+    return DrawnNode(node.name, node.type, node.position, node.disabled, inputs, names)

@@ -1,0 +1,101 @@
+"""A run at one step: the stack, the waiting area, how each node stands, and what just happened."""
+
+from collections.abc import Sequence
+from itertools import islice, zip_longest
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from ...engine.data import Task
+from ...engine.events import NodePopped, Status
+from ...engine.waiting import Slots
+from ...nodes.values import JsonObject
+from ..listing import listed_entry
+from .bookmarks import Log
+
+MAX_STACK = 100
+MAX_SLOTS = 50
+MAX_EVENTS = 200
+
+
+class Stacked(Struct):
+    node: str
+    items: Annotated[list[int], Meta(description="How many each input has.")]
+
+
+class Parked(Struct):
+    slot: int
+    items: Annotated[list[int | None], Meta(description="Null is an input that has not arrived.")]
+
+
+class Join(Struct, rename="camel"):
+    node: str
+    slots: Annotated[list[Parked], Meta(description=f"The first {MAX_SLOTS}.")]
+    slot_count: int
+
+
+class Standing(Struct, rename="camel"):
+    node: str
+    runs: int
+    last_step: int
+    failed: Annotated[bool, Meta(description="In its last run.")]
+    items: Annotated[list[int], Meta(description="How many each output has given in all.")]
+    last_items: list[int]
+
+
+class Moment(Struct, rename="camel"):
+    step: int
+    node: Annotated[str | None, Meta(description="The one that this step took from the stack.")]
+    status: Status
+    version: Annotated[str, Meta(description="That of the canvas.")]
+    current: Annotated[str | None, Meta(description="The node that has begun and not ended.")]
+    stack: Annotated[list[Stacked], Meta(description=f"The first {MAX_STACK}, from the front.")]
+    stack_size: int
+    stacked: Annotated[list[str], Meta(description="Every node that is on the stack, once.")]
+    waiting: list[Join]
+    ran: list[Standing]
+    events: Annotated[list[JsonObject], Meta(description="The step's, as `history` lists them.")]
+    more_events: Annotated[bool, Meta(description=f"It has over {MAX_EVENTS}.")]
+
+
+def moment(log: Log, step: int | None) -> Moment:
+    """None is the end, which may lie a few events beyond the last step."""
+    run = log.at(step)
+    state, pending = run.state, run.state.pending
+    # A live run may have gone on since it was folded.
+    known = log.at(state.pops - 1)
+    entries = list(islice(known.unfold(), min(state.seq - known.state.seq, MAX_EVENTS)))
+    popped = (each.event.node for each in entries if isinstance(each.event, NodePopped))
+    return Moment(
+        step=state.pops,
+        node=next(popped, state.node),
+        status=state.status,
+        version=run.workflow_hash,
+        current=state.current and state.current.job.node,
+        stack=[
+            Stacked(job.node, [fed.items.count for fed in job.inputs])
+            for job in pending[:MAX_STACK]
+        ],
+        stack_size=len(pending),
+        stacked=list(dict.fromkeys(job.node for job in pending)),
+        waiting=[_join(node, slots) for node, slots in state.waiting.items()],
+        ran=[_standing(tasks) for tasks in state.tasks.values()],
+        events=[listed_entry(run, entry) for entry in entries],
+        more_events=known.state.seq < state.seq,
+    )
+
+
+def _join(node: str, slots: Slots) -> Join:
+    parked = [
+        Parked(number, [fed and fed.items.count for fed in slots.by_number[number]])
+        for number in slots.numbers[:MAX_SLOTS]
+    ]
+    return Join(node, parked, len(slots.numbers))
+
+
+def _standing(tasks: Sequence[Task]) -> Standing:
+    last = tasks[-1]
+    outputs = zip_longest(*(task.outputs for task in tasks))
+    totals = [sum(batch.count for batch in batches if batch) for batches in outputs]
+    counts = [batch.count for batch in last.outputs]
+    return Standing(last.node, len(tasks), last.step, last.error is not None, totals, counts)

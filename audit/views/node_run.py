@@ -1,0 +1,197 @@
+"""One node's latest run as of a step: what it got and gave, its calls, its console, its errors."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ...engine import events as e
+from ...engine.data import Batch, Digest, Input, Millis
+from ...engine.state import RunState, Step
+from ...engine.workflow import Node, NodeName
+from ..payloads import Payloads
+from ..phrases import iso
+from ..run import Run
+from .bookmarks import Log
+from .canvas import output_name
+from .excerpts import Excerpt, clipped, excerpt
+
+MAX_CONSOLE_LINES = 1000
+
+
+class Port(Struct):
+    name: Annotated[str, Meta(description="An output's name, or the node that fed an input.")]
+    count: int
+    payload: Annotated[Digest | None, Meta(description="Null if the items hold nothing.")]
+
+
+class ShownError(Struct):
+    attempt: int
+    message: str
+    description: str | None
+    payload: Digest
+
+
+class ShownCall(Struct, rename="camel"):
+    item: int
+    ordinal: int
+    attempt: int
+    kind: str
+    again: str | None
+    child: str | None
+    request: Digest
+    started_at: str
+    summary: Annotated[str, Meta(description="Its method and URL, if it has them.")] = ""
+    result: e.CallResult | None = None
+    reply: Digest | None = None
+    took_ms: int | None = None
+
+
+class NodeRun(Struct, rename="camel"):
+    node: str
+    type: str
+    version: float
+    parameters: Excerpt
+    step: Annotated[int | None, Meta(description="Its latest. Null if it has not begun.")] = None
+    previous_step: Annotated[int | None, Meta(description="That of its run before.")] = None
+    next_step: Annotated[int | None, Meta(description="That of its next finished run.")] = None
+    run_index: int | None = None
+    handling: e.Handling | None = None
+    took_ms: Annotated[int | None, Meta(description="Null if it has recorded no task.")] = None
+    inputs: list[Port] = []
+    outputs: list[Port] = []
+    errors: Annotated[list[ShownError], Meta(description="One for each try that failed.")] = []
+    console: Annotated[list[str], Meta(description=f"The first {MAX_CONSOLE_LINES} lines.")] = []
+    console_count: int = 0
+    calls: Annotated[list[ShownCall], Meta(description="From `offset` on.")] = []
+    call_count: int = 0
+
+
+class _Addressed(Struct):
+    url: str
+    method: str = ""
+
+
+def node_run(log: Log, name: NodeName, step: int | None, offset: int, limit: int) -> NodeRun:
+    """`offset` and `limit` page its calls. A node that has not begun may have inputs waiting."""
+    run = log.at(step)
+    node = run.workflow.node_named(name)
+    parameters = excerpt(msgspec.json.encode(node.parameters))
+    shown = NodeRun(name, node.type, node.version, parameters)
+    later = (task.step for task in log.at(None).tasks(name) if task.step > run.state.pops)
+    shown.next_step = next(later, None)
+    begun = _latest(log, run, name)
+    if begun is None:
+        shown.inputs = [_input(fed) for fed in _waiting_for(run.state, name)]
+        return shown
+
+    earlier = (task.step for task in reversed(run.tasks(name)) if task.step < begun.number)
+    shown.previous_step, shown.run_index = next(earlier, None), begun.run_index
+    shown.inputs = [_input(fed) for fed in begun.job.inputs]
+    entries = list(_entries(log, begun, run.state.seq))
+    _add_outcome(shown, node, entries, run.payloads)
+    calls = _calls(entries)
+    shown.calls, shown.call_count = calls[offset : offset + limit], len(calls)
+    for call in shown.calls:
+        call.summary = _summary(run.payloads, call.request)
+    return shown
+
+
+def _latest(log: Log, run: Run, name: NodeName) -> Step | None:
+    state = run.state
+    stepped_aside = (asker.number for asker in state.askers if asker.job.node == name)
+    steps = (state.pops, *stepped_aside, *(task.step for task in run.tasks(name)[-1:]))
+    popped = (_popped_at(log, step) for step in steps if step)
+    return next((each for each in popped if each.job.node == name), None)
+
+
+def _popped_at(log: Log, step: int) -> Step:
+    run = log.at(step - 1)
+    return next(run.state.active for _ in run.unfold(step) if run.state.pops == step)
+
+
+def _entries(log: Log, begun: Step, last_seq: int) -> Iterator[e.Entry]:
+    """The node's own, from its first pop to its end. Those that it asked for run in between."""
+    for entry in log.at(begun.number - 1).unfold():
+        if entry.seq > last_seq:
+            return
+        if getattr(entry.event, "node", None) == begun.job.node:
+            yield entry
+            if isinstance(entry.event, e.TaskRecorded | e.NodeSkipped):
+                return
+
+
+def _waiting_for(state: RunState, name: NodeName) -> Sequence[Input | None]:
+    if job := next((job for job in state.stack if job.node == name), None):
+        return job.inputs
+    slots = state.waiting.get(name)
+    return slots.by_number[slots.numbers[0]] if slots else ()
+
+
+def _input(fed: Input | None) -> Port:
+    return _port(fed.source.node if fed and fed.source else "", fed.items if fed else Batch(0))
+
+
+def _port(name: str, batch: Batch) -> Port:
+    return Port(name, batch.count, batch.payload)
+
+
+def _add_outcome(shown: NodeRun, node: Node, entries: list[e.Entry], payloads: Payloads) -> None:
+    attempt, console = 0, list[str]()
+    for entry in entries:
+        error = None
+        match event := entry.event:
+            case e.NodePopped():
+                shown.step = entry.step
+            case e.AttemptStarted():
+                attempt, shown.handling = event.attempt, event.handling
+            case e.AttemptFailed():
+                error = event.error
+                console += payloads.console(event.console)
+            case e.NodeSkipped():
+                console += payloads.console(event.notes.console)
+            case e.TaskRecorded():
+                error, shown.took_ms = event.error, event.took_ms
+                console += payloads.console(event.notes.console)
+                outputs = enumerate(event.outputs)
+                shown.outputs = [_port(output_name(node, n), batch) for n, batch in outputs]
+            case _:
+                pass
+        if error:
+            failure = payloads.error(error)
+            description = failure.get("description")
+            message, description = clipped(failure["message"]), description and clipped(description)
+            shown.errors.append(ShownError(attempt, message, description, error))
+    shown.console = [clipped(line) for line in console[:MAX_CONSOLE_LINES]]
+    shown.console_count = len(console)
+
+
+def _calls(entries: list[e.Entry]) -> list[ShownCall]:
+    """Every one that was sent, also those that a later try or a recovery sent again."""
+    attempt, calls = 0, list[ShownCall]()
+    latest: dict[e.CallId, tuple[ShownCall, Millis]] = {}
+    for entry in entries:
+        match event := entry.event:
+            case e.AttemptStarted():
+                attempt = event.attempt
+            case e.CallStarted(item=item, ordinal=ordinal):
+                facts = (event.kind, event.again, event.child, event.request, iso(entry.at))
+                calls.append(ShownCall(item, ordinal, attempt, *facts))
+                latest[item, ordinal] = calls[-1], entry.at
+            case e.CallFinished():
+                call, started_at = latest[event.item, event.ordinal]
+                call.result, call.reply = event.result, event.reply
+                call.took_ms = entry.at - started_at
+            case _:
+                pass
+    return calls
+
+
+def _summary(payloads: Payloads, request: Digest) -> str:
+    if not payloads.is_erased:
+        with suppress(msgspec.ValidationError):
+            addressed = msgspec.json.decode(payloads.read(request), type=_Addressed)
+            return clipped(f"{addressed.method} {addressed.url}".strip())
+    return ""

@@ -1,0 +1,62 @@
+"""A run as a whole: how it stands, where it failed, and the runs that it is linked to."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from ...store.rows import RunFilter
+from ..execution import run_error
+from ..listing import ListedRun, listed_run
+from ..reasons import why_held_back
+from ..run import Run
+from ..words import loose_ends, until_what
+from .bookmarks import Log
+from .excerpts import clipped
+
+MAX_RELATIVES = 20
+MAX_FAILED_STEPS = 200
+
+
+class Outline(Struct, rename="camel"):
+    run: ListedRun
+    seq: Annotated[int, Meta(description="That of its last event.")]
+    remarks: Annotated[list[str], Meta(description="Its error, its wait, or what it left undone.")]
+    labels: dict[str, str]
+    failed_steps: Annotated[list[int], Meta(description=f"The last {MAX_FAILED_STEPS}.")]
+    parent_step: Annotated[int | None, Meta(description="The parent's step that started it.")]
+    children: Annotated[list[ListedRun], Meta(description=f"The newest {MAX_RELATIVES}.")]
+    forks: Annotated[
+        list[ListedRun], Meta(description=f"With retries, the newest {MAX_RELATIVES}.")
+    ]
+
+
+def outline(log: Log) -> Outline:
+    run = log.at(None)
+    state = run.state
+    failed = sorted(task.step for tasks in state.tasks.values() for task in tasks if task.error)
+
+    def listed(matching: RunFilter) -> list[ListedRun]:
+        return [listed_run(row) for row in log.store.runs(matching)]
+
+    return Outline(
+        run=listed_run(log.row),
+        seq=log.row.summary.seq,
+        remarks=[clipped(each) for each in _remarks(run)],
+        labels=run.labels(),
+        failed_steps=failed[-MAX_FAILED_STEPS:],
+        parent_step=state.parent and state.parent.step,
+        children=listed(RunFilter(parent=run.id, limit=MAX_RELATIVES)),
+        forks=listed(RunFilter(origin=run.id, limit=MAX_RELATIVES)),
+    )
+
+
+def _remarks(run: Run) -> list[str]:
+    state = run.state
+    if error := run_error(run):
+        where = f"{error['node']['name']}: " if "node" in error else ""
+        return [where + error["message"]]
+    if state.held:
+        return [f"Held, because {why_held_back(state.held)}"]
+    if state.suspended:
+        return [f"Waiting at {state.suspended.node} {until_what(state.suspended, run.timezone)}"]
+    return loose_ends(state.finished) if state.finished else []

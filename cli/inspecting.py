@@ -1,0 +1,50 @@
+"""`inspect`. It runs nothing and writes nothing."""
+
+import asyncio
+import secrets
+import signal
+from contextlib import closing
+
+import click
+
+from ..audit.run import find_run
+from ..store import open_store
+from .options import common
+from .serve import listen, url_of
+from .terminal import note, print_json, say, show_warnings
+
+
+@click.command()
+@click.argument("run_name", metavar="[RUN]", required=False)
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, any free one.")
+@common
+def inspect(run_name: str | None, port: int, db: str, as_json: bool) -> None:
+    """Look through runs in a browser, step by step.
+
+    It only reads the database, so it is safe beside a server and on a backup. It listens on
+    127.0.0.1, and prints a URL with a token that lasts until it stops.
+    """
+    from ..server.access import token_check
+    from ..server.api.reader import Reader
+    from ..server.app import listening
+    from ..server.inspector import PATH, inspector_app
+
+    show_warnings()
+    with closing(open_store(db, "read")) as store, listen("127.0.0.1", port) as listener:
+        place = "/runs" if run_name is None else f"/runs/{find_run(store, run_name).identity.id}"
+        token = secrets.token_hex(24)
+        url = f"{url_of(listener)}{PATH}#{place}?token={token}"
+
+        async def until_stopped() -> None:
+            stopped = asyncio.Event()
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+            async with listening(inspector_app(Reader(db, store), token_check(token)), listener):
+                if as_json:
+                    print_json({"url": url}, one_line=True)
+                else:
+                    say(url)
+                note("Open that in a browser. Press Ctrl-C to stop.")
+                await stopped.wait()
+
+        asyncio.run(until_stopped())

@@ -1,0 +1,95 @@
+// The stack, the waiting area and the events at a step.
+
+import { fill, html } from "inspector/dom.js";
+import { counted, date, number, time } from "inspector/format.js";
+import { later } from "inspector/loading.js";
+import { empty } from "inspector/widgets.js";
+
+export function momentPanels({ get, move }) {
+  const stack = panel("Stack");
+  const waiting = panel("Waiting area");
+  const events = panel("Events");
+
+  function nodeButton(node) {
+    return html("button.name", { onclick: () => move({ node }) }, node);
+  }
+
+  function job({ node, items }, isCurrent) {
+    return html(
+      "li",
+      { "data-state": isCurrent ? "current" : "stacked" },
+      nodeButton(node),
+      html("span.count", items.length > 1 ? items.join(" + ") : counted(items[0] ?? 0, "item")),
+    );
+  }
+
+  function join({ node, slots, slotCount }) {
+    const rows = slots.map(({ slot, items }) =>
+      html("div.slot", html("span.count", `slot ${slot}`), items.map(arrival)),
+    );
+    return html("li", { "data-state": "parked" }, nodeButton(node), rows, rest(slotCount, slots));
+  }
+
+  function moreEvents(step, after) {
+    async function load() {
+      const page = await get("/history", { step, after });
+      return [html("ol", page.events.map(event)), page.next && moreEvents(step, page.next)];
+    }
+    const onclick = ({ target }) => target.replaceWith(later(load));
+    return html("button.more", { onclick }, "More events");
+  }
+
+  function show(moment) {
+    const jobs = moment.stack.map((each, index) => job(each, !index && moment.current !== null));
+    stack.show(
+      moment.stackSize,
+      jobs.length ? html("ol", jobs) : empty("Nothing is left to run."),
+      rest(moment.stackSize, jobs),
+    );
+    waiting.show(
+      moment.waiting.reduce((sum, each) => sum + each.slotCount, 0),
+      moment.waiting.length ? html("ul", moment.waiting.map(join)) : empty("No join is waiting."),
+    );
+    events.show(
+      `step ${number(moment.step)}`,
+      html("ol", moment.events.map(event)),
+      moment.moreEvents && moreEvents(moment.step, moment.events.at(-1).seq),
+    );
+  }
+
+  return { element: html("div.moment", stack.element, waiting.element, events.element), show };
+}
+
+function panel(title) {
+  const tally = html("span.count");
+  const body = html("div.body");
+  return {
+    element: html("section.card", { "aria-label": title }, html("h2", title, tally), body),
+    show(count, ...content) {
+      fill(tally, count ? number(count) : null);
+      fill(body, content);
+    },
+  };
+}
+
+function arrival(count, index) {
+  const what = count === null ? "has not arrived" : `has ${counted(count, "item")}`;
+  return html(
+    count === null ? "span.arrival.missing" : "span.arrival",
+    { title: `Input ${index + 1} ${what}` },
+    count ?? "·",
+  );
+}
+
+function rest(total, shown) {
+  return total > shown.length && empty(`and ${number(total - shown.length)} more`);
+}
+
+function event({ type, at, text, error, result }) {
+  const isBad = Boolean(error) || (result !== undefined && result !== "succeeded");
+  return html(
+    isBad ? "li.event.bad" : "li.event",
+    html("time", { datetime: at, title: `${type}, ${date(at)}` }, time(at)),
+    html("span", text),
+  );
+}

@@ -1,0 +1,30 @@
+// Where the user is, as the URL's fragment says it: #/runs?status=error, or #/runs/ID?step=9.
+
+import { queryOf } from "inspector/api.js";
+
+// Browsers stop a page that rewrites its URL as often as a held arrow key repeats.
+const REWRITE_DELAY_MS = 120;
+
+let rewriting;
+
+export function linkTo({ run, ...query }) {
+  return `#/runs${run ? `/${encodeURIComponent(run)}` : ""}${queryOf(query)}`;
+}
+
+export function currentPlace() {
+  clearTimeout(rewriting);
+  const [, path, query] = location.hash.match(/^#?([^?]*)\??(.*)$/s);
+  const run = path.match(/^\/runs\/([^/]+)/)?.[1];
+  return { ...Object.fromEntries(new URLSearchParams(query)), run };
+}
+
+/** Changes the URL without an entry in the browser's history. */
+export function rewrite(place) {
+  clearTimeout(rewriting);
+  history.replaceState(null, "", linkTo(place));
+}
+
+export function rewriteSoon(place) {
+  clearTimeout(rewriting);
+  rewriting = setTimeout(rewrite, REWRITE_DELAY_MS, place);
+}

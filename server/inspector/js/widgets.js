@@ -1,0 +1,64 @@
+import { fill, html } from "inspector/dom.js";
+import { number } from "inspector/format.js";
+import { problem } from "inspector/loading.js";
+
+export const PAGE = 25;
+
+export function statusPill(run) {
+  const status = run.held ? "held" : run.status;
+  return html("span.pill", { "data-status": status }, status);
+}
+
+export function empty(text) {
+  return html("p.empty", text);
+}
+
+export function button(selector, label, symbol, onclick, disabled = false) {
+  return html(
+    `button${selector}`,
+    { title: label, "aria-label": label, onclick, disabled },
+    symbol,
+  );
+}
+
+/** `pageAt(offset)` gives the elements of one page. The first page is there when this returns. */
+export async function paged(total, pageAt) {
+  const box = html("div");
+  let wanted;
+
+  async function turnTo(offset) {
+    wanted = offset;
+    const page = await pageAt(offset).catch(problem);
+    if (wanted === offset) fill(box, total > PAGE && pager(offset, total, turnTo), page);
+  }
+
+  await turnTo(0);
+  return box;
+}
+
+function pager(offset, total, turnTo) {
+  const end = Math.min(offset + PAGE, total);
+  const start = html("input", {
+    type: "number",
+    min: 0,
+    max: total - 1,
+    value: offset,
+    required: true,
+    "aria-label": "First on the page",
+    onchange: () => start.reportValidity() && turnTo(start.valueAsNumber),
+  });
+  return html(
+    "div.pager",
+    button("", "Previous page", "‹", () => turnTo(Math.max(offset - PAGE, 0)), offset === 0),
+    start,
+    html("span", `to ${number(end - 1)}, of ${number(total)}`),
+    button("", "Next page", "›", () => turnTo(end), end === total),
+  );
+}
+
+/** What it holds is made when it is first opened. */
+export function disclosure(summary, content) {
+  const details = html("details", html("summary", summary));
+  details.addEventListener("toggle", () => details.append(content()), { once: true });
+  return details;
+}
