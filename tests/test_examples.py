@@ -4,7 +4,10 @@ import sys
 import zipfile
 from pathlib import Path
 
+from support import wait_until
+from support.forms import BROWSER, Page
 from support.http import Server
+from support.server import Served
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -33,6 +36,31 @@ def test_an_unpaid_invoice_gets_two_reminders_and_is_then_escalated(stepfold):
         ("/reminders", {"invoice": "I-7", "number": 2}),
         ("/collections", {"invoice": "I-7"}),
     ]
+
+
+def test_an_expense_is_paid_once_when_it_is_approved_after_a_kill(stepfold):
+    claim = {"who": "<Ann>", "amount": 40}
+    with Server(lambda request: {}) as outside:
+        for name in ("CHAT", "PAYROLL"):
+            stepfold("vars", "set", name, outside.url)
+        stepfold("deploy", EXAMPLES / "approve-expense.json")
+        with Served(stepfold) as server:
+            server.request("POST", "/webhook/expenses", json=claim)
+            wait_until(lambda: stepfold.json("runs", "--status", "waiting"))
+            server.kill()
+            server.start()
+            link = outside.requests[0].json["text"].rpartition(" ")[2]
+            server.request("GET", f"{link}&field-0=Approve")
+            form = server.request("GET", link).text
+            assert "Expense of &lt;Ann&gt;" in form
+
+            def decide(verdict):
+                parts = [*Page(form).entered(), ("field-0", verdict)]
+                return server.request("POST", link, None, BROWSER, parts=parts).status
+
+            assert [decide(each) for each in ("", "Approve", "Approve")] == [422, 200, 409]
+            wait_until(lambda: stepfold.json("runs", "--status", "success"))
+    assert [(each.path, each.json) for each in outside.requests[1:]] == [("/payments", claim)]
 
 
 def test_the_sales_report_totals_each_order_once(stepfold):
