@@ -35,7 +35,6 @@ function show({ isRefused = false } = {}) {
 
 function name(title) {
   document.title = title ? `${printable(title)} · stepfold` : "stepfold";
-  fill(document.getElementById("crumbs"), title);
 }
 
 addEventListener("hashchange", () => show());

@@ -16,7 +16,7 @@ export function nodePanel({ get, link, move, signal }) {
   let wanted, contentKey;
 
   async function load() {
-    const { node, step, isChosen, key } = wanted;
+    const { node, step, isChosen, status } = wanted;
     const tab = Object.hasOwn(TABS, wanted.tab) ? wanted.tab : "output";
     const run = await get("/node", { node, step, limit: PAGE });
     const hadFocus = tabs.contains(document.activeElement);
@@ -28,10 +28,13 @@ export function nodePanel({ get, link, move, signal }) {
     if (hadFocus) tabs.querySelector("[aria-selected=true]").focus();
 
     // What has not changed keeps its page, its scroll position and what is opened in it.
-    const fresh = JSON.stringify([tab, tab === "why" && key, { ...run, nextStep: null }]);
+    // "Why?" reads the whole log, so it is not asked again at each step of a live run.
+    const fresh = JSON.stringify(
+      tab === "why" ? [node, step, status, run.step === null] : [tab, { ...run, nextStep: null }],
+    );
     if (fresh === contentKey) return;
     body.setAttribute("aria-busy", "true");
-    const content = await TABS[tab].content(run, { get, link, node, step });
+    const content = await TABS[tab].content(run, { get, link, move, node, step });
     contentKey = fresh;
     fill(body, content).removeAttribute("aria-busy");
   }
@@ -67,9 +70,10 @@ export function nodePanel({ get, link, move, signal }) {
 
   function tabButton(name, run, isSelected) {
     const count = TABS[name].count?.(run);
+    const onclick = () => move(name === "why" ? { tab: name, node: run.node } : { tab: name });
     return html(
       "button",
-      { role: "tab", "aria-selected": String(isSelected), onclick: () => move({ tab: name }) },
+      { role: "tab", "aria-selected": String(isSelected), onclick },
       TABS[name].title,
       count > 0 && html("span.count", number(count)),
     );

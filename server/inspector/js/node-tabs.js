@@ -1,4 +1,4 @@
-// The tabs of the node panel. Each takes the node's run, and `asking`: {get, link, node, step}.
+// The tabs of the node panel. Each takes the node's run, and `asking`: {get, link, move, node, step}.
 
 import { excerpt, items, payload } from "inspector/data.js";
 import { html } from "inspector/dom.js";
@@ -23,7 +23,11 @@ export const TABS = {
 async function output(run, asking) {
   const failures = run.errors.map((error) => failure(error, run, asking.get));
   if (!run.outputs.length) {
-    const why = html("a", { href: asking.link({ tab: "why" }) }, "Why?");
+    const why = html(
+      "button",
+      { onclick: () => asking.move({ node: run.node, tab: "why" }) },
+      "Why?",
+    );
     const state = run.step === null ? "It has not run by this step. " : "It has given nothing. ";
     return [failures, !failures.length && html("p.empty", state, why)];
   }
@@ -103,7 +107,9 @@ async function printed({ console: lines, consoleCount }) {
 async function explanation({ get, link, node }, question) {
   function sentence({ text, node: subject, step }) {
     const href = link({ node: subject ?? node, step: step ?? question.step });
-    const label = [subject, step !== null && `step ${number(step)}`].filter(Boolean).join(", ");
+    const label = [subject !== node && subject, step !== null && `step ${number(step)}`]
+      .filter(Boolean)
+      .join(", ");
     return html("li", html("p", text), label && html("a.chip", { href }, label));
   }
 

@@ -72,7 +72,14 @@ export function runView(first, { signal, setTitle }) {
     }
     const node = place.node ?? moment.node ?? moment.stack[0]?.node;
     drawing.show(moment, node);
-    side.show({ node, step, tab: place.tab, isChosen: Boolean(place.node), key });
+    side.show({
+      node,
+      step,
+      tab: place.tab,
+      isChosen: Boolean(place.node),
+      status: moment.status,
+      key,
+    });
     element.dataset.step = moment.step;
   }
 
