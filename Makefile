@@ -20,8 +20,9 @@ lint: .venv/has-test .venv/has-lint
 docs: .venv/has-test
 	$(BIN)/python docs/generate.py
 
+# With loopback only, so that no engine can reach out.
 bench: .venv/has-bench
-	$(BIN)/python benchmarks/run.py
+	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/python benchmarks/run.py $(PARTS)'
 
 soak: .venv/has-test
 	$(BIN)/python tests/soak.py

@@ -1,0 +1,48 @@
+"""Workflows whose size the benchmarks choose."""
+
+import json
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def node(name: str, kind: str, version: float = 1, **parameters: Any) -> Json:
+    kind = f"n8n-nodes-base.{kind}"
+    return {"name": name, "type": kind, "typeVersion": version, "parameters": parameters}
+
+
+def copy_n(name: str) -> Json:
+    field = {"name": "n", "type": "number", "value": "={{ $json.n }}"}
+    return node(name, "set", 3.4, assignments={"assignments": [field]})
+
+
+def chain(*nodes: Json) -> Json:
+    nodes = (node("Start", "manualTrigger"), *nodes)
+    return {
+        "nodes": nodes,
+        "connections": {a["name"]: {"main": [_to(b)]} for a, b in pairwise(nodes)},
+        "settings": {"executionOrder": "v1"},
+    }
+
+
+def loop(*after: Json) -> Json:
+    """Two steps for each item, and then those nodes."""
+    each, body = node("Loop", "splitInBatches", 3, batchSize=1), copy_n("Set")
+    document = chain(each, node("First", "limit"), *after)
+    document["nodes"] += (body,)
+    document["connections"]["Loop"]["main"].append(_to(body))
+    document["connections"]["Set"] = {"main": [_to(each)]}
+    return document
+
+
+def run_words(folder: Path, document: Json, items: int) -> list[str]:
+    """The command that runs it on so many items."""
+    (folder / "workflow.json").write_text(json.dumps(document))
+    (folder / "items.json").write_text(json.dumps([{"n": n} for n in range(items)]))
+    return ["run", "workflow.json", "--input", "@items.json"]
+
+
+def _to(target: Json) -> list[Json]:
+    return [{"node": target["name"], "type": "main", "index": 0}]
