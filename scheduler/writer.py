@@ -103,6 +103,8 @@ class Writer:
                     else:
                         source.settle(write, fault)
                         _tell(waiters, fault)
+            if self.stalled and not self._queue:
+                self._retry(_Single(Write()), [])  # nobody else will try while it is stalled
         finally:
             self._flusher = None
 

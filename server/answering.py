@@ -14,9 +14,9 @@ from aiohttp import web
 from ..audit.run import Run
 from ..engine import events as e
 from ..engine import reasons
-from ..nodes.web.listening import Awaits, Progress, Response, Taken
+from ..nodes.web.listening import Progress, Response, Taken
 from ..scheduler.driver import LINGER_MS
-from ..scheduler.following import Follower
+from ..scheduler.following import LAST_POLL_S, Follower
 from ..scheduler.runtime import Runtime
 from ..store.interface import StoreError
 from ..store.rows import Write
@@ -64,14 +64,14 @@ class Callers:
         self, exchange: Exchange, taken: Taken, follower: Follower
     ) -> web.StreamResponse:
         """The follower's next event is the first that may answer."""
-        stream = None
+        watch, stream = _Watch(follower, taken), None
         async with self.waiting(exchange):
             if taken.awaits != "replies":
-                if progress := await _progress(follower, taken.awaits):
+                if progress := await watch.next():
                     return exchange.reply(taken.respond(progress), progress.payloads)
             else:
                 stream = await exchange.stream(taken.respond(Progress(follower.payloads)))
-                while progress := await _progress(follower, taken.awaits):
+                while progress := await watch.next():
                     await stream.write(body_of(taken.respond(progress), progress.payloads))
                     if progress.reply is None:
                         break
@@ -83,32 +83,56 @@ class Callers:
                 patience.reschedule(0)
 
 
-async def _progress(follower: Follower, awaits: Awaits) -> Progress | None:
-    """None if the run is held, for who knows how long."""
-    if awaits == "nothing":
-        return Progress(follower.payloads)
+class _Watch:
+    """Picks out the moments of a run at which a caller is told something."""
 
-    def is_answer(entry: e.Entry) -> bool:
-        match entry.event:
-            case e.RunFinished():
-                return True
-            case e.Replied():
-                return awaits != "end"
-            case e.RunSuspended(until=until, awaits=awaited):
-                is_long = until is not None and until - entry.at >= LINGER_MS
-                return is_long or awaited == "callback"
-            case e.RunHeld():
-                return _is_on_hold(follower.run)
-            case _:
-                return False
+    def __init__(self, follower: Follower, taken: Taken) -> None:
+        self._follower = follower
+        self._taken = taken
+        self._run_index = 0
 
-    entry = await follower.next(is_answer)
-    if entry and isinstance(event := entry.event, e.Replied):
-        reply = msgspec.json.decode(follower.payloads.read(event.reply), type=Response)
-        return Progress(follower.payloads, entry.at, event.node, reply=reply)
-    if entry is None or isinstance(entry.event, e.RunHeld):
-        return None if _is_on_hold(follower.run) else _standing(follower.run)
-    return _standing(_as_of(follower.run, entry))
+    async def next(self) -> Progress | None:
+        """None if the run is held, for who knows how long."""
+        follower = self._follower
+        if self._taken.awaits == "nothing":
+            return Progress(follower.payloads)
+        while (entry := await follower.next(self._is_answer)) is None:
+            state = follower.run.state  # at rest: held, or in a long wait, maybe a child's
+            if _is_on_hold(follower.run):
+                return None
+            if state.suspended and not self._taken.outwaits(state.suspended.node):
+                return self._standing(follower.run)
+            await asyncio.sleep(LAST_POLL_S)
+        if isinstance(event := entry.event, e.Replied):
+            payloads, index = follower.payloads, self._run_index
+            reply = msgspec.json.decode(payloads.read(event.reply), type=Response)
+            return Progress(payloads, entry.at, event.node, reply=reply, run_index=index)
+        return None if isinstance(event, e.RunHeld) else self._standing(_as_of(follower.run, entry))
+
+    def _is_answer(self, entry: e.Entry) -> bool:
+        event = entry.event
+        if type(event) is e.NodePopped:
+            self._run_index = event.run_index
+        elif type(event) is e.Replied:
+            return self._taken.awaits != "end"
+        elif type(event) is e.RunSuspended:
+            is_long = event.until is not None and event.until - entry.at >= LINGER_MS
+            return (is_long or event.awaits == "callback") and not self._taken.outwaits(event.node)
+        elif type(event) is e.RunHeld:
+            return _is_on_hold(self._follower.run)
+        return type(event) is e.RunFinished
+
+    def _standing(self, run: Run) -> Progress:
+        """A node that waits stands for its input."""
+        state = run.state
+        if state.suspended:
+            last = state.active.job.inputs[0].items
+        else:
+            last = state.last_task and state.last_task.output(0)
+        has_failed = state.status in ("error", "canceled")
+        return Progress(
+            run.payloads, state.updated_at, state.node, has_failed, None, last, self._run_index
+        )
 
 
 def _is_on_hold(run: Run) -> bool:
@@ -121,14 +145,3 @@ def _as_of(run: Run, entry: e.Entry) -> Run:
         run = Run(run.store, run.identity)
         next(each for each in run.unfold() if each.seq == entry.seq)
     return run
-
-
-def _standing(run: Run) -> Progress:
-    """A node that waits stands for its input."""
-    state = run.state
-    if state.suspended:
-        last = state.active.job.inputs[0].items
-    else:
-        last = state.last_task and state.last_task.output(0)
-    has_failed = state.status in ("error", "canceled")
-    return Progress(run.payloads, state.updated_at, state.node, has_failed, last=last)

@@ -1,10 +1,12 @@
 """The HTTP server: what is mounted where."""
 
+import logging
 import socket
 from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from ..scheduler.runtime import Runtime
 from ..scheduler.token import api_token
@@ -21,6 +23,16 @@ BACKLOG = 1024
 MAX_HEADER_BYTES = 16 * 1024
 LAST_REPLIES_S = 1
 """How long a server that stops gives the replies that it is still sending."""
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp logs a traceback for each malformed request, and anyone can send those."""
+    error = record.exc_info and record.exc_info[1]
+    return not isinstance(error, HttpProcessingError | web.RequestPayloadError)
+
+
+_server_logger = logging.getLogger("stepfold.server")
+_server_logger.addFilter(_is_our_fault)
 
 
 def make_app(runtime: Runtime) -> web.Application:
@@ -68,6 +80,7 @@ async def listening(app: web.Application, listener: socket.socket) -> AsyncGener
     runner = web.AppRunner(
         app,
         access_log=None,
+        logger=_server_logger,
         shutdown_timeout=LAST_REPLIES_S,
         max_line_size=MAX_HEADER_BYTES,
         max_field_size=MAX_HEADER_BYTES,

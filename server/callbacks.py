@@ -3,6 +3,7 @@
 import re
 import secrets
 from contextlib import suppress
+from functools import cached_property
 from typing import Literal
 
 from aiohttp import hdrs, web
@@ -13,6 +14,7 @@ from ..engine.callbacks import nodes_ahead, refusal
 from ..engine.data import ONE_EMPTY_ITEM, Digest, Input
 from ..engine.outcomes import Deliver
 from ..engine.workflow import NodeName
+from ..nodes.secrets import MASK
 from ..nodes.web import bodies
 from ..nodes.web.listening import Listener, Rejection, Request, Response, Taken
 from ..scheduler.links import link_of, resume_url
@@ -40,6 +42,10 @@ class _Copy(LiveRun):
 
     def resume_url(self, kind: Literal["webhook", "form"]) -> str:
         return resume_url(self.services, self.id, self.state.link.number, kind)
+
+    @cached_property
+    def ahead(self) -> set[NodeName]:
+        return nodes_ahead(self.workflow, self.state)
 
     @property
     def waiting_node(self) -> NodeName | None:
@@ -73,7 +79,7 @@ class Callbacks:
 
         check_open(self._services)
         url = "/".join([self._services.settings.base_url, root, run_id, *suffix])
-        request = exchange.request(url, {}, _SIGNATURE.sub("", query))
+        request = await exchange.request(url, {}, _SIGNATURE.sub(f"signature={MASK}&", query))
         taken, nodes = await _offer(run, by_method[incoming.method], request)
         if isinstance(taken, Response):
             return exchange.reply(taken, run.payloads)
@@ -142,9 +148,10 @@ class Callbacks:
 def _listeners(run: _Copy, address: Segments) -> dict[str, dict[NodeName, Listener]]:
     """By method. The node that waits now is first, and the others as they follow one another."""
     workflow, program = run.workflow, run.program
+    in_play = {*run.state.tasks, run.state.node, *run.ahead}
     found: list[tuple[str, NodeName, Listener]] = []
     for name, node in workflow.nodes.items():
-        if node.disabled or program.problems([node]):
+        if name not in in_play or node.disabled or program.problems([node]):
             continue
         if isinstance(listener := program.behaviour(name), Listener):
             routes = listener.callback_routes()
@@ -173,8 +180,7 @@ async def _offer(
             details = stored and run.payloads.read_json(stored)
         return await take(listeners[name], host.context(name, fed), request, details)
 
-    ahead = nodes_ahead(run.workflow, state) | {run.waiting_node}
-    names = [name for name in listeners if name in ahead]
+    names = [name for name in listeners if name == run.waiting_node or name in run.ahead]
     if not names:
         raise _rejection(reasons.NoWaitAhead())
     taken, takers = await put_to(names[0]), names[:1]

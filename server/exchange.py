@@ -12,7 +12,7 @@ from msgspec import UNSET
 
 from ..nodes.host import Payloads
 from ..nodes.values import stringify
-from ..nodes.web.bodies import fields_of, flattened
+from ..nodes.web.bodies import query_of
 from ..nodes.web.listening import Listener, Rejection, Request, Response
 from ..nodes.web.paths import METHODS
 from ..store.interface import StoreError
@@ -20,8 +20,6 @@ from ..store.interface import StoreError
 BODY_PATIENCE_S = 300
 PREFLIGHT_MAX_AGE_S = 300
 RETRY_AFTER = {"retry-after": "1"}
-JSON = "application/json; charset=utf-8"
-HTML = "text/html; charset=utf-8"
 
 SANDBOX = (
     "sandbox allow-downloads allow-forms allow-modals allow-orientation-lock allow-pointer-lock"
@@ -55,9 +53,8 @@ class Exchange:
     def is_abandoned(self) -> bool:
         return self.incoming.transport is None
 
-    def request(self, url: str, params: dict[str, str], raw_query: str) -> Request:
-        query = flattened(fields_of(raw_query)) if raw_query else {}
-        method, address = self.incoming.method, self._address()
+    async def request(self, url: str, params: dict[str, str], raw_query: str) -> Request:
+        method, query, address = self.incoming.method, await query_of(raw_query), self._address()
         return Request(method, self.headers, query, address, self._read, url, params)
 
     def allow_origin(self, listeners: Mapping[str, Listener]) -> None:
@@ -65,7 +62,7 @@ class Exchange:
         if (origin := self.headers.get("origin")) is None:
             return
         reply, method = self.reply_headers, self.incoming.method
-        reply["access-control-allow-methods"] = ", ".join([hdrs.METH_OPTIONS, *listeners])
+        reply["access-control-allow-methods"] = ", ".join([hdrs.METH_OPTIONS, *sorted(listeners)])
         reply["vary"] = "Origin"
         if method == hdrs.METH_OPTIONS:
             if (method := self.headers.get("access-control-request-method")) is None:
@@ -87,13 +84,16 @@ class Exchange:
         return stream
 
     def _head(self, response: Response) -> list[tuple[str, str]]:
-        kind = HTML if isinstance(response.body, str) else JSON
-        headers = {"content-type": kind} | self.reply_headers
+        headers = dict(self.reply_headers)
         for name, value in response.headers.items():
             if name not in _OURS and _HEADER_NAME.fullmatch(name) and not _CONTROL.search(value):
                 headers[name] = value
             else:
                 logger.warning("A reply to %r leaves out the header %r", self.incoming.path, name)
+        if response.file is None and response.status != 204:
+            usual = "text/html" if isinstance(response.body, str) else "application/json"
+            kind = headers.get("content-type", usual)
+            headers["content-type"] = kind if "charset" in kind else f"{kind}; charset=utf-8"
         # A browser obeys every policy that it is sent, so a workflow's own can only add to this.
         return [*headers.items(), ("content-security-policy", SANDBOX)]
 

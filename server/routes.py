@@ -20,8 +20,6 @@ def segments_of(raw_path: str) -> Segments:
 class Entrance(Struct, frozen=True):
     plan: Plan
     listener: Listener
-    path: str
-    """As the trigger has it."""
     segments: Segments
 
     def params(self, given: Segments) -> dict[str, str]:
@@ -60,7 +58,7 @@ class Routes:
             for node, route in routes_of(program):
                 if isinstance(listener := program.behaviour(node), Listener):
                     plan, segments = deployments.plan(workflow_id, node), segments_of(route.path)
-                    entrance = Entrance(plan, listener, route.path, segments)
+                    entrance = Entrance(plan, listener, segments)
                     table.setdefault(segments, {})[route.method] = entrance
         self._fixed = {key: each for key, each in table.items() if not _parameters_in(key)}
         variable = sorted(table.keys() - self._fixed, key=lambda key: (_parameters_in(key), key))

@@ -41,8 +41,8 @@ class Webhooks:
             raise Rejection(404, f"No active workflow takes a {method} at this address{others}")
 
         self._check_room()
-        address = self._services.settings.base_url + entrance.path
-        request = exchange.request(address, entrance.params(segments), url.raw_query_string)
+        address = "/".join([self._services.settings.base_url, *entrance.segments])
+        request = await exchange.request(address, entrance.params(segments), url.raw_query_string)
         # With its address, a key cannot fetch what another trigger of the workflow has answered.
         key = idempotency_key(exchange)
         key = key and f"{method} {url.raw_path.removesuffix('/')} {key}"

@@ -1,4 +1,4 @@
-"""Reads the body of a request, by its type, as n8n does."""
+"""Reads the query of a request, and its body by its type, as n8n does."""
 
 import asyncio
 import codecs
@@ -15,14 +15,16 @@ from ..context import Context
 from ..errors import NodeError
 from ..items import File
 from ..json_input import MAX_DEPTH, parse_json
-from ..values import JsonObject, Value
+from ..values import UNDEFINED, JsonObject, Value
 from .listening import Rejection, Request
 
 MAX_PARSED_BYTES = 16 * 1024 * 1024
 MAX_FILE_BYTES = 200 * 1024 * 1024
 MAX_FIELDS = 10_000
+MAX_QUERY_FIELDS = 1000
+MAX_INLINE_QUERY = 512
 MAX_INLINE_BYTES = 128 * 1024
-"""A larger body is read in a thread, so that other runs go on."""
+"""A larger query or body is read in a thread, so that other runs go on."""
 
 MULTIPART = "multipart/form-data"
 URL_ENCODED = "application/x-www-form-urlencoded"
@@ -79,12 +81,23 @@ def offered_name(request: Request) -> str | None:
     return _last_part(message.get_filename())
 
 
+async def query_of(text: str) -> JsonObject:
+    """`a[b]=1` and `c[]=2` make an object and a list, which they do not in a form."""
+    if not text:
+        return {}
+    if text.count("&") >= MAX_QUERY_FIELDS:
+        raise Rejection(414, f"The query has more than {MAX_QUERY_FIELDS} fields")
+    from qs_codec import decode
+
+    return decode(text) if len(text) <= MAX_INLINE_QUERY else await asyncio.to_thread(decode, text)
+
+
 def fields_of(text: str) -> dict[str, list[str]]:
-    """Those of a query or an encoded form."""
+    """Those of an encoded form."""
     try:
         pairs = parse_qsl(text, keep_blank_values=True, max_num_fields=MAX_FIELDS)
     except ValueError:
-        raise _too_many_fields() from None
+        raise Rejection(413, f"The form has more than {MAX_FIELDS} fields") from None
     fields: dict[str, list[str]] = {}
     for name, value in pairs:
         fields.setdefault(name, []).append(value)
@@ -97,10 +110,10 @@ def flattened(fields: dict[str, list[str]]) -> JsonObject:
 
 
 async def parsed(context: Context, request: Request) -> Value:
-    """For a type that `is_parsed`."""
-    kind, data = content_type(request), await request.read(MAX_PARSED_BYTES)
-    if not data:
-        return {}
+    """`UNDEFINED` if it is empty, or not of a type that `is_parsed`."""
+    kind = content_type(request)
+    if not (kind.is_parsed and (data := await request.read(MAX_PARSED_BYTES))):
+        return UNDEFINED
     try:
         if kind.is_xml:
             from ..javascript import call_trusted
@@ -141,7 +154,8 @@ async def parts_of(request: Request) -> Parts:
         return Parts(fields_of(_text(await request.read(MAX_PARSED_BYTES), kind)))
     if kind.name != MULTIPART:
         raise Rejection(415, f"A form must be sent as {MULTIPART}")
-    return await asyncio.to_thread(_split, await request.read(MAX_FILE_BYTES), kind)
+    data = await request.read(MAX_FILE_BYTES)
+    return await asyncio.to_thread(_split, data, kind) if data else Parts()
 
 
 def _split(data: bytes, kind: ContentType) -> Parts:
@@ -167,22 +181,26 @@ def _split(data: bytes, kind: ContentType) -> Parts:
 
     parts, text_bytes = Parts(), 0
     for segment, content in segments:
-        name = segment.name or ""
-        if segment.filename is None and not segment.content_type:
+        name, mime_type = segment.name or "", dict(segment.headerlist).get("Content-Type", "")
+        # n8n takes any part without a type for a field, and spoils a file that is not text.
+        if not mime_type and (segment.filename is None or _is_text(content)):
             if (text_bytes := text_bytes + len(content)) > MAX_PARSED_BYTES:
                 raise Rejection(413, f"The form has more than {MAX_PARSED_BYTES >> 20} MB of text")
             parts.fields.setdefault(name, []).append(_text(bytes(content), kind))
         elif content or segment.filename != "":  # or else it is a file input left empty
-            mime_type = segment.content_type or ""
             upload = Upload(_last_part(segment.filename), mime_type, bytes(content))
             parts.files.setdefault(name, []).append(upload)
     return parts
 
 
+def _is_text(content: bytearray) -> bool:
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
 def _last_part(path: str | None) -> str | None:
     """A caller names a file, and has no say in where it is written."""
     return path and path.replace("\\", "/").rpartition("/")[2]
-
-
-def _too_many_fields() -> Rejection:
-    return Rejection(413, f"There are more than {MAX_FIELDS} fields")

@@ -7,7 +7,7 @@ from ...engine.workflow import Node
 from ..context import Context
 from ..items import File, Item
 from ..parameters import Fields, Options, Parameters
-from ..values import JsonObject, Value, is_object
+from ..values import UNDEFINED, JsonObject, Value, is_object, is_truthy
 from . import bodies
 from .guard import Guard
 from .listening import Request
@@ -48,6 +48,8 @@ class Intake:
         caller = await self.guard.admit(context, request)
         body, files = await self._contents(context, request)
         json = request_json(body, request.url) | {"params": request.params, "query": request.query}
+        if body is UNDEFINED:
+            del json["body"]
         return Item(json | caller, binary=files or None)
 
     async def _contents(self, context: Context, request: Request) -> tuple[Value, dict[str, File]]:
@@ -60,15 +62,15 @@ class Intake:
             files = await _named(context, parts, options.binary_property_name)
             return bodies.flattened(parts.fields), files
 
-        body: Value = await bodies.parsed(context, request) if kind.is_parsed else {}
+        body = await bodies.parsed(context, request)
         if options.raw_body:
             data = await request.read(bodies.MAX_FILE_BYTES)
             mime_type = kind.name or "application/json"
             raw = File(context.run.payloads.write(data), len(data), mime_type, bare=True)
             return body, {"data": raw}
-        if kind.is_parsed or self._version == 1:
+        if self._version == 1 or is_truthy(body):
             return body, {}
-        return body, await _whole(context, request, field)
+        return {}, {} if kind.is_parsed else await _whole(context, request, field)
 
 
 def request_json(body: Value, url: str) -> JsonObject:

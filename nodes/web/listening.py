@@ -23,7 +23,7 @@ class Request(Struct):
     address: str
     """The caller's."""
     read: Callable[[int], Awaitable[bytes]]
-    """The body, refused if it has more than so many bytes. A caller is checked before it is read."""
+    """The body, refused beyond so many bytes. A caller is checked before it is read."""
     url: str = ""
     """The public address of the route."""
     params: dict[str, str] = {}
@@ -38,6 +38,8 @@ class Response(Struct, frozen=True, omit_defaults=True):
     headers: dict[str, str] = {}
     file: Digest | None = None
     """A payload of the run, to send instead of the body."""
+    chunks: Literal["whole", "elements", "none"] = "whole"
+    """What a caller gets of the body if the replies are streamed."""
 
 
 class Rejection(Exception):
@@ -61,11 +63,14 @@ class Progress(Struct, frozen=True):
     """What a node has replied."""
     last: Batch | None = None
     """The first output of the last node."""
+    run_index: int = 0
+    """That of the node, if the replies are streamed."""
 
 
 Awaits = Literal["nothing", "end", "reply", "replies"]
 """Beyond its being stored, the caller waits for: nothing; the run to end or wait for long; a
-node's reply, or else the end; each reply until the end, with their bodies sent as they come."""
+node's reply, or else the end; each reply until the end, with their bodies sent as they come.
+In that case `respond` is first asked for the status and the headers, with no node yet."""
 
 
 class Taken(Struct, frozen=True):
@@ -76,6 +81,8 @@ class Taken(Struct, frozen=True):
     respond: Callable[[Progress], Response]
     is_for_this_wait: bool = False
     """It answers what one wait has shown, so it is never kept for a later one."""
+    outwaits: Callable[[NodeName], bool] = lambda _: False
+    """Whether the caller stays while that node waits for long, instead of being answered."""
 
 
 class Listener(ABC):

@@ -1,16 +1,19 @@
 """How a webhook answers its caller, by its response mode."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from functools import partial
 from typing import Literal
 
 import msgspec
 from msgspec import UNSET, Struct
 
+from ...engine.workflow import NodeName, Workflow
 from ..errors import NodeError
 from ..fields import get_field
+from ..items import Item
 from ..parameters import Fields
 from ..values import UNDEFINED, JsonObject, Value, is_truthy, stringify, to_json
-from .listening import Awaits, Progress, Response
+from .listening import Awaits, Progress, Response, Taken
 
 Mode = Literal["onReceived", "lastNode", "responseNode", "streaming"]
 LastNodeData = Literal["allEntries", "firstEntryJson", "firstEntryBinary", "noData"]
@@ -82,12 +85,12 @@ class Replying(Struct, frozen=True, omit_defaults=True):
     def of(cls, given: ReplyParameters) -> "Replying":
         options, mode = given.options, given.response_mode
         status = checked_status(given.response_code or options.response_code.code)
-        if mode != "onReceived":
+        if mode != "onReceived" or options.no_response_body:
             body = UNSET
         elif is_truthy(options.response_data):
             body = to_json(options.response_data)
         else:
-            body = UNSET if options.no_response_body else {"message": "Workflow was started"}
+            body = {"message": "Workflow was started"}
         is_file = given.response_data == "firstEntryBinary"
         return cls(
             mode,
@@ -97,13 +100,29 @@ class Replying(Struct, frozen=True, omit_defaults=True):
             options.response_content_type,
         )
 
-    def respond(self, progress: Progress) -> Response:
-        if self.mode == "streaming":
-            return _chunks(progress)
-        if reply := progress.reply:
+    def taking(self, item: Item, workflow: Workflow) -> Taken:
+        respond = partial(self._stream, workflow) if self.mode == "streaming" else self._respond
+        return Taken([item], AWAITS[self.mode], respond, outwaits=partial(self._outwaits, workflow))
+
+    def _outwaits(self, workflow: Workflow, name: NodeName) -> bool:
+        """A reply may come after a Wait, unless the next one is for the Wait's own caller."""
+        own_mode = workflow.nodes[name].parameters.get("responseMode")
+        return self.mode == "responseNode" and own_mode not in ("responseNode", "streaming")
+
+    def _stream(self, workflow: Workflow, progress: Progress) -> Response:
+        if progress.node is None:
+            return Response(UNSET, 200, {"cache-control": "no-cache"} | self.at_once.headers)
+        about = {"nodeId": workflow.nodes[progress.node].id, "nodeName": progress.node}
+        when = {"runIndex": progress.run_index, "timestamp": progress.at}
+        lines = (
+            line | {"metadata": about | {"itemIndex": index} | when}
+            for index, line in _chunks(progress)
+        )
+        return Response("".join(f"{stringify(line)}\n" for line in lines))
+
+    def _respond(self, progress: Progress) -> Response:
+        if reply := progress.reply or (FAILED if progress.has_failed else None):
             return msgspec.structs.replace(reply, headers=self.at_once.headers | reply.headers)
-        if progress.has_failed:
-            return FAILED
         if self.mode != "lastNode" or self.data == "noData":
             return self.at_once
         return self._last_node(progress)
@@ -131,13 +150,13 @@ def checked_status(status: int) -> int:
     return status
 
 
-def _chunks(progress: Progress) -> Response:
-    """The lines of n8n's streaming protocol."""
-    lines: Iterable[JsonObject] = ()
+def _chunks(progress: Progress) -> Iterator[tuple[int, JsonObject]]:
+    """The lines of n8n's streaming protocol, each with the index of its item."""
     if progress.has_failed:
-        lines = [{"type": "error", "content": FAILED.body["message"]}]
-    elif progress.reply and (body := progress.reply.body) is not UNSET:
-        content = body if isinstance(body, str) else stringify(body)
-        lines = [{"type": "begin"}, {"type": "item", "content": content}, {"type": "end"}]
-    about = {"metadata": {"nodeName": progress.node, "itemIndex": 0, "timestamp": progress.at}}
-    return Response("".join(f"{stringify(line | about)}\n" for line in lines))
+        yield 0, {"type": "error"}
+    elif (reply := progress.reply) and reply.body is not UNSET and reply.chunks != "none":
+        for index, each in enumerate(reply.body if reply.chunks == "elements" else [reply.body]):
+            content = each if isinstance(each, str) else stringify(each)
+            yield index, {"type": "begin"}
+            yield index, {"type": "item", "content": content}
+            yield index, {"type": "end"}

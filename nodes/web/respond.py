@@ -1,5 +1,6 @@
+import re
 from collections.abc import Iterable
-from typing import ClassVar, Literal
+from typing import Literal
 
 from msgspec import UNSET
 
@@ -20,6 +21,7 @@ from .replying import Headers, checked_status
 _EXAMPLE = '{"myField": "value"}'
 """What the editor offers, and so leaves out of the file."""
 
+_SCHEME_OR_PATH = re.compile(r"/|[a-z][a-z0-9+.-]*:(?!\d)", re.IGNORECASE)
 _LISTENERS = ("webhook", "formTrigger", "chatTrigger", "wait")
 
 Kind = Literal[
@@ -31,8 +33,7 @@ class RespondOptions(Options, frozen=True):
     response_code: int = 0
     response_headers: Headers = Headers()
     response_key: str = ""
-
-    ignored: ClassVar[frozenset[str]] = frozenset({"enableStreaming"})
+    enable_streaming: bool = True
 
 
 class Given(Fields, frozen=True):
@@ -60,7 +61,7 @@ class Source(Fields, frozen=True):
 class RespondToWebhook(NodeType):
     """Answers the caller of a Webhook, Form Trigger or Wait, and passes its items on.
 
-    The answer is on disk before it is sent. Only a run's first answer reaches the caller.
+    The answer is on disk before it is sent. Unless streamed, only the first reaches the caller.
     """
 
     title = "Respond to Webhook"
@@ -108,12 +109,17 @@ class RespondToWebhook(NodeType):
             location = (await self._redirect.for_item(context)).url
             if not location:
                 raise NodeError("There is no URL to redirect to")
+            location = location if _SCHEME_OR_PATH.match(location) else f"https://{location}"
             return Response(UNSET, status, headers | {"location": location})
         if kind == "binary":
             file = await self._file(context)
             return Response(UNSET, status, {"content-type": file.mime_type} | headers, file.payload)
         body = await self._content(context, kind, options.response_key)
-        return Response(UNSET if body is UNDEFINED else to_json(body), status, headers)
+        body = UNSET if body is UNDEFINED else to_json(body)
+        if self.node.version < 1.5 or not options.enable_streaming:
+            return Response(body, status, headers, chunks="none")
+        is_list = kind == "allIncomingItems" and not options.response_key
+        return Response(body, status, headers, chunks="elements" if is_list else "whole")
 
     def _check_caller(self, context: Context) -> None:
         workflow = context.run.workflow

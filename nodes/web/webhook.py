@@ -18,9 +18,10 @@ from ..values import Value, is_array, is_object, is_truthy
 from .intake import Intake, option, request_json
 from .listening import Listener, Rejection, Request, Response, Taken
 from .paths import callback_route, fixed_text, method_of, trigger_path
-from .replying import AWAITS, Replying, ReplyParameters
+from .replying import Mode, Replying, ReplyParameters
 
 RESPOND = "n8n-nodes-base.respondToWebhook"
+WAIT = "n8n-nodes-base.wait"
 
 
 class Condition(Fields, frozen=True):
@@ -49,7 +50,7 @@ class Webhook(Trigger, Listener):
         condition = option(node, "onlyRunIf")
         is_expression = isinstance(condition, str) and condition.startswith("=")
         self._condition = Parameters(Condition, {"holds": condition}) if is_expression else None
-        self._can_reply = False
+        self._fitting_modes: set[Mode] = set()
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
@@ -69,12 +70,12 @@ class Webhook(Trigger, Listener):
         if self._condition or not self._reply.is_fixed:
             context = _fed_with(context, item)
         replying = Replying.of(await self._reply.for_item(context))
-        if replying.mode == "responseNode" and self.node.version >= 2 and not self._can_reply:
-            check_responder(context.run.workflow, self.node.name)
-            self._can_reply = True
+        if self.node.version >= 2 and replying.mode not in self._fitting_modes:
+            _check_mode(context.run.workflow, self.node.name, replying.mode)
+            self._fitting_modes.add(replying.mode)
         if not await self._should_run(context):
             return Response({"message": "Webhook call received"}, replying.at_once.status)
-        return Taken([item], AWAITS[replying.mode], replying.respond)
+        return replying.taking(item, context.run.workflow)
 
     async def _should_run(self, context: Context) -> bool:
         """A condition that fails lets the request through, so that none is lost to a slip."""
@@ -119,7 +120,7 @@ class WebhookWait(Listener):
     async def take(self, context: Context, request: Request, details: Any) -> Taken:
         replying = msgspec.convert(details or {}, Replying)
         item = await self._intake.item(context, request)
-        return Taken([item], AWAITS[replying.mode], replying.respond)
+        return replying.taking(item, context.run.workflow)
 
 
 def nodes_after(workflow: Workflow, name: NodeName) -> list[Node]:
@@ -129,6 +130,16 @@ def nodes_after(workflow: Workflow, name: NodeName) -> list[Node]:
 def check_responder(workflow: Workflow, name: NodeName) -> None:
     if all(node.type != RESPOND for node in nodes_after(workflow, name)):
         raise Rejection(500, "The workflow is to answer from a Respond to Webhook, and has none")
+
+
+def _check_mode(workflow: Workflow, name: NodeName, mode: Mode) -> None:
+    """A Respond to Webhook that follows a Wait may be meant for that one's caller."""
+    if mode == "responseNode":
+        check_responder(workflow, name)
+    elif mode != "streaming":
+        types = {node.type for node in nodes_after(workflow, name) if not node.disabled}
+        if RESPOND in types and WAIT not in types:
+            raise Rejection(500, "The workflow has a Respond to Webhook, and is not set to use it")
 
 
 def _methods(node: Node) -> list[Value]:
