@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, structs
 
 from ..engine import events as e
 from ..engine import reasons
-from ..engine.data import Digest, Millis
+from ..engine.data import Batch, Digest, Millis
 from ..engine.decide import decide
 from ..engine.errors import Refusal
 from ..engine.fold import fold
@@ -21,10 +21,13 @@ from .payloads import Payloads, redaction_mark
 from .redaction import without_tokens
 from .verify import Evidence, Verdict, examine, verify
 from .verify.decisions import LAST_MOMENT
+from .verify.references import named_by
 
 FORMAT = "stepfold run"
 VERSION = 1
 MAX_BYTES = 512 * 1024 * 1024
+MAX_ERASED_ITEMS = 10_000_000
+"""They take no room in the file, yet a reader is shown a stand-in for each."""
 WRITE_PATIENCE_S = 30
 
 IMPORTS = "imports"
@@ -132,6 +135,8 @@ class Arrival:
         self.verdict, state = examine(evidence)
         if self.verdict.faults or state is None:
             raise Refusal(f"the run in it does not verify: {self.verdict.faults[0]}")
+        if self.verdict.is_erased and _items_named(self._rows) > MAX_ERASED_ITEMS:
+            raise Refusal(f"the erased run in it counts more than {MAX_ERASED_ITEMS:,} items")
         self._state: RunState = state
         self._workflows = {name: workflows[name] for name in _versions(self._rows)}
 
@@ -153,6 +158,11 @@ class Arrival:
                 "Import the file into another database, with --db"
             )
         return conflict is None
+
+
+def _items_named(rows: list[EventRow]) -> int:
+    named = (each for row in rows for each in named_by(from_row(row).event))
+    return sum(each.count for each in named if isinstance(each, Batch))
 
 
 def is_imported(store: Store, run_id: str) -> bool:

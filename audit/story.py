@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict, deque
+from typing import cast
 
 from msgspec import Struct
 
@@ -9,6 +10,7 @@ from ..engine import events as e
 from ..engine import reasons as r
 from ..engine.data import Batch, Input, Source
 from ..engine.workflow import Node, NodeName, Workflow
+from ..store.log_format import from_row
 from .run import Run
 
 
@@ -83,6 +85,14 @@ class Story:
         self._released: r.NothingElseToRun | None = None
         for entry in run.unfold(until_step):
             self._note(entry.event)
+        if until_step is not None and run.identity.origin:
+            self._look_for_later_fork()
+
+    def _look_for_later_fork(self) -> None:
+        """If there is one, all the steps so far are copies."""
+        for row in self.run.store.events(self.run.id, self.state.seq):
+            if row.type == e.RunForked.__name__:
+                self.forked = self.state.pops, cast(e.RunForked, from_row(row).event)
 
     @property
     def workflow(self) -> Workflow:

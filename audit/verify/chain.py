@@ -48,11 +48,9 @@ def _gap(expected: int, found: int) -> str:
 
 
 def _read(row: EventRow, previous: bytes) -> Entry | str:
-    if chain(previous, row.seq, row.step, row.at, row.body.encode()) != row.hash:
+    if chain(previous, row.seq, row.step, row.type, row.at, row.body) != row.hash:
         return "it does not match its hash, so it has been changed or moved"
     try:
-        entry = from_row(row)
+        return from_row(row)
     except (StoreError, RecursionError):
         return "it is not an event that this version of stepfold knows"
-    kind = type(entry.event).__name__
-    return entry if row.type == kind else f"it is filed as {row.type}, but is {kind}"

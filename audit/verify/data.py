@@ -48,7 +48,9 @@ class DataCheck:
             data = self._read(named.digest, entry) if named.digest is not None else None
             return named.read(data) if data is not None and named.read else ()
 
-        if named.payload is None:
+        if named.count < 0:
+            self._fault(f"it counts {named.count:,} items", entry)
+        elif named.payload is None:
             if named.count not in (0, 1):
                 self._fault(f"it counts {named.count:,} items, and names no payload", entry)
         elif (data := self._read(named.payload, entry)) is not None:

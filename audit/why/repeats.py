@@ -147,7 +147,7 @@ def rounds_missed(story: Story, name: NodeName) -> Iterator[Sentence]:
             which = f"the round of {loop}"
             if len(ends) > 1:
                 which = f"{len(ends):,} of the {len(rounds):,} rounds of {loop}, such as the one"
-            text = f"{name} did not run in {which} that began at step {first.step}."
+            text = f"Nothing reached {name} in {which} that began at step {first.step}."
             yield Sentence(text, loop, first.step)
             yield from Absence(story, name).explain([Gap(name, 0, end.step - 1, end.step + 1)])
 

@@ -1,5 +1,6 @@
 """What became of a node's tries, calls and waits: above all, why it was retried or was not."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TypeVar
@@ -76,8 +77,8 @@ def _doubts(story: Story) -> Iterator[str]:
 
 
 def _waits(visit: Visit) -> Iterator[str]:
-    if asked := [name for each in _all(visit, e.NodeAsked) for name in each.asked]:
-        yield f"It asked for {some_of(asked)}."
+    if asked := Counter(name for each in _all(visit, e.NodeAsked) for name in each.asked):
+        yield f"It asked for {some_of([f'{name} {times(n)}' for name, n in asked.items()])}."
     if children := [each.child for each in _all(visit, e.CallStarted) if each.child]:
         yield f"It started a sub-workflow, as run{'s' * (len(children) > 1)} {some_of(children)}."
     wakers = dict.fromkeys(_WAKERS[each.by] for each in _all(visit, e.RunResumed))

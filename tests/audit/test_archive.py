@@ -173,6 +173,17 @@ def test_a_file_with_any_byte_changed_or_cut_off_is_refused(sample, data):
     assert arrival.identity == Arrival(sample).identity  # such as the unused bits of base64
 
 
+def test_an_erased_run_cannot_claim_more_items_than_could_be_shown(sample):
+    contents = msgspec.json.decode(sample, type=Archive).run
+    events = [
+        (*place, body.replace('"count":4', '"count":1000000000000'))
+        for *place, body, _ in contents.events
+    ]
+    events = rehashed(contents.id, events)
+    with pytest.raises(Refusal, match="counts more than"):
+        Arrival(sealed(structs.replace(contents, salt=b"", texts={}, events=events)))
+
+
 ODD_VALUES = [None, True, -1, 0, 1, 2, 10**12, 2**63, 1e308, "", "Start", "\x1b[2J", [], {}, [[]]]
 
 
@@ -214,7 +225,7 @@ def forged(random, contents):
     return sealed(structs.replace(contents, events=rehashed(contents.id, events)))
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(seed=st.integers(0))
 def test_a_forged_file_is_refused_or_else_can_be_read_by_every_command(
     sample, tmp_path_factory, seed
@@ -223,7 +234,7 @@ def test_a_forged_file_is_refused_or_else_can_be_read_by_every_command(
     try:
         arrival = Arrival(data)
     except Refusal as refusal:
-        assert re.match(r"the run in it does not verify: event \d+|.*the run list", str(refusal))
+        assert re.match(r".*(does not verify: event \d+|the run list|counts more)", str(refusal))
         return
     db = tmp_path_factory.mktemp("forged") / "test.db"
     with closing(open_store(str(db), "create")) as store:

@@ -92,7 +92,7 @@ def test_a_loop_that_stops_because_a_round_gave_nothing_back(db):
     cause = "from Filter, which kept 0 of 1 item at step 9."
     assert told(db, ran, "Done")[-1] == f"Nothing came back to Loop, by way of Save, {cause}"
     assert told(db, ran, "Save")[-2:] == [
-        "Save did not run in the round of Loop that began at step 8.",
+        "Nothing reached Save in the round of Loop that began at step 8.",
         f"Its input comes {cause}",
     ]
 
@@ -117,10 +117,12 @@ def test_why_a_node_comes_before_or_after_its_sibling(db, order, expected):
     [
         (1, {}, ["It failed on item 1, counting from 0.",
                  "It was not tried again, because Retry On Fail is off."]),
-        (1, {"onError": "continueRegularOutput"}, ["1 of its 4 calls failed, without stopping it."]),
+        (1, {"onError": "continueRegularOutput"},
+         ["1 of its 4 calls failed, without stopping it."]),
         (0, {"retryOnFail": True},
          ["Retry On Fail is on, but it neither threw an error nor returned one."]),
-        (9, {"retryOnFail": True}, ["It was tried 3 times, which is all that Retry On Fail allows."]),
+        (9, {"retryOnFail": True},
+         ["It was tried 3 times, which is all that Retry On Fail allows."]),
         (1, {"retryOnFail": True},
          ["Retry On Fail is on, so it was tried again, and try 2 succeeded.",
           "Only the 1 call that failed had to be made again; "
@@ -144,7 +146,10 @@ def test_a_failed_run_and_its_retry_name_each_other(db):
     again = after(db, lambda runtime: repairs.retry(runtime, failed.id, "Ops"))
     assert f"Run {again.id} is its retry, with status error." in told(db, failed, "B")
     assert told(db, again, "B")[1].startswith(f"Run {failed.id} had come this far, and Ops")
-    assert told(db, again, "A")[1].startswith(f"That step is a copy from run {failed.id}")
+    for step in (None, 2):
+        assert told(db, again, "A", step=step)[1].startswith(
+            f"That step is a copy from run {failed.id}"
+        )
 
 
 def test_a_run_that_waits_and_an_earlier_step_of_it(db):

@@ -73,6 +73,6 @@ def rehashed(run_id, events):
     """Events as (step, type, at, body), each with the hash that a forger would give it."""
     link, rows = first_link(run_id), []
     for seq, (step, kind, at, body) in enumerate(events, 1):
-        link = chain(link, seq, step, at, body.encode())
+        link = chain(link, seq, step, kind, at, body)
         rows.append((step, kind, at, body, link))
     return rows
