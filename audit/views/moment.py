@@ -1,7 +1,7 @@
 """A run at one step: the stack, the waiting area, how each node stands, and what just happened."""
 
 from collections.abc import Sequence
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -95,7 +95,7 @@ def _join(node: str, slots: Slots) -> Join:
 
 def _standing(tasks: Sequence[Task]) -> Standing:
     last = tasks[-1]
-    outputs = zip_longest(*(task.outputs for task in tasks))
-    totals = [sum(batch.count for batch in batches if batch) for batches in outputs]
+    outputs = range(max(len(task.outputs) for task in tasks))
+    totals = [sum(task.output(output).count for task in tasks) for output in outputs]
     counts = [batch.count for batch in last.outputs]
     return Standing(last.node, len(tasks), last.step, last.error is not None, totals, counts)

@@ -8,6 +8,7 @@ export function signIn(isRefused, onToken) {
     required: true,
     autofocus: true,
     autocomplete: "current-password",
+    title: "ASCII characters, without spaces",
     pattern: "\\s*[!-~]+\\s*",
   });
 
