@@ -8,7 +8,6 @@ from ..nodes.web.listening import Rejection, Request, Response, Taken
 from ..scheduler.onlooker import Onlooker
 from ..scheduler.runtime import Runtime
 from ..scheduler.schedules import trigger_context
-from ..scheduler.services import Gauge
 from ..scheduler.starting import NewRun, run_with_key
 from ..store.interface import Conflict
 from ..store.rows import Write
@@ -26,8 +25,8 @@ class Webhooks:
         self._services = runtime.services
         self._callers = callers
         self._routes = Routes(runtime.services.deployments)
-        self._launching = Gauge()
-        """Runs that are being stored, which the runtime does not count yet."""
+        self._launching: set[str] = set()
+        """Runs that are being stored. The runtime counts one only once it is on disk."""
 
     async def answer(self, exchange: Exchange) -> web.StreamResponse:
         method, url = exchange.incoming.method, exchange.incoming.rel_url
@@ -67,8 +66,11 @@ class Webhooks:
         self._check_room()
         run.begin(taken.items, changes=host.changes())
         with runtime.follow(run.identity) as follower:
-            with self._launching:
+            self._launching.add(run.id)
+            try:
                 await runtime.launch(run, stored=taken.awaits in ("nothing", "replies"))
+            finally:
+                self._launching.remove(run.id)
             exchange.reply_headers[RUN_HEADER] = run.id
             return await self._callers.answer(exchange, taken, follower)
 
@@ -82,4 +84,6 @@ class Webhooks:
             return await self._callers.answer(exchange, taken, follower)
 
     def _check_room(self) -> None:
-        check_open(self._services, self._runtime.room > self._launching.count)
+        room, launching = self._runtime.room, self._launching
+        has_room = room > len(launching) or room > len(launching.difference(self._runtime.drivers))
+        check_open(self._services, has_room)
