@@ -44,7 +44,7 @@ export async function items(get, port, trace) {
 
   function item({ index, json, files }) {
     const onclick = ({ target }) => {
-      target.parentNode.after(trace(index));
+      target.closest(".item").append(trace(index));
       target.remove();
     };
     return html(
