@@ -7,6 +7,8 @@ import pytest
 
 from stepfold.audit.run import Run
 from stepfold.audit.views import bookmarks
+from stepfold.nodes.flow.no_op import NoOp
+from stepfold.nodes.items import Item
 from stepfold.store import snapshots
 from support import VirtualClock, chain, node, setter, workflow
 from support.api import Api
@@ -104,6 +106,26 @@ def test_a_node_is_shown_as_it_stood_at_the_step(api):
     merge = api("GET", f"/runs/{name}/node?node=Merge&step=6")
     assert merge["step"] is None
     assert [(port["name"], port["count"]) for port in merge["inputs"]] == [("Loop", 1), ("", 0)]
+
+
+def test_a_node_that_asks_for_others_is_one_run_over_several_steps(api, monkeypatch):
+    async def ask_twice(self, context):
+        await context.host.ask([("Tool", 0, [Item({"n": n})]) for n in (1, 2)])
+        return [context.items]
+
+    monkeypatch.setattr(NoOp, "run", ask_twice)
+    document = chain(node("Agent"))
+    document["nodes"].append(setter("Tool", {"by": "tool"}))
+    link = {"node": "Agent", "type": "ai_tool", "index": 0}
+    document["connections"]["Tool"] = {"ai_tool": [[link]]}
+    name = api.ran(document)
+    shown = [api("GET", f"/runs/{name}/node?node=Agent&step={step}") for step in (2, 4, 5)]
+    assert [(each["step"], each["runIndex"], len(each["outputs"])) for each in shown] == [
+        (2, 0, 0),
+        (2, 0, 0),
+        (5, 0, 1),
+    ]
+    assert api("GET", f"/runs/{name}/node?node=Tool")["previousStep"] == 3
 
 
 def test_every_try_of_a_call_is_listed_with_its_request_and_reply(api):
