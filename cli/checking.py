@@ -69,7 +69,7 @@ def _judge(
     starts = [node.name for node in program.triggers()] or list(file.workflow.nodes)
     nodes = program.in_play(starts, None, file.pin_data if pinned else ())
     problems = program.problems(nodes, listening=True)
-    needs = [str(lack) for lack in lacks(program, nodes, store, permissions)]
+    needs = [str(lack) for lack in lacks(program, nodes, store, permissions, listening=True)]
     return Verdict(path, file.workflow.name, not problems, problems, needs)
 
 

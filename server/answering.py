@@ -71,10 +71,11 @@ class Callers:
                     return exchange.reply(taken.respond(progress), progress.payloads)
             else:
                 stream = await exchange.stream(taken.respond(Progress(follower.payloads)))
-                while progress := await watch.next():
-                    await stream.write(body_of(taken.respond(progress), progress.payloads))
-                    if progress.reply is None:
-                        break
+                with suppress(StoreError):  # it is too late for another status
+                    while progress := await watch.next():
+                        await stream.write(body_of(taken.respond(progress), progress.payloads))
+                        if progress.reply is None:
+                            break
         return exchange.reply(NOT_YET) if stream is None else stream
 
     def _release(self, chosen: list[asyncio.Timeout]) -> None:

@@ -21,6 +21,7 @@ from ..scheduler.links import link_of, resume_url
 from ..scheduler.live_run import LiveRun
 from ..scheduler.onlooker import Onlooker
 from ..scheduler.runtime import Runtime
+from ..store.interface import StoreError
 from ..store.log_format import digest_of
 from .answering import NOT_YET, RUN_HEADER, Callers
 from .exchange import RETRY_AFTER, Exchange
@@ -129,11 +130,12 @@ class Callbacks:
             await runtime.post(run.id, Deliver(callback), run.payloads.unsaved)
             exchange.reply_headers[RUN_HEADER] = run.id
             verdict = None
-            async with self._callers.waiting(exchange):
-                await runtime.delivered(run.id)
-                if (entry := await follower.next(is_verdict)) is None:
-                    raise Rejection(409, _OVER)
-                verdict = entry.event
+            with suppress(StoreError):  # the request is stored, so its sender must not repeat it
+                async with self._callers.waiting(exchange):
+                    await runtime.delivered(run.id)
+                    if (entry := await follower.next(is_verdict)) is None:
+                        raise Rejection(409, _OVER)
+                    verdict = entry.event
             match verdict:
                 case e.CallbackRefused():
                     raise _rejection(verdict.reason)

@@ -4,6 +4,9 @@ from functools import partial
 
 import pytest
 
+from stepfold.engine.data import ONE_EMPTY_ITEM
+from stepfold.engine.events import Callback, CallbackRefused
+from stepfold.engine.outcomes import Deliver
 from stepfold.nodes.items import Item
 from stepfold.nodes.secrets import MASK
 from support import complete, node, setter, wait_until
@@ -134,6 +137,15 @@ def test_a_callback_with_no_wait_ahead_is_refused_and_leaves_no_trace(server):
     assert before.json("Wait") == before.json("Tell")
     assert server.post(begun.text).status == 409
     assert server.run_of(begun).events == before.events
+
+
+@pytest.mark.parametrize("before", [[], [HOLD]])
+def test_an_answer_to_one_wait_is_neither_kept_for_another_nor_given_to_it(server, before):
+    begun = begin(server, *before, callback_wait())
+    late = Callback("late", 0, "fingerprint", ("Wait",), ONE_EMPTY_ITEM, step=1)
+    complete(server.runtime.post(begun.headers[RUN], Deliver(late)))
+    run = server.run_of(begun)
+    assert (run.status, type(run.events[-1])) == ("waiting", CallbackRefused)
 
 
 def test_an_open_wait_lets_nobody_past_a_guarded_one(server):
