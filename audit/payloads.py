@@ -19,6 +19,8 @@ from ..store.rows import Identity
 CACHE_BYTES = 16 * 1024 * 1024
 CACHE_MIN_BATCHES = 256
 """Kept whatever their size: a loop reads its whole list in every round."""
+MAX_PAYLOAD_BYTES = 900_000_000
+"""SQLite refuses a row of 1 GB, and with it the writes of every run in the same commit."""
 ERASED_TEXT = "(erased)"
 
 _QUOTED_DIGEST = re.compile(rb'"([0-9a-f]{%d})"' % DIGEST_LENGTH)
@@ -59,6 +61,11 @@ class Payloads:
         return data
 
     def write(self, data: bytes) -> Digest:
+        if len(data) > MAX_PAYLOAD_BYTES:
+            raise Refusal(
+                f"A file, or the items of one output, is over the limit of "
+                f"{MAX_PAYLOAD_BYTES / 1e6:,g} MB"
+            )
         digest = digest_of(self._identity.salt, data)
         self.unsaved[digest] = data
         return digest

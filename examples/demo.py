@@ -63,7 +63,7 @@ def demo(folder: str, shop_url: str) -> None:
         first.kill()
     say(f"kill -9 {first.pid}: the orders are charged, nothing is shipped, no process is left.")
 
-    with command(folder, "worker", stderr=subprocess.PIPE) as worker:
+    with command(folder, "worker", "--verbose", stderr=subprocess.PIPE) as worker:
         echo_until(worker, "Run ended")
         worker.terminate()
     say("A new process woke the run. The shop got each request once:")

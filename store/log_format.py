@@ -1,6 +1,7 @@
 """The stored form of events and workflows, and the hashes that name and chain them."""
 
 from hashlib import sha256
+from typing import get_args
 
 import msgspec
 
@@ -14,7 +15,8 @@ DIGEST_LENGTH = 32
 """Hex digits: 128 bits."""
 
 encode_event = _encode = msgspec.json.Encoder().encode
-_decode_event = msgspec.json.Decoder(Event).decode
+_DECODERS = {kind.__name__: msgspec.json.Decoder(kind).decode for kind in get_args(Event)}
+_TAG_LENGTH = len('{"type":"",')
 
 
 def first_link(run: str) -> bytes:
@@ -22,21 +24,21 @@ def first_link(run: str) -> bytes:
     return sha256(run.encode()).digest()
 
 
-def chain(previous: bytes, seq: int, step: int, at: int, body: bytes) -> bytes:
-    return sha256(b"%b%d %d %d %b" % (previous, seq, step, at, body)).digest()
+def chain(previous: bytes, seq: int, step: int, kind: str, at: int, body: str) -> bytes:
+    return sha256(previous + f"{seq} {step} {kind} {at} {body}".encode()).digest()
 
 
 def to_row(run: str, entry: Entry, previous: bytes) -> EventRow:
-    body = _encode(entry.event)
-    link = chain(previous, entry.seq, entry.step, entry.at, body)
-    kind = type(entry.event).__name__
-    return EventRow(run, entry.seq, entry.step, kind, entry.at, body.decode(), link)
+    seq, step, kind, at = entry.seq, entry.step, type(entry.event).__name__, entry.at
+    # The type has a column of its own. Every event has a field after it.
+    body = "{" + _encode(entry.event)[_TAG_LENGTH + len(kind) :].decode()
+    return EventRow(run, seq, step, kind, at, body, chain(previous, seq, step, kind, at, body))
 
 
 def from_row(row: EventRow) -> Entry:
     try:
-        return Entry(row.seq, row.step, row.at, _decode_event(row.body))
-    except msgspec.DecodeError as error:
+        return Entry(row.seq, row.step, row.at, _DECODERS[row.type](row.body))
+    except (KeyError, msgspec.DecodeError) as error:
         raise StoreError(f"event {row.seq} of run {row.run} is damaged: {error}") from None
 
 

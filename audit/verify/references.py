@@ -113,6 +113,6 @@ def _in_message(message: Reply | Request | ChildResult | _ChildRequest) -> Named
         case Request():
             return ()
         case ChildResult():
-            return files_in(item for items in message.outputs for item in items)
+            return files_in(item for items in message.outputs or () for item in items)
         case _ChildRequest():
             return [message.items]

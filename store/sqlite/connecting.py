@@ -12,6 +12,8 @@ from .locks import Locks
 from .upkeep import WAL_STEP_BYTES
 
 SETUP_PATIENCE_S = 10
+OLDEST_SQLITE = (3, 32)
+"""The first with `iif`, which a Merge node's query may be translated to."""
 
 
 def connect(path: Path, *, writable: bool) -> Database:
@@ -31,12 +33,19 @@ def connect(path: Path, *, writable: bool) -> Database:
 
 def is_set_up(path: Path) -> bool:
     """False for a file that is missing or blank. One that is not ours is refused untouched."""
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        oldest = ".".join(map(str, OLDEST_SQLITE))
+        raise Refusal(
+            f"stepfold needs SQLite {oldest} or later, and this Python has {sqlite3.sqlite_version}"
+        )
     if not path.exists():
         return False
+    if path.is_dir():
+        raise Refusal(f"{path} is a folder, and a database is a file")
     try:
         with closing(connect(path, writable=False)) as database:
             application, version, tables = database.conn.execute(
-                """select application_id, user_version, (select count(*) from sqlite_schema)
+                """select application_id, user_version, (select count(*) from sqlite_master)
                 from pragma_application_id, pragma_user_version"""
             ).fetchone()
     except sqlite3.Error as error:

@@ -6,7 +6,7 @@ APPLICATION_ID = 0x53544644  # "STFD"
 FORMAT_VERSION = 1
 
 _COUNT_NEW = """insert into tallies values (new.status, coalesce(new.held, ''), 1)
-    on conflict do update set runs = runs + 1;"""
+    on conflict (status, held) do update set runs = runs + 1;"""
 _UNCOUNT_OLD = """update tallies set runs = runs - 1
     where status = old.status and held = coalesce(old.held, '');"""
 

@@ -1,12 +1,15 @@
 """The `Store` interface on SQLite."""
 
 import sqlite3
+import threading
 import time
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from sqlite_utils import Database
 
 from ...engine.data import Digest, Millis
 from ...engine.events import Status
@@ -44,9 +47,13 @@ class SqliteStore:
             if access != "create":
                 raise NoDatabase(f"there is no database at {location}")
             set_up(self.path, self._locks)
-        self._reader = connect(self.path, writable=False)
+        self._readers: dict[int, Database] = {}
         self._writer = None if access == "read" else connect(self.path, writable=True)
         self._wal_bound = upkeep.WalBound(self.path)
+        if self._writer is not None and self._writer.journal_mode != "wal":
+            with self._writing(UPKEEP_PATIENCE_S):  # a copy by VACUUM INTO has lost that mode
+                self._writer.enable_wal()
+                self._writer.execute("pragma user_version").fetchall()  # which opens its log
 
     def write(self, writes: Sequence[Write], patience_s: float) -> list[Conflict | None]:
         conflicts: list[Conflict | None] = []
@@ -197,7 +204,7 @@ class SqliteStore:
         try:
             path.touch(mode=0o600, exist_ok=False)
             with closing(connect(path.resolve(), writable=True)) as copy:
-                self._reader.conn.backup(copy.conn)
+                self._reader().backup(copy.conn)
         except (sqlite3.Error, OSError) as error:
             raise StoreError(f"cannot copy {self.path}: {error}") from error
 
@@ -206,7 +213,8 @@ class SqliteStore:
         return [self.path.with_name(self.path.name + ending) for ending in endings]
 
     def close(self) -> None:
-        self._reader.close()
+        for reader in list(self._readers.values()):
+            reader.close()
         if self._writer is not None:
             # The last connection checkpoints as it closes. If another has the lock, this is not it.
             with ExitStack() as stack, closing(self._writer), suppress(StoreError, OSError):
@@ -222,9 +230,17 @@ class SqliteStore:
         except (sqlite3.Error, OSError) as error:
             raise StoreError(f"cannot write to {self.path}: {error}") from error
 
+    def _reader(self) -> sqlite3.Connection:
+        """One for each thread. Statements that overlap on one connection share a snapshot, so a
+        thread that reads a large file would hide the latest commits from the others."""
+        thread = threading.get_ident()
+        if thread not in self._readers:
+            self._readers[thread] = connect(self.path, writable=False)
+        return self._readers[thread].conn
+
     def _rows(self, query: str, *values: Any) -> list[Any]:
         try:
-            return self._reader.conn.execute(query, values).fetchall()
+            return self._reader().execute(query, values).fetchall()
         except sqlite3.Error as error:
             raise StoreError(f"cannot read {self.path}: {error}") from error
 

@@ -122,6 +122,7 @@ def _change(connection: Connection, change: Change) -> None:
     else:
         connection.execute(
             """insert into records values (?, ?, ?, 1)
-            on conflict do update set value = excluded.value, version = version + 1""",
+            on conflict (scope, name)
+            do update set value = excluded.value, version = version + 1""",
             (change.scope, change.name, change.value),
         )
