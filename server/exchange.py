@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from ..nodes.host import Payloads
 from ..nodes.values import stringify
@@ -144,6 +144,11 @@ def handler_for(
         except StoreError as error:
             logger.debug("A request was turned away: %s", error)
             status, message, headers = 503, "The request cannot be stored now", RETRY_AFTER
+        if incoming.path.startswith("/form") and "text/html" in exchange.headers.get("accept", ""):
+            from ..nodes.web.forms.rendering import notice
+
+            page = notice("This form cannot be used", message, status)
+            return exchange.reply(structs.replace(page, headers=page.headers | headers))
         return exchange.reply(Response({"code": status, "message": message}, status, headers))
 
     return handle
