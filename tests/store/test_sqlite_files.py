@@ -9,6 +9,7 @@ from contextlib import closing
 
 import pytest
 
+from stepfold.engine.errors import Refusal
 from stepfold.store import open_store
 from stepfold.store.interface import StoreError
 from stepfold.store.rows import Write
@@ -122,3 +123,46 @@ def test_closing_waits_for_the_write_lock_before_its_checkpoint(tmp_path, monkey
         assert wal_size(store) > 0
     closer.join()
     assert not store.path.with_name("test.db-wal").exists()
+
+
+def test_threads_that_read_see_their_own_rows_and_hold_no_reader_back(store):
+    done, misread = threading.Event(), []
+
+    def read(name):
+        [digest] = store.digests(name)
+        while not done.is_set():
+            try:
+                if store.payload(name, digest) != name.encode() * 100_000:
+                    misread.append(name)
+            except StoreError as error:
+                misread.append(error)
+
+    store.write([Write([stored_run(name, data=name.encode() * 100_000) for name in "abc"])], 5)
+    threads = [threading.Thread(target=read, args=[name]) for name in "abc"]
+    for thread in threads:
+        thread.start()
+    try:
+        for number in range(100):
+            store.write([Write([stored_run(str(number))])], 5)
+            assert store.run(str(number)), "a committed run was not seen"
+    finally:
+        done.set()
+        for thread in threads:
+            thread.join()
+    assert not misread
+
+
+def test_a_copy_made_with_vacuum_into_can_be_written(store, tmp_path):
+    copy = str(tmp_path / "copy.db")
+    with closing(sqlite3.connect(store.path)) as connection:
+        connection.execute("vacuum into ?", [copy])  # which leaves WAL mode behind
+    with closing(open_store(copy, "write")) as restored:
+        restored.write([Write([stored_run("a")])], 5)
+        assert restored.run("a")
+
+
+def test_a_sqlite_that_is_too_old_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 22, 0))
+    with pytest.raises(Refusal, match=r"needs SQLite 3\.32 or later"):
+        open_store(str(tmp_path / "test.db"), "create")
+    assert not list(tmp_path.iterdir())
