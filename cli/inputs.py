@@ -49,5 +49,7 @@ def given_items(option: str, given: str | None) -> list[Item] | None:
     if given is None:
         return None
     is_file = given.startswith("@")
+    if not given.lstrip().startswith(("@", "{", "[")) and os.path.isfile(given):  # noqa: PTH113
+        raise Refusal(f"{option} takes JSON. To read that file, write {option} @{given}")
     with about(f"{option} {given}" if is_file else option):
         return items_from(parse_json(read_bytes(given[1:]) if is_file else os.fsencode(given)))

@@ -11,7 +11,7 @@ from ..audit.run import Run
 from ..audit.words import describe
 from ..engine import events as e
 from ..scheduler.services import Listener
-from .terminal import note
+from .terminal import come_what_may, note
 
 logger = logging.getLogger("stepfold")
 
@@ -32,8 +32,9 @@ class _Lines(logging.Handler):
             note(f"{clock_time(at)}  {about}{self.format(record)}")
             return
         line = {"at": iso(at), "level": record.levelname.lower(), "text": self.format(record)}
-        sys.stdout.buffer.write(msgspec.json.encode(line | facts) + b"\n")
-        sys.stdout.buffer.flush()
+        with come_what_may(sys.stdout):
+            sys.stdout.buffer.write(msgspec.json.encode(line | facts) + b"\n")
+            sys.stdout.buffer.flush()
 
 
 def start_log(as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """The `stepfold` command. A command's module is imported only when it is used, to start quickly."""
 
+import io
 import sys
 from pkgutil import resolve_name
 from typing import Any
@@ -81,7 +82,12 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except (Refusal, StoreError) as error:
             note(f"Error: {error}", "red")
-            sys.exit(EXIT_BAD_INPUT)
+        except UnicodeEncodeError:
+            # Python passes on any bytes as an argument, since a path may need them.
+            if all(word == click.format_filename(word) for word in sys.argv):
+                raise
+            note("Error: an argument is not UTF-8 text", "red")
+        sys.exit(EXIT_BAD_INPUT)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -92,3 +98,5 @@ def main() -> None:
     Every command takes --db and --json after its name. RUN is a run's id, a unique prefix of
     one, or `last`.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does

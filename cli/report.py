@@ -4,7 +4,7 @@ import sys
 import time
 
 from ..audit.execution import execution, run_error
-from ..audit.phrases import counts, duration
+from ..audit.phrases import counted, counts, duration
 from ..audit.reasons import why_held_back
 from ..audit.run import Run
 from ..audit.words import describe, loose_ends, until_what
@@ -56,8 +56,8 @@ def report(run: Run, db: str, as_json: bool) -> None:
         print_json(execution(run))
     for line, colour in standing(run, db):
         note(line, colour)
-    if not as_json and run.state.status == "success" and run.state.last_task:
-        print_json(result_of(run, run.state.last_task))
+    if not as_json and run.state.status == "success":
+        print_json(result_of(run, run.state.last_task) if run.state.last_task else [])
     if run.state.status in ("error", "canceled"):
         sys.exit(EXIT_FAILED)
 
@@ -74,7 +74,7 @@ def standing(run: Run, db: str) -> list[tuple[str, str | None]]:
         resume = command_line(db, "resume", run.id)
         return [(f"Run {run.id}: {state.status}. If its process is gone: {resume}", colour)]
 
-    lines = [(f"Run {run.id}: {state.status} after {state.pops:,} steps", colour)]
+    lines = [(f"Run {run.id}: {state.status} after {counted(state.pops, 'step')}", colour)]
     if error := run_error(run):
         where = f"{error['node']['name']}: " if "node" in error else ""
         item = f" (item {error['itemIndex']})" if "itemIndex" in error else ""

@@ -9,7 +9,7 @@ from msgspec import structs
 from ..audit.run import Run, find_run
 from ..engine.errors import Refusal
 from ..engine.events import Entry
-from ..scheduler.plans import Plan, check_runnable, make_plan
+from ..scheduler.plans import check_runnable, make_plan
 from ..scheduler.reusing import open_reusing
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
@@ -60,7 +60,9 @@ def run(
             earlier, start = origin.identity, start or origin.replay(0).state.start.node
     with about(file):
         plan = make_plan(one_workflow(file, name), start, until, pinned)
-        check_needs(plan, settings)
+    with store_if_any(settings.db) as store, about(file):
+        for lack in check_runnable(plan.program, plan.nodes, store, settings.permissions):
+            note(f"Note: {lack}", "yellow")
 
     async def begin(runtime: Runtime) -> str:
         if earlier is not None:
@@ -92,12 +94,6 @@ def resume(run_name: str, now: bool, data: str | None, settings: Settings, as_js
         return run_id
 
     follow(settings, "write", begin, as_json)
-
-
-def check_needs(plan: Plan, settings: Settings) -> None:
-    with store_if_any(settings.db) as store:
-        for lack in check_runnable(plan.program, plan.nodes, store, settings.permissions):
-            note(f"Note: {lack}", "yellow")
 
 
 def follow(

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
+from ..nodes.javascript import limits
 from ..nodes.permissions import Permissions
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import DEFAULT_BASE_URL, DEFAULT_MAX_STEPS, Settings
@@ -76,6 +77,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
         key_file: Path | None,
         **others: Any,
     ) -> None:
+        limits.check()
         permissions = Permissions(allow_python, allow_commands, allow_env, allow_files)
         settings = Settings(db, key_file, permissions, max_steps, base_url.rstrip("/"))
         command(settings=settings, **others)

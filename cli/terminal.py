@@ -4,12 +4,17 @@ Names, items and errors come from workflows, so nothing in them may act on the t
 """
 
 import logging
+import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import contextmanager
+from typing import TextIO
 
 import click
 import msgspec
+
+from ..engine.errors import Refusal
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _CONTROLS_THAT_JSON_ALLOWS = re.compile(
@@ -30,18 +35,45 @@ def printable(text: str) -> str:
 
 
 def say(line: str = "", colour: str | None = None) -> None:
-    click.secho(printable(line), fg=colour)
+    output(click.style(printable(line), fg=colour))
 
 
 def note(line: str = "", colour: str | None = None) -> None:
-    click.secho(printable(line), fg=colour, err=True)
+    with come_what_may(sys.stderr):
+        click.secho(printable(line), fg=colour, err=True)
+
+
+@contextmanager
+def come_what_may(stream: TextIO) -> Generator[None]:
+    """Runs go on when their progress cannot be written, or is no longer read."""
+    try:
+        yield
+    except BrokenPipeError:
+        _abandon(stream)
+    except OSError:
+        pass
+
+
+def output(result: str | bytes, *, newline: bool = True) -> None:
+    try:
+        click.echo(result, nl=newline)
+    except BrokenPipeError:
+        raise  # click ends quietly
+    except OSError as error:
+        _abandon(sys.stdout)
+        raise Refusal(f"cannot write the output: {error.strerror}") from None
+
+
+def _abandon(stream: TextIO) -> None:
+    """Or Python would try what is left in its buffer again as it exits, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def print_json(value: object, *, one_line: bool = False) -> None:
     data = msgspec.json.encode(value)
     if not one_line:
         data = msgspec.json.format(data, indent=2)
-    click.echo(_CONTROLS_THAT_JSON_ALLOWS.sub(lambda m: b"\\u%04x" % ord(m[0].decode()), data))
+    output(_CONTROLS_THAT_JSON_ALLOWS.sub(lambda m: b"\\u%04x" % ord(m[0].decode()), data))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -56,14 +88,15 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
             + " " * (width - cell_len(cell))
             for cell, width in zip(row, widths, strict=True)
         )
-        click.echo("  ".join(styled).rstrip())
+        output("  ".join(styled).rstrip())
 
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         note(record.getMessage(), "yellow" if record.levelno > logging.INFO else None)
         if record.exc_info:
-            print(logging.Formatter().formatException(record.exc_info), file=sys.stderr)
+            for line in logging.Formatter().formatException(record.exc_info).splitlines():
+                note(line)
 
 
 def show_warnings() -> None:

@@ -13,7 +13,7 @@ from ..engine.errors import Refusal
 from ..store import open_store
 from .inputs import read_bytes
 from .options import about, command_line, common, run_argument
-from .terminal import note, print_json, say
+from .terminal import note, output, print_json, say
 
 
 @click.command()
@@ -35,7 +35,7 @@ def export(run_name: str, path: str | None, db: str, as_json: bool) -> None:
         data, verdict = export_run(store, find_run(store, run_name).identity)
     path = path or f"{verdict.run}.stepfold.json"
     if path == "-":
-        click.echo(data, nl=False)
+        output(data, newline=False)
     else:
         with about(path):
             _write_new(path, data)

@@ -159,7 +159,9 @@ def main() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     job = json.load(sys.stdin)
-    resource.setrlimit(resource.RLIMIT_DATA, (job["maxMemoryBytes"],) * 2)
+    limit, ceiling = job["maxMemoryBytes"], resource.getrlimit(resource.RLIMIT_DATA)[1]
+    if ceiling == resource.RLIM_INFINITY or limit < ceiling:  # a process may not raise its own
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
     with replies:
         replies.write(json.dumps(_results(_as_records(job) if job["records"] else job)))
     # Threads that the code left running must not keep the node waiting.

@@ -2,7 +2,7 @@
 
 import os
 
-from ..errors import NodeError
+from ...engine.errors import Refusal
 
 EXPRESSION_SECONDS = 5.0
 SECONDS_PER_EVALUATION = 0.005
@@ -10,6 +10,8 @@ SECONDS_PER_EVALUATION = 0.005
 
 MAX_SLEEP_SECONDS = 600
 """For all of a node's timers together. Longer pauses belong in a Wait node, which holds nothing."""
+
+MAX_SETTING = 1_000_000
 
 
 def code_seconds() -> int:
@@ -21,10 +23,16 @@ def memory_mb() -> int:
     return _setting("STEPFOLD_CODE_MEMORY_MB", 1024)
 
 
+def check() -> None:
+    """Before a process takes up runs, or a slip of the operator's would fail them all."""
+    code_seconds()
+    memory_mb()
+
+
 def _setting(name: str, default: int) -> int:
     text = os.environ.get(name)
     if not text:
         return default
-    if not text.isdecimal() or not int(text):
-        raise NodeError(f"{name} must be a whole number above 0, not {text!r}")
+    if not text.isdecimal() or not 1 <= float(text) <= MAX_SETTING:
+        raise Refusal(f"{name} must be a whole number from 1 to {MAX_SETTING:,}, not {text!r}")
     return int(text)

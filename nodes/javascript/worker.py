@@ -149,6 +149,8 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if IS_LINUX:
         limit = (RESERVED_MB + memory_mb) * MEGABYTE
+        if (ceiling := resource.getrlimit(resource.RLIMIT_DATA)[1]) != resource.RLIM_INFINITY:
+            limit = min(limit, ceiling)  # which a process may not raise
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
     init_mini_racer(flags=["--single-threaded", f"--max-old-space-size={memory_mb}"])
     # Python's errors are still shown, but not V8's last words on running out of memory.

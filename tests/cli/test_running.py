@@ -1,12 +1,15 @@
 """The commands that run workflows and read them back, as a user types them."""
 
 import json
+import os
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from support import chain, code, node, run, setter, workflow
+from support.command import PATIENCE_S
 from support.graphs import failing, merge, wait
 
 DIAMOND = workflow(
@@ -125,3 +128,37 @@ def test_names_and_items_cannot_act_on_the_terminal(stepfold):
         done = stepfold(*words)
         assert "]0;title" in done.stdout + done.stderr
         assert not {"\x1b", "\x07", "\x9b"} & set(done.stdout + done.stderr)
+
+
+def test_a_run_goes_on_when_nobody_reads_its_progress(stepfold):
+    reading, writing = os.pipe()
+    os.close(reading)
+    process = stepfold.start("run", stepfold.file(DIAMOND), stderr=writing)
+    os.close(writing)
+    assert json.loads(process.communicate(timeout=PATIENCE_S)[0]) == [{}, {}]
+    assert process.returncode == 0
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_output_that_cannot_be_written_is_an_error(stepfold):
+    with Path("/dev/full").open("w") as full:
+        process = stepfold.start("check", stepfold.file(DIAMOND), stdout=full)
+    complaint = process.communicate(timeout=PATIENCE_S)[1]
+    assert complaint == "Error: cannot write the output: No space left on device\n"
+    assert process.returncode == 2
+
+
+def test_a_terminal_without_unicode_gets_escapes(stepfold):
+    stepfold.env["PYTHONIOENCODING"] = "latin-1"
+    assert stepfold("check", stepfold.file(DIAMOND)).stdout.startswith(r"\u2713")
+
+
+def test_an_argument_that_is_not_text_is_refused(stepfold):
+    done = stepfold("run", stepfold.file(DIAMOND), "--key", os.fsdecode(b"\xff"), status=2)
+    assert "not UTF-8" in done.stderr
+
+
+def test_a_bad_limit_is_refused_before_it_can_fail_a_run(stepfold):
+    stepfold.env["STEPFOLD_CODE_TIMEOUT"] = "30s"
+    assert "STEPFOLD_CODE_TIMEOUT must be" in stepfold("worker", status=2).stderr
+    assert not stepfold.db.exists()
