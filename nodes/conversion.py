@@ -23,6 +23,9 @@ from .values import (
 
 MAX_SHOWN = 80
 
+_CYCLE_YEARS = 400
+_CYCLE_MS = 146_097 * 86_400_000
+
 _KEYWORDS = ("true", "false", "null")
 _LITERAL_TOKEN = re.compile(
     r""" "(?:[^"\\]|\\.)*+"? | '(?:[^'\\]|\\.)*+'? | //[^\n]* | /\*.*?(?:\*/|\Z)
@@ -63,7 +66,11 @@ def plain(value: Value) -> Value:
 def number_of(value: Value) -> int | float:
     """`Number(value)`, which for a Date is its milliseconds."""
     if type(value) is Moment and value.kind == "Date" and value.iso:
-        return round(datetime.fromisoformat(value.iso).timestamp() * 1000)
+        # A Date has years that Python lacks, and the calendar repeats itself.
+        year, month, rest = value.iso.rsplit("-", 2)
+        cycles, year = divmod(int(year) - 2000, _CYCLE_YEARS)
+        moment = datetime.fromisoformat(f"{2000 + year}-{month}-{rest}")
+        return round(moment.timestamp() * 1000) + cycles * _CYCLE_MS
     return to_number(value)
 
 

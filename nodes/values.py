@@ -64,6 +64,10 @@ def plain_number(number: float) -> int | float:
     return int(number) if abs(number) <= MAX_SAFE_INTEGER and number == int(number) else number
 
 
+_WHITESPACE = (
+    "\t\n\v\f\r \xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+    "\u2028\u2029\u202f\u205f\u3000\ufeff"
+)
 _DECIMAL = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|Infinity)", re.ASCII)
 _PREFIXED = re.compile(r"0([xX][0-9a-fA-F]{1,255}|[oO][0-7]{1,255}|[bB][01]{1,255})")
 
@@ -74,7 +78,7 @@ def to_number(value: Value) -> int | float:
         return value
     if value is None or isinstance(value, bool):
         return int(bool(value))
-    text = to_text(value).strip()
+    text = to_text(value).strip(_WHITESPACE)
     if not text:
         return 0
     if _DECIMAL.fullmatch(text):
@@ -108,6 +112,8 @@ def _number_text(number: float) -> str:
         return "Infinity" if number > 0 else "-Infinity"
     if isinstance(whole := plain_number(number), int):
         return str(whole)
+    if 1e-4 <= abs(number) <= MAX_SAFE_INTEGER:  # where Python writes it the same way
+        return repr(number)
     shortest = Decimal(repr(float(number))).normalize()
     return format(shortest, "f" if 1e-6 <= abs(number) < 1e21 else "e")
 
@@ -124,16 +130,16 @@ def in_order(order: Callable[[Value, Value], bool], a: Value, b: Value) -> bool:
     return order(to_number(a), to_number(b))
 
 
-def to_json(value: Value) -> Any:
+def to_json(value: Value, finite: Callable[[float], Any] = plain_number) -> Any:
     """What is left of a value after `JSON.stringify` and `JSON.parse`."""
     if type(value) in (str, int, bool):
         return value
     if is_object(value):
-        return {key: to_json(each) for key, each in value.items() if each is not UNDEFINED}
+        return {key: to_json(each, finite) for key, each in value.items() if each is not UNDEFINED}
     if is_array(value):
-        return [to_json(each) for each in value]
+        return [to_json(each, finite) for each in value]
     if isinstance(value, float):
-        return plain_number(value) if math.isfinite(value) else None
+        return finite(value) if math.isfinite(value) else None
     if isinstance(value, Moment):
         return value.iso
     return None if value is UNDEFINED else value
@@ -141,5 +147,9 @@ def to_json(value: Value) -> Any:
 
 def stringify(value: Value, indent: int = 0) -> str:
     """`JSON.stringify(value, null, indent)`."""
-    compact = msgspec.json.encode(to_json(value)).decode()
+    compact = msgspec.json.encode(to_json(value, _spelled)).decode()
     return msgspec.json.format(compact, indent=indent) if indent else compact
+
+
+def _spelled(number: float) -> msgspec.Raw:
+    return msgspec.Raw(_number_text(number))

@@ -1,5 +1,6 @@
 """Reads n8n's workflow files, in each of the wrappings in which people have them."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, Any, TypeVar
@@ -22,6 +23,9 @@ STICKY_NOTE = "n8n-nodes-base.stickyNote"
 
 T = TypeVar("T")
 
+_Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+"""A number may be given as text, and "NaN" or "Infinity" could not be stored."""
+
 
 class WorkflowFile(Struct, frozen=True):
     """A workflow, and the data in its file that is not part of it."""
@@ -34,8 +38,8 @@ class WorkflowFile(Struct, frozen=True):
 class _Node(Struct, rename="camel"):
     name: str
     type: str
-    type_version: float = 1
-    position: tuple[float, float] = (0, 0)
+    type_version: _Finite = 1
+    position: tuple[_Finite, _Finite] = (0, 0)
     parameters: JsonObject = {}
     credentials: dict[str, str | JsonObject | None] = {}
     id: str | int | None = None

@@ -1,8 +1,6 @@
 """Reads what a server sent: text, JSON, files and errors."""
 
 import posixpath
-from email.message import Message
-from email.utils import collapse_rfc2231_value
 from urllib.parse import unquote, urlsplit
 
 from msgspec import structs
@@ -10,6 +8,7 @@ from msgspec import structs
 from ...engine.errors import Refusal
 from ..attachments import make_file
 from ..errors import NodeError
+from ..headers import parameters_of
 from ..host import Payloads
 from ..items import File, Item
 from ..json_input import parse_json
@@ -71,12 +70,8 @@ def file_from(response: Response, payloads: Payloads) -> File:
 
 
 def _offered_name(head: Head) -> str:
-    message = Message()
-    message["Content-Disposition"] = head.header("content-disposition")
-    parameters = message.get_params([], header="Content-Disposition")
-    # `filename*`, which is the one to prefer, is listed last.
-    names = [value for key, value in parameters if key == "filename"]
-    return unquote(collapse_rfc2231_value(names[-1])).replace("\\", "/") if names else ""
+    name = parameters_of(head.header("content-disposition")).get("filename", "")
+    return unquote(name).replace("\\", "/")
 
 
 def status_error(response: Response) -> NodeError:

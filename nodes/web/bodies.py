@@ -2,7 +2,6 @@
 
 import asyncio
 import codecs
-from email.message import Message
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import parse_qsl
@@ -13,6 +12,7 @@ from ...engine.errors import Refusal
 from ..attachments import make_file
 from ..context import Context
 from ..errors import NodeError
+from ..headers import parameters_of
 from ..items import File
 from ..json_input import MAX_DEPTH, parse_json
 from ..values import UNDEFINED, JsonObject, Value
@@ -65,10 +65,8 @@ class Parts(Struct, frozen=True):
 
 @lru_cache(maxsize=64)
 def _content_type(header: str) -> ContentType:
-    message = Message()
-    message["Content-Type"] = header
-    name = header.partition(";")[0].strip().lower()
-    return ContentType(name, message.get_content_charset() or "utf-8", message.get_boundary(""))
+    name, given = header.partition(";")[0].strip().lower(), parameters_of(header)
+    return ContentType(name, given.get("charset") or "utf-8", given.get("boundary", ""))
 
 
 def content_type(request: Request) -> ContentType:
@@ -76,9 +74,7 @@ def content_type(request: Request) -> ContentType:
 
 
 def offered_name(request: Request) -> str | None:
-    message = Message()
-    message["Content-Disposition"] = request.headers.get("content-disposition", "")
-    return _last_part(message.get_filename())
+    return _last_part(parameters_of(request.headers.get("content-disposition", "")).get("filename"))
 
 
 async def query_of(text: str) -> JsonObject:

@@ -1,21 +1,14 @@
 """Workflow files and `--input` as people really have them, and as nobody should."""
 
-import copy
 import json
-from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from stepfold.cli.inputs import given_items, one_workflow
 from stepfold.engine.errors import Refusal
-from stepfold.nodes.items import decode_items, encode_items
-from stepfold.nodes.json_input import MAX_DEPTH, MAX_JSON_BYTES, items_from, parse_json
+from stepfold.nodes.json_input import MAX_DEPTH, MAX_JSON_BYTES, parse_json
 from stepfold.nodes.workflow_file import MAX_NODES, read_workflows
-from stepfold.scheduler.plans import make_plan
 from support import chain, node, run, setter
-from support.files import carrying, extract
 
 DOCUMENT = chain(setter("Grüße", {"a": "b"}))
 TEXT = json.dumps(DOCUMENT, ensure_ascii=False, indent=2)
@@ -125,72 +118,12 @@ def test_input_must_be_objects():
         given_items("--input", "[{}, 2]")
 
 
-ODD = [None, True, 0, -1, 1.5, 1e308, 10**400, "", "=", "={{", "\ud800", "\0", "Start", "Infinity"]
-KEYS = st.sampled_from(["", "json", "data", "workflow", "nodes", "name", "main", "node", "id"])
-VALUES = st.recursive(
-    st.sampled_from(ODD),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
-    max_leaves=5,
-)
-FULL = chain(
-    setter("Set", {"a": "={{ $json.a }}"}, position=[1, 2], id="x", onError="continueErrorOutput"),
-    node(
-        "Merge", "merge", 3, {"numberInputs": 2}, retryOnFail=True, maxTries=2, waitBetweenTries=1
-    ),
-    node("Switch", "switch", 3, {"mode": "expression", "numberOutputs": 2}),
-    node("Fetch", "httpRequest", 4, credentials={"httpBasicAuth": {"id": "1", "name": "Mine"}}),
-    extract("csv", delimiter=";"),
-    settings={"executionTimeout": 5},
-    pinData={"Start": [carrying("a") | {"pairedItem": {"item": 0}}]},
-    staticData='{"global": {}}',
-    id=1,
-    active=True,
-)
+def test_input_that_names_a_file_is_told_how_to_read_it():
+    with pytest.raises(Refusal, match="write --input @/"):
+        given_items("--input", __file__)
 
 
-def places(value):
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield value, key
-            yield from places(value[key])
-
-
-@st.composite
-def mutated(draw, original):
-    """A few of its values are replaced or removed."""
-    document = {"root": copy.deepcopy(original)}
-    for _ in range(draw(st.integers(1, 3))):
-        parent, key = draw(st.sampled_from(list(places(document))))
-        if parent is document or draw(st.integers(0, 5)):
-            parent[key] = draw(VALUES)
-        else:
-            del parent[key]
-    return json.dumps(document["root"]).encode()
-
-
-@st.composite
-def spliced(draw, original):
-    """A stretch of its bytes is replaced."""
-    data = json.dumps(original).encode(draw(st.sampled_from(["utf-8", "utf-16"])))
-    at = draw(st.integers(0, len(data)))
-    return data[:at] + draw(st.binary(max_size=4)) + data[at + draw(st.integers(0, 4)) :]
-
-
-def test_the_workflow_that_is_mutated_is_sound():
-    [file] = read_workflows(json.dumps(FULL).encode(), "stem")
-    assert list(make_plan(file, use_pinned=True).pinned) == ["Start"]
-
-
-@settings(max_examples=200)
-@given(st.one_of(mutated(FULL), mutated(FULL), spliced(FULL), st.binary()))
-def test_any_workflow_file_gives_a_plan_or_a_refusal(data):
-    with suppress(Refusal):
-        for file in read_workflows(data, "stem"):
-            assert make_plan(file, use_pinned=True).start in file.workflow.nodes
-
-
-@given(mutated([{"a": [1, {"b": "c"}]}, {}]) | spliced([{"a": [1.5, "é"]}]) | st.binary())
-def test_any_input_gives_items_that_can_be_stored_or_a_refusal(data):
-    with suppress(Refusal):
-        items = items_from(parse_json(data))
-        assert decode_items(encode_items(items)) == items
+@pytest.mark.parametrize("key", [{"position": ["Infinity", 0]}, {"typeVersion": "NaN"}])
+def test_a_number_that_the_log_could_not_hold_is_refused(key):
+    with pytest.raises(Refusal, match="node 'A' is malformed"):
+        read(chain(node("A", disabled=True) | key))

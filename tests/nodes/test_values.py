@@ -97,3 +97,14 @@ def test_conversion(value, kind, converted):
 def test_a_failed_conversion_names_its_subject(value, kind, strict):
     with pytest.raises(NodeError, match=r"^The price "):
         convert(value, kind, "The price", strict=strict)
+
+
+@pytest.mark.parametrize(
+    ("iso", "millis"),
+    [
+        ("+275760-09-13T00:00:00.000Z", 864 * 10**13),
+        ("-271821-04-20T00:00:00.000Z", -864 * 10**13),
+    ],
+)
+def test_the_first_and_last_dates_of_javascript_are_numbers(iso, millis):
+    assert convert(Moment("Date", iso), "number", "It") == millis

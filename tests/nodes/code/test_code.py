@@ -206,3 +206,10 @@ def test_a_step_entered_again_draws_the_same_numbers_and_repeats_no_finished_cal
 def test_each_item_and_each_run_draws_its_own_numbers():
     runs = [returned("return { n: Math.random() }", PAIR, each_item=True) for _ in range(2)]
     assert len({json["n"] for each in runs for json in each}) == 4
+
+
+@pytest.mark.parametrize(
+    ("source", "line"), [("const a = 1;\nreturn [{ a: }];\n", 2), ("\n\nreturn [", 3)]
+)
+def test_a_syntax_error_names_its_line(source, line):
+    assert run_node(code("Code", source)).error.endswith(f" [line {line}]")

@@ -38,6 +38,21 @@ function failureAtLine(thrown) {
   return line ? { ...failure, message: `${failure.message} [line ${line}]` } : failure;
 }
 
+function compile(source) {
+  const text = `(async function () {${source}\n})`;
+  try {
+    return globalEval(`${text}\n//# sourceURL=user-code`);
+  } catch (error) {
+    // V8 does not say where a syntax error is.
+    try {
+      require("acorn").parse(text, { ecmaVersion: "latest" });
+    } catch ({ loc }) {
+      if (loc) error.message += ` [line ${Math.min(loc.line, source.split("\n").length)}]`;
+    }
+    throw error;
+  }
+}
+
 async function run(source, styleName, given, goesOn) {
   const style = STYLES[styleName];
   const session = new Session(new RunData(given));
@@ -50,7 +65,7 @@ async function run(source, styleName, given, goesOn) {
     session.variables = new Variables(session.data, index);
     globals.beginItem(style.globals(session));
     try {
-      body ??= globalEval(`(async function () {${source}\n})\n//# sourceURL=user-code`);
+      body ??= compile(source);
       outcomes.push({ value: style.result(await body(), session) });
     } catch (thrown) {
       outcomes.push({ error: failureAtLine(thrown) });
