@@ -1,6 +1,5 @@
 """The `stepfold` command. A command's module is imported only when it is used, to start quickly."""
 
-import io
 import sys
 from pkgutil import resolve_name
 from typing import Any
@@ -98,5 +97,5 @@ def main() -> None:
     Every command takes --db and --json after its name. RUN is a run's id, a unique prefix of
     one, or `last`.
     """
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")  # as standard error does

@@ -53,7 +53,7 @@ class SqliteStore:
         if self._writer is not None and self._writer.journal_mode != "wal":
             with self._writing(UPKEEP_PATIENCE_S):  # a copy by VACUUM INTO has lost that mode
                 self._writer.enable_wal()
-                self._writer.execute("pragma user_version").fetchall()  # which opens its log
+                self._writer.conn.execute("pragma user_version").fetchall()  # opens its log
 
     def write(self, writes: Sequence[Write], patience_s: float) -> list[Conflict | None]:
         conflicts: list[Conflict | None] = []
