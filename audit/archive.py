@@ -15,7 +15,7 @@ from ..engine.fold import fold
 from ..engine.outcomes import Hold
 from ..engine.state import RunState
 from ..store.interface import Store
-from ..store.log_format import decode_workflow, digest_of, from_row, to_row
+from ..store.log_format import decode_workflow, digest_of, from_row, to_rows
 from ..store.rows import Append, Change, EventRow, Identity, Write, summary_of
 from .payloads import Payloads, redaction_mark
 from .redaction import without_tokens
@@ -147,7 +147,7 @@ class Arrival:
         workflow = decode_workflow(self._workflows[state.workflow])
         for event in decide(workflow, state, Hold(reasons.Imported()), now):
             fold(state, event, now)
-            rows.append(to_row(last.run, e.Entry(state.seq, state.step, now, event), last.hash))
+            rows += to_rows(last.run, [e.Entry(state.seq, state.step, now, event)], last.hash)
 
         append = Append(self.identity, "", 0, rows, summary_of(state), self._payloads, release=True)
         mark = Change(IMPORTS, last.run, last.hash.hex().encode())

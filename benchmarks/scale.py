@@ -14,11 +14,11 @@ from table import Row, at_least, at_most
 from workflows import chain, node, run_words
 
 from stepfold.audit.run import Run
-from stepfold.engine.events import Entry, RunResumed, RunSuspended
+from stepfold.engine.events import RunResumed, RunSuspended
 from stepfold.scheduler.starting import new_run_id
 from stepfold.store import open_store
-from stepfold.store.log_format import first_link, from_row, to_row
-from stepfold.store.rows import Append, EventRow, RunFilter, Write
+from stepfold.store.log_format import first_link, from_row, to_rows
+from stepfold.store.rows import Append, RunFilter, Write
 
 WAITING = 1_000_000
 DAY_MS = 86_400_000
@@ -90,7 +90,7 @@ def _add_waiting_runs(folder: Path, due: Iterator[int]) -> list[str]:
         def copy(until: int) -> Append:
             identity = structs.replace(row.identity, id=new_run_id(_now()))
             suspended = structs.replace(last, event=structs.replace(last.event, until=until))
-            events = list(_chained(identity.id, [*entries, suspended]))
+            events = to_rows(identity.id, [*entries, suspended], first_link(identity.id))
             summary = structs.replace(row.summary, wake_at=until)
             return Append(identity, "benchmark", 0, events, summary, payloads, release=True)
 
@@ -99,13 +99,6 @@ def _add_waiting_runs(folder: Path, due: Iterator[int]) -> list[str]:
             assert store.write([Write(appends)], 10) == [None]
             names += [each.identity.id for each in appends]
     return names
-
-
-def _chained(run: str, entries: list[Entry]) -> Iterator[EventRow]:
-    link = first_link(run)
-    for entry in entries:
-        yield (row := to_row(run, entry, link))
-        link = row.hash
 
 
 def _now() -> int:

@@ -1,7 +1,6 @@
 """All that a node sees during one attempt."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from ..engine.data import Input, Source
 from ..engine.workflow import Node
@@ -38,10 +37,10 @@ class Context:
 
         self._inputs: dict[int, list[Item]] = {}
 
-    @cached_property
+    @property
     def items(self) -> list[Item]:
         """The first input's items."""
-        return self.input(0)
+        return self._inputs.get(0) or self.input(0)
 
     def input(self, index: int) -> list[Item]:
         """An input's items, each paired with itself. They are the node's own, to change at will."""

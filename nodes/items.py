@@ -32,7 +32,7 @@ class Link(Struct, frozen=True, omit_defaults=True, gc=False):
     """Where that item came from, if not from what fed this run of the node (as in a loop)."""
 
 
-class Item(Struct, omit_defaults=True):
+class Item(Struct, omit_defaults=True, gc=False):
     json: Value
     """Plain JSON. Pass what an expression gave through `to_json` first.
 

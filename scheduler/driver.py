@@ -115,7 +115,8 @@ class Driver:
         while (phase := state.phase) is not Phase.FINISHED:
             if run.services.is_draining:
                 await asyncio.Future[None]()
-            if phase is Phase.RUNNING or state.held or not state.pops:
+            may_be_held = phase is Phase.RUNNING or not state.pops
+            if state.held or (may_be_held and review(run)):
                 await self._pass_admission()
 
             if state.phase is not phase:

@@ -14,7 +14,7 @@ from ..engine.outcomes import Outcome, ReadLink
 from ..engine.workflow import NodeName, Workflow
 from ..nodes.program import Program
 from ..nodes.values import JsonObject
-from ..store.log_format import to_row
+from ..store.log_format import to_rows
 from ..store.rows import Append, EventRow, Identity, SnapshotRow, Write, summary_of
 from .links import resume_url
 from .services import Services
@@ -46,6 +46,7 @@ class LiveRun(Run):
         """By hash. A new run's may not be stored yet."""
         self._entries: list[Entry] = []
         self._rows: list[EventRow] = []
+        """As many of the entries as have been encoded."""
         self._snapshots: list[SnapshotRow] = []
         self.read_letters: list[int] = []
         """Messages that have been acted on. They leave the inbox with the next commit."""
@@ -62,14 +63,14 @@ class LiveRun(Run):
 
     @property
     def program(self) -> Program:
-        name = self.workflow_hash
+        name = self.state.workflow
         if name not in self.programs:
             self.programs[name] = self.services.program(name)
         return self.programs[name]
 
     @property
     def workflow(self) -> Workflow:
-        return self.program.workflow
+        return (self.programs.get(self.state.workflow) or self.program).workflow
 
     def parameters(self, node: NodeName) -> JsonObject:
         return self.program.parameters(node)
@@ -96,19 +97,21 @@ class LiveRun(Run):
         state = self.state
         for event in events:
             fold(state, event, at)
-            entry = Entry(state.seq, state.step, at, event)
-            row = to_row(self.identity.id, entry, self.last_link)
-            self.last_link = row.hash
-            self._entries.append(entry)
-            self._rows.append(row)
+            self._entries.append(Entry(state.seq, state.step, at, event))
         if state.seq >= self.snapshots.due_seq:
+            self._encode()
             self._snapshots.append(self.snapshots.take(state, self.last_link))
-        if self._rows and self.is_driven and self.fault is None:
+        if self._entries and self.is_driven and self.fault is None:
             self.services.writer.soon(self)
+
+    def _encode(self) -> None:
+        if rows := to_rows(self.id, self._entries[len(self._rows) :], self.last_link):
+            self._rows += rows
+            self.last_link = rows[-1].hash
 
     @property
     def has_unsaved_events(self) -> bool:
-        return bool(self._rows)
+        return bool(self._entries)
 
     async def commit(self) -> None:
         await self.services.writer.commit(self)
@@ -128,11 +131,12 @@ class LiveRun(Run):
 
     @property
     def is_promised(self) -> bool:
-        return self.state.seq > len(self._rows)
+        return self.state.seq > len(self._entries)
 
     def take(self) -> Write:
         if self.fault is not None or self.is_released:
             return Write()
+        self._encode()
         is_finished = self.state.finished is not None
         append = Append(
             self.identity,

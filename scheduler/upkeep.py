@@ -25,7 +25,7 @@ from ..engine.events import UNFINISHED, Entry, RunHeld, Status
 from ..engine.outcomes import Hold
 from ..store import open_store
 from ..store.interface import Store, StoreError
-from ..store.log_format import to_row
+from ..store.log_format import to_rows
 from ..store.rows import Append, Change, Claim, Post, RunFilter, RunRow, Write
 from .aside import aside
 from .forking import RETRIES
@@ -183,7 +183,7 @@ def _hold(store: Store, row: RunRow, now: Millis) -> list[Write]:
         wake_at=None,
         held=type(reason).__name__,
     )
-    events = [to_row(name, entry, last.hash if last else b"")]
+    events = to_rows(name, [entry], last.hash if last else b"")
     append = Append(row.identity, BACKUP_OWNER, summary.seq, events, held, release=True)
     # An unread message might release it, so the hold is also the last message.
     posts = [Post(name, msgspec.json.encode(Hold(reason)))] if store.inbox(name) else []

@@ -1,5 +1,6 @@
 """The stored form of events and workflows, and the hashes that name and chain them."""
 
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import get_args
 
@@ -14,9 +15,9 @@ from .rows import EventRow
 DIGEST_LENGTH = 32
 """Hex digits: 128 bits."""
 
-encode_event = _encode = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
+encode_event = _encode = _encoder.encode
 _DECODERS = {kind.__name__: msgspec.json.Decoder(kind).decode for kind in get_args(Event)}
-_TAG_LENGTH = len('{"type":"",')
 
 
 def first_link(run: str) -> bytes:
@@ -28,11 +29,17 @@ def chain(previous: bytes, seq: int, step: int, kind: str, at: int, body: str) -
     return sha256(previous + f"{seq} {step} {kind} {at} {body}".encode()).digest()
 
 
-def to_row(run: str, entry: Entry, previous: bytes) -> EventRow:
-    seq, step, kind, at = entry.seq, entry.step, type(entry.event).__name__, entry.at
-    # The type has a column of its own. Every event has a field after it.
-    body = "{" + _encode(entry.event)[_TAG_LENGTH + len(kind) :].decode()
-    return EventRow(run, seq, step, kind, at, body, chain(previous, seq, step, kind, at, body))
+def to_rows(run: str, entries: Sequence[Entry], link: bytes) -> list[EventRow]:
+    """`link` is the hash of the event before the first."""
+    lines = _encoder.encode_lines([entry.event for entry in entries]).decode().split("\n")
+    rows: list[EventRow] = []
+    for entry, line in zip(entries, lines, strict=False):
+        seq, step, kind, at = entry.seq, entry.step, type(entry.event).__name__, entry.at
+        # The type has a column of its own. It comes first, and every event has a field after it.
+        body = "{" + line[line.index(",") + 1 :]
+        link = chain(link, seq, step, kind, at, body)
+        rows.append(EventRow._make((run, seq, step, kind, at, body, link)))
+    return rows
 
 
 def from_row(row: EventRow) -> Entry:

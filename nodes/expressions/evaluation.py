@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from msgspec import Struct, convert
 
@@ -44,11 +44,15 @@ async def evaluate(
     if not templates or not indexes:
         return [()] * len(indexes)
     data = RunData(context)
-    columns: list[Sequence[Value] | None] = [
-        template.plain and await _in_python(template.plain, data, indexes) for template in templates
-    ]
-    left = [template for template, column in zip(templates, columns, strict=True) if not column]
-    rows = await in_v8(left, data, indexes, variables) if left else []
+    columns: list[Sequence[Value] | None] = []
+    left: list[Template] = []
+    for template in templates:
+        columns.append(template.plain and await _in_python(template.plain, data, indexes))
+        if columns[-1] is None:
+            left.append(template)
+    if not left:
+        return list(zip(*cast(list[Sequence[Value]], columns), strict=True))
+    rows = await in_v8(left, data, indexes, variables)
     if len(left) == len(templates):
         return rows
     from_v8 = zip(*rows, strict=True)

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Sequence
-from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from ...engine.data import NO_ITEMS, Batch, Source
@@ -28,6 +27,7 @@ class RunData:
         self._source = fed.source if fed else None
         self.batch = fed.items if fed else NO_ITEMS
         self.count = self.batch.count if count is None else min(count, self.batch.count)
+        self._input: Sequence[Item] | None = None
         self._connected: dict[NodeName, int | None] = {}
 
     @property
@@ -35,9 +35,11 @@ class RunData:
         """A file that is run by hand is not deployed, whatever it says."""
         return self._run.workflow.active and self._run.mode != "cli"
 
-    @cached_property
+    @property
     def input(self) -> Sequence[Item]:
-        return self._run.payloads.items(self.batch)
+        if self._input is None:
+            self._input = self._run.payloads.items(self.batch)
+        return self._input
 
     def output(self, name: NodeName, output: Value, run_index: Value) -> tuple[Source, Batch]:
         """With no output, it is the one that leads here. Run -1 is the last."""
