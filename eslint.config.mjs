@@ -18,7 +18,7 @@ export default [
     languageOptions: { sourceType: "script", globals: { luxon: "readonly", require: "readonly" } },
   },
   {
-    files: ["server/inspector/js/*.js"],
+    files: ["server/inspector/js/*.js", "nodes/ai/chat/page/*.js"],
     languageOptions: { globals: globals.browser },
   },
   {

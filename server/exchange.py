@@ -94,6 +94,8 @@ class Exchange:
             usual = "text/html" if isinstance(response.body, str) else "application/json"
             kind = headers.get("content-type", usual)
             headers["content-type"] = kind if "charset" in kind else f"{kind}; charset=utf-8"
+        if not response.is_sandboxed:
+            return [*headers.items()]
         # A browser obeys every policy that it is sent, so a workflow's own can only add to this.
         return [*headers.items(), ("content-security-policy", SANDBOX)]
 

@@ -21,6 +21,7 @@ from .listening import Rejection, Request
 
 _CREDENTIALS = {
     "basicAuth": "httpBasicAuth",
+    "bearerAuth": "httpBearerAuth",
     "headerAuth": "httpHeaderAuth",
     "jwtAuth": tokens.CREDENTIAL,
 }
@@ -28,7 +29,7 @@ _CHALLENGE = {"www-authenticate": 'Basic realm="Webhook"'}
 
 
 class Scheme(Fields, frozen=True):
-    authentication: Literal["none", "basicAuth", "headerAuth", "jwtAuth"] = "none"
+    authentication: Literal["none", "basicAuth", "bearerAuth", "headerAuth", "jwtAuth"] = "none"
 
 
 class Limits(Fields, frozen=True):
@@ -68,6 +69,8 @@ class Guard:
         match self._scheme:
             case "basicAuth":
                 _check_basic(request, credential.text("user"), credential.text("password"))
+            case "bearerAuth":
+                _check_bearer(request, credential.text("token"))
             case "headerAuth":
                 header = credential.text("name").lower()
                 _check_header(request, header, credential.text("value"))
@@ -87,6 +90,12 @@ def _check_basic(request: Request, user: str, password: str) -> None:
         if hmac.compare_digest(b64decode(encoded.strip() + "=="), f"{user}:{password}".encode()):
             return
     raise Rejection(401, "The user or the password is wrong", _CHALLENGE)
+
+
+def _check_bearer(request: Request, token: str) -> None:
+    if not token:
+        raise NodeError("The credential needs a token")
+    _check_header(request, "authorization", f"Bearer {token}")
 
 
 def _check_header(request: Request, name: str, value: str) -> None:

@@ -40,6 +40,8 @@ class Response(Struct, frozen=True, omit_defaults=True):
     """A payload of the run, to send instead of the body."""
     chunks: Literal["whole", "elements", "none"] = "whole"
     """What a caller gets of the body if the replies are streamed."""
+    is_sandboxed: bool = True
+    """False only for a page of ours whose own policy lets no script of a workflow run."""
 
 
 class Rejection(Exception):

@@ -68,7 +68,7 @@ class Webhook(Trigger, Listener):
         if len(self._methods) > 1:
             item.json["method"] = request.method
         if self._condition or not self._reply.is_fixed:
-            context = _fed_with(context, item)
+            context = fed_with(context, item)
         replying = Replying.of(await self._reply.for_item(context))
         if self.node.version >= 2 and replying.mode not in self._fitting_modes:
             _check_mode(context.run.workflow, self.node.name, replying.mode)
@@ -148,7 +148,7 @@ def _methods(node: Node) -> list[Value]:
     return given if is_array(given) else [given]
 
 
-def _fed_with(context: Context, item: Item) -> Context:
+def fed_with(context: Context, item: Item) -> Context:
     """So that `$json` is the request. The run's input is the same payload."""
     batch = Batch(1, context.run.payloads.write(encode_items([item])))
     return Context(context.host, context.node, 0, [Input(batch, None)], 0)
