@@ -41,8 +41,7 @@ class Intake:
         self._version = node.version
         self._given = Parameters(Given, node.parameters)
         self.guard = Guard(node.parameters, authentication_field)
-        origins = fixed_text(option(node, "allowedOrigins"), "allowedOrigins") or "*"
-        self.allowed_origins = [origin.strip() for origin in origins.split(",")]
+        self.allowed_origins = allowed_origins(node)
 
     async def item(self, context: Context, request: Request) -> Item:
         caller = await self.guard.admit(context, request)
@@ -88,6 +87,11 @@ def option(node: Node, name: str) -> Value:
     """As the file has it."""
     options = node.parameters.get("options")
     return options.get(name) if is_object(options) else None
+
+
+def allowed_origins(node: Node) -> list[str]:
+    origins = fixed_text(option(node, "allowedOrigins"), "allowedOrigins") or "*"
+    return [origin.strip() for origin in origins.split(",")]
 
 
 async def _whole(context: Context, request: Request, field: str) -> dict[str, File]:
