@@ -2,7 +2,7 @@
 
 import re
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -17,6 +17,7 @@ from ..store.log_format import DIGEST_LENGTH, digest_of
 from ..store.rows import Identity
 
 CACHE_BYTES = 16 * 1024 * 1024
+RECENT_BYTES = 256 * 1024
 CACHE_MIN_BATCHES = 256
 """Kept whatever their size: a loop reads its whole list in every round."""
 MAX_PAYLOAD_BYTES = 900_000_000
@@ -40,6 +41,8 @@ class Payloads:
         self._store = store
         self._identity = identity
         self.unsaved: dict[Digest, bytes] = {}
+        self._recent: dict[Digest, bytes] = {}
+        self._recent_bytes = 0
         self._decoded: OrderedDict[Digest, tuple[list[Item], int]] = OrderedDict()
         self._decoded_bytes = 0
 
@@ -52,7 +55,7 @@ class Payloads:
             raise Refusal(f"the data of run {self._identity.id} has been erased")
 
     def read(self, digest: Digest) -> bytes:
-        data = self.unsaved.get(digest)
+        data = self.unsaved.get(digest) or self._recent.get(digest)
         if data is None:
             data = self._store.payload(self._identity.id, digest)
         if data is None:
@@ -69,6 +72,16 @@ class Payloads:
         digest = digest_of(self._identity.salt, data)
         self.unsaved[digest] = data
         return digest
+
+    def saved(self, payloads: Mapping[Digest, bytes]) -> None:
+        """They are on disk. A few small ones stay at hand, since a run soon reads what it wrote."""
+        for digest in payloads:
+            self.unsaved.pop(digest, None)
+        self._recent_bytes += sum(map(len, payloads.values()))
+        if self._recent_bytes <= RECENT_BYTES:
+            self._recent |= payloads
+        else:
+            self._recent, self._recent_bytes = {}, 0
 
     def read_json(self, digest: Digest) -> Any:
         return msgspec.json.decode(self.read(digest))

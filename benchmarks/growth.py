@@ -44,9 +44,11 @@ def tenfold(folder: Path) -> Iterator[Row]:
         yield row | {"Bytes": disk, "Target": at_most(max(time, memory, disk), 12)}
 
     cost = costs["rounds"]
-    rate, size = 1000 * cost.steps / cost.ms, (cost.disk_bytes - cost.item_bytes) / cost.steps
+    rate = 1000 * cost.steps / cost.ms
+    cost = _cost(folder, loop(body=20), 500)
+    size = (cost.disk_bytes - cost.item_bytes) / cost.steps
     yield {"What": "Steps a second in a loop", "Figure": rate, "Target": at_least(rate, 3000)}
-    yield {"What": "Bytes a step, besides items", "Figure": size, "Target": at_most(size, 1000)}
+    yield {"What": "Bytes a Set, besides items", "Figure": size, "Target": at_most(size, 1000)}
 
 
 def long_run(folder: Path) -> Iterator[Row]:

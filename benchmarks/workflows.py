@@ -14,8 +14,12 @@ def node(name: str, kind: str, version: float = 1, **parameters: Any) -> Json:
 
 
 def copy_n(name: str) -> Json:
-    field = {"name": "n", "type": "number", "value": "={{ $json.n }}"}
-    return node(name, "set", 3.4, assignments={"assignments": [field]})
+    """It adds its name, since items that a run has stored before would cost nothing."""
+    fields = [
+        {"name": "n", "type": "number", "value": "={{ $json.n }}"},
+        {"name": "by", "type": "string", "value": name},
+    ]
+    return node(name, "set", 3.4, assignments={"assignments": fields})
 
 
 def chain(*nodes: Json) -> Json:
@@ -27,13 +31,14 @@ def chain(*nodes: Json) -> Json:
     }
 
 
-def loop(*after: Json) -> Json:
-    """Two steps for each item, and then those nodes."""
-    each, body = node("Loop", "splitInBatches", 3, batchSize=1), copy_n("Set")
+def loop(*after: Json, body: int = 1) -> Json:
+    """So many Sets for each item, and then those nodes."""
+    each = node("Loop", "splitInBatches", 3, batchSize=1)
+    sets = [copy_n(f"Set {number}") for number in range(body)]
     document = chain(each, node("First", "limit"), *after)
-    document["nodes"] += (body,)
-    document["connections"]["Loop"]["main"].append(_to(body))
-    document["connections"]["Set"] = {"main": [_to(each)]}
+    document["nodes"] += tuple(sets)
+    document["connections"]["Loop"]["main"].append(_to(sets[0]))
+    document["connections"] |= {a["name"]: {"main": [_to(b)]} for a, b in pairwise([*sets, each])}
     return document
 
 

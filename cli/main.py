@@ -1,5 +1,6 @@
 """The `stepfold` command. A command's module is imported only when it is used, to start quickly."""
 
+import gc
 import sys
 from pkgutil import resolve_name
 from typing import Any
@@ -59,6 +60,8 @@ COMMANDS: dict[str, dict[str, str]] = {
 _MODULES = {name: place for section in COMMANDS.values() for name, place in section.items()}
 
 EXIT_BAD_INPUT = 2
+YOUNG_OBJECTS = 50_000
+"""With Python's 700, the garbage collector sweeps every run and list of items again and again."""
 
 
 class Commands(click.Group):
@@ -77,6 +80,7 @@ class Commands(click.Group):
                 formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
+        gc.set_threshold(YOUNG_OBJECTS)
         try:
             return super().invoke(ctx)
         except (Refusal, StoreError) as error:

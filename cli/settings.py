@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+import uvloop
 
 from ..nodes.javascript import limits
 from ..nodes.permissions import Permissions
@@ -118,4 +119,4 @@ def in_runtime(settings: Settings, access: Access, work: Callable[[Runtime], Awa
             await asyncio.wait([working])
             raise Stopped(signaled.result())
 
-    return asyncio.run(main())
+    return uvloop.run(main())

@@ -1,7 +1,6 @@
 """`worker`, and what it shares with `serve`."""
 
 import asyncio
-import gc
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 
@@ -17,9 +16,6 @@ from .settings import Stopped, in_runtime, setting, with_settings
 from .upkeep import with_pruning
 
 Duty = Callable[[Runtime], AbstractAsyncContextManager[object]]
-
-YOUNG_OBJECTS = 10_000
-"""Python's 700 makes it sweep every run in flight several times, for a tenth of the throughput."""
 
 
 def service_options(command: Command) -> Command:
@@ -47,8 +43,6 @@ def until_stopped(
         async with AsyncExitStack() as stack:
             for duty in duties:
                 await stack.enter_async_context(duty(runtime))
-            gc.freeze()
-            gc.set_threshold(YOUNG_OBJECTS)
             doing = f"Listening on {facts['url']}" if "url" in facts else "Working"
             logger.info("%s. Press Ctrl-C to stop.", doing, extra={"facts": facts})
             await asyncio.Event().wait()

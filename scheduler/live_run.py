@@ -177,8 +177,7 @@ class LiveRun(Run):
         del self._entries[: len(saved)], self._rows[: len(saved)]
         del self._snapshots[: len(append.snapshots)]
         del self.read_letters[: len(append.read_letters)]
-        for digest in append.payloads:
-            self.payloads.unsaved.pop(digest, None)
+        self.payloads.saved(append.payloads)
         self.is_released = append.release
         for follower in self.services.followers.get(self.id, ()):
             follower.hear(self, saved)

@@ -1,5 +1,8 @@
 """Makes a `Write` inside an open transaction."""
 
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain
 from sqlite3 import Connection
 
 from msgspec.structs import astuple
@@ -7,6 +10,9 @@ from msgspec.structs import astuple
 from ...engine.data import Digest
 from ..interface import Conflict
 from ..rows import Append, Change, Post, Write
+
+ROWS_PER_INSERT = 32
+"""Each count is a statement of its own, and a connection keeps 128 of those prepared."""
 
 _UNFINISHED = "status in ('new', 'running', 'waiting')"
 
@@ -91,7 +97,7 @@ def _append(connection: Connection, append: Append) -> None:
     else:
         row = (*astuple(append.identity), *changing)
         connection.execute(f"insert into runs values ({', '.join('?' * len(row))})", row)
-    connection.executemany("insert into events values (?, ?, ?, ?, ?, ?, ?)", append.events)
+    _insert(connection, "fail into events", append.events)
     _add_payloads(connection, append.identity.id, append.payloads)
     for snapshot in append.snapshots:
         row = (append.identity.id, *snapshot)
@@ -111,7 +117,21 @@ def _post(connection: Connection, post: Post) -> None:
 
 def _add_payloads(connection: Connection, run: str, payloads: dict[Digest, bytes]) -> None:
     rows = [(run, digest, body) for digest, body in payloads.items()]
-    connection.executemany("insert or ignore into payloads values (?, ?, ?)", rows)
+    _insert(connection, "ignore into payloads", rows)
+
+
+def _insert(connection: Connection, target: str, rows: Sequence[tuple[object, ...]]) -> None:
+    """Many rows to a statement take half the time of `executemany`."""
+    for first in range(0, len(rows), ROWS_PER_INSERT):
+        group = rows[first : first + ROWS_PER_INSERT]
+        statement = _insertion(target, len(group), len(group[0]))
+        connection.execute(statement, [*chain.from_iterable(group)])
+
+
+@cache
+def _insertion(target: str, rows: int, columns: int) -> str:
+    row = f"({', '.join('?' * columns)})"
+    return f"insert or {target} values {', '.join([row] * rows)}"
 
 
 def _change(connection: Connection, change: Change) -> None:
