@@ -46,6 +46,19 @@ class Shared(Protocol):
 
     def set(self, name: str, value: Any) -> None: ...
 
+    def peek(self, name: str) -> Any:
+        """The value as it is stored now, which is not kept in memory. Safe to call in a thread."""
+        ...
+
+    def delete(self, name: str) -> None:
+        """Whatever its version. The attempt must not use that name again."""
+        ...
+
+    @property
+    def common(self) -> "Shared":
+        """What the runs of all workflows share."""
+        ...
+
 
 class Credentials(Protocol):
     def get(self, node: Node, kind: str) -> JsonObject:

@@ -9,6 +9,9 @@ from ..store.rows import Change, Record
 
 VARIABLES = "variables"
 
+_ALL_WORKFLOWS = ""
+"""No workflow has this id."""
+
 
 def variables(store: Store) -> dict[str, str]:
     return {name: record.value.decode() for name, record in store.records(VARIABLES).items()}
@@ -34,6 +37,14 @@ class SharedState:
         self._private_to = private_to
         self._read: dict[str, Record] = {}
         self._changed: dict[str, bytes] = {}
+        self._deleted: list[Change] = []
+        self._common: SharedState | None = None
+
+    @property
+    def common(self) -> "SharedState":
+        if self._common is None:
+            self._common = SharedState(self._store, _ALL_WORKFLOWS, self._private_to)
+        return self._common
 
     def get(self, name: str) -> Any:
         return msgspec.json.decode(self._changed.get(name) or self._stored(name).value)
@@ -42,12 +53,19 @@ class SharedState:
         self._stored(name)
         self._changed[name] = msgspec.json.encode(value)
 
+    def peek(self, name: str) -> Any:
+        return msgspec.json.decode(self._fetch(name).value)
+
+    def delete(self, name: str) -> None:
+        self._deleted.append(Change(*self._place(name), None))
+
     def changes(self) -> list[Change]:
-        return [
+        changed = [
             Change(*self._place(name), value, self._read[name].version)
             for name, value in self._changed.items()
             if value != self._read[name].value
         ]
+        return changed + self._deleted + (self._common.changes() if self._common else [])
 
     def _place(self, name: str) -> tuple[str, str]:
         if self._private_to is None:
@@ -56,9 +74,12 @@ class SharedState:
 
     def _stored(self, name: str) -> Record:
         if name not in self._read:
-            record = self._store.record(*self._place(name))
-            if record is None and self._private_to is not None:
-                public = self._store.record(shared_scope(self._workflow_id), name)
-                record = public and Record(public.value, 0)
-            self._read[name] = record or Record(b"null", 0)
+            self._read[name] = self._fetch(name)
         return self._read[name]
+
+    def _fetch(self, name: str) -> Record:
+        record = self._store.record(*self._place(name))
+        if record is None and self._private_to is not None:
+            public = self._store.record(shared_scope(self._workflow_id), name)
+            record = public and Record(public.value, 0)
+        return record or Record(b"null", 0)
