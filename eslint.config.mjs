@@ -18,6 +18,10 @@ export default [
     languageOptions: { sourceType: "script", globals: { luxon: "readonly", require: "readonly" } },
   },
   {
+    files: ["nodes/hosted/js/*.js", "tests/nodes/hosted/**/*.js"],
+    languageOptions: { sourceType: "commonjs", globals: globals.node },
+  },
+  {
     files: ["server/inspector/js/*.js", "nodes/ai/chat/page/*.js"],
     languageOptions: { globals: globals.browser },
   },

@@ -1,0 +1,131 @@
+"""Fetches packages from npm, and writes down what node types they have."""
+
+import fcntl
+import shutil
+import subprocess
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from ...engine.errors import Refusal
+from ..values import JsonObject
+from .index import INDEX, Package, is_community, read_package
+from .installation import BASE, INSTALL_EXTRA, PINNED, SCRIPTS, folder_of, home, node_program
+
+BASE_FETCHES = 1400
+"""About how many downloads npm reports for n8n's packages."""
+
+_NEVER_USED = (
+    # Only by nodes that are native here.
+    *("@mozilla/readability", "alasql", "isolated-vm", "jsdom", "pdfjs-dist", "vm2"),
+    # Only by n8n's agents, editor, file storage and error reports.
+    *("@langchain/core", "@n8n/blob-storage", "@n8n/workflow-sdk"),
+    *("@sentry/core", "@sentry/node", "@sentry/node-native", "@sentry/profiling-node"),
+    # It works only after its install script has run.
+    "@confluentinc/kafka-javascript",
+)
+"""An empty package stands in for each, which saves a third of the download."""
+
+_EMPTY_PACKAGE = {"version": "0.0.0", "exports": {".": "./index.js", "./*": "./index.js"}}
+
+_NPM_OPTIONS = (
+    *("--ignore-scripts", "--omit=dev", "--omit=optional", "--legacy-peer-deps", "--no-bin-links"),
+    *("--no-audit", "--no-fund", "--no-update-notifier", "--prefer-offline", "--loglevel=http"),
+)
+
+Progress = Callable[[], None]
+"""Called for each download."""
+
+
+def install_base(progress: Progress) -> Package:
+    """Does nothing if it is there already."""
+    with _staging() as staged:
+        if installed := read_package(BASE):
+            return installed
+        _write(staged / "empty" / "package.json", _EMPTY_PACKAGE)
+        (staged / "empty" / "index.js").touch()
+        manifest = {
+            "dependencies": PINNED | dict.fromkeys(_NEVER_USED, "file:empty"),
+            "overrides": {name: f"${name}" for name in _NEVER_USED},
+        }
+        _write(staged / "package.json", manifest)
+        _npm_install(staged, progress)
+        return _adopt(staged, staged, BASE)
+
+
+def install_community(wanted: str, progress: Progress) -> Package:
+    """`wanted` is a name, perhaps with `@VERSION`, or the path of a packed or unpacked package."""
+    local = Path(wanted).resolve() if Path(wanted).exists() else None
+    if not (local or is_community(wanted[:1] + wanted[1:].partition("@")[0])):
+        raise Refusal(f"{wanted!r} is no package of nodes: their names begin with n8n-nodes-")
+    with _staging(home() / "community") as staged:
+        _write(staged / "package.json", {})
+        _npm_install(staged, progress, "--install-links", "--", str(local or wanted))
+        (name,) = msgspec.json.decode((staged / "package.json").read_bytes())["dependencies"]
+        if not is_community(name):
+            raise Refusal(f"{name!r} is no package of nodes: their names begin with n8n-nodes-")
+        return _adopt(staged, home(), name)
+
+
+@contextmanager
+def _staging(parent: Path | None = None) -> Generator[Path]:
+    """A package appears whole or not at all, and one install runs at a time."""
+    _node()
+    staged = (parent or home().parent) / ".staged"
+    try:
+        staged.parent.mkdir(parents=True, exist_ok=True)
+        with (home().parent / ".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            shutil.rmtree(staged, ignore_errors=True)
+            try:
+                yield staged.resolve()
+            finally:
+                shutil.rmtree(staged, ignore_errors=True)
+    except OSError as error:
+        raise Refusal(f"cannot install into {staged.parent}: {error.strerror}") from None
+
+
+def _npm_install(folder: Path, progress: Progress, *arguments: str) -> None:
+    npm = _node().parents[1] / "lib/node_modules/npm/bin/npm-cli.js"
+    words = [_node(), npm, "install", f"--prefix={folder}", *_NPM_OPTIONS, *arguments]
+    faults: list[str] = []
+    with subprocess.Popen(
+        words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as process:
+        for line in process.stderr or ():
+            if line.startswith("npm http"):
+                progress()
+            elif fault := line.startswith("npm error") and line.removeprefix("npm error").strip():
+                faults.append(fault)
+    if process.returncode:
+        raise Refusal(f"npm could not install it: {'; '.join(faults[:3])}")
+
+
+def _adopt(staged: Path, base: Path, name: str) -> Package:
+    described = subprocess.run(
+        [_node(), SCRIPTS / "describe.js", staged / "node_modules" / name, staged / INDEX],
+        env={"STEPFOLD_PACKAGES": str(base.resolve()), "HOME": str(staged)},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if described.returncode:
+        raise Refusal(f"{name} cannot be loaded: {described.stderr.strip()}")
+    shutil.rmtree(folder_of(name), ignore_errors=True)
+    staged.rename(folder_of(name))
+    package = read_package(name)
+    assert package is not None
+    return package
+
+
+def _node() -> Path:
+    if (program := node_program()) is None:
+        raise Refusal(f"n8n's nodes need Node.js. Add it with `{INSTALL_EXTRA}`")
+    return program
+
+
+def _write(path: Path, manifest: JsonObject) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(msgspec.json.encode(manifest))

@@ -1,0 +1,122 @@
+// describe.js PACKAGE FILE: writes the index that ../index.py reads.
+"use strict";
+
+const fs = require("node:fs");
+const path = require("node:path");
+const { HOME, core, flow } = require("./n8n");
+
+const DECIDING = ["resource", "operation"];
+
+/** The rules of `displayOptions` that name parameters. Null if this version never shows it. */
+function conditions({ name, displayOptions = {} }, description, typeVersion) {
+  const rules = { name };
+  for (const side of ["show", "hide"]) {
+    const fixed = {};
+    rules[side] = {};
+    for (const [key, listed] of Object.entries(displayOptions[side] ?? {})) {
+      if (key === "@version" || key === "@feature") fixed[key] = listed;
+      else if (!key.startsWith("@")) rules[side][key.replace(/^\//, "")] = listed;
+    }
+    const probe = { displayOptions: { [side]: fixed } };
+    if (!flow.NodeHelpers.displayParameter({}, probe, { typeVersion }, description)) return null;
+  }
+  return rules;
+}
+
+function portCount(ports) {
+  const isPlain = Array.isArray(ports) && ports.every((port) => (port.type ?? port) === "main");
+  return isPlain ? ports.length : null;
+}
+
+function kindOf(description) {
+  if (description.polling) return "poll";
+  if (description.webhooks?.some((hook) => !hook.restartWebhook)) return "webhook";
+  return portCount(description.inputs) === 0 ? "connection" : "action";
+}
+
+function describeVersion(description, version) {
+  const applying = (all, more) =>
+    (all ?? []).flatMap((each) => {
+      const rules = conditions(each, description, version);
+      return rules ? [{ ...rules, ...more(each) }] : [];
+    });
+  const credentials = applying(description.credentials, ({ required }) => ({ required }));
+  const parameters = applying(description.properties, (property) => ({
+    default: property.default,
+    options: property.type === "options" ? property.options?.map(({ value }) => value) : null,
+  }));
+
+  const named = ({ show, hide }) => Object.keys({ ...show, ...hide });
+  const deciding = new Set([...DECIDING, ...credentials.flatMap(named)]);
+  for (const name of deciding) {
+    const dependencies = parameters.filter((each) => each.name === name).flatMap(named);
+    for (const each of dependencies) deciding.add(each);
+  }
+  return {
+    title: description.displayName,
+    kind: kindOf(description),
+    inputs: portCount(description.inputs),
+    outputs: portCount(description.outputs),
+    choices: parameters.filter(({ name }) => deciding.has(name)),
+    credentials,
+    webhooks: (description.webhooks ?? []).map((hook) => ({
+      name: hook.name,
+      method: hook.httpMethod,
+      path: hook.path,
+      resumes: hook.restartWebhook,
+    })),
+  };
+}
+
+function describeCredential(type, known) {
+  const lineage = (each) => [each, ...(each.extends ?? []).flatMap((name) => parentOf(name))];
+  const parentOf = (name) => (known.has(name) ? lineage(known.get(name)) : []);
+  const types = lineage(type);
+  const lists = types.flatMap((each) => each.properties).filter((each) => each.type === "options");
+  return {
+    parents: types.slice(1).map(({ name }) => name),
+    signs: types.some(({ name, authenticate }) => authenticate || /^oAuth[12]Api$/.test(name)),
+    options: lists.flatMap((list) => list.options ?? []).map(({ value }) => String(value)),
+  };
+}
+
+async function typesIn(folder) {
+  const loader = new core.LazyPackageDirectoryLoader(folder);
+  await loader.loadAll();
+  return { ...loader.types, manifest: loader.packageJson };
+}
+
+async function describe(folder) {
+  const own = await typesIn(folder);
+  const base = await typesIn(path.join(HOME, "node_modules", "n8n-nodes-base"));
+  const known = new Map([...base.credentials, ...own.credentials].map((each) => [each.name, each]));
+  const nodes = {};
+  for (const description of own.nodes) {
+    nodes[description.name] ??= {};
+    for (const version of [description.version].flat()) {
+      nodes[description.name][version] = describeVersion(description, version);
+    }
+  }
+  if (own.nodes.length + own.credentials.length === 0) throw new Error("it has no nodes");
+  return {
+    name: own.manifest.name,
+    version: own.manifest.version,
+    has_dependencies: Object.keys(own.manifest.dependencies ?? {}).length > 0,
+    nodes,
+    credentials: Object.fromEntries(
+      own.credentials.map((type) => [type.name, describeCredential(type, known)]),
+    ),
+  };
+}
+
+const [folder, file] = process.argv.slice(2);
+describe(folder).then(
+  (index) => {
+    fs.writeFileSync(file, JSON.stringify(index));
+    process.exit(0);
+  },
+  (error) => {
+    console.error(error.message.split("\n")[0]);
+    process.exit(1);
+  },
+);
