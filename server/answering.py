@@ -6,7 +6,7 @@ and a repeated request gets the same one.
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 
 import msgspec
 from aiohttp import web
@@ -14,7 +14,7 @@ from aiohttp import web
 from ..audit.run import Run
 from ..engine import events as e
 from ..engine import reasons
-from ..nodes.web.listening import Progress, Response, Taken
+from ..nodes.web.listening import Feed, Progress, Response, Taken
 from ..scheduler.driver import LINGER_MS
 from ..scheduler.following import LAST_POLL_S, Follower
 from ..scheduler.runtime import Runtime
@@ -77,6 +77,13 @@ class Callers:
                         if progress.reply is None:
                             break
         return exchange.reply(NOT_YET) if stream is None else stream
+
+    async def feed(self, exchange: Exchange, feed: Feed) -> web.StreamResponse:
+        stream = await exchange.stream(feed)
+        async with aclosing(feed.pieces), self.waiting(exchange):
+            async for piece in feed.pieces:
+                await stream.write(piece.encode())
+        return stream
 
     def _release(self, chosen: list[asyncio.Timeout]) -> None:
         for patience in chosen:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from aiohttp import hdrs, web
 
-from ..nodes.web.listening import Rejection, Request, Response, Taken
+from ..nodes.web.listening import Feed, Rejection, Request, Response, Taken
 from ..scheduler.onlooker import Onlooker
 from ..scheduler.runtime import Runtime
 from ..scheduler.schedules import trigger_context
@@ -16,7 +16,7 @@ from .exchange import Exchange
 from .routes import Entrance, Routes, segments_of
 from .taking import check_open, idempotency_key, take
 
-ROOTS = ("webhook", "form")
+ROOTS = ("webhook", "form", "mcp")
 
 
 class Webhooks:
@@ -56,6 +56,8 @@ class Webhooks:
         run = NewRun(self._services, plan, "webhook", key)
         host = Onlooker(run)
         taken = await take(entrance.listener, trigger_context(host, plan.start), request)
+        if isinstance(taken, Feed):
+            return await self._callers.feed(exchange, taken)
         if isinstance(taken, Response):
             if changes := host.changes():
                 await self._services.writer.write(Write(changes=changes))

@@ -1,7 +1,7 @@
 """All that the server knows of a node that takes requests: to start a run, or to end a wait."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct
@@ -42,6 +42,12 @@ class Response(Struct, frozen=True, omit_defaults=True):
     """What a caller gets of the body if the replies are streamed."""
     is_sandboxed: bool = True
     """False only for a page of ours whose own policy lets no script of a workflow run."""
+
+
+class Feed(Response, frozen=True, kw_only=True):
+    """A trigger's response that goes on until the caller leaves. It is never recorded."""
+
+    pieces: AsyncGenerator[str]
 
 
 class Rejection(Exception):
