@@ -130,6 +130,11 @@ class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
         attached = self._attachments.get(node, ())
         return [each.source for each in attached if kind in (None, each.kind)]
 
+    def roots(self, node: NodeName) -> list[NodeName]:
+        """The nodes to which it is attached."""
+        attachments = self._attachments.items()
+        return [root for root, links in attachments if any(each.source == node for each in links)]
+
     @cached_property
     def _attachments(self) -> dict[NodeName, list[Connection]]:
         attachments: dict[NodeName, list[Connection]] = {}

@@ -4,13 +4,13 @@ from functools import cache
 from pkgutil import resolve_name
 
 from ..engine.workflow import Node
-from . import code, data, files, flow, http, triggers, web
+from . import ai, code, data, files, flow, http, triggers, web
 from .errors import UnsupportedError
 from .node_type import NodeType
 
 CLASSES: dict[str, list[str]] = {
     kind: [f"{family.__name__}.{name}" for name in names]
-    for family in (triggers, flow, code, data, files, http, web)
+    for family in (triggers, flow, code, data, files, http, web, ai)
     for kind, names in family.TYPES.items()
 }
 

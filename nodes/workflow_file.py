@@ -118,7 +118,7 @@ def _one_of_many(document: JsonObject, fallback_name: str) -> WorkflowFile:
 def read_workflow(document: JsonObject, fallback_name: str) -> WorkflowFile:
     file = _convert(document, _File, "the workflow")
     settings = _convert(file.settings, _Settings, "settings")
-    nodes = _nodes(file.nodes)
+    nodes = _nodes(file.nodes, _tools(file.connections))
     has_zone = settings.timezone not in ("", "DEFAULT")
     has_timeout = settings.execution_timeout > 0
     workflow = Workflow(
@@ -160,12 +160,19 @@ def _convert(given: JsonObject, shape: type[T], subject: str) -> T:
         raise Refusal(f"{subject} is malformed: {error}") from None
 
 
-def _nodes(listed: list[JsonObject]) -> dict[str, Node]:
+def _tools(connections: JsonObject) -> set[str]:
+    return {name for name, kinds in connections.items() if is_object(kinds) and "ai_tool" in kinds}
+
+
+def _nodes(listed: list[JsonObject], tools: set[str]) -> dict[str, Node]:
     nodes: dict[str, Node] = {}
     for position, given in enumerate(listed, start=1):
         if given.get("type") == STICKY_NOTE:
             continue
         node = _node(_convert(given, _Node, f"node {given.get('name', position)!r}"))
+        if node.name in tools and given.get("onError") != "stopWorkflow":
+            # A tool's error goes back to the model, unless the tool says that it must not.
+            node = structs.replace(node, on_error="continueRegularOutput")
         if node.name in nodes:
             raise Refusal(f"two nodes are named {node.name!r}")
         nodes[node.name] = node

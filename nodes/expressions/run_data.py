@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from ...engine.data import NO_ITEMS, Batch, Source
-from ...engine.workflow import Node, NodeName
+from ...engine.workflow import Node, NodeName, reachable
 from ..context import Context
 from ..errors import NodeError
 from ..host import Payloads
@@ -74,9 +74,14 @@ class RunData:
             return Break("no path", here)
         if not self._run.tasks(name):
             return Break("not yet run", name)
+        is_given = type(index) is int and 0 <= index < self.count
         if self._source is None:
+            # No node feeds a tool. Its item names the one for which it was called.
+            links = self.input[index].links if is_given else ()
+            if links and links[0].source:
+                return self.trace(Place(links[0].source, links[0].item), name)
             return Break("no path", here)
-        if type(index) is not int or not 0 <= index < self.count:
+        if not is_given:
             return Break("bad index", self._source.node)
         return self.trace(Place(self._source, index), name)
 
@@ -96,8 +101,10 @@ class RunData:
 
     def _search_upstream(self, name: NodeName) -> int | None:
         """The output at which the shortest path from that node begins."""
-        incoming = self._run.workflow.incoming
-        queue = deque([self.context.node.name])
+        workflow, here = self._run.workflow, self.context.node.name
+        incoming = workflow.incoming
+        # A sub-node stands where the nodes to which it is attached do.
+        queue = deque([here] if incoming[here] else sorted(reachable([here], workflow.roots)))
         seen = set(queue)
         while queue:
             for feeds in incoming[queue.popleft()]:

@@ -250,13 +250,15 @@ class Variables {
     return (text, index) => this.render(String(text), index || this.index);
   }
 
-  /** What a model gave its tool is the input item. */
+  /** What a model gave its tool is in the input item. */
   get $fromAI() {
     return (name, _description, _type, fallback) => {
       if (!/^[\w-]{1,64}$/.test(name ?? "")) {
         throw new ExpressionError("$fromAI needs a key of 1 to 64 letters, digits, _ or -");
       }
       const own = (holder) => (Object.hasOwn(Object(holder), name) ? holder[name] : undefined);
+      const { toolCall } = this.$json;
+      if (toolCall?.arguments) return own(toolCall.arguments) ?? fallback;
       return own(this.$json.query) ?? own(this.$json) ?? fallback;
     };
   }

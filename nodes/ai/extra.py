@@ -1,0 +1,22 @@
+"""The libraries that only AI nodes need."""
+
+import asyncio
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+from ..errors import UnsupportedError
+
+
+def require_extra(*modules: str) -> None:
+    """For a node's `__init__`. It imports nothing."""
+    if missing := [name for name in modules if name not in sys.modules and not find_spec(name)]:
+        raise UnsupportedError(
+            f'it needs the package {missing[0]}. Install it with `pip install ".[ai]"` '
+            "in a clone of stepfold"
+        )
+
+
+async def load(module: str) -> None:
+    """Imports it while other runs go on: a vendor's SDK takes up to two seconds."""
+    await asyncio.to_thread(import_module, module)

@@ -1,0 +1,104 @@
+"""JSON Schemas: of a tool's arguments, and of what a model must answer."""
+
+from typing import Literal
+
+from ..errors import NodeError
+from ..http.decoding import json_from
+from ..parameters import Fields
+from ..values import JsonObject, Value, is_array, is_object, to_json
+
+VALIDATOR = "jsonschema_rs"
+"""Its patterns give up after a bounded number of steps, where Python's could stall every run."""
+
+MAX_FAULTS = 5
+
+
+def object_schema(properties: JsonObject, required: list[str]) -> JsonObject:
+    schema: JsonObject = {"type": "object", "properties": properties}
+    return schema | {"required": required} if required else schema
+
+
+def faults_of(value: Value, schema: JsonObject) -> str | None:
+    """In words that a model can act on, or None if the value fits."""
+    import jsonschema_rs
+
+    try:
+        validator = jsonschema_rs.Draft7Validator(schema, validate_formats=False, offline=True)
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        cause = str(error).partition("\n")[0]
+        raise NodeError(f"The JSON Schema cannot be used: {cause}") from None
+    faults = [
+        f"{'.'.join(map(str, fault.instance_path))}: {fault.message}".removeprefix(": ")
+        for _, fault in zip(range(MAX_FAULTS), validator.iter_errors(value), strict=False)
+    ]
+    return "; ".join(faults) or None
+
+
+def trimmed(value: Value, schema: Value) -> Value:
+    """With the schema's fields in the schema's order, its defaults, and no other fields."""
+    if not is_object(schema):
+        return value
+    if is_array(value):
+        return [trimmed(each, schema.get("items")) for each in value]
+    properties = schema.get("properties")
+    if not (is_object(value) and is_object(properties) and properties):
+        return value
+    kept: JsonObject = {}
+    for name, inner in properties.items():
+        if name in value:
+            kept[name] = trimmed(value[name], inner)
+        elif is_object(inner) and "default" in inner:
+            kept[name] = inner["default"]
+    is_open = schema.get("additionalProperties", False) is not False
+    return kept | {name: each for name, each in value.items() if is_open and name not in kept}
+
+
+def schema_of(example: Value, all_required: bool) -> JsonObject:
+    if is_object(example):
+        properties = {name: schema_of(each, all_required) for name, each in example.items()}
+        return object_schema(properties, list(example) if all_required else [])
+    if is_array(example):
+        items = [schema_of(each, all_required) for each in example]
+        return {"type": "array", "items": _common(items)}
+    kinds: dict[type, str] = {str: "string", bool: "boolean", int: "number", float: "number"}
+    return {"type": kinds[type(example)]} if example is not None else {}
+
+
+def _common(schemas: list[JsonObject]) -> JsonObject:
+    """What the elements of an example's list agree on."""
+    if not schemas or any(each.get("type") != schemas[0].get("type") for each in schemas):
+        return {}
+    if schemas[0].get("type") != "object":
+        return schemas[0]
+    properties = {name: inner for each in schemas for name, inner in each["properties"].items()}
+    required = [n for n in properties if all(n in each.get("required", ()) for each in schemas)]
+    return object_schema(properties, required)
+
+
+class SchemaFields(Fields, frozen=True):
+    """The parameters by which a node is given a schema, or an example to make one from."""
+
+    schema_type: Literal["fromJson", "manual"] = "fromJson"
+    json_schema_example: Value = None
+    input_schema: Value = None
+
+    def schema(self, usual_example: Value, all_required: bool) -> JsonObject:
+        """A file leaves out the example that its editor began with: that is `usual_example`."""
+        is_manual = self.schema_type == "manual"
+        given = self.input_schema if is_manual else self.json_schema_example
+        if given is None:
+            return schema_of(usual_example, all_required and not is_manual)
+        if is_manual:
+            return schema_from(given)
+        return schema_of(_parsed(given, "The JSON example"), all_required)
+
+
+def schema_from(given: Value) -> JsonObject:
+    schema = _parsed(given, "The JSON Schema")
+    if not is_object(schema):
+        raise NodeError("The JSON Schema must be an object")
+    return schema
+
+
+def _parsed(given: Value, subject: str) -> Value:
+    return json_from(given, subject) if isinstance(given, str) else to_json(given)

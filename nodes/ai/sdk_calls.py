@@ -1,0 +1,165 @@
+"""Calls through a vendor's SDK as recorded calls.
+
+    async def send(client: "AsyncOpenAI", request: Texts) -> Vectors:
+        reply = await client.embeddings.create(model=request.model, input=request.texts)
+        return Vectors([each.embedding for each in reply.data])
+
+    api = Api(context, vendors.OPENAI, OPENAI_SDK)
+    vectors = await api.call(index, "embeddings", Texts(model, texts), send, Vectors)
+
+The SDK builds the request and reads the reply. It tries nothing again and holds no key: our
+HTTP client signs and sends, so the rules for addresses, redirects and domains hold.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from msgspec import Struct
+
+from ..context import Context
+from ..errors import Failure, NodeError
+from ..http.credential import Credential
+from ..http.messages import DEFAULT_TIMEOUT_MS
+from .extra import load
+from .vendors import Vendor
+
+if TYPE_CHECKING:
+    from anthropic import AsyncAnthropic
+    from httpx2 import AsyncClient
+    from openai import AsyncOpenAI
+
+C = TypeVar("C")
+Q = TypeVar("Q")
+T = TypeVar("T")
+
+FIRST_PAUSE_S = 1
+MAX_PAUSE_S = 60
+MAX_RETRIES = 10
+
+_PASSING_STATUSES = (408, 409, 429)
+"""These and those from 500 on are the ones that both SDKs would try again."""
+_PASSING_CODES = ("ECONNREFUSED", "ECONNRESET", "ETIMEDOUT")
+
+_NO_KEY = "unused"
+"""An SDK that is given no key looks for the operator's own."""
+
+
+@dataclass(frozen=True)
+class Sdk(Generic[C]):
+    module: str
+    connect: Callable[[str, "AsyncClient"], C]
+
+
+def _openai(base_url: str, http: "AsyncClient") -> "AsyncOpenAI":
+    from openai import AsyncOpenAI
+
+    return AsyncOpenAI(api_key=_NO_KEY, base_url=base_url, http_client=http, max_retries=0)
+
+
+def _anthropic(base_url: str, http: "AsyncClient") -> "AsyncAnthropic":
+    from anthropic import AsyncAnthropic
+
+    # Unless it has a timeout of its own, it refuses to ask for a long reply in one piece.
+    return AsyncAnthropic(
+        api_key=_NO_KEY,
+        base_url=base_url,
+        http_client=http,
+        max_retries=0,
+        timeout=None,
+        open_telemetry=False,
+    )
+
+
+OPENAI_SDK = Sdk("openai.resources", _openai)
+ANTHROPIC_SDK = Sdk("anthropic.resources", _anthropic)
+
+
+class Exchange(Struct, Generic[T], frozen=True, omit_defaults=True):
+    """What is recorded as the reply."""
+
+    value: T | None = None
+    error: Failure | None = None
+    stands: bool = True
+    """If not, a retry of the node makes the call again. A failure that another call has made up
+    for stands, or the retry would take another path and repeat all that came after it."""
+
+
+def _anything(_: object) -> bool:
+    return True
+
+
+@dataclass(frozen=True)
+class Api(Generic[C]):
+    context: Context
+    """Of the node that has the credential."""
+    vendor: Vendor
+    sdk: Sdk[C]
+    base_url: str = ""
+    """In place of the credential's."""
+    timeout_ms: float = DEFAULT_TIMEOUT_MS
+    retries: int = 2
+    """After a failure that may pass, such as a rate limit. Each is a recorded call."""
+
+    async def call(
+        self,
+        index: int,
+        kind: str,
+        request: Q,
+        send: Callable[[C, Q], Awaitable[T]],
+        reply_type: type[T],
+        *,
+        accept: Callable[[T], bool] = _anything,
+        has_fallback: bool = False,
+    ) -> T:
+        """A retry of the node asks again for a reply that `accept` refused."""
+        credential = await Credential.load(self.context, self.vendor.credential_type, index)
+        retries_left = min(self.retries, MAX_RETRIES)
+        usual_pause_s = FIRST_PAUSE_S
+        pause_s: float = 0
+
+        async def exchange(recorded: Q, _key: str) -> Exchange[T]:
+            nonlocal pause_s
+            try:
+                value = await self._send(credential, recorded, send)
+            except NodeError as error:
+                goes_on = retries_left > 0 and _may_pass(error.failure)
+                pause_s = _pause_asked_for(error.failure, usual_pause_s)
+                return Exchange(error=error.failure, stands=goes_on or has_fallback)
+            return Exchange(value, stands=accept(value))
+
+        while True:
+            pause_s = 0  # none is due after a failure that the log answered
+            made = await self.context.host.call(
+                index, kind, request, exchange, Exchange[reply_type], attrgetter("stands")
+            )
+            if made.error is None:
+                assert made.value is not None
+                return made.value
+            if retries_left <= 0 or not _may_pass(made.error):
+                raise NodeError.of(made.error)
+            await asyncio.sleep(pause_s)
+            retries_left, usual_pause_s = retries_left - 1, usual_pause_s * 2
+
+    async def _send(
+        self, credential: Credential, request: Q, send: Callable[[C, Q], Awaitable[T]]
+    ) -> T:
+        await load(self.sdk.module)
+        from .transport import Transport
+
+        transport = Transport(self.context, self.vendor.signature(credential), self.timeout_ms)
+        async with transport.lent(self.base_url or self.vendor.base_url(credential)) as (url, http):
+            return await send(self.sdk.connect(url, http), request)
+
+
+def _may_pass(failure: Failure) -> bool:
+    details = failure.details or {}
+    status = details.get("status", 0)
+    return status in _PASSING_STATUSES or status >= 500 or details.get("code") in _PASSING_CODES
+
+
+def _pause_asked_for(failure: Failure, otherwise_s: float) -> float:
+    asked = str((failure.details or {}).get("retryAfter", ""))
+    return min(int(asked) if asked.isdecimal() else otherwise_s, MAX_PAUSE_S)
