@@ -13,7 +13,7 @@ from ..engine.errors import Refusal
 from ..nodes.items import File, Item, decode_items, encode_items
 from ..nodes.values import JsonObject
 from ..store.interface import Store, StoreError
-from ..store.log_format import DIGEST_LENGTH, digest_of
+from ..store.log_format import DIGEST_PATTERN, digest_of
 from ..store.rows import Identity
 
 CACHE_BYTES = 16 * 1024 * 1024
@@ -24,7 +24,7 @@ MAX_PAYLOAD_BYTES = 900_000_000
 """SQLite refuses a row of 1 GB, and with it the writes of every run in the same commit."""
 ERASED_TEXT = "(erased)"
 
-_QUOTED_DIGEST = re.compile(rb'"([0-9a-f]{%d})"' % DIGEST_LENGTH)
+_QUOTED_DIGEST = re.compile(rb'"(%b)"' % DIGEST_PATTERN)
 
 
 class MissingPayload(StoreError):

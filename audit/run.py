@@ -56,13 +56,19 @@ class Run:
             self._apply(row)
         return self
 
-    def skip_ahead(self, until_step: int | None = None) -> None:
+    def glance(self) -> Self:
+        """As `replay`, for those who ask only where the run stands: it may lack earlier tasks."""
+        self.skip_ahead(with_tasks=False)
+        return self.replay()
+
+    def skip_ahead(self, until_step: int | None = None, *, with_tasks: bool = True) -> None:
         """To the last snapshot up to that step, if nothing has been folded yet."""
         if self.state.seq or not (rows := self.store.snapshots(self.id, until_step)):
             return
         event = next(self.store.events(self.id, rows[-1].seq - 1), None)
-        if event and event.hash == rows[-1].hash and (state := self.snapshots.restore(rows)):
-            self.state, self.last_link = state, event.hash
+        is_of_this_log = event and event.hash == rows[-1].hash
+        if is_of_this_log and (state := self.snapshots.restore(rows, with_tasks=with_tasks)):
+            self.state, self.last_link = state, rows[-1].hash
 
     def unfold(self, until_step: int | None = None) -> Iterator[Entry]:
         """Folds the stored events that it has not seen, and yields each once it is applied."""

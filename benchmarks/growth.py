@@ -1,6 +1,9 @@
 """How the cost of one run grows with its size."""
 
+import asyncio
+import gc
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -11,6 +14,12 @@ from servers import stepfold
 from table import Row, at_least, at_most
 from workflows import Json, chain, copy_n, loop, node, run_words
 
+from stepfold.cli.main import YOUNG_OBJECTS
+from stepfold.nodes.items import Item
+from stepfold.nodes.workflow_file import read_workflow
+from stepfold.scheduler.plans import make_plan
+from stepfold.scheduler.runtime import Runtime
+from stepfold.scheduler.settings import Settings
 from stepfold.store import open_store
 from stepfold.store.rows import RunFilter
 
@@ -26,7 +35,7 @@ SHAPES: dict[str, tuple[int, Callable[[int], tuple[Json, int]]]] = {
 
 class Cost(NamedTuple):
     ms: float
-    """From the run's first event to its last, so without the start of the process."""
+    """From the start of the run until its end is on disk, in a process that is running."""
     peak_mb: float
     disk_bytes: float
     item_bytes: float
@@ -37,11 +46,11 @@ def tenfold(folder: Path) -> Iterator[Row]:
     costs: dict[str, Cost] = {}
     for name, (size, make) in SHAPES.items():
         small, costs[name] = (_median_cost(folder, *make(each)) for each in (size, 10 * size))
-        time, memory, disk, *_ = (
+        took, memory, disk, *_ = (
             large / less for large, less in zip(costs[name], small, strict=True)
         )
-        row: Row = {"Growth": f"{size:,} to {10 * size:,} {name}", "Time": time, "Memory": memory}
-        yield row | {"Bytes": disk, "Target": at_most(max(time, memory, disk), 12)}
+        row: Row = {"Growth": f"{size:,} to {10 * size:,} {name}", "Time": took, "Memory": memory}
+        yield row | {"Bytes": disk, "Target": at_most(max(took, memory, disk), 12)}
 
     cost = costs["rounds"]
     rate = 1000 * cost.steps / cost.ms
@@ -74,5 +83,17 @@ def _cost(parent: Path, document: Json, items: int) -> Cost:
             (row,) = store.runs(RunFilter())
             run = row.identity.id
             item_bytes = sum(len(store.payload(run, each) or b"") for each in store.digests(run))
-        ms = row.summary.updated_at - row.identity.started_at
+        ms = 1000 * asyncio.run(_seconds(db.with_name("timed.db"), document, items))
         return Cost(ms, took.peak_mb, db.stat().st_size, item_bytes, row.summary.step)
+
+
+async def _seconds(db: Path, document: Json, items: int) -> float:
+    gc.set_threshold(YOUNG_OBJECTS)
+    plan = make_plan(read_workflow(document, "timed"))
+    given = [Item({"n": n}) for n in range(items)]
+    async with Runtime(Settings(str(db)), open_store(str(db), "create")) as runtime:
+        began = time.perf_counter()
+        run_id, _ = await runtime.start(plan, given)
+        await runtime.settled(run_id)
+        assert runtime.row(run_id).summary.status == "success"
+        return time.perf_counter() - began

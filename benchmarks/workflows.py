@@ -25,7 +25,7 @@ def copy_n(name: str) -> Json:
 def chain(*nodes: Json) -> Json:
     nodes = (node("Start", "manualTrigger"), *nodes)
     return {
-        "nodes": nodes,
+        "nodes": list(nodes),
         "connections": {a["name"]: {"main": [_to(b)]} for a, b in pairwise(nodes)},
         "settings": {"executionOrder": "v1"},
     }
@@ -36,7 +36,7 @@ def loop(*after: Json, body: int = 1) -> Json:
     each = node("Loop", "splitInBatches", 3, batchSize=1)
     sets = [copy_n(f"Set {number}") for number in range(body)]
     document = chain(each, node("First", "limit"), *after)
-    document["nodes"] += tuple(sets)
+    document["nodes"] += sets
     document["connections"]["Loop"]["main"].append(_to(sets[0]))
     document["connections"] |= {a["name"]: {"main": [_to(b)]} for a, b in pairwise([*sets, each])}
     return document

@@ -120,4 +120,4 @@ def follow(
             note(f"Stopped. To go on: {command_line(settings.db, 'resume', run_id)}", "yellow")
         sys.exit(stopped.exit_code)
     with unread(settings.db, run_id) as run:
-        report(run.replay(), settings.db, as_json)
+        report(run.replay() if as_json else run.glance(), settings.db, as_json)

@@ -14,6 +14,7 @@ from ..store.rows import Change, Write
 from .children import ancestors
 from .live_run import Companion, LiveRun
 from .services import Services
+from .unavailable import can_supply
 
 PAUSED = reasons.WorkflowPaused.__name__
 QUEUED = reasons.Queued.__name__
@@ -25,6 +26,8 @@ def review(run: LiveRun) -> Hold | Release | Admit | None:
     match state.held:
         case reasons.Suspected() if services.settings.role == "alone":
             return Release("a process of its own")
+        case reasons.Unavailable() if can_supply(services, state):
+            return Release("a process that has what it needs")
         case None | reasons.WorkflowPaused() | reasons.Queued():
             pass
         case _:
@@ -63,7 +66,7 @@ def admissible(services: Services, limit: int) -> Iterator[str]:
     for workflow in store.held_workflows(QUEUED):
         oldest = [row for run in store.held(QUEUED, workflow, 1) if (row := store.run(run))]
         for row in oldest if workflow not in paused else ():
-            held = Run(store, row.identity).replay().state.held
+            held = Run(store, row.identity).glance().state.held
             if isinstance(held, reasons.Queued):
                 free = _free_places(store, workflow, held.limit)
                 yield from store.held(QUEUED, workflow, min(len(free), limit))

@@ -122,7 +122,7 @@ class Runtime:
     ) -> bool:
         """Takes up the run, if need be ending its Wait. False if a live owner has it."""
         if now or items is not None:
-            run = Run(self.store, self.row(run_id).identity).replay()
+            run = Run(self.store, self.row(run_id).identity).glance()
             suspended = run.state.suspended
             if suspended and (child := run.state.active.child):
                 await self.resume(child, now=now, items=items)

@@ -1,5 +1,6 @@
 """The stored form of events and workflows, and the hashes that name and chain them."""
 
+from base64 import urlsafe_b64encode
 from collections.abc import Sequence
 from hashlib import sha256
 from typing import get_args
@@ -12,8 +13,9 @@ from ..engine.workflow import Workflow
 from .interface import StoreError
 from .rows import EventRow
 
-DIGEST_LENGTH = 32
-"""Hex digits: 128 bits."""
+DIGEST_LENGTH = 22
+"""Characters of URL-safe base64: 132 bits."""
+DIGEST_PATTERN = rb"[\w-]{%d}" % DIGEST_LENGTH
 
 _encoder = msgspec.json.Encoder()
 encode_event = _encode = _encoder.encode
@@ -53,7 +55,7 @@ def digest_of(salt: bytes, data: bytes) -> Digest:
     """Salted, so that once a payload and its salt are erased, its name confirms no guess."""
     hasher = sha256(salt)
     hasher.update(data)
-    return hasher.hexdigest()[:DIGEST_LENGTH]
+    return urlsafe_b64encode(hasher.digest())[:DIGEST_LENGTH].decode()
 
 
 def encode_workflow(workflow: Workflow) -> tuple[str, bytes]:

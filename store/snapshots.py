@@ -53,7 +53,7 @@ class Snapshots:
         self._note(state, len(body.rest))
         return SnapshotRow(state.seq, state.step, link, zlib.compress(_encode(body), 1))
 
-    def restore(self, rows: Sequence[SnapshotRow]) -> RunState | None:
+    def restore(self, rows: Sequence[SnapshotRow], *, with_tasks: bool) -> RunState | None:
         """The state at the last of them. None if they cannot be used."""
         bodies: deque[_Body] = deque()
         by_seq, seq = {row.seq: row for row in rows}, rows[-1].seq
@@ -61,7 +61,7 @@ class Snapshots:
             if (body := _body_of(by_seq.pop(seq, None))) is None:
                 return None
             bodies.appendleft(body)
-            seq = body.after_seq
+            seq = body.after_seq if with_tasks else 0
         if not bodies or (state := _state_in(bodies[-1])) is None:
             return None
         for body in bodies:

@@ -14,7 +14,7 @@ from msgspec import Meta, Raw, Struct
 from ...engine.data import Digest
 from ...engine.errors import NotFound, Refusal
 from ...nodes.items import File
-from ...store.log_format import DIGEST_LENGTH
+from ...store.log_format import DIGEST_PATTERN
 from ..payloads import MissingPayload, Payloads
 
 MAX_LINE = 2000
@@ -24,7 +24,7 @@ MAX_FORMATTED_BYTES = 4_000_000
 """Laying JSON out holds the interpreter's lock, and so the server."""
 MAX_NAMED = 5
 
-_NAMING_FIELD = re.compile(rb'"(\w+)":"([0-9a-f]{%d})"' % DIGEST_LENGTH)
+_NAMING_FIELD = re.compile(rb'"(\w+)":"(%b)"' % DIGEST_PATTERN)
 
 
 class Excerpt(Struct, rename="camel"):

@@ -12,6 +12,8 @@ from .locks import Locks
 from .upkeep import WAL_STEP_BYTES
 
 SETUP_PATIENCE_S = 10
+CACHE_KB = 16_000
+"""A long run's payloads lie all over their index, which SQLite's 2 MB would not hold."""
 OLDEST_SQLITE = (3, 32)
 """The first with `iif`, which a Merge node's query may be translated to."""
 
@@ -27,6 +29,7 @@ def connect(path: Path, *, writable: bool) -> Database:
         connection.execute("pragma synchronous = full")
         connection.execute("pragma fullfsync = on")  # on macOS, plain fsync stops at the drive
         connection.execute("pragma secure_delete = on")
+        connection.execute(f"pragma cache_size = -{CACHE_KB}")
         connection.execute(f"pragma journal_size_limit = {WAL_STEP_BYTES}")
     return Database(connection, execute_plugins=False)
 

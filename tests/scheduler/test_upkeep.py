@@ -232,7 +232,7 @@ def test_a_restored_backup_holds_every_unfinished_run_until_it_is_released(db, s
                 *_, previous, last = runtime.store.events(name)
                 assert last.step == run.state.step
                 assert last.hash == link_of(
-                    previous.hash, last.seq, last.step, last.at, last.body.encode()
+                    previous.hash, last.seq, last.step, last.type, last.at, last.body
                 )
             await Worker(runtime).sweep()
             for name in names:
