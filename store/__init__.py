@@ -1,14 +1,36 @@
 """Where logs, payloads, timers and leases are kept. All SQL is here."""
 
+from contextlib import ExitStack
+from importlib.util import find_spec
 from typing import Literal
 
+from ..engine.errors import Refusal
 from .interface import Store
+from .location import check_url, is_url, shown
 
 Access = Literal["read", "write", "create"]
 
 
 def open_store(location: str, access: Access) -> Store:
     """Only `create` makes a database where there is none."""
-    from .sqlite.store import SqliteStore
+    store = _open(location, access)
+    with ExitStack() as on_failure:
+        on_failure.callback(store.close)
+        if access != "read" and (note := store.seal_note()):
+            raise Refusal(f"{shown(location)} can only be read, since it was {note}")
+        on_failure.pop_all()
+    return store
 
-    return SqliteStore(location, access)
+
+def _open(location: str, access: Access) -> Store:
+    if not is_url(location):
+        from .sqlite.store import SqliteStore
+
+        return SqliteStore(location, access)
+
+    check_url(location)
+    if not (find_spec("psycopg") and find_spec("procrastinate")):
+        raise Refusal('PostgreSQL needs an extra. In the clone, run: pip install ".[postgres]"')
+    from .postgres.store import PostgresStore
+
+    return PostgresStore(location, access)

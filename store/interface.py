@@ -1,12 +1,13 @@
 """The one interface behind which every kind of store stands."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from ..engine.data import Digest, Millis
 from ..engine.errors import Refusal
 from .rows import Census, EventRow, Letter, Record, RunFilter, RunRow, SnapshotRow, Write
+from .tables import Dump
 
 
 class Conflict(Exception):
@@ -17,8 +18,27 @@ class StoreError(Exception):
     """The store cannot do it now: it is busy, full, damaged or out of reach."""
 
 
+class OutOfReach(StoreError):
+    """Its server does not answer. Even a read can fail so, and may succeed later."""
+
+
 class NoDatabase(Refusal):
     pass
+
+
+class Backlog(Protocol):
+    """Where one worker gets the runs that have no owner and need one."""
+
+    def take(self, now: Millis, limit: int, but: Collection[str]) -> list[str]:
+        """Runs with a letter, of which one even if the limit is 0, and then runs that are due.
+
+        Claim them before taking more. One that is left unclaimed is offered again.
+        """
+        ...
+
+    async def watch(self, ring: Callable[[], None]) -> None:
+        """Rings when another process adds a run, for as long as it can tell. It may miss some."""
+        ...
 
 
 class Store(Protocol):
@@ -81,6 +101,16 @@ class Store(Protocol):
 
     def owned_by(self, owner: str, limit: int) -> list[str]: ...
 
+    def backlog(self) -> Backlog: ...
+
+    async def watch_runs(self, hear: Callable[[str], None]) -> None:
+        """Names each run that gets events, for as long as it can tell. It may miss some."""
+        ...
+
+    def now(self) -> Millis:
+        """By the clock that all of the store's users share. It is quick, and never fails."""
+        ...
+
     def renew_lease(self, owner: str, until: Millis) -> None:
         """One lease covers all of an owner's runs. It ends when the store is closed."""
         ...
@@ -96,12 +126,26 @@ class Store(Protocol):
         ...
 
     def scrub(self) -> None:
-        """Leaves no byte of what was deleted in the store's files. Writers may have to wait."""
+        """Leaves no byte of what was deleted in `files`. Writers may have to wait."""
         ...
 
     def copy_to(self, path: Path) -> None:
         """Makes a new SQLite store of all that this one holds at one instant, with mode 0600."""
         ...
+
+    def dump(self) -> Dump:
+        """All that it holds at one instant, except leases."""
+        ...
+
+    def load(self, dump: Dump) -> None:
+        """Fills an empty store, and reads it all back before the one commit."""
+        ...
+
+    def seal(self, note: str) -> None:
+        """From its return on, no process can change anything, even one that has the store open."""
+        ...
+
+    def seal_note(self) -> str | None: ...
 
     def files(self) -> list[Path]:
         """What the store keeps on this machine's disk."""

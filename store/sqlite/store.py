@@ -3,43 +3,33 @@
 import sqlite3
 import threading
 import time
-from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from sqlite_utils import Database
 
-from ...engine.data import Digest, Millis
-from ...engine.events import Status
+from ...engine.data import Millis
 from .. import Access
-from ..interface import Conflict, NoDatabase, StoreError
-from ..rows import (
-    Census,
-    EventRow,
-    Identity,
-    Letter,
-    Record,
-    RunFilter,
-    RunRow,
-    SnapshotRow,
-    Summary,
-    Write,
-)
-from . import upkeep, writing
+from ..conditions import conflict_in
+from ..copying import load_checked
+from ..interface import Backlog, Conflict, NoDatabase, StoreError
+from ..queries import Queries
+from ..rows import Write
+from ..tables import Dump
+from . import moving, upkeep, writing
+from .backlog import TableBacklog
 from .connecting import connect, is_set_up, set_up
 from .locks import Locks
 
-EVENTS_PER_READ = 2000
-"""A log is read in pages, since a reader that stays open keeps the write-ahead log growing."""
 UPKEEP_PATIENCE_S = 30
 UPKEEP_PAUSE_S = 0.01
 """Long enough for a waiting writer to get the lock."""
 CLOSE_PATIENCE_S = 1
 
 
-class SqliteStore:
+class SqliteStore(Queries):
     def __init__(self, location: str, access: Access) -> None:
         self.path = Path(location).resolve()
         self._locks = Locks(self.path)
@@ -61,105 +51,21 @@ class SqliteStore:
             self._wal_bound.enforce(connection)
             upkeep.be_patient(connection, patience_s)
             connection.execute("begin immediate")
+            standing = writing.Transaction(connection)
             for write in writes:
-                conflicts.append(writing.conflict_in(connection, write))
+                conflicts.append(conflict_in(standing, write))
                 if conflicts[-1] is None:
                     writing.apply(connection, write)
         return conflicts
 
-    def run(self, run: str) -> RunRow | None:
-        rows = self._rows("select * from runs where id = ?", run)
-        return _run_row(rows[0]) if rows else None
+    def backlog(self) -> Backlog:
+        return TableBacklog(self)
 
-    def runs(self, matching: RunFilter) -> list[RunRow]:
-        conditions: dict[str, Sequence[Any]] = {"true": ()}
-        if statuses := matching.statuses:
-            conditions[f"status in ({', '.join('?' * len(statuses))})"] = statuses
-        if matching.workflow is not None:
-            conditions["? in (workflow, workflow_name)"] = [matching.workflow]
-        if matching.since is not None:
-            conditions["started_at >= ?"] = [matching.since]
-        if matching.idle_since is not None:
-            conditions["updated_at < ?"] = [matching.idle_since]
-        if (prefix := matching.id_prefix) is not None:
-            conditions["id between ? and ?"] = [prefix, f"{prefix}~"]
-        for column in ("key", "node", "parent", "origin", "salt"):
-            if (value := getattr(matching, column)) is not None:
-                conditions[f"{column} = ?"] = [value]
-        if matching.before is not None:
-            conditions["rowid < (select rowid from runs where id = ?)"] = [matching.before]
-        rows = self._rows(
-            f"select * from runs where {' and '.join(conditions)} order by rowid desc limit ?",
-            *(value for values in conditions.values() for value in values),
-            -1 if matching.limit is None else matching.limit,
-        )
-        return [_run_row(row) for row in rows]
+    async def watch_runs(self, hear: Callable[[str], None]) -> None:
+        pass  # asking is cheap
 
-    def events(self, run: str, after_seq: int = 0) -> Iterator[EventRow]:
-        query = "select * from events where run = ? and seq > ? order by seq limit ?"
-        while rows := self._rows(query, run, after_seq, EVENTS_PER_READ):
-            yield from map(EventRow._make, rows)
-            after_seq = rows[-1][1]
-
-    def snapshots(self, run: str, until_step: int | None = None) -> list[SnapshotRow]:
-        query = """select seq, step, hash, body from snapshots
-            where run = ? and step <= coalesce(?, step) order by seq"""
-        return [SnapshotRow(*row) for row in self._rows(query, run, until_step)]
-
-    def payload(self, run: str, digest: Digest) -> bytes | None:
-        return self._value("select body from payloads where run = ? and digest = ?", run, digest)
-
-    def digests(self, run: str) -> list[Digest]:
-        return self._column("select digest from payloads where run = ?", run)
-
-    def workflow(self, workflow_hash: str) -> bytes | None:
-        return self._value("select body from workflows where hash = ?", workflow_hash)
-
-    def record(self, scope: str, name: str) -> Record | None:
-        query = "select value, version from records where scope = ? and name = ?"
-        rows = self._rows(query, scope, name)
-        return Record(*rows[0]) if rows else None
-
-    def records(self, scope: str) -> dict[str, Record]:
-        query = "select name, value, version from records where scope = ? order by name"
-        return {name: Record(value, version) for name, value, version in self._rows(query, scope)}
-
-    def inbox(self, run: str) -> list[Letter]:
-        query = "select id, body from inbox where run = ? order by id"
-        return [Letter(*row) for row in self._rows(query, run)]
-
-    def runs_with_letters(self, owner: str | None) -> list[str]:
-        query = "select distinct run from inbox cross join runs on runs.id = run where owner is ?"
-        return self._column(query, owner)
-
-    def due(self, now: Millis, limit: int) -> list[str]:
-        query = "select id from runs where wake_at <= ? and owner is null order by wake_at limit ?"
-        return self._column(query, now, limit)
-
-    def next_due(self) -> Millis | None:
-        query = "select min(wake_at) from runs where wake_at is not null and owner is null"
-        return self._value(query)
-
-    def held_workflows(self, reason: str) -> list[str]:
-        # One jump in the index for each workflow, however many runs are held.
-        query = """with recursive found (workflow) as (
-                select min(workflow) from runs where held = ?1
-                union all
-                select (
-                    select min(workflow) from runs where held = ?1 and workflow > found.workflow
-                ) from found where workflow is not null
-            ) select workflow from found where workflow is not null"""
-        return self._column(query, reason)
-
-    def held(self, reason: str, workflow: str, limit: int) -> list[str]:
-        query = "select id from runs where held = ? and workflow = ? order by rowid limit ?"
-        return self._column(query, reason, workflow, limit)
-
-    def owners(self) -> list[str]:
-        return self._column("select distinct owner from runs where owner is not null")
-
-    def owned_by(self, owner: str, limit: int) -> list[str]:
-        return self._column("select id from runs where owner = ? limit ?", owner, limit)
+    def now(self) -> Millis:
+        return time.time_ns() // 1_000_000
 
     def renew_lease(self, owner: str, until: Millis) -> None:
         try:
@@ -169,15 +75,6 @@ class SqliteStore:
 
     def holds_lease(self, owner: str, now: Millis) -> bool:
         return self._locks.holds_lease(owner, now)
-
-    def census(self, now: Millis) -> Census:
-        statuses, held = Counter[Status](), Counter[str]()
-        for status, reason, runs in self._rows("select * from tallies where runs > 0"):
-            statuses[status] += runs
-            if reason:
-                held[reason] += runs
-        due = self._value("select count(*) from runs where wake_at <= ? and owner is null", now)
-        return Census(dict(statuses), dict(held), due)
 
     def reclaim(self) -> None:
         while True:
@@ -205,8 +102,32 @@ class SqliteStore:
             path.touch(mode=0o600, exist_ok=False)
             with closing(connect(path.resolve(), writable=True)) as copy:
                 self._reader().backup(copy.conn)
+                moving.unseal(copy.conn)
         except (sqlite3.Error, OSError) as error:
             raise StoreError(f"cannot copy {self.path}: {error}") from error
+
+    def dump(self) -> Dump:
+        try:
+            with closing(connect(self.path, writable=False)) as database:
+                database.conn.execute("begin")
+                yield from moving.Tables(database.conn).dump()
+        except sqlite3.Error as error:
+            raise StoreError(f"cannot read {self.path}: {error}") from error
+
+    def load(self, dump: Dump) -> None:
+        with self._writing(UPKEEP_PATIENCE_S) as connection, connection:
+            connection.execute("begin immediate")
+            load_checked(moving.Tables(connection), dump)
+
+    def seal(self, note: str) -> None:
+        with self._writing(UPKEEP_PATIENCE_S) as connection, connection:
+            upkeep.be_patient(connection, UPKEEP_PATIENCE_S)
+            connection.execute("begin immediate")
+            moving.seal(connection, note)
+
+    def seal_note(self) -> str | None:
+        is_sealed = self._value("select 1 from sqlite_master where name = 'seal'")
+        return self._value("select note from seal") if is_sealed else None
 
     def files(self) -> list[Path]:
         endings = ("", "-wal", "-shm", "-journal", "-locks")
@@ -243,14 +164,3 @@ class SqliteStore:
             return self._reader().execute(query, values).fetchall()
         except sqlite3.Error as error:
             raise StoreError(f"cannot read {self.path}: {error}") from error
-
-    def _column(self, query: str, *values: Any) -> list[Any]:
-        return [row[0] for row in self._rows(query, *values)]
-
-    def _value(self, query: str, *values: Any) -> Any:
-        return next(iter(self._column(query, *values)), None)
-
-
-def _run_row(row: Sequence[Any]) -> RunRow:
-    fixed = len(Identity.__struct_fields__)
-    return RunRow(Identity(*row[:fixed]), Summary(*row[fixed:-1]), row[-1])

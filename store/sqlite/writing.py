@@ -8,7 +8,7 @@ from sqlite3 import Connection
 from msgspec.structs import astuple
 
 from ...engine.data import Digest
-from ..interface import Conflict
+from ...engine.events import Status
 from ..rows import Append, Change, Post, Write
 
 ROWS_PER_INSERT = 32
@@ -17,33 +17,22 @@ ROWS_PER_INSERT = 32
 _UNFINISHED = "status in ('new', 'running', 'waiting')"
 
 
-def conflict_in(connection: Connection, write: Write) -> Conflict | None:
-    """Every condition is checked before anything is changed, so nothing needs undoing."""
-    for append in write.appends:
-        found = connection.execute(
-            "select seq, owner from runs where id = ?", (append.identity.id,)
-        ).fetchone()
-        if found != ((append.after_seq, append.owner) if append.after_seq else None):
-            return Conflict(f"run {append.identity.id} has moved on, or has another owner")
-        if append.after_seq and append.needs_empty_inbox and _has_unread(connection, append):
-            return Conflict(f"run {append.identity.id} has a message")
+class Transaction:
+    """A `Standing`."""
 
-    for change in write.changes:
-        if change.after_version not in (None, _version(connection, change)):
-            return Conflict(f"{change.scope}/{change.name} has changed")
+    def __init__(self, connection: Connection) -> None:
+        self._execute = connection.execute
 
-    for claim in write.claims:
-        found = connection.execute(
-            f"select owner from runs where id = ? and {_UNFINISHED}", (claim.run,)
-        ).fetchone()
-        if found != (claim.previous_owner,):
-            return Conflict(f"run {claim.run} has finished, or has another owner")
+    def head(self, run: str) -> tuple[int, str | None, Status] | None:
+        return self._execute("select seq, owner, status from runs where id = ?", (run,)).fetchone()
 
-    for run in (*write.deletions, *write.erasures):
-        query = f"select 1 from runs where id = ? and {_UNFINISHED}"
-        if connection.execute(query, (run,)).fetchone():
-            return Conflict(f"run {run} has not finished")
-    return None
+    def letters(self, run: str) -> set[int]:
+        return {letter for (letter,) in self._execute("select id from inbox where run = ?", (run,))}
+
+    def version(self, scope: str, name: str) -> int:
+        query = "select version from records where scope = ? and name = ?"
+        found = self._execute(query, (scope, name)).fetchone()
+        return found[0] if found else 0
 
 
 def apply(connection: Connection, write: Write) -> None:
@@ -72,18 +61,6 @@ def apply(connection: Connection, write: Write) -> None:
 def _delete_data(connection: Connection, run: str) -> None:
     connection.execute("delete from payloads where run = ?", (run,))
     connection.execute("delete from inbox where run = ?", (run,))
-
-
-def _has_unread(connection: Connection, append: Append) -> bool:
-    letters = connection.execute("select id from inbox where run = ?", (append.identity.id,))
-    return not {letter for (letter,) in letters} <= set(append.read_letters)
-
-
-def _version(connection: Connection, change: Change) -> int:
-    found = connection.execute(
-        "select version from records where scope = ? and name = ?", (change.scope, change.name)
-    ).fetchone()
-    return found[0] if found else 0
 
 
 def _append(connection: Connection, append: Append) -> None:

@@ -11,13 +11,14 @@ import pytest
 from simulator.seeds import SeedFailed, simulate
 from stepfold.engine import attempts, callbacks, waking
 from stepfold.scheduler import aftermath, calls, runtime
-from stepfold.store.sqlite import locks, writing
+from stepfold.store import conditions
+from stepfold.store.sqlite import locks
 
 SEEDS = range(int(os.environ.get("SIMULATED_SEEDS", 40)))
 
 GUARDS = {
     "the fence": (
-        writing.conflict_in,
+        conditions.conflict_in,
         "if found != ((append.after_seq, append.owner) if append.after_seq else None):",
         "if False:",
     ),
@@ -39,13 +40,13 @@ GUARDS = {
         "if False:",
     ),
     "the look at the inbox before finishing": (
-        writing.conflict_in,
+        conditions.conflict_in,
         "append.needs_empty_inbox and",
         "False and",
     ),
     "the version check on shared records": (
-        writing.conflict_in,
-        "if change.after_version not in (None, _version(connection, change)):",
+        conditions.conflict_in,
+        "if change.after_version not in (None, standing.version(change.scope, change.name)):",
         "if False:",
     ),
     "the look at the clock on waking": (waking.after_waiting, "<= now", "<= now + 500"),

@@ -1,7 +1,9 @@
 import pytest
 
+from support import postgres
 
-@pytest.fixture
-def location(tmp_path):
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, tmp_path):
     """Where a store can be created."""
-    return str(tmp_path / "test.db")
+    return postgres.new_database() if request.param == "postgres" else str(tmp_path / "test.db")

@@ -1,0 +1,51 @@
+"""When a `Write` is refused."""
+
+from typing import Protocol
+
+from ..engine.events import UNFINISHED, Status
+from .interface import Conflict
+from .rows import Write
+
+
+class Standing(Protocol):
+    """What a transaction sees, with its own changes so far. Nobody else can change it meanwhile."""
+
+    def head(self, run: str) -> tuple[int, str | None, Status] | None:
+        """The run's last `seq`, its owner and its status."""
+        ...
+
+    def letters(self, run: str) -> set[int]: ...
+
+    def version(self, scope: str, name: str) -> int:
+        """0 if there is no such record."""
+        ...
+
+
+def conflict_in(standing: Standing, write: Write) -> Conflict | None:
+    """Every condition is checked before anything is changed, so nothing needs undoing."""
+    for append in write.appends:
+        run = append.identity.id
+        found = (head := standing.head(run)) and head[:2]
+        if found != ((append.after_seq, append.owner) if append.after_seq else None):
+            return Conflict(f"run {run} has moved on, or has another owner")
+        if head and append.needs_empty_inbox and standing.letters(run) - {*append.read_letters}:
+            return Conflict(f"run {run} has a message")
+
+    for change in write.changes:
+        if change.after_version not in (None, standing.version(change.scope, change.name)):
+            return Conflict(f"{change.scope}/{change.name} has changed")
+
+    for claim in write.claims:
+        head = standing.head(claim.run)
+        if not head or head[1] != claim.previous_owner or head[2] not in UNFINISHED:
+            return Conflict(f"run {claim.run} has finished, or has another owner")
+
+    for run in (*write.deletions, *write.erasures):
+        if is_unfinished(standing, run):
+            return Conflict(f"run {run} has not finished")
+    return None
+
+
+def is_unfinished(standing: Standing, run: str) -> bool:
+    head = standing.head(run)
+    return head is not None and head[2] in UNFINISHED

@@ -1,0 +1,112 @@
+"""Statements that change many rows, which they are given as an array for each column."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ..tables import COLUMNS, RUN_COLUMNS, Row
+from .connections import Connection, execute
+from .values import Array, Kind
+
+BYTES_PER_STATEMENT = 16 * 1024 * 1024
+"""A message to the server holds 1 GB at most."""
+_BYTES_PER_ROW = 1024
+
+_NUMBERS = {"rowid", "seq", "step", "at", "started_at", "updated_at", "wake_at", "version"}
+_BLOBS = {"salt", "hash", "body", "value"}
+_EXCEPTIONS: dict[tuple[str, str], Kind] = {
+    ("events", "body"): "text",
+    ("workflows", "hash"): "text",
+    ("inbox", "id"): "int8",
+}
+
+
+class Bulk(NamedTuple):
+    sql: str
+    """It gives rows, so that it can be made one of several parts."""
+    kinds: tuple[Kind, ...]
+
+
+def bulk(sql: str, **columns: Kind) -> Bulk:
+    """`{given}` in it stands for a table named `given`, with those columns."""
+    arrays = ", ".join(f"?::{kind}[]" for kind in columns.values())
+    given = f"unnest({arrays}) as given ({', '.join(columns)})"
+    return Bulk(sql.format(given=given), tuple(columns.values()))
+
+
+def insertion(table: str, columns: Sequence[str] = (), on_conflict: str = "") -> Bulk:
+    kinds: dict[str, Kind] = {name: _kind(table, name) for name in columns or COLUMNS[table]}
+    sql = f"insert into {table} ({', '.join(kinds)}) select * from {{given}} {on_conflict}"
+    return bulk(f"{sql} returning 1", **kinds)
+
+
+def together(connection: Connection, parts: Mapping[Bulk, Sequence[Row]]) -> None:
+    """One statement, whose parts are made in their order. None sees the changes of another."""
+    if not (parts := {part: rows for part, rows in parts.items() if rows}):
+        return
+    named = ", ".join(f"part{n} as ({part.sql})" for n, part in enumerate(parts))
+    counts = ", ".join(f"(select count(*) from part{n})" for n in range(len(parts)))
+    arrays = (
+        Array(kind, column)
+        for part, rows in parts.items()
+        for kind, column in zip(part.kinds, zip(*rows, strict=True), strict=True)
+    )
+    execute(connection, f"with {named} select {counts}", *arrays)
+
+
+def in_portions(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """As many as suit one statement."""
+    portion: list[Row] = []
+    size = 0
+    for row in rows:
+        portion.append(row)
+        size += _BYTES_PER_ROW + sum(len(value) for value in row if isinstance(value, bytes))
+        if size >= BYTES_PER_STATEMENT:
+            yield portion
+            portion, size = [], 0
+    if portion:
+        yield portion
+
+
+def _kind(table: str, column: str) -> Kind:
+    usual = "int8" if column in _NUMBERS else "bytea" if column in _BLOBS else "text"
+    return _EXCEPTIONS.get((table, column), usual)
+
+
+_RUN_AS_GIVEN = ", ".join(f"{name} = excluded.{name}" for name in RUN_COLUMNS[1:])
+
+ADD_RUNS = insertion("runs", RUN_COLUMNS)
+CHANGE_RUNS = insertion("runs", RUN_COLUMNS, f"on conflict (id) do update set {_RUN_AS_GIVEN}")
+ADD_EVENTS = insertion("events")
+ADD_SNAPSHOTS = insertion("snapshots")
+ADD_PAYLOADS = insertion("payloads", on_conflict="on conflict do nothing")
+ADD_WORKFLOWS = insertion("workflows", on_conflict="on conflict do nothing")
+ADD_LETTERS = insertion("inbox", ("run", "body"))
+ADD_RECORDS = insertion("records")
+CHANGE_RECORDS = insertion(
+    "records",
+    on_conflict="""on conflict (scope, hashed(name))
+    do update set value = excluded.value, version = excluded.version""",
+)
+DELETE_RECORDS = bulk(
+    """delete from records where ctid = any(array(
+        select (
+            select ctid from records where scope = given.scope and hashed(name) = hashed(given.name)
+        ) from {given}
+    )) returning 1""",
+    scope="text",
+    name="text",
+)
+DELETE_LETTERS = Bulk("delete from inbox where id = any(?::int8[]) returning 1", ("int8",))
+DELETE_RUNS = Bulk("delete from runs where id = any(?::text[]) returning 1", ("text",))
+DELETE_OF_RUNS = {
+    table: Bulk(f"delete from {table} where run = any(?::text[]) returning 1", ("text",))
+    for table in ("events", "snapshots", "payloads", "inbox")
+}
+COUNT_RUNS = bulk(
+    """insert into tallies select mod(pg_backend_pid(), 256), * from {given}
+    on conflict (shard, status, held) do update set runs = tallies.runs + excluded.runs
+    returning 1""",
+    status="text",
+    held="text",
+    runs="int8",
+)

@@ -1,0 +1,127 @@
+"""The `Store` interface on PostgreSQL."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Any
+
+from ...engine.data import Millis
+from .. import Access, open_store
+from ..copying import load_checked
+from ..interface import Backlog, Conflict, NoDatabase, StoreError
+from ..queries import Queries
+from ..rows import Record, Write
+from ..tables import Dump
+from . import moving, schema, writing
+from .clock import ServerClock
+from .connections import Connection, Connections, execute, script
+from .jobs import JobBacklog
+
+MIN_RENEWAL_MS = 1000
+"""Each renewal is a commit, so a lease is not moved on by less."""
+FORGET_LEASE_AFTER_MS = 3_600_000
+AMNESTY_S = 3
+"""After an outage every lease has run out. Their owners get so long to come back."""
+
+
+class PostgresStore(Queries):
+    def __init__(self, url: str, access: Access) -> None:
+        self._connections = Connections(url)
+        self._clock = ServerClock()
+        self._leases: dict[str, Millis] = {}
+        name = self._connections.name
+        with ExitStack() as on_failure:
+            on_failure.callback(self._connections.close)
+            with self._connections.lent("open") as connection:
+                if not schema.is_set_up(connection, name):
+                    if access != "create":
+                        raise NoDatabase(f"there is no stepfold database at {name}")
+                    schema.set_up(connection, name)
+                self._clock.set(connection)
+            on_failure.pop_all()
+
+    def write(self, writes: Sequence[Write], patience_s: float) -> list[Conflict | None]:
+        with self._connections.lent("write to") as connection:
+            return writing.write(connection, writes, patience_s)
+
+    def record(self, scope: str, name: str) -> Record | None:
+        query = "select value, version from records where scope = ? and hashed(name) = hashed(?)"
+        rows = self._rows(query, scope, name)
+        return Record(*rows[0]) if rows else None
+
+    def backlog(self) -> Backlog:
+        return JobBacklog(self._connections)
+
+    async def watch_runs(self, hear: Callable[[str], None]) -> None:
+        await self._connections.listen(writing.RUNS_CHANNEL, hear)
+
+    def now(self) -> Millis:
+        return self._clock.now()
+
+    def renew_lease(self, owner: str, until: Millis) -> None:
+        def renew(connection: Connection) -> None:
+            if owner not in self._leases:
+                long_ago = until - FORGET_LEASE_AFTER_MS
+                execute(connection, "delete from leases where until < ?", long_ago)
+            statement = """insert into leases values (?, ?)
+                on conflict (owner) do update set until = excluded.until"""
+            execute(connection, statement, owner, until)
+            self._clock.set(connection)
+
+        if owner not in self._leases or abs(until - self._leases[owner]) >= MIN_RENEWAL_MS:
+            self._connections.use("renew a lease in", renew)
+            self._leases[owner] = until
+
+    def holds_lease(self, owner: str, now: Millis) -> bool:
+        until = self._value("select until from leases where owner = ?", owner)
+        has_amnesty = time.monotonic() < self._connections.failed_at + AMNESTY_S
+        return until is not None and (until > now or has_amnesty)
+
+    def reclaim(self) -> None:
+        pass  # autovacuum does
+
+    def scrub(self) -> None:
+        # Rewriting the tables would stop every reader, and still leave the write-ahead log.
+        vacuum = "vacuum payloads, inbox, runs, records"
+        self._connections.use("vacuum", lambda connection: script(connection, vacuum))
+
+    def copy_to(self, path: Path) -> None:
+        try:
+            path.touch(mode=0o600, exist_ok=False)
+        except OSError as error:
+            raise StoreError(f"cannot copy {self._connections.name}: {error}") from error
+        with closing(open_store(str(path), "create")) as copy:
+            copy.load(self.dump())
+
+    def dump(self) -> Dump:
+        with self._connections.lent("read") as connection:
+            tables = moving.Tables(connection)
+            tables.begin_dump()
+            yield from tables.dump()
+
+    def load(self, dump: Dump) -> None:
+        with self._connections.lent("write to") as connection:
+            tables = moving.Tables(connection)
+            tables.begin_load()
+            load_checked(tables, dump)
+            tables.commit_load()
+
+    def seal(self, note: str) -> None:
+        with self._connections.lent("seal") as connection:
+            moving.seal(connection, note)
+
+    def seal_note(self) -> str | None:
+        return self._value("select seal_note from format")
+
+    def files(self) -> list[Path]:
+        return []
+
+    def close(self) -> None:
+        with suppress(StoreError):  # then they run out
+            while self._leases:
+                self._rows("delete from leases where owner = ?", self._leases.popitem()[0])
+        self._connections.close()
+
+    def _rows(self, query: str, *values: Any) -> list[Any]:
+        return self._connections.rows(query, *values)

@@ -1,0 +1,100 @@
+"""Makes a batch of writes in three round trips: lock and read, change, commit.
+
+Each is a whole message or statement, so a process that freezes leaves its transaction idle, and
+the server ends it.
+"""
+
+from collections.abc import Sequence
+
+from psycopg import errors
+
+from ..conditions import conflict_in
+from ..interface import Conflict
+from ..rows import Write
+from ..tables import RUN_COLUMNS, run_row
+from .connections import FROZEN_AFTER_MS, Connection, script
+from .draft import Draft
+from .statements import ADD_PAYLOADS, in_portions, together
+from .values import escaped
+
+RUNS_CHANNEL = "stepfold_runs"
+TRIES = 10
+MIN_PATIENCE_MS = 20
+SLOWEST_BYTES_PER_MS = 2000
+"""A transaction counts as idle while a large statement is on its way."""
+
+_BEGIN = "begin; set local lock_timeout = %s; set local idle_in_transaction_session_timeout = %s;"
+# The inbox is read once the lock is ours, and a post takes that lock too. So none is overlooked.
+_LOCK_RUNS = f"""
+select {", ".join(RUN_COLUMNS)} from runs where id = any(%s::text[]) order by id for update;
+select run, id from inbox where run = any(%s::text[]);"""
+_LOCK_RECORDS = """
+select found.* from unnest(%s::text[], %s::text[]) as given (scope, name), lateral (
+    select scope, name, version from records
+    where scope = given.scope and hashed(name) = hashed(given.name) for update
+) as found;"""
+# Told afterwards: transactions that notify commit one at a time, each with its own fsync.
+_COMMIT_AND_TELL = f"commit; select pg_notify('{RUNS_CHANNEL}', unnest(%s::text[]))"
+
+
+def write(
+    connection: Connection, writes: Sequence[Write], patience_s: float
+) -> list[Conflict | None]:
+    """A row that does not exist cannot be locked. Whoever is second to add it begins again."""
+    for _ in range(TRIES - 1):
+        try:
+            return _try(connection, writes, patience_s)
+        except (errors.UniqueViolation, errors.DeadlockDetected):
+            connection.rollback()
+    return _try(connection, writes, patience_s)
+
+
+def _try(
+    connection: Connection, writes: Sequence[Write], patience_s: float
+) -> list[Conflict | None]:
+    draft = _begin(connection, writes, patience_s)
+    conflicts: list[Conflict | None] = []
+    for each in writes:
+        conflicts.append(conflict_in(draft, each))
+        if conflicts[-1] is None:
+            draft.apply(each)
+
+    together(connection, draft.removals())
+    *large, last = [*in_portions(draft.payloads())] or [[]]
+    for portion in large:
+        together(connection, {ADD_PAYLOADS: portion})
+    together(connection, {ADD_PAYLOADS: last} | draft.changes())
+
+    if grown := draft.grown:
+        script(connection, _COMMIT_AND_TELL, [escaped(run) for run in grown])
+    else:
+        connection.commit()
+    return conflicts
+
+
+def _begin(connection: Connection, writes: Sequence[Write], patience_s: float) -> Draft:
+    """Locks runs and then records, each in the order of their names."""
+    runs = [escaped(run) for run in {run for each in writes for run in _runs_in(each)}]
+    names = sorted({(c.scope, c.name) for each in writes for c in each.changes})
+    columns = ([escaped(name[part]) for name in names] for part in (0, 1))
+    size = sum(each.payload_bytes for each in writes)
+    rows, letters, *records = script(
+        connection,
+        _BEGIN + _LOCK_RUNS + (_LOCK_RECORDS if names else ""),
+        max(MIN_PATIENCE_MS, round(patience_s * 1000)),
+        FROZEN_AFTER_MS + size // SLOWEST_BYTES_PER_MS,
+        runs,
+        runs,
+        *(columns if names else ()),
+    )
+    versions = {(scope, name): version for found in records for scope, name, version in found}
+    return Draft(map(run_row, rows), letters, versions)
+
+
+def _runs_in(write: Write) -> list[str]:
+    return [
+        *(append.identity.id for append in write.appends),
+        *(part.run for part in (*write.posts, *write.claims)),
+        *write.deletions,
+        *write.erasures,
+    ]

@@ -1,0 +1,138 @@
+"""The reading half of the `Store` interface, in SQL that SQLite and PostgreSQL both take."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..engine.data import Digest, Millis
+from ..engine.events import Status
+from .rows import Census, EventRow, Letter, Record, RunFilter, RunRow, SnapshotRow
+from .tables import RUN_COLUMNS, run_row
+
+EVENTS_PER_READ = 2000
+"""A log is read in pages, since a reader that stays open keeps the database from tidying up."""
+
+_RUNS = f"select {', '.join(RUN_COLUMNS)} from runs"
+_NO_LIMIT = 2**63 - 1
+
+
+class Queries(ABC):
+    def run(self, run: str) -> RunRow | None:
+        rows = self._rows(f"{_RUNS} where id = ?", run)
+        return run_row(rows[0]) if rows else None
+
+    def runs(self, matching: RunFilter) -> list[RunRow]:
+        conditions: dict[str, Sequence[Any]] = {"true": ()}
+        if statuses := matching.statuses:
+            conditions[f"status in ({', '.join('?' * len(statuses))})"] = statuses
+        if matching.workflow is not None:
+            conditions["? in (workflow, workflow_name)"] = [matching.workflow]
+        if matching.since is not None:
+            conditions["started_at >= ?"] = [matching.since]
+        if matching.idle_since is not None:
+            conditions["updated_at < ?"] = [matching.idle_since]
+        if (prefix := matching.id_prefix) is not None:
+            conditions["id between ? and ?"] = [prefix, f"{prefix}~"]
+        for column in ("key", "node", "parent", "origin", "salt"):
+            if (value := getattr(matching, column)) is not None:
+                conditions[f"{column} = ?"] = [value]
+        if matching.before is not None:
+            conditions["rowid < (select rowid from runs where id = ?)"] = [matching.before]
+        rows = self._rows(
+            f"{_RUNS} where {' and '.join(conditions)} order by rowid desc limit ?",
+            *(value for values in conditions.values() for value in values),
+            _NO_LIMIT if matching.limit is None else matching.limit,
+        )
+        return [run_row(row) for row in rows]
+
+    def events(self, run: str, after_seq: int = 0) -> Iterator[EventRow]:
+        query = "select * from events where run = ? and seq > ? order by seq limit ?"
+        while rows := self._rows(query, run, after_seq, EVENTS_PER_READ):
+            yield from map(EventRow._make, rows)
+            if len(rows) < EVENTS_PER_READ:
+                return
+            after_seq = rows[-1][1]
+
+    def snapshots(self, run: str, until_step: int | None = None) -> list[SnapshotRow]:
+        query = """select seq, step, hash, body from snapshots
+            where run = ? and step <= coalesce(?, step) order by seq"""
+        return [SnapshotRow(*row) for row in self._rows(query, run, until_step)]
+
+    def payload(self, run: str, digest: Digest) -> bytes | None:
+        return self._value("select body from payloads where run = ? and digest = ?", run, digest)
+
+    def digests(self, run: str) -> list[Digest]:
+        return self._column("select digest from payloads where run = ?", run)
+
+    def workflow(self, workflow_hash: str) -> bytes | None:
+        return self._value("select body from workflows where hash = ?", workflow_hash)
+
+    def record(self, scope: str, name: str) -> Record | None:
+        query = "select value, version from records where scope = ? and name = ?"
+        rows = self._rows(query, scope, name)
+        return Record(*rows[0]) if rows else None
+
+    def records(self, scope: str) -> dict[str, Record]:
+        query = "select name, value, version from records where scope = ? order by name"
+        return {name: Record(value, version) for name, value, version in self._rows(query, scope)}
+
+    def inbox(self, run: str) -> list[Letter]:
+        query = "select id, body from inbox where run = ? order by id"
+        return [Letter(*row) for row in self._rows(query, run)]
+
+    def runs_with_letters(self, owner: str | None) -> list[str]:
+        query = "select distinct run from inbox where (select owner from runs where id = run)"
+        if owner is None:
+            return self._column(f"{query} is null")
+        return self._column(f"{query} = ?", owner)
+
+    def due(self, now: Millis, limit: int) -> list[str]:
+        query = "select id from runs where wake_at <= ? and owner is null order by wake_at limit ?"
+        return self._column(query, now, limit)
+
+    def next_due(self) -> Millis | None:
+        query = "select min(wake_at) from runs where wake_at is not null and owner is null"
+        return self._value(query)
+
+    def held_workflows(self, reason: str) -> list[str]:
+        # One jump in the index for each workflow, however many runs are held.
+        query = """with recursive found (workflow) as (
+                select min(workflow) from runs where held = ?
+                union all
+                select (
+                    select min(workflow) from runs where held = ? and workflow > found.workflow
+                ) from found where workflow is not null
+            ) select workflow from found where workflow is not null"""
+        return self._column(query, reason, reason)
+
+    def held(self, reason: str, workflow: str, limit: int) -> list[str]:
+        query = "select id from runs where held = ? and workflow = ? order by rowid limit ?"
+        return self._column(query, reason, workflow, limit)
+
+    def owners(self) -> list[str]:
+        return self._column("select distinct owner from runs where owner is not null")
+
+    def owned_by(self, owner: str, limit: int) -> list[str]:
+        return self._column("select id from runs where owner = ? limit ?", owner, limit)
+
+    def census(self, now: Millis) -> Census:
+        statuses, held = Counter[Status](), Counter[str]()
+        query = """select status, held, cast(sum(runs) as bigint) from tallies
+            group by status, held having sum(runs) > 0"""
+        for status, reason, runs in self._rows(query):
+            statuses[status] += runs
+            if reason:
+                held[reason] += runs
+        due = self._value("select count(*) from runs where wake_at <= ? and owner is null", now)
+        return Census(dict(statuses), dict(held), due)
+
+    @abstractmethod
+    def _rows(self, query: str, *values: Any) -> list[Any]:
+        """Each `?` stands for a value."""
+
+    def _column(self, query: str, *values: Any) -> list[Any]:
+        return [row[0] for row in self._rows(query, *values)]
+
+    def _value(self, query: str, *values: Any) -> Any:
+        return next(iter(self._column(query, *values)), None)

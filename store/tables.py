@@ -1,0 +1,33 @@
+"""The tables that every kind of store has, in which form one is copied to another."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec.structs import astuple
+
+from .rows import EventRow, Identity, RunRow, SnapshotRow, Summary
+
+Row = Sequence[Any]
+Dump = Iterable[tuple[str, Row]]
+"""Rows with the names of their tables, table by table."""
+
+RUN_COLUMNS = (*Identity.__struct_fields__, *Summary.__struct_fields__, "owner")
+COLUMNS: dict[str, tuple[str, ...]] = {
+    "runs": ("rowid", *RUN_COLUMNS),
+    "events": EventRow._fields,
+    "payloads": ("run", "digest", "body"),
+    "snapshots": ("run", *SnapshotRow._fields),
+    "inbox": ("id", "run", "body"),
+    "workflows": ("hash", "body"),
+    "records": ("scope", "name", "value", "version"),
+}
+"""`rowid` is the order in which the runs were stored."""
+
+
+def run_row(row: Row) -> RunRow:
+    fixed = len(Identity.__struct_fields__)
+    return RunRow(Identity(*row[:fixed]), Summary(*row[fixed:-1]), row[-1])
+
+
+def run_values(row: RunRow) -> Row:
+    return (*astuple(row.identity), *astuple(row.summary), row.owner)
