@@ -39,7 +39,7 @@ def turn_of(body):
     turn = 0
     for message in body["messages"]:
         content = message.get("content")
-        is_result = isinstance(content, list) and content[0]["type"] == "tool_result"
+        is_result = isinstance(content, list) and any("tool_use_id" in part for part in content)
         if message["role"] == "assistant":
             turn += 1
         elif message["role"] == "user" and not is_result:
