@@ -51,7 +51,7 @@ def _complaint(error: json.JSONDecodeError) -> str:
     cause = next((cause for start, cause in _CAUSES.items() if rest.startswith(start)), error.msg)
     if not rest:
         cause = "it ends too early"
-    elif before.endswith(",") and rest[0] in "]}":
+    elif (before.endswith(",") and rest[0] in "]}") or "trailing comma" in error.msg:
         cause = "a comma stands before the closing bracket"
     elif error.msg == "Extra data" and rest[0] in "[{":
         cause = "a second value follows the first, and both belong in one list"

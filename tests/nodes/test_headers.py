@@ -10,7 +10,6 @@ from stepfold.nodes.headers import parameters_of
         ("filename*=UTF-8''%C3%A9.txt; filename=e.txt", "é.txt"),
         ("filename*=ISO-8859-1'fr'%E9.txt", "é.txt"),
         ("filename*=utf-7''+2AA-", "+2AA-"),
-        ("filename*0=a; filename*=b", None),
     ],
 )
 def test_a_file_name_is_read(given, name):

@@ -3,6 +3,9 @@ import socket
 
 import pytest
 
+from stepfold.nodes.errors import NodeError
+from stepfold.nodes.http.client import Client
+
 
 class _Faults(logging.Handler):
     def __init__(self):
@@ -36,7 +39,8 @@ def offline(monkeypatch):
     """A mutated URL could name any host."""
 
     def refuse(*_, **__):
-        raise socket.gaierror("this test is offline")
+        raise NodeError("This test is offline")
 
+    monkeypatch.setattr(Client, "send", refuse)
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
     monkeypatch.setattr(socket.socket, "connect", refuse)

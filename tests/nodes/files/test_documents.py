@@ -34,7 +34,7 @@ def test_keep_source(keep, fields, has_file):
     assert (len(item["json"]), bool(item.get("binary"))) == (fields, has_file)
 
 
-@pytest.mark.parametrize(("text", "cause"), [("{a: 1}", "not JSON"), ("[" * 5000, "nested")])
+@pytest.mark.parametrize(("text", "cause"), [("{a: 1}", "not JSON"), ("[" * 500 + "]" * 500, "nested")])
 def test_bad_json_is_an_error(text, cause):
     assert cause in run_on(carrying(text), extract("fromJson")).error
 

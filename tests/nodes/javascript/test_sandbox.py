@@ -157,7 +157,7 @@ def test_code_has_no_way_to_files_the_network_or_the_process():
         ("await new Promise((done) => setTimeout(done, 1e9))", "timers add up"),
         ("const down = () => down(); down()", "call stack"),
         ("const a = {}; a.a = a; return a", "circular"),
-        ("let a = {}; for (let n = 0; n < 5000; n++) a = { a }; return a", "nested too deeply"),
+        ("let a = {}; for (let n = 0; n < 5e5; n++) a = { a }; return a", "nested too deeply"),
     ],
 )
 def test_code_that_cannot_end_well_fails_at_once(source, message):
