@@ -1,7 +1,6 @@
 """`export` and `import`."""
 
 import os
-import time
 from contextlib import closing
 
 import click
@@ -67,7 +66,7 @@ def import_(path: str, db: str, as_json: bool) -> None:
         arrival = Arrival(read_bytes(path, MAX_BYTES))
     run_id = arrival.identity.id
     with closing(open_store(db, "create")) as store, about(path):
-        is_new = arrival.store_in(store, time.time_ns() // 1_000_000)
+        is_new = arrival.store_in(store, store.now())
         row = store.run(run_id)
     if as_json:
         print_json({"id": run_id, "is_new": is_new, "verdict": arrival.verdict})

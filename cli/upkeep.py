@@ -11,7 +11,6 @@ import click
 from ..audit.phrases import clock_time, counted
 from ..audit.run import find_run
 from ..scheduler import upkeep
-from ..scheduler.clock import SystemClock
 from ..scheduler.settings import Settings
 from ..scheduler.token import api_token
 from ..scheduler.upkeep import Retention
@@ -75,7 +74,7 @@ def prune(
     pruned: list[str] = []
     with closing(open_store(db, "read" if dry_run else "write")) as store:
         choose = upkeep.prunable if dry_run else upkeep.prune
-        for batch in choose(store, retention, SystemClock().now()):
+        for batch in choose(store, retention, store.now()):
             pruned += [row.identity.id for row in batch]
             for row in batch if dry_run and not as_json else ():
                 ended = f"{row.summary.status} at {clock_time(row.summary.updated_at)}"
@@ -117,7 +116,7 @@ def backup(file: Path, key_file: Path | None, db: str, as_json: bool) -> None:
     they may go on after the backup is made.
     """
     with closing(open_store(db, "read")) as store:
-        held = upkeep.backup(store, file, SystemClock().now())
+        held = upkeep.backup(store, file, store.now())
     key = Settings(db, key_file).key_path
     if as_json:
         print_json({"file": str(file), "held": held, "keyFile": str(key)})

@@ -19,9 +19,14 @@ class Clock(Protocol):
         ...
 
 
+def local_now() -> Millis:
+    return time.time_ns() // 1_000_000
+
+
 class SystemClock:
-    def now(self) -> Millis:
-        return time.time_ns() // 1_000_000
+    def __init__(self, now: Callable[[], Millis] = local_now) -> None:
+        """Give it `Store.now`, for a time that other machines agree with."""
+        self.now = now
 
     def alarm(self, at: Millis, ring: Callable[[], None]) -> asyncio.Handle:
         delay_s = min((at - self.now()) / 1000, MAX_SLEEP_S)

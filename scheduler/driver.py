@@ -12,7 +12,7 @@ from ..engine.errors import Refusal
 from ..engine.lifecycle import Phase
 from ..engine.outcomes import PROCEED, Admit, Ask, Message, Outcome, Returned, Suspend
 from ..engine.state import Step
-from ..store.interface import Conflict
+from ..store.interface import Conflict, StoreError
 from ..store.rows import Write
 from .admission import review, take_place
 from .aftermath import aftermath
@@ -91,9 +91,14 @@ class Driver:
 
     def _decide(self, outcome: Outcome) -> bool:
         run = self.run
-        decided = run.decide(outcome)
-        if decided and run.state.finished:
-            run.companions += aftermath(run)
+        try:
+            decided = run.decide(outcome)
+            if decided and run.state.finished:
+                run.companions += aftermath(run)
+        except StoreError as error:
+            run.fault = error  # or the end would be stored without what it sets off
+            self._react()
+            raise
         return decided
 
     async def _take_over(self) -> None:

@@ -3,15 +3,16 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Container
+from contextlib import suppress
 from functools import cached_property
 from typing import Self
 
 from ..audit.payloads import Payloads
 from ..audit.run import Run
 from ..engine.events import UNFINISHED, Entry
-from ..store.interface import StoreError
+from ..store.interface import OutOfReach, StoreError
 from ..store.log_format import from_row
-from ..store.rows import Identity
+from ..store.rows import Identity, RunRow
 from .live_run import LiveRun
 from .services import Services
 
@@ -23,8 +24,15 @@ class Follower:
     """Use it with `with`, entered before whatever it is to hear of is set off."""
 
     def __init__(
-        self, services: Services, driven: Container[str], identity: Identity, after_seq: int
+        self,
+        services: Services,
+        driven: Container[str],
+        is_told: Callable[[], bool],
+        identity: Identity,
+        after_seq: int,
     ) -> None:
+        """`is_told` has `look_again` called for other processes' events, if the store can."""
+        self._is_told = is_told
         self._services = services
         self._driven = driven
         self._identity = identity
@@ -57,14 +65,17 @@ class Follower:
             if self._identity.id in self._driven:
                 await self._news.wait()
                 continue
-            is_still = self._is_still()  # asked first, so that no last event is missed
-            self.read_log()
-            if self._unread:
-                continue
-            if is_still:
-                return None
-            await asyncio.sleep(pause_s)
-            pause_s = min(pause_s * 1.5, LAST_POLL_S)
+            with suppress(OutOfReach):  # the run outlasts that, and so may its caller
+                row = self._row()
+                if row.summary.seq > self._seen:
+                    self.read_log()
+                if not self._unread and self._is_still(row):
+                    return None
+            if not self._unread:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(LAST_POLL_S if self._is_told() else pause_s):
+                        await self._news.wait()
+                pause_s = min(pause_s * 1.5, LAST_POLL_S)
 
     @property
     def run(self) -> Run:
@@ -80,9 +91,10 @@ class Follower:
 
     def hear(self, run: LiveRun, entries: list[Entry]) -> None:
         if entries and entries[0].seq > self._seen + 1:
-            self.read_log()
+            with suppress(OutOfReach):
+                self.read_log()
         fresh = [entry for entry in entries if entry.seq > self._seen]
-        if fresh:
+        if fresh and fresh[0].seq == self._seen + 1:
             self._unread += fresh
             self._seen, self._live = fresh[-1].seq, run
         self._news.set()
@@ -96,14 +108,18 @@ class Follower:
             self._unread.append(from_row(row))
             self._seen, self._live = row.seq, None
 
-    def _is_still(self) -> bool:
-        store = self._services.store
-        has_letters = bool(store.inbox(self._identity.id))
-        row = store.run(self._identity.id)
+    def _row(self) -> RunRow:
+        row = self._services.store.run(self._identity.id)
         if row is None:
             raise StoreError(f"run {self._identity.id} is not stored")
+        return row
+
+    def _is_still(self, row: RunRow) -> bool:
         summary = row.summary
         if summary.status not in UNFINISHED:
             return True
         is_due = summary.wake_at is not None and summary.wake_at <= self._services.clock.now()
-        return summary.status == "waiting" and not (row.owner or is_due or has_letters)
+        if summary.status != "waiting" or row.owner or is_due:
+            return False
+        # A letter may have been acted on between the two reads.
+        return not self._services.store.inbox(self._identity.id) and self._row() == row

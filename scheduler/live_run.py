@@ -167,7 +167,7 @@ class LiveRun(Run):
         for companion in companions:
             if companion.spawn:
                 companion.spawn.settle(write, fault)
-        self.fault = fault
+        self.fault = self.fault or fault
         if fault is None:
             self._saved(append)
         self.on_settled(companions)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -25,7 +25,7 @@ from .services import Services
 from .settings import Settings
 from .starting import NewRun, first_static_data, run_with_key
 
-LEASE_TTL_MS = 20_000
+LEASE_TTL_MS = 12_000
 WATCH_INTERVAL_S = 0.1
 LEAVE_PATIENCE_S = 5
 
@@ -36,13 +36,16 @@ class Runtime:
     """Use it with `async with`. It closes the store when it is done."""
 
     def __init__(self, settings: Settings, store: Store, clock: Clock | None = None) -> None:
-        self.services = Services(settings, store, clock or SystemClock())
+        self.services = Services(settings, store, clock or SystemClock(store.now))
         self.store = store
         self.drivers: dict[str, tuple[Driver, asyncio.Task[None]]] = {}
         self.dropped: set[str] = set()
         """Runs that may be ours, but have no driver."""
+        self.on_vacancy: Callable[[], None] = lambda: None
+        """Called when a run has ceased to be driven."""
         self._claims: dict[str, asyncio.Task[bool]] = {}
         self._background: set[asyncio.Task[Any]] = set()
+        self._news: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
         self._renew_lease()
@@ -158,7 +161,11 @@ class Runtime:
         self._nudge(run_id)
 
     def follow(self, identity: Identity, after_seq: int = 0) -> Follower:
-        return Follower(self.services, self.drivers, identity, after_seq)
+        def is_told() -> bool:
+            self._news = self._news or self.in_background(self.store.watch_runs(self._tell))
+            return not self._news.done()
+
+        return Follower(self.services, self.drivers, is_told, identity, after_seq)
 
     async def settled(self, run_id: str) -> None:
         """Returns once the run has finished or waits for long, here or in another process."""
@@ -205,9 +212,14 @@ class Runtime:
         task.add_done_callback(self._background.discard)
         return task
 
+    def _tell(self, run_id: str) -> None:
+        for follower in self.services.followers.get(run_id, ()):
+            follower.look_again()
+
     def _nudge(self, run_id: str) -> None:
         if run_id in self.drivers:
-            self.drivers[run_id][0].read_inbox()
+            with suppress(StoreError):  # `_watch` comes upon it again
+                self.drivers[run_id][0].read_inbox()
         else:
             self._claim(run_id)
 
@@ -260,8 +272,8 @@ class Runtime:
 
     def _forget(self, run: LiveRun, task: asyncio.Task[None]) -> None:
         del self.drivers[run.id]
-        for follower in self.services.followers.get(run.id, ()):
-            follower.look_again()
+        self._tell(run.id)
+        self.on_vacancy()
         error = None if task.cancelled() else task.exception()
         if isinstance(error, LeaseLost):
             logger.warning("Run %s has been taken over by another process", run.id)
@@ -269,8 +281,10 @@ class Runtime:
             self.dropped.add(run.id)
             trace = None if isinstance(error, StoreError) else error
             logger.error("Run %s cannot go on: %s", run.id, error, exc_info=trace)
-        elif run.leaving == "at rest" and self.store.inbox(run.id):
-            self._claim(run.id)  # a message came just as it was being let go
+        elif run.leaving == "at rest":
+            with suppress(StoreError):  # a worker comes upon it again
+                if self.store.inbox(run.id):
+                    self._claim(run.id)  # a message came just as it was being let go
 
     async def _leave_all(self) -> None:
         drivers = list(self.drivers.values())
@@ -295,4 +309,4 @@ class Runtime:
                 for driver, _ in self.drivers.values():
                     driver.check_time()
             except StoreError as error:
-                logger.warning("%s", error)
+                self.services.complain(error)

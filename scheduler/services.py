@@ -1,5 +1,6 @@
 """What the runs of one process share."""
 
+import logging
 import os
 import secrets
 import socket
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
     from .live_run import LiveRun
 
 CACHED_PROGRAMS = 512
+COMPLAINT_PAUSE_MS = 5000
+
+logger = logging.getLogger("stepfold")
 
 Listener = Callable[["LiveRun", list[Entry]], None]
 """Told of events once they are on disk."""
@@ -64,6 +68,13 @@ class Services:
         """No new step or call begins."""
         self.program = lru_cache(CACHED_PROGRAMS)(self._load_program)
         self.deployments = Deployments(store, self.program)
+        self._quiet_until = 0
+
+    def complain(self, error: StoreError) -> None:
+        """For work that is tried several times a second."""
+        if (now := self.clock.now()) >= self._quiet_until:
+            logger.warning("%s", error)
+            self._quiet_until = now + COMPLAINT_PAUSE_MS
 
     def _load_program(self, workflow_hash: str) -> Program:
         body = self.store.workflow(workflow_hash)

@@ -1,12 +1,12 @@
 """Fires schedules, wakes runs whose timers are due, and recovers those whose owners are gone.
 
-Timers are rows in the store, written with their events. APScheduler is the alarm for the next
-one. A sweep at short intervals finds what other processes have added or left behind.
+Timers are rows in the store, written with their events, and runs that are due come from its
+backlog. APScheduler is the alarm for the next timer. A sweep at short intervals finds what other
+processes have added or left behind.
 """
 
 import asyncio
 import logging
-from contextlib import suppress
 from datetime import UTC
 from typing import Any, Self
 
@@ -19,13 +19,17 @@ from ..engine.data import Millis
 from ..engine.errors import Refusal
 from ..store.interface import StoreError
 from .admission import admissible
+from .clock import local_now
 from .runtime import Runtime
 from .schedules import Schedules
 from .trial import Trials
+from .unavailable import Supplier
 
 SWEEP_INTERVAL_S = 0.25
 RUNS_PER_CLAIM = 200
-DAMAGED_PAUSE_MS = 60_000
+FIRST_PAUSE_MS = 1000
+LAST_PAUSE_MS = 60_000
+"""A run that is dropped again and again, as a damaged one is, is tried ever less often."""
 
 logger = logging.getLogger("stepfold")
 
@@ -36,9 +40,16 @@ class Worker:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._trials = Trials(runtime)
+        self._supplier = Supplier(runtime.services)
         self.schedules = Schedules(runtime)
         self._wanted = asyncio.Event()
-        self._put_aside: dict[str, Millis] = {}
+        self._backlog = runtime.store.backlog()
+        self._sweep_at = 0.0
+        self._is_full = False
+        self._dead: list[str] = []
+        """Owners without a lease, as of the last sweep."""
+        self._pauses: dict[str, tuple[Millis, int]] = {}
+        """For dropped runs: when the last one ends, and how long it is."""
         # APScheduler would otherwise drop a job that is more than a second late.
         self._scheduler: Any = AsyncIOScheduler(
             timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
@@ -46,39 +57,65 @@ class Worker:
 
     async def __aenter__(self) -> Self:
         self._scheduler.start()
-        self._task = asyncio.create_task(self._work())
+        self._runtime.on_vacancy = self._note_vacancy
+        work = (self._work(), self._backlog.watch(self._note_offer))
+        self._tasks = [asyncio.create_task(each) for each in work]
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._scheduler.pause()  # shutting down first would cancel an alarm, and log that
-        self._task.cancel()
-        await asyncio.wait([self._task])
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.wait(self._tasks)
         self._scheduler.shutdown(wait=False)
 
     async def sweep(self) -> None:
         """Takes up every run that needs an owner, as far as there is room."""
+        store, services = self._runtime.store, self._runtime.services
         self._trials.begin_next()
-        while runs := self._ownerless():
+        others = (owner for owner in store.owners() if owner != services.owner)
+        self._dead = [each for each in others if not store.holds_lease(each, services.clock.now())]
+        await self._fill(with_held=True)
+
+    async def _fill(self, *, with_held: bool) -> None:
+        while runs := self._ownerless(with_held):
             taken = await asyncio.gather(*map(self._take_up, runs))
             if not any(taken) or len(runs) < RUNS_PER_CLAIM:
                 return
 
     async def _ring(self) -> None:
+        self._sweep_at = 0
         self._wanted.set()
 
+    def _note_offer(self) -> None:
+        self._is_full = not self._runtime.room
+        if not self._is_full:
+            self._wanted.set()
+
+    def _note_vacancy(self) -> None:
+        if self._is_full:
+            self._wanted.set()
+
     async def _work(self) -> None:
+        loop = asyncio.get_running_loop()
         while True:
             self._wanted.clear()
             try:
-                await self.sweep()
-                self._fire_schedules()
-                self._set_alarm()
+                if loop.time() < self._sweep_at:
+                    await self._fill(with_held=False)
+                else:
+                    self._sweep_at = loop.time() + SWEEP_INTERVAL_S
+                    await self.sweep()
+                    self._fire_schedules()
+                    self._set_alarm()
             except StoreError as error:
-                logger.warning("%s", error)
+                self._runtime.services.complain(error)
             # Not a job of APScheduler's: those pause for as long as the clock is set back.
-            with suppress(TimeoutError):
-                async with asyncio.timeout(SWEEP_INTERVAL_S):
+            try:
+                async with asyncio.timeout_at(self._sweep_at):
                     await self._wanted.wait()
+            except TimeoutError:
+                self._sweep_at = 0
 
     def _fire_schedules(self) -> None:
         """In the background, since a trigger may have to ask a slow service before it ticks."""
@@ -91,32 +128,40 @@ class Worker:
         timers = (self._runtime.store.next_due(), self.schedules.next_due())
         due = min((each for each in timers if each is not None and each > now), default=None)
         if due is not None and due - now <= SWEEP_INTERVAL_S * 1000:  # or the next sweep will do
+            at = to_datetime(due + local_now() - self._runtime.store.now())  # on this machine
             self._scheduler.add_job(
-                self._ring, "date", run_date=to_datetime(due), id="alarm", replace_existing=True
+                self._ring, "date", run_date=at, id="alarm", replace_existing=True
             )
 
-    def _ownerless(self) -> list[str]:
+    def _ownerless(self, with_held: bool) -> list[str]:
+        """Those that were under way come first. The backlog is asked only for what there is room
+        for, since no other worker gets what this one has taken."""
         runtime, store = self._runtime, self._runtime.store
-        me, now = runtime.services.owner, runtime.services.clock.now()
-        self._put_aside = {run: until for run, until in self._put_aside.items() if until > now}
-        room = min(RUNS_PER_CLAIM, runtime.room)
-        limit = room + len(self._put_aside)
+        now, room = runtime.services.clock.now(), min(RUNS_PER_CLAIM, runtime.room)
+        self._pauses = {
+            run: pause for run, pause in self._pauses.items() if pause[0] + LAST_PAUSE_MS > now
+        }
+        busy = self._trials.runs | {run for run, (end, _) in self._pauses.items() if end > now}
+        limit = room + len(busy)
 
-        runs = store.runs_with_letters(None)
-        if room > 0:
-            for owner in store.owners():
-                if owner != me and not store.holds_lease(owner, now):
-                    runs += store.owned_by(owner, limit)
-            runs += sorted(runtime.dropped)
-            runs += store.due(now, limit)
-            runs += admissible(runtime.services, limit)
-        busy = (self._put_aside, self._trials.runs, runtime.drivers)
-        wanted = [run for run in dict.fromkeys(runs) if not any(run in each for each in busy)]
-        return wanted[: max(room, 1)]
+        def free(*runs: str) -> list[str]:
+            return [
+                run for run in dict.fromkeys(runs) if not (run in busy or run in runtime.drivers)
+            ]
+
+        orphans = (run for owner in self._dead for run in store.owned_by(owner, limit))
+        runs = free(*orphans, *sorted(runtime.dropped))[:room]
+        runs = free(*runs, *self._backlog.take(now, room - len(runs), busy))
+        if with_held and len(runs) < room:
+            runs = free(*runs, *admissible(runtime.services, limit))[:room]
+        self._is_full = len(runs) >= runtime.room
+        return runs
 
     async def _take_up(self, run_id: str) -> bool:
         if run_id in self._runtime.dropped:
-            self._put_aside[run_id] = self._runtime.services.clock.now() + DAMAGED_PAUSE_MS
+            _, last_ms = self._pauses.get(run_id, (0, 0))
+            pause_ms = min(2 * last_ms or FIRST_PAUSE_MS, LAST_PAUSE_MS)
+            self._pauses[run_id] = self._runtime.services.clock.now() + pause_ms, pause_ms
         try:
             return await self._runtime.take_up(run_id)
         except Refusal:  # it was never stored, or has been pruned

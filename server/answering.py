@@ -18,7 +18,7 @@ from ..nodes.web.listening import Feed, Progress, Response, Taken
 from ..scheduler.driver import LINGER_MS
 from ..scheduler.following import LAST_POLL_S, Follower
 from ..scheduler.runtime import Runtime
-from ..store.interface import StoreError
+from ..store.interface import OutOfReach, StoreError
 from ..store.rows import Write
 from .exchange import Exchange, body_of
 
@@ -38,8 +38,8 @@ class Callers:
 
     @asynccontextmanager
     async def waiting(self, exchange: Exchange) -> AsyncGenerator[None]:
-        """Leaves the block early if the caller has gone, or the server stops."""
-        with suppress(TimeoutError, ConnectionError):
+        """Leaves the block early if the caller or the store has gone, or the server stops."""
+        with suppress(TimeoutError, ConnectionError, OutOfReach):
             async with asyncio.timeout(None) as patience:
                 self._waiting[patience] = exchange
                 try:
