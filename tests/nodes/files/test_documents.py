@@ -1,14 +1,11 @@
 """Files that are read or written whole: text, JSON, base64, PDF and calendars."""
 
 import base64
-import io
 
-import pypdf
 import pytest
-from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from support import chain, node, run
-from support.files import bytes_of, carrying, convert, extract, run_on
+from support.files import bytes_of, carrying, convert, extract, pdf, run_on
 
 FRENCH = "Le café est très chaud, déjà prêt à être servi à la fenêtre."
 FROM_FIELD = {"sourceProperty": "a.b"}
@@ -34,7 +31,9 @@ def test_keep_source(keep, fields, has_file):
     assert (len(item["json"]), bool(item.get("binary"))) == (fields, has_file)
 
 
-@pytest.mark.parametrize(("text", "cause"), [("{a: 1}", "not JSON"), ("[" * 500 + "]" * 500, "nested")])
+@pytest.mark.parametrize(
+    ("text", "cause"), [("{a: 1}", "not JSON"), ("[" * 500 + "]" * 500, "nested")]
+)
 def test_bad_json_is_an_error(text, cause):
     assert cause in run_on(carrying(text), extract("fromJson")).error
 
@@ -79,23 +78,6 @@ def test_move_binary_data_there_and_back():
 def test_move_binary_data_drops_an_item_with_no_file():
     items = [{"json": {}}, carrying("[1]")]
     assert run_on(items, node("Move", "moveBinaryData")).json() == [[1]]
-
-
-def pdf(password=None):
-    writer = pypdf.PdfWriter()
-    font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
-    font = DictionaryObject({NameObject(key): NameObject(name) for key, name in font.items()})
-    for drawn in (b"(One) Tj 0 -20 Td (more) Tj", b"(Two) Tj"):
-        page, content = writer.add_blank_page(612, 792), DecodedStreamObject()
-        content.set_data(b"BT /F 12 Tf 72 700 Td %b ET" % drawn)
-        page.replace_contents(content.flate_encode())
-        fonts = DictionaryObject({NameObject("/F"): font})
-        page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
-    writer.add_metadata({"/Title": "Отчёт"})
-    if password:
-        writer.encrypt(password, algorithm="AES-128")
-    writer.write(written := io.BytesIO())
-    return carrying(written.getvalue(), "a.pdf")
 
 
 def test_the_text_of_a_pdf():
