@@ -1,6 +1,7 @@
 """Reads the files and the JSON that commands are given."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -9,7 +10,9 @@ from ..engine.errors import Refusal
 from ..nodes.items import Item
 from ..nodes.json_input import MAX_JSON_BYTES, items_from, parse_json
 from ..nodes.program import Program
-from ..nodes.workflow_file import WorkflowFile, read_workflows
+from ..nodes.values import Value
+from ..nodes.workflow_file import WorkflowFile, read_workflow, read_workflows
+from .apps import app_workflows
 from .options import about
 
 
@@ -23,6 +26,11 @@ def read_bytes(path: str, limit: int = MAX_JSON_BYTES) -> bytes:
 
 
 def workflows_in(path: str, only: str | None = None) -> list[WorkflowFile]:
+    """The name of a workflow of `--app` can stand for a file."""
+    if path in (built := app_workflows()):
+        return [read_workflow(built[path].document, path)]
+    if built and path != "-" and not Path(path).exists():
+        raise Refusal(f"it is no file, and no workflow of the app, which has {', '.join(built)}")
     return read_workflows(read_bytes(path), Path(click.format_filename(path)).stem, only)
 
 
@@ -44,7 +52,9 @@ def program_in(path: str) -> Program:
         return Program(one_workflow(path).workflow)
 
 
-def given_items(option: str, given: str | None) -> list[Item] | None:
+def given_items(
+    option: str, given: str | None, to_items: Callable[[Value], list[Item]] = items_from
+) -> list[Item] | None:
     """JSON, or `@FILE`."""
     if given is None:
         return None
@@ -52,4 +62,4 @@ def given_items(option: str, given: str | None) -> list[Item] | None:
     if not given.lstrip().startswith(("@", "{", "[")) and os.path.isfile(given):  # noqa: PTH113
         raise Refusal(f"{option} takes JSON. To read that file, write {option} @{given}")
     with about(f"{option} {given}" if is_file else option):
-        return items_from(parse_json(read_bytes(given[1:]) if is_file else os.fsencode(given)))
+        return to_items(parse_json(read_bytes(given[1:]) if is_file else os.fsencode(given)))

@@ -116,6 +116,9 @@ def _held(run: Run, reason: reasons.HoldReason, db: str) -> list[str]:
             remedy = f"To go on: {command_line(db, 'unpause', run.identity.workflow)}"
         case reasons.Queued() | reasons.Suspected():
             remedy = f"`{command_line(db, 'worker')}` takes it up when its turn comes."
+        case reasons.Unavailable():
+            resume = command_line(db, "resume", run.id, "--app", "MODULE")
+            remedy = f"A worker that has it takes the run up. To go on from here: {resume}"
         case _:
             remedy = f"To let it go on: {command_line(db, 'release', run.id)}"
     return [f"Run {run.id}: held, because {why_held_back(reason)}", remedy]

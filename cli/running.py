@@ -14,6 +14,7 @@ from ..scheduler.reusing import open_reusing
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
 from ..store import Access
+from .apps import app_workflows
 from .inputs import given_items, one_workflow
 from .options import about, command_line, run_argument, store_if_any
 from .reading import unread
@@ -49,7 +50,10 @@ def run(
     FILE is a workflow as n8n exports it. The run starts at the Manual Trigger, or else at the only
     trigger. Waits under 65 seconds stay in the foreground.
     """
-    items = given_items("--input", given)
+    if (built := app_workflows().get(file)) and start is None:
+        items = given_items("--input", given or "{}", built.input_items)
+    else:
+        items = given_items("--input", given)
     if key == "":
         raise Refusal("--key is empty")
     if key is not None and reuse is not None:

@@ -10,6 +10,7 @@ from msgspec import structs
 from ..engine.errors import Refusal
 from ..scheduler.settings import Settings
 from ..scheduler.worker import Worker
+from .apps import deployed_app
 from .settings import setting, with_settings
 from .upkeep import token_option, with_pruning
 from .worker import Duty, service_options, until_stopped
@@ -55,7 +56,7 @@ def serve(
         settings = structs.replace(
             settings, max_runs=max_runs, role=role, token=token, proxy_hops=proxy_hops
         )
-        duties: list[Duty] = [partial(serving, listener=listener), pruning]
+        duties: list[Duty] = [deployed_app, partial(serving, listener=listener), pruning]
         if not no_worker:
             duties.append(Worker)
         until_stopped(settings, duties, as_json, verbose, url=url)

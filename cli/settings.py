@@ -3,6 +3,7 @@
 import asyncio
 import signal
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,11 +11,15 @@ from typing import Any, TypeVar
 import click
 import uvloop
 
+from ..nodes.hosted import limits as hosted_limits
 from ..nodes.javascript import limits
 from ..nodes.permissions import Permissions
+from ..scheduler.key import Key, agree_on
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import DEFAULT_BASE_URL, DEFAULT_MAX_STEPS, Settings
 from ..store import Access, open_store
+from ..store.location import is_url
+from . import apps
 from .options import Command, common
 from .terminal import note, show_warnings
 
@@ -32,10 +37,18 @@ def setting(name: str, **details: Any) -> Callable[[Command], Command]:
 key_file_option = setting(
     "--key-file",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The key for credentials and resume URLs. By default, the database's path with .key.",
+    help="The key for credentials and resume URLs. By default, the database's path with .key, "
+    "or for a URL, ~/.config/stepfold/key.",
 )
 
 _OPTIONS = (
+    setting(
+        "--app",
+        multiple=True,
+        metavar="MODULE",
+        help="A Python module or file with steps, and with workflows whose names can stand for "
+        "FILE. Can be repeated.",
+    ),
     setting("--allow-python", is_flag=True, help="Let Code nodes run Python."),
     setting("--allow-commands", is_flag=True, help="Let Execute Command run."),
     setting("--allow-env", is_flag=True, help="Let workflows read $env."),
@@ -69,6 +82,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def gather(
         db: str,
+        app: tuple[str, ...],
         allow_python: bool,
         allow_commands: bool,
         allow_env: bool,
@@ -79,7 +93,10 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
         **others: Any,
     ) -> None:
         limits.check()
-        permissions = Permissions(allow_python, allow_commands, allow_env, allow_files)
+        hosted_limits.check()
+        permissions = Permissions(
+            allow_python, allow_commands, allow_env, allow_files, functions=apps.load(app)
+        )
         settings = Settings(db, key_file, permissions, max_steps, base_url.rstrip("/"))
         command(settings=settings, **others)
 
@@ -95,9 +112,24 @@ class Stopped(Exception):
         self.exit_code = 128 + number
 
 
-def in_runtime(settings: Settings, access: Access, work: Callable[[Runtime], Awaitable[T]]) -> T:
+def check_key(settings: Settings, access: Access) -> None:
+    """Processes on several machines cannot find their key beside the database."""
+    if is_url(settings.db):
+        with closing(open_store(settings.db, access)) as store:
+            agree_on(Key(settings.key_path), store)
+
+
+def in_runtime(
+    settings: Settings,
+    access: Access,
+    work: Callable[[Runtime], Awaitable[T]],
+    *,
+    uses_key: bool = True,
+) -> T:
     """On a signal, calls in flight get time to finish; a second signal does not wait for them."""
     show_warnings()
+    if uses_key:
+        check_key(settings, access)
 
     async def main() -> T:
         signals: asyncio.Queue[int] = asyncio.Queue()

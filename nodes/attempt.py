@@ -28,7 +28,7 @@ async def run_node(program: Program, context: Context, handling: Handling) -> Re
 
     if result.outputs is not None:
         if node.retry and handling == "run":
-            result.errors = _errors_in(result.outputs)
+            result.errors = _errors_in(context, result.outputs)
         if node.on_error == "continueErrorOutput" and handling != "pinned":
             _divert_errors(context, result.outputs)
         _pair(context, result.outputs)
@@ -74,11 +74,11 @@ async def _run(behaviour: NodeType, context: Context) -> Outputs | None:
         raise
 
 
-def _errors_in(outputs: list[list[Item]]) -> list[tuple[int, Value]]:
+def _errors_in(context: Context, outputs: list[list[Item]]) -> list[tuple[int, Value]]:
     errors: list[tuple[int, Value]] = []
     for items in outputs:
         for position, item in enumerate(items):
-            error = item.error or _fields(item).get("error")
+            error = item.error or _telling(context, item).get("error")
             if error is not None and error is not False:
                 errors.append((item.links[0].item if item.links else position, error))
     return errors
@@ -91,8 +91,13 @@ def _fields(item: Item) -> JsonObject:
     return item.json if is_object(item.json) else {}
 
 
-def _is_error(item: Item) -> bool:
-    fields = _fields(item)
+def _telling(context: Context, item: Item) -> JsonObject:
+    """The fields that may say that the item has failed."""
+    return {} if context.marks_failed_items else _fields(item)
+
+
+def _is_error(context: Context, item: Item) -> bool:
+    fields = _telling(context, item)
     looks_like_one = is_truthy(fields.get("error")) and fields.keys() <= _ERROR_KEYS
     return item.error is not None or looks_like_one
 
@@ -101,9 +106,10 @@ def _divert_errors(context: Context, outputs: list[list[Item]]) -> None:
     """Moves failed items to the error output, with the fields of the items they came from."""
     error_output = context.node.ports.outputs
     outputs.extend([] for _ in range(len(outputs), error_output + 1))
-    failed = [item for items in outputs[:error_output] for item in items if _is_error(item)]
+    regular = (item for items in outputs[:error_output] for item in items)
+    failed = [item for item in regular if _is_error(context, item)]
     for index in range(error_output):
-        outputs[index] = [item for item in outputs[index] if not _is_error(item)]
+        outputs[index] = [item for item in outputs[index] if not _is_error(context, item)]
 
     for item in failed:
         if item.links and item.links[0].input < len(context.fed):

@@ -4,25 +4,54 @@ from functools import cache
 from pkgutil import resolve_name
 
 from ..engine.workflow import Node
-from . import ai, code, data, files, flow, http, triggers, web
+from . import ai, code, data, files, flow, functions, http, triggers, web
 from .errors import UnsupportedError
 from .node_type import NodeType
 
+ENTRY_POINTS = "stepfold.nodes"
+"""The group in which a package names its classes, each after the node type that it is for."""
+
 CLASSES: dict[str, list[str]] = {
     kind: [f"{family.__name__}.{name}" for name in names]
-    for family in (triggers, flow, code, data, files, http, web, ai)
+    for family in (triggers, flow, code, data, files, http, web, functions, ai)
     for kind, names in family.TYPES.items()
 }
 
 
 @cache
+def added_classes() -> dict[str, list[str]]:
+    """Those of installed packages. Finding them is slow, so built-in types are looked up first."""
+    from importlib.metadata import entry_points
+
+    added: dict[str, list[str]] = {}
+    for entry in entry_points(group=ENTRY_POINTS):
+        added.setdefault(entry.name, []).append(entry.value)
+    return added
+
+
+@cache
 def classes_of(kind: str) -> list[type[NodeType]]:
-    return [resolve_name(name) for name in CLASSES[kind]]
+    if kind in CLASSES:
+        return [resolve_name(name) for name in CLASSES[kind]]
+    return [_added_class(name) for name in added_classes()[kind]]
+
+
+def _added_class(name: str) -> type[NodeType]:
+    try:
+        found = resolve_name(name)
+    except Exception as error:
+        raise UnsupportedError(f"{name} cannot be loaded: {error!r}") from error
+    is_complete = hasattr(found, "title") and hasattr(found, "versions")
+    if not (is_complete and isinstance(found, type) and issubclass(found, NodeType)):
+        raise UnsupportedError(f"{name} is not a NodeType with a title and versions")
+    return found
 
 
 def class_for(node: Node) -> type[NodeType]:
-    if node.type not in CLASSES:
-        raise UnsupportedError(f"the node type {node.type} is not supported")
+    if node.type not in CLASSES and node.type not in added_classes():
+        from .hosted.catalog import class_for as hosted_class_for
+
+        return hosted_class_for(node)
     for candidate in classes_of(node.type):
         if node.version in candidate.versions:
             return candidate

@@ -10,6 +10,9 @@ from .values import JsonObject
 
 
 class Context:
+    marks_failed_items = False
+    """Set by a node for which a field named `error` is data: only `Item.error` is a failure."""
+
     def __init__(
         self, host: Host, node: Node, run_index: int, fed: Sequence[Input], main_input: int
     ) -> None:

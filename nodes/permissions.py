@@ -1,11 +1,15 @@
 """What the operator lets workflows do. Everything is off until it is turned on."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from .errors import NodeError
+
+if TYPE_CHECKING:
+    from .functions.invoking import Function
 
 Permission = Literal["python", "commands", "env", "files"]
 
@@ -30,6 +34,8 @@ class Permissions(Struct, frozen=True):
     """The folders that workflows may read and write."""
     private: tuple[Path, ...] = ()
     """stepfold's own files and folders, which stay closed even inside an allowed folder."""
+    functions: Mapping[str, "Function"] = {}
+    """The application's functions that workflows may call, by name."""
 
     def require(self, permission: Permission) -> None:
         if not getattr(self, permission):

@@ -19,6 +19,8 @@ from .values import JsonObject, is_array, is_object
 MAX_NODES = 10_000
 MAX_PORTS = 1_000
 MAX_CONCURRENT_RUNS = 10_000
+MAX_TRIES = 10_000
+MAX_PAUSE_MS = 86_400_000
 STICKY_NOTE = "n8n-nodes-base.stickyNote"
 
 T = TypeVar("T")
@@ -33,6 +35,11 @@ class WorkflowFile(Struct, frozen=True):
     workflow: Workflow
     pin_data: JsonObject = {}
     static_data: JsonObject = {}
+
+
+class _Retry(Struct, rename="camel"):
+    tries: Annotated[int, Meta(ge=1, le=MAX_TRIES)]
+    pause_ms: Annotated[int, Meta(ge=0, le=MAX_PAUSE_MS)]
 
 
 class _Node(Struct, rename="camel"):
@@ -52,6 +59,8 @@ class _Node(Struct, rename="camel"):
     retry_on_fail: bool = False
     max_tries: float = 0
     wait_between_tries: float = 0
+    retry: _Retry | None = None
+    """Our own, for more tries and longer pauses than n8n allows."""
 
 
 class _Target(Struct):
@@ -196,7 +205,7 @@ def _node(given: _Node) -> Node:
         always_output_data=given.always_output_data,
         execute_once=given.execute_once,
         on_error="continueRegularOutput" if is_old_style else given.on_error,
-        retry=_retry(given) if given.retry_on_fail else None,
+        retry=_retry(given) if given.retry_on_fail or given.retry else None,
     )
     with suppress(UnsupportedError):  # reported later, if the node can be reached
         return structs.replace(node, ports=class_for(node).ports(node))
@@ -205,6 +214,8 @@ def _node(given: _Node) -> Node:
 
 def _retry(given: _Node) -> Retry:
     """Within n8n's bounds, where 0 stands for the default."""
+    if given.retry:
+        return Retry(given.retry.tries, given.retry.pause_ms)
     tries = min(5, max(2, given.max_tries or 3))
     pause_ms = min(5000, max(0, given.wait_between_tries or 1000))
     return Retry(int(tries), int(pause_ms))

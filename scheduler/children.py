@@ -107,7 +107,7 @@ def _plan_for(run: LiveRun, callee: Callee) -> Plan:
         plan = Plan(
             Program(workflow), _entrance(workflow, types), workflow.timezone or run.timezone
         )
-    check_runnable(plan.program, plan.nodes, run.store, run.services.permissions)
+    check_runnable(plan.program, plan.nodes, run.store, run.services.permissions, may_be_held=True)
     # Unlike a trigger that is given its items by hand, this one has to choose among the fields.
     if problems := plan.program.problems([plan.program.workflow.nodes[plan.start]], listening=True):
         raise Refusal("; ".join(problems))

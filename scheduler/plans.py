@@ -60,7 +60,7 @@ class Lack(Struct, frozen=True):
     @property
     def is_fatal(self) -> bool:
         """Code may well expect a variable, a module or `$env` to be missing, and do without."""
-        return self.need.kind == "credential" or (
+        return self.need.kind in ("credential", "function") or (
             self.need.kind == "permission" and self.need.name != "env"
         )
 
@@ -91,10 +91,19 @@ def make_plan(
 
 
 def check_runnable(
-    program: Program, nodes: list[Node], store: Store | None, permissions: Permissions
+    program: Program,
+    nodes: list[Node],
+    store: Store | None,
+    permissions: Permissions,
+    *,
+    may_be_held: bool = False,
 ) -> list[Lack]:
-    """Refuses what cannot be done or must be supplied first, and returns the other lacks."""
-    lacking = list(lacks(program, nodes, store, permissions))
+    """Refuses what cannot be done or must be supplied first, and returns the other lacks.
+
+    A run that `may_be_held` waits for a process that has its functions.
+    """
+    found = lacks(program, nodes, store, permissions)
+    lacking = [lack for lack in found if not (may_be_held and lack.need.kind == "function")]
     if faults := [*program.problems(nodes), *(str(lack) for lack in lacking if lack.is_fatal)]:
         raise Refusal("; ".join(faults))
     return lacking
@@ -123,6 +132,8 @@ def lacks(
                 remedy = f"no workflow {need.name!r} is deployed. Add it with `stepfold deploy`"
             case "module":
                 remedy = f"the module {need.name!r} is not available"
+            case "function" if need.name not in permissions.functions:
+                remedy = f"the function {need.name} is not registered. Name its module with --app"
             case _:
                 pass
         if remedy:

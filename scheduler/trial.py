@@ -7,6 +7,9 @@ import asyncio
 import logging
 import pickle
 import sys
+from contextlib import suppress
+from pkgutil import resolve_name
+from typing import Any
 
 from msgspec import structs
 
@@ -19,6 +22,7 @@ from .settings import Settings
 SUSPECTED = reasons.Suspected.__name__
 TRIALS_AT_ONCE = 4
 GRACE_S = 5
+NOT_TRIED_PAUSE_S = 60
 EXIT_NOT_TRIED = 75
 """For a fault that is not the run's, such as a database that cannot be opened."""
 
@@ -42,7 +46,7 @@ class Trials:
 
     async def _try(self, run_id: str) -> None:
         logger.warning("Run %s may be killing this process, so it is tried alone", run_id)
-        settings = structs.replace(self._runtime.services.settings, role="alone")
+        settings = _for_child(self._runtime.services.settings)
         try:
             child = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", __name__, run_id),
@@ -51,14 +55,33 @@ class Trials:
             )
             assert child.stdin is not None
             try:
-                child.stdin.write(pickle.dumps(settings))
+                child.stdin.write(pickle.dumps(sys.path) + pickle.dumps(settings))
                 exit_code = await child.wait()
             finally:
                 child.stdin.close()
-            if exit_code not in (0, EXIT_NOT_TRIED):
+            if exit_code == EXIT_NOT_TRIED:
+                await asyncio.sleep(NOT_TRIED_PAUSE_S)
+            elif exit_code:
                 await self._runtime.post(run_id, Condemn(exit_code))
         finally:
             self.runs.discard(run_id)
+
+
+def _for_child(settings: Settings) -> Settings:
+    functions = settings.permissions.functions
+    importable = {name: each for name, each in functions.items() if _is_importable(each.call)}
+    permissions = structs.replace(settings.permissions, functions=importable)
+    return structs.replace(settings, role="alone", permissions=permissions)
+
+
+def _is_importable(function: Any) -> bool:
+    """Importing a script would run it again."""
+    with suppress(AttributeError, ImportError, ValueError):
+        module = function.__module__
+        return (
+            module != "__main__" and resolve_name(f"{module}:{function.__qualname__}") is function
+        )
+    return False
 
 
 async def _drive_alone(settings: Settings, run_id: str) -> None:
@@ -75,7 +98,8 @@ async def _drive_alone(settings: Settings, run_id: str) -> None:
 
 if __name__ == "__main__":
     try:
+        sys.path[:] = pickle.load(sys.stdin.buffer)  # to import the application's functions
         asyncio.run(_drive_alone(pickle.load(sys.stdin.buffer), sys.argv[1]))
-    except Exception:
+    except (Exception, SystemExit):
         logger.exception("Run %s could not be tried", sys.argv[1])
         sys.exit(EXIT_NOT_TRIED)

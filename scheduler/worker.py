@@ -153,7 +153,8 @@ class Worker:
         runs = free(*orphans, *sorted(runtime.dropped))[:room]
         runs = free(*runs, *self._backlog.take(now, room - len(runs), busy))
         if with_held and len(runs) < room:
-            runs = free(*runs, *admissible(runtime.services, limit))[:room]
+            held = (*admissible(runtime.services, limit), *self._supplier.runs(limit))
+            runs = free(*runs, *held)[:room]
         self._is_full = len(runs) >= runtime.room
         return runs
 

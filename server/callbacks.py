@@ -21,6 +21,7 @@ from ..scheduler.links import link_of, resume_url
 from ..scheduler.live_run import LiveRun
 from ..scheduler.onlooker import Onlooker
 from ..scheduler.runtime import Runtime
+from ..scheduler.signals import verdict_on
 from ..store.interface import StoreError
 from ..store.log_format import digest_of
 from .answering import NOT_YET, RUN_HEADER, Callers
@@ -116,14 +117,6 @@ class Callbacks:
         self, exchange: Exchange, run: _Copy, callback: e.Callback, taken: Taken
     ) -> web.StreamResponse:
         """The run's owner decides, so of several things that race for a wait only one ends it."""
-
-        def is_verdict(entry: e.Entry) -> bool:
-            match entry.event:
-                case e.CallbackAccepted(callback=e.Callback(id=name)) | e.CallbackRefused(name):
-                    return name == callback.id
-                case _:
-                    return False
-
         runtime = self._runtime
         check_open(self._services)
         with runtime.follow(run.identity, run.state.seq) as follower:
@@ -132,10 +125,8 @@ class Callbacks:
             verdict = None
             with suppress(StoreError):  # the request is stored, so its sender must not repeat it
                 async with self._callers.waiting(exchange):
-                    await runtime.delivered(run.id)
-                    if (entry := await follower.next(is_verdict)) is None:
+                    if (verdict := await verdict_on(runtime, follower, run.id, callback)) is None:
                         raise Rejection(409, _OVER)
-                    verdict = entry.event
             match verdict:
                 case e.CallbackRefused():
                     raise _rejection(verdict.reason)

@@ -14,7 +14,8 @@ MAY_IMPORT = {
     "audit": {"engine", "store", "nodes"},
     "scheduler": {"engine", "store", "nodes", "audit"},
     "server": {"engine", "store", "nodes", "audit", "scheduler"},
-    "cli": {"engine", "store", "nodes", "audit", "scheduler", "server"},
+    "library": {"engine", "store", "nodes", "audit", "scheduler"},
+    "cli": {"engine", "store", "nodes", "audit", "scheduler", "server", "library"},
 }
 PURE = {
     "bisect",

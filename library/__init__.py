@@ -1,0 +1,1 @@
+"""stepfold for Python programs. Its public names are those of `stepfold` itself."""

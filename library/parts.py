@@ -1,0 +1,154 @@
+"""What a workflow is built from, and how each part is drawn as nodes.
+
+A part is fed one item and gives one item, whichever way the run goes within it. That is why parts
+can be nested at will: a join gets all of its inputs, and a loop gets one answer in each round.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ..nodes import functions as types
+from ..nodes.functions.invoking import Function
+from ..nodes.values import JsonObject
+from .canvas import Canvas, Drawn, Place, Port, register
+from .steps import options_of
+
+
+class Part(Protocol):
+    def draw(self, canvas: Canvas, at: Place) -> Drawn: ...
+
+
+@dataclass(frozen=True)
+class Chain:
+    parts: tuple[Part, ...] = ()
+
+    def draw(self, canvas: Canvas, at: Place) -> Drawn:
+        ends, column, free_row = at.feeds, at.column, at.row + 1
+        for part in self.parts:
+            ends, column, row = part.draw(canvas, Place(ends, column, at.row))
+            free_row = max(free_row, row)
+        return Drawn(ends, column, free_row)
+
+
+@dataclass(frozen=True)
+class Call:
+    function: Function
+    on_error: Part | None = None
+
+    def draw(self, canvas: Canvas, at: Place) -> Drawn:
+        if self.on_error is None:
+            return _single(at, _call(canvas, at, types.FUNCTION, self.function))
+        name = _call(canvas, at, types.FUNCTION, self.function, onError="continueErrorOutput")
+        below = Place((Port(name, 1),), at.column + 1, at.row + 1)
+        caught = canvas.add(below, f"{name} failed", types.CAUGHT, {})
+        handled = self.on_error.draw(canvas, Place((Port(caught),), at.column + 2, at.row + 1))
+        return handled._replace(ends=(Port(name), *handled.ends))
+
+
+@dataclass(frozen=True)
+class Branch:
+    condition: Function
+    then: Part
+    otherwise: Part
+
+    def draw(self, canvas: Canvas, at: Place) -> Drawn:
+        name = _call(canvas, at, types.CONDITION, self.condition)
+        upper = self.then.draw(canvas, Place((Port(name, 0),), at.column + 1, at.row))
+        lower = self.otherwise.draw(canvas, Place((Port(name, 1),), at.column + 1, upper.row))
+        return Drawn(upper.ends + lower.ends, max(upper.column, lower.column), lower.row)
+
+
+@dataclass(frozen=True)
+class Join:
+    arms: Sequence[Part]
+
+    def draw(self, canvas: Canvas, at: Place) -> Drawn:
+        arms: list[Drawn] = []
+        for arm in self.arms:
+            arms.append(arm.draw(canvas, at._replace(row=arms[-1].row if arms else at.row)))
+        column = max(arm.column for arm in arms)
+        name = canvas.add(Place((), column, at.row), "Join", types.JOIN, {"inputs": len(arms)})
+        for index, arm in enumerate(arms):
+            canvas.connect(arm.ends, name, index)
+        return Drawn((Port(name),), column + 1, arms[-1].row)
+
+
+@dataclass(frozen=True)
+class ForEach:
+    body: Part
+
+    def draw(self, canvas: Canvas, at: Place) -> Drawn:
+        return _loop(canvas, at, canvas.add(at, "For each", types.FOR_EACH, {}), self.body)
+
+
+@dataclass(frozen=True)
+class While:
+    condition: Function
+    body: Part
+
+    def draw(self, canvas: Canvas, at: Place) -> Drawn:
+        return _loop(canvas, at, _call(canvas, at, types.CONDITION, self.condition), self.body)
+
+
+@dataclass(frozen=True)
+class Sleep:
+    length_ms: int
+
+    def draw(self, canvas: Canvas, at: Place) -> Drawn:
+        length = {"amount": self.length_ms / 1000, "unit": "seconds"}
+        return _single(at, canvas.add(at, "Sleep", "n8n-nodes-base.wait", length, typeVersion=1.1))
+
+
+@dataclass(frozen=True)
+class WaitFor:
+    signal: str
+    data: Any
+    timeout_ms: int | None
+
+    def draw(self, canvas: Canvas, at: Place) -> Drawn:
+        is_ambiguous = canvas.signals.get(self.signal, self.data) != self.data
+        canvas.signals[self.signal] = Any if is_ambiguous else self.data
+        parameters = {"signal": self.signal, "timeoutMs": self.timeout_ms}
+        return _single(at, canvas.add(at, self.signal, types.SIGNAL, parameters))
+
+
+@dataclass(frozen=True)
+class OtherNode:
+    name: str
+    kind: str
+    parameters: JsonObject
+    fields: JsonObject
+
+
+@dataclass(frozen=True)
+class OtherNodes:
+    """They pass any number of items to one another, so they hang beside the value's way."""
+
+    nodes: tuple[OtherNode, ...]
+
+    def draw(self, canvas: Canvas, at: Place) -> Drawn:
+        last = first = canvas.add(at, "To items", types.TO_ITEMS, {})
+        for column, node in enumerate(self.nodes, start=at.column + 1):
+            place = Place((Port(last),), column, at.row)
+            last = canvas.add(place, node.name, node.kind, node.parameters, **node.fields)
+        below = Place((Port(first, 1),), at.column + len(self.nodes), at.row + 1)
+        return _single(below, canvas.add(below, "From items", types.FROM_ITEMS, {"node": last}))
+
+
+def _single(at: Place, name: str) -> Drawn:
+    return Drawn((Port(name),), at.column + 1, at.row + 1)
+
+
+def _call(canvas: Canvas, at: Place, kind: str, function: Function, **fields: Any) -> str:
+    register(canvas.functions, function)
+    if (options := options_of(function.call)).tries > 1:
+        fields["retry"] = {"tries": options.tries, "pauseMs": options.pause_ms}
+    return canvas.add(at, function.name, kind, {"function": function.name}, **fields)
+
+
+def _loop(canvas: Canvas, at: Place, head: str, body: Part) -> Drawn:
+    """The head's first output begins a round, and its second leaves the loop."""
+    drawn = body.draw(canvas, Place((Port(head, 0),), at.column + 1, at.row + 1))
+    canvas.connect(drawn.ends, head)
+    return drawn._replace(ends=(Port(head, 1),))

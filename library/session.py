@@ -1,0 +1,153 @@
+"""An open database with its scheduler. Every runtime is a way of calling this."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager, nullcontext, suppress
+from datetime import timedelta
+from typing import Any
+
+from ..audit import run as audit
+from ..audit.words import describe
+from ..engine.errors import Refusal
+from ..engine.events import UNFINISHED, Entry, RunFinished, RunHeld, Status
+from ..engine.reasons import Queued
+from ..nodes.functions.typed import as_type
+from ..scheduler import repairs, signals
+from ..scheduler.key import agree_on
+from ..scheduler.plans import check_runnable
+from ..scheduler.runtime import WATCH_INTERVAL_S, Runtime
+from ..scheduler.settings import Settings
+from ..scheduler.worker import Worker
+from ..store import open_store
+from ..store.location import is_url
+from ..store.rows import RunFilter, RunRow
+from .app import App
+from .definition import checked
+from .events import Event, Subscriber, event_from
+from .runs import Run, result_of, run_from
+from .workflow import Workflow, definition_of
+
+BY = "the application"
+STEP_GRACE_S = 30
+SUBSCRIBER_GRACE_S = 5
+
+RunOrId = Run[Any] | str
+
+logger = logging.getLogger("stepfold")
+
+
+class Session:
+    def __init__(self, runtime: Runtime, app: App, subscribers: list[Subscriber]) -> None:
+        self.runtime = runtime
+        self._app = app
+        self._subscribers = subscribers
+        runtime.services.listeners.append(self._announce)
+
+    async def start(self, workflow: Workflow[Any, Any], value: object, key: str | None) -> Run[Any]:
+        definition, runtime = definition_of(workflow), self.runtime
+        known = self._app.workflows.get(definition.id)
+        if known is None or (known is not definition and known.document != definition.document):
+            raise Refusal(
+                f"the workflow {definition.id!r} is not one of this runtime's, so its runs could "
+                "not go on after a restart. List it: Runtime(db, [workflow])"
+            )
+        if key == "":
+            raise Refusal("the key is empty")
+        plan, items = known.plan, known.input_items(value)
+        check_runnable(plan.program, plan.nodes, runtime.store, runtime.services.permissions)
+        run_id, _ = await runtime.start(plan, items, key, mode="api")
+        return await self.get(run_id)
+
+    async def result(self, run: RunOrId, limit: timedelta | None) -> Any:
+        row = self._row(run)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if limit is None else limit.total_seconds()):
+                await self._finished(row)
+        if (row := self._row(run)).summary.status in UNFINISHED:
+            raise TimeoutError(standing(await self.get(run)))
+
+        value = result_of(self.runtime.store, row)
+        definition = self._app.workflows.get(row.identity.workflow)
+        try:
+            return as_type(value, definition.gives) if definition else value
+        except ValueError as error:
+            raise Refusal(f"the result of run {row.identity.id} does not fit: {error}") from None
+
+    async def signal(self, run: RunOrId, name: str, data: object, key: str | None) -> None:
+        identity = self._row(run).identity
+        definition = self._app.workflows.get(identity.workflow)
+        kind = definition.canvas.signals.get(name, Any) if definition else Any
+        stored = checked(f"the data of the signal {name!r}", data, kind)
+        await signals.signal(self.runtime, identity.id, name, stored, key)
+
+    async def cancel(self, run: RunOrId) -> None:
+        await repairs.cancel(self.runtime, self._row(run).identity.id, BY)
+
+    async def retry(self, run: RunOrId) -> Run[Any]:
+        return await self.get(await repairs.retry(self.runtime, self._row(run).identity.id, BY))
+
+    async def get(self, run: RunOrId) -> Run[Any]:
+        return run_from(self.runtime.store, self._row(run))
+
+    async def runs(
+        self, workflow: str | None, status: Status | None, key: str | None, limit: int
+    ) -> list[Run[Any]]:
+        store = self.runtime.store
+        wanted = RunFilter((status,) if status else (), workflow, key=key, limit=limit)
+        return [run_from(store, row) for row in store.runs(wanted)]
+
+    async def replay(self, run: RunOrId, step: int | None) -> list[Event]:
+        audit.check_step(row := self._row(run), step)
+
+        def read() -> list[Event]:
+            log = audit.Run(self.runtime.store, row.identity)
+            return [event for entry in log.unfold(step) if (event := event_from(log, entry))]
+
+        return await asyncio.to_thread(read)
+
+    async def all_heard(self) -> None:
+        await asyncio.gather(*(each.caught_up() for each in self._subscribers))
+
+    def _row(self, run: RunOrId) -> RunRow:
+        """By its whole id only: an id may come from a request, and `last` is anybody's run."""
+        return self.runtime.row(run if isinstance(run, str) else run.id)
+
+    async def _finished(self, row: RunRow) -> None:
+        if row.summary.status not in UNFINISHED:
+            return
+        with self.runtime.follow(row.identity, row.summary.seq) as follower:
+            while not await follower.next(lambda entry: type(entry.event) is RunFinished):  # noqa: ASYNC110
+                await asyncio.sleep(WATCH_INTERVAL_S)
+
+    def _announce(self, run: audit.Run, entries: list[Entry]) -> None:
+        for entry in entries:
+            if type(entry.event) is RunHeld and type(entry.event.reason) is not Queued:
+                logger.warning("%s: %s", run.id, describe(run, entry))
+            if self._subscribers and (event := event_from(run, entry)):
+                for subscriber in list(self._subscribers):
+                    subscriber.tell(event)
+
+
+@asynccontextmanager
+async def open_session(
+    settings: Settings, app: App, subscribers: list[Subscriber]
+) -> AsyncGenerator[Session]:
+    """At its end, the steps under way get time to finish, and the runs are left resumable."""
+    async with Runtime(settings, open_store(settings.db, "create")) as runtime:
+        if is_url(settings.db):
+            agree_on(runtime.services.key, runtime.store)
+        session = Session(runtime, app, subscribers)
+        async with nullcontext() if settings.role == "receiver" else Worker(runtime):
+            try:
+                yield session
+            finally:
+                await runtime.drain(STEP_GRACE_S)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(session.all_heard(), SUBSCRIBER_GRACE_S)
+
+
+def standing(run: Run[Any]) -> str:
+    if run.held:
+        return f"run {run.id} is held, because {run.held}"
+    return f"run {run.id} is {run.status}" + (f" at {run.node}" if run.node else "")

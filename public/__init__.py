@@ -1,0 +1,65 @@
+"""Durable workflows. These are all the public names; every module of the package is private.
+
+Each is imported on first use, since the command line passes through here as it starts.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .engine.errors import Refusal
+    from .library.async_runtime import AsyncRuntime
+    from .library.events import Event
+    from .library.runs import Run, RunFailed
+    from .library.runtime import Runtime
+    from .library.steps import current_step, step
+    from .library.virtual_runtime import VirtualRuntime
+    from .library.workflow import Workflow
+    from .nodes.context import Context
+    from .nodes.errors import NodeError
+    from .nodes.items import Item
+    from .nodes.node_type import NodeType
+else:
+    _MODULES = {
+        "Refusal": ".engine.errors",
+        "AsyncRuntime": ".library.async_runtime",
+        "Event": ".library.events",
+        "Run": ".library.runs",
+        "RunFailed": ".library.runs",
+        "Runtime": ".library.runtime",
+        "current_step": ".library.steps",
+        "step": ".library.steps",
+        "VirtualRuntime": ".library.virtual_runtime",
+        "Workflow": ".library.workflow",
+        "Context": ".nodes.context",
+        "NodeError": ".nodes.errors",
+        "Item": ".nodes.items",
+        "NodeType": ".nodes.node_type",
+    }
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name], __name__), name)
+
+    def __dir__():
+        return __all__
+
+
+__all__ = [
+    "AsyncRuntime",
+    "Context",
+    "Event",
+    "Item",
+    "NodeError",
+    "NodeType",
+    "Refusal",
+    "Run",
+    "RunFailed",
+    "Runtime",
+    "VirtualRuntime",
+    "Workflow",
+    "current_step",
+    "step",
+]
