@@ -83,7 +83,7 @@ class Batch(Struct, frozen=True):
             return results
 
         try:
-            results = in_runtime(settings, "write", work)
+            results = in_runtime(settings, "write", work, uses_key=settings.role != "receiver")
         except Stopped as stopped:
             note("Stopped. The same command goes on with the rest.", "yellow")
             sys.exit(stopped.exit_code)

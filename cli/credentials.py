@@ -10,15 +10,16 @@ import msgspec
 from msgspec import Struct
 
 from ..engine.errors import Refusal
+from ..nodes.hosted.index import credential_type
 from ..nodes.http.authentication import SCHEMES
 from ..nodes.json_input import parse_json
 from ..nodes.node_type import Need
 from ..nodes.program import Program
 from ..nodes.values import JsonObject, is_array, is_object
-from ..scheduler.credentials import Label, bindings, labels, wanted_by
+from ..scheduler.credentials import Label, bindings, labels, named, only, wanted_by
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
-from ..store.interface import Store
+from .connecting import login, test_credential
 from .inputs import read_bytes, workflows_in
 from .options import about, command_line, common, store_if_any
 from .settings import in_runtime, key_file_option
@@ -142,14 +143,14 @@ def _check_fields(kind: str, given: JsonObject, is_new: bool) -> None:
         raise Refusal(f"a credential of the type {kind} also needs: {', '.join(missing)}")
     if not given:
         raise Refusal("name the fields to set, or give them with --from")
-    if is_new and not needed:
-        note(f"HTTP Request cannot use the type {kind}: --help lists its types", "yellow")
+    if is_new and not needed and credential_type(kind) is None:
+        note(f"The type {kind} is neither in --help nor in an installed package", "yellow")
 
 
 def _to_change(known: list[Label], name: str, kind: str | None, id_: str | None) -> Label | None:
     fitting = [each for each in known if name in (each.name, each.id) and kind in (None, each.type)]
     if not id_:
-        return _only(fitting, name) if fitting else None
+        return only(fitting, name) if fitting else None
     holder = next((each for each in known if each.id == id_), None)
     if holder and holder not in fitting:
         raise Refusal(f"that id belongs to the {holder}")
@@ -191,7 +192,7 @@ def bind(
         programs = [Program(each.workflow) for each in workflows_in(file)]
 
     async def work(runtime: Runtime) -> tuple[Label, Label]:
-        given = _named(runtime.store, credential)
+        given = named(runtime.store, credential)
         with about(file):
             wanted = _asked_for(programs, given.type, node_name)
         if undo and bindings(runtime.store).get(wanted) != given.id:
@@ -199,7 +200,7 @@ def bind(
         await runtime.services.vault.bind(wanted, None if undo else given)
         return wanted, given
 
-    wanted, given = in_runtime(Settings(db), "write", work)
+    wanted, given = in_runtime(Settings(db), "write", work, uses_key=False)
     if as_json:
         print_json({"credential": given, "unbound" if undo else "bound": wanted})
     else:
@@ -215,8 +216,8 @@ def _asked_for(programs: list[Program], kind: str, node_name: str | None) -> Lab
         and (kind in node.credentials or (node, Need("credential", kind)) in program.needs([node]))
     }
     if not wanted:
-        named = f" named {node_name!r}" if node_name else ""
-        raise Refusal(f"it has no node{named} that uses a credential of the type {kind}")
+        called = f" named {node_name!r}" if node_name else ""
+        raise Refusal(f"it has no node{called} that uses a credential of the type {kind}")
     if len(wanted) > 1:
         names = ", ".join(map(repr, wanted.values()))
         raise Refusal(f"its nodes ask for different credentials. Choose one with --node: {names}")
@@ -248,24 +249,13 @@ def delete(credential: str, db: str, as_json: bool) -> None:
     """Remove a credential and its bindings."""
 
     async def work(runtime: Runtime) -> Label:
-        label = _named(runtime.store, credential)
+        label = named(runtime.store, credential)
         await runtime.services.vault.delete(label)
         return label
 
-    label = in_runtime(Settings(db), "write", work)
+    label = in_runtime(Settings(db), "write", work, uses_key=False)
     print_json({"deleted": label}) if as_json else note(f"Deleted the {label}")
 
 
-def _named(store: Store, name: str) -> Label:
-    known = labels(store)
-    by_id = [each for each in known if each.id == name]
-    return _only(by_id or [each for each in known if each.name == name], name)
-
-
-def _only(found: list[Label], name: str) -> Label:
-    if not found:
-        raise Refusal(f"there is no credential {name!r}. See `stepfold credentials list`")
-    if len(found) > 1:
-        ids = ", ".join(each.id for each in found)
-        raise Refusal(f"{len(found)} credentials are named {name!r}. Use an id: {ids}")
-    return found[0]
+credentials.add_command(login)
+credentials.add_command(test_credential)

@@ -96,7 +96,7 @@ def _deploy(settings: Settings, sources: list[Source], choices: Choices) -> Repo
         async def work(runtime: Runtime) -> Report:
             return await deploying.deploy(runtime.services, sources, choices)
 
-        return in_runtime(structs.replace(settings, db=db), "create", work)
+        return in_runtime(structs.replace(settings, db=db), "create", work, uses_key=False)
 
     with store_if_any(settings.db) as store:
         is_first = store is None
@@ -138,7 +138,7 @@ def undeploy(names: tuple[str, ...], db: str, as_json: bool) -> None:
     async def work(runtime: Runtime) -> list[str]:
         return await deploying.undeploy(runtime.services, names)
 
-    removed = in_runtime(Settings(db), "write", work)
+    removed = in_runtime(Settings(db), "write", work, uses_key=False)
     print_json({"undeployed": removed}) if as_json else note(f"Undeployed {', '.join(removed)}")
 
 

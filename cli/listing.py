@@ -34,7 +34,7 @@ def runs(search: Search, limit: int | None, db: str, as_json: bool) -> None:
     elif shown:
         print_table(("RUN", "STATUS", "WORKFLOW", "STARTED", "STEPS", "AT"), map(_cells, shown))
     else:
-        note("No runs." if store else f"No runs: there is no database at {db}.")
+        note("No runs." if store else f"No runs: there is no database at {shown(db)}.")
     if limit is None and len(found) > len(shown):
         note(f"These are the newest {most:,}. Use --limit to see more.")
 

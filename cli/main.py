@@ -49,6 +49,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "prune": "upkeep:prune",
         "erase": "upkeep:erase",
         "backup": "upkeep:backup",
+        "migrate": "migrating:migrate",
     },
     "Set up": {
         "credentials": "credentials:credentials",

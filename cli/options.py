@@ -1,5 +1,6 @@
 """Options and arguments that several commands share."""
 
+import os
 import shlex
 from collections.abc import Callable, Generator
 from contextlib import closing, contextmanager
@@ -10,6 +11,7 @@ import click
 from ..engine.errors import Refusal
 from ..store import open_store
 from ..store.interface import NoDatabase, Store
+from ..store.location import shown
 
 DEFAULT_DB = "stepfold.db"
 
@@ -23,10 +25,10 @@ def common(command: Command) -> Command:
         "--db",
         default=DEFAULT_DB,
         envvar="STEPFOLD_DB",
-        metavar="PATH",
+        metavar="PATH|URL",
         show_default=True,
         show_envvar=True,
-        help="The database.",
+        help="The database: a SQLite file, or a postgresql:// URL.",
     )(command)
 
 
@@ -55,5 +57,6 @@ def about(subject: object) -> Generator[None]:
 
 
 def command_line(db: str, *words: str) -> str:
-    """A command for the user to copy."""
-    return shlex.join(["stepfold", *words, *([] if db == DEFAULT_DB else ["--db", db])])
+    """A command for the user to copy. It holds no password."""
+    is_implied = db == (os.environ.get("STEPFOLD_DB") or DEFAULT_DB)
+    return shlex.join(["stepfold", *words, *([] if is_implied else ["--db", shown(db)])])

@@ -120,6 +120,7 @@ def _set_paused(workflow: str, db: str, as_json: bool, *, is_paused: bool) -> No
         Settings(db, role="receiver"),
         "write",
         lambda runtime: repairs.set_paused(runtime, workflow, operator(), is_paused=is_paused),
+        uses_key=False,
     )
     if as_json:
         print_json({"workflow": workflow_id, "paused": is_paused})

@@ -17,7 +17,7 @@ from ..scheduler.upkeep import Retention
 from ..store import open_store
 from .choosing import Action
 from .options import common
-from .settings import key_file_option, setting
+from .settings import check_key, key_file_option, setting
 from .terminal import note, print_json, say
 
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
@@ -133,6 +133,8 @@ def print_token(token: str | None, key_file: Path | None, db: str, as_json: bool
     """Print the token for the API, the metrics and the inspector."""
     settings = Settings(db, key_file, token=token)
     is_key_new = token is None and not settings.key_path.exists()
+    if token is None:
+        check_key(settings, "write")
     token = api_token(settings)
     if is_key_new:
         note(f"There was no key file, so this token is from a new one: {settings.key_path}")

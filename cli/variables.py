@@ -35,7 +35,7 @@ def set_variable(name: str, value: str, db: str, as_json: bool) -> None:
         change = Change(VARIABLES, name, click.format_filename(value).encode())
         await runtime.services.writer.write(Write(changes=[change]))
 
-    in_runtime(Settings(db), "create", work)
+    in_runtime(Settings(db), "create", work, uses_key=False)
     print_json({"set": name}) if as_json else note(f"Set $vars.{name}")
 
 
@@ -50,7 +50,7 @@ def delete_variable(name: str, db: str, as_json: bool) -> None:
             raise Refusal(f"there is no variable {name!r}")
         await runtime.services.writer.write(Write(changes=[Change(VARIABLES, name, None)]))
 
-    in_runtime(Settings(db), "write", work)
+    in_runtime(Settings(db), "write", work, uses_key=False)
     print_json({"deleted": name}) if as_json else note(f"Deleted $vars.{name}")
 
 

@@ -8,8 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..engine.errors import Refusal
+from ..store.interface import Store
+from ..store.rows import Change, Write
 
 MIN_KEY_LENGTH = 32
+FINGERPRINT = ("key", "fingerprint")
+PATIENCE_S = 30
 
 
 class Key:
@@ -50,3 +54,19 @@ class Key:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def agree_on(key: Key, store: Store) -> None:
+    """The store remembers the first key that it is used with, and any other is refused."""
+    if store.record(*FINGERPRINT) is None:
+        with suppress(OSError):  # making the file will fail too, and say why
+            key.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        first = Change(*FINGERPRINT, key.derive("fingerprint"), after_version=0)
+        store.write([Write(changes=[first])], PATIENCE_S)
+    known = store.record(*FINGERPRINT)
+    if not (known and key.exists() and known.value == key.derive("fingerprint")):
+        fault = "is another" if key.exists() else "does not exist"
+        raise Refusal(
+            f"this database has a key, and {key.path} {fault}. Copy the key file that the "
+            "other processes use, and name it with --key-file or STEPFOLD_KEY_FILE"
+        )

@@ -1,11 +1,13 @@
 """What the operator can set."""
 
+import os
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from ..nodes.permissions import Permissions
+from ..store.location import is_url
 
 DEFAULT_MAX_STEPS = 500_000
 DEFAULT_MAX_RUNS = 10_000
@@ -19,7 +21,7 @@ A `receiver` stores new runs and delivers messages, and leaves it to others to r
 class Settings(Struct, frozen=True):
     db: str = "stepfold.db"
     key_file: Path | None = None
-    """By default, beside the database."""
+    """By default, beside the database. For a URL, in the user's folder of settings."""
     permissions: Permissions = Permissions()
     max_steps: int = DEFAULT_MAX_STEPS
     base_url: str = DEFAULT_BASE_URL
@@ -34,4 +36,8 @@ class Settings(Struct, frozen=True):
 
     @property
     def key_path(self) -> Path:
+        if self.key_file is None and is_url(self.db):
+            return Path(
+                os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "stepfold/key"
+            )
         return self.key_file or Path(f"{Path(self.db).resolve()}.key")
