@@ -1,7 +1,6 @@
 """How a run's progress and its result are shown."""
 
 import sys
-import time
 
 from ..audit.execution import execution, run_error
 from ..audit.phrases import counted, counts, duration
@@ -90,7 +89,7 @@ def standing(run: Run, db: str) -> list[tuple[str, str | None]]:
 def _waiting(run: Run, suspended: e.RunSuspended, db: str) -> list[str]:
     where = f"Run {run.id}: waiting at {suspended.node} {until_what(suspended, run.timezone)}"
     if suspended.until is not None:
-        left_ms = suspended.until - time.time_ns() // 1_000_000
+        left_ms = suspended.until - run.store.now()
         where += f" (in {duration(left_ms)})" if left_ms > 0 else " (overdue)"
     match suspended.awaits:
         case "time":

@@ -25,7 +25,9 @@ UNPRIVILEGED = "nobody"
 
 
 def programs():
-    """The folder of the server's programs, which Debian keeps off the PATH."""
+    """The folder of the server's programs, which Debian keeps off the PATH, or POSTGRES_BIN."""
+    if chosen := os.environ.get("POSTGRES_BIN"):
+        return Path(chosen)
     found = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))]
     return next((Path(each).resolve().parent for each in reversed(found) if each), None)
 
@@ -124,6 +126,6 @@ def drop_connections(url):
     """Ends every other connection to that database."""
     query(
         url,
-        """select pg_terminate_backend(pid) from pg_stat_activity
+        """select pg_terminate_backend(pid, 60000) from pg_stat_activity
         where datname = current_database() and pid != pg_backend_pid()""",
     )
