@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -28,7 +28,7 @@ _SECRET_FIELD = re.compile(
 _SECRET_IN_TOKEN = re.compile(r".*(?:token|secret|key|signature|code)$|.*webhook")
 """Servers send account names and ids with a token. Masking those would spoil ordinary replies."""
 
-_JSON_FIELDS = ("json", "additionalBodyProperties", "template", "placeholderValues")
+_JSON_FIELDS = ("json", "additionalBodyProperties", "template", "placeholderValues", "headers")
 """Fields that hold further fields, as JSON text."""
 
 _AFTER_SCHEME = re.compile(r"[\w-]+ +(\S+)")
@@ -40,14 +40,23 @@ _HTML_NAMES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
 class Secrets:
     def __init__(self) -> None:
         self._secrets: set[str] = set()
+        self._spared: set[str] = set()
         self._patterns: list[re.Pattern[bytes]] = []
 
     def add(self, secret: str) -> None:
         if len(secret) < MIN_SECRET_LENGTH or secret in self._secrets:
             return
         self._secrets.add(secret)
+        self._compile()
+
+    def spare(self, words: Iterable[str]) -> None:
+        """They are no secrets, though a credential may hold them."""
+        self._spared.update(words)
+        self._compile()
+
+    def _compile(self) -> None:
         # Longest first, or a secret inside another one would leave the rest of that one showing.
-        ordered = sorted(self._secrets, key=len, reverse=True)
+        ordered = sorted(self._secrets - self._spared, key=len, reverse=True)
         self._patterns = [pattern for each in ordered for pattern in _patterns_of(each)]
 
     def add_credential(self, fields: JsonObject) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
-from ..errors import NodeError, UnsupportedError
-from ..values import JsonObject, to_text
+from ..errors import NodeError
+from ..values import JsonObject, is_array, is_object, to_text
 from .credential import Credential, Transmit
 from .encoding import basic_token, fields_from, headers_from
 from .messages import Request, Response, Signature
@@ -59,6 +59,12 @@ def _header(credential: Credential) -> Signature:
         ) from None
 
 
+def _several_headers(credential: Credential) -> Signature:
+    listed = credential.object("headers").get("values")
+    entries = filter(is_object, listed if is_array(listed) else ())
+    return Signature(headers_from({to_text(e.get("name")): e.get("value") for e in entries}))
+
+
 def _query(credential: Credential) -> Signature:
     return Signature(query={credential.text("name"): credential.text("value")})
 
@@ -85,8 +91,10 @@ SCHEMES = {
     "httpCustomAuth": Scheme(_signing(_custom), ("json",)),
     "httpDigestAuth": Scheme(_signing(_digest), ("user", "password")),
     "httpHeaderAuth": Scheme(_signing(_header), ("name", "value")),
+    "httpMultipleHeadersAuth": Scheme(_signing(_several_headers), ("headers",)),
     "httpQueryAuth": Scheme(_signing(_query), ("name", "value")),
     "httpTemplatedCustomAuth": Scheme(_signing(_templated), ("template",)),
+    "mcpOAuth2Api": Scheme(send_with_token, ("accessTokenUrl", "clientId")),
     "oAuth2Api": Scheme(send_with_token, ("accessTokenUrl", "clientId")),
 }
 """By credential type. A type that is added here works wherever a node names it."""
@@ -115,6 +123,17 @@ def credential_type(parameters: JsonObject) -> str | None:
     kind = _EARLY_NAMES.get(chosen, chosen)
     if kind == "none":
         return None
-    if kind not in SCHEMES:
-        raise UnsupportedError(f"the credential type {kind} is not supported")
+    sender_for(kind)
     return kind
+
+
+def sender_for(kind: str) -> Send:
+    """A type that is not native may be one of n8n's. Raises `UnsupportedError`."""
+    if kind in SCHEMES:
+        return SCHEMES[kind].send
+    from ..hosted.catalog import require_signer
+
+    require_signer(kind)
+    from ..hosted.signing import send_signed
+
+    return send_signed

@@ -5,7 +5,8 @@ import codecs
 import errno
 import io
 import socket
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.request import getproxies_environment, proxy_bypass
 
@@ -22,6 +23,7 @@ from .encoding import FORM, JSON, url_encoded
 from .hops import first_hop, next_hop, outgoing
 from .messages import (
     Body,
+    BytesBody,
     FileBody,
     FormBody,
     Head,
@@ -87,16 +89,26 @@ class Client:
             hop = next_hop(hop, head.status, head.header("location"))
         raise _no_reply(f"There were more than {request.max_redirects} redirects", "EREDIRECTS")
 
+    async def open(self, request: Request, signature: Signature, payloads: Payloads) -> "Arriving":
+        """For a reply that is read as it comes. It follows no redirect."""
+        sent = outgoing(first_hop(request), signature)
+        return Arriving(sent, await self._begin(sent, signature.digest_login, payloads))
+
     async def _exchange(
         self, request: Request, digest_login: tuple[str, str] | None, payloads: Payloads
     ) -> Response:
+        return await Arriving(request, await self._begin(request, digest_login, payloads)).whole()
+
+    async def _begin(
+        self, request: Request, digest_login: tuple[str, str] | None, payloads: Payloads
+    ) -> aiohttp.ClientResponse:
         url = yarl.URL(request.url, encoded=True)
         seconds = request.timeout_ms / 1000 if request.timeout_ms > 0 else None
         content = _content(request.body, payloads) if request.body else None
         digest = [aiohttp.DigestAuthMiddleware(*digest_login)] if digest_login else None
-        try:
+        with _failures_of(request):
             async with asyncio.timeout(seconds):
-                response = await self._session.request(
+                return await self._session.request(
                     request.method,
                     url,
                     headers=_sent_headers(request, content),
@@ -107,15 +119,6 @@ class Client:
                     timeout=aiohttp.ClientTimeout(sock_read=seconds),
                     middlewares=digest,
                 )
-            async with response:
-                data = await _read(response)
-                return Response(_head(response, request.url), data)
-        except TimeoutError:
-            silence = f"{request.timeout_ms:g} ms"
-            raise _no_reply(f"{url.host} did not answer in {silence}", "ETIMEDOUT") from None
-        except (aiohttp.ClientError, OSError, ValueError) as error:
-            cause, code = _describe(error)
-            raise _no_reply(f"The request to {url.host} failed: {cause}", code) from None
 
     async def _proxy_for(self, url: yarl.URL, chosen: str) -> str | None:
         proxy = chosen or self._proxies.get(url.scheme)
@@ -128,6 +131,41 @@ class Client:
         return parse_url(proxy if "://" in proxy else f"http://{proxy}").href
 
 
+class Arriving:
+    """A reply whose head has come."""
+
+    def __init__(self, request: Request, response: aiohttp.ClientResponse) -> None:
+        self._request = request
+        self._response = response
+        self.head = _head(response, request.url)
+
+    async def whole(self) -> Response:
+        with _failures_of(self._request):
+            async with self._response:
+                return Response(self.head, await _read(self._response))
+
+    async def piece(self) -> bytes:
+        """Empty at the end."""
+        with _failures_of(self._request):
+            return await self._response.content.readany()
+
+    def close(self) -> None:
+        self._response.close()
+
+
+@contextmanager
+def _failures_of(request: Request) -> Generator[None]:
+    try:
+        yield
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        host = yarl.URL(request.url, encoded=True).host
+        if isinstance(error, TimeoutError):
+            silence = f"{request.timeout_ms:g} ms"
+            raise _no_reply(f"{host} did not answer in {silence}", "ETIMEDOUT") from None
+        cause, code = _describe(error)
+        raise _no_reply(f"The request to {host} failed: {cause}", code) from None
+
+
 def _content(body: Body, payloads: Payloads) -> aiohttp.Payload:
     match body:
         case JsonBody(value):
@@ -136,6 +174,8 @@ def _content(body: Body, payloads: Payloads) -> aiohttp.Payload:
             return _bytes(url_encoded(fields, arrays).encode(), FORM)
         case TextBody(text):
             return _bytes(text.encode(), FORM)
+        case BytesBody(data):
+            return _bytes(data, "application/octet-stream")
         case FileBody(file):
             return _bytes(payloads.read(file.payload), file.mime_type)
         case MultipartBody(parts):

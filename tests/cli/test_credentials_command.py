@@ -51,11 +51,14 @@ def every_kind(url):
     client = {"clientId": "me", "accessTokenUrl": f"{url}/token"}
     token = {"access_token": f"{SECRET}-expired", "refresh_token": f"{SECRET}-refresh"}
     parts = {"headers": {"X-Key": f"{SECRET}-h"}, "qs": {"q": f"{SECRET}-q"}}
+    several = {"name": "X-Key", "value": f"{SECRET}-several"}
     return [
+        exported("mcpOAuth2Api", **client, oauthTokenData=token),
         exported("httpBasicAuth", user="me", password=f"{SECRET}-basic"),
         exported("httpBearerAuth", token=f"{SECRET}-bearer"),
         exported("httpDigestAuth", user="me", password=f"{SECRET}-digest"),
         exported("httpHeaderAuth", name="X-Key", value=f"Token {SECRET}-header"),
+        exported("httpMultipleHeadersAuth", headers={"values": [several]}),
         exported("httpQueryAuth", name="key", value=f"{SECRET}-query"),
         exported("httpCustomAuth", json=json.dumps(parts | {"body": {"b": f"{SECRET}-b"}})),
         exported(

@@ -1,6 +1,10 @@
 """Items that carry files, and the file nodes that most tests need."""
 
 import base64
+import io
+
+import pypdf
+from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from .running import run
 from .workflows import chain, node
@@ -34,3 +38,20 @@ def extract(operation, **options):
 def convert(operation, fields=None, **options):
     parameters = {"operation": operation, "options": options, **(fields or {})}
     return node("Convert", "convertToFile", 1.1, parameters)
+
+
+def pdf(password=None):
+    writer = pypdf.PdfWriter()
+    font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
+    font = DictionaryObject({NameObject(key): NameObject(name) for key, name in font.items()})
+    for drawn in (b"(One) Tj 0 -20 Td (more) Tj", b"(Two) Tj"):
+        page, content = writer.add_blank_page(612, 792), DecodedStreamObject()
+        content.set_data(b"BT /F 12 Tf 72 700 Td %b ET" % drawn)
+        page.replace_contents(content.flate_encode())
+        fonts = DictionaryObject({NameObject("/F"): font})
+        page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
+    writer.add_metadata({"/Title": "Отчёт"})
+    if password:
+        writer.encrypt(password, algorithm="AES-128")
+    writer.write(written := io.BytesIO())
+    return carrying(written.getvalue(), "a.pdf", "application/pdf")

@@ -173,11 +173,11 @@ def exported(kind, **fields):
     return {"id": kind, "name": "Mine", "type": kind, "data": fields}
 
 
-def with_credentials(db, *credentials):
+def with_credentials(db, *credentials, **settings):
     """Stores exported credentials, and gives the database back."""
 
     async def put():
-        async with running(db) as runtime:
+        async with running(db, **settings) as runtime:
             await runtime.services.vault.put(
                 {
                     Label(each["id"], each["name"], each["type"]): each["data"]

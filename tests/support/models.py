@@ -160,7 +160,7 @@ def agent(text, version=3, name="Agent", parameters=None, settings=None, **optio
     return ai_node(name, "agent", version, given, **settings or {})
 
 
-def attach(document, root, **kinds):
+def attach(document, root, /, **kinds):
     """Adds sub-nodes, each a node or a list: `model`, `tool`, `memory`, `parser`, `embedding`,
     `document`, `splitter` or `vectorStore`. A second model goes to the second input."""
     for short, given in kinds.items():

@@ -1,0 +1,60 @@
+"""A visitor's message as an item, and the workflow's answer to it."""
+
+from collections.abc import Callable
+
+from msgspec import UNSET, structs
+
+from ...attachments import size_in_words
+from ...context import Context
+from ...items import File, Item
+from ...values import UNDEFINED, JsonObject, is_object
+from ...web import bodies
+from ...web.listening import Progress, Rejection, Request, Response
+
+_ANSWER_FIELDS = ("output", "text", "message")
+"""Where a chat looks for the text of an answer."""
+
+
+async def message_in(context: Context, request: Request) -> Item:
+    if bodies.content_type(request).name != bodies.MULTIPART:
+        body = await bodies.parsed(context, request)
+        if body is not UNDEFINED and not is_object(body):
+            raise Rejection(400, 'A message is an object, such as {"chatInput": "Hello"}')
+        return Item(body if is_object(body) else {})
+
+    parts = await bodies.parts_of(request)
+    uploads = (upload for each in parts.files.values() for upload in each)
+    files = {f"data{index}": await each.stored(context) for index, each in enumerate(uploads)}
+    json = bodies.flattened(parts.fields)
+    if files:
+        json["files"] = [_described(field, file) for field, file in files.items()]
+    return Item(json, binary=files or None)
+
+
+def _described(field: str, file: File) -> JsonObject:
+    facts = {
+        "fileName": file.file_name,
+        "fileSize": size_in_words(file.size),
+        "fileType": file.file_type,
+        "mimeType": file.mime_type,
+        "fileExtension": file.file_extension,
+        "binaryKey": field,
+    }
+    return {name: value for name, value in facts.items() if value is not None}
+
+
+class Stream:
+    """Ends with the last node's answer if no node has streamed one, so that none is silent."""
+
+    def __init__(self, respond: Callable[[Progress], Response]) -> None:
+        self._respond = respond
+        self._has_spoken = False
+
+    def respond(self, progress: Progress) -> Response:
+        if progress.last and progress.last.count and not self._has_spoken:
+            json = progress.payloads.items(progress.last)[0].json
+            named = (json[name] for name in _ANSWER_FIELDS if is_object(json) and name in json)
+            progress = structs.replace(progress, reply=Response(next(named, json)))
+        response = self._respond(progress)
+        self._has_spoken |= response.body not in (UNSET, "")
+        return response

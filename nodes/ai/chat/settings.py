@@ -1,0 +1,36 @@
+"""The parameters of a Chat Trigger."""
+
+from typing import ClassVar, Literal
+
+from ...parameters import Fields, Options
+
+
+class ChatOptions(Options, frozen=True):
+    response_mode: Literal["", "lastNode", "responseNode", "responseNodes", "streaming"] = ""
+    load_previous_session: Literal["notSupported", "manually"] = "notSupported"
+    title: str = "Hi there! 👋"
+    subtitle: str = ""
+    input_placeholder: str = "Type a message"
+    show_welcome_screen: bool = False
+    get_started: str = "New conversation"
+    allow_file_uploads: bool = False
+    allowed_files_mime_types: str = "*"
+    custom_css: str = ""
+
+    ignored: ClassVar[frozenset[str]] = frozenset(("allowedOrigins", "autoSaveHighlightedData"))
+
+
+class Settings(Fields, frozen=True):
+    initial_messages: str = "How can I help you today?"
+    available_in_chat: bool = False
+    options: ChatOptions = ChatOptions()
+
+    @property
+    def response_mode(self) -> Literal["lastNode", "responseNode", "streaming"]:
+        match self.options.response_mode:
+            case "":
+                return "streaming" if self.available_in_chat else "lastNode"
+            case "responseNodes":
+                return "responseNode"
+            case chosen:
+                return chosen

@@ -1,0 +1,72 @@
+"""Chat Trigger."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import structs
+
+from ....engine.workflow import Node
+from ...context import Context
+from ...node_type import Need
+from ...parameters import Parameters
+from ...triggers.trigger import Route, Trigger
+from ...values import is_truthy
+from ...web.guard import Guard
+from ...web.intake import allowed_origins
+from ...web.listening import Listener, Request, Response, Taken
+from ...web.paths import trigger_path
+from ...web.replying import Replying
+from ...web.webhook import check_responder
+from .messages import Stream, message_in
+from .settings import Settings
+
+
+class ChatTrigger(Trigger, Listener):
+    """Shows a chat at `/webhook/WEBHOOK-ID/chat`, and starts a run for each message.
+
+    Unless it is public it has no address, and takes its message from `--input`.
+    """
+
+    title = "Chat Trigger"
+    versions = (1, 1.1, 1.2, 1.3, 1.4, 1.5)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._is_public = is_truthy(node.parameters.get("public"))
+        self._has_page = node.parameters.get("mode", "hostedChat") == "hostedChat"
+        self._settings = Parameters(Settings, node.parameters)
+        self._guard = Guard(node.parameters if self._is_public else {}, "authentication")
+        self.allowed_origins = allowed_origins(node)
+
+    def routes(self, workflow_id: str) -> Sequence[Route]:
+        if not self._is_public:
+            return ()
+        node = self.node
+        path = trigger_path("webhook", node, workflow_id, f"{node.webhook_id or ''}/chat")
+        return [Route(method, path) for method in ["GET"] * self._has_page + ["POST"]]
+
+    def listening_needs(self) -> Iterable[Need]:
+        return self._guard.needs()
+
+    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+        await self._guard.admit(context, request)
+        settings = await self._settings.for_item(context)
+        if request.method == "GET":
+            from .rendering import chat_page
+
+            return chat_page(settings)
+
+        item, workflow = await message_in(context, request), context.run.workflow
+        mode = settings.response_mode
+        if item.json.get("action") == "loadPreviousSession":
+            match settings.options.load_previous_session:
+                case "notSupported":
+                    return Response({"data": []})
+                case "manually":  # a chat reads its history whole
+                    mode = "lastNode" if mode == "streaming" else mode
+        if settings.options.response_mode == "responseNode":
+            check_responder(workflow, self.node.name)
+        taken = Replying(mode).taking(item, workflow)
+        if mode == "streaming":
+            return structs.replace(taken, respond=Stream(taken.respond).respond)
+        return taken

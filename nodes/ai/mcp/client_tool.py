@@ -1,0 +1,134 @@
+"""MCP Client Tool."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from ....engine.workflow import Node
+from ...context import Context
+from ...errors import NodeError
+from ...http.credential import Credential
+from ...items import Item
+from ...node_type import Need
+from ...parameters import Fields, Options, Parameters
+from ...values import JsonObject, is_object
+from ..extra import load, require_extra
+from ..tools.tool import MAX_NAME_LENGTH, Tool, ToolCall, ToolDefinition, tool_name
+from .messages import Calling, Endpoint, Listed, Listing, Result, TransportName
+
+_CREDENTIALS = {
+    "bearerAuth": "httpBearerAuth",
+    "headerAuth": "httpHeaderAuth",
+    "mcpOAuth2Api": "mcpOAuth2Api",
+    "multipleHeadersAuth": "httpMultipleHeadersAuth",
+}
+
+
+class Scheme(Fields, frozen=True):
+    authentication: Literal[
+        "none", "bearerAuth", "headerAuth", "mcpOAuth2Api", "multipleHeadersAuth"
+    ] = "none"
+
+
+class Limits(Options, frozen=True):
+    timeout: float = 60_000
+
+
+class Server(Fields, frozen=True):
+    sse_endpoint: str = ""
+    endpoint_url: str = ""
+    server_transport: TransportName | None = None
+    options: Limits = Limits()
+
+
+class Choice(Fields, frozen=True):
+    include: Literal["all", "selected", "except"] = "all"
+    include_tools: list[str] = []
+    exclude_tools: list[str] = []
+
+    def admits(self, name: str) -> bool:
+        if self.include == "selected" and self.include_tools:
+            return name in self.include_tools
+        return self.include != "except" or name not in self.exclude_tools
+
+
+class McpClientTool(Tool):
+    """Offers the tools of an MCP server, over streamable HTTP or SSE.
+
+    The list of tools and each call are recorded, and each has a connection of its own.
+    """
+
+    title = "MCP Client Tool"
+    versions = (1, 1.1, 1.2, 1.3, 1.4)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        require_extra("mcp")
+        scheme = Parameters(Scheme, node.parameters).fixed().authentication
+        self._credential_type = _CREDENTIALS.get(scheme)
+        self._server = Parameters(Server, node.parameters)
+        self._choice = Parameters(Choice, node.parameters)
+
+    def needs(self) -> Iterable[Need]:
+        if self._credential_type:
+            yield Need("credential", self._credential_type)
+
+    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
+        request = Listing(await self._endpoint(context, index))
+        credential = await self._credential(context, index)
+
+        async def send(recorded: Listing, key: str) -> list[Listed]:
+            await load("mcp")
+            from .session import in_session, list_tools
+
+            return await in_session(context, credential, recorded, key, list_tools)
+
+        listed = await context.host.call(index, "mcp list", request, send, list[Listed], bool)
+        choice = await self._choice.for_item(context, index)
+        if not (chosen := [each for each in listed if choice.admits(each.name)]):
+            names = ", ".join(each.name for each in listed) or "none"
+            raise NodeError(f"{self.node.name!r} has no tool to offer. Its server has: {names}")
+        return [
+            ToolDefinition(self._name_of(each), each.description, each.input_schema, each.name)
+            for each in chosen
+        ]
+
+    async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
+        request = Calling(await self._endpoint(context, 0), call.name, call.arguments)
+        credential = await self._credential(context, 0)
+
+        async def send(recorded: Calling, key: str) -> Result:
+            await load("mcp")
+            from .session import call_tool, in_session
+
+            return await in_session(context, credential, recorded, key, call_tool)
+
+        result = await context.host.call(0, "mcp call", request, send, Result, _has_succeeded)
+        if result.is_error and self.node.version >= 1.3:
+            texts = (each["text"] for each in result.content if "text" in each)
+            raise NodeError(next(texts, f"The tool {call.name!r} failed"))
+        json: JsonObject = {"response": result.content}
+        if is_object(result.structured_content):
+            json["structuredContent"] = result.structured_content
+        return [Item(json)]
+
+    async def _endpoint(self, context: Context, index: int) -> Endpoint:
+        given, version = await self._server.for_item(context, index), self.node.version
+        if version == 1:
+            return Endpoint(given.sse_endpoint, "sse", given.options.timeout)
+        transport = given.server_transport or ("sse" if version < 1.2 else "httpStreamable")
+        return Endpoint(given.endpoint_url, transport, given.options.timeout)
+
+    async def _credential(self, context: Context, index: int) -> Credential | None:
+        kind = self._credential_type
+        return await Credential.load(context, kind, index) if kind else None
+
+    def _name_of(self, tool: Listed) -> str:
+        """After as much of the node's name as fits, since two servers may use one name."""
+        room = max(MAX_NAME_LENGTH - len(tool.name) - 1, 0)
+        prefix = re.sub(r"[^a-zA-Z0-9]", "_", self.node.name)[:room]
+        return tool_name(f"{prefix}_{tool.name}" if prefix else tool.name)
+
+
+def _has_succeeded(result: Result) -> bool:
+    return not result.is_error

@@ -1,0 +1,94 @@
+"""A simple vector store, kept in the state that runs share.
+
+It is a head that names the last of a chain of blocks. A block never changes, and no name is used
+twice. So an insert writes only its own blocks and the head, in the commit that records its step,
+and any process can tell from the head which blocks it has not seen.
+"""
+
+import secrets
+from collections.abc import Sequence
+from functools import cache
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from ...errors import NodeError
+from ...host import Shared
+from .documents import Document, Match, Vector, batches, dimensions_of
+from .index import Block, Index
+
+T = TypeVar("T")
+
+BLOCK_SIZE = 64
+
+
+class Head(Struct, frozen=True):
+    last: str = ""
+    count: int = 0
+    dimensions: int = 0
+
+
+class _BlockGone(Exception):
+    """The collection has been cleared since its head was read."""
+
+
+class Collection:
+    def __init__(self, shared: Shared, name: str) -> None:
+        self._shared = shared
+        self._name = name
+        self._head = f"vectors/head/{name}"
+
+    def add(self, documents: Sequence[Document], vectors: Sequence[Vector]) -> None:
+        head = msgspec.convert(self._shared.get(self._head) or {}, Head)
+        blocks = zip(batches(documents, BLOCK_SIZE), batches(vectors, BLOCK_SIZE), strict=True)
+        for texts, part in blocks:
+            name = secrets.token_hex(16)
+            self._check_fit(head, part[0])
+            self._shared.set(f"vectors/block/{name}", Block(head.last, head.count, part))
+            self._shared.set(f"vectors/documents/{name}", texts)
+            head = Head(name, head.count + len(part), dimensions_of(part[0]))
+        self._shared.set(self._head, head)
+
+    def clear(self) -> None:
+        """Comes before any `add` of the attempt. A fork deletes only blocks of its own."""
+        name = msgspec.convert(self._shared.get(self._head) or {}, Head).last
+        self._shared.set(self._head, Head())
+        while name and (block := self._shared.peek(f"vectors/block/{name}")):
+            self._shared.delete(f"vectors/block/{name}")
+            self._shared.delete(f"vectors/documents/{name}")
+            name = block[0]
+
+    def nearest(self, index: Index, query: Vector, count: int) -> list[Match]:
+        tried = None
+        while (head := msgspec.convert(self._shared.peek(self._head) or {}, Head)) != tried:
+            self._check_fit(head, query)
+            try:
+                return self._nearest(index, head, query, count)
+            except _BlockGone:
+                tried = head
+        raise NodeError(f"The vector store {self._name!r} has been cleared since this fork used it")
+
+    def _nearest(self, index: Index, head: Head, query: Vector, count: int) -> list[Match]:
+        @cache
+        def documents(name: str) -> list[Document]:
+            return self._read(f"vectors/documents/{name}", list[Document])
+
+        def block(name: str) -> Block:
+            return self._read(f"vectors/block/{name}", Block)
+
+        found = index.nearest(head.last, block, query, count)
+        return [Match(documents(each.block)[each.position], each.similarity) for each in found]
+
+    def _read(self, name: str, kind: type[T]) -> T:
+        if (stored := self._shared.peek(name)) is None:
+            raise _BlockGone
+        return msgspec.convert(stored, kind)
+
+    def _check_fit(self, head: Head, vector: Vector) -> None:
+        if head.count and head.dimensions != (given := dimensions_of(vector)):
+            raise NodeError(
+                f"The vector store {self._name!r} holds vectors of {head.dimensions} dimensions,"
+                f" and the model gave {given}",
+                description="Use the model that filled the store, or clear it and fill it again.",
+            )

@@ -1,0 +1,82 @@
+"""Default Data Loader."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Literal
+
+from ....engine.workflow import Node
+from ...attachments import file_of
+from ...context import Context
+from ...errors import NodeError
+from ...items import Item
+from ...parameters import Fields, Parameters
+from ...values import Value, to_json
+from ..attached import SubNode, any_attached, the_attached
+from ..extra import require_extra
+from .chunking import Chunker
+from .documents import Document
+from .reading import ReadingOptions, from_file, from_value
+from .splitters import Splitter
+
+SIMPLE = Chunker(1000, 200, keeps_separators=True)
+
+Format = Literal["auto", "csvLoader", "docxLoader", "jsonLoader", "pdfLoader", "textLoader"]
+
+
+class LoaderParameters(Fields, frozen=True):
+    data_type: Literal["json", "binary"] = "json"
+    json_mode: Literal["allInputData", "expressionData"] = "allInputData"
+    json_data: Value = ""
+    binary_mode: Literal["allInputData", "specificField"] = "allInputData"
+    binary_data_key: str = "data"
+    loader: Format = "auto"
+    options: ReadingOptions = ReadingOptions()
+
+
+class Loader(SubNode):
+    """Makes documents of an item's text, or of its text, JSON, CSV, PDF and Word files."""
+
+    title = "Default Data Loader"
+    versions = (1, 1.1)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        require_extra("mammoth")
+        self._parameters = Parameters(LoaderParameters, node.parameters)
+
+    async def loading(self, context: Context) -> Callable[[int], Awaitable[list[Document]]]:
+        """Gives the chunks of each of the root's items."""
+        parameters_of = await self._parameters.for_items(context, range(len(context.items)))
+        chunker = await self._chunker(context)
+
+        async def load(index: int) -> list[Document]:
+            given = parameters_of(index)
+            documents = await _read(context, context.items[index], given)
+            if chunker:
+                chunks = (chunk for each in documents for chunk in chunker.split(each))
+                documents = await asyncio.to_thread(list, chunks)
+            added = given.options.metadata.by_name()
+            return [Document(each.page_content, each.metadata | added) for each in documents]
+
+        return load
+
+    async def _chunker(self, context: Context) -> Chunker | None:
+        if self.node.version == 1:
+            splitter = any_attached(context, "ai_textSplitter", Splitter)
+        elif self.node.parameters.get("textSplittingMode") == "custom":
+            splitter = the_attached(context, "ai_textSplitter", Splitter)
+        else:
+            return SIMPLE
+        return splitter and await splitter.behaviour.chunker(splitter.context)
+
+
+async def _read(context: Context, item: Item, given: LoaderParameters) -> list[Document]:
+    if given.data_type == "json":
+        value = item.json if given.json_mode == "allInputData" else to_json(given.json_data)
+        return from_value(value, given.options)
+    if given.binary_mode == "specificField":
+        files = [file_of(item, given.binary_data_key)]
+    elif not (files := [*(item.binary or {}).values()]):
+        raise NodeError("The item has no file to load")
+    read = [await from_file(context, file, given.loader, given.options) for file in files]
+    return [document for documents in read for document in documents]

@@ -1,0 +1,148 @@
+"""Postgres PGVector Store."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import Struct
+
+from ....engine.data import Digest
+from ....engine.workflow import Node
+from ...context import Context
+from ...errors import NodeError
+from ...http.credential import Credential
+from ...node_type import Need
+from ...parameters import Fields, Options, Parameters
+from ...values import JsonObject, is_array, is_object
+from ..extra import load, require_extra
+from .documents import Document, Match, Metadata, Vector, dimensions_of, vectors_in
+from .store import Part, VectorStore
+from .tables import Collection, Columns, Distance, Table
+
+if TYPE_CHECKING:
+    from .postgres import Session
+
+CREDENTIAL = "postgres"
+
+
+class ColumnsOption(Fields, frozen=True):
+    values: Columns = Columns()
+
+
+class CollectionOption(Fields, frozen=True):
+    values: Collection = Collection()
+
+
+class TableOptions(Options, frozen=True):
+    collection: CollectionOption = CollectionOption()
+    column_names: ColumnsOption = ColumnsOption()
+    distance_strategy: Distance = "cosine"
+    metadata: Metadata = Metadata()
+
+
+class Place(Fields, frozen=True):
+    table_name: str = "n8n_vectors"
+    options: TableOptions = TableOptions()
+
+    @property
+    def table(self) -> Table:
+        options = self.options
+        return Table(self.table_name, options.column_names.values, options.collection.values)
+
+
+class Statement(Struct, frozen=True):
+    """What is recorded of a call to the server."""
+
+    table: Table
+
+
+class Reserve(Statement, frozen=True):
+    count: int
+
+
+class Insert(Statement, frozen=True):
+    ids: Sequence[str]
+    documents: Sequence[Document]
+    vectors: Digest
+    dimensions: int
+
+
+class Search(Statement, frozen=True):
+    query: Digest
+    count: int
+    distance: Distance
+    metadata: JsonObject
+
+
+S = TypeVar("S", bound=Statement)
+Reply = TypeVar("Reply")
+
+
+class PgVectorStore(VectorStore):
+    """Keeps documents and their vectors in a PostgreSQL table, and finds the nearest.
+
+    The rows' ids are drawn and recorded first, so an insert that is sent again adds nothing.
+    """
+
+    title = "Postgres PGVector Store"
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        require_extra("psycopg")
+        self._place = Parameters(Place, node.parameters)
+
+    def needs(self) -> Iterable[Need]:
+        yield Need("credential", CREDENTIAL)
+
+    async def insert(self, context: Context, parts: Sequence[Part]) -> None:
+        payloads = context.run.payloads
+
+        async def reserve(session: "Session", asked: Reserve) -> list[str]:
+            return await session.reserve(asked.count)
+
+        async def insert(session: "Session", asked: Insert) -> int:
+            vectors = vectors_in(payloads.read(asked.vectors), asked.dimensions)
+            await session.insert(asked.ids, asked.documents, vectors)
+            return len(vectors)
+
+        place_of = await self._place.for_items(context, sorted({part.item for part in parts}))
+        for part in parts:
+            table, joined = place_of(part.item).table, payloads.write(b"".join(part.vectors))
+            wanted = Reserve(table, len(part.documents))
+            ids = await _call(context, part.item, wanted, reserve, list[str])
+            rows = Insert(table, ids, part.documents, joined, dimensions_of(part.vectors[0]))
+            await _call(context, part.item, rows, insert, int)
+
+    async def nearest(self, context: Context, index: int, query: Vector, count: int) -> list[Match]:
+        payloads, place = context.run.payloads, await self._place.for_item(context, index)
+        required = place.options.metadata.by_name()
+        for name, value in required.items():
+            if is_object(value) or is_array(value):
+                raise NodeError(f"The metadata filter {name!r} must be one value to compare with")
+
+        async def search(session: "Session", asked: Search) -> list[Match]:
+            vector = payloads.read(asked.query)
+            return await session.nearest(vector, asked.count, asked.distance, asked.metadata)
+
+        distance = place.options.distance_strategy
+        asked = Search(place.table, payloads.write(query), count, distance, required)
+        return await _call(context, index, asked, search, list[Match])
+
+
+async def _call(
+    context: Context,
+    index: int,
+    statement: S,
+    make: Callable[["Session", S], Awaitable[Reply]],
+    reply_type: type[Reply],
+) -> Reply:
+    credential = await Credential.load(context, CREDENTIAL, index)
+
+    async def send(recorded: S, _key: str) -> Reply:
+        await load("psycopg")
+        from .postgres import connected
+
+        async with connected(credential, recorded.table) as session:
+            return await make(session, recorded)
+
+    kind = f"pgvector {type(statement).__name__.lower()}"
+    return await context.host.call(index, kind, statement, send, reply_type, lambda _: True)

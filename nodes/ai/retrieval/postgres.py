@@ -1,0 +1,196 @@
+"""The statements of the PGVector store, on the user's own server and in n8n's tables."""
+
+import math
+import ssl
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, LiteralString
+
+from psycopg import AsyncConnection as Connection
+from psycopg import AsyncRawCursor, Error
+from psycopg.sql import SQL, Composable, Composed, Identifier
+
+from ...errors import NodeError
+from ...http.credential import Credential
+from ...values import JsonObject, Value, is_array, is_object, is_truthy, stringify, to_text
+from .documents import Document, Match, Vector, floats_of
+from .tables import Distance, Table
+
+CONNECT_TIMEOUT_S = 30
+
+_OPERATORS: dict[Distance, LiteralString] = {
+    "cosine": "<=>",
+    "innerProduct": "<#>",
+    "euclidean": "<->",
+}
+_CREATION_LOCK = 0x53544644
+"""Two sessions that both create something `if not exists` can still collide."""
+
+
+@asynccontextmanager
+async def connected(credential: Credential, table: Table) -> AsyncGenerator["Session"]:
+    """For one transaction."""
+    if is_truthy(credential.value("sshTunnel")):
+        raise NodeError(f"The credential {credential.name!r} asks for an SSH tunnel: not supported")
+    try:
+        async with await Connection.connect(
+            host=credential.text("host") or "localhost",
+            port=credential.text("port") or "5432",
+            dbname=credential.text("database") or "postgres",
+            user=credential.text("user") or "postgres",
+            password=credential.text("password"),
+            connect_timeout=CONNECT_TIMEOUT_S,
+            prepare_threshold=None,  # a pooler may not keep prepared statements
+            cursor_factory=AsyncRawCursor,  # a name may hold a percent sign
+            **_encryption(credential),
+        ) as connection:
+            yield Session(connection, table)
+    except Error as error:
+        cause = error.diag.message_primary or str(error).partition("\n")[0]
+        raise NodeError(f"PostgreSQL: {cause}", description=error.diag.message_hint) from None
+
+
+def _encryption(credential: Credential) -> dict[str, Any]:
+    if is_truthy(credential.value("allowUnauthorizedCerts")):
+        return {"sslmode": "require"}
+    if credential.text("ssl") in ("", "disable"):
+        return {"sslmode": "disable"}
+    authorities = ssl.get_default_verify_paths().cafile or "system"
+    return {"sslmode": "verify-full", "sslrootcert": authorities}
+
+
+class Session:
+    def __init__(self, connection: Connection, table: Table) -> None:
+        self._connection = connection
+        self._table = table
+        columns = table.columns
+        self._names: dict[str, Composable] = {
+            "table": _table_name(table.name),
+            "collections": _table_name(table.collection.collection_table_name),
+            "id": Identifier(columns.id_column_name),
+            "text": Identifier(columns.content_column_name),
+            "metadata": Identifier(columns.metadata_column_name),
+            "vector": Identifier(columns.vector_column_name),
+        }
+
+    async def reserve(self, count: int) -> list[str]:
+        """Makes what is missing, and draws the ids of so many rows to come."""
+        await self._rows("select pg_advisory_xact_lock($1)", _CREATION_LOCK)
+        if not await self._exists("table"):
+            await self._rows("create extension if not exists vector")
+            await self._rows(
+                """create table {table} ({id} uuid not null default gen_random_uuid() primary key,
+                {text} text, {metadata} jsonb, {vector} vector)"""
+            )
+        if self._table.collection.use_collection:
+            await self._create_collection()
+        drawn = await self._rows(
+            """select coalesce(nextval(pg_get_serial_sequence($1, $2))::text,
+            gen_random_uuid()::text) from generate_series(1, $3::integer)""",
+            *(self._spelled("table"), self._table.columns.id_column_name, count),
+        )
+        return [each for (each,) in drawn]
+
+    async def insert(
+        self, ids: Sequence[str], documents: Sequence[Document], vectors: Sequence[Vector]
+    ) -> None:
+        """Made twice, it adds nothing the second time."""
+        column, value, more = "", "", ()
+        if self._table.collection.use_collection:
+            column, value, more = ", collection_id", ", $5", (await self._collection_id(),)
+        statement = self._statement(
+            "insert into {table} ({id}, {text}, {metadata}, {vector}" + column + ")"
+            " overriding system value values ($1, $2, $3, $4" + value + ")"
+            " on conflict ({id}) do nothing"
+        )
+        rows = (
+            (id, _storable(each.page_content), stringify(_storable(each.metadata)), _text(vector))
+            for id, each, vector in zip(ids, documents, vectors, strict=True)
+        )
+        await self._connection.cursor().executemany(statement, (row + more for row in rows))
+
+    async def nearest(
+        self, query: Vector, count: int, distance: Distance, required: JsonObject
+    ) -> list[Match]:
+        """A table that nothing has been inserted into yet does not exist, and has no matches."""
+        if not await self._exists("table"):
+            return []
+        values: list[object] = [_text(query), count]
+        conditions = [self._statement("{vector} is not null")]
+
+        def place(value: object) -> Composable:
+            values.append(value)
+            return SQL("${}").format(SQL(str(len(values))))  # pyright: ignore[reportArgumentType]
+
+        for name, value in required.items():
+            equal = "{metadata} ->> {name}::text = {value}"
+            conditions.append(self._statement(equal, name=place(name), value=place(to_text(value))))
+        if self._table.collection.use_collection:
+            own = place(await self._collection_id() if await self._exists("collections") else None)
+            conditions.append(self._statement("collection_id = {own}", own=own))
+        statement = self._statement(
+            """select {text}, {metadata}, to_json({id}), {vector} {operator} $1 from {table}
+            where {conditions} order by 4 limit $2""",
+            operator=SQL(_OPERATORS[distance]),
+            conditions=SQL(" and ").join(conditions),
+        )
+        found = await (await self._connection.execute(statement, values)).fetchall()
+        return [
+            Match(Document(text, metadata or {}, id), score)
+            for text, metadata, id, score in found
+            if text is not None and not math.isnan(score)
+        ]
+
+    async def _create_collection(self) -> None:
+        if not await self._exists("collections"):
+            await self._rows(
+                """create table {collections} (uuid uuid not null default gen_random_uuid()
+                primary key, name character varying, cmetadata jsonb)"""
+            )
+        if not await self._rows(
+            "select from pg_attribute where attrelid = $1::regclass and attname = 'collection_id'",
+            self._spelled("table"),
+        ):
+            await self._rows(
+                """alter table {table} add column collection_id uuid
+                references {collections} (uuid) on delete cascade"""
+            )
+        if await self._collection_id() is None:
+            name = self._table.collection.collection_name
+            await self._rows("insert into {collections} (name) values ($1)", name)
+
+    async def _collection_id(self) -> object:
+        name = self._table.collection.collection_name
+        found = await self._rows("select uuid from {collections} where name = $1", name)
+        return found[0][0] if found else None
+
+    async def _exists(self, table: str) -> bool:
+        return (await self._rows("select to_regclass($1) is not null", self._spelled(table)))[0][0]
+
+    def _spelled(self, table: str) -> str:
+        return self._names[table].as_string(self._connection)
+
+    def _statement(self, text: LiteralString, **parts: Composable) -> Composed:
+        return SQL(text).format(**self._names, **parts)
+
+    async def _rows(self, text: LiteralString, *values: object) -> list[tuple[Any, ...]]:
+        cursor = await self._connection.execute(self._statement(text), values)
+        return [] if cursor.description is None else await cursor.fetchall()
+
+
+def _table_name(name: str) -> Identifier:
+    """In lower case, as if it were not quoted. It may begin with a schema."""
+    return Identifier(*name.lower().split("."))
+
+
+def _text(vector: Vector) -> str:
+    return f"[{','.join(f'{each:.9g}' for each in floats_of(vector))}]"
+
+
+def _storable(value: Value) -> Value:
+    """PostgreSQL's text cannot hold a zero byte, and text from a PDF often does."""
+    if is_object(value):
+        return {_storable(name): _storable(each) for name, each in value.items()}
+    if is_array(value):
+        return [*map(_storable, value)]
+    return value.replace("\0", "") if isinstance(value, str) else value

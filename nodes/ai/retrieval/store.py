@@ -1,0 +1,143 @@
+"""What every vector store does: insert, search, and search for a model."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, structs
+
+from ....engine.workflow import Node
+from ...context import Context
+from ...each_item import NO_PARAMETERS, each_item
+from ...errors import NodeError, UnsupportedError
+from ...items import Item, Outputs
+from ...parameters import Fields, Parameters
+from ...values import JsonObject, stringify
+from ..attached import the_attached
+from ..schemas import object_schema
+from ..tools.tool import Tool, ToolCall, ToolDefinition, response, tool_name
+from .documents import Document, Match, Vector, batches
+from .embeddings import Embeddings
+from .loader import Loader
+
+QUERY = {"input": {"type": "string", "description": "What to search for"}}
+
+
+class Part(Struct, frozen=True):
+    """Documents to insert, where the parameters of that item say."""
+
+    item: int
+    documents: Sequence[Document]
+    vectors: Sequence[Vector]
+
+
+class Mode(Fields, frozen=True):
+    mode: Literal["insert", "load", "retrieve", "retrieve-as-tool"] = "retrieve"
+    use_reranker: bool = False
+
+
+class Inserting(Fields, frozen=True):
+    embedding_batch_size: int = 200
+
+
+class Searching(Fields, frozen=True):
+    prompt: str = ""
+    top_k: int = 4
+    include_document_metadata: bool = True
+
+    def shown(self, document: Document) -> JsonObject:
+        whole = msgspec.to_builtins(document)
+        return whole if self.include_document_metadata else {"pageContent": document.page_content}
+
+
+class Offer(Fields, frozen=True):
+    tool_name: str = ""
+    tool_description: str = ""
+
+
+class VectorStore(Tool):
+    versions = (1, 1.1, 1.2, 1.3)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        chosen = Parameters(Mode, node.parameters).fixed()
+        if chosen.use_reranker:
+            raise UnsupportedError("a reranker is not supported")
+        self._mode = chosen.mode
+        self._inserting = Parameters(Inserting, node.parameters)
+        self._searching = Parameters(Searching, node.parameters)
+        self._offer = Parameters(Offer, node.parameters)
+
+    @abstractmethod
+    async def insert(self, context: Context, parts: Sequence[Part]) -> None:
+        """Entered again after a crash, it adds nothing twice."""
+
+    @abstractmethod
+    async def nearest(self, context: Context, index: int, query: Vector, count: int) -> list[Match]:
+        """The nearest first."""
+
+    async def search(self, context: Context, index: int, text: str, count: int) -> list[Match]:
+        if not text.strip():
+            raise NodeError("There is no text to search for")
+        if count < 0:
+            raise NodeError(f"The limit must be at least 0, not {count}")
+        (query,) = await _embed(context, index, [text])
+        return await self.nearest(context, index, query, count)
+
+    async def run(self, context: Context) -> Outputs:
+        match self._mode:
+            case "insert":
+                return [await self._insert(context)]
+            case "load":
+                return [await self._load(context)]
+            case _:
+                return await super().run(context)
+
+    async def _insert(self, context: Context) -> list[Item]:
+        """From version 1.1 on, the first item's parameters hold for all."""
+        loader = the_attached(context, "ai_document", Loader)
+        load = await loader.behaviour.loading(loader.context)
+        loaded: dict[int, list[Document]] = {}
+
+        async def handle(index: int, *_: object) -> list[Item]:
+            documents = await load(index)
+            loaded.setdefault(index if self.node.version == 1 else 0, []).extend(documents)
+            return [
+                Item({"metadata": each.metadata, "pageContent": each.page_content}, index)
+                for each in documents
+            ]
+
+        items = await each_item(context, NO_PARAMETERS, handle)
+        size = (await self._inserting.for_item(context)).embedding_batch_size
+        parts = [
+            Part(index, batch, await _embed(context, index, [each.page_content for each in batch]))
+            for index, documents in loaded.items()
+            for batch in batches(documents, size)
+        ]
+        await self.insert(context, parts)
+        return items
+
+    async def _load(self, context: Context) -> list[Item]:
+        async def handle(index: int, _: Item, given: Searching) -> list[Item]:
+            found = await self.search(context, index, given.prompt, given.top_k)
+            shown = ((given.shown(structs.replace(m.document, id=None)), m.score) for m in found)
+            return [Item({"document": each, "score": score}, index) for each, score in shown]
+
+        return await each_item(context, self._searching, handle)
+
+    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
+        offer = await self._offer.for_item(context, index)
+        name = tool_name((self.node.version < 1.3 and offer.tool_name) or self.node.name)
+        return [ToolDefinition(name, offer.tool_description, object_schema(QUERY, [*QUERY]))]
+
+    async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
+        given = await self._searching.for_item(context)
+        found = await self.search(context, 0, call.arguments["input"], given.top_k)
+        texts = (stringify(given.shown(each.document)) for each in found)
+        return response([{"type": "text", "text": text} for text in texts])
+
+
+async def _embed(context: Context, index: int, texts: Sequence[str]) -> list[Vector]:
+    model = the_attached(context, "ai_embedding", Embeddings)
+    return await model.behaviour.embed(model.context, index, texts)
