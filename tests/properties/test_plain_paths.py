@@ -108,3 +108,8 @@ def test_plain_paths_never_start_v8(monkeypatch):
     template = "={{ $json.a[1] }} {{ $('Start').item.json['b c'] }} {{ $json.a.length }}{{$json.x}}"
     finished = probed(template, [{"a": [1, 2.5], "b c": True}], before=[node("Between")])
     assert values_of(finished) == ["2.5 true 2"]
+
+
+def test_numbered_keys_come_first_as_in_javascript():
+    (value,) = values_of(probed("$json", [{"b": 1, "10": 2, "9": 3}]))
+    assert list(value) == ["9", "10", "b"]
