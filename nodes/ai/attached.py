@@ -24,6 +24,7 @@ _ROLES = {
     "ai_languageModel": "chat model",
     "ai_memory": "memory",
     "ai_outputParser": "output parser",
+    "ai_retriever": "retriever",
     "ai_textSplitter": "text splitter",
     "ai_tool": "tool",
     "ai_vectorStore": "vector store",
