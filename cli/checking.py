@@ -1,12 +1,17 @@
 """`check` and `nodes`: what stepfold can run, and what a workflow needs."""
 
 import sys
+from itertools import groupby
+from typing import Literal
 
 import click
 from msgspec import Struct
 
 from ..engine.errors import Refusal
-from ..nodes.catalog import CLASSES, classes_of
+from ..engine.workflow import Node
+from ..nodes.catalog import CLASSES, added_classes, class_for, classes_of
+from ..nodes.errors import NotInstalledError, UnsupportedError
+from ..nodes.hosted.catalog import hosted_types
 from ..nodes.permissions import Permissions
 from ..nodes.program import Program
 from ..nodes.workflow_file import WorkflowFile
@@ -14,11 +19,19 @@ from ..scheduler.plans import lacks
 from ..scheduler.settings import Settings
 from ..store.interface import Store
 from .inputs import workflows_in
+from .installing import install
 from .main import EXIT_BAD_INPUT
 from .options import common, store_if_any
 from .report import EXIT_FAILED
 from .settings import with_settings
 from .terminal import print_json, print_table, say
+
+
+class Standing(Struct, omit_defaults=True):
+    name: str
+    type: str
+    support: Literal["native", "hosted", "installable", "unsupported"]
+    command: str | None = None
 
 
 class Verdict(Struct):
@@ -27,6 +40,7 @@ class Verdict(Struct):
     runnable: bool
     problems: list[str]
     needs: list[str]
+    nodes: list[Standing] = []
 
 
 @click.command()
@@ -37,7 +51,8 @@ def check(files: tuple[str, ...], pinned: bool, settings: Settings, as_json: boo
     """Say whether workflows can run, and what they need first.
 
     Problems are what stepfold cannot do. Needs are what you must supply: credentials, variables,
-    permissions and modules. Exits 1 if a workflow has a problem, and 2 if a file is no workflow.
+    permissions and modules. Each node is native, hosted (one of n8n's own), installable or
+    unsupported. Exits 1 if a workflow has a problem, and 2 if a file is no workflow.
     """
     verdicts: list[Verdict] = []
     with store_if_any(settings.db) as store:
@@ -70,7 +85,18 @@ def _judge(
     nodes = program.in_play(starts, None, file.pin_data if pinned else ())
     problems = program.problems(nodes, listening=True)
     needs = [str(lack) for lack in lacks(program, nodes, store, permissions, listening=True)]
-    return Verdict(path, file.workflow.name, not problems, problems, needs)
+    standings = [_standing(node) for node in file.workflow.nodes.values()]
+    return Verdict(path, file.workflow.name, not problems, problems, needs, standings)
+
+
+def _standing(node: Node) -> Standing:
+    try:
+        behaviour = class_for(node)(node)
+    except NotInstalledError as error:
+        return Standing(node.name, node.type, "installable", error.command)
+    except UnsupportedError:
+        return Standing(node.name, node.type, "unsupported")
+    return Standing(node.name, node.type, "hosted" if behaviour.is_hosted else "native")
 
 
 def _print_verdict(verdict: Verdict) -> None:
@@ -84,22 +110,38 @@ def _print_verdict(verdict: Verdict) -> None:
     for need in verdict.needs:
         say(f"  needs: {need}")
 
+    def heading(node: Standing) -> str:
+        return f"{node.support} with `{node.command}`" if node.command else node.support
+
+    for title, group in groupby(sorted(verdict.nodes, key=heading), heading):
+        say(f"  {title}: {', '.join(node.name for node in group)}")
+
 
 @click.group()
 def nodes() -> None:
-    """See which node types stepfold has."""
+    """See which node types stepfold has, and install more."""
+
+
+nodes.add_command(install)
 
 
 @nodes.command("list")
 @common
 def list_nodes(db: str, as_json: bool) -> None:
     """List the node types and their versions."""
-    types = [
+    native = [
         (kind, classes_of(kind)[0].title, sorted(v for c in classes_of(kind) for v in c.versions))
         for kind in sorted(CLASSES)
     ]
+    hosted = [each for each in hosted_types() if each[0] not in CLASSES | added_classes()]
+    types = [(*each, "native") for each in native] + [(*each, "hosted") for each in hosted]
     if as_json:
-        print_json([{"type": kind, "name": title, "versions": each} for kind, title, each in types])
+        print_json(
+            [dict(zip(("type", "name", "versions", "support"), t, strict=True)) for t in types]
+        )
     else:
-        rows = ((title, kind, ", ".join(f"{v:g}" for v in each)) for kind, title, each in types)
-        print_table(("NODE", "TYPE", "VERSIONS"), rows)
+        rows = (
+            (title, kind, support, ", ".join(f"{v:g}" for v in versions))
+            for kind, title, versions, support in types
+        )
+        print_table(("NODE", "TYPE", "SUPPORT", "VERSIONS"), rows)

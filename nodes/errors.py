@@ -16,6 +16,14 @@ class UnavailableError(Exception):
     """
 
 
+class NotInstalledError(UnsupportedError, UnavailableError):
+    """A package is missing. A new run is refused, and one that has begun is held."""
+
+    def __init__(self, subject: str, command: str) -> None:
+        super().__init__(f"{subject} is not installed. Add it with `{command}`")
+        self.command = command
+
+
 class Failure(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """An error as it is stored and shown."""
 

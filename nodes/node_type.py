@@ -28,6 +28,8 @@ class NodeType(ABC):
 
     title: ClassVar[str]
     versions: ClassVar[tuple[float, ...]]
+    is_hosted = False
+    """Its work is done by one of n8n's own nodes, in `nodes.hosted`."""
 
     def __init__(self, node: Node) -> None:
         self.node = node

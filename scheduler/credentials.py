@@ -64,6 +64,21 @@ def labels(store: Store) -> list[Label]:
     return sorted(found, key=lambda label: (label.name, label.id))
 
 
+def named(store: Store, name: str) -> Label:
+    known = labels(store)
+    by_id = [each for each in known if each.id == name]
+    return only(by_id or [each for each in known if each.name == name], name)
+
+
+def only(found: list[Label], name: str) -> Label:
+    if not found:
+        raise Refusal(f"there is no credential {name!r}. See `stepfold credentials list`")
+    if len(found) > 1:
+        ids = ", ".join(each.id for each in found)
+        raise Refusal(f"{len(found)} credentials are named {name!r}. Use an id: {ids}")
+    return found[0]
+
+
 def bindings(store: Store) -> dict[Label, str]:
     """The id of the credential that is given for each thing that a node may ask for."""
     return {

@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from ..scheduler.registrations import Registrations
 from ..scheduler.runtime import Runtime
 from ..scheduler.token import api_token
 from . import callbacks, webhooks
@@ -65,6 +66,7 @@ def _add_workflows(app: web.Application, runtime: Runtime) -> None:
 
     async def begin(_: web.Application) -> None:
         runtime.in_background(callers.forget_the_gone())
+        runtime.in_background(Registrations(runtime.services).keep_up())
 
     app.on_startup.append(begin)
     app.on_shutdown.append(lambda _: callers.release_all())

@@ -87,7 +87,7 @@ async def outcomes_of(
         },
     ).run_as_code()
     for kind, value in report.static_data.items():
-        context.host.shared.set(_static_name(context, kind), value)
+        context.host.shared.set(static_name(context, kind), value)
     return report.outcomes
 
 
@@ -111,10 +111,10 @@ def _offered() -> _Offered:
 
 
 def _static_data(context: Context, kind: Value) -> JsonObject:
-    return context.host.shared.get(_static_name(context, kind)) or {}
+    return context.host.shared.get(static_name(context, kind)) or {}
 
 
-def _static_name(context: Context, kind: Value) -> str:
+def static_name(context: Context, kind: Value) -> str:
     if kind not in ("global", "node"):
         raise NodeError(f'Static data is "global" or "node", not {kind!r}')
     return "static/global" if kind == "global" else f"static/node:{context.node.name}"

@@ -90,7 +90,7 @@ async def _recorded(
     return await context.host.call(index, kind, request, send, reply_type, lambda _: True)
 
 
-def _allowed(permissions: Permissions, path: str) -> Path:
+def allowed_path(permissions: Permissions, path: str) -> Path:
     """The path with its links resolved, if workflows may use it."""
     permissions.require("files")
     if "\0" in path:
@@ -120,7 +120,7 @@ def _is_same(a: Path, b: Path) -> bool:
 
 def _size(permissions: Permissions, path: str) -> int:
     try:
-        return _allowed(permissions, path).stat().st_size
+        return allowed_path(permissions, path).stat().st_size
     except OSError:
         return 0
 
@@ -134,7 +134,7 @@ def _opened(
         return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
 
     try:
-        with open(_allowed(permissions, path), mode, opener=opener) as stream:
+        with open(allowed_path(permissions, path), mode, opener=opener) as stream:
             if not stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
                 raise NodeError(f"{path} is not a regular file")
             yield stream
@@ -151,7 +151,7 @@ def _matches(permissions: Permissions, selector: str) -> list[str]:
         raise NodeError(f"The braces in {selector} give too many patterns") from None
     found: set[str] = set()
     for pattern in patterns:
-        _allowed(permissions, _start_of(pattern))
+        allowed_path(permissions, _start_of(pattern))
         found.update(islice(glob.iglob(pattern, flags=_GLOB), MAX_FILES + 1))
         require_file_count(selector, len(found))
     try:

@@ -35,4 +35,4 @@ def node_program() -> Path | None:
 
 def install_command(package: str) -> str:
     command = "stepfold nodes install" + ("" if package == BASE else f" {package}")
-    return f"`{command}`" if node_program() else f"`{INSTALL_EXTRA}` and `{command}`"
+    return command if node_program() else f"{INSTALL_EXTRA} && {command}"

@@ -14,7 +14,7 @@ from ..values import JsonObject
 from .index import INDEX, Package, is_community, read_package
 from .installation import BASE, INSTALL_EXTRA, PINNED, SCRIPTS, folder_of, home, node_program
 
-BASE_FETCHES = 1400
+BASE_FETCHES = 1470
 """About how many downloads npm reports for n8n's packages."""
 
 _NEVER_USED = (
@@ -45,7 +45,7 @@ def install_base(progress: Progress) -> Package:
         if installed := read_package(BASE):
             return installed
         _write(staged / "empty" / "package.json", _EMPTY_PACKAGE)
-        (staged / "empty" / "index.js").touch()
+        shutil.copy(SCRIPTS / "empty.js", staged / "empty" / "index.js")
         manifest = {
             "dependencies": PINNED | dict.fromkeys(_NEVER_USED, "file:empty"),
             "overrides": {name: f"${name}" for name in _NEVER_USED},

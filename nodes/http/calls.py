@@ -18,7 +18,7 @@ from msgspec import structs
 from ..context import Context
 from ..errors import NodeError
 from ..secrets import Secrets
-from .authentication import SCHEMES
+from .authentication import sender_for
 from .credential import Credential
 from .decoding import status_error, text_of
 from .encoding import with_default
@@ -73,16 +73,14 @@ class Caller:
         credential = await Credential.load(self._context, kind, index) if kind else None
 
         def store(response: Response) -> Reply:
-            response = _masked(response, self._host.secrets)
+            response = masked(response, self._host.secrets)
             return Reply(response.head, payloads.write(response.data), succeeded(response))
 
         async def send(recorded: Request, idempotency_key: str) -> Reply:
             self.sent += 1
-            if recorded.method in _ACTING_METHODS:
-                headers = with_default(recorded.headers, "idempotency-key", idempotency_key)
-                recorded = structs.replace(recorded, headers=headers)
+            recorded = with_idempotency_key(recorded, idempotency_key)
             if credential:
-                response = await SCHEMES[credential.kind].send(credential, recorded, self._transmit)
+                response = await sender_for(credential.kind)(credential, recorded, self._transmit)
             else:
                 response = await self._transmit(recorded, Signature())
             return await asyncio.to_thread(store, response)
@@ -98,15 +96,21 @@ class Caller:
         return await client.send(request, signature, self._host.run.payloads)
 
 
-def _masked(response: Response, secrets: Secrets) -> Response:
+def with_idempotency_key(request: Request, key: str) -> Request:
+    if request.method not in _ACTING_METHODS:
+        return request
+    return structs.replace(request, headers=with_default(request.headers, "idempotency-key", key))
+
+
+def masked(response: Response, secrets: Secrets) -> Response:
     """The body is masked as bytes, and also as text in its own character set."""
     head = msgspec.convert(secrets.mask(msgspec.to_builtins(response.head)), Head)
     is_json = "json" in head.header("content-type").lower()
     data = (secrets.mask_json if is_json else secrets.mask_bytes)(response.data)
     if head.charset != "utf-8":
         text = text_of(Response(head, data))
-        masked: str = secrets.mask(text)
-        data = data if masked == text else masked.encode(head.charset, "replace")
+        hidden: str = secrets.mask(text)
+        data = data if hidden == text else hidden.encode(head.charset, "replace")
     return Response(head, data)
 
 

@@ -21,9 +21,10 @@ class _Evaluated(Fields, frozen=True):
 
 
 class Credential:
-    def __init__(self, context: Context, kind: str, fields: JsonObject) -> None:
+    def __init__(self, context: Context, kind: str, fields: JsonObject, item: int = 0) -> None:
         self.context = context
         self.kind = kind
+        self.item = item
         self.secrets = context.host.secrets
         self._fields = fields
 
@@ -36,7 +37,7 @@ class Credential:
         evaluated = await Parameters(_Evaluated, {"fields": own}).for_item(context, index)
         fields = to_json(evaluated.fields)
         context.host.secrets.add_credential(fields)
-        return cls(context, kind, fields)
+        return cls(context, kind, fields, index)
 
     @property
     def name(self) -> str:

@@ -28,6 +28,12 @@ class TextBody(Struct, frozen=True, tag="text"):
     text: str
 
 
+class BytesBody(Struct, frozen=True, tag="bytes"):
+    """For what is sent but not recorded, since it may hold a credential."""
+
+    data: bytes
+
+
 class FileBody(Struct, frozen=True, tag="file"):
     file: File
 
@@ -36,7 +42,7 @@ class MultipartBody(Struct, frozen=True, tag="multipart"):
     parts: list[tuple[str, str | File]]
 
 
-Body = JsonBody | FormBody | TextBody | FileBody | MultipartBody
+Body = JsonBody | FormBody | TextBody | BytesBody | FileBody | MultipartBody
 
 
 class Request(Struct, frozen=True, omit_defaults=True, rename="camel"):

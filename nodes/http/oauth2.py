@@ -35,7 +35,7 @@ class Renewals:
         async with self._locks[credential.text("accessTokenUrl"), credential.text("clientId")]:
             token = _stored_token(credential)
             if _access_token(token) == stale:
-                token |= await _fetch_token(credential, token, transmit)
+                token |= await fetch_token(credential, _grant(credential, token), transmit)
                 context = credential.context
                 await context.host.credentials.update(
                     context.node, credential.kind, {TOKEN_FIELD: token}
@@ -72,8 +72,8 @@ def _access_token(token: JsonObject) -> str:
     return to_text(token.get("access_token") or "")
 
 
-async def _fetch_token(credential: Credential, token: JsonObject, transmit: Transmit) -> JsonObject:
-    form = _grant(credential, token)
+async def fetch_token(credential: Credential, grant: JsonObject, transmit: Transmit) -> JsonObject:
+    form = dict(grant)
     headers: Headers = {"Accept": JSON}
     client, secret = credential.text("clientId"), credential.text("clientSecret")
     if not secret:
@@ -117,7 +117,7 @@ def _grant(credential: Credential, token: JsonObject) -> JsonObject:
     else:
         raise NodeError(
             f"The credential {credential.name!r} has no valid OAuth2 token, and no refresh token",
-            description="Connect it in n8n, and import it again.",
+            description="Sign in with `stepfold credentials login`.",
         )
     if resource := token.get("resource") or credential.text("resource"):
         form["resource"] = resource

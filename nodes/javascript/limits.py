@@ -16,11 +16,11 @@ MAX_SETTING = 1_000_000
 
 def code_seconds() -> int:
     """Of computing: time spent waiting for a timer or a reply does not count."""
-    return _setting("STEPFOLD_CODE_TIMEOUT", 30)
+    return setting("STEPFOLD_CODE_TIMEOUT", 30)
 
 
 def memory_mb() -> int:
-    return _setting("STEPFOLD_CODE_MEMORY_MB", 1024)
+    return setting("STEPFOLD_CODE_MEMORY_MB", 1024)
 
 
 def check() -> None:
@@ -29,7 +29,7 @@ def check() -> None:
     memory_mb()
 
 
-def _setting(name: str, default: int) -> int:
+def setting(name: str, default: int) -> int:
     text = os.environ.get(name)
     if not text:
         return default

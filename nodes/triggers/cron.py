@@ -9,7 +9,7 @@ from .timetable import HOUR_MS, MINUTE_MS, SECOND_MS, Timetable, cron, every
 _UNIT_MS = {"seconds": SECOND_MS, "minutes": MINUTE_MS, "hours": HOUR_MS}
 
 
-class _Time(Fields, frozen=True):
+class Time(Fields, frozen=True):
     mode: Literal[
         "everyMinute", "everyHour", "everyDay", "everyWeek", "everyMonth", "everyX", "custom"
     ] = "everyDay"
@@ -35,12 +35,12 @@ class _Time(Fields, frozen=True):
         }[self.mode]
 
 
-class _Times(Fields, frozen=True):
-    item: list[_Time] = []
+class Times(Fields, frozen=True):
+    item: list[Time] = []
 
 
 class _CronParameters(Fields, frozen=True):
-    trigger_times: _Times = _Times()
+    trigger_times: Times = Times()
 
 
 class CronTrigger(Scheduled[_CronParameters]):

@@ -82,7 +82,20 @@ class Every(Struct, frozen=True, tag=True, omit_defaults=True):
         return due if due > past else past + self.period_ms - (past - due) % self.period_ms
 
 
-Rule = Cron | Every
+class AtOnce(Struct, frozen=True, tag=True):
+    """One tick, as soon as the workflow is deployed."""
+
+    def first(self, after: Millis, zone: ZoneInfo) -> Millis | None:
+        return after
+
+    def following(self, tick: Millis, zone: ZoneInfo) -> Iterator[Millis]:
+        return iter(())
+
+    def skip(self, due: Millis, past: Millis, zone: ZoneInfo) -> Millis | None:
+        return due if due > past else None
+
+
+Rule = Cron | Every | AtOnce
 
 
 class Timetable(Struct, frozen=True):

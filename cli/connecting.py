@@ -1,0 +1,170 @@
+"""`credentials test` and `credentials login`."""
+
+import asyncio
+import socket
+import sys
+import webbrowser
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import parse_qsl, urlsplit
+
+import click
+
+from ..engine.errors import Refusal
+from ..engine.workflow import CredentialRef, Node, Workflow
+from ..nodes.context import Context
+from ..nodes.errors import NodeError, UnsupportedError
+from ..nodes.program import Program
+from ..scheduler.credentials import Label, named
+from ..scheduler.onlooker import Onlooker
+from ..scheduler.plans import Plan
+from ..scheduler.runtime import Runtime
+from ..scheduler.schedules import trigger_context
+from ..scheduler.settings import Settings
+from ..scheduler.starting import NewRun
+from .options import common
+from .report import EXIT_FAILED
+from .settings import Stopped, in_runtime, key_file_option
+from .terminal import note, print_json
+
+if TYPE_CHECKING:
+    from ..nodes.hosted.credentials import SignIn
+
+T = TypeVar("T")
+
+REDIRECT_URL = "http://localhost:5678/rest/oauth2-credential/callback"
+"""n8n's, so that a client that was set up for it needs no change."""
+
+PATIENCE_S = 600
+
+
+@click.command("test")
+@click.argument("credential")
+@key_file_option
+@common
+def test_credential(credential: str, key_file: Path | None, db: str, as_json: bool) -> None:
+    """Try a credential against its service. Exits 1 if it does not work."""
+    from ..nodes.hosted.credentials import try_credential
+
+    label, was_tried = _with_credential(Settings(db, key_file), credential, as_json, try_credential)
+    if not was_tried:
+        raise Refusal(f"the type {label.type} has no test. Try it in a workflow")
+    print_json({"credential": label, "ok": True}) if as_json else note(f"✓ The {label} works")
+
+
+@click.command()
+@click.argument("credential")
+@click.option(
+    "--redirect-url",
+    metavar="URL",
+    default=REDIRECT_URL,
+    show_default=True,
+    help="As it is registered with the service. stepfold listens on its port, on loopback.",
+)
+@click.option("--paste", is_flag=True, help="Do not listen: ask where the browser has ended up.")
+@key_file_option
+@common
+def login(
+    credential: str, redirect_url: str, paste: bool, key_file: Path | None, db: str, as_json: bool
+) -> None:
+    """Sign in with OAuth2 in a browser, and store the token.
+
+    The credential must have its clientId and clientSecret already.
+    """
+    from ..nodes.hosted.credentials import SignIn
+
+    async def sign_in(context: Context, kind: str) -> None:
+        flow = await SignIn.begin(context, kind, redirect_url)
+        await flow.finish(await (_pasted(flow) if paste else _redirected(flow, redirect_url)))
+
+    label, _ = _with_credential(Settings(db, key_file), credential, as_json, sign_in)
+    print_json({"credential": label, "ok": True}) if as_json else note(
+        f"✓ The {label} is signed in"
+    )
+
+
+def _with_credential(
+    settings: Settings, name: str, as_json: bool, act: Callable[[Context, str], Awaitable[T]]
+) -> tuple[Label, T]:
+    """Acts as a node that asks for the credential."""
+
+    async def work(runtime: Runtime) -> tuple[Label, T]:
+        label = named(runtime.store, name)
+        asked = {label.type: CredentialRef(label.id, label.name)}
+        node = Node(label.name, "n8n-nodes-base.httpRequest", credentials=asked)
+        program = Program(Workflow("", "", {node.name: node}, ()))
+        host = Onlooker(NewRun(runtime.services, Plan(program, node.name, "UTC"), "cli"))
+        try:
+            return label, await act(trigger_context(host, node.name), label.type)
+        except UnsupportedError as error:
+            raise Refusal(str(error)) from None
+        except NodeError as error:
+            cause = host.secrets.mask(": ".join(filter(None, [error.message, error.description])))
+            raise _Failed(label, cause) from None
+
+    try:
+        return in_runtime(settings, "write", work)
+    except Stopped as stopped:
+        sys.exit(stopped.exit_code)
+    except _Failed as failed:
+        label, cause = failed.args
+        if as_json:
+            print_json({"credential": label, "ok": False, "error": cause})
+        else:
+            note(f"✗ The {label}: {cause}", "red")
+        sys.exit(EXIT_FAILED)
+
+
+class _Failed(Exception):
+    pass
+
+
+async def _pasted(flow: "SignIn") -> dict[str, str]:
+    note(f"Open {flow.url}")
+    note("Agree there, and paste the address at which the browser ends up:")
+    with suppress(PermissionError):  # a plain file cannot be watched, and needs no waiting for
+        loop, is_readable = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(sys.stdin, is_readable.set)
+        try:
+            await is_readable.wait()
+        finally:
+            loop.remove_reader(sys.stdin)
+    return dict(parse_qsl(urlsplit(sys.stdin.readline().strip()).query))
+
+
+async def _redirected(flow: "SignIn", redirect_url: str) -> dict[str, str]:
+    from aiohttp import web
+
+    from ..server.app import listening
+
+    answers: asyncio.Queue[dict[str, str]] = asyncio.Queue()
+
+    async def take(request: web.Request) -> web.Response:
+        if not flow.is_answer(query := dict(request.query)):
+            return web.Response(status=400, text="This is not the sign-in that stepfold began.")
+        answers.put_nowait(query)
+        return web.Response(text="You can close this page, and go back to the terminal.")
+
+    app = web.Application()
+    app.router.add_get("/{path:.*}", take)
+    with _listener(redirect_url) as listener:
+        async with listening(app, listener):
+            note(f"Open {flow.url}")
+            if sys.stderr.isatty():
+                await asyncio.to_thread(webbrowser.open, flow.url)
+            try:
+                return await asyncio.wait_for(answers.get(), PATIENCE_S)
+            except TimeoutError:
+                raise NodeError(f"Nobody signed in within {PATIENCE_S // 60} minutes") from None
+
+
+def _listener(redirect_url: str) -> socket.socket:
+    try:
+        url = urlsplit(redirect_url)
+        if url.scheme != "http" or url.hostname not in ("localhost", "127.0.0.1"):
+            raise ValueError("it is not an http address on this machine")
+        return socket.create_server(("127.0.0.1", url.port or 80))
+    except (OSError, ValueError) as error:
+        raise Refusal(f"cannot listen at {redirect_url} ({error}). Use --paste") from None

@@ -1,0 +1,56 @@
+"""A hosted trigger that an app calls, once it has been told where."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ...engine.workflow import Node
+from ..context import Context
+from ..node_type import Need
+from ..triggers.registered import Registered
+from ..triggers.trigger import Route
+from ..web.listening import Listener, Request, Response, Taken
+from ..web.paths import fixed_text, method_of, trigger_path
+from .catalog import description_of
+from .choices import Choices
+
+
+class AppTrigger(Registered, Listener):
+    is_hosted = True
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        description = description_of(node)
+        self._choices = Choices(node, description)
+        self._webhooks = {
+            method_of(each.method): (each.name, fixed_text(each.path, "the webhook's path"))
+            for each in description.webhooks
+        }
+
+    def listening_needs(self) -> Iterable[Need]:
+        return self._choices.needs()
+
+    def routes(self, workflow_id: str) -> Sequence[Route]:
+        prefix = f"{self.node.webhook_id}/" if self.node.webhook_id else ""
+        return [
+            Route(method, trigger_path("webhook", self.node, workflow_id, prefix + path))
+            for method, (_, path) in self._webhooks.items()
+        ]
+
+    async def register(self, context: Context, base_url: str) -> None:
+        await self._tell_app(context, "register", base_url)
+
+    async def unregister(self, context: Context, base_url: str) -> None:
+        await self._tell_app(context, "unregister", base_url)
+
+    async def _tell_app(self, context: Context, task: str, base_url: str) -> None:
+        from .job import Job
+
+        await Job(context, self._choices.credential_types).run(task, type(None), base_url=base_url)
+
+    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+        from .receiving import receive
+
+        name, _ = self._webhooks[request.method]
+        depth = self.routes(context.run.workflow.id)[0].path.count("/")
+        base_url = request.url.rsplit("/", depth)[0]
+        return await receive(context, self._choices.credential_types, name, request, base_url)

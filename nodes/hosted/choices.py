@@ -1,0 +1,48 @@
+"""The checks of a hosted node that need only the index."""
+
+from collections.abc import Iterable
+
+from ...engine.workflow import Node
+from ..errors import UnsupportedError
+from ..http.shown import is_expression
+from ..node_type import Need
+from ..values import to_text
+from .index import Description
+
+_NEVER = {"captureResponder": "approval inside Slack", "chatApproval": "approval inside Telegram"}
+"""They need addresses that only n8n serves."""
+
+
+class Choices:
+    """The operation and the credentials that a node's parameters come to."""
+
+    def __init__(self, node: Node, description: Description) -> None:
+        self._node = node
+        self._description = description
+        self.values = description.chosen(node.parameters)
+        for name in ("resource", "operation"):
+            self._check(name)
+        for name, feature in _NEVER.items():
+            if self.values.get(name) and self.values.get("operation") == "sendAndWait":
+                raise UnsupportedError(f"{feature} ({name}) is not supported")
+
+    def _check(self, name: str) -> None:
+        value = self.values.get(name)
+        lists = [each for each in self._description.choices if each.name == name]
+        shown = [each for each in lists if each.applies(self.values)]
+        if not shown or is_expression(value) or any(each.options is None for each in shown):
+            return
+        if not any(value == each.default or value in (each.options or ()) for each in shown):
+            raise UnsupportedError(f"{name} {to_text(value)!r} is not supported")
+
+    @property
+    def credential_types(self) -> list[str]:
+        """Those that it must have, and those that it may do without but names."""
+        return [
+            use.name
+            for use in self._description.credentials
+            if use.applies(self.values) and (use.required or use.name in self._node.credentials)
+        ]
+
+    def needs(self) -> Iterable[Need]:
+        return [Need("credential", kind) for kind in self.credential_types]

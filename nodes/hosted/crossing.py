@@ -1,0 +1,124 @@
+"""Nodes, items and values in the shapes in which they pass to the host and back."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from ...engine.data import Digest, Source
+from ...engine.workflow import CredentialRef, Node
+from ..attachments import size_in_words
+from ..errors import NodeError
+from ..host import Payloads
+from ..items import File, Item, Link
+from ..values import UNDEFINED, JsonObject, Moment, Value, plain_number, to_json, to_text
+
+
+class MadeFile(Struct, frozen=True, rename="camel"):
+    """It has a payload if its bytes are those of a file that the node was given."""
+
+    data: bytes = b""
+    payload: Digest | None = None
+    size: int = 0
+    mime_type: str = "application/octet-stream"
+    file_name: str | None = None
+    file_extension: str | None = None
+    file_type: str | None = None
+    directory: str | None = None
+    bare: bool = False
+
+    def stored(self, payloads: Payloads) -> File:
+        return File(
+            self.payload or payloads.write(self.data),
+            self.size if self.payload else len(self.data),
+            self.mime_type,
+            self.file_name,
+            self.file_extension,
+            self.file_type,
+            self.directory,
+            self.bare,
+        )
+
+
+class MadeItem(Struct, frozen=True):
+    json: Value
+    paired: int | list[Link] | None = None
+    binary: dict[str, MadeFile] | None = None
+    error: str | None = None
+
+    def stored(self, payloads: Payloads) -> Item:
+        files = {name: file.stored(payloads) for name, file in (self.binary or {}).items()}
+        return Item(self.json, self.paired, files or None, self.error)
+
+
+class Made(Struct, frozen=True):
+    outputs: list[list[MadeItem]] | None = None
+
+    def items(self, payloads: Payloads) -> list[list[Item]] | None:
+        if self.outputs is None:
+            return None
+        return [[item.stored(payloads) for item in items] for items in self.outputs]
+
+
+def node_for_host(node: Node, credential_types: Iterable[str]) -> JsonObject:
+    """It names a credential of each of those types, since the operator may have bound one."""
+    references = dict.fromkeys(credential_types, CredentialRef()) | node.credentials
+    optional = {"id": node.id, "webhookId": node.webhook_id}
+    return {
+        "name": node.name,
+        "type": node.type,
+        "typeVersion": plain_number(node.version),
+        "position": [0, 0],
+        "parameters": node.parameters,
+        "onError": node.on_error,
+        "credentials": {
+            kind: {"id": each.id or kind, "name": each.name or kind}
+            for kind, each in references.items()
+        },
+    } | {name: value for name, value in optional.items() if value is not None}
+
+
+def items_for_host(items: Sequence[Item]) -> list[JsonObject]:
+    return [
+        {"json": item.json, "binary": {name: _file(each) for name, each in item.binary.items()}}
+        if item.binary
+        else {"json": item.json}
+        for item in items
+    ]
+
+
+def _file(file: File) -> JsonObject:
+    facts = {
+        "payload": file.payload,
+        "bytes": file.size,
+        "mimeType": file.mime_type,
+        "fileName": file.file_name,
+        "fileExtension": file.file_extension,
+        "fileType": file.file_type,
+        "directory": file.directory,
+        "fileSize": None if file.bare else size_in_words(file.size),
+    }
+    return {name: value for name, value in facts.items() if value is not None}
+
+
+def source_for_host(source: Source | None) -> JsonObject | None:
+    if source is None:
+        return None
+    return {
+        "previousNode": source.node,
+        "previousNodeOutput": source.output,
+        "previousNodeRun": source.run_index,
+    }
+
+
+def cell(value: Value) -> JsonObject:
+    """What an expression gave."""
+    match value:
+        case NodeError():
+            return {"error": value.failure}
+        case Moment():
+            return {"moment": {"kind": value.kind, "iso": value.iso, "zone": value.zone}}
+        case float() if not math.isfinite(value):
+            return {"number": to_text(value)}
+        case _:
+            return {} if value is UNDEFINED else {"value": to_json(value)}

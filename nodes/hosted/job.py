@@ -1,0 +1,181 @@
+"""One job for a host, and the answers to what it asks meanwhile."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, TypeVar, cast
+from urllib.parse import quote, urlencode
+
+import msgspec
+from msgspec import Struct
+
+from ..code.user_code import static_name
+from ..context import Context
+from ..errors import Failure, NodeError
+from ..expressions import Template, evaluate
+from ..files.disk import allowed_path
+from ..values import JsonObject, to_text
+from .crossing import cell, items_for_host, node_for_host, source_for_host
+from .index import credential_type, packages
+from .installation import folder_of
+from .pool import Pool
+from .requests import Asked, Requests, Wire
+
+T = TypeVar("T")
+
+
+class _Outcome(Struct, rename="camel"):
+    value: msgspec.Raw = msgspec.field(default_factory=lambda: msgspec.Raw(b"null"))
+    error: Failure | None = None
+    static_data: dict[str, JsonObject] = {}
+
+
+class _Evaluation(Struct):
+    source: str
+    indexes: list[int]
+
+
+class _Update(Struct):
+    name: str
+    fields: JsonObject
+
+
+class Job:
+    """The host sees the node, its items and its credentials, and nothing else of the run."""
+
+    def __init__(self, context: Context, credential_types: Iterable[str] = ()) -> None:
+        self._context = context
+        self._host = context.host
+        self._node = node_for_host(context.node, credential_types)
+        self._pool = context.host.resources.get(Pool)
+        self._requests = Requests(context)
+        self._locked: set[str] = set()
+        self._questions: dict[str, tuple[Any, Callable[[Any], Awaitable[object]]]] = {
+            "allowPath": (str, self._allow_path),
+            "credential": (str, self._credential),
+            "evaluate": (_Evaluation, self._evaluate),
+            "lock": (str, self._lock),
+            "packages": (None, self._packages),
+            "payload": (str, self._payload),
+            "request": (Asked, self._requests.request),
+            "resumeUrl": (JsonObject, self._resume_url),
+            "settle": (int, self._requests.settle),
+            "signIn": (Wire, self._requests.sign_in),
+            "staticData": (str, self._static_data),
+            "unlock": (str, self._unlock),
+            "updateCredential": (_Update, self._update_credential),
+        }
+        spare_options(context, self._node["credentials"])
+
+    async def run(
+        self, task: str, result: type[T], given: object = None, *, base_url: str = ""
+    ) -> T | None:
+        """`task` is one of those in js/main.js. Raises `NodeError` if the node fails."""
+        order = self._order(task, given, base_url)
+        try:
+            try:
+                async with self._pool.host(self._host.permissions) as host:
+                    data = await host.perform(order, self._answer)
+            except NodeError:
+                await self._requests.finish()
+                raise
+        finally:
+            self._requests.abandon()
+            for name in self._locked:
+                self._pool.renewals[name].release()
+        try:
+            outcome = msgspec.json.decode(data, type=_Outcome)
+            value = msgspec.json.decode(outcome.value, type=cast(type[T], result | None))
+        except msgspec.DecodeError as error:
+            raise NodeError(f"What the node returned cannot be used: {error}") from None
+        if outcome.error:
+            raise NodeError.of(outcome.error)
+        for kind, state in outcome.static_data.items():
+            if state != await self._static_data(kind):
+                self._host.shared.set(static_name(self._context, kind), state)
+        return value
+
+    def _order(self, task: str, given: object, base_url: str) -> JsonObject:
+        context, run = self._context, self._context.run
+        workflow, inputs = run.workflow, range(max(len(context.fed), 1))
+        return {
+            "task": task,
+            "given": given,
+            "node": self._node,
+            "workflow": {
+                "id": workflow.id,
+                "name": workflow.name,
+                "active": workflow.active,
+                "settings": {"timezone": run.timezone, "executionOrder": workflow.order},
+            },
+            "runId": run.id,
+            "runIndex": context.run_index,
+            "mode": run.mode,
+            "baseUrl": base_url,
+            "inputs": [
+                items_for_host(context.input(i) if task == "execute" else ()) for i in inputs
+            ],
+            "sources": [source_for_host(context.source(index)) for index in inputs],
+        }
+
+    async def _answer(self, name: str, argument: msgspec.Raw) -> object:
+        shape, answer = self._questions[name]
+        try:
+            decoded = msgspec.json.decode(argument, type=shape)
+        except msgspec.DecodeError as error:
+            raise NodeError(f"The node's {name} is not valid: {error}") from None
+        return await answer(decoded)
+
+    # The answers
+
+    async def _packages(self, _: None) -> dict[str, str]:
+        return {
+            each.name: str((folder_of(each.name) / "node_modules" / each.name).resolve())
+            for each in packages()
+        }
+
+    async def _evaluate(self, asked: _Evaluation) -> list[JsonObject]:
+        rows = await evaluate(self._context, [Template(asked.source)], asked.indexes)
+        return [cell(value) for (value,) in rows]
+
+    async def _payload(self, digest: str) -> bytes:
+        return self._context.run.payloads.read(digest)
+
+    async def _static_data(self, kind: str) -> JsonObject:
+        return self._host.shared.get(static_name(self._context, kind)) or {}
+
+    async def _allow_path(self, path: str) -> None:
+        await asyncio.to_thread(allowed_path, self._host.permissions, path)
+
+    async def _resume_url(self, query: JsonObject) -> str:
+        address, _, signature = self._context.run.resume_url("webhook").partition("?")
+        self._host.secrets.add(signature.partition("=")[2])
+        suffix = f"/{quote(self._context.node.id or '', safe='')}" if query else ""
+        fields = urlencode({name: to_text(value) for name, value in query.items()})
+        return f"{address}{suffix}?{fields}{'&' if fields else ''}{signature}"
+
+    async def _credential(self, kind: str) -> JsonObject:
+        fields = self._host.credentials.get(self._context.node, kind)
+        # `none` closes a credential to HTTP Request, and not to its own nodes.
+        if fields.get("allowedHttpRequestDomains") == "domains":
+            listed = to_text(fields.get("allowedDomains") or "")
+            self._requests.domains = listed.replace(",", " ").split()
+        return fields
+
+    async def _update_credential(self, update: _Update) -> None:
+        stored = self._host.credentials.update(self._context.node, update.name, update.fields)
+        await asyncio.shield(stored)  # or a new refresh token could be lost
+
+    async def _lock(self, name: str) -> None:
+        await self._pool.renewals[name].acquire()
+        self._locked.add(name)
+
+    async def _unlock(self, name: str) -> None:
+        self._locked.remove(name)
+        self._pool.renewals[name].release()
+
+
+def spare_options(context: Context, kinds: Iterable[str]) -> None:
+    """A choice such as `production` is no secret, and masking it would spoil ordinary replies."""
+    for kind in kinds:
+        if described := credential_type(kind):
+            context.host.secrets.spare(described.options)

@@ -1,0 +1,86 @@
+// Runs an action node: its own `execute`, or the routing in its description.
+"use strict";
+
+const { outputsFromN8n } = require("./items");
+const { core, flow } = require("./n8n");
+const { askNow, current, reachItem, within } = require("./scope");
+
+class Routing extends core.RoutingNode {
+  makeRequest(request, context, item, ...rest) {
+    current().job.lend(context);
+    return within({ item }, () => super.makeRequest(request, context, item, ...rest));
+  }
+}
+
+/** n8n's helpers check paths by its own settings. These check them by stepfold's first. */
+function guardFiles(helpers) {
+  helpers.isFilePathBlocked = (path) => {
+    askNow("allowPath", String(path));
+    return false;
+  };
+  for (const name of ["createReadStream", "writeContentToFile"]) {
+    const helper = helpers[name];
+    helpers[name] = async (path, ...rest) => helpers.isFilePathBlocked(path) || helper(path, ...rest);
+  }
+}
+
+function executeContext(job, closers = []) {
+  const { workflow, node, additionalData, mode, inputs, order } = job;
+  const data = { main: inputs };
+  const context = new core.ExecuteContext(
+    ...[workflow, node, additionalData, mode, flow.createEmptyRunExecutionData(), order.runIndex],
+    ...[inputs[0], data, { node, data, source: { main: order.sources } }, closers],
+    new AbortController().signal,
+  );
+  const parameter = context.getNodeParameter;
+  context.getNodeParameter = (name, item, ...rest) => {
+    reachItem(item);
+    return parameter(name, item, ...rest);
+  };
+  context.getSignedResumeUrl = (query = {}) => askNow("resumeUrl", query);
+  context.getWorkflowDataProxy = (item) => variablesOf(job, context, item);
+  guardFiles(context.helpers);
+  return job.lend(context);
+}
+
+/** The `$` variables, for a node's own code. */
+function variablesOf(job, context, item) {
+  const $execution = {
+    id: job.order.runId,
+    get resumeUrl() {
+      return context.getSignedResumeUrl();
+    },
+  };
+  const inSandbox = (name) => job.expressions.inSandbox(`={{ ${String(name)} }}`, item);
+  return new Proxy({ $execution }, { get: (own, name) => own[name] ?? inSandbox(name) });
+}
+
+function behaviourOf({ type, node }, context) {
+  const custom = type.customOperations?.[node.parameters.resource]?.[node.parameters.operation];
+  if (custom) return custom.call(context);
+  if (!type.execute) return new Routing(context, type).runNode();
+  return type instanceof flow.Node ? type.execute(context) : type.execute.call(context);
+}
+
+async function execute(job) {
+  await job.load();
+  job.requireParameters();
+  const closers = [];
+  const context = executeContext(job, closers);
+  try {
+    const outputs = outputsFromN8n(await behaviourOf(job, context));
+    const until = context.runExecutionData.waitTill?.getTime();
+    const isEndless = until === flow.WAIT_INDEFINITELY.getTime();
+    return { outputs, waits: until !== undefined, until: isEndless ? undefined : until };
+  } finally {
+    await Promise.allSettled(closers.map((close) => close()));
+  }
+}
+
+/** Loads the node's code and settles its parameters, without running it. */
+async function load(job) {
+  await job.load();
+  return job.type.description.name;
+}
+
+module.exports = { execute, executeContext, load };

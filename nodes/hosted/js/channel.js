@@ -1,0 +1,102 @@
+// The two sockets to stepfold. A message is its length in four bytes, and then JSON.
+"use strict";
+
+const fs = require("node:fs");
+const net = require("node:net");
+
+const HEADER = 4;
+const [MAIN, BLOCKING] = process.argv.slice(2).map(Number);
+const LONE_SURROGATE = /\\ud[89a-f]/;
+
+const socket = new net.Socket({ fd: MAIN });
+const unanswered = new Map();
+let asked = 0;
+
+/** stepfold could not do what was asked. */
+class Refused extends Error {
+  constructor({ message, description, details }) {
+    super(message);
+    Object.assign(this, { description, code: details?.code });
+  }
+}
+
+function storable(key, value) {
+  if (typeof value === "bigint") return String(value);
+  return typeof value === "string" ? value.toWellFormed() : value;
+}
+
+function encode(message) {
+  try {
+    const text = JSON.stringify(message);
+    if (!LONE_SURROGATE.test(text)) return text;
+  } catch {
+    // It may hold a BigInt. Any other fault comes up again below.
+  }
+  return JSON.stringify(message, storable);
+}
+
+function frame(message) {
+  const text = encode(message);
+  const bytes = Buffer.allocUnsafe(HEADER + Buffer.byteLength(text));
+  bytes.writeUInt32LE(bytes.length - HEADER);
+  bytes.write(text, HEADER);
+  return bytes;
+}
+
+function valueOf({ value, error }) {
+  if (error) throw new Refused(error);
+  return value;
+}
+
+function tell(name, argument) {
+  socket.write(frame([0, name, argument]));
+}
+
+async function ask(name, argument = null) {
+  const id = ++asked;
+  const answer = new Promise((resolve) => unanswered.set(id, resolve));
+  socket.write(frame([id, name, argument]));
+  return valueOf(await answer);
+}
+
+function readBlocking(length) {
+  const bytes = Buffer.allocUnsafe(length);
+  for (let at = 0; at < length; ) {
+    const count = fs.readSync(BLOCKING, bytes, at, length - at, null);
+    if (count === 0) process.exit(0);
+    at += count;
+  }
+  return bytes;
+}
+
+/** For what nodes expect at once, such as a parameter's value. */
+function askNow(name, argument = null) {
+  const bytes = frame([++asked, name, argument]);
+  for (let at = 0; at < bytes.length; ) at += fs.writeSync(BLOCKING, bytes, at);
+  return valueOf(JSON.parse(readBlocking(readBlocking(HEADER).readUInt32LE())));
+}
+
+function listen(onJob) {
+  let chunks = [];
+  let [held, needed] = [0, HEADER];
+  socket.on("data", (chunk) => {
+    chunks.push(chunk);
+    held += chunk.length;
+    while (held >= needed) {
+      const bytes = chunks.length === 1 ? chunks[0] : Buffer.concat(chunks);
+      const end = HEADER + bytes.readUInt32LE();
+      if (held < end) {
+        [chunks, needed] = [[bytes], end];
+        return;
+      }
+      [chunks, held, needed] = [[bytes.subarray(end)], held - end, HEADER];
+      const message = JSON.parse(bytes.toString("utf8", HEADER, end));
+      if (message.job) onJob(message.job);
+      else unanswered.get(message.id)?.(message);
+      unanswered.delete(message.id);
+    }
+  });
+  socket.on("error", () => process.exit(0)).on("close", () => process.exit(0));
+}
+
+module.exports = { Refused, ask, askNow, listen, tell };

@@ -1,0 +1,115 @@
+// What n8n's contexts expect of their store of credentials. stepfold decides which the node gets.
+"use strict";
+
+const { isExpression } = require("./expressions");
+const { Container, flow, installed } = require("./n8n");
+const { ask, within } = require("./scope");
+const { credentialType, usersOf } = require("./types");
+
+const TOKEN = "oauthTokenData";
+
+/** Stored with a credential, though its type does not list them. */
+const UNLISTED = [TOKEN, "allowedHttpRequestDomains", "allowedDomains"];
+
+const parentsOf = (name) =>
+  (credentialType(name).extends ?? []).flatMap((parent) => [parent, ...parentsOf(parent)]);
+
+function propertiesOf(name) {
+  const type = credentialType(name);
+  const all = [];
+  for (const own of [...(type.extends ?? []).map(propertiesOf), type.properties]) {
+    flow.NodeHelpers.mergeNodeProperties(all, own);
+  }
+  return all;
+}
+
+/** Requests that are made meanwhile fetch secrets, so they are not recorded. */
+const signingIn = (work) => within({ isSigningIn: true }, work);
+
+class CredentialsHelper {
+  getParentTypes = parentsOf;
+  getCredentialsProperties = propertiesOf;
+
+  constructor(job) {
+    this.job = job;
+  }
+
+  isCredentialUsableByNode(name, nodeType) {
+    return !credentialType(name).restrictToSupportedNodes || usersOf(name).includes(nodeType);
+  }
+
+  async getDecrypted(additionalData, reference, name, mode, executeData, isRaw, place) {
+    const stored = await ask("credential", name);
+    return isRaw ? stored : this.complete(name, stored, place?.itemIndex);
+  }
+
+  /** With its defaults, and with its expressions evaluated. */
+  complete(name, stored, itemIndex) {
+    for (const each of [name, ...parentsOf(name)]) this.job.expressions.trust(credentialType(each));
+    const fields = flow.NodeHelpers.getNodeParameters(propertiesOf(name), stored, true, false, null, null);
+    // A default may read the fields that the operator gave, so those come first.
+    const readsOthers = (key) => Number(String(fields[key]).includes("$self"));
+    for (const key of Object.keys(fields).sort((a, b) => readsOthers(a) - readsOthers(b))) {
+      if (isExpression(fields[key])) fields[key] = this.resolve(fields[key], {}, itemIndex, fields);
+    }
+    for (const key of UNLISTED) if (key in stored) fields[key] = stored[key];
+    return fields;
+  }
+
+  resolve(value, variables, itemIndex = 0, self = {}) {
+    const { workflow, node } = this.job;
+    const place = [null, 0, itemIndex, node.name, [], "internal"];
+    return workflow.expression.getParameterValue(value, ...place, variables, undefined, false, self);
+  }
+
+  async authenticate(credentials, name, options) {
+    const type = credentialType(name);
+    if (typeof type.authenticate === "function") {
+      return signingIn(() => type.authenticate(credentials, options));
+    }
+    const text = (value) =>
+      isExpression(value) ? String(this.resolve(value, { $credentials: credentials }) || "") : value;
+    for (const [part, added] of Object.entries(type.authenticate?.properties ?? {})) {
+      for (const [key, value] of Object.entries(added)) (options[part] ||= {})[text(key)] = text(value);
+    }
+    return options;
+  }
+
+  async runPreAuthentication(context, credentials, name) {
+    return signingIn(() => credentialType(name).preAuthentication?.call(context, credentials));
+  }
+
+  /** For a type that trades its fields for a session, which is kept until it is turned down. */
+  async preAuthentication(context, credentials, name, node, hasExpired) {
+    const session = credentialType(name).properties.find((each) => each.typeOptions?.expirable);
+    if (!session || (credentials[session.name] && !hasExpired)) return undefined;
+    const fresh = await this.runPreAuthentication(context, credentials, name);
+    if (fresh?.[session.name] === undefined) return undefined;
+    await this.updateCredentials(null, name, fresh);
+    return { ...credentials, ...fresh };
+  }
+
+  async updateCredentials(reference, name, fields) {
+    await ask("updateCredential", { name, fields });
+  }
+
+  async updateCredentialsOauthTokenData(reference, name, fields) {
+    await this.updateCredentials(reference, name, { [TOKEN]: fields[TOKEN] });
+  }
+}
+
+/** A refresh token may be good for only one use, so the hosts take turns to renew. */
+function lockThroughStepfold() {
+  Container.get(installed("@n8n/backend-common").LockService).setProvider({
+    async withLease(namespace, key, work) {
+      await ask("lock", key);
+      try {
+        return await work(new AbortController().signal);
+      } finally {
+        await ask("unlock", key);
+      }
+    },
+  });
+}
+
+module.exports = { CredentialsHelper, lockThroughStepfold };

@@ -1,0 +1,162 @@
+// Every HTTP request is sent by stepfold, which records it and applies its rules on addresses.
+"use strict";
+
+const { IncomingMessage } = require("node:http");
+const { Socket } = require("node:net");
+const { PassThrough } = require("node:stream");
+const { buffer } = require("node:stream/consumers");
+const { Refused } = require("./channel");
+const { installed } = require("./n8n");
+const { ask, current, within } = require("./scope");
+
+const axios = installed("axios");
+
+const AUTHENTICATED = [
+  "httpRequestWithAuthentication",
+  "requestWithAuthentication",
+  "requestOAuth1",
+  "requestOAuth2",
+];
+const BODILESS_STATUSES = [204, 205, 304];
+const MAX_TOKEN_REQUEST_BYTES = 1 << 16;
+
+let calls = 0;
+
+/** RFC 6749: it names a grant type. Its reply is a secret, so it is not recorded. */
+function asksForToken({ method, url }, body) {
+  if (method !== "POST" || body.length > MAX_TOKEN_REQUEST_BYTES) return false;
+  const text = body.toString();
+  if ([new URL(url).searchParams, new URLSearchParams(text)].some((q) => q.has("grant_type"))) {
+    return true;
+  }
+  try {
+    return typeof JSON.parse(text).grant_type === "string";
+  } catch {
+    return false;
+  }
+}
+
+/** Gives the reply's status, reason, headers, url and body. */
+async function send(request, body) {
+  const { item, call, isSigningIn, divert } = current();
+  const wire = { ...request, body: body.toString("base64") };
+  let reply;
+  if (isSigningIn || asksForToken(request, body)) {
+    reply = await ask("signIn", wire);
+  } else if (divert) {
+    reply = await divert(wire);
+  } else {
+    reply = await ask("request", { call: call?.id ?? ++calls, item, mayRenew: !!call, wire });
+    if (call) call.isOpen = reply.isProvisional;
+  }
+  return { ...reply.head, body: Buffer.from(reply.body, "base64") };
+}
+
+/** A request that is turned down and sent again with a new token is still one call. */
+async function asOneCall(work) {
+  const call = { id: ++calls, isOpen: false };
+  try {
+    return await within({ call }, work);
+  } finally {
+    if (call.isOpen) await ask("settle", call.id);
+  }
+}
+
+function recordHelpers(helpers) {
+  for (const name of AUTHENTICATED) {
+    const helper = helpers[name];
+    helpers[name] = function (...given) {
+      return asOneCall(() => helper.apply(this, given));
+    };
+  }
+}
+
+async function bodyOf(data, headers) {
+  if (data == null) return Buffer.alloc(0);
+  if (typeof data.getHeaders === "function") headers.set(data.getHeaders());
+  if (typeof data.pipe === "function") {
+    const copy = new PassThrough();
+    data.on("error", (error) => copy.destroy(error)).pipe(copy);
+    return buffer(copy);
+  }
+  if (data instanceof FormData || data instanceof Blob) {
+    const encoded = new Response(data);
+    headers.setContentType(encoded.headers.get("content-type") ?? false);
+    return Buffer.from(await encoded.arrayBuffer());
+  }
+  return Buffer.from(data);
+}
+
+function dataOf({ status, reason, headers, url, body }, responseType) {
+  if (responseType === "arraybuffer") return body;
+  if (responseType !== "stream") return new TextDecoder().decode(body);
+  const stream = new IncomingMessage(new Socket());
+  Object.assign(stream, { statusCode: status, statusMessage: reason, headers, responseUrl: url });
+  stream.complete = true;
+  stream.push(body);
+  stream.push(null);
+  return stream;
+}
+
+async function requestOf(config) {
+  const headers = axios.AxiosHeaders.from(config.headers);
+  const body = await bodyOf(config.data, headers);
+  if (config.auth) {
+    const login = `${config.auth.username ?? ""}:${config.auth.password ?? ""}`;
+    headers.set("Authorization", `Basic ${Buffer.from(login).toString("base64")}`, true);
+  }
+  const agent = config.httpsAgent;
+  const tls = { ...agent?.connectOpts, ...agent?.options };
+  if (tls.cert || tls.pfx || tls.ca) throw new Error("Certificates of a node's own are not supported");
+  const request = {
+    method: config.method.toUpperCase(),
+    url: axios.getUri(config),
+    headers: Object.fromEntries(Object.entries(headers.toJSON(true)).map(([k, v]) => [k, `${v}`])),
+    timeoutMs: Number(config.timeout) || 0,
+    maxRedirects: config.maxRedirects,
+    proxy: agent?.proxy?.href,
+    verifyCertificate: tls.rejectUnauthorized !== false,
+  };
+  return [request, body];
+}
+
+async function adapter(config) {
+  const { AxiosError, AxiosHeaders } = axios;
+  const reply = await send(...(await requestOf(config))).catch((error) => {
+    throw error instanceof Refused ? new AxiosError(error.message, error.code, config) : error;
+  });
+  const { status } = reply;
+  const response = {
+    data: dataOf(reply, config.responseType),
+    status,
+    statusText: reply.reason,
+    headers: new AxiosHeaders(reply.headers),
+    config,
+    request: { res: { responseUrl: reply.url } },
+  };
+  if (config.validateStatus?.(status) ?? true) return response;
+  const code = status < 500 ? AxiosError.ERR_BAD_REQUEST : AxiosError.ERR_BAD_RESPONSE;
+  // Nodes pass this text of axios's on in their items, and workflows test for it.
+  const message = `Request failed with status code ${status}`;
+  throw new AxiosError(message, code, config, response.request, response);
+}
+
+async function fetchThroughStepfold(...given) {
+  const request = new Request(...given);
+  const { method, url } = request;
+  const maxRedirects = request.redirect === "follow" ? undefined : 0;
+  const { status, reason, headers, body } = await send(
+    { method, url, headers: Object.fromEntries(request.headers), maxRedirects },
+    Buffer.from(await request.arrayBuffer()),
+  );
+  const content = BODILESS_STATUSES.includes(status) ? null : body;
+  return new Response(content, { status, statusText: reason, headers });
+}
+
+function takeOver() {
+  installed("@n8n/backend-network").configureGlobalAxiosDefaults();
+  axios.defaults.adapter = adapter;
+  globalThis.fetch = fetchThroughStepfold;
+}
+
+module.exports = { recordHelpers, takeOver };

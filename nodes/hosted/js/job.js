@@ -1,0 +1,80 @@
+// One job: a workflow that holds only the node to run, and what n8n's contexts need around it.
+"use strict";
+
+const { CredentialsHelper } = require("./credentials");
+const { Expressions } = require("./expressions");
+const { recordHelpers } = require("./http");
+const { toN8n } = require("./items");
+const { flow, installed } = require("./n8n");
+const { askNow } = require("./scope");
+const { nodeTypes, prepare } = require("./types");
+
+const MAX_SETTLED = 2000;
+const settled = new Map();
+
+/** The node with its defaults, and what it lacks. That is slow to work out, so it is kept. */
+function settle(given, description) {
+  const key = JSON.stringify(given);
+  if (!settled.has(key)) {
+    if (settled.size >= MAX_SETTLED) settled.clear();
+    const { getNodeParameters, getNodeParametersIssues } = flow.NodeHelpers;
+    const { properties } = description;
+    const parameters = getNodeParameters(properties, given.parameters, true, false, given, description);
+    const node = { ...given, parameters: parameters ?? {} };
+    const issues = getNodeParametersIssues(properties, node, description)?.parameters ?? {};
+    settled.set(key, JSON.stringify({ node, issues: Object.values(issues).flat() }));
+  }
+  return JSON.parse(settled.get(key));
+}
+
+class Job {
+  isOver = false;
+  questions = new Set();
+  /** By kind, as far as the node has asked for it. */
+  staticData = {};
+
+  constructor(order) {
+    this.order = order;
+    this.mode = order.mode;
+  }
+
+  /** `standIn` is a node type to use instead of the node's own. */
+  async load(standIn) {
+    const { node, workflow, inputs, runId, baseUrl } = this.order;
+    await prepare(node);
+    this.type = standIn ?? nodeTypes.getByNameAndVersion(node.type, node.typeVersion);
+    ({ node: this.node, issues: this.issues } = settle(node, this.type.description));
+
+    const types = { ...nodeTypes, getByNameAndVersion: () => this.type };
+    this.workflow = new flow.Workflow({ ...workflow, nodes: [], connections: {}, nodeTypes: types });
+    this.workflow.nodes[node.name] = this.node;
+    this.workflow.getStaticData = (kind) => (this.staticData[kind] ??= askNow("staticData", kind));
+    installed("luxon").Settings.defaultZone = this.workflow.timezone;
+
+    this.inputs = inputs.map((items, input) => items.map((item, at) => toN8n(item, at, input)));
+    this.expressions = new Expressions(this.workflow, node.parameters, inputs[0].length);
+    // A parameter's default may read the run's data, which only the sandbox has.
+    this.expressions.trust(this.type.description, "default");
+
+    this.credentials = new CredentialsHelper(this);
+    this.additionalData = {
+      credentialsHelper: this.credentials,
+      executionId: runId,
+      instanceBaseUrl: `${baseUrl}/`,
+      webhookBaseUrl: `${baseUrl}/webhook`,
+      variables: {},
+    };
+  }
+
+  /** Makes the context's authenticated requests one call each. */
+  lend(context) {
+    recordHelpers(context.helpers);
+    return context;
+  }
+
+  requireParameters() {
+    if (this.issues.length > 0) throw new Error(this.issues.join(" "));
+  }
+}
+
+module.exports = { Job };

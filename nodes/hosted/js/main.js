@@ -1,0 +1,59 @@
+// The host: does one job at a time for ../process.py.
+"use strict";
+
+const fs = require("node:fs");
+const { execute, load } = require("./actions");
+const channel = require("./channel");
+const { lockThroughStepfold } = require("./credentials");
+const http = require("./http");
+const { Job } = require("./job");
+const scope = require("./scope");
+
+const TASKS = { execute, load, ...require("./triggers"), ...require("./signing") };
+
+function failureOf(error) {
+  const text = (value) => (typeof value === "string" && value ? value : undefined);
+  const itemIndex = error?.context?.itemIndex;
+  return {
+    message: text(error?.message) ?? String(error),
+    description: text(error?.description) ?? text(error?.messages?.join("\n")),
+    itemIndex: Number.isInteger(itemIndex) ? itemIndex : undefined,
+  };
+}
+
+async function outcomeOf(job) {
+  try {
+    const value = await TASKS[job.order.task](job, job.order.given);
+    return { value, staticData: job.staticData };
+  } catch (error) {
+    return { error: failureOf(error) };
+  }
+}
+
+async function perform(order) {
+  const job = new Job(order);
+  const outcome = await scope.within({ job, item: 0 }, () => outcomeOf(job));
+  // A node that fails may leave requests under way, whose replies still belong in the log.
+  while (job.questions.size > 0) {
+    await Promise.allSettled(job.questions);
+    await new Promise(setImmediate);
+  }
+  job.isOver = true;
+  try {
+    channel.tell("done", outcome);
+  } catch (error) {
+    channel.tell("done", { error: { message: `The node's result is not JSON: ${error.message}` } });
+  }
+}
+
+// Connections that earlier jobs have left open may break at any time, which harms nobody.
+process.on("uncaughtException", (error) => {
+  if (scope.isLive()) channel.tell("crashed", failureOf(error));
+});
+process.on("unhandledRejection", () => {});
+process.on("exit", () => fs.rmSync(process.env.HOME, { recursive: true, force: true }));
+
+http.takeOver();
+lockThroughStepfold();
+channel.listen(perform);
+channel.tell("done", {});

@@ -1,0 +1,41 @@
+// On whose behalf code is running: which job, which of its items, and which call.
+"use strict";
+
+const { AsyncLocalStorage } = require("node:async_hooks");
+const channel = require("./channel");
+
+const storage = new AsyncLocalStorage();
+
+const isLive = () => storage.getStore()?.job.isOver === false;
+
+/** What a finished job has left running must not act with the next one's credentials. */
+function current() {
+  if (!isLive()) throw new Error("The node has finished");
+  return storage.getStore();
+}
+
+const within = (changes, work) => storage.run({ ...storage.getStore(), ...changes }, work);
+
+/** Nodes loop over their items themselves. The parameters that they read show how far they are. */
+function reachItem(item) {
+  const scope = storage.getStore();
+  if (Number.isInteger(item) && item > scope?.item) storage.enterWith({ ...scope, item });
+}
+
+async function ask(name, argument) {
+  const { job } = current();
+  const answer = channel.ask(name, argument);
+  job.questions.add(answer);
+  try {
+    return await answer;
+  } finally {
+    job.questions.delete(answer);
+  }
+}
+
+function askNow(name, argument) {
+  current();
+  return channel.askNow(name, argument);
+}
+
+module.exports = { ask, askNow, current, isLive, reachItem, within };

@@ -1,0 +1,46 @@
+"""A hosted trigger that asks an app for news."""
+
+from collections.abc import Iterable, Sequence
+
+from ...engine.data import Millis
+from ...engine.workflow import Node
+from ..context import Context
+from ..items import Item
+from ..node_type import Need
+from ..parameters import Fields
+from ..triggers.cron import Time, Times
+from ..triggers.scheduled import Scheduled
+from ..triggers.timetable import AtOnce, Timetable, cron
+from .catalog import description_of
+from .choices import Choices
+from .crossing import Made
+
+
+class _PollParameters(Fields, frozen=True):
+    poll_times: Times = Times([Time("everyMinute")])
+
+
+class Poll(Scheduled[_PollParameters]):
+    """Its cursor is its static data, which commits with the run that a poll starts."""
+
+    is_hosted = True
+    shape = _PollParameters
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._choices = Choices(node, description_of(node))
+
+    def listening_needs(self) -> Iterable[Need]:
+        return self._choices.needs()
+
+    def timetable_of(self, parameters: _PollParameters) -> Timetable:
+        """The first poll only finds where the news begins, so it cannot wait for its time."""
+        return Timetable(
+            (AtOnce(), *(cron(each.expression) for each in parameters.poll_times.item))
+        )
+
+    async def tick(self, context: Context, due: Millis) -> Sequence[Item]:
+        from .job import Job
+
+        made = await Job(context, self._choices.credential_types).run("poll", Made) or Made()
+        return (made.items(context.run.payloads) or [[]])[0]

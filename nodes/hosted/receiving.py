@@ -1,0 +1,54 @@
+"""Puts a request to a hosted node's own `webhook` method, which checks its signature."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import UNSET, structs
+
+from ..context import Context
+from ..values import JsonObject, Value, to_json
+from ..web import bodies
+from ..web.listening import Request, Response, Taken
+from .crossing import Made
+from .job import Job
+
+
+class _Received(Made, frozen=True):
+    status: int = 200
+    headers: dict[str, str] = {}
+    body: Any = UNSET
+
+
+async def receive(
+    context: Context, credential_types: Iterable[str], webhook: str, request: Request, base_url: str
+) -> Taken | Response:
+    given = {
+        "method": request.method,
+        "url": request.url,
+        "headers": request.headers,
+        "query": request.query,
+        "params": request.params,
+        "ip": request.address,
+        "body": await _body(context, request),
+        "rawBody": await request.read(bodies.MAX_PARSED_BYTES),
+    }
+    order = {"name": webhook, "request": given}
+    job = Job(context, credential_types)
+    received = await job.run("receive", _Received, order, base_url=base_url) or _Received()
+
+    outputs = received.items(context.run.payloads)
+    response = Response(received.body, received.status, received.headers)
+    if received.body is UNSET:
+        said = "Workflow was started" if outputs else "Webhook call received"
+        response = structs.replace(response, body={"message": said})
+    if not outputs:
+        return response
+    items = [structs.replace(i, json=context.host.secrets.mask(i.json)) for i in outputs[0]]
+    return Taken(items, "nothing", lambda _: response)
+
+
+async def _body(context: Context, request: Request) -> Value:
+    if bodies.content_type(request).name != bodies.MULTIPART:
+        return to_json(await bodies.parsed(context, request))
+    files: JsonObject = {}
+    return {"data": bodies.flattened((await bodies.parts_of(request)).fields), "files": files}

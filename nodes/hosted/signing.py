@@ -1,0 +1,90 @@
+"""A predefined credential type in HTTP Request: a host signs the request, and stepfold sends it."""
+
+from msgspec import structs
+
+from ..errors import NodeError
+from ..host import Payloads
+from ..http.credential import Credential, Transmit
+from ..http.encoding import FORM, JSON, with_default
+from ..http.hops import first_hop
+from ..http.messages import (
+    BytesBody,
+    FileBody,
+    FormBody,
+    JsonBody,
+    MultipartBody,
+    Request,
+    Response,
+    TextBody,
+)
+from ..items import File
+from ..values import JsonObject, is_object, stringify, to_number
+from .job import Job
+from .pool import Pool
+from .requests import Told, Wire
+
+
+async def send_signed(credential: Credential, request: Request, transmit: Transmit) -> Response:
+    context, kind = credential.context, credential.kind
+    options = _options(request, context.run.payloads)
+
+    async def sign(rejection: Response | None = None) -> Wire | None:
+        told = rejection and Told(rejection.head, rejection.data)
+        given = {"name": kind, "item": credential.item, "options": options, "rejection": told}
+        return await Job(context, [kind]).run("sign", Wire, given)
+
+    async def send(wire: Wire) -> Response:
+        signed, signature = wire.parts()
+        sent = structs.replace(
+            request, url=signed.url, query={}, headers=signed.headers, body=signed.body
+        )
+        return await transmit(sent, credential.restrict(signature))
+
+    def stored() -> JsonObject:
+        return context.host.credentials.get(context.node, kind)
+
+    if (wire := await sign()) is None:
+        raise NodeError(f"The credential {credential.name!r} could not sign the request")
+    signed_with = stored()
+    response = await send(wire)
+    expired = to_number(credential.value("tokenExpiredStatusCode") or 401)
+    if response.head.status not in (401, 403, expired):
+        return response
+    async with context.host.resources.get(Pool).renewals[f"signing {kind}"]:
+        is_renewed = stored() != signed_with  # by another item, meanwhile
+        again = await sign(None if is_renewed else response)
+    return await send(again) if again else response
+
+
+def _options(request: Request, payloads: Payloads) -> JsonObject:
+    """As n8n's request helper takes them. A credential may add fields to an object or a form."""
+    request = first_hop(request).request
+
+    def part(name: str, value: str | File) -> tuple[object, ...]:
+        if isinstance(value, str):
+            return name, value
+        facts = {"filename": value.file_name, "contentType": value.mime_type}
+        return name, payloads.read(value.payload), facts
+
+    content_type, body = None, {}
+    match request.body:
+        case JsonBody(value) if is_object(value):
+            content_type, body = JSON, {"body": value}
+        case JsonBody(value):
+            content_type, body = JSON, {"bytes": stringify(value).encode()}
+        case FormBody(fields):
+            body = {"form": fields}
+        case TextBody(text):
+            content_type, body = FORM, {"body": text}
+        case FileBody(file):
+            content_type, body = file.mime_type, {"bytes": payloads.read(file.payload)}
+        case MultipartBody(parts):
+            body = {"parts": [part(*each) for each in parts]}
+        case BytesBody(data):
+            body = {"bytes": data}
+        case None:
+            pass
+    headers = request.headers
+    if content_type:
+        headers = with_default(headers, "content-type", content_type)
+    return {"method": request.method, "url": request.url, "headers": headers, **body}

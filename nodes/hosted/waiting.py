@@ -1,0 +1,117 @@
+"""Send and Wait for Response, and any other operation that waits for a request."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import msgspec
+from msgspec import structs
+
+from ...engine.data import Millis
+from ...engine.workflow import Node
+from ..context import Context
+from ..errors import NodeError
+from ..items import Item, Outputs
+from ..parameters import Fields, Parameters
+from ..values import JsonObject
+from ..web.listening import Request, Response, Taken
+from ..web.paths import callback_route
+from .choices import Choices
+from .index import Description
+
+if TYPE_CHECKING:
+    from ..web.forms.page import Page
+
+SEND_AND_WAIT = "sendAndWait"
+
+
+class _FormOptions(Fields, frozen=True):
+    response_form_title: str = ""
+    response_form_description: str = ""
+    response_form_button_label: str = ""
+    response_form_custom_css: str = ""
+
+
+class _Question(Fields, frozen=True):
+    message: str = ""
+    response_type: str = "approval"
+    options: _FormOptions = _FormOptions()
+
+
+class Waiting:
+    """The node itself judges an approval. A form is stepfold's, as n8n's is not in the package."""
+
+    def __init__(self, node: Node, description: Description, choices: Choices) -> None:
+        self._node = node
+        self._choices = choices
+        operation = str(choices.values.get("operation"))
+        self._question = (
+            Parameters(_Question, node.parameters) if operation == SEND_AND_WAIT else None
+        )
+        may_wait = "wait" in operation.lower()
+        self._webhooks = {w.method: w for w in description.webhooks if w.resumes and may_wait}
+        suffix = quote(node.id or "", safe="") if self._question else ""
+        self.routes = [callback_route(method, "webhook", suffix) for method in self._webhooks]
+
+    async def answer(self, context: Context, until: Millis | None) -> Outputs:
+        """If the time runs out, the items are passed on."""
+        if not (self.routes or until):
+            raise NodeError("The node waits for a request that stepfold cannot bring to it")
+        answer = await context.host.wait_for_callback(until, await self._page(context))
+        if answer.items is None:
+            return [context.copy_of(context.fed[0])]
+        return [[Item(each.json, binary=each.binary) for each in answer.items]]
+
+    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+        from ..web.forms.exchange import closed, exchange
+        from ..web.forms.page import Page
+        from ..web.forms.rendering import notice
+        from .receiving import receive
+
+        if details is not None:
+            taken = await exchange(context, request, msgspec.convert(details, Page))
+            if isinstance(taken, Response):
+                return taken
+            return structs.replace(taken, items=_as_response(context, taken.items))
+        if await self._page(context) is None:
+            name = self._webhooks[request.method].name
+            return await receive(context, self._choices.credential_types, name, request, "")
+        if request.method == "POST":
+            return closed(request)
+        return notice("One moment", "The form will appear here once it is ready.", is_pending=True)
+
+    async def _page(self, context: Context) -> "Page | None":
+        from ..web.forms.fields import Definition, Field
+        from ..web.forms.page import SUBMIT, Page
+
+        if self._question is None or self._choices.values.get("responseType") in (None, "approval"):
+            return None
+        question = await self._question.for_item(context)
+        if question.response_type == "customForm":
+            fields = await Definition(self._node).fields(context)
+        elif question.response_type == "freeText":
+            fields = [Field("textarea", "Response", "text", required_field=True)]
+        else:
+            return None
+        options = question.options
+        return Page(
+            options.response_form_title,
+            (options.response_form_description or question.message).replace("\\n", "\n"),
+            fields,
+            "nothing",
+            options.response_form_button_label or SUBMIT,
+            options.response_form_custom_css,
+            turn=sha256(context.host.seed.encode()).hexdigest()[:16],
+        )
+
+
+def _as_response(context: Context, items: Sequence[Item]) -> list[Item]:
+    (item,) = items
+    now = datetime.fromtimestamp(context.host.now() / 1000, UTC)
+    answers: JsonObject = {
+        name: value for name, value in item.json.items() if name not in ("submittedAt", "formMode")
+    }
+    answers["respondedAt"] = now.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return [Item({"data": answers}, binary=item.binary)]

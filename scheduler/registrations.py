@@ -1,0 +1,152 @@
+"""Tells apps where to call the deployed triggers, and to stop calling those that are gone.
+
+A server does it, since an app may try the address before it agrees. Each registration is a record,
+which a server claims under a version check before it acts, so that of several only one does.
+"""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct, structs
+
+from ..engine.data import Millis
+from ..engine.workflow import NodeName
+from ..nodes.errors import NodeError, UnavailableError
+from ..nodes.triggers.registered import Registered
+from ..store.interface import Conflict, StoreError
+from ..store.rows import Change, Write
+from .onlooker import Onlooker
+from .plans import Plan
+from .schedules import trigger_context
+from .services import Services
+from .starting import NewRun
+
+SCOPE = "registrations"
+
+LOOK_EVERY_S = 0.25
+CLAIM_MS = 120_000
+FIRST_PAUSE_MS = 2000
+LONGEST_PAUSE_MS = 300_000
+MAX_TRIES_TO_REMOVE = 5
+
+logger = logging.getLogger("stepfold")
+
+
+class Registration(Struct, frozen=True):
+    workflow: str
+    node: NodeName
+    hash: str
+    base_url: str
+    is_done: bool = False
+    failures: int = 0
+    not_before: Millis = 0
+    """Until then a server is at work on it, or it rests after a failure."""
+
+    @property
+    def name(self) -> str:
+        return msgspec.json.encode([self.workflow, self.node]).decode()
+
+
+class Registrations:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._settled_edition: int | None = None
+
+    async def keep_up(self) -> None:
+        while True:
+            try:
+                await self.catch_up()
+            except StoreError as error:
+                logger.warning("The webhooks of apps must wait: %s", error)
+            await asyncio.sleep(LOOK_EVERY_S)
+
+    async def catch_up(self) -> None:
+        """Takes one step with each registration that is not as it should be."""
+        deployments = self._services.deployments
+        deployments.refresh()
+        if (edition := deployments.edition) == self._settled_edition:
+            return
+        wanted, records = self._wanted(), self._services.store.records(SCOPE)
+        is_settled = True
+        for name in wanted.keys() | records.keys():
+            record = records.get(name)
+            known = msgspec.json.decode(record.value, type=Registration) if record else wanted[name]
+            stays = name in wanted and self._is_alike(known, wanted[name])
+            if stays and known.is_done and known.hash == wanted[name].hash:
+                continue
+            is_settled = False
+            if known.not_before <= self._services.clock.now():
+                with suppress(Conflict):
+                    current = structs.replace(known, hash=wanted[name].hash) if stays else known
+                    await self._step(current, record.version if record else 0, stays)
+        if is_settled:
+            self._settled_edition = edition
+
+    def _wanted(self) -> dict[str, Registration]:
+        services, found = self._services, list[Registration]()
+        for workflow_id, deployment in services.deployments.by_id.items():
+            program = services.program(deployment.hash)
+            found += [
+                Registration(workflow_id, node.name, deployment.hash, services.settings.base_url)
+                for node in (program.triggers() if deployment.is_active else ())
+                if isinstance(program.behaviour(node.name), Registered)
+            ]
+        return {each.name: each for each in found}
+
+    def _is_alike(self, known: Registration, wanted: Registration) -> bool:
+        """A change to the rest of the workflow is nothing to the app."""
+        if known.base_url != wanted.base_url or self._services.store.workflow(known.hash) is None:
+            return False
+        old, new = (self._services.program(e.hash).workflow.nodes[e.node] for e in (known, wanted))
+        return structs.replace(old, position=new.position) == new
+
+    async def _step(self, known: Registration, version: int, stays: bool) -> None:
+        now = self._services.clock.now
+        if stays and known.is_done:
+            return await self._save(known, known, version)
+        await self._save(known, structs.replace(known, not_before=now() + CLAIM_MS), version)
+        deed = "registered" if stays else "removed"
+        try:
+            await self._tell_app(known, stays, version + 1)
+        except (NodeError, UnavailableError, StoreError) as error:
+            failures = known.failures + 1
+            # What was never registered is not worth a second try.
+            gives_up = not stays and (failures >= MAX_TRIES_TO_REMOVE or not known.is_done)
+            pause_ms = min(FIRST_PAUSE_MS * 2**known.failures, LONGEST_PAUSE_MS)
+            rested = structs.replace(known, failures=failures, not_before=now() + pause_ms)
+            await self._save(known, None if gives_up else rested, version + 1)
+            where = f"{known.node!r} in {known.workflow}"
+            sequel = "Remove it in the app" if gives_up else f"Next try in {pause_ms // 1000} s"
+            logger.warning("The webhook of %s was not %s: %s. %s", where, deed, error, sequel)
+        else:
+            logger.info("The webhook of %r in %s is %s", known.node, known.workflow, deed)
+
+    async def _tell_app(self, known: Registration, stays: bool, version: int) -> None:
+        """The app may call the trigger meanwhile, and so change its static data first."""
+        services = self._services
+        program = services.program(known.hash)
+        if not isinstance(trigger := program.behaviour(known.node), Registered):
+            raise NodeError("this process does not have the trigger's type")
+        plan = Plan(program, known.node, program.workflow.timezone or "UTC")
+        after = structs.replace(known, is_done=True, failures=0) if stays else None
+        while True:
+            host = Onlooker(NewRun(services, plan, "trigger"))
+            tell = trigger.register if stays else trigger.unregister
+            try:
+                await tell(trigger_context(host, known.node), known.base_url)
+            except NodeError as error:
+                raise NodeError(host.secrets.mask(error.message)) from None
+            try:
+                return await self._save(known, after, version, *host.changes())
+            except Conflict:
+                record = services.store.record(SCOPE, known.name)
+                if record is None or record.version != version:
+                    raise
+
+    async def _save(
+        self, known: Registration, value: Registration | None, version: int, *others: Change
+    ) -> None:
+        change = Change(SCOPE, known.name, value and msgspec.json.encode(value), version)
+        await self._services.writer.write(Write(changes=[change, *others]))

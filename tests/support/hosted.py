@@ -1,0 +1,97 @@
+"""For the tests of n8n's own nodes: where they are installed, and servers for them to use."""
+
+import os
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from stepfold.nodes.hosted.index import read_package
+from stepfold.nodes.hosted.installation import BASE, install_command, node_program
+
+from .command import wait_until
+from .http import exported, with_credentials
+from .running import run
+from .workflows import chain, node
+
+
+def lacking(reason):
+    """Skips the test, unless REQUIRE_HOSTED is set: then it fails."""
+    (pytest.fail if os.environ.get("REQUIRE_HOSTED") else pytest.skip)(reason)
+
+
+def require_packages():
+    if not (node_program() and read_package(BASE)):
+        lacking(f"the tests of n8n's own nodes need `{install_command(BASE)}`")
+
+
+def hosted(kind, version, parameters, credential=None, name="App", **settings):
+    """A node that asks for the credential that `exported(credential, ...)` gives."""
+    asked = {"credentials": {credential: {"id": credential, "name": "Mine"}}} if credential else {}
+    return node(name, kind, version, parameters, id=f"{name.lower()}-id", **asked, **settings)
+
+
+def database_with(folder, **credentials):
+    """`credentials` are fields by type."""
+    stored = (exported(kind, **fields) for kind, fields in credentials.items())
+    return with_credentials(folder / "stepfold.db", *stored)
+
+
+def run_hosted(folder, nodes, items=None, **credentials):
+    nodes = nodes if isinstance(nodes, list) else [nodes]
+    return run(chain(*nodes), items, db=database_with(folder, **credentials))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def _accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def redis_server(password):
+    """Gives its port."""
+    if not shutil.which("redis-server"):
+        lacking("the test of the Redis node needs redis-server")
+    port = free_port()
+    options = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--requirepass", password]
+    with subprocess.Popen(["redis-server", *options], stdout=subprocess.DEVNULL) as server:
+        try:
+            wait_until(lambda: _accepts(port))
+            yield port
+        finally:
+            server.kill()
+
+
+class Mailbox:
+    """An SMTP server that keeps what it is sent."""
+
+    def __init__(self):
+        from aiosmtpd.controller import Controller
+
+        self.messages = []
+        self.port = free_port()
+        self._controller = Controller(self, hostname="127.0.0.1", port=self.port, ready_timeout=60)
+
+    async def handle_DATA(self, server, session, envelope):
+        from email import message_from_bytes, policy
+
+        self.messages.append(message_from_bytes(envelope.content, policy=policy.default))
+        return "250 Kept"
+
+    @property
+    def credential(self):
+        return {"host": "127.0.0.1", "port": self.port, "secure": False, "disableStartTls": True}
+
+    def __enter__(self):
+        self._controller.start()
+        return self
+
+    def __exit__(self, *_):
+        self._controller.stop()
