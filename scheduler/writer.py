@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Iterator
 from typing import Protocol
 
 from ..store.interface import Conflict, Store, StoreError
@@ -16,6 +17,13 @@ MAX_INLINE_BYTES = 4 * 1024 * 1024
 logger = logging.getLogger("stepfold")
 
 Fault = Conflict | StoreError
+
+
+class Unwritable(StoreError):
+    """No store will ever take this write. Those that share its commit must not suffer for it."""
+
+    def __init__(self, cause: Exception) -> None:
+        super().__init__(f"a value cannot be stored: {cause}")
 
 
 class Source(Protocol):
@@ -93,16 +101,15 @@ class Writer:
         try:
             while self._is_urgent and self._queue:
                 batch, self._queue, self._is_urgent = self._queue, {}, False
-                writes = [source.take() for source in batch]
-                faults = await self._commit(writes)
-                for (source, waiters), write, fault in zip(
-                    batch.items(), writes, faults, strict=True
-                ):
-                    if source.is_promised and isinstance(fault, StoreError):
-                        self._retry(source, waiters)
+                writes = dict(_taken(batch))
+                faults = await self._commit(list(writes.values()))
+                for (source, write), fault in zip(writes.items(), faults, strict=True):
+                    may_pass = isinstance(fault, StoreError) and not isinstance(fault, Unwritable)
+                    if may_pass and source.is_promised:
+                        self._retry(source, batch[source])
                     else:
                         source.settle(write, fault)
-                        _tell(waiters, fault)
+                        _tell(batch[source], fault)
             if self.stalled and not self._queue:
                 self._retry(_Single(Write()), [])  # nobody else will try while it is stalled
         finally:
@@ -121,6 +128,10 @@ class Writer:
                 logger.warning("%s. Runs are held until it can be written", error)
             self.stalled = error
             return [error] * len(writes)
+        except Exception as error:
+            if len(writes) == 1:
+                return [Unwritable(error)]
+            return [fault for write in writes for fault in await self._commit([write])]
         if self.stalled is not None:
             logger.warning("The database can be written again")
         self.stalled = None
@@ -136,6 +147,14 @@ class Writer:
             except StoreError:
                 pass
         return await asyncio.to_thread(self._store.write, writes, PATIENCE_S)
+
+
+def _taken(batch: dict[Source, list[asyncio.Future[None]]]) -> Iterator[tuple[Source, Write]]:
+    for source, waiters in batch.items():
+        try:
+            yield source, source.take()
+        except Exception as error:
+            _tell(waiters, Unwritable(error))
 
 
 def _tell(waiters: list[asyncio.Future[None]], fault: Fault | None) -> None:
