@@ -1,4 +1,7 @@
-"""`webhook` and `chain` as DBOS workflows of 1 and 20 steps, on SQLite with its defaults."""
+"""`webhook` and `chain` as DBOS workflows of 1 and 20 steps, with its defaults.
+
+It takes a port, and the URL of a database if that is not to be SQLite.
+"""
 
 import sys
 
@@ -25,7 +28,8 @@ async def answer(request: web.Request) -> web.Response:
 
 
 if __name__ == "__main__":
-    DBOS(config={"name": "peer", "system_database_url": "sqlite:///dbos.sqlite"})
+    database = sys.argv[2] if sys.argv[2:] else "sqlite:///dbos.sqlite"
+    DBOS(config={"name": "peer", "system_database_url": database})
     DBOS.launch()
     app = web.Application()
     app.router.add_post("/webhook/{name}", answer)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import growth
 import peers
+import queue_mode
 import scale
 from table import print_table
 
@@ -19,6 +20,9 @@ PARTS = {
     "long-run": growth.long_run,
     "timers": scale.timers,
     "waiting": scale.many_waiting,
+    "workers": queue_mode.more_workers,
+    "dbos-postgres": queue_mode.against_dbos,
+    "postgres-cost": queue_mode.cost_of_a_run,
 }
 
 if __name__ == "__main__":

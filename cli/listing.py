@@ -8,6 +8,7 @@ from ..audit.listing import listed_run
 from ..audit.phrases import clock_time
 from ..audit.search import Search, find_runs
 from ..store.rows import RunRow
+from ..store import location
 from .choosing import with_search
 from .options import common, store_if_any
 from .terminal import note, print_json, print_table
@@ -34,7 +35,7 @@ def runs(search: Search, limit: int | None, db: str, as_json: bool) -> None:
     elif shown:
         print_table(("RUN", "STATUS", "WORKFLOW", "STARTED", "STEPS", "AT"), map(_cells, shown))
     else:
-        note("No runs." if store else f"No runs: there is no database at {shown(db)}.")
+        note("No runs." if store else f"No runs: there is no database at {location.shown(db)}.")
     if limit is None and len(found) > len(shown):
         note(f"These are the newest {most:,}. Use --limit to see more.")
 

@@ -25,7 +25,7 @@ def places(request, tmp_path):
     source, target = str(tmp_path / "test.db"), postgres.new_database()
     if request.param == "from postgres":
         source, target = target, source
-    runs = [stored_run("z"), stored_run("due", "waiting", wake_at=5), stored_run("a", "waiting")]
+    runs = [stored_run("z"), stored_run("due", "waiting", wake_at=5000), stored_run("a", "waiting")]
     changes = [Change("s", "n\0", b"1"), Change("s", "n\0", b"2")]
     with closing(open_store(source, "create")) as store:
         store.write([Write(runs, {"w": b"{}"}, changes, [Post("a", b"letter")])], 5)

@@ -16,8 +16,6 @@ from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
-import pytest
-
 USER = "stepfold"
 PASSWORD = "hush-hush-4711"
 UNPRIVILEGED = "nobody"
@@ -32,10 +30,16 @@ def programs():
     return next((Path(each).resolve().parent for each in reversed(found) if each), None)
 
 
+def has_extra():
+    return find_spec("psycopg") and find_spec("procrastinate")
+
+
 def require():
     """Skips the test, unless REQUIRE_POSTGRES is set: then it fails."""
+    import pytest  # the benchmarks start a server too, without it
+
     give_up = pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip
-    if not (find_spec("psycopg") and find_spec("procrastinate")):
+    if not has_extra():
         give_up("the PostgreSQL tests need the extra `postgres`")
     if programs() is None:
         give_up("the PostgreSQL tests need the server's programs (initdb and pg_ctl)")
@@ -44,16 +48,20 @@ def require():
 class Postgres:
     """Commits outlive a crash of the server with or without `fsync`, which is slow."""
 
-    def __init__(self, fsync=False):
-        require()
+    def __init__(self, fsync=False, **settings):
+        if not (programs() and has_extra()):
+            require()
         self.folder = Path(tempfile.mkdtemp(prefix="stepfold-postgres-"))
         self.data = self.folder / "data"
         self._names = count()
-        self._user = {}
+        self._user, self._wrapper = {}, []
         if os.geteuid() == 0:
             user = pwd.getpwnam(UNPRIVILEGED)
-            self._user = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
-            os.chown(self.folder, user.pw_uid, user.pw_gid)
+            try:
+                os.chown(self.folder, user.pw_uid, user.pw_gid)
+                self._user = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
+            except OSError:  # `make bench` is root in a namespace that has no other user
+                self._wrapper = ["unshare", f"--map-user={user.pw_uid}"]
         (self.folder / "password").write_text(PASSWORD)
         self._run(
             *("initdb", "--no-sync", "--encoding=UTF8", "--locale=C", "--auth=md5"),
@@ -61,8 +69,9 @@ class Postgres:
         )
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
-        with (self.data / "postgresql.conf").open("a") as settings:
-            settings.write(
+        with (self.data / "postgresql.conf").open("a") as file:
+            file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
+            file.write(
                 f"listen_addresses = '127.0.0.1'\nport = {self.port}\n"
                 f"unix_socket_directories = ''\nfsync = {fsync}\n"
             )
@@ -90,7 +99,7 @@ class Postgres:
 
     def _run(self, *words):
         done = subprocess.run(
-            [programs() / words[0], *words[1:], f"--pgdata={self.data}"],
+            [*self._wrapper, programs() / words[0], *words[1:], f"--pgdata={self.data}"],
             cwd=self.folder,
             capture_output=True,
             text=True,
