@@ -124,7 +124,8 @@ def _slow_workflow(folder: Path) -> Generator[Path]:
 
     document = chain(node("Call", "httpRequest", 4.2, url=f"http://127.0.0.1:{port}/"))
     hook = {"httpMethod": "POST", "path": SLOW_CALL.path, "responseMode": "lastNode"}
-    document["nodes"] = [node("Start", "webhook", 2.1, **hook), *document["nodes"][1:]]
+    start = node("Start", "webhook", 2.1, **hook) | {"webhookId": SLOW_CALL.path}
+    document["nodes"] = [start, *document["nodes"][1:]]
     path = folder / f"{SLOW_CALL.path}.json"
     path.write_text(json.dumps(document))
     try:

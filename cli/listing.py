@@ -7,8 +7,8 @@ import click
 from ..audit.listing import listed_run
 from ..audit.phrases import clock_time
 from ..audit.search import Search, find_runs
-from ..store.rows import RunRow
 from ..store import location
+from ..store.rows import RunRow
 from .choosing import with_search
 from .options import common, store_if_any
 from .terminal import note, print_json, print_table
