@@ -1,6 +1,7 @@
 """`check` and `nodes`: what stepfold can run, and what a workflow needs."""
 
 import sys
+from collections.abc import Iterator
 from itertools import groupby
 from typing import Literal
 
@@ -24,7 +25,7 @@ from .main import EXIT_BAD_INPUT
 from .options import common, store_if_any
 from .report import EXIT_FAILED
 from .settings import with_settings
-from .terminal import print_json, print_table, say
+from .terminal import note, print_json, print_table, say
 
 
 class Standing(Struct, omit_defaults=True):
@@ -125,13 +126,23 @@ def nodes() -> None:
 nodes.add_command(install)
 
 
+def _added_types() -> Iterator[str]:
+    for kind in added_classes().keys() - CLASSES.keys():
+        try:
+            classes_of(kind)
+        except UnsupportedError as error:
+            note(f"✗ {kind}: {error}", "red")
+        else:
+            yield kind
+
+
 @nodes.command("list")
 @common
 def list_nodes(db: str, as_json: bool) -> None:
     """List the node types and their versions."""
     native = [
         (kind, classes_of(kind)[0].title, sorted(v for c in classes_of(kind) for v in c.versions))
-        for kind in sorted(CLASSES)
+        for kind in sorted([*CLASSES, *_added_types()])
     ]
     hosted = [each for each in hosted_types() if each[0] not in CLASSES | added_classes()]
     types = [(*each, "native") for each in native] + [(*each, "hosted") for each in hosted]

@@ -1,0 +1,117 @@
+"""An application's functions in other processes: under `--app`, and in a trial."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support import chain, node, wait_until
+from support.api import AUTHORIZED, TOKEN
+from support.server import Served
+
+SHOP = """
+import os, signal
+from pathlib import Path
+from stepfold import Runtime, Workflow, current_step, step
+
+@step
+def double(order: dict) -> dict:
+    return {"n": 2 * order["n"]}
+
+def merge(order: dict, answer: dict) -> dict:
+    return order | answer
+
+def poison(n: int) -> int:
+    with Path("keys").open("a") as keys:
+        print(current_step().idempotency_key, file=keys)
+    if len(Path("keys").read_text().split()) <= n:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return os.getpid()
+
+orders = Workflow(dict, name="orders").then(double).wait_for("answer", dict).then(merge)
+poisoned = Workflow(int, name="poisoned").then(poison)
+"""
+EMBEDDED = """
+import time
+with Runtime("stepfold.db", [poisoned]) as runtime:
+    run = runtime.start(poisoned, 3, key="only")
+    while run.status != "success" and "needs the function" not in (run.held or ""):
+        time.sleep(0.02)
+        run = runtime.get(run)
+    print(run.held or runtime.result(run) != os.getpid())
+"""
+
+
+@pytest.fixture(autouse=True)
+def shop(tmp_path):
+    (tmp_path / "shop.py").write_text(SHOP)
+
+
+def last_value(run):
+    result = run["data"]["resultData"]
+    return result["runData"][result["lastNodeExecuted"]][-1]["data"]["main"][0][0]["json"]
+
+
+def test_a_file_can_call_only_registered_functions(stepfold):
+    def calling(name):
+        return stepfold.file(chain(node("F", "stepfold.function", 1, {"function": name})))
+
+    ran = stepfold("run", calling("double"), "--app", "shop.py", "--input", '[{"n": 1}, {"n": 2}]')
+    assert json.loads(ran.stdout) == [{"n": 2}, {"n": 4}]
+    refused = stepfold("run", calling("os.getcwd"), "--app", "shop", status=2)
+    assert "the function os.getcwd is not registered. Name its module with --app" in refused.stderr
+
+
+def test_a_built_workflow_is_run_held_explained_and_forked(stepfold):
+    stepfold("run", "orders", "--app", "shop", "--input", '{"n": 2}')
+    held = stepfold("resume", "last", "--data", '{"ok": true}').stderr
+    assert "held, because merge needs the function merge" in held
+    assert last_value(stepfold.json("resume", "last", "--app", "shop")) == {"n": 4, "ok": True}
+    assert "answer" in stepfold("why", "last", "merge").stdout
+    fork = stepfold.json("fork", "last", "--step", 3, "--app", "shop", "--workflow", "orders")
+    assert last_value(fork) == {"n": 4, "ok": True}
+    stepfold("verify")
+
+
+def test_serve_deploys_the_workflows_of_its_app(stepfold):
+    with Served(stepfold, "--app", "shop", "--token", TOKEN) as server:
+
+        def api(method, path, body=None):
+            return server.request(method, f"/api/v1{path}", None, AUTHORIZED, json=body).json
+
+        path = "/runs/" + api("POST", "/runs", {"workflow": "orders", "input": {"n": 1}})["id"]
+        wait_until(lambda: api("GET", path)["status"] == "waiting")
+        api("POST", f"{path}/resume", {"data": {"ok": 1}})
+        wait_until(lambda: api("GET", path)["status"] == "success")
+        assert last_value(api("GET", path)) == {"n": 2, "ok": 1}
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["orders", "--app", "broken"], "broken.py, line 2)"),
+        (["order", "--app", "shop"], "no workflow of the app, which has orders, poisoned"),
+        (["poisoned", "--app", "shop"], "the input of 'poisoned' does not fit"),
+    ],
+)
+def test_a_bad_app_or_input_is_refused(stepfold, words, cause):
+    (stepfold.folder / "broken.py").write_text("\n1 / 0")
+    assert cause in stepfold("run", *words, status=2).stderr
+    assert not stepfold.db.exists()
+
+
+@pytest.mark.parametrize(
+    ("script", "ending", "calls"),
+    [("from shop import *" + EMBEDDED, "True", 4), (SHOP + EMBEDDED, "needs the function", 3)],
+    ids=["tried alone with its functions", "held if they cannot be imported"],
+)
+def test_a_run_that_keeps_killing_its_process(tmp_path, script, ending, calls):
+    (tmp_path / "main.py").write_text(script)
+    options = {"cwd": tmp_path, "capture_output": True, "text": True, "timeout": 90}
+    ends = [subprocess.run([sys.executable, "main.py"], check=False, **options) for _ in range(4)]
+    assert [each.returncode for each in ends[:3]] == [-signal.SIGKILL] * 3
+    assert ending in ends[3].stdout, ends[3].stderr
+    keys = (tmp_path / "keys").read_text().split()
+    assert keys == [keys[0]] * calls
