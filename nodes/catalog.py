@@ -11,6 +11,9 @@ from .node_type import NodeType
 ENTRY_POINTS = "stepfold.nodes"
 """The group in which a package names its classes, each after the node type that it is for."""
 
+TOOL_SUFFIX = "Tool"
+"""Added to the type of any node, it makes that a tool for an agent."""
+
 CLASSES: dict[str, list[str]] = {
     kind: [f"{family.__name__}.{name}" for name in names]
     for family in (triggers, flow, code, data, files, http, web, functions, ai)
@@ -49,6 +52,10 @@ def _added_class(name: str) -> type[NodeType]:
 
 def class_for(node: Node) -> type[NodeType]:
     if node.type not in CLASSES and node.type not in added_classes():
+        if node.type.endswith(TOOL_SUFFIX):
+            from .ai.tools.any_node import NodeAsTool
+
+            return NodeAsTool
         from .hosted.catalog import class_for as hosted_class_for
 
         return hosted_class_for(node)

@@ -4,7 +4,30 @@ from . import chat, mcp, retrieval
 
 _PREFIX = "@n8n/n8n-nodes-langchain."
 
-_OWN: dict[str, list[str]] = {}
+_OWN: dict[str, list[str]] = {
+    "agent": ["agent:Agent"],
+    "agentTool": ["agent:AgentTool"],
+    "chainLlm": ["chain:LlmChain"],
+    "guardrails": ["guardrails.node:GuardrailsNode"],
+    "informationExtractor": ["extractor:InformationExtractor"],
+    "lmChatAnthropic": ["models.anthropic_chat:AnthropicChat"],
+    "lmChatDeepSeek": ["models.openai_family:DeepSeekChat"],
+    "lmChatGoogleGemini": ["models.openai_family:GeminiChat"],
+    "lmChatGroq": ["models.openai_family:GroqChat"],
+    "lmChatOllama": ["models.openai_family:OllamaChat"],
+    "lmChatOpenAi": ["models.openai_family:OpenAiChat"],
+    "lmChatOpenRouter": ["models.openai_family:OpenRouterChat"],
+    "memoryBufferWindow": ["memory:WindowMemory"],
+    "outputParserAutofixing": ["parsers:AutoFixingParser"],
+    "outputParserItemList": ["parsers:ItemListParser"],
+    "outputParserStructured": ["parsers:StructuredParser"],
+    "textClassifier": ["classifier:TextClassifier"],
+    "toolCalculator": ["tools.calculator:Calculator"],
+    "toolCode": ["tools.code:CodeTool"],
+    "toolHttpRequest": ["tools.http_request:HttpRequestTool"],
+    "toolThink": ["tools.think:Think"],
+    "toolWorkflow": ["tools.workflow:WorkflowTool", "tools.workflow:EarlyWorkflowTool"],
+}
 
 
 def _within(package: str, types: dict[str, list[str]]) -> dict[str, list[str]]:

@@ -12,6 +12,9 @@ VALIDATOR = "jsonschema_rs"
 
 MAX_FAULTS = 5
 
+USUAL_EXAMPLE = {"state": "", "cities": [""]}
+"""The shape that a parser or an extractor has in n8n's editor until it is given another."""
+
 
 def object_schema(properties: JsonObject, required: list[str]) -> JsonObject:
     schema: JsonObject = {"type": "object", "properties": properties}
@@ -82,22 +85,23 @@ class SchemaFields(Fields, frozen=True):
     json_schema_example: Value = None
     input_schema: Value = None
 
-    def schema(self, usual_example: Value, all_required: bool) -> JsonObject:
+    def schema(self, all_required: bool, usual_example: Value = USUAL_EXAMPLE) -> JsonObject:
         """A file leaves out the example that its editor began with: that is `usual_example`."""
         is_manual = self.schema_type == "manual"
         given = self.input_schema if is_manual else self.json_schema_example
         if given is None:
             return schema_of(usual_example, all_required and not is_manual)
         if is_manual:
-            return schema_from(given)
+            return object_from(given, "The JSON Schema")
         return schema_of(_parsed(given, "The JSON example"), all_required)
 
 
-def schema_from(given: Value) -> JsonObject:
-    schema = _parsed(given, "The JSON Schema")
-    if not is_object(schema):
-        raise NodeError("The JSON Schema must be an object")
-    return schema
+def object_from(given: Value, subject: str) -> JsonObject:
+    """A parameter that holds JSON text, or an expression's object."""
+    parsed = _parsed(given, subject)
+    if not is_object(parsed):
+        raise NodeError(f"{subject} must be a JSON object")
+    return parsed
 
 
 def _parsed(given: Value, subject: str) -> Value:

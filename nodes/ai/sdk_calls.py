@@ -17,13 +17,14 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from msgspec import Struct
+import msgspec
 
 from ..context import Context
 from ..errors import Failure, NodeError
 from ..http.credential import Credential
 from ..http.messages import DEFAULT_TIMEOUT_MS
 from .extra import load
+from .messages import Exchange
 from .vendors import Vendor
 
 if TYPE_CHECKING:
@@ -77,16 +78,6 @@ OPENAI_SDK = Sdk("openai.resources", _openai)
 ANTHROPIC_SDK = Sdk("anthropic.resources", _anthropic)
 
 
-class Exchange(Struct, Generic[T], frozen=True, omit_defaults=True):
-    """What is recorded as the reply."""
-
-    value: T | None = None
-    error: Failure | None = None
-    stands: bool = True
-    """If not, a retry of the node makes the call again. A failure that another call has made up
-    for stands, or the retry would take another path and repeat all that came after it."""
-
-
 def _anything(_: object) -> bool:
     return True
 
@@ -123,7 +114,7 @@ class Api(Generic[C]):
         async def exchange(recorded: Q, _key: str) -> Exchange[T]:
             nonlocal pause_s
             try:
-                value = await self._send(credential, recorded, send)
+                value = await self._send(credential, recorded, send, reply_type)
             except NodeError as error:
                 goes_on = retries_left > 0 and _may_pass(error.failure)
                 pause_s = _pause_asked_for(error.failure, usual_pause_s)
@@ -144,14 +135,20 @@ class Api(Generic[C]):
             retries_left, usual_pause_s = retries_left - 1, usual_pause_s * 2
 
     async def _send(
-        self, credential: Credential, request: Q, send: Callable[[C, Q], Awaitable[T]]
+        self,
+        credential: Credential,
+        request: Q,
+        send: Callable[[C, Q], Awaitable[T]],
+        reply_type: type[T],
     ) -> T:
         await load(self.sdk.module)
         from .transport import Transport
 
         transport = Transport(self.context, self.vendor.signature(credential), self.timeout_ms)
         async with transport.lent(self.base_url or self.vendor.base_url(credential)) as (url, http):
-            return await send(self.sdk.connect(url, http), request)
+            value = await send(self.sdk.connect(url, http), request)
+            # A value of the wrong form could be recorded, but never read back.
+            return msgspec.json.decode(msgspec.json.encode(value), type=reply_type)
 
 
 def _may_pass(failure: Failure) -> bool:

@@ -5,35 +5,23 @@ from abc import abstractmethod
 from collections.abc import Sequence
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
+from ....engine.workflow import Node
 from ...context import Context
 from ...errors import NodeError
 from ...items import Item, Outputs
 from ...node_type import NodeType
+from ...parameters import Fields, Parameters
 from ...values import JsonObject, Value, is_object
+from ..messages import ToolCall, ToolDefinition
+from ..schemas import SchemaFields, object_schema
 
 CALL_FIELD = "toolCall"
 """Where a tool's input item has its call, beside the fields of the item that it is made for."""
 
 MAX_NAME_LENGTH = 64
 """OpenAI's limit."""
-
-
-class ToolDefinition(Struct, frozen=True, omit_defaults=True):
-    name: str
-    """What the model calls it. `tool_name` makes one that every vendor accepts."""
-    description: str
-    schema: JsonObject
-    """Of the arguments, which are an object. A call that does not fit never reaches the tool."""
-    own_name: str = ""
-    """What the tool is told in place of `name`, such as an MCP server's name for it."""
-
-
-class ToolCall(Struct, frozen=True):
-    id: str
-    name: str
-    arguments: JsonObject
 
 
 class Tool(NodeType):
@@ -60,6 +48,27 @@ class Tool(NodeType):
         return [await self.call(context, call)]
 
 
+class _Words(Fields, frozen=True):
+    name: str = ""
+    description: str = ""
+
+
+class Described:
+    """The name and the description of a node that offers one tool."""
+
+    def __init__(self, node: Node, parameter: str, usual: str, name: Value = None) -> None:
+        """`parameter` holds the description. Without a `name`, it is the node's."""
+        description = node.parameters.get(parameter) or usual
+        self._words = Parameters(_Words, {"name": name, "description": description})
+
+    async def definitions(
+        self, context: Context, index: int, schema: JsonObject
+    ) -> list[ToolDefinition]:
+        words = await self._words.for_item(context, index)
+        name = tool_name(words.name or context.node.name)
+        return [ToolDefinition(name, words.description, schema)]
+
+
 def response(value: Value) -> list[Item]:
     """The result of a tool that gives one value, and not items."""
     return [Item({"response": value})]
@@ -67,3 +76,22 @@ def response(value: Value) -> list[Item]:
 
 def tool_name(text: str) -> str:
     return re.sub(r"[^a-zA-Z0-9_-]+", "_", text)[:MAX_NAME_LENGTH]
+
+
+def text_schema() -> JsonObject:
+    """For a tool that takes one piece of text, as `input`."""
+    return object_schema({"input": {"type": "string"}}, ["input"])
+
+
+class InputSchema(SchemaFields, frozen=True):
+    """Of a tool that takes a `query`: text, unless the node specifies an object."""
+
+    specify_input_schema: bool = False
+
+    def arguments(self, all_required: bool) -> JsonObject:
+        if not self.specify_input_schema:
+            return text_schema()
+        return self.schema(all_required, usual_example={"some_input": ""})
+
+    def query(self, call: ToolCall) -> Value:
+        return call.arguments if self.specify_input_schema else call.arguments["input"]

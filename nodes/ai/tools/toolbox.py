@@ -7,7 +7,7 @@ results = await toolbox.call([ToolCall("1", toolbox.definitions[0].name, {"city"
 from collections.abc import Sequence
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from ....engine.data import Task
 from ....engine.workflow import NodeName
@@ -16,8 +16,9 @@ from ...errors import Failure, NodeError
 from ...items import Item, Link
 from ...values import JsonObject, Value, is_object, stringify
 from ..attached import all_attached
+from ..messages import ToolCall, ToolDefinition
 from ..schemas import faults_of, trimmed
-from .tool import CALL_FIELD, Tool, ToolCall, ToolDefinition
+from .tool import CALL_FIELD, Tool
 
 
 class ToolResult(Struct, frozen=True):
@@ -41,6 +42,7 @@ class Toolbox:
         self._context = context
         self._index = index
         self._offered: dict[str, tuple[NodeName, ToolDefinition]] = {}
+        """By name in lower case, which small models do not always keep."""
 
     @classmethod
     async def of(cls, context: Context, index: int) -> "Toolbox":
@@ -52,11 +54,11 @@ class Toolbox:
         return toolbox
 
     def _offer(self, node: NodeName, definition: ToolDefinition) -> None:
-        if taken := self._offered.get(definition.name):
+        if taken := self._offered.get(definition.name.lower()):
             raise NodeError(
                 f"{taken[0]!r} and {node!r} both offer a tool named {definition.name!r}. Rename one"
             )
-        self._offered[definition.name] = node, definition
+        self._offered[definition.name.lower()] = node, definition
 
     @property
     def definitions(self) -> list[ToolDefinition]:
@@ -72,14 +74,16 @@ class Toolbox:
         ]
 
     def _prepare(self, call: ToolCall) -> tuple[NodeName, int, list[Item]] | ToolResult:
-        if call.name not in self._offered:
-            known = ", ".join(self._offered) or "none"
+        if call.name.lower() not in self._offered:
+            known = ", ".join(each.name for each in self.definitions) or "none"
             return ToolResult(error=f"There is no tool named {call.name!r}. The tools are: {known}")
-        node, definition = self._offered[call.name]
+        node, definition = self._offered[call.name.lower()]
+        if not is_object(call.arguments):
+            return ToolResult(error="The arguments are not a JSON object")
         arguments = trimmed(call.arguments, definition.schema)
         if faults := faults_of(arguments, definition.schema):
             return ToolResult(error=f"The arguments do not fit the tool's schema: {faults}")
-        call = structs.replace(call, name=definition.own_name or call.name, arguments=arguments)
+        call = ToolCall(call.id, definition.own_name or definition.name, arguments)
         return node, self._index, [self._item_for(call)]
 
     def _item_for(self, call: ToolCall) -> Item:

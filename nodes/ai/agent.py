@@ -1,0 +1,75 @@
+from collections.abc import Sequence
+
+from ...engine.workflow import Node
+from ..context import Context
+from ..each_item import each_item
+from ..errors import UnsupportedError
+from ..fields import get_field
+from ..items import Item, Outputs
+from ..node_type import NodeType
+from ..parameters import Parameters
+from .agent_loop import AgentLoop, AgentSettings
+from .messages import ToolCall, ToolDefinition
+from .prompts import Pace, prompt_parameter
+from .tools.from_ai import arguments_schema
+from .tools.tool import Described, Tool
+
+_EARLY_PROMPTS = {
+    1: "={{ $json.input }}",
+    1.1: "={{ $json.chat_input }}",
+    1.2: "={{ $json.chatInput }}",
+}
+
+_TOOL_CALLERS = ("toolsAgent", "openAiFunctionsAgent", "conversationalAgent")
+"""The kinds of version 1 that come to the same thing with a model that can call tools."""
+
+
+class Agent(NodeType):
+    """Answers each item with a chat model, which may call the tools that are attached.
+
+    Each turn of the model is a recorded call, and each call of a tool is a step of its own.
+    Version 1's ReAct, Plan and Execute and SQL agents are refused.
+    """
+
+    title = "AI Agent"
+    versions = (1, 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.7, 1.8, 1.9, 2, 2.1, 2.2, 2.3, 3, 3.1)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        raw = node.parameters
+        if node.version < 2 and (kind := raw.get("agent", "toolsAgent")) not in _TOOL_CALLERS:
+            raise UnsupportedError(f"the agent {kind!r} is not supported")
+        if node.version in _EARLY_PROMPTS:
+            raw = {"text": _EARLY_PROMPTS[node.version]} | raw | {"hasOutputParser": True}
+        else:
+            raw = raw | {"text": prompt_parameter(raw)}
+        self._settings = Parameters(AgentSettings, raw)
+        self._pace = Pace(get_field(raw, "options.batching"), usual_size=1)
+
+    async def run(self, context: Context) -> Outputs:
+        async def answer(index: int, item: Item, settings: AgentSettings) -> list[Item]:
+            return [Item(await AgentLoop(context, index, settings).answer(item), index)]
+
+        # A run takes one step at a time, so the items, which need steps, take turns.
+        paced, _ = await self._pace.of(context, answer)
+        return [await each_item(context, self._settings, paced)]
+
+
+class AgentTool(Tool):
+    """An agent that another agent can call, with a model, a memory and tools of its own."""
+
+    title = "AI Agent Tool"
+    versions = (2.2, 3)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._schema = arguments_schema(node.parameters)
+        self._described = Described(node, "toolDescription", "An agent that has tools of its own")
+        self._settings = Parameters(AgentSettings, node.parameters)
+
+    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
+        return await self._described.definitions(context, index, self._schema)
+
+    async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
+        loop = AgentLoop(context, 0, await self._settings.for_item(context))
+        return [Item(await loop.answer(context.items[0]))]

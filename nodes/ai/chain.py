@@ -1,0 +1,110 @@
+from typing import Literal
+
+from ...engine.workflow import Node
+from ..attachments import file_of
+from ..context import Context
+from ..each_item import each_item
+from ..errors import NodeError
+from ..items import Item, Outputs
+from ..node_type import NodeType
+from ..parameters import Fields, Parameters
+from ..values import Value, is_array, is_object
+from .conversation import Conversation
+from .formats import Format, json_in
+from .messages import Attachment, Message
+from .parsers import attached_format
+from .prompts import Pace, prompt_parameter, require_prompt
+
+_EARLY_PROMPTS = {
+    1: "={{ $json.input }}",
+    1.1: "={{ $json.chat_input }}",
+    1.2: "={{ $json.chat_input }}",
+    1.3: "={{ $json.chatInput }}",
+}
+
+
+class _Earlier(Fields, frozen=True):
+    type: Literal[
+        "SystemMessagePromptTemplate", "AIMessagePromptTemplate", "HumanMessagePromptTemplate"
+    ] = "SystemMessagePromptTemplate"
+    message_type: Literal["text", "imageBinary", "imageUrl"] = "text"
+    message: str = ""
+    binary_image_data_key: str = "data"
+    image_url: str = ""
+    image_detail: Literal["auto", "low", "high"] = "auto"
+
+    def for_item(self, item: Item) -> Message:
+        if self.type == "SystemMessagePromptTemplate":
+            return Message("system", self.message)
+        if self.type == "AIMessagePromptTemplate":
+            return Message("assistant", self.message)
+        if self.message_type == "text":
+            return Message("user", self.message)
+        detail = "" if self.image_detail == "auto" else self.image_detail
+        if self.message_type == "imageUrl":
+            return Message("user", attachments=[Attachment(self.image_url, detail)])
+        file = file_of(item, self.binary_image_data_key)
+        if not file.mime_type.startswith("image/"):
+            raise NodeError(f"The file {self.binary_image_data_key!r} is not an image")
+        return Message("user", attachments=[Attachment(file, detail)])
+
+
+class _Messages(Fields, frozen=True):
+    message_values: list[_Earlier] = []
+
+
+class _Settings(Fields, frozen=True):
+    text: str = ""
+    has_output_parser: bool = False
+    needs_fallback: bool = False
+    messages: _Messages = _Messages()
+
+
+class LlmChain(NodeType):
+    """Asks a chat model once for each item, and gives its `text` or what a parser makes of it."""
+
+    title = "Basic LLM Chain"
+    versions = (1, 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.7, 1.8, 1.9)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        raw = node.parameters
+        if node.version in _EARLY_PROMPTS:
+            text = raw.get("prompt", _EARLY_PROMPTS[node.version])
+            raw = {"hasOutputParser": True} | raw | {"text": text}
+        else:
+            raw = raw | {"text": prompt_parameter(raw)}
+        self._settings = Parameters(_Settings, raw)
+        self._pace = Pace(raw.get("batching"), usual_size=5 if node.version >= 1.7 else 1)
+
+    async def run(self, context: Context) -> Outputs:
+        async def ask(index: int, item: Item, settings: _Settings) -> list[Item]:
+            answer = await self._answer(context, index, item, settings)
+            return [
+                Item(_fields(each), index) for each in (answer if is_array(answer) else [answer])
+            ]
+
+        paced, concurrency = await self._pace.of(context, ask)
+        return [await each_item(context, self._settings, paced, concurrency=concurrency)]
+
+    async def _answer(self, context: Context, index: int, item: Item, settings: _Settings) -> Value:
+        text = require_prompt(settings.text)
+        conversation = await Conversation.begin(
+            context, index, has_fallback=settings.needs_fallback
+        )
+        form = await attached_format(context, index) if settings.has_output_parser else None
+        if form:
+            text = f"{text}\n\n{form.instructions}"
+        else:
+            is_json = conversation.answers_in_json and self.node.version >= 1.6
+            form = Format("", json_in if is_json else str)
+
+        messages = [each.for_item(item) for each in settings.messages.message_values]
+        images = messages.pop().attachments if messages and messages[-1].attachments else []
+        return await form.ask(conversation, index, [*messages, Message("user", text, images)])
+
+
+def _fields(value: Value) -> Value:
+    if isinstance(value, str):
+        return {"text": value.strip()}
+    return value if is_object(value) else {"data" if is_array(value) else "response": value}

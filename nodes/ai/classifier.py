@@ -1,0 +1,118 @@
+from typing import Literal
+
+from ...engine.workflow import Node, Ports
+from ..context import Context
+from ..each_item import each_item, error_item
+from ..errors import NodeError, UnsupportedError
+from ..fields import get_field
+from ..items import Item, Outputs
+from ..node_type import NodeType
+from ..parameters import Fields, Options, Parameters, Verbatim
+from ..values import JsonObject, is_array
+from .conversation import Conversation
+from .formats import Fixer, filled, json_format
+from .messages import Message
+from .prompts import Pace, require_prompt
+from .schemas import object_schema
+
+SYSTEM_PROMPT = "Decide to which of these categories the user's text belongs: {categories}."
+OTHER = "fallback"
+
+Routed = tuple[int, Item]
+
+
+class _Category(Fields, frozen=True):
+    category: str = ""
+    description: str = ""
+
+
+class _Categories(Fields, frozen=True):
+    categories: list[_Category] = []
+
+
+class _Options(Options, frozen=True):
+    multi_class: bool = False
+    fallback: Literal["discard", "other"] = "discard"
+    system_prompt_template: str = SYSTEM_PROMPT
+    enable_auto_fixing: bool = True
+    batching: Verbatim = None
+
+
+class _Settings(Fields, frozen=True):
+    input_text: str = ""
+    categories: _Categories = _Categories()
+    options: _Options = _Options()
+
+
+class TextClassifier(NodeType):
+    """Has a chat model sort each item's text, and sends the item on by its categories' outputs."""
+
+    title = "Text Classifier"
+    versions = (1, 1.1)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        if not _category_count(node):
+            raise UnsupportedError("it needs a fixed list of at least one category")
+        self._settings = Parameters(_Settings, node.parameters)
+        batching = get_field(node.parameters, "options.batching")
+        self._pace = Pace(batching, usual_size=5 if node.version >= 1.1 else 1)
+
+    @classmethod
+    def ports(cls, node: Node) -> Ports:
+        has_other = get_field(node.parameters, "options.fallback") == "other"
+        return Ports(outputs=max(_category_count(node) + has_other, 1))
+
+    async def run(self, context: Context) -> Outputs:
+        outputs: list[list[Item]] = [[] for _ in range(self.node.ports.outputs)]
+
+        async def classify(index: int, item: Item, settings: _Settings) -> list[Routed]:
+            meanings = _meanings(settings)
+            fixer = Fixer(context) if settings.options.enable_auto_fixing else None
+            form = json_format(_schema(meanings), fixer)
+            messages = [
+                Message("system", f"{_task(settings)}\n\n{form.instructions}"),
+                Message("user", require_prompt(settings.input_text)),
+            ]
+            verdict = await form.ask(await Conversation.begin(context, index), index, messages)
+            named = zip(range(len(outputs)), meanings, strict=False)
+            return [
+                (at, Item(item.json, index, item.binary))
+                for at, (name, _) in named
+                if verdict[name]
+            ]
+
+        def failed(index: int, item: Item, error: NodeError) -> Routed:
+            return 0, error_item(index, item, error)
+
+        paced, concurrency = await self._pace.of(context, classify)
+        for output, item in await each_item(context, self._settings, paced, failed, concurrency):
+            outputs[output].append(item)
+        return outputs
+
+
+def _category_count(node: Node) -> int:
+    listed = get_field(node.parameters, "categories.categories")
+    return len(listed) if is_array(listed) else 0
+
+
+def _meanings(settings: _Settings) -> list[tuple[str, str]]:
+    """The field of the answer for each output, and when it is true."""
+    meanings = [
+        (each.category, f"Whether the text is of the category {each.category}. {each.description}")
+        for each in settings.categories.categories
+    ]
+    other = [(OTHER, "Whether the text is of none of the other categories.")]
+    return meanings + other if settings.options.fallback == "other" else meanings
+
+
+def _schema(meanings: list[tuple[str, str]]) -> JsonObject:
+    fields = {name: {"type": "boolean", "description": text.strip()} for name, text in meanings}
+    return object_schema(fields, list(fields))
+
+
+def _task(settings: _Settings) -> str:
+    options = settings.options
+    names = ", ".join(each.category for each in settings.categories.categories)
+    how_many = "Several may be true." if options.multi_class else "At most one may be true."
+    return f"{filled(options.system_prompt_template, categories=names)}\n{how_many}"

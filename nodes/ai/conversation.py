@@ -1,0 +1,121 @@
+"""A conversation with a model for one item. Each turn is a recorded call."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from ..context import Context
+from ..errors import NodeError
+from .attached import all_attached, the_attached
+from .messages import MODEL_CALL, Completion, Message, Prompt, ToolDefinition
+from .models.chat_model import ChatModel, Model
+
+
+def _anything(_: Message) -> bool:
+    return True
+
+
+class Conversation:
+    def __init__(
+        self,
+        context: Context,
+        index: int,
+        models: Sequence[Model[Any]],
+        tools: Sequence[ToolDefinition] = (),
+    ) -> None:
+        self._context = context
+        self._index = index
+        self._models = models
+        self._tools = list(tools)
+        self._last: Completion | None = None
+        self.sent: list[Message] = []
+        """As the log has them."""
+
+    @classmethod
+    async def begin(
+        cls,
+        context: Context,
+        index: int,
+        tools: Sequence[ToolDefinition] = (),
+        *,
+        has_fallback: bool = False,
+    ) -> "Conversation":
+        """With the node's model. The second one, if it has a fallback, answers when that fails."""
+        attached = [the_attached(context, "ai_languageModel", ChatModel)]
+        if has_fallback:
+            attached = all_attached(context, "ai_languageModel", ChatModel)[:2]
+            if len(attached) < 2:
+                raise NodeError("Enable Fallback Model is on, but no second chat model is attached")
+        models = [await each.behaviour.model(each.context, index) for each in attached]
+        return cls(context, index, models, tools)
+
+    @property
+    def answers_in_json(self) -> bool:
+        return self._models[0].answers_in_json
+
+    @property
+    def was_cut_short(self) -> bool:
+        return self._last is not None and self._last.is_cut_short
+
+    async def say(
+        self,
+        messages: Sequence[Message],
+        accept: Callable[[Message], bool] = _anything,
+        *,
+        must_call_tool: bool = False,
+    ) -> Message:
+        """The model's reply. A retry of the node asks again for one that `accept` refused."""
+        if last := self._last:
+            prompt = Prompt("", [last.message, *messages], after=last.prompt)
+        else:
+            prompt = Prompt("", list(messages), tools=self._tools)
+        prompt = structs.replace(prompt, must_call_tool=must_call_tool)
+
+        self._last = await self._first_to_answer(self._models, prompt, accept)
+        recorded = msgspec.json.decode(
+            self._context.run.payloads.read(self._last.prompt), type=Prompt
+        )
+        self.sent += recorded.messages
+        self._tools = recorded.tools or self._tools
+        return self._last.message
+
+    async def _first_to_answer(
+        self, models: Sequence[Model[Any]], prompt: Prompt, accept: Callable[[Message], bool]
+    ) -> Completion:
+        model, *others = models
+        payloads, secrets = self._context.run.payloads, self._context.host.secrets
+
+        async def send(client: Any, recorded: Prompt) -> Completion:
+            messages, tools = [*self.sent, *recorded.messages], recorded.tools or self._tools
+            whole = structs.replace(recorded, messages=messages, tools=tools)
+            made = await model.complete(client, whole, payloads)
+            # These are the bytes of the call's own request, so they are not stored again.
+            digest = payloads.write(
+                msgspec.json.encode(secrets.mask(msgspec.to_builtins(recorded)))
+            )
+            return structs.replace(made, message=self._with_ids(made.message), prompt=digest)
+
+        try:
+            return await model.api.call(
+                self._index,
+                MODEL_CALL,
+                structs.replace(prompt, model=model.name, options=model.options),
+                send,
+                Completion,
+                accept=lambda made: accept(made.message),
+                has_fallback=bool(others),
+            )
+        except NodeError:
+            if not others:
+                raise
+        return await self._first_to_answer(others, prompt, accept)
+
+    def _with_ids(self, message: Message) -> Message:
+        """Some servers give a call no id, and its result needs one."""
+        calls = [
+            structs.replace(call, id=call.id or f"call_{len(self.sent)}_{position}")
+            for position, call in enumerate(message.calls)
+        ]
+        return structs.replace(message, calls=calls)

@@ -1,0 +1,89 @@
+from typing import Literal
+
+from ...engine.workflow import Node
+from ..context import Context
+from ..each_item import each_item
+from ..errors import NodeError
+from ..fields import get_field
+from ..items import Item, Outputs
+from ..node_type import NodeType
+from ..parameters import Fields, Options, Parameters, Verbatim
+from ..values import JsonObject
+from .conversation import Conversation
+from .formats import Fixer, json_format
+from .messages import Message
+from .prompts import Pace, require_prompt
+from .schemas import SchemaFields, object_schema
+
+SYSTEM_PROMPT = (
+    "Extract the facts that are asked for from the user's text. "
+    "Leave out any that the text does not give."
+)
+
+
+class _Attribute(Fields, frozen=True):
+    name: str = ""
+    type: Literal["string", "number", "boolean", "date"] = "string"
+    description: str = ""
+    required: bool = False
+
+    def schema(self) -> JsonObject:
+        kind = {"type": "string", "format": "date"} if self.type == "date" else {"type": self.type}
+        return kind | {"description": self.description}
+
+
+class _Attributes(Fields, frozen=True):
+    attributes: list[_Attribute] = []
+
+    def schema(self) -> JsonObject:
+        if not self.attributes:
+            raise NodeError("Add at least one attribute to extract")
+        required = [each.name for each in self.attributes if each.required]
+        return object_schema({each.name: each.schema() for each in self.attributes}, required)
+
+
+class _Options(Options, frozen=True):
+    system_prompt_template: str = SYSTEM_PROMPT
+    batching: Verbatim = None
+
+
+class _Settings(SchemaFields, frozen=True):
+    text: str = ""
+    attributes: _Attributes | None = None
+    options: _Options = _Options()
+
+
+class InformationExtractor(NodeType):
+    """Has a chat model fill a schema from each item's text, and gives that as `output`.
+
+    The model is asked once more to mend an answer that does not fit.
+    """
+
+    title = "Information Extractor"
+    versions = (1, 1.1, 1.2)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        raw = node.parameters
+        shown: JsonObject = {"attributes": None}
+        if raw.get("schemaType", "fromAttributes") == "fromAttributes":
+            shown = {"attributes": raw.get("attributes") or {}, "schemaType": "manual"}
+        self._settings = Parameters(_Settings, raw | shown)
+        self._pace = Pace(get_field(raw, "options.batching"), 5 if node.version >= 1.1 else 1)
+
+    async def run(self, context: Context) -> Outputs:
+        async def extract(index: int, _: Item, settings: _Settings) -> list[Item]:
+            listed = settings.attributes
+            schema = listed.schema() if listed else settings.schema(self.node.version >= 1.2)
+            form = json_format(schema, Fixer(context))
+            messages = [
+                Message(
+                    "system", f"{settings.options.system_prompt_template}\n\n{form.instructions}"
+                ),
+                Message("user", require_prompt(settings.text)),
+            ]
+            conversation = await Conversation.begin(context, index)
+            return [Item({"output": await form.ask(conversation, index, messages)}, index)]
+
+        paced, concurrency = await self._pace.of(context, extract)
+        return [await each_item(context, self._settings, paced, concurrency=concurrency)]

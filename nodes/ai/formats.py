@@ -1,0 +1,112 @@
+"""The form that a model's answer must have, and reading an answer in it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..context import Context
+from ..errors import NodeError
+from ..http.decoding import json_or
+from ..values import UNDEFINED, JsonObject, Value, stringify
+from .conversation import Conversation
+from .messages import Message
+from .schemas import faults_of, trimmed
+
+FIX_PROMPT = """An answer had to follow these instructions:
+
+{instructions}
+
+This was the answer:
+
+{completion}
+
+It was refused: {error}
+
+Give the corrected answer, and nothing else."""
+
+_FENCE = "```"
+
+
+class MisfitError(NodeError):
+    def __init__(self, cause: str) -> None:
+        super().__init__("The model's answer does not have the required form", description=cause)
+
+
+@dataclass(frozen=True)
+class Fixer:
+    context: Context
+    """Of the node whose model is asked to mend an answer, once."""
+    prompt: str = FIX_PROMPT
+
+
+@dataclass(frozen=True)
+class Format:
+    instructions: str
+    read: Callable[[str], Value]
+    """Raises `MisfitError`."""
+    schema: JsonObject | None = None
+    fixer: Fixer | None = None
+
+    def fits(self, text: str) -> bool:
+        try:
+            self.read(text)
+        except NodeError:
+            return False
+        return True
+
+    def will_do(self, text: str) -> bool:
+        """Whether the answer is kept when the node is retried."""
+        return self.fixer is not None or self.fits(text)
+
+    async def value_of(self, text: str, index: int, was_cut_short: bool = False) -> Value:
+        try:
+            return self.read(text)
+        except MisfitError as misfit:
+            cause = "The model ran out of tokens" if was_cut_short else str(misfit.description)
+        if self.fixer is None:
+            raise MisfitError(cause)
+        prompt = filled(
+            self.fixer.prompt, instructions=self.instructions, completion=text, error=cause
+        )
+        conversation = await Conversation.begin(self.fixer.context, index)
+        fixed = await conversation.say([Message("user", prompt)], lambda said: self.fits(said.text))
+        return self.read(fixed.text)
+
+    async def ask(self, conversation: Conversation, index: int, messages: list[Message]) -> Value:
+        said = await conversation.say(messages, lambda said: self.will_do(said.text))
+        return await self.value_of(said.text, index, conversation.was_cut_short)
+
+
+def json_format(schema: JsonObject, fixer: Fixer | None = None) -> Format:
+    return Format(
+        instructions_for(schema), lambda text: fitted(json_in(text), schema), schema, fixer
+    )
+
+
+def instructions_for(schema: JsonObject) -> str:
+    return (
+        "Answer with one JSON value and nothing else. "
+        f"It must be valid by this JSON Schema:\n{stringify(schema)}"
+    )
+
+
+def fitted(value: Value, schema: JsonObject) -> Value:
+    value = trimmed(value, schema)
+    if faults := faults_of(value, schema):
+        raise MisfitError(faults)
+    return value
+
+
+def json_in(text: str) -> Value:
+    """Models put JSON in a code block, or after their thoughts."""
+    answer = text.rpartition("</think>")[2]
+    opened = answer.partition(_FENCE)[2].removeprefix("json")
+    for candidate in (text, answer, opened.rpartition(_FENCE)[0], opened.partition(_FENCE)[0]):
+        if (value := json_or(candidate, UNDEFINED)) is not UNDEFINED:
+            return value
+    raise MisfitError("It is not JSON")
+
+
+def filled(template: str, **values: str) -> str:
+    """Braces in the values, and around other words, stay as they are."""
+    return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), template)

@@ -1,0 +1,1 @@
+"""Checks of a text on its way to or from a model."""

@@ -1,0 +1,55 @@
+"""The parameters of Guardrails."""
+
+from typing import Literal
+
+from msgspec import field
+
+from ...parameters import Fields, Options
+
+
+class PersonalData(Fields, frozen=True):
+    type: Literal["", "all", "selected"] = "all"
+    entities: list[str] = []
+
+
+class SecretKeys(Fields, frozen=True):
+    permissiveness: Literal["strict", "balanced", "permissive"] = "balanced"
+
+
+class Urls(Fields, frozen=True):
+    allowed_urls: str = ""
+    allowed_schemes: list[str] = field(default_factory=lambda: ["https"])
+    block_userinfo: bool = True
+    allow_subdomains: bool = True
+
+
+class Pattern(Fields, frozen=True):
+    name: str = ""
+    value: str = ""
+
+
+class Judgement(Fields, frozen=True):
+    """A check by a model."""
+
+    name: str = "Custom Guardrail"
+    threshold: float = 0.7
+    prompt: str = ""
+
+
+class Guardrails(Options, frozen=True):
+    keywords: str = ""
+    pii: PersonalData | None = None
+    secret_keys: SecretKeys | None = None
+    urls: Urls | None = None
+    custom_regex: list[Pattern] = []
+    jailbreak: Judgement | None = None
+    nsfw: Judgement | None = None
+    topical_alignment: Judgement | None = None
+    custom: list[Judgement] = []
+
+
+class Settings(Fields, frozen=True):
+    text: str = ""
+    guardrails: Guardrails = Guardrails()
+    customize_system_message: bool = False
+    system_message: str = ""

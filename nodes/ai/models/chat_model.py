@@ -1,0 +1,71 @@
+"""What every chat model provides."""
+
+import base64
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from ....engine.workflow import Node
+from ...context import Context
+from ...host import Payloads
+from ...items import File
+from ...node_type import Need
+from ...values import JsonObject, Value, is_object
+from ..attached import SubNode
+from ..extra import require_extra
+from ..messages import Completion, Prompt
+from ..schemas import VALIDATOR
+from ..sdk_calls import Api
+from ..vendors import Vendor
+
+C = TypeVar("C")
+
+TIMEOUT_MS = 600_000
+"""The SDKs' own."""
+
+
+@dataclass(frozen=True)
+class Model(Generic[C]):
+    """A chat model as it is set up for one item."""
+
+    name: str
+    options: JsonObject
+    api: Api[C]
+    complete: Callable[[C, Prompt, Payloads], Awaitable[Completion]]
+    """It is given the whole conversation as one prompt."""
+    answers_in_json: bool = False
+
+
+class ChatModel(SubNode):
+    vendor: ClassVar[Vendor]
+    package: ClassVar[str]
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        require_extra(self.package, VALIDATOR)
+
+    def needs(self) -> Iterable[Need]:
+        return [Need("credential", self.vendor.credential_type)]
+
+    @abstractmethod
+    async def model(self, context: Context, index: int) -> Model[Any]: ...
+
+
+def chosen(parameter: Value) -> Value:
+    """Later versions keep the model's name in a resource locator."""
+    return parameter.get("value") if is_object(parameter) else parameter
+
+
+def given(**options: Value) -> JsonObject:
+    """An option that the workflow leaves out is left to the vendor."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def positive(number: int | None) -> int | None:
+    """n8n's editor writes -1 for no limit."""
+    return number if number and number > 0 else None
+
+
+def in_base64(file: File, payloads: Payloads) -> str:
+    return base64.b64encode(payloads.read(file.payload)).decode()

@@ -1,0 +1,250 @@
+"""OpenAI's chat models, and those of the vendors that speak its protocol."""
+
+import re
+from typing import Any, ClassVar, Literal
+
+from msgspec import field
+
+from ....engine.workflow import Node
+from ...context import Context
+from ...errors import UnsupportedError
+from ...fields import field_names
+from ...parameters import Fields, Options, Parameters
+from ...values import JsonObject, Value, to_json
+from .. import vendors
+from ..schemas import object_from
+from ..sdk_calls import OPENAI_SDK, Api
+from .chat_model import TIMEOUT_MS, ChatModel, Model, chosen, given, positive
+from .openai_protocol import complete
+
+_REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
+"""These refuse `max_tokens`, which is all that many other servers know."""
+
+
+class _Common(Options, frozen=True):
+    temperature: float | None = None
+    top_p: float | None = None
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+    max_tokens: int | None = None
+    response_format: Literal["text", "json_object"] = "text"
+    timeout: float = TIMEOUT_MS
+    max_retries: int = 2
+    base_url: str = field(default="", name="baseURL")
+
+    def body(self, model: str) -> JsonObject:
+        limit = "max_completion_tokens" if _REASONING_MODEL.match(model) else "max_tokens"
+        return given(
+            temperature=self.temperature,
+            top_p=self.top_p,
+            frequency_penalty=self.frequency_penalty,
+            presence_penalty=self.presence_penalty,
+            response_format=None if self.response_format == "text" else {"type": "json_object"},
+            **{limit: positive(self.max_tokens)},
+        )
+
+
+class _Name(Fields, frozen=True):
+    model: str = ""
+
+
+class _OpenAiCompatible(ChatModel):
+    package = "openai"
+    options: ClassVar[type[_Common]] = _Common
+    name_parameter: ClassVar[str] = "model"
+    usual_model: ClassVar[str]
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        name = chosen(node.parameters.get(self.name_parameter))
+        self._name = Parameters(_Name, {"model": name or self._usual_model()})
+        self._options = Parameters(self.options, node.parameters.get("options") or {})
+
+    def _usual_model(self) -> str:
+        return self.usual_model
+
+    async def model(self, context: Context, index: int) -> Model[Any]:
+        name = (await self._name.for_item(context, index)).model
+        options = await self._options.for_item(context, index)
+        api = Api(
+            context, self.vendor, OPENAI_SDK, options.base_url, options.timeout, options.max_retries
+        )
+        body = to_json(options.body(name))
+        return Model(name, body, api, complete, answers_in_json="response_format" in body)
+
+
+class _TextFormat(Fields, frozen=True):
+    type: Literal["", "text", "json_schema", "json_object"] = "text"
+    verbosity: str | None = None
+    name: str = "my_schema"
+    schema: Value = None
+    description: str | None = None
+    strict: bool | None = None
+
+    def response_format(self) -> JsonObject | None:
+        if self.type != "json_schema":
+            return {"type": self.type} if self.type == "json_object" else None
+        named = given(name=self.name, description=self.description or None, strict=self.strict)
+        named["schema"] = object_from(self.schema, "The JSON Schema")
+        return {"type": self.type, self.type: named}
+
+
+class _TextFormats(Fields, frozen=True):
+    text_options: _TextFormat = _TextFormat()
+
+
+class _OpenAiOptions(_Common, frozen=True):
+    reasoning_effort: str | None = None
+    text_format: _TextFormats = _TextFormats()
+    prompt_cache_key: str = ""
+    safety_identifier: str = ""
+    service_tier: str | None = None
+    extra_body: Value = None
+
+    def body(self, model: str) -> JsonObject:
+        text = self.text_format.text_options
+        own = given(
+            reasoning_effort=self.reasoning_effort if _REASONING_MODEL.match(model) else None,
+            response_format=text.response_format(),
+            verbosity=text.verbosity,
+            prompt_cache_key=self.prompt_cache_key or None,
+            safety_identifier=self.safety_identifier or None,
+            service_tier=self.service_tier,
+        )
+        return super().body(model) | own | object_from(self.extra_body or {}, "Extra Body")
+
+
+class OpenAiChat(_OpenAiCompatible):
+    """A model of OpenAI, or of any server that speaks Chat Completions, such as llama.cpp's.
+
+    The credential's `url` names the server. The Responses API's built-in tools are refused.
+    """
+
+    title = "OpenAI Chat Model"
+    versions = (1, 1.1, 1.2, 1.3)
+    vendor = vendors.OPENAI
+    options = _OpenAiOptions
+    usual_model = "gpt-5-mini"
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        if node.parameters.get("builtInTools") and node.parameters.get("responsesApiEnabled", True):
+            raise UnsupportedError("the built-in tools of the Responses API are not supported")
+
+
+class _Routing(Options, frozen=True):
+    order: str = ""
+    only: str = ""
+    ignore: str = ""
+    sort: str = ""
+    allow_fallbacks: bool | None = None
+    require_parameters: bool | None = None
+    data_collection: str | None = None
+    zdr: bool | None = None
+
+
+class _OpenRouterOptions(_Common, frozen=True):
+    provider_routing: _Routing = _Routing()
+
+    def body(self, model: str) -> JsonObject:
+        routing = self.provider_routing
+        provider = given(
+            order=field_names(routing.order) or None,
+            only=field_names(routing.only) or None,
+            ignore=field_names(routing.ignore) or None,
+            sort=routing.sort or None,
+            allow_fallbacks=routing.allow_fallbacks,
+            require_parameters=routing.require_parameters,
+            data_collection=routing.data_collection,
+            zdr=routing.zdr,
+        )
+        return super().body(model) | given(provider=provider or None)
+
+
+class OpenRouterChat(_OpenAiCompatible):
+    """A model behind OpenRouter."""
+
+    title = "OpenRouter Chat Model"
+    versions = (1,)
+    vendor = vendors.OPENROUTER
+    options = _OpenRouterOptions
+    usual_model = "openai/gpt-4.1-mini"
+
+
+_OLLAMA_TUNING = "keepAlive lowVram mainGpu numBatch numGpu numThread useMLock useMMap"
+"""How the server loads the model, which does not change what that says."""
+
+
+class _OllamaOptions(_Common, frozen=True):
+    ignored: ClassVar[frozenset[str]] = frozenset(_OLLAMA_TUNING.split())
+
+    num_predict: int | None = None
+    format: Literal["default", "json"] = "default"
+    think: bool = True
+
+    def body(self, model: str) -> JsonObject:
+        return super().body(model) | given(
+            max_tokens=positive(self.num_predict),
+            response_format={"type": "json_object"} if self.format == "json" else None,
+            reasoning_effort=None if self.think else "none",
+        )
+
+
+class OllamaChat(_OpenAiCompatible):
+    """A model served by Ollama, by OpenAI's protocol.
+
+    That has no `numCtx`, `topK` or `repeatPenalty`: set those in the model's Modelfile.
+    """
+
+    title = "Ollama Chat Model"
+    versions = (1,)
+    vendor = vendors.OLLAMA
+    options = _OllamaOptions
+    usual_model = "llama3.2"
+
+
+class _GeminiOptions(_Common, frozen=True):
+    max_output_tokens: int | None = None
+
+    def body(self, model: str) -> JsonObject:
+        return super().body(model) | given(max_tokens=positive(self.max_output_tokens))
+
+
+class GeminiChat(_OpenAiCompatible):
+    """One of Google's Gemini models, by OpenAI's protocol: without `topK` or safety settings."""
+
+    title = "Google Gemini Chat Model"
+    versions = (1, 1.1)
+    vendor = vendors.GEMINI
+    options = _GeminiOptions
+    name_parameter = "modelName"
+    usual_model = "models/gemini-3-flash-preview"
+
+    def _usual_model(self) -> str:
+        return "models/gemini-2.5-flash" if self.node.version == 1 else self.usual_model
+
+
+class _GroqOptions(_Common, frozen=True):
+    max_tokens_to_sample: int | None = None
+
+    def body(self, model: str) -> JsonObject:
+        return super().body(model) | given(max_tokens=positive(self.max_tokens_to_sample))
+
+
+class GroqChat(_OpenAiCompatible):
+    """A model served by Groq."""
+
+    title = "Groq Chat Model"
+    versions = (1,)
+    vendor = vendors.GROQ
+    options = _GroqOptions
+    usual_model = "llama3-8b-8192"
+
+
+class DeepSeekChat(_OpenAiCompatible):
+    """One of DeepSeek's models."""
+
+    title = "DeepSeek Chat Model"
+    versions = (1,)
+    vendor = vendors.DEEPSEEK
+    usual_model = "deepseek-chat"

@@ -1,0 +1,52 @@
+"""Any node as a tool. n8n gives it the node's type with `Tool` added."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import structs
+
+from ....engine.workflow import Node
+from ...catalog import TOOL_SUFFIX, class_for
+from ...context import Context
+from ...items import Item
+from ...node_type import Need
+from ...values import is_object, to_text
+from ..messages import ToolCall, ToolDefinition
+from .excerpts import Excerpting
+from .from_ai import arguments_schema
+from .tool import CALL_FIELD, Described, Tool
+
+
+class NodeAsTool(Tool):
+    """Runs the node once for each call. The model fills in what its `$fromAI` ask for."""
+
+    title = "Node as a Tool"
+    versions = ()
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        plain = structs.replace(node, type=node.type.removesuffix(TOOL_SUFFIX))
+        kind = class_for(plain)
+        self._plain = structs.replace(plain, ports=kind.ports(plain), on_error="stopWorkflow")
+        self._behaviour = kind(self._plain)
+        self._schema = arguments_schema(node.parameters)
+        self._excerpting = Excerpting(node.parameters)
+        self._described = Described(node, "toolDescription", _usual_description(plain))
+
+    def needs(self) -> Iterable[Need]:
+        return self._behaviour.needs()
+
+    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
+        return await self._described.definitions(context, index, self._schema)
+
+    async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
+        context.node = self._plain
+        items = [item for output in await self._behaviour.run(context) or () for item in output]
+        for item in items:
+            if is_object(item.json):
+                item.json.pop(CALL_FIELD, None)
+        return await self._excerpting.of_items(context, items)
+
+
+def _usual_description(node: Node) -> str:
+    action = [to_text(node.parameters.get(name, "")) for name in ("resource", "operation")]
+    return " ".join(filter(None, [f"{node.name}:", node.type.rpartition(".")[2], *action]))

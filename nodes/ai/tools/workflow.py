@@ -1,0 +1,144 @@
+"""A sub-workflow as a tool. It may wait for a person's approval, while the agent's run rests."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from ....engine.workflow import Node
+from ...context import Context
+from ...conversion import convert
+from ...errors import NodeError
+from ...fields import get_field, set_field
+from ...flow.callees import PARAMETERS, find_callee
+from ...items import Item
+from ...node_type import Need
+from ...parameters import Fields, Parameters
+from ...values import UNDEFINED, JsonObject, Value, is_object, stringify, to_json, to_text
+from ..messages import ToolCall, ToolDefinition
+from .from_ai import arguments_schema
+from .tool import CALL_FIELD, Described, InputSchema, Tool, response, text_schema
+
+
+class _Source(Fields, frozen=True):
+    source: Literal["database", "parameter"] = "database"
+
+
+class _Given(Fields, frozen=True):
+    value: Value = None
+
+
+class _WorkflowTool(Tool):
+    title = "Call n8n Workflow Tool"
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        raw = node.parameters
+        self._source = Parameters(_Source, raw).fixed()
+        callee = raw.get(PARAMETERS[self._source.source])
+        is_by_id = self._source.source == "database"
+        self._named = callee.get("value") if is_by_id and is_object(callee) else callee
+        self._callee = Parameters(_Given, {"value": self._named})
+        name = raw.get("name") if node.version < 2.2 else None
+        self._described = Described(node, "description", "", name)
+
+    def needs(self) -> Iterable[Need]:
+        named = to_text(self._named).strip() if self._named else ""
+        is_known = self._source.source == "database" and named and not named.startswith("=")
+        return [Need("workflow", named)] if is_known else ()
+
+    async def _execute(self, context: Context, fields: JsonObject) -> list[Item]:
+        given = (await self._callee.for_item(context)).value
+        callee = await find_callee(context, 0, self._source.source, given)
+        result = await context.host.call_workflow(0, callee, [Item(to_json(fields))])
+        if result.error:
+            raise NodeError.of(result.error)
+        items = next((items for items in result.outputs or () if items), None)
+        if items is None:
+            raise NodeError("The workflow gave no items")
+        return [Item(item.json, 0, item.binary) for item in items]
+
+
+class WorkflowTool(_WorkflowTool):
+    """Runs another workflow with the inputs that the model fills in, and gives back its items.
+
+    That workflow may wait for days: the agent's run rests until it ends.
+    """
+
+    versions = (2, 2.1, 2.2)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        inputs = get_field(node.parameters, "workflowInputs.value")
+        inputs = inputs if is_object(inputs) and self._source.source == "database" else {}
+        self._inputs = Parameters(_Given, {"value": inputs})
+        self._schema = arguments_schema(inputs)
+
+    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
+        schema = self._schema if self._schema["properties"] else text_schema()
+        return await self._described.definitions(context, index, schema)
+
+    async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
+        inputs = (await self._inputs.for_item(context)).value
+        items = await self._execute(context, self._beside_inputs(context, call) | inputs)
+        return items[:1] if self.node.version == 2 else items
+
+    def _beside_inputs(self, context: Context, call: ToolCall) -> JsonObject:
+        """An agent of version 3 passes its item on, where the earlier ones pass a `query`."""
+        if not self._schema["properties"]:
+            return {"query": call.arguments["input"]}
+        asker = context.host.asker
+        if asker is None or context.run.workflow.nodes[asker.node].version < 3:
+            return {"query": call.arguments}
+        fields = {name: each for name, each in context.items[0].json.items() if name != CALL_FIELD}
+        return fields | {"toolCallId": call.id}
+
+
+class _Extra(Fields, frozen=True):
+    name: str = ""
+    type: Literal["stringValue", "numberValue", "booleanValue", "arrayValue", "objectValue"] = (
+        "stringValue"
+    )
+    string_value: Value = ""
+    number_value: Value = ""
+    boolean_value: Value = "true"
+    array_value: Value = ""
+    object_value: Value = "{}"
+
+    def value(self) -> Value:
+        kind = self.type.removesuffix("Value")
+        return convert(getattr(self, f"{kind}_value"), kind, f"The value {self.name!r}")
+
+
+class _Extras(Fields, frozen=True):
+    values: list[_Extra] = []
+
+
+class _Early(Fields, frozen=True):
+    fields: _Extras = _Extras()
+    response_property_name: str = "response"
+
+
+class EarlyWorkflowTool(_WorkflowTool):
+    """Runs another workflow with the model's input as `query`, and gives back its first item."""
+
+    versions = (1, 1.1, 1.2, 1.3)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._input = Parameters(InputSchema, node.parameters)
+        self._early = Parameters(_Early, node.parameters)
+
+    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
+        schema = (await self._input.for_item(context, index)).arguments(all_required=False)
+        return await self._described.definitions(context, index, schema)
+
+    async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
+        early = await self._early.for_item(context)
+        fields: JsonObject = {"query": (await self._input.for_item(context)).query(call)}
+        for extra in early.fields.values:
+            set_field(fields, extra.name, extra.value())
+        answer = (await self._execute(context, fields))[0].json
+        if self.node.version < 1.3:
+            answer = get_field(answer, early.response_property_name)
+        if answer is UNDEFINED:
+            raise NodeError(f"The workflow's item has no field {early.response_property_name!r}")
+        return response(answer if isinstance(answer, str) else stringify(answer, 2))
