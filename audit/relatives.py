@@ -11,12 +11,20 @@ from ..store.rows import RunFilter, RunRow
 
 Relation = Literal["fork", "retry", "child", "parent", "origin", "relative"]
 
+RETRIES = "retries"
+"""Records by the id of a run that has been retried, each holding its retry's id."""
+
 
 class Relative(Struct, frozen=True):
     id: str
     relation: Relation
     """What it is to the run that `of` names."""
     of: str
+
+
+def retry_of(store: Store, run_id: str) -> str | None:
+    record = store.record(RETRIES, run_id)
+    return record and record.value.decode()
 
 
 def offspring(store: Store, row: RunRow) -> list[RunRow]:

@@ -5,6 +5,7 @@ import sys
 from ..audit.execution import execution, run_error
 from ..audit.phrases import counted, counts, duration
 from ..audit.reasons import why_held_back
+from ..audit.relatives import retry_of
 from ..audit.run import Run
 from ..audit.words import describe, loose_ends, until_what
 from ..engine import events as e
@@ -79,7 +80,9 @@ def standing(run: Run, db: str) -> list[tuple[str, str | None]]:
         item = f" (item {error['itemIndex']})" if "itemIndex" in error else ""
         lines.append((f"{where}{error['message']}{item}", colour))
         lines += [(line, None) for line in error.get("description", "").splitlines()]
-        if state.status == "error" and not run.payloads.is_erased:
+        if retry := retry_of(run.store, run.id):
+            lines.append((f"It has been retried: {command_line(db, 'show', retry)}", None))
+        elif state.status == "error" and not run.payloads.is_erased:
             lines.append((f"To go on from there: {command_line(db, 'retry', run.id)}", None))
     else:
         lines += [(f"Note: {line}", "yellow") for line in loose_ends(state.finished)]

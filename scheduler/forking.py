@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import structs
 
+from ..audit.relatives import RETRIES, retry_of
 from ..audit.run import Run, check_step
 from ..engine import events as e
 from ..engine.attempts import calls_to_repeat
@@ -13,16 +14,12 @@ from ..engine.state import RunState
 from ..engine.workflow import NodeName, reachable
 from ..nodes.pin_data import PinnedItem
 from ..nodes.program import Program
-from ..store.interface import Store
 from ..store.log_format import encode_event, encode_workflow
 from ..store.rows import Change, RunRow, Write
 from .live_run import Companion, LiveRun
 from .plans import check_runnable
 from .services import Services
 from .starting import new_run_id
-
-RETRIES = "retries"
-"""Records by the id of a run that has been retried, each holding its retry's id."""
 
 
 def open_fork(
@@ -57,11 +54,6 @@ def open_retry(
     run = _open(services, origin, origin.summary.step, "retry", by, program, {}, parent)
     run.companions.append(Companion(Write(changes=[Change(RETRIES, name, run.id.encode(), 0)])))
     return run
-
-
-def retry_of(store: Store, run_id: str) -> str | None:
-    record = store.record(RETRIES, run_id)
-    return record and record.value.decode()
 
 
 def check_rest_runnable(services: Services, state: RunState, program: Program) -> None:

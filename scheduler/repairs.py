@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ..audit.archive import is_imported
 from ..audit.reasons import why_held_back
+from ..audit.relatives import retry_of
 from ..audit.run import Run
 from ..engine import reasons
 from ..engine.data import Millis
@@ -22,7 +23,7 @@ from ..store.interface import Conflict, Store
 from ..store.log_format import encode_workflow
 from ..store.rows import Change, RunFilter, RunRow, Write
 from .deployments import PAUSED, Pause
-from .forking import check_rest_runnable, open_fork, open_retry, retry_of
+from .forking import check_rest_runnable, open_fork, open_retry
 from .live_run import LiveRun
 from .runtime import Runtime
 

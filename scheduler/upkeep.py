@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from ..audit.phrases import counted
-from ..audit.relatives import Relative, copy_holders, offspring
+from ..audit.relatives import RETRIES, Relative, copy_holders, offspring
 from ..audit.run import Run
 from ..audit.search import Search, find_runs
 from ..engine import reasons
@@ -28,7 +28,6 @@ from ..store.interface import Store, StoreError
 from ..store.log_format import to_rows
 from ..store.rows import Append, Change, Claim, Post, RunFilter, RunRow, Write
 from .aside import aside
-from .forking import RETRIES
 from .runtime import Runtime
 from .shared import private_scope
 

@@ -69,6 +69,15 @@ def test_retry_all_takes_each_failure_once_and_says_what_it_leaves_out(stepfold)
     )
 
 
+def test_show_offers_a_retry_until_there_is_one_and_then_leads_to_it(stepfold):
+    db = stepfold.db
+    failed = run(chain(failing("B")), db=db)
+    assert f"stepfold retry {failed.id}" in read_out(db, "show", failed.id)
+    again = after(db, lambda runtime: repairs.retry(runtime, failed.id, "Ops"))
+    shown = read_out(db, "show", failed.id)
+    assert (f"stepfold show {again.id}" in shown, "stepfold retry" in shown) == (True, False)
+
+
 def test_a_failed_sub_workflow_is_retried_only_by_way_of_its_caller(stepfold):
     def answer(request):
         return Answer({}, 500 if len(server.requests) == 2 else 200)
