@@ -9,6 +9,7 @@ from msgspec import structs
 from ..audit.run import Run, find_run
 from ..engine.errors import Refusal
 from ..engine.events import Entry
+from ..nodes.json_input import callback_from
 from ..scheduler.plans import check_runnable, make_plan
 from ..scheduler.reusing import open_reusing
 from ..scheduler.runtime import Runtime
@@ -88,7 +89,7 @@ def run(
 @with_settings
 def resume(run_name: str, now: bool, data: str | None, settings: Settings, as_json: bool) -> None:
     """Go on with a run that crashed, was stopped or is due."""
-    items = given_items("--data", data)
+    items = given_items("--data", data, callback_from)
 
     async def begin(runtime: Runtime) -> str:
         run_id = find_run(runtime.store, run_name).identity.id

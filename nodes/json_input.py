@@ -96,6 +96,12 @@ def items_from(value: Any) -> list[Item]:
     return [Item(each) for each in objects]
 
 
+def callback_from(value: Any) -> list[Item]:
+    """One item that holds the object or the list, so that a list of one stays a list."""
+    items_from(value)
+    return [Item(value)]
+
+
 def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON value")
 

@@ -23,7 +23,8 @@ from ..scheduler.onlooker import Onlooker
 from ..scheduler.runtime import Runtime
 from ..scheduler.signals import verdict_on
 from ..store.interface import StoreError
-from ..store.log_format import digest_of
+from ..store.log_format import digest_of, from_row
+from ..store.rows import RunRow
 from .answering import NOT_YET, RUN_HEADER, Callers
 from .exchange import RETRY_AFTER, Exchange
 from .routes import Segments, segments_of
@@ -32,6 +33,7 @@ from .taking import check_open, idempotency_key, take
 ROOTS = ("webhook-waiting", "form-waiting")
 
 KEPT = Response({"message": "The request is kept until the run waits for it"}, 202)
+HEARD = Response({"message": "This request has been accepted already"})
 
 _SIGNATURE = re.compile(r"(?:^|(?<=&))signature=(?P<token>[^/?&]*)(?P<suffix>/[^?&]*)?[?&]?")
 """Workflows from before the URL had a query append a suffix, or a `?` of their own, to it."""
@@ -68,9 +70,29 @@ class Callbacks:
         signature = _SIGNATURE.search(query)
         token, appended = signature.group("token", "suffix") if signature else ("", None)
         root, run_id, *suffix = (*segments_of(path), *segments_of(appended or ""))
-        run, link = await self._run_at(run_id, token)
+        if (row := self._runtime.store.run(run_id)) is None:
+            raise Rejection(404, "There is no such run")
+        if (link := link_of(self._services.key, run_id, token)) is None:
+            raise Rejection(401, "The signature is missing or wrong")
 
-        by_method = _listeners(run, (root, *suffix))
+        address, key = (root, *suffix), idempotency_key(exchange)
+        said = f"key {incoming.method} {'/'.join(address)} {key}"
+        keyed = key and digest_of(row.identity.salt, said.encode())
+        try:
+            return await self._enter(exchange, await self._unfinished(row), link, address, keyed)
+        except Rejection as rejection:
+            # Its sender may have died before it had the first reply, and must not fail for that.
+            if rejection.status == 409 and keyed and self._has_accepted(run_id, link, keyed):
+                exchange.reply_headers[RUN_HEADER] = run_id
+                return exchange.reply(HEARD)
+            raise
+
+    async def _enter(
+        self, exchange: Exchange, run: _Copy, link: int, address: Segments, keyed: Digest | None
+    ) -> web.StreamResponse:
+        """`keyed` is the fingerprint of a request that has an Idempotency-Key."""
+        incoming = exchange.incoming
+        by_method = _listeners(run, address)
         exchange.allow_origin({name: next(iter(each.values())) for name, each in by_method.items()})
         if incoming.method == hdrs.METH_OPTIONS:
             return exchange.reply(Response(status=204))
@@ -80,38 +102,40 @@ class Callbacks:
             raise _rejection(reasons.LinkRetired())
 
         check_open(self._services)
-        url = "/".join([self._services.settings.base_url, root, run_id, *suffix])
-        request = await exchange.request(url, {}, _SIGNATURE.sub(f"signature={MASK}&", query))
+        url = "/".join([self._services.settings.base_url, address[0], run.id, *address[1:]])
+        query = _SIGNATURE.sub(f"signature={MASK}&", incoming.rel_url.raw_query_string)
+        request = await exchange.request(url, {}, query)
         taken, nodes = await _offer(run, by_method[incoming.method], request)
         if isinstance(taken, Response):
             return exchange.reply(taken, run.payloads)
 
-        key = idempotency_key(exchange)
         callback = e.Callback(
             secrets.token_hex(8),
             link,
-            _fingerprint(run, request, key, exchange.body),
+            keyed or _fingerprint(run, request, exchange.body),
             nodes,
             run.payloads.write_items(taken.items),
             step=run.state.step if taken.is_for_this_wait else None,
-            is_keyed=key is not None,
+            is_keyed=keyed is not None,
         )
         if reason := refusal(run.workflow, run.state, callback):
             raise _rejection(reason)
         return await self._deliver(exchange, run, callback, taken)
 
-    async def _run_at(self, run_id: str, token: str) -> tuple[_Copy, int]:
-        """And which of its links the token is for."""
-        if (row := self._runtime.store.run(run_id)) is None:
-            raise Rejection(404, "There is no such run")
-        if (link := link_of(self._services.key, run_id, token)) is None:
-            raise Rejection(401, "The signature is missing or wrong")
+    async def _unfinished(self, row: RunRow) -> _Copy:
         run = _Copy(self._services, row.identity)
         if row.summary.status in e.UNFINISHED:
             await run.catch_up()
             if not run.state.finished:
-                return run, link
+                return run
         raise Rejection(409, _OVER)
+
+    def _has_accepted(self, run_id: str, link: int, fingerprint: Digest) -> bool:
+        """From the log, since the state forgets what came to a link that is retired."""
+        rows = self._runtime.store.events(run_id)
+        events = (from_row(row).event for row in rows if row.type == e.CallbackAccepted.__name__)
+        accepted = (each.callback for each in events if isinstance(each, e.CallbackAccepted))
+        return any((each.link, each.fingerprint) == (link, fingerprint) for each in accepted)
 
     async def _deliver(
         self, exchange: Exchange, run: _Copy, callback: e.Callback, taken: Taken
@@ -185,10 +209,8 @@ async def _offer(
     return taken, tuple(takers)
 
 
-def _fingerprint(run: _Copy, request: Request, key: str | None, body: bytes) -> Digest:
+def _fingerprint(run: _Copy, request: Request, body: bytes) -> Digest:
     """Of what the caller has said, and not of how: a browser draws a new boundary each time."""
-    if key is not None:
-        return digest_of(run.identity.salt, f"key {key}".encode())
     if boundary := bodies.content_type(request).boundary:
         body = body.replace(boundary.encode(), b"")
     said = f"{request.method} {request.url} {request.query}\n"

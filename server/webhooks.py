@@ -3,7 +3,9 @@
 from contextlib import suppress
 
 from aiohttp import hdrs, web
+from msgspec import structs
 
+from ..audit.relatives import retry_of
 from ..nodes.web.listening import Feed, Rejection, Request, Response, Taken
 from ..scheduler.onlooker import Onlooker
 from ..scheduler.runtime import Runtime
@@ -42,9 +44,7 @@ class Webhooks:
         self._check_room()
         address = "/".join([self._services.settings.base_url, *entrance.segments])
         request = await exchange.request(address, entrance.params(segments), url.raw_query_string)
-        # With its address, a key cannot fetch what another trigger of the workflow has answered.
         key = idempotency_key(exchange)
-        key = key and f"{method} {url.raw_path.removesuffix('/')} {key}"
         while True:
             with suppress(Conflict):  # another request was first, with the key or shared state
                 return await self._enter(exchange, entrance, request, key)
@@ -53,7 +53,7 @@ class Webhooks:
         self, exchange: Exchange, entrance: Entrance, request: Request, key: str | None
     ) -> web.StreamResponse:
         runtime, plan = self._runtime, entrance.plan
-        run = NewRun(self._services, plan, "webhook", key)
+        run = NewRun(self._services, plan, "webhook")
         host = Onlooker(run)
         taken = await take(entrance.listener, trigger_context(host, plan.start), request)
         if isinstance(taken, Feed):
@@ -62,8 +62,10 @@ class Webhooks:
             if changes := host.changes():
                 await self._services.writer.write(Write(changes=changes))
             return exchange.reply(taken, run.payloads)
-        if key and (first := run_with_key(runtime.store, run.identity.workflow, key)):
-            return await self._repeat(exchange, taken, first)
+        if key := _run_key(exchange, key or taken.key):
+            if first := run_with_key(runtime.store, run.identity.workflow, key):
+                return await self._repeat(exchange, taken, first)
+            run.identity = structs.replace(run.identity, key=key)
 
         self._check_room()
         run.begin(taken.items, changes=host.changes())
@@ -77,6 +79,10 @@ class Webhooks:
             return await self._callers.answer(exchange, taken, follower)
 
     async def _repeat(self, exchange: Exchange, taken: Taken, run_id: str) -> web.StreamResponse:
+        while retry := retry_of(
+            self._runtime.store, run_id
+        ):  # its log begins with the same replies
+            run_id = retry
         exchange.reply_headers[RUN_HEADER] = run_id
         row = self._runtime.store.run(run_id)
         if row is None or not row.identity.salt:
@@ -89,3 +95,9 @@ class Webhooks:
         room, launching = self._runtime.room, self._launching
         has_room = room > len(launching) or room > len(launching.difference(self._runtime.drivers))
         check_open(self._services, has_room)
+
+
+def _run_key(exchange: Exchange, key: str | None) -> str | None:
+    """With its address, a key cannot fetch what another trigger of the workflow has answered."""
+    incoming = exchange.incoming
+    return key and f"{incoming.method} {incoming.rel_url.raw_path.removesuffix('/')} {key}"

@@ -11,6 +11,7 @@ from ...engine.workflow import NodeName
 from ..context import Context
 from ..host import Payloads
 from ..items import Item
+from ..json_input import items_from
 from ..triggers.trigger import Route
 from ..values import JsonObject
 
@@ -91,6 +92,8 @@ class Taken(Struct, frozen=True):
     """It answers what one wait has shown, so it is never kept for a later one."""
     outwaits: Callable[[NodeName], bool] = lambda _: False
     """Whether the caller stays while that node waits for long, instead of being answered."""
+    key: str | None = None
+    """What a trigger knows a repeat by, unless the caller gives an Idempotency-Key."""
 
 
 class Listener(ABC):
@@ -105,7 +108,7 @@ class Listener(ABC):
 
     def items_for(self, context: Context, data: Sequence[Item]) -> Sequence[Item]:
         """What a callback with that data would give, when the operator stands in for one."""
-        return data
+        return [item for each in data for item in items_from(each.json)]
 
     @abstractmethod
     async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:

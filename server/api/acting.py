@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from ...audit.listing import ListedRun, listed_run
 from ...engine.errors import Refusal
-from ...nodes.json_input import items_from
+from ...nodes.json_input import callback_from, items_from
 from ...nodes.pin_data import pinned_items
 from ...nodes.program import Program
 from ...nodes.values import JsonObject
@@ -68,7 +68,7 @@ async def start_run(runtime: Runtime, body: Start) -> Started:
 @OPERATIONS.add("POST", "/runs/{run}/resume")
 async def resume_run(runtime: Runtime, run: RunRow, body: Resume) -> ListedRun:
     """Go on with a run that was stopped or is due, or end its Wait."""
-    items = None if body.data is None else items_from(body.data)
+    items = None if body.data is None else callback_from(body.data)
     await runtime.resume(run.identity.id, now=body.now, items=items)
     await runtime.delivered(run.identity.id)
     return _listed(runtime, run.identity.id)

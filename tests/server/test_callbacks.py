@@ -7,7 +7,7 @@ import pytest
 from stepfold.engine.data import ONE_EMPTY_ITEM
 from stepfold.engine.events import Callback, CallbackRefused
 from stepfold.engine.outcomes import Deliver
-from stepfold.nodes.items import Item
+from stepfold.nodes.json_input import callback_from
 from stepfold.nodes.secrets import MASK
 from support import complete, node, setter, wait_until
 from support.http import Server, exported, request_node, with_credentials
@@ -124,11 +124,25 @@ def test_early_callbacks_are_kept_in_order_and_a_repeat_is_not(server):
 
 def test_a_key_tells_a_repeat_from_a_second_callback_with_the_same_words(server):
     begun = begin(server, callback_wait("First"), callback_wait("Second"))
-    statuses = []
-    for key in "aab":
-        statuses.append(server.post(begun.text, None, {"Idempotency-Key": key}).status)
-        server.run_of(begun)
-    assert statuses == [200, 409, 200]
+    told = []
+    for key in "aabac":
+        reply = server.post(begun.text, None, {"Idempotency-Key": key})
+        told.append((reply.status, "already" in reply.text, server.run_of(begun).status))
+    assert told == [
+        (200, False, "waiting"),
+        (200, True, "waiting"),
+        (200, False, "success"),
+        (200, True, "success"),
+        (409, False, "success"),
+    ]
+
+
+def test_a_keyed_repeat_succeeds_at_a_retired_link_and_ends_no_other_wait(server):
+    renew = setter("Renew", {"url": "={{ $execution.resumeUrl }}"})
+    begun = begin(server, callback_wait("First"), renew, callback_wait("Second"))
+    for key, status in (("a", 200), ("a", 200), ("b", 409)):
+        assert server.post(begun.text, None, {"Idempotency-Key": key}).status == status
+        assert server.run_of(begun).status == "waiting"
 
 
 def test_a_callback_with_no_wait_ahead_is_refused_and_leaves_no_trace(server):
@@ -158,12 +172,11 @@ def test_an_open_wait_lets_nobody_past_a_guarded_one(server):
     assert server.run_of(begun).json()[0]["body"] == 4
 
 
-@pytest.mark.parametrize("data", [{"ok": True}, [{"a": 1}, {"a": 2}]])
+@pytest.mark.parametrize("data", [{"ok": True}, [{"a": 1}], [{"a": 1}, {"a": 2}]])
 def test_the_operators_data_is_the_body_of_a_callback(server, data):
     called, resumed = (begin(server, callback_wait()) for _ in range(2))
     server.post(called.text, json=data)
-    items = [Item(each) for each in (data if isinstance(data, list) else [data])]
-    complete(server.runtime.resume(resumed.headers[RUN], items=items))
+    complete(server.runtime.resume(resumed.headers[RUN], items=callback_from(data)))
     (real,), (given,) = server.run_of(called).json(), server.run_of(resumed).json()
     assert list(given) == list(real)
     assert given["body"] == real["body"] == data

@@ -274,8 +274,8 @@ def test_a_workflows_page_cannot_use_the_authority_of_the_inspector_or_the_api(s
 def test_resume_with_data_stands_in_for_a_callback(service):
     begun = service.post("once")
     service.until(begun, "waiting")
-    service.stepfold("resume", begun.headers[RUN], "--data", '{"ok": true}')
-    assert service.until(begun, "waiting", "Pause").json("Wait")[0]["body"] == {"ok": True}
+    service.stepfold("resume", begun.headers[RUN], "--data", '[{"ok": true}]')
+    assert service.until(begun, "waiting", "Pause").json("Wait")[0]["body"] == [{"ok": True}]
 
 
 def test_a_server_with_no_worker_answers_for_runs_that_another_process_has(service):

@@ -10,13 +10,13 @@ from urllib.request import urlopen
 
 import pytest
 
-from stepfold.scheduler import writer
+from stepfold.scheduler import repairs, writer
 from stepfold.scheduler.deploying import undeploy
 from stepfold.scheduler.deployments import PAUSED, Pause
 from stepfold.server import answering
 from stepfold.store.rows import Write
 from support import chain, complete, setter, wait_until, workflow
-from support.http import Server, request_node
+from support.http import Answer, Server, request_node
 from support.server import send, webhook
 from support.webhooks import HOOK, RUN, Hooks, at_once, hooked, pause, say
 
@@ -120,6 +120,15 @@ def test_a_repeat_gets_the_reply_of_a_run_that_is_still_busy_or_has_gone_on(serv
     complete(server.runtime.resume(first.headers[RUN], now=True))
     assert server.run_of(first).json()[0]["at"] == "end"
     assert server.post(parked, None, KEYED).json["at"] == first.json["at"] == "wait"
+
+
+def test_a_repeat_gets_the_reply_of_the_retry_of_a_failed_run(server):
+    with Server(lambda _: Answer({"n": 1}, 503 if len(shop.requests) == 1 else 200)) as shop:
+        path = server.add(request_node(shop.url))
+        failed = server.post(path, None, KEYED)
+        retry = complete(repairs.retry(server.runtime, failed.headers[RUN], "Ops"))
+        again = server.post(path, None, KEYED)
+    assert (failed.status, again.json, again.headers[RUN]) == (500, {"n": 1}, retry)
 
 
 def test_a_key_holds_for_one_address_and_outlives_its_run(server):

@@ -3,9 +3,12 @@
 A browser gets pages. Any other caller gets the JSON that n8n would give it.
 """
 
+import asyncio
+import secrets
 from functools import partial
+from hashlib import sha256
 
-from msgspec import UNSET, structs
+from msgspec import UNSET, msgpack, structs
 
 from ...context import Context
 from ...errors import NodeError
@@ -25,10 +28,13 @@ async def exchange(
 ) -> Taken | Response:
     """`facts` are added to the item. Only a POST is ever taken, so a link preview is harmless."""
     if request.method != "POST":
-        return blank_form(page)
+        return blank_form(structs.replace(page, turn=page.turn or secrets.token_hex(16)))
     parts = await bodies.parts_of(request)
-    if parts.fields.get(TURN, [page.turn]) != [page.turn]:
+    turn = parts.fields.get(TURN, [page.turn])[-1]
+    if page.turn and turn != page.turn:
         return closed(request)
+    key = await asyncio.to_thread(_key_of, parts) if turn and not page.turn else None
+    page = structs.replace(page, turn=turn)
     answers = answers_to(page, parts)
     if faults := {each.field.field_name: fault for each in answers if (fault := each.fault)}:
         if is_browser(request):
@@ -38,7 +44,12 @@ async def exchange(
     item = await item_of(context, page, answers)
     item.json.update(facts or {})
     respond = _to_browser if is_browser(request) else _to_script
-    return Taken([item], page.awaits, partial(respond, page), is_for_this_wait=True)
+    return Taken([item], page.awaits, partial(respond, page), is_for_this_wait=True, key=key)
+
+
+def _key_of(parts: bodies.Parts) -> str:
+    """Of a first page's turn and its answers too: who goes back and changes them means it."""
+    return sha256(msgpack.encode(parts)).hexdigest()[:32]
 
 
 def closed(request: Request) -> Response:

@@ -92,8 +92,11 @@ class Form(NodeType, Listener):
             await self._end(context, self._shown)
         else:
             due, page = await self._limit.due(context), await self._shown.details(context)
-            if (answer := await context.host.wait_for_callback(due, page)).items is not None:
-                return [[Item(each.json, binary=each.binary) for each in answer.items]]
+            answer = await context.host.wait_for_callback(due, page)
+            if (items := answer.items) is not None:
+                if answer.by == "operator":
+                    items = self.items_for(context, items)
+                return [[Item(each.json, binary=each.binary) for each in items]]
         return [context.copy_of(context.fed[0])]
 
     async def _end(self, context: Context, completion: Completion) -> None:

@@ -35,7 +35,9 @@ class Page(Struct, frozen=True, omit_defaults=True):
     timezone: str = "UTC"
     """Of `submittedAt`."""
     turn: str = ""
-    """Differs for each wait, and comes back with the answers, which fit no other wait."""
+    """Differs for each wait, and comes back with the answers, which fit no other wait.
+
+    A first page has none of its own, and gets a new one each time that it is shown."""
 
 
 def control_name(index: int) -> str:

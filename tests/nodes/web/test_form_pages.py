@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from stepfold.nodes.json_input import callback_from
 from support import chain, complete, node, run, setter, workflow
 from support.forms import (
     BROWSER,
@@ -71,6 +72,36 @@ def test_a_page_that_is_sent_twice_at_once_and_again_does_not_answer_the_next(se
     assert submit(server, url, "yes").status == 409
     [waiting] = server.runs()
     assert (waiting.status, waiting.order) == ("waiting", ["Apply", "Second"])
+
+
+def test_a_first_page_that_is_sent_twice_leads_to_the_same_second_page(server):
+    server.deploy(chain(form_page("Second", field("Answer")), start=START))
+    entered = Page(server.request("GET", "/form/apply").text).entered()
+    one, two = (server.request("POST", "/form/apply", None, BROWSER, parts=entered) for _ in "12")
+    assert (two.status, two.headers["Location"]) == (303, one.headers["Location"])
+    assert len(server.runs()) == 1
+
+
+def test_a_used_link_gives_a_browser_a_page_and_a_script_json(server):
+    server.deploy(chain(LINK, form_wait("Approve", field("Verdict")), start=webhook()))
+    server.request("POST", "/webhook/hook")
+    url = link_of(server)
+    submit(server, url, "yes")
+    assert server.runs()[0].status == "success"
+
+    page = server.request("GET", url, None, BROWSER)
+    assert (page.status, page.headers.get_content_type()) == (409, "text/html")
+    assert "The run is over" in page.text
+    assert server.request("GET", url).json == {"code": 409, "message": "The run is over"}
+
+
+@pytest.mark.parametrize("page", [form_page, form_wait])
+def test_the_operators_list_gives_a_page_an_item_for_each_element(server, page):
+    server.deploy(chain(page("Second", field("Answer")), start=START))
+    submit(server, "/form/apply", "Ann")
+    data = [{"Answer": "yes"}]
+    complete(server.runtime.resume(server.runs()[0].id, items=callback_from(data)))
+    assert server.runs()[0].json("Second") == data
 
 
 def test_in_a_loop_with_one_link_a_page_answers_only_the_wait_that_showed_it(server):

@@ -166,6 +166,21 @@ def test_a_browser_gets_its_answers_back_with_the_faults_but_not_its_password(se
     assert [value for _, value in Page(reply.text).entered()] == ["old", "", "[]", '["b"]', ""]
 
 
+def test_a_page_that_is_sent_twice_starts_one_run_unless_its_answers_have_changed(server):
+    server.deploy(chain(start=form_trigger(field("Name"), field("Photo", "file"))))
+    first, second = (dict(Page(server.request("GET", "/form/apply").text).entered()) for _ in "12")
+    for page, name, photo, runs in (
+        (first, "Ann", b"1", 1),
+        (first, "Ann", b"1", 1),
+        (first, "Bo", b"1", 2),
+        (first, "Bo", b"2", 3),
+        (second, "Ann", b"1", 4),
+    ):
+        parts = [*answers(name, (photo, "a.png", "image/png")), ("turn", page["turn"])]
+        reply = server.request("POST", "/form/apply", None, BROWSER, parts=parts)
+        assert (reply.status, "Thank you" in reply.text, len(server.runs())) == (200, True, runs)
+
+
 def test_the_query_fills_in_fields_before_their_defaults(server):
     fields = (
         field("Name", defaultValue="Bo"),
