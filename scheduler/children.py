@@ -1,7 +1,6 @@
 """Sub-workflows. A child is stored in the commit that logs its call, so it starts exactly once."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from msgspec import Struct
 
@@ -134,8 +133,12 @@ def _retried_child(run: LiveRun, earlier: Call, plan: Plan, parent: Parent) -> L
     if earlier.attempt > run.state.active.attempts_before_fork or earlier.started.child is None:
         return None
     row = run.store.run(earlier.started.child)
-    if row is None or run.state.private_to is not None:
+    if row is None or row.summary.status == "success" or run.state.private_to is not None:
         return None
-    with suppress(Refusal):  # it does not fit the sub-workflow as that is now
+    try:
         return open_retry(run.services, row, f"run {run.id}", plan.program, parent)
-    return None
+    except Refusal as refusal:  # a new child would repeat the calls that this one has made
+        raise NodeError(
+            f"The sub-workflow's run {row.identity.id} cannot go on: {refusal}. "
+            f"To start it anew, with all its calls, fork this run at step {run.state.pops - 1}"
+        ) from None

@@ -227,6 +227,24 @@ def test_a_retry_of_the_parent_repeats_only_the_failed_child_from_where_it_faile
     ]
 
 
+def test_a_failed_child_that_no_longer_fits_is_not_started_anew_by_a_retry(tmp_path):
+    async def go():
+        async with running(tmp_path / "db") as runtime:
+            run_id = await start(runtime, chain(call("child")), callee("child", MARK, FAIL))
+            await work_off(runtime)
+            retries = []
+            for mended in (node("Renamed"), node("Fail")):
+                await deploy(runtime, callee("child", MARK, mended))
+                again = await repairs.retry(runtime, run_id, "me")
+                await work_off(runtime)
+                retries.append(Finished(runtime.store, again))
+            return retries, statuses(runtime, "child")
+
+    (refused, fitting), children = complete(go())
+    assert "does not fit" in refused.error
+    assert (fitting.json(), sorted(children)) == (MARKED, ["error", "success"])
+
+
 def test_a_node_that_retries_starts_a_new_child_for_each_try(tmp_path):
     async def go():
         async with running(tmp_path / "db") as runtime:
