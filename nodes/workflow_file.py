@@ -16,6 +16,8 @@ from .json_input import parse_json
 from .time_zones import checked_zone
 from .values import JsonObject, is_array, is_object
 
+MAX_ID_LENGTH = 500
+"""It must fit in a PostgreSQL index."""
 MAX_NODES = 10_000
 MAX_PORTS = 1_000
 MAX_CONCURRENT_RUNS = 10_000
@@ -130,8 +132,10 @@ def read_workflow(document: JsonObject, fallback_name: str) -> WorkflowFile:
     nodes = _nodes(file.nodes, _tools(file.connections))
     has_zone = settings.timezone not in ("", "DEFAULT")
     has_timeout = settings.execution_timeout > 0
+    if len(workflow_id := str(file.id) or file.name or fallback_name) > MAX_ID_LENGTH:
+        raise Refusal(f"the workflow's id, or else its name, is over {MAX_ID_LENGTH} characters")
     workflow = Workflow(
-        id=str(file.id) or file.name or fallback_name,
+        id=workflow_id,
         name=file.name or str(file.id) or fallback_name,
         nodes=nodes,
         connections=tuple(_connections(file.connections, nodes)),

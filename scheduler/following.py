@@ -18,6 +18,8 @@ from .services import Services
 
 FIRST_POLL_S = 0.002
 LAST_POLL_S = 0.1
+TOLD_POLL_S = 1
+"""For news that is lost, as when a process dies between its commit and telling of it."""
 
 
 class Follower:
@@ -73,7 +75,7 @@ class Follower:
                     return None
             if not self._unread:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(LAST_POLL_S if self._is_told() else pause_s):
+                    async with asyncio.timeout(TOLD_POLL_S if self._is_told() else pause_s):
                         await self._news.wait()
                 pause_s = min(pause_s * 1.5, LAST_POLL_S)
 

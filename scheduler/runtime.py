@@ -46,6 +46,7 @@ class Runtime:
         self._claims: dict[str, asyncio.Task[bool]] = {}
         self._background: set[asyncio.Task[Any]] = set()
         self._news: asyncio.Task[None] | None = None
+        self._has_news = False
 
     async def __aenter__(self) -> Self:
         self._renew_lease()
@@ -163,7 +164,7 @@ class Runtime:
     def follow(self, identity: Identity, after_seq: int = 0) -> Follower:
         def is_told() -> bool:
             self._news = self._news or self.in_background(self.store.watch_runs(self._tell))
-            return not self._news.done()
+            return self._has_news
 
         return Follower(self.services, self.drivers, is_told, identity, after_seq)
 
@@ -212,9 +213,13 @@ class Runtime:
         task.add_done_callback(self._background.discard)
         return task
 
-    def _tell(self, run_id: str) -> None:
-        for follower in self.services.followers.get(run_id, ()):
-            follower.look_again()
+    def _tell(self, run_id: str | None) -> None:
+        """None stands for every run: the store's news begins, or has had a gap."""
+        followers = self.services.followers
+        self._has_news |= run_id is None
+        for each in followers if run_id is None else [run_id]:
+            for follower in followers.get(each, ()):
+                follower.look_again()
 
     def _nudge(self, run_id: str) -> None:
         if run_id in self.drivers:

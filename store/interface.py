@@ -103,8 +103,11 @@ class Store(Protocol):
 
     def backlog(self) -> Backlog: ...
 
-    async def watch_runs(self, hear: Callable[[str], None]) -> None:
-        """Names each run that gets events, for as long as it can tell. It may miss some."""
+    async def watch_runs(self, hear: Callable[[str | None], None]) -> None:
+        """Names each run that is appended to. None comes first, and again after any gap.
+
+        A store that is cheap to ask returns at once instead.
+        """
         ...
 
     def now(self) -> Millis:

@@ -92,7 +92,8 @@ class Queries(ABC):
         return self._column(query, now, limit)
 
     def next_due(self) -> Millis | None:
-        query = "select min(wake_at) from runs where wake_at is not null and owner is null"
+        query = """select wake_at from runs where wake_at is not null and owner is null
+            order by wake_at limit 1"""
         return self._value(query)
 
     def held_workflows(self, reason: str) -> list[str]:

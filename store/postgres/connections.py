@@ -108,14 +108,15 @@ class Connections:
         finally:
             self._give_back(connection)
 
-    async def listen(self, channel: str, hear: Callable[[str], None]) -> None:
-        """For ever. What is said while it has no connection is missed."""
+    async def listen(self, channel: str, hear: Callable[[str | None], None]) -> None:
+        """For ever. It hears None each time it has connected, having missed what came before."""
         while True:
             with suppress(psycopg.Error):
                 async with await psycopg.AsyncConnection.connect(
                     self._conninfo, autocommit=True
                 ) as connection:
                     await connection.execute(f'listen "{channel}"'.encode())
+                    hear(None)
                     async for notice in connection.notifies():
                         hear(notice.payload)
             await asyncio.sleep(RECONNECT_PAUSE_S)

@@ -33,10 +33,11 @@ DEFER = bulk(
     run="text",
     due="int8",
 )
+# As text, the status does not lure the planner to an index of all jobs.
 FINISH = Bulk(
     """select procrastinate_finish_job_v1(id, 'succeeded', delete_job => true)
     from procrastinate_jobs
-    where args ->> 'run' = any(?::text[]) and status in ('todo', 'doing')""",
+    where args ->> 'run' = any(?::text[]) and status::text in ('todo', 'doing')""",
     ("text",),
 )
 

@@ -76,8 +76,9 @@ create table inbox (
 );
 create index inbox_by_run on inbox (run);
 
+-- `convert_to` would be plainer, but it is not immutable, so the function would not be inlined.
 create function hashed(name text) returns bytea language sql immutable strict
-    as $$ select sha256(convert_to(name, 'UTF8')) $$;
+    as $$ select sha256(decode(replace(name, E'\\', E'\\\\'), 'escape')) $$;
 
 create table records (
     scope text collate "C" not null,

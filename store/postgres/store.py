@@ -53,7 +53,7 @@ class PostgresStore(Queries):
     def backlog(self) -> Backlog:
         return JobBacklog(self._connections)
 
-    async def watch_runs(self, hear: Callable[[str], None]) -> None:
+    async def watch_runs(self, hear: Callable[[str | None], None]) -> None:
         await self._connections.listen(writing.RUNS_CHANNEL, hear)
 
     def now(self) -> Millis:

@@ -61,7 +61,7 @@ class SqliteStore(Queries):
     def backlog(self) -> Backlog:
         return TableBacklog(self)
 
-    async def watch_runs(self, hear: Callable[[str], None]) -> None:
+    async def watch_runs(self, hear: Callable[[str | None], None]) -> None:
         pass  # asking is cheap
 
     def now(self) -> Millis:

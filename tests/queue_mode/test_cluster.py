@@ -72,8 +72,9 @@ def test_static_data_loses_no_change(cluster):
 
 
 def test_a_workers_resume_url_opens_at_the_receiver(cluster):
-    url = hook(cluster, "approve").text
-    assert cluster.receiver.request("POST", url, json={"ok": 1}).json["body"] == {"ok": 1}
+    reply = hook(cluster, "approve")
+    cluster.until(reply.headers[RUN], "waiting")
+    assert cluster.receiver.request("POST", reply.text, json={"ok": 1}).json["body"] == {"ok": 1}
 
 
 def test_a_sleeping_run_can_be_read_and_canceled_and_leaves_no_job(cluster):

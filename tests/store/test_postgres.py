@@ -12,11 +12,12 @@ import pytest
 from msgspec import structs
 
 from stepfold.engine.errors import Refusal
+from stepfold.nodes.workflow_file import MAX_ID_LENGTH, read_workflow
 from stepfold.store import open_store
 from stepfold.store.interface import Conflict, OutOfReach, StoreError
 from stepfold.store.location import shown
 from stepfold.store.rows import Change, Claim, Post, Record, RunFilter, SnapshotRow, Write
-from support import postgres, wait_until
+from support import chain, postgres, wait_until
 from support.postgres import query
 from support.rows import stored_run
 
@@ -110,7 +111,7 @@ def test_any_batch_comes_to_the_same_as_in_sqlite_and_the_queue_agrees(store, ur
 
 
 def test_any_text_is_kept_however_long(store):
-    odd, long = "a\0b\1\2\1\1%s?'é", Random(1).randbytes(20_000).hex()
+    odd, long = "a\0b\1\2\1\1%s?'é\\x\\", Random(1).randbytes(20_000).hex()
     for run, text in (("a", odd), ("b", long)):
         append = stored_run(run, key=text, workflow_name=text)
         for version in (0, 1):
@@ -258,15 +259,17 @@ def test_a_job_that_is_taken_and_not_claimed_comes_again(store, url, monkeypatch
 
 
 def test_other_processes_hear_of_jobs_and_events_also_after_a_lost_connection(store, url):
-    async def hear_both(run):
-        heard.clear()
-        while len(query(url, listening)) < 2:  # noqa: ASYNC110
+    async def until(expected):
+        while heard != expected:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
+        heard.clear()
+
+    async def hear_both(run):
+        await until({None, "job"})
         with closing(open_store(url, "write")) as other:
             write(other, owned(run))
             write(other, stored_run(run, "waiting", seq=2, wake_at=5))
-        while heard != {"job", run}:  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
+        await until({run, "job"})
 
     async def main():
         watches = store.watch_runs(heard.add), store.backlog().watch(lambda: heard.add("job"))
@@ -278,8 +281,6 @@ def test_other_processes_hear_of_jobs_and_events_also_after_a_lost_connection(st
         assert not any(task.done() for task in tasks)
 
     heard = set()
-    listening = """select 1 from pg_stat_activity
-        where datname = current_database() and query like 'listen%' and state = 'idle'"""
     asyncio.run(main())
 
 
@@ -315,3 +316,12 @@ def test_no_error_quotes_the_password(form):
     with pytest.raises((Refusal, StoreError)) as caught:
         open_store(form.format(place=f"127.0.0.1:{postgres.shared_server().port}"), "create")
     assert "sesame" not in str(caught.value)
+
+
+def test_the_longest_workflow_id_fits_every_index(store):
+    random = Random(1)
+    longest = "".join(chr(random.randrange(0x10000, 0x110000)) for _ in range(MAX_ID_LENGTH))
+    run = stored_run("a", "new", workflow=longest, held="WorkflowPaused")
+    assert write(store, run, changes=[Change(f"places/{longest}", longest, b"")]) is None
+    with pytest.raises(Refusal, match="is over 500 characters"):
+        read_workflow(chain(id=longest + "!"), "test")
