@@ -60,10 +60,8 @@ class Session:
         return await self.get(run_id)
 
     async def result(self, run: RunOrId, limit: timedelta | None) -> Any:
-        row = self._row(run)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(None if limit is None else limit.total_seconds()):
-                await self._finished(row)
+        if (row := self._row(run)).summary.status in UNFINISHED:
+            await self._wait(row, limit)
         if (row := self._row(run)).summary.status in UNFINISHED:
             raise TimeoutError(standing(await self.get(run)))
 
@@ -113,9 +111,19 @@ class Session:
         """By its whole id only: an id may come from a request, and `last` is anybody's run."""
         return self.runtime.row(run if isinstance(run, str) else run.id)
 
-    async def _finished(self, row: RunRow) -> None:
-        if row.summary.status not in UNFINISHED:
-            return
+    async def _wait(self, row: RunRow, limit: timedelta | None) -> None:
+        following = self.runtime.in_background(self._follow(row))
+        try:
+            timeout_s = None if limit is None else limit.total_seconds()
+            await asyncio.wait([following], timeout=timeout_s)
+        finally:
+            following.cancel()
+        if following.cancelled():
+            raise Refusal(f"the runtime was closed before run {row.identity.id} ended")
+        if following.done():
+            following.result()
+
+    async def _follow(self, row: RunRow) -> None:
         with self.runtime.follow(row.identity, row.summary.seq) as follower:
             while not await follower.next(lambda entry: type(entry.event) is RunFinished):  # noqa: ASYNC110
                 await asyncio.sleep(WATCH_INTERVAL_S)

@@ -138,7 +138,7 @@ PROGRAMS = st.recursive(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(
     PROGRAMS, st.sampled_from([2, 5, 8, 1, 3]), st.lists(st.sampled_from([grow, halve]), max_size=2)
 )

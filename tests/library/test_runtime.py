@@ -1,11 +1,12 @@
 import asyncio
+import json
 import threading
 from datetime import timedelta
 
 import pytest
 
 from stepfold import AsyncRuntime, Refusal, RunFailed, Runtime, VirtualRuntime, Workflow, step
-from support import wait_until
+from support import postgres, wait_until
 
 DAY = timedelta(days=1)
 
@@ -161,13 +162,16 @@ def test_a_run_whose_function_is_gone_is_held_until_a_process_has_it(db, caplog)
         assert new.result(run, timeout=timedelta(minutes=1)) == 3
 
 
-def test_a_runtime_without_a_worker_leaves_the_steps_to_another(db):
-    with Runtime(db, [ADDING], worker=False) as web:
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_a_runtime_without_a_worker_leaves_the_steps_to_another(db, kind):
+    key_file = db.with_name("key")
+    db = postgres.new_database() if kind == "postgres" else db
+    with Runtime(db, [ADDING], worker=False, key_file=key_file) as web:
         run = web.start(ADDING, 1)
         web.signal(run, "more", 2)
         with pytest.raises(TimeoutError, match="is new"):
             web.result(run, timeout=timedelta(0))
-        with Runtime(db, [ADDING]):
+        with Runtime(db, [ADDING], key_file=key_file):
             assert web.result(run) == 3
 
 
@@ -186,6 +190,10 @@ def test_the_async_runtime_runs_steps_on_the_callers_loop(db):
             assert await runtime.result(first) is True
             assert await runtime.runs(status="canceled") == [await runtime.get(second)]
             assert (await runtime.replay(first))[-1].value is True
+            waiting = asyncio.create_task(runtime.result(await runtime.start(workflow, 3)))
+            await asyncio.sleep(0)
+        with pytest.raises(Refusal, match="closed before run"):
+            await waiting
         assert asyncio.all_tasks() == {asyncio.current_task()}
 
     asyncio.run(main())
@@ -207,6 +215,22 @@ def test_closing_lets_a_step_finish_and_the_next_runtime_goes_on(db):
         threading.Timer(0.05, may_return.set).start()
     with runtime:
         assert (runtime.result(run), calls) == (0.25, [4])
+
+
+def test_a_sub_workflow_is_held_too_and_its_waits_are_skipped(db):
+    def double(item: dict) -> dict:
+        return {"n": 2 * item["n"]}
+
+    child = Workflow(dict, name="child").sleep(timedelta(seconds=5)).then(double).sleep(DAY)
+    call = {"source": "parameter", "workflowJson": json.dumps(child.to_json())}
+    parent = Workflow(dict, name="parent").node("n8n-nodes-base.executeWorkflow", 1, call)
+    with VirtualRuntime(db) as lacking:
+        run = lacking.start(parent, {"n": 2})
+        with pytest.raises(TimeoutError):
+            lacking.result(run)
+        assert "needs the function double" in lacking.runs()[0].held
+    with VirtualRuntime(db, [parent, double]) as runtime:
+        assert runtime.result(run) == [{"n": 4}]
 
 
 def test_misuse_of_a_runtime_is_refused(db):
