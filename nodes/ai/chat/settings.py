@@ -7,8 +7,8 @@ from ...parameters import Fields, Options
 
 class ChatOptions(Options, frozen=True):
     response_mode: Literal["", "lastNode", "responseNode", "responseNodes", "streaming"] = ""
-    load_previous_session: Literal["notSupported", "manually"] = "notSupported"
-    title: str = "Hi there! 👋"
+    load_previous_session: Literal["notSupported", "memory", "manually"] = "notSupported"
+    title: str = "Chat"
     subtitle: str = ""
     input_placeholder: str = "Type a message"
     show_welcome_screen: bool = False

@@ -16,7 +16,8 @@ from ...web.intake import allowed_origins
 from ...web.listening import Listener, Request, Response, Taken
 from ...web.paths import trigger_path
 from ...web.replying import Replying
-from ...web.webhook import check_responder
+from ...web.webhook import check_responder, fed_with
+from .history import history
 from .messages import Stream, message_in
 from .settings import Settings
 
@@ -62,6 +63,8 @@ class ChatTrigger(Trigger, Listener):
             match settings.options.load_previous_session:
                 case "notSupported":
                     return Response({"data": []})
+                case "memory":
+                    return Response({"data": await history(fed_with(context, item))})
                 case "manually":  # a chat reads its history whole
                     mode = "lastNode" if mode == "streaming" else mode
         if settings.options.response_mode == "responseNode":

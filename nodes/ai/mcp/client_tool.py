@@ -13,7 +13,8 @@ from ...node_type import Need
 from ...parameters import Fields, Options, Parameters
 from ...values import JsonObject, is_object
 from ..extra import load, require_extra
-from ..tools.tool import MAX_NAME_LENGTH, Tool, ToolCall, ToolDefinition, tool_name
+from ..messages import ToolCall, ToolDefinition
+from ..tools.tool import MAX_NAME_LENGTH, Tool, tool_name
 from .messages import Calling, Endpoint, Listed, Listing, Result, TransportName
 
 _CREDENTIALS = {

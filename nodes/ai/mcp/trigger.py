@@ -20,8 +20,9 @@ from ...web.guard import Guard
 from ...web.listening import Listener, Progress, Rejection, Request, Response, Taken
 from ...web.paths import fixed_text, trigger_path
 from ..extra import require_extra
+from ..messages import ToolCall
 from ..schemas import VALIDATOR
-from ..tools.tool import ToolCall, tool_name
+from ..tools.tool import tool_name
 from ..tools.toolbox import Toolbox
 from . import rpc
 from .messages import Listed, Result, own_version

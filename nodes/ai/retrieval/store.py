@@ -15,8 +15,10 @@ from ...items import Item, Outputs
 from ...parameters import Fields, Parameters
 from ...values import JsonObject, stringify
 from ..attached import the_attached
+from ..messages import ToolCall, ToolDefinition
 from ..schemas import object_schema
-from ..tools.tool import Tool, ToolCall, ToolDefinition, response, tool_name
+from ..tools.from_ai import arguments_schema
+from ..tools.tool import Tool, response, tool_name
 from .documents import Document, Match, Vector, batches
 from .embeddings import Embeddings
 from .loader import Loader
@@ -68,6 +70,9 @@ class VectorStore(Tool):
         self._inserting = Parameters(Inserting, node.parameters)
         self._searching = Parameters(Searching, node.parameters)
         self._offer = Parameters(Offer, node.parameters)
+        asked = arguments_schema(node.parameters)
+        required = sorted({*asked.get("required", ()), *QUERY})
+        self._schema = object_schema(asked["properties"] | QUERY, required)
 
     @abstractmethod
     async def insert(self, context: Context, parts: Sequence[Part]) -> None:
@@ -129,7 +134,7 @@ class VectorStore(Tool):
     async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
         offer = await self._offer.for_item(context, index)
         name = tool_name((self.node.version < 1.3 and offer.tool_name) or self.node.name)
-        return [ToolDefinition(name, offer.tool_description, object_schema(QUERY, [*QUERY]))]
+        return [ToolDefinition(name, offer.tool_description, self._schema)]
 
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
         given = await self._searching.for_item(context)

@@ -1,7 +1,7 @@
-const find = (selector) => document.querySelector(selector);
-const [list, form, input] = [".chat-messages-list", "form", "textarea"].map(find);
-const [sendButton, picker, welcome] = ["#send", "[type=file]", "#welcome button"].map(find);
-const { streamed, remembers } = find("main").dataset;
+const element = (selector) => document.querySelector(selector);
+const [list, form, input] = [".chat-messages-list", "form", "textarea"].map(element);
+const [sendButton, picker, welcome] = ["#send", "[type=file]", "#welcome button"].map(element);
+const { streamed, remembers } = element("main").dataset;
 
 // A page that was opened with a password in its address may not fetch that address.
 const ADDRESS = location.origin + location.pathname;
@@ -102,7 +102,7 @@ async function recall() {
   for (const { id, kwargs } of data ?? []) {
     show(id.includes("HumanMessage") ? "from-user" : "from-bot", kwargs.content);
   }
-  if (data?.length) find("#welcome")?.remove();
+  if (data?.length) element("#welcome")?.remove();
 }
 
 form.addEventListener("submit", (event) => {
@@ -111,7 +111,7 @@ form.addEventListener("submit", (event) => {
   if (sendButton.disabled || !(text || files.length)) return;
   show("from-user", [text, ...files.map((file) => `📎 ${file.name}`)].join("\n").trim());
   form.reset();
-  find("#chosen").replaceChildren();
+  element("#chosen").replaceChildren();
   whileBusy((message) => send(message, text, files));
 });
 
@@ -122,15 +122,15 @@ input.addEventListener("keydown", (event) => {
 });
 
 picker?.addEventListener("change", () => {
-  find("#chosen").textContent = Array.from(picker.files, (file) => file.name).join(", ");
+  element("#chosen").textContent = Array.from(picker.files, (file) => file.name).join(", ");
 });
 
 welcome?.addEventListener("click", () => {
-  find("#welcome").remove();
+  element("#welcome").remove();
   input.focus();
 });
 
-find("#restart").addEventListener("click", () => {
+element("#restart").addEventListener("click", () => {
   if (remembers !== undefined) keptId(newId());
   location.reload();
 });

@@ -6,7 +6,7 @@ import pytest
 from support import chain, node, run, setter
 from support.browser import chromium, expect
 from support.http import exported, with_credentials
-from support.models import ai_node
+from support.models import ModelServer, agent, ai_node, attach, chat_model
 from support.server import InProcess, Served
 from support.webhooks import say
 
@@ -101,6 +101,28 @@ def test_asking_for_the_history_starts_a_run_only_if_the_workflow_is_to_answer(s
     assert not server.runs()
     server.deploy(chat(loadPreviousSession="manually", responseMode="streaming"))
     assert server.request("POST", CHAT, json=asking).json == asking
+
+
+def test_a_visitor_who_comes_back_sees_what_the_agent_remembers(stepfold):
+    pytest.importorskip("openai", reason="an agent needs the extra `ai`")
+    document = chat(agent("={{ $json.chatInput }}"), loadPreviousSession="memory")
+    memory = ai_node("Memory", "memoryBufferWindow", 1.3)
+    attach(attach(document, "Chat", memory=memory), "Agent", model=chat_model(), memory=memory)
+
+    with ModelServer(lambda _: "Noted") as model:
+        with_credentials(stepfold.db, model.credential())
+        stepfold("deploy", stepfold.file(document))
+        with Served(stepfold) as server, chromium() as browser:
+            page = browser.new_page()
+            messages, greeting = page.locator(".chat-message"), "How can I help you today?"
+            page.goto(server.url + CHAT)
+            page.get_by_role("textbox").fill("I am Ann")
+            page.get_by_label("Send").click()
+            expect(messages).to_have_text([greeting, "I am Ann", "Noted"])
+            page.reload()
+            expect(messages).to_have_text([greeting, "I am Ann", "Noted"])
+            page.get_by_role("button", name="New chat").click()
+            expect(messages).to_have_text([greeting])
 
 
 def test_a_visitor_chats_in_a_browser_where_text_stays_text(stepfold):

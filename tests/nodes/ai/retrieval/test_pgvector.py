@@ -62,16 +62,16 @@ def test_names_and_values_are_never_read_as_sql(db, url):
     assert texts(find(db, tableName=odd, options=options)) == ["it's so"]
 
 
-@pytest.mark.parametrize("key", ["uuid", "bigint generated always as identity"])
-def test_an_insert_whose_reply_is_lost_in_a_crash_is_not_doubled(stepfold, server, url, key):
+def test_an_insert_whose_reply_is_lost_in_a_crash_is_not_doubled(stepfold, server, url):
+    """The table is the user's own, with numbers as ids."""
     import psycopg
 
     with_credentials(stepfold.db, server.credential(), login(url))
     postgres.query(
         url,
-        f"""create extension vector schema public;
-        create table public.n8n_vectors
-            (id {key} primary key, text text, metadata jsonb, embedding public.vector);
+        """create extension vector schema public;
+        create table public.n8n_vectors (id bigint generated always as identity primary key,
+            text text, metadata jsonb, embedding public.vector);
         create function public.pause() returns trigger language plpgsql
             as 'begin perform pg_advisory_xact_lock(1); return null; end';
         create constraint trigger pause after insert on public.n8n_vectors

@@ -9,8 +9,8 @@ from stepfold.scheduler import repairs, upkeep
 from stepfold.store import open_store
 from support import Finished, complete, plan_of, postgres, run, running, wait_until
 from support.http import with_credentials
-from support.models import word_counts
-from support.retrieval import FACTS, filling, require_extra, searching, simple, texts
+from support.models import attach, word_counts
+from support.retrieval import FACTS, embeddings, filling, require_extra, searching, simple, texts
 
 require_extra()
 
@@ -113,12 +113,8 @@ def test_inserts_that_race_lose_nothing_and_pay_once(db, server):
 
 
 def test_a_fork_inserts_into_a_copy_of_its_own(db):
-    document = searching(simple("load", name="Find"))
-    both = filling(simple("insert"), document["nodes"][1])
-    both["connections"]["Embed"]["ai_embedding"][0].append(
-        {"node": "Find", "type": "ai_embedding", "index": 0}
-    )
-    document["nodes"][1]["parameters"]["prompt"] = "cats"
+    both = filling(simple("insert"), simple("load", name="Find", prompt="cats"))
+    attach(both, "Find", embedding=embeddings())
     origin = run(both, FACTS[0], db=db)
 
     async def fork():
