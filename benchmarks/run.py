@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import growth
+import hosted
 import peers
 import queue_mode
 import scale
@@ -18,6 +19,7 @@ PARTS = {
     "dbos": peers.against_dbos,
     "growth": growth.tenfold,
     "long-run": growth.long_run,
+    "hosted": hosted.cost_of_a_step,
     "timers": scale.timers,
     "waiting": scale.many_waiting,
     "workers": queue_mode.more_workers,

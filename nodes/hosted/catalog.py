@@ -56,7 +56,7 @@ def description_of(node: Node) -> Description:
         raise UnsupportedError(f"{package.name} {package.version} has no node type {node.type}")
     if (description := versions.get(node.version)) is None:
         raise UnsupportedError(f"version {node.version:g} of {node.type} is not supported")
-    if reason := _obstacle(node.type, description):
+    if reason := _obstacle(node.type, node.version, description):
         raise UnsupportedError(f"the node type {node.type} is not supported: {reason}")
     return description
 
@@ -66,13 +66,15 @@ def hosted_types() -> Iterator[tuple[str, str, list[float]]]:
     for package in packages():
         for name in sorted(package.nodes):
             kind, versions = f"{package.name}.{name}", package.versions(name)
-            if usable := sorted(v for v, each in versions.items() if not _obstacle(kind, each)):
+            if usable := sorted(v for v, each in versions.items() if not _obstacle(kind, v, each)):
                 yield kind, versions[usable[-1]].title, usable
 
 
-def _obstacle(kind: str, description: Description) -> str | None:
+def _obstacle(kind: str, version: float, description: Description) -> str | None:
     if reason := _UNSUPPORTED.get(_base_name(kind)):
         return reason
+    if _base_name(kind) == "kafka" and version >= 2:
+        return "from version 2 on, its driver needs an install script"
     if description.kind == "connection":
         return _STAYS_CONNECTED
     if description.inputs is None or description.outputs is None:

@@ -68,7 +68,7 @@ def node_for_host(node: Node, credential_types: Iterable[str]) -> JsonObject:
         "name": node.name,
         "type": node.type,
         "typeVersion": plain_number(node.version),
-        "position": [0, 0],
+        "position": node.position,
         "parameters": node.parameters,
         "onError": node.on_error,
         "credentials": {

@@ -1,6 +1,7 @@
 """Fetches packages from npm, and writes down what node types they have."""
 
 import fcntl
+import os
 import shutil
 import subprocess
 from collections.abc import Callable, Generator
@@ -52,6 +53,7 @@ def install_base(progress: Progress) -> Package:
         }
         _write(staged / "package.json", manifest)
         _npm_install(staged, progress)
+        _drop_what_only_editors_read(staged)
         return _adopt(staged, staged, BASE)
 
 
@@ -101,6 +103,13 @@ def _npm_install(folder: Path, progress: Progress, *arguments: str) -> None:
                 faults.append(fault)
     if process.returncode:
         raise Refusal(f"npm could not install it: {'; '.join(faults[:3])}")
+
+
+def _drop_what_only_editors_read(folder: Path) -> None:
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            if name.endswith((".js.map", ".cjs.map", ".mjs.map", ".ts.map", ".ts", ".cts", ".mts")):
+                Path(parent, name).unlink()
 
 
 def _adopt(staged: Path, base: Path, name: str) -> Package:

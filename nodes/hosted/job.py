@@ -53,6 +53,7 @@ class Job:
             "allowPath": (str, self._allow_path),
             "credential": (str, self._credential),
             "evaluate": (_Evaluation, self._evaluate),
+            "fetchToken": (Wire, self._requests.fetch_token),
             "lock": (str, self._lock),
             "packages": (None, self._packages),
             "payload": (str, self._payload),

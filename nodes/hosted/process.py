@@ -3,11 +3,13 @@
 import asyncio
 import os
 import shutil
+import signal
 import socket
 import struct
 import subprocess
 import tempfile
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ from . import limits
 from .installation import BASE, SCRIPTS, home, install_command, node_program
 
 HEADER = struct.Struct("<I")
+COMPLAINTS = "stderr.txt"
 INHERITED = ("LD_LIBRARY_PATH", "NODE_EXTRA_CA_CERTS", "PATH", "TZ")
 """The rest of the environment may hold secrets."""
 
@@ -50,12 +53,12 @@ class Process:
         numbers = [each.fileno() for each in theirs]
         inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
         own = {"HOME": self._scratch, "TMPDIR": self._scratch}
-        with theirs[0], theirs[1]:
+        with theirs[0], theirs[1], (self._scratch / COMPLAINTS).open("wb") as complaints:
             self._child = subprocess.Popen(
                 [node, *self._confinement(), SCRIPTS / "main.js", *map(str, numbers)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
+                stderr=complaints,
                 pass_fds=numbers,
                 cwd=self._scratch,
                 env=inherited | own | {"STEPFOLD_PACKAGES": self._packages.resolve()},
@@ -70,7 +73,8 @@ class Process:
     def _confinement(self) -> list[str]:
         """Node's permission model holds a node to what the operator allows, whatever it tries."""
         writable = [self._scratch, *(folder.resolve() for folder in self._permissions.files)]
-        code = [SCRIPTS, self._packages.resolve(), (self._packages / "node_modules").resolve()]
+        linked = (self._packages / "node_modules").resolve().parent
+        code = dict.fromkeys([SCRIPTS, self._packages.resolve(), linked])
         return [
             "--permission",
             *(f"--allow-fs-read={each}" for each in (*code, *writable)),
@@ -121,8 +125,17 @@ class Process:
                 (length,) = HEADER.unpack(await reader.readexactly(HEADER.size))
                 self._receive(writer, *_decode(await reader.readexactly(length)))
         except (asyncio.IncompleteReadError, ConnectionError, msgspec.DecodeError):
-            self._fail(NodeError("The node's host died, perhaps for want of memory"))
+            self._fail(NodeError(self._cause_of_death()))
             self.kill()
+
+    def _cause_of_death(self) -> str:
+        """What it printed is told only before its first job, when it can hold nobody's data."""
+        if self._answerer:
+            return "The node's host died, perhaps for want of memory"
+        with suppress(OSError):
+            lines = (self._scratch / COMPLAINTS).read_text(errors="replace").splitlines()
+            return next((line for line in lines if "Error" in line), "It ended without a word")
+        return "It ended without a word"
 
     def _receive(
         self, writer: asyncio.StreamWriter, number: int, name: str, argument: msgspec.Raw
@@ -152,7 +165,8 @@ class Process:
         if not self.alive:
             return
         self.alive = False
-        self._child.kill()
+        with suppress(OSError):
+            os.killpg(self._child.pid, signal.SIGKILL)  # with any program that a node has started
         for task in (*self._answering, *self._reading):
             task.cancel()
         for each in (*self._writers, *self._sockets[len(self._writers) :]):

@@ -123,11 +123,17 @@ class Requests:
         call = self._calls[number]
         call.tries.put_nowait(None)
         await asyncio.wait([call.task])
-        call.task.result()
+        with suppress(NodeError):  # the host has been told of it
+            call.task.result()
 
-    async def sign_in(self, wire: Wire) -> Told:
+    async def fetch_token(self, wire: Wire) -> Told:
+        """The node chose the address, and not its credential, so the list of domains holds."""
+        return await self.sign_in(wire, self.domains)
+
+    async def sign_in(self, wire: Wire, domains: list[str] | None = None) -> Told:
         """Not recorded, and the tokens in its reply are masked from here on."""
-        response = await self._transmit(*wire.parts())
+        request, signature = wire.parts()
+        response = await self._transmit(request, structs.replace(signature, domains=domains))
         text = text_of(response)
         self._host.secrets.add_credential({TOKEN_FIELD: json_or(text, dict(parse_qsl(text)))})
         return Told(response.head, response.data)

@@ -116,8 +116,8 @@ def telegram_trigger():
 
 
 class Feed:
-    def __init__(self):
-        self.entries = []
+    def __init__(self, *entries):
+        self.entries = list(entries)
         """Each is a title and a date."""
 
     def __call__(self, request):

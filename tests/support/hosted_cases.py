@@ -2,7 +2,6 @@
 gave for them: the items of each node's first output, by case and node."""
 
 import json
-import re
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +16,11 @@ PICTURE = b"\x89PNG\r\n\x1a\n" + bytes(range(0, 256, 5))
 GO_ON = {"onError": "continueRegularOutput"}
 
 CASES = {}
+
+_VARYING = (
+    *("ehlo", "envelopeTime", "messageId", "messageSize", "messageTime", "respondedAt"),
+    *("bytes", "fileSize", "size"),
+)
 
 
 class Case(NamedTuple):
@@ -36,10 +40,18 @@ def recorded(name):
 
 
 def comparable(items):
-    """Without what differs from run to run."""
-    text = re.sub(r"127\.0\.0\.1:\d+", "HOST", json.dumps(items))
-    varying = ("messageId", "envelopeTime", "messageTime", "messageSize", "ehlo", "bytes")
-    return json.loads(text, object_hook=lambda o: {k: v for k, v in o.items() if k not in varying})
+    """Without what differs from run to run, or the wording of errors."""
+
+    def steady(fields):
+        kept = {name: value for name, value in fields.items() if name not in _VARYING}
+        if "pairedItem" in kept:
+            # n8n keeps a failed item's error beside its json too, and may list a single link.
+            kept.pop("error", None)
+            if isinstance(links := kept["pairedItem"], list) and len(links) == 1:
+                kept["pairedItem"] = links[0]
+        return kept | ({"error": True} if "error" in kept else {})
+
+    return json.loads(json.dumps(items), object_hook=steady)
 
 
 @case

@@ -1,6 +1,7 @@
 """Any node as a tool. n8n gives it the node's type with `Tool` added."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from msgspec import structs
 
@@ -9,14 +10,16 @@ from ...catalog import TOOL_SUFFIX, class_for
 from ...context import Context
 from ...items import Item
 from ...node_type import Need
+from ...triggers.trigger import Route
 from ...values import is_object, to_text
+from ...web.listening import Listener, Request, Response, Taken
 from ..messages import ToolCall, ToolDefinition
 from .excerpts import Excerpting
 from .from_ai import arguments_schema
 from .tool import CALL_FIELD, Described, Tool
 
 
-class NodeAsTool(Tool):
+class NodeAsTool(Tool, Listener):
     """Runs the node once for each call. The model fills in what its `$fromAI` ask for."""
 
     title = "Node as a Tool"
@@ -28,12 +31,22 @@ class NodeAsTool(Tool):
         kind = class_for(plain)
         self._plain = structs.replace(plain, ports=kind.ports(plain), on_error="stopWorkflow")
         self._behaviour = kind(self._plain)
+        self.is_hosted = self._behaviour.is_hosted
         self._schema = arguments_schema(node.parameters)
         self._excerpting = Excerpting(node.parameters)
         self._described = Described(node, "toolDescription", _usual_description(plain))
 
     def needs(self) -> Iterable[Need]:
         return self._behaviour.needs()
+
+    def callback_routes(self) -> Sequence[Route]:
+        """A tool may wait for a request, as Send and Wait for Response does."""
+        return self._behaviour.callback_routes() if isinstance(self._behaviour, Listener) else ()
+
+    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+        assert isinstance(self._behaviour, Listener)
+        context.node = self._plain
+        return await self._behaviour.take(context, request, details)
 
     async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
         return await self._described.definitions(context, index, self._schema)

@@ -18,9 +18,10 @@ function guardFiles(helpers) {
     askNow("allowPath", String(path));
     return false;
   };
-  for (const name of ["createReadStream", "writeContentToFile"]) {
+  for (const name of ["createReadStream", "resolvePath", "writeContentToFile"]) {
     const helper = helpers[name];
-    helpers[name] = async (path, ...rest) => helpers.isFilePathBlocked(path) || helper(path, ...rest);
+    helpers[name] = async (path, ...rest) =>
+      helpers.isFilePathBlocked(path) || helper(path, ...rest);
   }
 }
 

@@ -61,7 +61,7 @@ async function ask(name, argument = null) {
 
 function readBlocking(length) {
   const bytes = Buffer.allocUnsafe(length);
-  for (let at = 0; at < length; ) {
+  for (let at = 0; at < length;) {
     const count = fs.readSync(BLOCKING, bytes, at, length - at, null);
     if (count === 0) process.exit(0);
     at += count;
@@ -72,7 +72,7 @@ function readBlocking(length) {
 /** For what nodes expect at once, such as a parameter's value. */
 function askNow(name, argument = null) {
   const bytes = frame([++asked, name, argument]);
-  for (let at = 0; at < bytes.length; ) at += fs.writeSync(BLOCKING, bytes, at);
+  for (let at = 0; at < bytes.length;) at += fs.writeSync(BLOCKING, bytes, at);
   return valueOf(JSON.parse(readBlocking(readBlocking(HEADER).readUInt32LE())));
 }
 

@@ -2,8 +2,9 @@
 "use strict";
 
 const { isExpression } = require("./expressions");
+const { signingIn } = require("./http");
 const { Container, flow, installed } = require("./n8n");
-const { ask, within } = require("./scope");
+const { ask } = require("./scope");
 const { credentialType, usersOf } = require("./types");
 
 const TOKEN = "oauthTokenData";
@@ -22,9 +23,6 @@ function propertiesOf(name) {
   }
   return all;
 }
-
-/** Requests that are made meanwhile fetch secrets, so they are not recorded. */
-const signingIn = (work) => within({ isSigningIn: true }, work);
 
 class CredentialsHelper {
   getParentTypes = parentsOf;
@@ -46,7 +44,14 @@ class CredentialsHelper {
   /** With its defaults, and with its expressions evaluated. */
   complete(name, stored, itemIndex) {
     for (const each of [name, ...parentsOf(name)]) this.job.expressions.trust(credentialType(each));
-    const fields = flow.NodeHelpers.getNodeParameters(propertiesOf(name), stored, true, false, null, null);
+    const fields = flow.NodeHelpers.getNodeParameters(
+      propertiesOf(name),
+      stored,
+      true,
+      false,
+      null,
+      null,
+    );
     // A default may read the fields that the operator gave, so those come first.
     const readsOthers = (key) => Number(String(fields[key]).includes("$self"));
     for (const key of Object.keys(fields).sort((a, b) => readsOthers(a) - readsOthers(b))) {
@@ -59,7 +64,14 @@ class CredentialsHelper {
   resolve(value, variables, itemIndex = 0, self = {}) {
     const { workflow, node } = this.job;
     const place = [null, 0, itemIndex, node.name, [], "internal"];
-    return workflow.expression.getParameterValue(value, ...place, variables, undefined, false, self);
+    return workflow.expression.getParameterValue(
+      value,
+      ...place,
+      variables,
+      undefined,
+      false,
+      self,
+    );
   }
 
   async authenticate(credentials, name, options) {
@@ -68,9 +80,12 @@ class CredentialsHelper {
       return signingIn(() => type.authenticate(credentials, options));
     }
     const text = (value) =>
-      isExpression(value) ? String(this.resolve(value, { $credentials: credentials }) || "") : value;
+      isExpression(value)
+        ? String(this.resolve(value, { $credentials: credentials }) || "")
+        : value;
     for (const [part, added] of Object.entries(type.authenticate?.properties ?? {})) {
-      for (const [key, value] of Object.entries(added)) (options[part] ||= {})[text(key)] = text(value);
+      for (const [key, value] of Object.entries(added))
+        (options[part] ||= {})[text(key)] = text(value);
     }
     return options;
   }

@@ -22,7 +22,10 @@ const MAX_TOKEN_REQUEST_BYTES = 1 << 16;
 
 let calls = 0;
 
-/** RFC 6749: it names a grant type. Its reply is a secret, so it is not recorded. */
+/** Requests that are made meanwhile fetch secrets, so they are not recorded. */
+const signingIn = (work) => within({ isSigningIn: true }, work);
+
+/** Some nodes fetch a token by themselves. By RFC 6749, such a request names a grant type. */
 function asksForToken({ method, url }, body) {
   if (method !== "POST" || body.length > MAX_TOKEN_REQUEST_BYTES) return false;
   const text = body.toString();
@@ -41,10 +44,12 @@ async function send(request, body) {
   const { item, call, isSigningIn, divert } = current();
   const wire = { ...request, body: body.toString("base64") };
   let reply;
-  if (isSigningIn || asksForToken(request, body)) {
+  if (isSigningIn) {
     reply = await ask("signIn", wire);
   } else if (divert) {
-    reply = await divert(wire);
+    reply = divert(wire);
+  } else if (!call && asksForToken(request, body)) {
+    reply = await ask("fetchToken", wire);
   } else {
     reply = await ask("request", { call: call?.id ?? ++calls, item, mayRenew: !!call, wire });
     if (call) call.isOpen = reply.isProvisional;
@@ -107,7 +112,8 @@ async function requestOf(config) {
   }
   const agent = config.httpsAgent;
   const tls = { ...agent?.connectOpts, ...agent?.options };
-  if (tls.cert || tls.pfx || tls.ca) throw new Error("Certificates of a node's own are not supported");
+  if (tls.cert || tls.pfx || tls.ca)
+    throw new Error("Certificates of a node's own are not supported");
   const request = {
     method: config.method.toUpperCase(),
     url: axios.getUri(config),
@@ -157,6 +163,12 @@ function takeOver() {
   installed("@n8n/backend-network").configureGlobalAxiosDefaults();
   axios.defaults.adapter = adapter;
   globalThis.fetch = fetchThroughStepfold;
+
+  const client = installed("@n8n/client-oauth2").ClientOAuth2.prototype;
+  const { accessTokenRequest } = client;
+  client.accessTokenRequest = function (options) {
+    return signingIn(() => accessTokenRequest.call(this, options));
+  };
 }
 
-module.exports = { recordHelpers, takeOver };
+module.exports = { recordHelpers, signingIn, takeOver };

@@ -31,7 +31,9 @@ function fileFromN8n(file) {
 }
 
 const mapFiles = (files, convert) =>
-  Object.fromEntries(Object.entries(files).flatMap(([k, file]) => (file ? [[k, convert(file)]] : [])));
+  Object.fromEntries(
+    Object.entries(files).flatMap(([k, file]) => (file ? [[k, convert(file)]] : [])),
+  );
 
 function toN8n({ json, binary }, item, input) {
   const pairedItem = input ? { item, input } : { item };

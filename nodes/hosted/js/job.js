@@ -19,7 +19,14 @@ function settle(given, description) {
     if (settled.size >= MAX_SETTLED) settled.clear();
     const { getNodeParameters, getNodeParametersIssues } = flow.NodeHelpers;
     const { properties } = description;
-    const parameters = getNodeParameters(properties, given.parameters, true, false, given, description);
+    const parameters = getNodeParameters(
+      properties,
+      given.parameters,
+      true,
+      false,
+      given,
+      description,
+    );
     const node = { ...given, parameters: parameters ?? {} };
     const issues = getNodeParametersIssues(properties, node, description)?.parameters ?? {};
     settled.set(key, JSON.stringify({ node, issues: Object.values(issues).flat() }));
@@ -46,7 +53,12 @@ class Job {
     ({ node: this.node, issues: this.issues } = settle(node, this.type.description));
 
     const types = { ...nodeTypes, getByNameAndVersion: () => this.type };
-    this.workflow = new flow.Workflow({ ...workflow, nodes: [], connections: {}, nodeTypes: types });
+    this.workflow = new flow.Workflow({
+      ...workflow,
+      nodes: [],
+      connections: {},
+      nodeTypes: types,
+    });
     this.workflow.nodes[node.name] = this.node;
     this.workflow.getStaticData = (kind) => (this.staticData[kind] ??= askNow("staticData", kind));
     installed("luxon").Settings.defaultZone = this.workflow.timezone;

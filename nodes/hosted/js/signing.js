@@ -80,7 +80,8 @@ function testOfUsers(name) {
     const loaded = nodeTypes.getByName(user);
     for (const type of Object.values(loaded.nodeVersions ?? [loaded]).reverse()) {
       const { testedBy } = type.description.credentials?.find((use) => use.name === name) ?? {};
-      const test = typeof testedBy === "string" ? type.methods?.credentialTest?.[testedBy] : testedBy;
+      const test =
+        typeof testedBy === "string" ? type.methods?.credentialTest?.[testedBy] : testedBy;
       if (test) return test;
     }
   }

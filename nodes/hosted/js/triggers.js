@@ -105,8 +105,12 @@ async function receive(job, { name, request }) {
   Object.assign(additionalData, { httpRequest: requestOf(request), httpResponse: reply });
   const webhookDescription = type.description.webhooks.find((each) => each.name === name);
   const hook = { webhookDescription, node: node.name };
-  const context = job.lend(new core.WebhookContext(workflow, node, additionalData, mode, hook, [], null));
-  const result = await (type instanceof flow.Node ? type.webhook(context) : type.webhook.call(context));
+  const context = job.lend(
+    new core.WebhookContext(workflow, node, additionalData, mode, hook, [], null),
+  );
+  const result = await (type instanceof flow.Node
+    ? type.webhook(context)
+    : type.webhook.call(context));
   return {
     outputs: outputsFromN8n(result?.workflowData),
     status: reply.statusCode,

@@ -1,0 +1,70 @@
+// A community node that does, and misdoes, what the tests of the host need.
+"use strict";
+
+const { execFileSync } = require("node:child_process");
+const fs = require("node:fs");
+const { NodeOperationError } = require("n8n-workflow");
+
+const OPERATIONS = {
+  identify: () => ({ pid: process.pid, env: process.env }),
+  echo: (value) => ({ value, type: value?.constructor.name }),
+  exit: () => process.exit(1),
+  spin() {
+    for (;;);
+  },
+  stall: () => new Promise(() => {}),
+  throwLater: () => new Promise(() => setTimeout(() => JSON.parse("{"))),
+  circle(value) {
+    return (value.self = value);
+  },
+  read: (path) => ({ text: fs.readFileSync(path, "utf8") }),
+  shell: () => ({ text: execFileSync("echo", ["hello"], { encoding: "utf8" }) }),
+  fetch: async (url) => (await fetch(url)).json(),
+  credential(type) {
+    return this.getCredentials(type);
+  },
+  get(url) {
+    return this.helpers.httpRequestWithAuthentication.call(this, "probeApi", { url });
+  },
+  count() {
+    const kept = this.getWorkflowStaticData("node");
+    return { count: (kept.count = (kept.count ?? 0) + 1) };
+  },
+};
+
+class Probe {
+  description = {
+    name: "probe",
+    displayName: "Probe",
+    group: ["transform"],
+    version: 1,
+    defaults: {},
+    inputs: ["main"],
+    outputs: ["main"],
+    credentials: [{ name: "probeApi", required: false }],
+    properties: [
+      {
+        name: "operation",
+        type: "options",
+        default: "identify",
+        options: Object.keys(OPERATIONS).map((value) => ({ name: value, value })),
+      },
+      { name: "value", type: "string", default: "" },
+    ],
+  };
+
+  async execute() {
+    const made = [];
+    for (const item of this.getInputData().keys()) {
+      const operation = OPERATIONS[this.getNodeParameter("operation", item)];
+      try {
+        made.push({ json: await operation.call(this, this.getNodeParameter("value", item)) });
+      } catch (error) {
+        throw new NodeOperationError(this.getNode(), error.message, { itemIndex: item });
+      }
+    }
+    return [made];
+  }
+}
+
+module.exports = { Probe };

@@ -1,0 +1,226 @@
+"""What a hosted node sends is recorded, and its secrets are not."""
+
+import json
+import threading
+
+import pytest
+
+from stepfold.engine.events import CallFinished, CallStarted
+from stepfold.scheduler.credentials import Label
+from support import apps, chain, complete, plan_of, run, running
+from support.hosted import Mailbox, database_with, free_port, run_hosted
+from support.hosted_cases import GO_ON, email
+from support.http import Answer, Server, echo, redirect, request_node
+
+pytestmark = pytest.mark.usefixtures("installed")
+
+RETRY = {"retryOnFail": True, "maxTries": 2}
+
+
+def titles(*names):
+    return [{"title": str(name)} for name in names]
+
+
+def calls_of(done):
+    return [(e.item, e.ordinal, e.result) for e in done.events if isinstance(e, CallFinished)]
+
+
+def stored_bytes(folder):
+    return b"".join(path.read_bytes() for path in folder.iterdir() if path.is_file())
+
+
+def stored_fields(folder, kind):
+    async def read():
+        async with running(folder / "stepfold.db") as runtime:
+            return runtime.services.vault.fields(Label(kind, "Mine", kind))
+
+    return complete(read())
+
+
+def failing_once(title, answer, script=apps.issues):
+    answers = [answer]
+    return lambda request: (
+        answers.pop() if answers and title.encode() in request.body else script(request)
+    )
+
+
+def test_a_kill_over_fifty_items_repeats_only_the_call_in_flight(stepfold):
+    is_in_flight = threading.Event()
+
+    def script(request):
+        if request.json["title"] == "30" and not is_in_flight.is_set():
+            is_in_flight.set()
+            server.closing.wait()
+        return apps.issues(request)
+
+    with Server(script) as server:
+        database_with(stepfold.folder, githubApi=apps.github_token(server))
+        file, items = stepfold.file(chain(apps.new_issue())), titles(*range(50))
+        process = stepfold.start("run", file, "--input", json.dumps(items))
+        assert is_in_flight.wait(90)
+        process.kill()
+        process.wait()
+        done = stepfold.json("resume", "last")
+
+    assert [int(each.json["title"]) for each in server.requests] == [*range(31), *range(30, 50)]
+    keys = [each.headers["idempotency-key"] for each in server.requests]
+    assert keys[30] == keys[31]
+    assert len(set(keys)) == 50
+    (task,) = done["data"]["resultData"]["runData"]["App"]
+    assert [item["json"] for item in task["data"]["main"][0]] == items
+
+
+@pytest.mark.parametrize("settings", [RETRY, RETRY | GO_ON])
+def test_a_retry_repeats_only_the_call_that_failed(tmp_path, settings):
+    with Server(failing_once("two", Answer(status=503))) as server:
+        node, token = apps.new_issue(settings=settings), apps.github_token(server)
+        done = run_hosted(tmp_path, node, titles("one", "two", "three"), githubApi=token)
+    assert done.json() == titles("one", "two", "three")
+    assert sorted(each.json["title"] for each in server.requests) == ["one", "three", "two", "two"]
+
+
+def test_a_refusal_with_status_200_is_asked_for_again(tmp_path):
+    with Server(failing_once("one", {"ok": False, "error": "not_in_channel"})) as server:
+        node, token = apps.new_issue(settings=RETRY | GO_ON), apps.github_token(server)
+        done = run_hosted(tmp_path, node, titles("one"), githubApi=token)
+    assert calls_of(done) == [(0, 0, "failed"), (0, 0, "succeeded")]
+
+
+def test_a_declarative_node_has_a_call_for_each_item_and_stores_its_session(tmp_path):
+    with Server(apps.metabase) as server:
+        login, items = apps.metabase_login(server), [{"id": 1}, {"id": 404}]
+        done = run_hosted(tmp_path, apps.question(**GO_ON), items, metabaseApi=login)
+    assert sorted(calls_of(done)) == [(0, 0, "succeeded"), (1, 0, "failed")]
+    assert stored_fields(tmp_path, "metabaseApi")["sessionToken"] == "session-5e3c7e7"
+    assert b"5e3c7e7" not in stored_bytes(tmp_path)
+
+
+def test_a_renewed_token_is_stored_encrypted_and_its_call_is_still_one(tmp_path):
+    with Server(apps.with_oauth(apps.issues)) as server:
+        node, client = apps.new_issue(credential="githubOAuth2Api"), apps.github_oauth(server)
+        done = run_hosted(tmp_path, node, titles("one", "two"), githubOAuth2Api=client)
+    assert calls_of(done) == [(0, 0, "succeeded"), (1, 0, "succeeded")]
+    assert len(server.requests) == 4
+    token = stored_fields(tmp_path, "githubOAuth2Api")["oauthTokenData"]
+    assert token["refresh_token"] == "second-refresh-token"
+    assert b"-access-token" not in stored_bytes(tmp_path)
+    assert b"-refresh-token" not in stored_bytes(tmp_path)
+
+
+def test_two_runs_renew_a_token_only_once(tmp_path):
+    both_are_refused = threading.Barrier(2, timeout=90)
+
+    def script(request):
+        if request.headers["authorization"] == "Bearer stale-access-token":
+            both_are_refused.wait()
+        return apps.with_oauth(apps.issues)(request)
+
+    async def two_runs(db):
+        plan = plan_of(chain(apps.new_issue("one", credential="githubOAuth2Api")))
+        async with running(db) as runtime:
+            ids = [(await runtime.start(plan, None))[0] for _ in range(2)]
+            await runtime.idle()
+            return [runtime.store.run(each).summary.status for each in ids]
+
+    with Server(script) as server:
+        db = database_with(tmp_path, githubOAuth2Api=apps.github_oauth(server))
+        assert complete(two_runs(db)) == ["success", "success"]
+    assert [each.path for each in server.requests].count("/login/oauth/access_token") == 1
+
+
+def test_a_revoked_token_fails_the_node(tmp_path):
+    with Server(apps.with_oauth(apps.issues)) as server:
+        client = apps.github_oauth(server)
+        client["oauthTokenData"]["refresh_token"] = "revoked-refresh-token"
+        node = apps.new_issue("one", credential="githubOAuth2Api")
+        done = run_hosted(tmp_path, node, githubOAuth2Api=client)
+    assert "reconnected" in done.error
+    assert calls_of(done) == [(0, 0, "failed")]
+
+
+def test_a_secret_in_a_url_or_an_echo_is_masked(tmp_path):
+    with Server(echo) as server:
+        node = apps.approval(operation="sendMessage", text="Hi", additionalFields={})
+        done = run_hosted(tmp_path, node, telegramApi=apps.telegram_bot(server))
+    assert server.requests[0].path == f"/bot{apps.BOT}/sendMessage"
+    assert done.json()[0]["target"] == "/bot********/sendMessage"
+    assert b"5e3c7e7" not in stored_bytes(tmp_path)
+
+
+def test_a_credential_does_not_follow_a_redirect_to_another_origin(tmp_path):
+    def script(request):
+        return apps.metabase(request) if request.method == "POST" else redirect(elsewhere.url)
+
+    with Server(echo) as elsewhere, Server(script) as server:
+        run_hosted(tmp_path, apps.question("1"), metabaseApi=apps.metabase_login(server))
+    assert "x-metabase-session" in server.requests[-1].headers
+    assert "x-metabase-session" not in elsewhere.requests[0].headers
+
+
+def test_a_credentials_list_of_domains_holds(tmp_path):
+    only = {"allowedHttpRequestDomains": "domains", "allowedDomains": "example.test"}
+    with Server(apps.issues) as server:
+        token = apps.github_token(server) | only
+        done = run_hosted(tmp_path, apps.new_issue("one"), githubApi=token)
+    assert "may not be used with 127.0.0.1" in done.error
+    assert not server.requests
+
+
+def test_a_request_with_no_reply_fails_the_node(tmp_path):
+    token = {"server": f"http://127.0.0.1:{free_port()}", "accessToken": apps.TOKEN}
+    done = run_hosted(tmp_path, apps.new_issue("one"), githubApi=token)
+    assert (done.status, calls_of(done)) == ("error", [(0, 0, "no reply")])
+
+
+def test_a_node_with_its_own_driver_is_one_call(tmp_path):
+    with Mailbox() as mailbox:
+        node = email(emailFormat="text", text="=Dear {{ $json.to }}", options={})
+        items = [{"to": "ada@example.test"}, {"to": "bob@example.test"}]
+        done = run_hosted(tmp_path, node, items, smtp=mailbox.credential)
+    assert [each.kind for each in done.events if isinstance(each, CallStarted)] == ["driver"]
+    assert [each["to"] for each in mailbox.messages] == ["ada@example.test", "bob@example.test"]
+    assert "Dear bob@example.test" in mailbox.messages[1].get_body().get_content()
+
+
+def predefined(url, kind, **parameters):
+    node = request_node(url, credential=kind, **parameters)
+    node["parameters"] |= {"authentication": "predefinedCredentialType", "nodeCredentialType": kind}
+    return node
+
+
+def test_http_request_signs_with_a_predefined_type(tmp_path):
+    body = {"sendBody": True, "specifyBody": "json", "jsonBody": '{"a": [1]}'}
+    with Server(echo) as server:
+        node = predefined(f"{server.url}/x?q=1", "githubApi", method="POST", **body)
+        done = run_hosted(tmp_path, node, githubApi=apps.github_token(server))
+    (sent,) = server.requests
+    assert (sent.target, sent.json) == ("/x?q=1", {"a": [1]})
+    assert sent.headers["authorization"] == f"token {apps.TOKEN}"
+    assert sent.headers["content-type"] == "application/json"
+    assert done.json()[0]["headers"]["authorization"] == "token ********"
+
+
+def test_http_request_renews_a_predefined_token_once_for_all_items(tmp_path):
+    with Server(apps.with_oauth(lambda _: {"n": 1})) as server:
+        node, client = predefined(server.url, "githubOAuth2Api"), apps.github_oauth(server)
+        done = run_hosted(tmp_path, node, [{}] * 4, githubOAuth2Api=client)
+    assert done.json() == [{"n": 1}] * 4
+    assert [each.method for each in server.requests].count("POST") == 1
+
+
+@pytest.mark.parametrize("body", ['{"a": 1}', '{"grant_type": "password"}'])
+def test_a_predefined_credential_that_is_closed_to_http_request_stays_closed(tmp_path, body):
+    with Server(echo) as server:
+        sending = {"method": "POST", "sendBody": True, "specifyBody": "json", "jsonBody": body}
+        token = apps.github_token(server) | {"allowedHttpRequestDomains": "none"}
+        done = run_hosted(tmp_path, predefined(server.url, "githubApi", **sending), githubApi=token)
+    assert "may not be used" in done.error
+    assert not server.requests
+
+
+def test_http_request_reports_a_predefined_credential_that_is_refused(tmp_path):
+    with Server(lambda _: Answer(status=401)) as server:
+        db = database_with(tmp_path, githubApi=apps.github_token(server))
+        done = run(chain(predefined(server.url, "githubApi")), db=db)
+    assert "401" in done.error
+    assert len(server.requests) == 1

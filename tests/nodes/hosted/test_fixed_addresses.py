@@ -1,0 +1,83 @@
+"""Nodes whose service has a fixed address. The client is made to turn to loopback instead."""
+
+import re
+
+import pytest
+from msgspec import structs
+
+from stepfold.nodes.http.client import Client
+from support import apps
+from support.hosted import hosted, run_hosted
+from support.hosted_cases import PICTURE
+from support.http import Answer, Server
+
+pytestmark = pytest.mark.usefixtures("installed")
+
+SIGNED_IN = {"clientId": "me", "oauthTokenData": {"access_token": apps.TOKEN}}
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """It is asked for `/HOST/PATH`."""
+    send = Client.send
+
+    def to_loopback(self, request, *rest):
+        url = re.sub(r"^https?:/", server.url, request.url)
+        return send(self, structs.replace(request, url=url), *rest)
+
+    with Server() as server:
+        monkeypatch.setattr(Client, "send", to_loopback)
+        yield server
+
+
+def test_slack_posts_a_message(server, tmp_path):
+    server.script = lambda request: {"ok": True, "channel": request.json["channel"], "ts": "1.2"}
+    parameters = {"select": "channel", "channelId": apps.locator("C0123", "id"), "text": "Hi"}
+    node = hosted("slack", 2.3, parameters, "slackApi")
+    done = run_hosted(tmp_path, node, slackApi={"accessToken": apps.TOKEN})
+    assert done.json() == [{"ok": True, "channel": "C0123", "message_timestamp": "1.2"}]
+    (sent,) = server.requests
+    assert sent.path == "/slack.com/api/chat.postMessage"
+    assert sent.headers["authorization"] == f"Bearer {apps.TOKEN}"
+
+
+def test_sheets_appends_a_row_for_each_item(server, tmp_path):
+    sheets = {"sheets": [{"properties": {"sheetId": 0, "title": "Pets"}}]}
+    server.script = lambda request: sheets | {"values": [["name", "age"], ["Rex", 3]]}
+    schema = [{"id": name, "displayName": name, "type": "string"} for name in ("name", "age")]
+    values = {"name": "={{ $json.pet.toUpperCase() }}", "age": "={{ $itemIndex }}"}
+    parameters = {
+        "operation": "append",
+        "documentId": apps.locator("book", "id"),
+        "sheetName": apps.locator("Pets"),
+        "columns": {"mappingMode": "defineBelow", "value": values, "schema": schema},
+    }
+    node = hosted("googleSheets", 4.5, parameters, "googleSheetsOAuth2Api")
+    done = run_hosted(tmp_path, node, [{"pet": "a"}, {"pet": "b"}], googleSheetsOAuth2Api=SIGNED_IN)
+    assert done.json() == [{"name": "A", "age": 0}, {"name": "B", "age": 1}]
+    assert server.requests[-1].json["values"] == [["A", 0], ["B", 1]]
+
+
+def test_a_file_is_streamed_from_drive_and_signed_on_its_way_to_s3(server, tmp_path):
+    def script(request):
+        if request.query.get("alt") == "media":
+            return Answer(PICTURE, headers={"Content-Type": "image/png"})
+        if "location" in request.query:
+            region = b'<LocationConstraint xmlns="s3">eu-west-1</LocationConstraint>'
+            return Answer(b'<?xml version="1.0" encoding="UTF-8"?>' + region)
+        return Answer() if request.method == "PUT" else {"name": "cat.png", "mimeType": "image/png"}
+
+    server.script = script
+    download = {"operation": "download", "fileId": apps.locator("f1", "id")}
+    upload = {"operation": "upload", "bucketName": "pets", "fileName": "cat.png"}
+    nodes = [
+        hosted("googleDrive", 3, download, "googleDriveOAuth2Api", "Drive"),
+        hosted("awsS3", 2, upload, "aws", "S3"),
+    ]
+    keys = {"region": "eu-west-1", "accessKeyId": "AKIAEXAMPLE", "secretAccessKey": apps.TOKEN}
+    done = run_hosted(tmp_path, nodes, googleDriveOAuth2Api=SIGNED_IN, aws=keys)
+    assert done.status == "success", done.error
+    assert done.items("Drive")[0]["binary"]["data"]["fileName"] == "cat.png"
+    put = server.requests[-1]
+    assert (put.method, put.body) == ("PUT", PICTURE)
+    assert put.headers["authorization"].startswith("AWS4-HMAC-SHA256 Credential=AKIAEXAMPLE/")

@@ -1,0 +1,144 @@
+"""The host itself, through a community package that misbehaves on request."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from stepfold.engine.events import CallStarted
+from stepfold.nodes.hosted.installation import folder_of, home
+from stepfold.scheduler.clock import SystemClock
+from support import Stepfold, chain, run, run_node
+from support.hosted import hosted, require_packages, run_hosted
+from support.http import Server
+
+PACKAGE = Path(__file__).with_name("community")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def installation(tmp_path_factory):
+    """Into a folder of its own, which borrows n8n's packages."""
+    require_packages()
+    real, folder = home(), tmp_path_factory.mktemp("nodes")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STEPFOLD_NODES_DIR", str(folder))
+        patch.setenv("STEPFOLD_TOKEN", "not-for-nodes")
+        home().mkdir()
+        for name in ("index.json", "node_modules"):
+            (home() / name).symlink_to(real / name)
+        command = Stepfold(folder)
+        command.env |= {"STEPFOLD_NODES_DIR": str(folder), "npm_config_offline": "true"}
+        yield command("nodes", "install", PACKAGE, "--json")
+
+
+def probe(operation, value="", credential=None, **settings):
+    parameters = {"operation": operation, "value": value}
+    return hosted("n8n-nodes-probe.probe", 1, parameters, credential, **settings)
+
+
+def host_id():
+    return run_node(probe("identify")).json()[0]["pid"]
+
+
+def test_installing_names_the_licence_and_the_trust_and_runs_no_script(installation):
+    assert "Sustainable Use License" in installation.stderr
+    assert "trusted code" in installation.stderr
+    package = json.loads(installation.stdout)[1]
+    assert (package["name"], package["version"], package["nodes"]) == (
+        "n8n-nodes-probe",
+        "1.2.3",
+        1,
+    )
+    assert not list(folder_of("n8n-nodes-probe").rglob("script-has-run"))
+
+
+def test_what_is_no_package_of_nodes_is_refused(stepfold):
+    assert "n8n-nodes-" in stepfold("nodes", "install", "left-pad", status=2).stderr
+
+
+def test_a_host_is_kept_and_has_none_of_the_environment():
+    first, second = (run_node(probe("identify")).json()[0] for _ in range(2))
+    assert first["pid"] == second["pid"] != os.getpid()
+    assert "not-for-nodes" not in json.dumps(first["env"])
+
+
+@pytest.mark.parametrize(
+    ("operation", "message"),
+    [("exit", "host died"), ("throwLater", "crashed"), ("spin", "no sign of life for 1 s")],
+)
+def test_a_host_that_dies_or_hangs_fails_one_attempt_and_is_replaced(
+    operation, message, monkeypatch
+):
+    before = host_id()
+    with monkeypatch.context() as patch:
+        if operation == "spin":
+            patch.setenv("STEPFOLD_NODE_TIMEOUT", "1")
+        assert message in run_node(probe(operation)).error
+    assert host_id() != before
+    assert not Path(f"/proc/{before}").exists()
+
+
+def test_the_time_limit_of_a_run_stops_a_node_that_never_answers():
+    before = host_id()
+    done = run(chain(probe("stall"), settings={"executionTimeout": 0.5}), clock=SystemClock())
+    assert done.status == "canceled"
+    assert host_id() != before
+
+
+def test_a_result_that_is_not_json_fails_the_node():
+    assert "not JSON" in run_node(probe("circle", "={{ {} }}")).error
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("={{ typeof process.kill }} {{ typeof fetch }}", "undefined undefined"),
+        ("={{ $('Start').item.json.text }}", "={{ 6 * 7 }}"),
+        ("={{ $json.n * 2 }}", 4),
+        ("={{ DateTime.fromISO('2020-01-02', {zone: 'UTC+2'}) }}", "2020-01-02T00:00:00.000+02:00"),
+    ],
+)
+def test_a_workflows_expressions_are_evaluated_once_and_in_the_sandbox(expression, expected):
+    done = run_node(probe("echo", expression), [{"n": 2, "text": "={{ 6 * 7 }}"}] * 3)
+    assert [each["value"] for each in done.json()] == [expected] * 3
+
+
+def test_an_expression_that_fails_names_its_item():
+    done = run_node(probe("echo", "={{ $json.n ? 1 : $('Nobody').item.json }}"), [{"n": 1}, {}])
+    assert "Nobody" in done.error
+    assert done.execution["data"]["resultData"]["error"]["itemIndex"] == 1
+
+
+def test_the_disk_and_the_shell_are_closed_until_they_are_allowed(tmp_path):
+    (file := tmp_path / "note.txt").write_text("hello")
+    assert "restricted" in run_node(probe("read", str(file))).error
+    assert "restricted" in run_node(probe("shell")).error
+    allow = {"files": (tmp_path,), "commands": True}
+    assert run_node(probe("read", str(file)), allow=allow).json() == [{"text": "hello"}]
+    assert run_node(probe("shell"), allow=allow).json() == [{"text": "hello\n"}]
+
+
+def test_a_node_gets_no_credential_but_its_own(tmp_path):
+    node = probe("credential", "githubApi", "probeApi")
+    done = run_hosted(tmp_path, node, probeApi={"key": "k"}, githubApi={"accessToken": "theirs"})
+    assert "does not have any credentials" in done.error
+
+
+def test_a_credentials_key_is_masked_and_its_choices_are_not(tmp_path):
+    with Server(lambda request: {"said": f"production {request.headers['x-key']}"}) as server:
+        fields = {"key": "key-5e3c7e7", "stage": "production"}
+        done = run_hosted(tmp_path, probe("get", server.url, "probeApi"), probeApi=fields)
+    assert done.json() == [{"said": "production ********"}]
+
+
+def test_fetch_is_a_recorded_call_too():
+    with Server(lambda _: {"n": 1}) as server:
+        done = run_node(probe("fetch", server.url))
+    assert done.json() == [{"n": 1}]
+    assert [each.kind for each in done.events if isinstance(each, CallStarted)] == ["http"]
+
+
+def test_static_data_lasts_from_run_to_run(tmp_path):
+    counts = [run_hosted(tmp_path, probe("count")).json() for _ in range(2)]
+    assert counts == [[{"count": 1}], [{"count": 2}]]

@@ -1,0 +1,175 @@
+"""Polls, the webhooks of apps, and nodes that wait for a response."""
+
+import re
+from html import unescape
+
+import pytest
+
+from stepfold.scheduler import deploying
+from stepfold.scheduler.registrations import Registrations
+from support import VirtualClock, apps, chain, complete, node, running, wait_until
+from support.deployed import after_every_commit, deploy, runs_of, work_off
+from support.hosted import Mailbox, database_with, run_hosted
+from support.hosted_cases import comparable, email, recorded
+from support.http import Answer, Server
+from support.server import InProcess, webhook
+
+pytestmark = pytest.mark.usefixtures("installed")
+
+PERSON = {"User-Agent": apps.BROWSER}
+
+
+def news_flow(server):
+    return chain(node("Next"), start=apps.feed_trigger(server), id="news")
+
+
+async def a_minute_later(runtime):
+    runtime.services.clock.ms += 60_000
+    await work_off(runtime)
+
+
+def test_a_poll_starts_a_run_only_for_what_is_new(tmp_path):
+    async def scenario():
+        async with running(tmp_path / "test.db") as runtime:
+            await deploy(runtime, news_flow(server))
+            await work_off(runtime)
+            assert (len(server.requests), runs_of(runtime)) == (1, [])
+            feed.entries.append(apps.NEWS)
+            await a_minute_later(runtime)
+            await a_minute_later(runtime)
+            return runs_of(runtime)
+
+    feed = apps.Feed(apps.OLD_NEWS)
+    with Server(feed) as server:
+        (done,) = complete(scenario())
+    assert len(server.requests) == 3
+    assert comparable(done.items("App")) == recorded("polling")["App"]
+
+
+def test_news_has_one_run_wherever_the_process_dies(tmp_path):
+    async def begin(runtime):
+        await deploy(runtime, news_flow(server))
+        await work_off(runtime)
+        feed.entries.append(apps.NEWS)
+        runtime.services.clock.ms += 60_000
+
+    async def scenario():
+        counts = []
+        async for runtime in after_every_commit(tmp_path, begin):
+            await a_minute_later(runtime)
+            counts.append(len(runs_of(runtime)))
+        return counts
+
+    feed = apps.Feed(apps.OLD_NEWS)
+    with Server(feed) as server:
+        counts = complete(scenario())
+    assert len(counts) > 1
+    assert set(counts) == {1}
+
+
+def bot_flow(*nodes):
+    return chain(node("Next"), *nodes, start=apps.telegram_trigger(), id="bot")
+
+
+def test_an_app_trigger_registers_checks_its_caller_and_unregisters(tmp_path):
+    with Server(app := apps.Telegram()) as server:
+        db = database_with(tmp_path, telegramApi=apps.telegram_bot(server))
+        with InProcess(db, bot_flow()) as ours:
+            hook = ours.meanwhile(wait_until, lambda: app.webhook)
+            assert hook["url"] == f"{ours.url}/webhook/bot-hook/webhook"
+
+            signed = {"X-Telegram-Bot-Api-Secret-Token": hook["secret_token"]}
+            assert ours.request("POST", hook["url"], json=apps.UPDATE).status == 403
+            reply = ours.request("POST", hook["url"], None, signed, json=apps.UPDATE)
+            assert (reply.status, reply.json) == (200, {"message": "Workflow was started"})
+            (done,) = ours.runs()
+            assert comparable(done.items("App")) == recorded("app_trigger")["App"]
+
+            complete(deploying.undeploy(ours.runtime.services, ["bot"]))
+            ours.meanwhile(wait_until, lambda: not app.webhook)
+
+
+def test_a_registration_is_tried_again_and_outlives_restarts_and_other_changes(tmp_path, caplog):
+    async def scenario(db):
+        async with running(db, clock := VirtualClock()) as runtime:
+            await deploy(runtime, bot_flow())
+            server.script = lambda _: Answer({"ok": False}, 503)
+            for _ in range(2):
+                await Registrations(runtime.services).catch_up()
+            assert len(server.requests) == 1
+            assert "'App' in bot was not registered" in caplog.text
+
+            server.script, clock.ms = app, clock.ms + 60_000
+            await Registrations(runtime.services).catch_up()
+            await deploy(runtime, bot_flow(node("More")))
+            for _ in range(2):
+                await Registrations(runtime.services).catch_up()
+
+    with Server(app := apps.Telegram()) as server:
+        complete(scenario(database_with(tmp_path, telegramApi=apps.telegram_bot(server))))
+    methods = [each.path.rpartition("/")[2] for each in server.requests]
+    assert methods == ["getWebhookInfo", "getWebhookInfo", "setWebhook"]
+
+
+def buttons(server):
+    (row,) = server.requests[-1].json["reply_markup"]["inline_keyboard"]
+    return [button["url"] for button in row]
+
+
+@pytest.fixture
+def asking(tmp_path):
+    """Starts a run of those nodes, and gives stepfold's server and the app's."""
+    with Server(apps.Telegram()) as server, Mailbox() as mailbox:
+        server.mailbox = mailbox
+        db = database_with(tmp_path, telegramApi=apps.telegram_bot(server), smtp=mailbox.credential)
+        with InProcess(db, worker=True) as ours:
+
+            def start(*nodes):
+                ours.deploy(chain(*nodes, start=webhook()))
+                ours.request("POST", "/webhook/hook", json={"to": "ada@example.test"})
+                assert [each.status for each in ours.runs()] == ["waiting"]
+                return ours, server
+
+            yield start
+
+
+def test_an_approval_suspends_the_run_and_is_asked_for_once(asking):
+    ours, server = asking(apps.approval())
+    decline, approve = buttons(server)
+    assert ours.request("GET", approve, None, {"User-Agent": "TelegramBot"}).status == 200
+    assert ours.request("GET", approve[:-1] + "f", None, PERSON).status == 401
+    assert ours.runs()[0].status == "waiting"
+
+    assert ours.request("GET", decline, None, PERSON).status == 200
+    assert comparable(ours.runs()[0].items("App")) == recorded("approval")["App"]
+    assert ours.request("GET", approve, None, PERSON).status == 409
+    assert len(server.requests) == 1
+
+
+def test_an_old_link_approves_no_later_request(asking):
+    ours, server = asking(apps.approval(), apps.approval("Second"))
+    _, first = buttons(server)
+    ours.request("GET", first, None, PERSON)
+    assert ours.runs()[0].status == "waiting"
+    assert ours.request("GET", first.replace("app-id", "second-id"), None, PERSON).status == 409
+    ours.request("GET", buttons(server)[1], None, PERSON)
+    assert ours.runs()[0].json("Second")[0]["data"]["approved"] is True
+
+
+def test_an_email_can_ask_for_free_text(asking):
+    question = {"operation": "sendAndWait", "message": "Why?", "responseType": "freeText"}
+    ours, server = asking(email(**question, toEmail="={{ $json.body.to }}"))
+    (message,) = server.mailbox.messages
+    url = unescape(re.search(r'href="(http://127[^"]+)', message.get_body().get_content())[1])
+    assert "Why?" in ours.request("GET", url, None, PERSON).text
+    assert ours.request("POST", url, form={"field-0": "Because"}).status == 200
+    assert comparable(ours.runs()[0].json()) == [{"data": {"text": "Because"}}]
+    assert len(server.mailbox.messages) == 1
+
+
+def test_a_wait_whose_time_runs_out_passes_its_items_on(tmp_path):
+    limit = {"limitType": "atSpecifiedTime", "maxDateAndTime": "2030-01-01T12:00:30Z"}
+    with Server(apps.Telegram()) as server:
+        asking = apps.approval(options={"limitWaitTime": {"values": limit}})
+        done = run_hosted(tmp_path, asking, [{"n": 1}], telegramApi=apps.telegram_bot(server))
+    assert done.json() == [{"n": 1}]
