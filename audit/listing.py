@@ -6,6 +6,7 @@ from msgspec import Struct
 from ..engine.events import UNFINISHED, Entry, Status
 from ..nodes.values import JsonObject
 from ..store.rows import RunRow
+from .model_calls import recorded_with
 from .phrases import iso
 from .run import Run
 from .words import describe
@@ -53,7 +54,9 @@ def listed_run(row: RunRow) -> ListedRun:
 
 def listed_entry(run: Run, entry: Entry) -> JsonObject:
     place = {"seq": entry.seq, "step": entry.step, "at": iso(entry.at)}
-    return place | msgspec.to_builtins(entry.event) | {"text": describe(run, entry)}
+    listed = place | msgspec.to_builtins(entry.event) | {"text": describe(run, entry)}
+    recorded = recorded_with(run, entry.event)
+    return listed | {"content": msgspec.to_builtins(recorded)} if recorded else listed
 
 
 def is_about(entry: Entry, node: str | None, step: int | None) -> bool:

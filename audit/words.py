@@ -5,6 +5,8 @@ from typing import assert_never
 from ..engine import events as e
 from ..engine import reasons as r
 from ..engine.data import Digest, Input
+from ..nodes.ai.messages import Exchange, Prompt
+from .model_calls import recorded_with, token_counts
 from .phrases import clock_time, counted, counts, duration, inputs_named, listed
 from .reasons import (
     ahead_of_sibling,
@@ -73,9 +75,11 @@ def describe(run: Run, entry: e.Entry) -> str:
         case e.CallStarted(child=str()):
             return f"{event.node} starts run {event.child} for item {event.item}"
         case e.CallStarted():
-            return f"{event.node} makes {event.kind} {_call(event)}{_AGAIN[event.again]}"
+            prompt = recorded_with(run, event)
+            to = f" to {prompt.model}" if isinstance(prompt, Prompt) else ""
+            return f"{event.node} makes {event.kind} {_call(event)}{to}{_AGAIN[event.again]}"
         case e.CallFinished():
-            return f"{event.node}'s {_call(event)} {_CALL_RESULTS[event.result]}"
+            return f"{event.node}'s {_call(event)} {_call_result(run, event)}"
         case e.NodeAsked():
             return f"{event.node} asks for {listed(event.asked)}"
         case e.NodeContinued():
@@ -171,6 +175,16 @@ def _call(event: e.CallStarted | e.CallFinished) -> str:
     return f"call {event.ordinal + 1} for item {event.item}"
 
 
+def _call_result(run: Run, event: e.CallFinished) -> str:
+    reply = recorded_with(run, event)
+    if not isinstance(reply, Exchange):
+        return _CALL_RESULTS[event.result]
+    if reply.value is None:
+        return "failed, and another takes its place" if reply.stands else "failed"
+    unfit = "" if reply.stands else ", but not in the required form"
+    return f"was answered{unfit}: {token_counts(reply.value.tokens)}"
+
+
 def _fed(fed: Input) -> str:
     items = counted(fed.items.count, "item")
     if fed.source is None:
@@ -211,4 +225,6 @@ def _task(run: Run, event: e.TaskRecorded) -> str:
         return f"{event.node} gave {counts(event.outputs)} {noun} in {duration(event.took_ms)}"
     tries = f" after {event.reason.tries} tries" if event.reason.tries > 1 else ""
     then = "" if event.reason.stops_run else ". It continues on errors, so its input is passed on"
+    if then and run.workflow.roots(event.node):
+        then = ". The error goes back to the node that asked for it"
     return f"{event.node} failed{tries}: {error_text(run, event.error)}{then}"

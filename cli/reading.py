@@ -8,6 +8,7 @@ import click
 
 from ..audit.execution import execution
 from ..audit.listing import is_about, listed_entry
+from ..audit.model_calls import lines_of, recorded_with, usage_of
 from ..audit.phrases import clock_time, counts, duration, to_datetime
 from ..audit.run import Run, check_step, find_run
 from ..audit.trace import stack_text, trace, waiting_counts, waiting_text
@@ -58,6 +59,8 @@ def show(run_name: str, graph: bool, db: str, as_json: bool) -> None:
         rows = (_task_cells(run, task) for task in run.all_tasks())
         print_table(("STEP", "NODE", "IN", "OUT", "TOOK", ""), rows)
         say()
+        for phrase in usage_of(run):
+            say(f"Model: {phrase}")
         for line, colour in standing(run, db):
             say(line, colour)
         if run.state.status == "success" and run.state.last_task:
@@ -111,6 +114,9 @@ def _print_entry(run: Run, entry: Entry, as_json: bool) -> None:
     else:
         text = describe(run, entry)
         say(f"{to_datetime(entry.at).astimezone():%b %d %H:%M:%S}  step {entry.step:<3} {text}")
+        recorded = recorded_with(run, entry.event)
+        for line in lines_of(recorded) if recorded else ():
+            say(f"{'':26}│ {line.brief}")
 
 
 @click.command()

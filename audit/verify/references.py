@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ...engine import events as e
 from ...engine.data import Batch, Digest
+from ...nodes.ai.messages import Completion, Prompt
 from ...nodes.errors import Failure
 from ...nodes.host import ChildResult
 from ...nodes.http.messages import FileBody, MultipartBody, Reply, Request
@@ -94,15 +95,21 @@ class _ChildRequest(Struct):
     items: Batch
 
 
+class _Answered(Struct):
+    value: Completion
+
+
 def _call(data: bytes) -> Named:
     """Each kind of call has forms of its own. These are the ones that name other payloads."""
-    for form in (Reply, Request, ChildResult, _ChildRequest):
+    for form in (Reply, Request, ChildResult, _ChildRequest, Prompt, _Answered):
         with suppress(msgspec.ValidationError):
             return _in_message(msgspec.json.decode(data, type=form))
     return ()
 
 
-def _in_message(message: Reply | Request | ChildResult | _ChildRequest) -> Named:
+def _in_message(
+    message: Reply | Request | ChildResult | _ChildRequest | Prompt | _Answered,
+) -> Named:
     match message:
         case Reply():
             return [Reference(message.body)]
@@ -116,3 +123,8 @@ def _in_message(message: Reply | Request | ChildResult | _ChildRequest) -> Named
             return files_in(item for items in message.outputs or () for item in items)
         case _ChildRequest():
             return [message.items]
+        case Prompt():
+            sources = (each.source for said in message.messages for each in said.attachments)
+            return [Reference(source.payload) for source in sources if isinstance(source, File)]
+        case _Answered():
+            return [Reference(message.value.prompt)]

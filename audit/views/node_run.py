@@ -11,6 +11,8 @@ from ...engine import events as e
 from ...engine.data import Batch, Digest, Input, Millis
 from ...engine.state import RunState, Step
 from ...engine.workflow import Node, NodeName
+from ...nodes.ai.messages import MODEL_CALL
+from ..model_calls import Line, lines_of, prompt_of, reply_of, token_counts
 from ..payloads import Payloads
 from ..phrases import iso
 from ..run import Run
@@ -43,10 +45,11 @@ class ShownCall(Struct, rename="camel"):
     child: str | None
     request: Digest
     started_at: str
-    summary: Annotated[str, Meta(description="Its method and URL, if it has them.")] = ""
+    summary: Annotated[str, Meta(description="Its method and URL, or its model and tokens.")] = ""
     result: e.CallResult | None = None
     reply: Digest | None = None
     took_ms: int | None = None
+    said: Annotated[list[Line], Meta(description="To a model and by it, in this call.")] = []
 
 
 class NodeRun(Struct, rename="camel"):
@@ -95,7 +98,10 @@ def node_run(log: Log, name: NodeName, step: int | None, offset: int, limit: int
     calls = _calls(entries)
     shown.calls, shown.call_count = calls[offset : offset + limit], len(calls)
     for call in shown.calls:
-        call.summary = _summary(run.payloads, call.request)
+        if call.kind == MODEL_CALL and not run.payloads.is_erased:
+            _add_conversation(call, run.payloads)
+        else:
+            call.summary = _summary(run.payloads, call.request)
     return shown
 
 
@@ -187,6 +193,18 @@ def _calls(entries: list[e.Entry]) -> list[ShownCall]:
             case _:
                 pass
     return calls
+
+
+def _add_conversation(call: ShownCall, payloads: Payloads) -> None:
+    prompt = prompt_of(payloads, call.request)
+    reply = call.reply and reply_of(payloads, call.reply)
+    lines = [*lines_of(prompt), *(lines_of(reply) if reply else ())]
+    call.said = [Line(line.speaker, clipped(line.text)) for line in lines]
+    call.summary = clipped(prompt.model)
+    if reply and reply.value:
+        call.summary += f": {token_counts(reply.value.tokens)}"
+    elif reply:
+        call.result = "failed"
 
 
 def _summary(payloads: Payloads, request: Digest) -> str:

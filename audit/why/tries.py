@@ -14,6 +14,7 @@ from ...store.rows import RunFilter
 from ..phrases import counted, listed
 from ..story import Story, Visit
 from .answer import MAX_LISTED, some_of, stop, times
+from .conversations import conversation_of
 from .outputs import message
 
 Kind = TypeVar("Kind", bound=e.BaseEvent)
@@ -35,10 +36,14 @@ def course_of(story: Story, visit: Visit) -> Iterator[str]:
     if visit is story.current and isinstance(story.state.held, r.CallsInDoubt):
         yield from _doubts(story)
     yield from _waits(visit)
+    yield from conversation_of(story, visit)
     if visit.handling == "run":
         yield from _tries(story, visit)
     if visit.task and visit.task.error and not visit.stopped_run:
-        yield "Its On Error setting lets the run go on, so it passed its input on unchanged."
+        if story.workflow.roots(visit.name):
+            yield "It is a tool, so its error went back to the node that asked for it."
+        else:
+            yield "Its On Error setting lets the run go on, so it passed its input on unchanged."
     if visit.stopped_run:
         for row in story.run.store.runs(RunFilter(origin=story.run.id)):
             if row.identity.mode == "retry":

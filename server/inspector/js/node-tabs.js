@@ -95,7 +95,9 @@ function call(made, get) {
     );
   const child =
     made.child && html("a.chip", { href: linkTo({ run: made.child }) }, `Open run ${made.child}`);
-  return html("li.call", disclosure(summary, exchange), child);
+  const said = made.said.map(({ speaker, text }) => [html("dt", speaker), html("dd", text)]);
+  const conversation = said.length > 0 && html("dl.said", said);
+  return html("li.call", disclosure(summary, exchange), conversation, child);
 }
 
 async function printed({ console: lines, consoleCount }) {

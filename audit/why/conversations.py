@@ -1,0 +1,20 @@
+"""What a node said to its model, and what came of it."""
+
+from collections.abc import Iterator
+
+from ..model_calls import lines_of, turns_in, usage
+from ..phrases import listed
+from ..story import Story, Visit
+from .answer import MAX_CHAIN
+
+
+def conversation_of(story: Story, visit: Visit) -> Iterator[str]:
+    turns = list(turns_in(story.run.payloads, visit.events))
+    if not turns:
+        return
+    yield f"It made {listed(usage(turns))}."
+    for number, (prompt, reply) in enumerate(turns[:MAX_CHAIN], start=1):
+        told = lines_of(prompt) if prompt.after else lines_of(prompt)[-1:]
+        yield f"Call {number}. " + " | ".join(line.brief for line in (*told, *lines_of(reply)))
+    if len(turns) > MAX_CHAIN:
+        yield f"`history` has the other {len(turns) - MAX_CHAIN:,}."
