@@ -22,6 +22,8 @@ from .tools.toolbox import Toolbox, ToolResult
 FINAL_TOOL = "format_final_json_response"
 """Workflows written for n8n name it in their prompts."""
 
+EARLY_SYSTEM_MESSAGE = "You are a helpful assistant"
+
 OUT_OF_TURNS = "Agent stopped due to max iterations."
 """The output before version 3, which workflows test for."""
 
@@ -125,7 +127,8 @@ class AgentLoop:
         return Message("tool", text, answers=call.id, is_error=result.error is not None)
 
     def _instructions(self) -> list[Message]:
-        parts = [self._options.system_message]
+        usual = EARLY_SYSTEM_MESSAGE if self._context.node.version < 1.9 else ""
+        parts = [self._options.system_message or usual]
         if self._final_tool():
             parts.append(f"When you have your final answer, give it by calling {FINAL_TOOL}.")
         elif self._format:

@@ -1,0 +1,159 @@
+import json
+
+import pytest
+
+from stepfold.engine.errors import Refusal
+from stepfold.nodes.ai.tools.calculator import calculate
+from stepfold.nodes.ai.tools.from_ai import arguments_schema
+from stepfold.nodes.errors import NodeError
+from support import node, plan_of, setter
+from support.agents import with_model
+from support.deployed import callee
+from support.http import Answer, Server, pairs
+from support.models import agent, ai_node, calls, in_turn
+
+
+def called(rig, tool, *arguments, items=None):
+    """What the model is told of each call."""
+    name = tool["parameters"].get("name", tool["name"])
+    script = in_turn(calls(*((name, each) for each in arguments)), "Done")
+    finished = rig.run(with_model(agent("Hi", 2), tool=tool), script, items)
+    assert finished.status == "success", finished.error
+    return rig.results
+
+
+def test_from_ai_is_found_in_any_expression_however_it_is_written():
+    parameters = {
+        "a": "={{ /*override*/ $fromAI('city', `It's (a), b`, 'string') }}",
+        "b": [{"c": '={{ $fromai("n", "", "number", Math.max(1, 2)) + $fromAI("city") }}'}],
+        "text": "$fromAI('not_an_expression')",
+    }
+    assert arguments_schema(parameters) == {
+        "type": "object",
+        "properties": {
+            "city": {"type": "string", "description": "It's (a), b"},
+            "n": {"type": "number"},
+        },
+        "required": ["city"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("kind", "url", "cause"),
+    [
+        ("httpRequestTool", "={{ $fromAI('a b') }}", "needs a fixed key"),
+        ("httpRequestTool", "={{ $fromAI('a', '', 'date') }}", "must be one of string"),
+        ("nobody.nothingTool", "", "nobody.nothing"),
+    ],
+)
+def test_a_tool_that_cannot_work_is_refused_before_the_run(rig, kind, url, cause):
+    with pytest.raises(Refusal, match=cause):
+        plan_of(with_model(tool=node("Get", kind, 4.2, {"url": url})))
+
+
+def test_any_node_is_a_tool_and_the_items_fields_are_not_the_models_to_set(rig):
+    query = pairs(
+        city="={{ $fromAI('city') }}",
+        n="={{ $fromAI('n', '', 'number', 3) }}",
+        user="={{ $json.user }}",
+        asked="={{ $fromAI('user') }}",
+    )
+    with Server(lambda request: request.query) as api:
+        parameters = {"url": api.url, "sendQuery": True, "queryParameters": query}
+        item = {"user": "ann", "n": 8, "query": {"city": "Rome"}}
+        tool = node("Get", "httpRequestTool", 4.2, parameters | {"toolDescription": "Weather"})
+        (result,) = called(rig, tool, {"city": "A&b", "user": "bob"}, items=[item])
+    assert json.loads(result) == [{"city": "A&b", "n": "3", "user": "ann", "asked": "bob"}]
+    assert rig.tools["Get"]["description"] == "Weather"
+
+
+@pytest.mark.parametrize(
+    ("body", "options", "told"),
+    [
+        (
+            {"rows": [{"a": 1, "b": 2}]},
+            {"dataField": "rows", "fieldsToInclude": "except", "fields": "b"},
+            [{"a": 1}],
+        ),
+        (
+            b"<p>One <b>two</b></p><p>Three</p><div>No</div>",
+            {"responseType": "html", "cssSelector": "p", "onlyContent": True},
+            [{"data": '[\n  "One two",\n  "Three"\n]'}],
+        ),
+        (
+            b"<p>One two</p>",
+            {"responseType": "text", "truncateResponse": True, "maxLength": 3},
+            [{"data": "One"}],
+        ),
+    ],
+)
+def test_a_reply_can_be_cut_down_for_the_model(rig, body, options, told):
+    headers = {"Content-Type": "text/html"} if isinstance(body, bytes) else {}
+    with Server(lambda request: Answer(body, headers=headers)) as api:
+        parameters = {"url": api.url, "optimizeResponse": True, **options}
+        (result,) = called(rig, node("Get", "httpRequestTool", 4.2, parameters), {})
+    assert json.loads(result) == told
+
+
+def test_what_the_model_puts_in_a_placeholder_stays_a_value(rig):
+    placeholders = [{"name": "id"}, {"name": "note"}, {"name": "n", "type": "number"}]
+    query = [{"name": "q"}, {"name": "page", "valueProvider": "modelOptional"}]
+    hostile = {"id": "../a?b", "note": '", "admin": true, "x": "{n}', "n": 2, "q": "&"}
+    with Server(lambda request: {"ok": True}) as api:
+        parameters = {
+            "method": "POST",
+            "url": f"{api.url}/notes/{{id}}",
+            "sendQuery": True,
+            "parametersQuery": {"values": query},
+            "sendBody": True,
+            "specifyBody": "json",
+            "jsonBody": '{"note": "On {id}: {note}", "n": {n}}',
+            "placeholderDefinitions": {"values": placeholders},
+        }
+        tool = ai_node("Note", "toolHttpRequest", 1.1, parameters)
+        results = called(rig, tool, hostile, hostile | {"id": ".."})
+    (request,) = api.requests
+    assert request.target == "/notes/..%2Fa%3Fb?q=%26"
+    assert request.json == {"note": f"On ../a?b: {hostile['note']}", "n": 2}
+    assert results == ['{\n  "ok": true\n}', "Error: id cannot be '..'"]
+    assert rig.tools["Note"]["parameters"]["required"] == ["id", "note", "n", "q"]
+
+
+def test_code_gets_an_object_if_it_specifies_one(rig):
+    parameters = {
+        "specifyInputSchema": True,
+        "jsonSchemaExample": '{"a": 1, "b": 1}',
+        "jsCode": "return {sum: query.a + query.b}",
+    }
+    results = called(rig, ai_node("Add", "toolCode", 1.3, parameters), {"a": 1, "b": 2}, {"a": 1})
+    assert results[0] == '{"sum":3}'
+    assert '"b" is a required property' in results[1]
+
+
+@pytest.mark.parametrize(
+    ("version", "own", "told"),
+    [
+        (2.2, {}, [{"query": "x", "response": "X"}]),
+        (1.3, {"fields": {"values": [{"name": "k"}]}}, {"query": "x", "k": "", "response": "X"}),
+        (1, {"name": "shout"}, "X"),
+    ],
+)
+def test_a_workflow_gets_the_query_and_gives_its_items(rig, version, own, told):
+    child = callee("child", setter("Shout", {"response": "={{ $json.query.toUpperCase() }}"}))
+    parameters = {"source": "parameter", "workflowJson": json.dumps(child), **own}
+    (result,) = called(rig, ai_node("Sub", "toolWorkflow", version, parameters), {"input": "x"})
+    assert (result if isinstance(told, str) else json.loads(result)) == told
+
+
+@pytest.mark.parametrize(
+    ("expression", "result"),
+    [("2 + 2^3", "10"), ("0.1+0.2", "0.3"), ("-sqrt(16) % 3", "-1"), ("max(1, PI)*0", "0")],
+)
+def test_the_calculator_works_out_arithmetic(expression, result):
+    assert calculate(expression) == result
+
+
+@pytest.mark.parametrize("expression", ["1/0", "9^9^9^9", "open('f')", "2 +", "-" * 1999 + "1"])
+def test_the_calculator_refuses_all_else(expression):
+    with pytest.raises(NodeError, match="cannot be worked out"):
+        calculate(expression)
