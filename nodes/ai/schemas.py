@@ -15,6 +15,8 @@ MAX_FAULTS = 5
 USUAL_EXAMPLE = {"state": "", "cities": [""]}
 """The shape that a parser or an extractor has in n8n's editor until it is given another."""
 
+_TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
+
 
 def object_schema(properties: JsonObject, required: list[str]) -> JsonObject:
     schema: JsonObject = {"type": "object", "properties": properties}
@@ -92,8 +94,26 @@ class SchemaFields(Fields, frozen=True):
         if given is None:
             return schema_of(usual_example, all_required and not is_manual)
         if is_manual:
-            return object_from(given, "The JSON Schema")
+            schema = _tidied(object_from(given, "The JSON Schema"))
+            faults_of(None, schema)  # one that cannot be used fails before a model is paid
+            return schema
         return schema_of(_parsed(given, "The JSON example"), all_required)
+
+
+def _tidied(schema: Value) -> JsonObject:
+    """Without the slips that n8n overlooks: `"required": true`, or a type such as `date`."""
+    if not is_object(schema):
+        return {}
+    tidy = dict(schema)
+    if not is_array(tidy.get("required", [])):
+        del tidy["required"]
+    if isinstance(kind := tidy.get("type"), str) and kind not in _TYPES:
+        del tidy["type"]
+    if is_object(properties := tidy.get("properties")):
+        tidy["properties"] = {name: _tidied(inner) for name, inner in properties.items()}
+    if is_object(items := tidy.get("items")):
+        tidy["items"] = _tidied(items)
+    return tidy
 
 
 def object_from(given: Value, subject: str) -> JsonObject:

@@ -45,7 +45,14 @@ def test_a_schema_fetches_nothing(rig):
     schema = {"schemaType": "manual", "inputSchema": f'{{"$ref": "{rig.url}/schema"}}'}
     finished = rig.run(with_model(PARSING, parser=PARSER | {"parameters": schema}), in_order(GOOD))
     assert finished.error.startswith("The JSON Schema cannot be used")
-    assert len(rig.requests) == 1
+    assert rig.requests == []
+
+
+def test_a_schema_may_have_the_slips_that_n8n_overlooks(rig):
+    properties = {"on": {"type": "date", "required": True}, "note": "string"}
+    schema = {"schemaType": "manual", "inputSchema": json.dumps({"properties": properties})}
+    document = with_model(PARSING, parser=PARSER | {"parameters": schema})
+    assert rig.run(document, in_order('{"on": "May"}')).json() == [{"output": {"on": "May"}}]
 
 
 @pytest.mark.parametrize("is_wrapped", [False, True])
