@@ -36,13 +36,15 @@ class Trials:
         """Those on trial, which this process must leave alone."""
 
     def begin_next(self) -> None:
-        store = self._runtime.store
+        runtime, store = self._runtime, self._runtime.store
         for workflow in store.held_workflows(SUSPECTED):
             for run_id in store.held(SUSPECTED, workflow, TRIALS_AT_ONCE):
-                is_free = run_id not in self.runs and run_id not in self._runtime.drivers
-                if is_free and len(self.runs) < TRIALS_AT_ONCE and self._runtime.room:
+                # A child could not take over a run that this process may own.
+                is_ours = run_id in runtime.drivers or run_id in runtime.dropped
+                has_room = len(self.runs) < TRIALS_AT_ONCE and runtime.room
+                if has_room and not is_ours and run_id not in self.runs:
                     self.runs.add(run_id)
-                    self._runtime.in_background(self._try(run_id))
+                    runtime.in_background(self._try(run_id))
 
     async def _try(self, run_id: str) -> None:
         logger.warning("Run %s may be killing this process, so it is tried alone", run_id)
