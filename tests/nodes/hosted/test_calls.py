@@ -95,6 +95,13 @@ def test_a_declarative_node_has_a_call_for_each_item_and_stores_its_session(tmp_
     assert b"5e3c7e7" not in stored_bytes(tmp_path)
 
 
+def test_only_a_packages_own_expressions_can_read_the_credential(tmp_path):
+    with Server(apps.metabase) as server:
+        node = apps.question("={{ typeof $credentials }}")
+        done = run_hosted(tmp_path, node, metabaseApi=apps.metabase_login(server))
+    assert done.json() == [{"card": "undefined"}]
+
+
 def test_a_renewed_token_is_stored_encrypted_and_its_call_is_still_one(tmp_path):
     with Server(apps.with_oauth(apps.issues)) as server:
         node, client = apps.new_issue(credential="githubOAuth2Api"), apps.github_oauth(server)

@@ -1,15 +1,18 @@
 """Nodes whose service has a fixed address. The client is made to turn to loopback instead."""
 
+import hmac
 import re
+from base64 import b64encode
 
 import pytest
 from msgspec import structs
 
 from stepfold.nodes.http.client import Client
-from support import apps
-from support.hosted import hosted, run_hosted
+from support import apps, chain, node, wait_until
+from support.hosted import database_with, hosted, run_hosted
 from support.hosted_cases import PICTURE
 from support.http import Answer, Server
+from support.server import InProcess
 
 pytestmark = pytest.mark.usefixtures("installed")
 
@@ -33,8 +36,8 @@ def server(monkeypatch):
 def test_slack_posts_a_message(server, tmp_path):
     server.script = lambda request: {"ok": True, "channel": request.json["channel"], "ts": "1.2"}
     parameters = {"select": "channel", "channelId": apps.locator("C0123", "id"), "text": "Hi"}
-    node = hosted("slack", 2.3, parameters, "slackApi")
-    done = run_hosted(tmp_path, node, slackApi={"accessToken": apps.TOKEN})
+    post = hosted("slack", 2.3, parameters, "slackApi")
+    done = run_hosted(tmp_path, post, slackApi={"accessToken": apps.TOKEN})
     assert done.json() == [{"ok": True, "channel": "C0123", "message_timestamp": "1.2"}]
     (sent,) = server.requests
     assert sent.path == "/slack.com/api/chat.postMessage"
@@ -52,8 +55,8 @@ def test_sheets_appends_a_row_for_each_item(server, tmp_path):
         "sheetName": apps.locator("Pets"),
         "columns": {"mappingMode": "defineBelow", "value": values, "schema": schema},
     }
-    node = hosted("googleSheets", 4.5, parameters, "googleSheetsOAuth2Api")
-    done = run_hosted(tmp_path, node, [{"pet": "a"}, {"pet": "b"}], googleSheetsOAuth2Api=SIGNED_IN)
+    add = hosted("googleSheets", 4.5, parameters, "googleSheetsOAuth2Api")
+    done = run_hosted(tmp_path, add, [{"pet": "a"}, {"pet": "b"}], googleSheetsOAuth2Api=SIGNED_IN)
     assert done.json() == [{"name": "A", "age": 0}, {"name": "B", "age": 1}]
     assert server.requests[-1].json["values"] == [["A", 0], ["B", 1]]
 
@@ -81,3 +84,25 @@ def test_a_file_is_streamed_from_drive_and_signed_on_its_way_to_s3(server, tmp_p
     put = server.requests[-1]
     assert (put.method, put.body) == ("PUT", PICTURE)
     assert put.headers["authorization"].startswith("AWS4-HMAC-SHA256 Credential=AKIAEXAMPLE/")
+
+
+def test_shopify_is_told_the_address_and_must_sign_the_bytes_that_it_sends(server, tmp_path):
+    server.script = lambda request: {"webhooks": [], "webhook": {"id": 1}}
+    parameters = {"authentication": "accessToken", "topic": "orders/create"}
+    trigger = hosted("shopifyTrigger", 1, parameters, "shopifyAccessTokenApi", webhookId="shop")
+    keys = {"shopSubdomain": "pets", "accessToken": apps.TOKEN, "appSecretKey": "shop-5e3c7e7"}
+    db = database_with(tmp_path, shopifyAccessTokenApi=keys)
+
+    order = b'{"id":  7}'
+    headers = {
+        "Content-Type": "application/json",
+        "X-Shopify-Topic": "orders/create",
+        "X-Shopify-Shop-Domain": "pets",
+        "X-Shopify-Api-Version": "2025-01",
+        "X-Shopify-Hmac-Sha256": b64encode(hmac.digest(b"shop-5e3c7e7", order, "sha256")),
+    }
+    with InProcess(db, chain(node("Next"), start=trigger)) as ours:
+        (told,) = ours.meanwhile(wait_until, lambda: [e for e in server.requests if e.body])
+        for body in (b'{"id": 666}', order):
+            ours.request("POST", told.json["webhook"]["address"], body, headers)
+        assert [each.json() for each in ours.runs()] == [[{"id": 7}]]

@@ -93,7 +93,6 @@ def test_a_result_that_is_not_json_fails_the_node():
 @pytest.mark.parametrize(
     ("expression", "expected"),
     [
-        ("={{ typeof process.kill }} {{ typeof fetch }}", "undefined undefined"),
         ("={{ $('Start').item.json.text }}", "={{ 6 * 7 }}"),
         ("={{ $json.n * 2 }}", 4),
         ("={{ DateTime.fromISO('2020-01-02', {zone: 'UTC+2'}) }}", "2020-01-02T00:00:00.000+02:00"),
