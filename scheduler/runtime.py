@@ -28,6 +28,7 @@ from .starting import NewRun, first_static_data, run_with_key
 LEASE_TTL_MS = 12_000
 WATCH_INTERVAL_S = 0.1
 LEAVE_PATIENCE_S = 5
+HAND_ON_INTERVAL_S = 2
 
 logger = logging.getLogger("stepfold")
 
@@ -52,6 +53,8 @@ class Runtime:
         self._renew_lease()
         self.services.deployments.refresh()
         self.in_background(self._watch())
+        if self.services.settings.role == "receiver":
+            self.in_background(self._hand_on_dropped())
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -231,8 +234,8 @@ class Runtime:
     def _claim(self, run_id: str) -> asyncio.Task[bool]:
         def forget(task: asyncio.Task[bool]) -> None:
             del self._claims[run_id]
-            if not task.cancelled():
-                task.exception()  # whoever awaits it reports it; a worker comes upon it again
+            if not task.cancelled() and isinstance(task.exception(), StoreError):
+                self.dropped.add(run_id)  # whoever awaits it reports the error
 
         if run_id not in self._claims:
             self._claims[run_id] = self.in_background(self._claim_and_drive(run_id))
@@ -245,7 +248,8 @@ class Runtime:
         row = self.row(run_id)
         if run_id in self.drivers or services.is_draining:
             return run_id in self.drivers
-        if services.settings.role == "receiver" and not self.store.inbox(run_id):
+        is_receiver = services.settings.role == "receiver"
+        if is_receiver and row.owner != services.owner and not self.store.inbox(run_id):
             return False
         if row.summary.status not in UNFINISHED or self._has_live_owner(row):
             return False
@@ -300,6 +304,13 @@ class Runtime:
 
     def _renew_lease(self) -> None:
         self.store.renew_lease(self.services.owner, self.services.clock.now() + LEASE_TTL_MS)
+
+    async def _hand_on_dropped(self) -> None:
+        """A receiver has no worker, and no other takes up a run that its lease covers."""
+        while True:
+            await asyncio.sleep(HAND_ON_INTERVAL_S)
+            for run_id in sorted(self.dropped):
+                self._claim(run_id)
 
     async def _watch(self) -> None:
         """Keeps the lease, and brings messages and time limits to the runs that are under way."""

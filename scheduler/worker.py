@@ -119,9 +119,16 @@ class Worker:
 
     def _fire_schedules(self) -> None:
         """In the background, since a trigger may have to ask a slow service before it ticks."""
+
+        async def fire() -> None:
+            try:
+                await self.schedules.fire_due()
+            except StoreError as error:
+                self._runtime.services.complain(error)
+
         due = self.schedules.next_due()
         if due is not None and due <= self._runtime.services.clock.now():
-            self._runtime.in_background(self.schedules.fire_due())
+            self._runtime.in_background(fire())
 
     def _set_alarm(self) -> None:
         now = self._runtime.services.clock.now()

@@ -9,10 +9,11 @@ from stepfold.scheduler.runtime import Runtime
 from stepfold.scheduler.settings import Settings
 from stepfold.scheduler.worker import Worker
 from stepfold.store import open_store
-from stepfold.store.interface import StoreError
+from stepfold.store.interface import OutOfReach, StoreError
 from support.running import NOON
 
 GRACE_S = 2
+READS = {"run", "runs", "events", "snapshots", "payload", "record", "records", "inbox", "held"}
 
 
 class Time:
@@ -148,6 +149,11 @@ class _FaultyStore:
 
     def __getattr__(self, name):
         self._check_alive()
+        process, simulation = self._process, self._process.simulation
+        may_fail = name in READS and process.is_ready and simulation.odds.get("read")
+        if may_fail and simulation.strikes("read"):
+            simulation.note(f"{process.name}: a read fails")
+            raise OutOfReach("a read fails")
         return getattr(self._store, name)
 
     def write(self, writes, patience_s):

@@ -31,6 +31,7 @@ class Simulation:
         self.store = open_store(db, "create")
         self.processes, self.running = [], None
         self.odds = {}
+        self._read_odds = 0.03 if seed % 4 == 3 else 0
         self.story, self.surprises = [], []
         self.examined = {}
         # What has been acknowledged
@@ -53,6 +54,7 @@ class Simulation:
         self.odds = {
             "crash": random.choice([0, 0.01, 0.04]),
             "store": random.choice([0, 0.03, 0.2]),
+            "read": self._read_odds,
         }
         for number in range(random.randint(2, 4)):
             moment = random.choice([1, self._moment()])
