@@ -59,7 +59,7 @@ class Registrations:
             try:
                 await self.catch_up()
             except StoreError as error:
-                logger.warning("The webhooks of apps must wait: %s", error)
+                self._services.complain(error)
             await asyncio.sleep(LOOK_EVERY_S)
 
     async def catch_up(self) -> None:

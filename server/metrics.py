@@ -14,6 +14,7 @@ from ..engine import events as e
 from ..engine.data import Millis
 from ..engine.reasons import HoldReason
 from ..scheduler.runtime import Runtime
+from ..store.interface import StoreError
 from ..store.log_format import from_row
 
 LATENESS_BUCKETS_S = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5, 30, 300, 3600)
@@ -40,7 +41,11 @@ class Metrics(Collector):
 
     async def answer(self, request: web.Request) -> web.Response:
         encode, content_type = choose_encoder(request.headers.get(hdrs.ACCEPT, ""))
-        return web.Response(body=encode(self._registry), headers={hdrs.CONTENT_TYPE: content_type})
+        try:
+            body = encode(self._registry)
+        except StoreError as error:
+            return web.Response(status=503, text=str(error))
+        return web.Response(body=body, headers={hdrs.CONTENT_TYPE: content_type})
 
     def collect(self) -> Iterator[Metric]:
         runtime, now = self._runtime, self._runtime.services.clock.now()

@@ -33,6 +33,7 @@ def test_every_accepted_run_finishes_once_and_only_calls_in_doubt_repeat(tmp_pat
         cluster("deploy", cluster.file([parent, callee("child", post(f"{outside.url}/ship"))]))
         receivers = [stack.enter_context(Served(cluster, "--no-worker")) for _ in range(2)]
         workers, store = cluster.workers(4, "--max-runs", 8), stack.enter_context(cluster.store())
+        authorized = {"Authorization": f"Bearer {cluster.json('token')['token']}"}
         sent, random, deaths = [], Random(8), {}
 
         def owner_of_runs(worker):
@@ -58,6 +59,7 @@ def test_every_accepted_run_finishes_once_and_only_calls_in_doubt_repeat(tmp_pat
                     postgres.drop_connections(cluster.db)
                 go_on()
                 server.stop()
+                assert receivers[0].request("GET", "/metrics", None, authorized).status == 503
                 server.start()
                 go_on()
             wait_until(lambda w=frozen: not owner_of_runs(w))
