@@ -63,7 +63,7 @@ class AsyncRuntime(Configured):
 
     async def runs(
         self,
-        workflow: str | None = None,
+        workflow: Workflow[Any, Any] | str | None = None,
         *,
         status: Status | None = None,
         key: str | None = None,

@@ -92,7 +92,7 @@ class Runtime(Configured):
 
     def runs(
         self,
-        workflow: str | None = None,
+        workflow: Workflow[Any, Any] | str | None = None,
         *,
         status: Status | None = None,
         key: str | None = None,

@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, nullcontext, suppress
 from datetime import timedelta
-from typing import Any
+from typing import Any, get_args
 
 from ..audit import run as audit
 from ..audit.words import describe
@@ -26,6 +26,7 @@ from .app import App
 from .definition import checked
 from .events import Event, Subscriber, event_from
 from .runs import Run, result_of, run_from
+from .steps import millis
 from .workflow import Workflow, definition_of
 
 BY = "the application"
@@ -33,6 +34,7 @@ STEP_GRACE_S = 30
 SUBSCRIBER_GRACE_S = 5
 
 RunOrId = Run[Any] | str
+WorkflowOrName = Workflow[Any, Any] | str
 
 logger = logging.getLogger("stepfold")
 
@@ -60,8 +62,9 @@ class Session:
         return await self.get(run_id)
 
     async def result(self, run: RunOrId, limit: timedelta | None) -> Any:
+        timeout_s = None if limit is None else millis("timeout", limit) / 1000
         if (row := self._row(run)).summary.status in UNFINISHED:
-            await self._wait(row, limit)
+            await self._wait(row, timeout_s)
         if (row := self._row(run)).summary.status in UNFINISHED:
             raise TimeoutError(standing(await self.get(run)))
 
@@ -89,8 +92,12 @@ class Session:
         return run_from(self.runtime.store, self._row(run))
 
     async def runs(
-        self, workflow: str | None, status: Status | None, key: str | None, limit: int
+        self, workflow: WorkflowOrName | None, status: Status | None, key: str | None, limit: int
     ) -> list[Run[Any]]:
+        if status not in (None, *get_args(Status)):
+            raise Refusal(f"there is no status {status!r}, only {', '.join(get_args(Status))}")
+        if isinstance(workflow, Workflow):
+            workflow = definition_of(workflow).id
         store = self.runtime.store
         wanted = RunFilter((status,) if status else (), workflow, key=key, limit=limit)
         return [run_from(store, row) for row in store.runs(wanted)]
@@ -111,10 +118,9 @@ class Session:
         """By its whole id only: an id may come from a request, and `last` is anybody's run."""
         return self.runtime.row(run if isinstance(run, str) else run.id)
 
-    async def _wait(self, row: RunRow, limit: timedelta | None) -> None:
+    async def _wait(self, row: RunRow, timeout_s: float | None) -> None:
         following = self.runtime.in_background(self._follow(row))
         try:
-            timeout_s = None if limit is None else limit.total_seconds()
             await asyncio.wait([following], timeout=timeout_s)
         finally:
             following.cancel()

@@ -180,6 +180,8 @@ class Workflow(Generic[In, Out]):
 
 
 def definition_of(workflow: Workflow[Any, Any]) -> Definition:
+    if not isinstance(workflow, Workflow):  # pyright: ignore[reportUnnecessaryIsInstance]
+        raise Refusal(f"give the Workflow itself, not {workflow!r}")
     return workflow._definition  # pyright: ignore[reportPrivateUsage]
 
 

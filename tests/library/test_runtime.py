@@ -233,6 +233,22 @@ def test_a_sub_workflow_is_held_too_and_its_waits_are_skipped(db):
         assert runtime.result(run) == [{"n": 4}]
 
 
+def test_runs_are_listed_by_their_workflow_or_its_name(stepfold_runtime):
+    run = stepfold_runtime.start(ADDING, 1)
+    stepfold_runtime.start(INVERTING, 1)
+    assert stepfold_runtime.runs(ADDING) == stepfold_runtime.runs("adding") == [run]
+
+
+def test_an_argument_of_the_wrong_kind_is_refused(db):
+    with Runtime(db, [ADDING]) as runtime:
+        with pytest.raises(Refusal, match="give the Workflow itself, not 'adding'"):
+            runtime.start("adding", 1)
+        with pytest.raises(Refusal, match="timeout must be a timedelta"):
+            runtime.result(runtime.start(ADDING, 1), timeout=5)
+        with pytest.raises(Refusal, match=r"there is no status 'failed', only .*error"):
+            runtime.runs(status="failed")
+
+
 def test_misuse_of_a_runtime_is_refused(db):
     runtime = Runtime(db, [ADDING])
     with pytest.raises(Refusal, match="not open"):
