@@ -6,6 +6,7 @@ from ..engine import events as e
 from ..engine import reasons as r
 from ..engine.data import Digest, Input
 from ..nodes.ai.messages import Exchange, Prompt
+from ..nodes.functions import CONDITION, FUNCTION
 from .model_calls import recorded_with, token_counts
 from .phrases import clock_time, counted, counts, duration, inputs_named, listed
 from .reasons import (
@@ -176,6 +177,9 @@ def _call(event: e.CallStarted | e.CallFinished) -> str:
 
 
 def _call_result(run: Run, event: e.CallFinished) -> str:
+    node = run.workflow.nodes.get(event.node)
+    if event.result == "no reply" and node and node.type in (FUNCTION, CONDITION):
+        return "failed"
     reply = recorded_with(run, event)
     if not isinstance(reply, Exchange):
         return _CALL_RESULTS[event.result]

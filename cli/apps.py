@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from .options import about
+from .options import APPS, about
 
 if TYPE_CHECKING:
     from ..library.definition import Definition
@@ -24,7 +24,7 @@ def load(modules: Sequence[str]) -> Mapping[str, "Function"]:
 
     with about("--app"):
         app = load_app(modules)
-    click.get_current_context().meta[_WORKFLOWS] = app.workflows
+    click.get_current_context().meta.update({APPS: modules, _WORKFLOWS: app.workflows})
     return app.functions
 
 

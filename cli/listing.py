@@ -35,7 +35,8 @@ def runs(search: Search, limit: int | None, db: str, as_json: bool) -> None:
     elif shown:
         print_table(("RUN", "STATUS", "WORKFLOW", "STARTED", "STEPS", "AT"), map(_cells, shown))
     else:
-        note("No runs." if store else f"No runs: there is no database at {location.shown(db)}.")
+        absent = f"No runs: there is no stepfold database at {location.shown(db)}."
+        note("No runs." if store else absent)
     if limit is None and len(found) > len(shown):
         note(f"These are the newest {most:,}. Use --limit to see more.")
 

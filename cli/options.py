@@ -14,6 +14,9 @@ from ..store.interface import NoDatabase, Store
 from ..store.location import shown
 
 DEFAULT_DB = "stepfold.db"
+APPS = "stepfold.apps"
+"""Where the command's context keeps the modules that `--app` named."""
+_RUNNING_NODES = ("resume", "retry", "serve", "worker")
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -59,4 +62,8 @@ def about(subject: object) -> Generator[None]:
 def command_line(db: str, *words: str) -> str:
     """A command for the user to copy. It holds no password."""
     is_implied = db == (os.environ.get("STEPFOLD_DB") or DEFAULT_DB)
-    return shlex.join(["stepfold", *words, *([] if is_implied else ["--db", shown(db)])])
+    options = [] if is_implied else ["--db", shown(db)]
+    context = click.get_current_context(silent=True)
+    if context and words[0] in _RUNNING_NODES:
+        options += [word for module in context.meta.get(APPS, ()) for word in ("--app", module)]
+    return shlex.join(["stepfold", *words, *options])

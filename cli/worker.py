@@ -57,5 +57,5 @@ def until_stopped(
 @with_pruning
 @with_settings
 def worker(settings: Settings, pruning: Duty, as_json: bool, max_runs: int, verbose: bool) -> None:
-    """Fire schedules, wake runs that are due and recover crashed ones."""
+    """Take up new, due and crashed runs, and fire schedules."""
     until_stopped(structs.replace(settings, max_runs=max_runs), [Worker, pruning], as_json, verbose)

@@ -1,6 +1,7 @@
 """An application's functions in other processes: under `--app`, and in a trial."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -73,6 +74,13 @@ def test_a_built_workflow_is_run_held_explained_and_forked(stepfold):
     fork = stepfold.json("fork", "last", "--step", 3, "--app", "shop", "--workflow", "orders")
     assert last_value(fork) == {"n": 4, "ok": True}
     stepfold("verify")
+
+
+def test_a_failed_call_is_told_as_one_and_the_suggested_retry_names_the_app(stepfold):
+    file = stepfold.file(chain(node("F", "stepfold.function", 1, {"function": "merge"})))
+    failed = stepfold("run", file, "--app", "shop", status=1).stderr
+    assert re.search(r"stepfold retry \w+ .*--app shop\n", failed)
+    assert "F's call 1 for item 0 failed" in stepfold("history", "last").stdout
 
 
 def test_serve_deploys_the_workflows_of_its_app(stepfold):
