@@ -1,6 +1,6 @@
 """Applies an event to a run's state. It holds no rule, so an old log always reads the same."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, get_type_hints
 
 from . import events as e
@@ -14,13 +14,6 @@ from .workflow import NodeName
 Effect = Callable[[RunState, Any], None]
 
 EFFECTS: dict[type[e.Event], Effect] = {}
-
-
-def fold_all(entries: Iterable[e.Entry]) -> RunState:
-    state = RunState()
-    for entry in entries:
-        fold(state, entry.event, entry.at)
-    return state
 
 
 def fold(state: RunState, event: e.Event, at: Millis) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from .context import Context
 from .errors import NodeError
@@ -19,6 +19,11 @@ NO_PARAMETERS = Parameters(Fields, {})
 
 def error_item(index: int, item: Item, error: NodeError) -> Item:
     return Item({"error": error.message}, index)
+
+
+def fail_node(index: int, item: Item, error: NodeError) -> NoReturn:
+    """For versions of nodes in which one bad item fails them all, whatever `onError` says."""
+    raise error
 
 
 async def each_item(

@@ -6,8 +6,7 @@ from msgspec import field
 
 from ...engine.workflow import Node
 from ..context import Context
-from ..each_item import each_item
-from ..errors import NodeError
+from ..each_item import each_item, fail_node
 from ..fields import get_field, remove_field, set_field
 from ..items import Item, Outputs
 from ..node_type import NodeType
@@ -54,7 +53,7 @@ class MoveBinaryData(NodeType):
         self._move = Parameters(Move, node.parameters)
 
     async def run(self, context: Context) -> Outputs:
-        return [await each_item(context, self._move, partial(self._convert, context), _fail_node)]
+        return [await each_item(context, self._move, partial(self._convert, context), fail_node)]
 
     async def _convert(self, context: Context, index: int, item: Item, move: Move) -> list[Item]:
         convert = self._to_json if move.mode == "binaryToJson" else self._to_file
@@ -85,11 +84,6 @@ class MoveBinaryData(NodeType):
         elif not options.keep_source:
             remove_field(json, move.source_key)
         return [Item(json, index, (item.binary or {}) | {move.destination_key: file})]
-
-
-def _fail_node(_index: int, _item: Item, error: NodeError) -> Item:
-    """As in n8n, one bad item fails them all."""
-    raise error
 
 
 def _with_content(json: JsonObject, data: bytes, move: Move) -> JsonObject:

@@ -5,14 +5,13 @@ from typing import ClassVar
 
 from ...engine.workflow import Node, Ports
 from ..context import Context
-from ..each_item import error_item
+from ..each_item import error_item, fail_node
 from ..errors import NodeError
 from ..items import Item, Outputs
 from ..node_type import NodeType
 from ..parameters import Parameters
 from .comparisons import Comparisons, without_unused
 from .conditions import Conditions, combined
-from .failures import fail_node
 from .questions import Questions
 from .routing import Routed, Rules, route
 

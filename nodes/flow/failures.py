@@ -1,17 +1,10 @@
 """What flow nodes do when something is wrong."""
 
 from collections.abc import Container
-from typing import NoReturn
 
 from ..context import Context
-from ..errors import NodeError
-from ..items import Item, Outputs
+from ..items import Outputs
 from ..values import JsonObject, to_text
-
-
-def fail_node(index: int, item: Item, error: NodeError) -> NoReturn:
-    """For versions of nodes in which one bad item fails them all, whatever `onError` says."""
-    raise error
 
 
 def unknown_choice(raw: JsonObject, **choices: Container[str]) -> str | None:

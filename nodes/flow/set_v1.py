@@ -2,13 +2,12 @@ import math
 
 from ...engine.workflow import Node
 from ..context import Context
-from ..each_item import each_item
+from ..each_item import each_item, fail_node
 from ..fields import remove_field, set_field
 from ..items import Item, Outputs
 from ..node_type import NodeType
 from ..parameters import Fields, Options, Parameters
 from ..values import UNDEFINED, Value, to_json, to_number, to_text
-from .failures import fail_node
 
 
 class Flag(Fields, frozen=True):

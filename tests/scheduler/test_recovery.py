@@ -9,12 +9,12 @@ import pytest
 
 from stepfold.audit.run import Run
 from stepfold.engine import events as e
-from stepfold.engine.fold import fold_all
 from stepfold.scheduler import repairs
 from stepfold.scheduler.live_run import LiveRun
 from stepfold.store import open_store
 from stepfold.store.rows import Append, Write, summary_of
 from support import Finished, VirtualClock, chain, complete, node, plan_of, run, running, workflow
+from support.audit import fold_all
 from support.graphs import ITEMS, condition, failing, loop, merge, wait
 from support.http import Answer, Server, request_node
 

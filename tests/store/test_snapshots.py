@@ -8,9 +8,9 @@ import pytest
 
 from stepfold.audit.run import Run
 from stepfold.audit.verify import verify
-from stepfold.engine.fold import fold_all
 from stepfold.store import open_store, snapshots
 from support import VirtualClock, complete, node, run, running, workflow
+from support.audit import fold_all
 from support.graphs import ITEMS, loop, random_workflow, wait
 
 WAITS_IN_A_LOOP = workflow(

@@ -10,6 +10,8 @@ from stepfold.audit.run import Run
 from stepfold.audit.verify import verify
 from stepfold.audit.why import why
 from stepfold.cli.main import main
+from stepfold.engine.fold import fold
+from stepfold.engine.state import RunState
 from stepfold.store import open_store
 from stepfold.store.log_format import chain, first_link
 from stepfold.store.rows import RunFilter, Write
@@ -21,6 +23,13 @@ from .running import Finished, complete, running
 def unread(db, finished):
     with closing(open_store(str(db), "read")) as store:
         yield Run(store, store.run(finished.id).identity)
+
+
+def fold_all(entries):
+    state = RunState()
+    for entry in entries:
+        fold(state, entry.event, entry.at)
+    return state
 
 
 def told(db, finished, node, **options):
