@@ -1,4 +1,4 @@
-"""Where logs, payloads, timers and leases are kept. All SQL is here."""
+"""Where logs, payloads, timers and leases are kept."""
 
 from contextlib import ExitStack
 from importlib.util import find_spec
