@@ -68,5 +68,6 @@ def agree_on(key: Key, store: Store) -> None:
         fault = "is another" if key.exists() else "does not exist"
         raise Refusal(
             f"this database has a key, and {key.path} {fault}. Copy the key file that the "
-            "other processes use, and name it with --key-file or STEPFOLD_KEY_FILE"
+            "other processes use, and name it with --key-file or STEPFOLD_KEY_FILE "
+            "(in Python, key_file)"
         )
