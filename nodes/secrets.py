@@ -17,15 +17,18 @@ MIN_SECRET_LENGTH = 8
 TOKEN_FIELD = "oauthTokenData"
 
 _SECRET_FIELD = re.compile(
-    r"""(?! (?: user | username | name | email | clientid | database | region | scope | audience
-    | resource | authentication | tokentype | granttype | clientcredentialtype | accept.*
-    | contenttype | useragent | .*host | .*origin | .*version | .*domains? | (?!.*webhook).*ur[li]
+    r"""(?! (?: user | username | userprincipalname | name | headername | .*email | clientid
+    | accountname | accountsid | appname | businessaccountid | spaceid | tenant | tenantid
+    | database | db | schema | warehouse | region | .*scopes? | audience | resource
+    | authentication | tokentype | granttype | clientcredentialtype | accept.* | contenttype
+    | useragent | server | wordpresssite | .*host | .*hostname | .*origin | .*version | .*domains?
+    | (?!.*webhook).*(?:ur[li]|endpoint)
     ) $ )""",
     re.VERBOSE,
 )
 """Any field of a credential but these, so that an unknown type is safe too."""
 
-_SECRET_IN_TOKEN = re.compile(r".*(?:token|secret|key|signature|code)$|.*webhook")
+_SECRET_IN_TOKEN = re.compile(r".*(?:token|secret|key|signature|code|jwt)$|.*webhook")
 """Servers send account names and ids with a token. Masking those would spoil ordinary replies."""
 
 _JSON_FIELDS = ("json", "additionalBodyProperties", "template", "placeholderValues", "headers")

@@ -70,6 +70,12 @@ def test_only_a_credentials_secret_fields_are_masked():
         "grantType": "clientCredentials",
         "scope": "contacts.read",
         "allowedDomains": "example.com",
+        "server": "https://git.example.com",
+        "hostname": "mail.example.com",
+        "s3Endpoint": "https://files.example.com",
+        "delegatedEmail": "bob@example.com",
+        "db": "examplecorp",
+        "spaceId": "cfexampleapi",
     }
     custom = {"headers": {"Content-Type": "application/json", "X-Key": "secret-in-json"}}
     secrets = Secrets()

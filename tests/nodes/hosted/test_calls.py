@@ -8,7 +8,7 @@ import pytest
 from stepfold.engine.events import CallFinished, CallStarted
 from stepfold.scheduler.credentials import Label
 from support import apps, chain, complete, plan_of, run, running
-from support.hosted import Mailbox, database_with, free_port, run_hosted
+from support.hosted import Mailbox, database_with, free_port, hosted, run_hosted
 from support.hosted_cases import GO_ON, email
 from support.http import Answer, Server, echo, redirect, request_node
 
@@ -92,6 +92,28 @@ def test_a_declarative_node_has_a_call_for_each_item_and_stores_its_session(tmp_
         done = run_hosted(tmp_path, apps.question(**GO_ON), items, metabaseApi=login)
     assert sorted(calls_of(done)) == [(0, 0, "succeeded"), (1, 0, "failed")]
     assert stored_fields(tmp_path, "metabaseApi")["sessionToken"] == "session-5e3c7e7"
+    assert b"5e3c7e7" not in stored_bytes(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "parameters"),
+    [
+        ("taiga", {"resource": "issue", "issueId": "1"}),
+        ("strapi", {"authentication": "password", "contentType": "posts", "entryId": "1"}),
+    ],
+)
+def test_a_nodes_own_login_stays_out_of_the_log(tmp_path, kind, parameters):
+    def script(request):
+        if request.method == "POST":
+            return {"auth_token" if kind == "taiga" else "jwt": "session-5e3c7e7"}
+        return {"seen": request.headers["authorization"]}
+
+    with Server(script) as server:
+        login = apps.metabase_login(server) | {"environment": "selfHosted"}
+        node = hosted(kind, 1, parameters | {"operation": "get"}, f"{kind}Api")
+        done = run_hosted(tmp_path, node, **{f"{kind}Api": login})
+    assert server.requests[-1].headers["authorization"] == "Bearer session-5e3c7e7"
+    assert done.json() == [{"seen": "Bearer ********"}]
     assert b"5e3c7e7" not in stored_bytes(tmp_path)
 
 
