@@ -16,7 +16,7 @@ from ..errors import NodeError
 from ..items import Item, Outputs
 from ..parameters import Fields, Parameters
 from ..values import JsonObject
-from ..web.listening import Request, Response, Taken
+from ..web.listening import Listener, Request, Response, Taken
 from ..web.paths import callback_route
 from .choices import Choices
 from .index import Description
@@ -40,7 +40,7 @@ class _Question(Fields, frozen=True):
     options: _FormOptions = _FormOptions()
 
 
-class Waiting:
+class Waiting(Listener):
     """The node itself judges an approval. A form is stepfold's, as n8n's is not in the package."""
 
     def __init__(self, node: Node, description: Description, choices: Choices) -> None:
@@ -60,9 +60,11 @@ class Waiting:
         if not (self.routes or until):
             raise NodeError("The node waits for a request that stepfold cannot bring to it")
         answer = await context.host.wait_for_callback(until, await self._page(context))
-        if answer.items is None:
+        if (items := answer.items) is None:
             return [context.copy_of(context.fed[0])]
-        return [[Item(each.json, binary=each.binary) for each in answer.items]]
+        if answer.by == "operator":
+            items = self.items_for(context, items)
+        return [[Item(each.json, binary=each.binary) for each in items]]
 
     async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
         from ..web.forms.exchange import closed, exchange

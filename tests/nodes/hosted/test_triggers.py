@@ -5,6 +5,7 @@ from html import unescape
 
 import pytest
 
+from stepfold.nodes.json_input import callback_from
 from stepfold.scheduler import deploying
 from stepfold.scheduler.registrations import Registrations
 from support import VirtualClock, apps, chain, complete, node, running, wait_until
@@ -144,6 +145,13 @@ def test_an_approval_suspends_the_run_and_is_asked_for_once(asking):
     assert comparable(ours.runs()[0].items("App")) == recorded("approval")["App"]
     assert ours.request("GET", approve, None, PERSON).status == 409
     assert len(server.requests) == 1
+
+
+def test_the_operators_list_becomes_the_items_of_a_wait(asking):
+    ours, _ = asking(apps.approval())
+    answers = [{"data": {"approved": True}}, {"data": {"approved": False}}]
+    complete(ours.runtime.resume(ours.runs()[0].id, items=callback_from(answers)))
+    assert ours.runs()[0].json("App") == answers
 
 
 def test_an_old_link_approves_no_later_request(asking):
