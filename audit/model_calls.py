@@ -9,7 +9,7 @@ from msgspec import Struct
 from ..engine import events as e
 from ..engine.data import Digest
 from ..nodes.ai.messages import MODEL_CALL, Completion, Exchange, Message, Prompt, Tokens
-from ..nodes.values import stringify
+from ..nodes.values import JsonObject, stringify
 from ..store.log_format import from_row
 from .payloads import Payloads
 from .phrases import counted
@@ -97,22 +97,33 @@ def token_counts(tokens: Tokens) -> str:
     return f"{counted(tokens.input, 'token')} in and {tokens.output:,} out"
 
 
-def usage(turns: Iterable[tuple[Prompt, Reply]]) -> list[str]:
-    """A phrase for each model."""
+class Usage(Struct, frozen=True):
+    """What was asked of one model."""
+
+    model: str
+    calls: int
+    tokens: Tokens
+
+    @property
+    def phrase(self) -> str:
+        return f"{counted(self.calls, 'call')} to {self.model}, with {token_counts(self.tokens)}"
+
+    def as_json(self) -> JsonObject:
+        counts = {"inputTokens": self.tokens.input, "outputTokens": self.tokens.output}
+        return {"model": self.model, "calls": self.calls, **counts}
+
+
+def usage(turns: Iterable[tuple[Prompt, Reply]]) -> list[Usage]:
     spent: dict[str, list[Tokens]] = {}
     for prompt, reply in turns:
         spent.setdefault(prompt.model, []).append(reply.value.tokens if reply.value else Tokens())
-    totals = {
-        model: Tokens(sum(each.input for each in calls), sum(each.output for each in calls))
-        for model, calls in spent.items()
-    }
     return [
-        f"{counted(len(spent[model]), 'call')} to {model}, with {token_counts(total)}"
-        for model, total in totals.items()
+        Usage(model, len(calls), Tokens(sum(c.input for c in calls), sum(c.output for c in calls)))
+        for model, calls in spent.items()
     ]
 
 
-def usage_of(run: Run) -> list[str]:
+def usage_of(run: Run) -> list[Usage]:
     """Of the whole run, without its sub-workflows."""
     if all(connection.kind == "main" for connection in run.workflow.connections):
         return []

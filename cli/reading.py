@@ -50,7 +50,8 @@ def show(run_name: str, graph: bool, db: str, as_json: bool) -> None:
             _print_graph(run, as_json)
             return
         if as_json:
-            print_json(execution(run))
+            models = [each.as_json() for each in usage_of(run)]
+            print_json(execution(run) | ({"modelUsage": models} if models else {}))
             return
         say(
             f"{run.identity.workflow_name}, started {clock_time(run.state.started_at)} ({run.mode})"
@@ -59,8 +60,8 @@ def show(run_name: str, graph: bool, db: str, as_json: bool) -> None:
         rows = (_task_cells(run, task) for task in run.all_tasks())
         print_table(("STEP", "NODE", "IN", "OUT", "TOOK", ""), rows)
         say()
-        for phrase in usage_of(run):
-            say(f"Model: {phrase}")
+        for each in usage_of(run):
+            say(f"Model: {each.phrase}")
         for line, colour in standing(run, db):
             say(line, colour)
         if run.state.status == "success" and run.state.last_task:

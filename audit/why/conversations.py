@@ -12,7 +12,7 @@ def conversation_of(story: Story, visit: Visit) -> Iterator[str]:
     turns = list(turns_in(story.run.payloads, visit.events))
     if not turns:
         return
-    yield f"It made {listed(usage(turns))}."
+    yield f"It made {listed([each.phrase for each in usage(turns)])}."
     for number, (prompt, reply) in enumerate(turns[:MAX_CHAIN], start=1):
         told = lines_of(prompt) if prompt.after else lines_of(prompt)[-1:]
         yield f"Call {number}. " + " | ".join(line.brief for line in (*told, *lines_of(reply)))

@@ -41,6 +41,9 @@ def test_history_has_each_prompt_reply_call_and_count(rig, finished):
 def test_why_and_show_have_the_totals(rig, finished):
     total = "3 calls to small, with 20 tokens in and 6 out"
     assert f"Model: {total}" in read_out(rig.db, "show", "last")
+    assert json.loads(read_out(rig.db, "show", "last", "--json"))["modelUsage"] == [
+        {"model": "small", "calls": 3, "inputTokens": 20, "outputTokens": 6}
+    ]
     sentences = told(rig.db, finished, "Agent")
     assert f"It made {total}." in sentences
     assert 'Call 2. user: Add | calls: Calculator {"input":"2+2"}' in sentences
