@@ -91,18 +91,20 @@ def prune(
 def erase(run_names: tuple[str, ...], db: str, as_json: bool) -> None:
     """Remove a run's data from the disk, and keep its decisions.
 
-    It names the related runs that may still hold a copy. It rewrites the database, and a server's
-    runs wait for that, so erase many runs with one command.
+    It names the related runs that may still hold a copy. It does not reach an agent's memory, a
+    vector store or static data. It rewrites the database, and a server's runs wait for that, so
+    erase many runs with one command.
     """
     with closing(open_store(db, "write")) as store:
         erasure = upkeep.erase(store, [find_run(store, name) for name in run_names])
     if as_json:
         print_json(erasure)
-        return
-    for name in erasure.erased:
-        say(f"The data of run {name} is erased.")
-    for copy in erasure.copies:
-        say(f"Run {copy.id}, {copy.relation} of {copy.of}, may still hold a copy.", "yellow")
+    else:
+        for name in erasure.erased:
+            say(f"The data of run {name} is erased.")
+        for copy in erasure.copies:
+            say(f"Run {copy.id}, {copy.relation} of {copy.of}, may still hold a copy.", "yellow")
+    note("What a run put in an agent's memory, a vector store or static data stays.", "yellow")
 
 
 @click.command()

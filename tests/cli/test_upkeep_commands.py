@@ -59,7 +59,9 @@ def test_an_erased_run_is_off_the_disk_and_still_reads(stepfold, here, ending):
             await runtime.settled(name)
             salt, trace = runtime.row(name).identity.salt, here("replay", name, "--trace").stdout
             assert SECRET.encode() in on_disk(stepfold)
-            assert "is erased" in here("erase", name).stdout
+            erased = here("erase", name)
+            assert "is erased" in erased.stdout
+            assert "agent's memory" in erased.stderr
             assert SECRET.encode() not in on_disk(stepfold)
             assert salt not in on_disk(stepfold)
             return trace
