@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from ..engine.errors import Refusal
+from ..nodes.ai.vendors import VENDORS
 from ..nodes.hosted.index import credential_type
 from ..nodes.http.authentication import SCHEMES
 from ..nodes.json_input import parse_json
@@ -90,8 +91,11 @@ _TYPES_HELP = "\b\nThe types, and the fields that each needs:\n" + "\n".join(
     f"  {kind:25}{' '.join(scheme.fields)}" for kind, scheme in SCHEMES.items()
 )
 
+_AI_TYPES = (*(vendor.credential_type for vendor in VENDORS), "postgres")
+_AI_HELP = f"The AI nodes also take: {', '.join(_AI_TYPES)}."
 
-@credentials.command("set", epilog=_TYPES_HELP)
+
+@credentials.command("set", epilog=f"{_TYPES_HELP}\n\n{_AI_HELP}")
 @click.argument("name")
 @click.argument("fields", nargs=-1, metavar="[FIELD[=VALUE]]...")
 @click.option("--type", "kind", help="n8n's name for its type, such as httpHeaderAuth.")
@@ -143,7 +147,7 @@ def _check_fields(kind: str, given: JsonObject, is_new: bool) -> None:
         raise Refusal(f"a credential of the type {kind} also needs: {', '.join(missing)}")
     if not given:
         raise Refusal("name the fields to set, or give them with --from")
-    if is_new and not needed and credential_type(kind) is None:
+    if is_new and not needed and kind not in _AI_TYPES and credential_type(kind) is None:
         note(f"The type {kind} is neither in --help nor in an installed package", "yellow")
 
 

@@ -48,3 +48,5 @@ GROQ = Vendor("groqApi", "https://api.groq.com/openai/v1")
 OLLAMA = Vendor("ollamaApi", "http://localhost:11434", "baseUrl", "/v1")
 OPENAI = Vendor("openAiApi", "https://api.openai.com/v1")
 OPENROUTER = Vendor("openRouterApi", "https://openrouter.ai/api/v1")
+
+VENDORS = (ANTHROPIC, DEEPSEEK, GEMINI, GROQ, OLLAMA, OPENAI, OPENROUTER)

@@ -231,3 +231,9 @@ def test_credentials_are_never_stored_under_two_keys(cli, stepfold):
     key.write_text("another key" * 4)
     assert "does not open" in add(cli, GOOD | {"id": "2"}, status=2)
     assert "Imported" in add(cli, GOOD, GOOD | {"id": "2"})
+
+
+def test_only_a_type_that_no_node_takes_is_warned_of(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("STEPFOLD_NODES_DIR", str(tmp_path / "none"))
+    assert "neither" not in cli("credentials", "set", "A", "--type", "openAiApi", "apiKey=k")
+    assert "neither" in cli("credentials", "set", "B", "--type", "openAi", "apiKey=k")

@@ -3,7 +3,8 @@ import base64
 import pytest
 
 from stepfold.engine.errors import Refusal
-from support import code, plan_of
+from stepfold.nodes.errors import NodeError
+from support import code, complete, plan_of
 from support.agents import THINK, in_order, with_model
 from support.audit import faults, read_out
 from support.http import Answer, Server, redirect, with_credentials
@@ -148,3 +149,11 @@ def test_an_image_is_sent_with_each_turn_and_stored_once(rig):
     assert rig.said[0][1]["image_url"] == {"url": f"data:image/png;base64,{data}"}
     assert data not in read_out(rig.db, "history", "last", "--json")
     assert faults(rig.db) == []
+
+
+@pytest.mark.parametrize("host", ["169.254.169.254", "0xa9fea9fe", "[fe80::1]"])
+def test_an_sdk_is_lent_no_client_for_a_link_local_address(host):
+    transport = pytest.importorskip("stepfold.nodes.ai.transport")
+    lent = transport.Transport(None, None, 0).lent(f"http://{host}/v1")  # it has no way to send
+    with pytest.raises(NodeError, match="link-local"):
+        complete(lent.__aenter__())
