@@ -108,7 +108,8 @@ class _Watch:
             state = follower.run.state  # at rest: held, or in a long wait, maybe a child's
             if _is_on_hold(follower.run):
                 return None
-            if state.suspended and not self._taken.outwaits(state.suspended.node):
+            node = state.suspended and state.suspended.node
+            if node and not self._taken.outwaits(node) and _rests_for_long(follower.run):
                 return self._standing(follower.run)
             await asyncio.sleep(LAST_POLL_S)
         if isinstance(event := entry.event, e.Replied):
@@ -146,6 +147,17 @@ class _Watch:
 def _is_on_hold(run: Run) -> bool:
     """A run in its workflow's queue soon has its turn."""
     return not isinstance(run.state.held, reasons.Queued | None)
+
+
+def _rests_for_long(run: Run) -> bool:
+    """A worker that stops lets go of runs in short waits too, and another goes on with those."""
+    state, suspended = run.state, run.state.suspended
+    if state.held or suspended is None:
+        return state.held is not None
+    if (child := state.active.child) and (row := run.store.run(child)):
+        return _rests_for_long(Run(run.store, row.identity).replay())
+    is_soon = suspended.until is not None and suspended.until - state.updated_at < LINGER_MS
+    return not (is_soon and suspended.awaits == "time")
 
 
 def _as_of(run: Run, entry: e.Entry) -> Run:

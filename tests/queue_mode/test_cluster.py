@@ -10,7 +10,7 @@ from stepfold.engine.events import RunStarted
 from stepfold.store.rows import RunFilter
 from support import Finished, chain, code, postgres, setter, wait_until
 from support.cluster import Cluster
-from support.deployed import schedule
+from support.deployed import call, callee, schedule
 from support.faults import post, wait_for_all_runs
 from support.http import Server, exported, request_node
 from support.server import Served
@@ -28,6 +28,8 @@ WORKFLOWS = [
     hooked("count", code("Count", COUNTING)),
     hooked("approve", tell_url(), callback_wait(mode="lastNode"), mode="responseNode"),
     hooked("sleep", pause(3600), mode="onReceived"),
+    callee("napping", pause(1.5), setter("Set", {"woke": "yes"})),
+    hooked("nap", call("napping")),
     hooked("call", CALL_OUT, mode="onReceived"),
     hooked("single", CALL_OUT, mode="onReceived") | {"settings": {"maxConcurrentRuns": 1}},
 ]
@@ -40,7 +42,8 @@ def cluster(tmp_path_factory):
         cluster("credentials", "import", cluster.file([credential], "credentials.json"))
         cluster("deploy", cluster.file(WORKFLOWS))
         with Served(cluster, "--no-worker", "--token", TOKEN) as cluster.receiver:
-            cluster.workers(2, "--max-runs", 2, "--base-url", cluster.receiver.url)
+            cluster.options = ("--max-runs", 2, "--base-url", cluster.receiver.url)
+            cluster.running = cluster.workers(2, *cluster.options)
             yield cluster
 
 
@@ -98,6 +101,18 @@ def test_limits_hold_for_each_worker_and_for_a_workflow(cluster, name, limit, de
         may_answer.set()
         wait_for_all_runs(cluster)
     assert len(outside.requests) == 7
+
+
+def test_a_caller_waits_on_while_the_workers_are_replaced(cluster):
+    def replace_workers():
+        with cluster.store() as store:
+            wait_until(lambda: store.runs(RunFilter(("waiting", "success"), "napping")))
+        for worker in cluster.running:
+            worker.terminate()
+        cluster.running = cluster.workers(2, *cluster.options)
+
+    reply, _ = at_once(partial(hook, cluster, "nap"), replace_workers)
+    assert reply.json["woke"] == "yes"
 
 
 def test_a_schedule_ticks_once_for_all_workers(cluster):
