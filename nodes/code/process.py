@@ -1,11 +1,16 @@
-"""Runs a program so that it, and whatever it starts, cannot outlive the attempt or stepfold."""
+"""Runs a program so that it, and whatever it starts, cannot outlive the attempt or stepfold.
+
+It uses `Popen`, since uvloop's own processes have no process group, and sockets for pipes.
+"""
 
 import asyncio
 import os
 import signal
-from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
-from subprocess import DEVNULL
+import socket
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from subprocess import DEVNULL, PIPE, Popen
+from typing import Any
 
 from msgspec import Struct
 
@@ -17,7 +22,8 @@ _GUARD = "read -r _ || kill -KILL 0"
 """Leads the program's process group. If its input ends with no line, as it does when stepfold
 dies, it kills the group."""
 
-_STDIN, _STDOUT, _STDERR = 0, 1, 2
+FIRST_POLL_S = 0.001
+LAST_POLL_S = 0.05
 
 
 class Ended(Struct, frozen=True):
@@ -38,29 +44,21 @@ class Ended(Struct, frozen=True):
         return f"ended with exit code {self.status}" if self.status else None
 
 
-class _Watch(asyncio.SubprocessProtocol):
-    def __init__(self, max_output_bytes: int) -> None:
-        self.output = {_STDOUT: bytearray(), _STDERR: bytearray()}
-        self.stopped: str | None = None
-        self.over = asyncio.Event()
-        self.exited = asyncio.Event()
-        self._max_output_bytes = max_output_bytes
+class _Output(asyncio.Protocol):
+    def __init__(self, max_bytes: int, stop: Callable[[str], None]) -> None:
+        self.data = bytearray()
+        self.closed = asyncio.Event()
+        self._max_bytes = max_bytes
+        self._stop = stop
 
-    def stop(self, why: str) -> None:
-        self.stopped = self.stopped or why
-        self.over.set()
-
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if len(self.output[fd]) + len(data) > self._max_output_bytes:
-            self.stop(f"wrote more than {self._max_output_bytes >> 20} MiB")
+    def data_received(self, data: bytes) -> None:
+        if len(self.data) + len(data) > self._max_bytes:
+            self._stop(f"wrote more than {self._max_bytes >> 20} MiB")
         else:
-            self.output[fd] += data
-
-    def process_exited(self) -> None:
-        self.exited.set()
+            self.data += data
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.over.set()
+        self.closed.set()
 
 
 async def run_process(
@@ -74,51 +72,70 @@ async def run_process(
     """Waits until the program has exited and closed its output. What a program that ends by
     itself has sent to the background is left running."""
     loop = asyncio.get_running_loop()
-    watch = _Watch(max_output_bytes)
-    try:
-        guard = await asyncio.create_subprocess_shell(
-            _GUARD, stdin=asyncio.subprocess.PIPE, stdout=DEVNULL, stderr=DEVNULL, process_group=0
-        )
-    except OSError as error:
-        raise NodeError(f"Cannot start {SHELL}: {error}") from None
-    try:
-        program, _ = await loop.subprocess_exec(
-            lambda: watch, *arguments, env=environment, process_group=guard.pid
-        )
-    except BaseException as error:
-        await _kill_group(guard)
-        if isinstance(error, OSError | ValueError):
-            raise NodeError(f"Cannot start {arguments[0]}: {error}") from None
-        raise
+    limits_passed: list[str] = []
 
-    with closing(program):
+    def stop(why: str) -> None:
+        limits_passed.append(why)
+        for output in outputs:
+            output.closed.set()
+
+    outputs = [_Output(max_output_bytes, stop) for _ in range(2)]
+    with ExitStack() as stack:
+        guard = _start([SHELL, "-c", _GUARD], PIPE, DEVNULL, process_group=0)
+        stack.callback(_end, guard, is_leader=True)
+        ours, theirs = map(stack.enter_context, socket.socketpair())
+        with theirs:
+            program = _start(
+                arguments, theirs.fileno(), PIPE, env=environment, process_group=guard.pid
+            )
+        stack.callback(_end, program)  # by its own id, since it may have left the group
+        for output, pipe in zip(outputs, (program.stdout, program.stderr), strict=True):
+            reading, _ = await loop.connect_read_pipe(lambda each=output: each, pipe)
+            stack.callback(reading.close)
         try:
-            _feed(program, stdin)
-            await asyncio.wait_for(watch.over.wait(), max_seconds)
+            async with asyncio.timeout(max_seconds):
+                await _feed(ours, stdin)
+                for output in outputs:
+                    await output.closed.wait()
+                if not limits_passed:
+                    await _exit_of(program)
         except TimeoutError:
-            watch.stop(f"ran for more than {max_seconds:g} seconds")
-        finally:
-            if watch.over.is_set() and not watch.stopped:
-                await guard.communicate(b"\n")
-            else:
-                await _kill_group(guard, program.get_pid() if not watch.exited.is_set() else None)
-                await watch.exited.wait()
-        stdout, stderr = (bytes(watch.output[fd]) for fd in (_STDOUT, _STDERR))
-        return Ended(program.get_returncode() or 0, stdout, stderr, watch.stopped)
+            stop(f"ran for more than {max_seconds:g} seconds")
+        if not limits_passed:
+            guard.communicate(b"\n")
+    stdout, stderr = (bytes(output.data) for output in outputs)
+    return Ended(program.returncode, stdout, stderr, next(iter(limits_passed), None))
 
 
-def _feed(program: asyncio.SubprocessTransport, data: bytes) -> None:
-    pipe = program.get_pipe_transport(_STDIN)
-    assert isinstance(pipe, asyncio.WriteTransport)
-    pipe.write(data)
-    pipe.write_eof()
+async def _feed(program: socket.socket, data: bytes) -> None:
+    program.setblocking(False)
+    with suppress(OSError):  # it need not read its input
+        await asyncio.get_running_loop().sock_sendall(program, data)
+        program.shutdown(socket.SHUT_WR)
 
 
-async def _kill_group(guard: asyncio.subprocess.Process, program: int | None = None) -> None:
-    """The program is also killed by its own id, since it may have left the group."""
-    with suppress(ProcessLookupError):
-        os.killpg(guard.pid, signal.SIGKILL)
-    if program:
+def _start(arguments: Sequence[str], stdin: int, output: int, **options: Any) -> Popen[Any]:
+    try:
+        return Popen(arguments, stdin=stdin, stdout=output, stderr=output, **options)
+    except (OSError, ValueError) as error:
+        raise NodeError(f"Cannot start {arguments[0]}: {error}") from None
+
+
+async def _exit_of(program: Popen[bytes]) -> None:
+    """A program that has closed its output has nearly always exited."""
+    pause_s = FIRST_POLL_S
+    while program.poll() is None:
+        await asyncio.sleep(pause_s)
+        pause_s = min(2 * pause_s, LAST_POLL_S)
+
+
+def _end(process: Popen[bytes], *, is_leader: bool = False) -> None:
+    if process.returncode is not None:
+        return
+    if is_leader:
         with suppress(ProcessLookupError):
-            os.kill(program, signal.SIGKILL)
-    await guard.communicate(b"")
+            os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+    else:
+        process.kill()
+        process.wait()

@@ -7,7 +7,7 @@ import pytest
 from stepfold.server.app import make_app
 from support.api import AUTHORIZED, TOKEN, Api
 
-PUBLIC = {"healthz", "webhook", "webhook-waiting", "form", "form-waiting"}
+PUBLIC = {"healthz", "webhook", "webhook-waiting", "form", "form-waiting", "mcp"}
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 from functools import cache
 from pathlib import Path
 
+import uvloop
+
 from stepfold.audit.execution import execution
 from stepfold.audit.run import Run
 from stepfold.audit.words import describe
@@ -75,7 +77,8 @@ class _Lent(Resources):
 
 @cache
 def _loop_and_resources():
-    runner, resources = asyncio.Runner(), _Lent()
+    """The loop is the command's. The library's tests have asyncio's own."""
+    runner, resources = asyncio.Runner(loop_factory=uvloop.new_event_loop), _Lent()
     atexit.register(runner.close)
     atexit.register(lambda: runner.run(Resources.close(resources)))
     return runner, resources

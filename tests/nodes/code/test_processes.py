@@ -70,6 +70,10 @@ def test_a_failing_command_gives_its_status_and_what_it_said():
     assert command("echo oh >&2; exit 3").error == "The command ended with exit code 3: oh"
 
 
+def test_a_command_can_write_to_its_output_by_name():
+    assert command("echo oh > /dev/stderr").json()[0]["stderr"] == "oh"
+
+
 def test_a_command_that_floods_its_output_is_stopped():
     assert "wrote more than 16 MiB" in command("yes").error
 
