@@ -37,4 +37,4 @@ $(BIN)/python:
 
 .venv/has-%: pyproject.toml package.json | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[$*]'
-	touch $@ .venv/has-product
+	touch $@ .venv/has-product $(if $(filter all,$*),.venv/has-test .venv/has-lint)

@@ -3,7 +3,8 @@
     python preloaded.py COMMAND...
 
 COMMAND is given `STEPFOLD`, a command line that stands for `stepfold`. Importing takes most of the
-time of a conformance case, and would keep CI from running them all.
+time of a conformance case, and would keep CI from running them all. If `CASES_DB` is set, it takes
+the place of every `--db`.
 """
 
 import json
@@ -35,12 +36,17 @@ def serve(command: list[str]) -> int:
     for name in ("cli.running", "store.sqlite.store", "nodes.flow.edit_fields", "nodes.flow.merge"):
         pkgutil.resolve_name(f"stepfold.{name}")
 
+    if os.environ.get("CASES_DB"):
+        pkgutil.resolve_name("stepfold.store.postgres.store")
+
     class Command(socketserver.BaseRequestHandler):
         def handle(self) -> None:
             request, descriptors, _, _ = socket.recv_fds(self.request, MAX_REQUEST_BYTES, 3)
             words, folder, variables = json.loads(request)
             for number, descriptor in enumerate(descriptors):
                 os.dup2(descriptor, number)
+            if database := os.environ.get("CASES_DB"):
+                words[words.index("--db") + 1] = database
             os.chdir(folder)
             os.environ.update(variables)
             time.tzset()

@@ -1,4 +1,4 @@
-"""Runs fulfil-orders.json against a pretend shop, kills it part-way, and lets a worker finish it."""
+"""Runs fulfil-orders.json against a pretend shop, kills it part-way, and has a worker end it."""
 
 import json
 import shlex

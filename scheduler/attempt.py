@@ -98,8 +98,7 @@ class Attempt(Onlooker):
 
     # What the node may use
 
-    @cached_property
-    def seed(self) -> str:
+    def _draw_seed(self) -> str:
         # A retry draws afresh, unless it keeps calls that were made with the earlier draws.
         step = self._step
         kept = (call.attempt for call in step.calls.values() if not call.repeat)

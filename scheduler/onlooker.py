@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from functools import cached_property
 from typing import NoReturn
 
 from ..engine.data import Input, Millis, Task
@@ -27,6 +26,8 @@ class Onlooker:
         self.resources = run.services.resources
         self.secrets = Secrets()
         self._shared: SharedState | None = None
+        self._credentials: AttemptCredentials | None = None
+        self._seed = ""
 
     def context(self, node: NodeName, fed: Sequence[Input]) -> Context:
         return Context(self, self.run.workflow.nodes[node], len(self.run.tasks(node)), fed, 0)
@@ -35,9 +36,11 @@ class Onlooker:
         """To the state that runs share. They are lost unless they are written."""
         return self._shared.changes() if self._shared else []
 
-    @cached_property
+    @property
     def credentials(self) -> AttemptCredentials:
-        return AttemptCredentials(self.run.services.vault, self.secrets)
+        if self._credentials is None:
+            self._credentials = AttemptCredentials(self.run.services.vault, self.secrets)
+        return self._credentials
 
     @property
     def shared(self) -> SharedState:
@@ -46,8 +49,12 @@ class Onlooker:
             self._shared = SharedState(run.store, run.identity.workflow, run.state.private_to)
         return self._shared
 
-    @cached_property
+    @property
     def seed(self) -> str:
+        self._seed = self._seed or self._draw_seed()
+        return self._seed
+
+    def _draw_seed(self) -> str:
         return secrets.token_hex(32)
 
     @property

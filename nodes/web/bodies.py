@@ -3,7 +3,9 @@
 import asyncio
 import codecs
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 from urllib.parse import parse_qsl
 
 from msgspec import Struct
@@ -155,24 +157,20 @@ async def parts_of(request: Request) -> Parts:
 
 
 def _split(data: bytes, kind: ContentType) -> Parts:
-    from multipart import (  # pyright: ignore[reportMissingTypeStubs]
-        MultipartError,
-        MultipartSegment,
-        ParserLimitReached,
-        PushMultipartParser,
-    )
+    # By name, since the MCP SDK brings a forwarding package of that name, which has no types.
+    multipart: Any = import_module("multipart")
 
-    segments: list[tuple[MultipartSegment, bytearray]] = []
+    segments: list[tuple[Any, bytearray]] = []
     try:
-        with PushMultipartParser(kind.boundary, max_segment_count=MAX_FIELDS) as parser:
+        with multipart.PushMultipartParser(kind.boundary, max_segment_count=MAX_FIELDS) as parser:
             for event in parser.parse(data):
-                if isinstance(event, MultipartSegment):
+                if isinstance(event, multipart.MultipartSegment):
                     segments.append((event, bytearray()))
                 elif event:
                     segments[-1][1].extend(event)
-    except ParserLimitReached as error:
+    except multipart.ParserLimitReached as error:
         raise Rejection(413, f"The form is too large: {error}") from None
-    except (MultipartError, ValueError) as error:
+    except (multipart.MultipartError, ValueError) as error:
         raise Rejection(400, f"The form cannot be read: {error}") from None
 
     parts, text_bytes = Parts(), 0

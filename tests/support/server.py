@@ -1,10 +1,10 @@
 """A stepfold server on a free port of loopback: in a process of its own, or in this one.
 
-    with Served(stepfold, "--max-runs", 5) as server:  # the `stepfold` fixture
-        reply = server.request("POST", "/webhook/orders", json={"n": 1})
+with Served(stepfold, "--max-runs", 5) as server:  # the `stepfold` fixture
+    reply = server.request("POST", "/webhook/orders", json={"n": 1})
 
-    with InProcess(tmp_path / "test.db", document) as server:  # quicker
-        reply = server.request("GET", "/healthz")
+with InProcess(tmp_path / "test.db", document) as server:  # quicker
+    reply = server.request("GET", "/healthz")
 """
 
 import asyncio
