@@ -111,7 +111,7 @@ def test_a_resume_url_outlives_the_move_from_under_a_running_server(stepfold):
 
 def test_hints_hold_no_password_and_a_backup_is_a_sqlite_file(cluster):
     del cluster.env["STEPFOLD_DB"]
-    assert "no database" in cluster("runs", "--db", cluster.db).stderr
+    assert "no stepfold database" in cluster("runs", "--db", cluster.db).stderr
     ran = cluster("run", cluster.file(chain(wait("Wait", 1, "days"))), "--db", cluster.db)
     assert "--db postgresql://stepfold@127.0.0.1" in ran.stdout + ran.stderr
     assert cluster.json("backup", "copy.db", "--db", cluster.db)["held"] == 1
