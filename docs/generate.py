@@ -38,7 +38,8 @@ This page is made from the code by `make docs`.
 
 def cli_page() -> Iterator[str]:
     yield CLI_HEAD
-    root = click.Context(main, info_name="stepfold", terminal_width=100, max_content_width=100)
+    settings = main.context_settings | {"terminal_width": 100, "max_content_width": 100}
+    root = click.Context(main, info_name="stepfold", **settings)
     for title, names in COMMANDS.items():
         yield f"## {title}\n"
         for name in names:
