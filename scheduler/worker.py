@@ -135,7 +135,7 @@ class Worker:
         timers = (self._runtime.store.next_due(), self.schedules.next_due())
         due = min((each for each in timers if each is not None and each > now), default=None)
         if due is not None and due - now <= SWEEP_INTERVAL_S * 1000:  # or the next sweep will do
-            at = to_datetime(due + local_now() - self._runtime.store.now())  # on this machine
+            at = to_datetime(local_now() + due - now)  # APScheduler goes by this machine's clock
             self._scheduler.add_job(
                 self._ring, "date", run_date=at, id="alarm", replace_existing=True
             )

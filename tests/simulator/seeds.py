@@ -89,6 +89,7 @@ def _stand_ins(simulation):
         "os.getpid": lambda: 1,
         "stepfold.scheduler.driver.time": time,
         "stepfold.scheduler.upkeep.time": time,
+        "stepfold.scheduler.worker.local_now": simulation.time.now,
         "apscheduler.schedulers.base.datetime": Datetime,
         "asyncio.create_subprocess_exec": start_trial,
     }
