@@ -20,7 +20,9 @@ from .processes import Process, Time
 from .world import World
 
 FAULTS_END_S = 30
-PATIENCE_S = 3000
+PATIENCE_S = 200
+"""Without a commit. Longer than the longest Wait, freeze and setting back of the clock together."""
+MAX_LENGTH_S = 3000
 TURN_S = 0.0002
 
 
@@ -34,6 +36,7 @@ class Simulation:
         self._read_odds = 0.03 if seed % 4 == 3 else 0
         self.story, self.surprises = [], []
         self.examined = {}
+        self._progress_at = 0
         # What has been acknowledged
         self.entries, self.started, self.canceled, self.callbacks = [], {}, [], []
         self._agenda, self._requests, self._numbers = [], [], itertools.count()
@@ -86,6 +89,7 @@ class Simulation:
         return self.random.random() < self.odds.get(fault, 0)
 
     def acknowledge(self, process, run_id, entries):
+        self._progress_at = self.time.seconds if entries else self._progress_at
         self.entries += [(run_id, entry) for entry in entries]
         for entry in entries:
             self.note(f"{process.name} commits {run_id} {entry.seq} {entry.event}")
@@ -191,8 +195,9 @@ class Simulation:
     # The passing of time
 
     def _go_on_until_quiet(self):
-        deadline = self.time.seconds + PATIENCE_S
+        self._progress_at = self.time.seconds
         while not self.surprises:
+            deadline = min(self._progress_at + PATIENCE_S, MAX_LENGTH_S)
             self._review()
             now = self.time.seconds
             if self._agenda and self._agenda[0][0] <= now:
