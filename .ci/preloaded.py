@@ -45,6 +45,8 @@ def serve(command: list[str]) -> int:
             words, folder, variables = json.loads(request)
             for number, descriptor in enumerate(descriptors):
                 os.dup2(descriptor, number)
+            # The old streams remember whether they could seek.
+            sys.stdout, sys.stderr = (os.fdopen(number, "w", buffering=1) for number in (1, 2))
             if database := os.environ.get("CASES_DB"):
                 words[words.index("--db") + 1] = database
             os.chdir(folder)

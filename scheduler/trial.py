@@ -102,6 +102,8 @@ if __name__ == "__main__":
     try:
         sys.path[:] = pickle.load(sys.stdin.buffer)  # to import the application's functions
         asyncio.run(_drive_alone(pickle.load(sys.stdin.buffer), sys.argv[1]))
+    except EOFError:  # the process that asked for the trial died before it could say more
+        sys.exit(EXIT_NOT_TRIED)
     except (Exception, SystemExit):
         logger.exception("Run %s could not be tried", sys.argv[1])
         sys.exit(EXIT_NOT_TRIED)

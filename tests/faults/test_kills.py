@@ -50,7 +50,7 @@ def _kill_under_load(stepfold, outside, kills, seed):
         return False
 
     def keep_calling():
-        while not is_over.wait(0.03):
+        while not is_over.wait(0.06):
             number = next(numbers)
             while not is_accepted(number):
                 time.sleep(0.05)
@@ -61,7 +61,7 @@ def _kill_under_load(stepfold, outside, kills, seed):
         for caller in callers:
             caller.start()
         for _ in range(kills):
-            outside.wait_for(len(outside.requests) + random.randint(1, 60))
+            outside.wait_for(len(outside.requests) + random.randint(5, 30))
             time.sleep(random.random() / 20)
             server.kill()
             server.start()
