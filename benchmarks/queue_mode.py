@@ -22,7 +22,7 @@ Postgres, query = _SUPPORT["Postgres"], _SUPPORT["query"]
 
 SLOW_CALL = Call("slow-call", {"n": 7}, {"n": 7})
 CALL_S = 0.1
-RUNS_PER_WORKER = 2
+RUNS_PER_WORKER = 1
 """So few that two cores, which also run PostgreSQL and the callers, are not the limit."""
 IDLE_S = 5
 

@@ -26,6 +26,7 @@ from .trial import Trials
 from .unavailable import Supplier
 
 SWEEP_INTERVAL_S = 0.25
+SOONEST_ALARM_MS = 10
 RUNS_PER_CLAIM = 200
 FIRST_PAUSE_MS = 1000
 LAST_PAUSE_MS = 60_000
@@ -132,7 +133,10 @@ class Worker:
 
     def _set_alarm(self) -> None:
         now = self._runtime.services.clock.now()
-        timers = (self._runtime.store.next_due(), self.schedules.next_due())
+        timer = self._runtime.store.next_due()
+        if timer is not None and not self._is_full:
+            timer = max(timer, now + SOONEST_ALARM_MS)  # it may have come due during this sweep
+        timers = (timer, self.schedules.next_due())
         due = min((each for each in timers if each is not None and each > now), default=None)
         if due is not None and due - now <= SWEEP_INTERVAL_S * 1000:  # or the next sweep will do
             at = to_datetime(local_now() + due - now)  # APScheduler goes by this machine's clock
