@@ -24,7 +24,7 @@ _NEEDS_N8N = "it is a part of n8n itself"
 _STAYS_CONNECTED = "it listens on a connection that stays open"
 
 _UNSUPPORTED = {
-    **dict.fromkeys(("dataTable", "dynamicCredentialCheck", "messageAnAgent"), _NEEDS_N8N),
+    **dict.fromkeys(("dataTable", "messageAnAgent"), _NEEDS_N8N),
     **dict.fromkeys(
         ("evaluation", "evaluationTrigger", "n8nTrigger", "workflowTrigger"), _NEEDS_N8N
     ),

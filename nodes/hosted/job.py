@@ -1,8 +1,8 @@
 """One job for a host, and the answers to what it asks meanwhile."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
-from typing import Any, TypeVar, cast
+from collections.abc import Iterable
+from typing import TypeVar, cast
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -17,8 +17,10 @@ from ..values import JsonObject, to_text
 from .crossing import cell, items_for_host, node_for_host, source_for_host
 from .index import credential_type, packages
 from .installation import folder_of
+from .keyring import Keyring
 from .pool import Pool
-from .requests import Asked, Requests, Wire
+from .process import Questions
+from .requests import Requests
 
 T = TypeVar("T")
 
@@ -34,36 +36,28 @@ class _Evaluation(Struct):
     indexes: list[int]
 
 
-class _Update(Struct):
-    name: str
-    fields: JsonObject
-
-
 class Job:
     """The host sees the node, its items and its credentials, and nothing else of the run."""
 
-    def __init__(self, context: Context, credential_types: Iterable[str] = ()) -> None:
+    def __init__(
+        self, context: Context, credential_types: Iterable[str] = (), more: Questions | None = None
+    ) -> None:
         self._context = context
         self._host = context.host
         self._node = node_for_host(context.node, credential_types)
         self._pool = context.host.resources.get(Pool)
-        self._requests = Requests(context)
-        self._locked: set[str] = set()
-        self._questions: dict[str, tuple[Any, Callable[[Any], Awaitable[object]]]] = {
+        self._keyring = Keyring(context, self._pool.renewals)
+        self._requests = Requests(context, self._keyring)
+        self._questions: Questions = {
             "allowPath": (str, self._allow_path),
-            "credential": (str, self._credential),
             "evaluate": (_Evaluation, self._evaluate),
-            "fetchToken": (Wire, self._requests.fetch_token),
-            "lock": (str, self._lock),
             "packages": (None, self._packages),
             "payload": (str, self._payload),
-            "request": (Asked, self._requests.request),
             "resumeUrl": (JsonObject, self._resume_url),
-            "settle": (int, self._requests.settle),
-            "signIn": (Wire, self._requests.sign_in),
             "staticData": (str, self._static_data),
-            "unlock": (str, self._unlock),
-            "updateCredential": (_Update, self._update_credential),
+            **self._keyring.questions,
+            **self._requests.questions,
+            **(more or {}),
         }
         spare_options(context, self._node["credentials"])
 
@@ -81,8 +75,7 @@ class Job:
                 raise
         finally:
             self._requests.abandon()
-            for name in self._locked:
-                self._pool.renewals[name].release()
+            await self._keyring.close()
         try:
             outcome = msgspec.json.decode(data, type=_Outcome)
             value = msgspec.json.decode(outcome.value, type=cast(type[T], result | None))
@@ -153,26 +146,6 @@ class Job:
         suffix = f"/{quote(self._context.node.id or '', safe='')}" if query else ""
         fields = urlencode({name: to_text(value) for name, value in query.items()})
         return f"{address}{suffix}?{fields}{'&' if fields else ''}{signature}"
-
-    async def _credential(self, kind: str) -> JsonObject:
-        fields = self._host.credentials.get(self._context.node, kind)
-        # `none` closes a credential to HTTP Request, and not to its own nodes.
-        if fields.get("allowedHttpRequestDomains") == "domains":
-            listed = to_text(fields.get("allowedDomains") or "")
-            self._requests.domains = listed.replace(",", " ").split()
-        return fields
-
-    async def _update_credential(self, update: _Update) -> None:
-        stored = self._host.credentials.update(self._context.node, update.name, update.fields)
-        await asyncio.shield(stored)  # or a new refresh token could be lost
-
-    async def _lock(self, name: str) -> None:
-        await self._pool.renewals[name].acquire()
-        self._locked.add(name)
-
-    async def _unlock(self, name: str) -> None:
-        self._locked.remove(name)
-        self._pool.renewals[name].release()
 
 
 def spare_options(context: Context, kinds: Iterable[str]) -> None:

@@ -28,6 +28,9 @@ INHERITED = ("LD_LIBRARY_PATH", "NODE_EXTRA_CA_CERTS", "PATH", "TZ")
 Answerer = Callable[[str, msgspec.Raw], Awaitable[object]]
 """From a question's name and argument to its answer. A `NodeError` is passed on to the node."""
 
+Questions = dict[str, tuple[Any, Callable[[Any], Awaitable[object]]]]
+"""By name, the shape of each question's argument, and what answers it."""
+
 _decode = msgspec.json.Decoder(tuple[int, str, msgspec.Raw]).decode
 
 

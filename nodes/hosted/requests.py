@@ -32,6 +32,8 @@ from ..http.messages import (
 from ..items import File
 from ..secrets import TOKEN_FIELD
 from ..values import is_object
+from .keyring import Keyring
+from .process import Questions
 
 MAX_INLINE_BYTES = 64 * 2**10
 
@@ -97,14 +99,19 @@ class _Call:
 class Requests:
     """Those of one job."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, keyring: Keyring) -> None:
         self._host = context.host
+        self._keyring = keyring
         self._payloads = context.run.payloads
         self._calls: dict[int, _Call] = {}
         # With one call of an item at a time, they come in the same order when the log answers.
         self._turns: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self.domains: list[str] | None = None
-        """Those that the node's credential is restricted to."""
+        self.questions: Questions = {
+            "fetchToken": (Wire, self.fetch_token),
+            "request": (Asked, self.request),
+            "settle": (int, self.settle),
+            "signIn": (Wire, self.sign_in),
+        }
 
     async def request(self, asked: Asked) -> Told:
         if call := self._calls.get(asked.call):
@@ -128,7 +135,7 @@ class Requests:
 
     async def fetch_token(self, wire: Wire) -> Told:
         """The node chose the address, and not its credential, so the list of domains holds."""
-        return await self.sign_in(wire, self.domains)
+        return await self.sign_in(wire, self._keyring.domains)
 
     async def sign_in(self, wire: Wire, domains: list[str] | None = None) -> Told:
         """Not recorded, and the tokens in its reply are masked from here on."""
@@ -157,7 +164,7 @@ class Requests:
                 request, signature = wire.parts()
                 if not any(name.lower() == "idempotency-key" for name in wire.headers):
                     request = with_idempotency_key(request, key)
-                signature = structs.replace(signature, domains=self.domains)
+                signature = structs.replace(signature, domains=self._keyring.domains)
                 raw = await self._transmit(request, signature)
                 response = await asyncio.to_thread(masked, raw, self._host.secrets)
                 if response.head.ok or not asked.may_renew:
