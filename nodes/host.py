@@ -1,6 +1,7 @@
 """What the scheduler lends to a node. Nodes know these interfaces, and never the store."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal, Protocol, TypeVar
 
 from msgspec import Struct
@@ -67,6 +68,10 @@ class Credentials(Protocol):
 
     async def update(self, node: Node, kind: str, fields: JsonObject) -> None:
         """Stores changed fields, such as a refreshed token."""
+        ...
+
+    def renewing(self, node: Node, kind: str) -> AbstractAsyncContextManager[None]:
+        """Nobody else renews that credential meanwhile. Read it again: they may just have."""
         ...
 
 

@@ -1,8 +1,8 @@
 """Credentials, stored encrypted, and the rule for which node gets which."""
 
 import secrets
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Generator, Mapping
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from hashlib import sha256
 
 import msgspec
@@ -16,6 +16,7 @@ from ..nodes.values import JsonObject
 from ..store.interface import Conflict, Store
 from ..store.rows import Change, Write
 from .key import Key
+from .renewals import Renewals
 from .writer import Writer
 
 CREDENTIALS = "credentials"
@@ -198,21 +199,30 @@ class Vault:
 class AttemptCredentials:
     """`nodes.host.Credentials` for one attempt."""
 
-    def __init__(self, vault: Vault, secrets: Secrets) -> None:
+    def __init__(self, vault: Vault, renewals: Renewals, secrets: Secrets) -> None:
         self._vault = vault
+        self._renewals = renewals
         self._secrets = secrets
 
     def get(self, node: Node, kind: str) -> JsonObject:
-        try:
+        with _failing_the_node():
             fields = self._vault.fields(self._vault.granted(node, kind))
-        except Refusal as refusal:
-            raise NodeError(str(refusal)) from None
         self._secrets.add_credential(fields)
         return fields
 
     async def update(self, node: Node, kind: str, fields: JsonObject) -> None:
         self._secrets.add_credential(fields)
-        try:
+        with _failing_the_node():
             await self._vault.update(self._vault.granted(node, kind), fields)
-        except Refusal as refusal:
-            raise NodeError(str(refusal)) from None
+
+    def renewing(self, node: Node, kind: str) -> AbstractAsyncContextManager[None]:
+        with _failing_the_node():
+            return self._renewals.turn(self._vault.granted(node, kind).id)
+
+
+@contextmanager
+def _failing_the_node() -> Generator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise NodeError(str(refusal)) from None

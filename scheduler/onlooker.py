@@ -39,7 +39,8 @@ class Onlooker:
     @property
     def credentials(self) -> AttemptCredentials:
         if self._credentials is None:
-            self._credentials = AttemptCredentials(self.run.services.vault, self.secrets)
+            services = self.run.services
+            self._credentials = AttemptCredentials(services.vault, services.renewals, self.secrets)
         return self._credentials
 
     @property

@@ -19,6 +19,7 @@ from .clock import Clock
 from .credentials import Vault
 from .deployments import Deployments
 from .key import Key
+from .renewals import Renewals
 from .settings import Settings
 from .writer import Writer
 
@@ -57,6 +58,7 @@ class Services:
         self.writer = Writer(store)
         self.key = Key(settings.key_path)
         self.vault = Vault(store, self.writer, self.key)
+        self.renewals = Renewals(store, self.writer, clock, self.owner)
         self.resources = Resources()
         self.listeners: list[Listener] = []
         self.followers: dict[str, list[Follower]] = {}

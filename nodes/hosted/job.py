@@ -46,7 +46,7 @@ class Job:
         self._host = context.host
         self._node = node_for_host(context.node, credential_types)
         self._pool = context.host.resources.get(Pool)
-        self._keyring = Keyring(context, self._pool.renewals)
+        self._keyring = Keyring(context)
         self._requests = Requests(context, self._keyring)
         self._questions: Questions = {
             "allowPath": (str, self._allow_path),

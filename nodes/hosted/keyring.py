@@ -1,7 +1,7 @@
 """The credentials of the node that a host runs."""
 
 import asyncio
-from collections import defaultdict
+from contextlib import AsyncExitStack
 
 from msgspec import Struct
 
@@ -18,17 +18,16 @@ class _Update(Struct):
 class Keyring:
     """That of one job."""
 
-    def __init__(self, context: Context, renewals: defaultdict[str, asyncio.Lock]) -> None:
+    def __init__(self, context: Context) -> None:
         self._node = context.node
         self._credentials = context.host.credentials
-        self._renewals = renewals
-        self._locked: set[str] = set()
+        self._turns: dict[str, AsyncExitStack] = {}
         self.domains: list[str] | None = None
         """Those that the node's credential is restricted to."""
         self.questions: Questions = {
             "credential": (str, self._fields),
-            "lock": (str, self._lock),
-            "unlock": (str, self._unlock),
+            "beginRenewal": (str, self._begin_renewal),
+            "endRenewal": (str, self._end_renewal),
             "updateCredential": (_Update, self._update),
         }
 
@@ -43,14 +42,15 @@ class Keyring:
         stored = self._credentials.update(self._node, update.name, update.fields)
         await asyncio.shield(stored)  # or a new refresh token could be lost
 
-    async def _lock(self, name: str) -> None:
-        await self._renewals[name].acquire()
-        self._locked.add(name)
+    async def _begin_renewal(self, kind: str) -> None:
+        turn = AsyncExitStack()
+        await turn.enter_async_context(self._credentials.renewing(self._node, kind))
+        self._turns[kind] = turn
 
-    async def _unlock(self, name: str) -> None:
-        self._locked.remove(name)
-        self._renewals[name].release()
+    async def _end_renewal(self, kind: str) -> None:
+        await self._turns.pop(kind).aclose()
 
     async def close(self) -> None:
-        for name in [*self._locked]:
-            await self._unlock(name)
+        """The host may have died during its turn."""
+        for kind in [*self._turns]:
+            await self._end_renewal(kind)

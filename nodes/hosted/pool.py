@@ -1,7 +1,6 @@
 """The hosts of one stepfold process. Each job has one to itself, so its death harms no other."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, suppress
 
@@ -21,8 +20,6 @@ IDLE_S = 300
 class Pool:
     def __init__(self) -> None:
         self.hosts: set[Process] = set()
-        self.renewals: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        """By credential."""
         self._idle: dict[Process, asyncio.TimerHandle] = {}
         self._queue = asyncio.Lock()
         self._changed = asyncio.Event()

@@ -20,7 +20,6 @@ from ..http.messages import (
 from ..items import File
 from ..values import JsonObject, is_object, stringify, to_number
 from .job import Job
-from .pool import Pool
 from .requests import Told, Wire
 
 
@@ -28,9 +27,8 @@ async def send_signed(credential: Credential, request: Request, transmit: Transm
     context, kind = credential.context, credential.kind
     options = _options(request, context.run.payloads)
 
-    async def sign(rejection: Response | None = None) -> Wire | None:
-        told = rejection and Told(rejection.head, rejection.data)
-        given = {"name": kind, "item": credential.item, "options": options, "rejection": told}
+    async def sign(**rejected: object) -> Wire | None:
+        given = {"name": kind, "item": credential.item, "options": options, **rejected}
         return await Job(context, [kind]).run("sign", Wire, given)
 
     async def send(wire: Wire) -> Response:
@@ -40,19 +38,14 @@ async def send_signed(credential: Credential, request: Request, transmit: Transm
         )
         return await transmit(sent, credential.restrict(signature))
 
-    def stored() -> JsonObject:
-        return context.host.credentials.get(context.node, kind)
-
     if (wire := await sign()) is None:
         raise NodeError(f"The credential {credential.name!r} could not sign the request")
-    signed_with = stored()
+    signed_with = context.host.credentials.get(context.node, kind)
     response = await send(wire)
     expired = to_number(credential.value("tokenExpiredStatusCode") or 401)
     if response.head.status not in (401, 403, expired):
         return response
-    async with context.host.resources.get(Pool).renewals[f"signing {kind}"]:
-        is_renewed = stored() != signed_with  # by another item, meanwhile
-        again = await sign(None if is_renewed else response)
+    again = await sign(rejection=Told(response.head, response.data), signedWith=signed_with)
     return await send(again) if again else response
 
 

@@ -4,7 +4,6 @@ Requests for tokens are not recorded calls, so a token is kept only in its encry
 """
 
 import asyncio
-from collections import defaultdict
 
 from ..errors import NodeError
 from ..secrets import TOKEN_FIELD
@@ -18,10 +17,9 @@ TOKEN_TIMEOUT_MS = 60_000
 
 
 class Renewals:
-    """One renewal at a time for each client: a refresh token may be good for only one use."""
+    """Those under way in this process."""
 
     def __init__(self) -> None:
-        self._locks: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._under_way: set[asyncio.Task[str]] = set()
 
     async def renew(self, credential: Credential, stale: str, transmit: Transmit) -> str:
@@ -32,14 +30,12 @@ class Renewals:
         return await asyncio.shield(task)
 
     async def _renew(self, credential: Credential, stale: str, transmit: Transmit) -> str:
-        async with self._locks[credential.text("accessTokenUrl"), credential.text("clientId")]:
+        node, credentials = credential.context.node, credential.context.host.credentials
+        async with credentials.renewing(node, credential.kind):
             token = _stored_token(credential)
             if _access_token(token) == stale:
                 token |= await fetch_token(credential, _grant(credential, token), transmit)
-                context = credential.context
-                await context.host.credentials.update(
-                    context.node, credential.kind, {TOKEN_FIELD: token}
-                )
+                await credentials.update(node, credential.kind, {TOKEN_FIELD: token})
             return _access_token(token)
 
     async def close(self) -> None:

@@ -1,10 +1,11 @@
 // What n8n's contexts expect of their store of credentials. stepfold decides which the node gets.
 "use strict";
 
+const { isDeepStrictEqual } = require("node:util");
 const { isExpression } = require("./expressions");
 const { signingIn } = require("./http");
 const { Container, flow, installed } = require("./n8n");
-const { ask } = require("./scope");
+const { ask, current } = require("./scope");
 const { credentialType, usersOf } = require("./types");
 
 const TOKEN = "oauthTokenData";
@@ -22,6 +23,15 @@ function propertiesOf(name) {
     flow.NodeHelpers.mergeNodeProperties(all, own);
   }
   return all;
+}
+
+async function renewing(name, work) {
+  await ask("beginRenewal", name);
+  try {
+    return await work();
+  } finally {
+    await ask("endRenewal", name);
+  }
 }
 
 class CredentialsHelper {
@@ -98,10 +108,16 @@ class CredentialsHelper {
   async preAuthentication(context, credentials, name, node, hasExpired) {
     const session = credentialType(name).properties.find((each) => each.typeOptions?.expirable);
     if (!session || (credentials[session.name] && !hasExpired)) return undefined;
-    const fresh = await this.runPreAuthentication(context, credentials, name);
-    if (fresh?.[session.name] === undefined) return undefined;
-    await this.updateCredentials(null, name, fresh);
-    return { ...credentials, ...fresh };
+    return renewing(name, async () => {
+      const stored = await ask("credential", name);
+      if (stored[session.name] && !isDeepStrictEqual(stored[session.name], credentials[session.name])) {
+        return this.complete(name, stored);
+      }
+      const fresh = await this.runPreAuthentication(context, credentials, name);
+      if (fresh?.[session.name] === undefined) return undefined;
+      await this.updateCredentials(null, name, fresh);
+      return { ...credentials, ...fresh };
+    });
   }
 
   async updateCredentials(reference, name, fields) {
@@ -113,16 +129,13 @@ class CredentialsHelper {
   }
 }
 
-/** A refresh token may be good for only one use, so the hosts take turns to renew. */
+/** n8n takes a lock, named by the credential's id, to renew an OAuth2 token. */
 function lockThroughStepfold() {
   Container.get(installed("@n8n/backend-common").LockService).setProvider({
-    async withLease(namespace, key, work) {
-      await ask("lock", key);
-      try {
-        return await work(new AbortController().signal);
-      } finally {
-        await ask("unlock", key);
-      }
+    withLease(namespace, id, work) {
+      const { credentials } = current().job.node;
+      const name = Object.keys(credentials).find((each) => credentials[each].id === id);
+      return renewing(name, () => work(new AbortController().signal));
     },
   });
 }

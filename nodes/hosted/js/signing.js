@@ -29,11 +29,13 @@ function optionsOf({ bytes, parts, ...options }) {
 /**
  * The request as its credential would send it. It is not sent, so a slow server holds no host.
  * Given a `rejection`, it is what would be sent after that reply, or null if nothing would.
+ * That begins from the fields that it was `signedWith`, since another may have renewed them.
  */
-async function sign(job, { name, item, options, rejection }) {
+async function sign(job, { name, item, options, rejection, signedWith }) {
   const context = await holderOf(job, name);
   const credentialFor = context.getCredentials.bind(context);
-  context.getCredentials = (type) => credentialFor(type, item);
+  context.getCredentials = async (type) =>
+    signedWith ? job.credentials.complete(type, signedWith, item) : credentialFor(type, item);
   const { getOAuth2AdditionalParameters } = installed(
     "n8n-nodes-base/dist/nodes/HttpRequest/GenericFunctions.js",
   );
