@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -83,6 +84,14 @@ class Secrets:
         for pattern in self._patterns:
             data = pattern.sub(MASK.encode(), data)
         return data
+
+    def unmask(self, masked: bytes, twin: bytes) -> bytes | None:
+        """Puts back the secrets that `twin` has, in their order. None if it has another number."""
+        either = b"|".join([*(each.pattern for each in self._patterns), re.escape(MASK.encode())])
+        hidden, pieces = re.findall(either, twin), masked.split(MASK.encode())
+        if len(pieces) != len(hidden) + 1:
+            return None
+        return b"".join(chain.from_iterable(zip(pieces, [*hidden, b""], strict=True)))
 
     def mask_json(self, data: bytes) -> bytes:
         """The same for JSON, which stays JSON: a number that held a secret becomes text."""

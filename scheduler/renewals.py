@@ -1,4 +1,4 @@
-"""A refresh token may be good for only one use, so all processes take turns to renew a credential."""
+"""All processes take turns to renew a credential: a refresh token may be good for one use."""
 
 import asyncio
 from collections import defaultdict

@@ -22,6 +22,7 @@ class Keyring:
         self._node = context.node
         self._credentials = context.host.credentials
         self._turns: dict[str, AsyncExitStack] = {}
+        self.is_used = False
         self.domains: list[str] | None = None
         """Those that the node's credential is restricted to."""
         self.questions: Questions = {
@@ -33,6 +34,7 @@ class Keyring:
 
     async def _fields(self, kind: str) -> JsonObject:
         fields = self._credentials.get(self._node, kind)
+        self.is_used = True
         # `none` closes a credential to HTTP Request, and not to its own nodes.
         if fields.get("allowedHttpRequestDomains") == "domains":
             self.domains = to_text(fields.get("allowedDomains") or "").replace(",", " ").split()

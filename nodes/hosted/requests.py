@@ -1,13 +1,9 @@
-"""The HTTP requests of a hosted node, sent by stepfold's own client as recorded calls.
-
-The node signs a request before stepfold sees it, so its headers are left out of the record.
-"""
+"""The HTTP requests of a hosted node, sent by stepfold's own client as recorded calls."""
 
 import asyncio
 from collections import defaultdict
 from contextlib import suppress
 from operator import attrgetter
-from urllib.parse import parse_qsl
 
 import msgspec
 from msgspec import Struct, structs
@@ -15,63 +11,12 @@ from msgspec import Struct, structs
 from ..context import Context
 from ..errors import NodeError
 from ..http.calls import masked, with_idempotency_key
-from ..http.decoding import json_or, text_of
-from ..http.messages import (
-    DEFAULT_MAX_REDIRECTS,
-    DEFAULT_TIMEOUT_MS,
-    BytesBody,
-    FileBody,
-    Head,
-    Headers,
-    Reply,
-    Request,
-    Response,
-    Signature,
-    TextBody,
-)
-from ..items import File
-from ..secrets import TOKEN_FIELD
+from ..http.messages import Head, Reply, Request, Response, Signature
 from ..values import is_object
 from .keyring import Keyring
+from .logins import is_login, tokens_in
 from .process import Questions
-
-MAX_INLINE_BYTES = 64 * 2**10
-
-_PUBLIC_HEADERS = ("accept", "content-type", "range", "user-agent")
-"""Any other may hold a secret, so it does not follow a redirect to another origin."""
-
-_FRAMING_HEADERS = ("accept-encoding", "content-length", "transfer-encoding")
-
-
-class Wire(Struct, frozen=True, rename="camel"):
-    """A request as the host would send it."""
-
-    method: str
-    url: str
-    headers: dict[str, str]
-    body: bytes
-    timeout_ms: float = DEFAULT_TIMEOUT_MS
-    max_redirects: int = DEFAULT_MAX_REDIRECTS
-    proxy: str = ""
-    verify_certificate: bool = True
-
-    def parts(self) -> tuple[Request, Signature]:
-        public: Headers = {}
-        private: Headers = {}
-        for name, value in self.headers.items():
-            if name.lower() not in _FRAMING_HEADERS:
-                (public if name.lower() in _PUBLIC_HEADERS else private)[name] = value
-        request = Request(
-            self.method,
-            self.url,
-            headers=public,
-            body=BytesBody(self.body) if self.body else None,
-            timeout_ms=self.timeout_ms,
-            max_redirects=self.max_redirects,
-            proxy=self.proxy,
-            verify_certificate=self.verify_certificate,
-        )
-        return request, Signature(private)
+from .wire import MAX_INLINE_BYTES, Wire
 
 
 class Asked(Struct, frozen=True, rename="camel"):
@@ -107,13 +52,16 @@ class Requests:
         # With one call of an item at a time, they come in the same order when the log answers.
         self._turns: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.questions: Questions = {
-            "fetchToken": (Wire, self.fetch_token),
-            "request": (Asked, self.request),
-            "settle": (int, self.settle),
-            "signIn": (Wire, self.sign_in),
+            "request": (Asked, self._request),
+            "seed": (None, self._seed),
+            "settle": (int, self._settle),
+            "signIn": (Wire, self._sign_in),
         }
 
-    async def request(self, asked: Asked) -> Told:
+    async def _request(self, asked: Asked) -> Told:
+        if self._keyring.is_used and not asked.may_renew and is_login(asked.wire):
+            # The node chose the address, and not its credential, so the list of domains holds.
+            return await self._sign_in(asked.wire, self._keyring.domains)
         if call := self._calls.get(asked.call):
             call.provisional = asyncio.Future()
         else:
@@ -126,23 +74,22 @@ class Requests:
             del self._calls[asked.call]
         return told
 
-    async def settle(self, number: int) -> None:
+    async def _seed(self, _: None) -> str:
+        return self._host.seed
+
+    async def _settle(self, number: int) -> None:
         call = self._calls[number]
         call.tries.put_nowait(None)
         await asyncio.wait([call.task])
         with suppress(NodeError):  # the host has been told of it
             call.task.result()
 
-    async def fetch_token(self, wire: Wire) -> Told:
-        """The node chose the address, and not its credential, so the list of domains holds."""
-        return await self.sign_in(wire, self._keyring.domains)
-
-    async def sign_in(self, wire: Wire, domains: list[str] | None = None) -> Told:
+    async def _sign_in(self, wire: Wire, domains: list[str] | None = None) -> Told:
         """Not recorded, and the tokens in its reply are masked from here on."""
         request, signature = wire.parts()
         response = await self._transmit(request, structs.replace(signature, domains=domains))
-        text = text_of(response)
-        self._host.secrets.add_credential({TOKEN_FIELD: json_or(text, dict(parse_qsl(text)))})
+        for token in tokens_in(response):
+            self._host.secrets.add(token)
         return Told(response.head, response.data)
 
     async def finish(self) -> None:
@@ -158,15 +105,19 @@ class Requests:
             call.task.cancel()
 
     async def _record(self, call: _Call, asked: Asked) -> Told:
-        async def send(_: Request, key: str) -> Reply:
+        secrets = self._host.secrets
+
+        async def send(recorded: Request, key: str) -> Reply:
             wire, response = await call.tries.get(), None
             while wire:
+                if recorded is not built:  # it was in flight at a crash
+                    wire = wire.lent_to(recorded, secrets, self._payloads)
                 request, signature = wire.parts()
-                if not any(name.lower() == "idempotency-key" for name in wire.headers):
+                if not wire.header("idempotency-key"):
                     request = with_idempotency_key(request, key)
                 signature = structs.replace(signature, domains=self._keyring.domains)
                 raw = await self._transmit(request, signature)
-                response = await asyncio.to_thread(masked, raw, self._host.secrets)
+                response = await asyncio.to_thread(masked, raw, secrets)
                 if response.head.ok or not asked.may_renew:
                     break
                 call.provisional.set_result(Told(response.head, response.data, True))
@@ -175,20 +126,9 @@ class Requests:
             return Reply(response.head, self._payloads.write(response.data), _worked(response))
 
         async with self._turns[asked.item]:
-            recorded, succeeded = self._recorded(asked.wire), attrgetter("succeeded")
-            reply = await self._host.call(asked.item, "http", recorded, send, Reply, succeeded)
+            built, succeeded = asked.wire.recorded(secrets, self._payloads), attrgetter("succeeded")
+            reply = await self._host.call(asked.item, "http", built, send, Reply, succeeded)
         return Told(reply.head, self._payloads.read(reply.body))
-
-    def _recorded(self, wire: Wire) -> Request:
-        request, _ = wire.parts()
-        if not wire.body:
-            return request
-        if len(wire.body) <= MAX_INLINE_BYTES:
-            with suppress(UnicodeDecodeError):
-                return structs.replace(request, body=TextBody(wire.body.decode()))
-        data = self._host.secrets.mask_bytes(wire.body)
-        payload = self._payloads.write(data)
-        return structs.replace(request, body=FileBody(File(payload, len(data))))
 
     async def _transmit(self, request: Request, signature: Signature) -> Response:
         from ..http.client import Client

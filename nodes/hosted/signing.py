@@ -20,7 +20,8 @@ from ..http.messages import (
 from ..items import File
 from ..values import JsonObject, is_object, stringify, to_number
 from .job import Job
-from .requests import Told, Wire
+from .requests import Told
+from .wire import Wire
 
 
 async def send_signed(credential: Credential, request: Request, transmit: Transmit) -> Response:

@@ -1,5 +1,6 @@
 """For the tests of n8n's own nodes: where they are installed, and servers for them to use."""
 
+import json
 import os
 import shutil
 import socket
@@ -42,6 +43,22 @@ def database_with(folder, **credentials):
 def run_hosted(folder, nodes, items=None, **credentials):
     nodes = nodes if isinstance(nodes, list) else [nodes]
     return run(chain(*nodes), items, db=database_with(folder, **credentials))
+
+
+def kill_during_request(number, server, stepfold, document, items=({},)):
+    """Runs the workflow until the server has that many requests. The last gets no answer."""
+    script = server.script
+
+    def holding_the_last(request):
+        if len(server.requests) == number:
+            server.closing.wait()
+        return script(request)
+
+    server.script = holding_the_last
+    process = stepfold.start("run", stepfold.file(document), "--input", json.dumps(items))
+    server.wait_for(number)
+    process.kill()
+    process.wait()
 
 
 def free_port():

@@ -18,50 +18,21 @@ const AUTHENTICATED = [
   "requestOAuth2",
 ];
 const BODILESS_STATUSES = [204, 205, 304];
-const MAX_TOKEN_REQUEST_BYTES = 1 << 16;
-
-/** By credential type, the paths at which its nodes log in with a request of their own. */
-const LOGIN_PATHS = new Map([
-  ["fileMaker", /\/databases\/[^/]+\/sessions$/],
-  ["seaTableApi", /\/dtable\/app-access-token\/$/],
-  ["strapiApi", /\/auth\/local$/],
-  ["taigaApi", /\/api\/v1\/auth$/],
-]);
 
 let calls = 0;
 
 /** Requests that are made meanwhile fetch secrets, so they are not recorded. */
 const signingIn = (work) => within({ isSigningIn: true }, work);
 
-/** Some nodes fetch a token by themselves. By RFC 6749, such a request names a grant type. */
-function asksForToken({ method, url }, body) {
-  if (method !== "POST" || body.length > MAX_TOKEN_REQUEST_BYTES) return false;
-  const text = body.toString();
-  if ([new URL(url).searchParams, new URLSearchParams(text)].some((q) => q.has("grant_type"))) {
-    return true;
-  }
-  try {
-    return typeof JSON.parse(text).grant_type === "string";
-  } catch {
-    return false;
-  }
-}
-
-function logsIn({ url }, { credentials }) {
-  return Object.keys(credentials).some((type) => LOGIN_PATHS.get(type)?.test(url));
-}
-
 /** Gives the reply's status, reason, headers, url and body. */
 async function send(request, body) {
-  const { job, item, call, isSigningIn, divert } = current();
+  const { item, call, isSigningIn, divert } = current();
   const wire = { ...request, body: body.toString("base64") };
   let reply;
   if (isSigningIn) {
     reply = await ask("signIn", wire);
   } else if (divert) {
     reply = divert(wire);
-  } else if (!call && (asksForToken(request, body) || logsIn(request, job.node))) {
-    reply = await ask("fetchToken", wire);
   } else {
     reply = await ask("request", { call: call?.id ?? ++calls, item, mayRenew: !!call, wire });
     if (call) call.isOpen = reply.isProvisional;

@@ -1,6 +1,7 @@
 // One job: a workflow that holds only the node to run, and what n8n's contexts need around it.
 "use strict";
 
+const { beginDrawing } = require("./chance");
 const { CredentialsHelper } = require("./credentials");
 const { Expressions } = require("./expressions");
 const { recordHelpers } = require("./http");
@@ -76,6 +77,7 @@ class Job {
       webhookBaseUrl: `${baseUrl}/webhook`,
       variables: {},
     };
+    beginDrawing(this);
   }
 
   /** Makes the context's authenticated requests one call each. */

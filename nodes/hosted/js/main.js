@@ -1,6 +1,8 @@
 // The host: does one job at a time for ../process.py.
 "use strict";
 
+require("./chance");
+
 const fs = require("node:fs");
 const { execute, load } = require("./actions");
 const channel = require("./channel");

@@ -1,19 +1,26 @@
 """What a hosted node sends is recorded, and its secrets are not."""
 
-import json
 import threading
 
 import pytest
 
 from stepfold.engine.events import CallFinished, CallStarted
 from stepfold.scheduler.credentials import Label
-from support import apps, chain, complete, plan_of, run, running
-from support.hosted import Mailbox, database_with, free_port, hosted, run_hosted
+from support import apps, chain, complete, run, running
+from support.hosted import (
+    Mailbox,
+    database_with,
+    free_port,
+    hosted,
+    kill_during_request,
+    run_hosted,
+)
 from support.hosted_cases import GO_ON, email
 from support.http import Answer, Server, echo, redirect, request_node
 
 pytestmark = pytest.mark.usefixtures("installed")
 
+RENEWAL = "/login/oauth/access_token"
 RETRY = {"retryOnFail": True, "maxTries": 2}
 
 
@@ -45,21 +52,10 @@ def failing_once(title, answer, script=apps.issues):
 
 
 def test_a_kill_over_fifty_items_repeats_only_the_call_in_flight(stepfold):
-    is_in_flight = threading.Event()
-
-    def script(request):
-        if request.json["title"] == "30" and not is_in_flight.is_set():
-            is_in_flight.set()
-            server.closing.wait()
-        return apps.issues(request)
-
-    with Server(script) as server:
+    items = titles(*range(50))
+    with Server(apps.issues) as server:
         database_with(stepfold.folder, githubApi=apps.github_token(server))
-        file, items = stepfold.file(chain(apps.new_issue())), titles(*range(50))
-        process = stepfold.start("run", file, "--input", json.dumps(items))
-        assert is_in_flight.wait(90)
-        process.kill()
-        process.wait()
+        kill_during_request(31, server, stepfold, chain(apps.new_issue()), items)
         done = stepfold.json("resume", "last")
 
     assert [int(each.json["title"]) for each in server.requests] == [*range(31), *range(30, 50)]
@@ -68,6 +64,31 @@ def test_a_kill_over_fifty_items_repeats_only_the_call_in_flight(stepfold):
     assert len(set(keys)) == 50
     (task,) = done["data"]["resultData"]["runData"]["App"]
     assert [item["json"] for item in task["data"]["main"][0]] == items
+
+
+def test_a_call_in_flight_is_sent_again_as_recorded_with_todays_secret(stepfold):
+    send = apps.approval(operation="sendMessage", text="=At {{ $now }}", additionalFields={})
+    with Server(lambda _: {"ok": True}) as server:
+        database_with(stepfold.folder, telegramApi=apps.telegram_bot(server))
+        kill_during_request(1, server, stepfold, chain(send))
+        changed = apps.telegram_bot(server) | {"accessToken": "1:changed-meanwhile"}
+        database_with(stepfold.folder, telegramApi=changed)
+        assert stepfold.json("resume", "last")["status"] == "success"
+
+    first, second = server.requests
+    assert first.json["text"].startswith("At 2")
+    assert (second.path, second.body) == ("/bot1:changed-meanwhile/sendMessage", first.body)
+
+
+def test_a_call_in_flight_stays_as_recorded_while_its_token_is_renewed(stepfold):
+    create = apps.new_issue("=At {{ $now }}", credential="githubOAuth2Api")
+    with Server(apps.with_oauth(apps.issues)) as server:
+        database_with(stepfold.folder, githubOAuth2Api=apps.github_oauth(server))
+        kill_during_request(1, server, stepfold, chain(create))
+        assert stepfold.json("resume", "last")["status"] == "success"
+
+    first, refused, _renewal, accepted = server.requests
+    assert first.body == refused.body == accepted.body
 
 
 @pytest.mark.parametrize("settings", [RETRY, RETRY | GO_ON])
@@ -136,7 +157,8 @@ def test_a_renewed_token_is_stored_encrypted_and_its_call_is_still_one(tmp_path)
     assert b"-refresh-token" not in stored_bytes(tmp_path)
 
 
-def test_two_runs_renew_a_token_only_once(tmp_path):
+@pytest.mark.parametrize("kind", ["githubOAuth2Api", "oAuth2Api"])
+def test_two_processes_renew_a_token_only_once(stepfold, kind):
     both_are_refused = threading.Barrier(2, timeout=90)
 
     def script(request):
@@ -144,17 +166,16 @@ def test_two_runs_renew_a_token_only_once(tmp_path):
             both_are_refused.wait()
         return apps.with_oauth(apps.issues)(request)
 
-    async def two_runs(db):
-        plan = plan_of(chain(apps.new_issue("one", credential="githubOAuth2Api")))
-        async with running(db) as runtime:
-            ids = [(await runtime.start(plan, None))[0] for _ in range(2)]
-            await runtime.idle()
-            return [runtime.store.run(each).summary.status for each in ids]
-
     with Server(script) as server:
-        db = database_with(tmp_path, githubOAuth2Api=apps.github_oauth(server))
-        assert complete(two_runs(db)) == ["success", "success"]
-    assert [each.path for each in server.requests].count("/login/oauth/access_token") == 1
+        client = apps.github_oauth(server) | {"accessTokenUrl": f"{server.url}{RENEWAL}"}
+        database_with(stepfold.folder, **{kind: client})
+        native = request_node(f"{server.url}/issues", credential=kind)
+        file = stepfold.file(
+            chain(native if kind == "oAuth2Api" else apps.new_issue("one", credential=kind))
+        )
+        processes = [stepfold.start("run", file) for _ in range(2)]
+        assert [each.wait(90) for each in processes] == [0, 0]
+    assert [each.path for each in server.requests].count(RENEWAL) == 1
 
 
 def test_a_revoked_token_fails_the_node(tmp_path):

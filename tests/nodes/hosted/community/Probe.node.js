@@ -2,6 +2,7 @@
 "use strict";
 
 const { execFileSync } = require("node:child_process");
+const { randomUUID } = require("node:crypto");
 const fs = require("node:fs");
 const { NodeOperationError } = require("n8n-workflow");
 
@@ -25,6 +26,17 @@ const OPERATIONS = {
   },
   get(url) {
     return this.helpers.httpRequestWithAuthentication.call(this, "probeApi", { url });
+  },
+  async order(url) {
+    const { key } = await this.getCredentials("probeApi");
+    const post = (path, body, headers) =>
+      this.helpers.httpRequest({ method: "POST", url: url + path, body, headers });
+    const { data } = await post("/v2/login", { user: "ada", password: key });
+    const made = { id: randomUUID(), luck: Math.random() };
+    const order = { ...made, at: String(process.hrtime.bigint()), grant_type: "research" };
+    await post("/orders", { ...order, session: data.sessionId });
+    await post("/payments", order, { "X-Signature": order.at });
+    return made;
   },
   count() {
     const kept = this.getWorkflowStaticData("node");

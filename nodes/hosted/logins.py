@@ -1,0 +1,70 @@
+"""Tells the requests by which a node logs in, rather than its credential type.
+
+They cannot be recorded calls. The log may not hold the token, and a node that has one from an
+earlier run leaves its login out, so its later calls would not be the same ones after a crash.
+"""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import parse_qsl, urlsplit
+
+from ..http.decoding import json_or, text_of
+from ..http.messages import Response
+from ..values import JsonObject, Value, is_array, is_object
+from .wire import MAX_INLINE_BYTES, Wire
+
+_GRANT = re.compile(
+    r"authorization_code|(client|account)_credentials|password|refresh_token|urn:.+"
+)
+"""The grant types of RFC 6749, its extensions, and Zoom's."""
+
+_LOGIN_PATH = re.compile(
+    r"""[/._-] (?: log[_-]?[io]n | sign[_-]?in | auth | authenticate | authentication | auth/local
+    | auth-with-password | (?:access_?)?token | (?P<session>sessions?) ) (?:\.\w+)? /? $""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_PROOF = re.compile(r"pass(word|wd)?$|pwd$|secret$|api.?(key|token)$", re.IGNORECASE)
+_TOKEN = re.compile(r"(token|jwt|ticket|secret|key|signature|session.?(id)?|^sid)$", re.IGNORECASE)
+
+
+def is_login(wire: Wire) -> bool:
+    """It asks for an OAuth2 grant, or brings a password, or only headers, to a path like /login."""
+    if wire.method not in ("GET", "POST") or len(wire.body) > MAX_INLINE_BYTES:
+        return False
+    address = urlsplit(wire.url)
+    fields = dict(parse_qsl(address.query)) | _fields_of(wire.body.decode(errors="replace"))
+    if isinstance(grant := fields.get("grant_type"), str) and _GRANT.fullmatch(grant):
+        return True
+    if (path := _LOGIN_PATH.search(address.path)) is None:
+        return False
+    if fields:
+        return any(_PROOF.search(name) for name, _ in _texts_in(fields))
+    # Many apps have sessions of another kind, which nodes list and make.
+    is_by_password = wire.method == "POST" and wire.header("authorization").startswith("Basic ")
+    return is_by_password or not path["session"]
+
+
+def tokens_in(response: Response) -> Iterator[str]:
+    """What the reply to a login gives the node to show from then on."""
+    fields = _fields_of(text_of(response))
+    yield from (text for name, text in _texts_in(fields) if _TOKEN.search(name))
+    for cookie in response.head.headers.get("set-cookie", ()):
+        yield cookie.partition(";")[0].partition("=")[2]
+
+
+def _fields_of(text: str) -> JsonObject:
+    """Of a JSON object or a form. Anything else is one field."""
+    value = json_or(text, dict(parse_qsl(text)) or text)
+    return value if is_object(value) else {"token": value} if value else {}
+
+
+def _texts_in(value: Value, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each with the name of its field, however deep."""
+    if is_object(value):
+        for key, each in value.items():
+            yield from _texts_in(each, key)
+    elif is_array(value):
+        for each in value:
+            yield from _texts_in(each, name)
+    elif isinstance(value, str):
+        yield name, value
