@@ -127,6 +127,9 @@ def _triggers(workflow: Deployed) -> Iterator[str]:
     for schedule in workflow.schedules:
         at = datetime.fromisoformat(schedule.next).astimezone(ZoneInfo(workflow.timezone))
         yield f"{schedule.node}: next at {at:%a %Y-%m-%d %H:%M:%S} {workflow.timezone}"
+    for each in workflow.connections:
+        idle = f"not listening ({each.problem})" if each.problem else "waits for a worker to listen"
+        yield f"{each.node}: {f'listening in {each.listener}' if each.listener else idle}"
 
 
 @click.command()
@@ -145,7 +148,7 @@ def undeploy(names: tuple[str, ...], db: str, as_json: bool) -> None:
 @click.command()
 @with_settings
 def workflows(settings: Settings, as_json: bool) -> None:
-    """List the deployed workflows, with their addresses and next ticks."""
+    """List the deployed workflows, with their addresses, next ticks and connections."""
     with store_if_any(settings.db) as store:
         found = deployed_workflows(Services(settings, store, SystemClock())) if store else []
     if as_json:

@@ -57,5 +57,5 @@ def until_stopped(
 @with_pruning
 @with_settings
 def worker(settings: Settings, pruning: Duty, as_json: bool, max_runs: int, verbose: bool) -> None:
-    """Take up new, due and crashed runs, and fire schedules."""
+    """Take up new, due and crashed runs, fire schedules, and keep triggers connected."""
     until_stopped(structs.replace(settings, max_runs=max_runs), [Worker, pruning], as_json, verbose)

@@ -1,4 +1,4 @@
-"""What there is to say of a deployed workflow: its state, its addresses and its next ticks."""
+"""What there is to say of a deployed workflow: its state, addresses, next ticks and connections."""
 
 from collections.abc import Iterable, Iterator
 from typing import Literal
@@ -10,6 +10,7 @@ from ..engine.workflow import NodeName
 from ..nodes.program import Program
 from ..nodes.triggers.timetable import Missed
 from ..nodes.triggers.trigger import Route, Trigger
+from .claims import Claim
 from .cursors import Cursor, live_cursors
 from .deployments import Deployment
 from .services import Services
@@ -27,6 +28,14 @@ class Firing(Struct, frozen=True):
     missed: Missed
 
 
+class Connection(Struct, frozen=True):
+    node: NodeName
+    listener: str | None
+    """The process that is listening."""
+    problem: str | None
+    """Why the last try ended, until one succeeds."""
+
+
 class Deployed(Struct, frozen=True, rename="camel"):
     id: str
     name: str
@@ -39,6 +48,7 @@ class Deployed(Struct, frozen=True, rename="camel"):
     max_concurrent_runs: int | None
     addresses: list[Address]
     schedules: list[Firing]
+    connections: list[Connection]
 
 
 def deployed_workflows(services: Services) -> list[Deployed]:
@@ -70,7 +80,14 @@ def describe(
             for node, route in (routes_of(program) if is_active else ())
         ],
         [Firing(each.node, iso(each.due), each.missed) for each in cursors if each.due is not None],
+        [_connection(services, Claim(workflow.id, node)) for node in deployment.connected],
     )
+
+
+def _connection(services: Services, claim: Claim) -> Connection:
+    claim = claim.reread(services.store)
+    holder = claim.holder(services.store, services.clock.now())
+    return Connection(claim.node, holder if claim.is_open else None, claim.problem)
 
 
 def routes_of(program: Program) -> Iterator[tuple[NodeName, Route]]:

@@ -6,7 +6,10 @@ from contextlib import suppress
 from msgspec import Struct, structs
 
 from ..engine.errors import NotFound, Refusal
+from ..engine.workflow import NodeName
+from ..nodes.program import Program
 from ..nodes.triggers import ERROR_TRIGGER
+from ..nodes.triggers.connected import Connected
 from ..store.interface import Conflict
 from ..store.rows import Write
 from .aftermath import error_workflow_of
@@ -90,7 +93,8 @@ def _prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write
     ticking = cursors_by_workflow(live_cursors(store))
     for each in candidates:
         is_active = each.program.workflow.active
-        records[each.id] = Deployment(each.encoded[0], is_active, each.timezone, now)
+        connected = tuple(_connected(each.program)) if is_active else ()
+        records[each.id] = Deployment(each.encoded[0], is_active, each.timezone, now, connected)
         cursors = [
             Cursor(each.id, node).reread(store).set_to(timetable, each.timezone, now)
             for node, timetable in each.timetables.items()
@@ -105,6 +109,11 @@ def _prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write
         accepted.append(Accepted(**structs.asdict(described), source=each.source, needs=needs))
     write.changes += deployments.changes(DEPLOYED, records)
     return write, accepted
+
+
+def _connected(program: Program) -> Iterator[NodeName]:
+    names = (node.name for node in program.triggers())
+    return (name for name in names if isinstance(program.behaviour(name), Connected))
 
 
 def _needs(services: Services, candidate: Candidate, coming: dict[str, Candidate]) -> Iterator[str]:

@@ -23,6 +23,8 @@ class Deployment(Struct, frozen=True):
     """Its triggers are on. An inactive workflow can still be called."""
     timezone: str
     at: Millis
+    connected: tuple[NodeName, ...] = ()
+    """The triggers that are to keep a connection open, so that no worker need look for them."""
 
 
 class Pause(Struct, frozen=True):

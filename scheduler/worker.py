@@ -1,4 +1,4 @@
-"""Fires schedules, wakes runs whose timers are due, and recovers those whose owners are gone.
+"""Fires triggers, wakes runs whose timers are due, and recovers those whose owners are gone.
 
 Timers are rows in the store, written with their events, and runs that are due come from its
 backlog. APScheduler is the alarm for the next timer. A sweep at short intervals finds what other
@@ -20,6 +20,7 @@ from ..engine.errors import Refusal
 from ..store.interface import StoreError
 from .admission import admissible
 from .clock import local_now
+from .connections import Connections
 from .runtime import Runtime
 from .schedules import Schedules
 from .trial import Trials
@@ -43,6 +44,7 @@ class Worker:
         self._trials = Trials(runtime)
         self._supplier = Supplier(runtime.services)
         self.schedules = Schedules(runtime)
+        self._connections = Connections(runtime)
         self._wanted = asyncio.Event()
         self._backlog = runtime.store.backlog()
         self._sweep_at = 0.0
@@ -69,6 +71,7 @@ class Worker:
             task.cancel()
         await asyncio.wait(self._tasks)
         self._scheduler.shutdown(wait=False)
+        await self._connections.close()
 
     async def sweep(self) -> None:
         """Takes up every run that needs an owner, as far as there is room."""
@@ -109,6 +112,7 @@ class Worker:
                     await self.sweep()
                     self._fire_schedules()
                     self._set_alarm()
+                    self._connections.review()
             except StoreError as error:
                 self._runtime.services.complain(error)
             # Not a job of APScheduler's: those pause for as long as the clock is set back.

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import TypeVar, cast
 from urllib.parse import quote, urlencode
 
@@ -19,7 +20,7 @@ from .index import credential_type, packages
 from .installation import folder_of
 from .keyring import Keyring
 from .pool import Pool
-from .process import Questions
+from .process import Process, Questions
 from .requests import Requests
 
 T = TypeVar("T")
@@ -62,14 +63,24 @@ class Job:
         spare_options(context, self._node["credentials"])
 
     async def run(
-        self, task: str, result: type[T], given: object = None, *, base_url: str = ""
+        self,
+        task: str,
+        result: type[T],
+        given: object = None,
+        *,
+        base_url: str = "",
+        host: Process | None = None,
     ) -> T | None:
-        """`task` is one of those in js/main.js. Raises `NodeError` if the node fails."""
+        """`task` is one of those in js/main.js. Raises `NodeError` if the node fails.
+
+        Without a `host` of its own, it waits for one of the pool's.
+        """
+        hosting = nullcontext(host) if host else self._pool.host(self._host.permissions)
         order = self._order(task, given, base_url)
         try:
             try:
-                async with self._pool.host(self._host.permissions) as host:
-                    data = await host.perform(order, self._answer)
+                async with hosting as process:
+                    data = await process.perform(order, self._answer)
             except NodeError:
                 await self._requests.finish()
                 raise

@@ -4,11 +4,9 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, suppress
 
-from ..errors import NodeError
 from ..permissions import Permissions
 from . import limits
-from .installation import home
-from .process import Process
+from .process import Process, started
 
 PATIENCE_S = 0.1
 """A host is slow to start, so a job waits this long for a busy one first."""
@@ -44,8 +42,8 @@ class Pool:
                     return host
                 self._end(host)
             if self._starting and self._starting.done():
-                started, self._starting = self._starting, None
-                started.result()
+                starting, self._starting = self._starting, None
+                starting.result()
             has_room = not self._starting and len(self.hosts) < limits.most_hosts()
             if has_room and (has_waited or not self.hosts):
                 self._starting = asyncio.Task[None](self._start(permissions))
@@ -57,16 +55,8 @@ class Pool:
 
     async def _start(self, permissions: Permissions) -> None:
         try:
-            self.hosts.add(host := Process(permissions))
-            try:
-                await host.connect()
-            finally:
-                self._give_back(host)
-        except (NodeError, OSError) as error:
-            raise NodeError(
-                "The host for n8n's nodes could not start",
-                description=f"{error}. Try deleting {home()} and installing the nodes again",
-            ) from None
+            self.hosts.add(host := await started(permissions))
+            self._give_back(host)
         finally:
             self._changed.set()
 

@@ -99,6 +99,11 @@ class Process:
         _send(self._writers[0], {"job": job})
         return await self._finish()
 
+    def notify(self, name: str, value: object = None) -> None:
+        """Tells the job that is under way, if one is."""
+        if not self._done.done():
+            _send(self._writers[0], {"notice": name, "value": value})
+
     async def _finish(self) -> bytes:
         self._watch()
         try:
@@ -120,7 +125,7 @@ class Process:
                 f"The node gave no sign of life for {seconds} s, so its host was stopped",
                 description="STEPFOLD_NODE_TIMEOUT sets that limit",
             )
-            self._alarm = self._loop.call_later(seconds, self._fail, hung)
+            self._alarm = self._loop.call_later(seconds, self.fail, hung)
 
     async def _read(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
@@ -128,7 +133,7 @@ class Process:
                 (length,) = HEADER.unpack(await reader.readexactly(HEADER.size))
                 self._receive(writer, *_decode(await reader.readexactly(length)))
         except (asyncio.IncompleteReadError, ConnectionError, msgspec.DecodeError):
-            self._fail(NodeError(self._cause_of_death()))
+            self.fail(NodeError(self._cause_of_death()))
             self.kill()
 
     def _cause_of_death(self) -> str:
@@ -145,7 +150,7 @@ class Process:
     ) -> None:
         if name == "crashed":
             cause = msgspec.json.decode(argument, type=Failure).message
-            self._fail(NodeError(f"The node crashed: {cause}"))
+            self.fail(NodeError(f"The node crashed: {cause}"))
         elif name == "done" and not self._done.done():
             self._done.set_result(bytes(argument))
         elif self._answerer:
@@ -157,10 +162,11 @@ class Process:
     def _answered(self, task: asyncio.Task[None]) -> None:
         self._answering.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            self._fail(error)
+            self.fail(error)
         self._watch()
 
-    def _fail(self, error: BaseException) -> None:
+    def fail(self, error: BaseException) -> None:
+        """Ends the job with that error."""
         if not self._done.done():
             self._done.set_exception(error)
 
@@ -177,6 +183,23 @@ class Process:
         self._done.cancel()
         self._child.wait()
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+async def started(permissions: Permissions) -> Process:
+    """A host that is ready. The caller must kill it."""
+    try:
+        host = Process(permissions)
+        try:
+            await host.connect()
+        except BaseException:
+            host.kill()
+            raise
+    except (NodeError, OSError) as error:
+        raise NodeError(
+            "The host for n8n's nodes could not start",
+            description=f"{error}. Try deleting {home()} and installing the nodes again",
+        ) from None
+    return host
 
 
 async def _answer(writer: asyncio.StreamWriter, number: int, answer: Awaitable[object]) -> None:

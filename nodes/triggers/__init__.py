@@ -10,6 +10,8 @@ TYPES: dict[str, list[str]] = {
     "n8n-nodes-base.interval": ["cron:IntervalTrigger"],
     "n8n-nodes-base.executeWorkflowTrigger": ["called:ExecuteWorkflowTrigger"],
     "n8n-nodes-base.errorTrigger": ["called:ErrorTrigger"],
+    "n8n-nodes-base.n8nTrigger": ["lifecycle:N8nTrigger"],
+    "n8n-nodes-base.workflowTrigger": ["lifecycle:WorkflowTrigger"],
 }
 
 MANUAL_TRIGGERS = ("n8n-nodes-base.manualTrigger", "n8n-nodes-base.start")

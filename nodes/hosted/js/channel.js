@@ -1,6 +1,7 @@
 // The two sockets to stepfold. A message is its length in four bytes, and then JSON.
 "use strict";
 
+const { EventEmitter } = require("node:events");
 const fs = require("node:fs");
 const net = require("node:net");
 
@@ -11,6 +12,9 @@ const LONE_SURROGATE = /\\ud[89a-f]/;
 const socket = new net.Socket({ fd: MAIN });
 const unanswered = new Map();
 let asked = 0;
+
+/** What stepfold says unasked while a job is under way. */
+const notices = new EventEmitter();
 
 /** stepfold could not do what was asked. */
 class Refused extends Error {
@@ -69,12 +73,23 @@ function readBlocking(length) {
   return bytes;
 }
 
+function exchange(bytes) {
+  try {
+    for (let at = 0; at < bytes.length;) at += fs.writeSync(BLOCKING, bytes, at);
+    return readBlocking(readBlocking(HEADER).readUInt32LE());
+  } catch {
+    // stepfold is gone. A node that caught this would go on as if it had been heard.
+    return process.exit(0);
+  }
+}
+
 /** For what nodes expect at once, such as a parameter's value. */
 function askNow(name, argument = null) {
-  const bytes = frame([++asked, name, argument]);
-  for (let at = 0; at < bytes.length;) at += fs.writeSync(BLOCKING, bytes, at);
-  return valueOf(JSON.parse(readBlocking(readBlocking(HEADER).readUInt32LE())));
+  return valueOf(JSON.parse(exchange(frame([++asked, name, argument]))));
 }
+
+/** Fails the job, and never returns: stepfold kills the host instead of answering. */
+const halt = (message) => askNow("crashed", { message });
 
 function listen(onJob) {
   let chunks = [];
@@ -92,6 +107,7 @@ function listen(onJob) {
       [chunks, held, needed] = [[bytes.subarray(end)], held - end, HEADER];
       const message = JSON.parse(bytes.toString("utf8", HEADER, end));
       if (message.job) onJob(message.job);
+      else if (message.notice) notices.emit(message.notice, message.value);
       else unanswered.get(message.id)?.(message);
       unanswered.delete(message.id);
     }
@@ -99,4 +115,4 @@ function listen(onJob) {
   socket.on("error", () => process.exit(0)).on("close", () => process.exit(0));
 }
 
-module.exports = { Refused, ask, askNow, listen, tell };
+module.exports = { Refused, ask, askNow, halt, listen, notices, tell };

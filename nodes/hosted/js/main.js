@@ -6,12 +6,14 @@ require("./chance");
 const fs = require("node:fs");
 const { execute, load } = require("./actions");
 const channel = require("./channel");
+const { listen } = require("./connections");
 const { lockThroughStepfold } = require("./credentials");
 const http = require("./http");
 const { Job } = require("./job");
+const { standInForKafkaDriver } = require("./kafka");
 const scope = require("./scope");
 
-const TASKS = { execute, load, ...require("./triggers"), ...require("./signing") };
+const TASKS = { execute, listen, load, ...require("./triggers"), ...require("./signing") };
 
 function failureOf(error) {
   const text = (value) => (typeof value === "string" && value ? value : undefined);
@@ -25,6 +27,7 @@ function failureOf(error) {
 
 async function outcomeOf(job) {
   try {
+    standInForKafkaDriver(job.order.node);
     const value = await TASKS[job.order.task](job, job.order.given);
     return { value, staticData: job.staticData };
   } catch (error) {

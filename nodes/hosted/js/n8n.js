@@ -23,4 +23,8 @@ Container.set(core.InstanceSettings, {
   staticCacheDir: path.join(process.env.HOME, ".n8n"),
 });
 
-module.exports = { HOME, installed, core, Container, flow: installed("n8n-workflow") };
+/** A module of n8n's own nodes, which their package does not export. */
+const nodeModule = (name) =>
+  installed(path.join(HOME, "node_modules", "n8n-nodes-base", "dist", "nodes", name));
+
+module.exports = { HOME, installed, nodeModule, core, Container, flow: installed("n8n-workflow") };

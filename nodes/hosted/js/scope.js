@@ -6,15 +6,24 @@ const channel = require("./channel");
 
 const storage = new AsyncLocalStorage();
 
-const isLive = () => storage.getStore()?.job.isOver === false;
+let dedicated;
+
+const here = () => storage.getStore() ?? dedicated;
+
+/** In a host that will do no other job, whatever runs is that job's. */
+function dedicate(job) {
+  dedicated = { job, item: 0 };
+}
+
+const isLive = () => here()?.job.isOver === false;
 
 /** What a finished job has left running must not act with the next one's credentials. */
 function current() {
   if (!isLive()) throw new Error("The node has finished");
-  return storage.getStore();
+  return here();
 }
 
-const within = (changes, work) => storage.run({ ...storage.getStore(), ...changes }, work);
+const within = (changes, work) => storage.run({ ...here(), ...changes }, work);
 
 /** Nodes loop over their items themselves. The parameters that they read show how far they are. */
 function reachItem(item) {
@@ -38,4 +47,4 @@ function askNow(name, argument) {
   return channel.askNow(name, argument);
 }
 
-module.exports = { ask, askNow, current, isLive, reachItem, within };
+module.exports = { ask, askNow, current, dedicate, isLive, reachItem, within };

@@ -1,0 +1,37 @@
+"""A hosted trigger that keeps a connection open."""
+
+from collections.abc import Iterable
+
+from ...engine.workflow import Node
+from ..context import Context
+from ..errors import UnsupportedError
+from ..node_type import Need
+from ..permissions import Permission
+from ..triggers.connected import Connected, Outlet
+from .catalog import description_of
+from .choices import Choices
+
+_PERMISSIONS: dict[str, tuple[Permission, ...]] = {"n8n-nodes-base.localFileTrigger": ("files",)}
+
+
+class Connection(Connected):
+    is_hosted = True
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        description = description_of(node)
+        if description.outputs != 1:
+            raise UnsupportedError("a trigger that keeps a connection open must have one output")
+        self._choices = Choices(node, description)
+        self._permissions = _PERMISSIONS.get(node.type, ())
+
+    def listening_needs(self) -> Iterable[Need]:
+        yield from self._choices.needs()
+        yield from (Need("permission", name) for name in self._permissions)
+
+    async def listen(self, context: Context, outlet: Outlet) -> None:
+        from .relay import relay
+
+        for permission in self._permissions:
+            context.host.permissions.require(permission)
+        await relay(context, self._choices.credential_types, outlet)

@@ -1,0 +1,131 @@
+// What n8n's own triggers leave undone: noticing that a connection is lost, and keeping a message
+// until its run is stored. A trigger has a host to itself, so its driver can be changed in place.
+"use strict";
+
+const { subscribe } = require("node:diagnostics_channel");
+const path = require("node:path");
+const { installed, nodeModule } = require("./n8n");
+const { askNow } = require("./scope");
+
+/** `replacement` gets the original, bound to the same `this`, before the arguments. */
+function around(object, name, replacement) {
+  const original = object[name];
+  object[name] = function (...given) {
+    return replacement.call(this, original.bind(this), ...given);
+  };
+}
+
+/** The node marks mail as read before it emits, and notes the last UID just after. */
+function imap({ context, warn }) {
+  around(context, "emit", (emit, ...given) => process.nextTick(emit, ...given));
+  let marking;
+  around(installed("@n8n/imap").ImapSimple.prototype, "addFlags", (addFlags, ...given) => {
+    marking = new Promise(setImmediate)
+      .then(() => addFlags(...given))
+      .catch((error) => warn("Mail could not be marked as read", { error }));
+  });
+  return { beforeClose: () => marking };
+}
+
+/** The node would go deaf without a word. */
+function postgres({ fail }) {
+  around(installed("pg").Client.prototype, "on", (on, event, listener) => {
+    if (event === "notification") on("error", fail);
+    return on(event, listener);
+  });
+}
+
+/** The node would try for a quarter of an hour, and then give up without a word. */
+function redis({ fail }) {
+  around(nodeModule("Redis/utils"), "setupRedisClient", (setUp, ...given) =>
+    setUp(...given).on("error", fail),
+  );
+}
+
+/** What the broker has kept for a session may come, and be acknowledged, before the node listens. */
+function mqtt({ fail }) {
+  const { prototype } = installed("mqtt").MqttClient;
+  const { promise: listening, resolve } = Promise.withResolvers();
+  around(prototype, "on", (on, event, listener) => {
+    if (event === "message") resolve();
+    return on(event, listener);
+  });
+  around(prototype, "emit", function (emit, event, ...given) {
+    if (event === "close") fail(new Error("The connection to the broker was closed"));
+    if (event === "error") fail(given[0]);
+    if (event !== "message" || this.listenerCount(event) > 0) return emit(event, ...given);
+    listening.then(() => emit(event, ...given));
+    return true;
+  });
+  prototype.handleMessage = (packet, acknowledge) => listening.then(() => acknowledge());
+}
+
+/** A stream that breaks is left to the driver, which asks for it again from its last event. */
+function sse({ fail, warn }) {
+  // The address is the workflow's, so the rules for its HTTP requests hold.
+  subscribe("net.client.socket", ({ socket }) =>
+    socket.on("connectionAttempt", (address) => askNow("allowAddress", address)),
+  );
+  const { promise: opened, resolve } = Promise.withResolvers();
+  let state = "new";
+  const watch = (source) => {
+    source.on("open", () => resolve((state = "open")));
+    source.on("error", ({ status, message = "it ended" }) => {
+      const error = new Error(status ? `The server answered ${status} ${message}` : message);
+      if (state === "new" || status < 500) fail(error);
+      else if (state === "open") warn("The stream is being asked for again", { error });
+      state = "broken";
+    });
+  };
+  around(installed("eventsource").prototype, "addEventListener", function (add, event, listener) {
+    watch(this);
+    add(event, (message) => {
+      try {
+        listener(message);
+      } catch (error) {
+        warn("An event started no run", { error });
+      }
+    });
+  });
+  return { opened };
+}
+
+/** It tells only of files that workflows may use, which leaves out stepfold's own database. */
+function localFile({ context, fail, warn }) {
+  const watched = String(context.getNodeParameter("path"));
+  if (!path.isAbsolute(watched)) throw new Error(`The path ${watched} is not absolute`);
+  askNow("allowPath", watched);
+  around(context, "emit", (emit, outputs) => {
+    try {
+      askNow("allowPath", outputs[0][0].json.path);
+    } catch {
+      return;
+    }
+    emit(outputs);
+  });
+
+  const { promise: opened, resolve } = Promise.withResolvers();
+  around(installed("chokidar").FSWatcher.prototype, "emit", (emit, event, ...given) => {
+    if (event === "ready") resolve();
+    if (event !== "error") return emit(event, ...given);
+    const [error] = given;
+    if (error.code === "ERR_ACCESS_DENIED") warn(`${error.resource} is not allowed, nor watched`);
+    else fail(error);
+    return true;
+  });
+  return { opened };
+}
+
+const BY_TYPE = new Map([
+  ["n8n-nodes-base.emailReadImap", imap],
+  ["n8n-nodes-base.localFileTrigger", localFile],
+  ["n8n-nodes-base.mqttTrigger", mqtt],
+  ["n8n-nodes-base.postgresTrigger", postgres],
+  ["n8n-nodes-base.redisTrigger", redis],
+  ["n8n-nodes-base.sseTrigger", sse],
+]);
+
+/** May give `opened`, if that is later than the node says, and `beforeClose`. */
+const watchDriver = (type, trigger) => BY_TYPE.get(type)?.(trigger) ?? {};
+
+module.exports = { watchDriver };

@@ -1,0 +1,132 @@
+"""Runs a node's `trigger` method in a host of its own, and passes on what it emits."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from types import NoneType
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct, structs
+
+from ...engine.events import Status
+from ..code.user_code import static_name
+from ..context import Context
+from ..errors import NodeError
+from ..http.addresses import refuse_link_local
+from ..items import Item
+from ..triggers.connected import Outlet
+from ..values import JsonObject
+from . import limits
+from .crossing import MadeItem
+from .job import Job
+from .process import Process, Questions, started
+
+BEATS_PER_SILENCE = 4
+
+T = TypeVar("T")
+
+
+class _Edit(Struct):
+    """To one kind of static data. Runs may have changed its other keys meanwhile."""
+
+    changed: JsonObject
+    removed: list[str]
+
+
+class _Emission(Struct, rename="camel"):
+    items: list[MadeItem]
+    static_data: dict[str, _Edit]
+    awaits_ending: bool
+
+
+async def relay(context: Context, credential_types: Iterable[str], outlet: Outlet) -> None:
+    host = await started(context.host.permissions)
+    try:
+        if not outlet.closing.is_set():
+            await _Relay(context, host, outlet).run(credential_types)
+    finally:
+        host.kill()
+
+
+class _Relay:
+    def __init__(self, context: Context, host: Process, outlet: Outlet) -> None:
+        self._context = context
+        self._host = host
+        self._outlet = outlet
+
+    async def run(self, credential_types: Iterable[str]) -> None:
+        questions: Questions = {
+            "alive": (None, self._alive),
+            "allowAddress": (str, self._or_halt(self._allow_address)),
+            "emit": (msgspec.Raw, self._or_halt(self._emit)),
+            "opened": (None, self._or_halt(lambda _: self._outlet.opened())),
+            "save": (dict[str, _Edit], self._or_halt(self._save)),
+            "warn": (str, self._warn),
+        }
+        given = {
+            "occasion": next(iter(self._outlet.occasions), "leadershipChange"),
+            "beatMs": limits.silence_seconds() * 1000 / BEATS_PER_SILENCE,
+        }
+        job = Job(self._context, credential_types, questions)
+        closer = asyncio.create_task(self._close_when_told())
+        try:
+            await job.run("listen", NoneType, given, host=self._host)
+        finally:
+            closer.cancel()
+
+    def _or_halt(self, answer: Callable[[Any], Awaitable[T]]) -> Callable[[Any], Awaitable[T]]:
+        """The node never hears of a failure, or it might acknowledge its message all the same."""
+
+        async def halting(argument: Any) -> T:
+            try:
+                return await answer(argument)
+            except NodeError as error:
+                self._host.fail(error)
+                return await asyncio.Future[T]()
+
+        return halting
+
+    async def _close_when_told(self) -> None:
+        await self._outlet.closing.wait()
+        self._host.notify("close")
+
+    async def _alive(self, _: None) -> None:
+        """Any question puts off the host's time limit."""
+
+    async def _allow_address(self, address: str) -> None:
+        refuse_link_local(address)
+
+    async def _warn(self, text: str) -> None:
+        self._outlet.warn(text)
+
+    async def _save(self, edits: dict[str, _Edit]) -> None:
+        await self._outlet.save(lambda context: _apply(context, edits))
+
+    async def _emit(self, data: msgspec.Raw) -> str:
+        try:
+            emission = msgspec.json.decode(data, type=_Emission)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise NodeError(f"What the node emitted cannot be used: {error}") from None
+        mask = self._context.host.secrets.mask
+        items = [structs.replace(item, json=mask(item.json)) for item in emission.items]
+
+        def make(context: Context) -> list[Item]:
+            _apply(context, emission.static_data)
+            return [item.stored(context.run.payloads) for item in items]
+
+        def tell(ending: asyncio.Future[Status]) -> None:
+            if not ending.cancelled():
+                self._host.notify("ended", {"runId": run_id, "status": ending.result()})
+
+        run_id = await self._outlet.start_run(make)
+        if emission.awaits_ending:
+            self._outlet.ending(run_id).add_done_callback(tell)
+        return run_id
+
+
+def _apply(context: Context, edits: dict[str, _Edit]) -> None:
+    for kind, edit in edits.items():
+        name = static_name(context, kind)
+        stored: JsonObject = context.host.shared.get(name) or {}
+        kept = {key: value for key, value in stored.items() if key not in edit.removed}
+        context.host.shared.set(name, kept | edit.changed)
