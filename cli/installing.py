@@ -9,6 +9,7 @@ import click
 from ..audit.phrases import counted
 from ..nodes.hosted.index import Package, read_package
 from ..nodes.hosted.installation import BASE, PINNED, folder_of
+from ..nodes.hosted.vendor_package import VENDORS, VENDORS_VERSION
 from .options import common
 from .terminal import note, print_json
 
@@ -25,14 +26,25 @@ def install(packages: tuple[str, ...], db: str, as_json: bool) -> None:
     """Install n8n's integration nodes, and any community packages.
 
     PACKAGE is a name on npm, perhaps with @VERSION, or a path. Its install scripts are not run.
+    @n8n/n8n-nodes-langchain adds the OpenAI, Google Gemini and Anthropic nodes and their kin.
     All go into your data folder, or into STEPFOLD_NODES_DIR.
     """
-    from ..nodes.hosted.installing import BASE_FETCHES, install_base, install_community
+    from ..nodes.hosted.installing import (
+        BASE_FETCHES,
+        install_base,
+        install_community,
+        install_vendors,
+        renew_indexes,
+    )
 
     note(LICENCE)
+    renew_indexes()
     base = read_package(BASE) or _shown(f"{BASE} {PINNED[BASE]}", BASE_FETCHES, install_base)
     installed = [base]
-    for wanted in (each for each in packages if each != BASE):
+    if VENDORS in packages:
+        title = f"{VENDORS} {VENDORS_VERSION}"
+        installed.append(read_package(VENDORS) or _shown(title, None, install_vendors))
+    for wanted in (each for each in packages if each not in (BASE, VENDORS)):
         note(
             f"{wanted} is trusted code: it is not sandboxed as workflows are, it can reach the "
             "network, and it can see the credentials of any of n8n's nodes.",

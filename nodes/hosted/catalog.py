@@ -13,24 +13,19 @@ from .index import (
     Package,
     credential_type,
     is_community,
+    is_outdated,
     packages,
     read_package,
 )
 from .installation import BASE, install_command, node_program
+from .vendor_package import VENDOR_CREDENTIALS, VENDOR_NODES, VENDORS
 
-_CLASSES = {"action": "action:Action", "poll": "polling:Poll", "webhook": "app_trigger:AppTrigger"}
-
-_NEEDS_N8N = "it is a part of n8n itself"
-_STAYS_CONNECTED = "it listens on a connection that stays open"
-
-_UNSUPPORTED = {
-    **dict.fromkeys(("dataTable", "messageAnAgent"), _NEEDS_N8N),
-    **dict.fromkeys(
-        ("evaluation", "evaluationTrigger", "n8nTrigger", "workflowTrigger"), _NEEDS_N8N
-    ),
-    **dict.fromkeys(("amqpTrigger", "emailReadImap", "kafkaTrigger"), _STAYS_CONNECTED),
-    **dict.fromkeys(("localFileTrigger", "mqttTrigger", "postgresTrigger"), _STAYS_CONNECTED),
-    **dict.fromkeys(("rabbitmqTrigger", "redisTrigger", "sseTrigger"), _STAYS_CONNECTED),
+_CLASSES = {
+    "action": "action:Action",
+    "connection": "connection:Connection",
+    "poll": "polling:Poll",
+    "vendor": "vendor:Vendor",
+    "webhook": "app_trigger:AppTrigger",
 }
 
 _WITH_DRIVERS = frozenset((
@@ -45,9 +40,19 @@ _PERMISSIONS: dict[str, tuple[Permission, ...]] = {
 }
 
 
+class OutdatedError(NotInstalledError):
+    def __init__(self, subject: str) -> None:
+        super().__init__(subject, install_command(BASE))
+        self.args = (
+            f"{subject} was installed by another version of stepfold. "
+            f"`{self.command}` mends that in seconds",
+        )
+
+
 def class_for(node: Node) -> type[NodeType]:
     """For a type that is not native. Raises `UnsupportedError`."""
-    return resolve_name(f"{__package__}.{_CLASSES[description_of(node).kind]}")
+    kind = description_of(node).kind
+    return resolve_name(f"{__package__}.{_CLASSES['vendor' if _is_vendor(node.type) else kind]}")
 
 
 def description_of(node: Node) -> Description:
@@ -71,37 +76,32 @@ def hosted_types() -> Iterator[tuple[str, str, list[float]]]:
 
 
 def _obstacle(kind: str, version: float, description: Description) -> str | None:
-    if reason := _UNSUPPORTED.get(_base_name(kind)):
-        return reason
-    if _base_name(kind) == "kafka" and version >= 2:
+    if _base_name(kind) == "kafkaTrigger" and version >= 2:
         return "from version 2 on, its driver needs an install script"
-    if description.kind == "connection":
-        return _STAYS_CONNECTED
-    if description.inputs is None or description.outputs is None:
+    if description.inputs == description.outputs == 0:
+        return "it neither takes nor gives items"
+    if None in (description.inputs, description.outputs) and not _is_vendor(kind):
         return "its inputs and outputs are not a fixed number for items"
     return None
 
 
 def _package_of(node: Node) -> Package:
     name = node.type.rpartition(".")[0]
-    reason = _UNSUPPORTED.get(_base_name(node.type))
-    if reason or not (name == BASE or is_community(name)):
-        because = f": {reason}" if reason else ""
-        raise UnsupportedError(f"the node type {node.type} is not supported{because}")
+    if not (name == BASE or _is_vendor(node.type) or is_community(name)):
+        raise UnsupportedError(f"the node type {node.type} is not supported")
+    return _installed(name, f"the node type {node.type}")
+
+
+def _installed(name: str, subject: str) -> Package:
     if (package := read_package(name)) is None or node_program() is None:
-        raise NotInstalledError(
-            f"the node type {node.type}",
-            install_command(name),
-        )
+        if is_outdated(name):
+            raise OutdatedError(subject)
+        raise NotInstalledError(subject, install_command(name))
     return package
 
 
 def described_credential(kind: str) -> CredentialType:
-    if node_program() is None or read_package(BASE) is None:
-        raise NotInstalledError(
-            f"the credential type {kind}",
-            install_command(BASE),
-        )
+    _installed(VENDORS if kind in VENDOR_CREDENTIALS else BASE, f"the credential type {kind}")
     if (described := credential_type(kind)) is None:
         raise UnsupportedError(f"the credential type {kind} is not supported")
     return described
@@ -115,13 +115,18 @@ def require_signer(kind: str) -> None:
 def has_own_driver(node: Node) -> bool:
     """Whether it may reach the outside other than through stepfold's HTTP client."""
     package = _package_of(node)
-    return (
-        _base_name(node.type) in _WITH_DRIVERS if package.name == BASE else package.has_dependencies
-    )
+    if is_community(package.name):
+        return package.has_dependencies
+    return _base_name(node.type) in _WITH_DRIVERS
 
 
 def permissions_for(node: Node) -> tuple[Permission, ...]:
     return _PERMISSIONS.get(_base_name(node.type), ())
+
+
+def _is_vendor(kind: str) -> bool:
+    package, _, name = kind.rpartition(".")
+    return package == VENDORS and name in VENDOR_NODES
 
 
 def _base_name(kind: str) -> str:

@@ -11,11 +11,14 @@ from msgspec import Struct
 
 from ..values import JsonObject, Value
 from .installation import BASE, folder_of, home
+from .vendor_package import VENDORS
 
-INDEX = "index.json"
+FORMAT = 2
+
+INDEX = f"index-{FORMAT}.json"
+"""Each format has a file of its own, so that two stepfolds can share an installation."""
 
 _COMMUNITY = re.compile(r"(@[\w.-]+/)?n8n-nodes-[\w.-]+", re.ASCII)
-_N8NS_OWN = (BASE, "@n8n/n8n-nodes-langchain")
 
 
 class Conditional(Struct, frozen=True, kw_only=True):
@@ -98,12 +101,23 @@ class Package(Struct, frozen=True, dict=True):
 
 
 def is_community(package: str) -> bool:
-    return package not in _N8NS_OWN and _COMMUNITY.fullmatch(package) is not None
+    return package not in (BASE, VENDORS) and _COMMUNITY.fullmatch(package) is not None
 
 
 def read_package(name: str) -> Package | None:
     """A running server finds a package as soon as it is installed."""
     return _read(folder_of(name) / INDEX)
+
+
+def is_outdated(name: str) -> bool:
+    """It is installed, but by a stepfold that wrote another format of index."""
+    folder = folder_of(name)
+    return not (folder / INDEX).exists() and (folder / "node_modules" / name).exists()
+
+
+def outdated() -> list[str]:
+    others = sorted(path.name.replace("+", "/") for path in home().glob("community/[!.]*"))
+    return [name for name in (BASE, *others) if is_outdated(name)]
 
 
 def packages() -> Iterator[Package]:

@@ -23,7 +23,7 @@ def home() -> Path:
 
 
 def folder_of(package: str) -> Path:
-    """Community packages lie inside n8n's folder, where they find its `n8n-workflow`."""
+    """Other packages lie inside n8n's folder, where they find its `n8n-workflow`."""
     return home() if package == BASE else home() / "community" / package.replace("/", "+")
 
 

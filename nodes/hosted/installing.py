@@ -4,7 +4,8 @@ import fcntl
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Generator
+import tarfile
+from collections.abc import Callable, Collection, Generator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,8 +13,9 @@ import msgspec
 
 from ...engine.errors import Refusal
 from ..values import JsonObject
-from .index import INDEX, Package, is_community, read_package
+from .index import INDEX, Package, is_community, outdated, read_package
 from .installation import BASE, INSTALL_EXTRA, PINNED, SCRIPTS, folder_of, home, node_program
+from .vendor_package import VENDOR_NODES, VENDORS, VENDORS_LOAD, VENDORS_NEVER_USE, VENDORS_VERSION
 
 BASE_FETCHES = 1470
 """About how many downloads npm reports for n8n's packages."""
@@ -31,6 +33,11 @@ _NEVER_USED = (
 
 _EMPTY_PACKAGE = {"version": "0.0.0", "exports": {".": "./index.js", "./*": "./index.js"}}
 
+_FOR_EDITORS = (
+    *(".js.map", ".cjs.map", ".mjs.map", ".ts.map"),
+    *(".ts", ".cts", ".mts", ".tsbuildinfo"),
+)
+
 _NPM_OPTIONS = (
     *("--ignore-scripts", "--omit=dev", "--omit=optional", "--legacy-peer-deps", "--no-bin-links"),
     *("--no-audit", "--no-fund", "--no-update-notifier", "--prefer-offline", "--loglevel=http"),
@@ -45,16 +52,35 @@ def install_base(progress: Progress) -> Package:
     with _staging() as staged:
         if installed := read_package(BASE):
             return installed
-        _write(staged / "empty" / "package.json", _EMPTY_PACKAGE)
-        shutil.copy(SCRIPTS / "empty.js", staged / "empty" / "index.js")
-        manifest = {
-            "dependencies": PINNED | dict.fromkeys(_NEVER_USED, "file:empty"),
-            "overrides": {name: f"${name}" for name in _NEVER_USED},
-        }
-        _write(staged / "package.json", manifest)
-        _npm_install(staged, progress)
+        _install_pinned(staged, PINNED, _NEVER_USED, progress)
         _drop_what_only_editors_read(staged)
         return _adopt(staged, staged, BASE)
+
+
+def install_vendors(progress: Progress) -> Package:
+    """Unpacked and not installed, since npm would fetch gigabytes that the nodes never load."""
+    with _staging(home() / "community") as staged:
+        if installed := read_package(VENDORS):
+            return installed
+        _install_pinned(staged, VENDORS_LOAD, VENDORS_NEVER_USE, progress)
+        _npm("pack", staged, progress, f"{VENDORS}@{VENDORS_VERSION}")
+        (packed,) = staged.glob("*.tgz")
+        with tarfile.open(packed) as archive:
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)  # from 3.11.4 on
+            archive.extractall(staged)
+        packed.unlink()
+        (staged / "package").rename(staged / "node_modules" / VENDORS)
+        _drop_what_only_editors_read(staged)
+        return _adopt(staged, home(), VENDORS)
+
+
+def renew_indexes() -> None:
+    """Of the packages that another version of stepfold installed. Nothing is fetched."""
+    for name in outdated():
+        with _staging(home() / "community") as staged:
+            staged.mkdir()
+            _describe(folder_of(name), home(), name, staged)
+            (staged / INDEX).replace(folder_of(name) / INDEX)
 
 
 def install_community(wanted: str, progress: Progress) -> Package:
@@ -64,7 +90,7 @@ def install_community(wanted: str, progress: Progress) -> Package:
         raise Refusal(f"{wanted!r} is no package of nodes: their names begin with n8n-nodes-")
     with _staging(home() / "community") as staged:
         _write(staged / "package.json", {})
-        _npm_install(staged, progress, "--install-links", "--", str(local or wanted))
+        _npm("install", staged, progress, "--install-links", "--", str(local or wanted))
         (name,) = msgspec.json.decode((staged / "package.json").read_bytes())["dependencies"]
         if not is_community(name):
             raise Refusal(f"{name!r} is no package of nodes: their names begin with n8n-nodes-")
@@ -89,9 +115,22 @@ def _staging(parent: Path | None = None) -> Generator[Path]:
         raise Refusal(f"cannot install into {staged.parent}: {error.strerror}") from None
 
 
-def _npm_install(folder: Path, progress: Progress, *arguments: str) -> None:
+def _install_pinned(
+    folder: Path, pinned: dict[str, str], never_used: Collection[str], progress: Progress
+) -> None:
+    _write(folder / "empty" / "package.json", _EMPTY_PACKAGE)
+    shutil.copy(SCRIPTS / "empty.js", folder / "empty" / "index.js")
+    manifest = {
+        "dependencies": pinned | dict.fromkeys(never_used, "file:empty"),
+        "overrides": {name: f"${name}" for name in never_used},
+    }
+    _write(folder / "package.json", manifest)
+    _npm("install", folder, progress)
+
+
+def _npm(command: str, folder: Path, progress: Progress, *arguments: str) -> None:
     npm = _node().parents[1] / "lib/node_modules/npm/bin/npm-cli.js"
-    words = [_node(), npm, "install", f"--prefix={folder}", *_NPM_OPTIONS, *arguments]
+    words = [_node(), npm, command, f"--prefix={folder}", *_NPM_OPTIONS, *arguments]
     faults: list[str] = []
     with subprocess.Popen(
         words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
@@ -108,13 +147,16 @@ def _npm_install(folder: Path, progress: Progress, *arguments: str) -> None:
 def _drop_what_only_editors_read(folder: Path) -> None:
     for parent, _, names in os.walk(folder):
         for name in names:
-            if name.endswith((".js.map", ".cjs.map", ".mjs.map", ".ts.map", ".ts", ".cts", ".mts")):
+            if name.endswith(_FOR_EDITORS):
                 Path(parent, name).unlink()
 
 
-def _adopt(staged: Path, base: Path, name: str) -> Package:
+def _describe(folder: Path, base: Path, name: str, staged: Path) -> None:
+    """Writes the index of the package in `folder` into `staged`."""
+    package = (folder / "node_modules" / name).resolve()
+    only = VENDOR_NODES if name == VENDORS else ()
     described = subprocess.run(
-        [_node(), SCRIPTS / "describe.js", staged / "node_modules" / name, staged / INDEX],
+        [_node(), SCRIPTS / "describe.js", package, staged / INDEX, *only],
         env={"STEPFOLD_PACKAGES": str(base.resolve()), "HOME": str(staged)},
         capture_output=True,
         text=True,
@@ -122,6 +164,10 @@ def _adopt(staged: Path, base: Path, name: str) -> Package:
     )
     if described.returncode:
         raise Refusal(f"{name} cannot be loaded: {described.stderr.strip()}")
+
+
+def _adopt(staged: Path, base: Path, name: str) -> Package:
+    _describe(staged, base, name, staged)
     shutil.rmtree(folder_of(name), ignore_errors=True)
     staged.rename(folder_of(name))
     package = read_package(name)

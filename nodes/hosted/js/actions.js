@@ -4,6 +4,7 @@
 const { outputsFromN8n } = require("./items");
 const { core, flow } = require("./n8n");
 const { askNow, current, reachItem, within } = require("./scope");
+const { lendTools } = require("./tools");
 
 class Routing extends core.RoutingNode {
   makeRequest(request, context, item, ...rest) {
@@ -63,13 +64,17 @@ function behaviourOf({ type, node }, context) {
   return type instanceof flow.Node ? type.execute(context) : type.execute.call(context);
 }
 
-async function execute(job) {
+async function execute(job, attached) {
   await job.load();
   job.requireParameters();
   const closers = [];
   const context = executeContext(job, closers);
+  const stopped = lendTools(context, attached ?? {}).then((called) => ({ called }));
   try {
-    const outputs = outputsFromN8n(await behaviourOf(job, context));
+    const ended = Promise.resolve(behaviourOf(job, context)).then((made) => ({ made }));
+    const { made, called } = await Promise.race([ended, stopped]);
+    if (called) return { called };
+    const outputs = outputsFromN8n(made);
     const until = context.runExecutionData.waitTill?.getTime();
     const isEndless = until === flow.WAIT_INDEFINITELY.getTime();
     return { outputs, waits: until !== undefined, until: isEndless ? undefined : until };

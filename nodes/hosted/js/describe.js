@@ -1,4 +1,5 @@
-// describe.js PACKAGE FILE: writes the index that ../index.py reads.
+// describe.js PACKAGE FILE [NODE...]: writes the index that ../index.py reads, of those nodes or
+// of all. After any change to what it writes, raise FORMAT there.
 "use strict";
 
 const fs = require("node:fs");
@@ -86,12 +87,13 @@ async function typesIn(folder) {
   return { ...loader.types, manifest: loader.packageJson };
 }
 
-async function describe(folder) {
+async function describe(folder, wanted) {
   const own = await typesIn(folder);
   const base = await typesIn(path.join(HOME, "node_modules", "n8n-nodes-base"));
   const known = new Map([...base.credentials, ...own.credentials].map((each) => [each.name, each]));
   const nodes = {};
   for (const description of own.nodes) {
+    if (wanted.length > 0 && !wanted.includes(description.name)) continue;
     nodes[description.name] ??= {};
     for (const version of [description.version].flat()) {
       nodes[description.name][version] = describeVersion(description, version);
@@ -109,8 +111,8 @@ async function describe(folder) {
   };
 }
 
-const [folder, file] = process.argv.slice(2);
-describe(folder).then(
+const [folder, file, ...wanted] = process.argv.slice(2);
+describe(folder, wanted).then(
   (index) => {
     fs.writeFileSync(file, JSON.stringify(index));
     process.exit(0);

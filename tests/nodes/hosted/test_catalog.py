@@ -8,10 +8,11 @@ from stepfold.engine.errors import Refusal
 from stepfold.engine.workflow import Node, Workflow
 from stepfold.nodes.catalog import CLASSES, class_for
 from stepfold.nodes.hosted.catalog import hosted_types
-from stepfold.nodes.hosted.index import read_package
-from stepfold.nodes.hosted.installation import BASE
+from stepfold.nodes.hosted.index import INDEX, read_package
+from stepfold.nodes.hosted.installation import BASE, home
 from stepfold.nodes.hosted.job import Job
 from stepfold.nodes.hosted.pool import Pool
+from stepfold.nodes.hosted.vendor_package import VENDORS
 from stepfold.nodes.program import Program
 from stepfold.nodes.resources import Resources
 from stepfold.scheduler.onlooker import Onlooker
@@ -21,9 +22,10 @@ from stepfold.scheduler.starting import NewRun
 from support import apps, chain, code, complete, node, plan_of, run, run_node, running, setter
 from support.hosted import database_with
 from support.http import request_node
+from support.vendors import messaging
 
 SLACK = node("Post", "slack", 2.3)
-MIXED = chain(SLACK, node("Own", "n8n-nodes-acme.widget"), node("Table", "dataTable"))
+MIXED = chain(SLACK, node("Own", "n8n-nodes-acme.widget"), node("Odd", "acme.widget"))
 
 
 @pytest.fixture
@@ -38,7 +40,7 @@ def standings(stepfold):
 
 def test_check_names_the_command_that_installs_a_node(nothing_installed, stepfold):
     found = standings(stepfold)
-    assert (found["Start"], found["Table"]) == (("native", ""), ("unsupported", ""))
+    assert (found["Start"], found["Odd"]) == (("native", ""), ("unsupported", ""))
     assert found["Post"][0] == found["Own"][0] == "installable"
     assert found["Post"][1].endswith("stepfold nodes install")
     assert found["Own"][1].endswith("stepfold nodes install n8n-nodes-acme")
@@ -50,6 +52,13 @@ def test_without_the_packages_a_workflow_is_refused_before_it_starts(nothing_ins
         with pytest.raises(
             Refusal, match=r"is not installed. Add it with .*stepfold nodes install"
         ):
+            plan_of(chain(each))
+
+
+def test_what_is_in_n8ns_second_package_names_that(nothing_installed):
+    predefined = {"authentication": "predefinedCredentialType", "nodeCredentialType": "xAiApi"}
+    for each in (messaging(), request_node("http://127.0.0.1:1", **predefined)):
+        with pytest.raises(Refusal, match=f"stepfold nodes install {VENDORS}`"):
             plan_of(chain(each))
 
 
@@ -68,6 +77,19 @@ class TestInstalled:
         said = stepfold("check", stepfold.file(chain(SLACK))).stdout
         assert "hosted: Post" in said
         assert "names no slackApi credential" in said
+
+    def test_an_index_of_another_format_is_noticed_and_mended_offline(self, stepfold):
+        real, folder = home(), stepfold.folder / "nodes"
+        (old := folder / real.name).mkdir(parents=True)
+        (old / "node_modules").symlink_to(real / "node_modules")
+        (old / "index.json").write_text('{"nodes": "in another shape"}')
+        stepfold.env |= {"STEPFOLD_NODES_DIR": str(folder), "npm_config_offline": "true"}
+        said = stepfold("check", stepfold.file(chain(SLACK)), status=1).stdout
+        assert "installed by another version of stepfold. `stepfold nodes install`" in said
+
+        stepfold("nodes", "install")
+        assert (old / INDEX).read_bytes() == (real / INDEX).read_bytes()
+        assert (old / "node_modules").is_symlink()
 
     def test_native_nodes_win_whatever_their_version(self):
         assert "set" in read_package(BASE).nodes
@@ -114,7 +136,7 @@ class TestInstalled:
         nodes = [
             Node("App", kind, version)
             for kind, _, versions in hosted_types()
-            if kind not in CLASSES and kind.startswith(BASE)
+            if kind not in CLASSES and kind.startswith((BASE, VENDORS))
             for version in versions
         ]
 
@@ -126,7 +148,7 @@ class TestInstalled:
 
         async def load_all():
             async with running(tmp_path / "test.db") as runtime:
-                return [f"{BASE}.{await load(runtime, each)}" for each in nodes]
+                return [await load(runtime, each) for each in nodes]
 
-        assert complete(load_all()) == [each.type for each in nodes]
+        assert complete(load_all()) == [each.type.rpartition(".")[2] for each in nodes]
         assert len({each.type for each in nodes}) > 360
