@@ -52,8 +52,8 @@ def check(files: tuple[str, ...], pinned: bool, settings: Settings, as_json: boo
     """Say whether workflows can run, and what they need first.
 
     Problems are what stepfold cannot do. Needs are what you must supply: credentials, variables,
-    permissions and modules. Each node is native, hosted (one of n8n's own), installable or
-    unsupported. Exits 1 if a workflow has a problem, and 2 if a file is no workflow.
+    permissions, modules and data tables. Each node is native, hosted (one of n8n's own),
+    installable or unsupported. Exits 1 if a workflow has a problem, and 2 if a file is no workflow.
     """
     verdicts: list[Verdict] = []
     with store_if_any(settings.db) as store:

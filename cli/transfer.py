@@ -37,7 +37,7 @@ def export(run_name: str, path: str | None, db: str, as_json: bool) -> None:
         output(data, newline=False)
     else:
         with about(path):
-            _write_new(path, data)
+            write_new(path, data)
         if as_json:
             print_json({"file": path, "verdict": verdict})
         else:
@@ -46,7 +46,7 @@ def export(run_name: str, path: str | None, db: str, as_json: bool) -> None:
         note(f"Resume tokens are masked in {counted(len(verdict.redacted), 'payload')}.")
 
 
-def _write_new(path: str, data: bytes) -> None:
+def write_new(path: str, data: bytes) -> None:
     try:
         with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(data)

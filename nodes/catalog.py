@@ -4,7 +4,7 @@ from functools import cache
 from pkgutil import resolve_name
 
 from ..engine.workflow import Node
-from . import ai, code, data, files, flow, functions, http, triggers, web
+from . import ai, code, data, evaluation, files, flow, functions, http, tables, triggers, web
 from .errors import UnsupportedError
 from .node_type import NodeType
 
@@ -16,7 +16,7 @@ TOOL_SUFFIX = "Tool"
 
 CLASSES: dict[str, list[str]] = {
     kind: [f"{family.__name__}.{name}" for name in names]
-    for family in (triggers, flow, code, data, files, http, web, functions, ai)
+    for family in (triggers, flow, code, data, files, http, web, functions, tables, evaluation, ai)
     for kind, names in family.TYPES.items()
 }
 

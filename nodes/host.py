@@ -51,8 +51,17 @@ class Shared(Protocol):
         """The value as it is stored now, which is not kept in memory. Safe to call in a thread."""
         ...
 
+    def forget(self, name: str) -> None:
+        """The next `get` reads the store again. A change to the value is dropped."""
+        ...
+
     def delete(self, name: str) -> None:
         """Whatever its version. The attempt must not use that name again."""
+        ...
+
+    @property
+    def is_private(self) -> bool:
+        """It is a fork's view, which reads what the others store until it changes that value."""
         ...
 
     @property
@@ -181,6 +190,15 @@ class Host(Protocol):
     def now(self) -> Millis: ...
 
     def variables(self) -> Mapping[str, str]: ...
+
+    async def take_turn(self, name: str) -> None:
+        """Waits until no other attempt of this process has that turn, and keeps it until this
+        one's changes to shared state are committed. The node must not call or wait meanwhile.
+
+        A turn only spares conflicts. An attempt gets just the first that it asks for, so that
+        two never wait for each other.
+        """
+        ...
 
     async def call(
         self,

@@ -14,7 +14,7 @@ from .items import Outputs
 class Need(Struct, frozen=True, order=True):
     """Something that the operator must supply before a node can run."""
 
-    kind: Literal["credential", "variable", "permission", "module", "workflow", "function"]
+    kind: Literal["credential", "variable", "permission", "module", "workflow", "function", "table"]
     name: str
     """A credential's type, a variable's name, a field of `Permissions`, and so on."""
 

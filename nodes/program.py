@@ -6,6 +6,7 @@ from ..engine.errors import Refusal
 from ..engine.workflow import Node, NodeName, Workflow, reachable
 from .catalog import class_for
 from .errors import UnsupportedError
+from .evaluation import EVALUATION_TRIGGER
 from .expressions import needs_of
 from .node_type import Need, NodeType
 from .parameters import Parameters
@@ -51,7 +52,7 @@ class Program:
             leading = {until, *self.workflow.ancestors(until)}
             triggers = [node for node in triggers if node.name in leading] or triggers
         manual = [node for node in triggers if node.type in MANUAL_TRIGGERS]
-        others = [node for node in triggers if node.type != ERROR_TRIGGER]
+        others = [node for node in triggers if node.type not in (ERROR_TRIGGER, EVALUATION_TRIGGER)]
         candidates = manual[:1] or others or triggers
         if len(candidates) == 1:
             return candidates[0].name

@@ -1,5 +1,6 @@
 """One entry into a node: lends it what it needs, and turns what it does into an outcome."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
@@ -38,6 +39,9 @@ StepAside = Callable[[outcomes.Suspend | outcomes.Ask], Awaitable[None]]
 
 class Attempt(Onlooker):
     """The `Host` of a node that runs as a step."""
+
+    turn: asyncio.Lock | None = None
+    """The driver releases it."""
 
     def __init__(self, run: LiveRun, step_aside: StepAside) -> None:
         super().__init__(run)
@@ -110,6 +114,12 @@ class Attempt(Onlooker):
             return None
         step = self.run.state.askers[-1]
         return Asker(asked.by, step.run_index, step.job.inputs, asked.item)
+
+    async def take_turn(self, name: str) -> None:
+        if self.turn is None:
+            turn = self.run.services.turns.setdefault(name, asyncio.Lock())
+            await turn.acquire()
+            self.turn = turn
 
     @cached_property
     def _calls(self) -> Calls:

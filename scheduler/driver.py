@@ -151,14 +151,18 @@ class Driver:
     async def _attempt(self) -> None:
         run = self.run
         attempt = Attempt(run, self._step_aside)
-        outcome = await attempt.outcome()
-        if changes := attempt.changes():
-            await run.commit()  # if the changes are refused, the node is entered again from here
-        decided = self._decide(outcome)
-        is_discarded = run.state.phase is Phase.PAUSED and isinstance(outcome, Returned)
-        if decided and changes and not is_discarded:
-            run.companions.append(Companion(Write(changes=changes)))
-            await run.commit()
+        try:
+            outcome = await attempt.outcome()
+            if changes := attempt.changes():
+                await run.commit()  # if they are refused, the node is entered again from here
+            decided = self._decide(outcome)
+            is_discarded = run.state.phase is Phase.PAUSED and isinstance(outcome, Returned)
+            if decided and changes and not is_discarded:
+                run.companions.append(Companion(Write(changes=changes)))
+                await run.commit()
+        finally:
+            if attempt.turn:
+                attempt.turn.release()
 
     async def _step_aside(self, outcome: Suspend | Ask) -> None:
         """The node stays in memory meanwhile, which spares it from being entered again."""

@@ -68,6 +68,9 @@ class Onlooker:
     def variables(self) -> Mapping[str, str]:
         return variables(self.run.store)
 
+    async def take_turn(self, name: str) -> None:
+        pass
+
     async def call(
         self,
         item: int,

@@ -130,6 +130,10 @@ def lacks(
                 remedy = f"$vars.{need.name} is not set. Set it with `stepfold vars set`"
             case "workflow" if need.name != program.workflow.id and not _is_deployed(store, need):
                 remedy = f"no workflow {need.name!r} is deployed. Add it with `stepfold deploy`"
+            case "table":
+                from .tables import missing_table
+
+                remedy = missing_table(store, program.workflow, node)
             case "module":
                 remedy = f"the module {need.name!r} is not available"
             case "function" if need.name not in permissions.functions:

@@ -1,5 +1,6 @@
 """What the runs of one process share."""
 
+import asyncio
 import logging
 import os
 import secrets
@@ -7,6 +8,7 @@ import socket
 from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from msgspec import structs
 
@@ -60,6 +62,7 @@ class Services:
         self.vault = Vault(store, self.writer, self.key)
         self.renewals = Renewals(store, self.writer, clock, self.owner)
         self.resources = Resources()
+        self.turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self.listeners: list[Listener] = []
         self.followers: dict[str, list[Follower]] = {}
         self.permissions = structs.replace(

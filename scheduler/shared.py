@@ -9,7 +9,7 @@ from ..store.rows import Change, Record
 
 VARIABLES = "variables"
 
-_ALL_WORKFLOWS = ""
+ALL_WORKFLOWS = ""
 """No workflow has this id."""
 
 
@@ -43,8 +43,12 @@ class SharedState:
     @property
     def common(self) -> "SharedState":
         if self._common is None:
-            self._common = SharedState(self._store, _ALL_WORKFLOWS, self._private_to)
+            self._common = SharedState(self._store, ALL_WORKFLOWS, self._private_to)
         return self._common
+
+    @property
+    def is_private(self) -> bool:
+        return self._private_to is not None
 
     def get(self, name: str) -> Any:
         return msgspec.json.decode(self._changed.get(name) or self._stored(name).value)
@@ -55,6 +59,10 @@ class SharedState:
 
     def peek(self, name: str) -> Any:
         return msgspec.json.decode(self._fetch(name).value)
+
+    def forget(self, name: str) -> None:
+        self._read.pop(name, None)
+        self._changed.pop(name, None)
 
     def delete(self, name: str) -> None:
         self._deleted.append(Change(*self._place(name), None))

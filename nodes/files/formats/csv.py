@@ -164,5 +164,10 @@ def _cell(value: Value) -> str:
     return "" if value is None else to_text(value)
 
 
+def unguarded(cell: str) -> str:
+    """Without the apostrophe by which `write_csv` keeps text from being a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+
+
 def _quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
