@@ -56,7 +56,7 @@ class _Assignment(Fields, frozen=True):
 
 
 class _Assignments(Fields, frozen=True):
-    assignments: list[_Assignment] = [_Assignment()]
+    assignments: list[_Assignment] = []
 
 
 class _Custom(Fields, frozen=True):
@@ -74,6 +74,8 @@ def _named(settings: _Named, usual_name: str, score: float) -> JsonObject:
 
 
 async def _custom(_: Context, __: int, settings: _Custom) -> JsonObject:
+    if not settings.metrics.assignments:
+        raise NodeError("Add at least one metric to set")
     scores: JsonObject = {}
     for each in settings.metrics.assignments:
         if not each.name:

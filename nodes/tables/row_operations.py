@@ -79,7 +79,7 @@ def _sorted(rows: list[Row], name: str, *, descending: bool) -> list[Row]:
 
 async def exists(visit: Visit, settings: Selecting) -> bool:
     table = visit.tables.get(settings.data_table_id)
-    return any(table.rows(await visit.filter(table, settings)))
+    return any(table.rows(await _some_rows(visit, table, settings)))
 
 
 async def update(visit: Visit, item: Item, settings: Updating) -> Iterable[Row]:
@@ -119,7 +119,7 @@ async def delete(visit: Visit, _: Item, settings: Deleting) -> Iterable[Row]:
 
 async def _some_rows(visit: Visit, table: Table, settings: Selecting) -> Filter:
     if not settings.filters.conditions:
-        raise NodeError("Add a condition that says which rows to change")
+        raise NodeError("Add a condition that says which rows are meant")
     return await visit.filter(table, settings)
 
 
