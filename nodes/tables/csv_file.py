@@ -13,8 +13,8 @@ from .table import MAX_ROWS, Table
 
 _DELIMITERS = ",;\t"
 _MAX_EXACT_DIGITS = 15
-_MAX_ID = 2**31 - 1
 
+_ID = re.compile(r"\d{1,15}", re.ASCII)
 _DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?", re.ASCII)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?", re.ASCII)
 
@@ -69,16 +69,27 @@ class Sheet:
 
     def add_to(self, table: Table, *, keeps_ids: bool) -> int:
         """How many rows it added."""
-        columns = [table.column(name) for name in self._texts if keeps_ids or name != "id"]
+        columns = [table.column(name) for name in self._texts if name != "id"]
         rows = [self._row(number, columns) for number in self._filled]
-        has_ids = keeps_ids and "id" in self._texts
-        if has_ids:
-            rows.sort(key=lambda row: row.get("id", 0))
+        if keeps_ids and "id" in self._texts:
+            ids = self._ids(table.last_id)
+            rows = [row | {"id": id} for row, id in zip(rows, ids, strict=True)]
+            rows.sort(key=lambda row: row["id"])
         for row in rows:
-            if has_ids:
-                _check_id(row.get("id"), table)
             table.insert(row)
         return len(rows)
+
+    def _ids(self, last_id: int) -> list[int]:
+        ids: dict[int, None] = {}
+        for number in self._filled:
+            text = self._texts["id"][number]
+            if not _ID.fullmatch(text) or int(text) <= last_id or int(text) in ids:
+                raise NodeError(
+                    f"Row {number + 2} has the id {text[:80]!r}, and needs a whole number of its"
+                    f" own above {last_id}. Rename the column, or leave it out with --new-ids"
+                )
+            ids[int(text)] = None
+        return list(ids)
 
     def _row(self, number: int, columns: list[Column]) -> Row:
         texts = ((column, self._texts[column.name][number]) for column in columns)
@@ -86,14 +97,6 @@ class Sheet:
             return {column.name: _cell(text, column) for column, text in texts if text}
         except NodeError as error:
             raise NodeError(f"Row {number + 2}: {error.message}") from None
-
-
-def _check_id(id: Cell, table: Table) -> None:
-    if not (isinstance(id, int) and table.last_id < id <= _MAX_ID):
-        raise NodeError(
-            f"A row has the id {to_text(id)}, where the table needs a whole number above"
-            f" {table.last_id}. To number the rows afresh, add --new-ids"
-        )
 
 
 def _type_of(texts: Iterable[str]) -> ColumnType:

@@ -1,6 +1,5 @@
 """All tables, kept in the state that runs share: their names, a head for each, and its pages."""
 
-import re
 import secrets
 import string
 from collections.abc import Callable, Sequence
@@ -22,7 +21,6 @@ MAX_NAME_LENGTH = 128
 _NAMES = "tables/names"
 _HEAD = "tables/head/"
 _PAGE = "tables/page/"
-_ID = re.compile(r"[A-Za-z0-9]{1,36}")
 
 
 class Tables:
@@ -84,8 +82,8 @@ class Tables:
     def create(self, name: str, columns: Sequence[Column], id: str | None = None) -> Table:
         if id is None:
             id = "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(16))
-        if not _ID.fullmatch(id):
-            raise NodeError(f"{id!r} cannot be a table's id: use at most 36 letters and digits")
+        if not (id.isprintable() and 0 < len(id) <= MAX_NAME_LENGTH):
+            raise NodeError(f"A data table needs an id of 1 to {MAX_NAME_LENGTH} plain characters")
         if id in self._names:
             raise NodeError(f"The data table {self._names[id]!r} has the id {id} already")
         if len(self._names) >= MAX_TABLES:
