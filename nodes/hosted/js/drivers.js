@@ -7,6 +7,8 @@ const path = require("node:path");
 const { installed, nodeModule } = require("./n8n");
 const { askNow } = require("./scope");
 
+const PREFETCH = 50;
+
 /** `replacement` gets the original, bound to the same `this`, before the arguments. */
 function around(object, name, replacement) {
   const original = object[name];
@@ -15,11 +17,14 @@ function around(object, name, replacement) {
   };
 }
 
-/** The node marks mail as read before it emits, and notes the last UID just after. */
 function imap({ context, warn }) {
+  const { prototype } = installed("@n8n/imap").ImapSimple;
+  // What came while nobody listened would have to wait for the next mail.
+  around(prototype, "onArrival", (onArrival, handler) => onArrival(handler).catchUp());
+  // The node notes the last UID just after it emits, and marks mail as read before.
   around(context, "emit", (emit, ...given) => process.nextTick(emit, ...given));
   let marking;
-  around(installed("@n8n/imap").ImapSimple.prototype, "addFlags", (addFlags, ...given) => {
+  around(prototype, "addFlags", (addFlags, ...given) => {
     marking = new Promise(setImmediate)
       .then(() => addFlags(...given))
       .catch((error) => warn("Mail could not be marked as read", { error }));
@@ -29,7 +34,8 @@ function imap({ context, warn }) {
 
 /** The node would go deaf without a word. */
 function postgres({ fail }) {
-  around(installed("pg").Client.prototype, "on", (on, event, listener) => {
+  const { pg } = installed("pg-promise")();
+  around(pg.Client.prototype, "on", (on, event, listener) => {
     if (event === "notification") on("error", fail);
     return on(event, listener);
   });
@@ -58,6 +64,17 @@ function mqtt({ fail }) {
     return true;
   });
   prototype.handleMessage = (packet, acknowledge) => listening.then(() => acknowledge());
+}
+
+/** The node would take a whole backlog at once, and its acknowledgements would lag far behind. */
+function rabbitmq() {
+  const functions = nodeModule("RabbitMQ/GenericFunctions");
+  around(functions, "rabbitmqConnectQueue", async (connect, queue, options) => {
+    const channel = await connect(queue, options);
+    // Otherwise it would also limit how many runs there are at once.
+    if ((options.acknowledge ?? "immediately") === "immediately") await channel.prefetch(PREFETCH);
+    return channel;
+  });
 }
 
 /** A stream that breaks is left to the driver, which asks for it again from its last event. */
@@ -121,6 +138,7 @@ const BY_TYPE = new Map([
   ["n8n-nodes-base.localFileTrigger", localFile],
   ["n8n-nodes-base.mqttTrigger", mqtt],
   ["n8n-nodes-base.postgresTrigger", postgres],
+  ["n8n-nodes-base.rabbitmqTrigger", rabbitmq],
   ["n8n-nodes-base.redisTrigger", redis],
   ["n8n-nodes-base.sseTrigger", sse],
 ]);

@@ -9,9 +9,11 @@ import pytest
 from stepfold.engine.events import CallStarted
 from stepfold.nodes.hosted.installation import folder_of, home
 from stepfold.scheduler.clock import SystemClock
-from support import Stepfold, chain, run, run_node
+from support import Stepfold, chain, complete, node, run, run_node
+from support.deployed import deploy, runs_of
 from support.hosted import hosted, require_packages, run_hosted
 from support.http import Server
+from support.listening import connection, heard, listener, until, working
 
 PACKAGE = Path(__file__).with_name("community")
 
@@ -29,6 +31,7 @@ def installation(tmp_path_factory):
             (home() / name).symlink_to(real / name)
         command = Stepfold(folder)
         command.env |= {"STEPFOLD_NODES_DIR": str(folder), "npm_config_offline": "true"}
+        command("nodes", "install", PACKAGE.with_name("community_trigger"))
         yield command("nodes", "install", PACKAGE, "--json")
 
 
@@ -141,3 +144,33 @@ def test_fetch_is_a_recorded_call_too():
 def test_static_data_lasts_from_run_to_run(tmp_path):
     counts = [run_hosted(tmp_path, probe("count")).json() for _ in range(2)]
     assert counts == [[{"count": 1}], [{"count": 2}]]
+
+
+def test_a_trigger_is_told_how_its_runs_end_and_is_connected_again_after_each_fault(
+    tmp_path, monkeypatch
+):
+    spells = [["emit", "emit", "complain"], ["circle"], ["emit", "spin"]]
+    output = "={{ $json.before ? $json : 'no JSON' }}"
+    fails_once = node("Check", "set", 3.4, {"mode": "raw", "jsonOutput": output})
+
+    def script(request):
+        if request.path == "/deeds":
+            return [{"deed": each} for each in spells.pop(0)]
+        if not spells:
+            monkeypatch.setenv("STEPFOLD_NODE_TIMEOUT", "1")
+        return {}
+
+    async def scenario(server):
+        async with working(tmp_path / "test.db") as runtime:
+            ear = node("Ear", "n8n-nodes-ear.earTrigger", 1, {"url": server.url})
+            await deploy(runtime, listener(ear, fails_once))
+            await until(lambda: connection(runtime).problem == "The line is down")
+            await until(lambda: "circular" in (connection(runtime).problem or ""))
+            await until(lambda: "no sign of life" in (connection(runtime).problem or ""))
+            assert [each["before"] for each in await heard(runtime, 3)] == [0, 1, 2]
+            assert len(runs_of(runtime)) == 3
+
+    with Server(script) as server:
+        complete(scenario(server))
+    said = [each.path for each in server.requests if each.path != "/deeds"]
+    assert said == ["/ended-error", "/ended-success", "/closed", "/ended-success"]
