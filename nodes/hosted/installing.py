@@ -85,6 +85,8 @@ def renew_indexes() -> None:
 
 def install_community(wanted: str, progress: Progress) -> Package:
     """`wanted` is a name, perhaps with `@VERSION`, or the path of a packed or unpacked package."""
+    if wanted.startswith(f"{VENDORS}@"):
+        raise Refusal(f"{VENDORS} is pinned to {VENDORS_VERSION}: name it without a version")
     local = Path(wanted).resolve() if Path(wanted).exists() else None
     if not (local or is_community(wanted[:1] + wanted[1:].partition("@")[0])):
         raise Refusal(f"{wanted!r} is no package of nodes: their names begin with n8n-nodes-")

@@ -16,7 +16,7 @@ from ..values import is_object
 from .keyring import Keyring
 from .logins import is_login, tokens_in
 from .process import Questions
-from .wire import MAX_INLINE_BYTES, Wire
+from .wire import MAX_INLINE_BYTES, QueryKeys, Wire
 
 
 class Asked(Struct, frozen=True, rename="camel"):
@@ -48,6 +48,7 @@ class Requests:
         self._host = context.host
         self._keyring = keyring
         self._payloads = context.run.payloads
+        self._query_keys = QueryKeys(context.host.secrets)
         self._calls: dict[int, _Call] = {}
         # With one call of an item at a time, they come in the same order when the log answers.
         self._turns: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -62,6 +63,7 @@ class Requests:
         if self._keyring.is_used and not asked.may_renew and is_login(asked.wire):
             # The node chose the address, and not its credential, so the list of domains holds.
             return await self._sign_in(asked.wire, self._keyring.domains)
+        asked = structs.replace(asked, wire=self._query_keys.restored(asked.wire))
         if call := self._calls.get(asked.call):
             call.provisional = asyncio.Future()
         else:

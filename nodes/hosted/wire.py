@@ -5,6 +5,7 @@ The node signs a request before stepfold sees it, so its headers are left out of
 
 import re
 from contextlib import suppress
+from urllib.parse import unquote
 
 from msgspec import Struct, structs
 
@@ -21,7 +22,7 @@ from ..http.messages import (
     TextBody,
 )
 from ..items import File
-from ..secrets import Secrets
+from ..secrets import MASK, Secrets
 
 MAX_INLINE_BYTES = 64 * 2**10
 
@@ -100,6 +101,31 @@ class Wire(Struct, frozen=True, rename="camel"):
         lines = (f"{name}: {value}" for name, value in self.headers.items())
         is_same_server = parse_url(url).origin == parse_url(self.url).origin
         return is_same_server and not any(map(_OVER_CONTENT.match, lines))
+
+
+class QueryKeys:
+    """The secrets that a node has shown to each server in a query.
+
+    A reply may repeat one in an address, of an upload or of the next page. It is masked there,
+    and is put back when the node follows that address to the same server.
+    """
+
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+        self._shown: dict[tuple[str, str], str] = {}
+
+    def restored(self, wire: Wire) -> Wire:
+        address, mark, query = wire.url.partition("?")
+        if not mark:
+            return wire
+        origin, pairs = parse_url(address).origin, query.split("&")
+        for at, pair in enumerate(pairs):
+            name, _, value = pair.partition("=")
+            if unquote(value) == MASK:
+                pairs[at] = self._shown.get((origin, name), pair)
+            elif self._secrets.mask(value) == MASK:
+                self._shown[origin, name] = pair
+        return structs.replace(wire, url=f"{address}?{'&'.join(pairs)}")
 
 
 def _bytes_of(recorded: Request, payloads: Payloads) -> bytes:
