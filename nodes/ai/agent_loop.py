@@ -13,7 +13,7 @@ from ..values import JsonObject, is_object, stringify
 from .attached import any_attached
 from .conversation import Conversation
 from .formats import Format
-from .memory import WindowMemory
+from .memory import Memory
 from .messages import Attachment, Message, ToolCall, ToolDefinition
 from .parsers import attached_format
 from .prompts import require_prompt
@@ -64,7 +64,7 @@ class AgentLoop:
         question = Message("user", require_prompt(settings.text), self._attachments(item))
         if settings.has_output_parser:
             self._format = await attached_format(context, index)
-        memory = any_attached(context, "ai_memory", WindowMemory)
+        memory = any_attached(context, "ai_memory", Memory)
         session = memory and await memory.behaviour.session(memory.context, index)
         toolbox = await Toolbox.of(context, index)
         tools = [*toolbox.definitions, *self._final_tool()]
@@ -72,7 +72,7 @@ class AgentLoop:
             context, index, tools, has_fallback=settings.needs_fallback
         )
 
-        opening = [*self._instructions(), *(session.recall() if session else ()), question]
+        opening = [*self._instructions(), *(await session.recall() if session else ()), question]
         text = await self._converse(conversation, toolbox, opening)
         answer: JsonObject = {"output": text}
         if text is None:
@@ -82,7 +82,8 @@ class AgentLoop:
             answer, text = value if is_object(value) else {"output": value}, stringify(value)
 
         if session:
-            session.remember([*self._exchange(conversation.sent), Message("assistant", text)])
+            exchange = [*self._exchange(conversation.sent), Message("assistant", text)]
+            await session.remember(exchange)
         if self._options.return_intermediate_steps:
             answer["intermediateSteps"] = self._steps
         return answer

@@ -64,8 +64,6 @@ class TextClassifier(NodeType):
         return Ports(outputs=max(_category_count(node) + has_other, 1))
 
     async def run(self, context: Context) -> Outputs:
-        outputs: list[list[Item]] = [[] for _ in range(self.node.ports.outputs)]
-
         async def classify(index: int, item: Item, settings: _Settings) -> list[Routed]:
             meanings = _meanings(settings)
             fixer = Fixer(context) if settings.options.enable_auto_fixing else None
@@ -75,20 +73,27 @@ class TextClassifier(NodeType):
                 Message("user", require_prompt(settings.input_text)),
             ]
             verdict = await form.ask(await Conversation.begin(context, index), index, messages)
-            named = zip(range(len(outputs)), meanings, strict=False)
+            named = zip(range(self.node.ports.outputs), meanings, strict=False)
             return [
                 (at, Item(item.json, index, item.binary))
                 for at, (name, _) in named
                 if verdict[name]
             ]
 
-        def failed(index: int, item: Item, error: NodeError) -> Routed:
-            return 0, error_item(index, item, error)
-
         paced, concurrency = await self._pace.of(context, classify)
-        for output, item in await each_item(context, self._settings, paced, failed, concurrency):
-            outputs[output].append(item)
-        return outputs
+        routed = await each_item(context, self._settings, paced, failed_item, concurrency)
+        return by_output(self.node, routed)
+
+
+def failed_item(index: int, item: Item, error: NodeError) -> Routed:
+    return 0, error_item(index, item, error)
+
+
+def by_output(node: Node, routed: list[Routed]) -> Outputs:
+    outputs: list[list[Item]] = [[] for _ in range(node.ports.outputs)]
+    for output, item in routed:
+        outputs[output].append(item)
+    return outputs
 
 
 def _category_count(node: Node) -> int:

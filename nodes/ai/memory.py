@@ -1,8 +1,9 @@
 """What an agent remembers of a session from one run to the next."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 import msgspec
 from msgspec import structs
@@ -13,7 +14,7 @@ from ..errors import NodeError
 from ..fields import get_field
 from ..host import Shared
 from ..parameters import Fields, Parameters
-from ..values import is_nullish, to_text
+from ..values import JsonObject, is_nullish, to_text
 from .attached import SubNode
 from .messages import Message
 
@@ -23,40 +24,79 @@ MIN_KEPT = 20
 """Exchanges, since another node may read the same session through a longer window."""
 
 
+class Session(Protocol):
+    async def recall(self, *, whole: bool = False) -> list[Message]:
+        """The exchanges within its window, or all that it has."""
+        ...
+
+    async def remember(self, exchange: Sequence[Message]) -> None: ...
+
+
+class Memory(SubNode):
+    @abstractmethod
+    async def session(self, context: Context, index: int) -> Session: ...
+
+
+class SessionSettings(Fields, frozen=True):
+    session_id_type: Literal["fromInput", "customKey"] = "fromInput"
+    session_key: str = ""
+    context_window_length: int = 5
+
+    @property
+    def is_from_input(self) -> bool:
+        return self.session_id_type == "fromInput"
+
+    def key(self, context: Context) -> str:
+        if key := self.session_key or (_chat_session(context) if self.is_from_input else ""):
+            return key
+        raise NodeError(
+            f"{context.node.name!r} has no session id",
+            description="Give the item a field sessionId, or set the node's Key.",
+        )
+
+
+def keyed(raw: JsonObject) -> JsonObject:
+    """A memory's parameters, with the key that it reads unless it has one of its own."""
+    if raw.get("sessionIdType") == "customKey":
+        return raw
+    return raw | {"sessionKey": "={{ $json.sessionId }}"}
+
+
+def bare(exchange: Sequence[Message]) -> list[Message]:
+    """Without files and reasoning, which belong to the run."""
+    return [
+        structs.replace(
+            each,
+            attachments=[],
+            kept={},
+            calls=[structs.replace(call, kept={}) for call in each.calls],
+        )
+        for each in exchange
+    ]
+
+
 @dataclass(frozen=True)
-class Session:
+class _SharedSession:
     shared: Shared
     name: str
     window: int
 
-    def recall(self) -> list[Message]:
-        exchanges = self._exchanges()[-self.window :] if self.window > 0 else []
+    async def recall(self, *, whole: bool = False) -> list[Message]:
+        exchanges = self._exchanges()
+        if not whole:
+            exchanges = exchanges[-self.window :] if self.window > 0 else []
         return [message for exchange in exchanges for message in exchange]
 
-    def remember(self, exchange: Sequence[Message]) -> None:
-        """Without files and reasoning, which belong to the run. It commits with the node's task."""
-        bare = [
-            structs.replace(
-                each,
-                attachments=[],
-                kept={},
-                calls=[structs.replace(call, kept={}) for call in each.calls],
-            )
-            for each in exchange
-        ]
-        self.shared.set(self.name, [*self._exchanges(), bare][-max(self.window, MIN_KEPT) :])
+    async def remember(self, exchange: Sequence[Message]) -> None:
+        """It commits with the node's task."""
+        exchanges = [*self._exchanges(), bare(exchange)]
+        self.shared.set(self.name, exchanges[-max(self.window, MIN_KEPT) :])
 
     def _exchanges(self) -> list[list[Message]]:
         return msgspec.convert(self.shared.get(self.name) or [], list[list[Message]])
 
 
-class _Settings(Fields, frozen=True):
-    session_id_type: Literal["fromInput", "customKey"] = "fromInput"
-    session_key: str = ""
-    context_window_length: int = 5
-
-
-class WindowMemory(SubNode):
+class WindowMemory(Memory):
     """Gives an agent the last exchanges of a session. They are stored, and outlive a restart."""
 
     title = "Simple Memory"
@@ -68,22 +108,14 @@ class WindowMemory(SubNode):
         if node.version < 1.2:
             usual = "chat_history" if node.version == 1 else "={{ $json.sessionId }}"
             raw = {"sessionKey": usual} | raw | {"sessionIdType": "customKey"}
-        elif raw.get("sessionIdType") != "customKey":
-            raw = raw | {"sessionKey": "={{ $json.sessionId }}"}
-        self._settings = Parameters(_Settings, raw)
+        self._settings = Parameters(SessionSettings, keyed(raw))
 
     async def session(self, context: Context, index: int) -> Session:
         settings = await self._settings.for_item(context, index)
-        is_from_input = settings.session_id_type == "fromInput"
-        key = settings.session_key or (_chat_session(context) if is_from_input else "")
-        if not key:
-            raise NodeError(
-                f"{self.node.name!r} has no session id",
-                description="Give the item a field sessionId, or set the node's Key.",
-            )
-        is_its_own = is_from_input and self.node.version >= 1.4
+        key = settings.key(context)
+        is_its_own = settings.is_from_input and self.node.version >= 1.4
         name = f"memory:{self.node.name}/{key}" if is_its_own else f"memory/{key}"
-        return Session(context.host.shared, name, settings.context_window_length)
+        return _SharedSession(context.host.shared, name, settings.context_window_length)
 
 
 def _chat_session(context: Context) -> str:

@@ -1,13 +1,18 @@
 """Where each vendor's API is, and how its credential signs a request."""
 
 from collections.abc import Callable
+from urllib.parse import quote
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from ..errors import NodeError
 from ..http.credential import Credential
 from ..http.encoding import headers_from
 from ..http.messages import Signature
 from ..values import is_truthy
+
+AZURE_API_VERSION = "2025-03-01-preview"
+"""n8n's default."""
 
 
 def _bearer(credential: Credential) -> dict[str, str]:
@@ -39,14 +44,48 @@ class Vendor(Struct, frozen=True):
         return credential.restrict(Signature(headers_from(filled)))
 
 
+class Azure(Vendor, frozen=True):
+    """A classic resource has an address for each deployment. Foundry is like any other server."""
+
+    deployment: str = ""
+
+    def base_url(self, credential: Credential) -> str:
+        if _is_foundry(credential):
+            return _required(credential, "foundryEndpoint")
+        endpoint = credential.text("endpoint").rstrip("/")
+        endpoint = endpoint or f"https://{_required(credential, 'resourceName')}.openai.azure.com"
+        return f"{endpoint}/openai/deployments/{quote(self.deployment, safe='')}"
+
+    def signature(self, credential: Credential) -> Signature:
+        signature = super().signature(credential)
+        if _is_foundry(credential):
+            return signature
+        headers = headers_from({"api-key": credential.text("apiKey")})
+        version = credential.text("apiVersion") or AZURE_API_VERSION
+        return structs.replace(signature, headers=headers, query={"api-version": version})
+
+
+def _is_foundry(credential: Credential) -> bool:
+    return credential.text("endpointType") == "foundry"
+
+
+def _required(credential: Credential, field: str) -> str:
+    if not (text := credential.text(field)):
+        raise NodeError(f"The credential {credential.name!r} needs the field {field}")
+    return text
+
+
 ANTHROPIC = Vendor("anthropicApi", "https://api.anthropic.com", headers=_api_key)
+AZURE = Azure("azureOpenAiApi", usual_url="")
 DEEPSEEK = Vendor("deepSeekApi", "https://api.deepseek.com")
 GEMINI = Vendor(
     "googlePalmApi", "https://generativelanguage.googleapis.com", "host", "/v1beta/openai"
 )
 GROQ = Vendor("groqApi", "https://api.groq.com/openai/v1")
+MISTRAL = Vendor("mistralCloudApi", "https://api.mistral.ai/v1")
 OLLAMA = Vendor("ollamaApi", "http://localhost:11434", "baseUrl", "/v1")
 OPENAI = Vendor("openAiApi", "https://api.openai.com/v1")
 OPENROUTER = Vendor("openRouterApi", "https://openrouter.ai/api/v1")
+XAI = Vendor("xAiApi", "https://api.x.ai/v1")
 
-VENDORS = (ANTHROPIC, DEEPSEEK, GEMINI, GROQ, OLLAMA, OPENAI, OPENROUTER)
+VENDORS = (ANTHROPIC, AZURE, DEEPSEEK, GEMINI, GROQ, MISTRAL, OLLAMA, OPENAI, OPENROUTER, XAI)

@@ -1,7 +1,10 @@
 """Workflows that fill a vector store and search it."""
 
+from urllib.parse import urlsplit
+
 import pytest
 
+from .http import exported
 from .models import ai_node, attach
 from .workflows import chain
 
@@ -57,3 +60,12 @@ def searching(store, **keys):
 
 def texts(finished):
     return [each["document"]["pageContent"] for each in finished.json()]
+
+
+def login(url, **fields):
+    """The credential for the PostgreSQL database at that URL."""
+    place = urlsplit(url)
+    given = {"host": place.hostname, "port": place.port, "database": place.path[1:]}
+    return exported(
+        "postgres", **given | {"user": place.username, "password": place.password} | fields
+    )

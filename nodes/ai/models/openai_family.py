@@ -3,7 +3,7 @@
 import re
 from typing import Any, ClassVar, Literal
 
-from msgspec import field
+from msgspec import field, structs
 
 from ....engine.workflow import Node
 from ...context import Context
@@ -63,11 +63,15 @@ class _OpenAiCompatible(ChatModel):
     def _usual_model(self) -> str:
         return self.usual_model
 
+    def _vendor_of(self, model: str) -> vendors.Vendor:
+        return self.vendor
+
     async def model(self, context: Context, index: int) -> Model[Any]:
         name = (await self._name.for_item(context, index)).model
         options = await self._options.for_item(context, index)
+        vendor = self._vendor_of(name)
         api = Api(
-            context, self.vendor, OPENAI_SDK, options.base_url, options.timeout, options.max_retries
+            context, vendor, OPENAI_SDK, options.base_url, options.timeout, options.max_retries
         )
         body = to_json(options.body(name))
         return Model(name, body, api, complete, answers_in_json="response_format" in body)
@@ -203,6 +207,12 @@ class OllamaChat(_OpenAiCompatible):
     usual_model = "llama3.2"
 
 
+class OllamaModel(OllamaChat):
+    """The same as Ollama Chat Model."""
+
+    title = "Ollama Model"
+
+
 class _GeminiOptions(_Common, frozen=True):
     max_output_tokens: int | None = None
 
@@ -248,3 +258,58 @@ class DeepSeekChat(_OpenAiCompatible):
     versions = (1,)
     vendor = vendors.DEEPSEEK
     usual_model = "deepseek-chat"
+
+
+class _MistralOptions(_Common, frozen=True):
+    safe_mode: bool = False
+    random_seed: int | None = None
+
+    def body(self, model: str) -> JsonObject:
+        own = given(safe_prompt=self.safe_mode or None, random_seed=self.random_seed)
+        return super().body(model) | own
+
+
+class MistralChat(_OpenAiCompatible):
+    """One of Mistral's models."""
+
+    title = "Mistral Cloud Chat Model"
+    versions = (1,)
+    vendor = vendors.MISTRAL
+    options = _MistralOptions
+    usual_model = "mistral-small"
+
+
+class _GrokOptions(_Common, frozen=True):
+    reasoning: str | None = None
+    priority: bool = False
+
+    def body(self, model: str) -> JsonObject:
+        tier = "priority" if self.priority else None
+        return super().body(model) | given(reasoning_effort=self.reasoning, service_tier=tier)
+
+
+class GrokChat(_OpenAiCompatible):
+    """One of xAI's models."""
+
+    title = "xAI Grok Chat Model"
+    versions = (1,)
+    vendor = vendors.XAI
+    options = _GrokOptions
+    usual_model = "grok-2-vision-1212"
+
+
+class AzureChat(_OpenAiCompatible):
+    """A model that is deployed on Azure, by an API key. Entra ID is refused."""
+
+    title = "Azure OpenAI Chat Model"
+    versions = (1,)
+    vendor = vendors.AZURE
+    usual_model = ""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        if node.parameters.get("authentication") not in (None, self.vendor.credential_type):
+            raise UnsupportedError("signing in with Entra ID is not supported")
+
+    def _vendor_of(self, model: str) -> vendors.Vendor:
+        return structs.replace(vendors.AZURE, deployment=model)

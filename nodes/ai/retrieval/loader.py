@@ -51,7 +51,7 @@ class Loader(SubNode):
 
         async def load(index: int) -> list[Document]:
             given = parameters_of(index)
-            documents = await _read(context, context.items[index], given)
+            documents = await documents_in(context, context.items[index], given)
             if chunker:
                 chunks = (chunk for each in documents for chunk in chunker.split(each))
                 documents = await asyncio.to_thread(list, chunks)
@@ -70,7 +70,7 @@ class Loader(SubNode):
         return splitter and await splitter.behaviour.chunker(splitter.context)
 
 
-async def _read(context: Context, item: Item, given: LoaderParameters) -> list[Document]:
+async def documents_in(context: Context, item: Item, given: LoaderParameters) -> list[Document]:
     if given.data_type == "json":
         value = item.json if given.json_mode == "allInputData" else to_json(given.json_data)
         return from_value(value, given.options)

@@ -139,10 +139,11 @@ async def _call(
 
     async def send(recorded: S, _key: str) -> Reply:
         await load("psycopg")
-        from .postgres import connected
+        from ..postgres import connected
+        from .postgres import Session
 
-        async with connected(credential, recorded.table) as session:
-            return await make(session, recorded)
+        async with connected(credential) as connection:
+            return await make(Session(connection, recorded.table), recorded)
 
     kind = f"pgvector {type(statement).__name__.lower()}"
     return await context.host.call(index, kind, statement, send, reply_type, lambda _: True)

@@ -1,62 +1,22 @@
 """The statements of the PGVector store, on the user's own server and in n8n's tables."""
 
 import math
-import ssl
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from typing import Any, LiteralString
 
 from psycopg import AsyncConnection as Connection
-from psycopg import AsyncRawCursor, Error
 from psycopg.sql import SQL, Composable, Composed, Identifier
 
-from ...errors import NodeError
-from ...http.credential import Credential
-from ...values import JsonObject, Value, is_array, is_object, is_truthy, stringify, to_text
+from ...values import JsonObject, stringify, to_text
+from ..postgres import CREATION_LOCK, storable, table_name
 from .documents import Document, Match, Vector, floats_of
 from .tables import Distance, Table
-
-CONNECT_TIMEOUT_S = 30
 
 _OPERATORS: dict[Distance, LiteralString] = {
     "cosine": "<=>",
     "innerProduct": "<#>",
     "euclidean": "<->",
 }
-_CREATION_LOCK = 0x53544644
-"""Two sessions that both create something `if not exists` can still collide."""
-
-
-@asynccontextmanager
-async def connected(credential: Credential, table: Table) -> AsyncGenerator["Session"]:
-    """For one transaction."""
-    if is_truthy(credential.value("sshTunnel")):
-        raise NodeError(f"The credential {credential.name!r} asks for an SSH tunnel: not supported")
-    try:
-        async with await Connection.connect(
-            host=credential.text("host") or "localhost",
-            port=credential.text("port") or "5432",
-            dbname=credential.text("database") or "postgres",
-            user=credential.text("user") or "postgres",
-            password=credential.text("password"),
-            connect_timeout=CONNECT_TIMEOUT_S,
-            prepare_threshold=None,  # a pooler may not keep prepared statements
-            cursor_factory=AsyncRawCursor,  # a name may hold a percent sign
-            **_encryption(credential),
-        ) as connection:
-            yield Session(connection, table)
-    except Error as error:
-        cause = error.diag.message_primary or str(error).partition("\n")[0]
-        raise NodeError(f"PostgreSQL: {cause}", description=error.diag.message_hint) from None
-
-
-def _encryption(credential: Credential) -> dict[str, Any]:
-    if is_truthy(credential.value("allowUnauthorizedCerts")):
-        return {"sslmode": "require"}
-    if credential.text("ssl") in ("", "disable"):
-        return {"sslmode": "disable"}
-    authorities = ssl.get_default_verify_paths().cafile or "system"
-    return {"sslmode": "verify-full", "sslrootcert": authorities}
 
 
 class Session:
@@ -65,8 +25,8 @@ class Session:
         self._table = table
         columns = table.columns
         self._names: dict[str, Composable] = {
-            "table": _table_name(table.name),
-            "collections": _table_name(table.collection.collection_table_name),
+            "table": table_name(table.name),
+            "collections": table_name(table.collection.collection_table_name),
             "id": Identifier(columns.id_column_name),
             "text": Identifier(columns.content_column_name),
             "metadata": Identifier(columns.metadata_column_name),
@@ -75,7 +35,7 @@ class Session:
 
     async def reserve(self, count: int) -> list[str]:
         """Makes what is missing, and draws the ids of so many rows to come."""
-        await self._rows("select pg_advisory_xact_lock($1)", _CREATION_LOCK)
+        await self._rows("select pg_advisory_xact_lock($1)", CREATION_LOCK)
         if not await self._exists("table"):
             await self._rows("create extension if not exists vector")
             await self._rows(
@@ -104,7 +64,7 @@ class Session:
             " on conflict ({id}) do nothing"
         )
         rows = (
-            (id, _storable(each.page_content), stringify(_storable(each.metadata)), _text(vector))
+            (id, storable(each.page_content), stringify(storable(each.metadata)), _text(vector))
             for id, each, vector in zip(ids, documents, vectors, strict=True)
         )
         await self._connection.cursor().executemany(statement, (row + more for row in rows))
@@ -178,19 +138,5 @@ class Session:
         return [] if cursor.description is None else await cursor.fetchall()
 
 
-def _table_name(name: str) -> Identifier:
-    """In lower case, as if it were not quoted. It may begin with a schema."""
-    return Identifier(*name.lower().split("."))
-
-
 def _text(vector: Vector) -> str:
     return f"[{','.join(f'{each:.9g}' for each in floats_of(vector))}]"
-
-
-def _storable(value: Value) -> Value:
-    """PostgreSQL's text cannot hold a zero byte, and text from a PDF often does."""
-    if is_object(value):
-        return {_storable(name): _storable(each) for name, each in value.items()}
-    if is_array(value):
-        return [*map(_storable, value)]
-    return value.replace("\0", "") if isinstance(value, str) else value

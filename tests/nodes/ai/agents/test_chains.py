@@ -101,6 +101,22 @@ def test_the_classifier_sends_each_item_to_its_categories(rig):
     assert texts == [["ab"], ["ab", "b"], ["c"], ["?"]]
 
 
+@pytest.mark.parametrize("details", [{}, {"strength": 0.5, "confidence": 1}])
+def test_an_item_leaves_by_the_output_of_its_sentiment(rig, details):
+    def judge(body):
+        said = body["messages"][-1]["content"]
+        return json.dumps({"sentiment": said, "strength": 0.5, "confidence": 1})
+
+    options = {"categories": "Glad, Sad", "includeDetailedResults": bool(details)}
+    parameters = {"inputText": "={{ $json.q }}", "options": options}
+    root = ai_node("Mood", "sentimentAnalysis", 1.1, parameters, onError="continueErrorOutput")
+    finished = rig.run(with_model(root), judge, [{"q": q} for q in ("Sad", "Odd", "Glad")])
+    for output, mood in enumerate(("Glad", "Sad")):
+        found = {"category": mood} | details
+        assert finished.json("Mood", output) == [{"q": mood, "sentimentAnalysis": found}]
+    assert [each["q"] for each in finished.json("Mood", 2)] == ["Odd"]
+
+
 def guardrails(checks, operation="classify", **settings):
     parameters = {"operation": operation, "text": "={{ $json.text }}", "guardrails": checks}
     return ai_node("Guard", "guardrails", 2, parameters, **settings)

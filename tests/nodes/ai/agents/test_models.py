@@ -27,6 +27,9 @@ NOW = {"Retry-After": "0"}
         ),
         ("lmChatGoogleGemini", "googlePalmApi", {"topP": 0.5}, "/v1beta/openai", {"top_p": 0.5}),
         ("lmChatGroq", "groqApi", {"maxTokensToSample": 9}, "/v1", {"max_tokens": 9}),
+        ("lmOllama", "ollamaApi", {"numPredict": 9}, "/v1", {"max_tokens": 9}),
+        ("lmChatXAiGrok", "xAiApi", {"reasoning": "low"}, "/v1", {"reasoning_effort": "low"}),
+        ("lmChatMistralCloud", "mistralCloudApi", {"randomSeed": 4}, "/v1", {"random_seed": 4}),
         ("lmChatDeepSeek", "deepSeekApi", {"maxTokens": -1}, "/v1", {}),
         (
             "lmChatOpenRouter",
@@ -45,6 +48,29 @@ def test_each_vendor_is_asked_in_openais_protocol(rig, kind, credential, options
     assert request.path == f"{path}/chat/completions"
     assert request.headers["authorization"] == f"Bearer {KEY}"
     assert {k: v for k, v in request.json.items() if k not in ("model", "messages")} == sent
+
+
+def test_azure_is_asked_at_its_deployment_or_at_foundry(rig):
+    model = ai_node("Model", "lmChatAzureOpenAi", 1, {"model": "my/4o"}, "azureOpenAiApi")
+    foundry = {"endpointType": "foundry", "foundryEndpoint": f"{rig.url}/openai/v1"}
+    for fields in ({"endpoint": rig.url, "apiVersion": "2024-10-21"}, foundry):
+        with_credentials(rig.db, rig.credential("azureOpenAiApi", **fields))
+        assert rig.run(with_model(model=model)).json() == [{"output": "OK"}]
+    sent = [(r.target, r.headers["api-key"], r.headers["authorization"]) for r in rig.requests]
+    assert sent == [
+        ("/openai/deployments/my%2F4o/chat/completions?api-version=2024-10-21", KEY, None),
+        ("/openai/v1/chat/completions", None, f"Bearer {KEY}"),
+    ]
+
+    model["parameters"]["authentication"] = "azureEntraCognitiveServicesOAuth2Api"
+    with pytest.raises(Refusal, match="Entra ID"):
+        plan_of(with_model(model=model))
+
+
+def test_a_call_without_a_type_is_read_as_mistral_sends_it(rig):
+    call = {"id": "D681PevKs", "function": {"name": "Think", "arguments": '{"input": "hm"}'}}
+    first = {"choices": [{"message": {"content": "", "tool_calls": [call]}}]}
+    assert rig.run(with_model(tool=THINK), in_turn(first, "Done")).order.count("Think") == 1
 
 
 def test_an_option_that_the_protocol_lacks_is_refused(rig):

@@ -1,23 +1,23 @@
 import json
-from urllib.parse import urlsplit
 
 import pytest
 
 from support import postgres, run, wait_until
-from support.http import exported, with_credentials
-from support.retrieval import FACTS, filling, metadata, pgvector, require_extra, searching, texts
+from support.http import with_credentials
+from support.retrieval import (
+    FACTS,
+    filling,
+    login,
+    metadata,
+    pgvector,
+    require_extra,
+    searching,
+    texts,
+)
 
 require_extra()
 
 CATS, DOGS, TRAINS = (each["text"] for each in FACTS)
-
-
-def login(url, **fields):
-    place = urlsplit(url)
-    given = {"host": place.hostname, "port": place.port, "database": place.path[1:]}
-    return exported(
-        "postgres", **given | {"user": place.username, "password": place.password} | fields
-    )
 
 
 @pytest.fixture

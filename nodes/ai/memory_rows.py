@@ -1,0 +1,92 @@
+"""The statements of Postgres Chat Memory. Its rows are n8n's, so the two can share a table."""
+
+from collections.abc import Sequence
+from typing import Any, LiteralString
+
+from psycopg import AsyncConnection as Connection
+from psycopg.sql import SQL
+
+from ..values import JsonObject, Value, is_array, is_object, stringify, to_text
+from .messages import Message, ToolCall
+from .postgres import CREATION_LOCK, storable, table_name
+
+_TYPES = {"user": "human", "assistant": "ai", "tool": "tool", "system": "system"}
+_ROLES: dict[Value, Any] = {kind: role for role, kind in _TYPES.items()}
+
+
+class Rows:
+    """Those of one session."""
+
+    def __init__(self, connection: Connection, table: str, session: str) -> None:
+        self._connection = connection
+        self._table = table_name(table)
+        self._session = session
+
+    async def last(self, exchanges: int | None) -> list[Message]:
+        """An exchange begins with the user's words, so no tool's result is cut from its call."""
+        if exchanges == 0 or not await self._has_table():
+            return []
+        found = await self._rows(
+            """select message from {} where session_id = $1 and ($2::bigint is null
+            or id >= all (select id from {} where session_id = $1 and message ->> 'type' = 'human'
+            order by id desc offset $2 - 1 limit 1)) order by id""",
+            *(self._session, exchanges),
+        )
+        return [_message(row) for (row,) in found if is_object(row) and row.get("type") in _ROLES]
+
+    async def add(self, exchange: Sequence[Message], key: str) -> None:
+        """Made twice with one key, it adds nothing the second time."""
+        if not await self._has_table():
+            await self._connection.execute("select pg_advisory_xact_lock($1)", [CREATION_LOCK])
+            await self._rows(
+                """create table if not exists {} (id serial primary key,
+                session_id varchar(255) not null, message jsonb not null)"""
+            )
+        # Or the rows of two runs at once would alternate.
+        await self._rows("select pg_advisory_xact_lock(hashtext($1))", self._session)
+        mark: JsonObject = {"response_metadata": {"idempotency_key": key}}
+        marked = "select from {} where session_id = $1 and message @> $2::jsonb"
+        if await self._rows(marked, self._session, stringify(mark)):
+            return
+        names = {call.id: call.name for each in exchange for call in each.calls}
+        for each in exchange:
+            row = stringify(storable(_row(each, names) | mark))
+            await self._rows(
+                "insert into {} (session_id, message) values ($1, $2)", self._session, row
+            )
+
+    async def _has_table(self) -> bool:
+        spelled = self._table.as_string(self._connection)
+        return (await self._rows("select to_regclass($1) is not null", spelled))[0][0]
+
+    async def _rows(self, text: LiteralString, *values: object) -> list[tuple[Any, ...]]:
+        statement = SQL(text).format(*[self._table] * text.count("{}"))
+        cursor = await self._connection.execute(statement, values)
+        return [] if cursor.description is None else await cursor.fetchall()
+
+
+def _row(message: Message, tool_names: dict[str, str]) -> JsonObject:
+    row: JsonObject = {"type": _TYPES[message.role], "content": message.text}
+    if message.role == "assistant":
+        row["invalid_tool_calls"] = []
+        row["tool_calls"] = [
+            {"type": "tool_call", "id": each.id, "name": each.name}
+            | {"args": each.arguments if is_object(each.arguments) else {}}
+            for each in message.calls
+        ]
+    elif message.role == "tool":
+        row |= {"tool_call_id": message.answers, "name": tool_names.get(message.answers)}
+    return row | {"additional_kwargs": {}}
+
+
+def _message(row: JsonObject) -> Message:
+    content, listed = row.get("content") or "", row.get("tool_calls")
+    if is_array(content):
+        content = "".join(to_text(part.get("text", "")) for part in content if is_object(part))
+    calls = [
+        ToolCall(to_text(each.get("id")), to_text(each.get("name")), each.get("args"))
+        for each in (listed if is_array(listed) else ())
+        if is_object(each)
+    ]
+    answers = to_text(row.get("tool_call_id") or "")
+    return Message(_ROLES[row["type"]], to_text(content), calls=calls, answers=answers)

@@ -1,0 +1,107 @@
+"""Postgres Chat Memory."""
+
+import re
+from collections.abc import AsyncGenerator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from ...engine.workflow import Node
+from ..context import Context
+from ..http.credential import Credential
+from ..node_type import Need
+from ..parameters import Parameters
+from .extra import load, require_extra
+from .memory import Memory, SessionSettings, bare, keyed
+from .messages import Message
+
+if TYPE_CHECKING:
+    from .memory_rows import Rows
+
+CREDENTIAL = "postgres"
+USUAL_TABLE = "n8n_chat_histories"
+
+
+class _Place(Struct, frozen=True):
+    table: str
+    session: str
+
+
+class _Recall(Struct, frozen=True):
+    place: _Place
+    exchanges: int | None
+
+
+class _Remember(Struct, frozen=True):
+    place: _Place
+    messages: list[Message]
+
+
+@dataclass(frozen=True)
+class _Session:
+    context: Context
+    index: int
+    credential: Credential
+    place: _Place
+    window: int | None
+
+    async def recall(self, *, whole: bool = False) -> list[Message]:
+        async def send(asked: _Recall, _key: str) -> list[Message]:
+            async with self._rows(asked.place) as rows:
+                return await rows.last(asked.exchanges)
+
+        asked = _Recall(self.place, None if whole else self.window)
+        call = self.context.host.call
+        return await call(self.index, "memory recall", asked, send, list[Message], lambda _: True)
+
+    async def remember(self, exchange: Sequence[Message]) -> None:
+        async def send(asked: _Remember, key: str) -> int:
+            async with self._rows(asked.place) as rows:
+                await rows.add(asked.messages, key)
+            return len(asked.messages)
+
+        asked = _Remember(self.place, bare(exchange))
+        await self.context.host.call(self.index, "memory store", asked, send, int, lambda _: True)
+
+    @asynccontextmanager
+    async def _rows(self, place: _Place) -> AsyncGenerator["Rows"]:
+        await load("psycopg")
+        from .memory_rows import Rows
+        from .postgres import connected
+
+        async with connected(self.credential) as connection:
+            yield Rows(connection, place.table, place.session)
+
+
+class _Settings(SessionSettings, frozen=True):
+    table_name: str = USUAL_TABLE
+
+
+class PostgresMemory(Memory):
+    """Gives an agent the last exchanges of a session, from a table in the form that n8n keeps.
+
+    Reading and adding are recorded calls. An exchange that is sent again is not added twice.
+    """
+
+    title = "Postgres Chat Memory"
+    versions = (1, 1.1, 1.2, 1.3, 1.4)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        require_extra("psycopg")
+        self._settings = Parameters(_Settings, keyed(node.parameters))
+
+    def needs(self) -> Iterable[Need]:
+        yield Need("credential", CREDENTIAL)
+
+    async def session(self, context: Context, index: int) -> _Session:
+        settings = await self._settings.for_item(context, index)
+        key = settings.key(context)
+        if settings.is_from_input and self.node.version >= 1.4:
+            key += "__" + re.sub(r"[^\w-]", "_", self.node.name, flags=re.ASCII)
+        window = max(settings.context_window_length, 0) if self.node.version >= 1.1 else None
+        credential = await Credential.load(context, CREDENTIAL, index)
+        place = _Place(settings.table_name or USUAL_TABLE, key)
+        return _Session(context, index, credential, place, window)

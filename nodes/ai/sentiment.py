@@ -1,0 +1,90 @@
+from ...engine.workflow import Node, Ports
+from ..context import Context
+from ..each_item import each_item
+from ..errors import UnsupportedError
+from ..fields import field_names, get_field
+from ..http.shown import is_expression
+from ..items import Item, Outputs
+from ..node_type import NodeType
+from ..parameters import Fields, Options, Parameters, Verbatim
+from ..values import JsonObject
+from .classifier import Routed, by_output, failed_item
+from .conversation import Conversation
+from .formats import Fixer, filled, json_format
+from .messages import Message
+from .prompts import Pace, require_prompt
+from .schemas import object_schema
+
+SYSTEM_PROMPT = "Decide which of these is the sentiment of the user's text: {categories}."
+USUAL_CATEGORIES = "Positive, Neutral, Negative"
+
+
+class _Options(Options, frozen=True):
+    categories: str = USUAL_CATEGORIES
+    system_prompt_template: str = SYSTEM_PROMPT
+    include_detailed_results: bool = False
+    enable_auto_fixing: bool = False
+    batching: Verbatim = None
+
+
+class _Settings(Fields, frozen=True):
+    input_text: str = ""
+    options: _Options = _Options()
+
+
+class SentimentAnalysis(NodeType):
+    """Has a chat model judge each item's text, and sends the item on by its sentiment's output."""
+
+    title = "Sentiment Analysis"
+    versions = (1, 1.1)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._categories = _categories_of(node)
+        if not self._categories:
+            raise UnsupportedError("it needs a fixed list of at least one category")
+        self._settings = Parameters(_Settings, node.parameters)
+        batching = get_field(node.parameters, "options.batching")
+        self._pace = Pace(batching, usual_size=5 if node.version >= 1.1 else 1)
+
+    @classmethod
+    def ports(cls, node: Node) -> Ports:
+        return Ports(outputs=max(len(_categories_of(node)), 1))
+
+    async def run(self, context: Context) -> Outputs:
+        async def judge(index: int, item: Item, settings: _Settings) -> list[Routed]:
+            options = settings.options
+            form = json_format(
+                self._schema(), Fixer(context) if options.enable_auto_fixing else None
+            )
+            task = filled(options.system_prompt_template, categories=options.categories)
+            messages = [
+                Message("system", f"{task}\n\n{form.instructions}"),
+                Message("user", require_prompt(settings.input_text)),
+            ]
+            verdict = await form.ask(await Conversation.begin(context, index), index, messages)
+            category = verdict.pop("sentiment")
+            details: JsonObject = verdict if options.include_detailed_results else {}
+            found = {"category": category} | details
+            judged = Item(item.json | {"sentimentAnalysis": found}, index, item.binary)
+            return [(self._categories.index(category), judged)]
+
+        paced, concurrency = await self._pace.of(context, judge)
+        routed = await each_item(context, self._settings, paced, failed_item, concurrency)
+        return by_output(self.node, routed)
+
+    def _schema(self) -> JsonObject:
+        share = {"type": "number", "minimum": 0, "maximum": 1}
+        fields: JsonObject = {
+            "sentiment": {"type": "string", "enum": self._categories},
+            "strength": share | {"description": "How strongly the text shows that sentiment"},
+            "confidence": share | {"description": "How sure you are"},
+        }
+        return object_schema(fields, list(fields))
+
+
+def _categories_of(node: Node) -> list[str]:
+    listed = get_field(node.parameters, "options.categories")
+    if not isinstance(listed, str):
+        listed = USUAL_CATEGORIES
+    return [] if is_expression(listed) and "{{" in listed else field_names(listed.removeprefix("="))

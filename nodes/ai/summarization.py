@@ -1,0 +1,140 @@
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Literal
+
+from ...engine.workflow import Node
+from ..context import Context
+from ..each_item import each_item
+from ..fields import get_field
+from ..items import Item, Outputs
+from ..node_type import NodeType
+from ..parameters import Fields, Options, Parameters, Verbatim
+from ..values import JsonObject
+from .attached import any_attached, the_attached
+from .conversation import Conversation
+from .formats import filled
+from .messages import Message
+from .prompts import Pace
+from .retrieval.chunking import Chunker
+from .retrieval.documents import Document
+from .retrieval.loader import Loader, LoaderParameters, documents_in
+from .retrieval.splitters import Splitter
+
+PROMPT = "Summarise this text briefly. Give the summary and nothing else.\n\n{text}"
+
+REFINE_PROMPT = """This is the summary of a text so far:
+
+{existing_answer}
+
+This is the text's next part:
+
+{text}
+
+Give one brief summary of all of it, and nothing else."""
+
+MAX_CHARACTERS = 12_000
+"""Of the last prompt of Map Reduce: n8n's 3,000 tokens, at four characters each."""
+
+MAX_ROUNDS = 10
+
+Ask = Callable[[str], Awaitable[str]]
+
+
+class _Method(Fields, frozen=True):
+    summarization_method: Literal["map_reduce", "refine", "stuff"] = "map_reduce"
+    combine_map_prompt: str = ""
+    prompt: str = ""
+    refine_prompt: str = ""
+    refine_question_prompt: str = ""
+
+    async def summary(self, ask: Ask, texts: list[str]) -> JsonObject:
+        if self.summarization_method == "refine":
+            return {"output_text": await self._refined(ask, texts)}
+        for _ in range(MAX_ROUNDS if self.summarization_method == "map_reduce" else 0):
+            if len(self._last_prompt(texts)) < MAX_CHARACTERS:
+                break
+            template = self.combine_map_prompt or PROMPT
+            texts = [await ask(filled(template, text=text)) for text in texts]
+        return {"text": await ask(self._last_prompt(texts))}
+
+    def _last_prompt(self, texts: list[str]) -> str:
+        return filled(self.prompt or PROMPT, text="\n\n".join(texts))
+
+    async def _refined(self, ask: Ask, texts: list[str]) -> str:
+        first, *others = texts or [""]
+        summary = await ask(filled(self.refine_question_prompt or PROMPT, text=first))
+        for text in others:
+            template = self.refine_prompt or REFINE_PROMPT
+            summary = await ask(filled(template, existing_answer=summary, text=text))
+        return summary
+
+
+class _Methods(Fields, frozen=True):
+    values: _Method = _Method()
+
+
+class _Options(Options, frozen=True):
+    binary_data_key: str = ""
+    summarization_method_and_prompts: _Methods = _Methods()
+    batching: Verbatim = None
+
+
+class _Settings(Fields, frozen=True):
+    operation_mode: Literal["nodeInputJson", "nodeInputBinary", "documentLoader"] = "nodeInputJson"
+    chunking_mode: Literal["simple", "advanced"] = "simple"
+    chunk_size: int = 1000
+    chunk_overlap: int = 200
+    options: _Options = _Options()
+
+
+class SummarizationChain(NodeType):
+    """Has a chat model summarise each item's text or file: whole, in parts, or part after part."""
+
+    title = "Summarization Chain"
+    versions = (2, 2.1)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._settings = Parameters(_Settings, node.parameters)
+        batching = get_field(node.parameters, "options.batching")
+        self._pace = Pace(batching, usual_size=5 if node.version >= 2.1 else 1)
+
+    async def run(self, context: Context) -> Outputs:
+        load = None
+        if self.node.parameters.get("operationMode") == "documentLoader":
+            loader = the_attached(context, "ai_document", Loader)
+            load = await loader.behaviour.loading(loader.context)
+
+        async def summarise(index: int, item: Item, settings: _Settings) -> list[Item]:
+            async def ask(prompt: str) -> str:
+                conversation = await Conversation.begin(context, index)
+                return (await conversation.say([Message("user", prompt)])).text
+
+            documents = await (load(index) if load else _chunks(context, item, settings))
+            method = settings.options.summarization_method_and_prompts.values
+            summary = await method.summary(ask, [each.page_content for each in documents])
+            return [Item({field: summary}, index)]
+
+        paced, concurrency = await self._pace.of(context, summarise)
+        # Workflows read it where n8n puts it, which depends on the size of a batch.
+        field = "output" if concurrency > 1 else "response"
+        return [await each_item(context, self._settings, paced, concurrency=concurrency)]
+
+
+async def _chunks(context: Context, item: Item, settings: _Settings) -> list[Document]:
+    field = settings.options.binary_data_key
+    wanted = LoaderParameters(
+        data_type="binary" if settings.operation_mode == "nodeInputBinary" else "json",
+        binary_mode="specificField" if field else "allInputData",
+        binary_data_key=field,
+    )
+    documents = await documents_in(context, item, wanted)
+    if settings.chunking_mode == "simple":
+        chunker = Chunker(settings.chunk_size, settings.chunk_overlap, keeps_separators=True)
+    elif splitter := any_attached(context, "ai_textSplitter", Splitter):
+        chunker = await splitter.behaviour.chunker(splitter.context)
+    else:
+        return documents
+    return await asyncio.to_thread(
+        list, (part for each in documents for part in chunker.split(each))
+    )
