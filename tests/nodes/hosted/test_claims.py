@@ -133,20 +133,20 @@ def test_a_commit_that_fails_or_goes_unanswered_still_makes_one_run(tmp_path, ou
     complete(scenario())
 
 
-def test_a_message_waits_for_room_but_is_not_dropped_by_a_stop(tmp_path, outlets):
+def test_a_message_waits_for_room_but_is_not_dropped_by_a_stop(tmp_path, monkeypatch):
+    async def listen(self, context, outlet):
+        await outlet.start_run(counted)
+        await asyncio.gather(outlet.start_run(counted), outlet.opened())
+
     async def scenario():
         async with working(tmp_path / "test.db", max_runs=1) as runtime:
             await deploy(runtime, listener(TRIGGER, node("Pause", "wait", 1.1, {"amount": 60})))
-            outlet = await outlets.get()
-            await outlet.start_run(counted)
-            second = asyncio.create_task(outlet.start_run(counted))
-            await outlet.save(lambda _: None)
-            assert not second.done()
+            await listening(runtime)
             assert len(runs_of(runtime)) == 1
+        async with running(tmp_path / "test.db") as runtime:
+            assert len(runs_of(runtime)) == 2
 
-            await runtime.drain(0)
-            assert runtime.store.run(await second)
-
+    monkeypatch.setattr(N8nTrigger, "listen", listen)
     complete(scenario())
 
 
