@@ -47,7 +47,7 @@ class SessionSettings(Fields, frozen=True):
         return self.session_id_type == "fromInput"
 
     def key(self, context: Context) -> str:
-        if key := self.session_key or (_chat_session(context) if self.is_from_input else ""):
+        if key := self.session_key or (chat_session(context) if self.is_from_input else ""):
             return key
         raise NodeError(
             f"{context.node.name!r} has no session id",
@@ -118,7 +118,7 @@ class WindowMemory(Memory):
         return _SharedSession(context.host.shared, name, settings.context_window_length)
 
 
-def _chat_session(context: Context) -> str:
+def chat_session(context: Context) -> str:
     run = context.run
     triggers = (node for node in run.workflow.nodes.values() if node.type == CHAT_TRIGGER)
     for task in (task for node in triggers for task in run.tasks(node.name)):
