@@ -326,3 +326,4 @@ class Runtime:
                     driver.check_time()
             except StoreError as error:
                 self.services.complain(error)
+                self.services.writer.probe()

@@ -82,6 +82,10 @@ class Writer:
     async def write(self, write: Write) -> None:
         await self.commit(_Single(write))
 
+    def probe(self) -> None:
+        """Finds out whether the store takes writes, though there may be nothing to write."""
+        self.soon(_Single(Write()))
+
     async def close(self) -> None:
         """Gives up on whatever the store has not taken. That is no worse than a crash."""
         self._queue.clear()

@@ -23,6 +23,18 @@ ROUNDS = int(os.environ.get("CLUSTER_ROUNDS", 1))
 CALLERS = 4
 
 
+def test_an_idle_server_is_unhealthy_while_its_database_is_down(tmp_path):
+    with (
+        closing(postgres.Postgres()) as server,
+        closing(Cluster(tmp_path, server.new_database())) as cluster,
+        Served(cluster) as receiver,
+    ):
+        server.stop()
+        wait_until(lambda: receiver.request("GET", "/healthz").status == 503)
+        server.start()
+        wait_until(lambda: receiver.request("GET", "/healthz").status == 200)
+
+
 def test_every_accepted_run_finishes_once_and_only_calls_in_doubt_repeat(tmp_path):
     with ExitStack() as stack:
         server = stack.enter_context(closing(postgres.Postgres()))
