@@ -18,8 +18,10 @@ const parentsOf = (name) =>
 
 function propertiesOf(name) {
   const type = credentialType(name);
+  // Merging keeps one field of each name, and a type may have several, each shown in its own case.
+  if (!type.extends) return type.properties;
   const all = [];
-  for (const own of [...(type.extends ?? []).map(propertiesOf), type.properties]) {
+  for (const own of [...type.extends.map(propertiesOf), type.properties]) {
     flow.NodeHelpers.mergeNodeProperties(all, own);
   }
   return all;

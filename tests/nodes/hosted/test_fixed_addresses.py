@@ -44,6 +44,16 @@ def test_slack_posts_a_message(server, tmp_path):
     assert sent.headers["authorization"] == f"Bearer {apps.TOKEN}"
 
 
+def test_a_credentials_field_is_kept_though_another_case_has_one_of_its_name(server, tmp_path):
+    server.script = lambda _: {"data": {"name": "A"}}
+    get = hosted(
+        "erpNext", 1, {"operation": "get", "docType": "Item", "documentName": "A"}, "erpNextApi"
+    )
+    site = {"environment": "cloudHosted", "subdomain": "acme", "domain": "frappe.cloud"}
+    run_hosted(tmp_path, get, erpNextApi=site | {"apiKey": "key", "apiSecret": apps.TOKEN})
+    assert server.requests[0].path == "/acme.frappe.cloud/api/resource/Item/A"
+
+
 def test_sheets_appends_a_row_for_each_item(server, tmp_path):
     sheets = {"sheets": [{"properties": {"sheetId": 0, "title": "Pets"}}]}
     server.script = lambda request: sheets | {"values": [["name", "age"], ["Rex", 3]]}
