@@ -7,6 +7,7 @@ import msgspec
 
 from ..engine import reasons
 from ..engine.data import Batch, Input, Source, Task
+from ..nodes.attachments import size_in_words
 from ..nodes.items import File, Item, Link
 from ..nodes.values import JsonObject
 from .phrases import iso
@@ -126,6 +127,7 @@ def _link(link: Link) -> JsonObject:
 def _file(run: Run, file: File) -> JsonObject:
     described: JsonObject = msgspec.to_builtins(file)
     del described["payload"]
-    described.pop("bare", None)
+    if not described.pop("bare", False):
+        described["fileSize"] = size_in_words(file.size)
     data = b64encode(run.payloads.read(file.payload)).decode()
     return described | {"mimeType": file.mime_type, "data": data}
