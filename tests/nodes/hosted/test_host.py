@@ -3,15 +3,17 @@
 import json
 import os
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 
 from stepfold.engine.events import CallStarted
+from stepfold.nodes.hosted.index import INDEX
 from stepfold.nodes.hosted.installation import folder_of, home
 from stepfold.scheduler.clock import SystemClock
 from support import Stepfold, chain, complete, node, run, run_node
 from support.deployed import deploy, runs_of
-from support.hosted import hosted, require_packages, run_hosted
+from support.hosted import database_with, hosted, kill_during_request, require_packages, run_hosted
 from support.http import Server
 from support.listening import connection, heard, listener, until, working
 
@@ -27,7 +29,7 @@ def installation(tmp_path_factory):
         patch.setenv("STEPFOLD_NODES_DIR", str(folder))
         patch.setenv("STEPFOLD_TOKEN", "not-for-nodes")
         home().mkdir()
-        for name in ("index.json", "node_modules"):
+        for name in (INDEX, "node_modules"):
             (home() / name).symlink_to(real / name)
         command = Stepfold(folder)
         command.env |= {"STEPFOLD_NODES_DIR": str(folder), "npm_config_offline": "true"}
@@ -139,6 +141,35 @@ def test_fetch_is_a_recorded_call_too():
         done = run_node(probe("fetch", server.url))
     assert done.json() == [{"n": 1}]
     assert [each.kind for each in done.events if isinstance(each, CallStarted)] == ["http"]
+
+
+def test_after_a_kill_a_node_logs_in_anew_and_draws_the_same_ids(stepfold):
+    def script(request):
+        session = f"session-5e3c7e7-{len(server.requests)}"
+        return {"data": {"sessionId": session}} if request.path == "/v2/login" else {}
+
+    with Server(script) as server:
+        database_with(stepfold.folder, probeApi={"key": "pass"})
+        kill_during_request(2, server, stepfold, chain(probe("order", server.url, "probeApi")))
+        done = stepfold.json("resume", "last")
+
+    _, first, _, again, payment = (each.json for each in server.requests)
+    assert again == first | {"session": "session-5e3c7e7-3"}
+    (task,) = done["data"]["resultData"]["runData"]["App"]
+    made = task["data"]["main"][0][0]["json"]
+    assert made == {"id": first["id"], "luck": first["luck"]}
+    assert UUID(payment["id"]).version == 4 and payment["id"] == first["id"]
+    stored = b"".join(
+        path.read_bytes() for path in stepfold.folder.glob("stepfold.db*") if path.is_file()
+    )
+    assert b"5e3c7e7" not in stored
+
+
+def test_each_run_draws_ids_of_its_own(tmp_path):
+    with Server(lambda _: {"data": {}}) as server:
+        order = probe("order", server.url, "probeApi")
+        runs = [run_hosted(tmp_path, order, [{}, {}], probeApi={"key": "pass"}) for _ in range(2)]
+    assert len({made["id"] for each in runs for made in each.json()}) == 4
 
 
 def test_static_data_lasts_from_run_to_run(tmp_path):

@@ -29,13 +29,12 @@ const OPERATIONS = {
   },
   async order(url) {
     const { key } = await this.getCredentials("probeApi");
-    const post = (path, body, headers) =>
-      this.helpers.httpRequest({ method: "POST", url: url + path, body, headers });
+    const post = (path, body) => this.helpers.httpRequest({ method: "POST", url: url + path, body });
     const { data } = await post("/v2/login", { user: "ada", password: key });
     const made = { id: randomUUID(), luck: Math.random() };
     const order = { ...made, at: String(process.hrtime.bigint()), grant_type: "research" };
     await post("/orders", { ...order, session: data.sessionId });
-    await post("/payments", order, { "X-Signature": order.at });
+    await post("/payments", order);
     return made;
   },
   count() {
