@@ -6,6 +6,7 @@ TYPES: dict[str, list[str]] = {
     "n8n-nodes-base.filter": ["branch:Filter"],
     "n8n-nodes-base.if": ["branch:If"],
     "n8n-nodes-base.merge": ["merge_v1:MergeV1", "merge:Merge"],
+    "n8n-nodes-base.messageAnAgent": ["message_agent:MessageAnAgent"],
     "n8n-nodes-base.noOp": ["no_op:NoOp"],
     "n8n-nodes-base.set": ["set_v1:SetV1", "edit_fields:EditFields"],
     "n8n-nodes-base.splitInBatches": ["loop:LoopOverItems"],
