@@ -34,11 +34,9 @@ def install(packages: tuple[str, ...], db: str, as_json: bool) -> None:
         install_base,
         install_community,
         install_vendors,
-        renew_indexes,
     )
 
     note(LICENCE)
-    renew_indexes()
     base = read_package(BASE) or _shown(f"{BASE} {PINNED[BASE]}", BASE_FETCHES, install_base)
     installed = [base]
     if VENDORS in packages:

@@ -20,7 +20,7 @@ TOKEN_FIELD = "oauthTokenData"
 _SECRET_FIELD = re.compile(
     r"""(?! (?: user | username | userprincipalname | name | headername | .*email | clientid
     | accountname | accountsid | appname | businessaccountid | spaceid | tenant | tenantid
-    | database | db | schema | warehouse | region | .*scopes? | audience | resource
+    | resourcename | database | db | schema | warehouse | region | .*scopes? | audience | resource
     | authentication | tokentype | granttype | clientcredentialtype | accept.* | contenttype
     | useragent | server | wordpresssite | .*host | .*hostname | .*origin | .*version | .*domains?
     | (?!.*webhook).*(?:ur[li]|endpoint)

@@ -13,7 +13,6 @@ from .index import (
     Package,
     credential_type,
     is_community,
-    is_outdated,
     packages,
     read_package,
 )
@@ -38,15 +37,6 @@ _PERMISSIONS: dict[str, tuple[Permission, ...]] = {
     "editImage": ("commands",),
     "git": ("commands", "files"),
 }
-
-
-class OutdatedError(NotInstalledError):
-    def __init__(self, subject: str) -> None:
-        super().__init__(subject, install_command(BASE))
-        self.args = (
-            f"{subject} was installed by another version of stepfold. "
-            f"`{self.command}` mends that in seconds",
-        )
 
 
 def class_for(node: Node) -> type[NodeType]:
@@ -94,8 +84,6 @@ def _package_of(node: Node) -> Package:
 
 def _installed(name: str, subject: str) -> Package:
     if (package := read_package(name)) is None or node_program() is None:
-        if is_outdated(name):
-            raise OutdatedError(subject)
         raise NotInstalledError(subject, install_command(name))
     return package
 

@@ -7,6 +7,7 @@ from ..errors import UnsupportedError
 from ..http.shown import is_expression
 from ..node_type import Need
 from ..values import to_text
+from .catalog import described_credential
 from .index import Description
 
 _NEVER = {"captureResponder": "approval inside Slack", "chatApproval": "approval inside Telegram"}
@@ -25,6 +26,8 @@ class Choices:
         for name, feature in _NEVER.items():
             if self.values.get(name) and self.values.get("operation") == "sendAndWait":
                 raise UnsupportedError(f"{feature} ({name}) is not supported")
+        for kind in self.credential_types:
+            described_credential(kind)  # it may be another package's
 
     def _check(self, name: str) -> None:
         value = self.values.get(name)

@@ -13,10 +13,7 @@ from ..values import JsonObject, Value
 from .installation import BASE, folder_of, home
 from .vendor_package import VENDORS
 
-FORMAT = 2
-
-INDEX = f"index-{FORMAT}.json"
-"""Each format has a file of its own, so that two stepfolds can share an installation."""
+INDEX = "index.json"
 
 _COMMUNITY = re.compile(r"(@[\w.-]+/)?n8n-nodes-[\w.-]+", re.ASCII)
 
@@ -107,17 +104,6 @@ def is_community(package: str) -> bool:
 def read_package(name: str) -> Package | None:
     """A running server finds a package as soon as it is installed."""
     return _read(folder_of(name) / INDEX)
-
-
-def is_outdated(name: str) -> bool:
-    """It is installed, but by a stepfold that wrote another format of index."""
-    folder = folder_of(name)
-    return not (folder / INDEX).exists() and (folder / "node_modules" / name).exists()
-
-
-def outdated() -> list[str]:
-    others = sorted(path.name.replace("+", "/") for path in home().glob("community/[!.]*"))
-    return [name for name in (BASE, *others) if is_outdated(name)]
 
 
 def packages() -> Iterator[Package]:

@@ -13,7 +13,7 @@ import msgspec
 
 from ...engine.errors import Refusal
 from ..values import JsonObject
-from .index import INDEX, Package, is_community, outdated, read_package
+from .index import INDEX, Package, is_community, read_package
 from .installation import BASE, INSTALL_EXTRA, PINNED, SCRIPTS, folder_of, home, node_program
 from .vendor_package import VENDOR_NODES, VENDORS, VENDORS_LOAD, VENDORS_NEVER_USE, VENDORS_VERSION
 
@@ -72,15 +72,6 @@ def install_vendors(progress: Progress) -> Package:
         (staged / "package").rename(staged / "node_modules" / VENDORS)
         _drop_what_only_editors_read(staged)
         return _adopt(staged, home(), VENDORS)
-
-
-def renew_indexes() -> None:
-    """Of the packages that another version of stepfold installed. Nothing is fetched."""
-    for name in outdated():
-        with _staging(home() / "community") as staged:
-            staged.mkdir()
-            _describe(folder_of(name), home(), name, staged)
-            (staged / INDEX).replace(folder_of(name) / INDEX)
 
 
 def install_community(wanted: str, progress: Progress) -> Package:
@@ -153,12 +144,10 @@ def _drop_what_only_editors_read(folder: Path) -> None:
                 Path(parent, name).unlink()
 
 
-def _describe(folder: Path, base: Path, name: str, staged: Path) -> None:
-    """Writes the index of the package in `folder` into `staged`."""
-    package = (folder / "node_modules" / name).resolve()
+def _adopt(staged: Path, base: Path, name: str) -> Package:
     only = VENDOR_NODES if name == VENDORS else ()
     described = subprocess.run(
-        [_node(), SCRIPTS / "describe.js", package, staged / INDEX, *only],
+        [_node(), SCRIPTS / "describe.js", staged / "node_modules" / name, staged / INDEX, *only],
         env={"STEPFOLD_PACKAGES": str(base.resolve()), "HOME": str(staged)},
         capture_output=True,
         text=True,
@@ -166,10 +155,6 @@ def _describe(folder: Path, base: Path, name: str, staged: Path) -> None:
     )
     if described.returncode:
         raise Refusal(f"{name} cannot be loaded: {described.stderr.strip()}")
-
-
-def _adopt(staged: Path, base: Path, name: str) -> Package:
-    _describe(staged, base, name, staged)
     shutil.rmtree(folder_of(name), ignore_errors=True)
     staged.rename(folder_of(name))
     package = read_package(name)

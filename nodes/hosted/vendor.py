@@ -88,6 +88,11 @@ class _RepeatableCalls:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._host, name)
 
+    @property
+    def seed(self) -> str:
+        """Each item is the first of its job, and must not draw what the others do."""
+        return f"{self._host.seed}{self._index:x}"
+
     def rewind(self) -> None:
         self._made = 0
 

@@ -1,5 +1,4 @@
-// describe.js PACKAGE FILE [NODE...]: writes the index that ../index.py reads, of those nodes or
-// of all. After any change to what it writes, raise FORMAT there.
+// describe.js PACKAGE FILE [NODE...]: writes the index that ../index.py reads, of those nodes or all.
 "use strict";
 
 const fs = require("node:fs");

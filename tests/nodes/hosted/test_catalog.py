@@ -78,18 +78,12 @@ class TestInstalled:
         assert "hosted: Post" in said
         assert "names no slackApi credential" in said
 
-    def test_an_index_of_another_format_is_noticed_and_mended_offline(self, stepfold):
-        real, folder = home(), stepfold.folder / "nodes"
-        (old := folder / real.name).mkdir(parents=True)
-        (old / "node_modules").symlink_to(real / "node_modules")
-        (old / "index.json").write_text('{"nodes": "in another shape"}')
-        stepfold.env |= {"STEPFOLD_NODES_DIR": str(folder), "npm_config_offline": "true"}
-        said = stepfold("check", stepfold.file(chain(SLACK)), status=1).stdout
-        assert "installed by another version of stepfold. `stepfold nodes install`" in said
-
-        stepfold("nodes", "install")
-        assert (old / INDEX).read_bytes() == (real / INDEX).read_bytes()
-        assert (old / "node_modules").is_symlink()
+    def test_a_node_whose_credential_type_is_in_the_vendors_package_asks_for_that(self, stepfold):
+        (base_only := stepfold.folder / "nodes" / home().name).mkdir(parents=True)
+        (base_only / INDEX).symlink_to(home() / INDEX)
+        stepfold.env["STEPFOLD_NODES_DIR"] = str(base_only.parent)
+        said = stepfold("check", stepfold.file(chain(node("Read", "mistralAi"))), status=1).stdout
+        assert "stepfold nodes install @n8n/n8n-nodes-langchain" in said
 
     def test_native_nodes_win_whatever_their_version(self):
         assert "set" in read_package(BASE).nodes
