@@ -7,6 +7,7 @@ import pytest
 from stepfold.engine.errors import Refusal
 from stepfold.engine.workflow import Node, Workflow
 from stepfold.nodes.catalog import CLASSES, class_for
+from stepfold.nodes.errors import UnsupportedError
 from stepfold.nodes.hosted.catalog import hosted_types
 from stepfold.nodes.hosted.index import INDEX, read_package
 from stepfold.nodes.hosted.installation import BASE, home
@@ -125,6 +126,16 @@ class TestInstalled:
         stepfold.env["STEPFOLD_NODES_DIR"] = str(stepfold.folder / "none")
         assert "nodes install" in stepfold("resume", "last", "--now", status=None).stderr
         assert stepfold.json("runs")[0]["status"] != "error"
+
+    def test_every_version_of_every_type_is_native_or_hosted_but_two(self):
+        package, refused = read_package(BASE), []
+        for name in package.nodes:
+            for version in package.versions(name):
+                try:
+                    class_for(Node("App", f"{BASE}.{name}", version))
+                except UnsupportedError:
+                    refused.append((name, version))
+        assert sorted(refused) == [("kafkaTrigger", 2), ("stickyNote", 1)]
 
     def test_every_version_of_every_node_is_accepted_and_loads(self, tmp_path):
         nodes = [
