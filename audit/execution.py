@@ -9,8 +9,8 @@ from ..engine import reasons
 from ..engine.data import Batch, Input, Source, Task
 from ..nodes.attachments import size_in_words
 from ..nodes.items import File, Item, Link
+from ..nodes.moments import iso
 from ..nodes.values import JsonObject
-from .phrases import iso
 from .reasons import why_finished, why_held_back
 from .run import Run
 

@@ -4,10 +4,10 @@ import msgspec
 from msgspec import Struct
 
 from ..engine.events import UNFINISHED, Entry, Status
+from ..nodes.moments import iso
 from ..nodes.values import JsonObject
 from ..store.rows import RunRow
 from .model_calls import recorded_with
-from .phrases import iso
 from .run import Run
 from .words import describe
 

@@ -1,12 +1,11 @@
 """Small pieces of English that the audit's sentences share."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from ..engine.data import Batch, Millis
+from ..nodes.moments import to_datetime
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNITS = (("d", 86_400_000), ("h", 3_600_000), ("min", 60_000))
 
 
@@ -35,14 +34,6 @@ def duration(ms: int) -> str:
         if ms >= 2 * size:
             return f"{round(ms / size, 1):g} {unit}"
     return f"{round(ms / 1000, 1):g} s"
-
-
-def to_datetime(at: Millis) -> datetime:
-    return _EPOCH + timedelta(milliseconds=at)
-
-
-def iso(at: Millis) -> str:
-    return to_datetime(at).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def clock_time(at: Millis, zone: str | None = None) -> str:

@@ -3,9 +3,10 @@
 import click
 from msgspec import structs
 
-from ..audit.phrases import clock_time, iso
+from ..audit.phrases import clock_time
 from ..engine import reasons
 from ..engine.events import UNFINISHED
+from ..nodes.moments import iso
 from ..scheduler import repairs
 from ..scheduler.admission import PAUSED, QUEUED
 from ..scheduler.runtime import Runtime

@@ -9,10 +9,10 @@ from datetime import datetime
 from typing import Any, Literal
 
 from ..audit.execution import run_error
-from ..audit.phrases import to_datetime
 from ..audit.run import Run
 from ..audit.words import describe
 from ..engine import events as e
+from ..nodes.moments import to_datetime
 from .runs import value_in
 
 MAX_UNHEARD = 100_000

@@ -8,11 +8,11 @@ import msgspec
 
 from ..audit import run as audit
 from ..audit.execution import run_error
-from ..audit.phrases import to_datetime
 from ..audit.reasons import why_held_back
 from ..engine.data import Batch
 from ..engine.events import Status
 from ..nodes.items import decode_items
+from ..nodes.moments import to_datetime
 from ..nodes.values import Value
 from ..store.interface import Store
 from ..store.rows import RunRow

@@ -11,11 +11,11 @@ from typing import Any, TypeVar, cast
 
 from msgspec import structs
 
-from ..audit.phrases import to_datetime
 from ..engine.data import Millis
 from ..engine.events import UNFINISHED
 from ..nodes.errors import NodeError
 from ..nodes.functions.invoking import CurrentStep, Function
+from ..nodes.moments import to_datetime
 from ..nodes.values import Value
 from ..scheduler import runtime as scheduler
 from ..scheduler.clock import local_now

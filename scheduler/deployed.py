@@ -5,8 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..audit.phrases import iso
 from ..engine.workflow import NodeName
+from ..nodes.moments import iso
 from ..nodes.program import Program
 from ..nodes.triggers.timetable import Missed
 from ..nodes.triggers.trigger import Route, Trigger

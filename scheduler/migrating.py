@@ -5,9 +5,9 @@ from itertools import chain
 
 from msgspec import Struct
 
-from ..audit.phrases import iso
 from ..engine.errors import Refusal
 from ..engine.events import UNFINISHED
+from ..nodes.moments import iso
 from ..store import open_store
 from ..store.interface import Store
 from ..store.location import shown

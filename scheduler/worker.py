@@ -14,9 +14,9 @@ from apscheduler.schedulers.asyncio import (  # pyright: ignore[reportMissingTyp
     AsyncIOScheduler,
 )
 
-from ..audit.phrases import to_datetime
 from ..engine.data import Millis
 from ..engine.errors import Refusal
+from ..nodes.moments import to_datetime
 from ..store.interface import StoreError
 from .admission import admissible
 from .clock import local_now

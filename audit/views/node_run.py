@@ -12,9 +12,9 @@ from ...engine.data import Batch, Digest, Input, Millis
 from ...engine.state import RunState, Step
 from ...engine.workflow import Node, NodeName
 from ...nodes.ai.messages import MODEL_CALL
+from ...nodes.moments import iso
 from ..model_calls import Line, lines_of, prompt_of, reply_of, token_counts
 from ..payloads import Payloads
-from ..phrases import iso
 from ..run import Run
 from .bookmarks import Log
 from .canvas import output_name

@@ -3,13 +3,13 @@
 import math
 import re
 from collections.abc import Sequence
-from datetime import datetime, timedelta
 from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
 from ..conversion import convert, describe
 from ..errors import NodeError
+from ..moments import iso
 from ..values import Value, is_array, is_nullish, is_object, plain_number, to_text
 
 ColumnType = Literal["string", "number", "boolean", "date"]
@@ -24,7 +24,6 @@ MAX_COLUMNS = 1000
 DRY_RUN_FIELD = "dryRunState"
 
 _NAME = re.compile(r"[A-Za-z]\w{0,62}", re.ASCII)
-_EPOCH = datetime.fromisoformat("1970-01-01")
 
 
 class Column(Struct, frozen=True, array_like=True):
@@ -77,7 +76,6 @@ def cell_of(value: Value, column: Column) -> Cell:
 
 def date_cell(millis: float) -> str:
     try:
-        moment = _EPOCH + timedelta(milliseconds=millis)
+        return iso(math.floor(millis))
     except OverflowError:
         raise NodeError("A date in a data table must be in the years 1 to 9999") from None
-    return f"{moment.isoformat(timespec='milliseconds')}Z"

@@ -1,12 +1,12 @@
 """The triggers that fire when their workflow is deployed, or when stepfold starts."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import ClassVar
 
 from ...engine.workflow import Node
 from ..context import Context
 from ..items import Item
+from ..moments import iso
 from ..parameters import Fields, Parameters
 from .connected import Connected, Occasion, Outlet
 
@@ -34,10 +34,9 @@ class N8nTrigger(Connected):
 
     async def listen(self, context: Context, outlet: Outlet) -> None:
         if events := [self._events[each] for each in outlet.occasions if each in self._chosen]:
-            at = datetime.fromtimestamp(context.host.now() / 1000, UTC)
             said = {
                 "event": events[0],
-                "timestamp": at.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+                "timestamp": iso(context.host.now()),
                 "workflow_id": context.run.workflow.id,
             }
             await outlet.start_run(lambda _: [Item(said)])
