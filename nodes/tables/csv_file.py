@@ -1,22 +1,19 @@
 """A table's rows from and to CSV."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from typing import cast
 
 from ..errors import NodeError
 from ..files.formats.csv import Dialect, read_csv, unguarded, write_csv
-from ..values import to_number, to_text
-from .columns import SYSTEM_NAMES, Cell, Column, ColumnType, Row, cell_of, date_cell
+from .columns import SYSTEM_NAMES, Column, Row
+from .csv_cells import Cells
 from .table import MAX_ROWS, Table
 
 _DELIMITERS = ",;\t"
-_MAX_EXACT_DIGITS = 15
 
 _ID = re.compile(r"\d{1,15}", re.ASCII)
-_DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?", re.ASCII)
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?", re.ASCII)
 
 
 class Sheet:
@@ -25,8 +22,10 @@ class Sheet:
     def __init__(self, text: str) -> None:
         first_line = text.partition("\n")[0]
         is_declared = first_line.startswith("sep=")
+        delimiter = max(_DELIMITERS, key=first_line.count)
+        self._cells = Cells(delimiter)
         dialect = Dialect(
-            delimiter="" if is_declared else max(_DELIMITERS, key=first_line.count),
+            delimiter="" if is_declared else delimiter,
             has_header=False,
             first_line=0,
             max_rows=MAX_ROWS + 2,
@@ -45,13 +44,16 @@ class Sheet:
         self._texts: dict[str, list[str]] = {}
         for position, heading in enumerate(headings):
             texts = [unguarded(record[position]) for record in records]
+            if position and not heading.strip() and any(texts):
+                raise NodeError(
+                    f"Column {position + 1} has no heading. The first row must name the columns"
+                )
             if heading.strip() or any(texts):  # spreadsheets save columns that were once in use
-                self._add(heading, texts)
+                self._add(heading, _name_for(heading, position), texts)
         self._filled = [number for number, record in enumerate(records) if any(record)]
 
-    def _add(self, heading: str, texts: list[str]) -> None:
-        name = "_".join(re.findall(r"\w+", heading))
-        if name in self._texts:
+    def _add(self, heading: str, name: str, texts: list[str]) -> None:
+        if name.lower() in map(str.lower, self._texts):
             raise NodeError(f"Two columns are named {name!r}")
         if name != heading:
             self.renamed[heading] = name
@@ -61,7 +63,7 @@ class Sheet:
         """For a new table. Those that are not `chosen` get the type that all their cells have."""
         by_name = {column.name: column for column in chosen}
         found = [
-            by_name.pop(name, None) or Column(name, _type_of(texts))
+            by_name.pop(name, None) or Column(name, self._cells.type_of(texts))
             for name, texts in self._texts.items()
             if name not in SYSTEM_NAMES
         ]
@@ -69,7 +71,9 @@ class Sheet:
 
     def add_to(self, table: Table, *, keeps_ids: bool) -> int:
         """How many rows it added."""
-        columns = [table.column(name) for name in self._texts if name != "id"]
+        own = {column.name.lower(): column for column in table.columns}
+        names = (name for name in self._texts if name != "id")
+        columns = {name: own.get(name.lower()) or table.column(name) for name in names}
         rows = [self._row(number, columns) for number in self._filled]
         if keeps_ids and "id" in self._texts:
             ids = self._ids(table.last_id)
@@ -91,50 +95,23 @@ class Sheet:
             ids[int(text)] = None
         return list(ids)
 
-    def _row(self, number: int, columns: list[Column]) -> Row:
-        texts = ((column, self._texts[column.name][number]) for column in columns)
+    def _row(self, number: int, columns: dict[str, Column]) -> Row:
+        texts = ((column, self._texts[name][number]) for name, column in columns.items())
         try:
-            return {column.name: _cell(text, column) for column, text in texts if text}
+            cells = {column.name: self._cells.cell(text, column) for column, text in texts if text}
         except NodeError as error:
             raise NodeError(f"Row {number + 2}: {error.message}") from None
+        return {name: cell for name, cell in cells.items() if cell is not None}
 
 
-def _type_of(texts: Iterable[str]) -> ColumnType:
-    """Text, unless nothing would be lost: 00420 and a card's number are no numbers."""
-    filled = set(texts) - {""}
-    if not filled:
-        return "string"
-    if all(text.lower() in ("true", "false") for text in filled):
-        return "boolean"
-    if all(map(_is_number, filled)):
-        return "number"
-    return "date" if all(_millis(text) is not None for text in filled) else "string"
-
-
-def _is_number(text: str) -> bool:
-    if _DECIMAL.fullmatch(text) and len(text) <= _MAX_EXACT_DIGITS:
-        return True
-    return text[-1].isdigit() and "." in text and to_text(to_number(text)) == text
-
-
-def _millis(text: str) -> int | None:
-    """Only ISO's form: 01/02/2030 could be either of two days."""
-    try:
-        moment = datetime.fromisoformat(text if _ISO.fullmatch(text) else "")
-    except ValueError:
-        return None
-    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
-
-
-def _cell(text: str, column: Column) -> Cell:
-    if column.type != "date":
-        return cell_of(text, column)
-    if (millis := _millis(text.strip())) is None:
-        raise NodeError(
-            f"The column {column.name!r} needs a date such as 2030-01-31 or 2030-01-31T12:00:00Z,"
-            f" and has {text[:80]!r}"
-        )
-    return date_cell(millis)
+def _name_for(heading: str, position: int) -> str:
+    """One that n8n would allow."""
+    plain = unicodedata.normalize("NFKD", heading).encode("ascii", "ignore").decode()
+    name = "_".join(re.findall(r"\w+", plain))
+    if not name[:1].isalpha():
+        return f"column_{name or position + 1}"
+    is_reserved = name not in SYSTEM_NAMES and name.lower() in map(str.lower, SYSTEM_NAMES)
+    return f"{name}_" if is_reserved else name
 
 
 def headings_of(table: Table) -> list[str]:

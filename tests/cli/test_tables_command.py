@@ -87,10 +87,36 @@ def test_a_spreadsheets_file_loses_nothing(tables):
 
 
 @pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("a\n1.10\n1.2", [{"a": "1.10"}, {"a": "1.2"}]),
+        ("a\n1.10\n2.25\n3", [{"a": 1.1}, {"a": 2.25}, {"a": 3}]),
+        ("a\n1.0\n2.25", [{"a": 1}, {"a": 2.25}]),
+        ("a;b\n12,50;1.200", [{"a": 12.5, "b": "1.200"}]),
+        (",ID,Café,2024\n0,x,y,z", [{"column_1": 0, "ID_": "x", "Cafe": "y", "column_2024": "z"}]),
+    ],
+)
+def test_a_new_table_takes_cells_and_headings_as_they_were_meant(tables, text, rows):
+    tables("import", "t", "-", input=text)
+    assert [dict(list(row.items())[:-3]) for row in tables("show", "t", "--json")] == rows
+
+
+def test_a_heading_finds_its_column_in_any_case_and_a_blank_is_no_zero(tables):
+    tables("create", "t", "-c", "name", "-c", "price:number")
+    tables("import", "t", "-", input='Name,PRICE\nfig," "')
+    [row] = tables("show", "t", "--json")
+    assert (row["name"], row["price"]) == ("fig", None)
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "The file is empty"),
-        ("price\n1\nfree", "Row 3: The value for the column 'price'"),
+        ("price\n1\nfree", "Row 3: The column 'price' needs a number"),
+        ("price\n0x10", "needs a number"),
+        ("price\n12345678901234567890", "at most 15 digits"),
+        ("price;name\n1.200;a", "thousands"),
+        ("Fruit of 2030,\nname,price", "Column 2 has no heading"),
         ("picked\n01/02/2030", "needs a date such as"),
         ("price,colour\n1,red", "has no column 'colour'"),
         ("price,price\n1,2", "Two columns"),
