@@ -20,6 +20,7 @@ TOKEN_FIELD = "oauthTokenData"
 _SECRET_FIELD = re.compile(
     r"""(?! (?: user | username | userprincipalname | name | headername | .*email | clientid
     | accountname | accountsid | appname | businessaccountid | spaceid | tenant | tenantid
+    | account | role | brokers | (?:user|app|application|account|project|workspace|organization)id
     | resourcename | database | db | schema | warehouse | region | .*scopes? | audience | resource
     | authentication | tokentype | granttype | clientcredentialtype | accept.* | contenttype
     | useragent | server | wordpresssite | .*host | .*hostname | .*origin | .*version | .*domains?

@@ -13,6 +13,9 @@ from ..http.messages import Response
 from ..values import JsonObject, Value, is_array, is_object
 from .wire import MAX_INLINE_BYTES, Wire
 
+MAX_TOKEN_LENGTH = 8192
+"""Servers take no longer header. Masking is slow for long texts."""
+
 _GRANT = re.compile(
     r"authorization_code|(client|account)_credentials|password|refresh_token|urn:.+"
 )
@@ -20,7 +23,7 @@ _GRANT = re.compile(
 
 _LOGIN_PATH = re.compile(
     r"""[/._-] (?: log[_-]?[io]n | sign[_-]?in | auth | authenticate | authentication | auth/local
-    | auth-with-password | (?:access_?)?token | (?P<session>sessions?) ) (?:\.\w+)? /? $""",
+    | auth-with-password | (?P<token>(?:access_?)?token) | (?P<session>sessions?) ) (?P<extension>\.\w+)? /? $""",
     re.VERBOSE | re.IGNORECASE,
 )
 _PROOF = re.compile(r"pass(word|wd)?$|pwd$|secret$|api.?(key|token)$", re.IGNORECASE)
@@ -39,15 +42,17 @@ def is_login(wire: Wire) -> bool:
         return False
     if fields:
         return any(_PROOF.search(name) for name, _ in _texts_in(fields))
-    # Many apps have sessions of another kind, which nodes list and make.
-    is_by_password = wire.method == "POST" and wire.header("authorization").startswith("Basic ")
-    return is_by_password or not path["session"]
+    if wire.method == "GET":
+        return bool(path["token"]) and not path["extension"]  # or it would be any file named so
+    # Many apps have sessions of another kind, which nodes make.
+    return wire.header("authorization").startswith("Basic ") or not path["session"]
 
 
 def tokens_in(response: Response) -> Iterator[str]:
     """What the reply to a login gives the node to show from then on."""
-    fields = _fields_of(text_of(response))
-    yield from (text for name, text in _texts_in(fields) if _TOKEN.search(name))
+    fields = _fields_of(text_of(response)) if len(response.data) <= MAX_INLINE_BYTES else {}
+    found = (text.strip() for name, text in _texts_in(fields) if _TOKEN.search(name))
+    yield from (text for text in found if len(text) <= MAX_TOKEN_LENGTH)
     for cookie in response.head.headers.get("set-cookie", ()):
         yield cookie.partition(";")[0].partition("=")[2]
 

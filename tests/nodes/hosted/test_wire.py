@@ -89,6 +89,8 @@ def test_a_login_is_told_by_its_grant_or_its_path(login):
         wire("/sessions", Authorization="Bearer a"),
         wire("/sessions", method="GET", Authorization="Basic YTpi"),
         wire("/token", method="DELETE"),
+        wire("/site/login", method="GET", Authorization="Bearer a"),
+        wire("/site/x-token.json", method="GET", Authorization="Bearer a"),
     ],
 )
 def test_other_requests_are_no_logins(work):
@@ -106,3 +108,7 @@ def test_other_requests_are_no_logins(work):
 )
 def test_a_logins_token_is_found_wherever_the_reply_has_it(body, headers):
     assert [*tokens_in(Response(Head(200, "OK", headers, "", "utf-8"), body))] == ["5e3c7e7"]
+
+
+def test_a_long_reply_is_no_token():
+    assert not [*tokens_in(Response(Head(200, "OK", {}, "", "utf-8"), b"x" * 10_000))]
