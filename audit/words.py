@@ -50,7 +50,7 @@ def describe(run: Run, entry: e.Entry) -> str:
         case e.RunStarted():
             return _start(run, event)
         case e.RunForked():
-            again = f"; {counted(len(event.repeat), 'failed call')} to repeat" * bool(event.repeat)
+            again = f"; {counted(len(event.repeat), 'call')} to repeat" * bool(event.repeat)
             pinned = f"; {listed(list(event.pinned))} pinned" if event.pinned else ""
             return f"Forked here from run {event.origin} by {event.by}{again}{pinned}"
         case e.WorkflowChanged():

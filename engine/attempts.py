@@ -62,7 +62,8 @@ def after_pause(state: RunState, now: Millis) -> list[e.Event]:
 
 
 def calls_to_repeat(step: Step, rejected: tuple[int, ...] = ()) -> tuple[e.CallId, ...]:
-    """The calls that failed, and for each rejected item that has none, the call that answered."""
+    """The calls that failed, for each rejected item that has none the call that answered, and
+    the look-ups that these may rest on."""
     failed = {
         call_id
         for call_id, call in step.calls.items()
@@ -70,7 +71,20 @@ def calls_to_repeat(step: Step, rejected: tuple[int, ...] = ()) -> tuple[e.CallI
     }
     suspects = set(rejected) - {item for item, _ in failed}
     last_ordinals = {item: ordinal for item, ordinal in sorted(step.calls) if item in suspects}
-    return tuple(sorted(failed.union(last_ordinals.items())))
+    repeated = failed.union(last_ordinals.items())
+    return tuple(sorted(repeated.union(_stale_look_ups(step, repeated))))
+
+
+def _stale_look_ups(step: Step, repeated: set[e.CallId]) -> list[e.CallId]:
+    """A write that rests on an old look-up could undo what others have done since."""
+    look_ups = [call_id for call_id, call in step.calls.items() if call.started.only_reads]
+    writes = step.calls.keys() - look_ups
+    # If no call failed, the node balked at what it saw last.
+    items = {item for item, _ in repeated or list(step.calls)[-1:]}
+    if writes & repeated:
+        # A node may look something up at one item, and write at another.
+        items |= {item for item, _ in look_ups} - {item for item, _ in writes}
+    return [(item, ordinal) for item, ordinal in look_ups if item in items]
 
 
 def _retry(

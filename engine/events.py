@@ -178,6 +178,8 @@ class CallStarted(BaseEvent, frozen=True, tag="CallStarted"):
     again: Literal["in doubt", "retry"] | None = None
     child: str | None = None
     """The run that a call of a sub-workflow starts."""
+    only_reads: bool = False
+    """It is a look-up: it changes nothing, but the node may act on what it finds."""
 
 
 class CallFinished(BaseEvent, frozen=True, tag="CallFinished"):

@@ -208,6 +208,8 @@ class Host(Protocol):
         send: Callable[[Request, str], Awaitable[Reply]],
         reply_type: type[Reply],
         succeeded: Callable[[Reply], bool],
+        *,
+        only_reads: bool = False,
     ) -> Reply:
         """Makes one recorded call to the outside, unless the log has its result already.
 
@@ -215,6 +217,7 @@ class Host(Protocol):
         calls in the same order each time. `send` gets the request as it was recorded, and the
         idempotency key. It raises `NodeError` if no reply came, which is recorded and raised
         too. Requests and replies are stored as JSON: large bytes belong in a payload.
+        A retry makes a call that `only_reads` again if what failed may rest on it.
         """
         ...
 

@@ -133,8 +133,12 @@ class Attempt(Onlooker):
         send: Callable[[Request, str], Awaitable[Reply]],
         reply_type: type[Reply],
         succeeded: Callable[[Reply], bool],
+        *,
+        only_reads: bool = False,
     ) -> Reply:
-        return await self._calls.call(item, kind, request, send, reply_type, succeeded)
+        return await self._calls.call(
+            item, kind, request, send, reply_type, succeeded, only_reads=only_reads
+        )
 
     async def wait(self, until: Millis) -> Answer:
         return await self._wait(until, "time", None)

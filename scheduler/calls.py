@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from itertools import count, takewhile
 from typing import Any, Literal
 
 import msgspec
@@ -25,6 +26,7 @@ class Calls:
         self._run = run
         self._secrets = secrets
         self._made: Counter[int] = Counter()
+        self._has_looked_anew = False
 
     async def call(
         self,
@@ -34,9 +36,17 @@ class Calls:
         send: Callable[[Request, str], Awaitable[Reply]],
         reply_type: type[Reply],
         succeeded: Callable[[Reply], bool],
+        *,
+        only_reads: bool = False,
     ) -> Reply:
         run = self._run
         ordinal, earlier = self.next_of(item)
+        if (
+            only_reads
+            and earlier
+            and (earlier.repeat or earlier.attempt == run.state.active.attempt)
+        ):
+            self._has_looked_anew = True
         if earlier and earlier.finished and self.still_stands(earlier, kind, request):
             return self._result(earlier.finished, reply_type)
 
@@ -45,7 +55,8 @@ class Calls:
             started = msgspec.structs.replace(earlier.started, again="in doubt")
             request = msgspec.json.decode(run.payloads.read(started.request), type=type(request))
         else:
-            started = self._new_call((item, ordinal), kind, self.record(request), earlier)
+            recorded = self.record(request)
+            started = self._new_call((item, ordinal), kind, recorded, only_reads, earlier)
 
         run.append(started)
         with run.services.calls_in_flight:
@@ -69,19 +80,26 @@ class Calls:
         return ordinal, self._run.state.active.calls.get((item, ordinal))
 
     def still_stands(self, call: Call, kind: str, request: object) -> bool:
-        """Once an item's earlier call has been made anew, its code may take another path."""
         if call.repeat or call.started.kind != kind:
             return False
-        item, ordinal = call.started.item, call.started.ordinal
-        step = self._run.state.active
-        if call.attempt == step.attempt:
+        is_this_attempts = call.attempt == self._run.state.active.attempt
+        if is_this_attempts or not self._may_be_on_new_path(call):
             return True
-        before = (step.calls.get((item, each)) for each in range(ordinal))
-        is_on_new_path = any(other and other.attempt > call.attempt for other in before)
-        return not is_on_new_path or self.record(request) == call.started.request
+        return self.record(request) == call.started.request
+
+    def _may_be_on_new_path(self, call: Call) -> bool:
+        """An item's code may take one once its earlier call has been answered anew. A failed
+        item's may also after another item's look-up."""
+        item, ordinal = call.started.item, call.started.ordinal
+        calls = self._run.state.active.calls
+        before = (calls.get((item, each)) for each in range(ordinal))
+        if any(other and other.finished and other.attempt > call.attempt for other in before):
+            return True
+        after = takewhile(bool, (calls.get((item, each)) for each in count(ordinal + 1)))
+        return self._has_looked_anew and any(other and other.repeat for other in after)
 
     def _new_call(
-        self, call_id: CallId, kind: str, request: Digest, earlier: Call | None
+        self, call_id: CallId, kind: str, request: Digest, only_reads: bool, earlier: Call | None
     ) -> CallStarted:
         run = self._run
         again: Literal["retry"] | None = "retry" if earlier else None
@@ -90,7 +108,8 @@ class Calls:
             key = earlier.started.key
         else:
             key = run.secret("call", run.id, run.state.seq)[:KEY_LENGTH]
-        return CallStarted(run.state.active.job.node, *call_id, kind, request, key, again)
+        node = run.state.active.job.node
+        return CallStarted(node, *call_id, kind, request, key, again, only_reads=only_reads)
 
     async def stop_here_if_over(self) -> None:
         """The driver is about to be interrupted, and nothing new may leave before it is."""

@@ -79,6 +79,8 @@ class Onlooker:
         send: Callable[[Request, str], Awaitable[Reply]],
         reply_type: type[Reply],
         succeeded: Callable[[Reply], bool],
+        *,
+        only_reads: bool = False,
     ) -> Reply:
         return await send(request, secrets.token_hex(16))
 

@@ -56,8 +56,8 @@ def _all(visit: Visit, kind: type[Kind]) -> list[Kind]:
 
 def _interruptions(visit: Visit) -> Iterator[str]:
     for forked in _all(visit, e.RunForked)[-1:]:
-        again = counted(len(forked.repeat), "failed call")
-        calls = f", with only its {again} made again" if forked.repeat else ""
+        again = counted(len(forked.repeat), "call")
+        calls = f", with only {again} made again" if forked.repeat else ""
         yield f"Run {forked.origin} had come this far, and {forked.by} took it up from here{calls}."
     if deaths := sum(each.lost_owner is not None for each in _all(visit, e.RunRecovered)):
         doubtful = sum(each.again == "in doubt" for each in _all(visit, e.CallStarted))
@@ -135,6 +135,6 @@ def _retried(story: Story, visit: Visit, failures: list[e.AttemptFailed]) -> Ite
     repeated = {call for failure in failures for call in failure.repeat}
     if repeated and (kept := len(calls - repeated)):
         yield (
-            f"Only the {counted(len(repeated), 'call')} that failed had to be made again; "
+            f"Only {counted(len(repeated), 'call')} had to be made again; "
             f"the other {kept:,} had {'its' if kept == 1 else 'their'} result in the log."
         )

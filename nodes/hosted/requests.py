@@ -129,7 +129,10 @@ class Requests:
 
         async with self._turns[asked.item]:
             built, succeeded = asked.wire.recorded(secrets, self._payloads), attrgetter("succeeded")
-            reply = await self._host.call(asked.item, "http", built, send, Reply, succeeded)
+            only_reads = built.method in ("GET", "HEAD")
+            reply = await self._host.call(
+                asked.item, "http", built, send, Reply, succeeded, only_reads=only_reads
+            )
         return Told(reply.head, self._payloads.read(reply.body))
 
     async def _transmit(self, request: Request, signature: Signature) -> Response:
@@ -139,10 +142,12 @@ class Requests:
 
 
 def _worked(response: Response) -> bool:
-    """Slack and others answer 200 to what they refuse, which a retry must ask for again."""
+    """Slack, GraphQL and others answer 200 to what they refuse, which a retry must ask for again."""
     if not response.head.ok or len(response.data) > MAX_INLINE_BYTES:
         return response.head.ok
     with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         if is_object(body := msgspec.json.decode(response.data)):
+            if body.keys() <= {"data", "errors", "extensions"} and body.get("errors"):
+                return bool(body.get("data"))
             return body.get("ok") is not False and body.get("success") is not False
     return True

@@ -125,7 +125,7 @@ def test_why_a_node_comes_before_or_after_its_sibling(db, order, expected):
          ["It was tried 3 times, which is all that Retry On Fail allows."]),
         (1, {"retryOnFail": True},
          ["Retry On Fail is on, so it was tried again, and try 2 succeeded.",
-          "Only the 1 call that failed had to be made again; "
+          "Only 1 call had to be made again; "
           "the other 3 had their result in the log."]),
     ],
 )  # fmt: skip
