@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from typing import Any
+from urllib.parse import unquote
 
 from ...engine.workflow import Node
 from ..context import Context
@@ -22,7 +23,7 @@ class AppTrigger(Registered, Listener):
         description = description_of(node)
         self._choices = Choices(node, description)
         self._webhooks = {
-            method_of(each.method): (each.name, fixed_text(each.path, "the webhook's path"))
+            each.name: (method_of(each.method), fixed_text(each.path, "the webhook's path"))
             for each in description.webhooks
         }
 
@@ -33,7 +34,7 @@ class AppTrigger(Registered, Listener):
         prefix = f"{self.node.webhook_id}/" if self.node.webhook_id else ""
         return [
             Route(method, trigger_path("webhook", self.node, workflow_id, prefix + path))
-            for method, (_, path) in self._webhooks.items()
+            for method, path in self._webhooks.values()
         ]
 
     async def register(self, context: Context, base_url: str) -> None:
@@ -50,7 +51,11 @@ class AppTrigger(Registered, Listener):
     async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
         from .receiving import receive
 
-        name, _ = self._webhooks[request.method]
-        depth = self.routes(context.run.workflow.id)[0].path.count("/")
-        base_url = request.url.rsplit("/", depth)[0]
+        routes = zip(self._webhooks, self.routes(context.run.workflow.id), strict=True)
+        name, path = next(
+            (name, route.path)
+            for name, route in routes
+            if route.method == request.method and request.url.endswith(unquote(route.path))
+        )
+        base_url = request.url.rsplit("/", path.count("/"))[0]
         return await receive(context, self._choices.credential_types, name, request, base_url)

@@ -1,6 +1,7 @@
 """One job for a host, and the answers to what it asks meanwhile."""
 
 import asyncio
+import logging
 from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import TypeVar, cast
@@ -21,9 +22,12 @@ from .installation import folder_of
 from .keyring import Keyring
 from .pool import Pool
 from .process import Process, Questions
-from .requests import Requests
+from .requests import Requests, Told
+from .wire import Wire
 
 T = TypeVar("T")
+
+logger = logging.getLogger("stepfold")
 
 
 class _Outcome(Struct, rename="camel"):
@@ -51,11 +55,13 @@ class Job:
         self._requests = Requests(context, self._keyring)
         self._questions: Questions = {
             "allowPath": (str, self._allow_path),
+            "driverRequest": (Wire, self._driver_request),
             "evaluate": (_Evaluation, self._evaluate),
             "packages": (None, self._packages),
             "payload": (str, self._payload),
             "resumeUrl": (JsonObject, self._resume_url),
             "staticData": (str, self._static_data),
+            "warn": (str, self._warn),
             **self._keyring.questions,
             **self._requests.questions,
             **(more or {}),
@@ -142,14 +148,26 @@ class Job:
         rows = await evaluate(self._context, [Template(asked.source)], asked.indexes)
         return [cell(value) for (value,) in rows]
 
+    async def _driver_request(self, wire: Wire) -> Told:
+        """It has no record of its own, since it is part of the node's one call."""
+        from ..http.client import Client
+
+        client, payloads = self._host.resources.get(Client), self._context.run.payloads
+        response = await client.send(*wire.parts(), payloads)
+        return Told(response.head, response.data)
+
     async def _payload(self, digest: str) -> bytes:
         return self._context.run.payloads.read(digest)
 
     async def _static_data(self, kind: str) -> JsonObject:
         return self._host.shared.get(static_name(self._context, kind)) or {}
 
-    async def _allow_path(self, path: str) -> None:
-        await asyncio.to_thread(allowed_path, self._host.permissions, path)
+    async def _allow_path(self, path: str) -> str:
+        return str(await asyncio.to_thread(allowed_path, self._host.permissions, path))
+
+    async def _warn(self, text: str) -> None:
+        where = self._context.node.name, self._context.run.workflow.id
+        logger.warning("%r in %s: %s", *where, self._host.secrets.mask(text))
 
     async def _resume_url(self, query: JsonObject) -> str:
         address, _, signature = self._context.run.resume_url("webhook").partition("?")

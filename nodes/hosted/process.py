@@ -25,6 +25,9 @@ COMPLAINTS = "stderr.txt"
 INHERITED = ("LD_LIBRARY_PATH", "NODE_EXTRA_CA_CERTS", "PATH", "TZ")
 """The rest of the environment may hold secrets."""
 
+FONTS = ("/usr/share/fonts", "/usr/local/share/fonts", "/Library/Fonts", "/System/Library/Fonts")
+"""Edit Image writes only in a font that it finds there."""
+
 Answerer = Callable[[str, msgspec.Raw], Awaitable[object]]
 """From a question's name and argument to its answer. A `NodeError` is passed on to the node."""
 
@@ -78,9 +81,10 @@ class Process:
         writable = [self._scratch, *(folder.resolve() for folder in self._permissions.files)]
         linked = (self._packages / "node_modules").resolve().parent
         code = dict.fromkeys([SCRIPTS, self._packages.resolve(), linked])
+        fonts = FONTS if self._permissions.commands else ()
         return [
             "--permission",
-            *(f"--allow-fs-read={each}" for each in (*code, *writable)),
+            *(f"--allow-fs-read={each}" for each in (*code, *fonts, *writable)),
             *(f"--allow-fs-write={each}" for each in writable),
             *(["--allow-child-process"] if self._permissions.commands else []),
         ]

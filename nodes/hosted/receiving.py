@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import UNSET, structs
 
 from ..context import Context
-from ..values import JsonObject, Value, to_json
+from ..values import JsonObject, to_json
 from ..web import bodies
 from ..web.listening import Request, Response, Taken
 from .crossing import Made
@@ -24,13 +24,13 @@ async def receive(
 ) -> Taken | Response:
     given = {
         "method": request.method,
-        "url": request.url,
+        "url": _with_query(request),
         "headers": request.headers,
         "query": request.query,
         "params": request.params,
         "ip": request.address,
-        "body": await _body(context, request),
         "rawBody": await request.read(bodies.MAX_PARSED_BYTES),
+        **await _content(context, request),
     }
     order = {"name": webhook, "request": given}
     job = Job(context, credential_types)
@@ -47,8 +47,17 @@ async def receive(
     return Taken(items, "nothing", lambda _: response)
 
 
-async def _body(context: Context, request: Request) -> Value:
+def _with_query(request: Request) -> str:
+    """Some apps sign the whole address."""
+    if not request.query:
+        return request.url
+    from qs_codec import encode
+
+    return f"{request.url}?{encode(request.query)}"
+
+
+async def _content(context: Context, request: Request) -> JsonObject:
     if bodies.content_type(request).name != bodies.MULTIPART:
-        return to_json(await bodies.parsed(context, request))
-    files: JsonObject = {}
-    return {"data": bodies.flattened((await bodies.parts_of(request)).fields), "files": files}
+        return {"body": to_json(await bodies.parsed(context, request))}
+    parts = await bodies.parts_of(request)
+    return {"body": bodies.flattened(parts.fields), "files": parts.files}

@@ -1,28 +1,17 @@
 // Runs an action node: its own `execute`, or the routing in its description.
 "use strict";
 
+const { FILE_HELPERS } = require("./files");
 const { outputsFromN8n } = require("./items");
 const { core, flow } = require("./n8n");
 const { askNow, current, reachItem, within } = require("./scope");
 const { lendTools } = require("./tools");
+const { watchTunnels } = require("./tunnels");
 
 class Routing extends core.RoutingNode {
   makeRequest(request, context, item, ...rest) {
     current().job.lend(context);
     return within({ item }, () => super.makeRequest(request, context, item, ...rest));
-  }
-}
-
-/** n8n's helpers check paths by its own settings. These check them by stepfold's first. */
-function guardFiles(helpers) {
-  helpers.isFilePathBlocked = (path) => {
-    askNow("allowPath", String(path));
-    return false;
-  };
-  for (const name of ["createReadStream", "resolvePath", "writeContentToFile"]) {
-    const helper = helpers[name];
-    helpers[name] = async (path, ...rest) =>
-      helpers.isFilePathBlocked(path) || helper(path, ...rest);
   }
 }
 
@@ -41,7 +30,8 @@ function executeContext(job, closers = []) {
   };
   context.getSignedResumeUrl = (query = {}) => askNow("resumeUrl", query);
   context.getWorkflowDataProxy = (item) => variablesOf(job, context, item);
-  guardFiles(context.helpers);
+  Object.assign(context.helpers, FILE_HELPERS);
+  watchTunnels(context.helpers);
   return job.lend(context);
 }
 

@@ -6,6 +6,7 @@ const { watchDriver } = require("./drivers");
 const { outputsFromN8n } = require("./items");
 const { core, flow } = require("./n8n");
 const scope = require("./scope");
+const { heard, warn } = require("./warnings");
 
 /** How long a node whose connection has failed may take to clean up. */
 const CLEAN_UP_MS = 2000;
@@ -76,11 +77,6 @@ function emitter(staticData) {
   };
 }
 
-function warn(text, details) {
-  const cause = details?.error?.message ?? details?.message;
-  channel.tell("warn", cause && !String(text).includes(cause) ? `${text}: ${cause}` : String(text));
-}
-
 function triggerContext(job, occasion, staticData, fail) {
   const { workflow, node, additionalData, mode } = job;
   const emit = emitter(staticData);
@@ -95,10 +91,7 @@ function triggerContext(job, occasion, staticData, fail) {
     ...[workflow, node, additionalData, mode, occasion],
     ...[emitOrHalt, fail, (error) => warn("A message started no run", { error })],
   );
-  // It is how nodes tell of a message that they cannot read.
-  const logger = { debug() {}, info() {}, warn, error: warn };
-  Object.defineProperty(context, "logger", { value: logger });
-  return job.lend(context);
+  return job.lend(heard(context));
 }
 
 async function listen(job, { occasion, beatMs }) {

@@ -19,6 +19,9 @@ const AUTHENTICATED = [
 ];
 const BODILESS_STATUSES = [204, 205, 304];
 
+/** Their drivers use axios too. The whole node is one call, and its session is not for the log. */
+const DRIVEN_OVER_HTTP = ["n8n-nodes-base.snowflake"];
+
 let calls = 0;
 
 /** Requests that are made meanwhile fetch secrets, so they are not recorded. */
@@ -26,11 +29,13 @@ const signingIn = (work) => within({ isSigningIn: true }, work);
 
 /** Gives the reply's status, reason, headers, url and body. */
 async function send(request, body) {
-  const { item, call, isSigningIn, divert } = current();
+  const { job, item, call, isSigningIn, divert } = current();
   const wire = { ...request, body: body.toString("base64") };
   let reply;
   if (isSigningIn) {
     reply = await ask("signIn", wire);
+  } else if (DRIVEN_OVER_HTTP.includes(job.node.type)) {
+    reply = await ask("driverRequest", wire);
   } else if (divert) {
     reply = divert(wire);
   } else {

@@ -2,6 +2,7 @@
 "use strict";
 
 require("./chance");
+require("./files").resolveLinksNatively();
 
 const fs = require("node:fs");
 const { execute, load } = require("./actions");
@@ -15,11 +16,17 @@ const scope = require("./scope");
 
 const TASKS = { execute, listen, load, ...require("./triggers"), ...require("./signing") };
 
+/** Node's refusals name its own options. */
+const inOurWords = (message) =>
+  message
+    .replace(/--allow-fs-(read|write)/, "--allow-files")
+    .replace("--allow-child-process", "--allow-commands");
+
 function failureOf(error) {
   const text = (value) => (typeof value === "string" && value ? value : undefined);
   const itemIndex = error?.context?.itemIndex;
   return {
-    message: text(error?.message) ?? String(error),
+    message: inOurWords(text(error?.message) ?? String(error)),
     description: text(error?.description) ?? text(error?.messages?.join("\n")),
     itemIndex: Number.isInteger(itemIndex) ? itemIndex : undefined,
   };

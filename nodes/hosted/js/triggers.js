@@ -1,15 +1,21 @@
 // Polls, and the webhooks of apps: registering them, removing them and taking their requests.
 "use strict";
 
+const { once } = require("node:events");
+const { setTimeout: sleep } = require("node:timers/promises");
+const { Reply, Request } = require("./express");
 const { outputsFromN8n } = require("./items");
 const { core, flow } = require("./n8n");
+const { heard } = require("./warnings");
+
+const IDLE_MS = 500;
 
 async function poll(job) {
   await job.load();
   job.requireParameters();
   const { workflow, node, additionalData, mode } = job;
-  const context = job.lend(new core.PollContext(workflow, node, additionalData, mode, "activate"));
-  return { outputs: outputsFromN8n(await job.type.poll.call(context)) };
+  const context = new core.PollContext(workflow, node, additionalData, mode, "activate");
+  return { outputs: outputsFromN8n(await job.type.poll.call(job.lend(heard(context)))) };
 }
 
 /** Calls `visit` with the methods of each webhook that an app must be told of. */
@@ -19,7 +25,7 @@ async function eachWebhook(job, visit) {
     const methods = type.webhookMethods?.[webhookDescription.name];
     const hook = { webhookDescription, node: node.name };
     const context = new core.HookContext(workflow, node, additionalData, mode, "activate", hook);
-    if (methods) await visit(methods, job.lend(context));
+    if (methods) await visit(methods, job.lend(heard(context)));
   }
 }
 
@@ -42,75 +48,29 @@ async function unregister(job) {
   });
 }
 
-/** As much of Express's request as nodes use. */
-function requestOf({ rawBody, url, ...request }) {
-  const header = (name) => request.headers[name.toLowerCase()];
-  const { pathname, search } = new URL(url);
-  return {
-    ...request,
-    url: pathname + search,
-    originalUrl: pathname + search,
-    path: pathname,
-    body: request.body ?? {},
-    contentType: header("content-type")?.split(";")[0].trim(),
-    rawBody: Buffer.from(rawBody, "base64"),
-    readRawBody: async () => {},
-    header,
-    get: header,
-  };
+/** A node that reads the request as a stream may never answer one that it turns down. */
+async function abandonment(job, request) {
+  await once(request, "end");
+  do {
+    await Promise.allSettled(job.questions);
+    await sleep(IDLE_MS);
+  } while (job.questions.size > 0);
+  throw new Error("The node gave no answer. The request's signature may be wrong");
 }
 
-/** As much of Express's response as nodes use. */
-class Reply {
-  statusCode = 200;
-  headers = {};
-
-  status(code) {
-    return Object.assign(this, { statusCode: code });
-  }
-  sendStatus(code) {
-    return this.status(code);
-  }
-  set(name, value) {
-    for (const [key, each] of Object.entries(typeof name === "string" ? { [name]: value } : name)) {
-      this.headers[key.toLowerCase()] = String(each);
-    }
-    return this;
-  }
-  setHeader(name, value) {
-    return this.set(name, value);
-  }
-  writeHead(code, headers = {}) {
-    return this.status(code).set(headers);
-  }
-  type(type) {
-    return this.set("content-type", type === "text" ? "text/plain" : type);
-  }
-  send(body) {
-    this.body = Buffer.isBuffer(body) ? body.toString() : (body ?? this.body);
-    return this;
-  }
-  json(body) {
-    return this.type("application/json").send(JSON.stringify(body));
-  }
-  end(body) {
-    return this.send(body);
-  }
-}
-
-async function receive(job, { name, request }) {
+async function receive(job, { name, request: given }) {
   await job.load();
   const { workflow, node, additionalData, mode, type } = job;
-  const reply = new Reply();
-  Object.assign(additionalData, { httpRequest: requestOf(request), httpResponse: reply });
+  const [request, reply] = [new Request(given), new Reply()];
+  Object.assign(additionalData, { httpRequest: request, httpResponse: reply });
   const webhookDescription = type.description.webhooks.find((each) => each.name === name);
   const hook = { webhookDescription, node: node.name };
-  const context = job.lend(
-    new core.WebhookContext(workflow, node, additionalData, mode, hook, [], null),
+  const context = new core.WebhookContext(workflow, node, additionalData, mode, hook, [], null);
+  job.lend(heard(context));
+  const answering = type instanceof flow.Node ? type.webhook(context) : type.webhook.call(context);
+  const result = await Promise.race([answering, abandonment(job, request)]).finally(() =>
+    request.removeFiles(),
   );
-  const result = await (type instanceof flow.Node
-    ? type.webhook(context)
-    : type.webhook.call(context));
   return {
     outputs: outputsFromN8n(result?.workflowData),
     status: reply.statusCode,

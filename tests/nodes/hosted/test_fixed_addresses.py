@@ -3,12 +3,17 @@
 import hmac
 import re
 from base64 import b64encode
+from urllib.parse import unquote
+from hashlib import sha256
 
 import pytest
 from msgspec import structs
 
+from stepfold.engine.events import CallStarted
 from stepfold.nodes.http.client import Client
-from support import apps, chain, node, wait_until
+from stepfold.nodes.http.encoding import JSON
+from support import apps, chain, complete, node, running, wait_until
+from support.deployed import deploy, work_off
 from support.hosted import database_with, hosted, run_hosted
 from support.hosted_cases import PICTURE
 from support.http import Answer, Server
@@ -71,6 +76,63 @@ def test_sheets_appends_a_row_for_each_item(server, tmp_path):
     assert server.requests[-1].json["values"] == [["A", 0], ["B", 1]]
 
 
+class Sheet:
+    """Its first write of values is turned down, and somebody else changes it meanwhile."""
+
+    def __init__(self, rows, meanwhile):
+        self.rows, self.meanwhile = rows, meanwhile
+
+    def __call__(self, request):
+        if request.method != "PUT":
+            return {
+                "sheets": [{"properties": {"sheetId": 0, "title": "Pets"}}],
+                "values": self.rows,
+            }
+        if self.meanwhile:
+            self.rows, self.meanwhile = self.meanwhile, None
+            return Answer(status=503)
+        first = int(re.search(r"!(\d+)", unquote(request.path))[1]) - 1
+        self.rows[first : first + len(request.json["values"])] = request.json["values"]
+        return {}
+
+
+def write_pets(operation, folder):
+    schema = [{"id": "name", "displayName": "name", "type": "string"}]
+    columns = {
+        "mappingMode": "defineBelow",
+        "value": {"name": "={{ $json.pet }}"},
+        "schema": schema,
+    }
+    parameters = {
+        "operation": operation,
+        "documentId": apps.locator("book", "id"),
+        "sheetName": apps.locator("Pets"),
+        "columns": columns | {"matchingColumns": ["name"]},
+    }
+    write = hosted("googleSheets", 4.5, parameters, "googleSheetsOAuth2Api", retryOnFail=True)
+    return run_hosted(folder, write, [{"pet": "a"}, {"pet": "b"}], googleSheetsOAuth2Api=SIGNED_IN)
+
+
+def test_a_retry_looks_again_and_so_overwrites_no_row_that_was_added_meanwhile(server, tmp_path):
+    server.script = sheet = Sheet([["name"], ["Rex"]], [["name"], ["Rex"], ["Tom"]])
+    assert write_pets("append", tmp_path).status == "success"
+    assert sheet.rows == [["name"], ["Rex"], ["Tom"], ["a"], ["b"]]
+    assert [each.method for each in server.requests].count("POST") == 1
+
+
+def test_a_write_is_not_answered_by_another_after_the_node_has_looked_again(server, tmp_path):
+    server.script = sheet = Sheet([["name"], ["a"]], [["name"], ["Tom"]])
+    assert write_pets("appendOrUpdate", tmp_path).status == "success"
+    assert sheet.rows == [["name"], ["Tom"], ["a"], ["b"]]
+
+
+def test_a_retry_looks_again_if_the_node_balked_at_what_it_saw(server, tmp_path):
+    tabs, sheet = [[]], Sheet([["name"]], None)
+    server.script = lambda request: {"sheets": tabs.pop()} if tabs else sheet(request)
+    assert write_pets("append", tmp_path).status == "success"
+    assert sheet.rows == [["name"], ["a"], ["b"]]
+
+
 def test_a_file_is_streamed_from_drive_and_signed_on_its_way_to_s3(server, tmp_path):
     def script(request):
         if request.query.get("alt") == "media":
@@ -116,3 +178,63 @@ def test_shopify_is_told_the_address_and_must_sign_the_bytes_that_it_sends(serve
         for body in (b'{"id": 666}', order):
             ours.request("POST", told.json["webhook"]["address"], body, headers)
         assert [each.json() for each in ours.runs()] == [[{"id": 7}]]
+
+
+def test_snowflake_is_one_call_and_its_session_is_not_stored(server, tmp_path):
+    session = {"token": "session-5e3c7e7", "masterToken": "master-5e3c7e7", "parameters": []}
+    lasting = {"validityInSeconds": 3600, "masterValidityInSeconds": 3600}
+    rows = {"rowtype": [{"name": "N", "type": "fixed", "scale": 0}], "rowset": [["1"]], "total": 1}
+    server.script = lambda _: {"success": True, "data": session | lasting | rows | {"returned": 1}}
+    query = hosted("snowflake", 1, {"operation": "executeQuery", "query": "select 1"}, "snowflake")
+    login = {"account": "acme", "host": "127.0.0.1", "username": "ada", "password": "hush"}
+    done = run_hosted(tmp_path, query, snowflake=login)
+    assert done.json() == [{"N": 1}]
+    assert [each.kind for each in done.events if isinstance(each, CallStarted)] == ["driver"]
+    stored = (path.read_bytes() for path in tmp_path.glob("stepfold.db*") if path.is_file())
+    assert b"5e3c7e7" not in b"".join(stored)
+
+
+def signature(key, text):
+    return b64encode(hmac.digest(key.encode(), text.encode(), "sha1")).decode()
+
+
+def test_twilio_signs_the_address_with_its_query(server, tmp_path):
+    server.script = lambda _: {"sinks": [], "sid": "1"}
+    updates = {"updates": ["com.twilio.messaging.inbound-message.received"]}
+    trigger = hosted("twilioTrigger", 1, updates, "twilioApi", webhookId="sms")
+    db = database_with(tmp_path, twilioApi={"accountSid": "AC1", "authToken": apps.TOKEN})
+    with InProcess(db, chain(node("Next"), start=trigger)) as ours:
+        body = '[{"text": "Hi"}]'
+        url = f"{ours.url}/webhook/sms/webhook?bodySHA256={sha256(body.encode()).hexdigest()}"
+        for key, status in [("wrong", 401), (apps.TOKEN, 200)]:
+            headers = {"Content-Type": JSON, "X-Twilio-Signature": signature(key, url)}
+            assert ours.request("POST", url, body, headers).status == status
+        assert [each.json("App") for each in ours.runs()] == [[{"text": "Hi"}]]
+
+
+def test_survey_monkey_reads_a_stream_and_a_wrong_signature_holds_no_host(server, tmp_path):
+    server.script = lambda _: {"data": [], "links": {}, "id": "1"}
+    parameters = {"objectType": "survey", "event": "survey_created"}
+    trigger = hosted("surveyMonkeyTrigger", 1, parameters, "surveyMonkeyApi", webhookId="poll")
+    client = {"accessToken": apps.TOKEN, "clientId": "me", "clientSecret": "hush"}
+    db = database_with(tmp_path, surveyMonkeyApi=client)
+    with InProcess(db, chain(node("Next"), start=trigger)) as ours:
+        for key, status in [("wrong", 500), ("me&hush", 200)]:
+            headers = {"Sm-Signature": signature(key, body := '{"n": 1}')}
+            assert ours.request("POST", "/webhook/poll/webhook", body, headers).status == status
+        assert [each.json("App") for each in ours.runs()] == [[{"n": 1}]]
+
+
+def test_a_failed_poll_that_the_node_only_logs_is_told(server, tmp_path, caplog):
+    async def scenario(db):
+        async with running(db) as runtime:
+            await deploy(runtime, chain(node("Next"), start=trigger, id="mail"))
+            await work_off(runtime)
+            server.script = lambda _: Answer({"error": {"message": "Mailbox is locked"}}, 403)
+            runtime.services.clock.ms += 60_000
+            await work_off(runtime)
+
+    server.script = lambda _: {"value": []}
+    trigger = hosted("microsoftOutlookTrigger", 1, {}, "microsoftOutlookOAuth2Api")
+    complete(scenario(database_with(tmp_path, microsoftOutlookOAuth2Api=SIGNED_IN)))
+    assert re.search("'App' in mail: .*Mailbox is locked", caplog.text)

@@ -16,6 +16,7 @@ from support.deployed import deploy, runs_of
 from support.hosted import database_with, hosted, kill_during_request, require_packages, run_hosted
 from support.http import Server
 from support.listening import connection, heard, listener, until, working
+from support.server import InProcess
 
 PACKAGE = Path(__file__).with_name("community")
 
@@ -116,11 +117,48 @@ def test_an_expression_that_fails_names_its_item():
 
 def test_the_disk_and_the_shell_are_closed_until_they_are_allowed(tmp_path):
     (file := tmp_path / "note.txt").write_text("hello")
-    assert "restricted" in run_node(probe("read", str(file))).error
-    assert "restricted" in run_node(probe("shell")).error
+    assert "--allow-files" in run_node(probe("read", str(file))).error
+    assert "--allow-commands" in run_node(probe("shell")).error
     allow = {"files": (tmp_path,), "commands": True}
     assert run_node(probe("read", str(file)), allow=allow).json() == [{"text": "hello"}]
     assert run_node(probe("shell"), allow=allow).json() == [{"text": "hello\n"}]
+
+
+def test_n8ns_helpers_reach_the_allowed_files_and_no_link_leads_out(tmp_path):
+    def copy(*names):
+        paths = {"paths": [str(allowed / name) for name in names]}
+        return run_node(probe("copy", "={{ $json.paths }}"), [paths], {"files": (allowed,)})
+
+    (allowed := tmp_path / "allowed").mkdir()
+    (allowed / "a").write_bytes(b"\0\xff")
+    (allowed / "link").symlink_to(tmp_path / "closed")
+    assert copy("a", "b").status == "success"
+    assert (allowed / "b").read_bytes() == b"\0\xff"
+    assert "outside the folders" in copy("a", "link").error
+
+
+def test_a_temporary_file_needs_no_permission():
+    """FTP, SSH and Edit Image make theirs in the same way."""
+    assert "stepfold-host-" in run_node(probe("temporary")).json()[0]["path"]
+
+
+def test_the_fonts_are_found_where_edit_image_may_run():
+    if not (font := next(Path("/usr/share/fonts").rglob("*.ttf"), None)):
+        pytest.skip("no font is installed")
+    assert str(font) in run_node(probe("fonts"), allow={"commands": True}).json()[0]["fonts"]
+
+
+def test_an_app_trigger_gets_the_files_of_a_request_at_each_of_its_addresses(tmp_path):
+    door = node("Door", "n8n-nodes-ear.doorTrigger", 1, {}, webhookId="door")
+    parts = [("to", "Ada"), ("parcel", b"\0\xff", "a.bin", "application/x-parcel")]
+    with InProcess(tmp_path / "test.db", chain(node("Next"), start=door)) as ours:
+        for path, name in [("front", "default"), ("back", "setup")]:
+            assert ours.request("POST", f"/webhook/door/{path}", parts=parts).status == 200
+            (item,) = ours.runs()[-1].items("Door")
+            facts, file = item["json"], item["binary"]["parcel"]
+            assert (facts["to"], facts["at"]) == ("Ada", name)
+            assert (file["fileName"], file["data"]) == ("a.bin", "AP8=")
+            assert not Path(facts["filepath"]).exists()
 
 
 def test_a_node_gets_no_credential_but_its_own(tmp_path):

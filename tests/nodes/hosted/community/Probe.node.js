@@ -19,6 +19,16 @@ const OPERATIONS = {
     return (value.self = value);
   },
   read: (path) => ({ text: fs.readFileSync(path, "utf8") }),
+  async copy([from, to]) {
+    await this.helpers.writeContentToFile(to, await this.helpers.createReadStream(from));
+    return {};
+  },
+  async temporary() {
+    const { path, cleanup } = await require("tmp-promise").file();
+    await cleanup();
+    return { path };
+  },
+  fonts: async () => ({ fonts: await require("get-system-fonts")() }),
   shell: () => ({ text: execFileSync("echo", ["hello"], { encoding: "utf8" }) }),
   fetch: async (url) => (await fetch(url)).json(),
   credential(type) {

@@ -1,0 +1,18 @@
+// What a trigger has to tell the operator.
+"use strict";
+
+const channel = require("./channel");
+const { isLive } = require("./scope");
+
+function warn(text, details) {
+  if (!isLive()) return;
+  const cause = details?.error?.message ?? details?.message;
+  channel.tell("warn", cause && !String(text).includes(cause) ? `${text}: ${cause}` : String(text));
+}
+
+const LOGGER = { debug() {}, info() {}, warn, error: warn };
+
+/** Many triggers only log that a poll has failed, or that they cannot read a message. */
+const heard = (context) => Object.defineProperty(context, "logger", { value: LOGGER });
+
+module.exports = { heard, warn };
