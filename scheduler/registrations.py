@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from ..engine.data import Millis
-from ..engine.workflow import NodeName
+from ..engine.workflow import Node, NodeName
 from ..nodes.errors import NodeError, UnavailableError
 from ..nodes.triggers.registered import Registered
 from ..store.interface import Conflict, StoreError
@@ -69,18 +69,24 @@ class Registrations:
         if (edition := deployments.edition) == self._settled_edition:
             return
         wanted, records = self._wanted(), self._services.store.records(SCOPE)
+        stored = {
+            name: msgspec.json.decode(record.value, type=Registration)
+            for name, record in records.items()
+        }
+        leaving = {name for name in stored if not self._is_alike(stored[name], wanted.get(name))}
+        # Some apps keep one webhook, so removing a trigger would also remove its successor.
+        held_types = {node.type for name in leaving if (node := self._node_of(stored[name]))}
         is_settled = True
-        for name in wanted.keys() | records.keys():
-            record = records.get(name)
-            known = msgspec.json.decode(record.value, type=Registration) if record else wanted[name]
-            stays = name in wanted and self._is_alike(known, wanted[name])
+        for name, known in (wanted | stored).items():
+            stays = name not in leaving
             if stays and known.is_done and known.hash == wanted[name].hash:
                 continue
             is_settled = False
-            if known.not_before <= self._services.clock.now():
+            current = structs.replace(known, hash=wanted[name].hash) if stays else known
+            is_held = stays and (node := self._node_of(current)) and node.type in held_types
+            if not is_held and known.not_before <= self._services.clock.now():
                 with suppress(Conflict):
-                    current = structs.replace(known, hash=wanted[name].hash) if stays else known
-                    await self._step(current, record.version if record else 0, stays)
+                    await self._step(current, records[name].version if name in stored else 0, stays)
         if is_settled:
             self._settled_edition = edition
 
@@ -95,12 +101,17 @@ class Registrations:
             ]
         return {each.name: each for each in found}
 
-    def _is_alike(self, known: Registration, wanted: Registration) -> bool:
+    def _node_of(self, registration: Registration) -> Node | None:
+        if self._services.store.workflow(registration.hash) is None:
+            return None
+        return self._services.program(registration.hash).workflow.nodes[registration.node]
+
+    def _is_alike(self, known: Registration, wanted: Registration | None) -> bool:
         """A change to the rest of the workflow is nothing to the app."""
-        if known.base_url != wanted.base_url or self._services.store.workflow(known.hash) is None:
+        if wanted is None or known.base_url != wanted.base_url:
             return False
-        old, new = (self._services.program(e.hash).workflow.nodes[e.node] for e in (known, wanted))
-        return structs.replace(old, position=new.position) == new
+        old, new = self._node_of(known), self._node_of(wanted)
+        return bool(old and new and structs.replace(old, position=new.position) == new)
 
     async def _step(self, known: Registration, version: int, stays: bool) -> None:
         now = self._services.clock.now

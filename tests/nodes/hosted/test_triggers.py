@@ -112,6 +112,26 @@ def test_a_registration_is_tried_again_and_outlives_restarts_and_other_changes(t
     assert methods == ["getWebhookInfo", "getWebhookInfo", "setWebhook"]
 
 
+def test_a_renamed_trigger_is_registered_only_once_the_old_one_is_removed(tmp_path):
+    async def scenario(db):
+        async with running(db, clock := VirtualClock()) as runtime:
+            registrations = Registrations(runtime.services)
+            await deploy(runtime, bot_flow())
+            await registrations.catch_up()
+            renamed = apps.telegram_trigger() | {"name": "Bot"}
+            await deploy(runtime, chain(node("Next"), start=renamed, id="bot"))
+            server.script = lambda r: Answer({}, 503) if "delete" in r.path else app(r)
+            await registrations.catch_up()
+            server.script, clock.ms = app, clock.ms + 60_000
+            for _ in range(2):
+                await registrations.catch_up()
+
+    with Server(app := apps.Telegram()) as server:
+        complete(scenario(database_with(tmp_path, telegramApi=apps.telegram_bot(server))))
+    methods = [each.path.rpartition("/")[2] for each in server.requests]
+    assert methods[-3:] == ["deleteWebhook", "getWebhookInfo", "setWebhook"]
+
+
 def buttons(server):
     (row,) = server.requests[-1].json["reply_markup"]["inline_keyboard"]
     return [button["url"] for button in row]
