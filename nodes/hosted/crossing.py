@@ -111,6 +111,13 @@ def source_for_host(source: Source | None) -> JsonObject | None:
     }
 
 
+class Evaluation(Struct, frozen=True):
+    """The host asks for an expression's value for those items."""
+
+    source: str
+    indexes: list[int]
+
+
 def cell(value: Value) -> JsonObject:
     """What an expression gave."""
     match value:

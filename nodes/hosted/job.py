@@ -16,7 +16,7 @@ from ..errors import Failure, NodeError
 from ..expressions import Template, evaluate
 from ..files.disk import allowed_path
 from ..values import JsonObject, to_text
-from .crossing import cell, items_for_host, node_for_host, source_for_host
+from .crossing import Evaluation, cell, items_for_host, node_for_host, source_for_host
 from .index import credential_type, packages
 from .installation import folder_of
 from .keyring import Keyring
@@ -27,6 +27,8 @@ from .wire import Wire
 
 T = TypeVar("T")
 
+_BRIEF_TASKS = ("receive", "sign")
+
 logger = logging.getLogger("stepfold")
 
 
@@ -34,11 +36,6 @@ class _Outcome(Struct, rename="camel"):
     value: msgspec.Raw = msgspec.field(default_factory=lambda: msgspec.Raw(b"null"))
     error: Failure | None = None
     static_data: dict[str, JsonObject] = {}
-
-
-class _Evaluation(Struct):
-    source: str
-    indexes: list[int]
 
 
 class Job:
@@ -56,7 +53,7 @@ class Job:
         self._questions: Questions = {
             "allowPath": (str, self._allow_path),
             "driverRequest": (Wire, self._driver_request),
-            "evaluate": (_Evaluation, self._evaluate),
+            "evaluate": (Evaluation, self._evaluate),
             "packages": (None, self._packages),
             "payload": (str, self._payload),
             "resumeUrl": (JsonObject, self._resume_url),
@@ -81,12 +78,12 @@ class Job:
 
         Without a `host` of its own, it waits for one of the pool's.
         """
-        hosting = nullcontext(host) if host else self._pool.host(self._host.permissions)
+        pooled = self._pool.host(self._host.permissions, is_brief=task in _BRIEF_TASKS)
         order = self._order(task, given, base_url)
         try:
             try:
-                async with hosting as process:
-                    data = await process.perform(order, self._answer)
+                async with nullcontext(host) if host else pooled as process:
+                    data = await self._perform(process, order)
             except NodeError:
                 await self._requests.finish()
                 raise
@@ -104,6 +101,18 @@ class Job:
             if state != await self._static_data(kind):
                 self._host.shared.set(static_name(self._context, kind), state)
         return value
+
+    async def _perform(self, process: Process, order: JsonObject) -> bytes:
+        """A cancel lets a renewal end first, or the server's new refresh token would be lost."""
+        performing = asyncio.create_task(process.perform(order, self._answer))
+        try:
+            return await asyncio.shield(performing)
+        except asyncio.CancelledError:
+            await self._keyring.until_renewed()
+            raise
+        finally:
+            performing.cancel()
+            await asyncio.gather(performing, return_exceptions=True)
 
     def _order(self, task: str, given: object, base_url: str) -> JsonObject:
         context, run = self._context, self._context.run
@@ -144,7 +153,7 @@ class Job:
             for each in packages()
         }
 
-    async def _evaluate(self, asked: _Evaluation) -> list[JsonObject]:
+    async def _evaluate(self, asked: Evaluation) -> list[JsonObject]:
         rows = await evaluate(self._context, [Template(asked.source)], asked.indexes)
         return [cell(value) for (value,) in rows]
 

@@ -1,11 +1,12 @@
 """The credentials of the node that a host runs."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 from msgspec import Struct
 
 from ..context import Context
+from ..http.oauth2 import TOKEN_TIMEOUT_MS
 from ..values import JsonObject, to_text
 from .process import Questions
 
@@ -22,6 +23,8 @@ class Keyring:
         self._node = context.node
         self._credentials = context.host.credentials
         self._turns: dict[str, AsyncExitStack] = {}
+        self._is_idle = asyncio.Event()
+        self._is_idle.set()
         self.is_used = False
         self.domains: list[str] | None = None
         """Those that the node's credential is restricted to."""
@@ -48,9 +51,16 @@ class Keyring:
         turn = AsyncExitStack()
         await turn.enter_async_context(self._credentials.renewing(self._node, kind))
         self._turns[kind] = turn
+        self._is_idle.clear()
 
     async def _end_renewal(self, kind: str) -> None:
         await self._turns.pop(kind).aclose()
+        if not self._turns:
+            self._is_idle.set()
+
+    async def until_renewed(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._is_idle.wait(), TOKEN_TIMEOUT_MS / 1000)
 
     async def close(self) -> None:
         """The host may have died during its turn."""

@@ -23,7 +23,8 @@ _GRANT = re.compile(
 
 _LOGIN_PATH = re.compile(
     r"""[/._-] (?: log[_-]?[io]n | sign[_-]?in | auth | authenticate | authentication | auth/local
-    | auth-with-password | (?P<token>(?:access_?)?token) | (?P<session>sessions?) ) (?P<extension>\.\w+)? /? $""",
+    | auth-with-password | (?P<token>(?:access_?)?token) | (?P<session>sessions?) )
+    (?P<extension>\.\w+)? /? $""",
     re.VERBOSE | re.IGNORECASE,
 )
 _PROOF = re.compile(r"pass(word|wd)?$|pwd$|secret$|api.?(key|token)$", re.IGNORECASE)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 
 from ..permissions import Permissions
 from . import limits
@@ -22,15 +22,18 @@ class Pool:
         self._queue = asyncio.Lock()
         self._changed = asyncio.Event()
         self._starting: asyncio.Task[None] | None = None
+        self._places = asyncio.Semaphore(limits.most_hosts())
 
     @asynccontextmanager
-    async def host(self, permissions: Permissions) -> AsyncGenerator[Process]:
-        async with self._queue:
-            host = await self._take(permissions)
-        try:
-            yield host
-        finally:
-            self._give_back(host)
+    async def host(self, permissions: Permissions, *, is_brief: bool) -> AsyncGenerator[Process]:
+        """There is one more host for brief jobs, so that no caller waits for slow nodes."""
+        async with nullcontext() if is_brief else self._places:
+            async with self._queue:
+                host = await self._take(permissions)
+            try:
+                yield host
+            finally:
+                self._give_back(host)
 
     async def _take(self, permissions: Permissions) -> Process:
         has_waited = False
@@ -44,7 +47,7 @@ class Pool:
             if self._starting and self._starting.done():
                 starting, self._starting = self._starting, None
                 starting.result()
-            has_room = not self._starting and len(self.hosts) < limits.most_hosts()
+            has_room = not self._starting and len(self.hosts) <= limits.most_hosts()
             if has_room and (has_waited or not self.hosts):
                 self._starting = asyncio.Task[None](self._start(permissions))
             self._changed.clear()

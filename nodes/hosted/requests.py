@@ -142,7 +142,7 @@ class Requests:
 
 
 def _worked(response: Response) -> bool:
-    """Slack, GraphQL and others answer 200 to what they refuse, which a retry must ask for again."""
+    """Slack, GraphQL and others refuse with status 200. A retry must ask again."""
     if not response.head.ok or len(response.data) > MAX_INLINE_BYTES:
         return response.head.ok
     with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):

@@ -7,7 +7,7 @@ results that it has had so far. So that this costs little, it is run for one ite
 
 from typing import Any, cast
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from ...engine.workflow import Node, Ports
 from ..ai.messages import ToolCall
@@ -19,18 +19,13 @@ from ..host import Host
 from ..items import Item
 from ..values import JsonObject
 from .action import Action, Done
-from .crossing import Made, cell
+from .crossing import Evaluation, Made, cell
 
 
 class _Pass(Made, frozen=True):
     """What came of running the node once: its items, or else the call at which it stopped."""
 
     called: ToolCall | None = None
-
-
-class _Evaluation(Struct):
-    source: str
-    indexes: list[int]
 
 
 class Vendor(Action):
@@ -66,7 +61,7 @@ class Vendor(Action):
         given = {"tools": toolbox.definitions, "results": results}
         while True:
             context.calls.rewind()
-            job = Job(context, kinds, more={"evaluate": (_Evaluation, context.evaluate)})
+            job = Job(context, kinds, more={"evaluate": (Evaluation, context.evaluate)})
             made = await job.run("execute", _Pass, given) or _Pass()
             if made.called is None:
                 return [
@@ -123,7 +118,7 @@ class _OneItem(Context):
     def input(self, index: int) -> list[Item]:
         return self.whole.input(index)[self.index : self.index + 1]
 
-    async def evaluate(self, asked: _Evaluation) -> list[JsonObject]:
+    async def evaluate(self, asked: Evaluation) -> list[JsonObject]:
         """Once for all passes, or `$now` would change the prompt from turn to turn."""
         if asked.source not in self._values:
             ((value,),) = await evaluate(self.whole, [Template(asked.source)], [self.index])

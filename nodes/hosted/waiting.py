@@ -1,7 +1,6 @@
 """Send and Wait for Response, and any other operation that waits for a request."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -14,6 +13,7 @@ from ...engine.workflow import Node
 from ..context import Context
 from ..errors import NodeError
 from ..items import Item, Outputs
+from ..moments import iso
 from ..parameters import Fields, Parameters
 from ..values import JsonObject
 from ..web.listening import Listener, Request, Response, Taken
@@ -111,9 +111,8 @@ class Waiting(Listener):
 
 def _as_response(context: Context, items: Sequence[Item]) -> list[Item]:
     (item,) = items
-    now = datetime.fromtimestamp(context.host.now() / 1000, UTC)
     answers: JsonObject = {
         name: value for name, value in item.json.items() if name not in ("submittedAt", "formMode")
     }
-    answers["respondedAt"] = now.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    answers["respondedAt"] = iso(context.host.now())
     return [Item({"data": answers}, binary=item.binary)]

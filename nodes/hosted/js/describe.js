@@ -3,6 +3,7 @@
 
 const fs = require("node:fs");
 const path = require("node:path");
+const vm = require("node:vm");
 const { HOME, core, flow } = require("./n8n");
 
 const DECIDING = ["resource", "operation"];
@@ -23,7 +24,18 @@ function conditions({ name, displayOptions = {} }, description, typeVersion) {
   return rules;
 }
 
-function portCount(ports) {
+/** Some packages write a fixed list as an expression. */
+function listOf(ports) {
+  const [, source] = /^=\s*\{\{([^$]*)\}\}\s*$/.exec(ports) ?? [];
+  try {
+    return source ? vm.runInNewContext(source) : ports;
+  } catch {
+    return ports;
+  }
+}
+
+function portCount(given) {
+  const ports = typeof given === "string" ? listOf(given) : given;
   const isPlain = Array.isArray(ports) && ports.every((port) => (port.type ?? port) === "main");
   return isPlain ? ports.length : null;
 }

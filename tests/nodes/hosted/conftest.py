@@ -2,12 +2,27 @@ import os
 
 import pytest
 
+from stepfold.nodes.hosted.pool import Pool
+from stepfold.nodes.resources import Resources
+from support import complete
 from support.hosted import require_packages
 
 
 @pytest.fixture
 def installed():
     require_packages()
+
+
+@pytest.fixture
+def one_at_a_time(monkeypatch):
+    """A pool of its own, in place of the one that tests share."""
+    monkeypatch.setenv("STEPFOLD_NODE_HOSTS", "1")
+    pool, get = Pool(), Resources.get
+    monkeypatch.setattr(
+        Resources, "get", lambda own, kind: pool if kind is Pool else get(own, kind)
+    )
+    yield
+    complete(pool.close())
 
 
 @pytest.fixture

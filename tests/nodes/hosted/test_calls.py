@@ -6,7 +6,7 @@ import pytest
 
 from stepfold.engine.events import CallFinished, CallStarted
 from stepfold.scheduler.credentials import Label
-from support import apps, chain, complete, run, running
+from support import apps, chain, complete, run, running, wait_until
 from support.hosted import (
     Mailbox,
     database_with,
@@ -197,6 +197,22 @@ def test_two_processes_renew_a_token_only_once(stepfold, kind):
         processes = [stepfold.start("run", file) for _ in range(2)]
         assert [each.wait(90) for each in processes] == [0, 0]
     assert [each.path for each in server.requests].count(RENEWAL) == 1
+
+
+def test_a_cancel_does_not_lose_the_token_that_is_being_renewed(stepfold):
+    def script(request):
+        if request.path == RENEWAL:
+            stepfold.start("cancel", "last")
+            wait_until(lambda: stepfold.json("runs")[0]["status"] == "canceled")
+        return apps.with_oauth(apps.issues)(request)
+
+    with Server(script) as server:
+        database_with(stepfold.folder, githubOAuth2Api=apps.github_oauth(server))
+        create = apps.new_issue("one", credential="githubOAuth2Api")
+        stepfold("run", stepfold.file(chain(create)), status=1)
+    token = stored_fields(stepfold.folder, "githubOAuth2Api")["oauthTokenData"]
+    assert token["refresh_token"] == "second-refresh-token"
+    assert len(server.requests) == 2
 
 
 def test_a_revoked_token_fails_the_node(tmp_path):

@@ -3,8 +3,8 @@
 import hmac
 import re
 from base64 import b64encode
-from urllib.parse import unquote
 from hashlib import sha256
+from urllib.parse import unquote
 
 import pytest
 from msgspec import structs

@@ -178,8 +178,7 @@ def test_killed_in_each_request_it_repeats_no_other(server, stepfold):
     assert faults(stepfold.folder / "stepfold.db") == []
 
 
-def test_no_host_is_held_while_a_hosted_tool_runs_and_waits(server, tmp_path, monkeypatch):
-    monkeypatch.setenv("STEPFOLD_NODE_HOSTS", "1")
+def test_no_host_is_held_while_a_hosted_tool_runs_and_waits(server, tmp_path, one_at_a_time):
     server.chat = in_turn(calls(("Ask", {})), "Shipped")
     ask = apps.approval() | {"name": "Ask", "type": "n8n-nodes-base.telegramTool"}
     document = with_tools(messaging(text="Ship it"), ask, start=webhook())

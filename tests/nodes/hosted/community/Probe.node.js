@@ -60,7 +60,7 @@ class Probe {
     group: ["transform"],
     version: 1,
     defaults: {},
-    inputs: ["main"],
+    inputs: '={{ ["main"] }}',
     outputs: ["main"],
     credentials: [{ name: "probeApi", required: false }],
     properties: [
