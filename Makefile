@@ -7,7 +7,7 @@ demo: .venv/has-product
 	$(BIN)/python examples/demo.py
 
 test: .venv/has-test
-	$(BIN)/pytest --quiet --numprocesses 4 -rs
+	$(BIN)/pytest --quiet --numprocesses 4
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check
