@@ -1,9 +1,10 @@
 """A table's rows from and to CSV."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import cast
+
+from anyascii import anyascii
 
 from ..errors import NodeError
 from ..files.formats.csv import Dialect, read_csv, unguarded, write_csv
@@ -22,7 +23,7 @@ class Sheet:
     def __init__(self, text: str) -> None:
         first_line = text.partition("\n")[0]
         is_declared = first_line.startswith("sep=")
-        delimiter = max(_DELIMITERS, key=first_line.count)
+        delimiter = max(_DELIMITERS, key=re.sub(r'"[^"]*"', "", first_line).count)
         self._cells = Cells(delimiter)
         dialect = Dialect(
             delimiter="" if is_declared else delimiter,
@@ -106,8 +107,7 @@ class Sheet:
 
 def _name_for(heading: str, position: int) -> str:
     """One that n8n would allow."""
-    plain = unicodedata.normalize("NFKD", heading).encode("ascii", "ignore").decode()
-    name = "_".join(re.findall(r"\w+", plain))
+    name = "_".join(re.findall(r"\w+", anyascii(heading)))
     if not name[:1].isalpha():
         return f"column_{name or position + 1}"
     is_reserved = name not in SYSTEM_NAMES and name.lower() in map(str.lower, SYSTEM_NAMES)
