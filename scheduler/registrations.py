@@ -74,19 +74,19 @@ class Registrations:
             for name, record in records.items()
         }
         leaving = {name for name in stored if not self._is_alike(stored[name], wanted.get(name))}
-        # Some apps keep one webhook, so removing a trigger would also remove its successor.
-        held_types = {node.type for name in leaving if (node := self._node_of(stored[name]))}
         is_settled = True
-        for name, known in (wanted | stored).items():
+        for name, known in sorted((wanted | stored).items(), key=lambda e: e[0] not in leaving):
             stays = name not in leaving
             if stays and known.is_done and known.hash == wanted[name].hash:
                 continue
             is_settled = False
-            current = structs.replace(known, hash=wanted[name].hash) if stays else known
-            is_held = stays and (node := self._node_of(current)) and node.type in held_types
-            if not is_held and known.not_before <= self._services.clock.now():
+            if stays:
+                known = structs.replace(known, hash=wanted[name].hash)
+            elif known.failures and not known.is_done:  # it need not rest for what it has left
+                known = structs.replace(known, failures=0, not_before=0)
+            if known.not_before <= self._services.clock.now():
                 with suppress(Conflict):
-                    await self._step(current, records[name].version if name in stored else 0, stays)
+                    await self._step(known, records[name].version if name in stored else 0, stays)
         if is_settled:
             self._settled_edition = edition
 
@@ -150,11 +150,24 @@ class Registrations:
             except NodeError as error:
                 raise NodeError(host.secrets.mask(error.message)) from None
             try:
-                return await self._save(known, after, version, *host.changes())
+                undone = () if stays else self._undoing_peers(known)
+                return await self._save(known, after, version, *host.changes(), *undone)
             except Conflict:
                 record = services.store.record(SCOPE, known.name)
                 if record is None or record.version != version:
                     raise
+
+    def _undoing_peers(self, removed: Registration) -> list[Change]:
+        """Some apps keep one webhook, so removing a trigger's may have removed another's."""
+        own, wanted, changes = self._node_of(removed), self._wanted(), list[Change]()
+        for name, record in self._services.store.records(SCOPE).items():
+            peer = msgspec.json.decode(record.value, type=Registration)
+            stays = peer.is_done and self._is_alike(peer, wanted.get(name))
+            node = self._node_of(peer) if stays and name != removed.name else None
+            if own and node and node.type == own.type:
+                undone = msgspec.json.encode(structs.replace(peer, is_done=False))
+                changes.append(Change(SCOPE, name, undone))
+        return changes
 
     async def _save(
         self, known: Registration, value: Registration | None, version: int, *others: Change

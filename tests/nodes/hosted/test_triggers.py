@@ -127,24 +127,43 @@ def test_a_registration_is_tried_again_and_outlives_restarts_and_other_changes(t
     assert methods == ["getWebhookInfo", "getWebhookInfo", "setWebhook"]
 
 
-def test_a_renamed_trigger_is_registered_only_once_the_old_one_is_removed(tmp_path):
+@pytest.mark.parametrize("successor", ["bot", "other"])
+def test_removing_a_trigger_leaves_its_successors_webhook(tmp_path, successor):
     async def scenario(db):
-        async with running(db, clock := VirtualClock()) as runtime:
+        async with running(db) as runtime:
             registrations = Registrations(runtime.services)
             await deploy(runtime, bot_flow())
             await registrations.catch_up()
-            renamed = apps.telegram_trigger() | {"name": "Bot"}
-            await deploy(runtime, chain(node("Next"), start=renamed, id="bot"))
-            server.script = lambda r: Answer({}, 503) if "delete" in r.path else app(r)
+            renamed = apps.telegram_trigger() | {"name": "Bot", "webhookId": "new-hook"}
+            await deploy(runtime, chain(node("Next"), start=renamed, id=successor))
             await registrations.catch_up()
-            server.script, clock.ms = app, clock.ms + 60_000
+            if successor != "bot":
+                await deploying.undeploy(runtime.services, ["bot"])
             for _ in range(2):
                 await registrations.catch_up()
 
     with Server(app := apps.Telegram()) as server:
         complete(scenario(database_with(tmp_path, telegramApi=apps.telegram_bot(server))))
-    methods = [each.path.rpartition("/")[2] for each in server.requests]
-    assert methods[-3:] == ["deleteWebhook", "getWebhookInfo", "setWebhook"]
+    assert "/deleteWebhook" in "".join(each.path for each in server.requests)
+    assert app.webhook["url"].endswith("/new-hook/webhook")
+
+
+def test_a_trigger_that_is_mended_does_not_rest_for_its_failure(tmp_path):
+    async def scenario(db):
+        async with running(db) as runtime:
+            registrations = Registrations(runtime.services)
+            await deploy(runtime, bot_flow())
+            await registrations.catch_up()
+            server.script = app
+            mended = apps.telegram_trigger() | {"webhookId": "new-hook"}
+            await deploy(runtime, chain(node("Next"), start=mended, id="bot"))
+            for _ in range(2):
+                await registrations.catch_up()
+
+    app = apps.Telegram()
+    with Server(lambda _: Answer({}, 503)) as server:
+        complete(scenario(database_with(tmp_path, telegramApi=apps.telegram_bot(server))))
+    assert app.webhook["url"].endswith("/new-hook/webhook")
 
 
 def buttons(server):
