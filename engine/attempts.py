@@ -1,5 +1,7 @@
 """What follows an attempt: a task, another try, or the end of the run."""
 
+from itertools import takewhile
+
 from . import events as e
 from . import reasons
 from .data import Batch, Digest, Input, Millis
@@ -61,9 +63,11 @@ def after_pause(state: RunState, now: Millis) -> list[e.Event]:
     return [e.AttemptStarted(step.job.node, step.attempt + 1, step.handling)]
 
 
-def calls_to_repeat(step: Step, rejected: tuple[int, ...] = ()) -> tuple[e.CallId, ...]:
+def calls_to_repeat(
+    step: Step, rejected: tuple[int, ...] = (), *, is_late: bool = False
+) -> tuple[e.CallId, ...]:
     """The calls that failed, for each rejected item that has none the call that answered, and
-    the look-ups that these may rest on."""
+    the look-ups that have gone stale. A retry `is_late` if it may come at any time."""
     failed = {
         call_id
         for call_id, call in step.calls.items()
@@ -72,19 +76,30 @@ def calls_to_repeat(step: Step, rejected: tuple[int, ...] = ()) -> tuple[e.CallI
     suspects = set(rejected) - {item for item, _ in failed}
     last_ordinals = {item: ordinal for item, ordinal in sorted(step.calls) if item in suspects}
     repeated = failed.union(last_ordinals.items())
-    return tuple(sorted(repeated.union(_stale_look_ups(step, repeated))))
+    unsettled = repeated | {each for each, call in step.calls.items() if call.finished is None}
+    stale = _look_ups_behind(step, unsettled, is_late) if unsettled else _last_look_ups(step)
+    return tuple(sorted(repeated.union(stale)))
 
 
-def _stale_look_ups(step: Step, repeated: set[e.CallId]) -> list[e.CallId]:
-    """A write that rests on an old look-up could undo what others have done since."""
-    look_ups = [call_id for call_id, call in step.calls.items() if call.started.only_reads]
-    writes = step.calls.keys() - look_ups
-    # If no call failed, the node balked at what it saw last.
-    items = {item for item, _ in repeated or list(step.calls)[-1:]}
-    if writes & repeated:
-        # A node may look something up at one item, and write at another.
-        items |= {item for item, _ in look_ups} - {item for item, _ in writes}
+def _look_ups_behind(step: Step, unsettled: set[e.CallId], is_late: bool) -> list[e.CallId]:
+    """A write that rests on an old look-up could undo what others have done since.
+
+    Seconds after a look-up failed, those before it are still good: a long list goes on at its page.
+    """
+    look_ups = {each for each, call in step.calls.items() if call.started.only_reads}
+    items = {item for item, _ in (unsettled if is_late else unsettled - look_ups)}
+    looking = {item for item, _ in look_ups}
+    writing = {item for item, _ in step.calls.keys() - look_ups}
+    first, _ = next(iter(step.calls))
+    if items and (first not in writing or items - looking):
+        items.add(first)  # at which the node may have looked for all of them
     return [(item, ordinal) for item, ordinal in look_ups if item in items]
+
+
+def _last_look_ups(step: Step) -> list[e.CallId]:
+    """No call failed, so the node may have balked at what it saw last."""
+    last = list(takewhile(lambda each: step.calls[each].started.only_reads, reversed(step.calls)))
+    return [(item, ordinal) for item, ordinal in last if item == last[0][0]]
 
 
 def _retry(

@@ -210,6 +210,7 @@ class Host(Protocol):
         succeeded: Callable[[Reply], bool],
         *,
         only_reads: bool = False,
+        address_of: Callable[[Request], str] | None = None,
     ) -> Reply:
         """Makes one recorded call to the outside, unless the log has its result already.
 
@@ -217,7 +218,9 @@ class Host(Protocol):
         calls in the same order each time. `send` gets the request as it was recorded, and the
         idempotency key. It raises `NodeError` if no reply came, which is recorded and raised
         too. Requests and replies are stored as JSON: large bytes belong in a payload.
-        A retry makes a call that `only_reads` again if what failed may rest on it.
+
+        A retry makes a call that `only_reads` again if what failed may rest on it. The node may
+        then build its other requests a little differently: one with the same address is the same.
         """
         ...
 

@@ -135,9 +135,17 @@ class Attempt(Onlooker):
         succeeded: Callable[[Reply], bool],
         *,
         only_reads: bool = False,
+        address_of: Callable[[Request], str] | None = None,
     ) -> Reply:
         return await self._calls.call(
-            item, kind, request, send, reply_type, succeeded, only_reads=only_reads
+            item,
+            kind,
+            request,
+            send,
+            reply_type,
+            succeeded,
+            only_reads=only_reads,
+            address_of=address_of,
         )
 
     async def wait(self, until: Millis) -> Answer:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from itertools import count, takewhile
 from typing import Any, Literal
 
@@ -38,22 +38,21 @@ class Calls:
         succeeded: Callable[[Reply], bool],
         *,
         only_reads: bool = False,
+        address_of: Callable[[Request], str] | None = None,
     ) -> Reply:
         run = self._run
         ordinal, earlier = self.next_of(item)
-        if (
-            only_reads
-            and earlier
-            and (earlier.repeat or earlier.attempt == run.state.active.attempt)
-        ):
-            self._has_looked_anew = True
-        if earlier and earlier.finished and self.still_stands(earlier, kind, request):
-            return self._result(earlier.finished, reply_type)
+        if earlier and only_reads:
+            self._has_looked_anew |= earlier.repeat or earlier.attempt == run.state.active.attempt
+        has_moved = earlier and address_of and self._has_moved(earlier, request, address_of)
+        same = None if has_moved else earlier
+        if same and same.finished and self.still_stands(same, kind, request):
+            return self._result(same.finished, reply_type)
 
         await self.stop_here_if_over()
-        if earlier and earlier.finished is None and earlier.started.kind == kind:
-            started = msgspec.structs.replace(earlier.started, again="in doubt")
-            request = msgspec.json.decode(run.payloads.read(started.request), type=type(request))
+        if same and same.finished is None and same.started.kind == kind:
+            started = msgspec.structs.replace(same.started, again="in doubt")
+            request = self._recorded(same, request)
         else:
             recorded = self.record(request)
             started = self._new_call((item, ordinal), kind, recorded, only_reads, earlier)
@@ -80,23 +79,39 @@ class Calls:
         return ordinal, self._run.state.active.calls.get((item, ordinal))
 
     def still_stands(self, call: Call, kind: str, request: object) -> bool:
+        """Once an item's earlier write has been answered anew, its code may take another path."""
         if call.repeat or call.started.kind != kind:
             return False
-        is_this_attempts = call.attempt == self._run.state.active.attempt
-        if is_this_attempts or not self._may_be_on_new_path(call):
+        if call.attempt == self._run.state.active.attempt:
             return True
-        return self.record(request) == call.started.request
+        is_on_new_path = any(not each.started.only_reads for each in self._answered_since(call))
+        return not is_on_new_path or self.record(request) == call.started.request
 
-    def _may_be_on_new_path(self, call: Call) -> bool:
-        """An item's code may take one once its earlier call has been answered anew. A failed
-        item's may also after another item's look-up."""
+    def _has_moved(
+        self, call: Call, request: Request, address_of: Callable[[Request], str]
+    ) -> bool:
+        """After a new look-up, the node has built a request for elsewhere in that call's place.
+
+        The look-up was the item's own, or the item has not finished and may rest on another's.
+        """
+        step = self._run.state.active
+        if not self._has_looked_anew or call.attempt == step.attempt:
+            return False
         item, ordinal = call.started.item, call.started.ordinal
-        calls = self._run.state.active.calls
-        before = (calls.get((item, each)) for each in range(ordinal))
-        if any(other and other.finished and other.attempt > call.attempt for other in before):
-            return True
-        after = takewhile(bool, (calls.get((item, each)) for each in count(ordinal + 1)))
-        return self._has_looked_anew and any(other and other.repeat for other in after)
+        rest = takewhile(bool, (step.calls.get((item, each)) for each in count(ordinal)))
+        is_unfinished = any(each and (each.repeat or not each.finished) for each in rest)
+        if not (is_unfinished or any(self._answered_since(call))):
+            return False
+        return address_of(self._recorded(call, request)) != self._secrets.mask(address_of(request))
+
+    def _answered_since(self, call: Call) -> Iterator[Call]:
+        """Those before it in its item that a later attempt has made."""
+        calls, started = self._run.state.active.calls, call.started
+        before = (calls.get((started.item, each)) for each in range(started.ordinal))
+        return (each for each in before if each and each.finished and each.attempt > call.attempt)
+
+    def _recorded(self, call: Call, like: Request) -> Request:
+        return msgspec.json.decode(self._run.payloads.read(call.started.request), type=type(like))
 
     def _new_call(
         self, call_id: CallId, kind: str, request: Digest, only_reads: bool, earlier: Call | None

@@ -154,7 +154,8 @@ def _cut(entries: list[e.Entry], state: RunState, *, is_retry: bool) -> int:
 def _to_repeat(state: RunState) -> tuple[e.CallId, ...]:
     if (step := state.current) is None:
         return ()
-    return (*calls_to_repeat(step), *([step.awaited_child] if step.awaited_child else []))
+    child = [step.awaited_child] if step.awaited_child else []
+    return (*calls_to_repeat(step, is_late=True), *child)
 
 
 def _put_under(run: LiveRun, program: Program, by: str) -> None:

@@ -81,6 +81,7 @@ class Onlooker:
         succeeded: Callable[[Reply], bool],
         *,
         only_reads: bool = False,
+        address_of: Callable[[Request], str] | None = None,
     ) -> Reply:
         return await send(request, secrets.token_hex(16))
 

@@ -131,8 +131,9 @@ def _retried(story: Story, visit: Visit, failures: list[e.AttemptFailed]) -> Ite
         else:
             yield f"Its result is that of try {allowed}, the last that Retry On Fail allows."
 
-    calls = {(each.item, each.ordinal) for each in _all(visit, e.CallStarted)}
-    repeated = {call for failure in failures for call in failure.repeat}
+    started = _all(visit, e.CallStarted)
+    calls = {(each.item, each.ordinal) for each in started}
+    repeated = {(each.item, each.ordinal) for each in started if each.again == "retry"}
     if repeated and (kept := len(calls - repeated)):
         yield (
             f"Only {counted(len(repeated), 'call')} had to be made again; "

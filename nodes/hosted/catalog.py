@@ -33,6 +33,11 @@ _WITH_DRIVERS = frozenset((
     "snowflake", "ssh", "timescaleDb",
 ))  # fmt: skip
 
+_ACTING_BY_GET = frozenset((
+    "awsElb", "awsIam", "awsSns", "awsSqs", "beeminder", "humanticAi", "invoiceNinja", "msg91",
+    "yourls",
+))  # fmt: skip
+
 _PERMISSIONS: dict[str, tuple[Permission, ...]] = {
     "editImage": ("commands",),
     "git": ("commands", "files"),
@@ -106,6 +111,13 @@ def has_own_driver(node: Node) -> bool:
     if is_community(package.name):
         return package.has_dependencies
     return _base_name(node.type) in _WITH_DRIVERS
+
+
+def may_look_again(node: Node) -> bool:
+    """Whether a retry may repeat its GETs. A driver's one call hides which item has failed."""
+    package = read_package(node.type.rpartition(".")[0])
+    has_driver = package and is_community(package.name) and package.has_dependencies
+    return not has_driver and _base_name(node.type) not in _ACTING_BY_GET
 
 
 def permissions_for(node: Node) -> tuple[Permission, ...]:

@@ -13,6 +13,7 @@ from ..errors import NodeError
 from ..http.calls import masked, with_idempotency_key
 from ..http.messages import Head, Reply, Request, Response, Signature
 from ..values import is_object
+from .catalog import may_look_again
 from .keyring import Keyring
 from .logins import is_login, tokens_in
 from .process import Questions
@@ -46,6 +47,7 @@ class Requests:
 
     def __init__(self, context: Context, keyring: Keyring) -> None:
         self._host = context.host
+        self._node = context.node
         self._keyring = keyring
         self._payloads = context.run.payloads
         self._query_keys = QueryKeys(context.host.secrets)
@@ -128,10 +130,16 @@ class Requests:
             return Reply(response.head, self._payloads.write(response.data), _worked(response))
 
         async with self._turns[asked.item]:
-            built, succeeded = asked.wire.recorded(secrets, self._payloads), attrgetter("succeeded")
-            only_reads = built.method in ("GET", "HEAD")
+            built = asked.wire.recorded(secrets, self._payloads)
             reply = await self._host.call(
-                asked.item, "http", built, send, Reply, succeeded, only_reads=only_reads
+                asked.item,
+                "http",
+                built,
+                send,
+                Reply,
+                attrgetter("succeeded"),
+                only_reads=built.method in ("GET", "HEAD") and may_look_again(self._node),
+                address_of=lambda request: f"{request.method} {request.url}",
             )
         return Told(reply.head, self._payloads.read(reply.body))
 

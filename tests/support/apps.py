@@ -4,6 +4,7 @@ from .hosted import hosted
 from .http import Answer
 
 TOKEN = "token-5e3c7e7-0123456789"
+SIGNED_IN = {"clientId": "me", "oauthTokenData": {"access_token": TOKEN}}
 BOT = "4711:bot-5e3c7e7-0123456789"
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"
 

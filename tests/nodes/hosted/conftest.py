@@ -1,16 +1,34 @@
 import os
+import re
 
 import pytest
+from msgspec import structs
 
 from stepfold.nodes.hosted.pool import Pool
+from stepfold.nodes.http.client import Client
 from stepfold.nodes.resources import Resources
 from support import complete
 from support.hosted import require_packages
+from support.http import Server
 
 
 @pytest.fixture
 def installed():
     require_packages()
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """Stands for every service with a fixed address, and is asked for `/HOST/PATH`."""
+    send = Client.send
+
+    def to_loopback(self, request, *rest):
+        url = re.sub(r"^https?:/", server.url, request.url)
+        return send(self, structs.replace(request, url=url), *rest)
+
+    with Server() as server:
+        monkeypatch.setattr(Client, "send", to_loopback)
+        yield server
 
 
 @pytest.fixture

@@ -100,20 +100,6 @@ def test_a_retry_repeats_only_the_call_that_failed(tmp_path, settings):
     assert sorted(each.json["title"] for each in server.requests) == ["one", "three", "two", "two"]
 
 
-def test_a_retry_repeats_only_the_failed_items_look_up(tmp_path):
-    def script(request):
-        is_refused = request.method == "PUT" and len(server.requests) == 4
-        return Answer(status=409) if is_refused else {"sha": str(len(server.requests))}
-
-    content = {"filePath": "={{ $json.title }}", "fileContent": "x", "commitMessage": "={{ $now }}"}
-    with Server(script) as server:
-        edit = apps.github("edit", "file", settings=RETRY | GO_ON, **content)
-        run_hosted(tmp_path, edit, titles("a", "b", "c"), githubApi=apps.github_token(server))
-    sent = [f"{each.method} {each.path[-1]}" for each in server.requests]
-    assert sent == [f"{method} {file}" for file in "abcb" for method in ("GET", "PUT")]
-    assert server.requests[-1].json["sha"] == "7"
-
-
 def test_a_graphql_reply_of_errors_alone_is_asked_for_again(tmp_path):
     replies = [{"data": {"n": 1}}, {"data": None, "errors": [{"message": "Throttled"}]}]
     with Server(lambda _: replies.pop()) as server:

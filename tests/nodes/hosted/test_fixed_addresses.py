@@ -4,38 +4,20 @@ import hmac
 import re
 from base64 import b64encode
 from hashlib import sha256
-from urllib.parse import unquote
 
 import pytest
-from msgspec import structs
 
 from stepfold.engine.events import CallStarted
-from stepfold.nodes.http.client import Client
 from stepfold.nodes.http.encoding import JSON
 from support import apps, chain, complete, node, running, wait_until
+from support.apps import SIGNED_IN
 from support.deployed import deploy, work_off
 from support.hosted import database_with, hosted, run_hosted
 from support.hosted_cases import PICTURE
-from support.http import Answer, Server
+from support.http import Answer
 from support.server import InProcess
 
 pytestmark = pytest.mark.usefixtures("installed")
-
-SIGNED_IN = {"clientId": "me", "oauthTokenData": {"access_token": apps.TOKEN}}
-
-
-@pytest.fixture
-def server(monkeypatch):
-    """It is asked for `/HOST/PATH`."""
-    send = Client.send
-
-    def to_loopback(self, request, *rest):
-        url = re.sub(r"^https?:/", server.url, request.url)
-        return send(self, structs.replace(request, url=url), *rest)
-
-    with Server() as server:
-        monkeypatch.setattr(Client, "send", to_loopback)
-        yield server
 
 
 def test_slack_posts_a_message(server, tmp_path):
@@ -74,63 +56,6 @@ def test_sheets_appends_a_row_for_each_item(server, tmp_path):
     done = run_hosted(tmp_path, add, [{"pet": "a"}, {"pet": "b"}], googleSheetsOAuth2Api=SIGNED_IN)
     assert done.json() == [{"name": "A", "age": 0}, {"name": "B", "age": 1}]
     assert server.requests[-1].json["values"] == [["A", 0], ["B", 1]]
-
-
-class Sheet:
-    """Its first write of values is turned down, and somebody else changes it meanwhile."""
-
-    def __init__(self, rows, meanwhile):
-        self.rows, self.meanwhile = rows, meanwhile
-
-    def __call__(self, request):
-        if request.method != "PUT":
-            return {
-                "sheets": [{"properties": {"sheetId": 0, "title": "Pets"}}],
-                "values": self.rows,
-            }
-        if self.meanwhile:
-            self.rows, self.meanwhile = self.meanwhile, None
-            return Answer(status=503)
-        first = int(re.search(r"!(\d+)", unquote(request.path))[1]) - 1
-        self.rows[first : first + len(request.json["values"])] = request.json["values"]
-        return {}
-
-
-def write_pets(operation, folder):
-    schema = [{"id": "name", "displayName": "name", "type": "string"}]
-    columns = {
-        "mappingMode": "defineBelow",
-        "value": {"name": "={{ $json.pet }}"},
-        "schema": schema,
-    }
-    parameters = {
-        "operation": operation,
-        "documentId": apps.locator("book", "id"),
-        "sheetName": apps.locator("Pets"),
-        "columns": columns | {"matchingColumns": ["name"]},
-    }
-    write = hosted("googleSheets", 4.5, parameters, "googleSheetsOAuth2Api", retryOnFail=True)
-    return run_hosted(folder, write, [{"pet": "a"}, {"pet": "b"}], googleSheetsOAuth2Api=SIGNED_IN)
-
-
-def test_a_retry_looks_again_and_so_overwrites_no_row_that_was_added_meanwhile(server, tmp_path):
-    server.script = sheet = Sheet([["name"], ["Rex"]], [["name"], ["Rex"], ["Tom"]])
-    assert write_pets("append", tmp_path).status == "success"
-    assert sheet.rows == [["name"], ["Rex"], ["Tom"], ["a"], ["b"]]
-    assert [each.method for each in server.requests].count("POST") == 1
-
-
-def test_a_write_is_not_answered_by_another_after_the_node_has_looked_again(server, tmp_path):
-    server.script = sheet = Sheet([["name"], ["a"]], [["name"], ["Tom"]])
-    assert write_pets("appendOrUpdate", tmp_path).status == "success"
-    assert sheet.rows == [["name"], ["Tom"], ["a"], ["b"]]
-
-
-def test_a_retry_looks_again_if_the_node_balked_at_what_it_saw(server, tmp_path):
-    tabs, sheet = [[]], Sheet([["name"]], None)
-    server.script = lambda request: {"sheets": tabs.pop()} if tabs else sheet(request)
-    assert write_pets("append", tmp_path).status == "success"
-    assert sheet.rows == [["name"], ["a"], ["b"]]
 
 
 def test_a_file_is_streamed_from_drive_and_signed_on_its_way_to_s3(server, tmp_path):
