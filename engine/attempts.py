@@ -1,7 +1,5 @@
 """What follows an attempt: a task, another try, or the end of the run."""
 
-from itertools import takewhile
-
 from . import events as e
 from . import reasons
 from .data import Batch, Digest, Input, Millis
@@ -98,7 +96,11 @@ def _look_ups_behind(step: Step, unsettled: set[e.CallId], is_late: bool) -> lis
 
 def _last_look_ups(step: Step) -> list[e.CallId]:
     """No call failed, so the node may have balked at what it saw last."""
-    last = list(takewhile(lambda each: step.calls[each].started.only_reads, reversed(step.calls)))
+    last: list[e.CallId] = []
+    for call_id, call in reversed(step.calls.items()):
+        if not call.started.only_reads:
+            break
+        last.append(call_id)
     return [(item, ordinal) for item, ordinal in last if item == last[0][0]]
 
 

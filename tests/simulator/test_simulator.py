@@ -28,7 +28,7 @@ GUARDS = {
         "calls_in_flight:",
     ),
     "the reuse of a recorded call": (calls.Calls.still_stands, "if call.repeat or", "if True or"),
-    "the key of a call in doubt": (calls.Calls.call, "earlier.finished is None and", "False and"),
+    "the key of a call in doubt": (calls.Calls.call, "same.finished is None and", "False and"),
     "the keeping of an early callback": (
         callbacks.after_callback,
         "[e.CallbackAccepted(callback, is_early=True)]",
