@@ -41,6 +41,7 @@ _ACTING_BY_GET = frozenset((
 _PERMISSIONS: dict[str, tuple[Permission, ...]] = {
     "editImage": ("commands",),
     "git": ("commands", "files"),
+    "localFileTrigger": ("files",),
 }
 
 
@@ -107,17 +108,15 @@ def require_signer(kind: str) -> None:
 
 def has_own_driver(node: Node) -> bool:
     """Whether it may reach the outside other than through stepfold's HTTP client."""
-    package = _package_of(node)
-    if is_community(package.name):
+    package = read_package(node.type.rpartition(".")[0])
+    if package and is_community(package.name):
         return package.has_dependencies
     return _base_name(node.type) in _WITH_DRIVERS
 
 
 def may_look_again(node: Node) -> bool:
     """Whether a retry may repeat its GETs. A driver's one call hides which item has failed."""
-    package = read_package(node.type.rpartition(".")[0])
-    has_driver = package and is_community(package.name) and package.has_dependencies
-    return not has_driver and _base_name(node.type) not in _ACTING_BY_GET
+    return not has_own_driver(node) and _base_name(node.type) not in _ACTING_BY_GET
 
 
 def permissions_for(node: Node) -> tuple[Permission, ...]:

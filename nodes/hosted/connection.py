@@ -6,12 +6,9 @@ from ...engine.workflow import Node
 from ..context import Context
 from ..errors import UnsupportedError
 from ..node_type import Need
-from ..permissions import Permission
 from ..triggers.connected import Connected, Outlet
-from .catalog import description_of
+from .catalog import description_of, permissions_for
 from .choices import Choices
-
-_PERMISSIONS: dict[str, tuple[Permission, ...]] = {"n8n-nodes-base.localFileTrigger": ("files",)}
 
 
 class Connection(Connected):
@@ -23,7 +20,7 @@ class Connection(Connected):
         if description.outputs != 1:
             raise UnsupportedError("a trigger that keeps a connection open must have one output")
         self._choices = Choices(node, description)
-        self._permissions = _PERMISSIONS.get(node.type, ())
+        self._permissions = permissions_for(node)
 
     def listening_needs(self) -> Iterable[Need]:
         yield from self._choices.needs()

@@ -22,8 +22,7 @@ from .installation import folder_of
 from .keyring import Keyring
 from .pool import Pool
 from .process import Process, Questions
-from .requests import Requests, Told
-from .wire import Wire
+from .requests import Requests
 
 T = TypeVar("T")
 
@@ -52,11 +51,11 @@ class Job:
         self._requests = Requests(context, self._keyring)
         self._questions: Questions = {
             "allowPath": (str, self._allow_path),
-            "driverRequest": (Wire, self._driver_request),
             "evaluate": (Evaluation, self._evaluate),
             "packages": (None, self._packages),
             "payload": (str, self._payload),
             "resumeUrl": (JsonObject, self._resume_url),
+            "seed": (None, self._seed),
             "staticData": (str, self._static_data),
             "warn": (str, self._warn),
             **self._keyring.questions,
@@ -157,16 +156,11 @@ class Job:
         rows = await evaluate(self._context, [Template(asked.source)], asked.indexes)
         return [cell(value) for (value,) in rows]
 
-    async def _driver_request(self, wire: Wire) -> Told:
-        """It has no record of its own, since it is part of the node's one call."""
-        from ..http.client import Client
-
-        client, payloads = self._host.resources.get(Client), self._context.run.payloads
-        response = await client.send(*wire.parts(), payloads)
-        return Told(response.head, response.data)
-
     async def _payload(self, digest: str) -> bytes:
         return self._context.run.payloads.read(digest)
+
+    async def _seed(self, _: None) -> str:
+        return self._host.seed
 
     async def _static_data(self, kind: str) -> JsonObject:
         return self._host.shared.get(static_name(self._context, kind)) or {}

@@ -61,7 +61,6 @@ class _Relay:
             "emit": (msgspec.Raw, self._or_halt(self._emit)),
             "opened": (None, self._or_halt(lambda _: self._outlet.opened())),
             "save": (dict[str, _Edit], self._or_halt(self._save)),
-            "warn": (str, self._warn),
         }
         given = {
             "occasion": next(iter(self._outlet.occasions), "leadershipChange"),
@@ -95,9 +94,6 @@ class _Relay:
 
     async def _allow_address(self, address: str) -> None:
         refuse_link_local(address)
-
-    async def _warn(self, text: str) -> None:
-        self._outlet.warn(text)
 
     async def _save(self, edits: dict[str, _Edit]) -> None:
         await self._outlet.save(lambda context: _apply(context, edits))

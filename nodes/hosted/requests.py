@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from contextlib import suppress
+from functools import cached_property
 from operator import attrgetter
 
 import msgspec
@@ -55,8 +56,8 @@ class Requests:
         # With one call of an item at a time, they come in the same order when the log answers.
         self._turns: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.questions: Questions = {
+            "driverRequest": (Wire, self._driver_request),
             "request": (Asked, self._request),
-            "seed": (None, self._seed),
             "settle": (int, self._settle),
             "signIn": (Wire, self._sign_in),
         }
@@ -78,8 +79,10 @@ class Requests:
             del self._calls[asked.call]
         return told
 
-    async def _seed(self, _: None) -> str:
-        return self._host.seed
+    async def _driver_request(self, wire: Wire) -> Told:
+        """It has no record of its own, since it is part of the node's one call."""
+        response = await self._transmit(*wire.parts())
+        return Told(response.head, response.data)
 
     async def _settle(self, number: int) -> None:
         call = self._calls[number]
@@ -107,6 +110,10 @@ class Requests:
     def abandon(self) -> None:
         for call in self._calls.values():
             call.task.cancel()
+
+    @cached_property
+    def _may_look_again(self) -> bool:
+        return may_look_again(self._node)
 
     async def _record(self, call: _Call, asked: Asked) -> Told:
         secrets = self._host.secrets
@@ -138,7 +145,7 @@ class Requests:
                 send,
                 Reply,
                 attrgetter("succeeded"),
-                only_reads=built.method in ("GET", "HEAD") and may_look_again(self._node),
+                only_reads=built.method in ("GET", "HEAD") and self._may_look_again,
                 address_of=lambda request: f"{request.method} {request.url}",
             )
         return Told(reply.head, self._payloads.read(reply.body))

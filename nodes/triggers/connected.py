@@ -38,8 +38,6 @@ class Outlet(Protocol):
 
     def ending(self, run_id: str) -> asyncio.Future[Status]: ...
 
-    def warn(self, text: str) -> None: ...
-
 
 class Connected(Trigger):
     """Of the processes that work on a database, one at a time has it listen."""
