@@ -1,5 +1,6 @@
 """What the tests with real faults share."""
 
+from collections import Counter
 from contextlib import closing
 
 from stepfold.engine.events import UNFINISHED
@@ -7,7 +8,7 @@ from stepfold.store import open_store
 from stepfold.store.rows import RunFilter
 
 from .command import wait_until
-from .http import request_node
+from .http import HANG_UP, request_node
 from .server import webhook
 from .workflows import chain
 
@@ -26,3 +27,18 @@ def relay(url):
 def wait_for_all_runs(stepfold):
     with closing(open_store(str(stepfold.db), "read")) as store:
         wait_until(lambda: not store.runs(RunFilter(UNFINISHED, limit=1)))
+
+
+def killing_at_first_sight():
+    """`answer(name, reply)` kills the last of `processes`, unless it has `seen` that name."""
+    seen, processes = Counter(), []
+
+    def answer(name, reply):
+        seen[name] += 1
+        if seen[name] > 1:
+            return reply
+        wait_until(lambda: len(processes) == len(seen))
+        processes[-1].kill()
+        return HANG_UP
+
+    return answer, seen, processes

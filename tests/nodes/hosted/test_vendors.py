@@ -2,7 +2,6 @@
 
 import base64
 import json
-from collections import Counter
 
 import pytest
 
@@ -10,11 +9,12 @@ from stepfold.engine.errors import Refusal
 from stepfold.engine.events import CallFinished
 from stepfold.nodes.hosted.index import read_package
 from stepfold.nodes.hosted.vendor_package import VENDOR_CREDENTIALS, VENDOR_NODES, VENDORS
-from support import apps, chain, node, plan_of, run, wait_until
+from support import apps, chain, node, plan_of, run
 from support.agents import CALCULATOR, in_order, require_extra, with_model
 from support.audit import faults
+from support.faults import killing_at_first_sight
 from support.hosted import database_with
-from support.http import HANG_UP, Answer, Server, request_node, with_credentials
+from support.http import Answer, Server, request_node, with_credentials
 from support.models import KEY, ai_node, attach, calls, in_turn, turn_of
 from support.server import InProcess, webhook
 from support.vendors import (
@@ -153,16 +153,7 @@ def test_an_item_that_fails_leaves_by_the_error_output(server):
 
 def test_killed_in_each_request_it_repeats_no_other(server, stepfold):
     replies = [calls(("Mail", {"to": "ann"})), "Sent"]
-    seen, processes = Counter(), []
-
-    def answer(name, reply):
-        seen[name] += 1
-        if seen[name] > 1:
-            return reply
-        wait_until(lambda: len(processes) == len(seen))
-        processes[-1].kill()
-        return HANG_UP
-
+    answer, seen, processes = killing_at_first_sight()
     server.chat = lambda body: answer(turn_of(body), replies[turn_of(body)])
     with Server(lambda request: answer(request.path, {"sent": True})) as mail:
         tool = node("Mail", "httpRequestTool", 4.2, {"url": f"={mail.url}/{{{{ $fromAI('to') }}}}"})

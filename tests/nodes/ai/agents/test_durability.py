@@ -1,5 +1,4 @@
 import json
-from collections import Counter
 from pathlib import Path
 
 from stepfold.nodes.items import Item
@@ -8,8 +7,9 @@ from support import node, plan_of, wait_until
 from support.agents import THINK, with_model
 from support.audit import after, faults, read_out, sql
 from support.deployed import callee
+from support.faults import killing_at_first_sight
 from support.graphs import wait
-from support.http import HANG_UP, Server, with_credentials
+from support.http import Server, with_credentials
 from support.models import agent, ai_node, calls, in_turn, turn_of
 from support.server import Served
 
@@ -19,16 +19,7 @@ EXAMPLE = Path(__file__).parents[4] / "examples" / "support-agent.json"
 def test_killed_after_each_turn_it_ends_the_same_and_repeats_no_recorded_call(rig, stepfold):
     """Each request is cut off by a kill when it first comes, so all before it are recorded."""
     replies = [calls(("Mail", {"to": "ann"})), calls(("Mail", {"to": "bob"})), "Sent"]
-    seen, processes = Counter(), []
-
-    def answer(name, reply):
-        seen[name] += 1
-        if seen[name] > 1:
-            return reply
-        wait_until(lambda: len(processes) == len(seen))
-        processes[-1].kill()
-        return HANG_UP
-
+    answer, seen, processes = killing_at_first_sight()
     rig.chat = lambda body: answer(turn_of(body), replies[turn_of(body)])
     with Server(lambda request: answer(request.path, {"sent": request.path})) as mail:
         parameters = {"method": "POST", "url": f"={mail.url}/{{{{ $fromAI('to') }}}}"}
