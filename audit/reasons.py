@@ -35,6 +35,8 @@ def why_refused(reason: r.RefuseReason) -> str:
             return "its link is an old one"
         case r.AlreadyAccepted():
             return "it repeats one that was accepted"
+        case r.WaitLapsed():
+            return f"it may be meant for the earlier wait of {reason.node}, which ended unanswered"
         case r.NoWaitAhead():
             return "the run will not wait for it any more"
         case r.TooManyKept():

@@ -127,6 +127,8 @@ def describe(run: Run, entry: e.Entry) -> str:
         case e.RunFinished():
             ending = f"Run ended as {event.status}: {why_finished(event.reason)}"
             return ". ".join([ending, *loose_ends(event)])
+        case e.RunErased():
+            return f"The run's data is erased by {event.by}"
         case _:
             assert_never(event)
 

@@ -23,13 +23,15 @@ def refusal(
     if callback.link != link.number:
         return reasons.LinkRetired()
     is_awaited = _waits_for(state, callback) is not None
-    if callback.fingerprint in link.accepted and (callback.is_keyed or not is_awaited):
+    is_surely_new = is_awaited and not (callback.is_keyed or callback.listeners)
+    if callback.fingerprint in link.accepted and not is_surely_new:
         return reasons.AlreadyAccepted()
-    if is_awaited:
-        return None
-    if callback.step is not None or nodes_ahead(workflow, state).isdisjoint(callback.nodes):
+    if not (is_awaited or _may_be_kept(workflow, state, callback)):
         return reasons.NoWaitAhead()
-    return reasons.TooManyKept(MAX_KEPT) if len(link.kept) >= MAX_KEPT else None
+    # A sender who names the request with a key has chosen to answer whichever wait is next.
+    if not callback.is_keyed and (missed := link.lapsed.keys() & set(callback.listeners)):
+        return reasons.WaitLapsed(max(sorted(missed), key=link.lapsed.__getitem__))
+    return reasons.TooManyKept(MAX_KEPT) if len(link.kept) >= MAX_KEPT and not is_awaited else None
 
 
 def delivery(suspended: e.RunSuspended, callback: e.Callback) -> e.RunResumed:
@@ -53,6 +55,10 @@ def nodes_ahead(workflow: Workflow, state: RunState) -> set[NodeName]:
     elif state.last_task:
         first += workflow.children(state.last_task.node)
     return reachable(first, workflow.may_start)
+
+
+def _may_be_kept(workflow: Workflow, state: RunState, callback: e.Callback) -> bool:
+    return callback.step is None and not nodes_ahead(workflow, state).isdisjoint(callback.nodes)
 
 
 def _waits_for(state: RunState, callback: e.Callback) -> e.RunSuspended | None:

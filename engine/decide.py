@@ -27,6 +27,8 @@ def decide(
     workflow: Workflow, state: RunState, outcome: outcomes.Outcome, now: Millis
 ) -> list[e.Event]:
     """No events means that there is nothing to do yet, or that the outcome came too late."""
+    if isinstance(outcome, outcomes.Erase):
+        return [e.RunErased(outcome.by)] if state.finished and not state.erased else []
     if state.finished:
         return []
     match outcome:

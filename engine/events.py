@@ -89,6 +89,9 @@ class Callback(Struct, frozen=True):
     """Set if it answers what the wait at that step has shown, and so is for no other."""
     is_keyed: bool = False
     """Its sender has named it, so a repeat is surely no second callback with the same words."""
+    listeners: tuple[NodeName, ...] = ()
+    """Every node that listens at its address, since it may have been meant for any of them.
+    Empty if its sender has seen which wait it answers, or it came to no address."""
 
 
 class BaseEvent(Struct, frozen=True, omit_defaults=True, tag_field="type"):
@@ -319,6 +322,12 @@ class RunFinished(BaseEvent, frozen=True, tag="RunFinished"):
     """Callbacks that were kept, and that no Wait took."""
 
 
+class RunErased(BaseEvent, frozen=True, tag="RunErased"):
+    """The run's data is gone, and its decisions stay. Nothing else can follow its end."""
+
+    by: str
+
+
 Event = (
     RunStarted
     | RunForked
@@ -349,6 +358,7 @@ Event = (
     | RunAdmitted
     | RunRecovered
     | RunFinished
+    | RunErased
 )
 
 

@@ -23,7 +23,8 @@ def fold(state: RunState, event: e.Event, at: Millis) -> None:
         state.idle_ms += at - state.updated_at
     state.phase = phase_after(state.phase, event)
     state.seq += 1
-    state.updated_at = at
+    if kind is not e.RunErased:  # which does not change when the run ended
+        state.updated_at = at
     EFFECTS[kind](state, event)
 
 
@@ -91,6 +92,11 @@ def _recover(state: RunState, event: e.RunRecovered) -> None:
 @_effect
 def _finish(state: RunState, event: e.RunFinished) -> None:
     state.suspended, state.held, state.finished = None, None, event
+
+
+@_effect
+def _erase(state: RunState, event: e.RunErased) -> None:
+    state.erased = event
 
 
 @_effect
@@ -263,6 +269,8 @@ def _resume(state: RunState, event: e.RunResumed) -> None:
     assert state.suspended is not None
     if state.suspended.awaits == "callback":
         state.link.spent_by_step = state.active.number
+        if event.by != "callback":
+            state.link.lapsed[event.node] = state.updated_at
     if state.suspended.awaits != "child":
         state.active.wakings.append(event)
     if event.callback is not None:
@@ -272,7 +280,7 @@ def _resume(state: RunState, event: e.RunResumed) -> None:
 
 @_effect
 def _accept(state: RunState, event: e.CallbackAccepted) -> None:
-    state.link.accepted.add(event.callback.fingerprint)
+    state.link.accepted.setdefault(event.callback.fingerprint, state.updated_at)
     state.link.kept[event.callback.id] = event.callback
 
 

@@ -72,7 +72,7 @@ TRANSITIONS: dict[Phase, Moves] = {
     for phase, moves in _MOVES.items()
 }
 TRANSITIONS[Phase.UNBORN] = {e.RunStarted: Phase.SCHEDULING}
-TRANSITIONS[Phase.FINISHED] = {}
+TRANSITIONS[Phase.FINISHED] = {e.RunErased: Phase.FINISHED}
 
 
 def phase_after(phase: Phase, event: e.Event) -> Phase:

@@ -58,6 +58,10 @@ class Admit(Struct, frozen=True):
     place: int
 
 
+class Erase(Struct, frozen=True):
+    by: str
+
+
 # The outcomes that may come through the run's inbox
 
 
@@ -107,4 +111,4 @@ PROCEED = Proceed()
 
 Message = Wake | Deliver | ChildEnded | Hold | Release | Move | Condemn | Cancel
 
-Outcome = Proceed | Returned | Threw | Suspend | Ask | ReadLink | Recover | Admit | Message
+Outcome = Proceed | Returned | Threw | Suspend | Ask | ReadLink | Recover | Admit | Erase | Message

@@ -143,6 +143,12 @@ class AlreadyAccepted(Reason, frozen=True, tag="AlreadyAccepted"):
     pass
 
 
+class WaitLapsed(Reason, frozen=True, tag="WaitLapsed"):
+    """That node's wait at the same address ended unanswered, and this may be its late answer."""
+
+    node: NodeName
+
+
 class NoWaitAhead(Reason, frozen=True, tag="NoWaitAhead"):
     pass
 
@@ -238,7 +244,7 @@ EnqueueReason = (
 SkipReason = NoInput | OutsideUntil | ReturnedNull | InputsNotReady
 DeferReason = AncestorWaiting | RequiredInputsMissing
 RetryReason = NodeThrew | ItemsFailed
-RefuseReason = LinkRetired | AlreadyAccepted | NoWaitAhead | TooManyKept
+RefuseReason = LinkRetired | AlreadyAccepted | WaitLapsed | NoWaitAhead | TooManyKept
 HoldReason = WorkflowPaused | Queued | CallsInDoubt | Suspected | Unavailable | Restored | Imported
 FinishReason = (
     NothingLeft

@@ -13,6 +13,7 @@ from .events import (
     CallStarted,
     Handling,
     Parent,
+    RunErased,
     RunFinished,
     RunResumed,
     RunStarted,
@@ -85,7 +86,10 @@ class Link(Struct):
     number: int = 0
     spent_by_step: int | None = None
     """The last step that has ended a wait for a callback. A later reader gets a new URL."""
-    accepted: set[Digest] = set()
+    accepted: dict[Digest, Millis] = {}
+    """When each request was first accepted, by its fingerprint."""
+    lapsed: dict[NodeName, Millis] = {}
+    """When each node's wait last ended without a callback, which may still be on its way."""
     kept: dict[str, Callback] = {}
 
 
@@ -101,6 +105,7 @@ class RunState:
     suspended: RunSuspended | None = None
     held: HoldReason | None = None
     finished: RunFinished | None = None
+    erased: RunErased | None = None
 
     # Set at the start. A fork or a move changes them.
     workflow: str = ""

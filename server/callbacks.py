@@ -223,7 +223,7 @@ def _rejection(reason: reasons.RefuseReason) -> Rejection:
             return Rejection(409, "This link has been used, and the run has a newer one")
         case reasons.AlreadyAccepted():
             return Rejection(409, "This request has been accepted already")
-        case reasons.NoWaitAhead():
+        case reasons.WaitLapsed() | reasons.NoWaitAhead():
             return Rejection(409, "The run no longer waits for this")
         case reasons.TooManyKept(limit):
             return Rejection(503, f"The run has {limit} requests still to come to", RETRY_AFTER)

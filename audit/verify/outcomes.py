@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from ...engine import events as e
 from ...engine import outcomes as o
 from ...engine import reasons as r
@@ -50,6 +52,8 @@ def outcome_behind(
             return o.Cancel(by)
         case e.RunFinished(reason=r.KilledItsProcess(exit_code)):
             return o.Condemn(exit_code)
+        case e.RunErased():
+            return o.Erase(first.by)
         case _:
             return o.PROCEED
 
@@ -66,15 +70,17 @@ def _questions(count: int, later: Iterator[e.Event]) -> tuple[o.Question, ...]:
 
 def _refusable(refused: e.CallbackRefused, workflow: Workflow, state: RunState) -> e.Callback:
     """A refused callback is not logged. This one is refused for that reason if any would be."""
-    link, fingerprint, nodes = state.link.number, "", ()
-    match refused.reason:
+    callback = e.Callback(refused.callback, state.link.number, "", (), NO_ITEMS)
+    everyone = tuple(workflow.nodes)
+    match reason := refused.reason:
         case r.LinkRetired():
-            link -= 1
+            return replace(callback, link=callback.link - 1)
         case r.AlreadyAccepted():
-            fingerprint = next(iter(state.link.accepted), "")
+            return replace(callback, fingerprint=next(iter(state.link.accepted), ""))
+        case r.WaitLapsed():
+            return replace(callback, nodes=everyone, listeners=(reason.node,))
         case r.TooManyKept():
             waiting = state.suspended and state.suspended.awaits == "callback" and state.node
-            nodes = tuple(name for name in workflow.nodes if name != waiting)
+            return replace(callback, nodes=tuple(name for name in everyone if name != waiting))
         case r.NoWaitAhead():
-            pass
-    return e.Callback(refused.callback, link, fingerprint, nodes, NO_ITEMS)
+            return callback
