@@ -163,8 +163,9 @@ def _put_under(run: LiveRun, program: Program, by: str) -> None:
     if faults := misfits(state, run.workflow, program.workflow):
         raise Refusal(f"the run does not fit that workflow: {'; '.join(faults)}")
     check_rest_runnable(run.services, state, program)
-    name, body = encode_workflow(program.workflow)
-    if name != state.workflow:
+    # Not by hash: a workflow that was read back from the store may encode to other bytes.
+    if program.workflow != run.workflow:
+        name, body = encode_workflow(program.workflow)
         run.programs[name] = program
         run.append(e.WorkflowChanged(name, by))
         run.companions.append(Companion(Write(workflows={name: body})))
