@@ -115,7 +115,7 @@ class RunStarted(BaseEvent, frozen=True, tag="RunStarted"):
     tick: Tick | None = None
     reuse: Reuse | None = None
     private_to: str | None = None
-    """The fork whose private copy of the shared state this run uses."""
+    """The fork or trial whose private copy of the shared state this run uses."""
 
 
 class RunForked(BaseEvent, frozen=True, tag="RunForked"):

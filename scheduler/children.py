@@ -21,6 +21,7 @@ from .calls import Calls
 from .forking import open_retry
 from .live_run import Companion, LiveRun
 from .plans import Plan, check_runnable
+from .shared import is_fork
 from .starting import NewRun
 
 KIND = "workflow"
@@ -133,7 +134,7 @@ def _retried_child(run: LiveRun, earlier: Call, plan: Plan, parent: Parent) -> L
     if earlier.attempt > run.state.active.attempts_before_fork or earlier.started.child is None:
         return None
     row = run.store.run(earlier.started.child)
-    if row is None or row.summary.status == "success" or run.state.private_to is not None:
+    if row is None or row.summary.status == "success" or is_fork(run.state.private_to):
         return None
     try:
         return open_retry(run.services, row, f"run {run.id}", plan.program, parent)

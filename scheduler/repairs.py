@@ -26,6 +26,7 @@ from .deployments import PAUSED, Pause
 from .forking import check_rest_runnable, open_fork, open_retry
 from .live_run import LiveRun
 from .runtime import Runtime
+from .shared import is_fork
 
 PAUSE_LOG = "pause log"
 
@@ -91,7 +92,7 @@ def why_not_in_bulk(runtime: Runtime, row: RunRow) -> str | None:
         return "imported"
     if row.identity.origin or row.identity.parent:
         state = _folded(runtime, row.identity.id).state
-        if state.private_to:
+        if is_fork(state.private_to):
             return "forked"
         if state.parent and state.parent.is_waiting:
             return "called as a sub-workflow"
@@ -148,7 +149,7 @@ async def set_paused(runtime: Runtime, workflow: str, by: str, *, is_paused: boo
     deployments, now = runtime.services.deployments, runtime.services.clock.now()
     while True:
         deployments.refresh()
-        workflow_id = _workflow_id(runtime, workflow)
+        workflow_id = known_workflow_id(runtime, workflow)
         if (workflow_id in deployments.paused) == is_paused:
             return workflow_id
         entry = msgspec.json.encode(PauseEntry(workflow_id, is_paused, by, now))
@@ -166,7 +167,8 @@ def pause_log(store: Store) -> list[PauseEntry]:
     return [msgspec.json.decode(record.value, type=PauseEntry) for record in records]
 
 
-def _workflow_id(runtime: Runtime, given: str) -> str:
+def known_workflow_id(runtime: Runtime, given: str) -> str:
+    """Takes the id or name of a workflow that is deployed or paused, or has runs."""
     deployments = runtime.services.deployments
     if given in deployments.by_id or given in deployments.paused:
         return given

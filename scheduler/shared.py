@@ -21,14 +21,25 @@ def shared_scope(workflow_id: str) -> str:
     return f"shared/{workflow_id}"
 
 
-def private_scope(fork: str) -> str:
-    return f"private/{fork}"
+def private_scope(private_to: str) -> str:
+    return f"private/{private_to}"
+
+
+def trial_name(run_id: str) -> str:
+    """The `private_to` of a trial and of the runs that follow from it. A fork's is its id."""
+    return f"trial:{run_id}"
+
+
+def is_fork(private_to: str | None) -> bool:
+    return private_to is not None and not private_to.startswith(trial_name(""))
 
 
 class SharedState:
     """One attempt's view. Each value is read once, and written only if it is still that version.
 
     A fork reads the workflow's values until it has changed them, and changes only its own copy.
+    So does a trial, except in what all workflows share: to a trial, data tables and vector stores
+    are as real as any other database.
     """
 
     def __init__(self, store: Store, workflow_id: str, private_to: str | None = None) -> None:
@@ -43,12 +54,17 @@ class SharedState:
     @property
     def common(self) -> "SharedState":
         if self._common is None:
-            self._common = SharedState(self._store, ALL_WORKFLOWS, self._private_to)
+            fork = self._private_to if is_fork(self._private_to) else None
+            self._common = SharedState(self._store, ALL_WORKFLOWS, fork)
         return self._common
 
     @property
     def is_private(self) -> bool:
         return self._private_to is not None
+
+    def names(self) -> list[str]:
+        """Of the values that the workflow itself has stored."""
+        return sorted(self._store.records(shared_scope(self._workflow_id)))
 
     def get(self, name: str) -> Any:
         return msgspec.json.decode(self._changed.get(name) or self._stored(name).value)
