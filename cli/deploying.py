@@ -23,7 +23,7 @@ from ..scheduler.runtime import Runtime
 from ..scheduler.services import Services
 from ..scheduler.settings import Settings
 from .inputs import read_bytes
-from .options import about, common, store_if_any
+from .options import about, command_line, common, store_if_any
 from .settings import in_runtime, with_settings
 from .terminal import note, print_json, print_table, say
 
@@ -77,7 +77,7 @@ def deploy(
         print_json(report)
         return
     for accepted in report.workflows:
-        _print_accepted(accepted)
+        _print_accepted(accepted, settings.db)
     count = counted(len(report.workflows), "workflow")
     note(f"Would deploy {count}." if dry_run else f"Deployed {count}.")
 
@@ -108,7 +108,7 @@ def _deploy(settings: Settings, sources: list[Source], choices: Choices) -> Repo
     return into(settings.db, choices)
 
 
-def _print_accepted(workflow: Accepted) -> None:
+def _print_accepted(workflow: Accepted, db: str) -> None:
     name = "" if workflow.name == workflow.id else f" ({workflow.name})"
     say(f"✓ {workflow.id}{name}: {workflow.status}", "green" if workflow.active else None)
     for line in _triggers(workflow):
@@ -119,6 +119,12 @@ def _print_accepted(workflow: Accepted) -> None:
         say(f"  at most {counted(workflow.max_concurrent_runs, 'run')} at once")
     for need in workflow.needs:
         say(f"  needs: {need}", "yellow")
+    for each in workflow.static_data:
+        fate, colour = ("used", None) if each.is_used else ("not used", "yellow")
+        say(f"  the file's static data ({each.part}) is {fate}: {each.reason}", colour)
+    if not all(each.is_used for each in workflow.static_data):
+        command = command_line(db, "static", "import", workflow.source, "--workflow", workflow.id)
+        say(f"  to use it all the same: {command}", "yellow")
 
 
 def _triggers(workflow: Deployed) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
@@ -14,6 +15,8 @@ from ..nodes.values import Value
 from ..nodes.workflow_file import WorkflowFile, read_workflow, read_workflows
 from .apps import app_workflows
 from .options import about
+
+T = TypeVar("T")
 
 
 def read_bytes(path: str, limit: int = MAX_JSON_BYTES) -> bytes:
@@ -55,11 +58,13 @@ def program_in(path: str) -> Program:
 def given_items(
     option: str, given: str | None, to_items: Callable[[Value], list[Item]] = items_from
 ) -> list[Item] | None:
+    return None if given is None else given_json(option, given, to_items)
+
+
+def given_json(option: str, given: str, convert: Callable[[Value], T]) -> T:
     """JSON, or `@FILE`."""
-    if given is None:
-        return None
     is_file = given.startswith("@")
     if not given.lstrip().startswith(("@", "{", "[")) and os.path.isfile(given):  # noqa: PTH113
         raise Refusal(f"{option} takes JSON. To read that file, write {option} @{given}")
     with about(f"{option} {given}" if is_file else option):
-        return to_items(parse_json(read_bytes(given[1:]) if is_file else os.fsencode(given)))
+        return convert(parse_json(read_bytes(given[1:]) if is_file else os.fsencode(given)))

@@ -55,6 +55,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "credentials": "credentials:credentials",
         "token": "upkeep:print_token",
         "vars": "variables:variables",
+        "static": "static_data:static",
         "tables": "tables:tables",
         "nodes": "checking:nodes",
     },

@@ -10,7 +10,7 @@ from ..audit.run import Run, find_run
 from ..engine.errors import Refusal
 from ..engine.events import Entry
 from ..nodes.json_input import callback_from
-from ..scheduler.plans import check_runnable, make_plan
+from ..scheduler.plans import as_trial_if_deployed, check_runnable, make_plan
 from ..scheduler.reusing import open_reusing
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
@@ -33,6 +33,9 @@ from .terminal import note
 @click.option("--key", help="The same key gives the same run of this workflow.")
 @click.option("--reuse", metavar="RUN", help="Run only what has changed since that run.")
 @click.option("--workflow", "name", metavar="ID", help="Which one, if FILE holds several.")
+@click.option(
+    "--live", is_flag=True, help="Change the deployed workflow's static data and seen keys."
+)
 @with_settings
 def run(
     file: str,
@@ -43,6 +46,7 @@ def run(
     key: str | None,
     reuse: str | None,
     name: str | None,
+    live: bool,
     settings: Settings,
     as_json: bool,
 ) -> None:
@@ -50,6 +54,9 @@ def run(
 
     FILE is a workflow as n8n exports it. The run starts at the Manual Trigger, or else at the only
     trigger. Waits under 65 seconds stay in the foreground.
+
+    If the workflow is deployed, the run is a trial: it works on a private copy of the static data
+    and seen keys, unless --live is given. Its calls are real.
     """
     if (built := app_workflows().get(file)) and start is None:
         items = given_items("--input", given or "{}", built.input_items)
@@ -68,6 +75,14 @@ def run(
     with store_if_any(settings.db) as store, about(file):
         for lack in check_runnable(plan.program, plan.nodes, store, settings.permissions):
             note(f"Note: {lack}", "yellow")
+        if not (live or built):  # an app's workflow is named, and so is no draft
+            plan = as_trial_if_deployed(plan, store)
+    if plan.is_trial:
+        note(
+            f"Note: {plan.program.workflow.id} is deployed, so this run works on a private copy "
+            "of its static data and seen keys. Add --live to change the real ones.",
+            "yellow",
+        )
 
     async def begin(runtime: Runtime) -> str:
         if earlier is not None:

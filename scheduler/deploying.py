@@ -27,13 +27,15 @@ from .deployed import Deployed, cursors_by_workflow, describe
 from .deployments import Deployment
 from .plans import DEPLOYED, lacks
 from .services import Services
-from .starting import first_static_data
+from .shared import SharedState
+from .static_data import Verdict, take_from_export
 
 
 class Accepted(Deployed, frozen=True):
     source: str
     needs: list[str]
     """What the operator must still supply: credentials, permissions, other workflows."""
+    static_data: list[Verdict]
 
 
 class Report(Struct, frozen=True):
@@ -57,7 +59,7 @@ async def deploy(services: Services, sources: Sequence[Source], choices: Choices
         raise CannotRun(unsupported, len(candidates))
     while True:
         write, accepted = _prepare(services, candidates)
-        with suppress(Conflict):  # a schedule has ticked meanwhile, or someone else has deployed
+        with suppress(Conflict):  # a schedule or a run has moved on, or someone else has deployed
             if not choices.dry_run:
                 await services.writer.write(write)
                 services.deployments.refresh()
@@ -102,11 +104,17 @@ def _prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write
         dropped = (old for old in ticking.get(each.id, ()) if old.node not in each.timetables)
         cursors += [old.turned_off() for old in dropped]
         write.changes += [cursor.saving() for cursor in cursors]
-        write.changes += first_static_data(store, each.id, each.static_data)
+        shared, is_deployed = SharedState(store, each.id), each.id in deployments.by_id
+        verdicts = take_from_export(shared, each.static_data, is_deployed=is_deployed)
+        write.changes += shared.changes()
 
         described = describe(services, each.program, records[each.id], cursors)
         needs = list(_needs(services, each, coming))
-        accepted.append(Accepted(**structs.asdict(described), source=each.source, needs=needs))
+        accepted.append(
+            Accepted(
+                **structs.asdict(described), source=each.source, needs=needs, static_data=verdicts
+            )
+        )
     write.changes += deployments.changes(DEPLOYED, records)
     return write, accepted
 

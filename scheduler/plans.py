@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import cast
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ..engine.errors import Refusal
 from ..engine.workflow import Node, NodeName
@@ -36,6 +36,8 @@ class Plan(Struct, frozen=True, dict=True):
     """The file's. It counts only where the workflow has none stored."""
     deployed: str | None = None
     """The workflow's hash, if it is a deployed one and so is stored already."""
+    is_trial: bool = False
+    """Its runs leave alone what the deployed version of the workflow relies on."""
 
     @cached_property
     def to_store(self) -> dict[str, bytes]:
@@ -90,6 +92,11 @@ def make_plan(
     return plan
 
 
+def as_trial_if_deployed(plan: Plan, store: Store | None) -> Plan:
+    """For a workflow that is given whole, and so may be a draft of one that is in use."""
+    return structs.replace(plan, is_trial=_is_deployed(store, plan.program.workflow.id))
+
+
 def check_runnable(
     program: Program,
     nodes: list[Node],
@@ -119,6 +126,7 @@ def lacks(
 ) -> Iterator[Lack]:
     """`store` is None where there is no database yet."""
     known_variables = variables(store) if store else {}
+    own_id = program.workflow.id
     for node, need in program.needs(nodes, listening=listening):
         remedy = None
         match need.kind:
@@ -128,7 +136,7 @@ def lacks(
                 remedy = refusal(cast(Permission, need.name))
             case "variable" if need.name not in known_variables:
                 remedy = f"$vars.{need.name} is not set. Set it with `stepfold vars set`"
-            case "workflow" if need.name != program.workflow.id and not _is_deployed(store, need):
+            case "workflow" if not (need.name == own_id or _is_deployed(store, need.name)):
                 remedy = f"no workflow {need.name!r} is deployed. Add it with `stepfold deploy`"
             case "table":
                 from .tables import missing_table
@@ -144,5 +152,5 @@ def lacks(
             yield Lack(node.name, need, remedy)
 
 
-def _is_deployed(store: Store | None, need: Need) -> bool:
-    return store is not None and store.record(DEPLOYED, need.name) is not None
+def _is_deployed(store: Store | None, workflow_id: str) -> bool:
+    return store is not None and store.record(DEPLOYED, workflow_id) is not None

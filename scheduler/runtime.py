@@ -92,11 +92,11 @@ class Runtime:
         mode: str = "cli",
     ) -> tuple[str, bool]:
         """The run's id once it is on disk, and whether it is new rather than the key's first."""
-        workflow_id = plan.program.workflow.id
-        if changes := first_static_data(self.store, workflow_id, plan.static_data):
+        workflow, is_trial = plan.program.workflow.id, plan.is_trial
+        if changes := first_static_data(self.store, plan):
             with suppress(Conflict):
                 await self.services.writer.write(Write(changes=changes))
-        while key is None or (first := run_with_key(self.store, workflow_id, key)) is None:
+        while key is None or (first := run_with_key(self.store, workflow, key, is_trial)) is None:
             run = NewRun(self.services, plan, mode, key)
             run.begin(items)
             with suppress(Conflict):

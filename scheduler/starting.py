@@ -5,18 +5,17 @@ from base64 import b32hexencode
 from collections.abc import Sequence
 from hashlib import sha256
 
-import msgspec
-
 from ..engine.data import ONE_EMPTY_ITEM, Millis
 from ..engine.decide import begin
 from ..engine.events import RULES_VERSION, Parent, Reuse, RunStarted, Tick
 from ..nodes.items import Item
 from ..store.interface import Store
 from ..store.rows import Change, Identity, Write
+from . import static_data
 from .live_run import Companion, LiveRun
 from .plans import Plan
 from .services import Services
-from .shared import shared_scope
+from .shared import SharedState, trial_name
 
 SALT_BYTES = 16
 
@@ -74,6 +73,9 @@ class NewRun(LiveRun):
     ) -> None:
         """The run is stored only if its key is free and those changes can be made with it."""
         plan, payloads, key = self.plan, self.payloads, self.identity.key
+        if plan.is_trial:
+            private_to = trial_name(self.id)
+            changes = [*changes, *_seeding(self.store, plan, private_to)]
         pinned = {
             node: payloads.write_items([each.to_item(payloads) for each in pins])
             for node, pins in plan.pinned.items()
@@ -99,27 +101,35 @@ class NewRun(LiveRun):
         self.append(*begin(started))
 
         if key is not None:
-            claim = Change(*_key_record(self.identity.workflow, key), self.id.encode(), 0)
-            changes = [*changes, claim]
+            record = _key_record(self.identity.workflow, key, plan.is_trial)
+            changes = [*changes, Change(*record, self.id.encode(), 0)]
         if changes or plan.to_store:
             self.companions.append(Companion(Write(workflows=plan.to_store, changes=[*changes])))
 
 
-def run_with_key(store: Store, workflow_id: str, key: str) -> str | None:
-    record = store.record(*_key_record(workflow_id, key))
+def run_with_key(store: Store, workflow_id: str, key: str, is_trial: bool = False) -> str | None:
+    """A trial does not use up a key for real runs, and does not repeat what one of them did."""
+    record = store.record(*_key_record(workflow_id, key, is_trial=False))
+    if record is None and is_trial:
+        record = store.record(*_key_record(workflow_id, key, is_trial=True))
     return record and record.value.decode()
 
 
-def first_static_data(store: Store, workflow_id: str, data: dict[str, object]) -> list[Change]:
-    """Brings the static data of a workflow's file along, unless its runs have their own by now."""
-    scope = shared_scope(workflow_id)
-    return [
-        Change(scope, f"static/{name}", msgspec.json.encode(value), after_version=0)
-        for name, value in data.items()
-        if value and store.record(scope, f"static/{name}") is None
-    ]
+def first_static_data(store: Store, plan: Plan) -> list[Change]:
+    """Brings the static data of a workflow's file along, unless its runs have their own by now.
+
+    A trial gets it as it begins, in its private copy.
+    """
+    return [] if plan.is_trial else _seeding(store, plan, None)
 
 
-def _key_record(workflow_id: str, key: str) -> tuple[str, str]:
+def _seeding(store: Store, plan: Plan, private_to: str | None) -> list[Change]:
+    shared = SharedState(store, plan.program.workflow.id, private_to)
+    static_data.seed(shared, plan.static_data)
+    return shared.changes()
+
+
+def _key_record(workflow_id: str, key: str, is_trial: bool) -> tuple[str, str]:
     """Hashed, since it outlives the run's data."""
-    return f"keys/{workflow_id}", sha256(key.encode(errors="surrogatepass")).hexdigest()
+    scope = f"trial keys/{workflow_id}" if is_trial else f"keys/{workflow_id}"
+    return scope, sha256(key.encode(errors="surrogatepass")).hexdigest()

@@ -14,7 +14,7 @@ from ...nodes.workflow_file import read_workflow
 from ...scheduler import repairs, upkeep
 from ...scheduler.aside import aside
 from ...scheduler.deploying import deployed_id
-from ...scheduler.plans import Plan, check_runnable, make_plan
+from ...scheduler.plans import Plan, as_trial_if_deployed, check_runnable, make_plan
 from ...scheduler.runtime import Runtime
 from ...store.rows import RunRow
 from .operation import BY, Given, Operations, Rejection
@@ -33,6 +33,10 @@ class Start(Given, frozen=True):
     input: Annotated[Items | None, Meta(description="The trigger's item, or a list.")] = None
     start: Annotated[str, Meta(description="The node to start at.")] | None = None
     key: Annotated[str, Meta(min_length=1, description="The same key, the same run.")] | None = None
+    live: Annotated[
+        bool,
+        Meta(description="Let a whole workflow change the static data of its deployed version."),
+    ] = False
 
 
 class Started(Struct, rename="camel"):
@@ -115,7 +119,8 @@ async def erase_run(runtime: Runtime, run: RunRow) -> upkeep.Erasure:
 
 def _plan_for(runtime: Runtime, body: Start) -> Plan:
     if not isinstance(body.workflow, str):
-        return make_plan(read_workflow(body.workflow, "api"), body.start)
+        plan = make_plan(read_workflow(body.workflow, "api"), body.start)
+        return plan if body.live else as_trial_if_deployed(plan, runtime.store)
     deployments = runtime.services.deployments
     deployments.refresh()
     workflow_id = deployed_id(runtime.services, body.workflow)

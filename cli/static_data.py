@@ -1,0 +1,124 @@
+"""`static`."""
+
+from pathlib import Path
+
+import click
+
+from ..engine.errors import Refusal
+from ..nodes.values import JsonObject, Value, is_object
+from ..scheduler import static_data
+from ..scheduler.repairs import known_workflow_id
+from ..scheduler.runtime import Runtime
+from ..scheduler.settings import Settings
+from ..scheduler.shared import SharedState
+from .inputs import given_json, one_workflow
+from .options import about, common
+from .settings import in_runtime, key_file_option
+from .terminal import note, print_json
+
+_node_option = click.option("--node", metavar="NODE", help="That node's own static data.")
+
+
+@click.group()
+def static() -> None:
+    """Show and set what a workflow keeps between its runs.
+
+    This is n8n's static data: what code reaches with $getWorkflowStaticData, and the cursors of
+    polling triggers. WORKFLOW is an id or a name.
+    """
+
+
+@static.command()
+@click.argument("workflow")
+@_node_option
+@key_file_option
+@common
+def show(workflow: str, node: str | None, key_file: Path | None, db: str, as_json: bool) -> None:
+    """Print a workflow's static data as JSON, in the shape that its file has."""
+
+    async def work(runtime: Runtime) -> Value:
+        workflow_id = _workflow_id(runtime, workflow)
+        parts = _stored(runtime, workflow_id)
+        return parts if node is None else parts.get(_part(runtime, workflow_id, node), {})
+
+    found = in_runtime(Settings(db, key_file), "write", work, uses_key=False)
+    print_json(found) if found or as_json else note("There is no static data.")
+
+
+@static.command("set")
+@click.argument("workflow")
+@click.argument("given", metavar="DATA")
+@_node_option
+@key_file_option
+@common
+def set_part(
+    workflow: str, given: str, node: str | None, key_file: Path | None, db: str, as_json: bool
+) -> None:
+    """Replace the global static data, or one node's, with an object.
+
+    DATA is JSON, @FILE, or - for standard input. {} clears it. A server that is running uses the
+    new data from its next step.
+    """
+    value = given_json("DATA", "@-" if given == "-" else given, _an_object)
+
+    async def work(runtime: Runtime) -> tuple[str, str]:
+        workflow_id = _workflow_id(runtime, workflow)
+        part = static_data.GLOBAL if node is None else _part(runtime, workflow_id, node)
+        await static_data.replace(runtime.services, workflow_id, {part: value})
+        return workflow_id, part
+
+    workflow_id, part = in_runtime(Settings(db, key_file), "write", work, uses_key=False)
+    _report(workflow_id, [part], as_json)
+
+
+@static.command("import")
+@click.argument("file")
+@click.option("--workflow", "name", metavar="ID", help="Which one, if FILE holds several.")
+@key_file_option
+@common
+def import_(file: str, name: str | None, key_file: Path | None, db: str, as_json: bool) -> None:
+    """Replace a workflow's static data with what its file has.
+
+    FILE is a workflow as n8n exports it. The parts for which it has nothing stay as they are.
+    """
+    with about(file):
+        export = one_workflow(file, name)
+        parts = {part: value for part, value in export.static_data.items() if value}
+        if not parts:
+            raise Refusal("it has no static data")
+
+    async def work(runtime: Runtime) -> None:
+        await static_data.replace(runtime.services, export.workflow.id, parts, is_from_file=True)
+
+    in_runtime(Settings(db, key_file), "write", work, uses_key=False)
+    _report(export.workflow.id, list(parts), as_json)
+
+
+def _an_object(value: Value) -> JsonObject:
+    if not is_object(value):
+        raise Refusal("it must be a JSON object")
+    return value
+
+
+def _stored(runtime: Runtime, workflow_id: str) -> JsonObject:
+    return static_data.stored(SharedState(runtime.store, workflow_id))
+
+
+def _workflow_id(runtime: Runtime, given: str) -> str:
+    """Static data outlasts a workflow's deployment and its runs."""
+    return given if _stored(runtime, given) else known_workflow_id(runtime, given)
+
+
+def _part(runtime: Runtime, workflow_id: str, node: str) -> str:
+    """A misspelt name is refused. That of a node which has gone, and left its data, is not."""
+    part, program = static_data.node_part(node), runtime.services.deployments.program(workflow_id)
+    if program and part not in _stored(runtime, workflow_id):
+        program.workflow.node_named(node)
+    return part
+
+
+def _report(workflow_id: str, parts: list[str], as_json: bool) -> None:
+    if as_json:
+        print_json({"workflow": workflow_id, "set": parts})
+    else:
+        note(f"Set the static data of {workflow_id}: {', '.join(parts)}")
