@@ -1,8 +1,9 @@
 """Credentials, stored encrypted, and the rule for which node gets which."""
 
+import asyncio
 import secrets
 from collections.abc import Generator, Mapping
-from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, contextmanager
 from hashlib import sha256
 
 import msgspec
@@ -13,11 +14,11 @@ from ..engine.workflow import Node
 from ..nodes.errors import NodeError
 from ..nodes.secrets import Secrets
 from ..nodes.values import JsonObject
-from ..store.interface import Conflict, Store
+from ..store.interface import Conflict, Store, StoreError
 from ..store.rows import Change, Write
 from .key import Key
 from .renewals import Renewals
-from .writer import Writer
+from .writer import PATIENCE_S, RETRY_PAUSE_S, Unwritable, Writer
 
 CREDENTIALS = "credentials"
 """Records by the credential's id."""
@@ -150,12 +151,23 @@ class Vault:
         await self._writer.write(Write(changes=changes))
 
     async def update(self, label: Label, changed: JsonObject) -> None:
-        """Keeps the other fields, also those that another process changes meanwhile."""
+        """Keeps the other fields, also those that another process changes meanwhile.
+
+        A store that is busy or down is waited for, since this may be the only copy of a token.
+        """
         while True:
-            fields, version = self._open(label)
-            change = Change(CREDENTIALS, label.id, self._seal(label, fields | changed), version)
-            with suppress(Conflict):
-                return await self._writer.write(Write(changes=[change]))
+            try:
+                fields, version = self._open(label)
+                change = Change(CREDENTIALS, label.id, self._seal(label, fields | changed), version)
+                # A writer that is being closed drops what it holds, and never answers.
+                async with asyncio.timeout(2 * PATIENCE_S):
+                    return await self._writer.write(Write(changes=[change]))
+            except (Conflict, TimeoutError):
+                continue
+            except Unwritable:
+                raise
+            except StoreError:
+                await asyncio.sleep(RETRY_PAUSE_S)
 
     async def delete(self, label: Label) -> None:
         bound = [wanted for wanted, given in bindings(self._store).items() if given == label.id]
@@ -203,17 +215,24 @@ class AttemptCredentials:
         self._vault = vault
         self._renewals = renewals
         self._secrets = secrets
+        self._given: dict[tuple[str, str], Label] = {}
+        """By a node's name and a type, the credential that the node last got."""
 
     def get(self, node: Node, kind: str) -> JsonObject:
         with _failing_the_node():
-            fields = self._vault.fields(self._vault.granted(node, kind))
+            label = self._given[node.name, kind] = self._vault.granted(node, kind)
+            fields = self._vault.fields(label)
         self._secrets.add_credential(fields)
         return fields
 
     async def update(self, node: Node, kind: str, fields: JsonObject) -> None:
-        self._secrets.add_credential(fields)
-        with _failing_the_node():
-            await self._vault.update(self._vault.granted(node, kind), fields)
+        """A token belongs to the credential that it came from, whatever is bound by now."""
+        try:
+            with _failing_the_node():
+                label = self._given.get((node.name, kind)) or self._vault.granted(node, kind)
+                await self._vault.update(label, fields)
+        finally:
+            self._secrets.add_credential(fields)  # this takes time, so the token is stored first
 
     def renewing(self, node: Node, kind: str) -> AbstractAsyncContextManager[None]:
         with _failing_the_node():

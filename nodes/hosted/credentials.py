@@ -1,5 +1,6 @@
 """Trying a credential, and signing in with OAuth2 to get it a token."""
 
+import asyncio
 import secrets
 from base64 import urlsafe_b64encode
 from hashlib import sha256
@@ -12,8 +13,7 @@ from ..http.addresses import parse_url
 from ..http.authentication import SCHEMES
 from ..http.credential import Credential
 from ..http.messages import Request, Response, Signature
-from ..http.oauth2 import fetch_token
-from ..secrets import TOKEN_FIELD
+from ..http.oauth2 import fetch_token, see_through
 from ..values import JsonObject
 from .catalog import described_credential
 from .job import Job
@@ -90,14 +90,16 @@ class SignIn:
             "code": query["code"],
             "redirect_uri": self._redirect_url,
         } | ({"code_verifier": self._verifier} if self._uses_pkce else {})
-        token = await fetch_token(self._credential, grant, self._transmit)
         # Some nodes read what came with the code, such as the id of a QuickBooks company.
-        if extras := {name: query[name] for name in query.keys() - {"code", "state"}}:
-            token["callbackQueryString"] = extras
+        extras = {name: query[name] for name in query.keys() - {"code", "state"}}
+        trading = self._trade(grant, {"callbackQueryString": extras} if extras else {})
+        await asyncio.shield(see_through(self._credential.context.host.resources, trading))
+
+    async def _trade(self, grant: JsonObject, kept: JsonObject) -> None:
+        """In turn, or a run that is renewing the old token could store that over the new one."""
         context = self._credential.context
-        await context.host.credentials.update(
-            context.node, self._credential.kind, {TOKEN_FIELD: token}
-        )
+        async with context.host.credentials.renewing(context.node, self._credential.kind):
+            await fetch_token(self._credential, grant, self._transmit, kept)
 
     async def _transmit(self, request: Request, signature: Signature) -> Response:
         from ..http.client import Client

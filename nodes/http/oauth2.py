@@ -1,60 +1,92 @@
 """OAuth2: getting a token, and renewing it when a server turns it down.
 
 Requests for tokens are not recorded calls, so a token is kept only in its encrypted credential.
+
+A refresh token may be good for one use, and then the server's reply holds the only copy of the
+next one. So a request for a token is seen through whatever becomes of the node that made it, and
+its reply is stored before anything else is done with it.
 """
 
 import asyncio
+import logging
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
 
 from ..errors import NodeError
+from ..resources import Resources
 from ..secrets import TOKEN_FIELD
 from ..values import JsonObject, is_object, is_truthy, to_number, to_text
 from .credential import Credential, Transmit
 from .decoding import json_or, text_of
-from .encoding import JSON, basic_token
+from .encoding import FORM, JSON, basic_token
 from .messages import FormBody, Headers, Request, Response, Signature
+
+T = TypeVar("T")
 
 TOKEN_TIMEOUT_MS = 60_000
 
+STOP_PATIENCE_S = 120
+"""How long a process that is stopping waits for a token to arrive and to be stored."""
 
-class Renewals:
+logger = logging.getLogger("stepfold")
+
+
+class _Renewals:
     """Those under way in this process."""
 
     def __init__(self) -> None:
-        self._under_way: set[asyncio.Task[str]] = set()
+        self.under_way: set[asyncio.Task[Any]] = set()
 
-    async def renew(self, credential: Credential, stale: str, transmit: Transmit) -> str:
-        """It goes on if the run is canceled, or the server's new refresh token would be lost."""
-        task = asyncio.create_task(self._renew(credential, stale, transmit))
-        self._under_way.add(task)
-        task.add_done_callback(self._under_way.discard)
-        return await asyncio.shield(task)
-
-    async def _renew(self, credential: Credential, stale: str, transmit: Transmit) -> str:
-        node, credentials = credential.context.node, credential.context.host.credentials
-        async with credentials.renewing(node, credential.kind):
-            token = _stored_token(credential)
-            if _access_token(token) == stale:
-                token |= await fetch_token(credential, _grant(credential, token), transmit)
-                await credentials.update(node, credential.kind, {TOKEN_FIELD: token})
-            return _access_token(token)
+    def forget(self, task: asyncio.Task[Any]) -> None:
+        self.under_way.discard(task)
+        if not task.cancelled():
+            task.exception()  # the node is told of it, if it is still there
 
     async def close(self) -> None:
-        await asyncio.gather(*self._under_way, return_exceptions=True)
+        if self.under_way:
+            await asyncio.wait(self.under_way, timeout=STOP_PATIENCE_S)
+        if self.under_way:
+            logger.error("A token was still being renewed. Its credential may need a new sign-in")
+        for task in self.under_way:
+            task.cancel()
+
+
+def see_through(resources: Resources, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """Starts work that a process which is stopping waits for. Await it under `asyncio.shield`."""
+    from .client import Client
+
+    resources.get(Client)  # resources close in reverse order, and the work needs this one
+    renewals, task = resources.get(_Renewals), asyncio.create_task(work)
+    renewals.under_way.add(task)
+    task.add_done_callback(renewals.forget)
+    return task
 
 
 async def send_with_token(credential: Credential, request: Request, transmit: Transmit) -> Response:
-    renewals = credential.context.host.resources.get(Renewals)
+    async def renewed(stale: str) -> str:
+        resources = credential.context.host.resources
+        return await asyncio.shield(see_through(resources, _renew(credential, stale, transmit)))
 
     async def send(token: str) -> Response:
         signature = Signature(headers={"Authorization": f"Bearer {token}"})
         return await transmit(request, credential.restrict(signature))
 
     token = _access_token(_stored_token(credential))
-    token = token or await renewals.renew(credential, token, transmit)
+    token = token or await renewed(token)
     response = await send(token)
     if response.head.status != to_number(credential.value("tokenExpiredStatusCode") or 401):
         return response
-    return await send(await renewals.renew(credential, token, transmit))
+    return await send(await renewed(token))
+
+
+async def _renew(credential: Credential, stale: str, transmit: Transmit) -> str:
+    context = credential.context
+    async with context.host.credentials.renewing(context.node, credential.kind):
+        token = _stored_token(credential)
+        if _access_token(token) == stale:
+            token = await fetch_token(credential, _grant(credential, token), transmit, token)
+        return _access_token(token)
 
 
 def _stored_token(credential: Credential) -> JsonObject:
@@ -68,7 +100,23 @@ def _access_token(token: JsonObject) -> str:
     return to_text(token.get("access_token") or "")
 
 
-async def fetch_token(credential: Credential, grant: JsonObject, transmit: Transmit) -> JsonObject:
+def reply_fields(response: Response) -> JsonObject:
+    """What a token server said, in JSON or as a form."""
+    text = text_of(response)
+    is_form = response.head.header("content-type").startswith(FORM)
+    answer = json_or(text, dict(parse_qsl(text)) if is_form else None)
+    return without_empty(answer) if is_object(answer) else {}
+
+
+def without_empty(fields: JsonObject) -> JsonObject:
+    return {name: value for name, value in fields.items() if value not in (None, "")}
+
+
+async def fetch_token(
+    credential: Credential, grant: JsonObject, transmit: Transmit, kept: JsonObject
+) -> JsonObject:
+    """Stores the new token, with those fields of `kept` that it lacks. Call it while renewing."""
+    context, old = credential.context, _stored_token(credential)
     form = dict(grant)
     headers: Headers = {"Accept": JSON}
     client, secret = credential.text("clientId"), credential.text("clientSecret")
@@ -89,10 +137,13 @@ async def fetch_token(credential: Credential, grant: JsonObject, transmit: Trans
         verify_certificate=not is_truthy(credential.value("ignoreSSLIssues")),
     )
     response = await transmit(request, Signature())
-    answer = json_or(text_of(response), None)
-    fields = answer if is_object(answer) else {}
-    if response.head.ok and _access_token(fields):
-        return {name: value for name, value in fields.items() if value is not None}
+    fields = reply_fields(response)
+    is_whole = bool(_access_token(fields))
+    if response.head.ok and (is_whole or "refresh_token" in fields):
+        token = kept | fields if is_whole else old | {"refresh_token": fields["refresh_token"]}
+        await context.host.credentials.update(context.node, credential.kind, {TOKEN_FIELD: token})
+        if is_whole:
+            return token
     reasons = [to_text(fields[key]) for key in ("error", "error_description") if key in fields]
     raise NodeError(
         f"No OAuth2 token was given for the credential {credential.name!r}",

@@ -5,7 +5,7 @@ const { isDeepStrictEqual } = require("node:util");
 const { isExpression } = require("./expressions");
 const { signingIn } = require("./http");
 const { Container, flow, installed } = require("./n8n");
-const { ask, current } = require("./scope");
+const { ask, current, within } = require("./scope");
 const { credentialType, usersOf } = require("./types");
 
 const TOKEN = "oauthTokenData";
@@ -137,9 +137,24 @@ function lockThroughStepfold() {
     withLease(namespace, id, work) {
       const { credentials } = current().job.node;
       const name = Object.keys(credentials).find((each) => credentials[each].id === id);
-      return renewing(name, () => work(new AbortController().signal));
+      const { signal } = new AbortController();
+      return renewing(name, () => within({ renewed: name }, () => work(signal)));
     },
   });
+  refreshWithStoredToken();
+}
+
+/** n8n sees that another run has renewed a token only if the access token has changed as well. */
+function refreshWithStoredToken() {
+  const token = installed("@n8n/client-oauth2").ClientOAuth2Token.prototype;
+  const { refresh } = token;
+  token.refresh = async function (options) {
+    const { renewed } = current();
+    const stored = renewed && (await ask("credential", renewed))[TOKEN];
+    const latest = stored?.refreshToken || stored?.refresh_token;
+    if (latest) this.refreshToken = this.data.refresh_token = latest;
+    return refresh.call(this, options);
+  };
 }
 
 module.exports = { CredentialsHelper, lockThroughStepfold };
