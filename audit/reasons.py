@@ -51,6 +51,9 @@ def why_held_back(reason: r.HoldReason) -> str:
             return f"its workflow allows {counted(reason.limit, 'run')} at a time"
         case r.CallsInDoubt():
             return f"{counted(reason.count, 'call')} may or may not have arrived"
+        case r.RequestChanged():
+            call = f"call {reason.ordinal + 1} for item {reason.item}"
+            return f"its node now asks for something else in the place of {call}"
         case r.Suspected():
             return f"its process died {reason.crashes} times here, so it is to be tried alone"
         case r.Unavailable():

@@ -18,6 +18,7 @@ from .reasons import (
     why_released,
     why_skipped,
 )
+from .requests import request_named
 from .run import Run
 
 _HANDLINGS: dict[e.Handling, str] = {
@@ -41,7 +42,8 @@ _CALL_RESULTS: dict[e.CallResult, str] = {
 _AGAIN = {
     None: "",
     "retry": " again, for the retry",
-    "in doubt": " again: it was in flight when the run was interrupted",
+    "stale": " again, since its answer is too old",
+    "in doubt": " again, unchanged: it may or may not have arrived",
 }
 
 
@@ -79,8 +81,17 @@ def describe(run: Run, entry: e.Entry) -> str:
             prompt = recorded_with(run, event)
             to = f" to {prompt.model}" if isinstance(prompt, Prompt) else ""
             return f"{event.node} makes {event.kind} {_call(event)}{to}{_AGAIN[event.again]}"
+        case e.CallPrepared():
+            return f"{event.node}'s {_call(event)} is about to take effect"
         case e.CallFinished():
-            return f"{event.node}'s {_call(event)} {_call_result(run, event)}"
+            doubt = ", and may or may not have arrived" * event.is_in_doubt
+            return f"{event.node}'s {_call(event)} {_call_result(run, event)}{doubt}"
+        case e.CallChecked():
+            fate = "did arrive" if event.has_arrived else "did not arrive"
+            return f"{event.node}'s {_call(event)} {fate}, as the other side shows"
+        case e.CallsExpired():
+            look_ups = counted(len(event.calls), "look-up")
+            return f"{event.node} is to repeat {look_ups}, too old to act on"
         case e.NodeAsked():
             return f"{event.node} asks for {listed(event.asked)}"
         case e.NodeContinued():
@@ -114,8 +125,13 @@ def describe(run: Run, entry: e.Entry) -> str:
         case e.LinkRenewed():
             dropped = f", with {counted(event.dropped, 'kept callback')}" if event.dropped else ""
             return f"{event.node} reads a new resume URL. The old one is retired{dropped}"
+        case e.RunHeld(reason=r.RequestChanged() as changed):
+            return f"Run is held: {why_held_back(changed)}. {both_requests(run, changed)}"
         case e.RunHeld():
             return f"Run is held: {why_held_back(event.reason)}"
+        case e.RunReleased(arrival=e.Arrival(items)):
+            which = f" for item {listed([*map(str, items)])}" if items else ""
+            return f"Run is released by {event.by}, who says that what it sent{which} did arrive"
         case e.RunReleased():
             return f"Run is released by {event.by}"
         case e.RunAdmitted():
@@ -137,6 +153,13 @@ def until_what(suspended: e.RunSuspended, zone: str) -> str:
     ends = {"time": [], "callback": ["a callback comes"], "child": ["its sub-workflow ends"]}
     time = [] if suspended.until is None else [clock_time(suspended.until, zone)]
     return f"until {', or at most until '.join([*ends[suspended.awaits], *time])}"
+
+
+def both_requests(run: Run, changed: r.RequestChanged) -> str:
+    recorded, asked = (
+        request_named(run.payloads, each) for each in (changed.recorded, changed.asked)
+    )
+    return f"It sent {recorded}, and now asks for {asked}"
 
 
 def _start(run: Run, event: e.RunStarted) -> str:
@@ -174,7 +197,7 @@ def loose_ends(finished: e.RunFinished) -> list[str]:
     return ends
 
 
-def _call(event: e.CallStarted | e.CallFinished) -> str:
+def _call(event: e.CallStarted | e.CallPrepared | e.CallFinished | e.CallChecked) -> str:
     return f"call {event.ordinal + 1} for item {event.item}"
 
 

@@ -6,6 +6,7 @@ from msgspec import structs
 from ..audit.phrases import clock_time
 from ..engine import reasons
 from ..engine.events import UNFINISHED
+from ..nodes.items import Item
 from ..nodes.moments import iso
 from ..scheduler import repairs
 from ..scheduler.admission import PAUSED, QUEUED
@@ -13,7 +14,7 @@ from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
 from ..store.rows import RunRow
 from .batch import Batch, operator, other_workflow, with_batch
-from .inputs import program_in
+from .inputs import given_items, program_in
 from .options import command_line, common, store_if_any
 from .settings import in_runtime, with_settings
 from .terminal import note, print_json, print_table
@@ -34,17 +35,33 @@ def cancel(batch: Batch, db: str, as_json: bool) -> None:
 
 @click.command()
 @with_batch
+@click.option("--arrived", is_flag=True, help="The calls in doubt did arrive: do not send them.")
+@click.option(
+    "--item",
+    "items",
+    type=click.IntRange(min=0),
+    multiple=True,
+    metavar="N",
+    help="With --arrived: only the call of this item did, counting from 0. Repeatable.",
+)
+@click.option("--reply", metavar="JSON|@FILE", help="With --arrived: what the other side answered.")
 @common
-def release(batch: Batch, db: str, as_json: bool) -> None:
+def release(
+    batch: Batch, arrived: bool, items: tuple[int, ...], reply: str | None, db: str, as_json: bool
+) -> None:
     """Let a held run go on, under a worker or `resume`.
 
-    A run is held after a restore or an import, for a call in doubt if its workflow asks for that,
-    and for want of code. Once it is released, a call in doubt is sent again. --all leaves out
-    imported runs.
+    A run is held after a restore or an import, for a call in doubt, for a request that has changed,
+    and for want of code. Once it is released, a call in doubt is sent again, unless you say that
+    it has arrived. --all leaves out imported runs.
     """
+    if not arrived and (items or reply is not None):
+        raise click.UsageError("--item and --reply go with --arrived.")
+    [answered] = given_items("--reply", reply, lambda value: [Item(value)]) or [Item(None)]
+    word = repairs.Arrived(items, answered.json) if arrived else None
 
     async def deed(runtime: Runtime, run_id: str) -> tuple[str, bool]:
-        await repairs.release(runtime, run_id, operator())
+        await repairs.release(runtime, run_id, operator(), word)
         return f"released. A worker takes it up, or: {command_line(db, 'resume', run_id)}", True
 
     def objection(runtime: Runtime, row: RunRow) -> str | None:

@@ -4,6 +4,7 @@ from . import events as e
 from . import reasons
 from .data import Batch, Digest, Input, Millis
 from .finishing import finish
+from .journal import calls_to_repeat
 from .outcomes import Ask, Returned, Threw
 from .state import RunState, Step
 from .workflow import Workflow
@@ -61,49 +62,6 @@ def after_pause(state: RunState, now: Millis) -> list[e.Event]:
     return [e.AttemptStarted(step.job.node, step.attempt + 1, step.handling)]
 
 
-def calls_to_repeat(
-    step: Step, rejected: tuple[int, ...] = (), *, is_late: bool = False
-) -> tuple[e.CallId, ...]:
-    """The calls that failed, for each rejected item that has none the call that answered, and
-    the look-ups that have gone stale. A retry `is_late` if it may come at any time."""
-    failed = {
-        call_id
-        for call_id, call in step.calls.items()
-        if call.finished and call.finished.result != "succeeded"
-    }
-    suspects = set(rejected) - {item for item, _ in failed}
-    last_ordinals = {item: ordinal for item, ordinal in sorted(step.calls) if item in suspects}
-    repeated = failed.union(last_ordinals.items())
-    unsettled = repeated | {each for each, call in step.calls.items() if call.finished is None}
-    stale = _look_ups_behind(step, unsettled, is_late) if unsettled else _last_look_ups(step)
-    return tuple(sorted(repeated.union(stale)))
-
-
-def _look_ups_behind(step: Step, unsettled: set[e.CallId], is_late: bool) -> list[e.CallId]:
-    """A write that rests on an old look-up could undo what others have done since.
-
-    Seconds after a look-up failed, those before it are still good: a long list goes on at its page.
-    """
-    look_ups = {each for each, call in step.calls.items() if call.started.only_reads}
-    items = {item for item, _ in (unsettled if is_late else unsettled - look_ups)}
-    looking = {item for item, _ in look_ups}
-    writing = {item for item, _ in step.calls.keys() - look_ups}
-    first, _ = next(iter(step.calls))
-    if items and (first not in writing or items - looking):
-        items.add(first)  # at which the node may have looked for all of them
-    return [(item, ordinal) for item, ordinal in look_ups if item in items]
-
-
-def _last_look_ups(step: Step) -> list[e.CallId]:
-    """No call failed, so the node may have balked at what it saw last."""
-    last: list[e.CallId] = []
-    for call_id, call in reversed(step.calls.items()):
-        if not call.started.only_reads:
-            break
-        last.append(call_id)
-    return [(item, ordinal) for item, ordinal in last if item == last[0][0]]
-
-
 def _retry(
     workflow: Workflow,
     step: Step,
@@ -115,9 +73,8 @@ def _retry(
     retry = workflow.nodes[step.job.node].retry
     if retry is None or step.tries >= retry.tries:
         return None
-    repeat = calls_to_repeat(
-        step, reason.rejected if isinstance(reason, reasons.ItemsFailed) else ()
-    )
+    rejected = reason.rejected if isinstance(reason, reasons.ItemsFailed) else ()
+    repeat = calls_to_repeat(step.journal, rejected)
     retry_at, last = now + retry.pause_ms, step.attempts_before_fork + retry.tries
     return e.AttemptFailed(
         step.job.node, step.attempt, last, error, retry_at, reason, repeat, console

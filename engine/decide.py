@@ -55,7 +55,7 @@ def decide(
         case outcomes.Hold():
             return [] if state.held == outcome.reason else [e.RunHeld(outcome.reason)]
         case outcomes.Release():
-            return [e.RunReleased(outcome.by)] if state.held else []
+            return [e.RunReleased(outcome.by, outcome.arrival)] if state.held else []
         case outcomes.Admit():
             return [e.RunAdmitted(outcome.place)]
         case outcomes.Move():

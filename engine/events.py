@@ -20,6 +20,10 @@ CallResult = Literal["succeeded", "failed", "no reply"]
 CallId = tuple[int, int]
 """A call's item, and its ordinal within that item."""
 
+Nature = Literal["reads", "repeatable", "keyed", "acts", "acts in bulk"]
+"""What a second sending of a call would do: nothing, since it only reads; nothing more than the
+first; nothing if the other side honours its key; one item's worth again; many items' worth."""
+
 
 class Notes(Struct, frozen=True, omit_defaults=True):
     """What an attempt leaves behind, besides items."""
@@ -92,6 +96,15 @@ class Callback(Struct, frozen=True):
     listeners: tuple[NodeName, ...] = ()
     """Every node that listens at its address, since it may have been meant for any of them.
     Empty if its sender has seen which wait it answers, or it came to no address."""
+
+
+class Arrival(Struct, frozen=True, omit_defaults=True):
+    """The operator's word that the calls for which the run is held did arrive."""
+
+    items: tuple[int, ...] = ()
+    """Only the calls of these items did, if any are named."""
+    reply: Digest | None = None
+    """What the other side would have answered, as JSON."""
 
 
 class BaseEvent(Struct, frozen=True, omit_defaults=True, tag_field="type"):
@@ -178,11 +191,20 @@ class CallStarted(BaseEvent, frozen=True, tag="CallStarted"):
     kind: str
     request: Digest
     key: str
-    again: Literal["in doubt", "retry"] | None = None
+    again: Literal["in doubt", "retry", "stale"] | None = None
     child: str | None = None
     """The run that a call of a sub-workflow starts."""
-    only_reads: bool = False
-    """It is a look-up: it changes nothing, but the node may act on what it finds."""
+    nature: Nature | None = None
+    """Format 1 did not record it."""
+
+
+class CallPrepared(BaseEvent, frozen=True, tag="CallPrepared"):
+    """The call is about to take effect. With the receipt, the other side can say whether it did."""
+
+    node: NodeName
+    item: int
+    ordinal: int
+    receipt: Digest
 
 
 class CallFinished(BaseEvent, frozen=True, tag="CallFinished"):
@@ -192,6 +214,24 @@ class CallFinished(BaseEvent, frozen=True, tag="CallFinished"):
     result: CallResult
     reply: Digest
     """The error, if no reply came."""
+    is_in_doubt: bool = False
+    """What came back does not tell whether the other side has acted."""
+
+
+class CallChecked(BaseEvent, frozen=True, tag="CallChecked"):
+    """The other side has said what became of a call in doubt."""
+
+    node: NodeName
+    item: int
+    ordinal: int
+    has_arrived: bool
+
+
+class CallsExpired(BaseEvent, frozen=True, tag="CallsExpired"):
+    """These look-ups are too old for the node to act on, so they are made again."""
+
+    node: NodeName
+    calls: tuple[CallId, ...]
 
 
 class NodeAsked(BaseEvent, frozen=True, tag="NodeAsked"):
@@ -298,6 +338,7 @@ class RunHeld(BaseEvent, frozen=True, tag="RunHeld"):
 
 class RunReleased(BaseEvent, frozen=True, tag="RunReleased"):
     by: str
+    arrival: Arrival | None = None
 
 
 class RunAdmitted(BaseEvent, frozen=True, tag="RunAdmitted"):
@@ -338,7 +379,10 @@ Event = (
     | AttemptStarted
     | AttemptFailed
     | CallStarted
+    | CallPrepared
     | CallFinished
+    | CallChecked
+    | CallsExpired
     | NodeAsked
     | NodeContinued
     | Replied

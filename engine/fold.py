@@ -1,13 +1,14 @@
 """Applies an event to a run's state. It holds no rule, so an old log always reads the same."""
 
 from collections.abc import Callable
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 from . import events as e
 from . import reasons
 from .data import Millis, Task
+from .journal import Answer, Call, Question, Wait
 from .lifecycle import phase_after
-from .state import Call, Job, Link, RunState, Step
+from .state import Job, Link, RunState, Step
 from .waiting import Slots
 from .workflow import NodeName
 
@@ -53,14 +54,16 @@ def _fork(state: RunState, event: e.RunForked) -> None:
     state.pinned, state.max_steps = state.pinned | event.pinned, event.max_steps
     if step := state.current:
         step.started_at, step.retry_at = state.updated_at, None
-        step.attempts_before_fork, step.awaited_child = step.attempt, None
-        for call in event.repeat:
-            step.calls[call].repeat = True
+        step.attempts_before_fork, step.journal.awaited_child = step.attempt, None
+        _mark_to_repeat(step, event.repeat, "retry")
 
 
 @_effect
 def _change_workflow(state: RunState, event: e.WorkflowChanged) -> None:
     state.workflow = event.workflow
+    for step in filter(None, [state.current, *state.askers]):
+        for call in step.journal.calls.values():
+            call.on_change = "keep"
 
 
 @_effect
@@ -72,10 +75,23 @@ def _hold(state: RunState, event: e.RunHeld) -> None:
 
 @_effect
 def _release(state: RunState, event: e.RunReleased) -> None:
-    if isinstance(state.held, reasons.CallsInDoubt):
-        for call in state.active.calls_in_flight:
-            call.may_go_again = True
+    arrival = event.arrival
+    if isinstance(state.held, reasons.RequestChanged):
+        for call in state.active.journal.calls.values():
+            call.on_change = "keep" if arrival else "drop"
+        changed = state.active.journal.calls[state.held.item, state.held.ordinal]
+        _rule_on([changed] if changed.is_to_be_resent else [], arrival)
+    elif isinstance(state.held, reasons.CallsInDoubt):
+        _rule_on(state.active.journal.in_doubt, arrival)
     state.held = None
+    _interrupt(state)
+
+
+def _rule_on(calls: list[Call], arrival: e.Arrival | None) -> None:
+    for call in calls:
+        call.has_arrived = False
+        if arrival and (not arrival.items or call.started.item in arrival.items):
+            call.has_arrived, call.given_reply = True, arrival.reply
 
 
 @_effect
@@ -87,6 +103,7 @@ def _admit(state: RunState, event: e.RunAdmitted) -> None:
 def _recover(state: RunState, event: e.RunRecovered) -> None:
     if event.lost_owner is not None:
         state.crashes += 1
+    _interrupt(state)
 
 
 @_effect
@@ -177,32 +194,16 @@ def _unpark(state: RunState, node: NodeName, slot: int) -> None:
 def _start_attempt(state: RunState, event: e.AttemptStarted) -> None:
     step = state.active
     step.attempt, step.handling, step.retry_at = event.attempt, event.handling, None
+    step.journal.interrupted_seq = state.seq
 
 
 @_effect
 def _fail_attempt(state: RunState, event: e.AttemptFailed) -> None:
-    state.active.retry_at = event.retry_at
-    state.crashes = 0
-    for call in event.repeat:
-        state.active.calls[call].repeat = True
-
-
-@_effect
-def _start_call(state: RunState, event: e.CallStarted) -> None:
-    step, call = state.active, (event.item, event.ordinal)
-    step.calls[call] = Call(event, step.attempt)
-    if event.child is not None:
-        step.awaited_child = call
-        state.children.append(event.child)
-
-
-@_effect
-def _finish_call(state: RunState, event: e.CallFinished) -> None:
-    step, call = state.active, (event.item, event.ordinal)
-    step.calls[call].finished = event
-    state.crashes = 0
-    if step.awaited_child == call:
-        step.awaited_child = None
+    step = state.active
+    step.retry_at, state.crashes = event.retry_at, 0
+    if isinstance(event.reason, reasons.ItemsFailed):
+        step.last_returned = event.attempt
+    _mark_to_repeat(step, event.repeat, "retry")
 
 
 @_effect
@@ -241,7 +242,8 @@ def _record(state: RunState, event: e.TaskRecorded) -> None:
 def _end_step(state: RunState, task: Task | None) -> None:
     job = state.active.job
     if job.asked:
-        state.askers[-1].answers.append((job, task))
+        question = Question(job.node, job.asked.item, job.inputs[0].items)
+        state.askers[-1].journal.answers.append(Answer(question, task))
     state.current, state.crashes = None, 0
 
 
@@ -254,6 +256,62 @@ def _keep(state: RunState, node: NodeName, notes: e.Notes) -> None:
             state.open_loops.add(node)
         else:
             state.open_loops.discard(node)
+
+
+# Calls
+
+
+@_effect
+def _start_call(state: RunState, event: e.CallStarted) -> None:
+    step, place = state.active, (event.item, event.ordinal)
+    call = Call(event, step.attempt, state.seq, state.updated_at)
+    if earlier := step.journal.calls.get(place):
+        call.replaced_seq = state.seq if earlier.finished else earlier.replaced_seq
+        if event.again == "in doubt":
+            call.attempt, call.seq, call.on_change = earlier.attempt, earlier.seq, earlier.on_change
+            call.first_sent_at = earlier.first_sent_at
+    step.journal.calls[place] = call
+    if event.child is not None:
+        step.journal.awaited_child = place
+        state.children.append(event.child)
+
+
+@_effect
+def _prepare_call(state: RunState, event: e.CallPrepared) -> None:
+    state.active.journal.calls[event.item, event.ordinal].receipt = event.receipt
+
+
+@_effect
+def _finish_call(state: RunState, event: e.CallFinished) -> None:
+    journal, place = state.active.journal, (event.item, event.ordinal)
+    call = journal.calls[place]
+    if call.finished:  # it was in doubt, and has turned out to have arrived
+        call.replaced_seq = state.seq
+    call.finished, call.repeat, state.crashes = event, None, 0
+    if journal.awaited_child == place:
+        journal.awaited_child = None
+
+
+@_effect
+def _check_call(state: RunState, event: e.CallChecked) -> None:
+    state.active.journal.calls[event.item, event.ordinal].has_arrived = event.has_arrived
+
+
+@_effect
+def _expire_calls(state: RunState, event: e.CallsExpired) -> None:
+    _mark_to_repeat(state.active, event.calls, "stale")
+
+
+def _mark_to_repeat(
+    step: Step, places: tuple[e.CallId, ...], why: Literal["retry", "stale"]
+) -> None:
+    for place in places:
+        step.journal.calls[place].repeat = why
+
+
+def _interrupt(state: RunState) -> None:
+    if state.current:
+        state.current.journal.interrupted_seq = state.seq
 
 
 # Waits and callbacks
@@ -272,7 +330,7 @@ def _resume(state: RunState, event: e.RunResumed) -> None:
         if event.by != "callback":
             state.link.lapsed[event.node] = state.updated_at
     if state.suspended.awaits != "child":
-        state.active.wakings.append(event)
+        state.active.journal.waits.append(Wait(state.suspended.awaits, event))
     if event.callback is not None:
         del state.link.kept[event.callback]
     state.suspended, state.crashes = None, 0

@@ -43,7 +43,10 @@ _MOVES: dict[Phase, Moves] = {
     },
     Phase.RUNNING: {
         e.CallStarted: Phase.RUNNING,
+        e.CallPrepared: Phase.RUNNING,
         e.CallFinished: Phase.RUNNING,
+        e.CallChecked: Phase.RUNNING,
+        e.CallsExpired: Phase.RUNNING,
         e.Replied: Phase.RUNNING,
         e.LinkRenewed: Phase.RUNNING,
         e.AttemptFailed: Phase.PAUSED,

@@ -3,9 +3,10 @@
 from msgspec import Struct
 
 from .data import Batch, Digest, Millis
-from .events import NO_NOTES, Awaited, Callback, CallResult, Notes
+from .events import NO_NOTES, Arrival, Awaited, Callback, CallResult, Notes
+from .journal import Question
 from .reasons import HoldReason, ItemsFailed
-from .workflow import NodeName, Workflow
+from .workflow import Workflow
 
 
 class Proceed(Struct, frozen=True):
@@ -31,14 +32,6 @@ class Suspend(Struct, frozen=True):
     until: Millis | None
     awaits: Awaited = "time"
     details: Digest | None = None
-
-
-class Question(Struct, frozen=True):
-    """Run that node on these items, for the asking node's item."""
-
-    node: NodeName
-    item: int
-    items: Batch
 
 
 class Ask(Struct, frozen=True):
@@ -89,6 +82,7 @@ class Hold(Struct, frozen=True, tag="Hold"):
 
 class Release(Struct, frozen=True, tag="Release"):
     by: str
+    arrival: Arrival | None = None
 
 
 class Move(Struct, frozen=True, tag="Move"):

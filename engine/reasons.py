@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from .data import Digest
 from .workflow import NodeName
 
 
@@ -172,6 +173,15 @@ class CallsInDoubt(Reason, frozen=True, tag="CallsInDoubt"):
     count: int
 
 
+class RequestChanged(Reason, frozen=True, tag="RequestChanged"):
+    """The node was entered again, and asks for something else in the place of that call."""
+
+    item: int
+    ordinal: int
+    recorded: Digest
+    asked: Digest
+
+
 class Suspected(Reason, frozen=True, tag="Suspected"):
     """Its process died so many times in a row, and the run came no further."""
 
@@ -245,7 +255,16 @@ SkipReason = NoInput | OutsideUntil | ReturnedNull | InputsNotReady
 DeferReason = AncestorWaiting | RequiredInputsMissing
 RetryReason = NodeThrew | ItemsFailed
 RefuseReason = LinkRetired | AlreadyAccepted | WaitLapsed | NoWaitAhead | TooManyKept
-HoldReason = WorkflowPaused | Queued | CallsInDoubt | Suspected | Unavailable | Restored | Imported
+HoldReason = (
+    WorkflowPaused
+    | Queued
+    | CallsInDoubt
+    | RequestChanged
+    | Suspected
+    | Unavailable
+    | Restored
+    | Imported
+)
 FinishReason = (
     NothingLeft
     | NodeFailed

@@ -15,8 +15,8 @@ def after_recovery(workflow: Workflow, state: RunState, recover: Recover) -> lis
     if state.held or state.phase in (Phase.SUSPENDED, Phase.PAUSED):
         return [recovered]
 
-    calls = state.current.calls_in_flight if state.current else ()
-    in_doubt = sum(not call.may_go_again for call in calls)
+    calls = state.current.journal.in_doubt if state.current else ()
+    in_doubt = sum(call.finished is None for call in calls)
     if in_doubt and workflow.holds_calls_in_doubt:
         return [recovered, e.RunHeld(reasons.CallsInDoubt(in_doubt))]
 

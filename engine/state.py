@@ -3,23 +3,21 @@
 from collections import deque
 from dataclasses import dataclass, field
 
+import msgspec
 from msgspec import Struct
 
 from .data import Batch, Digest, Input, Millis, Task
 from .events import (
     Callback,
-    CallFinished,
-    CallId,
-    CallStarted,
     Handling,
     Parent,
     RunErased,
     RunFinished,
-    RunResumed,
     RunStarted,
     RunSuspended,
     Status,
 )
+from .journal import Journal
 from .lifecycle import Phase
 from .reasons import AskedFor, HoldReason
 from .waiting import Slots
@@ -36,15 +34,6 @@ class Job(Struct, frozen=True, gc=False):
     """The node has begun, and has stepped aside for those that it asked for."""
 
 
-class Call(Struct):
-    started: CallStarted
-    attempt: int
-    finished: CallFinished | None = None
-    repeat: bool = False
-    may_go_again: bool = False
-    """It was held in doubt, and the operator has released it."""
-
-
 class Step(Struct):
     """A node that was popped and has not finished."""
 
@@ -57,27 +46,19 @@ class Step(Struct):
     attempts_before_fork: int = 0
     handling: Handling = "run"
     retry_at: Millis | None = None
-    calls: dict[CallId, Call] = {}
-    awaited_child: CallId | None = None
-    """Its last call of a sub-workflow, until that has finished."""
-    wakings: list[RunResumed] = []
-    """How each of its waits for a time or a callback ended."""
-    answers: list[tuple[Job, Task | None]] = []
-    """What came of each node that it asked for."""
+    last_returned: int = 0
+    """The last try that returned items and was tried again all the same."""
+    journal: Journal = msgspec.field(default_factory=Journal)
 
     @property
     def tries(self) -> int:
         return self.attempt - self.attempts_before_fork
 
     @property
-    def calls_in_flight(self) -> list[Call]:
-        """To the outside, so not those of sub-workflows."""
-        unfinished = (call for call in self.calls.values() if call.finished is None)
-        return [call for call in unfinished if call.started.child is None]
-
-    @property
     def child(self) -> str | None:
-        return None if self.awaited_child is None else self.calls[self.awaited_child].started.child
+        """The sub-workflow's run that it waits for."""
+        awaited = self.journal.awaited_child
+        return None if awaited is None else self.journal.calls[awaited].started.child
 
 
 class Link(Struct):

@@ -32,8 +32,8 @@ def after_wake(state: RunState, wake: Wake) -> list[e.Event]:
 def after_child(state: RunState, ended: ChildEnded) -> list[e.Event]:
     """A child is started in the commit that suspends its parent, so it cannot end earlier."""
     step = state.current
-    if step is None or step.awaited_child is None or step.child != ended.child:
+    if step is None or step.journal.awaited_child is None or step.child != ended.child:
         return []
     node = step.job.node
-    finished = e.CallFinished(node, *step.awaited_child, ended.result, ended.reply)
+    finished = e.CallFinished(node, *step.journal.awaited_child, ended.result, ended.reply)
     return [e.RunResumed(node, "child"), finished]

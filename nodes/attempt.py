@@ -79,7 +79,7 @@ def _errors_in(context: Context, outputs: list[list[Item]]) -> list[tuple[int, V
     for items in outputs:
         for position, item in enumerate(items):
             error = item.error or _telling(context, item).get("error")
-            if error is not None and error is not False:
+            if error:  # many services send an empty or false one with every success
                 errors.append((item.links[0].item if item.links else position, error))
     return errors
 

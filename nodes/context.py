@@ -35,6 +35,8 @@ class Context:
         """Lines that the node printed, kept with its task."""
         self.shares_on_failure = False
         """Set it so that changes to shared state last even if the node then fails."""
+        self.shares_between_tries = False
+        """Set it so that they last even if the node returns failed items and is tried again."""
         self.failed_items: set[int] = set()
         """The input items that failed while the node went on."""
 

@@ -1,14 +1,16 @@
 """What the scheduler lends to a node. Nodes know these interfaces, and never the store."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
 from ..engine.data import Batch, Digest, Input, Millis, Task
-from ..engine.events import Waker
+from ..engine.events import CallId, Waker
+from ..engine.journal import Call
 from ..engine.workflow import Node, NodeName, Workflow
+from .call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from .errors import Failure
 from .items import Item
 from .permissions import Permissions
@@ -16,14 +18,17 @@ from .resources import Resources
 from .secrets import Secrets
 from .values import JsonObject
 
-Request = TypeVar("Request")
-Reply = TypeVar("Reply")
+Age = Literal["current", "interrupted", "earlier try", "earlier run"]
+"""A call was made in this try, before a crash or a hold in it, in an earlier try, or in the run
+that this one is a retry or a fork of."""
 
 
 class Payloads(Protocol):
     """The run's stored data."""
 
     def read(self, digest: Digest) -> bytes: ...
+
+    def read_json(self, digest: Digest) -> Any: ...
 
     def write(self, data: bytes) -> Digest:
         """Safe to call from a thread. The bytes reach the disk with the run's next commit."""
@@ -57,6 +62,11 @@ class Shared(Protocol):
 
     def delete(self, name: str) -> None:
         """Whatever its version. The attempt must not use that name again."""
+        ...
+
+    @property
+    def owner(self) -> str:
+        """The same for all views of the same state."""
         ...
 
     @property
@@ -159,6 +169,35 @@ class Asker(Struct, frozen=True):
     item: int
 
 
+class History(Protocol):
+    """The calls in the step's journal, for a node type that has rules of its own about them."""
+
+    @property
+    def calls(self) -> Mapping[CallId, Call]:
+        """Never change them."""
+        ...
+
+    @property
+    def last_returned(self) -> int:
+        """The last try that returned items and was tried again all the same, or 0."""
+        ...
+
+    def age_of(self, call: Call) -> Age: ...
+
+    def expire(self, calls: Iterable[CallId]) -> None:
+        """These look-ups are made again when the node asks for them."""
+        ...
+
+    def rewind(self, item: int, kind: str) -> None:
+        """The node is about to ask for the item's calls of that kind again, from the first."""
+        ...
+
+    async def keep_receipt(self, key: str, receipt: object) -> None:
+        """From within `send`: puts JSON on disk, by which `look_into` can later ask the other side
+        whether this call took effect. Do so just before it does."""
+        ...
+
+
 class Host(Protocol):
     """One attempt's way to the world outside the node."""
 
@@ -191,14 +230,20 @@ class Host(Protocol):
 
     def variables(self) -> Mapping[str, str]: ...
 
-    async def take_turn(self, name: str) -> None:
-        """Waits until no other attempt of this process has that turn, and keeps it until this
-        one's changes to shared state are committed. The node must not call or wait meanwhile.
+    async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
+        """Waits until no other attempt has that turn, and keeps it until this one's changes to
+        shared state are committed. The node must not wait meanwhile.
 
-        A turn only spares conflicts. An attempt gets just the first that it asks for, so that
-        two never wait for each other.
+        An attempt gets just the first that it asks for, so that two never wait for each other.
         """
         ...
+
+    async def commit_shared(self) -> None:
+        """Stores the changes to shared state so far, whatever becomes of the attempt."""
+        ...
+
+    @property
+    def history(self) -> History: ...
 
     async def call(
         self,
@@ -207,20 +252,18 @@ class Host(Protocol):
         request: Request,
         send: Callable[[Request, str], Awaitable[Reply]],
         reply_type: type[Reply],
-        succeeded: Callable[[Reply], bool],
+        succeeded: Callable[[Reply], bool] = any_reply,
         *,
-        only_reads: bool = False,
-        address_of: Callable[[Request], str] | None = None,
+        policy: CallPolicy[Request, Reply] = ACTS,
     ) -> Reply:
-        """Makes one recorded call to the outside, unless the log has its result already.
+        """Makes one recorded call to the outside, unless the journal has the answer to it.
 
-        A call is known by its item and its ordinal within that item, so an item must make its
-        calls in the same order each time. `send` gets the request as it was recorded, and the
-        idempotency key. It raises `NodeError` if no reply came, which is recorded and raised
-        too. Requests and replies are stored as JSON: large bytes belong in a payload.
+        `send` gets the request and the idempotency key. If the call is in doubt, those are the
+        ones that it had before. It raises `NodeError` if no reply came, which is recorded and
+        raised too. Requests and replies are stored as JSON: large bytes belong in a payload.
 
-        A retry makes a call that `only_reads` again if what failed may rest on it. The node may
-        then build its other requests a little differently: one with the same address is the same.
+        A retry repeats the call unless it `succeeded`. If the node is entered again and asks for
+        something else in its place, the run is held.
         """
         ...
 

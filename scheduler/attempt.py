@@ -1,8 +1,8 @@
 """One entry into a node: lends it what it needs, and turns what it does into an outcome."""
 
-import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
 from functools import cached_property
 
 import msgspec
@@ -10,44 +10,40 @@ import msgspec
 from ..engine import outcomes
 from ..engine.data import Digest, Millis, Task
 from ..engine.errors import Refusal
-from ..engine.events import NO_NOTES, Awaited, Notes, Replied
+from ..engine.events import NO_NOTES, Notes
 from ..engine.popping import main_input
 from ..engine.reasons import ItemsFailed, Unavailable
 from ..engine.workflow import NodeName
 from ..nodes.attempt import Result, run_node
+from ..nodes.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from ..nodes.context import Context
 from ..nodes.errors import Failure, NodeError, UnavailableError, UnsupportedError
-from ..nodes.host import Answer, Asker, Callee, ChildResult, Reply, Request
+from ..nodes.host import Answer, Asker, Callee, ChildResult, History
 from ..nodes.items import Item
 from ..nodes.values import Value, is_object, stringify
 from ..store.interface import Conflict, StoreError
-from .answers import Answers
-from .calls import Calls
-from .children import start_child
-from .live_run import LiveRun
+from ..store.rows import Write
+from .journal.calls import Asked
+from .journal.requests import Driving, Requests
+from .live_run import Companion, LiveRun
 from .onlooker import Onlooker
 
-LATEST_WAKE = 253_402_000_000_000
-"""The end of the year 9999, past which dates cannot be written."""
+TURN_LIMIT_MS = 3_600_000
 
 logger = logging.getLogger("stepfold")
-
-
-StepAside = Callable[[outcomes.Suspend | outcomes.Ask], Awaitable[None]]
-"""Returns once the node may go on, unless the run is let go first."""
 
 
 class Attempt(Onlooker):
     """The `Host` of a node that runs as a step."""
 
-    turn: asyncio.Lock | None = None
-    """The driver releases it."""
+    turn: AsyncExitStack | None = None
+    """The driver closes it."""
+    shares_between_tries = False
 
-    def __init__(self, run: LiveRun, step_aside: StepAside) -> None:
+    def __init__(self, run: LiveRun, driver: Driving) -> None:
         super().__init__(run)
-        self._step_aside = step_aside
+        self._driver = driver
         self._step = run.state.active
-        self._waits = 0
 
     async def outcome(self) -> outcomes.Returned | outcomes.Threw | outcomes.Hold:
         run, job = self.run, self._step.job
@@ -76,6 +72,7 @@ class Attempt(Onlooker):
     def _returned(self, context: Context, result: Result) -> outcomes.Returned:
         payloads = self.run.payloads
         notes = self._notes(context)
+        self.shares_between_tries = context.shares_between_tries
         if result.outputs is None:
             return outcomes.Returned(None, notes)
         outputs = tuple([payloads.write_items(items) for items in result.outputs])
@@ -105,7 +102,8 @@ class Attempt(Onlooker):
     def _draw_seed(self) -> str:
         # A retry draws afresh, unless it keeps calls that were made with the earlier draws.
         step = self._step
-        kept = (call.attempt for call in step.calls.values() if not call.repeat)
+        calls = step.journal.calls.values()
+        kept = (call.attempt for call in calls if not call.repeat or call.is_to_be_resent)
         return self.run.secret("random", step.number, min(kept, default=step.attempt))
 
     @property
@@ -115,15 +113,26 @@ class Attempt(Onlooker):
         step = self.run.state.askers[-1]
         return Asker(asked.by, step.run_index, step.job.inputs, asked.item)
 
-    async def take_turn(self, name: str) -> None:
+    async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
         if self.turn is None:
-            turn = self.run.services.turns.setdefault(name, asyncio.Lock())
-            await turn.acquire()
-            self.turn = turn
+            turns, self.turn = self.run.services.turns, AsyncExitStack()
+            if in_every_process:
+                await self.turn.enter_async_context(turns.in_every_process(name, TURN_LIMIT_MS))
+            else:
+                await self.turn.enter_async_context(turns.in_this_process(name))
+
+    async def commit_shared(self) -> None:
+        changes, self._shared = self.changes(), None
+        self.run.companions.append(Companion(Write(changes=changes)))
+        await self.run.commit()
+
+    @property
+    def history(self) -> History:
+        return self._requests
 
     @cached_property
-    def _calls(self) -> Calls:
-        return Calls(self.run, self.secrets)
+    def _requests(self) -> Requests:
+        return Requests(self.run, self.secrets, self._driver)
 
     async def call(
         self,
@@ -132,67 +141,31 @@ class Attempt(Onlooker):
         request: Request,
         send: Callable[[Request, str], Awaitable[Reply]],
         reply_type: type[Reply],
-        succeeded: Callable[[Reply], bool],
+        succeeded: Callable[[Reply], bool] = any_reply,
         *,
-        only_reads: bool = False,
-        address_of: Callable[[Request], str] | None = None,
+        policy: CallPolicy[Request, Reply] = ACTS,
     ) -> Reply:
-        return await self._calls.call(
-            item,
-            kind,
-            request,
-            send,
-            reply_type,
-            succeeded,
-            only_reads=only_reads,
-            address_of=address_of,
-        )
+        asked = Asked(item, kind, request, send, reply_type, succeeded, policy)
+        return await self._requests.caller.make(asked)
 
     async def wait(self, until: Millis) -> Answer:
-        return await self._wait(until, "time", None)
+        return await self._requests.wait(until, "time", None)
 
     async def wait_for_callback(self, until: Millis | None, details: object) -> Answer:
-        return await self._wait(until, "callback", details)
-
-    async def _wait(self, until: Millis | None, awaits: Awaited, details: object) -> Answer:
-        run, wakings = self.run, self._step.wakings
-        if self._waits == len(wakings):
-            if until is not None and until > LATEST_WAKE:
-                raise NodeError("Cannot wait until after the year 9999")
-            stored = None if details is None else run.payloads.write_json(details)
-            await self._step_aside(outcomes.Suspend(until and max(until, 0), awaits, stored))
-        resumed = wakings[self._waits]
-        self._waits += 1
-        return Answer(resumed.by, resumed.items and run.payloads.items(resumed.items))
+        return await self._requests.wait(until, "callback", details)
 
     async def reply(self, reply: object, *, with_wait: bool = False) -> None:
-        # What a node says before a wait that has ended, it has said before.
-        if self._waits == len(self._step.wakings):
-            self.run.append(Replied(self._step.job.node, self.run.payloads.write_json(reply)))
-            if not with_wait:
-                await self.run.commit()
+        await self._requests.reply(reply, with_wait=with_wait)
 
     async def call_workflow(
         self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
     ) -> ChildResult:
-        call = await start_child(self.run, self._calls, item, callee, items, wait)
-        if call.finished is None:
-            await self._step_aside(outcomes.Suspend(None, "child"))
-        assert call.finished is not None
-        return msgspec.json.decode(self.run.payloads.read(call.finished.reply), type=ChildResult)
+        return await self._requests.call_workflow(item, callee, items, wait=wait)
 
     async def ask(
         self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
     ) -> Sequence[Task | None]:
-        write = self.run.payloads.write_items
-        asked = [outcomes.Question(node, item, write(items)) for node, item, items in questions]
-        if unanswered := self._answers.lacking(asked):
-            await self._step_aside(outcomes.Ask(unanswered))
-        return [self._answers.take(question) for question in asked]
-
-    @cached_property
-    def _answers(self) -> Answers:
-        return Answers(self._step)
+        return await self._requests.ask(questions)
 
 
 def _failure_of(error: BaseException) -> Failure:

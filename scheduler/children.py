@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
+import msgspec
 from msgspec import Struct
 
+from ..audit.run import Run
 from ..engine.data import Batch
 from ..engine.errors import Refusal
 from ..engine.events import CallFinished, CallStarted, Parent
-from ..engine.state import Call
+from ..engine.journal import Call
 from ..engine.workflow import Workflow
+from ..nodes.call_policy import CallPolicy
 from ..nodes.errors import NodeError
 from ..nodes.host import Callee, ChildResult
 from ..nodes.items import Item
@@ -16,12 +19,14 @@ from ..nodes.program import Program
 from ..nodes.triggers import MANUAL_TRIGGERS, SUB_WORKFLOW_TRIGGER
 from ..nodes.triggers.called import ExecuteWorkflowTrigger
 from ..nodes.workflow_file import read_workflow
-from ..store.rows import Identity
-from .calls import Calls
+from ..store.interface import Store
+from ..store.log_format import from_row
+from ..store.rows import Identity, RunFilter
 from .forking import open_retry
+from .journal.calls import Calls
+from .journal.matching import are_alike
 from .live_run import Companion, LiveRun
 from .plans import Plan, check_runnable
-from .shared import is_fork
 from .starting import NewRun
 
 KIND = "workflow"
@@ -34,23 +39,26 @@ class _Request(Struct, frozen=True):
     wait: bool
 
 
+_POLICY = CallPolicy[_Request, ChildResult](identity=lambda asked: (asked.callee.id, asked.wait))
+
+
 async def start_child(
     run: LiveRun, calls: Calls, item: int, callee: Callee, items: Sequence[Item], wait: bool
 ) -> Call:
     """The call as the log has it. If that is not finished, the run must be suspended at once."""
-    request = _Request(callee, run.payloads.write_items(items), wait)
-    ordinal, earlier = calls.next_of(item)
-    if earlier and earlier.finished and calls.still_stands(earlier, KIND, request):
+    request = calls.encode(_Request(callee, run.payloads.write_items(items), wait))
+    place, earlier, _ = await calls.place(item, KIND, request, _Request, _POLICY)
+    if earlier and earlier.is_answered:
         return earlier
 
-    await calls.stop_here_if_over()
-    recorded = calls.record(request)
+    await calls.stop_if_over()
     try:
         plan = _plan_for(run, callee)
         parent = parent_link(run, is_waiting=wait)
     except Refusal as refusal:
         raise NodeError(f"The sub-workflow cannot be started: {refusal}") from None
-    is_same = earlier is not None and earlier.started.request == recorded
+    # An operator who has changed what the sub-workflow is given wants it to start anew with that.
+    is_same = earlier and (earlier.on_change != "keep" or _is_given_alike(run, earlier, request))
     child = _retried_child(run, earlier, plan, parent) if earlier and is_same else None
     if child is None:
         child = NewRun(run.services, plan, "integrated", parent=parent)
@@ -59,14 +67,14 @@ async def start_child(
         given = [Item(each.json, None, each.binary) for each in taken]
         child.begin(child.payloads.adopt(given, run.payloads), private_to=run.state.private_to)
 
-    node = run.state.active.job.node
+    node, recorded = run.state.active.job.node, run.payloads.write(request)
     again = "retry" if earlier else None
-    run.append(CallStarted(node, item, ordinal, KIND, recorded, child.id, again, child.id))
+    run.append(CallStarted(node, *place, KIND, recorded, child.id, again, child.id, _POLICY.nature))
     run.companions.append(Companion(spawn=child))
     if not wait:
         reply = run.payloads.write_json(ChildResult(child.id))
-        run.append(CallFinished(node, item, ordinal, "succeeded", reply))
-    return run.state.active.calls[item, ordinal]
+        run.append(CallFinished(node, *place, "succeeded", reply))
+    return run.state.active.journal.calls[place]
 
 
 def parent_link(run: LiveRun, *, is_waiting: bool) -> Parent:
@@ -129,12 +137,47 @@ def _check_policy(callee: Workflow, caller: str) -> None:
         raise Refusal(f"the settings of {callee.name!r} do not let this workflow call it")
 
 
+def _is_given_alike(run: LiveRun, earlier: Call, request: bytes) -> bool:
+    def whole(recorded: bytes) -> bytes:
+        asked = msgspec.json.decode(recorded, type=_Request)
+        return msgspec.json.encode([asked.callee, run.payloads.items(asked.items)])
+
+    return are_alike(whole(run.payloads.read(earlier.started.request)), whole(request))
+
+
+def _has_acted(store: Store, run_id: str) -> bool:
+    """Whether the run has made a call that changed something outside, or may have."""
+    acting: set[tuple[int, int, int]] = set()
+    for row in store.events(run_id):
+        if row.type in (CallStarted.__name__, CallFinished.__name__):
+            match event := from_row(row).event:
+                case CallStarted() if event.nature != "reads":
+                    acting.add((row.step, event.item, event.ordinal))
+                case CallFinished() if event.result != "succeeded" and not event.is_in_doubt:
+                    acting.discard((row.step, event.item, event.ordinal))
+                case _:
+                    pass
+    children = store.runs(RunFilter(parent=run_id))
+    return bool(acting) or any(
+        _has_acted(store, each.identity.id) for each in children if each.identity.mode != "error"
+    )
+
+
 def _retried_child(run: LiveRun, earlier: Call, plan: Plan, parent: Parent) -> LiveRun | None:
-    """When the operator retries a parent, its failed child goes on from where that failed too."""
-    if earlier.attempt > run.state.active.attempts_before_fork or earlier.started.child is None:
+    """A failed child goes on from where it failed, so that its calls are not made again.
+
+    Under Retry On Fail, one that has changed nothing outside starts anew instead, as in n8n.
+    """
+    row = earlier.started.child and run.store.run(earlier.started.child)
+    if not row or row.summary.status == "success":
         return None
-    row = run.store.run(earlier.started.child)
-    if row is None or row.summary.status == "success" or is_fork(run.state.private_to):
+    is_by_operator = earlier.attempt <= run.state.active.attempts_before_fork
+    if (
+        is_by_operator
+        and Run(run.store, row.identity).glance().state.private_to != run.state.private_to
+    ):
+        return None  # it belongs to the origin of a fork
+    if not (is_by_operator or _has_acted(run.store, row.identity.id)):
         return None
     try:
         return open_retry(run.services, row, f"run {run.id}", plan.program, parent)

@@ -17,7 +17,7 @@ from ..nodes.values import JsonObject
 from ..store.interface import Conflict, Store, StoreError
 from ..store.rows import Change, Write
 from .key import Key
-from .renewals import Renewals
+from .turns import Turns
 from .writer import PATIENCE_S, RETRY_PAUSE_S, Unwritable, Writer
 
 CREDENTIALS = "credentials"
@@ -27,6 +27,9 @@ BINDINGS = "credential bindings"
 """Records by what a node asks for, each holding the id of the credential that it gets."""
 
 NONCE_BYTES = 12
+
+RENEWAL_TURN_MS = 120_000
+"""Twice the time that a token server is given."""
 
 _LOST_KEY = (
     "Give its key with --key-file, or if that is lost, delete the credential and add it anew"
@@ -211,9 +214,9 @@ class Vault:
 class AttemptCredentials:
     """`nodes.host.Credentials` for one attempt."""
 
-    def __init__(self, vault: Vault, renewals: Renewals, secrets: Secrets) -> None:
+    def __init__(self, vault: Vault, turns: Turns, secrets: Secrets) -> None:
         self._vault = vault
-        self._renewals = renewals
+        self._turns = turns
         self._secrets = secrets
         self._given: dict[tuple[str, str], Label] = {}
         """By a node's name and a type, the credential that the node last got."""
@@ -236,7 +239,8 @@ class AttemptCredentials:
 
     def renewing(self, node: Node, kind: str) -> AbstractAsyncContextManager[None]:
         with _failing_the_node():
-            return self._renewals.turn(self._vault.granted(node, kind).id)
+            name = f"renewal/{self._vault.granted(node, kind).id}"
+            return self._turns.in_every_process(name, RENEWAL_TURN_MS)
 
 
 @contextmanager

@@ -150,21 +150,21 @@ class Driver:
 
     async def _attempt(self) -> None:
         run = self.run
-        attempt = Attempt(run, self._step_aside)
+        attempt = Attempt(run, self)
         try:
             outcome = await attempt.outcome()
             if changes := attempt.changes():
                 await run.commit()  # if they are refused, the node is entered again from here
             decided = self._decide(outcome)
-            is_discarded = run.state.phase is Phase.PAUSED and isinstance(outcome, Returned)
-            if decided and changes and not is_discarded:
+            is_retried = run.state.phase is Phase.PAUSED and isinstance(outcome, Returned)
+            if decided and changes and (attempt.shares_between_tries or not is_retried):
                 run.companions.append(Companion(Write(changes=changes)))
                 await run.commit()
         finally:
             if attempt.turn:
-                attempt.turn.release()
+                await attempt.turn.aclose()
 
-    async def _step_aside(self, outcome: Suspend | Ask) -> None:
+    async def step_aside(self, outcome: Suspend | Ask) -> None:
         """The node stays in memory meanwhile, which spares it from being entered again."""
         run = self.run
         step, version = run.state.active, run.state.workflow
@@ -211,8 +211,12 @@ class Driver:
     def _react(self) -> None:
         """To a change of state that the driver's own loop did not make."""
         self._alarm.set()
-        is_over = self.run.state.finished or self.run.fault
-        if is_over and self._interruption and not self._interruption.expired():
+        if self.run.state.finished or self.run.fault:
+            self.interrupt()
+
+    def interrupt(self) -> None:
+        """Unwinds any node that is running. The loop goes on from the run's state."""
+        if self._interruption and not self._interruption.expired():
             self._interruption.reschedule(0)
 
     def _adopt(self, run: LiveRun) -> None:

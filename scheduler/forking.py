@@ -7,8 +7,8 @@ from msgspec import structs
 from ..audit.relatives import RETRIES, retry_of
 from ..audit.run import Run, check_step
 from ..engine import events as e
-from ..engine.attempts import calls_to_repeat
 from ..engine.errors import Refusal
+from ..engine.journal import calls_to_repeat
 from ..engine.refitting import misfits
 from ..engine.state import RunState
 from ..engine.workflow import NodeName, reachable
@@ -127,7 +127,8 @@ def _open(
 
 def _check_settled(source: Run) -> None:
     step = source.state.current
-    if step and not source.state.finished and any(not c.finished for c in step.calls.values()):
+    calls = step.journal.calls.values() if step and not source.state.finished else ()
+    if any(call.finished is None for call in calls):
         raise Refusal(
             f"step {source.state.pops} still waits for a call or a sub-workflow, "
             "which a fork would repeat. Fork at the step before, or when it has ended"
@@ -154,8 +155,8 @@ def _cut(entries: list[e.Entry], state: RunState, *, is_retry: bool) -> int:
 def _to_repeat(state: RunState) -> tuple[e.CallId, ...]:
     if (step := state.current) is None:
         return ()
-    child = [step.awaited_child] if step.awaited_child else []
-    return (*calls_to_repeat(step, is_late=True), *child)
+    child = step.journal.awaited_child
+    return (*calls_to_repeat(step.journal), *([child] if child else []))
 
 
 def _put_under(run: LiveRun, program: Program, by: str) -> None:

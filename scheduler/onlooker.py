@@ -1,14 +1,17 @@
 """What a node may use when it is not being run as a step: to take a request, or to show a form."""
 
 import secrets
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import NoReturn
 
 from ..engine.data import Input, Millis, Task
+from ..engine.events import CallId
+from ..engine.journal import Call
 from ..engine.workflow import NodeName
+from ..nodes.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from ..nodes.context import Context
 from ..nodes.errors import NodeError
-from ..nodes.host import Answer, Asker, Callee, ChildResult, Reply, Request
+from ..nodes.host import Age, Answer, Asker, Callee, ChildResult, History
 from ..nodes.items import Item
 from ..nodes.secrets import Secrets
 from ..store.rows import Change
@@ -40,7 +43,7 @@ class Onlooker:
     def credentials(self) -> AttemptCredentials:
         if self._credentials is None:
             services = self.run.services
-            self._credentials = AttemptCredentials(services.vault, services.renewals, self.secrets)
+            self._credentials = AttemptCredentials(services.vault, services.turns, self.secrets)
         return self._credentials
 
     @property
@@ -68,8 +71,15 @@ class Onlooker:
     def variables(self) -> Mapping[str, str]:
         return variables(self.run.store)
 
-    async def take_turn(self, name: str) -> None:
+    async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
         pass
+
+    async def commit_shared(self) -> None:
+        """They are left to whoever asks for `changes`."""
+
+    @property
+    def history(self) -> History:
+        return _NoHistory()
 
     async def call(
         self,
@@ -78,10 +88,9 @@ class Onlooker:
         request: Request,
         send: Callable[[Request, str], Awaitable[Reply]],
         reply_type: type[Reply],
-        succeeded: Callable[[Reply], bool],
+        succeeded: Callable[[Reply], bool] = any_reply,
         *,
-        only_reads: bool = False,
-        address_of: Callable[[Request], str] | None = None,
+        policy: CallPolicy[Request, Reply] = ACTS,
     ) -> Reply:
         return await send(request, secrets.token_hex(16))
 
@@ -103,6 +112,23 @@ class Onlooker:
         self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
     ) -> Sequence[Task | None]:
         _refuse("run other nodes")
+
+
+class _NoHistory:
+    calls: Mapping[CallId, Call] = {}
+    last_returned = 0
+
+    def age_of(self, call: Call) -> Age:
+        return "current"
+
+    def expire(self, calls: Iterable[CallId]) -> None:
+        pass
+
+    def rewind(self, item: int, kind: str) -> None:
+        pass
+
+    async def keep_receipt(self, key: str, receipt: object) -> None:
+        pass
 
 
 def _refuse(deed: str) -> NoReturn:

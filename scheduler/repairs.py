@@ -13,12 +13,13 @@ from ..audit.run import Run
 from ..engine import reasons
 from ..engine.data import Millis
 from ..engine.errors import NotFound, Refusal
-from ..engine.events import UNFINISHED
+from ..engine.events import UNFINISHED, Arrival
 from ..engine.outcomes import Move, Release
 from ..engine.refitting import misfits_for_move
 from ..engine.workflow import NodeName
 from ..nodes.pin_data import PinnedItem
 from ..nodes.program import Program
+from ..nodes.values import Value
 from ..store.interface import Conflict, Store
 from ..store.log_format import encode_workflow
 from ..store.rows import Change, RunFilter, RunRow, Write
@@ -105,9 +106,18 @@ async def cancel(runtime: Runtime, run_id: str, by: str) -> None:
         raise Refusal(f"run {run_id} has already ended as {status}")
 
 
-async def release(runtime: Runtime, run_id: str, by: str) -> None:
+class Arrived(Struct, frozen=True):
+    """The operator's word that the calls for which a run is held did arrive."""
+
+    items: tuple[int, ...] = ()
+    """Only those of these items, if any are named."""
+    reply: Value = None
+
+
+async def release(runtime: Runtime, run_id: str, by: str, arrived: Arrived | None = None) -> None:
     await runtime.delivered(run_id)  # a hold may still be in its inbox
-    match held := _folded(runtime, run_id).state.held:
+    run = _folded(runtime, run_id)
+    match held := run.state.held:
         case None:
             raise Refusal(f"run {run_id} is not held")
         case reasons.WorkflowPaused():
@@ -115,8 +125,19 @@ async def release(runtime: Runtime, run_id: str, by: str) -> None:
         case reasons.Queued():
             raise Refusal(f"run {run_id} goes on by itself. It waits because {why_held_back(held)}")
         case _:
-            await runtime.post(run_id, Release(by))
+            arrival = arrived and _arrival(run, held, arrived)
+            await runtime.post(run_id, Release(by, arrival), run.payloads.unsaved)
             await runtime.delivered(run_id)
+
+
+def _arrival(run: Run, held: reasons.HoldReason, arrived: Arrived) -> Arrival:
+    if not isinstance(held, reasons.CallsInDoubt | reasons.RequestChanged):
+        raise Refusal(f"run {run.id} is not held for a call, but because {why_held_back(held)}")
+    doubted = {call.started.item for call in run.state.active.journal.in_doubt}
+    if others := sorted(set(arrived.items) - doubted):
+        raise Refusal(f"run {run.id} has no call in doubt for item {others[0]}")
+    reply = None if arrived.reply is None else run.payloads.write_json(arrived.reply)
+    return Arrival(arrived.items, reply)
 
 
 def check_move(runtime: Runtime, run_id: str, program: Program) -> None:

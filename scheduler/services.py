@@ -1,6 +1,5 @@
 """What the runs of one process share."""
 
-import asyncio
 import logging
 import os
 import secrets
@@ -8,7 +7,6 @@ import socket
 from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING
-from weakref import WeakValueDictionary
 
 from msgspec import structs
 
@@ -21,8 +19,8 @@ from .clock import Clock
 from .credentials import Vault
 from .deployments import Deployments
 from .key import Key
-from .renewals import Renewals
 from .settings import Settings
+from .turns import Turns
 from .writer import Writer
 
 if TYPE_CHECKING:
@@ -60,9 +58,8 @@ class Services:
         self.writer = Writer(store)
         self.key = Key(settings.key_path)
         self.vault = Vault(store, self.writer, self.key)
-        self.renewals = Renewals(store, self.writer, clock, self.owner)
+        self.turns = Turns(store, self.writer, clock, self.owner)
         self.resources = Resources()
-        self.turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self.listeners: list[Listener] = []
         self.followers: dict[str, list[Follower]] = {}
         self.permissions = structs.replace(

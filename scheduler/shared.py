@@ -59,6 +59,10 @@ class SharedState:
         return self._common
 
     @property
+    def owner(self) -> str:
+        return " ".join(self._place(""))
+
+    @property
     def is_private(self) -> bool:
         return self._private_to is not None
 

@@ -14,7 +14,8 @@ import msgspec
 from msgspec import Raw, Struct
 
 from ..engine.data import Input, Task
-from ..engine.state import Call, Job, Link, RunState, Step
+from ..engine.journal import Call, Journal
+from ..engine.state import Job, Link, RunState, Step
 from ..engine.waiting import Slots
 from ..engine.workflow import NodeName
 from .rows import SnapshotRow
@@ -25,7 +26,10 @@ BYTES_PER_EVENT = 20
 
 _SHAPE = zlib.crc32(
     repr(
-        [RunState.__slots__, *(each.__struct_fields__ for each in (Step, Call, Job, Link, Task))]
+        [
+            RunState.__slots__,
+            *(each.__struct_fields__ for each in (Step, Journal, Call, Job, Link, Task)),
+        ]
     ).encode()
 )
 """A snapshot made by a release with other fields is ignored."""

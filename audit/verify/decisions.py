@@ -56,7 +56,7 @@ class _Judge:
         if not self.expected:
             self.expected.extend(self._decision(entry))
         decided = self.expected.popleft() if self.expected else None
-        if decided != event:
+        if decided != event and not self._repeats_more_in_format_1(decided, event):
             raise _unsound(entry, _contrast(decided, event))
 
         fold(self.state, event, entry.at)
@@ -78,7 +78,14 @@ class _Judge:
                 return begin(event)
             case e.RunForked():
                 return [event]
-            case e.CallStarted() | e.CallFinished() | e.Replied():
+            case (
+                e.CallStarted()
+                | e.CallPrepared()
+                | e.CallFinished()
+                | e.CallChecked()
+                | e.CallsExpired()
+                | e.Replied()
+            ):
                 return [msgspec.structs.replace(event, node=state.active.job.node)]
             case e.WorkflowChanged():
                 new = version_of(self._evidence, event.workflow, entry)
@@ -89,6 +96,17 @@ class _Judge:
                 later = (self._entries[i].event for i in range(entry.seq, len(self._entries)))
                 outcome = outcome_behind(event, later, self.workflow, state)
         return decide(self.workflow, state, outcome, entry.at)
+
+    def _repeats_more_in_format_1(self, decided: e.Event | None, logged: e.Event) -> bool:
+        """Format 1 listed stale look-ups among the calls that a retry repeats."""
+        if not (isinstance(decided, e.AttemptFailed) and isinstance(logged, e.AttemptFailed)):
+            return False
+        calls = self.state.active.journal.calls
+        more = set(logged.repeat) - set(decided.repeat)
+        whole = tuple(sorted(more.union(decided.repeat)))
+        return all(
+            calls[each].is_of_format_1 for each in more
+        ) and logged == msgspec.structs.replace(decided, repeat=whole)
 
     def _check_place(self, entry: e.Entry) -> None:
         event = entry.event

@@ -43,7 +43,7 @@ def outcome_behind(
         case e.RunHeld():
             return o.Hold(first.reason)
         case e.RunReleased():
-            return o.Release(first.by)
+            return o.Release(first.by, first.arrival)
         case e.RunAdmitted():
             return o.Admit(first.place)
         case e.RunRecovered():

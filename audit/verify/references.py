@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ...engine import events as e
 from ...engine.data import Batch, Digest
+from ...engine.reasons import RequestChanged
 from ...nodes.ai.messages import Completion, Prompt
 from ...nodes.errors import Failure
 from ...nodes.host import ChildResult
@@ -40,6 +41,12 @@ def named_by(event: e.Event) -> Named:
             return [Reference(event.request, _call)]
         case e.CallFinished():
             return [Reference(event.reply, _failure if event.result == "no reply" else _call)]
+        case e.CallPrepared():
+            return [Reference(event.receipt)]
+        case e.RunHeld(reason=RequestChanged(asked=asked)):
+            return [Reference(asked, _call)]
+        case e.RunReleased(arrival=e.Arrival(reply=reply)):
+            return [Reference(reply)]
         case e.Replied():
             return [Reference(event.reply, _call)]
         case e.RunSuspended():

@@ -2,17 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import TypeVar
-
-import msgspec
 
 from ...engine import events as e
 from ...engine import reasons as r
-from ...nodes.http.messages import Request
 from ...store.rows import RunFilter
 from ..phrases import counted, listed
+from ..requests import request_named
 from ..story import Story, Visit
+from ..words import both_requests
 from .answer import MAX_LISTED, some_of, stop, times
 from .conversations import conversation_of
 from .outputs import message
@@ -35,6 +33,8 @@ def course_of(story: Story, visit: Visit) -> Iterator[str]:
     yield from _interruptions(visit)
     if visit is story.current and isinstance(story.state.held, r.CallsInDoubt):
         yield from _doubts(story)
+    if visit is story.current and isinstance(story.state.held, r.RequestChanged):
+        yield f"{both_requests(story.run, story.state.held)}."
     yield from _waits(visit)
     yield from conversation_of(story, visit)
     if visit.handling == "run":
@@ -70,13 +70,11 @@ def _interruptions(visit: Visit) -> Iterator[str]:
 
 def _doubts(story: Story) -> Iterator[str]:
     """What the operator must look up on the other side, before releasing or canceling the run."""
-    calls = [call.started for call in story.state.active.calls_in_flight]
+    calls = [call.started for call in story.state.active.journal.in_doubt]
     for call in calls[:MAX_LISTED]:
-        what = f"a call of the kind {call.kind}"
-        with suppress(msgspec.ValidationError):
-            request = msgspec.convert(story.run.payloads.read_json(call.request), Request)
-            what = f"{request.method} {request.url}"
-        yield f"In doubt for item {call.item}: {what}, with the idempotency key {call.key}."
+        key = f", with the idempotency key {call.key}" * (call.nature in ("keyed", None))
+        request = request_named(story.run.payloads, call.request)
+        yield f"In doubt for item {call.item}: {request}{key}."
     if len(calls) > MAX_LISTED:
         yield f"`history --json` has the other {len(calls) - MAX_LISTED:,}."
 

@@ -6,15 +6,15 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
+from ..call_policy import CallPolicy, any_reply, any_request
 from ..context import Context
 from ..errors import NodeError
 from .attached import all_attached, the_attached
-from .messages import MODEL_CALL, Completion, Message, Prompt, ToolDefinition
+from .messages import MODEL_CALL, Completion, Exchange, Message, Prompt, ToolDefinition
 from .models.chat_model import ChatModel, Model
 
-
-def _anything(_: Message) -> bool:
-    return True
+_TURNS = CallPolicy[Prompt, Exchange[Completion]]("reads", identity=any_request)
+"""A turn is known by its order. Its prompt may read the clock, or a memory that others add to."""
 
 
 class Conversation:
@@ -62,7 +62,7 @@ class Conversation:
     async def say(
         self,
         messages: Sequence[Message],
-        accept: Callable[[Message], bool] = _anything,
+        accept: Callable[[Message], bool] = any_reply,
         *,
         must_call_tool: bool = False,
     ) -> Message:
@@ -106,6 +106,7 @@ class Conversation:
                 Completion,
                 accept=lambda made: accept(made.message),
                 has_fallback=bool(others),
+                policy=_TURNS,
             )
         except NodeError:
             if not others:

@@ -4,11 +4,13 @@ import re
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from ...engine.workflow import Node
+from ..call_policy import READS, CallPolicy
 from ..context import Context
 from ..http.credential import Credential
 from ..node_type import Need
@@ -39,6 +41,9 @@ class _Remember(Struct, frozen=True):
     messages: list[Message]
 
 
+_STORING = CallPolicy[_Remember, int]("repeatable", identity=attrgetter("place"))
+
+
 @dataclass(frozen=True)
 class _Session:
     context: Context
@@ -54,7 +59,7 @@ class _Session:
 
         asked = _Recall(self.place, None if whole else self.window)
         call = self.context.host.call
-        return await call(self.index, "memory recall", asked, send, list[Message], lambda _: True)
+        return await call(self.index, "memory recall", asked, send, list[Message], policy=READS)
 
     async def remember(self, exchange: Sequence[Message]) -> None:
         async def send(asked: _Remember, key: str) -> int:
@@ -63,7 +68,7 @@ class _Session:
             return len(asked.messages)
 
         asked = _Remember(self.place, bare(exchange))
-        await self.context.host.call(self.index, "memory store", asked, send, int, lambda _: True)
+        await self.context.host.call(self.index, "memory store", asked, send, int, policy=_STORING)
 
     @asynccontextmanager
     async def _rows(self, place: _Place) -> AsyncGenerator["Rows"]:

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 import msgspec
 
+from ..call_policy import READS, CallPolicy, any_reply
 from ..context import Context
 from ..errors import Failure, NodeError
 from ..http.credential import Credential
@@ -78,10 +79,6 @@ OPENAI_SDK = Sdk("openai.resources", _openai)
 ANTHROPIC_SDK = Sdk("anthropic.resources", _anthropic)
 
 
-def _anything(_: object) -> bool:
-    return True
-
-
 @dataclass(frozen=True)
 class Api(Generic[C]):
     context: Context
@@ -102,8 +99,9 @@ class Api(Generic[C]):
         send: Callable[[C, Q], Awaitable[T]],
         reply_type: type[T],
         *,
-        accept: Callable[[T], bool] = _anything,
+        accept: Callable[[T], bool] = any_reply,
         has_fallback: bool = False,
+        policy: CallPolicy[Q, Exchange[T]] = READS,
     ) -> T:
         """A retry of the node asks again for a reply that `accept` refused."""
         credential = await Credential.load(self.context, self.vendor.credential_type, index)
@@ -124,7 +122,13 @@ class Api(Generic[C]):
         while True:
             pause_s = 0  # none is due after a failure that the log answered
             made = await self.context.host.call(
-                index, kind, request, exchange, Exchange[reply_type], attrgetter("stands")
+                index,
+                kind,
+                request,
+                exchange,
+                Exchange[reply_type],
+                attrgetter("stands"),
+                policy=policy,
             )
             if made.error is None:
                 assert made.value is not None

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from msgspec import Struct, field
 
 from ...engine.workflow import Node
+from ..call_policy import CallPolicy, any_request
 from ..context import Context
 from ..each_item import each_item
 from ..errors import NodeError
@@ -12,7 +13,7 @@ from ..expressions.answers import OWN_SETTINGS
 from ..items import Item, Outputs
 from ..node_type import Need, NodeType
 from ..parameters import Fields, Parameters
-from ..values import to_text
+from ..values import Value, to_text
 from .process import SHELL, run_process
 from .shell import write_command
 
@@ -34,6 +35,17 @@ class Reply(Struct, frozen=True):
     stdout: str
     stderr: str
     fault: str | None
+
+
+def _has_worked(reply: Reply) -> bool:
+    return not reply.fault
+
+
+def _stand_in(_command: str, data: Value) -> Reply:
+    return Reply("" if data is None else to_text(data), "", None)
+
+
+_POLICY = CallPolicy[str, Reply](identity=any_request, stand_in=_stand_in)
 
 
 class ExecuteCommand(NodeType):
@@ -67,7 +79,7 @@ class ExecuteCommand(NodeType):
             parts = list(self._parts)
             parts[1::2] = [text[1:] for text in values.texts]
             reply = await context.host.call(
-                index, "command", write_command(parts), _send, Reply, lambda got: not got.fault
+                index, "command", write_command(parts), _send, Reply, _has_worked, policy=_POLICY
             )
             if reply.fault:
                 said = f": {reply.stderr[-2000:]}" if reply.stderr else ""

@@ -22,7 +22,8 @@ from ..javascript import limits
 from ..javascript.console import print_line
 from ..javascript.job import Job
 from ..node_type import Need
-from ..values import UNDEFINED, JsonObject, Value
+from ..values import UNDEFINED, Value
+from .static_data import Seen, StaticData
 
 Style = Literal["allItems", "eachItem", "function", "functionItem", "value"]
 """An entry of js/code/styles.js."""
@@ -43,7 +44,7 @@ class Outcome(Struct):
 
 class _Report(Struct, rename="camel"):
     outcomes: list[Outcome]
-    static_data: dict[str, JsonObject]
+    static_data: Seen
 
 
 class _Offered(Struct):
@@ -68,6 +69,8 @@ async def outcomes_of(
     data = RunData(context, count=1 if context.node.execute_once else None)
     answers = Answers(data)
     goes_on = context.node.continues_on_error
+    static = StaticData(context)
+    await static.begin(source)
     report = await Job(
         context,
         "code/run:run",
@@ -78,16 +81,15 @@ async def outcomes_of(
             **answers.questions(),
             "offered": _offered,
             "print": partial(print_line, context.console),
-            "staticData": partial(_static_data, context),
+            "staticData": static.read,
         },
         calls={
-            "httpRequest": partial(_request, context, legacy=False),
-            "request": partial(_request, context, legacy=True),
+            "httpRequest": partial(_request, context, static, legacy=False),
+            "request": partial(_request, context, static, legacy=True),
             "storeFile": partial(_store_file, context),
         },
     ).run_as_code()
-    for kind, value in report.static_data.items():
-        context.host.shared.set(static_name(context, kind), value)
+    await static.end(report.static_data)
     return report.outcomes
 
 
@@ -110,19 +112,12 @@ def _offered() -> _Offered:
     return _Offered(listed.globals, modules | {name: name for name in LIBRARIES})
 
 
-def _static_data(context: Context, kind: Value) -> JsonObject:
-    return context.host.shared.get(static_name(context, kind)) or {}
-
-
-def static_name(context: Context, kind: Value) -> str:
-    if kind not in ("global", "node"):
-        raise NodeError(f'Static data is "global" or "node", not {kind!r}')
-    return "static/global" if kind == "global" else f"static/node:{context.node.name}"
-
-
-async def _request(context: Context, item: int, options: Any, *, legacy: bool) -> Any:
+async def _request(
+    context: Context, static: StaticData, item: int, options: Any, changed: Seen, *, legacy: bool
+) -> Any:
     from ..http.from_code import request
 
+    await static.before_call(item, changed)
     return await request(context, item, options, legacy)
 
 

@@ -7,6 +7,7 @@ import stat
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from itertools import islice, takewhile
+from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO, Literal, TypeVar
 
@@ -16,6 +17,7 @@ from wcmatch import glob
 
 from ...engine.data import Digest
 from ..attachments import make_file
+from ..call_policy import CallPolicy
 from ..context import Context
 from ..errors import NodeError
 from ..items import File
@@ -45,6 +47,10 @@ class Write(Struct, frozen=True):
     """The file's size before an append, by which one that a crash cut short is completed."""
 
 
+_READING = CallPolicy[Read, list[File]]("reads")
+_WRITING = CallPolicy[Write, int]("repeatable", identity=attrgetter("path"))
+
+
 async def read_files(context: Context, index: int, request: Read) -> list[File]:
     def read(asked: Read) -> list[File]:
         permissions = context.host.permissions
@@ -55,7 +61,7 @@ async def read_files(context: Context, index: int, request: Read) -> list[File]:
                 files.append(make_file(context.run.payloads, stream.read(), name=path))
         return files
 
-    return await _recorded(context, index, "file.read", request, read, list[File])
+    return await _recorded(context, index, "file.read", request, read, list[File], _READING)
 
 
 async def write_file(context: Context, index: int, path: str, file: File, append: bool) -> None:
@@ -73,7 +79,9 @@ async def write_file(context: Context, index: int, path: str, file: File, append
             os.fsync(stream.fileno())
         return len(data)
 
-    await _recorded(context, index, "file.write", Write(path, file.payload, size), write, int)
+    await _recorded(
+        context, index, "file.write", Write(path, file.payload, size), write, int, _WRITING
+    )
 
 
 async def _recorded(
@@ -83,11 +91,12 @@ async def _recorded(
     request: Request,
     act: Callable[[Request], Reply],
     reply_type: type[Reply],
+    policy: CallPolicy[Request, Reply],
 ) -> Reply:
     async def send(asked: Request, _key: str) -> Reply:
         return await asyncio.to_thread(act, asked)
 
-    return await context.host.call(index, kind, request, send, reply_type, lambda _: True)
+    return await context.host.call(index, kind, request, send, reply_type, policy=policy)
 
 
 def allowed_path(permissions: Permissions, path: str) -> Path:

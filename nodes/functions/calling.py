@@ -1,9 +1,11 @@
 from collections.abc import Iterable
 from contextlib import nullcontext
+from operator import attrgetter
 
 from msgspec import Struct
 
 from ...engine.workflow import Node, Ports
+from ..call_policy import CallPolicy, never
 from ..context import Context
 from ..each_item import NO_PARAMETERS, each_item
 from ..errors import NodeError, UnavailableError, UnsupportedError
@@ -26,6 +28,11 @@ class _Request(Struct, frozen=True):
 
 class _Reply(Struct, frozen=True):
     value: Value
+
+
+_POLICY = CallPolicy[_Request, _Reply](
+    identity=attrgetter("function"), leaves_doubt=never, stand_in=lambda _, data: _Reply(data)
+)
 
 
 class CallFunction(NodeType):
@@ -60,7 +67,7 @@ class CallFunction(NodeType):
         async def call(index: int, item: Item, _: Fields) -> list[Item]:
             request = _Request(self._name, item.json)
             async with room:
-                reply = await host.call(index, "function", request, send, _Reply, lambda _: True)
+                reply = await host.call(index, "function", request, send, _Reply, policy=_POLICY)
             return [Item(reply.value, index)]
 
         def failed(index: int, _: Item, error: NodeError) -> Item:

@@ -16,6 +16,7 @@ from ..web.listening import Listener, Request, Response, Taken
 from .catalog import description_of, has_own_driver, permissions_for
 from .choices import Choices
 from .crossing import Made
+from .look_ups import LookUps
 from .waiting import Waiting
 
 
@@ -66,7 +67,8 @@ class Action(NodeType, Listener):
     async def _execute(self, context: Context) -> Done:
         from .job import Job
 
-        job = Job(context, self._choices.credential_types)
+        look_ups = LookUps.on_entry(context.host.history)
+        job = Job(context, self._choices.credential_types, look_ups=look_ups)
         made = await job.run("execute", _Made) or _Made()
         return Done(made.items(context.run.payloads), made.waits, made.until)
 

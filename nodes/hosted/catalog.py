@@ -114,9 +114,9 @@ def has_own_driver(node: Node) -> bool:
     return _base_name(node.type) in _WITH_DRIVERS
 
 
-def may_look_again(node: Node) -> bool:
-    """Whether a retry may repeat its GETs. A driver's one call hides which item has failed."""
-    return not has_own_driver(node) and _base_name(node.type) not in _ACTING_BY_GET
+def gets_only_read(node: Node) -> bool:
+    """Some services take a GET for an order, such as to send a message."""
+    return _base_name(node.type) not in _ACTING_BY_GET
 
 
 def permissions_for(node: Node) -> tuple[Permission, ...]:

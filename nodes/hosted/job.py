@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 import msgspec
 from msgspec import Struct
 
-from ..code.user_code import static_name
+from ..code.static_data import static_name
 from ..context import Context
 from ..errors import Failure, NodeError
 from ..expressions import Template, evaluate
@@ -20,6 +20,8 @@ from .crossing import Evaluation, cell, items_for_host, node_for_host, source_fo
 from .index import credential_type, packages
 from .installation import folder_of
 from .keyring import Keyring
+from .look_ups import LookUps
+from .one_item import OneItem
 from .pool import Pool
 from .process import Process, Questions
 from .requests import Requests
@@ -41,14 +43,22 @@ class Job:
     """The host sees the node, its items and its credentials, and nothing else of the run."""
 
     def __init__(
-        self, context: Context, credential_types: Iterable[str] = (), more: Questions | None = None
+        self,
+        context: Context,
+        credential_types: Iterable[str] = (),
+        more: Questions | None = None,
+        look_ups: LookUps | None = None,
     ) -> None:
         self._context = context
         self._host = context.host
         self._node = node_for_host(context.node, credential_types)
         self._pool = context.host.resources.get(Pool)
         self._keyring = Keyring(context)
-        self._requests = Requests(context, self._keyring)
+        self._one_item = context if isinstance(context, OneItem) else None
+        first_item = self._one_item.index if self._one_item else 0
+        self._requests = Requests(
+            context, self._keyring, look_ups or LookUps(context.host.history, ()), first_item
+        )
         self._questions: Questions = {
             "allowPath": (str, self._allow_path),
             "evaluate": (Evaluation, self._evaluate),
@@ -99,6 +109,7 @@ class Job:
         for kind, state in outcome.static_data.items():
             if state != await self._static_data(kind):
                 self._host.shared.set(static_name(self._context, kind), state)
+                self._context.shares_between_tries = True
         return value
 
     async def _perform(self, process: Process, order: JsonObject) -> bytes:
@@ -153,6 +164,8 @@ class Job:
         }
 
     async def _evaluate(self, asked: Evaluation) -> list[JsonObject]:
+        if self._one_item:
+            return await self._one_item.evaluate(asked)
         rows = await evaluate(self._context, [Template(asked.source)], asked.indexes)
         return [cell(value) for (value,) in rows]
 
@@ -160,7 +173,8 @@ class Job:
         return self._context.run.payloads.read(digest)
 
     async def _seed(self, _: None) -> str:
-        return self._host.seed
+        """An item that is the first of its own job must not draw what the others do."""
+        return self._host.seed + (f"{self._one_item.index:x}" if self._one_item else "")
 
     async def _static_data(self, kind: str) -> JsonObject:
         return self._host.shared.get(static_name(self._context, kind)) or {}

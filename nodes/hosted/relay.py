@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from ...engine.events import Status
-from ..code.user_code import static_name
+from ..code.static_data import static_name
 from ..context import Context
 from ..errors import NodeError
 from ..http.addresses import refuse_link_local

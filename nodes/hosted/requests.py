@@ -2,23 +2,28 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 
 import msgspec
 from msgspec import Struct, structs
 
+from ..call_policy import Arrived, CallPolicy, Finding
 from ..context import Context
 from ..errors import NodeError
-from ..http.calls import masked, with_idempotency_key
+from ..http.calls import masked
+from ..http.doubt import address_of, leaves_doubt, nature_of, stand_in, with_idempotency_key
 from ..http.messages import Head, Reply, Request, Response, Signature
 from ..values import is_object
-from .catalog import may_look_again
+from .catalog import gets_only_read
 from .keyring import Keyring
 from .logins import is_login, tokens_in
+from .look_ups import KIND, LookUps
 from .process import Questions
-from .wire import MAX_INLINE_BYTES, QueryKeys, Wire
+from .sheets import WrittenRows
+from .wire import MAX_INLINE_BYTES, QueryKeys, Wire, body_of
 
 
 class Asked(Struct, frozen=True, rename="camel"):
@@ -37,19 +42,37 @@ class Told(Struct, frozen=True, rename="camel"):
 
 
 class _Call:
-    def __init__(self) -> None:
-        self.tries: asyncio.Queue[Wire | None] = asyncio.Queue()
+    """The host may ask again within one call, with a renewed token."""
+
+    def __init__(self, asked: Asked) -> None:
+        self.may_renew = asked.may_renew
+        self.wire = asked.wire
+        self.renewals: asyncio.Queue[Wire | None] = asyncio.Queue()
         self.provisional: asyncio.Future[Told] = asyncio.Future()
         self.task: asyncio.Task[Told]
+
+    async def exchange(self, transmit: Callable[[Wire], Awaitable[Response]]) -> Response:
+        while not (response := await transmit(self.wire)).head.ok and self.may_renew:
+            self.provisional.set_result(Told(response.head, response.data, True))
+            if (renewed := await self.renewals.get()) is None:
+                self.may_renew = False
+                break
+            self.wire = renewed
+        return response
 
 
 class Requests:
     """Those of one job."""
 
-    def __init__(self, context: Context, keyring: Keyring) -> None:
+    def __init__(
+        self, context: Context, keyring: Keyring, look_ups: LookUps, first_item: int
+    ) -> None:
+        """The host's item 0 is that item of the node."""
+        self._first_item = first_item
         self._host = context.host
         self._node = context.node
         self._keyring = keyring
+        self._look_ups = look_ups
         self._payloads = context.run.payloads
         self._query_keys = QueryKeys(context.host.secrets)
         self._calls: dict[int, _Call] = {}
@@ -69,10 +92,10 @@ class Requests:
         asked = structs.replace(asked, wire=self._query_keys.restored(asked.wire))
         if call := self._calls.get(asked.call):
             call.provisional = asyncio.Future()
+            call.renewals.put_nowait(asked.wire)
         else:
-            call = self._calls[asked.call] = _Call()
-            call.task = asyncio.create_task(self._record(call, asked))
-        call.tries.put_nowait(asked.wire)
+            call = self._calls[asked.call] = _Call(asked)
+            call.task = asyncio.create_task(self._record(call, self._first_item + asked.item))
         await asyncio.wait([call.task, call.provisional], return_when=asyncio.FIRST_COMPLETED)
         told = (call.task if call.task.done() else call.provisional).result()
         if told.head.ok:
@@ -86,7 +109,7 @@ class Requests:
 
     async def _settle(self, number: int) -> None:
         call = self._calls[number]
-        call.tries.put_nowait(None)
+        call.renewals.put_nowait(None)
         await asyncio.wait([call.task])
         with suppress(NodeError):  # the host has been told of it
             call.task.result()
@@ -102,7 +125,7 @@ class Requests:
     async def finish(self) -> None:
         """If the host has died, the replies that are on their way are still recorded."""
         for call in self._calls.values():
-            call.tries.put_nowait(None)
+            call.renewals.put_nowait(None)
         for call in self._calls.values():
             with suppress(NodeError):
                 await call.task
@@ -112,43 +135,67 @@ class Requests:
             call.task.cancel()
 
     @cached_property
-    def _may_look_again(self) -> bool:
-        return may_look_again(self._node)
+    def _gets_only_read(self) -> bool:
+        return gets_only_read(self._node)
 
-    async def _record(self, call: _Call, asked: Asked) -> Told:
-        secrets = self._host.secrets
+    async def _record(self, call: _Call, item: int) -> Told:
+        secrets, payloads = self._host.secrets, self._payloads
+        built = call.wire.recorded(secrets, payloads)
 
         async def send(recorded: Request, key: str) -> Reply:
-            wire, response = await call.tries.get(), None
-            while wire:
-                if recorded is not built:  # it was in flight at a crash
-                    wire = wire.lent_to(recorded, secrets, self._payloads)
-                request, signature = wire.parts()
-                if not wire.header("idempotency-key"):
-                    request = with_idempotency_key(request, key)
-                signature = structs.replace(signature, domains=self._keyring.domains)
-                raw = await self._transmit(request, signature)
-                response = await asyncio.to_thread(masked, raw, secrets)
-                if response.head.ok or not asked.may_renew:
-                    break
-                call.provisional.set_result(Told(response.head, response.data, True))
-                wire = await call.tries.get()
-            assert response is not None
-            return Reply(response.head, self._payloads.write(response.data), _worked(response))
+            async def transmit(wire: Wire) -> Response:
+                if recorded is not built:  # it is in doubt
+                    wire = wire.lent_to(recorded, secrets, payloads)
+                return await asyncio.to_thread(masked, await self._send(wire, key), secrets)
 
-        async with self._turns[asked.item]:
-            built = asked.wire.recorded(secrets, self._payloads)
+            response = await call.exchange(transmit)
+            return Reply(response.head, payloads.write(response.data), _worked(response))
+
+        nature = nature_of(built)
+        if nature == "reads" and not self._gets_only_read:
+            nature = "acts"
+        # An item that has finished is not done again because a new look-up has moved its writes.
+        has_finished = nature != "reads" and self._look_ups.has_finished(item)
+        policy = CallPolicy(
+            nature,
+            attrgetter("method") if has_finished else address_of,
+            leaves_doubt,
+            partial(self._look_into, call),
+            partial(stand_in, payloads),
+            None if nature == "reads" else partial(self._look_ups.stale_for, item),
+        )
+        async with self._turns[item]:
             reply = await self._host.call(
-                asked.item,
-                "http",
-                built,
-                send,
-                Reply,
-                attrgetter("succeeded"),
-                only_reads=built.method in ("GET", "HEAD") and self._may_look_again,
-                address_of=lambda request: f"{request.method} {request.url}",
+                item, KIND, built, send, Reply, attrgetter("succeeded"), policy=policy
             )
-        return Told(reply.head, self._payloads.read(reply.body))
+        return Told(reply.head, payloads.read(reply.body))
+
+    async def _look_into(self, call: _Call, recorded: Request, _receipt: None) -> Finding[Reply]:
+        written = WrittenRows.of(recorded.method, recorded.url, body_of(recorded, self._payloads))
+        if written is None:
+            return None
+
+        async def read(wire: Wire) -> Response:
+            return await self._send(
+                structs.replace(wire, method="GET", url=written.sheet_url, body=b""), ""
+            )
+
+        try:
+            sheet = await call.exchange(read)
+        except NodeError:
+            return "unknown"
+        match fate := written.fate(sheet.data) if sheet.head.ok else "unknown":
+            case "in place":
+                return None
+            case "moved":
+                return Arrived(stand_in(self._payloads, recorded, None))
+            case _:
+                return fate
+
+    async def _send(self, wire: Wire, key: str) -> Response:
+        request, signature = wire.parts()
+        signature = structs.replace(signature, domains=self._keyring.domains)
+        return await self._transmit(with_idempotency_key(request, key), signature)
 
     async def _transmit(self, request: Request, signature: Signature) -> Response:
         from ..http.client import Client

@@ -5,8 +5,6 @@ calls a tool. After the step it runs again from its start, and is given the repl
 results that it has had so far. So that this costs little, it is run for one item at a time.
 """
 
-from typing import Any, cast
-
 from msgspec import structs
 
 from ...engine.workflow import Node, Ports
@@ -14,12 +12,11 @@ from ..ai.messages import ToolCall
 from ..ai.tools.toolbox import Toolbox
 from ..context import Context
 from ..errors import NodeError, UnsupportedError
-from ..expressions import Template, evaluate
-from ..host import Host
 from ..items import Item
-from ..values import JsonObject
 from .action import Action, Done
-from .crossing import Evaluation, Made, cell
+from .crossing import Made
+from .look_ups import KIND
+from .one_item import OneItem
 
 
 class _Pass(Made, frozen=True):
@@ -46,13 +43,13 @@ class Vendor(Action):
         items: list[Item] = []
         for index in range(len(context.items)):
             try:
-                made = await self._with_tools(_OneItem(context, index))
+                made = await self._with_tools(OneItem(context, index))
             except NodeError as error:
                 raise NodeError.of(structs.replace(error.failure, item_index=index)) from None
             items += [structs.replace(item, paired=index) for item in made]
         return Done([items])
 
-    async def _with_tools(self, context: "_OneItem") -> list[Item]:
+    async def _with_tools(self, context: OneItem) -> list[Item]:
         from .job import Job
 
         toolbox = await Toolbox.of(context.whole, context.index)
@@ -60,8 +57,8 @@ class Vendor(Action):
         results: list[str] = []
         given = {"tools": toolbox.definitions, "results": results}
         while True:
-            context.calls.rewind()
-            job = Job(context, kinds, more={"evaluate": (Evaluation, context.evaluate)})
+            context.host.history.rewind(context.index, KIND)
+            job = Job(context, kinds)
             made = await job.run("execute", _Pass, given) or _Pass()
             if made.called is None:
                 return [
@@ -69,58 +66,3 @@ class Vendor(Action):
                 ]
             (result,) = await toolbox.call([made.called])
             results.append(result.text)
-
-
-class _RepeatableCalls:
-    """A host whose calls are those of one item, and can be made again without being sent again."""
-
-    def __init__(self, host: Host, index: int) -> None:
-        self._host = host
-        self._index = index
-        self._outcomes: list[object] = []
-        self._made = 0
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._host, name)
-
-    @property
-    def seed(self) -> str:
-        """Each item is the first of its job, and must not draw what the others do."""
-        return f"{self._host.seed}{self._index:x}"
-
-    def rewind(self) -> None:
-        self._made = 0
-
-    async def call(self, _item: int, *given: Any, **named: Any) -> object:
-        if self._made == len(self._outcomes):
-            try:
-                self._outcomes.append(await self._host.call(self._index, *given, **named))
-            except NodeError as error:
-                self._outcomes.append(error)
-        outcome = self._outcomes[self._made]
-        self._made += 1
-        if isinstance(outcome, NodeError):
-            raise outcome
-        return outcome
-
-
-class _OneItem(Context):
-    """The node's context, as if that item were its only one."""
-
-    def __init__(self, whole: Context, index: int) -> None:
-        self.whole = whole
-        self.index = index
-        self.calls = _RepeatableCalls(whole.host, index)
-        self._values: dict[str, JsonObject] = {}
-        host = cast(Host, self.calls)
-        super().__init__(host, whole.node, whole.run_index, whole.fed, whole.main_input)
-
-    def input(self, index: int) -> list[Item]:
-        return self.whole.input(index)[self.index : self.index + 1]
-
-    async def evaluate(self, asked: Evaluation) -> list[JsonObject]:
-        """Once for all passes, or `$now` would change the prompt from turn to turn."""
-        if asked.source not in self._values:
-            ((value,),) = await evaluate(self.whole, [Template(asked.source)], [self.index])
-            self._values[asked.source] = cell(value)
-        return [self._values[asked.source] for _ in asked.indexes]

@@ -26,7 +26,7 @@ from ..secrets import MASK, Secrets
 
 MAX_INLINE_BYTES = 64 * 2**10
 
-_PUBLIC_HEADERS = ("accept", "content-type", "range", "user-agent")
+_PUBLIC_HEADERS = ("accept", "content-type", "idempotency-key", "range", "user-agent")
 """Any other may hold a secret, so it does not follow a redirect to another origin."""
 
 _FRAMING_HEADERS = ("accept-encoding", "content-length", "transfer-encoding")
@@ -88,7 +88,7 @@ class Wire(Struct, frozen=True, rename="camel"):
         If they do not fit it, only the node can sign a request, and this one stands in for it.
         """
         url = secrets.unmask(recorded.url.encode(), self.url.encode())
-        body = secrets.unmask(_bytes_of(recorded, payloads), self.body)
+        body = secrets.unmask(body_of(recorded, payloads), self.body)
         if url is None or body is None or not self._would_sign(url.decode()):
             return self
         _, signature = self.parts()
@@ -128,7 +128,7 @@ class QueryKeys:
         return structs.replace(wire, url=f"{address}?{'&'.join(pairs)}")
 
 
-def _bytes_of(recorded: Request, payloads: Payloads) -> bytes:
+def body_of(recorded: Request, payloads: Payloads) -> bytes:
     match recorded.body:
         case TextBody(text):
             return text.encode()

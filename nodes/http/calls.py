@@ -9,28 +9,26 @@ A new type of credential is one entry in `authentication.SCHEMES`.
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from operator import attrgetter
 from typing import TypeVar
 
 import msgspec
-from msgspec import structs
 
+from ..call_policy import CallPolicy
 from ..context import Context
 from ..errors import NodeError
 from ..secrets import Secrets
 from .authentication import sender_for
 from .credential import Credential
 from .decoding import status_error, text_of
-from .encoding import with_default
+from .doubt import address_of, as_sent_now, leaves_doubt, nature_of, stand_in, with_idempotency_key
 from .messages import Head, Reply, Request, Response, Signature
 
 T = TypeVar("T")
 
 CONCURRENCY = 16
 """How many of one node's requests are under way at once."""
-
-_ACTING_METHODS = ("POST", "PATCH")
-"""Those that may do more if they are sent twice."""
 
 
 class Caller:
@@ -59,13 +57,17 @@ class Caller:
             with suppress(NodeError):
                 made.append(accept(response))
             # Even if its reply cannot be read, a server that has acted must not act twice.
-            return bool(made) or (response.head.ok and request.method in _ACTING_METHODS)
+            return bool(made) or (response.head.ok and nature_of(request) == "keyed")
 
         response = await self.call(index, request, succeeded)
         return made[0] if made else await asyncio.to_thread(accept, response)
 
     async def call(
-        self, index: int, request: Request, succeeded: Callable[[Response], bool]
+        self,
+        index: int,
+        request: Request,
+        succeeded: Callable[[Response], bool],
+        identity: Callable[[Request], object] = address_of,
     ) -> Response:
         """The reply, of any status, with its secrets masked. A retry repeats the call unless it
         `succeeded`, which is asked in a thread."""
@@ -78,14 +80,19 @@ class Caller:
 
         async def send(recorded: Request, idempotency_key: str) -> Reply:
             self.sent += 1
-            recorded = with_idempotency_key(recorded, idempotency_key)
+            recorded = with_idempotency_key(as_sent_now(recorded, request), idempotency_key)
             if credential:
                 response = await sender_for(credential.kind)(credential, recorded, self._transmit)
             else:
                 response = await self._transmit(recorded, Signature())
             return await asyncio.to_thread(store, response)
 
-        reply = await self._host.call(index, "http", request, send, Reply, attrgetter("succeeded"))
+        policy = CallPolicy(
+            nature_of(request), identity, leaves_doubt, None, partial(stand_in, payloads)
+        )
+        reply = await self._host.call(
+            index, "http", request, send, Reply, attrgetter("succeeded"), policy=policy
+        )
         return Response(reply.head, payloads.read(reply.body))
 
     async def _transmit(self, request: Request, signature: Signature) -> Response:
@@ -94,12 +101,6 @@ class Caller:
 
         client = self._host.resources.get(Client)
         return await client.send(request, signature, self._host.run.payloads)
-
-
-def with_idempotency_key(request: Request, key: str) -> Request:
-    if request.method not in _ACTING_METHODS:
-        return request
-    return structs.replace(request, headers=with_default(request.headers, "idempotency-key", key))
 
 
 def masked(response: Response, secrets: Secrets) -> Response:

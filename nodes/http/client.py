@@ -6,7 +6,7 @@ import errno
 import io
 import socket
 from collections.abc import Generator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 from urllib.request import getproxies_environment, proxy_bypass
 
@@ -19,6 +19,7 @@ from ..host import Payloads
 from ..items import File
 from ..values import stringify
 from .addresses import parse_url, refuse_link_local
+from .doubt import Unanswered
 from .encoding import FORM, JSON, url_encoded
 from .hops import first_hop, next_hop, outgoing
 from .messages import (
@@ -80,13 +81,15 @@ class Client:
     async def send(self, request: Request, signature: Signature, payloads: Payloads) -> Response:
         """Follows redirects. If no reply comes, the `NodeError` has a `code` in its details."""
         hop = first_hop(request)
-        for _ in range(request.max_redirects + 1):
+        for redirects in range(request.max_redirects + 1):
             login = signature.digest_login if hop.signed else None
-            response = await self._exchange(outgoing(hop, signature), login, payloads)
+            with _after_an_arrival() if redirects else nullcontext():
+                response = await self._exchange(outgoing(hop, signature), login, payloads)
             head = response.head
             if not (request.max_redirects and 300 <= head.status < 400 and head.header("location")):
                 return response
-            hop = next_hop(hop, head.status, head.header("location"))
+            with _after_an_arrival():
+                hop = next_hop(hop, head.status, head.header("location"))
         raise _no_reply(f"There were more than {request.max_redirects} redirects", "EREDIRECTS")
 
     async def open(self, request: Request, signature: Signature, payloads: Payloads) -> "Arriving":
@@ -154,6 +157,15 @@ class Arriving:
 
 
 @contextmanager
+def _after_an_arrival() -> Generator[None]:
+    """The server that sent a redirect may have acted, whatever goes wrong in following it."""
+    try:
+        yield
+    except NodeError as error:
+        raise Unanswered.of(error.failure) from None
+
+
+@contextmanager
 def _failures_of(request: Request) -> Generator[None]:
     try:
         yield
@@ -163,7 +175,11 @@ def _failures_of(request: Request) -> Generator[None]:
             silence = f"{request.timeout_ms:g} ms"
             raise _no_reply(f"{host} did not answer in {silence}", "ETIMEDOUT") from None
         cause, code = _describe(error)
-        raise _no_reply(f"The request to {host} failed: {cause}", code) from None
+        failure = _no_reply(f"The request to {host} failed: {cause}", code)
+        was_not_sent = isinstance(
+            error, aiohttp.ClientConnectorError | aiohttp.ClientHttpProxyError | ValueError
+        )
+        raise (NodeError.of(failure.failure) if was_not_sent else failure) from None
 
 
 def _content(body: Body, payloads: Payloads) -> aiohttp.Payload:
@@ -276,4 +292,4 @@ def _describe(error: Exception) -> tuple[str, str]:
 
 
 def _no_reply(message: str, code: str) -> NodeError:
-    return NodeError(message, details={"code": code})
+    return Unanswered(message, details={"code": code})

@@ -117,13 +117,18 @@ async def request(
         return head.ok or ignored or not given.simple
 
     built = _request(given, legacy, context.run.payloads)
-    response = await Caller(context).call(item_index, built, accepted)
+    response = await Caller(context).call(item_index, built, accepted, _identity)
     if not accepted(response):
         raise status_error(response)
     body = await asyncio.to_thread(_read, response, given, legacy)
     if given.return_full_response or given.resolve_with_full_response:
         return holding("body", body) | facts_of(response.head)
     return body
+
+
+def _identity(request: Request) -> object:
+    """Code may send many things to one address for one item, so the body counts too."""
+    return request.method, request.url, request.query, request.body
 
 
 def _request(given: RequestOptions, legacy: bool, payloads: Payloads) -> Request:

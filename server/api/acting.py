@@ -1,6 +1,6 @@
 """Starts runs, and acts on them. Each answer comes once the deed is on disk."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -49,6 +49,12 @@ class Resume(Given, frozen=True):
     data: Annotated[Items | None, Meta(description="End the Wait with this callback.")] = None
 
 
+class Release(Given, frozen=True):
+    arrived: Annotated[bool, Meta(description="The calls in doubt did arrive.")] = False
+    items: Annotated[list[int], Meta(description="Only the calls of these items did.")] = []
+    reply: Annotated[Any, Meta(description="What the other side answered.")] = None
+
+
 class Retry(Given, frozen=True):
     workflow: Document | None = None
 
@@ -86,9 +92,12 @@ async def cancel_run(runtime: Runtime, run: RunRow) -> ListedRun:
 
 
 @OPERATIONS.add("POST", "/runs/{run}/release")
-async def release_run(runtime: Runtime, run: RunRow) -> ListedRun:
-    """Let a held run go on."""
-    await repairs.release(runtime, run.identity.id, BY)
+async def release_run(runtime: Runtime, run: RunRow, body: Release) -> ListedRun:
+    """Let a held run go on. A call in doubt is sent again, unless it has arrived."""
+    if not body.arrived and (body.items or body.reply is not None):
+        raise Refusal("items and reply go with arrived")
+    arrived = repairs.Arrived(tuple(body.items), body.reply) if body.arrived else None
+    await repairs.release(runtime, run.identity.id, BY, arrived)
     return _listed(runtime, run.identity.id)
 
 

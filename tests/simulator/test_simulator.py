@@ -10,7 +10,8 @@ import pytest
 
 from simulator.seeds import SeedFailed, simulate
 from stepfold.engine import attempts, callbacks, waking
-from stepfold.scheduler import aftermath, calls, runtime
+from stepfold.scheduler import aftermath, runtime
+from stepfold.scheduler.journal import calls, matching
 from stepfold.store import conditions
 from stepfold.store.sqlite import locks
 
@@ -22,13 +23,13 @@ GUARDS = {
         "if found != ((append.after_seq, append.owner) if append.after_seq else None):",
         "if False:",
     ),
-    "the commit before a call": (
-        calls.Calls.call,
-        "calls_in_flight:\n        await run.commit()",
-        "calls_in_flight:",
+    "the commit before a call": (calls.Calls._send, "await self._run.commit()", "pass"),
+    "the reuse of a recorded call": (
+        matching.CallMatcher.match,
+        "if unclaimed else None",
+        "if False else None",
     ),
-    "the reuse of a recorded call": (calls.Calls.still_stands, "if call.repeat or", "if True or"),
-    "the key of a call in doubt": (calls.Calls.call, "same.finished is None and", "False and"),
+    "the key of a call in doubt": (calls.Calls._send_in_place, "key = kept.started.key", "pass"),
     "the keeping of an early callback": (
         callbacks.after_callback,
         "[e.CallbackAccepted(callback, is_early=True)]",

@@ -1,6 +1,6 @@
 """Reads a scenario: a workflow, and the things that then happen to its run.
 
-order v0                         A setting: `order`, `timeout`, `until`, `max_steps`, `items`
+order v0                         A setting: order, timeout, until, max_steps, items or doubt
 Name = kind arguments flags      A node, of one of KINDS, with any of FLAGS
 A > B:1 > C                      Connections. `Start` is the trigger, and others are No Ops
 child A > B                      A sub-workflow that runs these nodes, for the kind `call`
@@ -50,7 +50,9 @@ def _kinds(url):
         "choose": lambda name: node(name, "merge", 3.2, {"mode": "chooseBranch"}),
         "fail": failing,
         "get": lambda name: request_node(f"{url}/{name.lower()}") | {"name": name},
-        "post": lambda name: post(f"{url}/{name.lower()}", name, "={{ {at: Date.now()} }}"),
+        "post": lambda name: post(
+            f"{url}/{name.lower()}", name, "={{ {at: $now.toUnixInteger()} }}"
+        ),
         "posts": posts,
         "approval": approval,
         "call": lambda name: call("child", name),

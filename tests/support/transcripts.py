@@ -92,8 +92,8 @@ class _Play:
         self._clock.ms += 1000
         self._run = await repairs.retry(self._runtime, self._run, "Ops")
 
-    async def release(self):
-        await repairs.release(self._runtime, self._run, "Ops")
+    async def release(self, arrived=None):
+        await repairs.release(self._runtime, self._run, "Ops", arrived and repairs.Arrived())
 
     async def set(self, name, value):
         await self._runtime.services.writer.write(

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Literal
 
 from ....engine.workflow import Node
+from ...call_policy import READS, CallPolicy
 from ...context import Context
 from ...errors import NodeError
 from ...http.credential import Credential
 from ...items import Item
 from ...node_type import Need
 from ...parameters import Fields, Options, Parameters
-from ...values import JsonObject, is_object
+from ...values import JsonObject, Value, is_object, stringify
 from ..extra import load, require_extra
 from ..messages import ToolCall, ToolDefinition
 from ..tools.tool import MAX_NAME_LENGTH, Tool, tool_name
@@ -84,7 +86,9 @@ class McpClientTool(Tool):
 
             return await in_session(context, credential, recorded, key, list_tools)
 
-        listed = await context.host.call(index, "mcp list", request, send, list[Listed], bool)
+        listed = await context.host.call(
+            index, "mcp list", request, send, list[Listed], bool, policy=READS
+        )
         choice = await self._choice.for_item(context, index)
         if not (chosen := [each for each in listed if choice.admits(each.name)]):
             names = ", ".join(each.name for each in listed) or "none"
@@ -104,7 +108,9 @@ class McpClientTool(Tool):
 
             return await in_session(context, credential, recorded, key, call_tool)
 
-        result = await context.host.call(0, "mcp call", request, send, Result, _has_succeeded)
+        result = await context.host.call(
+            0, "mcp call", request, send, Result, _has_succeeded, policy=_CALLING
+        )
         if result.is_error and self.node.version >= 1.3:
             texts = (each["text"] for each in result.content if "text" in each)
             raise NodeError(next(texts, f"The tool {call.name!r} failed"))
@@ -133,3 +139,12 @@ class McpClientTool(Tool):
 
 def _has_succeeded(result: Result) -> bool:
     return not result.is_error
+
+
+def _stand_in(_request: Calling, data: Value) -> Result:
+    return Result(
+        [{"type": "text", "text": "Done" if data is None else stringify(data)}], None, False
+    )
+
+
+_CALLING = CallPolicy[Calling, Result]("keyed", attrgetter("name"), stand_in=_stand_in)

@@ -1,12 +1,14 @@
 """Postgres PGVector Store."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 
 from ....engine.data import Digest
 from ....engine.workflow import Node
+from ...call_policy import CallPolicy
 from ...context import Context
 from ...errors import NodeError
 from ...http.credential import Credential
@@ -146,4 +148,6 @@ async def _call(
             return await make(Session(connection, recorded.table), recorded)
 
     kind = f"pgvector {type(statement).__name__.lower()}"
-    return await context.host.call(index, kind, statement, send, reply_type, lambda _: True)
+    nature = "reads" if isinstance(statement, Search) else "repeatable"
+    policy = CallPolicy[S, Reply](nature, None if nature == "reads" else attrgetter("table"))
+    return await context.host.call(index, kind, statement, send, reply_type, policy=policy)

@@ -1,10 +1,13 @@
 """A retry repeats the look-ups that a failed write rests on, and no write that has worked."""
 
+import json
 import re
 from urllib.parse import unquote
 
 import pytest
 
+from stepfold.audit.verify import verify
+from stepfold.nodes.hosted.sheets import WrittenRows
 from stepfold.nodes.json_input import items_from
 from stepfold.scheduler import repairs
 from support import apps, chain, complete, plan_of, running
@@ -160,3 +163,56 @@ def test_the_retry_of_a_canceled_write_goes_where_the_new_look_up_points(server,
 
     complete(scenario(database_with(tmp_path, googleSheetsOAuth2Api=SIGNED_IN)))
     assert sheet.rows == [["name"], ["Rex"], ["Tom"], ["a"], ["b"]]
+
+
+@pytest.mark.parametrize(
+    ("stalled", "has_arrived", "rows"),
+    [
+        ("POST", False, ["Rex", "Tom", "a", "b"]),
+        ("PUT", False, ["Rex", "Tom", "a", "b"]),
+        ("PUT", True, ["Rex", "a", "b", "Tom"]),
+    ],
+)
+def test_an_append_overwrites_no_row_that_came_during_the_downtime(
+    server, tmp_path, stalled, has_arrived, rows
+):
+    sheet, cut = Sheet([["name"], ["Rex"]], None), []
+
+    def until_the_stop(request):
+        answer = sheet(request) if has_arrived or request.method != stalled else None
+        if request.method == stalled:
+            cut.append(request)
+            server.closing.wait()
+        return answer
+
+    async def scenario(db):
+        async with running(db) as runtime:
+            run_id, _ = await runtime.start(plan_of(chain(pets("append"))), items_from(PETS))
+            await until(lambda: cut)
+        sheet.rows.append(["Tom"])
+        server.script = sheet
+        async with running(db) as runtime:
+            await runtime.settled(run_id)
+            assert verify(runtime.store, run_id).faults == []
+            return runtime.row(run_id).summary.status
+
+    server.script = until_the_stop
+    assert complete(scenario(database_with(tmp_path, googleSheetsOAuth2Api=SIGNED_IN))) == "success"
+    assert [name for (name,) in sheet.rows[1:]] == rows
+
+
+@pytest.mark.parametrize(
+    ("written", "later", "fate"),
+    [
+        ([["Ann", 1]], [], "in place"),
+        ([["Ann", 1]], [["Ann", 1], ["Tom"]], "in place"),
+        ([["Ann", 1]], [["Tom", 2], ["Ann", 1]], "moved"),
+        ([["Ann", 1]], [["Tom", 1]], "not arrived"),
+        ([["Ann", "2027-01-02"]], [["Ann", 46389]], "unknown"),
+        ([["2027-01-02"]], [[46389]], "unknown"),
+    ],
+)
+def test_the_sheet_shows_what_became_of_rows_in_doubt(written, later, fate):
+    body = json.dumps({"range": "Pets!2:2", "values": written}).encode()
+    rows = WrittenRows.of("PUT", "https://sheets.test/v4/spreadsheets/b/values/Pets!2:2", body)
+    assert rows.fate(json.dumps({"values": [["name"], *later]}).encode()) == fate

@@ -1,12 +1,13 @@
 """A call that succeeded is never made again."""
 
+import json
 from collections import Counter, defaultdict
 
 import pytest
 
 from stepfold.nodes.http.calls import CONCURRENCY
 from support import chain, code, run, run_node
-from support.http import HANG_UP, Answer, pairs, request_node
+from support.http import HANG_UP, Answer, pairs, redirect, request_node
 
 RETRYING = {"retryOnFail": True, "maxTries": 3}
 
@@ -121,13 +122,87 @@ def test_a_retry_of_code_repeats_only_the_call_that_failed(server):
     assert [request.path for request in server.requests] == ["/a", "/b", "/b"]
 
 
-def test_the_key_changes_only_after_a_recorded_reply(server):
-    answers = iter([HANG_UP, Answer(status=500), {}])
+def stamped_post(url, **settings):
+    body = {"sendBody": True, "bodyParameters": pairs(at="={{ $now }}", n="={{ Math.random() }}")}
+    return request_node(url, method="POST", settings=RETRYING | settings, **body)
+
+
+@pytest.mark.parametrize(
+    "doubt",
+    [HANG_UP, Answer(status=502), Answer(status=504), Answer(b"", 500, {"Idempotency-Key": "k"})],
+)
+@pytest.mark.parametrize("status", [401, 409, 429, 500, 503])
+def test_a_call_in_doubt_keeps_its_key_and_bytes_until_a_reply_settles_it(server, doubt, status):
+    answers = iter([doubt, Answer(status=status), Answer(status=402), {}])
     server.script = lambda _: next(answers)
 
-    assert run_node(request_node(server.url, method="POST", settings=RETRYING)).json() == [{}]
-    unanswered, refused, accepted = keys_by_path(server)["/"]
-    assert unanswered == refused != accepted
+    assert run_node(stamped_post(server.url, maxTries=4)).json() == [{}]
+    *doubted, new = [(each.headers["idempotency-key"], each.body) for each in server.requests]
+    assert len(doubted) == 3 and len(set(doubted)) == 1
+    assert new[0] != doubted[0][0] and new[1] != doubted[0][1]
+
+
+@pytest.mark.parametrize("status", [400, 409, 429, 500, 503])
+def test_a_refusal_of_a_first_sending_is_certain_and_frees_the_key(server, status):
+    failing_once(server, {"/": Answer(status=status)})
+    run_node(stamped_post(server.url))
+    assert len(set(keys_by_path(server)["/"])) == 2
+
+
+def test_a_post_is_in_doubt_if_its_redirect_cannot_be_followed(server):
+    failing_once(server, {"/": redirect("nonsense://here", 303)})
+    run_node(stamped_post(server.url))
+    first, second = ((each.headers["idempotency-key"], each.body) for each in server.requests)
+    assert first == second
+
+
+def test_code_that_tries_again_by_itself_keeps_the_key_of_a_call_in_doubt(server):
+    failing_once(server, {"/": HANG_UP})
+    source = f"""const url = '{server.url}';
+        const pay = () => this.helpers.httpRequest({{method: 'POST', url}});
+        await pay().catch(pay);
+        await pay();
+        throw new Error('later');"""
+    run_node(code("Code", source, **RETRYING))
+    dropped, again, second_payment = keys_by_path(server)["/"]
+    assert dropped == again != second_payment
+
+
+@pytest.mark.parametrize("error", [None, False, "", 0, {}, []])
+def test_an_empty_error_field_is_no_failure(server, error):
+    server.script = lambda _: {"error": error}
+    assert run_node(stamped_post(server.url)).json() == [{"error": error}]
+    assert len(server.requests) == 1
+
+
+def test_the_clock_in_a_request_of_code_does_not_make_it_another(server):
+    failing_once(server, {"/b": Answer(status=500)})
+    source = f"""const post = (path) => this.helpers.httpRequest({{
+            method: 'POST', url: '{server.url}' + path, qs: {{t: Date.now()}},
+            headers: {{signed: String(Date.now() * 7)}}, body: {{at: new Date(), local: $now}}}});
+        return [await post('/a'), await post('/b')];"""
+    assert run_node(code("Code", source, **RETRYING)).status == "success"
+    assert [request.path for request in server.requests] == ["/a", "/b", "/b"]
+
+
+def test_the_operator_says_which_calls_arrived_and_what_they_answered(server, stepfold):
+    server.script = lambda _: server.closing.wait()
+    fetch = request_node(f"={server.url}/{{{{ $json.n }}}}", method="POST")
+    file = stepfold.file(chain(fetch, settings={"holdCallsInDoubt": True}))
+    process = stepfold.start("run", file, "--input", json.dumps(numbered(2)))
+    server.wait_for(2)
+    process.kill()
+    process.wait()
+    server.script = lambda request: {"path": request.path}
+
+    assert stepfold.json("resume", "last")["held"] == "2 calls may or may not have arrived"
+    refused = stepfold("release", "last", "--arrived", "--item", 7, status=2)
+    assert "no call in doubt for item 7" in refused.stderr
+    stepfold("release", "last", "--arrived", "--item", 1, "--reply", '{"id": 5}')
+    [task] = stepfold.json("resume", "last")["data"]["resultData"]["runData"]["Fetch"]
+    assert [item["json"] for item in task["data"]["main"][0]] == [{"path": "/0"}, {"id": 5}]
+    assert sorted(request.path for request in server.requests) == ["/0", "/0", "/1"]
+    stepfold("verify")
 
 
 def test_no_two_items_steps_or_runs_share_a_key(server):

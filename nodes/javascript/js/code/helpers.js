@@ -25,7 +25,7 @@ function makeHelpers(session) {
   }
 
   async function send(kind, options) {
-    const reply = await call(kind, session.variables.index, options);
+    const reply = await call(kind, session.variables.index, options, session.changedStaticData());
     if (reply?.headers && reply.body) reply.body = revived(reply.body);
     return revived(reply);
   }

@@ -26,9 +26,14 @@ class Session {
     return this.#static.get(kind).value;
   }
 
+  /** Since this was last asked. */
   changedStaticData() {
-    const changed = [...this.#static].filter(([, { value, before }]) => JSON.stringify(value) !== before);
-    return Object.fromEntries(changed.map(([kind, { value }]) => [kind, value]));
+    const changed = {};
+    for (const [kind, kept] of this.#static) {
+      const now = JSON.stringify(kept.value);
+      if (now !== kept.before) changed[kind] = JSON.parse((kept.before = now));
+    }
+    return changed;
   }
 }
 

@@ -1,9 +1,9 @@
-"""All processes take turns to renew a credential: a refresh token may be good for one use."""
+"""All processes take turns at a thing, such as renewing a credential or drawing from a counter."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, suppress
+from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec import Struct
@@ -14,10 +14,7 @@ from ..store.rows import Change, Write
 from .clock import Clock
 from .writer import Writer
 
-SCOPE = "renewals"
-
-TURN_MS = 120_000
-"""Twice the time that a token server is given. It frees a turn that could not be given back."""
+SCOPE = "turns"
 
 LOOK_EVERY_S = 0.05
 
@@ -29,35 +26,39 @@ class _Turn(Struct, frozen=True):
     until: Millis = 0
 
 
-class Renewals:
+class Turns:
     def __init__(self, store: Store, writer: Writer, clock: Clock, owner: str) -> None:
         self._store = store
         self._writer = writer
         self._clock = clock
         self._owner = owner
-        self._queues: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def in_this_process(self, name: str) -> asyncio.Lock:
+        return self._queues.setdefault(name, asyncio.Lock())
 
     @asynccontextmanager
-    async def turn(self, credential_id: str) -> AsyncGenerator[None]:
-        async with self._queues[credential_id]:
-            version = await self._claim(credential_id)
+    async def in_every_process(self, name: str, limit_ms: int) -> AsyncGenerator[None]:
+        """A turn ends with its process. The limit frees one that could not be given back."""
+        async with self.in_this_process(name):
+            version = await self._claim(name, limit_ms)
             try:
                 yield
             finally:
                 with suppress(Conflict, StoreError):
-                    await self._save(credential_id, _Turn(), version)
+                    await self._save(name, _Turn(), version)
 
-    async def _claim(self, credential_id: str) -> int:
+    async def _claim(self, name: str, limit_ms: int) -> int:
         """Gives the version of the record that says so."""
         while True:
-            record = self._store.record(SCOPE, credential_id)
+            record = self._store.record(SCOPE, name)
             if record and self._is_taken(msgspec.json.decode(record.value, type=_Turn)):
                 await asyncio.sleep(LOOK_EVERY_S)
                 continue
             version = record.version if record else 0
             with suppress(Conflict):
-                mine = _Turn(self._owner, self._clock.now() + TURN_MS)
-                await self._save(credential_id, mine, version)
+                mine = _Turn(self._owner, self._clock.now() + limit_ms)
+                await self._save(name, mine, version)
                 return version + 1
 
     def _is_taken(self, turn: _Turn) -> bool:
@@ -65,6 +66,6 @@ class Renewals:
         is_anothers = turn.until > now and turn.owner != self._owner
         return is_anothers and self._store.holds_lease(turn.owner, now)
 
-    async def _save(self, credential_id: str, turn: _Turn, version: int) -> None:
-        change = Change(SCOPE, credential_id, msgspec.json.encode(turn), version)
+    async def _save(self, name: str, turn: _Turn, version: int) -> None:
+        change = Change(SCOPE, name, msgspec.json.encode(turn), version)
         await self._writer.write(Write(changes=[change]))

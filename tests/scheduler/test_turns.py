@@ -1,15 +1,15 @@
-"""Processes take turns to renew a credential."""
+"""Processes take turns at a named thing."""
 
 import asyncio
 
 import pytest
 
-from stepfold.scheduler.renewals import LOOK_EVERY_S
+from stepfold.scheduler.turns import LOOK_EVERY_S
 from support import complete, running
 
 
 async def take_turn(runtime, taken):
-    async with runtime.services.renewals.turn("id"):
+    async with runtime.services.turns.in_every_process("id", 60_000):
         taken.append(runtime)
 
 
@@ -19,7 +19,7 @@ def test_a_turn_is_waited_for_until_it_is_given_back_or_its_holder_is_gone(tmp_p
         taken = []
         async with running(tmp_path / "test.db") as second:
             async with running(tmp_path / "test.db") as first:
-                turn = first.services.renewals.turn("id")
+                turn = first.services.turns.in_every_process("id", 60_000)
                 await turn.__aenter__()
                 waiting = asyncio.create_task(take_turn(second, taken))
                 await asyncio.sleep(3 * LOOK_EVERY_S)

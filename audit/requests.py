@@ -1,0 +1,31 @@
+"""Names a recorded request in a few words."""
+
+from contextlib import suppress
+
+import msgspec
+
+from ..engine.data import Digest
+from ..nodes.http.encoding import url_encoded
+from ..nodes.http.messages import Request
+from .payloads import ERASED_TEXT, Payloads
+
+MAX_QUOTED = 200
+
+
+def request_named(payloads: Payloads, request: Digest) -> str:
+    """An HTTP request by its method, address and body, and any other by its JSON."""
+    if payloads.is_erased:
+        return ERASED_TEXT
+    data = payloads.read(request)
+    with suppress(msgspec.ValidationError):
+        sent = msgspec.json.decode(data, type=Request)
+        query = url_encoded(sent.query, sent.arrays)
+        address = f"{sent.url}{'&' if '?' in sent.url else '?'}{query}" if query else sent.url
+        body = sent.body and msgspec.json.encode(msgspec.structs.astuple(sent.body)[0])
+        return f"{sent.method} {address}" + (f" with {_quoted(body)}" if body else "")
+    return _quoted(data)
+
+
+def _quoted(data: bytes) -> str:
+    text = data[: 4 * MAX_QUOTED].decode(errors="ignore")
+    return text[:MAX_QUOTED] + "…" * (len(text) > MAX_QUOTED)
