@@ -9,7 +9,7 @@ import click
 
 from ..engine.errors import Refusal
 from ..store.interface import StoreError
-from .terminal import note
+from .terminal import note, open_output
 
 COMMANDS: dict[str, dict[str, str]] = {
     "Run workflows": {
@@ -68,6 +68,10 @@ YOUNG_OBJECTS = 50_000
 
 
 class Commands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        open_output()
+        return super().main(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
@@ -104,5 +108,3 @@ def main() -> None:
     Every command takes --db and --json after its name. RUN is a run's id, a unique prefix of
     one, or `last`.
     """
-    if reconfigure := getattr(sys.stdout, "reconfigure", None):
-        reconfigure(errors="backslashreplace")  # as standard error does

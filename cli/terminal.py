@@ -3,13 +3,15 @@
 Names, items and errors come from workflows, so nothing in them may act on the terminal.
 """
 
+import io
 import logging
 import os
 import re
+import select
 import sys
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager
-from typing import TextIO
+from typing import Any, TextIO
 
 import click
 import msgspec
@@ -28,6 +30,31 @@ STATUS_COLOURS = {
     "waiting": "cyan",
     "running": "blue",
 }
+
+
+class _BlockingFile(io.FileIO):
+    """Waits for a slow reader, even if another program has made the pipe non-blocking."""
+
+    def write(self, data: Any, /) -> int:
+        while (written := super().write(data)) is None:  # pyright: ignore[reportUnnecessaryComparison]
+            select.select([], [self], [])
+        return written
+
+
+def open_output() -> None:
+    """Makes standard output deliver all that is written to it.
+
+    A signal can cut a write to a pipe short. A buffer then writes the rest, but with
+    PYTHONUNBUFFERED there is none, and the rest is dropped without an error.
+    """
+    given = sys.__stdout__
+    if given is not None and given is sys.stdout:
+        sys.stdout = io.TextIOWrapper(
+            io.BufferedWriter(_BlockingFile(given.fileno(), "w", closefd=False)),
+            given.encoding,
+            errors="backslashreplace",  # as standard error does
+            line_buffering=True,
+        )
 
 
 def printable(text: str) -> str:
