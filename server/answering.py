@@ -18,9 +18,11 @@ from ..nodes.web.listening import Feed, Progress, Response, Taken
 from ..scheduler.driver import LINGER_MS
 from ..scheduler.following import LAST_POLL_S, Follower
 from ..scheduler.runtime import Runtime
+from ..scheduler.services import Services
 from ..store.interface import OutOfReach, StoreError
 from ..store.rows import Write
 from .exchange import Exchange, body_of
+from .tickets import page_url
 
 RUN_HEADER = "stepfold-run"
 ROLL_CALL_S = 1
@@ -64,7 +66,7 @@ class Callers:
         self, exchange: Exchange, taken: Taken, follower: Follower
     ) -> web.StreamResponse:
         """The follower's next event is the first that may answer."""
-        watch, stream = _Watch(follower, taken), None
+        watch, stream = _Watch(self._runtime.services, follower, taken), None
         async with self.waiting(exchange):
             if taken.awaits != "replies":
                 if progress := await watch.next():
@@ -94,7 +96,8 @@ class Callers:
 class _Watch:
     """Picks out the moments of a run at which a caller is told something."""
 
-    def __init__(self, follower: Follower, taken: Taken) -> None:
+    def __init__(self, services: Services, follower: Follower, taken: Taken) -> None:
+        self._services = services
         self._follower = follower
         self._taken = taken
         self._run_index = 0
@@ -115,6 +118,9 @@ class _Watch:
         if isinstance(event := entry.event, e.Replied):
             payloads, index = follower.payloads, self._run_index
             reply = msgspec.json.decode(payloads.read(event.reply), type=Response)
+            if reply.page_suffix is not None:
+                url = page_url(self._services, follower.run.id, entry.step, reply.page_suffix)
+                reply = msgspec.structs.replace(reply, headers=reply.headers | {"location": url})
             return Progress(payloads, entry.at, event.node, reply=reply, run_index=index)
         return None if isinstance(event, e.RunHeld) else self._standing(_as_of(follower.run, entry))
 
@@ -138,9 +144,14 @@ class _Watch:
             last = state.active.job.inputs[0].items
         else:
             last = state.last_task and state.last_task.output(0)
-        has_failed = state.status in ("error", "canceled")
         return Progress(
-            run.payloads, state.updated_at, state.node, has_failed, None, last, self._run_index
+            run.payloads,
+            state.updated_at,
+            state.node,
+            has_failed=state.status in ("error", "canceled"),
+            last=last,
+            run_index=self._run_index,
+            is_waiting=state.suspended is not None,
         )
 
 

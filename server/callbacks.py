@@ -1,5 +1,6 @@
 """Brings a request at a resume URL to its run, whichever process has that, or none."""
 
+import asyncio
 import re
 import secrets
 from contextlib import suppress
@@ -15,20 +16,20 @@ from ..engine.data import ONE_EMPTY_ITEM, Digest, Input
 from ..engine.outcomes import Deliver
 from ..engine.workflow import NodeName
 from ..nodes.secrets import MASK
-from ..nodes.web import bodies
-from ..nodes.web.listening import Listener, Rejection, Request, Response, Taken
-from ..scheduler.links import link_of, resume_url
+from ..nodes.web.listening import Listener, Rejection, Request, Response, Taken, is_browser
+from ..scheduler.links import resume_url
 from ..scheduler.live_run import LiveRun
 from ..scheduler.onlooker import Onlooker
 from ..scheduler.runtime import Runtime
 from ..scheduler.signals import verdict_on
 from ..store.interface import StoreError
-from ..store.log_format import digest_of, from_row
 from ..store.rows import RunRow
+from . import confirming, fingerprints
 from .answering import NOT_YET, RUN_HEADER, Callers
 from .exchange import RETRY_AFTER, Exchange
 from .routes import Segments, segments_of
 from .taking import check_open, idempotency_key, take
+from .tickets import Ticket, acceptance, ticket_of, uses_of
 
 ROOTS = ("webhook-waiting", "form-waiting")
 
@@ -39,6 +40,17 @@ _SIGNATURE = re.compile(r"(?:^|(?<=&))signature=(?P<token>[^/?&]*)(?P<suffix>/[^
 """Workflows from before the URL had a query append a suffix, or a `?` of their own, to it."""
 
 _OVER = "The run is over"
+_RETIRED = "This link has been used, and the run has a newer one"
+_ENDED = "The run no longer waits for this"
+_SEND_A_KEY = "If it is meant for a later wait, send it with an Idempotency-Key header"
+
+
+class _MayBeStale(Rejection):
+    """The request may have been meant for an earlier wait, which only its sender can tell."""
+
+    def __init__(self, message: str, callback: e.Callback) -> None:
+        super().__init__(409, f"{message}. {_SEND_A_KEY}")
+        self.callback = callback
 
 
 class _Copy(LiveRun):
@@ -64,63 +76,104 @@ class Callbacks:
         self._callers = callers
 
     async def answer(self, exchange: Exchange) -> web.StreamResponse:
-        incoming = exchange.incoming
         exchange.allow_origin({})  # so that a page can read a refusal too
-        path, query = incoming.rel_url.raw_path, incoming.rel_url.raw_query_string
-        signature = _SIGNATURE.search(query)
+        path, signature = exchange.incoming.rel_url.raw_path, _SIGNATURE.search(exchange.query)
         token, appended = signature.group("token", "suffix") if signature else ("", None)
         root, run_id, *suffix = (*segments_of(path), *segments_of(appended or ""))
         if (row := self._runtime.store.run(run_id)) is None:
             raise Rejection(404, "There is no such run")
-        if (link := link_of(self._services.key, run_id, token)) is None:
+        if (ticket := ticket_of(self._services.key, run_id, token)) is None:
             raise Rejection(401, "The signature is missing or wrong")
 
         address, key = (root, *suffix), idempotency_key(exchange)
-        said = f"key {incoming.method} {'/'.join(address)} {key}"
-        keyed = key and digest_of(row.identity.salt, said.encode())
+        keyed = key and fingerprints.of_key(
+            row.identity.salt, ticket, exchange.method, address, key
+        )
         try:
-            return await self._enter(exchange, await self._unfinished(row), link, address, keyed)
+            ticket = await confirming.unwrap(exchange, self._services.key, ticket)
+            run = await self._unfinished(row)
+            return await self._enter(exchange, run, ticket, address, keyed)
         except Rejection as rejection:
+            if rejection.status != 409:
+                raise
             # Its sender may have died before it had the first reply, and must not fail for that.
-            if rejection.status == 409 and keyed and self._has_accepted(run_id, link, keyed):
+            if keyed and acceptance(uses_of(self._runtime.store, ticket), keyed):
                 exchange.reply_headers[RUN_HEADER] = run_id
                 return exchange.reply(HEARD)
+            if is_browser(exchange.headers):
+                return exchange.reply(await self._page(exchange, row, ticket, address, rejection))
             raise
 
     async def _enter(
-        self, exchange: Exchange, run: _Copy, link: int, address: Segments, keyed: Digest | None
+        self,
+        exchange: Exchange,
+        run: _Copy,
+        ticket: Ticket,
+        address: Segments,
+        keyed: Digest | None,
     ) -> web.StreamResponse:
         """`keyed` is the fingerprint of a request that has an Idempotency-Key."""
-        incoming = exchange.incoming
         by_method = _listeners(run, address)
         exchange.allow_origin({name: next(iter(each.values())) for name, each in by_method.items()})
-        if incoming.method == hdrs.METH_OPTIONS:
+        if exchange.method == hdrs.METH_OPTIONS:
             return exchange.reply(Response(status=204))
-        if incoming.method not in by_method:
-            raise Rejection(404, f"No node of the run takes a {incoming.method} at this address")
-        if link != run.state.link.number:
-            raise _rejection(reasons.LinkRetired())
+        if (listeners := by_method.get(exchange.method)) is None:
+            raise Rejection(404, f"No node of the run takes a {exchange.method} at this address")
+        if ticket.link not in (None, run.state.link.number):
+            raise Rejection(409, _RETIRED)
+        is_tied = ticket.step is not None
+        if is_tied and (ticket.step != run.state.step or run.waiting_node not in listeners):
+            raise Rejection(409, _ENDED)
 
         check_open(self._services)
         url = "/".join([self._services.settings.base_url, address[0], run.id, *address[1:]])
-        query = _SIGNATURE.sub(f"signature={MASK}&", incoming.rel_url.raw_query_string)
-        request = await exchange.request(url, {}, query)
-        taken, nodes = await _offer(run, by_method[incoming.method], request)
+        request = await exchange.request(
+            url, {}, _SIGNATURE.sub(f"signature={MASK}&", exchange.query)
+        )
+        taken, nodes = await _offer(run, listeners, request)
         if isinstance(taken, Response):
             return exchange.reply(taken, run.payloads)
 
+        has_seen_wait = is_tied or taken.has_seen_wait
+        # Where a node listened is not known once a move has taken it out of the workflow.
+        gone = (name for name in run.state.link.lapsed if name not in run.workflow.nodes)
         callback = e.Callback(
             secrets.token_hex(8),
-            link,
-            keyed or _fingerprint(run, request, exchange.body),
+            run.state.link.number,
+            keyed or fingerprints.of_request(run, address, request, exchange.body),
             nodes,
             run.payloads.write_items(taken.items),
-            step=run.state.step if taken.is_for_this_wait else None,
+            step=run.state.step if has_seen_wait or taken.is_for_this_wait else None,
             is_keyed=keyed is not None,
+            listeners=() if has_seen_wait else (*listeners, *gone),
         )
         if reason := refusal(run.workflow, run.state, callback):
-            raise _rejection(reason)
+            raise _rejection(reason, callback)
         return await self._deliver(exchange, run, callback, taken)
+
+    async def _page(
+        self,
+        exchange: Exchange,
+        row: RunRow,
+        ticket: Ticket,
+        address: Segments,
+        rejection: Rejection,
+    ) -> Response:
+        """Tells a person what has become of the link, and offers the present wait, if any."""
+        uses = uses_of(self._runtime.store, ticket)
+        if not isinstance(rejection, _MayBeStale):
+            return confirming.refusal_page(exchange, uses[-1] if uses else None, str(rejection))
+
+        lapses = (each for each in reversed(uses) if isinstance(each.event, e.RunResumed))
+        use = acceptance(uses, rejection.callback.fingerprint) or next(lapses, None)
+        token = ""
+        with suppress(Rejection):
+            run = await self._unfinished(row)  # afresh, since this request may have lost a race
+            listeners = _listeners(run, address).get(exchange.method, {})
+            if run.state.link.number == ticket.link and run.waiting_node in listeners:
+                token = confirming.token_for(self._services.key, ticket, run.state.step)
+        cause = "You can close this page"
+        return await asyncio.to_thread(confirming.refusal_page, exchange, use, cause, token)
 
     async def _unfinished(self, row: RunRow) -> _Copy:
         run = _Copy(self._services, row.identity)
@@ -129,13 +182,6 @@ class Callbacks:
             if not run.state.finished:
                 return run
         raise Rejection(409, _OVER)
-
-    def _has_accepted(self, run_id: str, link: int, fingerprint: Digest) -> bool:
-        """From the log, since the state forgets what came to a link that is retired."""
-        rows = self._runtime.store.events(run_id)
-        events = (from_row(row).event for row in rows if row.type == e.CallbackAccepted.__name__)
-        accepted = (each.callback for each in events if isinstance(each, e.CallbackAccepted))
-        return any((each.link, each.fingerprint) == (link, fingerprint) for each in accepted)
 
     async def _deliver(
         self, exchange: Exchange, run: _Copy, callback: e.Callback, taken: Taken
@@ -153,7 +199,7 @@ class Callbacks:
                         raise Rejection(409, _OVER)
             match verdict:
                 case e.CallbackRefused():
-                    raise _rejection(verdict.reason)
+                    raise _rejection(verdict.reason, callback)
                 case e.CallbackAccepted(is_early=True):
                     return exchange.reply(KEPT)
                 case e.CallbackAccepted():
@@ -165,7 +211,7 @@ class Callbacks:
 def _listeners(run: _Copy, address: Segments) -> dict[str, dict[NodeName, Listener]]:
     """By method. The node that waits now is first, and the others as they follow one another."""
     workflow, program = run.workflow, run.program
-    in_play = {*run.state.tasks, run.state.node, *run.ahead}
+    in_play = {*run.state.tasks, *run.state.link.lapsed, run.state.node, *run.ahead}
     found: list[tuple[str, NodeName, Listener]] = []
     for name, node in workflow.nodes.items():
         if name not in in_play or node.disabled or program.problems([node]):
@@ -199,7 +245,7 @@ async def _offer(
 
     names = [name for name in listeners if name == run.waiting_node or name in run.ahead]
     if not names:
-        raise _rejection(reasons.NoWaitAhead())
+        raise Rejection(409, _ENDED)
     taken, takers = await put_to(names[0]), names[:1]
     for name in names[1:] if isinstance(taken, Taken) and not taken.is_for_this_wait else ():
         with suppress(Rejection):
@@ -209,21 +255,15 @@ async def _offer(
     return taken, tuple(takers)
 
 
-def _fingerprint(run: _Copy, request: Request, body: bytes) -> Digest:
-    """Of what the caller has said, and not of how: a browser draws a new boundary each time."""
-    if boundary := bodies.content_type(request).boundary:
-        body = body.replace(boundary.encode(), b"")
-    said = f"{request.method} {request.url} {request.query}\n"
-    return digest_of(run.identity.salt, said.encode() + body)
-
-
-def _rejection(reason: reasons.RefuseReason) -> Rejection:
+def _rejection(reason: reasons.RefuseReason, callback: e.Callback) -> Rejection:
     match reason:
         case reasons.LinkRetired():
-            return Rejection(409, "This link has been used, and the run has a newer one")
-        case reasons.AlreadyAccepted():
-            return Rejection(409, "This request has been accepted already")
-        case reasons.WaitLapsed() | reasons.NoWaitAhead():
-            return Rejection(409, "The run no longer waits for this")
+            return Rejection(409, _RETIRED)
+        case reasons.AlreadyAccepted() if callback.listeners:
+            return _MayBeStale("This request has been accepted already", callback)
+        case reasons.WaitLapsed():
+            return _MayBeStale("A wait at this address ran out before this request came", callback)
+        case reasons.AlreadyAccepted() | reasons.NoWaitAhead():
+            return Rejection(409, _ENDED)
         case reasons.TooManyKept(limit):
             return Rejection(503, f"The run has {limit} requests still to come to", RETRY_AFTER)

@@ -13,7 +13,7 @@ from msgspec import UNSET, structs
 from ..nodes.host import Payloads
 from ..nodes.values import stringify
 from ..nodes.web.bodies import query_of
-from ..nodes.web.listening import Listener, Rejection, Request, Response
+from ..nodes.web.listening import Listener, Rejection, Request, Response, is_browser
 from ..nodes.web.paths import METHODS
 from ..store.interface import StoreError
 
@@ -42,6 +42,8 @@ logger = logging.getLogger("stepfold")
 class Exchange:
     def __init__(self, incoming: web.Request, proxy_hops: int) -> None:
         self.incoming = incoming
+        self.method = incoming.method
+        self.query = incoming.rel_url.raw_query_string
         self.headers = _headers_of(incoming)
         self.body = b""
         """As far as a node has asked for it."""
@@ -54,14 +56,21 @@ class Exchange:
         return self.incoming.transport is None
 
     async def request(self, url: str, params: dict[str, str], raw_query: str) -> Request:
-        method, query, address = self.incoming.method, await query_of(raw_query), self._address()
-        return Request(method, self.headers, query, address, self._read, url, params)
+        query, address = await query_of(raw_query), self._address()
+        return Request(self.method, self.headers, query, address, self.read, url, params)
+
+    async def read(self, limit: int) -> bytes:
+        if not self._is_read and (self.incoming.content_length or 0) <= limit:
+            self.body, self._is_read = await self._receive(limit), True
+        if not self._is_read or len(self.body) > limit:
+            raise Rejection(413, f"The body is larger than the limit of {limit >> 20} MB")
+        return self.body
 
     def allow_origin(self, listeners: Mapping[str, Listener]) -> None:
         """Tells a browser what it may do at this address. The listeners are by method."""
         if (origin := self.headers.get("origin")) is None:
             return
-        reply, method = self.reply_headers, self.incoming.method
+        reply, method = self.reply_headers, self.method
         reply["access-control-allow-methods"] = ", ".join([hdrs.METH_OPTIONS, *sorted(listeners)])
         reply["vary"] = "Origin"
         if method == hdrs.METH_OPTIONS:
@@ -106,13 +115,6 @@ class Exchange:
             return self.incoming.remote or ""
         return forwarded.split(",")[-self._proxy_hops :][0].strip()
 
-    async def _read(self, limit: int) -> bytes:
-        if not self._is_read and (self.incoming.content_length or 0) <= limit:
-            self.body, self._is_read = await self._receive(limit), True
-        if not self._is_read or len(self.body) > limit:
-            raise Rejection(413, f"The body is larger than the limit of {limit >> 20} MB")
-        return self.body
-
     async def _receive(self, limit: int) -> bytes:
         """Stops soon after the limit, however much a compressed body would still give."""
         content = self.incoming.content
@@ -146,7 +148,7 @@ def handler_for(
         except StoreError as error:
             logger.debug("A request was turned away: %s", error)
             status, message, headers = 503, "The request cannot be stored now", RETRY_AFTER
-        if incoming.path.startswith("/form") and "text/html" in exchange.headers.get("accept", ""):
+        if incoming.path.startswith("/form") and is_browser(exchange.headers):
             from ..nodes.web.forms.rendering import notice
 
             page = notice("This form cannot be used", message, status)

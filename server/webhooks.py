@@ -31,8 +31,7 @@ class Webhooks:
         """Runs that are being stored. The runtime counts one only once it is on disk."""
 
     async def answer(self, exchange: Exchange) -> web.StreamResponse:
-        method, url = exchange.incoming.method, exchange.incoming.rel_url
-        segments = segments_of(url.raw_path)
+        method, segments = exchange.method, segments_of(exchange.incoming.rel_url.raw_path)
         entrances = self._routes.at(segments)
         exchange.allow_origin({name: each.listener for name, each in entrances.items()})
         if method == hdrs.METH_OPTIONS:
@@ -43,7 +42,7 @@ class Webhooks:
 
         self._check_room()
         address = "/".join([self._services.settings.base_url, *entrance.segments])
-        request = await exchange.request(address, entrance.params(segments), url.raw_query_string)
+        request = await exchange.request(address, entrance.params(segments), exchange.query)
         key = idempotency_key(exchange)
         while True:
             with suppress(Conflict):  # another request was first, with the key or shared state

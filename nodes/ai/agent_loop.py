@@ -5,12 +5,15 @@ Entered again, it takes the same path: the log has each reply and each tool's re
 
 from typing import ClassVar
 
+from msgspec import structs
+
 from ..context import Context
 from ..errors import NodeError
 from ..items import Item
 from ..parameters import Fields, Options, Verbatim
 from ..values import JsonObject, is_object, stringify
 from .attached import any_attached
+from .chat.history import shown_of
 from .conversation import Conversation
 from .formats import Format
 from .memory import Memory
@@ -72,7 +75,9 @@ class AgentLoop:
             context, index, tools, has_fallback=settings.needs_fallback
         )
 
-        opening = [*self._instructions(), *(await session.recall() if session else ()), question]
+        recalled = await session.recall() if session else ()
+        earlier = (structs.replace(each, shown=None) for each in recalled)
+        opening = [*self._instructions(), *earlier, question]
         text = await self._converse(conversation, toolbox, opening)
         answer: JsonObject = {"output": text}
         if text is None:
@@ -82,8 +87,9 @@ class AgentLoop:
             answer, text = value if is_object(value) else {"output": value}, stringify(value)
 
         if session:
-            exchange = [*self._exchange(conversation.sent), Message("assistant", text)]
-            await session.remember(exchange)
+            asked, *rest = [*self._exchange(conversation.sent), Message("assistant", text)]
+            asked = structs.replace(asked, shown=shown_of(context, index, answer))
+            await session.remember([asked, *rest])
         if self._options.return_intermediate_steps:
             answer["intermediateSteps"] = self._steps
         return answer

@@ -56,6 +56,15 @@ class Attachment(_Recorded, frozen=True):
     detail: str = ""
 
 
+class Shown(_Recorded, frozen=True):
+    """A chat visitor's side of an exchange. The model's side holds the workflow's prompt."""
+
+    message: str = ""
+    """Names the visitor's message. Of several agents that work on one, the last has the answer."""
+    words: str = ""
+    answer: str = ""
+
+
 class Message(_Recorded, frozen=True):
     role: Literal["system", "user", "assistant", "tool"]
     text: str = ""
@@ -65,6 +74,8 @@ class Message(_Recorded, frozen=True):
     """The id of the call whose result it is."""
     is_error: bool = False
     kept: JsonObject = {}
+    shown: Shown | None = None
+    """On the question that opens a remembered exchange."""
 
 
 class Prompt(_Recorded, frozen=True):

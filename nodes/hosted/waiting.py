@@ -81,7 +81,7 @@ class Waiting(Listener):
             name = self._webhooks[request.method].name
             return await receive(context, self._choices.credential_types, name, request, "")
         if request.method == "POST":
-            return closed(request)
+            raise closed()
         return notice("One moment", "The form will appear here once it is ready.", is_pending=True)
 
     async def _page(self, context: Context) -> "Page | None":

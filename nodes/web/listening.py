@@ -1,7 +1,7 @@
 """All that the server knows of a node that takes requests: to start a run, or to end a wait."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct
@@ -30,6 +30,11 @@ class Request(Struct):
     params: dict[str, str] = {}
 
 
+def is_browser(headers: Mapping[str, str]) -> bool:
+    """Whether a person reads the reply, and so should get a page."""
+    return "text/html" in headers.get("accept", "")
+
+
 class Response(Struct, frozen=True, omit_defaults=True):
     """What `Host.reply` records, too."""
 
@@ -43,6 +48,9 @@ class Response(Struct, frozen=True, omit_defaults=True):
     """What a caller gets of the body if the replies are streamed."""
     is_sandboxed: bool = True
     """False only for a page of ours whose own policy lets no script of a workflow run."""
+    page_suffix: str | None = None
+    """If set, it redirects to the page for which the node is about to wait, under this suffix.
+    The server adds the address, with a signature that opens no other page."""
 
 
 class Feed(Response, frozen=True, kw_only=True):
@@ -74,6 +82,8 @@ class Progress(Struct, frozen=True):
     """The first output of the last node."""
     run_index: int = 0
     """That of the node, if the replies are streamed."""
+    is_waiting: bool = False
+    """The last node has not finished, so `last` is its input."""
 
 
 Awaits = Literal["nothing", "end", "reply", "replies"]
@@ -90,6 +100,8 @@ class Taken(Struct, frozen=True):
     respond: Callable[[Progress], Response]
     is_for_this_wait: bool = False
     """It answers what one wait has shown, so it is never kept for a later one."""
+    has_seen_wait: bool = False
+    """It proves that its sender was shown the present wait, so it is no repeat and not late."""
     outwaits: Callable[[NodeName], bool] = lambda _: False
     """Whether the caller stays while that node waits for long, instead of being answered."""
     key: str | None = None

@@ -7,12 +7,14 @@ from msgspec import UNSET, structs
 from ...attachments import size_in_words
 from ...context import Context
 from ...items import File, Item
-from ...values import UNDEFINED, JsonObject, is_object
+from ...values import UNDEFINED, JsonObject, Value, is_object
 from ...web import bodies
 from ...web.listening import Progress, Rejection, Request, Response
 
 _ANSWER_FIELDS = ("output", "text", "message")
 """Where a chat looks for the text of an answer."""
+
+_PENDING = "Your message has been received. It will take a while to deal with."
 
 
 async def message_in(context: Context, request: Request) -> Item:
@@ -43,6 +45,16 @@ def _described(field: str, file: File) -> JsonObject:
     return {name: value for name, value in facts.items() if value is not None}
 
 
+def answer_in(json: Value) -> Value:
+    """What a chat shows of an item."""
+    return next((json[name] for name in _ANSWER_FIELDS if is_object(json) and name in json), json)
+
+
+def whole_reply(respond: Callable[[Progress], Response], progress: Progress) -> Response:
+    """The input of a node that waits is no answer, and may hold anything that the run knows."""
+    return Response({"message": _PENDING}, 202) if progress.is_waiting else respond(progress)
+
+
 class Stream:
     """Ends with the last node's answer if no node has streamed one, so that none is silent."""
 
@@ -52,9 +64,10 @@ class Stream:
 
     def respond(self, progress: Progress) -> Response:
         if progress.last and progress.last.count and not self._has_spoken:
-            json = progress.payloads.items(progress.last)[0].json
-            named = (json[name] for name in _ANSWER_FIELDS if is_object(json) and name in json)
-            progress = structs.replace(progress, reply=Response(next(named, json)))
+            json = (
+                _PENDING if progress.is_waiting else progress.payloads.items(progress.last)[0].json
+            )
+            progress = structs.replace(progress, reply=Response(answer_in(json)))
         response = self._respond(progress)
         self._has_spoken |= response.body not in (UNSET, "")
         return response

@@ -1,6 +1,7 @@
 """Chat Trigger."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec import structs
@@ -18,7 +19,7 @@ from ...web.paths import trigger_path
 from ...web.replying import Replying
 from ...web.webhook import check_responder, fed_with
 from .history import history
-from .messages import Stream, message_in
+from .messages import Stream, message_in, whole_reply
 from .settings import Settings
 
 
@@ -72,4 +73,4 @@ class ChatTrigger(Trigger, Listener):
         taken = Replying(mode).taking(item, workflow)
         if mode == "streaming":
             return structs.replace(taken, respond=Stream(taken.respond).respond)
-        return taken
+        return structs.replace(taken, respond=partial(whole_reply, taken.respond))

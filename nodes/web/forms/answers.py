@@ -75,12 +75,12 @@ class Answer:
                 return text
 
 
-def answers_to(page: Page, parts: Parts) -> list[Answer]:
-    names = map(control_name, range(len(page.fields)))
-    return [
-        Answer(field, parts.fields.get(name, []), parts.files.get(name, []))
-        for field, name in zip(page.fields, names, strict=True)
-    ]
+def answer_at(field: Field, parts: Parts, position: int | None) -> Answer:
+    """From the control at that position, or empty if the field had none."""
+    if position is None:
+        return Answer(field, [], [])
+    name = control_name(position)
+    return Answer(field, parts.fields.get(name, []), parts.files.get(name, []))
 
 
 async def item_of(context: Context, page: Page, answers: list[Answer]) -> Item:

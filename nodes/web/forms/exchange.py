@@ -14,11 +14,12 @@ from ...context import Context
 from ...errors import NodeError
 from ...values import JsonObject, is_object, to_text
 from .. import bodies
-from ..listening import Progress, Request, Response, Taken
+from ..listening import Progress, Rejection, Request, Response, Taken, is_browser
 from ..replying import FAILED
-from .answers import answers_to, item_of
+from .answers import item_of
+from .layout import answers_as_shown
 from .page import Page, web_address
-from .rendering import TURN, blank_form, form_with_faults, notice, redirect
+from .rendering import TURN, blank_form, changed_form, form_with_faults, notice, redirect
 
 WAITING_PATH = "/form-waiting/"
 
@@ -32,19 +33,29 @@ async def exchange(
     parts = await bodies.parts_of(request)
     turn = parts.fields.get(TURN, [page.turn])[-1]
     if page.turn and turn != page.turn:
-        return closed(request)
+        raise closed()
     key = await asyncio.to_thread(_key_of, parts) if turn and not page.turn else None
-    page = structs.replace(page, turn=turn)
-    answers = answers_to(page, parts)
+    page, is_person = structs.replace(page, turn=turn), is_browser(request.headers)
+    answers, change = answers_as_shown(page, parts)
+    if change is not None:
+        if is_person:
+            return changed_form(page, answers, change)
+        return Response({"message": "The form has changed since it was opened"}, 409)
     if faults := {each.field.field_name: fault for each in answers if (fault := each.fault)}:
-        if is_browser(request):
+        if is_person:
             return form_with_faults(page, answers)
         return Response({"message": "The form is not filled in correctly", "fields": faults}, 422)
 
     item = await item_of(context, page, answers)
     item.json.update(facts or {})
-    respond = _to_browser if is_browser(request) else _to_script
-    return Taken([item], page.awaits, partial(respond, page), is_for_this_wait=True, key=key)
+    return Taken(
+        [item],
+        page.awaits,
+        partial(_to_browser if is_person else _to_script, page),
+        is_for_this_wait=True,
+        has_seen_wait=TURN in parts.fields,
+        key=key,
+    )
 
 
 def _key_of(parts: bodies.Parts) -> str:
@@ -52,16 +63,10 @@ def _key_of(parts: bodies.Parts) -> str:
     return sha256(msgpack.encode(parts)).hexdigest()[:32]
 
 
-def closed(request: Request) -> Response:
+def closed() -> Rejection:
     """For answers to a page that the run is not waiting for."""
     message = "This page is not open. It may have been answered already, or its time may be up"
-    if is_browser(request):
-        return notice("Nothing was sent", f"{message}.", 409)
-    return Response({"message": message}, 409)
-
-
-def is_browser(request: Request) -> bool:
-    return "text/html" in request.headers.get("accept", "")
+    return Rejection(409, message)
 
 
 def _to_browser(page: Page, progress: Progress) -> Response:

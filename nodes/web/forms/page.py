@@ -38,6 +38,8 @@ class Page(Struct, frozen=True, omit_defaults=True):
     """Differs for each wait, and comes back with the answers, which fit no other wait.
 
     A first page has none of its own, and gets a new one each time that it is shown."""
+    edition: str = ""
+    """Differs when a redeploy has changed the form. A page that a run stores needs none."""
 
 
 def control_name(index: int) -> str:

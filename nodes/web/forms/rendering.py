@@ -14,6 +14,7 @@ from ..listening import Response
 from . import markup
 from .answers import Answer, advice_on
 from .fields import Field
+from .layout import LAYOUT, Change, layout_of
 from .page import Page, control_name
 
 if TYPE_CHECKING:
@@ -34,6 +35,14 @@ class Control(Struct, frozen=True):
     field: Field
     values: list[str]
     fault: str | None = None
+
+
+class Button(Struct, frozen=True):
+    """It posts hidden fields to an address."""
+
+    label: str
+    action: str
+    fields: dict[str, str]
 
 
 class Download(Struct, frozen=True):
@@ -62,6 +71,19 @@ def form_with_faults(page: Page, answers: Sequence[Answer]) -> Response:
     return _form(page, controls, 422)
 
 
+def changed_form(page: Page, answers: Sequence[Answer], change: Change) -> Response:
+    """The present form, with what was entered in the one that it has replaced."""
+    controls = [
+        Control(
+            control_name(index),
+            each.field,
+            each.ticked or [each.text] if each.is_sent else _first_values(each.field, page.prefill),
+        )
+        for index, each in enumerate(answers)
+    ]
+    return _form(page, controls, 409, change)
+
+
 def notice(
     heading: str,
     message: str = "",
@@ -70,6 +92,7 @@ def notice(
     title: str = "",
     css: str = "",
     downloads: Sequence[Download] = (),
+    button: Button | None = None,
     is_pending: bool = False,
 ) -> Response:
     """`message` is text, unless it is `prose`. A page that is pending loads itself again."""
@@ -81,6 +104,7 @@ def notice(
         heading=heading,
         message=message,
         downloads=downloads,
+        button=button,
         mood="pending" if is_pending else "good" if status < 400 else "bad",
     )
 
@@ -90,10 +114,16 @@ def redirect(url: str) -> Response:
     return Response(UNSET, 303, _PRIVATE | {"location": url})
 
 
-def _form(page: Page, controls: list[Control], status: int) -> Response:
-    return _rendered(
-        "form.html", status, title=page.title, css=page.css, page=page, controls=controls
-    )
+def lead_on(suffix: str) -> Response:
+    """Sends the browser to the page for which the node is about to wait."""
+    return Response(UNSET, 303, _PRIVATE, page_suffix=suffix)
+
+
+def _form(
+    page: Page, controls: list[Control], status: int, change: Change | None = None
+) -> Response:
+    look = {"title": page.title, "css": page.css}
+    return _rendered("form.html", status, **look, page=page, controls=controls, change=change)
 
 
 def _first_values(field: Field, prefill: dict[str, list[str]]) -> list[str]:
@@ -132,10 +162,11 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["TURN"] = TURN
+    environment.globals |= {"TURN": TURN, "LAYOUT": LAYOUT}
     environment.filters |= {
         "advice": advice_on,
         "json": stringify,
+        "layout": layout_of,
         "prose": markup.prose,
         "sanitised": markup.sanitised,
         "stylesheet": markup.stylesheet,

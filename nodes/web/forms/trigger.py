@@ -16,6 +16,7 @@ from ..listening import Listener, Request, Response, Taken
 from ..paths import fixed_text, trigger_path
 from ..webhook import check_responder
 from .exchange import exchange
+from .layout import edition_of
 from .sequence import has_next_page
 from .standalone import Standalone
 
@@ -32,6 +33,7 @@ class FormTrigger(Trigger, Listener):
         super().__init__(node)
         self._form = Standalone(node)
         self._given = self._form.given
+        self._edition = edition_of(node)
         self._guard = Guard(node.parameters, "authentication")
         path = option(node, "path") if node.version >= 2.2 else node.parameters.get("path")
         self._path = fixed_text(path, "path")
@@ -55,7 +57,9 @@ class FormTrigger(Trigger, Listener):
         facts: JsonObject = {"headers": caller["headers"]} if given.options.show_headers else {}
         if request.query:
             facts[QUERY] = request.query
-        prefilled = structs.replace(page, prefill=prefill_from(request.query))
+        prefilled = structs.replace(
+            page, prefill=prefill_from(request.query), edition=self._edition
+        )
         return await exchange(context, request, prefilled, facts)
 
 

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
-from urllib.parse import quote
 
 import msgspec
 from msgspec import structs
@@ -18,7 +17,7 @@ from ..listening import Listener, Request, Response, Taken
 from ..paths import callback_route, fixed_text
 from .exchange import closed, exchange
 from .page import Page
-from .rendering import notice, redirect
+from .rendering import lead_on, notice
 from .sequence import is_next_page
 from .standalone import Standalone
 
@@ -37,10 +36,8 @@ class AwaitedPage(Listener):
     async def details(self, context: Context) -> Page:
         """Also sends on to it whoever has just answered the page before."""
         page = await self.page(context)
-        if is_next_page(context.run.workflow, context.node):
-            path, _, query = context.run.resume_url("form").partition("?")
-            path += f"/{quote(self._suffix)}" if self._suffix else ""
-            await context.host.reply(redirect(f"{path}?{query}"), with_wait=True)
+        if is_next_page(context.run, context.node):
+            await context.host.reply(lead_on(self._suffix), with_wait=True)
         return structs.replace(page, turn=sha256(context.host.seed.encode()).hexdigest()[:16])
 
     async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
@@ -48,7 +45,7 @@ class AwaitedPage(Listener):
         if details is not None:
             return await exchange(context, request, msgspec.convert(details, Page))
         if request.method == "POST":
-            return closed(request)
+            raise closed()
         return notice("One moment", "The form will appear here once it is ready.", is_pending=True)
 
 

@@ -1,0 +1,36 @@
+"""What makes two requests to a resume URL the same one."""
+
+import re
+
+import msgspec
+
+from ..audit.run import Run
+from ..engine.data import Digest
+from ..nodes.web import bodies
+from ..nodes.web.listening import Request
+from ..store.log_format import digest_of
+from .routes import Segments
+from .tickets import Ticket
+
+_TRACKING = re.compile(r"utm_\w+|(fb|g|d|ms|tw|tt|y)clid|[gw]braid|mc_[ce]id|mkt_tok|_hs\w+|_g[al]")
+"""Query fields that mail and chat programs add to a link, and may change with each click."""
+
+
+def of_key(salt: bytes, ticket: Ticket, method: str, address: Segments, key: str) -> Digest:
+    """A request with an Idempotency-Key is known by that alone."""
+    page = "" if ticket.step is None else f"page {ticket.step} "
+    return digest_of(salt, f"{page}key {method} {'/'.join(address)} {key}".encode())
+
+
+def of_request(run: Run, address: Segments, request: Request, body: bytes) -> Digest:
+    """Of what the caller has said, and not of how: a browser draws a new boundary each time."""
+    if boundary := bodies.content_type(request).boundary:
+        body = body.replace(boundary.encode(), b"")
+    salt, accepted = run.identity.salt, run.state.link.accepted
+    if accepted:  # A run that began in format 1 knows requests by their exact URL.
+        exact = digest_of(salt, f"{request.method} {request.url} {request.query}\n".encode() + body)
+        if exact in accepted:
+            return exact
+    query = {name: each for name, each in request.query.items() if not _TRACKING.fullmatch(name)}
+    said = msgspec.json.encode([request.method, address, query], order="sorted")
+    return digest_of(salt, said + body)

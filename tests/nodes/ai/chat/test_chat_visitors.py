@@ -1,0 +1,102 @@
+"""A chat shows a visitor their own words and the answers, and nothing else that the run knows."""
+
+import pytest
+
+from support import chain, node, setter
+from support.agents import THINK, require_extra
+from support.http import with_credentials
+from support.models import ModelServer, agent, ai_node, attach, calls, chat_model, in_turn
+from support.server import InProcess
+from support.webhooks import callback_wait, pause, say
+
+CHAT = "/webhook/chat-id/chat"
+LOOK_UP = setter("Look up", {"output": "secret", "chatInput": "=secret {{ $json.chatInput }}"})
+MEMORY = ai_node("Memory", "memoryBufferWindow", 1.3)
+PLAIN, TEMPLATE = "={{ $json.chatInput }}", "=Mind the secret. {{ $json.chatInput }}"
+
+
+def chat(*nodes, **options):
+    given = {"public": True, "options": {"loadPreviousSession": "memory", **options}}
+    trigger = ai_node("Chat", "chatTrigger", 1.3, given, webhookId="chat-id")
+    document = attach(chain(*nodes, start=trigger), "Chat", memory=MEMORY)
+    for each in nodes:
+        if each["type"].endswith(".agent"):
+            attach(document, each["name"], model=chat_model(), memory=MEMORY)
+    return document
+
+
+@pytest.fixture
+def server(tmp_path):
+    require_extra()
+    with (
+        ModelServer() as model,
+        InProcess(with_credentials(tmp_path / "test.db", model.credential())) as started,
+    ):
+        started.model = model
+        yield started
+
+
+def tell(server, words="Hello"):
+    return server.request("POST", CHAT, json={"sessionId": "s", "chatInput": words})
+
+
+def reloaded(server):
+    server.runs()
+    reply = server.request("POST", CHAT, json={"sessionId": "s", "action": "loadPreviousSession"})
+    return [each["kwargs"]["content"] for each in reply.json["data"]]
+
+
+@pytest.mark.parametrize("mode", ["lastNode", "streaming"])
+@pytest.mark.parametrize("wait", [callback_wait(), pause(3600)], ids=["callback", "time"])
+def test_the_input_of_a_node_that_waits_is_not_shown(server, mode, wait):
+    server.deploy(chat(LOOK_UP, wait, responseMode=mode))
+    said = tell(server).text
+    assert ("has been received" in said, "secret" in said) == (True, False)
+
+
+def test_nor_is_that_of_an_agent_whose_tool_waits(server):
+    child = chain(callback_wait(), start=node("Asked", "executeWorkflowTrigger", 1), id="child")
+    tool = ai_node("Refund", "toolWorkflow", 2.2, {"workflowId": {"value": "child"}})
+    server.model.chat = in_turn(calls(("Refund", {"input": "7"})))
+    server.deploy(child, attach(chat(LOOK_UP, agent(PLAIN)), "Agent", tool=tool))
+    reply = tell(server)
+    assert (reply.status, "secret" in reply.text) == (202, False)
+
+
+@pytest.mark.parametrize("nodes", [[agent(TEMPLATE)], [LOOK_UP, agent(PLAIN)]])
+def test_a_reload_shows_no_prompt_and_nothing_of_tools(server, nodes):
+    server.model.chat = in_turn(calls(("Think", {"input": "secret"})), "Noted")
+    server.deploy(attach(chat(*nodes), "Agent", tool=THINK))
+    for words in ("One", "Two", "Two"):
+        tell(server, words)
+    assert reloaded(server) == ["One", "Noted", "Two", "Noted", "Two", "Noted"]
+    assert "secret" in server.model.chats[-1]["messages"][0]["content"]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "replies", "mode"),
+    [
+        ([agent(PLAIN), agent(TEMPLATE, name="Last")], ["secret", "Noted"], "lastNode"),
+        (
+            [agent(PLAIN), say("={{ $json.output }}"), agent("Sum up", name="Later")],
+            ["Noted", "secret"],
+            "responseNode",
+        ),
+    ],
+)
+def test_a_reload_shows_only_the_agent_that_answered(server, nodes, replies, mode):
+    remaining = iter(replies)
+    server.model.chat = lambda _: next(remaining)
+    server.deploy(chat(*nodes, responseMode=mode))
+    tell(server)
+    assert reloaded(server) == ["Hello", "Noted"]
+
+
+@pytest.mark.parametrize(("prompt", "shown"), [(PLAIN, ["Hello", "OK"]), (TEMPLATE, ["OK"])])
+def test_an_exchange_with_no_note_shows_its_question_only_if_that_is_the_visitors(
+    server, monkeypatch, prompt, shown
+):
+    monkeypatch.setattr("stepfold.nodes.ai.agent_loop.shown_of", lambda *_: None)
+    server.deploy(chat(agent(prompt)))
+    tell(server)
+    assert reloaded(server) == shown
