@@ -65,6 +65,8 @@ class Webhooks:
             if first := run_with_key(runtime.store, run.identity.workflow, key):
                 return await self._repeat(exchange, taken, first)
             run.identity = structs.replace(run.identity, key=key)
+        if taken.unless_repeat is not None:
+            return exchange.reply(taken.unless_repeat)
 
         self._check_room()
         run.begin(taken.items, changes=host.changes())

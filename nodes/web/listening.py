@@ -106,6 +106,8 @@ class Taken(Struct, frozen=True):
     """Whether the caller stays while that node waits for long, instead of being answered."""
     key: str | None = None
     """What a trigger knows a repeat by, unless the caller gives an Idempotency-Key."""
+    unless_repeat: Response | None = None
+    """A trigger's refusal. It is sent instead of starting a run, unless the key has had one."""
 
 
 class Listener(ABC):

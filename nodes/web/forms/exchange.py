@@ -23,6 +23,8 @@ from .rendering import TURN, blank_form, changed_form, form_with_faults, notice,
 
 WAITING_PATH = "/form-waiting/"
 
+_CHANGED = Response({"message": "The form has changed since it was opened"}, 409)
+
 
 async def exchange(
     context: Context, request: Request, page: Page, facts: JsonObject | None = None
@@ -37,10 +39,10 @@ async def exchange(
     key = await asyncio.to_thread(_key_of, parts) if turn and not page.turn else None
     page, is_person = structs.replace(page, turn=turn), is_browser(request.headers)
     answers, change = answers_as_shown(page, parts)
+    respond = partial(_to_browser if is_person else _to_script, page)
     if change is not None:
-        if is_person:
-            return changed_form(page, answers, change)
-        return Response({"message": "The form has changed since it was opened"}, 409)
+        changed = changed_form(page, answers, change) if is_person else _CHANGED
+        return Taken([], page.awaits, respond, key=key, unless_repeat=changed)
     if faults := {each.field.field_name: fault for each in answers if (fault := each.fault)}:
         if is_person:
             return form_with_faults(page, answers)
@@ -51,7 +53,7 @@ async def exchange(
     return Taken(
         [item],
         page.awaits,
-        partial(_to_browser if is_person else _to_script, page),
+        respond,
         is_for_this_wait=True,
         has_seen_wait=TURN in parts.fields,
         key=key,

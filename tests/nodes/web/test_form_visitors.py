@@ -140,6 +140,14 @@ def test_a_form_that_asks_something_else_now_says_so_and_keeps_what_was_typed(
     assert server.runs()[0].json()[0].items() >= stored.items()
 
 
+def test_a_page_that_was_sent_before_the_change_is_not_asked_for_again(server):
+    server.deploy(chain(start=START))
+    entered = filled(server, "/form/apply", "Ann")
+    post(server, "/form/apply", entered)
+    server.deploy(chain(start=form_trigger(field("Surname"))))
+    assert (post(server, "/form/apply", entered).status, len(server.runs())) == (200, 1)
+
+
 def test_a_label_that_differs_each_time_is_no_change(server):
     server.deploy(chain(start=form_trigger(field("=Number {{ Math.random() }}"))))
     assert post(server, "/form/apply", filled(server, "/form/apply", "7")).status == 200
@@ -148,13 +156,13 @@ def test_a_label_that_differs_each_time_is_no_change(server):
 
 def test_a_wait_keeps_the_fields_that_it_showed_when_its_run_is_moved(server):
     def asking(*labels):
-        return chain(form_wait("Wait", *map(field, labels)), start=START)
+        return chain(form_wait("Wait", *map(field, labels)), start=START, id="asking")
 
     server.deploy(asking("Town", "Street"))
     url = post(server, "/form/apply", answers("Ann")).headers["location"]
     entered = filled(server, url, "Oslo", "Kaia")
     server.deploy(asking("Street", "Floor", "Town"))
-    program = server.runtime.services.deployments.program(asking()["id"])
+    program = server.runtime.services.deployments.program("asking")
     complete(repairs.move(server.runtime, server.runs()[0].id, program, "test"))
     assert post(server, url, entered).status == 200
     assert server.runs()[0].json()[0].items() >= {"Town": "Oslo", "Street": "Kaia"}.items()
