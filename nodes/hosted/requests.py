@@ -117,7 +117,8 @@ class Requests:
     async def _sign_in(self, wire: Wire, domains: list[str] | None = None) -> Told:
         """Not recorded, and the tokens in its reply are masked from here on."""
         request, signature = wire.parts()
-        response = await self._transmit(request, structs.replace(signature, domains=domains))
+        reply = self._transmit(request, structs.replace(signature, domains=domains))
+        response = await self._keyring.sign_in(wire, reply)
         for token in tokens_in(response):
             self._host.secrets.add(token)
         return Told(response.head, response.data)
