@@ -12,11 +12,13 @@ from ..engine.data import Batch, Digest, Millis
 from ..engine.decide import decide
 from ..engine.errors import Refusal
 from ..engine.fold import fold
-from ..engine.outcomes import Hold
+from ..engine.outcomes import Erase, Hold
 from ..engine.state import RunState
+from ..store.formats import FIRST_TO_LOG_ERASURES, FORMAT_VERSION, UNKNOWN_ERASER
 from ..store.interface import Store
 from ..store.log_format import decode_workflow, digest_of, from_row, to_rows
 from ..store.rows import Append, Change, EventRow, Identity, Write, summary_of
+from ..store.workflows import OUTLINE
 from .payloads import Payloads, redaction_mark
 from .redaction import without_tokens
 from .verify import Evidence, Verdict, examine, verify
@@ -24,7 +26,6 @@ from .verify.decisions import LAST_MOMENT
 from .verify.references import named_by
 
 FORMAT = "stepfold run"
-VERSION = 1
 MAX_BYTES = 512 * 1024 * 1024
 MAX_ERASED_ITEMS = 10_000_000
 """They take no room in the file, yet a reader is shown a stand-in for each."""
@@ -65,8 +66,9 @@ class Archive(_Heading):
     run: Contents
 
 
-def sealed(contents: Contents) -> bytes:
-    return msgspec.json.encode(Archive(FORMAT, VERSION, _checksum(contents), contents)) + b"\n"
+def sealed(contents: Contents, version: int = FORMAT_VERSION) -> bytes:
+    """A file has the version of the store that it was exported from."""
+    return msgspec.json.encode(Archive(FORMAT, version, _checksum(contents), contents)) + b"\n"
 
 
 def _checksum(contents: Contents) -> str:
@@ -98,7 +100,7 @@ def export_run(store: Store, identity: Identity) -> tuple[bytes, Verdict]:
         texts=texts,
         files=files,
     )
-    data = sealed(contents)
+    data = sealed(contents, store.format)
     return data, Arrival(data).verdict
 
 
@@ -123,7 +125,8 @@ class Arrival:
     """The run in an exported file. Making one verifies it, and refuses it unless all is well."""
 
     def __init__(self, data: bytes) -> None:
-        contents = _unsealed(data)
+        archive = _unsealed(data)
+        contents, logs_erasures = archive.run, archive.version >= FIRST_TO_LOG_ERASURES
         fields = (name for name in Identity.__struct_fields__ if name != "key")
         self.identity = Identity(**{name: getattr(contents, name) for name in fields})
         self._rows = [EventRow(contents.id, n, *row) for n, row in enumerate(contents.events, 1)]
@@ -131,25 +134,34 @@ class Arrival:
         workflows = {name: text.encode() for name, text in contents.workflows.items()}
 
         payloads = self._payloads
-        evidence = Evidence(self.identity, self._rows, payloads, payloads.get, workflows.get)
+        evidence = Evidence(
+            self.identity, self._rows, payloads, payloads.get, workflows.get, logs_erasures
+        )
         self.verdict, state = examine(evidence)
         if self.verdict.faults or state is None:
             raise Refusal(f"the run in it does not verify: {self.verdict.faults[0]}")
         if self.verdict.is_erased and _items_named(self._rows) > MAX_ERASED_ITEMS:
             raise Refusal(f"the erased run in it counts more than {MAX_ERASED_ITEMS:,} items")
         self._state: RunState = state
-        self._workflows = {name: workflows[name] for name in _versions(self._rows)}
+        self._workflow = decode_workflow(workflows[state.workflow])
+        # An outline must never be taken for the workflow whose hash the log names.
+        self._workflows = {
+            name if digest_of(b"", workflows[name]) == name else name + OUTLINE: workflows[name]
+            for name in _versions(self._rows)
+        }
 
     def store_in(self, store: Store, now: Millis) -> bool:
         """False if the store has all of it already. An unfinished run is stored as held."""
         last, state = self._rows[-1], self._state
         rows = list(self._rows)
-        workflow = decode_workflow(self._workflows[state.workflow])
-        for event in decide(workflow, state, Hold(reasons.Imported()), now):
+        outcome = Erase(UNKNOWN_ERASER) if self.verdict.is_erased else Hold(reasons.Imported())
+        for event in decide(self._workflow, state, outcome, now):
             fold(state, event, now)
             rows += to_rows(last.run, [e.Entry(state.seq, state.step, now, event)], last.hash)
 
-        append = Append(self.identity, "", 0, rows, summary_of(state), self._payloads, release=True)
+        append = Append(
+            self.identity, None, 0, rows, summary_of(state), self._payloads, release=True
+        )
         mark = Change(IMPORTS, last.run, last.hash.hex().encode())
         [conflict] = store.write([Write([append], self._workflows, [mark])], WRITE_PATIENCE_S)
         if conflict and next(store.events(last.run, last.seq - 1), None) != last:
@@ -169,21 +181,21 @@ def is_imported(store: Store, run_id: str) -> bool:
     return store.record(IMPORTS, run_id) is not None
 
 
-def _unsealed(data: bytes) -> Contents:
+def _unsealed(data: bytes) -> Archive:
     if len(data) > MAX_BYTES:
         raise Refusal(f"the run takes more than the limit of {MAX_BYTES >> 20} MB")
     try:
         heading = msgspec.json.decode(data, type=_Heading)
         if heading.format != FORMAT:
             raise Refusal("it is not an exported run")
-        if heading.version != VERSION:
+        if not 1 <= heading.version <= FORMAT_VERSION:
             raise Refusal(
                 f"it is in version {heading.version} of the format, and this stepfold reads "
-                f"version {VERSION}. Import it with the stepfold that exported it, or a later one"
+                f"up to version {FORMAT_VERSION}. Import it with the stepfold that exported it"
             )
         archive = msgspec.json.decode(data, type=Archive)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Refusal(f"it is damaged, or not an exported run: {error}") from None
     if archive.checksum != _checksum(archive.run):
         raise Refusal("it is damaged: it does not match its checksum")
-    return archive.run
+    return archive

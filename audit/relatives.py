@@ -9,7 +9,8 @@ from msgspec import Struct
 from ..store.interface import Store
 from ..store.rows import RunFilter, RunRow
 
-Relation = Literal["fork", "retry", "child", "parent", "origin", "relative"]
+Relation = Literal["fork", "retry", "child", "parent", "origin", "relative", "reader"]
+"""A reader is a later run of an agent, whose memory showed it what the run had said."""
 
 RETRIES = "retries"
 """Records by the id of a run that has been retried, each holding its retry's id."""

@@ -14,9 +14,13 @@ from ..audit.run import Run, check_step, find_run
 from ..audit.trace import stack_text, trace, waiting_counts, waiting_text
 from ..audit.words import describe, error_text
 from ..engine.data import Task
-from ..engine.events import Entry
+from ..engine.events import Entry, RunErased
 from ..nodes.moments import to_datetime
 from ..store import open_store
+from ..store.formats import FIRST_TO_LOG_ERASURES
+from ..store.interface import Store
+from ..store.log_format import from_row
+from ..store.rows import EventRow
 from .options import common, run_argument
 from .report import result_of, standing
 from .terminal import note, print_json, print_table, say
@@ -35,8 +39,17 @@ def unread(db: str, run_name: str, step: int | None = None) -> Generator[Run]:
             check_step(row, step)
         run = Run(store, row.identity)
         if run.payloads.is_erased:
-            note(f"The data of run {run.id} has been erased. Only its decisions remain.", "yellow")
+            fate = _fate(store, last)
+            note(f"The data of run {run.id} {fate}. Only its decisions remain.", "yellow")
         yield run
+
+
+def _fate(store: Store, last: EventRow | None) -> str:
+    if last and isinstance(event := from_row(last).event, RunErased):
+        return f"has been erased by {event.by} at {clock_time(last.at)}"
+    if store.format < FIRST_TO_LOG_ERASURES:
+        return "has been erased"
+    return "is gone, though its log has no erasure"
 
 
 @click.command()

@@ -14,6 +14,7 @@ import uvloop
 from ..nodes.hosted import limits as hosted_limits
 from ..nodes.javascript import limits
 from ..nodes.permissions import Permissions
+from ..scheduler.erasing.wishes import stored_wishes
 from ..scheduler.key import Key, agree_on
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import DEFAULT_BASE_URL, DEFAULT_MAX_STEPS, Settings
@@ -26,6 +27,7 @@ from .terminal import note, show_warnings
 T = TypeVar("T")
 
 GRACE_S = 30
+OUTPUT_LEASE_MS = 60_000
 
 
 def setting(name: str, **details: Any) -> Callable[[Command], Command]:
@@ -141,6 +143,7 @@ def in_runtime(
             signaled = asyncio.create_task(signals.get())
             await asyncio.wait([working, signaled], return_when=asyncio.FIRST_COMPLETED)
             if working.done():
+                _keep_data_for_output(runtime)
                 return working.result()
 
             if runtime.services.calls_in_flight.count:
@@ -152,3 +155,15 @@ def in_runtime(
             raise Stopped(signaled.result())
 
     return uvloop.run(main())
+
+
+def _keep_data_for_output(runtime: Runtime) -> None:
+    """A command prints its run's result when the runtime has closed. If the run is one that is
+    not saved, a lease of its own keeps other processes from erasing it before then."""
+    if runtime.awaited.isdisjoint(stored_wishes(runtime.store)):
+        return
+    services, command = runtime.services, click.get_current_context()
+    runtime.erases_at_exit = False
+    command.call_on_close(runtime.eraser.finish)
+    store = command.with_resource(closing(open_store(services.settings.db, "write")))
+    store.renew_lease(f"{services.owner}-output", services.clock.now() + OUTPUT_LEASE_MS)

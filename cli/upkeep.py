@@ -1,6 +1,7 @@
 """`prune`, `erase`, `backup` and `token`."""
 
 import re
+import sys
 from contextlib import closing
 from functools import partial, wraps
 from pathlib import Path
@@ -11,12 +12,16 @@ import click
 from ..audit.phrases import clock_time, counted
 from ..audit.run import find_run
 from ..scheduler import upkeep
+from ..scheduler.erasing import request
+from ..scheduler.key import Key
 from ..scheduler.settings import Settings
 from ..scheduler.token import api_token
 from ..scheduler.upkeep import Retention
 from ..store import open_store
+from .batch import operator
 from .choosing import Action
 from .options import common
+from .report import EXIT_FAILED
 from .settings import check_key, key_file_option, setting
 from .terminal import note, print_json, say
 
@@ -87,24 +92,34 @@ def prune(
 
 @click.command()
 @click.argument("run_names", metavar="RUN...", nargs=-1, required=True)
+@key_file_option
 @common
-def erase(run_names: tuple[str, ...], db: str, as_json: bool) -> None:
+def erase(run_names: tuple[str, ...], key_file: Path | None, db: str, as_json: bool) -> None:
     """Remove a run's data from the disk, and keep its decisions.
 
-    It names the related runs that may still hold a copy. It does not reach an agent's memory, a
-    vector store or static data. It rewrites the database, and a server's runs wait for that, so
-    erase many runs with one command.
+    It reaches what the run put in an agent's memory or a vector store, and names the related runs
+    that may still hold a copy. If a part cannot be done, it exits with 1: erase again later. It
+    is safe while a server is running. It reads the whole database, so erase many runs with one
+    command.
     """
+    key, fault = Key(Settings(db, key_file).key_path), None
     with closing(open_store(db, "write")) as store:
-        erasure = upkeep.erase(store, [find_run(store, name) for name in run_names])
+        rows = [find_run(store, name) for name in run_names]
+        try:
+            erasure = request.erase(store, rows, operator(), key)
+        except request.Incomplete as incomplete:
+            erasure, fault = incomplete.erasure, str(incomplete)
     if as_json:
         print_json(erasure)
     else:
         for name in erasure.erased:
-            say(f"The data of run {name} is erased.")
+            say(f"The data of run {name} is {'partly ' if fault else ''}erased.")
         for copy in erasure.copies:
             say(f"Run {copy.id}, {copy.relation} of {copy.of}, may still hold a copy.", "yellow")
-    note("What a run put in an agent's memory, a vector store or static data stays.", "yellow")
+    if fault:
+        note(f"Error: {fault}", "red")
+        sys.exit(EXIT_FAILED)
+    note("What a run put in static data or a data table, or sent to a service, stays.", "yellow")
 
 
 @click.command()

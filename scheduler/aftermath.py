@@ -22,6 +22,7 @@ from ..store.interface import Store
 from ..store.rows import Post, RunFilter, Write
 from .admission import give_up_place
 from .children import ancestors, parent_link, plan_from
+from .erasing.wishes import wish_at_end
 from .live_run import Companion, LiveRun
 from .starting import NewRun
 
@@ -42,6 +43,8 @@ def aftermath(run: LiveRun) -> Iterator[Companion]:
         yield Companion(spawn=handler)
     if state.place is not None:
         yield give_up_place(run, state.place)
+    if wish := wish_at_end(run, run.services.owner):
+        yield Companion(Write(changes=[wish]))
 
 
 def _under_way(store: Store, children: Iterable[str]) -> Iterator[str]:

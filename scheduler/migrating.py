@@ -36,7 +36,8 @@ def migrate(source_db: str, target_db: str, key: Key) -> Migration:
             if not was_done:
                 _check_empty(target, target_db)
                 note = note or _seal(source_db, destination + iso(source.now()), key)
-                target.load(chain(source.dump(), [("records", (ARRIVALS, note, b"", 1))]))
+                rows = chain(source.dump(), [("records", (ARRIVALS, note, b"", 1))])
+                target.load(rows, source.format)
         statuses = source.census(0).statuses
     unfinished = sum(statuses.get(status, 0) for status in UNFINISHED)
     return Migration(sum(statuses.values()), unfinished, was_done)

@@ -18,6 +18,7 @@ from ..store.interface import Conflict, Store, StoreError
 from ..store.rows import Claim, Identity, Post, RunRow, Write
 from .clock import Clock, SystemClock
 from .driver import Driver, LeaseLost
+from .erasing.unsaved import Eraser
 from .following import Follower
 from .live_run import Companion, LiveRun
 from .plans import Plan
@@ -48,11 +49,17 @@ class Runtime:
         self._background: set[asyncio.Task[Any]] = set()
         self._news: asyncio.Task[None] | None = None
         self._has_news = False
+        self.awaited: set[str] = set()
+        """The runs that a command has waited for, and may read until it ends."""
+        self.eraser = Eraser(self.services, self._is_reading)
+        self.erases_at_exit = True
+        """Whoever unsets it sees to the eraser's `finish`."""
 
     async def __aenter__(self) -> Self:
         self._renew_lease()
         self.services.deployments.refresh()
-        self.in_background(self._watch())
+        for duty in (self._watch(), self.eraser.keep_erasing(), self.eraser.keep_clearing()):
+            self.in_background(duty)
         if self.services.settings.role == "receiver":
             self.in_background(self._hand_on_dropped())
         return self
@@ -68,7 +75,10 @@ class Runtime:
                     await self._leave_all()
         await self.services.writer.close()
         await self.services.resources.close()
+        must_erase = self.erases_at_exit and self.eraser.has_work_left()
         self.store.close()
+        if must_erase:
+            await asyncio.to_thread(self.eraser.finish)
 
     async def drain(self, grace_s: float) -> None:
         """Begins nothing new, and gives the calls in flight so long to be recorded."""
@@ -121,6 +131,8 @@ class Runtime:
             await run.commit()
         except Conflict:
             if self.store.run(run.id) is None:
+                if origin := run.identity.origin:  # it may have been erased or pruned just now
+                    Run(self.store, self.row(origin).identity).payloads.check_kept()
                 raise
             await self.take_up(run.id)  # it was a second try of a commit whose answer was lost
 
@@ -173,6 +185,8 @@ class Runtime:
 
     async def settled(self, run_id: str) -> None:
         """Returns once the run has finished or waits for long, here or in another process."""
+        if self.services.settings.role == "alone":
+            self.awaited.add(run_id)
         while True:
             await self.take_up(run_id)
             if run_id in self.drivers:
@@ -215,6 +229,9 @@ class Runtime:
         self._background.add(task)
         task.add_done_callback(self._background.discard)
         return task
+
+    def _is_reading(self, run_id: str) -> bool:
+        return run_id in self.services.followers or run_id in self.awaited
 
     def _tell(self, run_id: str | None) -> None:
         """None stands for every run: the store's news begins, or has had a gap."""

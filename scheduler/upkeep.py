@@ -1,13 +1,13 @@
-"""Removes runs, or only their data, and makes backups."""
+"""Removes runs, and makes backups."""
 
 import asyncio
 import logging
 import os
 import tempfile
 import threading
-import time
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import asynccontextmanager, closing
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -15,8 +15,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from ..audit.phrases import counted
-from ..audit.relatives import RETRIES, Relative, copy_holders, offspring
-from ..audit.run import Run
+from ..audit.relatives import RETRIES
 from ..audit.search import Search, find_runs
 from ..engine import reasons
 from ..engine.data import Millis
@@ -28,13 +27,12 @@ from ..store.interface import Store, StoreError
 from ..store.log_format import to_rows
 from ..store.rows import Append, Change, Claim, Post, RunFilter, RunRow, Write
 from .aside import aside
+from .commits import RUNS_PER_BATCH, Pace, write_surely
+from .erasing.leftovers import shares_private_state, without_private_state
+from .erasing.outside import OUTSIDE_ROWS
 from .runtime import Runtime
-from .shared import private_scope
 
 FINISHED: tuple[Status, ...] = ("success", "error", "canceled")
-RUNS_PER_BATCH = 200
-PATIENCE_S = 30
-COMMIT_TARGET_S = 0.02
 PRUNE_INTERVAL_S = 600
 BACKUP_OWNER = "backup"
 
@@ -65,27 +63,26 @@ def prunable(store: Store, retention: Retention, now: Millis) -> Iterator[list[R
     rows = store.runs(page)
     while rows:
         following = store.runs(structs.replace(page, before=rows[-1].identity.id))
-        yield [row for row in rows if not _shares_private_state(store, row)]
+        yield [row for row in rows if not shares_private_state(store, row)]
         rows = following
 
 
-def prune(store: Store, retention: Retention, now: Millis) -> Iterator[list[RunRow]]:
+def prune(store: Store, retention: Retention, now: Millis) -> Iterator[Sequence[RunRow]]:
     """Yields the runs as they are deleted, in commits so small that a server hardly notices."""
     store.reclaim()  # what an interrupted prune has left
-    size = 1
+    pace = Pace()
     for rows in prunable(store, retention, now):
-        while batch := rows[:size]:
-            names = [row.identity.id for row in batch]
-            changes = [Change(RETRIES, name, None) for name in names]
-            changes += [change for row in batch for change in _private_state(store, row)]
-            began = time.monotonic()
-            _write(store, [Write(changes=changes, deletions=names)])
-            took_s = time.monotonic() - began
-            yield batch
-            rows = rows[size:]
-            size = min(2 * size, RUNS_PER_BATCH) if took_s < COMMIT_TARGET_S else (size + 1) // 2
-            time.sleep(min(took_s, COMMIT_TARGET_S))  # the other writers' turn
+        yield from pace.commits(rows, partial(_delete, store))
         store.reclaim()
+    store.drop_workflows()
+    store.reclaim()
+
+
+def _delete(store: Store, rows: Sequence[RunRow]) -> None:
+    names = [row.identity.id for row in rows]
+    changes = [Change(scope, name, None) for name in names for scope in (RETRIES, OUTSIDE_ROWS)]
+    changes += [change for name in names for change in without_private_state(store, name)]
+    write_surely(store, [Write(changes=changes, deletions=names)])
 
 
 @asynccontextmanager
@@ -114,32 +111,6 @@ async def pruning(runtime: Runtime, retention: Retention) -> AsyncGenerator[None
         task.cancel()
 
 
-class Erasure(Struct, frozen=True):
-    erased: list[str]
-    copies: list[Relative]
-    """The runs that were given some of the data, and have not been erased."""
-
-
-def erase(store: Store, rows: Sequence[RunRow]) -> Erasure:
-    """Erasing a run again does no harm, and completes an erasure that was cut short."""
-    for row in rows:
-        if row.summary.status in UNFINISHED:
-            raise Refusal(
-                f"run {row.identity.id} has not finished: its status is {row.summary.status}. "
-                "Cancel it first"
-            )
-    names = list(dict.fromkeys(row.identity.id for row in rows))
-    copies = copy_holders(store, rows)
-    unshared = (row for row in rows if not _shares_private_state(store, row))
-    changes = [change for row in unshared for change in _private_state(store, row)]
-    _write(store, [Write(changes=changes, erasures=names)])
-    try:
-        store.scrub()
-    except StoreError as error:
-        raise StoreError(f"the data is deleted, but may be on disk: {error}. Erase again") from None
-    return Erasure(names, copies)
-
-
 def backup(store: Store, target: Path, now: Millis) -> int:
     """The file appears whole or not at all. Returns how many unfinished runs it holds."""
     try:
@@ -163,7 +134,7 @@ def hold_unfinished(store: Store, now: Millis) -> int:
     """Holds every unfinished run of a store that nobody else is using, and counts them."""
     count, page = 0, RunFilter(UNFINISHED, limit=RUNS_PER_BATCH)
     while rows := store.runs(page):
-        _write(store, [write for row in rows for write in _hold(store, row, now)])
+        write_surely(store, [write for row in rows for write in _hold(store, row, now)])
         count += len(rows)
         page = structs.replace(page, before=rows[-1].identity.id)
     return count
@@ -187,30 +158,6 @@ def _hold(store: Store, row: RunRow, now: Millis) -> list[Write]:
     # An unread message might release it, so the hold is also the last message.
     posts = [Post(name, msgspec.json.encode(Hold(reason)))] if store.inbox(name) else []
     return [Write(claims=[Claim(name, BACKUP_OWNER, row.owner)]), Write([append], posts=posts)]
-
-
-def _private_state(store: Store, row: RunRow) -> list[Change]:
-    """The changes that delete a fork's own copy of its workflow's shared state."""
-    scope = private_scope(row.identity.id)
-    names = store.records(scope) if row.identity.mode == "fork" else ()
-    return [Change(scope, name, None) for name in names]
-
-
-def _shares_private_state(store: Store, row: RunRow) -> bool:
-    """Whether it is a fork, or leads down from one, whose state an unfinished run still uses."""
-    pending = [row]
-    while pending:
-        heirs = [each for each in offspring(store, pending.pop()) if each.identity.mode != "fork"]
-        for heir in heirs:
-            if heir.summary.status in UNFINISHED:
-                return Run(store, heir.identity).replay().state.private_to is not None
-        pending += heirs
-    return False
-
-
-def _write(store: Store, writes: list[Write]) -> None:
-    for conflict in store.write(writes, PATIENCE_S):
-        assert conflict is None, conflict
 
 
 def _sync_folder(folder: Path) -> None:

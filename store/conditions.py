@@ -14,6 +14,8 @@ class Standing(Protocol):
         """The run's last `seq`, its owner and its status."""
         ...
 
+    def has_data(self, run: str) -> bool: ...
+
     def letters(self, run: str) -> set[int]: ...
 
     def version(self, scope: str, name: str) -> int:
@@ -30,6 +32,8 @@ def conflict_in(standing: Standing, write: Write) -> Conflict | None:
             return Conflict(f"run {run} has moved on, or has another owner")
         if head and append.needs_empty_inbox and standing.letters(run) - {*append.read_letters}:
             return Conflict(f"run {run} has a message")
+        if (origin := append.copied_run) and not standing.has_data(origin):
+            return Conflict(f"run {origin} has just been erased or pruned")
 
     for change in write.changes:
         if change.after_version not in (None, standing.version(change.scope, change.name)):

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 from hashlib import sha256
 from itertools import groupby
-from typing import Protocol
+from typing import Any, Protocol
 
 import msgspec
 
+from ..engine.data import Millis
 from ..engine.errors import Refusal
+from .formats import FORMAT_VERSION, upgrade_rows
 from .interface import StoreError
 from .tables import COLUMNS, Dump, Row
 
@@ -24,8 +26,10 @@ class Tables(Protocol):
 
     def is_empty(self) -> bool: ...
 
+    def execute(self, statement: str, *values: Any) -> list[Any]: ...
 
-def load_checked(tables: Tables, dump: Dump) -> None:
+
+def load_checked(tables: Tables, dump: Dump, version: int, now: Millis) -> None:
     """Reads every row back. If it raises, the transaction must not be committed."""
     if not tables.is_empty():
         raise Refusal("the database to copy to is not empty")
@@ -36,6 +40,8 @@ def load_checked(tables: Tables, dump: Dump) -> None:
         stored[table] += _checksum(row)
     if wrong := [table for table in COLUMNS if stored[table] != given[table]]:
         raise StoreError(f"the copy differs from its source in {', '.join(wrong)}, so it is undone")
+    if version < FORMAT_VERSION:
+        upgrade_rows(tables.execute, now)
 
 
 def _summed(sums: Counter[str], dump: Dump) -> Dump:

@@ -42,6 +42,9 @@ class Backlog(Protocol):
 
 
 class Store(Protocol):
+    format: int
+    """The version of its format. Only a store that is opened to be read can have an old one."""
+
     def write(self, writes: Sequence[Write], patience_s: float) -> list[Conflict | None]:
         """Makes each write whose conditions hold, in one commit that is on disk on return.
 
@@ -67,11 +70,17 @@ class Store(Protocol):
         """The names of the run's payloads."""
         ...
 
-    def workflow(self, workflow_hash: str) -> bytes | None: ...
+    def workflow(self, workflow_hash: str) -> bytes | None:
+        """Its outline, if `drop_workflows` has left only that."""
+        ...
 
     def record(self, scope: str, name: str) -> Record | None: ...
 
     def records(self, scope: str) -> dict[str, Record]: ...
+
+    def record_names(self, first_scope: str, last_scope: str) -> list[tuple[str, str]]:
+        """The scope and name of each record in that range of scopes."""
+        ...
 
     def inbox(self, run: str) -> list[Letter]: ...
 
@@ -120,8 +129,14 @@ class Store(Protocol):
 
     def holds_lease(self, owner: str, now: Millis) -> bool: ...
 
+    def lease_holders(self, now: Millis) -> list[str]: ...
+
     def census(self, now: Millis) -> Census:
         """Quick however many runs have finished or are waiting."""
+        ...
+
+    def drop_workflows(self) -> None:
+        """Deletes those that no run needs, and cuts those of erased runs down to outlines."""
         ...
 
     def reclaim(self) -> None:
@@ -129,7 +144,7 @@ class Store(Protocol):
         ...
 
     def scrub(self) -> None:
-        """Leaves no byte of what was deleted in `files`. Writers may have to wait."""
+        """Leaves no byte of what was deleted in `files`. Other writers go on meanwhile."""
         ...
 
     def copy_to(self, path: Path) -> None:
@@ -140,8 +155,8 @@ class Store(Protocol):
         """All that it holds at one instant, except leases."""
         ...
 
-    def load(self, dump: Dump) -> None:
-        """Fills an empty store, and reads it all back before the one commit."""
+    def load(self, dump: Dump, version: int) -> None:
+        """Fills an empty store with rows of that format, and reads them back before the commit."""
         ...
 
     def seal(self, note: str) -> None:

@@ -7,8 +7,8 @@ from typing import get_args
 
 import msgspec
 
-from ..engine.data import Digest
-from ..engine.events import Entry, Event
+from ..engine.data import Digest, Millis
+from ..engine.events import Entry, Event, RunErased
 from ..engine.workflow import Workflow
 from .interface import StoreError
 from .rows import EventRow
@@ -42,6 +42,12 @@ def to_rows(run: str, entries: Sequence[Entry], link: bytes) -> list[EventRow]:
         link = chain(link, seq, step, kind, at, body)
         rows.append(EventRow._make((run, seq, step, kind, at, body, link)))
     return rows
+
+
+def erasure_after(last: EventRow, by: str, at: Millis) -> EventRow:
+    """The event that says that a finished run's data is erased."""
+    [row] = to_rows(last.run, [Entry(last.seq + 1, last.step, at, RunErased(by))], last.hash)
+    return row
 
 
 def from_row(row: EventRow) -> Entry:

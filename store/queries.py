@@ -9,6 +9,7 @@ from ..engine.data import Digest, Millis
 from ..engine.events import Status
 from .rows import Census, EventRow, Letter, Record, RunFilter, RunRow, SnapshotRow
 from .tables import RUN_COLUMNS, run_row
+from .workflows import OUTLINE
 
 EVENTS_PER_READ = 2000
 """A log is read in pages, since a reader that stays open keeps the database from tidying up."""
@@ -66,7 +67,8 @@ class Queries(ABC):
         return self._column("select digest from payloads where run = ?", run)
 
     def workflow(self, workflow_hash: str) -> bytes | None:
-        return self._value("select body from workflows where hash = ?", workflow_hash)
+        query = "select body from workflows where hash in (?, ?) order by hash limit 1"
+        return self._value(query, workflow_hash, workflow_hash + OUTLINE)
 
     def record(self, scope: str, name: str) -> Record | None:
         query = "select value, version from records where scope = ? and name = ?"
@@ -76,6 +78,10 @@ class Queries(ABC):
     def records(self, scope: str) -> dict[str, Record]:
         query = "select name, value, version from records where scope = ? order by name"
         return {name: Record(value, version) for name, value, version in self._rows(query, scope)}
+
+    def record_names(self, first_scope: str, last_scope: str) -> list[tuple[str, str]]:
+        query = "select scope, name from records where scope between ? and ?"
+        return self._rows(query, first_scope, last_scope)
 
     def inbox(self, run: str) -> list[Letter]:
         query = "select id, body from inbox where run = ? order by id"

@@ -132,7 +132,8 @@ class Append(Struct):
     """Events for one run. It is refused unless the log ends at `after_seq` and is the owner's."""
 
     identity: Identity
-    owner: str
+    owner: str | None
+    """None for a run that nobody drives: one that is being imported or erased."""
     after_seq: int
     """0 creates the run."""
     events: list[EventRow]
@@ -142,6 +143,11 @@ class Append(Struct):
     release: bool = False
     needs_empty_inbox: bool = False
     snapshots: list[SnapshotRow] = []
+
+    @property
+    def copied_run(self) -> str | None:
+        """The origin of the fork or retry that this creates. It must still have its data."""
+        return self.identity.origin if self.owner and not self.after_seq else None
 
 
 class Change(Struct, frozen=True):
@@ -174,13 +180,16 @@ class Write(Struct):
 
     appends: list[Append] = []
     workflows: dict[str, bytes] = {}
+    """By hash. Those that come without any append are kept for good."""
     changes: list[Change] = []
     posts: list[Post] = []
     claims: list[Claim] = []
     deletions: list[str] = []
     """Runs to remove with their events, payloads and inbox. Refused if one is unfinished."""
     erasures: list[str] = []
-    """Runs that lose their payloads, inbox, salt and key. Refused if one is unfinished."""
+    """Runs that lose their payloads, inbox, salt and key. Refused if one is unfinished.
+
+    So as not to hold up other writers, a store may leave payloads of a large run for a repeat."""
 
     @property
     def payload_bytes(self) -> int:

@@ -5,6 +5,7 @@ from functools import partial
 
 from msgspec import ValidationError, convert, structs
 
+from ...store.formats import FIRST_TO_LOG_ERASURES
 from ...store.interface import Store, StoreError
 from ...store.rows import Identity, RunRow, Summary, summary_of
 from ..phrases import counted
@@ -39,6 +40,7 @@ def _verify(store: Store, row: RunRow) -> Verdict:
             store.digests(run),
             partial(store.payload, run),
             store.workflow,
+            store.format >= FIRST_TO_LOG_ERASURES,
         )
         verdict, state = examine(evidence)
     except (StoreError, ValidationError) as error:

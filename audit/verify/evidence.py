@@ -17,6 +17,8 @@ class Evidence(Struct, frozen=True):
     digests: Collection[Digest]
     payload: Callable[[Digest], bytes | None]
     workflow: Callable[[str], bytes | None]
+    logs_erasures: bool = True
+    """False for format 1, in which an erasure left no event."""
 
 
 class Fault(Struct, frozen=True):

@@ -23,10 +23,21 @@ def examine(evidence: Evidence) -> tuple[Verdict, RunState | None]:
         try:
             state = decide_again(evidence, entries)
             verdict.faults += _misnamed(evidence, entries, state)
+            verdict.faults += _unaccounted(evidence, state)
         except Unsound as unsound:
             verdict.faults.append(unsound.fault)
     DataCheck(evidence, verdict).check(entries)
     return verdict, state
+
+
+def _unaccounted(evidence: Evidence, state: RunState) -> Iterator[Fault]:
+    """A run's salt, without which its data cannot be checked, goes only with an erasure."""
+    has_salt = evidence.identity.salt
+    may_be_unlogged = state.finished and not evidence.logs_erasures
+    if has_salt and state.erased:
+        yield Fault("payload", "the log says that its data was erased, yet it has its salt")
+    elif not (has_salt or state.erased or may_be_unlogged):
+        yield Fault("payload", "its data has been deleted, and the log has no erasure")
 
 
 def _misnamed(evidence: Evidence, entries: list[Entry], state: RunState) -> Iterator[Fault]:

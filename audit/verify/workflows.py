@@ -8,6 +8,7 @@ from ...engine.events import Entry
 from ...engine.workflow import Workflow
 from ...nodes.workflow_file import MAX_NODES, MAX_PORTS
 from ...store.log_format import decode_workflow, digest_of
+from ...store.workflows import outline_of
 from .evidence import Evidence, Fault, Unsound
 
 
@@ -15,13 +16,19 @@ def version_of(evidence: Evidence, name: str, named_by: Entry) -> Workflow:
     body = evidence.workflow(name)
     if not isinstance(body, bytes):
         problem = "is missing"
-    elif digest_of(b"", body) != name:
+    elif digest_of(b"", body) != name and (evidence.identity.salt or not _is_outline(body)):
         problem = "has been changed"
     elif workflow := _well_formed(body):
         return workflow
     else:
         problem = "is not one that stepfold could have stored"
     raise Unsound(Fault("workflow", f"its workflow {name} {problem}", named_by.seq, named_by.step))
+
+
+def _is_outline(body: bytes) -> bool:
+    """All that may be left of an erased run's workflow. The run's decisions must still fit it."""
+    workflow = _well_formed(body)
+    return workflow is not None and outline_of(workflow) == body
 
 
 @lru_cache(maxsize=32)

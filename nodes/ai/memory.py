@@ -3,10 +3,10 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct, structs
 
 from ...engine.workflow import Node
 from ..context import Context
@@ -22,6 +22,8 @@ CHAT_TRIGGER = "@n8n/n8n-nodes-langchain.chatTrigger"
 
 MIN_KEPT = 20
 """Exchanges, since another node may read the same session through a longer window."""
+SESSION_NAMES = ("memory/", "memory:")
+"""How the names of sessions begin, in the state that runs share."""
 
 
 class Session(Protocol):
@@ -75,25 +77,41 @@ def bare(exchange: Sequence[Message]) -> list[Message]:
     ]
 
 
+class Remembered(Struct):
+    run: str
+    """The run that stored it, and with whose erasure it goes. Format 1 did not say."""
+    messages: list[Message]
+
+
+def exchanges_in(session: Any) -> list[Remembered]:
+    stored = msgspec.convert(session or [], list[Remembered | list[Message]])
+    return [each if isinstance(each, Remembered) else Remembered("", each) for each in stored]
+
+
+def session_key(name: str) -> str:
+    return name.partition("/")[2]
+
+
 @dataclass(frozen=True)
 class _SharedSession:
     shared: Shared
+    run: str
     name: str
     window: int
 
     async def recall(self, *, whole: bool = False) -> list[Message]:
-        exchanges = self._exchanges()
+        exchanges = exchanges_in(self.shared.get(self.name))
         if not whole:
             exchanges = exchanges[-self.window :] if self.window > 0 else []
-        return [message for exchange in exchanges for message in exchange]
+        return [message for exchange in exchanges for message in exchange.messages]
 
     async def remember(self, exchange: Sequence[Message]) -> None:
         """It commits with the node's task."""
-        exchanges = [*self._exchanges(), bare(exchange)]
+        exchanges = [
+            *exchanges_in(self.shared.get(self.name)),
+            Remembered(self.run, bare(exchange)),
+        ]
         self.shared.set(self.name, exchanges[-max(self.window, MIN_KEPT) :])
-
-    def _exchanges(self) -> list[list[Message]]:
-        return msgspec.convert(self.shared.get(self.name) or [], list[list[Message]])
 
 
 class WindowMemory(Memory):
@@ -115,7 +133,8 @@ class WindowMemory(Memory):
         key = settings.key(context)
         is_its_own = settings.is_from_input and self.node.version >= 1.4
         name = f"memory:{self.node.name}/{key}" if is_its_own else f"memory/{key}"
-        return _SharedSession(context.host.shared, name, settings.context_window_length)
+        window = settings.context_window_length
+        return _SharedSession(context.host.shared, context.run.id, name, window)
 
 
 def chat_session(context: Context) -> str:

@@ -65,6 +65,15 @@ class Rows:
         return [] if cursor.description is None else await cursor.fetchall()
 
 
+async def delete_exchanges(connection: Connection, table: str, keys: list[str]) -> None:
+    """Those that were added with these keys, in whichever session."""
+    name = table_name(table)
+    found = await connection.execute("select to_regclass($1)", [name.as_string(connection)])
+    if await found.fetchone() != (None,):
+        marked = "message -> 'response_metadata' ->> 'idempotency_key' = any($1)"
+        await connection.execute(SQL("delete from {} where " + marked).format(name), [keys])
+
+
 def _row(message: Message, tool_names: dict[str, str]) -> JsonObject:
     row: JsonObject = {"type": _TYPES[message.role], "content": message.text}
     if message.role == "assistant":

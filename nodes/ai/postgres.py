@@ -3,14 +3,13 @@
 import ssl
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, Protocol
 
 from psycopg import AsyncConnection as Connection
 from psycopg import AsyncRawCursor, Error
 from psycopg.sql import Identifier
 
 from ..errors import NodeError
-from ..http.credential import Credential
 from ..values import Value, is_array, is_object, is_truthy
 
 CONNECT_TIMEOUT_S = 30
@@ -19,8 +18,19 @@ CREATION_LOCK = 0x53544644
 """Two sessions that both create something `if not exists` can still collide."""
 
 
+class Login(Protocol):
+    """A credential's fields."""
+
+    @property
+    def name(self) -> str: ...
+
+    def value(self, field: str) -> Value: ...
+
+    def text(self, field: str) -> str: ...
+
+
 @asynccontextmanager
-async def connected(credential: Credential) -> AsyncGenerator[Connection]:
+async def connected(credential: Login) -> AsyncGenerator[Connection]:
     """For one transaction."""
     if is_truthy(credential.value("sshTunnel")):
         raise NodeError(f"The credential {credential.name!r} asks for an SSH tunnel: not supported")
@@ -42,7 +52,7 @@ async def connected(credential: Credential) -> AsyncGenerator[Connection]:
         raise NodeError(f"PostgreSQL: {cause}", description=error.diag.message_hint) from None
 
 
-def _encryption(credential: Credential) -> dict[str, Any]:
+def _encryption(credential: Login) -> dict[str, Any]:
     if is_truthy(credential.value("allowUnauthorizedCerts")):
         return {"sslmode": "require"}
     if credential.text("ssl") in ("", "disable"):

@@ -11,9 +11,10 @@ from ...nodes.pin_data import pinned_items
 from ...nodes.program import Program
 from ...nodes.values import JsonObject
 from ...nodes.workflow_file import read_workflow
-from ...scheduler import repairs, upkeep
+from ...scheduler import repairs
 from ...scheduler.aside import aside
 from ...scheduler.deploying import deployed_id
+from ...scheduler.erasing.request import Erasure, Incomplete, erase
 from ...scheduler.plans import Plan, as_trial_if_deployed, check_runnable, make_plan
 from ...scheduler.runtime import Runtime
 from ...store.rows import RunRow
@@ -120,10 +121,13 @@ async def fork_run(runtime: Runtime, run: RunRow, body: Fork) -> ListedRun:
 
 
 @OPERATIONS.add("POST", "/runs/{run}/erase")
-async def erase_run(runtime: Runtime, run: RunRow) -> upkeep.Erasure:
+async def erase_run(runtime: Runtime, run: RunRow) -> Erasure:
     """Remove a finished run's data from the disk, and keep its decisions."""
-    db = runtime.services.settings.db
-    return await aside(db, "write", lambda store: upkeep.erase(store, [run]))
+    db, key = runtime.services.settings.db, runtime.services.key
+    try:
+        return await aside(db, "write", lambda store: erase(store, [run], BY, key))
+    except Incomplete as incomplete:
+        raise Rejection(502, str(incomplete)) from None
 
 
 def _plan_for(runtime: Runtime, body: Start) -> Plan:

@@ -46,6 +46,9 @@ class Draft:
         row = self._runs.get(run)
         return row and (row.summary.seq, row.owner, row.summary.status)
 
+    def has_data(self, run: str) -> bool:
+        return run in self._runs and bool(self._runs[run].identity.salt)
+
     def letters(self, run: str) -> set[int]:
         return set(self._inboxes[run])
 

@@ -1,6 +1,7 @@
 """Whole tables in and out, and the seal on a database that has moved."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from ..copying import SEALED
 from ..tables import COLUMNS, Dump, Row
@@ -24,6 +25,9 @@ _GO_ON_COUNTING = """select setval(pg_get_serial_sequence('runs', 'rowid'), max(
 class Tables:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+
+    def execute(self, statement: str, *values: Any) -> list[Any]:
+        return execute(self._connection, statement, *values)
 
     def begin_dump(self) -> None:
         script(self._connection, f"begin isolation level repeatable read read only; {_TAKE_TIME}")

@@ -1,31 +1,35 @@
-"""Sets up the schema `stepfold`, and knows it again."""
+"""Sets up the schema `stepfold`, knows it again, and upgrades it."""
 
+import time
+from functools import partial
 from pathlib import Path
 
 from ...engine.errors import Refusal
-from .connections import Connection, script
+from ..formats import FORMAT_VERSION, check_known, in_use, upgrade_rows
+from ..workflows import NAMED_WORKFLOW, NAMES_A_WORKFLOW
+from .connections import Connection, execute, script
 
-FORMAT_VERSION = 1
 OLDEST_SERVER = 13
+LEASE_POLL_S = 0.1
 
 _SETUP_LOCK = 0x53544644  # "STFD"
 _TABLES = "select relname::text from pg_class where relnamespace = to_regnamespace('stepfold')"
+_NOW = "(extract(epoch from clock_timestamp()) * 1000)::bigint"
+
+_SINCE_FORMAT_2 = f"""create index events_by_workflow
+    on events (({NAMED_WORKFLOW} collate "C")) where {NAMES_A_WORKFLOW}"""
 
 
-def is_set_up(connection: Connection, name: str) -> bool:
-    """A schema that is not ours, or of a newer format, is refused untouched."""
+def format_of(connection: Connection, name: str) -> int:
+    """0 if there is no schema. One that is not ours, or of a newer format, is refused untouched."""
     (tables,) = script(connection, _TABLES)
     if not tables:
-        return False
+        return 0
     if ("format",) not in tables:
         raise Refusal(f"{name} has a schema named stepfold that stepfold did not make")
     (((version,),),) = script(connection, "select version from format")
-    if version > FORMAT_VERSION:
-        raise Refusal(
-            f"{name} has format {version}, which is newer than this stepfold's "
-            f"(format {FORMAT_VERSION}). Upgrade stepfold to open it"
-        )
-    return True
+    check_known(version, name)
+    return version
 
 
 def set_up(connection: Connection, name: str) -> None:
@@ -38,13 +42,37 @@ def set_up(connection: Connection, name: str) -> None:
 
     # Only a transaction that begins once the lock is ours is sure to see another's schema.
     script(connection, f"select pg_advisory_lock({_SETUP_LOCK})")
-    if not is_set_up(connection, name):
+    if not format_of(connection, name):
         (((schema,),),) = script(connection, "select to_regnamespace('stepfold')")
         statements = (
             "" if schema else "create schema stepfold",
             SchemaManager.get_schema(),
             Path(__file__).with_name("schema.sql").read_text(),
+            _SINCE_FORMAT_2,
             f"insert into format values ({FORMAT_VERSION})",
         )
         script(connection, ";\n".join(statements))  # one message is one transaction
     script(connection, f"select pg_advisory_unlock({_SETUP_LOCK})")
+
+
+def upgrade(connection: Connection, name: str) -> None:
+    script(connection, "begin; set local idle_in_transaction_session_timeout = 0")
+    (((version,),),) = script(connection, "select version from format for update")
+    if version < FORMAT_VERSION:  # another process may have been quicker
+        _outwait_leases(connection, name)
+        script(connection, f"set local enable_seqscan = on; {_SINCE_FORMAT_2}")
+        ((now,),) = execute(connection, f"select {_NOW}")
+        upgrade_rows(partial(execute, connection), now)
+        script(connection, f"update format set version = {FORMAT_VERSION}")
+    connection.commit()
+
+
+def _outwait_leases(connection: Connection, name: str) -> None:
+    """The lease of a process that has crashed runs out, and that of a live one is renewed."""
+    query = f"select owner, until from leases where until > {_NOW}"
+    leases = first = set(execute(connection, query))
+    while leases:
+        time.sleep(LEASE_POLL_S)
+        leases = set(execute(connection, query))
+        if renewed := leases - first:
+            raise in_use(name, sorted(owner for owner, _ in renewed))

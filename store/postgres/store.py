@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ...engine.data import Millis
-from .. import Access, open_store
+from .. import Access, open_store, workflows
 from ..copying import load_checked
+from ..formats import FORMAT_VERSION
 from ..interface import Backlog, Conflict, NoDatabase, StoreError
 from ..queries import Queries
 from ..rows import Record, Write
@@ -34,16 +36,20 @@ class PostgresStore(Queries):
         with ExitStack() as on_failure:
             on_failure.callback(self._connections.close)
             with self._connections.lent("open") as connection:
-                if not schema.is_set_up(connection, name):
+                if not schema.format_of(connection, name):
                     if access != "create":
                         raise NoDatabase(f"there is no stepfold database at {name}")
                     schema.set_up(connection, name)
+                self.format = schema.format_of(connection, name)
+                if access != "read" and self.format < FORMAT_VERSION and not self.seal_note():
+                    schema.upgrade(connection, name)
+                    self.format = FORMAT_VERSION
                 self._clock.set(connection)
             on_failure.pop_all()
 
     def write(self, writes: Sequence[Write], patience_s: float) -> list[Conflict | None]:
         with self._connections.lent("write to") as connection:
-            return writing.write(connection, writes, patience_s)
+            return writing.write(connection, [*map(workflows.with_marks, writes)], patience_s)
 
     def record(self, scope: str, name: str) -> Record | None:
         query = "select value, version from records where scope = ? and hashed(name) = hashed(?)"
@@ -75,15 +81,25 @@ class PostgresStore(Queries):
 
     def holds_lease(self, owner: str, now: Millis) -> bool:
         until = self._value("select until from leases where owner = ?", owner)
-        has_amnesty = time.monotonic() < self._connections.failed_at + AMNESTY_S
-        return until is not None and (until > now or has_amnesty)
+        return until is not None and self._is_held(until, now)
+
+    def lease_holders(self, now: Millis) -> list[str]:
+        leases = self._rows("select owner, until from leases")
+        return [owner for owner, until in leases if self._is_held(until, now)]
+
+    def drop_workflows(self) -> None:
+        for name in workflows.needless(self._rows):
+            with self._connections.lent("write to") as connection:
+                script(connection, f"begin; select pg_advisory_xact_lock({writing.WORKFLOWS_LOCK})")
+                workflows.drop_if_needless(partial(execute, connection), name)
+                connection.commit()
 
     def reclaim(self) -> None:
         pass  # autovacuum does
 
     def scrub(self) -> None:
         # Rewriting the tables would stop every reader, and still leave the write-ahead log.
-        vacuum = "vacuum payloads, inbox, runs, records"
+        vacuum = "vacuum payloads, inbox, runs, records, workflows"
         self._connections.use("vacuum", lambda connection: script(connection, vacuum))
 
     def copy_to(self, path: Path) -> None:
@@ -92,7 +108,7 @@ class PostgresStore(Queries):
         except OSError as error:
             raise StoreError(f"cannot copy {self._connections.name}: {error}") from error
         with closing(open_store(str(path), "create")) as copy:
-            copy.load(self.dump())
+            copy.load(self.dump(), self.format)
 
     def dump(self) -> Dump:
         with self._connections.lent("read") as connection:
@@ -100,11 +116,11 @@ class PostgresStore(Queries):
             tables.begin_dump()
             yield from tables.dump()
 
-    def load(self, dump: Dump) -> None:
+    def load(self, dump: Dump, version: int) -> None:
         with self._connections.lent("write to") as connection:
             tables = moving.Tables(connection)
             tables.begin_load()
-            load_checked(tables, dump)
+            load_checked(tables, dump, version, self.now())
             tables.commit_load()
 
     def seal(self, note: str) -> None:
@@ -122,6 +138,9 @@ class PostgresStore(Queries):
             while self._leases:
                 self._rows("delete from leases where owner = ?", self._leases.popitem()[0])
         self._connections.close()
+
+    def _is_held(self, until: Millis, now: Millis) -> bool:
+        return until > now or time.monotonic() < self._connections.failed_at + AMNESTY_S
 
     def _rows(self, query: str, *values: Any) -> list[Any]:
         return self._connections.rows(query, *values)

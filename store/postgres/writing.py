@@ -18,6 +18,8 @@ from .statements import ADD_PAYLOADS, in_portions, together
 from .values import escaped
 
 RUNS_CHANNEL = "stepfold_runs"
+WORKFLOWS_LOCK = 0x53544645
+"""Shared by those who store a workflow, since they may count on a row that is there already."""
 TRIES = 10
 MIN_PATIENCE_MS = 20
 SLOWEST_BYTES_PER_MS = 2000
@@ -28,6 +30,7 @@ _BEGIN = "begin; set local lock_timeout = %s; set local idle_in_transaction_sess
 _LOCK_RUNS = f"""
 select {", ".join(RUN_COLUMNS)} from runs where id = any(%s::text[]) order by id for update;
 select run, id from inbox where run = any(%s::text[]);"""
+_LOCK_WORKFLOWS = f"select pg_advisory_xact_lock_shared({WORKFLOWS_LOCK});"
 _LOCK_RECORDS = """
 select found.* from unnest(%s::text[], %s::text[]) as given (scope, name), lateral (
     select scope, name, version from records
@@ -78,22 +81,24 @@ def _begin(connection: Connection, writes: Sequence[Write], patience_s: float) -
     names = sorted({(c.scope, c.name) for each in writes for c in each.changes})
     columns = ([escaped(name[part]) for name in names] for part in (0, 1))
     size = sum(each.payload_bytes for each in writes)
-    rows, letters, *records = script(
+    stores_workflows = any(each.workflows for each in writes)
+    rows, letters, *others = script(
         connection,
-        _BEGIN + _LOCK_RUNS + (_LOCK_RECORDS if names else ""),
+        _BEGIN + _LOCK_RUNS + _LOCK_RECORDS * bool(names) + _LOCK_WORKFLOWS * stores_workflows,
         max(MIN_PATIENCE_MS, round(patience_s * 1000)),
         FROZEN_AFTER_MS + size // SLOWEST_BYTES_PER_MS,
         runs,
         runs,
         *(columns if names else ()),
     )
-    versions = {(scope, name): version for found in records for scope, name, version in found}
+    versions = {(scope, name): version for scope, name, version in (others[0] if names else ())}
     return Draft(map(run_row, rows), letters, versions)
 
 
 def _runs_in(write: Write) -> list[str]:
     return [
         *(append.identity.id for append in write.appends),
+        *(origin for append in write.appends if (origin := append.copied_run)),
         *(part.run for part in (*write.posts, *write.claims)),
         *write.deletions,
         *write.erasures,

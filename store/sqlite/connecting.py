@@ -7,6 +7,7 @@ from pathlib import Path
 from sqlite_utils import Database
 
 from ...engine.errors import Refusal
+from ..formats import check_known
 from . import schema
 from .locks import Locks
 from .upkeep import WAL_STEP_BYTES
@@ -34,15 +35,15 @@ def connect(path: Path, *, writable: bool) -> Database:
     return Database(connection, execute_plugins=False)
 
 
-def is_set_up(path: Path) -> bool:
-    """False for a file that is missing or blank. One that is not ours is refused untouched."""
+def format_of(path: Path) -> int:
+    """0 for a file that is missing or blank. One that is not ours is refused untouched."""
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         oldest = ".".join(map(str, OLDEST_SQLITE))
         raise Refusal(
             f"stepfold needs SQLite {oldest} or later, and this Python has {sqlite3.sqlite_version}"
         )
     if not path.exists():
-        return False
+        return 0
     if path.is_dir():
         raise Refusal(f"{path} is a folder, and a database is a file")
     try:
@@ -57,22 +58,18 @@ def is_set_up(path: Path) -> bool:
         raise Refusal(f"cannot read the database {path}: {error}") from None
 
     if not application and not tables:
-        return False
+        return 0
     if application != schema.APPLICATION_ID:
         raise Refusal(f"{path} is not a stepfold database")
-    if version > schema.FORMAT_VERSION:
-        raise Refusal(
-            f"{path} has format {version}, which is newer than this stepfold's "
-            f"(format {schema.FORMAT_VERSION}). Upgrade stepfold to open it"
-        )
-    return True
+    check_known(version, path)
+    return version
 
 
 def set_up(path: Path, locks: Locks) -> None:
     try:
         path.touch(mode=0o600)
         with locks.writing(SETUP_PATIENCE_S):
-            if not is_set_up(path):  # another process may have been quicker
+            if not format_of(path):  # another process may have been quicker
                 path.chmod(0o600)
                 with closing(connect(path, writable=True)) as database:
                     schema.create(database)

@@ -59,6 +59,10 @@ class Locks:
         except FileNotFoundError:
             return False
 
+    def lease_holders(self, now: Millis) -> list[str]:
+        owners = (path.name.removesuffix(".lease") for path in self._folder.glob("*.lease"))
+        return [owner for owner in owners if self.holds_lease(owner, now)]
+
     def close(self) -> None:
         while self._held:
             name, descriptor = self._held.popitem()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import product
 from sqlite3 import Connection
+from typing import Any
 
 from ..copying import SEALED
 from ..tables import COLUMNS, Dump, Row
@@ -13,6 +14,9 @@ _SEALS = [*product(COLUMNS, ("insert", "update", "delete"))]
 class Tables:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+
+    def execute(self, statement: str, *values: Any) -> list[Any]:
+        return self._connection.execute(statement, values).fetchall()
 
     def dump(self) -> Dump:
         for table, columns in COLUMNS.items():

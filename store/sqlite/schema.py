@@ -2,8 +2,12 @@
 
 from sqlite_utils import Database
 
+from ...engine.data import Millis
+from ..formats import FORMAT_VERSION, upgrade_rows
+from ..workflows import NAMED_WORKFLOW, NAMES_A_WORKFLOW
+from .moving import Tables
+
 APPLICATION_ID = 0x53544644  # "STFD"
-FORMAT_VERSION = 1
 
 _COUNT_NEW = """insert into tallies values (new.status, coalesce(new.held, ''), 1)
     on conflict (status, held) do update set runs = runs + 1;"""
@@ -93,6 +97,9 @@ create table records (
 );
 """
 
+_SINCE_FORMAT_2 = f"""create index events_by_workflow
+    on events ({NAMED_WORKFLOW.replace("events.", "")}) where {NAMES_A_WORKFLOW}"""
+
 
 def create(database: Database) -> None:
     # Both are fixed before the first table exists. The first lets `prune` give space back.
@@ -101,7 +108,16 @@ def create(database: Database) -> None:
     database.executescript(
         f"""begin immediate;
         {_TABLES}
+        {_SINCE_FORMAT_2};
         pragma application_id = {APPLICATION_ID};
         pragma user_version = {FORMAT_VERSION};
         commit;"""
     )
+
+
+def upgrade(database: Database, now: Millis) -> None:
+    with database.conn as connection:
+        connection.execute("begin immediate")
+        connection.execute(_SINCE_FORMAT_2)
+        upgrade_rows(Tables(connection).execute, now)
+        connection.execute(f"pragma user_version = {FORMAT_VERSION}")

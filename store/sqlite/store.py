@@ -1,6 +1,8 @@
 """The `Store` interface on SQLite."""
 
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Sequence
@@ -11,32 +13,38 @@ from typing import Any
 from sqlite_utils import Database
 
 from ...engine.data import Millis
-from .. import Access
+from .. import Access, workflows
 from ..conditions import conflict_in
 from ..copying import load_checked
+from ..formats import FORMAT_VERSION, in_use
 from ..interface import Backlog, Conflict, NoDatabase, StoreError
 from ..queries import Queries
 from ..rows import Write
 from ..tables import Dump
-from . import moving, upkeep, writing
+from . import moving, schema, upkeep, writing
 from .backlog import TableBacklog
-from .connecting import connect, is_set_up, set_up
+from .connecting import connect, format_of, set_up
 from .locks import Locks
 
 UPKEEP_PATIENCE_S = 30
 UPKEEP_PAUSE_S = 0.01
 """Long enough for a waiting writer to get the lock."""
 CLOSE_PATIENCE_S = 1
+UPGRADE_PATIENCE_S = 600
+"""Another process may be upgrading, which reads every event once."""
+WORKFLOWS_PER_COMMIT = 50
 
 
 class SqliteStore(Queries):
     def __init__(self, location: str, access: Access) -> None:
         self.path = Path(location).resolve()
         self._locks = Locks(self.path)
-        if not is_set_up(self.path):
+        self.format = format_of(self.path)
+        if not self.format:
             if access != "create":
                 raise NoDatabase(f"there is no database at {location}")
             set_up(self.path, self._locks)
+            self.format = format_of(self.path)
         self._readers: dict[int, Database] = {}
         self._writer = None if access == "read" else connect(self.path, writable=True)
         self._wal_bound = upkeep.WalBound(self.path)
@@ -44,6 +52,11 @@ class SqliteStore(Queries):
             with self._writing(UPKEEP_PATIENCE_S):  # a copy by VACUUM INTO has lost that mode
                 self._writer.enable_wal()
                 self._writer.conn.execute("pragma user_version").fetchall()  # opens its log
+        if self._writer is not None and self.format < FORMAT_VERSION and not self.seal_note():
+            with ExitStack() as on_failure:
+                on_failure.callback(self.close)
+                self._upgrade(self._writer)
+                on_failure.pop_all()
 
     def write(self, writes: Sequence[Write], patience_s: float) -> list[Conflict | None]:
         conflicts: list[Conflict | None] = []
@@ -52,7 +65,7 @@ class SqliteStore(Queries):
             upkeep.be_patient(connection, patience_s)
             connection.execute("begin immediate")
             standing = writing.Transaction(connection)
-            for write in writes:
+            for write in map(workflows.with_marks, writes):
                 conflicts.append(conflict_in(standing, write))
                 if conflicts[-1] is None:
                     writing.apply(connection, write)
@@ -76,6 +89,17 @@ class SqliteStore(Queries):
     def holds_lease(self, owner: str, now: Millis) -> bool:
         return self._locks.holds_lease(owner, now)
 
+    def lease_holders(self, now: Millis) -> list[str]:
+        return self._locks.lease_holders(now)
+
+    def drop_workflows(self) -> None:
+        names = workflows.needless(self._rows)
+        for first in range(0, len(names), WORKFLOWS_PER_COMMIT):
+            with self._transaction() as connection:
+                for name in names[first : first + WORKFLOWS_PER_COMMIT]:
+                    workflows.drop_if_needless(moving.Tables(connection).execute, name)
+            time.sleep(UPKEEP_PAUSE_S)
+
     def reclaim(self) -> None:
         while True:
             with self._writing(UPKEEP_PATIENCE_S) as connection:
@@ -86,16 +110,16 @@ class SqliteStore(Queries):
             time.sleep(UPKEEP_PAUSE_S)
 
     def scrub(self) -> None:
-        # `secure_delete` misses the copies that rows leave behind when they move between pages.
-        with self._writing(UPKEEP_PATIENCE_S) as connection:
-            connection.execute("vacuum")
-        deadline = time.monotonic() + UPKEEP_PATIENCE_S
-        while time.monotonic() < deadline:
-            with self._writing(UPKEEP_PATIENCE_S) as connection:
-                if upkeep.empty_wal(connection, upkeep.WAL_PATIENCE_S):
-                    return
-            time.sleep(UPKEEP_PAUSE_S)
-        raise StoreError(f"a long reader of {self.path} keeps its write-ahead log in use")
+        program = [sys.executable, "-P", "-m", f"{__package__}.gaps"]
+        ended = subprocess.run(
+            [*program, self.path, str(UPKEEP_PATIENCE_S)],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if ended.returncode:
+            raise StoreError(f"cannot wipe {self.path}: {ended.stderr.strip() or 'interrupted'}")
 
     def copy_to(self, path: Path) -> None:
         try:
@@ -114,15 +138,12 @@ class SqliteStore(Queries):
         except sqlite3.Error as error:
             raise StoreError(f"cannot read {self.path}: {error}") from error
 
-    def load(self, dump: Dump) -> None:
-        with self._writing(UPKEEP_PATIENCE_S) as connection, connection:
-            connection.execute("begin immediate")
-            load_checked(moving.Tables(connection), dump)
+    def load(self, dump: Dump, version: int) -> None:
+        with self._transaction() as connection:
+            load_checked(moving.Tables(connection), dump, version, self.now())
 
     def seal(self, note: str) -> None:
-        with self._writing(UPKEEP_PATIENCE_S) as connection, connection:
-            upkeep.be_patient(connection, UPKEEP_PATIENCE_S)
-            connection.execute("begin immediate")
+        with self._transaction() as connection:
             moving.seal(connection, note)
 
     def seal_note(self) -> str | None:
@@ -141,6 +162,23 @@ class SqliteStore(Queries):
             with ExitStack() as stack, closing(self._writer), suppress(StoreError, OSError):
                 stack.enter_context(self._locks.writing(CLOSE_PATIENCE_S))
         self._locks.close()
+
+    def _upgrade(self, database: Database) -> None:
+        with self._writing(UPGRADE_PATIENCE_S) as connection:
+            if format_of(self.path) < FORMAT_VERSION:  # another process may have been quicker
+                # A process that is alive counts even if it is frozen, and its lease has run out.
+                if owners := self._locks.lease_holders(now=0):
+                    raise in_use(self.path, owners)
+                upkeep.be_patient(connection, UPKEEP_PATIENCE_S)
+                schema.upgrade(database, self.now())
+        self.format = FORMAT_VERSION
+
+    @contextmanager
+    def _transaction(self) -> Generator[sqlite3.Connection]:
+        with self._writing(UPKEEP_PATIENCE_S) as connection, connection:
+            upkeep.be_patient(connection, UPKEEP_PATIENCE_S)
+            connection.execute("begin immediate")
+            yield connection
 
     @contextmanager
     def _writing(self, patience_s: float) -> Generator[sqlite3.Connection]:

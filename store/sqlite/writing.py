@@ -13,6 +13,10 @@ from ..rows import Append, Change, Post, Write
 
 ROWS_PER_INSERT = 32
 """Each count is a statement of its own, and a connection keeps 128 of those prepared."""
+BYTES_PER_ERASURE = 16 * 1024 * 1024
+"""Deleted bytes are overwritten, which takes as long as it took to write them."""
+BYTES_PER_ROW = 4096
+"""Even a small row may cost a page."""
 
 _UNFINISHED = "status in ('new', 'running', 'waiting')"
 
@@ -25,6 +29,10 @@ class Transaction:
 
     def head(self, run: str) -> tuple[int, str | None, Status] | None:
         return self._execute("select seq, owner, status from runs where id = ?", (run,)).fetchone()
+
+    def has_data(self, run: str) -> bool:
+        query = "select 1 from runs where id = ? and length(salt) > 0"
+        return self._execute(query, (run,)).fetchone() is not None
 
     def letters(self, run: str) -> set[int]:
         return {letter for (letter,) in self._execute("select id from inbox where run = ?", (run,))}
@@ -49,17 +57,25 @@ def apply(connection: Connection, write: Write) -> None:
     for claim in write.claims:
         connection.execute("update runs set owner = ? where id = ?", (claim.owner, claim.run))
     for run in write.erasures:
-        _delete_data(connection, run)
-        connection.execute("update runs set salt = x'', key = null where id = ?", (run,))
+        _erase(connection, run)
     for run in write.deletions:
-        _delete_data(connection, run)
+        connection.execute("delete from payloads where run = ?", (run,))
+        connection.execute("delete from inbox where run = ?", (run,))
         connection.execute("delete from events where run = ?", (run,))
         connection.execute("delete from snapshots where run = ?", (run,))
         connection.execute("delete from runs where id = ?", (run,))
 
 
-def _delete_data(connection: Connection, run: str) -> None:
-    connection.execute("delete from payloads where run = ?", (run,))
+def _erase(connection: Connection, run: str) -> None:
+    sizes = connection.execute("select rowid, length(body) from payloads where run = ?", (run,))
+    doomed, total = list[tuple[int]](), 0
+    for rowid, size in sizes:
+        doomed.append((rowid,))
+        if (total := total + size + BYTES_PER_ROW) >= BYTES_PER_ERASURE:
+            break
+    sizes.close()
+    connection.executemany("delete from payloads where rowid = ?", doomed)
+    connection.execute("update runs set salt = x'', key = null where id = ?", (run,))
     connection.execute("delete from inbox where run = ?", (run,))
 
 

@@ -150,7 +150,7 @@ def sample(tmp_path_factory):
         (b'{"nodes": []}', "damaged, or not an exported run"),
         (b"[" * 100_000, "damaged, or not an exported run"),
         (b'{"format": "other", "version": 1}', "it is not an exported run"),
-        (b'{"format": "stepfold run", "version": 2}', "version 2 of the format"),
+        (b'{"format": "stepfold run", "version": 99}', "version 99 of the format"),
     ],
     ids=["empty", "workflow", "deep", "other", "newer"],
 )
@@ -173,15 +173,30 @@ def test_a_file_with_any_byte_changed_or_cut_off_is_refused(sample, data):
     assert arrival.identity == Arrival(sample).identity  # such as the unused bits of base64
 
 
-def test_an_erased_run_cannot_claim_more_items_than_could_be_shown(sample):
-    contents = msgspec.json.decode(sample, type=Archive).run
+@pytest.fixture(scope="module")
+def ended(sample, tmp_path_factory):
+    """The same run once it is canceled, since only a finished run can have been erased."""
+    db = tmp_path_factory.mktemp("ended") / "test.db"
+    arrival = Arrival(sample)
+    with closing(open_store(str(db), "create")) as store:
+        arrival.store_in(store, store.now())
+
+    async def cancel(runtime):
+        await runtime.cancel(arrival.identity.id)
+        return arrival.identity.id
+
+    return exported(db, after(db, cancel))
+
+
+def test_an_erased_run_cannot_claim_more_items_than_could_be_shown(ended):
+    contents = msgspec.json.decode(ended, type=Archive).run
     events = [
         (*place, body.replace('"count":4', '"count":1000000000000'))
         for *place, body, _ in contents.events
     ]
     events = rehashed(contents.id, events)
     with pytest.raises(Refusal, match="counts more than"):
-        Arrival(sealed(structs.replace(contents, salt=b"", texts={}, events=events)))
+        Arrival(sealed(structs.replace(contents, salt=b"", texts={}, events=events), version=1))
 
 
 ODD_VALUES = [None, True, -1, 0, 1, 2, 10**12, 2**63, 1e308, "", "Start", "\x1b[2J", [], {}, [[]]]
@@ -222,19 +237,22 @@ def forged(random, contents):
         new = digest_of(contents.salt if field == "texts" else b"", text.encode())
         contents = structs.replace(contents, **{field: named | {new: text}})
         events = [[*place, body.replace(old, new)] for *place, body in events]
-    return sealed(structs.replace(contents, events=rehashed(contents.id, events)))
+    version = 2 if contents.salt else 1  # in which an erased run needs no event that says so
+    return sealed(structs.replace(contents, events=rehashed(contents.id, events)), version)
 
 
 @settings(max_examples=100)
 @given(seed=st.integers(0))
 def test_a_forged_file_is_refused_or_else_can_be_read_by_every_command(
-    sample, tmp_path_factory, seed
+    ended, tmp_path_factory, seed
 ):
-    data = forged(Random(seed), msgspec.json.decode(sample, type=Archive).run)
+    data = forged(Random(seed), msgspec.json.decode(ended, type=Archive).run)
     try:
         arrival = Arrival(data)
     except Refusal as refusal:
-        assert re.match(r".*(does not verify: event \d+|the run list|counts more)", str(refusal))
+        assert re.match(
+            r".*(does not verify: event \d+|the run list|counts more|been deleted)", str(refusal)
+        )
         return
     db = tmp_path_factory.mktemp("forged") / "test.db"
     with closing(open_store(str(db), "create")) as store:

@@ -112,7 +112,6 @@ def test_no_payload_can_go_unnoticed_be_it_a_file_a_request_or_a_reply(db):
         ("update runs set mode = 'webhook'", "run list", "mode 'webhook'"),
         ("update runs set key = 'k'", "run list", "the key 'k'"),
         ("update runs set seq = 'many'", "log", "cannot be read"),
-        ("update runs set salt = x''", "payload", "is erased, yet has"),
         ("update workflows set body = cast('{}' as blob)", "workflow", "has been changed"),
         ("delete from workflows", "workflow", "is missing"),
     ],
@@ -151,6 +150,35 @@ def test_the_command_checks_every_run_and_fails_if_one_is_faulty(db, ran):
     sql(db, "delete from events where run = ? and seq = 5", ran.id)
     assert "event 5: it is missing" in (printed := read_out(db, "verify", status=1))
     assert printed.endswith("2 runs checked, 1 with faults.\n")
+
+
+def test_data_that_is_gone_without_an_erasure_is_a_fault(db, ran):
+    sql(db, "update runs set salt = x''")
+    sql(db, "delete from payloads")
+    assert "the log has no erasure" in read_out(db, "verify", status=1)
+    assert "its log has no erasure" in read_out(db, "show", "last")
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("update runs set salt = x'01'", "is missing"),
+        ("insert into payloads select id, 'digest', x'00' from runs", "yet has 1 payload"),
+        ("delete from events where type = 'RunErased'", "the log is cut short"),
+    ],
+)
+def test_an_erased_run_has_no_data_and_keeps_the_event_that_says_so(db, ran, statement, cause):
+    erase(db, ran)
+    sql(db, statement)
+    assert cause in " ".join(map(str, faults(db)))
+
+
+def test_an_erasure_is_logged_once_with_who_and_when(db, ran):
+    erase(db, ran)
+    erase(db, ran)
+    assert read_out(db, "history", "last", "--follow").count("data is erased by me") == 1
+    assert "has been erased by me at 20" in read_out(db, "show", "last")
+    assert faults(db) == []
 
 
 def test_an_erased_run_still_verifies_and_its_events_are_still_guarded(db, ran):

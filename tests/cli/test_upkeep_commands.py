@@ -61,7 +61,7 @@ def test_an_erased_run_is_off_the_disk_and_still_reads(stepfold, here, ending):
             assert SECRET.encode() in on_disk(stepfold)
             erased = here("erase", name)
             assert "is erased" in erased.stdout
-            assert "agent's memory" in erased.stderr
+            assert "static data" in erased.stderr
             assert SECRET.encode() not in on_disk(stepfold)
             assert salt not in on_disk(stepfold)
             return trace

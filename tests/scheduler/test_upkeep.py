@@ -12,6 +12,8 @@ from stepfold.engine.outcomes import PROCEED, Hold, Release
 from stepfold.engine.reasons import Imported, Restored
 from stepfold.nodes.json_input import items_from
 from stepfold.scheduler import repairs, upkeep
+from stepfold.scheduler.erasing import request
+from stepfold.scheduler.key import Key
 from stepfold.scheduler.reusing import open_reusing
 from stepfold.scheduler.shared import private_scope
 from stepfold.scheduler.starting import NewRun
@@ -63,6 +65,10 @@ async def forked(runtime, run_id, step=1):
     return fork
 
 
+def erase(store, *names):
+    return request.erase(store, [store.run(name) for name in names], "me", Key(store.path))
+
+
 def left(store):
     return sorted(row.identity.id for row in store.runs(RunFilter()))
 
@@ -111,7 +117,7 @@ def test_pruning_goes_through_many_pages_in_small_commits(store):
 def test_a_key_outlives_its_run_whether_pruned_or_erased(in_runtime, store):
     async def test(runtime):
         first = await ran(runtime, PLAIN, "k")
-        upkeep.erase(store, [store.run(first)])
+        erase(store, first)
         assert await runtime.start(plan_of(PLAIN), key="k") == (first, False)
         assert pruned(store, keep=0) == [first]
         assert await runtime.start(plan_of(PLAIN), key="k") == (first, False)
@@ -164,7 +170,7 @@ def test_a_service_prunes_by_itself_only_if_it_is_told_to(in_runtime, store):
 
 def test_erasing_names_every_run_that_still_has_a_copy(in_runtime, store):
     def copies(*names):
-        found = upkeep.erase(store, [store.run(name) for name in names]).copies
+        found = erase(store, *names).copies
         return {(each.id, each.relation, each.of) for each in found}
 
     async def test(runtime):
@@ -194,7 +200,7 @@ def test_nothing_is_erased_if_one_of_the_runs_is_unfinished(in_runtime, store):
     async def test(runtime):
         names = [await ran(runtime, PLAIN), await ran(runtime, WAITS)]
         with pytest.raises(Refusal, match=f"{names[1]} has not finished"):
-            upkeep.erase(store, [store.run(name) for name in names])
+            erase(store, *names)
         assert Finished(store, names[0]).json() == [{"n": 1}]
 
     in_runtime(test)

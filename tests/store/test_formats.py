@@ -1,38 +1,185 @@
-"""A database of each format opens, and its runs can be replayed, verified and finished."""
+"""What each format has stored opens, and its runs can be replayed, verified and finished."""
 
 import gzip
+import json
+import subprocess
+import threading
+from contextlib import closing
 from pathlib import Path
 from runpy import run_path
 
 import pytest
 
-from stepfold.store.sqlite.schema import FORMAT_VERSION
+from stepfold.audit.verify import verify
+from stepfold.engine.errors import Refusal
+from stepfold.store import open_store
+from stepfold.store.formats import FORMAT_VERSION
+from stepfold.store.interface import StoreError
+from stepfold.store.rows import RunFilter
+from stepfold.store.sqlite.locks import Locks
+from support import complete, postgres
+from support.audit import read_out, sql
+from support.webhooks import at_once
 
 FORMATS = Path(__file__).with_name("formats")
+MAKE = run_path(FORMATS / "make.py")
+IDS = json.loads((FORMATS / "1-erasing.json").read_text())
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_stored_database_opens_whole(version, stepfold):
-    stepfold.db.write_bytes(gzip.decompress((FORMATS / f"{version}.db.gz").read_bytes()))
-    (stepfold.folder / "stepfold.db.key").write_text(run_path(FORMATS / "make.py")["KEY"])
-    runs = {row["key"]: row for row in stepfold.json("runs")}
-    assert {key: row["status"] for key, row in runs.items()} == {
-        "finished": "success",
-        "failed": "error",
-        "timer": "waiting",
-        "callback": "waiting",
-        "parent": "waiting",
-        None: "waiting",
-        "crashed": "running",
-    }
+def unpacked(name, path):
+    path.write_bytes(gzip.decompress((FORMATS / name).read_bytes()))
+    return str(path)
+
+
+def on_postgres():
+    url = postgres.new_database()
+    subprocess.run(
+        [postgres.programs() / "psql", "--quiet", "--set=ON_ERROR_STOP=1", url],
+        input=gzip.decompress((FORMATS / "1.postgres.sql.gz").read_bytes()),
+        capture_output=True,
+        check=True,
+    )
+    return url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def old(request, tmp_path):
+    """A store of format 1, in which one run has been erased."""
+    is_file = request.param == "sqlite"
+    return unpacked("1-erasing.db.gz", tmp_path / "old.db") if is_file else on_postgres()
+
+
+def standing(location):
+    """Its format and how many erasures it has logged, once all its runs have verified."""
+    with closing(open_store(location, "read")) as store:
+        runs = [row.identity.id for row in store.runs(RunFilter())]
+        assert [fault for run in runs for fault in verify(store, run).faults] == []
+        types = [event.type for run in runs for event in store.events(run)]
+        return store.format, types.count("RunErased")
+
+
+def upgrade(location):
+    open_store(location, "write").close()
+
+
+@pytest.mark.parametrize("kind", ["1", "1 on PostgreSQL", "the present one"])
+def test_a_stored_database_opens_whole(kind, stepfold):
+    stepfold.env["STEPFOLD_KEY_FILE"] = str(key_file := stepfold.folder / "stepfold.db.key")
+    key_file.write_text(MAKE["KEY"])
+    if kind == "1":
+        unpacked("1.db.gz", stepfold.db)
+    elif kind == "1 on PostgreSQL":
+        stepfold.env["STEPFOLD_DB"] = on_postgres()
+    else:
+        complete(MAKE["fill"](stepfold.db))
+    db = stepfold.env.get("STEPFOLD_DB", stepfold.db)
+
+    runs = json.loads(read_out(db, "runs", "--json"))
+    assert sorted(row["status"] for row in runs) == [
+        "error",
+        "running",
+        "success",
+        *["waiting"] * 4,
+    ]
     assert [each["id"] for each in stepfold.json("workflows")] == ["child", "monthly"]
-    assert "Shop" in stepfold("credentials", "list").stdout
-    assert len(stepfold.json("verify")) == len(runs)
+    assert "Shop" in read_out(db, "credentials", "list")
+    assert len(json.loads(read_out(db, "verify", "--json"))) == len(runs)
 
-    trace = stepfold("replay", runs["finished"]["id"], "--trace").stdout
+    ids = {row["key"]: row["id"] for row in runs}
+    trace = read_out(db, "replay", ids["finished"], "--trace")
     for key in ("crashed", "timer", "callback", "parent"):
-        ended = stepfold.json("resume", runs[key]["id"], "--now")
+        ended = stepfold.json("resume", ids[key], "--now")
         (task,) = ended["data"]["resultData"]["runData"]["End"]
         assert [item["json"]["done"] for item in task["data"]["main"][0]] == ["yes"] * 4
-    assert stepfold("replay", runs["crashed"]["id"], "--trace").stdout == trace
-    stepfold("verify")
+    assert read_out(db, "replay", ids["crashed"], "--trace") == trace
+    read_out(db, "verify")
+
+    read_out(db, "prune", "--keep", 0)
+    assert [each["id"] for each in stepfold.json("workflows")] == ["child", "monthly"]
+
+
+def test_reading_upgrades_nothing_and_writing_logs_the_old_erasures_once(old):
+    assert standing(old) == (1, 0)
+    at_once(*[lambda: upgrade(old)] * 4)
+    assert standing(old) == (FORMAT_VERSION, 1)
+
+
+def test_a_file_that_cannot_be_written_is_read_as_it_is(tmp_path):
+    db = Path(unpacked("1-erasing.db.gz", tmp_path / "old.db"))
+    before = db.read_bytes()
+    db.chmod(0o400)
+    for words in (["runs"], ["verify"], ["history", IDS["erased"]], ["export", "last", "-o-"]):
+        read_out(db, *words)
+    assert db.read_bytes() == before
+
+
+def test_an_upgrade_that_fails_changes_nothing(tmp_path):
+    db = unpacked("1-erasing.db.gz", tmp_path / "old.db")
+    sql(db, "create trigger full before insert on records begin select raise(abort, 'full'); end")
+    with pytest.raises(StoreError, match="full"):
+        upgrade(db)
+    assert standing(db) == (1, 0)
+    sql(db, "drop trigger full")
+    upgrade(db)
+    assert standing(db) == (FORMAT_VERSION, 1)
+
+
+def test_a_file_is_not_upgraded_under_an_older_server(tmp_path):
+    db = unpacked("1-erasing.db.gz", tmp_path / "old.db")
+    with closing(Locks(Path(db))) as locks:
+        locks.renew_lease("old-server-1", until=1000)
+        with pytest.raises(Refusal, match=r"older stepfold is still running.*old-server-1"):
+            upgrade(db)
+    assert standing(db) == (1, 0)
+
+
+def test_postgres_is_not_upgraded_under_an_older_server_but_outwaits_a_dead_one():
+    url, is_dead = on_postgres(), threading.Event()
+    soon = "extract(epoch from now()) * 1000 + %s"
+    postgres.query(url, f"insert into leases values ('old-server-1', {soon})", 60_000)
+
+    def renew():
+        while not is_dead.wait(0.02):
+            postgres.query(url, "update leases set until = until + 1")
+
+    def be_refused():
+        try:
+            with pytest.raises(Refusal, match=r"older stepfold is still running.*old-server-1"):
+                upgrade(url)
+        finally:
+            is_dead.set()
+
+    at_once(renew, be_refused)
+    postgres.query(url, f"update leases set until = {soon}", 300)
+    upgrade(url)
+    assert standing(url) == (FORMAT_VERSION, 1)
+
+
+def test_a_backup_of_an_old_store_is_upgraded(old, tmp_path):
+    read_out(old, "backup", tmp_path / "copy.db")
+    assert (standing(old), standing(str(tmp_path / "copy.db"))) == ((1, 0), (FORMAT_VERSION, 1))
+
+
+def test_exports_of_the_first_version_import(tmp_path):
+    db = tmp_path / "new.db"
+    for name in ("1-waiting", "1-erased", "1-erased"):
+        read_out(db, "import", FORMATS / f"{name}.stepfold.json")
+    assert standing(str(db)) == (FORMAT_VERSION, 1)
+
+
+def test_erasing_finds_what_runs_of_the_first_format_left(tmp_path):
+    def held(*texts):
+        return [text for text in texts if text.encode() in db.read_bytes()]
+
+    def sessions():
+        found = sql(db, "select name, value from records where name like 'memory%'")
+        return {name: [each[0]["text"] for each in json.loads(value)] for name, value in found}
+
+    db = Path(unpacked("1-erasing.db.gz", tmp_path / "old.db"))
+    texts = ("pruned@example.test", "My PIN", "Cats purr", "Trains run")
+    assert held(*texts) == [*texts]
+    read_out(db, "erase", IDS["ann again"], IDS["pets"])
+    assert held(*texts) == ["Trains run"]
+    assert sessions() == {"memory/ann": ["Hello"], "memory/bob": ["Hello"]}
+    read_out(db, "erase", IDS["ann"])
+    assert sessions() == {"memory/bob": ["Hello"]}

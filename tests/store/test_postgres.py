@@ -14,6 +14,7 @@ from msgspec import structs
 from stepfold.engine.errors import Refusal
 from stepfold.nodes.workflow_file import MAX_ID_LENGTH, read_workflow
 from stepfold.store import open_store
+from stepfold.store.formats import FORMAT_VERSION
 from stepfold.store.interface import Conflict, OutOfReach, StoreError
 from stepfold.store.location import shown
 from stepfold.store.rows import Change, Claim, Post, Record, RunFilter, SnapshotRow, Write
@@ -212,7 +213,7 @@ def test_a_newer_format_and_a_strangers_schema_are_refused(store, url):
 def test_many_may_create_the_schema_at_once(url):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: open_store(url, "create").close(), range(4)))
-    assert query(url, "select version from format") == [(1,)]
+    assert query(url, "select version from format") == [(FORMAT_VERSION,)]
 
 
 def test_the_time_is_the_servers(store, url, monkeypatch):

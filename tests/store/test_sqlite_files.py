@@ -1,11 +1,13 @@
 """What upkeep does to the bytes of a SQLite store."""
 
-import random
 import re
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing
+from random import Random
 
 import pytest
 
@@ -34,23 +36,54 @@ def wal_size(store):
 
 
 def test_scrubbing_leaves_no_trace_even_of_rows_that_had_moved_between_pages(store):
-    chance = random.Random(1)
-    names = [f"{n:05}" for n in range(1500)]
-    runs = [
-        stored_run(
-            name,
-            data=f"<{name}>".encode() * chance.choice([1, 5, 40, 130, 1200]),
-            key=f"{chance.random()}<{name}>",
-            salt=f"<{name}>".encode(),
-        )
-        for name in names
-    ]
-    store.write([Write(runs)], 5)
-    erased = chance.sample(names, 750)
-    store.write([Write(erasures=erased)], 5)
-    store.scrub()
-    found = {name.decode() for name in re.findall(rb"<(\d{5})>", bytes_of(store))}
-    assert found == set(names) - set(erased)
+    def traces():
+        return {name.decode() for name in re.findall(rb"<(\d{5})>", bytes_of(store))}
+
+    def data_of(name):
+        return f"<{name}>".encode() * Random(name).choice([1, 5, 40, 130, 1200])
+
+    def run_of(name):
+        key, salt = f"{chance.random()}<{name}>", f"<{name}>".encode()
+        return stored_run(name, data=data_of(name), key=key, salt=salt)
+
+    chance, kept = Random(1), set()
+    for first in range(0, 4500, 1500):
+        names = [f"{n:05}" for n in range(first, first + 1500)]
+        store.write([Write([run_of(name) for name in names])], 5)
+        kept.update(names)
+        gone = chance.sample(sorted(kept), 1000)
+        kept.difference_update(gone)
+        store.write([Write(erasures=gone[:700], deletions=gone[700:])], 5)
+        store.reclaim()  # which also empties the write-ahead log
+        assert traces() > kept, "secure_delete alone is enough, so this test proves nothing"
+        store.scrub()
+        assert traces() == kept
+
+        # The writer must not put back the pages that it had in memory.
+        with store._transaction() as connection:
+            connection.execute("update runs set step = step + 1")
+        assert traces() == kept
+
+    assert all(store.payload(name, "d") == data_of(name) for name in kept)
+    with closing(sqlite3.connect(store.path)) as connection:
+        assert connection.execute("pragma integrity_check").fetchall() == [("ok",)]
+
+
+def test_others_write_between_the_steps_of_scrubbing(store):
+    store.write([Write([stored_run(str(n), data=b"x" * 3000) for n in range(3000)])], 5)
+    program = "from stepfold.store.sqlite import gaps; import sys, pathlib, os\n"
+    program += "gaps.STEP_S = 0.002; gaps.wipe(pathlib.Path(sys.argv[1]), 30); os._exit(0)"
+    with subprocess.Popen([sys.executable, "-c", program, store.path]) as scrubbing:
+        written = 0
+        while scrubbing.poll() is None:
+            written += 1
+            write = Write([stored_run(f"new{written}")], deletions=[str(written)])
+            assert store.write([write], 30) == [None]
+            time.sleep(0.002)
+    assert scrubbing.returncode == 0
+    assert all(store.payload(f"new{n + 1}", "d") == b"data" for n in range(written))
+    with closing(sqlite3.connect(store.path)) as connection:
+        assert connection.execute("pragma integrity_check").fetchall() == [("ok",)]
 
 
 def test_scrubbing_says_so_if_a_reader_keeps_old_pages_alive(store, monkeypatch):

@@ -12,9 +12,12 @@ from stepfold.audit.why import why
 from stepfold.cli.main import main
 from stepfold.engine.fold import fold
 from stepfold.engine.state import RunState
+from stepfold.scheduler.erasing import request
+from stepfold.scheduler.key import Key
+from stepfold.scheduler.settings import Settings
 from stepfold.store import open_store
 from stepfold.store.log_format import chain, first_link
-from stepfold.store.rows import RunFilter, Write
+from stepfold.store.rows import RunFilter
 
 from .running import Finished, complete, running
 
@@ -61,7 +64,7 @@ def after(db, deed, **settings):
 
 def erase(db, finished):
     with closing(open_store(str(db), "write")) as store:
-        assert store.write([Write(erasures=[finished.id])], 1) == [None]
+        return request.erase(store, [store.run(finished.id)], "me", Key(Settings(str(db)).key_path))
 
 
 def read_out(db, *words, status=0):

@@ -3,12 +3,15 @@
 It is a head that names the last of a chain of blocks. A block never changes, and no name is used
 twice. So an insert writes only its own blocks and the head, in the commit that records its step,
 and any process can tell from the head which blocks it has not seen.
+
+The one exception is that erasing a run empties its blocks, which stay in the chain. A process
+learns of that when a search leads it to such a block.
 """
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -21,6 +24,7 @@ from .index import Block, Index
 T = TypeVar("T")
 
 BLOCK_SIZE = 64
+HEAD, BLOCK, DOCUMENTS = "vectors/head/", "vectors/block/", "vectors/documents/"
 
 
 class Head(Struct, frozen=True):
@@ -33,30 +37,45 @@ class _BlockGone(Exception):
     """The collection has been cleared since its head was read."""
 
 
+def author_of(block: str) -> str:
+    """The run that inserted it. Format 1 did not say."""
+    return block.rpartition(".")[0]
+
+
+def emptied(stored: Any) -> list[Any]:
+    previous, start, _ = stored
+    return [previous, start, []]
+
+
 class Collection:
     def __init__(self, shared: Shared, name: str) -> None:
         self._shared = shared
         self._name = name
-        self._head = f"vectors/head/{name}"
+        self._head = HEAD + name
 
-    def add(self, documents: Sequence[Document], vectors: Sequence[Vector]) -> None:
+    def add(self, run: str, documents: Sequence[Document], vectors: Sequence[Vector]) -> None:
         head = msgspec.convert(self._shared.get(self._head) or {}, Head)
         blocks = zip(batches(documents, BLOCK_SIZE), batches(vectors, BLOCK_SIZE), strict=True)
         for texts, part in blocks:
-            name = secrets.token_hex(16)
+            name = f"{run}.{secrets.token_hex(8)}"
             self._check_fit(head, part[0])
-            self._shared.set(f"vectors/block/{name}", Block(head.last, head.count, part))
-            self._shared.set(f"vectors/documents/{name}", texts)
+            self._shared.set(BLOCK + name, Block(head.last, head.count, part))
+            self._shared.set(DOCUMENTS + name, texts)
             head = Head(name, head.count + len(part), dimensions_of(part[0]))
         self._shared.set(self._head, head)
 
     def clear(self) -> None:
         """Comes before any `add` of the attempt. A fork deletes only blocks of its own."""
-        name = msgspec.convert(self._shared.get(self._head) or {}, Head).last
+        for name in self.blocks():
+            self._shared.delete(BLOCK + name)
+            self._shared.delete(DOCUMENTS + name)
         self._shared.set(self._head, Head())
-        while name and (block := self._shared.peek(f"vectors/block/{name}")):
-            self._shared.delete(f"vectors/block/{name}")
-            self._shared.delete(f"vectors/documents/{name}")
+
+    def blocks(self) -> Iterator[str]:
+        """Their names, from the last to the first."""
+        name = msgspec.convert(self._shared.get(self._head) or {}, Head).last
+        while name and (block := self._shared.peek(BLOCK + name)):
+            yield name
             name = block[0]
 
     def nearest(self, index: Index, query: Vector, count: int) -> list[Match]:
@@ -72,12 +91,15 @@ class Collection:
     def _nearest(self, index: Index, head: Head, query: Vector, count: int) -> list[Match]:
         @cache
         def documents(name: str) -> list[Document]:
-            return self._read(f"vectors/documents/{name}", list[Document])
+            return self._read(DOCUMENTS + name, list[Document])
 
         def block(name: str) -> Block:
-            return self._read(f"vectors/block/{name}", Block)
+            return self._read(BLOCK + name, Block)
 
         found = index.nearest(head.last, block, query, count)
+        while erased := {each.block for each in found if not documents(each.block)}:
+            index.drop(erased)
+            found = index.nearest(head.last, block, query, count)
         return [Match(documents(each.block)[each.position], each.similarity) for each in found]
 
     def _read(self, name: str, kind: type[T]) -> T:

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Sequence
+from hashlib import sha256
 from typing import TypeVar
 
 from msgspec import Struct
@@ -45,6 +46,11 @@ class Document(Struct, frozen=True, omit_defaults=True, rename="camel"):
     metadata: JsonObject
     id: str | int | None = None
     """In a store that gives it one."""
+
+
+def fingerprint(text: str) -> str:
+    """Of a document's text as PostgreSQL has it, which is without zero bytes."""
+    return sha256(text.replace("\0", "").encode()).hexdigest()
 
 
 class Match(Struct, frozen=True):

@@ -5,7 +5,7 @@ APSW opens it, since many builds of Python's own sqlite3 cannot load an extensio
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -54,6 +54,11 @@ class Index:
                 (query, count),
             )
             return [Nearby(*row) for row in rows]
+
+    def drop(self, blocks: Iterable[str]) -> None:
+        with self._lock:
+            for block in blocks:
+                self._database.execute("delete from vectors where block = ?", (block,))
 
     def _catch_up(self, last: str, read: Callable[[str], Block]) -> None:
         """Reads back to the last block that it has. If that is never met, its rows are stale."""

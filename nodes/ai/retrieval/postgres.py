@@ -1,7 +1,7 @@
 """The statements of the PGVector store, on the user's own server and in n8n's tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, LiteralString
 
 from psycopg import AsyncConnection as Connection
@@ -68,6 +68,15 @@ class Session:
             for id, each, vector in zip(ids, documents, vectors, strict=True)
         )
         await self._connection.cursor().executemany(statement, (row + more for row in rows))
+
+    async def delete(self, fingerprints: Mapping[str, str]) -> None:
+        """The rows with those ids, if their texts still have those fingerprints."""
+        if await self._exists("table"):
+            statement = self._statement(
+                """delete from {table} where {id} = $1
+                and encode(sha256(convert_to({text}, 'UTF8')), 'hex') = $2"""
+            )
+            await self._connection.cursor().executemany(statement, fingerprints.items())
 
     async def nearest(
         self, query: Vector, count: int, distance: Distance, required: JsonObject

@@ -42,7 +42,7 @@ class SimpleStore(VectorStore):
             if place.clear_store and name not in filled:
                 await asyncio.to_thread(collection.clear)
             filled.add(name)
-            await asyncio.to_thread(collection.add, part.documents, part.vectors)
+            await asyncio.to_thread(collection.add, context.run.id, part.documents, part.vectors)
 
     async def nearest(self, context: Context, index: int, query: Vector, count: int) -> list[Match]:
         name = self._name(context, await self._place.for_item(context, index))

@@ -1,4 +1,4 @@
-"""Writes the fixture of the present format. Never run it again for a format that is released.
+"""Writes the fixture of the present format, when that is released. Never run it again for it.
 
 PYTHONPATH=tests python tests/store/formats/make.py
 """

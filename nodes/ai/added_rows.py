@@ -1,0 +1,103 @@
+"""Finds and deletes the rows that a run's calls have added to Postgres Chat Memory or PGVector."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
+from msgspec import Struct
+
+from ...engine.events import CallStarted
+from ...engine.workflow import Node, Workflow
+from ..errors import NodeError
+from ..values import JsonObject, Value, is_nullish, to_text
+from .extra import require_extra
+from .retrieval.documents import Document, fingerprint
+from .retrieval.tables import Table
+
+CREDENTIAL = "postgres"
+REMEMBERING, INSERTING = ADDING_CALLS = ("memory store", "pgvector insert")
+"""The kinds of those calls, as logs have them."""
+
+
+class Exchange(Struct, frozen=True, tag=True):
+    table: str
+    key: str
+    """The call's idempotency key, which each of its rows holds."""
+
+
+class Vectors(Struct, frozen=True, tag=True):
+    table: Table
+    fingerprints: dict[str, str]
+    """Of the rows' texts, by id. In a table that has been made anew, an id may be another row's."""
+
+
+AddedRows = Exchange | Vectors
+
+
+class _Place(Struct):
+    table: str
+
+
+class _Remembered(Struct):
+    place: _Place
+
+
+class _Inserted(Struct):
+    table: Table
+    ids: list[str]
+    documents: list[Document]
+
+
+def added_by(
+    workflow: Workflow, call: CallStarted, request: bytes
+) -> Iterator[tuple[Node, AddedRows]]:
+    """With the node whose credential was used. A memory's call is logged as its agent's."""
+    if call.kind == INSERTING:
+        sent = msgspec.json.decode(request, type=_Inserted)
+        texts = (fingerprint(each.page_content) for each in sent.documents)
+        rows = Vectors(sent.table, dict(zip(sent.ids, texts, strict=False)))
+        yield workflow.nodes[call.node], rows
+        return
+    memories = (workflow.nodes[name] for name in workflow.sub_nodes(call.node, "ai_memory"))
+    if memory := next((each for each in memories if not each.disabled), None):
+        yield memory, Exchange(msgspec.json.decode(request, type=_Remembered).place.table, call.key)
+
+
+async def delete_rows(name: str, credential: JsonObject, added: Sequence[AddedRows]) -> None:
+    """In one transaction. Rows and tables that are gone already are no fault."""
+    require_extra("psycopg")
+    from .memory_rows import delete_exchanges
+    from .postgres import connected
+    from .retrieval.postgres import Session
+
+    keys: dict[str, list[str]] = {}
+    async with connected(_Login(name, credential)) as connection:
+        for rows in added:
+            if isinstance(rows, Vectors):
+                await Session(connection, rows.table).delete(rows.fingerprints)
+            else:
+                keys.setdefault(rows.table, []).append(rows.key)
+        for table, marks in keys.items():
+            await delete_exchanges(connection, table, marks)
+
+
+@dataclass(frozen=True)
+class _Login:
+    """A credential outside any run, where there is no item to evaluate an expression for."""
+
+    name: str
+    fields: JsonObject
+
+    def value(self, field: str) -> Value:
+        value = self.fields.get(field)
+        if not (isinstance(value, str) and value.startswith("=")):
+            return value
+        if "{{" in value:
+            raise NodeError(
+                f"The {field} of the credential {self.name!r} is an expression. "
+                "Give it the value that the run used, for as long as it takes to erase"
+            )
+        return value[1:]
+
+    def text(self, field: str) -> str:
+        return "" if is_nullish(value := self.value(field)) else to_text(value)
