@@ -61,12 +61,14 @@ def execution(run: Run) -> JsonObject:
     }
 
 
-def run_error(run: Run) -> JsonObject | None:
+def run_error(run: Run, *, is_for_a_node: bool = False) -> JsonObject | None:
+    """With any secret masked, unless it is for a node of another run."""
     finished = run.state.finished
     if finished is None or finished.status == "success":
         return None
     if finished.error and isinstance(finished.reason, reasons.NodeFailed | reasons.LastNodeFailed):
-        return run.payloads.error(finished.error) | {"node": {"name": finished.reason.node}}
+        read = run.payloads.read_json if is_for_a_node else run.payloads.error
+        return read(finished.error) | {"node": {"name": finished.reason.node}}
     return {"message": f"The run stopped: {why_finished(finished.reason)}"}
 
 

@@ -33,11 +33,11 @@ class Line(Struct, frozen=True):
 
 
 def prompt_of(payloads: Payloads, request: Digest) -> Prompt:
-    return msgspec.json.decode(payloads.read(request), type=Prompt)
+    return msgspec.json.decode(payloads.shown(request), type=Prompt)
 
 
 def reply_of(payloads: Payloads, reply: Digest) -> Reply:
-    return msgspec.json.decode(payloads.read(reply), type=Reply)
+    return msgspec.json.decode(payloads.shown(reply), type=Reply)
 
 
 def recorded_with(run: Run, event: e.Event) -> Prompt | Reply | None:

@@ -2,8 +2,8 @@
 
 import re
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 import msgspec
 from msgspec import structs
@@ -11,10 +11,12 @@ from msgspec import structs
 from ..engine.data import NO_ITEMS, Batch, Digest
 from ..engine.errors import Refusal
 from ..nodes.items import File, Item, decode_items, encode_items
+from ..nodes.secrets import Secrets
 from ..nodes.values import JsonObject
 from ..store.interface import Store, StoreError
 from ..store.log_format import DIGEST_PATTERN, digest_of
 from ..store.rows import Identity
+from .sealed import for_readers
 
 CACHE_BYTES = 16 * 1024 * 1024
 RECENT_BYTES = 256 * 1024
@@ -36,10 +38,39 @@ def redaction_mark(salt: bytes, digest: Digest, masked: bytes) -> bytes:
     return f"{digest} is redacted to {digest_of(salt, masked)}".encode()
 
 
+class Sealer(Protocol):
+    """What lets a run store data that holds a secret, and read it back as it was."""
+
+    @property
+    def secrets(self) -> Secrets: ...
+
+    def seal(self, data: bytes, masked: Callable[[], bytes], *, always: bool = False) -> bytes: ...
+
+    def open(self, stored: bytes) -> bytes: ...
+
+
+class _Reader:
+    """It has no key: it sees secrets masked, and knows none."""
+
+    @property
+    def secrets(self) -> Secrets:
+        return Secrets()
+
+    def seal(self, data: bytes, masked: Callable[[], bytes], *, always: bool = False) -> bytes:
+        return data
+
+    def open(self, stored: bytes) -> bytes:
+        return for_readers(stored)
+
+
+READER = _Reader()
+
+
 class Payloads:
-    def __init__(self, store: Store, identity: Identity) -> None:
+    def __init__(self, store: Store, identity: Identity, sealer: Sealer = READER) -> None:
         self._store = store
         self._identity = identity
+        self._sealer = sealer
         self.unsaved: dict[Digest, bytes] = {}
         self._recent: dict[Digest, bytes] = {}
         self._recent_bytes = 0
@@ -54,7 +85,24 @@ class Payloads:
         if self.is_erased:
             raise Refusal(f"the data of run {self._identity.id} has been erased")
 
+    @property
+    def secrets(self) -> Secrets:
+        return self._sealer.secrets
+
+    def opened_by(self, sealer: Sealer) -> "Payloads":
+        """The same payloads, for reading with another's rights."""
+        view = Payloads(self._store, self._identity, sealer)
+        view.unsaved, view._recent = self.unsaved, self._recent
+        return view
+
     def read(self, digest: Digest) -> bytes:
+        return self._sealer.open(self._stored(digest))
+
+    def shown(self, digest: Digest) -> bytes:
+        """For people: with any secret masked, whoever asks."""
+        return for_readers(self._stored(digest))
+
+    def _stored(self, digest: Digest) -> bytes:
         data = self.unsaved.get(digest) or self._recent.get(digest)
         if data is None:
             data = self._store.payload(self._identity.id, digest)
@@ -63,7 +111,13 @@ class Payloads:
             raise MissingPayload(f"payload {digest} of run {self._identity.id} is missing")
         return data
 
-    def write(self, data: bytes) -> Digest:
+    def write(self, data: bytes, shown: bytes | None = None) -> Digest:
+        """`shown` is what readers get in its place, if they may see none of it."""
+        if shown is not None:
+            return self._keep(self._sealer.seal(data, lambda: shown, always=True))
+        return self._keep(self._sealer.seal(data, lambda: self.secrets.mask_bytes(data)))
+
+    def _keep(self, data: bytes) -> Digest:
         if len(data) > MAX_PAYLOAD_BYTES:
             raise Refusal(
                 f"A file, or the items of one output, is over the limit of "
@@ -87,29 +141,52 @@ class Payloads:
         return msgspec.json.decode(self.read(digest))
 
     def error(self, digest: Digest) -> JsonObject:
-        return {"message": ERASED_TEXT} if self.is_erased else self.read_json(digest)
+        return {"message": ERASED_TEXT} if self.is_erased else self._shown_json(digest)
 
     def console(self, digest: Digest | None) -> list[str]:
         """What a node printed."""
         if digest is None:
             return []
-        return [ERASED_TEXT] if self.is_erased else self.read_json(digest)
+        return [ERASED_TEXT] if self.is_erased else self._shown_json(digest)
 
-    def write_json(self, value: Any) -> Digest:
-        return self.write(msgspec.json.encode(value))
+    def _shown_json(self, digest: Digest) -> Any:
+        return msgspec.json.decode(self.shown(digest))
+
+    def write_json(self, value: Any, shown: object = None) -> Digest:
+        return self._write_encoded(
+            msgspec.json.encode(value), value if shown is None else shown, shown is not None
+        )
 
     def write_items(self, items: Sequence[Item]) -> Batch:
-        return Batch(len(items), self.write(encode_items(items))) if items else NO_ITEMS
+        return (
+            Batch(len(items), self._write_encoded(encode_items(items), items))
+            if items
+            else NO_ITEMS
+        )
+
+    def _write_encoded(self, data: bytes, shown: object, always: bool = False) -> Digest:
+        """Masked as a value and not as bytes, so that it keeps its form."""
+
+        def masked() -> bytes:
+            return msgspec.json.encode(self.secrets.mask(shown))
+
+        return self._keep(self._sealer.seal(data, masked, always=always))
 
     def adopt(self, items: Iterable[Item], source: "Payloads") -> list[Item]:
-        """Another run's items, with their files copied here."""
+        """Another run's items, with their files copied here and their secrets made known."""
+
+        def copy(digest: Digest) -> Digest:
+            data = source.read(digest)
+            self.secrets.learn(source.secrets.known)
+            return self.write(data)
 
         def copied(files: dict[str, File]) -> dict[str, File]:
             return {
-                field: structs.replace(file, payload=self.write(source.read(file.payload)))
+                field: structs.replace(file, payload=copy(file.payload))
                 for field, file in files.items()
             }
 
+        self.secrets.learn(source.secrets.known)
         return [Item(item.json, item.paired, item.binary and copied(item.binary)) for item in items]
 
     def named_in(self, roots: Iterable[bytes]) -> dict[Digest, bytes]:
@@ -124,7 +201,7 @@ class Payloads:
             for name in _QUOTED_DIGEST.findall(texts.pop()):
                 if (digest := name.decode()) in unseen:
                     unseen.remove(digest)
-                    found[digest] = self.read(digest)
+                    found[digest] = self._stored(digest)
                     texts.append(found[digest])
                     mark = redaction_mark(salt, digest, found[digest])
                     if digest_of(salt, mark) in unseen:

@@ -16,7 +16,7 @@ def request_named(payloads: Payloads, request: Digest) -> str:
     """An HTTP request by its method, address and body, and any other by its JSON."""
     if payloads.is_erased:
         return ERASED_TEXT
-    data = payloads.read(request)
+    data = payloads.shown(request)
     with suppress(msgspec.ValidationError):
         sent = msgspec.json.decode(data, type=Request)
         query = url_encoded(sent.query, sent.arrays)

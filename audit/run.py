@@ -16,7 +16,7 @@ from ..store.interface import Store, StoreError
 from ..store.log_format import decode_workflow, first_link, from_row
 from ..store.rows import EventRow, Identity, RunFilter, RunRow
 from ..store.snapshots import Snapshots
-from .payloads import Payloads
+from .payloads import READER, Payloads, Sealer
 
 
 def find_run(store: Store, given: str) -> RunRow:
@@ -41,11 +41,11 @@ def check_step(row: RunRow, step: int | None) -> None:
 
 
 class Run:
-    def __init__(self, store: Store, identity: Identity) -> None:
+    def __init__(self, store: Store, identity: Identity, sealer: Sealer = READER) -> None:
         self.store = store
         self.identity = identity
         self.state = RunState()
-        self.payloads = Payloads(store, identity)
+        self.payloads = Payloads(store, identity, sealer)
         self.last_link = first_link(identity.id)
         self.snapshots = Snapshots()
         self._workflows: dict[str, Workflow] = {}

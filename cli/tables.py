@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from contextlib import closing
 from itertools import islice
+from pathlib import Path
 from typing import TypeVar
 
 import click
@@ -21,10 +22,14 @@ from ..nodes.tables.table import MAX_BYTES, Table
 from ..nodes.tables.table_operations import described
 from ..nodes.tables.tables import Tables
 from ..nodes.values import JsonObject, to_text
+from ..scheduler.key import Key
+from ..scheduler.sealing import Sealer
+from ..scheduler.settings import Settings
 from ..scheduler.tables import with_tables
 from ..store import Access, open_store
 from .inputs import read_bytes
 from .options import about, common, store_if_any
+from .settings import key_file_option
 from .terminal import note, output, print_json, print_table, say
 from .transfer import write_new
 
@@ -65,9 +70,9 @@ def tables() -> None:
     """
 
 
-def _in(db: str, access: Access, work: Callable[[Tables], T]) -> T:
+def _in(db: str, access: Access, work: Callable[[Tables], T], sealer: Sealer | None = None) -> T:
     with closing(open_store(db, access)) as store:
-        return with_tables(store, work)
+        return with_tables(store, work, sealer)
 
 
 def _found(all_tables: Tables, name: str) -> Table | None:
@@ -162,6 +167,7 @@ def _shown(cell: object) -> str:
 @click.option("--replace", is_flag=True, help="Delete the table's rows first.")
 @click.option("--new-ids", is_flag=True, help="Leave out the file's column `id`.")
 @click.option("--encoding", default="", metavar="NAME", help="The file's, if it is not UTF-8.")
+@key_file_option
 @common
 def import_rows(
     name: str,
@@ -171,6 +177,7 @@ def import_rows(
     replace: bool,
     new_ids: bool,
     encoding: str,
+    key_file: Path | None,
     db: str,
     as_json: bool,
 ) -> None:
@@ -193,7 +200,7 @@ def import_rows(
         return table, found is None, sheet.add_to(table, keeps_ids=not new_ids)
 
     with about(path):
-        table, is_new, count = _in(db, "create", add)
+        table, is_new, count = _in(db, "create", add, Sealer(Key(Settings(db, key_file).key_path)))
     for heading, column in sheet.renamed.items():
         note(f"The heading {heading!r} is the column {column}.")
     if as_json:

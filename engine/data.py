@@ -1,10 +1,12 @@
 """References to user data. Events hold these, and never the data itself."""
 
+from typing import Annotated
+
 from msgspec import Struct
 
 from .workflow import NodeName
 
-Digest = str
+Digest = Annotated[str, "digest"]
 """The name of a payload: a salted hash of its bytes."""
 
 Millis = int

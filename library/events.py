@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from ..audit.execution import run_error
+from ..audit.payloads import READER
 from ..audit.run import Run
 from ..audit.words import describe
 from ..engine import events as e
@@ -57,7 +58,7 @@ def event_from(run: Run, entry: e.Entry) -> Event | None:
 
     match event := entry.event:
         case e.RunStarted():
-            return made("run_started", value_in(run, event.input))
+            return made("run_started", value_in(run.payloads.opened_by(READER), event.input))
         case e.RunForked():
             return made("run_started")
         case e.AttemptStarted():
@@ -65,7 +66,7 @@ def event_from(run: Run, entry: e.Entry) -> Event | None:
         case e.AttemptFailed(error=error) | e.TaskRecorded(error=str(error)):
             return made("step_failed", error=run.payloads.error(error)["message"])
         case e.TaskRecorded():
-            return made("step_finished", value_in(run, *event.outputs))
+            return made("step_finished", value_in(run.payloads.opened_by(READER), *event.outputs))
         case e.RunSuspended():
             return made("run_waiting")
         case e.RunResumed() | e.RunReleased() | e.RunRecovered():
@@ -76,7 +77,9 @@ def event_from(run: Run, entry: e.Entry) -> Event | None:
             if failure := run_error(run):
                 return made("run_finished", error=failure["message"])
             last = run.state.last_task
-            return made("run_finished", last and value_in(run, *last.outputs))
+            return made(
+                "run_finished", last and value_in(run.payloads.opened_by(READER), *last.outputs)
+            )
         case _:
             return None
 

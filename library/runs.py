@@ -8,6 +8,7 @@ import msgspec
 
 from ..audit import run as audit
 from ..audit.execution import run_error
+from ..audit.payloads import Payloads, Sealer
 from ..audit.reasons import why_held_back
 from ..engine.data import Batch
 from ..engine.events import Status
@@ -68,25 +69,25 @@ def run_from(store: Store, row: RunRow) -> Run[Any]:
     )
 
 
-def value_in(run: audit.Run, *outputs: Batch) -> Value:
+def value_in(payloads: Payloads, *outputs: Batch) -> Value:
     """A copy of the one item's JSON. For a node that gave any other number of items, their list."""
     batch = next((each for each in outputs if each.count), None)
     if batch is None:
         return []
-    if batch.payload is None or run.payloads.is_erased:
-        values = [msgspec.to_builtins(item.json) for item in run.payloads.items(batch)]
+    if batch.payload is None or payloads.is_erased:
+        values = [msgspec.to_builtins(item.json) for item in payloads.items(batch)]
     else:
-        values = [item.json for item in decode_items(run.payloads.read(batch.payload))]
+        values = [item.json for item in decode_items(payloads.read(batch.payload))]
     return values[0] if len(values) == 1 else values
 
 
-def result_of(store: Store, row: RunRow) -> Value:
+def result_of(store: Store, row: RunRow, sealer: Sealer) -> Value:
     """Of a finished run. Raises `RunFailed`."""
-    run = audit.Run(store, row.identity).glance()
+    run = audit.Run(store, row.identity, sealer).glance()
     if error := run_error(run):
         failure = RunFailed(run_from(store, row))
         if "description" in error:
             failure.add_note(error["description"])
         raise failure
     run.payloads.check_kept()
-    return value_in(run, *run.state.last_task.outputs) if run.state.last_task else []
+    return value_in(run.payloads, *run.state.last_task.outputs) if run.state.last_task else []

@@ -17,6 +17,7 @@ from ..scheduler import repairs, signals
 from ..scheduler.key import agree_on
 from ..scheduler.plans import check_runnable
 from ..scheduler.runtime import WATCH_INTERVAL_S, Runtime
+from ..scheduler.sealing import CallersSealer
 from ..scheduler.settings import Settings
 from ..scheduler.worker import Worker
 from ..store import open_store
@@ -68,7 +69,7 @@ class Session:
         if (row := self._row(run)).summary.status in UNFINISHED:
             raise TimeoutError(standing(await self.get(run)))
 
-        value = result_of(self.runtime.store, row)
+        value = result_of(self.runtime.store, row, CallersSealer(self.runtime.services.key))
         definition = self._app.workflows.get(row.identity.workflow)
         try:
             return as_type(value, definition.gives) if definition else value

@@ -65,6 +65,9 @@ class CallPolicy(Generic[Request, Reply]):
     """Asked before a newly built request is sent: the look-ups that it rests on, if they are too
     old for that. They expire, and the node is entered again instead."""
 
+    outline: Callable[[Request | Reply], Request | Reply] | None = None
+    """All that readers may see of a request or a reply that could hold an unknown secret."""
+
 
 ACTS = CallPolicy[Any, Any]()
 READS = CallPolicy[Any, Any]("reads")

@@ -30,9 +30,17 @@ class Payloads(Protocol):
 
     def read_json(self, digest: Digest) -> Any: ...
 
-    def write(self, data: bytes) -> Digest:
-        """Safe to call from a thread. The bytes reach the disk with the run's next commit."""
+    def write(self, data: bytes, shown: bytes | None = None) -> Digest:
+        """Safe to call from a thread. The bytes reach the disk with the run's next commit.
+
+        Readers of the log see them with their secrets masked, or else see `shown` in their place.
+        """
         ...
+
+    def write_json(self, value: Any) -> Digest: ...
+
+    @property
+    def secrets(self) -> Secrets: ...
 
     def items(self, batch: Batch) -> Sequence[Item]:
         """Decoded once and shared between readers: never change them."""
@@ -215,7 +223,7 @@ class Host(Protocol):
 
     @property
     def secrets(self) -> Secrets:
-        """Masked in this attempt's call records and errors."""
+        """The run's. Whatever it stores is searched for them. Mask any text that is logged."""
         ...
 
     @property

@@ -62,8 +62,8 @@ def _result_for(run: LiveRun, parent: str) -> Iterator[Post]:
     row = run.store.run(parent)
     if row is None:
         return
-    theirs = Payloads(run.store, row.identity)
-    if error := run_error(run):
+    theirs = Payloads(run.store, row.identity, run.sealer)
+    if error := run_error(run, is_for_a_node=True):
         failure = Failure(error["message"], error.get("description"), details={"run": run.id})
         result = ChildResult(run.id, error=failure)
     else:
@@ -120,12 +120,12 @@ def _error_run(run: LiveRun) -> NewRun | None:
     execution = {
         "id": run.id,
         "url": f"{run.services.settings.base_url}/inspector/#/runs/{run.id}",
-        "error": run_error(run),
+        "error": run_error(run, is_for_a_node=True),
         "lastNodeExecuted": run.state.node,
         "mode": run.mode,
         **({"retryOf": run.identity.origin} if run.mode == "retry" else {}),
     }
     item = Item({"execution": execution, "workflow": {"id": workflow.id, "name": workflow.name}})
     error_run = NewRun(run.services, plan, "error", parent=parent)
-    error_run.begin([item], private_to=run.state.private_to)
+    error_run.begin(error_run.payloads.adopt([item], run.payloads), private_to=run.state.private_to)
     return error_run

@@ -5,10 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from functools import cached_property
 
-import msgspec
-
 from ..engine import outcomes
-from ..engine.data import Digest, Millis, Task
+from ..engine.data import Millis, Task
 from ..engine.errors import Refusal
 from ..engine.events import NO_NOTES, Notes
 from ..engine.popping import main_input
@@ -64,9 +62,9 @@ class Attempt(Onlooker):
             self._shared = None
         passed_on = [context.copy_of(job.inputs[0])] if node.continues_on_error else []
         return outcomes.Threw(
-            self._store_masked(failure),
+            self.run.payloads.write_json(failure),
             tuple(run.payloads.write_items(items) for items in passed_on),
-            self._store_masked(context.console) if context.console else None,
+            self.run.payloads.write_json(context.console) if context.console else None,
         )
 
     def _returned(self, context: Context, result: Result) -> outcomes.Returned:
@@ -80,7 +78,7 @@ class Attempt(Onlooker):
             return outcomes.Returned(outputs, notes)
         rejected = {item for item, _ in result.errors} - context.failed_items
         failed = ItemsFailed(len(result.errors), tuple(sorted(rejected)))
-        first = self._store_masked(Failure(_message_of(result.errors[0][1])))
+        first = self.run.payloads.write_json(Failure(_message_of(result.errors[0][1])))
         return outcomes.Returned(outputs, notes, failed, first)
 
     def _notes(self, context: Context) -> Notes:
@@ -91,11 +89,8 @@ class Attempt(Onlooker):
             None if context.memory is None else write(context.memory),
             context.has_items_left,
             None if context.labels is None else write(context.labels),
-            self._store_masked(context.console) if context.console else None,
+            self.run.payloads.write_json(context.console) if context.console else None,
         )
-
-    def _store_masked(self, value: object) -> Digest:
-        return self.run.payloads.write_json(self.secrets.mask(msgspec.to_builtins(value)))
 
     # What the node may use
 
@@ -132,7 +127,7 @@ class Attempt(Onlooker):
 
     @cached_property
     def _requests(self) -> Requests:
-        return Requests(self.run, self.secrets, self._driver)
+        return Requests(self.run, self._driver)
 
     async def call(
         self,

@@ -46,8 +46,8 @@ async def start_child(
     run: LiveRun, calls: Calls, item: int, callee: Callee, items: Sequence[Item], wait: bool
 ) -> Call:
     """The call as the log has it. If that is not finished, the run must be suspended at once."""
-    request = calls.encode(_Request(callee, run.payloads.write_items(items), wait))
-    place, earlier, _ = await calls.place(item, KIND, request, _Request, _POLICY)
+    request = _Request(callee, run.payloads.write_items(items), wait)
+    place, earlier, _ = await calls.place(item, KIND, request, _POLICY)
     if earlier and earlier.is_answered:
         return earlier
 
@@ -67,7 +67,7 @@ async def start_child(
         given = [Item(each.json, None, each.binary) for each in taken]
         child.begin(child.payloads.adopt(given, run.payloads), private_to=run.state.private_to)
 
-    node, recorded = run.state.active.job.node, run.payloads.write(request)
+    node, recorded = run.state.active.job.node, run.payloads.write_json(request)
     again = "retry" if earlier else None
     run.append(CallStarted(node, *place, KIND, recorded, child.id, again, child.id, _POLICY.nature))
     run.companions.append(Companion(spawn=child))
@@ -110,6 +110,8 @@ def _plan_for(run: LiveRun, callee: Callee) -> Plan:
         plan = plan_from(run, callee.id, types)
     else:
         # Under the caller's id, so that it cannot pose as another workflow and read its state.
+        if _holds_secret_from_data(run, callee):
+            raise Refusal("its JSON holds a credential's secret, and would be stored as it is")
         document = (callee.document or {}) | {"id": run.identity.workflow}
         workflow = read_workflow(document, run.identity.workflow_name).workflow
         plan = Plan(
@@ -120,6 +122,14 @@ def _plan_for(run: LiveRun, callee: Callee) -> Plan:
     if problems := plan.program.problems([plan.program.workflow.nodes[plan.start]], listening=True):
         raise Refusal("; ".join(problems))
     return plan
+
+
+def _holds_secret_from_data(run: LiveRun, callee: Callee) -> bool:
+    """A word that the calling node's own parameters have is stored already."""
+    found_in, own = run.sealer.secrets.found_in, run.workflow.nodes[run.state.active.job.node]
+    return bool(
+        found_in(msgspec.json.encode(callee)).keys() - found_in(msgspec.json.encode(own)).keys()
+    )
 
 
 def _entrance(workflow: Workflow, trigger_types: Sequence[str]) -> str:
@@ -137,12 +147,12 @@ def _check_policy(callee: Workflow, caller: str) -> None:
         raise Refusal(f"the settings of {callee.name!r} do not let this workflow call it")
 
 
-def _is_given_alike(run: LiveRun, earlier: Call, request: bytes) -> bool:
-    def whole(recorded: bytes) -> bytes:
-        asked = msgspec.json.decode(recorded, type=_Request)
+def _is_given_alike(run: LiveRun, earlier: Call, request: _Request) -> bool:
+    def whole(asked: _Request) -> bytes:
         return msgspec.json.encode([asked.callee, run.payloads.items(asked.items)])
 
-    return are_alike(whole(run.payloads.read(earlier.started.request)), whole(request))
+    recorded = msgspec.json.decode(run.payloads.read(earlier.started.request), type=_Request)
+    return are_alike(whole(recorded), whole(request))
 
 
 def _has_acted(store: Store, run_id: str) -> bool:

@@ -14,6 +14,7 @@ from ..store.interface import OutOfReach, StoreError
 from ..store.log_format import from_row
 from ..store.rows import Identity, RunRow
 from .live_run import LiveRun
+from .sealing import CallersSealer, Sealer
 from .services import Services
 
 FIRST_POLL_S = 0.002
@@ -87,9 +88,14 @@ class Follower:
         return self._live
 
     @cached_property
+    def sealer(self) -> Sealer:
+        """For what is sent to a caller who waits for the run."""
+        return CallersSealer(self._services.key)
+
+    @cached_property
     def payloads(self) -> Payloads:
         """Those that are on disk."""
-        return Payloads(self._services.store, self._identity)
+        return Payloads(self._services.store, self._identity, self.sealer)
 
     def hear(self, run: LiveRun, entries: list[Entry]) -> None:
         if entries and entries[0].seq > self._seen + 1:

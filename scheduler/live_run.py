@@ -17,6 +17,7 @@ from ..nodes.values import JsonObject
 from ..store.log_format import to_rows
 from ..store.rows import Append, EventRow, Identity, SnapshotRow, Write, summary_of
 from .links import resume_url
+from .sealing import Sealer
 from .services import Services
 from .writer import Fault
 
@@ -40,7 +41,8 @@ class Companion:
 
 class LiveRun(Run):
     def __init__(self, services: Services, identity: Identity) -> None:
-        super().__init__(services.store, identity)
+        self.sealer = Sealer(services.key, services.common_secrets)
+        super().__init__(services.store, identity, self.sealer)
         self.services = services
         self.programs: dict[str, Program] = {}
         """By hash. A new run's may not be stored yet."""

@@ -13,7 +13,6 @@ from ..nodes.context import Context
 from ..nodes.errors import NodeError
 from ..nodes.host import Age, Answer, Asker, Callee, ChildResult, History
 from ..nodes.items import Item
-from ..nodes.secrets import Secrets
 from ..store.rows import Change
 from .credentials import AttemptCredentials
 from .live_run import LiveRun
@@ -27,7 +26,7 @@ class Onlooker:
         self.run = run
         self.permissions = run.services.permissions
         self.resources = run.services.resources
-        self.secrets = Secrets()
+        self.secrets = run.sealer.secrets
         self._shared: SharedState | None = None
         self._credentials: AttemptCredentials | None = None
         self._seed = ""
@@ -50,7 +49,9 @@ class Onlooker:
     def shared(self) -> SharedState:
         if self._shared is None:
             run = self.run
-            self._shared = SharedState(run.store, run.identity.workflow, run.state.private_to)
+            self._shared = SharedState(
+                run.store, run.identity.workflow, run.state.private_to, run.sealer
+            )
         return self._shared
 
     @property

@@ -12,6 +12,7 @@ from ..engine.workflow import NodeName, Workflow, reachable
 from ..nodes.items import Item
 from ..store.rows import Identity
 from .plans import Plan
+from .sealing import Sealer
 from .services import Services
 from .starting import NewRun
 
@@ -22,7 +23,7 @@ def open_reusing(
     services: Services, plan: Plan, earlier: Identity, items: Sequence[Item] | None
 ) -> NewRun:
     """Without `items`, the trigger has the earlier run's."""
-    origin = Run(services.store, earlier)
+    origin = Run(services.store, earlier, Sealer(services.key))
     origin.payloads.check_kept()
     results, failed = _results_of(origin)
     # With the same salt, the same data has the same digest in both runs.

@@ -13,6 +13,7 @@ from msgspec import structs
 from ..engine.events import Entry
 from ..nodes.program import Program
 from ..nodes.resources import Resources
+from ..nodes.secrets import Secrets
 from ..store.interface import Store, StoreError
 from ..store.log_format import decode_workflow
 from .clock import Clock
@@ -59,6 +60,8 @@ class Services:
         self.key = Key(settings.key_path)
         self.vault = Vault(store, self.writer, self.key)
         self.turns = Turns(store, self.writer, clock, self.owner)
+        self.common_secrets = Secrets()
+        """Those that it has seen in what all workflows share."""
         self.resources = Resources()
         self.listeners: list[Listener] = []
         self.followers: dict[str, list[Follower]] = {}

@@ -4,8 +4,10 @@ from typing import Any
 
 import msgspec
 
+from ..audit.payloads import READER
 from ..store.interface import Store
 from ..store.rows import Change, Record
+from .sealing import Sealer
 
 VARIABLES = "variables"
 
@@ -42,7 +44,15 @@ class SharedState:
     are as real as any other database.
     """
 
-    def __init__(self, store: Store, workflow_id: str, private_to: str | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        workflow_id: str,
+        private_to: str | None = None,
+        sealer: Sealer | None = None,
+    ) -> None:
+        """Without a sealer it sees secrets masked, so it must not write back what it has read."""
+        self._sealer = sealer or READER
         self._store = store
         self._workflow_id = workflow_id
         self._private_to = private_to
@@ -55,7 +65,8 @@ class SharedState:
     def common(self) -> "SharedState":
         if self._common is None:
             fork = self._private_to if is_fork(self._private_to) else None
-            self._common = SharedState(self._store, ALL_WORKFLOWS, fork)
+            sealer = self._sealer.for_common_state() if isinstance(self._sealer, Sealer) else None
+            self._common = SharedState(self._store, ALL_WORKFLOWS, fork, sealer)
         return self._common
 
     @property
@@ -71,14 +82,15 @@ class SharedState:
         return sorted(self._store.records(shared_scope(self._workflow_id)))
 
     def get(self, name: str) -> Any:
-        return msgspec.json.decode(self._changed.get(name) or self._stored(name).value)
+        return self._decoded(self._changed.get(name) or self._stored(name).value)
 
     def set(self, name: str, value: Any) -> None:
         self._stored(name)
-        self._changed[name] = msgspec.json.encode(value)
+        encode, mask = msgspec.json.encode, self._sealer.secrets.mask
+        self._changed[name] = self._sealer.seal(encode(value), lambda: encode(mask(value)))
 
     def peek(self, name: str) -> Any:
-        return msgspec.json.decode(self._fetch(name).value)
+        return self._decoded(self._fetch(name).value)
 
     def forget(self, name: str) -> None:
         self._read.pop(name, None)
@@ -94,6 +106,9 @@ class SharedState:
             if value != self._read[name].value
         ]
         return changed + self._deleted + (self._common.changes() if self._common else [])
+
+    def _decoded(self, stored: bytes) -> Any:
+        return msgspec.json.decode(self._sealer.open(stored))
 
     def _place(self, name: str) -> tuple[str, str]:
         if self._private_to is None:

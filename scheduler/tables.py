@@ -13,6 +13,7 @@ from ..nodes.tables.pages import PageCache, PageGone
 from ..nodes.tables.tables import Tables
 from ..store.interface import Store
 from ..store.rows import Write
+from .sealing import Sealer
 from .shared import ALL_WORKFLOWS, SharedState
 from .writer import PATIENCE_S
 
@@ -21,9 +22,12 @@ T = TypeVar("T")
 MAX_TRIES = 50
 
 
-def with_tables(store: Store, work: Callable[[Tables], T]) -> T:
-    """All that the work changes is one commit. It is done again if a run got in between."""
-    shared = SharedState(store, ALL_WORKFLOWS)
+def with_tables(store: Store, work: Callable[[Tables], T], sealer: Sealer | None = None) -> T:
+    """All that the work changes is one commit. It is done again if a run got in between.
+
+    Work that changes rows needs the sealer, or it would write their secrets back masked.
+    """
+    shared = SharedState(store, ALL_WORKFLOWS, sealer=sealer)
     tables = Tables(shared, cache := PageCache(), store.now)
     try:
         for _ in range(MAX_TRIES):
@@ -36,7 +40,7 @@ def with_tables(store: Store, work: Callable[[Tables], T]) -> T:
             changes = shared.changes()
             if not changes or store.write([Write(changes=changes)], PATIENCE_S) == [None]:
                 return result
-            shared = SharedState(store, ALL_WORKFLOWS)
+            shared = SharedState(store, ALL_WORKFLOWS, sealer=sealer)
             tables = Tables(shared, cache, store.now)
     except NodeError as error:
         raise Refusal(". ".join(filter(None, (error.message, error.description)))) from None

@@ -145,7 +145,7 @@ class _Watch:
         else:
             last = state.last_task and state.last_task.output(0)
         return Progress(
-            run.payloads,
+            run.payloads.opened_by(self._follower.sealer),
             state.updated_at,
             state.node,
             has_failed=state.status in ("error", "canceled"),

@@ -10,6 +10,7 @@ from ...nodes.items import decode_items
 from ...store.log_format import digest_of
 from ..payloads import redaction_mark
 from ..phrases import counted
+from ..sealed import for_readers
 from .evidence import Evidence, Fault, Verdict
 from .references import Named, Reference, files_in, named_by
 
@@ -72,7 +73,7 @@ class DataCheck:
             if problem:
                 self._fault(f"payload {digest} {problem}", entry)
                 return None
-        return data
+        return data and for_readers(data)
 
     def _problem(self, digest: Digest, data: object) -> str | None:
         if data is None:

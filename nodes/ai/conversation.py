@@ -85,16 +85,14 @@ class Conversation:
         self, models: Sequence[Model[Any]], prompt: Prompt, accept: Callable[[Message], bool]
     ) -> Completion:
         model, *others = models
-        payloads, secrets = self._context.run.payloads, self._context.host.secrets
+        payloads = self._context.run.payloads
 
         async def send(client: Any, recorded: Prompt) -> Completion:
             messages, tools = [*self.sent, *recorded.messages], recorded.tools or self._tools
             whole = structs.replace(recorded, messages=messages, tools=tools)
             made = await model.complete(client, whole, payloads)
             # These are the bytes of the call's own request, so they are not stored again.
-            digest = payloads.write(
-                msgspec.json.encode(secrets.mask(msgspec.to_builtins(recorded)))
-            )
+            digest = payloads.write_json(recorded)
             return structs.replace(made, message=self._with_ids(made.message), prompt=digest)
 
         try:

@@ -10,7 +10,7 @@ from ..errors import NodeError
 from ..fields import get_field
 from ..http.addresses import parse_url
 from ..http.client import Client
-from ..http.decoding import MAX_QUOTED_CHARACTERS, json_or, text_of
+from ..http.decoding import json_or, quoted, text_of
 from ..http.messages import Headers, Request, Response, Signature, TextBody
 from ..values import is_array, is_object
 
@@ -77,9 +77,9 @@ class Transport(httpx2.AsyncBaseTransport):
         )
 
     def _said(self, response: Response) -> str:
-        """The message in the body. It is masked first, since cutting could split a secret."""
-        text: str = self._context.host.secrets.mask(text_of(response))
+        """The message in the body."""
+        text = text_of(response)
         body = json_or(text, None)
         body = body[0] if is_array(body) and body else body  # as Gemini sends it
         message = get_field(body, "error.message") if is_object(body) else None
-        return (message if isinstance(message, str) else text)[:MAX_QUOTED_CHARACTERS]
+        return quoted(message if isinstance(message, str) else text)

@@ -43,8 +43,7 @@ async def receive(
         response = structs.replace(response, body={"message": said})
     if not outputs:
         return response
-    items = [structs.replace(i, json=context.host.secrets.mask(i.json)) for i in outputs[0]]
-    return Taken(items, "nothing", lambda _: response)
+    return Taken(outputs[0], "nothing", lambda _: response)
 
 
 def _with_query(request: Request) -> str:

@@ -6,7 +6,7 @@ from types import NoneType
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from ...engine.events import Status
 from ..code.static_data import static_name
@@ -96,19 +96,17 @@ class _Relay:
         refuse_link_local(address)
 
     async def _save(self, edits: dict[str, _Edit]) -> None:
-        await self._outlet.save(lambda context: _apply(context, edits))
+        await self._outlet.save(lambda context: self._apply(context, edits))
 
     async def _emit(self, data: msgspec.Raw) -> str:
         try:
             emission = msgspec.json.decode(data, type=_Emission)
         except (msgspec.DecodeError, RecursionError) as error:
             raise NodeError(f"What the node emitted cannot be used: {error}") from None
-        mask = self._context.host.secrets.mask
-        items = [structs.replace(item, json=mask(item.json)) for item in emission.items]
 
         def make(context: Context) -> list[Item]:
-            _apply(context, emission.static_data)
-            return [item.stored(context.run.payloads) for item in items]
+            self._apply(context, emission.static_data)
+            return [item.stored(context.run.payloads) for item in emission.items]
 
         def tell(ending: asyncio.Future[Status]) -> None:
             if not ending.cancelled():
@@ -119,10 +117,11 @@ class _Relay:
             self._outlet.ending(run_id).add_done_callback(tell)
         return run_id
 
-
-def _apply(context: Context, edits: dict[str, _Edit]) -> None:
-    for kind, edit in edits.items():
-        name = static_name(context, kind)
-        stored: JsonObject = context.host.shared.get(name) or {}
-        kept = {key: value for key, value in stored.items() if key not in edit.removed}
-        context.host.shared.set(name, kept | edit.changed)
+    def _apply(self, context: Context, edits: dict[str, _Edit]) -> None:
+        """`context` is that of a new run, which has yet to hear of the trigger's secrets."""
+        context.host.secrets.learn(self._context.host.secrets.known)
+        for kind, edit in edits.items():
+            name = static_name(context, kind)
+            stored: JsonObject = context.host.shared.get(name) or {}
+            kept = {key: value for key, value in stored.items() if key not in edit.removed}
+            context.host.shared.set(name, kept | edit.changed)

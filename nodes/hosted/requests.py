@@ -13,17 +13,18 @@ from msgspec import Struct, structs
 from ..call_policy import Arrived, CallPolicy, Finding
 from ..context import Context
 from ..errors import NodeError
-from ..http.calls import masked
 from ..http.doubt import address_of, leaves_doubt, nature_of, stand_in, with_idempotency_key
 from ..http.messages import Head, Reply, Request, Response, Signature
+from ..secrets import MASK
 from ..values import is_object
 from .catalog import gets_only_read
 from .keyring import Keyring
 from .logins import is_login, tokens_in
 from .look_ups import KIND, LookUps
 from .process import Questions
+from .sessions import Sessions, may_log_in_unseen, outline
 from .sheets import WrittenRows
-from .wire import MAX_INLINE_BYTES, QueryKeys, Wire, body_of
+from .wire import MAX_INLINE_BYTES, Wire, body_of
 
 
 class Asked(Struct, frozen=True, rename="camel"):
@@ -74,7 +75,7 @@ class Requests:
         self._keyring = keyring
         self._look_ups = look_ups
         self._payloads = context.run.payloads
-        self._query_keys = QueryKeys(context.host.secrets)
+        self._sessions = Sessions(context.host.secrets) if may_log_in_unseen(context.node) else None
         self._calls: dict[int, _Call] = {}
         # With one call of an item at a time, they come in the same order when the log answers.
         self._turns: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -89,7 +90,8 @@ class Requests:
         if self._keyring.is_used and not asked.may_renew and is_login(asked.wire):
             # The node chose the address, and not its credential, so the list of domains holds.
             return await self._sign_in(asked.wire, self._keyring.domains)
-        asked = structs.replace(asked, wire=self._query_keys.restored(asked.wire))
+        if self._sessions:
+            self._sessions.note_request(asked.wire)
         if call := self._calls.get(asked.call):
             call.provisional = asyncio.Future()
             call.renewals.put_nowait(asked.wire)
@@ -140,17 +142,18 @@ class Requests:
         return gets_only_read(self._node)
 
     async def _record(self, call: _Call, item: int) -> Told:
-        secrets, payloads = self._host.secrets, self._payloads
-        built = call.wire.recorded(secrets, payloads)
+        payloads, shown = self._payloads, MASK.encode() if self._sessions else None
+        built = call.wire.recorded(payloads, shown)
 
         async def send(recorded: Request, key: str) -> Reply:
             async def transmit(wire: Wire) -> Response:
                 if recorded is not built:  # it is in doubt
-                    wire = wire.lent_to(recorded, secrets, payloads)
-                return await asyncio.to_thread(masked, await self._send(wire, key), secrets)
+                    wire = wire.lent_to(recorded, payloads)
+                return await self._send(wire, key)
 
             response = await call.exchange(transmit)
-            return Reply(response.head, payloads.write(response.data), _worked(response))
+            body = await asyncio.to_thread(payloads.write, response.data, shown)
+            return Reply(response.head, body, _worked(response))
 
         nature = nature_of(built)
         if nature == "reads" and not self._gets_only_read:
@@ -164,12 +167,16 @@ class Requests:
             partial(self._look_into, call),
             partial(stand_in, payloads),
             None if nature == "reads" else partial(self._look_ups.stale_for, item),
+            outline if self._sessions else None,
         )
         async with self._turns[item]:
             reply = await self._host.call(
                 item, KIND, built, send, Reply, attrgetter("succeeded"), policy=policy
             )
-        return Told(reply.head, payloads.read(reply.body))
+        response = Response(reply.head, payloads.read(reply.body))
+        if self._sessions:
+            self._sessions.note_reply(call.wire, response)
+        return Told(response.head, response.data)
 
     async def _look_into(self, call: _Call, recorded: Request, _receipt: None) -> Finding[Reply]:
         written = WrittenRows.of(recorded.method, recorded.url, body_of(recorded, self._payloads))

@@ -5,7 +5,8 @@ The node signs a request before stepfold sees it, so its headers are left out of
 
 import re
 from contextlib import suppress
-from urllib.parse import unquote
+from functools import partial
+from urllib.parse import quote
 
 from msgspec import Struct, structs
 
@@ -22,7 +23,7 @@ from ..http.messages import (
     TextBody,
 )
 from ..items import File
-from ..secrets import MASK, Secrets
+from ..secrets import Secrets
 
 MAX_INLINE_BYTES = 64 * 2**10
 
@@ -72,24 +73,25 @@ class Wire(Struct, frozen=True, rename="camel"):
         )
         return request, Signature(private)
 
-    def recorded(self, secrets: Secrets, payloads: Payloads) -> Request:
+    def recorded(self, payloads: Payloads, shown: bytes | None = None) -> Request:
+        """`shown` is what readers see in place of a body that is a payload of its own."""
         request, _ = self.parts()
         if not self.body:
             return request
         if len(self.body) <= MAX_INLINE_BYTES:
             with suppress(UnicodeDecodeError):
                 return structs.replace(request, body=TextBody(self.body.decode()))
-        data = secrets.mask_bytes(self.body)
-        return structs.replace(request, body=FileBody(File(payloads.write(data), len(data))))
+        file = File(payloads.write(self.body, shown), len(self.body))
+        return structs.replace(request, body=FileBody(file))
 
-    def lent_to(self, recorded: Request, secrets: Secrets, payloads: Payloads) -> "Wire":
-        """The recorded request with this one's secrets, which the record lacks.
+    def lent_to(self, recorded: Request, payloads: Payloads) -> "Wire":
+        """The recorded request under this one's signature, which the record lacks.
 
-        If they do not fit it, only the node can sign a request, and this one stands in for it.
+        If that would not fit it, this one stands in, since only the node can sign a request.
         """
-        url = secrets.unmask(recorded.url.encode(), self.url.encode())
-        body = secrets.unmask(body_of(recorded, payloads), self.body)
-        if url is None or body is None or not self._would_sign(url.decode()):
+        parts = recorded.url.encode(), body_of(recorded, payloads)
+        url, body = _with_renewed_secrets(parts, (self.url.encode(), self.body), payloads.secrets)
+        if not self._would_sign(url.decode()):
             return self
         _, signature = self.parts()
         headers = {name: str(each) for name, each in (recorded.headers | signature.headers).items()}
@@ -103,29 +105,19 @@ class Wire(Struct, frozen=True, rename="camel"):
         return is_same_server and not any(map(_OVER_CONTENT.match, lines))
 
 
-class QueryKeys:
-    """The secrets that a node has shown to each server in a query.
-
-    A reply may repeat one in an address, of an upload or of the next page. It is masked there,
-    and is put back when the node follows that address to the same server.
-    """
-
-    def __init__(self, secrets: Secrets) -> None:
-        self._secrets = secrets
-        self._shown: dict[tuple[str, str], str] = {}
-
-    def restored(self, wire: Wire) -> Wire:
-        address, mark, query = wire.url.partition("?")
-        if not mark:
-            return wire
-        origin, pairs = parse_url(address).origin, query.split("&")
-        for at, pair in enumerate(pairs):
-            name, _, value = pair.partition("=")
-            if unquote(value) == MASK:
-                pairs[at] = self._shown.get((origin, name), pair)
-            elif self._secrets.mask(value) == MASK:
-                self._shown[origin, name] = pair
-        return structs.replace(wire, url=f"{address}?{'&'.join(pairs)}")
+def _with_renewed_secrets(
+    old: tuple[bytes, bytes], new: tuple[bytes, bytes], secrets: Secrets
+) -> tuple[bytes, bytes]:
+    """A token or a session in an address or a body may have been replaced by now."""
+    before, now = (secrets.found_in(b"\n".join(parts)).keys() for parts in (old, new))
+    if not (len(before - now) == len(now - before) == 1):
+        return old
+    [gone], [fresh], (url, body) = before - now, now - before, old
+    for spell in (str, partial(quote, safe="")):
+        url, body = (
+            each.replace(spell(gone).encode(), spell(fresh).encode()) for each in (url, body)
+        )
+    return url, body
 
 
 def body_of(recorded: Request, payloads: Payloads) -> bytes:

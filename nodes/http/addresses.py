@@ -37,15 +37,19 @@ def parse_url(text: str, base: str | None = None) -> URL:
     return url
 
 
-def require_domain(url: URL, domains: Sequence[str] | None) -> None:
+def is_among(url: URL, domains: Sequence[str]) -> bool:
     """`*.example.com` stands for the subdomains, and not for example.com itself."""
-    if domains is None:
-        return
     host = url.hostname.removesuffix(".")
-    for domain in (each.lower().removesuffix(".") for each in domains):
-        if host == domain or (domain.startswith("*.") and host.endswith(domain[1:])):
-            return
+    listed = (each.lower().removesuffix(".") for each in domains)
+    return any(
+        host == each or (each.startswith("*.") and host.endswith(each[1:])) for each in listed
+    )
+
+
+def require_domain(url: URL, domains: Sequence[str] | None) -> None:
+    if domains is None or is_among(url, domains):
+        return
     raise NodeError(
-        f"The credential may not be used with {host}",
+        f"The credential may not be used with {url.hostname}",
         description=f"Its allowed domains are: {', '.join(domains) or 'none'}",
     )

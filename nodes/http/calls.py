@@ -13,17 +13,14 @@ from functools import partial
 from operator import attrgetter
 from typing import TypeVar
 
-import msgspec
-
 from ..call_policy import CallPolicy
 from ..context import Context
 from ..errors import NodeError
-from ..secrets import Secrets
 from .authentication import sender_for
 from .credential import Credential
-from .decoding import status_error, text_of
+from .decoding import status_error
 from .doubt import address_of, as_sent_now, leaves_doubt, nature_of, stand_in, with_idempotency_key
-from .messages import Head, Reply, Request, Response, Signature
+from .messages import Reply, Request, Response, Signature
 
 T = TypeVar("T")
 
@@ -69,13 +66,12 @@ class Caller:
         succeeded: Callable[[Response], bool],
         identity: Callable[[Request], object] = address_of,
     ) -> Response:
-        """The reply, of any status, with its secrets masked. A retry repeats the call unless it
+        """The reply, of any status. A retry repeats the call unless it
         `succeeded`, which is asked in a thread."""
         kind, payloads = self._credential_type, self._host.run.payloads
         credential = await Credential.load(self._context, kind, index) if kind else None
 
         def store(response: Response) -> Reply:
-            response = masked(response, self._host.secrets)
             return Reply(response.head, payloads.write(response.data), succeeded(response))
 
         async def send(recorded: Request, idempotency_key: str) -> Reply:
@@ -101,18 +97,6 @@ class Caller:
 
         client = self._host.resources.get(Client)
         return await client.send(request, signature, self._host.run.payloads)
-
-
-def masked(response: Response, secrets: Secrets) -> Response:
-    """The body is masked as bytes, and also as text in its own character set."""
-    head = msgspec.convert(secrets.mask(msgspec.to_builtins(response.head)), Head)
-    is_json = "json" in head.header("content-type").lower()
-    data = (secrets.mask_json if is_json else secrets.mask_bytes)(response.data)
-    if head.charset != "utf-8":
-        text = text_of(Response(head, data))
-        hidden: str = secrets.mask(text)
-        data = data if hidden == text else hidden.encode(head.charset, "replace")
-    return Response(head, data)
 
 
 class Pause:

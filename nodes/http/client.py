@@ -20,6 +20,7 @@ from ..items import File
 from ..values import stringify
 from .addresses import parse_url, refuse_link_local
 from .doubt import Unanswered
+from .echoes import confine_echoes, require_no_stray_secret
 from .encoding import FORM, JSON, url_encoded
 from .hops import first_hop, next_hop, outgoing
 from .messages import (
@@ -84,7 +85,9 @@ class Client:
         for redirects in range(request.max_redirects + 1):
             login = signature.digest_login if hop.signed else None
             with _after_an_arrival() if redirects else nullcontext():
-                response = await self._exchange(outgoing(hop, signature), login, payloads)
+                response = await self._exchange(sent := outgoing(hop, signature), login, payloads)
+            if signature.domains is not None:
+                confine_echoes(sent, response, signature.domains, payloads)
             head = response.head
             if not (request.max_redirects and 300 <= head.status < 400 and head.header("location")):
                 return response
@@ -108,6 +111,7 @@ class Client:
         url = yarl.URL(request.url, encoded=True)
         seconds = request.timeout_ms / 1000 if request.timeout_ms > 0 else None
         content = _content(request.body, payloads) if request.body else None
+        require_no_stray_secret(request, payloads)  # reading a file may have made one known
         digest = [aiohttp.DigestAuthMiddleware(*digest_login)] if digest_login else None
         with _failures_of(request):
             async with asyncio.timeout(seconds):

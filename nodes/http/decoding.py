@@ -1,6 +1,7 @@
 """Reads what a server sent: text, JSON, files and errors."""
 
 import posixpath
+import string
 from urllib.parse import unquote, urlsplit
 
 from msgspec import structs
@@ -17,6 +18,8 @@ from .messages import Head, Response
 
 MAX_QUOTED_CHARACTERS = 10_000
 """How much of a reply an error repeats."""
+
+_IN_A_TOKEN = string.ascii_letters + string.digits + "-_.+/=%~"
 
 
 def text_of(response: Response) -> str:
@@ -74,8 +77,15 @@ def _offered_name(head: Head) -> str:
     return unquote(name).replace("\\", "/")
 
 
+def quoted(text: str) -> str:
+    """It is never cut within a word, since half a secret would not be known for one."""
+    if len(text) <= MAX_QUOTED_CHARACTERS:
+        return text
+    return text[:MAX_QUOTED_CHARACTERS].rstrip(_IN_A_TOKEN) or text[: MAX_QUOTED_CHARACTERS // 2]
+
+
 def status_error(response: Response) -> NodeError:
-    head, text = response.head, text_of(response)[:MAX_QUOTED_CHARACTERS]
+    head, text = response.head, quoted(text_of(response))
     return NodeError(
         f"The server answered {head.status} {head.reason}".rstrip(),
         description=text or None,

@@ -63,7 +63,7 @@ def outgoing(hop: Hop, signature: Signature) -> Request:
         url.username = url.password = ""
     if signature.query:
         # Servers repeat the query in redirects and in links to the next page. There the key
-        # must not reach another origin, and its mask must not be sent in its place.
+        # must not reach another origin, nor be sent twice.
         pairs = url.search[1:].split("&")
         kept = [pair for pair in pairs if unquote_plus(pair.split("=")[0]) not in signature.query]
         _set_query(url, [*kept, url_encoded(signature.query) if hop.signed else ""])

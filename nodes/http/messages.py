@@ -96,7 +96,7 @@ class Head(Struct, frozen=True):
 
 
 class Response(Struct, frozen=True):
-    """A reply as it arrived, with any secrets that it echoes."""
+    """A reply as it arrived."""
 
     head: Head
     data: bytes

@@ -14,7 +14,6 @@ from ..errors import NodeError
 from ..json_input import parse_json
 from ..node_type import Need
 from ..parameters import Fields, Parameters
-from ..secrets import MASK
 from ..values import JsonObject, Value, is_array, to_text
 from . import tokens
 from .listening import Rejection, Request
@@ -53,7 +52,7 @@ class Guard:
             yield Need("credential", _CREDENTIALS[self._scheme])
 
     async def admit(self, context: Context, request: Request) -> JsonObject:
-        """What the item is to say of the caller: the headers, with the secret one masked."""
+        """What the item is to say of the caller: the headers, one of them now a known secret."""
         limits = (await self._given.for_item(context)).options
         if limits.ip_whitelist and not _is_listed(request.address, limits.ip_whitelist):
             raise Rejection(403, "This address may not call here")
@@ -77,7 +76,9 @@ class Guard:
             case _:
                 stored = context.host.credentials.get(context.node, tokens.CREDENTIAL)
                 facts["jwtPayload"] = _claims(request, stored)
-        return {"headers": request.headers | {header: MASK}, **facts}
+        shown = request.headers[header]
+        context.host.secrets.add(shown.rpartition(" ")[2] if header == "authorization" else shown)
+        return {"headers": request.headers, **facts}
 
 
 def _check_basic(request: Request, user: str, password: str) -> None:

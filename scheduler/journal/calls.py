@@ -16,7 +16,7 @@ from ...engine.journal import Call, needs_operator
 from ...engine.outcomes import Hold
 from ...nodes.call_policy import Arrived, CallPolicy, Finding, Reply, Request
 from ...nodes.errors import Failure, NodeError
-from ...nodes.secrets import MASK, Secrets
+from ...nodes.secrets import MASK
 from ..live_run import LiveRun
 from .matching import CallMatcher, Match
 
@@ -39,9 +39,8 @@ class Asked(Generic[Request, Reply]):
 class Calls:
     """The calls of one entry into a node. `interrupt` makes the driver give that entry up."""
 
-    def __init__(self, run: LiveRun, secrets: Secrets, interrupt: Callable[[], None]) -> None:
+    def __init__(self, run: LiveRun, interrupt: Callable[[], None]) -> None:
         self._run = run
-        self._secrets = secrets
         self._interrupt = interrupt
         self._node = run.state.active.job.node
         self._journal = run.state.active.journal
@@ -51,31 +50,32 @@ class Calls:
 
     async def make(self, asked: Asked[Request, Reply]) -> Reply:
         previous = self.matcher.previous(asked.item)
-        request = self.encode(asked.request)
-        match = await self.place(asked.item, asked.kind, request, type(asked.request), asked.policy)
+        match = await self.place(asked.item, asked.kind, asked.request, asked.policy)
         call = match.same
         if not (call and call.is_answered):
             await self.stop_if_over()
             if call and call.is_to_be_resent:
                 await self._resolve_doubt(asked, call)
             if not (call and call.is_answered):
-                await self._send_in_place(asked, request, match, previous)
+                await self._send_in_place(asked, match, previous)
         return self._result(self._journal.calls[match.place], asked.reply_type)
 
     async def place(
-        self, item: int, kind: str, request: bytes, shape: Any, policy: CallPolicy[Any, Any]
+        self, item: int, kind: str, request: object, policy: CallPolicy[Any, Any]
     ) -> Match:
         """Does not return if the request has come in the place of another."""
-        match = self.matcher.match(item, kind, request, shape, policy)
+        match = self.matcher.match(item, kind, request, policy)
         if other := match.other:
-            asked = self._run.payloads.write(request)
+            asked = self._record(request, policy)
             await self._hold(kind, reasons.RequestChanged(*other.id, other.started.request, asked))
         return match
 
     async def keep_receipt(self, key: str, receipt: object) -> None:
         in_flight = (self._journal.calls[each] for of in self._in_flight.values() for each in of)
         call = next(each for each in in_flight if each.started.key == key)
-        await self._log(e.CallPrepared(self._node, *call.id, self._record(receipt)))
+        await self._log(
+            e.CallPrepared(self._node, *call.id, self._run.payloads.write_json(receipt))
+        )
         await self.stop_if_canceled()
 
     def expire(self, places: Iterable[e.CallId]) -> None:
@@ -92,17 +92,14 @@ class Calls:
         if self._run.state.finished:
             await asyncio.Future[None]()
 
-    def encode(self, value: object) -> bytes:
-        return msgspec.json.encode(self._secrets.mask(msgspec.to_builtins(value)))
-
     # Sending
 
     async def _send_in_place(
-        self, asked: Asked[Request, Reply], request: bytes, match: Match, previous: Call | None
+        self, asked: Asked[Request, Reply], match: Match, previous: Call | None
     ) -> None:
         """Chooses the key and the bytes. Those of a call in doubt are the ones that it had."""
         run, earlier = self._run, self._journal.calls.get(match.place)
-        doubted = self._doubted(match, previous, request)
+        doubted = self._doubted(match, previous, asked.request)
         is_unsent = doubted is None or doubted.has_arrived is False
         if is_unsent and asked.policy.stale and (stale := [*asked.policy.stale()]):
             await self._stop(asked.kind, lambda: self.expire(stale))
@@ -115,16 +112,16 @@ class Calls:
         if doubted:
             recorded, again = run.payloads.read(doubted.started.request), "in doubt"
             if not (doubted.is_of_format_1 and MASK.encode() in recorded):
-                request, sent = recorded, msgspec.json.decode(recorded, type=type(sent))
+                sent = msgspec.json.decode(recorded, type=type(sent))
 
-        digest, nature = run.payloads.write(request), asked.policy.nature
+        digest, nature = self._record(sent, asked.policy), asked.policy.nature
         run.append(
             e.CallStarted(self._node, *match.place, asked.kind, digest, key, again, None, nature)
         )
         was_in_doubt = bool(kept and kept.outcome == "in doubt" and kept.has_arrived is not False)
         await self._send(asked, sent, self._journal.calls[match.place], was_in_doubt)
 
-    def _doubted(self, match: Match, previous: Call | None, request: bytes) -> Call | None:
+    def _doubted(self, match: Match, previous: Call | None, request: object) -> Call | None:
         """The call in doubt that this one repeats, if it does."""
         if call := match.same:
             has_new_basis = call.has_arrived is False and self.matcher.has_new_answer_since(call)
@@ -133,7 +130,9 @@ class Calls:
             return call if call.is_to_be_resent and not (has_new_basis or is_mended) else None
         if previous and previous.finished and previous.outcome == "in doubt":
             # The node has caught the failure, and tries again by itself.
-            is_same = self._run.payloads.read(previous.started.request) == request
+            is_same = self._run.payloads.read(previous.started.request) == msgspec.json.encode(
+                request
+            )
             return previous if is_same else None
         return None
 
@@ -172,10 +171,10 @@ class Calls:
     ) -> None:
         result: e.CallResult
         if isinstance(outcome, NodeError):
-            result, stored = "no reply", self._record(outcome.failure)
+            result, stored = "no reply", self._run.payloads.write_json(outcome.failure)
         else:
             result = "succeeded" if asked.succeeded(outcome) else "failed"
-            stored = self._record(outcome)
+            stored = self._record(outcome, asked.policy)
         await self._log(e.CallFinished(self._node, *call.id, result, stored, is_in_doubt))
         await self.stop_if_canceled()
 
@@ -240,8 +239,8 @@ class Calls:
         await asyncio.Future[None]()
         raise AssertionError("the driver cancels this wait")
 
-    def _record(self, value: object) -> Digest:
-        return self._run.payloads.write(self.encode(value))
+    def _record(self, value: object, policy: CallPolicy[Any, Any]) -> Digest:
+        return self._run.payloads.write_json(value, policy.outline and policy.outline(value))
 
     async def _log(self, event: e.Event) -> None:
         if self._run.state.finished is None:

@@ -112,17 +112,14 @@ class CallMatcher:
         """Once an earlier call of its item is answered anew, the node may take another path."""
         return self._replaced_seq[call.started.item] > call.seq
 
-    def match(
-        self, item: int, kind: str, request: bytes, shape: Any, policy: CallPolicy[Any, Any]
-    ) -> Match:
-        """`request` is JSON of that shape."""
+    def match(self, item: int, kind: str, request: object, policy: CallPolicy[Any, Any]) -> Match:
         if previous := self.previous(item):
             self._replaced_seq[item] = max(self._replaced_seq[item], previous.replaced_seq)
         if (item, kind) not in self._unclaimed:
             calls = (self._journal.calls.get(place) for place in self._places[item, kind])
             self._unclaimed[item, kind] = Unclaimed(filter(None, calls))
         unclaimed = self._unclaimed[item, kind]
-        found = self._among(unclaimed, request, shape, policy) if unclaimed else None
+        found = self._among(unclaimed, request, policy) if unclaimed else None
         if found is None:
             found = Match((item, self._next_ordinal.get(item, 0)))
             self._note(found.place, kind)
@@ -135,21 +132,22 @@ class CallMatcher:
         self._next_ordinal[item] = ordinal + 1
 
     def _among(
-        self, unclaimed: Unclaimed[Call], request: bytes, shape: Any, policy: CallPolicy[Any, Any]
+        self, unclaimed: Unclaimed[Call], request: object, policy: CallPolicy[Any, Any]
     ) -> Match | None:
         position, in_place = next(unclaimed.ahead(), (0, None))
         if in_place and in_place.is_of_format_1:
             return _same(unclaimed.claim(position))
-        if (alike := self._find(unclaimed, "request", _without_moments, request)) is not None:
+        data = msgspec.json.encode(request)
+        if (alike := self._find(unclaimed, "request", self._essence, data)) is not None:
             return _same(unclaimed.claim(alike))
 
         if (identity := policy.identity) is not None:
 
             def identified(data: bytes) -> bytes:
-                named = identity(msgspec.json.decode(data, type=shape))
-                return _without_moments(msgspec.json.encode(named))
+                named = identity(msgspec.json.decode(data, type=type(request)))
+                return self._essence(msgspec.json.encode(named))
 
-            if (akin := self._find(unclaimed, "identity", identified, request)) is not None:
+            if (akin := self._find(unclaimed, "identity", identified, data)) is not None:
                 call = unclaimed[akin]
                 # What sets it apart may come from the new answer, and not just from the clock.
                 may_differ = call.is_answered and self.has_new_answer_since(call)
@@ -177,7 +175,16 @@ class CallMatcher:
                 None if call.is_of_format_1 else key_of(self._payloads.read(call.started.request))
             )
 
-        return unclaimed.find(by, recorded_key, key_of(request))
+        # Keys depend on the secrets that are known, and reading an entry can make more known.
+        secrets, known, position = self._payloads.secrets, -1, None
+        while known != len(secrets):
+            known = len(secrets)
+            position = unclaimed.find(f"{by} {known}", recorded_key, key_of(request))
+        return position
+
+    def _essence(self, data: bytes) -> bytes:
+        """A request is the same one also after its secret has been renewed."""
+        return _without_moments(self._payloads.secrets.mask_bytes(data))
 
     def _stands_in_the_way(self, call: Call) -> bool:
         if not call.may_have_acted or call.on_change != "hold":

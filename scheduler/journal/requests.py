@@ -1,12 +1,14 @@
 """What one entry into a node asks of the world: calls, waits, sub-workflows and other nodes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from hashlib import sha256
 from operator import attrgetter
 from typing import Protocol
 
 import msgspec
 
 from ...engine import events as e
+from ...engine import journal
 from ...engine.data import Millis, Task
 from ...engine.journal import Call, Question
 from ...engine.outcomes import Ask, Suspend
@@ -14,7 +16,6 @@ from ...engine.workflow import NodeName
 from ...nodes.errors import NodeError
 from ...nodes.host import Age, Answer, Callee, ChildResult
 from ...nodes.items import Item
-from ...nodes.secrets import Secrets
 from ..children import start_child
 from ..live_run import LiveRun
 from .calls import Calls
@@ -39,12 +40,12 @@ class Driving(Protocol):
 class Requests:
     """Each is answered from the journal if that has it, and else carried out. A `History`."""
 
-    def __init__(self, run: LiveRun, secrets: Secrets, driver: Driving) -> None:
+    def __init__(self, run: LiveRun, driver: Driving) -> None:
         self._run = run
         self._driver = driver
         self._step = run.state.active
         self._journal = self._step.journal
-        self.caller = Calls(run, secrets, driver.interrupt)
+        self.caller = Calls(run, driver.interrupt)
         self._waits = Unclaimed(self._journal.waits)
         self._answers = Unclaimed(self._journal.answers)
 
@@ -79,12 +80,22 @@ class Requests:
     ) -> Sequence[Task | None]:
         write = self._run.payloads.write_items
         asked = [Question(node, item, write(items)) for node, item, items in questions]
-        found = [self._answers.claim_by(attrgetter("question"), each) for each in asked]
+        found = [self._answer_to(each) for each in asked]
         lacking = tuple(each for each, answer in zip(asked, found, strict=True) if answer is None)
         if lacking:
             await self._driver.step_aside(Ask(lacking))
         new = iter(self._journal.answers[-len(lacking) :] if lacking else ())
         return [(answer or next(new)).task for answer in found]
+
+    def _answer_to(self, question: Question) -> journal.Answer | None:
+        def content(of: Question) -> Hashable:
+            """Not their digest, which depends on the secrets that the run knew when it asked."""
+            items = of.items.payload and sha256(self._run.payloads.read(of.items.payload)).digest()
+            return of.node, of.item, items
+
+        if not self._answers:
+            return None
+        return self._answers.claim_by(lambda answer: content(answer.question), content(question))
 
     # The node's view of its calls
 

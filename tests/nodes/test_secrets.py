@@ -5,6 +5,8 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
+from stepfold.nodes.ai.messages import Message
+from stepfold.nodes.items import File, Item
 from stepfold.nodes.secrets import MASK, Secrets
 
 SECRET = 'p@ss/w"rd ü+<7>?~😀\\end'
@@ -58,8 +60,38 @@ def test_a_secret_that_holds_another_is_masked_whole():
     assert knowing("12345678", "12345678-and-more").mask("12345678-and-more") == MASK
 
 
-def test_a_short_secret_is_left_alone():
-    assert knowing("1234567").mask("1234567") == "1234567"
+def test_a_short_secret_is_masked_as_a_whole_word():
+    said = ["ab1", "key=ab1&x", "key%3Dab1", "YWIx", "crab1", "ab12", "Ab1"]
+    assert knowing("ab1").mask(said) == [MASK, f"key={MASK}&x", f"key%3D{MASK}", MASK, *said[4:]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "latin-1"])
+def test_a_secret_is_found_in_other_encodings(encoding):
+    assert knowing("pässwort").found_in("is pässwort.".encode(encoding))
+
+
+def test_a_short_value_is_a_secret_only_where_it_is_named_like_one():
+    secrets = Secrets()
+    secrets.add_credential({"port": 5432, "ssl": "disable", "secure": False, "password": "pw"})
+    secrets.add_credential({"name": "appid", "value": "k1"})
+    assert set(secrets.known) == {"pw", "k1"}
+
+
+def test_common_headers_are_no_secrets():
+    sent = {"Accept": "application/json", "anthropic-version": "2023-06-01", "X-Shop": "s1"}
+    secrets = Secrets()
+    secrets.add_credential(
+        {"headers": {"values": [{"name": k, "value": v} for k, v in sent.items()]}}
+    )
+    assert set(secrets.known) == {"s1"}
+
+
+def test_a_struct_keeps_its_own_numbers_choices_and_digests():
+    secrets, file = knowing("7", "user", "json"), File("a-7-b", 7, file_name="7.json")
+    assert secrets.mask([Item({"json": 7}, 7, {"f": file}), Message("user", "user")]) == [
+        Item({MASK: MASK}, 7, {"f": File("a-7-b", 7, file_name=f"{MASK}.{MASK}")}),
+        Message("user", MASK),
+    ]
 
 
 def test_only_a_credentials_secret_fields_are_masked():
@@ -104,5 +136,5 @@ def test_the_names_and_ids_that_come_with_a_token_are_not_masked():
 
 def test_masked_json_is_still_json():
     document = {"pin": 12345678, "at": [-912345678.5, 7], "text": 'a "12345678" 1*2'}
-    masked = knowing("12345678").mask_json(json.dumps(document).encode())
-    assert json.loads(masked) == {"pin": MASK, "at": [f"-9{MASK}.5", 7], "text": f'a "{MASK}" 1*2'}
+    masked = knowing("12345678").mask(document)
+    assert masked == {"pin": MASK, "at": [f"-9{MASK}.5", 7], "text": f'a "{MASK}" 1*2'}

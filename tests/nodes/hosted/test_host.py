@@ -174,6 +174,20 @@ def test_a_credentials_key_is_masked_and_its_choices_are_not(tmp_path):
     assert done.json() == [{"said": "production ********"}]
 
 
+def test_a_token_from_a_login_at_any_path_stays_out_of_the_log(tmp_path):
+    def script(request):
+        return {"data": "5e3c7e7-t"} if request.path == "/hello" else {"by": request.query["s"]}
+
+    with Server(script) as server:
+        shaking = probe("shakeHands", server.url, "probeApi")
+        assert run_hosted(tmp_path, shaking, probeApi={"key": "pass"}).json() == [
+            {"by": "********"}
+        ]
+    assert server.requests[1].target == "/do/5e3c7e7-t?s=5e3c7e7-t"
+    files = filter(Path.is_file, tmp_path.iterdir())
+    assert [file.name for file in files if b"5e3c7e7" in file.read_bytes()] == []
+
+
 def test_fetch_is_a_recorded_call_too():
     with Server(lambda _: {"n": 1}) as server:
         done = run_node(probe("fetch", server.url))

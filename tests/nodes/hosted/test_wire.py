@@ -3,18 +3,20 @@
 import json
 
 import pytest
-from msgspec import convert, structs, to_builtins
+from msgspec import structs
 
 from stepfold.nodes.hosted.logins import is_login, tokens_in
 from stepfold.nodes.hosted.wire import Wire
-from stepfold.nodes.http.messages import Head, Request, Response
+from stepfold.nodes.http.messages import Head, Response
 from stepfold.nodes.secrets import Secrets
 
 
 class Payloads(dict):
     read = dict.__getitem__
+    secrets = Secrets()
+    secrets.learn(dict.fromkeys(["old/secret", "new/secret"]))
 
-    def write(self, data):
+    def write(self, data, shown=None):
         self[name := str(len(self))] = data
         return name
 
@@ -27,22 +29,20 @@ def wire(path, body="", method="POST", **headers):
 
 def resent(first, second):
     """What goes out if the log has the first request, and the node has now built the second."""
-    secrets, payloads = Secrets(), Payloads()
-    for secret in ("old/secret", "new/secret", "bot-secret"):
-        secrets.add(secret)
-    recorded = secrets.mask(to_builtins(first.recorded(secrets, payloads)))
-    assert b"secret" not in json.dumps(recorded).encode() + b"".join(payloads.values())
-    return second.lent_to(convert(recorded, Request), secrets, payloads)
+    payloads = Payloads()
+    return second.lent_to(first.recorded(payloads), payloads)
+
+
+def built(time, secret, file):
+    headers = {"Content-Type": f"multipart/form-data; boundary={time}", "X-Key": secret}
+    body = f"at={time}&stars=********&key={secret.replace('/', '%2F')}".encode() + file
+    return wire(f"/send/{time}", body, **headers)
 
 
 @pytest.mark.parametrize("file", [b"", b"\xff\x00"])
 def test_the_recorded_request_gets_todays_secrets_as_the_node_spells_them(file):
-    def built(time, secret):
-        headers = {"Content-Type": f"multipart/form-data; boundary={time}", "X-Key": secret}
-        body = f"at={time}&stars=********&key={secret.replace('/', '%2F')}".encode() + file
-        return wire(f"/bot-secret/send/{time}", body, **headers)
-
-    assert resent(built(1, "old/secret"), built(2, "new/secret")) == built(1, "new/secret")
+    again = resent(built(1, "old/secret", file), built(2, "new/secret", file))
+    assert again == built(1, "new/secret", file)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,6 @@ def test_the_recorded_request_gets_todays_secrets_as_the_node_spells_them(file):
         wire("/2", Authorization='OAuth oauth_nonce="a", oauth_signature="b"'),
         wire("/2", Authorization="SharedKey account:b"),
         wire("/2", **{"Content-MD5": "b"}),
-        wire("/2?key=new/secret"),
         structs.replace(wire("/2"), url="http://elsewhere.test/2"),
     ],
 )

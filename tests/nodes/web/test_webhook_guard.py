@@ -6,7 +6,7 @@ import jwt
 import pytest
 
 from stepfold.nodes.secrets import MASK
-from support import chain, complete
+from support import Finished, chain, complete
 from support.deployed import deploy
 from support.http import exported, with_credentials
 from support.server import webhook
@@ -77,8 +77,11 @@ def test_a_caller_without_the_secret_starts_no_run(server, scheme, headers, stat
     ],
 )
 def test_a_caller_with_it_is_let_in_and_the_secret_is_masked(server, scheme, headers, claims):
-    item = server.post(f"/webhook/{scheme}", None, headers).json
-    assert [item["headers"][name.lower()] for name in headers] == [MASK]
+    reply = server.post(f"/webhook/{scheme}", None, headers)
+    item, [(name, secret)] = reply.json, headers.items()
+    assert item["headers"][name.lower()] == secret
+    [shown] = Finished(server.runtime.store, reply.headers["stepfold-run"]).json()
+    assert shown["headers"][name.lower()].split()[-1] == MASK
     assert item.get("jwtPayload") == claims
 
 

@@ -83,7 +83,7 @@ def test_a_token_is_required_and_never_stored(server):
         headers = {"Authorization": f"Bearer {token}"}
         assert server.request("POST", PATH, None, headers, json=call).status == status
     (only,) = server.runs()
-    assert only.json("MCP")[0]["headers"]["authorization"] == "********"
+    assert only.json("MCP")[0]["headers"]["authorization"] == "Bearer ********"
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,11 @@ const OPERATIONS = {
     await post("/payments", order);
     return made;
   },
+  async shakeHands(url) {
+    const { key } = await this.getCredentials("probeApi");
+    const { data } = await this.helpers.httpRequest({ method: "POST", url: `${url}/hello`, body: { key } });
+    return this.helpers.httpRequest({ method: "POST", url: `${url}/do/${data}`, qs: { s: data } });
+  },
   count() {
     const kept = this.getWorkflowStaticData("node");
     return { count: (kept.count = (kept.count ?? 0) + 1) };
