@@ -66,6 +66,20 @@ class _Reader:
 READER = _Reader()
 
 
+def sealed_json(
+    sealer: Sealer,
+    value: Any,
+    shown: object = None,
+    encode: Callable[[Any], bytes] = msgspec.json.encode,
+) -> bytes:
+    """It is masked as a value and not as bytes, so that it keeps its form."""
+
+    def masked() -> bytes:
+        return msgspec.json.encode(sealer.secrets.mask(value if shown is None else shown))
+
+    return sealer.seal(encode(value), masked, always=shown is not None)
+
+
 class Payloads:
     def __init__(self, store: Store, identity: Identity, sealer: Sealer = READER) -> None:
         self._store = store
@@ -153,24 +167,12 @@ class Payloads:
         return msgspec.json.decode(self.shown(digest))
 
     def write_json(self, value: Any, shown: object = None) -> Digest:
-        return self._write_encoded(
-            msgspec.json.encode(value), value if shown is None else shown, shown is not None
-        )
+        return self._keep(sealed_json(self._sealer, value, shown))
 
     def write_items(self, items: Sequence[Item]) -> Batch:
-        return (
-            Batch(len(items), self._write_encoded(encode_items(items), items))
-            if items
-            else NO_ITEMS
-        )
-
-    def _write_encoded(self, data: bytes, shown: object, always: bool = False) -> Digest:
-        """Masked as a value and not as bytes, so that it keeps its form."""
-
-        def masked() -> bytes:
-            return msgspec.json.encode(self.secrets.mask(shown))
-
-        return self._keep(self._sealer.seal(data, masked, always=always))
+        if not items:
+            return NO_ITEMS
+        return Batch(len(items), self._keep(sealed_json(self._sealer, items, encode=encode_items)))
 
     def adopt(self, items: Iterable[Item], source: "Payloads") -> list[Item]:
         """Another run's items, with their files copied here and their secrets made known."""

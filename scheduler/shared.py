@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from ..audit.payloads import READER
+from ..audit.payloads import READER, sealed_json
 from ..store.interface import Store
 from ..store.rows import Change, Record
 from .sealing import Sealer
@@ -86,8 +86,7 @@ class SharedState:
 
     def set(self, name: str, value: Any) -> None:
         self._stored(name)
-        encode, mask = msgspec.json.encode, self._sealer.secrets.mask
-        self._changed[name] = self._sealer.seal(encode(value), lambda: encode(mask(value)))
+        self._changed[name] = sealed_json(self._sealer, value)
 
     def peek(self, name: str) -> Any:
         return self._decoded(self._fetch(name).value)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, LiteralString
 
+import msgspec
 from psycopg import AsyncConnection as Connection
 from psycopg.sql import SQL
 
 from ..values import JsonObject, Value, is_array, is_object, stringify, to_text
-from .messages import Message, ToolCall
+from .messages import Message, Shown, ToolCall
 from .postgres import CREATION_LOCK, storable, table_name
 
 _TYPES = {"user": "human", "assistant": "ai", "tool": "tool", "system": "system"}
@@ -85,7 +86,8 @@ def _row(message: Message, tool_names: dict[str, str]) -> JsonObject:
         ]
     elif message.role == "tool":
         row |= {"tool_call_id": message.answers, "name": tool_names.get(message.answers)}
-    return row | {"additional_kwargs": {}}
+    noted = {} if message.shown is None else {"shown": msgspec.to_builtins(message.shown)}
+    return row | {"additional_kwargs": noted}
 
 
 def _message(row: JsonObject) -> Message:
@@ -98,4 +100,6 @@ def _message(row: JsonObject) -> Message:
         if is_object(each)
     ]
     answers = to_text(row.get("tool_call_id") or "")
-    return Message(_ROLES[row["type"]], to_text(content), calls=calls, answers=answers)
+    noted = row.get("additional_kwargs")
+    shown = msgspec.convert(noted.get("shown"), Shown | None) if is_object(noted) else None
+    return Message(_ROLES[row["type"]], to_text(content), calls=calls, answers=answers, shown=shown)

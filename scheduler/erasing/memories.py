@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from ...audit.payloads import sealed_json
 from ...audit.relatives import Relative
 from ...audit.run import Run
 from ...nodes.ai.memory import SESSION_NAMES, exchanges_in
@@ -19,6 +20,7 @@ from ...store.formats import LAST_OLD_START
 from ...store.interface import Store, StoreError
 from ...store.rows import Change, RunRow, Write
 from ..commits import PATIENCE_S
+from ..sealing import Sealer
 from ..shared import ALL_WORKFLOWS, shared_scope
 from .leftovers import private_names
 from .unmarked import Contents
@@ -29,7 +31,7 @@ Place = tuple[str, str]
 """A record's scope and name."""
 
 
-def forget(store: Store, rows: Sequence[RunRow]) -> list[Relative]:
+def forget(store: Store, rows: Sequence[RunRow], sealer: Sealer) -> list[Relative]:
     """Returns the runs that came later in the same sessions, and so were shown the exchanges."""
     upgrade = store.record(*LAST_OLD_START)
     last_old_start = int(upgrade.value) if upgrade else 0
@@ -42,14 +44,14 @@ def forget(store: Store, rows: Sequence[RunRow]) -> list[Relative]:
         old = [each for each in contents if each.workflow == workflow and each.questions]
         for place, name in _names(store, workflow, private):
             if name.startswith(SESSION_NAMES):
-                _change(store, place, partial(_without, runs, old, name, readers))
+                _change(store, sealer, place, partial(_without, runs, old, name, readers))
 
     common = {name: place for place, name in _names(store, ALL_WORKFLOWS, private)}
     marked = (name.removeprefix(BLOCK) for name in common if name.startswith(BLOCK))
     blocks = (block for block in marked if author_of(block) in runs)
     for block in chain(blocks, *(each.its_blocks() for each in contents)):
-        _change(store, common.get(BLOCK + block), emptied)
-        _change(store, common.get(DOCUMENTS + block), lambda _: [])
+        _change(store, sealer, common.get(BLOCK + block), emptied)
+        _change(store, sealer, common.get(DOCUMENTS + block), lambda _: [])
     kept = ((each, store.run(each.id)) for each in readers.values())
     return [each for each, row in kept if row and row.identity.salt]
 
@@ -85,15 +87,17 @@ def _without(
     return kept or None
 
 
-def _change(store: Store, place: Place | None, changed: Callable[[Any], Any]) -> None:
+def _change(
+    store: Store, sealer: Sealer, place: Place | None, changed: Callable[[Any], Any]
+) -> None:
     """A run that is about to store a value that it read before is refused, and reads it again."""
     for _ in range(MAX_TRIES):
         if place is None or (record := store.record(*place)) is None:
             return
-        value = msgspec.json.decode(record.value)
+        value = msgspec.json.decode(sealer.open(record.value))
         if (new := changed(value)) == value:
             return
-        change = Change(*place, None if new is None else msgspec.json.encode(new), record.version)
+        change = Change(*place, None if new is None else sealed_json(sealer, new), record.version)
         if store.write([Write(changes=[change])], PATIENCE_S) == [None]:
             return
     raise StoreError("an agent's memory keeps changing while it is being erased. Erase again")

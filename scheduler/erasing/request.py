@@ -11,6 +11,7 @@ from ...store.interface import Store, StoreError
 from ...store.rows import RunRow
 from ..credentials import Vault
 from ..key import Key
+from ..sealing import Sealer
 from ..writer import Writer
 from .leftovers import clear_leftovers
 from .memories import forget
@@ -41,7 +42,9 @@ def erase(store: Store, rows: Sequence[RunRow], by: str, key: Key) -> Erasure:
                 "Cancel it first"
             )
     names = list(dict.fromkeys(row.identity.id for row in rows))
-    copies = {each.id: each for each in (*forget(store, rows), *copy_holders(store, rows))}
+    copies = {
+        each.id: each for each in (*forget(store, rows, Sealer(key)), *copy_holders(store, rows))
+    }
     erasure = Erasure(names, list(copies.values()))
     erase_runs(store, dict.fromkeys(names, by), store.now())
     causes = delete_noted_rows(store, Vault(store, Writer(store), key), names)

@@ -2,10 +2,11 @@
 
 import pytest
 
-from support import chain, node, setter
+from support import chain, node, postgres, setter
 from support.agents import THINK, require_extra
 from support.http import with_credentials
 from support.models import ModelServer, agent, ai_node, attach, calls, chat_model, in_turn
+from support.retrieval import login
 from support.server import InProcess
 from support.webhooks import callback_wait, pause, say
 
@@ -15,13 +16,13 @@ MEMORY = ai_node("Memory", "memoryBufferWindow", 1.3)
 PLAIN, TEMPLATE = "={{ $json.chatInput }}", "=Mind the secret. {{ $json.chatInput }}"
 
 
-def chat(*nodes, **options):
+def chat(*nodes, memory=MEMORY, **options):
     given = {"public": True, "options": {"loadPreviousSession": "memory", **options}}
     trigger = ai_node("Chat", "chatTrigger", 1.3, given, webhookId="chat-id")
-    document = attach(chain(*nodes, start=trigger), "Chat", memory=MEMORY)
+    document = attach(chain(*nodes, start=trigger), "Chat", memory=memory)
     for each in nodes:
         if each["type"].endswith(".agent"):
-            attach(document, each["name"], model=chat_model(), memory=MEMORY)
+            attach(document, each["name"], model=chat_model(), memory=memory)
     return document
 
 
@@ -100,3 +101,14 @@ def test_an_exchange_with_no_note_shows_its_question_only_if_that_is_the_visitor
     server.deploy(chat(agent(prompt)))
     tell(server)
     assert reloaded(server) == shown
+
+
+def test_a_memory_in_postgres_keeps_the_visitors_words_too(tmp_path):
+    require_extra()
+    memory = ai_node("Memory", "memoryPostgresChat", 1.3, {}, "postgres")
+    with ModelServer() as model:
+        logins = model.credential(), login(postgres.new_database())
+        with InProcess(with_credentials(tmp_path / "test.db", *logins)) as server:
+            server.deploy(chat(agent(TEMPLATE), memory=memory))
+            tell(server)
+            assert reloaded(server) == ["Hello", "OK"]
