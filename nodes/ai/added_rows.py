@@ -9,6 +9,7 @@ from msgspec import Struct
 from ...engine.events import CallStarted
 from ...engine.workflow import Node, Workflow
 from ..errors import NodeError
+from ..secrets import MASK
 from ..values import JsonObject, Value, is_nullish, to_text
 from .extra import require_extra
 from .retrieval.documents import Document, fingerprint
@@ -28,7 +29,8 @@ class Exchange(Struct, frozen=True, tag=True):
 class Vectors(Struct, frozen=True, tag=True):
     table: Table
     fingerprints: dict[str, str]
-    """Of the rows' texts, by id. In a table that has been made anew, an id may be another row's."""
+    """Of the rows' texts, by id. In a table that has been made anew, an id may be another row's.
+    A fingerprint is empty if the log has the text with a secret masked."""
 
 
 AddedRows = Exchange | Vectors
@@ -54,8 +56,9 @@ def added_by(
     """With the node whose credential was used. A memory's call is logged as its agent's."""
     if call.kind == INSERTING:
         sent = msgspec.json.decode(request, type=_Inserted)
-        texts = (fingerprint(each.page_content) for each in sent.documents)
-        rows = Vectors(sent.table, dict(zip(sent.ids, texts, strict=False)))
+        texts = (each.page_content for each in sent.documents)
+        marks = ("" if MASK in text else fingerprint(text) for text in texts)
+        rows = Vectors(sent.table, dict(zip(sent.ids, marks, strict=False)))
         yield workflow.nodes[call.node], rows
         return
     memories = (workflow.nodes[name] for name in workflow.sub_nodes(call.node, "ai_memory"))
@@ -66,6 +69,8 @@ def added_by(
 async def delete_rows(name: str, credential: JsonObject, added: Sequence[AddedRows]) -> None:
     """In one transaction. Rows and tables that are gone already are no fault."""
     require_extra("psycopg")
+    if MASK.encode() in msgspec.json.encode(added):
+        raise NodeError("The log has their table's name or their ids with a secret masked")
     from .memory_rows import delete_exchanges
     from .postgres import connected
     from .retrieval.postgres import Session

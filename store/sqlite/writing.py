@@ -13,7 +13,7 @@ from ..rows import Append, Change, Post, Write
 
 ROWS_PER_INSERT = 32
 """Each count is a statement of its own, and a connection keeps 128 of those prepared."""
-BYTES_PER_ERASURE = 16 * 1024 * 1024
+BYTES_PER_ERASURE = 4 * 1024 * 1024
 """Deleted bytes are overwritten, which takes as long as it took to write them."""
 BYTES_PER_ROW = 4096
 """Even a small row may cost a page."""

@@ -70,11 +70,11 @@ class Session:
         await self._connection.cursor().executemany(statement, (row + more for row in rows))
 
     async def delete(self, fingerprints: Mapping[str, str]) -> None:
-        """The rows with those ids, if their texts still have those fingerprints."""
+        """The rows with those ids, if their texts still have the fingerprints that are given."""
         if await self._exists("table"):
             statement = self._statement(
                 """delete from {table} where {id} = $1
-                and encode(sha256(convert_to({text}, 'UTF8')), 'hex') = $2"""
+                and $2 in ('', encode(sha256(convert_to({text}, 'UTF8')), 'hex'))"""
             )
             await self._connection.cursor().executemany(statement, fingerprints.items())
 

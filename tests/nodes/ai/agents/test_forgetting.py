@@ -7,7 +7,7 @@ from support import complete, postgres, running
 from support.agents import with_model
 from support.audit import after, erase, read_out
 from support.http import with_credentials
-from support.models import agent, ai_node
+from support.models import KEY, agent, ai_node
 from support.retrieval import FACTS, filling, login, pgvector, searching, simple, texts
 
 PIN = "My PIN is 4711"
@@ -93,7 +93,7 @@ def test_an_imported_run_deletes_nothing_with_our_credentials(rig, tmp_path):
 @pytest.mark.parametrize("store", [simple, pgvector])
 def test_documents_leave_their_store_also_for_a_process_that_has_searched_it(rig, store):
     def found():
-        return sorted(texts(rig.run(searching(store("load")), items={"text": "cats"})))
+        return sorted(texts(rig.run(searching(store("load", topK=9)), items={"text": "cats"})))
 
     pytest.importorskip("sqlite_vec")
     if store is pgvector:
@@ -101,8 +101,9 @@ def test_documents_leave_their_store_also_for_a_process_that_has_searched_it(rig
         if not postgres.query(url, "select 1 from pg_available_extensions where name = 'vector'"):
             pytest.skip("this PostgreSQL lacks pgvector. POSTGRES_BIN can name one that has it")
     cats, dogs, trains = (each["text"] for each in FACTS)
-    parts = (FACTS[1:2], FACTS[:2], FACTS[2:])
+    masked = {"text": f"The key is {KEY}", "topic": "secrets"}
+    parts = (FACTS[1:2], [*FACTS[:2], masked], FACTS[2:])
     _, middle, _ = (rig.run(filling(store("insert")), items=part) for part in parts)
-    assert found() == [cats, dogs, dogs, trains]
+    assert len(before := found()) == 5 and before[:3] == [cats, dogs, dogs]
     erase(rig.db, middle)
     assert found() == [dogs, trains]
