@@ -23,6 +23,8 @@ from ...store.log_format import decode_workflow, from_row
 from ...store.rows import Change, Identity, Write
 from ..commits import write_surely
 from ..credentials import Vault, wanted_by
+from ..key import Key
+from ..sealing import KeyNeeded, Sealer
 
 OUTSIDE_ROWS = "outside rows"
 """The scope of those notes, by run id."""
@@ -34,10 +36,10 @@ class _Note(Struct, frozen=True):
     rows: list[AddedRows]
 
 
-def noting_rows(store: Store, identity: Identity) -> list[Change]:
+def noting_rows(store: Store, identity: Identity, key: Key) -> list[Change]:
     """An imported run's log may be a stranger's work, so it never has our credentials used."""
     notes: dict[str, _Note] = {}
-    for node, rows in _added(store, identity) if identity.salt else ():
+    for node, rows in _added(store, identity, key) if identity.salt else ():
         wanted = wanted_by(node, CREDENTIAL)
         bare = Node(node.name, node.type, credentials=node.credentials, id=wanted.id)
         notes.setdefault(repr(bare), _Note(bare, [])).rows.append(rows)
@@ -68,13 +70,13 @@ def delete_noted_rows(store: Store, vault: Vault, runs: Sequence[str]) -> list[s
     return list(failures.values())
 
 
-def _added(store: Store, identity: Identity) -> list[tuple[Node, AddedRows]]:
+def _added(store: Store, identity: Identity, key: Key) -> list[tuple[Node, AddedRows]]:
     """Whatever the calls' outcomes, since one that got no reply may have arrived."""
-    payloads, found = Payloads(store, identity), list[tuple[Node, AddedRows]]()
+    payloads, found = Payloads(store, identity, Sealer(key)), list[tuple[Node, AddedRows]]()
     workflows: dict[str, Workflow] = {}
     for version, call in _own_calls(store, identity.id):
-        # Damage to one call must not keep the run's data from being erased.
-        with suppress(MissingPayload, msgspec.DecodeError, KeyError):
+        # Damage to one call, or a lost key, must not keep the run's data from being erased.
+        with suppress(MissingPayload, KeyNeeded, msgspec.DecodeError, KeyError):
             if version not in workflows:
                 workflows[version] = decode_workflow(store.workflow(version) or b"")
             found += added_by(workflows[version], call, payloads.read(call.request))

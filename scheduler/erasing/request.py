@@ -46,7 +46,7 @@ def erase(store: Store, rows: Sequence[RunRow], by: str, key: Key) -> Erasure:
         each.id: each for each in (*forget(store, rows, Sealer(key)), *copy_holders(store, rows))
     }
     erasure = Erasure(names, list(copies.values()))
-    erase_runs(store, dict.fromkeys(names, by), store.now())
+    erase_runs(store, dict.fromkeys(names, by), store.now(), key)
     causes = delete_noted_rows(store, Vault(store, Writer(store), key), names)
     try:
         clear_leftovers(store)

@@ -11,17 +11,18 @@ from ...store.interface import Store, StoreError
 from ...store.log_format import erasure_after
 from ...store.rows import Append, Change, RunRow, Write
 from ..commits import COMMIT_TARGET_S, PATIENCE_S, Pace, write_surely
+from ..key import Key
 from .leftovers import NOTE_OF_ERASURE
 from .outside import noting_rows
 from .wishes import WISHES
 
 
-def erase_runs(store: Store, erasers: Mapping[str, str], now: Millis) -> None:
+def erase_runs(store: Store, erasers: Mapping[str, str], now: Millis, key: Key) -> None:
     """`erasers` says who erases each run. The runs must have finished, or been pruned."""
 
     def commit(batch: Sequence[str]) -> None:
         rows = (row for run in batch if (row := store.run(run)))
-        writes = [_erasure(store, row, erasers[row.identity.id], now) for row in rows]
+        writes = [_erasure(store, row, erasers[row.identity.id], now, key) for row in rows]
         conflicts = store.write([*writes, Write(changes=[NOTE_OF_ERASURE])], PATIENCE_S)
         for write, conflict in zip(writes, conflicts, strict=False):
             (run,) = write.erasures
@@ -38,7 +39,7 @@ def erase_runs(store: Store, erasers: Mapping[str, str], now: Millis) -> None:
     write_surely(store, [Write(changes=[Change(WISHES, run, None) for run in erasers])])
 
 
-def _erasure(store: Store, row: RunRow, by: str, now: Millis) -> Write:
+def _erasure(store: Store, row: RunRow, by: str, now: Millis, key: Key) -> Write:
     """An erasure can follow any end, so the log need not be folded, or even be sound."""
     run, summary = row.identity.id, row.summary
     write = Write(erasures=[run])
@@ -47,5 +48,5 @@ def _erasure(store: Store, row: RunRow, by: str, now: Millis) -> Write:
         event = erasure_after(last, by, now)
         erased = structs.replace(summary, seq=event.seq)
         write.appends.append(Append(row.identity, None, summary.seq, [event], erased))
-        write.changes += noting_rows(store, row.identity)
+        write.changes += noting_rows(store, row.identity, key)
     return write

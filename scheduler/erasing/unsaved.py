@@ -131,7 +131,9 @@ class Eraser:
 
     def _erase(self, store: Store, runs: set[str], wishes: dict[str, Wish]) -> None:
         now = self._services.clock.now()
-        erase_runs(store, {run: wishes[run].eraser for run in sorted(runs)}, now)
+        erase_runs(
+            store, {run: wishes[run].eraser for run in sorted(runs)}, now, self._services.key
+        )
         if gone := store.records(DONE_WITH).keys() - set(store.lease_holders(now)):
             write_surely(store, [Write(changes=[Change(DONE_WITH, each, None) for each in gone])])
 

@@ -42,9 +42,10 @@ def check(simulation, reference):
         _others_start_once(run, runs)
     _nothing_acknowledged_is_lost(simulation, runs)
     _every_call_was_logged(simulation, runs)
+    _no_effect_is_had_twice(simulation.world, runs)
     _each_tick_has_one_run(runs)
     _shared_state_changes_once(simulation, runs)
-    _data_is_as_without_faults(runs, reference.examined)
+    _data_is_as_without_faults(runs, reference.examined, simulation.world.disturbed)
 
 
 def _nothing_acknowledged_is_lost(simulation, runs):
@@ -75,6 +76,25 @@ def _every_call_was_logged(simulation, runs):
         (run.id, entry.event.key) for run in runs.values() for entry in run.of_type(e.CallStarted)
     )
     assert not simulation.world.arrivals - logged, "more calls arrived than were logged"
+
+
+def _no_effect_is_had_twice(world, runs):
+    """Only a mail that was in doubt may go again. A call that is told it succeeded has acted."""
+    resent, succeeded = Counter(), set()
+    for run in runs.values():
+        for entry in run.entries:
+            match event := entry.event:
+                case e.NodePopped():
+                    node = (run.id, event.node, event.run_index)
+                case e.CallStarted():
+                    is_of_a_child = event.child is not None
+                    resent[(*node, event.item)] += (event.kind, event.again) == ("mail", "in doubt")
+                case e.CallFinished(result="succeeded") if not is_of_a_child:
+                    succeeded.add((*node, event.item))
+    effects = sum(world.effects.values(), Counter())
+    twice = {place: count for place, count in effects.items() if count > 1 + resent[place]}
+    assert not twice, f"effects were had again: {twice}"
+    assert not succeeded - effects.keys(), f"these had no effect: {succeeded - effects.keys()}"
 
 
 def _waits_end_once_and_never_early(run):
@@ -111,8 +131,9 @@ def _shared_state_changes_once(simulation, runs):
     assert (msgspec.json.decode(record.value) if record else 0) == counted
 
 
-def _data_is_as_without_faults(runs, references):
+def _data_is_as_without_faults(runs, references, disturbed):
     expected = {run.state.workflow: run.data for run in references.values()}
+    disturbed = disturbed | {runs[each].identity.parent for each in disturbed}
     for run in runs.values():
-        if run.identity.workflow == "main" and run.status != "canceled":
+        if run.identity.workflow == "main" and run.status != "canceled" and run.id not in disturbed:
             assert run.data == expected[run.state.workflow], f"{run.id} has other data"

@@ -58,6 +58,7 @@ class Simulation:
             "crash": random.choice([0, 0.01, 0.04]),
             "store": random.choice([0, 0.03, 0.2]),
             "read": self._read_odds,
+            "service": random.choice([0, 0, 0.05, 0.2]),
         }
         for number in range(random.randint(2, 4)):
             moment = random.choice([1, self._moment()])

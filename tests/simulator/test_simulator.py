@@ -9,7 +9,8 @@ from types import FunctionType
 import pytest
 
 from simulator.seeds import SeedFailed, simulate
-from stepfold.engine import attempts, callbacks, waking
+from stepfold.engine import attempts, callbacks, journal, waking
+from stepfold.nodes.http import doubt
 from stepfold.scheduler import aftermath, runtime
 from stepfold.scheduler.journal import calls, matching
 from stepfold.store import conditions
@@ -30,6 +31,28 @@ GUARDS = {
         "if False else None",
     ),
     "the key of a call in doubt": (calls.Calls._send_in_place, "key = kept.started.key", "pass"),
+    "the bytes of a call in doubt": (
+        calls.Calls._send_in_place,
+        "sent = msgspec.json.decode(recorded, type=type(sent))",
+        "pass",
+    ),
+    "the doubt that outlasts a 409 or a 429": (
+        doubt.leaves_doubt,
+        "return was_in_doubt and head.status in _TURNED_AWAY",
+        "return False",
+    ),
+    "the doubt after a gateway's error": (
+        doubt.leaves_doubt,
+        "head.status in _GATEWAY_GAVE_UP",
+        "False",
+    ),
+    "the hold for a statement in doubt": (journal.needs_operator, '"acts in bulk"', '"none"'),
+    "the refusal of a repeated click": (callbacks.refusal, " or callback.listeners)", ")"),
+    "the refusal of a late click": (
+        callbacks.refusal,
+        "if not callback.is_keyed and (",
+        "if False and (",
+    ),
     "the keeping of an early callback": (
         callbacks.after_callback,
         "[e.CallbackAccepted(callback, is_early=True)]",

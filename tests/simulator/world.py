@@ -1,47 +1,155 @@
-"""The service that the workflows call. It honours idempotency keys, and calls back."""
+"""What the workflows reach: a service, a mail server, a database, approvers and an operator.
+
+Each counts the effects that it has had, by place: a run, a node, its run index and an item.
+"""
 
 import asyncio
 from collections import Counter, defaultdict
+from contextlib import suppress
 
 from stepfold.audit.payloads import Payloads
 from stepfold.engine.errors import Refusal
 from stepfold.engine.events import Callback
 from stepfold.engine.outcomes import Deliver
+from stepfold.engine.reasons import CallsInDoubt
+from stepfold.nodes.http.doubt import Unanswered
 from stepfold.nodes.items import Item
+from stepfold.scheduler import repairs
+
+SLOW_S = 2
 
 
 class World:
     def __init__(self, simulation):
         self._simulation = simulation
-        self._keys = defaultdict(list)
+        self._random = simulation.random
+        self._results = {}
+        """By idempotency key, the body that came with it and the status, or None while at work."""
+        self._refused = Counter()
+        self._transactions = []
         self._callbacks = 0
+        self._watched = set()
         self.arrivals = Counter()
         """By run and key."""
+        self.effects = defaultdict(Counter)
+        """By the kind of service, and then by place."""
+        self.disturbed = set()
+        """The runs that were told of a passing fault, and so may have other data."""
 
-    async def answer(self, process, place, request, key):
+    async def _arrive(self, process, place, key):
         simulation, run_id = self._simulation, place[0]
-        process.maybe_crash("before a call")
-        if process.is_dead:
-            await asyncio.Future()
-
+        await self._unless_it_crashes(process, "before a call")
         simulation.note(f"{process.name} calls for {place}")
         if not simulation.has_logged(run_id, key):
             simulation.surprises.append(f"the call for {place} left before it was logged")
         self.arrivals[run_id, key] += 1
-        keys = self._keys[place]
-        if key not in keys:
-            keys.append(key)
-            if "link" in request:
-                self._call_back(place, request["link"])
 
-        await asyncio.sleep(simulation.random.uniform(0, 0.5))
-        process.maybe_crash("after a call")
-        return {"ok": keys.index(key) >= request["refusals"], "try": keys.index(key) + 1}
+    async def _leave(self, process):
+        await asyncio.sleep(self._random.uniform(0, 0.5))
+        await self._unless_it_crashes(process, "after a call")
 
-    def _call_back(self, place, link):
-        """Early or late, and sometimes twice."""
+    async def _unless_it_crashes(self, process, where):
+        process.maybe_crash(where)
+        if process.is_dead:
+            await asyncio.Future()
+
+    def _disturbs(self, place, fault):
+        if strikes := self._simulation.strikes("service"):
+            self._simulation.note(f"for {place}, {fault}")
+            self.disturbed.add(place[0])
+        return strikes
+
+    # A service that honours idempotency keys as Stripe does
+
+    async def post(self, process, place, body, key):
+        """The status. It refuses a place as often as the body says, and then acts."""
+        await self._arrive(process, place, key)
+        is_steady = "link" in body
+        if not is_steady and self._disturbs(place, "the service turns the call away"):
+            return self._random.choice([429, 503, 502])
+        if key not in self._results:
+            self._results[key] = body, None
+            if not is_steady and self._disturbs(place, "the service is slow"):
+                self._simulation.after(SLOW_S, lambda: self._work(place, body, key))
+                raise Unanswered("timed out")
+            self._work(place, body, key)
+        first_body, status = self._results[key]
+        if first_body != body:
+            self._simulation.surprises.append(f"the key of {place} came with another body")
+        await self._leave(process)
+        if not is_steady and self._disturbs(place, "the gateway gives up"):
+            return self._random.choice([502, 504])
+        return status or 409
+
+    def _work(self, place, body, key):
+        is_refused = self._refused[place] < body["refusals"]
+        (self._refused if is_refused else self.effects["service"])[place] += 1
+        self._results[key] = body, 402 if is_refused else 200
+        if "link" in body:
+            self._click(place, body)
+
+    # Drivers, which know no keys
+
+    async def mail(self, process, place, key):
+        await self._arrive(process, place, key)
+        self.effects["mail"][place] += 1
+        await self._leave(process)
+        if self._disturbs(place, "the connection drops"):
+            raise Unanswered("dropped")
+
+    async def insert(self, process, place, key, keep_receipt):
+        """One statement for many items. A transaction ends with its process."""
+        await self._arrive(process, place, key)
+        self._transactions.append(transaction := {"process": process, "status": "in progress"})
+        try:
+            await keep_receipt(key, len(self._transactions) - 1)
+            await self._unless_it_crashes(process, "before its transaction commits")
+            if self._disturbs(place, "the connection drops before the commit"):
+                raise Unanswered("dropped")
+            transaction["status"] = "committed"
+            self.effects["rows"][place] += 1
+        finally:
+            if transaction["status"] == "in progress":
+                transaction["status"] = "aborted"
+        await self._leave(process)
+        if self._disturbs(place, "the connection drops after the commit"):
+            raise Unanswered("dropped")
+
+    async def has_committed(self, number):
+        transaction = self._transactions[number]
+        while transaction["status"] == "in progress" and not transaction["process"].is_dead:  # noqa: ASYNC110
+            await asyncio.sleep(0.5)
+        return transaction["status"] == "committed"
+
+    def watch(self, place):
+        """The operator looks at the database whenever the run is held there, and says the truth."""
+        simulation, run_id = self._simulation, place[0]
+
+        async def release(runtime):
+            row = runtime.store.run(run_id)
+            is_still = not any(run_id in each.runtime.drivers for each in simulation.processes)
+            if row and row.summary.held == CallsInDoubt.__name__ and is_still:
+                state = repairs._folded(runtime, run_id).state
+                held = (run_id, state.node, state.active.run_index, 0)
+                arrived = repairs.Arrived() if self.effects["rows"][held] else None
+                with suppress(Refusal):  # it has been canceled meanwhile
+                    await repairs.release(runtime, run_id, "the operator", arrived)
+            simulation.after(2, look)
+
+        def look():
+            if simulation.is_unfinished(run_id):
+                simulation.request(0, f"a look at {run_id}", release)
+
+        if run_id not in self._watched:
+            self._watched.add(run_id)
+            simulation.after(2, look)
+
+    # Approvers
+
+    def _click(self, place, body):
+        """Early or late, and sometimes again. All approvals of a run listen at one address."""
         simulation, (run_id, node, run_index, _) = self._simulation, place
-        asked = f"{node} {run_index}"
+        asked, listeners = f"{node} {run_index}", tuple(body["listeners"])
 
         async def send(runtime):
             try:
@@ -49,12 +157,16 @@ class World:
             except Refusal:  # it has been pruned
                 return
             self._callbacks += 1
-            items = payloads.write_items([Item({node: asked})])
-            callback = Callback(str(self._callbacks), link, items.payload, (node,), items)
+            items = payloads.write_items([Item({"answers": asked})])
+            callback = Callback(
+                *(str(self._callbacks), body["link"], items.payload, listeners, items),
+                is_keyed=body["needs key"],
+                listeners=listeners,
+            )
             await runtime.post(run_id, Deliver(callback), payloads.unsaved)
             if simulation.is_unfinished(run_id):
                 simulation.callbacks.append((run_id, callback.id))
 
-        for _ in range(simulation.random.choice([1, 1, 2])):
-            delay_s = simulation.random.choice([0, 0.3, 1, 4]) * simulation.random.random()
+        for _ in range(self._random.choice([1, 2, 3])):
+            delay_s = self._random.choice([0, 0.3, 1, 4]) * self._random.random()
             simulation.request(delay_s, f"a callback for {asked} of {run_id}", send)
