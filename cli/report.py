@@ -12,6 +12,7 @@ from ..engine import events as e
 from ..engine import reasons
 from ..engine.data import Task
 from ..nodes.values import JsonObject
+from ..scheduler.sealing import KeyNeeded
 from .options import command_line
 from .terminal import STATUS_COLOURS, note, print_json
 
@@ -118,6 +119,14 @@ def _held(run: Run, reason: reasons.HoldReason, db: str) -> list[str]:
             remedy = f"To go on: {command_line(db, 'unpause', run.identity.workflow)}"
         case reasons.Queued() | reasons.Suspected():
             remedy = f"`{command_line(db, 'worker')}` takes it up when its turn comes."
+        case reasons.CallsInDoubt() | reasons.RequestChanged():
+            release = command_line(db, "release", run.id)
+            remedy = (
+                f"See {command_line(db, 'why', run.id, run.state.node or '')}, and look on the "
+                f"other side. If it was done: {release} --arrived. To send it: {release}"
+            )
+        case reasons.Unavailable() if reason.missing == str(KeyNeeded()):
+            remedy = f"Give it with --key-file, after: {command_line(db, 'release', run.id)}"
         case reasons.Unavailable():
             resume = command_line(db, "resume", run.id, "--app", "MODULE")
             remedy = f"A worker that has it takes the run up. To go on from here: {resume}"

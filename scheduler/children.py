@@ -21,12 +21,13 @@ from ..nodes.triggers.called import ExecuteWorkflowTrigger
 from ..nodes.workflow_file import read_workflow
 from ..store.interface import Store
 from ..store.log_format import from_row
-from ..store.rows import Identity, RunFilter
+from ..store.rows import Identity, RunFilter, RunRow
 from .forking import open_retry
 from .journal.calls import Calls
 from .journal.matching import are_alike
 from .live_run import Companion, LiveRun
 from .plans import Plan, check_runnable
+from .shared import is_fork
 from .starting import NewRun
 
 KIND = "workflow"
@@ -178,21 +179,25 @@ def _retried_child(run: LiveRun, earlier: Call, plan: Plan, parent: Parent) -> L
 
     Under Retry On Fail, one that has changed nothing outside starts anew instead, as in n8n.
     """
-    row = earlier.started.child and run.store.run(earlier.started.child)
-    if not row or row.summary.status == "success":
+    name, state = earlier.started.child, run.state
+    if name is None or earlier.outcome == "succeeded":
         return None
-    is_by_operator = earlier.attempt <= run.state.active.attempts_before_fork
-    if (
-        is_by_operator
-        and Run(run.store, row.identity).glance().state.private_to != run.state.private_to
-    ):
-        return None  # it belongs to the origin of a fork
-    if not (is_by_operator or _has_acted(run.store, row.identity.id)):
-        return None
+    row = run.store.run(name)
+    if earlier.attempt > state.active.attempts_before_fork:
+        if row and not _has_acted(run.store, name):
+            return None
+    elif is_fork(state.private_to) and not (row and _private_to(run, row) == state.private_to):
+        return None  # it belongs to the fork's origin
     try:
+        if row is None:
+            raise Refusal("it has been pruned")
         return open_retry(run.services, row, f"run {run.id}", plan.program, parent)
     except Refusal as refusal:  # a new child would repeat the calls that this one has made
         raise NodeError(
-            f"The sub-workflow's run {row.identity.id} cannot go on: {refusal}. "
-            f"To start it anew, with all its calls, fork this run at step {run.state.pops - 1}"
+            f"The sub-workflow's run {name} cannot go on: {refusal}. "
+            f"To start it anew, with all its calls, fork this run at step {state.pops - 1}"
         ) from None
+
+
+def _private_to(run: LiveRun, row: RunRow) -> str | None:
+    return Run(run.store, row.identity).glance().state.private_to

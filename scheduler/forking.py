@@ -47,7 +47,8 @@ def open_retry(
 ) -> LiveRun:
     """From the step at which the run stopped. Only the first retry of a run can be stored."""
     name, status = origin.identity.id, origin.summary.status
-    if status not in ("error", "canceled"):
+    # A child may have succeeded just as its caller was canceled. Its retry only reports that.
+    if status not in ("error", "canceled") and not (parent and status == "success"):
         raise Refusal(f"run {name} has not failed: its status is {status}")
     if earlier := retry_of(services.store, name):
         raise Refusal(f"run {name} has already been retried, as run {earlier}")

@@ -86,7 +86,7 @@ def test_all_that_match_are_retried_once(stepfold):
         ({"nodes": []}, "no nodes"),
         (workflow([], ["Start > Ghost"]), "no node named 'Ghost'"),
         (chain(node("A"), node("A")), "two nodes are named 'A'"),
-        (chain(node("A", "teleport")), "node 'A': the node type n8n-nodes-base.teleport"),
+        (chain(node("A", "teleport")), "node type n8n-nodes-base.teleport"),
     ],
 )
 def test_bad_input_names_its_cause_and_writes_nothing(stepfold, content, cause):

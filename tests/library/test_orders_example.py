@@ -52,4 +52,4 @@ def test_an_order_survives_a_kill_in_its_wait_and_another_in_a_step(stepfold):
             outcome = wait_until(lambda: request("GET", "/orders/A-1").json["outcome"])
         assert outcome == {"number": "A-1", "state": "charged"}
         assert books.execute("select entry from entries").fetchall() == [("reserve",), ("charge",)]
-    assert "it was in flight when the run was interrupted" in stepfold("history", "last").stdout
+    assert "it may or may not have arrived" in stepfold("history", "last").stdout

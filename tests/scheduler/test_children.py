@@ -3,15 +3,19 @@
 import signal
 import threading
 
+import msgspec
 import pytest
 
 from stepfold.engine import events as e
+from stepfold.engine.outcomes import Cancel
 from stepfold.nodes.json_input import items_from
 from stepfold.scheduler import repairs
 from stepfold.scheduler.children import MAX_DEPTH
 from stepfold.scheduler.deploying import undeploy
+from stepfold.store.rows import Post, Write
 from support import Finished, chain, complete, node, plan_of, run, running, setter, workflow
 from support.deployed import DAY_MS, after_every_commit, call, callee, deploy, runs_of, work_off
+from support.faults import post
 from support.http import Answer, Server
 
 THREE = [{"n": 1}, {"n": 2}, {"n": 3}]
@@ -225,6 +229,40 @@ def test_a_retry_of_the_parent_repeats_only_the_failed_child_from_where_it_faile
         *("/first/1", "/second/1", "/first/2", "/second/2"),
         *("/second/2", "/first/3", "/second/3"),
     ]
+
+
+def test_a_child_that_succeeded_as_its_parent_was_canceled_is_not_done_again(tmp_path):
+    async def go():
+        async with running(tmp_path / "db") as runtime:
+            child = callee("child", wait(1), post(server.url), MARK)
+            run_id = await start(runtime, chain(call("child")), child, items=[{}])
+            await work_off(runtime)
+            runtime.services.clock.ms += DAY_MS
+            cancel = Post(run_id, msgspec.json.encode(Cancel("me")))
+            await runtime.services.writer.write(Write(posts=[cancel]))  # and nobody is told
+            await runtime.settled(runs_of(runtime, "child")[0].id)
+            await work_off(runtime)
+            assert statuses(runtime) == ["canceled", "success"]
+            again = await repairs.retry(runtime, run_id, "me")
+            await work_off(runtime)
+            return Finished(runtime.store, again)
+
+    with Server(lambda _: {}) as server:
+        assert complete(go()).json() == [{"seen": "yes"}]
+    assert len(server.requests) == 1
+
+
+def test_a_failed_child_that_is_pruned_is_not_started_anew_by_a_retry(tmp_path):
+    async def go():
+        async with running(tmp_path / "db") as runtime:
+            run_id = await start(runtime, chain(call("child")), callee("child", FAIL))
+            await work_off(runtime)
+            await runtime.services.writer.write(Write(deletions=[runs_of(runtime, "child")[0].id]))
+            again = await repairs.retry(runtime, run_id, "me")
+            await work_off(runtime)
+            return Finished(runtime.store, again)
+
+    assert "cannot go on: it has been pruned" in complete(go()).error
 
 
 def test_a_failed_child_that_no_longer_fits_is_not_started_anew_by_a_retry(tmp_path):
