@@ -18,7 +18,7 @@ export default [
     languageOptions: { sourceType: "script", globals: { luxon: "readonly", require: "readonly" } },
   },
   {
-    files: ["nodes/hosted/js/*.js", "tests/nodes/hosted/**/*.js"],
+    files: ["nodes/hosted/js/**/*.js", "tests/nodes/hosted/**/*.js"],
     languageOptions: { sourceType: "commonjs", globals: globals.node },
   },
   {

@@ -1,32 +1,29 @@
 """A hosted node that is given items."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
-
-from msgspec import Struct
 
 from ...engine.data import Millis
 from ...engine.workflow import Node, Ports
+from ..call_policy import READS, REPEATABLE
 from ..context import Context
-from ..items import Item, Outputs
+from ..items import Outputs
 from ..node_type import Need, NodeType
 from ..triggers.trigger import Route
-from ..values import JsonObject, is_object
+from ..values import JsonObject
 from ..web.listening import Listener, Request, Response, Taken
-from .catalog import description_of, has_own_driver, permissions_for
+from . import whole_node
+from .catalog import DriverUse, description_of, driver_use, permissions_for
 from .choices import Choices
-from .crossing import Made
+from .commands import recording_commands
+from .crossing import Done, Made
 from .look_ups import LookUps
+from .process import Questions
 from .waiting import Waiting
 
 
 class _Made(Made, frozen=True):
-    waits: bool = False
-    until: Millis | None = None
-
-
-class Done(Struct, frozen=True, omit_defaults=True):
-    outputs: list[list[Item]] | None
     waits: bool = False
     until: Millis | None = None
 
@@ -40,7 +37,7 @@ class Action(NodeType, Listener):
         super().__init__(node)
         description = description_of(node)
         self._choices = Choices(node, description)
-        self._has_own_driver = has_own_driver(node)
+        self._driver_use: DriverUse = driver_use(node, self._choices.values.get("operation"))
         self._waiting = Waiting(node, description, self._choices)
 
     @classmethod
@@ -61,31 +58,34 @@ class Action(NodeType, Listener):
     async def run(self, context: Context) -> Outputs | None:
         for permission in permissions_for(self.node):
             context.host.permissions.require(permission)
-        done = await (self._as_one_call if self._has_own_driver else self._execute)(context)
+        done = await self._recorded(context)
         return await self._waiting.answer(context, done.until) if done.waits else done.outputs
 
+    async def _recorded(self, context: Context) -> Done:
+        request = {"node": self.node.type, "operation": self._choices.values.get("operation")}
+        match self._driver_use:
+            case None:
+                return await self._execute(context)
+            case "reads":
+                execute = partial(self._execute, context)
+                return await whole_node.as_one_call(context, request, execute, READS)
+            case "unknown":
+                job = partial(self._job, context, {"watchesSockets": True})
+                return await whole_node.UnknownDriver(context, job).call(request)
+            case "commands":
+                job = partial(self._job, context, {"recordsCommands": True})
+                execute = partial(recording_commands, context, job)
+                if whole_node.is_under_way(context):
+                    return await whole_node.as_one_call(context, request, execute, REPEATABLE)
+                return await execute()
+
     async def _execute(self, context: Context) -> Done:
+        return await self._job(context, {}, {})
+
+    async def _job(self, context: Context, given: JsonObject, more: Questions) -> Done:
         from .job import Job
 
         look_ups = LookUps.on_entry(context.host.history)
-        job = Job(context, self._choices.credential_types, look_ups=look_ups)
-        made = await job.run("execute", _Made) or _Made()
+        job = Job(context, self._choices.credential_types, more, look_ups)
+        made = await job.run("execute", _Made, given) or _Made()
         return Done(made.items(context.run.payloads), made.waits, made.until)
-
-    async def _as_one_call(self, context: Context) -> Done:
-        """It is repeated only if nothing came of it, since stepfold cannot see what did."""
-
-        async def send(_request: JsonObject, _key: str) -> Done:
-            return await self._execute(context)
-
-        def succeeded(done: Done) -> bool:
-            items = [item for output in done.outputs or () for item in output]
-            return not (items and all(map(_has_failed, items)))
-
-        request = {"node": self.node.type, "operation": self._choices.values.get("operation")}
-        context.failed_items.update(range(len(context.items)))
-        return await context.host.call(0, "driver", request, send, Done, succeeded)
-
-
-def _has_failed(item: Item) -> bool:
-    return item.error is not None or (is_object(item.json) and bool(item.json.get("error")))

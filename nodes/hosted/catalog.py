@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pkgutil import resolve_name
+from typing import Literal
 
 from ...engine.workflow import Node
 from ..errors import NotInstalledError, UnsupportedError
@@ -19,6 +20,9 @@ from .index import (
 from .installation import BASE, install_command, node_program
 from .vendor_package import VENDOR_CREDENTIALS, VENDOR_NODES, VENDORS
 
+DriverUse = Literal["reads", "commands", "unknown"] | None
+"""A driver only reads; each of its commands is recorded; or it is a community package's."""
+
 _CLASSES = {
     "action": "action:Action",
     "connection": "connection:Connection",
@@ -27,11 +31,28 @@ _CLASSES = {
     "webhook": "app_trigger:AppTrigger",
 }
 
-_WITH_DRIVERS = frozenset((
-    "amqp", "crateDb", "editImage", "emailSend", "ftp", "git", "kafka", "ldap", "microsoftSql",
-    "mongoDb", "mqtt", "mySql", "oracleDatabase", "postgres", "questDb", "rabbitmq", "redis",
-    "snowflake", "ssh", "timescaleDb",
-))  # fmt: skip
+_WITH_DRIVERS: dict[str, tuple[str, ...]] = {
+    "amqp": (),
+    "crateDb": (),
+    "emailSend": (),
+    "ftp": ("download", "list"),
+    "git": ("listConfig", "log", "reflog", "status"),
+    "kafka": (),
+    "ldap": ("compare", "search"),
+    "microsoftSql": (),
+    "mongoDb": ("find", "listSearchIndexes"),
+    "mqtt": (),
+    "mySql": ("select",),
+    "oracleDatabase": ("select",),
+    "postgres": ("select",),
+    "questDb": (),
+    "rabbitmq": (),
+    "redis": ("get", "info", "keys", "llen"),
+    "snowflake": (),
+    "ssh": ("download",),
+    "timescaleDb": (),
+}
+"""Each with those of its operations that only read. `js/commands/` knows their drivers."""
 
 _ACTING_BY_GET = frozenset((
     "awsElb", "awsIam", "awsSns", "awsSqs", "beeminder", "humanticAi", "invoiceNinja", "msg91",
@@ -106,12 +127,14 @@ def require_signer(kind: str) -> None:
         raise UnsupportedError(f"the credential type {kind} works only in its own nodes")
 
 
-def has_own_driver(node: Node) -> bool:
-    """Whether it may reach the outside other than through stepfold's HTTP client."""
-    package = read_package(node.type.rpartition(".")[0])
+def driver_use(node: Node, operation: object) -> DriverUse:
+    """What it does other than through stepfold's HTTP client, if it may do anything."""
+    package, name = read_package(node.type.rpartition(".")[0]), _base_name(node.type)
     if package and is_community(package.name):
-        return package.has_dependencies
-    return _base_name(node.type) in _WITH_DRIVERS
+        return "unknown" if package.has_dependencies else None
+    if name == "editImage" or operation in _WITH_DRIVERS.get(name, ()):
+        return "reads"
+    return "commands" if name in _WITH_DRIVERS else None
 
 
 def gets_only_read(node: Node) -> bool:

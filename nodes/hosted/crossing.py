@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ...engine.data import Digest, Source
+from ...engine.data import Digest, Millis, Source
 from ...engine.workflow import CredentialRef, Node
 from ..attachments import size_in_words
 from ..errors import NodeError
@@ -58,6 +58,14 @@ class Made(Struct, frozen=True):
         if self.outputs is None:
             return None
         return [[item.stored(payloads) for item in items] for items in self.outputs]
+
+
+class Done(Struct, frozen=True, omit_defaults=True):
+    """What came of an action node's job."""
+
+    outputs: list[list[Item]] | None
+    waits: bool = False
+    until: Millis | None = None
 
 
 def node_for_host(node: Node, credential_types: Iterable[str]) -> JsonObject:

@@ -13,8 +13,8 @@ from ..ai.tools.toolbox import Toolbox
 from ..context import Context
 from ..errors import NodeError, UnsupportedError
 from ..items import Item
-from .action import Action, Done
-from .crossing import Made
+from .action import Action
+from .crossing import Done, Made
 from .look_ups import KIND
 from .one_item import OneItem
 

@@ -1,9 +1,11 @@
 // Runs an action node: its own `execute`, or the routing in its description.
 "use strict";
 
+const { recordingCommands } = require("./commands");
 const { FILE_HELPERS } = require("./files");
 const { outputsFromN8n } = require("./items");
 const { core, flow } = require("./n8n");
+const { reportOpenSockets } = require("./own_sockets");
 const { askNow, current, reachItem, within } = require("./scope");
 const { lendTools } = require("./tools");
 const { watchTunnels } = require("./tunnels");
@@ -54,14 +56,18 @@ function behaviourOf({ type, node }, context) {
   return type instanceof flow.Node ? type.execute(context) : type.execute.call(context);
 }
 
-async function execute(job, attached) {
+async function execute(job, given) {
+  const { recordsCommands, watchesSockets, ...attached } = given ?? {};
+  if (watchesSockets) reportOpenSockets(job);
   await job.load();
   job.requireParameters();
   const closers = [];
   const context = executeContext(job, closers);
-  const stopped = lendTools(context, attached ?? {}).then((called) => ({ called }));
+  const stopped = lendTools(context, attached).then((called) => ({ called }));
   try {
-    const ended = Promise.resolve(behaviourOf(job, context)).then((made) => ({ made }));
+    const run = async () => behaviourOf(job, context);
+    const running = recordsCommands ? recordingCommands(job, context, run) : run();
+    const ended = running.then((made) => ({ made }));
     const { made, called } = await Promise.race([ended, stopped]);
     if (called) return { called };
     const outputs = outputsFromN8n(made);

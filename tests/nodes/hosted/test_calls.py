@@ -4,18 +4,17 @@ import threading
 
 import pytest
 
-from stepfold.engine.events import CallFinished, CallStarted
+from stepfold.engine.events import CallFinished
 from stepfold.scheduler.credentials import Label
 from support import apps, chain, complete, run, running, wait_until
 from support.hosted import (
-    Mailbox,
     database_with,
     free_port,
     hosted,
     kill_during_request,
     run_hosted,
 )
-from support.hosted_cases import GO_ON, email
+from support.hosted_cases import GO_ON
 from support.http import Answer, Server, echo, redirect, request_node
 
 pytestmark = pytest.mark.usefixtures("installed")
@@ -243,16 +242,6 @@ def test_a_request_with_no_reply_fails_the_node(tmp_path):
     token = {"server": f"http://127.0.0.1:{free_port()}", "accessToken": apps.TOKEN}
     done = run_hosted(tmp_path, apps.new_issue("one"), githubApi=token)
     assert (done.status, calls_of(done)) == ("error", [(0, 0, "no reply")])
-
-
-def test_a_node_with_its_own_driver_is_one_call(tmp_path):
-    with Mailbox() as mailbox:
-        node = email(emailFormat="text", text="=Dear {{ $json.to }}", options={})
-        items = [{"to": "ada@example.test"}, {"to": "bob@example.test"}]
-        done = run_hosted(tmp_path, node, items, smtp=mailbox.credential)
-    assert [each.kind for each in done.events if isinstance(each, CallStarted)] == ["driver"]
-    assert [each["to"] for each in mailbox.messages] == ["ada@example.test", "bob@example.test"]
-    assert "Dear bob@example.test" in mailbox.messages[1].get_body().get_content()
 
 
 def predefined(url, kind, **parameters):

@@ -105,7 +105,7 @@ def test_shopify_is_told_the_address_and_must_sign_the_bytes_that_it_sends(serve
         assert [each.json() for each in ours.runs()] == [[{"id": 7}]]
 
 
-def test_snowflake_is_one_call_and_its_session_is_not_stored(server, tmp_path):
+def test_snowflake_records_its_query_and_its_session_is_not_stored(server, tmp_path):
     session = {"token": "session-5e3c7e7", "masterToken": "master-5e3c7e7", "parameters": []}
     lasting = {"validityInSeconds": 3600, "masterValidityInSeconds": 3600}
     rows = {"rowtype": [{"name": "N", "type": "fixed", "scale": 0}], "rowset": [["1"]], "total": 1}
@@ -114,7 +114,7 @@ def test_snowflake_is_one_call_and_its_session_is_not_stored(server, tmp_path):
     login = {"account": "acme", "host": "127.0.0.1", "username": "ada", "password": "hush"}
     done = run_hosted(tmp_path, query, snowflake=login)
     assert done.json() == [{"N": 1}]
-    assert [each.kind for each in done.events if isinstance(each, CallStarted)] == ["driver"]
+    assert [each.kind for each in done.events if isinstance(each, CallStarted)] == ["command"]
     stored = (path.read_bytes() for path in tmp_path.glob("stepfold.db*") if path.is_file())
     assert b"5e3c7e7" not in b"".join(stored)
 

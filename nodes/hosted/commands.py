@@ -1,0 +1,223 @@
+"""What a node sends through its own driver, such as a mail or a statement, as recorded calls.
+
+The driver is in the host, so a call is a conversation. The host names a command, and is told in
+turn to send it or to look into what became of it, until it is told the outcome. A command that the
+journal can answer takes one turn. `js/commands/` says what the commands of each driver are.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from operator import attrgetter
+from typing import Any, Literal, NoReturn, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from ...engine.events import CallId, Nature
+from ...engine.journal import Call
+from ..call_policy import Arrived, CallPolicy, Finding
+from ..context import Context
+from ..errors import NodeError
+from ..values import JsonObject, Value
+from .process import Questions
+
+T = TypeVar("T")
+
+KIND = "command"
+
+
+class Command(Struct, frozen=True):
+    method: str
+    target: Value
+    arguments: Value
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    result: Literal["succeeded", "failed", "failed midway", "in doubt"]
+    """What has failed midway is never sent again, since its first part has taken effect."""
+    value: Value = None
+    error: Value = None
+    is_stand_in: bool = False
+    """The value is what the operator gave, from which the host makes the driver's result."""
+
+
+class _Asked(Struct, frozen=True, rename="camel"):
+    item: int
+    request: Command
+    nature: Nature
+    keeps_receipt: bool
+    """It takes no effect before its receipt is on disk."""
+
+
+class _Found(Struct, frozen=True):
+    status: Literal["arrived", "not arrived", "unknown"]
+    value: Value = None
+
+
+async def recording_commands(context: Context, job: Callable[[Questions], Awaitable[T]]) -> T:
+    """Runs the node's job, whose host asks those further questions."""
+    # An item with a field named `error` is no reason to repeat a command that has succeeded.
+    context.failed_items.update(range(len(context.items)))
+    commands = _Commands(context)
+    try:
+        return await commands.during(job)
+    except NodeError:
+        if not commands.has_left_a_receipt:
+            raise
+    # The host has died while it committed. A new one finds out what came of that.
+    for item in range(len(context.items)):
+        context.host.history.rewind(item, KIND)
+    return await _Commands(context).during(job, is_last=True)
+
+
+class _Commands:
+    """Those of one job, which come one at a time."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._host = context.host
+        self._call: asyncio.Task[JsonObject] | None = None
+        self._turn: asyncio.Future[JsonObject] = asyncio.Future()
+        self._answer: asyncio.Future[Any] = asyncio.Future()
+        self._death: NodeError | None = None
+        self._key = ""
+        self._has_receipt = False
+        self.has_left_a_receipt = False
+
+    async def during(self, job: Callable[[Questions], Awaitable[T]], *, is_last: bool = False) -> T:
+        questions: Questions = {
+            "command": (_Asked, self._begin),
+            "commandFinding": (_Found, self._go_on),
+            "commandOutcome": (Outcome, self._go_on),
+            "commandReceipt": (Any, self._keep_receipt),
+            "keepBytes": (bytes, self._keep_bytes),
+        }
+        try:
+            made = await job(questions)
+        except NodeError as error:
+            if self._call and not self._call.done():
+                self.has_left_a_receipt = self._has_receipt and not is_last
+                if self.has_left_a_receipt:
+                    raise
+                await self._end_call(self._call, error)
+            if self._context.node.continues_on_error:
+                await self._hold_for_skipped()
+            raise
+        finally:
+            if self._call:
+                self._call.cancel()
+                await asyncio.wait([self._call])
+        await self._hold_for_skipped()
+        return made
+
+    async def _end_call(self, call: asyncio.Task[JsonObject], death: NodeError) -> None:
+        self._death = death
+        if not self._answer.done():
+            self._answer.set_result(None)
+        with suppress(NodeError):
+            await call
+
+    async def _hold_for_skipped(self) -> None:
+        """The run must not go on past many items that may be written, as it would if the node
+        could not connect this time, and so never came to that command."""
+
+        async def refuse(_command: Command, _key: str) -> NoReturn:
+            raise NodeError("The node did not come to this command again")
+
+        policy = CallPolicy[Command, Outcome]("acts in bulk", leaves_doubt=lambda _, was: was)
+        for (item, _), call in self._skipped():
+            recorded = self._context.run.payloads.read(call.started.request)
+            command = msgspec.json.decode(recorded, type=Command)
+            with suppress(NodeError):
+                await self._host.call(item, KIND, command, refuse, Outcome, policy=policy)
+
+    def _skipped(self) -> list[tuple[CallId, Call]]:
+        return [
+            (place, call)
+            for place, call in self._host.history.calls.items()
+            if call.started.nature == "acts in bulk"
+            and call.is_to_be_resent
+            and call.has_arrived is None
+        ]
+
+    # The conversation
+
+    async def _begin(self, asked: _Asked) -> JsonObject:
+        self._turn, self._has_receipt = asyncio.Future(), False
+        self._call = asyncio.create_task(self._record(asked))
+        return await self._next_turn()
+
+    async def _go_on(self, answer: object) -> JsonObject:
+        self._turn = asyncio.Future()
+        self._answer.set_result(answer)
+        return await self._next_turn()
+
+    async def _next_turn(self) -> JsonObject:
+        assert self._call is not None
+        await asyncio.wait([self._call, self._turn], return_when=asyncio.FIRST_COMPLETED)
+        return (self._call if self._call.done() else self._turn).result()
+
+    async def _tell_host(self, turn: JsonObject) -> Any:
+        """Gives its answer."""
+        if self._death is None:
+            self._answer = asyncio.Future()
+            self._turn.set_result(turn)
+            await self._answer
+        if self._death:
+            raise self._death
+        return self._answer.result()
+
+    async def _keep_receipt(self, receipt: object) -> None:
+        self._has_receipt = True
+        await self._host.history.keep_receipt(self._key, receipt)
+
+    async def _keep_bytes(self, data: bytes) -> str:
+        return await asyncio.to_thread(self._context.run.payloads.write, data)
+
+    # The call
+
+    async def _record(self, asked: _Asked) -> JsonObject:
+        is_sent_here = False
+
+        async def send(command: Command, key: str) -> Outcome:
+            nonlocal is_sent_here
+            is_sent_here, self._key = True, key
+            earlier = None if command == asked.request else command.arguments
+            return await self._tell_host({"step": "send", "arguments": earlier})
+
+        async def look_into(_command: Command, receipt: Value) -> Finding[Outcome]:
+            nonlocal is_sent_here
+            if receipt is None:
+                return "not arrived"
+            found: _Found = await self._tell_host({"step": "look", "receipt": receipt})
+            if found.status == "arrived":
+                is_sent_here = False
+                return Arrived(Outcome("succeeded", found.value))
+            return None if found.status == "unknown" else found.status
+
+        def leaves_doubt(outcome: Outcome | NodeError, was_in_doubt: bool) -> bool:
+            if isinstance(outcome, NodeError):  # the host has died
+                return was_in_doubt or self._has_receipt or not asked.keeps_receipt
+            return outcome.result == "in doubt" or (was_in_doubt and outcome.result == "failed")
+
+        policy = CallPolicy(
+            asked.nature,
+            attrgetter("method", "target"),
+            leaves_doubt,
+            look_into if asked.keeps_receipt else None,
+            _stand_in,
+        )
+        outcome = await self._host.call(
+            asked.item, KIND, asked.request, send, Outcome, _is_final, policy=policy
+        )
+        # The host still has the driver's own result, if that is what the journal has recorded.
+        return {"step": "return", "outcome": None if is_sent_here else outcome}
+
+
+def _is_final(outcome: Outcome) -> bool:
+    return outcome.result in ("succeeded", "failed midway")
+
+
+def _stand_in(_command: Command, data: Value) -> Outcome:
+    return Outcome("succeeded", data, is_stand_in=True)

@@ -1,0 +1,28 @@
+// Which of a driver's methods are commands, for each of n8n's nodes that has a driver.
+//
+// The node runs once, for all its items and on one connection, so it gives the items that it would
+// in n8n. When it is entered again, the journal answers the commands that it has sent before.
+"use strict";
+
+const { Recorder } = require("./recorder");
+
+/** Each is given the recorder, and a function that runs the node. */
+const BY_NAME = {
+  ...require("./brokers"),
+  ...require("./mongo"),
+  ...require("./mysql"),
+  ...require("./postgres"),
+  ...require("./services"),
+  ...require("./warehouses"),
+};
+
+async function recordingCommands(job, context, run) {
+  const recorder = new Recorder(job, context);
+  try {
+    return await BY_NAME[job.node.type.split(".").at(-1)](recorder, run);
+  } finally {
+    await recorder.close();
+  }
+}
+
+module.exports = { recordingCommands };

@@ -1,0 +1,77 @@
+// A driver's arguments, results and errors as JSON, from which they can be made again.
+"use strict";
+
+const { askNow } = require("../scope");
+
+const TAG = "$type";
+/** Longer bytes, such as an attachment's, are a payload, which the run mostly has already. */
+const MAX_INLINE_BYTES = 1024;
+
+const mapValues = (object, convert) =>
+  Object.fromEntries(Object.entries(object).map(([name, value]) => [name, convert(value)]));
+
+function storedBytes(bytes) {
+  const data = bytes.toString("base64");
+  return bytes.length > MAX_INLINE_BYTES ? { payload: askNow("keepBytes", data) } : { data };
+}
+
+/** An error may hold its connection or its HTTP exchange, and with it a session's secrets. */
+const PLUMBING = ["cause", "client", "config", "request", "response"];
+
+const factsOf = (error) =>
+  Object.fromEntries(
+    Object.entries(error).filter(
+      ([name, value]) => typeof value !== "object" || !PLUMBING.includes(name),
+    ),
+  );
+
+/** `above` holds the objects that the value is in, since a driver's errors may contain cycles. */
+function stored(value, above = []) {
+  if (typeof value === "bigint") return { [TAG]: "bigint", text: String(value) };
+  if (typeof value === "function" || above.includes(value)) return undefined;
+  if (value === null || typeof value !== "object") return value;
+  if (Buffer.isBuffer(value)) return { [TAG]: "bytes", ...storedBytes(value) };
+  if (value instanceof Date) return { [TAG]: "date", text: value.toJSON() };
+
+  const path = [...above, value];
+  const inner = (each) => stored(each, path);
+  if (Array.isArray(value)) return value.map(inner);
+  if (value instanceof Error) {
+    const { name, message } = value;
+    const json = inner(value.toJSON && factsOf(value.toJSON()));
+    return { [TAG]: "error", name, message, json, fields: mapValues(factsOf(value), inner) };
+  }
+  if (typeof value.toJSON === "function") return inner(value.toJSON());
+  const fields = mapValues(value, inner);
+  return TAG in fields ? { [TAG]: "object", fields } : fields;
+}
+
+const hidden = (value) => ({ value, writable: true, configurable: true });
+
+function restoredError({ name, message, json, fields }) {
+  const error = Object.assign(new Error(message), mapValues(fields, restored));
+  Object.defineProperty(error, "name", hidden(name));
+  return json
+    ? Object.defineProperty(
+        error,
+        "toJSON",
+        hidden(() => restored(json)),
+      )
+    : error;
+}
+
+const BY_TAG = {
+  bigint: ({ text }) => BigInt(text),
+  bytes: ({ data, payload }) => Buffer.from(data ?? askNow("payload", payload), "base64"),
+  date: ({ text }) => new Date(text ?? NaN),
+  error: restoredError,
+  object: ({ fields }) => mapValues(fields, restored),
+};
+
+function restored(value) {
+  if (value === null || typeof value !== "object") return value;
+  if (Array.isArray(value)) return value.map(restored);
+  return TAG in value ? BY_TAG[value[TAG]](value) : mapValues(value, restored);
+}
+
+module.exports = { restored, stored };

@@ -1,0 +1,97 @@
+"""A node's whole work as one recorded call, where its driver's commands are not recorded apart."""
+
+from collections.abc import Awaitable, Callable
+
+from ..call_policy import CallPolicy, Finding
+from ..context import Context
+from ..errors import NodeError
+from ..items import Item
+from ..values import JsonObject, Value, is_array, is_object
+from .crossing import Done
+from .process import Questions
+
+KIND = "driver"
+
+
+def is_under_way(context: Context) -> bool:
+    """Format 1 recorded every node with a driver in this way, and such a call must be finished."""
+    return any(call.started.kind == KIND for call in context.host.history.calls.values())
+
+
+async def as_one_call(
+    context: Context,
+    request: JsonObject,
+    execute: Callable[[], Awaitable[Done]],
+    policy: CallPolicy[JsonObject, Done],
+) -> Done:
+    """For work that does no harm when it is done again, as it is if any item has failed."""
+
+    def succeeded(done: Done) -> bool:
+        return not any(_failures(context, done))
+
+    async def send(_request: JsonObject, _key: str) -> Done:
+        return await execute()
+
+    context.failed_items.update(range(len(context.items)))
+    return await context.host.call(0, KIND, request, send, Done, succeeded, policy=policy)
+
+
+class UnknownDriver:
+    """A community package with dependencies, which may reach the outside by itself.
+
+    Until it does, all that it has done is in the journal, and it can simply be entered again. From
+    then on nobody knows which of its items it has acted on. So for several items, a second run
+    needs the operator's word.
+    """
+
+    def __init__(self, context: Context, execute: Callable[[Questions], Awaitable[Done]]) -> None:
+        self._context = context
+        self._execute = execute
+        self._has_gone_outside = False
+
+    async def call(self, request: JsonObject) -> Done:
+        context = self._context
+        policy = CallPolicy("acts", None, self._leaves_doubt, self._look_into, self._stand_in)
+        context.failed_items.update(range(len(context.items)))
+        return await context.host.call(
+            0, KIND, request, self._send, Done, self._succeeded, policy=policy
+        )
+
+    async def _send(self, _request: JsonObject, key: str) -> Done:
+        host = self._context.host
+
+        async def go_outside(_: None) -> None:
+            self._has_gone_outside = True
+            await host.history.keep_receipt(key, {"hasGoneOutside": True})
+
+        if host.permissions.commands or host.permissions.files:  # which the host cannot watch
+            await go_outside(None)
+        return await self._execute({"ownSocket": (None, go_outside)})
+
+    def _succeeded(self, done: Done) -> bool:
+        failures = _failures(self._context, done)
+        return not (any(failures) and (all(failures) or not self._has_gone_outside))
+
+    def _leaves_doubt(self, outcome: Done | NodeError, _was_in_doubt: bool) -> bool:
+        return self._has_gone_outside and isinstance(outcome, NodeError)
+
+    async def _look_into(self, _request: JsonObject, receipt: Value) -> Finding[Done]:
+        if receipt is None:
+            return "not arrived"
+        return "unknown" if len(self._context.items) > 1 else None
+
+    def _stand_in(self, _request: JsonObject, data: Value) -> Done:
+        """Its items are those that the operator gave, or else those that it was given."""
+        if data is None:
+            return Done([self._context.items])
+        return Done([[Item(each) for each in (data if is_array(data) else [data])]])
+
+
+def _failures(context: Context, done: Done) -> list[bool]:
+    """For each item, whether it has failed. A node that stops on errors gives no such item."""
+    goes_on = context.node.continues_on_error
+    return [goes_on and _has_failed(item) for output in done.outputs or () for item in output]
+
+
+def _has_failed(item: Item) -> bool:
+    return item.error is not None or (is_object(item.json) and bool(item.json.get("error")))
