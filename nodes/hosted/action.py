@@ -6,7 +6,6 @@ from typing import Any
 
 from ...engine.data import Millis
 from ...engine.workflow import Node, Ports
-from ..call_policy import READS, REPEATABLE
 from ..context import Context
 from ..items import Outputs
 from ..node_type import Need, NodeType
@@ -68,7 +67,7 @@ class Action(NodeType, Listener):
                 return await self._execute(context)
             case "reads":
                 execute = partial(self._execute, context)
-                return await whole_node.as_one_call(context, request, execute, READS)
+                return await whole_node.as_one_call(context, request, execute, "reads")
             case "unknown":
                 job = partial(self._job, context, {"watchesSockets": True})
                 return await whole_node.UnknownDriver(context, job).call(request)
@@ -76,7 +75,7 @@ class Action(NodeType, Listener):
                 job = partial(self._job, context, {"recordsCommands": True})
                 execute = partial(recording_commands, context, job)
                 if whole_node.is_under_way(context):
-                    return await whole_node.as_one_call(context, request, execute, REPEATABLE)
+                    return await whole_node.as_one_call(context, request, execute, "repeatable")
                 return await execute()
 
     async def _execute(self, context: Context) -> Done:

@@ -14,7 +14,7 @@ from typing import Any, Literal, NoReturn, TypeVar
 import msgspec
 from msgspec import Struct
 
-from ...engine.events import CallId, Nature
+from ...engine.events import Nature
 from ...engine.journal import Call
 from ..call_policy import Arrived, CallPolicy, Finding
 from ..context import Context
@@ -82,22 +82,23 @@ class _Commands:
         self._answer: asyncio.Future[Any] = asyncio.Future()
         self._death: NodeError | None = None
         self._key = ""
-        self._has_receipt = False
+        self._receipt: JsonObject | None = None
         self.has_left_a_receipt = False
+        """The host has died during a command, about which the other side can be asked."""
 
     async def during(self, job: Callable[[Questions], Awaitable[T]], *, is_last: bool = False) -> T:
         questions: Questions = {
             "command": (_Asked, self._begin),
             "commandFinding": (_Found, self._go_on),
             "commandOutcome": (Outcome, self._go_on),
-            "commandReceipt": (Any, self._keep_receipt),
+            "commandReceipt": (JsonObject, self._keep_receipt),
             "keepBytes": (bytes, self._keep_bytes),
         }
         try:
             made = await job(questions)
         except NodeError as error:
             if self._call and not self._call.done():
-                self.has_left_a_receipt = self._has_receipt and not is_last
+                self.has_left_a_receipt = bool(self._receipt) and not is_last
                 if self.has_left_a_receipt:
                     raise
                 await self._end_call(self._call, error)
@@ -126,16 +127,16 @@ class _Commands:
             raise NodeError("The node did not come to this command again")
 
         policy = CallPolicy[Command, Outcome]("acts in bulk", leaves_doubt=lambda _, was: was)
-        for (item, _), call in self._skipped():
+        for call in self._skipped():
             recorded = self._context.run.payloads.read(call.started.request)
             command = msgspec.json.decode(recorded, type=Command)
             with suppress(NodeError):
-                await self._host.call(item, KIND, command, refuse, Outcome, policy=policy)
+                await self._host.call(call.id[0], KIND, command, refuse, Outcome, policy=policy)
 
-    def _skipped(self) -> list[tuple[CallId, Call]]:
+    def _skipped(self) -> list[Call]:
         return [
-            (place, call)
-            for place, call in self._host.history.calls.items()
+            call
+            for call in self._host.history.calls.values()
             if call.started.nature == "acts in bulk"
             and call.is_to_be_resent
             and call.has_arrived is None
@@ -144,7 +145,7 @@ class _Commands:
     # The conversation
 
     async def _begin(self, asked: _Asked) -> JsonObject:
-        self._turn, self._has_receipt = asyncio.Future(), False
+        self._turn, self._receipt = asyncio.Future(), None
         self._call = asyncio.create_task(self._record(asked))
         return await self._next_turn()
 
@@ -168,8 +169,8 @@ class _Commands:
             raise self._death
         return self._answer.result()
 
-    async def _keep_receipt(self, receipt: object) -> None:
-        self._has_receipt = True
+    async def _keep_receipt(self, receipt: JsonObject) -> None:
+        self._receipt = receipt
         await self._host.history.keep_receipt(self._key, receipt)
 
     async def _keep_bytes(self, data: bytes) -> str:
@@ -198,7 +199,7 @@ class _Commands:
 
         def leaves_doubt(outcome: Outcome | NodeError, was_in_doubt: bool) -> bool:
             if isinstance(outcome, NodeError):  # the host has died
-                return was_in_doubt or self._has_receipt or not asked.keeps_receipt
+                return was_in_doubt or self._receipt is not None or not asked.keeps_receipt
             return outcome.result == "in doubt" or (was_in_doubt and outcome.result == "failed")
 
         policy = CallPolicy(

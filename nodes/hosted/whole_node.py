@@ -1,7 +1,9 @@
 """A node's whole work as one recorded call, where its driver's commands are not recorded apart."""
 
 from collections.abc import Awaitable, Callable
+from typing import Literal
 
+from ...engine.journal import Call
 from ..call_policy import CallPolicy, Finding
 from ..context import Context
 from ..errors import NodeError
@@ -15,16 +17,17 @@ KIND = "driver"
 
 def is_under_way(context: Context) -> bool:
     """Format 1 recorded every node with a driver in this way, and such a call must be finished."""
-    return any(call.started.kind == KIND for call in context.host.history.calls.values())
+    return bool(_calls(context))
 
 
 async def as_one_call(
     context: Context,
     request: JsonObject,
     execute: Callable[[], Awaitable[Done]],
-    policy: CallPolicy[JsonObject, Done],
+    nature: Literal["reads", "repeatable"],
 ) -> Done:
-    """For work that does no harm when it is done again, as it is if any item has failed."""
+    """For work that only reads, or whose commands are calls too. A retry does it again if any
+    item has failed."""
 
     def succeeded(done: Done) -> bool:
         return not any(_failures(context, done))
@@ -32,6 +35,7 @@ async def as_one_call(
     async def send(_request: JsonObject, _key: str) -> Done:
         return await execute()
 
+    policy = CallPolicy(nature, stand_in=None if nature == "reads" else _stand_in(context))
     context.failed_items.update(range(len(context.items)))
     return await context.host.call(0, KIND, request, send, Done, succeeded, policy=policy)
 
@@ -51,7 +55,7 @@ class UnknownDriver:
 
     async def call(self, request: JsonObject) -> Done:
         context = self._context
-        policy = CallPolicy("acts", None, self._leaves_doubt, self._look_into, self._stand_in)
+        policy = CallPolicy("acts", None, self._leaves_doubt, self._look_into, _stand_in(context))
         context.failed_items.update(range(len(context.items)))
         return await context.host.call(
             0, KIND, request, self._send, Done, self._succeeded, policy=policy
@@ -80,11 +84,25 @@ class UnknownDriver:
             return "not arrived"
         return "unknown" if len(self._context.items) > 1 else None
 
-    def _stand_in(self, _request: JsonObject, data: Value) -> Done:
-        """Its items are those that the operator gave, or else those that it was given."""
+
+def _stand_in(context: Context) -> Callable[[JsonObject, Value], Done] | None:
+    """The node's items are those that the operator gave, or else those that it was given.
+
+    If all that it has done has calls of its own, the operator has spoken of one of those. The node
+    must then be entered again, for the items that it had not come to.
+    """
+
+    def stand_in(_request: JsonObject, data: Value) -> Done:
         if data is None:
-            return Done([self._context.items])
+            return Done([context.items])
         return Done([[Item(each) for each in (data if is_array(data) else [data])]])
+
+    has_acted_unseen = any(call.receipt or call.is_of_format_1 for call in _calls(context))
+    return stand_in if has_acted_unseen else None
+
+
+def _calls(context: Context) -> list[Call]:
+    return [call for call in context.host.history.calls.values() if call.started.kind == KIND]
 
 
 def _failures(context: Context, done: Done) -> list[bool]:

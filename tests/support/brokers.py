@@ -1,5 +1,6 @@
 """Real servers on loopback, for the triggers that keep a connection open."""
 
+import getpass
 import grp
 import imaplib
 import os
@@ -54,6 +55,27 @@ def _serving(port, name, *words):
 def redis_command(port, *words):
     login = ("-a", PASSWORD, "--no-auth-warning")
     return _output("redis-cli", "-h", HOST, "-p", port, *login, *words).strip()
+
+
+class MariaDb:
+    def __init__(self, port):
+        self.port = port
+        self.credential = {"host": HOST, "port": port, "database": "shop", "user": "root"}
+
+    def query(self, sql):
+        """The words of its result."""
+        login = ("--no-defaults", "-h", HOST, "-P", self.port)
+        return _output("mariadb", *login, "--skip-column-names", "-e", sql).split()
+
+
+@contextmanager
+def mariadb(folder):
+    """It has no accounts, so it needs no system tables either."""
+    port = free_port()
+    places = (f"--datadir={folder}", f"--socket={folder}/socket", f"--user={getpass.getuser()}")
+    options = (f"--bind-address={HOST}", f"--port={port}", "--skip-grant-tables")
+    with _serving(port, "mariadbd", "--no-defaults", *places, *options):
+        yield MariaDb(port)
 
 
 class Mosquitto:

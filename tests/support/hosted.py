@@ -1,5 +1,6 @@
 """For the tests of n8n's own nodes: where they are installed, and servers for them to use."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -61,6 +62,19 @@ def kill_during_request(number, server, stepfold, document, items=({},)):
     process.wait()
 
 
+def kill_when(condition, stepfold, document, items):
+    process = stepfold.start("run", stepfold.file(document), "--input", json.dumps(items))
+    wait_until(lambda: process.poll() is not None or condition())
+    assert process.poll() is None, process.stderr.read()
+    process.kill()
+    process.wait()
+
+
+def items_of(execution, name="App"):
+    """From what a command prints with --json."""
+    return execution["data"]["resultData"]["runData"][name][-1]["data"]["main"][0]
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
@@ -93,14 +107,28 @@ class Mailbox:
         from aiosmtpd.controller import Controller
 
         self.messages = []
+        self.refused = set()
+        """The addresses for which it takes nothing."""
+        self.stalls_at = None
+        """The number of the message that it keeps, and never acknowledges."""
         self.port = free_port()
         self._controller = Controller(self, hostname="127.0.0.1", port=self.port, ready_timeout=60)
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        envelope.rcpt_tos.append(address)
+        return "451 Not now" if address in self.refused else "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
         from email import message_from_bytes, policy
 
         self.messages.append(message_from_bytes(envelope.content, policy=policy.default))
+        if len(self.messages) == self.stalls_at:
+            await asyncio.Future()
         return "250 Kept"
+
+    @property
+    def recipients(self):
+        return [message["to"] for message in self.messages]
 
     @property
     def credential(self):

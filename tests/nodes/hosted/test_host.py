@@ -14,7 +14,7 @@ from stepfold.scheduler.clock import SystemClock
 from support import Stepfold, chain, complete, node, run, run_node
 from support.deployed import deploy, runs_of
 from support.hosted import database_with, hosted, kill_during_request, require_packages, run_hosted
-from support.http import Server
+from support.http import Answer, Server
 from support.listening import connection, heard, listener, until, working
 from support.server import InProcess
 
@@ -35,6 +35,7 @@ def installation(tmp_path_factory):
         command = Stepfold(folder)
         command.env |= {"STEPFOLD_NODES_DIR": str(folder), "npm_config_offline": "true"}
         command("nodes", "install", PACKAGE.with_name("community_trigger"))
+        command("nodes", "install", PACKAGE.with_name("community_driver"))
         yield command("nodes", "install", PACKAGE, "--json")
 
 
@@ -50,7 +51,7 @@ def host_id():
 def test_installing_names_the_licence_and_the_trust_and_runs_no_script(installation):
     assert "Sustainable Use License" in installation.stderr
     assert "trusted code" in installation.stderr
-    package = json.loads(installation.stdout)[1]
+    package = next(each for each in json.loads(installation.stdout) if each["version"] == "1.2.3")
     assert (package["name"], package["version"], package["nodes"]) == (
         "n8n-nodes-probe",
         "1.2.3",
@@ -257,3 +258,43 @@ def test_a_trigger_is_told_how_its_runs_end_and_is_connected_again_after_each_fa
         complete(scenario(server))
     said = [each.path for each in server.requests if each.path != "/deeds"]
     assert said == ["/ended-error", "/ended-success", "/closed", "/ended-success"]
+
+
+PARCELS = [{"n": 1}, {"n": 2}, {"n": 3}]
+
+
+def courier(server, by_itself, **settings):
+    parameters = {"url": server.url, "byItself": by_itself}
+    return hosted("n8n-nodes-courier.courier", 1, parameters, **settings)
+
+
+def parcels_at(server):
+    return [json.loads(request.body)["n"] for request in server.requests]
+
+
+def test_a_package_that_has_used_only_stepfolds_client_goes_on_after_a_kill(stepfold):
+    with Server(lambda _: {}) as server:
+        kill_during_request(2, server, stepfold, chain(courier(server, False)), PARCELS)
+        assert stepfold.json("resume", "last")["status"] == "success"
+    assert parcels_at(server) == [1, 2, 2, 3]
+
+
+def test_a_package_that_has_connected_by_itself_is_held_after_a_kill(stepfold):
+    with Server(lambda _: {}) as server:
+        kill_during_request(2, server, stepfold, chain(courier(server, True)), PARCELS)
+        stepfold("resume", "last", status=None)
+        assert len(stepfold.json("runs", "--held")) == 1
+        stepfold("release", "last", "--arrived")
+        assert stepfold.json("resume", "last")["status"] == "success"
+    assert parcels_at(server) == [1, 2]
+
+
+def test_a_retry_never_repeats_what_a_package_may_have_done():
+    def retried(by_itself):
+        answers = [{}, {}, Answer(status=500), {}]
+        with Server(lambda _: answers.pop()) as server:
+            done = run_node(courier(server, by_itself, retryOnFail=True), PARCELS)
+        return parcels_at(server), bool(done.state.held)
+
+    assert retried(by_itself=False) == ([1, 2, 2, 3], False)
+    assert retried(by_itself=True) == ([1, 2], True)

@@ -174,7 +174,7 @@ class Session {
   /** As the node would send it. If it `hasParts`, those before a failure may be committed. */
   async #bare(command, hasParts = false) {
     const { method, isHarmless, sending } = command;
-    if (!isHarmless) await sending.keep({ id: null });
+    if (!isHarmless) await sending.keep({});
     if (method === "transaction") await this.#query("any", "BEGIN");
     const ended = await this.#work(command);
     if (method === "transaction" && !ended.error && !ended.isLost) {

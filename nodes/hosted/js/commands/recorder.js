@@ -30,7 +30,8 @@ const givenRows = (data) => (data == null ? [] : [data].flat());
  * - `nature`: one of the journal's.
  * - `isCertain(error)`: the other side has refused it, or it has never left.
  * - `standIn(data)`: its result, if the operator says that it has arrived.
- * - `lookInto(receipt)`: if it has this, it takes no effect before `sending.keep(receipt)`.
+ * - `lookInto(receipt)`: if it has this, it takes no effect before `sending.keep(receipt)`. An empty
+ *   receipt says that the other side will not be able to tell.
  * - `item`: unless that is the one whose parameters the node has read last.
  */
 class Recorder {

@@ -88,7 +88,7 @@ function ssh(recorder, run) {
   recorder.record(prototype, "execCommand", ([command, options]) => {
     if (!options) return null; // the node asks where the home folder is
     const standIn = (data) => data ?? { code: 0, signal: null, stdout: "", stderr: "" };
-    return { target: command.match(/\S*/)[0], nature: "acts", isCertain, standIn };
+    return { target: String(command).match(/\S*/)[0], nature: "acts", isCertain, standIn };
   });
   recorder.record(prototype, "putFile", ([temporary, path], put) => ({
     target: path,

@@ -1,18 +1,19 @@
 // A driver's arguments, results and errors as JSON, from which they can be made again.
 "use strict";
 
+const { isUtf8 } = require("node:buffer");
 const { askNow } = require("../scope");
 
 const TAG = "$type";
-/** Longer bytes, such as an attachment's, are a payload, which the run mostly has already. */
-const MAX_INLINE_BYTES = 1024;
+/** Other bytes than a short text are a payload, which the run mostly has already as a file. */
+const MAX_INLINE_BYTES = 4096;
 
 const mapValues = (object, convert) =>
   Object.fromEntries(Object.entries(object).map(([name, value]) => [name, convert(value)]));
 
 function storedBytes(bytes) {
-  const data = bytes.toString("base64");
-  return bytes.length > MAX_INLINE_BYTES ? { payload: askNow("keepBytes", data) } : { data };
+  if (bytes.length <= MAX_INLINE_BYTES && isUtf8(bytes)) return { text: bytes.toString() };
+  return { payload: askNow("keepBytes", bytes.toString("base64")) };
 }
 
 /** An error may hold its connection or its HTTP exchange, and with it a session's secrets. */
@@ -62,7 +63,8 @@ function restoredError({ name, message, json, fields }) {
 
 const BY_TAG = {
   bigint: ({ text }) => BigInt(text),
-  bytes: ({ data, payload }) => Buffer.from(data ?? askNow("payload", payload), "base64"),
+  bytes: ({ text, payload }) =>
+    payload ? Buffer.from(askNow("payload", payload), "base64") : Buffer.from(text),
   date: ({ text }) => new Date(text ?? NaN),
   error: restoredError,
   object: ({ fields }) => mapValues(fields, restored),
