@@ -73,8 +73,7 @@ def test_a_spreadsheets_file_loses_nothing(tables):
         "First Name;zip;card;sum;day;n;\r\n"
         "José;00420;4111111111111111;1.50;01/02/2030;1;\r\n;;;;;;\r\n"
     ).encode("cp1252")
-    assert "--encoding" in tables("import", "t", "-", input=saved, status=2).stderr
-    tables("import", "t", "-", "--encoding", "cp1252", "-c", "n:string", input=saved)
+    tables("import", "t", "-", "-c", "n:string", input=saved)
     [row] = tables("show", "t", "--json")
     assert list(row.items())[:6] == [
         ("First_Name", "José"),

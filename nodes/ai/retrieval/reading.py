@@ -11,7 +11,7 @@ from ...errors import NodeError
 from ...files import contents
 from ...files.formats import archive, csv
 from ...files.formats.pdf import read_pdf
-from ...files.formats.text import decode_any
+from ...files.formats.text import decode
 from ...items import File
 from ...json_input import parse_json
 from ...parameters import Options
@@ -67,10 +67,11 @@ async def from_file(
         return _pages(await read_pdf(context, data, "", join_pages=False), options.split_pages)
     if kind == DOCX:
         return _numbered([await asyncio.to_thread(_docx_text, data)], kind)
-    return await asyncio.to_thread(_from_text, await decode_any(context, data), kind, options)
+    return await asyncio.to_thread(_from_text, data, kind, options)
 
 
-def _from_text(text: str, kind: str, options: ReadingOptions) -> list[Document]:
+def _from_text(data: bytes, kind: str, options: ReadingOptions) -> list[Document]:
+    text = decode(data)
     if kind != JSON:
         return _numbered(_rows(text, options) if kind == CSV else [text], kind)
     try:

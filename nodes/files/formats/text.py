@@ -1,27 +1,28 @@
 """Text in its encodings, base64 and JSON."""
 
-import asyncio
 import base64
 import codecs
 import encodings.aliases
 import re
-from pathlib import Path
 from typing import Any
+
+from w3lib.encoding import read_bom, resolve_encoding
 
 from ....engine.errors import Refusal
 from ... import json_input
-from ...context import Context
 from ...errors import NodeError
-from ...javascript import call_trusted
-
-SCRIPT = Path(__file__).with_suffix(".js")
+from ...text import decode_text
 
 BYTE_ORDER_MARK = "\ufeff"
-_SAMPLE_BYTES = 1 << 20
+_REPLACEMENT = "\ufffd"
 
 _CODECS = {name.replace("_", ""): codec for name, codec in encodings.aliases.aliases.items()} | {
     "": "utf-8",
     "binary": "latin-1",
+    # These names are read as the wider encodings, so they are written as those too.
+    **dict.fromkeys(("latin1", "iso88591"), "cp1252"),
+    "gb2312": "gbk",
+    "euckr": "cp949",
     "ucs2": "utf-16-le",
     "windows874": "cp874",
     "koi8r": "koi8-r",
@@ -49,32 +50,30 @@ def codec_for(encoding: str) -> str:
 
 
 def decode(data: bytes, encoding: str = "", *, keep_mark: bool = False) -> str:
+    """`encoding` is what the user has chosen, if anything. Bytes that are not in it are refused."""
     if encoding == "base64":
         return to_base64(data)
     if encoding == "hex":
         return data.hex()
     codec = codec_for(encoding)
-    if codec == "utf-8" and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        codec = "utf-16"  # What Excel calls Unicode Text, and what PowerShell writes.
-    try:
-        text = data.decode(codec)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+    if encoding == "binary" or not resolve_encoding(codec):
+        # n8n also offers encodings that browsers lack, such as those of DOS.
+        text = data.decode(codec, "replace")
+    else:
+        text = decode_text(data, codec if encoding else "")
+        text = BYTE_ORDER_MARK + text if keep_mark and read_bom(data)[1] else text
+    if (bad := text.find(_REPLACEMENT)) >= 0 and not _holds_replacement(data):
+        line = text.count("\n", 0, bad) + 1
         raise NodeError(
             f"The file is not {encoding or 'UTF-8'} text (line {line})",
             description="Name its encoding in the option Encoding, or save it as UTF-8.",
-        ) from None
-    return text if keep_mark else text.removeprefix(BYTE_ORDER_MARK)
+        )
+    return text
 
 
-async def decode_any(context: Context, data: bytes) -> str:
-    """UTF-8 if it can be. If not, the encoding that chardet finds likeliest, as in n8n."""
-    try:
-        return await asyncio.to_thread(decode, data)
-    except NodeError:
-        sample = to_base64(data[:_SAMPLE_BYTES])
-        guess = await call_trusted(context, SCRIPT, "guessEncoding", sample)
-        return await asyncio.to_thread(decode, data, guess or "")
+def _holds_replacement(data: bytes) -> bool:
+    """Whether U+FFFD was in the file before it was decoded."""
+    return any(_REPLACEMENT.encode(codec) in data for codec in ("utf-8", "utf-16-le", "utf-16-be"))
 
 
 def encode(text: str, encoding: str = "", *, add_mark: bool = False) -> bytes:

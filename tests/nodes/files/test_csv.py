@@ -50,7 +50,7 @@ def test_rows_without_a_header():
         ('a,b\n"1\n1",2\n3\n', "Line 4 of the CSV file cannot be read: it has 1 cells"),
         ('a,b\n1,"2\n', "Line 2 of the CSV file cannot be read: a quote is not closed"),
         ('a,b\n1,x"y\n', "a quote stands inside a cell"),
-        (b"a\nZo\xeb\n", "not UTF-8 text (line 2)"),
+        (b"\xef\xbb\xbfa\nZo\xeb\n", "not UTF-8 text (line 2)"),
     ],
 )
 def test_a_bad_row_is_named(data, cause):

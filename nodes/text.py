@@ -1,0 +1,29 @@
+"""Turns bytes from outside into text, as a browser does.
+
+w3lib does all of it. A byte-order mark counts first, then the label, and then what an HTML or XML
+document declares of itself. Without any of those, the bytes are UTF-8 if they can be, and otherwise
+in the encoding that Firefox would guess. Labels mean what the WHATWG Encoding Standard says, so
+`latin1` is Windows-1252, and one that it does not know is ignored. A byte that has no meaning in
+the encoding becomes U+FFFD.
+
+Guessing takes about a second for 5 MB and lets other threads run, so decode much data in a thread.
+"""
+
+from w3lib.encoding import html_to_unicode
+
+_PAST_THE_HEAD = b"<body>".ljust(1024)
+"""A browser looks for a declaration in a page's head, and in its first 1,024 bytes."""
+
+
+def decode_text(data: bytes, charset: str = "") -> str:
+    """Decodes a whole body or file."""
+    return html_to_unicode(f"charset={charset}", data)[1]
+
+
+def decode_value(data: bytes, charset: str = "") -> str:
+    """Decodes what is not a document, such as a file's name or a form's field.
+
+    It is read as a line in the body of a page. So HTML that it quotes has no say in the encoding,
+    and the last letter of `José` is not mistaken for UTF-8 that was cut short.
+    """
+    return decode_text(_PAST_THE_HEAD + data + b"\n", charset)[len(_PAST_THE_HEAD) : -1]
