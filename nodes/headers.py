@@ -2,6 +2,8 @@
 
 from email.message import Message
 
+from .text import decode_value
+
 
 def parameters_of(header: str) -> dict[str, str]:
     """By lower-case name. Where there is a `name*` too, that one counts."""
@@ -15,9 +17,7 @@ def parameters_of(header: str) -> dict[str, str]:
 
 
 def _decoded(value: str | tuple[str | None, str | None, str]) -> str:
-    """HTTP allows only two character sets here, and `email` would try any of Python's codecs."""
     if isinstance(value, str):
         return value
     charset, _, text = value
-    is_latin = (charset or "").lower() == "iso-8859-1"
-    return text if is_latin else text.encode("raw-unicode-escape").decode(errors="replace")
+    return decode_value(text.encode("raw-unicode-escape"), charset or "")

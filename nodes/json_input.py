@@ -8,6 +8,7 @@ import msgspec
 
 from ..engine.errors import Refusal
 from .items import Item
+from .text import decode_value
 from .values import is_array, is_object, to_json
 
 MAX_JSON_BYTES = 128 * 1024 * 1024
@@ -22,10 +23,12 @@ _CAUSES = {
 """By how the text goes on where it stops being JSON."""
 
 
-def parse_json(data: bytes) -> Any:
-    """The bytes may be UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+def parse_json(data: bytes | str) -> Any:
     if len(data) > MAX_JSON_BYTES:
         raise Refusal(f"it is larger than the limit of {MAX_JSON_BYTES >> 20} MB")
+    # JSON has its own way to show UTF-16 and UTF-32, and `json` reads those and byte-order marks.
+    if isinstance(data, bytes) and json.detect_encoding(data) == "utf-8":
+        data = decode_value(data)
     try:
         value = json.loads(
             data, parse_float=_number, parse_int=_integer, parse_constant=_refuse_constant
@@ -33,7 +36,7 @@ def parse_json(data: bytes) -> Any:
     except RecursionError:
         _refuse_depth()
     except UnicodeDecodeError as error:
-        raise Refusal(f"it is not UTF-8 or UTF-16 text (byte {error.start})") from None
+        raise Refusal(f"it is not {error.encoding.upper()} text (byte {error.start})") from None
     except json.JSONDecodeError as error:
         raise Refusal(_complaint(error)) from None
     except ValueError as error:

@@ -9,6 +9,7 @@ the encoding becomes U+FFFD.
 Guessing takes about a second for 5 MB and lets other threads run, so decode much data in a thread.
 """
 
+from frostwork.encoding import bom_encoding, detect_encoding
 from w3lib.encoding import html_to_unicode
 
 _PAST_THE_HEAD = b"<body>".ljust(1024)
@@ -27,3 +28,16 @@ def decode_value(data: bytes, charset: str = "") -> str:
     and the last letter of `José` is not mistaken for UTF-8 that was cut short.
     """
     return decode_text(_PAST_THE_HEAD + data + b"\n", charset)[len(_PAST_THE_HEAD) : -1]
+
+
+def decode_escaped(text: str, charset: str = "") -> str:
+    """Decodes a value that Python has read as UTF-8, keeping other bytes as lone surrogates."""
+    if text.isascii() and not charset:
+        return text
+    return decode_value(text.encode(errors="surrogateescape"), charset)
+
+
+def encoding_of(data: bytes, charset: str, *, is_markup: bool) -> str:
+    """The encoding's WHATWG name, from the library that w3lib asks, for decoding elsewhere."""
+    is_document = is_markup or bom_encoding(data)
+    return detect_encoding(data if is_document else _PAST_THE_HEAD + data + b"\n", charset).lower()

@@ -23,6 +23,7 @@ from ..errors import NodeError
 from ..items import File
 from ..node_type import Need
 from ..permissions import SETTINGS, Permissions
+from ..text import decode_escaped
 from .limits import MAX_FILE_BYTES, MAX_FILES, MAX_MATCHED_BYTES, require_file_count, require_size
 
 NEEDS = (Need("permission", "files"),)
@@ -33,6 +34,8 @@ Reply = TypeVar("Reply")
 _GLOB = glob.GLOBSTAR | glob.NODIR
 _ALTERNATIVES = re.compile(r"@?(?<!\\)\(([^()|]*(?:\|[^()|]*)+)\)")
 """`(csv|txt)`, which n8n reads as `{csv,txt}`."""
+_ESCAPED_BRACKET = re.compile(r"\\([()\[\]])")
+_BARE_BRACKET = re.compile(r"(?<!\\)[\[\]]")
 
 
 class Read(Struct, frozen=True):
@@ -58,7 +61,8 @@ async def read_files(context: Context, index: int, request: Read) -> list[File]:
         for path in _matches(permissions, asked.path) if asked.is_pattern else [asked.path]:
             with _opened(permissions, path, "rb") as stream:
                 require_size(path, os.fstat(stream.fileno()).st_size, MAX_FILE_BYTES)
-                files.append(make_file(context.run.payloads, stream.read(), name=path))
+                name = "/".join(map(decode_escaped, path.split("/")))
+                files.append(make_file(context.run.payloads, stream.read(), name=name))
         return files
 
     return await _recorded(context, index, "file.read", request, read, list[File], _READING)
@@ -153,15 +157,19 @@ def _opened(
 
 
 def _matches(permissions: Permissions, selector: str) -> list[str]:
-    braced = _ALTERNATIVES.sub(lambda found: "{" + found[1].replace("|", ",") + "}", selector)
+    literal, rest = _split_literal(permissions, selector)
+    braced = _ALTERNATIVES.sub(lambda found: "{" + found[1].replace("|", ",") + "}", rest)
     try:
-        patterns = bracex.expand(braced, keep_escapes=True)
+        patterns = bracex.expand(braced, keep_escapes=True) or [""]
     except bracex.ExpansionLimitException:
         raise NodeError(f"The braces in {selector} give too many patterns") from None
     found: set[str] = set()
     for pattern in patterns:
-        allowed_path(permissions, _start_of(pattern))
-        found.update(islice(glob.iglob(pattern, flags=_GLOB), MAX_FILES + 1))
+        allowed_path(permissions, literal + _start_of(pattern))
+        # `[1]` matches `1`, and also itself.
+        for reading in {pattern, _BARE_BRACKET.sub(r"\\\g<0>", pattern)}:
+            matches = glob.iglob(glob.escape(literal) + reading, flags=_GLOB)
+            found.update(islice(matches, MAX_FILES + 1))
         require_file_count(selector, len(found))
     try:
         size = sum(_size(permissions, path) for path in found)
@@ -174,10 +182,29 @@ def _matches(permissions: Permissions, selector: str) -> list[str]:
     return sorted(found, key=lambda path: (path.count("/"), path))
 
 
+def _split_literal(permissions: Permissions, selector: str) -> tuple[str, str]:
+    """The leading folders and file that exist under those very names, and the pattern after."""
+    literal, parts = "", selector.split("/")
+    for position, part in enumerate(parts):
+        # Read/Write Files escapes brackets, and so may the user.
+        spellings = (literal + part, literal + _ESCAPED_BRACKET.sub(r"\1", part))
+        path = next((each for each in spellings if not each or os.path.lexists(each)), None)
+        # A file that is named `*.csv` must not hide the others that this pattern matches.
+        if path is None or ({"*", "?"} & set(part) and not _leads_to_allowed(permissions, path)):
+            return literal, "/".join(parts[position:])
+        literal = path + "/"
+    return literal.removesuffix("/"), ""
+
+
+def _leads_to_allowed(permissions: Permissions, path: str) -> bool:
+    real = os.path.realpath(path)
+    return any(folder.resolve().is_relative_to(real) for folder in permissions.files)
+
+
 def _start_of(pattern: str) -> str:
     """The path below which a pattern searches."""
     parts = Path(pattern).parts
     fixed = list(takewhile(lambda part: not glob.is_magic(part, flags=_GLOB), parts))
     if ".." in (part.replace("\\", "") for part in parts[len(fixed) :]):
         raise NodeError(f"The pattern {pattern} has '..' after a wildcard")
-    return str(Path(*fixed))
+    return str(Path(*fixed)) if fixed else ""

@@ -64,7 +64,7 @@ class Html(NodeType):
     """Fills an HTML template, picks content out of a page, or writes all items as a table.
 
     In a template, the value of each `{{ }}` goes in as markup. In a table, names and values stay
-    text. Content is picked by CSS selectors, from a field or from a UTF-8 file; from version 1.2
+    text. Content is picked by CSS selectors, from a field or from a file; from version 1.2
     its text is laid out in lines, with the addresses of links.
     """
 

@@ -1,3 +1,4 @@
+import asyncio
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -14,6 +15,7 @@ from ..items import Item, Outputs
 from ..javascript import call_trusted
 from ..node_type import NodeType
 from ..parameters import Fields, Options, Parameters
+from ..text import decode_text
 from ..values import UNDEFINED, JsonObject, Value, is_array
 from . import contents
 
@@ -48,7 +50,7 @@ class Extraction(Fields, frozen=True):
 class HtmlExtract(NodeType):
     """Picks text, attributes, values or inner HTML out of a page by CSS selectors.
 
-    The page is a field, a list of pages in a field, or a UTF-8 file. Each page gives one item. The
+    The page is a field, a list of pages in a field, or a file. Each page gives one item. The
     HTML node does the same and more.
     """
 
@@ -77,7 +79,7 @@ class HtmlExtract(NodeType):
         name = given.data_property_name
         if given.source_data == "binary":
             data = await contents.read(context, file_of(item, name))
-            return [data.decode(errors="replace")]  # As a browser would.
+            return [await asyncio.to_thread(decode_text, data)]
         if (value := self._field(item.json, name)) is UNDEFINED:
             raise NodeError(f"The item has no field {name!r}")
         pages = value if is_array(value) else [value]

@@ -1,11 +1,10 @@
 """The process's one HTTP client. It keeps no cookies, and sends nothing twice by itself."""
 
 import asyncio
-import codecs
 import errno
 import io
 import socket
-from collections.abc import Generator
+from collections.abc import AsyncIterator, Generator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 from urllib.request import getproxies_environment, proxy_bypass
@@ -17,8 +16,11 @@ from multidict import CIMultiDict
 from ..errors import NodeError
 from ..host import Payloads
 from ..items import File
+from ..text import decode_escaped
 from ..values import stringify
 from .addresses import parse_url, refuse_link_local
+from .authorities import tls_context
+from .compression import ACCEPTED, BadCompression
 from .doubt import Unanswered
 from .echoes import confine_echoes, require_no_stray_secret
 from .encoding import FORM, JSON, url_encoded
@@ -28,8 +30,6 @@ from .messages import (
     BytesBody,
     FileBody,
     FormBody,
-    Head,
-    Headers,
     JsonBody,
     MultipartBody,
     Request,
@@ -37,11 +37,13 @@ from .messages import (
     Signature,
     TextBody,
 )
+from .receiving import head_of, pieces_of, with_encoding
 
 MAX_REPLY_BYTES = 512 * 2**20
 """Counted after decompression."""
 
 MAX_HEADER_BYTES = 64 * 2**10
+MAX_HEADERS = 1000
 
 KEEP_ALIVE_SECONDS = 1
 """Below what servers commonly allow, since a request that meets a closing connection fails."""
@@ -68,9 +70,11 @@ class Client:
         self._session = aiohttp.ClientSession(
             connector=connector,
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": "stepfold"},
+            headers={"User-Agent": "stepfold", "Accept-Encoding": ACCEPTED},
+            auto_decompress=False,
             skip_auto_headers=["Content-Type"],
             max_field_size=MAX_HEADER_BYTES,
+            max_headers=MAX_HEADERS,
         )
         # aiohttp has no public switch for resending PUT and DELETE on a dropped connection.
         self._session._retry_connection = False  # pyright: ignore[reportPrivateUsage]
@@ -115,14 +119,16 @@ class Client:
         digest = [aiohttp.DigestAuthMiddleware(*digest_login)] if digest_login else None
         with _failures_of(request):
             async with asyncio.timeout(seconds):
+                proxy = await self._proxy_for(url, request.proxy)
+                is_secure = url.scheme == "https" or (proxy or "").startswith("https:")
                 return await self._session.request(
                     request.method,
                     url,
                     headers=_sent_headers(request, content),
                     data=content,
                     allow_redirects=False,
-                    proxy=await self._proxy_for(url, request.proxy),
-                    ssl=request.verify_certificate,
+                    proxy=proxy,
+                    ssl=is_secure and request.verify_certificate and tls_context(),
                     timeout=aiohttp.ClientTimeout(sock_read=seconds),
                     middlewares=digest,
                 )
@@ -144,17 +150,19 @@ class Arriving:
     def __init__(self, request: Request, response: aiohttp.ClientResponse) -> None:
         self._request = request
         self._response = response
-        self.head = _head(response, request.url)
+        self.head = head_of(response, request.url)
+        self._pieces = pieces_of(response)
 
     async def whole(self) -> Response:
         with _failures_of(self._request):
             async with self._response:
-                return Response(self.head, await _read(self._response))
+                data = await _read(self._response, self._pieces)
+        return Response(await with_encoding(self.head, data), data)
 
     async def piece(self) -> bytes:
         """Empty at the end."""
         with _failures_of(self._request):
-            return await self._response.content.readany()
+            return await anext(self._pieces, b"")
 
     def close(self) -> None:
         self._response.close()
@@ -173,7 +181,7 @@ def _after_an_arrival() -> Generator[None]:
 def _failures_of(request: Request) -> Generator[None]:
     try:
         yield
-    except (aiohttp.ClientError, OSError, ValueError) as error:
+    except (aiohttp.ClientError, BadCompression, OSError, ValueError) as error:
         host = yarl.URL(request.url, encoded=True).host
         if isinstance(error, TimeoutError):
             silence = f"{request.timeout_ms:g} ms"
@@ -236,44 +244,16 @@ def _sent_headers(request: Request, content: aiohttp.Payload | None) -> CIMultiD
     return headers
 
 
-async def _read(response: aiohttp.ClientResponse) -> bytes:
+async def _read(response: aiohttp.ClientResponse, pieces: AsyncIterator[bytes]) -> bytes:
     too_large = _no_reply(f"The reply is larger than {MAX_REPLY_BYTES:,} bytes", "ETOOLARGE")
     if response.method != "HEAD" and (response.content_length or 0) > MAX_REPLY_BYTES:
         raise too_large
     data = io.BytesIO()
-    async for chunk in response.content.iter_any():
+    async for chunk in pieces:
         if data.tell() + len(chunk) > MAX_REPLY_BYTES:
             raise too_large
         data.write(chunk)
-        # Decompression can keep chunks coming with no wait for the network.
-        await asyncio.sleep(0)
     return data.getvalue()
-
-
-def _head(response: aiohttp.ClientResponse, url: str) -> Head:
-    values: dict[str, list[str]] = {}
-    for name, value in response.headers.items():
-        values.setdefault(name.lower(), []).append(_readable(value))
-    values.pop("content-encoding", None)
-    headers: Headers = {
-        name: each if name == "set-cookie" else ", ".join(each) for name, each in values.items()
-    }
-    reason = _readable(response.reason or "")
-    return Head(response.status, reason, headers, url, _charset(response.charset or "utf-8"))
-
-
-def _charset(label: str) -> str:
-    """Servers also write labels that name no character set, such as `binary`."""
-    try:
-        b"\xff".decode(label, "replace")
-    except (LookupError, ValueError):
-        return "utf-8"
-    return codecs.lookup(label).name
-
-
-def _readable(text: str) -> str:
-    """aiohttp keeps bytes that are not UTF-8 as lone surrogates, which JSON cannot hold."""
-    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _describe(error: Exception) -> tuple[str, str]:
@@ -284,11 +264,13 @@ def _describe(error: Exception) -> tuple[str, str]:
         case aiohttp.ClientConnectorDNSError():
             return f"the name {error.host} was not found", "ENOTFOUND"
         case aiohttp.ClientHttpProxyError():
-            return f"the proxy answered {error.status} {_readable(error.message)}", "EPROXY"
+            return f"the proxy answered {error.status} {decode_escaped(error.message)}", "EPROXY"
         case aiohttp.ClientResponseError():
             return "the reply is not valid HTTP", "EPROTO"
         case aiohttp.ServerDisconnectedError() | aiohttp.ClientPayloadError():
-            return "the reply was cut short or cannot be decoded", "ECONNRESET"
+            return "the reply was cut short", "ECONNRESET"
+        case BadCompression():
+            return f"the reply cannot be decoded: {error}", "ECONNRESET"
         case OSError(errno=int(number)):
             return str(error.strerror), errno.errorcode.get(number, "EIO")
         case _:

@@ -2,7 +2,7 @@
 
 import posixpath
 import string
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from msgspec import structs
 
@@ -13,6 +13,7 @@ from ..headers import parameters_of
 from ..host import Payloads
 from ..items import File, Item
 from ..json_input import parse_json
+from ..text import decode_text, decode_value
 from ..values import UNDEFINED, JsonObject, Value, is_nullish, stringify
 from .messages import Head, Response
 
@@ -23,19 +24,19 @@ _IN_A_TOKEN = string.ascii_letters + string.digits + "-_.+/=%~"
 
 
 def text_of(response: Response) -> str:
-    return response.data.decode(response.head.charset, "replace").removeprefix("\ufeff")
+    return decode_text(response.data, response.head.charset)
 
 
 def json_or(text: str, otherwise: Value) -> Value:
     try:
-        return parse_json(text.encode())
+        return parse_json(text.removeprefix("\ufeff"))
     except Refusal:
         return otherwise
 
 
 def json_from(text: str, subject: str) -> Value:
     try:
-        return parse_json(text.encode())
+        return parse_json(text.removeprefix("\ufeff"))
     except Refusal as refusal:
         raise NodeError(f"{subject} cannot be read: {refusal}") from None
 
@@ -74,7 +75,7 @@ def file_from(response: Response, payloads: Payloads) -> File:
 
 def _offered_name(head: Head) -> str:
     name = parameters_of(head.header("content-disposition")).get("filename", "")
-    return unquote(name).replace("\\", "/")
+    return decode_value(unquote_to_bytes(name)).replace("\\", "/")
 
 
 def quoted(text: str) -> str:

@@ -85,6 +85,7 @@ class Head(Struct, frozen=True):
     url: str
     """Where the reply came from, after any redirects."""
     charset: str
+    """The body's encoding. It is empty if the server names none and the body is not text."""
 
     @property
     def ok(self) -> bool:

@@ -1,22 +1,25 @@
 """Reads the query of a request, and its body by its type, as n8n does."""
 
 import asyncio
-import codecs
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote_plus
 
 from msgspec import Struct
+from w3lib.encoding import resolve_encoding
 
 from ...engine.errors import Refusal
 from ..attachments import make_file
 from ..context import Context
 from ..errors import NodeError
 from ..headers import parameters_of
+from ..http.compression import BadCompression, Decompressor
 from ..items import File
 from ..json_input import MAX_DEPTH, parse_json
+from ..text import decode_escaped, decode_text, decode_value
 from ..values import UNDEFINED, JsonObject, Value
 from .listening import Rejection, Request
 
@@ -25,6 +28,7 @@ MAX_FILE_BYTES = 200 * 1024 * 1024
 MAX_FIELDS = 10_000
 MAX_QUERY_FIELDS = 1000
 MAX_INLINE_QUERY = 512
+MAX_INLINE_FIELDS = 200
 MAX_INLINE_BYTES = 128 * 1024
 """A larger query or body is read in a thread, so that other runs go on."""
 
@@ -43,6 +47,11 @@ class ContentType(Struct, frozen=True):
     @property
     def is_xml(self) -> bool:
         return self.name.endswith(("/xml", "+xml"))
+
+    @property
+    def is_json_file(self) -> bool:
+        """JSON under another name. n8n gives it only as a file, so it is a file as well."""
+        return self.name.endswith(("/json", "+json")) and not self.is_parsed
 
     @property
     def is_parsed(self) -> bool:
@@ -68,7 +77,7 @@ class Parts(Struct, frozen=True):
 @lru_cache(maxsize=64)
 def _content_type(header: str) -> ContentType:
     name, given = header.partition(";")[0].strip().lower(), parameters_of(header)
-    return ContentType(name, given.get("charset") or "utf-8", given.get("boundary", ""))
+    return ContentType(name, given.get("charset", ""), given.get("boundary", ""))
 
 
 def content_type(request: Request) -> ContentType:
@@ -76,7 +85,34 @@ def content_type(request: Request) -> ContentType:
 
 
 def offered_name(request: Request) -> str | None:
-    return _last_part(parameters_of(request.headers.get("content-disposition", "")).get("filename"))
+    header = _from_latin(request.headers.get("content-disposition", ""))
+    return _last_part(parameters_of(header).get("filename"))
+
+
+def _from_latin(text: str) -> str:
+    """Headers are parsed as Latin-1, which keeps their bytes, whatever they are in."""
+    return text if text.isascii() else decode_value(text.encode("latin-1", "replace"))
+
+
+async def read(request: Request, limit: int) -> bytes:
+    """The body. The server has decompressed it, unless it is gzip under its older name."""
+    data = await request.read(limit)
+    if request.headers.get("content-encoding", "").lower() != "x-gzip":
+        return data
+    return await asyncio.to_thread(_gunzip, data, limit)
+
+
+def _gunzip(data: bytes, limit: int) -> bytes:
+    decompressor, body = Decompressor("gzip"), bytearray()
+    try:
+        for piece in decompressor.expand(data):
+            body += piece
+            if len(body) > limit:
+                raise Rejection(413, f"The body is larger than the limit of {limit >> 20} MB")
+        decompressor.finish()
+    except BadCompression as error:
+        raise Rejection(400, f"The body cannot be read: {error}") from None
+    return bytes(body)
 
 
 async def query_of(text: str) -> JsonObject:
@@ -85,20 +121,31 @@ async def query_of(text: str) -> JsonObject:
         return {}
     if text.count("&") >= MAX_QUERY_FIELDS:
         raise Rejection(414, f"The query has more than {MAX_QUERY_FIELDS} fields")
-    from qs_codec import decode
-
+    decode = _query_decoder()
     return decode(text) if len(text) <= MAX_INLINE_QUERY else await asyncio.to_thread(decode, text)
 
 
-def fields_of(text: str) -> dict[str, list[str]]:
+@cache
+def _query_decoder() -> Callable[[str], JsonObject]:
+    from qs_codec import DecodeOptions, decode
+
+    def unescape(text: str | None) -> str | None:
+        return text and decode_escaped(unquote_plus(text, errors="surrogateescape"))
+
+    return partial(decode, options=DecodeOptions(decoder=unescape))
+
+
+def fields_of(text: str, charset: str = "") -> dict[str, list[str]]:
     """Those of an encoded form."""
     try:
-        pairs = parse_qsl(text, keep_blank_values=True, max_num_fields=MAX_FIELDS)
+        pairs = parse_qsl(
+            text, keep_blank_values=True, max_num_fields=MAX_FIELDS, errors="surrogateescape"
+        )
     except ValueError:
         raise Rejection(413, f"The form has more than {MAX_FIELDS} fields") from None
     fields: dict[str, list[str]] = {}
     for name, value in pairs:
-        fields.setdefault(name, []).append(value)
+        fields.setdefault(decode_escaped(name, charset), []).append(decode_escaped(value, charset))
     return fields
 
 
@@ -108,17 +155,19 @@ def flattened(fields: dict[str, list[str]]) -> JsonObject:
 
 
 async def parsed(context: Context, request: Request) -> Value:
-    """`UNDEFINED` if it is empty, or not of a type that `is_parsed`."""
+    """`UNDEFINED` if it is empty, or not of a type that is parsed."""
     kind = content_type(request)
-    if not (kind.is_parsed and (data := await request.read(MAX_PARSED_BYTES))):
+    if kind.is_json_file:
+        return await asyncio.to_thread(_json_in_file, await read(request, MAX_FILE_BYTES), kind)
+    if not (kind.is_parsed and (data := await read(request, MAX_PARSED_BYTES))):
         return UNDEFINED
     try:
         if kind.is_xml:
             from ..javascript import call_trusted
 
-            arguments = (_text(data, kind), _XML_OPTIONS, MAX_DEPTH)
+            arguments = (await asyncio.to_thread(_text, data, kind), _XML_OPTIONS, MAX_DEPTH)
             return await call_trusted(context, _XML_SCRIPT, "parseXml", *arguments)
-        if len(data) > MAX_INLINE_BYTES:
+        if len(data) > MAX_INLINE_BYTES or data.count(b"&") > MAX_INLINE_FIELDS:
             return await asyncio.to_thread(_value, data, kind)
         return _value(data, kind)
     except (Refusal, NodeError) as error:
@@ -126,33 +175,50 @@ async def parsed(context: Context, request: Request) -> Value:
 
 
 def _value(data: bytes, kind: ContentType) -> Value:
-    text = _text(data, kind)
-    if kind.name == "application/json":
-        return parse_json(text.encode())
     if kind.name == URL_ENCODED:
-        return flattened(fields_of(text.removeprefix("\ufeff")))
-    return text
+        return flattened(_form(data, kind))
+    if kind.name == "text/plain":
+        return _text(data, kind)
+    return parse_json(_text(data, kind) if kind.charset else data)
+
+
+def _json_in_file(data: bytes, kind: ContentType) -> Value:
+    """One that cannot be parsed is not refused, since the workflow gets the file."""
+    try:
+        return _value(data, kind) if len(data) <= MAX_PARSED_BYTES else UNDEFINED
+    except (Refusal, Rejection):
+        return UNDEFINED
 
 
 def _text(data: bytes, kind: ContentType) -> str:
-    try:
-        name = codecs.lookup(kind.charset).name
-    except (LookupError, ValueError):
-        name = ""
-    # Python also knows codecs that are no character sets, and some take quadratic time.
-    if not name.startswith(("utf-8", "utf-16", "ascii", "iso8859", "cp")):
+    return decode_text(data, _charset(kind))
+
+
+def _form(data: bytes, kind: ContentType) -> dict[str, list[str]]:
+    return fields_of(data.decode("utf-8-sig", "surrogateescape"), _form_charset(kind))
+
+
+def _charset(kind: ContentType) -> str:
+    """A caller can be told of a label that is not known, which is better than a guess."""
+    if kind.charset and resolve_encoding(kind.charset) in (None, "replacement"):
         raise Rejection(422, f"The character set {kind.charset!r} is not supported")
-    return data.decode(name, "replace")
+    return kind.charset
+
+
+def _form_charset(kind: ContentType) -> str:
+    if (resolve_encoding(kind.charset) or "").startswith("utf-16"):
+        raise Rejection(422, "A form cannot be sent in UTF-16")
+    return _charset(kind)
 
 
 async def parts_of(request: Request) -> Parts:
     """The fields and files of a form, in either of the encodings that browsers use."""
     kind = content_type(request)
     if kind.name == URL_ENCODED:
-        return Parts(fields_of(_text(await request.read(MAX_PARSED_BYTES), kind)))
+        return Parts(await asyncio.to_thread(_form, await read(request, MAX_PARSED_BYTES), kind))
     if kind.name != MULTIPART:
         raise Rejection(415, f"A form must be sent as {MULTIPART}")
-    data = await request.read(MAX_FILE_BYTES)
+    data = await read(request, MAX_FILE_BYTES)
     return await asyncio.to_thread(_split, data, kind) if data else Parts()
 
 
@@ -162,7 +228,9 @@ def _split(data: bytes, kind: ContentType) -> Parts:
 
     segments: list[tuple[Any, bytearray]] = []
     try:
-        with multipart.PushMultipartParser(kind.boundary, max_segment_count=MAX_FIELDS) as parser:
+        with multipart.PushMultipartParser(
+            kind.boundary, max_segment_count=MAX_FIELDS, header_charset="latin-1"
+        ) as parser:
             for event in parser.parse(data):
                 if isinstance(event, multipart.MultipartSegment):
                     segments.append((event, bytearray()))
@@ -175,16 +243,30 @@ def _split(data: bytes, kind: ContentType) -> Parts:
 
     parts, text_bytes = Parts(), 0
     for segment, content in segments:
-        name, mime_type = segment.name or "", dict(segment.headerlist).get("Content-Type", "")
+        headers = dict(segment.headerlist)
+        name, mime_type = _from_latin(segment.name or ""), headers.get("Content-Type", "")
         # n8n takes any part without a type for a field, and spoils a file that is not text.
         if not mime_type and (segment.filename is None or _is_text(content)):
             if (text_bytes := text_bytes + len(content)) > MAX_PARSED_BYTES:
                 raise Rejection(413, f"The form has more than {MAX_PARSED_BYTES >> 20} MB of text")
-            parts.fields.setdefault(name, []).append(_text(bytes(content), kind))
+            parts.fields.setdefault(name, []).append(
+                decode_value(bytes(content), _form_charset(kind))
+            )
         elif content or segment.filename != "":  # or else it is a file input left empty
-            upload = Upload(_last_part(segment.filename), mime_type, bytes(content))
+            upload = Upload(
+                _file_name(segment.filename, headers["Content-Disposition"]),
+                mime_type,
+                bytes(content),
+            )
             parts.files.setdefault(name, []).append(upload)
     return parts
+
+
+def _file_name(plain: str | None, disposition: str) -> str | None:
+    """The parser passes over `filename*`, which .NET and some other clients send."""
+    if "filename*=" in disposition:
+        return _last_part(parameters_of(_from_latin(disposition)).get("filename"))
+    return _last_part(plain and _from_latin(plain))
 
 
 def _is_text(content: bytearray) -> bool:

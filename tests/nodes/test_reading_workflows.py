@@ -77,7 +77,7 @@ def test_an_export_with_an_empty_workflow_still_gives_the_others():
         (b'{"nodes": [', "ends too early"),
         (b"<!DOCTYPE html>", "HTML"),
         (b'{"a": NaN}', "NaN"),
-        (b'{"name": "Zo\xeb"}', "not UTF-8"),
+        (b'\xef\xbb\xbf{"name": "Zo\xeb"}', "not UTF-8"),
         (b'{"a": 1}', "not an n8n workflow"),
         (b'{"nodes": []}', "no nodes"),
         (b'{"nodes": [{"name": "A"}]}', "node 'A' is malformed"),

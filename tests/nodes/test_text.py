@@ -1,5 +1,11 @@
+import io
+import tarfile
+import zipfile
+
 import pytest
 
+from stepfold.nodes.files.formats import archive
+from stepfold.nodes.json_input import parse_json
 from stepfold.nodes.text import decode_text, decode_value
 
 
@@ -31,3 +37,25 @@ def test_a_document_is_read_as_a_browser_reads_it(label, codec, text):
 )
 def test_a_value_is_whole_and_declares_nothing(codec, text):
     assert decode_value(text.encode(codec)) == text
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "cp1252"])
+def test_json_is_read_whatever_html_it_quotes(codec):
+    text = "<meta charset='gbk'>Müller Größe"
+    assert parse_json(f'["{text}"]'.encode(codec)) == [text]
+
+
+@pytest.mark.parametrize(("system", "codec"), [(0, "cp437"), (3, "utf-8"), (3, "latin-1")])
+def test_a_zip_file_without_the_unicode_flag_keeps_its_names(system, codec):
+    name, packed = "Größe.txt".encode(codec), io.BytesIO()
+    member = zipfile.ZipInfo("x" * len(name))
+    member.create_system = system
+    with zipfile.ZipFile(packed, "w") as writing:
+        writing.writestr(member, "")
+    data = packed.getvalue().replace(member.filename.encode(), name)
+    assert archive.read_zip(data) == [("Größe.txt", b"")]
+
+
+def test_a_tar_file_keeps_its_names():
+    data = tarfile.TarInfo("Größe.txt").tobuf(tarfile.GNU_FORMAT, "latin-1")
+    assert archive.read_tar(data) == [("Größe.txt", b"")]

@@ -75,7 +75,7 @@ def _from_text(data: bytes, kind: str, options: ReadingOptions) -> list[Document
     if kind != JSON:
         return _numbered(_rows(text, options) if kind == CSV else [text], kind)
     try:
-        return from_value(parse_json(text.encode()), options)
+        return from_value(parse_json(text), options)
     except Refusal as error:
         raise NodeError(f"The file cannot be read: {error}") from None
 

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Mapping
 
 from ...errors import NodeError
+from ...text import decode_escaped, decode_value
 from ..limits import MAX_FILE_BYTES, require_file_count, require_size
 
 _DAMAGED = (
@@ -26,6 +27,8 @@ _DAMAGED = (
 Members = list[tuple[str, bytes]]
 
 _GZIP = b"\x1f\x8b"
+_UTF8_NAME = 0x800
+_DOS_AND_WINDOWS = (0, 10, 11, 14)
 _EXPANDED = "What the archive expands to"
 
 
@@ -41,7 +44,19 @@ def read_zip(data: bytes, limit: int = MAX_FILE_BYTES) -> Members:
         members = [member for member in archive.infolist() if not member.is_dir()]
         require_file_count("The archive", len(members))
         require_size(_EXPANDED, sum(member.file_size for member in members), limit)
-        return [(member.filename, _read_member(archive, member)) for member in members]
+        return [(_name_of(member), _read_member(archive, member)) for member in members]
+
+
+def _name_of(member: zipfile.ZipInfo) -> str:
+    """Without the flag, Windows writes in the code page of DOS, which zipfile has assumed.
+
+    Other systems, macOS among them, write the name's bytes as they are on the disk.
+    """
+    if member.flag_bits & _UTF8_NAME or member.create_system in _DOS_AND_WINDOWS:
+        return member.filename
+    # From 3.12, zipfile takes the name from a Unicode field, if the archive has one.
+    is_plain = member.filename == member.orig_filename
+    return decode_value(member.filename.encode("cp437")) if is_plain else member.filename
 
 
 def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
@@ -56,13 +71,13 @@ def read_tar(data: bytes) -> Members:
     plain = _gunzip(data) if data.startswith(_GZIP) else data
     members: Members = []
     expanded = 0
-    with tarfile.open(fileobj=io.BytesIO(plain), mode="r:") as archive:
+    with tarfile.open(fileobj=io.BytesIO(plain), mode="r:", encoding="utf-8") as archive:
         for count, member in enumerate(archive, 1):
             expanded += member.size
             require_file_count("The archive", count)
             require_size(_EXPANDED, expanded, MAX_FILE_BYTES)
             if member.isfile() and (stream := archive.extractfile(member)):
-                members.append((member.name.encode(errors="replace").decode(), stream.read()))
+                members.append((decode_escaped(member.name), stream.read()))
     return members
 
 

@@ -104,6 +104,6 @@ def from_base64(text: object) -> bytes:
 
 def parse_json(text: str) -> Any:
     try:
-        return json_input.parse_json(text.encode())
+        return json_input.parse_json(text.removeprefix(BYTE_ORDER_MARK))
     except Refusal as refusal:
         raise NodeError(f"The file cannot be read: {refusal}") from None

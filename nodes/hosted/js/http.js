@@ -80,9 +80,18 @@ async function bodyOf(data, headers) {
   return Buffer.from(data);
 }
 
-function dataOf({ status, reason, headers, url, body }, responseType) {
+/** stepfold has worked out the encoding, if the reply is text. */
+function decoderFor(charset) {
+  try {
+    return new TextDecoder(charset);
+  } catch {
+    return new TextDecoder();
+  }
+}
+
+function dataOf({ status, reason, headers, url, charset, body }, responseType) {
   if (responseType === "arraybuffer") return body;
-  if (responseType !== "stream") return new TextDecoder().decode(body);
+  if (responseType !== "stream") return decoderFor(charset).decode(body);
   const stream = new IncomingMessage(new Socket());
   Object.assign(stream, { statusCode: status, statusMessage: reason, headers, responseUrl: url });
   stream.complete = true;

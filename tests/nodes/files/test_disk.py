@@ -1,6 +1,7 @@
 import os
 import random
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
@@ -54,6 +55,33 @@ def test_files_are_read_by_pattern_by_depth_and_then_by_path(folder):
     assert len(within(folder, reader(folder / "b [1].tsv")).items()) == 1
     by_class = node("Read", "readBinaryFiles", 1, {"fileSelector": f"{folder}/[a-z].(csv|pdf)"})
     assert [bytes_of(item) for item in within(folder, by_class).items()] == [b"a.csv"]
+
+
+@pytest.mark.parametrize("name", ["a [1]", "a (b|c)", "{a,b}", "{1..3}", "a*?", "!a\\b", "[", "~é"])
+def test_a_path_that_exists_is_literal(tmp_path, name):
+    (folder := tmp_path / name).mkdir()
+    (folder / "sub (2) [x]").mkdir()
+    (path := folder / "sub (2) [x]" / f"{name}.txt".replace("\\", "")).write_text("mine")
+    (tmp_path / "a 1").mkdir()
+    (tmp_path / "a 1/other.txt").write_text("other")
+    for selector in (path, folder / "**/*.txt", path.parent / "*.{txt,csv}", folder / "s*[x]/*"):
+        old = node("Read", "readBinaryFiles", 1, {"fileSelector": str(selector)})
+        for read in (reader(selector), old):
+            assert [bytes_of(item) for item in within(folder, read).items()] == [b"mine"]
+    assert within(folder, writer(path)).status == "success"
+    assert path.read_text() == "new"
+
+
+def test_a_file_that_is_named_like_a_pattern_hides_no_other(folder):
+    for name in ("*.csv", "a.csv"):
+        (folder / name).write_text(name)
+    assert len(within(folder, reader(folder / "*.csv")).items()) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_a_name_in_an_older_encoding_is_read(folder):
+    (folder / os.fsdecode("Größe.csv".encode("latin-1"))).write_text("a")
+    assert within(folder, reader(folder / "*.csv")).json()[0]["fileName"] == "Größe.csv"
 
 
 def test_no_match_is_an_error_from_version_1_1(folder):

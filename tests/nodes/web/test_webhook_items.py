@@ -80,6 +80,11 @@ def test_a_query_can_nest(server, query, expected):
         (JSON, '"x"', "x"),
         (JSON, '\ufeff{"a": 1.0}', {"a": 1}),
         ("APPLICATION/JSON; charset=latin1", b'{"a": "\xe9"}', {"a": "é"}),
+        (JSON, '{"a": "Müller Größe"}'.encode("cp1252"), {"a": "Müller Größe"}),
+        ("text/plain; charset=Shift_JIS", "①髙橋".encode("cp932"), "①髙橋"),
+        (f"{FORM}; charset=Shift_JIS", "a=%87%40%83A", {"a": "①ア"}),
+        (FORM, "a=Jos%E9&b=<meta+charset%3Dgbk>%C3%A9", {"a": "José", "b": "<meta charset=gbk>é"}),
+        ("text/xml", b'<?xml version="1.0" encoding="ISO-8859-2"?><a>\xb6</a>', {"a": "ś"}),
         ("text/plain", '{"a": 1}', '{"a": 1}'),
         (FORM, "a=1&a=2&b[c]=3&d=%C3%A9+x", {"a": ["1", "2"], "b[c]": "3", "d": "é x"}),
         (
@@ -106,6 +111,40 @@ def test_any_other_body_is_a_file(server, kind):
     named = {"Content-Disposition": 'attachment; filename="../a.bin"'}
     found = item(server, server.plain, b"\x00\xff", kind, named)
     assert (found["json"]["body"], files(found)) == ({}, {"data": ("a.bin", kind, b"\x00\xff")})
+
+
+@pytest.mark.parametrize("kind", ["application/cloudevents+json", "text/json"])
+def test_json_under_another_name_is_a_body_and_a_file(server, kind):
+    found = item(server, server.plain, b'{"a": 1}', kind)
+    assert (found["json"]["body"], files(found)["data"][1:]) == ({"a": 1}, (kind, b'{"a": 1}'))
+
+
+def test_x_gzip_is_gzip(server):
+    headers = {"Content-Type": JSON, "Content-Encoding": "x-gzip"}
+    assert item(server, server.plain, gzip.compress(b"[1]"), JSON, headers)["json"]["body"] == [1]
+    assert server.post(server.plain, gzip.compress(b"[1]")[:-9], headers).status == 400
+    bomb = gzip.compress(b" " * (bodies.MAX_PARSED_BYTES + 1), 1)
+    assert server.post(server.plain, bomb, headers).status == 413
+
+
+def test_a_query_may_be_in_an_older_encoding(server):
+    found = item(server, f"{server.plain}?a[b]=M%FCller&c=%C3%A9+%2B")
+    assert found["json"]["query"] == {"a": {"b": "Müller"}, "c": "é +"}
+
+
+@pytest.mark.parametrize(
+    "named",
+    [
+        'filename="Größe à.txt"'.encode(),
+        'filename="Größe à.txt"'.encode("latin-1"),
+        b"filename=x; filename*=utf-8''Gr%C3%B6%C3%9Fe%20%C3%A0.txt",
+    ],
+)
+def test_an_upload_keeps_its_name(server, named):
+    head = b"Content-Disposition: form-data; name=data; %s\r\nContent-Type: a/b" % named
+    in_form = item(server, server.plain, b"--B\r\n%s\r\n\r\nhi\r\n--B--\r\n" % head, MULTIPART)
+    alone = item(server, server.plain, b"hi", "a/b", {"Content-Disposition": b"inline; " + named})
+    assert files(in_form) == files(alone) == {"data": ("Größe à.txt", "a/b", b"hi")}
 
 
 def test_a_multipart_form_gives_fields_and_files(server):
