@@ -15,9 +15,12 @@ from ..engine.errors import Refusal
 from ..nodes.errors import NodeError
 from ..nodes.files.formats.text import decode
 from ..nodes.tables.columns import COLUMN_TYPES, Column, Row
+from ..nodes.tables.csv_cells import Conventions
 from ..nodes.tables.csv_file import Sheet, csv_of, headings_of
+from ..nodes.tables.dates import ORDERS
 from ..nodes.tables.filters import Filter
 from ..nodes.tables.locator import Locator
+from ..nodes.tables.numbers import DECIMAL_SIGNS
 from ..nodes.tables.table import MAX_BYTES, Table
 from ..nodes.tables.table_operations import described
 from ..nodes.tables.tables import Tables
@@ -167,6 +170,24 @@ def _shown(cell: object) -> str:
 @click.option("--replace", is_flag=True, help="Delete the table's rows first.")
 @click.option("--new-ids", is_flag=True, help="Leave out the file's column `id`.")
 @click.option("--encoding", default="", metavar="NAME", help="The file's, if it is not UTF-8.")
+@click.option("--delimiter", default="", metavar="TEXT", help="If the headings do not show it.")
+@click.option(
+    "--from-line",
+    type=click.IntRange(min=1, max=MAX_BYTES),
+    default=1,
+    metavar="LINE",
+    help="The line of the headings, if a title stands above them.",
+)
+@click.option(
+    "--decimal-sign",
+    type=click.Choice(DECIMAL_SIGNS),
+    help="Says whether 1.200 is 1.2 (a point) or 1200 (a comma).",
+)
+@click.option(
+    "--date-order",
+    type=click.Choice(ORDERS),
+    help="Says whether 01/02/2030 is in February (dmy) or in January (mdy).",
+)
 @key_file_option
 @common
 def import_rows(
@@ -177,6 +198,10 @@ def import_rows(
     replace: bool,
     new_ids: bool,
     encoding: str,
+    delimiter: str,
+    from_line: int,
+    decimal_sign: str | None,
+    date_order: str | None,
     key_file: Path | None,
     db: str,
     as_json: bool,
@@ -187,7 +212,11 @@ def import_rows(
     updatedAt of an export are kept. FILE may be - for standard input.
     """
     with about(path):
-        sheet = _read_sheet(path, encoding)
+        given = Conventions(decimal_sign or "", date_order or "")
+        try:
+            sheet = Sheet(_read_text(path, encoding), delimiter, from_line, given)
+        except NodeError as error:
+            raise Refusal(error.message) from None
 
     def add(all_tables: Tables) -> tuple[Table, bool, int]:
         found = _found(all_tables, name)
@@ -201,8 +230,8 @@ def import_rows(
 
     with about(path):
         table, is_new, count = _in(db, "create", add, Sealer(Key(Settings(db, key_file).key_path)))
-    for heading, column in sheet.renamed.items():
-        note(f"The heading {heading!r} is the column {column}.")
+    for each in dict.fromkeys(sheet.notes):  # a conflict makes `add` run again
+        note(each)
     if as_json:
         print_json(_summary(table) | {"imported": count})
         return
@@ -211,17 +240,13 @@ def import_rows(
     say(f"Added {counted(count, 'row')} to {table.name}")
 
 
-def _read_sheet(path: str, encoding: str) -> Sheet:
+def _read_text(path: str, encoding: str) -> str:
     if len(data := read_bytes(path, MAX_BYTES)) > MAX_BYTES:
         raise Refusal(f"it is over the {MAX_BYTES / 1e6:g} MB that a table can hold")
     try:
-        text = decode(data, encoding)
+        return decode(data, encoding)
     except NodeError as error:
         raise Refusal(f"{error.message}. Name its encoding, as in --encoding cp1252") from None
-    try:
-        return Sheet(text)
-    except NodeError as error:
-        raise Refusal(error.message) from None
 
 
 @tables.command()

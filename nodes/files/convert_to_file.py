@@ -55,7 +55,7 @@ class ConvertToFile(NodeType):
     file for each item.
 
     Numbers are written in full, and text never becomes a formula: in CSV, a cell that a spreadsheet
-    would evaluate gets an apostrophe in front.
+    would evaluate gets an apostrophe in front, which reading takes off again.
     """
 
     title = "Convert to File"

@@ -14,7 +14,8 @@ from ..items import File, Item
 from ..parameters import Fields, Options
 from ..values import JsonObject, Value, is_array, is_object
 from . import contents
-from .formats.csv import Dialect, Warn, read_csv, write_csv
+from .formats.csv import Dialect, read_csv, write_csv
+from .formats.doubts import Warn
 from .formats.text import decode
 from .formats.workbook import Selection, Table, read_workbook, write_workbook
 from .limits import MAX_CELLS
@@ -118,6 +119,8 @@ def _table(items: list[Item], with_header: bool) -> Table:
 
 
 def _rows(table: Table) -> Iterator[Iterable[Value]]:
+    if not table.columns:
+        return
     if table.has_header:
         yield table.columns
     yield from (map(record.get, table.columns) for record in table.records)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, TypeVar
 
 from ..errors import NodeError
-from ..values import UNDEFINED, is_nullish
+from ..values import MAX_SAFE_INTEGER, UNDEFINED, is_nullish
 from .columns import Cell, Column, Row
 from .pages import Page
 
@@ -42,7 +42,10 @@ class Condition:
         return self._test(row.get(self._name))
 
     def may_hold_in(self, page: Page) -> bool:
-        return not self._is_equality or self._value in page.cells(self._name)
+        if not self._is_equality:
+            return True
+        cells = page.cells(self._name)
+        return self._value in cells or (_is_long(self._value) and float(self._value) in cells)
 
 
 class Filter:
@@ -66,6 +69,10 @@ def _test(column: Column, comparison: Comparison, value: Cell) -> Callable[[Cell
             return lambda cell: cell is None or cell == ""
         case "isNotEmpty":
             return lambda cell: cell is not None and cell != ""
+        case "eq" | "neq" if _is_long(value):
+            # A cell that was stored rounded stands for every whole number that rounds to it.
+            wanted, rounded = comparison == "eq", float(value)
+            return lambda cell: (cell == (rounded if type(cell) is float else value)) is wanted
         case "eq":
             return lambda cell: cell == value
         case "neq" if value is UNDEFINED:
@@ -83,6 +90,10 @@ def _test(column: Column, comparison: Comparison, value: Cell) -> Callable[[Cell
         case _:
             in_order = _ORDERS[comparison]
             return lambda cell: cell is not None and in_order(cell, value)
+
+
+def _is_long(value: Cell) -> bool:
+    return type(value) is int and abs(value) > MAX_SAFE_INTEGER
 
 
 def _is_like(text: str, parts: list[str]) -> bool:

@@ -101,6 +101,80 @@ def test_a_new_table_takes_cells_and_headings_as_they_were_meant(tables, text, r
     assert [dict(list(row.items())[:-3]) for row in tables("show", "t", "--json")] == rows
 
 
+def values_of(tables):
+    return [row["v"] for row in tables("show", "t", "--json")]
+
+
+@pytest.mark.parametrize("words", [(), ("-c", "v:number")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        'k,v\na,-12.5\nb,"1,200.75"\nc,"14,000"',
+        "k;v\na;-12,5\nb;1.200,75\nc;14.000",
+        "k;v\na;\u221212,5;\nb;1\xa0200,75;\nc;14\u202f000;",
+        "sep=;\nk;v\na;12.5-\nb;1'200.75\nc;14'000",
+        "k\tv\ra\t(12,50)\rb\t1200,75\rc\t14000",
+        "k,v\na,-1.25E+01\nb,1.20075E+03\nc,1.4E+04",
+        'k, v\n"a, b", -12.5\nb, "1,200.75"\nc, 14000',
+    ],
+)
+def test_numbers_are_read_as_people_write_them(tables, text, words):
+    assert tables("import", "t", "-", *words, input=text).stderr == ""
+    assert values_of(tables) == [-12.5, 1200.75, 14000]
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        ("2026/11/25", "2026/3/4 14:30"),
+        ("25.11.2026", "04.03.2026 14:30:00"),
+        ("11/25/2026", "3/4/2026 2:30 PM"),
+        ("25 Nov 2026", "March 4th, 2026 at 2:30pm"),
+        ("25-NOV-2026", "Wed, 04 Mar 2026 15:30:00 GMT+0100"),
+        ("25 de noviembre de 2026", "4. März 2026 14:30 UTC"),
+    ],
+)
+def test_dates_are_read_as_people_write_them(tables, days):
+    tables("import", "t", "-", input="k;v\n" + "\n".join(f"a;{day}" for day in days))
+    assert values_of(tables) == ["2026-11-25T00:00:00.000Z", "2026-03-04T14:30:00.000Z"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "value"),
+    [
+        ("k;v\na;1.200", ("--decimal-sign", ","), 1200),
+        ("k\tv\n2,5\t1.200", ("--decimal-sign", "."), 1.2),
+        ("v\n01/02/2030", ("--date-order", "dmy"), "2030-02-01T00:00:00.000Z"),
+        ("v\n$12.50", ("--column", "v:number"), 12.5),
+        ("v\n192.168.100.200", ("--column", "v:number"), 192168100200),
+    ],
+)
+def test_a_doubtful_column_stays_text_and_names_the_option_that_decides(tables, text, words, value):
+    said = tables("import", "t", "-", input=text).stderr
+    assert "Line 2" in said and words[0] in said
+    assert text.endswith(*values_of(tables))
+    tables("delete", "t")
+    tables("import", "t", "-", *words, input=text)
+    assert values_of(tables) == [value]
+
+
+def test_a_title_is_skipped_when_the_user_says_so(tables):
+    text = "Prices, 2030\n\nk;v;w\na;1,5;2,5"
+    assert "--from-line" in tables("import", "t", "-", input=text, status=2).stderr
+    tables("import", "t", "-", "--from-line", "3", input=text)
+    assert values_of(tables) == [1.5]
+
+
+def test_long_ids_and_apostrophes_survive_an_export(tables):
+    text = "v,name\n9007199254740993,''=1\n1.125,'tis\n"
+    tables("import", "t", "-", "-c", "v:number", input=text)
+    tables("import", "t", "-", "--replace", input=tables("export", "t").stdout)
+    assert [(row["v"], row["name"]) for row in tables("show", "t", "--json")] == [
+        (2**53 + 1, "'=1"),
+        (1.125, "'tis"),
+    ]
+
+
 def test_a_heading_finds_its_column_in_any_case_and_a_blank_is_no_zero(tables):
     tables("create", "t", "-c", "name", "-c", "price:number")
     tables("import", "t", "-", input='Name,PRICE\nfig," "')
@@ -112,12 +186,21 @@ def test_a_heading_finds_its_column_in_any_case_and_a_blank_is_no_zero(tables):
     ("text", "message"),
     [
         ("", "The file is empty"),
-        ("price\n1\nfree", "Row 3: The column 'price' needs a number"),
-        ("price\n0x10", "needs a number"),
-        ("price\n12345678901234567890", "at most 15 digits"),
-        ("price;name\n1.200;a", "thousands"),
+        ("price\n1\nfree", "Line 3 has 'free' in the column 'price', which is not a number"),
+        ("price\n0x10", "not a number"),
+        ('name,price\n"a\nb",1\n\nc,12%', "Line 5 has '12%'"),
+        ("price\n$1\n€2", "'€2'"),
+        ("price\n10²", "not a number"),
+        ('price\n"1,20,0"', "not a number"),
+        ('price\n"1,200"', "may be 1200 or 1.2"),
+        ("price;name\n1.200;a", "may be 1.2 or 1200. Name the decimal sign with --decimal-sign"),
         ("Fruit of 2030,\nname,price", "Column 2 has no heading"),
-        ("picked\n01/02/2030", "needs a date such as"),
+        ("picked\n01/02/2030", "may be 2030-02-01 or 2030-01-02"),
+        ("picked\n25/11/2030\n11/25/2030\n01/02/2030", "Line 4"),
+        ("picked\n25/11/30", "four digits"),
+        ("picked\n46351", "count of days"),
+        ("picked\n31.02.2030", "not a date"),
+        ("picked\nNov 2030", "not a date"),
         ("price,colour\n1,red", "has no column 'colour'"),
         ("price,price\n1,2", "Two columns"),
         ("price,name\n1", "Line 2"),

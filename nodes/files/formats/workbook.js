@@ -3,44 +3,176 @@
 /** Text whose meaning a number keeps: no leading zero, date, decimal comma or lost digit. */
 const NUMBER =
   /^\s*[-+(]?\$?(0|[1-9]\d{0,14}|[1-9]\d{0,2}(,\d{3}){1,4})?(\.\d*)?(e[-+]?\d+)?%?\)?\s*$/i;
+const LONGEST_NUMBER = 100;
+/** With its decimal sign, unless it is also `PERHAPS_THOUSANDS`. */
+const DECIMAL = /^\s*-?(?:\d+|\d{1,3}(?:(?:[.\s]\d{3})+(?=,)|(?:,\d{3})+(?=\.)))([.,])\d+\s*$/;
+const PERHAPS_THOUSANDS = /^\s*-?[1-9]\d{0,2}[.,]\d{3}\s*$/;
+const LONG_DIGITS = /^\ufdd0?-?\d{16,}$/;
 const LONGEST_XLS_LABEL = 255;
+const DAYS_FROM_1900_TO_1904 = 1462;
+/** So many rows are searched for a better header than the first. */
+const TITLE_ROWS = 20;
 
 function readRows(source, selection) {
   const { utils } = require("xlsx");
-  const sheet = readSheet(source, selection.sheetName, true);
-  if (!sheet["!ref"]) return [];
-  if (source.type === "string" && !selection.asText) {
-    adoptTypes(sheet, readSheet(source, selection.sheetName, false));
+  const book = readBook(source, { raw: true });
+  const name = chosenSheet(book, selection.sheetName);
+  const sheet = book.Sheets[name];
+  const warnings = selection.sheetName ? [] : largerSheetWarnings(book, name);
+  if (!sheet["!ref"]) return { rows: [], names: [], warnings };
+  const range = rangeOf(sheet, selection);
+  const cells = sheet["!data"];
+  const reread = (options) => readBook(source, options).Sheets[name]["!data"];
+  if (source.type !== "array" && !selection.asText) {
+    adoptTypes(cells, source.delimiter, source.type === "string" ? reread({ raw: false }) : null);
   }
-  return utils.sheet_to_json(sheet, {
-    range: rangeOf(sheet, selection),
+  if (book.Workbook?.WBProps?.date1904) {
+    countFrom1900(cells, reread({ cellDates: true, cellNF: true, cellText: true }));
+  }
+  const rows = utils.sheet_to_json(sheet, {
+    range,
     header: selection.hasHeader ? undefined : 1,
     defval: selection.keepsEmptyCells ? "" : undefined,
   });
+  const header = (cells[range.s.r] ?? []).slice(range.s.c, range.e.c + 1);
+  const names = header.filter(isFilled).map((cell) => String(cell.v));
+  return { rows, names, warnings: [...warnings, ...cellWarnings(cells, range, selection)] };
 }
 
-function readSheet({ type, content }, name, raw) {
+function readBook({ type, content }, options) {
+  const { read, utils } = require("xlsx");
+  if (type === "rows") {
+    const rows = content.map((row) => row.map((text) => text || undefined));
+    const sheet = utils.aoa_to_sheet(rows, { dense: true });
+    // Empty cells and lines count, as they do when a spreadsheet opens the text.
+    const width = content.reduce((widest, row) => Math.max(widest, row.length), 0);
+    if (width) sheet["!ref"] = utils.encode_range({ r: 0, c: 0 }, { r: rows.length - 1, c: width - 1 });
+    return utils.book_new(sheet, "Sheet1");
+  }
   const skipped = { cellFormula: false, cellHTML: false, cellText: false };
   const data = type === "array" ? Uint8Array.fromBase64(content) : content;
-  const book = require("xlsx").read(data, { type, raw, dense: true, ...skipped });
-  if (name && !book.SheetNames.includes(name)) {
-    throw new Error(`The workbook has no sheet "${name}". It has: ${book.SheetNames.join(", ")}`);
-  }
-  const sheet = book.Sheets[name || book.SheetNames[0]];
-  if (!sheet) throw new Error("The workbook has no sheet that can be read");
-  return sheet;
+  return read(data, { type, dense: true, ...skipped, ...options });
 }
 
-/** In a text format every cell is text, and SheetJS guesses its type. Only safe guesses hold. */
-function adoptTypes(sheet, guessed) {
-  sheet["!data"].forEach((row, r) => {
-    row.forEach((cell, c) => {
-      const guess = guessed["!data"][r]?.[c];
-      if (guess?.t === "b" || (guess?.t === "n" && NUMBER.test(cell.v))) {
-        row[c] = { ...guess, w: cell.t === "s" ? cell.v : undefined };
-      }
-    });
+function chosenSheet(book, wanted) {
+  if (wanted && !book.SheetNames.includes(wanted)) {
+    throw new Error(`The workbook has no sheet "${wanted}". It has: ${book.SheetNames.join(", ")}`);
+  }
+  const name = wanted || book.SheetNames[0];
+  if (!book.Sheets[name]) throw new Error("The workbook has no sheet that can be read");
+  return name;
+}
+
+/**
+ * In a text format every cell is text. It becomes a number or a boolean where nothing is lost.
+ * Markup may say that a cell is text, which shows in SheetJS's own reading, `guessed`.
+ */
+function adoptTypes(cells, delimiter, guessed) {
+  const eachText = (visit) => cells.forEach((row, r) => row.forEach((cell, c) => {
+    if (cell?.t === "s" && cell.v.length <= LONGEST_NUMBER) visit(cell.v, r, c);
+  }));
+  // Where the comma may be the decimal sign, 1.200 is a number only if its column shows which.
+  let mayHaveCommas = delimiter === ";";
+  const withPoints = new Set();
+  eachText((text, _, c) => {
+    const sign = PERHAPS_THOUSANDS.test(text) ? undefined : DECIMAL.exec(text)?.[1];
+    if (sign === ".") withPoints.add(c);
+    if (sign === ",") mayHaveCommas = true;
   });
+  eachText((text, r, c) => {
+    if (guessed && guessed[r]?.[c]?.t === "s") return;
+    if (mayHaveCommas && !withPoints.has(c) && PERHAPS_THOUSANDS.test(text)) return;
+    const v = typedValue(text);
+    if (v !== undefined) cells[r][c] = { t: typeof v === "number" ? "n" : "b", v, w: text };
+  });
+}
+
+function typedValue(text) {
+  if (text === "TRUE" || text === "FALSE") return text === "TRUE";
+  const trimmed = text.trim();
+  if (!NUMBER.test(trimmed) || !/\d/.test(trimmed)) return undefined;
+  const digits = trimmed.replace(/[$,%]/g, "").replace(/^\((.*)\)$/, "-$1");
+  const number = Number(digits) / (trimmed.includes("%") ? 100 : 1);
+  return Number.isFinite(number) ? number : undefined;
+}
+
+/**
+ * A workbook from an old Mac counts its days from 1904, and a workflow cannot see that it does.
+ * `formatted` is the same sheet, read so that it tells dates from other numbers.
+ */
+function countFrom1900(cells, formatted) {
+  cells.forEach((row, r) => row.forEach((cell, c) => {
+    const twin = formatted[r]?.[c];
+    if (cell?.t === "n" && twin?.t === "d" && !showsOnlyTime(twin.z ?? "")) {
+      cell.v += DAYS_FROM_1900_TO_1904;
+    }
+  }));
+}
+
+/** A time of day and a duration are the same number in both systems. */
+function showsOnlyTime(format) {
+  const codes = format.replace(/"[^"]*"|\\.|\[(?![hms]+\])[^\]]*\]/gi, "");
+  return /[hs]|\[m/i.test(codes) && !/[yd]/i.test(codes);
+}
+
+function isFilled(cell) {
+  return cell?.v !== undefined && cell.v !== "";
+}
+
+function largerSheetWarnings(book, name) {
+  const sizeOf = (each) =>
+    (book.Sheets[each]?.["!data"] ?? []).reduce((size, row) => size + row.filter(isFilled).length, 0);
+  if (book.SheetNames.length < 2) return [];
+  const size = sizeOf(name);
+  const larger = book.SheetNames.find((each) => each !== name && sizeOf(each) > size);
+  if (larger === undefined) return [];
+  const [first, other] = [name, larger].map((each) => JSON.stringify(each));
+  return [`The first sheet, ${first}, was read, but ${other} holds more. Set the option Sheet Name.`];
+}
+
+/** What in the range may not have become the items that its author meant. */
+function cellWarnings(cells, { s: start, e: end }, { hasHeader, asText }) {
+  const { utils } = require("xlsx");
+  const errors = [];
+  const firstNumbers = [];
+  const firstTexts = [];
+  let unnamed;
+  for (let r = start.r; r <= Math.min(end.r, cells.length - 1); r++) {
+    const row = cells[r] ?? [];
+    for (let c = start.c; c <= Math.min(end.c, row.length - 1); c++) {
+      const cell = row[c];
+      if (cell?.t === "e") errors.push({ r, c });
+      if (!hasHeader || r === start.r || !isFilled(cell)) continue;
+      if (!isFilled(cells[start.r]?.[c])) unnamed ??= c;
+      if (cell.t === "n") firstNumbers[c] ??= r;
+      if (cell.t === "s" && firstTexts[c] === undefined && !LONG_DIGITS.test(cell.v)) firstTexts[c] = r;
+    }
+  }
+
+  const warnings = [];
+  const isNumberAsText = (text) =>
+    !asText && text.length <= LONGEST_NUMBER && (DECIMAL.test(text) || typeof typedValue(text) === "number");
+  const odd = firstTexts.findIndex(
+    (r, c) => r !== undefined && (firstNumbers[c] !== undefined || isNumberAsText(cells[r][c].v)),
+  );
+  if (unnamed !== undefined) {
+    const widths = Array.from({ length: TITLE_ROWS }, (_, n) => cells[start.r + n]?.filter(isFilled).length ?? 0);
+    const header = start.r + widths.indexOf(Math.max(...widths));
+    const fix = header === start.r ? "" : ` If the header is row ${header + 1}, set the option Range to ${header}.`;
+    warnings.push(`Column ${utils.encode_col(unnamed)} has no name in row ${start.r + 1}, which was read as the header.${fix}`);
+  } else if (odd >= 0) {
+    const r = firstTexts[odd];
+    const text = JSON.stringify(cells[r][odd].v.slice(0, 40));
+    const why = firstNumbers[odd] === undefined ? "it looks like a number" : "others in its column are numbers";
+    warnings.push(`Cell ${utils.encode_cell({ r, c: odd })} is the text ${text}, though ${why}.`);
+  }
+  if (errors.length) {
+    const [{ r, c }] = errors;
+    const shown = utils.format_cell({ t: "e", v: cells[r][c].v }) || "an error";
+    const more = errors.length > 1 ? ` The range has ${errors.length.toLocaleString("en")} such cells.` : "";
+    warnings.push(`Cell ${utils.encode_cell({ r, c })} holds ${shown}, and counts as empty.${more}`);
+  }
+  return warnings;
 }
 
 /** `range` is empty, a number of rows to skip, or in A1 notation. */

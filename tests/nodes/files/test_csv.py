@@ -31,6 +31,10 @@ def written(items, **options):
         ("id,name\n007,Zoë\n".encode("utf-16"), {}),
         ("sep=;\r\nid;name\r\n007;Zoë\r\n", {}),
         ("id,name\n007,Zoë\n".encode("latin-1"), {"encoding": "latin1"}),
+        ("id,name\n007,Zoë,\n", {}),
+        ("id,name\n007,Zoë,, \n", {}),
+        ("id,name,\n007,Zoë\n", {}),
+        ("id,name,\n007,Zoë,\n", {}),
         ("id||name\n007||Zoë\n", {"delimiter": "||"}),
         ("Report\n\nid,name\n007,Zoë\n8,Bo\n", {"fromLine": 3, "maxRowCount": 1}),
     ],
@@ -49,6 +53,7 @@ def test_rows_without_a_header():
     [
         ('a,b\n"1\n1",2\n3\n', "Line 4 of the CSV file cannot be read: it has 1 cells"),
         ('a,b\n1,"2\n', "Line 2 of the CSV file cannot be read: a quote is not closed"),
+        ("a,b\n1,2,extra,\n", "it has 4 cells"),
         ('a,b\n1,x"y\n', "a quote stands inside a cell"),
         (b"\xef\xbb\xbfa\nZo\xeb\n", "not UTF-8 text (line 2)"),
     ],
@@ -63,6 +68,10 @@ def test_a_bad_row_is_named(data, cause):
         ("a;b\n1;2", {}, [{"a;b": "1;2"}], "separated by ';'"),
         ("a,a\n1,2", {}, [{"a": "2"}], "named 'a'"),
         ("Title,,\na,b,c", {}, [{"Title": "a", "": "c"}], "Starting Line"),
+        ("Title,\na,b", {}, [{"Title": "a", "": "b"}], "Starting Line"),
+        ("a,b\n1,2\n,", {}, [{"a": "1", "b": "2"}, {}], "no values"),
+        ("a,b\nx,2\nTotal,2", {}, [{"a": "x", "b": "2"}, {"a": "Total", "b": "2"}], "totals"),
+        ("a,b\n1,\n2,5,", {}, [{"a": "1"}, {"a": "2", "b": "5"}], "Line 3"),
         ("a, b\n1,2", {}, [{"a": "1", " b": "2"}], "' b'"),
         ("a,b\n1\n2,3", {"skipRecordsWithErrors": SKIP}, [{"a": "2", "b": "3"}], "Line 2"),
     ],
@@ -110,12 +119,42 @@ def test_signed_numbers_are_no_formulas():
     )
 
 
-@settings(max_examples=40)
+@pytest.mark.parametrize(
+    "reader", [extract("csv"), *(node("Read", "spreadsheetFile", version) for version in (1, 2))]
+)
+def test_every_reader_takes_the_guard_off_again(reader):
+    texts = ["=1+1", "'=1+1", "''@a", "'tis", "'", "+1-555-0100", "- a list", "'-5", "\ta"]
+    rows = [{"=name": text, "id": 2**53 + 1} for text in texts]
+    assert run(chain(convert("csv"), reader), rows).json() == [
+        row | {"id": "9007199254740993"} for row in rows
+    ]
+
+
+@pytest.mark.parametrize(
+    ("data", "values"),
+    [
+        ("k;v\na;1.200\n \nb;3", ["1.200", 3]),
+        ("k;v\na;1.200\nb;2.5", [1.2, 2.5]),
+        ("k\tv\n2,5\t1,200", ["1,200"]),
+        ('k,v\na,"1,200"\nb,(3.5),\nc,50%', [1200, -3.5, 0.5]),
+    ],
+)
+def test_version_1_of_spreadsheet_file_does_not_guess_at_a_number(data, values):
+    finished = run_on(carrying(data, "rows.csv", "text/csv"), node("Read", "spreadsheetFile", 1))
+    assert [row["v"] for row in finished.json()] == values
+
+
+CELLS = st.text("a1,;\"\r\n\t é'=+-@", max_size=5) | st.sampled_from(["ID", "sep=", "sep=;"])
+
+
+@settings(max_examples=200)
 @given(
-    st.lists(st.lists(st.text('ab,;"\r\n é').map("x".__add__), min_size=2, max_size=2), min_size=1),
+    st.integers(1, 3).flatmap(
+        lambda width: st.lists(st.lists(CELLS, min_size=width, max_size=width), min_size=1)
+    ),
     st.sampled_from([",", ";", "\t"]),
 )
 def test_what_is_written_is_read_back(rows, delimiter):
     text = write_csv(rows, delimiter).decode("utf-8-sig")
-    dialect = Dialect(delimiter, False, 0, None, False, 0, keeps_empty_cells=True)
+    dialect = Dialect(delimiter, has_header=False, keeps_empty_cells=True)
     assert read_csv(text, dialect, pytest.fail) == rows

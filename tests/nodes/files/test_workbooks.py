@@ -1,5 +1,7 @@
 import io
+import re
 import zipfile
+from functools import cache
 from xml.etree import ElementTree
 
 import pytest
@@ -79,3 +81,87 @@ def test_a_cell_that_is_repeated_billions_of_times_is_refused():
 def test_a_damaged_workbook_is_an_error():
     cut = made("xlsx", ROWS)[:500]
     assert "cannot be read" in run_on(carrying(cut, "a.xlsx"), extract("xlsx")).error
+
+
+@cache
+def plain_workbook():
+    return made("xlsx", ROWS)
+
+
+def sheet_of(*rows, date1904=False):
+    """An XLSX file with these rows. A cell is text, a number, or its own XML."""
+
+    def cell(value, place):
+        if isinstance(value, int | float):
+            value = f"<c><v>{value}</v></c>"
+        elif not value.startswith("<c"):
+            value = f'<c t="str"><v>{value}</v></c>' if value else "<c/>"
+        return f'<c r="{place}"{value[2:]}'
+
+    def row(number, values):
+        cells = (cell(value, f"{'ABCD'[at]}{number}") for at, value in enumerate(values))
+        return f'<row r="{number}">{"".join(cells)}</row>'
+
+    cells = "".join(row(*each) for each in enumerate(rows, 1))
+    styles = "".join(f'<xf numFmtId="{format}"/>' for format in (0, 14, 20, 31))
+    changes = {
+        "<dimension [^>]*>": "",
+        "<sheetData>.*</sheetData>": f"<sheetData>{cells}</sheetData>",
+        "<cellXfs.*</cellXfs>": f"<cellXfs>{styles}</cellXfs>",
+        "<workbookPr [^>]*>": f'<workbookPr date1904="{int(date1904)}"/>',
+    }
+    plain = zipfile.ZipFile(io.BytesIO(plain_workbook()))
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as book:
+        for name in plain.namelist():
+            xml = plain.read(name).decode()
+            for pattern, replacement in changes.items():
+                xml = re.sub(pattern, replacement, xml)
+            book.writestr(name, xml)
+    return carrying(packed.getvalue(), "a.xlsx")
+
+
+@pytest.mark.parametrize(("date1904", "day"), [(False, 46351), (True, 44889)])
+def test_a_date_is_the_same_number_in_both_date_systems(date1904, day):
+    styled = [
+        f'<c s="{style}"><v>{value}</v></c>' for style, value in ((1, day), (2, 0.5), (3, day))
+    ]
+    file = sheet_of(["day", "time", "chinese", "count"], [*styled, 44889], date1904=date1904)
+    assert run_on(file, extract("xlsx")).json() == [
+        {"day": 46351, "time": 0.5, "chinese": 46351, "count": 44889}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "items", "warning"),
+    [
+        ([["a", "b"], ["x", 5]], [{"a": "x", "b": 5}], None),
+        ([["Prices"], [], ["a", "b"]], [{"Prices": "a", "__EMPTY": "b"}], "Range to 2"),
+        ([[], ["", "a"], ["", 5]], [{"__EMPTY": "a"}, {"__EMPTY": 5}], "Range to 1"),
+        ([["a", "b"], ["x", '<c t="e"><v>#DIV/0!</v></c>']], [{"a": "x"}], "B2 holds #DIV/0!"),
+        ([["a", "b"], ["x", "<c><f>1+1</f><v/></c>"]], [{"a": "x"}], "no stored result"),
+        ([["a"], ["kg"], [5]], [{"a": "kg"}, {"a": 5}], 'A2 is the text "kg"'),
+        ([["a"], ["12,5"]], [{"a": "12,5"}], "looks like a number"),
+        ([["a", "a"], [1, 2]], [{"a": 1, "a_1": 2}], "named 'a'"),
+    ],
+)
+def test_a_doubtful_sheet_gives_n8ns_items_and_a_warning(rows, items, warning):
+    finished = run_on(sheet_of(*rows), extract("xlsx"))
+    assert finished.json() == items
+    printed = finished.tasks["Extract"][0].get("console", [])
+    assert [warning in each for each in printed] == ([True] if warning else [])
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "xls", "ods", "html"])
+def test_a_long_id_is_written_with_every_digit(kind):
+    finished = run(chain(convert(kind), extract(kind)), [{"id": 2**53 + 1}])
+    assert finished.json() == [{"id": "9007199254740993"}]
+
+
+def test_a_long_id_is_read_with_every_digit():
+    file = sheet_of(["id"], [2**53], ['<c s="0" t="n"><v>9007199254740993</v></c>'])
+    assert run_on(file, extract("xlsx")).json() == [{"id": 2**53}, {"id": 2**53 + 1}]
+
+
+def test_a_picture_is_no_table():
+    picture = carrying(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\x08\x06", "a.xlsx")
+    assert "neither a workbook" in run_on(picture, extract("xlsx")).error

@@ -243,3 +243,12 @@ def test_an_agent_writes_and_reads_a_table_through_tools(db):
         assert rig.run(with_model(tool=tools), script).json() == [{"output": "Done"}]
         assert [row["price"] for row in json.loads(rig.results[-1])] == [3]
     assert cells_of(db)[5:] == ["fig"]
+
+
+def test_a_long_id_keeps_every_digit_and_one_that_was_stored_rounded_is_still_found(tmp_path):
+    db = with_table(tmp_path / "stepfold.db", [{"price": float(2**60)}])
+    run(chain(table_node("insert")), [{"price": 2**53}, {"price": 2**53 + 1}], db=db)
+    run(chain(table_node("insert")), [{"price": str(2**53 + 3)}], db=db)
+    assert cells_of(db, "price")[1:] == [2**53, 2**53 + 1, 2**53 + 3]
+    for price, id in (2**53 + 1, 3), (2**60 + 1, 1):
+        assert ids(run_node(table_node("get", ("price", "eq", str(price))), db=db)) == [id]
