@@ -5,12 +5,13 @@ and a repeated request gets the same one.
 """
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, asynccontextmanager, suppress
 
 import msgspec
 from aiohttp import web
 
+from ..audit.payloads import Payloads
 from ..audit.run import Run
 from ..engine import events as e
 from ..engine import reasons
@@ -19,7 +20,7 @@ from ..scheduler.driver import LINGER_MS
 from ..scheduler.following import LAST_POLL_S, Follower
 from ..scheduler.runtime import Runtime
 from ..scheduler.services import Services
-from ..store.interface import OutOfReach, StoreError
+from ..store.interface import OutOfReach, Store, StoreError
 from ..store.rows import Write
 from .exchange import Exchange, body_of
 from .tickets import page_url
@@ -128,31 +129,59 @@ class _Watch:
         event = entry.event
         if type(event) is e.NodePopped:
             self._run_index = event.run_index
-        elif type(event) is e.Replied:
-            return self._taken.awaits != "end"
-        elif type(event) is e.RunSuspended:
-            is_long = event.until is not None and event.until - entry.at >= LINGER_MS
-            return (is_long or event.awaits == "callback") and not self._taken.outwaits(event.node)
         elif type(event) is e.RunHeld:
             return _is_on_hold(self._follower.run)
-        return type(event) is e.RunFinished
+        return _answers(entry, self._taken)
 
     def _standing(self, run: Run) -> Progress:
-        """A node that waits stands for its input."""
-        state = run.state
-        if state.suspended:
-            last = state.active.job.inputs[0].items
-        else:
-            last = state.last_task and state.last_task.output(0)
-        return Progress(
-            run.payloads.opened_by(self._follower.sealer),
-            state.updated_at,
-            state.node,
-            has_failed=state.status in ("error", "canceled"),
-            last=last,
-            run_index=self._run_index,
-            is_waiting=state.suspended is not None,
-        )
+        return _standing(run, run.payloads.opened_by(self._follower.sealer), self._run_index)
+
+
+def told(store: Store, workflow_id: str, run_id: str, taken: Taken) -> list[Progress]:
+    """What that run has told its caller so far. Nothing is known once its data is gone."""
+    row = store.run(run_id)
+    if row is None or row.identity.workflow != workflow_id or not row.identity.salt:
+        return []
+    return [*_told_by(Run(store, row.identity), taken)]
+
+
+def _told_by(run: Run, taken: Taken) -> Iterator[Progress]:
+    for entry in (each for each in run.unfold() if _answers(each, taken)):
+        if not isinstance(event := entry.event, e.Replied):
+            yield _standing(run, run.payloads)
+            return
+        reply = msgspec.json.decode(run.payloads.read(event.reply), type=Response)
+        yield Progress(run.payloads, entry.at, event.node, reply=reply)
+        if taken.awaits != "replies":
+            return
+
+
+def _answers(entry: e.Entry, taken: Taken) -> bool:
+    event = entry.event
+    if type(event) is e.Replied:
+        return taken.awaits != "end"
+    if type(event) is e.RunSuspended:
+        is_long = event.until is not None and event.until - entry.at >= LINGER_MS
+        return (is_long or event.awaits == "callback") and not taken.outwaits(event.node)
+    return type(event) is e.RunFinished
+
+
+def _standing(run: Run, payloads: Payloads, run_index: int = 0) -> Progress:
+    """A node that waits stands for its input."""
+    state = run.state
+    if state.suspended:
+        last = state.active.job.inputs[0].items
+    else:
+        last = state.last_task and state.last_task.output(0)
+    return Progress(
+        payloads,
+        state.updated_at,
+        state.node,
+        has_failed=state.status in ("error", "canceled"),
+        last=last,
+        run_index=run_index,
+        is_waiting=state.suspended is not None,
+    )
 
 
 def _is_on_hold(run: Run) -> bool:

@@ -1,6 +1,7 @@
 """Starts a run for a request to a deployed trigger: a webhook, a form or any other `Listener`."""
 
 from contextlib import suppress
+from functools import partial
 
 from aiohttp import hdrs, web
 from msgspec import structs
@@ -13,7 +14,7 @@ from ..scheduler.schedules import trigger_context
 from ..scheduler.starting import NewRun, run_with_key
 from ..store.interface import Conflict
 from ..store.rows import Write
-from .answering import RUN_HEADER, Callers
+from .answering import RUN_HEADER, Callers, told
 from .exchange import Exchange
 from .routes import Entrance, Routes, segments_of
 from .taking import check_open, idempotency_key, take
@@ -43,6 +44,7 @@ class Webhooks:
         self._check_room()
         address = "/".join([self._services.settings.base_url, *entrance.segments])
         request = await exchange.request(address, entrance.params(segments), exchange.query)
+        request.told = partial(told, self._runtime.store, entrance.plan.program.workflow.id)
         key = idempotency_key(exchange)
         while True:
             with suppress(Conflict):  # another request was first, with the key or shared state

@@ -59,10 +59,11 @@ class Attachment(_Recorded, frozen=True):
 class Shown(_Recorded, frozen=True):
     """A chat visitor's side of an exchange. The model's side holds the workflow's prompt."""
 
-    message: str = ""
-    """Names the visitor's message. Of several agents that work on one, the last has the answer."""
+    run: str = ""
+    """The run that the visitor's message began. Several agents may work on one message."""
     words: str = ""
     answer: str = ""
+    """Empty if other nodes decide what the visitor gets."""
 
 
 class Message(_Recorded, frozen=True):

@@ -28,6 +28,8 @@ class Request(Struct):
     url: str = ""
     """The public address of the route."""
     params: dict[str, str] = {}
+    told: Callable[[str, "Taken"], Sequence["Progress"]] = lambda _run, _taken: ()
+    """What an earlier run of the workflow told its caller, if that was taken in the given way."""
 
 
 def is_browser(headers: Mapping[str, str]) -> bool:

@@ -3,14 +3,17 @@
 A memory holds what passed between an agent and its model: the workflow's prompt, with whatever was
 looked up for it, and what tools gave. None of that is for the visitor. So an agent notes the
 visitor's own side with each exchange, and a chat shows only that.
+
+Nor is an agent's answer always the visitor's: later nodes may redact or replace it. In such a
+workflow, the answer is read from the log of the run that gave it.
 """
 
-from collections.abc import Iterator, Sequence
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
 
 from ....engine.workflow import Node, Workflow
 from ...context import Context
 from ...fields import get_field
-from ...host import Run
 from ...values import JsonObject, is_truthy, stringify
 from ...web.webhook import RESPOND, nodes_after
 from ..attached import any_attached
@@ -27,31 +30,41 @@ def shown_of(context: Context, index: int, output: JsonObject) -> Shown:
     run = context.run
     triggers = (node for node in run.workflow.nodes.values() if node.type == CHAT_TRIGGER)
     task = next((task for node in triggers for task in run.tasks(node.name)), None)
-    is_tool = context.host.asker is not None
-    if task is None or index > 0 or is_tool or _has_answered(run, context.node):
+    if task is None or index > 0 or context.host.asker is not None:
         return Shown()
     words = get_field(run.payloads.items(task.output(0))[0].json, "chatInput")
-    if not isinstance(answer := answer_in(output), str):
-        # If nodes follow, they choose which part of a structured answer the visitor gets.
-        answer = "" if run.workflow.children(context.node.name) else stringify(answer)
-    return Shown(task.output(0).payload or "", words if isinstance(words, str) else "", answer)
-
-
-def _has_answered(run: Run, node: Node) -> bool:
-    """Whether the visitor has had the run's last reply, so that the node works on for others."""
-    replies = [each for each in run.workflow.nodes.values() if each.type == RESPOND]
-    return any(run.tasks(each.name) for each in replies) and all(
-        each.type != RESPOND for each in nodes_after(run.workflow, node.name)
+    answer = answer_in(output) if _has_last_word(run.workflow, context.node) else ""
+    return Shown(
+        run.id,
+        words if isinstance(words, str) else "",
+        answer if isinstance(answer, str) else stringify(answer),
     )
 
 
-async def history(context: Context) -> list[JsonObject]:
-    """In the form that n8n's chat widget reads."""
+def _has_last_word(workflow: Workflow, agent: Node) -> bool:
+    """Whether every other node of the chat comes before it, and none of them replies."""
+    triggers = (node.name for node in workflow.nodes.values() if node.type == CHAT_TRIGGER)
+    others = (node for name in triggers for node in nodes_after(workflow, name) if node != agent)
+    before = workflow.ancestors(agent.name)
+    return not workflow.children(agent.name) and all(
+        node.name in before and node.type != RESPOND for node in others
+    )
+
+
+async def history(context: Context, answer_of: Callable[[str], str]) -> list[JsonObject]:
+    """In the form that n8n's chat widget reads. `answer_of` reads the run that has a given id."""
     if (memory := any_attached(context, "ai_memory", Memory)) is None:
         return []
     session = await memory.behaviour.session(memory.context, 0)
     remembered = await session.recall(whole=True)
-    by_message = {each.message: each for each in _sides(context.run.workflow, remembered)}
+    by_run = {
+        each.run or position: each
+        for position, each in enumerate(_sides(context.run.workflow, remembered))
+    }
+
+    def answers() -> list[str]:
+        return [each.answer or (each.run and answer_of(each.run)) for each in by_run.values()]
+
     return [
         {
             "lc": 1,
@@ -59,8 +72,8 @@ async def history(context: Context) -> list[JsonObject]:
             "id": ["langchain_core", "messages", kind],
             "kwargs": {"content": text},
         }
-        for each in by_message.values()
-        for kind, text in (("HumanMessage", each.words), ("AIMessage", each.answer))
+        for each, answer in zip(by_run.values(), await asyncio.to_thread(answers), strict=True)
+        for kind, text in (("HumanMessage", each.words), ("AIMessage", answer))
         if text
     ]
 
@@ -69,16 +82,19 @@ def _sides(workflow: Workflow, remembered: Sequence[Message]) -> Iterator[Shown]
     """An exchange with no note, as n8n stores it, shows what the workflow proves to be safe."""
     agent, is_noted = _only_agent(workflow), False
     is_verbatim = agent is not None and _asks_verbatim(workflow, agent)
-    for position, each in enumerate(remembered):
+    is_answer = agent is not None and _has_last_word(workflow, agent)
+    is_structured = agent is not None and bool(workflow.sub_nodes(agent.name, "ai_outputParser"))
+    for each in remembered:
         if each.role == "user":
             is_noted = each.shown is not None
         if each.shown is not None:
             yield each.shown
         elif each.role == "user" and is_verbatim:
-            yield Shown(str(position), words=each.text)
-        elif each.role == "assistant" and agent and not (is_noted or each.calls):
-            is_structured = bool(workflow.sub_nodes(agent.name, "ai_outputParser"))
-            yield Shown(str(position), answer="" if is_structured else each.text)
+            yield Shown(words=each.text)
+        elif (
+            each.role == "assistant" and is_answer and not (is_noted or is_structured or each.calls)
+        ):
+            yield Shown(answer=each.text)
 
 
 def _only_agent(workflow: Workflow) -> Node | None:

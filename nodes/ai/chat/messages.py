@@ -7,7 +7,7 @@ from msgspec import UNSET, structs
 from ...attachments import size_in_words
 from ...context import Context
 from ...items import File, Item
-from ...values import UNDEFINED, JsonObject, Value, is_object
+from ...values import UNDEFINED, JsonObject, Value, is_object, stringify
 from ...web import bodies
 from ...web.listening import Progress, Rejection, Request, Response
 
@@ -48,6 +48,18 @@ def _described(field: str, file: File) -> JsonObject:
 def answer_in(json: Value) -> Value:
     """What a chat shows of an item."""
     return next((json[name] for name in _ANSWER_FIELDS if is_object(json) and name in json), json)
+
+
+def text_of(progress: Progress) -> str:
+    """What a chat shows of a reply, or of the last node of a run that has succeeded."""
+    if (reply := progress.reply) is not None:
+        pieces = reply.body if reply.chunks == "elements" else [reply.body]
+    elif progress.last and progress.last.count and not (progress.is_waiting or progress.has_failed):
+        pieces = [progress.payloads.items(progress.last)[0].json]
+    else:
+        return ""
+    answers = (answer_in(each) for each in pieces if each is not UNSET)
+    return "".join(each if isinstance(each, str) else stringify(each) for each in answers)
 
 
 def whole_reply(respond: Callable[[Progress], Response], progress: Progress) -> Response:

@@ -6,8 +6,9 @@ from typing import Any
 
 from msgspec import structs
 
-from ....engine.workflow import Node
+from ....engine.workflow import Node, Workflow
 from ...context import Context
+from ...items import Item
 from ...node_type import Need
 from ...parameters import Parameters
 from ...triggers.trigger import Route, Trigger
@@ -16,10 +17,10 @@ from ...web.guard import Guard
 from ...web.intake import allowed_origins
 from ...web.listening import Listener, Request, Response, Taken
 from ...web.paths import trigger_path
-from ...web.replying import Replying
+from ...web.replying import Mode, Replying
 from ...web.webhook import check_responder, fed_with
 from .history import history
-from .messages import Stream, message_in, whole_reply
+from .messages import Stream, message_in, text_of, whole_reply
 from .settings import Settings
 
 
@@ -65,7 +66,8 @@ class ChatTrigger(Trigger, Listener):
                 case "notSupported":
                     return Response({"data": []})
                 case "memory":
-                    return Response({"data": await history(fed_with(context, item))})
+                    answer_of = partial(_answer_of, request, mode, workflow, item)
+                    return Response({"data": await history(fed_with(context, item), answer_of)})
                 case "manually":  # a chat reads its history whole
                     mode = "lastNode" if mode == "streaming" else mode
         if settings.options.response_mode == "responseNode":
@@ -74,3 +76,10 @@ class ChatTrigger(Trigger, Listener):
         if mode == "streaming":
             return structs.replace(taken, respond=Stream(taken.respond).respond)
         return structs.replace(taken, respond=partial(whole_reply, taken.respond))
+
+
+def _answer_of(request: Request, mode: Mode, workflow: Workflow, item: Item, run_id: str) -> str:
+    """What the visitor got from that run. The last node answers only if no node has replied."""
+    told = request.told(run_id, Replying(mode).taking(item, workflow))
+    replies = "".join(text_of(each) for each in told if each.reply is not None)
+    return replies or ("" if mode == "responseNode" or not told else text_of(told[-1]))

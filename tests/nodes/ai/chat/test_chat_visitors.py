@@ -93,6 +93,25 @@ def test_a_reload_shows_only_the_agent_that_answered(server, nodes, replies, mod
     assert reloaded(server) == ["Hello", "Noted"]
 
 
+REDACT = setter("Redact", {"output": "={{ $json.output.replace('secret', 'x') }}"})
+
+
+@pytest.mark.parametrize(
+    ("later", "mode", "shown"),
+    [
+        ([REDACT], "lastNode", ["Hello", "Your x"]),
+        ([REDACT], "streaming", ["Hello", "Your x"]),
+        ([say("Your x"), LOOK_UP], "responseNode", ["Hello", "Your x"]),
+        ([callback_wait(), REDACT], "lastNode", ["Hello"]),
+    ],
+)
+def test_a_reload_shows_what_later_nodes_made_of_the_answer(server, later, mode, shown):
+    server.model.chat = lambda _: "Your secret"
+    server.deploy(chat(agent(PLAIN), *later, responseMode=mode))
+    tell(server)
+    assert reloaded(server) == shown
+
+
 @pytest.mark.parametrize(("prompt", "shown"), [(PLAIN, ["Hello", "OK"]), (TEMPLATE, ["OK"])])
 def test_an_exchange_with_no_note_shows_its_question_only_if_that_is_the_visitors(
     server, monkeypatch, prompt, shown
