@@ -33,4 +33,12 @@ def of_request(run: Run, address: Segments, request: Request, body: bytes) -> Di
             return exact
     query = {name: each for name, each in request.query.items() if not _TRACKING.fullmatch(name)}
     said = msgspec.json.encode([request.method, address, query], order="sorted")
-    return digest_of(salt, said + body)
+    return digest_of(salt, said + _in_one_spelling(body))
+
+
+def _in_one_spelling(body: bytes) -> bytes:
+    """A program that builds its JSON anew for a repeat may order the keys in another way."""
+    try:
+        return msgspec.json.encode(msgspec.json.decode(body), order="sorted")
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return body

@@ -81,6 +81,12 @@ def test_a_repeat_is_known_however_its_url_is_spelled(server):
     assert (link.open(more="/ok&a=1&b=3").status, link.at) == (200, "C")
 
 
+def test_a_repeat_is_known_however_its_json_is_ordered(server):
+    link = Link(server, *waits("POST"))
+    bodies = [{"a": 1, "b": 2}, {"b": 2, "a": 1}, {"a": 2, "b": 1}]
+    assert [link.open("POST", json=each).status for each in bodies] == [200, 409, 200]
+
+
 def test_a_request_that_format_1_accepted_is_still_known(server):
     link = Link(server, *waits())
     said = f"GET {link.url.split('?')[0]} { ({'signature': MASK, 'a': '1'}) }\n"
