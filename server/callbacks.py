@@ -130,6 +130,8 @@ class Callbacks:
         request = await exchange.request(
             url, {}, _SIGNATURE.sub(f"signature={MASK}&", exchange.query)
         )
+        if not is_tied:
+            request.last_use = confirming.last_use(run.state.link)
         taken, nodes = await _offer(run, listeners, request)
         if isinstance(taken, Response):
             return exchange.reply(taken, run.payloads)

@@ -13,6 +13,8 @@ import msgspec
 from aiohttp import hdrs
 
 from ..engine import events as e
+from ..engine.data import Millis
+from ..engine.state import Link
 from ..nodes.web import bodies
 from ..nodes.web.listening import Rejection, Response
 from ..scheduler.key import Key
@@ -79,13 +81,25 @@ def _describing(headers: dict[str, str]) -> dict[str, str]:
     return {name: text for name, text in headers.items() if _describes(name)}
 
 
+def last_use(link: Link) -> str:
+    """For the top of a form. A form has its own button, which is tied to the present wait."""
+    used, lapsed = (max(times.values(), default=0) for times in (link.accepted, link.lapsed))
+    if lapsed > used:
+        return f"This link has expired: the wait for an answer ran out on {_when(lapsed)}."
+    return f"This link has already been used, on {_when(used)}." if used else ""
+
+
+def _when(at: Millis) -> str:
+    return f"{datetime.fromtimestamp(at / 1000, UTC):%Y-%m-%d at %H:%M:%S} UTC"
+
+
 def refusal_page(exchange: Exchange, use: e.Entry | None, cause: str, token: str = "") -> Response:
     """`use` is what became of the link. With a token, the page has the button."""
     from ..nodes.web.forms.rendering import Button, notice
 
     heading, story = "Nothing was sent", ""
     if use is not None:
-        when = f"{datetime.fromtimestamp(use.at / 1000, UTC):%Y-%m-%d at %H:%M:%S} UTC"
+        when = _when(use.at)
         if isinstance(use.event, e.CallbackAccepted):
             heading, story = "This link has already been used", f"It was used on {when}."
         else:

@@ -28,6 +28,8 @@ class Request(Struct):
     url: str = ""
     """The public address of the route."""
     params: dict[str, str] = {}
+    last_use: str = ""
+    """If a link has served an earlier wait, a sentence for a person about how and when."""
     told: Callable[[str, "Taken"], Sequence["Progress"]] = lambda _run, _taken: ()
     """What an earlier run of the workflow told its caller, if that was taken in the given way."""
 

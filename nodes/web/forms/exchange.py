@@ -31,7 +31,8 @@ async def exchange(
 ) -> Taken | Response:
     """`facts` are added to the item. Only a POST is ever taken, so a link preview is harmless."""
     if request.method != "POST":
-        return blank_form(structs.replace(page, turn=page.turn or secrets.token_hex(16)))
+        page = structs.replace(page, turn=page.turn or secrets.token_hex(16))
+        return blank_form(page, request.last_use)
     parts = await bodies.parts_of(request)
     turn = parts.fields.get(TURN, [page.turn])[-1]
     if page.turn and turn != page.turn:

@@ -55,12 +55,12 @@ class Download(Struct, frozen=True):
         return f"data:{self.mime_type};base64,{b64encode(self.data).decode()}"
 
 
-def blank_form(page: Page) -> Response:
+def blank_form(page: Page, last_use: str = "") -> Response:
     controls = [
         Control(control_name(index), field, _first_values(field, page.prefill))
         for index, field in enumerate(page.fields)
     ]
-    return _form(page, controls, 200)
+    return _form(page, controls, 200, last_use=last_use)
 
 
 def form_with_faults(page: Page, answers: Sequence[Answer]) -> Response:
@@ -120,10 +120,15 @@ def lead_on(suffix: str) -> Response:
 
 
 def _form(
-    page: Page, controls: list[Control], status: int, change: Change | None = None
+    page: Page,
+    controls: list[Control],
+    status: int,
+    change: Change | None = None,
+    last_use: str = "",
 ) -> Response:
     look = {"title": page.title, "css": page.css}
-    return _rendered("form.html", status, **look, page=page, controls=controls, change=change)
+    remarks = {"change": change, "last_use": last_use}
+    return _rendered("form.html", status, **look, **remarks, page=page, controls=controls)
 
 
 def _first_values(field: Field, prefill: dict[str, list[str]]) -> list[str]:

@@ -18,8 +18,10 @@ FORM_TRIGGER = "n8n-nodes-base.formTrigger"
 _FORM_LINK = re.compile(
     r"resumeFormUrl|form-waiting"
     # Whatever takes `$execution` whole, or by a computed name, has the link too.
-    r"|(?<!\} = )(\$|\b_)execution\b(?!\??\.|\[\\?['\"]\w+\\?['\"]\])"
+    r"|(\$|\b_)execution\b(?!\??\.|\[\\?['\"]\w+\\?['\"]\])"
 )
+_PICKS_BY_NAME = re.compile(r"(\{[\w\s,:\\]*\})\s*=\s*\$execution\b")
+"""As in `const {id} = $execution`, which takes only what it names."""
 _WEBHOOK_LINK = re.compile(r"resumeUrl|resumeWebhookUrl")
 
 
@@ -58,7 +60,7 @@ def _link_readers(workflow: Workflow) -> set[NodeName]:
     patterns = [_FORM_LINK]
     if not any(_waits_for(node, "webhook") for node in nodes):
         patterns.append(_WEBHOOK_LINK)  # It has the same signature, and can be for nothing else.
-    texts = ((node.name, stringify(node.parameters)) for node in nodes)
+    texts = ((node.name, _PICKS_BY_NAME.sub(r"\1", stringify(node.parameters))) for node in nodes)
     readers = (name for name, text in texts if any(each.search(text) for each in patterns))
     return reachable(readers, workflow.roots)
 

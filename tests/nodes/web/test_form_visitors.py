@@ -37,6 +37,10 @@ def beside(reader, *more):
     return workflow(nodes, ["Apply > Ask", "Apply > Wait"])
 
 
+def code(source):
+    return node("Ask", "code", 2, {"jsCode": source}) | BELOW
+
+
 def with_tool():
     tool = ai_node("Tell", "toolCode", 1.3, {"jsCode": "return $execution.resumeFormUrl"})
     return attach(beside(agent("Hi", name="Ask") | BELOW), "Ask", model=chat_model(), tool=tool)
@@ -53,7 +57,9 @@ COMPUTED = "return [{json: {link: $execution['resume' + 'FormUrl']}}]"
         (beside(ask(**BELOW)), False),
         (beside(ask("={{ JSON.stringify($execution) }}", **BELOW)), False),
         (beside(ask("={{ $execution.resumeUrl.replace('webhook', 'form') }}", **BELOW)), False),
-        (beside(node("Ask", "code", 2, {"jsCode": COMPUTED}) | BELOW), False),
+        (beside(code(COMPUTED)), False),
+        (beside(code("const {id, ...rest} = $execution; return [{json: rest}]")), False),
+        (beside(code("const {id, mode: how} = $execution; return [{json: {id, how}}]")), True),
         (with_tool(), False),
         (beside(ask("={{ $execution.id }} {{ $execution['mode'] }}", **ABOVE)), True),
         (beside(ask(disabled=True)), True),
@@ -91,6 +97,22 @@ def test_neither_the_submitter_nor_the_first_approver_is_led_to_the_next_persons
     stored = server.runs()[0].json("Ask")[0]["link"]
     assert post(server, stored, answers("approved")).status == 200
     assert server.runs()[0].state.suspended.node == "Finance"
+
+
+@pytest.mark.parametrize("notice", ["already been used, on 20", "ran out on 20"])
+def test_a_form_says_that_its_link_has_served_an_earlier_wait(server, notice):
+    server.deploy(chain(ask(), wait("Boss"), wait("Finance"), start=START))
+    post(server, "/form/apply", answers("Ann"))
+    link = (run := server.runs()[0]).json("Ask")[0]["link"]
+    assert "new request" not in server.request("GET", link).text
+    if "used" in notice:
+        post(server, link, answers("approved"))
+    else:
+        complete(server.runtime.resume(run.id, now=True))
+    server.runs()
+    assert notice in server.request("GET", link).text
+    assert post(server, link, filled(server, link, "approved")).status == 200
+    assert server.runs()[0].status == "success"
 
 
 def filled(server, url, *values):
