@@ -66,8 +66,13 @@ def added_by(
         yield memory, Exchange(msgspec.json.decode(request, type=_Remembered).place.table, call.key)
 
 
-async def delete_rows(name: str, credential: JsonObject, added: Sequence[AddedRows]) -> None:
-    """In one transaction. Rows and tables that are gone already are no fault."""
+async def delete_rows(
+    name: str, credential: JsonObject, added: Sequence[AddedRows]
+) -> dict[str, str]:
+    """In one transaction. Rows and tables that are gone already are no fault.
+
+    Returns the runs that a memory has shown the rows, each with the run that had added them.
+    """
     require_extra("psycopg")
     if MASK.encode() in msgspec.json.encode(added):
         raise NodeError("The log has their table's name or their ids with a secret masked")
@@ -76,6 +81,7 @@ async def delete_rows(name: str, credential: JsonObject, added: Sequence[AddedRo
     from .retrieval.postgres import Session
 
     keys: dict[str, list[str]] = {}
+    readers: dict[str, str] = {}
     async with connected(_Login(name, credential)) as connection:
         for rows in added:
             if isinstance(rows, Vectors):
@@ -83,7 +89,8 @@ async def delete_rows(name: str, credential: JsonObject, added: Sequence[AddedRo
             else:
                 keys.setdefault(rows.table, []).append(rows.key)
         for table, marks in keys.items():
-            await delete_exchanges(connection, table, marks)
+            readers |= await delete_exchanges(connection, table, marks)
+    return readers
 
 
 @dataclass(frozen=True)

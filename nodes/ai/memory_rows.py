@@ -35,7 +35,7 @@ class Rows:
         )
         return [_message(row) for (row,) in found if is_object(row) and row.get("type") in _ROLES]
 
-    async def add(self, exchange: Sequence[Message], key: str) -> None:
+    async def add(self, exchange: Sequence[Message], key: str, run: str) -> None:
         """Made twice with one key, it adds nothing the second time."""
         if not await self._has_table():
             await self._connection.execute("select pg_advisory_xact_lock($1)", [CREATION_LOCK])
@@ -49,6 +49,7 @@ class Rows:
         marked = "select from {} where session_id = $1 and message @> $2::jsonb"
         if await self._rows(marked, self._session, stringify(mark)):
             return
+        mark = {"response_metadata": {"idempotency_key": key, "run": run}}
         names = {call.id: call.name for each in exchange for call in each.calls}
         for each in exchange:
             row = stringify(storable(_row(each, names) | mark))
@@ -66,13 +67,25 @@ class Rows:
         return [] if cursor.description is None else await cursor.fetchall()
 
 
-async def delete_exchanges(connection: Connection, table: str, keys: list[str]) -> None:
-    """Those that were added with these keys, in whichever session."""
+async def delete_exchanges(connection: Connection, table: str, keys: list[str]) -> dict[str, str]:
+    """Deletes those that were added with these keys, in whichever session.
+
+    Returns the runs that came later in those sessions, each with the run whose exchange it saw.
+    """
     name = table_name(table)
     found = await connection.execute("select to_regclass($1)", [name.as_string(connection)])
-    if await found.fetchone() != (None,):
-        marked = "message -> 'response_metadata' ->> 'idempotency_key' = any($1)"
-        await connection.execute(SQL("delete from {} where " + marked).format(name), [keys])
+    if await found.fetchone() == (None,):
+        return {}
+    statement = SQL(
+        """with gone as (
+            delete from {0} where message -> 'response_metadata' ->> 'idempotency_key' = any($1)
+            returning id, session_id, message -> 'response_metadata' ->> 'run' as run
+        ), first as (select distinct on (session_id) * from gone order by session_id, id)
+        select distinct later.message -> 'response_metadata' ->> 'run', first.run
+        from first join {0} later on later.session_id = first.session_id and later.id > first.id"""
+    )
+    pairs = await (await connection.execute(statement.format(name), [keys])).fetchall()
+    return {reader: author for reader, author in pairs if reader and author}
 
 
 def _row(message: Message, tool_names: dict[str, str]) -> JsonObject:

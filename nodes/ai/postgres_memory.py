@@ -64,7 +64,7 @@ class _Session:
     async def remember(self, exchange: Sequence[Message]) -> None:
         async def send(asked: _Remember, key: str) -> int:
             async with self._rows(asked.place) as rows:
-                await rows.add(asked.messages, key)
+                await rows.add(asked.messages, key, self.context.run.id)
             return len(asked.messages)
 
         asked = _Remember(self.place, bare(exchange))

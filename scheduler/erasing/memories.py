@@ -52,8 +52,7 @@ def forget(store: Store, rows: Sequence[RunRow], sealer: Sealer) -> list[Relativ
     for block in chain(blocks, *(each.its_blocks() for each in contents)):
         _change(store, sealer, common.get(BLOCK + block), emptied)
         _change(store, sealer, common.get(DOCUMENTS + block), lambda _: [])
-    kept = ((each, store.run(each.id)) for each in readers.values())
-    return [each for each, row in kept if row and row.identity.salt]
+    return list(readers.values())
 
 
 def _names(store: Store, workflow: str, private: list[Place]) -> Iterator[tuple[Place, str]]:

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from ...audit.archive import is_imported
 from ...audit.payloads import MissingPayload, Payloads
+from ...audit.relatives import Relative
 from ...engine import events as e
 from ...engine.errors import Refusal
 from ...engine.workflow import Node, Workflow
@@ -48,8 +49,11 @@ def noting_rows(store: Store, identity: Identity, key: Key) -> list[Change]:
     return [Change(OUTSIDE_ROWS, identity.id, msgspec.json.encode([*notes.values()]))]
 
 
-def delete_noted_rows(store: Store, vault: Vault, runs: Sequence[str]) -> list[str]:
-    """Returns what stood in the way, if anything did."""
+def delete_noted_rows(
+    store: Store, vault: Vault, runs: Sequence[str]
+) -> tuple[list[Relative], list[str]]:
+    """Returns the runs that a memory has shown the rows, and what stood in the way, if anything."""
+    readers: dict[str, str] = {}
     failures: dict[str, str] = {}
     for run in runs:
         if (record := store.record(OUTSIDE_ROWS, run)) is None:
@@ -60,14 +64,15 @@ def delete_noted_rows(store: Store, vault: Vault, runs: Sequence[str]) -> list[s
             if (name := repr(note.node)) not in failures:
                 try:
                     login = vault.granted(note.node, CREDENTIAL)
-                    asyncio.run(delete_rows(login.name, vault.fields(login), note.rows))
+                    readers |= asyncio.run(delete_rows(login.name, vault.fields(login), note.rows))
                     continue
                 except (Refusal, NodeError, UnsupportedError) as error:
                     failures[name] = f"the rows that {note.node.name!r} added remain: {error}"
             left.append(note)
         change = Change(OUTSIDE_ROWS, run, msgspec.json.encode(left) if left else None)
         write_surely(store, [Write(changes=[change])])
-    return list(failures.values())
+    relatives = [Relative(reader, "reader", author) for reader, author in readers.items()]
+    return relatives, list(failures.values())
 
 
 def _added(store: Store, identity: Identity, key: Key) -> list[tuple[Node, AddedRows]]:

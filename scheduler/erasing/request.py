@@ -42,12 +42,11 @@ def erase(store: Store, rows: Sequence[RunRow], by: str, key: Key) -> Erasure:
                 "Cancel it first"
             )
     names = list(dict.fromkeys(row.identity.id for row in rows))
-    copies = {
-        each.id: each for each in (*forget(store, rows, Sealer(key)), *copy_holders(store, rows))
-    }
-    erasure = Erasure(names, list(copies.values()))
+    copies = [*forget(store, rows, Sealer(key)), *copy_holders(store, rows)]
     erase_runs(store, dict.fromkeys(names, by), store.now(), key)
-    causes = delete_noted_rows(store, Vault(store, Writer(store), key), names)
+    readers, causes = delete_noted_rows(store, Vault(store, Writer(store), key), names)
+    holders = {each.id: each for each in (*readers, *copies) if _has_data(store, each.id)}
+    erasure = Erasure(names, list(holders.values()))
     try:
         clear_leftovers(store)
     except StoreError as error:
@@ -55,3 +54,7 @@ def erase(store: Store, rows: Sequence[RunRow], by: str, key: Key) -> Erasure:
     if causes:
         raise Incomplete(erasure, causes)
     return erasure
+
+
+def _has_data(store: Store, run: str) -> bool:
+    return (row := store.run(run)) is not None and bool(row.identity.salt)

@@ -78,6 +78,17 @@ def test_a_second_erasure_reaches_a_database_that_the_first_could_not(rig, setti
     assert remembered() == ["Hi", "OK"]
 
 
+def test_the_readers_of_an_exchange_in_postgres_are_named(rig):
+    with_credentials(rig.db, login(postgres.new_database()))
+    document = chatting(ai_node("Memory", "memoryPostgresChat", 1.3, {}, "postgres"))
+    _, secret, later = (say(rig, document, text) for text in ("Hi", PIN, "Thanks"))
+    say(rig, document, "Hi", session="bob")
+    copies = erase(rig.db, secret).copies
+    assert [(each.id, each.relation, each.of) for each in copies] == [
+        (later.id, "reader", secret.id)
+    ]
+
+
 def test_an_imported_run_deletes_nothing_with_our_credentials(rig, tmp_path):
     there, file = tmp_path / "there.db", tmp_path / "run.json"
     url = postgres.new_database()
