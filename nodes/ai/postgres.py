@@ -14,6 +14,13 @@ from ..values import Value, is_array, is_object, is_truthy
 
 CONNECT_TIMEOUT_S = 30
 
+# A server that vanishes in a failover sends no word, and the system would wait two hours for one.
+_KEEPALIVES: dict[str, Any] = {
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 4,
+}
+
 CREATION_LOCK = 0x53544644
 """Two sessions that both create something `if not exists` can still collide."""
 
@@ -31,7 +38,7 @@ class Login(Protocol):
 
 @asynccontextmanager
 async def connected(credential: Login) -> AsyncGenerator[Connection]:
-    """For one transaction."""
+    """For one transaction. Nothing may outlast that, since a pooler may pass the session on."""
     if is_truthy(credential.value("sshTunnel")):
         raise NodeError(f"The credential {credential.name!r} asks for an SSH tunnel: not supported")
     try:
@@ -44,6 +51,7 @@ async def connected(credential: Login) -> AsyncGenerator[Connection]:
             connect_timeout=CONNECT_TIMEOUT_S,
             prepare_threshold=None,  # a pooler may not keep prepared statements
             cursor_factory=AsyncRawCursor,  # a name may hold a percent sign
+            **_KEEPALIVES,
             **_encryption(credential),
         ) as connection:
             yield connection

@@ -4,7 +4,7 @@ import math
 import time
 
 from ...engine.data import Millis
-from .connections import Connection, execute
+from .session import Connection, execute
 
 _NOW = "select (extract(epoch from clock_timestamp()) * 1000)::float8"
 

@@ -5,18 +5,23 @@ timer or a letter, defers it. The one that claims the run finishes it. From then
 lease covers the run, as it does one that never was in the queue.
 """
 
+import asyncio
 import math
 import time
 from collections.abc import Callable, Collection
 
 from ...engine.data import Millis
-from .connections import Connection, Connections, execute
+from .connections import Connections
+from .listening import listen
+from .session import Connection, execute
 from .statements import Bulk, bulk
 
 AT_ONCE = 0
 """The time of a letter's job, which puts it before all others."""
 HEARTBEAT_S = 1
 STALLED_AFTER_S = 5
+POLL_S = 0.05
+"""How often a worker asks for jobs behind a pooler, where it cannot listen."""
 
 _CHANNEL = "procrastinate_queue_v1#runs"
 
@@ -72,7 +77,10 @@ class JobBacklog:
         return [run for (run,) in fetched if run is not None and run not in but]
 
     async def watch(self, ring: Callable[[], None]) -> None:
-        await self._connections.listen(_CHANNEL, lambda _: ring())
+        await listen(self._connections.hosts, _CHANNEL, lambda _: ring())
+        while True:
+            ring()
+            await asyncio.sleep(POLL_S)
 
     def _beat(self, connection: Connection) -> None:
         """Also puts back the jobs that this worker, or a dead one, took and did not claim."""

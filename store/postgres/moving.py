@@ -6,7 +6,7 @@ from typing import Any
 from ..copying import SEALED
 from ..tables import COLUMNS, Dump, Row
 from . import jobs
-from .connections import Connection, execute, script
+from .session import Connection, execute, script
 from .statements import COUNT_RUNS, in_portions, insertion, together
 from .values import escaped
 

@@ -7,12 +7,13 @@ from pathlib import Path
 from ...engine.errors import Refusal
 from ..formats import FORMAT_VERSION, check_known, in_use, upgrade_rows
 from ..workflows import NAMED_WORKFLOW, NAMES_A_WORKFLOW
-from .connections import Connection, execute, script
+from .session import Connection, execute, script
 
 OLDEST_SERVER = 13
 LEASE_POLL_S = 0.1
 
 _SETUP_LOCK = 0x53544644  # "STFD"
+_BEGIN_SLOW_WORK = "begin; set local idle_in_transaction_session_timeout = 0"
 _TABLES = "select relname::text from pg_class where relnamespace = to_regnamespace('stepfold')"
 _NOW = "(extract(epoch from clock_timestamp()) * 1000)::bigint"
 
@@ -40,8 +41,7 @@ def set_up(connection: Connection, name: str) -> None:
     if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
         raise Refusal(f"{name} has the encoding {encoding}, and stepfold needs UTF8")
 
-    # Only a transaction that begins once the lock is ours is sure to see another's schema.
-    script(connection, f"select pg_advisory_lock({_SETUP_LOCK})")
+    script(connection, f"{_BEGIN_SLOW_WORK}; select pg_advisory_xact_lock({_SETUP_LOCK})")
     if not format_of(connection, name):
         (((schema,),),) = script(connection, "select to_regnamespace('stepfold')")
         statements = (
@@ -51,12 +51,12 @@ def set_up(connection: Connection, name: str) -> None:
             _SINCE_FORMAT_2,
             f"insert into format values ({FORMAT_VERSION})",
         )
-        script(connection, ";\n".join(statements))  # one message is one transaction
-    script(connection, f"select pg_advisory_unlock({_SETUP_LOCK})")
+        script(connection, ";\n".join(statements))
+    connection.commit()
 
 
 def upgrade(connection: Connection, name: str) -> None:
-    script(connection, "begin; set local idle_in_transaction_session_timeout = 0")
+    script(connection, _BEGIN_SLOW_WORK)
     (((version,),),) = script(connection, "select version from format for update")
     if version < FORMAT_VERSION:  # another process may have been quicker
         _outwait_leases(connection, name)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..tables import COLUMNS, RUN_COLUMNS, Row
-from .connections import Connection, execute
+from .session import Connection, execute
 from .values import Array, Kind
 
 BYTES_PER_STATEMENT = 16 * 1024 * 1024

@@ -12,13 +12,17 @@ from .. import Access, open_store, workflows
 from ..copying import load_checked
 from ..formats import FORMAT_VERSION
 from ..interface import Backlog, Conflict, NoDatabase, StoreError
+from ..location import shown
 from ..queries import Queries
 from ..rows import Record, Write
 from ..tables import Dump
 from . import moving, schema, writing
 from .clock import ServerClock
-from .connections import Connection, Connections, execute, script
+from .connections import Connections
+from .hosts import Hosts
 from .jobs import JobBacklog
+from .listening import listen
+from .session import Connection, execute, script
 
 MIN_RENEWAL_MS = 1000
 """Each renewal is a commit, so a lease is not moved on by less."""
@@ -29,7 +33,7 @@ AMNESTY_S = 3
 
 class PostgresStore(Queries):
     def __init__(self, url: str, access: Access) -> None:
-        self._connections = Connections(url)
+        self._connections = Connections(Hosts(url, needs_primary=access != "read"), shown(url))
         self._clock = ServerClock()
         self._leases: dict[str, Millis] = {}
         name = self._connections.name
@@ -60,7 +64,7 @@ class PostgresStore(Queries):
         return JobBacklog(self._connections)
 
     async def watch_runs(self, hear: Callable[[str | None], None]) -> None:
-        await self._connections.listen(writing.RUNS_CHANNEL, hear)
+        await listen(self._connections.hosts, writing.RUNS_CHANNEL, hear)
 
     def now(self) -> Millis:
         return self._clock.now()
@@ -99,8 +103,10 @@ class PostgresStore(Queries):
 
     def scrub(self) -> None:
         # Rewriting the tables would stop every reader, and still leave the write-ahead log.
-        vacuum = "vacuum payloads, inbox, runs, records, workflows"
-        self._connections.use("vacuum", lambda connection: script(connection, vacuum))
+        tables = ("payloads", "inbox", "runs", "records", "workflows")
+        # It must be alone in its message, so behind a pooler it has no search path.
+        vacuum = f"vacuum {', '.join(f'stepfold.{each}' for each in tables)}".encode()
+        self._connections.use("vacuum", lambda connection: connection.execute(vacuum))
 
     def copy_to(self, path: Path) -> None:
         try:

@@ -12,8 +12,8 @@ from ..conditions import conflict_in
 from ..interface import Conflict
 from ..rows import Write
 from ..tables import RUN_COLUMNS, run_row
-from .connections import FROZEN_AFTER_MS, Connection, script
 from .draft import Draft
+from .session import FROZEN_AFTER_MS, Connection, script
 from .statements import ADD_PAYLOADS, in_portions, together
 from .values import escaped
 

@@ -11,6 +11,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from functools import cache
 from importlib.util import find_spec
 from itertools import count
@@ -45,10 +46,15 @@ def require():
         give_up("the PostgreSQL tests need the server's programs (initdb and pg_ctl)")
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Postgres:
     """Commits outlive a crash of the server with or without `fsync`, which is slow."""
 
-    def __init__(self, fsync=False, **settings):
+    def __init__(self, fsync=False, standby_of=None, **settings):
         if not (programs() and has_extra()):
             require()
         self.folder = Path(tempfile.mkdtemp(prefix="stepfold-postgres-"))
@@ -63,12 +69,17 @@ class Postgres:
             except OSError:  # `make bench` is root in a namespace that has no other user
                 self._wrapper = ["unshare", f"--map-user={user.pw_uid}"]
         (self.folder / "password").write_text(PASSWORD)
-        self._run(
-            *("initdb", "--no-sync", "--encoding=UTF8", "--locale=C", "--auth=md5"),
-            *(f"--username={USER}", "--pwfile=password"),
-        )
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        if standby_of:
+            self._run(
+                *("pg_basebackup", "--no-sync", "--checkpoint=fast", "--write-recovery-conf"),
+                f"--dbname={standby_of.url()}",
+            )
+        else:
+            self._run(
+                *("initdb", "--no-sync", "--encoding=UTF8", "--locale=C", "--auth=md5"),
+                *(f"--username={USER}", "--pwfile=password"),
+            )
+        self.port = free_port()
         with (self.data / "postgresql.conf").open("a") as file:
             file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
             file.write(
@@ -83,6 +94,17 @@ class Postgres:
     def stop(self):
         """As in a crash: without a checkpoint, or a word to any client."""
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def promote(self):
+        self._run("pg_ctl", "promote", "--wait")
+
+    def set_read_only(self, is_read_only):
+        """As a managed service fences a primary: its connections stay open."""
+        value = "on" if is_read_only else "off"
+        query(self.url(), f"alter system set default_transaction_read_only = {value}")
+        query(self.url(), "select pg_reload_conf()")
+        while query(self.url(), "show default_transaction_read_only") != [(value,)]:
+            time.sleep(0.01)
 
     def close(self):
         if (self.data / "postmaster.pid").exists():

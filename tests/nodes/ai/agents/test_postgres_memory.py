@@ -6,6 +6,7 @@ from support import postgres, wait_until
 from support.agents import THINK, with_model
 from support.http import with_credentials
 from support.models import agent, ai_node, calls, in_turn
+from support.pgbouncer import LEFT_IN_SESSION, pooled
 from support.retrieval import login
 
 
@@ -84,3 +85,14 @@ def test_an_exchange_whose_reply_is_lost_in_a_crash_is_not_doubled(rig, stepfold
     assert "in doubt" in stepfold("history", "last", "--json").stdout
     assert rows(url) == [("ann", "human", "a"), ("ann", "ai", "OK")]
     assert len(rig.chats) == 1
+
+
+def test_it_leaves_nothing_in_a_session_that_a_pooler_passes_on(rig):
+    with pooled(postgres.new_database(), "transaction", 1) as url:
+        import psycopg
+
+        with_credentials(rig.db, login(url))
+        rig.run(remembering(), items=saying(*"abc"))
+        assert rig.said[::2] == [*"abc"]
+        with psycopg.connect(url) as other:
+            assert other.execute(LEFT_IN_SESSION).fetchall() == [([], [], [], [])]
