@@ -14,7 +14,7 @@ from ..values import JsonObject, Value
 from . import contents
 from .formats.calendar import read_calendar
 from .formats.pdf import read_pdf
-from .formats.text import decode, parse_json, to_base64
+from .formats.text import decode_whole, parse_json, to_base64
 from .tables import ReadOptions, read_table
 
 TABLES = ("csv", "html", "ods", "rtf", "xls", "xlsx")
@@ -98,8 +98,7 @@ class ExtractFromFile(NodeType):
     async def _value(self, context: Context, data: bytes, options: WholeOptions) -> Value:
         if self._operation == "binaryToPropery":
             return await asyncio.to_thread(to_base64, data)
-        keep_mark = bool(options.encoding) and not options.strip_bom
-        text = await asyncio.to_thread(decode, data, options.encoding, keep_mark=keep_mark)
+        text = await asyncio.to_thread(decode_whole, data, options.encoding, options.strip_bom)
         if self._operation == "fromJson":
             return await asyncio.to_thread(parse_json, text or "{}")
         return await read_calendar(context, text) if self._operation == "fromIcs" else text

@@ -13,7 +13,7 @@ from ..node_type import NodeType
 from ..parameters import Fields, Options, Parameters
 from ..values import UNDEFINED, JsonObject, Value, is_array, is_object, stringify, to_text
 from . import contents
-from .formats.text import decode, encode, from_base64, parse_json, to_base64
+from .formats.text import decode_whole, encode, from_base64, parse_json, to_base64
 
 
 class MoveOptions(Options, frozen=True):
@@ -91,8 +91,7 @@ def _with_content(json: JsonObject, data: bytes, move: Move) -> JsonObject:
     if options.keep_as_base64 and not options.json_parse and not move.set_all_data:
         text = to_base64(data)
     else:
-        keep_mark = bool(options.encoding) and not options.strip_bom
-        text = decode(data, options.encoding, keep_mark=keep_mark)
+        text = decode_whole(data, options.encoding, options.strip_bom)
     if not move.set_all_data:
         parses = options.json_parse and not options.keep_as_base64
         set_field(json, move.destination_key, parse_json(text) if parses else text)

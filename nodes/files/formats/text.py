@@ -20,7 +20,6 @@ _CODECS = {name.replace("_", ""): codec for name, codec in encodings.aliases.ali
     "": "utf-8",
     "binary": "latin-1",
     # These names are read as the wider encodings, so they are written as those too.
-    **dict.fromkeys(("latin1", "iso88591"), "cp1252"),
     "gb2312": "gbk",
     "euckr": "cp949",
     "ucs2": "utf-16-le",
@@ -49,7 +48,7 @@ def codec_for(encoding: str) -> str:
     return codec
 
 
-def decode(data: bytes, encoding: str = "", *, keep_mark: bool = False) -> str:
+def decode(data: bytes, encoding: str = "") -> str:
     """`encoding` is what the user has chosen, if anything. Bytes that are not in it are refused."""
     if encoding == "base64":
         return to_base64(data)
@@ -58,10 +57,9 @@ def decode(data: bytes, encoding: str = "", *, keep_mark: bool = False) -> str:
     codec = codec_for(encoding)
     if encoding == "binary" or not resolve_encoding(codec):
         # n8n also offers encodings that browsers lack, such as those of DOS.
-        text = data.decode(codec, "replace")
+        text = data.decode(codec, "replace").removeprefix(BYTE_ORDER_MARK)
     else:
         text = decode_text(data, codec if encoding else "")
-        text = BYTE_ORDER_MARK + text if keep_mark and read_bom(data)[1] else text
     if (bad := text.find(_REPLACEMENT)) >= 0 and not _holds_replacement(data):
         line = text.count("\n", 0, bad) + 1
         raise NodeError(
@@ -69,6 +67,18 @@ def decode(data: bytes, encoding: str = "", *, keep_mark: bool = False) -> str:
             description="Name its encoding in the option Encoding, or save it as UTF-8.",
         )
     return text
+
+
+def decode_whole(data: bytes, encoding: str, strip_mark: bool) -> str:
+    """For the nodes that give a file as one text, where n8n lists Latin-1 and Windows-1252 apart.
+
+    Workflows choose Latin-1 there to get one character for each byte.
+    """
+    if encoding not in ("base64", "hex") and codec_for(encoding) == "iso8859-1":
+        return decode(data, "binary")
+    text = decode(data, encoding)
+    keeps_mark = not strip_mark and encoding.lower().startswith(("utf", "ucs"))
+    return BYTE_ORDER_MARK + text if keeps_mark and read_bom(data)[1] else text
 
 
 def _holds_replacement(data: bytes) -> bool:

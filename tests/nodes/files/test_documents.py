@@ -131,3 +131,11 @@ def test_an_all_day_event_ends_on_the_next_day():
     [item] = run(chain(calendar("2030-01-31", all_day=True))).items()
     lines = bytes_of(item).decode().splitlines()
     assert {"DTSTART;VALUE=DATE:20300131", "DTEND;VALUE=DATE:20300201"} <= set(lines)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"), [("latin1", "\x80"), ("windows1252", "€"), ("cp850", "Ç")]
+)
+def test_a_whole_text_is_read_in_exactly_the_chosen_encoding(encoding, text):
+    read = run_on(carrying(b"\x80"), extract("text", encoding=encoding))
+    assert read.json() == [{"data": text}]
