@@ -275,6 +275,11 @@ class Host(Protocol):
         """
         ...
 
+    @property
+    def has_waited(self) -> bool:
+        """The node has been entered again after a wait, whose answer it has not yet asked for."""
+        ...
+
     async def wait(self, until: Millis) -> Answer:
         """Suspends the run. If it wakes in another process, the node is entered again and
         this call returns the recorded answer."""

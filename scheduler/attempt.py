@@ -143,6 +143,10 @@ class Attempt(Onlooker):
         asked = Asked(item, kind, request, send, reply_type, succeeded, policy)
         return await self._requests.caller.make(asked)
 
+    @property
+    def has_waited(self) -> bool:
+        return self._requests.has_waited
+
     async def wait(self, until: Millis) -> Answer:
         return await self._requests.wait(until, "time", None)
 

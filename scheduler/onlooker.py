@@ -95,6 +95,10 @@ class Onlooker:
     ) -> Reply:
         return await send(request, secrets.token_hex(16))
 
+    @property
+    def has_waited(self) -> bool:
+        return False
+
     async def wait(self, until: Millis) -> Answer:
         _refuse("wait")
 

@@ -36,7 +36,7 @@ class Wait(NodeType, Listener):
     """Suspends the run for an interval, until a time, or until a webhook or a form comes.
 
     It gives the request or the submission as its item. Otherwise, and when a time limit ends the
-    wait, it passes its items on.
+    wait, it passes its items on. See [how its time is read](expressions.md#the-time-of-a-wait).
     """
 
     title = "Wait"

@@ -49,6 +49,10 @@ class Requests:
         self._waits = Unclaimed(self._journal.waits)
         self._answers = Unclaimed(self._journal.answers)
 
+    @property
+    def has_waited(self) -> bool:
+        return bool(self._waits)
+
     async def wait(self, until: Millis | None, awaits: e.Awaited, details: object) -> Answer:
         payloads = self._run.payloads
         if (wait := self._waits.claim_by(attrgetter("awaits"), awaits)) is None:

@@ -1,6 +1,8 @@
+from datetime import datetime
+
 import pytest
 
-from support import VirtualClock, chain, node, run
+from support import Finished, VirtualClock, chain, complete, node, run, running
 from support.running import NOON
 from support.webhooks import callback_wait
 
@@ -50,7 +52,60 @@ def test_when_the_time_is_up_the_items_are_passed_on(wait):
         ({"amount": -1}, "0 or more"),
         ({"amount": 1e300}, "year 9999"),
         ({"resume": "specificTime", "dateTime": "soon"}, "not a date"),
+        ({"resume": "specificTime", "dateTime": "July 4 10:00"}, "not a date"),
+        ({"resume": "specificTime", "dateTime": "25.12.31 10:00"}, "not a date"),
+        ({"resume": "specificTime", "dateTime": "4 July 2031 10:00 IST"}, "not a date"),
+        ({"resume": "specificTime", "dateTime": "04.07.2031"}, "4 July 2031 or 7 April 2031"),
     ],
 )
 def test_a_time_that_makes_no_sense_fails_the_node(parameters, cause):
     assert cause in run(chain(node("Wait", "wait", 1.1, parameters))).error
+
+
+def until(time):
+    wait = node("Wait", "wait", 1.1, {"resume": "specificTime", "dateTime": time})
+    return chain(wait, settings={"timezone": "Europe/Berlin"})
+
+
+@pytest.mark.parametrize(
+    ("time", "utc"),
+    [
+        ("July 4, 2031 10:00 AM", "2031-07-04T08:00"),
+        ("10 pm, Friday 4th July 2031", "2031-07-04T20:00"),
+        ("4. März 2031 um 10:00 Uhr", "2031-03-04T09:00"),
+        ("Fri Jul  4 10:00:00 2031", "2031-07-04T08:00"),
+        ("7/4/2031, 10:00:00\u202fAM", "2031-07-04T08:00"),
+        ("07/04/31 10:00", "2031-07-04T08:00"),
+        ("25.12.2031 10:00", "2031-12-25T09:00"),
+        ("07.07.2031", "2031-07-06T22:00"),
+        ("2031/07/04 10:00", "2031-07-04T08:00"),
+        ("2031-W27-5T10:00", "2031-07-04T08:00"),
+        ("15:00", "2030-01-01T14:00"),
+        ("4 July 2031 10:00 CEST", "2031-07-04T08:00"),
+        ("July 4, 2031 10:00 EDT", "2031-07-04T14:00"),
+        ("Fri, 04 Jul 2031 10:00:00 GMT", "2031-07-04T10:00"),
+        ("Fri Jul 04 2031 10:00:00 GMT+0530 (India Standard Time)", "2031-07-04T04:30"),
+        ("2031-07-04 10:00 Asia/Tokyo", "2031-07-04T01:00"),
+        ("={{ new Date('2031-07-04T10:00Z') }}", "2031-07-04T10:00"),
+        ("={{ DateTime.fromISO('2031-07-04T10:00') }}", "2031-07-04T08:00"),
+    ],
+)
+def test_a_time_is_in_the_workflows_zone_unless_it_names_another(time, utc):
+    due = datetime.fromisoformat(f"{utc}Z").timestamp() * 1000
+    assert run(until(time)).state.suspended.until == due
+
+
+def test_a_wait_that_began_goes_on_though_its_time_is_no_longer_accepted(tmp_path, monkeypatch):
+    clock = VirtualClock()
+    with monkeypatch.context() as older:
+        older.setattr("stepfold.nodes.flow.deadlines._readings", lambda *_: [NOON + HOUR])
+        waiting = run(until("04.07.2031"), db=tmp_path / "db", clock=clock)
+    assert waiting.status == "waiting"
+
+    async def wake():
+        async with running(tmp_path / "db", clock) as runtime:
+            await runtime.resume(waiting.id, now=True)
+            await runtime.settled(waiting.id)
+            return Finished(runtime.store, waiting.id)
+
+    assert complete(wake()).status == "success"
