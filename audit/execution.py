@@ -3,8 +3,6 @@
 from base64 import b64encode
 from typing import Any
 
-import msgspec
-
 from ..engine import reasons
 from ..engine.data import Batch, Input, Source, Task
 from ..nodes.attachments import size_in_words
@@ -127,9 +125,8 @@ def _link(link: Link) -> JsonObject:
 
 
 def _file(run: Run, file: File) -> JsonObject:
-    described: JsonObject = msgspec.to_builtins(file)
+    described = file.described()
     del described["payload"]
     if not described.pop("bare", False):
         described["fileSize"] = size_in_words(file.size)
-    data = b64encode(run.payloads.read(file.payload)).decode()
-    return described | {"mimeType": file.mime_type, "data": data}
+    return described | {"data": b64encode(run.payloads.read(file.payload)).decode()}

@@ -58,6 +58,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "static": "static_data:static",
         "tables": "tables:tables",
         "nodes": "checking:nodes",
+        "modules": "modules:modules",
     },
 }
 _MODULES = {name: place for section in COMMANDS.values() for name, place in section.items()}

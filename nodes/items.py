@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from ..engine.data import Digest, Source
-from .values import Value
+from .values import JsonObject, Value
 
 
 class File(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -21,6 +21,15 @@ class File(Struct, frozen=True, omit_defaults=True, rename="camel"):
     directory: str | None = None
     bare: bool = False
     """Pinned or made by code without a `fileSize`, so that expressions see none."""
+    untyped: bool = False
+    """Made without a `mimeType`, so that expressions, code and n8n's own nodes see none."""
+
+    def described(self) -> JsonObject:
+        """Its fields under n8n's names."""
+        fields: JsonObject = msgspec.to_builtins(self) | {"mimeType": self.mime_type}
+        if fields.pop("untyped", False):
+            del fields["mimeType"]
+        return fields
 
 
 class Link(Struct, frozen=True, omit_defaults=True, gc=False):

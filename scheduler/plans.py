@@ -143,7 +143,9 @@ def lacks(
 
                 remedy = missing_table(store, program.workflow, node)
             case "module":
-                remedy = f"the module {need.name!r} is not available"
+                from .modules import missing_module
+
+                remedy = missing_module(store, need.name)
             case "function" if need.name not in permissions.functions:
                 remedy = f"the function {need.name} is not registered. Name its module with --app"
             case _:

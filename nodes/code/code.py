@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -10,9 +9,7 @@ from ..node_type import Need, NodeType
 from ..parameters import Fields, Parameters, Verbatim
 from ..values import Value, to_text
 from .returned import item_from, items_from
-from .user_code import needs_of_source, outcomes_of, without_comment_lines
-
-_WHOLE_INPUT = re.compile(r"\$input\.(first|last|all|itemMatching)")
+from .user_code import needs_of_source, outcomes_of
 
 
 class Settings(Fields, frozen=True):
@@ -93,8 +90,6 @@ async def for_all_items(context: Context, source: str) -> list[Item]:
 
 async def for_each_item(context: Context, source: str) -> list[Item]:
     _require_code(source)
-    if used := _WHOLE_INPUT.search(without_comment_lines(source)):
-        raise NodeError(f"{used[0]}() is only for the mode Run Once for All Items")
     items: list[Item] = []
     for index, outcome in enumerate(await outcomes_of(context, source, "eachItem")):
         if outcome.error:

@@ -132,7 +132,7 @@ def _job(context: Context, source: str, each_item: bool) -> JsonObject:
 def _shown(context: Context, item: Item, with_data: bool) -> JsonObject:
     if not item.binary:
         return {"json": item.json}
-    files: JsonObject = msgspec.to_builtins(item.binary)
+    files = {field: file.described() for field, file in item.binary.items()}
     if with_data:
         for file in files.values():
             file["data"] = base64.b64encode(context.run.payloads.read(file["payload"])).decode()

@@ -13,6 +13,7 @@ import resource
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from types import CodeType
 from typing import Any, Self, cast
@@ -161,7 +162,9 @@ def main() -> None:
     job = json.load(sys.stdin)
     limit, ceiling = job["maxMemoryBytes"], resource.getrlimit(resource.RLIMIT_DATA)[1]
     if ceiling == resource.RLIM_INFINITY or limit < ceiling:  # a process may not raise its own
-        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+        # macOS rejects a limit below all that the process has mapped, which is hundreds of GB.
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
     with replies:
         replies.write(json.dumps(_results(_as_records(job) if job["records"] else job)))
     # Threads that the code left running must not keep the node waiting.

@@ -143,6 +143,7 @@ def _file(field: str, returned: Value, payloads: Payloads) -> File:
         file.file_type,
         file.directory,
         file.bare,
+        untyped=not file.mime_type,
     )
 
 

@@ -4,11 +4,9 @@ import asyncio
 import base64
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
 from ..attachments import make_file
@@ -21,15 +19,13 @@ from ..items import File
 from ..javascript import limits
 from ..javascript.console import print_line
 from ..javascript.job import Job
+from ..javascript.packages import Packages, offered
 from ..node_type import Need
 from ..values import UNDEFINED, Value
 from .static_data import Seen, StaticData
 
 Style = Literal["allItems", "eachItem", "function", "functionItem", "value"]
 """An entry of js/code/styles.js."""
-
-MODULES = Path(__file__).parents[1] / "javascript" / "js" / "modules" / "index.json"
-LIBRARIES = ("jmespath", "luxon", "moment")
 
 _REQUIRED = re.compile(r"""\brequire\s*\(\s*['"`](?:node:)?([^'"`$\n]+)['"`]\s*\)""")
 _COMMENT_LINE = re.compile(r"^[ \t]*(//|/?\*).*", re.MULTILINE)
@@ -45,11 +41,6 @@ class Outcome(Struct):
 class _Report(Struct, rename="camel"):
     outcomes: list[Outcome]
     static_data: Seen
-
-
-class _Offered(Struct):
-    globals: dict[str, str]
-    modules: dict[str, str]
 
 
 async def run_code(
@@ -79,7 +70,8 @@ async def outcomes_of(
         seconds=limits.code_seconds(),
         questions={
             **answers.questions(),
-            "offered": _offered,
+            **Packages(context.host.shared.common.peek).questions(),
+            "offered": offered,
             "print": partial(print_line, context.console),
             "staticData": static.read,
         },
@@ -94,22 +86,11 @@ async def outcomes_of(
 
 
 def needs_of_source(source: str) -> Iterator[Need]:
-    code = without_comment_lines(source)
+    code = _COMMENT_LINE.sub("", source)
     yield from needs_of_code(code)
     for module in _REQUIRED.findall(code):
-        if module not in _offered().modules:
+        if module not in offered().modules:
             yield Need("module", module)
-
-
-def without_comment_lines(source: str) -> str:
-    return _COMMENT_LINE.sub("", source)
-
-
-@cache
-def _offered() -> _Offered:
-    listed = msgspec.json.decode(MODULES.read_bytes(), type=_Offered)
-    modules = {name: f"modules/{file}" for name, file in listed.modules.items()}
-    return _Offered(listed.globals, modules | {name: name for name in LIBRARIES})
 
 
 async def _request(

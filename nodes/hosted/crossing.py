@@ -20,7 +20,7 @@ class MadeFile(Struct, frozen=True, rename="camel"):
     data: bytes = b""
     payload: Digest | None = None
     size: int = 0
-    mime_type: str = "application/octet-stream"
+    mime_type: str | None = None
     file_name: str | None = None
     file_extension: str | None = None
     file_type: str | None = None
@@ -31,12 +31,13 @@ class MadeFile(Struct, frozen=True, rename="camel"):
         return File(
             self.payload or payloads.write(self.data),
             self.size if self.payload else len(self.data),
-            self.mime_type,
+            self.mime_type or "application/octet-stream",
             self.file_name,
             self.file_extension,
             self.file_type,
             self.directory,
             self.bare,
+            untyped=not self.mime_type,
         )
 
 
@@ -99,7 +100,7 @@ def _file(file: File) -> JsonObject:
     facts = {
         "payload": file.payload,
         "bytes": file.size,
-        "mimeType": file.mime_type,
+        "mimeType": None if file.untyped else file.mime_type,
         "fileName": file.file_name,
         "fileExtension": file.file_extension,
         "fileType": file.file_type,

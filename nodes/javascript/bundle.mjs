@@ -1,14 +1,16 @@
 // Run by bundle.py: writes each `vendor` entry of package.json as one file, with its licences.
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { builtinModules } from "node:module";
 import { join } from "node:path";
 import { argv } from "node:process";
-import { build } from "esbuild";
+import * as esbuild from "esbuild";
 import mime from "mime-types";
+import { pack } from "./pack.mjs";
 
 const target = argv[2];
-const { vendor, vendorGlobals } = JSON.parse(readFileSync("package.json", "utf8"));
+const { vendor, vendorGlobals, vendorPackages } = JSON.parse(readFileSync("package.json", "utf8"));
 
-const { metafile } = await build({
+const { metafile } = await esbuild.build({
   entryPoints: vendor,
   outdir: target,
   bundle: true,
@@ -30,8 +32,21 @@ for (const [name, globals] of Object.entries(vendorGlobals)) {
 const mimeTables = { types: mime.types, extensions: mime.extensions };
 writeFileSync(join(target, "mime-types.json"), JSON.stringify(mimeTables));
 
+// The packages that Code may require, each with a pattern for its subpaths: see packages.py.
+const packages = {};
+const packedInputs = [];
+mkdirSync(join(target, "packages"), { recursive: true });
+for (const [name, subpaths] of Object.entries(vendorPackages)) {
+  const { source, inputs, ...described } = await pack(esbuild, ".", name, [], new RegExp(subpaths));
+  writeFileSync(join(target, "packages", `${name}.js`), source);
+  packages[name] = described;
+  packedInputs.push(...inputs);
+}
+writeFileSync(join(target, "packages", "index.json"), JSON.stringify(packages));
+writeFileSync(join(target, "node.json"), JSON.stringify(builtinModules));
+
 const PACKAGE = /^.*node_modules\/((?:@[^/]+\/)?[^/]+)/;
-const inputs = [...Object.keys(metafile.inputs), "node_modules/mime-types", "node_modules/mime-db"];
+const inputs = [...Object.keys(metafile.inputs), ...packedInputs, "node_modules/mime-types", "node_modules/mime-db"];
 const used = inputs.map((input) => PACKAGE.exec(input));
 for (const [folder, name] of used.filter(Boolean)) {
   const licences = join(target, "licences", name);

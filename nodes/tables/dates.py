@@ -42,7 +42,14 @@ _TIME = re.compile(
 
 _ZONE_HOURS = {
     **dict.fromkeys(("Z", "UT", "UTC", "GMT"), 0),
-    **{"EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8},
+    "EDT": -4,
+    "EST": -5,
+    "CDT": -5,
+    "CST": -6,
+    "MDT": -6,
+    "MST": -7,
+    "PDT": -7,
+    "PST": -8,
 }
 """Those of RFC 5322. Other abbreviations mean different zones in different countries."""
 

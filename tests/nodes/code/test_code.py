@@ -6,6 +6,7 @@ import hmac
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from stepfold.nodes.permissions import Permissions
 from support import Finished, chain, code, complete, node, plan_of, run, run_node, running
 from support.http import Answer, Server
 
@@ -87,7 +88,7 @@ def test_function_and_function_item():
         ("new URL('../b?c=1#d', 'https://example.com/x/y').href", "https://example.com/b?c=1#d"),
         ("String(new URLSearchParams({ a: 'b c' }))", "a=b+c"),
         ("structuredClone(new Map([[1, 2]])).get(1)", 2),
-        ("typeof URL", "undefined"),
+        ("/* typeof URL */ [typeof URL, new URL('a:b').protocol]", ["function", "a:"]),
         ("((f) => (f.append('a', 1), f.set('a', 2), [...f]))(new FormData())", [["a", "2"]]),
         ("require('moment').utc(0).format('YYYY Do')", "1970 1st"),
         ("crypto.createHash('sha256').update('a').digest('hex')", hashlib.sha256(b"a").hexdigest()),
@@ -134,6 +135,24 @@ def test_code_reads_and_makes_files():
     (item,) = run(chain(code("Make", making), code("Read", reading))).items()
     files = {name: (file["data"], file["mimeType"]) for name, file in item["binary"].items()}
     assert files == {"a": ("aGk=", "text/plain"), "b": ("aGkh", "text/csv")}
+
+
+def test_a_file_made_with_no_mime_type_has_none():
+    making = """const data = btoa('hi'), mimeType = 'application/octet-stream';
+        return { json: {}, binary: { a: { data }, b: { data, mimeType } } }"""
+    python = node("Python", "code", 2, {"language": "pythonNative", "pythonCode": "return _items"})
+    seeing = (
+        "items[0].json.types = [$binary.a.mimeType ?? 'none', $binary.b.mimeType]; return items"
+    )
+    document = chain(code("Make", making), python, code("See", seeing))
+    (item,) = run(document, permissions=Permissions(python=True)).items()
+    assert item["json"] == {"types": ["none", "application/octet-stream"]}
+    assert "mimeType" not in item["binary"]["a"]
+
+
+def test_code_for_each_item_may_read_the_whole_input():
+    source = "return { share: $json.n / $input.last().json.n }"
+    assert returned(source, PAIR, each_item=True) == [{"share": 0.5}, {"share": 1}]
 
 
 @pytest.mark.parametrize("ending", ["return []", "throw new Error('no')"])

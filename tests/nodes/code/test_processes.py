@@ -1,9 +1,11 @@
 import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stepfold.nodes.code import python_child
 from stepfold.nodes.code.shell import write_command
 from support import node, run_node
 
@@ -97,3 +99,18 @@ def test_a_value_in_a_command_is_never_run(place, before, after):
     done = subprocess.run(["/bin/sh", "-c", written], capture_output=True, text=True, check=True)
     assert "6*7" in done.stdout
     assert "42" not in done.stdout
+
+
+def test_python_runs_where_its_memory_cannot_be_limited():
+    as_on_macos = f"""if True:
+        import resource, runpy
+        def reject(*_): raise ValueError("current limit exceeds maximum limit")
+        resource.setrlimit = reject
+        child = runpy.run_path({python_child.__file__!r})["main"]
+        child.__globals__["_results"] = lambda job: "reached"
+        child()"""
+    job = '{"maxMemoryBytes": 1000000000, "records": false}'
+    done = subprocess.run(
+        [sys.executable, "-c", as_on_macos], input=job, capture_output=True, text=True, check=True
+    )
+    assert done.stdout == '"reached"'

@@ -10,6 +10,7 @@ ANSWERS = {
         "'abc'.hash()": "900150983cd24fb0d6963f7d28e17f72",
         "'abc'.hash('SHA1')": "a9993e364706816aba3e25717850c26c9cd0d89d",
         "'é😀'.base64Encode().base64Decode()": "é😀",
+        "'R3L232UgwIAgw6ntoID/'.base64Decode()": "Größe \xc0\x80 é\xed\xa0\x80\xff",
         "'a b&c'.urlEncode()": "a%20b%26c",
         "'a%20b%26c'.urlDecode(true)": "a b%26c",
         "'€ 12.5'.toFloat()": 12.5,

@@ -16,16 +16,14 @@ function shared(exports) {
   return exports;
 }
 
-function requireOffered(name) {
-  const module = offered.modules[String(name).replace(/^node:/, "")];
-  if (typeof module !== "string") throw new Error(`The module "${name}" is not available`);
-  return shared(require(module));
+function builtIn(name) {
+  return Object.hasOwn(offered.modules, name) ? shared(require(offered.modules[name])) : undefined;
 }
 
 const MAKERS = {
   global: () => globalThis,
   module: () => ({ exports: {} }),
-  require: () => (name) => requireOffered(name),
+  require: () => require("./packages").makeRequire(builtIn),
   console: () => require("./console").makeConsole(),
   helpers: () => require("./helpers").makeHelpers(session),
   $getWorkflowStaticData: () => (kind) => session.staticData(kind),
@@ -46,13 +44,10 @@ const accessor = (name) => ({ get: () => read(name), set: (value) => own.set(nam
 const names = [...Object.keys(MAKERS), ...Variables.NAMES];
 pristine.defineGlobals(Object.fromEntries(names.map((name) => [name, accessor(name)])));
 
-/** Code that tests for one of these must take the branch that it takes in n8n, which lacks them. */
-const TESTED_EXTRA = /\btypeof[\s(]+(URL|URLSearchParams|structuredClone|queueMicrotask)\b/g;
-
 /** `session.variables` are those of the item in hand. */
-function begin(newSession, source) {
+function begin(newSession) {
   session = newSession;
-  own = new Map(source.matchAll(TESTED_EXTRA).map(([, name]) => [name, undefined]));
+  own = new Map();
   pristine.guard();
 }
 

@@ -64,7 +64,7 @@ async function run(source, styleName, given, goesOn) {
   const count = style.eachItem ? session.data.input.count : 1;
   const outcomes = [];
   let body;
-  globals.begin(session, source);
+  globals.begin(session);
   for (let index = 0; index < count; index++) {
     random.beginItem(index);
     session.variables = new Variables(session.data, index);

@@ -22,6 +22,21 @@ const NOT_IN_SNAKE_CASE = /[[!-\/:-@\[-`\{-~\u2000-\u206f\u2e00-\u2e7f]--_]/gv;
 const bytesOf = (text, encoding) => require("../modules/buffer").Buffer.from(text, encoding);
 const base64Encode = (text) => bytesOf(text).toString("base64");
 
+/** A well-formed character of UTF-8 beyond ASCII, in text that has one character for each byte. */
+const UTF8_SEQUENCE = new RegExp(
+  String.raw`([\xc2-\xdf]|\xe0[\xa0-\xbf]|[\xe1-\xec\xee\xef]T|\xed[\x80-\x9f]|\xf0[\x90-\xbf]T|[\xf1-\xf3]TT|\xf4[\x80-\x8f]T)T`
+    .replaceAll("T", String.raw`[\x80-\xbf]`),
+  "g",
+);
+
+/** A byte that is no part of UTF-8 becomes the Latin-1 character of its number, and so is not lost. */
+function base64Decode(text) {
+  const bytes = bytesOf(text, "base64");
+  const decoded = bytes.toString();
+  if (!decoded.includes("\ufffd")) return decoded;
+  return bytes.toString("latin1").replace(UTF8_SEQUENCE, (sequence) => bytesOf(sequence, "latin1").toString());
+}
+
 function hash(text, algorithm) {
   const name = algorithm?.toLowerCase() ?? "md5";
   if (name === "base64") return base64Encode(text);
@@ -113,7 +128,7 @@ module.exports = {
 
   hash,
   base64Encode,
-  base64Decode: (text) => bytesOf(text, "base64").toString(),
+  base64Decode,
   urlEncode: (text, whole) => (whole ? encodeURI : encodeURIComponent)(text),
   urlDecode: (text, whole) => (whole ? decodeURI : decodeURIComponent)(text),
 };

@@ -12,9 +12,9 @@ function sizeInWords(bytes) {
   return `${Number((bytes / 1000 ** power).toPrecision(3))} ${units[power]}`;
 }
 
-function describeFile({ size, bare, mimeType = "application/octet-stream", ...named }) {
+function describeFile({ size, bare, untyped, mimeType = "application/octet-stream", ...named }) {
   delete named.payload;
-  return { mimeType, ...named, ...(bare ? {} : { fileSize: sizeInWords(size), bytes: size }) };
+  return { ...(untyped ? {} : { mimeType }), ...named, ...(bare ? {} : { fileSize: sizeInWords(size), bytes: size }) };
 }
 
 function openFile(file) {

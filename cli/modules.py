@@ -1,0 +1,74 @@
+"""`modules`."""
+
+from contextlib import closing
+
+import click
+
+from ..engine.errors import Refusal
+from ..nodes.javascript.fetching import fetch
+from ..nodes.javascript.packages import Package, built_in, offered
+from ..scheduler.modules import add_packages, added_packages, remove_packages
+from ..store import open_store
+from .options import about, common, store_if_any
+from .terminal import note, print_json, print_table
+
+
+@click.group()
+def modules() -> None:
+    """Add npm packages for JavaScript Code to require."""
+
+
+@modules.command()
+@click.argument("packages", metavar="PACKAGE...", nargs=-1, required=True)
+@common
+def install(packages: tuple[str, ...], db: str, as_json: bool) -> None:
+    """Add pure JavaScript packages from npm, or replace them.
+
+    PACKAGE is a name on npm, perhaps with @VERSION, or a path such as ./helpers. Its install
+    scripts are not run. It is stored in the database with its dependencies, so every worker has it
+    at once. It runs only in Code's sandbox, and is refused if it needs Node's own modules or
+    native code. If one package is refused, none is added.
+    """
+    fetched: list[tuple[Package, str]] = []
+    for wanted in packages:
+        note(f"Fetching {wanted}")
+        with about(wanted):
+            fetched.append(fetch(wanted))
+    with closing(open_store(db, "create")) as store:
+        add_packages(store, fetched)
+    if as_json:
+        print_json([{"name": each.name, "version": each.version} for each, _ in fetched])
+        return
+    for each, _ in fetched:
+        note(f"✓ Code can now require {each.name} {each.version}", "green")
+
+
+@modules.command("list")
+@common
+def list_modules(db: str, as_json: bool) -> None:
+    """List the modules that Code can require."""
+    with store_if_any(db) as store:
+        added = added_packages(store) if store else []
+    found = (
+        dict.fromkeys(offered().modules, ("", "built in"))
+        | {each.name: (each.version, "built in") for each in built_in().values()}
+        | {each.name: (each.version, "added") for each in added}
+    )
+    rows = [(name, *found[name]) for name in sorted(found)]
+    if as_json:
+        print_json([{"name": n, "version": v or None, "origin": origin} for n, v, origin in rows])
+    else:
+        print_table(("MODULE", "VERSION", "ORIGIN"), rows)
+
+
+@modules.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@common
+def remove(names: tuple[str, ...], db: str, as_json: bool) -> None:
+    """Remove packages that were added. Code that requires one fails from then on."""
+    with closing(open_store(db, "write")) as store:
+        added = {each.name for each in added_packages(store)}
+        if unknown := [name for name in names if name not in added]:
+            raise Refusal(f"no package {unknown[0]!r} has been added")
+        remove_packages(store, list(dict.fromkeys(names)))
+    print_json({"removed": names}) if as_json else note(f"Removed {', '.join(names)}")
