@@ -117,7 +117,7 @@ class Payloads:
         return for_readers(self._stored(digest))
 
     def _stored(self, digest: Digest) -> bytes:
-        data = self.unsaved.get(digest) or self._recent.get(digest)
+        data = self.unsaved.get(digest, self._recent.get(digest))  # it may be empty
         if data is None:
             data = self._store.payload(self._identity.id, digest)
         if data is None:
