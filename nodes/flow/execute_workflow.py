@@ -53,7 +53,7 @@ class ExecuteWorkflow(NodeType):
     """
 
     title = "Execute Workflow"
-    versions = (1, 1.1, 1.2, 1.3)
+    versions = (1, 1.1, 1.2, 1.3, 1.4)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -65,7 +65,10 @@ class ExecuteWorkflow(NodeType):
         self._call = Parameters(_Call, {"callee": self._callee, "options": raw.get("options")})
         has_mapping = node.version >= 1.2 and self._kind.source == "database"
         mapping = raw.get("workflowInputs")
-        self._mapping = Parameters(_Mapping, mapping if has_mapping and is_object(mapping) else {})
+        mapping = mapping if has_mapping and is_object(mapping) else {}
+        # From version 1.4 on, an input of the type string is always text, whatever the file says.
+        always = {"convertFieldsToString": True} if node.version >= 1.4 else {}
+        self._mapping = Parameters(_Mapping, mapping | always)
 
     def needs(self) -> Iterable[Need]:
         if self._kind.source == "localFile":

@@ -224,7 +224,7 @@ class GeminiChat(_OpenAiCompatible):
     """One of Google's Gemini models, by OpenAI's protocol: without `topK` or safety settings."""
 
     title = "Google Gemini Chat Model"
-    versions = (1, 1.1)
+    versions = (1, 1.1, 1.2)  # 1.2 differs from 1.1 only in the models that n8n's editor lists
     vendor = vendors.GEMINI
     options = _GeminiOptions
     name_parameter = "modelName"

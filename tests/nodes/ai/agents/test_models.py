@@ -50,6 +50,16 @@ def test_each_vendor_is_asked_in_openais_protocol(rig, kind, credential, options
     assert {k: v for k, v in request.json.items() if k not in ("model", "messages")} == sent
 
 
+@pytest.mark.parametrize(
+    ("version", "name"), [(1, "models/gemini-2.5-flash"), (1.2, "models/gemini-3-flash-preview")]
+)
+def test_geminis_default_model_depends_on_the_nodes_version(rig, version, name):
+    with_credentials(rig.db, rig.credential("googlePalmApi"))
+    model = ai_node("Model", "lmChatGoogleGemini", version, {"options": {}}, "googlePalmApi")
+    assert rig.run(with_model(model=model)).json() == [{"output": "OK"}]
+    assert rig.requests[0].json["model"] == name
+
+
 def test_azure_is_asked_at_its_deployment_or_at_foundry(rig):
     model = ai_node("Model", "lmChatAzureOpenAi", 1, {"model": "my/4o"}, "azureOpenAiApi")
     foundry = {"endpointType": "foundry", "foundryEndpoint": f"{rig.url}/openai/v1"}
