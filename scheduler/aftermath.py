@@ -11,6 +11,7 @@ from ..engine.data import Source, Task
 from ..engine.errors import Refusal
 from ..engine.events import UNFINISHED
 from ..engine.outcomes import Cancel, ChildEnded
+from ..engine.workflow import Node
 from ..nodes.errors import Failure
 from ..nodes.expressions.lineage import Place, Traced, trace
 from ..nodes.host import ChildResult
@@ -18,11 +19,13 @@ from ..nodes.items import Item
 from ..nodes.program import Program
 from ..nodes.triggers import ERROR_TRIGGER
 from ..nodes.triggers.called import ExecuteWorkflowTrigger
+from ..nodes.values import JsonObject
 from ..store.interface import Store
 from ..store.rows import Post, RunFilter, Write
 from .admission import give_up_place
 from .children import ancestors, parent_link, plan_from
 from .erasing.wishes import wish_at_end
+from .error_fields import error_fields, origin_of
 from .live_run import Companion, LiveRun
 from .starting import NewRun
 
@@ -64,7 +67,8 @@ def _result_for(run: LiveRun, parent: str) -> Iterator[Post]:
         return
     theirs = Payloads(run.store, row.identity, run.sealer)
     if error := run_error(run, is_for_a_node=True):
-        failure = Failure(error["message"], error.get("description"), details={"run": run.id})
+        details = {"run": run.id} | origin_of(*_failure_in(run, error))
+        failure = Failure(error["message"], error.get("description"), details=details)
         result = ChildResult(run.id, error=failure)
     else:
         outputs = [theirs.adopt(items, run.payloads) for items in _outputs(run)]
@@ -102,6 +106,20 @@ def error_workflow_of(program: Program) -> str | None:
     return program.workflow.id if has_own else None
 
 
+def _failure_in(run: LiveRun, error: JsonObject) -> tuple[Failure, Node | None]:
+    """`error` is from `run_error`. It names no node if the run stopped for another reason."""
+    node = run.workflow.nodes.get(error["node"]["name"]) if "node" in error else None
+    return msgspec.convert(error, Failure), node
+
+
+def _error_of(run: LiveRun) -> JsonObject:
+    """What the node said is data, and so is not masked. n8n's further fields are."""
+    masked, node = _failure_in(run, run_error(run) or {})
+    said = run_error(run, is_for_a_node=True) or {}
+    said.pop("node", None)
+    return error_fields(masked, run.workflow, node, run.state.updated_at) | said
+
+
 def _error_run(run: LiveRun) -> NewRun | None:
     workflow, handler = run.workflow, error_workflow_of(run.program)
     if handler is None:
@@ -120,7 +138,7 @@ def _error_run(run: LiveRun) -> NewRun | None:
     execution = {
         "id": run.id,
         "url": f"{run.services.settings.base_url}/inspector/#/runs/{run.id}",
-        "error": run_error(run, is_for_a_node=True),
+        "error": _error_of(run),
         "lastNodeExecuted": run.state.node,
         "mode": run.mode,
         **({"retryOf": run.identity.origin} if run.mode == "retry" else {}),

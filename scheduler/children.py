@@ -22,6 +22,7 @@ from ..nodes.workflow_file import read_workflow
 from ..store.interface import Store
 from ..store.log_format import from_row
 from ..store.rows import Identity, RunFilter, RunRow
+from .deployments import Deployments
 from .forking import open_retry
 from .journal.calls import Calls
 from .journal.matching import are_alike
@@ -99,9 +100,15 @@ def plan_from(run: LiveRun, workflow_id: str, trigger_types: Sequence[str]) -> P
     program = deployments.program(workflow_id)
     if workflow_id == run.identity.workflow and not (program and run.state.start.is_deployed):
         return Plan(run.program, _entrance(run.workflow, trigger_types), run.timezone)
-    if program is None:
+    return deployed_plan(deployments, workflow_id, run.identity.workflow, trigger_types)
+
+
+def deployed_plan(
+    deployments: Deployments, workflow_id: str, caller: str, trigger_types: Sequence[str]
+) -> Plan:
+    if (program := deployments.program(workflow_id)) is None:
         raise Refusal(f"no workflow with the id {workflow_id!r} is deployed")
-    _check_policy(program.workflow, run.identity.workflow)
+    _check_policy(program.workflow, caller)
     return deployments.plan(workflow_id, _entrance(program.workflow, trigger_types))
 
 
@@ -113,7 +120,8 @@ def _plan_for(run: LiveRun, callee: Callee) -> Plan:
         # Under the caller's id, so that it cannot pose as another workflow and read its state.
         if _holds_secret_from_data(run, callee):
             raise Refusal("its JSON holds a credential's secret, and would be stored as it is")
-        document = (callee.document or {}) | {"id": run.identity.workflow}
+        # As in n8n, JSON that is given whole runs as it is, whichever version is published.
+        document = (callee.document or {}) | {"id": run.identity.workflow, "activeVersion": None}
         workflow = read_workflow(document, run.identity.workflow_name).workflow
         plan = Plan(
             Program(workflow), _entrance(workflow, types), workflow.timezone or run.timezone

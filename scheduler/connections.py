@@ -9,6 +9,7 @@ import logging
 from contextlib import suppress
 
 from ..engine.workflow import NodeName
+from ..nodes.errors import Failure
 from ..nodes.triggers.connected import Connected, Occasion
 from ..store.interface import Conflict, StoreError
 from ..store.rows import Change, Write
@@ -16,6 +17,7 @@ from .claims import Claim, claims
 from .listening import LOOK_EVERY_S, Listening, Superseded
 from .plans import Plan
 from .runtime import Runtime
+from .trigger_failures import report_failure
 
 FIRST_PAUSE_MS = 1000
 LONGEST_PAUSE_MS = 60_000
@@ -117,7 +119,7 @@ class _Line:
         except Superseded:
             logger.warning("%s has been taken over by another process", self._where)
         else:
-            await self._release(problem)
+            await self._release(plan, problem)
 
     async def _listen(self, listening: Listening) -> str | None:
         """Gives the cause if it ends unasked."""
@@ -150,12 +152,17 @@ class _Line:
         sequel = f"Next try in {self._pause_ms // 1000} s"
         logger.warning("%s is not listening: %s. %s", self._where, problem.rstrip("."), sequel)
 
-    async def _release(self, problem: str | None) -> None:
+    async def _release(self, plan: Plan, problem: str | None) -> None:
         claim = self._claim.reread(self._services.store)
         if claim.owner == self._services.owner:
             kept = claim.hash if self._deployed() else None
+            change = claim.saving(owner=None, problem=problem, hash=kept)
             with suppress(Conflict):
-                await self._write(claim.saving(owner=None, problem=problem, hash=kept))
+                if problem and not claim.problem:  # the tries that follow are the same outage
+                    failure = Failure(problem, details={"name": "WorkflowActivationError"})
+                    await report_failure(self._runtime, plan.program, plan.start, failure, [change])
+                else:
+                    await self._write(change)
 
     async def _write(self, change: Change) -> None:
         await self._services.writer.write(Write(changes=[change]))

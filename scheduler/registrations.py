@@ -13,15 +13,16 @@ from msgspec import Struct, structs
 
 from ..engine.data import Millis
 from ..engine.workflow import Node, NodeName
-from ..nodes.errors import NodeError, UnavailableError
+from ..nodes.errors import Failure, NodeError, UnavailableError
 from ..nodes.triggers.registered import Registered
 from ..store.interface import Conflict, StoreError
 from ..store.rows import Change, Write
 from .onlooker import Onlooker
 from .plans import Plan
+from .runtime import Runtime
 from .schedules import trigger_context
-from .services import Services
 from .starting import NewRun
+from .trigger_failures import report_failure
 
 SCOPE = "registrations"
 
@@ -50,8 +51,9 @@ class Registration(Struct, frozen=True):
 
 
 class Registrations:
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._services = runtime.services
         self._settled_edition: int | None = None
 
     async def keep_up(self) -> None:
@@ -127,7 +129,13 @@ class Registrations:
             gives_up = not stays and (failures >= MAX_TRIES_TO_REMOVE or not known.is_done)
             pause_ms = min(FIRST_PAUSE_MS * 2**known.failures, LONGEST_PAUSE_MS)
             rested = structs.replace(known, failures=failures, not_before=now() + pause_ms)
-            await self._save(known, None if gives_up else rested, version + 1)
+            if stays and failures == 1:  # the tries that follow are the same outage
+                failure = error.failure if isinstance(error, NodeError) else Failure(str(error))
+                program = self._services.program(known.hash)
+                changes = [_saving(known, rested, version + 1)]
+                await report_failure(self._runtime, program, known.node, failure, changes)
+            else:
+                await self._save(known, None if gives_up else rested, version + 1)
             where = f"{known.node!r} in {known.workflow}"
             sequel = "Remove it in the app" if gives_up else f"Next try in {pause_ms // 1000} s"
             logger.warning("The webhook of %s was not %s: %s. %s", where, deed, error, sequel)
@@ -148,7 +156,7 @@ class Registrations:
             try:
                 await tell(trigger_context(host, known.node), known.base_url)
             except NodeError as error:
-                raise NodeError(host.secrets.mask(error.message)) from None
+                raise NodeError.of(host.secrets.mask(error.failure)) from None
             try:
                 undone = () if stays else self._undoing_peers(known)
                 return await self._save(known, after, version, *host.changes(), *undone)
@@ -172,5 +180,8 @@ class Registrations:
     async def _save(
         self, known: Registration, value: Registration | None, version: int, *others: Change
     ) -> None:
-        change = Change(SCOPE, known.name, value and msgspec.json.encode(value), version)
-        await self._services.writer.write(Write(changes=[change, *others]))
+        await self._services.writer.write(Write(changes=[_saving(known, value, version), *others]))
+
+
+def _saving(known: Registration, value: Registration | None, version: int) -> Change:
+    return Change(SCOPE, known.name, value and msgspec.json.encode(value), version)

@@ -19,6 +19,7 @@ from .cursors import Cursor, live_cursors
 from .onlooker import Onlooker
 from .runtime import Runtime
 from .starting import NewRun
+from .trigger_failures import report_failure
 
 GRACE_MS = 60_000
 """A tick that a busy process comes to within this time is late, and not missed."""
@@ -109,9 +110,11 @@ class Schedules:
             items = await cast(Scheduled[Any], trigger).tick(context, tick.due)
             changes = [moved.saving(), *host.changes()]
         except NodeError as error:
-            cause = host.secrets.mask(error.message)
+            failure = host.secrets.mask(error.failure)
+            cause = failure.message
             logger.warning("%r in %s failed to tick: %s", moved.node, moved.workflow, cause)
-            items, changes = (), [moved.saving()]
+            await report_failure(self._runtime, run.program, moved.node, failure, [moved.saving()])
+            return
         if items:
             run.begin(items, tick=tick, changes=changes)
             await self._runtime.launch(run)

@@ -10,10 +10,13 @@ from stepfold.scheduler.worker import Worker
 from stepfold.store import open_store
 from stepfold.store.rows import RunFilter
 
+from .http import request_node
 from .running import Finished, VirtualClock, running
 from .workflows import chain, node
 
 DAY_MS = 86_400_000
+
+REPORTING = {"settings": {"executionOrder": "v1", "errorWorkflow": "alarm"}}
 
 
 def ms(text, zone="UTC"):
@@ -39,6 +42,13 @@ def call(workflow_id, name="Call", mode="once", wait=True, inputs=None, **settin
         "workflowInputs": inputs or {"mappingMode": "defineBelow", "value": None},
     }
     return node(name, "executeWorkflow", 1.3, parameters, **settings)
+
+
+def alarm(server=None):
+    """The error workflow that `REPORTING` names. It posts its item to the server, if given one."""
+    body = {"sendBody": True, "specifyBody": "json", "jsonBody": "={{ $json }}"}
+    nodes = [request_node(server.url, method="POST", **body)] if server else []
+    return chain(*nodes, start=node("On error", "errorTrigger"), id="alarm")
 
 
 async def deploy(runtime, *documents, **choices):

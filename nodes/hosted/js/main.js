@@ -16,19 +16,23 @@ const scope = require("./scope");
 
 const TASKS = { execute, listen, load, ...require("./triggers"), ...require("./signing") };
 
-/** Node's refusals name its own options. */
+/** Node's refusals name its own options, and its errors may name the folder of the packages. */
 const inOurWords = (message) =>
   message
+    .replaceAll(`${process.env.STEPFOLD_PACKAGES}/`, "")
     .replace(/--allow-fs-(read|write)/, "--allow-files")
     .replace("--allow-child-process", "--allow-commands");
 
 function failureOf(error) {
   const text = (value) => (typeof value === "string" && value ? value : undefined);
   const itemIndex = error?.context?.itemIndex;
+  const description = text(error?.description) ?? text(error?.messages?.join("\n"));
+  const httpCode = Number.isInteger(error?.httpCode) ? error.httpCode : text(error?.httpCode);
   return {
     message: inOurWords(text(error?.message) ?? String(error)),
-    description: text(error?.description) ?? text(error?.messages?.join("\n")),
+    description: description && inOurWords(description),
     itemIndex: Number.isInteger(itemIndex) ? itemIndex : undefined,
+    details: error?.name === "NodeApiError" ? { name: error.name, httpCode } : undefined,
   };
 }
 

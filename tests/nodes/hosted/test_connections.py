@@ -11,12 +11,13 @@ import pytest
 from stepfold.nodes.errors import NodeError
 from stepfold.nodes.hosted import relay
 from stepfold.nodes.permissions import Permissions
+from stepfold.scheduler.claims import claims
 from stepfold.scheduler.deploying import undeploy
 from stepfold.store import open_store
 from stepfold.store.rows import RunFilter
 from support import Finished, complete, node, postgres, setter, wait_until
 from support.brokers import HOST, PASSWORD, EventStream, dovecot, mosquitto, redis_command
-from support.deployed import deploy, runs_of
+from support.deployed import REPORTING, alarm, deploy, runs_of
 from support.hosted import database_with, hosted, redis_server
 from support.listening import (
     finished,
@@ -105,6 +106,23 @@ def test_an_event_stream_goes_on_after_a_bad_event_and_a_break(tmp_path, caplog)
     with EventStream() as stream:
         complete(scenario(stream))
     assert "An event started no run: Invalid JSON" in caplog.text
+
+
+def test_an_outage_starts_the_error_workflow_once(tmp_path):
+    async def scenario(stream):
+        async with working(tmp_path / "test.db") as runtime:
+            trigger = node("App", "sseTrigger", 1, {"url": stream.url})
+            await deploy(runtime, listener(trigger) | REPORTING, alarm())
+            await until(lambda: len(stream.requests) >= 2 and not claims(runtime.store)[0].owner)
+            (alert,) = await heard(runtime, 1)
+            assert len(runs_of(runtime)) == 1
+            return alert["trigger"]["error"]
+
+    with EventStream() as stream:
+        stream.status = 401
+        error = complete(scenario(stream))
+    assert (error["name"], error["node"]["name"]) == ("WorkflowActivationError", "App")
+    assert "401" in error["message"]
 
 
 def test_an_event_stream_is_held_to_the_rule_on_addresses(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from stepfold.nodes.json_input import callback_from
 from stepfold.scheduler import deploying
 from stepfold.scheduler.registrations import Registrations
 from support import VirtualClock, apps, chain, complete, node, running, wait_until
-from support.deployed import after_every_commit, deploy, runs_of, work_off
+from support.deployed import REPORTING, after_every_commit, alarm, deploy, runs_of, work_off
 from support.hosted import Mailbox, database_with, run_hosted
 from support.hosted_cases import comparable, email, recorded
 from support.http import Answer, Server
@@ -45,6 +45,44 @@ def test_a_poll_starts_a_run_only_for_what_is_new(tmp_path):
         (done,) = complete(scenario())
     assert len(server.requests) == 3
     assert comparable(done.items("App")) == recorded("polling")["App"]
+
+
+def test_a_poll_that_fails_has_one_error_run_wherever_the_process_dies(tmp_path):
+    async def begin(runtime):
+        await deploy(runtime, news_flow(server) | REPORTING, alarm())
+
+    async def scenario():
+        cuts = after_every_commit(tmp_path, begin)
+        return [[run.json()[0] for run in runs_of(runtime)] async for runtime in cuts]
+
+    with Server(lambda _: Answer(b"", 503)) as server:
+        alerts = complete(scenario())
+    assert len(alerts) > 1
+    for (alert,) in alerts:
+        error = alert["trigger"]["error"]
+        assert (alert["workflow"]["id"], alert["trigger"]["mode"]) == ("news", "trigger")
+        assert "503" in error["message"]
+        assert (error["node"]["name"], error["cause"]["stack"]) == ("App", error["stack"])
+
+
+def test_a_registration_that_keeps_failing_starts_one_error_run_without_its_secret(tmp_path):
+    async def scenario(db):
+        async with running(db, clock := VirtualClock()) as runtime:
+            await deploy(runtime, bot_flow() | REPORTING, alarm(sink))
+            for _ in range(2):
+                await Registrations(runtime).catch_up()
+                clock.ms += 60_000
+            await work_off(runtime)
+            assert len(server.requests) == 2
+            assert [run.json() for run in runs_of(runtime)] == [[sink.requests[0].json]]
+
+    sink = Server(lambda request: request.json)
+    with sink, Server(lambda got: Answer({"description": f"No {got.path}"}, 401)) as server:
+        complete(scenario(database_with(tmp_path, telegramApi=apps.telegram_bot(server))))
+    error = sink.requests[0].json["trigger"]["error"]
+    assert (error["name"], error["httpCode"]) == ("NodeApiError", "401")
+    assert "No /bot" in error["description"]
+    assert apps.BOT not in str(error)
 
 
 def test_news_has_one_run_wherever_the_process_dies(tmp_path):
@@ -111,15 +149,15 @@ def test_a_registration_is_tried_again_and_outlives_restarts_and_other_changes(t
             await deploy(runtime, bot_flow())
             server.script = lambda _: Answer({"ok": False}, 503)
             for _ in range(2):
-                await Registrations(runtime.services).catch_up()
+                await Registrations(runtime).catch_up()
             assert len(server.requests) == 1
             assert "'App' in bot was not registered" in caplog.text
 
             server.script, clock.ms = app, clock.ms + 60_000
-            await Registrations(runtime.services).catch_up()
+            await Registrations(runtime).catch_up()
             await deploy(runtime, bot_flow(node("More")))
             for _ in range(2):
-                await Registrations(runtime.services).catch_up()
+                await Registrations(runtime).catch_up()
 
     with Server(app := apps.Telegram()) as server:
         complete(scenario(database_with(tmp_path, telegramApi=apps.telegram_bot(server))))
@@ -131,7 +169,7 @@ def test_a_registration_is_tried_again_and_outlives_restarts_and_other_changes(t
 def test_removing_a_trigger_leaves_its_successors_webhook(tmp_path, successor):
     async def scenario(db):
         async with running(db) as runtime:
-            registrations = Registrations(runtime.services)
+            registrations = Registrations(runtime)
             await deploy(runtime, bot_flow())
             await registrations.catch_up()
             renamed = apps.telegram_trigger() | {"name": "Bot", "webhookId": "new-hook"}
@@ -151,7 +189,7 @@ def test_removing_a_trigger_leaves_its_successors_webhook(tmp_path, successor):
 def test_a_trigger_that_is_mended_does_not_rest_for_its_failure(tmp_path):
     async def scenario(db):
         async with running(db) as runtime:
-            registrations = Registrations(runtime.services)
+            registrations = Registrations(runtime)
             await deploy(runtime, bot_flow())
             await registrations.catch_up()
             server.script = app
