@@ -42,6 +42,7 @@ class Verdict(Struct):
     problems: list[str]
     needs: list[str]
     nodes: list[Standing] = []
+    notice: str | None = None
 
 
 @click.command()
@@ -87,7 +88,7 @@ def _judge(
     problems = program.problems(nodes, listening=True)
     needs = [str(lack) for lack in lacks(program, nodes, store, permissions, listening=True)]
     standings = [_standing(node) for node in file.workflow.nodes.values()]
-    return Verdict(path, file.workflow.name, not problems, problems, needs, standings)
+    return Verdict(path, file.workflow.name, not problems, problems, needs, standings, file.notice)
 
 
 def _standing(node: Node) -> Standing:
@@ -106,6 +107,8 @@ def _print_verdict(verdict: Verdict) -> None:
         say(f"✓ {subject} can run{', once it has what it needs' * bool(verdict.needs)}", "green")
     else:
         say(f"✗ {subject} cannot run", "red")
+    if verdict.notice:
+        say(f"  note: {verdict.notice}", "yellow")
     for problem in verdict.problems:
         say(f"  problem: {problem}")
     for need in verdict.needs:

@@ -111,6 +111,8 @@ def _deploy(settings: Settings, sources: list[Source], choices: Choices) -> Repo
 def _print_accepted(workflow: Accepted, db: str) -> None:
     name = "" if workflow.name == workflow.id else f" ({workflow.name})"
     say(f"✓ {workflow.id}{name}: {workflow.status}", "green" if workflow.active else None)
+    if workflow.notice:
+        say(f"  note: {workflow.notice}", "yellow")
     for line in _triggers(workflow):
         say(f"  {line}")
     if not workflow.active:

@@ -15,6 +15,7 @@ from ..nodes.values import Value
 from ..nodes.workflow_file import WorkflowFile, read_workflow, read_workflows
 from .apps import app_workflows
 from .options import about
+from .terminal import note
 
 T = TypeVar("T")
 
@@ -50,9 +51,17 @@ def one_workflow(path: str, name: str | None = None) -> WorkflowFile:
     raise Refusal(f"it holds {found}. Choose one with --workflow: {names}")
 
 
+def workflow_to_run(path: str, name: str | None = None) -> WorkflowFile:
+    """Tells the user which version that is, if the file has a draft."""
+    file = one_workflow(path, name)
+    if file.notice:
+        note(f"Note: {file.notice}.", "yellow")
+    return file
+
+
 def program_in(path: str) -> Program:
     with about(path):
-        return Program(one_workflow(path).workflow)
+        return Program(workflow_to_run(path).workflow)
 
 
 def given_items(

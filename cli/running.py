@@ -16,7 +16,7 @@ from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
 from ..store import Access
 from .apps import app_workflows
-from .inputs import given_items, one_workflow
+from .inputs import given_items, workflow_to_run
 from .options import about, command_line, run_argument, store_if_any
 from .reading import unread
 from .report import report, show_progress
@@ -71,7 +71,7 @@ def run(
         with unread(settings.db, reuse) as origin:
             earlier, start = origin.identity, start or origin.replay(0).state.start.node
     with about(file):
-        plan = make_plan(one_workflow(file, name), start, until, pinned)
+        plan = make_plan(workflow_to_run(file, name), start, until, pinned)
     with store_if_any(settings.db) as store, about(file):
         for lack in check_runnable(plan.program, plan.nodes, store, settings.permissions):
             note(f"Note: {lack}", "yellow")

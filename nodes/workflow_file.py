@@ -11,6 +11,7 @@ from msgspec import Meta, Struct, structs
 from ..engine.errors import Refusal
 from ..engine.workflow import Connection, CredentialRef, Node, OnError, Retry, Workflow
 from .catalog import class_for
+from .drafts import published
 from .errors import UnsupportedError
 from .json_input import parse_json
 from .time_zones import checked_zone
@@ -37,6 +38,8 @@ class WorkflowFile(Struct, frozen=True):
     workflow: Workflow
     pin_data: JsonObject = {}
     static_data: JsonObject = {}
+    notice: str | None = None
+    """Which version this is, if the file has a draft."""
 
 
 class _Retry(Struct, rename="camel"):
@@ -113,7 +116,11 @@ def documents_in(data: bytes, fallback_name: str) -> list[tuple[JsonObject, str]
     if len(found) == 1:
         return [(found[0], fallback_name)]
     # n8n exports even the workflows in which nobody has put a node yet.
-    filled = {n: each for n, each in enumerate(found, start=1) if each["nodes"] != []}
+    filled = {
+        n: each
+        for n, each in enumerate(found, start=1)
+        if each["nodes"] != [] or each.get("activeVersion")
+    }
     if not filled:
         raise Refusal("none of its workflows has any nodes")
     return [(each, f"{fallback_name}-{n}") for n, each in filled.items()]
@@ -127,6 +134,7 @@ def _one_of_many(document: JsonObject, fallback_name: str) -> WorkflowFile:
 
 
 def read_workflow(document: JsonObject, fallback_name: str) -> WorkflowFile:
+    document, notice = published(document)
     file = _convert(document, _File, "the workflow")
     settings = _convert(file.settings, _Settings, "settings")
     nodes = _nodes(file.nodes, _tools(file.connections))
@@ -147,7 +155,7 @@ def read_workflow(document: JsonObject, fallback_name: str) -> WorkflowFile:
         active=file.active,
         settings=file.settings,
     )
-    return WorkflowFile(workflow, file.pin_data, _static_data(file.static_data))
+    return WorkflowFile(workflow, file.pin_data, _static_data(file.static_data), notice)
 
 
 def _unwrap(value: Any, labels: JsonObject | None = None) -> Iterator[JsonObject]:

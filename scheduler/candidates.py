@@ -52,6 +52,7 @@ class Candidate(Struct, frozen=True, dict=True):
     timezone: str
     static_data: JsonObject
     timetables: dict[NodeName, Timetable]
+    notice: str | None
 
     @property
     def id(self) -> str:
@@ -146,4 +147,4 @@ async def _candidate(services: Services, source: str, document: JsonObject, name
             except (NodeError, UnsupportedError) as error:
                 raise Refusal(f"node {node.name!r}: {error}") from None
             timetables[node.name] = structs.replace(own, missed=missed or own.missed)
-    return Candidate(source, program, timezone, file.static_data, timetables)
+    return Candidate(source, program, timezone, file.static_data, timetables, file.notice)

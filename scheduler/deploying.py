@@ -36,6 +36,8 @@ class Accepted(Deployed, frozen=True):
     needs: list[str]
     """What the operator must still supply: credentials, permissions, other workflows."""
     static_data: list[Verdict]
+    notice: str | None
+    """Which version was taken, if the file has a draft."""
 
 
 class Report(Struct, frozen=True):
@@ -112,7 +114,11 @@ def _prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write
         needs = list(_needs(services, each, coming))
         accepted.append(
             Accepted(
-                **structs.asdict(described), source=each.source, needs=needs, static_data=verdicts
+                **structs.asdict(described),
+                source=each.source,
+                needs=needs,
+                static_data=verdicts,
+                notice=each.notice,
             )
         )
     write.changes += deployments.changes(DEPLOYED, records)
