@@ -1,7 +1,8 @@
 PYTHON ?= python3
+N8N ?= latest
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench soak
+.PHONY: demo test lint docs bench soak n8n-gaps
 
 demo: .venv/has-product
 	$(BIN)/python examples/demo.py
@@ -26,6 +27,9 @@ bench: .venv/has-bench
 
 soak: .venv/has-test
 	$(BIN)/python tests/soak.py
+
+n8n-gaps: .venv/has-test
+	$(BIN)/python tools/n8n_gaps.py '$(N8N)'
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "stepfold needs Python 3.11 or later")'
