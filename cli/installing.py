@@ -27,21 +27,23 @@ def install(packages: tuple[str, ...], db: str, as_json: bool) -> None:
 
     PACKAGE is a name on npm, perhaps with @VERSION, or a path. Its install scripts are not run.
     @n8n/n8n-nodes-langchain adds the OpenAI, Google Gemini and Anthropic nodes and their kin.
-    All go into your data folder, or into STEPFOLD_NODES_DIR.
+    All go into your data folder, or into STEPFOLD_NODES_DIR. After an upgrade of stepfold, this
+    brings n8n's packages up to date, and keeps the community ones.
     """
     from ..nodes.hosted.installing import (
         BASE_FETCHES,
         install_base,
         install_community,
         install_vendors,
+        up_to_date,
     )
 
     note(LICENCE)
-    base = read_package(BASE) or _shown(f"{BASE} {PINNED[BASE]}", BASE_FETCHES, install_base)
+    base = up_to_date(BASE) or _shown(f"{BASE} {PINNED[BASE]}", BASE_FETCHES, install_base)
     installed = [base]
-    if VENDORS in packages:
+    if VENDORS in packages or read_package(VENDORS):
         title = f"{VENDORS} {VENDORS_VERSION}"
-        installed.append(read_package(VENDORS) or _shown(title, None, install_vendors))
+        installed.append(up_to_date(VENDORS) or _shown(title, None, install_vendors))
     for wanted in (each for each in packages if each not in (BASE, VENDORS)):
         note(
             f"{wanted} is trusted code: it is not sandboxed as workflows are, it can reach the "

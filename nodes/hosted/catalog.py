@@ -17,7 +17,7 @@ from .index import (
     packages,
     read_package,
 )
-from .installation import BASE, install_command, node_program
+from .installation import BASE, install_command, is_outdated, node_program
 from .vendor_package import VENDOR_CREDENTIALS, VENDOR_NODES, VENDORS
 
 DriverUse = Literal["reads", "commands", "unknown"] | None
@@ -74,7 +74,11 @@ def class_for(node: Node) -> type[NodeType]:
 
 def description_of(node: Node) -> Description:
     package, name = _package_of(node), node.type.rpartition(".")[2]
-    if not (versions := package.versions(name)):
+    versions = package.versions(name)
+    if node.version not in versions and is_outdated() and not is_community(package.name):
+        subject = f"a newer {package.name}, which may have version {node.version:g} of {node.type},"
+        raise NotInstalledError(subject, install_command(package.name))
+    if not versions:
         raise UnsupportedError(f"{package.name} {package.version} has no node type {node.type}")
     if (description := versions.get(node.version)) is None:
         raise UnsupportedError(f"version {node.version:g} of {node.type} is not supported")

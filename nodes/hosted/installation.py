@@ -6,8 +6,11 @@ from pathlib import Path
 
 BASE = "n8n-nodes-base"
 
-PINNED = {BASE: "2.40.2", "n8n-core": "2.40.3", "n8n-workflow": "2.40.1", "zod": "3.25.76"}
-"""Those of n8n 2.40.7."""
+PINNED = {BASE: "2.41.1", "n8n-core": "2.41.1", "n8n-workflow": "2.41.0", "zod": "3.25.76"}
+"""Those of n8n 2.41.1."""
+
+EARLIER_PINS = ("2.40.2",)
+"""The versions of `BASE` that released stepfolds installed and that still work, newest first."""
 
 SCRIPTS = Path(__file__).resolve().with_name("js")
 
@@ -15,6 +18,18 @@ INSTALL_EXTRA = 'pip install ".[n8n]"'
 
 
 def home() -> Path:
+    """The folder in use. After an upgrade of stepfold, that is the earlier one until the pinned
+    packages are installed, so that deployed workflows and waiting runs go on."""
+    pinned = pinned_home()
+    folders = (pinned, *map(pinned.with_name, EARLIER_PINS))
+    return next((each for each in folders if (each / "node_modules").exists()), pinned)
+
+
+def is_outdated() -> bool:
+    return home() != pinned_home()
+
+
+def pinned_home() -> Path:
     """Each pinned version has a folder of its own, so that two stepfolds can share a machine."""
     from platformdirs import user_data_path
 

@@ -14,7 +14,17 @@ import msgspec
 from ...engine.errors import Refusal
 from ..values import JsonObject
 from .index import INDEX, Package, is_community, read_package
-from .installation import BASE, INSTALL_EXTRA, PINNED, SCRIPTS, folder_of, home, node_program
+from .installation import (
+    BASE,
+    INSTALL_EXTRA,
+    PINNED,
+    SCRIPTS,
+    folder_of,
+    home,
+    is_outdated,
+    node_program,
+    pinned_home,
+)
 from .vendor_package import VENDOR_NODES, VENDORS, VENDORS_LOAD, VENDORS_NEVER_USE, VENDORS_VERSION
 
 BASE_FETCHES = 1470
@@ -47,20 +57,30 @@ Progress = Callable[[], None]
 """Called for each download."""
 
 
+def up_to_date(name: str) -> Package | None:
+    """One of n8n's two packages, if it is installed in the pinned version."""
+    package = read_package(name)
+    pinned = VENDORS_VERSION if name == VENDORS else PINNED[name]
+    return package if package and package.version == pinned else None
+
+
 def install_base(progress: Progress) -> Package:
-    """Does nothing if it is there already."""
+    """Does nothing if it is there already. An earlier pin's other packages come along."""
     with _staging() as staged:
-        if installed := read_package(BASE):
+        if installed := up_to_date(BASE):
             return installed
         _install_pinned(staged, PINNED, _NEVER_USED, progress)
         _drop_what_only_editors_read(staged)
+        if is_outdated():
+            for each in home().glob("community/[!.]*"):
+                shutil.copytree(each, staged / "community" / each.name, symlinks=True)
         return _adopt(staged, staged, BASE)
 
 
 def install_vendors(progress: Progress) -> Package:
     """Unpacked and not installed, since npm would fetch gigabytes that the nodes never load."""
     with _staging(home() / "community") as staged:
-        if installed := read_package(VENDORS):
+        if installed := up_to_date(VENDORS):
             return installed
         _install_pinned(staged, VENDORS_LOAD, VENDORS_NEVER_USE, progress)
         _npm("pack", staged, progress, f"{VENDORS}@{VENDORS_VERSION}")
@@ -105,7 +125,7 @@ def _staging(parent: Path | None = None) -> Generator[Path]:
             finally:
                 shutil.rmtree(staged, ignore_errors=True)
     except OSError as error:
-        raise Refusal(f"cannot install into {staged.parent}: {error.strerror}") from None
+        raise Refusal(f"cannot install into {staged.parent}: {error.strerror or error}") from None
 
 
 def _install_pinned(
@@ -155,8 +175,9 @@ def _adopt(staged: Path, base: Path, name: str) -> Package:
     )
     if described.returncode:
         raise Refusal(f"{name} cannot be loaded: {described.stderr.strip()}")
-    shutil.rmtree(folder_of(name), ignore_errors=True)
-    staged.rename(folder_of(name))
+    folder = pinned_home() if name == BASE else folder_of(name)
+    shutil.rmtree(folder, ignore_errors=True)
+    staged.rename(folder)
     package = read_package(name)
     assert package is not None
     return package

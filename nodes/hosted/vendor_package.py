@@ -5,8 +5,8 @@ The package's agents, chains, models, memories and stores are built on LangChain
 
 VENDORS = "@n8n/n8n-nodes-langchain"
 
-VENDORS_VERSION = "2.40.3"
-"""That of n8n 2.40.7."""
+VENDORS_VERSION = "2.41.1"
+"""That of n8n 2.41.1."""
 
 VENDOR_NODES = (
     "alibabaCloud", "anthropic", "googleGemini", "minimax", "moonshot", "ollama", "openAi",
