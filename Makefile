@@ -28,7 +28,7 @@ bench: .venv/has-bench
 soak: .venv/has-test
 	$(BIN)/python tests/soak.py
 
-n8n-gaps: .venv/has-test
+n8n-gaps: .venv/has-n8n
 	$(BIN)/python tools/n8n_gaps.py '$(N8N)'
 
 $(BIN)/python:
