@@ -19,6 +19,7 @@ from ...engine.journal import Call
 from ..call_policy import Arrived, CallPolicy, Finding
 from ..context import Context
 from ..errors import NodeError
+from ..http.echoes import require_no_confined_secret
 from ..values import JsonObject, Value
 from .process import Questions
 
@@ -179,6 +180,7 @@ class _Commands:
     # The call
 
     async def _record(self, asked: _Asked) -> JsonObject:
+        require_no_confined_secret(asked.request, self._host.secrets)
         is_sent_here = False
 
         async def send(command: Command, key: str) -> Outcome:

@@ -118,6 +118,7 @@ class Job:
         try:
             return await asyncio.shield(performing)
         except asyncio.CancelledError:
+            self._requests.abandon()  # or one would be sent again with the new token
             await self._keyring.until_renewed()
             raise
         finally:

@@ -1,6 +1,7 @@
 """A node's whole work as one recorded call, where its driver's commands are not recorded apart."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Literal
 
 from ...engine.journal import Call
@@ -35,7 +36,12 @@ async def as_one_call(
     async def send(_request: JsonObject, _key: str) -> Done:
         return await execute()
 
-    policy = CallPolicy(nature, stand_in=None if nature == "reads" else _stand_in(context))
+    async def look_into(_request: JsonObject, _receipt: Value) -> Finding[Done]:
+        return _unseen_work(context) if _is_of_format_1(context) else None
+
+    policy = CallPolicy[JsonObject, Done](nature)
+    if nature != "reads":
+        policy = replace(policy, look_into=look_into, stand_in=_stand_in(context))
     context.failed_items.update(range(len(context.items)))
     return await context.host.call(0, KIND, request, send, Done, succeeded, policy=policy)
 
@@ -80,9 +86,18 @@ class UnknownDriver:
         return self._has_gone_outside and isinstance(outcome, NodeError)
 
     async def _look_into(self, _request: JsonObject, receipt: Value) -> Finding[Done]:
-        if receipt is None:
+        if receipt is None and not _is_of_format_1(self._context):
             return "not arrived"
-        return "unknown" if len(self._context.items) > 1 else None
+        return _unseen_work(self._context)
+
+
+def _unseen_work(context: Context) -> Finding[Done]:
+    """Nobody knows which of its items the node has acted on. Only one may simply be done again."""
+    return "unknown" if len(context.items) > 1 else None
+
+
+def _is_of_format_1(context: Context) -> bool:
+    return any(call.is_of_format_1 for call in _calls(context))
 
 
 def _stand_in(context: Context) -> Callable[[JsonObject, Value], Done] | None:
@@ -97,7 +112,7 @@ def _stand_in(context: Context) -> Callable[[JsonObject, Value], Done] | None:
             return Done([context.items])
         return Done([[Item(each) for each in (data if is_array(data) else [data])]])
 
-    has_acted_unseen = any(call.receipt or call.is_of_format_1 for call in _calls(context))
+    has_acted_unseen = _is_of_format_1(context) or any(call.receipt for call in _calls(context))
     return stand_in if has_acted_unseen else None
 
 

@@ -5,6 +5,7 @@ from ada_url import URL
 
 from ..errors import NodeError
 from ..host import Payloads
+from ..secrets import Secrets
 from .addresses import is_among
 from .messages import BytesBody, FileBody, MultipartBody, Request, Response
 
@@ -28,6 +29,12 @@ def require_no_stray_secret(sent: Request, payloads: Payloads) -> None:
                 "used with that host",
                 description=f"Its allowed domains are: {', '.join(domains)}",
             )
+
+
+def require_no_confined_secret(sent: object, secrets: Secrets) -> None:
+    """For what a driver sends, whose way stepfold cannot follow."""
+    if secrets.has_confined and any(secrets.found_in(msgspec.json.encode(sent)).values()):
+        raise NodeError("The node would send the secret of a credential that has allowed domains")
 
 
 def _all_of(request: Request, payloads: Payloads) -> bytes:

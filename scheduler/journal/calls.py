@@ -201,7 +201,7 @@ class Calls:
             return
 
         finding: Finding[Reply] = None
-        if policy.look_into and not call.is_of_format_1:
+        if policy.look_into:
             with suppress(NodeError):
                 receipt = call.receipt and payloads.read_json(call.receipt)
                 finding = await policy.look_into(request, receipt)

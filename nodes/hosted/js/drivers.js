@@ -2,6 +2,7 @@
 // until its run is stored. A trigger has a host to itself, so its driver can be changed in place.
 "use strict";
 
+const { hash } = require("node:crypto");
 const { subscribe } = require("node:diagnostics_channel");
 const path = require("node:path");
 const { installed, nodeModule } = require("./n8n");
@@ -23,6 +24,15 @@ function imap({ context, warn }) {
   around(prototype, "onArrival", (onArrival, handler) => onArrival(handler).catchUp());
   // The node notes the last UID just after it emits, and marks mail as read before.
   around(context, "emit", (emit, ...given) => process.nextTick(emit, ...given));
+  // A UID counts only in its own mailbox. In another, the node would pass over the mail below it.
+  around(context, "getCredentials", async (get, ...given) => {
+    const login = await get(...given);
+    const mailbox = hash("sha256", `${login.host} ${login.user} ${context.getNodeParameter("mailbox")}`);
+    const kept = context.getWorkflowStaticData("node");
+    if (kept.mailbox && kept.mailbox !== mailbox) delete kept.lastMessageUid;
+    kept.mailbox = mailbox;
+    return login;
+  });
   let marking;
   around(prototype, "addFlags", (addFlags, ...given) => {
     marking = new Promise(setImmediate)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from stepfold.engine.events import CallStarted
-from support import apps, chain, code
+from support import apps, chain, code, run
 from support.brokers import PASSWORD, mariadb, redis_command
 from support.hosted import (
     Mailbox,
@@ -19,6 +19,7 @@ from support.hosted import (
     run_hosted,
 )
 from support.hosted_cases import GO_ON, email
+from support.http import Server, exported, request_node, with_credentials
 from support.proxy import Proxy
 
 pytestmark = pytest.mark.usefixtures("installed")
@@ -92,14 +93,35 @@ def test_runs_that_format_1_left_in_a_drivers_node_go_on(stepfold, mailbox):
 
     answered = stepfold.json("resume", runs["finished"], "--data", '{"approved": true}')
     assert (answered["status"], mailbox.recipients) == ("success", [])
+    # The old log does not say which of the mails had gone, so the operator is asked.
+    assert "may or may not" in stepfold.json("resume", runs["in flight"])["held"]
+    stepfold("release", runs["in flight"])
     assert len(items_of(stepfold.json("resume", runs["in flight"]))) == 3
     assert mailbox.recipients == ADDRESSES
 
     mailbox.messages, mailbox.refused = [], {BOB}
-    stepfold("retry", runs["failed"], status=1)
+    stepfold("retry", runs["failed"])
+    stepfold("release", "last")
+    stepfold("resume", "last", status=1)
     mailbox.refused = set()
     stepfold("retry", "last")
     assert mailbox.recipients == ADDRESSES
+
+
+def test_a_driver_does_not_carry_off_an_echoed_key_that_has_allowed_domains(tmp_path, mailbox):
+    key = {
+        "token": "sk-5e3c7e7",
+        "allowedHttpRequestDomains": "domains",
+        "allowedDomains": "127.0.0.1",
+    }
+    db = database_with(tmp_path, smtp=mailbox.credential)
+    with_credentials(db, exported("httpBearerAuth", **key))
+    mail = MAIL | {
+        "parameters": MAIL["parameters"] | {"toEmail": ADA, "subject": "={{ $json.echo }}"}
+    }
+    with Server(lambda request: {"echo": request.headers["authorization"]}) as server:
+        done = run(chain(request_node(server.url, credential="httpBearerAuth"), mail), db=db)
+    assert ("has allowed domains" in done.error, mailbox.recipients) == (True, [])
 
 
 def test_redis_counts_each_item_once_on_one_connection(tmp_path):

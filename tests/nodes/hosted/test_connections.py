@@ -170,7 +170,8 @@ def test_mail_starts_one_run_and_is_marked_as_read_only_then(tmp_path):
                 for each in writes:
                     if any(append.after_seq == 0 for append in each.appends):
                         static = [c.value for c in each.changes if c.name == "static/node:App"]
-                        commits.append((*map(json.loads, static), server.unread()))
+                        uids = (json.loads(each)["lastMessageUid"] for each in static)
+                        commits.append((*uids, server.unread()))
                 return write(writes, patience_s)
 
             runtime.store.write = noting
@@ -180,7 +181,7 @@ def test_mail_starts_one_run_and_is_marked_as_read_only_then(tmp_path):
             server.deliver("A bill", b"%PDF-1.4")
             subjects = [each["subject"] for each in await heard(runtime, 2)]
             assert subjects == ["While nobody listened", "A bill"]
-            assert commits == [({"lastMessageUid": 1}, 1), ({"lastMessageUid": 2}, 1)]
+            assert commits == [(1, 1), (2, 1)]
             file = runs_of(runtime)[1].items()[0]["binary"]["attachment_0"]
             assert (file["fileName"], base64.b64decode(file["data"])) == ("bill.pdf", b"%PDF-1.4")
 
@@ -188,6 +189,19 @@ def test_mail_starts_one_run_and_is_marked_as_read_only_then(tmp_path):
         db = database_with(tmp_path, imap=server.credential)
         complete(scenario(server))
         assert server.unread() == 0
+
+
+def test_the_last_uid_of_one_mailbox_hides_no_mail_in_another(tmp_path):
+    async def listen(db, count):
+        async with working(db) as runtime:
+            await deploy(runtime, listener(hosted("emailReadImap", 2.1, {}, "imap")))
+            return [each["subject"] for each in await heard(runtime, count)]
+
+    for count, host in enumerate(["127.0.0.1", "localhost"], 1):
+        with dovecot() as server:
+            server.deliver(f"For {host}")
+            db = database_with(tmp_path, imap=server.credential | {"host": host})
+            assert complete(listen(db, count))[-1] == f"For {host}"
 
 
 def test_after_kill_9_another_worker_listens_and_no_message_is_lost(stepfold):
