@@ -169,7 +169,7 @@ def _shown(cell: object) -> str:
 @id_option
 @click.option("--replace", is_flag=True, help="Delete the table's rows first.")
 @click.option("--new-ids", is_flag=True, help="Leave out the file's column `id`.")
-@click.option("--encoding", default="", metavar="NAME", help="The file's, if it is not UTF-8.")
+@click.option("--encoding", default="", metavar="NAME", help="The file's, if the guess is wrong.")
 @click.option("--delimiter", default="", metavar="TEXT", help="If the headings do not show it.")
 @click.option(
     "--from-line",

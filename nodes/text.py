@@ -9,16 +9,22 @@ the encoding becomes U+FFFD.
 Guessing takes about a second for 5 MB and lets other threads run, so decode much data in a thread.
 """
 
+import re
+
 from frostwork.encoding import bom_encoding, detect_encoding
 from w3lib.encoding import html_to_unicode
 
 _PAST_THE_HEAD = b"<body>".ljust(1024)
 """A browser looks for a declaration in a page's head, and in its first 1,024 bytes."""
 
+_MARKUP = re.compile(rb"\s*<")
+
 
 def decode_text(data: bytes, charset: str = "") -> str:
-    """Decodes a whole body or file."""
-    return html_to_unicode(f"charset={charset}", data)[1]
+    """Decodes a whole body or file. HTML that a plain text quotes has no say in the encoding."""
+    if charset or bom_encoding(data) or _MARKUP.match(data):
+        return _decoded(data, charset)
+    return decode_value(data)
 
 
 def decode_value(data: bytes, charset: str = "") -> str:
@@ -27,7 +33,7 @@ def decode_value(data: bytes, charset: str = "") -> str:
     It is read as a line in the body of a page. So HTML that it quotes has no say in the encoding,
     and the last letter of `José` is not mistaken for UTF-8 that was cut short.
     """
-    return decode_text(_PAST_THE_HEAD + data + b"\n", charset)[len(_PAST_THE_HEAD) : -1]
+    return _decoded(_PAST_THE_HEAD + data + b"\n", charset)[len(_PAST_THE_HEAD) : -1]
 
 
 def decode_escaped(text: str, charset: str = "") -> str:
@@ -41,3 +47,7 @@ def encoding_of(data: bytes, charset: str, *, is_markup: bool) -> str:
     """The encoding's WHATWG name, from the library that w3lib asks, for decoding elsewhere."""
     is_document = is_markup or bom_encoding(data)
     return detect_encoding(data if is_document else _PAST_THE_HEAD + data + b"\n", charset).lower()
+
+
+def _decoded(data: bytes, charset: str) -> str:
+    return html_to_unicode(f"charset={charset}", data)[1]

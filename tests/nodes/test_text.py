@@ -23,6 +23,8 @@ from stepfold.nodes.text import decode_text, decode_value
         ("", "utf-16", "Müller"),
         ("", "cp1252", "name\nMüller Größe\n"),
         ("", "cp1251", "Привет, мир"),
+        ("", "cp1252", "name\nJosé"),
+        ("", "utf-8", "note,name\n<meta charset=windows-1251>,Zoë"),
         ("", "gbk", '<meta charset="gbk">金'),
         ("", "iso8859-2", '<?xml version="1.0" encoding="ISO-8859-2"?><a>ś</a>'),
     ],
