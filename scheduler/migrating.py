@@ -36,6 +36,11 @@ def migrate(source_db: str, target_db: str, key: Key) -> Migration:
             if not was_done:
                 _check_empty(target, target_db)
                 note = note or _seal(source_db, destination + iso(source.now()), key)
+                if source.seal_note() != note:
+                    raise Refusal(
+                        f"{shown(source_db)} is read from a standby that is behind its primary."
+                        " Run this command again when it has caught up"
+                    )
                 rows = chain(source.dump(), [("records", (ARRIVALS, note, b"", 1))])
                 target.load(rows, source.format)
         statuses = source.census(0).statuses
