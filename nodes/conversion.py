@@ -8,6 +8,7 @@ from datetime import datetime
 import msgspec
 
 from .errors import NodeError
+from .secrets.cutting import cut
 from .values import (
     UNDEFINED,
     Moment,
@@ -127,7 +128,7 @@ _AS_THEY_ARE = {("string", str), ("number", int), ("boolean", bool), ("array", l
 def describe(value: Value) -> str:
     """A value as an error message names it."""
     if isinstance(value, str):
-        return f"the text {value[:MAX_SHOWN]!r}{'...' if len(value) > MAX_SHOWN else ''}"
+        return f"the text {cut(value, MAX_SHOWN)!r}{'...' if len(value) > MAX_SHOWN else ''}"
     if is_number(value):
         return f"the number {to_text(value)}"
     if is_array(value):

@@ -11,6 +11,7 @@ from typing import Literal
 from ...engine.workflow import Node
 from ..attachments import file_of
 from ..context import Context
+from ..conversion import describe
 from ..each_item import each_item
 from ..errors import NodeError
 from ..items import Item, Outputs
@@ -51,7 +52,7 @@ class OnText(Action, frozen=True):
     @property
     def text(self) -> str:
         if not isinstance(self.value, str):
-            raise NodeError(f"The value must be text, not {to_text(self.value)[:50]}")
+            raise NodeError(f"The value must be text, not {describe(self.value)}")
         return self.value
 
 

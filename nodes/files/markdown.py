@@ -5,6 +5,7 @@ from msgspec import field, to_builtins
 
 from ...engine.workflow import Node
 from ..context import Context
+from ..conversion import describe
 from ..each_item import each_item
 from ..errors import NodeError
 from ..fields import set_field
@@ -12,7 +13,7 @@ from ..items import Item, Outputs
 from ..javascript import call_trusted
 from ..node_type import NodeType
 from ..parameters import Fields, Options, Parameters
-from ..values import UNDEFINED, Value, is_truthy, stringify
+from ..values import UNDEFINED, Value, is_truthy
 
 SCRIPT = Path(__file__).with_suffix(".js")
 
@@ -128,6 +129,6 @@ class Markdown(NodeType):
         if isinstance(given, ToHtml) and not is_truthy(given.text):
             return given.text
         if not isinstance(given.text, str):
-            raise NodeError(f"The value to convert must be text, not {stringify(given.text)[:50]}")
+            raise NodeError(f"The value to convert must be text, not {describe(given.text)}")
         options = to_builtins(given.options)
         return await call_trusted(context, SCRIPT, self._function, given.text, options)

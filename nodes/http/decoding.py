@@ -1,7 +1,6 @@
 """Reads what a server sent: text, JSON, files and errors."""
 
 import posixpath
-import string
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from msgspec import structs
@@ -13,14 +12,13 @@ from ..headers import parameters_of
 from ..host import Payloads
 from ..items import File, Item
 from ..json_input import parse_json
+from ..secrets.cutting import cut
 from ..text import decode_text, decode_value
 from ..values import UNDEFINED, JsonObject, Value, is_nullish, stringify
 from .messages import Head, Response
 
 MAX_QUOTED_CHARACTERS = 10_000
 """How much of a reply an error repeats."""
-
-_IN_A_TOKEN = string.ascii_letters + string.digits + "-_.+/=%~"
 
 
 def text_of(response: Response) -> str:
@@ -79,10 +77,7 @@ def _offered_name(head: Head) -> str:
 
 
 def quoted(text: str) -> str:
-    """It is never cut within a word, since half a secret would not be known for one."""
-    if len(text) <= MAX_QUOTED_CHARACTERS:
-        return text
-    return text[:MAX_QUOTED_CHARACTERS].rstrip(_IN_A_TOKEN) or text[: MAX_QUOTED_CHARACTERS // 2]
+    return cut(text, MAX_QUOTED_CHARACTERS)
 
 
 def status_error(response: Response) -> NodeError:

@@ -95,8 +95,10 @@ function quote(text, mark = '"') {
   return mark + text.replaceAll("\\", "\\\\").replaceAll(mark, () => `\\${mark}`) + mark;
 }
 
+// It is not cut within a word, since half a secret would not be known for one.
 function excerpt(text) {
-  return JSON.stringify(text.length > 40 ? `${text.slice(0, 40)}…` : text);
+  if (text.length <= 40) return JSON.stringify(text);
+  return JSON.stringify(`${text.slice(0, 40).replace(/[\w.+/=%~-]+$/, "") || text.slice(0, 8)}…`);
 }
 
 module.exports = {
