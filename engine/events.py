@@ -35,6 +35,8 @@ class Notes(Struct, frozen=True, omit_defaults=True):
     labels: Digest | None = None
     """The run's Execution Data, if it changed."""
     console: Digest | None = None
+    has_written: bool = False
+    """The node has changed what all workflows share, such as a data table."""
 
 
 NO_NOTES = Notes()
@@ -195,7 +197,8 @@ class CallStarted(BaseEvent, frozen=True, tag="CallStarted"):
     child: str | None = None
     """The run that a call of a sub-workflow starts."""
     nature: Nature | None = None
-    """Format 1 did not record it."""
+    only_reads: bool = False
+    """All that format 1 recorded of its nature."""
 
 
 class CallPrepared(BaseEvent, frozen=True, tag="CallPrepared"):

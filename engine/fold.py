@@ -52,6 +52,8 @@ def _fork(state: RunState, event: e.RunForked) -> None:
     state.held, state.place, state.children = None, None, []
     state.parent, state.private_to = event.parent, event.private_to
     state.pinned, state.max_steps = state.pinned | event.pinned, event.max_steps
+    for step in filter(None, [state.current, *state.askers]):
+        step.journal.origins.append(event.origin)
     if step := state.current:
         step.started_at, step.retry_at = state.updated_at, None
         step.attempts_before_fork, step.journal.awaited_child = step.attempt, None
@@ -194,7 +196,7 @@ def _unpark(state: RunState, node: NodeName, slot: int) -> None:
 def _start_attempt(state: RunState, event: e.AttemptStarted) -> None:
     step = state.active
     step.attempt, step.handling, step.retry_at = event.attempt, event.handling, None
-    step.journal.interrupted_seq = state.seq
+    _interrupt(state)
 
 
 @_effect
@@ -264,12 +266,14 @@ def _keep(state: RunState, node: NodeName, notes: e.Notes) -> None:
 @_effect
 def _start_call(state: RunState, event: e.CallStarted) -> None:
     step, place = state.active, (event.item, event.ordinal)
-    call = Call(event, step.attempt, state.seq, state.updated_at)
+    call = Call(event, step.attempt, state.seq, step.journal.interrupted_at, state.updated_at)
+    if event.nature is None:
+        call.on_change = "keep"
     if earlier := step.journal.calls.get(place):
         call.replaced_seq = state.seq if earlier.finished else earlier.replaced_seq
         if event.again == "in doubt":
             call.attempt, call.seq, call.on_change = earlier.attempt, earlier.seq, earlier.on_change
-            call.first_sent_at = earlier.first_sent_at
+            call.built_after, call.first_sent_at = earlier.built_after, earlier.first_sent_at
     step.journal.calls[place] = call
     if event.child is not None:
         step.journal.awaited_child = place
@@ -311,7 +315,8 @@ def _mark_to_repeat(
 
 def _interrupt(state: RunState) -> None:
     if state.current:
-        state.current.journal.interrupted_seq = state.seq
+        journal = state.current.journal
+        journal.interrupted_seq, journal.interrupted_at = state.seq, state.updated_at
 
 
 # Waits and callbacks

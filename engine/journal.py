@@ -18,7 +18,7 @@ from typing import Literal
 from msgspec import Struct
 
 from .data import Batch, Digest, Millis, Task
-from .events import Awaited, CallFinished, CallId, CallStarted, RunResumed
+from .events import Awaited, CallFinished, CallId, CallStarted, Nature, RunResumed
 from .workflow import NodeName, Workflow
 
 KEY_LIFETIME_MS = 24 * 60 * 60 * 1000
@@ -32,8 +32,10 @@ class Call(Struct):
 
     started: CallStarted
     attempt: int
-    """The try that built its request. This and the next two last for as long as its key does."""
+    """The try that built its request. This and the next three last for as long as its key does."""
     seq: int
+    built_after: Millis
+    """When the node had last been entered."""
     first_sent_at: Millis
     replaced_seq: int = 0
     """When it took the place of an earlier answer, if it did."""
@@ -48,15 +50,20 @@ class Call(Struct):
     """What the operator says that its reply was."""
     on_change: Literal["hold", "keep", "drop"] = "hold"
     """If the node asks for something else in its place: the run is held, or this call answers all
-    the same, or the other request is sent. Only an operator chooses one of the last two."""
+    the same, or the other request is sent. An operator chooses one of the last two. Format 1
+    knew its calls by their places alone, so they are kept."""
 
     @property
     def id(self) -> CallId:
         return self.started.item, self.started.ordinal
 
     @property
+    def nature(self) -> Nature:
+        return self.started.nature or ("reads" if self.started.only_reads else "acts")
+
+    @property
     def is_of_format_1(self) -> bool:
-        """Its nature was not recorded, and its request is masked."""
+        """That format did not say whether a failure left doubt, and stored requests masked."""
         return self.started.nature is None
 
     @property
@@ -81,7 +88,7 @@ class Call(Struct):
     @property
     def may_have_acted(self) -> bool:
         """The other side may have done what it asked, and nothing has made that void."""
-        if self.started.nature == "reads" or self.has_arrived is False:
+        if self.nature == "reads" or self.has_arrived is False:
             return False
         return self.outcome == "in doubt" or (self.outcome == "succeeded" and not self.repeat)
 
@@ -112,6 +119,9 @@ class Journal(Struct):
     """Its last call of a sub-workflow, until that has finished."""
     interrupted_seq: int = 0
     """When the node last had to begin again after a gap: a crash, a failed try or a hold."""
+    interrupted_at: Millis = 0
+    origins: list[str] = []
+    """The runs in which the step was under way before this one, which is a retry or a fork."""
 
     @property
     def in_doubt(self) -> list[Call]:
@@ -124,7 +134,7 @@ def needs_operator(workflow: Workflow, call: Call, now: Millis) -> bool:
     """Whether sending a call in doubt again could do more harm than holding the run."""
     if call.has_arrived is not None:
         return False
-    match call.started.nature:
+    match call.nature:
         case "reads":
             return False
         case "acts in bulk":

@@ -240,7 +240,8 @@ class Host(Protocol):
 
     async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
         """Waits until no other attempt has that turn, and keeps it until this one's changes to
-        shared state are committed. The node must not wait meanwhile.
+        shared state are committed. The node must not wait meanwhile. A turn in every process
+        also lasts through the pause before a retry.
 
         An attempt gets just the first that it asks for, so that two never wait for each other.
         """

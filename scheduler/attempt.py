@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack
 from functools import cached_property
 
 from ..engine import outcomes
@@ -25,6 +24,7 @@ from .journal.calls import Asked
 from .journal.requests import Driving, Requests
 from .live_run import Companion, LiveRun
 from .onlooker import Onlooker
+from .turns import Turn
 
 TURN_LIMIT_MS = 3_600_000
 
@@ -34,12 +34,11 @@ logger = logging.getLogger("stepfold")
 class Attempt(Onlooker):
     """The `Host` of a node that runs as a step."""
 
-    turn: AsyncExitStack | None = None
-    """The driver closes it."""
     shares_between_tries = False
 
-    def __init__(self, run: LiveRun, driver: Driving) -> None:
+    def __init__(self, run: LiveRun, driver: Driving, turn: Turn) -> None:
         super().__init__(run)
+        self._turn = turn
         self._driver = driver
         self._step = run.state.active
 
@@ -82,7 +81,12 @@ class Attempt(Onlooker):
         return outcomes.Returned(outputs, notes, failed, first)
 
     def _notes(self, context: Context) -> Notes:
-        if context.memory is None and context.labels is None and not context.console:
+        has_written = self._shared is not None and self._shared.has_changed_common
+        if (
+            context.memory is None
+            and context.labels is None
+            and not (context.console or has_written)
+        ):
             return NO_NOTES
         write = self.run.payloads.write_json
         return Notes(
@@ -90,6 +94,7 @@ class Attempt(Onlooker):
             context.has_items_left,
             None if context.labels is None else write(context.labels),
             self.run.payloads.write_json(context.console) if context.console else None,
+            has_written,
         )
 
     # What the node may use
@@ -109,12 +114,14 @@ class Attempt(Onlooker):
         return Asker(asked.by, step.run_index, step.job.inputs, asked.item)
 
     async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
-        if self.turn is None:
-            turns, self.turn = self.run.services.turns, AsyncExitStack()
-            if in_every_process:
-                await self.turn.enter_async_context(turns.in_every_process(name, TURN_LIMIT_MS))
-            else:
-                await self.turn.enter_async_context(turns.in_this_process(name))
+        if self._turn.is_free:
+            turns = self.run.services.turns
+            taken = (
+                turns.in_every_process(name, TURN_LIMIT_MS)
+                if in_every_process
+                else turns.in_this_process(name)
+            )
+            await self._turn.take(taken, outlasts_a_try=in_every_process)
 
     async def commit_shared(self) -> None:
         changes, self._shared = self.changes(), None

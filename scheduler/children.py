@@ -8,7 +8,7 @@ from msgspec import Struct
 from ..audit.run import Run
 from ..engine.data import Batch
 from ..engine.errors import Refusal
-from ..engine.events import CallFinished, CallStarted, Parent
+from ..engine.events import CallFinished, CallStarted, Parent, TaskRecorded
 from ..engine.journal import Call
 from ..engine.workflow import Workflow
 from ..nodes.call_policy import CallPolicy
@@ -20,12 +20,10 @@ from ..nodes.triggers import MANUAL_TRIGGERS, SUB_WORKFLOW_TRIGGER
 from ..nodes.triggers.called import ExecuteWorkflowTrigger
 from ..nodes.workflow_file import read_workflow
 from ..store.interface import Store
-from ..store.log_format import from_row
 from ..store.rows import Identity, RunFilter, RunRow
 from .deployments import Deployments
 from .forking import open_retry
 from .journal.calls import Calls
-from .journal.matching import are_alike
 from .live_run import Companion, LiveRun
 from .plans import Plan, check_runnable
 from .shared import is_fork
@@ -60,7 +58,9 @@ async def start_child(
     except Refusal as refusal:
         raise NodeError(f"The sub-workflow cannot be started: {refusal}") from None
     # An operator who has changed what the sub-workflow is given wants it to start anew with that.
-    is_same = earlier and (earlier.on_change != "keep" or _is_given_alike(run, earlier, request))
+    is_same = earlier and (
+        earlier.on_change != "keep" or _is_given_alike(run, calls, earlier, request)
+    )
     child = _retried_child(run, earlier, plan, parent) if earlier and is_same else None
     if child is None:
         child = NewRun(run.services, plan, "integrated", parent=parent)
@@ -156,30 +156,29 @@ def _check_policy(callee: Workflow, caller: str) -> None:
         raise Refusal(f"the settings of {callee.name!r} do not let this workflow call it")
 
 
-def _is_given_alike(run: LiveRun, earlier: Call, request: _Request) -> bool:
+def _is_given_alike(run: LiveRun, calls: Calls, earlier: Call, request: _Request) -> bool:
     def whole(asked: _Request) -> bytes:
         return msgspec.json.encode([asked.callee, run.payloads.items(asked.items)])
 
     recorded = msgspec.json.decode(run.payloads.read(earlier.started.request), type=_Request)
-    return are_alike(whole(recorded), whole(request))
+    return calls.matcher.is_same(earlier, whole(recorded), whole(request))
 
 
-def _has_acted(store: Store, run_id: str) -> bool:
-    """Whether the run has made a call that changed something outside, or may have."""
-    acting: set[tuple[int, int, int]] = set()
-    for row in store.events(run_id):
-        if row.type in (CallStarted.__name__, CallFinished.__name__):
-            match event := from_row(row).event:
-                case CallStarted() if event.nature != "reads":
-                    acting.add((row.step, event.item, event.ordinal))
-                case CallFinished() if event.result != "succeeded" and not event.is_in_doubt:
-                    acting.discard((row.step, event.item, event.ordinal))
-                case _:
-                    pass
-    children = store.runs(RunFilter(parent=run_id))
-    return bool(acting) or any(
-        _has_acted(store, each.identity.id) for each in children if each.identity.mode != "error"
+def _has_acted(store: Store, row: RunRow) -> bool:
+    """Whether the run or a child of it has changed something outside itself, or may have."""
+    run = Run(store, row.identity)
+    for entry in run.unfold():
+        if isinstance(event := entry.event, TaskRecorded) and event.notes.has_written:
+            return True
+        if isinstance(event, CallFinished):
+            call = run.state.active.journal.calls[event.item, event.ordinal]
+            if call.may_have_acted and call.started.child is None:
+                return True
+    children = (
+        each for each in store.runs(RunFilter(parent=run.id)) if each.identity.mode != "error"
     )
+    is_cut_short = run.state.current is not None and bool(run.state.current.journal.in_doubt)
+    return is_cut_short or any(_has_acted(store, each) for each in children)
 
 
 def _retried_child(run: LiveRun, earlier: Call, plan: Plan, parent: Parent) -> LiveRun | None:
@@ -192,7 +191,7 @@ def _retried_child(run: LiveRun, earlier: Call, plan: Plan, parent: Parent) -> L
         return None
     row = run.store.run(name)
     if earlier.attempt > state.active.attempts_before_fork:
-        if row and not _has_acted(run.store, name):
+        if row and not _has_acted(run.store, row):
             return None
     elif is_fork(state.private_to) and not (row and _private_to(run, row) == state.private_to):
         return None  # it belongs to the fork's origin

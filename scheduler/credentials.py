@@ -3,15 +3,16 @@
 import asyncio
 import secrets
 from collections.abc import Generator, Mapping
-from contextlib import AbstractAsyncContextManager, contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from hashlib import sha256
 
 import msgspec
 from msgspec import Struct
 
 from ..engine.errors import Refusal
-from ..engine.workflow import Node
+from ..engine.workflow import Node, Workflow
 from ..nodes.errors import NodeError
+from ..nodes.hosted.index import options_of
 from ..nodes.secrets import Secrets
 from ..nodes.values import JsonObject
 from ..store.interface import Conflict, Store, StoreError
@@ -140,6 +141,16 @@ class Vault:
 
     def fields(self, label: Label) -> JsonObject:
         return self._open(label)[0]
+
+    def secrets_for(self, workflow: Workflow) -> Secrets:
+        """Those of all the credentials that its nodes would get, as far as they can be opened."""
+        known = Secrets()
+        for node in workflow.nodes.values():
+            for kind in node.credentials:
+                with suppress(Refusal):
+                    known.add_credential(self.fields(self.granted(node, kind)))
+                    known.spare(options_of(kind))
+        return known
 
     async def put(self, credentials: Mapping[Label, JsonObject]) -> None:
         """All or none. Each replaces any credential that has its id."""

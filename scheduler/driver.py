@@ -18,6 +18,7 @@ from .admission import review, take_place
 from .aftermath import aftermath
 from .attempt import Attempt
 from .live_run import Companion, LiveRun
+from .turns import Turn
 
 LINGER_MS = 65_000
 """A run that is due sooner than this stays with its owner, as in n8n."""
@@ -49,6 +50,7 @@ class Driver:
         self._adopt(run)
         self._interruption: asyncio.Timeout | None = None
         self._alarm = asyncio.Event()
+        self._turn = Turn()
 
     async def drive(self) -> None:
         """Until the run has finished, or waits for long. Canceling it leaves the run resumable."""
@@ -65,6 +67,7 @@ class Driver:
                 self._reload()
             finally:
                 self._interruption = None
+                await self._turn.give_back()
 
     async def leave(self) -> None:
         """Gives up the run as it stands, for whoever resumes it."""
@@ -150,7 +153,7 @@ class Driver:
 
     async def _attempt(self) -> None:
         run = self.run
-        attempt = Attempt(run, self)
+        attempt = Attempt(run, self, self._turn)
         try:
             outcome = await attempt.outcome()
             if changes := attempt.changes():
@@ -161,8 +164,14 @@ class Driver:
                 run.companions.append(Companion(Write(changes=changes)))
                 await run.commit()
         finally:
-            if attempt.turn:
-                await attempt.turn.aclose()
+            if not (self._turn.is_free or self._keeps_turn()):
+                await self._turn.give_back()
+
+    def _keeps_turn(self) -> bool:
+        """Through a short pause before a retry, since the next try continues this one."""
+        retry_at = self.run.state.current and self.run.state.current.retry_at
+        is_soon = retry_at and retry_at - self.run.services.clock.now() < LINGER_MS
+        return self._turn.outlasts_a_try and bool(is_soon)
 
     async def step_aside(self, outcome: Suspend | Ask) -> None:
         """The node stays in memory meanwhile, which spares it from being entered again."""

@@ -13,6 +13,7 @@ from ..engine.fold import fold
 from ..engine.outcomes import Outcome, ReadLink
 from ..engine.workflow import NodeName, Workflow
 from ..nodes.program import Program
+from ..nodes.secrets import Secrets
 from ..nodes.values import JsonObject
 from ..store.log_format import to_rows
 from ..store.rows import Append, EventRow, Identity, SnapshotRow, Write, summary_of
@@ -41,7 +42,7 @@ class Companion:
 
 class LiveRun(Run):
     def __init__(self, services: Services, identity: Identity) -> None:
-        self.sealer = Sealer(services.key, services.common_secrets)
+        self.sealer = Sealer(services.key, services.common_secrets, self._expected_secrets)
         super().__init__(services.store, identity, self.sealer)
         self.services = services
         self.programs: dict[str, Program] = {}
@@ -73,6 +74,9 @@ class LiveRun(Run):
     @property
     def workflow(self) -> Workflow:
         return (self.programs.get(self.state.workflow) or self.program).workflow
+
+    def _expected_secrets(self) -> Secrets:
+        return self.services.secrets_for(self.state.workflow, self.workflow)
 
     def parameters(self, node: NodeName) -> JsonObject:
         return self.program.parameters(node)

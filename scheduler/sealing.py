@@ -34,19 +34,31 @@ class KeyNeeded(UnavailableError, Refusal):
 
 
 class Sealer:
-    def __init__(self, key: Key, common: Secrets | None = None) -> None:
-        """`common` are the secrets that the process has seen in what all workflows share."""
+    def __init__(
+        self, key: Key, common: Secrets | None = None, expected: Callable[[], Secrets] | None = None
+    ) -> None:
+        """`common` are the secrets that the process has seen in what all workflows share.
+        `expected` gives those that the run may come upon, and is asked when first needed."""
+        self._expected = expected
         self._key = key
         self._common = common
         self._is_for_common_state = False
-        self.secrets = Secrets()
+        self._secrets = Secrets()
+
+    @property
+    def secrets(self) -> Secrets:
+        if self._expected:
+            self._secrets.include(self._expected())
+            self._expected = None
+        return self._secrets
 
     def for_common_state(self) -> "Sealer":
         """Tables and vectors are cached, so a run may be handed what another run has opened."""
+        if self._common is None:
+            return self
+        self.secrets.inherit(self._common)
         twin = copy(self)
-        if self._common is not None:
-            self.secrets.inherit(self._common)
-            twin._is_for_common_state = True
+        twin._is_for_common_state = True
         return twin
 
     def seal(self, data: bytes, masked: Callable[[], bytes], *, always: bool = False) -> bytes:

@@ -77,6 +77,10 @@ class SharedState:
     def is_private(self) -> bool:
         return self._private_to is not None
 
+    @property
+    def has_changed_common(self) -> bool:
+        return self._common is not None and bool(self._common.changes())
+
     def names(self) -> list[str]:
         """Of the values that the workflow itself has stored."""
         return sorted(self._store.records(shared_scope(self._workflow_id)))

@@ -74,6 +74,7 @@ async def outcomes_of(
             "offered": offered,
             "print": partial(print_line, context.console),
             "staticData": static.read,
+            "staticDataNews": static.news,
         },
         calls={
             "httpRequest": partial(_request, context, static, legacy=False),
@@ -98,8 +99,14 @@ async def _request(
 ) -> Any:
     from ..http.from_code import request
 
-    await static.before_call(item, changed)
-    return await request(context, item, options, legacy)
+    number = await static.before_call(item, changed)
+    try:
+        reply = await request(context, item, options, legacy)
+    except NodeError:
+        await static.after_call(item, number)
+        raise
+    await static.after_call(item, number)
+    return reply
 
 
 async def _store_file(context: Context, data: str, name: Value, mime_type: Value) -> File:

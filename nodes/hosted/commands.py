@@ -138,9 +138,7 @@ class _Commands:
         return [
             call
             for call in self._host.history.calls.values()
-            if call.started.nature == "acts in bulk"
-            and call.is_to_be_resent
-            and call.has_arrived is None
+            if call.nature == "acts in bulk" and call.is_to_be_resent and call.has_arrived is None
         ]
 
     # The conversation

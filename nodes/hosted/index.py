@@ -1,7 +1,7 @@
 """What the installed packages offer, as js/describe.js wrote it down. Reading it needs no Node."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
@@ -126,3 +126,9 @@ def _read(path: Path) -> Package | None:
 @lru_cache
 def _decode(path: Path, _changed_at: int) -> Package:
     return msgspec.json.decode(path.read_bytes(), type=Package)
+
+
+def options_of(kind: str) -> Sequence[str]:
+    """The choices that a credential type offers, such as `production`. They are no secrets."""
+    described = credential_type(kind)
+    return described.options if described else ()

@@ -17,7 +17,7 @@ from ..expressions import Template, evaluate
 from ..files.disk import allowed_path
 from ..values import JsonObject, to_text
 from .crossing import Evaluation, cell, items_for_host, node_for_host, source_for_host
-from .index import credential_type, packages
+from .index import options_of, packages
 from .installation import folder_of
 from .keyring import Keyring
 from .look_ups import LookUps
@@ -72,7 +72,8 @@ class Job:
             **self._requests.questions,
             **(more or {}),
         }
-        spare_options(context, self._node["credentials"])
+        for kind in self._node["credentials"]:
+            context.host.secrets.spare(options_of(kind))
 
     async def run(
         self,
@@ -193,10 +194,3 @@ class Job:
         suffix = f"/{quote(self._context.node.id or '', safe='')}" if query else ""
         fields = urlencode({name: to_text(value) for name, value in query.items()})
         return f"{address}{suffix}?{fields}{'&' if fields else ''}{signature}"
-
-
-def spare_options(context: Context, kinds: Iterable[str]) -> None:
-    """A choice such as `production` is no secret, and masking it would spoil ordinary replies."""
-    for kind in kinds:
-        if described := credential_type(kind):
-            context.host.secrets.spare(described.options)

@@ -95,7 +95,7 @@ class LookUps:
 
 
 def _reads(call: Call) -> bool:
-    return call.started.nature == "reads"
+    return call.nature == "reads"
 
 
 def _keeps_its_bytes(call: Call) -> bool:

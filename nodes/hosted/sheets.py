@@ -7,13 +7,14 @@ only while nobody else has taken the row, so the sheet is read first.
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import zip_longest
 from typing import Literal
 from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct
 
-from ..values import Value, to_text
+from ..values import Value, is_number, to_text
 
 _VALUES = re.compile(r".+/v4/spreadsheets/[^/]+/values/")
 _WHOLE_ROWS = re.compile(r"(?P<sheet>.+)!(?P<first>\d+):\d+")
@@ -72,5 +73,16 @@ def _is_plain(cell: Value) -> bool:
 
 def _holds(found: Row, row: Row) -> bool:
     """Whether it has every cell that the row gives. Google leaves out empty ones at the end."""
-    cells = [*map(to_text, found), *[""] * len(row)]
-    return all(cell in (None, "") or to_text(cell) == cells[at] for at, cell in enumerate(row))
+    given = [
+        (cell, there)
+        for cell, there in zip_longest(row, found, fillvalue="")
+        if cell not in (None, "")
+    ]
+    differing = [(cell, there) for cell, there in given if to_text(cell) != to_text(there)]
+    # Google reads text such as a date or `$5` as a number, so only the other cells can tell.
+    are_converted = all(is_number(there) and _may_be_converted(cell) for cell, there in differing)
+    return not differing or (are_converted and len(differing) < len(given))
+
+
+def _may_be_converted(cell: Value) -> bool:
+    return isinstance(cell, str) and not _is_plain(cell) and not cell.isdecimal()

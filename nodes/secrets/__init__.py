@@ -52,6 +52,9 @@ class Secrets:
         }:
             self._own = own | new
 
+    def include(self, others: "Secrets") -> None:
+        self._own, self._spared = others._own | self._own, others._spared | self._spared
+
     def inherit(self, others: "Secrets") -> None:
         """From now on it also knows whatever those come to know."""
         self._inherited = others

@@ -44,12 +44,11 @@ class Calls:
         self._interrupt = interrupt
         self._node = run.state.active.job.node
         self._journal = run.state.active.journal
-        self.matcher = CallMatcher(self._journal, run.payloads)
+        self.matcher = CallMatcher(run)
         self._in_flight: defaultdict[str, dict[e.CallId, asyncio.Event]] = defaultdict(dict)
         self._is_stopping = False
 
     async def make(self, asked: Asked[Request, Reply]) -> Reply:
-        previous = self.matcher.previous(asked.item)
         match = await self.place(asked.item, asked.kind, asked.request, asked.policy)
         call = match.same
         if not (call and call.is_answered):
@@ -57,8 +56,9 @@ class Calls:
             if call and call.is_to_be_resent:
                 await self._resolve_doubt(asked, call)
             if not (call and call.is_answered):
-                await self._send_in_place(asked, match, previous)
-        return self._result(self._journal.calls[match.place], asked.reply_type)
+                await self._send_in_place(asked, match)
+        self.matcher.note_answer(call := self._journal.calls[match.place])
+        return self._result(call, asked.reply_type)
 
     async def place(
         self, item: int, kind: str, request: object, policy: CallPolicy[Any, Any]
@@ -94,47 +94,49 @@ class Calls:
 
     # Sending
 
-    async def _send_in_place(
-        self, asked: Asked[Request, Reply], match: Match, previous: Call | None
-    ) -> None:
+    async def _send_in_place(self, asked: Asked[Request, Reply], match: Match) -> None:
         """Chooses the key and the bytes. Those of a call in doubt are the ones that it had."""
         run, earlier = self._run, self._journal.calls.get(match.place)
-        doubted = self._doubted(match, previous, asked.request)
-        is_unsent = doubted is None or doubted.has_arrived is False
-        if is_unsent and asked.policy.stale and (stale := [*asked.policy.stale()]):
+        doubted = self._repeated(asked, match)
+        was_sent = doubted is not None and doubted.has_arrived is not False
+        if not was_sent and asked.policy.stale and (stale := [*asked.policy.stale()]):
             await self._stop(asked.kind, lambda: self.expire(stale))
 
-        key = run.secret("call", run.id, run.state.seq)[:KEY_LENGTH]
-        # Even a call that surely failed keeps its key if it got no reply: it costs nothing.
-        if kept := doubted or (earlier if earlier and _is_unanswered(earlier) else None):
-            key = kept.started.key
-        sent, again = asked.request, earlier and (earlier.repeat or "retry")
-        if doubted:
-            recorded, again = run.payloads.read(doubted.started.request), "in doubt"
-            if not (doubted.is_of_format_1 and MASK.encode() in recorded):
-                sent = msgspec.json.decode(recorded, type=type(sent))
-
-        digest, nature = self._record(sent, asked.policy), asked.policy.nature
+        # Even a call that surely failed keeps its key if it got no reply: that costs nothing.
+        kept = doubted or (earlier if earlier and _is_unanswered(earlier) else None)
+        key = kept.started.key if kept else run.secret("call", run.id, run.state.seq)[:KEY_LENGTH]
+        request = self._request_of(doubted, asked.request) if doubted else asked.request
+        again = "in doubt" if doubted else earlier and (earlier.repeat or "retry")
+        recorded, nature = self._record(request, asked.policy), asked.policy.nature
         run.append(
-            e.CallStarted(self._node, *match.place, asked.kind, digest, key, again, None, nature)
+            e.CallStarted(self._node, *match.place, asked.kind, recorded, key, again, None, nature)
         )
-        was_in_doubt = bool(kept and kept.outcome == "in doubt" and kept.has_arrived is not False)
-        await self._send(asked, sent, self._journal.calls[match.place], was_in_doubt)
 
-    def _doubted(self, match: Match, previous: Call | None, request: object) -> Call | None:
+        may_have_arrived = was_sent or bool(
+            kept and kept.outcome == "in doubt" and kept.has_arrived is not False
+        )
+        await self._send(asked, request, self._journal.calls[match.place], may_have_arrived)
+
+    def _repeated(self, asked: Asked[Request, Reply], match: Match) -> Call | None:
         """The call in doubt that this one repeats, if it does."""
-        if call := match.same:
-            has_new_basis = call.has_arrived is False and self.matcher.has_new_answer_since(call)
-            # The operator's new workflow applies, unless a key ties the call to its bytes.
-            is_mended = call.on_change == "keep" and call.started.nature not in ("keyed", None)
-            return call if call.is_to_be_resent and not (has_new_basis or is_mended) else None
-        if previous and previous.finished and previous.outcome == "in doubt":
-            # The node has caught the failure, and tries again by itself.
-            is_same = self._run.payloads.read(previous.started.request) == msgspec.json.encode(
-                request
+        if (call := match.same) is None:
+            return self.matcher.repeated_by(asked.item, asked.request)
+        if call.is_of_format_1 and call.outcome == "failed":
+            return (
+                call
+                if asked.policy.leaves_doubt(self._result(call, asked.reply_type), False)
+                else None
             )
-            return previous if is_same else None
-        return None
+        has_new_basis = call.has_arrived is False and self.matcher.has_new_answer_since(call)
+        # The operator's new workflow applies, unless a key ties the call to its bytes.
+        is_mended = call.on_change == "keep" and call.started.nature not in ("keyed", None)
+        return call if call.is_to_be_resent and not (has_new_basis or is_mended) else None
+
+    def _request_of(self, call: Call, rebuilt: Request) -> Request:
+        recorded = self._run.payloads.read(call.started.request)
+        if call.is_of_format_1 and MASK.encode() in recorded:
+            return rebuilt
+        return msgspec.json.decode(recorded, type=type(rebuilt))
 
     async def _send(
         self, asked: Asked[Request, Reply], request: Request, call: Call, was_in_doubt: bool
@@ -191,9 +193,7 @@ class Calls:
     async def _resolve_doubt(self, asked: Asked[Request, Reply], call: Call) -> None:
         """Finishes the call if it has arrived. Otherwise returns only if it may be sent again."""
         payloads, policy = self._run.payloads, asked.policy
-        request = asked.request
-        if not call.is_of_format_1:
-            request = msgspec.json.decode(payloads.read(call.started.request), type=type(request))
+        request = self._request_of(call, asked.request)
         if call.has_arrived and policy.stand_in:
             data = call.given_reply and payloads.read_json(call.given_reply)
             await self._finish(asked, call, policy.stand_in(request, data), is_in_doubt=False)

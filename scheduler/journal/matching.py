@@ -1,38 +1,21 @@
 """Finds the entry of the journal that a request belongs to. An answer goes to no other request."""
 
-import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from hashlib import sha256
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
 from ...engine.events import CallId
-from ...engine.journal import Call, Journal
+from ...engine.journal import Call
 from ...nodes.call_policy import CallPolicy
-from ...nodes.host import Payloads
+from ..live_run import LiveRun
+from .sameness import Sameness
 
 Entry = TypeVar("Entry")
 
-_MOMENT = re.compile(
-    rb"""(?<!\d) (?:
-        (?: \d{4}-\d\d-\d\d (?:[T _+]|%20) )?                        # a date, before
-        \d\d? (?: (?::|%3[Aa]) \d\d ){1,2} (?: \.\d+ )?              # a time of day
-      | \d{4}-?\d\d-?\d\d [T_-]? \d\d-?\d\d-?\d\d                    # both, as in a file's name
-      | (?: 1[6-9] | 20 ) \d{8} (?: \d{3} | \.\d+ )?                 # seconds or ms since 1970
-    ) (?!\d)""",
-    re.VERBOSE,
-)
-
-
-def _without_moments(data: bytes) -> bytes:
-    """A digest of the JSON, in which no reading of the clock counts."""
-    return sha256(_MOMENT.sub(b"", data)).digest()
-
-
-def are_alike(first: bytes, second: bytes) -> bool:
-    return _without_moments(first) == _without_moments(second)
+View = Callable[[bytes], bytes]
+"""From the JSON of a request to the JSON of as much of it as is to be compared."""
 
 
 class Unclaimed(Generic[Entry]):
@@ -47,8 +30,11 @@ class Unclaimed(Generic[Entry]):
     def __bool__(self) -> bool:
         return bool(self._entries)
 
-    def find(self, by: str, key_of: Callable[[Entry], Hashable], key: Hashable) -> int | None:
-        """The position of the first that has the key. `by` names the function, for its index."""
+    def __getitem__(self, position: int) -> Entry:
+        return self._entries[position]
+
+    def having(self, by: str, key_of: Callable[[Entry], Hashable], key: Hashable) -> Iterator[int]:
+        """The positions of those that have the key. `by` names the function, for its index."""
         if by not in self._indexes:
             index = self._indexes[by] = defaultdict(deque)
             for position, entry in self._entries.items():
@@ -56,22 +42,18 @@ class Unclaimed(Generic[Entry]):
         positions = self._indexes[by][key]
         while positions and positions[0] not in self._entries:
             positions.popleft()
-        return positions[0] if positions else None
+        return (each for each in positions if each in self._entries)
 
-    def ahead(self) -> Iterator[tuple[int, Entry]]:
-        """Those after the last that was claimed, with their positions."""
-        later = range(self._next, self._count)
-        return ((each, self._entries[each]) for each in later)
-
-    def __getitem__(self, position: int) -> Entry:
-        return self._entries[position]
+    def ahead(self) -> range:
+        """The positions of those after the last that was claimed."""
+        return range(self._next, self._count)
 
     def claim(self, position: int) -> Entry:
         self._next = max(self._next, position + 1)
         return self._entries.pop(position)
 
     def claim_by(self, key_of: Callable[[Entry], Hashable], key: Hashable) -> Entry | None:
-        position = self.find("key", key_of, key) if self else None
+        position = next(self.having("key", key_of, key), None) if self else None
         return None if position is None else self.claim(position)
 
 
@@ -88,35 +70,26 @@ class Match(NamedTuple):
 class CallMatcher:
     """That of one entry into a node."""
 
-    def __init__(self, journal: Journal, payloads: Payloads) -> None:
-        self._journal = journal
-        self._payloads = payloads
+    def __init__(self, run: LiveRun) -> None:
+        self._calls = run.state.active.journal.calls
+        self._payloads = run.payloads
+        self._sameness = Sameness(run)
         self._places: defaultdict[tuple[int, str], list[CallId]] = defaultdict(list)
         self._next_ordinal: dict[int, int] = {}
-        for place in sorted(journal.calls):
-            self._note(place, journal.calls[place].started.kind)
+        for place in sorted(self._calls):
+            self._note(place, self._calls[place].started.kind)
         self._unclaimed: dict[tuple[int, str], Unclaimed[Call]] = {}
         self._cleared: set[Unclaimed[Call]] = set()
         """Those in which nothing stands in the way of a new request, and so never will."""
         self._last: dict[int, CallId] = {}
         self._replaced_seq: defaultdict[int, int] = defaultdict(int)
-
-    def rewind(self, item: int, kind: str) -> None:
-        self._unclaimed.pop((item, kind), None)
-
-    def previous(self, item: int) -> Call | None:
-        """The item's last call in this entry into the node."""
-        return self._journal.calls.get(self._last.get(item, (item, -1)))
-
-    def has_new_answer_since(self, call: Call) -> bool:
-        """Once an earlier call of its item is answered anew, the node may take another path."""
-        return self._replaced_seq[call.started.item] > call.seq
+        self._unsettled: defaultdict[int, dict[bytes, Call]] = defaultdict(dict)
 
     def match(self, item: int, kind: str, request: object, policy: CallPolicy[Any, Any]) -> Match:
-        if previous := self.previous(item):
+        if previous := self._calls.get(self._last.get(item, (item, -1))):
             self._replaced_seq[item] = max(self._replaced_seq[item], previous.replaced_seq)
         if (item, kind) not in self._unclaimed:
-            calls = (self._journal.calls.get(place) for place in self._places[item, kind])
+            calls = (self._calls.get(place) for place in self._places[item, kind])
             self._unclaimed[item, kind] = Unclaimed(filter(None, calls))
         unclaimed = self._unclaimed[item, kind]
         found = self._among(unclaimed, request, policy) if unclaimed else None
@@ -126,75 +99,134 @@ class CallMatcher:
         self._last[item] = found.place
         return found
 
-    def _note(self, place: CallId, kind: str) -> None:
-        item, ordinal = place
-        self._places[item, kind].append(place)
-        self._next_ordinal[item] = ordinal + 1
+    def rewind(self, item: int, kind: str) -> None:
+        self._unclaimed.pop((item, kind), None)
+
+    def has_new_answer_since(self, call: Call) -> bool:
+        """Once an earlier call of its item is answered anew, the node may take another path."""
+        return self._replaced_seq[call.started.item] > call.seq
+
+    def is_same(self, call: Call, recorded: bytes, asked: bytes) -> bool:
+        sameness = self._sameness
+        is_of_one_form = sameness.form(recorded) == sameness.form(asked)
+        return is_of_one_form and sameness.moves_with_the_clock(recorded, asked, call)
+
+    # A node may catch a failure, and send the request again by itself
+
+    def note_answer(self, call: Call) -> None:
+        unsettled = self._unsettled[call.started.item]
+        if call.outcome == "in doubt":
+            unsettled[self._sameness.form(self._request_of(call))] = call
+        elif unsettled:
+            form = self._sameness.form(self._request_of(call))
+            if form in unsettled and unsettled[form].started.key == call.started.key:
+                del unsettled[form]
+
+    def repeated_by(self, item: int, request: object) -> Call | None:
+        """The call in doubt whose failure the node has been told, and which it asks for again."""
+        if not (unsettled := self._unsettled.get(item)):
+            return None
+        data = msgspec.json.encode(request)
+        call = unsettled.get(self._sameness.form(data))
+        return call if call and self.is_same(call, self._request_of(call), data) else None
+
+    # The steps of a match, in their order. Each gives None to leave it to the next.
 
     def _among(
         self, unclaimed: Unclaimed[Call], request: object, policy: CallPolicy[Any, Any]
     ) -> Match | None:
-        position, in_place = next(unclaimed.ahead(), (0, None))
-        if in_place and in_place.is_of_format_1:
+        return (
+            self._by_whole_request(unclaimed, request)
+            or self._by_identity(unclaimed, request, policy)
+            or self._by_operators_word(unclaimed)
+            or (None if policy.nature == "reads" else self._in_anothers_place(unclaimed))
+            or self._in_a_free_place(unclaimed)
+        )
+
+    def _by_whole_request(self, unclaimed: Unclaimed[Call], request: object) -> Match | None:
+        position = self._find(unclaimed, "request", bytes, request)
+        return None if position is None else _same(unclaimed.claim(position))
+
+    def _by_identity(
+        self, unclaimed: Unclaimed[Call], request: object, policy: CallPolicy[Any, Any]
+    ) -> Match | None:
+        if (identity := policy.identity) is None:
+            return None
+
+        def identified(data: bytes) -> bytes:
+            return msgspec.json.encode(identity(msgspec.json.decode(data, type=type(request))))
+
+        if (position := self._find(unclaimed, "identity", identified, request)) is None:
+            return None
+        call = unclaimed[position]
+        # What sets the two apart may come from a new answer, and then it matters.
+        if call.on_change == "keep" or not (call.is_answered and self.has_new_answer_since(call)):
             return _same(unclaimed.claim(position))
-        data = msgspec.json.encode(request)
-        if (alike := self._find(unclaimed, "request", self._essence, data)) is not None:
-            return _same(unclaimed.claim(alike))
+        return (
+            Match(call.id, other=call) if call.may_have_acted and call.on_change == "hold" else None
+        )
 
-        if (identity := policy.identity) is not None:
-
-            def identified(data: bytes) -> bytes:
-                named = identity(msgspec.json.decode(data, type=type(request)))
-                return self._essence(msgspec.json.encode(named))
-
-            if (akin := self._find(unclaimed, "identity", identified, data)) is not None:
-                call = unclaimed[akin]
-                # What sets it apart may come from the new answer, and not just from the clock.
-                may_differ = call.is_answered and self.has_new_answer_since(call)
-                if call.on_change == "keep" or not may_differ:
-                    return _same(unclaimed.claim(akin))
-                if call.may_have_acted and call.on_change == "hold":
-                    return Match(call.id, other=call)
-
-        if in_place and in_place.on_change == "keep" and _has_answer(in_place):
-            return _same(unclaimed.claim(position))
-        if policy.nature != "reads" and unclaimed not in self._cleared:
-            for _, call in unclaimed.ahead():
-                if self._stands_in_the_way(call):
-                    return Match(call.id, other=call)
-            self._cleared.add(unclaimed)
-        if in_place and not (in_place.is_answered or self._stands_in_the_way(in_place)):
-            return Match(unclaimed.claim(position).id)  # it was to be made anew in any case
+    def _by_operators_word(self, unclaimed: Unclaimed[Call]) -> Match | None:
+        """The old answer in this place is kept, whatever the node asks now."""
+        for position in unclaimed.ahead()[:1]:
+            call = unclaimed[position]
+            has_answer = call.has_arrived or (
+                call.is_answered and not self.has_new_answer_since(call)
+            )
+            if call.on_change == "keep" and has_answer:
+                return _same(unclaimed.claim(position))
         return None
 
-    def _find(
-        self, unclaimed: Unclaimed[Call], by: str, key_of: Callable[[bytes], bytes], request: bytes
-    ) -> int | None:
-        def recorded_key(call: Call) -> bytes | None:
-            return (
-                None if call.is_of_format_1 else key_of(self._payloads.read(call.started.request))
-            )
+    def _in_anothers_place(self, unclaimed: Unclaimed[Call]) -> Match | None:
+        for position in () if unclaimed in self._cleared else unclaimed.ahead():
+            if self._stands_in_the_way(call := unclaimed[position]):
+                return Match(call.id, other=call)
+        self._cleared.add(unclaimed)
+        return None
 
-        # Keys depend on the secrets that are known, and reading an entry can make more known.
-        secrets, known, position = self._payloads.secrets, -1, None
-        while known != len(secrets):
-            known = len(secrets)
-            position = unclaimed.find(f"{by} {known}", recorded_key, key_of(request))
-        return position
-
-    def _essence(self, data: bytes) -> bytes:
-        """A request is the same one also after its secret has been renewed."""
-        return _without_moments(self._payloads.secrets.mask_bytes(data))
+    def _in_a_free_place(self, unclaimed: Unclaimed[Call]) -> Match | None:
+        """That of a call which was to be made anew in any case."""
+        for position in unclaimed.ahead()[:1]:
+            call = unclaimed[position]
+            if not (call.is_answered or self._stands_in_the_way(call)):
+                return Match(unclaimed.claim(position).id)
+        return None
 
     def _stands_in_the_way(self, call: Call) -> bool:
         if not call.may_have_acted or call.on_change != "hold":
             return False
         return call.outcome == "in doubt" or not self.has_new_answer_since(call)
 
+    def _find(
+        self, unclaimed: Unclaimed[Call], name: str, view: View, request: object
+    ) -> int | None:
+        """The position of the first call that is the same request, as far as the view shows."""
+        sameness, secrets = self._sameness, self._payloads.secrets
+        asked = view(msgspec.json.encode(request))
+
+        def form_of(call: Call) -> bytes:
+            return sameness.form(view(self._request_of(call)))
+
+        # A form depends on the secrets that are known, and reading a request can make more known.
+        while True:
+            known = len(secrets)
+            positions = unclaimed.having(f"{name} {known}", form_of, sameness.form(asked))
+            if known == len(secrets):
+                break
+        for position in positions:
+            call = unclaimed[position]
+            if sameness.moves_with_the_clock(view(self._request_of(call)), asked, call):
+                return position
+        return None
+
+    def _request_of(self, call: Call) -> bytes:
+        return self._payloads.read(call.started.request)
+
+    def _note(self, place: CallId, kind: str) -> None:
+        item, ordinal = place
+        self._places[item, kind].append(place)
+        self._next_ordinal[item] = ordinal + 1
+
 
 def _same(call: Call) -> Match:
     return Match(call.id, same=call)
-
-
-def _has_answer(call: Call) -> bool:
-    return call.is_answered or call.has_arrived is True

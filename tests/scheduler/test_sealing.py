@@ -60,6 +60,22 @@ def test_an_echoed_key_goes_on_whole_in_another_process_and_a_child(stepfold, ap
     assert_hidden(stepfold, key)
 
 
+def test_a_key_is_hidden_before_the_node_that_uses_it_has_run(stepfold, api):
+    given(stepfold)
+    stepfold("run", stepfold.file(chain(fetch(api))), "--input", json.dumps({"sent": KEY}))
+    assert_hidden(stepfold, KEY)
+
+
+def test_an_error_that_shortens_a_key_shows_no_part_of_it_worth_having(stepfold, api):
+    key = "sk-proj-" + "abcdefghij0123456789" * 6
+    given(stepfold, key)
+    as_number = setter("Set", {"n": "={{ $json.echo }}"})
+    as_number["parameters"]["assignments"]["assignments"][0]["type"] = "number"
+    failed = stepfold("run", stepfold.file(chain(fetch(api), as_number)), status=1)
+    assert "sk-proj-" in failed.stderr
+    assert_hidden(stepfold, key[:12])
+
+
 def test_a_secret_in_static_data_and_in_an_error_stays_hidden(stepfold, api, sink):
     given(stepfold)
     kept = "const kept = $getWorkflowStaticData('global');"

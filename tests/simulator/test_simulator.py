@@ -30,11 +30,15 @@ GUARDS = {
         "if unclaimed else None",
         "if False else None",
     ),
-    "the key of a call in doubt": (calls.Calls._send_in_place, "key = kept.started.key", "pass"),
+    "the key of a call in doubt": (
+        calls.Calls._send_in_place,
+        "kept.started.key if kept else ",
+        "",
+    ),
     "the bytes of a call in doubt": (
         calls.Calls._send_in_place,
-        "sent = msgspec.json.decode(recorded, type=type(sent))",
-        "pass",
+        "self._request_of(doubted, asked.request) if doubted else ",
+        "",
     ),
     "the doubt that outlasts a 409 or a 429": (
         doubt.leaves_doubt,

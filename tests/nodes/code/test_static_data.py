@@ -63,6 +63,32 @@ def test_a_run_that_was_cut_short_keeps_its_number_and_turns_no_counter_back(tmp
     assert numbers(server) == [1, 2, 1, 3]
 
 
+def test_code_that_goes_on_after_a_crash_sees_what_other_runs_have_drawn_since(tmp_path):
+    db = tmp_path / "test.db"
+
+    def twice():
+        send = f"await this.helpers.httpRequest({{method: 'POST', url: '{server.url}', body}});"
+        draw = "body = {n: kept.last = (kept.last ?? 0) + 1};" + send
+        return chain(code("Number", KEPT + "let body;" + draw * 2 + "return kept;"), id="bills")
+
+    async def cut_short():
+        async with running(db) as runtime:
+            run_id, _ = await runtime.start(plan_of(twice()))
+            await asyncio.to_thread(server.wait_for, 1)
+        return run_id
+
+    async def resume(run_id):
+        async with running(db) as runtime:
+            await runtime.settled(run_id)
+
+    with Server(lambda _: len(server.requests) > 1 or server.closing.wait()) as server:
+        first = complete(cut_short())
+        run(twice(), db=db)
+        complete(resume(first))
+        run(twice(), db=db)
+    assert numbers(server) == [1, 2, 3, 1, 4, 5, 6]
+
+
 @pytest.mark.parametrize("when", DRAWS)
 def test_a_try_that_threw_leaves_no_gap_in_the_numbers(when, tmp_path):
     with Server(lambda _: Answer({}, 200 if len(server.requests) > 1 else 503)) as server:

@@ -208,7 +208,8 @@ def test_an_append_overwrites_no_row_that_came_during_the_downtime(
         ([["Ann", 1]], [["Ann", 1], ["Tom"]], "in place"),
         ([["Ann", 1]], [["Tom", 2], ["Ann", 1]], "moved"),
         ([["Ann", 1]], [["Tom", 1]], "not arrived"),
-        ([["Ann", "2027-01-02"]], [["Ann", 46389]], "unknown"),
+        ([["Ann", "2027-01-02"]], [["Ann", 46389]], "in place"),
+        ([["Ann", "7"]], [["Ann", 5]], "unknown"),
         ([["2027-01-02"]], [[46389]], "unknown"),
     ],
 )

@@ -153,7 +153,6 @@ def test_runs_of_one_process_take_turns_at_a_table_and_none_is_entered_twice(db,
             plan = plan_of(chain(UPSERT))
             await asyncio.gather(*(runtime.start(plan, items_from(each)) for each in items[::-1]))
             await runtime.idle()
-            assert not any(turn.locked() for turn in runtime.services.turns.values())
 
     complete(race())
     assert sorted(cells_of(db)[5:]) == [f"new {n}" for n in range(10)]

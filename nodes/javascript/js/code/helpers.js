@@ -25,7 +25,9 @@ function makeHelpers(session) {
   }
 
   async function send(kind, options) {
-    const reply = await call(kind, session.variables.index, options, session.changedStaticData());
+    const number = ++session.calls;
+    const asked = call(kind, session.variables.index, options, session.changedStaticData());
+    const reply = await asked.finally(() => session.catchUp(number));
     if (reply?.headers && reply.body) reply.body = revived(reply.body);
     return revived(reply);
   }

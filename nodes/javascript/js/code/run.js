@@ -12,6 +12,7 @@ const STYLES = require("./styles");
 
 class Session {
   variables;
+  calls = 0;
   #static = new Map();
 
   constructor(data) {
@@ -24,6 +25,20 @@ class Session {
       this.#static.set(kind, { value, before: JSON.stringify(value) });
     }
     return this.#static.get(kind).value;
+  }
+
+  /** Takes over what other runs have changed while this one was interrupted, if anything. */
+  catchUp(callNumber) {
+    if (this.#static.size === 0) return;
+    for (const [kind, stored] of Object.entries(ask("staticDataNews", callNumber))) {
+      const kept = this.#static.get(kind);
+      const before = JSON.parse(kept.before);
+      for (const key of Object.keys({ ...before, ...stored })) {
+        if (!(key in stored)) delete kept.value[key];
+        else if (JSON.stringify(stored[key]) !== JSON.stringify(before[key])) kept.value[key] = stored[key];
+      }
+      kept.before = JSON.stringify(stored);
+    }
   }
 
   /** Since this was last asked. */
