@@ -82,6 +82,7 @@ async def listening(app: web.Application, listener: socket.socket) -> AsyncGener
     runner = web.AppRunner(
         app,
         access_log=None,
+        auto_decompress=False,
         logger=_server_logger,
         shutdown_timeout=LAST_REPLIES_S,
         max_line_size=MAX_HEADER_BYTES,

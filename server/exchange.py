@@ -1,12 +1,10 @@
 """One request of an outside caller and its reply, between aiohttp's terms and a node's."""
 
-import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable, Mapping
 
 from aiohttp import hdrs, web
-from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 from msgspec import UNSET, structs
 
@@ -16,8 +14,8 @@ from ..nodes.web.bodies import query_of
 from ..nodes.web.listening import Listener, Rejection, Request, Response, is_browser
 from ..nodes.web.paths import METHODS
 from ..store.interface import StoreError
+from .bodies import receive, too_large
 
-BODY_PATIENCE_S = 300
 PREFLIGHT_MAX_AGE_S = 300
 RETRY_AFTER = {"retry-after": "1"}
 
@@ -60,10 +58,10 @@ class Exchange:
         return Request(self.method, self.headers, query, address, self.read, url, params)
 
     async def read(self, limit: int) -> bytes:
-        if not self._is_read and (self.incoming.content_length or 0) <= limit:
-            self.body, self._is_read = await self._receive(limit), True
-        if not self._is_read or len(self.body) > limit:
-            raise Rejection(413, f"The body is larger than the limit of {limit >> 20} MB")
+        if not self._is_read:
+            self.body, self._is_read = await receive(self.incoming, limit), True
+        if len(self.body) > limit:
+            raise too_large(limit)
         return self.body
 
     def allow_origin(self, listeners: Mapping[str, Listener]) -> None:
@@ -114,21 +112,6 @@ class Exchange:
         if not forwarded:
             return self.incoming.remote or ""
         return forwarded.split(",")[-self._proxy_hops :][0].strip()
-
-    async def _receive(self, limit: int) -> bytes:
-        """Stops soon after the limit, however much a compressed body would still give."""
-        content = self.incoming.content
-        try:
-            body = bytearray(content.read_nowait())
-            if not content.at_eof():
-                async with asyncio.timeout(BODY_PATIENCE_S):
-                    while len(body) <= limit and (chunk := await content.readany()):
-                        body += chunk
-        except TimeoutError:
-            raise Rejection(408, f"The body took more than {BODY_PATIENCE_S} s to come") from None
-        except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
-            raise Rejection(400, "The body is cut short, or is not encoded as it says") from None
-        return bytes(body)
 
 
 def handler_for(

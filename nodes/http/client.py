@@ -20,7 +20,7 @@ from ..text import decode_escaped
 from ..values import stringify
 from .addresses import parse_url, refuse_link_local
 from .authorities import tls_context
-from .compression import ACCEPTED, BadCompression
+from .compression import ACCEPTED, BadCompression, pieces_of
 from .doubt import Unanswered
 from .echoes import confine_echoes, require_no_stray_secret
 from .encoding import FORM, JSON, url_encoded
@@ -37,7 +37,7 @@ from .messages import (
     Signature,
     TextBody,
 )
-from .receiving import head_of, pieces_of, with_encoding
+from .receiving import head_of, with_encoding
 
 MAX_REPLY_BYTES = 512 * 2**20
 """Counted after decompression."""

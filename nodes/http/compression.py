@@ -4,11 +4,15 @@ aiohttp can do most of this, but it does not know `x-gzip`, and takes a gzip or 
 ends too early for a whole one.
 """
 
+import asyncio
 import zlib
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import AsyncIterator, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import brotli  # pyright: ignore[reportMissingTypeStubs]
+
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse, web
 
 ACCEPTED = "gzip, deflate, br"
 
@@ -19,6 +23,19 @@ _brotli: Any = brotli
 
 class BadCompression(Exception):
     """The body is not compressed as its header says."""
+
+
+async def pieces_of(message: "ClientResponse | web.Request") -> AsyncIterator[bytes]:
+    """Its body, decompressed. No piece is empty."""
+    encoding = ",".join(message.headers.getall("Content-Encoding", ()))
+    decompressor = _Decompressor(encoding)
+    while chunk := await message.content.readany():
+        for piece in decompressor.expand(chunk):
+            if piece:
+                yield piece
+            if encoding:  # Decompression can keep pieces coming with no wait for the network.
+                await asyncio.sleep(0)
+    decompressor.finish()
 
 
 class _Zlib:
@@ -62,7 +79,7 @@ class _Brotli:
                 return
 
 
-class Decompressor:
+class _Decompressor:
     def __init__(self, content_encoding: str) -> None:
         self._layers: list[_Zlib | _Brotli] = []
         # Other names are ignored, since servers also write `none` or `UTF-8` here.

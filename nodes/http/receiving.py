@@ -1,30 +1,16 @@
 """Takes a reply's head and body from aiohttp."""
 
 import asyncio
-from collections.abc import AsyncIterator
 from functools import partial
 
 import aiohttp
 from msgspec import structs
 
 from ..text import decode_escaped, encoding_of
-from .compression import Decompressor
 from .messages import Head, Headers
 
 MAX_INLINE_BYTES = 16 * 2**10
 """The encoding of a larger reply is worked out in a thread."""
-
-
-async def pieces_of(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-    """The body, decompressed. No piece is empty."""
-    decompressor = Decompressor(",".join(response.headers.getall("Content-Encoding", ())))
-    while chunk := await response.content.readany():
-        for piece in decompressor.expand(chunk):
-            if piece:
-                yield piece
-            # Decompression can keep pieces coming with no wait for the network.
-            await asyncio.sleep(0)
-    decompressor.finish()
 
 
 def head_of(response: aiohttp.ClientResponse, url: str) -> Head:

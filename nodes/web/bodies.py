@@ -16,7 +16,6 @@ from ..attachments import make_file
 from ..context import Context
 from ..errors import NodeError
 from ..headers import parameters_of
-from ..http.compression import BadCompression, Decompressor
 from ..items import File
 from ..json_input import MAX_DEPTH, parse_json
 from ..text import decode_escaped, decode_text, decode_value
@@ -94,27 +93,6 @@ def _from_latin(text: str) -> str:
     return text if text.isascii() else decode_value(text.encode("latin-1", "replace"))
 
 
-async def read(request: Request, limit: int) -> bytes:
-    """The body. The server has decompressed it, unless it is gzip under its older name."""
-    data = await request.read(limit)
-    if request.headers.get("content-encoding", "").lower() != "x-gzip":
-        return data
-    return await asyncio.to_thread(_gunzip, data, limit)
-
-
-def _gunzip(data: bytes, limit: int) -> bytes:
-    decompressor, body = Decompressor("gzip"), bytearray()
-    try:
-        for piece in decompressor.expand(data):
-            body += piece
-            if len(body) > limit:
-                raise Rejection(413, f"The body is larger than the limit of {limit >> 20} MB")
-        decompressor.finish()
-    except BadCompression as error:
-        raise Rejection(400, f"The body cannot be read: {error}") from None
-    return bytes(body)
-
-
 async def query_of(text: str) -> JsonObject:
     """`a[b]=1` and `c[]=2` make an object and a list, which they do not in a form."""
     if not text:
@@ -158,8 +136,8 @@ async def parsed(context: Context, request: Request) -> Value:
     """`UNDEFINED` if it is empty, or not of a type that is parsed."""
     kind = content_type(request)
     if kind.is_json_file:
-        return await asyncio.to_thread(_json_in_file, await read(request, MAX_FILE_BYTES), kind)
-    if not (kind.is_parsed and (data := await read(request, MAX_PARSED_BYTES))):
+        return await asyncio.to_thread(_json_in_file, await request.read(MAX_FILE_BYTES), kind)
+    if not (kind.is_parsed and (data := await request.read(MAX_PARSED_BYTES))):
         return UNDEFINED
     try:
         if kind.is_xml:
@@ -215,10 +193,10 @@ async def parts_of(request: Request) -> Parts:
     """The fields and files of a form, in either of the encodings that browsers use."""
     kind = content_type(request)
     if kind.name == URL_ENCODED:
-        return Parts(await asyncio.to_thread(_form, await read(request, MAX_PARSED_BYTES), kind))
+        return Parts(await asyncio.to_thread(_form, await request.read(MAX_PARSED_BYTES), kind))
     if kind.name != MULTIPART:
         raise Rejection(415, f"A form must be sent as {MULTIPART}")
-    data = await read(request, MAX_FILE_BYTES)
+    data = await request.read(MAX_FILE_BYTES)
     return await asyncio.to_thread(_split, data, kind) if data else Parts()
 
 

@@ -63,7 +63,7 @@ class Intake:
 
         body = await bodies.parsed(context, request)
         if options.raw_body:
-            data = await bodies.read(request, bodies.MAX_FILE_BYTES)
+            data = await request.read(bodies.MAX_FILE_BYTES)
             mime_type = kind.name or "application/json"
             raw = File(context.run.payloads.write(data), len(data), mime_type, bare=True)
             return body, {"data": raw}
@@ -96,7 +96,7 @@ def allowed_origins(node: Node) -> list[str]:
 
 
 async def _whole(context: Context, request: Request, field: str) -> dict[str, File]:
-    if not (data := await bodies.read(request, bodies.MAX_FILE_BYTES)):
+    if not (data := await request.read(bodies.MAX_FILE_BYTES)):
         return {}
     name = bodies.offered_name(request) or str(UUID(context.host.seed[:32], version=4))
     mime_type = bodies.content_type(request).name or "application/octet-stream"

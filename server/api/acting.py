@@ -10,6 +10,7 @@ from ...nodes.json_input import callback_from, items_from
 from ...nodes.pin_data import pinned_items
 from ...nodes.program import Program
 from ...nodes.values import JsonObject
+from ...nodes.web.listening import Rejection
 from ...nodes.workflow_file import read_workflow
 from ...scheduler import repairs
 from ...scheduler.aside import aside
@@ -18,7 +19,7 @@ from ...scheduler.erasing.request import Erasure, Incomplete, erase
 from ...scheduler.plans import Plan, as_trial_if_deployed, check_runnable, make_plan
 from ...scheduler.runtime import Runtime
 from ...store.rows import RunRow
-from .operation import BY, Given, Operations, Rejection
+from .operation import BY, Given, Operations
 
 OPERATIONS = Operations()
 

@@ -7,11 +7,12 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 
 from ...engine.errors import NotFound, Refusal
+from ...nodes.web.listening import Rejection
 from ...scheduler.runtime import Runtime
 from ...store.interface import StoreError
 from . import acting, inspecting, reading, workflows
 from .openapi import openapi
-from .operation import Operation, Problem, Rejection, json_reply
+from .operation import Operation, Problem, json_reply
 from .reader import Reader
 
 READING = [*reading.OPERATIONS, *inspecting.OPERATIONS]

@@ -11,7 +11,9 @@ from msgspec import Struct
 from ...audit.run import find_run
 from ...engine.errors import Refusal
 from ...nodes.json_input import MAX_JSON_BYTES, parse_json
+from ...nodes.web.listening import Rejection
 from ...scheduler.runtime import Runtime
+from ..bodies import receive
 from .reader import Reader
 
 Action = Callable[..., Awaitable[Any]]
@@ -29,12 +31,6 @@ class Problem(Struct):
     """Why the request was not carried out."""
 
     error: str
-
-
-class Rejection(Exception):
-    def __init__(self, status: int, cause: object) -> None:
-        super().__init__(str(cause))
-        self.status = status
 
 
 class Operation(Struct, frozen=True, dict=True):
@@ -88,5 +84,5 @@ def _query(request: web.Request, kind: type[Given]) -> Given:
 
 
 async def _body(request: web.Request, kind: type[Given]) -> Given:
-    data = await request.clone(client_max_size=MAX_JSON_BYTES).read()
+    data = await receive(request, MAX_JSON_BYTES)
     return msgspec.convert(parse_json(data) if data else {}, kind)

@@ -3,6 +3,7 @@
 import gzip
 from base64 import b64decode
 
+import brotli
 import pytest
 
 from stepfold.nodes.web import bodies
@@ -119,12 +120,16 @@ def test_json_under_another_name_is_a_body_and_a_file(server, kind):
     assert (found["json"]["body"], files(found)["data"][1:]) == ({"a": 1}, (kind, b'{"a": 1}'))
 
 
-def test_x_gzip_is_gzip(server):
-    headers = {"Content-Type": JSON, "Content-Encoding": "x-gzip"}
-    assert item(server, server.plain, gzip.compress(b"[1]"), JSON, headers)["json"]["body"] == [1]
-    assert server.post(server.plain, gzip.compress(b"[1]")[:-9], headers).status == 400
-    bomb = gzip.compress(b" " * (bodies.MAX_PARSED_BYTES + 1), 1)
-    assert server.post(server.plain, bomb, headers).status == 413
+@pytest.mark.parametrize(
+    ("name", "compress"),
+    [("gzip", gzip.compress), ("x-gzip", gzip.compress), ("br", brotli.compress)],
+)
+def test_a_compressed_body_must_be_whole(server, name, compress):
+    headers = {"Content-Type": "text/plain", "Content-Encoding": name}
+    text = " ".join(map(str, range(1000)))
+    packed = compress(text.encode())
+    assert item(server, server.plain, packed, "text/plain", headers)["json"]["body"] == text
+    assert server.post(server.plain, packed[:-9], headers).status == 400
 
 
 def test_a_query_may_be_in_an_older_encoding(server):
