@@ -1,0 +1,92 @@
+"""What events do to a run as a whole."""
+
+from .. import events as e
+from .. import reasons
+from ..journal import Call
+from ..state import RunState
+from .effects import effect
+from .journal import interrupt, mark_to_repeat
+
+
+@effect
+def start(state: RunState, event: e.RunStarted) -> None:
+    state.started, state.started_at = event, state.updated_at
+    state.workflow, state.pinned, state.max_steps = event.workflow, event.pinned, event.max_steps
+    state.parent, state.private_to = event.parent, event.private_to
+
+
+@effect
+def fork(state: RunState, event: e.RunForked) -> None:
+    state.started_at, state.idle_ms, state.crashes = state.updated_at, 0, 0
+    state.held, state.place, state.children = None, None, []
+    state.parent, state.private_to = event.parent, event.private_to
+    state.pinned, state.max_steps = state.pinned | event.pinned, event.max_steps
+    for step in filter(None, [state.current, *state.askers]):
+        step.journal.origins.append(event.origin)
+    if step := state.current:
+        step.started_at, step.retry_at = state.updated_at, None
+        step.attempts_before_fork, step.journal.awaited_child = step.attempt, None
+        mark_to_repeat(step, event.repeat, "retry")
+
+
+@effect
+def change_workflow(state: RunState, event: e.WorkflowChanged) -> None:
+    state.workflow = event.workflow
+    for step in filter(None, [state.current, *state.askers]):
+        for call in step.journal.calls.values():
+            call.on_change = "keep"
+
+
+@effect
+def hold(state: RunState, event: e.RunHeld) -> None:
+    state.held = event.reason
+    if isinstance(event.reason, reasons.Imported):
+        state.place = None  # it was a place in another store
+
+
+@effect
+def release(state: RunState, event: e.RunReleased) -> None:
+    arrival = event.arrival
+    if isinstance(state.held, reasons.RequestChanged):
+        for call in state.active.journal.calls.values():
+            call.on_change = "keep" if arrival else "drop"
+        changed = state.active.journal.calls[state.held.item, state.held.ordinal]
+        _rule_on([changed] if changed.is_to_be_resent else [], arrival)
+    elif isinstance(state.held, reasons.CallsInDoubt):
+        _rule_on(state.active.journal.in_doubt, arrival)
+    state.held = None
+    interrupt(state)
+
+
+def _rule_on(calls: list[Call], arrival: e.Arrival | None) -> None:
+    for call in calls:
+        call.has_arrived = False
+        if arrival and (not arrival.items or call.started.item in arrival.items):
+            call.has_arrived, call.given_reply = True, arrival.reply
+
+
+@effect
+def admit(state: RunState, event: e.RunAdmitted) -> None:
+    state.held, state.place = None, event.place
+
+
+@effect
+def recover(state: RunState, event: e.RunRecovered) -> None:
+    if event.lost_owner is not None:
+        state.crashes += 1
+    interrupt(state)
+
+
+@effect
+def finish(state: RunState, event: e.RunFinished) -> None:
+    state.suspended, state.held, state.finished = None, None, event
+
+
+@effect
+def erase(state: RunState, event: e.RunErased) -> None:
+    state.erased = event
+
+
+@effect
+def note(state: RunState, event: e.Replied | e.CallbackRefused | e.NodeContinued) -> None:
+    """These are for the log's readers."""
