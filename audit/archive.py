@@ -21,6 +21,7 @@ from ..store.rows import Append, Change, EventRow, Identity, Write, summary_of
 from ..store.workflows import OUTLINE
 from .payloads import Payloads, redaction_mark
 from .redaction import without_tokens
+from .relatives import IMPORTS
 from .verify import Evidence, Verdict, examine, verify
 from .verify.decisions import LAST_MOMENT
 from .verify.references import named_by
@@ -30,9 +31,6 @@ MAX_BYTES = 512 * 1024 * 1024
 MAX_ERASED_ITEMS = 10_000_000
 """They take no room in the file, yet a reader is shown a stand-in for each."""
 WRITE_PATIENCE_S = 30
-
-IMPORTS = "imports"
-"""The scope of the records, by run id, that say that a run was made elsewhere."""
 
 _RunId = Annotated[str, Meta(pattern=r"\A[0-9a-v]{16}\Z")]
 _Moment = Annotated[int, Meta(ge=0, le=LAST_MOMENT)]
@@ -175,10 +173,6 @@ class Arrival:
 def _items_named(rows: list[EventRow]) -> int:
     named = (each for row in rows for each in named_by(from_row(row).event))
     return sum(each.count for each in named if isinstance(each, Batch))
-
-
-def is_imported(store: Store, run_id: str) -> bool:
-    return store.record(IMPORTS, run_id) is not None
 
 
 def _unsealed(data: bytes) -> Archive:

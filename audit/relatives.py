@@ -14,6 +14,8 @@ Relation = Literal["fork", "retry", "child", "parent", "origin", "relative", "re
 
 RETRIES = "retries"
 """Records by the id of a run that has been retried, each holding its retry's id."""
+IMPORTS = "imports"
+"""The scope of the records, by run id, that say that a run was made elsewhere."""
 
 
 class Relative(Struct, frozen=True):
@@ -64,3 +66,7 @@ def _next_of_kin(store: Store, row: RunRow, *, by_salt: bool) -> Iterator[tuple[
     # Partial runs, and forks of a run that has been pruned, are linked by nothing else.
     for other in store.runs(RunFilter(salt=identity.salt)) if by_salt and identity.salt else ():
         yield "relative", other
+
+
+def is_imported(store: Store, run_id: str) -> bool:
+    return store.record(IMPORTS, run_id) is not None

@@ -5,8 +5,6 @@ from contextlib import suppress
 import msgspec
 
 from ..engine.data import Digest
-from ..nodes.http.encoding import url_encoded
-from ..nodes.http.messages import Request
 from .payloads import ERASED_TEXT, Payloads
 
 MAX_QUOTED = 200
@@ -14,6 +12,10 @@ MAX_QUOTED = 200
 
 def request_named(payloads: Payloads, request: Digest) -> str:
     """An HTTP request by its method, address and body, and any other by its JSON."""
+    # Few runs need this, and every command would pay for loading it.
+    from ..nodes.http.encoding import url_encoded
+    from ..nodes.http.messages import Request
+
     if payloads.is_erased:
         return ERASED_TEXT
     data = payloads.shown(request)

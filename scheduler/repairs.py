@@ -6,9 +6,8 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from ..audit.archive import is_imported
 from ..audit.reasons import why_held_back
-from ..audit.relatives import retry_of
+from ..audit.relatives import is_imported, retry_of
 from ..audit.run import Run
 from ..engine import reasons
 from ..engine.data import Millis

@@ -11,9 +11,8 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from ...audit.archive import is_imported
 from ...audit.payloads import MissingPayload, Payloads
-from ...audit.relatives import Relative
+from ...audit.relatives import Relative, is_imported
 from ...engine import events as e
 from ...engine.errors import Refusal
 from ...engine.workflow import Node, Workflow

@@ -13,7 +13,7 @@ from functools import cached_property
 
 import msgspec
 
-from ...audit.archive import is_imported
+from ...audit.relatives import is_imported
 from ...audit.run import Run
 from ...engine import events as e
 from ...engine.data import Batch
