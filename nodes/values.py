@@ -69,11 +69,12 @@ _WHITESPACE = (
     "\u2028\u2029\u202f\u205f\u3000\ufeff"
 )
 _DECIMAL = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|Infinity)", re.ASCII)
+_WHOLE = re.compile(r"[+-]?\d{1,308}", re.ASCII)
 _PREFIXED = re.compile(r"0([xX][0-9a-fA-F]{1,255}|[oO][0-7]{1,255}|[bB][01]{1,255})")
 
 
 def to_number(value: Value) -> int | float:
-    """`Number(value)`."""
+    """`Number(value)`, except that a whole number keeps every digit."""
     if type(value) in (int, float):
         return value
     if value is None or isinstance(value, bool):
@@ -81,6 +82,8 @@ def to_number(value: Value) -> int | float:
     text = to_text(value).strip(_WHITESPACE)
     if not text:
         return 0
+    if _WHOLE.fullmatch(text):
+        return int(text)
     if _DECIMAL.fullmatch(text):
         return plain_number(float(text))
     return plain_number(float(int(text, 0))) if _PREFIXED.fullmatch(text) else math.nan
@@ -106,6 +109,8 @@ def to_text(value: Value) -> str:
 
 
 def _number_text(number: float) -> str:
+    if isinstance(number, int):
+        return str(number)
     if math.isnan(number):
         return "NaN"
     if math.isinf(number):

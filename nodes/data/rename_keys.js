@@ -18,7 +18,7 @@ function applyPattern(data, { searchRegex, replaceRegex, options }) {
 
 /** An array counts as a level. A negative depth never comes to zero, and so has no limit. */
 function renamed(value, rename, depth) {
-  if (typeof value !== "object" || value === null) return value;
+  if (!require("values/long-numbers").isObject(value)) return value;
   const descend = (inner) => (depth === 0 ? inner : renamed(inner, rename, depth - 1));
   if (Array.isArray(value)) return value.map(descend);
 

@@ -13,7 +13,7 @@ from ..fields import js_key_order
 from ..flow.questions import Questions
 from ..items import Item, Outputs
 from ..parameters import Fields, Options, Parameters
-from ..values import JsonObject, Value, is_nullish, to_text
+from ..values import JsonObject, Value, is_nullish, to_number, to_text
 from .whole_list import without_hidden
 
 NEW_VALUES = "removeItemsWithAlreadySeenKeyValues"
@@ -102,7 +102,7 @@ class SeenItems:
             parts = _by_novelty(keys, history, settings.options.history_size)
         else:
             is_dates = settings.logic == LATER_DATES
-            ranks = await _millis(context, keys) if is_dates else [float(key) for key in keys]
+            ranks = await _millis(context, keys) if is_dates else [*map(to_number, keys)]
             parts = _by_rank(dict(zip(keys, ranks, strict=True)), history, settings.logic)
         return [[item for key in part for item in groups[key]] for part in parts]
 

@@ -127,8 +127,8 @@ def _first_of(node: str) -> Root:
 
 
 def _as_javascript_has_it(value: Value) -> Value:
-    """A copy. JavaScript would put numbered keys first, and round a large number."""
-    if type(value) is str or (type(value) is int and abs(value) <= MAX_SAFE_INTEGER):
+    """A copy. JavaScript would put numbered keys first, and respell a large float."""
+    if type(value) in (str, int):
         return value
     if is_object(value):
         if any(key.isdigit() for key in value):
@@ -136,7 +136,7 @@ def _as_javascript_has_it(value: Value) -> Value:
         return {key: _as_javascript_has_it(each) for key, each in value.items()}
     if is_array(value):
         return [_as_javascript_has_it(each) for each in value]
-    if isinstance(value, int | float) and abs(value) > MAX_SAFE_INTEGER:
+    if isinstance(value, float) and abs(value) > MAX_SAFE_INTEGER:
         raise DoubtError
     return int(value) if isinstance(value, float) and value.is_integer() else value
 

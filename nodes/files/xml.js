@@ -40,5 +40,5 @@ function parseXml(text, options, maxNesting) {
 
 function buildXml(value, options) {
   const { Builder } = require("xml2js");
-  return new Builder(options).buildObject(value);
+  return new Builder(options).buildObject(require("values/long-numbers").withDigitsAsText(value));
 }

@@ -11,7 +11,6 @@ from typing import Any
 import msgspec
 
 from ..values import (
-    MAX_SAFE_INTEGER,
     UNDEFINED,
     Value,
     in_order,
@@ -34,7 +33,9 @@ def to_cell(value: Value) -> Cell:
     if isinstance(value, bool):
         return TRUE if value else FALSE
     if is_number(value):
-        return value if abs(value) <= MAX_SAFE_INTEGER else float(value)
+        if isinstance(value, float) or -(2**63) <= value < 2**63:
+            return value
+        return str(value).encode()  # SQLite has no such integer, and would round it
     if is_nullish(value):
         return None
     return value if isinstance(value, str) else stringify(value).encode()

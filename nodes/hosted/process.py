@@ -18,7 +18,7 @@ import msgspec
 from ..errors import Failure, NodeError, NotInstalledError
 from ..permissions import Permissions
 from . import limits
-from .installation import BASE, SCRIPTS, home, install_command, node_program
+from .installation import BASE, EXACT_JSON, SCRIPTS, home, install_command, node_program
 
 HEADER = struct.Struct("<I")
 COMPLAINTS = "stderr.txt"
@@ -80,7 +80,7 @@ class Process:
         """Node's permission model holds a node to what the operator allows, whatever it tries."""
         writable = [self._scratch, *(folder.resolve() for folder in self._permissions.files)]
         linked = (self._packages / "node_modules").resolve().parent
-        code = dict.fromkeys([SCRIPTS, self._packages.resolve(), linked])
+        code = dict.fromkeys([SCRIPTS, EXACT_JSON, self._packages.resolve(), linked])
         fonts = FONTS if self._permissions.commands else ()
         return [
             "--permission",

@@ -159,11 +159,21 @@ class Job(Generic[Result]):
         return {"wake": True}
 
     def answer(self, name: str, arguments: list[Any]) -> JsonObject:
-        own: Questions = {"source": _source, "seed": self._seed, "randomBytes": _random_bytes}
+        own: Questions = {
+            "isDate": self._is_date,
+            "randomBytes": _random_bytes,
+            "seed": self._seed,
+            "source": _source,
+        }
         try:
             return {"value": (own.get(name) or self._questions[name])(*arguments)}
         except NodeError as error:
             return {"error": error.failure}
+
+    def _is_date(self, timestamp: str) -> bool:
+        from .dates import is_date
+
+        return is_date(self._context.run, timestamp)
 
     def _seed(self, item: int) -> str:
         """Counted by item, since jobs for different items may come in any order."""

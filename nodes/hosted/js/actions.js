@@ -4,6 +4,7 @@
 const { recordingCommands } = require("./commands");
 const { FILE_HELPERS } = require("./files");
 const { outputsFromN8n } = require("./items");
+const { asParameter } = require("./long_numbers");
 const { core, flow } = require("./n8n");
 const { reportOpenSockets } = require("./own_sockets");
 const { askNow, current, reachItem, within } = require("./scope");
@@ -28,7 +29,7 @@ function executeContext(job, closers = []) {
   const parameter = context.getNodeParameter;
   context.getNodeParameter = (name, item, ...rest) => {
     reachItem(item);
-    return parameter(name, item, ...rest);
+    return asParameter(name, parameter(name, item, ...rest));
   };
   context.getSignedResumeUrl = (query = {}) => askNow("resumeUrl", query);
   context.getWorkflowDataProxy = (item) => variablesOf(job, context, item);

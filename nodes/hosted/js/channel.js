@@ -24,19 +24,11 @@ class Refused extends Error {
   }
 }
 
-function storable(key, value) {
-  if (typeof value === "bigint") return String(value);
-  return typeof value === "string" ? value.toWellFormed() : value;
-}
+const storable = (key, value) => (typeof value === "string" ? value.toWellFormed() : value);
 
 function encode(message) {
-  try {
-    const text = JSON.stringify(message);
-    if (!LONE_SURROGATE.test(text)) return text;
-  } catch {
-    // It may hold a BigInt. Any other fault comes up again below.
-  }
-  return JSON.stringify(message, storable);
+  const text = JSON.stringify(message);
+  return LONE_SURROGATE.test(text) ? JSON.stringify(message, storable) : text;
 }
 
 function frame(message) {

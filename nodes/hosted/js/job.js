@@ -2,6 +2,7 @@
 "use strict";
 
 const { beginDrawing } = require("./chance");
+const { readColumnsFor } = require("./columns");
 const { CredentialsHelper } = require("./credentials");
 const { Expressions } = require("./expressions");
 const { recordHelpers } = require("./http");
@@ -63,6 +64,7 @@ class Job {
     this.workflow.nodes[node.name] = this.node;
     this.workflow.getStaticData = (kind) => (this.staticData[kind] ??= askNow("staticData", kind));
     installed("luxon").Settings.defaultZone = this.workflow.timezone;
+    readColumnsFor(this);
 
     this.inputs = inputs.map((items, input) => items.map((item, at) => toN8n(item, at, input)));
     this.expressions = new Expressions(this.workflow, node.parameters, inputs[0].length);

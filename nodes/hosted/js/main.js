@@ -3,6 +3,7 @@
 
 require("./chance");
 require("./files").resolveLinksNatively();
+require("./long_numbers");
 
 const fs = require("node:fs");
 const { execute, load } = require("./actions");

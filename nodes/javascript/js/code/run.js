@@ -5,6 +5,7 @@ const { globalEval } = require("../sandbox/boot");
 const { failureOf } = require("../sandbox/errors");
 const { ask } = require("../sandbox/host");
 const random = require("../sandbox/random");
+const { compileFunction } = require("../values/rewriter");
 const { RunData } = require("../variables/run-data");
 const { Variables } = require("../variables/variables");
 const globals = require("./globals");
@@ -61,15 +62,21 @@ function failureAtLine(thrown) {
 function compile(source) {
   const text = `(async function () {${source}\n})`;
   try {
-    return globalEval(`${text}\n//# sourceURL=user-code`);
+    return compileFunction(text);
   } catch (error) {
-    // V8 does not say where a syntax error is.
-    try {
-      require("acorn").parse(text, { ecmaVersion: "latest" });
-    } catch ({ loc }) {
-      if (loc) error.message += ` [line ${Math.min(loc.line, source.split("\n").length)}]`;
-    }
-    throw error;
+    if (!error.loc) throw error;
+    // V8 words a syntax error as n8n does, but does not say where it is.
+    const worded = syntaxErrorOf(text) ?? error;
+    worded.message += ` [line ${Math.min(error.loc.line, source.split("\n").length)}]`;
+    throw worded;
+  }
+}
+
+function syntaxErrorOf(text) {
+  try {
+    return void globalEval(text);
+  } catch (error) {
+    return error;
   }
 }
 

@@ -1,9 +1,8 @@
 // How each kind of node calls its code: the globals it sets, and what it makes of the result.
 "use strict";
 
+const { isObject } = require("../values/long-numbers");
 const { closeFile, mapFiles } = require("../variables/files");
-
-const isObject = (value) => typeof value === "object" && value !== null;
 
 /** Files go back by name, so that those the code did not read are never copied. */
 function withClosedFiles(item) {

@@ -3,6 +3,7 @@
 
 const { ExpressionError, failureOf } = require("../sandbox/errors");
 const random = require("../sandbox/random");
+const { isObject } = require("../values/long-numbers");
 const { RunData } = require("../variables/run-data");
 const { Variables } = require("../variables/variables");
 const { prepare } = require("./template");
@@ -40,7 +41,7 @@ class Packer {
       case "undefined":
         return this.special("undefined");
       case "object":
-        return value && this.packObject(value);
+        return isObject(value) ? this.packObject(value) : value;
       default:
         throw new ExpressionError(
           `The expression gives a ${typeof value}, not a value`,

@@ -2,6 +2,8 @@
 "use strict";
 
 const extensions = require("../extensions/index");
+const { operators } = require("../values/operators");
+const { NAME } = require("../values/rewriter");
 const { Variables } = require("../variables/variables");
 const { runtime } = require("./rewrite");
 
@@ -26,6 +28,7 @@ const FIXED = new Map([
   ...words(WITHHELD).map((name) => [name, NOTHING]),
   ["process", Object.freeze({ env: NOTHING })],
   ["$$", runtime],
+  [NAME, operators],
 ]);
 
 const handler = {

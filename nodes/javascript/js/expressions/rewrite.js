@@ -4,6 +4,7 @@
 const { parse } = require("acorn");
 const extensions = require("../extensions/index");
 const { ExpressionError } = require("../sandbox/errors");
+const { NAME, OperatorRewriter } = require("../values/rewriter");
 
 const CLOSED_PROPERTIES = new Set([
   ...["__proto__", "prototype", "constructor", "getPrototypeOf", "setPrototypeOf"],
@@ -15,6 +16,8 @@ const CHANGING_METHODS = new Set([
   ...["copyWithin", "fill", "pop", "push", "reverse", "shift", "sort", "splice", "unshift"],
   ...["assign", "freeze", "preventExtensions", "seal"],
 ]);
+
+const TAKE_NUMBERS = new Set(["Number", "Math.max", "Math.min", "$max", "$min"]);
 
 function openKey(key) {
   const name = typeof key === "symbol" ? key : String(key);
@@ -32,34 +35,32 @@ const runtime = Object.freeze({
     extensions.has(value, name) ? (...args) => extensions.call(value, name, args) : undefined,
 });
 
-const isNode = (value) => typeof value?.type === "string";
 const isMember = (node) => node.type === "MemberExpression";
 const isOptionalChain = (node) =>
   node.type === "ParenthesizedExpression" ? isOptionalChain(node.expression) : node.type === "ChainExpression";
 const fixedKey = (key, computed) => (key.type === "Literal" ? String(key.value) : computed ? null : key.name);
 const isAddedMethod = (node) => isMember(node) && !node.computed && extensions.names.has(node.property.name);
 
-class Rewriter {
+class Rewriter extends OperatorRewriter {
   /** Whether the code might change an object that it did not make. */
   changes = false;
 
-  constructor(source) {
-    this.source = source;
-  }
-
   print(node) {
     this.inspect(node);
-    if (isMember(node) || node.type === "CallExpression") return this.printChain(node);
-    const children = Object.values(node).flat().filter(isNode);
-    let text = "";
-    let at = node.start;
-    // The longer comes first, for in `{ a = 1 }` the key lies within the value.
-    for (const child of children.sort((a, b) => a.start - b.start || b.end - a.end)) {
-      if (child.start < at) continue;
-      text += this.source.slice(at, child.start) + this.print(child);
-      at = child.end;
-    }
-    return text + this.source.slice(at, node.end);
+    return super.print(node);
+  }
+
+  /** What makes a number of a value is given a date as a Date. */
+  printOperator(node) {
+    const { type, operator, argument, callee, arguments: given } = node;
+    if (type === "UnaryExpression" && operator === "+") return `+${NAME}.asDate(${this.print(argument)})`;
+    const name = type === "CallExpression" && this.source.slice(callee.start, callee.end);
+    if (TAKE_NUMBERS.has(name)) return `${name}(...[${this.printAll(given)}].map(${NAME}.asDate))`;
+    return super.printOperator(node);
+  }
+
+  printParts(node) {
+    return isMember(node) || node.type === "CallExpression" ? this.printChain(node) : super.printParts(node);
   }
 
   inspect(node) {
@@ -126,6 +127,8 @@ class Rewriter {
         at++;
       } else if (isMember(link) && !link.computed && link.property.name === "toString" && !next) {
         text = `$$.toStringMethod(${text})`;
+      } else if (isMember(link) && !link.optional && link.property.name === "valueOf" && next?.callee) {
+        text = `${NAME}.asDate(${text})${this.printMember(link)}`;
       } else if (isMember(link)) {
         text += this.printMember(link);
       } else {

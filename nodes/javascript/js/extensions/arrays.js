@@ -1,5 +1,6 @@
 "use strict";
 
+const { typeOf } = require("../values/operators").operators;
 const { demand, isObject, nothing } = require("./checks");
 const objects = require("./objects");
 
@@ -34,7 +35,7 @@ function uniqueAmong(list, others, wanted) {
 }
 
 function numbers(list, method) {
-  const allNumbers = list.every((each) => typeof each === "number");
+  const allNumbers = list.every((each) => typeOf(each) === "number");
   demand(allNumbers, `${method}() needs every element to be a number`);
   return list;
 }
@@ -101,7 +102,7 @@ function merge(list, others) {
   if (others === undefined) {
     return Object.fromEntries(firstFields(list.filter((each) => !Array.isArray(each))));
   }
-  const complete = (pair) => pair.every((each) => typeof each === "object");
+  const complete = (pair) => pair.every((each) => typeOf(each) === "object");
   return mergePairs(list, anArray(others, "merge"), complete);
 }
 

@@ -57,13 +57,17 @@ function diffTo(date, other, unit = "days") {
   for (const each of units) demand(SPAN_UNIT.test(each), `Time is not measured in ${each}`);
   const end = typeof other === "string" ? strings.toDateTime(other) : asDateTime(other);
   const [first = "days", ...rest] = units;
-  const span = date.diff(end, [first, ...rest]);
+  const span = asDateTime(date).diff(end, [first, ...rest]);
   return rest.length ? span.toObject() : span.as(first);
 }
 
 const toMillis = (date) => (date.isLuxonDateTime ? date.toMillis() : date.getTime());
 
+/** A date in an item is text, which cannot change. These act on a Date that is made from it. */
+const SETTERS = Object.getOwnPropertyNames(Date.prototype).filter((name) => name.startsWith("set"));
+
 module.exports = {
+  ...Object.fromEntries(SETTERS.map((name) => [name, (date, ...args) => date[name](...args)])),
   plus: (date, ...args) => changed(date, (moment) => moment.plus(durationOf(args))),
   minus: (date, ...args) => changed(date, (moment) => moment.minus(durationOf(args))),
   beginningOf: (date, unit = "week") => changed(date, (moment) => moment.startOf(unitOf(unit))),

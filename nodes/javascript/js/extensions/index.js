@@ -2,6 +2,8 @@
 // The methods that expressions add to values. Each takes its value first, then its arguments.
 
 const { ExpressionError } = require("../sandbox/errors");
+const { typeOf } = require("../values/operators").operators;
+const { asDate, isTimestamp } = require("../values/timestamps");
 
 const METHODS = {
   array: require("./arrays"),
@@ -16,10 +18,6 @@ const FOR_ANY_VALUE = { isEmpty: (value) => !value, isNotEmpty: (value) => Boole
 
 const names = new Set(Object.values(METHODS).flatMap(Object.keys));
 
-function isTimestamp(text) {
-  return text.length === 24 && text.endsWith("Z") && new Date(text).toJSON() === text;
-}
-
 function kindOf(value, name) {
   if (value === null) return undefined;
   if (Array.isArray(value)) return "array";
@@ -28,13 +26,14 @@ function kindOf(value, name) {
     return isTimestamp(value) && name !== "toDate" && name !== "toDateTime" ? "date" : "string";
   }
   if (typeof value === "object" && (value instanceof Date || value.isLuxonDateTime)) return "date";
-  return typeof value;
+  return typeOf(value);
 }
 
 /** An added method hides a value's own method of that name. */
 function find(value, name) {
-  const added = METHODS[kindOf(value, name)]?.[name];
-  if (added) return added;
+  const kind = kindOf(value, name);
+  const added = METHODS[kind]?.[name];
+  if (added) return kind === "date" ? (date, ...args) => added(asDate(date), ...args) : added;
   if (value && typeof value[name] === "function") return (own, ...args) => own[name](...args);
   return FOR_ANY_VALUE[name];
 }

@@ -1,5 +1,6 @@
 "use strict";
 
+const { isLong } = require("../values/long-numbers");
 const { demand } = require("./checks");
 
 const EXCEL_DAY_OF_1970 = 25569;
@@ -18,7 +19,7 @@ function toDateTime(count, unit = "ms") {
 
 function format(number, locale = "en-US", options = {}) {
   try {
-    return number.toLocaleString(locale, options);
+    return (isLong(number) ? BigInt(number) : number).toLocaleString(locale, options);
   } catch {
     return String(number);
   }
@@ -26,10 +27,10 @@ function format(number, locale = "en-US", options = {}) {
 
 function isEven(number) {
   demand(Number.isInteger(number), `${number} is not whole, so it is neither even nor odd`);
-  return number % 2 === 0;
+  return BigInt(number) % 2n === 0n;
 }
 
-const round = (number, places = 0) => Number(number.toFixed(places));
+const round = (number, places = 0) => (isLong(number) ? number : Number(number.toFixed(places)));
 
 module.exports = {
   abs: Math.abs,

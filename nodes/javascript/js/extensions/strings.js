@@ -1,6 +1,8 @@
 "use strict";
 
 const { ExpressionError } = require("../sandbox/errors");
+const { spellsLongNumber } = require("../values/exact-json");
+const { longNumber } = require("../values/long-numbers");
 const { demand } = require("./checks");
 const numbers = require("./numbers");
 
@@ -51,7 +53,9 @@ function numberIn(text, parse) {
   return number;
 }
 
-const toInt = (text, radix) => numberIn(text, (digits) => parseInt(digits, radix));
+const longIn = (text, radix = 10) => (radix === 10 && spellsLongNumber(text) ? longNumber(text) : undefined);
+
+const toInt = (text, radix) => longIn(text, radix) ?? numberIn(text, (digits) => parseInt(digits, radix));
 
 function toFloat(text) {
   demand(!text.includes(","), `${excerpt(text)} has a comma, but only a point can mark decimals`);
@@ -111,7 +115,7 @@ module.exports = {
   isNumeric: (text) => !text.includes(" ") && text.trim() !== "" && !Number.isNaN(Number(text)),
 
   toBoolean: (text) => !["", "0", "false", "no"].includes(text.toLowerCase()),
-  toNumber: (text) => numberIn(text, Number),
+  toNumber: (text) => longIn(text) ?? numberIn(text, Number),
   toInt,
   toWholeNumber: toInt,
   toFloat,

@@ -29,7 +29,7 @@ const stepfold = {};
         const end = at + CHARS_PER_CALL < length ? at + CHARS_PER_CALL : length;
         text += apply(fromCharCode, null, chars.subarray(at, end));
       }
-      if (!lengths[1]) return parse(text);
+      if (!lengths[1]) return text;
       lengths[0] = 0;
       ring();
     }
@@ -45,6 +45,7 @@ const stepfold = {};
   /** Which of the turn's jobs is in hand. */
   let asking = 0;
 
+  /** Gives the answer as JSON. */
   function exchange(name, args) {
     const question = toJson([asking, name, args]);
     if (question.length > MAILBOX_CHARS) throw new RangeError(`The arguments of ${name} are too long`);
@@ -70,7 +71,7 @@ const stepfold = {};
 
   function load(id) {
     if (loaded.has(id)) return loaded.get(id).exports;
-    const { value: source, error } = exchange("source", [id]);
+    const { value: source, error } = parse(exchange("source", [id]));
     if (error) throw Object.assign(new Error(error.message), { name: "ExpressionError" });
     const module = { exports: {} };
     const resolved = new Map();
@@ -92,11 +93,13 @@ const stepfold = {};
 
   // Several events begin jobs that end in one turn. Those not reached are sent again.
   stepfold.turn = () => {
-    const events = receive();
+    const text = receive();
+    const job = load("sandbox/job");
+    const events = job.read(text);
     const deadline = now() + SHARED_TURN_MS;
     let states = "";
     for (asking = 0; ; asking++) {
-      const state = load("sandbox/job").turn(events[asking]);
+      const state = job.turn(events[asking]);
       const isLast = asking === events.length - 1 || state[0] !== "=" || now() > deadline;
       if (isLast) return states ? state[0] + states + apply(substring, state, [1]) : state;
       states += `${apply(substring, state, [1])}\n`;

@@ -1,6 +1,7 @@
 // Dates follow the run's clock and Luxon its time zone. Timers keep a time of their own.
 "use strict";
 
+const { asDate } = require("../values/timestamps");
 const { onLoad } = require("./boot");
 const pristine = require("./pristine");
 
@@ -25,6 +26,8 @@ onLoad.set("luxon", (luxon) => {
   const settable = names.filter((name) => Object.getOwnPropertyDescriptor(luxonSettings, name).set);
   luxonDefaults = Object.fromEntries(settable.map((name) => [name, luxonSettings[name]]));
   luxonSettings.defaultZone = zone;
+  const { fromJSDate } = luxon.DateTime;
+  luxon.DateTime.fromJSDate = (date, options) => fromJSDate(asDate(date), options);
   pristine.watch(...Object.values(luxon));
 });
 

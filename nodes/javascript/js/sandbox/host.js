@@ -1,6 +1,7 @@
 // The two ways to reach Python: a question is answered at once, and a call in a later turn.
 "use strict";
 
+const { parse } = require("../values/long-numbers");
 const { exchange } = require("./boot");
 const { ExpressionError } = require("./errors");
 
@@ -8,7 +9,7 @@ let unsent = [];
 let unanswered = [];
 
 function ask(name, ...args) {
-  const { value, error } = exchange(name, args);
+  const { value, error } = parse(exchange(name, args));
   if (error) throw ExpressionError.of(error);
   return value;
 }

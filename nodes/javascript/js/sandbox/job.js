@@ -2,6 +2,8 @@
 // "~" the job waits, "=" it is over, "!" it is over and has spoiled the context.
 "use strict";
 
+const longNumbers = require("../values/long-numbers");
+const timestamps = require("../values/timestamps");
 const { toJson } = require("./boot");
 require("./like-node");
 const clock = require("./clock");
@@ -11,6 +13,12 @@ const pristine = require("./pristine");
 const random = require("./random");
 
 let job;
+
+/** The events of a turn. Jobs that begin in one turn share their long numbers. */
+function read(text) {
+  if (!job) longNumbers.forget();
+  return longNumbers.parse(text);
+}
 
 function end(outcome) {
   let state;
@@ -29,6 +37,7 @@ function start(event) {
   clock.reset(event.zone);
   host.reset();
   random.reset();
+  timestamps.reset();
   const [module, name] = event.function.split(":");
   const result = require(module)[name](...event.arguments);
   if (!(result instanceof Promise)) return end({ value: result ?? null });
@@ -57,4 +66,4 @@ function rest() {
   return "~" + toJson({ calls: host.takeCalls(), sleepMs: clock.untilNextTimer() });
 }
 
-module.exports = { turn, rest };
+module.exports = { read, turn, rest };

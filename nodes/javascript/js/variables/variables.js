@@ -3,11 +3,12 @@
 
 const { ExpressionError } = require("../sandbox/errors");
 const { ask } = require("../sandbox/host");
+const { isObject } = require("../values/long-numbers");
 const { NodeByPosition, NodeReference, filesWithoutData, inputOf } = require("./nodes");
 
 /** A deep copy in which whatever was one object still is. A file's `data` is not read. */
 function copyOf(value, copies) {
-  if (typeof value !== "object" || value === null) return value;
+  if (!isObject(value)) return value;
   if (copies.has(value)) return copies.get(value);
   const copy = Array.isArray(value) ? [] : {};
   copies.set(value, copy);
