@@ -26,6 +26,7 @@ ITEMS = [{"id": each} for each in IDS]
         ("[$json.id, $json.other].toJsonString()", f"[{A},{B}]"),
         ("JSON.parse(JSON.stringify($json)).other", B),
         ("$json.id.toString().toNumber()", A),
+        ("[$json.id.toFixed(), $json.id.format()]", [str(A), f"{A:,}"]),
         ("({ a: $json.id }).urlEncode()", f"a={A}"),
         ("[$json.id, $json.other, $json.id].unique()", [A, B]),
         ("$jmespath($json, 'ids[1]')", A),
@@ -58,6 +59,8 @@ def test_each_item_gets_its_own_ancestors_id():
         "return JSON.parse(JSON.stringify(items))",
         "return structuredClone(items)",
         "return require('lodash').cloneDeep(items)",
+        "const _ = require('lodash'), all = _.sortBy(_.map(items.reverse(), 'json'), 'id');"
+        " return all.map(({ id }) => _.find(all, { id }))",
         "return [...new Set([...items, ...items].map((i) => i.json.id))].map((id) => ({ id }))",
         "return items.map((a) => items.find((b) => b.json.id === a.json.id))",
         "return items.reverse().sort((a, b) => (a.json.id < b.json.id ? -1 : 1))",

@@ -19,7 +19,7 @@ function toDateTime(count, unit = "ms") {
 
 function format(number, locale = "en-US", options = {}) {
   try {
-    return (isLong(number) ? BigInt(number) : number).toLocaleString(locale, options);
+    return number.toLocaleString(locale, options);
   } catch {
     return String(number);
   }

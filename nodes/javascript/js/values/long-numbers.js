@@ -26,6 +26,14 @@ class LongNumber extends Number {
     return radix === 10 ? this.#digits : BigInt(this.#digits).toString(radix);
   }
 
+  toFixed(places = 0) {
+    return this.#digits + (0).toFixed(places).slice(1);
+  }
+
+  toLocaleString(...options) {
+    return BigInt(this.#digits).toLocaleString(...options);
+  }
+
   toJSON() {
     return asJsonNumber(this.#digits);
   }

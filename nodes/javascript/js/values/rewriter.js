@@ -126,14 +126,18 @@ class CodeRewriter extends OperatorRewriter {
   }
 }
 
-/** The function that the text spells. An error in its syntax is thrown with its `loc`. */
+const treeOf = (text) => parse(text, { ecmaVersion: "latest", preserveParens: true });
+const evaluate = (rewritten) => globalEval(`(${NAME}) => ${rewritten}`)(operators);
+
+/** The user's function that the text spells. An error in its syntax is thrown with its `loc`. */
 function compileFunction(text) {
   if (!compiled.has(text)) {
     if (compiled.size >= MAX_COMPILED) for (const cache of [compiled, asWritten]) cache.clear();
-    const program = parse(text, { ecmaVersion: "latest", preserveParens: true });
-    compiled.set(text, new CodeRewriter(text).print(program));
+    compiled.set(text, `${new CodeRewriter(text).print(treeOf(text))}\n//# sourceURL=user-code`);
   }
-  return globalEval(`(${NAME}) => ${compiled.get(text)}\n//# sourceURL=user-code`)(operators);
+  return evaluate(compiled.get(text));
 }
 
-module.exports = { NAME, OperatorRewriter, compileFunction };
+const compileLibrary = (text) => evaluate(new OperatorRewriter(text).print(treeOf(text)));
+
+module.exports = { NAME, OperatorRewriter, compileFunction, compileLibrary };
