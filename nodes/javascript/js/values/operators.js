@@ -16,29 +16,31 @@ function compare(test, a, b) {
 }
 
 const arePrimitive = (a, b) => typeof a !== "object" && typeof b !== "object";
-const areAlikePrimitives = (a, b) => typeof a === typeof b && typeof a !== "object";
-const inOrder = (test, a, b) => compare(test, asDate(a), asDate(b));
+/** V8 makes an operator fast for the types that it has seen, so numbers have one of their own. */
+const areNumbers = (a, b) => typeof a === "number" && typeof b === "number";
+const inOrder = (test, a, b) =>
+  typeof a === "string" && typeof b === "string" ? test(a, b) : compare(test, asDate(a), asDate(b));
 const isSame = (a, b) => a === b || (!arePrimitive(a, b) && isLong(a) !== isLong(b) && rounded(a) === rounded(b));
 // eslint-disable-next-line eqeqeq
 const isAlike = (a, b) => compare((x, y) => x == y, a, b);
 
 function add(a, b) {
-  if (arePrimitive(a, b)) return a + b;
+  if (areNumbers(a, b)) return a + b;
   return typeof a === "string" || typeof b === "string" ? asDigits(a) + asDigits(b) : a + b;
 }
 
 const BINARY = Object.freeze({
   "+": add,
-  "-": (a, b) => asDate(a) - asDate(b),
+  "-": (a, b) => (areNumbers(a, b) ? a - b : asDate(a) - asDate(b)),
   instanceof: (value, kind) => (kind === Date ? asDate(value) : rounded(value)) instanceof kind,
   "===": isSame,
   "!==": (a, b) => !isSame(a, b),
   "==": isAlike,
   "!=": (a, b) => !isAlike(a, b),
-  "<": (a, b) => (areAlikePrimitives(a, b) ? a < b : inOrder((x, y) => x < y, a, b)),
-  "<=": (a, b) => (areAlikePrimitives(a, b) ? a <= b : inOrder((x, y) => x <= y, a, b)),
-  ">": (a, b) => (areAlikePrimitives(a, b) ? a > b : inOrder((x, y) => x > y, a, b)),
-  ">=": (a, b) => (areAlikePrimitives(a, b) ? a >= b : inOrder((x, y) => x >= y, a, b)),
+  "<": (a, b) => (areNumbers(a, b) ? a < b : inOrder((x, y) => x < y, a, b)),
+  "<=": (a, b) => (areNumbers(a, b) ? a <= b : inOrder((x, y) => x <= y, a, b)),
+  ">": (a, b) => (areNumbers(a, b) ? a > b : inOrder((x, y) => x > y, a, b)),
+  ">=": (a, b) => (areNumbers(a, b) ? a >= b : inOrder((x, y) => x >= y, a, b)),
 });
 
 const operators = Object.freeze({

@@ -23,11 +23,26 @@ const isPath = (node) =>
     ? isPath(node.object) && isPath(node.property)
     : ["Identifier", "PrivateIdentifier", "Literal", "ThisExpression"].includes(node.type);
 
-/** With such an operand, as in `i < 10` or `kind === "a"`, JavaScript's own operator is right. */
-function settles(operator, { type, value, property, computed }) {
-  if (type !== "Literal") return !computed && property?.name === "length";
-  if (typeof value === "string") return operator === "===" || operator === "!==";
-  return typeof value !== "number" || value < 2 ** 32;
+const ARITHMETIC = new Set(["-", "*", "/", "%", "**", "|", "&", "^", "<<", ">>", ">>>", "++", "--"]);
+
+/** Its value is no long number, date or text. */
+function isPlainNumber({ type, value, operator, expression, property, computed }) {
+  if (type === "ParenthesizedExpression") return isPlainNumber(expression);
+  if (type === "Literal") return typeof value === "number" && value < 2 ** 53;
+  if (type === "MemberExpression") return !computed && property.name === "length";
+  return type !== "UnaryExpression" && ARITHMETIC.has(operator);
+}
+
+/** Where JavaScript's own operator is right, as in `i < 10` or `kind === "a"`. It is quicker. */
+function isSettled(operator, ...operands) {
+  const isIdentity = operator === "===" || operator === "!==";
+  // A number that is larger, or was worked out, may stand for an id or a moment.
+  const settles = ({ type, value, property, computed }) =>
+    type === "Literal"
+      ? typeof value === "string" ? isIdentity : typeof value !== "number" || value < 2 ** 32
+      : !computed && property?.name === "length";
+  if (operator === "+") return operands.some(isPlainNumber);
+  return operands.some(settles) || operands.every(isPlainNumber);
 }
 
 class OperatorRewriter {
@@ -61,10 +76,10 @@ class OperatorRewriter {
     switch (node.type) {
       case "BinaryExpression":
         if (isSum(node) && isSum(left)) return this.printSum(node);
-        if (!(operator in BINARY) || settles(operator, left) || settles(operator, right)) return undefined;
+        if (!(operator in BINARY) || isSettled(operator, left, right)) return undefined;
         return this.printCall(operator, left, right);
       case "AssignmentExpression":
-        if (operator !== "+=" || !isPath(left) || settles("+", right)) return undefined;
+        if (operator !== "+=" || !isPath(left) || isPlainNumber(right)) return undefined;
         return `${this.print(left)} = ${this.printCall("+", left, right)}`;
       case "UnaryExpression":
         if (operator === "-" && isLongLiteral(argument)) return `${NAME}.longNumber("-${argument.raw}")`;
