@@ -18,7 +18,7 @@ from ..errors import NodeError
 from ..headers import parameters_of
 from ..items import File
 from ..json_input import MAX_DEPTH, parse_json
-from ..text import decode_escaped, decode_text, decode_value
+from ..text import decode_escaped, decode_text, decode_value, decode_values, is_utf8
 from ..values import UNDEFINED, JsonObject, Value
 from .listening import Rejection, Request
 
@@ -33,6 +33,9 @@ MAX_INLINE_BYTES = 128 * 1024
 
 MULTIPART = "multipart/form-data"
 URL_ENCODED = "application/x-www-form-urlencoded"
+
+_CHARSET_FIELD = b"_charset_"
+"""A browser puts the form's encoding into a hidden field of this name, and into no header."""
 
 _XML_SCRIPT = Path(__file__).parents[1] / "files" / "xml.js"
 _XML_OPTIONS = {"normalize": True, "normalizeTags": True, "explicitArray": False}
@@ -121,9 +124,20 @@ def fields_of(text: str, charset: str = "") -> dict[str, list[str]]:
         )
     except ValueError:
         raise Rejection(413, f"The form has more than {MAX_FIELDS} fields") from None
+    sent = [text.encode(errors="surrogateescape") for pair in pairs for text in pair]
+    return _decoded_fields(sent, charset)
+
+
+def _decoded_fields(sent: list[bytes], charset: str) -> dict[str, list[str]]:
+    """`sent` has each name followed by its value."""
+    if not charset and _CHARSET_FIELD in (names := sent[::2]):
+        label = sent[2 * names.index(_CHARSET_FIELD) + 1].decode("latin-1")
+        codec = resolve_encoding(label) or "replacement"
+        charset = "" if codec.startswith(("utf-16", "replacement")) else codec
+    texts = decode_values(sent, charset)
     fields: dict[str, list[str]] = {}
-    for name, value in pairs:
-        fields.setdefault(decode_escaped(name, charset), []).append(decode_escaped(value, charset))
+    for name, value in zip(texts[::2], texts[1::2], strict=True):
+        fields.setdefault(name, []).append(value)
     return fields
 
 
@@ -219,25 +233,25 @@ def _split(data: bytes, kind: ContentType) -> Parts:
     except (multipart.MultipartError, ValueError) as error:
         raise Rejection(400, f"The form cannot be read: {error}") from None
 
-    parts, text_bytes = Parts(), 0
+    fields: list[bytes] = []
+    files: dict[str, list[Upload]] = {}
+    text_bytes = 0
     for segment, content in segments:
         headers = dict(segment.headerlist)
-        name, mime_type = _from_latin(segment.name or ""), headers.get("Content-Type", "")
+        name, mime_type = segment.name or "", headers.get("Content-Type", "")
         # n8n takes any part without a type for a field, and spoils a file that is not text.
-        if not mime_type and (segment.filename is None or _is_text(content)):
+        if not mime_type and (segment.filename is None or is_utf8(content)):
             if (text_bytes := text_bytes + len(content)) > MAX_PARSED_BYTES:
                 raise Rejection(413, f"The form has more than {MAX_PARSED_BYTES >> 20} MB of text")
-            parts.fields.setdefault(name, []).append(
-                decode_value(bytes(content), _form_charset(kind))
-            )
+            fields += name.encode("latin-1", "replace"), bytes(content)
         elif content or segment.filename != "":  # or else it is a file input left empty
             upload = Upload(
                 _file_name(segment.filename, headers["Content-Disposition"]),
                 mime_type,
                 bytes(content),
             )
-            parts.files.setdefault(name, []).append(upload)
-    return parts
+            files.setdefault(_from_latin(name), []).append(upload)
+    return Parts(_decoded_fields(fields, _form_charset(kind)) if fields else {}, files)
 
 
 def _file_name(plain: str | None, disposition: str) -> str | None:
@@ -245,14 +259,6 @@ def _file_name(plain: str | None, disposition: str) -> str | None:
     if "filename*=" in disposition:
         return _last_part(parameters_of(_from_latin(disposition)).get("filename"))
     return _last_part(plain and _from_latin(plain))
-
-
-def _is_text(content: bytearray) -> bool:
-    try:
-        content.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 def _last_part(path: str | None) -> str | None:

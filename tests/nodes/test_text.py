@@ -18,6 +18,9 @@ from stepfold.nodes.text import decode_text, decode_value
         ("euc-kr", "cp949", "똠방각하"),
         ("latin1", "cp1252", "“5 €”"),
         ("windows-874", "cp874", "สวัสดี"),
+        ("IBM850", "cp850", "Größe"),
+        ("UTF-32", "utf-32", "Größe"),
+        ("unicode_escape", "utf-8", "Größe\\n"),
         ("binary", "utf-8", "Müller"),
         ("latin1", "utf-8-sig", "Müller"),
         ("", "utf-16", "Müller"),
@@ -47,15 +50,32 @@ def test_json_is_read_whatever_html_it_quotes(codec):
     assert parse_json(f'["{text}"]'.encode(codec)) == [text]
 
 
-@pytest.mark.parametrize(("system", "codec"), [(0, "cp437"), (3, "utf-8"), (3, "latin-1")])
-def test_a_zip_file_without_the_unicode_flag_keeps_its_names(system, codec):
-    name, packed = "Größe.txt".encode(codec), io.BytesIO()
-    member = zipfile.ZipInfo("x" * len(name))
-    member.create_system = system
-    with zipfile.ZipFile(packed, "w") as writing:
-        writing.writestr(member, "")
-    data = packed.getvalue().replace(member.filename.encode(), name)
-    assert archive.read_zip(data) == [("Größe.txt", b"")]
+@pytest.mark.parametrize(
+    ("system", "codec", "names"),
+    [
+        (0, "cp437", ["Größe.txt"]),
+        (0, "cp437", ["Prüfung.pdf"]),
+        (0, "cp850", ["São João.txt", "Ærø.txt"]),
+        (0, "cp866", ["Договор поставки.doc", "акт.doc"]),
+        (0, "cp932", ["資料/見積もり.xlsx", "表.txt"]),
+        (0, "cp949", ["계약서.hwp"]),
+        (0, "utf-8", ["Größe.txt"]),
+        (3, "utf-8", ["Größe.txt"]),
+        (3, "latin-1", ["Größe.txt"]),
+    ],
+)
+def test_a_zip_file_without_the_unicode_flag_keeps_its_names(system, codec, names):
+    written = [name.encode(codec) for name in names]
+    stand_ins = [letter * len(name) for letter, name in zip("xy", written, strict=False)]
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as writing:
+        for stand_in in stand_ins:
+            member = zipfile.ZipInfo(stand_in)
+            member.create_system = system
+            writing.writestr(member, "")
+    data = packed.getvalue()
+    for stand_in, name in zip(stand_ins, written, strict=True):
+        data = data.replace(stand_in.encode(), name)
+    assert archive.read_zip(data) == [(name, b"") for name in names]
 
 
 def test_a_tar_file_keeps_its_names():

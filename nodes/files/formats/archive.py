@@ -3,13 +3,14 @@
 import gzip
 import io
 import lzma
+import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
 
 from ...errors import NodeError
-from ...text import decode_escaped, decode_value
+from ...text import decode_escaped, decode_text, decode_values, encoding_of, is_utf8
 from ..limits import MAX_FILE_BYTES, require_file_count, require_size
 
 _DAMAGED = (
@@ -29,6 +30,8 @@ Members = list[tuple[str, bytes]]
 _GZIP = b"\x1f\x8b"
 _UTF8_NAME = 0x800
 _DOS_AND_WINDOWS = (0, 10, 11, 14)
+_OTHER_DOS_CODE_PAGES = ("ibm866", "shift_jis", "gbk", "big5", "euc-kr", "windows-874")
+_WESTERN = re.compile(r"[\0-\x7fÀ-ÿ°£¢¥ºª]*")
 _EXPANDED = "What the archive expands to"
 
 
@@ -44,19 +47,39 @@ def read_zip(data: bytes, limit: int = MAX_FILE_BYTES) -> Members:
         members = [member for member in archive.infolist() if not member.is_dir()]
         require_file_count("The archive", len(members))
         require_size(_EXPANDED, sum(member.file_size for member in members), limit)
-        return [(_name_of(member), _read_member(archive, member)) for member in members]
+        names = _unmarked_names(members)
+        return [(names.get(each, each.filename), _read_member(archive, each)) for each in members]
 
 
-def _name_of(member: zipfile.ZipInfo) -> str:
-    """Without the flag, Windows writes in the code page of DOS, which zipfile has assumed.
+def _unmarked_names(members: list[zipfile.ZipInfo]) -> dict[zipfile.ZipInfo, str]:
+    """Those whose encoding the archive does not state, which zipfile reads as code page 437.
 
-    Other systems, macOS among them, write the name's bytes as they are on the disk.
+    Windows writes them in the code page of DOS for its language. Other systems, macOS among them,
+    write the name's bytes as they are on the disk.
     """
-    if member.flag_bits & _UTF8_NAME or member.create_system in _DOS_AND_WINDOWS:
-        return member.filename
-    # From 3.12, zipfile takes the name from a Unicode field, if the archive has one.
-    is_plain = member.filename == member.orig_filename
-    return decode_value(member.filename.encode("cp437")) if is_plain else member.filename
+    unmarked = [
+        each
+        for each in members
+        # From 3.12, zipfile takes the name from a Unicode field, if the archive has one.
+        if not each.flag_bits & _UTF8_NAME and each.filename == each.orig_filename
+    ]
+    written = [each.filename.encode("cp437") for each in unmarked]
+    if any(each.create_system in _DOS_AND_WINDOWS for each in unmarked):
+        code_page = _dos_code_page(b"\n".join(written))
+        names = [decode_text(name, code_page) for name in written]
+    else:
+        names = decode_values(written)
+    return dict(zip(unmarked, names, strict=True))
+
+
+def _dos_code_page(names: bytes) -> str:
+    """Browsers never guess the Western one. Read in it, other scripts are full of symbols."""
+    if is_utf8(names):
+        return "utf-8"
+    if _WESTERN.fullmatch(names.decode("cp437")):
+        return "cp850"
+    guessed = encoding_of(names, "", is_markup=False)
+    return guessed if guessed in _OTHER_DOS_CODE_PAGES else "cp850"
 
 
 def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
