@@ -42,13 +42,18 @@ class _Zlib:
     def __init__(self, is_gzip: bool) -> None:
         self._is_gzip = is_gzip
         self._stream: Any = None
+        self._is_over = False
 
     @property
     def is_whole(self) -> bool:
         return self._stream is None or self._stream.eof
 
     def expand(self, data: bytes) -> Iterator[bytes]:
-        while data:
+        while data and not self._is_over:
+            if self._stream and self._stream.eof and not self._begins_a_stream(data[0]):
+                # Browsers and Node.js ignore what follows the end, such as padding or a line break.
+                self._is_over = True
+                return
             if self.is_whole:  # One stream may follow another.
                 self._stream = zlib.decompressobj(self._window_bits(data[0]))
             stream = self._stream
@@ -56,6 +61,9 @@ class _Zlib:
             while piece and not stream.eof:
                 yield (piece := stream.decompress(stream.unconsumed_tail, _PIECE_BYTES))
             data = stream.unused_data
+
+    def _begins_a_stream(self, first_byte: int) -> bool:
+        return first_byte == 0x1F if self._is_gzip else first_byte & 0xF == zlib.DEFLATED
 
     def _window_bits(self, first_byte: int) -> int:
         if self._is_gzip:

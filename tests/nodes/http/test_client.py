@@ -28,7 +28,9 @@ PACKERS = {
     "br": pack_brotli,
     "X-Gzip": gzip.compress,
     "gzip": lambda data: gzip.compress(data[:5]) + gzip.compress(data[5:]),
+    "GZIP": lambda data: gzip.compress(data) + b"\r\n",
     "deflate": zlib.compress,
+    "DEFLATE": lambda data: zlib.compress(data) + bytes(4),
     "Deflate": lambda data: zlib.compress(data, wbits=-15),
     "gzip, br": lambda data: pack_brotli(gzip.compress(data)),
 }
