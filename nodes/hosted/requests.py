@@ -13,6 +13,7 @@ from msgspec import Struct, structs
 from ..call_policy import Arrived, CallPolicy, Finding
 from ..context import Context
 from ..errors import NodeError
+from ..http.decoding import text_of
 from ..http.doubt import address_of, leaves_doubt, nature_of, stand_in, with_idempotency_key
 from ..http.messages import Head, Reply, Request, Response, Signature
 from ..secrets import MASK
@@ -40,6 +41,14 @@ class Told(Struct, frozen=True, rename="camel"):
     body: bytes
     is_provisional: bool = False
     """The call stays open until the host asks again or settles it."""
+    text: str | None = None
+    """The body, if it is text in another encoding than UTF-8. Node.js misreads some of those."""
+
+    @classmethod
+    async def of(cls, response: Response, *, is_provisional: bool = False) -> "Told":
+        is_older = response.head.charset.lower() not in ("", "utf-8")
+        text = await asyncio.to_thread(text_of, response) if is_older else None
+        return cls(response.head, response.data, is_provisional, text)
 
 
 class _Call:
@@ -54,7 +63,7 @@ class _Call:
 
     async def exchange(self, transmit: Callable[[Wire], Awaitable[Response]]) -> Response:
         while not (response := await transmit(self.wire)).head.ok and self.may_renew:
-            self.provisional.set_result(Told(response.head, response.data, True))
+            self.provisional.set_result(await Told.of(response, is_provisional=True))
             if (renewed := await self.renewals.get()) is None:
                 self.may_renew = False
                 break
@@ -107,7 +116,7 @@ class Requests:
     async def _driver_request(self, wire: Wire) -> Told:
         """It has no record of its own, since it is part of the node's one call."""
         response = await self._transmit(*wire.parts())
-        return Told(response.head, response.data)
+        return await Told.of(response)
 
     async def _settle(self, number: int) -> None:
         call = self._calls[number]
@@ -123,7 +132,7 @@ class Requests:
         response = await self._keyring.sign_in(wire, reply)
         for token in tokens_in(response):
             self._host.secrets.add(token)
-        return Told(response.head, response.data)
+        return await Told.of(response)
 
     async def finish(self) -> None:
         """If the host has died, the replies that are on their way are still recorded."""
@@ -176,7 +185,7 @@ class Requests:
         response = Response(reply.head, payloads.read(reply.body))
         if self._sessions:
             self._sessions.note_reply(call.wire, response)
-        return Told(response.head, response.data)
+        return await Told.of(response)
 
     async def _look_into(self, call: _Call, recorded: Request, _receipt: None) -> Finding[Reply]:
         written = WrittenRows.of(recorded.method, recorded.url, body_of(recorded, self._payloads))

@@ -27,7 +27,7 @@ let calls = 0;
 /** Requests that are made meanwhile fetch secrets, so they are not recorded. */
 const signingIn = (work) => within({ isSigningIn: true }, work);
 
-/** Gives the reply's status, reason, headers, url and body. */
+/** Gives the reply's status, reason, headers, url and body, and its text unless that is UTF-8. */
 async function send(request, body) {
   const { job, item, call, isSigningIn, divert } = current();
   const wire = { ...request, body: body.toString("base64") };
@@ -42,7 +42,7 @@ async function send(request, body) {
     reply = await ask("request", { call: call?.id ?? ++calls, item, mayRenew: !!call, wire });
     if (call) call.isOpen = reply.isProvisional;
   }
-  return { ...reply.head, body: Buffer.from(reply.body, "base64") };
+  return { ...reply.head, text: reply.text, body: Buffer.from(reply.body, "base64") };
 }
 
 /** A request that is turned down and sent again with a new token is still one call. */
@@ -80,18 +80,9 @@ async function bodyOf(data, headers) {
   return Buffer.from(data);
 }
 
-/** stepfold has worked out the encoding, if the reply is text. */
-function decoderFor(charset) {
-  try {
-    return new TextDecoder(charset);
-  } catch {
-    return new TextDecoder();
-  }
-}
-
-function dataOf({ status, reason, headers, url, charset, body }, responseType) {
+function dataOf({ status, reason, headers, url, text, body }, responseType) {
   if (responseType === "arraybuffer") return body;
-  if (responseType !== "stream") return decoderFor(charset).decode(body);
+  if (responseType !== "stream") return text ?? new TextDecoder().decode(body);
   const stream = new IncomingMessage(new Socket());
   Object.assign(stream, { statusCode: status, statusMessage: reason, headers, responseUrl: url });
   stream.complete = true;
@@ -148,12 +139,15 @@ async function fetchThroughStepfold(...given) {
   const request = new Request(...given);
   const { method, url } = request;
   const maxRedirects = request.redirect === "follow" ? undefined : 0;
-  const { status, reason, headers, body } = await send(
+  const { status, reason, headers, text, body } = await send(
     { method, url, headers: Object.fromEntries(request.headers), maxRedirects },
     Buffer.from(await request.arrayBuffer()),
   );
   const content = BODILESS_STATUSES.includes(status) ? null : body;
-  return new Response(content, { status, statusText: reason, headers });
+  const response = new Response(content, { status, statusText: reason, headers });
+  if (text == null) return response;
+  // A Response reads all text as UTF-8.
+  return Object.assign(response, { text: async () => text, json: async () => JSON.parse(text) });
 }
 
 function takeOver() {

@@ -196,6 +196,12 @@ def test_fetch_is_a_recorded_call_too():
     assert [each.kind for each in done.events if isinstance(each, CallStarted)] == ["http"]
 
 
+def test_fetch_reads_text_in_the_encoding_of_the_reply():
+    kind = {"Content-Type": "application/json; charset=euc-kr"}
+    with Server(lambda _: Answer('{"a": "똠"}'.encode("cp949"), headers=kind)) as server:
+        assert run_node(probe("fetch", server.url)).json() == [{"a": "똠"}]
+
+
 def test_after_a_kill_a_node_logs_in_anew_and_draws_the_same_ids(stepfold):
     def script(request):
         session = f"session-5e3c7e7-{len(server.requests)}"

@@ -8,7 +8,13 @@ pytestmark = pytest.mark.usefixtures("installed")
 
 
 @pytest.mark.parametrize(
-    ("label", "codec", "title"), [("; charset=gb2312", "gbk", "朱镕"), ("", "cp1252", "Größe")]
+    ("label", "codec", "title"),
+    [
+        ("; charset=gb2312", "gbk", "朱镕"),
+        ("; charset=euc-kr", "cp949", "똠방각하"),
+        ("; charset=cp850", "cp850", "Größe"),
+        ("", "cp1252", "Größe"),
+    ],
 )
 def test_a_hosted_node_reads_a_reply_in_an_older_encoding(tmp_path, label, codec, title):
     body = f'{{"title": "{title}"}}'.encode(codec)
