@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from ...audit.listing import ListedRun, listed_run
 from ...engine.errors import Refusal
+from ...nodes.drafts import published
 from ...nodes.json_input import callback_from, items_from
 from ...nodes.pin_data import pinned_items
 from ...nodes.program import Program
@@ -25,6 +26,7 @@ OPERATIONS = Operations()
 
 Document = Annotated[JsonObject, Meta(description="A workflow as n8n exports it.")]
 Items = JsonObject | list[JsonObject]
+Notice = Annotated[str | None, Meta(description="Which version runs, if the workflow has a draft.")]
 
 
 class Start(Given, frozen=True):
@@ -41,9 +43,14 @@ class Start(Given, frozen=True):
     ] = False
 
 
-class Started(Struct, rename="camel"):
+class Started(Struct, rename="camel", omit_defaults=True):
     id: str
     is_new: Annotated[bool, Meta(description="False if the key belongs to an earlier run.")]
+    notice: Notice = None
+
+
+class NewRun(ListedRun, frozen=True, omit_defaults=True):
+    notice: Notice = None
 
 
 class Resume(Given, frozen=True):
@@ -74,7 +81,7 @@ async def start_run(runtime: Runtime, body: Start) -> Started:
     plan = _plan_for(runtime, body)
     check_runnable(plan.program, plan.nodes, runtime.store, runtime.services.permissions)
     items = None if body.input is None else items_from(body.input)
-    return Started(*await runtime.start(plan, items, body.key, mode="api"))
+    return Started(*await runtime.start(plan, items, body.key, mode="api"), _notice(body.workflow))
 
 
 @OPERATIONS.add("POST", "/runs/{run}/resume")
@@ -104,21 +111,22 @@ async def release_run(runtime: Runtime, run: RunRow, body: Release) -> ListedRun
 
 
 @OPERATIONS.add("POST", "/runs/{run}/retry")
-async def retry_run(runtime: Runtime, run: RunRow, body: Retry) -> ListedRun:
+async def retry_run(runtime: Runtime, run: RunRow, body: Retry) -> NewRun:
     """Start a new run from the step at which a run failed. The answer is the new run."""
     _check_room(runtime)
     program = _program(body.workflow, run)
-    return _listed(runtime, await repairs.retry(runtime, run.identity.id, BY, program))
+    retry = await repairs.retry(runtime, run.identity.id, BY, program)
+    return NewRun(**structs.asdict(_listed(runtime, retry)), notice=_notice(body.workflow))
 
 
 @OPERATIONS.add("POST", "/runs/{run}/fork")
-async def fork_run(runtime: Runtime, run: RunRow, body: Fork) -> ListedRun:
+async def fork_run(runtime: Runtime, run: RunRow, body: Fork) -> NewRun:
     """Start a new run from the state of a run at a step. The answer is the new run."""
     _check_room(runtime)
     program = _program(body.workflow, run)
     pins = {node: pinned_items(node, items) for node, items in body.pins.items()}
     fork = await repairs.fork(runtime, run.identity.id, body.step, BY, program, pins)
-    return _listed(runtime, fork)
+    return NewRun(**structs.asdict(_listed(runtime, fork)), notice=_notice(body.workflow))
 
 
 @OPERATIONS.add("POST", "/runs/{run}/erase")
@@ -150,6 +158,10 @@ def _program(document: JsonObject | None, run: RunRow) -> Program | None:
         return Program(read_workflow(document, run.identity.workflow).workflow)
     except Refusal as refusal:
         raise Refusal(f"workflow: {refusal}") from None
+
+
+def _notice(workflow: str | JsonObject | None) -> str | None:
+    return published(workflow)[1] if isinstance(workflow, dict) else None
 
 
 def _check_room(runtime: Runtime) -> None:

@@ -120,6 +120,18 @@ def test_a_failed_run_is_retried_forked_and_erased(api):
     assert "stock" not in json.dumps(api("GET", f"/runs/{failed}/history"))
 
 
+def test_a_start_or_a_repair_says_when_it_leaves_out_a_draft(api):
+    drafted = PLAIN | {"activeVersion": {part: FAILS[part] for part in ("nodes", "connections")}}
+    failed = api.ran(FAILS)
+    for path, body in [
+        ("/runs", {}),
+        (f"/runs/{failed}/retry", {}),
+        (f"/runs/{failed}/fork", {"step": 1}),
+    ]:
+        assert "published version" in api("POST", path, body | {"workflow": drafted})["notice"]
+    assert "notice" not in api("POST", "/runs", {"workflow": PLAIN})
+
+
 def test_a_workflow_is_deployed_paused_and_undeployed(api):
     api("POST", "/workflows", {"workflows": [PLAIN], "dryRun": True})
     assert api("GET", "/workflows") == {"workflows": []}
