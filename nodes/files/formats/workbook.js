@@ -29,13 +29,17 @@ function readRows(source, selection) {
   if (book.Workbook?.WBProps?.date1904) {
     countFrom1900(cells, reread({ cellDates: true, cellNF: true, cellText: true }));
   }
+  const header = (cells[range.s.r] ?? []).slice(range.s.c, range.e.c + 1);
+  if (source.type === "array" && selection.hasHeader && header.some((cell) => cell?.t === "n")) {
+    const formatted = reread({ cellNF: true, cellText: true, sheetRows: range.s.r + 1 });
+    nameAsShown(cells[range.s.r], formatted[range.s.r]);
+  }
   const rows = utils.sheet_to_json(sheet, {
     range,
     header: selection.hasHeader ? undefined : 1,
     defval: selection.keepsEmptyCells ? "" : undefined,
   });
-  const header = (cells[range.s.r] ?? []).slice(range.s.c, range.e.c + 1);
-  const names = header.filter(isFilled).map((cell) => String(cell.v));
+  const names = header.filter(isFilled).map((cell) => cell.w ?? String(cell.v));
   return { rows, names, warnings: [...warnings, ...cellWarnings(cells, range, selection)] };
 }
 
@@ -107,6 +111,14 @@ function countFrom1900(cells, formatted) {
       cell.v += DAYS_FROM_1900_TO_1904;
     }
   }));
+}
+
+/** A heading that is a date or a percentage names its column as the sheet shows it. */
+function nameAsShown(header, formatted) {
+  header.forEach((cell, c) => {
+    const twin = formatted?.[c];
+    if (cell?.t === "n" && twin?.w && twin.z !== "General") cell.w = twin.w;
+  });
 }
 
 /** A time of day and a duration are the same number in both systems. */

@@ -131,6 +131,12 @@ def test_a_date_is_the_same_number_in_both_date_systems(date1904, day):
     ]
 
 
+@pytest.mark.parametrize(("date1904", "day"), [(False, 46351), (True, 44889)])
+def test_a_heading_that_is_a_date_names_its_column_as_it_is_shown(date1904, day):
+    file = sheet_of([f'<c s="1"><v>{day}</v></c>', 2026], [1, 2], date1904=date1904)
+    assert run_on(file, extract("xlsx")).json() == [{"11/25/26": 1, "2026": 2}]
+
+
 @pytest.mark.parametrize(
     ("rows", "items", "warning"),
     [
