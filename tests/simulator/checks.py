@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import msgspec
 
+from stepfold.audit.payloads import Payloads
 from stepfold.audit.verify import verify
 from stepfold.engine import events as e
 from stepfold.scheduler.shared import shared_scope
@@ -20,6 +21,16 @@ class Examined(Finished):
         super().__init__(store, row.identity.id)
         self.identity = row.identity
         self.faults = verify(store, self.id).faults
+        self.answers = list(self._answers(Payloads(store, row.identity)))
+
+    def _answers(self, payloads):
+        """Each wait that a callback has ended, and the wait for which that callback was sent."""
+        for entry in self.entries:
+            match event := entry.event:
+                case e.NodePopped():
+                    wait = f"{event.node} {event.run_index}"
+                case e.RunResumed(by="callback"):
+                    yield wait, payloads.items(event.items)[0].json["answers"]
 
     def of_type(self, *kinds):
         return [entry for entry in self.entries if isinstance(entry.event, kinds)]
@@ -40,6 +51,7 @@ def check(simulation, reference):
         _calls_are_not_repeated(run)
         _waits_end_once_and_never_early(run)
         _others_start_once(run, runs)
+        _each_wait_gets_its_own_answer(run)
     _nothing_acknowledged_is_lost(simulation, runs)
     _every_call_was_logged(simulation, runs)
     _no_effect_is_had_twice(simulation.world, runs)
@@ -105,6 +117,11 @@ def _waits_end_once_and_never_early(run):
         assert not is_early, f"{run.id} woke early: {resumed}"
     for failed, started in pairwise(run.of_type(e.AttemptFailed, e.AttemptStarted)):
         assert started.at >= getattr(failed.event, "retry_at", 0), f"{run.id} retried early"
+
+
+def _each_wait_gets_its_own_answer(run):
+    for wait, meant_for in run.answers:
+        assert wait == meant_for, f"{wait} of {run.id} took the answer for {meant_for}"
 
 
 def _others_start_once(run, runs):

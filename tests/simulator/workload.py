@@ -109,14 +109,7 @@ class Approve(Probe):
         ]
         link = {"link": run.state.link.number, "needs key": bool(run.state.link.lapsed)}
         await self.post(context, 0, {"refusals": 0, "listeners": listeners, **link})
-        answer = await context.host.wait_for_callback(
-            limit_ms and context.host.now() + limit_ms, {}
-        )
-        if (
-            answer.items
-            and answer.items[0].json["answers"] != f"{self.node.name} {context.run_index}"
-        ):
-            context.host.resources.process.complain(f"{self.node.name} took {answer.items}")
+        await context.host.wait_for_callback(limit_ms and context.host.now() + limit_ms, {})
         return [context.items]
 
 
