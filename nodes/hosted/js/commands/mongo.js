@@ -61,8 +61,9 @@ async function insertMany(recorder, collection, insert, documents) {
     });
     ids = ids.concat(fromJson(inserted));
   } while (ids.length < documents.length);
-  ids.forEach((id, at) => (documents[at]._id = id)); // as the driver does
-  return { insertedIds: { ...ids } };
+  // As the driver does. A document's own id is kept, since the record of a long one is rounded.
+  ids.forEach((id, at) => (documents[at]._id ??= id));
+  return { insertedIds: { ...documents.map((document) => document._id) } };
 }
 
 function mongoDb(recorder, run) {
