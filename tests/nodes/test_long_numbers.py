@@ -72,6 +72,12 @@ def test_code_never_mixes_up_ids_that_round_alike(source):
     assert run_node(code("Code", source), ITEMS).json() == ITEMS
 
 
+def test_a_package_tells_apart_ids_that_come_after_it_was_required():
+    source = """const _ = require('lodash'), all = JSON.parse($json.text);
+        return all.map(({ id }) => _.find(all, { id }))"""
+    assert run_node(code("Code", source), [{"text": json.dumps(ITEMS)}]).json() == ITEMS
+
+
 def test_code_writes_an_id_as_text():
     source = """const out = { a: '#' }; out.a += $json.id
         return { ...out, b: require('querystring').stringify($json) }"""
@@ -157,6 +163,25 @@ def test_data_nodes_keep_ids():
     done = run(chain(*nodes), [{"id": [C, A, B, A]}])
     assert done.json("Rename") == [{"key": each} for each in IDS]
     assert done.json() == [{"data": f"<max_key>{C}</max_key>"}]
+
+
+def test_ids_come_back_from_a_json_file():
+    nodes = [
+        node("All", "aggregate", 1, {"aggregate": "aggregateAllItemData"}),
+        node("Write", "convertToFile", 1.1, {"operation": "toJson", "mode": "each"}),
+        node("Read", "extractFromFile", 1, {"operation": "fromJson"}),
+    ]
+    assert run(chain(*nodes), ITEMS).json() == [{"data": {"data": ITEMS}}]
+
+
+def test_compare_datasets_tells_ids_apart():
+    by_id = {"mergeByFields": {"values": [{"field1": "id", "field2": "id"}]}}
+    nodes = [
+        code("Later", "return items.slice(1)"),
+        node("Compare", "compareDatasets", 2.3, by_id),
+    ]
+    links = ["Start > Later", "Start > Compare", "Later > Compare:1"]
+    assert run(workflow(nodes, links), ITEMS).json("Compare", output=0) == ITEMS[:1]
 
 
 def test_a_higher_id_is_new_to_a_later_run(tmp_path):

@@ -4,21 +4,16 @@
 // gets its own copy, and only the compiled script is kept from one node to the next.
 "use strict";
 
-const { globalEval } = require("../sandbox/boot");
 const { ask } = require("../sandbox/host");
-const { anyKnown } = require("../values/long-numbers");
 const { compileLibrary } = require("../values/rewriter");
 
 /** By the package's name: its digest, which changes when the operator replaces it, and its script. */
 const compiled = new Map();
 
-/** Rewriting a package takes long, so it is done only once code that requires it has a long number. */
 function scriptOf(name, digest) {
-  const isExact = anyKnown();
-  const kept = compiled.get(name);
-  if (kept?.digest !== digest || (isExact && !kept.isExact)) {
+  if (compiled.get(name)?.digest !== digest) {
     const text = `(function (module, require, __lent) {${ask("packageSource", name)}\n})`;
-    compiled.set(name, { digest, isExact, script: isExact ? compileLibrary(text) : globalEval(text) });
+    compiled.set(name, { digest, script: compileLibrary(text) });
   }
   return compiled.get(name).script;
 }
