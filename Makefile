@@ -2,13 +2,17 @@ PYTHON ?= python3
 N8N ?= latest
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench soak n8n-gaps
+.PHONY: demo test test-hosted lint docs bench soak n8n-gaps
 
 demo: .venv/has-product
 	$(BIN)/python examples/demo.py
 
 test: .venv/has-test
-	$(BIN)/pytest --quiet --numprocesses 4
+	$(BIN)/pytest --quiet --numprocesses 4 --ignore tests/nodes/hosted
+
+# These need n8n's packages, from `stepfold nodes install`, and several servers: see .ci/run.
+test-hosted: .venv/has-test .venv/has-n8n
+	$(BIN)/pytest --quiet --numprocesses 2 tests/nodes/hosted
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check
@@ -41,4 +45,4 @@ $(BIN)/python:
 
 .venv/has-%: pyproject.toml package.json | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[$*]'
-	touch $@ .venv/has-product $(if $(filter all,$*),.venv/has-test .venv/has-lint)
+	touch $@ .venv/has-product $(if $(filter all,$*),.venv/has-test .venv/has-lint .venv/has-n8n)

@@ -5,13 +5,13 @@ from random import Random
 
 import pytest
 
+from stepfold.audit.payloads import Payloads
 from stepfold.engine import events as e
 from stepfold.engine import reasons
 from stepfold.engine.outcomes import Deliver
 from stepfold.nodes.items import Item
 from stepfold.nodes.pin_data import pinned_items
 from stepfold.scheduler import repairs
-from stepfold.scheduler.live_run import LiveRun
 from stepfold.scheduler.reusing import open_reusing
 from support import Finished, chain, complete, node, plan_of, run, running, setter, workflow
 from support.audit import after, erase, faults, read_out, rehashed, sql
@@ -247,7 +247,7 @@ def test_no_false_alarm_on_callbacks_that_are_kept_delivered_or_refused(db):
 
     async def call_back(runtime):
         async def deliver(name, link, target):
-            payloads = LiveRun(runtime.services, runtime.row(waiting.id).identity).payloads
+            payloads = Payloads(runtime.store, runtime.row(waiting.id).identity)
             items = payloads.write_items([Item({"from": name})])
             callback = e.Callback(name, link, items.payload, (target,), items)
             await runtime.post(waiting.id, Deliver(callback), payloads.unsaved)

@@ -1,33 +1,14 @@
 """The error in an error workflow's item has the fields that n8n gives it."""
 
 import json
-import sys
 
-from stepfold.nodes.hosted.installation import home
-from support import apps, chain, code, complete, node, plan_of, running
-from support.deployed import REPORTING, alarm, call, callee, deploy, runs_of, work_off
-from support.hosted import database_with, free_port, require_packages
+from support import code, node
+from support.deployed import call, callee
+from support.error_items import error_of
+from support.hosted import free_port
 from support.http import Answer, Server, request_node
 
 SECRET = "a-very-secret-key"
-
-
-def error_of(folder, failing, *deployed, **credentials):
-    """As a service gets it from the error workflow, since what is read from the log is masked."""
-
-    async def go(db):
-        async with running(db) as runtime:
-            await deploy(runtime, alarm(chat), *deployed)
-            await runtime.start(plan_of(chain(failing, id="job", name="Job") | REPORTING))
-            await work_off(runtime)
-            return runs_of(runtime, "job")[0].state.updated_at
-
-    with Server() as chat:
-        failed_at = complete(go(database_with(folder, **credentials)))
-    error = chat.requests[0].json["execution"]["error"]
-    assert error["timestamp"] == failed_at
-    assert not [path for path in (sys.prefix, str(home())) if path in json.dumps(error)]
-    return error
 
 
 def test_a_failed_request_gives_its_status_and_where_it_failed(tmp_path):
@@ -59,14 +40,6 @@ def test_a_parent_has_the_status_of_its_child(tmp_path):
     with Server(lambda _: Answer(b"", 429)) as server:
         error = error_of(tmp_path, call("child"), callee("child", request_node(server.url)))
     assert (error["httpCode"], error["node"]["name"]) == ("429", "Call")
-
-
-def test_a_hosted_node_gives_its_status(tmp_path):
-    require_packages()
-    with Server(lambda _: Answer({"message": "Not Found"}, 404)) as server:
-        error = error_of(tmp_path, apps.new_issue("one"), githubApi=apps.github_token(server))
-    assert (error["name"], error["httpCode"]) == ("NodeApiError", "404")
-    assert error["stack"].startswith(f"NodeApiError: {error['message']}\n")
 
 
 def test_code_gives_its_line(tmp_path):
