@@ -2,6 +2,9 @@ PYTHON ?= python3
 N8N ?= latest
 BIN := .venv/bin
 
+# Many containers set this. Each of the processes that the tests start would compile stepfold anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-hosted lint docs bench soak n8n-gaps
 
 demo: .venv/has-product
