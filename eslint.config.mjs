@@ -2,7 +2,7 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: [".venv/", "build/", "nodes/javascript/vendor/"] },
+  { ignores: [".venv/", "build/", "nodes/sandbox/vendor/"] },
   js.configs.recommended,
   {
     rules: {
@@ -14,7 +14,7 @@ export default [
   {
     // What `call_trusted` loads: plain scripts, beside the nodes that use them.
     files: ["nodes/**/*.js", "tests/**/*.js"],
-    ignores: ["nodes/javascript/js/"],
+    ignores: ["nodes/sandbox/js/"],
     languageOptions: { sourceType: "script", globals: { luxon: "readonly", require: "readonly" } },
   },
   {
@@ -26,7 +26,7 @@ export default [
     languageOptions: { globals: globals.browser },
   },
   {
-    files: ["nodes/javascript/js/**/*.js"],
+    files: ["nodes/sandbox/js/**/*.js"],
     languageOptions: { sourceType: "commonjs" },
   },
 ];

@@ -8,7 +8,7 @@ from setuptools.command.build_py import build_py
 
 class BuildWithLibraries(build_py):
     def run(self) -> None:
-        run_path("nodes/javascript/bundle.py")["bundle"]()
+        run_path("nodes/sandbox/bundle.py")["bundle"]()
         # The package's files may have been listed before the libraries were there.
         self.__dict__.pop("data_files", None)
         super().run()

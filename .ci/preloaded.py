@@ -33,7 +33,12 @@ def serve(command: list[str]) -> int:
 
     from stepfold.cli.main import main
 
-    for name in ("cli.running", "store.sqlite.store", "nodes.flow.edit_fields", "nodes.flow.merge"):
+    for name in (
+        "cli.running",
+        "store.sqlite.store",
+        "nodes.builtin.flow.edit_fields",
+        "nodes.builtin.flow.merge",
+    ):
         pkgutil.resolve_name(f"stepfold.{name}")
 
     if os.environ.get("CASES_DB"):

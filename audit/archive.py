@@ -14,14 +14,14 @@ from ..engine.errors import Refusal
 from ..engine.fold import fold
 from ..engine.outcomes import Erase, Hold
 from ..engine.state import RunState
+from ..runs.payloads import Payloads, redaction_mark
+from ..runs.relatives import IMPORTS
 from ..store.formats import FIRST_TO_LOG_ERASURES, FORMAT_VERSION, UNKNOWN_ERASER
 from ..store.interface import Store
 from ..store.log_format import decode_workflow, digest_of, from_row, to_rows
 from ..store.rows import Append, Change, EventRow, Identity, Write, summary_of
 from ..store.workflows import OUTLINE
-from .payloads import Payloads, redaction_mark
 from .redaction import without_tokens
-from .relatives import IMPORTS
 from .verify import Evidence, Verdict, examine, verify
 from .verify.decisions import LAST_MOMENT
 from .verify.references import named_by

@@ -9,12 +9,12 @@ from msgspec import UNSET, Struct, UnsetType
 
 from ..engine.data import Batch
 from ..engine.workflow import NodeName
-from ..nodes.items import Item
-from ..nodes.values import is_array, is_object
+from ..nodes.sdk.items import Item
+from ..nodes.sdk.values import is_array, is_object
+from ..runs.run import Run
 from ..store.log_format import digest_of
 from .phrases import counted
 from .reasons import why_finished
-from .run import Run
 from .story import Story, Visit
 from .why.outputs import did, has_several_outputs, output_named
 from .why.turn import given

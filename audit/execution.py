@@ -5,12 +5,12 @@ from typing import Any
 
 from ..engine import reasons
 from ..engine.data import Batch, Input, Source, Task
-from ..nodes.attachments import size_in_words
-from ..nodes.items import File, Item, Link
-from ..nodes.moments import iso
-from ..nodes.values import JsonObject
+from ..nodes.sdk.attachments import size_in_words
+from ..nodes.sdk.items import File, Item, Link
+from ..nodes.sdk.moments import iso
+from ..nodes.sdk.values import JsonObject
+from ..runs.run import Run
 from .reasons import why_finished, why_held_back
-from .run import Run
 
 
 def execution(run: Run) -> JsonObject:

@@ -4,11 +4,11 @@ import msgspec
 from msgspec import Struct
 
 from ..engine.events import UNFINISHED, Entry, Status
-from ..nodes.moments import iso
-from ..nodes.values import JsonObject
+from ..nodes.sdk.moments import iso
+from ..nodes.sdk.values import JsonObject
+from ..runs.run import Run
 from ..store.rows import RunRow
 from .model_calls import recorded_with
-from .run import Run
 from .words import describe
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ..engine.workflow import Connection, NodeName
+from ..runs.run import Run
 from .phrases import counted
-from .run import Run
 from .why.answer import steps_named
 from .why.outputs import has_several_outputs, kind, output_named
 

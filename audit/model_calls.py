@@ -9,11 +9,11 @@ from msgspec import Struct
 from ..engine import events as e
 from ..engine.data import Digest
 from ..nodes.ai.messages import MODEL_CALL, Completion, Exchange, Message, Prompt, Tokens
-from ..nodes.values import JsonObject, stringify
+from ..nodes.sdk.values import JsonObject, stringify
+from ..runs.payloads import Payloads
+from ..runs.run import Run
 from ..store.log_format import from_row
-from .payloads import Payloads
 from .phrases import counted
-from .run import Run
 
 MAX_QUOTED = 300
 

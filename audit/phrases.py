@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
 from ..engine.data import Batch, Millis
-from ..nodes.moments import to_datetime
+from ..nodes.sdk.moments import to_datetime
 
 _UNITS = (("d", 86_400_000), ("h", 3_600_000), ("min", 60_000))
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 import msgspec
 
 from ..engine.data import Digest
-from .payloads import ERASED_TEXT, Payloads
+from ..runs.payloads import ERASED_TEXT, Payloads
 
 MAX_QUOTED = 200
 

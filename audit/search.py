@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct, structs
 
+from ..runs.payloads import Payloads
+from ..runs.run import Run
 from ..store.interface import Store
 from ..store.rows import RunFilter, RunRow
 from .execution import run_error
-from .payloads import Payloads
-from .run import Run
 
 RUNS_PER_PAGE = 500
 

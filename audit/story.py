@@ -10,8 +10,8 @@ from ..engine import events as e
 from ..engine import reasons as r
 from ..engine.data import Batch, Input, Source
 from ..engine.workflow import Node, NodeName, Workflow
+from ..runs.run import Run
 from ..store.log_format import from_row
-from .run import Run
 
 
 class Visit(Struct, eq=False):

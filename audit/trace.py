@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from ..engine.state import RunState
+from ..runs.run import Run
 from .phrases import counts
-from .run import Run
 
 
 class TraceLine(Struct):

@@ -6,7 +6,8 @@ from ..engine import events as e
 from ..engine import reasons as r
 from ..engine.data import Digest, Input
 from ..nodes.ai.messages import Exchange, Prompt
-from ..nodes.functions import CONDITION, FUNCTION
+from ..nodes.builtin.functions import CONDITION, FUNCTION
+from ..runs.run import Run
 from .model_calls import recorded_with, token_counts
 from .phrases import clock_time, counted, counts, duration, inputs_named, listed
 from .reasons import (
@@ -19,7 +20,6 @@ from .reasons import (
     why_skipped,
 )
 from .requests import request_named
-from .run import Run
 
 _HANDLINGS: dict[e.Handling, str] = {
     "run": "started",

@@ -15,8 +15,8 @@ from table import Row, at_least, at_most
 from workflows import Json, chain, copy_n, loop, node, run_words
 
 from stepfold.cli.main import YOUNG_OBJECTS
-from stepfold.nodes.items import Item
-from stepfold.nodes.workflow_file import read_workflow
+from stepfold.nodes.loading.workflow_file import read_workflow
+from stepfold.nodes.sdk.items import Item
 from stepfold.scheduler.plans import make_plan
 from stepfold.scheduler.runtime import Runtime
 from stepfold.scheduler.settings import Settings

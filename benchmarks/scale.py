@@ -13,9 +13,9 @@ from servers import stepfold, stepfold_server
 from table import Row, at_least, at_most
 from workflows import chain, node, run_words
 
-from stepfold.audit.run import Run
 from stepfold.engine.events import RunResumed, RunSuspended
-from stepfold.scheduler.starting import new_run_id
+from stepfold.runs.run import Run
+from stepfold.scheduler.drive.starting import new_run_id
 from stepfold.store import open_store
 from stepfold.store.log_format import first_link, from_row, to_rows
 from stepfold.store.rows import Append, RunFilter, Write

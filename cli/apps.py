@@ -11,7 +11,7 @@ from .options import APPS, about
 
 if TYPE_CHECKING:
     from ..library.definition import Definition
-    from ..nodes.functions.invoking import Function
+    from ..nodes.builtin.functions.invoking import Function
     from ..scheduler.runtime import Runtime
 
 _WORKFLOWS = "stepfold.workflows"
@@ -36,8 +36,8 @@ def app_workflows() -> Mapping[str, "Definition"]:
 @asynccontextmanager
 async def deployed_app(runtime: "Runtime") -> AsyncGenerator[None]:
     """So that the API and other workflows can start the app's workflows by name."""
-    from ..scheduler.candidates import Choices, Source
-    from ..scheduler.deploying import deploy
+    from ..scheduler.deploy.apply import deploy
+    from ..scheduler.deploy.plan import Choices, Source
 
     documents = [each.document for each in app_workflows().values()]
     if documents:

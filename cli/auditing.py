@@ -11,9 +11,9 @@ from ..audit import diff as diffs
 from ..audit import verify as verifying
 from ..audit import why as explaining
 from ..audit.phrases import counted
-from ..audit.run import Run, find_run
 from ..audit.search import Search, find_runs
 from ..audit.verify import Verdict
+from ..runs.run import Run, find_run
 from ..store import open_store
 from .options import common, run_argument
 from .reading import unread

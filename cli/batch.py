@@ -12,11 +12,11 @@ import click
 from msgspec import Struct, structs
 
 from ..audit.phrases import counted, listed
-from ..audit.run import find_run
 from ..audit.search import Search, find_runs
 from ..engine.errors import Refusal
 from ..engine.events import Status
 from ..nodes.program import Program
+from ..runs.run import find_run
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
 from ..store.rows import RunRow

@@ -11,11 +11,11 @@ from msgspec import Struct
 from ..engine.errors import Refusal
 from ..engine.workflow import Node
 from ..nodes.catalog import CLASSES, added_classes, class_for, classes_of
-from ..nodes.errors import NotInstalledError, UnsupportedError
 from ..nodes.hosted.catalog import hosted_types
-from ..nodes.permissions import Permissions
+from ..nodes.loading.workflow_file import WorkflowFile
 from ..nodes.program import Program
-from ..nodes.workflow_file import WorkflowFile
+from ..nodes.sdk.errors import NotInstalledError, UnsupportedError
+from ..nodes.sdk.permissions import Permissions
 from ..scheduler.plans import lacks
 from ..scheduler.settings import Settings
 from ..store.interface import Store

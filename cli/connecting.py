@@ -14,16 +14,16 @@ import click
 
 from ..engine.errors import Refusal
 from ..engine.workflow import CredentialRef, Node, Workflow
-from ..nodes.context import Context
-from ..nodes.errors import NodeError, UnsupportedError
 from ..nodes.program import Program
-from ..scheduler.credentials import Label, named
-from ..scheduler.onlooker import Onlooker
+from ..nodes.sdk.context import Context
+from ..nodes.sdk.errors import NodeError, UnsupportedError
+from ..scheduler.drive.starting import NewRun
 from ..scheduler.plans import Plan
 from ..scheduler.runtime import Runtime
-from ..scheduler.schedules import trigger_context
 from ..scheduler.settings import Settings
-from ..scheduler.starting import NewRun
+from ..scheduler.triggers.context import Onlooker
+from ..scheduler.triggers.schedules import trigger_context
+from ..scheduler.vault.credentials import Label, named
 from .options import common
 from .report import EXIT_FAILED
 from .settings import Stopped, in_runtime, key_file_option

@@ -13,13 +13,13 @@ from ..engine.errors import Refusal
 from ..nodes.ai.vendors import VENDORS
 from ..nodes.hosted.index import credential_type
 from ..nodes.http.authentication import SCHEMES
-from ..nodes.json_input import parse_json
-from ..nodes.node_type import Need
 from ..nodes.program import Program
-from ..nodes.values import JsonObject, is_array, is_object
-from ..scheduler.credentials import Label, bindings, labels, named, only, wanted_by
+from ..nodes.sdk.json_input import parse_json
+from ..nodes.sdk.node_type import Need
+from ..nodes.sdk.values import JsonObject, is_array, is_object
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
+from ..scheduler.vault.credentials import Label, bindings, labels, named, only, wanted_by
 from .connecting import login, test_credential
 from .inputs import read_bytes, workflows_in
 from .options import about, command_line, common, store_if_any

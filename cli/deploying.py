@@ -12,13 +12,13 @@ from msgspec import structs
 
 from ..audit.phrases import counted
 from ..engine.errors import Refusal
-from ..nodes.triggers.timetable import Missed
-from ..nodes.workflow_file import MAX_CONCURRENT_RUNS
-from ..scheduler import deploying
-from ..scheduler.candidates import Choices, Source
+from ..nodes.builtin.triggers.timetable import Missed
+from ..nodes.loading.workflow_file import MAX_CONCURRENT_RUNS
 from ..scheduler.clock import SystemClock
-from ..scheduler.deployed import Deployed, deployed_workflows
-from ..scheduler.deploying import Accepted, CannotRun, Report
+from ..scheduler.deploy import apply
+from ..scheduler.deploy.apply import Accepted, CannotRun, Report
+from ..scheduler.deploy.plan import Choices, Source
+from ..scheduler.deploy.status import Deployed, deployed_workflows
 from ..scheduler.runtime import Runtime
 from ..scheduler.services import Services
 from ..scheduler.settings import Settings
@@ -94,7 +94,7 @@ def _sources(path: str) -> Iterator[Source]:
 def _deploy(settings: Settings, sources: list[Source], choices: Choices) -> Report:
     def into(db: str, choices: Choices) -> Report:
         async def work(runtime: Runtime) -> Report:
-            return await deploying.deploy(runtime.services, sources, choices)
+            return await apply.deploy(runtime.services, sources, choices)
 
         return in_runtime(structs.replace(settings, db=db), "create", work, uses_key=False)
 
@@ -147,7 +147,7 @@ def undeploy(names: tuple[str, ...], db: str, as_json: bool) -> None:
     """Remove workflows, by id or name. Their runs under way go on."""
 
     async def work(runtime: Runtime) -> list[str]:
-        return await deploying.undeploy(runtime.services, names)
+        return await apply.undeploy(runtime.services, names)
 
     removed = in_runtime(Settings(db), "write", work, uses_key=False)
     print_json({"undeployed": removed}) if as_json else note(f"Undeployed {', '.join(removed)}")

@@ -2,10 +2,10 @@
 
 import click
 
-from ..audit.run import find_run
-from ..nodes.json_input import parse_json
-from ..nodes.pin_data import PinnedItem, pinned_items
-from ..scheduler import repairs
+from ..nodes.loading.pin_data import PinnedItem, pinned_items
+from ..nodes.sdk.json_input import parse_json
+from ..runs.run import find_run
+from ..scheduler.repair import repairs
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
 from ..store.rows import RunRow

@@ -8,11 +8,11 @@ from typing import TypeVar
 import click
 
 from ..engine.errors import Refusal
-from ..nodes.items import Item
-from ..nodes.json_input import MAX_JSON_BYTES, items_from, parse_json
+from ..nodes.loading.workflow_file import WorkflowFile, read_workflow, read_workflows
 from ..nodes.program import Program
-from ..nodes.values import Value
-from ..nodes.workflow_file import WorkflowFile, read_workflow, read_workflows
+from ..nodes.sdk.items import Item
+from ..nodes.sdk.json_input import MAX_JSON_BYTES, items_from, parse_json
+from ..nodes.sdk.values import Value
 from .apps import app_workflows
 from .options import about
 from .terminal import note

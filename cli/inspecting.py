@@ -7,7 +7,7 @@ from contextlib import closing
 
 import click
 
-from ..audit.run import find_run
+from ..runs.run import find_run
 from ..store import open_store
 from .options import common
 from .serve import listen, url_of

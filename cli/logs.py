@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from ..audit.phrases import clock_time
-from ..audit.run import Run
 from ..audit.words import describe
 from ..engine import events as e
-from ..nodes.moments import iso
+from ..nodes.sdk.moments import iso
+from ..runs.run import Run
 from ..scheduler.services import Listener
 from .terminal import come_what_may, note
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from ..audit.phrases import counted
-from ..scheduler import migrating
-from ..scheduler.key import Key
 from ..scheduler.settings import Settings
+from ..scheduler.upkeep import migrating
+from ..scheduler.vault.key import Key
 from ..store.location import shown
 from .options import common
 from .settings import key_file_option, setting

@@ -5,9 +5,9 @@ from contextlib import closing
 import click
 
 from ..engine.errors import Refusal
-from ..nodes.javascript.fetching import fetch
-from ..nodes.javascript.packages import Package, built_in, offered
-from ..scheduler.modules import add_packages, added_packages, remove_packages
+from ..nodes.sandbox.fetching import fetch
+from ..nodes.sandbox.packages import Package, built_in, offered
+from ..scheduler.shared.modules import add_packages, added_packages, remove_packages
 from ..store import open_store
 from .options import about, common, store_if_any
 from .terminal import note, print_json, print_table

@@ -10,12 +10,12 @@ from ..audit.execution import execution
 from ..audit.listing import is_about, listed_entry
 from ..audit.model_calls import lines_of, recorded_with, usage_of
 from ..audit.phrases import clock_time, counts, duration
-from ..audit.run import Run, check_step, find_run
 from ..audit.trace import stack_text, trace, waiting_counts, waiting_text
 from ..audit.words import describe, error_text
 from ..engine.data import Task
 from ..engine.events import Entry, RunErased
-from ..nodes.moments import to_datetime
+from ..nodes.sdk.moments import to_datetime
+from ..runs.run import Run, check_step, find_run
 from ..store import open_store
 from ..store.formats import FIRST_TO_LOG_ERASURES
 from ..store.interface import Store

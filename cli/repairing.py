@@ -6,10 +6,10 @@ from msgspec import structs
 from ..audit.phrases import clock_time
 from ..engine import reasons
 from ..engine.events import UNFINISHED
-from ..nodes.items import Item
-from ..nodes.moments import iso
-from ..scheduler import repairs
-from ..scheduler.admission import PAUSED, QUEUED
+from ..nodes.sdk.items import Item
+from ..nodes.sdk.moments import iso
+from ..scheduler.drive.admission import PAUSED, QUEUED
+from ..scheduler.repair import repairs
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
 from ..store.rows import RunRow

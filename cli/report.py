@@ -5,14 +5,14 @@ import sys
 from ..audit.execution import execution, run_error
 from ..audit.phrases import counted, counts, duration
 from ..audit.reasons import why_held_back
-from ..audit.relatives import retry_of
-from ..audit.run import Run
 from ..audit.words import describe, loose_ends, until_what
 from ..engine import events as e
 from ..engine import reasons
 from ..engine.data import Task
-from ..nodes.values import JsonObject
-from ..scheduler.sealing import KeyNeeded
+from ..nodes.sdk.values import JsonObject
+from ..runs.relatives import retry_of
+from ..runs.run import Run
+from ..scheduler.vault.sealing import KeyNeeded
 from .options import command_line
 from .terminal import STATUS_COLOURS, note, print_json
 

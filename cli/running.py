@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable
 import click
 from msgspec import structs
 
-from ..audit.run import Run, find_run
 from ..engine.errors import Refusal
 from ..engine.events import Entry
-from ..nodes.json_input import callback_from
+from ..nodes.sdk.json_input import callback_from
+from ..runs.run import Run, find_run
+from ..scheduler.drive.reusing import open_reusing
 from ..scheduler.plans import as_trial_if_deployed, check_runnable, make_plan
-from ..scheduler.reusing import open_reusing
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
 from ..store import Access

@@ -12,12 +12,12 @@ import click
 import uvloop
 
 from ..nodes.hosted import limits as hosted_limits
-from ..nodes.javascript import limits
-from ..nodes.permissions import Permissions
-from ..scheduler.erasing.wishes import stored_wishes
-from ..scheduler.key import Key, agree_on
+from ..nodes.sandbox import limits
+from ..nodes.sdk.permissions import Permissions
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import DEFAULT_BASE_URL, DEFAULT_MAX_STEPS, Settings
+from ..scheduler.upkeep.erasing.wishes import stored_wishes
+from ..scheduler.vault.key import Key, agree_on
 from ..store import Access, open_store
 from ..store.location import is_url
 from . import apps

@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 
 from ..engine.errors import Refusal
-from ..nodes.values import JsonObject, Value, is_object
-from ..scheduler import static_data
-from ..scheduler.repairs import known_workflow_id
+from ..nodes.sdk.values import JsonObject, Value, is_object
+from ..scheduler.repair.repairs import known_workflow_id
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
-from ..scheduler.shared import SharedState
+from ..scheduler.shared import static_data
+from ..scheduler.shared.state import SharedState
 from .inputs import given_json, one_workflow
 from .options import about, common
 from .settings import in_runtime, key_file_option

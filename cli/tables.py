@@ -12,23 +12,23 @@ import msgspec
 
 from ..audit.phrases import counted
 from ..engine.errors import Refusal
-from ..nodes.errors import NodeError
-from ..nodes.files.formats.text import decode
-from ..nodes.tables.columns import COLUMN_TYPES, Column, Row
-from ..nodes.tables.csv_cells import Conventions
-from ..nodes.tables.csv_file import Sheet, csv_of, headings_of
-from ..nodes.tables.dates import ORDERS
-from ..nodes.tables.filters import Filter
-from ..nodes.tables.locator import Locator
-from ..nodes.tables.numbers import DECIMAL_SIGNS
-from ..nodes.tables.table import MAX_BYTES, Table
-from ..nodes.tables.table_operations import described
-from ..nodes.tables.tables import Tables
-from ..nodes.values import JsonObject, to_text
-from ..scheduler.key import Key
-from ..scheduler.sealing import Sealer
+from ..nodes.builtin.files.formats.text import decode
+from ..nodes.builtin.tables.columns import COLUMN_TYPES, Column, Row
+from ..nodes.builtin.tables.csv_cells import Conventions
+from ..nodes.builtin.tables.csv_file import Sheet, csv_of, headings_of
+from ..nodes.builtin.tables.dates import ORDERS
+from ..nodes.builtin.tables.filters import Filter
+from ..nodes.builtin.tables.locator import Locator
+from ..nodes.builtin.tables.numbers import DECIMAL_SIGNS
+from ..nodes.builtin.tables.table import MAX_BYTES, Table
+from ..nodes.builtin.tables.table_operations import described
+from ..nodes.builtin.tables.tables import Tables
+from ..nodes.sdk.errors import NodeError
+from ..nodes.sdk.values import JsonObject, to_text
 from ..scheduler.settings import Settings
-from ..scheduler.tables import with_tables
+from ..scheduler.shared.tables import with_tables
+from ..scheduler.vault.key import Key
+from ..scheduler.vault.sealing import Sealer
 from ..store import Access, open_store
 from .inputs import read_bytes
 from .options import about, common, store_if_any

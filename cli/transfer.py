@@ -7,8 +7,8 @@ import click
 
 from ..audit.archive import MAX_BYTES, Arrival, export_run
 from ..audit.phrases import counted
-from ..audit.run import find_run
 from ..engine.errors import Refusal
+from ..runs.run import find_run
 from ..store import open_store
 from .inputs import read_bytes
 from .options import about, command_line, common, run_argument

@@ -10,13 +10,13 @@ from typing import Any
 import click
 
 from ..audit.phrases import clock_time, counted
-from ..audit.run import find_run
-from ..scheduler import upkeep
-from ..scheduler.erasing import request
-from ..scheduler.key import Key
+from ..runs.run import find_run
 from ..scheduler.settings import Settings
-from ..scheduler.token import api_token
-from ..scheduler.upkeep import Retention
+from ..scheduler.upkeep import pruning
+from ..scheduler.upkeep.erasing import request
+from ..scheduler.upkeep.pruning import Retention
+from ..scheduler.vault.key import Key
+from ..scheduler.vault.token import api_token
 from ..store import open_store
 from .batch import operator
 from .choosing import Action
@@ -49,7 +49,7 @@ def with_pruning(command: Action) -> Action:
     @wraps(command)
     def gather(prune_older_than: int | None, prune_keep: int | None, **others: Any) -> None:
         retention = Retention(prune_older_than, prune_keep)
-        command(pruning=partial(upkeep.pruning, retention=retention), **others)
+        command(pruning=partial(pruning.pruning, retention=retention), **others)
 
     return gather
 
@@ -78,7 +78,7 @@ def prune(
         raise click.UsageError("Give --older-than, --keep or both.")
     pruned: list[str] = []
     with closing(open_store(db, "read" if dry_run else "write")) as store:
-        choose = upkeep.prunable if dry_run else upkeep.prune
+        choose = pruning.prunable if dry_run else pruning.prune
         for batch in choose(store, retention, store.now()):
             pruned += [row.identity.id for row in batch]
             for row in batch if dry_run and not as_json else ():
@@ -133,7 +133,7 @@ def backup(file: Path, key_file: Path | None, db: str, as_json: bool) -> None:
     they may go on after the backup is made.
     """
     with closing(open_store(db, "read")) as store:
-        held = upkeep.backup(store, file, store.now())
+        held = pruning.backup(store, file, store.now())
     key = Settings(db, key_file).key_path
     if as_json:
         print_json({"file": str(file), "held": held, "keyFile": str(key)})

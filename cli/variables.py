@@ -7,8 +7,8 @@ import click
 from ..engine.errors import Refusal
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
-from ..scheduler.shared import VARIABLES
-from ..scheduler.shared import variables as stored_variables
+from ..scheduler.shared.state import VARIABLES
+from ..scheduler.shared.state import variables as stored_variables
 from ..store.rows import Change, Write
 from .options import common, store_if_any
 from .settings import in_runtime

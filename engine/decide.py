@@ -10,15 +10,15 @@ from . import events as e
 from . import outcomes, reasons
 from .attempts import after_asking, after_pause, after_return, after_throw
 from .callbacks import after_callback, before_reading_link
+from .compatibility import misfits_for_move
 from .data import Input, Millis
-from .dispatch import next_route
 from .finishing import finish, finish_for_want_of_work, out_of_time
 from .lifecycle import Phase
-from .popping import first_attempt, pop
+from .order.dispatch import next_route
+from .order.popping import first_attempt, pop
+from .order.sweep import sweep
 from .recovery import after_recovery
-from .refitting import misfits_for_move
 from .state import RunState
-from .sweep import sweep
 from .waking import after_child, after_suspending, after_waiting, after_wake
 from .workflow import Workflow
 

@@ -5,8 +5,8 @@ from typing import Literal
 from . import events as e
 from . import reasons
 from .data import Digest, Millis
+from .order.waiting import Slots
 from .state import RunState
-from .waiting import Slots
 from .workflow import NodeName, Workflow
 
 

@@ -19,8 +19,8 @@ from .events import (
 )
 from .journal import Journal
 from .lifecycle import Phase
+from .order.waiting import Slots
 from .reasons import AskedFor, HoldReason
-from .waiting import Slots
 from .workflow import NodeName
 
 

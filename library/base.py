@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..engine.errors import Refusal
-from ..nodes.permissions import Permissions
+from ..nodes.sdk.permissions import Permissions
 from ..scheduler.settings import DEFAULT_BASE_URL, DEFAULT_MAX_STEPS, Settings
 from .app import App, Member
 from .events import Event, Subscriber

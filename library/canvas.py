@@ -5,8 +5,8 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from ..engine.errors import Refusal
-from ..nodes.functions.invoking import Function
-from ..nodes.values import JsonObject
+from ..nodes.builtin.functions.invoking import Function
+from ..nodes.sdk.values import JsonObject
 
 COLUMN_WIDTH = 220
 ROW_HEIGHT = 160

@@ -9,11 +9,11 @@ from datetime import datetime
 from typing import Any, Literal
 
 from ..audit.execution import run_error
-from ..audit.payloads import READER
-from ..audit.run import Run
 from ..audit.words import describe
 from ..engine import events as e
-from ..nodes.moments import to_datetime
+from ..nodes.sdk.moments import to_datetime
+from ..runs.payloads import READER
+from ..runs.run import Run
 from .runs import value_in
 
 MAX_UNHEARD = 100_000

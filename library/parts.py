@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ..nodes import functions as types
-from ..nodes.functions.invoking import Function
-from ..nodes.values import JsonObject
+from ..nodes.builtin import functions as types
+from ..nodes.builtin.functions.invoking import Function
+from ..nodes.sdk.values import JsonObject
 from .canvas import Canvas, Drawn, Place, Port, register
 from .steps import options_of
 

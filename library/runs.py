@@ -6,15 +6,15 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from ..audit import run as audit
 from ..audit.execution import run_error
-from ..audit.payloads import Payloads, Sealer
 from ..audit.reasons import why_held_back
 from ..engine.data import Batch
 from ..engine.events import Status
-from ..nodes.items import decode_items
-from ..nodes.moments import to_datetime
-from ..nodes.values import Value
+from ..nodes.sdk.items import decode_items
+from ..nodes.sdk.moments import to_datetime
+from ..nodes.sdk.values import Value
+from ..runs import run as audit
+from ..runs.payloads import Payloads, Sealer
 from ..store.interface import Store
 from ..store.rows import RunRow
 

@@ -7,18 +7,19 @@ from contextlib import asynccontextmanager, nullcontext, suppress
 from datetime import timedelta
 from typing import Any, get_args
 
-from ..audit import run as audit
 from ..audit.words import describe
 from ..engine.errors import Refusal
 from ..engine.events import UNFINISHED, Entry, RunFinished, RunHeld, Status
 from ..engine.reasons import Queued
-from ..nodes.functions.typed import as_type
-from ..scheduler import repairs, signals
-from ..scheduler.key import agree_on
+from ..nodes.builtin.functions.typed import as_type
+from ..runs import run as audit
+from ..scheduler.drive import signals
 from ..scheduler.plans import check_runnable
+from ..scheduler.repair import repairs
 from ..scheduler.runtime import WATCH_INTERVAL_S, Runtime
-from ..scheduler.sealing import CallersSealer
 from ..scheduler.settings import Settings
+from ..scheduler.vault.key import agree_on
+from ..scheduler.vault.sealing import CallersSealer
 from ..scheduler.worker import Worker
 from ..store import open_store
 from ..store.location import is_url

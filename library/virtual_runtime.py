@@ -13,10 +13,10 @@ from msgspec import structs
 
 from ..engine.data import Millis
 from ..engine.events import UNFINISHED
-from ..nodes.errors import NodeError
-from ..nodes.functions.invoking import CurrentStep, Function
-from ..nodes.moments import to_datetime
-from ..nodes.values import Value
+from ..nodes.builtin.functions.invoking import CurrentStep, Function
+from ..nodes.sdk.errors import NodeError
+from ..nodes.sdk.moments import to_datetime
+from ..nodes.sdk.values import Value
 from ..scheduler import runtime as scheduler
 from ..scheduler.clock import local_now
 from ..scheduler.worker import Worker

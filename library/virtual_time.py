@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..engine.data import Millis
-from ..scheduler.driver import LINGER_MS
-from ..scheduler.live_run import LiveRun
+from ..scheduler.drive.driver import LINGER_MS
+from ..scheduler.drive.live_run import LiveRun
 from ..scheduler.runtime import Runtime
 from ..scheduler.worker import Worker
 from ..store.interface import Conflict, Store

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ..engine.events import Handling
-from .context import Context
-from .errors import NodeError
-from .items import Item, Link, Outputs
-from .node_type import NodeType
 from .program import Program
-from .values import JsonObject, Value, is_array, is_object, is_truthy
+from .sdk.context import Context
+from .sdk.errors import NodeError
+from .sdk.items import Item, Link, Outputs
+from .sdk.node_type import NodeType
+from .sdk.values import JsonObject, Value, is_array, is_object, is_truthy
 
 _ERROR_KEYS = frozenset(("error", "message", "details"))
 

@@ -4,9 +4,10 @@ from functools import cache
 from pkgutil import resolve_name
 
 from ..engine.workflow import Node
-from . import ai, code, data, evaluation, files, flow, functions, http, tables, triggers, web
-from .errors import UnsupportedError
-from .node_type import NodeType
+from . import ai, http
+from .builtin import code, data, evaluation, files, flow, functions, tables, triggers, web
+from .sdk.errors import UnsupportedError
+from .sdk.node_type import NodeType
 
 ENTRY_POINTS = "stepfold.nodes"
 """The group in which a package names its classes, each after the node type that it is for."""

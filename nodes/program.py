@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterator
 
 from ..engine.errors import Refusal
 from ..engine.workflow import Node, NodeName, Workflow, reachable
+from .builtin.evaluation import EVALUATION_TRIGGER
+from .builtin.triggers import ERROR_TRIGGER, MANUAL_TRIGGERS, is_trigger
+from .builtin.triggers.trigger import Trigger
 from .catalog import class_for
-from .errors import UnsupportedError
-from .evaluation import EVALUATION_TRIGGER
 from .expressions import needs_of
-from .node_type import Need, NodeType
-from .parameters import Parameters
-from .triggers import ERROR_TRIGGER, MANUAL_TRIGGERS, is_trigger
-from .triggers.trigger import Trigger
-from .values import JsonObject
+from .sdk.errors import UnsupportedError
+from .sdk.node_type import Need, NodeType
+from .sdk.parameters import Parameters
+from .sdk.values import JsonObject
 
 
 class Program:

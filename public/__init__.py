@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from .library.steps import current_step, step
     from .library.virtual_runtime import VirtualRuntime
     from .library.workflow import Workflow
-    from .nodes.context import Context
-    from .nodes.errors import NodeError
-    from .nodes.items import Item
-    from .nodes.node_type import NodeType
+    from .nodes.sdk.context import Context
+    from .nodes.sdk.errors import NodeError
+    from .nodes.sdk.items import Item
+    from .nodes.sdk.node_type import NodeType
 else:
     _MODULES = {
         "Refusal": ".engine.errors",
@@ -30,10 +30,10 @@ else:
         "step": ".library.steps",
         "VirtualRuntime": ".library.virtual_runtime",
         "Workflow": ".library.workflow",
-        "Context": ".nodes.context",
-        "NodeError": ".nodes.errors",
-        "Item": ".nodes.items",
-        "NodeType": ".nodes.node_type",
+        "Context": ".nodes.sdk.context",
+        "NodeError": ".nodes.sdk.errors",
+        "Item": ".nodes.sdk.items",
+        "NodeType": ".nodes.sdk.node_type",
     }
 
     def __getattr__(name):

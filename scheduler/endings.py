@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 from ..engine.events import UNFINISHED, Entry, RunFinished, Status
 from ..store.interface import StoreError
-from .live_run import LiveRun
+from .drive.live_run import LiveRun
 from .runtime import Runtime
 
 LOOK_EVERY_S = 0.01

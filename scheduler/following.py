@@ -7,15 +7,15 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Self
 
-from ..audit.payloads import Payloads
-from ..audit.run import Run
 from ..engine.events import UNFINISHED, Entry
+from ..runs.payloads import Payloads
+from ..runs.run import Run
 from ..store.interface import OutOfReach, StoreError
 from ..store.log_format import from_row
 from ..store.rows import Identity, RunRow
-from .live_run import LiveRun
-from .sealing import CallersSealer, Sealer
+from .drive.live_run import LiveRun
 from .services import Services
+from .vault.sealing import CallersSealer, Sealer
 
 FIRST_POLL_S = 0.002
 LAST_POLL_S = 0.1

@@ -8,17 +8,17 @@ from msgspec import Struct, structs
 
 from ..engine.errors import Refusal
 from ..engine.workflow import Node, NodeName
-from ..nodes.node_type import Need
-from ..nodes.permissions import Permission, Permissions, refusal
-from ..nodes.pin_data import PinnedItem, read_pinned
+from ..nodes.loading.pin_data import PinnedItem, read_pinned
+from ..nodes.loading.workflow_file import WorkflowFile
 from ..nodes.program import Program
-from ..nodes.time_zones import default_zone
-from ..nodes.values import JsonObject
-from ..nodes.workflow_file import WorkflowFile
+from ..nodes.sdk.node_type import Need
+from ..nodes.sdk.permissions import Permission, Permissions, refusal
+from ..nodes.sdk.time_zones import default_zone
+from ..nodes.sdk.values import JsonObject
 from ..store.interface import Store
 from ..store.log_format import encode_workflow
-from .credentials import missing_credential
-from .shared import variables
+from .shared.state import variables
+from .vault.credentials import missing_credential
 
 DEPLOYED = "deployments"
 """The scope of the records of deployed workflows, by id."""
@@ -139,11 +139,11 @@ def lacks(
             case "workflow" if not (need.name == own_id or _is_deployed(store, need.name)):
                 remedy = f"no workflow {need.name!r} is deployed. Add it with `stepfold deploy`"
             case "table":
-                from .tables import missing_table
+                from .shared.tables import missing_table
 
                 remedy = missing_table(store, program.workflow, node)
             case "module":
-                from .modules import missing_module
+                from .shared.modules import missing_module
 
                 remedy = missing_module(store, need.name)
             case "function" if need.name not in permissions.functions:

@@ -8,23 +8,23 @@ from typing import Any, Self
 
 import msgspec
 
-from ..audit.run import Run
 from ..engine.data import Digest
 from ..engine.errors import Refusal
 from ..engine.events import UNFINISHED
 from ..engine.outcomes import Cancel, Message, Recover, Wake
-from ..nodes.items import Item
+from ..nodes.sdk.items import Item
+from ..runs.run import Run
 from ..store.interface import Conflict, Store, StoreError
 from ..store.rows import Claim, Identity, Post, RunRow, Write
 from .clock import Clock, SystemClock
-from .driver import Driver, LeaseLost
-from .erasing.unsaved import Eraser
+from .drive.driver import Driver, LeaseLost
+from .drive.live_run import AttachedWrite, LiveRun
+from .drive.starting import NewRun, first_static_data, run_with_key
 from .following import Follower
-from .live_run import Companion, LiveRun
 from .plans import Plan
 from .services import Services
 from .settings import Settings
-from .starting import NewRun, first_static_data, run_with_key
+from .upkeep.erasing.unsaved import Eraser
 
 LEASE_TTL_MS = 12_000
 WATCH_INTERVAL_S = 0.1
@@ -122,11 +122,11 @@ class Runtime:
         """
         is_receiver = self.services.settings.role == "receiver"
         run.leaving = "stopped" if is_receiver else None
-        if not (stored or is_receiver or run.companions or run.workflow.max_concurrent_runs):
+        if not (stored or is_receiver or run.attached_writes or run.workflow.max_concurrent_runs):
             self._drive(run)
             return
         # The caller may be canceled, and a run that is stored must still get its driver.
-        run.on_settled = lambda _: self.act_on([Companion(spawn=run)])
+        run.on_settled = lambda _: self.act_on([AttachedWrite(spawn=run)])
         try:
             await run.commit()
         except Conflict:
@@ -214,13 +214,13 @@ class Runtime:
             raise Refusal(f"there is no run {run_id!r}")
         return row
 
-    def act_on(self, companions: list[Companion]) -> None:
-        for companion in companions:
-            if (run := companion.spawn) and run.fault:
+    def act_on(self, attached_writes: list[AttachedWrite]) -> None:
+        for attached in attached_writes:
+            if (run := attached.spawn) and run.fault:
                 self.dropped.add(run.id)  # a commit whose answer was lost may have stored it
             elif run and not run.is_released:
                 self._drive(run)
-            for run_id in companion.nudge:
+            for run_id in attached.nudge:
                 self._nudge(run_id)
 
     def in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:

@@ -14,21 +14,21 @@ from ..engine.data import Millis
 from ..engine.events import Entry
 from ..engine.workflow import Workflow
 from ..nodes.program import Program
-from ..nodes.resources import Resources
+from ..nodes.sdk.resources import Resources
 from ..nodes.secrets import Secrets
 from ..store.interface import Store, StoreError
 from ..store.log_format import decode_workflow
 from .clock import Clock
-from .credentials import Vault
-from .deployments import Deployments
-from .key import Key
+from .deploy.registry import Deployments
 from .settings import Settings
 from .turns import Turns
+from .vault.credentials import Vault
+from .vault.key import Key
 from .writer import Writer
 
 if TYPE_CHECKING:
+    from .drive.live_run import LiveRun
     from .following import Follower
-    from .live_run import LiveRun
 
 CACHED_PROGRAMS = 512
 COMPLAINT_PAUSE_MS = 5000

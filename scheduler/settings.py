@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..nodes.permissions import Permissions
+from ..nodes.sdk.permissions import Permissions
 from ..store.location import is_url
 
 DEFAULT_MAX_STEPS = 500_000

@@ -16,15 +16,15 @@ from apscheduler.schedulers.asyncio import (  # pyright: ignore[reportMissingTyp
 
 from ..engine.data import Millis
 from ..engine.errors import Refusal
-from ..nodes.moments import to_datetime
+from ..nodes.sdk.moments import to_datetime
 from ..store.interface import StoreError
-from .admission import admissible
 from .clock import local_now
-from .connections import Connections
+from .drive.admission import admissible
+from .drive.isolation import Trials
+from .drive.unavailable import Supplier
 from .runtime import Runtime
-from .schedules import Schedules
-from .trial import Trials
-from .unavailable import Supplier
+from .triggers.connections import Connections
+from .triggers.schedules import Schedules
 
 SWEEP_INTERVAL_S = 0.25
 SOONEST_ALARM_MS = 10

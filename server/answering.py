@@ -11,12 +11,12 @@ from contextlib import aclosing, asynccontextmanager, suppress
 import msgspec
 from aiohttp import web
 
-from ..audit.payloads import Payloads
-from ..audit.run import Run
 from ..engine import events as e
 from ..engine import reasons
-from ..nodes.web.listening import Feed, Progress, Response, Taken
-from ..scheduler.driver import LINGER_MS
+from ..nodes.builtin.web.listening import Feed, Progress, Response, Taken
+from ..runs.payloads import Payloads
+from ..runs.run import Run
+from ..scheduler.drive.driver import LINGER_MS
 from ..scheduler.following import LAST_POLL_S, Follower
 from ..scheduler.runtime import Runtime
 from ..scheduler.services import Services

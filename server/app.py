@@ -8,9 +8,9 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from ..scheduler.registrations import Registrations
 from ..scheduler.runtime import Runtime
-from ..scheduler.token import api_token
+from ..scheduler.triggers.registrations import Registrations
+from ..scheduler.vault.token import api_token
 from . import callbacks, webhooks
 from .access import guarded, token_check
 from .answering import Callers

@@ -5,8 +5,8 @@ import asyncio
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from ..nodes.builtin.web.listening import Rejection
 from ..nodes.http.compression import BadCompression, pieces_of
-from ..nodes.web.listening import Rejection
 
 BODY_PATIENCE_S = 300
 

@@ -15,13 +15,13 @@ from ..engine.callbacks import nodes_ahead, refusal
 from ..engine.data import ONE_EMPTY_ITEM, Digest, Input
 from ..engine.outcomes import Deliver
 from ..engine.workflow import NodeName
+from ..nodes.builtin.web.listening import Listener, Rejection, Request, Response, Taken, is_browser
 from ..nodes.secrets import MASK
-from ..nodes.web.listening import Listener, Rejection, Request, Response, Taken, is_browser
-from ..scheduler.links import resume_url
-from ..scheduler.live_run import LiveRun
-from ..scheduler.onlooker import Onlooker
+from ..scheduler.drive.live_run import LiveRun
+from ..scheduler.drive.signals import verdict_on
 from ..scheduler.runtime import Runtime
-from ..scheduler.signals import verdict_on
+from ..scheduler.triggers.context import Onlooker
+from ..scheduler.vault.links import resume_url
 from ..store.interface import StoreError
 from ..store.rows import RunRow
 from . import confirming, fingerprints

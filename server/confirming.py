@@ -15,10 +15,10 @@ from aiohttp import hdrs
 from ..engine import events as e
 from ..engine.data import Millis
 from ..engine.state import Link
-from ..nodes.web import bodies
-from ..nodes.web.listening import Rejection, Response
-from ..scheduler.key import Key
-from ..scheduler.links import link_of, token_of
+from ..nodes.builtin.web import bodies
+from ..nodes.builtin.web.listening import Rejection, Response
+from ..scheduler.vault.key import Key
+from ..scheduler.vault.links import link_of, token_of
 from .exchange import Exchange
 from .tickets import Ticket
 
@@ -95,7 +95,7 @@ def _when(at: Millis) -> str:
 
 def refusal_page(exchange: Exchange, use: e.Entry | None, cause: str, token: str = "") -> Response:
     """`use` is what became of the link. With a token, the page has the button."""
-    from ..nodes.web.forms.rendering import Button, notice
+    from ..nodes.builtin.web.forms.rendering import Button, notice
 
     heading, story = "Nothing was sent", ""
     if use is not None:

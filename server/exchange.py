@@ -8,11 +8,11 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 from msgspec import UNSET, structs
 
-from ..nodes.host import Payloads
-from ..nodes.values import stringify
-from ..nodes.web.bodies import query_of
-from ..nodes.web.listening import Listener, Rejection, Request, Response, is_browser
-from ..nodes.web.paths import METHODS
+from ..nodes.builtin.web.bodies import query_of
+from ..nodes.builtin.web.listening import Listener, Rejection, Request, Response, is_browser
+from ..nodes.builtin.web.paths import METHODS
+from ..nodes.sdk.host import Payloads
+from ..nodes.sdk.values import stringify
 from ..store.interface import StoreError
 from .bodies import receive, too_large
 
@@ -132,7 +132,7 @@ def handler_for(
             logger.debug("A request was turned away: %s", error)
             status, message, headers = 503, "The request cannot be stored now", RETRY_AFTER
         if incoming.path.startswith("/form") and is_browser(exchange.headers):
-            from ..nodes.web.forms.rendering import notice
+            from ..nodes.builtin.web.forms.rendering import notice
 
             page = notice("This form cannot be used", message, status)
             return exchange.reply(structs.replace(page, headers=page.headers | headers))

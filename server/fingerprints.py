@@ -4,10 +4,10 @@ import re
 
 import msgspec
 
-from ..audit.run import Run
 from ..engine.data import Digest
-from ..nodes.web import bodies
-from ..nodes.web.listening import Request
+from ..nodes.builtin.web import bodies
+from ..nodes.builtin.web.listening import Request
+from ..runs.run import Run
 from ..store.log_format import digest_of
 from .routes import Segments
 from .tickets import Ticket

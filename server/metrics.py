@@ -9,10 +9,10 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
-from ..audit.run import Run
 from ..engine import events as e
 from ..engine.data import Millis
 from ..engine.reasons import HoldReason
+from ..runs.run import Run
 from ..scheduler.runtime import Runtime
 from ..store.interface import StoreError
 from ..store.log_format import from_row

@@ -4,9 +4,9 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from ..nodes.web.listening import Listener
-from ..scheduler.deployed import routes_of
-from ..scheduler.deployments import Deployments
+from ..nodes.builtin.web.listening import Listener
+from ..scheduler.deploy.registry import Deployments
+from ..scheduler.deploy.status import routes_of
 from ..scheduler.plans import Plan
 
 Segments = tuple[str, ...]

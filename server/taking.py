@@ -2,9 +2,9 @@
 
 import logging
 
-from ..nodes.context import Context
-from ..nodes.errors import NodeError
-from ..nodes.web.listening import Listener, Rejection, Request, Response, Taken
+from ..nodes.builtin.web.listening import Listener, Rejection, Request, Response, Taken
+from ..nodes.sdk.context import Context
+from ..nodes.sdk.errors import NodeError
 from ..scheduler.services import Services
 from .exchange import RETRY_AFTER, Exchange
 

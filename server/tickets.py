@@ -5,9 +5,9 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from ..engine import events as e
-from ..scheduler.key import Key
-from ..scheduler.links import link_of, token_of
 from ..scheduler.services import Services
+from ..scheduler.vault.key import Key
+from ..scheduler.vault.links import link_of, token_of
 from ..store.interface import Store
 from ..store.log_format import from_row
 

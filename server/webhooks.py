@@ -6,12 +6,12 @@ from functools import partial
 from aiohttp import hdrs, web
 from msgspec import structs
 
-from ..audit.relatives import retry_of
-from ..nodes.web.listening import Feed, Rejection, Request, Response, Taken
-from ..scheduler.onlooker import Onlooker
+from ..nodes.builtin.web.listening import Feed, Rejection, Request, Response, Taken
+from ..runs.relatives import retry_of
+from ..scheduler.drive.starting import NewRun, run_with_key
 from ..scheduler.runtime import Runtime
-from ..scheduler.schedules import trigger_context
-from ..scheduler.starting import NewRun, run_with_key
+from ..scheduler.triggers.context import Onlooker
+from ..scheduler.triggers.schedules import trigger_context
 from ..store.interface import Conflict
 from ..store.rows import Write
 from .answering import RUN_HEADER, Callers, told

@@ -11,11 +11,12 @@ MAY_IMPORT = {
     "engine": set(),
     "store": {"engine"},
     "nodes": {"engine"},
-    "audit": {"engine", "store", "nodes"},
-    "scheduler": {"engine", "store", "nodes", "audit"},
-    "server": {"engine", "store", "nodes", "audit", "scheduler"},
-    "library": {"engine", "store", "nodes", "audit", "scheduler"},
-    "cli": {"engine", "store", "nodes", "audit", "scheduler", "server", "library"},
+    "runs": {"engine", "store", "nodes"},
+    "audit": {"engine", "store", "nodes", "runs"},
+    "scheduler": {"engine", "store", "nodes", "runs", "audit"},
+    "server": {"engine", "store", "nodes", "runs", "audit", "scheduler"},
+    "library": {"engine", "store", "nodes", "runs", "audit", "scheduler"},
+    "cli": {"engine", "store", "nodes", "runs", "audit", "scheduler", "server", "library"},
 }
 PURE = {
     "bisect",

@@ -6,11 +6,11 @@ import msgspec
 
 from ...engine.data import Batch, Digest
 from ...engine.events import Entry
-from ...nodes.items import decode_items
+from ...nodes.sdk.items import decode_items
+from ...runs.payloads import redaction_mark
+from ...runs.sealed import for_readers
 from ...store.log_format import digest_of
-from ..payloads import redaction_mark
 from ..phrases import counted
-from ..sealed import for_readers
 from .evidence import Evidence, Fault, Verdict
 from .references import Named, Reference, files_in, named_by
 

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import msgspec
 
 from ...engine import events as e
+from ...engine.compatibility import misfits
 from ...engine.decide import begin, decide
 from ...engine.errors import Refusal
 from ...engine.fold import fold
 from ...engine.lifecycle import IllegalEvent, phase_after
 from ...engine.outcomes import Move
-from ...engine.refitting import misfits
 from ...engine.state import RunState
 from ...engine.workflow import Workflow
-from ...nodes.time_zones import checked_zone
+from ...nodes.sdk.time_zones import checked_zone
 from .evidence import Evidence, Fault, Unsound
 from .outcomes import outcome_behind
 from .workflows import version_of

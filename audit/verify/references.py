@@ -11,10 +11,10 @@ from ...engine import events as e
 from ...engine.data import Batch, Digest
 from ...engine.reasons import RequestChanged
 from ...nodes.ai.messages import Completion, Prompt
-from ...nodes.errors import Failure
-from ...nodes.host import ChildResult
 from ...nodes.http.messages import FileBody, MultipartBody, Reply, Request
-from ...nodes.items import File, Item
+from ...nodes.sdk.errors import Failure
+from ...nodes.sdk.host import ChildResult
+from ...nodes.sdk.items import File, Item
 
 
 class Reference(NamedTuple):

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from ...engine.fold import fold
 from ...engine.state import RunState
+from ...runs.checkpoints import Snapshots
 from ...store.log_format import from_row
 from ...store.rows import EventRow, SnapshotRow
-from ...store.snapshots import Snapshots
 from .evidence import Fault
 
 

@@ -6,7 +6,7 @@ import msgspec
 
 from ...engine.events import Entry
 from ...engine.workflow import Workflow
-from ...nodes.workflow_file import MAX_NODES, MAX_PORTS
+from ...nodes.loading.workflow_file import MAX_NODES, MAX_PORTS
 from ...store.log_format import decode_workflow, digest_of
 from ...store.workflows import outline_of
 from .evidence import Evidence, Fault, Unsound

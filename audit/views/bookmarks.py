@@ -13,9 +13,9 @@ from msgspec import Struct
 from ...engine.data import Task
 from ...engine.state import RunState
 from ...engine.workflow import NodeName
+from ...runs.run import Run
 from ...store.interface import Store
 from ...store.rows import RunRow
-from ..run import Run
 
 MIN_EVENTS_BETWEEN = 1000
 BYTES_PER_EVENT = 100

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ...engine.workflow import Node, Workflow
-from ..run import Run
+from ...runs.run import Run
 from ..why.outputs import has_several_outputs, output_named
 
 

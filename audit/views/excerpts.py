@@ -13,9 +13,9 @@ from msgspec import Meta, Raw, Struct
 
 from ...engine.data import Digest
 from ...engine.errors import NotFound, Refusal
-from ...nodes.items import File
+from ...nodes.sdk.items import File
+from ...runs.payloads import MissingPayload, Payloads
 from ...store.log_format import DIGEST_PATTERN
-from ..payloads import MissingPayload, Payloads
 
 MAX_LINE = 2000
 MAX_ITEM_BYTES = 20_000

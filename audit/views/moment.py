@@ -8,8 +8,8 @@ from msgspec import Meta, Struct
 
 from ...engine.data import Task
 from ...engine.events import NodePopped, Status
-from ...engine.waiting import Slots
-from ...nodes.values import JsonObject
+from ...engine.order.waiting import Slots
+from ...nodes.sdk.values import JsonObject
 from ..listing import listed_entry
 from .bookmarks import Log
 

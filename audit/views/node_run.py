@@ -12,10 +12,10 @@ from ...engine.data import Batch, Digest, Input, Millis
 from ...engine.state import RunState, Step
 from ...engine.workflow import Node, NodeName
 from ...nodes.ai.messages import MODEL_CALL
-from ...nodes.moments import iso
+from ...nodes.sdk.moments import iso
+from ...runs.payloads import Payloads
+from ...runs.run import Run
 from ..model_calls import Line, lines_of, prompt_of, reply_of, token_counts
-from ..payloads import Payloads
-from ..run import Run
 from .bookmarks import Log
 from .canvas import output_name
 from .excerpts import Excerpt, clipped, excerpt

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from ...runs.run import Run
 from ...store.rows import RunFilter
 from ..execution import run_error
 from ..listing import ListedRun, listed_run
 from ..reasons import why_held_back
-from ..run import Run
 from ..words import loose_ends, until_what
 from .bookmarks import Log
 from .excerpts import clipped

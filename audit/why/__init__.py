@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...engine.errors import Refusal
 from ...engine.workflow import NodeName
-from ..run import Run
+from ...runs.run import Run
 from ..story import Story, Visit
 from .answer import Explanation, Sentence, Verdict, steps_named, stop, times
 from .items import trace_item

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ...engine import reasons as r
 from ...engine.workflow import Connection, NodeName
-from ...nodes.triggers import is_trigger
+from ...nodes.builtin.triggers import is_trigger
 from ..phrases import inputs_named
 from ..reasons import why_held
 from ..story import Story, Visit

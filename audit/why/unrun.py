@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...engine import reasons as r
 from ...engine.workflow import NodeName
-from ...nodes.triggers import is_trigger
+from ...nodes.builtin.triggers import is_trigger
 from ..reasons import why_finished, why_held_back
 from ..story import Story
 from .absence import Absence, Gap

@@ -4,8 +4,8 @@ from .. import events as e
 from .. import reasons
 from ..data import Task
 from ..journal import Answer, Question
+from ..order.waiting import Slots
 from ..state import Job, RunState, Step
-from ..waiting import Slots
 from ..workflow import NodeName
 from .effects import effect
 from .journal import interrupt, mark_to_repeat

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from ...engine.events import CallStarted
 from ...engine.workflow import Node, Workflow
-from ..errors import NodeError
+from ..sdk.errors import NodeError
+from ..sdk.values import JsonObject, Value, is_nullish, to_text
 from ..secrets import MASK
-from ..values import JsonObject, Value, is_nullish, to_text
 from .extra import require_extra
 from .retrieval.documents import Document, fingerprint
 from .retrieval.tables import Table

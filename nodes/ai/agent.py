@@ -1,13 +1,13 @@
 from collections.abc import Sequence
 
 from ...engine.workflow import Node
-from ..context import Context
-from ..each_item import each_item
-from ..errors import UnsupportedError
-from ..fields import get_field
-from ..items import Item, Outputs
-from ..node_type import NodeType
-from ..parameters import Parameters
+from ..sdk.context import Context
+from ..sdk.each_item import each_item
+from ..sdk.errors import UnsupportedError
+from ..sdk.items import Item, Outputs
+from ..sdk.node_type import NodeType
+from ..sdk.parameters import Parameters
+from ..sdk.paths import get_field
 from .agent_loop import AgentLoop, AgentSettings
 from .messages import ToolCall, ToolDefinition
 from .prompts import Pace, prompt_parameter

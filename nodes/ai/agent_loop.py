@@ -7,11 +7,11 @@ from typing import ClassVar
 
 from msgspec import structs
 
-from ..context import Context
-from ..errors import NodeError
-from ..items import Item
-from ..parameters import Fields, Options, Verbatim
-from ..values import JsonObject, is_object, stringify
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.items import Item
+from ..sdk.parameters import Fields, Options, Verbatim
+from ..sdk.values import JsonObject, is_object, stringify
 from .attached import any_attached
 from .chat.history import shown_of
 from .conversation import Conversation

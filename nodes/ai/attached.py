@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from ..catalog import class_for
-from ..context import Context
-from ..errors import NodeError
-from ..items import Outputs
-from ..node_type import NodeType
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.items import Outputs
+from ..sdk.node_type import NodeType
 
 B = TypeVar("B", bound=NodeType, covariant=True)
 

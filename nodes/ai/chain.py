@@ -1,14 +1,14 @@
 from typing import Literal
 
 from ...engine.workflow import Node
-from ..attachments import file_of
-from ..context import Context
-from ..each_item import each_item
-from ..errors import NodeError
-from ..items import Item, Outputs
-from ..node_type import NodeType
-from ..parameters import Fields, Parameters
-from ..values import Value, is_array, is_object
+from ..sdk.attachments import file_of
+from ..sdk.context import Context
+from ..sdk.each_item import each_item
+from ..sdk.errors import NodeError
+from ..sdk.items import Item, Outputs
+from ..sdk.node_type import NodeType
+from ..sdk.parameters import Fields, Parameters
+from ..sdk.values import Value, is_array, is_object
 from .conversation import Conversation
 from .formats import Format, json_in
 from .messages import Attachment, Message

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from ..call_policy import CallPolicy, any_reply, any_request
-from ..context import Context
-from ..errors import NodeError
+from ..sdk.call_policy import CallPolicy, any_reply, any_request
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
 from .attached import all_attached, the_attached
 from .messages import MODEL_CALL, Completion, Exchange, Message, Prompt, ToolDefinition
 from .models.chat_model import ChatModel, Model

@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 from importlib.util import find_spec
 
-from ..errors import UnsupportedError
+from ..sdk.errors import UnsupportedError
 
 
 def require_extra(*modules: str) -> None:

@@ -1,14 +1,14 @@
 from typing import Literal
 
 from ...engine.workflow import Node
-from ..context import Context
-from ..each_item import each_item
-from ..errors import NodeError
-from ..fields import get_field
-from ..items import Item, Outputs
-from ..node_type import NodeType
-from ..parameters import Fields, Options, Parameters, Verbatim
-from ..values import JsonObject
+from ..sdk.context import Context
+from ..sdk.each_item import each_item
+from ..sdk.errors import NodeError
+from ..sdk.items import Item, Outputs
+from ..sdk.node_type import NodeType
+from ..sdk.parameters import Fields, Options, Parameters, Verbatim
+from ..sdk.paths import get_field
+from ..sdk.values import JsonObject
 from .conversation import Conversation
 from .formats import Fixer, json_format
 from .messages import Message

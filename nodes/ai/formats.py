@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..context import Context
-from ..errors import NodeError
 from ..http.decoding import json_or
-from ..values import UNDEFINED, JsonObject, Value, stringify
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.values import UNDEFINED, JsonObject, Value, stringify
 from .conversation import Conversation
 from .messages import Message
 from .schemas import faults_of, trimmed

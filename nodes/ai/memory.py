@@ -9,12 +9,12 @@ import msgspec
 from msgspec import Struct, structs
 
 from ...engine.workflow import Node
-from ..context import Context
-from ..errors import NodeError
-from ..fields import get_field
-from ..host import Shared
-from ..parameters import Fields, Parameters
-from ..values import JsonObject, is_nullish, to_text
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.host import Shared
+from ..sdk.parameters import Fields, Parameters
+from ..sdk.paths import get_field
+from ..sdk.values import JsonObject, is_nullish, to_text
 from .attached import SubNode
 from .messages import Message
 

@@ -7,7 +7,7 @@ import msgspec
 from psycopg import AsyncConnection as Connection
 from psycopg.sql import SQL
 
-from ..values import JsonObject, Value, is_array, is_object, stringify, to_text
+from ..sdk.values import JsonObject, Value, is_array, is_object, stringify, to_text
 from .messages import Message, Shown, ToolCall
 from .postgres import CREATION_LOCK, storable, table_name
 

@@ -5,9 +5,9 @@ from typing import Generic, Literal, TypeVar
 from msgspec import Struct
 
 from ...engine.data import Digest
-from ..errors import Failure
-from ..items import File
-from ..values import JsonObject, Value
+from ..sdk.errors import Failure
+from ..sdk.items import File
+from ..sdk.values import JsonObject, Value
 
 T = TypeVar("T")
 

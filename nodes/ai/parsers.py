@@ -5,10 +5,10 @@ from abc import abstractmethod
 from functools import partial
 
 from ...engine.workflow import Node
-from ..context import Context
-from ..errors import NodeError
-from ..parameters import Fields, Options, Parameters
-from ..values import JsonObject, Value, is_object
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.parameters import Fields, Options, Parameters
+from ..sdk.values import JsonObject, Value, is_object
 from .attached import SubNode, any_attached, the_attached
 from .formats import FIX_PROMPT, Fixer, Format, MisfitError, fitted, instructions_for, json_in
 from .schemas import SchemaFields, object_schema

@@ -9,8 +9,8 @@ from psycopg import AsyncConnection as Connection
 from psycopg import AsyncRawCursor, Error
 from psycopg.sql import Identifier
 
-from ..errors import NodeError
-from ..values import Value, is_array, is_object, is_truthy
+from ..sdk.errors import NodeError
+from ..sdk.values import Value, is_array, is_object, is_truthy
 
 CONNECT_TIMEOUT_S = 30
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from ...engine.workflow import Node
-from ..call_policy import READS, CallPolicy
-from ..context import Context
 from ..http.credential import Credential
-from ..node_type import Need
-from ..parameters import Parameters
+from ..sdk.call_policy import READS, CallPolicy
+from ..sdk.context import Context
+from ..sdk.node_type import Need
+from ..sdk.parameters import Parameters
 from .extra import load, require_extra
 from .memory import Memory, SessionSettings, bare, keyed
 from .messages import Message

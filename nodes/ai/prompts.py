@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from ..context import Context
-from ..errors import NodeError
 from ..http.calls import CONCURRENCY
-from ..items import Item
-from ..parameters import F, Options, Parameters
-from ..values import JsonObject, Value, is_object
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.items import Item
+from ..sdk.parameters import F, Options, Parameters
+from ..sdk.values import JsonObject, Value, is_object
 
 Result = TypeVar("Result")
 Handle = Callable[[int, Item, F], Awaitable[Sequence[Result]]]

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from ..errors import NodeError
 from ..http.decoding import json_from
-from ..parameters import Fields
-from ..values import JsonObject, Value, is_array, is_object, to_json
+from ..sdk.errors import NodeError
+from ..sdk.parameters import Fields
+from ..sdk.values import JsonObject, Value, is_array, is_object, to_json
 
 VALIDATOR = "jsonschema_rs"
 """Its patterns give up after a bounded number of steps, where Python's could stall every run."""

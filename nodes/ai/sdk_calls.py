@@ -19,11 +19,11 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 import msgspec
 
-from ..call_policy import READS, CallPolicy, any_reply
-from ..context import Context
-from ..errors import Failure, NodeError
 from ..http.credential import Credential
 from ..http.messages import DEFAULT_TIMEOUT_MS
+from ..sdk.call_policy import READS, CallPolicy, any_reply
+from ..sdk.context import Context
+from ..sdk.errors import Failure, NodeError
 from .extra import load
 from .messages import Exchange
 from .vendors import Vendor

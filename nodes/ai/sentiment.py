@@ -1,13 +1,13 @@
 from ...engine.workflow import Node, Ports
-from ..context import Context
-from ..each_item import each_item
-from ..errors import UnsupportedError
-from ..fields import field_names, get_field
 from ..http.shown import is_expression
-from ..items import Item, Outputs
-from ..node_type import NodeType
-from ..parameters import Fields, Options, Parameters, Verbatim
-from ..values import JsonObject
+from ..sdk.context import Context
+from ..sdk.each_item import each_item
+from ..sdk.errors import UnsupportedError
+from ..sdk.items import Item, Outputs
+from ..sdk.node_type import NodeType
+from ..sdk.parameters import Fields, Options, Parameters, Verbatim
+from ..sdk.paths import field_names, get_field
+from ..sdk.values import JsonObject
 from .classifier import Routed, by_output, failed_item
 from .conversation import Conversation
 from .formats import Fixer, filled, json_format

@@ -3,13 +3,13 @@ from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from ...engine.workflow import Node
-from ..context import Context
-from ..each_item import each_item
-from ..fields import get_field
-from ..items import Item, Outputs
-from ..node_type import NodeType
-from ..parameters import Fields, Options, Parameters, Verbatim
-from ..values import JsonObject
+from ..sdk.context import Context
+from ..sdk.each_item import each_item
+from ..sdk.items import Item, Outputs
+from ..sdk.node_type import NodeType
+from ..sdk.parameters import Fields, Options, Parameters, Verbatim
+from ..sdk.paths import get_field
+from ..sdk.values import JsonObject
 from .attached import any_attached, the_attached
 from .conversation import Conversation
 from .formats import filled

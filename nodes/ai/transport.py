@@ -5,14 +5,14 @@ from contextlib import asynccontextmanager
 
 import httpx2
 
-from ..context import Context
-from ..errors import NodeError
-from ..fields import get_field
 from ..http.addresses import parse_url
 from ..http.client import Client
 from ..http.decoding import json_or, quoted, text_of
 from ..http.messages import Headers, Request, Response, Signature, TextBody
-from ..values import is_array, is_object
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.paths import get_field
+from ..sdk.values import is_array, is_object
 
 _SENT_HEADERS = ("accept", "anthropic-beta", "anthropic-version", "content-type")
 """The SDKs add others from the operator's environment, which no workflow may send anywhere."""

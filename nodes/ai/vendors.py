@@ -5,11 +5,11 @@ from urllib.parse import quote
 
 from msgspec import Struct, structs
 
-from ..errors import NodeError
 from ..http.credential import Credential
 from ..http.encoding import headers_from
 from ..http.messages import Signature
-from ..values import is_truthy
+from ..sdk.errors import NodeError
+from ..sdk.values import is_truthy
 
 AZURE_API_VERSION = "2025-03-01-preview"
 """n8n's default."""

@@ -9,11 +9,11 @@ from msgspec import Raw, convert
 
 from ...engine.data import Digest, Source
 from ...engine.workflow import NodeName
-from ..items import Item
-from ..javascript.console import print_line
-from ..javascript.job import Questions
-from ..labels import save_label
-from ..values import JsonObject, Value, to_json, to_text
+from ..sandbox.console import print_line
+from ..sandbox.job import Questions
+from ..sdk.items import Item
+from ..sdk.labels import save_label
+from ..sdk.values import JsonObject, Value, to_json, to_text
 from .lineage import Break, Place, batch_at, item_at
 from .run_data import RunData
 from .template import split

@@ -6,11 +6,11 @@ from typing import Any, Literal, cast
 
 from msgspec import Struct, convert
 
-from ..context import Context
-from ..errors import Failure, NodeError
-from ..javascript import limits
-from ..javascript.job import Job
-from ..values import UNDEFINED, Moment, Value
+from ..sandbox import limits
+from ..sandbox.job import Job
+from ..sdk.context import Context
+from ..sdk.errors import Failure, NodeError
+from ..sdk.values import UNDEFINED, Moment, Value
 from .answers import Answers
 from .plain import DoubtError, PlainTemplate
 from .run_data import RunData

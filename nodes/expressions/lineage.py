@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from ...engine.data import Batch, Source, Task
 from ...engine.workflow import NodeName
-from ..errors import NodeError
-from ..host import Payloads
-from ..items import Item
+from ..sdk.errors import NodeError
+from ..sdk.host import Payloads
+from ..sdk.items import Item
 
 
 class History(Protocol):

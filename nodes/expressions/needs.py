@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from ...engine.workflow import Node
-from ..node_type import Need
-from ..values import Value, is_array, is_object
+from ..sdk.node_type import Need
+from ..sdk.values import Value, is_array, is_object
 from .template import split
 
 _VARIABLE = re.compile(r"""\$vars\s*(?:\??\.\s*(\w+)|\[\s*['"](\w+)['"]\s*\])""")

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from ..items import Item
-from ..values import MAX_SAFE_INTEGER, UNDEFINED, Value, is_array, is_object, to_text
+from ..sdk.items import Item
+from ..sdk.values import MAX_SAFE_INTEGER, UNDEFINED, Value, is_array, is_object, to_text
 from .lineage import Break, item_at
 from .run_data import RunData
 

@@ -6,11 +6,11 @@ from weakref import WeakKeyDictionary
 
 from ...engine.data import NO_ITEMS, Batch, Source
 from ...engine.workflow import Node, NodeName, reachable
-from ..context import Context
-from ..errors import NodeError
-from ..host import Payloads
-from ..items import Item
-from ..values import Value
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.host import Payloads
+from ..sdk.items import Item
+from ..sdk.values import Value
 from . import lineage
 from .lineage import Break, Place
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from ...engine.data import Millis
 from ...engine.workflow import Node, Ports
-from ..context import Context
-from ..items import Outputs
-from ..node_type import Need, NodeType
-from ..triggers.trigger import Route
-from ..values import JsonObject
-from ..web.listening import Listener, Request, Response, Taken
+from ..builtin.triggers.trigger import Route
+from ..builtin.web.listening import Listener, Request, Response, Taken
+from ..sdk.context import Context
+from ..sdk.items import Outputs
+from ..sdk.node_type import Need, NodeType
+from ..sdk.values import JsonObject
 from . import whole_node
 from .catalog import DriverUse, description_of, driver_use, permissions_for
 from .choices import Choices

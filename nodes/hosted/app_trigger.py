@@ -5,12 +5,12 @@ from typing import Any
 from urllib.parse import unquote
 
 from ...engine.workflow import Node
-from ..context import Context
-from ..node_type import Need
-from ..triggers.registered import Registered
-from ..triggers.trigger import Route
-from ..web.listening import Listener, Request, Response, Taken
-from ..web.paths import fixed_text, method_of, trigger_path
+from ..builtin.triggers.registered import Registered
+from ..builtin.triggers.trigger import Route
+from ..builtin.web.listening import Listener, Request, Response, Taken
+from ..builtin.web.paths import fixed_text, method_of, trigger_path
+from ..sdk.context import Context
+from ..sdk.node_type import Need
 from .catalog import description_of
 from .choices import Choices
 

@@ -5,9 +5,9 @@ from pkgutil import resolve_name
 from typing import Literal
 
 from ...engine.workflow import Node
-from ..errors import NotInstalledError, UnsupportedError
-from ..node_type import NodeType
-from ..permissions import Permission
+from ..sdk.errors import NotInstalledError, UnsupportedError
+from ..sdk.node_type import NodeType
+from ..sdk.permissions import Permission
 from .index import (
     CredentialType,
     Description,

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from ...engine.workflow import Node
-from ..errors import UnsupportedError
 from ..http.shown import is_expression
-from ..node_type import Need
-from ..values import to_text
+from ..sdk.errors import UnsupportedError
+from ..sdk.node_type import Need
+from ..sdk.values import to_text
 from .catalog import described_credential
 from .index import Description
 

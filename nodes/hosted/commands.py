@@ -16,11 +16,11 @@ from msgspec import Struct
 
 from ...engine.events import Nature
 from ...engine.journal import Call
-from ..call_policy import Arrived, CallPolicy, Finding
-from ..context import Context
-from ..errors import NodeError
 from ..http.echoes import require_no_confined_secret
-from ..values import JsonObject, Value
+from ..sdk.call_policy import Arrived, CallPolicy, Finding
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.values import JsonObject, Value
 from .process import Questions
 
 T = TypeVar("T")

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from ...engine.workflow import Node
-from ..context import Context
-from ..errors import UnsupportedError
-from ..node_type import Need
-from ..triggers.connected import Connected, Outlet
+from ..builtin.triggers.connected import Connected, Outlet
+from ..sdk.context import Context
+from ..sdk.errors import UnsupportedError
+from ..sdk.node_type import Need
 from .catalog import description_of, permissions_for
 from .choices import Choices
 

@@ -7,14 +7,14 @@ from hashlib import sha256
 from hmac import compare_digest
 from urllib.parse import parse_qsl, urlencode
 
-from ..context import Context
-from ..errors import NodeError
 from ..http.addresses import parse_url
 from ..http.authentication import SCHEMES
 from ..http.credential import Credential
 from ..http.messages import Request, Response, Signature
 from ..http.oauth2 import fetch_token, see_through
-from ..values import JsonObject
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.values import JsonObject
 from .catalog import described_credential
 from .job import Job
 

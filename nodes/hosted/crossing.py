@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from ...engine.data import Digest, Millis, Source
 from ...engine.workflow import CredentialRef, Node
-from ..attachments import size_in_words
-from ..errors import NodeError
-from ..host import Payloads
-from ..items import File, Item, Link
-from ..values import UNDEFINED, JsonObject, Moment, Value, plain_number, to_json, to_text
+from ..sdk.attachments import size_in_words
+from ..sdk.errors import NodeError
+from ..sdk.host import Payloads
+from ..sdk.items import File, Item, Link
+from ..sdk.values import UNDEFINED, JsonObject, Moment, Value, plain_number, to_json, to_text
 
 
 class MadeFile(Struct, frozen=True, rename="camel"):

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from ..values import JsonObject, Value
+from ..sdk.values import JsonObject, Value
 from .installation import BASE, folder_of, home
 from .vendor_package import VENDORS
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from ...engine.errors import Refusal
-from ..values import JsonObject
+from ..sdk.values import JsonObject
 from .index import INDEX, Package, is_community, read_package
 from .installation import (
     BASE,

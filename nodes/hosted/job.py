@@ -10,12 +10,12 @@ from urllib.parse import quote, urlencode
 import msgspec
 from msgspec import Struct
 
-from ..code.static_data import static_name
-from ..context import Context
-from ..errors import Failure, NodeError
+from ..builtin.code.static_data import static_name
+from ..builtin.files.disk import allowed_path
 from ..expressions import Template, evaluate
-from ..files.disk import allowed_path
-from ..values import JsonObject, to_text
+from ..sdk.context import Context
+from ..sdk.errors import Failure, NodeError
+from ..sdk.values import JsonObject, to_text
 from .crossing import Evaluation, cell, items_for_host, node_for_host, source_for_host
 from .index import options_of, packages
 from .installation import folder_of

@@ -9,11 +9,11 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from ..context import Context
 from ..http.messages import Response
 from ..http.oauth2 import TOKEN_TIMEOUT_MS, reply_fields, see_through, without_empty
+from ..sdk.context import Context
+from ..sdk.values import JsonObject, is_object, to_text
 from ..secrets import TOKEN_FIELD
-from ..values import JsonObject, is_object, to_text
 from .process import Questions
 from .wire import Wire
 

@@ -1,6 +1,6 @@
 """How many hosts there may be, and how long one may be silent."""
 
-from ..javascript.limits import setting
+from ..sandbox.limits import setting
 
 START_SECONDS = 120
 

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from ..http.decoding import json_or, text_of
 from ..http.messages import Response
-from ..values import JsonObject, Value, is_array, is_object
+from ..sdk.values import JsonObject, Value, is_array, is_object
 from .wire import MAX_INLINE_BYTES, Wire
 
 MAX_TOKEN_LENGTH = 8192

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from ...engine.events import CallId
 from ...engine.journal import Call
-from ..host import History
+from ..sdk.host import History
 
 KIND = "http"
 

@@ -1,9 +1,9 @@
 """Runs a hosted node for just one of its items, in a job of its own."""
 
-from ..context import Context
 from ..expressions import Template, evaluate
-from ..items import Item
-from ..values import JsonObject
+from ..sdk.context import Context
+from ..sdk.items import Item
+from ..sdk.values import JsonObject
 from .crossing import Evaluation, cell
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from ...engine.data import Millis
 from ...engine.workflow import Node
-from ..context import Context
-from ..items import Item
-from ..node_type import Need
-from ..parameters import Fields
-from ..triggers.cron import Time, Times
-from ..triggers.scheduled import Scheduled
-from ..triggers.timetable import AtOnce, Timetable, cron
+from ..builtin.triggers.cron import Time, Times
+from ..builtin.triggers.scheduled import Scheduled
+from ..builtin.triggers.timetable import AtOnce, Timetable, cron
+from ..sdk.context import Context
+from ..sdk.items import Item
+from ..sdk.node_type import Need
+from ..sdk.parameters import Fields
 from .catalog import description_of
 from .choices import Choices
 from .crossing import Made

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, nullcontext, suppress
 
-from ..permissions import Permissions
+from ..sdk.permissions import Permissions
 from . import limits
 from .process import Process, started
 

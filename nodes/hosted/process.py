@@ -15,8 +15,8 @@ from typing import Any
 
 import msgspec
 
-from ..errors import Failure, NodeError, NotInstalledError
-from ..permissions import Permissions
+from ..sdk.errors import Failure, NodeError, NotInstalledError
+from ..sdk.permissions import Permissions
 from . import limits
 from .installation import BASE, EXACT_JSON, SCRIPTS, home, install_command, node_program
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec import UNSET, structs
 
-from ..context import Context
-from ..values import JsonObject, to_json
-from ..web import bodies
-from ..web.listening import Request, Response, Taken
+from ..builtin.web import bodies
+from ..builtin.web.listening import Request, Response, Taken
+from ..sdk.context import Context
+from ..sdk.values import JsonObject, to_json
 from .crossing import Made
 from .job import Job
 

@@ -9,13 +9,13 @@ import msgspec
 from msgspec import Struct
 
 from ...engine.events import Status
-from ..code.static_data import static_name
-from ..context import Context
-from ..errors import NodeError
+from ..builtin.code.static_data import static_name
+from ..builtin.triggers.connected import Outlet
 from ..http.addresses import refuse_link_local
-from ..items import Item
-from ..triggers.connected import Outlet
-from ..values import JsonObject
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.items import Item
+from ..sdk.values import JsonObject
 from . import limits
 from .crossing import MadeItem
 from .job import Job

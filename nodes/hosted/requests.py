@@ -10,14 +10,14 @@ from operator import attrgetter
 import msgspec
 from msgspec import Struct, structs
 
-from ..call_policy import Arrived, CallPolicy, Finding
-from ..context import Context
-from ..errors import NodeError
 from ..http.decoding import text_of
 from ..http.doubt import address_of, leaves_doubt, nature_of, stand_in, with_idempotency_key
 from ..http.messages import Head, Reply, Request, Response, Signature
+from ..sdk.call_policy import Arrived, CallPolicy, Finding
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.values import is_object
 from ..secrets import MASK
-from ..values import is_object
 from .catalog import gets_only_read
 from .keyring import Keyring
 from .logins import is_login, tokens_in

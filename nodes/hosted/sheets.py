@@ -14,7 +14,7 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct
 
-from ..values import Value, is_number, to_text
+from ..sdk.values import Value, is_number, to_text
 
 _VALUES = re.compile(r".+/v4/spreadsheets/[^/]+/values/")
 _WHOLE_ROWS = re.compile(r"(?P<sheet>.+)!(?P<first>\d+):\d+")

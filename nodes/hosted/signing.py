@@ -2,8 +2,6 @@
 
 from msgspec import structs
 
-from ..errors import NodeError
-from ..host import Payloads
 from ..http.credential import Credential, Transmit
 from ..http.encoding import FORM, JSON, with_default
 from ..http.hops import first_hop
@@ -17,8 +15,10 @@ from ..http.messages import (
     Response,
     TextBody,
 )
-from ..items import File
-from ..values import JsonObject, is_object, stringify, to_number
+from ..sdk.errors import NodeError
+from ..sdk.host import Payloads
+from ..sdk.items import File
+from ..sdk.values import JsonObject, is_object, stringify, to_number
 from .job import Job
 from .requests import Told
 from .wire import Wire

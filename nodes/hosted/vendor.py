@@ -10,9 +10,9 @@ from msgspec import structs
 from ...engine.workflow import Node, Ports
 from ..ai.messages import ToolCall
 from ..ai.tools.toolbox import Toolbox
-from ..context import Context
-from ..errors import NodeError, UnsupportedError
-from ..items import Item
+from ..sdk.context import Context
+from ..sdk.errors import NodeError, UnsupportedError
+from ..sdk.items import Item
 from .action import Action
 from .crossing import Done, Made
 from .look_ups import KIND

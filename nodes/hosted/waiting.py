@@ -10,19 +10,19 @@ from msgspec import structs
 
 from ...engine.data import Millis
 from ...engine.workflow import Node
-from ..context import Context
-from ..errors import NodeError
-from ..items import Item, Outputs
-from ..moments import iso
-from ..parameters import Fields, Parameters
-from ..values import JsonObject
-from ..web.listening import Listener, Request, Response, Taken
-from ..web.paths import callback_route
+from ..builtin.web.listening import Listener, Request, Response, Taken
+from ..builtin.web.paths import callback_route
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.items import Item, Outputs
+from ..sdk.moments import iso
+from ..sdk.parameters import Fields, Parameters
+from ..sdk.values import JsonObject
 from .choices import Choices
 from .index import Description
 
 if TYPE_CHECKING:
-    from ..web.forms.page import Page
+    from ..builtin.web.forms.page import Page
 
 SEND_AND_WAIT = "sendAndWait"
 
@@ -67,9 +67,9 @@ class Waiting(Listener):
         return [[Item(each.json, binary=each.binary) for each in items]]
 
     async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
-        from ..web.forms.exchange import closed, exchange
-        from ..web.forms.page import Page
-        from ..web.forms.rendering import notice
+        from ..builtin.web.forms.exchange import closed, exchange
+        from ..builtin.web.forms.page import Page
+        from ..builtin.web.forms.rendering import notice
         from .receiving import receive
 
         if details is not None:
@@ -85,8 +85,8 @@ class Waiting(Listener):
         return notice("One moment", "The form will appear here once it is ready.", is_pending=True)
 
     async def _page(self, context: Context) -> "Page | None":
-        from ..web.forms.fields import Definition, Field
-        from ..web.forms.page import SUBMIT, Page
+        from ..builtin.web.forms.fields import Definition, Field
+        from ..builtin.web.forms.page import SUBMIT, Page
 
         if self._question is None or self._choices.values.get("responseType") in (None, "approval"):
             return None

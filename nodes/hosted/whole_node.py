@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Literal
 
 from ...engine.journal import Call
-from ..call_policy import CallPolicy, Finding
-from ..context import Context
-from ..errors import NodeError
-from ..items import Item
-from ..values import JsonObject, Value, is_array, is_object
+from ..sdk.call_policy import CallPolicy, Finding
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.items import Item
+from ..sdk.values import JsonObject, Value, is_array, is_object
 from .crossing import Done
 from .process import Questions
 

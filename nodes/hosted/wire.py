@@ -10,7 +10,6 @@ from urllib.parse import quote
 
 from msgspec import Struct, structs
 
-from ..host import Payloads
 from ..http.addresses import parse_url
 from ..http.messages import (
     DEFAULT_MAX_REDIRECTS,
@@ -22,7 +21,8 @@ from ..http.messages import (
     Signature,
     TextBody,
 )
-from ..items import File
+from ..sdk.host import Payloads
+from ..sdk.items import File
 from ..secrets import Secrets
 
 MAX_INLINE_BYTES = 64 * 2**10

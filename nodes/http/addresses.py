@@ -5,7 +5,7 @@ from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
 from ada_url import URL, HostType
 
-from ..errors import NodeError
+from ..sdk.errors import NodeError
 
 _HOLDING_IPV4 = (IPv6Network("::ffff:0:0/96"), IPv6Network("::/96"), IPv6Network("64:ff9b::/96"))
 """Mapped, compatible and NAT64 addresses, which lead to the IPv4 address in their last bits."""

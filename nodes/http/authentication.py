@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
-from ..errors import NodeError
-from ..values import JsonObject, is_array, is_object, to_text
+from ..sdk.errors import NodeError
+from ..sdk.values import JsonObject, is_array, is_object, to_text
 from .credential import Credential, Transmit
 from .encoding import basic_token, fields_from, headers_from
 from .messages import Request, Response, Signature

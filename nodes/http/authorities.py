@@ -4,7 +4,7 @@ import os
 import ssl
 from functools import lru_cache
 
-from ..errors import NodeError
+from ..sdk.errors import NodeError
 
 VARIABLES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
 """OpenSSL reads the first in place of the system's file. The second adds to what is trusted."""

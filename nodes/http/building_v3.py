@@ -4,11 +4,11 @@ from urllib.parse import parse_qsl
 
 from msgspec import structs
 
-from ..attachments import file_of
-from ..errors import NodeError
-from ..fields import set_field
-from ..items import Item
-from ..values import UNDEFINED, JsonObject, Value, is_array, is_object, to_text
+from ..sdk.attachments import file_of
+from ..sdk.errors import NodeError
+from ..sdk.items import Item
+from ..sdk.paths import set_field
+from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, to_text
 from .decoding import json_from
 from .encoding import (
     FORM,

@@ -13,9 +13,9 @@ from functools import partial
 from operator import attrgetter
 from typing import TypeVar
 
-from ..call_policy import CallPolicy
-from ..context import Context
-from ..errors import NodeError
+from ..sdk.call_policy import CallPolicy
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
 from .authentication import sender_for
 from .credential import Credential
 from .decoding import status_error

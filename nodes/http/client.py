@@ -13,11 +13,11 @@ import aiohttp
 import yarl
 from multidict import CIMultiDict
 
-from ..errors import NodeError
-from ..host import Payloads
-from ..items import File
-from ..text import decode_escaped
-from ..values import stringify
+from ..sdk.errors import NodeError
+from ..sdk.host import Payloads
+from ..sdk.items import File
+from ..sdk.text import decode_escaped
+from ..sdk.values import stringify
 from .addresses import parse_url, refuse_link_local
 from .authorities import tls_context
 from .compression import ACCEPTED, BadCompression, pieces_of

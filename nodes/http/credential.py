@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 
 from msgspec import structs
 
-from ..context import Context
-from ..errors import NodeError
-from ..parameters import Fields, Parameters
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.parameters import Fields, Parameters
+from ..sdk.values import JsonObject, Value, is_nullish, is_object, to_json, to_text
 from ..secrets import TOKEN_FIELD
-from ..values import JsonObject, Value, is_nullish, is_object, to_json, to_text
 from .decoding import json_or
 from .messages import Request, Response, Signature
 

@@ -6,15 +6,15 @@ from urllib.parse import unquote_to_bytes, urlsplit
 from msgspec import structs
 
 from ...engine.errors import Refusal
-from ..attachments import make_file
-from ..errors import NodeError
-from ..headers import parameters_of
-from ..host import Payloads
-from ..items import File, Item
-from ..json_input import parse_json
+from ..sdk.attachments import make_file
+from ..sdk.errors import NodeError
+from ..sdk.headers import parameters_of
+from ..sdk.host import Payloads
+from ..sdk.items import File, Item
+from ..sdk.json_input import parse_json
+from ..sdk.text import decode_text, decode_value
+from ..sdk.values import UNDEFINED, JsonObject, Value, is_nullish, stringify
 from ..secrets.cutting import cut
-from ..text import decode_text, decode_value
-from ..values import UNDEFINED, JsonObject, Value, is_nullish, stringify
 from .messages import Head, Response
 
 MAX_QUOTED_CHARACTERS = 10_000

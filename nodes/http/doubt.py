@@ -8,9 +8,9 @@ before its key is looked at.
 from msgspec import structs
 
 from ...engine.events import Nature
-from ..errors import NodeError
-from ..host import Payloads
-from ..values import Value, stringify
+from ..sdk.errors import NodeError
+from ..sdk.host import Payloads
+from ..sdk.values import Value, stringify
 from .encoding import JSON, with_default
 from .messages import Head, Reply, Request
 

@@ -3,8 +3,8 @@
 import msgspec
 from ada_url import URL
 
-from ..errors import NodeError
-from ..host import Payloads
+from ..sdk.errors import NodeError
+from ..sdk.host import Payloads
 from ..secrets import Secrets
 from .addresses import is_among
 from .messages import BytesBody, FileBody, MultipartBody, Request, Response

@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 from msgspec import structs
 
-from ..errors import NodeError
-from ..items import File
-from ..values import (
+from ..sdk.errors import NodeError
+from ..sdk.items import File
+from ..sdk.values import (
     UNDEFINED,
     JsonObject,
     Value,

@@ -7,12 +7,12 @@ from urllib.parse import quote
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from ..attachments import make_file
-from ..context import Context
-from ..errors import NodeError
-from ..fields import get_field
-from ..host import Payloads
-from ..values import JsonObject, Value, is_array, is_object, to_text
+from ..sdk.attachments import make_file
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.host import Payloads
+from ..sdk.paths import get_field
+from ..sdk.values import JsonObject, Value, is_array, is_object, to_text
 from .addresses import parse_url
 from .calls import Caller
 from .decoding import facts_of, holding, status_error, text_of, value_of

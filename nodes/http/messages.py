@@ -5,8 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 from ...engine.data import Digest
-from ..items import File
-from ..values import JsonObject, Value
+from ..sdk.items import File
+from ..sdk.values import JsonObject, Value
 
 DEFAULT_TIMEOUT_MS = 300_000
 DEFAULT_MAX_REDIRECTS = 21

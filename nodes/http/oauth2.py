@@ -13,10 +13,10 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
-from ..errors import NodeError
-from ..resources import Resources
+from ..sdk.errors import NodeError
+from ..sdk.resources import Resources
+from ..sdk.values import JsonObject, is_object, is_truthy, to_number, to_text
 from ..secrets import TOKEN_FIELD
-from ..values import JsonObject, is_object, is_truthy, to_number, to_text
 from .credential import Credential, Transmit
 from .decoding import json_or, text_of
 from .encoding import FORM, JSON, basic_token

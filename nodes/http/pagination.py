@@ -6,11 +6,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 from msgspec import field, structs
 
-from ..context import Context
-from ..errors import NodeError
-from ..fields import get_field
-from ..parameters import Fields, Parameters, Verbatim
-from ..values import UNDEFINED, JsonObject, Value, is_array, is_truthy, to_text
+from ..sdk.context import Context
+from ..sdk.errors import NodeError
+from ..sdk.parameters import Fields, Parameters, Verbatim
+from ..sdk.paths import get_field
+from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_truthy, to_text
 from .addresses import parse_url
 from .calls import Caller, Pause
 from .decoding import status_error

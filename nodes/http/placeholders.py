@@ -2,9 +2,9 @@
 
 import re
 
-from ..errors import NodeError
-from ..fields import get_field
-from ..values import UNDEFINED, JsonObject, Value, is_array, is_object, to_text
+from ..sdk.errors import NodeError
+from ..sdk.paths import get_field
+from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, to_text
 from .credential import Credential
 from .decoding import json_or
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from ..host import Payloads
-from ..items import Item
-from ..values import UNDEFINED, Value, is_array, is_object, stringify
+from ..sdk.host import Payloads
+from ..sdk.items import Item
+from ..sdk.values import UNDEFINED, Value, is_array, is_object, stringify
 from .decoding import facts_of, file_from, holding, json_from, json_item, json_or, text_of, value_of
 from .encoding import JSON
 from .messages import Response

@@ -6,7 +6,7 @@ from functools import partial
 import aiohttp
 from msgspec import structs
 
-from ..text import decode_escaped, encoding_of
+from ..sdk.text import decode_escaped, encoding_of
 from .messages import Head, Headers
 
 MAX_INLINE_BYTES = 16 * 2**10

@@ -5,15 +5,15 @@ from typing import Literal
 from msgspec import field
 
 from ...engine.workflow import Node
-from ..attachments import file_of
-from ..context import Context
-from ..each_item import each_item
-from ..errors import NodeError
-from ..host import Payloads
-from ..items import Item, Outputs
-from ..node_type import Need, NodeType
-from ..parameters import Fields, Options, Parameters
-from ..values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
+from ..sdk.attachments import file_of
+from ..sdk.context import Context
+from ..sdk.each_item import each_item
+from ..sdk.errors import NodeError
+from ..sdk.host import Payloads
+from ..sdk.items import Item, Outputs
+from ..sdk.node_type import Need, NodeType
+from ..sdk.parameters import Fields, Options, Parameters
+from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
 from .addresses import parse_url
 from .authentication import credential_type
 from .calls import Batches, Caller

@@ -5,14 +5,14 @@ from functools import partial
 from msgspec import structs
 
 from ...engine.workflow import Node
-from ..context import Context
-from ..each_item import each_item, error_item
-from ..errors import NodeError, UnsupportedError
-from ..fields import get_field
-from ..items import Item, Outputs
-from ..node_type import Need, NodeType
-from ..parameters import Parameters
-from ..values import JsonObject, is_object
+from ..sdk.context import Context
+from ..sdk.each_item import each_item, error_item
+from ..sdk.errors import NodeError, UnsupportedError
+from ..sdk.items import Item, Outputs
+from ..sdk.node_type import Need, NodeType
+from ..sdk.parameters import Parameters
+from ..sdk.paths import get_field
+from ..sdk.values import JsonObject, is_object
 from .addresses import parse_url
 from .authentication import credential_type
 from .building_v3 import build_request

@@ -4,8 +4,8 @@ from typing import ClassVar, Literal
 
 from msgspec import field
 
-from ..parameters import Fields, Options, Verbatim
-from ..values import JsonObject, Value
+from ..sdk.parameters import Fields, Options, Verbatim
+from ..sdk.values import JsonObject, Value
 from .messages import DEFAULT_MAX_REDIRECTS, ArrayFormat
 from .shown import Conditions, Rules, shown
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from msgspec import structs
 
-from ..parameters import Fields
-from ..values import JsonObject, Value, is_object
+from ..sdk.parameters import Fields
+from ..sdk.values import JsonObject, Value, is_object
 
 Conditions = Mapping[str, tuple[Value, ...]]
 """The values that other parameters must have."""

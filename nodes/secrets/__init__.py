@@ -1,7 +1,7 @@
 """The secrets that a run has come upon, and how they are masked for storage and for readers.
 
 Masking never changes what a node receives or what a service is sent. Data that holds a secret is
-stored twice over: masked for readers, and encrypted for the run. See `scheduler/sealing.py`.
+stored twice over: masked for readers, and encrypted for the run. See `scheduler/vault/sealing.py`.
 """
 
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from ...engine.data import Digest
-from ..values import JsonObject, is_array, is_number, is_object, to_text
+from ..sdk.values import JsonObject, is_array, is_number, is_object, to_text
 from .credential_fields import TOKEN_FIELD, secrets_in
 from .spellings import MASK, Spellings, spellings_of
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from ..values import is_array, is_object, to_text
+from ..sdk.values import is_array, is_object, to_text
 
 TOKEN_FIELD = "oauthTokenData"
 

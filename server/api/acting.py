@@ -6,19 +6,19 @@ from msgspec import Meta, Struct, structs
 
 from ...audit.listing import ListedRun, listed_run
 from ...engine.errors import Refusal
-from ...nodes.drafts import published
-from ...nodes.json_input import callback_from, items_from
-from ...nodes.pin_data import pinned_items
+from ...nodes.builtin.web.listening import Rejection
+from ...nodes.loading.drafts import published
+from ...nodes.loading.pin_data import pinned_items
+from ...nodes.loading.workflow_file import read_workflow
 from ...nodes.program import Program
-from ...nodes.values import JsonObject
-from ...nodes.web.listening import Rejection
-from ...nodes.workflow_file import read_workflow
-from ...scheduler import repairs
-from ...scheduler.aside import aside
-from ...scheduler.deploying import deployed_id
-from ...scheduler.erasing.request import Erasure, Incomplete, erase
+from ...nodes.sdk.json_input import callback_from, items_from
+from ...nodes.sdk.values import JsonObject
+from ...scheduler.deploy.apply import deployed_id
 from ...scheduler.plans import Plan, as_trial_if_deployed, check_runnable, make_plan
+from ...scheduler.repair import repairs
 from ...scheduler.runtime import Runtime
+from ...scheduler.upkeep.aside import aside
+from ...scheduler.upkeep.erasing.request import Erasure, Incomplete, erase
 from ...store.rows import RunRow
 from .operation import BY, Given, Operations
 

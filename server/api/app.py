@@ -7,7 +7,7 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 
 from ...engine.errors import NotFound, Refusal
-from ...nodes.web.listening import Rejection
+from ...nodes.builtin.web.listening import Rejection
 from ...scheduler.runtime import Runtime
 from ...store.interface import StoreError
 from . import acting, inspecting, reading, workflows

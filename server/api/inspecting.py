@@ -4,14 +4,14 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ...audit.payloads import Payloads
-from ...audit.run import Run
 from ...audit.views.canvas import Canvas, canvas
 from ...audit.views.excerpts import Contents, ItemPage, contents, item_page
 from ...audit.views.moment import Moment, moment
 from ...audit.views.node_run import NodeRun, node_run
 from ...audit.views.outline import Outline, outline
 from ...audit.why import Explanation, why
+from ...runs.payloads import Payloads
+from ...runs.run import Run
 from ...store.rows import RunRow
 from .operation import Given, Operations
 from .reader import Reader

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from ...nodes.values import JsonObject
+from ...nodes.sdk.values import JsonObject
 from .operation import Operation, Problem
 
 PREFIX = "/api/v1"

@@ -8,10 +8,10 @@ import msgspec
 from aiohttp import web
 from msgspec import Struct
 
-from ...audit.run import find_run
 from ...engine.errors import Refusal
-from ...nodes.json_input import MAX_JSON_BYTES, parse_json
-from ...nodes.web.listening import Rejection
+from ...nodes.builtin.web.listening import Rejection
+from ...nodes.sdk.json_input import MAX_JSON_BYTES, parse_json
+from ...runs.run import find_run
 from ...scheduler.runtime import Runtime
 from ..bodies import receive
 from .reader import Reader

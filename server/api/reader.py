@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from ...audit.run import check_step
 from ...audit.views.bookmarks import Bookmarks, Log
-from ...scheduler.aside import aside
+from ...runs.run import check_step
+from ...scheduler.upkeep.aside import aside
 from ...store.interface import Store
 from ...store.rows import RunRow
 

@@ -8,11 +8,11 @@ from msgspec import Meta, Struct
 
 from ...audit.execution import execution
 from ...audit.listing import ListedRun, is_about, listed_entry, listed_run
-from ...audit.run import Run, check_step
 from ...audit.search import Search, find_runs
 from ...engine.errors import NotFound
 from ...engine.events import Status
-from ...nodes.values import JsonObject
+from ...nodes.sdk.values import JsonObject
+from ...runs.run import Run, check_step
 from ...store.interface import Store
 from ...store.log_format import from_row
 from ...store.rows import RunFilter, RunRow

@@ -5,11 +5,12 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from ...nodes.triggers.timetable import Missed
-from ...nodes.values import JsonObject
-from ...scheduler import deploying, repairs
-from ...scheduler.candidates import Choices, Source
-from ...scheduler.deployed import Deployed, deployed_workflows
+from ...nodes.builtin.triggers.timetable import Missed
+from ...nodes.sdk.values import JsonObject
+from ...scheduler.deploy import apply
+from ...scheduler.deploy.plan import Choices, Source
+from ...scheduler.deploy.status import Deployed, deployed_workflows
+from ...scheduler.repair import repairs
 from ...scheduler.runtime import Runtime
 from .operation import BY, Given, Operations
 
@@ -53,7 +54,7 @@ async def list_workflows(runtime: Runtime) -> Workflows:
 
 
 @OPERATIONS.add("POST", "/workflows")
-async def deploy_workflows(runtime: Runtime, body: Deploy) -> deploying.Report:
+async def deploy_workflows(runtime: Runtime, body: Deploy) -> apply.Report:
     """Store workflows and turn their triggers on: all of them, or none."""
     source = Source("the request", msgspec.json.encode(body.workflows))
     choices = Choices(
@@ -63,13 +64,13 @@ async def deploy_workflows(runtime: Runtime, body: Deploy) -> deploying.Report:
         body.skip_unsupported,
         body.dry_run,
     )
-    return await deploying.deploy(runtime.services, [source], choices)
+    return await apply.deploy(runtime.services, [source], choices)
 
 
 @OPERATIONS.add("DELETE", "/workflows/{workflow}")
 async def undeploy_workflow(runtime: Runtime, workflow: str) -> Undeployed:
     """Remove a workflow. Its runs under way go on."""
-    return Undeployed(await deploying.undeploy(runtime.services, [workflow]))
+    return Undeployed(await apply.undeploy(runtime.services, [workflow]))
 
 
 @OPERATIONS.add("POST", "/workflows/{workflow}/pause")

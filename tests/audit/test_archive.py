@@ -15,7 +15,7 @@ from msgspec import structs
 from stepfold.audit.archive import Archive, Arrival, export_run, sealed
 from stepfold.audit.redaction import MASK, without_tokens
 from stepfold.engine.errors import Refusal
-from stepfold.scheduler import repairs
+from stepfold.scheduler.repair import repairs
 from stepfold.store import open_store
 from stepfold.store.log_format import digest_of
 from support import Finished, VirtualClock, chain, complete, node, run, running, setter, workflow

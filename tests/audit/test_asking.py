@@ -2,9 +2,9 @@
 
 import pytest
 
-from stepfold.nodes.flow.no_op import NoOp
-from stepfold.nodes.items import Item
-from stepfold.scheduler import repairs
+from stepfold.nodes.builtin.flow.no_op import NoOp
+from stepfold.nodes.sdk.items import Item
+from stepfold.scheduler.repair import repairs
 from support import chain, node, run, setter
 from support.audit import after, faults, read_out, told
 

@@ -4,7 +4,7 @@ import pytest
 from msgspec import UNSET
 
 from stepfold.audit.diff import MAX_CHANGES, Change, diff
-from stepfold.audit.run import Run
+from stepfold.runs.run import Run
 from stepfold.store import open_store
 from support import chain, node, run, setter, workflow
 from support.audit import erase, read_out

@@ -5,14 +5,14 @@ from random import Random
 
 import pytest
 
-from stepfold.audit.payloads import Payloads
 from stepfold.engine import events as e
 from stepfold.engine import reasons
 from stepfold.engine.outcomes import Deliver
-from stepfold.nodes.items import Item
-from stepfold.nodes.pin_data import pinned_items
-from stepfold.scheduler import repairs
-from stepfold.scheduler.reusing import open_reusing
+from stepfold.nodes.loading.pin_data import pinned_items
+from stepfold.nodes.sdk.items import Item
+from stepfold.runs.payloads import Payloads
+from stepfold.scheduler.drive.reusing import open_reusing
+from stepfold.scheduler.repair import repairs
 from support import Finished, chain, complete, node, plan_of, run, running, setter, workflow
 from support.audit import after, erase, faults, read_out, rehashed, sql
 from support.deployed import after_every_commit, call, callee, deploy, runs_of, work_off

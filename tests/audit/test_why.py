@@ -5,11 +5,11 @@ from random import Random
 
 import pytest
 
-from stepfold.audit.run import Run
 from stepfold.audit.story import Story
 from stepfold.audit.why import explain
 from stepfold.engine.errors import Refusal
-from stepfold.scheduler import repairs
+from stepfold.runs.run import Run
+from stepfold.scheduler.repair import repairs
 from support import chain, node, run, setter, workflow
 from support.audit import after, erase, told, unread
 from support.graphs import ITEMS, condition, failing, loop, merge, random_workflow, wait

@@ -2,7 +2,7 @@
 
 import json
 
-from stepfold.scheduler import repairs
+from stepfold.scheduler.repair import repairs
 from support import VirtualClock, chain, complete, node, plan_of, run, running, setter
 from support.audit import after, faults, read_out, told
 from support.deployed import call, callee, deploy, work_off

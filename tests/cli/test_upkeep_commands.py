@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from stepfold.cli.main import main
-from stepfold.nodes.json_input import items_from
+from stepfold.nodes.sdk.json_input import items_from
 from stepfold.store import open_store
 from stepfold.store.rows import RunFilter, Write
 from support import Finished, chain, code, complete, node, plan_of, run, running, wait_until

@@ -6,13 +6,13 @@ from typing import get_args
 
 import pytest
 
-from stepfold.audit.run import Run
 from stepfold.engine import events as e
 from stepfold.engine import reasons
 from stepfold.engine.fold import EFFECTS, fold
 from stepfold.engine.lifecycle import TRANSITIONS, IllegalEvent
 from stepfold.engine.state import RunState
-from stepfold.scheduler import live_run
+from stepfold.runs.run import Run
+from stepfold.scheduler.drive import live_run
 from stepfold.store import open_store
 from support import run
 from support.graphs import ITEMS, random_workflow

@@ -1,8 +1,8 @@
 import pytest
 
-from stepfold.nodes.errors import NodeError
-from stepfold.nodes.fields import get_field, js_key_order, remove_field, same_value, set_field
-from stepfold.nodes.values import UNDEFINED
+from stepfold.nodes.sdk.errors import NodeError
+from stepfold.nodes.sdk.paths import get_field, js_key_order, remove_field, same_value, set_field
+from stepfold.nodes.sdk.values import UNDEFINED
 
 DATA = {"a": {"b": [{"c": 1}], "x.y": 2, "n": None}, "a.n": 3}
 

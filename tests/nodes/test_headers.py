@@ -1,6 +1,6 @@
 import pytest
 
-from stepfold.nodes.headers import parameters_of
+from stepfold.nodes.sdk.headers import parameters_of
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from stepfold.nodes.items import Item, decode_items, encode_items
+from stepfold.nodes.sdk.items import Item, decode_items, encode_items
 
 
 @pytest.mark.parametrize("json", [{"a": [1]}, [1], "text", 1.5, None])

@@ -2,8 +2,8 @@ from typing import Literal
 
 import pytest
 
-from stepfold.nodes.errors import UnsupportedError
-from stepfold.nodes.parameters import Fields, Options, Parameters, Verbatim
+from stepfold.nodes.sdk.errors import UnsupportedError
+from stepfold.nodes.sdk.parameters import Fields, Options, Parameters, Verbatim
 from support import node, run_node, setter
 
 

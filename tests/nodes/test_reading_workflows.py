@@ -6,8 +6,8 @@ import pytest
 
 from stepfold.cli.inputs import given_items, one_workflow
 from stepfold.engine.errors import Refusal
-from stepfold.nodes.json_input import MAX_DEPTH, MAX_JSON_BYTES, parse_json
-from stepfold.nodes.workflow_file import MAX_NODES, read_workflows
+from stepfold.nodes.loading.workflow_file import MAX_NODES, read_workflows
+from stepfold.nodes.sdk.json_input import MAX_DEPTH, MAX_JSON_BYTES, parse_json
 from support import chain, node, run, setter
 
 DOCUMENT = chain(setter("Grüße", {"a": "b"}))

@@ -6,7 +6,7 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from stepfold.nodes.ai.messages import Message
-from stepfold.nodes.items import File, Item
+from stepfold.nodes.sdk.items import File, Item
 from stepfold.nodes.secrets import MASK, Secrets
 
 SECRET = 'p@ss/w"rd ü+<7>?~😀\\end'

@@ -4,9 +4,9 @@ import zipfile
 
 import pytest
 
-from stepfold.nodes.files.formats import archive
-from stepfold.nodes.json_input import parse_json
-from stepfold.nodes.text import decode_text, decode_value
+from stepfold.nodes.builtin.files.formats import archive
+from stepfold.nodes.sdk.json_input import parse_json
+from stepfold.nodes.sdk.text import decode_text, decode_value
 
 
 @pytest.mark.parametrize(

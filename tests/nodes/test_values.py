@@ -3,9 +3,9 @@ import operator
 
 import pytest
 
-from stepfold.nodes.conversion import convert
-from stepfold.nodes.errors import NodeError
-from stepfold.nodes.values import (
+from stepfold.nodes.sdk.conversion import convert
+from stepfold.nodes.sdk.errors import NodeError
+from stepfold.nodes.sdk.values import (
     UNDEFINED,
     Moment,
     in_order,

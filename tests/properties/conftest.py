@@ -3,8 +3,8 @@ import socket
 
 import pytest
 
-from stepfold.nodes.errors import NodeError
 from stepfold.nodes.http.client import Client
+from stepfold.nodes.sdk.errors import NodeError
 
 
 class _Faults(logging.Handler):

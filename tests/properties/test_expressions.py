@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stepfold.nodes.expressions.template import split
-from stepfold.nodes.values import stringify, to_number, to_text
+from stepfold.nodes.sdk.values import stringify, to_number, to_text
 from support import run, setter, workflow
 from support.expressions import value_of
 from support.mutations import examples

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stepfold.nodes.expressions import Template
-from stepfold.nodes.javascript.job import Job
+from stepfold.nodes.sandbox.job import Job
 from support import code, node, run, workflow
 from support.expressions import probe, probed, values_of
 from support.mutations import examples

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stepfold.engine.errors import Refusal
-from stepfold.nodes.items import decode_items, encode_items
-from stepfold.nodes.json_input import items_from, parse_json
-from stepfold.nodes.permissions import Permissions
-from stepfold.nodes.workflow_file import read_workflows
+from stepfold.nodes.loading.workflow_file import read_workflows
+from stepfold.nodes.sdk.items import decode_items, encode_items
+from stepfold.nodes.sdk.json_input import items_from, parse_json
+from stepfold.nodes.sdk.permissions import Permissions
 from stepfold.scheduler.plans import lacks, make_plan
 from support import Finished, chain, code, complete, node, running, setter
 from support.files import carrying, extract

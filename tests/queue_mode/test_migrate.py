@@ -6,8 +6,8 @@ from importlib import import_module
 import pytest
 
 from stepfold.engine.errors import Refusal
-from stepfold.scheduler.key import Key
-from stepfold.scheduler.migrating import migrate
+from stepfold.scheduler.upkeep.migrating import migrate
+from stepfold.scheduler.vault.key import Key
 from stepfold.store import open_store
 from stepfold.store.interface import StoreError
 from stepfold.store.rows import Change, Post, RunFilter, Write

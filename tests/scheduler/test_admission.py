@@ -3,7 +3,7 @@
 import asyncio
 
 from stepfold.engine import events as e
-from stepfold.nodes.json_input import items_from
+from stepfold.nodes.sdk.json_input import items_from
 from support import VirtualClock, chain, complete, node, plan_of, running, workflow
 from support.deployed import DAY_MS, after_every_commit, call, callee, deploy, runs_of, work_off
 

@@ -8,10 +8,10 @@ import pytest
 
 from stepfold.engine import events as e
 from stepfold.engine.outcomes import Cancel
-from stepfold.nodes.json_input import items_from
-from stepfold.scheduler import repairs
-from stepfold.scheduler.children import MAX_DEPTH
-from stepfold.scheduler.deploying import undeploy
+from stepfold.nodes.sdk.json_input import items_from
+from stepfold.scheduler.deploy.apply import undeploy
+from stepfold.scheduler.drive.children import MAX_DEPTH
+from stepfold.scheduler.repair import repairs
 from stepfold.store.rows import Post, Write
 from support import Finished, chain, complete, node, plan_of, run, running, setter, workflow
 from support.deployed import DAY_MS, after_every_commit, call, callee, deploy, runs_of, work_off

@@ -5,10 +5,10 @@ import asyncio
 import pytest
 
 from stepfold.engine.errors import Refusal
-from stepfold.scheduler import repairs
-from stepfold.scheduler.deployed import deployed_workflows
-from stepfold.scheduler.deploying import undeploy
-from stepfold.scheduler.shared import SharedState
+from stepfold.scheduler.deploy.apply import undeploy
+from stepfold.scheduler.deploy.status import deployed_workflows
+from stepfold.scheduler.repair import repairs
+from stepfold.scheduler.shared.state import SharedState
 from stepfold.store.rows import Write
 from support import chain, complete, node, running
 from support.deployed import call, callee, deploy, schedule

@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 
 from stepfold.engine.errors import Refusal
-from stepfold.scheduler import repairs
-from stepfold.scheduler.erasing.leftovers import private_names
-from stepfold.scheduler.forking import open_fork
-from stepfold.scheduler.shared import private_scope, trial_name
+from stepfold.scheduler.repair import repairs
+from stepfold.scheduler.repair.forking import open_fork
+from stepfold.scheduler.shared.state import private_scope, trial_name
+from stepfold.scheduler.upkeep.erasing.leftovers import private_names
 from stepfold.store import open_store
 from stepfold.store.log_format import encode_workflow
 from stepfold.store.rows import Change, Write

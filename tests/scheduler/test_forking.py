@@ -3,8 +3,8 @@ from random import Random
 import pytest
 
 from stepfold.engine.errors import Refusal
-from stepfold.nodes.pin_data import pinned_items
-from stepfold.scheduler import repairs
+from stepfold.nodes.loading.pin_data import pinned_items
+from stepfold.scheduler.repair import repairs
 from support import Finished, chain, code, complete, node, plan_of, run, running, setter, workflow
 from support.graphs import ITEMS, failing, loop, merge, random_workflow, wait
 from support.http import Answer, Server, request_node

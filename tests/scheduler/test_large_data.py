@@ -1,7 +1,7 @@
 import sqlite3
 from contextlib import closing
 
-from stepfold.audit import payloads
+from stepfold.runs import payloads
 from support import run_node, setter
 
 

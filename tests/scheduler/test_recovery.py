@@ -7,10 +7,10 @@ from contextlib import closing
 
 import pytest
 
-from stepfold.audit.run import Run
 from stepfold.engine import events as e
-from stepfold.scheduler import repairs
-from stepfold.scheduler.live_run import LiveRun
+from stepfold.runs.run import Run
+from stepfold.scheduler.drive.live_run import LiveRun
+from stepfold.scheduler.repair import repairs
 from stepfold.store import open_store
 from stepfold.store.rows import Append, Write, summary_of
 from support import Finished, VirtualClock, chain, complete, node, plan_of, run, running, workflow

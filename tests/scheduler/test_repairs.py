@@ -2,7 +2,7 @@ import pytest
 
 from stepfold.audit.search import Search, find_runs
 from stepfold.engine.errors import Refusal
-from stepfold.scheduler import repairs
+from stepfold.scheduler.repair import repairs
 from stepfold.scheduler.worker import Worker
 from stepfold.store.rows import RunFilter
 from support import Finished, VirtualClock, chain, complete, node, plan_of, run, running, setter

@@ -1,7 +1,7 @@
 import pytest
 
-from stepfold.nodes.json_input import items_from
-from stepfold.scheduler.reusing import open_reusing
+from stepfold.nodes.sdk.json_input import items_from
+from stepfold.scheduler.drive.reusing import open_reusing
 from support import Finished, chain, complete, node, plan_of, run, running, setter, workflow
 from support.graphs import ITEMS, failing, loop, wait
 

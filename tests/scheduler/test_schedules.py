@@ -4,13 +4,13 @@ import asyncio
 
 import pytest
 
-from stepfold.nodes.errors import NodeError
-from stepfold.nodes.items import Item
-from stepfold.nodes.triggers.schedule import ScheduleTrigger
-from stepfold.scheduler import schedules as module
-from stepfold.scheduler.deploying import undeploy
-from stepfold.scheduler.schedules import Schedules
-from stepfold.scheduler.shared import SharedState
+from stepfold.nodes.builtin.triggers.schedule import ScheduleTrigger
+from stepfold.nodes.sdk.errors import NodeError
+from stepfold.nodes.sdk.items import Item
+from stepfold.scheduler.deploy.apply import undeploy
+from stepfold.scheduler.shared.state import SharedState
+from stepfold.scheduler.triggers import schedules as module
+from stepfold.scheduler.triggers.schedules import Schedules
 from support import VirtualClock, chain, complete, node, running
 from support.deployed import DAY_MS, after_every_commit, deploy, ms, runs_of, schedule
 from support.running import NOON

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from stepfold.audit import sealed
 from stepfold.nodes.secrets import MASK
+from stepfold.runs import sealed
 from support import chain, code, run, setter
 from support.deployed import call, callee
 from support.faults import post

@@ -2,12 +2,13 @@
 
 import pytest
 
-from stepfold.nodes.json_input import items_from
-from stepfold.scheduler import repairs, static_data
-from stepfold.scheduler.deploying import undeploy
+from stepfold.nodes.sdk.json_input import items_from
+from stepfold.scheduler.deploy.apply import undeploy
 from stepfold.scheduler.plans import as_trial_if_deployed
-from stepfold.scheduler.shared import SharedState
-from stepfold.scheduler.tables import with_tables
+from stepfold.scheduler.repair import repairs
+from stepfold.scheduler.shared import static_data
+from stepfold.scheduler.shared.state import SharedState
+from stepfold.scheduler.shared.tables import with_tables
 from support import Finished, chain, code, complete, node, plan_of, running
 from support.api import Api
 from support.deployed import call, callee, deploy, runs_of, work_off

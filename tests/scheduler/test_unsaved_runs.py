@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 
 from stepfold.engine.events import RunFinished
-from stepfold.nodes.json_input import items_from
+from stepfold.nodes.sdk.json_input import items_from
 from stepfold.scheduler.clock import SystemClock
-from stepfold.scheduler.erasing import unsaved
+from stepfold.scheduler.upkeep.erasing import unsaved
 from stepfold.store import open_store
 from stepfold.store.rows import RunFilter
 from support import chain, complete, node, plan_of, postgres, run, running, wait_until

@@ -6,18 +6,19 @@ from contextlib import closing
 import msgspec
 import pytest
 
-from stepfold.audit.run import Run
 from stepfold.engine.errors import Refusal
 from stepfold.engine.outcomes import PROCEED, Hold, Release
 from stepfold.engine.reasons import Imported, Restored
-from stepfold.nodes.json_input import items_from
-from stepfold.scheduler import repairs, upkeep
-from stepfold.scheduler.erasing import request
-from stepfold.scheduler.key import Key
-from stepfold.scheduler.reusing import open_reusing
-from stepfold.scheduler.shared import private_scope
-from stepfold.scheduler.starting import NewRun
-from stepfold.scheduler.upkeep import Retention
+from stepfold.nodes.sdk.json_input import items_from
+from stepfold.runs.run import Run
+from stepfold.scheduler.drive.reusing import open_reusing
+from stepfold.scheduler.drive.starting import NewRun
+from stepfold.scheduler.repair import repairs
+from stepfold.scheduler.shared.state import private_scope
+from stepfold.scheduler.upkeep import pruning
+from stepfold.scheduler.upkeep.erasing import request
+from stepfold.scheduler.upkeep.pruning import Retention
+from stepfold.scheduler.vault.key import Key
 from stepfold.scheduler.worker import Worker
 from stepfold.store import open_store
 from stepfold.store.log_format import chain as link_of
@@ -74,7 +75,7 @@ def left(store):
 
 
 def pruned(store, now=1000, **retention):
-    batches = upkeep.prune(store, Retention(**retention), now)
+    batches = pruning.prune(store, Retention(**retention), now)
     return sorted(row.identity.id for batch in batches for row in batch)
 
 
@@ -109,9 +110,9 @@ def test_pruning_takes_only_finished_runs_that_every_limit_allows(store, retenti
 def test_pruning_goes_through_many_pages_in_small_commits(store):
     names = [f"{n:04}" for n in range(1200)]
     store.write([Write([stored_run(name) for name in names])], 5)
-    sizes = [len(batch) for batch in upkeep.prune(store, Retention(keep=550), 0)]
+    sizes = [len(batch) for batch in pruning.prune(store, Retention(keep=550), 0)]
     assert (sum(sizes), left(store)) == (650, names[650:])
-    assert max(sizes) <= upkeep.RUNS_PER_BATCH
+    assert max(sizes) <= pruning.RUNS_PER_BATCH
 
 
 def test_a_key_outlives_its_run_whether_pruned_or_erased(in_runtime, store):
@@ -158,9 +159,9 @@ def test_a_fork_stays_while_its_retry_needs_its_private_state(in_runtime, store)
 def test_a_service_prunes_by_itself_only_if_it_is_told_to(in_runtime, store):
     async def test(runtime):
         names = [await ran(runtime, PLAIN) for _ in range(3)]
-        async with upkeep.pruning(runtime, Retention()):
+        async with pruning.pruning(runtime, Retention()):
             await asyncio.sleep(0.02)
-        async with asyncio.timeout(30), upkeep.pruning(runtime, Retention(keep=1)):
+        async with asyncio.timeout(30), pruning.pruning(runtime, Retention(keep=1)):
             while store.run(names[0]):  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
         assert left(store) == names[2:]
@@ -225,7 +226,7 @@ def test_a_restored_backup_holds_every_unfinished_run_until_it_is_released(db, s
                 await run.commit()
                 names.append(run.id)
             await ran(runtime, PLAIN)
-            assert upkeep.backup(store, copy, clock.now()) == 4
+            assert pruning.backup(store, copy, clock.now()) == 4
             assert not store.census(0).held.get("Restored")
             return names
 
@@ -255,12 +256,12 @@ def test_a_restored_backup_holds_every_unfinished_run_until_it_is_released(db, s
 def test_a_backup_overwrites_nothing_and_leaves_nothing_else_behind(store, tmp_path):
     folder = tmp_path / "backups"
     with pytest.raises(Refusal, match="cannot write"):
-        upkeep.backup(store, folder / "one.db", 0)
+        pruning.backup(store, folder / "one.db", 0)
     folder.mkdir()
-    upkeep.backup(store, folder / "one.db", 0)
+    pruning.backup(store, folder / "one.db", 0)
     for taken in (folder / "one.db", store.path):
         with pytest.raises(Refusal, match="exists already"):
-            upkeep.backup(store, taken, 0)
+            pruning.backup(store, taken, 0)
     assert [(path.name, path.stat().st_mode & 0o777) for path in folder.iterdir()] == [
         ("one.db", 0o600)
     ]

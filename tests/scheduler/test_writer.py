@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from stepfold.engine.events import RunReleased
-from stepfold.scheduler.starting import NewRun
+from stepfold.scheduler.drive.starting import NewRun
 from stepfold.scheduler.writer import Unwritable
 from support import chain, complete, node, plan_of, running
 

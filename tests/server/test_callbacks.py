@@ -7,7 +7,7 @@ import pytest
 from stepfold.engine.data import ONE_EMPTY_ITEM
 from stepfold.engine.events import Callback, CallbackRefused
 from stepfold.engine.outcomes import Deliver
-from stepfold.nodes.json_input import callback_from
+from stepfold.nodes.sdk.json_input import callback_from
 from stepfold.nodes.secrets import MASK
 from support import complete, node, setter, wait_until
 from support.http import Server, exported, request_node, with_credentials

@@ -5,11 +5,11 @@ from random import Random
 
 import pytest
 
-from stepfold.audit.run import Run
 from stepfold.audit.views import bookmarks
-from stepfold.nodes.flow.no_op import NoOp
-from stepfold.nodes.items import Item
-from stepfold.store import snapshots
+from stepfold.nodes.builtin.flow.no_op import NoOp
+from stepfold.nodes.sdk.items import Item
+from stepfold.runs import checkpoints
+from stepfold.runs.run import Run
 from support import VirtualClock, chain, node, setter, workflow
 from support.api import Api
 from support.http import Answer, Server, request_node
@@ -46,7 +46,7 @@ def numbered(count):
 
 
 def test_bookmarks_give_the_fold_in_whatever_order_steps_are_asked(api, monkeypatch):
-    monkeypatch.setattr(snapshots, "MIN_EVENTS_BETWEEN", 100)
+    monkeypatch.setattr(checkpoints, "MIN_EVENTS_BETWEEN", 100)
     monkeypatch.setattr(bookmarks, "MIN_EVENTS_BETWEEN", 10)
     monkeypatch.setattr(bookmarks, "NEAR_STEPS", 10)
     monkeypatch.setattr(bookmarks, "MAX_BYTES", 200_000)

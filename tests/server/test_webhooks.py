@@ -10,9 +10,10 @@ from urllib.request import urlopen
 
 import pytest
 
-from stepfold.scheduler import repairs, writer
-from stepfold.scheduler.deploying import undeploy
-from stepfold.scheduler.deployments import PAUSED, Pause
+from stepfold.scheduler import writer
+from stepfold.scheduler.deploy.apply import undeploy
+from stepfold.scheduler.deploy.registry import PAUSED, Pause
+from stepfold.scheduler.repair import repairs
 from stepfold.server import answering
 from stepfold.store.rows import Write
 from support import chain, complete, setter, wait_until, workflow

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import msgspec
 
-from stepfold.audit.payloads import Payloads
 from stepfold.audit.verify import verify
 from stepfold.engine import events as e
-from stepfold.scheduler.shared import shared_scope
+from stepfold.runs.payloads import Payloads
+from stepfold.scheduler.shared.state import shared_scope
 from support import Finished
 
 from .workload import TICK_S

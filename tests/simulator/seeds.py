@@ -24,9 +24,9 @@ SETTINGS = {
     "stepfold.scheduler.runtime.LEASE_TTL_MS": 5000,
     "stepfold.scheduler.runtime.WATCH_INTERVAL_S": 1,
     "stepfold.scheduler.worker.SWEEP_INTERVAL_S": 1.5,
-    "stepfold.scheduler.erasing.unsaved.LOOK_EVERY_S": 60,
-    "stepfold.scheduler.driver.LINGER_MS": 3000,
-    "stepfold.store.snapshots.MIN_EVENTS_BETWEEN": 25,
+    "stepfold.scheduler.upkeep.erasing.unsaved.LOOK_EVERY_S": 60,
+    "stepfold.scheduler.drive.driver.LINGER_MS": 3000,
+    "stepfold.runs.checkpoints.MIN_EVENTS_BETWEEN": 25,
 }
 
 
@@ -88,8 +88,8 @@ def _stand_ins(simulation):
         "os.urandom": random.randbytes,
         "secrets.token_hex": lambda size: random.randbytes(size).hex(),
         "os.getpid": lambda: 1,
-        "stepfold.scheduler.driver.time": time,
-        "stepfold.scheduler.commits.time": time,
+        "stepfold.scheduler.drive.driver.time": time,
+        "stepfold.scheduler.upkeep.commits.time": time,
         "stepfold.scheduler.worker.local_now": simulation.time.now,
         "apscheduler.schedulers.base.datetime": Datetime,
         "asyncio.create_subprocess_exec": start_trial,

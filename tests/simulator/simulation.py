@@ -7,8 +7,9 @@ from random import Random
 
 from stepfold.engine.events import UNFINISHED
 from stepfold.engine.outcomes import Cancel
-from stepfold.nodes.json_input import items_from
-from stepfold.scheduler import deploying, upkeep
+from stepfold.nodes.sdk.json_input import items_from
+from stepfold.scheduler.deploy import apply
+from stepfold.scheduler.upkeep import pruning
 from stepfold.store import open_store
 from stepfold.store.interface import StoreError
 from stepfold.store.rows import RunFilter
@@ -139,7 +140,7 @@ class Simulation:
     async def _undeploy(self, runtime):
         runtime.services.deployments.refresh()
         if "ticks" in runtime.services.deployments.by_id:
-            await deploying.undeploy(runtime.services, ["ticks"])
+            await apply.undeploy(runtime.services, ["ticks"])
 
     def _start(self, key):
         async def start(runtime):
@@ -190,7 +191,7 @@ class Simulation:
 
     def _prune(self):
         self.examine_finished()
-        pruned = list(upkeep.prune(self.store, upkeep.Retention(keep=0), self.time.now()))
+        pruned = list(pruning.prune(self.store, pruning.Retention(keep=0), self.time.now()))
         self.note(f"{sum(map(len, pruned))} runs are pruned")
 
     # The passing of time

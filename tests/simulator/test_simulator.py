@@ -11,8 +11,9 @@ import pytest
 from simulator.seeds import SeedFailed, simulate
 from stepfold.engine import attempts, callbacks, journal, waking
 from stepfold.nodes.http import doubt
-from stepfold.scheduler import aftermath, runtime
-from stepfold.scheduler.journal import calls, matching
+from stepfold.scheduler import runtime
+from stepfold.scheduler.drive import on_finish
+from stepfold.scheduler.drive.journal import calls, matching
 from stepfold.store import conditions
 from stepfold.store.sqlite import locks
 
@@ -90,8 +91,8 @@ GUARDS = {
         "self._drive(run)",
     ),
     "the storing of an error workflow with the failure": (
-        aftermath.aftermath,
-        "yield Companion(spawn=handler)",
+        on_finish.on_finish,
+        "yield AttachedWrite(spawn=handler)",
         "run.services.writer.at_once(handler)",
     ),
 }

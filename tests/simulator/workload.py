@@ -4,13 +4,13 @@ import copy
 import zlib
 from operator import attrgetter
 
-from stepfold.nodes.call_policy import Arrived, CallPolicy
-from stepfold.nodes.each_item import NO_PARAMETERS, each_item
-from stepfold.nodes.errors import NodeError
 from stepfold.nodes.http.doubt import address_of, leaves_doubt
 from stepfold.nodes.http.messages import Head, JsonBody, Reply, Request
-from stepfold.nodes.items import Item
-from stepfold.nodes.node_type import NodeType
+from stepfold.nodes.sdk.call_policy import Arrived, CallPolicy
+from stepfold.nodes.sdk.each_item import NO_PARAMETERS, each_item
+from stepfold.nodes.sdk.errors import NodeError
+from stepfold.nodes.sdk.items import Item
+from stepfold.nodes.sdk.node_type import NodeType
 from support import chain, node, setter
 from support.deployed import call, callee, schedule
 from support.graphs import failing, random_workflow, wait

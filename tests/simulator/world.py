@@ -7,14 +7,14 @@ import asyncio
 from collections import Counter, defaultdict
 from contextlib import suppress
 
-from stepfold.audit.payloads import Payloads
 from stepfold.engine.errors import Refusal
 from stepfold.engine.events import Callback
 from stepfold.engine.outcomes import Deliver
 from stepfold.engine.reasons import CallsInDoubt
 from stepfold.nodes.http.doubt import Unanswered
-from stepfold.nodes.items import Item
-from stepfold.scheduler import repairs
+from stepfold.nodes.sdk.items import Item
+from stepfold.runs.payloads import Payloads
+from stepfold.scheduler.repair import repairs
 
 SLOW_S = 2
 

@@ -12,7 +12,7 @@ import pytest
 from msgspec import structs
 
 from stepfold.engine.errors import Refusal
-from stepfold.nodes.workflow_file import MAX_ID_LENGTH, read_workflow
+from stepfold.nodes.loading.workflow_file import MAX_ID_LENGTH, read_workflow
 from stepfold.store import open_store
 from stepfold.store.formats import FORMAT_VERSION
 from stepfold.store.interface import Conflict, OutOfReach, StoreError

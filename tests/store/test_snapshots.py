@@ -6,9 +6,10 @@ from random import Random
 
 import pytest
 
-from stepfold.audit.run import Run
 from stepfold.audit.verify import verify
-from stepfold.store import open_store, snapshots
+from stepfold.runs import checkpoints
+from stepfold.runs.run import Run
+from stepfold.store import open_store
 from support import VirtualClock, complete, node, run, running, workflow
 from support.audit import fold_all
 from support.graphs import ITEMS, loop, random_workflow, wait
@@ -21,8 +22,8 @@ WAITS_IN_A_LOOP = workflow(
 
 @pytest.fixture
 def db(tmp_path, monkeypatch):
-    monkeypatch.setattr(snapshots, "MIN_EVENTS_BETWEEN", 5)
-    monkeypatch.setattr(snapshots, "BYTES_PER_EVENT", 10**6)
+    monkeypatch.setattr(checkpoints, "MIN_EVENTS_BETWEEN", 5)
+    monkeypatch.setattr(checkpoints, "BYTES_PER_EVENT", 10**6)
     return tmp_path / "test.db"
 
 

@@ -6,15 +6,15 @@ from contextlib import closing, contextmanager
 
 from click.testing import CliRunner
 
-from stepfold.audit.run import Run
 from stepfold.audit.verify import verify
 from stepfold.audit.why import why
 from stepfold.cli.main import main
 from stepfold.engine.fold import fold
 from stepfold.engine.state import RunState
-from stepfold.scheduler.erasing import request
-from stepfold.scheduler.key import Key
+from stepfold.runs.run import Run
 from stepfold.scheduler.settings import Settings
+from stepfold.scheduler.upkeep.erasing import request
+from stepfold.scheduler.vault.key import Key
 from stepfold.store import open_store
 from stepfold.store.log_format import chain, first_link
 from stepfold.store.rows import RunFilter

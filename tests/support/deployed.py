@@ -4,8 +4,8 @@ import json
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from stepfold.scheduler import deploying
-from stepfold.scheduler.candidates import Choices, Source
+from stepfold.scheduler.deploy import apply
+from stepfold.scheduler.deploy.plan import Choices, Source
 from stepfold.scheduler.worker import Worker
 from stepfold.store import open_store
 from stepfold.store.rows import RunFilter
@@ -53,7 +53,7 @@ def alarm(server=None):
 
 async def deploy(runtime, *documents, **choices):
     sources = [Source(f"{n}.json", json.dumps(each).encode()) for n, each in enumerate(documents)]
-    return await deploying.deploy(runtime.services, sources, Choices(**choices))
+    return await apply.deploy(runtime.services, sources, Choices(**choices))
 
 
 async def work_off(runtime):

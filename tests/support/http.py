@@ -17,7 +17,7 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from stepfold.scheduler.credentials import Label
+from stepfold.scheduler.vault.credentials import Label
 
 from .running import complete, running
 from .workflows import node

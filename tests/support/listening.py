@@ -4,7 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from stepfold.scheduler.clock import SystemClock
-from stepfold.scheduler.deployed import deployed_workflows
+from stepfold.scheduler.deploy.status import deployed_workflows
 from stepfold.scheduler.worker import Worker
 
 from .command import PATIENCE_S

@@ -10,12 +10,12 @@ from pathlib import Path
 import uvloop
 
 from stepfold.audit.execution import execution
-from stepfold.audit.run import Run
 from stepfold.audit.words import describe
-from stepfold.nodes.json_input import items_from
-from stepfold.nodes.permissions import Permissions
-from stepfold.nodes.resources import Resources
-from stepfold.nodes.workflow_file import read_workflow
+from stepfold.nodes.loading.workflow_file import read_workflow
+from stepfold.nodes.sdk.json_input import items_from
+from stepfold.nodes.sdk.permissions import Permissions
+from stepfold.nodes.sdk.resources import Resources
+from stepfold.runs.run import Run
 from stepfold.scheduler.plans import make_plan
 from stepfold.scheduler.runtime import Runtime
 from stepfold.scheduler.settings import Settings

@@ -18,9 +18,9 @@ from dataclasses import dataclass
 from email.message import Message
 from urllib.parse import urlencode, urlsplit
 
-from stepfold.nodes.workflow_file import read_workflow
+from stepfold.nodes.loading.workflow_file import read_workflow
 from stepfold.scheduler.clock import SystemClock
-from stepfold.scheduler.deployments import Deployment
+from stepfold.scheduler.deploy.registry import Deployment
 from stepfold.scheduler.plans import DEPLOYED
 from stepfold.scheduler.worker import Worker
 from stepfold.server.app import serving

@@ -2,10 +2,10 @@
 
 from contextlib import closing
 
-from stepfold.nodes.tables.columns import Column
-from stepfold.nodes.tables.filters import Filter
-from stepfold.nodes.tables.locator import Locator
-from stepfold.scheduler.tables import with_tables
+from stepfold.nodes.builtin.tables.columns import Column
+from stepfold.nodes.builtin.tables.filters import Filter
+from stepfold.nodes.builtin.tables.locator import Locator
+from stepfold.scheduler.shared.tables import with_tables
 from stepfold.store import open_store
 
 from .workflows import node, workflow

@@ -5,16 +5,16 @@ import re
 import threading
 from contextlib import AsyncExitStack
 
-from stepfold.audit.payloads import Payloads
-from stepfold.audit.run import Run
 from stepfold.audit.trace import trace
 from stepfold.audit.verify import verify
 from stepfold.engine.events import UNFINISHED, Callback, RunForked
 from stepfold.engine.outcomes import Deliver
-from stepfold.nodes.items import Item
-from stepfold.nodes.json_input import items_from
-from stepfold.scheduler import repairs
-from stepfold.scheduler.shared import VARIABLES
+from stepfold.nodes.sdk.items import Item
+from stepfold.nodes.sdk.json_input import items_from
+from stepfold.runs.payloads import Payloads
+from stepfold.runs.run import Run
+from stepfold.scheduler.repair import repairs
+from stepfold.scheduler.shared.state import VARIABLES
 from stepfold.store.rows import Change, RunFilter, Write
 
 from .deployed import DAY_MS, deploy, runs_of, work_off

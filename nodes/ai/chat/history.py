@@ -12,10 +12,10 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 
 from ....engine.workflow import Node, Workflow
-from ...context import Context
-from ...fields import get_field
-from ...values import JsonObject, is_truthy, stringify
-from ...web.webhook import RESPOND, nodes_after
+from ...builtin.web.webhook import RESPOND, nodes_after
+from ...sdk.context import Context
+from ...sdk.paths import get_field
+from ...sdk.values import JsonObject, is_truthy, stringify
 from ..attached import any_attached
 from ..memory import CHAT_TRIGGER, Memory
 from ..messages import Message, Shown

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from msgspec import UNSET, structs
 
-from ...attachments import size_in_words
-from ...context import Context
-from ...items import File, Item
-from ...values import UNDEFINED, JsonObject, Value, is_object, stringify
-from ...web import bodies
-from ...web.listening import Progress, Rejection, Request, Response
+from ...builtin.web import bodies
+from ...builtin.web.listening import Progress, Rejection, Request, Response
+from ...sdk.attachments import size_in_words
+from ...sdk.context import Context
+from ...sdk.items import File, Item
+from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, stringify
 
 _ANSWER_FIELDS = ("output", "text", "message")
 """Where a chat looks for the text of an answer."""

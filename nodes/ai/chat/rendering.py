@@ -7,8 +7,8 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ...web.forms.markup import stylesheet
-from ...web.listening import Response
+from ...builtin.web.forms.markup import stylesheet
+from ...builtin.web.listening import Response
 from .settings import Settings
 
 _PAGE = Environment(

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from ...parameters import Fields, Options
+from ...sdk.parameters import Fields, Options
 
 
 class ChatOptions(Options, frozen=True):

@@ -7,18 +7,18 @@ from typing import Any
 from msgspec import structs
 
 from ....engine.workflow import Node, Workflow
-from ...context import Context
-from ...items import Item
-from ...node_type import Need
-from ...parameters import Parameters
-from ...triggers.trigger import Route, Trigger
-from ...values import is_truthy
-from ...web.guard import Guard
-from ...web.intake import allowed_origins
-from ...web.listening import Listener, Request, Response, Taken
-from ...web.paths import trigger_path
-from ...web.replying import Mode, Replying
-from ...web.webhook import check_responder, fed_with
+from ...builtin.triggers.trigger import Route, Trigger
+from ...builtin.web.guard import Guard
+from ...builtin.web.intake import allowed_origins
+from ...builtin.web.listening import Listener, Request, Response, Taken
+from ...builtin.web.paths import trigger_path
+from ...builtin.web.replying import Mode, Replying
+from ...builtin.web.webhook import check_responder, fed_with
+from ...sdk.context import Context
+from ...sdk.items import Item
+from ...sdk.node_type import Need
+from ...sdk.parameters import Parameters
+from ...sdk.values import is_truthy
 from .history import history
 from .messages import Stream, message_in, text_of, whole_reply
 from .settings import Settings

@@ -7,10 +7,10 @@ import msgspec
 from ada_url import URL
 from msgspec import Struct
 
-from ...context import Context
-from ...fields import field_names
-from ...javascript import call_trusted
-from ...values import JsonObject
+from ...sandbox import call_trusted
+from ...sdk.context import Context
+from ...sdk.paths import field_names
+from ...sdk.values import JsonObject
 from .settings import Guardrails, Urls
 
 SCRIPT = Path(__file__).with_name("finders.js")

@@ -2,13 +2,13 @@ from collections.abc import Iterator
 from typing import Literal
 
 from ....engine.workflow import Node, Ports
-from ...context import Context
-from ...each_item import each_item
-from ...errors import NodeError
-from ...items import Item, Outputs
-from ...node_type import NodeType
-from ...parameters import Fields, Parameters
-from ...values import JsonObject, Value, is_object
+from ...sdk.context import Context
+from ...sdk.each_item import each_item
+from ...sdk.errors import NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import NodeType
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.values import JsonObject, Value, is_object
 from ..conversation import Conversation
 from ..formats import json_format
 from ..messages import Message

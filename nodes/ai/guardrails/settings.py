@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import field
 
-from ...parameters import Fields, Options
+from ...sdk.parameters import Fields, Options
 
 
 class PersonalData(Fields, frozen=True):

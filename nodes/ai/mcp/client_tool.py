@@ -6,14 +6,14 @@ from operator import attrgetter
 from typing import Literal
 
 from ....engine.workflow import Node
-from ...call_policy import READS, CallPolicy
-from ...context import Context
-from ...errors import NodeError
 from ...http.credential import Credential
-from ...items import Item
-from ...node_type import Need
-from ...parameters import Fields, Options, Parameters
-from ...values import JsonObject, Value, is_object, stringify
+from ...sdk.call_policy import READS, CallPolicy
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.items import Item
+from ...sdk.node_type import Need
+from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.values import JsonObject, Value, is_object, stringify
 from ..extra import load, require_extra
 from ..messages import ToolCall, ToolDefinition
 from ..tools.tool import MAX_NAME_LENGTH, Tool, tool_name

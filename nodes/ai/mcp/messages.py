@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ...values import JsonObject, Value
+from ...sdk.values import JsonObject, Value
 
 NAME = "stepfold"
 

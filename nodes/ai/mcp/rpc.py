@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
-from ...values import JsonObject, Value
+from ...sdk.values import JsonObject, Value
 
 PROTOCOL_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 """A client of a later one is refused `server/discover`, and falls back to these."""

@@ -12,11 +12,11 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import Implementation
 
-from ...context import Context
-from ...errors import NodeError
 from ...http.addresses import parse_url
 from ...http.credential import Credential
-from ...values import JsonObject
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.values import JsonObject
 from .messages import NAME, Calling, Listed, Listing, Result, own_version
 from .transport import Transport
 

@@ -6,8 +6,8 @@ from collections.abc import AsyncGenerator
 
 from msgspec import UNSET
 
-from ...values import JsonObject, stringify
-from ...web.listening import Feed, Rejection, Response
+from ...builtin.web.listening import Feed, Rejection, Response
+from ...sdk.values import JsonObject, stringify
 
 MAX_STREAMS = 1000
 MAX_UNREAD = 100

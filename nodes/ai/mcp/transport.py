@@ -4,14 +4,14 @@ from collections.abc import AsyncIterator, Callable
 
 import httpx2
 
-from ...context import Context
-from ...errors import NodeError
 from ...http.authentication import SCHEMES
 from ...http.client import Arriving, Client
 from ...http.credential import Credential
 from ...http.decoding import json_or
 from ...http.messages import Headers, Request, Response, Signature, TextBody
-from ...values import is_object
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.values import is_object
 
 EVENT_STREAM = "text/event-stream"
 

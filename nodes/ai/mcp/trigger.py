@@ -8,17 +8,17 @@ import msgspec
 from msgspec import Struct
 
 from ....engine.workflow import Node
-from ...context import Context
-from ...errors import NodeError
-from ...items import Item, Outputs
-from ...node_type import Need
-from ...parameters import Fields, Parameters
-from ...triggers.trigger import Route, Trigger
-from ...values import JsonObject, to_text
-from ...web import bodies
-from ...web.guard import Guard
-from ...web.listening import Listener, Progress, Rejection, Request, Response, Taken
-from ...web.paths import fixed_text, trigger_path
+from ...builtin.triggers.trigger import Route, Trigger
+from ...builtin.web import bodies
+from ...builtin.web.guard import Guard
+from ...builtin.web.listening import Listener, Progress, Rejection, Request, Response, Taken
+from ...builtin.web.paths import fixed_text, trigger_path
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import Need
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.values import JsonObject, to_text
 from ..extra import require_extra
 from ..messages import ToolCall
 from ..schemas import VALIDATOR

@@ -1,9 +1,9 @@
 from typing import Any, ClassVar, Literal
 
 from ....engine.workflow import Node
-from ...context import Context
-from ...parameters import Fields, Options, Parameters
-from ...values import JsonObject, to_json
+from ...sdk.context import Context
+from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.values import JsonObject, to_json
 from .. import vendors
 from ..sdk_calls import ANTHROPIC_SDK, Api
 from .anthropic_protocol import complete

@@ -3,9 +3,9 @@
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from ...errors import NodeError
-from ...host import Payloads
-from ...values import JsonObject, is_object
+from ...sdk.errors import NodeError
+from ...sdk.host import Payloads
+from ...sdk.values import JsonObject, is_object
 from ..messages import Attachment, Completion, Message, Prompt, Tokens, ToolCall
 from .chat_model import in_base64
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 from ....engine.workflow import Node
-from ...context import Context
-from ...host import Payloads
-from ...items import File
-from ...node_type import Need
-from ...values import JsonObject, Value, is_object
+from ...sdk.context import Context
+from ...sdk.host import Payloads
+from ...sdk.items import File
+from ...sdk.node_type import Need
+from ...sdk.values import JsonObject, Value, is_object
 from ..attached import SubNode
 from ..extra import require_extra
 from ..messages import Completion, Prompt

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Literal
 from msgspec import field, structs
 
 from ....engine.workflow import Node
-from ...context import Context
-from ...errors import UnsupportedError
-from ...fields import field_names
-from ...parameters import Fields, Options, Parameters
-from ...values import JsonObject, Value, to_json
+from ...sdk.context import Context
+from ...sdk.errors import UnsupportedError
+from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.paths import field_names
+from ...sdk.values import JsonObject, Value, to_json
 from .. import vendors
 from ..schemas import object_from
 from ..sdk_calls import OPENAI_SDK, Api

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ...errors import NodeError
-from ...host import Payloads
 from ...http.decoding import json_or
-from ...values import JsonObject, Value, is_array, is_object, stringify
+from ...sdk.errors import NodeError
+from ...sdk.host import Payloads
+from ...sdk.values import JsonObject, Value, is_array, is_object, stringify
 from ..messages import Attachment, Completion, Message, Prompt, Tokens, ToolCall, ToolDefinition
 from .chat_model import in_base64
 

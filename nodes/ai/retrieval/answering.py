@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from ....engine.workflow import Node
-from ...context import Context
-from ...each_item import each_item
-from ...errors import NodeError
-from ...items import Item, Outputs
-from ...node_type import NodeType
-from ...parameters import Fields, Options, Parameters
-from ...values import Value
+from ...sdk.context import Context
+from ...sdk.each_item import each_item
+from ...sdk.errors import NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import NodeType
+from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.values import Value
 from ..attached import SubNode, the_attached
 from ..conversation import Conversation
 from ..messages import Message, ToolCall, ToolDefinition

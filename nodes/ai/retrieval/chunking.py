@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from ...errors import NodeError
+from ...sdk.errors import NodeError
 from .documents import Document
 
 PROSE = ("\n\n", "\n", " ", "")

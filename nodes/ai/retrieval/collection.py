@@ -16,8 +16,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from ...errors import NodeError
-from ...host import Shared
+from ...sdk.errors import NodeError
+from ...sdk.host import Shared
 from .documents import Document, Match, Vector, batches, dimensions_of
 from .index import Block, Index
 

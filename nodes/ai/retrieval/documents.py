@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from ...errors import NodeError
-from ...parameters import Fields
-from ...values import JsonObject, Value, to_json
+from ...sdk.errors import NodeError
+from ...sdk.parameters import Fields
+from ...sdk.values import JsonObject, Value, to_json
 
 T = TypeVar("T")
 

@@ -10,11 +10,11 @@ from msgspec import Struct, field, structs
 
 from ....engine.data import Digest
 from ....engine.workflow import Node
-from ...context import Context
-from ...errors import NodeError
 from ...http.messages import DEFAULT_TIMEOUT_MS
-from ...node_type import Need
-from ...parameters import Fields, Options, Parameters
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.node_type import Need
+from ...sdk.parameters import Fields, Options, Parameters
 from .. import vendors
 from ..attached import SubNode
 from ..extra import require_extra

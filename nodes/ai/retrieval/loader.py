@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from ....engine.workflow import Node
-from ...attachments import file_of
-from ...context import Context
-from ...errors import NodeError
-from ...items import Item
-from ...parameters import Fields, Parameters
-from ...values import Value, to_json
+from ...sdk.attachments import file_of
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.items import Item
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.values import Value, to_json
 from ..attached import SubNode, any_attached, the_attached
 from ..extra import require_extra
 from .chunking import Chunker

@@ -8,13 +8,13 @@ from msgspec import Struct
 
 from ....engine.data import Digest
 from ....engine.workflow import Node
-from ...call_policy import CallPolicy
-from ...context import Context
-from ...errors import NodeError
 from ...http.credential import Credential
-from ...node_type import Need
-from ...parameters import Fields, Options, Parameters
-from ...values import JsonObject, is_array, is_object
+from ...sdk.call_policy import CallPolicy
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.node_type import Need
+from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.values import JsonObject, is_array, is_object
 from ..extra import load, require_extra
 from .documents import Document, Match, Metadata, Vector, dimensions_of, vectors_in
 from .store import Part, VectorStore

@@ -7,7 +7,7 @@ from typing import Any, LiteralString
 from psycopg import AsyncConnection as Connection
 from psycopg.sql import SQL, Composable, Composed, Identifier
 
-from ...values import JsonObject, stringify, to_text
+from ...sdk.values import JsonObject, stringify, to_text
 from ..postgres import CREATION_LOCK, storable, table_name
 from .documents import Document, Match, Vector, floats_of
 from .tables import Distance, Table

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ....engine.errors import Refusal
-from ...context import Context
-from ...errors import NodeError
-from ...files import contents
-from ...files.formats import archive, csv
-from ...files.formats.pdf import read_pdf
-from ...files.formats.text import decode
-from ...items import File
-from ...json_input import parse_json
-from ...parameters import Options
-from ...values import JsonObject, Value, is_array, is_object, is_truthy
+from ...builtin.files import contents
+from ...builtin.files.formats import archive, csv
+from ...builtin.files.formats.pdf import read_pdf
+from ...builtin.files.formats.text import decode
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.items import File
+from ...sdk.json_input import parse_json
+from ...sdk.parameters import Options
+from ...sdk.values import JsonObject, Value, is_array, is_object, is_truthy
 from .documents import Document, Metadata
 
 JSON, PLAIN, CSV, PDF = "application/json", "text/plain", "text/csv", "application/pdf"

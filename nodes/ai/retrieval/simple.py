@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Sequence
 
 from ....engine.workflow import Node
-from ...context import Context
-from ...parameters import Fields, Parameters
-from ...values import Value, is_object, to_text
+from ...sdk.context import Context
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.values import Value, is_object, to_text
 from ..extra import require_extra
 from .collection import Collection
 from .documents import Match, Vector

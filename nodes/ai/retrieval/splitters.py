@@ -3,9 +3,9 @@
 from abc import abstractmethod
 
 from ....engine.workflow import Node
-from ...context import Context
-from ...errors import NodeError
-from ...parameters import Fields, Options, Parameters
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.parameters import Fields, Options, Parameters
 from ..attached import SubNode
 from .chunking import Chunker
 from .languages import SEPARATORS

@@ -8,12 +8,12 @@ import msgspec
 from msgspec import Struct, structs
 
 from ....engine.workflow import Node
-from ...context import Context
-from ...each_item import NO_PARAMETERS, each_item
-from ...errors import NodeError, UnsupportedError
-from ...items import Item, Outputs
-from ...parameters import Fields, Parameters
-from ...values import JsonObject, stringify
+from ...sdk.context import Context
+from ...sdk.each_item import NO_PARAMETERS, each_item
+from ...sdk.errors import NodeError, UnsupportedError
+from ...sdk.items import Item, Outputs
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.values import JsonObject, stringify
 from ..attached import the_attached
 from ..messages import ToolCall, ToolDefinition
 from ..schemas import object_schema

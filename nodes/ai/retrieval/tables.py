@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ...parameters import Fields
+from ...sdk.parameters import Fields
 
 Distance = Literal["cosine", "innerProduct", "euclidean"]
 

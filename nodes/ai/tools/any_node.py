@@ -6,13 +6,13 @@ from typing import Any
 from msgspec import structs
 
 from ....engine.workflow import Node
+from ...builtin.triggers.trigger import Route
+from ...builtin.web.listening import Listener, Request, Response, Taken
 from ...catalog import TOOL_SUFFIX, class_for
-from ...context import Context
-from ...items import Item
-from ...node_type import Need
-from ...triggers.trigger import Route
-from ...values import is_object, to_text
-from ...web.listening import Listener, Request, Response, Taken
+from ...sdk.context import Context
+from ...sdk.items import Item
+from ...sdk.node_type import Need
+from ...sdk.values import is_object, to_text
 from ..messages import ToolCall, ToolDefinition
 from .excerpts import Excerpting
 from .from_ai import arguments_schema

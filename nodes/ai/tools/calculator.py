@@ -2,10 +2,10 @@ import ast
 import math
 from collections.abc import Callable, Sequence
 
-from ...context import Context
-from ...errors import NodeError
-from ...items import Item
-from ...values import to_text
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.items import Item
+from ...sdk.values import to_text
 from ..messages import ToolCall, ToolDefinition
 from .tool import Tool, response, text_schema, tool_name
 

@@ -1,15 +1,15 @@
 from collections.abc import Iterable, Sequence
 
 from ....engine.workflow import Node
-from ...code.code import source_from
-from ...code.user_code import needs_of_source, run_code
-from ...context import Context
-from ...conversion import json_text
-from ...errors import NodeError, UnsupportedError
-from ...items import Item
-from ...node_type import Need
-from ...parameters import Parameters
-from ...values import is_nullish
+from ...builtin.code.code import source_from
+from ...builtin.code.user_code import needs_of_source, run_code
+from ...sdk.context import Context
+from ...sdk.conversion import json_text
+from ...sdk.errors import NodeError, UnsupportedError
+from ...sdk.items import Item
+from ...sdk.node_type import Need
+from ...sdk.parameters import Parameters
+from ...sdk.values import is_nullish
 from ..messages import ToolCall, ToolDefinition
 from .tool import Described, InputSchema, Tool, response
 

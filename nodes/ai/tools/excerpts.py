@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from ...context import Context
-from ...errors import NodeError
-from ...fields import field_names, get_field, remove_field, set_field
 from ...http.decoding import json_or
-from ...items import Item
-from ...javascript import call_trusted
-from ...parameters import Fields, Parameters
-from ...values import UNDEFINED, JsonObject, Value, is_array, is_object, stringify
+from ...sandbox import call_trusted
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.items import Item
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.paths import field_names, get_field, remove_field, set_field
+from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, stringify
 
 SCRIPT = Path(__file__).with_suffix(".js")
 

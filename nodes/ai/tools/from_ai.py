@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from ...errors import UnsupportedError
-from ...values import UNDEFINED, JsonObject, Value, is_array, is_object
+from ...sdk.errors import UnsupportedError
+from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object
 from ..schemas import object_schema
 
 _CALL = re.compile(r"\$from(?:AI|Ai|ai)\s*\(")

@@ -6,19 +6,19 @@ from typing import Literal
 from urllib.parse import quote
 
 from ....engine.workflow import Node
-from ...context import Context
-from ...conversion import json_text
-from ...errors import NodeError
-from ...fields import get_field
 from ...http.authentication import credential_type
 from ...http.calls import Caller
 from ...http.decoding import value_of
 from ...http.encoding import headers_from
 from ...http.messages import JsonBody, Request
-from ...items import Item
-from ...node_type import Need
-from ...parameters import Fields, Parameters
-from ...values import UNDEFINED, JsonObject, Value, stringify
+from ...sdk.context import Context
+from ...sdk.conversion import json_text
+from ...sdk.errors import NodeError
+from ...sdk.items import Item
+from ...sdk.node_type import Need
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.paths import get_field
+from ...sdk.values import UNDEFINED, JsonObject, Value, stringify
 from ..messages import ToolCall, ToolDefinition
 from ..schemas import object_from, object_schema
 from .excerpts import Excerpting

@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 
 from ....engine.workflow import Node
-from ...context import Context
-from ...items import Item
+from ...sdk.context import Context
+from ...sdk.items import Item
 from ..messages import ToolCall, ToolDefinition
 from .tool import Described, Tool, response, text_schema
 

@@ -8,12 +8,12 @@ import msgspec
 from msgspec import structs
 
 from ....engine.workflow import Node
-from ...context import Context
-from ...errors import NodeError
-from ...items import Item, Outputs
-from ...node_type import NodeType
-from ...parameters import Fields, Parameters
-from ...values import JsonObject, Value, is_object
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import NodeType
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.values import JsonObject, Value, is_object
 from ..extra import require_extra
 from ..messages import ToolCall, ToolDefinition
 from ..schemas import VALIDATOR, SchemaFields, object_schema

@@ -11,10 +11,10 @@ from msgspec import Struct
 
 from ....engine.data import Task
 from ....engine.workflow import NodeName
-from ...context import Context
-from ...errors import Failure, NodeError
-from ...items import Item, Link
-from ...values import JsonObject, Value, is_object, stringify
+from ...sdk.context import Context
+from ...sdk.errors import Failure, NodeError
+from ...sdk.items import Item, Link
+from ...sdk.values import JsonObject, Value, is_object, stringify
 from ..attached import all_attached
 from ..messages import ToolCall, ToolDefinition
 from ..schemas import faults_of, trimmed

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from ....engine.workflow import Node
-from ...context import Context
-from ...conversion import convert
-from ...errors import NodeError
-from ...fields import get_field, set_field
-from ...flow.callees import PARAMETERS, find_callee
-from ...items import Item
-from ...node_type import Need
-from ...parameters import Fields, Parameters
-from ...values import UNDEFINED, JsonObject, Value, is_object, stringify, to_json, to_text
+from ...builtin.flow.callees import PARAMETERS, find_callee
+from ...sdk.context import Context
+from ...sdk.conversion import convert
+from ...sdk.errors import NodeError
+from ...sdk.items import Item
+from ...sdk.node_type import Need
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.paths import get_field, set_field
+from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, stringify, to_json, to_text
 from ..messages import ToolCall, ToolDefinition
 from .from_ai import arguments_schema
 from .tool import CALL_FIELD, Described, InputSchema, Tool, response, text_schema

@@ -3,7 +3,7 @@
 "use strict";
 
 const path = require("node:path");
-const exact = require("../../javascript/js/values/exact-json");
+const exact = require("../../sandbox/js/values/exact-json");
 
 exact.keepDigits(BigInt);
 

@@ -6,7 +6,7 @@ import hmac
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from stepfold.nodes.permissions import Permissions
+from stepfold.nodes.sdk.permissions import Permissions
 from support import Finished, chain, code, complete, node, plan_of, run, run_node, running
 from support.http import Answer, Server
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stepfold.nodes.code import python_child
-from stepfold.nodes.code.shell import write_command
+from stepfold.nodes.builtin.code import python_child
+from stepfold.nodes.builtin.code.shell import write_command
 from support import node, run_node
 
 PAIR = [{"n": 1}, {"n": 2}]

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from stepfold.nodes.json_input import items_from
+from stepfold.nodes.sdk.json_input import items_from
 from support import Finished, chain, code, complete, plan_of, run, run_node, running
 from support.http import Answer, Server
 

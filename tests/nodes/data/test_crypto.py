@@ -7,8 +7,8 @@ import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
-from stepfold.nodes.data import crypto_keys
-from stepfold.nodes.errors import NodeError
+from stepfold.nodes.builtin.data import crypto_keys
+from stepfold.nodes.sdk.errors import NodeError
 from support import chain, code, node, run, run_node
 
 

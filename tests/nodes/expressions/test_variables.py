@@ -1,6 +1,6 @@
 import pytest
 
-from stepfold.nodes.permissions import Permissions
+from stepfold.nodes.sdk.permissions import Permissions
 from support import chain, code, node, run, workflow
 from support.expressions import MISSING, probe, probed, value_of, values_of
 

@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from stepfold.nodes.files.formats import archive
+from stepfold.nodes.builtin.files.formats import archive
 from support import node
 from support.files import bytes_of, carrying, extract, run_on
 

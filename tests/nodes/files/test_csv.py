@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stepfold.nodes.errors import NodeError
-from stepfold.nodes.files.formats.csv import Dialect, read_csv, write_csv
+from stepfold.nodes.builtin.files.formats.csv import Dialect, read_csv, write_csv
+from stepfold.nodes.sdk.errors import NodeError
 from support import chain, node, run
 from support.files import bytes_of, carrying, convert, extract, run_on
 

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from stepfold.nodes.files import disk
-from stepfold.nodes.permissions import Permissions
+from stepfold.nodes.builtin.files import disk
+from stepfold.nodes.sdk.permissions import Permissions
 from support import chain, complete, node, run, running, setter
 from support.files import bytes_of, carrying, run_on
 

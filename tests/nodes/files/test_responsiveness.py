@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from stepfold.nodes.files import extract_from_file, tables
-from stepfold.nodes.files.formats import archive
+from stepfold.nodes.builtin.files import extract_from_file, tables
+from stepfold.nodes.builtin.files.formats import archive
 from support import chain, complete, node, plan_of, running
 from support.files import carrying, convert, extract
 

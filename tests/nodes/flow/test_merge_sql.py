@@ -1,8 +1,8 @@
 import pytest
 
-from stepfold.nodes.errors import NodeError
-from stepfold.nodes.flow import sql_query
-from stepfold.nodes.items import Item, Link
+from stepfold.nodes.builtin.flow import sql_query
+from stepfold.nodes.sdk.errors import NodeError
+from stepfold.nodes.sdk.items import Item, Link
 from support import node
 from support.inputs import lineage, run_on
 

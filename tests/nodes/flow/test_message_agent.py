@@ -3,7 +3,7 @@
 import pytest
 
 from stepfold.engine.errors import Refusal
-from stepfold.nodes.json_input import items_from
+from stepfold.nodes.sdk.json_input import items_from
 from support import chain, complete, node, plan_of, running, setter
 from support.deployed import callee, deploy, runs_of, work_off
 

@@ -98,7 +98,7 @@ def test_a_time_is_in_the_workflows_zone_unless_it_names_another(time, utc):
 def test_a_wait_that_began_goes_on_though_its_time_is_no_longer_accepted(tmp_path, monkeypatch):
     clock = VirtualClock()
     with monkeypatch.context() as older:
-        older.setattr("stepfold.nodes.flow.deadlines._readings", lambda *_: [NOON + HOUR])
+        older.setattr("stepfold.nodes.builtin.flow.deadlines._readings", lambda *_: [NOON + HOUR])
         waiting = run(until("04.07.2031"), db=tmp_path / "db", clock=clock)
     assert waiting.status == "waiting"
 

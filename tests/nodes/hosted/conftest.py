@@ -6,7 +6,7 @@ from msgspec import structs
 
 from stepfold.nodes.hosted.pool import Pool
 from stepfold.nodes.http.client import Client
-from stepfold.nodes.resources import Resources
+from stepfold.nodes.sdk.resources import Resources
 from support import complete
 from support.hosted import require_packages
 from support.http import Server

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from stepfold.engine.events import CallFinished
-from stepfold.scheduler.credentials import Label
+from stepfold.scheduler.vault.credentials import Label
 from support import apps, chain, complete, run, running, wait_until
 from support.hosted import (
     database_with,

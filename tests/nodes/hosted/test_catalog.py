@@ -7,7 +7,6 @@ import pytest
 from stepfold.engine.errors import Refusal
 from stepfold.engine.workflow import Node, Workflow
 from stepfold.nodes.catalog import CLASSES, class_for
-from stepfold.nodes.errors import UnsupportedError
 from stepfold.nodes.hosted.catalog import hosted_types
 from stepfold.nodes.hosted.index import INDEX, read_package
 from stepfold.nodes.hosted.installation import BASE, home
@@ -15,11 +14,12 @@ from stepfold.nodes.hosted.job import Job
 from stepfold.nodes.hosted.pool import Pool
 from stepfold.nodes.hosted.vendor_package import VENDORS
 from stepfold.nodes.program import Program
-from stepfold.nodes.resources import Resources
-from stepfold.scheduler.onlooker import Onlooker
+from stepfold.nodes.sdk.errors import UnsupportedError
+from stepfold.nodes.sdk.resources import Resources
+from stepfold.scheduler.drive.starting import NewRun
 from stepfold.scheduler.plans import Plan
-from stepfold.scheduler.schedules import trigger_context
-from stepfold.scheduler.starting import NewRun
+from stepfold.scheduler.triggers.context import Onlooker
+from stepfold.scheduler.triggers.schedules import trigger_context
 from support import apps, chain, code, complete, node, plan_of, run, run_node, running, setter
 from support.hosted import database_with
 from support.http import request_node

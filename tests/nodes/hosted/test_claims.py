@@ -4,15 +4,15 @@ import asyncio
 
 import pytest
 
-from stepfold.nodes.errors import NodeError
-from stepfold.nodes.items import Item
-from stepfold.nodes.triggers.lifecycle import N8nTrigger
-from stepfold.scheduler import connections
-from stepfold.scheduler.claims import Claim
+from stepfold.nodes.builtin.triggers.lifecycle import N8nTrigger
+from stepfold.nodes.sdk.errors import NodeError
+from stepfold.nodes.sdk.items import Item
 from stepfold.scheduler.clock import SystemClock
-from stepfold.scheduler.deploying import undeploy
-from stepfold.scheduler.listening import Superseded
-from stepfold.scheduler.shared import shared_scope
+from stepfold.scheduler.deploy.apply import undeploy
+from stepfold.scheduler.shared.state import shared_scope
+from stepfold.scheduler.triggers import connections
+from stepfold.scheduler.triggers.claims import Claim
+from stepfold.scheduler.triggers.listening import Superseded
 from stepfold.store.interface import StoreError
 from stepfold.store.rows import Write
 from support import complete, node, running

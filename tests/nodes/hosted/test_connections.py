@@ -8,11 +8,11 @@ from contextlib import closing
 
 import pytest
 
-from stepfold.nodes.errors import NodeError
 from stepfold.nodes.hosted import relay
-from stepfold.nodes.permissions import Permissions
-from stepfold.scheduler.claims import claims
-from stepfold.scheduler.deploying import undeploy
+from stepfold.nodes.sdk.errors import NodeError
+from stepfold.nodes.sdk.permissions import Permissions
+from stepfold.scheduler.deploy.apply import undeploy
+from stepfold.scheduler.triggers.claims import claims
 from stepfold.store import open_store
 from stepfold.store.rows import RunFilter
 from support import Finished, complete, node, postgres, setter, wait_until

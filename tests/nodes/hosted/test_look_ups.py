@@ -8,8 +8,8 @@ import pytest
 
 from stepfold.audit.verify import verify
 from stepfold.nodes.hosted.sheets import WrittenRows
-from stepfold.nodes.json_input import items_from
-from stepfold.scheduler import repairs
+from stepfold.nodes.sdk.json_input import items_from
+from stepfold.scheduler.repair import repairs
 from support import apps, chain, complete, plan_of, running
 from support.apps import SIGNED_IN
 from support.hosted import database_with, hosted, run_hosted

@@ -10,9 +10,9 @@ from contextlib import closing
 
 import pytest
 
-from stepfold.scheduler.credentials import Label
 from stepfold.scheduler.runtime import Runtime
 from stepfold.scheduler.settings import Settings
+from stepfold.scheduler.vault.credentials import Label
 from stepfold.store import open_store
 from stepfold.store.interface import StoreError
 from support import apps, chain, complete, plan_of, run, running, wait_until

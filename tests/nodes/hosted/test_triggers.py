@@ -5,9 +5,9 @@ from html import unescape
 
 import pytest
 
-from stepfold.nodes.json_input import callback_from
-from stepfold.scheduler import deploying
-from stepfold.scheduler.registrations import Registrations
+from stepfold.nodes.sdk.json_input import callback_from
+from stepfold.scheduler.deploy import apply
+from stepfold.scheduler.triggers.registrations import Registrations
 from support import VirtualClock, apps, chain, complete, node, running, wait_until
 from support.deployed import REPORTING, after_every_commit, alarm, deploy, runs_of, work_off
 from support.hosted import Mailbox, database_with, run_hosted
@@ -124,7 +124,7 @@ def test_an_app_trigger_registers_checks_its_caller_and_unregisters(tmp_path):
             (done,) = ours.runs()
             assert comparable(done.items("App")) == recorded("app_trigger")["App"]
 
-            complete(deploying.undeploy(ours.runtime.services, ["bot"]))
+            complete(apply.undeploy(ours.runtime.services, ["bot"]))
             ours.meanwhile(wait_until, lambda: not app.webhook)
 
 
@@ -176,7 +176,7 @@ def test_removing_a_trigger_leaves_its_successors_webhook(tmp_path, successor):
             await deploy(runtime, chain(node("Next"), start=renamed, id=successor))
             await registrations.catch_up()
             if successor != "bot":
-                await deploying.undeploy(runtime.services, ["bot"])
+                await apply.undeploy(runtime.services, ["bot"])
             for _ in range(2):
                 await registrations.catch_up()
 

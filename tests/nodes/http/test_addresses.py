@@ -4,11 +4,11 @@ import socket
 
 import pytest
 
-from stepfold.nodes.errors import NodeError
 from stepfold.nodes.http.addresses import parse_url, require_domain
 from stepfold.nodes.http.client import open_socket
 from stepfold.nodes.http.hops import first_hop, next_hop, outgoing
 from stepfold.nodes.http.messages import JsonBody, Request, Signature
+from stepfold.nodes.sdk.errors import NodeError
 
 LINK_LOCAL = [
     "169.254.169.254",

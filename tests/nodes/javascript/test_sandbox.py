@@ -3,10 +3,10 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from stepfold.nodes.javascript import limits
-from stepfold.nodes.javascript.process import Process
-from stepfold.nodes.json_input import items_from
-from stepfold.nodes.resources import Resources
+from stepfold.nodes.sandbox import limits
+from stepfold.nodes.sandbox.process import Process
+from stepfold.nodes.sdk.json_input import items_from
+from stepfold.nodes.sdk.resources import Resources
 from support import Finished, chain, code, complete, plan_of, run, run_node, running
 from support.expressions import probe, value_of, values_of
 
@@ -87,7 +87,7 @@ def test_runs_share_a_crossing_and_each_reads_its_own_data(tmp_path, monkeypatch
         return turn(process, workflow_id, events, *rest)
 
     monkeypatch.setattr(Process, "turn", counted)
-    monkeypatch.setattr("stepfold.nodes.javascript.convoys.SLOW_SECONDS", 60)
+    monkeypatch.setattr("stepfold.nodes.sandbox.batching.SLOW_SECONDS", 60)
     tested = probe("[$json.n, $('Start').first().json.n, $execution.id, Math.random()]")
     finished = side_by_side(tmp_path, tested, [{"n": n} for n in range(20)])
     values = {each.id: values_of(each)[0] for each in finished}

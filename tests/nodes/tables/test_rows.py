@@ -3,7 +3,7 @@ import json
 import pytest
 
 from stepfold.engine.errors import Refusal
-from stepfold.nodes.tables import table
+from stepfold.nodes.builtin.tables import table
 from support import chain, run, run_node
 from support.agents import Rig, with_model
 from support.models import calls, in_turn

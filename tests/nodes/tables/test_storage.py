@@ -8,13 +8,13 @@ from subprocess import DEVNULL
 
 import pytest
 
-from stepfold.nodes.json_input import items_from
-from stepfold.nodes.tables import pages
-from stepfold.nodes.tables.filters import Condition, Filter
-from stepfold.nodes.tables.locator import Locator
-from stepfold.nodes.tables.node import DataTable
-from stepfold.scheduler import repairs
-from stepfold.scheduler.shared import ALL_WORKFLOWS, SharedState, shared_scope
+from stepfold.nodes.builtin.tables import pages
+from stepfold.nodes.builtin.tables.filters import Condition, Filter
+from stepfold.nodes.builtin.tables.locator import Locator
+from stepfold.nodes.builtin.tables.node import DataTable
+from stepfold.nodes.sdk.json_input import items_from
+from stepfold.scheduler.repair import repairs
+from stepfold.scheduler.shared.state import ALL_WORKFLOWS, SharedState, shared_scope
 from stepfold.store import open_store
 from stepfold.store.rows import Change, Write
 from support import Finished, chain, complete, plan_of, postgres, run, run_node, running, wait_until

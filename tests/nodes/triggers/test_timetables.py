@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stepfold.nodes.loading.workflow_file import read_workflow
 from stepfold.nodes.program import Program
-from stepfold.nodes.workflow_file import read_workflow
-from stepfold.scheduler.cursors import Cursor
+from stepfold.scheduler.triggers.cursors import Cursor
 from support import VirtualClock, chain, node, run
 from support.deployed import ms, schedule
 from support.running import complete

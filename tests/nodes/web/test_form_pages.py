@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from stepfold.nodes.json_input import callback_from
+from stepfold.nodes.sdk.json_input import callback_from
 from support import chain, complete, node, run, setter, workflow
 from support.forms import (
     BROWSER,

@@ -5,8 +5,8 @@ from datetime import datetime
 
 import pytest
 
+from stepfold.nodes.loading.workflow_file import read_workflow
 from stepfold.nodes.program import Program
-from stepfold.nodes.workflow_file import read_workflow
 from support import chain, complete, node
 from support.deployed import deploy
 from support.forms import BROWSER, Page, answers, field, form_trigger

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stepfold.scheduler import repairs
+from stepfold.scheduler.repair import repairs
 from support import chain, complete, node, setter, workflow
 from support.forms import BROWSER, Page, answers, field, form_page, form_trigger, form_wait
 from support.models import agent, ai_node, attach, chat_model

@@ -6,7 +6,7 @@ from base64 import b64decode
 import brotli
 import pytest
 
-from stepfold.nodes.web import bodies
+from stepfold.nodes.builtin.web import bodies
 from support import chain, run
 from support.server import webhook
 from support.webhooks import Hooks

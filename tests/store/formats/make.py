@@ -8,10 +8,10 @@ import tempfile
 from pathlib import Path
 
 from stepfold.engine.outcomes import PROCEED
-from stepfold.nodes.json_input import items_from
-from stepfold.scheduler.credentials import Label
-from stepfold.scheduler.starting import NewRun
-from stepfold.store import snapshots
+from stepfold.nodes.sdk.json_input import items_from
+from stepfold.runs import checkpoints
+from stepfold.scheduler.drive.starting import NewRun
+from stepfold.scheduler.vault.credentials import Label
 from stepfold.store.sqlite.schema import FORMAT_VERSION
 from support import VirtualClock, chain, complete, node, plan_of, running, setter, workflow
 from support.deployed import call, callee, deploy, ms, schedule
@@ -59,7 +59,7 @@ async def fill(db):
 
 
 if __name__ == "__main__":
-    snapshots.MIN_EVENTS_BETWEEN = 20
+    checkpoints.MIN_EVENTS_BETWEEN = 20
     with tempfile.TemporaryDirectory() as folder:
         complete(fill(Path(folder, "stepfold.db")))
         data = Path(folder, "stepfold.db").read_bytes()

@@ -1,8 +1,8 @@
 import json
 from pathlib import Path
 
-from stepfold.nodes.items import Item
-from stepfold.scheduler import repairs
+from stepfold.nodes.sdk.items import Item
+from stepfold.scheduler.repair import repairs
 from support import node, plan_of, wait_until
 from support.agents import THINK, with_model
 from support.audit import after, faults, read_out, sql

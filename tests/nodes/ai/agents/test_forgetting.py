@@ -2,7 +2,7 @@
 
 import pytest
 
-from stepfold.scheduler import repairs
+from stepfold.scheduler.repair import repairs
 from support import complete, postgres, running
 from support.agents import with_model
 from support.audit import after, erase, read_out

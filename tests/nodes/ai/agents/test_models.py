@@ -3,7 +3,7 @@ import base64
 import pytest
 
 from stepfold.engine.errors import Refusal
-from stepfold.nodes.errors import NodeError
+from stepfold.nodes.sdk.errors import NodeError
 from support import code, complete, plan_of
 from support.agents import THINK, in_order, with_model
 from support.audit import faults, read_out

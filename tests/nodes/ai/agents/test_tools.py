@@ -5,7 +5,7 @@ import pytest
 from stepfold.engine.errors import Refusal
 from stepfold.nodes.ai.tools.calculator import calculate
 from stepfold.nodes.ai.tools.from_ai import arguments_schema
-from stepfold.nodes.errors import NodeError
+from stepfold.nodes.sdk.errors import NodeError
 from support import node, plan_of, setter
 from support.agents import with_model
 from support.deployed import callee

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from stepfold.nodes.ai.retrieval.chunking import Chunker
 from stepfold.nodes.ai.retrieval.documents import Document
 from stepfold.nodes.ai.retrieval.languages import SEPARATORS
-from stepfold.nodes.errors import NodeError
+from stepfold.nodes.sdk.errors import NodeError
 
 
 def chunks(text, *settings, **named):

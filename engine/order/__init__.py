@@ -1,0 +1,1 @@
+"""n8n's rules for which node runs next, and with which items."""

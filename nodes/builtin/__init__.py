@@ -1,0 +1,1 @@
+"""The node types that stepfold runs by itself, family by family."""

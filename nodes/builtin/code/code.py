@@ -1,0 +1,105 @@
+from collections.abc import Iterable
+from typing import Literal
+
+from ....engine.workflow import Node
+from ...sdk.context import Context
+from ...sdk.errors import Failure, NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import Need, NodeType
+from ...sdk.parameters import Fields, Parameters, Verbatim
+from ...sdk.values import Value, to_text
+from .returned import item_from, items_from
+from .user_code import needs_of_source, outcomes_of
+
+
+class Settings(Fields, frozen=True):
+    mode: Literal["runOnceForAllItems", "runOnceForEachItem"] = "runOnceForAllItems"
+    language: Literal["javaScript", "python", "pythonNative"] = "javaScript"
+    js_code: Verbatim = ""
+    python_code: Verbatim = ""
+
+
+class Code(NodeType):
+    """Runs JavaScript or Python, once for all items or once for each.
+
+    JavaScript has the `$` variables of expressions, `await`, timers, `console`, static data and
+    `this.helpers`, whose requests are recorded calls. Python runs only if the operator allows it.
+    """
+
+    title = "Code"
+    versions = (1, 2)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        settings = Parameters(Settings, node.parameters).fixed()
+        self._each_item = settings.mode == "runOnceForEachItem"
+        self._python = node.version >= 2 and settings.language != "javaScript"
+        self._source = source_from(settings.python_code if self._python else settings.js_code)
+
+    def needs(self) -> Iterable[Need]:
+        return [Need("permission", "python")] if self._python else needs_of_source(self._source)
+
+    async def run(self, context: Context) -> Outputs:
+        if self._python:
+            from .python import run_python
+
+            return await run_python(context, self._source, self._each_item)
+        run = for_each_item if self._each_item else for_all_items
+        return [await run(context, self._source)]
+
+
+class AiTransform(NodeType):
+    """Runs the JavaScript that n8n's editor generated and stored, as Code does for all items."""
+
+    title = "AI Transform"
+    versions = (1,)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._source = source_from(node.parameters.get("jsCode", ""))
+
+    def needs(self) -> Iterable[Need]:
+        return needs_of_source(self._source)
+
+    async def run(self, context: Context) -> Outputs:
+        return [await for_all_items(context, self._source)]
+
+
+def source_from(parameter: Value) -> str:
+    """Code is never an expression, though a file may mark it as one."""
+    return to_text(parameter).removeprefix("=")
+
+
+def failed_item(context: Context, failure: Failure, index: int | None) -> Item:
+    """What stands in for a call that threw, if the node goes on. No index means all items."""
+    if not context.node.continues_on_error:
+        error = NodeError.of(failure)
+        error.item_index = index
+        raise error
+    context.failed_items.add(index or 0)
+    return Item({"error": failure.message}, index)
+
+
+async def for_all_items(context: Context, source: str) -> list[Item]:
+    _require_code(source)
+    (outcome,) = await outcomes_of(context, source, "allItems")
+    if outcome.error:
+        return [failed_item(context, outcome.error, None)]
+    return [] if outcome.value is None else items_from(outcome.value, context.run.payloads)
+
+
+async def for_each_item(context: Context, source: str) -> list[Item]:
+    _require_code(source)
+    items: list[Item] = []
+    for index, outcome in enumerate(await outcomes_of(context, source, "eachItem")):
+        if outcome.error:
+            items.append(failed_item(context, outcome.error, index))
+        elif outcome.value is not None:
+            returned = outcome.value | {"pairedItem": index}
+            items.append(item_from(returned, context.run.payloads, index))
+    return items
+
+
+def _require_code(source: str) -> None:
+    if not source:
+        raise NodeError("The node has no code")

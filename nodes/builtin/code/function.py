@@ -1,0 +1,70 @@
+from collections.abc import Iterable
+from typing import ClassVar
+
+from ....engine.workflow import Node
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import Need, NodeType
+from ...sdk.values import Value
+from .code import failed_item, source_from
+from .returned import item_from, items_from
+from .user_code import Outcome, Style, needs_of_source, outcomes_of
+
+
+class _OlderCode(NodeType):
+    """Unlike Code, these treat a result of the wrong shape as they do an error that was thrown,
+    and keep their changes to static data when they fail."""
+
+    versions = (1,)
+    default_source: ClassVar[str]
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._source = source_from(node.parameters.get("functionCode", self.default_source))
+
+    def needs(self) -> Iterable[Need]:
+        return needs_of_source(self._source)
+
+    async def _outcomes(self, context: Context, style: Style) -> list[Outcome]:
+        context.shares_on_failure = True
+        return await outcomes_of(context, self._source, style)
+
+
+class Function(_OlderCode):
+    """The forerunner of Code for all items: JavaScript that is given `items` and returns them."""
+
+    title = "Function"
+    default_source = "for (const item of items) item.json.myNewField = 1; return items;"
+
+    async def run(self, context: Context) -> Outputs:
+        (outcome,) = await self._outcomes(context, "function")
+        try:
+            return [items_from(_value_of(outcome), context.run.payloads, strict=False)]
+        except NodeError as error:
+            return [[failed_item(context, error.failure, None)]]
+
+
+class FunctionItem(_OlderCode):
+    """The forerunner of Code for each item: JavaScript that is given `item`, its JSON."""
+
+    title = "Function Item"
+    default_source = "item.myNewField = 1; return item;"
+
+    async def run(self, context: Context) -> Outputs:
+        items: list[Item] = []
+        for index, outcome in enumerate(await self._outcomes(context, "functionItem")):
+            try:
+                returned = _value_of(outcome) | {"pairedItem": index}
+                items.append(item_from(returned, context.run.payloads, index))
+            except NodeError as error:
+                items.append(failed_item(context, error.failure, index))
+                if outcome.error:
+                    items[-1].paired = None
+        return [items]
+
+
+def _value_of(outcome: Outcome) -> Value:
+    if outcome.error:
+        raise NodeError.of(outcome.error)
+    return outcome.value

@@ -1,0 +1,147 @@
+"""Runs a Code node's Python in a process of its own."""
+
+import base64
+import io
+import os
+import re
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ...expressions.lineage import Break, item_at
+from ...expressions.run_data import RunData
+from ...sandbox import limits
+from ...sandbox.console import print_line
+from ...sdk.context import Context
+from ...sdk.errors import Failure, NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.values import JsonObject, Value, is_object
+from .code import failed_item
+from .process import run_process
+from .returned import item_from, items_from
+
+MAX_OUTPUT_BYTES = 256 << 20
+"""For each of the returned JSON and what the code prints."""
+
+_CHILD = Path(__file__).with_name("python_child.py")
+_INHERITED = ("LD_LIBRARY_PATH", "PATH", "TZ")
+"""The rest of the environment may hold secrets."""
+
+_OTHER_NODE = re.compile(r"""\b_\(\s*(['"])(.+?)\1\s*\)""")
+_READS_LINEAGE = re.compile(r"\.item(Matching)?\b")
+
+
+class _Outcome(Struct):
+    """Of one call of the code."""
+
+    value: Value = None
+    error: str | None = None
+
+
+async def run_python(context: Context, source: str, each_item: bool) -> Outputs:
+    context.host.permissions.require("python")
+    payloads = context.run.payloads
+    items: list[Item] = []
+    for index, outcome in enumerate(await _outcomes(context, source, each_item)):
+        if outcome.error:
+            items.append(failed_item(context, Failure(outcome.error), index if each_item else None))
+        elif outcome.value is None:
+            continue
+        elif each_item:
+            items.append(item_from(_as_item(outcome.value, index), payloads, index))
+        else:
+            items += items_from(outcome.value, payloads)
+    return [items]
+
+
+def _as_item(returned: Value, index: int) -> JsonObject:
+    if not is_object(returned):
+        raise NodeError("The code must return a dictionary, or None", item_index=index)
+    files = {"binary": returned.pop("binary")} if "binary" in returned else {}
+    return {"json": returned.get("json", returned), "pairedItem": index, **files}
+
+
+async def _outcomes(context: Context, source: str, each_item: bool) -> list[_Outcome]:
+    ended = await run_process(
+        [sys.executable, "-I", "-u", "-X", "utf8", str(_CHILD)],
+        {name: os.environ[name] for name in _INHERITED if name in os.environ},
+        stdin=msgspec.json.encode(_job(context, source, each_item)),
+        max_output_bytes=MAX_OUTPUT_BYTES,
+        max_seconds=limits.code_seconds(),
+    )
+    for line in io.TextIOWrapper(io.BytesIO(ended.stderr), "utf-8", "replace"):
+        if not print_line(context.console, line.removesuffix("\n")):
+            break
+    if ended.fault:
+        raise NodeError(
+            f"The Python code {ended.fault}",
+            description="STEPFOLD_CODE_TIMEOUT and STEPFOLD_CODE_MEMORY_MB set its limits",
+        )
+    try:
+        return msgspec.json.decode(ended.stdout, type=list[_Outcome])
+    except msgspec.DecodeError as error:
+        raise NodeError(f"The Python code's result cannot be read: {error}") from None
+
+
+def _job(context: Context, source: str, each_item: bool) -> JsonObject:
+    """What `python_child.py` reads. Files' bytes and other nodes' items go only if named."""
+    data, workflow = RunData(context), context.run.workflow
+    shown = partial(_shown, context, with_data="binary" in source)
+    traced = range(len(context.items) if _READS_LINEAGE.search(source) else 0)
+
+    def all_of(node: str) -> list[JsonObject]:
+        _, batch = data.output(node, None, -1)
+        return [shown(item) for item in context.run.payloads.items(batch)]
+
+    def ancestor(node: str, index: int) -> JsonObject:
+        end = data.ancestor(node, index)
+        if isinstance(end, Break):
+            raise end.error(node)
+        return shown(item_at(context.run, end))
+
+    return {
+        "source": source,
+        "eachItem": each_item,
+        "goOn": context.node.continues_on_error,
+        "records": context.node.parameters.get("language") == "python",
+        "maxMemoryBytes": limits.memory_mb() << 20,
+        "items": [
+            shown(item) | {"pairedItem": {"item": index}}
+            for index, item in enumerate(context.items)
+        ],
+        "nodes": {
+            node: {
+                "all": _answer(partial(all_of, node)),
+                "matching": [_answer(partial(ancestor, node, index)) for index in traced],
+            }
+            for node in {name for _, name in _OTHER_NODE.findall(source)}
+        },
+        "variables": {
+            "_execution": {"id": context.run.id},
+            "_runIndex": context.run_index,
+            "_vars": dict(context.host.variables()) if "_vars" in source else {},
+            "_workflow": {"active": data.is_active, "id": workflow.id, "name": workflow.name},
+        },
+    }
+
+
+def _shown(context: Context, item: Item, with_data: bool) -> JsonObject:
+    if not item.binary:
+        return {"json": item.json}
+    files = {field: file.described() for field, file in item.binary.items()}
+    if with_data:
+        for file in files.values():
+            file["data"] = base64.b64encode(context.run.payloads.read(file["payload"])).decode()
+    return {"json": item.json, "binary": files}
+
+
+def _answer(ask: Callable[[], Value]) -> JsonObject:
+    """An error is raised only if the code reads what it stands for."""
+    try:
+        return {"value": ask()}
+    except NodeError as error:
+        return {"error": error.message}

@@ -1,0 +1,153 @@
+"""Checks what code returned, and makes items of it."""
+
+import base64
+import re
+
+from msgspec import Struct, ValidationError, convert
+
+from ....engine.data import Digest, Source
+from ...sdk.errors import NodeError
+from ...sdk.host import Payloads
+from ...sdk.items import File, Item, Link
+from ...sdk.values import (
+    JsonObject,
+    Value,
+    is_array,
+    is_number,
+    is_object,
+    is_truthy,
+    to_number,
+    to_text,
+)
+
+ITEM_KEYS = frozenset(("json", "binary", "pairedItem", "error", "index"))
+
+_URL_SAFE = str.maketrans("-_", "+/")
+_NOT_BASE64 = re.compile(r"[^A-Za-z0-9+/]")
+
+
+class _ReturnedFile(Struct, rename="camel"):
+    """It has `data`, or the payload that it came in with."""
+
+    data: str | None = None
+    payload: Digest | None = None
+    size: int = 0
+    mime_type: str | None = None
+    file_name: str | None = None
+    file_extension: str | None = None
+    file_type: str | None = None
+    directory: str | None = None
+    bare: bool = False
+
+
+def items_from(returned: Value, payloads: Payloads, *, strict: bool = True) -> list[Item]:
+    """From a list of items or of plain objects, or from one of either.
+
+    When strict, an item may have no other keys than an item's.
+    """
+    if is_object(returned):
+        returned = [returned if is_truthy(returned.get("json")) else {"json": returned}]
+        strict = False
+    if not is_array(returned) or not all(map(is_object, returned)):
+        raise NodeError(
+            "The code must return a list of objects", description="Each becomes an output item"
+        )
+    if strict and any(not ITEM_KEYS.isdisjoint(each) for each in returned):
+        for index, each in enumerate(returned):
+            if not ITEM_KEYS.issuperset(each):
+                raise _mixed_keys(each, index)
+    return [item_from(each, payloads, index) for index, each in enumerate(_wrapped(returned))]
+
+
+def item_from(returned: JsonObject, payloads: Payloads, index: int) -> Item:
+    json, binary, error = returned.get("json"), returned.get("binary", {}), returned.get("error")
+    for key, value in (("json", json), ("binary", binary)):
+        if not is_object(value):
+            raise NodeError(f'The "{key}" of a returned item must be an object', item_index=index)
+    item = Item(returned["json"])
+    if "pairedItem" in returned:
+        item.paired = _paired(returned["pairedItem"])
+    if binary:
+        item.binary = {field: _file(field, file, payloads) for field, file in binary.items()}
+    if is_truthy(error):
+        item.error = to_text(error.get("message", "Unknown error") if is_object(error) else error)
+    return item
+
+
+def _mixed_keys(returned: JsonObject, index: int) -> NodeError:
+    stray = next(key for key in returned if key not in ITEM_KEYS)
+    return NodeError(
+        f'A returned item has the key "{stray}" outside its "json"',
+        description=f"Once any object has one of the keys {', '.join(sorted(ITEM_KEYS))},"
+        " all are taken for items. Return [{ json: { ... } }]",
+        item_index=index,
+    )
+
+
+def _wrapped(objects: list[JsonObject]) -> list[JsonObject]:
+    for key in ("json", "binary"):
+        having = sum(key in each for each in objects)
+        if 0 < having < len(objects):
+            raise NodeError(f'Some of the returned objects have the key "{key}", and some do not')
+        if having:
+            return objects if key == "json" else [_around_files(each) for each in objects]
+    return [{"json": each} for each in objects]
+
+
+def _around_files(fields: JsonObject) -> JsonObject:
+    return {"binary": fields.pop("binary"), "json": fields}
+
+
+def _paired(paired: Value) -> int | list[Link]:
+    links = [link for each in (paired if is_array(paired) else [paired]) if (link := _link(each))]
+    if len(links) == 1 and not links[0].input and links[0].source is None:
+        return links[0].item
+    return links
+
+
+def _link(link: Value) -> Link | None:
+    if not is_object(link):
+        link = {"item": link}
+    item, input, overwrite = link.get("item"), link.get("input"), link.get("sourceOverwrite")
+    if isinstance(item, str) and item.isdecimal():  # as `for (const index in items)` gives it
+        item = to_number(item)
+    if not is_number(item):
+        return None
+    source = None
+    if is_object(overwrite):
+        output, run = overwrite.get("previousNodeOutput"), overwrite.get("previousNodeRun")
+        source = Source(to_text(overwrite.get("previousNode")), _index(output), _index(run))
+    return Link(int(item), _index(input), source)
+
+
+def _index(value: Value) -> int:
+    return value if type(value) is int and value > 0 else 0
+
+
+def _file(field: str, returned: Value, payloads: Payloads) -> File:
+    try:
+        file = convert(returned, _ReturnedFile)
+    except ValidationError as error:
+        raise NodeError(f'The returned file "{field}" is not valid: {error}') from None
+    if file.data is not None:
+        data = _decoded(file.data)
+        file.payload, file.size = payloads.write(data), len(data)
+    if file.payload is None:
+        raise NodeError(f'The returned file "{field}" has no "data" in base64')
+    return File(
+        file.payload,
+        file.size,
+        file.mime_type or "application/octet-stream",
+        file.file_name,
+        file.file_extension,
+        file.file_type,
+        file.directory,
+        file.bare,
+        untyped=not file.mime_type,
+    )
+
+
+def _decoded(text: str) -> bytes:
+    """As lenient as Node.js: either alphabet, and no need of padding."""
+    letters = _NOT_BASE64.sub("", text.partition("=")[0].translate(_URL_SAFE))
+    return base64.b64decode(letters[: len(letters) - (len(letters) % 4 == 1)] + "==")

@@ -1,0 +1,119 @@
+"""Runs a user's JavaScript with the `$` variables, `helpers`, the console and static data."""
+
+import asyncio
+import base64
+import re
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ...expressions.answers import Answers
+from ...expressions.needs import needs_of_code
+from ...expressions.run_data import RunData
+from ...sandbox import limits
+from ...sandbox.console import print_line
+from ...sandbox.job import Job
+from ...sandbox.packages import Packages, offered
+from ...sdk.attachments import make_file
+from ...sdk.context import Context
+from ...sdk.errors import Failure, NodeError
+from ...sdk.items import File
+from ...sdk.node_type import Need
+from ...sdk.values import UNDEFINED, Value
+from .static_data import Seen, StaticData
+
+Style = Literal["allItems", "eachItem", "function", "functionItem", "value"]
+"""An entry of js/code/styles.js."""
+
+_REQUIRED = re.compile(r"""\brequire\s*\(\s*['"`](?:node:)?([^'"`$\n]+)['"`]\s*\)""")
+_COMMENT_LINE = re.compile(r"^[ \t]*(//|/?\*).*", re.MULTILINE)
+
+
+class Outcome(Struct):
+    """Of one call of the code."""
+
+    value: Value = UNDEFINED
+    error: Failure | None = None
+
+
+class _Report(Struct, rename="camel"):
+    outcomes: list[Outcome]
+    static_data: Seen
+
+
+async def run_code(
+    context: Context, source: str, variables: Mapping[str, Value] | None = None
+) -> Value:
+    """What the body of an async function returns, as JSON. `variables` are further globals."""
+    (outcome,) = await outcomes_of(context, source, "value", variables)
+    if outcome.error:
+        raise NodeError.of(outcome.error)
+    return outcome.value
+
+
+async def outcomes_of(
+    context: Context, source: str, style: Style, variables: Mapping[str, Value] | None = None
+) -> list[Outcome]:
+    """One for each call. Unless the node goes on after errors, an error is the last."""
+    data = RunData(context, count=1 if context.node.execute_once else None)
+    answers = Answers(data)
+    goes_on = context.node.continues_on_error
+    static = StaticData(context)
+    await static.begin(source)
+    report = await Job(
+        context,
+        "code/run:run",
+        [source, style, answers.given(range(data.count), variables), goes_on],
+        _Report,
+        seconds=limits.code_seconds(),
+        questions={
+            **answers.questions(),
+            **Packages(context.host.shared.common.peek).questions(),
+            "offered": offered,
+            "print": partial(print_line, context.console),
+            "staticData": static.read,
+            "staticDataNews": static.news,
+        },
+        calls={
+            "httpRequest": partial(_request, context, static, legacy=False),
+            "request": partial(_request, context, static, legacy=True),
+            "storeFile": partial(_store_file, context),
+        },
+    ).run_as_code()
+    await static.end(report.static_data)
+    return report.outcomes
+
+
+def needs_of_source(source: str) -> Iterator[Need]:
+    code = _COMMENT_LINE.sub("", source)
+    yield from needs_of_code(code)
+    for module in _REQUIRED.findall(code):
+        if module not in offered().modules:
+            yield Need("module", module)
+
+
+async def _request(
+    context: Context, static: StaticData, item: int, options: Any, changed: Seen, *, legacy: bool
+) -> Any:
+    from ...http.from_code import request
+
+    number = await static.before_call(item, changed)
+    try:
+        reply = await request(context, item, options, legacy)
+    except NodeError:
+        await static.after_call(item, number)
+        raise
+    await static.after_call(item, number)
+    return reply
+
+
+async def _store_file(context: Context, data: str, name: Value, mime_type: Value) -> File:
+    return await asyncio.to_thread(
+        make_file,
+        context.run.payloads,
+        base64.b64decode(data),
+        name=str(name) if name else None,
+        mime_type=str(mime_type) if mime_type else None,
+    )

@@ -1,0 +1,72 @@
+"""Hands every item's parameters to `date_time.js` at once, for both versions of Date & Time."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import structs
+
+from ...sandbox import call_trusted
+from ...sdk.context import Context
+from ...sdk.each_item import each_item, error_item
+from ...sdk.errors import NodeError
+from ...sdk.items import Item
+from ...sdk.parameters import F, Fields, Parameters
+from ...sdk.values import UNDEFINED, JsonObject, Moment, Value, to_json
+
+TimeUnit = Literal[
+    "years", "quarters", "months", "weeks", "days", "hours", "minutes", "seconds", "milliseconds"
+]
+
+_SCRIPT = Path(__file__).with_name("date_time.js")
+_NO_PARAMETERS = Parameters(Fields, {})
+
+
+async def convert_dates(
+    context: Context,
+    function: str,
+    operation: str,
+    parameters: Parameters[F],
+    make: Callable[[Item, F, Value], Sequence[Item]],
+    failed: Callable[[int, Item, NodeError], Item] = error_item,
+) -> list[Item]:
+    """What `make` makes of each item and the script's answer for it."""
+
+    async def evaluated(_: int, __: Item, fields: F) -> Sequence[F | NodeError]:
+        return [fields]
+
+    rows = await each_item(context, parameters, evaluated, lambda _, __, error: error)
+    asked = {index: row for index, row in enumerate(rows) if not isinstance(row, NodeError)}
+    arguments = [_arguments(fields) for fields in asked.values()]
+    given = await call_trusted(
+        context, _SCRIPT, function, operation, arguments, context.run.timezone
+    )
+    answers: dict[int, JsonObject] = dict(zip(asked, given, strict=True))
+
+    async def answered(index: int, item: Item, _: Fields) -> Sequence[Item]:
+        if isinstance(fields := rows[index], NodeError):
+            raise fields
+        if "error" in answers[index]:
+            raise NodeError(answers[index]["error"])
+        return make(item, fields, answers[index].get("value", UNDEFINED))
+
+    return await each_item(context, _NO_PARAMETERS, answered, failed)
+
+
+def _arguments(fields: Fields) -> JsonObject:
+    """A field that may hold any value is a date, and is wrapped so that its kind survives JSON."""
+    arguments: JsonObject = {}
+    for field in _fields_of(type(fields)):
+        value = getattr(fields, field.name)
+        if isinstance(value, Fields):
+            value = _arguments(value)
+        elif isinstance(value, Moment):
+            value = {"value": value.iso, "kind": value.kind, "zone": value.zone}
+        elif field.type is Any:
+            value = to_json({"value": value})
+        arguments[field.encode_name] = value
+    return arguments
+
+
+_fields_of = cache(structs.fields)

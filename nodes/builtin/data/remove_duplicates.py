@@ -1,0 +1,51 @@
+from typing import Literal
+
+from ....engine.workflow import Node
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import NodeType
+from ...sdk.parameters import Fields, Parameters
+from .repeated_items import RepeatedItems
+from .seen_items import ForgetSeenItems, SeenItems
+
+
+class Choice(Fields, frozen=True):
+    operation: Literal[
+        "removeDuplicateInputItems",
+        "removeItemsSeenInPreviousExecutions",
+        "clearDeduplicationHistory",
+    ] = "removeDuplicateInputItems"
+
+
+class RemoveDuplicates(NodeType):
+    """Drops the items that repeat an earlier one, of the same input or of an earlier run.
+
+    Across runs, an item is kept if its value is new, higher than any before, or a later date.
+    The history of values holds 10,000 unless `historySize` says otherwise, and the node fails
+    rather than forget one.
+    """
+
+    title = "Remove Duplicates"
+    versions = (1, 1.1, 2)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        choice = Parameters(Choice, node.parameters if node.version >= 2 else {}).fixed()
+        self._operation: RepeatedItems | SeenItems | ForgetSeenItems
+        match choice.operation:
+            case "removeDuplicateInputItems":
+                mixing = "nothing" if node.version < 1.1 else "nulls"
+                self._operation = RepeatedItems(node.parameters, mixing)
+            case "removeItemsSeenInPreviousExecutions":
+                self._operation = SeenItems(node.parameters)
+            case "clearDeduplicationHistory":
+                self._operation = ForgetSeenItems(node.parameters)
+
+    async def run(self, context: Context) -> Outputs:
+        try:
+            return await self._operation.run(context)
+        except NodeError as error:
+            if self.node.version < 2 or not self.node.continues_on_error:
+                raise
+            return [[Item(context.items[0].json, error=error.message)]]

@@ -1,0 +1,103 @@
+from pathlib import Path
+
+import msgspec
+
+from ....engine.workflow import Node
+from ...sandbox import call_trusted
+from ...sdk.context import Context
+from ...sdk.each_item import NO_PARAMETERS, each_item
+from ...sdk.errors import NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import NodeType
+from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.paths import get_field, remove_field, set_field
+from ...sdk.values import UNDEFINED, JsonObject
+
+SCRIPT = Path(__file__).with_suffix(".js")
+
+
+class Renaming(Fields, frozen=True):
+    current_key: str = ""
+    new_key: str = ""
+
+
+class Renamings(Fields, frozen=True):
+    key: list[Renaming] = []
+
+
+class PatternOptions(Options, frozen=True):
+    case_insensitive: bool = False
+    depth: float | None = -1
+
+
+class Pattern(Fields, frozen=True):
+    search_regex: str = ""
+    replace_regex: str = ""
+    options: PatternOptions = PatternOptions()
+
+
+class Patterns(Fields, frozen=True):
+    replacements: list[Pattern] = []
+
+
+class AdditionalOptions(Options, frozen=True):
+    regex_replacement: Patterns = Patterns()
+
+
+class Settings(Fields, frozen=True):
+    keys: Renamings = Renamings()
+    additional_options: AdditionalOptions = AdditionalOptions()
+
+
+class RenameKeys(NodeType):
+    """Renames fields: first those that are named, then those that match a regular expression.
+
+    A name may be a path such as `a.b`, and a missing field is left alone. Regular expressions
+    are JavaScript's and reach nested objects, down to Max Depth. `$1` stands for a group.
+    """
+
+    title = "Rename Keys"
+    versions = (1,)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._settings = Parameters(Settings, node.parameters)
+
+    async def run(self, context: Context) -> Outputs:
+        jobs: dict[int, JsonObject] = {}
+
+        async def rename(index: int, item: Item, settings: Settings) -> list[Item]:
+            data = _renamed(item.json, settings.keys.key)
+            if patterns := settings.additional_options.regex_replacement.replacements:
+                jobs[index] = {"data": data, "patterns": msgspec.to_builtins(patterns)}
+            return [Item(data, index, item.binary)]
+
+        items = await each_item(context, self._settings, rename)
+        return [await _with_patterns(context, items, jobs) if jobs else items]
+
+
+def _renamed(data: JsonObject, renamings: list[Renaming]) -> JsonObject:
+    """Each value is read from the item as it came, so that one renaming does not feed the next."""
+    renamed: JsonObject = msgspec.to_builtins(data)  # A deep copy.
+    for renaming in renamings:
+        old, new = renaming.current_key, renaming.new_key
+        if old and new and old != new and (value := get_field(data, old)) is not UNDEFINED:
+            set_field(renamed, new, value)
+            remove_field(renamed, old)
+    return renamed
+
+
+async def _with_patterns(
+    context: Context, items: list[Item], jobs: dict[int, JsonObject]
+) -> list[Item]:
+    results = await call_trusted(context, SCRIPT, "renameKeys", list(jobs.values()))
+    by_index: dict[int, JsonObject] = dict(zip(jobs, results, strict=True))
+
+    async def finish(index: int, item: Item, _: Fields) -> list[Item]:
+        if (result := by_index.get(index)) is None:
+            return [items[index]]
+        if "error" in result:
+            raise NodeError(result["error"])
+        return [Item(result["data"], index, item.binary)]
+
+    return await each_item(context, NO_PARAMETERS, finish)

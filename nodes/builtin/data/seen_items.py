@@ -1,0 +1,167 @@
+"""Tells new items from those that earlier runs of the workflow have seen."""
+
+import math
+from base64 import b64encode
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import Literal
+
+from ...sdk.context import Context
+from ...sdk.conversion import describe, json_text, number_of, plain
+from ...sdk.errors import NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.paths import js_key_order
+from ...sdk.values import JsonObject, Value, is_nullish, to_number, to_text
+from ..flow.questions import Questions
+from .whole_list import without_hidden
+
+NEW_VALUES = "removeItemsWithAlreadySeenKeyValues"
+HIGHER_NUMBERS = "removeItemsUpToStoredIncrementalKey"
+LATER_DATES = "removeItemsUpToStoredDate"
+
+
+class HistoryOptions(Options, frozen=True):
+    ignored = frozenset({"disableDotNotation", "removeOtherFields"})
+
+    scope: Literal["node", "workflow"] = "node"
+    history_size: int = 10_000
+
+
+class Settings(Fields, frozen=True):
+    logic: Literal[
+        "removeItemsWithAlreadySeenKeyValues",
+        "removeItemsUpToStoredIncrementalKey",
+        "removeItemsUpToStoredDate",
+    ] = NEW_VALUES
+    options: HistoryOptions = HistoryOptions()
+
+
+class Values(Fields, frozen=True):
+    dedupe_value: Value = ""
+    incremental_dedupe_value: Value = ""
+    date_dedupe_value: Value = ""
+
+
+class Clearing(Fields, frozen=True):
+    mode: Literal["cleanDatabase"] = "cleanDatabase"
+    options: HistoryOptions = HistoryOptions()
+
+
+class History:
+    """What a node, or all such nodes of a workflow, remember between runs."""
+
+    def __init__(self, context: Context, options: HistoryOptions) -> None:
+        node = context.node
+        self._shared = context.host.shared
+        self._name = "seen" if options.scope == "workflow" else f"seen:{node.id or node.name}"
+
+    def read(self, logic: str) -> Value:
+        stored = self._shared.get(self._name)
+        if stored is not None and stored["logic"] != logic:
+            raise NodeError(
+                "The history was made with another way of choosing the items to keep",
+                description="Clear it with the operation Clear Deduplication History.",
+            )
+        return stored and stored["seen"]
+
+    def write(self, logic: str, seen: Value) -> None:
+        self._shared.set(self._name, {"logic": logic, "seen": seen})
+
+    def clear(self) -> None:
+        self._shared.set(self._name, None)
+
+
+class SeenItems:
+    """Gives the new items, then the others. Items of one input that share a value stay together."""
+
+    def __init__(self, raw: JsonObject) -> None:
+        self._settings = Parameters(Settings, raw)
+        shown = without_hidden(
+            {"logic": NEW_VALUES} | raw,
+            "logic",
+            dedupeValue=NEW_VALUES,
+            incrementalDedupeValue=HIGHER_NUMBERS,
+            dateDedupeValue=LATER_DATES,
+        )
+        self._values = Parameters(Values, shown)
+        self._has_value = bool(raw.get("dedupeValue"))
+
+    async def run(self, context: Context) -> Outputs:
+        settings = await self._settings.for_item(context)
+        if settings.logic == NEW_VALUES and not self._has_value:
+            raise NodeError("Give the value by which to tell items apart")
+        values_of = await self._values.for_items(context, range(len(context.items)))
+        groups: dict[str, list[Item]] = {}
+        for index, item in enumerate(context.items):
+            groups.setdefault(_key(settings.logic, values_of(index), index), []).append(item)
+        keys = list(js_key_order(groups))
+
+        history = History(context, settings.options)
+        if settings.logic == NEW_VALUES:
+            parts = _by_novelty(keys, history, settings.options.history_size)
+        else:
+            is_dates = settings.logic == LATER_DATES
+            ranks = await _millis(context, keys) if is_dates else [*map(to_number, keys)]
+            parts = _by_rank(dict(zip(keys, ranks, strict=True)), history, settings.logic)
+        return [[item for key in part for item in groups[key]] for part in parts]
+
+
+class ForgetSeenItems:
+    def __init__(self, raw: JsonObject) -> None:
+        self._settings = Parameters(Clearing, raw)
+
+    async def run(self, context: Context) -> Outputs:
+        History(context, (await self._settings.for_item(context)).options).clear()
+        return [context.items]
+
+
+def _key(logic: str, values: Values, index: int) -> str:
+    if logic == NEW_VALUES:
+        return "" if is_nullish(values.dedupe_value) else json_text(plain(values.dedupe_value))
+    value = values.date_dedupe_value if logic == LATER_DATES else values.incremental_dedupe_value
+    if is_nullish(value) or not to_text(value):
+        raise NodeError(f"Item {index} has no value to compare", item_index=index)
+    if logic == LATER_DATES:
+        return to_text(value)
+    if not math.isfinite(number := number_of(value)):
+        raise NodeError(f"Item {index} needs a number, but has {describe(value)}", item_index=index)
+    return to_text(number)
+
+
+async def _millis(context: Context, dates: list[str]) -> Sequence[float]:
+    questions = Questions(context)
+    return await questions.settle(lambda index: questions.date_time(dates[index]), len(dates))
+
+
+def _by_novelty(keys: list[str], history: History, size: int) -> tuple[list[str], list[str]]:
+    stored: list[str] = history.read(NEW_VALUES) or []
+    seen = set(stored)
+    digests = {key: _digest(key) for key in keys}
+    new = [key for key in keys if digests[key] not in seen]
+    if new:
+        if (needed := len(stored) + len(new)) > size:
+            raise NodeError(
+                f"The history would hold {needed:,} values, and its size is {size:,}",
+                description="Raise the option History Size, or clear the history.",
+            )
+        history.write(NEW_VALUES, stored + [digests[key] for key in new])
+    return new, [key for key in keys if digests[key] in seen]
+
+
+def _digest(key: str) -> str:
+    """The history outlives the runs, so it holds none of their data."""
+    return b64encode(blake2b(key.encode(), digest_size=15).digest()).decode()
+
+
+def _by_rank(ranks: dict[str, float], history: History, logic: str) -> tuple[list[str], list[str]]:
+    highest: float | None = history.read(logic)
+    if highest is None:
+        new, old = list(ranks), []
+    else:
+        rising = sorted(ranks, key=ranks.__getitem__)
+        new = [key for key in rising if ranks[key] > highest]
+        old = [key for key in rising if ranks[key] <= highest]
+    if new:
+        history.write(logic, max(ranks.values()))
+    return new, old

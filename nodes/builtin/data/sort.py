@@ -1,0 +1,125 @@
+import operator
+import random
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from ....engine.workflow import Node
+from ...sandbox import sort_with
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import NodeType
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.paths import get_field, value_key
+from ...sdk.values import Value, in_order, is_number, text_order
+from .whole_list import PathOptions, column, require_field, reshape
+
+_RETURN = re.compile(r"\breturn\b")
+
+
+class Kind(Fields, frozen=True):
+    type: Literal["simple", "random", "code"] = "simple"
+
+
+class SortField(Fields, frozen=True):
+    field_name: str = ""
+    order: str = "ascending"
+
+
+class SortFields(Fields, frozen=True):
+    sort_field: list[SortField] = []
+
+
+class ByFields(Fields, frozen=True):
+    sort_fields_ui: SortFields = SortFields()
+    options: PathOptions = PathOptions()
+
+
+class ByCode(Fields, frozen=True):
+    code: str | None = None
+    """None for the editor's sample, which sorts by the field `myField`."""
+
+
+class Sort(NodeType):
+    """Orders items by fields (ignoring case), at random, or by a JavaScript comparison.
+
+    Text is ordered by character code, so "10" comes before "9". A comparison gets the items `a`
+    and `b`, and returns a negative number if `a` comes first.
+    Items that tie keep their order. A random order is the same when a run is resumed.
+    """
+
+    title = "Sort"
+    versions = (1,)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._kind = Parameters(Kind, node.parameters)
+        self._by_fields = Parameters(ByFields, node.parameters)
+        self._by_code = Parameters(ByCode, node.parameters)
+
+    async def run(self, context: Context) -> Outputs:
+        items = context.items
+        match (await self._kind.for_item(context)).type:
+            case "simple":
+                return [await reshape(_by_fields, items, await self._by_fields.for_item(context))]
+            case "random":
+                return [await reshape(_shuffled, items, context.host.seed)]
+            case "code":
+                return [await _by_code(context, (await self._by_code.for_item(context)).code)]
+
+
+def _shuffled(items: list[Item], seed: str) -> list[Item]:
+    return random.Random(seed).sample(items, len(items))
+
+
+async def _by_code(context: Context, code: str | None) -> list[Item]:
+    items = context.items
+    if code is None:
+        return sorted(items, key=lambda item: _Mixed(get_field(item.json, "myField"), False))
+    if not _RETURN.search(code):
+        raise NodeError("The code that compares `a` and `b` has no return statement")
+    order = await sort_with(context, code, [item.json for item in items])
+    return [items[index] for index in order]
+
+
+def _by_fields(items: list[Item], settings: ByFields) -> list[Item]:
+    if not (fields := settings.sort_fields_ui.sort_field):
+        raise NodeError("Name a field to sort by")
+    columns: list[Sequence[int | _Mixed]] = []
+    for field in fields:
+        values = column(items, field.field_name, settings.options.dotted)
+        require_field(field.field_name, values)
+        values = [value.lower() if isinstance(value, str) else value for value in values]
+        columns.append(_sort_keys(values, field.order != "ascending"))
+    keys = list(zip(*columns, strict=True))
+    return [items[index] for index in sorted(range(len(items)), key=keys.__getitem__)]
+
+
+class _Mixed:
+    """A value among values of other types, which JavaScript orders only loosely."""
+
+    __slots__ = ("descending", "key", "value")
+
+    def __init__(self, value: Value, descending: bool) -> None:
+        self.value = value
+        self.key = value_key(value)
+        self.descending = descending
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Mixed) and self.key == other.key
+
+    def __lt__(self, other: "_Mixed") -> bool:
+        return in_order(operator.lt, self.value, other.value) != self.descending
+
+
+def _sort_keys(values: list[Value], descending: bool) -> Sequence[int | _Mixed]:
+    """Values of one type are ranked, which spares a call for each comparison."""
+    if all(isinstance(value, str) for value in values):
+        distinct = sorted(set(values), key=text_order, reverse=descending)
+    elif all(map(is_number, values)):
+        distinct = sorted(set(values), reverse=descending)
+    else:
+        return [_Mixed(value, descending) for value in values]
+    ranks = {value: rank for rank, value in enumerate(distinct)}
+    return [ranks[value] for value in values]

@@ -1,0 +1,132 @@
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+from msgspec import structs
+
+from ....engine.workflow import Node
+from ...sdk.attachments import extension_of, file_of, mime_type_of
+from ...sdk.context import Context
+from ...sdk.each_item import each_item
+from ...sdk.errors import NodeError
+from ...sdk.items import File, Item, Outputs
+from ...sdk.node_type import NodeType
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.paths import field_names
+from . import contents
+from .formats import archive
+from .limits import MAX_FILE_BYTES
+
+WRITERS = {"zip": archive.write_zip, "tar": archive.write_tar, "targz": archive.write_tar_gzip}
+READERS = {
+    "zip": archive.read_zip,
+    "tar": archive.read_tar,
+    "tgz": archive.read_tar,
+    "gz": archive.read_gzip,
+    "gzip": archive.read_gzip,
+}
+
+
+class Given(Fields, frozen=True):
+    operation: Literal["compress", "decompress"] = "decompress"
+    binary_property_name: str = "data"
+    binary_property_output: str = "data"
+    output_format: Literal["", "gzip", "tar", "targz", "zip"] = ""
+    output_prefix: str | None = None
+    file_name: str = ""
+
+
+class Compression(NodeType):
+    """Packs an item's files as zip, gzip, tar or tar.gz, or unpacks archives into the item.
+
+    The file's extension tells the format. Unpacked files get the fields `file_0`, `file_1` and so
+    on, and nothing is written to disk. An archive may expand to 500 MB in 10,000 files. Encrypted
+    zip files are not read.
+    """
+
+    title = "Compression"
+    versions = (1, 1.1)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._given = Parameters(Given, node.parameters)
+
+    async def run(self, context: Context) -> Outputs:
+        return [await each_item(context, self._given, partial(self._convert, context))]
+
+    async def _convert(self, context: Context, index: int, item: Item, given: Given) -> list[Item]:
+        files = [file_of(item, name) for name in field_names(given.binary_property_name)]
+        if given.operation == "decompress":
+            made = await _unpack(context, files, given)
+        elif given.output_format == "gzip":
+            made = await self._gzip_each(context, files, given)
+        elif given.output_format or self.node.version > 1:
+            made = {given.binary_property_output: await _pack(context, files, given)}
+        else:
+            raise NodeError("Choose an output format")
+        return [Item(item.json, index, made)]
+
+    async def _gzip_each(
+        self, context: Context, files: list[File], given: Given
+    ) -> dict[str, File]:
+        made: dict[str, File] = {}
+        for at, file in enumerate(files):
+            if self.node.version > 1:
+                field = f"{given.binary_property_output}{at or ''}"
+                stem = given.file_name.removesuffix(".gz").removesuffix(".gzip") or _stem(file)
+                extension = f".{file.file_extension.lower()}" if file.file_extension else ""
+                name = f"{stem}{extension}.gz"
+            else:
+                field = f"{'data' if given.output_prefix is None else given.output_prefix}{at}"
+                name = f"{_stem(file)}.gzip"
+            data = await contents.read(context, file, MAX_FILE_BYTES)
+            packed = await asyncio.to_thread(archive.write_gzip, data)
+            made[field] = await contents.store(context, packed, name)
+        return made
+
+
+async def _pack(context: Context, files: list[File], given: Given) -> File:
+    members: dict[str, bytes] = {}
+    for file in files:
+        name = contents.with_default_name(file).file_name or ""
+        if name in members:
+            raise NodeError(f"Two of the files are named {name!r}")
+        members[name] = await contents.read(context, file, MAX_FILE_BYTES)
+    packed = await asyncio.to_thread(WRITERS[given.output_format or "zip"], members)
+    return await contents.store(context, packed, given.file_name)
+
+
+async def _unpack(context: Context, files: list[File], given: Given) -> dict[str, File]:
+    made: list[File] = []
+    for file in files:
+        reader = _reader_for(file)
+        data = await contents.read(context, file, MAX_FILE_BYTES)
+        for name, content in await asyncio.to_thread(archive.unpack, reader, data):
+            if reader is archive.read_gzip:
+                made.append(await _store_gunzipped(context, content, file))
+            elif "__MACOSX" not in name:
+                made.append(await contents.store(context, content, name))
+    prefix = "file_" if given.output_prefix is None else given.output_prefix
+    return {f"{prefix}{at}": file for at, file in enumerate(made)}
+
+
+def _reader_for(file: File) -> Callable[[bytes], archive.Members]:
+    if (file.file_name or "").lower().endswith(".tar.gz"):
+        return archive.read_tar
+    if (extension := (file.file_extension or "").lower()) not in READERS:
+        raise NodeError(f"The file's extension is {extension!r}, not one of {', '.join(READERS)}")
+    return READERS[extension]
+
+
+async def _store_gunzipped(context: Context, data: bytes, packed: File) -> File:
+    """Named for the packed file, with the extension inside its name or else of its content."""
+    parts = (packed.file_name or "").split(".")
+    stated = parts[-2] if len(parts) > 2 and parts[-1] == "gz" else ""
+    file = await contents.store(context, data, "", mime_type_of(stated) or "")
+    extension = stated or extension_of(file.mime_type)
+    return structs.replace(file, file_name=f"{_stem(packed)}.{extension}", file_extension=extension)
+
+
+def _stem(file: File) -> str:
+    return (file.file_name or "file").partition(".")[0]

@@ -1,0 +1,210 @@
+"""Reads and writes in the folders that the operator allows. Each is a recorded call."""
+
+import asyncio
+import os
+import re
+import stat
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from itertools import islice, takewhile
+from operator import attrgetter
+from pathlib import Path
+from typing import BinaryIO, Literal, TypeVar
+
+import bracex
+from msgspec import Struct
+from wcmatch import glob
+
+from ....engine.data import Digest
+from ...sdk.attachments import make_file
+from ...sdk.call_policy import CallPolicy
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.items import File
+from ...sdk.node_type import Need
+from ...sdk.permissions import SETTINGS, Permissions
+from ...sdk.text import decode_escaped
+from .limits import MAX_FILE_BYTES, MAX_FILES, MAX_MATCHED_BYTES, require_file_count, require_size
+
+NEEDS = (Need("permission", "files"),)
+
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
+
+_GLOB = glob.GLOBSTAR | glob.NODIR
+_ALTERNATIVES = re.compile(r"@?(?<!\\)\(([^()|]*(?:\|[^()|]*)+)\)")
+"""`(csv|txt)`, which n8n reads as `{csv,txt}`."""
+_ESCAPED_BRACKET = re.compile(r"\\([()\[\]])")
+_BARE_BRACKET = re.compile(r"(?<!\\)[\[\]]")
+
+
+class Read(Struct, frozen=True):
+    path: str
+    is_pattern: bool
+
+
+class Write(Struct, frozen=True):
+    path: str
+    payload: Digest
+    append_at: int | None
+    """The file's size before an append, by which one that a crash cut short is completed."""
+
+
+_READING = CallPolicy[Read, list[File]]("reads")
+_WRITING = CallPolicy[Write, int]("repeatable", identity=attrgetter("path"))
+
+
+async def read_files(context: Context, index: int, request: Read) -> list[File]:
+    def read(asked: Read) -> list[File]:
+        permissions = context.host.permissions
+        files: list[File] = []
+        for path in _matches(permissions, asked.path) if asked.is_pattern else [asked.path]:
+            with _opened(permissions, path, "rb") as stream:
+                require_size(path, os.fstat(stream.fileno()).st_size, MAX_FILE_BYTES)
+                name = "/".join(map(decode_escaped, path.split("/")))
+                files.append(make_file(context.run.payloads, stream.read(), name=name))
+        return files
+
+    return await _recorded(context, index, "file.read", request, read, list[File], _READING)
+
+
+async def write_file(context: Context, index: int, path: str, file: File, append: bool) -> None:
+    permissions = context.host.permissions
+    size = await asyncio.to_thread(_size, permissions, path) if append else None
+
+    def write(asked: Write) -> int:
+        data = context.run.payloads.read(asked.payload)
+        with _opened(permissions, asked.path, "wb" if asked.append_at is None else "a+b") as stream:
+            if asked.append_at is not None and asked.append_at != size:
+                stream.seek(asked.append_at)
+                data = data.removeprefix(stream.read(len(data)))
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        return len(data)
+
+    await _recorded(
+        context, index, "file.write", Write(path, file.payload, size), write, int, _WRITING
+    )
+
+
+async def _recorded(
+    context: Context,
+    index: int,
+    kind: str,
+    request: Request,
+    act: Callable[[Request], Reply],
+    reply_type: type[Reply],
+    policy: CallPolicy[Request, Reply],
+) -> Reply:
+    async def send(asked: Request, _key: str) -> Reply:
+        return await asyncio.to_thread(act, asked)
+
+    return await context.host.call(index, kind, request, send, reply_type, policy=policy)
+
+
+def allowed_path(permissions: Permissions, path: str) -> Path:
+    """The path with its links resolved, if workflows may use it."""
+    permissions.require("files")
+    if "\0" in path:
+        raise NodeError(f"{path!r} is not a path")
+    real = Path(os.path.realpath(path))
+    if not any(real.is_relative_to(folder.resolve()) for folder in permissions.files):
+        raise NodeError(
+            f"{path} is outside the folders that workflows may use",
+            description=f"Allow a folder with {SETTINGS['files'][1]}",
+        )
+    if any(_is_within(real, private.resolve()) for private in permissions.private):
+        raise NodeError(f"{path} is stepfold's own, and closed to workflows")
+    return real
+
+
+def _is_within(path: Path, place: Path) -> bool:
+    """Also under another name: by a hard link, or where the file system ignores case."""
+    return path.is_relative_to(place) or any(_is_same(at, place) for at in (path, *path.parents))
+
+
+def _is_same(a: Path, b: Path) -> bool:
+    try:
+        return a.samefile(b)
+    except OSError:
+        return False
+
+
+def _size(permissions: Permissions, path: str) -> int:
+    try:
+        return allowed_path(permissions, path).stat().st_size
+    except OSError:
+        return 0
+
+
+@contextmanager
+def _opened(
+    permissions: Permissions, path: str, mode: Literal["rb", "wb", "a+b"]
+) -> Generator[BinaryIO]:
+    def opener(name: str, flags: int) -> int:
+        # A link that appeared since the check is not followed, and a pipe is not waited for.
+        return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
+
+    try:
+        with open(allowed_path(permissions, path), mode, opener=opener) as stream:
+            if not stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+                raise NodeError(f"{path} is not a regular file")
+            yield stream
+    except OSError as error:
+        verb = "read" if mode == "rb" else "written"
+        raise NodeError(f"{path} cannot be {verb}: {error.strerror or error}") from None
+
+
+def _matches(permissions: Permissions, selector: str) -> list[str]:
+    literal, rest = _split_literal(permissions, selector)
+    braced = _ALTERNATIVES.sub(lambda found: "{" + found[1].replace("|", ",") + "}", rest)
+    try:
+        patterns = bracex.expand(braced, keep_escapes=True) or [""]
+    except bracex.ExpansionLimitException:
+        raise NodeError(f"The braces in {selector} give too many patterns") from None
+    found: set[str] = set()
+    for pattern in patterns:
+        allowed_path(permissions, literal + _start_of(pattern))
+        # `[1]` matches `1`, and also itself.
+        for reading in {pattern, _BARE_BRACKET.sub(r"\\\g<0>", pattern)}:
+            matches = glob.iglob(glob.escape(literal) + reading, flags=_GLOB)
+            found.update(islice(matches, MAX_FILES + 1))
+        require_file_count(selector, len(found))
+    try:
+        size = sum(_size(permissions, path) for path in found)
+    except NodeError as error:  # Its message would name a file that the workflow may not see.
+        raise NodeError(
+            f"{selector} matches a file that is outside the allowed folders, or is stepfold's own",
+            description=error.description,
+        ) from None
+    require_size(f"What {selector} matches", size, MAX_MATCHED_BYTES)
+    return sorted(found, key=lambda path: (path.count("/"), path))
+
+
+def _split_literal(permissions: Permissions, selector: str) -> tuple[str, str]:
+    """The leading folders and file that exist under those very names, and the pattern after."""
+    literal, parts = "", selector.split("/")
+    for position, part in enumerate(parts):
+        # Read/Write Files escapes brackets, and so may the user.
+        spellings = (literal + part, literal + _ESCAPED_BRACKET.sub(r"\1", part))
+        path = next((each for each in spellings if not each or os.path.lexists(each)), None)
+        # A file that is named `*.csv` must not hide the others that this pattern matches.
+        if path is None or ({"*", "?"} & set(part) and not _leads_to_allowed(permissions, path)):
+            return literal, "/".join(parts[position:])
+        literal = path + "/"
+    return literal.removesuffix("/"), ""
+
+
+def _leads_to_allowed(permissions: Permissions, path: str) -> bool:
+    real = os.path.realpath(path)
+    return any(folder.resolve().is_relative_to(real) for folder in permissions.files)
+
+
+def _start_of(pattern: str) -> str:
+    """The path below which a pattern searches."""
+    parts = Path(pattern).parts
+    fixed = list(takewhile(lambda part: not glob.is_magic(part, flags=_GLOB), parts))
+    if ".." in (part.replace("\\", "") for part in parts[len(fixed) :]):
+        raise NodeError(f"The pattern {pattern} has '..' after a wildcard")
+    return str(Path(*fixed)) if fixed else ""

@@ -1,0 +1,86 @@
+"""iCalendar (ICS) files."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import field, to_builtins
+
+from ....sandbox import call_trusted
+from ....sdk.context import Context
+from ....sdk.parameters import Fields, Options
+from ....sdk.values import JsonObject
+
+SCRIPT = Path(__file__).with_suffix(".js")
+
+
+class Person(Fields, frozen=True):
+    name: str = ""
+    email: str = ""
+
+
+class Attendee(Person, frozen=True):
+    rsvp: bool = False
+
+
+class Attendees(Fields, frozen=True):
+    attendee_values: list[Attendee] = field(default_factory=list[Attendee])
+
+
+class Organizer(Fields, frozen=True):
+    organizer_values: Person | None = None
+
+
+class Point(Fields, frozen=True):
+    lat: float = 0
+    lon: float = 0
+
+
+class Geolocation(Fields, frozen=True):
+    geolocation_values: Point | None = None
+
+
+class Details(Options, frozen=True):
+    busy_status: Literal["", "BUSY", "TENTATIVE"] = ""
+    cal_name: str = ""
+    description: str = ""
+    location: str = ""
+    recurrence_rule: str = ""
+    sequence: int = 0
+    status: Literal["", "CANCELLED", "CONFIRMED", "TENTATIVE"] = ""
+    uid: str = ""
+    url: str = ""
+
+    attendees_ui: Attendees = Attendees()
+    geolocation_ui: Geolocation = Geolocation()
+    organizer_ui: Organizer = Organizer()
+
+    file_name: str = ""
+    use_workflow_timezone: bool = False
+
+
+class Event(Fields, frozen=True):
+    title: str = ""
+    start: str = ""
+    end: str = ""
+    all_day: bool = False
+    binary_property_name: str = "data"
+    details: Details = field(default=Details(), name="additionalFields")
+
+
+async def read_calendar(context: Context, text: str) -> JsonObject:
+    return await call_trusted(context, SCRIPT, "readCalendar", text)
+
+
+async def write_event(context: Context, event: Event) -> bytes:
+    times: JsonObject = to_builtins(event)
+    details: JsonObject = times.pop("additionalFields")
+    del details["fileName"]
+    zone = context.run.timezone if details.pop("useWorkflowTimezone") else "UTC"
+    details |= {
+        "attendees": details.pop("attendeesUi")["attendeeValues"],
+        "geo": details.pop("geolocationUi")["geolocationValues"],
+        "organizer": details.pop("organizerUi")["organizerValues"],
+    }
+    stated = {name: detail for name, detail in details.items() if detail}
+    text: str = await call_trusted(context, SCRIPT, "writeEvent", times, stated, zone)
+    return text.encode()

@@ -1,0 +1,225 @@
+"""Delimited text. Every cell is read as text, and written so that it stays text.
+
+A spreadsheet would run a text such as `=1+1`, so it is written with an apostrophe in front, and
+read without it. A text that already has apostrophes before such a beginning gets one more, so that
+every text is read as it was written.
+"""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from msgspec import Struct
+
+from ....sdk.errors import NodeError
+from ....sdk.values import JsonObject, Value, to_text
+from ..limits import MAX_CELLS, MAX_PARSED_BYTES
+from . import doubts
+from .delimiters import LINE, declared_delimiter
+from .doubts import Warn
+from .text import BYTE_ORDER_MARK
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_PARSED_BYTES))
+
+_SEPARATOR = "\udc00"
+"""Stands for a delimiter of any length. Decoded text never holds a lone surrogate."""
+
+_QUOTED_CELL = re.compile(rf'(?<![^{_SEPARATOR}\r\n])"((?:[^"]|"")*+)"([^{_SEPARATOR}\r\n]*)')
+_PADDING = re.compile(rf"(?<![^{_SEPARATOR}]) +")
+_NEEDS_GUARD = re.compile(r"'*+(?:[=@\t\r]|[+-](?![\d.,\s]*(\d[eE][+-]?\d+|%)?\Z))")
+_PERHAPS_GUARDED = re.compile(r"'[=@\t\r+-]")
+
+_MAX_WARNINGS = 10
+
+
+class Dialect(Struct, frozen=True):
+    delimiter: str
+    """Empty if the user named none."""
+    has_header: bool = True
+    first_line: int = 0
+    max_rows: int | None = None
+    relaxed_quotes: bool = False
+    max_bad_rows: float = 0
+    keeps_empty_cells: bool = False
+    skips_spaces: bool = False
+    """Whether the spaces that begin a cell outside quotes are left out."""
+    is_ragged: bool = False
+    """Whether each row may have any width, as in a spreadsheet."""
+
+
+class BadRow(NodeError):
+    """Its description names a node's options, for which the command line has others."""
+
+
+def read_csv(text: str, dialect: Dialect, warn: Warn) -> list[JsonObject | list[str]]:
+    """Each row by its column names, or, with no header, by position."""
+    rows = (row for _, row in read_rows(text, dialect, warn))
+    header = next(rows, list[str]()) if dialect.has_header else None
+    wanted = islice(rows, dialect.max_rows)
+    if header is None and dialect.keeps_empty_cells:
+        return list(wanted)
+    records: list[JsonObject] = []
+    for row in wanted:
+        record = dict(zip(header or map(str, range(len(row))), row, strict=True))
+        if not dialect.keeps_empty_cells and "" in row:
+            record = {name: cell for name, cell in record.items() if cell}
+        records.append(record)
+    if header:
+        _check_table(header, records, warn)
+    return list(records)
+
+
+def _check_table(header: list[str], records: list[JsonObject], warn: Warn) -> None:
+    skip_title = "If a title stands above the header, set the option Starting Line."
+    if (unnamed := header.count("")) > 1:
+        warn(
+            f"{unnamed} columns of the CSV file have no name, and only the last is kept. "
+            + skip_title
+        )
+    elif "" in header[1:] and any(record.get("") for record in records):
+        warn(f"Column {header.index('') + 1} of the CSV file has no name. {skip_title}")
+    doubts.check_names(header, "only the last is kept", warn)
+    if empty := sum(not any(record.values()) for record in records):
+        warn(f"The CSV file has rows with no values, and each is an empty item: {empty:,} in all.")
+    if records:
+        doubts.check_last_row([records[-1].get(name) for name in header], warn)
+
+
+def read_rows(text: str, dialect: Dialect, warn: Warn) -> Iterator[tuple[int, list[str]]]:
+    """Each row's first line, and its cells. Every row is as wide as the first."""
+    first: list[str] = []
+    width = least_width = bad_rows = 0
+    exact_rows = first_trimmed_line = 0
+    for line, row in _records(text, dialect):
+        if isinstance(row, str):
+            fault = row
+        elif len(row) == width:
+            exact_rows += 1
+            yield line, row
+            continue
+        elif dialect.is_ragged:
+            yield line, row
+            continue
+        elif not first:
+            if not dialect.delimiter:
+                _suspect_delimiter(row, warn)
+            first, width = row, len(row)
+            least_width = max((at for at, cell in enumerate(row, 1) if cell), default=width)
+            yield line, row
+            continue
+        elif len(row) == 1 and row[0].isspace():
+            continue
+        elif len(row) >= least_width and not "".join(row[width:]).strip():
+            # Either this row or the first ends in delimiters that the other lacks.
+            if len(row) > width:
+                first_trimmed_line = first_trimmed_line or line
+            yield line, row[:width] + [""] * (width - len(row))
+            continue
+        else:
+            fault = (
+                f"it has {len(row)} cells, but the first row, which begins {first[0][:40]!r},"
+                f" has {width}"
+            )
+        bad_rows += 1
+        _skip(line, fault, bad_rows, dialect, warn)
+    if first_trimmed_line and exact_rows:
+        warn(
+            f"Line {first_trimmed_line} of the CSV file ends in a delimiter, but other rows do not."
+            " If one of its values holds the delimiter, put that value in quotes."
+        )
+
+
+def _skip(line: int, fault: str, bad_rows: int, dialect: Dialect, warn: Warn) -> None:
+    if bad_rows > dialect.max_bad_rows:
+        skipped = f", after {bad_rows - 1} rows were skipped" if bad_rows > 1 else ""
+        raise BadRow(
+            f"Line {line} of the CSV file cannot be read{skipped}: {fault}",
+            description="See the options Delimiter, Starting Line (for a title above the "
+            "header), Preserve Quotes and Skip Records With Errors.",
+        )
+    if bad_rows <= _MAX_WARNINGS:
+        more = " Further lines are not named." if bad_rows == _MAX_WARNINGS else ""
+        warn(f"Line {line} of the CSV file was skipped: {fault}.{more}")
+
+
+def _records(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str] | str]]:
+    """Each record's first line, and its cells or what is wrong with it."""
+    declared = declared_delimiter(text)
+    delimiter = dialect.delimiter or declared or ","
+    may_be_guarded = _PERHAPS_GUARDED.search(text)
+    if text.count(delimiter) + max(text.count("\n"), text.count("\r")) > MAX_CELLS:
+        raise NodeError(f"The CSV file has more than {MAX_CELLS:,} cells")
+    text = text.replace(delimiter, _SEPARATOR)
+    if dialect.relaxed_quotes:
+        text = _QUOTED_CELL.sub(_keep_inner_quotes, text)
+    skipped = max(dialect.first_line - 1, 1 if declared else 0)
+    lines = [line[0] for line in islice(LINE.finditer(text), skipped, None)]
+    reader = csv.reader(
+        lines, delimiter=_SEPARATOR, strict=True, skipinitialspace=dialect.skips_spaces
+    )
+    while (start := reader.line_num) < len(lines):
+        line = skipped + start + 1
+        try:
+            cells = next(reader)
+        except csv.Error:
+            yield line, "a quote is not closed, or text follows the closing quote"
+            continue
+        written = "".join(lines[start : reader.line_num])
+        if '"' in written:
+            unpadded = _PADDING.sub("", written) if dialect.skips_spaces else written
+            if not dialect.relaxed_quotes and '"' in _QUOTED_CELL.sub("", unpadded):
+                yield line, "a quote stands inside a cell that is not quoted"
+                continue
+            cells = [cell.replace(_SEPARATOR, delimiter) for cell in cells]
+        elif dialect.skips_spaces and written.isspace():
+            continue
+        if may_be_guarded and "'" in written:
+            cells = [_unguarded(cell) for cell in cells]
+        if cells or dialect.is_ragged:
+            yield line, cells
+
+
+def _keep_inner_quotes(cell: re.Match[str]) -> str:
+    """Text after the closing quote makes the quotes part of the cell."""
+    return _quoted('"' + cell[1].replace('""', '"') + '"' + cell[2]) if cell[2] else cell[0]
+
+
+def _suspect_delimiter(first_row: list[str], warn: Warn) -> None:
+    """Not an error: workflows read such a file as one column, and split it themselves."""
+    if len(first_row) == 1 and (other := re.search(r"[;\t|]", first_row[0])):
+        warn(
+            f"The CSV file's first row is one cell, but seems to be separated by {other[0]!r}. "
+            "Set the option Delimiter."
+        )
+
+
+def write_csv(rows: Iterable[Iterable[Value]], delimiter: str) -> bytes:
+    """With a byte-order mark, by which Excel knows UTF-8."""
+    needs_quotes = re.compile(rf'["\r\n{re.escape(delimiter[0])}]').search
+    lines = (
+        delimiter.join(_quoted(text) if needs_quotes(text) else text for text in map(_cell, row))
+        or '""'  # a line with nothing on it would be no row
+        for row in rows
+    )
+    text = "\n".join(lines)
+    # Excel takes a file that begins with a bare ID for SYLK, and `sep=;` for its delimiter.
+    if first := re.match(rf"(ID|sep=.??)(?=\n|\Z|{re.escape(delimiter)})", text):
+        text = _quoted(first[0]) + text[first.end() :]
+    return (BYTE_ORDER_MARK + text).encode()
+
+
+def _cell(value: Value) -> str:
+    if isinstance(value, str):
+        return f"'{value}" if _NEEDS_GUARD.match(value) else value
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
+    return "" if value is None else to_text(value)
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _NEEDS_GUARD.match(cell) else cell
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'

@@ -1,0 +1,79 @@
+import re
+from typing import Literal
+
+from msgspec import field
+
+from ....engine.workflow import Node
+from ...sdk.context import Context
+from ...sdk.each_item import each_item
+from ...sdk.errors import UnsupportedError
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import NodeType
+from ...sdk.parameters import Fields, Parameters, Verbatim
+from ...sdk.values import Value, to_text
+from .html_extract import HtmlContent
+from .html_table import HtmlTable
+
+_PIECE = re.compile(r"\{\{.*?(?:\}\}|\Z)|(?:(?!\{\{).)+", re.DOTALL)
+
+
+class Kind(Fields, frozen=True):
+    operation: Literal["convertToHtmlTable", "extractHtmlContent", "generateHtmlTemplate"] = (
+        "generateHtmlTemplate"
+    )
+    html: Verbatim = None
+
+
+class Piece(Fields, frozen=True):
+    text: Verbatim = ""
+    value: Value = ""
+
+
+class Page(Fields, frozen=True):
+    pieces: list[Piece] = field(default_factory=list[Piece])
+
+
+class HtmlTemplate:
+    """Each `{{ }}` is an expression of its own, and its value goes in as markup."""
+
+    def __init__(self, node: Node) -> None:
+        if (template := Parameters(Kind, node.parameters).fixed().html) is None:
+            raise UnsupportedError("the HTML template is not filled in")
+        pieces = [
+            {"value": f"={piece}"} if piece[:2] == "{{" and piece[-2:] == "}}" else {"text": piece}
+            for piece in _PIECE.findall(to_text(template).removeprefix("="))
+        ]
+        self._page = Parameters(Page, {"pieces": pieces})
+
+    async def run(self, context: Context) -> Outputs:
+        async def fill(index: int, _: Item, page: Page) -> list[Item]:
+            html = "".join(piece.text + to_text(piece.value) for piece in page.pieces)
+            return [Item({"html": html}, index)]
+
+        return [await each_item(context, self._page, fill)]
+
+
+OPERATIONS = {
+    "convertToHtmlTable": HtmlTable,
+    "extractHtmlContent": HtmlContent,
+    "generateHtmlTemplate": HtmlTemplate,
+}
+
+
+class Html(NodeType):
+    """Fills an HTML template, picks content out of a page, or writes all items as a table.
+
+    In a template, the value of each `{{ }}` goes in as markup. In a table, names and values stay
+    text. Content is picked by CSS selectors, from a field or from a file; from version 1.2
+    its text is laid out in lines, with the addresses of links.
+    """
+
+    title = "HTML"
+    versions = (1, 1.1, 1.2)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._operation = OPERATIONS[Parameters(Kind, node.parameters).fixed().operation](node)
+
+    async def run(self, context: Context) -> Outputs:
+        return await self._operation.run(context)

@@ -1,0 +1,108 @@
+import asyncio
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from msgspec import field, to_builtins
+
+from ....engine.workflow import Node
+from ...sandbox import call_trusted
+from ...sdk.attachments import file_of
+from ...sdk.context import Context
+from ...sdk.each_item import each_item
+from ...sdk.errors import NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import NodeType
+from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.paths import get_field
+from ...sdk.text import decode_text
+from ...sdk.values import UNDEFINED, JsonObject, Value, is_array
+from . import contents
+
+SCRIPT = Path(__file__).with_suffix(".js")
+
+
+class Rule(Fields, frozen=True):
+    key: str = ""
+    css_selector: str = ""
+    return_value: Literal["attribute", "html", "text", "value"] = "text"
+    attribute: str = ""
+    skip_selectors: str = ""
+    return_array: bool = False
+
+
+class Rules(Fields, frozen=True):
+    values: list[Rule] = field(default_factory=list[Rule])
+
+
+class ExtractOptions(Options, frozen=True):
+    trim_values: bool | None = None
+    clean_up_text: bool = False
+
+
+class Extraction(Fields, frozen=True):
+    source_data: Literal["binary", "json"] = "json"
+    data_property_name: str = "data"
+    extraction_values: Rules = Rules([Rule()])
+    options: ExtractOptions = ExtractOptions()
+
+
+class HtmlExtract(NodeType):
+    """Picks text, attributes, values or inner HTML out of a page by CSS selectors.
+
+    The page is a field, a list of pages in a field, or a file. Each page gives one item. The
+    HTML node does the same and more.
+    """
+
+    title = "HTML Extract"
+    versions = (1,)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._extraction = Parameters(Extraction, node.parameters)
+
+    async def run(self, context: Context) -> Outputs:
+        return [await each_item(context, self._extraction, partial(self._extract, context))]
+
+    async def _extract(
+        self, context: Context, index: int, item: Item, given: Extraction
+    ) -> list[Item]:
+        if not given.extraction_values.values:
+            raise NodeError("Add at least one extraction value")
+        pages = await self._pages(context, item, given)
+        rules = to_builtins(given.extraction_values.values)
+        style = self._style(given.options)
+        found = await call_trusted(context, SCRIPT, "extract", pages, rules, style)
+        return [Item(json, index) for json in found]
+
+    async def _pages(self, context: Context, item: Item, given: Extraction) -> list[Value]:
+        name = given.data_property_name
+        if given.source_data == "binary":
+            data = await contents.read(context, file_of(item, name))
+            return [await asyncio.to_thread(decode_text, data)]
+        if (value := self._field(item.json, name)) is UNDEFINED:
+            raise NodeError(f"The item has no field {name!r}")
+        pages = value if is_array(value) else [value]
+        if not all(isinstance(page, str) for page in pages):
+            raise NodeError(f"The field {name!r} must hold HTML text, or a list of such texts")
+        return pages
+
+    def _field(self, json: JsonObject, name: str) -> Value:
+        return get_field(json, name)
+
+    def _style(self, options: ExtractOptions) -> JsonObject:
+        return {"text": "joined", "trim": options.trim_values is not False}
+
+
+class HtmlContent(HtmlExtract):
+    """The same, as an operation of the HTML node."""
+
+    def _field(self, json: JsonObject, name: str) -> Value:
+        return get_field(json, name, dotted=self.node.version > 1 or name.startswith("["))
+
+    def _style(self, options: ExtractOptions) -> JsonObject:
+        return {
+            "text": "laidOut" if self.node.version > 1.1 else "joinedIfAny",
+            "trim": options.trim_values,
+            "cleanUp": options.clean_up_text,
+        }

@@ -1,0 +1,28 @@
+"""How much a file may ask of the machine."""
+
+from ...sdk.errors import NodeError
+
+MAX_FILE_BYTES = 500_000_000
+"""A file read from disk, and all that one archive expands to."""
+
+MAX_MATCHED_BYTES = 2_000_000_000
+"""All the files that one pattern matches."""
+
+MAX_PARSED_BYTES = 250_000_000
+"""A file that is turned into items, and all that one workbook expands to."""
+
+MAX_FILES = 10_000
+"""In one archive, or matched by one pattern."""
+
+MAX_CELLS = 20_000_000
+"""In one sheet, empty ones included."""
+
+
+def require_size(subject: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise NodeError(f"{subject} is over the limit of {limit / 1e6:,g} MB")
+
+
+def require_file_count(subject: str, count: int) -> None:
+    if count > MAX_FILES:
+        raise NodeError(f"{subject} has more than {MAX_FILES:,} files")

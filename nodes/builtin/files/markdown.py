@@ -1,0 +1,134 @@
+from pathlib import Path
+from typing import Literal
+
+from msgspec import field, to_builtins
+
+from ....engine.workflow import Node
+from ...sandbox import call_trusted
+from ...sdk.context import Context
+from ...sdk.conversion import describe
+from ...sdk.each_item import each_item
+from ...sdk.errors import NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import NodeType
+from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.paths import set_field
+from ...sdk.values import UNDEFINED, Value, is_truthy
+
+SCRIPT = Path(__file__).with_suffix(".js")
+
+
+class Replacement(Fields, frozen=True):
+    pattern: str = ""
+    replacement: str = ""
+
+
+class Escape(Fields, frozen=True):
+    value: Replacement | None = None
+
+
+class Replacements(Fields, frozen=True):
+    values: list[Replacement] = field(default_factory=list[Replacement])
+
+
+class ToMarkdownOptions(Options, frozen=True):
+    """Named as node-html-markdown names them. An empty one leaves its default."""
+
+    block_elements: str = ""
+    bullet_marker: str = ""
+    code_block_style: str = ""
+    code_fence: str = ""
+    em_delimiter: str = ""
+    global_escape: Escape = Escape()
+    ignore: str = ""
+    keep_data_images: bool = False
+    line_start_escape: Escape = Escape()
+    max_consecutive_newlines: int = 0
+    strong_delimiter: str = ""
+    text_replace: Replacements = Replacements()
+    use_link_reference_definitions: bool = False
+
+
+class ToHtmlOptions(Options, frozen=True):
+    """Named as Showdown names them."""
+
+    backslash_escapes_tags: bool = field(default=False, name="backslashEscapesHTMLTags")
+    complete_document: bool = field(default=False, name="completeHTMLDocument")
+    customized_header_id: bool = False
+    disable_forced4_spaces_indented_sublists: bool = False
+    emoji: bool = False
+    encode_emails: bool = True
+    exclude_punctuation: bool = field(default=False, name="excludeTrailingPunctuationFromURLs")
+    gh_code_blocks: bool = True
+    gh_compatible_header_id: bool = False
+    gh_mentions: bool = False
+    gh_mentions_link: str = "https://github.com/{u}"
+    header_level_start: int = 1
+    literal_mid_word_asterisks: bool = False
+    literal_mid_word_underscores: bool = False
+    no_header_id: bool = False
+    open_links_in_new_window: bool = False
+    parse_img_dimensions: bool = False
+    prefix_header_id: str | None = None
+    raw_header_id: bool = False
+    raw_prefix_header_id: bool = False
+    require_space_before_heading_text: bool = False
+    simple_line_breaks: bool = False
+    simplified_auto_link: bool = False
+    smart_indentation_fix: bool = False
+    split_adjacent_blockquotes: bool = False
+    strikethrough: bool = False
+    tables: bool = False
+    tables_header_id: bool = False
+    tasklists: bool = False
+
+
+class Kind(Fields, frozen=True):
+    mode: Literal["htmlToMarkdown", "markdownToHtml"] = "htmlToMarkdown"
+
+
+class ToMarkdown(Fields, frozen=True):
+    text: Value = field(default="", name="html")
+    destination_key: str = "data"
+    options: ToMarkdownOptions = ToMarkdownOptions()
+
+
+class ToHtml(Fields, frozen=True):
+    text: Value = field(default="", name="markdown")
+    destination_key: str = "data"
+    options: ToHtmlOptions = ToHtmlOptions()
+
+
+class Markdown(NodeType):
+    """Turns Markdown into HTML, or HTML into Markdown, and adds the result to the item.
+
+    Tables, task lists and strikethrough are options. HTML inside Markdown passes through, so the
+    result is no safer to show than its source. The item's files are dropped.
+    """
+
+    title = "Markdown"
+    versions = (1,)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        to_html = Parameters(Kind, node.parameters).fixed().mode == "markdownToHtml"
+        self._function = "toHtml" if to_html else "toMarkdown"
+        shape = ToHtml if to_html else ToMarkdown
+        self._given = Parameters[ToHtml | ToMarkdown](shape, node.parameters)
+
+    async def run(self, context: Context) -> Outputs:
+        async def convert(index: int, item: Item, given: ToHtml | ToMarkdown) -> list[Item]:
+            converted = await self._converted(context, given)
+            if converted is not UNDEFINED:
+                set_field(item.json, given.destination_key, converted)
+            return [Item(item.json, index)]
+
+        return [await each_item(context, self._given, convert)]
+
+    async def _converted(self, context: Context, given: ToHtml | ToMarkdown) -> Value:
+        if isinstance(given, ToHtml) and not is_truthy(given.text):
+            return given.text
+        if not isinstance(given.text, str):
+            raise NodeError(f"The value to convert must be text, not {describe(given.text)}")
+        options = to_builtins(given.options)
+        return await call_trusted(context, SCRIPT, self._function, given.text, options)

@@ -1,0 +1,57 @@
+from collections.abc import Iterable
+
+from ....engine.workflow import Node
+from ...sdk.context import Context
+from ...sdk.each_item import each_item
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import Need, NodeType
+from ...sdk.parameters import Fields, Parameters
+from . import disk
+from .contents import every_item
+
+
+class Source(Fields, frozen=True):
+    file_path: str = ""
+    file_selector: str = ""
+    data_property_name: str = "data"
+
+
+class ReadBinaryFile(NodeType):
+    """Adds the file at one path to each item.
+
+    The operator must allow the folder with `--allow-files`.
+    """
+
+    title = "Read Binary File"
+    versions = (1,)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._source = Parameters(Source, node.parameters)
+
+    def needs(self) -> Iterable[Need]:
+        return disk.NEEDS
+
+    async def run(self, context: Context) -> Outputs:
+        async def read(index: int, item: Item, source: Source) -> list[Item]:
+            request = disk.Read(source.file_path, is_pattern=False)
+            [file] = await disk.read_files(context, index, request)
+            return [Item(item.json, index, (item.binary or {}) | {source.data_property_name: file})]
+
+        return [await each_item(context, self._source, read)]
+
+
+class ReadBinaryFiles(ReadBinaryFile):
+    """Gives an item for each file that matches a pattern, by depth and then by path.
+
+    A pattern may hold `*`, `**`, `?`, `[a-z]` and `{csv,txt}`. The operator must allow the folder
+    with `--allow-files`.
+    """
+
+    title = "Read Binary Files"
+
+    async def run(self, context: Context) -> Outputs:
+        source = await self._source.for_item(context)
+        files = await disk.read_files(context, 0, disk.Read(source.file_selector, is_pattern=True))
+        links = every_item(context)
+        return [[Item({}, links, {source.data_property_name: file}) for file in files]]

@@ -1,0 +1,79 @@
+from pathlib import Path
+from typing import Literal
+
+from msgspec import to_builtins
+
+from ....engine.workflow import Node
+from ...sandbox import call_trusted
+from ...sdk.context import Context
+from ...sdk.each_item import each_item
+from ...sdk.errors import NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.json_input import MAX_DEPTH
+from ...sdk.node_type import NodeType
+from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.values import to_text
+
+SCRIPT = Path(__file__).with_suffix(".js")
+
+
+class XmlOptions(Options, frozen=True):
+    """Named as xml2js names them."""
+
+    attrkey: str = "$"
+    charkey: str = "_"
+
+    explicit_array: bool = False
+    explicit_root: bool = True
+    ignore_attrs: bool = False
+    merge_attrs: bool = True
+    normalize: bool = False
+    normalize_tags: bool = False
+    trim: bool = False
+
+    allow_surrogate_chars: bool = False
+    cdata: bool = False
+    headless: bool = False
+    root_name: str = "root"
+
+
+class Given(Fields, frozen=True):
+    mode: Literal["jsonToxml", "xmlToJson"] = "xmlToJson"
+    data_property_name: str = "data"
+    options: XmlOptions = XmlOptions()
+
+
+class Xml(NodeType):
+    """Turns the XML text in a field into an item, or an item into XML text.
+
+    Every value is read as text. Entities that a document declares are never fetched or expanded:
+    using one is an error. Elements may nest 200 deep.
+    """
+
+    title = "XML"
+    versions = (1,)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._given = Parameters(Given, node.parameters)
+
+    async def run(self, context: Context) -> Outputs:
+        given = await self._given.for_item(context)
+        field, options = given.data_property_name, to_builtins(given.options)
+        for key in (given.options.attrkey, given.options.charkey):
+            if key in ("__proto__", "constructor", "prototype"):
+                raise NodeError(f"{key!r} cannot be the key of attributes or text")
+
+        async def build(index: int, item: Item, _: Fields) -> list[Item]:
+            text = await call_trusted(context, SCRIPT, "buildXml", item.json, options)
+            return [Item({field: text}, index)]
+
+        async def parse(index: int, item: Item, _: Fields) -> list[Item]:
+            if item.json.get(field) is None:
+                raise NodeError(f"The item has no field {field!r}")
+            text = to_text(item.json[field])
+            parsed = await call_trusted(context, SCRIPT, "parseXml", text, options, MAX_DEPTH)
+            return [Item(parsed, index)]
+
+        convert = parse if given.mode == "xmlToJson" else build
+        return [await each_item(context, Parameters(Fields, {}), convert)]

@@ -1,0 +1,143 @@
+"""Execute Workflow."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from ....engine.workflow import Node
+from ...sdk.context import Context
+from ...sdk.conversion import convert
+from ...sdk.each_item import each_item
+from ...sdk.errors import NodeError
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import Need, NodeType
+from ...sdk.parameters import Fields, Options, Parameters, Verbatim
+from ...sdk.values import JsonObject, Value, is_object, to_json, to_text
+from ..files import disk
+from ..files.contents import every_item
+from .callees import PARAMETERS, Source, find_callee
+
+
+class _Kind(Fields, frozen=True):
+    source: Source = "database"
+    mode: Literal["once", "each"] = "once"
+
+
+class _Options(Options, frozen=True):
+    wait_for_sub_workflow: bool = True
+
+
+class _Call(Fields, frozen=True):
+    callee: Value = ""
+    options: _Options = _Options()
+
+
+class _Input(Fields, frozen=True):
+    id: Verbatim = ""
+    display_name: Verbatim = ""
+    type: Verbatim = None
+    removed: bool = False
+
+
+class _Mapping(Fields, frozen=True):
+    value: Value = None
+    schema: list[_Input] = []
+    attempt_to_convert_types: bool = False
+    convert_fields_to_string: bool = False
+
+
+class ExecuteWorkflow(NodeType):
+    """Runs another workflow, once for all items or once for each, and gives its last node's items.
+
+    The other workflow is a deployed one, or is read from a parameter, a file or a URL. Each call
+    is a run of its own. For a file, the operator must allow the folder with `--allow-files`.
+    """
+
+    title = "Execute Workflow"
+    versions = (1, 1.1, 1.2, 1.3, 1.4)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        raw = node.parameters
+        self._kind = Parameters(_Kind, raw).fixed()
+        self._callee = raw.get(PARAMETERS[self._kind.source])
+        if self._kind.source == "database" and is_object(self._callee):
+            self._callee = self._callee.get("value")
+        self._call = Parameters(_Call, {"callee": self._callee, "options": raw.get("options")})
+        has_mapping = node.version >= 1.2 and self._kind.source == "database"
+        mapping = raw.get("workflowInputs")
+        mapping = mapping if has_mapping and is_object(mapping) else {}
+        # From version 1.4 on, an input of the type string is always text, whatever the file says.
+        always = {"convertFieldsToString": True} if node.version >= 1.4 else {}
+        self._mapping = Parameters(_Mapping, mapping | always)
+
+    def needs(self) -> Iterable[Need]:
+        if self._kind.source == "localFile":
+            return disk.NEEDS
+        named = to_text(self._callee).strip() if self._callee else ""
+        is_known = self._kind.source == "database" and named and not named.startswith("=")
+        return [Need("workflow", named)] if is_known else ()
+
+    async def run(self, context: Context) -> Outputs:
+        items = await self._mapped(context)
+        if self._kind.mode == "each":
+            return await self._for_each(context, items)
+        try:
+            return await self._execute(context, 0, await self._call.for_item(context), items)
+        except NodeError as error:
+            if not context.node.continues_on_error:
+                raise
+            return [[Item({"error": error.message}, every_item(context))]]
+
+    async def _for_each(self, context: Context, items: Sequence[Item]) -> Outputs:
+        async def execute(index: int, _: Item, call: _Call) -> list[tuple[int, Item]]:
+            outputs = await self._execute(context, index, call, [items[index]])
+            return [
+                (output, Item(each.json, index, each.binary))
+                for output, returned in enumerate(outputs)
+                for each in returned
+            ]
+
+        def failed(index: int, _: Item, error: NodeError) -> tuple[int, Item]:
+            return 0, Item({"error": error.message}, index)
+
+        outputs: list[list[Item]] = [[]]
+        for output, item in await each_item(context, self._call, execute, failed):
+            outputs.extend([] for _ in range(len(outputs), output + 1))
+            outputs[output].append(item)
+        return outputs
+
+    async def _execute(
+        self, context: Context, index: int, call: _Call, items: Sequence[Item]
+    ) -> Outputs:
+        callee = await find_callee(context, index, self._kind.source, call.callee)
+        wait = call.options.wait_for_sub_workflow
+        result = await context.host.call_workflow(index, callee, items, wait=wait)
+        if result.error:
+            raise NodeError.of(result.error)
+        return [items] if result.outputs is None else result.outputs or [[]]
+
+    async def _mapped(self, context: Context) -> list[Item]:
+        """As in n8n, a value of the wrong type fails the node before any item is sent."""
+        mapping_of = await self._mapping.for_items(context, range(len(context.items)))
+        items: list[Item] = []
+        for index, item in enumerate(context.items):
+            try:
+                items.append(Item(_with_inputs(item.json, mapping_of(index)), index, item.binary))
+            except NodeError as error:
+                error.item_index = index
+                raise
+        return items
+
+
+def _with_inputs(json: Value, mapping: _Mapping) -> Value:
+    values: JsonObject = dict(mapping.value) if is_object(mapping.value) else {}
+    if not (values or mapping.schema):
+        return json
+    strict = not mapping.attempt_to_convert_types
+    for each in mapping.schema:
+        if each.id in values and (each.type != "string" or mapping.convert_fields_to_string):
+            subject = f"The input {each.id!r}"
+            values[each.id] = convert(values[each.id], str(each.type), subject, strict=strict)
+    removed = {each.display_name for each in mapping.schema if each.removed}
+    fields = (json if is_object(json) else {}) | values
+    return to_json({name: value for name, value in fields.items() if name not in removed})

@@ -1,0 +1,114 @@
+from typing import Literal, get_args
+
+from ....engine.workflow import Node, Ports
+from ...sdk.errors import UnsupportedError
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.values import JsonObject, is_truthy, to_number
+from .failures import unknown_choice
+from .joins import Join, Joining
+from .json_template import split
+from .merge_modes import (
+    AllCombinations,
+    Append,
+    ByFields,
+    ByPosition,
+    ByPositionOfTwo,
+    ChooseBranch,
+)
+from .merge_sql import DEFAULT_QUERY, BySql
+
+MAX_INPUTS = 100
+
+_WAYS: dict[str, type[Joining]] = {
+    "append": Append,
+    "chooseBranch": ChooseBranch,
+    "mergeByFields": ByFields,
+    "mergeByPosition": ByPositionOfTwo,
+    "multiplex": AllCombinations,
+    "combineByFields": ByFields,
+    "combineByPosition": ByPosition,
+    "combineAll": AllCombinations,
+}
+
+
+CombinationV2 = Literal["mergeByFields", "mergeByPosition", "multiplex"]
+
+
+class ModeV2(Fields, frozen=True):
+    mode: Literal["append", "combine", "chooseBranch"] = "append"
+    combination_mode: CombinationV2 = "mergeByFields"
+
+
+class ModeV3(Fields, frozen=True):
+    mode: Literal["append", "combine", "combineBySql", "chooseBranch"] = "append"
+    combine_by: Literal["combineByFields", "combineByPosition", "combineAll"] = "combineByFields"
+
+
+def _way(node: Node) -> tuple[type[Joining], JsonObject]:
+    """How the node joins, and the parameters that its version shows for that."""
+    raw = dict(node.parameters)
+    names = raw.pop("fieldsToMatchString", "")
+    if raw.get("mode") != "combine":
+        raw.pop("combinationMode", None)
+        raw.pop("combineBy", None)
+    if node.version < 3:
+        old = Parameters(ModeV2, raw).fixed()
+        return _WAYS[old.combination_mode if old.mode == "combine" else old.mode], raw
+    new = Parameters(ModeV3, raw).fixed()
+    if new.mode == "combineBySql":
+        return BySql, raw | {"query": split(f"={raw.get('query', DEFAULT_QUERY)}")}
+    if not is_truthy(raw.get("advanced")):
+        raw |= {"fieldsToMatchString": names or "", "mergeByFields": {}}
+    return _WAYS[new.combine_by if new.mode == "combine" else new.mode], raw
+
+
+def _unknown_choice(node: Node) -> str | None:
+    raw, is_old = node.parameters, node.version < 3
+    if raw.get("mode") == "chooseBranch":
+        return unknown_choice(
+            raw,
+            chooseBranchMode=("waitForBoth" if is_old else "waitForAll",),
+            output=("input1", "input2", "empty") if is_old else ("specifiedInput", "empty"),
+        )
+    if is_old and raw.get("mode") == "combine":
+        return unknown_choice(raw, combinationMode=get_args(CombinationV2))
+    return unknown_choice(raw, mode=("append",)) if is_old else None
+
+
+def _input_count(node: Node) -> float:
+    raw = node.parameters
+    takes_two = raw.get("mode") == "combine" and raw.get("combineBy") != "combineByPosition"
+    return 2 if node.version < 3 or takes_two else to_number(raw.get("numberInputs") or 2)
+
+
+class Merge(Join):
+    """Appends its inputs, combines them by fields, position or SQL, or chooses one of them.
+
+    Matching fields compares types too, unless Fuzzy Compare is on. Where combined items share a
+    field, objects and arrays are merged deeply and the last input wins, unless Clash Handling
+    says otherwise. One run makes at most 1,000,000 items.
+
+    The SQL mode runs one `SELECT` over the tables `input1`, `input2` and so on, with joins,
+    groups, subqueries, `WITH` and `UNION`. Nested fields are read as `a->b`, and each `?` takes
+    a query parameter. A query can read only its inputs, and is stopped after 30 s. Window
+    functions and `REGEXP` are not supported.
+    """
+
+    title = "Merge"
+    versions = (2, 2.1, 3, 3.1, 3.2)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        if not 2 <= _input_count(node) <= MAX_INPUTS:
+            raise UnsupportedError(f"numberInputs must be a number from 2 to {MAX_INPUTS}")
+        self.unknown = _unknown_choice(node)
+        if not self.unknown:
+            self.joining = Parameters(*_way(node))
+
+    @classmethod
+    def ports(cls, node: Node) -> Ports:
+        count = _input_count(node)
+        return Ports(
+            inputs=int(count) if 2 <= count <= MAX_INPUTS else 2,
+            required=(0, 1) if node.parameters.get("mode") == "chooseBranch" else 1,
+        )

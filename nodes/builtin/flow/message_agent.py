@@ -1,0 +1,124 @@
+"""Message an Agent."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from ....engine.workflow import Node
+from ...ai.extra import require_extra
+from ...ai.memory import chat_session
+from ...ai.schemas import VALIDATOR, SchemaFields, faults_of
+from ...http.decoding import json_or
+from ...sdk.context import Context
+from ...sdk.each_item import NO_PARAMETERS, each_item
+from ...sdk.errors import NodeError, UnsupportedError
+from ...sdk.host import Callee
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import Need, NodeType
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.paths import get_field
+from ...sdk.values import JsonObject, Value, is_nullish, stringify, to_text
+
+_USUAL_EXAMPLE = {"result": ""}
+
+
+class _Locator(Fields, frozen=True):
+    value: str = ""
+
+
+class _Session(Fields, frozen=True):
+    session_id_type: Literal["fromInput", "customKey"] = "fromInput"
+    session_key: str = ""
+
+
+class _Sessions(Fields, frozen=True):
+    session: _Session = _Session()
+
+
+class _Advanced(Fields, frozen=True):
+    invoke_mode: Literal["allItems", "perItem"] = "allItems"
+    session_id: str = ""
+    session: _Sessions = _Sessions()
+
+
+class _Message(SchemaFields, frozen=True):
+    agent_id: _Locator = _Locator()
+    message: str = ""
+    use_structured_output: bool = False
+    advanced: _Advanced = _Advanced()
+
+
+class MessageAnAgent(NodeType):
+    """Gives a message to the deployed workflow that has the agent's id, and outputs its answer.
+
+    An agent that is saved in n8n is in no workflow file, so a workflow stands for it. That is
+    given `chatInput` and `sessionId`, and `outputSchema` if one is required. It answers in the
+    field `output`, as an AI Agent does.
+    """
+
+    title = "Message an Agent"
+    versions = (1, 2, 3, 3.1)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        raw = node.parameters
+        if raw.get("agentSource") == "inline":
+            raise UnsupportedError("an inline agent is not supported. Use an AI Agent node")
+        if get_field(raw, "advanced.allowOtherNodesData") is True:
+            raise UnsupportedError("the option allowOtherNodesData is not supported")
+        if raw.get("useStructuredOutput"):
+            require_extra(VALIDATOR)
+        kind = {"schemaType": "manual"} if node.version < 3 else {}
+        self._message = Parameters(_Message, raw | kind | {"inputSchema": raw.get("outputSchema")})
+
+    def needs(self) -> Iterable[Need]:
+        agent = get_field(self.node.parameters, "agentId.value")
+        is_known = isinstance(agent, str) and agent and not agent.startswith("=")
+        return [Need("workflow", to_text(agent))] if is_known else ()
+
+    async def run(self, context: Context) -> Outputs:
+        is_per_item = get_field(self.node.parameters, "advanced.invokeMode") == "perItem"
+
+        async def answer(index: int, item: Item, _: Fields) -> list[Item]:
+            if index and not is_per_item:
+                return []
+            return [Item(await self._answer(context, index, item), index)]
+
+        return [await each_item(context, NO_PARAMETERS, answer)]
+
+    async def _answer(self, context: Context, index: int, item: Item) -> JsonObject:
+        message = await self._message.for_item(context, index)
+        if not (message.agent_id.value and message.message.strip()):
+            raise NodeError("The node needs an agent and a message")
+        agent = message.agent_id.value
+        session = self._session(context, item, message.advanced) or f"{context.run.id}-{index}"
+        schema = message.schema(True, _USUAL_EXAMPLE) if message.use_structured_output else None
+        asked: JsonObject = {"chatInput": message.message, "sessionId": session}
+        given = Item(asked | {"outputSchema": schema} if schema else asked)
+
+        result = await context.host.call_workflow(index, Callee(agent), [given])
+        if result.error:
+            raise NodeError.of(result.error)
+        answers = (get_field(each.json, "output") for each in (result.outputs or [[]])[0])
+        if is_nullish(output := next(answers, None)):
+            raise NodeError(f"The workflow {agent} gave no item with a field output")
+        text = output if isinstance(output, str) else stringify(output)
+        return {
+            "text" if self.node.version >= 2 else "response": text,
+            "structuredOutput": schema and _fitting(text, schema),
+            "session": {"agentId": agent, "sessionId": session},
+        }
+
+    def _session(self, context: Context, item: Item, advanced: _Advanced) -> str:
+        if self.node.version < 3.1:
+            return advanced.session_id.strip()
+        if (chosen := advanced.session.session).session_id_type == "customKey":
+            return chosen.session_key.strip()
+        own = get_field(item.json, "sessionId")
+        return own if isinstance(own, str) and own else chat_session(context)
+
+
+def _fitting(text: str, schema: JsonObject) -> Value:
+    value = json_or(text, text)
+    if faults := faults_of(value, schema):
+        raise NodeError("The agent's answer does not fit the schema", description=faults)
+    return value

@@ -1,0 +1,98 @@
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from ....engine.workflow import Node
+from ...sdk.context import Context
+from ...sdk.items import Item, Outputs
+from ...sdk.node_type import Need, NodeType
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.values import Value
+from ..triggers.trigger import Route
+from ..web.listening import Listener, Request, Response, Taken
+from .deadlines import TimeLimit, Unit, duration_ms, moment
+
+if TYPE_CHECKING:
+    from ..web.forms.waiting import FormWait
+    from ..web.webhook import WebhookWait
+
+SHORT_MS = 65_000
+"""n8n applies Execute Once only to a shorter interval, and passes on every item after others."""
+
+
+class Kind(Fields, frozen=True):
+    resume: Literal["timeInterval", "specificTime"] = "timeInterval"
+
+
+class Interval(Fields, frozen=True):
+    amount: float = 5
+    unit: Unit = "seconds"
+
+
+class SpecificTime(Fields, frozen=True):
+    date_time: Value = ""
+
+
+class Wait(NodeType, Listener):
+    """Suspends the run for an interval, until a time, or until a webhook or a form comes.
+
+    It gives the request or the submission as its item. Otherwise, and when a time limit ends the
+    wait, it passes its items on. See [how its time is read](expressions.md#the-time-of-a-wait).
+    """
+
+    title = "Wait"
+    versions = (1, 1.1)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._listener = _listener_of(node)
+        if self._listener:
+            self.allowed_origins = self._listener.allowed_origins
+            self._limit = TimeLimit(node)
+        else:
+            defaults = {"amount": 1, "unit": "hours"} if node.version == 1 else {}
+            self._kind = Parameters(Kind, node.parameters)
+            self._interval = Parameters(Interval, defaults | node.parameters)
+            self._time = Parameters(SpecificTime, node.parameters)
+
+    def needs(self) -> Iterable[Need]:
+        return self._listener.guard.needs() if self._listener else ()
+
+    def callback_routes(self) -> Sequence[Route]:
+        return self._listener.callback_routes() if self._listener else ()
+
+    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+        assert self._listener is not None
+        return await self._listener.take(context, request, details)
+
+    async def run(self, context: Context) -> Outputs:
+        host = context.host
+        if self._listener:
+            due, details = await self._limit.due(context), await self._listener.details(context)
+            answer = await host.wait_for_callback(due, details)
+            if (items := answer.items) is not None:
+                if answer.by == "operator":
+                    items = self._listener.items_for(context, items)
+                return [[Item(each.json, binary=each.binary) for each in items]]
+        elif (await self._kind.for_item(context)).resume == "specificTime":
+            await host.wait(await moment(context, (await self._time.for_item(context)).date_time))
+        else:
+            interval = await self._interval.for_item(context)
+            length_ms = duration_ms(interval.amount, interval.unit)
+            await host.wait(host.now() + length_ms)
+            if length_ms < SHORT_MS:
+                return [context.items]
+        return [context.copy_of(context.fed[0])]
+
+
+def _listener_of(node: Node) -> "WebhookWait | FormWait | None":
+    match node.parameters.get("resume"):
+        case "webhook":
+            from ..web.webhook import WebhookWait
+
+            return WebhookWait(node)
+        case "form":
+            from ..web.forms.waiting import FormWait
+
+            return FormWait(node)
+        case _:
+            return None

@@ -1,0 +1,110 @@
+"""A node's way to the tables, and from its parameters to cells and filters."""
+
+from collections.abc import Awaitable, Callable
+from typing import Literal, TypeVar
+
+from ...sdk.context import Context
+from ...sdk.conversion import describe, plain
+from ...sdk.errors import NodeError
+from ...sdk.parameters import Fields
+from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
+from ..flow.questions import Questions
+from .columns import SYSTEM_NAMES, Cell, Column, Row, cell_of, date_cell
+from .filters import Comparison, Condition, Filter
+from .locator import OnTable
+from .pages import PageCache, PageGone
+from .table import Table
+from .tables import Tables
+
+T = TypeVar("T")
+
+_IMPLIED: dict[str, Value] = {"isEmpty": None, "isNotEmpty": None, "isTrue": True, "isFalse": False}
+
+
+class _Condition(Fields, frozen=True):
+    key_name: str = "id"
+    condition: Comparison = "eq"
+    key_value: Value = ""
+
+
+class _Conditions(Fields, frozen=True):
+    conditions: list[_Condition] = []
+
+
+class Selecting(OnTable, frozen=True):
+    match_type: Literal["anyCondition", "allConditions"] = "anyCondition"
+    filters: _Conditions = _Conditions()
+
+
+def with_shown_conditions(raw: JsonObject, *, equality_only: bool = False) -> JsonObject:
+    """Without what n8n's editor hides of each condition, which may hold a stale expression."""
+    filters = raw.get("filters")
+    if not (is_object(filters) and is_array(conditions := filters.get("conditions"))):
+        return raw
+
+    def shown(condition: JsonObject) -> JsonObject:
+        if equality_only:
+            return condition | {"condition": "eq"}
+        is_implied = to_text(condition.get("condition")) in _IMPLIED
+        return condition | {"keyValue": ""} if is_implied else condition
+
+    kept = [shown(each) if is_object(each) else each for each in conditions]
+    return raw | {"filters": {"conditions": kept}}
+
+
+class Visit:
+    def __init__(self, context: Context) -> None:
+        host = context.host
+        self.tables = Tables(host.shared.common, host.resources.get(PageCache), host.now)
+        self._context = context
+        self._questions = Questions(context)
+
+    async def carry_out(self, work: Callable[[], Awaitable[T]]) -> T:
+        """The work may be done several times. If it fails, no table is changed."""
+        while True:
+            try:
+                result = await work()
+                self.tables.save()
+            except PageGone as gone:
+                self.tables.start_over(gone)
+                self._context.failed_items.clear()
+            else:
+                return result
+
+    async def take_turn(self, settings: Fields) -> None:
+        """Before a write, and before the table is read for it."""
+        id = self.tables.id_of(settings.data_table_id) if isinstance(settings, OnTable) else None
+        await self._context.host.take_turn(f"tables/{id or ''}")
+
+    async def cells(self, table: Table, values: JsonObject) -> Row:
+        if given := next((name for name in SYSTEM_NAMES if name in values), None):
+            raise NodeError(f"The column {given!r} cannot be set: the table fills it itself")
+        return {name: await self._cell(value, table.column(name)) for name, value in values.items()}
+
+    async def filter(self, table: Table, settings: Selecting) -> Filter:
+        conditions: list[Condition] = []
+        for each in settings.filters.conditions:
+            column = table.column(each.key_name)
+            value = plain(_IMPLIED.get(each.condition, each.key_value))
+            if column.type == "date" and isinstance(value, str):
+                # In a condition, n8n reads a date as JavaScript does, and elsewhere as Luxon does.
+                value = await self._date(value, column, self._questions.date)
+            elif value is not UNDEFINED:
+                value = await self._cell(value, column)
+            conditions.append(Condition(column, each.condition, value))
+        return Filter(conditions, needs_all=settings.match_type == "allConditions")
+
+    async def _cell(self, value: Value, column: Column) -> Cell:
+        if column.type != "date" or is_nullish(value) or is_object(value) or is_array(value):
+            return cell_of(value, column)
+        return await self._date(value, column, self._questions.date_time)
+
+    async def _date(self, value: Value, column: Column, read: Callable[[str], int]) -> str:
+        try:
+            [millis] = await self._questions.settle(lambda _: read(to_text(value)), 1)
+        except NodeError:
+            raise NodeError(
+                f"The value for the column {column.name!r} is {describe(value)},"
+                " which cannot be read as a date"
+            ) from None
+        return date_cell(millis)

@@ -1,0 +1,158 @@
+"""Checks what was entered in a form, and makes n8n's item of it."""
+
+import math
+import re
+from contextlib import suppress
+from datetime import date, datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from ....sdk.context import Context
+from ....sdk.conversion import parse_json
+from ....sdk.items import File, Item
+from ....sdk.values import UNDEFINED, JsonObject, Value, is_array, to_number, to_text
+from ..bodies import Parts, Upload
+from .fields import Field
+from .markup import sanitised
+from .page import Page, control_name
+
+_DATE_SCRIPT = Path(__file__).with_name("dates.js")
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
+_NOT_IN_KEY = re.compile(r"\W", re.ASCII)
+
+
+class Answer:
+    """What was sent for one field."""
+
+    def __init__(self, field: Field, texts: list[str], uploads: list[Upload]) -> None:
+        self.field = field
+        self.uploads = uploads if field.field_type == "file" else []
+        self.is_sent = bool(self.uploads if field.field_type == "file" else texts)
+        self.text = texts[-1] if texts else ""
+        self.is_choice = field.field_type in ("checkbox", "radio")
+        self.ticked = [each for text in texts for each in _ticked(text)] if self.is_choice else []
+
+    @property
+    def fault(self) -> str | None:
+        """In words for the person who has filled it in."""
+        field, text = self.field, self.text.strip()
+        if field.field_type == "html":
+            return None
+        is_filled = self.ticked if self.is_choice else self.is_sent and (self.uploads or text)
+        if field.required_field and not is_filled:
+            return "This is required."
+        if self.is_choice:
+            return _choice_fault(field, self.ticked)
+        return _text_fault(field, text) if text else None
+
+    async def value(self, context: Context) -> Value:
+        field, text = self.field, self.text
+        if field.field_type == "html":
+            return str(sanitised(field.html))
+        if not self.is_sent:
+            return None
+        match field.field_type:
+            case "text" | "email":
+                return text.strip()
+            case "number":
+                return to_number(text)
+            case "checkbox":
+                return self.ticked
+            case "radio":
+                return self.ticked[0] if self.ticked else UNDEFINED
+            case "date" if text.strip() and field.format_date:
+                from ....sandbox import call_trusted
+
+                arguments = (text.strip(), field.format_date, context.run.timezone)
+                return await call_trusted(context, _DATE_SCRIPT, "formatDate", *arguments)
+            case "file":
+                files = [
+                    {"filename": each.name, "mimetype": each.mime_type, "size": len(each.data)}
+                    for each in self.uploads
+                ]
+                return files if field.multiple_files or len(files) > 1 else files[0]
+            case _:
+                return text
+
+
+def answer_at(field: Field, parts: Parts, position: int | None) -> Answer:
+    """From the control at that position, or empty if the field had none."""
+    if position is None:
+        return Answer(field, [], [])
+    name = control_name(position)
+    return Answer(field, parts.fields.get(name, []), parts.files.get(name, []))
+
+
+async def item_of(context: Context, page: Page, answers: list[Answer]) -> Item:
+    json: JsonObject = {}
+    files: dict[str, File] = {}
+    for answer in answers:
+        name, value = answer.field.field_name, await answer.value(context)
+        if value is not UNDEFINED and (name or answer.field.field_type != "html"):
+            json[name] = value
+        for position, upload in enumerate(answer.uploads):
+            key = _NOT_IN_KEY.sub("_", name) + (f"_{position}" if len(answer.uploads) > 1 else "")
+            while key in files:  # as for two labels of one length, in another script than Latin
+                key += "_"
+            files[key] = await upload.stored(context)
+
+    now = datetime.fromtimestamp(context.host.now() / 1000, ZoneInfo(page.timezone))
+    at = now.isoformat(timespec="milliseconds")
+    json["submittedAt"] = at.replace("+00:00", "Z") if page.timezone == "UTC" else at
+    json["formMode"] = "production"
+    return Item(json, binary=files or None)
+
+
+def _ticked(text: str) -> list[str]:
+    """n8n's pages send one JSON array. Ours send one for each box, and a script may send text."""
+    listed = parse_json(text)
+    values = map(to_text, listed) if is_array(listed) else [text] if text else []
+    return [each.strip() for each in values]
+
+
+def _choice_fault(field: Field, ticked: list[str]) -> str | None:
+    fewest, most = field.bounds
+    if len(set(ticked)) < len(ticked) or not _are_offered(field, ticked):
+        return "Choose from the options."
+    if len(ticked) < fewest or 0 < most < len(ticked):
+        return advice_on(field)
+    return None
+
+
+def advice_on(field: Field) -> str | None:
+    """How many boxes to tick."""
+    match field.bounds:
+        case 0, 0:
+            return None
+        case fewest, 0:
+            return f"Choose at least {fewest}."
+        case 0, most:
+            return f"Choose at most {most}."
+        case fewest, most:
+            return f"Choose {fewest}." if fewest == most else f"Choose {fewest} to {most}."
+
+
+def _text_fault(field: Field, text: str) -> str | None:
+    match field.field_type:
+        case "number" if not math.isfinite(to_number(text)):
+            return "Enter a number."
+        case "email" if not _EMAIL.fullmatch(text):
+            return "Enter an email address, such as name@example.com."
+        case "date" if not _is_date(text):
+            return "Enter a date, such as 2030-01-31."
+        case "dropdown" if not _are_offered(field, [text]):
+            return "Choose from the options."
+        case _:
+            return None
+
+
+def _are_offered(field: Field, chosen: list[str]) -> bool:
+    """Whatever the white space, since a browser changes line breaks."""
+    offered = {tuple(option.split()) for option in field.options}
+    return all(tuple(each.split()) in offered for each in chosen)
+
+
+def _is_date(text: str) -> bool:
+    with suppress(ValueError):
+        return date.fromisoformat(text).isoformat() == text
+    return False

@@ -1,0 +1,179 @@
+"""The pages that a person sees."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec import UNSET, Struct
+
+from ....sdk.values import stringify
+from ..listening import Response
+from . import markup
+from .answers import Answer, advice_on
+from .fields import Field
+from .layout import LAYOUT, Change, layout_of
+from .page import Page, control_name
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+TURN = "turn"
+"""The name of the control that holds `Page.turn`."""
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_PRIVATE = {"cache-control": "no-store", "referrer-policy": "no-referrer"}
+"""A page's address may be all that it takes to answer it."""
+
+
+class Control(Struct, frozen=True):
+    """A field as it is shown."""
+
+    name: str
+    field: Field
+    values: list[str]
+    fault: str | None = None
+
+
+class Button(Struct, frozen=True):
+    """It posts hidden fields to an address."""
+
+    label: str
+    action: str
+    fields: dict[str, str]
+
+
+class Download(Struct, frozen=True):
+    name: str
+    mime_type: str
+    data: bytes
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.mime_type};base64,{b64encode(self.data).decode()}"
+
+
+def blank_form(page: Page, last_use: str = "") -> Response:
+    controls = [
+        Control(control_name(index), field, _first_values(field, page.prefill))
+        for index, field in enumerate(page.fields)
+    ]
+    return _form(page, controls, 200, last_use=last_use)
+
+
+def form_with_faults(page: Page, answers: Sequence[Answer]) -> Response:
+    controls = [
+        Control(control_name(index), each.field, each.ticked or [each.text], each.fault)
+        for index, each in enumerate(answers)
+    ]
+    return _form(page, controls, 422)
+
+
+def changed_form(page: Page, answers: Sequence[Answer], change: Change) -> Response:
+    """The present form, with what was entered in the one that it has replaced."""
+    controls = [
+        Control(
+            control_name(index),
+            each.field,
+            each.ticked or [each.text] if each.is_sent else _first_values(each.field, page.prefill),
+        )
+        for index, each in enumerate(answers)
+    ]
+    return _form(page, controls, 409, change)
+
+
+def notice(
+    heading: str,
+    message: str = "",
+    status: int = 200,
+    *,
+    title: str = "",
+    css: str = "",
+    downloads: Sequence[Download] = (),
+    button: Button | None = None,
+    is_pending: bool = False,
+) -> Response:
+    """`message` is text, unless it is `prose`. A page that is pending loads itself again."""
+    return _rendered(
+        "notice.html",
+        status,
+        title=title or heading,
+        css=css,
+        heading=heading,
+        message=message,
+        downloads=downloads,
+        button=button,
+        mood="pending" if is_pending else "good" if status < 400 else "bad",
+    )
+
+
+def redirect(url: str) -> Response:
+    """With any other status, a browser might post the answers there too."""
+    return Response(UNSET, 303, _PRIVATE | {"location": url})
+
+
+def lead_on(suffix: str) -> Response:
+    """Sends the browser to the page for which the node is about to wait."""
+    return Response(UNSET, 303, _PRIVATE, page_suffix=suffix)
+
+
+def _form(
+    page: Page,
+    controls: list[Control],
+    status: int,
+    change: Change | None = None,
+    last_use: str = "",
+) -> Response:
+    look = {"title": page.title, "css": page.css}
+    remarks = {"change": change, "last_use": last_use}
+    return _rendered("form.html", status, **look, **remarks, page=page, controls=controls)
+
+
+def _first_values(field: Field, prefill: dict[str, list[str]]) -> list[str]:
+    given = prefill.get(field.field_name) or [field.default_value or field.field_value]
+    match field.field_type:
+        case "checkbox":
+            return [each.strip() for text in given for each in (text, *text.split(","))]
+        case "date":
+            return [given[-1].partition("T")[0]]
+        case _:
+            return given[-1:]
+
+
+def _rendered(template: str, status: int, **values: Any) -> Response:
+    headers = _PRIVATE | {"content-security-policy": _policy()}
+    return Response(_environment().get_template(template).render(values), status, headers)
+
+
+@cache
+def _policy() -> str:
+    """Whatever the sanitiser might miss, no script runs but ours."""
+    script = _environment().get_template("page.js").render()
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    return f"script-src 'sha256-{digest}'; object-src 'none'; base-uri 'none'"
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment: Any = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"TURN": TURN, "LAYOUT": LAYOUT}
+    environment.filters |= {
+        "advice": advice_on,
+        "json": stringify,
+        "layout": layout_of,
+        "prose": markup.prose,
+        "sanitised": markup.sanitised,
+        "stylesheet": markup.stylesheet,
+    }
+    return environment

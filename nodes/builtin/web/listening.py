@@ -1,0 +1,137 @@
+"""All that the server knows of a node that takes requests: to start a run, or to end a wait."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from typing import Any, Literal
+
+from msgspec import UNSET, Struct
+
+from ....engine.data import Batch, Digest, Millis
+from ....engine.workflow import NodeName
+from ...sdk.context import Context
+from ...sdk.host import Payloads
+from ...sdk.items import Item
+from ...sdk.json_input import items_from
+from ...sdk.values import JsonObject
+from ..triggers.trigger import Route
+
+
+class Request(Struct):
+    method: str
+    headers: dict[str, str]
+    """By their names in lower case."""
+    query: JsonObject
+    address: str
+    """The caller's."""
+    read: Callable[[int], Awaitable[bytes]]
+    """The body, refused beyond so many bytes. A caller is checked before it is read."""
+    url: str = ""
+    """The public address of the route."""
+    params: dict[str, str] = {}
+    last_use: str = ""
+    """If a link has served an earlier wait, a sentence for a person about how and when."""
+    told: Callable[[str, "Taken"], Sequence["Progress"]] = lambda _run, _taken: ()
+    """What an earlier run of the workflow told its caller, if that was taken in the given way."""
+
+
+def is_browser(headers: Mapping[str, str]) -> bool:
+    """Whether a person reads the reply, and so should get a page."""
+    return "text/html" in headers.get("accept", "")
+
+
+class Response(Struct, frozen=True, omit_defaults=True):
+    """What `Host.reply` records, too."""
+
+    body: Any = UNSET
+    """Text is sent as HTML, unless a header says otherwise, and any other value as JSON."""
+    status: int = 200
+    headers: dict[str, str] = {}
+    file: Digest | None = None
+    """A payload of the run, to send instead of the body."""
+    chunks: Literal["whole", "elements", "none"] = "whole"
+    """What a caller gets of the body if the replies are streamed."""
+    is_sandboxed: bool = True
+    """False only for a page of ours whose own policy lets no script of a workflow run."""
+    page_suffix: str | None = None
+    """If set, it redirects to the page for which the node is about to wait, under this suffix.
+    The server adds the address, with a signature that opens no other page."""
+
+
+class Feed(Response, frozen=True, kw_only=True):
+    """A trigger's response that goes on until the caller leaves. It is never recorded."""
+
+    pieces: AsyncGenerator[str]
+
+
+class Rejection(Exception):
+    """The request is turned away, and leaves no trace."""
+
+    def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.headers = headers or {}
+
+
+class Progress(Struct, frozen=True):
+    """How far the run has come, when it is time to answer."""
+
+    payloads: Payloads
+    at: Millis = 0
+    node: NodeName | None = None
+    """The one that has replied, or else the last."""
+    has_failed: bool = False
+    reply: Response | None = None
+    """What a node has replied."""
+    last: Batch | None = None
+    """The first output of the last node."""
+    run_index: int = 0
+    """That of the node, if the replies are streamed."""
+    is_waiting: bool = False
+    """The last node has not finished, so `last` is its input."""
+
+
+Awaits = Literal["nothing", "end", "reply", "replies"]
+"""Beyond its being stored, the caller waits for: nothing; the run to end or wait for long; a
+node's reply, or else the end; each reply until the end, with their bodies sent as they come.
+In that case `respond` is first asked for the status and the headers, with no node yet."""
+
+
+class Taken(Struct, frozen=True):
+    """A request that goes into the run."""
+
+    items: Sequence[Item]
+    awaits: Awaits
+    respond: Callable[[Progress], Response]
+    is_for_this_wait: bool = False
+    """It answers what one wait has shown, so it is never kept for a later one."""
+    has_seen_wait: bool = False
+    """It proves that its sender was shown the present wait, so it is no repeat and not late."""
+    outwaits: Callable[[NodeName], bool] = lambda _: False
+    """Whether the caller stays while that node waits for long, instead of being answered."""
+    key: str | None = None
+    """What a trigger knows a repeat by, unless the caller gives an Idempotency-Key."""
+    unless_repeat: Response | None = None
+    """A trigger's refusal. It is sent instead of starting a run, unless the key has had one."""
+
+
+class Listener(ABC):
+    """A node type is one as well if it has `routes` as a trigger, or `callback_routes`."""
+
+    allowed_origins: Sequence[str] = ("*",)
+    """The sites whose pages may read its replies."""
+
+    def callback_routes(self) -> Sequence[Route]:
+        """As `/webhook-waiting/SUFFIX` or `/form-waiting/SUFFIX`, which leaves out the run."""
+        return ()
+
+    def items_for(self, context: Context, data: Sequence[Item]) -> Sequence[Item]:
+        """What a callback with that data would give, when the operator stands in for one."""
+        return [item for each in data for item in items_from(each.json)]
+
+    @abstractmethod
+    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+        """A `Response` is sent at once, and leaves the run as it is. Raises `Rejection`.
+
+        `details` are what the node has given to `Host.wait_for_callback`. They are None for a
+        trigger, and for a callback that comes before the node has begun to wait.
+        """

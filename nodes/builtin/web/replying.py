@@ -1,0 +1,162 @@
+"""How a webhook answers its caller, by its response mode."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Literal
+
+import msgspec
+from msgspec import UNSET, Struct
+
+from ....engine.workflow import NodeName, Workflow
+from ...sdk.errors import NodeError
+from ...sdk.items import Item
+from ...sdk.parameters import Fields
+from ...sdk.paths import get_field
+from ...sdk.values import UNDEFINED, JsonObject, Value, is_truthy, stringify, to_json
+from .listening import Awaits, Progress, Response, Taken
+
+Mode = Literal["onReceived", "lastNode", "responseNode", "streaming"]
+LastNodeData = Literal["allEntries", "firstEntryJson", "firstEntryBinary", "noData"]
+
+AWAITS: dict[Mode, Awaits] = {
+    "onReceived": "nothing",
+    "lastNode": "end",
+    "responseNode": "reply",
+    "streaming": "replies",
+}
+FAILED = Response({"message": "Error in workflow"}, 500)
+
+
+class Header(Fields, frozen=True):
+    name: str = ""
+    value: str = ""
+
+
+class Headers(Fields, frozen=True):
+    entries: list[Header] = []
+
+    def by_name(self) -> dict[str, str]:
+        return {each.name.lower(): each.value for each in self.entries if each.name}
+
+
+class CodeChoice(Fields, frozen=True):
+    response_code: str = "200"
+    """A number, or `customCode`."""
+    custom_code: int = 200
+
+
+class CodeOption(Fields, frozen=True):
+    values: CodeChoice = CodeChoice()
+
+    @property
+    def code(self) -> int:
+        chosen = self.values.response_code
+        return int(chosen) if chosen.isdecimal() else self.values.custom_code
+
+
+class ReplyOptions(Fields, frozen=True):
+    no_response_body: bool = False
+    response_code: CodeOption = CodeOption()
+    response_content_type: str = ""
+    response_data: Value = None
+    response_headers: Headers = Headers()
+    response_property_name: str | None = None
+
+
+class ReplyParameters(Fields, frozen=True):
+    response_mode: Mode = "onReceived"
+    response_code: int = 0
+    response_data: LastNodeData = "firstEntryJson"
+    response_binary_property_name: str = "data"
+    options: ReplyOptions = ReplyOptions()
+
+
+class Replying(Struct, frozen=True, omit_defaults=True):
+    """The parameters once evaluated, as a Wait stores them."""
+
+    mode: Mode = "onReceived"
+    at_once: Response = Response()
+    """Its status and headers hold for the last node's data too."""
+    data: LastNodeData = "firstEntryJson"
+    field: str | None = None
+    content_type: str = ""
+
+    @classmethod
+    def of(cls, given: ReplyParameters) -> "Replying":
+        options, mode = given.options, given.response_mode
+        status = checked_status(given.response_code or options.response_code.code)
+        if mode != "onReceived" or options.no_response_body:
+            body = UNSET
+        elif is_truthy(options.response_data):
+            body = to_json(options.response_data)
+        else:
+            body = {"message": "Workflow was started"}
+        is_file = given.response_data == "firstEntryBinary"
+        return cls(
+            mode,
+            Response(body, status, options.response_headers.by_name()),
+            given.response_data,
+            given.response_binary_property_name if is_file else options.response_property_name,
+            options.response_content_type,
+        )
+
+    def taking(self, item: Item, workflow: Workflow) -> Taken:
+        respond = partial(self._stream, workflow) if self.mode == "streaming" else self._respond
+        return Taken([item], AWAITS[self.mode], respond, outwaits=partial(self._outwaits, workflow))
+
+    def _outwaits(self, workflow: Workflow, name: NodeName) -> bool:
+        """A reply may come after a Wait, unless the next one is for the Wait's own caller."""
+        own_mode = workflow.nodes[name].parameters.get("responseMode")
+        return self.mode == "responseNode" and own_mode not in ("responseNode", "streaming")
+
+    def _stream(self, workflow: Workflow, progress: Progress) -> Response:
+        if progress.node is None:
+            return Response(UNSET, 200, {"cache-control": "no-cache"} | self.at_once.headers)
+        about = {"nodeId": workflow.nodes[progress.node].id, "nodeName": progress.node}
+        when = {"runIndex": progress.run_index, "timestamp": progress.at}
+        lines = (
+            line | {"metadata": about | {"itemIndex": index} | when}
+            for index, line in _chunks(progress)
+        )
+        return Response("".join(f"{stringify(line)}\n" for line in lines))
+
+    def _respond(self, progress: Progress) -> Response:
+        if reply := progress.reply or (FAILED if progress.has_failed else None):
+            return msgspec.structs.replace(reply, headers=self.at_once.headers | reply.headers)
+        if self.mode != "lastNode" or self.data == "noData":
+            return self.at_once
+        return self._last_node(progress)
+
+    def _last_node(self, progress: Progress) -> Response:
+        status, headers = self.at_once.status, self.at_once.headers
+        items = progress.payloads.items(progress.last) if progress.last else ()
+        if self.data == "allEntries":
+            return Response([item.json for item in items], status, headers)
+        if not items:
+            return Response({"message": "The last node gave no item to answer with"}, 500)
+        if self.data == "firstEntryBinary":
+            if (file := (items[0].binary or {}).get(self.field or "")) is None:
+                return Response({"message": f"The last node gave no file {self.field!r}"}, 500)
+            return Response(UNSET, status, headers | {"content-type": file.mime_type}, file.payload)
+        body = items[0].json if self.field is None else get_field(items[0].json, self.field)
+        if self.content_type:
+            headers = headers | {"content-type": self.content_type}
+        return Response(UNSET if body is UNDEFINED else body, status, headers)
+
+
+def checked_status(status: int) -> int:
+    if not 200 <= status <= 599:
+        raise NodeError(f"The response code must be from 200 to 599, not {status}")
+    return status
+
+
+def _chunks(progress: Progress) -> Iterator[tuple[int, JsonObject]]:
+    """The lines of n8n's streaming protocol, each with the index of its item."""
+    if progress.has_failed:
+        yield 0, {"type": "error"}
+    elif (reply := progress.reply) and reply.body is not UNSET and reply.chunks != "none":
+        for index, each in enumerate(reply.body if reply.chunks == "elements" else [reply.body]):
+            content = each if isinstance(each, str) else stringify(each)
+            yield index, {"type": "begin"}
+            yield index, {"type": "item", "content": content}
+            yield index, {"type": "end"}

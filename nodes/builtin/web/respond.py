@@ -1,0 +1,173 @@
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import UNSET
+
+from ....engine.workflow import Node, Ports
+from ...sdk.attachments import file_of
+from ...sdk.context import Context
+from ...sdk.conversion import convert, parse_json
+from ...sdk.errors import NodeError
+from ...sdk.items import File, Item, Link, Outputs
+from ...sdk.node_type import Need, NodeType
+from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.paths import set_field
+from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, is_truthy, to_json
+from . import tokens
+from .listening import Response
+from .replying import Headers, checked_status
+
+_EXAMPLE = '{"myField": "value"}'
+"""What the editor offers, and so leaves out of the file."""
+
+_SCHEME_OR_PATH = re.compile(r"/|[a-z][a-z0-9+.-]*:(?!\d)", re.IGNORECASE)
+_LISTENERS = ("webhook", "formTrigger", "chatTrigger", "wait")
+
+Kind = Literal[
+    "allIncomingItems", "binary", "firstIncomingItem", "json", "jwt", "noData", "redirect", "text"
+]
+
+
+class RespondOptions(Options, frozen=True):
+    response_code: int = 0
+    response_headers: Headers = Headers()
+    response_key: str = ""
+    enable_streaming: bool = True
+
+
+class Given(Fields, frozen=True):
+    respond_with: Kind = "firstIncomingItem"
+    options: RespondOptions = RespondOptions()
+
+
+class Body(Fields, frozen=True):
+    response_body: Value = UNDEFINED
+
+
+class Token(Fields, frozen=True):
+    payload: Value = _EXAMPLE
+
+
+class Redirect(Fields, frozen=True, rename={"url": "redirectURL"}):
+    url: str = ""
+
+
+class Source(Fields, frozen=True):
+    response_data_source: Literal["automatically", "set"] = "automatically"
+    input_field_name: str = "data"
+
+
+class RespondToWebhook(NodeType):
+    """Answers the caller of a Webhook, Form Trigger or Wait, and passes its items on.
+
+    The answer is on disk before it is sent. Unless streamed, only the first reaches the caller.
+    """
+
+    title = "Respond to Webhook"
+    versions = (1, 1.1, 1.2, 1.3, 1.4, 1.5)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._given = Parameters(Given, node.parameters)
+        self._body = Parameters(Body, node.parameters)
+        self._token = Parameters(Token, node.parameters)
+        self._redirect = Parameters(Redirect, node.parameters)
+        self._source = Parameters(Source, node.parameters)
+
+    @classmethod
+    def ports(cls, node: Node) -> Ports:
+        is_asked = node.version >= 1.4 and is_truthy(node.parameters.get("enableResponseOutput"))
+        return Ports(outputs=2 if node.version == 1.3 or is_asked else 1)
+
+    def needs(self) -> Iterable[Need]:
+        if self.node.parameters.get("respondWith") == "jwt":
+            yield Need("credential", tokens.CREDENTIAL)
+
+    async def run(self, context: Context) -> Outputs:
+        try:
+            response = await self._response(context)
+        except NodeError as error:
+            if not self.node.continues_on_error:
+                raise
+            every = [Link(index) for index in range(len(context.items))]
+            return [[Item({"error": error.message}, every)]]
+        await context.host.reply(response)
+        if self.node.ports.outputs == 1:
+            return [context.items]
+        body = {} if response.body is UNSET else {"body": response.body}
+        shown = body | {"headers": response.headers, "statusCode": response.status}
+        return [context.items, [Item({"response": shown})]]
+
+    async def _response(self, context: Context) -> Response:
+        self._check_caller(context)
+        given = await self._given.for_item(context)
+        kind, options = given.respond_with, given.options
+        status = checked_status(options.response_code or (307 if kind == "redirect" else 200))
+        headers = options.response_headers.by_name()
+        if kind == "redirect":
+            location = (await self._redirect.for_item(context)).url
+            if not location:
+                raise NodeError("There is no URL to redirect to")
+            location = location if _SCHEME_OR_PATH.match(location) else f"https://{location}"
+            return Response(UNSET, status, headers | {"location": location})
+        if kind == "binary":
+            file = await self._file(context)
+            return Response(UNSET, status, {"content-type": file.mime_type} | headers, file.payload)
+        body = await self._content(context, kind, options.response_key)
+        body = UNSET if body is UNDEFINED else to_json(body)
+        if self.node.version < 1.5 or not options.enable_streaming:
+            return Response(body, status, headers, chunks="none")
+        is_list = kind == "allIncomingItems" and not options.response_key
+        return Response(body, status, headers, chunks="elements" if is_list else "whole")
+
+    def _check_caller(self, context: Context) -> None:
+        workflow = context.run.workflow
+        before = (workflow.nodes[name].type for name in workflow.ancestors(self.node.name))
+        if self.node.version >= 1.1 and not any(
+            kind.rpartition(".")[2] in _LISTENERS for kind in before
+        ):
+            raise NodeError("No Webhook, Form Trigger, Chat Trigger or Wait comes before this node")
+
+    async def _content(self, context: Context, kind: Kind, key: str) -> Value:
+        match kind:
+            case "allIncomingItems":
+                return _under(key, [item.json for item in context.items])
+            case "firstIncomingItem":
+                return _under(key, context.items[0].json)
+            case "json" | "text":
+                body = (await self._body.for_item(context)).response_body
+                if "responseBody" not in self.node.parameters:
+                    body = _EXAMPLE if kind == "json" else ""
+                return _as_json(body) if kind == "json" else body
+            case "jwt":
+                given = (await self._token.for_item(context)).payload
+                if not is_object(claims := to_json(convert(given, "object", "The payload"))):
+                    raise NodeError("The payload must be an object")
+                claims.setdefault("iat", context.host.now() // 1000)
+                credential = context.host.credentials.get(self.node, tokens.CREDENTIAL)
+                return {"token": tokens.signed(claims, credential)}
+            case _:
+                return UNDEFINED
+
+    async def _file(self, context: Context) -> File:
+        source, item = await self._source.for_item(context), context.items[0]
+        if source.response_data_source == "set":
+            return file_of(item, source.input_field_name)
+        return file_of(item, next(iter(item.binary or ()), "data"))
+
+
+def _under(key: str, value: Value) -> Value:
+    if not key:
+        return value
+    holder: JsonObject = {}
+    set_field(holder, key, value)
+    return holder
+
+
+def _as_json(body: Value) -> Value:
+    if not is_truthy(body):
+        return UNDEFINED
+    if isinstance(body, str) and (body := parse_json(body)) is UNDEFINED:
+        raise NodeError("The response body is not JSON")
+    return body

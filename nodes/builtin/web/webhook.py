@@ -1,0 +1,154 @@
+"""Webhook, and the same request for a Wait."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from ....engine.data import Batch, Input
+from ....engine.workflow import Node, NodeName, Ports, Workflow, reachable
+from ...sdk.context import Context
+from ...sdk.errors import NodeError
+from ...sdk.items import Item, Outputs, encode_items
+from ...sdk.node_type import Need
+from ...sdk.parameters import Fields, Parameters
+from ...sdk.values import Value, is_array, is_object, is_truthy
+from ..triggers.trigger import Route, Trigger
+from .intake import Intake, option, request_json
+from .listening import Listener, Rejection, Request, Response, Taken
+from .paths import callback_route, fixed_text, method_of, trigger_path
+from .replying import Mode, Replying, ReplyParameters
+
+RESPOND = "n8n-nodes-base.respondToWebhook"
+WAIT = "n8n-nodes-base.wait"
+
+
+class Condition(Fields, frozen=True):
+    holds: Value = True
+
+
+class Webhook(Trigger, Listener):
+    """Starts a run for each request to `/webhook/PATH`, which becomes its item.
+
+    With several methods it has an output for each. By hand, an item's `method` chooses one.
+    """
+
+    title = "Webhook"
+    versions = (1, 1.1, 2, 2.1)
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._methods = [method_of(each) for each in _methods(node)]
+        self._path = fixed_text(node.parameters.get("path"), "path")
+        self._intake = Intake(node, "authentication")
+        self.allowed_origins = self._intake.allowed_origins
+        hidden = "responseCode" if node.version >= 2 else None
+        self._reply = Parameters(
+            ReplyParameters, {key: each for key, each in node.parameters.items() if key != hidden}
+        )
+        condition = option(node, "onlyRunIf")
+        is_expression = isinstance(condition, str) and condition.startswith("=")
+        self._condition = Parameters(Condition, {"holds": condition}) if is_expression else None
+        self._fitting_modes: set[Mode] = set()
+
+    @classmethod
+    def ports(cls, node: Node) -> Ports:
+        return Ports(inputs=0, outputs=len(_methods(node)))
+
+    def routes(self, workflow_id: str) -> Sequence[Route]:
+        path = trigger_path("webhook", self.node, workflow_id, self._path)
+        return [Route(method, path) for method in self._methods]
+
+    def listening_needs(self) -> Iterable[Need]:
+        return self._intake.guard.needs()
+
+    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+        item = await self._intake.item(context, request)
+        if len(self._methods) > 1:
+            item.json["method"] = request.method
+        if self._condition or not self._reply.is_fixed:
+            context = fed_with(context, item)
+        replying = Replying.of(await self._reply.for_item(context))
+        if self.node.version >= 2 and replying.mode not in self._fitting_modes:
+            _check_mode(context.run.workflow, self.node.name, replying.mode)
+            self._fitting_modes.add(replying.mode)
+        if not await self._should_run(context):
+            return Response({"message": "Webhook call received"}, replying.at_once.status)
+        return replying.taking(item, context.run.workflow)
+
+    async def _should_run(self, context: Context) -> bool:
+        """A condition that fails lets the request through, so that none is lost to a slip."""
+        with suppress(NodeError):
+            if self._condition:
+                return is_truthy((await self._condition.for_item(context)).holds)
+        return True
+
+    async def run(self, context: Context) -> Outputs:
+        if len(self._methods) <= 1:
+            return [context.items]
+        outputs: list[list[Item]] = [[] for _ in self._methods]
+        for item in context.items:
+            is_named = is_object(item.json) and item.json.get("method") in self._methods
+            outputs[self._methods.index(item.json.pop("method")) if is_named else 0].append(item)
+        return outputs
+
+
+class WebhookWait(Listener):
+    """A Wait's side of a request to `$execution.resumeUrl`."""
+
+    def __init__(self, node: Node) -> None:
+        self._intake = Intake(node, "incomingAuthentication")
+        self.guard = self._intake.guard
+        self.allowed_origins = self._intake.allowed_origins
+        self._reply = Parameters(ReplyParameters, node.parameters)
+        method = method_of(node.parameters.get("httpMethod", "GET"))
+        suffix = fixed_text(option(node, "webhookSuffix"), "webhookSuffix")
+        self._route = callback_route(method, "webhook", suffix)
+
+    def callback_routes(self) -> Sequence[Route]:
+        return [self._route]
+
+    def items_for(self, context: Context, data: Sequence[Item]) -> Sequence[Item]:
+        body = data[0].json if len(data) == 1 else [each.json for each in data]
+        url = context.run.resume_url("webhook").partition("?")[0]
+        return [Item(request_json(body, url))]
+
+    async def details(self, context: Context) -> Replying:
+        return Replying.of(await self._reply.for_item(context))
+
+    async def take(self, context: Context, request: Request, details: Any) -> Taken:
+        replying = msgspec.convert(details or {}, Replying)
+        item = await self._intake.item(context, request)
+        return replying.taking(item, context.run.workflow)
+
+
+def nodes_after(workflow: Workflow, name: NodeName) -> list[Node]:
+    return [workflow.nodes[each] for each in reachable(workflow.children(name), workflow.children)]
+
+
+def check_responder(workflow: Workflow, name: NodeName) -> None:
+    if all(node.type != RESPOND for node in nodes_after(workflow, name)):
+        raise Rejection(500, "The workflow is to answer from a Respond to Webhook, and has none")
+
+
+def _check_mode(workflow: Workflow, name: NodeName, mode: Mode) -> None:
+    """A Respond to Webhook that follows a Wait may be meant for that one's caller."""
+    if mode == "responseNode":
+        check_responder(workflow, name)
+    elif mode != "streaming":
+        types = {node.type for node in nodes_after(workflow, name) if not node.disabled}
+        if RESPOND in types and WAIT not in types:
+            raise Rejection(500, "The workflow has a Respond to Webhook, and is not set to use it")
+
+
+def _methods(node: Node) -> list[Value]:
+    several = is_truthy(node.parameters.get("multipleMethods"))
+    given = node.parameters.get("httpMethod", ["GET", "POST"] if several else "GET")
+    return given if is_array(given) else [given]
+
+
+def fed_with(context: Context, item: Item) -> Context:
+    """So that `$json` is the request. The run's input is the same payload."""
+    batch = Batch(1, context.run.payloads.write(encode_items([item])))
+    return Context(context.host, context.node, 0, [Input(batch, None)], 0)

@@ -1,0 +1,1 @@
+"""Reads n8n's workflow files."""

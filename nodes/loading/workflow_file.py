@@ -1,0 +1,262 @@
+"""Reads n8n's workflow files, in each of the wrappings in which people have them."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct, structs
+
+from ...engine.errors import Refusal
+from ...engine.workflow import Connection, CredentialRef, Node, OnError, Retry, Workflow
+from ..catalog import class_for
+from ..sdk.errors import UnsupportedError
+from ..sdk.json_input import parse_json
+from ..sdk.time_zones import checked_zone
+from ..sdk.values import JsonObject, is_array, is_object
+from .drafts import published
+
+MAX_ID_LENGTH = 500
+"""It must fit in a PostgreSQL index."""
+MAX_NODES = 10_000
+MAX_PORTS = 1_000
+MAX_CONCURRENT_RUNS = 10_000
+MAX_TRIES = 10_000
+MAX_PAUSE_MS = 86_400_000
+STICKY_NOTE = "n8n-nodes-base.stickyNote"
+
+T = TypeVar("T")
+
+_Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+"""A number may be given as text, and "NaN" or "Infinity" could not be stored."""
+
+
+class WorkflowFile(Struct, frozen=True):
+    """A workflow, and the data in its file that is not part of it."""
+
+    workflow: Workflow
+    pin_data: JsonObject = {}
+    static_data: JsonObject = {}
+    notice: str | None = None
+    """Which version this is, if the file has a draft."""
+
+
+class _Retry(Struct, rename="camel"):
+    tries: Annotated[int, Meta(ge=1, le=MAX_TRIES)]
+    pause_ms: Annotated[int, Meta(ge=0, le=MAX_PAUSE_MS)]
+
+
+class _Node(Struct, rename="camel"):
+    name: str
+    type: str
+    type_version: _Finite = 1
+    position: tuple[_Finite, _Finite] = (0, 0)
+    parameters: JsonObject = {}
+    credentials: dict[str, str | JsonObject | None] = {}
+    id: str | int | None = None
+    webhook_id: str | None = None
+    disabled: bool = False
+    always_output_data: bool = False
+    execute_once: bool = False
+    on_error: OnError = "stopWorkflow"
+    continue_on_fail: bool = False
+    retry_on_fail: bool = False
+    max_tries: float = 0
+    wait_between_tries: float = 0
+    retry: _Retry | None = None
+    """Our own, for more tries and longer pauses than n8n allows."""
+
+
+class _Target(Struct):
+    node: str
+    index: Annotated[int, Meta(ge=0, lt=MAX_PORTS)] = 0
+
+
+class _Settings(Struct, rename="camel"):
+    execution_order: str = "v0"
+    timezone: str = "DEFAULT"
+    execution_timeout: Annotated[float, Meta(lt=1e12)] = -1
+    max_concurrent_runs: Annotated[int, Meta(ge=1, le=MAX_CONCURRENT_RUNS)] | None = None
+    hold_calls_in_doubt: bool = False
+
+
+class _File(Struct, rename="camel"):
+    nodes: Annotated[list[JsonObject], Meta(max_length=MAX_NODES)]
+    connections: JsonObject = {}
+    id: str | int = ""
+    name: str = ""
+    active: bool = True
+    settings: JsonObject = {}
+    pin_data: JsonObject = {}
+    static_data: JsonObject | str = {}
+
+
+def read_workflows(data: bytes, fallback_name: str, only: str | None = None) -> list[WorkflowFile]:
+    """`fallback_name` is for a workflow that has neither a name nor an id.
+
+    If some have the id or name `only`, the others are not read, so their faults do not matter.
+    """
+    found = documents_in(data, fallback_name)
+    if len(found) == 1:
+        return [read_workflow(*found[0])]
+    wanted = [
+        (each, name)
+        for each, name in found
+        if only is not None and only in (str(each.get("id")), each.get("name"))
+    ]
+    return [_one_of_many(*each) for each in wanted or found]
+
+
+def documents_in(data: bytes, fallback_name: str) -> list[tuple[JsonObject, str]]:
+    """Each workflow of a file, not yet read, with its own fallback name."""
+    found = list(_unwrap(parse_json(data)))
+    if not found:
+        raise Refusal("it is not an n8n workflow: it has no list of nodes")
+    if len(found) == 1:
+        return [(found[0], fallback_name)]
+    # n8n exports even the workflows in which nobody has put a node yet.
+    filled = {
+        n: each
+        for n, each in enumerate(found, start=1)
+        if each["nodes"] != [] or each.get("activeVersion")
+    }
+    if not filled:
+        raise Refusal("none of its workflows has any nodes")
+    return [(each, f"{fallback_name}-{n}") for n, each in filled.items()]
+
+
+def _one_of_many(document: JsonObject, fallback_name: str) -> WorkflowFile:
+    try:
+        return read_workflow(document, fallback_name)
+    except Refusal as error:
+        raise Refusal(f"workflow {document.get('name') or fallback_name!r}: {error}") from None
+
+
+def read_workflow(document: JsonObject, fallback_name: str) -> WorkflowFile:
+    document, notice = published(document)
+    file = _convert(document, _File, "the workflow")
+    settings = _convert(file.settings, _Settings, "settings")
+    nodes = _nodes(file.nodes, _tools(file.connections))
+    has_zone = settings.timezone not in ("", "DEFAULT")
+    has_timeout = settings.execution_timeout > 0
+    if len(workflow_id := str(file.id) or file.name or fallback_name) > MAX_ID_LENGTH:
+        raise Refusal(f"the workflow's id, or else its name, is over {MAX_ID_LENGTH} characters")
+    workflow = Workflow(
+        id=workflow_id,
+        name=file.name or str(file.id) or fallback_name,
+        nodes=nodes,
+        connections=tuple(_connections(file.connections, nodes)),
+        order="v1" if settings.execution_order == "v1" else "v0",
+        timezone=checked_zone(settings.timezone) if has_zone else None,
+        timeout_ms=round(settings.execution_timeout * 1000) if has_timeout else None,
+        max_concurrent_runs=settings.max_concurrent_runs,
+        holds_calls_in_doubt=settings.hold_calls_in_doubt,
+        active=file.active,
+        settings=file.settings,
+    )
+    return WorkflowFile(workflow, file.pin_data, _static_data(file.static_data), notice)
+
+
+def _unwrap(value: Any, labels: JsonObject | None = None) -> Iterator[JsonObject]:
+    """Looks into an export's list, the API's `data`, and the template site's `workflow`."""
+    if is_array(value):
+        for each in value:
+            yield from _unwrap(each)
+    elif is_object(value):
+        # A template's wrapper has the name, and a `nodes` list of its own that only describes.
+        labels = (labels or {}) | ({"name": value["name"]} if value.get("name") else {})
+        inner = value.get("workflow") or value.get("data")
+        if (is_object(inner) or is_array(inner)) and "connections" not in value:
+            yield from _unwrap(inner, labels)
+        elif "nodes" in value:
+            yield value | labels
+
+
+def _convert(given: JsonObject, shape: type[T], subject: str) -> T:
+    present = {key: value for key, value in given.items() if value is not None}
+    try:
+        return msgspec.convert(present, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise Refusal(f"{subject} is malformed: {error}") from None
+
+
+def _tools(connections: JsonObject) -> set[str]:
+    return {name for name, kinds in connections.items() if is_object(kinds) and "ai_tool" in kinds}
+
+
+def _nodes(listed: list[JsonObject], tools: set[str]) -> dict[str, Node]:
+    nodes: dict[str, Node] = {}
+    for position, given in enumerate(listed, start=1):
+        if given.get("type") == STICKY_NOTE:
+            continue
+        node = _node(_convert(given, _Node, f"node {given.get('name', position)!r}"))
+        if node.name in tools and given.get("onError") != "stopWorkflow":
+            # A tool's error goes back to the model, unless the tool says that it must not.
+            node = structs.replace(node, on_error="continueRegularOutput")
+        if node.name in nodes:
+            raise Refusal(f"two nodes are named {node.name!r}")
+        nodes[node.name] = node
+    if not nodes:
+        raise Refusal("the workflow has no nodes")
+    return nodes
+
+
+def _node(given: _Node) -> Node:
+    is_old_style = given.continue_on_fail and given.on_error == "stopWorkflow"
+    node = Node(
+        name=given.name,
+        type=given.type,
+        version=given.type_version,
+        position=given.position,
+        parameters=given.parameters,
+        credentials={kind: _credential(ref) for kind, ref in given.credentials.items() if ref},
+        id=None if given.id is None else str(given.id),
+        webhook_id=given.webhook_id,
+        disabled=given.disabled,
+        always_output_data=given.always_output_data,
+        execute_once=given.execute_once,
+        on_error="continueRegularOutput" if is_old_style else given.on_error,
+        retry=_retry(given) if given.retry_on_fail or given.retry else None,
+    )
+    with suppress(UnsupportedError):  # reported later, if the node can be reached
+        return structs.replace(node, ports=class_for(node).ports(node))
+    return node
+
+
+def _retry(given: _Node) -> Retry:
+    """Within n8n's bounds, where 0 stands for the default."""
+    if given.retry:
+        return Retry(given.retry.tries, given.retry.pause_ms)
+    tries = min(5, max(2, given.max_tries or 3))
+    pause_ms = min(5000, max(0, given.wait_between_tries or 1000))
+    return Retry(int(tries), int(pause_ms))
+
+
+def _credential(ref: str | JsonObject) -> CredentialRef:
+    if isinstance(ref, str):
+        return CredentialRef(name=ref)
+    return CredentialRef(str(ref["id"]) if ref.get("id") else None, str(ref.get("name") or ""))
+
+
+def _connections(given: JsonObject, nodes: dict[str, Node]) -> Iterator[Connection]:
+    for source, kinds in given.items():
+        try:
+            by_kind = msgspec.convert(kinds, dict[str, list[list[_Target] | None]], strict=False)
+        except msgspec.ValidationError as error:
+            raise Refusal(f"the connections of {source!r} are malformed: {error}") from None
+        for kind, outputs in by_kind.items():
+            for output, targets in enumerate(outputs):
+                for target in targets or ():
+                    if missing := [name for name in (source, target.node) if name not in nodes]:
+                        raise Refusal(
+                            f"{source!r} is connected to {target.node!r}, "
+                            f"but there is no node named {missing[0]!r}"
+                        )
+                    yield Connection(source, output, target.node, target.index, kind)
+
+
+def _static_data(given: JsonObject | str) -> JsonObject:
+    """n8n's database export leaves it as JSON text."""
+    parsed = parse_json(given.encode()) if given and isinstance(given, str) else given
+    return parsed if is_object(parsed) else {}

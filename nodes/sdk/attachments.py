@@ -1,0 +1,101 @@
+"""The files that items carry: describing a new one, and finding one by its field."""
+
+import posixpath
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from .errors import NodeError
+from .host import Payloads
+from .items import File, Item
+
+_TABLES = Path(__file__).parents[1] / "sandbox" / "vendor" / "mime-types.json"
+"""Written by the build from npm's mime-types. Python's own differ from machine to machine."""
+
+_TEXT_SIGNATURES = {b"<?xml ": "xml", b"BEGIN:VCALENDAR": "ics", b"BEGIN:VCARD": "vcf"}
+
+_FILE_TYPES = {
+    "application/json": "json",
+    "text/html": "html",
+    "image/": "image",
+    "audio/": "audio",
+    "video/": "video",
+    "text/": "text",
+    "application/javascript": "text",
+    "application/pdf": "pdf",
+}
+"""By how the MIME type begins. The first match holds."""
+
+
+class _Tables(Struct):
+    types: dict[str, str]
+    extensions: dict[str, list[str]]
+
+
+@cache
+def _tables() -> _Tables:
+    return msgspec.json.decode(_TABLES.read_bytes(), type=_Tables)
+
+
+def mime_type_of(name: str) -> str | None:
+    """By the name's extension."""
+    return _tables().types.get(name.rpartition(".")[2].lower())
+
+
+def extension_of(mime_type: str) -> str | None:
+    known = _tables().extensions.get(mime_type.partition(";")[0].strip().lower())
+    return known[0] if known else None
+
+
+def file_type_of(mime_type: str) -> str | None:
+    return next((kind for start, kind in _FILE_TYPES.items() if mime_type.startswith(start)), None)
+
+
+def size_in_words(size: int) -> str:
+    """n8n's `fileSize`: three digits and a decimal unit, such as `1.23 kB`."""
+    units = ("B", "kB", "MB", "GB", "TB")
+    power = min((len(str(size)) - 1) // 3, len(units) - 1)
+    return f"{float(f'{size / 1000**power:.3g}'):g} {units[power]}"
+
+
+def make_file(
+    payloads: Payloads, data: bytes, *, name: str | None = None, mime_type: str | None = None
+) -> File:
+    """Stores the bytes. `name` may be a path. With no MIME type, the name or the bytes give it."""
+    directory, file_name = posixpath.split(name or "")
+    mime_type = mime_type or mime_type_of(file_name)
+    extension = extension_of(mime_type) if mime_type else None
+    if not mime_type:
+        mime_type, extension = _recognise(data)
+    return File(
+        payloads.write(data),
+        len(data),
+        mime_type,
+        file_name=file_name or None,
+        file_extension=posixpath.splitext(file_name)[1][1:] or extension,
+        file_type=file_type_of(mime_type),
+        directory=directory or None,
+    )
+
+
+def _recognise(data: bytes) -> tuple[str, str | None]:
+    import filetype  # pyright: ignore[reportMissingTypeStubs]
+
+    for signature, extension in _TEXT_SIGNATURES.items():
+        if data.startswith(signature):
+            return _tables().types[extension], extension
+    kind: Any = filetype.guess(data)  # pyright: ignore[reportUnknownMemberType]
+    if kind:
+        return mime_type_of(kind.extension) or kind.mime, kind.extension
+    return "text/plain", None
+
+
+def file_of(item: Item, field: str) -> File:
+    files = item.binary or {}
+    if field not in files:
+        present = f"It has {', '.join(map(repr, files))}" if files else "It has no files"
+        raise NodeError(f"The item has no file in the field {field!r}", description=present)
+    return files[field]

@@ -1,0 +1,68 @@
+"""All that a node sees during one attempt."""
+
+from collections.abc import Sequence
+
+from ...engine.data import Input, Source
+from ...engine.workflow import Node
+from .host import Host
+from .items import Item, Link, decode_items
+from .values import JsonObject
+
+
+class Context:
+    marks_failed_items = False
+    """Set by a node for which a field named `error` is data: only `Item.error` is a failure."""
+
+    def __init__(
+        self, host: Host, node: Node, run_index: int, fed: Sequence[Input], main_input: int
+    ) -> None:
+        self.host = host
+        self.run = host.run
+        self.node = node
+        self.run_index = run_index
+        self.fed = fed
+        """What the scheduler gave to each input, whatever Execute Once hides of it."""
+        self.main_input = main_input
+        """The input that `$json` reads."""
+
+        self.memory: JsonObject | None = None
+        """Set it to replace what the node keeps between its runs. It is stored whole each time."""
+        self.has_items_left = False
+        """Set by a loop along with its memory, so that a run that abandons it can say so."""
+        self.labels: dict[str, str] | None = None
+        """Set it to replace the run's Execution Data."""
+        self.console: list[str] = []
+        """Lines that the node printed, kept with its task."""
+        self.shares_on_failure = False
+        """Set it so that changes to shared state last even if the node then fails."""
+        self.shares_between_tries = False
+        """Set it so that they last even if the node returns failed items and is tried again."""
+        self.failed_items: set[int] = set()
+        """The input items that failed while the node went on."""
+
+        self._inputs: dict[int, list[Item]] = {}
+
+    @property
+    def items(self) -> list[Item]:
+        """The first input's items."""
+        return self._inputs.get(0) or self.input(0)
+
+    def input(self, index: int) -> list[Item]:
+        """An input's items, each paired with itself. They are the node's own, to change at will."""
+        if index not in self._inputs:
+            items = self.copy_of(self.fed[index], index) if index < len(self.fed) else []
+            self._inputs[index] = items[:1] if self.node.execute_once else items
+        return self._inputs[index]
+
+    def source(self, index: int = 0) -> Source | None:
+        return self.fed[index].source if index < len(self.fed) else None
+
+    def copy_of(self, fed: Input, index: int = 0) -> list[Item]:
+        """A fresh copy of the items, each paired with itself as an item of that input."""
+        if fed.items.payload is None:
+            items = [Item({}) for _ in range(fed.items.count)]
+        else:
+            items = decode_items(self.run.payloads.read(fed.items.payload))
+        for position, item in enumerate(items):
+            item.paired = [Link(position, index)] if index else position
+        return items

@@ -1,0 +1,322 @@
+"""What the scheduler lends to a node. Nodes know these interfaces, and never the store."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from ...engine.data import Batch, Digest, Input, Millis, Task
+from ...engine.events import CallId, Waker
+from ...engine.journal import Call
+from ...engine.workflow import Node, NodeName, Workflow
+from ..secrets import Secrets
+from .call_policy import ACTS, CallPolicy, Reply, Request, any_reply
+from .errors import Failure
+from .items import Item
+from .permissions import Permissions
+from .resources import Resources
+from .values import JsonObject
+
+Age = Literal["current", "interrupted", "earlier try", "earlier run"]
+"""A call was made in this try, before a crash or a hold in it, in an earlier try, or in the run
+that this one is a retry or a fork of."""
+
+
+class Payloads(Protocol):
+    """The run's stored data."""
+
+    def read(self, digest: Digest) -> bytes: ...
+
+    def read_json(self, digest: Digest) -> Any: ...
+
+    def write(self, data: bytes, shown: bytes | None = None) -> Digest:
+        """Safe to call from a thread. The bytes reach the disk with the run's next commit.
+
+        Readers of the log see them with their secrets masked, or else see `shown` in their place.
+        """
+        ...
+
+    def write_json(self, value: Any) -> Digest: ...
+
+    @property
+    def secrets(self) -> Secrets: ...
+
+    def items(self, batch: Batch) -> Sequence[Item]:
+        """Decoded once and shared between readers: never change them."""
+        ...
+
+
+class Shared(Protocol):
+    """JSON that outlives the run and is shared by the runs of its workflow.
+
+    Changes commit with the event that ends the attempt. If another run changed the value in the
+    meantime, the node is entered again.
+    """
+
+    def get(self, name: str) -> Any:
+        """A copy of the value, or None."""
+        ...
+
+    def set(self, name: str, value: Any) -> None: ...
+
+    def peek(self, name: str) -> Any:
+        """The value as it is stored now, which is not kept in memory. Safe to call in a thread."""
+        ...
+
+    def forget(self, name: str) -> None:
+        """The next `get` reads the store again. A change to the value is dropped."""
+        ...
+
+    def delete(self, name: str) -> None:
+        """Whatever its version. The attempt must not use that name again."""
+        ...
+
+    @property
+    def owner(self) -> str:
+        """The same for all views of the same state."""
+        ...
+
+    @property
+    def is_private(self) -> bool:
+        """It is a fork's view, which reads what the others store until it changes that value."""
+        ...
+
+    @property
+    def common(self) -> "Shared":
+        """What the runs of all workflows share."""
+        ...
+
+
+class Credentials(Protocol):
+    def get(self, node: Node, kind: str) -> JsonObject:
+        """The decrypted fields of the node's credential of that type, or a `NodeError`."""
+        ...
+
+    async def update(self, node: Node, kind: str, fields: JsonObject) -> None:
+        """Stores changed fields, such as a refreshed token."""
+        ...
+
+    def renewing(self, node: Node, kind: str) -> AbstractAsyncContextManager[None]:
+        """Nobody else renews that credential meanwhile. Read it again: they may just have."""
+        ...
+
+
+class Run(Protocol):
+    """The run, as far as it has come."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def mode(self) -> str:
+        """What started it, in n8n's words: cli, webhook, trigger, integrated, error or retry."""
+        ...
+
+    @property
+    def workflow(self) -> Workflow: ...
+
+    @property
+    def timezone(self) -> str: ...
+
+    @property
+    def payloads(self) -> Payloads: ...
+
+    def tasks(self, node: NodeName) -> Sequence[Task]:
+        """The node's finished runs, by run index."""
+        ...
+
+    def pinned(self, node: NodeName) -> Batch | None: ...
+
+    def parameters(self, node: NodeName) -> JsonObject:
+        """Unevaluated, with the defaults that files leave out."""
+        ...
+
+    def memory(self, node: NodeName) -> JsonObject:
+        """A copy of what the node keeps between its runs: n8n's node context."""
+        ...
+
+    def labels(self) -> dict[str, str]:
+        """A copy of the run's Execution Data: n8n's `$execution.customData`."""
+        ...
+
+    def resume_url(self, kind: Literal["webhook", "form"]) -> str:
+        """Asking retires a URL that has been used, so ask only when the workflow reads it."""
+        ...
+
+
+class Answer(Struct, frozen=True):
+    """How a wait ended."""
+
+    by: Waker
+    items: Sequence[Item] | None = None
+
+
+class Callee(Struct, frozen=True, omit_defaults=True):
+    """A sub-workflow: a deployed one by its id, or else the whole of its file."""
+
+    id: str | None = None
+    document: JsonObject | None = None
+
+
+class ChildResult(Struct, frozen=True, omit_defaults=True):
+    """What came of a sub-workflow. With neither outputs nor an error, it was not waited for."""
+
+    run: str
+    outputs: list[list[Item]] | None = None
+    """Its last node's, each item paired with the given item that it descends from, if known."""
+    error: Failure | None = None
+
+
+class Asker(Struct, frozen=True):
+    """The node that asked for this one, and the item of its own that it did so for."""
+
+    node: NodeName
+    run_index: int
+    fed: tuple[Input, ...]
+    item: int
+
+
+class History(Protocol):
+    """The calls in the step's journal, for a node type that has rules of its own about them."""
+
+    @property
+    def calls(self) -> Mapping[CallId, Call]:
+        """Never change them."""
+        ...
+
+    @property
+    def last_returned(self) -> int:
+        """The last try that returned items and was tried again all the same, or 0."""
+        ...
+
+    def age_of(self, call: Call) -> Age: ...
+
+    def expire(self, calls: Iterable[CallId]) -> None:
+        """These look-ups are made again when the node asks for them."""
+        ...
+
+    def rewind(self, item: int, kind: str) -> None:
+        """The node is about to ask for the item's calls of that kind again, from the first."""
+        ...
+
+    async def keep_receipt(self, key: str, receipt: object) -> None:
+        """From within `send`: puts JSON on disk, by which `look_into` can later ask the other side
+        whether this call took effect. Do so just before it does."""
+        ...
+
+
+class Host(Protocol):
+    """One attempt's way to the world outside the node."""
+
+    @property
+    def run(self) -> Run: ...
+
+    @property
+    def permissions(self) -> Permissions: ...
+
+    @property
+    def resources(self) -> Resources: ...
+
+    @property
+    def credentials(self) -> Credentials: ...
+
+    @property
+    def secrets(self) -> Secrets:
+        """The run's. Whatever it stores is searched for them. Mask any text that is logged."""
+        ...
+
+    @property
+    def shared(self) -> Shared: ...
+
+    @property
+    def seed(self) -> str:
+        """Unguessable hex for `Math.random`, the same whenever this step is entered again."""
+        ...
+
+    def now(self) -> Millis: ...
+
+    def variables(self) -> Mapping[str, str]: ...
+
+    async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
+        """Waits until no other attempt has that turn, and keeps it until this one's changes to
+        shared state are committed. The node must not wait meanwhile. A turn in every process
+        also lasts through the pause before a retry.
+
+        An attempt gets just the first that it asks for, so that two never wait for each other.
+        """
+        ...
+
+    async def commit_shared(self) -> None:
+        """Stores the changes to shared state so far, whatever becomes of the attempt."""
+        ...
+
+    @property
+    def history(self) -> History: ...
+
+    async def call(
+        self,
+        item: int,
+        kind: str,
+        request: Request,
+        send: Callable[[Request, str], Awaitable[Reply]],
+        reply_type: type[Reply],
+        succeeded: Callable[[Reply], bool] = any_reply,
+        *,
+        policy: CallPolicy[Request, Reply] = ACTS,
+    ) -> Reply:
+        """Makes one recorded call to the outside, unless the journal has the answer to it.
+
+        `send` gets the request and the idempotency key. If the call is in doubt, those are the
+        ones that it had before. It raises `NodeError` if no reply came, which is recorded and
+        raised too. Requests and replies are stored as JSON: large bytes belong in a payload.
+
+        A retry repeats the call unless it `succeeded`. If the node is entered again and asks for
+        something else in its place, the run is held.
+        """
+        ...
+
+    @property
+    def has_waited(self) -> bool:
+        """The node has been entered again after a wait, whose answer it has not yet asked for."""
+        ...
+
+    async def wait(self, until: Millis) -> Answer:
+        """Suspends the run. If it wakes in another process, the node is entered again and
+        this call returns the recorded answer."""
+        ...
+
+    async def wait_for_callback(self, until: Millis | None, details: object) -> Answer:
+        """Like `wait`. `details` is stored as JSON, for the server that receives the callback."""
+        ...
+
+    async def reply(self, reply: object, *, with_wait: bool = False) -> None:
+        """Records the answer, as JSON, for a caller who waits for one.
+
+        `with_wait` commits it with the wait that follows at once, which the caller then finds.
+        """
+        ...
+
+    async def call_workflow(
+        self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
+    ) -> ChildResult:
+        """A recorded call that starts a run, exactly once. This run is suspended meanwhile.
+
+        Raises `NodeError` if the sub-workflow cannot be started. Like the waits and `ask`, it
+        must not be awaited while another call of the node is under way.
+        """
+        ...
+
+    async def ask(
+        self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
+    ) -> Sequence[Task | None]:
+        """Has each node run as a step of its own, on those items, for that item of this node.
+
+        The answer to each is its task, or None if it recorded none.
+        """
+        ...
+
+    @property
+    def asker(self) -> Asker | None:
+        """For a node that runs because another asked for it."""
+        ...

@@ -1,0 +1,78 @@
+"""Items: the data that passes between nodes."""
+
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct
+
+from ...engine.data import Digest, Source
+from .values import JsonObject, Value
+
+
+class File(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """A file in an item. Its bytes are a payload, stored once however many items name it."""
+
+    payload: Digest
+    size: int
+    mime_type: str = "application/octet-stream"
+    file_name: str | None = None
+    file_extension: str | None = None
+    file_type: str | None = None
+    directory: str | None = None
+    bare: bool = False
+    """Pinned or made by code without a `fileSize`, so that expressions see none."""
+    untyped: bool = False
+    """Made without a `mimeType`, so that expressions, code and n8n's own nodes see none."""
+
+    def described(self) -> JsonObject:
+        """Its fields under n8n's names."""
+        fields: JsonObject = msgspec.to_builtins(self) | {"mimeType": self.mime_type}
+        if fields.pop("untyped", False):
+            del fields["mimeType"]
+        return fields
+
+
+class Link(Struct, frozen=True, omit_defaults=True, gc=False):
+    """An input item from which an output item was made."""
+
+    item: int
+    input: int = 0
+    source: Source | None = None
+    """Where that item came from, if not from what fed this run of the node (as in a loop)."""
+
+
+class Item(Struct, omit_defaults=True, gc=False):
+    json: Value
+    """Plain JSON. Pass what an expression gave through `to_json` first.
+
+    It is an object, except that HTTP Request passes on whatever a server sent, as n8n does."""
+    paired: int | list[Link] | None = None
+    """n8n's `pairedItem`. A number is short for one link to the first input."""
+    binary: dict[str, File] | None = None
+    error: str | None = None
+    """Marks the item as failed. Its `json` is replaced by this message."""
+
+    @property
+    def links(self) -> list[Link]:
+        return [Link(self.paired)] if isinstance(self.paired, int) else self.paired or []
+
+
+Outputs = Sequence[Sequence[Item]]
+
+decode_items = msgspec.json.Decoder(list[Item]).decode
+
+
+class _Envelope(Item):
+    """An item whose `json` is skipped when it is read, which is quick."""
+
+    json: msgspec.Raw
+
+
+_check_items = msgspec.json.Decoder(list[_Envelope]).decode
+
+
+def encode_items(items: Sequence[Item]) -> bytes:
+    """Structs are not checked when they are built, and a bad one would spoil its run's log."""
+    data = msgspec.json.encode(items)
+    _check_items(data)
+    return data

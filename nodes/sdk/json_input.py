@@ -1,0 +1,113 @@
+"""Reads JSON that comes from outside: workflow files, `--input`, request bodies."""
+
+import json
+import sys
+from typing import Any, NoReturn
+
+import msgspec
+
+from ...engine.errors import Refusal
+from .items import Item
+from .text import decode_value
+from .values import is_array, is_object, to_json
+
+MAX_JSON_BYTES = 128 * 1024 * 1024
+MAX_DEPTH = 200
+
+_CAUSES = {
+    ("```",): "it has a Markdown fence",
+    ("//", "/*", "#"): "it has a comment",
+    ("'", "\u201c", "\u201d"): "text must stand in straight double quotes",
+    ("<",): "it looks like HTML or XML",
+}
+"""By how the text goes on where it stops being JSON."""
+
+
+def parse_json(data: bytes | str) -> Any:
+    if len(data) > MAX_JSON_BYTES:
+        raise Refusal(f"it is larger than the limit of {MAX_JSON_BYTES >> 20} MB")
+    # JSON has its own way to show UTF-16 and UTF-32, and `json` reads those and byte-order marks.
+    if isinstance(data, bytes) and json.detect_encoding(data) == "utf-8":
+        data = decode_value(data)
+    try:
+        value = json.loads(
+            data, parse_float=_number, parse_int=_integer, parse_constant=_refuse_constant
+        )
+    except RecursionError:
+        _refuse_depth()
+    except UnicodeDecodeError as error:
+        raise Refusal(f"it is not {error.encoding.upper()} text (byte {error.start})") from None
+    except json.JSONDecodeError as error:
+        raise Refusal(_complaint(error)) from None
+    except ValueError as error:
+        raise Refusal(f"it is not JSON: {error}") from None
+    if depth_of(value) > MAX_DEPTH:
+        _refuse_depth()
+    return _storable(value)
+
+
+def _complaint(error: json.JSONDecodeError) -> str:
+    """It quotes none of the text, which may hold a secret."""
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].strip()
+    if not before and not rest:
+        return "it is empty"
+    cause = next((cause for start, cause in _CAUSES.items() if rest.startswith(start)), error.msg)
+    if not rest:
+        cause = "it ends too early"
+    elif (before.endswith(",") and rest[0] in "]}") or "trailing comma" in error.msg:
+        cause = "a comma stands before the closing bracket"
+    elif error.msg == "Extra data" and rest[0] in "[{":
+        cause = "a second value follows the first, and both belong in one list"
+    return f"it is not JSON: {cause} (line {error.lineno}, column {error.colno})"
+
+
+def _number(text: str) -> float | None:
+    return to_json(float(text))
+
+
+def _integer(text: str) -> float | None:
+    """With all its digits, unless it is too large for JavaScript to hold at all."""
+    return int(text) if len(text) <= sys.float_info.max_10_exp else _number(text)
+
+
+def _storable(value: Any) -> Any:
+    """JSON can spell half of a surrogate pair, which UTF-8 cannot store. It becomes U+FFFD."""
+    try:
+        msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        text = json.dumps(value, ensure_ascii=False)
+        return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    return value
+
+
+def depth_of(value: Any) -> int:
+    depth = 0
+    level: list[Any] = [value]
+    while level := [each for each in level if is_object(each) or is_array(each)]:
+        level = [child for each in level for child in (each.values() if is_object(each) else each)]
+        depth += 1
+    return depth
+
+
+def items_from(value: Any) -> list[Item]:
+    """One item for an object, and one for each object of a list."""
+    objects = value if is_array(value) else [value]
+    for position, each in enumerate(objects):
+        if not is_object(each):
+            where = f"element {position} of the list" if is_array(value) else "it"
+            raise Refusal(f"{where} is not an object: give an object or a list of objects")
+    return [Item(each) for each in objects]
+
+
+def callback_from(value: Any) -> list[Item]:
+    """One item that holds the object or the list, so that a list of one stays a list."""
+    items_from(value)
+    return [Item(value)]
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+def _refuse_depth() -> NoReturn:
+    raise Refusal(f"it is nested deeper than the limit of {MAX_DEPTH} levels")

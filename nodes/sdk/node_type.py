@@ -1,0 +1,48 @@
+"""What every node type provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from ...engine.workflow import Node, Ports
+from .context import Context
+from .items import Outputs
+
+
+class Need(Struct, frozen=True, order=True):
+    """Something that the operator must supply before a node can run."""
+
+    kind: Literal["credential", "variable", "permission", "module", "workflow", "function", "table"]
+    name: str
+    """A credential's type, a variable's name, a field of `Permissions`, and so on."""
+
+
+class NodeType(ABC):
+    """The behaviour of one node. The class's docstring is its entry in the node reference.
+
+    An instance serves every run of its workflow, so it keeps no state of a run. Building it is
+    the check before the run: `__init__` raises `UnsupportedError` for what it cannot do.
+    """
+
+    title: ClassVar[str]
+    versions: ClassVar[tuple[float, ...]]
+    is_hosted = False
+    """Its work is done by one of n8n's own nodes, in `nodes.hosted`."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    @classmethod
+    def ports(cls, node: Node) -> Ports:
+        """Also asked of disabled and pinned nodes, so it accepts any parameters."""
+        return Ports()
+
+    def needs(self) -> Iterable[Need]:
+        """What the node needs, besides what its expressions read."""
+        return ()
+
+    @abstractmethod
+    async def run(self, context: Context) -> Outputs | None:
+        """The items of each output, or None to end the branch without recording a task."""

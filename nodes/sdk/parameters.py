@@ -1,0 +1,232 @@
+"""A node's parameters as typed structs, with their expressions evaluated for each item.
+
+A node declares the parameters that it reads as a `Fields` struct, and only those are evaluated.
+A field's type says how its value is converted, from the file or from an expression:
+
+    str, bool, int, float    as JavaScript would; a missing value is "" as text
+    Literal[...]             one of the choices; another one in the file is refused
+    Fields, list[...]        field by field, element by element
+    X | None                 None for a missing value
+    Value                    not at all, with any expressions inside it evaluated
+    Verbatim                 not at all, and never evaluated
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar, get_args, get_origin
+
+from msgspec import Struct, structs
+
+from ..expressions import Template, evaluate
+from .context import Context
+from .errors import NodeError, UnsupportedError
+from .values import (
+    JsonObject,
+    Value,
+    is_array,
+    is_nullish,
+    is_object,
+    is_truthy,
+    to_number,
+    to_text,
+)
+
+Verbatim = Annotated[Any, "verbatim"]
+
+
+class Fields(Struct, frozen=True, rename="camel", gc=False):
+    """Parameters by name. Every field has a default: n8n leaves defaults out of its files."""
+
+
+class Options(Fields, frozen=True):
+    """Parameters among which an unknown one is refused, since it could change the result."""
+
+    ignored: ClassVar[frozenset[str]] = frozenset()
+    """Those that are known to change nothing."""
+
+
+F = TypeVar("F", bound=Fields)
+Row = Sequence[Value]
+"""The value of each of a node's expressions for one item, or the `NodeError` that it gave."""
+
+
+class Parameters(Generic[F]):
+    """Checks and converts once what is fixed in the file; the rest is done for each item."""
+
+    def __init__(self, shape: type[F], raw: JsonObject) -> None:
+        self.raw = raw
+        self._shape = shape
+        self._templates: list[Template] = []
+        self._plan = _Planner(self._templates).plan(shape, raw, "")
+
+    async def for_items(
+        self,
+        context: Context,
+        indexes: Sequence[int],
+        variables: Mapping[str, Value] | None = None,
+    ) -> Callable[[int], F]:
+        """Evaluates for all those items at once. Asking for one that failed raises its error."""
+        plan = self._plan
+        if not self._templates:
+            return lambda _: _fill(plan, ())
+        rows = await evaluate(context, self._templates, indexes, variables)
+        by_index = dict(zip(indexes, rows, strict=True))
+        fill = plan.fill
+        return lambda index: fill(by_index[index])
+
+    async def for_item(
+        self, context: Context, index: int = 0, variables: Mapping[str, Value] | None = None
+    ) -> F:
+        return (await self.for_items(context, [index], variables))(index)
+
+    def defaults(self) -> JsonObject:
+        """As a file would write them."""
+        return {
+            name: {} if isinstance(field.default, Fields) else field.default
+            for name, field in _fields(self._shape).items()
+            if isinstance(field.default, str | int | float | Fields)
+        }
+
+    @property
+    def is_fixed(self) -> bool:
+        return not self._templates
+
+    def fixed(self) -> F:
+        """For parameters that must be known before the run."""
+        if self._templates:
+            raise UnsupportedError("an expression stands where only a fixed value can")
+        try:
+            return _fill(self._plan, ())
+        except NodeError as error:
+            raise UnsupportedError(error.message) from None
+
+
+def fields_from(shape: type[F], value: Value) -> F:
+    """Converts data, in which text is never an expression."""
+    try:
+        return _fill(_EVALUATED.plan(shape, value, ""), ())
+    except UnsupportedError as error:
+        raise NodeError(str(error)) from None
+
+
+class _Pending:
+    """A part of a plan that is known only once the item is."""
+
+    __slots__ = ("fill",)
+
+    def __init__(self, fill: Callable[[Row], Any]) -> None:
+        self.fill = fill
+
+
+def _fill(plan: Any, row: Row) -> Any:
+    return plan.fill(row) if type(plan) is _Pending else plan
+
+
+def _assemble(parts: dict[str, Any] | list[Any], shape: type[Fields] | None = None) -> Any:
+    """The plan of an object, of a list, or of a struct whose fields are listed in order."""
+    places = parts.items() if isinstance(parts, dict) else enumerate(parts)
+    pending = [(place, part.fill) for place, part in places if type(part) is _Pending]
+
+    def fill(row: Row) -> Any:
+        values: Any = parts.copy()
+        for place, fill_part in pending:
+            values[place] = fill_part(row)
+        return shape(*values) if shape else values
+
+    return _Pending(fill) if pending else fill(())
+
+
+def _failing(message: str) -> _Pending:
+    """A bad value fails the node when it is read, as in n8n, and not the whole file."""
+
+    def fail(_: Row) -> None:
+        raise NodeError(message)
+
+    return _Pending(fail)
+
+
+@cache
+def _fields(shape: type[Fields]) -> dict[str, structs.FieldInfo]:
+    return {field.encode_name: field for field in structs.fields(shape)}
+
+
+class _Planner:
+    """Turns a raw value into a plan. With no list of templates, text is never an expression."""
+
+    def __init__(self, templates: list[Template] | None) -> None:
+        self._templates = templates
+
+    def plan(self, kind: Any, raw: Value, path: str) -> Any:
+        if kind is Verbatim:
+            return raw
+        if self._templates is not None and isinstance(raw, str) and raw.startswith("="):
+            self._templates.append(Template(raw[1:]))
+            return self._expression(kind, len(self._templates) - 1, path)
+        if kind is Any:
+            return self._anything(raw, path)
+        if kind is str:
+            return "" if is_nullish(raw) else to_text(raw)
+        if kind is bool:
+            return is_truthy(raw)
+        if kind is int or kind is float:
+            return self._number(kind, raw, path)
+        origin, arguments = get_origin(kind), get_args(kind)
+        if origin is Literal:
+            return self._choice(arguments, raw, path)
+        if origin is list:
+            return self._list(arguments[0], raw, path)
+        if type(None) in arguments:
+            return None if is_nullish(raw) else self.plan(arguments[0], raw, path)
+        return self._struct(kind, raw, path)
+
+    def _expression(self, kind: Any, column: int, path: str) -> _Pending:
+        def fill(row: Row) -> Any:
+            value = row[column]
+            if isinstance(value, NodeError):
+                raise value
+            if kind is Any or (kind is str and type(value) is str):
+                return value
+            try:
+                return _fill(_EVALUATED.plan(kind, value, path), row)
+            except UnsupportedError as error:
+                raise NodeError(str(error)) from None
+
+        return _Pending(fill)
+
+    def _anything(self, raw: Value, path: str) -> Any:
+        if is_object(raw):
+            return _assemble({key: self.plan(Any, each, path) for key, each in raw.items()})
+        return self._list(Any, raw, path) if is_array(raw) else raw
+
+    def _number(self, kind: type, raw: Value, path: str) -> Any:
+        number = to_number(raw)
+        if not math.isfinite(number):
+            return _failing(f"The parameter {path} must be a number, not {to_text(raw)!r}")
+        return int(number) if kind is int else number
+
+    def _choice(self, choices: tuple[Any, ...], raw: Value, path: str) -> Any:
+        if raw not in choices:
+            raise UnsupportedError(f"{path} {to_text(raw)!r} is not supported")
+        return raw
+
+    def _list(self, element: Any, raw: Value, path: str) -> Any:
+        if not is_array(raw):
+            return _failing(f"The parameter {path} must be a list")
+        return _assemble([self.plan(element, each, f"{path}[{at}]") for at, each in enumerate(raw)])
+
+    def _struct(self, shape: type[Fields], raw: Value, path: str) -> Any:
+        if not is_object(raw):
+            return _failing(f"The parameter {path} must be an object") if raw else shape()
+        fields = _fields(shape)
+        parts: dict[str, Any] = {}
+        for key, value in raw.items():
+            inner = f"{path}.{key}" if path else key
+            if key in fields:
+                parts[fields[key].name] = self.plan(fields[key].type, value, inner)
+            elif issubclass(shape, Options) and key not in shape.ignored:
+                raise UnsupportedError(f"the option {inner} is not supported")
+        return _assemble(list(structs.astuple(shape(**parts))), shape)
+
+
+_EVALUATED = _Planner(None)

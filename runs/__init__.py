@@ -1,0 +1,1 @@
+"""A stored run: its folded state, its payloads and its checkpoints."""

@@ -1,0 +1,146 @@
+"""A run, as the fold of its log."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Self
+
+from ..engine.data import Batch, Task
+from ..engine.errors import NotFound, Refusal
+from ..engine.events import Entry, NodePopped
+from ..engine.fold import fold
+from ..engine.lifecycle import IllegalEvent
+from ..engine.state import RunState
+from ..engine.workflow import NodeName, Workflow
+from ..nodes.sdk.values import JsonObject
+from ..store.interface import Store, StoreError
+from ..store.log_format import decode_workflow, first_link, from_row
+from ..store.rows import EventRow, Identity, RunFilter, RunRow
+from .checkpoints import Snapshots
+from .payloads import READER, Payloads, Sealer
+
+
+def find_run(store: Store, given: str) -> RunRow:
+    """`given` is an id, a unique prefix of one, or `last`."""
+    if given == "last":
+        found = store.runs(RunFilter(limit=1))
+    else:
+        found = store.runs(RunFilter(id_prefix=given, limit=2)) if given else []
+    if not found:
+        raise NotFound("there are no runs yet" if given == "last" else f"there is no run {given!r}")
+    if len(found) > 1:
+        examples = " and ".join(row.identity.id for row in found)
+        raise Refusal(f"several runs begin with {given!r}, such as {examples}")
+    return found[0]
+
+
+def check_step(row: RunRow, step: int | None) -> None:
+    if step is not None and not 0 <= step <= row.summary.step:
+        raise Refusal(
+            f"step {step} is out of range: run {row.identity.id} has steps 0 to {row.summary.step}"
+        )
+
+
+class Run:
+    def __init__(self, store: Store, identity: Identity, sealer: Sealer = READER) -> None:
+        self.store = store
+        self.identity = identity
+        self.state = RunState()
+        self.payloads = Payloads(store, identity, sealer)
+        self.last_link = first_link(identity.id)
+        self.snapshots = Snapshots()
+        self._workflows: dict[str, Workflow] = {}
+
+    def replay(self, until_step: int | None = None) -> Self:
+        self.skip_ahead(until_step)
+        for row in self._unseen(until_step):
+            self._apply(row)
+        return self
+
+    def glance(self) -> Self:
+        """As `replay`, for those who ask only where the run stands: it may lack earlier tasks."""
+        self.skip_ahead(with_tasks=False)
+        return self.replay()
+
+    def skip_ahead(self, until_step: int | None = None, *, with_tasks: bool = True) -> None:
+        """To the last snapshot up to that step, if nothing has been folded yet."""
+        if self.state.seq or not (rows := self.store.snapshots(self.id, until_step)):
+            return
+        event = next(self.store.events(self.id, rows[-1].seq - 1), None)
+        is_of_this_log = event and event.hash == rows[-1].hash
+        if is_of_this_log and (state := self.snapshots.restore(rows, with_tasks=with_tasks)):
+            self.state, self.last_link = state, rows[-1].hash
+
+    def unfold(self, until_step: int | None = None) -> Iterator[Entry]:
+        """Folds the stored events that it has not seen, and yields each once it is applied."""
+        return map(self._apply, self._unseen(until_step))
+
+    def steps(self, until_step: int | None = None) -> Iterator[tuple[int, NodeName]]:
+        """Folds step by step, and yields each step with its node once the state is at it."""
+        for step, rows in groupby(self._unseen(until_step), key=lambda row: row.step):
+            events = [self._apply(row).event for row in rows]
+            yield from ((step, event.node) for event in events if isinstance(event, NodePopped))
+
+    def _unseen(self, until_step: int | None) -> Iterator[EventRow]:
+        for row in self.store.events(self.id, self.state.seq):
+            if until_step is not None and row.step > until_step:
+                return
+            yield row
+        if not self.state.seq:
+            raise StoreError(f"the log of run {self.id} is missing")
+
+    def _apply(self, row: EventRow) -> Entry:
+        if row.seq != self.state.seq + 1:
+            raise StoreError(f"event {self.state.seq + 1} of run {self.id} is missing")
+        entry = from_row(row)
+        try:
+            fold(self.state, entry.event, entry.at)
+        except (IllegalEvent, LookupError, AssertionError) as error:
+            raise StoreError(f"event {row.seq} of run {self.id} is damaged: {error}") from None
+        self.last_link = row.hash
+        return entry
+
+    @property
+    def id(self) -> str:
+        return self.identity.id
+
+    @property
+    def mode(self) -> str:
+        return self.identity.mode
+
+    @property
+    def timezone(self) -> str:
+        return self.state.start.timezone
+
+    @property
+    def workflow_hash(self) -> str:
+        return self.state.workflow
+
+    @property
+    def workflow(self) -> Workflow:
+        return self.workflow_version(self.workflow_hash)
+
+    def workflow_version(self, name: str) -> Workflow:
+        if name not in self._workflows:
+            body = self.store.workflow(name)
+            if body is None:
+                raise StoreError(f"the workflow of run {self.id} is missing")
+            self._workflows[name] = decode_workflow(body)
+        return self._workflows[name]
+
+    def tasks(self, node: NodeName) -> Sequence[Task]:
+        return self.state.tasks.get(node, ())
+
+    def all_tasks(self) -> list[Task]:
+        tasks = (task for tasks in self.state.tasks.values() for task in tasks)
+        return sorted(tasks, key=lambda task: task.step)
+
+    def pinned(self, node: NodeName) -> Batch | None:
+        return self.state.pinned.get(node)
+
+    def memory(self, node: NodeName) -> JsonObject:
+        digest = self.state.memory.get(node)
+        return self.payloads.read_json(digest) if digest else {}
+
+    def labels(self) -> dict[str, str]:
+        digest = self.state.labels
+        return self.payloads.read_json(digest) if digest and not self.payloads.is_erased else {}

@@ -1,0 +1,1 @@
+"""Which workflows are deployed, and how that is changed."""

@@ -1,0 +1,151 @@
+"""Deploys and undeploys workflows, each time in one commit: all of them, or none."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from msgspec import Struct, structs
+
+from ...engine.errors import NotFound, Refusal
+from ...engine.workflow import NodeName
+from ...nodes.builtin.triggers import ERROR_TRIGGER
+from ...nodes.builtin.triggers.connected import Connected
+from ...nodes.program import Program
+from ...store.interface import Conflict
+from ...store.rows import Write
+from ..drive.on_finish import error_workflow_of
+from ..plans import DEPLOYED, lacks
+from ..services import Services
+from ..shared.state import SharedState
+from ..shared.static_data import Verdict, take_from_export
+from ..triggers.cursors import Cursor, live_cursors
+from .plan import Candidate, Choices, Source, Unsupported, clashes, nodes_in_play, read_candidates
+from .registry import Deployment
+from .status import Deployed, cursors_by_workflow, describe
+
+
+class Accepted(Deployed, frozen=True):
+    source: str
+    needs: list[str]
+    """What the operator must still supply: credentials, permissions, other workflows."""
+    static_data: list[Verdict]
+    notice: str | None
+    """Which version was taken, if the file has a draft."""
+
+
+class Report(Struct, frozen=True):
+    workflows: list[Accepted]
+    skipped: list[Unsupported]
+
+
+class CannotRun(Refusal):
+    """Deploying would go ahead without these, if `Choices.skip_unsupported` were set."""
+
+    def __init__(self, unsupported: list[Unsupported], supported: int) -> None:
+        super().__init__("; ".join(map(str, unsupported)))
+        self.unsupported = unsupported
+        self.supported = supported
+
+
+async def deploy(services: Services, sources: Sequence[Source], choices: Choices) -> Report:
+    """New runs use these versions from now on, in every process. Raises `Refusal`."""
+    candidates, unsupported = await read_candidates(services, sources, choices)
+    if unsupported and not (choices.skip_unsupported and candidates):
+        raise CannotRun(unsupported, len(candidates))
+    while True:
+        write, accepted = _prepare(services, candidates)
+        with suppress(Conflict):  # a schedule or a run has moved on, or someone else has deployed
+            if not choices.dry_run:
+                await services.writer.write(write)
+                services.deployments.refresh()
+            return Report(accepted, unsupported)
+
+
+async def undeploy(services: Services, workflows: Sequence[str]) -> list[str]:
+    """Takes ids or names, and returns the ids. Runs under way and static data are left alone."""
+    deployments = services.deployments
+    while True:
+        deployments.refresh()
+        gone = dict.fromkeys(deployed_id(services, each) for each in workflows)
+        cursors = [each for each in live_cursors(services.store) if each.workflow in gone]
+        changes = deployments.changes(DEPLOYED, gone)
+        changes += [each.turned_off().saving() for each in cursors]
+        with suppress(Conflict):
+            await services.writer.write(Write(changes=changes))
+            deployments.refresh()
+            return list(gone)
+
+
+def _prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write, list[Accepted]]:
+    store, deployments, now = services.store, services.deployments, services.clock.now()
+    deployments.refresh()
+    coming = {each.id: each for each in candidates}
+    staying = [each.hash for name, each in deployments.by_id.items() if name not in coming]
+    if found := list(clashes(candidates, map(services.program, staying))):
+        raise Refusal("; ".join(found))
+
+    write = Write(workflows=dict(each.encoded for each in candidates))
+    accepted: list[Accepted] = []
+    records: dict[str, Deployment] = {}
+    ticking = cursors_by_workflow(live_cursors(store))
+    for each in candidates:
+        is_active = each.program.workflow.active
+        connected = tuple(_connected(each.program)) if is_active else ()
+        records[each.id] = Deployment(each.encoded[0], is_active, each.timezone, now, connected)
+        cursors = [
+            Cursor(each.id, node).reread(store).set_to(timetable, each.timezone, now)
+            for node, timetable in each.timetables.items()
+        ]
+        dropped = (old for old in ticking.get(each.id, ()) if old.node not in each.timetables)
+        cursors += [old.turned_off() for old in dropped]
+        write.changes += [cursor.saving() for cursor in cursors]
+        shared, is_deployed = SharedState(store, each.id), each.id in deployments.by_id
+        verdicts = take_from_export(shared, each.static_data, is_deployed=is_deployed)
+        write.changes += shared.changes()
+
+        described = describe(services, each.program, records[each.id], cursors)
+        needs = list(_needs(services, each, coming))
+        accepted.append(
+            Accepted(
+                **structs.asdict(described),
+                source=each.source,
+                needs=needs,
+                static_data=verdicts,
+                notice=each.notice,
+            )
+        )
+    write.changes += deployments.changes(DEPLOYED, records)
+    return write, accepted
+
+
+def _connected(program: Program) -> Iterator[NodeName]:
+    names = (node.name for node in program.triggers())
+    return (name for name in names if isinstance(program.behaviour(name), Connected))
+
+
+def _needs(services: Services, candidate: Candidate, coming: dict[str, Candidate]) -> Iterator[str]:
+    program = candidate.program
+    nodes, is_active = nodes_in_play(program), program.workflow.active
+    for lack in lacks(program, nodes, services.store, services.permissions, listening=is_active):
+        if not (lack.need.kind == "workflow" and lack.need.name in coming):
+            yield str(lack)
+    if (named := error_workflow_of(program)) is None:
+        return
+    handler = coming[named].program if named in coming else services.deployments.program(named)
+    if handler is None:
+        yield f"its error workflow {named!r} is not deployed. Add it with `stepfold deploy`"
+    elif not any(node.type == ERROR_TRIGGER for node in handler.triggers()):
+        yield f"its error workflow {named!r} has no Error Trigger"
+
+
+def deployed_id(services: Services, given: str) -> str:
+    deployed = services.deployments.by_id
+    if given in deployed:
+        return given
+    named = [
+        key for key, each in deployed.items() if services.program(each.hash).workflow.name == given
+    ]
+    if len(named) > 1:
+        raise Refusal(f"several workflows are named {given!r}: use an id ({', '.join(named)})")
+    if not named:
+        raise NotFound(f"no workflow {given!r} is deployed")
+    return named[0]

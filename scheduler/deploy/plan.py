@@ -1,0 +1,150 @@
+"""Reads the workflows that are to be deployed, and finds what stands in their way."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any, cast
+
+import msgspec
+from msgspec import Struct, structs
+
+from ...engine.errors import Refusal
+from ...engine.workflow import Node, NodeName
+from ...nodes.builtin.triggers.scheduled import Scheduled
+from ...nodes.builtin.triggers.timetable import Missed, Timetable
+from ...nodes.loading.workflow_file import documents_in, read_workflow
+from ...nodes.program import Program
+from ...nodes.sdk.errors import NodeError, UnsupportedError
+from ...nodes.sdk.time_zones import default_zone
+from ...nodes.sdk.values import JsonObject, is_object
+from ...store.log_format import encode_workflow
+from ..drive.starting import NewRun
+from ..plans import Plan
+from ..services import Services
+from ..triggers.context import Onlooker
+from ..triggers.schedules import trigger_context
+from .status import routes_of
+
+_PATH_PARAMETER = re.compile(r"/:[^/]*")
+
+
+class Source(Struct, frozen=True):
+    """A file with one workflow or many."""
+
+    name: str
+    """Without its folder and ending, it is the id of a workflow that has no id and no name."""
+    data: bytes
+
+
+class Choices(Struct, frozen=True, rename="camel"):
+    activate: bool = False
+    """Even where the file says `active: false`."""
+    max_concurrent_runs: int | None = None
+    missed_ticks: Missed | None = None
+    skip_unsupported: bool = False
+    dry_run: bool = False
+
+
+class Candidate(Struct, frozen=True, dict=True):
+    source: str
+    program: Program
+    timezone: str
+    static_data: JsonObject
+    timetables: dict[NodeName, Timetable]
+    notice: str | None
+
+    @property
+    def id(self) -> str:
+        return self.program.workflow.id
+
+    @cached_property
+    def encoded(self) -> tuple[str, bytes]:
+        """The workflow's hash and body."""
+        return encode_workflow(self.program.workflow)
+
+
+class Unsupported(Struct, frozen=True):
+    source: str
+    workflow: str
+    problem: str
+
+    def __str__(self) -> str:
+        return f"{self.source} ({self.workflow}): {self.problem}"
+
+
+async def read_candidates(
+    services: Services, sources: Sequence[Source], choices: Choices
+) -> tuple[list[Candidate], list[Unsupported]]:
+    candidates: list[Candidate] = []
+    unsupported: list[Unsupported] = []
+    for source in sources:
+        try:
+            documents = documents_in(source.data, PurePath(source.name).stem)
+        except Refusal as refusal:
+            raise Refusal(f"{source.name}: {refusal}") from None
+        for document, name in documents:
+            try:
+                chosen = _with_choices(document, choices)
+                candidates.append(await _candidate(services, source.name, chosen, name))
+            except Refusal as refusal:
+                label = document.get("name") or document.get("id") or name
+                unsupported.append(Unsupported(source.name, str(label), str(refusal)))
+    return candidates, unsupported
+
+
+def nodes_in_play(program: Program) -> list[Node]:
+    starts = [node.name for node in program.triggers()] or list(program.workflow.nodes)
+    return program.in_play(starts, None, ())
+
+
+def clashes(candidates: Sequence[Candidate], staying: Iterable[Program]) -> Iterator[str]:
+    """Two claims to one id or one address. `staying` are the deployed ones not being replaced."""
+    sources: dict[str, str] = {}
+    for each in candidates:
+        if each.id in sources:
+            yield f"{sources[each.id]} and {each.source} both have a workflow {each.id!r}"
+        sources[each.id] = each.source
+
+    claimants = [(f"the deployed workflow {each.workflow.id!r}", each) for each in staying]
+    claimants += [(f"{each.source} ({each.id})", each.program) for each in candidates]
+    claims: dict[tuple[str, str], str] = {}
+    for claimant, program in claimants:
+        for node, route in routes_of(program) if program.workflow.active else ():
+            claim = f"node {node!r} of {claimant}"
+            first = claims.setdefault((route.method, _PATH_PARAMETER.sub("/:", route.path)), claim)
+            if first != claim:
+                yield f"{first} and {claim} both listen at {route.method} {route.path}"
+
+
+def _with_choices(document: JsonObject, choices: Choices) -> JsonObject:
+    chosen = {"maxConcurrentRuns": choices.max_concurrent_runs, "missedTicks": choices.missed_ticks}
+    settings: Any = document.get("settings") or {}
+    if is_object(settings):  # if not, reading the workflow says so
+        settings = settings | {key: value for key, value in chosen.items() if value is not None}
+    return document | {"settings": settings} | ({"active": True} if choices.activate else {})
+
+
+async def _candidate(services: Services, source: str, document: JsonObject, name: str) -> Candidate:
+    file = read_workflow(document, name)
+    workflow, program = file.workflow, Program(file.workflow)
+    if problems := program.problems(nodes_in_play(program), listening=workflow.active):
+        raise Refusal("; ".join(problems))
+    try:
+        missed = msgspec.convert(workflow.settings.get("missedTicks"), Missed | None)
+    except msgspec.ValidationError:
+        raise Refusal("settings.missedTicks must be one, all or none") from None
+
+    timezone = workflow.timezone or default_zone()
+    timetables: dict[NodeName, Timetable] = {}
+    for node in program.triggers() if workflow.active else ():
+        if isinstance(trigger := program.behaviour(node.name), Scheduled):
+            host = Onlooker(NewRun(services, Plan(program, node.name, timezone), "trigger"))
+            try:
+                own = await cast(Scheduled[Any], trigger).timetable(
+                    trigger_context(host, node.name)
+                )
+            except (NodeError, UnsupportedError) as error:
+                raise Refusal(f"node {node.name!r}: {error}") from None
+            timetables[node.name] = structs.replace(own, missed=missed or own.missed)
+    return Candidate(source, program, timezone, file.static_data, timetables, file.notice)

@@ -1,0 +1,104 @@
+"""What there is to say of a deployed workflow: its state, addresses, next ticks and connections."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from ...engine.workflow import NodeName
+from ...nodes.builtin.triggers.timetable import Missed
+from ...nodes.builtin.triggers.trigger import Route, Trigger
+from ...nodes.program import Program
+from ...nodes.sdk.moments import iso
+from ..services import Services
+from ..triggers.claims import Claim
+from ..triggers.cursors import Cursor, live_cursors
+from .registry import Deployment
+
+
+class Address(Struct, frozen=True):
+    node: NodeName
+    method: str
+    url: str
+
+
+class Firing(Struct, frozen=True):
+    node: NodeName
+    next: str
+    missed: Missed
+
+
+class Connection(Struct, frozen=True):
+    node: NodeName
+    listener: str | None
+    """The process that is listening."""
+    problem: str | None
+    """Why the last try ended, until one succeeds."""
+
+
+class Deployed(Struct, frozen=True, rename="camel"):
+    id: str
+    name: str
+    status: Literal["active", "inactive", "paused"]
+    active: bool
+    """Its triggers are on. They stay on while it is paused."""
+    hash: str
+    deployed_at: str
+    timezone: str
+    max_concurrent_runs: int | None
+    addresses: list[Address]
+    schedules: list[Firing]
+    connections: list[Connection]
+
+
+def deployed_workflows(services: Services) -> list[Deployed]:
+    """By id."""
+    services.deployments.refresh()
+    cursors = cursors_by_workflow(live_cursors(services.store))
+    return [
+        describe(services, services.program(each.hash), each, cursors.get(workflow_id, ()))
+        for workflow_id, each in sorted(services.deployments.by_id.items())
+    ]
+
+
+def describe(
+    services: Services, program: Program, deployment: Deployment, cursors: Iterable[Cursor]
+) -> Deployed:
+    workflow, is_active = program.workflow, deployment.is_active
+    is_paused = workflow.id in services.deployments.paused
+    return Deployed(
+        workflow.id,
+        workflow.name,
+        "paused" if is_paused else "active" if is_active else "inactive",
+        is_active,
+        deployment.hash,
+        iso(deployment.at),
+        deployment.timezone,
+        workflow.max_concurrent_runs,
+        [
+            Address(node, route.method, services.settings.base_url + route.path)
+            for node, route in (routes_of(program) if is_active else ())
+        ],
+        [Firing(each.node, iso(each.due), each.missed) for each in cursors if each.due is not None],
+        [_connection(services, Claim(workflow.id, node)) for node in deployment.connected],
+    )
+
+
+def _connection(services: Services, claim: Claim) -> Connection:
+    claim = claim.reread(services.store)
+    holder = claim.holder(services.store, services.clock.now())
+    return Connection(claim.node, holder if claim.is_open else None, claim.problem)
+
+
+def routes_of(program: Program) -> Iterator[tuple[NodeName, Route]]:
+    for node in program.triggers():
+        if isinstance(trigger := program.behaviour(node.name), Trigger):
+            for route in trigger.routes(program.workflow.id):
+                yield node.name, route
+
+
+def cursors_by_workflow(cursors: Iterable[Cursor]) -> dict[str, list[Cursor]]:
+    grouped: dict[str, list[Cursor]] = {}
+    for cursor in cursors:
+        grouped.setdefault(cursor.workflow, []).append(cursor)
+    return grouped

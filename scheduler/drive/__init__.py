@@ -1,0 +1,1 @@
+"""Takes a run from its start to its end."""

@@ -1,0 +1,197 @@
+"""One entry into a node: lends it what it needs, and turns what it does into an outcome."""
+
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
+
+from ...engine import outcomes
+from ...engine.data import Millis, Task
+from ...engine.errors import Refusal
+from ...engine.events import NO_NOTES, Notes
+from ...engine.order.popping import main_input
+from ...engine.reasons import ItemsFailed, Unavailable
+from ...engine.workflow import NodeName
+from ...nodes.attempt import Result, run_node
+from ...nodes.sdk.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
+from ...nodes.sdk.context import Context
+from ...nodes.sdk.errors import Failure, NodeError, UnavailableError, UnsupportedError
+from ...nodes.sdk.host import Answer, Asker, Callee, ChildResult, History
+from ...nodes.sdk.items import Item
+from ...nodes.sdk.values import Value, is_object, stringify
+from ...store.interface import Conflict, StoreError
+from ...store.rows import Write
+from ..triggers.context import Onlooker
+from ..turns import Turn
+from .journal.calls import Asked
+from .journal.requests import Driving, Requests
+from .live_run import AttachedWrite, LiveRun
+
+TURN_LIMIT_MS = 3_600_000
+
+logger = logging.getLogger("stepfold")
+
+
+class Attempt(Onlooker):
+    """The `Host` of a node that runs as a step."""
+
+    shares_between_tries = False
+
+    def __init__(self, run: LiveRun, driver: Driving, turn: Turn) -> None:
+        super().__init__(run)
+        self._turn = turn
+        self._driver = driver
+        self._step = run.state.active
+
+    async def outcome(self) -> outcomes.Returned | outcomes.Threw | outcomes.Hold:
+        run, job = self.run, self._step.job
+        node = run.workflow.nodes[job.node]
+        context = Context(
+            self, node, self._step.run_index, job.inputs, main_input(run.workflow, job) or 0
+        )
+        try:
+            return self._returned(
+                context, await run_node(run.program, context, self._step.handling)
+            )
+        except UnavailableError as error:
+            self._shared = None
+            return outcomes.Hold(Unavailable(node.name, str(error)))
+        except Exception as error:
+            failure = _failure_of(error)
+        if not context.shares_on_failure:
+            self._shared = None
+        passed_on = [context.copy_of(job.inputs[0])] if node.continues_on_error else []
+        return outcomes.Threw(
+            self.run.payloads.write_json(failure),
+            tuple(run.payloads.write_items(items) for items in passed_on),
+            self.run.payloads.write_json(context.console) if context.console else None,
+        )
+
+    def _returned(self, context: Context, result: Result) -> outcomes.Returned:
+        payloads = self.run.payloads
+        notes = self._notes(context)
+        self.shares_between_tries = context.shares_between_tries
+        if result.outputs is None:
+            return outcomes.Returned(None, notes)
+        outputs = tuple([payloads.write_items(items) for items in result.outputs])
+        if not result.errors:
+            return outcomes.Returned(outputs, notes)
+        rejected = {item for item, _ in result.errors} - context.failed_items
+        failed = ItemsFailed(len(result.errors), tuple(sorted(rejected)))
+        first = self.run.payloads.write_json(Failure(_message_of(result.errors[0][1])))
+        return outcomes.Returned(outputs, notes, failed, first)
+
+    def _notes(self, context: Context) -> Notes:
+        has_written = self._shared is not None and self._shared.has_changed_common
+        if (
+            context.memory is None
+            and context.labels is None
+            and not (context.console or has_written)
+        ):
+            return NO_NOTES
+        write = self.run.payloads.write_json
+        return Notes(
+            None if context.memory is None else write(context.memory),
+            context.has_items_left,
+            None if context.labels is None else write(context.labels),
+            self.run.payloads.write_json(context.console) if context.console else None,
+            has_written,
+        )
+
+    # What the node may use
+
+    def _draw_seed(self) -> str:
+        # A retry draws afresh, unless it keeps calls that were made with the earlier draws.
+        step = self._step
+        calls = step.journal.calls.values()
+        kept = (call.attempt for call in calls if not call.repeat or call.is_to_be_resent)
+        return self.run.secret("random", step.number, min(kept, default=step.attempt))
+
+    @property
+    def asker(self) -> Asker | None:
+        if (asked := self._step.job.asked) is None:
+            return None
+        step = self.run.state.askers[-1]
+        return Asker(asked.by, step.run_index, step.job.inputs, asked.item)
+
+    async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
+        if self._turn.is_free:
+            turns = self.run.services.turns
+            taken = (
+                turns.in_every_process(name, TURN_LIMIT_MS)
+                if in_every_process
+                else turns.in_this_process(name)
+            )
+            await self._turn.take(taken, outlasts_a_try=in_every_process)
+
+    async def commit_shared(self) -> None:
+        changes, self._shared = self.changes(), None
+        self.run.attached_writes.append(AttachedWrite(Write(changes=changes)))
+        await self.run.commit()
+
+    @property
+    def history(self) -> History:
+        return self._requests
+
+    @cached_property
+    def _requests(self) -> Requests:
+        return Requests(self.run, self._driver)
+
+    async def call(
+        self,
+        item: int,
+        kind: str,
+        request: Request,
+        send: Callable[[Request, str], Awaitable[Reply]],
+        reply_type: type[Reply],
+        succeeded: Callable[[Reply], bool] = any_reply,
+        *,
+        policy: CallPolicy[Request, Reply] = ACTS,
+    ) -> Reply:
+        asked = Asked(item, kind, request, send, reply_type, succeeded, policy)
+        return await self._requests.caller.make(asked)
+
+    @property
+    def has_waited(self) -> bool:
+        return self._requests.has_waited
+
+    async def wait(self, until: Millis) -> Answer:
+        return await self._requests.wait(until, "time", None)
+
+    async def wait_for_callback(self, until: Millis | None, details: object) -> Answer:
+        return await self._requests.wait(until, "callback", details)
+
+    async def reply(self, reply: object, *, with_wait: bool = False) -> None:
+        await self._requests.reply(reply, with_wait=with_wait)
+
+    async def call_workflow(
+        self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
+    ) -> ChildResult:
+        return await self._requests.call_workflow(item, callee, items, wait=wait)
+
+    async def ask(
+        self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
+    ) -> Sequence[Task | None]:
+        return await self._requests.ask(questions)
+
+
+def _failure_of(error: BaseException) -> Failure:
+    match error:
+        case BaseExceptionGroup():
+            causes: tuple[BaseException, ...] = error.exceptions  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
+            return _failure_of(causes[0])
+        case Conflict() | StoreError():
+            raise error  # not the node's fault, so it is entered again
+        case NodeError():
+            return error.failure
+        case UnsupportedError() | Refusal():
+            return Failure(str(error))
+        case RecursionError():
+            return Failure("The data is nested too deeply")
+        case _:
+            logger.debug("A node raised an unexpected error", exc_info=error)
+            return Failure(f"{type(error).__name__}: {error}")
+
+
+def _message_of(error: Value) -> str:
+    message = error.get("message", error) if is_object(error) else error
+    return message if isinstance(message, str) else stringify(message)

@@ -1,0 +1,210 @@
+"""Sub-workflows. A child is stored in the commit that logs its call, so it starts exactly once."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+from msgspec import Struct
+
+from ...engine.data import Batch
+from ...engine.errors import Refusal
+from ...engine.events import CallFinished, CallStarted, Parent, TaskRecorded
+from ...engine.journal import Call
+from ...engine.workflow import Workflow
+from ...nodes.builtin.triggers import MANUAL_TRIGGERS, SUB_WORKFLOW_TRIGGER
+from ...nodes.builtin.triggers.called import ExecuteWorkflowTrigger
+from ...nodes.loading.workflow_file import read_workflow
+from ...nodes.program import Program
+from ...nodes.sdk.call_policy import CallPolicy
+from ...nodes.sdk.errors import NodeError
+from ...nodes.sdk.host import Callee, ChildResult
+from ...nodes.sdk.items import Item
+from ...runs.run import Run
+from ...store.interface import Store
+from ...store.rows import Identity, RunFilter, RunRow
+from ..deploy.registry import Deployments
+from ..plans import Plan, check_runnable
+from ..repair.forking import open_retry
+from ..shared.state import is_fork
+from .journal.calls import Calls
+from .live_run import AttachedWrite, LiveRun
+from .starting import NewRun
+
+KIND = "workflow"
+MAX_DEPTH = 100
+
+
+class _Request(Struct, frozen=True):
+    callee: Callee
+    items: Batch
+    wait: bool
+
+
+_POLICY = CallPolicy[_Request, ChildResult](identity=lambda asked: (asked.callee.id, asked.wait))
+
+
+async def start_child(
+    run: LiveRun, calls: Calls, item: int, callee: Callee, items: Sequence[Item], wait: bool
+) -> Call:
+    """The call as the log has it. If that is not finished, the run must be suspended at once."""
+    request = _Request(callee, run.payloads.write_items(items), wait)
+    place, earlier, _ = await calls.place(item, KIND, request, _POLICY)
+    if earlier and earlier.is_answered:
+        return earlier
+
+    await calls.stop_if_over()
+    try:
+        plan = _plan_for(run, callee)
+        parent = parent_link(run, is_waiting=wait)
+    except Refusal as refusal:
+        raise NodeError(f"The sub-workflow cannot be started: {refusal}") from None
+    # An operator who has changed what the sub-workflow is given wants it to start anew with that.
+    is_same = earlier and (
+        earlier.on_change != "keep" or _is_given_alike(run, calls, earlier, request)
+    )
+    child = _retried_child(run, earlier, plan, parent) if earlier and is_same else None
+    if child is None:
+        child = NewRun(run.services, plan, "integrated", parent=parent)
+        trigger = plan.program.behaviour(plan.start)
+        taken = trigger.accept(items) if isinstance(trigger, ExecuteWorkflowTrigger) else items
+        given = [Item(each.json, None, each.binary) for each in taken]
+        child.begin(child.payloads.adopt(given, run.payloads), private_to=run.state.private_to)
+
+    node, recorded = run.state.active.job.node, run.payloads.write_json(request)
+    again = "retry" if earlier else None
+    run.append(CallStarted(node, *place, KIND, recorded, child.id, again, child.id, _POLICY.nature))
+    run.attached_writes.append(AttachedWrite(spawn=child))
+    if not wait:
+        reply = run.payloads.write_json(ChildResult(child.id))
+        run.append(CallFinished(node, *place, "succeeded", reply))
+    return run.state.active.journal.calls[place]
+
+
+def parent_link(run: LiveRun, *, is_waiting: bool) -> Parent:
+    if run.state.depth >= MAX_DEPTH:
+        raise Refusal(f"runs may start one another at most {MAX_DEPTH} deep")
+    return Parent(run.id, run.state.pops, run.state.depth + 1, is_waiting)
+
+
+def ancestors(run: LiveRun) -> Iterator[Identity]:
+    """The run that started it, the one that started that, and so on, as far as they are kept."""
+    identity = run.identity
+    while identity.parent and (row := run.store.run(identity.parent)):
+        identity = row.identity
+        yield identity
+
+
+def plan_from(run: LiveRun, workflow_id: str, trigger_types: Sequence[str]) -> Plan:
+    """For a workflow that the run names. One that was started from a file can name itself."""
+    deployments = run.services.deployments
+    deployments.refresh()
+    program = deployments.program(workflow_id)
+    if workflow_id == run.identity.workflow and not (program and run.state.start.is_deployed):
+        return Plan(run.program, _entrance(run.workflow, trigger_types), run.timezone)
+    return deployed_plan(deployments, workflow_id, run.identity.workflow, trigger_types)
+
+
+def deployed_plan(
+    deployments: Deployments, workflow_id: str, caller: str, trigger_types: Sequence[str]
+) -> Plan:
+    if (program := deployments.program(workflow_id)) is None:
+        raise Refusal(f"no workflow with the id {workflow_id!r} is deployed")
+    _check_policy(program.workflow, caller)
+    return deployments.plan(workflow_id, _entrance(program.workflow, trigger_types))
+
+
+def _plan_for(run: LiveRun, callee: Callee) -> Plan:
+    types = (SUB_WORKFLOW_TRIGGER, *MANUAL_TRIGGERS)
+    if callee.id is not None:
+        plan = plan_from(run, callee.id, types)
+    else:
+        # Under the caller's id, so that it cannot pose as another workflow and read its state.
+        if _holds_secret_from_data(run, callee):
+            raise Refusal("its JSON holds a credential's secret, and would be stored as it is")
+        # As in n8n, JSON that is given whole runs as it is, whichever version is published.
+        document = (callee.document or {}) | {"id": run.identity.workflow, "activeVersion": None}
+        workflow = read_workflow(document, run.identity.workflow_name).workflow
+        plan = Plan(
+            Program(workflow), _entrance(workflow, types), workflow.timezone or run.timezone
+        )
+    check_runnable(plan.program, plan.nodes, run.store, run.services.permissions, may_be_held=True)
+    # Unlike a trigger that is given its items by hand, this one has to choose among the fields.
+    if problems := plan.program.problems([plan.program.workflow.nodes[plan.start]], listening=True):
+        raise Refusal("; ".join(problems))
+    return plan
+
+
+def _holds_secret_from_data(run: LiveRun, callee: Callee) -> bool:
+    """A word that the calling node's own parameters have is stored already."""
+    found_in, own = run.sealer.secrets.found_in, run.workflow.nodes[run.state.active.job.node]
+    return bool(
+        found_in(msgspec.json.encode(callee)).keys() - found_in(msgspec.json.encode(own)).keys()
+    )
+
+
+def _entrance(workflow: Workflow, trigger_types: Sequence[str]) -> str:
+    for kind in trigger_types:
+        for node in workflow.nodes.values():
+            if node.type == kind and not node.disabled:
+                return node.name
+    raise Refusal(f"the workflow {workflow.name!r} has no {trigger_types[0]} node")
+
+
+def _check_policy(callee: Workflow, caller: str) -> None:
+    policy = callee.settings.get("callerPolicy")
+    listed = [each.strip() for each in str(callee.settings.get("callerIds", "")).split(",")]
+    if policy == "none" or (policy == "workflowsFromAList" and caller not in listed):
+        raise Refusal(f"the settings of {callee.name!r} do not let this workflow call it")
+
+
+def _is_given_alike(run: LiveRun, calls: Calls, earlier: Call, request: _Request) -> bool:
+    def whole(asked: _Request) -> bytes:
+        return msgspec.json.encode([asked.callee, run.payloads.items(asked.items)])
+
+    recorded = msgspec.json.decode(run.payloads.read(earlier.started.request), type=_Request)
+    return calls.matcher.is_same(earlier, whole(recorded), whole(request))
+
+
+def _has_acted(store: Store, row: RunRow) -> bool:
+    """Whether the run or a child of it has changed something outside itself, or may have."""
+    run = Run(store, row.identity)
+    for entry in run.unfold():
+        if isinstance(event := entry.event, TaskRecorded) and event.notes.has_written:
+            return True
+        if isinstance(event, CallFinished):
+            call = run.state.active.journal.calls[event.item, event.ordinal]
+            if call.may_have_acted and call.started.child is None:
+                return True
+    children = (
+        each for each in store.runs(RunFilter(parent=run.id)) if each.identity.mode != "error"
+    )
+    is_cut_short = run.state.current is not None and bool(run.state.current.journal.in_doubt)
+    return is_cut_short or any(_has_acted(store, each) for each in children)
+
+
+def _retried_child(run: LiveRun, earlier: Call, plan: Plan, parent: Parent) -> LiveRun | None:
+    """A failed child goes on from where it failed, so that its calls are not made again.
+
+    Under Retry On Fail, one that has changed nothing outside starts anew instead, as in n8n.
+    """
+    name, state = earlier.started.child, run.state
+    if name is None or earlier.outcome == "succeeded":
+        return None
+    row = run.store.run(name)
+    if earlier.attempt > state.active.attempts_before_fork:
+        if row and not _has_acted(run.store, row):
+            return None
+    elif is_fork(state.private_to) and not (row and _private_to(run, row) == state.private_to):
+        return None  # it belongs to the fork's origin
+    try:
+        if row is None:
+            raise Refusal("it has been pruned")
+        return open_retry(run.services, row, f"run {run.id}", plan.program, parent)
+    except Refusal as refusal:  # a new child would repeat the calls that this one has made
+        raise NodeError(
+            f"The sub-workflow's run {name} cannot go on: {refusal}. "
+            f"To start it anew, with all its calls, fork this run at step {state.pops - 1}"
+        ) from None
+
+
+def _private_to(run: LiveRun, row: RunRow) -> str | None:
+    return Run(run.store, row.identity).glance().state.private_to

@@ -1,0 +1,129 @@
+"""What one entry into a node asks of the world: calls, waits, sub-workflows and other nodes."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from hashlib import sha256
+from operator import attrgetter
+from typing import Protocol
+
+import msgspec
+
+from ....engine import events as e
+from ....engine import journal
+from ....engine.data import Millis, Task
+from ....engine.journal import Call, Question
+from ....engine.outcomes import Ask, Suspend
+from ....engine.workflow import NodeName
+from ....nodes.sdk.errors import NodeError
+from ....nodes.sdk.host import Age, Answer, Callee, ChildResult
+from ....nodes.sdk.items import Item
+from ..children import start_child
+from ..live_run import LiveRun
+from .calls import Calls
+from .matching import Unclaimed
+
+LATEST_WAKE = 253_402_000_000_000
+"""The end of the year 9999, past which dates cannot be written."""
+
+
+class Driving(Protocol):
+    """What the journal needs of the run's driver."""
+
+    async def step_aside(self, outcome: Suspend | Ask) -> None:
+        """Returns once the node may go on, unless the run is let go first."""
+        ...
+
+    def interrupt(self) -> None:
+        """Gives up this entry into the node. Unless the run is held, the node is entered again."""
+        ...
+
+
+class Requests:
+    """Each is answered from the journal if that has it, and else carried out. A `History`."""
+
+    def __init__(self, run: LiveRun, driver: Driving) -> None:
+        self._run = run
+        self._driver = driver
+        self._step = run.state.active
+        self._journal = self._step.journal
+        self.caller = Calls(run, driver.interrupt)
+        self._waits = Unclaimed(self._journal.waits)
+        self._answers = Unclaimed(self._journal.answers)
+
+    @property
+    def has_waited(self) -> bool:
+        return bool(self._waits)
+
+    async def wait(self, until: Millis | None, awaits: e.Awaited, details: object) -> Answer:
+        payloads = self._run.payloads
+        if (wait := self._waits.claim_by(attrgetter("awaits"), awaits)) is None:
+            if until is not None and until > LATEST_WAKE:
+                raise NodeError("Cannot wait until after the year 9999")
+            stored = None if details is None else payloads.write_json(details)
+            await self._driver.step_aside(Suspend(until and max(until, 0), awaits, stored))
+            wait = self._journal.waits[-1]
+        return Answer(wait.resumed.by, wait.resumed.items and payloads.items(wait.resumed.items))
+
+    async def reply(self, reply: object, *, with_wait: bool) -> None:
+        if self._waits:  # what a node says before a wait that has ended, it has said before
+            return
+        self._run.append(e.Replied(self._step.job.node, self._run.payloads.write_json(reply)))
+        if not with_wait:
+            await self._run.commit()
+
+    async def call_workflow(
+        self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool
+    ) -> ChildResult:
+        call = await start_child(self._run, self.caller, item, callee, items, wait)
+        if call.finished is None:
+            await self._driver.step_aside(Suspend(None, "child"))
+        assert call.finished is not None
+        return msgspec.json.decode(self._run.payloads.read(call.finished.reply), type=ChildResult)
+
+    async def ask(
+        self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
+    ) -> Sequence[Task | None]:
+        write = self._run.payloads.write_items
+        asked = [Question(node, item, write(items)) for node, item, items in questions]
+        found = [self._answer_to(each) for each in asked]
+        lacking = tuple(each for each, answer in zip(asked, found, strict=True) if answer is None)
+        if lacking:
+            await self._driver.step_aside(Ask(lacking))
+        new = iter(self._journal.answers[-len(lacking) :] if lacking else ())
+        return [(answer or next(new)).task for answer in found]
+
+    def _answer_to(self, question: Question) -> journal.Answer | None:
+        def content(of: Question) -> Hashable:
+            """Not their digest, which depends on the secrets that the run knew when it asked."""
+            items = of.items.payload and sha256(self._run.payloads.read(of.items.payload)).digest()
+            return of.node, of.item, items
+
+        if not self._answers:
+            return None
+        return self._answers.claim_by(lambda answer: content(answer.question), content(question))
+
+    # The node's view of its calls
+
+    @property
+    def calls(self) -> Mapping[e.CallId, Call]:
+        return self._journal.calls
+
+    @property
+    def last_returned(self) -> int:
+        return self._step.last_returned
+
+    def age_of(self, call: Call) -> Age:
+        step = self._step
+        if call.attempt <= step.attempts_before_fork:
+            return "earlier run"
+        if call.attempt < step.attempt:
+            return "earlier try"
+        return "interrupted" if call.seq < self._journal.interrupted_seq else "current"
+
+    def expire(self, calls: Iterable[e.CallId]) -> None:
+        self.caller.expire(calls)
+
+    def rewind(self, item: int, kind: str) -> None:
+        self.caller.matcher.rewind(item, kind)
+
+    async def keep_receipt(self, key: str, receipt: object) -> None:
+        await self.caller.keep_receipt(key, receipt)

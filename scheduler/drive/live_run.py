@@ -1,0 +1,194 @@
+"""A run that this process owns: its folded state, and the events not yet on disk."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable
+from hashlib import sha256
+from typing import Literal
+
+from ...engine.decide import decide
+from ...engine.events import Entry, Event
+from ...engine.fold import fold
+from ...engine.outcomes import Outcome, ReadLink
+from ...engine.workflow import NodeName, Workflow
+from ...nodes.program import Program
+from ...nodes.sdk.values import JsonObject
+from ...nodes.secrets import Secrets
+from ...runs.run import Run
+from ...store.log_format import to_rows
+from ...store.rows import Append, EventRow, Identity, SnapshotRow, Write, summary_of
+from ..services import Services
+from ..vault.links import resume_url
+from ..vault.sealing import Sealer
+from ..writer import Fault
+
+EVENTS_PER_TURN = 2000
+
+logger = logging.getLogger("stepfold")
+
+
+class AttachedWrite:
+    """What is written together with a run's events so far, or not at all."""
+
+    def __init__(
+        self, write: Write | None = None, spawn: "LiveRun | None" = None, nudge: Iterable[str] = ()
+    ) -> None:
+        self.write = write or Write()
+        self.spawn = spawn
+        """A new run, such as a child, which this process drives once it is stored."""
+        self.nudge = [*nudge, *(post.run for post in self.write.posts)]
+        """Runs that may have something to do once it is stored."""
+
+
+class LiveRun(Run):
+    def __init__(self, services: Services, identity: Identity) -> None:
+        self.sealer = Sealer(services.key, services.common_secrets, self._expected_secrets)
+        super().__init__(services.store, identity, self.sealer)
+        self.services = services
+        self.programs: dict[str, Program] = {}
+        """By hash. A new run's may not be stored yet."""
+        self._entries: list[Entry] = []
+        self._rows: list[EventRow] = []
+        """As many of the entries as have been encoded."""
+        self._snapshots: list[SnapshotRow] = []
+        self.read_letters: list[int] = []
+        """Messages that have been acted on. They leave the inbox with the next commit."""
+        self.attached_writes: list[AttachedWrite] = []
+        self._attached_taken = 0
+        self.leaving: Literal["at rest", "stopped"] | None = None
+        """Set when the next commit is to give up the run."""
+        self.fault: Fault | None = None
+        """Once a commit is refused, this copy of the run is void."""
+        self.is_driven = False
+        """Until it is, its events wait for whoever made it to commit them."""
+        self.is_released = False
+        self.on_settled: Callable[[list[AttachedWrite]], None] = lambda _: None
+
+    @property
+    def program(self) -> Program:
+        name = self.state.workflow
+        if name not in self.programs:
+            self.programs[name] = self.services.program(name)
+        return self.programs[name]
+
+    @property
+    def workflow(self) -> Workflow:
+        return (self.programs.get(self.state.workflow) or self.program).workflow
+
+    def _expected_secrets(self) -> Secrets:
+        return self.services.secrets_for(self.state.workflow, self.workflow)
+
+    def parameters(self, node: NodeName) -> JsonObject:
+        return self.program.parameters(node)
+
+    async def catch_up(self) -> None:
+        """Folds the stored log, and lets other runs go on meanwhile."""
+        self.skip_ahead()
+        for entry in self.unfold():
+            if entry.seq % EVENTS_PER_TURN == 0:
+                await asyncio.sleep(0)
+
+    def decide(self, outcome: Outcome) -> bool:
+        """Appends what the rules make of the outcome. False if they make nothing of it."""
+        now = self.services.clock.now()
+        events = decide(self.workflow, self.state, outcome, now)
+        self.record(events, now)
+        return bool(events)
+
+    def append(self, *events: Event) -> None:
+        """For facts, such as a call, that no rule decides."""
+        self.record(events, self.services.clock.now())
+
+    def record(self, events: Iterable[Event], at: int) -> None:
+        state = self.state
+        for event in events:
+            fold(state, event, at)
+            self._entries.append(Entry(state.seq, state.step, at, event))
+        if state.seq >= self.snapshots.due_seq:
+            self._encode()
+            self._snapshots.append(self.snapshots.take(state, self.last_link))
+        if self._entries and self.is_driven and self.fault is None:
+            self.services.writer.soon(self)
+
+    def _encode(self) -> None:
+        if rows := to_rows(self.id, self._entries[len(self._rows) :], self.last_link):
+            self._rows += rows
+            self.last_link = rows[-1].hash
+
+    @property
+    def has_unsaved_events(self) -> bool:
+        return bool(self._entries)
+
+    async def commit(self) -> None:
+        await self.services.writer.commit(self)
+        if self.fault is not None:
+            raise self.fault
+
+    def secret(self, *parts: object) -> str:
+        """Hex that is the same whenever this run, or a fork of it, asks with the same parts."""
+        return sha256(self.identity.salt + " ".join(map(str, parts)).encode()).hexdigest()
+
+    def resume_url(self, kind: Literal["webhook", "form"]) -> str:
+        if self.state.current:
+            self.decide(ReadLink())
+        return resume_url(self.services, self.id, self.state.link.number, kind)
+
+    # The writer's side
+
+    @property
+    def is_promised(self) -> bool:
+        return self.state.seq > len(self._entries)
+
+    def take(self) -> Write:
+        if self.fault is not None or self.is_released:
+            return Write()
+        self._encode()
+        is_finished = self.state.finished is not None
+        append = Append(
+            self.identity,
+            self.services.owner,
+            after_seq=self.state.seq - len(self._rows),
+            events=list(self._rows),
+            summary=summary_of(self.state),
+            payloads=self.payloads.unsaved.copy(),  # a node's thread may be adding to it
+            read_letters=list(self.read_letters),
+            release=is_finished or self.leaving is not None,
+            needs_empty_inbox=is_finished or self.leaving == "at rest",
+            snapshots=list(self._snapshots),
+        )
+        write = Write([append])
+        self._attached_taken = len(self.attached_writes)
+        for attached in self.attached_writes:
+            write.include(attached.write)
+            if attached.spawn:
+                write.include(attached.spawn.take())
+        return write
+
+    def settle(self, write: Write, fault: Fault | None) -> None:
+        append = next((each for each in write.appends if each.identity is self.identity), None)
+        if append is None:
+            return
+        attached_writes = self.attached_writes[: self._attached_taken]
+        del self.attached_writes[: len(attached_writes)]
+        for attached in attached_writes:
+            if attached.spawn:
+                attached.spawn.settle(write, fault)
+        self.fault = self.fault or fault
+        if fault is None:
+            self._saved(append)
+        self.on_settled(attached_writes)
+
+    def _saved(self, append: Append) -> None:
+        saved = self._entries[: len(append.events)]
+        del self._entries[: len(saved)], self._rows[: len(saved)]
+        del self._snapshots[: len(append.snapshots)]
+        del self.read_letters[: len(append.read_letters)]
+        self.payloads.saved(append.payloads)
+        self.is_released = append.release
+        for follower in self.services.followers.get(self.id, ()):
+            follower.hear(self, saved)
+        for listener in self.services.listeners:
+            try:
+                listener(self, saved)
+            except Exception:
+                logger.exception("A listener failed on run %s", self.id)

@@ -1,0 +1,96 @@
+"""Partial runs: a new run in which unchanged nodes give an earlier run's results."""
+
+import re
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import structs
+
+from ...engine.events import Reusable, Reuse, TaskRecorded
+from ...engine.workflow import NodeName, Workflow, reachable
+from ...nodes.sdk.items import Item
+from ...runs.run import Run
+from ...store.rows import Identity
+from ..plans import Plan
+from ..services import Services
+from ..vault.sealing import Sealer
+from .starting import NewRun
+
+Results = dict[NodeName, list[Reusable]]
+
+
+def open_reusing(
+    services: Services, plan: Plan, earlier: Identity, items: Sequence[Item] | None
+) -> NewRun:
+    """Without `items`, the trigger has the earlier run's."""
+    origin = Run(services.store, earlier, Sealer(services.key))
+    origin.payloads.check_kept()
+    results, failed = _results_of(origin)
+    # With the same salt, the same data has the same digest in both runs.
+    run = NewRun(services, plan, "cli", salt=earlier.salt)
+    write, started = run.payloads.write_items, origin.state.start
+    if items is None and plan.start == started.node and plan.start not in plan.pinned:
+        items = run.payloads.adopt(origin.payloads.items(started.input), origin.payloads)
+
+    pinned = {
+        node: write([each.to_item(run.payloads) for each in pins])
+        for node, pins in plan.pinned.items()
+    }
+    workflow = plan.program.workflow
+    changed = failed | {
+        name
+        for name in workflow.nodes
+        if _differs(name, origin.workflow, workflow) or pinned.get(name) != origin.pinned(name)
+    }
+    if plan.until is not None:
+        changed.add(plan.until)
+    is_fed_anew = items is not None and list(items) != origin.payloads.items(started.input)
+    if is_fed_anew or (plan.timezone, workflow.order) != (origin.timezone, origin.workflow.order):
+        changed.add(plan.start)
+
+    stale = reachable(changed & workflow.nodes.keys(), lambda name: _dependents(workflow, name))
+    asked = {each.source for each in workflow.connections if each.kind != "main"}
+    kept = (workflow.nodes.keys() & results.keys()) - stale - asked
+    reuse = Reuse(origin.id, {name: tuple(results[name]) for name in sorted(kept)})
+    run.payloads.unsaved |= origin.payloads.named_in([msgspec.json.encode(reuse)])
+    run.begin(items, reuse=reuse)
+    return run
+
+
+def _results_of(origin: Run) -> tuple[Results, set[NodeName]]:
+    """Each node's tasks, and the nodes that failed or ran under an earlier version."""
+    results: Results = {}
+    versions: dict[str, set[NodeName]] = {}
+    failed: set[NodeName] = set()
+    for entry in origin.unfold():
+        if isinstance(event := entry.event, TaskRecorded):
+            inputs = tuple(fed.items for fed in origin.tasks(event.node)[-1].inputs)
+            results.setdefault(event.node, []).append(Reusable(inputs, event.outputs, event.notes))
+            versions.setdefault(origin.workflow_hash, set()).add(event.node)
+            if event.error:
+                failed.add(event.node)
+    for version, names in versions.items():
+        then = origin.workflow_version(version)
+        failed |= {name for name in names if _differs(name, then, origin.workflow)}
+    return results, failed
+
+
+def _differs(name: NodeName, old: Workflow, new: Workflow) -> bool:
+    """Moving a node on the canvas can change when it runs, but not what it gives."""
+    if name not in old.nodes or name not in new.nodes:
+        return True
+    before, after = (structs.replace(w.nodes[name], position=(0, 0), id=None) for w in (old, new))
+    feeds_before, feeds_after = ({c for c in w.connections if c.target == name} for w in (old, new))
+    return before != after or feeds_before != feeds_after
+
+
+def _dependents(workflow: Workflow, name: NodeName) -> set[NodeName]:
+    """The nodes that it feeds or is attached to, and those whose parameters name it."""
+    written = re.escape(msgspec.json.encode(name)[1:-1])
+    mention = re.compile(rb"""['"`.]%b(?![A-Za-z0-9_])""" % written)
+    fed = {each.target for each in workflow.connections if each.source == name}
+    return fed | {
+        node.name
+        for node in workflow.nodes.values()
+        if mention.search(msgspec.json.encode(node.parameters))
+    }

@@ -1,0 +1,71 @@
+"""Signals: callbacks that come from the application, by name, instead of through a resume URL."""
+
+import secrets
+
+from ...audit.reasons import why_refused
+from ...engine import events as e
+from ...engine import reasons
+from ...engine.callbacks import refusal
+from ...engine.errors import Refusal
+from ...engine.outcomes import Deliver
+from ...engine.workflow import NodeName, Workflow
+from ...nodes.builtin.functions import SIGNAL
+from ...nodes.sdk.items import Item
+from ...nodes.sdk.values import Value
+from ...runs.run import Run
+from ...store.log_format import digest_of
+from ..following import Follower
+from ..runtime import Runtime
+
+
+async def verdict_on(
+    runtime: Runtime, follower: Follower, run_id: str, callback: e.Callback
+) -> e.Event | None:
+    """What the run's owner has made of a callback in its inbox. None if the run ended first."""
+
+    def is_verdict(entry: e.Entry) -> bool:
+        match entry.event:
+            case e.CallbackAccepted(callback=e.Callback(id=name)) | e.CallbackRefused(name):
+                return name == callback.id
+            case _:
+                return False
+
+    await runtime.delivered(run_id)
+    entry = await follower.next(is_verdict)
+    return entry and entry.event
+
+
+async def signal(runtime: Runtime, run_id: str, name: str, data: Value, key: str | None) -> None:
+    """Returns once the run's log has it. A repeat with the same key changes nothing."""
+    run = Run(runtime.store, runtime.row(run_id).identity).glance()
+    run.payloads.check_kept()
+    callback_id = secrets.token_hex(8)
+    said = f"signal {callback_id}" if key is None else f"signal {name!r} {key!r}"
+    callback = e.Callback(
+        callback_id,
+        run.state.link.number,
+        digest_of(run.identity.salt, said.encode()),
+        _waits_for(run.workflow, name),
+        run.payloads.write_items([Item(data)]),
+        is_keyed=key is not None,
+    )
+    reason = refusal(run.workflow, run.state, callback)
+    if reason is None and not run.state.finished:
+        with runtime.follow(run.identity, run.state.seq) as follower:
+            await runtime.post(run_id, Deliver(callback), run.payloads.unsaved)
+            verdict = await verdict_on(runtime, follower, run_id, callback)
+        if isinstance(verdict, e.CallbackAccepted):
+            return
+        reason = verdict.reason if isinstance(verdict, e.CallbackRefused) else None
+    if not isinstance(reason, reasons.AlreadyAccepted):
+        why = why_refused(reason) if reason and not run.state.finished else "the run is over"
+        raise Refusal(f"run {run_id} does not take the signal {name!r}: {why}")
+
+
+def _waits_for(workflow: Workflow, name: str) -> tuple[NodeName, ...]:
+    waits = (node for node in workflow.nodes.values() if node.type == SIGNAL)
+    names = {node.name: node.parameters.get("signal") for node in waits}
+    if name not in names.values():
+        known = ", ".join(dict.fromkeys(map(repr, names.values()))) or "none"
+        raise Refusal(f"the workflow {workflow.name!r} has no signal {name!r}. It has {known}")
+    return tuple(node for node, each in names.items() if each == name)

@@ -1,0 +1,137 @@
+"""Opens a new run's log."""
+
+import os
+from base64 import b32hexencode
+from collections.abc import Sequence
+from hashlib import sha256
+
+from ...engine.data import ONE_EMPTY_ITEM, Millis
+from ...engine.decide import begin
+from ...engine.events import RULES_VERSION, Parent, Reuse, RunStarted, Tick
+from ...nodes.sdk.items import Item
+from ...store.interface import Store
+from ...store.rows import Change, Identity, Write
+from ..plans import Plan
+from ..services import Services
+from ..shared import static_data
+from ..shared.state import SharedState, trial_name
+from .live_run import AttachedWrite, LiveRun
+
+SALT_BYTES = 16
+
+
+def new_run_id(now: Millis) -> str:
+    """Sixteen characters that sort by time, so that new runs lie together on disk."""
+    number = (now % 2**42) << 38 | int.from_bytes(os.urandom(5)) >> 2
+    return b32hexencode(number.to_bytes(10)).decode().lower()
+
+
+class NewRun(LiveRun):
+    """A run that exists only in memory until its first commit.
+
+    Before it has begun, its trigger can already put files in it and evaluate expressions.
+    """
+
+    def __init__(
+        self,
+        services: Services,
+        plan: Plan,
+        mode: str,
+        key: str | None = None,
+        parent: Parent | None = None,
+        salt: bytes | None = None,
+    ) -> None:
+        workflow, now = plan.program.workflow, services.clock.now()
+        identity = Identity(
+            new_run_id(now),
+            salt or os.urandom(SALT_BYTES),
+            workflow.id,
+            workflow.name,
+            mode,
+            now,
+            key,
+            parent and parent.run,
+        )
+        super().__init__(services, identity)
+        self.plan = plan
+        self._parent = parent
+        self.state.workflow = plan.hash
+        self.programs[plan.hash] = plan.program
+
+    @property
+    def timezone(self) -> str:
+        return self.plan.timezone
+
+    def begin(
+        self,
+        items: Sequence[Item] | None,
+        *,
+        tick: Tick | None = None,
+        reuse: Reuse | None = None,
+        private_to: str | None = None,
+        changes: Sequence[Change] = (),
+    ) -> None:
+        """The run is stored only if its key is free and those changes can be made with it."""
+        plan, payloads, key = self.plan, self.payloads, self.identity.key
+        if plan.is_trial:
+            private_to = trial_name(self.id)
+            changes = [*changes, *_seeding(self.store, plan, private_to)]
+        pinned = {
+            node: payloads.write_items([each.to_item(payloads) for each in pins])
+            for node, pins in plan.pinned.items()
+            if items is None or node != plan.start
+        }
+        started = RunStarted(
+            workflow=plan.hash,
+            rules=RULES_VERSION,
+            mode=self.mode,
+            node=plan.start,
+            input=ONE_EMPTY_ITEM if items is None else payloads.write_items(items),
+            timezone=plan.timezone,
+            max_steps=self.services.settings.max_steps,
+            until=plan.until,
+            pinned=pinned,
+            key=None if key is None else payloads.write_json(key),
+            is_deployed=plan.deployed is not None,
+            parent=self._parent,
+            tick=tick,
+            reuse=reuse,
+            private_to=private_to,
+        )
+        self.append(*begin(started))
+
+        if key is not None:
+            record = _key_record(self.identity.workflow, key, plan.is_trial)
+            changes = [*changes, Change(*record, self.id.encode(), 0)]
+        if changes or plan.to_store:
+            self.attached_writes.append(
+                AttachedWrite(Write(workflows=plan.to_store, changes=[*changes]))
+            )
+
+
+def run_with_key(store: Store, workflow_id: str, key: str, is_trial: bool = False) -> str | None:
+    """A trial does not use up a key for real runs, and does not repeat what one of them did."""
+    record = store.record(*_key_record(workflow_id, key, is_trial=False))
+    if record is None and is_trial:
+        record = store.record(*_key_record(workflow_id, key, is_trial=True))
+    return record and record.value.decode()
+
+
+def first_static_data(store: Store, plan: Plan) -> list[Change]:
+    """Brings the static data of a workflow's file along, unless its runs have their own by now.
+
+    A trial gets it as it begins, in its private copy.
+    """
+    return [] if plan.is_trial else _seeding(store, plan, None)
+
+
+def _seeding(store: Store, plan: Plan, private_to: str | None) -> list[Change]:
+    shared = SharedState(store, plan.program.workflow.id, private_to)
+    static_data.seed(shared, plan.static_data)
+    return shared.changes()
+
+
+def _key_record(workflow_id: str, key: str, is_trial: bool) -> tuple[str, str]:
+    """Hashed, since it outlives the run's data."""
+    scope = f"trial keys/{workflow_id}" if is_trial else f"keys/{workflow_id}"
+    return scope, sha256(key.encode(errors="surrogatepass")).hexdigest()

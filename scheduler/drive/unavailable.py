@@ -1,0 +1,54 @@
+"""Finds the runs that are held for want of a function which this process has."""
+
+from collections import deque
+from collections.abc import Iterator
+
+from ...engine import reasons
+from ...engine.recovery import CRASHES_BEFORE_SUSPICION
+from ...engine.state import RunState
+from ...nodes.builtin.functions import needed
+from ...runs.run import Run
+from ..services import Services
+
+UNAVAILABLE = reasons.Unavailable.__name__
+MAX_HELD = 1_000_000
+
+
+def can_supply(services: Services, state: RunState) -> bool:
+    """A suspected run, whose trial could not import the function, is not let into this process."""
+    is_safe = state.crashes < CRASHES_BEFORE_SUSPICION or services.settings.role == "alone"
+    return (
+        is_safe
+        and isinstance(state.held, reasons.Unavailable)
+        and state.held.missing in map(needed, services.permissions.functions)
+    )
+
+
+class Supplier:
+    """Looks at a few held runs at a time, and reads the log of each only if that has grown."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._unseen: deque[str] = deque()
+        self._still_lacking: dict[str, int] = {}
+        """The `seq` at which each was found to need something else."""
+
+    def runs(self, limit: int) -> Iterator[str]:
+        services, store = self._services, self._services.store
+        if not services.permissions.functions:
+            return
+        if not self._unseen:
+            for workflow in store.held_workflows(UNAVAILABLE):
+                self._unseen += store.held(UNAVAILABLE, workflow, MAX_HELD)
+            known = self._still_lacking
+            self._still_lacking = {run: known[run] for run in self._unseen if run in known}
+
+        for _ in range(min(limit, len(self._unseen))):
+            run_id = self._unseen.popleft()
+            row = store.run(run_id)
+            if row is None or self._still_lacking.get(run_id) == row.summary.seq:
+                continue
+            self._still_lacking[run_id] = row.summary.seq  # also if its log is damaged
+            if can_supply(services, Run(store, row.identity).glance().state):
+                del self._still_lacking[run_id]
+                yield run_id

@@ -1,0 +1,175 @@
+"""Forks and retries: new runs whose logs begin with a copy of another run's."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import structs
+
+from ...engine import events as e
+from ...engine.compatibility import misfits
+from ...engine.errors import Refusal
+from ...engine.journal import calls_to_repeat
+from ...engine.state import RunState
+from ...engine.workflow import NodeName, reachable
+from ...nodes.loading.pin_data import PinnedItem
+from ...nodes.program import Program
+from ...runs.relatives import RETRIES, retry_of
+from ...runs.run import Run, check_step
+from ...store.log_format import encode_event, encode_workflow
+from ...store.rows import Change, RunRow, Write
+from ..drive.live_run import AttachedWrite, LiveRun
+from ..drive.starting import new_run_id
+from ..plans import check_runnable
+from ..services import Services
+
+
+def open_fork(
+    services: Services,
+    origin: RunRow,
+    step: int,
+    by: str,
+    program: Program | None = None,
+    pins: Mapping[NodeName, Sequence[PinnedItem]] | None = None,
+) -> LiveRun:
+    """From the state at that step. If the step did not end well, it is taken again.
+
+    It goes on under the origin's last workflow and pins, so that a mended fault stays mended.
+    """
+    check_step(origin, step)
+    return _open(services, origin, step, "fork", by, program, pins or {}, None)
+
+
+def open_retry(
+    services: Services,
+    origin: RunRow,
+    by: str,
+    program: Program | None = None,
+    parent: e.Parent | None = None,
+) -> LiveRun:
+    """From the step at which the run stopped. Only the first retry of a run can be stored."""
+    name, status = origin.identity.id, origin.summary.status
+    # A child may have succeeded just as its caller was canceled. Its retry only reports that.
+    if status not in ("error", "canceled") and not (parent and status == "success"):
+        raise Refusal(f"run {name} has not failed: its status is {status}")
+    if earlier := retry_of(services.store, name):
+        raise Refusal(f"run {name} has already been retried, as run {earlier}")
+    run = _open(services, origin, origin.summary.step, "retry", by, program, {}, parent)
+    run.attached_writes.append(
+        AttachedWrite(Write(changes=[Change(RETRIES, name, run.id.encode(), 0)]))
+    )
+    return run
+
+
+def check_rest_runnable(services: Services, state: RunState, program: Program) -> None:
+    nodes = program.in_play(_next_nodes(state, program), state.start.until, state.pinned)
+    check_runnable(program, nodes, services.store, services.permissions)
+
+
+def _next_nodes(state: RunState, program: Program) -> list[NodeName]:
+    ahead = [*(job.node for job in state.pending), *state.waiting]
+    if state.last_task and state.last_task.step == state.pops and not state.current:
+        if state.last_task.node not in program.workflow.nodes:
+            raise Refusal(f"the workflow has no node {state.last_task.node!r} to go on from")
+        ahead += program.workflow.children(state.last_task.node)
+    return ahead
+
+
+def _open(
+    services: Services,
+    origin: RunRow,
+    step: int,
+    mode: str,
+    by: str,
+    program: Program | None,
+    pins: Mapping[NodeName, Sequence[PinnedItem]],
+    parent: e.Parent | None,
+) -> LiveRun:
+    source = Run(services.store, origin.identity)
+    source.payloads.check_kept()
+    entries = list(source.unfold(step))
+    _check_settled(source)
+    end = _cut(entries, source.state, is_retry=mode == "retry")
+    source.replay()
+
+    now = services.clock.now()
+    identity = structs.replace(
+        origin.identity,
+        id=new_run_id(now),
+        mode=mode,
+        started_at=now,
+        key=None,
+        parent=parent and parent.run,
+        origin=source.id,
+    )
+    run = LiveRun(services, identity)
+    for entry in entries[:end]:
+        run.record([entry.event], entry.at)
+    named = [*(entry.event for entry in entries[:end]), source.state.pinned]
+    run.payloads.unsaved |= source.payloads.named_in(map(encode_event, named))
+
+    program = program or services.program(source.workflow_hash)
+    for node in pins:
+        program.workflow.node_named(node)
+    write = run.payloads.write_items
+    pinned = {node: write([each.to_item(run.payloads) for each in pins[node]]) for node in pins}
+    forked = e.RunForked(
+        origin=source.id,
+        by=by,
+        max_steps=services.settings.max_steps,
+        repeat=_to_repeat(run.state),
+        pinned=source.state.pinned | pinned,
+        parent=parent,
+        private_to=run.id if mode == "fork" else source.state.private_to,
+    )
+    run.append(forked)
+    _put_under(run, program, by)
+    may_come = reachable(_next_nodes(run.state, program), program.workflow.may_start)
+    if idle := [node for node in pins if node not in may_come]:
+        raise Refusal(f"node {idle[0]!r} cannot run after step {step}, so its pin would do nothing")
+    return run
+
+
+def _check_settled(source: Run) -> None:
+    step = source.state.current
+    calls = step.journal.calls.values() if step and not source.state.finished else ()
+    if any(call.finished is None for call in calls):
+        raise Refusal(
+            f"step {source.state.pops} still waits for a call or a sub-workflow, "
+            "which a fork would repeat. Fork at the step before, or when it has ended"
+        )
+
+
+def _cut(entries: list[e.Entry], state: RunState, *, is_retry: bool) -> int:
+    """How many events to copy. Outputs are handed on anew, along the fork's own connections."""
+    end = len(entries) - (state.finished is not None)
+    for index in range(end - 1, 0, -1):
+        match entries[index].event:
+            case e.TaskRecorded(reason=reason):
+                is_taken_again = reason is not None and (reason.stops_run or is_retry)
+                return index if is_taken_again else index + 1
+            case e.RunSuspended(awaits="child"):
+                return index  # that child reports to the origin
+            case e.NodePopped() | e.RunResumed():
+                break
+            case _:
+                pass
+    return end
+
+
+def _to_repeat(state: RunState) -> tuple[e.CallId, ...]:
+    if (step := state.current) is None:
+        return ()
+    child = step.journal.awaited_child
+    return (*calls_to_repeat(step.journal), *([child] if child else []))
+
+
+def _put_under(run: LiveRun, program: Program, by: str) -> None:
+    state = run.state
+    if faults := misfits(state, run.workflow, program.workflow):
+        raise Refusal(f"the run does not fit that workflow: {'; '.join(faults)}")
+    check_rest_runnable(run.services, state, program)
+    # Not by hash: a workflow that was read back from the store may encode to other bytes.
+    if program.workflow != run.workflow:
+        name, body = encode_workflow(program.workflow)
+        run.programs[name] = program
+        run.append(e.WorkflowChanged(name, by))
+        run.attached_writes.append(AttachedWrite(Write(workflows={name: body})))

@@ -1,0 +1,1 @@
+"""State that outlives a run: static data, variables, data tables and modules."""

@@ -1,0 +1,114 @@
+"""A workflow's static data as a whole: what its file brings, and what an operator sets.
+
+Static data has parts, named as in n8n's files: `global`, and `node:NAME` for each node.
+
+A file's static data is a snapshot, and runs move on from it. To tell a fresh export from an old
+file, each part has a history: the hash of every value that a file has brought, and whether that
+value was used. A value that is in the history never replaces another, so no file rewinds a cursor
+by coming a second time.
+"""
+
+from hashlib import sha256
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ...engine.errors import Refusal
+from ...nodes.sdk.values import JsonObject, Value
+from ...store.interface import Conflict
+from ...store.rows import Write
+from ..services import Services
+from .state import SharedState
+
+GLOBAL = "global"
+MAX_TRIES = 50
+
+_VALUE = "static/"
+_HISTORY = "static history/"
+
+
+class Verdict(Struct, frozen=True, rename="camel"):
+    """What becomes of a part of a file's static data that differs from the stored one."""
+
+    part: Annotated[str, Meta(description="`global`, or `node:` and a node's name.")]
+    is_used: bool
+    reason: str
+
+
+def node_part(node: str) -> str:
+    return f"node:{node}"
+
+
+def stored(shared: SharedState) -> JsonObject:
+    """In the shape of a file's `staticData`."""
+    names = (name for name in shared.names() if name.startswith(_VALUE))
+    return {name.removeprefix(_VALUE): value for name in names if (value := shared.get(name))}
+
+
+def seed(shared: SharedState, data: JsonObject) -> None:
+    """For a run from a file, whose static data counts only where the workflow has none."""
+    for part, value in data.items():
+        if value:
+            if shared.get(_VALUE + part) is None:
+                shared.set(_VALUE + part, value)
+            _remember(shared, part, value)
+
+
+def take_from_export(shared: SharedState, data: JsonObject, *, is_deployed: bool) -> list[Verdict]:
+    """For a file that is being deployed. `is_deployed` says whether an earlier version is."""
+    verdicts: list[Verdict] = []
+    for part, value in data.items():
+        if not value:
+            continue
+        if shared.get(_VALUE + part) != value:
+            verdicts.append(verdict := _judge(shared, part, value, is_deployed))
+            if verdict.is_used:
+                shared.set(_VALUE + part, value)
+        _remember(shared, part, value)
+    return verdicts
+
+
+async def replace(
+    services: Services, workflow_id: str, parts: JsonObject, *, is_from_file: bool = False
+) -> None:
+    """In one commit. A node that is changing one of the parts meanwhile finds the new value."""
+    for _ in range(MAX_TRIES):
+        shared = SharedState(services.store, workflow_id)
+        for part, value in parts.items():
+            shared.set(_VALUE + part, value)
+            if is_from_file:
+                _remember(shared, part, value)
+        try:
+            return await services.writer.write(Write(changes=shared.changes()))
+        except Conflict:
+            continue
+    raise Refusal("runs keep changing the static data, so nothing was set. Pause the workflow")
+
+
+def _judge(shared: SharedState, part: str, value: Value, is_deployed: bool) -> Verdict:
+    current, history = shared.get(_VALUE + part), _history(shared, part)
+    if current is None:
+        return Verdict(part, True, "the workflow had none")
+    if _hash(value) in history:
+        return Verdict(part, False, "an earlier file brought the same, so the stored data is kept")
+    if history.get(_hash(current)):
+        return Verdict(part, True, "the stored data had not changed since a file brought it")
+    # Without a history, this may be the very file that the stored data has moved on from.
+    if history and not is_deployed:
+        return Verdict(part, True, "it is new, and the workflow was not deployed")
+    return Verdict(part, False, "the workflow has changed its own, which is kept")
+
+
+def _history(shared: SharedState, part: str) -> dict[str, bool]:
+    return shared.get(_HISTORY + part) or {}
+
+
+def _remember(shared: SharedState, part: str, value: Value) -> None:
+    history, name = _history(shared, part), _hash(value)
+    was_used = history.get(name) or shared.get(_VALUE + part) == value
+    shared.set(_HISTORY + part, history | {name: was_used})
+
+
+def _hash(value: Value) -> str:
+    return sha256(msgspec.json.encode(value, order="sorted")).hexdigest()

@@ -1,0 +1,1 @@
+"""Keeps the deployed triggers working: schedules, connections and webhooks in other apps."""

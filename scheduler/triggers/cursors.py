@@ -1,0 +1,92 @@
+"""Where each schedule stands: the next tick of each of its rules.
+
+A cursor is a record that moves on in the commit that stores the tick's run, under a version check.
+So a tick has one run, however many processes try, and wherever one of them dies.
+"""
+
+from collections.abc import Iterator
+from heapq import merge
+from itertools import chain, groupby
+from zoneinfo import ZoneInfo
+
+import msgspec
+from msgspec import Struct, structs
+
+from ...engine.data import Millis
+from ...engine.workflow import NodeName
+from ...nodes.builtin.triggers.timetable import Missed, Rule, Timetable
+from ...store.interface import Store
+from ...store.rows import Change, Record
+
+SCOPE = "schedules"
+
+
+class Position(Struct, frozen=True):
+    rule: Rule
+    due: Millis
+
+
+class Cursor(Struct, frozen=True):
+    workflow: str
+    node: NodeName
+    timezone: str = "UTC"
+    positions: tuple[Position, ...] = ()
+    """None once the trigger is off. The record stays, so that its versions never begin again."""
+    missed: Missed = "one"
+    grace_ms: int | None = None
+    version: int = 0
+    """Of the record that it was read from."""
+
+    @property
+    def name(self) -> str:
+        return msgspec.json.encode([self.workflow, self.node]).decode()
+
+    @property
+    def due(self) -> Millis | None:
+        return min((each.due for each in self.positions), default=None)
+
+    def ticks(self) -> Iterator[Millis]:
+        """From the next one on. Rules that meet make one tick."""
+        return (tick for tick, _ in groupby(merge(*map(self._ticks_of, self.positions))))
+
+    def past(self, moment: Millis) -> "Cursor":
+        """With every tick up to that moment behind it."""
+        zone = ZoneInfo(self.timezone)
+        dues = ((each.rule, each.rule.skip(each.due, moment, zone)) for each in self.positions)
+        positions = tuple(Position(rule, due) for rule, due in dues if due is not None)
+        return structs.replace(self, positions=positions)
+
+    def set_to(self, timetable: Timetable, timezone: str, now: Millis) -> "Cursor":
+        """A rule that it has already keeps its place. A new one begins after now."""
+        zone = ZoneInfo(timezone)
+        known = {each.rule: each.due for each in self.positions if timezone == self.timezone}
+        dues = {rule: known.get(rule) or rule.first(now, zone) for rule in timetable.rules}
+        return structs.replace(
+            self,
+            timezone=timezone,
+            positions=tuple(Position(rule, due) for rule, due in dues.items() if due is not None),
+            missed=timetable.missed,
+            grace_ms=timetable.grace_ms,
+        )
+
+    def turned_off(self) -> "Cursor":
+        return structs.replace(self, positions=())
+
+    def saving(self) -> Change:
+        """Refused if the record has changed since it was read."""
+        return Change(SCOPE, self.name, msgspec.json.encode(self), self.version)
+
+    def reread(self, store: Store) -> "Cursor":
+        record = store.record(SCOPE, self.name)
+        return _decode(record) if record else self
+
+    def _ticks_of(self, position: Position) -> Iterator[Millis]:
+        return chain([position.due], position.rule.following(position.due, ZoneInfo(self.timezone)))
+
+
+def live_cursors(store: Store) -> list[Cursor]:
+    return [each for each in map(_decode, store.records(SCOPE).values()) if each.positions]
+
+
+def _decode(record: Record) -> Cursor:
+    return structs.replace(msgspec.json.decode(record.value, type=Cursor), version=record.version)

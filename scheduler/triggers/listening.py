@@ -1,0 +1,170 @@
+"""One spell of listening for a trigger, by the process that has its claim."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from msgspec import structs
+
+from ...engine.errors import Refusal
+from ...engine.events import Status
+from ...nodes.builtin.triggers.connected import Connected, Occasion
+from ...nodes.sdk.context import Context
+from ...nodes.sdk.errors import NodeError, UnavailableError
+from ...nodes.sdk.items import Item
+from ...store.interface import Conflict, StoreError
+from ...store.rows import Write
+from ..drive.starting import NewRun
+from ..endings import Endings
+from ..plans import Plan
+from ..runtime import Runtime
+from ..writer import RETRY_PAUSE_S, Unwritable
+from .claims import Claim
+from .context import Onlooker
+from .schedules import trigger_context
+
+LOOK_EVERY_S = 0.25
+LOOK_FOR_ROOM_S = 0.01
+CLOSE_PATIENCE_S = 30
+"""A queue's trigger waits for its runs before it closes, to acknowledge their messages."""
+
+logger = logging.getLogger("stepfold")
+
+
+class Superseded(Exception):
+    """The trigger is cut off without closing, which could undo what the new holder has set up."""
+
+
+class Listening:
+    """The trigger's `Outlet`."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        plan: Plan,
+        trigger: Connected,
+        occasions: Sequence[Occasion],
+        wanted: Callable[[], Plan | None],
+    ) -> None:
+        """`wanted` gives the plan as it is deployed now, or None if it is time to stop."""
+        self.plan = plan
+        self.occasions = occasions
+        self.closing = asyncio.Event()
+        self.opened_at: int | None = None
+        self._runtime = runtime
+        self._services = runtime.services
+        self._trigger = trigger
+        self._wanted = wanted
+        self._claim = Claim(plan.program.workflow.id, plan.start)
+        self._host = Onlooker(NewRun(runtime.services, plan, "trigger"))
+        self._endings = Endings(runtime)
+
+    async def run(self) -> str | None:
+        """Gives the cause if it fails. Raises `Superseded`."""
+        context = trigger_context(self._host, self.plan.start)
+        with self._endings.watching():
+            listening = asyncio.create_task(self._trigger.listen(context, self))
+            try:
+                await self._watch(listening)
+            except NodeError as error:
+                cause = ": ".join(filter(None, [error.message, error.failure.description]))
+                return self._host.secrets.mask(cause)
+            except (Refusal, StoreError, UnavailableError) as error:
+                return str(error)
+            except Superseded:
+                raise
+            except Exception as error:
+                logger.exception("A trigger of %s cannot go on", self._claim.workflow)
+                return type(error).__name__
+            finally:
+                listening.cancel()
+                await asyncio.gather(listening, return_exceptions=True)
+
+    async def _watch(self, listening: asyncio.Task[None]) -> None:
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + CLOSE_PATIENCE_S
+        while not listening.done():
+            if not self.closing.is_set():
+                deadline = loop.time() + CLOSE_PATIENCE_S
+            elif loop.time() > deadline:
+                raise NodeError(f"It did not close within {CLOSE_PATIENCE_S} s, and was cut off")
+            with suppress(StoreError):  # each commit checks the claim too
+                self._own_claim()
+                self._follow_deployment()
+            self._host.run.payloads.unsaved.clear()  # its requests' replies, which no run keeps
+            await asyncio.wait([listening], timeout=LOOK_EVERY_S)
+        listening.result()
+
+    def _own_claim(self) -> Claim:
+        claim = self._claim.reread(self._services.store)
+        if claim.owner != self._services.owner:
+            raise Superseded
+        return claim
+
+    def _follow_deployment(self) -> None:
+        plan = self._wanted()
+        if plan and self._is_alike(plan):
+            self.plan = plan
+        else:
+            self.closing.set()
+
+    def _is_alike(self, plan: Plan) -> bool:
+        if plan.hash == self.plan.hash:
+            return True
+        old, new = self._trigger.node, plan.program.workflow.nodes[plan.start]
+        return self._trigger.outlasts_updates and structs.replace(old, position=new.position) == new
+
+    # The trigger's side
+
+    async def opened(self) -> None:
+        await self._commit(lambda _: (), is_open=True, problem=None)
+        self.opened_at = self._services.clock.now()
+        logger.info("%r in %s is listening", self._claim.node, self._claim.workflow)
+
+    async def start_run(self, make: Callable[[Context], Sequence[Item]]) -> str:
+        while not (self._runtime.room or self.closing.is_set()):  # noqa: ASYNC110
+            await asyncio.sleep(LOOK_FOR_ROOM_S)
+        return await self._commit(make)
+
+    async def save(self, change: Callable[[Context], object]) -> None:
+        def make(context: Context) -> Sequence[Item]:
+            change(context)
+            return ()
+
+        await self._commit(make)
+
+    def ending(self, run_id: str) -> asyncio.Future[Status]:
+        return self._endings.of(run_id)
+
+    def warn(self, text: str) -> None:
+        claim = self._claim
+        logger.warning("%r in %s: %s", claim.node, claim.workflow, self._host.secrets.mask(text))
+
+    async def _commit(self, make: Callable[[Context], Sequence[Item]], **fields: object) -> str:
+        """A database that is full or out of reach is waited for. With no items, there is no run."""
+        services, tried = self._services, set[str]()
+        while True:
+            try:
+                claim = self._own_claim()
+                # A commit whose answer was lost is seen here, or else the claim's version stops it.
+                if stored := next(filter(services.store.run, tried), None):
+                    return stored
+                self._follow_deployment()
+                host = Onlooker(run := NewRun(services, self.plan, "trigger"))
+                items = make(trigger_context(host, claim.node))
+                changes = [claim.saving(hash=run.plan.hash, **fields), *host.changes()]
+                if items:
+                    tried.add(run.id)
+                    run.begin(items, changes=changes)
+                    await self._runtime.launch(run)
+                else:
+                    await services.writer.write(Write(changes=changes))
+                return run.id
+            except Conflict:  # a run has changed the static data, or the claim is lost
+                continue
+            except Unwritable:
+                raise
+            except StoreError as error:
+                services.complain(error)
+                await asyncio.sleep(RETRY_PAUSE_S)

@@ -1,0 +1,42 @@
+"""Writes for upkeep, which is done beside a server and must not hold that up."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from ...store.interface import Store
+from ...store.rows import Write
+
+T = TypeVar("T")
+
+PATIENCE_S = 30
+RUNS_PER_BATCH = 200
+COMMIT_TARGET_S = 0.02
+
+
+def write_surely(store: Store, writes: list[Write]) -> None:
+    """For writes whose conditions nobody else can spoil."""
+    for conflict in store.write(writes, PATIENCE_S):
+        assert conflict is None, conflict
+
+
+class Pace:
+    """Finds out how many runs one commit can deal with, and still be over quickly."""
+
+    def __init__(self) -> None:
+        self._size = 1
+
+    def commits(
+        self, runs: Sequence[T], commit: Callable[[Sequence[T]], object]
+    ) -> Iterator[Sequence[T]]:
+        """Yields each batch once `commit` has dealt with it."""
+        done = 0
+        while batch := runs[done : done + self._size]:
+            began = time.monotonic()
+            commit(batch)
+            took_s = time.monotonic() - began
+            yield batch
+            done += len(batch)
+            is_quick = took_s < COMMIT_TARGET_S
+            self._size = min(2 * len(batch), RUNS_PER_BATCH) if is_quick else (len(batch) + 1) // 2
+            time.sleep(min(took_s, COMMIT_TARGET_S))  # the other writers' turn

@@ -1,0 +1,62 @@
+"""What outlasts the commit that erases a run: its workflow, its private state, and old bytes.
+
+Finding those takes time that grows with the database, so it is done once for many erasures.
+"""
+
+from ....engine.events import UNFINISHED
+from ....runs.relatives import offspring
+from ....runs.run import Run
+from ....store.interface import Store
+from ....store.rows import Change, RunRow, Write
+from ...shared.state import private_scope, trial_name
+from ..commits import RUNS_PER_BATCH, write_surely
+
+_ERASED, _CLEARED = ("erasing", "erased"), ("erasing", "cleared")
+"""The first record's version counts the commits that have erased something. The second holds
+what that count was when the last clearing began."""
+
+NOTE_OF_ERASURE = Change(*_ERASED, b"")
+
+
+def has_leftovers(store: Store) -> bool:
+    erased = store.record(*_ERASED)
+    cleared = erased and store.record(*_CLEARED)
+    return erased is not None and (cleared is None or int(cleared.value) < erased.version)
+
+
+def clear_leftovers(store: Store) -> None:
+    erased = store.record(*_ERASED)
+    owners = {scope.removeprefix(private_scope("")) for scope, _ in private_names(store)}
+    for run in (each.removeprefix(trial_name("")) for each in owners):
+        row = store.run(run)
+        if row and not row.identity.salt and not shares_private_state(store, row):
+            changes = without_private_state(store, run)
+            for first in range(0, len(changes), RUNS_PER_BATCH):
+                write_surely(store, [Write(changes=changes[first : first + RUNS_PER_BATCH])])
+    store.drop_workflows()
+    store.scrub()
+    count = str(erased.version if erased else 0).encode()
+    write_surely(store, [Write(changes=[Change(*_CLEARED, count)])])
+
+
+def private_names(store: Store) -> list[tuple[str, str]]:
+    """The scope and name of every record in any run's private state."""
+    return store.record_names(private_scope(""), private_scope("~"))
+
+
+def without_private_state(store: Store, run: str) -> list[Change]:
+    """The changes that delete a fork's or a trial's own copy of the state that runs share."""
+    scopes = (private_scope(run), private_scope(trial_name(run)))
+    return [Change(*each, None) for scope in scopes for each in store.record_names(scope, scope)]
+
+
+def shares_private_state(store: Store, row: RunRow) -> bool:
+    """Whether it has private state, or leads down from a run that has, which is still in use."""
+    pending = [row]
+    while pending:
+        heirs = [each for each in offspring(store, pending.pop()) if each.identity.mode != "fork"]
+        for heir in heirs:
+            if heir.summary.status in UNFINISHED:
+                return Run(store, heir.identity).replay().state.private_to is not None
+        pending += heirs
+    return False

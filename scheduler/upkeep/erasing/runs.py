@@ -1,0 +1,52 @@
+"""The commit that logs a run's erasure and deletes its data."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from msgspec import structs
+
+from ....engine.data import Millis
+from ....engine.events import RunErased
+from ....store.interface import Store, StoreError
+from ....store.log_format import erasure_after
+from ....store.rows import Append, Change, RunRow, Write
+from ...vault.key import Key
+from ..commits import COMMIT_TARGET_S, PATIENCE_S, Pace, write_surely
+from .leftovers import NOTE_OF_ERASURE
+from .outside import noting_rows
+from .wishes import WISHES
+
+
+def erase_runs(store: Store, erasers: Mapping[str, str], now: Millis, key: Key) -> None:
+    """`erasers` says who erases each run. The runs must have finished, or been pruned."""
+
+    def commit(batch: Sequence[str]) -> None:
+        rows = (row for run in batch if (row := store.run(run)))
+        writes = [_erasure(store, row, erasers[row.identity.id], now, key) for row in rows]
+        conflicts = store.write([*writes, Write(changes=[NOTE_OF_ERASURE])], PATIENCE_S)
+        for write, conflict in zip(writes, conflicts, strict=False):
+            (run,) = write.erasures
+            # It is no harm if another process has been quicker to erase or prune the run.
+            if conflict and (row := store.run(run)) and row.identity.salt:
+                raise StoreError(f"run {run} cannot be erased: {conflict}")
+            while store.digests(run):  # there was too much for one commit
+                time.sleep(COMMIT_TARGET_S)
+                write_surely(store, [Write(changes=[NOTE_OF_ERASURE], erasures=[run])])
+
+    for _ in Pace().commits(list(erasers), commit):
+        pass
+    # Only now, so that after a crash somebody goes on with a run that was too large for one commit.
+    write_surely(store, [Write(changes=[Change(WISHES, run, None) for run in erasers])])
+
+
+def _erasure(store: Store, row: RunRow, by: str, now: Millis, key: Key) -> Write:
+    """An erasure can follow any end, so the log need not be folded, or even be sound."""
+    run, summary = row.identity.id, row.summary
+    write = Write(erasures=[run])
+    last = next(store.events(run, summary.seq - 1), None)
+    if last and last.seq == summary.seq and last.type != RunErased.__name__:
+        event = erasure_after(last, by, now)
+        erased = structs.replace(summary, seq=event.seq)
+        write.appends.append(Append(row.identity, None, summary.seq, [event], erased))
+        write.changes += noting_rows(store, row.identity, key)
+    return write

@@ -1,0 +1,149 @@
+"""Erases the runs whose workflows' settings say not to save them, once nobody needs their data.
+
+A run's last commit holds the wish, so no crash can lose it. But its caller may still be waiting
+for the result, in any process. So each process that holds a lease looks at the wishes, and stores
+which of those runs it is done with. A run is erased when all of them are.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+
+import msgspec
+
+from ....engine.errors import Refusal
+from ....store import open_store
+from ....store.interface import Store, StoreError
+from ....store.rows import Change, Write
+from ...services import Services
+from ..aside import aside
+from ..commits import write_surely
+from .leftovers import clear_leftovers, has_leftovers
+from .runs import erase_runs
+from .wishes import Wish, stored_wishes
+
+DONE_WITH = "done with"
+"""The scope of the records, by lease owner, of the wished-for runs that it no longer needs."""
+
+LOOK_EVERY_S = 0.25
+GRACE_S = {"api": 10, "webhook": 2}
+USUAL_GRACE_S = 0.5
+"""How long a run's data is kept after its end or its last reader, by the run's mode. A program that
+has started a run asks for the result afterwards, and a form's browser for the closing page."""
+MIN_CLEARING_PAUSE_S = 5
+PAUSE_PER_CLEARING = 20
+"""Clearing reads the whole database, so it gets at most a twentieth of the time."""
+LAST_PATIENCE_S = 3
+
+logger = logging.getLogger("stepfold")
+
+
+class Eraser:
+    """One process's part."""
+
+    def __init__(self, services: Services, is_needed: Callable[[str], bool]) -> None:
+        self._services = services
+        self._is_needed = is_needed
+        self._unneeded_since: dict[str, float] = {}
+        self._told: set[str] = set()
+        self._has_taken_part = False
+
+    async def keep_erasing(self) -> None:
+        while True:
+            await asyncio.sleep(LOOK_EVERY_S)
+            try:
+                await self._erase_due()
+            except (Refusal, StoreError) as error:
+                self._complain(error)
+
+    async def keep_clearing(self) -> None:
+        took_s = 0
+        while True:
+            await asyncio.sleep(max(MIN_CLEARING_PAUSE_S, PAUSE_PER_CLEARING * took_s))
+            began = time.monotonic()
+            try:
+                if has_leftovers(self._services.store):
+                    await aside(self._services.settings.db, "write", clear_leftovers)
+            except (Refusal, StoreError) as error:
+                self._complain(error)
+            took_s = time.monotonic() - began
+
+    def has_work_left(self) -> bool:
+        """For a process that stops. What others have begun is left to them, if any is alive."""
+        store, owner = self._services.store, self._services.owner
+        with suppress(StoreError):
+            wishes = stored_wishes(store)
+            if wishes or has_leftovers(store):
+                is_ours = any(wish.owner == owner for wish in wishes.values())
+                is_last = not set(store.lease_holders(self._services.clock.now())) - {owner}
+                return is_ours or is_last or self._has_taken_part
+        return False
+
+    def finish(self) -> None:
+        """Call it when the process has given up its lease, and read all that it wants to."""
+        gives_up_at = time.monotonic() + LAST_PATIENCE_S
+        try:
+            with closing(open_store(self._services.settings.db, "write")) as store:
+                while self._erase_what_all_allow(store) and time.monotonic() < gives_up_at:
+                    time.sleep(LOOK_EVERY_S / 5)
+                if has_leftovers(store):
+                    clear_leftovers(store)
+        except (Refusal, StoreError) as error:
+            logger.warning("The data of unsaved runs is left for the next start: %s", error)
+
+    async def _erase_due(self) -> None:
+        services, store = self._services, self._services.store
+        wishes = stored_wishes(store)
+        self._has_taken_part |= any(wish.owner == services.owner for wish in wishes.values())
+        if not (done := self._done_with(wishes)):
+            return
+        others = set(store.lease_holders(services.clock.now())) - {services.owner}
+        if others and not done <= self._told:
+            told = Change(DONE_WITH, services.owner, msgspec.json.encode(done))
+            await services.writer.write(Write(changes=[told]))
+            self._told = done
+        # Each process erases the runs that ended in it, so that no two compete for a run.
+        ours = (run for run in done if wishes[run].owner not in others)
+        if due := _allowed_by(store, others, ours):
+            self._has_taken_part = True
+            await aside(services.settings.db, "write", lambda own: self._erase(own, due, wishes))
+
+    def _done_with(self, wishes: dict[str, Wish]) -> set[str]:
+        now, known = time.monotonic(), self._unneeded_since
+        self._unneeded_since = {
+            run: known.get(run, now) for run in wishes if not self._is_needed(run)
+        }
+        return {
+            run
+            for run, since in self._unneeded_since.items()
+            if now - since >= GRACE_S.get(wishes[run].mode, USUAL_GRACE_S)
+        }
+
+    def _erase_what_all_allow(self, store: Store) -> bool:
+        """True if another process still needs a run that ended in this one."""
+        wishes = stored_wishes(store)
+        due = _allowed_by(store, store.lease_holders(self._services.clock.now()), wishes)
+        if due:
+            self._erase(store, due, wishes)
+        return any(wishes[run].owner == self._services.owner for run in wishes.keys() - due)
+
+    def _erase(self, store: Store, runs: set[str], wishes: dict[str, Wish]) -> None:
+        now = self._services.clock.now()
+        erase_runs(
+            store, {run: wishes[run].eraser for run in sorted(runs)}, now, self._services.key
+        )
+        if gone := store.records(DONE_WITH).keys() - set(store.lease_holders(now)):
+            write_surely(store, [Write(changes=[Change(DONE_WITH, each, None) for each in gone])])
+
+    def _complain(self, error: Exception) -> None:
+        self._services.complain(StoreError(f"Cannot erase the data of unsaved runs: {error}"))
+
+
+def _allowed_by(store: Store, owners: Iterable[str], runs: Iterable[str]) -> set[str]:
+    allowed = set(runs)
+    for owner in owners:
+        record = store.record(DONE_WITH, owner)
+        allowed.intersection_update(msgspec.json.decode(record.value) if record else ())
+    return allowed

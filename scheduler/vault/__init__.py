@@ -1,0 +1,1 @@
+"""The key, and all that is encrypted with it or derived from it."""
