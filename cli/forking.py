@@ -51,7 +51,7 @@ def fork(
 
     async def begin(runtime: Runtime) -> str:
         origin = find_run(runtime.store, run_name).identity.id
-        return await repairs.fork(runtime, origin, step, operator(), program, pinned)
+        return await repairs.fork(runtime.ownership, origin, step, operator(), program, pinned)
 
     follow(settings, "write", begin, as_json)
 
@@ -71,7 +71,7 @@ def retry(batch: Batch, file: str | None, settings: Settings, as_json: bool) -> 
     program = None if file is None else program_in(file)
 
     async def begin(runtime: Runtime, run_id: str) -> str:
-        return await repairs.retry(runtime, run_id, operator(), program)
+        return await repairs.retry(runtime.ownership, run_id, operator(), program)
 
     async def retry_one(runtime: Runtime, run_id: str) -> tuple[str, bool]:
         new = await begin(runtime, run_id)
@@ -80,11 +80,11 @@ def retry(batch: Batch, file: str | None, settings: Settings, as_json: bool) -> 
         return f"retried as {new}: {status}", status not in ("error", "canceled")
 
     async def rehearsal(runtime: Runtime, run_id: str) -> tuple[str, bool]:
-        repairs.planned_retry(runtime, run_id, operator(), program)
+        repairs.planned_retry(runtime.ownership, run_id, operator(), program)
         return await merely_match(runtime, run_id)
 
     def objection(runtime: Runtime, row: RunRow) -> str | None:
-        return other_workflow(row, program) or repairs.why_not_in_bulk(runtime, row)
+        return other_workflow(row, program) or repairs.why_not_in_bulk(runtime.ownership, row)
 
     if batch.run_name is not None and not batch.is_dry:
         name = batch.run_name

@@ -27,7 +27,7 @@ def cancel(batch: Batch, db: str, as_json: bool) -> None:
     """Stop a run and its sub-workflows for good, in whichever process they are."""
 
     async def deed(runtime: Runtime, run_id: str) -> tuple[str, bool]:
-        await repairs.cancel(runtime, run_id, operator())
+        await repairs.cancel(runtime.ownership, run_id, operator())
         return "canceled", True
 
     batch.carry_out(Settings(db, role="receiver"), UNFINISHED, deed, as_json)
@@ -61,7 +61,7 @@ def release(
     word = repairs.Arrived(items, answered.json) if arrived else None
 
     async def deed(runtime: Runtime, run_id: str) -> tuple[str, bool]:
-        await repairs.release(runtime, run_id, operator(), word)
+        await repairs.release(runtime.ownership, run_id, operator(), word)
         return f"released. A worker takes it up, or: {command_line(db, 'resume', run_id)}", True
 
     def objection(runtime: Runtime, row: RunRow) -> str | None:
@@ -85,11 +85,11 @@ def move(batch: Batch, file: str, settings: Settings, as_json: bool) -> None:
     program = program_in(file)
 
     async def deed(runtime: Runtime, run_id: str) -> tuple[str, bool]:
-        await repairs.move(runtime, run_id, program, operator())
+        await repairs.move(runtime.ownership, run_id, program, operator())
         return "moved", True
 
     async def rehearsal(runtime: Runtime, run_id: str) -> tuple[str, bool]:
-        repairs.check_move(runtime, run_id, program)
+        repairs.check_move(runtime.ownership, run_id, program)
         return "fits", True
 
     def objection(runtime: Runtime, row: RunRow) -> str | None:
@@ -137,7 +137,9 @@ def _set_paused(workflow: str, db: str, as_json: bool, *, is_paused: bool) -> No
     workflow_id = in_runtime(
         Settings(db, role="receiver"),
         "write",
-        lambda runtime: repairs.set_paused(runtime, workflow, operator(), is_paused=is_paused),
+        lambda runtime: repairs.set_paused(
+            runtime.ownership, workflow, operator(), is_paused=is_paused
+        ),
         uses_key=False,
     )
     if as_json:

@@ -160,7 +160,7 @@ def in_runtime(
 def _keep_data_for_output(runtime: Runtime) -> None:
     """A command prints its run's result when the runtime has closed. If the run is one that is
     not saved, a lease of its own keeps other processes from erasing it before then."""
-    if runtime.awaited.isdisjoint(stored_wishes(runtime.store)):
+    if runtime.ownership.awaited.isdisjoint(stored_wishes(runtime.store)):
         return
     services, command = runtime.services, click.get_current_context()
     runtime.erases_at_exit = False

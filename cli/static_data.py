@@ -106,7 +106,7 @@ def _stored(runtime: Runtime, workflow_id: str) -> JsonObject:
 
 def _workflow_id(runtime: Runtime, given: str) -> str:
     """Static data outlasts a workflow's deployment and its runs."""
-    return given if _stored(runtime, given) else known_workflow_id(runtime, given)
+    return given if _stored(runtime, given) else known_workflow_id(runtime.ownership, given)
 
 
 def _part(runtime: Runtime, workflow_id: str, node: str) -> str:

@@ -14,9 +14,10 @@ from ..engine.reasons import Queued
 from ..nodes.builtin.functions.typed import as_type
 from ..runs import run as audit
 from ..scheduler.drive import signals
+from ..scheduler.drive.ownership import WATCH_INTERVAL_S
 from ..scheduler.plans import check_runnable
 from ..scheduler.repair import repairs
-from ..scheduler.runtime import WATCH_INTERVAL_S, Runtime
+from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
 from ..scheduler.vault.key import agree_on
 from ..scheduler.vault.sealing import CallersSealer
@@ -82,13 +83,15 @@ class Session:
         definition = self._app.workflows.get(identity.workflow)
         kind = definition.canvas.signals.get(name, Any) if definition else Any
         stored = checked(f"the data of the signal {name!r}", data, kind)
-        await signals.signal(self.runtime, identity.id, name, stored, key)
+        await signals.signal(self.runtime.ownership, identity.id, name, stored, key)
 
     async def cancel(self, run: RunOrId) -> None:
-        await repairs.cancel(self.runtime, self._row(run).identity.id, BY)
+        await repairs.cancel(self.runtime.ownership, self._row(run).identity.id, BY)
 
     async def retry(self, run: RunOrId) -> Run[Any]:
-        return await self.get(await repairs.retry(self.runtime, self._row(run).identity.id, BY))
+        return await self.get(
+            await repairs.retry(self.runtime.ownership, self._row(run).identity.id, BY)
+        )
 
     async def get(self, run: RunOrId) -> Run[Any]:
         return run_from(self.runtime.store, self._row(run))
@@ -154,7 +157,7 @@ async def open_session(
         if is_url(settings.db):
             agree_on(runtime.services.key, runtime.store)
         session = Session(runtime, app, subscribers)
-        async with nullcontext() if settings.role == "receiver" else Worker(runtime):
+        async with nullcontext() if settings.role == "receiver" else Worker(runtime.ownership):
             try:
                 yield session
             finally:

@@ -148,7 +148,7 @@ class VirtualRuntime(Runtime):
         self._store = MortalStore(open_store(self._settings.db, "create"))
         store = cast(Store, self._store)
         async with scheduler.Runtime(self._settings, store, self._clock) as runtime:
-            self._worker = Worker(runtime)
+            self._worker = Worker(runtime.ownership)
             yield Session(runtime, self._app, self._subscribers)
 
     def _call(self, work: Callable[[Session], Awaitable[T]]) -> T:

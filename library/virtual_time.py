@@ -48,13 +48,18 @@ async def come_to_rest(runtime: Runtime, worker: Worker) -> None:
         await worker.sweep()
         now = services.clock.now()
         is_due = store.runs_with_letters(None) or store.due(now, 1)
-        if not is_due and all(_rests(driver.run, now) for driver, _ in runtime.drivers.values()):
+        if not is_due and all(
+            _rests(driver.run, now) for driver, _ in runtime.ownership.drivers.values()
+        ):
             return
         await asyncio.sleep(POLL_S)
 
 
 def next_timer(runtime: Runtime) -> Millis | None:
-    timers = [runtime.store.next_due(), *(_timer(each.run) for each, _ in runtime.drivers.values())]
+    timers = [
+        runtime.store.next_due(),
+        *(_timer(each.run) for each, _ in runtime.ownership.drivers.values()),
+    ]
     return min((each for each in timers if each is not None), default=None)
 
 

@@ -11,20 +11,20 @@ from contextlib import contextmanager, suppress
 from ..engine.events import UNFINISHED, Entry, RunFinished, Status
 from ..store.interface import StoreError
 from .drive.live_run import LiveRun
-from .runtime import Runtime
+from .drive.ownership import Ownership
 
 LOOK_EVERY_S = 0.01
 
 
 class Endings:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    def __init__(self, ownership: Ownership) -> None:
+        self._ownership = ownership
         self._awaited: dict[str, asyncio.Future[Status]] = {}
         self._looking: asyncio.Task[None] | None = None
 
     @contextmanager
     def watching(self) -> Generator[None]:
-        listeners = self._runtime.services.listeners
+        listeners = self._ownership.services.listeners
         listeners.append(self._hear)
         try:
             yield
@@ -36,7 +36,7 @@ class Endings:
     def of(self, run_id: str) -> asyncio.Future[Status]:
         ending = self._awaited[run_id] = asyncio.Future[Status]()
         if self._looking is None or self._looking.done():
-            self._looking = self._runtime.in_background(self._look_in_turn())
+            self._looking = self._ownership.in_background(self._look_in_turn())
         return ending
 
     def _hear(self, run: LiveRun, entries: list[Entry]) -> None:
@@ -48,7 +48,7 @@ class Endings:
             run_id = next(iter(self._awaited))
             self._awaited[run_id] = self._awaited.pop(run_id)
             with suppress(StoreError):  # its turn comes again
-                row = self._runtime.store.run(run_id)
+                row = self._ownership.store.run(run_id)
                 status = row.summary.status if row else "canceled"
                 if status not in UNFINISHED:
                     self._settle(run_id, status)

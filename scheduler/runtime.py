@@ -1,37 +1,23 @@
-"""The one public way in: starts, resumes and cancels runs, and owns those that it drives."""
+"""The one way into the scheduler, for the command line, the server and the library."""
 
 import asyncio
-import logging
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Self
 
-import msgspec
-
-from ..engine.data import Digest
 from ..engine.errors import Refusal
-from ..engine.events import UNFINISHED
-from ..engine.outcomes import Cancel, Message, Recover, Wake
+from ..engine.outcomes import Wake
 from ..nodes.sdk.items import Item
 from ..runs.run import Run
-from ..store.interface import Conflict, Store, StoreError
-from ..store.rows import Claim, Identity, Post, RunRow, Write
+from ..store.interface import Conflict, Store
+from ..store.rows import Write
 from .clock import Clock, SystemClock
-from .drive.driver import Driver, LeaseLost
-from .drive.live_run import AttachedWrite, LiveRun
+from .drive.ownership import Ownership
 from .drive.starting import NewRun, first_static_data, run_with_key
-from .following import Follower
 from .plans import Plan
 from .services import Services
 from .settings import Settings
 from .upkeep.erasing.unsaved import Eraser
-
-LEASE_TTL_MS = 12_000
-WATCH_INTERVAL_S = 0.1
-LEAVE_PATIENCE_S = 5
-HAND_ON_INTERVAL_S = 2
-
-logger = logging.getLogger("stepfold")
 
 
 class Runtime:
@@ -40,39 +26,23 @@ class Runtime:
     def __init__(self, settings: Settings, store: Store, clock: Clock | None = None) -> None:
         self.services = Services(settings, store, clock or SystemClock(store.now))
         self.store = store
-        self.drivers: dict[str, tuple[Driver, asyncio.Task[None]]] = {}
-        self.dropped: set[str] = set()
-        """Runs that may be ours, but have no driver."""
-        self.on_vacancy: Callable[[], None] = lambda: None
-        """Called when a run has ceased to be driven."""
-        self._claims: dict[str, asyncio.Task[bool]] = {}
-        self._background: set[asyncio.Task[Any]] = set()
-        self._news: asyncio.Task[None] | None = None
-        self._has_news = False
-        self.awaited: set[str] = set()
-        """The runs that a command has waited for, and may read until it ends."""
+        self.ownership = ownership = Ownership(self.services)
+        self.row, self.follow, self.settled = ownership.row, ownership.follow, ownership.settled
+        self.idle, self.drain, self.cancel = ownership.idle, ownership.drain, ownership.cancel
+        self.launch, self.take_up, self.post = ownership.launch, ownership.take_up, ownership.post
+        self.delivered, self.in_background = ownership.delivered, ownership.in_background
         self.eraser = Eraser(self.services, self._is_reading)
         self.erases_at_exit = True
         """Whoever unsets it sees to the eraser's `finish`."""
 
     async def __aenter__(self) -> Self:
-        self._renew_lease()
-        self.services.deployments.refresh()
-        for duty in (self._watch(), self.eraser.keep_erasing(), self.eraser.keep_clearing()):
+        await self.ownership.__aenter__()
+        for duty in (self.eraser.keep_erasing(), self.eraser.keep_clearing()):
             self.in_background(duty)
-        if self.services.settings.role == "receiver":
-            self.in_background(self._hand_on_dropped())
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self.services.is_draining = True
-        with suppress(TimeoutError):
-            async with asyncio.timeout(LEAVE_PATIENCE_S):
-                for task in self._background:
-                    task.cancel()
-                await asyncio.gather(*self._background, return_exceptions=True)
-                while self.drivers:  # leaving a run can store a child of it
-                    await self._leave_all()
+        await self.ownership.__aexit__()
         await self.services.writer.close()
         await self.services.resources.close()
         must_erase = self.erases_at_exit and self.eraser.has_work_left()
@@ -80,19 +50,10 @@ class Runtime:
         if must_erase:
             await asyncio.to_thread(self.eraser.finish)
 
-    async def drain(self, grace_s: float) -> None:
-        """Begins nothing new, and gives the calls in flight so long to be recorded."""
-        self.services.is_draining = True
-        with suppress(TimeoutError):
-            async with asyncio.timeout(grace_s):
-                while self.services.calls_in_flight.count:  # noqa: ASYNC110
-                    await asyncio.sleep(WATCH_INTERVAL_S / 10)
-
     @property
     def room(self) -> int:
         """How many more runs it can take on now."""
-        services = self.services
-        return 0 if services.is_draining else max(0, services.settings.max_runs - len(self.drivers))
+        return self.ownership.room
 
     async def start(
         self,
@@ -114,28 +75,6 @@ class Runtime:
                 return run.id, True
         return first, False
 
-    async def launch(self, run: LiveRun, *, stored: bool = True) -> None:
-        """Drives a new run. Raises `Conflict` if what must be written with it cannot be.
-
-        A caller who acknowledges nothing before hearing of the run's events can do without
-        `stored`. That saves a commit, unless the first one could be refused.
-        """
-        is_receiver = self.services.settings.role == "receiver"
-        run.leaving = "stopped" if is_receiver else None
-        if not (stored or is_receiver or run.attached_writes or run.workflow.max_concurrent_runs):
-            self._drive(run)
-            return
-        # The caller may be canceled, and a run that is stored must still get its driver.
-        run.on_settled = lambda _: self.act_on([AttachedWrite(spawn=run)])
-        try:
-            await run.commit()
-        except Conflict:
-            if self.store.run(run.id) is None:
-                if origin := run.identity.origin:  # it may have been erased or pruned just now
-                    Run(self.store, self.row(origin).identity).payloads.check_kept()
-                raise
-            await self.take_up(run.id)  # it was a second try of a commit whose answer was lost
-
     async def resume(
         self, run_id: str, *, now: bool = False, items: Sequence[Item] | None = None
     ) -> bool:
@@ -152,195 +91,5 @@ class Runtime:
                 await self.post(run_id, Wake(run.state.step, batch), run.payloads.unsaved)
         return await self.take_up(run_id)
 
-    async def cancel(self, run_id: str, by: str = "the operator") -> None:
-        """Returns once the run is over, which it may be for another reason."""
-        await self.post(run_id, Cancel(by))
-        await self.delivered(run_id)
-
-    async def delivered(self, run_id: str) -> None:
-        """Returns once the run's log has what came of the messages that it has been sent."""
-        letters = {letter.id for letter in self.store.inbox(run_id)}
-        pause_s = WATCH_INTERVAL_S / 50
-        while self.row(run_id).summary.status in UNFINISHED and any(
-            letter.id in letters for letter in self.store.inbox(run_id)
-        ):
-            await self.take_up(run_id)
-            await asyncio.sleep(pause_s)
-            pause_s = min(2 * pause_s, WATCH_INTERVAL_S)
-
-    async def post(
-        self, run_id: str, message: Message, payloads: Mapping[Digest, bytes] | None = None
-    ) -> None:
-        """Returns once the message is on disk. It is dropped if the run has finished."""
-        post = Post(run_id, msgspec.json.encode(message), dict(payloads or {}))
-        await self.services.writer.write(Write(posts=[post]))
-        self._nudge(run_id)
-
-    def follow(self, identity: Identity, after_seq: int = 0) -> Follower:
-        def is_told() -> bool:
-            self._news = self._news or self.in_background(self.store.watch_runs(self._tell))
-            return self._has_news
-
-        return Follower(self.services, self.drivers, is_told, identity, after_seq)
-
-    async def settled(self, run_id: str) -> None:
-        """Returns once the run has finished or waits for long, here or in another process."""
-        if self.services.settings.role == "alone":
-            self.awaited.add(run_id)
-        while True:
-            await self.take_up(run_id)
-            if run_id in self.drivers:
-                with suppress(LeaseLost):
-                    await asyncio.shield(self.drivers[run_id][1])
-            row = self.row(run_id)
-            is_due = row.summary.status in ("new", "running") and not row.summary.held
-            if row.owner is None and not is_due and not self.store.inbox(run_id):
-                return
-            if row.owner is not None or is_due:
-                await asyncio.sleep(WATCH_INTERVAL_S)
-
-    async def idle(self) -> None:
-        """Returns once this process drives no run: no child, parent or error workflow either."""
-        while tasks := [*self._claims.values(), *(task for _, task in self.drivers.values())]:
-            await asyncio.wait(tasks)
-
-    async def take_up(self, run_id: str) -> bool:
-        """Drives the run from here on, unless it is over or a live owner has it."""
-        return run_id in self.drivers or await asyncio.shield(self._claim(run_id))
-
-    def row(self, run_id: str) -> RunRow:
-        row = self.store.run(run_id)
-        if row is None:
-            raise Refusal(f"there is no run {run_id!r}")
-        return row
-
-    def act_on(self, attached_writes: list[AttachedWrite]) -> None:
-        for attached in attached_writes:
-            if (run := attached.spawn) and run.fault:
-                self.dropped.add(run.id)  # a commit whose answer was lost may have stored it
-            elif run and not run.is_released:
-                self._drive(run)
-            for run_id in attached.nudge:
-                self._nudge(run_id)
-
-    def in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        """Until it ends or the runtime does."""
-        task = asyncio.create_task(work)
-        self._background.add(task)
-        task.add_done_callback(self._background.discard)
-        return task
-
     def _is_reading(self, run_id: str) -> bool:
-        return run_id in self.services.followers or run_id in self.awaited
-
-    def _tell(self, run_id: str | None) -> None:
-        """None stands for every run: the store's news begins, or has had a gap."""
-        followers = self.services.followers
-        self._has_news |= run_id is None
-        for each in followers if run_id is None else [run_id]:
-            for follower in followers.get(each, ()):
-                follower.look_again()
-
-    def _nudge(self, run_id: str) -> None:
-        if run_id in self.drivers:
-            with suppress(StoreError):  # `_watch` comes upon it again
-                self.drivers[run_id][0].read_inbox()
-        else:
-            self._claim(run_id)
-
-    def _claim(self, run_id: str) -> asyncio.Task[bool]:
-        def forget(task: asyncio.Task[bool]) -> None:
-            del self._claims[run_id]
-            if not task.cancelled() and isinstance(task.exception(), StoreError):
-                self.dropped.add(run_id)  # whoever awaits it reports the error
-
-        if run_id not in self._claims:
-            self._claims[run_id] = self.in_background(self._claim_and_drive(run_id))
-            self._claims[run_id].add_done_callback(forget)
-        return self._claims[run_id]
-
-    async def _claim_and_drive(self, run_id: str) -> bool:
-        services = self.services
-        self.dropped.discard(run_id)
-        row = self.row(run_id)
-        if run_id in self.drivers or services.is_draining:
-            return run_id in self.drivers
-        is_receiver = services.settings.role == "receiver"
-        if is_receiver and row.owner != services.owner and not self.store.inbox(run_id):
-            return False
-        if row.summary.status not in UNFINISHED or self._has_live_owner(row):
-            return False
-
-        self.dropped.add(run_id)  # until it is driven: its log may be damaged
-        try:
-            await services.writer.write(Write(claims=[Claim(run_id, services.owner, row.owner)]))
-        except Conflict:
-            return False
-        if run_id not in self.drivers:  # as it is if its first commit was just being answered
-            run = LiveRun(services, row.identity)
-            await run.catch_up()
-            if row.owner is not None or run.state.status == "running":
-                run.decide(Recover(services.owner, row.owner))
-            self._drive(run)
-        self.dropped.discard(run_id)
-        return True
-
-    def _has_live_owner(self, row: RunRow) -> bool:
-        if row.owner is None or row.owner == self.services.owner:
-            return False
-        return self.store.holds_lease(row.owner, self.services.clock.now())
-
-    def _drive(self, run: LiveRun) -> None:
-        driver = Driver(run, self)
-        task = asyncio.create_task(driver.drive())
-        self.drivers[run.id] = driver, task
-        task.add_done_callback(lambda _: self._forget(driver.run, task))
-
-    def _forget(self, run: LiveRun, task: asyncio.Task[None]) -> None:
-        del self.drivers[run.id]
-        self._tell(run.id)
-        self.on_vacancy()
-        error = None if task.cancelled() else task.exception()
-        if isinstance(error, LeaseLost):
-            logger.warning("Run %s has been taken over by another process", run.id)
-        elif error:
-            self.dropped.add(run.id)
-            trace = None if isinstance(error, StoreError) else error
-            logger.error("Run %s cannot go on: %s", run.id, error, exc_info=trace)
-        elif run.leaving == "at rest":
-            with suppress(StoreError):  # a worker comes upon it again
-                if self.store.inbox(run.id):
-                    self._claim(run.id)  # a message came just as it was being let go
-
-    async def _leave_all(self) -> None:
-        drivers = list(self.drivers.values())
-        for _, task in drivers:
-            task.cancel()
-        await asyncio.wait([task for _, task in drivers])
-        await asyncio.gather(*(driver.leave() for driver, _ in drivers), return_exceptions=True)
-
-    def _renew_lease(self) -> None:
-        self.store.renew_lease(self.services.owner, self.services.clock.now() + LEASE_TTL_MS)
-
-    async def _hand_on_dropped(self) -> None:
-        """A receiver has no worker, and no other takes up a run that its lease covers."""
-        while True:
-            await asyncio.sleep(HAND_ON_INTERVAL_S)
-            for run_id in sorted(self.dropped):
-                self._claim(run_id)
-
-    async def _watch(self) -> None:
-        """Keeps the lease, and brings messages and time limits to the runs that are under way."""
-        while True:
-            await asyncio.sleep(WATCH_INTERVAL_S)
-            try:
-                self._renew_lease()
-                self.services.deployments.refresh()
-                for run_id in self.store.runs_with_letters(self.services.owner):
-                    if run_id in self.drivers:
-                        self.drivers[run_id][0].read_inbox()
-                for driver, _ in self.drivers.values():
-                    driver.check_time()
-            except StoreError as error:
-                self.services.complain(error)
-                self.services.writer.probe()
+        return run_id in self.services.followers or run_id in self.ownership.awaited

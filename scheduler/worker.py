@@ -21,8 +21,8 @@ from ..store.interface import StoreError
 from .clock import local_now
 from .drive.admission import admissible
 from .drive.isolation import Trials
+from .drive.ownership import Ownership
 from .drive.unavailable import Supplier
-from .runtime import Runtime
 from .triggers.connections import Connections
 from .triggers.schedules import Schedules
 
@@ -39,14 +39,14 @@ logger = logging.getLogger("stepfold")
 class Worker:
     """Works in the background for as long as its `async with` block lasts."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._trials = Trials(runtime)
-        self._supplier = Supplier(runtime.services)
-        self.schedules = Schedules(runtime)
-        self._connections = Connections(runtime)
+    def __init__(self, ownership: Ownership) -> None:
+        self._ownership = ownership
+        self._trials = Trials(ownership)
+        self._supplier = Supplier(ownership.services)
+        self.schedules = Schedules(ownership)
+        self._connections = Connections(ownership)
         self._wanted = asyncio.Event()
-        self._backlog = runtime.store.backlog()
+        self._backlog = ownership.store.backlog()
         self._sweep_at = 0.0
         self._is_full = False
         self._dead: list[str] = []
@@ -60,7 +60,7 @@ class Worker:
 
     async def __aenter__(self) -> Self:
         self._scheduler.start()
-        self._runtime.on_vacancy = self._note_vacancy
+        self._ownership.on_vacancy = self._note_vacancy
         work = (self._work(), self._backlog.watch(self._note_offer))
         self._tasks = [asyncio.create_task(each) for each in work]
         return self
@@ -75,7 +75,7 @@ class Worker:
 
     async def sweep(self) -> None:
         """Takes up every run that needs an owner, as far as there is room."""
-        store, services = self._runtime.store, self._runtime.services
+        store, services = self._ownership.store, self._ownership.services
         self._trials.begin_next()
         others = (owner for owner in store.owners() if owner != services.owner)
         self._dead = [each for each in others if not store.holds_lease(each, services.clock.now())]
@@ -92,7 +92,7 @@ class Worker:
         self._wanted.set()
 
     def _note_offer(self) -> None:
-        self._is_full = not self._runtime.room
+        self._is_full = not self._ownership.room
         if not self._is_full:
             self._wanted.set()
 
@@ -114,7 +114,7 @@ class Worker:
                     self._set_alarm()
                     self._connections.review()
             except StoreError as error:
-                self._runtime.services.complain(error)
+                self._ownership.services.complain(error)
             # Not a job of APScheduler's: those pause for as long as the clock is set back.
             try:
                 async with asyncio.timeout_at(self._sweep_at):
@@ -129,15 +129,15 @@ class Worker:
             try:
                 await self.schedules.fire_due()
             except StoreError as error:
-                self._runtime.services.complain(error)
+                self._ownership.services.complain(error)
 
         due = self.schedules.next_due()
-        if due is not None and due <= self._runtime.services.clock.now():
-            self._runtime.in_background(fire())
+        if due is not None and due <= self._ownership.services.clock.now():
+            self._ownership.in_background(fire())
 
     def _set_alarm(self) -> None:
-        now = self._runtime.services.clock.now()
-        timer = self._runtime.store.next_due()
+        now = self._ownership.services.clock.now()
+        timer = self._ownership.store.next_due()
         if timer is not None and not self._is_full:
             timer = max(timer, now + SOONEST_ALARM_MS)  # it may have come due during this sweep
         timers = (timer, self.schedules.next_due())
@@ -151,8 +151,8 @@ class Worker:
     def _ownerless(self, with_held: bool) -> list[str]:
         """Those that were under way come first. The backlog is asked only for what there is room
         for, since no other worker gets what this one has taken."""
-        runtime, store = self._runtime, self._runtime.store
-        now, room = runtime.services.clock.now(), min(RUNS_PER_CLAIM, runtime.room)
+        ownership, store = self._ownership, self._ownership.store
+        now, room = ownership.services.clock.now(), min(RUNS_PER_CLAIM, ownership.room)
         self._pauses = {
             run: pause for run, pause in self._pauses.items() if pause[0] + LAST_PAUSE_MS > now
         }
@@ -161,25 +161,25 @@ class Worker:
 
         def free(*runs: str) -> list[str]:
             return [
-                run for run in dict.fromkeys(runs) if not (run in busy or run in runtime.drivers)
+                run for run in dict.fromkeys(runs) if not (run in busy or run in ownership.drivers)
             ]
 
         orphans = (run for owner in self._dead for run in store.owned_by(owner, limit))
-        runs = free(*orphans, *sorted(runtime.dropped))[:room]
+        runs = free(*orphans, *sorted(ownership.dropped))[:room]
         runs = free(*runs, *self._backlog.take(now, room - len(runs), busy))
         if with_held and len(runs) < room:
-            held = (*admissible(runtime.services, limit), *self._supplier.runs(limit))
+            held = (*admissible(ownership.services, limit), *self._supplier.runs(limit))
             runs = free(*runs, *held)[:room]
-        self._is_full = len(runs) >= runtime.room
+        self._is_full = len(runs) >= ownership.room
         return runs
 
     async def _take_up(self, run_id: str) -> bool:
-        if run_id in self._runtime.dropped:
+        if run_id in self._ownership.dropped:
             _, last_ms = self._pauses.get(run_id, (0, 0))
             pause_ms = min(2 * last_ms or FIRST_PAUSE_MS, LAST_PAUSE_MS)
-            self._pauses[run_id] = self._runtime.services.clock.now() + pause_ms, pause_ms
+            self._pauses[run_id] = self._ownership.services.clock.now() + pause_ms, pause_ms
         try:
-            return await self._runtime.take_up(run_id)
+            return await self._ownership.take_up(run_id)
         except Refusal:  # it was never stored, or has been pruned
             return False
         except StoreError as error:

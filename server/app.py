@@ -66,7 +66,7 @@ def _add_workflows(app: web.Application, runtime: Runtime) -> None:
 
     async def begin(_: web.Application) -> None:
         runtime.in_background(callers.forget_the_gone())
-        runtime.in_background(Registrations(runtime).keep_up())
+        runtime.in_background(Registrations(runtime.ownership).keep_up())
 
     app.on_startup.append(begin)
     app.on_shutdown.append(lambda _: callers.release_all())

@@ -197,7 +197,9 @@ class Callbacks:
             verdict = None
             with suppress(StoreError):  # the request is stored, so its sender must not repeat it
                 async with self._callers.waiting(exchange):
-                    if (verdict := await verdict_on(runtime, follower, run.id, callback)) is None:
+                    if (
+                        verdict := await verdict_on(runtime.ownership, follower, run.id, callback)
+                    ) is None:
                         raise Rejection(409, _OVER)
             match verdict:
                 case e.CallbackRefused():

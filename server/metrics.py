@@ -63,7 +63,11 @@ class Metrics(Collector):
         for name, meaning, value in (
             ("queue_depth", "Runs that are new or due, and that no process has.", census.due),
             ("queue_oldest_seconds", "How long the first of those has been due.", overdue_s),
-            ("runs_driven", "Runs that this process has in memory.", len(runtime.drivers)),
+            (
+                "runs_driven",
+                "Runs that this process has in memory.",
+                len(runtime.ownership.drivers),
+            ),
             (
                 "database_writable",
                 "0 while this process cannot write.",

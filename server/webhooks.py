@@ -96,7 +96,9 @@ class Webhooks:
 
     def _check_room(self) -> None:
         room, launching = self._runtime.room, self._launching
-        has_room = room > len(launching) or room > len(launching.difference(self._runtime.drivers))
+        has_room = room > len(launching) or room > len(
+            launching.difference(self._runtime.ownership.drivers)
+        )
         check_open(self._services, has_room)
 
 

@@ -1,7 +1,4 @@
-"""Tries a run that is suspected of killing its process in a process of its own.
-
-Run as a program, this module is that process.
-"""
+"""Tries a run that is suspected of killing its process in a process of its own."""
 
 import asyncio
 import logging
@@ -15,13 +12,12 @@ from msgspec import structs
 
 from ...engine import reasons
 from ...engine.outcomes import Condemn
-from ...store import open_store
-from ..runtime import Runtime
 from ..settings import Settings
+from .ownership import Ownership
 
 SUSPECTED = reasons.Suspected.__name__
 TRIALS_AT_ONCE = 4
-GRACE_S = 5
+TRIAL_PROGRAM = "stepfold.scheduler.trial_process"
 NOT_TRIED_PAUSE_S = 60
 EXIT_NOT_TRIED = 75
 """For a fault that is not the run's, such as a database that cannot be opened."""
@@ -30,28 +26,28 @@ logger = logging.getLogger("stepfold")
 
 
 class Trials:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    def __init__(self, ownership: Ownership) -> None:
+        self._ownership = ownership
         self.runs: set[str] = set()
         """Those on trial, which this process must leave alone."""
 
     def begin_next(self) -> None:
-        runtime, store = self._runtime, self._runtime.store
+        ownership, store = self._ownership, self._ownership.store
         for workflow in store.held_workflows(SUSPECTED):
             for run_id in store.held(SUSPECTED, workflow, TRIALS_AT_ONCE):
                 # A child could not take over a run that this process may own.
-                is_ours = run_id in runtime.drivers or run_id in runtime.dropped
-                has_room = len(self.runs) < TRIALS_AT_ONCE and runtime.room
+                is_ours = run_id in ownership.drivers or run_id in ownership.dropped
+                has_room = len(self.runs) < TRIALS_AT_ONCE and ownership.room
                 if has_room and not is_ours and run_id not in self.runs:
                     self.runs.add(run_id)
-                    runtime.in_background(self._try(run_id))
+                    ownership.in_background(self._try(run_id))
 
     async def _try(self, run_id: str) -> None:
         logger.warning("Run %s may be killing this process, so it is tried alone", run_id)
-        settings = _for_child(self._runtime.services.settings)
+        settings = _for_child(self._ownership.services.settings)
         try:
             child = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", __name__, run_id),
+                *(sys.executable, "-P", "-m", TRIAL_PROGRAM, run_id),
                 stdin=asyncio.subprocess.PIPE,
                 start_new_session=True,
             )
@@ -64,7 +60,7 @@ class Trials:
             if exit_code == EXIT_NOT_TRIED:
                 await asyncio.sleep(NOT_TRIED_PAUSE_S)
             elif exit_code:
-                await self._runtime.post(run_id, Condemn(exit_code))
+                await self._ownership.post(run_id, Condemn(exit_code))
         finally:
             self.runs.discard(run_id)
 
@@ -84,26 +80,3 @@ def _is_importable(function: Any) -> bool:
             module != "__main__" and resolve_name(f"{module}:{function.__qualname__}") is function
         )
     return False
-
-
-async def _drive_alone(settings: Settings, run_id: str) -> None:
-    """Standard input closes when the process that asked for the trial ends, however it does."""
-    is_unwanted = asyncio.Event()
-    asyncio.get_running_loop().add_reader(sys.stdin, is_unwanted.set)
-    async with Runtime(settings, open_store(settings.db, "write")) as runtime:
-        await runtime.take_up(run_id)
-        ends = [runtime.in_background(end) for end in (runtime.idle(), is_unwanted.wait())]
-        await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-        asyncio.get_running_loop().remove_reader(sys.stdin)
-        await runtime.drain(GRACE_S)
-
-
-if __name__ == "__main__":
-    try:
-        sys.path[:] = pickle.load(sys.stdin.buffer)  # to import the application's functions
-        asyncio.run(_drive_alone(pickle.load(sys.stdin.buffer), sys.argv[1]))
-    except EOFError:  # the process that asked for the trial died before it could say more
-        sys.exit(EXIT_NOT_TRIED)
-    except (Exception, SystemExit):
-        logger.exception("Run %s could not be tried", sys.argv[1])
-        sys.exit(EXIT_NOT_TRIED)

@@ -15,11 +15,11 @@ from ...nodes.sdk.values import Value
 from ...runs.run import Run
 from ...store.log_format import digest_of
 from ..following import Follower
-from ..runtime import Runtime
+from .ownership import Ownership
 
 
 async def verdict_on(
-    runtime: Runtime, follower: Follower, run_id: str, callback: e.Callback
+    ownership: Ownership, follower: Follower, run_id: str, callback: e.Callback
 ) -> e.Event | None:
     """What the run's owner has made of a callback in its inbox. None if the run ended first."""
 
@@ -30,14 +30,16 @@ async def verdict_on(
             case _:
                 return False
 
-    await runtime.delivered(run_id)
+    await ownership.delivered(run_id)
     entry = await follower.next(is_verdict)
     return entry and entry.event
 
 
-async def signal(runtime: Runtime, run_id: str, name: str, data: Value, key: str | None) -> None:
+async def signal(
+    ownership: Ownership, run_id: str, name: str, data: Value, key: str | None
+) -> None:
     """Returns once the run's log has it. A repeat with the same key changes nothing."""
-    run = Run(runtime.store, runtime.row(run_id).identity).glance()
+    run = Run(ownership.store, ownership.row(run_id).identity).glance()
     run.payloads.check_kept()
     callback_id = secrets.token_hex(8)
     said = f"signal {callback_id}" if key is None else f"signal {name!r} {key!r}"
@@ -51,9 +53,9 @@ async def signal(runtime: Runtime, run_id: str, name: str, data: Value, key: str
     )
     reason = refusal(run.workflow, run.state, callback)
     if reason is None and not run.state.finished:
-        with runtime.follow(run.identity, run.state.seq) as follower:
-            await runtime.post(run_id, Deliver(callback), run.payloads.unsaved)
-            verdict = await verdict_on(runtime, follower, run_id, callback)
+        with ownership.follow(run.identity, run.state.seq) as follower:
+            await ownership.post(run_id, Deliver(callback), run.payloads.unsaved)
+            verdict = await verdict_on(ownership, follower, run_id, callback)
         if isinstance(verdict, e.CallbackAccepted):
             return
         reason = verdict.reason if isinstance(verdict, e.CallbackRefused) else None

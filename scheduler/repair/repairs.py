@@ -24,7 +24,7 @@ from ...store.log_format import encode_workflow
 from ...store.rows import Change, RunFilter, RunRow, Write
 from ..deploy.registry import PAUSED, Pause
 from ..drive.live_run import LiveRun
-from ..runtime import Runtime
+from ..drive.ownership import Ownership
 from ..shared.state import is_fork
 from .forking import check_rest_runnable, open_fork, open_retry
 
@@ -39,38 +39,38 @@ class PauseEntry(Struct, frozen=True):
 
 
 async def fork(
-    runtime: Runtime,
+    ownership: Ownership,
     run_id: str,
     step: int,
     by: str,
     program: Program | None = None,
     pins: Mapping[NodeName, Sequence[PinnedItem]] | None = None,
 ) -> str:
-    run = open_fork(runtime.services, runtime.row(run_id), step, by, program, pins)
-    await runtime.launch(run)
+    run = open_fork(ownership.services, ownership.row(run_id), step, by, program, pins)
+    await ownership.launch(run)
     return run.id
 
 
-async def retry(runtime: Runtime, run_id: str, by: str, program: Program | None = None) -> str:
+async def retry(ownership: Ownership, run_id: str, by: str, program: Program | None = None) -> str:
     while True:
-        run = planned_retry(runtime, run_id, by, program)
+        run = planned_retry(ownership, run_id, by, program)
         with suppress(Conflict):
-            await runtime.launch(run)
+            await ownership.launch(run)
             return run.id
 
 
-def planned_retry(runtime: Runtime, run_id: str, by: str, program: Program | None) -> LiveRun:
+def planned_retry(ownership: Ownership, run_id: str, by: str, program: Program | None) -> LiveRun:
     """If an earlier retry has failed too, this one goes on from there, to repeat nothing."""
-    row = runtime.row(run_id)
-    while later := retry_of(runtime.store, row.identity.id):
-        found = runtime.store.run(later)
+    row = ownership.row(run_id)
+    while later := retry_of(ownership.store, row.identity.id):
+        found = ownership.store.run(later)
         if found is None or found.summary.status not in ("error", "canceled"):
             raise Refusal(f"run {run_id} has already been retried, as run {later}")
         row = found
-    run = open_retry(runtime.services, row, by, program)
+    run = open_retry(ownership.services, row, by, program)
     # On its own its result would reach nobody, and its caller's retry would do it all again.
-    parent = _folded(runtime, row.identity.id).state.parent if row.identity.parent else None
-    caller = runtime.store.run(parent.run) if parent and parent.is_waiting else None
+    parent = _folded(ownership, row.identity.id).state.parent if row.identity.parent else None
+    caller = ownership.store.run(parent.run) if parent and parent.is_waiting else None
     if (
         parent
         and caller
@@ -84,14 +84,14 @@ def planned_retry(runtime: Runtime, run_id: str, by: str, program: Program | Non
     return run
 
 
-def why_not_in_bulk(runtime: Runtime, row: RunRow) -> str | None:
+def why_not_in_bulk(ownership: Ownership, row: RunRow) -> str | None:
     """What kind of run it is, if one must name it to retry it."""
-    if retry_of(runtime.store, row.identity.id):
+    if retry_of(ownership.store, row.identity.id):
         return "already retried"
-    if is_imported(runtime.store, row.identity.id):
+    if is_imported(ownership.store, row.identity.id):
         return "imported"
     if row.identity.origin or row.identity.parent:
-        state = _folded(runtime, row.identity.id).state
+        state = _folded(ownership, row.identity.id).state
         if is_fork(state.private_to):
             return "forked"
         if state.parent and state.parent.is_waiting:
@@ -99,9 +99,9 @@ def why_not_in_bulk(runtime: Runtime, row: RunRow) -> str | None:
     return None
 
 
-async def cancel(runtime: Runtime, run_id: str, by: str) -> None:
-    await runtime.cancel(run_id, by)
-    if (status := runtime.row(run_id).summary.status) != "canceled":
+async def cancel(ownership: Ownership, run_id: str, by: str) -> None:
+    await ownership.cancel(run_id, by)
+    if (status := ownership.row(run_id).summary.status) != "canceled":
         raise Refusal(f"run {run_id} has already ended as {status}")
 
 
@@ -113,9 +113,11 @@ class Arrived(Struct, frozen=True):
     reply: Value = None
 
 
-async def release(runtime: Runtime, run_id: str, by: str, arrived: Arrived | None = None) -> None:
-    await runtime.delivered(run_id)  # a hold may still be in its inbox
-    run = _folded(runtime, run_id)
+async def release(
+    ownership: Ownership, run_id: str, by: str, arrived: Arrived | None = None
+) -> None:
+    await ownership.delivered(run_id)  # a hold may still be in its inbox
+    run = _folded(ownership, run_id)
     match held := run.state.held:
         case None:
             raise Refusal(f"run {run_id} is not held")
@@ -125,8 +127,8 @@ async def release(runtime: Runtime, run_id: str, by: str, arrived: Arrived | Non
             raise Refusal(f"run {run_id} goes on by itself. It waits because {why_held_back(held)}")
         case _:
             arrival = arrived and _arrival(run, held, arrived)
-            await runtime.post(run_id, Release(by, arrival), run.payloads.unsaved)
-            await runtime.delivered(run_id)
+            await ownership.post(run_id, Release(by, arrival), run.payloads.unsaved)
+            await ownership.delivered(run_id)
 
 
 def _arrival(run: Run, held: reasons.HoldReason, arrived: Arrived) -> Arrival:
@@ -139,37 +141,37 @@ def _arrival(run: Run, held: reasons.HoldReason, arrived: Arrived) -> Arrival:
     return Arrival(arrived.items, reply)
 
 
-def check_move(runtime: Runtime, run_id: str, program: Program) -> None:
-    run, new = _folded(runtime, run_id), program.workflow
+def check_move(ownership: Ownership, run_id: str, program: Program) -> None:
+    run, new = _folded(ownership, run_id), program.workflow
     if run.state.status not in UNFINISHED:
         raise Refusal(f"run {run_id} has ended as {run.state.status}")
     if new.id != run.identity.workflow:
         raise Refusal(f"run {run_id} is of the workflow {run.identity.workflow!r}, not {new.id!r}")
     if faults := misfits_for_move(run.state, run.workflow, new):
         raise Refusal(f"run {run_id} cannot be moved: {'; '.join(faults)}")
-    check_rest_runnable(runtime.services, run.state, program)
+    check_rest_runnable(ownership.services, run.state, program)
 
 
-async def move(runtime: Runtime, run_id: str, program: Program, by: str) -> None:
+async def move(ownership: Ownership, run_id: str, program: Program, by: str) -> None:
     """The run keeps its id, its timer and its resume URL."""
-    check_move(runtime, run_id, program)
+    check_move(ownership, run_id, program)
     name, body = encode_workflow(program.workflow)
-    await runtime.services.writer.write(Write(workflows={name: body}))
-    await runtime.post(run_id, Move(program.workflow, name, by))
-    await runtime.delivered(run_id)
-    if _folded(runtime, run_id).workflow_hash != name:
+    await ownership.services.writer.write(Write(workflows={name: body}))
+    await ownership.post(run_id, Move(program.workflow, name, by))
+    await ownership.delivered(run_id)
+    if _folded(ownership, run_id).workflow_hash != name:
         raise Refusal(f"run {run_id} went on before it could be moved")
 
 
-async def set_paused(runtime: Runtime, workflow: str, by: str, *, is_paused: bool) -> str:
+async def set_paused(ownership: Ownership, workflow: str, by: str, *, is_paused: bool) -> str:
     """While it is paused, runs are still accepted, and each is held before its next node.
 
     `workflow` is an id or a name. Returns the id.
     """
-    deployments, now = runtime.services.deployments, runtime.services.clock.now()
+    deployments, now = ownership.services.deployments, ownership.services.clock.now()
     while True:
         deployments.refresh()
-        workflow_id = known_workflow_id(runtime, workflow)
+        workflow_id = known_workflow_id(ownership, workflow)
         if (workflow_id in deployments.paused) == is_paused:
             return workflow_id
         entry = msgspec.json.encode(PauseEntry(workflow_id, is_paused, by, now))
@@ -178,7 +180,7 @@ async def set_paused(runtime: Runtime, workflow: str, by: str, *, is_paused: boo
             Change(PAUSE_LOG, f"{deployments.edition:012}", entry),
         ]
         with suppress(Conflict):
-            await runtime.services.writer.write(Write(changes=changes))
+            await ownership.services.writer.write(Write(changes=changes))
 
 
 def pause_log(store: Store) -> list[PauseEntry]:
@@ -187,14 +189,14 @@ def pause_log(store: Store) -> list[PauseEntry]:
     return [msgspec.json.decode(record.value, type=PauseEntry) for record in records]
 
 
-def known_workflow_id(runtime: Runtime, given: str) -> str:
+def known_workflow_id(ownership: Ownership, given: str) -> str:
     """Takes the id or name of a workflow that is deployed or paused, or has runs."""
-    deployments = runtime.services.deployments
+    deployments = ownership.services.deployments
     if given in deployments.by_id or given in deployments.paused:
         return given
     programs = (deployments.program(each) for each in deployments.by_id)
     named = {each.workflow.id for each in programs if each and each.workflow.name == given}
-    latest = runtime.store.runs(RunFilter(workflow=given, limit=1))
+    latest = ownership.store.runs(RunFilter(workflow=given, limit=1))
     named = named or {row.identity.workflow for row in latest}
     if not named:
         raise NotFound(f"there is no workflow {given!r}")
@@ -203,5 +205,5 @@ def known_workflow_id(runtime: Runtime, given: str) -> str:
     return named.pop()
 
 
-def _folded(runtime: Runtime, run_id: str) -> Run:
-    return Run(runtime.store, runtime.row(run_id).identity).replay()
+def _folded(ownership: Ownership, run_id: str) -> Run:
+    return Run(ownership.store, ownership.row(run_id).identity).replay()

@@ -13,8 +13,8 @@ from ...nodes.builtin.triggers.connected import Connected, Occasion
 from ...nodes.sdk.errors import Failure
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Change, Write
+from ..drive.ownership import Ownership
 from ..plans import Plan
-from ..runtime import Runtime
 from .claims import Claim, claims
 from .failures import report_failure
 from .listening import LOOK_EVERY_S, Listening, Superseded
@@ -29,25 +29,25 @@ logger = logging.getLogger("stepfold")
 
 
 class Connections:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    def __init__(self, ownership: Ownership) -> None:
+        self._ownership = ownership
         self._edition: int | None = None
         self._lines: dict[tuple[str, NodeName], _Line] = {}
 
     def review(self) -> None:
         """Does nothing unless something has been deployed or undeployed."""
-        deployments = self._runtime.services.deployments
+        deployments = self._ownership.services.deployments
         if deployments.edition == self._edition:
             return
         deployed = deployments.by_id.items()
         triggers = {(name, node) for name, each in deployed for node in each.connected}
         # One that was undeployed while nobody listened has still to be marked as off.
         triggers |= {
-            (each.workflow, each.node) for each in claims(self._runtime.store) if each.hash
+            (each.workflow, each.node) for each in claims(self._ownership.store) if each.hash
         }
         self._lines = {key: line for key, line in self._lines.items() if not line.task.done()}
         for key in sorted(triggers - self._lines.keys()):
-            self._lines[key] = _Line(self._runtime, Claim(*key), self._edition is None)
+            self._lines[key] = _Line(self._ownership, Claim(*key), self._edition is None)
         self._edition = deployments.edition
 
     async def close(self) -> None:
@@ -63,9 +63,9 @@ class Connections:
 class _Line:
     """This process's part in one trigger, for as long as that is deployed."""
 
-    def __init__(self, runtime: Runtime, claim: Claim, is_starting: bool) -> None:
-        self._runtime = runtime
-        self._services = runtime.services
+    def __init__(self, ownership: Ownership, claim: Claim, is_starting: bool) -> None:
+        self._ownership = ownership
+        self._services = ownership.services
         self._claim = claim
         self._where = f"{claim.node!r} in {claim.workflow}"
         self._is_starting = is_starting
@@ -73,7 +73,7 @@ class _Line:
         self._pause_ms = 0
         self._not_before = 0
         self.is_stopping = False
-        self.task = runtime.in_background(self._keep())
+        self.task = ownership.in_background(self._keep())
 
     async def _keep(self) -> None:
         services = self._services
@@ -114,7 +114,7 @@ class _Line:
         occasions = self._occasions(plan, claim)
         try:
             problem = await self._listen(
-                Listening(self._runtime, plan, trigger, occasions, self._wanted)
+                Listening(self._ownership, plan, trigger, occasions, self._wanted)
             )
         except Superseded:
             logger.warning("%s has been taken over by another process", self._where)
@@ -160,7 +160,9 @@ class _Line:
             with suppress(Conflict):
                 if problem and not claim.problem:  # the tries that follow are the same outage
                     failure = Failure(problem, details={"name": "WorkflowActivationError"})
-                    await report_failure(self._runtime, plan.program, plan.start, failure, [change])
+                    await report_failure(
+                        self._ownership, plan.program, plan.start, failure, [change]
+                    )
                 else:
                     await self._write(change)
 

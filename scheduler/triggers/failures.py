@@ -13,20 +13,24 @@ from ...store.rows import Change, Write
 from ..drive.children import deployed_plan
 from ..drive.error_fields import error_fields
 from ..drive.on_finish import error_workflow_of
+from ..drive.ownership import Ownership
 from ..drive.starting import NewRun
-from ..runtime import Runtime
 
 logger = logging.getLogger("stepfold")
 
 
 async def report_failure(
-    runtime: Runtime, program: Program, node: NodeName, masked: Failure, changes: Sequence[Change]
+    ownership: Ownership,
+    program: Program,
+    node: NodeName,
+    masked: Failure,
+    changes: Sequence[Change],
 ) -> None:
     """`changes` record the failure. The error run is in their commit, so it starts exactly once.
 
     Raises `Conflict` if they cannot be made.
     """
-    services, workflow = runtime.services, program.workflow
+    services, workflow = ownership.services, program.workflow
     handler = error_workflow_of(program)
     try:
         plan = handler and deployed_plan(
@@ -46,4 +50,4 @@ async def report_failure(
     item = Item({"trigger": trigger, "workflow": {"id": workflow.id, "name": workflow.name}})
     run = NewRun(services, plan, "error")
     run.begin([item], changes=changes)
-    await runtime.launch(run)
+    await ownership.launch(run)

@@ -15,10 +15,10 @@ from ...nodes.sdk.errors import NodeError, UnavailableError
 from ...nodes.sdk.items import Item
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Write
+from ..drive.ownership import Ownership
 from ..drive.starting import NewRun
 from ..endings import Endings
 from ..plans import Plan
-from ..runtime import Runtime
 from ..writer import RETRY_PAUSE_S, Unwritable
 from .claims import Claim
 from .context import Onlooker
@@ -41,7 +41,7 @@ class Listening:
 
     def __init__(
         self,
-        runtime: Runtime,
+        ownership: Ownership,
         plan: Plan,
         trigger: Connected,
         occasions: Sequence[Occasion],
@@ -52,13 +52,13 @@ class Listening:
         self.occasions = occasions
         self.closing = asyncio.Event()
         self.opened_at: int | None = None
-        self._runtime = runtime
-        self._services = runtime.services
+        self._ownership = ownership
+        self._services = ownership.services
         self._trigger = trigger
         self._wanted = wanted
         self._claim = Claim(plan.program.workflow.id, plan.start)
-        self._host = Onlooker(NewRun(runtime.services, plan, "trigger"))
-        self._endings = Endings(runtime)
+        self._host = Onlooker(NewRun(ownership.services, plan, "trigger"))
+        self._endings = Endings(ownership)
 
     async def run(self) -> str | None:
         """Gives the cause if it fails. Raises `Superseded`."""
@@ -123,7 +123,7 @@ class Listening:
         logger.info("%r in %s is listening", self._claim.node, self._claim.workflow)
 
     async def start_run(self, make: Callable[[Context], Sequence[Item]]) -> str:
-        while not (self._runtime.room or self.closing.is_set()):  # noqa: ASYNC110
+        while not (self._ownership.room or self.closing.is_set()):  # noqa: ASYNC110
             await asyncio.sleep(LOOK_FOR_ROOM_S)
         return await self._commit(make)
 
@@ -157,7 +157,7 @@ class Listening:
                 if items:
                     tried.add(run.id)
                     run.begin(items, changes=changes)
-                    await self._runtime.launch(run)
+                    await self._ownership.launch(run)
                 else:
                     await services.writer.write(Write(changes=changes))
                 return run.id

@@ -17,9 +17,9 @@ from ...nodes.builtin.triggers.registered import Registered
 from ...nodes.sdk.errors import Failure, NodeError, UnavailableError
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Change, Write
+from ..drive.ownership import Ownership
 from ..drive.starting import NewRun
 from ..plans import Plan
-from ..runtime import Runtime
 from .context import Onlooker
 from .failures import report_failure
 from .schedules import trigger_context
@@ -51,9 +51,9 @@ class Registration(Struct, frozen=True):
 
 
 class Registrations:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._services = runtime.services
+    def __init__(self, ownership: Ownership) -> None:
+        self._ownership = ownership
+        self._services = ownership.services
         self._settled_edition: int | None = None
 
     async def keep_up(self) -> None:
@@ -133,7 +133,7 @@ class Registrations:
                 failure = error.failure if isinstance(error, NodeError) else Failure(str(error))
                 program = self._services.program(known.hash)
                 changes = [_saving(known, rested, version + 1)]
-                await report_failure(self._runtime, program, known.node, failure, changes)
+                await report_failure(self._ownership, program, known.node, failure, changes)
             else:
                 await self._save(known, None if gives_up else rested, version + 1)
             where = f"{known.node!r} in {known.workflow}"

@@ -15,8 +15,8 @@ from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import NodeError
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Write
+from ..drive.ownership import Ownership
 from ..drive.starting import NewRun
-from ..runtime import Runtime
 from .context import Onlooker
 from .cursors import Cursor, live_cursors
 from .failures import report_failure
@@ -36,10 +36,10 @@ def trigger_context(host: Onlooker, node: NodeName) -> Context:
 
 
 class Schedules:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._services = runtime.services
-        self._began = runtime.services.clock.now()
+    def __init__(self, ownership: Ownership) -> None:
+        self._ownership = ownership
+        self._services = ownership.services
+        self._began = ownership.services.clock.now()
         self._edition = 0
         self._cursors: dict[str, Cursor] = {}
         """As last seen. Another process may have moved one on, but never back."""
@@ -70,7 +70,7 @@ class Schedules:
         try:
             while True:
                 cursor = self._cursors[cursor.name] = cursor.reread(self._services.store)
-                if cursor.due is None or cursor.due > now or not self._runtime.room:
+                if cursor.due is None or cursor.due > now or not self._ownership.room:
                     return
                 with suppress(Conflict):  # another process was first, or it has been deployed anew
                     await self._fire(cursor, cursor.due, now)
@@ -113,11 +113,13 @@ class Schedules:
             failure = host.secrets.mask(error.failure)
             cause = failure.message
             logger.warning("%r in %s failed to tick: %s", moved.node, moved.workflow, cause)
-            await report_failure(self._runtime, run.program, moved.node, failure, [moved.saving()])
+            await report_failure(
+                self._ownership, run.program, moved.node, failure, [moved.saving()]
+            )
             return
         if items:
             run.begin(items, tick=tick, changes=changes)
-            await self._runtime.launch(run)
+            await self._ownership.launch(run)
         else:
             await services.writer.write(Write(changes=changes))
 

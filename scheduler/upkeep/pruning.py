@@ -26,7 +26,7 @@ from ...store import open_store
 from ...store.interface import Store, StoreError
 from ...store.log_format import to_rows
 from ...store.rows import Append, Change, Claim, Post, RunFilter, RunRow, Write
-from ..runtime import Runtime
+from ..drive.ownership import Ownership
 from .aside import aside
 from .commits import RUNS_PER_BATCH, Pace, write_surely
 from .erasing.leftovers import shares_private_state, without_private_state
@@ -86,9 +86,9 @@ def _delete(store: Store, rows: Sequence[RunRow]) -> None:
 
 
 @asynccontextmanager
-async def pruning(runtime: Runtime, retention: Retention) -> AsyncGenerator[None]:
+async def pruning(ownership: Ownership, retention: Retention) -> AsyncGenerator[None]:
     """Prunes now and at intervals, for as long as the block lasts."""
-    services, stopped = runtime.services, threading.Event()
+    services, stopped = ownership.services, threading.Event()
 
     def prune_once(store: Store) -> int:
         batches = prune(store, retention, services.clock.now())
@@ -103,7 +103,7 @@ async def pruning(runtime: Runtime, retention: Retention) -> AsyncGenerator[None
                 logger.warning("Cannot prune: %s", error)
             await asyncio.sleep(PRUNE_INTERVAL_S)
 
-    task = runtime.in_background(keep_pruning())
+    task = ownership.in_background(keep_pruning())
     try:
         yield
     finally:

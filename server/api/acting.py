@@ -96,7 +96,7 @@ async def resume_run(runtime: Runtime, run: RunRow, body: Resume) -> ListedRun:
 @OPERATIONS.add("POST", "/runs/{run}/cancel")
 async def cancel_run(runtime: Runtime, run: RunRow) -> ListedRun:
     """Stop a run and its sub-workflows for good."""
-    await repairs.cancel(runtime, run.identity.id, BY)
+    await repairs.cancel(runtime.ownership, run.identity.id, BY)
     return _listed(runtime, run.identity.id)
 
 
@@ -106,7 +106,7 @@ async def release_run(runtime: Runtime, run: RunRow, body: Release) -> ListedRun
     if not body.arrived and (body.items or body.reply is not None):
         raise Refusal("items and reply go with arrived")
     arrived = repairs.Arrived(tuple(body.items), body.reply) if body.arrived else None
-    await repairs.release(runtime, run.identity.id, BY, arrived)
+    await repairs.release(runtime.ownership, run.identity.id, BY, arrived)
     return _listed(runtime, run.identity.id)
 
 
@@ -115,7 +115,7 @@ async def retry_run(runtime: Runtime, run: RunRow, body: Retry) -> NewRun:
     """Start a new run from the step at which a run failed. The answer is the new run."""
     _check_room(runtime)
     program = _program(body.workflow, run)
-    retry = await repairs.retry(runtime, run.identity.id, BY, program)
+    retry = await repairs.retry(runtime.ownership, run.identity.id, BY, program)
     return NewRun(**structs.asdict(_listed(runtime, retry)), notice=_notice(body.workflow))
 
 
@@ -125,7 +125,7 @@ async def fork_run(runtime: Runtime, run: RunRow, body: Fork) -> NewRun:
     _check_room(runtime)
     program = _program(body.workflow, run)
     pins = {node: pinned_items(node, items) for node, items in body.pins.items()}
-    fork = await repairs.fork(runtime, run.identity.id, body.step, BY, program, pins)
+    fork = await repairs.fork(runtime.ownership, run.identity.id, body.step, BY, program, pins)
     return NewRun(**structs.asdict(_listed(runtime, fork)), notice=_notice(body.workflow))
 
 

@@ -76,10 +76,14 @@ async def undeploy_workflow(runtime: Runtime, workflow: str) -> Undeployed:
 @OPERATIONS.add("POST", "/workflows/{workflow}/pause")
 async def pause_workflow(runtime: Runtime, workflow: str) -> Paused:
     """Hold a workflow's runs, each before its next node. New ones are accepted, and held too."""
-    return Paused(await repairs.set_paused(runtime, workflow, BY, is_paused=True), paused=True)
+    return Paused(
+        await repairs.set_paused(runtime.ownership, workflow, BY, is_paused=True), paused=True
+    )
 
 
 @OPERATIONS.add("POST", "/workflows/{workflow}/unpause")
 async def unpause_workflow(runtime: Runtime, workflow: str) -> Paused:
     """Let a paused workflow's runs go on."""
-    return Paused(await repairs.set_paused(runtime, workflow, BY, is_paused=False), paused=False)
+    return Paused(
+        await repairs.set_paused(runtime.ownership, workflow, BY, is_paused=False), paused=False
+    )

@@ -94,7 +94,7 @@ def test_a_parent_whose_children_wait_for_days_holds_no_memory_and_gets_their_re
         for started in (1, 2, 3):
             async with running(tmp_path / "db", clock) as runtime:
                 await work_off(runtime)
-                assert (runtime.drivers, runtime.store.owners()) == ({}, [])
+                assert (runtime.ownership.drivers, runtime.store.owners()) == ({}, [])
                 assert statuses(runtime, "test") == ["waiting"]
                 assert len(runs_of(runtime, "child")) == started
                 clock.ms += 3 * DAY_MS

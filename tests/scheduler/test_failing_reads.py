@@ -3,7 +3,7 @@
 import asyncio
 
 from stepfold.engine.outcomes import Wake
-from stepfold.scheduler import runtime as runtime_module
+from stepfold.scheduler.drive import ownership
 from stepfold.store.interface import OutOfReach
 from support import chain, complete, plan_of, running, setter
 from support.deployed import call, callee, deploy, runs_of, work_off
@@ -29,7 +29,9 @@ def test_a_childs_end_is_not_stored_without_the_result_for_its_parent(tmp_path):
         async with running(tmp_path / "test.db") as runtime:
 
             def is_ending(_):
-                return any(driver.run.state.finished for driver, _ in runtime.drivers.values())
+                return any(
+                    driver.run.state.finished for driver, _ in runtime.ownership.drivers.values()
+                )
 
             await deploy(runtime, callee("child", setter("Mark", {"child": "yes"})))
             failed = fail_once(runtime.store, "run", is_ending)
@@ -43,7 +45,7 @@ def test_a_childs_end_is_not_stored_without_the_result_for_its_parent(tmp_path):
 
 
 def test_a_receiver_hands_on_a_run_that_it_claimed_and_could_not_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(runtime_module, "HAND_ON_INTERVAL_S", 0.01)
+    monkeypatch.setattr(ownership, "HAND_ON_INTERVAL_S", 0.01)
 
     async def go():
         async with running(tmp_path / "test.db") as runtime:

@@ -17,7 +17,7 @@ def db(tmp_path):
 
 
 async def swept(runtime, run_id):
-    await Worker(runtime).sweep()
+    await Worker(runtime.ownership).sweep()
     await runtime.idle()
     return Finished(runtime.store, run_id)
 

@@ -42,7 +42,7 @@ def scenario(tmp_path):
     def play(steps, **settings):
         async def go():
             async with running(tmp_path / "db", **settings) as runtime:
-                await steps(runtime, Schedules(runtime))
+                await steps(runtime, Schedules(runtime.ownership))
                 return fired(runtime)
 
         return complete(go())
@@ -94,7 +94,7 @@ def test_ticks_missed_while_nothing_ran(scenario, caplog, choice, trigger, expec
     async def steps(runtime, _):
         await deploy(runtime, job(trigger=trigger), missed_ticks=choice)
         await after(3.5, runtime)
-        restarted = Schedules(runtime)
+        restarted = Schedules(runtime.ownership)
         await after(0, runtime, restarted)
         await after(0.5, runtime, restarted)
 
@@ -173,7 +173,7 @@ def test_a_daily_job_runs_once_a_day_in_its_own_zone_through_both_clock_changes(
         document = job(rule={"triggerAtHour": 2}, settings={"timezone": "Europe/Berlin"})
         async with running(tmp_path / night, VirtualClock(ms(night))) as runtime:
             await deploy(runtime, document)
-            schedules = Schedules(runtime)
+            schedules = Schedules(runtime.ownership)
             for _ in range(2 * 46):
                 await after(30, runtime, schedules)
             return [each.json()[0]["timestamp"][8:] for each in runs_of(runtime)]
@@ -206,7 +206,7 @@ def test_a_poll_saves_its_state_with_its_tick_and_need_not_start_a_run(
 
     async def steps(runtime, schedules):
         await deploy(runtime, job())
-        rival = Schedules(runtime)
+        rival = Schedules(runtime.ownership)
         for _ in range(5):
             await after(1, runtime, schedules, rival)
         assert SharedState(runtime.store, "job").get("polls") == 4

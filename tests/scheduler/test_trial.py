@@ -19,7 +19,7 @@ def test_a_suspect_that_was_claimed_without_an_answer_still_hears_its_messages(t
             await runtime.idle()
             runtime.services.is_draining = False
             runtime.store.write([Write(claims=[Claim(run_id, runtime.services.owner, None)])], 1)
-            runtime.dropped.add(run_id)
+            runtime.ownership.dropped.add(run_id)
             await work_off(runtime)
             return runtime.row(run_id).summary.status
 

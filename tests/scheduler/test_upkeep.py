@@ -159,9 +159,9 @@ def test_a_fork_stays_while_its_retry_needs_its_private_state(in_runtime, store)
 def test_a_service_prunes_by_itself_only_if_it_is_told_to(in_runtime, store):
     async def test(runtime):
         names = [await ran(runtime, PLAIN) for _ in range(3)]
-        async with pruning.pruning(runtime, Retention()):
+        async with pruning.pruning(runtime.ownership, Retention()):
             await asyncio.sleep(0.02)
-        async with asyncio.timeout(30), pruning.pruning(runtime, Retention(keep=1)):
+        async with asyncio.timeout(30), pruning.pruning(runtime.ownership, Retention(keep=1)):
             while store.run(names[0]):  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
         assert left(store) == names[2:]
@@ -241,7 +241,7 @@ def test_a_restored_backup_holds_every_unfinished_run_until_it_is_released(db, s
                 assert last.hash == link_of(
                     previous.hash, last.seq, last.step, last.type, last.at, last.body
                 )
-            await Worker(runtime).sweep()
+            await Worker(runtime.ownership).sweep()
             for name in names:
                 await runtime.settled(name)
             assert runtime.store.census(clock.now()).held == {"Restored": 4}

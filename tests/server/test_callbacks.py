@@ -107,7 +107,7 @@ def test_a_reply_after_a_wait_is_for_the_first_caller_unless_the_wait_claims_it(
 
         def call_back():
             service.wait_for(1)
-            wait_until(lambda: not server.runtime.drivers)
+            wait_until(lambda: not server.runtime.ownership.drivers)
             return send("POST", service.requests[0].target.removeprefix("/?"))
 
         replies = server.meanwhile(at_once, partial(send, "POST", server.url + path), call_back)

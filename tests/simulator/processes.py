@@ -128,7 +128,7 @@ class Process:
             self.simulation.surprises.append(f"{self.name}: {about}")
 
     async def _work(self):
-        async with self.runtime, Worker(self.runtime):
+        async with self.runtime, Worker(self.runtime.ownership):
             self.is_ready = not self._stop.is_set()
             await self._stop.wait()
             await self.runtime.drain(GRACE_S)

@@ -21,8 +21,8 @@ MEMORY = Path("/dev/shm")
 
 # Shorter leases and longer pauses keep a seed short. Snapshots come often enough to be used.
 SETTINGS = {
-    "stepfold.scheduler.runtime.LEASE_TTL_MS": 5000,
-    "stepfold.scheduler.runtime.WATCH_INTERVAL_S": 1,
+    "stepfold.scheduler.drive.ownership.LEASE_TTL_MS": 5000,
+    "stepfold.scheduler.drive.ownership.WATCH_INTERVAL_S": 1,
     "stepfold.scheduler.worker.SWEEP_INTERVAL_S": 1.5,
     "stepfold.scheduler.upkeep.erasing.unsaved.LOOK_EVERY_S": 60,
     "stepfold.scheduler.drive.driver.LINGER_MS": 3000,

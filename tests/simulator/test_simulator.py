@@ -88,7 +88,7 @@ GUARDS = {
     "the commit before an acknowledgement": (
         runtime.Runtime.start,
         "await self.launch(run)",
-        "self._drive(run)",
+        "self.ownership._drive(run)",
     ),
     "the storing of an error workflow with the failure": (
         on_finish.on_finish,

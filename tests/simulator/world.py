@@ -127,7 +127,9 @@ class World:
 
         async def release(runtime):
             row = runtime.store.run(run_id)
-            is_still = not any(run_id in each.runtime.drivers for each in simulation.processes)
+            is_still = not any(
+                run_id in each.runtime.ownership.drivers for each in simulation.processes
+            )
             if row and row.summary.held == CallsInDoubt.__name__ and is_still:
                 state = repairs._folded(runtime, run_id).state
                 held = (run_id, state.node, state.active.run_index, 0)

@@ -58,7 +58,7 @@ async def deploy(runtime, *documents, **choices):
 
 async def work_off(runtime):
     """Does what a worker would, until no run can go on at this time."""
-    worker, commits = Worker(runtime), [None]
+    worker, commits = Worker(runtime.ownership), [None]
     runtime.services.listeners.append(listener := lambda run, _: commits.append(run.id))
     while commits:
         commits.clear()

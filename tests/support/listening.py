@@ -20,7 +20,7 @@ def listener(trigger, *nodes, **keys):
 
 @asynccontextmanager
 async def working(db, **settings):
-    async with running(db, SystemClock(), **settings) as runtime, Worker(runtime):
+    async with running(db, SystemClock(), **settings) as runtime, Worker(runtime.ownership):
         yield runtime
 
 

@@ -145,7 +145,7 @@ class InProcess:
             self.runtime = await self._stack.enter_async_context(self._running)
             await self._stack.enter_async_context(serving(self.runtime, self._listener))
             if self._has_worker:
-                await self._stack.enter_async_context(Worker(self.runtime))
+                await self._stack.enter_async_context(Worker(self.runtime.ownership))
 
         complete(start())
         self.deploy(*self._documents)

@@ -70,7 +70,7 @@ def test_a_registration_that_keeps_failing_starts_one_error_run_without_its_secr
         async with running(db, clock := VirtualClock()) as runtime:
             await deploy(runtime, bot_flow() | REPORTING, alarm(sink))
             for _ in range(2):
-                await Registrations(runtime).catch_up()
+                await Registrations(runtime.ownership).catch_up()
                 clock.ms += 60_000
             await work_off(runtime)
             assert len(server.requests) == 2
@@ -149,15 +149,15 @@ def test_a_registration_is_tried_again_and_outlives_restarts_and_other_changes(t
             await deploy(runtime, bot_flow())
             server.script = lambda _: Answer({"ok": False}, 503)
             for _ in range(2):
-                await Registrations(runtime).catch_up()
+                await Registrations(runtime.ownership).catch_up()
             assert len(server.requests) == 1
             assert "'App' in bot was not registered" in caplog.text
 
             server.script, clock.ms = app, clock.ms + 60_000
-            await Registrations(runtime).catch_up()
+            await Registrations(runtime.ownership).catch_up()
             await deploy(runtime, bot_flow(node("More")))
             for _ in range(2):
-                await Registrations(runtime).catch_up()
+                await Registrations(runtime.ownership).catch_up()
 
     with Server(app := apps.Telegram()) as server:
         complete(scenario(database_with(tmp_path, telegramApi=apps.telegram_bot(server))))
@@ -169,7 +169,7 @@ def test_a_registration_is_tried_again_and_outlives_restarts_and_other_changes(t
 def test_removing_a_trigger_leaves_its_successors_webhook(tmp_path, successor):
     async def scenario(db):
         async with running(db) as runtime:
-            registrations = Registrations(runtime)
+            registrations = Registrations(runtime.ownership)
             await deploy(runtime, bot_flow())
             await registrations.catch_up()
             renamed = apps.telegram_trigger() | {"name": "Bot", "webhookId": "new-hook"}
@@ -189,7 +189,7 @@ def test_removing_a_trigger_leaves_its_successors_webhook(tmp_path, successor):
 def test_a_trigger_that_is_mended_does_not_rest_for_its_failure(tmp_path):
     async def scenario(db):
         async with running(db) as runtime:
-            registrations = Registrations(runtime)
+            registrations = Registrations(runtime.ownership)
             await deploy(runtime, bot_flow())
             await registrations.catch_up()
             server.script = app
