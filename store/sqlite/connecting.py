@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
+from ...engine.data import Millis
 from ...engine.errors import Refusal
 from ..formats import check_known
 from . import schema
@@ -65,13 +66,16 @@ def format_of(path: Path) -> int:
     return version
 
 
-def set_up(path: Path, locks: Locks) -> None:
+def set_up(path: Path, locks: Locks, now: Millis) -> None:
     try:
         path.touch(mode=0o600)
         with locks.writing(SETUP_PATIENCE_S):
             if not format_of(path):  # another process may have been quicker
                 path.chmod(0o600)
                 with closing(connect(path, writable=True)) as database:
-                    schema.create(database)
+                    # This lets `prune` give space back. It is fixed before the first table exists.
+                    database.conn.execute("pragma auto_vacuum = incremental")
+                    database.enable_wal()
+                    schema.migrate(database, now)
     except (OSError, sqlite3.Error) as error:
         raise Refusal(f"cannot create the database {path}: {error}") from None

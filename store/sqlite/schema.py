@@ -1,6 +1,15 @@
-"""The tables, and the marks by which a file is known as ours."""
+"""The tables of a SQLite file, as the migrations that make them.
 
-from sqlite_utils import Database
+A new file and an older one go through the same migrations, and sqlite-utils records in the file
+which ones it has had. To change the schema, add a function at the end, and never change one that
+has been released. Opening a file looks only at its format, so the first new migration after a
+release must also raise `FORMAT_VERSION`.
+
+sqlite-utils' table API has no words for a table without rowid, a partial index, a trigger or
+`autoincrement`, so those are written in SQL.
+"""
+
+from sqlite_utils import Database, Migrations
 
 from ...engine.data import Millis
 from ..formats import FORMAT_VERSION, upgrade_rows
@@ -9,13 +18,31 @@ from .moving import Tables
 
 APPLICATION_ID = 0x53544644  # "STFD"
 
-_COUNT_NEW = """insert into tallies values (new.status, coalesce(new.held, ''), 1)
-    on conflict (status, held) do update set runs = runs + 1;"""
-_UNCOUNT_OLD = """update tallies set runs = runs - 1
-    where status = old.status and held = coalesce(old.held, '');"""
+migrations = Migrations("stepfold")
 
-_TABLES = f"""
-create table events (
+
+def migrate(database: Database, now: Millis) -> None:
+    """Brings a blank or older file up to date in one commit. The caller holds the write lock."""
+    with database.conn as connection:
+        connection.execute("begin immediate")
+        is_old = 0 < _format_of(database) < FORMAT_VERSION
+        migrations.apply(database)
+        if is_old:
+            upgrade_rows(Tables(connection).execute, now)
+        connection.execute(f"pragma application_id = {APPLICATION_ID}")
+        connection.execute(f"pragma user_version = {FORMAT_VERSION}")
+
+
+def _format_of(database: Database) -> int:
+    return database.conn.execute("pragma user_version").fetchone()[0]
+
+
+def _create_table(database: Database, name: str, pk: tuple[str, ...], /, **columns: type) -> None:
+    """Creates a table in which no column may be null."""
+    database.table(name).create(columns, pk=pk, not_null=columns)
+
+
+_EVENTS = """create table events (
     run text not null,
     seq integer not null,
     step integer not null,
@@ -24,56 +51,60 @@ create table events (
     body text not null,
     hash blob not null,
     primary key (run, seq)
-) without rowid;
+) without rowid"""
 
-create table payloads (
-    run text not null,
-    digest text not null,
-    body blob not null,
-    primary key (run, digest)
-);
+_INBOX = """create table inbox (
+    id integer primary key autoincrement, run text not null, body blob not null
+)"""
 
-create table snapshots (
-    run text not null,
-    seq integer not null,
-    step integer not null,
-    hash blob not null,
-    body blob not null,
-    primary key (run, seq)
-);
+_RUNS = {
+    "id": str,
+    "salt": bytes,
+    "workflow": str,
+    "workflow_name": str,
+    "mode": str,
+    "started_at": int,
+    "key": str,
+    "parent": str,
+    "origin": str,
+    "status": str,
+    "seq": int,
+    "step": int,
+    "node": str,
+    "updated_at": int,
+    "wake_at": int,
+    "held": str,
+    "error": str,
+    "labels": str,
+    "owner": str,
+}
+_OPTIONAL_IN_RUNS = {
+    "key",
+    "parent",
+    "origin",
+    "node",
+    "wake_at",
+    "held",
+    "error",
+    "labels",
+    "owner",
+}
 
-create table workflows (hash text primary key, body blob not null);
-
-create table runs (
-    id text primary key,
-    salt blob not null,
-    workflow text not null,
-    workflow_name text not null,
-    mode text not null,
-    started_at integer not null,
-    key text,
-    parent text,
-    origin text,
-    status text not null,
-    seq integer not null,
-    step integer not null,
-    node text,
-    updated_at integer not null,
-    wake_at integer,
-    held text,
-    error text,
-    labels text,
-    owner text
-);
+_PARTIAL_INDEXES = """
 create index timers on runs (wake_at) where wake_at is not null and owner is null;
 create index leases on runs (owner) where owner is not null;
 create index holds on runs (held, workflow) where held is not null;
-create index runs_by_status on runs (status);
 create index runs_by_key on runs (key) where key is not null;
 create index runs_by_parent on runs (parent) where parent is not null;
 create index runs_by_origin on runs (origin) where origin is not null;
+"""
 
--- How many runs there are of each kind, since counting them would read them all.
+# Triggers keep a count of the runs of each kind, because counting them would read them all.
+_COUNT_NEW = """insert into tallies values (new.status, coalesce(new.held, ''), 1)
+    on conflict (status, held) do update set runs = runs + 1;"""
+_UNCOUNT_OLD = """update tallies set runs = runs - 1
+    where status = old.status and held = coalesce(old.held, '');"""
+_TALLIES = f"""
 create table tallies (
     status text not null,
     held text not null,
@@ -84,40 +115,36 @@ create trigger run_added after insert on runs begin {_COUNT_NEW} end;
 create trigger run_deleted after delete on runs begin {_UNCOUNT_OLD} end;
 create trigger run_changed after update of status, held on runs
 when new.status != old.status or new.held is not old.held begin {_UNCOUNT_OLD} {_COUNT_NEW} end;
-
-create table inbox (id integer primary key autoincrement, run text not null, body blob not null);
-create index inbox_by_run on inbox (run);
-
-create table records (
-    scope text not null,
-    name text not null,
-    value blob not null,
-    version integer not null,
-    primary key (scope, name)
-);
 """
 
-_SINCE_FORMAT_2 = f"""create index events_by_workflow
-    on events ({NAMED_WORKFLOW.replace("events.", "")}) where {NAMES_A_WORKFLOW}"""
 
-
-def create(database: Database) -> None:
-    # Both are fixed before the first table exists. The first lets `prune` give space back.
-    database.conn.execute("pragma auto_vacuum = incremental")
-    database.enable_wal()
-    database.executescript(
-        f"""begin immediate;
-        {_TABLES}
-        {_SINCE_FORMAT_2};
-        pragma application_id = {APPLICATION_ID};
-        pragma user_version = {FORMAT_VERSION};
-        commit;"""
+@migrations()
+def create_format_1(database: Database) -> None:
+    if _format_of(database):
+        return  # Format 1 made these same tables, but kept no record of migrations.
+    database.conn.execute(_EVENTS)
+    _create_table(database, "payloads", ("run", "digest"), run=str, digest=str, body=bytes)
+    _create_table(
+        database, "snapshots", ("run", "seq"), run=str, seq=int, step=int, hash=bytes, body=bytes
     )
+    _create_table(
+        database, "records", ("scope", "name"), scope=str, name=str, value=bytes, version=int
+    )
+    database.table("workflows").create({"hash": str, "body": bytes}, pk="hash", not_null=["body"])
+
+    required = _RUNS.keys() - _OPTIONAL_IN_RUNS - {"id"}
+    runs = database.table("runs").create(_RUNS, pk="id", not_null=required)
+    runs.create_index(["status"], "runs_by_status")
+    database.executescript(_PARTIAL_INDEXES + _TALLIES)
+
+    database.conn.execute(_INBOX)
+    database.table("inbox").create_index(["run"], "inbox_by_run")
 
 
-def upgrade(database: Database, now: Millis) -> None:
-    with database.conn as connection:
-        connection.execute("begin immediate")
-        connection.execute(_SINCE_FORMAT_2)
-        upgrade_rows(Tables(connection).execute, now)
-        connection.execute(f"pragma user_version = {FORMAT_VERSION}")
+@migrations()
+def index_events_by_workflow(database: Database) -> None:
+    """With this index, `prune` and `erase` can tell quickly whether a workflow is still in use."""
+    workflow = NAMED_WORKFLOW.replace("events.", "")
+    database.conn.execute(
+        f"create index events_by_workflow on events ({workflow}) where {NAMES_A_WORKFLOW}"
+    )

@@ -43,7 +43,7 @@ class SqliteStore(Queries):
         if not self.format:
             if access != "create":
                 raise NoDatabase(f"there is no database at {location}")
-            set_up(self.path, self._locks)
+            set_up(self.path, self._locks, self.now())
             self.format = format_of(self.path)
         self._readers: dict[int, Database] = {}
         self._writer = None if access == "read" else connect(self.path, writable=True)
@@ -170,7 +170,7 @@ class SqliteStore(Queries):
                 if owners := self._locks.lease_holders(now=0):
                     raise in_use(self.path, owners)
                 upkeep.be_patient(connection, UPKEEP_PATIENCE_S)
-                schema.upgrade(database, self.now())
+                schema.migrate(database, self.now())
         self.format = FORMAT_VERSION
 
     @contextmanager

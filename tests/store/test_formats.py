@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import subprocess
 import threading
 from contextlib import closing
@@ -104,6 +105,25 @@ def test_reading_upgrades_nothing_and_writing_logs_the_old_erasures_once(old):
     assert standing(old) == (FORMAT_VERSION, 1)
 
 
+def schema_of(db):
+    """What SQLite makes of the schema, however the statements that made it were spelled."""
+    tables = "sqlite_master as m, pragma_table_info(m.name) as c"
+    columns = sql(db, f"select m.name, cid, c.name, lower(c.type), [notnull], pk from {tables}")
+    statements = {
+        name: re.sub(r'[\s"]', "", text.lower())
+        for name, text in sql(db, "select name, coalesce(sql, '') from sqlite_master")
+    }
+    for table in {name for name, *_ in columns}:
+        statements[table] = re.findall("withoutrowid|autoincrement", statements[table])
+    return sorted(columns), statements, sql(db, "select name from _sqlite_migrations order by id")
+
+
+def test_an_upgraded_file_has_the_same_schema_as_a_new_one(tmp_path):
+    upgrade(old := unpacked("1.db.gz", tmp_path / "old.db"))
+    open_store(new := str(tmp_path / "new.db"), "create").close()
+    assert schema_of(old) == schema_of(new)
+
+
 def test_a_file_that_cannot_be_written_is_read_as_it_is(tmp_path):
     db = Path(unpacked("1-erasing.db.gz", tmp_path / "old.db"))
     before = db.read_bytes()
@@ -119,6 +139,7 @@ def test_an_upgrade_that_fails_changes_nothing(tmp_path):
     with pytest.raises(StoreError, match="full"):
         upgrade(db)
     assert standing(db) == (1, 0)
+    assert not sql(db, "select 1 from sqlite_master where name = '_sqlite_migrations'")
     sql(db, "drop trigger full")
     upgrade(db)
     assert standing(db) == (FORMAT_VERSION, 1)
