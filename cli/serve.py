@@ -8,8 +8,8 @@ from click.core import ParameterSource
 from msgspec import structs
 
 from ..engine.errors import Refusal
+from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
-from ..scheduler.worker import Worker
 from .apps import deployed_app
 from .settings import setting, with_settings
 from .upkeep import token_option, with_pruning
@@ -58,7 +58,7 @@ def serve(
         )
         duties: list[Duty] = [deployed_app, partial(serving, listener=listener), pruning]
         if not no_worker:
-            duties.append(Worker)
+            duties.append(Runtime.working)
         until_stopped(settings, duties, as_json, verbose, url=url)
 
 

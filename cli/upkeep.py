@@ -3,7 +3,7 @@
 import re
 import sys
 from contextlib import closing
-from functools import partial, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,7 @@ def with_pruning(command: Action) -> Action:
     @wraps(command)
     def gather(prune_older_than: int | None, prune_keep: int | None, **others: Any) -> None:
         retention = Retention(prune_older_than, prune_keep)
-        command(pruning=partial(pruning.pruning, retention=retention), **others)
+        command(pruning=lambda runtime: pruning.pruning(runtime.ownership, retention), **others)
 
     return gather
 

@@ -9,7 +9,6 @@ from msgspec import structs
 
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import DEFAULT_MAX_RUNS, Settings
-from ..scheduler.worker import Worker
 from .logs import logger, run_reporter, start_log
 from .options import Command
 from .settings import Stopped, in_runtime, setting, with_settings
@@ -58,4 +57,6 @@ def until_stopped(
 @with_settings
 def worker(settings: Settings, pruning: Duty, as_json: bool, max_runs: int, verbose: bool) -> None:
     """Take up new, due and crashed runs, fire schedules, and keep triggers connected."""
-    until_stopped(structs.replace(settings, max_runs=max_runs), [Worker, pruning], as_json, verbose)
+    until_stopped(
+        structs.replace(settings, max_runs=max_runs), [Runtime.working, pruning], as_json, verbose
+    )

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from typing import Self
 
 from ..engine.errors import Refusal
@@ -54,6 +54,12 @@ class Runtime:
     def room(self) -> int:
         """How many more runs it can take on now."""
         return self.ownership.room
+
+    def working(self) -> AbstractAsyncContextManager[object]:
+        """For as long as the block lasts, takes up runs that are due and fires triggers."""
+        from .worker import Worker  # it takes long to import, and most commands do without
+
+        return Worker(self.ownership)
 
     async def start(
         self,
