@@ -13,7 +13,7 @@ EARLIER_PINS = ("2.40.2",)
 """The versions of `BASE` that released stepfolds installed and that still work, newest first."""
 
 SCRIPTS = Path(__file__).resolve().with_name("js")
-EXACT_JSON = SCRIPTS.parents[1] / "javascript/js/values/exact-json.js"
+EXACT_JSON = SCRIPTS.parents[1] / "sandbox/js/values/exact-json.js"
 """The host shares this script with the sandbox."""
 
 INSTALL_EXTRA = 'pip install ".[n8n]"'
