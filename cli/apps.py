@@ -11,7 +11,7 @@ from .options import APPS, about
 
 if TYPE_CHECKING:
     from ..library.definition import Definition
-    from ..nodes.builtin.functions.invoking import Function
+    from ..nodes.sdk.functions import Function
     from ..scheduler.runtime import Runtime
 
 _WORKFLOWS = "stepfold.workflows"

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any, cast
 
 from ..engine.errors import Refusal
-from ..nodes.builtin.functions.invoking import Function
+from ..nodes.sdk.functions import Function
 from .canvas import register
 from .definition import Definition
 from .steps import function_of, is_step

@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from ..engine.errors import Refusal
-from ..nodes.builtin.functions.invoking import Function
+from ..nodes.sdk.functions import Function
 from ..nodes.sdk.values import JsonObject
 
 COLUMN_WIDTH = 220

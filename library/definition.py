@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 from ..engine.errors import Refusal
-from ..nodes.builtin.functions.typed import as_json, as_type
 from ..nodes.loading.workflow_file import read_workflow
 from ..nodes.sdk.items import Item
+from ..nodes.sdk.typed_values import as_json, as_type
 from ..nodes.sdk.values import JsonObject, Value
 from ..scheduler.plans import Plan, make_plan
 from .canvas import Canvas, Place, Port

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ..nodes.builtin import functions as types
-from ..nodes.builtin.functions.invoking import Function
+from ..nodes.sdk.functions import Function
 from ..nodes.sdk.values import JsonObject
 from .canvas import Canvas, Drawn, Place, Port, register
 from .steps import options_of

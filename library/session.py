@@ -11,7 +11,7 @@ from ..audit.words import describe
 from ..engine.errors import Refusal
 from ..engine.events import UNFINISHED, Entry, RunFinished, RunHeld, Status
 from ..engine.reasons import Queued
-from ..nodes.builtin.functions.typed import as_type
+from ..nodes.sdk.typed_values import as_type
 from ..runs import run as audit
 from ..scheduler.drive import signals
 from ..scheduler.drive.ownership import WATCH_INTERVAL_S

@@ -6,8 +6,8 @@ from datetime import timedelta
 from typing import Any, TypeVar, overload
 
 from ..engine.errors import Refusal
-from ..nodes.builtin.functions.invoking import CURRENT, CurrentStep, Function
 from ..nodes.loading.workflow_file import MAX_PAUSE_MS, MAX_TRIES
+from ..nodes.sdk.functions import CURRENT, CurrentStep, Function
 
 F = TypeVar("F", bound=Callable[..., Any])
 

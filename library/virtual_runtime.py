@@ -13,8 +13,8 @@ from msgspec import structs
 
 from ..engine.data import Millis
 from ..engine.events import UNFINISHED
-from ..nodes.builtin.functions.invoking import CurrentStep, Function
 from ..nodes.sdk.errors import NodeError
+from ..nodes.sdk.functions import CurrentStep, Function
 from ..nodes.sdk.moments import to_datetime
 from ..nodes.sdk.values import Value
 from ..scheduler import runtime as scheduler

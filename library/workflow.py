@@ -7,7 +7,7 @@ from types import GenericAlias
 from typing import Any, Generic, TypeAlias, TypeVar, TypeVarTuple, Union, cast, overload
 
 from ..engine.errors import Refusal
-from ..nodes.builtin.functions.typed import as_json
+from ..nodes.sdk.typed_values import as_json
 from . import parts
 from .definition import Definition
 from .steps import function_of, millis

@@ -1,4 +1,8 @@
-"""Finds the class for a node's type. Modules are imported on first need, to start quickly."""
+"""Finds the class for a node's type.
+
+The catalog knows each class only by its name, and imports it on first need. So stepfold starts
+quickly, and a node that uses other nodes, as an agent does, can look them up here.
+"""
 
 from functools import cache
 from pkgutil import resolve_name
@@ -54,9 +58,7 @@ def _added_class(name: str) -> type[NodeType]:
 def class_for(node: Node) -> type[NodeType]:
     if node.type not in CLASSES and node.type not in added_classes():
         if node.type.endswith(TOOL_SUFFIX):
-            from .ai.tools.any_node import NodeAsTool
-
-            return NodeAsTool
+            return resolve_name(f"{ai.__name__}.{ai.NODE_AS_TOOL}")
         from .hosted.catalog import class_for as hosted_class_for
 
         return hosted_class_for(node)

@@ -4,6 +4,9 @@ from . import chat, mcp, retrieval
 
 _PREFIX = "@n8n/n8n-nodes-langchain."
 
+NODE_AS_TOOL = "tools.any_node:NodeAsTool"
+"""The class of every type whose name is that of another type with `Tool` added."""
+
 _OWN: dict[str, list[str]] = {
     "agent": ["agent:Agent"],
     "agentTool": ["agent:AgentTool"],

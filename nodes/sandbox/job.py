@@ -18,6 +18,7 @@ from ..sdk.errors import Failure, NodeError
 from ..sdk.values import JsonObject
 from . import limits
 from .batching import Batcher
+from .dates import is_date
 from .process import Process
 from .sandbox import Sandbox
 
@@ -171,8 +172,6 @@ class Job(Generic[Result]):
             return {"error": error.failure}
 
     def _is_date(self, timestamp: str) -> bool:
-        from .dates import is_date
-
         return is_date(self._context.run, timestamp)
 
     def _seed(self, item: int) -> str:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from .errors import NodeError
 
 if TYPE_CHECKING:
-    from ..builtin.functions.invoking import Function
+    from .functions import Function
 
 Permission = Literal["python", "commands", "env", "files"]
 

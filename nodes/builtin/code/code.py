@@ -3,12 +3,12 @@ from typing import Literal
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
-from ...sdk.errors import Failure, NodeError
+from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Parameters, Verbatim
 from ...sdk.values import Value, to_text
-from .returned import item_from, items_from
+from .returned import failed_item, item_from, items_from
 from .user_code import needs_of_source, outcomes_of
 
 
@@ -68,16 +68,6 @@ class AiTransform(NodeType):
 def source_from(parameter: Value) -> str:
     """Code is never an expression, though a file may mark it as one."""
     return to_text(parameter).removeprefix("=")
-
-
-def failed_item(context: Context, failure: Failure, index: int | None) -> Item:
-    """What stands in for a call that threw, if the node goes on. No index means all items."""
-    if not context.node.continues_on_error:
-        error = NodeError.of(failure)
-        error.item_index = index
-        raise error
-    context.failed_items.add(index or 0)
-    return Item({"error": failure.message}, index)
 
 
 async def for_all_items(context: Context, source: str) -> list[Item]:

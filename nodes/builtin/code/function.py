@@ -7,8 +7,8 @@ from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need, NodeType
 from ...sdk.values import Value
-from .code import failed_item, source_from
-from .returned import item_from, items_from
+from .code import source_from
+from .returned import failed_item, item_from, items_from
 from .user_code import Outcome, Style, needs_of_source, outcomes_of
 
 

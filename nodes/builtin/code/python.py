@@ -20,9 +20,8 @@ from ...sdk.context import Context
 from ...sdk.errors import Failure, NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.values import JsonObject, Value, is_object
-from .code import failed_item
 from .process import run_process
-from .returned import item_from, items_from
+from .returned import failed_item, item_from, items_from
 
 MAX_OUTPUT_BYTES = 256 << 20
 """For each of the returned JSON and what the code prints."""

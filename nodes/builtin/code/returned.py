@@ -6,7 +6,8 @@ import re
 from msgspec import Struct, ValidationError, convert
 
 from ....engine.data import Digest, Source
-from ...sdk.errors import NodeError
+from ...sdk.context import Context
+from ...sdk.errors import Failure, NodeError
 from ...sdk.host import Payloads
 from ...sdk.items import File, Item, Link
 from ...sdk.values import (
@@ -151,3 +152,13 @@ def _decoded(text: str) -> bytes:
     """As lenient as Node.js: either alphabet, and no need of padding."""
     letters = _NOT_BASE64.sub("", text.partition("=")[0].translate(_URL_SAFE))
     return base64.b64decode(letters[: len(letters) - (len(letters) % 4 == 1)] + "==")
+
+
+def failed_item(context: Context, failure: Failure, index: int | None) -> Item:
+    """What stands in for a call that threw, if the node goes on. No index means all items."""
+    if not context.node.continues_on_error:
+        error = NodeError.of(failure)
+        error.item_index = index
+        raise error
+    context.failed_items.add(index or 0)
+    return Item({"error": failure.message}, index)

@@ -9,12 +9,12 @@ from ...sdk.call_policy import CallPolicy, never
 from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item
 from ...sdk.errors import NodeError, UnavailableError, UnsupportedError
+from ...sdk.functions import CurrentStep, Threads
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import Value
 from . import needed
-from .invoking import CurrentStep, Threads
 
 
 class _Parameters(Fields, frozen=True):

@@ -7,8 +7,8 @@ from typing import Any, Union, get_args, get_origin
 
 import msgspec
 
-from ...sdk.json_input import MAX_DEPTH, depth_of
-from ...sdk.values import Value, is_array
+from .json_input import MAX_DEPTH, depth_of
+from .values import Value, is_array
 
 
 def as_json(value: object) -> Value:

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, get_type_hints
 
-from ....engine.errors import Refusal
-from ...sdk.errors import NodeError
-from ...sdk.values import Value
-from .typed import as_json, as_type
+from ...engine.errors import Refusal
+from .errors import NodeError
+from .typed_values import as_json, as_type
+from .values import Value
 
 MAX_THREADS = 100
 
