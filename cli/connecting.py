@@ -17,12 +17,10 @@ from ..engine.workflow import CredentialRef, Node, Workflow
 from ..nodes.program import Program
 from ..nodes.sdk.context import Context
 from ..nodes.sdk.errors import NodeError, UnsupportedError
-from ..scheduler.drive.starting import NewRun
 from ..scheduler.plans import Plan
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
-from ..scheduler.triggers.context import Onlooker
-from ..scheduler.triggers.schedules import trigger_context
+from ..scheduler.triggers.context import TriggerContext
 from ..scheduler.vault.credentials import Label, named
 from .options import common
 from .report import EXIT_FAILED
@@ -95,9 +93,9 @@ def _with_credential(
         asked = {label.type: CredentialRef(label.id, label.name)}
         node = Node(label.name, "n8n-nodes-base.httpRequest", credentials=asked)
         program = Program(Workflow("", "", {node.name: node}, ()))
-        host = Onlooker(NewRun(runtime.services, Plan(program, node.name, "UTC"), "cli"))
+        host = TriggerContext.of(runtime.services, Plan(program, node.name, "UTC"), "cli")
         try:
-            return label, await act(trigger_context(host, node.name), label.type)
+            return label, await act(host.context(node.name), label.type)
         except UnsupportedError as error:
             raise Refusal(str(error)) from None
         except NodeError as error:

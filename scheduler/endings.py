@@ -9,8 +9,8 @@ from collections.abc import Generator
 from contextlib import contextmanager, suppress
 
 from ..engine.events import UNFINISHED, Entry, RunFinished, Status
+from ..runs.run import Run
 from ..store.interface import StoreError
-from .drive.live_run import LiveRun
 from .drive.ownership import Ownership
 
 LOOK_EVERY_S = 0.01
@@ -39,7 +39,7 @@ class Endings:
             self._looking = self._ownership.in_background(self._look_in_turn())
         return ending
 
-    def _hear(self, run: LiveRun, entries: list[Entry]) -> None:
+    def _hear(self, run: Run, entries: list[Entry]) -> None:
         if entries and isinstance(last := entries[-1].event, RunFinished):
             self._settle(run.id, last.status)
 

@@ -13,7 +13,6 @@ from ..runs.run import Run
 from ..store.interface import OutOfReach, StoreError
 from ..store.log_format import from_row
 from ..store.rows import Identity, RunRow
-from .drive.live_run import LiveRun
 from .services import Services
 from .vault.sealing import CallersSealer, Sealer
 
@@ -97,7 +96,7 @@ class Follower:
         """Those that are on disk."""
         return Payloads(self._services.store, self._identity, self.sealer)
 
-    def hear(self, run: LiveRun, entries: list[Entry]) -> None:
+    def hear(self, run: Run, entries: list[Entry]) -> None:
         if entries and entries[0].seq > self._seen + 1:
             with suppress(OutOfReach):
                 self.read_log()

@@ -1,6 +1,7 @@
 """The one way into the scheduler, for the command line, the server and the library."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Self
@@ -13,9 +14,9 @@ from ..store.interface import Conflict, Store
 from ..store.rows import Write
 from .clock import Clock, SystemClock
 from .drive.ownership import Ownership
-from .drive.starting import NewRun, first_static_data, run_with_key
+from .drive.starting import RunDraft, first_static_data, run_with_key
 from .plans import Plan
-from .services import Services
+from .services import RandomBytes, Services
 from .settings import Settings
 from .upkeep.erasing.unsaved import Eraser
 
@@ -23,8 +24,14 @@ from .upkeep.erasing.unsaved import Eraser
 class Runtime:
     """Use it with `async with`. It closes the store when it is done."""
 
-    def __init__(self, settings: Settings, store: Store, clock: Clock | None = None) -> None:
-        self.services = Services(settings, store, clock or SystemClock(store.now))
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        clock: Clock | None = None,
+        random_bytes: RandomBytes = os.urandom,
+    ) -> None:
+        self.services = Services(settings, store, clock or SystemClock(store.now), random_bytes)
         self.store = store
         self.ownership = ownership = Ownership(self.services)
         self.row, self.follow, self.settled = ownership.row, ownership.follow, ownership.settled
@@ -74,8 +81,7 @@ class Runtime:
             with suppress(Conflict):
                 await self.services.writer.write(Write(changes=changes))
         while key is None or (first := run_with_key(self.store, workflow, key, is_trial)) is None:
-            run = NewRun(self.services, plan, mode, key)
-            run.begin(items)
+            run = RunDraft.of(self.services, plan, mode).begin(items, key=key)
             with suppress(Conflict):
                 await self.launch(run)
                 return run.id, True

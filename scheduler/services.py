@@ -2,7 +2,6 @@
 
 import logging
 import os
-import secrets
 import socket
 from collections.abc import Callable
 from functools import lru_cache
@@ -16,6 +15,7 @@ from ..engine.workflow import Workflow
 from ..nodes.program import Program
 from ..nodes.sdk.resources import Resources
 from ..nodes.secrets import Secrets
+from ..runs.run import Run
 from ..store.interface import Store, StoreError
 from ..store.log_format import decode_workflow
 from .clock import Clock
@@ -27,7 +27,6 @@ from .vault.key import Key
 from .writer import Writer
 
 if TYPE_CHECKING:
-    from .drive.live_run import LiveRun
     from .following import Follower
 
 CACHED_PROGRAMS = 512
@@ -37,7 +36,10 @@ SECRETS_KEPT_MS = 1000
 
 logger = logging.getLogger("stepfold")
 
-Listener = Callable[["LiveRun", list[Entry]], None]
+RandomBytes = Callable[[int], bytes]
+"""For the names and salts of runs. Keys and nonces always come from the operating system."""
+
+Listener = Callable[[Run, list[Entry]], None]
 """Told of events once they are on disk."""
 
 
@@ -55,11 +57,14 @@ class Gauge:
 
 
 class Services:
-    def __init__(self, settings: Settings, store: Store, clock: Clock) -> None:
+    def __init__(
+        self, settings: Settings, store: Store, clock: Clock, random_bytes: RandomBytes = os.urandom
+    ) -> None:
         self.settings = settings
         self.store = store
         self.clock = clock
-        self.owner = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
+        self.random_bytes = random_bytes
+        self.owner = f"{socket.gethostname()}-{os.getpid()}-{random_bytes(4).hex()}"
         self.writer = Writer(store)
         self.key = Key(settings.key_path)
         self.vault = Vault(store, self.writer, self.key)

@@ -5,7 +5,6 @@ import re
 import secrets
 from contextlib import suppress
 from functools import cached_property
-from typing import Literal
 
 from aiohttp import hdrs, web
 
@@ -17,11 +16,10 @@ from ..engine.outcomes import Deliver
 from ..engine.workflow import NodeName
 from ..nodes.builtin.web.listening import Listener, Rejection, Request, Response, Taken, is_browser
 from ..nodes.secrets import MASK
-from ..scheduler.drive.live_run import LiveRun
+from ..scheduler.drive.open_run import OpenRun
 from ..scheduler.drive.signals import verdict_on
 from ..scheduler.runtime import Runtime
-from ..scheduler.triggers.context import Onlooker
-from ..scheduler.vault.links import resume_url
+from ..scheduler.triggers.context import TriggerContext
 from ..store.interface import StoreError
 from ..store.rows import RunRow
 from . import confirming, fingerprints
@@ -53,11 +51,13 @@ class _MayBeStale(Rejection):
         self.callback = callback
 
 
-class _Copy(LiveRun):
-    """The run as the log has it, for its nodes to look at. It is never written."""
+class _Copy:
+    """The run as the log has it, for its nodes to look at."""
 
-    def resume_url(self, kind: Literal["webhook", "form"]) -> str:
-        return resume_url(self.services, self.id, self.state.link.number, kind)
+    def __init__(self, view: OpenRun) -> None:
+        self.view, self.id, self.identity = view, view.id, view.log.identity
+        self.state, self.payloads = view.log.state, view.payloads
+        self.workflow, self.program = view.workflow, view.program
 
     @cached_property
     def ahead(self) -> set[NodeName]:
@@ -142,7 +142,7 @@ class Callbacks:
         callback = e.Callback(
             secrets.token_hex(8),
             run.state.link.number,
-            keyed or fingerprints.of_request(run, address, request, exchange.body),
+            keyed or fingerprints.of_request(run.view.log, address, request, exchange.body),
             nodes,
             run.payloads.write_items(taken.items),
             step=run.state.step if has_seen_wait or taken.is_for_this_wait else None,
@@ -178,9 +178,8 @@ class Callbacks:
         return await asyncio.to_thread(confirming.refusal_page, exchange, use, cause, token)
 
     async def _unfinished(self, row: RunRow) -> _Copy:
-        run = _Copy(self._services, row.identity)
         if row.summary.status in e.UNFINISHED:
-            await run.catch_up()
+            run = _Copy(await OpenRun.load(self._services, row.identity))
             if not run.state.finished:
                 return run
         raise Rejection(409, _OVER)
@@ -238,7 +237,7 @@ async def _offer(
 
     Each checks the caller for itself, so that one that is open lets nobody past another's guard.
     """
-    host, state = Onlooker(run), run.state
+    host, state = TriggerContext(run.view, run.state.link.number), run.state
 
     async def put_to(name: NodeName) -> Taken | Response:
         fed, details = (Input(ONE_EMPTY_ITEM, None),), None

@@ -4,14 +4,12 @@ from contextlib import suppress
 from functools import partial
 
 from aiohttp import hdrs, web
-from msgspec import structs
 
 from ..nodes.builtin.web.listening import Feed, Rejection, Request, Response, Taken
 from ..runs.relatives import retry_of
-from ..scheduler.drive.starting import NewRun, run_with_key
+from ..scheduler.drive.starting import RunDraft, run_with_key
 from ..scheduler.runtime import Runtime
-from ..scheduler.triggers.context import Onlooker
-from ..scheduler.triggers.schedules import trigger_context
+from ..scheduler.triggers.context import TriggerContext
 from ..store.interface import Conflict
 from ..store.rows import Write
 from .answering import RUN_HEADER, Callers, told
@@ -54,24 +52,22 @@ class Webhooks:
         self, exchange: Exchange, entrance: Entrance, request: Request, key: str | None
     ) -> web.StreamResponse:
         runtime, plan = self._runtime, entrance.plan
-        run = NewRun(self._services, plan, "webhook")
-        host = Onlooker(run)
-        taken = await take(entrance.listener, trigger_context(host, plan.start), request)
+        host = TriggerContext.of(self._services, plan, "webhook")
+        taken = await take(entrance.listener, host.context(plan.start), request)
         if isinstance(taken, Feed):
             return await self._callers.feed(exchange, taken)
         if isinstance(taken, Response):
             if changes := host.changes():
                 await self._services.writer.write(Write(changes=changes))
-            return exchange.reply(taken, run.payloads)
-        if key := _run_key(exchange, key or taken.key):
-            if first := run_with_key(runtime.store, run.identity.workflow, key):
-                return await self._repeat(exchange, taken, first)
-            run.identity = structs.replace(run.identity, key=key)
+            return exchange.reply(taken, host.run.payloads)
+        key = _run_key(exchange, key or taken.key)
+        if key and (first := run_with_key(runtime.store, plan.program.workflow.id, key)):
+            return await self._repeat(exchange, taken, first)
         if taken.unless_repeat is not None:
             return exchange.reply(taken.unless_repeat)
 
         self._check_room()
-        run.begin(taken.items, changes=host.changes())
+        run = RunDraft(host.run, plan).begin(taken.items, key=key, changes=host.changes())
         with runtime.follow(run.identity) as follower:
             self._launching.add(run.id)
             try:
@@ -105,4 +101,4 @@ class Webhooks:
 def _run_key(exchange: Exchange, key: str | None) -> str | None:
     """With its address, a key cannot fetch what another trigger of the workflow has answered."""
     incoming = exchange.incoming
-    return key and f"{incoming.method} {incoming.rel_url.raw_path.removesuffix('/')} {key}"
+    return f"{incoming.method} {incoming.rel_url.raw_path.removesuffix('/')} {key}" if key else None

@@ -13,8 +13,8 @@ from ...engine.reasons import RequestChanged
 from ...nodes.ai.messages import Completion, Prompt
 from ...nodes.http.messages import FileBody, MultipartBody, Reply, Request
 from ...nodes.sdk.errors import Failure
-from ...nodes.sdk.host import ChildResult
 from ...nodes.sdk.items import File, Item
+from ...nodes.sdk.step_host import ChildResult
 
 
 class Reference(NamedTuple):

@@ -55,7 +55,7 @@ class Answers:
             "memory": self._memory,
             "output": self._output,
             "parameters": self._parameters,
-            "resumeUrl": self._run.resume_url,
+            "resumeUrl": self._context.host.resume_url,
             "runCount": self._run_count,
             "setLabel": self._set_label,
             "templateParts": split,

@@ -189,7 +189,7 @@ class Job:
         logger.warning("%r in %s: %s", *where, self._host.secrets.mask(text))
 
     async def _resume_url(self, query: JsonObject) -> str:
-        address, _, signature = self._context.run.resume_url("webhook").partition("?")
+        address, _, signature = self._context.host.resume_url("webhook").partition("?")
         self._host.secrets.add(signature.partition("=")[2])
         suffix = f"/{quote(self._context.node.id or '', safe='')}" if query else ""
         fields = urlencode({name: to_text(value) for name, value in query.items()})

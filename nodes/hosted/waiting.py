@@ -59,7 +59,7 @@ class Waiting(Listener):
         """If the time runs out, the items are passed on."""
         if not (self.routes or until):
             raise NodeError("The node waits for a request that stepfold cannot bring to it")
-        answer = await context.host.wait_for_callback(until, await self._page(context))
+        answer = await context.host.step.wait_for_callback(until, await self._page(context))
         if (items := answer.items) is None:
             return [context.copy_of(context.fed[0])]
         if answer.by == "operator":

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from ...engine.workflow import NodeName
 from ..builtin.triggers import SUB_WORKFLOW_TRIGGER
 from ..catalog import CLASSES
-from ..sdk.host import Payloads, Run
+from ..sdk.host import Payloads, RunView
 
 _TIMESTAMP = re.compile(rb'"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z)"')
 _FROM_OTHER_RUNS = (SUB_WORKFLOW_TRIGGER, "n8n-nodes-base.executeWorkflow")
@@ -25,7 +25,7 @@ class _Dates:
         self.found: set[bytes] = set()
         self._tasks_read: Counter[NodeName] = Counter()
 
-    def catch_up(self, run: Run) -> None:
+    def catch_up(self, run: RunView) -> None:
         for name, node in run.workflow.nodes.items():
             gives_dates = node.type not in CLASSES or node.type in _FROM_OTHER_RUNS
             if not gives_dates or run.pinned(name) is not None:
@@ -40,7 +40,7 @@ class _Dates:
 _by_run: WeakKeyDictionary[Payloads, _Dates] = WeakKeyDictionary()
 
 
-def is_date(run: Run, timestamp: str) -> bool:
+def is_date(run: RunView, timestamp: str) -> bool:
     dates = _by_run.setdefault(run.payloads, _Dates())
     if timestamp.encode() not in dates.found:
         dates.catch_up(run)

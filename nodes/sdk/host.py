@@ -4,18 +4,16 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal, Protocol
 
-from msgspec import Struct
-
-from ...engine.data import Batch, Digest, Input, Millis, Task
-from ...engine.events import CallId, Waker
+from ...engine.data import Batch, Digest, Millis, Task
+from ...engine.events import CallId
 from ...engine.journal import Call
 from ...engine.workflow import Node, NodeName, Workflow
 from ..secrets import Secrets
 from .call_policy import ACTS, CallPolicy, Reply, Request, any_reply
-from .errors import Failure
 from .items import Item
 from .permissions import Permissions
 from .resources import Resources
+from .step_host import StepHost
 from .values import JsonObject
 
 Age = Literal["current", "interrupted", "earlier try", "earlier run"]
@@ -102,7 +100,7 @@ class Credentials(Protocol):
         ...
 
 
-class Run(Protocol):
+class RunView(Protocol):
     """The run, as far as it has come."""
 
     @property
@@ -140,42 +138,6 @@ class Run(Protocol):
         """A copy of the run's Execution Data: n8n's `$execution.customData`."""
         ...
 
-    def resume_url(self, kind: Literal["webhook", "form"]) -> str:
-        """Asking retires a URL that has been used, so ask only when the workflow reads it."""
-        ...
-
-
-class Answer(Struct, frozen=True):
-    """How a wait ended."""
-
-    by: Waker
-    items: Sequence[Item] | None = None
-
-
-class Callee(Struct, frozen=True, omit_defaults=True):
-    """A sub-workflow: a deployed one by its id, or else the whole of its file."""
-
-    id: str | None = None
-    document: JsonObject | None = None
-
-
-class ChildResult(Struct, frozen=True, omit_defaults=True):
-    """What came of a sub-workflow. With neither outputs nor an error, it was not waited for."""
-
-    run: str
-    outputs: list[list[Item]] | None = None
-    """Its last node's, each item paired with the given item that it descends from, if known."""
-    error: Failure | None = None
-
-
-class Asker(Struct, frozen=True):
-    """The node that asked for this one, and the item of its own that it did so for."""
-
-    node: NodeName
-    run_index: int
-    fed: tuple[Input, ...]
-    item: int
-
 
 class History(Protocol):
     """The calls in the step's journal, for a node type that has rules of its own about them."""
@@ -210,7 +172,7 @@ class Host(Protocol):
     """One attempt's way to the world outside the node."""
 
     @property
-    def run(self) -> Run: ...
+    def run(self) -> RunView: ...
 
     @property
     def permissions(self) -> Permissions: ...
@@ -276,47 +238,11 @@ class Host(Protocol):
         """
         ...
 
-    @property
-    def has_waited(self) -> bool:
-        """The node has been entered again after a wait, whose answer it has not yet asked for."""
-        ...
-
-    async def wait(self, until: Millis) -> Answer:
-        """Suspends the run. If it wakes in another process, the node is entered again and
-        this call returns the recorded answer."""
-        ...
-
-    async def wait_for_callback(self, until: Millis | None, details: object) -> Answer:
-        """Like `wait`. `details` is stored as JSON, for the server that receives the callback."""
-        ...
-
-    async def reply(self, reply: object, *, with_wait: bool = False) -> None:
-        """Records the answer, as JSON, for a caller who waits for one.
-
-        `with_wait` commits it with the wait that follows at once, which the caller then finds.
-        """
-        ...
-
-    async def call_workflow(
-        self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
-    ) -> ChildResult:
-        """A recorded call that starts a run, exactly once. This run is suspended meanwhile.
-
-        Raises `NodeError` if the sub-workflow cannot be started. Like the waits and `ask`, it
-        must not be awaited while another call of the node is under way.
-        """
-        ...
-
-    async def ask(
-        self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
-    ) -> Sequence[Task | None]:
-        """Has each node run as a step of its own, on those items, for that item of this node.
-
-        The answer to each is its task, or None if it recorded none.
-        """
+    def resume_url(self, kind: Literal["webhook", "form"]) -> str:
+        """Asking retires a URL that has been used, so ask only when the workflow reads it."""
         ...
 
     @property
-    def asker(self) -> Asker | None:
-        """For a node that runs because another asked for it."""
+    def step(self) -> StepHost:
+        """Raises `NodeError` for a node that is not being run as a step, such as a trigger."""
         ...

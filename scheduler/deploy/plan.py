@@ -19,11 +19,9 @@ from ...nodes.sdk.errors import NodeError, UnsupportedError
 from ...nodes.sdk.time_zones import default_zone
 from ...nodes.sdk.values import JsonObject, is_object
 from ...store.log_format import encode_workflow
-from ..drive.starting import NewRun
 from ..plans import Plan
 from ..services import Services
-from ..triggers.context import Onlooker
-from ..triggers.schedules import trigger_context
+from ..triggers.context import TriggerContext
 from .status import routes_of
 
 _PATH_PARAMETER = re.compile(r"/:[^/]*")
@@ -139,11 +137,9 @@ async def _candidate(services: Services, source: str, document: JsonObject, name
     timetables: dict[NodeName, Timetable] = {}
     for node in program.triggers() if workflow.active else ():
         if isinstance(trigger := program.behaviour(node.name), Scheduled):
-            host = Onlooker(NewRun(services, Plan(program, node.name, timezone), "trigger"))
+            host = TriggerContext.of(services, Plan(program, node.name, timezone))
             try:
-                own = await cast(Scheduled[Any], trigger).timetable(
-                    trigger_context(host, node.name)
-                )
+                own = await cast(Scheduled[Any], trigger).timetable(host.context(node.name))
             except (NodeError, UnsupportedError) as error:
                 raise Refusal(f"node {node.name!r}: {error}") from None
             timetables[node.name] = structs.replace(own, missed=missed or own.missed)

@@ -1,27 +1,25 @@
 """One entry into a node: lends it what it needs, and turns what it does into an outcome."""
 
 import logging
-from collections.abc import Awaitable, Callable, Sequence
-from functools import cached_property
+from collections.abc import Awaitable, Callable
+from typing import Literal
 
 from ...engine import outcomes
-from ...engine.data import Millis, Task
 from ...engine.errors import Refusal
 from ...engine.events import NO_NOTES, Notes
 from ...engine.order.popping import main_input
 from ...engine.reasons import ItemsFailed, Unavailable
-from ...engine.workflow import NodeName
 from ...nodes.attempt import Result, run_node
 from ...nodes.sdk.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import Failure, NodeError, UnavailableError, UnsupportedError
-from ...nodes.sdk.host import Answer, Asker, Callee, ChildResult, History
-from ...nodes.sdk.items import Item
+from ...nodes.sdk.host import History
 from ...nodes.sdk.values import Value, is_object, stringify
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Write
-from ..triggers.context import Onlooker
 from ..turns import Turn
+from ..vault.links import resume_url
+from .host import BaseHost
 from .journal.calls import Asked
 from .journal.requests import Driving, Requests
 from .live_run import AttachedWrite, LiveRun
@@ -31,19 +29,21 @@ TURN_LIMIT_MS = 3_600_000
 logger = logging.getLogger("stepfold")
 
 
-class Attempt(Onlooker):
+class Attempt(BaseHost):
     """The `Host` of a node that runs as a step."""
 
     shares_between_tries = False
 
     def __init__(self, run: LiveRun, driver: Driving, turn: Turn) -> None:
-        super().__init__(run)
+        super().__init__(run.view)
+        self._live = run
         self._turn = turn
+        self._requests: Requests | None = None
         self._driver = driver
         self._step = run.state.active
 
     async def outcome(self) -> outcomes.Returned | outcomes.Threw | outcomes.Hold:
-        run, job = self.run, self._step.job
+        run, job = self._live, self._step.job
         node = run.workflow.nodes[job.node]
         context = Context(
             self, node, self._step.run_index, job.inputs, main_input(run.workflow, job) or 0
@@ -99,19 +99,20 @@ class Attempt(Onlooker):
 
     # What the node may use
 
-    def _draw_seed(self) -> str:
-        # A retry draws afresh, unless it keeps calls that were made with the earlier draws.
-        step = self._step
-        calls = step.journal.calls.values()
-        kept = (call.attempt for call in calls if not call.repeat or call.is_to_be_resent)
-        return self.run.secret("random", step.number, min(kept, default=step.attempt))
-
     @property
-    def asker(self) -> Asker | None:
-        if (asked := self._step.job.asked) is None:
-            return None
-        step = self.run.state.askers[-1]
-        return Asker(asked.by, step.run_index, step.job.inputs, asked.item)
+    def seed(self) -> str:
+        # A retry draws afresh, unless it keeps calls that were made with the earlier draws.
+        if not self._seed:
+            step = self._step
+            calls = step.journal.calls.values()
+            kept = (call.attempt for call in calls if not call.repeat or call.is_to_be_resent)
+            self._seed = self._live.secret("random", step.number, min(kept, default=step.attempt))
+        return self._seed
+
+    def resume_url(self, kind: Literal["webhook", "form"]) -> str:
+        run = self._live
+        run.decide(outcomes.ReadLink())
+        return resume_url(run.services, run.id, run.state.link.number, kind)
 
     async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
         if self._turn.is_free:
@@ -125,16 +126,17 @@ class Attempt(Onlooker):
 
     async def commit_shared(self) -> None:
         changes, self._shared = self.changes(), None
-        self.run.attached_writes.append(AttachedWrite(Write(changes=changes)))
-        await self.run.commit()
+        self._live.attached_writes.append(AttachedWrite(Write(changes=changes)))
+        await self._live.commit()
 
     @property
     def history(self) -> History:
-        return self._requests
+        return self.step
 
-    @cached_property
-    def _requests(self) -> Requests:
-        return Requests(self.run, self._driver)
+    @property
+    def step(self) -> Requests:
+        self._requests = self._requests or Requests(self._live, self._driver)
+        return self._requests
 
     async def call(
         self,
@@ -148,30 +150,7 @@ class Attempt(Onlooker):
         policy: CallPolicy[Request, Reply] = ACTS,
     ) -> Reply:
         asked = Asked(item, kind, request, send, reply_type, succeeded, policy)
-        return await self._requests.caller.make(asked)
-
-    @property
-    def has_waited(self) -> bool:
-        return self._requests.has_waited
-
-    async def wait(self, until: Millis) -> Answer:
-        return await self._requests.wait(until, "time", None)
-
-    async def wait_for_callback(self, until: Millis | None, details: object) -> Answer:
-        return await self._requests.wait(until, "callback", details)
-
-    async def reply(self, reply: object, *, with_wait: bool = False) -> None:
-        await self._requests.reply(reply, with_wait=with_wait)
-
-    async def call_workflow(
-        self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
-    ) -> ChildResult:
-        return await self._requests.call_workflow(item, callee, items, wait=wait)
-
-    async def ask(
-        self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
-    ) -> Sequence[Task | None]:
-        return await self._requests.ask(questions)
+        return await self.step.caller.make(asked)
 
 
 def _failure_of(error: BaseException) -> Failure:

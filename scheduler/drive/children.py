@@ -16,8 +16,8 @@ from ...nodes.loading.workflow_file import read_workflow
 from ...nodes.program import Program
 from ...nodes.sdk.call_policy import CallPolicy
 from ...nodes.sdk.errors import NodeError
-from ...nodes.sdk.host import Callee, ChildResult
 from ...nodes.sdk.items import Item
+from ...nodes.sdk.step_host import Callee, ChildResult
 from ...runs.run import Run
 from ...store.interface import Store
 from ...store.rows import Identity, RunFilter, RunRow
@@ -27,7 +27,7 @@ from ..repair.forking import open_retry
 from ..shared.state import is_fork
 from .journal.calls import Calls
 from .live_run import AttachedWrite, LiveRun
-from .starting import NewRun
+from .starting import RunDraft
 
 KIND = "workflow"
 MAX_DEPTH = 100
@@ -63,11 +63,12 @@ async def start_child(
     )
     child = _retried_child(run, earlier, plan, parent) if earlier and is_same else None
     if child is None:
-        child = NewRun(run.services, plan, "integrated", parent=parent)
+        draft = RunDraft.of(run.services, plan, "integrated")
         trigger = plan.program.behaviour(plan.start)
         taken = trigger.accept(items) if isinstance(trigger, ExecuteWorkflowTrigger) else items
         given = [Item(each.json, None, each.binary) for each in taken]
-        child.begin(child.payloads.adopt(given, run.payloads), private_to=run.state.private_to)
+        adopted = draft.payloads.adopt(given, run.payloads)
+        child = draft.begin(adopted, parent=parent, private_to=run.state.private_to)
 
     node, recorded = run.state.active.job.node, run.payloads.write_json(request)
     again = "retry" if earlier else None
@@ -99,7 +100,7 @@ def plan_from(run: LiveRun, workflow_id: str, trigger_types: Sequence[str]) -> P
     deployments.refresh()
     program = deployments.program(workflow_id)
     if workflow_id == run.identity.workflow and not (program and run.state.start.is_deployed):
-        return Plan(run.program, _entrance(run.workflow, trigger_types), run.timezone)
+        return Plan(run.program, _entrance(run.workflow, trigger_types), run.view.timezone)
     return deployed_plan(deployments, workflow_id, run.identity.workflow, trigger_types)
 
 
@@ -124,7 +125,7 @@ def _plan_for(run: LiveRun, callee: Callee) -> Plan:
         document = (callee.document or {}) | {"id": run.identity.workflow, "activeVersion": None}
         workflow = read_workflow(document, run.identity.workflow_name).workflow
         plan = Plan(
-            Program(workflow), _entrance(workflow, types), workflow.timezone or run.timezone
+            Program(workflow), _entrance(workflow, types), workflow.timezone or run.view.timezone
         )
     check_runnable(plan.program, plan.nodes, run.store, run.services.permissions, may_be_held=True)
     # Unlike a trigger that is given its items by hand, this one has to choose among the fields.
@@ -135,7 +136,7 @@ def _plan_for(run: LiveRun, callee: Callee) -> Plan:
 
 def _holds_secret_from_data(run: LiveRun, callee: Callee) -> bool:
     """A word that the calling node's own parameters have is stored already."""
-    found_in, own = run.sealer.secrets.found_in, run.workflow.nodes[run.state.active.job.node]
+    found_in, own = run.view.sealer.secrets.found_in, run.workflow.nodes[run.state.active.job.node]
     return bool(
         found_in(msgspec.json.encode(callee)).keys() - found_in(msgspec.json.encode(own)).keys()
     )

@@ -19,6 +19,7 @@ from .admission import review, take_place
 from .attempt import Attempt
 from .live_run import AttachedWrite, LiveRun
 from .on_finish import on_finish
+from .open_run import OpenRun
 
 LINGER_MS = 65_000
 """A run that is due sooner than this stays with its owner, as in n8n."""
@@ -247,4 +248,6 @@ class Driver:
             raise old.fault
         if row is None or row.owner != old.services.owner:
             raise LeaseLost(old.id)
-        self._adopt(LiveRun(old.services, old.identity).replay())
+        view = OpenRun(old.services, old.identity)
+        view.log.replay()
+        self._adopt(LiveRun(view))

@@ -1,6 +1,5 @@
 """A run that this process owns: its folded state, and the events not yet on disk."""
 
-import asyncio
 import logging
 from collections.abc import Callable, Iterable
 from hashlib import sha256
@@ -9,20 +8,13 @@ from typing import Literal
 from ...engine.decide import decide
 from ...engine.events import Entry, Event
 from ...engine.fold import fold
-from ...engine.outcomes import Outcome, ReadLink
-from ...engine.workflow import NodeName, Workflow
+from ...engine.outcomes import Outcome
+from ...engine.workflow import Workflow
 from ...nodes.program import Program
-from ...nodes.sdk.values import JsonObject
-from ...nodes.secrets import Secrets
-from ...runs.run import Run
 from ...store.log_format import to_rows
 from ...store.rows import Append, EventRow, Identity, SnapshotRow, Write, summary_of
-from ..services import Services
-from ..vault.links import resume_url
-from ..vault.sealing import Sealer
 from ..writer import Fault
-
-EVENTS_PER_TURN = 2000
+from .open_run import OpenRun
 
 logger = logging.getLogger("stepfold")
 
@@ -40,13 +32,12 @@ class AttachedWrite:
         """Runs that may have something to do once it is stored."""
 
 
-class LiveRun(Run):
-    def __init__(self, services: Services, identity: Identity) -> None:
-        self.sealer = Sealer(services.key, services.common_secrets, self._expected_secrets)
-        super().__init__(services.store, identity, self.sealer)
-        self.services = services
-        self.programs: dict[str, Program] = {}
-        """By hash. A new run's may not be stored yet."""
+class LiveRun:
+    def __init__(self, view: OpenRun) -> None:
+        """`view` has been folded to the end of its stored log, if it has one."""
+        self.view, self.log, self.services = view, view.log, view.services
+        self.id, self.store = view.id, view.log.store
+        self.state, self.payloads = view.log.state, view.payloads
         self._entries: list[Entry] = []
         self._rows: list[EventRow] = []
         """As many of the entries as have been encoded."""
@@ -65,28 +56,16 @@ class LiveRun(Run):
         self.on_settled: Callable[[list[AttachedWrite]], None] = lambda _: None
 
     @property
+    def identity(self) -> Identity:
+        return self.log.identity
+
+    @property
     def program(self) -> Program:
-        name = self.state.workflow
-        if name not in self.programs:
-            self.programs[name] = self.services.program(name)
-        return self.programs[name]
+        return self.view.program
 
     @property
     def workflow(self) -> Workflow:
-        return (self.programs.get(self.state.workflow) or self.program).workflow
-
-    def _expected_secrets(self) -> Secrets:
-        return self.services.secrets_for(self.state.workflow, self.workflow)
-
-    def parameters(self, node: NodeName) -> JsonObject:
-        return self.program.parameters(node)
-
-    async def catch_up(self) -> None:
-        """Folds the stored log, and lets other runs go on meanwhile."""
-        self.skip_ahead()
-        for entry in self.unfold():
-            if entry.seq % EVENTS_PER_TURN == 0:
-                await asyncio.sleep(0)
+        return self.view.workflow
 
     def decide(self, outcome: Outcome) -> bool:
         """Appends what the rules make of the outcome. False if they make nothing of it."""
@@ -104,16 +83,16 @@ class LiveRun(Run):
         for event in events:
             fold(state, event, at)
             self._entries.append(Entry(state.seq, state.step, at, event))
-        if state.seq >= self.snapshots.due_seq:
+        if state.seq >= self.log.snapshots.due_seq:
             self._encode()
-            self._snapshots.append(self.snapshots.take(state, self.last_link))
+            self._snapshots.append(self.log.snapshots.take(state, self.log.last_link))
         if self._entries and self.is_driven and self.fault is None:
             self.services.writer.soon(self)
 
     def _encode(self) -> None:
-        if rows := to_rows(self.id, self._entries[len(self._rows) :], self.last_link):
+        if rows := to_rows(self.id, self._entries[len(self._rows) :], self.log.last_link):
             self._rows += rows
-            self.last_link = rows[-1].hash
+            self.log.last_link = rows[-1].hash
 
     @property
     def has_unsaved_events(self) -> bool:
@@ -127,11 +106,6 @@ class LiveRun(Run):
     def secret(self, *parts: object) -> str:
         """Hex that is the same whenever this run, or a fork of it, asks with the same parts."""
         return sha256(self.identity.salt + " ".join(map(str, parts)).encode()).hexdigest()
-
-    def resume_url(self, kind: Literal["webhook", "form"]) -> str:
-        if self.state.current:
-            self.decide(ReadLink())
-        return resume_url(self.services, self.id, self.state.link.number, kind)
 
     # The writer's side
 
@@ -186,9 +160,9 @@ class LiveRun(Run):
         self.payloads.saved(append.payloads)
         self.is_released = append.release
         for follower in self.services.followers.get(self.id, ()):
-            follower.hear(self, saved)
+            follower.hear(self.log, saved)
         for listener in self.services.listeners:
             try:
-                listener(self, saved)
+                listener(self.log, saved)
             except Exception:
                 logger.exception("A listener failed on run %s", self.id)

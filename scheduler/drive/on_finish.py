@@ -16,8 +16,8 @@ from ...nodes.builtin.triggers.called import ExecuteWorkflowTrigger
 from ...nodes.expressions.lineage import Place, Traced, trace
 from ...nodes.program import Program
 from ...nodes.sdk.errors import Failure
-from ...nodes.sdk.host import ChildResult
 from ...nodes.sdk.items import Item
+from ...nodes.sdk.step_host import ChildResult
 from ...nodes.sdk.values import JsonObject
 from ...runs.payloads import Payloads
 from ...store.interface import Store
@@ -27,7 +27,7 @@ from .admission import give_up_place
 from .children import ancestors, parent_link, plan_from
 from .error_fields import error_fields, origin_of
 from .live_run import AttachedWrite, LiveRun
-from .starting import NewRun
+from .starting import RunDraft
 
 logger = logging.getLogger("stepfold")
 
@@ -46,7 +46,7 @@ def on_finish(run: LiveRun) -> Iterator[AttachedWrite]:
         yield AttachedWrite(spawn=handler)
     if state.place is not None:
         yield give_up_place(run, state.place)
-    if wish := wish_at_end(run, run.services.owner):
+    if wish := wish_at_end(run.log, run.services.owner):
         yield AttachedWrite(Write(changes=[wish]))
 
 
@@ -65,8 +65,8 @@ def _result_for(run: LiveRun, parent: str) -> Iterator[Post]:
     row = run.store.run(parent)
     if row is None:
         return
-    theirs = Payloads(run.store, row.identity, run.sealer)
-    if error := run_error(run, is_for_a_node=True):
+    theirs = Payloads(run.store, row.identity, run.view.sealer)
+    if error := run_error(run.log, is_for_a_node=True):
         details = {"run": run.id} | origin_of(*_failure_in(run, error))
         failure = Failure(error["message"], error.get("description"), details=details)
         result = ChildResult(run.id, error=failure)
@@ -84,14 +84,14 @@ def _outputs(run: LiveRun) -> list[list[Item]]:
         return []
     trigger = run.program.behaviour(start) if start in run.workflow.nodes else None
     gives_all_runs = isinstance(trigger, ExecuteWorkflowTrigger) and trigger.returns_all_runs
-    tasks: list[Task] = list(run.tasks(last.node)) if gives_all_runs else [last]
+    tasks: list[Task] = list(run.log.tasks(last.node)) if gives_all_runs else [last]
     outputs: list[list[Item]] = [[] for _ in range(max(len(task.outputs) for task in tasks))]
     traced: Traced = {}
     for task in tasks:
         for index, batch in enumerate(task.outputs):
             source = Source(task.node, index, task.run_index)
             for position, item in enumerate(run.payloads.items(batch)):
-                origin = trace(run, Place(source, position), start, traced)
+                origin = trace(run.view, Place(source, position), start, traced)
                 paired = origin.position if isinstance(origin, Place) else None
                 outputs[index].append(Item(item.json, paired, item.binary))
     return outputs
@@ -114,13 +114,13 @@ def _failure_in(run: LiveRun, error: JsonObject) -> tuple[Failure, Node | None]:
 
 def _error_of(run: LiveRun) -> JsonObject:
     """What the node said is data, and so is not masked. n8n's further fields are."""
-    masked, node = _failure_in(run, run_error(run) or {})
-    said = run_error(run, is_for_a_node=True) or {}
+    masked, node = _failure_in(run, run_error(run.log) or {})
+    said = run_error(run.log, is_for_a_node=True) or {}
     said.pop("node", None)
     return error_fields(masked, run.workflow, node, run.state.updated_at) | said
 
 
-def _error_run(run: LiveRun) -> NewRun | None:
+def _error_run(run: LiveRun) -> LiveRun | None:
     workflow, handler = run.workflow, error_workflow_of(run.program)
     if handler is None:
         return None
@@ -140,10 +140,10 @@ def _error_run(run: LiveRun) -> NewRun | None:
         "url": f"{run.services.settings.base_url}/inspector/#/runs/{run.id}",
         "error": _error_of(run),
         "lastNodeExecuted": run.state.node,
-        "mode": run.mode,
-        **({"retryOf": run.identity.origin} if run.mode == "retry" else {}),
+        "mode": run.identity.mode,
+        **({"retryOf": run.identity.origin} if run.identity.mode == "retry" else {}),
     }
     item = Item({"execution": execution, "workflow": {"id": workflow.id, "name": workflow.name}})
-    error_run = NewRun(run.services, plan, "error", parent=parent)
-    error_run.begin(error_run.payloads.adopt([item], run.payloads), private_to=run.state.private_to)
-    return error_run
+    draft = RunDraft.of(run.services, plan, "error")
+    adopted = draft.payloads.adopt([item], run.payloads)
+    return draft.begin(adopted, parent=parent, private_to=run.state.private_to)

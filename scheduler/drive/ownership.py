@@ -24,6 +24,7 @@ from ..following import Follower
 from ..services import Services
 from .driver import Driver, LeaseLost
 from .live_run import AttachedWrite, LiveRun
+from .open_run import OpenRun
 
 LEASE_TTL_MS = 12_000
 WATCH_INTERVAL_S = 0.1
@@ -227,8 +228,7 @@ class Ownership:
         except Conflict:
             return False
         if run_id not in self.drivers:  # as it is if its first commit was just being answered
-            run = LiveRun(services, row.identity)
-            await run.catch_up()
+            run = LiveRun(await OpenRun.load(services, row.identity))
             if row.owner is not None or run.state.status == "running":
                 run.decide(Recover(services.owner, row.owner))
             self._drive(run)

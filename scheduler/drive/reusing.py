@@ -14,26 +14,27 @@ from ...store.rows import Identity
 from ..plans import Plan
 from ..services import Services
 from ..vault.sealing import Sealer
-from .starting import NewRun
+from .live_run import LiveRun
+from .starting import RunDraft
 
 Results = dict[NodeName, list[Reusable]]
 
 
 def open_reusing(
     services: Services, plan: Plan, earlier: Identity, items: Sequence[Item] | None
-) -> NewRun:
+) -> LiveRun:
     """Without `items`, the trigger has the earlier run's."""
     origin = Run(services.store, earlier, Sealer(services.key))
     origin.payloads.check_kept()
     results, failed = _results_of(origin)
     # With the same salt, the same data has the same digest in both runs.
-    run = NewRun(services, plan, "cli", salt=earlier.salt)
-    write, started = run.payloads.write_items, origin.state.start
+    draft = RunDraft.of(services, plan, "cli", salt=earlier.salt)
+    write, started = draft.payloads.write_items, origin.state.start
     if items is None and plan.start == started.node and plan.start not in plan.pinned:
-        items = run.payloads.adopt(origin.payloads.items(started.input), origin.payloads)
+        items = draft.payloads.adopt(origin.payloads.items(started.input), origin.payloads)
 
     pinned = {
-        node: write([each.to_item(run.payloads) for each in pins])
+        node: write([each.to_item(draft.payloads) for each in pins])
         for node, pins in plan.pinned.items()
     }
     workflow = plan.program.workflow
@@ -52,9 +53,8 @@ def open_reusing(
     asked = {each.source for each in workflow.connections if each.kind != "main"}
     kept = (workflow.nodes.keys() & results.keys()) - stale - asked
     reuse = Reuse(origin.id, {name: tuple(results[name]) for name in sorted(kept)})
-    run.payloads.unsaved |= origin.payloads.named_in([msgspec.json.encode(reuse)])
-    run.begin(items, reuse=reuse)
-    return run
+    draft.payloads.unsaved |= origin.payloads.named_in([msgspec.json.encode(reuse)])
+    return draft.begin(items, reuse=reuse)
 
 
 def _results_of(origin: Run) -> tuple[Results, set[NodeName]]:

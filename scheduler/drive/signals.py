@@ -1,7 +1,5 @@
 """Signals: callbacks that come from the application, by name, instead of through a resume URL."""
 
-import secrets
-
 from ...audit.reasons import why_refused
 from ...engine import events as e
 from ...engine import reasons
@@ -41,7 +39,7 @@ async def signal(
     """Returns once the run's log has it. A repeat with the same key changes nothing."""
     run = Run(ownership.store, ownership.row(run_id).identity).glance()
     run.payloads.check_kept()
-    callback_id = secrets.token_hex(8)
+    callback_id = ownership.services.random_bytes(8).hex()
     said = f"signal {callback_id}" if key is None else f"signal {name!r} {key!r}"
     callback = e.Callback(
         callback_id,

@@ -1,9 +1,10 @@
 """Opens a new run's log."""
 
-import os
 from base64 import b32hexencode
 from collections.abc import Sequence
 from hashlib import sha256
+
+from msgspec import structs
 
 from ...engine.data import ONE_EMPTY_ITEM, Millis
 from ...engine.decide import begin
@@ -16,66 +17,56 @@ from ..services import Services
 from ..shared import static_data
 from ..shared.state import SharedState, trial_name
 from .live_run import AttachedWrite, LiveRun
+from .open_run import OpenRun
 
 SALT_BYTES = 16
 
 
-def new_run_id(now: Millis) -> str:
+def new_run_id(services: Services, now: Millis) -> str:
     """Sixteen characters that sort by time, so that new runs lie together on disk."""
-    number = (now % 2**42) << 38 | int.from_bytes(os.urandom(5)) >> 2
+    number = (now % 2**42) << 38 | int.from_bytes(services.random_bytes(5)) >> 2
     return b32hexencode(number.to_bytes(10)).decode().lower()
 
 
-class NewRun(LiveRun):
-    """A run that exists only in memory until its first commit.
+def new_identity(services: Services, plan: Plan, mode: str, salt: bytes | None = None) -> Identity:
+    workflow, now = plan.program.workflow, services.clock.now()
+    run_id, salt = new_run_id(services, now), salt or services.random_bytes(SALT_BYTES)
+    return Identity(run_id, salt, workflow.id, workflow.name, mode, now)
 
-    Before it has begun, its trigger can already put files in it and evaluate expressions.
-    """
 
-    def __init__(
-        self,
-        services: Services,
-        plan: Plan,
-        mode: str,
-        key: str | None = None,
-        parent: Parent | None = None,
-        salt: bytes | None = None,
-    ) -> None:
-        workflow, now = plan.program.workflow, services.clock.now()
-        identity = Identity(
-            new_run_id(now),
-            salt or os.urandom(SALT_BYTES),
-            workflow.id,
-            workflow.name,
-            mode,
-            now,
-            key,
-            parent and parent.run,
-        )
-        super().__init__(services, identity)
-        self.plan = plan
-        self._parent = parent
-        self.state.workflow = plan.hash
-        self.programs[plan.hash] = plan.program
+class RunDraft:
+    """A run that has not begun. It has an id already, and files can be put in it."""
 
-    @property
-    def timezone(self) -> str:
-        return self.plan.timezone
+    def __init__(self, view: OpenRun, plan: Plan) -> None:
+        self._view = view
+        self._plan = plan
+        self.payloads = view.payloads
+
+    @classmethod
+    def of(cls, services: Services, plan: Plan, mode: str, salt: bytes | None = None) -> "RunDraft":
+        return cls(OpenRun(services, new_identity(services, plan, mode, salt), plan), plan)
 
     def begin(
         self,
         items: Sequence[Item] | None,
         *,
+        key: str | None = None,
+        parent: Parent | None = None,
         tick: Tick | None = None,
         reuse: Reuse | None = None,
         private_to: str | None = None,
         changes: Sequence[Change] = (),
-    ) -> None:
-        """The run is stored only if its key is free and those changes can be made with it."""
-        plan, payloads, key = self.plan, self.payloads, self.identity.key
+    ) -> LiveRun:
+        """The run exists only in memory until its first commit.
+
+        It is stored only if its key is free and those changes can be made with it.
+        """
+        plan, payloads, run = self._plan, self.payloads, LiveRun(self._view)
+        if key is not None or parent:
+            run.log.identity = structs.replace(run.identity, key=key, parent=parent and parent.run)
         if plan.is_trial:
-            private_to = trial_name(self.id)
-            changes = [*changes, *_seeding(self.store, plan, private_to)]
+            private_to = trial_name(run.id)
+            changes = [*changes, *_seeding(run.store, plan, private_to)]
         pinned = {
             node: payloads.write_items([each.to_item(payloads) for each in pins])
             for node, pins in plan.pinned.items()
@@ -84,29 +75,30 @@ class NewRun(LiveRun):
         started = RunStarted(
             workflow=plan.hash,
             rules=RULES_VERSION,
-            mode=self.mode,
+            mode=run.identity.mode,
             node=plan.start,
             input=ONE_EMPTY_ITEM if items is None else payloads.write_items(items),
             timezone=plan.timezone,
-            max_steps=self.services.settings.max_steps,
+            max_steps=run.services.settings.max_steps,
             until=plan.until,
             pinned=pinned,
             key=None if key is None else payloads.write_json(key),
             is_deployed=plan.deployed is not None,
-            parent=self._parent,
+            parent=parent,
             tick=tick,
             reuse=reuse,
             private_to=private_to,
         )
-        self.append(*begin(started))
+        run.append(*begin(started))
 
         if key is not None:
-            record = _key_record(self.identity.workflow, key, plan.is_trial)
-            changes = [*changes, Change(*record, self.id.encode(), 0)]
+            record = _key_record(run.identity.workflow, key, plan.is_trial)
+            changes = [*changes, Change(*record, run.id.encode(), 0)]
         if changes or plan.to_store:
-            self.attached_writes.append(
+            run.attached_writes.append(
                 AttachedWrite(Write(workflows=plan.to_store, changes=[*changes]))
             )
+        return run
 
 
 def run_with_key(store: Store, workflow_id: str, key: str, is_trial: bool = False) -> str | None:

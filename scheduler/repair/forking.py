@@ -17,6 +17,7 @@ from ...runs.run import Run, check_step
 from ...store.log_format import encode_event, encode_workflow
 from ...store.rows import Change, RunRow, Write
 from ..drive.live_run import AttachedWrite, LiveRun
+from ..drive.open_run import OpenRun
 from ..drive.starting import new_run_id
 from ..plans import check_runnable
 from ..services import Services
@@ -93,14 +94,14 @@ def _open(
     now = services.clock.now()
     identity = structs.replace(
         origin.identity,
-        id=new_run_id(now),
+        id=new_run_id(services, now),
         mode=mode,
         started_at=now,
         key=None,
         parent=parent and parent.run,
         origin=source.id,
     )
-    run = LiveRun(services, identity)
+    run = LiveRun(OpenRun(services, identity))
     for entry in entries[:end]:
         run.record([entry.event], entry.at)
     named = [*(entry.event for entry in entries[:end]), source.state.pinned]
@@ -170,6 +171,6 @@ def _put_under(run: LiveRun, program: Program, by: str) -> None:
     # Not by hash: a workflow that was read back from the store may encode to other bytes.
     if program.workflow != run.workflow:
         name, body = encode_workflow(program.workflow)
-        run.programs[name] = program
+        run.view.programs[name] = program
         run.append(e.WorkflowChanged(name, by))
         run.attached_writes.append(AttachedWrite(Write(workflows={name: body})))

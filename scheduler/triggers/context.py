@@ -1,79 +1,56 @@
 """What a node may use when it is not being run as a step: to take a request, or to show a form."""
 
-import secrets
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import NoReturn
+from typing import Literal
 
-from ...engine.data import Input, Millis, Task
+from ...engine.data import ONE_EMPTY_ITEM, Input
 from ...engine.events import CallId
 from ...engine.journal import Call
 from ...engine.workflow import NodeName
 from ...nodes.sdk.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import NodeError
-from ...nodes.sdk.host import Age, Answer, Asker, Callee, ChildResult, History
-from ...nodes.sdk.items import Item
-from ...store.rows import Change
-from ..drive.live_run import LiveRun
-from ..shared.state import SharedState, variables
-from ..vault.credentials import AttemptCredentials
+from ...nodes.sdk.host import Age, History, StepHost
+from ..drive.host import BaseHost
+from ..drive.open_run import OpenRun
+from ..drive.starting import new_identity
+from ..plans import Plan
+from ..services import Services
+from ..vault.links import resume_url
+
+_NOT_FED = (Input(ONE_EMPTY_ITEM, None),)
 
 
-class Onlooker:
-    """A `Host` of `nodes.host` that writes no event. Its calls are made without a record."""
+class TriggerContext(BaseHost):
+    """A `Host` that needs no run to be under way. It writes no event, and records no call."""
 
-    def __init__(self, run: LiveRun) -> None:
-        self.run = run
-        self.permissions = run.services.permissions
-        self.resources = run.services.resources
-        self.secrets = run.sealer.secrets
-        self._shared: SharedState | None = None
-        self._credentials: AttemptCredentials | None = None
-        self._seed = ""
+    def __init__(self, run: OpenRun, link: int = 0) -> None:
+        """For a node that looks at a request to that run, which came to that resume link."""
+        super().__init__(run)
+        self._link = link
 
-    def context(self, node: NodeName, fed: Sequence[Input]) -> Context:
+    @classmethod
+    def of(cls, services: Services, plan: Plan, mode: str = "trigger") -> "TriggerContext":
+        """For a trigger. If it has items, a `RunDraft` of `run` keeps any files that it made."""
+        return cls(OpenRun(services, new_identity(services, plan, mode), plan))
+
+    def context(self, node: NodeName, fed: Sequence[Input] = _NOT_FED) -> Context:
         return Context(self, self.run.workflow.nodes[node], len(self.run.tasks(node)), fed, 0)
-
-    def changes(self) -> list[Change]:
-        """To the state that runs share. They are lost unless they are written."""
-        return self._shared.changes() if self._shared else []
-
-    @property
-    def credentials(self) -> AttemptCredentials:
-        if self._credentials is None:
-            services = self.run.services
-            self._credentials = AttemptCredentials(services.vault, services.turns, self.secrets)
-        return self._credentials
-
-    @property
-    def shared(self) -> SharedState:
-        if self._shared is None:
-            run = self.run
-            self._shared = SharedState(
-                run.store, run.identity.workflow, run.state.private_to, run.sealer
-            )
-        return self._shared
 
     @property
     def seed(self) -> str:
-        self._seed = self._seed or self._draw_seed()
+        self._seed = self._seed or self.run.services.random_bytes(32).hex()
         return self._seed
 
-    def _draw_seed(self) -> str:
-        return secrets.token_hex(32)
+    def resume_url(self, kind: Literal["webhook", "form"]) -> str:
+        return resume_url(self.run.services, self.run.id, self._link, kind)
 
     @property
-    def asker(self) -> Asker | None:
-        return None
-
-    def now(self) -> Millis:
-        return self.run.services.clock.now()
-
-    def variables(self) -> Mapping[str, str]:
-        return variables(self.run.store)
+    def step(self) -> StepHost:
+        raise NodeError("A node can wait, reply or start other nodes only while it runs as a step")
 
     async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
-        pass
+        """Whoever writes the changes tries again if another was first."""
 
     async def commit_shared(self) -> None:
         """They are left to whoever asks for `changes`."""
@@ -93,30 +70,7 @@ class Onlooker:
         *,
         policy: CallPolicy[Request, Reply] = ACTS,
     ) -> Reply:
-        return await send(request, secrets.token_hex(16))
-
-    @property
-    def has_waited(self) -> bool:
-        return False
-
-    async def wait(self, until: Millis) -> Answer:
-        _refuse("wait")
-
-    async def wait_for_callback(self, until: Millis | None, details: object) -> Answer:
-        _refuse("wait")
-
-    async def reply(self, reply: object, *, with_wait: bool = False) -> None:
-        _refuse("reply")
-
-    async def call_workflow(
-        self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
-    ) -> ChildResult:
-        _refuse("call a workflow")
-
-    async def ask(
-        self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
-    ) -> Sequence[Task | None]:
-        _refuse("run other nodes")
+        return await send(request, self.run.services.random_bytes(16).hex())
 
 
 class _NoHistory:
@@ -134,7 +88,3 @@ class _NoHistory:
 
     async def keep_receipt(self, key: str, receipt: object) -> None:
         pass
-
-
-def _refuse(deed: str) -> NoReturn:
-    raise NodeError(f"A node can {deed} only while it runs as a step")

@@ -14,7 +14,7 @@ from ..drive.children import deployed_plan
 from ..drive.error_fields import error_fields
 from ..drive.on_finish import error_workflow_of
 from ..drive.ownership import Ownership
-from ..drive.starting import NewRun
+from ..drive.starting import RunDraft
 
 logger = logging.getLogger("stepfold")
 
@@ -48,6 +48,5 @@ async def report_failure(
     error["cause"] = {"message": error["message"], "stack": error["stack"]}
     trigger = {"error": error, "mode": "trigger"}
     item = Item({"trigger": trigger, "workflow": {"id": workflow.id, "name": workflow.name}})
-    run = NewRun(services, plan, "error")
-    run.begin([item], changes=changes)
+    run = RunDraft.of(services, plan, "error").begin([item], changes=changes)
     await ownership.launch(run)

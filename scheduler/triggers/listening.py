@@ -16,13 +16,12 @@ from ...nodes.sdk.items import Item
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Write
 from ..drive.ownership import Ownership
-from ..drive.starting import NewRun
+from ..drive.starting import RunDraft
 from ..endings import Endings
 from ..plans import Plan
 from ..writer import RETRY_PAUSE_S, Unwritable
 from .claims import Claim
-from .context import Onlooker
-from .schedules import trigger_context
+from .context import TriggerContext
 
 LOOK_EVERY_S = 0.25
 LOOK_FOR_ROOM_S = 0.01
@@ -57,12 +56,12 @@ class Listening:
         self._trigger = trigger
         self._wanted = wanted
         self._claim = Claim(plan.program.workflow.id, plan.start)
-        self._host = Onlooker(NewRun(ownership.services, plan, "trigger"))
+        self._host = TriggerContext.of(ownership.services, plan)
         self._endings = Endings(ownership)
 
     async def run(self) -> str | None:
         """Gives the cause if it fails. Raises `Superseded`."""
-        context = trigger_context(self._host, self.plan.start)
+        context = self._host.context(self.plan.start)
         with self._endings.watching():
             listening = asyncio.create_task(self._trigger.listen(context, self))
             try:
@@ -151,16 +150,16 @@ class Listening:
                 if stored := next(filter(services.store.run, tried), None):
                     return stored
                 self._follow_deployment()
-                host = Onlooker(run := NewRun(services, self.plan, "trigger"))
-                items = make(trigger_context(host, claim.node))
-                changes = [claim.saving(hash=run.plan.hash, **fields), *host.changes()]
+                host = TriggerContext.of(services, plan := self.plan)
+                items = make(host.context(claim.node))
+                changes = [claim.saving(hash=plan.hash, **fields), *host.changes()]
                 if items:
-                    tried.add(run.id)
-                    run.begin(items, changes=changes)
+                    tried.add(host.run.id)
+                    run = RunDraft(host.run, plan).begin(items, changes=changes)
                     await self._ownership.launch(run)
                 else:
                     await services.writer.write(Write(changes=changes))
-                return run.id
+                return host.run.id
             except Conflict:  # a run has changed the static data, or the claim is lost
                 continue
             except Unwritable:

@@ -18,11 +18,9 @@ from ...nodes.sdk.errors import Failure, NodeError, UnavailableError
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Change, Write
 from ..drive.ownership import Ownership
-from ..drive.starting import NewRun
 from ..plans import Plan
-from .context import Onlooker
+from .context import TriggerContext
 from .failures import report_failure
-from .schedules import trigger_context
 
 SCOPE = "registrations"
 
@@ -151,10 +149,10 @@ class Registrations:
         plan = Plan(program, known.node, program.workflow.timezone or "UTC")
         after = structs.replace(known, is_done=True, failures=0) if stays else None
         while True:
-            host = Onlooker(NewRun(services, plan, "trigger"))
+            host = TriggerContext.of(services, plan)
             tell = trigger.register if stays else trigger.unregister
             try:
-                await tell(trigger_context(host, known.node), known.base_url)
+                await tell(host.context(known.node), known.base_url)
             except NodeError as error:
                 raise NodeError.of(host.secrets.mask(error.failure)) from None
             try:

@@ -7,17 +7,15 @@ from itertools import islice, takewhile
 from typing import Any, cast
 
 from ...audit.phrases import counted
-from ...engine.data import ONE_EMPTY_ITEM, Input, Millis
+from ...engine.data import Millis
 from ...engine.events import Tick
-from ...engine.workflow import NodeName
 from ...nodes.builtin.triggers.scheduled import Scheduled
-from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import NodeError
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Write
 from ..drive.ownership import Ownership
-from ..drive.starting import NewRun
-from .context import Onlooker
+from ..drive.starting import RunDraft
+from .context import TriggerContext
 from .cursors import Cursor, live_cursors
 from .failures import report_failure
 
@@ -29,10 +27,6 @@ MAX_COUNTED = 100_000
 TICKS_PER_TURN = 500
 
 logger = logging.getLogger("stepfold")
-
-
-def trigger_context(host: Onlooker, node: NodeName) -> Context:
-    return host.context(node, [Input(ONE_EMPTY_ITEM, None)])
 
 
 class Schedules:
@@ -101,12 +95,12 @@ class Schedules:
         services.deployments.refresh()
         if moved.reread(services.store).version != moved.version:
             raise Conflict
-        run = NewRun(services, services.deployments.plan(moved.workflow, moved.node), "trigger")
-        trigger, host = run.program.behaviour(moved.node), Onlooker(run)
+        plan = services.deployments.plan(moved.workflow, moved.node)
+        trigger, host = plan.program.behaviour(moved.node), TriggerContext.of(services, plan)
         try:
             if not isinstance(trigger, Scheduled):
                 raise NodeError("This process does not have the trigger's type")
-            context = trigger_context(host, moved.node)
+            context = host.context(moved.node)
             items = await cast(Scheduled[Any], trigger).tick(context, tick.due)
             changes = [moved.saving(), *host.changes()]
         except NodeError as error:
@@ -114,11 +108,11 @@ class Schedules:
             cause = failure.message
             logger.warning("%r in %s failed to tick: %s", moved.node, moved.workflow, cause)
             await report_failure(
-                self._ownership, run.program, moved.node, failure, [moved.saving()]
+                self._ownership, plan.program, moved.node, failure, [moved.saving()]
             )
             return
         if items:
-            run.begin(items, tick=tick, changes=changes)
+            run = RunDraft(host.run, plan).begin(items, tick=tick, changes=changes)
             await self._ownership.launch(run)
         else:
             await services.writer.write(Write(changes=changes))

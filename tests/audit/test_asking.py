@@ -12,7 +12,7 @@ from support.audit import after, faults, read_out, told
 @pytest.fixture
 def asked(db, monkeypatch):
     async def ask_twice(self, context):
-        await context.host.ask([("Tool", 0, [Item({"n": n})]) for n in (1, 2)])
+        await context.host.step.ask([("Tool", 0, [Item({"n": n})]) for n in (1, 2)])
         return [context.items]
 
     monkeypatch.setattr(NoOp, "run", ask_twice)

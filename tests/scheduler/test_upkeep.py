@@ -12,7 +12,7 @@ from stepfold.engine.reasons import Imported, Restored
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.runs.run import Run
 from stepfold.scheduler.drive.reusing import open_reusing
-from stepfold.scheduler.drive.starting import NewRun
+from stepfold.scheduler.drive.starting import RunDraft
 from stepfold.scheduler.repair import repairs
 from stepfold.scheduler.shared.state import private_scope
 from stepfold.scheduler.upkeep import pruning
@@ -219,8 +219,7 @@ def test_a_restored_backup_holds_every_unfinished_run_until_it_is_released(db, s
             release = Post(names[1], msgspec.json.encode(Release("me")))
             store.write([Write(posts=[release])], 5)
             for steps in (0, 1):  # stored, and then not driven: as if its owner had died
-                run = NewRun(runtime.services, plan_of(PLAIN), "cli")
-                run.begin(None)
+                run = RunDraft.of(runtime.services, plan_of(PLAIN), "cli").begin(None)
                 for _ in range(steps):
                     run.decide(PROCEED)
                 await run.commit()

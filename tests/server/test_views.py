@@ -110,7 +110,7 @@ def test_a_node_is_shown_as_it_stood_at_the_step(api):
 
 def test_a_node_that_asks_for_others_is_one_run_over_several_steps(api, monkeypatch):
     async def ask_twice(self, context):
-        await context.host.ask([("Tool", 0, [Item({"n": n})]) for n in (1, 2)])
+        await context.host.step.ask([("Tool", 0, [Item({"n": n})]) for n in (1, 2)])
         return [context.items]
 
     monkeypatch.setattr(NoOp, "run", ask_twice)

@@ -87,7 +87,9 @@ class Process:
         self.simulation, self._stop = simulation, asyncio.Event()
         self._store = open_store(simulation.db, "write")
         settings = Settings(simulation.db, role="alone" if trying else "shared")
-        self.runtime = Runtime(settings, _FaultyStore(self, self._store), simulation.time)
+        self.runtime = Runtime(
+            settings, _FaultyStore(self, self._store), simulation.time, simulation.random.randbytes
+        )
         self.runtime.services.resources.process = self
         self.runtime.services.listeners.append(self._hear)
         self.loop.set_exception_handler(lambda _, context: self.complain(context))

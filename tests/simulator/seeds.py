@@ -66,7 +66,7 @@ def _simulation(seed, db, workload, tell):
 
 
 def _stand_ins(simulation):
-    random, ticks = simulation.random, itertools.count()
+    ticks = itertools.count()
     time = SimpleNamespace(monotonic=lambda: next(ticks) / 5000, sleep=lambda _: None)
 
     class Datetime(datetime):
@@ -85,8 +85,6 @@ def _stand_ins(simulation):
         return SimpleNamespace(stdin=SimpleNamespace(write=len, close=int), wait=wait)
 
     return {
-        "os.urandom": random.randbytes,
-        "secrets.token_hex": lambda size: random.randbytes(size).hex(),
         "os.getpid": lambda: 1,
         "stepfold.scheduler.drive.driver.time": time,
         "stepfold.scheduler.upkeep.commits.time": time,

@@ -109,7 +109,7 @@ class Approve(Probe):
         ]
         link = {"link": run.state.link.number, "needs key": bool(run.state.link.lapsed)}
         await self.post(context, 0, {"refusals": 0, "listeners": listeners, **link})
-        await context.host.wait_for_callback(limit_ms and context.host.now() + limit_ms, {})
+        await context.host.step.wait_for_callback(limit_ms and context.host.now() + limit_ms, {})
         return [context.items]
 
 

@@ -30,7 +30,7 @@ def shown_of(context: Context, index: int, output: JsonObject) -> Shown:
     run = context.run
     triggers = (node for node in run.workflow.nodes.values() if node.type == CHAT_TRIGGER)
     task = next((task for node in triggers for task in run.tasks(node.name)), None)
-    if task is None or index > 0 or context.host.asker is not None:
+    if task is None or index > 0 or context.host.step.asker is not None:
         return Shown()
     words = get_field(run.payloads.items(task.output(0))[0].json, "chatInput")
     answer = answer_in(output) if _has_last_word(run.workflow, context.node) else ""

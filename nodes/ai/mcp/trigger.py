@@ -79,7 +79,7 @@ class McpTrigger(Trigger, Listener):
         call = ToolCall(calling.mcp_message_id, wanted.tool_name, wanted.arguments)
         (made,) = await toolbox.call([call])
         result = Result([{"type": "text", "text": made.text}], is_error=made.error is not None)
-        await context.host.reply(Response(msgspec.to_builtins(result)))
+        await context.host.step.reply(Response(msgspec.to_builtins(result)))
         return [context.items]
 
     async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:

@@ -68,7 +68,7 @@ class Toolbox:
         """One after another. A call of an unknown tool, or with wrong arguments, takes no step."""
         prepared = [self._prepare(call) for call in calls]
         questions = [each for each in prepared if not isinstance(each, ToolResult)]
-        tasks = iter(await self._context.host.ask(questions))
+        tasks = iter(await self._context.host.step.ask(questions))
         return [
             each if isinstance(each, ToolResult) else self._result(next(tasks)) for each in prepared
         ]

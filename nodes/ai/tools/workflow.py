@@ -48,7 +48,7 @@ class _WorkflowTool(Tool):
     async def _execute(self, context: Context, fields: JsonObject) -> list[Item]:
         given = (await self._callee.for_item(context)).value
         callee = await find_callee(context, 0, self._source.source, given)
-        result = await context.host.call_workflow(0, callee, [Item(to_json(fields))])
+        result = await context.host.step.call_workflow(0, callee, [Item(to_json(fields))])
         if result.error:
             raise NodeError.of(result.error)
         items = next((items for items in result.outputs or () if items), None)
@@ -85,7 +85,7 @@ class WorkflowTool(_WorkflowTool):
         """An agent of version 3 passes its item on, where the earlier ones pass a `query`."""
         if not self._schema["properties"]:
             return {"query": call.arguments["input"]}
-        asker = context.host.asker
+        asker = context.host.step.asker
         if asker is None or context.run.workflow.nodes[asker.node].version < 3:
             return {"query": call.arguments}
         fields = {name: each for name, each in context.items[0].json.items() if name != CALL_FIELD}

@@ -7,8 +7,8 @@ from ...http.calls import Caller
 from ...http.messages import Request
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
-from ...sdk.host import Callee
 from ...sdk.json_input import parse_json
+from ...sdk.step_host import Callee
 from ...sdk.values import Value, is_nullish, is_object, to_json, to_text
 from ..files import contents, disk
 

@@ -43,7 +43,7 @@ async def moment(context: Context, given: Value) -> Millis:
     try:
         return await _read(context, given)
     except NodeError:
-        if not context.host.has_waited:
+        if not context.host.step.has_waited:
             raise
         # The wait is over, and must not fail now for a time that an older stepfold accepted.
         return context.host.now()

@@ -111,7 +111,7 @@ class ExecuteWorkflow(NodeType):
     ) -> Outputs:
         callee = await find_callee(context, index, self._kind.source, call.callee)
         wait = call.options.wait_for_sub_workflow
-        result = await context.host.call_workflow(index, callee, items, wait=wait)
+        result = await context.host.step.call_workflow(index, callee, items, wait=wait)
         if result.error:
             raise NodeError.of(result.error)
         return [items] if result.outputs is None else result.outputs or [[]]

@@ -11,11 +11,11 @@ from ...http.decoding import json_or
 from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item
 from ...sdk.errors import NodeError, UnsupportedError
-from ...sdk.host import Callee
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.paths import get_field
+from ...sdk.step_host import Callee
 from ...sdk.values import JsonObject, Value, is_nullish, stringify, to_text
 
 _USUAL_EXAMPLE = {"result": ""}
@@ -95,7 +95,7 @@ class MessageAnAgent(NodeType):
         asked: JsonObject = {"chatInput": message.message, "sessionId": session}
         given = Item(asked | {"outputSchema": schema} if schema else asked)
 
-        result = await context.host.call_workflow(index, Callee(agent), [given])
+        result = await context.host.step.call_workflow(index, Callee(agent), [given])
         if result.error:
             raise NodeError.of(result.error)
         answers = (get_field(each.json, "output") for each in (result.outputs or [[]])[0])

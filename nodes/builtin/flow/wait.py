@@ -68,17 +68,19 @@ class Wait(NodeType, Listener):
         host = context.host
         if self._listener:
             due, details = await self._limit.due(context), await self._listener.details(context)
-            answer = await host.wait_for_callback(due, details)
+            answer = await host.step.wait_for_callback(due, details)
             if (items := answer.items) is not None:
                 if answer.by == "operator":
                     items = self._listener.items_for(context, items)
                 return [[Item(each.json, binary=each.binary) for each in items]]
         elif (await self._kind.for_item(context)).resume == "specificTime":
-            await host.wait(await moment(context, (await self._time.for_item(context)).date_time))
+            await host.step.wait(
+                await moment(context, (await self._time.for_item(context)).date_time)
+            )
         else:
             interval = await self._interval.for_item(context)
             length_ms = duration_ms(interval.amount, interval.unit)
-            await host.wait(host.now() + length_ms)
+            await host.step.wait(host.now() + length_ms)
             if length_ms < SHORT_MS:
                 return [context.items]
         return [context.copy_of(context.fed[0])]

@@ -90,7 +90,7 @@ class Signal(NodeType):
         host, value = context.host, _value(context, context.fed[0])
         until = None if self._timeout_ms is None else host.now() + self._timeout_ms
         sent: list[Any] = [
-            item.json for item in (await host.wait_for_callback(until, None)).items or ()
+            item.json for item in (await host.step.wait_for_callback(until, None)).items or ()
         ]
         return [[Item([value, sent[0] if len(sent) == 1 else sent or None])]]
 

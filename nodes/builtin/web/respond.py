@@ -92,7 +92,7 @@ class RespondToWebhook(NodeType):
                 raise
             every = [Link(index) for index in range(len(context.items))]
             return [[Item({"error": error.message}, every)]]
-        await context.host.reply(response)
+        await context.host.step.reply(response)
         if self.node.ports.outputs == 1:
             return [context.items]
         body = {} if response.body is UNSET else {"body": response.body}

@@ -111,7 +111,7 @@ class WebhookWait(Listener):
 
     def items_for(self, context: Context, data: Sequence[Item]) -> Sequence[Item]:
         body = data[0].json if len(data) == 1 else [each.json for each in data]
-        url = context.run.resume_url("webhook").partition("?")[0]
+        url = context.host.resume_url("webhook").partition("?")[0]
         return [Item(request_json(body, url))]
 
     async def details(self, context: Context) -> Replying:

@@ -14,8 +14,9 @@ from ....engine.journal import Call, Question
 from ....engine.outcomes import Ask, Suspend
 from ....engine.workflow import NodeName
 from ....nodes.sdk.errors import NodeError
-from ....nodes.sdk.host import Age, Answer, Callee, ChildResult
+from ....nodes.sdk.host import Age
 from ....nodes.sdk.items import Item
+from ....nodes.sdk.step_host import Asker, Callee, ChildResult, WaitResult
 from ..children import start_child
 from ..live_run import LiveRun
 from .calls import Calls
@@ -38,7 +39,7 @@ class Driving(Protocol):
 
 
 class Requests:
-    """Each is answered from the journal if that has it, and else carried out. A `History`."""
+    """Each is answered from the journal if that has it, and else carried out. A `StepHost`."""
 
     def __init__(self, run: LiveRun, driver: Driving) -> None:
         self._run = run
@@ -53,7 +54,20 @@ class Requests:
     def has_waited(self) -> bool:
         return bool(self._waits)
 
-    async def wait(self, until: Millis | None, awaits: e.Awaited, details: object) -> Answer:
+    @property
+    def asker(self) -> Asker | None:
+        if (asked := self._step.job.asked) is None:
+            return None
+        step = self._run.state.askers[-1]
+        return Asker(asked.by, step.run_index, step.job.inputs, asked.item)
+
+    async def wait(self, until: Millis) -> WaitResult:
+        return await self._wait(until, "time", None)
+
+    async def wait_for_callback(self, until: Millis | None, details: object) -> WaitResult:
+        return await self._wait(until, "callback", details)
+
+    async def _wait(self, until: Millis | None, awaits: e.Awaited, details: object) -> WaitResult:
         payloads = self._run.payloads
         if (wait := self._waits.claim_by(attrgetter("awaits"), awaits)) is None:
             if until is not None and until > LATEST_WAKE:
@@ -61,9 +75,11 @@ class Requests:
             stored = None if details is None else payloads.write_json(details)
             await self._driver.step_aside(Suspend(until and max(until, 0), awaits, stored))
             wait = self._journal.waits[-1]
-        return Answer(wait.resumed.by, wait.resumed.items and payloads.items(wait.resumed.items))
+        return WaitResult(
+            wait.resumed.by, wait.resumed.items and payloads.items(wait.resumed.items)
+        )
 
-    async def reply(self, reply: object, *, with_wait: bool) -> None:
+    async def reply(self, reply: object, *, with_wait: bool = False) -> None:
         if self._waits:  # what a node says before a wait that has ended, it has said before
             return
         self._run.append(e.Replied(self._step.job.node, self._run.payloads.write_json(reply)))
@@ -71,7 +87,7 @@ class Requests:
             await self._run.commit()
 
     async def call_workflow(
-        self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool
+        self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
     ) -> ChildResult:
         call = await start_child(self._run, self.caller, item, callee, items, wait)
         if call.finished is None:

@@ -16,10 +16,8 @@ from stepfold.nodes.hosted.vendor_package import VENDORS
 from stepfold.nodes.program import Program
 from stepfold.nodes.sdk.errors import UnsupportedError
 from stepfold.nodes.sdk.resources import Resources
-from stepfold.scheduler.drive.starting import NewRun
 from stepfold.scheduler.plans import Plan
-from stepfold.scheduler.triggers.context import Onlooker
-from stepfold.scheduler.triggers.schedules import trigger_context
+from stepfold.scheduler.triggers.context import TriggerContext
 from support import apps, chain, code, complete, node, plan_of, run, run_node, running, setter
 from support.hosted import database_with
 from support.http import request_node
@@ -148,8 +146,8 @@ class TestInstalled:
         async def load(runtime, each):
             program = Program(Workflow("test", "test", {"App": each}, ()))
             assert not program.problems([each], listening=True)
-            host = Onlooker(NewRun(runtime.services, Plan(program, "App", "UTC"), "cli"))
-            return await Job(trigger_context(host, "App")).run("load", str)
+            host = TriggerContext.of(runtime.services, Plan(program, "App", "UTC"), "cli")
+            return await Job(host.context("App")).run("load", str)
 
         async def load_all():
             async with running(tmp_path / "test.db") as runtime:

@@ -92,7 +92,7 @@ class Form(NodeType, Listener):
             await self._end(context, self._shown)
         else:
             due, page = await self._limit.due(context), await self._shown.details(context)
-            answer = await context.host.wait_for_callback(due, page)
+            answer = await context.host.step.wait_for_callback(due, page)
             if (items := answer.items) is not None:
                 if answer.by == "operator":
                     items = self.items_for(context, items)
@@ -104,7 +104,7 @@ class Form(NodeType, Listener):
         if any(node.type == FORM and not node.disabled for node in later):
             raise NodeError("Another Form node comes after this ending, and nobody would see it")
         first = await _first_page(context, _trigger_of(context))
-        await context.host.reply(await completion.response(context, first.form_title))
+        await context.host.step.reply(await completion.response(context, first.form_title))
 
 
 def _trigger_of(context: Context) -> Node:

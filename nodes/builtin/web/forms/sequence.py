@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 
 from .....engine.workflow import Node, NodeName, Workflow, reachable
-from ....sdk.host import Run
+from ....sdk.host import RunView
 from ....sdk.values import stringify
 from ..webhook import WAIT, nodes_after
 
@@ -31,7 +31,7 @@ def triggers_before(workflow: Workflow, name: NodeName) -> list[Node]:
     return [node for node in nodes if node.type == FORM_TRIGGER and node.name in before]
 
 
-def is_next_page(run: Run, node: Node) -> bool:
+def is_next_page(run: RunView, node: Node) -> bool:
     """A link that has been read already may be in anyone's hands, whichever Wait it was for."""
     workflow = run.workflow
     return bool(_pages_among(workflow, [node])) and (

@@ -37,7 +37,7 @@ class AwaitedPage(Listener):
         """Also sends on to it whoever has just answered the page before."""
         page = await self.page(context)
         if is_next_page(context.run, context.node):
-            await context.host.reply(lead_on(self._suffix), with_wait=True)
+            await context.host.step.reply(lead_on(self._suffix), with_wait=True)
         return structs.replace(page, turn=sha256(context.host.seed.encode()).hexdigest()[:16])
 
     async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:

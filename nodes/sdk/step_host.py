@@ -1,0 +1,92 @@
+"""What a node can do only while it runs as a step: wait, reply, and have others run."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from ...engine.data import Input, Millis, Task
+from ...engine.events import Waker
+from ...engine.workflow import NodeName
+from .errors import Failure
+from .items import Item
+from .values import JsonObject
+
+
+class WaitResult(Struct, frozen=True):
+    """How a wait ended."""
+
+    by: Waker
+    items: Sequence[Item] | None = None
+
+
+class Callee(Struct, frozen=True, omit_defaults=True):
+    """A sub-workflow: a deployed one by its id, or else the whole of its file."""
+
+    id: str | None = None
+    document: JsonObject | None = None
+
+
+class ChildResult(Struct, frozen=True, omit_defaults=True):
+    """What came of a sub-workflow. With neither outputs nor an error, it was not waited for."""
+
+    run: str
+    outputs: list[list[Item]] | None = None
+    """Its last node's, each item paired with the given item that it descends from, if known."""
+    error: Failure | None = None
+
+
+class Asker(Struct, frozen=True):
+    """The node that asked for this one, and the item of its own that it did so for."""
+
+    node: NodeName
+    run_index: int
+    fed: tuple[Input, ...]
+    item: int
+
+
+class StepHost(Protocol):
+    @property
+    def has_waited(self) -> bool:
+        """The node has been entered again after a wait, whose answer it has not yet asked for."""
+        ...
+
+    async def wait(self, until: Millis) -> WaitResult:
+        """Suspends the step. If the run wakes in another process, the node is entered again and
+        this call returns the recorded answer."""
+        ...
+
+    async def wait_for_callback(self, until: Millis | None, details: object) -> WaitResult:
+        """Like `wait`. `details` is stored as JSON, for the server that receives the callback."""
+        ...
+
+    async def reply(self, reply: object, *, with_wait: bool = False) -> None:
+        """Records the answer, as JSON, for a caller who waits for one.
+
+        `with_wait` commits it with the wait that follows at once, which the caller then finds.
+        """
+        ...
+
+    async def call_workflow(
+        self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
+    ) -> ChildResult:
+        """A recorded call that starts a run, exactly once. This step is suspended meanwhile.
+
+        Raises `NodeError` if the sub-workflow cannot be started. Like the waits and `ask`, it
+        must not be awaited while another call of the node is under way.
+        """
+        ...
+
+    async def ask(
+        self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
+    ) -> Sequence[Task | None]:
+        """Has each node run as a step of its own, on those items, for that item of this node.
+
+        The answer to each is its task, or None if it recorded none.
+        """
+        ...
+
+    @property
+    def asker(self) -> Asker | None:
+        """For a node that runs because another asked for it."""
+        ...

@@ -1,0 +1,78 @@
+"""A run as its nodes see it: with its secrets unsealed, and its workflow ready to run."""
+
+import asyncio
+from collections.abc import Sequence
+
+from ...engine.data import Batch, Task
+from ...engine.workflow import NodeName, Workflow
+from ...nodes.program import Program
+from ...nodes.sdk.values import JsonObject
+from ...nodes.secrets import Secrets
+from ...runs.run import Run
+from ...store.rows import Identity
+from ..plans import Plan
+from ..services import Services
+from ..vault.sealing import Sealer
+
+EVENTS_PER_TURN = 2000
+
+
+class OpenRun:
+    """The `RunView` of `nodes.sdk.host`. It only reads: a `LiveRun` is what adds to a log."""
+
+    def __init__(self, services: Services, identity: Identity, plan: Plan | None = None) -> None:
+        """`plan` is for a run that has not begun, and so has no log to say what it runs."""
+        self.services = services
+        self.id, self.mode = identity.id, identity.mode
+        self.sealer = Sealer(services.key, services.common_secrets, self._expected_secrets)
+        self.log = Run(services.store, identity, self.sealer)
+        self.payloads = self.log.payloads
+        self.programs: dict[str, Program] = {}
+        """By hash. A new run's may not be stored yet."""
+        self._plan = plan
+        if plan:
+            self.log.state.workflow = plan.hash
+            self.programs[plan.hash] = plan.program
+
+    @classmethod
+    async def load(cls, services: Services, identity: Identity) -> "OpenRun":
+        """Folds the stored log, and lets other runs go on meanwhile."""
+        run = cls(services, identity)
+        run.log.skip_ahead()
+        for entry in run.log.unfold():
+            if entry.seq % EVENTS_PER_TURN == 0:
+                await asyncio.sleep(0)
+        return run
+
+    @property
+    def program(self) -> Program:
+        name = self.log.state.workflow
+        if name not in self.programs:
+            self.programs[name] = self.services.program(name)
+        return self.programs[name]
+
+    @property
+    def workflow(self) -> Workflow:
+        return (self.programs.get(self.log.state.workflow) or self.program).workflow
+
+    @property
+    def timezone(self) -> str:
+        return (self._plan or self.log).timezone
+
+    def tasks(self, node: NodeName) -> Sequence[Task]:
+        return self.log.tasks(node)
+
+    def pinned(self, node: NodeName) -> Batch | None:
+        return self.log.pinned(node)
+
+    def parameters(self, node: NodeName) -> JsonObject:
+        return self.program.parameters(node)
+
+    def memory(self, node: NodeName) -> JsonObject:
+        return self.log.memory(node)
+
+    def labels(self) -> dict[str, str]:
+        return self.log.labels()
+
+    def _expected_secrets(self) -> Secrets:
+        return self.services.secrets_for(self.log.state.workflow, self.workflow)
