@@ -17,8 +17,8 @@ from .tables import COLUMNS, Dump, Row
 SEALED = "it has been migrated, and takes no more changes"
 
 
-class Tables(Protocol):
-    """As one transaction sees them."""
+class CopyTarget(Protocol):
+    """The tables of the store that is being filled, as one transaction sees them."""
 
     def dump(self) -> Dump: ...
 
@@ -29,7 +29,7 @@ class Tables(Protocol):
     def execute(self, statement: str, *values: Any) -> list[Any]: ...
 
 
-def load_checked(tables: Tables, dump: Dump, version: int, now: Millis) -> None:
+def load_checked(tables: CopyTarget, dump: Dump, version: int, now: Millis) -> None:
     """Reads every row back. If it raises, the transaction must not be committed."""
     if not tables.is_empty():
         raise Refusal("the database to copy to is not empty")

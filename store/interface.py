@@ -6,7 +6,7 @@ from typing import Protocol
 
 from ..engine.data import Digest, Millis
 from ..engine.errors import Refusal
-from .rows import Census, EventRow, Letter, Record, RunFilter, RunRow, SnapshotRow, Write
+from .rows import Census, EventRow, InboxMessage, Record, RunFilter, RunRow, SnapshotRow, Write
 from .tables import Dump
 
 
@@ -30,7 +30,7 @@ class Backlog(Protocol):
     """Where one worker gets the runs that have no owner and need one."""
 
     def take(self, now: Millis, limit: int, but: Collection[str]) -> list[str]:
-        """Runs with a letter, of which one even if the limit is 0, and then runs that are due.
+        """Runs with a message, of which one even if the limit is 0, and then runs that are due.
 
         Claim them before taking more. One that is left unclaimed is offered again.
         """
@@ -82,7 +82,7 @@ class Store(Protocol):
         """The scope and name of each record in that range of scopes."""
         ...
 
-    def inbox(self, run: str) -> list[Letter]: ...
+    def inbox(self, run: str) -> list[InboxMessage]: ...
 
     def runs_with_letters(self, owner: str | None) -> list[str]:
         """That owner's runs, or those with no owner, whose inbox is not empty."""

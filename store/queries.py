@@ -7,7 +7,7 @@ from typing import Any
 
 from ..engine.data import Digest, Millis
 from ..engine.events import Status
-from .rows import Census, EventRow, Letter, Record, RunFilter, RunRow, SnapshotRow
+from .rows import Census, EventRow, InboxMessage, Record, RunFilter, RunRow, SnapshotRow
 from .tables import RUN_COLUMNS, run_row
 from .workflows import OUTLINE
 
@@ -83,9 +83,9 @@ class Queries(ABC):
         query = "select scope, name from records where scope between ? and ?"
         return self._rows(query, first_scope, last_scope)
 
-    def inbox(self, run: str) -> list[Letter]:
+    def inbox(self, run: str) -> list[InboxMessage]:
         query = "select id, body from inbox where run = ? order by id"
-        return [Letter(*row) for row in self._rows(query, run)]
+        return [InboxMessage(*row) for row in self._rows(query, run)]
 
     def runs_with_letters(self, owner: str | None) -> list[str]:
         query = "select distinct run from inbox where (select owner from runs where id = run)"

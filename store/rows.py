@@ -121,7 +121,7 @@ class Record(Struct, frozen=True):
     version: int
 
 
-class Letter(Struct, frozen=True):
+class InboxMessage(Struct, frozen=True):
     """A message in a run's inbox."""
 
     id: int

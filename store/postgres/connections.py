@@ -11,22 +11,22 @@ from psycopg.errors import ReadOnlySqlTransaction
 from psycopg.pq import TransactionStatus
 
 from ..interface import OutOfReach, StoreError
+from ..opening import Timeouts
 from .hosts import Hosts, first_line
 from .session import Connection, execute
 
 T = TypeVar("T")
 
-RECONNECT_PAUSE_S = 0.25
-"""Reads are made on the event loop, which must not spend all its time on a server that is down."""
 MAX_IDLE = 3
 
 
 class Connections:
     """Any thread may use it."""
 
-    def __init__(self, hosts: Hosts, name: str) -> None:
+    def __init__(self, hosts: Hosts, name: str, timeouts: Timeouts) -> None:
         self.hosts = hosts
         self.name = name
+        self.timeouts = timeouts
         self._idle: list[Connection] = []
         self._failure = ""
         self._retry_at = -math.inf
@@ -81,7 +81,7 @@ class Connections:
                 return self.hosts.connect()
             except psycopg.Error as error:
                 self._failure, self.failed_at = first_line(error), time.monotonic()
-                self._retry_at = self.failed_at + RECONNECT_PAUSE_S
+                self._retry_at = self.failed_at + self.timeouts.reconnect_s
         raise OutOfReach(f"cannot reach {self.name}: {self._failure}")
 
     def _give_back(self, connection: Connection) -> None:

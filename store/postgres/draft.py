@@ -19,10 +19,10 @@ Name = tuple[str, str]
 
 
 class Draft:
-    """A `Standing`."""
+    """A `TransactionView`."""
 
     def __init__(
-        self, runs: Iterable[RunRow], letters: Iterable[tuple[str, int]], versions: dict[Name, int]
+        self, runs: Iterable[RunRow], messages: Iterable[tuple[str, int]], versions: dict[Name, int]
     ) -> None:
         self._stored_runs = {row.identity.id: row for row in runs}
         self._stored_records = set(versions)
@@ -30,11 +30,11 @@ class Draft:
         self._versions = versions
         self._values: dict[Name, bytes | None] = {}
         self._inboxes: defaultdict[str, dict[int, bytes | None]] = defaultdict(dict)
-        """A letter that is not stored yet has a negative id, and its body."""
-        for run, letter in letters:
-            self._inboxes[run][letter] = None
-        self._new_letters = count(-1, -1)
-        self._read_letters: list[int] = []
+        """A message that is not stored yet has a negative id, and its body."""
+        for run, message in messages:
+            self._inboxes[run][message] = None
+        self._new_messages = count(-1, -1)
+        self._read_messages: list[int] = []
         self._appends: defaultdict[str, list[Append]] = defaultdict(list)
         self._payloads: defaultdict[str, dict[Digest, bytes]] = defaultdict(dict)
         self._workflows: dict[str, bytes] = {}
@@ -49,7 +49,7 @@ class Draft:
     def has_data(self, run: str) -> bool:
         return run in self._runs and bool(self._runs[run].identity.salt)
 
-    def letters(self, run: str) -> set[int]:
+    def message_ids(self, run: str) -> set[int]:
         return set(self._inboxes[run])
 
     def version(self, scope: str, name: str) -> int:
@@ -114,8 +114,8 @@ class Draft:
                 parts[sql.ADD_EVENTS] += append.events
                 parts[sql.ADD_SNAPSHOTS] += [(run, *each) for each in append.snapshots]
         for run, inbox in self._inboxes.items():
-            parts[sql.ADD_LETTERS] += [(run, body) for body in inbox.values() if body is not None]
-        parts[sql.DELETE_LETTERS] += [(letter,) for letter in self._read_letters]
+            parts[sql.ADD_MESSAGES] += [(run, body) for body in inbox.values() if body is not None]
+        parts[sql.DELETE_MESSAGES] += [(message,) for message in self._read_messages]
         parts[sql.ADD_WORKFLOWS] += sorted(self._workflows.items())
         for name, value in sorted(self._values.items()):
             is_stored = name in self._stored_records
@@ -142,9 +142,9 @@ class Draft:
         self._put(RunRow(identity, append.summary, None if append.release else append.owner))
         self._appends[run].append(append)
         self._payloads[run] |= append.payloads
-        self._read_letters += append.read_letters
-        for letter in append.read_letters:
-            self._inboxes[run].pop(letter, None)
+        self._read_messages += append.read_letters
+        for message in append.read_letters:
+            self._inboxes[run].pop(message, None)
 
     def _change(self, change: Change) -> None:
         name = change.scope, change.name
@@ -153,7 +153,7 @@ class Draft:
 
     def _post(self, post: Post) -> None:
         if is_unfinished(self, post.run):
-            self._inboxes[post.run][next(self._new_letters)] = post.body
+            self._inboxes[post.run][next(self._new_messages)] = post.body
             self._payloads[post.run] |= post.payloads
             self._touched[post.run] = None
 
@@ -175,8 +175,8 @@ _ORDER = (
     sql.DELETE_RECORDS,
     sql.ADD_EVENTS,
     sql.ADD_SNAPSHOTS,
-    sql.ADD_LETTERS,
-    sql.DELETE_LETTERS,
+    sql.ADD_MESSAGES,
+    sql.DELETE_MESSAGES,
     jobs.FINISH,
     jobs.DEFER,
     sql.COUNT_RUNS,

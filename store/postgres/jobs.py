@@ -77,7 +77,7 @@ class JobBacklog:
         return [run for (run,) in fetched if run is not None and run not in but]
 
     async def watch(self, ring: Callable[[], None]) -> None:
-        await listen(self._connections.hosts, _CHANNEL, lambda _: ring())
+        await listen(self._connections, _CHANNEL, lambda _: ring())
         while True:
             ring()
             await asyncio.sleep(POLL_S)

@@ -12,15 +12,13 @@ import psycopg
 from psycopg.errors import ReadOnlySqlTransaction
 from psycopg.pq import TransactionStatus
 
+from ..opening import Timeouts
 from .values import adapt, escaped
-
-FROZEN_AFTER_MS = 3000
-"""A process that stops in a transaction keeps its row locks for so long."""
 
 # A plan that is cached while a table is nearly empty would go on scanning it as it grows.
 _SETTINGS = (
     "search_path = stepfold",
-    f"idle_in_transaction_session_timeout = {FROZEN_AFTER_MS}",
+    f"idle_in_transaction_session_timeout = {Timeouts().frozen_ms}",
     "enable_seqscan = off",
     "jit = off",
 )

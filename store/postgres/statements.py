@@ -80,7 +80,7 @@ ADD_EVENTS = insertion("events")
 ADD_SNAPSHOTS = insertion("snapshots")
 ADD_PAYLOADS = insertion("payloads", on_conflict="on conflict do nothing")
 ADD_WORKFLOWS = insertion("workflows", on_conflict="on conflict do nothing")
-ADD_LETTERS = insertion("inbox", ("run", "body"))
+ADD_MESSAGES = insertion("inbox", ("run", "body"))
 ADD_RECORDS = insertion("records")
 CHANGE_RECORDS = insertion(
     "records",
@@ -96,7 +96,7 @@ DELETE_RECORDS = bulk(
     scope="text",
     name="text",
 )
-DELETE_LETTERS = Bulk("delete from inbox where id = any(?::int8[]) returning 1", ("int8",))
+DELETE_MESSAGES = Bulk("delete from inbox where id = any(?::int8[]) returning 1", ("int8",))
 DELETE_RUNS = Bulk("delete from runs where id = any(?::text[]) returning 1", ("text",))
 DELETE_OF_RUNS = {
     table: Bulk(f"delete from {table} where run = any(?::text[]) returning 1", ("text",))

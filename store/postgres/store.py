@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from ...engine.data import Millis
-from .. import Access, open_store, workflows
+from .. import workflows
 from ..copying import load_checked
 from ..formats import FORMAT_VERSION
 from ..interface import Backlog, Conflict, NoDatabase, StoreError
 from ..location import shown
+from ..opening import Access, Timeouts
 from ..queries import Queries
 from ..rows import Record, Write
 from ..tables import Dump
-from . import moving, schema, writing
+from . import schema, transfer, writing
 from .clock import ServerClock
 from .connections import Connections
 from .hosts import Hosts
@@ -32,8 +33,10 @@ AMNESTY_S = 3
 
 
 class PostgresStore(Queries):
-    def __init__(self, url: str, access: Access) -> None:
-        self._connections = Connections(Hosts(url, needs_primary=access != "read"), shown(url))
+    def __init__(self, url: str, access: Access, timeouts: Timeouts) -> None:
+        self._timeouts = timeouts
+        hosts = Hosts(url, needs_primary=access != "read")
+        self._connections = Connections(hosts, shown(url), timeouts)
         self._clock = ServerClock()
         self._leases: dict[str, Millis] = {}
         name = self._connections.name
@@ -52,8 +55,9 @@ class PostgresStore(Queries):
             on_failure.pop_all()
 
     def write(self, writes: Sequence[Write], patience_s: float) -> list[Conflict | None]:
+        marked = [*map(workflows.with_marks, writes)]
         with self._connections.lent("write to") as connection:
-            return writing.write(connection, [*map(workflows.with_marks, writes)], patience_s)
+            return writing.write(connection, marked, patience_s, self._timeouts.frozen_ms)
 
     def record(self, scope: str, name: str) -> Record | None:
         query = "select value, version from records where scope = ? and hashed(name) = hashed(?)"
@@ -64,7 +68,7 @@ class PostgresStore(Queries):
         return JobBacklog(self._connections)
 
     async def watch_runs(self, hear: Callable[[str | None], None]) -> None:
-        await listen(self._connections.hosts, writing.RUNS_CHANNEL, hear)
+        await listen(self._connections, writing.RUNS_CHANNEL, hear)
 
     def now(self) -> Millis:
         return self._clock.now()
@@ -109,29 +113,31 @@ class PostgresStore(Queries):
         self._connections.use("vacuum", lambda connection: connection.execute(vacuum))
 
     def copy_to(self, path: Path) -> None:
+        from ..sqlite.store import SqliteStore  # it is slow to import, and only this needs it
+
         try:
             path.touch(mode=0o600, exist_ok=False)
         except OSError as error:
             raise StoreError(f"cannot copy {self._connections.name}: {error}") from error
-        with closing(open_store(str(path), "create")) as copy:
+        with closing(SqliteStore(str(path), "create", self._timeouts)) as copy:
             copy.load(self.dump(), self.format)
 
     def dump(self) -> Dump:
         with self._connections.lent("read") as connection:
-            tables = moving.Tables(connection)
+            tables = transfer.PostgresTables(connection)
             tables.begin_dump()
             yield from tables.dump()
 
     def load(self, dump: Dump, version: int) -> None:
         with self._connections.lent("write to") as connection:
-            tables = moving.Tables(connection)
+            tables = transfer.PostgresTables(connection)
             tables.begin_load()
             load_checked(tables, dump, version, self.now())
             tables.commit_load()
 
     def seal(self, note: str) -> None:
         with self._connections.lent("seal") as connection:
-            moving.seal(connection, note)
+            transfer.seal(connection, note)
 
     def seal_note(self) -> str | None:
         return self._value("select seal_note from format")

@@ -13,7 +13,7 @@ from ..interface import Conflict
 from ..rows import Write
 from ..tables import RUN_COLUMNS, run_row
 from .draft import Draft
-from .session import FROZEN_AFTER_MS, Connection, script
+from .session import Connection, script
 from .statements import ADD_PAYLOADS, in_portions, together
 from .values import escaped
 
@@ -41,21 +41,21 @@ _COMMIT_AND_TELL = f"commit; select pg_notify('{RUNS_CHANNEL}', unnest(%s::text[
 
 
 def write(
-    connection: Connection, writes: Sequence[Write], patience_s: float
+    connection: Connection, writes: Sequence[Write], patience_s: float, frozen_ms: int
 ) -> list[Conflict | None]:
     """A row that does not exist cannot be locked. Whoever is second to add it begins again."""
     for _ in range(TRIES - 1):
         try:
-            return _try(connection, writes, patience_s)
+            return _try(connection, writes, patience_s, frozen_ms)
         except (errors.UniqueViolation, errors.DeadlockDetected):
             connection.rollback()
-    return _try(connection, writes, patience_s)
+    return _try(connection, writes, patience_s, frozen_ms)
 
 
 def _try(
-    connection: Connection, writes: Sequence[Write], patience_s: float
+    connection: Connection, writes: Sequence[Write], patience_s: float, frozen_ms: int
 ) -> list[Conflict | None]:
-    draft = _begin(connection, writes, patience_s)
+    draft = _begin(connection, writes, patience_s, frozen_ms)
     conflicts: list[Conflict | None] = []
     for each in writes:
         conflicts.append(conflict_in(draft, each))
@@ -75,24 +75,26 @@ def _try(
     return conflicts
 
 
-def _begin(connection: Connection, writes: Sequence[Write], patience_s: float) -> Draft:
+def _begin(
+    connection: Connection, writes: Sequence[Write], patience_s: float, frozen_ms: int
+) -> Draft:
     """Locks runs and then records, each in the order of their names."""
     runs = [escaped(run) for run in {run for each in writes for run in _runs_in(each)}]
     names = sorted({(c.scope, c.name) for each in writes for c in each.changes})
     columns = ([escaped(name[part]) for name in names] for part in (0, 1))
     size = sum(each.payload_bytes for each in writes)
     stores_workflows = any(each.workflows for each in writes)
-    rows, letters, *others = script(
+    rows, messages, *others = script(
         connection,
         _BEGIN + _LOCK_RUNS + _LOCK_RECORDS * bool(names) + _LOCK_WORKFLOWS * stores_workflows,
         max(MIN_PATIENCE_MS, round(patience_s * 1000)),
-        FROZEN_AFTER_MS + size // SLOWEST_BYTES_PER_MS,
+        frozen_ms + size // SLOWEST_BYTES_PER_MS,
         runs,
         runs,
         *(columns if names else ()),
     )
     versions = {(scope, name): version for scope, name, version in (others[0] if names else ())}
-    return Draft(map(run_row, rows), letters, versions)
+    return Draft(map(run_row, rows), messages, versions)
 
 
 def _runs_in(write: Write) -> list[str]:

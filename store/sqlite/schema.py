@@ -14,7 +14,7 @@ from sqlite_utils import Database, Migrations
 from ...engine.data import Millis
 from ..formats import FORMAT_VERSION, upgrade_rows
 from ..workflows import NAMED_WORKFLOW, NAMES_A_WORKFLOW
-from .moving import Tables
+from .transfer import SqliteTables
 
 APPLICATION_ID = 0x53544644  # "STFD"
 
@@ -28,7 +28,7 @@ def migrate(database: Database, now: Millis) -> None:
         is_old = 0 < _format_of(database) < FORMAT_VERSION
         migrations.apply(database)
         if is_old:
-            upgrade_rows(Tables(connection).execute, now)
+            upgrade_rows(SqliteTables(connection).execute, now)
         connection.execute(f"pragma application_id = {APPLICATION_ID}")
         connection.execute(f"pragma user_version = {FORMAT_VERSION}")
 

@@ -13,30 +13,30 @@ from typing import Any
 from sqlite_utils import Database
 
 from ...engine.data import Millis
-from .. import Access, workflows
+from .. import workflows
 from ..conditions import conflict_in
 from ..copying import load_checked
 from ..formats import FORMAT_VERSION, in_use
 from ..interface import Backlog, Conflict, NoDatabase, StoreError
+from ..opening import Access, Timeouts
 from ..queries import Queries
 from ..rows import Write
 from ..tables import Dump
-from . import moving, schema, upkeep, writing
+from . import schema, transfer, upkeep, writing
 from .backlog import TableBacklog
 from .connecting import connect, format_of, set_up
 from .locks import Locks
 
-UPKEEP_PATIENCE_S = 30
 UPKEEP_PAUSE_S = 0.01
 """Long enough for a waiting writer to get the lock."""
-CLOSE_PATIENCE_S = 1
 UPGRADE_PATIENCE_S = 600
 """Another process may be upgrading, which reads every event once."""
 WORKFLOWS_PER_COMMIT = 50
 
 
 class SqliteStore(Queries):
-    def __init__(self, location: str, access: Access) -> None:
+    def __init__(self, location: str, access: Access, timeouts: Timeouts) -> None:
+        self._timeouts = timeouts
         self.path = Path(location).resolve()
         self._locks = Locks(self.path)
         self.format = format_of(self.path)
@@ -47,9 +47,9 @@ class SqliteStore(Queries):
             self.format = format_of(self.path)
         self._readers: dict[int, Database] = {}
         self._writer = None if access == "read" else connect(self.path, writable=True)
-        self._wal_bound = upkeep.WalBound(self.path)
+        self._wal_bound = upkeep.WalBound(self.path, timeouts.checkpoint_s)
         if self._writer is not None and self._writer.journal_mode != "wal":
-            with self._writing(UPKEEP_PATIENCE_S):  # a copy by VACUUM INTO has lost that mode
+            with self._writing(timeouts.upkeep_s):  # a copy by VACUUM INTO has lost that mode
                 self._writer.enable_wal()
                 self._writer.conn.execute("pragma user_version").fetchall()  # opens its log
         if self._writer is not None and self.format < FORMAT_VERSION and not self.seal_note():
@@ -64,9 +64,9 @@ class SqliteStore(Queries):
             self._wal_bound.enforce(connection)
             upkeep.be_patient(connection, patience_s)
             connection.execute("begin immediate")
-            standing = writing.Transaction(connection)
+            view = writing.Transaction(connection)
             for write in map(workflows.with_marks, writes):
-                conflicts.append(conflict_in(standing, write))
+                conflicts.append(conflict_in(view, write))
                 if conflicts[-1] is None:
                     writing.apply(connection, write)
         return conflicts
@@ -97,22 +97,22 @@ class SqliteStore(Queries):
         for first in range(0, len(names), WORKFLOWS_PER_COMMIT):
             with self._transaction() as connection:
                 for name in names[first : first + WORKFLOWS_PER_COMMIT]:
-                    workflows.drop_if_needless(moving.Tables(connection).execute, name)
+                    workflows.drop_if_needless(transfer.SqliteTables(connection).execute, name)
             time.sleep(UPKEEP_PAUSE_S)
 
     def reclaim(self) -> None:
         while True:
-            with self._writing(UPKEEP_PATIENCE_S) as connection:
+            with self._writing(self._timeouts.upkeep_s) as connection:
                 if not upkeep.shrink(connection):
                     # The file gets shorter at a checkpoint: this one, or else a later one.
-                    upkeep.empty_wal(connection, upkeep.WAL_PATIENCE_S)
+                    upkeep.empty_wal(connection, self._timeouts.checkpoint_s)
                     return
             time.sleep(UPKEEP_PAUSE_S)
 
     def scrub(self) -> None:
-        program = [sys.executable, "-P", "-m", f"{__package__}.gaps"]
+        program = [sys.executable, "-P", "-m", f"{__package__}.scrubbing"]
         ended = subprocess.run(
-            [*program, self.path, str(UPKEEP_PATIENCE_S)],
+            [*program, self.path, str(self._timeouts.upkeep_s)],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -126,7 +126,7 @@ class SqliteStore(Queries):
             path.touch(mode=0o600, exist_ok=False)
             with closing(connect(path.resolve(), writable=True)) as copy:
                 self._reader().backup(copy.conn)
-                moving.unseal(copy.conn)
+                transfer.unseal(copy.conn)
         except (sqlite3.Error, OSError) as error:
             raise StoreError(f"cannot copy {self.path}: {error}") from error
 
@@ -134,17 +134,17 @@ class SqliteStore(Queries):
         try:
             with closing(connect(self.path, writable=False)) as database:
                 database.conn.execute("begin")
-                yield from moving.Tables(database.conn).dump()
+                yield from transfer.SqliteTables(database.conn).dump()
         except sqlite3.Error as error:
             raise StoreError(f"cannot read {self.path}: {error}") from error
 
     def load(self, dump: Dump, version: int) -> None:
         with self._transaction() as connection:
-            load_checked(moving.Tables(connection), dump, version, self.now())
+            load_checked(transfer.SqliteTables(connection), dump, version, self.now())
 
     def seal(self, note: str) -> None:
         with self._transaction() as connection:
-            moving.seal(connection, note)
+            transfer.seal(connection, note)
 
     def seal_note(self) -> str | None:
         is_sealed = self._value("select 1 from sqlite_master where name = 'seal'")
@@ -160,7 +160,7 @@ class SqliteStore(Queries):
         if self._writer is not None:
             # The last connection checkpoints as it closes. If another has the lock, this is not it.
             with ExitStack() as stack, closing(self._writer), suppress(StoreError, OSError):
-                stack.enter_context(self._locks.writing(CLOSE_PATIENCE_S))
+                stack.enter_context(self._locks.writing(self._timeouts.close_s))
         self._locks.close()
 
     def _upgrade(self, database: Database) -> None:
@@ -169,14 +169,14 @@ class SqliteStore(Queries):
                 # A process that is alive counts even if it is frozen, and its lease has run out.
                 if owners := self._locks.lease_holders(now=0):
                     raise in_use(self.path, owners)
-                upkeep.be_patient(connection, UPKEEP_PATIENCE_S)
+                upkeep.be_patient(connection, self._timeouts.upkeep_s)
                 schema.migrate(database, self.now())
         self.format = FORMAT_VERSION
 
     @contextmanager
     def _transaction(self) -> Generator[sqlite3.Connection]:
-        with self._writing(UPKEEP_PATIENCE_S) as connection, connection:
-            upkeep.be_patient(connection, UPKEEP_PATIENCE_S)
+        with self._writing(self._timeouts.upkeep_s) as connection, connection:
+            upkeep.be_patient(connection, self._timeouts.upkeep_s)
             connection.execute("begin immediate")
             yield connection
 

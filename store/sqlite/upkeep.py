@@ -5,7 +5,6 @@ from sqlite3 import Connection
 
 PAGES_PER_SHRINK = 500
 WAL_STEP_BYTES = 16 * 1024 * 1024
-WAL_PATIENCE_S = 0.05
 
 
 def be_patient(connection: Connection, patience_s: float) -> None:
@@ -29,7 +28,8 @@ def empty_wal(connection: Connection, patience_s: float) -> bool:
 class WalBound:
     """SQLite's own checkpoints never wait, so readers that overlap can keep its log growing."""
 
-    def __init__(self, database: Path) -> None:
+    def __init__(self, database: Path, patience_s: float) -> None:
+        self._patience_s = patience_s
         self._wal = database.with_name(f"{database.name}-wal")
         self._stuck_at_bytes = 0
 
@@ -39,4 +39,4 @@ class WalBound:
         if size < self._stuck_at_bytes:
             self._stuck_at_bytes = 0
         if size > self._stuck_at_bytes + WAL_STEP_BYTES:
-            self._stuck_at_bytes = 0 if empty_wal(connection, WAL_PATIENCE_S) else size
+            self._stuck_at_bytes = 0 if empty_wal(connection, self._patience_s) else size

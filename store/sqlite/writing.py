@@ -22,7 +22,7 @@ _UNFINISHED = "status in ('new', 'running', 'waiting')"
 
 
 class Transaction:
-    """A `Standing`."""
+    """A `TransactionView`."""
 
     def __init__(self, connection: Connection) -> None:
         self._execute = connection.execute
@@ -34,8 +34,10 @@ class Transaction:
         query = "select 1 from runs where id = ? and length(salt) > 0"
         return self._execute(query, (run,)).fetchone() is not None
 
-    def letters(self, run: str) -> set[int]:
-        return {letter for (letter,) in self._execute("select id from inbox where run = ?", (run,))}
+    def message_ids(self, run: str) -> set[int]:
+        return {
+            message for (message,) in self._execute("select id from inbox where run = ?", (run,))
+        }
 
     def version(self, scope: str, name: str) -> int:
         query = "select version from records where scope = ? and name = ?"
@@ -95,8 +97,8 @@ def _append(connection: Connection, append: Append) -> None:
     for snapshot in append.snapshots:
         row = (append.identity.id, *snapshot)
         connection.execute("insert into snapshots values (?, ?, ?, ?, ?)", row)
-    for letter in append.read_letters:
-        connection.execute("delete from inbox where id = ?", (letter,))
+    for message in append.read_letters:
+        connection.execute("delete from inbox where id = ?", (message,))
 
 
 def _post(connection: Connection, post: Post) -> None:

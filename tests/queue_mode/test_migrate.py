@@ -69,7 +69,7 @@ def test_the_source_takes_no_more_changes_and_no_second_home(places, tmp_path):
 def test_a_copy_that_differs_is_undone_and_can_be_made_again(places, monkeypatch):
     source, target, _ = places
     kind = "postgres" if "://" in target else "sqlite"
-    tables = import_module(f"stepfold.store.{kind}.moving").Tables
+    tables = getattr(import_module(f"stepfold.store.{kind}.transfer"), f"{kind.title()}Tables")
     insert = tables.insert
 
     def lossy(self, table, rows):

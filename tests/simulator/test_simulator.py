@@ -75,7 +75,7 @@ GUARDS = {
     ),
     "the version check on shared records": (
         conditions.conflict_in,
-        "if change.after_version not in (None, standing.version(change.scope, change.name)):",
+        "if change.after_version not in (None, view.version(change.scope, change.name)):",
         "if False:",
     ),
     "the look at the clock on waking": (waking.after_waiting, "<= now", "<= now + 500"),

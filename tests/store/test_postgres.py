@@ -13,7 +13,7 @@ from msgspec import structs
 
 from stepfold.engine.errors import Refusal
 from stepfold.nodes.loading.workflow_file import MAX_ID_LENGTH, read_workflow
-from stepfold.store import open_store
+from stepfold.store import Timeouts, open_store
 from stepfold.store.formats import FORMAT_VERSION
 from stepfold.store.interface import Conflict, OutOfReach, StoreError
 from stepfold.store.location import shown
@@ -178,16 +178,16 @@ def test_a_write_without_patience_does_not_wait_for_a_lock(store, url):
 
 
 def test_a_writer_that_freezes_in_a_transaction_loses_its_locks(store, url, monkeypatch):
-    def frozen(standing, _):
+    def frozen(*_):
         monkeypatch.undo()
         with closing(open_store(url, "write")) as other:
             assert write(other, claims=[Claim("a", "you", "me")]) is None
 
     write(store, owned("a"))
-    monkeypatch.setattr(part("writing"), "FROZEN_AFTER_MS", 100)
     monkeypatch.setattr(part("writing"), "conflict_in", frozen)
-    with pytest.raises(StoreError):
-        write(store, stored_run("a", seq=2))
+    freezing = open_store(url, "write", Timeouts(frozen_ms=100))
+    with closing(freezing), pytest.raises(StoreError):
+        write(freezing, stored_run("a", seq=2))
     assert (store.run("a").owner, store.run("a").summary.seq) == ("you", 1)
 
 
@@ -216,12 +216,13 @@ def test_many_may_create_the_schema_at_once(url):
     assert query(url, "select version from format") == [(FORMAT_VERSION,)]
 
 
-def test_the_time_is_the_servers(store, url, monkeypatch):
-    monkeypatch.setattr(time, "time_ns", lambda: 0)
-    monkeypatch.setattr(time, "monotonic", lambda real=time.monotonic: real() + 3600)
+def test_the_time_is_the_servers(store, url):
     now = "select (extract(epoch from clock_timestamp()) * 1000)::bigint"
-    store.renew_lease("me", 0)
-    assert query(url, now)[0][0] - 60_000 < store.now() <= query(url, now)[0][0]
+    drift_s = 0
+    clock = part("clock").ServerClock(lambda: time.monotonic() + drift_s)
+    for drift_s in (0, 3600, -3600):  # noqa: B007
+        store._connections.use("read", clock.set)
+        assert query(url, now)[0][0] - 60_000 < clock.now() <= query(url, now)[0][0]
 
 
 def test_jobs_come_when_they_are_due_and_go_with_the_claim(store, url):

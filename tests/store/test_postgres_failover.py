@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from stepfold.store import open_store
+from stepfold.store import Timeouts, open_store
 from stepfold.store.interface import OutOfReach
 from stepfold.store.rows import Write
 from support import postgres
@@ -19,13 +19,6 @@ def pair():
         open_store(primary.url(), "create").close()
         with closing(postgres.Postgres(standby_of=primary)) as standby:
             yield primary, standby
-
-
-@pytest.fixture(autouse=True)
-def no_pauses(monkeypatch):
-    postgres.require()
-    monkeypatch.setattr("stepfold.store.postgres.connections.RECONNECT_PAUSE_S", 0)
-    monkeypatch.setattr("stepfold.store.postgres.listening.CHECK_EVERY_S", 0.02)
 
 
 def url_of(*servers):
@@ -71,7 +64,8 @@ def test_the_primary_is_found_among_the_hosts_of_a_service(pair, tmp_path, monke
 def test_every_kind_of_connection_leaves_a_primary_that_has_become_read_only(pair):
     async def main(old, new, stack):
         def opened(url):
-            return stack.enter_context(closing(open_store(url, "create")))
+            no_pauses = Timeouts(reconnect_s=0, primary_check_s=0.02)
+            return stack.enter_context(closing(open_store(url, "create", no_pauses)))
 
         writer, reader, owner, worker, stranded = (opened(url_of(old, new)) for _ in range(5))
         behind_pooler = opened(stack.enter_context(pooled(old.url(), "transaction", 1)))

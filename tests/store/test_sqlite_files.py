@@ -12,18 +12,22 @@ from random import Random
 import pytest
 
 from stepfold.engine.errors import Refusal
-from stepfold.store import open_store
+from stepfold.store import Timeouts, open_store
 from stepfold.store.interface import StoreError
 from stepfold.store.rows import Write
-from stepfold.store.sqlite import store as sqlite_store
 from stepfold.store.sqlite import upkeep
 from stepfold.store.sqlite.locks import Locks
 from support.rows import stored_run
 
 
 @pytest.fixture
-def store(tmp_path):
-    with closing(open_store(str(tmp_path / "test.db"), "create")) as opened:
+def timeouts():
+    return Timeouts()
+
+
+@pytest.fixture
+def store(tmp_path, timeouts):
+    with closing(open_store(str(tmp_path / "test.db"), "create", timeouts)) as opened:
         yield opened
 
 
@@ -71,8 +75,8 @@ def test_scrubbing_leaves_no_trace_even_of_rows_that_had_moved_between_pages(sto
 
 def test_others_write_between_the_steps_of_scrubbing(store):
     store.write([Write([stored_run(str(n), data=b"x" * 3000) for n in range(3000)])], 5)
-    program = "from stepfold.store.sqlite import gaps; import sys, pathlib, os\n"
-    program += "gaps.STEP_S = 0.002; gaps.wipe(pathlib.Path(sys.argv[1]), 30); os._exit(0)"
+    program = "from stepfold.store.sqlite import scrubbing; import sys, pathlib, os\n"
+    program += "scrubbing.wipe(pathlib.Path(sys.argv[1]), 30, step_s=0.002); os._exit(0)"
     with subprocess.Popen([sys.executable, "-c", program, store.path]) as scrubbing:
         written = 0
         while scrubbing.poll() is None:
@@ -86,8 +90,8 @@ def test_others_write_between_the_steps_of_scrubbing(store):
         assert connection.execute("pragma integrity_check").fetchall() == [("ok",)]
 
 
-def test_scrubbing_says_so_if_a_reader_keeps_old_pages_alive(store, monkeypatch):
-    monkeypatch.setattr(sqlite_store, "UPKEEP_PATIENCE_S", 0.05)
+@pytest.mark.parametrize("timeouts", [Timeouts(upkeep_s=0.05)])
+def test_scrubbing_says_so_if_a_reader_keeps_old_pages_alive(store):
     store.write([Write([stored_run("a")])], 5)
     with closing(sqlite3.connect(store.path)) as reader:
         reader.executescript("begin; select count(*) from runs")
@@ -106,10 +110,10 @@ def test_reclaiming_shortens_the_files_while_another_connection_is_open(store):
     assert store.payload("59", "d") == b"x" * 100_000
 
 
+@pytest.mark.parametrize("timeouts", [Timeouts(checkpoint_s=30)])  # for slow machines
 def test_the_write_ahead_log_stays_bounded_though_readers_always_overlap(store, monkeypatch):
     """SQLite's own checkpoints never get a moment without a reader here."""
     monkeypatch.setattr(upkeep, "WAL_STEP_BYTES", 1 << 20)
-    monkeypatch.setattr(upkeep, "WAL_PATIENCE_S", 30)  # so that a slow machine changes nothing
     done, reading = threading.Event(), threading.Event()
 
     def read_without_a_gap():
@@ -145,9 +149,8 @@ def test_a_long_reader_is_waited_for_only_now_and_then(store, monkeypatch):
     assert 1 <= len(tries) <= wal_size(store) >> 20
 
 
-def test_closing_waits_for_the_write_lock_before_its_checkpoint(tmp_path, monkeypatch):
-    monkeypatch.setattr(sqlite_store, "CLOSE_PATIENCE_S", 30)
-    store = open_store(str(tmp_path / "test.db"), "create")
+def test_closing_waits_for_the_write_lock_before_its_checkpoint(tmp_path):
+    store = open_store(str(tmp_path / "test.db"), "create", Timeouts(close_s=30))
     store.write([Write([stored_run("a")])], 5)
     closer = threading.Thread(target=store.close)
     with closing(Locks(store.path)) as locks, locks.writing(5):

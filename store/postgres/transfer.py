@@ -22,7 +22,7 @@ _GO_ON_COUNTING = """select setval(pg_get_serial_sequence('runs', 'rowid'), max(
     select setval(pg_get_serial_sequence('inbox', 'id'), max(id)) from inbox"""
 
 
-class Tables:
+class PostgresTables:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

@@ -11,7 +11,7 @@ from ..tables import COLUMNS, Dump, Row
 _SEALS = [*product(COLUMNS, ("insert", "update", "delete"))]
 
 
-class Tables:
+class SqliteTables:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

@@ -26,6 +26,8 @@ from .locks import Locks
 
 STEP_S = 0.02
 """For so long it holds the write lock, and then it leaves it to others for half as long."""
+READER_PATIENCE_S = 0.05
+"""For so long it waits for readers while it holds the write lock."""
 
 _LOCK_BYTE = 2**30
 _MAP_ENTRY_BYTES = 5
@@ -73,24 +75,24 @@ class _Pages:
         return (number - 1) * self._size
 
 
-def wipe(path: Path, patience_s: float) -> None:
+def wipe(path: Path, patience_s: float, step_s: float = STEP_S) -> None:
     """From the last page to the first, since shrinking the file moves pages towards its start."""
     pages, locks, connection = _Pages(path), Locks(path), connect(path, writable=True).conn
     number, gives_up_at = sys.maxsize, time.monotonic() + patience_s
     while number > 1:
         with locks.writing(patience_s):
             if _hold_file_still(connection, path):
-                number = _step(connection, pages, number)
+                number = _step(connection, pages, number, step_s)
                 gives_up_at = time.monotonic() + patience_s
             elif time.monotonic() > gives_up_at:
                 raise StoreError("a long reader keeps its write-ahead log in use")
-        time.sleep(STEP_S / 2)
+        time.sleep(step_s / 2)
 
 
 def _hold_file_still(connection: sqlite3.Connection, path: Path) -> bool:
     """Begins a transaction in which the file has every commit, and not even a stranger's
     connection can change it. False if it cannot do so now."""
-    if not upkeep.empty_wal(connection, upkeep.WAL_PATIENCE_S):
+    if not upkeep.empty_wal(connection, READER_PATIENCE_S):
         return False
     connection.execute("begin immediate")
     if path.with_name(f"{path.name}-wal").stat().st_size:
@@ -98,13 +100,13 @@ def _hold_file_still(connection: sqlite3.Connection, path: Path) -> bool:
     return connection.in_transaction
 
 
-def _step(connection: sqlite3.Connection, pages: _Pages, number: int) -> int:
+def _step(connection: sqlite3.Connection, pages: _Pages, number: int, step_s: float) -> int:
     """Ends the transaction, and returns the page to go on with."""
     query = "select * from pragma_page_count, pragma_auto_vacuum, pragma_user_version"
     count, has_map, version = connection.execute(query).fetchone()
     if not has_map:
         raise StoreError("its auto_vacuum has been turned off. Set it to incremental, and vacuum")
-    number, ends_at, has_wiped = min(number, count), time.monotonic() + STEP_S, False
+    number, ends_at, has_wiped = min(number, count), time.monotonic() + step_s, False
     while number > 1 and time.monotonic() < ends_at:
         has_wiped |= pages.wipe_gap(number)
         number -= 1
