@@ -1,6 +1,5 @@
 """`show`, `history` and `replay`. They run nothing and write nothing."""
 
-import time
 from collections.abc import Generator
 from contextlib import closing, contextmanager
 
@@ -24,8 +23,6 @@ from ..store.rows import EventRow
 from .options import common, run_argument
 from .report import result_of, standing
 from .terminal import note, print_json, print_table, say
-
-FOLLOW_INTERVAL_S = 0.1
 
 
 @contextmanager
@@ -111,16 +108,21 @@ def history(
     """Print every event of a run, with its reason."""
     with unread(db, run_name, None if follow else step) as run:
         is_known = False
-        while True:
+
+        def print_news() -> bool:
+            nonlocal is_known
             for entry in run.unfold():
                 is_known = is_known or node in run.workflow.nodes  # in any of its versions
                 if is_about(entry, node, step):
                     _print_entry(run, entry, as_json)
             if node is not None and not is_known:
                 run.workflow.node_named(node)
-            if not follow or run.state.finished:
-                return
-            time.sleep(FOLLOW_INTERVAL_S)
+            return run.state.finished is not None
+
+        if not print_news() and follow:
+            from ..scheduler.watcher import watch_until  # the other readers start without asyncio
+
+            watch_until(run.store, run.id, print_news)
 
 
 def _print_entry(run: Run, entry: Entry, as_json: bool) -> None:

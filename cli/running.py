@@ -127,7 +127,7 @@ def follow(
             show_progress(live, entries)
 
     async def work(runtime: Runtime) -> str:
-        runtime.services.listeners.append(listen)
+        runtime.listeners.append(listen)
         followed.append(await begin(runtime))
         await runtime.settled(followed[0])
         await runtime.idle()

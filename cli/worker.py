@@ -38,7 +38,7 @@ def until_stopped(
 
     async def work(runtime: Runtime) -> None:
         start_log(as_json)
-        runtime.services.listeners.append(run_reporter(verbose))
+        runtime.listeners.append(run_reporter(verbose))
         async with AsyncExitStack() as stack:
             for duty in duties:
                 await stack.enter_async_context(duty(runtime))

@@ -9,12 +9,11 @@ from typing import Any, get_args
 
 from ..audit.words import describe
 from ..engine.errors import Refusal
-from ..engine.events import UNFINISHED, Entry, RunFinished, RunHeld, Status
+from ..engine.events import UNFINISHED, Entry, RunHeld, Status
 from ..engine.reasons import Queued
 from ..nodes.sdk.typed_values import as_type
 from ..runs import run as audit
 from ..scheduler.drive import signals
-from ..scheduler.drive.ownership import WATCH_INTERVAL_S
 from ..scheduler.plans import check_runnable
 from ..scheduler.repair import repairs
 from ..scheduler.runtime import Runtime
@@ -47,7 +46,7 @@ class Session:
         self.runtime = runtime
         self._app = app
         self._subscribers = subscribers
-        runtime.services.listeners.append(self._announce)
+        runtime.listeners.append(self._announce)
 
     async def start(self, workflow: Workflow[Any, Any], value: object, key: str | None) -> Run[Any]:
         definition, runtime = definition_of(workflow), self.runtime
@@ -124,20 +123,13 @@ class Session:
         return self.runtime.row(run if isinstance(run, str) else run.id)
 
     async def _wait(self, row: RunRow, timeout_s: float | None) -> None:
-        following = self.runtime.in_background(self._follow(row))
+        ending = self.runtime.ending(row.identity.id)
         try:
-            await asyncio.wait([following], timeout=timeout_s)
+            await asyncio.wait([ending], timeout=timeout_s)
+            if ending.cancelled():
+                raise Refusal(f"the runtime was closed before run {row.identity.id} ended")
         finally:
-            following.cancel()
-        if following.cancelled():
-            raise Refusal(f"the runtime was closed before run {row.identity.id} ended")
-        if following.done():
-            following.result()
-
-    async def _follow(self, row: RunRow) -> None:
-        with self.runtime.follow(row.identity, row.summary.seq) as follower:
-            while not await follower.next(lambda entry: type(entry.event) is RunFinished):  # noqa: ASYNC110
-                await asyncio.sleep(WATCH_INTERVAL_S)
+            ending.cancel()
 
     def _announce(self, run: audit.Run, entries: list[Entry]) -> None:
         for entry in entries:

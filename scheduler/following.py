@@ -1,8 +1,7 @@
-"""Hears of a run's events once they are on disk, whichever process drives it."""
+"""Reads a run's events in order as they reach the disk, whichever process writes them."""
 
-import asyncio
 from collections import deque
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import Self
@@ -16,68 +15,38 @@ from ..store.rows import Identity, RunRow
 from .services import Services
 from .vault.sealing import CallersSealer, Sealer
 
-FIRST_POLL_S = 0.002
-LAST_POLL_S = 0.1
-TOLD_POLL_S = 1
-"""For news that is lost, as when a process dies between its commit and telling of it."""
-
 
 class Follower:
     """Use it with `with`, entered before whatever it is to hear of is set off."""
 
-    def __init__(
-        self,
-        services: Services,
-        driven: Container[str],
-        is_told: Callable[[], bool],
-        identity: Identity,
-        after_seq: int,
-    ) -> None:
-        """`is_told` has `look_again` called for other processes' events, if the store can."""
-        self._is_told = is_told
+    def __init__(self, services: Services, identity: Identity, after_seq: int = 0) -> None:
         self._services = services
-        self._driven = driven
         self._identity = identity
         self._seen = after_seq
         self._unread: deque[Entry] = deque()
         self._live: Run | None = None
-        self._news = asyncio.Event()
 
     def __enter__(self) -> Self:
-        self._services.followers.setdefault(self._identity.id, []).append(self)
+        self._listening = self._services.watcher.listening(self._identity.id, self._hear)
+        self._listening.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
-        followers = self._services.followers
-        followers[self._identity.id].remove(self)
-        if not followers[self._identity.id]:
-            del followers[self._identity.id]
+        self._listening.__exit__(None, None, None)
+        del self._listening
 
-    async def next(self, is_wanted: Callable[[Entry], bool]) -> Entry | None:
-        """None if the run has finished, or has been left to wait, without such an event.
-
-        Raises `StoreError` for a new run that could not be stored.
-        """
-        pause_s = FIRST_POLL_S
+    async def next(
+        self, is_wanted: Callable[[Entry], bool], gives_up: Callable[[], bool] = lambda: True
+    ) -> Entry | None:
+        """None if the run finishes without such an event, or if it has been left to wait and
+        `gives_up` says so. Raises `StoreError` for a new run that could not be stored."""
         while True:
             while self._unread:
                 if is_wanted(entry := self._unread.popleft()):
                     return entry
-            self._news.clear()
-            if self._identity.id in self._driven:
-                await self._news.wait()
-                continue
-            with suppress(OutOfReach):  # the run outlasts that, and so may its caller
-                row = self._row()
-                if row.summary.seq > self._seen:
-                    self.read_log()
-                if not self._unread and self._is_still(row):
-                    return None
+            await self._services.watcher.until(self._identity.id, lambda: self._has_news(gives_up))
             if not self._unread:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(TOLD_POLL_S if self._is_told() else pause_s):
-                        await self._news.wait()
-                pause_s = min(pause_s * 1.5, LAST_POLL_S)
+                return None
 
     @property
     def run(self) -> Run:
@@ -96,7 +65,13 @@ class Follower:
         """Those that are on disk."""
         return Payloads(self._services.store, self._identity, self.sealer)
 
-    def hear(self, run: Run, entries: list[Entry]) -> None:
+    def read_log(self) -> None:
+        """Call it first, to hear of what was on disk before the follower was entered."""
+        for row in self._services.store.events(self._identity.id, self._seen):
+            self._unread.append(from_row(row))
+            self._seen, self._live = row.seq, None
+
+    def _hear(self, run: Run, entries: list[Entry]) -> None:
         if entries and entries[0].seq > self._seen + 1:
             with suppress(OutOfReach):
                 self.read_log()
@@ -104,16 +79,17 @@ class Follower:
         if fresh and fresh[0].seq == self._seen + 1:
             self._unread += fresh
             self._seen, self._live = fresh[-1].seq, run
-        self._news.set()
 
-    def look_again(self) -> None:
-        self._news.set()
-
-    def read_log(self) -> None:
-        """Call it first, to hear of what was on disk before the follower was entered."""
-        for row in self._services.store.events(self._identity.id, self._seen):
-            self._unread.append(from_row(row))
-            self._seen, self._live = row.seq, None
+    def _has_news(self, gives_up: Callable[[], bool]) -> bool:
+        """That there is nothing more to wait for is news too."""
+        if not (self._unread or self._identity.id in self._services.watcher.driven):
+            with suppress(OutOfReach):  # the run outlasts that, and so may its caller
+                row = self._row()
+                if row.summary.seq > self._seen:
+                    self.read_log()
+                if not self._unread:
+                    return row.summary.status not in UNFINISHED or (self._rests(row) and gives_up())
+        return bool(self._unread)
 
     def _row(self) -> RunRow:
         row = self._services.store.run(self._identity.id)
@@ -121,10 +97,8 @@ class Follower:
             raise StoreError(f"run {self._identity.id} is not stored")
         return row
 
-    def _is_still(self, row: RunRow) -> bool:
+    def _rests(self, row: RunRow) -> bool:
         summary = row.summary
-        if summary.status not in UNFINISHED:
-            return True
         is_due = summary.wake_at is not None and summary.wake_at <= self._services.clock.now()
         if summary.status != "waiting" or row.owner or is_due:
             return False

@@ -38,6 +38,7 @@ class Runtime:
         self.idle, self.drain, self.cancel = ownership.idle, ownership.drain, ownership.cancel
         self.launch, self.take_up, self.post = ownership.launch, ownership.take_up, ownership.post
         self.delivered, self.in_background = ownership.delivered, ownership.in_background
+        self.ending, self.listeners = self.services.watcher.ending, self.services.watcher.listeners
         self.eraser = Eraser(self.services, self._is_reading)
         self.erases_at_exit = True
         """Whoever unsets it sees to the eraser's `finish`."""
@@ -51,6 +52,7 @@ class Runtime:
     async def __aexit__(self, *_: object) -> None:
         await self.ownership.__aexit__()
         await self.services.writer.close()
+        await self.services.watcher.close()
         await self.services.resources.close()
         must_erase = self.erases_at_exit and self.eraser.has_work_left()
         self.store.close()
@@ -104,4 +106,4 @@ class Runtime:
         return await self.take_up(run_id)
 
     def _is_reading(self, run_id: str) -> bool:
-        return run_id in self.services.followers or run_id in self.ownership.awaited
+        return self.services.watcher.is_watched(run_id) or run_id in self.ownership.awaited

@@ -5,17 +5,14 @@ import os
 import socket
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from msgspec import structs
 
 from ..engine.data import Millis
-from ..engine.events import Entry
 from ..engine.workflow import Workflow
 from ..nodes.program import Program
 from ..nodes.sdk.resources import Resources
 from ..nodes.secrets import Secrets
-from ..runs.run import Run
 from ..store.interface import Store, StoreError
 from ..store.log_format import decode_workflow
 from .clock import Clock
@@ -24,10 +21,8 @@ from .settings import Settings
 from .turns import Turns
 from .vault.credentials import Vault
 from .vault.key import Key
+from .watcher import Watcher
 from .writer import Writer
-
-if TYPE_CHECKING:
-    from .following import Follower
 
 CACHED_PROGRAMS = 512
 COMPLAINT_PAUSE_MS = 5000
@@ -38,9 +33,6 @@ logger = logging.getLogger("stepfold")
 
 RandomBytes = Callable[[int], bytes]
 """For the names and salts of runs. Keys and nonces always come from the operating system."""
-
-Listener = Callable[[Run, list[Entry]], None]
-"""Told of events once they are on disk."""
 
 
 class Gauge:
@@ -72,8 +64,7 @@ class Services:
         self.common_secrets = Secrets()
         """Those that it has seen in what all workflows share."""
         self.resources = Resources()
-        self.listeners: list[Listener] = []
-        self.followers: dict[str, list[Follower]] = {}
+        self.watcher = Watcher(store)
         self.permissions = structs.replace(
             settings.permissions, private=(*store.files(), self.key.path.resolve())
         )

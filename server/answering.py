@@ -17,7 +17,7 @@ from ..nodes.builtin.web.listening import Feed, Progress, Response, Taken
 from ..runs.payloads import Payloads
 from ..runs.run import Run
 from ..scheduler.drive.driver import LINGER_MS
-from ..scheduler.following import LAST_POLL_S, Follower
+from ..scheduler.following import Follower
 from ..scheduler.runtime import Runtime
 from ..scheduler.services import Services
 from ..store.interface import OutOfReach, Store, StoreError
@@ -108,14 +108,8 @@ class _Watch:
         follower = self._follower
         if self._taken.awaits == "nothing":
             return Progress(follower.payloads)
-        while (entry := await follower.next(self._is_answer)) is None:
-            state = follower.run.state  # at rest: held, or in a long wait, maybe a child's
-            if _is_on_hold(follower.run):
-                return None
-            node = state.suspended and state.suspended.node
-            if node and not self._taken.outwaits(node) and _rests_for_long(follower.run):
-                return self._standing(follower.run)
-            await asyncio.sleep(LAST_POLL_S)
+        if (entry := await follower.next(self._is_answer, self._is_not_worth_waiting)) is None:
+            return None if _is_on_hold(follower.run) else self._standing(follower.run)
         if isinstance(event := entry.event, e.Replied):
             payloads, index = follower.payloads, self._run_index
             reply = msgspec.json.decode(payloads.read(event.reply), type=Response)
@@ -124,6 +118,13 @@ class _Watch:
                 reply = msgspec.structs.replace(reply, headers=reply.headers | {"location": url})
             return Progress(payloads, entry.at, event.node, reply=reply, run_index=index)
         return None if isinstance(event, e.RunHeld) else self._standing(_as_of(follower.run, entry))
+
+    def _is_not_worth_waiting(self) -> bool:
+        """For a run at rest: it is held, or in a long wait, maybe a child's."""
+        run = self._follower.run
+        node = run.state.suspended and run.state.suspended.node
+        is_long = node and not self._taken.outwaits(node) and _rests_for_long(run)
+        return _is_on_hold(run) or bool(is_long)
 
     def _is_answer(self, entry: e.Entry) -> bool:
         event = entry.event

@@ -37,7 +37,7 @@ class Metrics(Collector):
             buckets=LATENESS_BUCKETS_S,
             registry=self._registry,
         )
-        runtime.services.listeners.append(self._hear)
+        runtime.listeners.append(self._hear)
 
     async def answer(self, request: web.Request) -> web.Response:
         encode, content_type = choose_encoder(request.headers.get(hdrs.ACCEPT, ""))

@@ -1,6 +1,5 @@
 """A run that this process owns: its folded state, and the events not yet on disk."""
 
-import logging
 from collections.abc import Callable, Iterable
 from hashlib import sha256
 from typing import Literal
@@ -15,8 +14,6 @@ from ...store.log_format import to_rows
 from ...store.rows import Append, EventRow, Identity, SnapshotRow, Write, summary_of
 from ..writer import Fault
 from .open_run import OpenRun
-
-logger = logging.getLogger("stepfold")
 
 
 class AttachedWrite:
@@ -159,10 +156,4 @@ class LiveRun:
         del self.read_letters[: len(append.read_letters)]
         self.payloads.saved(append.payloads)
         self.is_released = append.release
-        for follower in self.services.followers.get(self.id, ()):
-            follower.hear(self.log, saved)
-        for listener in self.services.listeners:
-            try:
-                listener(self.log, saved)
-            except Exception:
-                logger.exception("A listener failed on run %s", self.id)
+        self.services.watcher.hear(self.log, saved)

@@ -41,14 +41,13 @@ class Ownership:
         self.services = services
         self.store = services.store
         self.drivers: dict[str, tuple[Driver, asyncio.Task[None]]] = {}
+        services.watcher.driven = self.drivers
         self.dropped: set[str] = set()
         """Runs that may be ours, but have no driver."""
         self.on_vacancy: Callable[[], None] = lambda: None
         """Called when a run has ceased to be driven."""
         self._claims: dict[str, asyncio.Task[bool]] = {}
         self._background: set[asyncio.Task[Any]] = set()
-        self._news: asyncio.Task[None] | None = None
-        self._has_news = False
         self.awaited: set[str] = set()
         """The runs that a command has waited for, and may read until it ends."""
 
@@ -114,13 +113,14 @@ class Ownership:
     async def delivered(self, run_id: str) -> None:
         """Returns once the run's log has what came of the messages that it has been sent."""
         letters = {letter.id for letter in self.store.inbox(run_id)}
-        pause_s = WATCH_INTERVAL_S / 50
-        while self.row(run_id).summary.status in UNFINISHED and any(
-            letter.id in letters for letter in self.store.inbox(run_id)
-        ):
+
+        def is_delivered() -> bool:
+            is_over = self.row(run_id).summary.status not in UNFINISHED
+            return is_over or letters.isdisjoint(each.id for each in self.store.inbox(run_id))
+
+        while not is_delivered():
             await self.take_up(run_id)
-            await asyncio.sleep(pause_s)
-            pause_s = min(2 * pause_s, WATCH_INTERVAL_S)
+            await self._until_ownerless_or(run_id, is_delivered)
 
     async def post(
         self, run_id: str, message: Message, payloads: Mapping[Digest, bytes] | None = None
@@ -131,27 +131,26 @@ class Ownership:
         self._nudge(run_id)
 
     def follow(self, identity: Identity, after_seq: int = 0) -> Follower:
-        def is_told() -> bool:
-            self._news = self._news or self.in_background(self.store.watch_runs(self._tell))
-            return self._has_news
-
-        return Follower(self.services, self.drivers, is_told, identity, after_seq)
+        return Follower(self.services, identity, after_seq)
 
     async def settled(self, run_id: str) -> None:
         """Returns once the run has finished or waits for long, here or in another process."""
         if self.services.settings.role == "alone":
             self.awaited.add(run_id)
+
+        def is_settled() -> bool:
+            row = self.row(run_id)
+            is_due = row.summary.status in ("new", "running") and not row.summary.held
+            return row.owner is None and not is_due and not self.store.inbox(run_id)
+
         while True:
             await self.take_up(run_id)
             if run_id in self.drivers:
                 with suppress(LeaseLost):
                     await asyncio.shield(self.drivers[run_id][1])
-            row = self.row(run_id)
-            is_due = row.summary.status in ("new", "running") and not row.summary.held
-            if row.owner is None and not is_due and not self.store.inbox(run_id):
+            if is_settled():
                 return
-            if row.owner is not None or is_due:
-                await asyncio.sleep(WATCH_INTERVAL_S)
+            await self._until_ownerless_or(run_id, lambda: run_id in self.drivers or is_settled())
 
     async def idle(self) -> None:
         """Returns once this process drives no run: no child, parent or error workflow either."""
@@ -184,13 +183,15 @@ class Ownership:
         task.add_done_callback(self._background.discard)
         return task
 
-    def _tell(self, run_id: str | None) -> None:
-        """None stands for every run: the store's news begins, or has had a gap."""
-        followers = self.services.followers
-        self._has_news |= run_id is None
-        for each in followers if run_id is None else [run_id]:
-            for follower in followers.get(each, ()):
-                follower.look_again()
+    async def _until_ownerless_or(self, run_id: str, is_done: Callable[[], bool]) -> None:
+        """For a caller that takes the run up if its owner lets it go or dies."""
+
+        def is_time() -> bool:
+            return is_done() or (run_id not in self.drivers and self._may_claim(self.row(run_id)))
+
+        await self.services.watcher.until(run_id, is_time)
+        if run_id in self.dropped:  # or a run whose driver fails at once would be tried nonstop
+            await asyncio.sleep(WATCH_INTERVAL_S)
 
     def _nudge(self, run_id: str) -> None:
         if run_id in self.drivers:
@@ -214,13 +215,8 @@ class Ownership:
         services = self.services
         self.dropped.discard(run_id)
         row = self.row(run_id)
-        if run_id in self.drivers or services.is_draining:
+        if run_id in self.drivers or not self._may_claim(row):
             return run_id in self.drivers
-        is_receiver = services.settings.role == "receiver"
-        if is_receiver and row.owner != services.owner and not self.store.inbox(run_id):
-            return False
-        if row.summary.status not in UNFINISHED or self._has_live_owner(row):
-            return False
 
         self.dropped.add(run_id)  # until it is driven: its log may be damaged
         try:
@@ -235,10 +231,15 @@ class Ownership:
         self.dropped.discard(run_id)
         return True
 
-    def _has_live_owner(self, row: RunRow) -> bool:
-        if row.owner is None or row.owner == self.services.owner:
+    def _may_claim(self, row: RunRow) -> bool:
+        services = self.services
+        if services.is_draining or row.summary.status not in UNFINISHED:
             return False
-        return self.store.holds_lease(row.owner, self.services.clock.now())
+        if row.owner == services.owner:
+            return True
+        if services.settings.role == "receiver" and not self.store.inbox(row.identity.id):
+            return False
+        return row.owner is None or not self.store.holds_lease(row.owner, services.clock.now())
 
     def _drive(self, run: LiveRun) -> None:
         driver = Driver(run, self)
@@ -248,7 +249,7 @@ class Ownership:
 
     def _forget(self, run: LiveRun, task: asyncio.Task[None]) -> None:
         del self.drivers[run.id]
-        self._tell(run.id)
+        self.services.watcher.recheck(run.id)
         self.on_vacancy()
         error = None if task.cancelled() else task.exception()
         if isinstance(error, LeaseLost):

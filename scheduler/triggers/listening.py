@@ -17,7 +17,6 @@ from ...store.interface import Conflict, StoreError
 from ...store.rows import Write
 from ..drive.ownership import Ownership
 from ..drive.starting import RunDraft
-from ..endings import Endings
 from ..plans import Plan
 from ..writer import RETRY_PAUSE_S, Unwritable
 from .claims import Claim
@@ -57,28 +56,29 @@ class Listening:
         self._wanted = wanted
         self._claim = Claim(plan.program.workflow.id, plan.start)
         self._host = TriggerContext.of(ownership.services, plan)
-        self._endings = Endings(ownership)
+        self._endings: set[asyncio.Future[Status]] = set()
 
     async def run(self) -> str | None:
         """Gives the cause if it fails. Raises `Superseded`."""
         context = self._host.context(self.plan.start)
-        with self._endings.watching():
-            listening = asyncio.create_task(self._trigger.listen(context, self))
-            try:
-                await self._watch(listening)
-            except NodeError as error:
-                cause = ": ".join(filter(None, [error.message, error.failure.description]))
-                return self._host.secrets.mask(cause)
-            except (Refusal, StoreError, UnavailableError) as error:
-                return str(error)
-            except Superseded:
-                raise
-            except Exception as error:
-                logger.exception("A trigger of %s cannot go on", self._claim.workflow)
-                return type(error).__name__
-            finally:
-                listening.cancel()
-                await asyncio.gather(listening, return_exceptions=True)
+        listening = asyncio.create_task(self._trigger.listen(context, self))
+        try:
+            await self._watch(listening)
+        except NodeError as error:
+            cause = ": ".join(filter(None, [error.message, error.failure.description]))
+            return self._host.secrets.mask(cause)
+        except (Refusal, StoreError, UnavailableError) as error:
+            return str(error)
+        except Superseded:
+            raise
+        except Exception as error:
+            logger.exception("A trigger of %s cannot go on", self._claim.workflow)
+            return type(error).__name__
+        finally:
+            listening.cancel()
+            await asyncio.gather(listening, return_exceptions=True)
+            for ending in self._endings:
+                ending.cancel()
 
     async def _watch(self, listening: asyncio.Task[None]) -> None:
         loop = asyncio.get_running_loop()
@@ -134,7 +134,9 @@ class Listening:
         await self._commit(make)
 
     def ending(self, run_id: str) -> asyncio.Future[Status]:
-        return self._endings.of(run_id)
+        self._endings.add(ending := self._services.watcher.ending(run_id))
+        ending.add_done_callback(self._endings.discard)
+        return ending
 
     def warn(self, text: str) -> None:
         claim = self._claim

@@ -209,7 +209,7 @@ def test_a_caller_that_hangs_up_is_forgotten_and_its_run_is_not(tmp_path, monkey
         host, port = server.url.removeprefix("http://").split(":")
         with socket.create_connection((host, int(port))) as caller:
             caller.sendall(f"POST {path} HTTP/1.1\r\nHost: a\r\n\r\n".encode())
-        while not server.runs() or server.runtime.services.followers:
+        while not server.runs() or server.runtime.services.watcher._run_listeners:
             complete(asyncio.sleep(0.01))
         assert [run.status for run in server.runs()] == ["waiting"]
 

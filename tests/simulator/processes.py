@@ -91,7 +91,7 @@ class Process:
             settings, _FaultyStore(self, self._store), simulation.time, simulation.random.randbytes
         )
         self.runtime.services.resources.process = self
-        self.runtime.services.listeners.append(self._hear)
+        self.runtime.listeners.append(self._hear)
         self.loop.set_exception_handler(lambda _, context: self.complain(context))
         self.task = self.loop.create_task(self._try(trying) if trying else self._work())
 

@@ -59,13 +59,13 @@ async def deploy(runtime, *documents, **choices):
 async def work_off(runtime):
     """Does what a worker would, until no run can go on at this time."""
     worker, commits = Worker(runtime.ownership), [None]
-    runtime.services.listeners.append(listener := lambda run, _: commits.append(run.id))
+    runtime.listeners.append(listener := lambda run, _: commits.append(run.id))
     while commits:
         commits.clear()
         await worker.sweep()
         await worker.schedules.fire_due()
         await runtime.idle()
-    runtime.services.listeners.remove(listener)
+    runtime.listeners.remove(listener)
 
 
 def runs_of(runtime, workflow=None):
