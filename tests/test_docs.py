@@ -28,7 +28,25 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in text] == []
 
 
+def anchors(page):
+    """The names that GitHub gives to the page's headings."""
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+    headings = re.findall(r"(?m)^#+ (.+)", prose)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def is_broken(link):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        return not target.exists() or (anchor and anchor not in anchors(target))
+
+    links = re.findall(r"\]\((?!https?:)([^)]+)", page.read_text())
+    assert [link for link in links if is_broken(link)] == []
+
+
+def test_the_tests_that_the_guarantees_cite_exist():
+    cited = re.findall(r"`([\w/]+/test_\w+\.py)`", (ROOT / "docs" / "guarantees.md").read_text())
+    assert cited
+    assert [name for name in cited if not (ROOT / "tests" / name).exists()] == []
