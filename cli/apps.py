@@ -37,9 +37,11 @@ def app_workflows() -> Mapping[str, "Definition"]:
 async def deployed_app(runtime: "Runtime") -> AsyncGenerator[None]:
     """So that the API and other workflows can start the app's workflows by name."""
     from ..scheduler.deploy.apply import deploy
-    from ..scheduler.deploy.plan import Choices, Source
+    from ..scheduler.deploy.plan import Choices, SourceFile
 
     documents = [each.document for each in app_workflows().values()]
     if documents:
-        await deploy(runtime.services, [Source("--app", msgspec.json.encode(documents))], Choices())
+        await deploy(
+            runtime.services, [SourceFile("--app", msgspec.json.encode(documents))], Choices()
+        )
     yield

@@ -17,7 +17,7 @@ from ..nodes.loading.workflow_file import MAX_CONCURRENT_RUNS
 from ..scheduler.clock import SystemClock
 from ..scheduler.deploy import apply
 from ..scheduler.deploy.apply import Accepted, CannotRun, Report
-from ..scheduler.deploy.plan import Choices, Source
+from ..scheduler.deploy.plan import Choices, SourceFile
 from ..scheduler.deploy.status import Deployed, deployed_workflows
 from ..scheduler.runtime import Runtime
 from ..scheduler.services import Services
@@ -82,16 +82,16 @@ def deploy(
     note(f"Would deploy {count}." if dry_run else f"Deployed {count}.")
 
 
-def _sources(path: str) -> Iterator[Source]:
+def _sources(path: str) -> Iterator[SourceFile]:
     files = [str(each) for each in sorted(Path(path).rglob("*.json"))]
     if Path(path).is_dir() and not files:
         raise Refusal(f"{click.format_filename(path)}: the folder has no .json file")
     for file in files or [path]:
         with about(name := click.format_filename(file)):
-            yield Source(name, read_bytes(file))
+            yield SourceFile(name, read_bytes(file))
 
 
-def _deploy(settings: Settings, sources: list[Source], choices: Choices) -> Report:
+def _deploy(settings: Settings, sources: list[SourceFile], choices: Choices) -> Report:
     def into(db: str, choices: Choices) -> Report:
         async def work(runtime: Runtime) -> Report:
             return await apply.deploy(runtime.services, sources, choices)

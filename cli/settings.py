@@ -16,7 +16,7 @@ from ..nodes.sandbox import limits
 from ..nodes.sdk.permissions import Permissions
 from ..scheduler.runtime import Runtime
 from ..scheduler.settings import DEFAULT_BASE_URL, DEFAULT_MAX_STEPS, Settings
-from ..scheduler.upkeep.erasing.wishes import stored_wishes
+from ..scheduler.upkeep.erasing.pending import PENDING_ERASURES
 from ..scheduler.vault.key import Key, agree_on
 from ..store import Access, open_store
 from ..store.location import is_url
@@ -160,7 +160,7 @@ def in_runtime(
 def _keep_data_for_output(runtime: Runtime) -> None:
     """A command prints its run's result when the runtime has closed. If the run is one that is
     not saved, a lease of its own keeps other processes from erasing it before then."""
-    if runtime.ownership.awaited.isdisjoint(stored_wishes(runtime.store)):
+    if runtime.ownership.awaited.isdisjoint(PENDING_ERASURES.all(runtime.store)):
         return
     services, command = runtime.services, click.get_current_context()
     runtime.erases_at_exit = False

@@ -13,6 +13,7 @@ from ..audit.phrases import clock_time, counted
 from ..runs.run import find_run
 from ..scheduler.settings import Settings
 from ..scheduler.upkeep import pruning
+from ..scheduler.upkeep.backup import back_up
 from ..scheduler.upkeep.erasing import request
 from ..scheduler.upkeep.pruning import Retention
 from ..scheduler.vault.key import Key
@@ -133,7 +134,7 @@ def backup(file: Path, key_file: Path | None, db: str, as_json: bool) -> None:
     they may go on after the backup is made.
     """
     with closing(open_store(db, "read")) as store:
-        held = pruning.backup(store, file, store.now())
+        held = back_up(store, file, store.now())
     key = Settings(db, key_file).key_path
     if as_json:
         print_json({"file": str(file), "held": held, "keyFile": str(key)})

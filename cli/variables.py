@@ -9,7 +9,7 @@ from ..scheduler.runtime import Runtime
 from ..scheduler.settings import Settings
 from ..scheduler.shared.state import VARIABLES
 from ..scheduler.shared.state import variables as stored_variables
-from ..store.rows import Change, Write
+from ..store.rows import Write
 from .options import common, store_if_any
 from .settings import in_runtime
 from .terminal import note, print_json, print_table
@@ -32,7 +32,7 @@ def set_variable(name: str, value: str, db: str, as_json: bool) -> None:
         raise Refusal(f"{name!r} is not a variable's name: use letters, digits and _")
 
     async def work(runtime: Runtime) -> None:
-        change = Change(VARIABLES, name, click.format_filename(value).encode())
+        change = VARIABLES.put(name, click.format_filename(value))
         await runtime.services.writer.write(Write(changes=[change]))
 
     in_runtime(Settings(db), "create", work, uses_key=False)
@@ -48,7 +48,7 @@ def delete_variable(name: str, db: str, as_json: bool) -> None:
     async def work(runtime: Runtime) -> None:
         if name not in stored_variables(runtime.store):
             raise Refusal(f"there is no variable {name!r}")
-        await runtime.services.writer.write(Write(changes=[Change(VARIABLES, name, None)]))
+        await runtime.services.writer.write(Write(changes=[VARIABLES.delete(name)]))
 
     in_runtime(Settings(db), "write", work, uses_key=False)
     print_json({"deleted": name}) if as_json else note(f"Deleted $vars.{name}")

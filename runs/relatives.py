@@ -7,12 +7,13 @@ from typing import Literal
 from msgspec import Struct
 
 from ..store.interface import Store
+from ..store.records import Records
 from ..store.rows import RunFilter, RunRow
 
 Relation = Literal["fork", "retry", "child", "parent", "origin", "relative", "reader"]
 """A reader is a later run of an agent, whose memory showed it what the run had said."""
 
-RETRIES = "retries"
+RETRIES = Records("retries", str)
 """Records by the id of a run that has been retried, each holding its retry's id."""
 IMPORTS = "imports"
 """The scope of the records, by run id, that say that a run was made elsewhere."""
@@ -26,8 +27,7 @@ class Relative(Struct, frozen=True):
 
 
 def retry_of(store: Store, run_id: str) -> str | None:
-    record = store.record(RETRIES, run_id)
-    return record and record.value.decode()
+    return RETRIES.get(store, run_id)
 
 
 def offspring(store: Store, row: RunRow) -> list[RunRow]:

@@ -6,6 +6,7 @@ from typing import cast
 
 from msgspec import Struct, structs
 
+from ..engine.data import Millis
 from ..engine.errors import Refusal
 from ..engine.workflow import Node, NodeName
 from ..nodes.loading.pin_data import PinnedItem, read_pinned
@@ -17,11 +18,23 @@ from ..nodes.sdk.time_zones import default_zone
 from ..nodes.sdk.values import JsonObject
 from ..store.interface import Store
 from ..store.log_format import encode_workflow
+from ..store.records import Records
 from .shared.state import variables
 from .vault.credentials import missing_credential
 
-DEPLOYED = "deployments"
-"""The scope of the records of deployed workflows, by id."""
+
+class Deployment(Struct, frozen=True):
+    hash: str
+    is_active: bool
+    """Its triggers are on. An inactive workflow can still be called."""
+    timezone: str
+    at: Millis
+    connected: tuple[NodeName, ...] = ()
+    """The triggers that are to keep a connection open, so that no worker need look for them."""
+
+
+DEPLOYED = Records("deployments", Deployment)
+"""By workflow id."""
 
 
 class Plan(Struct, frozen=True, dict=True):
@@ -155,4 +168,4 @@ def lacks(
 
 
 def _is_deployed(store: Store | None, workflow_id: str) -> bool:
-    return store is not None and store.record(DEPLOYED, workflow_id) is not None
+    return store is not None and DEPLOYED.get(store, workflow_id) is not None

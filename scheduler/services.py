@@ -8,8 +8,6 @@ from functools import lru_cache
 
 from msgspec import structs
 
-from ..engine.data import Millis
-from ..engine.workflow import Workflow
 from ..nodes.program import Program
 from ..nodes.sdk.resources import Resources
 from ..nodes.secrets import Secrets
@@ -26,8 +24,6 @@ from .writer import Writer
 
 CACHED_PROGRAMS = 512
 COMPLAINT_PAUSE_MS = 5000
-SECRETS_KEPT_MS = 1000
-"""A node that uses a credential reads it afresh in any case."""
 
 logger = logging.getLogger("stepfold")
 
@@ -73,18 +69,7 @@ class Services:
         """No new step or call begins."""
         self.program = lru_cache(CACHED_PROGRAMS)(self._load_program)
         self.deployments = Deployments(store, self.program)
-        self._secrets: dict[str, tuple[Secrets, Millis]] = {}
         self._quiet_until = 0
-
-    def secrets_for(self, workflow_hash: str, workflow: Workflow) -> Secrets:
-        """A secret may come in as data before any node has used it, as in a service's callback."""
-        known, until = self._secrets.get(workflow_hash, (None, 0))
-        if known is None or not 0 <= until - self.clock.now() <= SECRETS_KEPT_MS:
-            if len(self._secrets) >= CACHED_PROGRAMS:
-                self._secrets.clear()
-            known = self.vault.secrets_for(workflow)
-            self._secrets[workflow_hash] = known, self.clock.now() + SECRETS_KEPT_MS
-        return known
 
     def complain(self, error: StoreError) -> None:
         """For work that is tried several times a second."""

@@ -20,7 +20,7 @@ from ..nodes.sdk.moments import to_datetime
 from ..store.interface import StoreError
 from .clock import local_now
 from .drive.admission import admissible
-from .drive.isolation import Trials
+from .drive.isolation import Isolation, RunAlone, run_in_child
 from .drive.ownership import Ownership
 from .drive.unavailable import Supplier
 from .triggers.connections import Connections
@@ -39,9 +39,9 @@ logger = logging.getLogger("stepfold")
 class Worker:
     """Works in the background for as long as its `async with` block lasts."""
 
-    def __init__(self, ownership: Ownership) -> None:
+    def __init__(self, ownership: Ownership, run_alone: RunAlone = run_in_child) -> None:
         self._ownership = ownership
-        self._trials = Trials(ownership)
+        self._isolation = Isolation(ownership, run_alone)
         self._supplier = Supplier(ownership.services)
         self.schedules = Schedules(ownership)
         self._connections = Connections(ownership)
@@ -76,7 +76,7 @@ class Worker:
     async def sweep(self) -> None:
         """Takes up every run that needs an owner, as far as there is room."""
         store, services = self._ownership.store, self._ownership.services
-        self._trials.begin_next()
+        self._isolation.begin_next()
         others = (owner for owner in store.owners() if owner != services.owner)
         self._dead = [each for each in others if not store.holds_lease(each, services.clock.now())]
         await self._fill(with_held=True)
@@ -156,7 +156,7 @@ class Worker:
         self._pauses = {
             run: pause for run, pause in self._pauses.items() if pause[0] + LAST_PAUSE_MS > now
         }
-        busy = self._trials.runs | {run for run, (end, _) in self._pauses.items() if end > now}
+        busy = self._isolation.runs | {run for run, (end, _) in self._pauses.items() if end > now}
         limit = room + len(busy)
 
         def free(*runs: str) -> list[str]:

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Protocol, TypeVar
 
 from ..store.interface import Conflict, Store, StoreError
 from ..store.rows import Write
@@ -16,6 +16,8 @@ MAX_INLINE_BYTES = 4 * 1024 * 1024
 
 logger = logging.getLogger("stepfold")
 
+T = TypeVar("T")
+
 Fault = Conflict | StoreError
 
 
@@ -26,7 +28,7 @@ class Unwritable(StoreError):
         super().__init__(f"a value cannot be stored: {cause}")
 
 
-class Source(Protocol):
+class Writable(Protocol):
     """Something with changes to write."""
 
     @property
@@ -39,7 +41,7 @@ class Source(Protocol):
     def settle(self, write: Write, fault: Fault | None) -> None: ...
 
 
-class _Single:
+class _OneWrite:
     is_promised = False
 
     def __init__(self, write: Write) -> None:
@@ -55,36 +57,36 @@ class _Single:
 class Writer:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._queue: dict[Source, list[asyncio.Future[None]]] = {}
+        self._queue: dict[Writable, list[asyncio.Future[None]]] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._flusher: asyncio.Task[None] | None = None
         self._is_urgent = False
         self.stalled: StoreError | None = None
         """Why the last commit failed, until one succeeds."""
 
-    def soon(self, source: Source) -> None:
-        if source not in self._queue:
-            self._queue[source] = []
+    def soon(self, writable: Writable) -> None:
+        if writable not in self._queue:
+            self._queue[writable] = []
             if self._timer is None:
                 self._timer = asyncio.get_running_loop().call_later(MAX_DELAY_S, self._hurry)
 
-    def at_once(self, source: Source) -> None:
-        self._queue.setdefault(source, [])
+    def at_once(self, writable: Writable) -> None:
+        self._queue.setdefault(writable, [])
         self._hurry()
 
-    async def commit(self, source: Source) -> None:
-        """Returns once the source's changes are on disk. Raises a `Fault` if they were refused."""
+    async def commit(self, writable: Writable) -> None:
+        """Returns once its changes are on disk. Raises a `Fault` if they were refused."""
         done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._queue.setdefault(source, []).append(done)
+        self._queue.setdefault(writable, []).append(done)
         self._hurry()
         await done
 
     async def write(self, write: Write) -> None:
-        await self.commit(_Single(write))
+        await self.commit(_OneWrite(write))
 
     def probe(self) -> None:
         """Finds out whether the store takes writes, though there may be nothing to write."""
-        self.soon(_Single(Write()))
+        self.soon(_OneWrite(Write()))
 
     async def close(self) -> None:
         """Gives up on whatever the store has not taken. That is no worse than a crash."""
@@ -107,20 +109,20 @@ class Writer:
                 batch, self._queue, self._is_urgent = self._queue, {}, False
                 writes = dict(_taken(batch))
                 faults = await self._commit(list(writes.values()))
-                for (source, write), fault in zip(writes.items(), faults, strict=True):
+                for (writable, write), fault in zip(writes.items(), faults, strict=True):
                     may_pass = isinstance(fault, StoreError) and not isinstance(fault, Unwritable)
-                    if may_pass and source.is_promised:
-                        self._retry(source, batch[source])
+                    if may_pass and writable.is_promised:
+                        self._retry(writable, batch[writable])
                     else:
-                        source.settle(write, fault)
-                        _tell(batch[source], fault)
+                        writable.settle(write, fault)
+                        _tell(batch[writable], fault)
             if self.stalled and not self._queue:
-                self._retry(_Single(Write()), [])  # nobody else will try while it is stalled
+                self._retry(_OneWrite(Write()), [])  # nobody else will try while it is stalled
         finally:
             self._flusher = None
 
-    def _retry(self, source: Source, waiters: list[asyncio.Future[None]]) -> None:
-        self._queue.setdefault(source, []).extend(waiters)
+    def _retry(self, writable: Writable, waiters: list[asyncio.Future[None]]) -> None:
+        self._queue.setdefault(writable, []).extend(waiters)
         loop = asyncio.get_running_loop()
         self._timer = self._timer or loop.call_later(RETRY_PAUSE_S, self._hurry)
 
@@ -153,10 +155,26 @@ class Writer:
         return await asyncio.to_thread(self._store.write, writes, PATIENCE_S)
 
 
-def _taken(batch: dict[Source, list[asyncio.Future[None]]]) -> Iterator[tuple[Source, Write]]:
-    for source, waiters in batch.items():
+async def outlast_outages(
+    attempt: Callable[[], Awaitable[T]], complain: Callable[[StoreError], None] | None = None
+) -> T:
+    """Waits, however long, for a store that is full or out of reach. It is for a change that
+    would otherwise be lost, such as a renewed token or a message that has been received."""
+    while True:
         try:
-            yield source, source.take()
+            return await attempt()
+        except Unwritable:
+            raise
+        except (StoreError, TimeoutError) as error:
+            if complain and isinstance(error, StoreError):
+                complain(error)
+            await asyncio.sleep(RETRY_PAUSE_S)
+
+
+def _taken(batch: dict[Writable, list[asyncio.Future[None]]]) -> Iterator[tuple[Writable, Write]]:
+    for writable, waiters in batch.items():
+        try:
+            yield writable, writable.take()
         except Exception as error:
             _tell(waiters, Unwritable(error))
 

@@ -64,9 +64,11 @@ class Records(Generic[T]):
         return self.put(name, None, version)
 
     def _encode(self, value: T) -> bytes:
-        if isinstance(value, str):
-            return value.encode()
-        return value if isinstance(value, bytes) else msgspec.json.encode(value)
+        if self._type is str:
+            return cast(str, value).encode()
+        if self._type is bytes:
+            return cast(bytes, value)
+        return msgspec.json.encode(value)
 
     def _decode(self, stored: bytes) -> T:
         if self._type is str:

@@ -1,7 +1,6 @@
 """Deploys and undeploys workflows, each time in one commit: all of them, or none."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from msgspec import Struct, structs
 
@@ -10,16 +9,23 @@ from ...engine.workflow import NodeName
 from ...nodes.builtin.triggers import ERROR_TRIGGER
 from ...nodes.builtin.triggers.connected import Connected
 from ...nodes.program import Program
-from ...store.interface import Conflict
 from ...store.rows import Write
+from ..conflicts import retry_conflicts
 from ..drive.on_finish import error_workflow_of
-from ..plans import DEPLOYED, lacks
+from ..plans import DEPLOYED, Deployment, lacks
 from ..services import Services
 from ..shared.state import SharedState
-from ..shared.static_data import Verdict, take_from_export
+from ..shared.static_data import StaticDataDecision, take_from_export
 from ..triggers.cursors import Cursor, live_cursors
-from .plan import Candidate, Choices, Source, Unsupported, clashes, nodes_in_play, read_candidates
-from .registry import Deployment
+from .plan import (
+    Candidate,
+    Choices,
+    SourceFile,
+    Unsupported,
+    clashes,
+    nodes_in_play,
+    read_candidates,
+)
 from .status import Deployed, cursors_by_workflow, describe
 
 
@@ -27,7 +33,7 @@ class Accepted(Deployed, frozen=True):
     source: str
     needs: list[str]
     """What the operator must still supply: credentials, permissions, other workflows."""
-    static_data: list[Verdict]
+    static_data: list[StaticDataDecision]
     notice: str | None
     """Which version was taken, if the file has a draft."""
 
@@ -46,33 +52,37 @@ class CannotRun(Refusal):
         self.supported = supported
 
 
-async def deploy(services: Services, sources: Sequence[Source], choices: Choices) -> Report:
+async def deploy(services: Services, sources: Sequence[SourceFile], choices: Choices) -> Report:
     """New runs use these versions from now on, in every process. Raises `Refusal`."""
     candidates, unsupported = await read_candidates(services, sources, choices)
     if unsupported and not (choices.skip_unsupported and candidates):
         raise CannotRun(unsupported, len(candidates))
-    while True:
+
+    async def attempt() -> Report:
         write, accepted = _prepare(services, candidates)
-        with suppress(Conflict):  # a schedule or a run has moved on, or someone else has deployed
-            if not choices.dry_run:
-                await services.writer.write(write)
-                services.deployments.refresh()
-            return Report(accepted, unsupported)
+        if not choices.dry_run:
+            await services.writer.write(write)
+            services.deployments.refresh()
+        return Report(accepted, unsupported)
+
+    return await retry_conflicts("the deployments, their schedules or their static data", attempt)
 
 
 async def undeploy(services: Services, workflows: Sequence[str]) -> list[str]:
     """Takes ids or names, and returns the ids. Runs under way and static data are left alone."""
     deployments = services.deployments
-    while True:
+
+    async def attempt() -> list[str]:
         deployments.refresh()
         gone = dict.fromkeys(deployed_id(services, each) for each in workflows)
         cursors = [each for each in live_cursors(services.store) if each.workflow in gone]
         changes = deployments.changes(DEPLOYED, gone)
         changes += [each.turned_off().saving() for each in cursors]
-        with suppress(Conflict):
-            await services.writer.write(Write(changes=changes))
-            deployments.refresh()
-            return list(gone)
+        await services.writer.write(Write(changes=changes))
+        deployments.refresh()
+        return list(gone)
+
+    return await retry_conflicts("the deployments or their schedules", attempt)
 
 
 def _prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write, list[Accepted]]:
@@ -99,7 +109,7 @@ def _prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write
         cursors += [old.turned_off() for old in dropped]
         write.changes += [cursor.saving() for cursor in cursors]
         shared, is_deployed = SharedState(store, each.id), each.id in deployments.by_id
-        verdicts = take_from_export(shared, each.static_data, is_deployed=is_deployed)
+        decisions = take_from_export(shared, each.static_data, is_deployed=is_deployed)
         write.changes += shared.changes()
 
         described = describe(services, each.program, records[each.id], cursors)
@@ -109,7 +119,7 @@ def _prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write
                 **structs.asdict(described),
                 source=each.source,
                 needs=needs,
-                static_data=verdicts,
+                static_data=decisions,
                 notice=each.notice,
             )
         )

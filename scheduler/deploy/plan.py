@@ -27,7 +27,7 @@ from .status import routes_of
 _PATH_PARAMETER = re.compile(r"/:[^/]*")
 
 
-class Source(Struct, frozen=True):
+class SourceFile(Struct, frozen=True):
     """A file with one workflow or many."""
 
     name: str
@@ -72,7 +72,7 @@ class Unsupported(Struct, frozen=True):
 
 
 async def read_candidates(
-    services: Services, sources: Sequence[Source], choices: Choices
+    services: Services, sources: Sequence[SourceFile], choices: Choices
 ) -> tuple[list[Candidate], list[Unsupported]]:
     candidates: list[Candidate] = []
     unsupported: list[Unsupported] = []

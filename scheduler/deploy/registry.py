@@ -1,35 +1,31 @@
 """The workflows that are deployed or paused, as this process last saw them."""
 
 from collections.abc import Callable, Mapping
+from typing import TypeVar
 
-import msgspec
 from msgspec import Struct
 
 from ...engine.data import Millis
 from ...engine.workflow import NodeName
 from ...nodes.program import Program
 from ...store.interface import Store
+from ...store.records import Records
 from ...store.rows import Change
-from ..plans import DEPLOYED, Plan
+from ..plans import DEPLOYED, Deployment, Plan
 
-PAUSED = "paused"
-EDITION = ("editions", "deployments")
-"""A record that changes with every other, so that one read tells whether any has."""
-
-
-class Deployment(Struct, frozen=True):
-    hash: str
-    is_active: bool
-    """Its triggers are on. An inactive workflow can still be called."""
-    timezone: str
-    at: Millis
-    connected: tuple[NodeName, ...] = ()
-    """The triggers that are to keep a connection open, so that no worker need look for them."""
+T = TypeVar("T")
 
 
 class Pause(Struct, frozen=True):
     by: str
     at: Millis
+
+
+PAUSED = Records("paused", Pause)
+"""By workflow id."""
+EDITIONS = Records("editions", bytes)
+"""Its one record changes with every deployment and pause, so that one read tells whether any has
+changed. That record's version is the edition."""
 
 
 class Deployments:
@@ -42,14 +38,10 @@ class Deployments:
         self.paused: dict[str, Pause] = {}
 
     def refresh(self) -> None:
-        record = self._store.record(*EDITION)
-        if record is None or record.version == self.edition:
-            return
-        deployed, paused = self._store.records(DEPLOYED), self._store.records(PAUSED)
-        decode = msgspec.json.decode
-        self.by_id = {name: decode(each.value, type=Deployment) for name, each in deployed.items()}
-        self.paused = {name: decode(each.value, type=Pause) for name, each in paused.items()}
-        self.edition, self._plans = record.version, {}
+        _, edition = EDITIONS.read(self._store, "deployments")
+        if edition != self.edition:
+            self.by_id, self.paused = DEPLOYED.all(self._store), PAUSED.all(self._store)
+            self.edition, self._plans = edition, {}
 
     def program(self, workflow_id: str) -> Program | None:
         deployment = self.by_id.get(workflow_id)
@@ -63,10 +55,7 @@ class Deployments:
             )
         return self._plans[workflow_id, start]
 
-    def changes(self, scope: str, values: Mapping[str, Deployment | Pause | None]) -> list[Change]:
+    def changes(self, records: Records[T], values: Mapping[str, T | None]) -> list[Change]:
         """None removes one. They are refused if anything has changed since `refresh`."""
-        changes = [
-            Change(scope, name, value and msgspec.json.encode(value))
-            for name, value in values.items()
-        ]
-        return [*changes, Change(*EDITION, b"", after_version=self.edition)]
+        changes = [records.put(name, value) for name, value in values.items()]
+        return [*changes, EDITIONS.put("deployments", b"", self.edition)]

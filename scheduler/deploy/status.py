@@ -10,10 +10,10 @@ from ...nodes.builtin.triggers.timetable import Missed
 from ...nodes.builtin.triggers.trigger import Route, Trigger
 from ...nodes.program import Program
 from ...nodes.sdk.moments import iso
+from ..plans import Deployment
 from ..services import Services
 from ..triggers.claims import Claim
 from ..triggers.cursors import Cursor, live_cursors
-from .registry import Deployment
 
 
 class Address(Struct, frozen=True):
@@ -28,7 +28,7 @@ class Firing(Struct, frozen=True):
     missed: Missed
 
 
-class Connection(Struct, frozen=True):
+class ConnectionStatus(Struct, frozen=True):
     node: NodeName
     listener: str | None
     """The process that is listening."""
@@ -48,7 +48,7 @@ class Deployed(Struct, frozen=True, rename="camel"):
     max_concurrent_runs: int | None
     addresses: list[Address]
     schedules: list[Firing]
-    connections: list[Connection]
+    connections: list[ConnectionStatus]
 
 
 def deployed_workflows(services: Services) -> list[Deployed]:
@@ -84,10 +84,10 @@ def describe(
     )
 
 
-def _connection(services: Services, claim: Claim) -> Connection:
+def _connection(services: Services, claim: Claim) -> ConnectionStatus:
     claim = claim.reread(services.store)
     holder = claim.holder(services.store, services.clock.now())
-    return Connection(claim.node, holder if claim.is_open else None, claim.problem)
+    return ConnectionStatus(claim.node, holder if claim.is_open else None, claim.problem)
 
 
 def routes_of(program: Program) -> Iterator[tuple[NodeName, Route]]:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import pickle
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pkgutil import resolve_name
 from typing import Any
@@ -16,8 +17,8 @@ from ..settings import Settings
 from .ownership import Ownership
 
 SUSPECTED = reasons.Suspected.__name__
-TRIALS_AT_ONCE = 4
-TRIAL_PROGRAM = "stepfold.scheduler.trial_process"
+MAX_ISOLATED = 4
+PROGRAM = "stepfold.scheduler.isolated_process"
 NOT_TRIED_PAUSE_S = 60
 EXIT_NOT_TRIED = 75
 """For a fault that is not the run's, such as a database that cannot be opened."""
@@ -25,38 +26,46 @@ EXIT_NOT_TRIED = 75
 logger = logging.getLogger("stepfold")
 
 
-class Trials:
-    def __init__(self, ownership: Ownership) -> None:
+RunAlone = Callable[[Settings, str], Awaitable[int]]
+"""Drives the run with that id in a process of its own, and gives that process's exit code."""
+
+
+async def run_in_child(settings: Settings, run_id: str) -> int:
+    child = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", PROGRAM, run_id),
+        stdin=asyncio.subprocess.PIPE,
+        start_new_session=True,
+    )
+    assert child.stdin is not None
+    try:
+        child.stdin.write(pickle.dumps(sys.path) + pickle.dumps(_for_child(settings)))
+        return await child.wait()
+    finally:
+        child.stdin.close()
+
+
+class Isolation:
+    def __init__(self, ownership: Ownership, run_alone: RunAlone) -> None:
         self._ownership = ownership
+        self._run_alone = run_alone
         self.runs: set[str] = set()
-        """Those on trial, which this process must leave alone."""
+        """Those that are being tried, which this process must leave alone."""
 
     def begin_next(self) -> None:
         ownership, store = self._ownership, self._ownership.store
         for workflow in store.held_workflows(SUSPECTED):
-            for run_id in store.held(SUSPECTED, workflow, TRIALS_AT_ONCE):
+            for run_id in store.held(SUSPECTED, workflow, MAX_ISOLATED):
                 # A child could not take over a run that this process may own.
                 is_ours = run_id in ownership.drivers or run_id in ownership.dropped
-                has_room = len(self.runs) < TRIALS_AT_ONCE and ownership.room
+                has_room = len(self.runs) < MAX_ISOLATED and ownership.room
                 if has_room and not is_ours and run_id not in self.runs:
                     self.runs.add(run_id)
                     ownership.in_background(self._try(run_id))
 
     async def _try(self, run_id: str) -> None:
         logger.warning("Run %s may be killing this process, so it is tried alone", run_id)
-        settings = _for_child(self._ownership.services.settings)
         try:
-            child = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", TRIAL_PROGRAM, run_id),
-                stdin=asyncio.subprocess.PIPE,
-                start_new_session=True,
-            )
-            assert child.stdin is not None
-            try:
-                child.stdin.write(pickle.dumps(sys.path) + pickle.dumps(settings))
-                exit_code = await child.wait()
-            finally:
-                child.stdin.close()
+            exit_code = await self._run_alone(self._ownership.services.settings, run_id)
             if exit_code == EXIT_NOT_TRIED:
                 await asyncio.sleep(NOT_TRIED_PAUSE_S)
             elif exit_code:

@@ -22,7 +22,7 @@ from ...nodes.sdk.values import JsonObject
 from ...runs.payloads import Payloads
 from ...store.interface import Store
 from ...store.rows import Post, RunFilter, Write
-from ..upkeep.erasing.wishes import wish_at_end
+from ..upkeep.erasing.pending import erasure_at_end
 from .admission import give_up_place
 from .children import ancestors, parent_link, plan_from
 from .error_fields import error_fields, origin_of
@@ -46,8 +46,8 @@ def on_finish(run: LiveRun) -> Iterator[AttachedWrite]:
         yield AttachedWrite(spawn=handler)
     if state.place is not None:
         yield give_up_place(run, state.place)
-    if wish := wish_at_end(run.log, run.services.owner):
-        yield AttachedWrite(Write(changes=[wish]))
+    if erasure := erasure_at_end(run.log, run.services.owner):
+        yield AttachedWrite(Write(changes=[erasure]))
 
 
 def _under_way(store: Store, children: Iterable[str]) -> Iterator[str]:

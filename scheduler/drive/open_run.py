@@ -75,4 +75,5 @@ class OpenRun:
         return self.log.labels()
 
     def _expected_secrets(self) -> Secrets:
-        return self.services.secrets_for(self.log.state.workflow, self.workflow)
+        vault, now = self.services.vault, self.services.clock.now()
+        return vault.secrets_for(self.log.state.workflow, self.workflow, now)

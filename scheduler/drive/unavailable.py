@@ -15,7 +15,7 @@ MAX_HELD = 1_000_000
 
 
 def can_supply(services: Services, state: RunState) -> bool:
-    """A suspected run, whose trial could not import the function, is not let into this process."""
+    """A suspected run is not let into this process, even if only this one has the function."""
     is_safe = state.crashes < CRASHES_BEFORE_SUSPICION or services.settings.role == "alone"
     return (
         is_safe

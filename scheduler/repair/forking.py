@@ -15,7 +15,8 @@ from ...nodes.program import Program
 from ...runs.relatives import RETRIES, retry_of
 from ...runs.run import Run, check_step
 from ...store.log_format import encode_event, encode_workflow
-from ...store.rows import Change, RunRow, Write
+from ...store.records import ABSENT
+from ...store.rows import RunRow, Write
 from ..drive.live_run import AttachedWrite, LiveRun
 from ..drive.open_run import OpenRun
 from ..drive.starting import new_run_id
@@ -54,9 +55,7 @@ def open_retry(
     if earlier := retry_of(services.store, name):
         raise Refusal(f"run {name} has already been retried, as run {earlier}")
     run = _open(services, origin, origin.summary.step, "retry", by, program, {}, parent)
-    run.attached_writes.append(
-        AttachedWrite(Write(changes=[Change(RETRIES, name, run.id.encode(), 0)]))
-    )
+    run.attached_writes.append(AttachedWrite(Write(changes=[RETRIES.put(name, run.id, ABSENT)])))
     return run
 
 

@@ -1,34 +1,32 @@
 """The npm packages that the operator has added for Code, as they are reached outside any run."""
 
-import msgspec
-
 from ...nodes.sandbox.packages import HEAD, SOURCE, Package, Packages
 from ...store.interface import Store
-from ...store.rows import Change, Write
+from ...store.records import Records
+from ...store.rows import Write
 from ..writer import PATIENCE_S
 from .state import ALL_WORKFLOWS, SharedState, shared_scope
 
 _SCOPE = shared_scope(ALL_WORKFLOWS)
+_HEADS = Records(_SCOPE, Package)
+_SOURCES = Records(_SCOPE, object)
+"""A script is kept as JSON, like all else in that scope, and not as plain text."""
 
 
 def added_packages(store: Store) -> list[Package]:
     names = sorted(name for _, name in store.record_names(_SCOPE, _SCOPE) if name.startswith(HEAD))
-    records = filter(None, (store.record(_SCOPE, name) for name in names))
-    return [msgspec.json.decode(record.value, type=Package) for record in records]
+    return [package for name in names if (package := _HEADS.get(store, name))]
 
 
 def add_packages(store: Store, fetched: list[tuple[Package, str]]) -> None:
     """Each comes with its script, and replaces any package of its name."""
-    changes = [
-        Change(_SCOPE, kind + package.name, msgspec.json.encode(value))
-        for package, source in fetched
-        for kind, value in ((HEAD, package), (SOURCE, source))
-    ]
+    changes = [_HEADS.put(HEAD + package.name, package) for package, _ in fetched]
+    changes += [_SOURCES.put(SOURCE + package.name, source) for package, source in fetched]
     store.write([Write(changes=changes)], PATIENCE_S)
 
 
 def remove_packages(store: Store, names: list[str]) -> None:
-    changes = [Change(_SCOPE, kind + name, None) for name in names for kind in (HEAD, SOURCE)]
+    changes = [_HEADS.delete(kind + name) for name in names for kind in (HEAD, SOURCE)]
     store.write([Write(changes=changes)], PATIENCE_S)
 
 

@@ -6,17 +6,18 @@ import msgspec
 
 from ...runs.payloads import READER, sealed_json
 from ...store.interface import Store
+from ...store.records import Records
 from ...store.rows import Change, Record
 from ..vault.sealing import Sealer
 
-VARIABLES = "variables"
+VARIABLES = Records("variables", str)
 
 ALL_WORKFLOWS = ""
 """No workflow has this id."""
 
 
 def variables(store: Store) -> dict[str, str]:
-    return {name: record.value.decode() for name, record in store.records(VARIABLES).items()}
+    return VARIABLES.all(store)
 
 
 def shared_scope(workflow_id: str) -> str:

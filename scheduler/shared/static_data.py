@@ -14,21 +14,19 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from ...engine.errors import Refusal
 from ...nodes.sdk.values import JsonObject, Value
-from ...store.interface import Conflict
 from ...store.rows import Write
+from ..conflicts import retry_conflicts
 from ..services import Services
 from .state import SharedState
 
 GLOBAL = "global"
-MAX_TRIES = 50
 
 _VALUE = "static/"
 _HISTORY = "static history/"
 
 
-class Verdict(Struct, frozen=True, rename="camel"):
+class StaticDataDecision(Struct, frozen=True, rename="camel"):
     """What becomes of a part of a file's static data that differs from the stored one."""
 
     part: Annotated[str, Meta(description="`global`, or `node:` and a node's name.")]
@@ -55,49 +53,54 @@ def seed(shared: SharedState, data: JsonObject) -> None:
             _remember(shared, part, value)
 
 
-def take_from_export(shared: SharedState, data: JsonObject, *, is_deployed: bool) -> list[Verdict]:
+def take_from_export(
+    shared: SharedState, data: JsonObject, *, is_deployed: bool
+) -> list[StaticDataDecision]:
     """For a file that is being deployed. `is_deployed` says whether an earlier version is."""
-    verdicts: list[Verdict] = []
+    decisions: list[StaticDataDecision] = []
     for part, value in data.items():
         if not value:
             continue
         if shared.get(_VALUE + part) != value:
-            verdicts.append(verdict := _judge(shared, part, value, is_deployed))
-            if verdict.is_used:
+            decisions.append(decision := _decide(shared, part, value, is_deployed))
+            if decision.is_used:
                 shared.set(_VALUE + part, value)
         _remember(shared, part, value)
-    return verdicts
+    return decisions
 
 
 async def replace(
     services: Services, workflow_id: str, parts: JsonObject, *, is_from_file: bool = False
 ) -> None:
     """In one commit. A node that is changing one of the parts meanwhile finds the new value."""
-    for _ in range(MAX_TRIES):
+
+    async def attempt() -> None:
         shared = SharedState(services.store, workflow_id)
         for part, value in parts.items():
             shared.set(_VALUE + part, value)
             if is_from_file:
                 _remember(shared, part, value)
-        try:
-            return await services.writer.write(Write(changes=shared.changes()))
-        except Conflict:
-            continue
-    raise Refusal("runs keep changing the static data, so nothing was set. Pause the workflow")
+        await services.writer.write(Write(changes=shared.changes()))
+
+    await retry_conflicts("the static data", attempt)
 
 
-def _judge(shared: SharedState, part: str, value: Value, is_deployed: bool) -> Verdict:
+def _decide(shared: SharedState, part: str, value: Value, is_deployed: bool) -> StaticDataDecision:
     current, history = shared.get(_VALUE + part), _history(shared, part)
     if current is None:
-        return Verdict(part, True, "the workflow had none")
+        return StaticDataDecision(part, True, "the workflow had none")
     if _hash(value) in history:
-        return Verdict(part, False, "an earlier file brought the same, so the stored data is kept")
+        return StaticDataDecision(
+            part, False, "an earlier file brought the same, so the stored data is kept"
+        )
     if history.get(_hash(current)):
-        return Verdict(part, True, "the stored data had not changed since a file brought it")
+        return StaticDataDecision(
+            part, True, "the stored data had not changed since a file brought it"
+        )
     # Without a history, this may be the very file that the stored data has moved on from.
     if history and not is_deployed:
-        return Verdict(part, True, "it is new, and the workflow was not deployed")
-    return Verdict(part, False, "the workflow has changed its own, which is kept")
+        return StaticDataDecision(part, True, "it is new, and the workflow was not deployed")
+    return StaticDataDecision(part, False, "the workflow has changed its own, which is kept")
 
 
 def _history(shared: SharedState, part: str) -> dict[str, bool]:

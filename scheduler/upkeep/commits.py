@@ -23,7 +23,12 @@ def write_surely(store: Store, writes: list[Write]) -> None:
 class Pace:
     """Finds out how many runs one commit can deal with, and still be over quickly."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        monotonic: Callable[[], float] = time.monotonic,
+        sleep: Callable[[float], None] = time.sleep,
+    ) -> None:
+        self._monotonic, self._sleep = monotonic, sleep
         self._size = 1
 
     def commits(
@@ -32,11 +37,11 @@ class Pace:
         """Yields each batch once `commit` has dealt with it."""
         done = 0
         while batch := runs[done : done + self._size]:
-            began = time.monotonic()
+            began = self._monotonic()
             commit(batch)
-            took_s = time.monotonic() - began
+            took_s = self._monotonic() - began
             yield batch
             done += len(batch)
             is_quick = took_s < COMMIT_TARGET_S
             self._size = min(2 * len(batch), RUNS_PER_BATCH) if is_quick else (len(batch) + 1) // 2
-            time.sleep(min(took_s, COMMIT_TARGET_S))  # the other writers' turn
+            self._sleep(min(took_s, COMMIT_TARGET_S))  # the other writers' turn

@@ -11,9 +11,10 @@ from ...nodes.sdk.moments import iso
 from ...store import open_store
 from ...store.interface import Store
 from ...store.location import shown
+from ...store.records import Records
 from ..vault.key import Key, agree_on
 
-ARRIVALS = "migrations"
+ARRIVALS = Records("migrations", bytes)
 """Records named by the note on their source's seal. One is stored in the commit of its copy."""
 
 
@@ -32,7 +33,7 @@ def migrate(source_db: str, target_db: str, key: Key) -> Migration:
             raise Refusal(f"{shown(source_db)} has already been {note}")
 
         with closing(open_store(target_db, "create")) as target:
-            was_done = note is not None and target.record(ARRIVALS, note) is not None
+            was_done = note is not None and ARRIVALS.get(target, note) is not None
             if not was_done:
                 _check_empty(target, target_db)
                 note = note or _seal(source_db, destination + iso(source.now()), key)
@@ -41,7 +42,7 @@ def migrate(source_db: str, target_db: str, key: Key) -> Migration:
                         f"{shown(source_db)} is read from a standby that is behind its primary."
                         " Run this command again when it has caught up"
                     )
-                rows = chain(source.dump(), [("records", (ARRIVALS, note, b"", 1))])
+                rows = chain(source.dump(), [("records", (ARRIVALS.scope, note, b"", 1))])
                 target.load(rows, source.format)
         statuses = source.census(0).statuses
     unfinished = sum(statuses.get(status, 0) for status in UNFINISHED)

@@ -9,25 +9,26 @@ from hashlib import sha256
 import msgspec
 from msgspec import Struct
 
+from ...engine.data import Millis
 from ...engine.errors import Refusal
 from ...engine.workflow import Node, Workflow
 from ...nodes.hosted.index import options_of
 from ...nodes.sdk.errors import NodeError
 from ...nodes.sdk.values import JsonObject
 from ...nodes.secrets import Secrets
-from ...store.interface import Conflict, Store, StoreError
-from ...store.rows import Change, Write
+from ...store.interface import Store
+from ...store.records import Records
+from ...store.rows import Write
+from ..conflicts import retry_conflicts
 from ..turns import Turns
-from ..writer import PATIENCE_S, RETRY_PAUSE_S, Unwritable, Writer
+from ..writer import PATIENCE_S, Writer, outlast_outages
 from .key import Key
 
-CREDENTIALS = "credentials"
-"""Records by the credential's id."""
-
-BINDINGS = "credential bindings"
-"""Records by what a node asks for, each holding the id of the credential that it gets."""
-
+KEY_PURPOSE = "credentials"
 NONCE_BYTES = 12
+
+SECRETS_CACHED_MS = 1000
+"""A node that uses a credential reads it afresh in any case."""
 
 RENEWAL_TURN_MS = 120_000
 """Twice the time that a token server is given."""
@@ -54,19 +55,23 @@ class _Sealed(Struct, frozen=True):
     fields: bytes
 
 
+CREDENTIALS = Records("credentials", _Sealed)
+"""By the credential's id."""
+
+BINDINGS = Records("credential bindings", str)
+"""By what a node asks for, the id of the credential that it gets."""
+
+
 def _encode(value: object) -> bytes:
     return msgspec.json.encode(value)
 
 
-def _stored(store: Store, credential_id: str) -> tuple[_Sealed, int] | None:
-    """With its record's version."""
-    record = store.record(CREDENTIALS, credential_id)
-    return (msgspec.json.decode(record.value, type=_Sealed), record.version) if record else None
+def _binding_name(wanted: Label) -> str:
+    return _encode(wanted).decode()
 
 
 def labels(store: Store) -> list[Label]:
-    records = store.records(CREDENTIALS).values()
-    found = (msgspec.json.decode(record.value, type=_Sealed).label for record in records)
+    found = (sealed.label for sealed in CREDENTIALS.all(store).values())
     return sorted(found, key=lambda label: (label.name, label.id))
 
 
@@ -87,10 +92,8 @@ def only(found: list[Label], name: str) -> Label:
 
 def bindings(store: Store) -> dict[Label, str]:
     """The id of the credential that is given for each thing that a node may ask for."""
-    return {
-        msgspec.json.decode(wanted, type=Label): record.value.decode()
-        for wanted, record in store.records(BINDINGS).items()
-    }
+    stored = BINDINGS.all(store).items()
+    return {msgspec.json.decode(wanted, type=Label): given for wanted, given in stored}
 
 
 def wanted_by(node: Node, kind: str) -> Label:
@@ -103,9 +106,9 @@ def wanted_by(node: Node, kind: str) -> Label:
 
 def _granted(store: Store, wanted: Label) -> Label | None:
     """Workflow files come from strangers, so a name or an id alone is not enough."""
-    binding = store.record(BINDINGS, _encode(wanted).decode())
-    stored = _stored(store, binding.value.decode() if binding else wanted.id)
-    label = stored[0].label if stored else None
+    binding = BINDINGS.get(store, _binding_name(wanted))
+    sealed = CREDENTIALS.get(store, binding or wanted.id)
+    label = sealed.label if sealed else None
     return label if label == wanted or (binding and label and label.type == wanted.type) else None
 
 
@@ -133,6 +136,8 @@ class Vault:
         self._store = store
         self._writer = writer
         self._key = key
+        self._recent: dict[str, Secrets] = {}
+        self._recent_since: Millis = 0
 
     def granted(self, node: Node, kind: str) -> Label:
         if label := _granted(self._store, wanted_by(node, kind)):
@@ -142,8 +147,18 @@ class Vault:
     def fields(self, label: Label) -> JsonObject:
         return self._open(label)[0]
 
-    def secrets_for(self, workflow: Workflow) -> Secrets:
-        """Those of all the credentials that its nodes would get, as far as they can be opened."""
+    def secrets_for(self, workflow_hash: str, workflow: Workflow, now: Millis) -> Secrets:
+        """Those of all the credentials that its nodes would get, as far as they can be opened.
+
+        A secret may come in as data before any node has used it, as in a service's callback.
+        """
+        if not 0 <= now - self._recent_since <= SECRETS_CACHED_MS:
+            self._recent, self._recent_since = {}, now
+        if workflow_hash not in self._recent:
+            self._recent[workflow_hash] = self._read_secrets(workflow)
+        return self._recent[workflow_hash]
+
+    def _read_secrets(self, workflow: Workflow) -> Secrets:
         known = Secrets()
         for node in workflow.nodes.values():
             for kind in node.credentials:
@@ -159,7 +174,7 @@ class Vault:
         if kept := [label for label in labels(self._store) if label.id not in replaced]:
             self._open(kept[0])
         changes = [
-            Change(CREDENTIALS, label.id, self._seal(label, fields))
+            CREDENTIALS.put(label.id, self._seal(label, fields))
             for label, fields in credentials.items()
         ]
         await self._writer.write(Write(changes=changes))
@@ -169,50 +184,44 @@ class Vault:
 
         A store that is busy or down is waited for, since this may be the only copy of a token.
         """
-        while True:
-            try:
-                fields, version = self._open(label)
-                change = Change(CREDENTIALS, label.id, self._seal(label, fields | changed), version)
-                # A writer that is being closed drops what it holds, and never answers.
-                async with asyncio.timeout(2 * PATIENCE_S):
-                    return await self._writer.write(Write(changes=[change]))
-            except (Conflict, TimeoutError):
-                continue
-            except Unwritable:
-                raise
-            except StoreError:
-                await asyncio.sleep(RETRY_PAUSE_S)
+
+        async def attempt() -> None:
+            fields, version = self._open(label)
+            change = CREDENTIALS.put(label.id, self._seal(label, fields | changed), version)
+            # A writer that is being closed drops what it holds, and never answers.
+            async with asyncio.timeout(2 * PATIENCE_S):
+                await self._writer.write(Write(changes=[change]))
+
+        await outlast_outages(lambda: retry_conflicts(f"the {label}", attempt))
 
     async def delete(self, label: Label) -> None:
-        bound = [wanted for wanted, given in bindings(self._store).items() if given == label.id]
-        changes = [Change(BINDINGS, _encode(wanted).decode(), None) for wanted in bound]
-        await self._writer.write(Write(changes=[*changes, Change(CREDENTIALS, label.id, None)]))
+        bound = [name for name, given in BINDINGS.all(self._store).items() if given == label.id]
+        changes = [*map(BINDINGS.delete, bound), CREDENTIALS.delete(label.id)]
+        await self._writer.write(Write(changes=changes))
 
     async def bind(self, wanted: Label, given: Label | None) -> None:
         """From now on, nodes that ask for the one get the other. None ends that."""
-        change = Change(BINDINGS, _encode(wanted).decode(), given.id.encode() if given else None)
+        change = BINDINGS.put(_binding_name(wanted), given.id if given else None)
         await self._writer.write(Write(changes=[change]))
 
-    def _seal(self, label: Label, fields: JsonObject) -> bytes:
+    def _seal(self, label: Label, fields: JsonObject) -> _Sealed:
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
         # The label is authenticated too, so the fields cannot be moved under another one.
         nonce = secrets.token_bytes(NONCE_BYTES)
-        cipher = AESGCM(self._key.derive(CREDENTIALS))
-        return _encode(
-            _Sealed(label, nonce, cipher.encrypt(nonce, _encode(fields), _encode(label)))
-        )
+        cipher = AESGCM(self._key.derive(KEY_PURPOSE))
+        return _Sealed(label, nonce, cipher.encrypt(nonce, _encode(fields), _encode(label)))
 
     def _open(self, label: Label) -> tuple[JsonObject, int]:
         from cryptography.exceptions import InvalidTag
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-        if (stored := _stored(self._store, label.id)) is None:
+        sealed, version = CREDENTIALS.read(self._store, label.id)
+        if sealed is None:
             raise Refusal(f"the {label} has been deleted")
         if not self._key.exists():
             raise Refusal(f"the {label} needs the missing key file {self._key.path}. {_LOST_KEY}")
-        sealed, version = stored
-        cipher = AESGCM(self._key.derive(CREDENTIALS))
+        cipher = AESGCM(self._key.derive(KEY_PURPOSE))
         try:
             plain = cipher.decrypt(sealed.nonce, sealed.fields, _encode(label))
         except InvalidTag:

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from ...engine.errors import Refusal
 from ...store.interface import Store
-from ...store.rows import Change, Write
+from ...store.records import ABSENT, Records
+from ...store.rows import Write
 
 MIN_KEY_LENGTH = 32
-FINGERPRINT = ("key", "fingerprint")
+KEY_FACTS = Records("key", bytes)
 PATIENCE_S = 30
 
 
@@ -58,13 +59,13 @@ class Key:
 
 def agree_on(key: Key, store: Store) -> None:
     """The store remembers the first key that it is used with, and any other is refused."""
-    if store.record(*FINGERPRINT) is None:
+    if KEY_FACTS.get(store, "fingerprint") is None:
         with suppress(OSError):  # making the file will fail too, and say why
             key.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        first = Change(*FINGERPRINT, key.derive("fingerprint"), after_version=0)
+        first = KEY_FACTS.put("fingerprint", key.derive("fingerprint"), ABSENT)
         store.write([Write(changes=[first])], PATIENCE_S)
-    known = store.record(*FINGERPRINT)
-    if not (known and key.exists() and known.value == key.derive("fingerprint")):
+    known = KEY_FACTS.get(store, "fingerprint")
+    if not (known and key.exists() and known == key.derive("fingerprint")):
         fault = "is another" if key.exists() else "does not exist"
         raise Refusal(
             f"this database has a key, and {key.path} {fault}. Copy the key file that the "

@@ -17,8 +17,8 @@ from ...scheduler.deploy.apply import deployed_id
 from ...scheduler.plans import Plan, as_trial_if_deployed, check_runnable, make_plan
 from ...scheduler.repair import repairs
 from ...scheduler.runtime import Runtime
-from ...scheduler.upkeep.aside import aside
 from ...scheduler.upkeep.erasing.request import Erasure, Incomplete, erase
+from ...scheduler.upkeep.threads import in_own_thread
 from ...store.rows import RunRow
 from .operation import BY, Given, Operations
 
@@ -134,7 +134,7 @@ async def erase_run(runtime: Runtime, run: RunRow) -> Erasure:
     """Remove a finished run's data from the disk, and keep its decisions."""
     db, key = runtime.services.settings.db, runtime.services.key
     try:
-        return await aside(db, "write", lambda store: erase(store, [run], BY, key))
+        return await in_own_thread(db, "write", lambda store: erase(store, [run], BY, key))
     except Incomplete as incomplete:
         raise Rejection(502, str(incomplete)) from None
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from ...audit.views.bookmarks import Bookmarks, Log
 from ...runs.run import check_step
-from ...scheduler.upkeep.aside import aside
+from ...scheduler.upkeep.threads import in_own_thread
 from ...store.interface import Store
 from ...store.rows import RunRow
 
@@ -20,7 +20,7 @@ class Reader:
         self._bookmarks = Bookmarks()
 
     async def read(self, work: Callable[[Store], T]) -> T:
-        return await aside(self._db, "read", work)
+        return await in_own_thread(self._db, "read", work)
 
     async def view(self, row: RunRow, step: int | None, work: Callable[[Log], T]) -> T:
         """`step` is checked to be one of the run's."""

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from ...nodes.builtin.triggers.timetable import Missed
 from ...nodes.sdk.values import JsonObject
 from ...scheduler.deploy import apply
-from ...scheduler.deploy.plan import Choices, Source
+from ...scheduler.deploy.plan import Choices, SourceFile
 from ...scheduler.deploy.status import Deployed, deployed_workflows
 from ...scheduler.repair import repairs
 from ...scheduler.runtime import Runtime
@@ -56,7 +56,7 @@ async def list_workflows(runtime: Runtime) -> Workflows:
 @OPERATIONS.add("POST", "/workflows")
 async def deploy_workflows(runtime: Runtime, body: Deploy) -> apply.Report:
     """Store workflows and turn their triggers on: all of them, or none."""
-    source = Source("the request", msgspec.json.encode(body.workflows))
+    source = SourceFile("the request", msgspec.json.encode(body.workflows))
     choices = Choices(
         body.activate,
         body.max_concurrent_runs,

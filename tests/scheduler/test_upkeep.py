@@ -16,6 +16,7 @@ from stepfold.scheduler.drive.starting import RunDraft
 from stepfold.scheduler.repair import repairs
 from stepfold.scheduler.shared.state import private_scope
 from stepfold.scheduler.upkeep import pruning
+from stepfold.scheduler.upkeep.backup import back_up
 from stepfold.scheduler.upkeep.erasing import request
 from stepfold.scheduler.upkeep.pruning import Retention
 from stepfold.scheduler.vault.key import Key
@@ -225,7 +226,7 @@ def test_a_restored_backup_holds_every_unfinished_run_until_it_is_released(db, s
                 await run.commit()
                 names.append(run.id)
             await ran(runtime, PLAIN)
-            assert pruning.backup(store, copy, clock.now()) == 4
+            assert back_up(store, copy, clock.now()) == 4
             assert not store.census(0).held.get("Restored")
             return names
 
@@ -255,12 +256,12 @@ def test_a_restored_backup_holds_every_unfinished_run_until_it_is_released(db, s
 def test_a_backup_overwrites_nothing_and_leaves_nothing_else_behind(store, tmp_path):
     folder = tmp_path / "backups"
     with pytest.raises(Refusal, match="cannot write"):
-        pruning.backup(store, folder / "one.db", 0)
+        back_up(store, folder / "one.db", 0)
     folder.mkdir()
-    pruning.backup(store, folder / "one.db", 0)
+    back_up(store, folder / "one.db", 0)
     for taken in (folder / "one.db", store.path):
         with pytest.raises(Refusal, match="exists already"):
-            pruning.backup(store, taken, 0)
+            back_up(store, taken, 0)
     assert [(path.name, path.stat().st_mode & 0o777) for path in folder.iterdir()] == [
         ("one.db", 0o600)
     ]

@@ -83,7 +83,7 @@ class Process:
     def __init__(self, simulation, name, trying=None):
         self.name, self.loop = name, Loop(simulation.time)
         self.is_dead, self.is_ready, self.frozen_until = False, False, 0
-        self.is_on_trial = trying is not None
+        self.is_isolated = trying is not None
         self.simulation, self._stop = simulation, asyncio.Event()
         self._store = open_store(simulation.db, "write")
         settings = Settings(simulation.db, role="alone" if trying else "shared")
@@ -116,7 +116,7 @@ class Process:
         self._store.close()
 
     def maybe_crash(self, place):
-        if not (self.is_dead or self.is_on_trial) and self.simulation.strikes("crash"):
+        if not (self.is_dead or self.is_isolated) and self.simulation.strikes("crash"):
             self.simulation.note(f"{self.name} crashes {place}")
             self.kill()
 
@@ -130,10 +130,16 @@ class Process:
             self.simulation.surprises.append(f"{self.name}: {about}")
 
     async def _work(self):
-        async with self.runtime, Worker(self.runtime.ownership):
+        async with self.runtime, Worker(self.runtime.ownership, self._run_alone):
             self.is_ready = not self._stop.is_set()
             await self._stop.wait()
             await self.runtime.drain(GRACE_S)
+
+    async def _run_alone(self, settings, run_id):
+        process = self.simulation.start_process(trying=run_id)
+        while not process.is_dead:  # noqa: ASYNC110
+            await asyncio.sleep(1)
+        return 0
 
     async def _try(self, run_id):
         async with self.runtime:

@@ -1,6 +1,5 @@
 """Runs one seed, with every source of time and chance in the simulation's hands."""
 
-import asyncio
 import itertools
 import logging
 import tempfile
@@ -67,30 +66,18 @@ def _simulation(seed, db, workload, tell):
 
 def _stand_ins(simulation):
     ticks = itertools.count()
-    time = SimpleNamespace(monotonic=lambda: next(ticks) / 5000, sleep=lambda _: None)
+    time = SimpleNamespace(monotonic=lambda: next(ticks) / 5000)
 
     class Datetime(datetime):
         @classmethod
         def now(cls, tz=None):
             return datetime.fromtimestamp(simulation.time.now() / 1000, tz)
 
-    async def start_trial(*words, **_):
-        process = simulation.start_process(trying=words[-1])
-
-        async def wait():
-            while not process.is_dead:  # noqa: ASYNC110
-                await asyncio.sleep(1)
-            return 0
-
-        return SimpleNamespace(stdin=SimpleNamespace(write=len, close=int), wait=wait)
-
     return {
         "os.getpid": lambda: 1,
         "stepfold.scheduler.drive.driver.time": time,
-        "stepfold.scheduler.upkeep.commits.time": time,
         "stepfold.scheduler.worker.local_now": simulation.time.now,
         "apscheduler.schedulers.base.datetime": Datetime,
-        "asyncio.create_subprocess_exec": start_trial,
     }
 
 

@@ -10,6 +10,7 @@ from stepfold.engine.outcomes import Cancel
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.scheduler.deploy import apply
 from stepfold.scheduler.upkeep import pruning
+from stepfold.scheduler.upkeep.commits import Pace
 from stepfold.store import open_store
 from stepfold.store.interface import StoreError
 from stepfold.store.rows import RunFilter
@@ -191,7 +192,8 @@ class Simulation:
 
     def _prune(self):
         self.examine_finished()
-        pruned = list(pruning.prune(self.store, pruning.Retention(keep=0), self.time.now()))
+        pace = Pace(lambda: self.time.seconds, sleep=lambda _: None)
+        pruned = list(pruning.prune(self.store, pruning.Retention(keep=0), self.time.now(), pace))
         self.note(f"{sum(map(len, pruned))} runs are pruned")
 
     # The passing of time
@@ -234,7 +236,7 @@ class Simulation:
                     self.after(0.5, send)
         for process in [each for each in self.processes if each.is_dead]:
             self._bury(process)
-            if not process.is_on_trial:
+            if not process.is_isolated:
                 self.after(self.random.uniform(0, 3), self.start_process)
 
     def _bury(self, process):

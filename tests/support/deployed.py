@@ -5,7 +5,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from stepfold.scheduler.deploy import apply
-from stepfold.scheduler.deploy.plan import Choices, Source
+from stepfold.scheduler.deploy.plan import Choices, SourceFile
 from stepfold.scheduler.worker import Worker
 from stepfold.store import open_store
 from stepfold.store.rows import RunFilter
@@ -52,7 +52,9 @@ def alarm(server=None):
 
 
 async def deploy(runtime, *documents, **choices):
-    sources = [Source(f"{n}.json", json.dumps(each).encode()) for n, each in enumerate(documents)]
+    sources = [
+        SourceFile(f"{n}.json", json.dumps(each).encode()) for n, each in enumerate(documents)
+    ]
     return await apply.deploy(runtime.services, sources, Choices(**choices))
 
 

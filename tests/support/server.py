@@ -20,8 +20,7 @@ from urllib.parse import urlencode, urlsplit
 
 from stepfold.nodes.loading.workflow_file import read_workflow
 from stepfold.scheduler.clock import SystemClock
-from stepfold.scheduler.deploy.registry import Deployment
-from stepfold.scheduler.plans import DEPLOYED
+from stepfold.scheduler.plans import DEPLOYED, Deployment
 from stepfold.scheduler.worker import Worker
 from stepfold.server.app import serving
 from stepfold.store.log_format import encode_workflow

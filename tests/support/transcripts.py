@@ -15,7 +15,7 @@ from stepfold.runs.payloads import Payloads
 from stepfold.runs.run import Run
 from stepfold.scheduler.repair import repairs
 from stepfold.scheduler.shared.state import VARIABLES
-from stepfold.store.rows import Change, RunFilter, Write
+from stepfold.store.rows import RunFilter, Write
 
 from .deployed import DAY_MS, deploy, runs_of, work_off
 from .graphs import ITEMS
@@ -96,9 +96,7 @@ class _Play:
         await repairs.release(self._runtime, self._run, "Ops", arrived and repairs.Arrived())
 
     async def set(self, name, value):
-        await self._runtime.services.writer.write(
-            Write(changes=[Change(VARIABLES, name, value.encode())])
-        )
+        await self._runtime.services.writer.write(Write(changes=[VARIABLES.put(name, value)]))
 
     # The stage
 

@@ -7,25 +7,25 @@ from ....engine.events import UNFINISHED
 from ....runs.relatives import offspring
 from ....runs.run import Run
 from ....store.interface import Store
+from ....store.records import Records
 from ....store.rows import Change, RunRow, Write
 from ...shared.state import private_scope, trial_name
 from ..commits import RUNS_PER_BATCH, write_surely
 
-_ERASED, _CLEARED = ("erasing", "erased"), ("erasing", "cleared")
-"""The first record's version counts the commits that have erased something. The second holds
-what that count was when the last clearing began."""
+_COUNTS = Records("erasing", str)
+"""The version of the record `erased` counts the commits that have erased something. The record
+`cleared` holds what that count was when the last clearing began."""
 
-NOTE_OF_ERASURE = Change(*_ERASED, b"")
+NOTE_OF_ERASURE = _COUNTS.put("erased", "")
 
 
 def has_leftovers(store: Store) -> bool:
-    erased = store.record(*_ERASED)
-    cleared = erased and store.record(*_CLEARED)
-    return erased is not None and (cleared is None or int(cleared.value) < erased.version)
+    _, erasures = _COUNTS.read(store, "erased")
+    return erasures > 0 and erasures > int(_COUNTS.get(store, "cleared") or 0)
 
 
 def clear_leftovers(store: Store) -> None:
-    erased = store.record(*_ERASED)
+    _, erasures = _COUNTS.read(store, "erased")
     owners = {scope.removeprefix(private_scope("")) for scope, _ in private_names(store)}
     for run in (each.removeprefix(trial_name("")) for each in owners):
         row = store.run(run)
@@ -35,8 +35,7 @@ def clear_leftovers(store: Store) -> None:
                 write_surely(store, [Write(changes=changes[first : first + RUNS_PER_BATCH])])
     store.drop_workflows()
     store.scrub()
-    count = str(erased.version if erased else 0).encode()
-    write_surely(store, [Write(changes=[Change(*_CLEARED, count)])])
+    write_surely(store, [Write(changes=[_COUNTS.put("cleared", str(erasures))])])
 
 
 def private_names(store: Store) -> list[tuple[str, str]]:

@@ -17,15 +17,14 @@ from ....runs.payloads import sealed_json
 from ....runs.relatives import Relative
 from ....runs.run import Run
 from ....store.formats import LAST_OLD_START
-from ....store.interface import Store, StoreError
+from ....store.interface import Store
 from ....store.rows import Change, RunRow, Write
+from ...conflicts import retry_conflicts_blocking
 from ...shared.state import ALL_WORKFLOWS, shared_scope
 from ...vault.sealing import Sealer
 from ..commits import PATIENCE_S
 from .leftovers import private_names
 from .unmarked import Contents
-
-MAX_TRIES = 50
 
 Place = tuple[str, str]
 """A record's scope and name."""
@@ -90,13 +89,15 @@ def _change(
     store: Store, sealer: Sealer, place: Place | None, changed: Callable[[Any], Any]
 ) -> None:
     """A run that is about to store a value that it read before is refused, and reads it again."""
-    for _ in range(MAX_TRIES):
+
+    def attempt() -> None:
         if place is None or (record := store.record(*place)) is None:
             return
         value = msgspec.json.decode(sealer.open(record.value))
         if (new := changed(value)) == value:
             return
         change = Change(*place, None if new is None else sealed_json(sealer, new), record.version)
-        if store.write([Write(changes=[change])], PATIENCE_S) == [None]:
-            return
-    raise StoreError("an agent's memory keeps changing while it is being erased. Erase again")
+        if conflict := store.write([Write(changes=[change])], PATIENCE_S)[0]:
+            raise conflict
+
+    retry_conflicts_blocking("an agent's memory", attempt)

@@ -20,20 +20,22 @@ from ....runs.payloads import MissingPayload, Payloads
 from ....runs.relatives import Relative, is_imported
 from ....store.interface import Store, StoreError
 from ....store.log_format import decode_workflow, from_row
+from ....store.records import Records
 from ....store.rows import Change, Identity, Write
 from ...vault.credentials import Vault, wanted_by
 from ...vault.key import Key
 from ...vault.sealing import KeyNeeded, Sealer
 from ..commits import write_surely
 
-OUTSIDE_ROWS = "outside rows"
-"""The scope of those notes, by run id."""
-
 
 class _Note(Struct, frozen=True):
     node: Node
     """As much of it as says which credential it gets."""
     rows: list[AddedRows]
+
+
+OUTSIDE_ROWS = Records("outside rows", list[_Note])
+"""By run id."""
 
 
 def noting_rows(store: Store, identity: Identity, key: Key) -> list[Change]:
@@ -45,7 +47,7 @@ def noting_rows(store: Store, identity: Identity, key: Key) -> list[Change]:
         notes.setdefault(repr(bare), _Note(bare, [])).rows.append(rows)
     if not notes or is_imported(store, identity.id):
         return []
-    return [Change(OUTSIDE_ROWS, identity.id, msgspec.json.encode([*notes.values()]))]
+    return [OUTSIDE_ROWS.put(identity.id, [*notes.values()])]
 
 
 def delete_noted_rows(
@@ -55,10 +57,10 @@ def delete_noted_rows(
     readers: dict[str, str] = {}
     failures: dict[str, str] = {}
     for run in runs:
-        if (record := store.record(OUTSIDE_ROWS, run)) is None:
+        if (notes := OUTSIDE_ROWS.get(store, run)) is None:
             continue
         left: list[_Note] = []
-        for note in msgspec.json.decode(record.value, type=list[_Note]):
+        for note in notes:
             # A server that does not answer is waited for once, and not again for each run.
             if (name := repr(note.node)) not in failures:
                 try:
@@ -68,8 +70,7 @@ def delete_noted_rows(
                 except (Refusal, NodeError, UnsupportedError) as error:
                     failures[name] = f"the rows that {note.node.name!r} added remain: {error}"
             left.append(note)
-        change = Change(OUTSIDE_ROWS, run, msgspec.json.encode(left) if left else None)
-        write_surely(store, [Write(changes=[change])])
+        write_surely(store, [Write(changes=[OUTSIDE_ROWS.put(run, left or None)])])
     relatives = [Relative(reader, "reader", author) for reader, author in readers.items()]
     return relatives, list(failures.values())
 

@@ -9,12 +9,12 @@ from ....engine.data import Millis
 from ....engine.events import RunErased
 from ....store.interface import Store, StoreError
 from ....store.log_format import erasure_after
-from ....store.rows import Append, Change, RunRow, Write
+from ....store.rows import Append, RunRow, Write
 from ...vault.key import Key
 from ..commits import COMMIT_TARGET_S, PATIENCE_S, Pace, write_surely
 from .leftovers import NOTE_OF_ERASURE
 from .outside import noting_rows
-from .wishes import WISHES
+from .pending import PENDING_ERASURES
 
 
 def erase_runs(store: Store, erasers: Mapping[str, str], now: Millis, key: Key) -> None:
@@ -36,7 +36,7 @@ def erase_runs(store: Store, erasers: Mapping[str, str], now: Millis, key: Key) 
     for _ in Pace().commits(list(erasers), commit):
         pass
     # Only now, so that after a crash somebody goes on with a run that was too large for one commit.
-    write_surely(store, [Write(changes=[Change(WISHES, run, None) for run in erasers])])
+    write_surely(store, [Write(changes=[PENDING_ERASURES.delete(run) for run in erasers])])
 
 
 def _erasure(store: Store, row: RunRow, by: str, now: Millis, key: Key) -> Write:

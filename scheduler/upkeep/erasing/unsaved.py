@@ -1,8 +1,9 @@
 """Erases the runs whose workflows' settings say not to save them, once nobody needs their data.
 
-A run's last commit holds the wish, so no crash can lose it. But its caller may still be waiting
-for the result, in any process. So each process that holds a lease looks at the wishes, and stores
-which of those runs it is done with. A run is erased when all of them are.
+A run's last commit records the pending erasure, so no crash can lose it. But its caller may still
+be waiting for the result, in any process. So each process that holds a lease looks at the pending
+erasures, and stores which of those runs it is done with. A run is erased when all
+processes are.
 """
 
 import asyncio
@@ -11,21 +12,20 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 
-import msgspec
-
 from ....engine.errors import Refusal
 from ....store import open_store
 from ....store.interface import Store, StoreError
-from ....store.rows import Change, Write
+from ....store.records import Records
+from ....store.rows import Write
 from ...services import Services
-from ..aside import aside
 from ..commits import write_surely
+from ..threads import in_own_thread
 from .leftovers import clear_leftovers, has_leftovers
+from .pending import PENDING_ERASURES, PendingErasure
 from .runs import erase_runs
-from .wishes import Wish, stored_wishes
 
-DONE_WITH = "done with"
-"""The scope of the records, by lease owner, of the wished-for runs that it no longer needs."""
+DONE_WITH = Records("done with", set[str])
+"""By process, the runs with a pending erasure that it no longer needs."""
 
 LOOK_EVERY_S = 0.25
 GRACE_S = {"api": 10, "webhook": 2}
@@ -65,7 +65,7 @@ class Eraser:
             began = time.monotonic()
             try:
                 if has_leftovers(self._services.store):
-                    await aside(self._services.settings.db, "write", clear_leftovers)
+                    await in_own_thread(self._services.settings.db, "write", clear_leftovers)
             except (Refusal, StoreError) as error:
                 self._complain(error)
             took_s = time.monotonic() - began
@@ -74,9 +74,9 @@ class Eraser:
         """For a process that stops. What others have begun is left to them, if any is alive."""
         store, owner = self._services.store, self._services.owner
         with suppress(StoreError):
-            wishes = stored_wishes(store)
-            if wishes or has_leftovers(store):
-                is_ours = any(wish.owner == owner for wish in wishes.values())
+            pending = PENDING_ERASURES.all(store)
+            if pending or has_leftovers(store):
+                is_ours = any(each.owner == owner for each in pending.values())
                 is_last = not set(store.lease_holders(self._services.clock.now())) - {owner}
                 return is_ours or is_last or self._has_taken_part
         return False
@@ -95,47 +95,49 @@ class Eraser:
 
     async def _erase_due(self) -> None:
         services, store = self._services, self._services.store
-        wishes = stored_wishes(store)
-        self._has_taken_part |= any(wish.owner == services.owner for wish in wishes.values())
-        if not (done := self._done_with(wishes)):
+        pending = PENDING_ERASURES.all(store)
+        self._has_taken_part |= any(each.owner == services.owner for each in pending.values())
+        if not (done := self._done_with(pending)):
             return
         others = set(store.lease_holders(services.clock.now())) - {services.owner}
         if others and not done <= self._told:
-            told = Change(DONE_WITH, services.owner, msgspec.json.encode(done))
+            told = DONE_WITH.put(services.owner, done)
             await services.writer.write(Write(changes=[told]))
             self._told = done
         # Each process erases the runs that ended in it, so that no two compete for a run.
-        ours = (run for run in done if wishes[run].owner not in others)
+        ours = (run for run in done if pending[run].owner not in others)
         if due := _allowed_by(store, others, ours):
             self._has_taken_part = True
-            await aside(services.settings.db, "write", lambda own: self._erase(own, due, wishes))
+            await in_own_thread(
+                services.settings.db, "write", lambda own: self._erase(own, due, pending)
+            )
 
-    def _done_with(self, wishes: dict[str, Wish]) -> set[str]:
+    def _done_with(self, pending: dict[str, PendingErasure]) -> set[str]:
         now, known = time.monotonic(), self._unneeded_since
         self._unneeded_since = {
-            run: known.get(run, now) for run in wishes if not self._is_needed(run)
+            run: known.get(run, now) for run in pending if not self._is_needed(run)
         }
         return {
             run
             for run, since in self._unneeded_since.items()
-            if now - since >= GRACE_S.get(wishes[run].mode, USUAL_GRACE_S)
+            if now - since >= GRACE_S.get(pending[run].mode, USUAL_GRACE_S)
         }
 
     def _erase_what_all_allow(self, store: Store) -> bool:
         """True if another process still needs a run that ended in this one."""
-        wishes = stored_wishes(store)
-        due = _allowed_by(store, store.lease_holders(self._services.clock.now()), wishes)
+        pending = PENDING_ERASURES.all(store)
+        due = _allowed_by(store, store.lease_holders(self._services.clock.now()), pending)
         if due:
-            self._erase(store, due, wishes)
-        return any(wishes[run].owner == self._services.owner for run in wishes.keys() - due)
+            self._erase(store, due, pending)
+        return any(pending[run].owner == self._services.owner for run in pending.keys() - due)
 
-    def _erase(self, store: Store, runs: set[str], wishes: dict[str, Wish]) -> None:
+    def _erase(self, store: Store, runs: set[str], pending: dict[str, PendingErasure]) -> None:
         now = self._services.clock.now()
         erase_runs(
-            store, {run: wishes[run].eraser for run in sorted(runs)}, now, self._services.key
+            store, {run: pending[run].eraser for run in sorted(runs)}, now, self._services.key
         )
-        if gone := store.records(DONE_WITH).keys() - set(store.lease_holders(now)):
-            write_surely(store, [Write(changes=[Change(DONE_WITH, each, None) for each in gone])])
+        if gone := DONE_WITH.all(store).keys() - set(store.lease_holders(now)):
+            write_surely(store, [Write(changes=[DONE_WITH.delete(each) for each in gone])])
 
     def _complain(self, error: Exception) -> None:
         self._services.complain(StoreError(f"Cannot erase the data of unsaved runs: {error}"))
@@ -144,6 +146,5 @@ class Eraser:
 def _allowed_by(store: Store, owners: Iterable[str], runs: Iterable[str]) -> set[str]:
     allowed = set(runs)
     for owner in owners:
-        record = store.record(DONE_WITH, owner)
-        allowed.intersection_update(msgspec.json.decode(record.value) if record else ())
+        allowed.intersection_update(DONE_WITH.get(store, owner) or ())
     return allowed

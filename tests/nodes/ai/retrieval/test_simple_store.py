@@ -6,7 +6,7 @@ import pytest
 
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.scheduler.repair import repairs
-from stepfold.scheduler.upkeep import pruning
+from stepfold.scheduler.upkeep.backup import back_up
 from stepfold.store import open_store
 from support import Finished, complete, plan_of, postgres, run, running, wait_until
 from support.http import with_credentials
@@ -38,7 +38,7 @@ def test_another_workflow_finds_the_nearest_and_so_does_a_backup(server, tmp_pat
     inserted = run(filling(simple("insert"), id="filler"), FACTS, db=db, **key)
     assert [each["pairedItem"]["item"] for each in inserted.items()] == [0, 1, 2]
     with closing(open_store(str(db), "read")) as store:
-        pruning.backup(store, tmp_path / "copy.db", 0)
+        back_up(store, tmp_path / "copy.db", 0)
 
     for place in (db, tmp_path / "copy.db"):
         assert texts(find(place, "trains on rails", 1, **key)) == [TRAINS]

@@ -11,7 +11,7 @@ from ...store.interface import Store
 T = TypeVar("T")
 
 
-async def aside(db: str, access: Access, work: Callable[[Store], T]) -> T:
+async def in_own_thread(db: str, access: Access, work: Callable[[Store], T]) -> T:
     """In a thread, with a connection of its own."""
 
     def with_store() -> T:

@@ -1,6 +1,5 @@
 """n8n's settings against saving a run's data, and the record that a run leaves of them."""
 
-import msgspec
 from msgspec import Struct
 
 from ....engine.events import RunStarted
@@ -8,13 +7,13 @@ from ....nodes.sdk.values import JsonObject
 from ....runs.run import Run
 from ....store.interface import Store
 from ....store.log_format import decode_workflow, from_row
+from ....store.records import Records
 from ....store.rows import Change
 
-WISHES = "erasure wishes"
-"""The scope of the records, by run id, of finished runs whose data is not to be kept."""
 
+class PendingErasure(Struct, frozen=True):
+    """A finished run whose data is not to be kept."""
 
-class Wish(Struct, frozen=True):
     setting: str
     mode: str
     """The run's."""
@@ -26,19 +25,18 @@ class Wish(Struct, frozen=True):
         return f"the workflow's setting {self.setting}"
 
 
-def wish_at_end(run: Run, owner: str) -> Change | None:
+PENDING_ERASURES = Records("erasure wishes", PendingErasure)
+"""By run id."""
+
+
+def erasure_at_end(run: Run, owner: str) -> Change | None:
     """As in n8n, a run that is canceled counts as one that has failed."""
     is_success = run.state.status == "success"
     setting = "saveDataSuccessExecution" if is_success else "saveDataErrorExecution"
     settings = run.workflow.settings or _inherited_settings(run.store, run.state.start)
     if settings.get(setting) != "none":
         return None
-    return Change(WISHES, run.id, msgspec.json.encode(Wish(setting, run.mode, owner)))
-
-
-def stored_wishes(store: Store) -> dict[str, Wish]:
-    records = store.records(WISHES).items()
-    return {run: msgspec.json.decode(record.value, type=Wish) for run, record in records}
+    return PENDING_ERASURES.put(run.id, PendingErasure(setting, run.mode, owner))
 
 
 def _inherited_settings(store: Store, started: RunStarted) -> JsonObject:

@@ -16,7 +16,7 @@ logger = logging.getLogger("stepfold")
 
 
 async def _drive_alone(settings: Settings, run_id: str) -> None:
-    """Standard input closes when the process that asked for the trial ends, however it does."""
+    """Standard input closes when the process that started this one ends, however it does."""
     is_unwanted = asyncio.Event()
     asyncio.get_running_loop().add_reader(sys.stdin, is_unwanted.set)
     async with Runtime(settings, open_store(settings.db, "write")) as runtime:
@@ -31,7 +31,7 @@ if __name__ == "__main__":
     try:
         sys.path[:] = pickle.load(sys.stdin.buffer)  # to import the application's functions
         asyncio.run(_drive_alone(pickle.load(sys.stdin.buffer), sys.argv[1]))
-    except EOFError:  # the process that asked for the trial died before it could say more
+    except EOFError:  # the process that started this one died before it could say more
         sys.exit(EXIT_NOT_TRIED)
     except (Exception, SystemExit):
         logger.exception("Run %s could not be tried", sys.argv[1])
