@@ -90,8 +90,14 @@ class Merge(Join):
 
     The SQL mode runs one `SELECT` over the tables `input1`, `input2` and so on, with joins,
     groups, subqueries, `WITH` and `UNION`. Nested fields are read as `a->b`, and each `?` takes
-    a query parameter. A query can read only its inputs, and is stopped after 30 s. Window
-    functions and `REGEXP` are not supported.
+    a query parameter. A query can read only its inputs, and is stopped after 30 s. It fails with
+    an error if it uses a window function, `REGEXP`, a `NATURAL`, `SEMI` or `ANTI` join, a
+    JavaScript method, or one of n8n's rarer functions, such as `DATEDIFF` and `MEDIAN`.
+
+    Some queries give SQL's usual answer where n8n does not. `MIN` and `MAX` work on text, `SUM`
+    adds numbers that are written as text, a column of a joined table needs no table name,
+    `HAVING` may use an alias, and `LIMIT 0` gives no rows. `UNION` gives the rows of its first
+    `SELECT` first. `GROUP BY` tells `1` from `"1"`, and puts null and missing values in one group.
     """
 
     title = "Merge"

@@ -31,10 +31,12 @@ class BySql(Joining, frozen=True):
 
         tables = {f"input{at + 1}": items for at, items in enumerate(inputs)}
         parameters = _parameters(self.options.query_parameters)
-        items = run_query(self.query.whole(to_text), tables, parameters, traced=version >= 3.1)
+        text = self.query.whole(to_text)
+        traced = version >= 3.1 and text.lower().startswith("select")
+        items = run_query(text, tables, parameters, traced)
         if not items and (version < 3.2 or self.options.empty_query_result == "success"):
             items = [Item({"success": True})]
-            return [items if version >= 3.1 else linked_to_all(items, tables)]
+            return [items if traced else linked_to_all(items, tables)]
         return [items]
 
 

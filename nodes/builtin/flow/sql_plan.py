@@ -95,10 +95,10 @@ class Plan:
                 origins = [sources[output.table]] if output.table in sources else origins
                 continue
             value = read_path(source, output.path) if output.table else from_cell(next(computed))
-            if value is UNDEFINED and self._grouped:
-                data[output.name] = None
-            elif value is not UNDEFINED:
+            if value is not UNDEFINED:
                 data[output.name] = value
+            elif self._grouped and sources and not output.table:
+                data[output.name] = None  # Such as the SUM of rows that are all null.
         # As in n8n, a star keeps the lineage of its last table only, and a group has none.
         origins += sources.values() if self._traced else ()
         return Item(data, [link for item in origins if not self._grouped for link in item.links])

@@ -1,4 +1,10 @@
-"""Runs a SELECT over items in an in-memory SQLite database, within limits."""
+"""Runs a SELECT over items in an in-memory SQLite database, within limits.
+
+n8n runs these queries with alasql, which would also run in our sandbox. It is not used, because
+it compares every pair of rows for a RIGHT or FULL join, a join on two fields, a subquery and a
+UNION. With 20,000 rows in each input, such a join takes over 20 s there and under 1 s here. It
+also loses values: the MAX of text is null, and `SELECT *` after a UNION ALL gives empty rows.
+"""
 
 import sqlite3
 import threading

@@ -222,14 +222,27 @@ def _unqualified(tree: Tree) -> Tree:
     return exp.column(tree.name) if isinstance(tree, exp.Column) else tree
 
 
+def _listed(tree: Tree) -> list[Tree]:
+    """The values to the right of an IN, or the columns that its subquery gives."""
+    if isinstance(tree, exp.SetOperation):
+        return _listed(tree.this) + _listed(tree.expression)
+    inner = tree.this if isinstance(tree, exp.Subquery) else tree.args.get("query")
+    return _listed(inner) if inner else [each.unalias() for each in tree.expressions]
+
+
 def _with_javascript_meaning(tree: Tree) -> Tree:
     if type(tree) in _OPERATORS:
         return _call(_OPERATORS[type(tree)], tree.this, tree.expression)
     if isinstance(tree, exp.Between):
-        low = _call("js_gte", tree.this, tree.args["low"])
-        return exp.paren(exp.and_(low, _call("js_lte", tree.this.copy(), tree.args["high"])))
+        return _call("js_between", tree.this, tree.args["low"], tree.args["high"])
+    if isinstance(tree, exp.In):
+        # In SQLite, one NULL in the list makes NOT IN drop every row. No value is an empty blob.
+        for value in _listed(tree):
+            value.replace(_call("coalesce", value.copy(), _blob(b"")))
     if isinstance(tree, exp.Not) and not isinstance(tree.this, exp.In):
         return exp.Not(this=_call("coalesce", tree.this, exp.Literal.number(0)))
+    if isinstance(tree, exp.DPipe):
+        return _call("concat", tree.this, tree.expression)
     if isinstance(tree, exp.Anonymous) and tree.name.lower() == "sum":
         no_rows = _call("count", exp.Star()).eq(0)
         return _call("iif", no_rows, exp.Literal.number(0), tree.copy())

@@ -59,6 +59,10 @@ def _in_order(order: Callable[[Value, Value], bool], a: Value, b: Value) -> int:
     return int(in_order(order, a, b))
 
 
+def _between(value: Value, low: Value, high: Value) -> int:
+    return _in_order(operator.ge, value, low) and _in_order(operator.le, value, high)
+
+
 def _power(base: Value, exponent: Value) -> float:
     return math.pow(to_number(base), to_number(exponent))
 
@@ -85,6 +89,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "js_gte": partial(_in_order, operator.ge),
     "js_lt": partial(_in_order, operator.lt),
     "js_lte": partial(_in_order, operator.le),
+    "js_between": _between,
     "js_text": to_text,
     "upper": partial(_applied, str.upper, to_text),
     "lower": partial(_applied, str.lower, to_text),

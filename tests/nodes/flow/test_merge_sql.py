@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from stepfold.nodes.builtin.flow import sql_query
@@ -7,11 +10,33 @@ from support import node
 from support.inputs import lineage, run_on
 
 PEOPLE = [
-    {"id": 1, "name": "Ada", "ok": True, "home": {"town": "Riga"}},
-    {"id": 2, "name": "Bo", "ok": False},
+    {"id": 1, "name": "Ada", "ok": True, "team": "red", "born": "1990-03-05"}
+    | {"home": {"town": "Riga"}, "tags": ["a", "b"]},
+    {"id": 2, "name": "Bo", "ok": False, "team": "blue", "born": "1985-11-20", "home": None},
+    {"id": 3, "name": "cy", "team": "red"},
+    {"id": None, "name": "Di", "team": None},
 ]
-ORDERS = [{"who": "1", "sum": 10}, {"who": "1", "sum": 5}, {"who": "3", "sum": None}]
+ORDERS = [
+    {"who": 1, "price": 10, "item": "pen"},
+    {"who": "1", "price": 5, "item": "ink"},
+    {"who": 2, "price": 2.5, "item": "pen"},
+    {"who": 9, "price": None, "item": "cap"},
+    {"who": None, "price": 7},
+    {"price": 1, "item": "nib"},
+]
 JOIN = "FROM input1 JOIN input2 ON input1.id = input2.who"
+
+CASES = Path(__file__).with_name("merge_sql_cases.jsonl")
+"""What n8n 2.40.7 answered with PEOPLE and ORDERS as its inputs.
+
+`from` names the items that each row is paired with: "a0" is the first person, "b2" the third order.
+"""
+RECORDED = [json.loads(line) for line in CASES.read_text().splitlines()]
+
+
+def merged(text, version=3.2, **options):
+    parameters = {"mode": "combineBySql", "query": text, "options": options}
+    return run_on(node("Merge", "merge", version, parameters), PEOPLE, ORDERS)
 
 
 def query(text, first=PEOPLE, second=ORDERS, traced=True):
@@ -22,54 +47,59 @@ def query(text, first=PEOPLE, second=ORDERS, traced=True):
     return sql_query.run_query(text, tables, (), traced)
 
 
+def origins(item):
+    names = " ".join(f"{'ab'[index]}{at}" for index, at in lineage(item))
+    return "all" if names == "a0 a1 a2 a3 b0 b1 b2 b3 b4 b5" else names
+
+
+@pytest.mark.parametrize("case", RECORDED, ids=lambda case: case["query"])
+def test_a_query_gives_what_n8n_gave(case):
+    done = merged(case["query"], case.get("version", 3.2), **case.get("options", {}))
+    if case.get("fails"):
+        assert (done.status, done.order[-1]) == ("error", "Merge")
+    else:
+        # As text, since Python takes True for 1.
+        assert json.dumps(done.json(), sort_keys=True) == json.dumps(case["rows"], sort_keys=True)
+        assert [origins(item) for item in done.items()] == case["from"]
+
+
 @pytest.mark.parametrize(
     ("text", "rows"),
     [
-        (f"SELECT * {JOIN}", [PEOPLE[0] | order for order in ORDERS[:2]]),
+        ("SELECT MAX(born) AS last FROM input1", [{"last": "1990-03-05"}]),
+        ("SELECT SUM(who) AS s FROM input2", [{"s": 13}]),
+        (f"SELECT name, price {JOIN} LIMIT 1", [{"name": "Ada", "price": 10}]),
+        ("SELECT a.id FROM input1 a JOIN input1 b USING (name) LIMIT 1", [{"id": 1}]),
         (
-            "SELECT p.name FROM input1 p LEFT JOIN input2 o ON p.id = o.who WHERE o.who IS NULL",
-            [{"name": "Bo"}],
+            "SELECT team, COUNT(*) AS n FROM input1 GROUP BY team HAVING n > 1",
+            [{"team": "red", "n": 2}],
         ),
-        ("SELECT a.id FROM input1 a JOIN input1 b USING (name)", [{"id": 1}, {"id": 2}]),
-        ("SELECT ok, home->town AS town FROM input1 WHERE ok", [{"ok": True, "town": "Riga"}]),
+        ("SELECT COUNT(*) AS n FROM input2 GROUP BY who", [{"n": n} for n in (1, 1, 1, 1, 2)]),
+        ("SELECT name FROM input1 WHERE NOT id IN (1)", [{"name": "Bo"}, {"name": "cy"}]),
+        ("SELECT name FROM input1 LIMIT 0", []),
+        ("SELECT * FROM input1 UNION ALL SELECT * FROM input2", PEOPLE + ORDERS),
         (
-            'SELECT id / 2 AS half, name + "!" AS n FROM input1 LIMIT 1',
-            [{"half": 0.5, "n": "Ada!"}],
+            "SELECT name FROM input1 UNION SELECT item FROM input2 WHERE price > 2 AND who > 0",
+            [{"name": each} for each in ("Ada", "Bo", "cy", "Di", "pen", "ink")],
         ),
-        ("SELECT id > 1 AS big FROM input1 ORDER BY id DESC", [{"big": True}, {"big": False}]),
-        (
-            "SELECT who, SUM(`sum`) AS s, ARRAY(`sum`) AS a FROM input2 GROUP BY who HAVING s > 1",
-            [{"who": "1", "s": 15, "a": [10, 5]}],
-        ),
-        ("SELECT SUM(id) AS s, COUNT(*) FROM input1 WHERE id > 9", [{"s": 0, "COUNT(*)": 0}]),
-        ("SELECT DISTINCT who FROM input2", [{"who": "1"}, {"who": "3"}]),
-        ("SELECT `sum` FROM input2 WHERE `sum` NOT IN (10)", [{"sum": 5}]),
-        (
-            "SELECT name FROM input1 UNION SELECT who FROM input2",
-            [{"name": each} for each in ("Ada", "Bo", "1", "3")],
-        ),
-        ("WITH b AS (SELECT id FROM input1 WHERE name LIKE 'b%') SELECT * FROM b", [{"id": 2}]),
-        ("SELECT YEAR('2024-03-05') AS y, POWER(2, 3) AS p", [{"y": 2024, "p": 8}]),
     ],
 )
-def test_queries(text, rows):
+def test_a_query_gives_the_usual_answer_where_n8n_does_not(text, rows):
     assert [item.json for item in query(text)] == rows
 
 
-EVERY_ITEM = [(0, 0), (0, 1), (1, 0), (1, 1), (1, 2)]
-
-
 @pytest.mark.parametrize(
-    ("text", "traced", "links"),
-    [
-        (f"SELECT input1.name {JOIN}", True, [(0, 0), (1, 0)]),
-        (f"SELECT * {JOIN}", True, [(1, 0)]),
-        (f"SELECT * {JOIN}", False, EVERY_ITEM),
-        ("SELECT p.name FROM input1 p", True, EVERY_ITEM),
-    ],
+    "values",
+    ["1, 2, NULL", "SELECT who AS w FROM input2", "SELECT who FROM input2 UNION SELECT NULL"],
 )
-def test_lineage(text, traced, links):
-    assert [(link.input, link.item) for link in query(text, traced=traced)[0].links] == links
+def test_a_null_among_the_values_of_not_in_drops_no_row(values):
+    rows = query(f"SELECT id FROM input1 WHERE id NOT IN ({values})")
+    assert [item.json for item in rows] == [{"id": 3}]
+
+
+def test_the_translation_does_not_double_with_each_nested_condition():
+    nested = "(" * 16 + "id" + " BETWEEN 0 AND 2)" * 16
+    assert query(f"SELECT {nested} AS inside FROM input1")[0].json == {"inside": True}
 
 
 def test_lineage_does_not_grow_with_the_square_of_the_inputs():
@@ -103,27 +133,15 @@ def test_a_long_query_is_stopped(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("condition", "count"),
-    [("a.kind = b.kind AND a.id = b.id", 30_000), ("LOWER(a.name) = LOWER(b.name)", 6000)],
+    ("join", "count"),
+    [
+        ("JOIN input2 b ON a.kind = b.kind AND a.id = b.id", 30_000),
+        ("JOIN input2 b ON LOWER(a.name) = LOWER(b.name)", 6000),
+        ("FULL OUTER JOIN input2 b ON a.id = b.id", 30_000),
+    ],
 )
-def test_a_join_looks_its_partners_up(condition, count):
+def test_a_join_looks_its_partners_up(join, count):
     """Trying every pair would run into the time limit."""
     rows = [{"id": at, "kind": 0, "name": f"n{at}"} for at in range(count)]
-    text = f"SELECT COUNT(*) AS n FROM input1 a JOIN input2 b ON {condition}"
+    text = f"SELECT COUNT(*) AS n FROM input1 a {join}"
     assert query(text, rows, rows)[0].json == {"n": count}
-
-
-def merged(text, version=3.2, **options):
-    parameters = {"mode": "combineBySql", "query": text, "options": options}
-    return run_on(node("Merge", "merge", version, parameters), PEOPLE, ORDERS)
-
-
-def test_the_node_takes_expressions_and_parameters():
-    text = "SELECT name FROM input1 WHERE id > {{ $json.id }} AND name IN (?, ?)"
-    (item,) = merged(text, queryParameters="Bo, ') OR 1=1 --").items()
-    assert (item["json"], lineage(item)) == ({"name": "Bo"}, [(0, 1)])
-
-
-@pytest.mark.parametrize(("version", "items"), [(3.1, [{"success": True}]), (3.2, [])])
-def test_no_rows(version, items):
-    assert merged("SELECT * FROM input1 WHERE id = 9", version).json() == items
