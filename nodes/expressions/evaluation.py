@@ -7,7 +7,7 @@ from typing import Any, Literal, cast
 from msgspec import Struct, convert
 
 from ..sandbox import limits
-from ..sandbox.job import Job
+from ..sandbox.job import SandboxJob
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
 from ..sdk.values import UNDEFINED, Moment, Value
@@ -83,7 +83,7 @@ async def in_v8(
 ) -> list[list[Value]]:
     answers = Answers(data)
     evaluations = len(templates) * len(indexes)
-    job = Job(
+    job = SandboxJob(
         data.context,
         "expressions/evaluate:evaluate",
         [[template.parts for template in templates], answers.given(indexes, variables)],
@@ -91,7 +91,7 @@ async def in_v8(
         seconds=limits.EXPRESSION_SECONDS + limits.SECONDS_PER_EVALUATION * evaluations,
         questions=answers.questions(),
     )
-    packed = await (job.run_in_company() if evaluations <= FEW_EVALUATIONS else job.run())
+    packed = await (job.run_in_batch() if evaluations <= FEW_EVALUATIONS else job.run())
     for (*path, last), kind, detail in packed.specials:
         holder: Any = packed.rows
         for key in path:

@@ -82,9 +82,9 @@ class Action(NodeType, Listener):
         return await self._job(context, {}, {})
 
     async def _job(self, context: Context, given: JsonObject, more: Questions) -> Done:
-        from .job import Job
+        from .job import HostJob
 
         look_ups = LookUps.on_entry(context.host.history)
-        job = Job(context, self._choices.credential_types, more, look_ups)
+        job = HostJob(context, self._choices.credential_types, more, look_ups)
         made = await job.run("execute", _Made, given) or _Made()
         return Done(made.items(context.run.payloads), made.waits, made.until)

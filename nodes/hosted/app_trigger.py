@@ -44,9 +44,11 @@ class AppTrigger(Registered, Listener):
         await self._tell_app(context, "unregister", base_url)
 
     async def _tell_app(self, context: Context, task: str, base_url: str) -> None:
-        from .job import Job
+        from .job import HostJob
 
-        await Job(context, self._choices.credential_types).run(task, type(None), base_url=base_url)
+        await HostJob(context, self._choices.credential_types).run(
+            task, type(None), base_url=base_url
+        )
 
     async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
         from .receiving import receive

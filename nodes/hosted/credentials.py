@@ -16,7 +16,7 @@ from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.values import JsonObject
 from .catalog import described_credential
-from .job import Job
+from .job import HostJob
 
 OAUTH2 = "oAuth2Api"
 
@@ -26,7 +26,7 @@ async def try_credential(context: Context, kind: str) -> bool:
     if kind in SCHEMES:
         return False
     described_credential(kind)
-    return bool(await Job(context, [kind]).run("test", bool, kind))
+    return bool(await HostJob(context, [kind]).run("test", bool, kind))
 
 
 class SignIn:
@@ -47,7 +47,7 @@ class SignIn:
         if is_own:
             credential = await Credential.load(context, kind, 0)
         else:
-            fields = await Job(context, [kind]).run("fields", JsonObject, kind)
+            fields = await HostJob(context, [kind]).run("fields", JsonObject, kind)
             credential = Credential(context, kind, fields or {})
         if credential.text("grantType") == "clientCredentials":
             raise NodeError("It gets its tokens by itself, so it needs no sign-in")

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Iterable
-from contextlib import nullcontext
 from typing import TypeVar, cast
 from urllib.parse import quote, urlencode
 
@@ -13,6 +12,7 @@ from msgspec import Struct
 from ..builtin.code.static_data import static_name
 from ..builtin.files.disk import allowed_path
 from ..expressions import Template, evaluate
+from ..processes.pool import Demand
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
 from ..sdk.values import JsonObject, to_text
@@ -22,8 +22,7 @@ from .installation import folder_of
 from .keyring import Keyring
 from .look_ups import LookUps
 from .one_item import OneItem
-from .pool import Pool
-from .process import Process, Questions
+from .process import Confinement, HostPool, HostProcess, Questions
 from .requests import Requests
 
 T = TypeVar("T")
@@ -39,7 +38,7 @@ class _Outcome(Struct, rename="camel"):
     static_data: dict[str, JsonObject] = {}
 
 
-class Job:
+class HostJob:
     """The host sees the node, its items and its credentials, and nothing else of the run."""
 
     def __init__(
@@ -52,7 +51,7 @@ class Job:
         self._context = context
         self._host = context.host
         self._node = node_for_host(context.node, credential_types)
-        self._pool = context.host.resources.get(Pool)
+        self._pool = context.host.resources.get(HostPool)
         self._keyring = Keyring(context)
         self._one_item = context if isinstance(context, OneItem) else None
         first_item = self._one_item.index if self._one_item else 0
@@ -82,18 +81,16 @@ class Job:
         given: object = None,
         *,
         base_url: str = "",
-        host: Process | None = None,
+        host: HostProcess | None = None,
     ) -> T | None:
         """`task` is one of those in js/main.js. Raises `NodeError` if the node fails.
 
         Without a `host` of its own, it waits for one of the pool's.
         """
-        pooled = self._pool.host(self._host.permissions, is_brief=task in _BRIEF_TASKS)
         order = self._order(task, given, base_url)
         try:
             try:
-                async with nullcontext(host) if host else pooled as process:
-                    data = await self._perform(process, order)
+                data = await (self._perform(host, order) if host else self._perform_in_pool(order))
             except NodeError:
                 await self._requests.finish()
                 raise
@@ -113,7 +110,16 @@ class Job:
                 self._context.shares_between_tries = True
         return value
 
-    async def _perform(self, process: Process, order: JsonObject) -> bytes:
+    async def _perform_in_pool(self, order: JsonObject) -> bytes:
+        is_long = order["task"] not in _BRIEF_TASKS
+        confinement = Confinement.of(self._host.permissions)
+        host = await self._pool.acquire(Demand(self._context.run.workflow.id, is_long, confinement))
+        try:
+            return await self._perform(host, order)
+        finally:
+            self._pool.release(host)
+
+    async def _perform(self, process: HostProcess, order: JsonObject) -> bytes:
         """A cancel lets a renewal end first, or the server's new refresh token would be lost."""
         performing = asyncio.create_task(process.perform(order, self._answer))
         try:

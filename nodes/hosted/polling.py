@@ -40,7 +40,7 @@ class Poll(Scheduled[_PollParameters]):
         )
 
     async def tick(self, context: Context, due: Millis) -> Sequence[Item]:
-        from .job import Job
+        from .job import HostJob
 
-        made = await Job(context, self._choices.credential_types).run("poll", Made) or Made()
+        made = await HostJob(context, self._choices.credential_types).run("poll", Made) or Made()
         return (made.items(context.run.payloads) or [[]])[0]

@@ -10,7 +10,7 @@ from ..builtin.web.listening import Request, Response, Taken
 from ..sdk.context import Context
 from ..sdk.values import JsonObject, to_json
 from .crossing import Made
-from .job import Job
+from .job import HostJob
 
 
 class _Received(Made, frozen=True):
@@ -33,7 +33,7 @@ async def receive(
         **await _content(context, request),
     }
     order = {"name": webhook, "request": given}
-    job = Job(context, credential_types)
+    job = HostJob(context, credential_types)
     received = await job.run("receive", _Received, order, base_url=base_url) or _Received()
 
     outputs = received.items(context.run.payloads)

@@ -18,8 +18,8 @@ from ..sdk.items import Item
 from ..sdk.values import JsonObject
 from . import limits
 from .crossing import MadeItem
-from .job import Job
-from .process import Process, Questions, started
+from .job import HostJob
+from .process import Confinement, HostProcess, Questions, start_host
 
 BEATS_PER_SILENCE = 4
 
@@ -40,7 +40,7 @@ class _Emission(Struct, rename="camel"):
 
 
 async def relay(context: Context, credential_types: Iterable[str], outlet: Outlet) -> None:
-    host = await started(context.host.permissions)
+    host = await start_host(Confinement.of(context.host.permissions))
     try:
         if not outlet.closing.is_set():
             await _Relay(context, host, outlet).run(credential_types)
@@ -49,7 +49,7 @@ async def relay(context: Context, credential_types: Iterable[str], outlet: Outle
 
 
 class _Relay:
-    def __init__(self, context: Context, host: Process, outlet: Outlet) -> None:
+    def __init__(self, context: Context, host: HostProcess, outlet: Outlet) -> None:
         self._context = context
         self._host = host
         self._outlet = outlet
@@ -66,7 +66,7 @@ class _Relay:
             "occasion": next(iter(self._outlet.occasions), "leadershipChange"),
             "beatMs": limits.silence_seconds() * 1000 / BEATS_PER_SILENCE,
         }
-        job = Job(self._context, credential_types, questions)
+        job = HostJob(self._context, credential_types, questions)
         closer = asyncio.create_task(self._close_when_told())
         try:
             await job.run("listen", NoneType, given, host=self._host)

@@ -19,7 +19,7 @@ from ..sdk.errors import NodeError
 from ..sdk.host import Payloads
 from ..sdk.items import File
 from ..sdk.values import JsonObject, is_object, stringify, to_number
-from .job import Job
+from .job import HostJob
 from .requests import Told
 from .wire import Wire
 
@@ -30,7 +30,7 @@ async def send_signed(credential: Credential, request: Request, transmit: Transm
 
     async def sign(**rejected: object) -> Wire | None:
         given = {"name": kind, "item": credential.item, "options": options, **rejected}
-        return await Job(context, [kind]).run("sign", Wire, given)
+        return await HostJob(context, [kind]).run("sign", Wire, given)
 
     async def send(wire: Wire) -> Response:
         signed, signature = wire.parts()

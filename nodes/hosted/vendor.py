@@ -50,7 +50,7 @@ class Vendor(Action):
         return Done([items])
 
     async def _with_tools(self, context: OneItem) -> list[Item]:
-        from .job import Job
+        from .job import HostJob
 
         toolbox = await Toolbox.of(context.whole, context.index)
         kinds = self._choices.credential_types
@@ -58,7 +58,7 @@ class Vendor(Action):
         given = {"tools": toolbox.definitions, "results": results}
         while True:
             context.host.history.rewind(context.index, KIND)
-            job = Job(context, kinds)
+            job = HostJob(context, kinds)
             made = await job.run("execute", _Pass, given) or _Pass()
             if made.called is None:
                 return [

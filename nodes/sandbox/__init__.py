@@ -8,12 +8,12 @@ from typing import Any, cast
 from ..sdk.context import Context
 from ..sdk.values import JsonObject
 from . import limits
-from .job import Job
+from .job import SandboxJob
 
 
 async def call_trusted(context: Context, script: Path, function: str, *arguments: Any) -> Any:
     """Calls a function that one of stepfold's own scripts declares. JSON in, JSON out."""
-    return await Job(
+    return await SandboxJob(
         context,
         "sandbox/trusted:call",
         [str(script), function, arguments],
@@ -25,9 +25,9 @@ async def call_trusted(context: Context, script: Path, function: str, *arguments
 
 async def sort_with(context: Context, comparator: str, values: Sequence[JsonObject]) -> list[int]:
     """The indexes of the items' JSON, ordered by a user's function body over items `a` and `b`."""
-    return await Job(
+    return await SandboxJob(
         context, "code/sort:order", [comparator, values], list[int], seconds=limits.code_seconds()
-    ).run_as_code()
+    ).run(is_long=True)
 
 
 @cache

@@ -1,32 +1,36 @@
-"""Takes the quick jobs that one workflow's runs have ready at the same moment in one crossing.
+"""Sends the quick jobs that one workflow's runs have ready at the same moment as one batch.
 
-A crossing costs several times what a short expression does. Sharing one harms no job: unless its
-own result comes back promptly, it goes again by itself.
+A round trip to the sandbox costs several times what a short expression does. Sharing one harms no
+job: unless its own result comes back promptly, the job leaves the batch and is run by itself.
 """
 
 import asyncio
 from contextlib import suppress
 from typing import Any, Protocol
 
+from ..processes.pool import Demand
 from ..sdk.errors import NodeError
 from ..sdk.values import JsonObject
-from .sandbox import SLOW_SECONDS, Sandbox
+from .process import POOL_LIMITS, SandboxPool
 
-MAX_JOBS = 64
-ABANDONED_SECONDS = 2.0
+MAX_BATCH_SIZE = 64
+MAX_WAIT_S = POOL_LIMITS.slow_s
+"""The jobs of a batch wait so long for their results."""
+
+BATCH_TIMEOUT_S = 2.0
 """Then a batch's process is killed. Its jobs have long since left."""
 
 
-class Member(Protocol):
+class Batchable(Protocol):
     workflow_id: str
 
-    def first_event(self) -> JsonObject: ...
+    def first_message(self) -> JsonObject: ...
 
     def answer(self, name: str, arguments: list[Any]) -> JsonObject: ...
 
 
-class _Seat:
-    def __init__(self, job: Member) -> None:
+class _BatchedJob:
+    def __init__(self, job: Batchable) -> None:
         self.job = job
         self.state: asyncio.Future[bytes | None] = asyncio.Future()
 
@@ -44,59 +48,57 @@ class _Seat:
 class Batcher:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._forming: dict[str, list[_Seat]] = {}
-        self._crossing: set[asyncio.Task[None]] = set()
+        self._pending: dict[str, list[_BatchedJob]] = {}
+        self._running: set[asyncio.Task[None]] = set()
 
-    def join(self, job: Member, sandbox: Sandbox) -> asyncio.Future[bytes | None]:
-        """The job's last state, or None if it must go alone."""
-        if job.workflow_id not in self._forming:
-            self._forming[job.workflow_id] = []
-            self._loop.call_soon(self._depart, job.workflow_id, sandbox)
-        seat = _Seat(job)
-        self._forming[job.workflow_id].append(seat)
-        return seat.state
+    def add(self, job: Batchable, pool: SandboxPool) -> asyncio.Future[bytes | None]:
+        """The job's last state, or None if it must be run by itself."""
+        if job.workflow_id not in self._pending:
+            self._pending[job.workflow_id] = []
+            self._loop.call_soon(self._flush, job.workflow_id, pool)
+        batched = _BatchedJob(job)
+        self._pending[job.workflow_id].append(batched)
+        return batched.state
 
     async def close(self) -> None:
-        for task in self._crossing:
+        for task in self._running:
             task.cancel()
-        await asyncio.gather(*self._crossing, return_exceptions=True)
+        await asyncio.gather(*self._running, return_exceptions=True)
 
-    def _depart(self, workflow_id: str, sandbox: Sandbox) -> None:
-        seats = self._forming.pop(workflow_id)
-        if len(seats) == 1:
-            seats[0].leave()
+    def _flush(self, workflow_id: str, pool: SandboxPool) -> None:
+        jobs = self._pending.pop(workflow_id)
+        if len(jobs) == 1:
+            jobs[0].leave()
             return
-        for first in range(0, len(seats), MAX_JOBS):
-            task = self._loop.create_task(self._cross(seats[first : first + MAX_JOBS], sandbox))
-            self._crossing.add(task)
-            task.add_done_callback(self._crossing.discard)
+        for first in range(0, len(jobs), MAX_BATCH_SIZE):
+            task = self._loop.create_task(self._run(jobs[first : first + MAX_BATCH_SIZE], pool))
+            self._running.add(task)
+            task.add_done_callback(self._running.discard)
 
-    async def _cross(self, seats: list[_Seat], sandbox: Sandbox) -> None:
-        def disband() -> None:
-            for seat in seats:
-                seat.leave()
+    async def _run(self, batch: list[_BatchedJob], pool: SandboxPool) -> None:
+        def give_up() -> None:
+            for each in batch:
+                each.leave()
 
         # The extra round lets a reply win that came in time, while the loop was busy.
-        patience = self._loop.call_later(SLOW_SECONDS, self._loop.call_soon, disband)
+        deadline = self._loop.call_later(MAX_WAIT_S, self._loop.call_soon, give_up)
         try:
             with suppress(NodeError, TimeoutError):  # each job will meet its own, if it has one
-                await _carry(seats, sandbox)
+                await _send(batch, pool)
         finally:
-            patience.cancel()
-            disband()
+            deadline.cancel()
+            give_up()
 
 
-async def _carry(seats: list[_Seat], sandbox: Sandbox) -> None:
-    process = await sandbox.acquire()
+async def _send(batch: list[_BatchedJob], pool: SandboxPool) -> None:
+    workflow_id = batch[0].job.workflow_id
+    process = await pool.acquire(Demand(workflow_id))
     try:
-        if seats := [seat for seat in seats if not seat.state.done()]:
-            reply = await process.turn(
-                seats[0].job.workflow_id,
-                [seat.job.first_event() for seat in seats],
-                [seat.answer for seat in seats],
-                ABANDONED_SECONDS,
-            )
-            for seat, state in zip(seats, reply.split(b"\n"), strict=False):
-                seat.leave(state)
+        if batch := [each for each in batch if not each.state.done()]:
+            messages = [each.job.first_message() for each in batch]
+            answerers = [each.answer for each in batch]
+            reply = await process.turn(workflow_id, messages, answerers, BATCH_TIMEOUT_S)
+            for each, state in zip(batch, reply.split(b"\n"), strict=False):
+                each.leave(state)
     finally:
-        sandbox.release(process)
+        pool.release(process)

@@ -1,4 +1,4 @@
-"""One crossing into the sandbox: a call of one of our JavaScript functions, for one node."""
+"""One job for the sandbox: a call of one of our JavaScript functions, for one node."""
 
 import asyncio
 import hashlib
@@ -13,14 +13,14 @@ from weakref import WeakKeyDictionary
 import msgspec
 from msgspec import Raw, Struct
 
+from ..processes.pool import Demand
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
 from ..sdk.values import JsonObject
 from . import limits
 from .batching import Batcher
 from .dates import is_date
-from .process import Process
-from .sandbox import Sandbox
+from .process import SandboxPool, SandboxProcess
 
 Result = TypeVar("Result")
 
@@ -34,7 +34,7 @@ HERE = Path(__file__).resolve().parent
 MAX_CALLS_IN_FLIGHT = 64
 
 
-class State(Struct, rename="camel"):
+class JobState(Struct, rename="camel"):
     """How a turn left the job: with a value, with an error, or waiting."""
 
     value: Raw = Raw()
@@ -44,7 +44,7 @@ class State(Struct, rename="camel"):
     """Until its next timer."""
 
 
-class Job(Generic[Result]):
+class SandboxJob(Generic[Result]):
     """`function` is `module:name`, where the module is a path in js/ without its extension."""
 
     def __init__(
@@ -59,7 +59,7 @@ class Job(Generic[Result]):
         calls: Calls | None = None,
     ) -> None:
         self._context = context
-        self._sandbox = context.host.resources.get(Sandbox)
+        self._pool = context.host.resources.get(SandboxPool)
         self.workflow_id = context.run.workflow.id
         self._start = {"function": function, "arguments": arguments, "zone": context.run.timezone}
         self._result_type = result_type
@@ -70,52 +70,49 @@ class Job(Generic[Result]):
         self._computed = 0.0
         self._slept = 0.0
 
-    async def run(self) -> Result:
-        sandbox = self._sandbox
-        process = await sandbox.acquire()
+    async def run(self, *, is_long: bool = False) -> Result:
+        """Users' code makes a long job, since it may hold its process while it waits."""
+        process = await self._pool.acquire(Demand(self.workflow_id, is_long))
         try:
             state = await self._turn(process, self._start)
             if not state.value and not state.error:
                 state = await self._see_through(process, state)
         finally:
-            sandbox.release(process)
+            self._pool.release(process)
         return self._result(state)
 
-    async def run_in_company(self) -> Result:
+    async def run_in_batch(self) -> Result:
         """For a job that is likely to be quick, awaits nothing and may be run twice."""
-        reply = await self._context.host.resources.get(Batcher).join(self, self._sandbox)
-        return await self.run() if reply is None else self._result(_decode(reply, State))
+        reply = await self._context.host.resources.get(Batcher).add(self, self._pool)
+        return await self.run() if reply is None else self._result(_decode(reply, JobState))
 
-    async def run_as_code(self) -> Result:
-        """For users' code, which may hold its process for long."""
-        async with self._sandbox.code_slots:
-            return await self.run()
-
-    def first_event(self) -> JsonObject:
+    def first_message(self) -> JsonObject:
         return self._timed(self._start)
 
-    def _timed(self, event: JsonObject) -> JsonObject:
-        event["now"] = self._context.host.now()
-        return event
+    def _timed(self, message: JsonObject) -> JsonObject:
+        message["now"] = self._context.host.now()
+        return message
 
-    def _result(self, state: State) -> Result:
+    def _result(self, state: JobState) -> Result:
         if state.error:
             raise NodeError.of(state.error)
         return _decode(state.value, self._result_type)
 
-    async def _turn(self, process: Process, event: JsonObject) -> State:
+    async def _turn(self, process: SandboxProcess, message: JsonObject) -> JobState:
         began, left = time.monotonic(), self._seconds - self._computed
         try:
-            reply = await process.turn(self.workflow_id, [self._timed(event)], [self.answer], left)
+            reply = await process.turn(
+                self.workflow_id, [self._timed(message)], [self.answer], left
+            )
         except TimeoutError:
             raise NodeError(
                 f"The JavaScript was stopped after running for {self._seconds:.0f} s",
                 description="Look for an endless loop. STEPFOLD_CODE_TIMEOUT limits Code",
             ) from None
         self._computed += time.monotonic() - began
-        return _decode(reply, State)
+        return _decode(reply, JobState)
 
-    async def _see_through(self, process: Process, state: State) -> State:
+    async def _see_through(self, process: SandboxProcess, state: JobState) -> JobState:
         """Serves the job's calls and timers until it ends.
 
         Calls run side by side, but the job hears of them in the order it made them, and of timers
@@ -129,8 +126,8 @@ class Job(Generic[Result]):
                 if state.value or state.error:
                     await asyncio.gather(*out)
                     return state
-                event = {"reply": await out.popleft()} if out else await self._sleep(state)
-                state = await self._turn(process, event)
+                message = {"reply": await out.popleft()} if out else await self._sleep(state)
+                state = await self._turn(process, message)
         except BaseException:
             process.kill()
             for task in out:
@@ -147,7 +144,7 @@ class Job(Generic[Result]):
             except NodeError as error:
                 return {"error": error.failure}
 
-    async def _sleep(self, state: State) -> dict[str, Any]:
+    async def _sleep(self, state: JobState) -> dict[str, Any]:
         if state.sleep_ms is None:
             raise NodeError("The code awaits a promise that nothing can resolve")
         self._slept += state.sleep_ms / 1000

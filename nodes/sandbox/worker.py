@@ -17,7 +17,7 @@ from typing import Any, cast
 
 from py_mini_racer import JSFunction, MiniRacer, init_mini_racer
 
-HEADER = struct.Struct("<Q")
+HEADER = struct.Struct("<I")
 MEGABYTE = 2**20
 MAX_CONTEXTS = 8
 RESERVED_MB = 768
@@ -144,7 +144,7 @@ async def serve(channel: Channel, memory_mb: int) -> None:
 
 
 def main() -> None:
-    descriptor, memory_mb = map(int, sys.argv[1:])
+    memory_mb, descriptor = map(int, sys.argv[1:])
     threading.Thread(target=exit_with_parent, daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if IS_LINUX:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stepfold.nodes.expressions import Template
-from stepfold.nodes.sandbox.job import Job
+from stepfold.nodes.sandbox.job import SandboxJob
 from support import code, node, run, workflow
 from support.expressions import probe, probed, values_of
 from support.mutations import examples
@@ -104,7 +104,7 @@ def test_most_of_those_templates_take_the_shortcut():
 
 
 def test_plain_paths_never_start_v8(monkeypatch):
-    monkeypatch.setattr(Job, "__init__", lambda *_, **__: pytest.fail("V8 was asked"))
+    monkeypatch.setattr(SandboxJob, "__init__", lambda *_, **__: pytest.fail("V8 was asked"))
     template = "={{ $json.a[1] }} {{ $('Start').item.json['b c'] }} {{ $json.a.length }}{{$json.x}}"
     finished = probed(template, [{"a": [1, 2.5], "b c": True}], before=[node("Between")])
     assert values_of(finished) == ["2.5 true 2"]

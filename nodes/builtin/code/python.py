@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 import re
 import sys
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from msgspec import Struct
 
 from ...expressions.lineage import Break, item_at
 from ...expressions.run_data import RunData
+from ...processes.child import inherited
 from ...sandbox import limits
 from ...sandbox.console import print_line
 from ...sdk.context import Context
@@ -27,8 +27,6 @@ MAX_OUTPUT_BYTES = 256 << 20
 """For each of the returned JSON and what the code prints."""
 
 _CHILD = Path(__file__).with_name("python_child.py")
-_INHERITED = ("LD_LIBRARY_PATH", "PATH", "TZ")
-"""The rest of the environment may hold secrets."""
 
 _OTHER_NODE = re.compile(r"""\b_\(\s*(['"])(.+?)\1\s*\)""")
 _READS_LINEAGE = re.compile(r"\.item(Matching)?\b")
@@ -67,7 +65,7 @@ def _as_item(returned: Value, index: int) -> JsonObject:
 async def _outcomes(context: Context, source: str, each_item: bool) -> list[_Outcome]:
     ended = await run_process(
         [sys.executable, "-I", "-u", "-X", "utf8", str(_CHILD)],
-        {name: os.environ[name] for name in _INHERITED if name in os.environ},
+        inherited("PATH"),
         stdin=msgspec.json.encode(_job(context, source, each_item)),
         max_output_bytes=MAX_OUTPUT_BYTES,
         max_seconds=limits.code_seconds(),

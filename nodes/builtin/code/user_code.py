@@ -14,7 +14,7 @@ from ...expressions.needs import needs_of_code
 from ...expressions.run_data import RunData
 from ...sandbox import limits
 from ...sandbox.console import print_line
-from ...sandbox.job import Job
+from ...sandbox.job import SandboxJob
 from ...sandbox.packages import Packages, offered
 from ...sdk.attachments import make_file
 from ...sdk.context import Context
@@ -62,7 +62,7 @@ async def outcomes_of(
     goes_on = context.node.continues_on_error
     static = StaticData(context)
     await static.begin(source)
-    report = await Job(
+    report = await SandboxJob(
         context,
         "code/run:run",
         [source, style, answers.given(range(data.count), variables), goes_on],
@@ -81,7 +81,7 @@ async def outcomes_of(
             "request": partial(_request, context, static, legacy=True),
             "storeFile": partial(_store_file, context),
         },
-    ).run_as_code()
+    ).run(is_long=True)
     await static.end(report.static_data)
     return report.outcomes
 

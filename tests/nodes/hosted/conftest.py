@@ -4,7 +4,7 @@ import re
 import pytest
 from msgspec import structs
 
-from stepfold.nodes.hosted.pool import Pool
+from stepfold.nodes.hosted.process import HostPool
 from stepfold.nodes.http.client import Client
 from stepfold.nodes.sdk.resources import Resources
 from support import complete
@@ -35,12 +35,12 @@ def server(monkeypatch):
 def one_at_a_time(monkeypatch):
     """A pool of its own, in place of the one that tests share."""
     monkeypatch.setenv("STEPFOLD_NODE_HOSTS", "1")
-    pool, get = Pool(), Resources.get
+    own, get = Resources(), Resources.get
     monkeypatch.setattr(
-        Resources, "get", lambda own, kind: pool if kind is Pool else get(own, kind)
+        Resources, "get", lambda usual, kind: get(own if kind is HostPool else usual, kind)
     )
     yield
-    complete(pool.close())
+    complete(own.close())
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from stepfold.nodes.catalog import CLASSES, class_for
 from stepfold.nodes.hosted.catalog import hosted_types
 from stepfold.nodes.hosted.index import INDEX, read_package
 from stepfold.nodes.hosted.installation import BASE, home
-from stepfold.nodes.hosted.job import Job
-from stepfold.nodes.hosted.pool import Pool
+from stepfold.nodes.hosted.job import HostJob
+from stepfold.nodes.hosted.process import HostPool
 from stepfold.nodes.hosted.vendor_package import VENDORS
 from stepfold.nodes.program import Program
 from stepfold.nodes.sdk.errors import UnsupportedError
@@ -66,7 +66,7 @@ def test_a_run_of_native_nodes_starts_no_host(monkeypatch):
     monkeypatch.setattr(Resources, "get", lambda self, kind: asked.append(kind) or get(self, kind))
     assert run(chain(setter("Set", {"a": "1"}), code("Code", "return $input.all()"))).json()
     assert asked
-    assert Pool not in asked
+    assert HostPool not in asked
 
 
 @pytest.mark.usefixtures("installed")
@@ -147,7 +147,7 @@ class TestInstalled:
             program = Program(Workflow("test", "test", {"App": each}, ()))
             assert not program.problems([each], listening=True)
             host = TriggerContext.of(runtime.services, Plan(program, "App", "UTC"), "cli")
-            return await Job(host.context("App")).run("load", str)
+            return await HostJob(host.context("App")).run("load", str)
 
         async def load_all():
             async with running(tmp_path / "test.db") as runtime:

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from stepfold.engine.events import CallStarted
-from stepfold.nodes.hosted.pool import Pool
+from stepfold.nodes.hosted.process import HostPool
 from support import apps, chain, complete, postgres, running, wait_until
 from support.hosted import database_with, free_port, hosted, items_of, kill_when, run_hosted
 from support.hosted_cases import GO_ON, postgres_login, sql
@@ -98,12 +98,12 @@ def test_version_1_and_timescale_learn_the_outcome_too(tmp_path, db, kind):
 def test_a_host_that_dies_while_it_commits_is_followed_by_one_that_asks(tmp_path, db):
     async def shared_pool():
         async with running(tmp_path / "other.db") as runtime:
-            return runtime.services.resources.get(Pool)
+            return runtime.services.resources.get(HostPool)
 
     def kill_hosts():
         wait_until(lambda: proxy.has_cut)
-        busy = pool.hosts - pool._idle.keys()
-        os.kill(busy.pop()._child.pid, signal.SIGKILL)
+        (busy,) = pool._busy
+        os.kill(busy._child.pid, signal.SIGKILL)
 
     pool = complete(shared_pool())
     with db.proxy(b"COMMIT", arrives=True) as proxy:

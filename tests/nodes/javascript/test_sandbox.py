@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from stepfold.nodes.sandbox import limits
-from stepfold.nodes.sandbox.process import Process
+from stepfold.nodes.sandbox.process import SandboxProcess
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.nodes.sdk.resources import Resources
 from support import Finished, chain, code, complete, plan_of, run, run_node, running
@@ -79,15 +79,15 @@ def test_a_memory_hog_fails_its_own_node(tmp_path, monkeypatch, hog):
     assert spared.json() == [{"bad": False}]
 
 
-def test_runs_share_a_crossing_and_each_reads_its_own_data(tmp_path, monkeypatch):
-    sizes, turn = [], Process.turn
+def test_runs_share_a_batch_and_each_reads_its_own_data(tmp_path, monkeypatch):
+    sizes, turn = [], SandboxProcess.turn
 
-    def counted(process, workflow_id, events, *rest):
-        sizes.append(len(events))
-        return turn(process, workflow_id, events, *rest)
+    def counted(process, workflow_id, messages, *rest):
+        sizes.append(len(messages))
+        return turn(process, workflow_id, messages, *rest)
 
-    monkeypatch.setattr(Process, "turn", counted)
-    monkeypatch.setattr("stepfold.nodes.sandbox.batching.SLOW_SECONDS", 60)
+    monkeypatch.setattr(SandboxProcess, "turn", counted)
+    monkeypatch.setattr("stepfold.nodes.sandbox.batching.MAX_WAIT_S", 60)
     tested = probe("[$json.n, $('Start').first().json.n, $execution.id, Math.random()]")
     finished = side_by_side(tmp_path, tested, [{"n": n} for n in range(20)])
     values = {each.id: values_of(each)[0] for each in finished}

@@ -1,0 +1,169 @@
+"""A pool of child processes, which is fair between workflows.
+
+A job has a process to itself, so killing that process harms no other job. A process is slow to
+start, so the pool grows only while jobs wait behind slow ones, and it shrinks when it is idle.
+
+Two rules keep a workflow with many jobs from stalling the others. A process that comes free goes to
+the waiting workflow that holds the fewest. And long jobs never fill the pool: some processes are
+left to brief jobs, and some of the places for long jobs are kept for workflows that have none yet.
+"""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+from .child import ChildProcess
+
+Process = TypeVar("Process", bound=ChildProcess)
+
+KEPT_SHARE = 1 / 8
+"""This share of the places for long jobs, rounded down, is kept for workflows that have none."""
+
+
+class PoolLimits(Struct, frozen=True):
+    max_processes: int
+    max_long_jobs: int
+    quick_processes: int
+    """While jobs wait, the pool grows until so many of its processes are free of slow jobs."""
+    slow_s: float
+    """A job is slow once it has held its process for so long."""
+    idle_s: float
+    """A process ends after so long without a job, unless it is the last idle one."""
+
+
+class Demand(Struct, frozen=True, cache_hash=True, gc=False):
+    """What a job asks of the pool."""
+
+    workflow_id: str
+    is_long: bool = False
+    """The job may hold its process for long."""
+    setup: Hashable = None
+    """What the process must have been started with."""
+
+
+class ProcessPool(Generic[Process]):
+    def __init__(self, start: Callable[[Any], Awaitable[Process]], limits: PoolLimits) -> None:
+        """`start` is given a demand's setup, and returns a process that is ready."""
+        self._start = start
+        self._limits = limits
+        self._loop = asyncio.get_running_loop()
+        self._starting: set[asyncio.Task[None]] = set()
+        self._idle: dict[Process, float] = {}
+        self._busy: dict[Process, tuple[Demand, float]] = {}
+        """Both hold the time since which the process has been so."""
+        self._long_jobs: list[str] = []
+        """The workflow of each long job that holds a process."""
+        self._waiting: dict[Demand, deque[asyncio.Future[Process]]] = {}
+        """The demand that was served longest ago comes first."""
+        self._next_resize: asyncio.TimerHandle | None = None
+
+    async def acquire(self, demand: Demand) -> Process:
+        """The caller must release the process, even if it has died."""
+        if self._idle and self._has_place(demand) and (process := self._take_idle(demand)):
+            return process
+        waiter: asyncio.Future[Process] = self._loop.create_future()
+        queue = self._waiting.setdefault(demand, deque())
+        queue.append(waiter)
+        if len(queue) == 1:
+            self._resize()
+        try:
+            return await waiter
+        except asyncio.CancelledError:
+            if waiter.done() and not waiter.cancelled() and not waiter.exception():
+                self.release(waiter.result())
+            raise
+
+    def release(self, process: Process) -> None:
+        demand, _ = self._busy.pop(process)
+        if demand.is_long:
+            self._long_jobs.remove(demand.workflow_id)
+        self._offer(process)
+
+    async def close(self) -> None:
+        if self._next_resize:
+            self._next_resize.cancel()
+        for task in self._starting:
+            task.cancel()
+        await asyncio.gather(*self._starting, return_exceptions=True)
+        for process in (*self._idle, *self._busy):
+            process.close()
+
+    def _offer(self, process: Process) -> None:
+        if process.alive:
+            self._idle[process] = self._loop.time()
+        while self._waiting and self._idle and (demand := self._next_demand()):
+            if idle := self._take_idle(demand):
+                self._dequeue(demand).set_result(idle)
+
+    def _take_idle(self, demand: Demand) -> Process | None:
+        while self._idle:
+            process, _ = self._idle.popitem()
+            if process.alive and process.setup == demand.setup:
+                self._busy[process] = demand, self._loop.time()
+                if demand.is_long:
+                    self._long_jobs.append(demand.workflow_id)
+                return process
+            process.kill()
+        return None
+
+    def _has_place(self, demand: Demand) -> bool:
+        """Whether the limit on long jobs lets the job begin."""
+        if not demand.is_long:
+            return True
+        places = self._limits.max_long_jobs
+        kept = int(places * KEPT_SHARE) if demand.workflow_id in self._long_jobs else 0
+        return len(self._long_jobs) < places - kept
+
+    def _next_demand(self) -> Demand | None:
+        """The one to serve next. The first job in its queue is still waiting."""
+        while demands := [*filter(self._has_place, self._waiting)]:
+            demand = demands[0] if len(demands) == 1 else self._holding_fewest(demands)
+            if not self._waiting[demand][0].cancelled():
+                return demand
+            self._dequeue(demand)
+        return None
+
+    def _holding_fewest(self, demands: list[Demand]) -> Demand:
+        held = Counter(demand.workflow_id for demand, _ in self._busy.values())
+        return min(demands, key=lambda demand: held[demand.workflow_id])
+
+    def _dequeue(self, demand: Demand) -> asyncio.Future[Process]:
+        queue = self._waiting.pop(demand)
+        waiter = queue.popleft()
+        if queue:
+            self._waiting[demand] = queue
+        return waiter
+
+    def _resize(self) -> None:
+        """Starts processes while jobs wait behind slow ones, and ends those long unused."""
+        limits, now = self._limits, self._loop.time()
+        if demand := self._next_demand():
+            jobs = sum(len(self._waiting[each]) for each in filter(self._has_place, self._waiting))
+            quick = sum(now - since < limits.slow_s for _, since in self._busy.values())
+            room = limits.max_processes - len(self._busy)
+            for _ in range(min(jobs, limits.quick_processes - quick, room) - len(self._starting)):
+                task = self._loop.create_task(self._add_process(demand.setup))
+                self._starting.add(task)
+                task.add_done_callback(self._starting.discard)
+        for process, since in list(self._idle.items())[:-1]:
+            if now - since >= limits.idle_s:
+                process.kill()
+                del self._idle[process]
+
+        if self._next_resize:
+            self._next_resize.cancel()
+        if self._waiting or len(self._starting) + len(self._idle) + len(self._busy) > 1:
+            delay_s = limits.slow_s if self._waiting else limits.idle_s
+            self._next_resize = self._loop.call_later(delay_s, self._resize)
+
+    async def _add_process(self, setup: Hashable) -> None:
+        try:
+            process = await self._start(setup)
+        except Exception as error:
+            if demand := self._next_demand():
+                self._dequeue(demand).set_exception(error)
+        else:
+            self._offer(process)
