@@ -45,8 +45,7 @@ class Runtime:
 
     async def __aenter__(self) -> Self:
         await self.ownership.__aenter__()
-        for duty in (self.eraser.keep_erasing(), self.eraser.keep_clearing()):
-            self.in_background(duty)
+        self.in_background(self.eraser.begin(self.ownership))
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -69,6 +68,13 @@ class Runtime:
         from .worker import Worker  # it takes long to import, and most commands do without
 
         return Worker(self.ownership)
+
+    def registering(self) -> AbstractAsyncContextManager[object]:
+        """For as long as the block lasts, tells apps where to call the deployed triggers."""
+        from .triggers.registrations import Registration
+        from .triggers.supervisor import Supervisor
+
+        return Supervisor(self.ownership, Registration)
 
     async def start(
         self,

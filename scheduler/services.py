@@ -56,7 +56,7 @@ class Services:
         self.writer = Writer(store)
         self.key = Key(settings.key_path)
         self.vault = Vault(store, self.writer, self.key)
-        self.turns = Turns(store, self.writer, clock, self.owner)
+        self.turns = Turns(self)
         self.common_secrets = Secrets()
         """Those that it has seen in what all workflows share."""
         self.resources = Resources()

@@ -5,25 +5,14 @@ from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from weakref import WeakValueDictionary
 
-import msgspec
-from msgspec import Struct
+from ..store.interface import Conflict, StoreError
+from ..store.records import Records
+from ..store.rows import Write
+from .leases import Lease, LeaseRecord, Process, Superseded
 
-from ..engine.data import Millis
-from ..store.interface import Conflict, Store, StoreError
-from ..store.rows import Change, Write
-from .clock import Clock
-from .writer import Writer
-
-SCOPE = "turns"
+_TURNS = Records("turns", LeaseRecord)
 
 LOOK_EVERY_S = 0.05
-
-
-class _Holder(Struct, frozen=True):
-    """Its record stays once the turn is over, so that its versions never begin again."""
-
-    owner: str = ""
-    until: Millis = 0
 
 
 class Turn:
@@ -48,11 +37,8 @@ class Turn:
 
 
 class Turns:
-    def __init__(self, store: Store, writer: Writer, clock: Clock, owner: str) -> None:
-        self._store = store
-        self._writer = writer
-        self._clock = clock
-        self._owner = owner
+    def __init__(self, process: Process) -> None:
+        self._process = process
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def in_this_process(self, name: str) -> asyncio.Lock:
@@ -61,32 +47,12 @@ class Turns:
     @asynccontextmanager
     async def in_every_process(self, name: str, limit_ms: int) -> AsyncGenerator[None]:
         """A turn ends with its process. The limit frees one that could not be given back."""
+        lease = Lease(self._process, _TURNS, name, LeaseRecord())
         async with self.in_this_process(name):
-            version = await self._claim(name, limit_ms)
+            while not await lease.take(limit_ms):  # noqa: ASYNC110
+                await asyncio.sleep(LOOK_EVERY_S)
             try:
                 yield
             finally:
-                with suppress(Conflict, StoreError):
-                    await self._save(name, _Holder(), version)
-
-    async def _claim(self, name: str, limit_ms: int) -> int:
-        """Gives the version of the record that says so."""
-        while True:
-            record = self._store.record(SCOPE, name)
-            if record and self._is_taken(msgspec.json.decode(record.value, type=_Holder)):
-                await asyncio.sleep(LOOK_EVERY_S)
-                continue
-            version = record.version if record else 0
-            with suppress(Conflict):
-                mine = _Holder(self._owner, self._clock.now() + limit_ms)
-                await self._save(name, mine, version)
-                return version + 1
-
-    def _is_taken(self, turn: _Holder) -> bool:
-        now = self._clock.now()
-        is_anothers = turn.until > now and turn.owner != self._owner
-        return is_anothers and self._store.holds_lease(turn.owner, now)
-
-    async def _save(self, name: str, turn: _Holder, version: int) -> None:
-        change = Change(SCOPE, name, msgspec.json.encode(turn), version)
-        await self._writer.write(Write(changes=[change]))
+                with suppress(Conflict, StoreError, Superseded):
+                    await self._process.writer.write(Write(changes=[lease.release()]))

@@ -1,30 +1,24 @@
-"""Fires triggers, wakes runs whose timers are due, and recovers those whose owners are gone.
+"""Wakes runs whose timers are due, recovers those whose owners are gone, and fires triggers.
 
-Timers are rows in the store, written with their events, and runs that are due come from its
-backlog. APScheduler is the alarm for the next timer. A sweep at short intervals finds what other
-processes have added or left behind.
+A run's timer is in its row, written with its events, and runs that are due come from the store's
+backlog. A sweep at short intervals finds what other processes have added or left behind, and sets
+an alarm if the next timer is due before the next sweep.
 """
 
 import asyncio
 import logging
-from datetime import UTC
-from typing import Any, Self
-
-from apscheduler.schedulers.asyncio import (  # pyright: ignore[reportMissingTypeStubs]
-    AsyncIOScheduler,
-)
+from typing import Self
 
 from ..engine.data import Millis
 from ..engine.errors import Refusal
-from ..nodes.sdk.moments import to_datetime
 from ..store.interface import StoreError
-from .clock import local_now
 from .drive.admission import admissible
 from .drive.isolation import Isolation, RunAlone, run_in_child
 from .drive.ownership import Ownership
 from .drive.unavailable import Supplier
-from .triggers.connections import Connections
-from .triggers.schedules import Schedules
+from .triggers.connections import Connection
+from .triggers.schedules import Schedule
+from .triggers.supervisor import Supervisor
 
 SWEEP_INTERVAL_S = 0.25
 SOONEST_ALARM_MS = 10
@@ -43,35 +37,31 @@ class Worker:
         self._ownership = ownership
         self._isolation = Isolation(ownership, run_alone)
         self._supplier = Supplier(ownership.services)
-        self.schedules = Schedules(ownership)
-        self._connections = Connections(ownership)
+        self._triggers = Supervisor(ownership, Schedule, Connection)
         self._wanted = asyncio.Event()
         self._backlog = ownership.store.backlog()
-        self._sweep_at = 0.0
+        self._is_sweep_due = False
         self._is_full = False
         self._dead: list[str] = []
         """Owners without a lease, as of the last sweep."""
         self._pauses: dict[str, tuple[Millis, int]] = {}
         """For dropped runs: when the last one ends, and how long it is."""
-        # APScheduler would otherwise drop a job that is more than a second late.
-        self._scheduler: Any = AsyncIOScheduler(
-            timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
-        )
 
     async def __aenter__(self) -> Self:
-        self._scheduler.start()
         self._ownership.on_vacancy = self._note_vacancy
+        self._ownership.timers.every("sweep", SWEEP_INTERVAL_S, self._ring)
         work = (self._work(), self._backlog.watch(self._note_offer))
         self._tasks = [asyncio.create_task(each) for each in work]
+        await self._triggers.__aenter__()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._scheduler.pause()  # shutting down first would cancel an alarm, and log that
+        for name in ("sweep", "alarm"):
+            self._ownership.timers.cancel(name)
         for task in self._tasks:
             task.cancel()
         await asyncio.wait(self._tasks)
-        self._scheduler.shutdown(wait=False)
-        await self._connections.close()
+        await self._triggers.__aexit__()
 
     async def sweep(self) -> None:
         """Takes up every run that needs an owner, as far as there is room."""
@@ -88,7 +78,7 @@ class Worker:
                 return
 
     async def _ring(self) -> None:
-        self._sweep_at = 0
+        self._is_sweep_due = True
         self._wanted.set()
 
     def _note_offer(self) -> None:
@@ -101,52 +91,25 @@ class Worker:
             self._wanted.set()
 
     async def _work(self) -> None:
-        loop = asyncio.get_running_loop()
-        while True:
+        """One task takes from the backlog, so that no two count on the same room."""
+        while await self._wanted.wait():
             self._wanted.clear()
+            is_sweep_due, self._is_sweep_due = self._is_sweep_due, False
             try:
-                if loop.time() < self._sweep_at:
-                    await self._fill(with_held=False)
-                else:
-                    self._sweep_at = loop.time() + SWEEP_INTERVAL_S
+                if is_sweep_due:
                     await self.sweep()
-                    self._fire_schedules()
                     self._set_alarm()
-                    self._connections.review()
+                else:
+                    await self._fill(with_held=False)
             except StoreError as error:
                 self._ownership.services.complain(error)
-            # Not a job of APScheduler's: those pause for as long as the clock is set back.
-            try:
-                async with asyncio.timeout_at(self._sweep_at):
-                    await self._wanted.wait()
-            except TimeoutError:
-                self._sweep_at = 0
-
-    def _fire_schedules(self) -> None:
-        """In the background, since a trigger may have to ask a slow service before it ticks."""
-
-        async def fire() -> None:
-            try:
-                await self.schedules.fire_due()
-            except StoreError as error:
-                self._ownership.services.complain(error)
-
-        due = self.schedules.next_due()
-        if due is not None and due <= self._ownership.services.clock.now():
-            self._ownership.in_background(fire())
 
     def _set_alarm(self) -> None:
-        now = self._ownership.services.clock.now()
-        timer = self._ownership.store.next_due()
-        if timer is not None and not self._is_full:
-            timer = max(timer, now + SOONEST_ALARM_MS)  # it may have come due during this sweep
-        timers = (timer, self.schedules.next_due())
-        due = min((each for each in timers if each is not None and each > now), default=None)
-        if due is not None and due - now <= SWEEP_INTERVAL_S * 1000:  # or the next sweep will do
-            at = to_datetime(local_now() + due - now)  # APScheduler goes by this machine's clock
-            self._scheduler.add_job(
-                self._ring, "date", run_date=at, id="alarm", replace_existing=True
-            )
+        due, now = self._ownership.store.next_due(), self._ownership.services.clock.now()
+        if due is not None and not self._is_full:
+            due = max(due, now + SOONEST_ALARM_MS)  # it may have come due during this sweep
+        if due is not None and 0 < due - now <= SWEEP_INTERVAL_S * 1000:
+            self._ownership.timers.at("alarm", due, self._ring)
 
     def _ownerless(self, with_held: bool) -> list[str]:
         """Those that were under way come first. The backlog is asked only for what there is room

@@ -9,7 +9,6 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from ..scheduler.runtime import Runtime
-from ..scheduler.triggers.registrations import Registrations
 from ..scheduler.vault.token import api_token
 from . import callbacks, webhooks
 from .access import guarded, token_check
@@ -64,11 +63,12 @@ def _add_workflows(app: web.Application, runtime: Runtime) -> None:
     for root in callbacks.ROOTS:
         app.router.add_route("*", f"/{root}/{{run}}{{suffix:.*}}", resume)
 
-    async def begin(_: web.Application) -> None:
+    async def while_serving(_: web.Application) -> AsyncGenerator[None]:
         runtime.in_background(callers.forget_the_gone())
-        runtime.in_background(Registrations(runtime.ownership).keep_up())
+        async with runtime.registering():
+            yield
 
-    app.on_startup.append(begin)
+    app.cleanup_ctx.append(while_serving)
     app.on_shutdown.append(lambda _: callers.release_all())
 
 

@@ -16,7 +16,8 @@ from ..plans import DEPLOYED, Deployment, lacks
 from ..services import Services
 from ..shared.state import SharedState
 from ..shared.static_data import StaticDataDecision, take_from_export
-from ..triggers.cursors import Cursor, live_cursors
+from ..triggers.cursors import Cursor, live_cursors, read_cursor
+from ..triggers.records import TriggerId
 from .plan import (
     Candidate,
     Choices,
@@ -77,7 +78,7 @@ async def undeploy(services: Services, workflows: Sequence[str]) -> list[str]:
         gone = dict.fromkeys(deployed_id(services, each) for each in workflows)
         cursors = [each for each in live_cursors(services.store) if each.workflow in gone]
         changes = deployments.changes(DEPLOYED, gone)
-        changes += [each.turned_off().saving() for each in cursors]
+        changes += [each.turning_off() for each in cursors]
         await services.writer.write(Write(changes=changes))
         deployments.refresh()
         return list(gone)
@@ -101,13 +102,13 @@ def _prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write
         is_active = each.program.workflow.active
         connected = tuple(_connected(each.program)) if is_active else ()
         records[each.id] = Deployment(each.encoded[0], is_active, each.timezone, now, connected)
-        cursors = [
-            Cursor(each.id, node).reread(store).set_to(timetable, each.timezone, now)
-            for node, timetable in each.timetables.items()
-        ]
+        cursors: list[Cursor] = []
+        for node, timetable in each.timetables.items():
+            stored, version = read_cursor(store, TriggerId(each.id, node))
+            cursors.append(cursor := stored.set_to(timetable, each.timezone, now))
+            write.changes.append(cursor.saving(version))
         dropped = (old for old in ticking.get(each.id, ()) if old.node not in each.timetables)
-        cursors += [old.turned_off() for old in dropped]
-        write.changes += [cursor.saving() for cursor in cursors]
+        write.changes += [old.turning_off() for old in dropped]
         shared, is_deployed = SharedState(store, each.id), each.id in deployments.by_id
         decisions = take_from_export(shared, each.static_data, is_deployed=is_deployed)
         write.changes += shared.changes()

@@ -12,8 +12,8 @@ from ...nodes.program import Program
 from ...nodes.sdk.moments import iso
 from ..plans import Deployment
 from ..services import Services
-from ..triggers.claims import Claim
 from ..triggers.cursors import Cursor, live_cursors
+from ..triggers.records import TriggerId, connection_lease
 
 
 class Address(Struct, frozen=True):
@@ -80,14 +80,15 @@ def describe(
             for node, route in (routes_of(program) if is_active else ())
         ],
         [Firing(each.node, iso(each.due), each.missed) for each in cursors if each.due is not None],
-        [_connection(services, Claim(workflow.id, node)) for node in deployment.connected],
+        [_connection(services, TriggerId(workflow.id, node)) for node in deployment.connected],
     )
 
 
-def _connection(services: Services, claim: Claim) -> ConnectionStatus:
-    claim = claim.reread(services.store)
-    holder = claim.holder(services.store, services.clock.now())
-    return ConnectionStatus(claim.node, holder if claim.is_open else None, claim.problem)
+def _connection(services: Services, trigger: TriggerId) -> ConnectionStatus:
+    lease = connection_lease(services, trigger)
+    record = lease.record()
+    listener = lease.holder(record) if record.is_open else None
+    return ConnectionStatus(trigger.node, listener, record.problem)
 
 
 def routes_of(program: Program) -> Iterator[tuple[NodeName, Route]]:

@@ -10,7 +10,7 @@ from ...engine import reasons
 from ...engine.outcomes import Admit, Hold, Release
 from ...runs.run import Run
 from ...store.rows import Write
-from ..places import free_places, giving_up_place, has_place, taking_place
+from ..leases import free_places, giving_up_place, has_place, taking_place
 from ..services import Services
 from .children import ancestors
 from .live_run import AttachedWrite, LiveRun

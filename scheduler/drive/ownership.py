@@ -9,7 +9,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
@@ -25,6 +25,9 @@ from ..services import Services
 from .driver import Driver, LeaseLost
 from .live_run import AttachedWrite, LiveRun
 from .open_run import OpenRun
+
+if TYPE_CHECKING:
+    from ..timers import Timers
 
 LEASE_TTL_MS = 12_000
 WATCH_INTERVAL_S = 0.1
@@ -48,6 +51,7 @@ class Ownership:
         """Called when a run has ceased to be driven."""
         self._claims: dict[str, asyncio.Task[bool]] = {}
         self._background: set[asyncio.Task[Any]] = set()
+        self._timers: Timers | None = None
         self.awaited: set[str] = set()
         """The runs that a command has waited for, and may read until it ends."""
 
@@ -61,6 +65,8 @@ class Ownership:
 
     async def __aexit__(self, *_: object) -> None:
         self.services.is_draining = True
+        if self._timers:
+            self._timers.close()
         with suppress(TimeoutError):
             async with asyncio.timeout(LEAVE_PATIENCE_S):
                 for task in self._background:
@@ -76,6 +82,13 @@ class Ownership:
             async with asyncio.timeout(grace_s):
                 while self.services.calls_in_flight.count:  # noqa: ASYNC110
                     await asyncio.sleep(WATCH_INTERVAL_S / 10)
+
+    @property
+    def timers(self) -> "Timers":
+        from ..timers import Timers  # APScheduler is slow to import, and short commands do without
+
+        self._timers = self._timers or Timers(self.services, self.in_background)
+        return self._timers
 
     @property
     def room(self) -> int:

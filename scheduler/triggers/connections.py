@@ -1,170 +1,92 @@
-"""Has the deployed triggers that keep a connection open listen, each in one process.
+"""Has a trigger that keeps a connection open listen, in the one process that holds its lease."""
 
-Every worker stands by for each of them, and takes its claim when that is free or the holder's lease
-is gone. A worker gives the claim up after a failure, since another may be better placed.
-"""
-
-import asyncio
 import logging
-from contextlib import suppress
 
-from ...engine.workflow import NodeName
+from ...engine.data import Millis
 from ...nodes.builtin.triggers.connected import Connected, Occasion
 from ...nodes.sdk.errors import Failure
-from ...store.interface import Conflict, StoreError
-from ...store.rows import Change, Write
-from ..drive.ownership import Ownership
 from ..plans import Plan
-from .claims import Claim, claims
-from .failures import report_failure
-from .listening import LOOK_EVERY_S, Listening, Superseded
+from ..services import Services
+from .launching import commit
+from .listening import Listening
+from .records import CONNECTIONS, ConnectionRecord, TriggerId, connection_lease
+from .supervisor import AT_ONCE, LONGEST_PAUSE_MS, Outage, Supervised, Supervisor
 
-FIRST_PAUSE_MS = 1000
-LONGEST_PAUSE_MS = 60_000
 STEADY_MS = 60_000
-"""After a connection has lasted so long, the pauses begin again."""
-STOP_PATIENCE_S = 5
+"""After a connection has lasted so long, the pauses after failures begin again."""
 
 logger = logging.getLogger("stepfold")
 
 
-class Connections:
-    def __init__(self, ownership: Ownership) -> None:
-        self._ownership = ownership
-        self._edition: int | None = None
-        self._lines: dict[tuple[str, NodeName], _Line] = {}
-
-    def review(self) -> None:
-        """Does nothing unless something has been deployed or undeployed."""
-        deployments = self._ownership.services.deployments
-        if deployments.edition == self._edition:
-            return
-        deployed = deployments.by_id.items()
-        triggers = {(name, node) for name, each in deployed for node in each.connected}
-        # One that was undeployed while nobody listened has still to be marked as off.
-        triggers |= {
-            (each.workflow, each.node) for each in claims(self._ownership.store) if each.hash
-        }
-        self._lines = {key: line for key, line in self._lines.items() if not line.task.done()}
-        for key in sorted(triggers - self._lines.keys()):
-            self._lines[key] = _Line(self._ownership, Claim(*key), self._edition is None)
-        self._edition = deployments.edition
-
-    async def close(self) -> None:
-        for line in self._lines.values():
-            line.is_stopping = True
-        if tasks := [line.task for line in self._lines.values()]:
-            await asyncio.wait(tasks, timeout=STOP_PATIENCE_S)
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
-
-
-class _Line:
-    """This process's part in one trigger, for as long as that is deployed."""
-
-    def __init__(self, ownership: Ownership, claim: Claim, is_starting: bool) -> None:
-        self._ownership = ownership
-        self._services = ownership.services
-        self._claim = claim
-        self._where = f"{claim.node!r} in {claim.workflow}"
-        self._is_starting = is_starting
+class Connection(Supervised):
+    def __init__(self, supervisor: Supervisor, trigger: TriggerId) -> None:
+        super().__init__(supervisor, trigger)
+        self.lease = self._lease = connection_lease(self.services, trigger)
+        self._is_starting = supervisor.is_starting
         """It was deployed when the process started, and has not listened here yet."""
-        self._pause_ms = 0
-        self._not_before = 0
-        self.is_stopping = False
-        self.task = ownership.in_background(self._keep())
 
-    async def _keep(self) -> None:
-        services = self._services
-        while not (self.is_stopping or services.is_draining):
-            try:
-                plan, claim = self._deployed(), self._claim.reread(services.store)
-                if claim.holder(services.store, services.clock.now()) not in (None, services.owner):
-                    self._not_before = 0
-                elif plan is None and not (claim.hash or claim.owner):
-                    return
-                elif plan is None:
-                    await self._write(claim.saving(owner=None, hash=None, problem=None))
-                    continue
-                elif services.clock.now() >= self._not_before:
-                    await self._try(plan, claim)
-            except Conflict:  # another process was first
-                pass
-            except StoreError as error:
-                services.complain(error)
-            await asyncio.sleep(LOOK_EVERY_S)
+    @classmethod
+    def pending(cls, services: Services) -> dict[TriggerId, Millis]:
+        deployed = services.deployments.by_id.items()
+        wanted = [TriggerId(name, node) for name, each in deployed for node in each.connected]
+        # One that was undeployed while nobody listened has still to be marked as off.
+        left_on = [each.id for each in CONNECTIONS.all(services.store).values() if _is_on(each)]
+        return dict.fromkeys([*wanted, *left_on], AT_ONCE)
 
-    def _deployed(self) -> Plan | None:
-        deployments, claim = self._services.deployments, self._claim
-        deployments.refresh()
-        deployment = deployments.by_id.get(claim.workflow)
-        is_on = deployment and claim.node in deployment.connected
-        return deployments.plan(claim.workflow, claim.node) if is_on else None
+    def due(self) -> Millis | None:
+        plan = self._deployed()
+        if plan and not isinstance(plan.program.behaviour(plan.start), Connected):
+            # This is no outage, since another process may have the type.
+            logger.warning("%s cannot listen here: this process does not have its type", self.id)
+            return self.services.clock.now() + LONGEST_PAUSE_MS
+        return AT_ONCE if plan or _is_on(self._lease.record()) else None
 
-    def _wanted(self) -> Plan | None:
-        return None if self.is_stopping or self._services.is_draining else self._deployed()
+    async def work(self) -> None:
+        plan = self._wanted()
+        if plan and isinstance(trigger := plan.program.behaviour(plan.start), Connected):
+            await self._listen(plan, trigger)
+        turned_off = {} if self._deployed() else {"hash": None, "problem": None}
+        await commit(self.ownership, [self._lease.release(**turned_off)])
 
-    async def _try(self, plan: Plan, claim: Claim) -> None:
-        trigger = plan.program.behaviour(plan.start)
-        if not isinstance(trigger, Connected):
-            self._rest("this process does not have the trigger's type")
-            return
-        await self._write(claim.saving(owner=self._services.owner, is_open=False))
-        occasions = self._occasions(plan, claim)
-        try:
-            problem = await self._listen(
-                Listening(self._ownership, plan, trigger, occasions, self._wanted)
-            )
-        except Superseded:
-            logger.warning("%s has been taken over by another process", self._where)
-        else:
-            await self._release(plan, problem)
-
-    async def _listen(self, listening: Listening) -> str | None:
-        """Gives the cause if it ends unasked."""
+    async def _listen(self, plan: Plan, trigger: Connected) -> None:
+        occasions = self._occasions(plan)
+        listening = Listening(self.ownership, self._lease, plan, trigger, occasions, self._wanted)
         try:
             problem = await listening.run()
         finally:
             self._is_starting &= listening.opened_at is None
-        now, is_closed = self._services.clock.now(), listening.closing.is_set()
-        if is_closed or now - (listening.opened_at or now) >= STEADY_MS:
-            self._pause_ms = 0
-        if not is_closed:
-            self._rest(problem or "it ended without a word")
-            return problem
-        if problem:
-            listening.warn(problem)
-        logger.info("%s has stopped listening", self._where)
-        return None
+        if listening.closing.is_set():
+            if problem:
+                listening.warn(problem)
+            logger.info("%s has stopped listening", self.id)
+            return
+        now = self.services.clock.now()
+        if now - (listening.opened_at or now) >= STEADY_MS:
+            self.failures = 0
+        if not problem:
+            raise Outage(f"{self.id} is not listening: it ended without a word")
+        failure = Failure(problem, details={"name": "WorkflowActivationError"})
+        raise Outage(f"{self.id} is not listening: {problem}", (plan.program, failure))
 
-    def _occasions(self, plan: Plan, claim: Claim) -> list[Occasion]:
+    def _deployed(self) -> Plan | None:
+        deployments = self.services.deployments
+        deployments.refresh()
+        deployment = deployments.by_id.get(self.id.workflow)
+        is_on = deployment and self.id.node in deployment.connected
+        return deployments.plan(*self.id) if is_on else None
+
+    def _wanted(self) -> Plan | None:
+        return None if self.supervisor.is_stopping else self._deployed()
+
+    def _occasions(self, plan: Plan) -> list[Occasion]:
+        last_hash = self._lease.record().hash
         holds: dict[Occasion, bool] = {
-            "activate": claim.hash is None,
-            "update": claim.hash not in (None, plan.hash),
+            "activate": last_hash is None,
+            "update": last_hash not in (None, plan.hash),
             "init": self._is_starting,
         }
         return [occasion for occasion, is_so in holds.items() if is_so]
 
-    def _rest(self, problem: str) -> None:
-        self._pause_ms = min(2 * self._pause_ms or FIRST_PAUSE_MS, LONGEST_PAUSE_MS)
-        self._not_before = self._services.clock.now() + self._pause_ms
-        sequel = f"Next try in {self._pause_ms // 1000} s"
-        logger.warning("%s is not listening: %s. %s", self._where, problem.rstrip("."), sequel)
 
-    async def _release(self, plan: Plan, problem: str | None) -> None:
-        claim = self._claim.reread(self._services.store)
-        if claim.owner == self._services.owner:
-            kept = claim.hash if self._deployed() else None
-            change = claim.saving(owner=None, problem=problem, hash=kept)
-            with suppress(Conflict):
-                if problem and not claim.problem:  # the tries that follow are the same outage
-                    failure = Failure(problem, details={"name": "WorkflowActivationError"})
-                    await report_failure(
-                        self._ownership, plan.program, plan.start, failure, [change]
-                    )
-                else:
-                    await self._write(change)
-
-    async def _write(self, change: Change) -> None:
-        await self._services.writer.write(Write(changes=[change]))
+def _is_on(record: ConnectionRecord) -> bool:
+    return bool(record.hash or record.owner or record.problem)

@@ -9,16 +9,15 @@ from heapq import merge
 from itertools import chain, groupby
 from zoneinfo import ZoneInfo
 
-import msgspec
 from msgspec import Struct, structs
 
 from ...engine.data import Millis
 from ...engine.workflow import NodeName
 from ...nodes.builtin.triggers.timetable import Missed, Rule, Timetable
 from ...store.interface import Store
-from ...store.rows import Change, Record
-
-SCOPE = "schedules"
+from ...store.records import Records
+from ...store.rows import Change
+from .records import TriggerId
 
 
 class Position(Struct, frozen=True):
@@ -34,12 +33,10 @@ class Cursor(Struct, frozen=True):
     """None once the trigger is off. The record stays, so that its versions never begin again."""
     missed: Missed = "one"
     grace_ms: int | None = None
-    version: int = 0
-    """Of the record that it was read from."""
 
     @property
-    def name(self) -> str:
-        return msgspec.json.encode([self.workflow, self.node]).decode()
+    def id(self) -> TriggerId:
+        return TriggerId(self.workflow, self.node)
 
     @property
     def due(self) -> Millis | None:
@@ -69,24 +66,24 @@ class Cursor(Struct, frozen=True):
             grace_ms=timetable.grace_ms,
         )
 
-    def turned_off(self) -> "Cursor":
-        return structs.replace(self, positions=())
+    def saving(self, version: int) -> Change:
+        return CURSORS.put(self.id.name, self, version)
 
-    def saving(self) -> Change:
-        """Refused if the record has changed since it was read."""
-        return Change(SCOPE, self.name, msgspec.json.encode(self), self.version)
-
-    def reread(self, store: Store) -> "Cursor":
-        record = store.record(SCOPE, self.name)
-        return _decode(record) if record else self
+    def turning_off(self) -> Change:
+        return CURSORS.put(self.id.name, structs.replace(self, positions=()))
 
     def _ticks_of(self, position: Position) -> Iterator[Millis]:
         return chain([position.due], position.rule.following(position.due, ZoneInfo(self.timezone)))
 
 
+CURSORS = Records("schedules", Cursor)
+
+
+def read_cursor(store: Store, trigger: TriggerId) -> tuple[Cursor, int]:
+    """With the version of its record."""
+    cursor, version = CURSORS.read(store, trigger.name)
+    return cursor or Cursor(*trigger), version
+
+
 def live_cursors(store: Store) -> list[Cursor]:
-    return [each for each in map(_decode, store.records(SCOPE).values()) if each.positions]
-
-
-def _decode(record: Record) -> Cursor:
-    return structs.replace(msgspec.json.decode(record.value, type=Cursor), version=record.version)
+    return [each for each in CURSORS.all(store).values() if each.positions]

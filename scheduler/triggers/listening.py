@@ -1,4 +1,4 @@
-"""One spell of listening for a trigger, by the process that has its claim."""
+"""One spell of listening for a trigger, by the process that holds its lease."""
 
 import asyncio
 import logging
@@ -13,25 +13,23 @@ from ...nodes.builtin.triggers.connected import Connected, Occasion
 from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import NodeError, UnavailableError
 from ...nodes.sdk.items import Item
-from ...store.interface import Conflict, StoreError
-from ...store.rows import Write
+from ...store.interface import StoreError
+from ..conflicts import retry_conflicts
 from ..drive.ownership import Ownership
 from ..drive.starting import RunDraft
+from ..leases import Lease, Superseded
 from ..plans import Plan
-from ..writer import RETRY_PAUSE_S, Unwritable
-from .claims import Claim
+from ..writer import outlast_outages
 from .context import TriggerContext
+from .launching import commit
+from .records import ConnectionRecord, TriggerId
+from .supervisor import LOOK_EVERY_S
 
-LOOK_EVERY_S = 0.25
 LOOK_FOR_ROOM_S = 0.01
 CLOSE_PATIENCE_S = 30
 """A queue's trigger waits for its runs before it closes, to acknowledge their messages."""
 
 logger = logging.getLogger("stepfold")
-
-
-class Superseded(Exception):
-    """The trigger is cut off without closing, which could undo what the new holder has set up."""
 
 
 class Listening:
@@ -40,6 +38,7 @@ class Listening:
     def __init__(
         self,
         ownership: Ownership,
+        lease: Lease[ConnectionRecord],
         plan: Plan,
         trigger: Connected,
         occasions: Sequence[Occasion],
@@ -54,12 +53,14 @@ class Listening:
         self._services = ownership.services
         self._trigger = trigger
         self._wanted = wanted
-        self._claim = Claim(plan.program.workflow.id, plan.start)
+        self._lease = lease
+        self._id = TriggerId(plan.program.workflow.id, plan.start)
         self._host = TriggerContext.of(ownership.services, plan)
         self._endings: set[asyncio.Future[Status]] = set()
 
     async def run(self) -> str | None:
-        """Gives the cause if it fails. Raises `Superseded`."""
+        """Gives the cause if it fails. If it raises `Superseded`, the trigger has been cut off
+        without closing, which could have undone what the new holder has set up."""
         context = self._host.context(self.plan.start)
         listening = asyncio.create_task(self._trigger.listen(context, self))
         try:
@@ -72,7 +73,7 @@ class Listening:
         except Superseded:
             raise
         except Exception as error:
-            logger.exception("A trigger of %s cannot go on", self._claim.workflow)
+            logger.exception("%s cannot go on", self._id)
             return type(error).__name__
         finally:
             listening.cancel()
@@ -88,18 +89,12 @@ class Listening:
                 deadline = loop.time() + CLOSE_PATIENCE_S
             elif loop.time() > deadline:
                 raise NodeError(f"It did not close within {CLOSE_PATIENCE_S} s, and was cut off")
-            with suppress(StoreError):  # each commit checks the claim too
-                self._own_claim()
+            with suppress(StoreError):  # each commit checks the lease too
+                self._lease.fence()
                 self._follow_deployment()
             self._host.run.payloads.unsaved.clear()  # its requests' replies, which no run keeps
             await asyncio.wait([listening], timeout=LOOK_EVERY_S)
         listening.result()
-
-    def _own_claim(self) -> Claim:
-        claim = self._claim.reread(self._services.store)
-        if claim.owner != self._services.owner:
-            raise Superseded
-        return claim
 
     def _follow_deployment(self) -> None:
         plan = self._wanted()
@@ -119,7 +114,7 @@ class Listening:
     async def opened(self) -> None:
         await self._commit(lambda _: (), is_open=True, problem=None)
         self.opened_at = self._services.clock.now()
-        logger.info("%r in %s is listening", self._claim.node, self._claim.workflow)
+        logger.info("%s is listening", self._id)
 
     async def start_run(self, make: Callable[[Context], Sequence[Item]]) -> str:
         while not (self._ownership.room or self.closing.is_set()):  # noqa: ASYNC110
@@ -139,33 +134,24 @@ class Listening:
         return ending
 
     def warn(self, text: str) -> None:
-        claim = self._claim
-        logger.warning("%r in %s: %s", claim.node, claim.workflow, self._host.secrets.mask(text))
+        logger.warning("%s: %s", self._id, self._host.secrets.mask(text))
 
     async def _commit(self, make: Callable[[Context], Sequence[Item]], **fields: object) -> str:
         """A database that is full or out of reach is waited for. With no items, there is no run."""
         services, tried = self._services, set[str]()
-        while True:
-            try:
-                claim = self._own_claim()
-                # A commit whose answer was lost is seen here, or else the claim's version stops it.
-                if stored := next(filter(services.store.run, tried), None):
-                    return stored
-                self._follow_deployment()
-                host = TriggerContext.of(services, plan := self.plan)
-                items = make(host.context(claim.node))
-                changes = [claim.saving(hash=plan.hash, **fields), *host.changes()]
-                if items:
-                    tried.add(host.run.id)
-                    run = RunDraft(host.run, plan).begin(items, changes=changes)
-                    await self._ownership.launch(run)
-                else:
-                    await services.writer.write(Write(changes=changes))
-                return host.run.id
-            except Conflict:  # a run has changed the static data, or the claim is lost
-                continue
-            except Unwritable:
-                raise
-            except StoreError as error:
-                services.complain(error)
-                await asyncio.sleep(RETRY_PAUSE_S)
+
+        async def attempt() -> str:
+            self._follow_deployment()
+            fence = self._lease.fence(hash=self.plan.hash, **fields)
+            # A commit whose answer was lost is seen here, or else the fence stops this one.
+            if stored := next(filter(services.store.run, tried), None):
+                return stored
+            host = TriggerContext.of(services, self.plan)
+            items = make(host.context(self._id.node))
+            tried.add(host.run.id)
+            draft = RunDraft(host.run, self.plan)
+            await commit(self._ownership, [fence, *host.changes()], draft, items)
+            return host.run.id
+
+        subject = f"the state of {self._id}"
+        return await outlast_outages(lambda: retry_conflicts(subject, attempt), services.complain)

@@ -1,185 +1,153 @@
-"""Tells apps where to call the deployed triggers, and to stop calling those that are gone.
+"""Tells an app where to call a deployed trigger, and to stop calling one that is gone.
 
-A server does it, since an app may try the address before it agrees. Each registration is a record,
-which a server claims under a version check before it acts, so that of several only one does.
+Only a server does it, since an app may try the address before it agrees.
 """
 
-import asyncio
 import logging
-from contextlib import suppress
 
-import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
 from ...engine.data import Millis
-from ...engine.workflow import Node, NodeName
+from ...engine.workflow import Node
 from ...nodes.builtin.triggers.registered import Registered
 from ...nodes.sdk.errors import Failure, NodeError, UnavailableError
-from ...store.interface import Conflict, StoreError
-from ...store.rows import Change, Write
-from ..drive.ownership import Ownership
+from ...store.interface import StoreError
+from ...store.rows import Change
+from ..conflicts import retry_conflicts
+from ..leases import Lease
 from ..plans import Plan
+from ..services import Services
 from .context import TriggerContext
-from .failures import report_failure
+from .launching import commit
+from .records import REGISTRATIONS, RegistrationRecord, TriggerId
+from .supervisor import AT_ONCE, Outage, Supervised, Supervisor
 
-SCOPE = "registrations"
+MAX_TRIES_TO_REMOVE = 6
 
-LOOK_EVERY_S = 0.25
-CLAIM_MS = 120_000
-FIRST_PAUSE_MS = 2000
-LONGEST_PAUSE_MS = 300_000
-MAX_TRIES_TO_REMOVE = 5
+_OFF = {"hash": None, "is_done": False, "problem": None}
 
 logger = logging.getLogger("stepfold")
 
 
-class Registration(Struct, frozen=True):
-    workflow: str
-    node: NodeName
-    hash: str
-    base_url: str
-    is_done: bool = False
-    failures: int = 0
-    not_before: Millis = 0
-    """Until then a server is at work on it, or it rests after a failure."""
+class Registration(Supervised):
+    def __init__(self, supervisor: Supervisor, trigger: TriggerId) -> None:
+        super().__init__(supervisor, trigger)
+        blank = RegistrationRecord(*trigger)
+        self.lease = self._lease = Lease(self.services, REGISTRATIONS, trigger.name, blank)
 
-    @property
-    def name(self) -> str:
-        return msgspec.json.encode([self.workflow, self.node]).decode()
+    @classmethod
+    def pending(cls, services: Services) -> dict[TriggerId, Millis]:
+        known = {each.id: each for each in REGISTRATIONS.all(services.store).values()}
+        for workflow, deployment in services.deployments.by_id.items():
+            for node in services.program(deployment.hash).triggers():
+                trigger = TriggerId(workflow, node.name)
+                known.setdefault(trigger, RegistrationRecord(*trigger))
+        return {each.id: AT_ONCE for each in known.values() if not _is_settled(services, each)}
 
+    def due(self) -> Millis | None:
+        return None if _is_settled(self.services, self._lease.record()) else AT_ONCE
 
-class Registrations:
-    def __init__(self, ownership: Ownership) -> None:
-        self._ownership = ownership
-        self._services = ownership.services
-        self._settled_edition: int | None = None
-
-    async def keep_up(self) -> None:
-        while True:
-            try:
-                await self.catch_up()
-            except StoreError as error:
-                self._services.complain(error)
-            await asyncio.sleep(LOOK_EVERY_S)
-
-    async def catch_up(self) -> None:
-        """Takes one step with each registration that is not as it should be."""
-        deployments = self._services.deployments
-        deployments.refresh()
-        if (edition := deployments.edition) == self._settled_edition:
-            return
-        wanted, records = self._wanted(), self._services.store.records(SCOPE)
-        stored = {
-            name: msgspec.json.decode(record.value, type=Registration)
-            for name, record in records.items()
-        }
-        leaving = {name for name in stored if not self._is_alike(stored[name], wanted.get(name))}
-        is_settled = True
-        for name, known in sorted((wanted | stored).items(), key=lambda e: e[0] not in leaving):
-            stays = name not in leaving
-            if stays and known.is_done and known.hash == wanted[name].hash:
-                continue
-            is_settled = False
-            if stays:
-                known = structs.replace(known, hash=wanted[name].hash)
-            elif known.failures and not known.is_done:  # it need not rest for what it has left
-                known = structs.replace(known, failures=0, not_before=0)
-            if known.not_before <= self._services.clock.now():
-                with suppress(Conflict):
-                    await self._step(known, records[name].version if name in stored else 0, stays)
-        if is_settled:
-            self._settled_edition = edition
-
-    def _wanted(self) -> dict[str, Registration]:
-        services, found = self._services, list[Registration]()
-        for workflow_id, deployment in services.deployments.by_id.items():
-            program = services.program(deployment.hash)
-            found += [
-                Registration(workflow_id, node.name, deployment.hash, services.settings.base_url)
-                for node in (program.triggers() if deployment.is_active else ())
-                if isinstance(program.behaviour(node.name), Registered)
-            ]
-        return {each.name: each for each in found}
-
-    def _node_of(self, registration: Registration) -> Node | None:
-        if self._services.store.workflow(registration.hash) is None:
-            return None
-        return self._services.program(registration.hash).workflow.nodes[registration.node]
-
-    def _is_alike(self, known: Registration, wanted: Registration | None) -> bool:
-        """A change to the rest of the workflow is nothing to the app."""
-        if wanted is None or known.base_url != wanted.base_url:
-            return False
-        old, new = self._node_of(known), self._node_of(wanted)
-        return bool(old and new and structs.replace(old, position=new.position) == new)
-
-    async def _step(self, known: Registration, version: int, stays: bool) -> None:
-        now = self._services.clock.now
-        if stays and known.is_done:
-            return await self._save(known, known, version)
-        await self._save(known, structs.replace(known, not_before=now() + CLAIM_MS), version)
-        deed = "registered" if stays else "removed"
-        try:
-            await self._tell_app(known, stays, version + 1)
-        except (NodeError, UnavailableError, StoreError) as error:
-            failures = known.failures + 1
-            # What was never registered is not worth a second try.
-            gives_up = not stays and (failures >= MAX_TRIES_TO_REMOVE or not known.is_done)
-            pause_ms = min(FIRST_PAUSE_MS * 2**known.failures, LONGEST_PAUSE_MS)
-            rested = structs.replace(known, failures=failures, not_before=now() + pause_ms)
-            if stays and failures == 1:  # the tries that follow are the same outage
-                failure = error.failure if isinstance(error, NodeError) else Failure(str(error))
-                program = self._services.program(known.hash)
-                changes = [_saving(known, rested, version + 1)]
-                await report_failure(self._ownership, program, known.node, failure, changes)
-            else:
-                await self._save(known, None if gives_up else rested, version + 1)
-            where = f"{known.node!r} in {known.workflow}"
-            sequel = "Remove it in the app" if gives_up else f"Next try in {pause_ms // 1000} s"
-            logger.warning("The webhook of %s was not %s: %s. %s", where, deed, error, sequel)
+    async def work(self) -> None:
+        known, wanted = self._lease.record(), _wanted_hash(self.services, self.id)
+        if known.hash and not _stays(self.services, known):
+            await self._remove(known, known.hash)
+        elif wanted and not known.is_done:
+            await self._register(wanted)
         else:
-            logger.info("The webhook of %r in %s is %s", known.node, known.workflow, deed)
+            await commit(self.ownership, [self._lease.release(hash=wanted)])
 
-    async def _tell_app(self, known: Registration, stays: bool, version: int) -> None:
-        """The app may call the trigger meanwhile, and so change its static data first."""
-        services = self._services
-        program = services.program(known.hash)
-        if not isinstance(trigger := program.behaviour(known.node), Registered):
-            raise NodeError("this process does not have the trigger's type")
-        plan = Plan(program, known.node, program.workflow.timezone or "UTC")
-        after = structs.replace(known, is_done=True, failures=0) if stays else None
-        while True:
+    async def _register(self, workflow_hash: str) -> None:
+        base_url = self.services.settings.base_url
+        # This is stored first, so that the webhook is removed even if the app's answer is lost.
+        await commit(self.ownership, [self._lease.fence(hash=workflow_hash, base_url=base_url)])
+        if failure := await self._tell_app(workflow_hash, base_url, is_wanted=True):
+            text = f"The webhook of {self.id} was not registered: {failure.message}"
+            raise Outage(text, (self.services.program(workflow_hash), failure))
+        logger.info("The webhook of %s is registered", self.id)
+
+    async def _remove(self, known: RegistrationRecord, workflow_hash: str) -> None:
+        failure = await self._tell_app(workflow_hash, known.base_url, is_wanted=False)
+        if failure is None:
+            logger.info("The webhook of %s is removed", self.id)
+            return
+        text = f"The webhook of {self.id} was not removed: {failure.message}"
+        # What was never registered is not worth a second try.
+        if known.is_done and self.failures + 1 < MAX_TRIES_TO_REMOVE:
+            raise Outage(text)
+        await commit(self.ownership, [self._lease.release(**_OFF)])
+        logger.warning("%s. Remove it in the app", text)
+
+    async def _tell_app(
+        self, workflow_hash: str, base_url: str, *, is_wanted: bool
+    ) -> Failure | None:
+        """Gives the failure, masked, if there is one. Otherwise the lease has been released."""
+        services = self.services
+
+        async def attempt(plan: Plan, trigger: Registered) -> None:
+            # The fence is read first, so that a peer's removal meanwhile has this done again.
+            done = self._lease.release(
+                **({"is_done": True, "problem": None} if is_wanted else _OFF)
+            )
             host = TriggerContext.of(services, plan)
-            tell = trigger.register if stays else trigger.unregister
+            tell = trigger.register if is_wanted else trigger.unregister
             try:
-                await tell(host.context(known.node), known.base_url)
+                await tell(host.context(plan.start), base_url)
             except NodeError as error:
                 raise NodeError.of(host.secrets.mask(error.failure)) from None
-            try:
-                undone = () if stays else self._undoing_peers(known)
-                return await self._save(known, after, version, *host.changes(), *undone)
-            except Conflict:
-                record = services.store.record(SCOPE, known.name)
-                if record is None or record.version != version:
-                    raise
+            undone = [] if is_wanted else self._undoing_peers(trigger.node.type)
+            await commit(self.ownership, [done, *host.changes(), *undone])
 
-    def _undoing_peers(self, removed: Registration) -> list[Change]:
+        try:
+            program = services.program(workflow_hash)
+            if not isinstance(trigger := program.behaviour(self.id.node), Registered):
+                return Failure("this process does not have the trigger's type")
+            plan = Plan(program, self.id.node, program.workflow.timezone or "UTC")
+            # An app is told one thing at a time. It may call the trigger meanwhile, and so be the
+            # first to change the trigger's static data.
+            async with services.turns.in_this_process(f"registration/{trigger.node.type}"):
+                await retry_conflicts("the static data", lambda: attempt(plan, trigger))
+        except NodeError as error:
+            return error.failure
+        except (UnavailableError, StoreError) as error:
+            return Failure(str(error))
+
+    def _undoing_peers(self, node_type: str) -> list[Change]:
         """Some apps keep one webhook, so removing a trigger's may have removed another's."""
-        own, wanted, changes = self._node_of(removed), self._wanted(), list[Change]()
-        for name, record in self._services.store.records(SCOPE).items():
-            peer = msgspec.json.decode(record.value, type=Registration)
-            stays = peer.is_done and self._is_alike(peer, wanted.get(name))
-            node = self._node_of(peer) if stays and name != removed.name else None
-            if own and node and node.type == own.type:
-                undone = msgspec.json.encode(structs.replace(peer, is_done=False))
-                changes.append(Change(SCOPE, name, undone))
+        services, changes = self.services, list[Change]()
+        for name, (peer, version) in REGISTRATIONS.read_all(services.store).items():
+            node = _node_of(services, peer.hash, peer.id) if peer.id != self.id else None
+            if node and node.type == node_type and _stays(services, peer):
+                undone = structs.replace(peer, is_done=False)
+                changes.append(REGISTRATIONS.put(name, undone, version))
         return changes
 
-    async def _save(
-        self, known: Registration, value: Registration | None, version: int, *others: Change
-    ) -> None:
-        await self._services.writer.write(Write(changes=[_saving(known, value, version), *others]))
+
+def _wanted_hash(services: Services, trigger: TriggerId) -> str | None:
+    """That of the deployed workflow, if it is active and has such a trigger."""
+    deployment = services.deployments.by_id.get(trigger.workflow)
+    if deployment is None or not deployment.is_active:
+        return None
+    program = services.program(deployment.hash)
+    is_trigger = any(node.name == trigger.node for node in program.triggers())
+    is_wanted = is_trigger and isinstance(program.behaviour(trigger.node), Registered)
+    return deployment.hash if is_wanted else None
 
 
-def _saving(known: Registration, value: Registration | None, version: int) -> Change:
-    return Change(SCOPE, known.name, value and msgspec.json.encode(value), version)
+def _is_settled(services: Services, known: RegistrationRecord) -> bool:
+    if known.hash != _wanted_hash(services, known.id):
+        return False
+    return known.hash is None or (known.is_done and _stays(services, known))
+
+
+def _stays(services: Services, known: RegistrationRecord) -> bool:
+    """A change to the rest of the workflow is nothing to the app."""
+    old = _node_of(services, known.hash, known.id)
+    new = _node_of(services, _wanted_hash(services, known.id), known.id)
+    is_alike = old and new and structs.replace(old, position=new.position) == new
+    return bool(is_alike) and known.base_url == services.settings.base_url
+
+
+def _node_of(services: Services, workflow_hash: str | None, trigger: TriggerId) -> Node | None:
+    if workflow_hash is None or services.store.workflow(workflow_hash) is None:
+        return None
+    return services.program(workflow_hash).workflow.nodes[trigger.node]

@@ -1,8 +1,10 @@
-"""Starts a run for each tick of the deployed schedules."""
+"""Starts a run for each tick of a deployed schedule.
+
+It needs no lease: every worker tries, and the version of the cursor lets only one of them succeed.
+"""
 
 import asyncio
 import logging
-from contextlib import suppress
 from itertools import islice, takewhile
 from typing import Any, cast
 
@@ -11,13 +13,14 @@ from ...engine.data import Millis
 from ...engine.events import Tick
 from ...nodes.builtin.triggers.scheduled import Scheduled
 from ...nodes.sdk.errors import NodeError
-from ...store.interface import Conflict, StoreError
-from ...store.rows import Write
-from ..drive.ownership import Ownership
+from ...store.interface import Conflict
 from ..drive.starting import RunDraft
+from ..services import Services
 from .context import TriggerContext
-from .cursors import Cursor, live_cursors
-from .failures import report_failure
+from .cursors import Cursor, live_cursors, read_cursor
+from .launching import commit, report_failure
+from .records import TriggerId
+from .supervisor import Supervised
 
 GRACE_MS = 60_000
 """A tick that a busy process comes to within this time is late, and not missed."""
@@ -29,93 +32,53 @@ TICKS_PER_TURN = 500
 logger = logging.getLogger("stepfold")
 
 
-class Schedules:
-    def __init__(self, ownership: Ownership) -> None:
-        self._ownership = ownership
-        self._services = ownership.services
-        self._began = ownership.services.clock.now()
-        self._edition = 0
-        self._cursors: dict[str, Cursor] = {}
-        """As last seen. Another process may have moved one on, but never back."""
-        self._firing: set[str] = set()
+class Schedule(Supervised):
+    @classmethod
+    def pending(cls, services: Services) -> dict[TriggerId, Millis]:
+        return {each.id: each.due for each in live_cursors(services.store) if each.due is not None}
 
-    def next_due(self) -> Millis | None:
-        return min((due for each in self._idle() if (due := each.due) is not None), default=None)
+    def due(self) -> Millis | None:
+        due = read_cursor(self.services.store, self.id)[0].due
+        return due if due is None or self.ownership.room else max(due, self.soon())
 
-    async def fire_due(self) -> None:
-        """Returns once the ticks that are due have their runs on disk, as far as there is room.
-
-        Calls may overlap, so that a trigger that is slow to tick holds up no other.
-        """
-        now = self._services.clock.now()
-        due = [each for each in self._idle() if each.due is not None and each.due <= now]
-        self._firing.update(each.name for each in due)
-        await asyncio.gather(*(self._catch_up(each, now) for each in due))
-
-    def _idle(self) -> list[Cursor]:
-        deployments = self._services.deployments
-        deployments.refresh()
-        if self._edition != deployments.edition:
-            self._cursors = {each.name: each for each in live_cursors(self._services.store)}
-            self._edition = deployments.edition
-        return [each for name, each in self._cursors.items() if name not in self._firing]
-
-    async def _catch_up(self, cursor: Cursor, now: Millis) -> None:
-        try:
-            while True:
-                cursor = self._cursors[cursor.name] = cursor.reread(self._services.store)
-                if cursor.due is None or cursor.due > now or not self._ownership.room:
-                    return
-                with suppress(Conflict):  # another process was first, or it has been deployed anew
-                    await self._fire(cursor, cursor.due, now)
-        except StoreError as error:
-            logger.warning("The schedule of %s must wait: %s", cursor.workflow, error)
-        finally:
-            self._firing.remove(cursor.name)
-
-    async def _fire(self, cursor: Cursor, due: Millis, now: Millis) -> None:
-        missed_before = max(self._began - HANDOVER_MS, now - GRACE_MS)
+    async def work(self) -> None:
+        cursor, version = read_cursor(self.services.store, self.id)
+        due, now = cursor.due, self.services.clock.now()
+        if due is None or due > now:
+            return
+        missed_before = max(self.supervisor.began - HANDOVER_MS, now - GRACE_MS)
         if cursor.grace_ms is not None:
             missed_before = now - cursor.grace_ms
         if cursor.missed == "all" or due >= missed_before:
-            await self._tick(cursor.past(due), Tick(due))
+            await self._tick(cursor.past(due), version, Tick(due))
             return
 
         last = await _last_tick(cursor, now)
         if cursor.missed == "one" or last.due >= missed_before:
-            await self._tick(cursor.past(now), last)
+            await self._tick(cursor.past(now), version, last)
         else:
-            await self._services.writer.write(Write(changes=[cursor.past(now).saving()]))
-            skipped = counted(last.missed + 1, "missed tick")
-            logger.warning("Skipped %s of %r in %s", skipped, cursor.node, cursor.workflow)
+            await commit(self.ownership, [cursor.past(now).saving(version)])
+            logger.warning("Skipped %s of %s", counted(last.missed + 1, "missed tick"), self.id)
 
-    async def _tick(self, moved: Cursor, tick: Tick) -> None:
-        services = self._services
+    async def _tick(self, moved: Cursor, version: int, tick: Tick) -> None:
+        services, node, moving = self.services, self.id.node, moved.saving(version)
         # Deploying writes the cursor too. So while that is as it was read, this plan is current.
         services.deployments.refresh()
-        if moved.reread(services.store).version != moved.version:
+        if read_cursor(services.store, self.id)[1] != version:
             raise Conflict
-        plan = services.deployments.plan(moved.workflow, moved.node)
-        trigger, host = plan.program.behaviour(moved.node), TriggerContext.of(services, plan)
+        plan = services.deployments.plan(*self.id)
+        trigger, host = plan.program.behaviour(node), TriggerContext.of(services, plan)
         try:
             if not isinstance(trigger, Scheduled):
                 raise NodeError("This process does not have the trigger's type")
-            context = host.context(moved.node)
-            items = await cast(Scheduled[Any], trigger).tick(context, tick.due)
-            changes = [moved.saving(), *host.changes()]
+            items = await cast(Scheduled[Any], trigger).tick(host.context(node), tick.due)
         except NodeError as error:
             failure = host.secrets.mask(error.failure)
-            cause = failure.message
-            logger.warning("%r in %s failed to tick: %s", moved.node, moved.workflow, cause)
-            await report_failure(
-                self._ownership, plan.program, moved.node, failure, [moved.saving()]
-            )
-            return
-        if items:
-            run = RunDraft(host.run, plan).begin(items, tick=tick, changes=changes)
-            await self._ownership.launch(run)
+            logger.warning("%s failed to tick: %s", self.id, failure.message)
+            await report_failure(self.ownership, plan.program, node, failure, [moving])
         else:
-            await services.writer.write(Write(changes=changes))
+            changes = [moving, *host.changes()]
+            await commit(self.ownership, changes, RunDraft(host.run, plan), items, tick)
 
 
 async def _last_tick(cursor: Cursor, now: Millis) -> Tick:

@@ -1,6 +1,5 @@
 """Removes finished runs that are older than the operator wants to keep."""
 
-import asyncio
 import logging
 import threading
 from collections.abc import AsyncGenerator, Iterator, Sequence
@@ -87,18 +86,17 @@ async def pruning(ownership: Ownership, retention: Retention) -> AsyncGenerator[
         batches = prune(store, retention, services.clock.now())
         return sum(map(len, takewhile(lambda _: not stopped.is_set(), batches)))
 
-    async def keep_pruning() -> None:
-        while retention.is_set:
-            try:
-                if count := await in_own_thread(services.settings.db, "write", prune_once):
-                    logger.info("Pruned %s", counted(count, "run"))
-            except (Refusal, StoreError) as error:
-                logger.warning("Cannot prune: %s", error)
-            await asyncio.sleep(PRUNE_INTERVAL_S)
+    async def duty() -> None:
+        try:
+            if count := await in_own_thread(services.settings.db, "write", prune_once):
+                logger.info("Pruned %s", counted(count, "run"))
+        except (Refusal, StoreError) as error:
+            logger.warning("Cannot prune: %s", error)
 
-    task = ownership.in_background(keep_pruning())
+    if retention.is_set:
+        ownership.timers.every("pruning", PRUNE_INTERVAL_S, duty)
     try:
         yield
     finally:
         stopped.set()
-        task.cancel()
+        ownership.timers.cancel("pruning")

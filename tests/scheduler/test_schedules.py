@@ -10,9 +10,9 @@ from stepfold.nodes.sdk.items import Item
 from stepfold.scheduler.deploy.apply import undeploy
 from stepfold.scheduler.shared.state import SharedState
 from stepfold.scheduler.triggers import schedules as module
-from stepfold.scheduler.triggers.schedules import Schedules
+from stepfold.scheduler.triggers.cursors import live_cursors
 from support import VirtualClock, chain, complete, node, running
-from support.deployed import DAY_MS, after_every_commit, deploy, ms, runs_of, schedule
+from support.deployed import DAY_MS, after_every_commit, deploy, ms, runs_of, schedule, schedules_of
 from support.running import NOON
 
 MINUTE = 60_000
@@ -31,7 +31,7 @@ def fired(runtime):
 
 async def after(minutes, runtime, *schedules):
     runtime.services.clock.ms += round(minutes * MINUTE)
-    await asyncio.gather(*(each.fire_due() for each in schedules))
+    await asyncio.gather(*(each.catch_up() for each in schedules))
     await runtime.idle()
 
 
@@ -42,7 +42,7 @@ def scenario(tmp_path):
     def play(steps, **settings):
         async def go():
             async with running(tmp_path / "db", **settings) as runtime:
-                await steps(runtime, Schedules(runtime.ownership))
+                await steps(runtime, schedules_of(runtime))
                 return fired(runtime)
 
         return complete(go())
@@ -55,7 +55,7 @@ def test_two_processes_start_one_run_for_each_tick(tmp_path):
         clock = VirtualClock()
         async with running(tmp_path / "db", clock) as one, running(tmp_path / "db", clock) as two:
             await deploy(one, job())
-            both = [Schedules(one), Schedules(two)]
+            both = [schedules_of(one), schedules_of(two)]
             for _ in range(8):
                 await after(0.5, one, *both, *both)
                 both.reverse()
@@ -94,7 +94,7 @@ def test_ticks_missed_while_nothing_ran(scenario, caplog, choice, trigger, expec
     async def steps(runtime, _):
         await deploy(runtime, job(trigger=trigger), missed_ticks=choice)
         await after(3.5, runtime)
-        restarted = Schedules(runtime.ownership)
+        restarted = schedules_of(runtime)
         await after(0, runtime, restarted)
         await after(0.5, runtime, restarted)
 
@@ -173,7 +173,7 @@ def test_a_daily_job_runs_once_a_day_in_its_own_zone_through_both_clock_changes(
         document = job(rule={"triggerAtHour": 2}, settings={"timezone": "Europe/Berlin"})
         async with running(tmp_path / night, VirtualClock(ms(night))) as runtime:
             await deploy(runtime, document)
-            schedules = Schedules(runtime.ownership)
+            schedules = schedules_of(runtime)
             for _ in range(2 * 46):
                 await after(30, runtime, schedules)
             return [each.json()[0]["timestamp"][8:] for each in runs_of(runtime)]
@@ -188,7 +188,7 @@ def test_a_process_with_no_room_leaves_the_tick_for_later(scenario):
     async def steps(runtime, schedules):
         await deploy(runtime, job())
         await after(1, runtime, schedules)
-        assert schedules.next_due() == NOON + MINUTE
+        assert [each.due for each in live_cursors(runtime.store)] == [NOON + MINUTE]
 
     assert scenario(steps, max_runs=0) == []
 
@@ -206,7 +206,7 @@ def test_a_poll_saves_its_state_with_its_tick_and_need_not_start_a_run(
 
     async def steps(runtime, schedules):
         await deploy(runtime, job())
-        rival = Schedules(runtime.ownership)
+        rival = schedules_of(runtime)
         for _ in range(5):
             await after(1, runtime, schedules, rival)
         assert SharedState(runtime.store, "job").get("polls") == 4
@@ -227,7 +227,7 @@ def test_a_slow_trigger_holds_up_no_other_and_is_dropped_if_undeployed(scenario,
     async def steps(runtime, schedules):
         await deploy(runtime, job(id="slow"), job(rule=EACH_MINUTE | {"minutesInterval": 2}))
         await after(1, runtime)
-        slow = asyncio.create_task(schedules.fire_due())
+        slow = asyncio.create_task(schedules.catch_up())
         await asyncio.sleep(0)
         await after(1, runtime, schedules)
         await undeploy(runtime.services, ["slow"])

@@ -71,6 +71,7 @@ def test_a_caller_an_inline_child_and_an_error_workflow_get_the_data_first(tmp_p
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 def test_a_run_keeps_its_data_for_as_long_as_another_process_reads_it(tmp_path, monkeypatch, kind):
     db = postgres.new_database() if kind == "postgres" else tmp_path / "test.db"
+    monkeypatch.setattr(unsaved, "FIRST_LOOK_S", 0)
     monkeypatch.setattr(unsaved, "LOOK_EVERY_S", 0.01)
     monkeypatch.setattr(unsaved, "USUAL_GRACE_S", 0.05)
     plan = plan_of(chain(node("A"), settings=NO_SUCCESSES))
@@ -93,7 +94,7 @@ def test_a_run_keeps_its_data_for_as_long_as_another_process_reads_it(tmp_path, 
     assert faults(db) == []
 
 
-def test_a_kill_does_not_lose_the_wish_and_a_stop_leaves_nothing(stepfold):
+def test_a_kill_does_not_lose_the_erasure_and_a_stop_leaves_nothing(stepfold):
     stepfold("deploy", stepfold.file(PAYSLIPS))
     keyed = {"Idempotency-Key": "one"}
     with Served(stepfold) as server:

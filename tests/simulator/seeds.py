@@ -4,7 +4,6 @@ import itertools
 import logging
 import tempfile
 from contextlib import ExitStack, closing, contextmanager
-from datetime import datetime
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
@@ -23,6 +22,7 @@ SETTINGS = {
     "stepfold.scheduler.drive.ownership.LEASE_TTL_MS": 5000,
     "stepfold.scheduler.drive.ownership.WATCH_INTERVAL_S": 1,
     "stepfold.scheduler.worker.SWEEP_INTERVAL_S": 1.5,
+    "stepfold.scheduler.triggers.supervisor.LOOK_EVERY_S": 1.5,
     "stepfold.scheduler.upkeep.erasing.unsaved.LOOK_EVERY_S": 60,
     "stepfold.scheduler.drive.driver.LINGER_MS": 3000,
     "stepfold.runs.checkpoints.MIN_EVENTS_BETWEEN": 25,
@@ -68,16 +68,9 @@ def _stand_ins(simulation):
     ticks = itertools.count()
     time = SimpleNamespace(monotonic=lambda: next(ticks) / 5000)
 
-    class Datetime(datetime):
-        @classmethod
-        def now(cls, tz=None):
-            return datetime.fromtimestamp(simulation.time.now() / 1000, tz)
-
     return {
         "os.getpid": lambda: 1,
         "stepfold.scheduler.drive.driver.time": time,
-        "stepfold.scheduler.worker.local_now": simulation.time.now,
-        "apscheduler.schedulers.base.datetime": Datetime,
     }
 
 

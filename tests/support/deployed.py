@@ -6,6 +6,8 @@ from zoneinfo import ZoneInfo
 
 from stepfold.scheduler.deploy import apply
 from stepfold.scheduler.deploy.plan import Choices, SourceFile
+from stepfold.scheduler.triggers.schedules import Schedule
+from stepfold.scheduler.triggers.supervisor import Supervisor
 from stepfold.scheduler.worker import Worker
 from stepfold.store import open_store
 from stepfold.store.rows import RunFilter
@@ -58,14 +60,20 @@ async def deploy(runtime, *documents, **choices):
     return await apply.deploy(runtime.services, sources, Choices(**choices))
 
 
+def schedules_of(runtime):
+    """A supervisor whose `catch_up` fires the ticks that are due."""
+    return Supervisor(runtime.ownership, Schedule)
+
+
 async def work_off(runtime):
     """Does what a worker would, until no run can go on at this time."""
     worker, commits = Worker(runtime.ownership), [None]
+    schedules = schedules_of(runtime)
     runtime.listeners.append(listener := lambda run, _: commits.append(run.id))
     while commits:
         commits.clear()
         await worker.sweep()
-        await worker.schedules.fire_due()
+        await schedules.catch_up()
         await runtime.idle()
     runtime.listeners.remove(listener)
 

@@ -9,14 +9,16 @@ processes are.
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import closing, suppress
+from functools import partial
 
 from ....engine.errors import Refusal
 from ....store import open_store
 from ....store.interface import Store, StoreError
 from ....store.records import Records
 from ....store.rows import Write
+from ...drive.ownership import Ownership
 from ...services import Services
 from ..commits import write_surely
 from ..threads import in_own_thread
@@ -27,12 +29,14 @@ from .runs import erase_runs
 DONE_WITH = Records("done with", set[str])
 """By process, the runs with a pending erasure that it no longer needs."""
 
+FIRST_LOOK_S = 1
+"""A command that is over sooner starts no timers, and does its part in `finish`."""
 LOOK_EVERY_S = 0.25
 GRACE_S = {"api": 10, "webhook": 2}
 USUAL_GRACE_S = 0.5
 """How long a run's data is kept after its end or its last reader, by the run's mode. A program that
 has started a run asks for the result afterwards, and a form's browser for the closing page."""
-MIN_CLEARING_PAUSE_S = 5
+CLEAR_EVERY_S = 5
 PAUSE_PER_CLEARING = 20
 """Clearing reads the whole database, so it gets at most a twentieth of the time."""
 LAST_PATIENCE_S = 3
@@ -49,26 +53,12 @@ class Eraser:
         self._unneeded_since: dict[str, float] = {}
         self._told: set[str] = set()
         self._has_taken_part = False
+        self._clear_after = 0.0
 
-    async def keep_erasing(self) -> None:
-        while True:
-            await asyncio.sleep(LOOK_EVERY_S)
-            try:
-                await self._erase_due()
-            except (Refusal, StoreError) as error:
-                self._complain(error)
-
-    async def keep_clearing(self) -> None:
-        took_s = 0
-        while True:
-            await asyncio.sleep(max(MIN_CLEARING_PAUSE_S, PAUSE_PER_CLEARING * took_s))
-            began = time.monotonic()
-            try:
-                if has_leftovers(self._services.store):
-                    await in_own_thread(self._services.settings.db, "write", clear_leftovers)
-            except (Refusal, StoreError) as error:
-                self._complain(error)
-            took_s = time.monotonic() - began
+    async def begin(self, ownership: Ownership) -> None:
+        await asyncio.sleep(FIRST_LOOK_S)
+        ownership.timers.every("erasing", LOOK_EVERY_S, partial(self._try, self._erase_due))
+        ownership.timers.every("clearing", CLEAR_EVERY_S, partial(self._try, self._clear))
 
     def has_work_left(self) -> bool:
         """For a process that stops. What others have begun is left to them, if any is alive."""
@@ -112,8 +102,16 @@ class Eraser:
                 services.settings.db, "write", lambda own: self._erase(own, due, pending)
             )
 
+    async def _clear(self) -> None:
+        loop = asyncio.get_running_loop()
+        if (began := loop.time()) >= self._clear_after and has_leftovers(self._services.store):
+            try:
+                await in_own_thread(self._services.settings.db, "write", clear_leftovers)
+            finally:
+                self._clear_after = loop.time() + PAUSE_PER_CLEARING * (loop.time() - began)
+
     def _done_with(self, pending: dict[str, PendingErasure]) -> set[str]:
-        now, known = time.monotonic(), self._unneeded_since
+        now, known = asyncio.get_running_loop().time(), self._unneeded_since
         self._unneeded_since = {
             run: known.get(run, now) for run in pending if not self._is_needed(run)
         }
@@ -139,8 +137,11 @@ class Eraser:
         if gone := DONE_WITH.all(store).keys() - set(store.lease_holders(now)):
             write_surely(store, [Write(changes=[DONE_WITH.delete(each) for each in gone])])
 
-    def _complain(self, error: Exception) -> None:
-        self._services.complain(StoreError(f"Cannot erase the data of unsaved runs: {error}"))
+    async def _try(self, duty: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await duty()
+        except (Refusal, StoreError) as error:
+            self._services.complain(StoreError(f"Cannot erase the data of unsaved runs: {error}"))
 
 
 def _allowed_by(store: Store, owners: Iterable[str], runs: Iterable[str]) -> set[str]:

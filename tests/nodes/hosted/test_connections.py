@@ -12,7 +12,7 @@ from stepfold.nodes.hosted import relay
 from stepfold.nodes.sdk.errors import NodeError
 from stepfold.nodes.sdk.permissions import Permissions
 from stepfold.scheduler.deploy.apply import undeploy
-from stepfold.scheduler.triggers.claims import claims
+from stepfold.scheduler.triggers.records import CONNECTIONS, TriggerId
 from stepfold.store import open_store
 from stepfold.store.rows import RunFilter
 from support import Finished, complete, node, postgres, setter, wait_until
@@ -113,7 +113,10 @@ def test_an_outage_starts_the_error_workflow_once(tmp_path):
         async with working(tmp_path / "test.db") as runtime:
             trigger = node("App", "sseTrigger", 1, {"url": stream.url})
             await deploy(runtime, listener(trigger) | REPORTING, alarm())
-            await until(lambda: len(stream.requests) >= 2 and not claims(runtime.store)[0].owner)
+            await until(lambda: len(stream.requests) >= 2)
+            await until(
+                lambda: not CONNECTIONS.get(runtime.store, TriggerId("ears", "App").name).owner
+            )
             (alert,) = await heard(runtime, 1)
             assert len(runs_of(runtime)) == 1
             return alert["trigger"]["error"]

@@ -7,7 +7,6 @@ import pytest
 
 from stepfold.nodes.sdk.json_input import callback_from
 from stepfold.scheduler.deploy import apply
-from stepfold.scheduler.triggers.registrations import Registrations
 from support import VirtualClock, apps, chain, complete, node, running, wait_until
 from support.deployed import REPORTING, after_every_commit, alarm, deploy, runs_of, work_off
 from support.hosted import Mailbox, database_with, run_hosted
@@ -70,7 +69,7 @@ def test_a_registration_that_keeps_failing_starts_one_error_run_without_its_secr
         async with running(db, clock := VirtualClock()) as runtime:
             await deploy(runtime, bot_flow() | REPORTING, alarm(sink))
             for _ in range(2):
-                await Registrations(runtime.ownership).catch_up()
+                await runtime.registering().catch_up()
                 clock.ms += 60_000
             await work_off(runtime)
             assert len(server.requests) == 2
@@ -148,16 +147,17 @@ def test_a_registration_is_tried_again_and_outlives_restarts_and_other_changes(t
         async with running(db, clock := VirtualClock()) as runtime:
             await deploy(runtime, bot_flow())
             server.script = lambda _: Answer({"ok": False}, 503)
+            registrations = runtime.registering()
             for _ in range(2):
-                await Registrations(runtime.ownership).catch_up()
+                await registrations.catch_up()
             assert len(server.requests) == 1
             assert "'App' in bot was not registered" in caplog.text
 
             server.script, clock.ms = app, clock.ms + 60_000
-            await Registrations(runtime.ownership).catch_up()
+            await registrations.catch_up()
             await deploy(runtime, bot_flow(node("More")))
             for _ in range(2):
-                await Registrations(runtime.ownership).catch_up()
+                await runtime.registering().catch_up()
 
     with Server(app := apps.Telegram()) as server:
         complete(scenario(database_with(tmp_path, telegramApi=apps.telegram_bot(server))))
@@ -169,7 +169,7 @@ def test_a_registration_is_tried_again_and_outlives_restarts_and_other_changes(t
 def test_removing_a_trigger_leaves_its_successors_webhook(tmp_path, successor):
     async def scenario(db):
         async with running(db) as runtime:
-            registrations = Registrations(runtime.ownership)
+            registrations = runtime.registering()
             await deploy(runtime, bot_flow())
             await registrations.catch_up()
             renamed = apps.telegram_trigger() | {"name": "Bot", "webhookId": "new-hook"}
@@ -189,7 +189,7 @@ def test_removing_a_trigger_leaves_its_successors_webhook(tmp_path, successor):
 def test_a_trigger_that_is_mended_does_not_rest_for_its_failure(tmp_path):
     async def scenario(db):
         async with running(db) as runtime:
-            registrations = Registrations(runtime.ownership)
+            registrations = runtime.registering()
             await deploy(runtime, bot_flow())
             await registrations.catch_up()
             server.script = app

@@ -1,9 +1,10 @@
-"""Starts the error workflow of a deployed trigger that has failed, and so has no run of its own."""
+"""Commits what a trigger has done, together with the run that it starts or its error workflow's."""
 
 import logging
 from collections.abc import Sequence
 
 from ...engine.errors import Refusal
+from ...engine.events import Tick
 from ...engine.workflow import NodeName
 from ...nodes.builtin.triggers import ERROR_TRIGGER
 from ...nodes.program import Program
@@ -19,6 +20,23 @@ from ..drive.starting import RunDraft
 logger = logging.getLogger("stepfold")
 
 
+async def commit(
+    ownership: Ownership,
+    changes: Sequence[Change],
+    draft: RunDraft | None = None,
+    items: Sequence[Item] = (),
+    tick: Tick | None = None,
+) -> None:
+    """Makes the changes, and starts the draft's run if there are items. Raises `Conflict`.
+
+    It is one commit, so the run starts exactly once, wherever the process dies.
+    """
+    if draft and items:
+        await ownership.launch(draft.begin(items, tick=tick, changes=changes))
+    else:
+        await ownership.services.writer.write(Write(changes=[*changes]))
+
+
 async def report_failure(
     ownership: Ownership,
     program: Program,
@@ -26,10 +44,7 @@ async def report_failure(
     masked: Failure,
     changes: Sequence[Change],
 ) -> None:
-    """`changes` record the failure. The error run is in their commit, so it starts exactly once.
-
-    Raises `Conflict` if they cannot be made.
-    """
+    """Commits the changes that record the failure, with a run of the error workflow if any."""
     services, workflow = ownership.services, program.workflow
     handler = error_workflow_of(program)
     try:
@@ -41,12 +56,11 @@ async def report_failure(
         logger.warning("%s failed, and its error workflow cannot start: %s", where, refusal)
         plan = None
     if not plan:
-        await services.writer.write(Write(changes=[*changes]))
+        await commit(ownership, changes)
         return
 
     error = error_fields(masked, workflow, workflow.nodes[node], services.clock.now())
     error["cause"] = {"message": error["message"], "stack": error["stack"]}
     trigger = {"error": error, "mode": "trigger"}
     item = Item({"trigger": trigger, "workflow": {"id": workflow.id, "name": workflow.name}})
-    run = RunDraft.of(services, plan, "error").begin([item], changes=changes)
-    await ownership.launch(run)
+    await commit(ownership, changes, RunDraft.of(services, plan, "error"), [item])

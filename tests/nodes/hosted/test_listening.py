@@ -9,10 +9,10 @@ from stepfold.nodes.sdk.errors import NodeError
 from stepfold.nodes.sdk.items import Item
 from stepfold.scheduler.clock import SystemClock
 from stepfold.scheduler.deploy.apply import undeploy
+from stepfold.scheduler.leases import Superseded
 from stepfold.scheduler.shared.state import shared_scope
-from stepfold.scheduler.triggers import connections
-from stepfold.scheduler.triggers.claims import Claim
-from stepfold.scheduler.triggers.listening import Superseded
+from stepfold.scheduler.triggers import supervisor
+from stepfold.scheduler.triggers.records import CONNECTIONS, TriggerId
 from stepfold.store.interface import StoreError
 from stepfold.store.rows import Write
 from support import complete, node, running
@@ -21,6 +21,7 @@ from support.listening import connection, heard, listener, listening, until, wor
 
 EVENTS = {"events": ["init", "activate", "update"]}
 TRIGGER = node("Ear", "n8nTrigger", 1, EVENTS)
+EAR = TriggerId("ears", "Ear").name
 LONG_WAIT = node("Pause", "wait", 1.1, {"amount": 1, "unit": "days"})
 
 
@@ -55,7 +56,7 @@ def test_the_n8n_trigger_fires_once_for_each_thing_that_happens(tmp_path):
         async with working(tmp_path / "test.db") as runtime:
             await heard(runtime, 3)
             await undeploy(runtime.services, ["ears"])
-            await until(lambda: Claim("ears", "Ear").reread(runtime.store).hash is None)
+            await until(lambda: CONNECTIONS.get(runtime.store, EAR).hash is None)
             await deploy(runtime, listener(node("Ear", "workflowTrigger", 1, EVENTS)))
             return await heard(runtime, 4)
 
@@ -93,7 +94,9 @@ def test_a_holder_that_is_replaced_just_before_its_commit_starts_nothing(tmp_pat
         async with working(tmp_path / "test.db") as runtime:
 
             def overtaken(context):
-                taking = Claim("ears", "Ear").reread(runtime.store).saving(owner="another")
+                taking = CONNECTIONS.put(
+                    EAR, CONNECTIONS.get(runtime.store, EAR).taken_by("another", None)
+                )
                 assert runtime.store.write([Write(changes=[taking])], 1) == [None]
                 return counted(context)
 
@@ -200,7 +203,7 @@ def test_failures_are_logged_and_tried_again_after_growing_pauses(tmp_path, monk
             assert [each["event"] for each in await heard(runtime, 1)] == ["Workflow published"]
 
     monkeypatch.setattr(N8nTrigger, "listen", failing)
-    monkeypatch.setattr(connections, "FIRST_PAUSE_MS", 500)
+    monkeypatch.setattr(supervisor, "FIRST_PAUSE_MS", 500)
     complete(scenario())
     assert "'Ear' in ears is not listening: No. Next try in 0 s" in caplog.text
     assert "is not listening: KeyError. Next try in 1 s" in caplog.text
