@@ -99,15 +99,11 @@ class Draft:
             before, after = self._stored_runs.get(run), self._runs.get(run)
             if before:
                 tallies[before.summary.status, before.summary.held or ""] -= 1
-                if before.owner is None:
-                    parts[jobs.FINISH].append((run,))
             if after:
                 tallies[after.summary.status, after.summary.held or ""] += 1
                 if after is not before:
                     statement = sql.CHANGE_RUNS if before else sql.ADD_RUNS
                     parts[statement].append(run_values(after))
-                if (due := self._due(after)) is not None:
-                    parts[jobs.DEFER].append((run, due))
 
         for run, appends in self._appends.items():
             for append in appends:
@@ -126,6 +122,16 @@ class Draft:
                 parts[sql.DELETE_RECORDS].append(name)
         parts[sql.COUNT_RUNS] += sorted((*kind, runs) for kind, runs in tallies.items() if runs)
         return {statement: parts[statement] for statement in _ORDER}
+
+    def old_jobs(self) -> list[str]:
+        """The runs that may have a job from before. If one still needs a job, it gets a new one."""
+        before = (self._stored_runs.get(run) for run in self._touched)
+        return [row.identity.id for row in before if row and row.owner is None]
+
+    def new_jobs(self) -> list[tuple[str, Millis]]:
+        """The runs that need a job, and when each is due."""
+        after = (self._runs[run] for run in self._touched if run in self._runs)
+        return [(row.identity.id, due) for row in after if (due := self._due(row)) is not None]
 
     def _due(self, row: RunRow) -> Millis | None:
         if row.owner is not None or row.summary.status not in UNFINISHED:
@@ -177,7 +183,5 @@ _ORDER = (
     sql.ADD_SNAPSHOTS,
     sql.ADD_MESSAGES,
     sql.DELETE_MESSAGES,
-    jobs.FINISH,
-    jobs.DEFER,
     sql.COUNT_RUNS,
 )

@@ -1,91 +1,154 @@
-"""The queue, which is Procrastinate's: its tables, and the functions that it changes them with.
+"""The queue, which is Procrastinate's.
 
 A job says only "take up this run". The transaction that leaves a run without an owner, and with a
-timer or a letter, defers it. The one that claims the run finishes it. From then on the owner's
-lease covers the run, as it does one that never was in the queue.
+timer or a message, defers the job. The transaction that claims the run finishes it. From then on
+the owner's lease covers the run, just as it covers a run that never was in the queue.
+
+Every change to the queue goes through Procrastinate's `JobManager`. Two queries below read its
+table of jobs directly, and each says why the manager cannot answer it.
 """
 
 import asyncio
-import math
-import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from procrastinate.jobs import Job, Status
+from procrastinate.manager import get_channel_for_queues
+from psycopg.errors import (
+    DeadlockDetected,
+    ForeignKeyViolation,
+    LockNotAvailable,
+    RaiseException,
+)
 
 from ...engine.data import Millis
 from .connections import Connections
+from .job_manager import Call, call_all, manager
 from .listening import listen
-from .session import Connection, execute
-from .statements import Bulk, bulk
+from .session import Connection, execute, script
+from .values import Array, escaped, unescaped
+
+QUEUE = "runs"
+TASK = "take_up"
 
 AT_ONCE = 0
-"""The time of a letter's job, which puts it before all others."""
-HEARTBEAT_S = 1
+"""The time of a job for a message, which puts it before all others."""
+HEARTBEAT_MS = 1000
 STALLED_AFTER_S = 5
 POLL_S = 0.05
 """How often a worker asks for jobs behind a pooler, where it cannot listen."""
 
-_CHANNEL = "procrastinate_queue_v1#runs"
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_LATEST_MS = 253_370_764_800_000
+"""The start of the year 9999, which is the last that Python's `datetime` can hold."""
+_TOP_PRIORITY = 2**31 - 1
 
-# Jobs are fetched by priority. As that falls with each second of their time, the overdue come
-# first, and no fetch has to step over the runs that sleep.
-_PRIORITY = "greatest(2147483647 - greatest({0}, 0) / 1000, -2147483648)::integer"
+_JOBS_OF_RUNS = """select id from procrastinate_jobs
+    where args ->> 'run' = any(?::text[]) order by id"""
+"""Finds the jobs of some runs, by an index of ours. The manager cannot search jobs by argument."""
 
-DEFER = bulk(
-    f"""select procrastinate_defer_jobs_v1(array_agg((
-        'runs', 'take_up', {_PRIORITY.format("due")}, null, null, jsonb_build_object('run', run),
-        case when due > extract(epoch from now()) * 1000
-        then to_timestamp(least(due / 1000.0, 9e12)) end
-    )::procrastinate_job_to_defer_v1)) from {{given}}""",
-    run="text",
-    due="int8",
-)
-# As text, the status does not lure the planner to an index of all jobs.
-FINISH = Bulk(
-    """select procrastinate_finish_job_v1(id, 'succeeded', delete_job => true)
-    from procrastinate_jobs
-    where args ->> 'run' = any(?::text[]) and status::text in ('todo', 'doing')""",
-    ("text",),
-)
+_LOCK_DUE_JOBS = """select id from procrastinate_jobs
+    where status = 'todo' and priority >= %s and coalesce(scheduled_at <= now(), true)
+    order by priority desc, id limit %s for update skip locked"""
+"""Reserves the jobs that are due, so that we fetch exactly so many times. The manager cannot tell
+whether a job is due except by fetching, and a fetch that finds none reads every sleeping job."""
 
-# One fetch for each job that is due and free, since a fetch that finds none reads them all.
-_FETCH = f"""select (procrastinate_fetch_job_v2(null, ?::int8)).args ->> 'run' from (
-    select from procrastinate_jobs
-    where status = 'todo' and priority >= {_PRIORITY.format("?::int8")}
-    and coalesce(scheduled_at <= now(), true)
-    order by priority desc, id limit ?::int8 for update skip locked
-) as due"""
-_HEARTBEAT = "select procrastinate_update_heartbeat_v1(id) from procrastinate_workers where id = ?"
-_RETRY_STALLED = """select procrastinate_retry_job_v2(id, null, null, null, null) from (
-    select id from procrastinate_jobs
-    where status = 'doing' and coalesce(worker_id = ?::int8, true) for update skip locked
-) as stalled"""
+_BEGIN_FETCHING = """begin; set local enable_sort = off;
+    set local plan_cache_mode = force_generic_plan; set local synchronous_commit = off"""
+"""Left to itself, the server plans each fetch anew, and may choose to read and sort all jobs. The
+commit need not wait for the disk: if it is lost, the jobs are simply back in the queue."""
+
+
+def deferring(times: Iterable[tuple[str, Millis]], now: Millis) -> list[Call[Any]]:
+    """The calls that add a job for each run, due at the given time. Give them to `call_all`."""
+    jobs = [
+        Job(
+            queue=QUEUE,
+            task_name=TASK,
+            task_kwargs={"run": escaped(run)},
+            priority=_priority(due),
+            scheduled_at=_to_datetime(due) if due > now else None,
+            lock=None,
+            queueing_lock=None,
+        )
+        for run, due in times
+    ]
+    return [manager.batch_defer_jobs_async(jobs)] if jobs else []
+
+
+def finishing(connection: Connection, runs: list[str]) -> list[Call[Any]]:
+    """The calls that delete the jobs, fetched or not, of runs that the transaction has locked."""
+    ids = execute(connection, _JOBS_OF_RUNS, Array("text", runs)) if runs else []
+    return [
+        manager.finish_job_by_id_async(job, Status.SUCCEEDED, delete_job=True) for (job,) in ids
+    ]
+
+
+def _to_datetime(time: Millis) -> datetime:
+    return _EPOCH + timedelta(milliseconds=min(time, _LATEST_MS))
+
+
+def _priority(due: Millis) -> int:
+    """Jobs are fetched by priority, which falls with each second of their time. So the longest
+    overdue come first, and no fetch has to step over the runs that sleep."""
+    return max(_TOP_PRIORITY - max(due, 0) // 1000, -_TOP_PRIORITY)
 
 
 class JobBacklog:
+    """One worker's view of the queue."""
+
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
-        self._worker = 0
-        self._beat_at = -math.inf
+        self._worker: int | None = None
+        self._beat_at = 0
 
     def take(self, now: Millis, limit: int, but: Collection[str]) -> list[str]:
-        def fetch(connection: Connection) -> list[tuple[str | None]]:
-            if time.monotonic() >= self._beat_at + HEARTBEAT_S:
-                self._beat(connection)
-            until = now if limit else AT_ONCE
-            return execute(connection, _FETCH, self._worker, until, max(limit, 1))
+        def fetch(connection: Connection) -> list[str]:
+            until, most = (now, limit) if limit else (AT_ONCE, 1)
+            if self._worker is not None:
+                # This fails if others have taken the worker for dead, and removed it.
+                with suppress(ForeignKeyViolation):
+                    self._beat_if_due(connection, self._worker, now)
+                    return _fetch(connection, self._worker, until, most)
+                connection.rollback()
+            (self._worker,) = call_all(connection, [manager.register_worker()])
+            self._beat_if_due(connection, self._worker, now)
+            return _fetch(connection, self._worker, until, most)
 
-        fetched = self._connections.use("take jobs from", fetch)
-        return [run for (run,) in fetched if run is not None and run not in but]
+        runs = self._connections.use("take jobs from", fetch)
+        return [run for run in runs if run not in but]
 
     async def watch(self, ring: Callable[[], None]) -> None:
-        await listen(self._connections, _CHANNEL, lambda _: ring())
+        (channel,) = get_channel_for_queues([QUEUE])
+        await listen(self._connections, channel, lambda _: ring())
         while True:
             ring()
             await asyncio.sleep(POLL_S)
 
-    def _beat(self, connection: Connection) -> None:
-        """Also puts back the jobs that this worker, or a dead one, took and did not claim."""
-        if not execute(connection, _HEARTBEAT, self._worker):
-            ((self._worker,),) = execute(connection, "select procrastinate_register_worker_v1()")
-        execute(connection, f"select procrastinate_prune_stalled_workers_v1({STALLED_AFTER_S})")
-        execute(connection, _RETRY_STALLED, self._worker)
-        self._beat_at = time.monotonic()
+    def _beat_if_due(self, connection: Connection, worker: int, now: Millis) -> None:
+        if abs(now - self._beat_at) >= HEARTBEAT_MS:
+            call_all(connection, [manager.update_heartbeat(worker)])
+            _put_back_stalled_jobs(connection, worker)
+            self._beat_at = now
+
+
+def _fetch(connection: Connection, worker: int, until: Millis, limit: int) -> list[str]:
+    (due,) = script(connection, f"{_BEGIN_FETCHING}; {_LOCK_DUE_JOBS}", _priority(until), limit)
+    jobs = call_all(connection, (manager.fetch_job(None, worker) for _ in due), then="commit")
+    return [unescaped(str(job.task_kwargs["run"])) for job in jobs if job]
+
+
+def _put_back_stalled_jobs(connection: Connection, worker: int) -> None:
+    """Those are the jobs that this worker, or a dead one, has fetched and not claimed."""
+    # If another process is finishing or retrying one of those jobs, the next beat tries again.
+    with suppress(LockNotAvailable, DeadlockDetected, RaiseException):
+        script(connection, "begin; set local lock_timeout = '20ms'")
+        call_all(connection, [manager.prune_stalled_workers(STALLED_AFTER_S)])
+        stalled = manager.get_stalled_jobs(seconds_since_heartbeat=STALLED_AFTER_S)
+        own = manager.list_jobs_async(status=Status.DOING.value, worker_id=worker)
+        jobs = {job.id: job for found in call_all(connection, [stalled, own]) for job in found}
+        retries = (manager.retry_job(job, job.scheduled_at or _EPOCH) for job in jobs.values())
+        call_all(connection, retries, then="commit")
+    connection.rollback()

@@ -11,6 +11,7 @@ from typing import Any
 import psycopg
 from psycopg.errors import ReadOnlySqlTransaction
 from psycopg.pq import TransactionStatus
+from psycopg.rows import namedtuple_row, tuple_row
 
 from ..opening import Timeouts
 from .values import adapt, escaped
@@ -21,6 +22,7 @@ _SETTINGS = (
     f"idle_in_transaction_session_timeout = {Timeouts().frozen_ms}",
     "enable_seqscan = off",
     "jit = off",
+    "datestyle = iso",  # psycopg can read the times of jobs in no other style
 )
 
 PROBE = """select pg_backend_pid(), current_setting('transaction_read_only') = 'on',
@@ -72,18 +74,25 @@ def execute(connection: Connection, statement: str, *values: Any) -> list[Any]:
     return cursor.fetchall() if cursor.rownumber is not None else []
 
 
-def script(connection: Connection, statements: str, *values: Any) -> list[list[Any]]:
-    """Several statements in one message. The rows of those that have any."""
+def script(
+    connection: Connection, statements: str, *values: Any, named: bool = False
+) -> list[list[Any]]:
+    """Several statements in one message. The rows of those that have any.
+
+    With `named`, the rows are named tuples.
+    """
     if not connection.needs_preamble:
-        return _send(connection, statements, values)
+        return _send(connection, statements, values, named)
     # One message is one transaction, and a `begin` in it takes in the statements before it.
     message = f"{connection.preamble}show transaction_read_only; {statements}"
-    read_only, *results = _send(connection, message, values)
+    read_only, *results = _send(connection, message, values, named)
     connection.is_read_only = read_only == [("on",)]
     return results
 
 
-def _send(connection: Connection, message: str, values: tuple[Any, ...]) -> list[list[Any]]:
-    cursor = psycopg.ClientCursor(connection)
+def _send(
+    connection: Connection, message: str, values: tuple[Any, ...], named: bool
+) -> list[list[Any]]:
+    cursor = psycopg.ClientCursor(connection, row_factory=namedtuple_row if named else tuple_row)
     cursor.execute(message.encode(), values or None)
     return [each.fetchall() for each in cursor.results() if each.rownumber is not None]

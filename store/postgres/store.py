@@ -48,16 +48,20 @@ class PostgresStore(Queries):
                         raise NoDatabase(f"there is no stepfold database at {name}")
                     schema.set_up(connection, name)
                 self.format = schema.format_of(connection, name)
-                if access != "read" and self.format < FORMAT_VERSION and not self.seal_note():
-                    schema.upgrade(connection, name)
-                    self.format = FORMAT_VERSION
+                if access != "read" and not self.seal_note():
+                    if self.format < FORMAT_VERSION:
+                        schema.upgrade(connection, name)
+                        self.format = FORMAT_VERSION
+                    schema.migrate_queue(connection, name)
                 self._clock.set(connection)
             on_failure.pop_all()
 
     def write(self, writes: Sequence[Write], patience_s: float) -> list[Conflict | None]:
         marked = [*map(workflows.with_marks, writes)]
         with self._connections.lent("write to") as connection:
-            return writing.write(connection, marked, patience_s, self._timeouts.frozen_ms)
+            return writing.write(
+                connection, marked, patience_s, self._timeouts.frozen_ms, self.now()
+            )
 
     def record(self, scope: str, name: str) -> Record | None:
         query = "select value, version from records where scope = ? and hashed(name) = hashed(?)"
@@ -133,7 +137,7 @@ class PostgresStore(Queries):
             tables = transfer.PostgresTables(connection)
             tables.begin_load()
             load_checked(tables, dump, version, self.now())
-            tables.commit_load()
+            tables.commit_load(self.now())
 
     def seal(self, note: str) -> None:
         with self._connections.lent("seal") as connection:

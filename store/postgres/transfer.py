@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ...engine.data import Millis
 from ..copying import SEALED
 from ..tables import COLUMNS, Dump, Row
 from . import jobs
+from .job_manager import call_all
 from .session import Connection, execute, script
 from .statements import COUNT_RUNS, in_portions, insertion, together
 from .values import escaped
@@ -35,12 +37,12 @@ class PostgresTables:
     def begin_load(self) -> None:
         script(self._connection, f"begin; {_TAKE_TIME}; lock {_ALL} in exclusive mode")
 
-    def commit_load(self) -> None:
+    def commit_load(self, now: Millis) -> None:
         """With what follows from the tables."""
         connection = self._connection
         together(connection, {COUNT_RUNS: execute(connection, _TALLIES)})
         for portion in in_portions(execute(connection, _JOBS)):
-            together(connection, {jobs.DEFER: portion})
+            call_all(connection, jobs.deferring(((run, due) for run, due in portion), now))
         script(connection, f"{_GO_ON_COUNTING}; analyze {_ALL}, procrastinate_jobs; commit")
 
     def dump(self) -> Dump:

@@ -24,9 +24,13 @@ def escaped(text: str) -> str:
     return text.replace("\1", "\1\2").replace("\0", "\1\1")
 
 
+def unescaped(text: str) -> str:
+    return text.replace("\1\1", "\0").replace("\1\2", "\1")
+
+
 class _TextLoader(Loader):
     def load(self, data: Buffer) -> str:
-        return str(data, "utf-8").replace("\1\1", "\0").replace("\1\2", "\1")
+        return unescaped(str(data, "utf-8"))
 
 
 class _BinaryTextLoader(_TextLoader):

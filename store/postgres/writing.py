@@ -1,18 +1,22 @@
 """Makes a batch of writes in three round trips: lock and read, change, commit.
 
-Each is a whole message or statement, so a process that freezes leaves its transaction idle, and
-the server ends it.
+Changes to the queue travel with the commit, and looking up jobs to finish takes a fourth trip. Each
+is a whole message or statement, so a process that freezes leaves its transaction idle, and the
+server ends it.
 """
 
 from collections.abc import Sequence
 
 from psycopg import errors
 
+from ...engine.data import Millis
 from ..conditions import conflict_in
 from ..interface import Conflict
 from ..rows import Write
 from ..tables import RUN_COLUMNS, run_row
+from . import jobs
 from .draft import Draft
+from .job_manager import call_all
 from .session import Connection, script
 from .statements import ADD_PAYLOADS, in_portions, together
 from .values import escaped
@@ -41,19 +45,19 @@ _COMMIT_AND_TELL = f"commit; select pg_notify('{RUNS_CHANNEL}', unnest(%s::text[
 
 
 def write(
-    connection: Connection, writes: Sequence[Write], patience_s: float, frozen_ms: int
+    connection: Connection, writes: Sequence[Write], patience_s: float, frozen_ms: int, now: Millis
 ) -> list[Conflict | None]:
     """A row that does not exist cannot be locked. Whoever is second to add it begins again."""
     for _ in range(TRIES - 1):
         try:
-            return _try(connection, writes, patience_s, frozen_ms)
+            return _try(connection, writes, patience_s, frozen_ms, now)
         except (errors.UniqueViolation, errors.DeadlockDetected):
             connection.rollback()
-    return _try(connection, writes, patience_s, frozen_ms)
+    return _try(connection, writes, patience_s, frozen_ms, now)
 
 
 def _try(
-    connection: Connection, writes: Sequence[Write], patience_s: float, frozen_ms: int
+    connection: Connection, writes: Sequence[Write], patience_s: float, frozen_ms: int, now: Millis
 ) -> list[Conflict | None]:
     draft = _begin(connection, writes, patience_s, frozen_ms)
     conflicts: list[Conflict | None] = []
@@ -68,10 +72,11 @@ def _try(
         together(connection, {ADD_PAYLOADS: portion})
     together(connection, {ADD_PAYLOADS: last} | draft.changes())
 
+    calls = jobs.finishing(connection, draft.old_jobs()) + jobs.deferring(draft.new_jobs(), now)
     if grown := draft.grown:
-        script(connection, _COMMIT_AND_TELL, [escaped(run) for run in grown])
+        call_all(connection, calls, _COMMIT_AND_TELL, [escaped(run) for run in grown])
     else:
-        connection.commit()
+        call_all(connection, calls, "commit")
     return conflicts
 
 

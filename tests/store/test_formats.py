@@ -154,8 +154,50 @@ def test_a_file_is_not_upgraded_under_an_older_server(tmp_path):
     assert standing(db) == (1, 0)
 
 
-def test_postgres_is_not_upgraded_under_an_older_server_but_outwaits_a_dead_one():
-    url, is_dead = on_postgres(), threading.Event()
+LAST_QUEUE_MIGRATION = "03.04.00_50_post_add_retry_failed_job_procedure.sql"
+ITS_TRIGGER = "procrastinate_trigger_status_events_update_v1"
+
+
+def with_an_older_queue():
+    """A database that lacks one of Procrastinate's migrations, and the trigger that it makes."""
+    open_store(url := postgres.new_database(), "create").close()
+    postgres.query(url, f"drop trigger {ITS_TRIGGER} on procrastinate_jobs")
+    postgres.query(url, "delete from queue_migrations where name = %s", LAST_QUEUE_MIGRATION)
+    return url
+
+
+def queue_of(url):
+    triggers = "select tgname from pg_trigger where not tgisinternal order by 1"
+    return postgres.query(url, triggers), postgres.query(url, "table queue_migrations order by 1")
+
+
+def test_procrastinates_migrations_are_applied_once_and_only_by_a_writer():
+    open_store(new := postgres.new_database(), "create").close()
+    upgrade(first_format := on_postgres())
+    assert queue_of(first_format) == queue_of(new)
+
+    open_store(behind := with_an_older_queue(), "read").close()
+    assert (ITS_TRIGGER,) not in queue_of(behind)[0]
+    at_once(*[lambda: upgrade(behind)] * 4)
+    assert queue_of(behind) == queue_of(new)
+
+    postgres.query(new, "insert into queue_migrations values ('99.00.00_01_pre_new.sql')")
+    open_store(new, "read").close()
+    with pytest.raises(Refusal, match="migrated by a newer Procrastinate"):
+        upgrade(new)
+
+
+@pytest.mark.parametrize(
+    ("older", "refusal", "erasures"),
+    [
+        (on_postgres, "older stepfold is still running", 1),
+        (with_an_older_queue, "Procrastinate .* must migrate", 0),
+    ],
+)
+def test_postgres_is_not_upgraded_under_an_older_server_but_outwaits_a_dead_one(
+    older, refusal, erasures
+):
+    url, is_dead = older(), threading.Event()
     soon = "extract(epoch from now()) * 1000 + %s"
     postgres.query(url, f"insert into leases values ('old-server-1', {soon})", 60_000)
 
@@ -165,7 +207,7 @@ def test_postgres_is_not_upgraded_under_an_older_server_but_outwaits_a_dead_one(
 
     def be_refused():
         try:
-            with pytest.raises(Refusal, match=r"older stepfold is still running.*old-server-1"):
+            with pytest.raises(Refusal, match=f"{refusal}.*old-server-1"):
                 upgrade(url)
         finally:
             is_dead.set()
@@ -173,7 +215,7 @@ def test_postgres_is_not_upgraded_under_an_older_server_but_outwaits_a_dead_one(
     at_once(renew, be_refused)
     postgres.query(url, f"update leases set until = {soon}", 300)
     upgrade(url)
-    assert standing(url) == (FORMAT_VERSION, 1)
+    assert standing(url) == (FORMAT_VERSION, erasures)
 
 
 def test_a_backup_of_an_old_store_is_upgraded(old, tmp_path):

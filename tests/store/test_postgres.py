@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from importlib import import_module
+from itertools import count
 from random import Random
 
 import pytest
@@ -249,15 +250,50 @@ def test_procrastinate_reads_the_jobs_as_its_own(store, url):
     assert (job.task_kwargs, job.scheduled_at.timestamp()) == ({"run": "a"}, 4_000_000_000.5)
 
 
-def test_a_job_that_is_taken_and_not_claimed_comes_again(store, url, monkeypatch):
-    monkeypatch.setattr(part("jobs"), "HEARTBEAT_S", 0)
+def test_a_job_that_is_taken_and_not_claimed_comes_again(store, url):
     write(store, stored_run("a", "new", wake_at=1))
-    dead, living, now = store.backlog(), store.backlog(), store.now()
-    assert [each.take(now, 5, ()) for each in (dead, dead, living)] == [["a"], ["a"], []]
+    dead, living, seconds = store.backlog(), store.backlog(), count(store.now(), 1000)
+    assert [each.take(next(seconds), 5, ()) for each in (dead, dead, living)] == [["a"], ["a"], []]
     query(url, "update procrastinate_workers set last_heartbeat = now() - interval '1 minute'")
-    assert living.take(now, 5, ()) == ["a"]
+    assert living.take(next(seconds), 5, ()) == ["a"]
     assert query(url, "select count(*) from procrastinate_workers") == [(1,)]
-    assert dead.take(now, 5, ()) == []
+    assert dead.take(next(seconds), 5, ()) == []
+    write(store, stored_run("b", "new", wake_at=1))
+    assert dead.take(next(seconds), 5, ()) == ["b"]  # it was only frozen
+
+
+def test_putting_jobs_back_does_not_wait_for_a_claim_that_is_under_way(store, url):
+    write(store, *(stored_run(run, "new", wake_at=1) for run in "ab"))
+    backlog, seconds = store.backlog(), count(store.now(), 1000)
+    assert backlog.take(next(seconds), 1, ()) == ["a"]
+    with holding(url, "select from procrastinate_jobs where status = 'doing' for update"):
+        assert backlog.take(next(seconds), 5, ()) == ["b"]
+    assert backlog.take(next(seconds), 5, ()) == ["a", "b"]
+
+
+def test_jobs_are_fetched_whatever_the_runs_name_and_the_servers_style_of_dates(url):
+    query(url, f"alter database {url.rpartition('/')[2]} set datestyle = german")
+    odd = "a\0b\1%s?'é\\\"(,{"
+    with closing(open_store(url, "create")) as store:
+        write(store, stored_run(odd, "waiting", wake_at=store.now() + 10**6))
+        query(url, "update procrastinate_jobs set scheduled_at = now()")
+        assert store.backlog().take(store.now() + 10**7, 5, ()) == [odd]
+        write(store, claims=[Claim(odd, "me", None)])
+    assert jobs(url) == []
+
+
+def test_asking_for_jobs_does_not_read_those_that_sleep(store):
+    def jobs_read():
+        counts = """select sum(pg_stat_get_xact_tuples_returned(oid)) from pg_class
+            where relname ^@ 'procrastinate_jobs'"""
+        return store._value(counts)
+
+    now, backlog = store.now(), store.backlog()
+    write(store, *(stored_run(str(n), "waiting", wake_at=now + 10**9) for n in range(500)))
+    write(store, stored_run("due", "waiting", wake_at=1))
+    before = jobs_read()
+    assert [backlog.take(now, 200, ()) for _ in range(2)] == [["due"], []]
+    assert jobs_read() - before < 50
 
 
 def test_other_processes_hear_of_jobs_and_events_also_after_a_lost_connection(store, url):
