@@ -1,18 +1,15 @@
 """What `--app` has loaded. Without it, none of the library is imported."""
 
-from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import click
-import msgspec
 
 from .options import APPS, about
 
 if TYPE_CHECKING:
     from ..library.definition import Definition
     from ..nodes.sdk.functions import Function
-    from ..scheduler.runtime import Runtime
 
 _WORKFLOWS = "stepfold.workflows"
 
@@ -31,17 +28,3 @@ def load(modules: Sequence[str]) -> Mapping[str, "Function"]:
 def app_workflows() -> Mapping[str, "Definition"]:
     context = click.get_current_context(silent=True)
     return context.meta.get(_WORKFLOWS, {}) if context else {}
-
-
-@asynccontextmanager
-async def deployed_app(runtime: "Runtime") -> AsyncGenerator[None]:
-    """So that the API and other workflows can start the app's workflows by name."""
-    from ..scheduler.deploy.apply import deploy
-    from ..scheduler.deploy.plan import Choices, SourceFile
-
-    documents = [each.document for each in app_workflows().values()]
-    if documents:
-        await deploy(
-            runtime.services, [SourceFile("--app", msgspec.json.encode(documents))], Choices()
-        )
-    yield

@@ -17,8 +17,7 @@ from ..engine.errors import Refusal
 from ..engine.events import Status
 from ..nodes.program import Program
 from ..runs.run import find_run
-from ..scheduler.runtime import Runtime
-from ..scheduler.settings import Settings
+from ..scheduler import Runtime, Settings
 from ..store.rows import RunRow
 from .choosing import Action, with_search
 from .report import EXIT_FAILED

@@ -16,8 +16,7 @@ from ..nodes.loading.workflow_file import WorkflowFile
 from ..nodes.program import Program
 from ..nodes.sdk.errors import NotInstalledError, UnsupportedError
 from ..nodes.sdk.permissions import Permissions
-from ..scheduler.plans import lacks
-from ..scheduler.settings import Settings
+from ..scheduler import Settings, lacks
 from ..store.interface import Store
 from .inputs import workflows_in
 from .installing import install

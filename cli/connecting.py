@@ -13,15 +13,9 @@ from urllib.parse import parse_qsl, urlsplit
 import click
 
 from ..engine.errors import Refusal
-from ..engine.workflow import CredentialRef, Node, Workflow
-from ..nodes.program import Program
 from ..nodes.sdk.context import Context
 from ..nodes.sdk.errors import NodeError, UnsupportedError
-from ..scheduler.plans import Plan
-from ..scheduler.runtime import Runtime
-from ..scheduler.settings import Settings
-from ..scheduler.triggers.context import TriggerContext
-from ..scheduler.vault.credentials import Label, named
+from ..scheduler import Label, Runtime, Settings
 from .options import common
 from .report import EXIT_FAILED
 from .settings import Stopped, in_runtime, key_file_option
@@ -89,18 +83,15 @@ def _with_credential(
     """Acts as a node that asks for the credential."""
 
     async def work(runtime: Runtime) -> tuple[Label, T]:
-        label = named(runtime.store, name)
-        asked = {label.type: CredentialRef(label.id, label.name)}
-        node = Node(label.name, "n8n-nodes-base.httpRequest", credentials=asked)
-        program = Program(Workflow("", "", {node.name: node}, ()))
-        host = TriggerContext.of(runtime.services, Plan(program, node.name, "UTC"), "cli")
+        label = runtime.credentials.named(name)
+        context = runtime.credentials.context_with(label)
         try:
-            return label, await act(host.context(node.name), label.type)
+            return label, await act(context, label.type)
         except UnsupportedError as error:
             raise Refusal(str(error)) from None
         except NodeError as error:
-            cause = host.secrets.mask(": ".join(filter(None, [error.message, error.description])))
-            raise _Failed(label, cause) from None
+            cause = ": ".join(filter(None, [error.message, error.description]))
+            raise _Failed(label, context.host.secrets.mask(cause)) from None
 
     try:
         return in_runtime(settings, "write", work)

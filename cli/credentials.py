@@ -15,15 +15,12 @@ from ..nodes.hosted.index import credential_type
 from ..nodes.http.authentication import SCHEMES
 from ..nodes.program import Program
 from ..nodes.sdk.json_input import parse_json
-from ..nodes.sdk.node_type import Need
 from ..nodes.sdk.values import JsonObject, is_array, is_object
-from ..scheduler.runtime import Runtime
-from ..scheduler.settings import Settings
-from ..scheduler.vault.credentials import Label, bindings, labels, named, only, wanted_by
+from ..scheduler import Label, Runtime, Settings
 from .connecting import login, test_credential
 from .inputs import read_bytes, workflows_in
-from .options import about, command_line, common, store_if_any
-from .settings import in_runtime, key_file_option
+from .options import about, command_line, common
+from .settings import in_runtime, key_file_option, read_from
 from .terminal import note, print_json, print_table
 
 
@@ -53,11 +50,7 @@ def import_credentials(file: str, key_file: Path | None, db: str, as_json: bool)
     """
     with about(file):
         found = _exported(parse_json(read_bytes(file)))
-
-    async def work(runtime: Runtime) -> None:
-        await runtime.services.vault.put(found)
-
-    in_runtime(Settings(db, key_file=key_file), "create", work)
+    in_runtime(Settings(db, key_file), "create", lambda runtime: runtime.credentials.put(found))
     if as_json:
         print_json(list(found))
     else:
@@ -123,8 +116,8 @@ def set_credential(
     """
     if not (name := click.format_filename(name)):
         raise Refusal("a credential needs a name")
-    with store_if_any(db) as store:
-        existing = _to_change(labels(store) if store else [], name, kind, chosen_id)
+    settings = Settings(db, key_file)
+    existing = read_from(settings, lambda r: r.credentials.to_change(name, kind, chosen_id), None)
     if existing is None and not kind:
         raise Refusal(f"there is no credential {name!r} yet: give its --type")
     label = existing or Label(chosen_id or secrets.token_hex(8), name, kind or "")
@@ -132,10 +125,10 @@ def set_credential(
     _check_fields(label.type, given, is_new=existing is None)
 
     async def work(runtime: Runtime) -> None:
-        vault = runtime.services.vault
-        await (vault.update(label, given) if existing else vault.put({label: given}))
+        keyring = runtime.credentials
+        await (keyring.update(label, given) if existing else keyring.put({label: given}))
 
-    in_runtime(Settings(db, key_file=key_file), "create", work)
+    in_runtime(settings, "create", work)
     print_json(label) if as_json else note(f"{'Changed' if existing else 'Added'} the {label}")
     if not (existing or chosen_id or as_json):
         note(f"To use it: {command_line(db, 'credentials', 'bind', label.id, 'WORKFLOW.json')}")
@@ -149,16 +142,6 @@ def _check_fields(kind: str, given: JsonObject, is_new: bool) -> None:
         raise Refusal("name the fields to set, or give them with --from")
     if is_new and not needed and kind not in _AI_TYPES and credential_type(kind) is None:
         note(f"The type {kind} is neither in --help nor in an installed package", "yellow")
-
-
-def _to_change(known: list[Label], name: str, kind: str | None, id_: str | None) -> Label | None:
-    fitting = [each for each in known if name in (each.name, each.id) and kind in (None, each.type)]
-    if not id_:
-        return only(fitting, name) if fitting else None
-    holder = next((each for each in known if each.id == id_), None)
-    if holder and holder not in fitting:
-        raise Refusal(f"that id belongs to the {holder}")
-    return holder
 
 
 def _fields_in(path: str) -> JsonObject:
@@ -196,12 +179,10 @@ def bind(
         programs = [Program(each.workflow) for each in workflows_in(file)]
 
     async def work(runtime: Runtime) -> tuple[Label, Label]:
-        given = named(runtime.store, credential)
+        given = runtime.credentials.named(credential)
         with about(file):
-            wanted = _asked_for(programs, given.type, node_name)
-        if undo and bindings(runtime.store).get(wanted) != given.id:
-            raise Refusal(f"the {given} is not bound to the {wanted}")
-        await runtime.services.vault.bind(wanted, None if undo else given)
+            wanted = runtime.credentials.asked_for(programs, given.type, node_name)
+        await runtime.credentials.bind(wanted, given, undo=undo)
         return wanted, given
 
     wanted, given = in_runtime(Settings(db), "write", work, uses_key=False)
@@ -211,30 +192,11 @@ def bind(
         note(f"Nodes that ask for the {wanted} {'no longer' if undo else 'now'} get {given.name!r}")
 
 
-def _asked_for(programs: list[Program], kind: str, node_name: str | None) -> Label:
-    wanted = {
-        wanted_by(node, kind): node.name
-        for program in programs
-        for node in program.workflow.nodes.values()
-        if node_name in (None, node.name)
-        and (kind in node.credentials or (node, Need("credential", kind)) in program.needs([node]))
-    }
-    if not wanted:
-        called = f" named {node_name!r}" if node_name else ""
-        raise Refusal(f"it has no node{called} that uses a credential of the type {kind}")
-    if len(wanted) > 1:
-        names = ", ".join(map(repr, wanted.values()))
-        raise Refusal(f"its nodes ask for different credentials. Choose one with --node: {names}")
-    return next(iter(wanted))
-
-
 @credentials.command("list")
 @common
 def list_credentials(db: str, as_json: bool) -> None:
     """List the credentials, and what each is bound to."""
-    with store_if_any(db) as store:
-        known, bound = (labels(store), bindings(store)) if store else ([], dict[Label, str]())
-    rows = [(each, [wanted for wanted in bound if bound[wanted] == each.id]) for each in known]
+    rows = read_from(Settings(db), lambda r: list(r.credentials.bindings().items()), [])
     if as_json:
         print_json([msgspec.structs.asdict(each) | {"boundTo": wanted} for each, wanted in rows])
     elif not rows:
@@ -251,13 +213,9 @@ def list_credentials(db: str, as_json: bool) -> None:
 @common
 def delete(credential: str, db: str, as_json: bool) -> None:
     """Remove a credential and its bindings."""
-
-    async def work(runtime: Runtime) -> Label:
-        label = named(runtime.store, credential)
-        await runtime.services.vault.delete(label)
-        return label
-
-    label = in_runtime(Settings(db), "write", work, uses_key=False)
+    label = in_runtime(
+        Settings(db), "write", lambda r: r.credentials.delete(credential), uses_key=False
+    )
     print_json({"deleted": label}) if as_json else note(f"Deleted the {label}")
 
 

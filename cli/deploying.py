@@ -14,17 +14,18 @@ from ..audit.phrases import counted
 from ..engine.errors import Refusal
 from ..nodes.builtin.triggers.timetable import Missed
 from ..nodes.loading.workflow_file import MAX_CONCURRENT_RUNS
-from ..scheduler.clock import SystemClock
-from ..scheduler.deploy import apply
-from ..scheduler.deploy.apply import Accepted, CannotRun, Report
-from ..scheduler.deploy.plan import Choices, SourceFile
-from ..scheduler.deploy.status import Deployed, deployed_workflows
-from ..scheduler.runtime import Runtime
-from ..scheduler.services import Services
-from ..scheduler.settings import Settings
+from ..scheduler import (
+    Accepted,
+    CannotRun,
+    Choices,
+    Deployed,
+    Report,
+    Settings,
+    SourceFile,
+)
 from .inputs import read_bytes
 from .options import about, command_line, common, store_if_any
-from .settings import in_runtime, with_settings
+from .settings import in_runtime, read_from, with_settings
 from .terminal import note, print_json, print_table, say
 
 
@@ -93,10 +94,10 @@ def _sources(path: str) -> Iterator[SourceFile]:
 
 def _deploy(settings: Settings, sources: list[SourceFile], choices: Choices) -> Report:
     def into(db: str, choices: Choices) -> Report:
-        async def work(runtime: Runtime) -> Report:
-            return await apply.deploy(runtime.services, sources, choices)
-
-        return in_runtime(structs.replace(settings, db=db), "create", work, uses_key=False)
+        there = structs.replace(settings, db=db)
+        return in_runtime(
+            there, "create", lambda r: r.workflows.deploy(sources, choices), uses_key=False
+        )
 
     with store_if_any(settings.db) as store:
         is_first = store is None
@@ -145,11 +146,9 @@ def _triggers(workflow: Deployed) -> Iterator[str]:
 @common
 def undeploy(names: tuple[str, ...], db: str, as_json: bool) -> None:
     """Remove workflows, by id or name. Their runs under way go on."""
-
-    async def work(runtime: Runtime) -> list[str]:
-        return await apply.undeploy(runtime.services, names)
-
-    removed = in_runtime(Settings(db), "write", work, uses_key=False)
+    removed = in_runtime(
+        Settings(db), "write", lambda r: r.workflows.undeploy(names), uses_key=False
+    )
     print_json({"undeployed": removed}) if as_json else note(f"Undeployed {', '.join(removed)}")
 
 
@@ -157,8 +156,7 @@ def undeploy(names: tuple[str, ...], db: str, as_json: bool) -> None:
 @with_settings
 def workflows(settings: Settings, as_json: bool) -> None:
     """List the deployed workflows, with their addresses, next ticks and connections."""
-    with store_if_any(settings.db) as store:
-        found = deployed_workflows(Services(settings, store, SystemClock())) if store else []
+    found = read_from(settings, lambda runtime: runtime.workflows.deployed(), [])
     if as_json:
         print_json(found)
     elif found:

@@ -5,9 +5,7 @@ import click
 from ..nodes.loading.pin_data import PinnedItem, pinned_items
 from ..nodes.sdk.json_input import parse_json
 from ..runs.run import find_run
-from ..scheduler.repair import repairs
-from ..scheduler.runtime import Runtime
-from ..scheduler.settings import Settings
+from ..scheduler import Runtime, Settings
 from ..store.rows import RunRow
 from .batch import Batch, merely_match, operator, other_workflow, with_batch
 from .choosing import Pair
@@ -51,7 +49,7 @@ def fork(
 
     async def begin(runtime: Runtime) -> str:
         origin = find_run(runtime.store, run_name).identity.id
-        return await repairs.fork(runtime.ownership, origin, step, operator(), program, pinned)
+        return await runtime.repairs.fork(origin, step, operator(), program, pinned)
 
     follow(settings, "write", begin, as_json)
 
@@ -71,7 +69,7 @@ def retry(batch: Batch, file: str | None, settings: Settings, as_json: bool) -> 
     program = None if file is None else program_in(file)
 
     async def begin(runtime: Runtime, run_id: str) -> str:
-        return await repairs.retry(runtime.ownership, run_id, operator(), program)
+        return await runtime.repairs.retry(run_id, operator(), program)
 
     async def retry_one(runtime: Runtime, run_id: str) -> tuple[str, bool]:
         new = await begin(runtime, run_id)
@@ -80,11 +78,11 @@ def retry(batch: Batch, file: str | None, settings: Settings, as_json: bool) -> 
         return f"retried as {new}: {status}", status not in ("error", "canceled")
 
     async def rehearsal(runtime: Runtime, run_id: str) -> tuple[str, bool]:
-        repairs.planned_retry(runtime.ownership, run_id, operator(), program)
+        runtime.repairs.check_retry(run_id, program)
         return await merely_match(runtime, run_id)
 
     def objection(runtime: Runtime, row: RunRow) -> str | None:
-        return other_workflow(row, program) or repairs.why_not_in_bulk(runtime.ownership, row)
+        return other_workflow(row, program) or runtime.repairs.why_not_in_bulk(row)
 
     if batch.run_name is not None and not batch.is_dry:
         name = batch.run_name

@@ -11,7 +11,7 @@ from ..audit.words import describe
 from ..engine import events as e
 from ..nodes.sdk.moments import iso
 from ..runs.run import Run
-from ..scheduler.watcher import Listener
+from ..scheduler import Listener
 from .terminal import come_what_may, note
 
 logger = logging.getLogger("stepfold")

@@ -1,15 +1,12 @@
 """`modules`."""
 
-from contextlib import closing
-
 import click
 
-from ..engine.errors import Refusal
 from ..nodes.sandbox.fetching import fetch
 from ..nodes.sandbox.packages import Package, built_in, offered
-from ..scheduler.shared.modules import add_packages, added_packages, remove_packages
-from ..store import open_store
-from .options import about, common, store_if_any
+from ..scheduler import Runtime, Settings
+from .options import about, common
+from .settings import read_from
 from .terminal import note, print_json, print_table
 
 
@@ -34,8 +31,8 @@ def install(packages: tuple[str, ...], db: str, as_json: bool) -> None:
         note(f"Fetching {wanted}")
         with about(wanted):
             fetched.append(fetch(wanted))
-    with closing(open_store(db, "create")) as store:
-        add_packages(store, fetched)
+    with Runtime.open(Settings(db), "create", uses_key=False) as runtime:
+        runtime.modules.add(fetched)
     if as_json:
         print_json([{"name": each.name, "version": each.version} for each, _ in fetched])
         return
@@ -47,8 +44,7 @@ def install(packages: tuple[str, ...], db: str, as_json: bool) -> None:
 @common
 def list_modules(db: str, as_json: bool) -> None:
     """List the modules that Code can require."""
-    with store_if_any(db) as store:
-        added = added_packages(store) if store else []
+    added = read_from(Settings(db), lambda runtime: runtime.modules.added(), [])
     found = (
         dict.fromkeys(offered().modules, ("", "built in"))
         | {each.name: (each.version, "built in") for each in built_in().values()}
@@ -66,9 +62,6 @@ def list_modules(db: str, as_json: bool) -> None:
 @common
 def remove(names: tuple[str, ...], db: str, as_json: bool) -> None:
     """Remove packages that were added. Code that requires one fails from then on."""
-    with closing(open_store(db, "write")) as store:
-        added = {each.name for each in added_packages(store)}
-        if unknown := [name for name in names if name not in added]:
-            raise Refusal(f"no package {unknown[0]!r} has been added")
-        remove_packages(store, list(dict.fromkeys(names)))
+    with Runtime.open(Settings(db), "write", uses_key=False) as runtime:
+        runtime.modules.remove(names)
     print_json({"removed": names}) if as_json else note(f"Removed {', '.join(names)}")

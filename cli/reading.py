@@ -120,7 +120,7 @@ def history(
             return run.state.finished is not None
 
         if not print_news() and follow:
-            from ..scheduler.watcher import watch_until  # the other readers start without asyncio
+            from ..scheduler import watch_until  # the other readers start without asyncio
 
             watch_until(run.store, run.id, print_news)
 

@@ -8,16 +8,20 @@ from ..engine import reasons
 from ..engine.events import UNFINISHED
 from ..nodes.sdk.items import Item
 from ..nodes.sdk.moments import iso
-from ..scheduler.drive.admission import PAUSED, QUEUED
-from ..scheduler.repair import repairs
-from ..scheduler.runtime import Runtime
-from ..scheduler.settings import Settings
+from ..scheduler import Arrived, Runtime, Settings
 from ..store.rows import RunRow
 from .batch import Batch, operator, other_workflow, with_batch
 from .inputs import given_items, program_in
-from .options import command_line, common, store_if_any
-from .settings import in_runtime, with_settings
+from .options import command_line, common
+from .settings import in_runtime, read_from, with_settings
 from .terminal import note, print_json, print_table
+
+_NOT_RELEASED_IN_BULK = {
+    None: "not held",
+    reasons.Imported.__name__: "imported",
+    reasons.WorkflowPaused.__name__: "paused",
+    reasons.Queued.__name__: "queued",
+}
 
 
 @click.command()
@@ -27,7 +31,7 @@ def cancel(batch: Batch, db: str, as_json: bool) -> None:
     """Stop a run and its sub-workflows for good, in whichever process they are."""
 
     async def deed(runtime: Runtime, run_id: str) -> tuple[str, bool]:
-        await repairs.cancel(runtime.ownership, run_id, operator())
+        await runtime.repairs.cancel(run_id, operator())
         return "canceled", True
 
     batch.carry_out(Settings(db, role="receiver"), UNFINISHED, deed, as_json)
@@ -58,16 +62,14 @@ def release(
     if not arrived and (items or reply is not None):
         raise click.UsageError("--item and --reply go with --arrived.")
     [answered] = given_items("--reply", reply, lambda value: [Item(value)]) or [Item(None)]
-    word = repairs.Arrived(items, answered.json) if arrived else None
+    word = Arrived(items, answered.json) if arrived else None
 
     async def deed(runtime: Runtime, run_id: str) -> tuple[str, bool]:
-        await repairs.release(runtime.ownership, run_id, operator(), word)
+        await runtime.repairs.release(run_id, operator(), word)
         return f"released. A worker takes it up, or: {command_line(db, 'resume', run_id)}", True
 
     def objection(runtime: Runtime, row: RunRow) -> str | None:
-        if row.summary.held == reasons.Imported.__name__:
-            return "imported"
-        return {None: "not held", PAUSED: "paused", QUEUED: "queued"}.get(row.summary.held)
+        return _NOT_RELEASED_IN_BULK.get(row.summary.held)
 
     batch.carry_out(Settings(db, role="receiver"), UNFINISHED, deed, as_json, objection)
 
@@ -85,11 +87,11 @@ def move(batch: Batch, file: str, settings: Settings, as_json: bool) -> None:
     program = program_in(file)
 
     async def deed(runtime: Runtime, run_id: str) -> tuple[str, bool]:
-        await repairs.move(runtime.ownership, run_id, program, operator())
+        await runtime.repairs.move(run_id, program, operator())
         return "moved", True
 
     async def rehearsal(runtime: Runtime, run_id: str) -> tuple[str, bool]:
-        repairs.check_move(runtime.ownership, run_id, program)
+        runtime.repairs.check_move(run_id, program)
         return "fits", True
 
     def objection(runtime: Runtime, row: RunRow) -> str | None:
@@ -111,8 +113,7 @@ def pause(workflow: str | None, db: str, as_json: bool) -> None:
     if workflow is not None:
         _set_paused(workflow, db, as_json, is_paused=True)
         return
-    with store_if_any(db) as store:
-        log = repairs.pause_log(store) if store else []
+    log = read_from(Settings(db), lambda runtime: runtime.workflows.pause_log(), [])
     if as_json:
         print_json(
             [
@@ -137,9 +138,7 @@ def _set_paused(workflow: str, db: str, as_json: bool, *, is_paused: bool) -> No
     workflow_id = in_runtime(
         Settings(db, role="receiver"),
         "write",
-        lambda runtime: repairs.set_paused(
-            runtime.ownership, workflow, operator(), is_paused=is_paused
-        ),
+        lambda runtime: runtime.workflows.set_paused(workflow, operator(), is_paused=is_paused),
         uses_key=False,
     )
     if as_json:

@@ -12,7 +12,7 @@ from ..engine.data import Task
 from ..nodes.sdk.values import JsonObject
 from ..runs.relatives import retry_of
 from ..runs.run import Run
-from ..scheduler.vault.sealing import KeyNeeded
+from ..scheduler import KeyNeeded
 from .options import command_line
 from .terminal import STATUS_COLOURS, note, print_json
 

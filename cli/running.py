@@ -10,10 +10,11 @@ from ..engine.errors import Refusal
 from ..engine.events import Entry
 from ..nodes.sdk.json_input import callback_from
 from ..runs.run import Run, find_run
-from ..scheduler.drive.reusing import open_reusing
-from ..scheduler.plans import as_trial_if_deployed, check_runnable, make_plan
-from ..scheduler.runtime import Runtime
-from ..scheduler.settings import Settings
+from ..scheduler import (
+    Runtime,
+    Settings,
+    make_plan,
+)
 from ..store import Access
 from .apps import app_workflows
 from .inputs import given_items, workflow_to_run
@@ -73,10 +74,10 @@ def run(
     with about(file):
         plan = make_plan(workflow_to_run(file, name), start, until, pinned)
     with store_if_any(settings.db) as store, about(file):
-        for lack in check_runnable(plan.program, plan.nodes, store, settings.permissions):
+        for lack in plan.check(store, settings.permissions):
             note(f"Note: {lack}", "yellow")
         if not (live or built):  # an app's workflow is named, and so is no draft
-            plan = as_trial_if_deployed(plan, store)
+            plan = plan.as_trial_if_deployed(store)
     if plan.is_trial:
         note(
             f"Note: {plan.program.workflow.id} is deployed, so this run works on a private copy "
@@ -86,9 +87,7 @@ def run(
 
     async def begin(runtime: Runtime) -> str:
         if earlier is not None:
-            partial = open_reusing(runtime.services, plan, earlier, items)
-            await runtime.launch(partial)
-            return partial.id
+            return await runtime.start_reusing(plan, items, earlier)
         run_id, is_new = await runtime.start(plan, items, key)
         if not is_new:
             note(f"The key already belongs to run {run_id}, so no new run is started.")
@@ -108,7 +107,7 @@ def resume(run_name: str, now: bool, data: str | None, settings: Settings, as_js
 
     async def begin(runtime: Runtime) -> str:
         run_id = find_run(runtime.store, run_name).identity.id
-        if not await runtime.resume(run_id, now=now, items=items):
+        if not await runtime.repairs.resume(run_id, now=now, items=items):
             owner = find_run(runtime.store, run_id).owner
             note(f"{owner} is running it. Waiting for that." if owner else "Nothing to resume.")
         return run_id

@@ -1,16 +1,18 @@
 """`serve`."""
 
 import socket
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
 from functools import partial
 
 import click
+import msgspec
 from click.core import ParameterSource
 from msgspec import structs
 
 from ..engine.errors import Refusal
-from ..scheduler.runtime import Runtime
-from ..scheduler.settings import Settings
-from .apps import deployed_app
+from ..scheduler import Choices, Runtime, Settings, SourceFile
+from .apps import app_workflows
 from .settings import setting, with_settings
 from .upkeep import token_option, with_pruning
 from .worker import Duty, service_options, until_stopped
@@ -56,10 +58,19 @@ def serve(
         settings = structs.replace(
             settings, max_runs=max_runs, role=role, token=token, proxy_hops=proxy_hops
         )
-        duties: list[Duty] = [deployed_app, partial(serving, listener=listener), pruning]
+        duties: list[Duty] = [_deployed_app, partial(serving, listener=listener), pruning]
         if not no_worker:
             duties.append(Runtime.working)
         until_stopped(settings, duties, as_json, verbose, url=url)
+
+
+@asynccontextmanager
+async def _deployed_app(runtime: Runtime) -> AsyncGenerator[None]:
+    """So that the API and other workflows can start the app's workflows by name."""
+    if documents := [each.document for each in app_workflows().values()]:
+        source = SourceFile("--app", msgspec.json.encode(documents))
+        await runtime.workflows.deploy([source], Choices())
+    yield
 
 
 def listen(host: str, port: int) -> socket.socket:

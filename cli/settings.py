@@ -3,7 +3,6 @@
 import asyncio
 import signal
 from collections.abc import Awaitable, Callable
-from contextlib import closing
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,20 +13,20 @@ import uvloop
 from ..nodes.hosted import limits as hosted_limits
 from ..nodes.sandbox import limits
 from ..nodes.sdk.permissions import Permissions
-from ..scheduler.runtime import Runtime
-from ..scheduler.settings import DEFAULT_BASE_URL, DEFAULT_MAX_STEPS, Settings
-from ..scheduler.upkeep.erasing.pending import PENDING_ERASURES
-from ..scheduler.vault.key import Key, agree_on
-from ..store import Access, open_store
-from ..store.location import is_url
+from ..scheduler import (
+    DEFAULT_BASE_URL,
+    DEFAULT_MAX_STEPS,
+    Runtime,
+    Settings,
+)
+from ..store import Access
 from . import apps
-from .options import Command, common
+from .options import Command, common, store_if_any
 from .terminal import note, show_warnings
 
 T = TypeVar("T")
 
 GRACE_S = 30
-OUTPUT_LEASE_MS = 60_000
 
 
 def setting(name: str, **details: Any) -> Callable[[Command], Command]:
@@ -114,11 +113,10 @@ class Stopped(Exception):
         self.exit_code = 128 + number
 
 
-def check_key(settings: Settings, access: Access) -> None:
-    """Processes on several machines cannot find their key beside the database."""
-    if is_url(settings.db):
-        with closing(open_store(settings.db, access)) as store:
-            agree_on(Key(settings.key_path), store)
+def read_from(settings: Settings, read: Callable[[Runtime], T], otherwise: T) -> T:
+    """For commands that start no process, and have an answer where there is no database yet."""
+    with store_if_any(settings.db) as store:
+        return read(Runtime(settings, store)) if store else otherwise
 
 
 def in_runtime(
@@ -130,23 +128,21 @@ def in_runtime(
 ) -> T:
     """On a signal, calls in flight get time to finish; a second signal does not wait for them."""
     show_warnings()
-    if uses_key:
-        check_key(settings, access)
 
     async def main() -> T:
         signals: asyncio.Queue[int] = asyncio.Queue()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
 
-        async with Runtime(settings, open_store(settings.db, access)) as runtime:
+        async with Runtime.open(settings, access, uses_key=uses_key) as runtime:
             working = asyncio.ensure_future(work(runtime))
             signaled = asyncio.create_task(signals.get())
             await asyncio.wait([working, signaled], return_when=asyncio.FIRST_COMPLETED)
             if working.done():
-                _keep_data_for_output(runtime)
+                click.get_current_context().with_resource(runtime.keeping_results())
                 return working.result()
 
-            if runtime.services.calls_in_flight.count:
+            if runtime.calls_in_flight:
                 note("Waiting for the calls in flight. Press Ctrl-C again to stop at once.")
             stops = [asyncio.create_task(each) for each in (runtime.drain(GRACE_S), signals.get())]
             await asyncio.wait(stops, return_when=asyncio.FIRST_COMPLETED)
@@ -155,15 +151,3 @@ def in_runtime(
             raise Stopped(signaled.result())
 
     return uvloop.run(main())
-
-
-def _keep_data_for_output(runtime: Runtime) -> None:
-    """A command prints its run's result when the runtime has closed. If the run is one that is
-    not saved, a lease of its own keeps other processes from erasing it before then."""
-    if runtime.ownership.awaited.isdisjoint(PENDING_ERASURES.all(runtime.store)):
-        return
-    services, command = runtime.services, click.get_current_context()
-    runtime.erases_at_exit = False
-    command.call_on_close(runtime.eraser.finish)
-    store = command.with_resource(closing(open_store(services.settings.db, "write")))
-    store.renew_lease(f"{services.owner}-output", services.clock.now() + OUTPUT_LEASE_MS)

@@ -6,11 +6,7 @@ import click
 
 from ..engine.errors import Refusal
 from ..nodes.sdk.values import JsonObject, Value, is_object
-from ..scheduler.repair.repairs import known_workflow_id
-from ..scheduler.runtime import Runtime
-from ..scheduler.settings import Settings
-from ..scheduler.shared import static_data
-from ..scheduler.shared.state import SharedState
+from ..scheduler import Runtime, Settings
 from .inputs import given_json, one_workflow
 from .options import about, common
 from .settings import in_runtime, key_file_option
@@ -37,9 +33,7 @@ def show(workflow: str, node: str | None, key_file: Path | None, db: str, as_jso
     """Print a workflow's static data as JSON, in the shape that its file has."""
 
     async def work(runtime: Runtime) -> Value:
-        workflow_id = _workflow_id(runtime, workflow)
-        parts = _stored(runtime, workflow_id)
-        return parts if node is None else parts.get(_part(runtime, workflow_id, node), {})
+        return runtime.static_data.get(runtime.static_data.workflow_id(workflow), node)
 
     found = in_runtime(Settings(db, key_file), "write", work, uses_key=False)
     print_json(found) if found or as_json else note("There is no static data.")
@@ -62,9 +56,9 @@ def set_part(
     value = given_json("DATA", "@-" if given == "-" else given, _an_object)
 
     async def work(runtime: Runtime) -> tuple[str, str]:
-        workflow_id = _workflow_id(runtime, workflow)
-        part = static_data.GLOBAL if node is None else _part(runtime, workflow_id, node)
-        await static_data.replace(runtime.services, workflow_id, {part: value})
+        workflow_id = runtime.static_data.workflow_id(workflow)
+        part = runtime.static_data.part_name(workflow_id, node)
+        await runtime.static_data.replace(workflow_id, {part: value})
         return workflow_id, part
 
     workflow_id, part = in_runtime(Settings(db, key_file), "write", work, uses_key=False)
@@ -88,7 +82,7 @@ def import_(file: str, name: str | None, key_file: Path | None, db: str, as_json
             raise Refusal("it has no static data")
 
     async def work(runtime: Runtime) -> None:
-        await static_data.replace(runtime.services, export.workflow.id, parts, is_from_file=True)
+        await runtime.static_data.replace(export.workflow.id, parts, is_from_file=True)
 
     in_runtime(Settings(db, key_file), "write", work, uses_key=False)
     _report(export.workflow.id, list(parts), as_json)
@@ -98,23 +92,6 @@ def _an_object(value: Value) -> JsonObject:
     if not is_object(value):
         raise Refusal("it must be a JSON object")
     return value
-
-
-def _stored(runtime: Runtime, workflow_id: str) -> JsonObject:
-    return static_data.stored(SharedState(runtime.store, workflow_id))
-
-
-def _workflow_id(runtime: Runtime, given: str) -> str:
-    """Static data outlasts a workflow's deployment and its runs."""
-    return given if _stored(runtime, given) else known_workflow_id(runtime.ownership, given)
-
-
-def _part(runtime: Runtime, workflow_id: str, node: str) -> str:
-    """A misspelt name is refused. That of a node which has gone, and left its data, is not."""
-    part, program = static_data.node_part(node), runtime.services.deployments.program(workflow_id)
-    if program and part not in _stored(runtime, workflow_id):
-        program.workflow.node_named(node)
-    return part
 
 
 def _report(workflow_id: str, parts: list[str], as_json: bool) -> None:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -25,14 +24,11 @@ from ..nodes.builtin.tables.table_operations import described
 from ..nodes.builtin.tables.tables import Tables
 from ..nodes.sdk.errors import NodeError
 from ..nodes.sdk.values import JsonObject, to_text
-from ..scheduler.settings import Settings
-from ..scheduler.shared.tables import with_tables
-from ..scheduler.vault.key import Key
-from ..scheduler.vault.sealing import Sealer
-from ..store import Access, open_store
+from ..scheduler import Runtime, Settings
+from ..store import Access
 from .inputs import read_bytes
-from .options import about, common, store_if_any
-from .settings import key_file_option
+from .options import about, common
+from .settings import key_file_option, read_from
 from .terminal import note, output, print_json, print_table, say
 from .transfer import write_new
 
@@ -73,9 +69,9 @@ def tables() -> None:
     """
 
 
-def _in(db: str, access: Access, work: Callable[[Tables], T], sealer: Sealer | None = None) -> T:
-    with closing(open_store(db, access)) as store:
-        return with_tables(store, work, sealer)
+def _in(db: str, access: Access, work: Callable[[Tables], T]) -> T:
+    with Runtime.open(Settings(db), access, uses_key=False) as runtime:
+        return runtime.with_tables(work)
 
 
 def _found(all_tables: Tables, name: str) -> Table | None:
@@ -115,8 +111,7 @@ def _say_created(table: Table) -> None:
 @common
 def list_tables(db: str, as_json: bool) -> None:
     """List the tables."""
-    with store_if_any(db) as store:
-        found = with_tables(store, Tables.all) if store else []
+    found = read_from(Settings(db), lambda runtime: runtime.with_tables(Tables.all), [])
     if as_json:
         print_json([_summary(table) for table in found])
     else:
@@ -228,8 +223,8 @@ def import_rows(
             table.last_id = 0
         return table, found is None, sheet.add_to(table, keeps_ids=not new_ids)
 
-    with about(path):
-        table, is_new, count = _in(db, "create", add, Sealer(Key(Settings(db, key_file).key_path)))
+    with about(path), Runtime.open(Settings(db, key_file), "create", uses_key=False) as runtime:
+        table, is_new, count = runtime.with_tables(add, changes_rows=True)
     for each in dict.fromkeys(sheet.notes):  # a conflict makes `add` run again
         note(each)
     if as_json:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from contextlib import closing
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -11,19 +11,19 @@ import click
 
 from ..audit.phrases import clock_time, counted
 from ..runs.run import find_run
-from ..scheduler.settings import Settings
-from ..scheduler.upkeep import pruning
-from ..scheduler.upkeep.backup import back_up
-from ..scheduler.upkeep.erasing import request
-from ..scheduler.upkeep.pruning import Retention
-from ..scheduler.vault.key import Key
-from ..scheduler.vault.token import api_token
-from ..store import open_store
+from ..scheduler import (
+    Incomplete,
+    Retention,
+    Runtime,
+    Settings,
+    api_token,
+)
+from ..store.location import is_url
 from .batch import operator
 from .choosing import Action
 from .options import common
 from .report import EXIT_FAILED
-from .settings import check_key, key_file_option, setting
+from .settings import key_file_option, setting
 from .terminal import note, print_json, say
 
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
@@ -50,7 +50,11 @@ def with_pruning(command: Action) -> Action:
     @wraps(command)
     def gather(prune_older_than: int | None, prune_keep: int | None, **others: Any) -> None:
         retention = Retention(prune_older_than, prune_keep)
-        command(pruning=lambda runtime: pruning.pruning(runtime.ownership, retention), **others)
+
+        def pruning(runtime: Runtime) -> AbstractAsyncContextManager[None]:
+            return runtime.upkeep.pruning(retention)
+
+        command(pruning=pruning, **others)
 
     return gather
 
@@ -78,9 +82,8 @@ def prune(
     if not retention.is_set:
         raise click.UsageError("Give --older-than, --keep or both.")
     pruned: list[str] = []
-    with closing(open_store(db, "read" if dry_run else "write")) as store:
-        choose = pruning.prunable if dry_run else pruning.prune
-        for batch in choose(store, retention, store.now()):
+    with Runtime.open(Settings(db), "read" if dry_run else "write", uses_key=False) as runtime:
+        for batch in runtime.upkeep.prune(retention, dry_run=dry_run):
             pruned += [row.identity.id for row in batch]
             for row in batch if dry_run and not as_json else ():
                 ended = f"{row.summary.status} at {clock_time(row.summary.updated_at)}"
@@ -103,12 +106,12 @@ def erase(run_names: tuple[str, ...], key_file: Path | None, db: str, as_json: b
     is safe while a server is running. It reads the whole database, so erase many runs with one
     command.
     """
-    key, fault = Key(Settings(db, key_file).key_path), None
-    with closing(open_store(db, "write")) as store:
-        rows = [find_run(store, name) for name in run_names]
+    fault = None
+    with Runtime.open(Settings(db, key_file), "write", uses_key=False) as runtime:
+        rows = [find_run(runtime.store, name) for name in run_names]
         try:
-            erasure = request.erase(store, rows, operator(), key)
-        except request.Incomplete as incomplete:
+            erasure = runtime.upkeep.erase(rows, operator())
+        except Incomplete as incomplete:
             erasure, fault = incomplete.erasure, str(incomplete)
     if as_json:
         print_json(erasure)
@@ -133,9 +136,8 @@ def backup(file: Path, key_file: Path | None, db: str, as_json: bool) -> None:
     The copy is a database itself. Its unfinished runs are held until `stepfold release`, since
     they may go on after the backup is made.
     """
-    with closing(open_store(db, "read")) as store:
-        held = back_up(store, file, store.now())
-    key = Settings(db, key_file).key_path
+    with Runtime.open(Settings(db, key_file), "read", uses_key=False) as runtime:
+        held, key = runtime.upkeep.back_up(file), runtime.settings.key_path
     if as_json:
         print_json({"file": str(file), "held": held, "keyFile": str(key)})
     else:
@@ -151,9 +153,8 @@ def print_token(token: str | None, key_file: Path | None, db: str, as_json: bool
     """Print the token for the API, the metrics and the inspector."""
     settings = Settings(db, key_file, token=token)
     is_key_new = token is None and not settings.key_path.exists()
-    if token is None:
-        check_key(settings, "write")
-    token = api_token(settings)
+    with Runtime.open(settings, "write") if token is None and is_url(db) else nullcontext():
+        token = api_token(settings)  # opening the database has checked that the key is its own
     if is_key_new:
         note(f"There was no key file, so this token is from a new one: {settings.key_path}")
     if as_json:

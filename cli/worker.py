@@ -7,8 +7,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 import click
 from msgspec import structs
 
-from ..scheduler.runtime import Runtime
-from ..scheduler.settings import DEFAULT_MAX_RUNS, Settings
+from ..scheduler import DEFAULT_MAX_RUNS, Runtime, Settings
 from .logs import logger, run_reporter, start_log
 from .options import Command
 from .settings import Stopped, in_runtime, setting, with_settings

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..engine.errors import Refusal
 from ..nodes.sdk.permissions import Permissions
-from ..scheduler.settings import DEFAULT_BASE_URL, DEFAULT_MAX_STEPS, Settings
+from ..scheduler import DEFAULT_BASE_URL, DEFAULT_MAX_STEPS, Settings
 from .app import App, Member
 from .events import Event, Subscriber
 from .workflow import Workflow

@@ -9,7 +9,7 @@ from ..nodes.loading.workflow_file import read_workflow
 from ..nodes.sdk.items import Item
 from ..nodes.sdk.typed_values import as_json, as_type
 from ..nodes.sdk.values import JsonObject, Value
-from ..scheduler.plans import Plan, make_plan
+from ..scheduler import Plan, make_plan
 from .canvas import Canvas, Place, Port
 from .parts import Chain, OtherNode, OtherNodes, Part
 

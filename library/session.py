@@ -13,16 +13,10 @@ from ..engine.events import UNFINISHED, Entry, RunHeld, Status
 from ..engine.reasons import Queued
 from ..nodes.sdk.typed_values import as_type
 from ..runs import run as audit
-from ..scheduler.drive import signals
-from ..scheduler.plans import check_runnable
-from ..scheduler.repair import repairs
-from ..scheduler.runtime import Runtime
-from ..scheduler.settings import Settings
-from ..scheduler.vault.key import agree_on
-from ..scheduler.vault.sealing import CallersSealer
-from ..scheduler.worker import Worker
-from ..store import open_store
-from ..store.location import is_url
+from ..scheduler import (
+    Runtime,
+    Settings,
+)
 from ..store.rows import RunFilter, RunRow
 from .app import App
 from .definition import checked
@@ -59,7 +53,7 @@ class Session:
         if key == "":
             raise Refusal("the key is empty")
         plan, items = known.plan, known.input_items(value)
-        check_runnable(plan.program, plan.nodes, runtime.store, runtime.services.permissions)
+        plan.check(runtime.store, runtime.settings.permissions)
         run_id, _ = await runtime.start(plan, items, key, mode="api")
         return await self.get(run_id)
 
@@ -70,7 +64,7 @@ class Session:
         if (row := self._row(run)).summary.status in UNFINISHED:
             raise TimeoutError(standing(await self.get(run)))
 
-        value = result_of(self.runtime.store, row, CallersSealer(self.runtime.services.key))
+        value = result_of(self.runtime.store, row, self.runtime.callers_sealer())
         definition = self._app.workflows.get(row.identity.workflow)
         try:
             return as_type(value, definition.gives) if definition else value
@@ -82,15 +76,13 @@ class Session:
         definition = self._app.workflows.get(identity.workflow)
         kind = definition.canvas.signals.get(name, Any) if definition else Any
         stored = checked(f"the data of the signal {name!r}", data, kind)
-        await signals.signal(self.runtime.ownership, identity.id, name, stored, key)
+        await self.runtime.callbacks.signal(identity.id, name, stored, key)
 
     async def cancel(self, run: RunOrId) -> None:
-        await repairs.cancel(self.runtime.ownership, self._row(run).identity.id, BY)
+        await self.runtime.repairs.cancel(self._row(run).identity.id, BY)
 
     async def retry(self, run: RunOrId) -> Run[Any]:
-        return await self.get(
-            await repairs.retry(self.runtime.ownership, self._row(run).identity.id, BY)
-        )
+        return await self.get(await self.runtime.repairs.retry(self._row(run).identity.id, BY))
 
     async def get(self, run: RunOrId) -> Run[Any]:
         return run_from(self.runtime.store, self._row(run))
@@ -145,11 +137,9 @@ async def open_session(
     settings: Settings, app: App, subscribers: list[Subscriber]
 ) -> AsyncGenerator[Session]:
     """At its end, the steps under way get time to finish, and the runs are left resumable."""
-    async with Runtime(settings, open_store(settings.db, "create")) as runtime:
-        if is_url(settings.db):
-            agree_on(runtime.services.key, runtime.store)
+    async with Runtime.open(settings, "create") as runtime:
         session = Session(runtime, app, subscribers)
-        async with nullcontext() if settings.role == "receiver" else Worker(runtime.ownership):
+        async with nullcontext() if settings.role == "receiver" else runtime.working():
             try:
                 yield session
             finally:

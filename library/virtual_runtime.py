@@ -7,7 +7,7 @@ import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from datetime import datetime, timedelta
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from msgspec import structs
 
@@ -17,17 +17,12 @@ from ..nodes.sdk.errors import NodeError
 from ..nodes.sdk.functions import CurrentStep, Function
 from ..nodes.sdk.moments import to_datetime
 from ..nodes.sdk.values import Value
-from ..scheduler import runtime as scheduler
-from ..scheduler.clock import local_now
-from ..scheduler.worker import Worker
-from ..store import open_store
-from ..store.interface import Store
+from ..scheduler import SteppedRuntime, VirtualClock
 from .app import Member
 from .runs import Run
 from .runtime import Runtime
 from .session import Session, standing
 from .steps import millis, name_of
-from .virtual_time import MortalStore, VirtualClock, come_to_rest, next_timer
 from .workflow import Workflow
 
 In = TypeVar("In")
@@ -62,7 +57,7 @@ class VirtualRuntime(Runtime):
         super().__init__(db, app, **options)
         self.crashes = 0
         """How often it has crashed and started again."""
-        self._clock = VirtualClock(local_now())
+        self._clock = VirtualClock()
         self._functions: dict[str, _Watched] = {}
         self._doomed: list[str] = []
         self._in_call = threading.Lock()
@@ -109,8 +104,8 @@ class VirtualRuntime(Runtime):
     def crash(self) -> None:
         """As `kill -9` and a new start."""
 
-        async def die(session: Session) -> None:
-            self._die(session.runtime)
+        async def die(_: Session) -> None:
+            self._stepped.die()
 
         self._call(die)
 
@@ -123,20 +118,16 @@ class VirtualRuntime(Runtime):
             self._functions[name] = _Watched(self._app.functions[name], self._crash_if_doomed)
 
     async def _crash_if_doomed(self, name: str) -> None:
-        if name in self._doomed and not self._store.is_dead:
-            assert self._open is not None
+        if name in self._doomed and not self._stepped.is_dead:
             self._doomed.remove(name)
-            self._die(self._open.session.runtime)
+            self._stepped.die()
             await asyncio.Future[None]()
-
-    def _die(self, runtime: scheduler.Runtime) -> None:
-        self._store.is_dead = runtime.services.is_draining = True
 
     def _skip(self, limit: Millis | None) -> bool:
         """To the next timer. If there is none by the limit, to the limit, and then it is false."""
 
-        async def skip(session: Session) -> bool:
-            timer = next_timer(session.runtime)
+        async def skip(_: Session) -> bool:
+            timer = self._stepped.next_timer()
             stops = [each for each in (timer, limit) if each is not None]
             self._clock.ms = max(self._clock.ms, min(stops, default=0))
             return timer is not None and timer <= self._clock.ms
@@ -145,10 +136,8 @@ class VirtualRuntime(Runtime):
 
     @asynccontextmanager
     async def _opening(self) -> AsyncGenerator[Session]:
-        self._store = MortalStore(open_store(self._settings.db, "create"))
-        store = cast(Store, self._store)
-        async with scheduler.Runtime(self._settings, store, self._clock) as runtime:
-            self._worker = Worker(runtime.ownership)
+        async with SteppedRuntime(self._settings, self._clock) as runtime:
+            self._stepped = runtime
             yield Session(runtime, self._app, self._subscribers)
 
     def _call(self, work: Callable[[Session], Awaitable[T]]) -> T:
@@ -164,13 +153,13 @@ class VirtualRuntime(Runtime):
 
     def _settle(self) -> None:
         async def rest(session: Session) -> None:
-            await come_to_rest(session.runtime, self._worker)
+            await self._stepped.come_to_rest()
             await session.all_heard()
-            await come_to_rest(session.runtime, self._worker)  # a subscriber may have signaled
+            await self._stepped.come_to_rest()  # a subscriber may have signaled
 
         while self._open:
             super()._call(rest)
-            if not self._store.is_dead:
+            if not self._stepped.is_dead:
                 return
             self.__exit__()
             self.crashes += 1

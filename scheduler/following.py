@@ -22,12 +22,13 @@ class Follower:
     def __init__(self, services: Services, identity: Identity, after_seq: int = 0) -> None:
         self._services = services
         self._identity = identity
+        self.run_id = identity.id
         self._seen = after_seq
         self._unread: deque[Entry] = deque()
         self._live: Run | None = None
 
     def __enter__(self) -> Self:
-        self._listening = self._services.watcher.listening(self._identity.id, self._hear)
+        self._listening = self._services.watcher.listening(self.run_id, self._hear)
         self._listening.__enter__()
         return self
 
@@ -44,7 +45,7 @@ class Follower:
             while self._unread:
                 if is_wanted(entry := self._unread.popleft()):
                     return entry
-            await self._services.watcher.until(self._identity.id, lambda: self._has_news(gives_up))
+            await self._services.watcher.until(self.run_id, lambda: self._has_news(gives_up))
             if not self._unread:
                 return None
 
@@ -67,7 +68,7 @@ class Follower:
 
     def read_log(self) -> None:
         """Call it first, to hear of what was on disk before the follower was entered."""
-        for row in self._services.store.events(self._identity.id, self._seen):
+        for row in self._services.store.events(self.run_id, self._seen):
             self._unread.append(from_row(row))
             self._seen, self._live = row.seq, None
 
@@ -82,7 +83,7 @@ class Follower:
 
     def _has_news(self, gives_up: Callable[[], bool]) -> bool:
         """That there is nothing more to wait for is news too."""
-        if not (self._unread or self._identity.id in self._services.watcher.driven):
+        if not (self._unread or self.run_id in self._services.watcher.driven):
             with suppress(OutOfReach):  # the run outlasts that, and so may its caller
                 row = self._row()
                 if row.summary.seq > self._seen:
@@ -92,9 +93,9 @@ class Follower:
         return bool(self._unread)
 
     def _row(self) -> RunRow:
-        row = self._services.store.run(self._identity.id)
+        row = self._services.store.run(self.run_id)
         if row is None:
-            raise StoreError(f"run {self._identity.id} is not stored")
+            raise StoreError(f"run {self.run_id} is not stored")
         return row
 
     def _rests(self, row: RunRow) -> bool:
@@ -103,4 +104,4 @@ class Follower:
         if summary.status != "waiting" or row.owner or is_due:
             return False
         # A letter may have been acted on between the two reads.
-        return not self._services.store.inbox(self._identity.id) and self._row() == row
+        return not self._services.store.inbox(self.run_id) and self._row() == row

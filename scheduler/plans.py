@@ -64,6 +64,14 @@ class Plan(Struct, frozen=True, dict=True):
     def nodes(self) -> list[Node]:
         return self.program.in_play([self.start], self.until, self.pinned)
 
+    def check(self, store: Store | None, permissions: Permissions) -> "list[Lack]":
+        """Refuses what cannot be done or must be supplied first, and returns the other lacks."""
+        return check_runnable(self.program, self.nodes, store, permissions)
+
+    def as_trial_if_deployed(self, store: Store | None) -> "Plan":
+        """For a workflow that is given whole, and so may be a draft of one that is in use."""
+        return structs.replace(self, is_trial=_is_deployed(store, self.program.workflow.id))
+
 
 class Lack(Struct, frozen=True):
     """A need that the operator has not met."""
@@ -103,11 +111,6 @@ def make_plan(
     if problems := program.problems(plan.nodes):
         raise Refusal("; ".join(problems))
     return plan
-
-
-def as_trial_if_deployed(plan: Plan, store: Store | None) -> Plan:
-    """For a workflow that is given whole, and so may be a draft of one that is in use."""
-    return structs.replace(plan, is_trial=_is_deployed(store, plan.program.workflow.id))
 
 
 def check_runnable(

@@ -16,12 +16,8 @@ from ..engine import reasons
 from ..nodes.builtin.web.listening import Feed, Progress, Response, Taken
 from ..runs.payloads import Payloads
 from ..runs.run import Run
-from ..scheduler.drive.driver import LINGER_MS
-from ..scheduler.following import Follower
-from ..scheduler.runtime import Runtime
-from ..scheduler.services import Services
+from ..scheduler import LINGER_MS, Follower, Runtime
 from ..store.interface import OutOfReach, Store, StoreError
-from ..store.rows import Write
 from .exchange import Exchange, body_of
 from .tickets import page_url
 
@@ -60,14 +56,14 @@ class Callers:
         waiting = list(self._waiting)
         with suppress(StoreError):
             if waiting:
-                await self._runtime.services.writer.write(Write())
+                await self._runtime.flush()
             self._release(waiting)
 
     async def answer(
         self, exchange: Exchange, taken: Taken, follower: Follower
     ) -> web.StreamResponse:
         """The follower's next event is the first that may answer."""
-        watch, stream = _Watch(self._runtime.services, follower, taken), None
+        watch, stream = _Watch(self._runtime, follower, taken), None
         async with self.waiting(exchange):
             if taken.awaits != "replies":
                 if progress := await watch.next():
@@ -97,8 +93,8 @@ class Callers:
 class _Watch:
     """Picks out the moments of a run at which a caller is told something."""
 
-    def __init__(self, services: Services, follower: Follower, taken: Taken) -> None:
-        self._services = services
+    def __init__(self, runtime: Runtime, follower: Follower, taken: Taken) -> None:
+        self._runtime = runtime
         self._follower = follower
         self._taken = taken
         self._run_index = 0
@@ -114,7 +110,7 @@ class _Watch:
             payloads, index = follower.payloads, self._run_index
             reply = msgspec.json.decode(payloads.read(event.reply), type=Response)
             if reply.page_suffix is not None:
-                url = page_url(self._services, follower.run.id, entry.step, reply.page_suffix)
+                url = page_url(self._runtime, follower.run.id, entry.step, reply.page_suffix)
                 reply = msgspec.structs.replace(reply, headers=reply.headers | {"location": url})
             return Progress(payloads, entry.at, event.node, reply=reply, run_index=index)
         return None if isinstance(event, e.RunHeld) else self._standing(_as_of(follower.run, entry))

@@ -8,8 +8,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from ..scheduler.runtime import Runtime
-from ..scheduler.vault.token import api_token
+from ..scheduler import Runtime, api_token
 from . import callbacks, webhooks
 from .access import guarded, token_check
 from .answering import Callers
@@ -37,15 +36,14 @@ _server_logger.addFilter(_is_our_fault)
 
 def make_app(runtime: Runtime) -> web.Application:
     async def health(_: web.Request) -> web.Response:
-        services = runtime.services
-        if services.is_draining or services.writer.stalled:
-            status = "draining" if services.is_draining else "the database cannot be written"
+        if runtime.is_draining or runtime.is_stalled:
+            status = "draining" if runtime.is_draining else "the database cannot be written"
             return web.json_response({"status": status}, status=503)
         return web.json_response({"status": "ok"})
 
     app = web.Application()
     app.router.add_get("/healthz", health)
-    check = token_check(api_token(runtime.services.settings))
+    check = token_check(api_token(runtime.settings))
     app.router.add_get("/metrics", guarded(check, Metrics(runtime).answer))
     app.add_subapp(PREFIX, make_api(runtime, check))
     add_inspector(app, check)
@@ -55,7 +53,7 @@ def make_app(runtime: Runtime) -> web.Application:
 
 def _add_workflows(app: web.Application, runtime: Runtime) -> None:
     """The addresses that need no token: a node or a signature says who may call them."""
-    callers, proxy_hops = Callers(runtime), runtime.services.settings.proxy_hops
+    callers, proxy_hops = Callers(runtime), runtime.settings.proxy_hops
     start = handler_for(webhooks.Webhooks(runtime, callers).answer, proxy_hops)
     resume = handler_for(callbacks.Callbacks(runtime, callers).answer, proxy_hops)
     for root in webhooks.ROOTS:

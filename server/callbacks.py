@@ -12,14 +12,10 @@ from ..engine import events as e
 from ..engine import reasons
 from ..engine.callbacks import nodes_ahead, refusal
 from ..engine.data import ONE_EMPTY_ITEM, Digest, Input
-from ..engine.outcomes import Deliver
 from ..engine.workflow import NodeName
 from ..nodes.builtin.web.listening import Listener, Rejection, Request, Response, Taken, is_browser
 from ..nodes.secrets import MASK
-from ..scheduler.drive.open_run import OpenRun
-from ..scheduler.drive.signals import verdict_on
-from ..scheduler.runtime import Runtime
-from ..scheduler.triggers.context import TriggerContext
+from ..scheduler import Runtime, TriggerContext
 from ..store.interface import StoreError
 from ..store.rows import RunRow
 from . import confirming, fingerprints
@@ -54,7 +50,8 @@ class _MayBeStale(Rejection):
 class _Copy:
     """The run as the log has it, for its nodes to look at."""
 
-    def __init__(self, view: OpenRun) -> None:
+    def __init__(self, host: TriggerContext) -> None:
+        self.host, view = host, host.run
         self.view, self.id, self.identity = view, view.id, view.log.identity
         self.state, self.payloads = view.log.state, view.payloads
         self.workflow, self.program = view.workflow, view.program
@@ -72,7 +69,7 @@ class _Copy:
 class Callbacks:
     def __init__(self, runtime: Runtime, callers: Callers) -> None:
         self._runtime = runtime
-        self._services = runtime.services
+        self._signer = runtime.callbacks.signer
         self._callers = callers
 
     async def answer(self, exchange: Exchange) -> web.StreamResponse:
@@ -82,7 +79,7 @@ class Callbacks:
         root, run_id, *suffix = (*segments_of(path), *segments_of(appended or ""))
         if (row := self._runtime.store.run(run_id)) is None:
             raise Rejection(404, "There is no such run")
-        if (ticket := ticket_of(self._services.key, run_id, token)) is None:
+        if (ticket := ticket_of(self._signer, run_id, token)) is None:
             raise Rejection(401, "The signature is missing or wrong")
 
         address, key = (root, *suffix), idempotency_key(exchange)
@@ -90,7 +87,7 @@ class Callbacks:
             row.identity.salt, ticket, exchange.method, address, key
         )
         try:
-            ticket = await confirming.unwrap(exchange, self._services.key, ticket)
+            ticket = await confirming.unwrap(exchange, self._signer, ticket)
             run = await self._unfinished(row)
             return await self._enter(exchange, run, ticket, address, keyed)
         except Rejection as rejection:
@@ -125,8 +122,8 @@ class Callbacks:
         if is_tied and (ticket.step != run.state.step or run.waiting_node not in listeners):
             raise Rejection(409, _ENDED)
 
-        check_open(self._services)
-        url = "/".join([self._services.settings.base_url, address[0], run.id, *address[1:]])
+        check_open(self._runtime)
+        url = "/".join([self._runtime.settings.base_url, address[0], run.id, *address[1:]])
         request = await exchange.request(
             url, {}, _SIGNATURE.sub(f"signature={MASK}&", exchange.query)
         )
@@ -173,13 +170,13 @@ class Callbacks:
             run = await self._unfinished(row)  # afresh, since this request may have lost a race
             listeners = _listeners(run, address).get(exchange.method, {})
             if run.state.link.number == ticket.link and run.waiting_node in listeners:
-                token = confirming.token_for(self._services.key, ticket, run.state.step)
+                token = confirming.token_for(self._signer, ticket, run.state.step)
         cause = "You can close this page"
         return await asyncio.to_thread(confirming.refusal_page, exchange, use, cause, token)
 
     async def _unfinished(self, row: RunRow) -> _Copy:
         if row.summary.status in e.UNFINISHED:
-            run = _Copy(await OpenRun.load(self._services, row.identity))
+            run = _Copy(await self._runtime.callbacks.look_at(row.identity))
             if not run.state.finished:
                 return run
         raise Rejection(409, _OVER)
@@ -189,16 +186,15 @@ class Callbacks:
     ) -> web.StreamResponse:
         """The run's owner decides, so of several things that race for a wait only one ends it."""
         runtime = self._runtime
-        check_open(self._services)
+        check_open(self._runtime)
         with runtime.follow(run.identity, run.state.seq) as follower:
-            await runtime.post(run.id, Deliver(callback), run.payloads.unsaved)
+            await runtime.callbacks.post(run.view.log, callback)
             exchange.reply_headers[RUN_HEADER] = run.id
             verdict = None
             with suppress(StoreError):  # the request is stored, so its sender must not repeat it
                 async with self._callers.waiting(exchange):
-                    if (
-                        verdict := await verdict_on(runtime.ownership, follower, run.id, callback)
-                    ) is None:
+                    verdict = await runtime.callbacks.verdict_on(follower, run.id, callback)
+                    if verdict is None:
                         raise Rejection(409, _OVER)
             match verdict:
                 case e.CallbackRefused():
@@ -237,7 +233,7 @@ async def _offer(
 
     Each checks the caller for itself, so that one that is open lets nobody past another's guard.
     """
-    host, state = TriggerContext(run.view, run.state.link.number), run.state
+    host, state = run.host, run.state
 
     async def put_to(name: NodeName) -> Taken | Response:
         fed, details = (Input(ONE_EMPTY_ITEM, None),), None

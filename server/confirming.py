@@ -17,8 +17,7 @@ from ..engine.data import Millis
 from ..engine.state import Link
 from ..nodes.builtin.web import bodies
 from ..nodes.builtin.web.listening import Rejection, Response
-from ..scheduler.vault.key import Key
-from ..scheduler.vault.links import link_of, token_of
+from ..scheduler import Signer
 from .exchange import Exchange
 from .tickets import Ticket
 
@@ -39,15 +38,15 @@ class _Head(msgspec.Struct, frozen=True):
     headers: dict[str, str]
 
 
-def token_for(key: Key, ticket: Ticket, step: int) -> str:
-    return token_of(key, _buttons(ticket), step)
+def token_for(signer: Signer, ticket: Ticket, step: int) -> str:
+    return signer.token_of(_buttons(ticket), step)
 
 
 def _buttons(ticket: Ticket) -> str:
     return f"{ticket.run} link {ticket.link} button"
 
 
-async def unwrap(exchange: Exchange, key: Key, ticket: Ticket) -> Ticket:
+async def unwrap(exchange: Exchange, signer: Signer, ticket: Ticket) -> Ticket:
     """If the button was pressed, turns the exchange into the request that the button stands for,
     and ties the ticket to the wait that the button was made for."""
     if not exchange.query.startswith(_MARK):
@@ -56,7 +55,7 @@ async def unwrap(exchange: Exchange, key: Key, ticket: Ticket) -> Ticket:
         raise Rejection(409, "This address only takes the press of a button")
     exchange.query = exchange.query.removeprefix(_MARK)
     token, head, body = await asyncio.to_thread(_pressed, await exchange.read(_MAX_PRESS_BYTES))
-    if (step := link_of(key, _buttons(ticket), token)) is None:
+    if (step := signer.number_in(_buttons(ticket), token)) is None:
         raise Rejection(401, _UNREADABLE)
     own = {name: text for name, text in exchange.headers.items() if not _describes(name)}
     exchange.method, exchange.body = head.method, body

@@ -13,7 +13,7 @@ from ..engine import events as e
 from ..engine.data import Millis
 from ..engine.reasons import HoldReason
 from ..runs.run import Run
-from ..scheduler.runtime import Runtime
+from ..scheduler import Runtime
 from ..store.interface import StoreError
 from ..store.log_format import from_row
 
@@ -48,7 +48,7 @@ class Metrics(Collector):
         return web.Response(body=body, headers={hdrs.CONTENT_TYPE: content_type})
 
     def collect(self) -> Iterator[Metric]:
-        runtime, now = self._runtime, self._runtime.services.clock.now()
+        runtime, now = self._runtime, self._runtime.now()
         census, next_due = runtime.store.census(now), runtime.store.next_due()
 
         runs = GaugeMetricFamily("stepfold_runs", "Runs in the database.", labels=["status"])
@@ -63,16 +63,8 @@ class Metrics(Collector):
         for name, meaning, value in (
             ("queue_depth", "Runs that are new or due, and that no process has.", census.due),
             ("queue_oldest_seconds", "How long the first of those has been due.", overdue_s),
-            (
-                "runs_driven",
-                "Runs that this process has in memory.",
-                len(runtime.ownership.drivers),
-            ),
-            (
-                "database_writable",
-                "0 while this process cannot write.",
-                runtime.services.writer.stalled is None,
-            ),
+            ("runs_driven", "Runs that this process has in memory.", runtime.runs_driven),
+            ("database_writable", "0 while this process cannot write.", not runtime.is_stalled),
         ):
             yield GaugeMetricFamily(f"stepfold_{name}", meaning, value)
 

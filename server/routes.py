@@ -5,9 +5,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from ..nodes.builtin.web.listening import Listener
-from ..scheduler.deploy.registry import Deployments
-from ..scheduler.deploy.status import routes_of
-from ..scheduler.plans import Plan
+from ..scheduler import Plan, Runtime
 
 Segments = tuple[str, ...]
 
@@ -31,8 +29,8 @@ ByMethod = dict[str, Entrance]
 
 
 class Routes:
-    def __init__(self, deployments: Deployments) -> None:
-        self._deployments = deployments
+    def __init__(self, runtime: Runtime) -> None:
+        self._workflows = runtime.workflows
         self._edition = 0
         self._fixed: dict[Segments, ByMethod] = {}
         self._variable: list[tuple[Segments, ByMethod]] = []
@@ -40,9 +38,9 @@ class Routes:
 
     def at(self, given: Segments) -> ByMethod:
         """As deployed at this instant, by whichever process."""
-        self._deployments.refresh()
-        if self._edition != self._deployments.edition:
+        if self._edition != (edition := self._workflows.edition()):
             self._rebuild()
+            self._edition = edition
         found = self._fixed.get(given, {})
         for pattern, entrances in self._variable:
             if _fits(pattern, given):
@@ -50,20 +48,14 @@ class Routes:
         return found
 
     def _rebuild(self) -> None:
-        deployments = self._deployments
         table: dict[Segments, ByMethod] = {}
-        for workflow_id, deployment in deployments.by_id.items():
-            if not (deployment.is_active and (program := deployments.program(workflow_id))):
-                continue
-            for node, route in routes_of(program):
-                if isinstance(listener := program.behaviour(node), Listener):
-                    plan, segments = deployments.plan(workflow_id, node), segments_of(route.path)
-                    entrance = Entrance(plan, listener, segments)
-                    table.setdefault(segments, {})[route.method] = entrance
+        for route, plan in self._workflows.routes():
+            if isinstance(listener := plan.program.behaviour(plan.start), Listener):
+                segments = segments_of(route.path)
+                table.setdefault(segments, {})[route.method] = Entrance(plan, listener, segments)
         self._fixed = {key: each for key, each in table.items() if not _parameters_in(key)}
         variable = sorted(table.keys() - self._fixed, key=lambda key: (_parameters_in(key), key))
         self._variable = [(key, table[key]) for key in variable]
-        self._edition = deployments.edition
 
 
 def _is_parameter(segment: str) -> bool:

@@ -5,7 +5,7 @@ import logging
 from ..nodes.builtin.web.listening import Listener, Rejection, Request, Response, Taken
 from ..nodes.sdk.context import Context
 from ..nodes.sdk.errors import NodeError
-from ..scheduler.services import Services
+from ..scheduler import Runtime
 from .exchange import RETRY_AFTER, Exchange
 
 MAX_KEY_LENGTH = 255
@@ -26,10 +26,10 @@ async def take(
         raise Rejection(500, "The workflow cannot take the request. See the server's log") from None
 
 
-def check_open(services: Services, has_room: bool = True) -> None:
-    if services.is_draining:
+def check_open(runtime: Runtime, *, needs_room: bool = False) -> None:
+    if runtime.is_draining:
         raise Rejection(503, "The server is stopping", RETRY_AFTER)
-    if services.writer.stalled or not has_room:
+    if runtime.is_stalled or (needs_room and not runtime.room):
         raise Rejection(503, "The server cannot take on more now", RETRY_AFTER)
 
 

@@ -5,9 +5,7 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from ..engine import events as e
-from ..scheduler.services import Services
-from ..scheduler.vault.key import Key
-from ..scheduler.vault.links import link_of, token_of
+from ..scheduler import Runtime, Signer
 from ..store.interface import Store
 from ..store.log_format import from_row
 
@@ -25,17 +23,18 @@ class Ticket(Struct, frozen=True):
     form, and has no resume URL, can open no other page."""
 
 
-def ticket_of(key: Key, run_id: str, token: str) -> Ticket | None:
-    if (link := link_of(key, run_id, token)) is not None:
+def ticket_of(signer: Signer, run_id: str, token: str) -> Ticket | None:
+    if (link := signer.number_in(run_id, token)) is not None:
         return Ticket(run_id, link=link)
-    if (step := link_of(key, _pages(run_id), token)) is not None:
+    if (step := signer.number_in(_pages(run_id), token)) is not None:
         return Ticket(run_id, step=step)
     return None
 
 
-def page_url(services: Services, run_id: str, step: int, suffix: str) -> str:
-    address = f"{services.settings.base_url}/form-waiting/{run_id}/{quote(suffix)}"
-    return f"{address.removesuffix('/')}?signature={token_of(services.key, _pages(run_id), step)}"
+def page_url(runtime: Runtime, run_id: str, step: int, suffix: str) -> str:
+    address = f"{runtime.settings.base_url}/form-waiting/{run_id}/{quote(suffix)}"
+    token = runtime.callbacks.signer.token_of(_pages(run_id), step)
+    return f"{address.removesuffix('/')}?signature={token}"
 
 
 def _pages(run_id: str) -> str:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from stepfold import scheduler
+
 ROOT = Path(__file__).parents[1]
 
 MAY_IMPORT = {
@@ -18,6 +20,9 @@ MAY_IMPORT = {
     "library": {"engine", "store", "nodes", "runs", "audit", "scheduler"},
     "cli": {"engine", "store", "nodes", "runs", "audit", "scheduler", "server", "library"},
 }
+ABOVE_THE_DOOR = ["cli", "library", "server"]
+BEHIND_THE_DOOR = {"services", "ownership", "writer", "drivers", "watcher", "vault"}
+WAYS_TO_WRITE = {"Write", "Append", "Change", "Claim", "Post"}
 PURE = {
     "bisect",
     "collections",
@@ -59,3 +64,34 @@ def test_the_engine_imports_nothing_that_could_reach_outside():
 def test_only_the_store_knows_its_kinds(folder):
     kinds = (["stepfold", "store", "sqlite"], ["stepfold", "store", "postgres"])
     assert [path for path, name in imports_of(folder) if name[:3] in kinds] == []
+
+
+@pytest.mark.parametrize("folder", ABOVE_THE_DOOR)
+def test_only_what_the_scheduler_lists_is_imported_from_it(folder):
+    listed = [["stepfold", "scheduler", n] for names in scheduler._NAMES.values() for n in names]
+    used = [each for each in imports_of(folder) if each[1][:2] == ["stepfold", "scheduler"]]
+    assert used
+    assert [each for each in used if each[1] not in listed] == []
+
+
+@pytest.mark.parametrize("folder", ABOVE_THE_DOOR)
+def test_nothing_reaches_past_the_runtime_or_writes_for_itself(folder):
+    reaches = [
+        f"{path}:{found.lineno}"
+        for path in (ROOT / folder).rglob("*.py")
+        for found in ast.walk(ast.parse(path.read_text()))
+        if isinstance(found, ast.Attribute) and found.attr in BEHIND_THE_DOOR
+    ]
+    assert reaches == []
+    assert [each for each in imports_of(folder) if each[1][-1] in WAYS_TO_WRITE] == []
+
+
+def test_the_scheduler_lists_the_same_names_for_type_checkers_and_for_python():
+    door = ROOT / "scheduler/__init__.py"
+    typed = [name[2:] for path, name in imports_of("scheduler") if path == door and name[2:]]
+    lazy = [
+        [*module[1:].split("."), name]
+        for module, names in scheduler._NAMES.items()
+        for name in names
+    ]
+    assert sorted(typed) == sorted(lazy)

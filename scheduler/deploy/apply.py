@@ -1,16 +1,15 @@
-"""Deploys and undeploys workflows, each time in one commit: all of them, or none."""
+"""Works out the one commit that deploys some workflows, and the report on it."""
 
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, structs
 
-from ...engine.errors import NotFound, Refusal
+from ...engine.errors import Refusal
 from ...engine.workflow import NodeName
 from ...nodes.builtin.triggers import ERROR_TRIGGER
 from ...nodes.builtin.triggers.connected import Connected
 from ...nodes.program import Program
 from ...store.rows import Write
-from ..conflicts import retry_conflicts
 from ..drive.on_finish import error_workflow_of
 from ..plans import DEPLOYED, Deployment, lacks
 from ..services import Services
@@ -20,12 +19,9 @@ from ..triggers.cursors import Cursor, live_cursors, read_cursor
 from ..triggers.records import TriggerId
 from .plan import (
     Candidate,
-    Choices,
-    SourceFile,
     Unsupported,
     clashes,
     nodes_in_play,
-    read_candidates,
 )
 from .status import Deployed, cursors_by_workflow, describe
 
@@ -53,40 +49,7 @@ class CannotRun(Refusal):
         self.supported = supported
 
 
-async def deploy(services: Services, sources: Sequence[SourceFile], choices: Choices) -> Report:
-    """New runs use these versions from now on, in every process. Raises `Refusal`."""
-    candidates, unsupported = await read_candidates(services, sources, choices)
-    if unsupported and not (choices.skip_unsupported and candidates):
-        raise CannotRun(unsupported, len(candidates))
-
-    async def attempt() -> Report:
-        write, accepted = _prepare(services, candidates)
-        if not choices.dry_run:
-            await services.writer.write(write)
-            services.deployments.refresh()
-        return Report(accepted, unsupported)
-
-    return await retry_conflicts("the deployments, their schedules or their static data", attempt)
-
-
-async def undeploy(services: Services, workflows: Sequence[str]) -> list[str]:
-    """Takes ids or names, and returns the ids. Runs under way and static data are left alone."""
-    deployments = services.deployments
-
-    async def attempt() -> list[str]:
-        deployments.refresh()
-        gone = dict.fromkeys(deployed_id(services, each) for each in workflows)
-        cursors = [each for each in live_cursors(services.store) if each.workflow in gone]
-        changes = deployments.changes(DEPLOYED, gone)
-        changes += [each.turning_off() for each in cursors]
-        await services.writer.write(Write(changes=changes))
-        deployments.refresh()
-        return list(gone)
-
-    return await retry_conflicts("the deployments or their schedules", attempt)
-
-
-def _prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write, list[Accepted]]:
+def prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write, list[Accepted]]:
     store, deployments, now = services.store, services.deployments, services.clock.now()
     deployments.refresh()
     coming = {each.id: each for each in candidates}
@@ -146,17 +109,3 @@ def _needs(services: Services, candidate: Candidate, coming: dict[str, Candidate
         yield f"its error workflow {named!r} is not deployed. Add it with `stepfold deploy`"
     elif not any(node.type == ERROR_TRIGGER for node in handler.triggers()):
         yield f"its error workflow {named!r} has no Error Trigger"
-
-
-def deployed_id(services: Services, given: str) -> str:
-    deployed = services.deployments.by_id
-    if given in deployed:
-        return given
-    named = [
-        key for key, each in deployed.items() if services.program(each.hash).workflow.name == given
-    ]
-    if len(named) > 1:
-        raise Refusal(f"several workflows are named {given!r}: use an id ({', '.join(named)})")
-    if not named:
-        raise NotFound(f"no workflow {given!r} is deployed")
-    return named[0]

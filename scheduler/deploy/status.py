@@ -12,7 +12,7 @@ from ...nodes.program import Program
 from ...nodes.sdk.moments import iso
 from ..plans import Deployment
 from ..services import Services
-from ..triggers.cursors import Cursor, live_cursors
+from ..triggers.cursors import Cursor
 from ..triggers.records import TriggerId, connection_lease
 
 
@@ -49,16 +49,6 @@ class Deployed(Struct, frozen=True, rename="camel"):
     addresses: list[Address]
     schedules: list[Firing]
     connections: list[ConnectionStatus]
-
-
-def deployed_workflows(services: Services) -> list[Deployed]:
-    """By id."""
-    services.deployments.refresh()
-    cursors = cursors_by_workflow(live_cursors(services.store))
-    return [
-        describe(services, services.program(each.hash), each, cursors.get(workflow_id, ()))
-        for workflow_id, each in sorted(services.deployments.by_id.items())
-    ]
 
 
 def describe(

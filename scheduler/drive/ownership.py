@@ -19,8 +19,7 @@ from ...engine.events import UNFINISHED
 from ...engine.outcomes import Cancel, Message, Recover
 from ...runs.run import Run
 from ...store.interface import Conflict, StoreError
-from ...store.rows import Claim, Identity, Post, RunRow, Write
-from ..following import Follower
+from ...store.rows import Claim, Post, RunRow, Write
 from ..services import Services
 from .driver import Driver, LeaseLost
 from .live_run import AttachedWrite, LiveRun
@@ -49,6 +48,8 @@ class Ownership:
         """Runs that may be ours, but have no driver."""
         self.on_vacancy: Callable[[], None] = lambda: None
         """Called when a run has ceased to be driven."""
+        self._launching: set[str] = set()
+        """New runs whose first commit is under way. They take up room already."""
         self._claims: dict[str, asyncio.Task[bool]] = {}
         self._background: set[asyncio.Task[Any]] = set()
         self._timers: Timers | None = None
@@ -93,8 +94,8 @@ class Ownership:
     @property
     def room(self) -> int:
         """How many more runs it can take on now."""
-        services = self.services
-        return 0 if services.is_draining else max(0, services.settings.max_runs - len(self.drivers))
+        free = self.services.settings.max_runs - len(self.drivers) - len(self._launching)
+        return 0 if self.services.is_draining else max(0, free)
 
     async def launch(self, run: LiveRun, *, stored: bool = True) -> None:
         """Drives a new run. Raises `Conflict` if what must be written with it cannot be.
@@ -109,6 +110,7 @@ class Ownership:
             return
         # The caller may be canceled, and a run that is stored must still get its driver.
         run.on_settled = lambda _: self.act_on([AttachedWrite(spawn=run)])
+        self._launching.add(run.id)
         try:
             await run.commit()
         except Conflict:
@@ -117,6 +119,8 @@ class Ownership:
                     Run(self.store, self.row(origin).identity).payloads.check_kept()
                 raise
             await self.take_up(run.id)  # it was a second try of a commit whose answer was lost
+        finally:
+            self._launching.discard(run.id)
 
     async def cancel(self, run_id: str, by: str = "the operator") -> None:
         """Returns once the run is over, which it may be for another reason."""
@@ -142,9 +146,6 @@ class Ownership:
         post = Post(run_id, msgspec.json.encode(message), dict(payloads or {}))
         await self.services.writer.write(Write(posts=[post]))
         self._nudge(run_id)
-
-    def follow(self, identity: Identity, after_seq: int = 0) -> Follower:
-        return Follower(self.services, identity, after_seq)
 
     async def settled(self, run_id: str) -> None:
         """Returns once the run has finished or waits for long, here or in another process."""
@@ -258,6 +259,7 @@ class Ownership:
         driver = Driver(run, self)
         task = asyncio.create_task(driver.drive())
         self.drivers[run.id] = driver, task
+        self._launching.discard(run.id)
         task.add_done_callback(lambda _: self._forget(driver.run, task))
 
     def _forget(self, run: LiveRun, task: asyncio.Task[None]) -> None:

@@ -1,4 +1,4 @@
-"""Signals: callbacks that come from the application, by name, instead of through a resume URL."""
+"""Brings callbacks to runs: requests at a resume URL, and signals that an application sends."""
 
 from ...audit.reasons import why_refused
 from ...engine import events as e
@@ -12,54 +12,69 @@ from ...nodes.sdk.items import Item
 from ...nodes.sdk.values import Value
 from ...runs.run import Run
 from ...store.log_format import digest_of
+from ...store.rows import Identity
 from ..following import Follower
+from ..triggers.context import TriggerContext
+from ..vault.links import Signer
+from .open_run import OpenRun
 from .ownership import Ownership
 
 
-async def verdict_on(
-    ownership: Ownership, follower: Follower, run_id: str, callback: e.Callback
-) -> e.Event | None:
-    """What the run's owner has made of a callback in its inbox. None if the run ended first."""
+class Callbacks:
+    def __init__(self, ownership: Ownership) -> None:
+        self._ownership = ownership
+        self.signer = Signer(ownership.services.key)
 
-    def is_verdict(entry: e.Entry) -> bool:
-        match entry.event:
-            case e.CallbackAccepted(callback=e.Callback(id=name)) | e.CallbackRefused(name):
-                return name == callback.id
-            case _:
-                return False
+    async def look_at(self, identity: Identity) -> TriggerContext:
+        """The run as its log has it, for its nodes to examine a request with."""
+        run = await OpenRun.load(self._ownership.services, identity)
+        return TriggerContext(run, run.log.state.link.number)
 
-    await ownership.delivered(run_id)
-    entry = await follower.next(is_verdict)
-    return entry and entry.event
+    async def post(self, run: Run, callback: e.Callback) -> None:
+        """Returns once it is in the run's inbox, with the payloads that were made for it."""
+        await self._ownership.post(run.id, Deliver(callback), run.payloads.unsaved)
 
+    async def verdict_on(
+        self, follower: Follower, run_id: str, callback: e.Callback
+    ) -> e.Event | None:
+        """What the run's owner has made of a callback in its inbox. None if the run ended first."""
 
-async def signal(
-    ownership: Ownership, run_id: str, name: str, data: Value, key: str | None
-) -> None:
-    """Returns once the run's log has it. A repeat with the same key changes nothing."""
-    run = Run(ownership.store, ownership.row(run_id).identity).glance()
-    run.payloads.check_kept()
-    callback_id = ownership.services.random_bytes(8).hex()
-    said = f"signal {callback_id}" if key is None else f"signal {name!r} {key!r}"
-    callback = e.Callback(
-        callback_id,
-        run.state.link.number,
-        digest_of(run.identity.salt, said.encode()),
-        _waits_for(run.workflow, name),
-        run.payloads.write_items([Item(data)]),
-        is_keyed=key is not None,
-    )
-    reason = refusal(run.workflow, run.state, callback)
-    if reason is None and not run.state.finished:
-        with ownership.follow(run.identity, run.state.seq) as follower:
-            await ownership.post(run_id, Deliver(callback), run.payloads.unsaved)
-            verdict = await verdict_on(ownership, follower, run_id, callback)
-        if isinstance(verdict, e.CallbackAccepted):
-            return
-        reason = verdict.reason if isinstance(verdict, e.CallbackRefused) else None
-    if not isinstance(reason, reasons.AlreadyAccepted):
-        why = why_refused(reason) if reason and not run.state.finished else "the run is over"
-        raise Refusal(f"run {run_id} does not take the signal {name!r}: {why}")
+        def is_verdict(entry: e.Entry) -> bool:
+            match entry.event:
+                case e.CallbackAccepted(callback=e.Callback(id=name)) | e.CallbackRefused(name):
+                    return name == callback.id
+                case _:
+                    return False
+
+        await self._ownership.delivered(run_id)
+        entry = await follower.next(is_verdict)
+        return entry and entry.event
+
+    async def signal(self, run_id: str, name: str, data: Value, key: str | None) -> None:
+        """Returns once the run's log has it. A repeat with the same key changes nothing."""
+        run = Run(self._ownership.store, self._ownership.row(run_id).identity).glance()
+        run.payloads.check_kept()
+        callback_id = self._ownership.services.random_bytes(8).hex()
+        said = f"signal {callback_id}" if key is None else f"signal {name!r} {key!r}"
+        callback = e.Callback(
+            callback_id,
+            run.state.link.number,
+            digest_of(run.identity.salt, said.encode()),
+            _waits_for(run.workflow, name),
+            run.payloads.write_items([Item(data)]),
+            is_keyed=key is not None,
+        )
+        reason = refusal(run.workflow, run.state, callback)
+        if reason is None and not run.state.finished:
+            with Follower(self._ownership.services, run.identity, run.state.seq) as follower:
+                await self.post(run, callback)
+                verdict = await self.verdict_on(follower, run_id, callback)
+            if isinstance(verdict, e.CallbackAccepted):
+                return
+            reason = verdict.reason if isinstance(verdict, e.CallbackRefused) else None
+        if not isinstance(reason, reasons.AlreadyAccepted):
+            why = why_refused(reason) if reason and not run.state.finished else "the run is over"
+            raise Refusal(f"run {run_id} does not take the signal {name!r}: {why}")
 
 
 def _waits_for(workflow: Workflow, name: str) -> tuple[NodeName, ...]:

@@ -15,9 +15,6 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ...nodes.sdk.values import JsonObject, Value
-from ...store.rows import Write
-from ..conflicts import retry_conflicts
-from ..services import Services
 from .state import SharedState
 
 GLOBAL = "global"
@@ -69,20 +66,11 @@ def take_from_export(
     return decisions
 
 
-async def replace(
-    services: Services, workflow_id: str, parts: JsonObject, *, is_from_file: bool = False
-) -> None:
-    """In one commit. A node that is changing one of the parts meanwhile finds the new value."""
-
-    async def attempt() -> None:
-        shared = SharedState(services.store, workflow_id)
-        for part, value in parts.items():
-            shared.set(_VALUE + part, value)
-            if is_from_file:
-                _remember(shared, part, value)
-        await services.writer.write(Write(changes=shared.changes()))
-
-    await retry_conflicts("the static data", attempt)
+def replace(shared: SharedState, parts: JsonObject, *, is_from_file: bool) -> None:
+    for part, value in parts.items():
+        shared.set(_VALUE + part, value)
+        if is_from_file:
+            _remember(shared, part, value)
 
 
 def _decide(shared: SharedState, part: str, value: Value, is_deployed: bool) -> StaticDataDecision:

@@ -1,32 +1,21 @@
 """Removes finished runs that are older than the operator wants to keep."""
 
-import logging
-import threading
-from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import takewhile
 
 from msgspec import Struct, structs
 
-from ...audit.phrases import counted
 from ...audit.search import Search, find_runs
 from ...engine.data import Millis
-from ...engine.errors import Refusal
 from ...engine.events import Status
 from ...runs.relatives import RETRIES
-from ...store.interface import Store, StoreError
+from ...store.interface import Store
 from ...store.rows import RunFilter, RunRow, Write
-from ..drive.ownership import Ownership
 from .commits import RUNS_PER_BATCH, Pace, write_surely
 from .erasing.leftovers import shares_private_state, without_private_state
 from .erasing.outside import OUTSIDE_ROWS
-from .threads import in_own_thread
 
 FINISHED: tuple[Status, ...] = ("success", "error", "canceled")
-PRUNE_INTERVAL_S = 600
-
-logger = logging.getLogger("stepfold")
 
 
 class Retention(Struct, frozen=True):
@@ -75,28 +64,3 @@ def _delete(store: Store, rows: Sequence[RunRow]) -> None:
     changes = [records.delete(name) for name in names for records in (RETRIES, OUTSIDE_ROWS)]
     changes += [change for name in names for change in without_private_state(store, name)]
     write_surely(store, [Write(changes=changes, deletions=names)])
-
-
-@asynccontextmanager
-async def pruning(ownership: Ownership, retention: Retention) -> AsyncGenerator[None]:
-    """Prunes now and at intervals, for as long as the block lasts."""
-    services, stopped = ownership.services, threading.Event()
-
-    def prune_once(store: Store) -> int:
-        batches = prune(store, retention, services.clock.now())
-        return sum(map(len, takewhile(lambda _: not stopped.is_set(), batches)))
-
-    async def duty() -> None:
-        try:
-            if count := await in_own_thread(services.settings.db, "write", prune_once):
-                logger.info("Pruned %s", counted(count, "run"))
-        except (Refusal, StoreError) as error:
-            logger.warning("Cannot prune: %s", error)
-
-    if retention.is_set:
-        ownership.timers.every("pruning", PRUNE_INTERVAL_S, duty)
-    try:
-        yield
-    finally:
-        stopped.set()
-        ownership.timers.cancel("pruning")

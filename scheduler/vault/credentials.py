@@ -66,34 +66,13 @@ def _encode(value: object) -> bytes:
     return msgspec.json.encode(value)
 
 
-def _binding_name(wanted: Label) -> str:
+def binding_name(wanted: Label) -> str:
     return _encode(wanted).decode()
 
 
 def labels(store: Store) -> list[Label]:
     found = (sealed.label for sealed in CREDENTIALS.all(store).values())
     return sorted(found, key=lambda label: (label.name, label.id))
-
-
-def named(store: Store, name: str) -> Label:
-    known = labels(store)
-    by_id = [each for each in known if each.id == name]
-    return only(by_id or [each for each in known if each.name == name], name)
-
-
-def only(found: list[Label], name: str) -> Label:
-    if not found:
-        raise Refusal(f"there is no credential {name!r}. See `stepfold credentials list`")
-    if len(found) > 1:
-        ids = ", ".join(each.id for each in found)
-        raise Refusal(f"{len(found)} credentials are named {name!r}. Use an id: {ids}")
-    return found[0]
-
-
-def bindings(store: Store) -> dict[Label, str]:
-    """The id of the credential that is given for each thing that a node may ask for."""
-    stored = BINDINGS.all(store).items()
-    return {msgspec.json.decode(wanted, type=Label): given for wanted, given in stored}
 
 
 def wanted_by(node: Node, kind: str) -> Label:
@@ -106,7 +85,7 @@ def wanted_by(node: Node, kind: str) -> Label:
 
 def _granted(store: Store, wanted: Label) -> Label | None:
     """Workflow files come from strangers, so a name or an id alone is not enough."""
-    binding = BINDINGS.get(store, _binding_name(wanted))
+    binding = BINDINGS.get(store, binding_name(wanted))
     sealed = CREDENTIALS.get(store, binding or wanted.id)
     label = sealed.label if sealed else None
     return label if label == wanted or (binding and label and label.type == wanted.type) else None
@@ -193,16 +172,6 @@ class Vault:
                 await self._writer.write(Write(changes=[change]))
 
         await outlast_outages(lambda: retry_conflicts(f"the {label}", attempt))
-
-    async def delete(self, label: Label) -> None:
-        bound = [name for name, given in BINDINGS.all(self._store).items() if given == label.id]
-        changes = [*map(BINDINGS.delete, bound), CREDENTIALS.delete(label.id)]
-        await self._writer.write(Write(changes=changes))
-
-    async def bind(self, wanted: Label, given: Label | None) -> None:
-        """From now on, nodes that ask for the one get the other. None ends that."""
-        change = BINDINGS.put(_binding_name(wanted), given.id if given else None)
-        await self._writer.write(Write(changes=[change]))
 
     def _seal(self, label: Label, fields: JsonObject) -> _Sealed:
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM

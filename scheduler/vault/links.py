@@ -10,19 +10,24 @@ from .key import Key
 _TOKEN = re.compile(r"[0-9a-f]{56}([0-9a-f]{8})")
 
 
-def token_of(key: Key, run_id: str, link: int) -> str:
-    """It ends in the link's number, so that it can be checked without reading the run."""
-    return f"{key.derive(f'resume {run_id} {link}').hex()[:56]}{link:08x}"
+class Signer:
+    """A subject is a run's id, or any other text that a series of tokens is made for."""
 
+    def __init__(self, key: Key) -> None:
+        self._key = key
 
-def link_of(key: Key, run_id: str, token: str) -> int | None:
-    """Which of the run's links the token is for. None if it is not one of them."""
-    if (match := _TOKEN.fullmatch(token)) is None:
-        return None
-    link = int(match[1], 16)
-    return link if hmac.compare_digest(token, token_of(key, run_id, link)) else None
+    def token_of(self, subject: str, number: int) -> str:
+        """It ends in the number, so that it can be checked without reading the run."""
+        return f"{self._key.derive(f'resume {subject} {number}').hex()[:56]}{number:08x}"
+
+    def number_in(self, subject: str, token: str) -> int | None:
+        """None if the token is not one of the subject's."""
+        if (match := _TOKEN.fullmatch(token)) is None:
+            return None
+        number = int(match[1], 16)
+        return number if hmac.compare_digest(token, self.token_of(subject, number)) else None
 
 
 def resume_url(services: Services, run_id: str, link: int, kind: Literal["webhook", "form"]) -> str:
-    token = token_of(services.key, run_id, link)
+    token = Signer(services.key).token_of(run_id, link)
     return f"{services.settings.base_url}/{kind}-waiting/{run_id}?signature={token}"

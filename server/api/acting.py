@@ -1,5 +1,6 @@
 """Starts runs, and acts on them. Each answer comes once the deed is on disk."""
 
+import asyncio
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, structs
@@ -13,12 +14,14 @@ from ...nodes.loading.workflow_file import read_workflow
 from ...nodes.program import Program
 from ...nodes.sdk.json_input import callback_from, items_from
 from ...nodes.sdk.values import JsonObject
-from ...scheduler.deploy.apply import deployed_id
-from ...scheduler.plans import Plan, as_trial_if_deployed, check_runnable, make_plan
-from ...scheduler.repair import repairs
-from ...scheduler.runtime import Runtime
-from ...scheduler.upkeep.erasing.request import Erasure, Incomplete, erase
-from ...scheduler.upkeep.threads import in_own_thread
+from ...scheduler import (
+    Arrived,
+    Erasure,
+    Incomplete,
+    Plan,
+    Runtime,
+    make_plan,
+)
 from ...store.rows import RunRow
 from .operation import BY, Given, Operations
 
@@ -79,7 +82,7 @@ async def start_run(runtime: Runtime, body: Start) -> Started:
     """Start a run. It goes on after the answer."""
     _check_room(runtime)
     plan = _plan_for(runtime, body)
-    check_runnable(plan.program, plan.nodes, runtime.store, runtime.services.permissions)
+    plan.check(runtime.store, runtime.settings.permissions)
     items = None if body.input is None else items_from(body.input)
     return Started(*await runtime.start(plan, items, body.key, mode="api"), _notice(body.workflow))
 
@@ -88,7 +91,7 @@ async def start_run(runtime: Runtime, body: Start) -> Started:
 async def resume_run(runtime: Runtime, run: RunRow, body: Resume) -> ListedRun:
     """Go on with a run that was stopped or is due, or end its Wait."""
     items = None if body.data is None else callback_from(body.data)
-    await runtime.resume(run.identity.id, now=body.now, items=items)
+    await runtime.repairs.resume(run.identity.id, now=body.now, items=items)
     await runtime.delivered(run.identity.id)
     return _listed(runtime, run.identity.id)
 
@@ -96,7 +99,7 @@ async def resume_run(runtime: Runtime, run: RunRow, body: Resume) -> ListedRun:
 @OPERATIONS.add("POST", "/runs/{run}/cancel")
 async def cancel_run(runtime: Runtime, run: RunRow) -> ListedRun:
     """Stop a run and its sub-workflows for good."""
-    await repairs.cancel(runtime.ownership, run.identity.id, BY)
+    await runtime.repairs.cancel(run.identity.id, BY)
     return _listed(runtime, run.identity.id)
 
 
@@ -105,8 +108,8 @@ async def release_run(runtime: Runtime, run: RunRow, body: Release) -> ListedRun
     """Let a held run go on. A call in doubt is sent again, unless it has arrived."""
     if not body.arrived and (body.items or body.reply is not None):
         raise Refusal("items and reply go with arrived")
-    arrived = repairs.Arrived(tuple(body.items), body.reply) if body.arrived else None
-    await repairs.release(runtime.ownership, run.identity.id, BY, arrived)
+    arrived = Arrived(tuple(body.items), body.reply) if body.arrived else None
+    await runtime.repairs.release(run.identity.id, BY, arrived)
     return _listed(runtime, run.identity.id)
 
 
@@ -115,7 +118,7 @@ async def retry_run(runtime: Runtime, run: RunRow, body: Retry) -> NewRun:
     """Start a new run from the step at which a run failed. The answer is the new run."""
     _check_room(runtime)
     program = _program(body.workflow, run)
-    retry = await repairs.retry(runtime.ownership, run.identity.id, BY, program)
+    retry = await runtime.repairs.retry(run.identity.id, BY, program)
     return NewRun(**structs.asdict(_listed(runtime, retry)), notice=_notice(body.workflow))
 
 
@@ -125,30 +128,24 @@ async def fork_run(runtime: Runtime, run: RunRow, body: Fork) -> NewRun:
     _check_room(runtime)
     program = _program(body.workflow, run)
     pins = {node: pinned_items(node, items) for node, items in body.pins.items()}
-    fork = await repairs.fork(runtime.ownership, run.identity.id, body.step, BY, program, pins)
+    fork = await runtime.repairs.fork(run.identity.id, body.step, BY, program, pins)
     return NewRun(**structs.asdict(_listed(runtime, fork)), notice=_notice(body.workflow))
 
 
 @OPERATIONS.add("POST", "/runs/{run}/erase")
 async def erase_run(runtime: Runtime, run: RunRow) -> Erasure:
     """Remove a finished run's data from the disk, and keep its decisions."""
-    db, key = runtime.services.settings.db, runtime.services.key
     try:
-        return await in_own_thread(db, "write", lambda store: erase(store, [run], BY, key))
+        return await asyncio.to_thread(runtime.upkeep.erase, [run], BY)
     except Incomplete as incomplete:
         raise Rejection(502, str(incomplete)) from None
 
 
 def _plan_for(runtime: Runtime, body: Start) -> Plan:
-    if not isinstance(body.workflow, str):
-        plan = make_plan(read_workflow(body.workflow, "api"), body.start)
-        return plan if body.live else as_trial_if_deployed(plan, runtime.store)
-    deployments = runtime.services.deployments
-    deployments.refresh()
-    workflow_id = deployed_id(runtime.services, body.workflow)
-    program = runtime.services.program(deployments.by_id[workflow_id].hash)
-    start = program.default_start(None) if body.start is None else body.start
-    return deployments.plan(workflow_id, program.workflow.node_named(start).name)
+    if isinstance(body.workflow, str):
+        return runtime.workflows.plan(body.workflow, body.start)
+    plan = make_plan(read_workflow(body.workflow, "api"), body.start)
+    return plan if body.live else plan.as_trial_if_deployed(runtime.store)
 
 
 def _program(document: JsonObject | None, run: RunRow) -> Program | None:
@@ -165,7 +162,7 @@ def _notice(workflow: str | JsonObject | None) -> str | None:
 
 
 def _check_room(runtime: Runtime) -> None:
-    if not runtime.room or runtime.services.writer.stalled:
+    if not runtime.room or runtime.is_stalled:
         raise Rejection(503, "the server cannot take on another run now")
 
 

@@ -8,7 +8,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from ...engine.errors import NotFound, Refusal
 from ...nodes.builtin.web.listening import Rejection
-from ...scheduler.runtime import Runtime
+from ...scheduler import Runtime
 from ...store.interface import StoreError
 from . import acting, inspecting, reading, workflows
 from .openapi import openapi
@@ -26,7 +26,7 @@ def make_api(runtime: Runtime, token_check: Middleware) -> web.Application:
     async def description(_: web.Request) -> web.Response:
         return json_reply(openapi([*READING, *OTHERS]))
 
-    api = make_reading_api(Reader(runtime.services.settings.db, runtime.store), token_check)
+    api = make_reading_api(Reader(runtime.settings.db, runtime.store), token_check)
     api.router.add_get("/openapi.json", description)
     _add(api, OTHERS, runtime)
     return api

@@ -12,7 +12,7 @@ from ...engine.errors import Refusal
 from ...nodes.builtin.web.listening import Rejection
 from ...nodes.sdk.json_input import MAX_JSON_BYTES, parse_json
 from ...runs.run import find_run
-from ...scheduler.runtime import Runtime
+from ...scheduler import Runtime
 from ..bodies import receive
 from .reader import Reader
 

@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from ...audit.views.bookmarks import Bookmarks, Log
 from ...runs.run import check_step
-from ...scheduler.upkeep.threads import in_own_thread
 from ...store.interface import Store
 from ...store.rows import RunRow
+from ...store.threads import in_own_thread
 
 T = TypeVar("T")
 

@@ -7,11 +7,13 @@ from msgspec import Meta, Struct
 
 from ...nodes.builtin.triggers.timetable import Missed
 from ...nodes.sdk.values import JsonObject
-from ...scheduler.deploy import apply
-from ...scheduler.deploy.plan import Choices, SourceFile
-from ...scheduler.deploy.status import Deployed, deployed_workflows
-from ...scheduler.repair import repairs
-from ...scheduler.runtime import Runtime
+from ...scheduler import (
+    Choices,
+    Deployed,
+    Report,
+    Runtime,
+    SourceFile,
+)
 from .operation import BY, Given, Operations
 
 OPERATIONS = Operations()
@@ -50,11 +52,11 @@ class Paused(Struct):
 @OPERATIONS.add("GET", "/workflows")
 async def list_workflows(runtime: Runtime) -> Workflows:
     """List the deployed workflows, with their addresses and next ticks."""
-    return Workflows(deployed_workflows(runtime.services))
+    return Workflows(runtime.workflows.deployed())
 
 
 @OPERATIONS.add("POST", "/workflows")
-async def deploy_workflows(runtime: Runtime, body: Deploy) -> apply.Report:
+async def deploy_workflows(runtime: Runtime, body: Deploy) -> Report:
     """Store workflows and turn their triggers on: all of them, or none."""
     source = SourceFile("the request", msgspec.json.encode(body.workflows))
     choices = Choices(
@@ -64,26 +66,22 @@ async def deploy_workflows(runtime: Runtime, body: Deploy) -> apply.Report:
         body.skip_unsupported,
         body.dry_run,
     )
-    return await apply.deploy(runtime.services, [source], choices)
+    return await runtime.workflows.deploy([source], choices)
 
 
 @OPERATIONS.add("DELETE", "/workflows/{workflow}")
 async def undeploy_workflow(runtime: Runtime, workflow: str) -> Undeployed:
     """Remove a workflow. Its runs under way go on."""
-    return Undeployed(await apply.undeploy(runtime.services, [workflow]))
+    return Undeployed(await runtime.workflows.undeploy([workflow]))
 
 
 @OPERATIONS.add("POST", "/workflows/{workflow}/pause")
 async def pause_workflow(runtime: Runtime, workflow: str) -> Paused:
     """Hold a workflow's runs, each before its next node. New ones are accepted, and held too."""
-    return Paused(
-        await repairs.set_paused(runtime.ownership, workflow, BY, is_paused=True), paused=True
-    )
+    return Paused(await runtime.workflows.set_paused(workflow, BY, is_paused=True), paused=True)
 
 
 @OPERATIONS.add("POST", "/workflows/{workflow}/unpause")
 async def unpause_workflow(runtime: Runtime, workflow: str) -> Paused:
     """Let a paused workflow's runs go on."""
-    return Paused(
-        await repairs.set_paused(runtime.ownership, workflow, BY, is_paused=False), paused=False
-    )
+    return Paused(await runtime.workflows.set_paused(workflow, BY, is_paused=False), paused=False)

@@ -15,7 +15,6 @@ from msgspec import structs
 from stepfold.audit.archive import Archive, Arrival, export_run, sealed
 from stepfold.audit.redaction import MASK, without_tokens
 from stepfold.engine.errors import Refusal
-from stepfold.scheduler.repair import repairs
 from stepfold.store import open_store
 from stepfold.store.log_format import digest_of
 from support import Finished, VirtualClock, chain, complete, node, run, running, setter, workflow
@@ -54,7 +53,7 @@ def test_a_run_reads_the_same_where_it_is_imported_and_can_be_retried_there(db, 
     assert "is here already" in read_out(there, "import", file)
     assert "File exists" in read_out(db, "export", ran.id, "-o", file, status=2)
 
-    again = after(there, lambda runtime: repairs.retry(runtime, ran.id, "Ops"))
+    again = after(there, lambda runtime: runtime.repairs.retry(ran.id, "Ops"))
     assert again.items("File")[0]["binary"]["data"]["data"] == "/wD+AQ=="
 
 
@@ -71,10 +70,10 @@ def test_an_imported_run_neither_wakes_nor_calls_until_it_is_released(db, there)
     async def long_overdue():
         async with running(there, VirtualClock(ran.state.suspended.until + DAY_MS)) as runtime:
             await work_off(runtime)
-            await runtime.resume(ran.id, now=True)
+            await runtime.repairs.resume(ran.id, now=True)
             await work_off(runtime)
             assert (Finished(runtime.store, ran.id).order, server.requests) == (["Start"], [])
-            await repairs.release(runtime, ran.id, "Ops")
+            await runtime.repairs.release(ran.id, "Ops")
             await work_off(runtime)
             return Finished(runtime.store, ran.id).status
 
@@ -90,7 +89,7 @@ def test_a_file_never_replaces_a_run_that_has_gone_another_way(db, there):
     carry(db, ran, there)
 
     async def end_wait(runtime):
-        await runtime.resume(ran.id, now=True)
+        await runtime.repairs.resume(ran.id, now=True)
         return ran.id
 
     later = there.with_name("later.json")
@@ -118,7 +117,7 @@ def test_an_export_holds_no_resume_token_and_says_what_it_has_masked(db, there):
     assert given["url"].replace(given["bare"], MASK.decode()) in text
     assert "masked resume tokens" in read_out(there, "verify")
 
-    after(there, lambda runtime: repairs.fork(runtime, ran.id, 4, "Ops"))
+    after(there, lambda runtime: runtime.repairs.fork(ran.id, 4, "Ops"))
     carry(there, ran, further := there.with_name("further.db"))
     assert faults(there) == faults(further) == []
 
@@ -182,7 +181,7 @@ def ended(sample, tmp_path_factory):
         arrival.store_in(store, store.now())
 
     async def cancel(runtime):
-        await runtime.cancel(arrival.identity.id)
+        await runtime.ownership.cancel(arrival.identity.id)
         return arrival.identity.id
 
     return exported(db, after(db, cancel))

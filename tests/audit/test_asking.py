@@ -4,7 +4,6 @@ import pytest
 
 from stepfold.nodes.builtin.flow.no_op import NoOp
 from stepfold.nodes.sdk.items import Item
-from stepfold.scheduler.repair import repairs
 from support import chain, node, run, setter
 from support.audit import after, faults, read_out, told
 
@@ -41,6 +40,6 @@ def test_why_tells_who_asked_for_whom(db, asked):
 
 def test_a_fork_at_any_step_of_it_is_the_same_and_verifies(db, asked):
     for step in range(asked.state.pops + 1):
-        after(db, lambda runtime, step=step: repairs.fork(runtime, asked.id, step, "Ops"))
+        after(db, lambda runtime, step=step: runtime.repairs.fork(asked.id, step, "Ops"))
         assert "are the same" in read_out(db, "diff", asked.id, "last")
     assert faults(db) == []

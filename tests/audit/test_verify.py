@@ -12,7 +12,6 @@ from stepfold.nodes.loading.pin_data import pinned_items
 from stepfold.nodes.sdk.items import Item
 from stepfold.runs.payloads import Payloads
 from stepfold.scheduler.drive.reusing import open_reusing
-from stepfold.scheduler.repair import repairs
 from support import Finished, chain, complete, node, plan_of, run, running, setter, workflow
 from support.audit import after, erase, faults, read_out, rehashed, sql
 from support.deployed import after_every_commit, call, callee, deploy, runs_of, work_off
@@ -201,11 +200,11 @@ def test_no_false_alarm_on_random_runs_their_forks_retries_and_partial_runs(db, 
         latest = first.id
         for program in (None, plan.program, None):
             step = random.randint(0, runtime.row(latest).summary.step)
-            await runtime.settled(latest := await repairs.fork(runtime, latest, step, "", program))
+            await runtime.settled(latest := await runtime.repairs.fork(latest, step, "", program))
         if first.status == "error":
-            await runtime.settled(await repairs.retry(runtime, first.id, "Ops", plan.program))
+            await runtime.settled(await runtime.repairs.retry(first.id, "Ops", plan.program))
         partial = open_reusing(runtime.services, plan, runtime.row(first.id).identity, None)
-        await runtime.launch(partial)
+        await runtime.ownership.launch(partial)
         return partial.id
 
     after(db, branch_out, max_steps=60)
@@ -224,15 +223,15 @@ def test_no_false_alarm_on_moves_pins_pauses_queues_and_cancels(db):
             second, _ = await runtime.start(plan_of(version("Old")))
             await work_off(runtime)
             for each in (first, second):
-                await repairs.move(runtime, each, plan_of(version("New")).program, "Ops")
-            await repairs.set_paused(runtime, "test", "Ops", is_paused=True)
-            await runtime.resume(first, now=True)
+                await runtime.repairs.move(each, plan_of(version("New")).program, "Ops")
+            await runtime.workflows.set_paused("test", "Ops", is_paused=True)
+            await runtime.repairs.resume(first, now=True)
             await work_off(runtime)
-            await repairs.set_paused(runtime, "test", "Ops", is_paused=False)
+            await runtime.workflows.set_paused("test", "Ops", is_paused=False)
             await work_off(runtime)
-            await repairs.cancel(runtime, second, "Ops")
-            await repairs.retry(runtime, second, "Ops")
-            await repairs.fork(runtime, first, 2, "Ops", pins={"New": pinned_items("New", ITEMS)})
+            await runtime.repairs.cancel(second, "Ops")
+            await runtime.repairs.retry(second, "Ops")
+            await runtime.repairs.fork(first, 2, "Ops", pins={"New": pinned_items("New", ITEMS)})
             await work_off(runtime)
             return {type(event) for each in runs_of(runtime) for event in each.events}
 
@@ -250,13 +249,13 @@ def test_no_false_alarm_on_callbacks_that_are_kept_delivered_or_refused(db):
             payloads = Payloads(runtime.store, runtime.row(waiting.id).identity)
             items = payloads.write_items([Item({"from": name})])
             callback = e.Callback(name, link, items.payload, (target,), items)
-            await runtime.post(waiting.id, Deliver(callback), payloads.unsaved)
+            await runtime.ownership.post(waiting.id, Deliver(callback), payloads.unsaved)
             await runtime.settled(waiting.id)
 
         await deliver("early", 0, "Hook")
         await deliver("early", 0, "Hook")
         await deliver("astray", 0, "Start")
-        await runtime.resume(waiting.id, now=True)
+        await runtime.repairs.resume(waiting.id, now=True)
         await runtime.settled(waiting.id)
         await deliver("old", 0, "Last")
         await deliver("awaited", 1, "Last")
@@ -266,7 +265,7 @@ def test_no_false_alarm_on_callbacks_that_are_kept_delivered_or_refused(db):
     refusals = [type(each.reason) for each in done.events if isinstance(each, e.CallbackRefused)]
     assert refusals == [reasons.AlreadyAccepted, reasons.NoWaitAhead, reasons.LinkRetired]
     assert (done.json("Hook"), done.json()) == ([{"from": "early"}], [{"from": "awaited"}])
-    after(db, lambda runtime: repairs.fork(runtime, done.id, 3, "Ops"))
+    after(db, lambda runtime: runtime.repairs.fork(done.id, 3, "Ops"))
     assert faults(db) == []
 
 
@@ -281,7 +280,7 @@ def test_no_false_alarm_on_sub_workflows_and_error_workflows_whichever_commit_is
     async def scenario():
         recoveries = 0
         async for runtime in after_every_commit(tmp_path, begin):
-            await repairs.retry(runtime, runs_of(runtime, "test")[0].id, "Ops")
+            await runtime.repairs.retry(runs_of(runtime, "test")[0].id, "Ops")
             await work_off(runtime)
             events = [event for each in runs_of(runtime) for event in each.events]
             recoveries += any(isinstance(event, e.RunRecovered) for event in events)
@@ -301,7 +300,7 @@ def test_no_false_alarm_on_a_run_in_mid_call_or_held_for_that_call(db):
         async with running(db) as runtime:
             await runtime.settled(run_id)
             assert faults(db) == []
-            await repairs.release(runtime, run_id, "Ops")
+            await runtime.repairs.release(run_id, "Ops")
             await runtime.settled(run_id)
             return Finished(runtime.store, run_id)
 

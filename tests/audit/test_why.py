@@ -9,7 +9,6 @@ from stepfold.audit.story import Story
 from stepfold.audit.why import explain
 from stepfold.engine.errors import Refusal
 from stepfold.runs.run import Run
-from stepfold.scheduler.repair import repairs
 from support import chain, node, run, setter, workflow
 from support.audit import after, erase, told, unread
 from support.graphs import ITEMS, condition, failing, loop, merge, random_workflow, wait
@@ -143,7 +142,7 @@ def test_a_retry_that_did_or_did_not_happen(db, failures, settings, expected):
 
 def test_a_failed_run_and_its_retry_name_each_other(db):
     failed = run(chain(node("A"), failing("B")), db=db)
-    again = after(db, lambda runtime: repairs.retry(runtime, failed.id, "Ops"))
+    again = after(db, lambda runtime: runtime.repairs.retry(failed.id, "Ops"))
     assert f"Run {again.id} is its retry, with status error." in told(db, failed, "B")
     assert told(db, again, "B")[1].startswith(f"Run {failed.id} had come this far, and Ops")
     for step in (None, 2):

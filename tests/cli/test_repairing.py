@@ -2,7 +2,6 @@
 
 import json
 
-from stepfold.scheduler.repair import repairs
 from support import VirtualClock, chain, complete, node, plan_of, run, running, setter
 from support.audit import after, faults, read_out, told
 from support.deployed import call, callee, deploy, work_off
@@ -41,8 +40,8 @@ def test_retry_all_takes_each_failure_once_and_says_what_it_leaves_out(stepfold)
     db, broken = stepfold.db, chain(node("A"), failing("B"), id="orders")
     first, second = run(broken, db=db), run(broken, db=db)
     run(chain(failing("B"), id="invoices"), db=db)
-    again = after(db, lambda runtime: repairs.retry(runtime, second.id, "Ops"))
-    after(db, lambda runtime: repairs.fork(runtime, first.id, 1, "Ops"))
+    again = after(db, lambda runtime: runtime.repairs.retry(second.id, "Ops"))
+    after(db, lambda runtime: runtime.repairs.fork(first.id, 1, "Ops"))
     foreign = run(broken, db=stepfold.folder / "other.db")
     read_out(stepfold.folder / "other.db", "export", foreign.id, "-o", stepfold.folder / "run")
     read_out(db, "import", stepfold.folder / "run")
@@ -73,7 +72,7 @@ def test_show_offers_a_retry_until_there_is_one_and_then_leads_to_it(stepfold):
     db = stepfold.db
     failed = run(chain(failing("B")), db=db)
     assert f"stepfold retry {failed.id}" in read_out(db, "show", failed.id)
-    again = after(db, lambda runtime: repairs.retry(runtime, failed.id, "Ops"))
+    again = after(db, lambda runtime: runtime.repairs.retry(failed.id, "Ops"))
     shown = read_out(db, "show", failed.id)
     assert (f"stepfold show {again.id}" in shown, "stepfold retry" in shown) == (True, False)
 
@@ -100,7 +99,7 @@ def test_a_failed_sub_workflow_is_retried_only_by_way_of_its_caller(stepfold):
 def test_a_fork_of_a_mended_run_stays_mended_and_takes_pins_that_can_matter(stepfold):
     db, mended = stepfold.db, plan_of(chain(node("A"), node("B"), setter("C", {"c": "new"})))
     failed = run(chain(node("A"), node("B"), failing("C")), db=db)
-    good = after(db, lambda runtime: repairs.retry(runtime, failed.id, "Ops", mended.program))
+    good = after(db, lambda runtime: runtime.repairs.retry(failed.id, "Ops", mended.program))
     pin = stepfold.file([{"b": 1}], "pin.json")
     forked = stepfold("fork", good.id, "--step", 2, "--pin", f"B={pin}")
     assert json.loads(forked.stdout) == [{"b": 1, "c": "new"}]

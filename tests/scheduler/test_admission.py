@@ -84,7 +84,7 @@ def test_canceling_a_run_gives_its_place_to_the_next_that_still_waits(tmp_path):
                 ids.append(await start(runtime, n))
                 await work_off(runtime)
             for each in (ids[1], ids[0]):
-                await runtime.cancel(each)
+                await runtime.ownership.cancel(each)
             await work_off(runtime)
             return runs_of(runtime)[2].order
 

@@ -9,9 +9,7 @@ import pytest
 from stepfold.engine import events as e
 from stepfold.engine.outcomes import Cancel
 from stepfold.nodes.sdk.json_input import items_from
-from stepfold.scheduler.deploy.apply import undeploy
 from stepfold.scheduler.drive.children import MAX_DEPTH
-from stepfold.scheduler.repair import repairs
 from stepfold.store.rows import Post, Write
 from support import Finished, chain, complete, node, plan_of, run, running, setter, workflow
 from support.deployed import DAY_MS, after_every_commit, call, callee, deploy, runs_of, work_off
@@ -111,7 +109,7 @@ def test_a_waiting_child_ends_on_its_own_version_after_it_is_undeployed(tmp_path
             run_id = await start(runtime, chain(call("child")), callee("child", wait(1), MARK))
             await work_off(runtime)
             await deploy(runtime, callee("child", wait(1), FAIL))
-            await undeploy(runtime.services, ["child"])
+            await runtime.workflows.undeploy(["child"])
             runtime.services.clock.ms += DAY_MS
             await work_off(runtime)
             return Finished(runtime.store, run_id)
@@ -128,7 +126,7 @@ def test_cancel_reaches_children_and_grandchildren(tmp_path, parent_waits, child
             child = callee("child", call("grandchild", wait=child_waits))
             run_id = await start(runtime, parent, child, callee("grandchild", wait(3)))
             await work_off(runtime)
-            await runtime.cancel(run_id)
+            await runtime.ownership.cancel(run_id)
             await work_off(runtime)
             return [statuses(runtime, each) for each in ("test", "child", "grandchild")]
 
@@ -144,7 +142,7 @@ def test_a_canceled_child_fails_its_parent(tmp_path):
         async with running(tmp_path / "db") as runtime:
             run_id = await start(runtime, chain(call("child")), callee("child", wait(3)))
             await work_off(runtime)
-            await runtime.cancel(runs_of(runtime, "child")[0].id)
+            await runtime.ownership.cancel(runs_of(runtime, "child")[0].id)
             await work_off(runtime)
             return Finished(runtime.store, run_id)
 
@@ -219,7 +217,7 @@ def test_a_retry_of_the_parent_repeats_only_the_failed_child_from_where_it_faile
             parent = chain(call("child", mode="each"))
             run_id = await start(runtime, parent, callee("child", first, second))
             await work_off(runtime)
-            again = await repairs.retry(runtime, run_id, "me")
+            again = await runtime.repairs.retry(run_id, "me")
             await work_off(runtime)
             return Finished(runtime.store, again)
 
@@ -243,7 +241,7 @@ def test_a_child_that_succeeded_as_its_parent_was_canceled_is_not_done_again(tmp
             await runtime.settled(runs_of(runtime, "child")[0].id)
             await work_off(runtime)
             assert statuses(runtime) == ["canceled", "success"]
-            again = await repairs.retry(runtime, run_id, "me")
+            again = await runtime.repairs.retry(run_id, "me")
             await work_off(runtime)
             return Finished(runtime.store, again)
 
@@ -258,7 +256,7 @@ def test_a_failed_child_that_is_pruned_is_not_started_anew_by_a_retry(tmp_path):
             run_id = await start(runtime, chain(call("child")), callee("child", FAIL))
             await work_off(runtime)
             await runtime.services.writer.write(Write(deletions=[runs_of(runtime, "child")[0].id]))
-            again = await repairs.retry(runtime, run_id, "me")
+            again = await runtime.repairs.retry(run_id, "me")
             await work_off(runtime)
             return Finished(runtime.store, again)
 
@@ -273,7 +271,7 @@ def test_a_failed_child_that_no_longer_fits_is_not_started_anew_by_a_retry(tmp_p
             retries = []
             for mended in (node("Renamed"), node("Fail")):
                 await deploy(runtime, callee("child", MARK, mended))
-                again = await repairs.retry(runtime, run_id, "me")
+                again = await runtime.repairs.retry(run_id, "me")
                 await work_off(runtime)
                 retries.append(Finished(runtime.store, again))
             return retries, statuses(runtime, "child")

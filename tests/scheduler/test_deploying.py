@@ -5,9 +5,6 @@ import asyncio
 import pytest
 
 from stepfold.engine.errors import Refusal
-from stepfold.scheduler.deploy.apply import undeploy
-from stepfold.scheduler.deploy.status import deployed_workflows
-from stepfold.scheduler.repair import repairs
 from stepfold.scheduler.shared.state import SharedState
 from stepfold.store.rows import Write
 from support import chain, complete, node, running
@@ -20,7 +17,7 @@ def hook(workflow_id, path, method="GET", **keys):
 
 
 def listed(runtime):
-    return {each.id: each.status for each in deployed_workflows(runtime.services)}
+    return {each.id: each.status for each in runtime.workflows.deployed()}
 
 
 @pytest.fixture
@@ -108,7 +105,7 @@ def test_static_data_comes_along_but_never_replaces_what_runs_have_stored(runtim
     assert shared.get("static/global") == {"last": 1}
     shared.set("static/global", {"last": 2})
     complete(runtime.services.writer.write(Write(changes=shared.changes())))
-    complete(undeploy(runtime.services, ["a"]))
+    complete(runtime.workflows.undeploy(["a"]))
     complete(deploy(runtime, document))
     assert SharedState(runtime.store, "a").get("static/global") == {"last": 2}
 
@@ -121,7 +118,7 @@ def test_a_dry_run_changes_nothing(runtime):
 
 def test_a_paused_workflow_stays_paused_when_it_is_deployed_again(runtime):
     complete(deploy(runtime, chain(id="a")))
-    complete(repairs.set_paused(runtime, "a", "me", is_paused=True))
+    complete(runtime.workflows.set_paused("a", "me", is_paused=True))
     complete(deploy(runtime, chain(node("New"), id="a")))
     assert listed(runtime) == {"a": "paused"}
 
@@ -130,6 +127,6 @@ def test_undeploy_takes_ids_and_unique_names_and_removes_all_or_none(runtime):
     complete(deploy(runtime, chain(id="a"), chain(id="b"), chain(id="c", name="Third")))
     for names, cause in ((["a", "z"], "no workflow 'z'"), (["test"], "several")):
         with pytest.raises(Refusal, match=cause):
-            complete(undeploy(runtime.services, names))
-    assert complete(undeploy(runtime.services, ["a", "Third"])) == ["a", "c"]
+            complete(runtime.workflows.undeploy(names))
+    assert complete(runtime.workflows.undeploy(["a", "Third"])) == ["a", "c"]
     assert listed(runtime) == {"b": "active"}

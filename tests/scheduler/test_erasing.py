@@ -6,7 +6,6 @@ from contextlib import closing
 import pytest
 
 from stepfold.engine.errors import Refusal
-from stepfold.scheduler.repair import repairs
 from stepfold.scheduler.repair.forking import open_fork
 from stepfold.scheduler.shared.state import private_scope, trial_name
 from stepfold.scheduler.upkeep.erasing.leftovers import private_names
@@ -73,7 +72,7 @@ def test_pruning_drops_the_workflows_that_nothing_needs(db):
         for version in versions:
             await deploy(runtime, version)
             needed.add(runtime.services.deployments.by_id["deployed"].hash)
-        await repairs.move(runtime, waiting.id, plan_of(moved).program, "me")
+        await runtime.repairs.move(waiting.id, plan_of(moved).program, "me")
         return waiting.id
 
     after(db, prepare)
@@ -102,7 +101,7 @@ def test_a_fork_is_refused_if_its_origin_is_erased_before_it_is_stored(db):
         async with running(db) as runtime:
             fork = open_fork(runtime.services, runtime.row(origin.id), 1, "me")
             erase(db, origin)
-            await runtime.launch(fork)
+            await runtime.ownership.launch(fork)
 
     with pytest.raises(Refusal, match="has been erased"):
         complete(fork_too_late())

@@ -4,7 +4,6 @@ import pytest
 
 from stepfold.engine.errors import Refusal
 from stepfold.nodes.loading.pin_data import pinned_items
-from stepfold.scheduler.repair import repairs
 from support import Finished, chain, code, complete, node, plan_of, run, running, setter, workflow
 from support.graphs import ITEMS, failing, loop, merge, random_workflow, wait
 from support.http import Answer, Server, request_node
@@ -30,14 +29,12 @@ def branch(db, start):
 def fork(db, origin, step, document=None, pins=None):
     program = document and plan_of(document).program
     pinned = {name: pinned_items(name, items) for name, items in (pins or {}).items()}
-    return branch(
-        db, lambda runtime: repairs.fork(runtime, origin.id, step, "Ops", program, pinned)
-    )
+    return branch(db, lambda runtime: runtime.repairs.fork(origin.id, step, "Ops", program, pinned))
 
 
 def retry(db, origin, document=None):
     program = document and plan_of(document).program
-    return branch(db, lambda runtime: repairs.retry(runtime, origin.id, "Ops", program))
+    return branch(db, lambda runtime: runtime.repairs.retry(origin.id, "Ops", program))
 
 
 def outcome(finished):

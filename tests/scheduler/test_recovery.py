@@ -10,7 +10,6 @@ import pytest
 from stepfold.engine import events as e
 from stepfold.runs.run import Run
 from stepfold.scheduler.drive.live_run import LiveRun
-from stepfold.scheduler.repair import repairs
 from stepfold.store import open_store
 from stepfold.store.rows import Append, Write, summary_of
 from support import Finished, VirtualClock, chain, complete, node, plan_of, run, running, workflow
@@ -163,7 +162,7 @@ def test_a_call_in_doubt_is_held_only_if_the_workflow_asks(holds, tmp_path):
                     == "1 call may or may not have arrived"
                 )
                 assert len(server.requests) == 1
-                await repairs.release(runtime, run_id, "Ops")
+                await runtime.repairs.release(run_id, "Ops")
                 await runtime.settled(run_id)
             return Run(runtime.store, runtime.row(run_id).identity).replay().state.status
 

@@ -2,7 +2,6 @@ import pytest
 
 from stepfold.audit.search import Search, find_runs
 from stepfold.engine.errors import Refusal
-from stepfold.scheduler.repair import repairs
 from stepfold.scheduler.worker import Worker
 from stepfold.store.rows import RunFilter
 from support import Finished, VirtualClock, chain, complete, node, plan_of, run, running, setter
@@ -30,8 +29,8 @@ def test_a_moved_run_keeps_its_timer_and_goes_on_under_the_new_version(db):
     async def scenario():
         async with running(db, role="receiver") as runtime:
             with pytest.raises(Refusal, match="'Wait' is pending"):
-                await repairs.move(runtime, waiting.id, unfit, "Ops")
-            await repairs.move(runtime, waiting.id, mended, "Ops")
+                await runtime.repairs.move(waiting.id, unfit, "Ops")
+            await runtime.repairs.move(waiting.id, mended, "Ops")
         clock = VirtualClock(waiting.state.suspended.until - 1)
         async with running(db, clock) as runtime:
             assert (await swept(runtime, waiting.id)).status == "waiting"
@@ -49,7 +48,7 @@ def test_a_paused_workflow_accepts_runs_and_holds_them_until_it_is_unpaused(db):
 
     async def scenario():
         async with running(db, VirtualClock(earlier.state.suspended.until)) as runtime:
-            await repairs.set_paused(runtime, "test", "Ops", is_paused=True)
+            await runtime.workflows.set_paused("test", "Ops", is_paused=True)
             new, _ = await runtime.start(plan_of(document))
             held = [await swept(runtime, run_id) for run_id in (earlier.id, new)]
             assert [(each.status, each.order) for each in held] == [
@@ -58,12 +57,12 @@ def test_a_paused_workflow_accepts_runs_and_holds_them_until_it_is_unpaused(db):
             ]
             assert held[0].history[-1] == "Run is held: Ops has paused its workflow"
             with pytest.raises(Refusal, match="goes on by itself"):
-                await repairs.release(runtime, new, "Ops")
+                await runtime.repairs.release(new, "Ops")
 
-            await repairs.set_paused(runtime, "test", "Ops", is_paused=False)
+            await runtime.workflows.set_paused("test", "Ops", is_paused=False)
             assert (await swept(runtime, earlier.id)).order == ["Start", "Wait", "Send"]
             assert (await swept(runtime, new)).state.suspended.node == "Wait"
-            assert [entry.is_paused for entry in repairs.pause_log(runtime.store)] == [True, False]
+            assert [entry.is_paused for entry in runtime.workflows.pause_log()] == [True, False]
 
     complete(scenario())
 

@@ -17,7 +17,7 @@ def partial(tmp_path):
             async with running(tmp_path / "test.db") as runtime:
                 identity, given = runtime.row(earlier.id).identity, items and items_from(items)
                 new = open_reusing(runtime.services, plan_of(second, until=until), identity, given)
-                await runtime.launch(new)
+                await runtime.ownership.launch(new)
                 await runtime.settled(new.id)
                 return Finished(runtime.store, new.id)
 

@@ -7,7 +7,6 @@ import pytest
 from stepfold.nodes.builtin.triggers.schedule import ScheduleTrigger
 from stepfold.nodes.sdk.errors import NodeError
 from stepfold.nodes.sdk.items import Item
-from stepfold.scheduler.deploy.apply import undeploy
 from stepfold.scheduler.shared.state import SharedState
 from stepfold.scheduler.triggers import schedules as module
 from stepfold.scheduler.triggers.cursors import live_cursors
@@ -157,7 +156,7 @@ def test_a_schedule_that_is_turned_on_again_does_not_fire_for_the_past(scenario,
         await deploy(runtime, job())
         await after(1, runtime, schedules)
         if meanwhile == "undeployed":
-            await undeploy(runtime.services, ["job"])
+            await runtime.workflows.undeploy(["job"])
         else:
             await deploy(runtime, others[meanwhile])
         await after(10.5, runtime, schedules)
@@ -230,7 +229,7 @@ def test_a_slow_trigger_holds_up_no_other_and_is_dropped_if_undeployed(scenario,
         slow = asyncio.create_task(schedules.catch_up())
         await asyncio.sleep(0)
         await after(1, runtime, schedules)
-        await undeploy(runtime.services, ["slow"])
+        await runtime.workflows.undeploy(["slow"])
         answered.set()
         await slow
 

@@ -3,9 +3,6 @@
 import pytest
 
 from stepfold.nodes.sdk.json_input import items_from
-from stepfold.scheduler.deploy.apply import undeploy
-from stepfold.scheduler.plans import as_trial_if_deployed
-from stepfold.scheduler.repair import repairs
 from stepfold.scheduler.shared import static_data
 from stepfold.scheduler.shared.state import SharedState
 from stepfold.scheduler.shared.tables import with_tables
@@ -35,7 +32,7 @@ def counter(runtime, workflow_id="sync"):
 
 async def run_file(runtime, document, key=None, live=False):
     plan = plan_of(document)
-    plan = plan if live else as_trial_if_deployed(plan, runtime.store)
+    plan = plan if live else plan.as_trial_if_deployed(runtime.store)
     run_id, _ = await runtime.start(plan, items_from({"order": 7}), key)
     await work_off(runtime)
     return Finished(runtime.store, run_id)
@@ -88,10 +85,10 @@ def test_what_follows_from_a_trial_is_private_and_its_retry_repeats_nothing(play
         trial = await run_file(runtime, document)
         assert [each.json() for each in runs_of(runtime, "handler")] == [[{"n": 1}]]
 
-        assert repairs.why_not_in_bulk(runtime, runtime.row(trial.id)) is None
-        retry = await repairs.retry(runtime, trial.id, "Ops")
+        assert runtime.repairs.why_not_in_bulk(runtime.row(trial.id)) is None
+        retry = await runtime.repairs.retry(trial.id, "Ops")
         await work_off(runtime)
-        assert repairs.why_not_in_bulk(runtime, runtime.row(retry)) is None
+        assert runtime.repairs.why_not_in_bulk(runtime.row(retry)) is None
         assert (Finished(runtime.store, retry).json(), len(server.requests)) == ([{"n": 12}], 3)
         assert [counter(runtime, each) for each in ("sync", "child", "handler")] == [10, None, None]
 
@@ -105,7 +102,7 @@ def test_a_trial_writes_to_real_tables_and_its_fork_does_not(play):
         document = export(1, COUNT, node("Create", "dataTable", 1.1, create))
         await deploy(runtime, document)
         trial = await run_file(runtime, document)
-        fork = await repairs.fork(runtime, trial.id, 1, "Ops")
+        fork = await runtime.repairs.fork(trial.id, 1, "Ops")
         await work_off(runtime)
         assert Finished(runtime.store, fork).status == "success"
         names = with_tables(runtime.store, lambda tables: [each.name for each in tables.all()])
@@ -137,9 +134,9 @@ def test_a_deploy_uses_a_fresh_export_or_says_why_not(play, story, is_used, n):
             if deed.isdigit():
                 await deploy(runtime, export(int(deed)))
             elif deed == "undeploy":
-                await undeploy(runtime.services, ["sync"])
+                await runtime.workflows.undeploy(["sync"])
             elif deed == "set":
-                await static_data.replace(runtime.services, "sync", {"global": {"n": 5}})
+                await runtime.static_data.replace("sync", {"global": {"n": 5}})
             else:
                 await run_file(runtime, export(100), live=deed == "live")
         for dry_run, expected in ((True, counter(runtime)), (False, n)):

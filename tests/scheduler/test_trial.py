@@ -11,11 +11,11 @@ def test_a_suspect_that_was_claimed_without_an_answer_still_hears_its_messages(t
         async with running(tmp_path / "test.db") as runtime:
             run_id, _ = await runtime.start(plan_of(chain(wait("Wait", 1, "days"))))
             await runtime.settled(run_id)
-            await runtime.post(run_id, Hold(Suspected(3)))
+            await runtime.ownership.post(run_id, Hold(Suspected(3)))
             await runtime.settled(run_id)
 
             runtime.services.is_draining = True  # so that the message stays unread
-            await runtime.post(run_id, Cancel("Ops"))
+            await runtime.ownership.post(run_id, Cancel("Ops"))
             await runtime.idle()
             runtime.services.is_draining = False
             runtime.store.write([Write(claims=[Claim(run_id, runtime.services.owner, None)])], 1)

@@ -13,7 +13,6 @@ from stepfold.nodes.sdk.json_input import items_from
 from stepfold.runs.run import Run
 from stepfold.scheduler.drive.reusing import open_reusing
 from stepfold.scheduler.drive.starting import RunDraft
-from stepfold.scheduler.repair import repairs
 from stepfold.scheduler.shared.state import private_scope
 from stepfold.scheduler.upkeep import pruning
 from stepfold.scheduler.upkeep.backup import back_up
@@ -62,7 +61,7 @@ async def ran(runtime, document, key=None):
 
 
 async def forked(runtime, run_id, step=1):
-    fork = await repairs.fork(runtime, run_id, step, "me")
+    fork = await runtime.repairs.fork(run_id, step, "me")
     await runtime.settled(fork)
     return fork
 
@@ -147,11 +146,11 @@ def test_a_fork_stays_while_its_retry_needs_its_private_state(in_runtime, store)
         fork = await forked(runtime, origin)
         retries = []
         for stopped in (origin, fork):
-            await runtime.cancel(stopped)
-            retries.append(await repairs.retry(runtime, stopped, "me"))
+            await runtime.ownership.cancel(stopped)
+            retries.append(await runtime.repairs.retry(stopped, "me"))
             await runtime.settled(retries[-1])
         assert pruned(store, keep=0) == [origin]
-        await runtime.cancel(retries[1])
+        await runtime.ownership.cancel(retries[1])
         assert pruned(store, keep=0) == sorted([fork, retries[1]])
 
     in_runtime(test)
@@ -160,9 +159,9 @@ def test_a_fork_stays_while_its_retry_needs_its_private_state(in_runtime, store)
 def test_a_service_prunes_by_itself_only_if_it_is_told_to(in_runtime, store):
     async def test(runtime):
         names = [await ran(runtime, PLAIN) for _ in range(3)]
-        async with pruning.pruning(runtime.ownership, Retention()):
+        async with runtime.upkeep.pruning(Retention()):
             await asyncio.sleep(0.02)
-        async with asyncio.timeout(30), pruning.pruning(runtime.ownership, Retention(keep=1)):
+        async with asyncio.timeout(30), runtime.upkeep.pruning(Retention(keep=1)):
             while store.run(names[0]):  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
         assert left(store) == names[2:]
@@ -179,9 +178,9 @@ def test_erasing_names_every_run_that_still_has_a_copy(in_runtime, store):
         await ran(runtime, FAILS)
         origin = await ran(runtime, FAILS)
         fork = await forked(runtime, origin)
-        retry = await repairs.retry(runtime, origin, "me")
+        retry = await runtime.repairs.retry(origin, "me")
         partial = open_reusing(runtime.services, plan_of(FAILS), store.run(origin).identity, None)
-        await runtime.launch(partial)
+        await runtime.ownership.launch(partial)
         await runtime.idle()
         store.write([Write([stored_run("child", parent=fork)])], 5)
         assert copies(origin) == {
@@ -193,7 +192,7 @@ def test_erasing_names_every_run_that_still_has_a_copy(in_runtime, store):
         assert copies("child") == {(fork, "parent", "child"), (retry, "retry", origin)}
         assert copies(fork, retry, partial.id) == set()
         with pytest.raises(Refusal, match="erased"):
-            await repairs.fork(runtime, origin, 1, "me")
+            await runtime.repairs.fork(origin, 1, "me")
 
     in_runtime(test)
 
@@ -214,7 +213,7 @@ def test_a_restored_backup_holds_every_unfinished_run_until_it_is_released(db, s
     async def before():
         async with running(db, clock) as runtime:
             names = [await ran(runtime, WAITS) for _ in range(2)]
-            await runtime.post(names[1], Hold(Imported()))
+            await runtime.ownership.post(names[1], Hold(Imported()))
             await runtime.delivered(names[1])
             await runtime.idle()
             release = Post(names[1], msgspec.json.encode(Release("me")))
@@ -246,7 +245,7 @@ def test_a_restored_backup_holds_every_unfinished_run_until_it_is_released(db, s
                 await runtime.settled(name)
             assert runtime.store.census(clock.now()).held == {"Restored": 4}
             for name in names:
-                await repairs.release(runtime, name, "me")
+                await runtime.repairs.release(name, "me")
                 await runtime.settled(name)
                 assert Finished(runtime.store, name).status == "success"
 

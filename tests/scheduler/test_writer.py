@@ -21,7 +21,7 @@ def test_a_value_that_cannot_be_stored_fails_only_its_own_write(place, tmp_path)
             else:
                 bad.append(RunReleased(HALF_AN_EMOJI))
             refused, (good, _) = await asyncio.gather(
-                runtime.launch(bad), runtime.start(plan), return_exceptions=True
+                runtime.ownership.launch(bad), runtime.start(plan), return_exceptions=True
             )
             await runtime.settled(good)
             return refused, runtime.row(good).summary.status, runtime.services.writer.stalled

@@ -96,7 +96,7 @@ def test_a_waiting_run_is_resumed_released_or_canceled(api):
     api("POST", f"/runs/{first}/resume", {"now": True})
 
     assert "not held" in api("POST", f"/runs/{second}/release", status=422)
-    complete(api.runtime.post(second, Hold(Restored())))
+    complete(api.runtime.ownership.post(second, Hold(Restored())))
     assert api("POST", f"/runs/{second}/release")["held"] is None
     assert "has not finished" in api("POST", f"/runs/{second}/erase", status=422)
     assert api("POST", f"/runs/{second}/cancel")["status"] == "canceled"

@@ -35,7 +35,7 @@ def begin(server, *nodes):
 
 
 def go_on(server, begun):
-    complete(server.runtime.resume(begun.headers[RUN], now=True))
+    complete(server.runtime.repairs.resume(begun.headers[RUN], now=True))
     return server.run_of(begun)
 
 
@@ -157,7 +157,7 @@ def test_a_callback_with_no_wait_ahead_is_refused_and_leaves_no_trace(server):
 def test_an_answer_to_one_wait_is_neither_kept_for_another_nor_given_to_it(server, before):
     begun = begin(server, *before, callback_wait())
     late = Callback("late", 0, "fingerprint", ("Wait",), ONE_EMPTY_ITEM, step=1)
-    complete(server.runtime.post(begun.headers[RUN], Deliver(late)))
+    complete(server.runtime.ownership.post(begun.headers[RUN], Deliver(late)))
     run = server.run_of(begun)
     assert (run.status, type(run.events[-1])) == ("waiting", CallbackRefused)
 
@@ -176,7 +176,7 @@ def test_an_open_wait_lets_nobody_past_a_guarded_one(server):
 def test_the_operators_data_is_the_body_of_a_callback(server, data):
     called, resumed = (begin(server, callback_wait()) for _ in range(2))
     server.post(called.text, json=data)
-    complete(server.runtime.resume(resumed.headers[RUN], items=callback_from(data)))
+    complete(server.runtime.repairs.resume(resumed.headers[RUN], items=callback_from(data)))
     (real,), (given,) = server.run_of(called).json(), server.run_of(resumed).json()
     assert list(given) == list(real)
     assert given["body"] == real["body"] == data

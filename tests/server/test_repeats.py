@@ -92,7 +92,7 @@ def test_a_request_that_format_1_accepted_is_still_known(server):
     said = f"GET {link.url.split('?')[0]} { ({'signature': MASK, 'a': '1'}) }\n"
     fingerprint = digest_of(server.runtime.row(link.run.id).identity.salt, said.encode())
     old = Callback("old", 0, fingerprint, ("A",), ONE_EMPTY_ITEM)
-    complete(server.runtime.post(link.run.id, Deliver(old)))
+    complete(server.runtime.ownership.post(link.run.id, Deliver(old)))
     assert (link.at, link.open(more="&a=1").status, link.at) == ("B", 409, "B")
 
 

@@ -11,9 +11,7 @@ from urllib.request import urlopen
 import pytest
 
 from stepfold.scheduler import writer
-from stepfold.scheduler.deploy.apply import undeploy
 from stepfold.scheduler.deploy.registry import PAUSED, Pause
-from stepfold.scheduler.repair import repairs
 from stepfold.server import answering
 from stepfold.store.rows import Write
 from support import chain, complete, setter, wait_until, workflow
@@ -74,7 +72,7 @@ def test_routes_follow_what_is_deployed(server):
     for version in ("1", "2"):
         server.deploy(hooked("hook", setter("Set", {"version": version})))
         assert server.post(HOOK).json["version"] == version
-    complete(undeploy(server.runtime.services, ["hook"]))
+    complete(server.runtime.workflows.undeploy(["hook"]))
     assert server.post(HOOK).status == 404
 
 
@@ -118,7 +116,7 @@ def test_a_repeat_gets_the_reply_of_a_run_that_is_still_busy_or_has_gone_on(serv
 
     parked = server.add(setter("Before", {"at": "wait"}), pause(3600), setter("End", {"at": "end"}))
     first = server.post(parked, None, KEYED)
-    complete(server.runtime.resume(first.headers[RUN], now=True))
+    complete(server.runtime.repairs.resume(first.headers[RUN], now=True))
     assert server.run_of(first).json()[0]["at"] == "end"
     assert server.post(parked, None, KEYED).json["at"] == first.json["at"] == "wait"
 
@@ -127,7 +125,7 @@ def test_a_repeat_gets_the_reply_of_the_retry_of_a_failed_run(server):
     with Server(lambda _: Answer({"n": 1}, 503 if len(shop.requests) == 1 else 200)) as shop:
         path = server.add(request_node(shop.url))
         failed = server.post(path, None, KEYED)
-        retry = complete(repairs.retry(server.runtime, failed.headers[RUN], "Ops"))
+        retry = complete(server.runtime.repairs.retry(failed.headers[RUN], "Ops"))
         again = server.post(path, None, KEYED)
     assert (failed.status, again.json, again.headers[RUN]) == (500, {"n": 1}, retry)
 

@@ -143,7 +143,7 @@ class Process:
 
     async def _try(self, run_id):
         async with self.runtime:
-            await self.runtime.take_up(run_id)
+            await self.runtime.ownership.take_up(run_id)
             await self.runtime.idle()
 
     def _hear(self, run, entries):

@@ -8,7 +8,6 @@ from random import Random
 from stepfold.engine.events import UNFINISHED
 from stepfold.engine.outcomes import Cancel
 from stepfold.nodes.sdk.json_input import items_from
-from stepfold.scheduler.deploy import apply
 from stepfold.scheduler.upkeep import pruning
 from stepfold.scheduler.upkeep.commits import Pace
 from stepfold.store import open_store
@@ -141,7 +140,7 @@ class Simulation:
     async def _undeploy(self, runtime):
         runtime.services.deployments.refresh()
         if "ticks" in runtime.services.deployments.by_id:
-            await apply.undeploy(runtime.services, ["ticks"])
+            await runtime.workflows.undeploy(["ticks"])
 
     def _start(self, key):
         async def start(runtime):
@@ -154,7 +153,7 @@ class Simulation:
 
     def _cancel(self):
         async def cancel(runtime):
-            await runtime.post(run_id, Cancel("the simulator"))
+            await runtime.ownership.post(run_id, Cancel("the simulator"))
             if self.is_unfinished(run_id):
                 self.canceled.append(run_id)
 

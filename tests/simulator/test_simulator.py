@@ -87,7 +87,7 @@ GUARDS = {
     ),
     "the commit before an acknowledgement": (
         runtime.Runtime.start,
-        "await self.launch(run)",
+        "await self.ownership.launch(run)",
         "self.ownership._drive(run)",
     ),
     "the storing of an error workflow with the failure": (

@@ -131,11 +131,11 @@ class World:
                 run_id in each.runtime.ownership.drivers for each in simulation.processes
             )
             if row and row.summary.held == CallsInDoubt.__name__ and is_still:
-                state = repairs._folded(runtime, run_id).state
+                state = runtime.repairs._folded(run_id).state
                 held = (run_id, state.node, state.active.run_index, 0)
                 arrived = repairs.Arrived() if self.effects["rows"][held] else None
                 with suppress(Refusal):  # it has been canceled meanwhile
-                    await repairs.release(runtime, run_id, "the operator", arrived)
+                    await runtime.repairs.release(run_id, "the operator", arrived)
             simulation.after(2, look)
 
         def look():
@@ -165,7 +165,7 @@ class World:
                 is_keyed=body["needs key"],
                 listeners=listeners,
             )
-            await runtime.post(run_id, Deliver(callback), payloads.unsaved)
+            await runtime.ownership.post(run_id, Deliver(callback), payloads.unsaved)
             if simulation.is_unfinished(run_id):
                 simulation.callbacks.append((run_id, callback.id))
 

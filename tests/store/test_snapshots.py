@@ -57,7 +57,7 @@ def test_a_replay_from_a_snapshot_is_the_fold_of_the_log(seed, db):
 def test_a_run_goes_on_past_damaged_snapshots_and_makes_sound_ones(damage, db):
     async def wake():
         async with running(db, VirtualClock()) as runtime:
-            await runtime.resume(ran.id, now=True)
+            await runtime.repairs.resume(ran.id, now=True)
             await runtime.settled(ran.id)
             return runtime.row(ran.id).summary
 

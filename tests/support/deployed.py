@@ -4,7 +4,6 @@ import json
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from stepfold.scheduler.deploy import apply
 from stepfold.scheduler.deploy.plan import Choices, SourceFile
 from stepfold.scheduler.triggers.schedules import Schedule
 from stepfold.scheduler.triggers.supervisor import Supervisor
@@ -57,7 +56,7 @@ async def deploy(runtime, *documents, **choices):
     sources = [
         SourceFile(f"{n}.json", json.dumps(each).encode()) for n, each in enumerate(documents)
     ]
-    return await apply.deploy(runtime.services, sources, Choices(**choices))
+    return await runtime.workflows.deploy(sources, Choices(**choices))
 
 
 def schedules_of(runtime):

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from stepfold.scheduler.clock import SystemClock
-from stepfold.scheduler.deploy.status import deployed_workflows
 from stepfold.scheduler.worker import Worker
 
 from .command import PATIENCE_S
@@ -33,7 +32,7 @@ async def until(condition):
 
 
 def connection(runtime):
-    ((only,),) = (each.connections for each in deployed_workflows(runtime.services))
+    ((only,),) = (each.connections for each in runtime.workflows.deployed())
     return only
 
 

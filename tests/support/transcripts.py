@@ -80,20 +80,20 @@ class _Play:
         items = payloads.write_items([Item({"said": words})])
         name = str(store.run(self._run).summary.seq)
         callback = Callback(name, 0, key or words, waits, items, None, bool(key), waits)
-        await self._runtime.post(self._run, Deliver(callback), payloads.unsaved)
+        await self._runtime.ownership.post(self._run, Deliver(callback), payloads.unsaved)
 
     async def after(self, days, _unit):
         self._clock.ms += int(days) * DAY_MS
 
     async def fork(self, step):
-        self._run = await repairs.fork(self._runtime, self._run, int(step), "Ops")
+        self._run = await self._runtime.repairs.fork(self._run, int(step), "Ops")
 
     async def retry(self):
         self._clock.ms += 1000
-        self._run = await repairs.retry(self._runtime, self._run, "Ops")
+        self._run = await self._runtime.repairs.retry(self._run, "Ops")
 
     async def release(self, arrived=None):
-        await repairs.release(self._runtime, self._run, "Ops", arrived and repairs.Arrived())
+        await self._runtime.repairs.release(self._run, "Ops", arrived and repairs.Arrived())
 
     async def set(self, name, value):
         await self._runtime.services.writer.write(Write(changes=[VARIABLES.put(name, value)]))

@@ -18,10 +18,10 @@ from ....store import open_store
 from ....store.interface import Store, StoreError
 from ....store.records import Records
 from ....store.rows import Write
+from ....store.threads import in_own_thread
 from ...drive.ownership import Ownership
 from ...services import Services
 from ..commits import write_surely
-from ..threads import in_own_thread
 from .leftovers import clear_leftovers, has_leftovers
 from .pending import PENDING_ERASURES, PendingErasure
 from .runs import erase_runs

@@ -208,7 +208,7 @@ def test_a_step_entered_again_draws_the_same_numbers_and_repeats_no_finished_cal
             run_id, _ = await runtime.start(plan)
             await asyncio.to_thread(server.wait_for, 2)
         async with running(tmp_path / "a.db") as runtime:
-            await runtime.resume(run_id)
+            await runtime.repairs.resume(run_id)
             await runtime.settled(run_id)
             return Finished(runtime.store, run_id)
 

@@ -109,7 +109,7 @@ def test_an_append_that_a_crash_cut_short_is_completed_once(folder, tmp_path, mo
 
     async def recover(run_id):
         async with running(crashed, permissions=Permissions(files=(folder,))) as runtime:
-            await runtime.resume(run_id)
+            await runtime.repairs.resume(run_id)
             await runtime.settled(run_id)
 
     with monkeypatch.context() as patch:

@@ -104,7 +104,7 @@ def test_a_wait_that_began_goes_on_though_its_time_is_no_longer_accepted(tmp_pat
 
     async def wake():
         async with running(tmp_path / "db", clock) as runtime:
-            await runtime.resume(waiting.id, now=True)
+            await runtime.repairs.resume(waiting.id, now=True)
             await runtime.settled(waiting.id)
             return Finished(runtime.store, waiting.id)
 

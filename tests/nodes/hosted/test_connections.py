@@ -11,7 +11,6 @@ import pytest
 from stepfold.nodes.hosted import relay
 from stepfold.nodes.sdk.errors import NodeError
 from stepfold.nodes.sdk.permissions import Permissions
-from stepfold.scheduler.deploy.apply import undeploy
 from stepfold.scheduler.triggers.records import CONNECTIONS, TriggerId
 from stepfold.store import open_store
 from stepfold.store.rows import RunFilter
@@ -60,7 +59,7 @@ def test_redis_is_heard_through_updates_and_a_broken_connection(tmp_path):
             assert redis_command(port, "publish", "news.c", "back") == "1"
             assert (await heard(runtime, 3))[2]["message"] == "back"
 
-            await undeploy(runtime.services, ["ears"])
+            await runtime.workflows.undeploy(["ears"])
             await until(lambda: not subscribers())
 
     with redis_server(PASSWORD) as port:

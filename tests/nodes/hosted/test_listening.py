@@ -8,7 +8,6 @@ from stepfold.nodes.builtin.triggers.lifecycle import N8nTrigger
 from stepfold.nodes.sdk.errors import NodeError
 from stepfold.nodes.sdk.items import Item
 from stepfold.scheduler.clock import SystemClock
-from stepfold.scheduler.deploy.apply import undeploy
 from stepfold.scheduler.leases import Superseded
 from stepfold.scheduler.shared.state import shared_scope
 from stepfold.scheduler.triggers import supervisor
@@ -55,7 +54,7 @@ def test_the_n8n_trigger_fires_once_for_each_thing_that_happens(tmp_path):
             await heard(runtime, 2)
         async with working(tmp_path / "test.db") as runtime:
             await heard(runtime, 3)
-            await undeploy(runtime.services, ["ears"])
+            await runtime.workflows.undeploy(["ears"])
             await until(lambda: CONNECTIONS.get(runtime.store, EAR).hash is None)
             await deploy(runtime, listener(node("Ear", "workflowTrigger", 1, EVENTS)))
             return await heard(runtime, 4)

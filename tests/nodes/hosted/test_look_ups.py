@@ -9,7 +9,6 @@ import pytest
 from stepfold.audit.verify import verify
 from stepfold.nodes.hosted.sheets import WrittenRows
 from stepfold.nodes.sdk.json_input import items_from
-from stepfold.scheduler.repair import repairs
 from support import apps, chain, complete, plan_of, running
 from support.apps import SIGNED_IN
 from support.hosted import database_with, hosted, run_hosted
@@ -154,11 +153,11 @@ def test_the_retry_of_a_canceled_write_goes_where_the_new_look_up_points(server,
         async with running(db) as runtime:
             run_id, _ = await runtime.start(plan_of(chain(pets("append"))), items_from(PETS))
             await until(lambda: any(each.method == "PUT" for each in server.requests))
-            await runtime.cancel(run_id)
+            await runtime.ownership.cancel(run_id)
             await runtime.settled(run_id)
             sheet.rows.append(["Tom"])
             server.script = sheet
-            await repairs.retry(runtime, run_id, "the test")
+            await runtime.repairs.retry(run_id, "the test")
             await runtime.idle()
 
     complete(scenario(database_with(tmp_path, googleSheetsOAuth2Api=SIGNED_IN)))

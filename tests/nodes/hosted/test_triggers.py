@@ -6,7 +6,6 @@ from html import unescape
 import pytest
 
 from stepfold.nodes.sdk.json_input import callback_from
-from stepfold.scheduler.deploy import apply
 from support import VirtualClock, apps, chain, complete, node, running, wait_until
 from support.deployed import REPORTING, after_every_commit, alarm, deploy, runs_of, work_off
 from support.hosted import Mailbox, database_with, run_hosted
@@ -123,7 +122,7 @@ def test_an_app_trigger_registers_checks_its_caller_and_unregisters(tmp_path):
             (done,) = ours.runs()
             assert comparable(done.items("App")) == recorded("app_trigger")["App"]
 
-            complete(apply.undeploy(ours.runtime.services, ["bot"]))
+            complete(ours.runtime.workflows.undeploy(["bot"]))
             ours.meanwhile(wait_until, lambda: not app.webhook)
 
 
@@ -176,7 +175,7 @@ def test_removing_a_trigger_leaves_its_successors_webhook(tmp_path, successor):
             await deploy(runtime, chain(node("Next"), start=renamed, id=successor))
             await registrations.catch_up()
             if successor != "bot":
-                await apply.undeploy(runtime.services, ["bot"])
+                await runtime.workflows.undeploy(["bot"])
             for _ in range(2):
                 await registrations.catch_up()
 
@@ -242,7 +241,7 @@ def test_an_approval_suspends_the_run_and_is_asked_for_once(asking):
 def test_the_operators_list_becomes_the_items_of_a_wait(asking):
     ours, _ = asking(apps.approval())
     answers = [{"data": {"approved": True}}, {"data": {"approved": False}}]
-    complete(ours.runtime.resume(ours.runs()[0].id, items=callback_from(answers)))
+    complete(ours.runtime.repairs.resume(ours.runs()[0].id, items=callback_from(answers)))
     assert ours.runs()[0].json("App") == answers
 
 

@@ -13,7 +13,6 @@ from stepfold.nodes.builtin.tables.filters import Condition, Filter
 from stepfold.nodes.builtin.tables.locator import Locator
 from stepfold.nodes.builtin.tables.node import DataTable
 from stepfold.nodes.sdk.json_input import items_from
-from stepfold.scheduler.repair import repairs
 from stepfold.scheduler.shared.state import ALL_WORKFLOWS, SharedState, shared_scope
 from stepfold.store import open_store
 from stepfold.store.rows import Change, Write
@@ -132,10 +131,10 @@ def test_a_fork_changes_a_copy_that_outlasts_changes_to_the_real_table(tmp_path,
         async with running(db) as runtime:
             origin, _ = await runtime.start(plan_of(document))
             await runtime.settled(origin)
-            await runtime.settled(fork := await repairs.fork(runtime, origin, 1, "Ops"))
+            await runtime.settled(fork := await runtime.repairs.fork(origin, 1, "Ops"))
             assert cells_of(db) == ["old"] * 9 + ["new"]
             in_tables(db, lambda tables: tables.get(FRUIT).clear())
-            await runtime.resume(fork, now=True)
+            await runtime.repairs.resume(fork, now=True)
             await runtime.settled(fork)
             return Finished(runtime.store, fork)
 

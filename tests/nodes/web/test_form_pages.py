@@ -100,7 +100,7 @@ def test_the_operators_list_gives_a_page_an_item_for_each_element(server, page):
     server.deploy(chain(page("Second", field("Answer")), start=START))
     submit(server, "/form/apply", "Ann")
     data = [{"Answer": "yes"}]
-    complete(server.runtime.resume(server.runs()[0].id, items=callback_from(data)))
+    complete(server.runtime.repairs.resume(server.runs()[0].id, items=callback_from(data)))
     assert server.runs()[0].json("Second") == data
 
 
@@ -127,7 +127,7 @@ def test_a_link_that_is_opened_early_waits_for_its_form_and_takes_no_answer(serv
         "meta"
     )
     assert submit(server, url, "yes").status == 409
-    complete(server.runtime.resume(server.runs()[0].id, now=True))
+    complete(server.runtime.repairs.resume(server.runs()[0].id, now=True))
     assert server.runs()[0].state.suspended.node == "Approve"
 
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from stepfold.scheduler.repair import repairs
 from support import chain, complete, node, setter, workflow
 from support.forms import BROWSER, Page, answers, field, form_page, form_trigger, form_wait
 from support.models import agent, ai_node, attach, chat_model
@@ -108,7 +107,7 @@ def test_a_form_says_that_its_link_has_served_an_earlier_wait(server, notice):
     if "used" in notice:
         post(server, link, answers("approved"))
     else:
-        complete(server.runtime.resume(run.id, now=True))
+        complete(server.runtime.repairs.resume(run.id, now=True))
     server.runs()
     assert notice in server.request("GET", link).text
     assert post(server, link, filled(server, link, "approved")).status == 200
@@ -185,6 +184,6 @@ def test_a_wait_keeps_the_fields_that_it_showed_when_its_run_is_moved(server):
     entered = filled(server, url, "Oslo", "Kaia")
     server.deploy(asking("Street", "Floor", "Town"))
     program = server.runtime.services.deployments.program("asking")
-    complete(repairs.move(server.runtime, server.runs()[0].id, program, "test"))
+    complete(server.runtime.repairs.move(server.runs()[0].id, program, "test"))
     assert post(server, url, entered).status == 200
     assert server.runs()[0].json()[0].items() >= {"Town": "Oslo", "Street": "Kaia"}.items()

@@ -2,7 +2,6 @@ import json
 from pathlib import Path
 
 from stepfold.nodes.sdk.items import Item
-from stepfold.scheduler.repair import repairs
 from support import node, plan_of, wait_until
 from support.agents import THINK, with_model
 from support.audit import after, faults, read_out, sql
@@ -110,7 +109,7 @@ def test_after_a_long_wait_it_goes_on_with_the_prompt_and_memory_that_it_began_w
 
     async def wake(runtime):
         runtime.services.clock.ms += 3_600_000
-        await runtime.resume(resting.state.active.child)
+        await runtime.repairs.resume(resting.state.active.child)
         await runtime.idle()
         return resting.id
 
@@ -125,7 +124,7 @@ def test_a_fork_at_a_turn_asks_only_for_the_later_ones(rig):
     first = rig.run(with_model(tool=THINK), in_turn(think, think, "First"))
     rig.chat = in_turn(None, None, "Second")
     second_call = first.state.tasks["Think"][1].step
-    fork = after(rig.db, lambda runtime: repairs.fork(runtime, first.id, second_call, "Ops"))
+    fork = after(rig.db, lambda runtime: runtime.repairs.fork(first.id, second_call, "Ops"))
     assert fork.json() == [{"output": "Second"}]
     assert rig.chats[3:] == [rig.chats[2]]
     assert faults(rig.db) == []

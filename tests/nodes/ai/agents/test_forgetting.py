@@ -2,7 +2,6 @@
 
 import pytest
 
-from stepfold.scheduler.repair import repairs
 from support import complete, postgres, running
 from support.agents import with_model
 from support.audit import after, erase, read_out
@@ -41,7 +40,7 @@ def test_an_exchange_leaves_its_session_and_its_readers_are_named(rig):
 
 def test_an_exchange_leaves_the_copy_that_a_fork_has_of_its_session(rig):
     other, secret = say(rig, chatting(), "Hi"), say(rig, chatting(), PIN)
-    fork = after(rig.db, lambda runtime: repairs.fork(runtime, other.id, 1, "me"))
+    fork = after(rig.db, lambda runtime: runtime.repairs.fork(other.id, 1, "me"))
     erase(rig.db, secret)
 
     async def sessions():

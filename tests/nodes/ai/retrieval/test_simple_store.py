@@ -5,7 +5,6 @@ from contextlib import closing
 import pytest
 
 from stepfold.nodes.sdk.json_input import items_from
-from stepfold.scheduler.repair import repairs
 from stepfold.scheduler.upkeep.backup import back_up
 from stepfold.store import open_store
 from support import Finished, complete, plan_of, postgres, run, running, wait_until
@@ -120,7 +119,7 @@ def test_a_fork_inserts_into_a_copy_of_its_own(db):
 
     async def fork():
         async with running(db) as runtime:
-            await runtime.settled(run_id := await repairs.fork(runtime, origin.id, 1, "Ops"))
+            await runtime.settled(run_id := await runtime.repairs.fork(origin.id, 1, "Ops"))
             return Finished(runtime.store, run_id)
 
     assert texts(complete(fork())) == [CATS, CATS]

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import TypeVar
 
-from ...store import Access, open_store
-from ...store.interface import Store
+from . import Access, open_store
+from .interface import Store
 
 T = TypeVar("T")
 

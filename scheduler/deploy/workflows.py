@@ -1,0 +1,150 @@
+"""What an operator does with whole workflows. Each change is one commit: all of it, or none."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from ...engine.data import Millis
+from ...engine.errors import NotFound, Refusal
+from ...engine.workflow import NodeName
+from ...nodes.builtin.triggers.trigger import Route
+from ...store.records import Records
+from ...store.rows import RunFilter, Write
+from ..conflicts import retry_conflicts
+from ..plans import DEPLOYED, Plan
+from ..services import Services
+from ..triggers.cursors import live_cursors
+from .apply import CannotRun, Report, prepare
+from .plan import Choices, SourceFile, read_candidates
+from .registry import PAUSED, Pause
+from .status import Deployed, cursors_by_workflow, describe, routes_of
+
+
+class PauseEntry(Struct, frozen=True):
+    workflow: str
+    is_paused: bool
+    by: str
+    at: Millis
+
+
+PAUSE_LOG = Records("pause log", PauseEntry)
+"""By the edition of the deployments that each pause or unpause was made on."""
+
+
+class Workflows:
+    """Where a method takes a `workflow`, that is an id or a name."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._store = services.store
+        self._deployments = services.deployments
+
+    async def deploy(self, sources: Sequence[SourceFile], choices: Choices) -> Report:
+        """New runs use these versions from now on, in every process. Raises `Refusal`."""
+        candidates, unsupported = await read_candidates(self._services, sources, choices)
+        if unsupported and not (choices.skip_unsupported and candidates):
+            raise CannotRun(unsupported, len(candidates))
+
+        async def attempt() -> Report:
+            write, accepted = prepare(self._services, candidates)
+            if not choices.dry_run:
+                await self._commit(write)
+            return Report(accepted, unsupported)
+
+        subject = "the deployments, their schedules or their static data"
+        return await retry_conflicts(subject, attempt)
+
+    async def undeploy(self, workflows: Sequence[str]) -> list[str]:
+        """Returns their ids. Runs under way and static data are left alone."""
+
+        async def attempt() -> list[str]:
+            self._deployments.refresh()
+            gone = dict.fromkeys(map(self._deployed_id, workflows))
+            cursors = [each for each in live_cursors(self._store) if each.workflow in gone]
+            changes = self._deployments.changes(DEPLOYED, gone)
+            changes += [each.turning_off() for each in cursors]
+            await self._commit(Write(changes=changes))
+            return list(gone)
+
+        return await retry_conflicts("the deployments or their schedules", attempt)
+
+    async def set_paused(self, workflow: str, by: str, *, is_paused: bool) -> str:
+        """Returns its id. While it is paused, runs are still accepted, and each is held before
+        its next node."""
+        deployments, now = self._deployments, self._services.clock.now()
+
+        async def attempt() -> str:
+            deployments.refresh()
+            workflow_id = self.known_id(workflow)
+            if (workflow_id in deployments.paused) != is_paused:
+                pause = Pause(by, now) if is_paused else None
+                entry = PauseEntry(workflow_id, is_paused, by, now)
+                changes = deployments.changes(PAUSED, {workflow_id: pause})
+                changes.append(PAUSE_LOG.put(f"{deployments.edition:012}", entry))
+                await self._commit(Write(changes=changes))
+            return workflow_id
+
+        return await retry_conflicts("the deployments", attempt)
+
+    def pause_log(self) -> list[PauseEntry]:
+        """Oldest first."""
+        return list(PAUSE_LOG.all(self._store).values())
+
+    def deployed(self) -> list[Deployed]:
+        """In the order of their ids."""
+        services = self._services
+        self._deployments.refresh()
+        cursors = cursors_by_workflow(live_cursors(self._store))
+        return [
+            describe(services, services.program(each.hash), each, cursors.get(workflow_id, ()))
+            for workflow_id, each in sorted(self._deployments.by_id.items())
+        ]
+
+    def plan(self, workflow: str, start: NodeName | None) -> Plan:
+        """For a run of the version that is deployed now."""
+        self._deployments.refresh()
+        workflow_id = self._deployed_id(workflow)
+        program = self._services.program(self._deployments.by_id[workflow_id].hash)
+        start = program.default_start(None) if start is None else start
+        return self._deployments.plan(workflow_id, program.workflow.node_named(start).name)
+
+    def edition(self) -> int:
+        """A number that changes whenever any process deploys, undeploys or pauses a workflow."""
+        self._deployments.refresh()
+        return self._deployments.edition
+
+    def routes(self) -> Iterator[tuple[Route, Plan]]:
+        """Each address at which an active trigger listens, and what a request there starts."""
+        for workflow_id, each in self._deployments.by_id.items():
+            for node, route in (
+                routes_of(self._services.program(each.hash)) if each.is_active else ()
+            ):
+                yield route, self._deployments.plan(workflow_id, node)
+
+    def known_id(self, workflow: str) -> str:
+        """Of a workflow that is deployed or paused, or has runs."""
+        if workflow in self._deployments.paused:
+            return workflow
+        try:
+            return self._deployed_id(workflow)
+        except NotFound:
+            for row in self._store.runs(RunFilter(workflow=workflow, limit=1)):
+                return row.identity.workflow
+            raise NotFound(f"there is no workflow {workflow!r}") from None
+
+    def _deployed_id(self, workflow: str) -> str:
+        deployed, program = self._deployments.by_id, self._services.program
+        if workflow in deployed:
+            return workflow
+        ids = [
+            key for key, each in deployed.items() if program(each.hash).workflow.name == workflow
+        ]
+        if len(ids) > 1:
+            raise Refusal(f"several workflows are named {workflow!r}: use an id ({', '.join(ids)})")
+        if not ids:
+            raise NotFound(f"no workflow {workflow!r} is deployed")
+        return ids[0]
+
+    async def _commit(self, write: Write) -> None:
+        await self._services.writer.write(write)
+        self._deployments.refresh()

@@ -1,0 +1,43 @@
+"""A request at a deployed trigger, from the node's look at it to the run it starts."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import asynccontextmanager
+
+from ...nodes.sdk.items import Item
+from ...store.rows import Write
+from ..drive.ownership import Ownership
+from ..drive.starting import RunDraft, run_with_key
+from ..following import Follower
+from ..plans import Plan
+from .context import TriggerContext
+
+
+class TriggerRequest:
+    """`save` and `start` raise `Conflict` if another request was first with the key or with the
+    shared state. Nothing is written then, so make a new `TriggerRequest` and ask the node again."""
+
+    def __init__(self, ownership: Ownership, plan: Plan) -> None:
+        self._ownership = ownership
+        self._plan = plan
+        self._host = TriggerContext.of(ownership.services, plan, "webhook")
+        self.context = self._host.context(plan.start)
+        self.payloads = self._host.run.payloads
+
+    def run_with_key(self, key: str) -> str | None:
+        return run_with_key(self._ownership.store, self._plan.program.workflow.id, key)
+
+    async def save(self) -> None:
+        """Stores what the node has changed, for a request that starts no run."""
+        if changes := self._host.changes():
+            await self._ownership.services.writer.write(Write(changes=changes))
+
+    @asynccontextmanager
+    async def start(
+        self, items: Sequence[Item], key: str | None, *, stored: bool
+    ) -> AsyncGenerator[Follower]:
+        """Follows the new run. It is on disk on entry if `stored`, or else by its first news."""
+        draft = RunDraft(self._host.run, self._plan)
+        run = draft.begin(items, key=key, changes=self._host.changes())
+        with Follower(self._ownership.services, run.identity) as follower:
+            await self._ownership.launch(run, stored=stored)
+            yield follower

@@ -1,0 +1,74 @@
+"""An operator's way to prune, erase, back up and migrate. All are safe beside a running server."""
+
+import logging
+import threading
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import asynccontextmanager, closing
+from itertools import takewhile
+from pathlib import Path
+
+from ...audit.phrases import counted
+from ...engine.errors import Refusal
+from ...store import open_store
+from ...store.interface import Store, StoreError
+from ...store.rows import RunRow
+from ...store.threads import in_own_thread
+from ..drive.ownership import Ownership
+from .backup import back_up
+from .erasing.request import Erasure, erase
+from .migrating import Migration, migrate
+from .pruning import Retention, prunable, prune
+
+PRUNE_INTERVAL_S = 600
+
+logger = logging.getLogger("stepfold")
+
+
+class Upkeep:
+    """Except for `pruning`, its methods block for as long as the work takes."""
+
+    def __init__(self, ownership: Ownership) -> None:
+        self._ownership = ownership
+        self._services = ownership.services
+        self._db = ownership.services.settings.db
+
+    def prune(self, retention: Retention, *, dry_run: bool) -> Iterator[Sequence[RunRow]]:
+        """Yields the runs as they are deleted."""
+        choose = prunable if dry_run else prune
+        return choose(self._services.store, retention, self._services.clock.now())
+
+    @asynccontextmanager
+    async def pruning(self, retention: Retention) -> AsyncGenerator[None]:
+        """Prunes now and at intervals, for as long as the block lasts."""
+        stopped = threading.Event()
+
+        def prune_once(store: Store) -> int:
+            batches = prune(store, retention, self._services.clock.now())
+            return sum(map(len, takewhile(lambda _: not stopped.is_set(), batches)))
+
+        async def duty() -> None:
+            try:
+                if count := await in_own_thread(self._db, "write", prune_once):
+                    logger.info("Pruned %s", counted(count, "run"))
+            except (Refusal, StoreError) as error:
+                logger.warning("Cannot prune: %s", error)
+
+        if retention.is_set:
+            self._ownership.timers.every("pruning", PRUNE_INTERVAL_S, duty)
+        try:
+            yield
+        finally:
+            stopped.set()
+            self._ownership.timers.cancel("pruning")
+
+    def erase(self, rows: Sequence[RunRow], by: str) -> Erasure:
+        """It has a connection of its own, so any thread may call it. Raises `Incomplete`."""
+        with closing(open_store(self._db, "write")) as store:
+            return erase(store, rows, by, self._services.key)
+
+    def back_up(self, target: Path) -> int:
+        """Returns how many unfinished runs the copy holds."""
+        return back_up(self._services.store, target, self._services.clock.now())
+
+    def migrate(self, target_db: str) -> Migration:
+        return migrate(self._db, target_db, self._services.key)
