@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..http.decoding import json_or
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
+from ..sdk.json_input import json_or
 from ..sdk.values import UNDEFINED, JsonObject, Value, stringify
 from .conversation import Conversation
 from .messages import Message
@@ -102,7 +102,7 @@ def json_in(text: str) -> Value:
     answer = text.rpartition("</think>")[2]
     opened = answer.partition(_FENCE)[2].removeprefix("json")
     for candidate in (text, answer, opened.rpartition(_FENCE)[0], opened.partition(_FENCE)[0]):
-        if (value := json_or(candidate, UNDEFINED)) is not UNDEFINED:
+        if (value := json_or(candidate)) is not UNDEFINED:
             return value
     raise MisfitError("It is not JSON")
 

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from ..http.decoding import json_from
 from ..sdk.errors import NodeError
+from ..sdk.json_input import json_from
 from ..sdk.parameters import Fields
 from ..sdk.values import JsonObject, Value, is_array, is_object, to_json
 

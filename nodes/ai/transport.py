@@ -7,10 +7,11 @@ import httpx2
 
 from ..http.addresses import parse_url
 from ..http.client import Client
-from ..http.decoding import json_or, quoted, text_of
+from ..http.decoding import quoted, text_of
 from ..http.messages import Headers, Request, Response, Signature, TextBody
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
+from ..sdk.json_input import json_or
 from ..sdk.paths import get_field
 from ..sdk.values import is_array, is_object
 

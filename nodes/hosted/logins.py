@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator
 from urllib.parse import parse_qsl, urlsplit
 
-from ..http.decoding import json_or, text_of
+from ..http.decoding import text_of
 from ..http.messages import Response
+from ..sdk.json_input import json_or
 from ..sdk.values import JsonObject, Value, is_array, is_object
 from .wire import MAX_INLINE_BYTES, Wire
 

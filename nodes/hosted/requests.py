@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import cached_property, partial
 from operator import attrgetter
 
-import msgspec
 from msgspec import Struct, structs
 
 from ..http.decoding import text_of
@@ -16,6 +15,7 @@ from ..http.messages import Head, Reply, Request, Response, Signature
 from ..sdk.call_policy import Arrived, CallPolicy, Finding
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
+from ..sdk.json_input import json_or
 from ..sdk.values import is_object
 from ..secrets import MASK
 from .catalog import gets_only_read
@@ -224,9 +224,8 @@ def _worked(response: Response) -> bool:
     """Slack, GraphQL and others refuse with status 200. A retry must ask again."""
     if not response.head.ok or len(response.data) > MAX_INLINE_BYTES:
         return response.head.ok
-    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        if is_object(body := msgspec.json.decode(response.data)):
-            if body.keys() <= {"data", "errors", "extensions"} and body.get("errors"):
-                return bool(body.get("data"))
-            return body.get("ok") is not False and body.get("success") is not False
+    if is_object(body := json_or(response.data)):
+        if body.keys() <= {"data", "errors", "extensions"} and body.get("errors"):
+            return bool(body.get("data"))
+        return body.get("ok") is not False and body.get("success") is not False
     return True

@@ -7,9 +7,9 @@ from msgspec import structs
 from ..sdk.attachments import file_of
 from ..sdk.errors import NodeError
 from ..sdk.items import Item
+from ..sdk.json_input import json_from
 from ..sdk.paths import set_field
 from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, to_text
-from .decoding import json_from
 from .encoding import (
     FORM,
     JSON,

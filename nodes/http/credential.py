@@ -6,10 +6,10 @@ from msgspec import structs
 
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
+from ..sdk.json_input import json_or
 from ..sdk.parameters import Fields, Parameters
 from ..sdk.values import JsonObject, Value, is_nullish, is_object, to_json, to_text
 from ..secrets import TOKEN_FIELD
-from .decoding import json_or
 from .messages import Request, Response, Signature
 
 Transmit = Callable[[Request, Signature], Awaitable[Response]]

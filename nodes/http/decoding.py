@@ -5,13 +5,12 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from msgspec import structs
 
-from ...engine.errors import Refusal
 from ..sdk.attachments import make_file
 from ..sdk.errors import NodeError
 from ..sdk.headers import parameters_of
 from ..sdk.host import Payloads
 from ..sdk.items import File, Item
-from ..sdk.json_input import parse_json
+from ..sdk.json_input import json_or
 from ..sdk.text import decode_text, decode_value
 from ..sdk.values import UNDEFINED, JsonObject, Value, is_nullish, stringify
 from ..secrets.cutting import cut
@@ -23,20 +22,6 @@ MAX_QUOTED_CHARACTERS = 10_000
 
 def text_of(response: Response) -> str:
     return decode_text(response.data, response.head.charset)
-
-
-def json_or(text: str, otherwise: Value) -> Value:
-    try:
-        return parse_json(text.removeprefix("\ufeff"))
-    except Refusal:
-        return otherwise
-
-
-def json_from(text: str, subject: str) -> Value:
-    try:
-        return parse_json(text.removeprefix("\ufeff"))
-    except Refusal as refusal:
-        raise NodeError(f"{subject} cannot be read: {refusal}") from None
 
 
 def value_of(response: Response) -> Value:

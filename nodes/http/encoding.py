@@ -10,6 +10,7 @@ from msgspec import structs
 
 from ..sdk.errors import NodeError
 from ..sdk.items import File
+from ..sdk.json_input import json_or
 from ..sdk.values import (
     UNDEFINED,
     JsonObject,
@@ -21,7 +22,6 @@ from ..sdk.values import (
     to_json,
     to_text,
 )
-from .decoding import json_or
 from .messages import (
     ArrayFormat,
     Body,
@@ -151,7 +151,7 @@ def body_from(value: Value, headers: Headers, arrays: ArrayFormat = "indices") -
         return multipart_from(value)
     if not isinstance(value, str):
         return JsonBody(to_json(value))
-    if JSON in content_type and json_or(value, UNDEFINED) is UNDEFINED:
+    if JSON in content_type and json_or(value) is UNDEFINED:
         return TextBody(stringify(value))
     return TextBody(value)
 

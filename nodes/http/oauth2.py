@@ -14,11 +14,12 @@ from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from ..sdk.errors import NodeError
+from ..sdk.json_input import json_or
 from ..sdk.resources import Resources
 from ..sdk.values import JsonObject, is_object, is_truthy, to_number, to_text
 from ..secrets import TOKEN_FIELD
 from .credential import Credential, Transmit
-from .decoding import json_or, text_of
+from .decoding import text_of
 from .encoding import FORM, JSON, basic_token
 from .messages import FormBody, Headers, Request, Response, Signature
 

@@ -3,10 +3,10 @@
 import re
 
 from ..sdk.errors import NodeError
+from ..sdk.json_input import json_or
 from ..sdk.paths import get_field
 from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, to_text
 from .credential import Credential
-from .decoding import json_or
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 

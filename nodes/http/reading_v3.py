@@ -6,8 +6,9 @@ from msgspec import Struct, structs
 
 from ..sdk.host import Payloads
 from ..sdk.items import Item
+from ..sdk.json_input import json_from, json_or
 from ..sdk.values import UNDEFINED, Value, is_array, is_object, stringify
-from .decoding import facts_of, file_from, holding, json_from, json_item, json_or, text_of, value_of
+from .decoding import facts_of, file_from, holding, json_item, text_of, value_of
 from .encoding import JSON
 from .messages import Response
 from .settings_v3 import Reading

@@ -11,13 +11,14 @@ from ..sdk.each_item import each_item
 from ..sdk.errors import NodeError
 from ..sdk.host import Payloads
 from ..sdk.items import Item, Outputs
+from ..sdk.json_input import json_from
 from ..sdk.node_type import Need, NodeType
 from ..sdk.parameters import Fields, Options, Parameters
 from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
 from .addresses import parse_url
 from .authentication import credential_type
 from .calls import Batches, Caller
-from .decoding import facts_of, failure_fields, file_from, holding, json_from, json_item, value_of
+from .decoding import facts_of, failure_fields, file_from, holding, json_item, value_of
 from .encoding import (
     FORM,
     JSON,

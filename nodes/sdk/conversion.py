@@ -5,10 +5,9 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 
-import msgspec
-
 from ..secrets.cutting import cut
 from .errors import NodeError
+from .json_input import json_or
 from .values import (
     UNDEFINED,
     Moment,
@@ -33,14 +32,6 @@ _LITERAL_TOKEN = re.compile(
     | (?P<word>[\w$.]++) (?P<colon>\s*+:)?""",
     re.VERBOSE | re.DOTALL,
 )
-
-
-def parse_json(text: str) -> Value:
-    """`UNDEFINED` if the text is not JSON."""
-    try:
-        return msgspec.json.decode(text)
-    except (ValueError, msgspec.DecodeError, RecursionError):
-        return UNDEFINED
 
 
 def parse_literal(text: str) -> Value:
@@ -99,8 +90,8 @@ def _as_array(value: Value) -> Value:
     if is_array(value):
         return value
     text = to_text(value)
-    if (parsed := parse_json(text)) is UNDEFINED:
-        parsed = parse_json(text.replace("'", '"'))
+    if (parsed := json_or(text)) is UNDEFINED:
+        parsed = json_or(text.replace("'", '"'))
     return parsed if is_array(parsed) else UNDEFINED
 
 
@@ -108,7 +99,7 @@ def _as_object(value: Value) -> Value:
     if isinstance(value, Moment) or is_object(value):
         return value
     text = to_text(value)
-    if (parsed := parse_json(text)) is UNDEFINED:
+    if (parsed := json_or(text)) is UNDEFINED:
         parsed = parse_literal(text)
     return parsed if parsed is None or is_object(parsed) else UNDEFINED
 

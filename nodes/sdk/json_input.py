@@ -1,4 +1,4 @@
-"""Reads JSON that comes from outside: workflow files, `--input`, request bodies."""
+"""Reads all JSON that stepfold has not written itself: files, bodies, replies and parameters."""
 
 import json
 import sys
@@ -7,9 +7,10 @@ from typing import Any, NoReturn
 import msgspec
 
 from ...engine.errors import Refusal
+from .errors import NodeError
 from .items import Item
-from .text import decode_value
-from .values import is_array, is_object, to_json
+from .text import BYTE_ORDER_MARK, decode_value
+from .values import UNDEFINED, Value, is_array, is_object, to_json
 
 MAX_JSON_BYTES = 128 * 1024 * 1024
 MAX_DEPTH = 200
@@ -23,27 +24,46 @@ _CAUSES = {
 """By how the text goes on where it stops being JSON."""
 
 
-def parse_json(data: bytes | str) -> Any:
+def parse_json(data: bytes | str) -> Value:
+    """Raises `Refusal`, with a cause that begins with "it"."""
     if len(data) > MAX_JSON_BYTES:
         raise Refusal(f"it is larger than the limit of {MAX_JSON_BYTES >> 20} MB")
-    # JSON has its own way to show UTF-16 and UTF-32, and `json` reads those and byte-order marks.
-    if isinstance(data, bytes) and json.detect_encoding(data) == "utf-8":
-        data = decode_value(data)
+    text = data.removeprefix(BYTE_ORDER_MARK) if isinstance(data, str) else _text_of(data)
     try:
-        value = json.loads(
-            data, parse_float=_number, parse_int=_integer, parse_constant=_refuse_constant
-        )
+        value = _DECODER.decode(text)
     except RecursionError:
         _refuse_depth()
-    except UnicodeDecodeError as error:
-        raise Refusal(f"it is not {error.encoding.upper()} text (byte {error.start})") from None
     except json.JSONDecodeError as error:
         raise Refusal(_complaint(error)) from None
-    except ValueError as error:
-        raise Refusal(f"it is not JSON: {error}") from None
-    if depth_of(value) > MAX_DEPTH:
+    if text.count("[") + text.count("{") > MAX_DEPTH and depth_of(value) > MAX_DEPTH:
         _refuse_depth()
     return _storable(value)
+
+
+def json_or(data: bytes | str, otherwise: Value = UNDEFINED) -> Value:
+    """For what need not be JSON."""
+    try:
+        return parse_json(data)
+    except Refusal:
+        return otherwise
+
+
+def json_from(data: bytes | str, subject: str) -> Value:
+    """For a node, which fails if it is not JSON."""
+    try:
+        return parse_json(data)
+    except Refusal as refusal:
+        raise NodeError(f"{subject} cannot be read: {refusal}") from None
+
+
+def _text_of(data: bytes) -> str:
+    """JSON has its own way to show UTF-16 and UTF-32, even without a byte-order mark."""
+    if (encoding := json.detect_encoding(data)) == "utf-8":
+        return decode_value(data)
+    try:
+        return data.decode(encoding, "surrogatepass")
+    except UnicodeDecodeError as error:
+        raise Refusal(f"it is not {error.encoding.upper()} text (byte {error.start})") from None
 
 
 def _complaint(error: json.JSONDecodeError) -> str:
@@ -106,8 +126,13 @@ def callback_from(value: Any) -> list[Item]:
 
 
 def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON value")
+    raise Refusal(f"it is not JSON: {name} is not a JSON value")
 
 
 def _refuse_depth() -> NoReturn:
     raise Refusal(f"it is nested deeper than the limit of {MAX_DEPTH} levels")
+
+
+_DECODER = json.JSONDecoder(
+    parse_float=_number, parse_int=_integer, parse_constant=_refuse_constant
+)

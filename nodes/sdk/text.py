@@ -17,6 +17,8 @@ from collections.abc import Sequence
 from frostwork.encoding import bom_encoding, detect_encoding, resolve_label
 from w3lib.encoding import html_to_unicode
 
+BYTE_ORDER_MARK = "\ufeff"
+
 _PAST_THE_HEAD = b"<body>".ljust(1024)
 """A browser looks for a declaration in a page's head, and in its first 1,024 bytes."""
 

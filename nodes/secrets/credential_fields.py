@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
-import msgspec
-
+from ..sdk.json_input import json_or
 from ..sdk.values import is_array, is_object, to_text
 
 TOKEN_FIELD = "oauthTokenData"
@@ -51,8 +49,7 @@ def secrets_in(value: Any, field: str = "", rule: re.Pattern[str] = _SECRET_FIEL
     if field in _JSON_FIELDS:
         rule = _SECRET_IN_REQUEST
         if isinstance(value, str):
-            with suppress(msgspec.DecodeError):
-                value = msgspec.json.decode(value)
+            value = json_or(value, value)
     if is_object(value):
         fields = dict(value)
         if isinstance(name := fields.get("name"), str) and "value" in fields:

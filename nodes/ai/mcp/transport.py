@@ -7,10 +7,10 @@ import httpx2
 from ...http.authentication import SCHEMES
 from ...http.client import Arriving, Client
 from ...http.credential import Credential
-from ...http.decoding import json_or
 from ...http.messages import Headers, Request, Response, Signature, TextBody
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
+from ...sdk.json_input import json_or
 from ...sdk.values import is_object
 
 EVENT_STREAM = "text/event-stream"

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ...http.decoding import json_or
 from ...sdk.errors import NodeError
 from ...sdk.host import Payloads
+from ...sdk.json_input import json_or
 from ...sdk.values import JsonObject, Value, is_array, is_object, stringify
 from ..messages import Attachment, Completion, Message, Prompt, Tokens, ToolCall, ToolDefinition
 from .chat_model import in_base64

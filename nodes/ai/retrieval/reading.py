@@ -5,7 +5,6 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ....engine.errors import Refusal
 from ...builtin.files import contents
 from ...builtin.files.formats import archive, csv
 from ...builtin.files.formats.pdf import read_pdf
@@ -13,7 +12,7 @@ from ...builtin.files.formats.text import decode
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import File
-from ...sdk.json_input import parse_json
+from ...sdk.json_input import json_from
 from ...sdk.parameters import Options
 from ...sdk.values import JsonObject, Value, is_array, is_object, is_truthy
 from .documents import Document, Metadata
@@ -74,10 +73,7 @@ def _from_text(data: bytes, kind: str, options: ReadingOptions) -> list[Document
     text = decode(data)
     if kind != JSON:
         return _numbered(_rows(text, options) if kind == CSV else [text], kind)
-    try:
-        return from_value(parse_json(text), options)
-    except Refusal as error:
-        raise NodeError(f"The file cannot be read: {error}") from None
+    return from_value(json_from(text, "The file"), options)
 
 
 def _origin(kind: str) -> JsonObject:

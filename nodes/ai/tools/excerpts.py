@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from ...http.decoding import json_or
 from ...sandbox import call_trusted
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
+from ...sdk.json_input import json_or
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.paths import field_names, get_field, remove_field, set_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, stringify

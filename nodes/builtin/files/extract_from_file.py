@@ -7,6 +7,7 @@ from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.items import Item, Outputs
+from ...sdk.json_input import json_from
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.paths import set_field
@@ -14,7 +15,7 @@ from ...sdk.values import JsonObject, Value
 from . import contents
 from .formats.calendar import read_calendar
 from .formats.pdf import read_pdf
-from .formats.text import decode_whole, parse_json, to_base64
+from .formats.text import decode_whole, to_base64
 from .tables import ReadOptions, read_table
 
 TABLES = ("csv", "html", "ods", "rtf", "xls", "xlsx")
@@ -100,5 +101,5 @@ class ExtractFromFile(NodeType):
             return await asyncio.to_thread(to_base64, data)
         text = await asyncio.to_thread(decode_whole, data, options.encoding, options.strip_bom)
         if self._operation == "fromJson":
-            return await asyncio.to_thread(parse_json, text or "{}")
+            return await asyncio.to_thread(json_from, text or "{}", "The file")
         return await read_calendar(context, text) if self._operation == "fromIcs" else text

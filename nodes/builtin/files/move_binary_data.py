@@ -8,12 +8,13 @@ from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import each_item, fail_node
 from ...sdk.items import Item, Outputs
+from ...sdk.json_input import json_from
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.paths import get_field, remove_field, set_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, stringify, to_text
 from . import contents
-from .formats.text import decode_whole, encode, from_base64, parse_json, to_base64
+from .formats.text import decode_whole, encode, from_base64, to_base64
 
 
 class MoveOptions(Options, frozen=True):
@@ -94,9 +95,9 @@ def _with_content(json: JsonObject, data: bytes, move: Move) -> JsonObject:
         text = decode_whole(data, options.encoding, options.strip_bom)
     if not move.set_all_data:
         parses = options.json_parse and not options.keep_as_base64
-        set_field(json, move.destination_key, parse_json(text) if parses else text)
+        set_field(json, move.destination_key, json_from(text, "The file") if parses else text)
         return json
-    return parse_json(text)
+    return json_from(text, "The file")
 
 
 def _bytes(value: Value, move: Move) -> tuple[bytes, bool]:

@@ -2,12 +2,11 @@
 
 from typing import Literal
 
-from ....engine.errors import Refusal
 from ...http.calls import Caller
 from ...http.messages import Request
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
-from ...sdk.json_input import parse_json
+from ...sdk.json_input import json_from
 from ...sdk.step_host import Callee
 from ...sdk.values import Value, is_nullish, is_object, to_json, to_text
 from ..files import contents, disk
@@ -45,10 +44,6 @@ async def find_callee(context: Context, index: int, source: Source, given: Value
 
 
 def _written_in(data: bytes, subject: str) -> Callee:
-    try:
-        document = parse_json(data)
-    except Refusal as refusal:
-        raise NodeError(f"{subject} is not a workflow: {refusal}") from None
-    if not is_object(document):
+    if not is_object(document := json_from(data, subject)):
         raise NodeError(f"{subject} is not a workflow: it is not a JSON object")
     return Callee(document=document)

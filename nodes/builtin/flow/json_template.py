@@ -5,8 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...sdk.context import Context
-from ...sdk.conversion import describe, json_text, parse_json
+from ...sdk.conversion import describe, json_text
 from ...sdk.errors import NodeError
+from ...sdk.json_input import json_or
 from ...sdk.parameters import Fields, Verbatim
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_object
 
@@ -41,11 +42,11 @@ class Spliced(Fields, frozen=True):
 
 async def read_object(context: Context, given: Value, subject: str) -> JsonObject | None:
     """Slips in the text, such as a trailing comma or missing quotes, are repaired as in n8n."""
-    parsed = parse_json(given) if isinstance(given, str) else given
+    parsed = json_or(given) if isinstance(given, str) else given
     if parsed is UNDEFINED and isinstance(given, str):
         from ...sandbox import call_trusted
 
-        parsed = parse_json(await call_trusted(context, SCRIPT, "repair", given))
+        parsed = json_or(await call_trusted(context, SCRIPT, "repair", given))
     if parsed is None or is_object(parsed):
         return parsed
     raise NodeError(f"{subject} is not a JSON object", description=f"It is {describe(given)}")

@@ -5,9 +5,9 @@ from itertools import chain
 
 from msgspec import Struct
 
-from ...sdk.conversion import parse_json
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
+from ...sdk.json_input import json_or
 from ...sdk.parameters import Fields
 from ...sdk.paths import get_field, same_value, value_key
 from ...sdk.values import UNDEFINED, Value, is_array, is_number, is_object, to_text
@@ -66,7 +66,7 @@ def _reads_as(value: Value, other: Value) -> bool:
         return False
     if is_number(value):
         return to_text(value) == other
-    return (is_object(value) or is_array(value)) and same_value(value, parse_json(other))
+    return (is_object(value) or is_array(value)) and same_value(value, json_or(other))
 
 
 def alike(a: Value, b: Value) -> bool:
@@ -83,7 +83,7 @@ def alike_with_zero(a: Value, b: Value) -> bool:
 def _family(value: Value) -> Hashable:
     """The same for any two values that are alike, and for few others."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        value = value if (parsed := parse_json(value)) is UNDEFINED else parsed
+        value = json_or(value, value)
     if _is_blank(value):
         return "0"
     if is_object(value) or is_array(value):

@@ -7,11 +7,11 @@ from ....engine.workflow import Node
 from ...ai.extra import require_extra
 from ...ai.memory import chat_session
 from ...ai.schemas import VALIDATOR, SchemaFields, faults_of
-from ...http.decoding import json_or
 from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item
 from ...sdk.errors import NodeError, UnsupportedError
 from ...sdk.items import Item, Outputs
+from ...sdk.json_input import json_or
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.paths import get_field

@@ -1,10 +1,9 @@
 from typing import Literal, NoReturn
 
-import msgspec
-
 from ....engine.workflow import Node, Ports
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
+from ...sdk.json_input import json_from
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import Value, is_object, stringify, to_json
@@ -49,10 +48,7 @@ class StopAndError(NodeType):
 
 
 def _error_from(given: Value) -> NodeError:
-    try:
-        described = msgspec.json.decode(given) if isinstance(given, str) else to_json(given)
-    except msgspec.DecodeError as error:
-        return NodeError(f"The error object is not JSON: {error}")
+    described = json_from(given, "The error object") if isinstance(given, str) else to_json(given)
     fields = described if is_object(described) else {}
     texts = {key: text for key, text in fields.items() if isinstance(text, str) and text}
     message = texts.get("message") or texts.get("description") or texts.get("error")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ....engine.workflow import Node
-from ...sdk.conversion import parse_json
 from ...sdk.errors import UnsupportedError
 from ...sdk.items import Item
+from ...sdk.json_input import json_or
 from ...sdk.parameters import Fields, Parameters, Verbatim
 from ...sdk.values import is_object
 from .trigger import Trigger
@@ -60,7 +60,7 @@ def _declared_fields(parameters: _Parameters) -> list[str] | None:
         case "workflowInputs":
             return [str(each.name) for each in parameters.workflow_inputs.values]
         case "jsonExample":
-            example = parse_json(str(parameters.json_example))
+            example = json_or(str(parameters.json_example))
             if not is_object(example):
                 raise UnsupportedError("the JSON example is not a JSON object")
             return list(example)

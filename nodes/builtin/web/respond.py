@@ -7,9 +7,10 @@ from msgspec import UNSET
 from ....engine.workflow import Node, Ports
 from ...sdk.attachments import file_of
 from ...sdk.context import Context
-from ...sdk.conversion import convert, parse_json
+from ...sdk.conversion import convert
 from ...sdk.errors import NodeError
 from ...sdk.items import File, Item, Link, Outputs
+from ...sdk.json_input import json_or
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.paths import set_field
@@ -168,6 +169,6 @@ def _under(key: str, value: Value) -> Value:
 def _as_json(body: Value) -> Value:
     if not is_truthy(body):
         return UNDEFINED
-    if isinstance(body, str) and (body := parse_json(body)) is UNDEFINED:
+    if isinstance(body, str) and (body := json_or(body)) is UNDEFINED:
         raise NodeError("The response body is not JSON")
     return body

@@ -13,12 +13,12 @@ from itertools import islice
 from msgspec import Struct
 
 from ....sdk.errors import NodeError
+from ....sdk.text import BYTE_ORDER_MARK
 from ....sdk.values import JsonObject, Value, to_text
 from ..limits import MAX_CELLS, MAX_PARSED_BYTES
 from . import doubts
 from .delimiters import LINE, declared_delimiter
 from .doubts import Warn
-from .text import BYTE_ORDER_MARK
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_PARSED_BYTES))
 

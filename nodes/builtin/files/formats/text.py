@@ -1,19 +1,15 @@
-"""Text in its encodings, base64 and JSON."""
+"""Text in the encodings that a node's option can name, base64 among them."""
 
 import base64
 import codecs
 import encodings.aliases
 import re
-from typing import Any
 
 from w3lib.encoding import read_bom, resolve_encoding
 
-from .....engine.errors import Refusal
-from ....sdk import json_input
 from ....sdk.errors import NodeError
-from ....sdk.text import decode_text
+from ....sdk.text import BYTE_ORDER_MARK, decode_text
 
-BYTE_ORDER_MARK = "\ufeff"
 _REPLACEMENT = "\ufffd"
 
 _CODECS = {name.replace("_", ""): codec for name, codec in encodings.aliases.aliases.items()} | {
@@ -110,10 +106,3 @@ def from_base64(text: object) -> bytes:
         raise NodeError("The value must be base64 text")
     digits = _NOT_BASE64.sub("", _DATA_URL.sub("", text).partition("=")[0])
     return base64.urlsafe_b64decode((digits[:-1] if len(digits) % 4 == 1 else digits) + "==")
-
-
-def parse_json(text: str) -> Any:
-    try:
-        return json_input.parse_json(text.removeprefix(BYTE_ORDER_MARK))
-    except Refusal as refusal:
-        raise NodeError(f"The file cannot be read: {refusal}") from None

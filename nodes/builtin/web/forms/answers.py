@@ -8,8 +8,8 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from ....sdk.context import Context
-from ....sdk.conversion import parse_json
 from ....sdk.items import File, Item
+from ....sdk.json_input import json_or
 from ....sdk.values import UNDEFINED, JsonObject, Value, is_array, to_number, to_text
 from ..bodies import Parts, Upload
 from .fields import Field
@@ -105,7 +105,7 @@ async def item_of(context: Context, page: Page, answers: list[Answer]) -> Item:
 
 def _ticked(text: str) -> list[str]:
     """n8n's pages send one JSON array. Ours send one for each box, and a script may send text."""
-    listed = parse_json(text)
+    listed = json_or(text)
     values = map(to_text, listed) if is_array(listed) else [text] if text else []
     return [each.strip() for each in values]
 

@@ -6,8 +6,9 @@ from msgspec import structs
 
 from .....engine.workflow import Node
 from ....sdk.context import Context
-from ....sdk.conversion import describe, parse_json, parse_literal
+from ....sdk.conversion import describe, parse_literal
 from ....sdk.errors import NodeError
+from ....sdk.json_input import json_or
 from ....sdk.parameters import Fields, Parameters, fields_from
 from ....sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object
 from ...flow.json_template import Spliced, split
@@ -141,7 +142,7 @@ def _as_in_editor(raw: Value, version: float) -> Value:
 
 
 def _from_json(given: Value) -> list[Field]:
-    listed = parse_json(given) if isinstance(given, str) else given
+    listed = json_or(given) if isinstance(given, str) else given
     if listed is UNDEFINED and isinstance(given, str):
         listed = parse_literal(given)
     if not is_array(listed):
