@@ -149,5 +149,5 @@ class Answers:
     def _set_label(self, key: Value, value: Value) -> None:
         """As in n8n, a label that cannot be saved does not fail the run."""
         labels = self._context.labels = self._labels()
-        if obstacle := save_label(labels, to_text(key), value):
-            print_line(self._context.console, f"The label {key!r} was not saved: {obstacle}")
+        if obstacle := save_label(labels, to_text(key), value, self._context.host.secrets):
+            print_line(self._context, f"The label {key!r} was not saved: {obstacle}")

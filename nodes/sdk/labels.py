@@ -2,6 +2,8 @@
 
 import unicodedata
 
+from ..secrets import Secrets
+from ..secrets.cutting import cut
 from .values import Value, is_number, to_text
 
 MAX_LABELS = 10
@@ -11,7 +13,7 @@ MAX_VALUE_LENGTH = 512
 FULL = f"a run has at most {MAX_LABELS} labels"
 
 
-def save_label(labels: dict[str, str], key: str, value: Value) -> str | None:
+def save_label(labels: dict[str, str], key: str, value: Value, secrets: Secrets) -> str | None:
     """Adds the label, or says why it cannot."""
     if key not in labels and len(labels) >= MAX_LABELS:
         return FULL
@@ -19,5 +21,5 @@ def save_label(labels: dict[str, str], key: str, value: Value) -> str | None:
         return "a key has only letters, digits and underscores"
     if not (isinstance(value, str) or is_number(value)):
         return "a value is text or a number"
-    labels[key[:MAX_KEY_LENGTH]] = to_text(value)[:MAX_VALUE_LENGTH]
+    labels[cut(key, MAX_KEY_LENGTH, secrets)] = cut(to_text(value), MAX_VALUE_LENGTH, secrets)
     return None

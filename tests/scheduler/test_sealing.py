@@ -141,3 +141,17 @@ def test_a_file_that_looks_sealed_comes_back_as_it_was(stepfold, sink):
         )
         run(chain(download, upload | {"name": "Upload"}), db=stepfold.db)
     assert sink.requests[0].body == data
+
+
+def test_a_console_line_or_a_label_is_never_cut_within_a_key(stepfold, api):
+    given(stepfold, key := "pass word!" + "abcdefghij" * 4)
+    source = """
+        const endingIn = (limit) => "x".repeat(limit - 30) + $json.echo;
+        console.log(endingIn(10000));
+        $execution.customData.setAll({ cut: endingIn(512), long: "x".repeat(600) });
+        return $execution.customData.getAll();
+    """
+    done = stepfold("run", stepfold.file(chain(fetch(api), code("Code", source))))
+    assert_hidden(stepfold, key[:10])
+    assert key[:10] not in done.stderr
+    assert json.loads(done.stdout) == [{"cut": "x" * 482, "long": "x" * 512}]

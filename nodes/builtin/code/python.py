@@ -71,7 +71,7 @@ async def _outcomes(context: Context, source: str, each_item: bool) -> list[_Out
         max_seconds=limits.code_seconds(),
     )
     for line in io.TextIOWrapper(io.BytesIO(ended.stderr), "utf-8", "replace"):
-        if not print_line(context.console, line.removesuffix("\n")):
+        if not print_line(context, line.removesuffix("\n")):
             break
     if ended.fault:
         raise NodeError(

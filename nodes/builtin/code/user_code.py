@@ -13,7 +13,7 @@ from ...expressions.answers import Answers
 from ...expressions.needs import needs_of_code
 from ...expressions.run_data import RunData
 from ...sandbox import limits
-from ...sandbox.console import print_line
+from ...sandbox.console import MAX_JAVASCRIPT_LINE_LENGTH, print_line
 from ...sandbox.job import SandboxJob
 from ...sandbox.packages import Packages, offered
 from ...sdk.attachments import make_file
@@ -72,7 +72,7 @@ async def outcomes_of(
             **answers.questions(),
             **Packages(context.host.shared.common.peek).questions(),
             "offered": offered,
-            "print": partial(print_line, context.console),
+            "print": partial(print_line, context, max_length=MAX_JAVASCRIPT_LINE_LENGTH),
             "staticData": static.read,
             "staticDataNews": static.news,
         },

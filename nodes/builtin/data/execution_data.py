@@ -46,7 +46,7 @@ class ExecutionData(NodeType):
             for label in settings.data_to_save.values:
                 key = to_text(label.key)
                 value = label.value if is_truthy(label.value) or self.node.version < 1.1 else ""
-                if obstacle := save_label(labels, key, value):
+                if obstacle := save_label(labels, key, value, context.host.secrets):
                     unsaved[obstacle] = key
             return [item]
 

@@ -158,3 +158,9 @@ def test_what_is_written_is_read_back(rows, delimiter):
     text = write_csv(rows, delimiter).decode("utf-8-sig")
     dialect = Dialect(delimiter, has_header=False, keeps_empty_cells=True)
     assert read_csv(text, dialect, pytest.fail) == rows
+
+
+def test_an_error_does_not_cut_a_cell_within_a_word_that_may_be_a_key():
+    dialect = Dialect(",", True, 1, None, False, 0, keeps_empty_cells=False)
+    with pytest.raises(NodeError, match="which begins 'key ',"):
+        read_csv(f"key {'abcdefghij' * 5},b\n1,2,3\n", dialect, lambda _: None)

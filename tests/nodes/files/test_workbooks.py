@@ -137,6 +137,10 @@ def test_a_heading_that_is_a_date_names_its_column_as_it_is_shown(date1904, day)
     assert run_on(file, extract("xlsx")).json() == [{"11/25/26": 1, "2026": 2}]
 
 
+KEYED = "key " + "abcdefghij" * 5
+"""Half of a key would not be masked, so a warning must not cut it."""
+
+
 @pytest.mark.parametrize(
     ("rows", "items", "warning"),
     [
@@ -146,6 +150,7 @@ def test_a_heading_that_is_a_date_names_its_column_as_it_is_shown(date1904, day)
         ([["a", "b"], ["x", '<c t="e"><v>#DIV/0!</v></c>']], [{"a": "x"}], "B2 holds #DIV/0!"),
         ([["a", "b"], ["x", "<c><f>1+1</f><v/></c>"]], [{"a": "x"}], "no stored result"),
         ([["a"], ["kg"], [5]], [{"a": "kg"}, {"a": 5}], 'A2 is the text "kg"'),
+        ([["a"], [KEYED], [5]], [{"a": KEYED}, {"a": 5}], 'A2 is the text "key …"'),
         ([["a"], ["12,5"]], [{"a": "12,5"}], "looks like a number"),
         ([["a", "a"], [1, 2]], [{"a": 1, "a_1": 2}], "named 'a'"),
     ],

@@ -15,6 +15,7 @@ from msgspec import Struct
 from ....sdk.errors import NodeError
 from ....sdk.text import BYTE_ORDER_MARK
 from ....sdk.values import JsonObject, Value, to_text
+from ....secrets.cutting import cut
 from ..limits import MAX_CELLS, MAX_PARSED_BYTES
 from . import doubts
 from .delimiters import LINE, declared_delimiter
@@ -118,7 +119,7 @@ def read_rows(text: str, dialect: Dialect, warn: Warn) -> Iterator[tuple[int, li
             continue
         else:
             fault = (
-                f"it has {len(row)} cells, but the first row, which begins {first[0][:40]!r},"
+                f"it has {len(row)} cells, but the first row, which begins {cut(first[0], 40)!r},"
                 f" has {width}"
             )
         bad_rows += 1

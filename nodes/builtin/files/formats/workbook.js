@@ -174,7 +174,7 @@ function cellWarnings(cells, { s: start, e: end }, { hasHeader, asText }) {
     warnings.push(`Column ${utils.encode_col(unnamed)} has no name in row ${start.r + 1}, which was read as the header.${fix}`);
   } else if (odd >= 0) {
     const r = firstTexts[odd];
-    const text = JSON.stringify(cells[r][odd].v.slice(0, 40));
+    const text = require("../values/excerpt").excerpt(cells[r][odd].v);
     const why = firstNumbers[odd] === undefined ? "it looks like a number" : "others in its column are numbers";
     warnings.push(`Cell ${utils.encode_cell({ r, c: odd })} is the text ${text}, though ${why}.`);
   }

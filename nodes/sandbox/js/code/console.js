@@ -3,7 +3,6 @@
 
 const { ask } = require("../sandbox/host");
 
-const MAX_LINE_LENGTH = 10000;
 const PRINTING = ["log", "info", "warn", "error", "debug", "trace", "dir", "dirxml", "table"];
 const SILENT = [
   ...["assert", "clear", "count", "countReset", "group", "groupCollapsed", "groupEnd"],
@@ -27,7 +26,7 @@ function shown(value) {
 function makeConsole() {
   let hasRoom = true;
   const print = (...values) => {
-    hasRoom &&= ask("print", values.map(shown).join(" ").slice(0, MAX_LINE_LENGTH));
+    hasRoom &&= ask("print", values.map(shown).join(" "));
   };
   return Object.fromEntries([...PRINTING.map((name) => [name, print]), ...SILENT.map((name) => [name, () => {}])]);
 }

@@ -2,6 +2,7 @@
 
 const { ExpressionError } = require("../sandbox/errors");
 const { spellsLongNumber } = require("../values/exact-json");
+const { excerpt } = require("../values/excerpt");
 const { longNumber } = require("../values/long-numbers");
 const { demand } = require("./checks");
 const numbers = require("./numbers");
@@ -97,12 +98,6 @@ function toSentenceCase(text) {
 
 function quote(text, mark = '"') {
   return mark + text.replaceAll("\\", "\\\\").replaceAll(mark, () => `\\${mark}`) + mark;
-}
-
-// It is not cut within a word, since half a secret would not be known for one.
-function excerpt(text) {
-  if (text.length <= 40) return JSON.stringify(text);
-  return JSON.stringify(`${text.slice(0, 40).replace(/[\w.+/=%~-]+$/, "") || text.slice(0, 8)}…`);
 }
 
 module.exports = {

@@ -3,11 +3,8 @@
 
 const { ask } = require("../sandbox/host");
 
-const MAX_VALUE_LENGTH = 512;
-const shortened = (value) => (typeof value === "string" ? value.slice(0, MAX_VALUE_LENGTH) : value);
-
 function executionOf(data) {
-  const set = (key, value) => void ask("setLabel", key, shortened(value));
+  const set = (key, value) => void ask("setLabel", key, value);
   return {
     id: data.fact("about").runId,
     mode: "production",
