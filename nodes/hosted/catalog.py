@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import Literal
 
 from ...engine.workflow import Node
+from ..processes.nodejs import node_program
 from ..sdk.errors import NotInstalledError, UnsupportedError
 from ..sdk.node_type import NodeType
 from ..sdk.permissions import Permission
@@ -17,7 +18,7 @@ from .index import (
     packages,
     read_package,
 )
-from .installation import BASE, install_command, is_outdated, node_program
+from .installation import BASE, install_command, is_outdated
 from .vendor_package import VENDOR_CREDENTIALS, VENDOR_NODES, VENDORS
 
 DriverUse = Literal["reads", "commands", "unknown"] | None

@@ -5,40 +5,22 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ...engine.data import Digest, Millis, Source
+from ...engine.data import Millis, Source
 from ...engine.workflow import CredentialRef, Node
-from ..sdk.attachments import size_in_words
+from ..sdk.attachments import ReturnedFile, facts_of_file
 from ..sdk.errors import NodeError
 from ..sdk.host import Payloads
 from ..sdk.items import File, Item, Link
 from ..sdk.values import UNDEFINED, JsonObject, Moment, Value, plain_number, to_json, to_text
 
 
-class MadeFile(Struct, frozen=True, rename="camel"):
-    """It has a payload if its bytes are those of a file that the node was given."""
-
+class MadeFile(ReturnedFile, frozen=True):
     data: bytes = b""
-    payload: Digest | None = None
-    size: int = 0
-    mime_type: str | None = None
-    file_name: str | None = None
-    file_extension: str | None = None
-    file_type: str | None = None
-    directory: str | None = None
-    bare: bool = False
 
     def stored(self, payloads: Payloads) -> File:
-        return File(
-            self.payload or payloads.write(self.data),
-            self.size if self.payload else len(self.data),
-            self.mime_type or "application/octet-stream",
-            self.file_name,
-            self.file_extension,
-            self.file_type,
-            self.directory,
-            self.bare,
-            untyped=not self.mime_type,
-        )
+        if self.payload:
+            return self.with_bytes(self.payload, self.size)
+        return self.with_bytes(payloads.write(self.data), len(self.data))
 
 
 class MadeItem(Struct, frozen=True):
@@ -97,17 +79,8 @@ def items_for_host(items: Sequence[Item]) -> list[JsonObject]:
 
 
 def _file(file: File) -> JsonObject:
-    facts = {
-        "payload": file.payload,
-        "bytes": file.size,
-        "mimeType": None if file.untyped else file.mime_type,
-        "fileName": file.file_name,
-        "fileExtension": file.file_extension,
-        "fileType": file.file_type,
-        "directory": file.directory,
-        "fileSize": None if file.bare else size_in_words(file.size),
-    }
-    return {name: value for name, value in facts.items() if value is not None}
+    names = ("mimeType", "fileName", "fileExtension", "fileType", "directory", "fileSize")
+    return {"payload": file.payload, "bytes": file.size} | facts_of_file(file, *names)
 
 
 def source_for_host(source: Source | None) -> JsonObject | None:

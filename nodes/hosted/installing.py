@@ -3,28 +3,18 @@
 import fcntl
 import os
 import shutil
-import subprocess
 import tarfile
-from collections.abc import Callable, Collection, Generator
+from collections.abc import Collection, Generator
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from ...engine.errors import Refusal
+from ..processes.nodejs import Progress, require_node, run_npm, run_script
 from ..sdk.values import JsonObject
 from .index import INDEX, Package, is_community, read_package
-from .installation import (
-    BASE,
-    INSTALL_EXTRA,
-    PINNED,
-    SCRIPTS,
-    folder_of,
-    home,
-    is_outdated,
-    node_program,
-    pinned_home,
-)
+from .installation import BASE, PINNED, SCRIPTS, folder_of, home, is_outdated, pinned_home
 from .vendor_package import VENDOR_NODES, VENDORS, VENDORS_LOAD, VENDORS_NEVER_USE, VENDORS_VERSION
 
 BASE_FETCHES = 1470
@@ -48,13 +38,7 @@ _FOR_EDITORS = (
     *(".ts", ".cts", ".mts", ".tsbuildinfo"),
 )
 
-_NPM_OPTIONS = (
-    *("--ignore-scripts", "--omit=dev", "--omit=optional", "--legacy-peer-deps", "--no-bin-links"),
-    *("--no-audit", "--no-fund", "--no-update-notifier", "--prefer-offline", "--loglevel=http"),
-)
-
-Progress = Callable[[], None]
-"""Called for each download."""
+_NPM_OPTIONS = ("--omit=dev", "--omit=optional", "--legacy-peer-deps", "--prefer-offline")
 
 
 def up_to_date(name: str) -> Package | None:
@@ -113,7 +97,7 @@ def install_community(wanted: str, progress: Progress) -> Package:
 @contextmanager
 def _staging(parent: Path | None = None) -> Generator[Path]:
     """A package appears whole or not at all, and one install runs at a time."""
-    _node()
+    require_node()
     staged = (parent or home().parent) / ".staged"
     try:
         staged.parent.mkdir(parents=True, exist_ok=True)
@@ -142,19 +126,7 @@ def _install_pinned(
 
 
 def _npm(command: str, folder: Path, progress: Progress, *arguments: str) -> None:
-    npm = _node().parents[1] / "lib/node_modules/npm/bin/npm-cli.js"
-    words = [_node(), npm, command, f"--prefix={folder}", *_NPM_OPTIONS, *arguments]
-    faults: list[str] = []
-    with subprocess.Popen(
-        words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    ) as process:
-        for line in process.stderr or ():
-            if line.startswith("npm http"):
-                progress()
-            elif fault := line.startswith("npm error") and line.removeprefix("npm error").strip():
-                faults.append(fault)
-    if process.returncode:
-        raise Refusal(f"npm could not install it: {'; '.join(faults[:3])}")
+    run_npm(command, folder, *_NPM_OPTIONS, *arguments, progress=progress)
 
 
 def _drop_what_only_editors_read(folder: Path) -> None:
@@ -166,27 +138,15 @@ def _drop_what_only_editors_read(folder: Path) -> None:
 
 def _adopt(staged: Path, base: Path, name: str) -> Package:
     only = VENDOR_NODES if name == VENDORS else ()
-    described = subprocess.run(
-        [_node(), SCRIPTS / "describe.js", staged / "node_modules" / name, staged / INDEX, *only],
-        env={"STEPFOLD_PACKAGES": str(base.resolve()), "HOME": str(staged)},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if described.returncode:
-        raise Refusal(f"{name} cannot be loaded: {described.stderr.strip()}")
+    arguments = (staged / "node_modules" / name, staged / INDEX, *only)
+    env = {"STEPFOLD_PACKAGES": str(base.resolve()), "HOME": str(staged)}
+    run_script(SCRIPTS / "describe.js", *arguments, failure=f"{name} cannot be loaded", env=env)
     folder = pinned_home() if name == BASE else folder_of(name)
     shutil.rmtree(folder, ignore_errors=True)
     staged.rename(folder)
     package = read_package(name)
     assert package is not None
     return package
-
-
-def _node() -> Path:
-    if (program := node_program()) is None:
-        raise Refusal(f"n8n's nodes need Node.js. Add it with `{INSTALL_EXTRA}`")
-    return program
 
 
 def _write(path: Path, manifest: JsonObject) -> None:

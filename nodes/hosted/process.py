@@ -13,11 +13,12 @@ import msgspec
 from msgspec import Struct
 
 from ..processes.child import Channel, ChildProcess, inherited
+from ..processes.nodejs import node_program
 from ..processes.pool import PoolLimits, ProcessPool
 from ..sdk.errors import Failure, NodeError, NotInstalledError
 from ..sdk.permissions import Permissions
 from . import limits
-from .installation import BASE, EXACT_JSON, SCRIPTS, home, install_command, node_program
+from .installation import BASE, EXACT_JSON, SCRIPTS, home, install_command
 
 STDERR_FILE = "stderr.txt"
 

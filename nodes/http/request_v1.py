@@ -7,7 +7,7 @@ from msgspec import field
 from ...engine.workflow import Node
 from ..sdk.attachments import file_of
 from ..sdk.context import Context
-from ..sdk.each_item import each_item
+from ..sdk.each_item import NO_PARAMETERS, each_item
 from ..sdk.errors import NodeError
 from ..sdk.host import Payloads
 from ..sdk.items import Item, Outputs
@@ -142,8 +142,7 @@ class EarlyHttpRequest(NodeType):
             return Item({"error": failure_fields(error, settings_of(index).response_format)}, index)
 
         made: list[Item] = []
-        no_parameters = Parameters(Fields, {})
-        for result in await each_item(context, no_parameters, fetch, failed, batches.concurrency):
+        for result in await each_item(context, NO_PARAMETERS, fetch, failed, batches.concurrency):
             if isinstance(result, NodeError):
                 raise result
             made.append(result)

@@ -1,7 +1,6 @@
 """Fetches a package from npm and bundles it for the sandbox. None of its code runs meanwhile."""
 
 import hashlib
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -9,18 +8,15 @@ import msgspec
 from msgspec import Struct
 
 from ...engine.errors import Refusal
-from ..hosted.installation import INSTALL_EXTRA, node_program
+from ..processes.nodejs import run_npm, run_script
 from .packages import LIBRARIES, Package, offered
 
 ESBUILD = "esbuild@0.28.2"
 PACK = Path(__file__).with_name("pack.mjs")
 MAX_SCRIPT_MB = 32
 
-_NPM_OPTIONS = (
-    # npm builds a package that comes from Git by running its scripts, whatever it is told.
-    *("--ignore-scripts", "--allow-git=none", "--install-links", "--no-bin-links"),
-    *("--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"),
-)
+_NPM_OPTIONS = ("--allow-git=none", "--install-links")
+"""npm builds a package that comes from Git by running its scripts, whatever it is told."""
 
 
 class _Packed(Package):
@@ -47,10 +43,8 @@ def fetch(wanted: str) -> tuple[Package, str]:
             raise Refusal(f"{name} is built in, and cannot be replaced")
         _install(tools, ESBUILD, "--include=optional", "--prefer-offline")
         own = [module for module in offered().modules if module not in LIBRARIES]
-        done = _node(folder, PACK, tools, folder, name, *own)
-    if done.returncode:
-        raise Refusal(f"it could not be bundled: {done.stderr.strip()}")
-    outcome = msgspec.json.decode(done.stdout, type=_Outcome)
+        printed = run_script(PACK, tools, folder, name, *own, failure="it could not be bundled")
+    outcome = msgspec.json.decode(printed, type=_Outcome)
     if (packed := outcome.packed) is None:
         raise Refusal(f"it cannot run in the sandbox: {outcome.refusal}")
     script = packed.source.encode()
@@ -65,31 +59,8 @@ def _install(folder: Path, wanted: str, *options: str) -> str:
     folder.mkdir()
     manifest = folder / "package.json"
     manifest.write_text("{}")
-    npm = _program().parents[1] / "lib/node_modules/npm/bin/npm-cli.js"
-    done = _node(
-        folder, npm, "install", f"--prefix={folder}", *_NPM_OPTIONS, *options, "--", wanted
-    )
+    run_npm("install", folder, *_NPM_OPTIONS, *options, "--", wanted)
     names = list(msgspec.json.decode(manifest.read_bytes()).get("dependencies", ()))
-    if done.returncode or len(names) != 1:
-        lines = (line.removeprefix("npm error").strip() for line in done.stderr.splitlines())
-        faults = [line for line in lines if line][:3] or ["it names no package"]
-        raise Refusal(f"npm could not install it: {'; '.join(faults)}")
+    if len(names) != 1:
+        raise Refusal("npm could not install it: it names no package")
     return names[0]
-
-
-def _node(folder: Path, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        [_program(), *arguments],
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        check=False,
-    )
-
-
-def _program() -> Path:
-    if (program := node_program()) is None:
-        raise Refusal(f"fetching from npm needs Node.js. Add it with `{INSTALL_EXTRA}`")
-    return program

@@ -1,6 +1,8 @@
 """The files that items carry: describing a new one, and finding one by its field."""
 
+import base64
 import posixpath
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -8,14 +10,18 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from ...engine.data import Digest
 from .errors import NodeError
 from .host import Payloads
 from .items import File, Item
+from .values import JsonObject
 
 _TABLES = Path(__file__).parents[1] / "sandbox" / "vendor" / "mime-types.json"
 """Written by the build from npm's mime-types. Python's own differ from machine to machine."""
 
 _TEXT_SIGNATURES = {b"<?xml ": "xml", b"BEGIN:VCALENDAR": "ics", b"BEGIN:VCARD": "vcf"}
+
+_NOT_BASE64 = re.compile(r"[^A-Za-z0-9+/_-]+")
 
 _FILE_TYPES = {
     "application/json": "json",
@@ -28,6 +34,25 @@ _FILE_TYPES = {
     "application/pdf": "pdf",
 }
 """By how the MIME type begins. The first match holds."""
+
+
+class ReturnedFile(Struct, frozen=True, rename="camel"):
+    """A file as users' code or a hosted node gives it. A subclass adds its `data`."""
+
+    payload: Digest | None = None
+    """If its bytes are those of a file that the node was given."""
+    size: int = 0
+    mime_type: str | None = None
+    file_name: str | None = None
+    file_extension: str | None = None
+    file_type: str | None = None
+    directory: str | None = None
+    bare: bool = False
+
+    def with_bytes(self, payload: Digest, size: int) -> File:
+        mime_type = self.mime_type or "application/octet-stream"
+        labels = self.file_name, self.file_extension, self.file_type, self.directory
+        return File(payload, size, mime_type, *labels, self.bare, untyped=not self.mime_type)
 
 
 class _Tables(Struct):
@@ -59,6 +84,18 @@ def size_in_words(size: int) -> str:
     units = ("B", "kB", "MB", "GB", "TB")
     power = min((len(str(size)) - 1) // 3, len(units) - 1)
     return f"{float(f'{size / 1000**power:.3g}'):g} {units[power]}"
+
+
+def facts_of_file(file: File, *names: str) -> JsonObject:
+    """Those of the facts that it has, by n8n's names for them and in the order given."""
+    facts = file.described() | {"fileSize": None if file.bare else size_in_words(file.size)}
+    return {name: facts[name] for name in names if facts.get(name) is not None}
+
+
+def decode_base64(text: str) -> bytes:
+    """As lenient as Node.js: either alphabet, any padding, and other characters skipped."""
+    digits = _NOT_BASE64.sub("", text.partition("=")[0])
+    return base64.urlsafe_b64decode((digits[:-1] if len(digits) % 4 == 1 else digits) + "==")
 
 
 def make_file(

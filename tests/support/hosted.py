@@ -11,7 +11,8 @@ from contextlib import contextmanager
 import pytest
 
 from stepfold.nodes.hosted.index import read_package
-from stepfold.nodes.hosted.installation import BASE, install_command, node_program
+from stepfold.nodes.hosted.installation import BASE, install_command
+from stepfold.nodes.processes.nodejs import node_program
 
 from .command import wait_until
 from .http import exported, with_credentials

@@ -6,13 +6,15 @@ from msgspec import UNSET, structs
 
 from ...builtin.web import bodies
 from ...builtin.web.listening import Progress, Rejection, Request, Response
-from ...sdk.attachments import size_in_words
+from ...sdk.attachments import facts_of_file
 from ...sdk.context import Context
-from ...sdk.items import File, Item
-from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, stringify
+from ...sdk.items import Item
+from ...sdk.values import UNDEFINED, Value, is_object, stringify
 
 _ANSWER_FIELDS = ("output", "text", "message")
 """Where a chat looks for the text of an answer."""
+
+_FILE_FACTS = ("fileName", "fileSize", "fileType", "mimeType", "fileExtension")
 
 _PENDING = "Your message has been received. It will take a while to deal with."
 
@@ -29,20 +31,11 @@ async def message_in(context: Context, request: Request) -> Item:
     files = {f"data{index}": await each.stored(context) for index, each in enumerate(uploads)}
     json = bodies.flattened(parts.fields)
     if files:
-        json["files"] = [_described(field, file) for field, file in files.items()]
+        json["files"] = [
+            facts_of_file(file, *_FILE_FACTS) | {"binaryKey": field}
+            for field, file in files.items()
+        ]
     return Item(json, binary=files or None)
-
-
-def _described(field: str, file: File) -> JsonObject:
-    facts = {
-        "fileName": file.file_name,
-        "fileSize": size_in_words(file.size),
-        "fileType": file.file_type,
-        "mimeType": file.mime_type,
-        "fileExtension": file.file_extension,
-        "binaryKey": field,
-    }
-    return {name: value for name, value in facts.items() if value is not None}
 
 
 def answer_in(json: Value) -> Value:

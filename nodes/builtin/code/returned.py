@@ -1,11 +1,9 @@
 """Checks what code returned, and makes items of it."""
 
-import base64
-import re
+from msgspec import ValidationError, convert
 
-from msgspec import Struct, ValidationError, convert
-
-from ....engine.data import Digest, Source
+from ....engine.data import Source
+from ...sdk.attachments import ReturnedFile, decode_base64
 from ...sdk.context import Context
 from ...sdk.errors import Failure, NodeError
 from ...sdk.host import Payloads
@@ -23,22 +21,9 @@ from ...sdk.values import (
 
 ITEM_KEYS = frozenset(("json", "binary", "pairedItem", "error", "index"))
 
-_URL_SAFE = str.maketrans("-_", "+/")
-_NOT_BASE64 = re.compile(r"[^A-Za-z0-9+/]")
 
-
-class _ReturnedFile(Struct, rename="camel"):
-    """It has `data`, or the payload that it came in with."""
-
+class _ReturnedFile(ReturnedFile, frozen=True):
     data: str | None = None
-    payload: Digest | None = None
-    size: int = 0
-    mime_type: str | None = None
-    file_name: str | None = None
-    file_extension: str | None = None
-    file_type: str | None = None
-    directory: str | None = None
-    bare: bool = False
 
 
 def items_from(returned: Value, payloads: Payloads, *, strict: bool = True) -> list[Item]:
@@ -131,27 +116,11 @@ def _file(field: str, returned: Value, payloads: Payloads) -> File:
     except ValidationError as error:
         raise NodeError(f'The returned file "{field}" is not valid: {error}') from None
     if file.data is not None:
-        data = _decoded(file.data)
-        file.payload, file.size = payloads.write(data), len(data)
+        data = decode_base64(file.data)
+        return file.with_bytes(payloads.write(data), len(data))
     if file.payload is None:
         raise NodeError(f'The returned file "{field}" has no "data" in base64')
-    return File(
-        file.payload,
-        file.size,
-        file.mime_type or "application/octet-stream",
-        file.file_name,
-        file.file_extension,
-        file.file_type,
-        file.directory,
-        file.bare,
-        untyped=not file.mime_type,
-    )
-
-
-def _decoded(text: str) -> bytes:
-    """As lenient as Node.js: either alphabet, and no need of padding."""
-    letters = _NOT_BASE64.sub("", text.partition("=")[0].translate(_URL_SAFE))
-    return base64.b64decode(letters[: len(letters) - (len(letters) % 4 == 1)] + "==")
+    return file.with_bytes(file.payload, file.size)
 
 
 def failed_item(context: Context, failure: Failure, index: int | None) -> Item:

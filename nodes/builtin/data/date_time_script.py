@@ -9,7 +9,7 @@ from msgspec import structs
 
 from ...sandbox import call_trusted
 from ...sdk.context import Context
-from ...sdk.each_item import each_item, error_item
+from ...sdk.each_item import NO_PARAMETERS, each_item, error_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.parameters import F, Fields, Parameters
@@ -20,7 +20,6 @@ TimeUnit = Literal[
 ]
 
 _SCRIPT = Path(__file__).with_name("date_time.js")
-_NO_PARAMETERS = Parameters(Fields, {})
 
 
 async def convert_dates(
@@ -51,7 +50,7 @@ async def convert_dates(
             raise NodeError(answers[index]["error"])
         return make(item, fields, answers[index].get("value", UNDEFINED))
 
-    return await each_item(context, _NO_PARAMETERS, answered, failed)
+    return await each_item(context, NO_PARAMETERS, answered, failed)
 
 
 def _arguments(fields: Fields) -> JsonObject:

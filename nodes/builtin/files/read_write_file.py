@@ -5,16 +5,17 @@ from typing import Literal
 from msgspec import structs
 
 from ....engine.workflow import Node
-from ...sdk.attachments import size_in_words
+from ...sdk.attachments import facts_of_file
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import File, Item, Outputs
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Options, Parameters
-from ...sdk.values import JsonObject
 from . import disk
 from .write_binary_file import WriteBinaryFile
+
+_FILE_FACTS = ("mimeType", "fileType", "fileName", "fileExtension", "fileSize")
 
 
 class Kind(Fields, frozen=True):
@@ -66,7 +67,7 @@ class ReadWriteFile(NodeType):
                 raise NodeError(f"No file matches {source.file_selector}")
             files = [_relabelled(file, options) for file in found]
             field = options.data_property_name or "data"
-            return [Item(_described(file), index, {field: file}) for file in files]
+            return [Item(facts_of_file(file, *_FILE_FACTS), index, {field: file}) for file in files]
 
         if self._writer:
             return await self._writer.run(context)
@@ -78,14 +79,3 @@ def _relabelled(file: File, options: ReadOptions) -> File:
     return structs.replace(
         file, **{name: text for name, text in labels.items() if text is not None}
     )
-
-
-def _described(file: File) -> JsonObject:
-    facts = {
-        "mimeType": file.mime_type,
-        "fileType": file.file_type,
-        "fileName": file.file_name,
-        "fileExtension": file.file_extension,
-        "fileSize": size_in_words(file.size),
-    }
-    return {name: fact for name, fact in facts.items() if fact is not None}

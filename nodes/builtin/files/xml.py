@@ -6,7 +6,7 @@ from msgspec import to_builtins
 from ....engine.workflow import Node
 from ...sandbox import call_trusted
 from ...sdk.context import Context
-from ...sdk.each_item import each_item
+from ...sdk.each_item import NO_PARAMETERS, each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.json_input import MAX_DEPTH
@@ -76,4 +76,4 @@ class Xml(NodeType):
             return [Item(parsed, index)]
 
         convert = parse if given.mode == "xmlToJson" else build
-        return [await each_item(context, Parameters(Fields, {}), convert)]
+        return [await each_item(context, NO_PARAMETERS, convert)]

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from stepfold.nodes.hosted.installation import home, node_program
+from stepfold.nodes.hosted.installation import home
+from stepfold.nodes.processes.nodejs import node_program
 from support import run_node
 from support.hosted import free_port, hosted, run_hosted
 from support.hosted_cases import postgres_login, sql

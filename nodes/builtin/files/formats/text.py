@@ -7,6 +7,7 @@ import re
 
 from w3lib.encoding import read_bom, resolve_encoding
 
+from ....sdk.attachments import decode_base64
 from ....sdk.errors import NodeError
 from ....sdk.text import BYTE_ORDER_MARK, decode_text
 
@@ -30,7 +31,6 @@ _CODECS = {name.replace("_", ""): codec for name, codec in encodings.aliases.ali
 }
 """n8n writes the names of encodings without punctuation."""
 
-_NOT_BASE64 = re.compile(r"[^A-Za-z0-9+/_-]+")
 _DATA_URL = re.compile(r"\Adata:[^,]*;base64,")
 
 
@@ -101,8 +101,6 @@ def to_base64(data: bytes) -> str:
 
 
 def from_base64(text: object) -> bytes:
-    """As lenient as Node.js: either alphabet, any padding, and other characters skipped."""
     if not isinstance(text, str):
         raise NodeError("The value must be base64 text")
-    digits = _NOT_BASE64.sub("", _DATA_URL.sub("", text).partition("=")[0])
-    return base64.urlsafe_b64decode((digits[:-1] if len(digits) % 4 == 1 else digits) + "==")
+    return decode_base64(_DATA_URL.sub("", text))
