@@ -13,7 +13,14 @@ from ..engine import reasons
 from ..engine.callbacks import nodes_ahead, refusal
 from ..engine.data import ONE_EMPTY_ITEM, Digest, Input
 from ..engine.workflow import NodeName
-from ..nodes.builtin.web.listening import Listener, Rejection, Request, Response, Taken, is_browser
+from ..nodes.builtin.web.listening import (
+    Listener,
+    Rejection,
+    Response,
+    Taken,
+    WebRequest,
+    is_browser,
+)
 from ..nodes.secrets import MASK
 from ..scheduler import Runtime, TriggerContext
 from ..store.interface import StoreError
@@ -227,7 +234,7 @@ def _listeners(run: _Copy, address: Segments) -> dict[str, dict[NodeName, Listen
 
 
 async def _offer(
-    run: _Copy, listeners: dict[NodeName, Listener], request: Request
+    run: _Copy, listeners: dict[NodeName, Listener], request: WebRequest
 ) -> tuple[Taken | Response, tuple[NodeName, ...]]:
     """What the next node makes of the request, and all that would make the same of it.
 

@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler
 from msgspec import UNSET, structs
 
 from ..nodes.builtin.web.bodies import query_of
-from ..nodes.builtin.web.listening import Listener, Rejection, Request, Response, is_browser
+from ..nodes.builtin.web.listening import Listener, Rejection, Response, WebRequest, is_browser
 from ..nodes.builtin.web.paths import METHODS
 from ..nodes.sdk.host import Payloads
 from ..nodes.sdk.values import stringify
@@ -53,9 +53,9 @@ class Exchange:
     def is_abandoned(self) -> bool:
         return self.incoming.transport is None
 
-    async def request(self, url: str, params: dict[str, str], raw_query: str) -> Request:
+    async def request(self, url: str, params: dict[str, str], raw_query: str) -> WebRequest:
         query, address = await query_of(raw_query), self._address()
-        return Request(self.method, self.headers, query, address, self.read, url, params)
+        return WebRequest(self.method, self.headers, query, address, self.read, url, params)
 
     async def read(self, limit: int) -> bytes:
         if not self._is_read:

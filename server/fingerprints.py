@@ -6,7 +6,7 @@ import msgspec
 
 from ..engine.data import Digest
 from ..nodes.builtin.web import bodies
-from ..nodes.builtin.web.listening import Request
+from ..nodes.builtin.web.listening import WebRequest
 from ..runs.run import Run
 from ..store.log_format import digest_of
 from .routes import Segments
@@ -22,7 +22,7 @@ def of_key(salt: bytes, ticket: Ticket, method: str, address: Segments, key: str
     return digest_of(salt, f"{page}key {method} {'/'.join(address)} {key}".encode())
 
 
-def of_request(run: Run, address: Segments, request: Request, body: bytes) -> Digest:
+def of_request(run: Run, address: Segments, request: WebRequest, body: bytes) -> Digest:
     """Of what the caller has said, and not of how: a browser draws a new boundary each time."""
     if boundary := bodies.content_type(request).boundary:
         body = body.replace(boundary.encode(), b"")

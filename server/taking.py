@@ -2,7 +2,7 @@
 
 import logging
 
-from ..nodes.builtin.web.listening import Listener, Rejection, Request, Response, Taken
+from ..nodes.builtin.web.listening import Listener, Rejection, Response, Taken, WebRequest
 from ..nodes.sdk.context import Context
 from ..nodes.sdk.errors import NodeError
 from ..scheduler import Runtime
@@ -14,7 +14,7 @@ logger = logging.getLogger("stepfold")
 
 
 async def take(
-    listener: Listener, context: Context, request: Request, details: object = None
+    listener: Listener, context: Context, request: WebRequest, details: object = None
 ) -> Taken | Response:
     """What is wrong with the node is for the operator's log, and not for a stranger."""
     try:

@@ -4,7 +4,7 @@ from functools import partial
 
 from aiohttp import hdrs, web
 
-from ..nodes.builtin.web.listening import Feed, Rejection, Request, Response, Taken
+from ..nodes.builtin.web.listening import Feed, Rejection, Response, Taken, WebRequest
 from ..runs.relatives import retry_of
 from ..scheduler import Runtime, retry_conflicts
 from .answering import RUN_HEADER, Callers, told
@@ -40,7 +40,7 @@ class Webhooks:
         return await retry_conflicts("the workflow's keys or shared state", enter)
 
     async def _enter(
-        self, exchange: Exchange, entrance: Entrance, request: Request, key: str | None
+        self, exchange: Exchange, entrance: Entrance, request: WebRequest, key: str | None
     ) -> web.StreamResponse:
         trigger = self._runtime.request_at(entrance.plan)
         taken = await take(entrance.listener, trigger.context, request)

@@ -22,7 +22,7 @@ OWN_SETTINGS = "STEPFOLD_"
 """These may hold a key or a token, so `$env` never gives them."""
 
 
-class Answers:
+class SandboxAnswers:
     def __init__(self, data: RunData) -> None:
         self._data = data
         self._context = data.context

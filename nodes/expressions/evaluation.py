@@ -1,4 +1,4 @@
-"""Evaluates templates: in Python where they are plain, and the rest in one crossing into V8."""
+"""Evaluates templates: in Python where they are plain, and the rest in one job for V8."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from ..sandbox.job import SandboxJob
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
 from ..sdk.values import UNDEFINED, Moment, Value
-from .answers import Answers
+from .answers import SandboxAnswers
 from .plain import DoubtError, PlainTemplate
 from .run_data import RunData
 from .template import Template
@@ -23,7 +23,7 @@ Special = tuple[list[int | str], Literal["undefined", "number", "moment", "error
 """What JSON cannot hold: its path among the rows, its kind, and its detail."""
 
 FEW_EVALUATIONS = 100
-"""Up to so many, a node's expressions may share their crossing with other runs'."""
+"""Up to so many, a node's expressions may go in one batch with other runs'."""
 
 
 class Packed(Struct, array_like=True):
@@ -81,7 +81,7 @@ async def in_v8(
     indexes: Sequence[int],
     variables: Mapping[str, Value] | None = None,
 ) -> list[list[Value]]:
-    answers = Answers(data)
+    answers = SandboxAnswers(data)
     evaluations = len(templates) * len(indexes)
     job = SandboxJob(
         data.context,

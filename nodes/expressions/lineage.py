@@ -100,16 +100,16 @@ def trace(
         if above is not None:
             traced[place] = _agree(place, [traced[each] for each in above])
         elif place not in traced:
-            step = _step(history, place, target)
-            if isinstance(step, list):
-                stack.append((place, step))
-                stack.extend((each, None) for each in step)
+            parents = _trace_back(history, place, target)
+            if isinstance(parents, list):
+                stack.append((place, parents))
+                stack.extend((each, None) for each in parents)
             else:
-                traced[place] = step
+                traced[place] = parents
     return traced[start]
 
 
-def _step(history: History, place: Place, target: NodeName) -> Place | Break | list[Place]:
+def _trace_back(history: History, place: Place, target: NodeName) -> Place | Break | list[Place]:
     source = place.source
     if source.run_index >= len(history.tasks(source.node)):
         return Break("not yet run", source.node)

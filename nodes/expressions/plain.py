@@ -19,7 +19,7 @@ class DoubtError(Exception):
 
 
 _QUOTED = r"""(?:'[^'\\\n\r]*'|"[^"\\\n\r]*")"""
-_STEP = re.compile(
+_SEGMENT = re.compile(
     rf"\??\.(?P<name>[A-Za-z_$][A-Za-z0-9_$]*)"
     rf"|(?:\?\.)?\[(?:(?P<quoted>{_QUOTED})|(?P<index>0|[1-9][0-9]{{0,8}}))\]"
 )
@@ -85,11 +85,11 @@ def _parse(code: str) -> Path | None:
     keys: list[str] = []
     at = root.end()
     while at < len(code):
-        step = _STEP.match(code, at)
-        if not step:
+        segment = _SEGMENT.match(code, at)
+        if not segment:
             return None
-        keys.append(step["name"] or step["index"] or step["quoted"][1:-1])
-        at = step.end()
+        keys.append(segment["name"] or segment["index"] or segment["quoted"][1:-1])
+        at = segment.end()
     if any(_INHERITED.fullmatch(key) for key in keys):
         return None
     if not root["node"]:

@@ -7,7 +7,7 @@ from typing import Any
 from ...engine.data import Millis
 from ...engine.workflow import Node, Ports
 from ..builtin.triggers.trigger import Route
-from ..builtin.web.listening import Listener, Request, Response, Taken
+from ..builtin.web.listening import Listener, Response, Taken, WebRequest
 from ..sdk.context import Context
 from ..sdk.items import Outputs
 from ..sdk.node_type import Need, NodeType
@@ -16,13 +16,13 @@ from . import whole_node
 from .catalog import DriverUse, description_of, driver_use, permissions_for
 from .choices import Choices
 from .commands import recording_commands
-from .crossing import Done, Made
 from .look_ups import LookUps
+from .marshalling import ActionResult, HostOutputs
 from .process import Questions
 from .waiting import Waiting
 
 
-class _Made(Made, frozen=True):
+class _ActionOutputs(HostOutputs, frozen=True):
     waits: bool = False
     until: Millis | None = None
 
@@ -51,7 +51,7 @@ class Action(NodeType, Listener):
     def callback_routes(self) -> Sequence[Route]:
         return self._waiting.routes
 
-    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         return await self._waiting.take(context, request, details)
 
     async def run(self, context: Context) -> Outputs | None:
@@ -60,7 +60,7 @@ class Action(NodeType, Listener):
         done = await self._recorded(context)
         return await self._waiting.answer(context, done.until) if done.waits else done.outputs
 
-    async def _recorded(self, context: Context) -> Done:
+    async def _recorded(self, context: Context) -> ActionResult:
         request = {"node": self.node.type, "operation": self._choices.values.get("operation")}
         match self._driver_use:
             case None:
@@ -78,13 +78,13 @@ class Action(NodeType, Listener):
                     return await whole_node.as_one_call(context, request, execute, "repeatable")
                 return await execute()
 
-    async def _execute(self, context: Context) -> Done:
+    async def _execute(self, context: Context) -> ActionResult:
         return await self._job(context, {}, {})
 
-    async def _job(self, context: Context, given: JsonObject, more: Questions) -> Done:
+    async def _job(self, context: Context, given: JsonObject, more: Questions) -> ActionResult:
         from .job import HostJob
 
         look_ups = LookUps.on_entry(context.host.history)
         job = HostJob(context, self._choices.credential_types, more, look_ups)
-        made = await job.run("execute", _Made, given) or _Made()
-        return Done(made.items(context.run.payloads), made.waits, made.until)
+        made = await job.run("execute", _ActionOutputs, given) or _ActionOutputs()
+        return ActionResult(made.items(context.run.payloads), made.waits, made.until)

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from ...engine.workflow import Node
 from ..builtin.triggers.registered import Registered
 from ..builtin.triggers.trigger import Route
-from ..builtin.web.listening import Listener, Request, Response, Taken
+from ..builtin.web.listening import Listener, Response, Taken, WebRequest
 from ..builtin.web.paths import fixed_text, method_of, trigger_path
 from ..sdk.context import Context
 from ..sdk.node_type import Need
@@ -50,7 +50,7 @@ class AppTrigger(Registered, Listener):
             task, type(None), base_url=base_url
         )
 
-    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         from .receiving import receive
 
         routes = zip(self._webhooks, self.routes(context.run.workflow.id), strict=True)

@@ -26,7 +26,7 @@ DriverUse = Literal["reads", "commands", "unknown"] | None
 
 _CLASSES = {
     "action": "action:Action",
-    "connection": "connection:Connection",
+    "connection": "connection:ConnectionTrigger",
     "poll": "polling:Poll",
     "vendor": "vendor:Vendor",
     "webhook": "app_trigger:AppTrigger",

@@ -34,7 +34,7 @@ class Command(Struct, frozen=True):
     arguments: Value
 
 
-class Outcome(Struct, frozen=True, omit_defaults=True, rename="camel"):
+class CommandOutcome(Struct, frozen=True, omit_defaults=True, rename="camel"):
     result: Literal["succeeded", "failed", "failed midway", "in doubt"]
     """What has failed midway is never sent again, since its first part has taken effect."""
     value: Value = None
@@ -91,7 +91,7 @@ class _Commands:
         questions: Questions = {
             "command": (_Asked, self._begin),
             "commandFinding": (_Found, self._go_on),
-            "commandOutcome": (Outcome, self._go_on),
+            "commandOutcome": (CommandOutcome, self._go_on),
             "commandReceipt": (JsonObject, self._keep_receipt),
             "keepBytes": (bytes, self._keep_bytes),
         }
@@ -127,12 +127,16 @@ class _Commands:
         async def refuse(_command: Command, _key: str) -> NoReturn:
             raise NodeError("The node did not come to this command again")
 
-        policy = CallPolicy[Command, Outcome]("acts in bulk", leaves_doubt=lambda _, was: was)
+        policy = CallPolicy[Command, CommandOutcome](
+            "acts in bulk", leaves_doubt=lambda _, was: was
+        )
         for call in self._skipped():
             recorded = self._context.run.payloads.read(call.started.request)
             command = msgspec.json.decode(recorded, type=Command)
             with suppress(NodeError):
-                await self._host.call(call.id[0], KIND, command, refuse, Outcome, policy=policy)
+                await self._host.call(
+                    call.id[0], KIND, command, refuse, CommandOutcome, policy=policy
+                )
 
     def _skipped(self) -> list[Call]:
         return [
@@ -181,23 +185,23 @@ class _Commands:
         require_no_confined_secret(asked.request, self._host.secrets)
         is_sent_here = False
 
-        async def send(command: Command, key: str) -> Outcome:
+        async def send(command: Command, key: str) -> CommandOutcome:
             nonlocal is_sent_here
             is_sent_here, self._key = True, key
             earlier = None if command == asked.request else command.arguments
             return await self._tell_host({"step": "send", "arguments": earlier})
 
-        async def look_into(_command: Command, receipt: Value) -> Finding[Outcome]:
+        async def look_into(_command: Command, receipt: Value) -> Finding[CommandOutcome]:
             nonlocal is_sent_here
             if receipt is None:
                 return "not arrived"
             found: _Found = await self._tell_host({"step": "look", "receipt": receipt})
             if found.status == "arrived":
                 is_sent_here = False
-                return Arrived(Outcome("succeeded", found.value))
+                return Arrived(CommandOutcome("succeeded", found.value))
             return None if found.status == "unknown" else found.status
 
-        def leaves_doubt(outcome: Outcome | NodeError, was_in_doubt: bool) -> bool:
+        def leaves_doubt(outcome: CommandOutcome | NodeError, was_in_doubt: bool) -> bool:
             if isinstance(outcome, NodeError):  # the host has died
                 return was_in_doubt or self._receipt is not None or not asked.keeps_receipt
             return outcome.result == "in doubt" or (was_in_doubt and outcome.result == "failed")
@@ -210,15 +214,15 @@ class _Commands:
             _stand_in,
         )
         outcome = await self._host.call(
-            asked.item, KIND, asked.request, send, Outcome, _is_final, policy=policy
+            asked.item, KIND, asked.request, send, CommandOutcome, _is_final, policy=policy
         )
         # The host still has the driver's own result, if that is what the journal has recorded.
         return {"step": "return", "outcome": None if is_sent_here else outcome}
 
 
-def _is_final(outcome: Outcome) -> bool:
+def _is_final(outcome: CommandOutcome) -> bool:
     return outcome.result in ("succeeded", "failed midway")
 
 
-def _stand_in(_command: Command, data: Value) -> Outcome:
-    return Outcome("succeeded", data, is_stand_in=True)
+def _stand_in(_command: Command, data: Value) -> CommandOutcome:
+    return CommandOutcome("succeeded", data, is_stand_in=True)

@@ -11,7 +11,7 @@ from .catalog import description_of, permissions_for
 from .choices import Choices
 
 
-class Connection(Connected):
+class ConnectionTrigger(Connected):
     is_hosted = True
 
     def __init__(self, node: Node) -> None:

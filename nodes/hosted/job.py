@@ -16,11 +16,11 @@ from ..processes.pool import Demand
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
 from ..sdk.values import JsonObject, to_text
-from .crossing import Evaluation, cell, items_for_host, node_for_host, source_for_host
 from .index import options_of, packages
 from .installation import folder_of
 from .keyring import Keyring
 from .look_ups import LookUps
+from .marshalling import Evaluation, cell, items_for_host, node_for_host, source_for_host
 from .one_item import OneItem
 from .process import Confinement, HostPool, HostProcess, Questions
 from .requests import Requests

@@ -12,7 +12,7 @@ from ..http.decoding import text_of
 from ..http.messages import Response
 from ..sdk.json_input import json_or
 from ..sdk.values import JsonObject, Value, is_array, is_object
-from .wire import MAX_INLINE_BYTES, Wire
+from .wire import MAX_SEARCHED_BYTES, Wire
 
 MAX_TOKEN_LENGTH = 8192
 """Servers take no longer header. Masking is slow for long texts."""
@@ -34,7 +34,7 @@ _TOKEN = re.compile(r"(token|jwt|ticket|secret|key|signature|session.?(id)?|^sid
 
 def is_login(wire: Wire) -> bool:
     """It asks for an OAuth2 grant, or brings a password, or only headers, to a path like /login."""
-    if wire.method not in ("GET", "POST") or len(wire.body) > MAX_INLINE_BYTES:
+    if wire.method not in ("GET", "POST") or len(wire.body) > MAX_SEARCHED_BYTES:
         return False
     address = urlsplit(wire.url)
     fields = dict(parse_qsl(address.query)) | _fields_of(wire.body.decode(errors="replace"))
@@ -52,7 +52,7 @@ def is_login(wire: Wire) -> bool:
 
 def tokens_in(response: Response) -> Iterator[str]:
     """What the reply to a login gives the node to show from then on."""
-    fields = _fields_of(text_of(response)) if len(response.data) <= MAX_INLINE_BYTES else {}
+    fields = _fields_of(text_of(response)) if len(response.data) <= MAX_SEARCHED_BYTES else {}
     found = (text.strip() for name, text in _texts_in(fields) if _TOKEN.search(name))
     yield from (text for text in found if len(text) <= MAX_TOKEN_LENGTH)
     for cookie in response.head.headers.get("set-cookie", ()):

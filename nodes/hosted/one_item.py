@@ -4,7 +4,7 @@ from ..expressions import Template, evaluate
 from ..sdk.context import Context
 from ..sdk.items import Item
 from ..sdk.values import JsonObject
-from .crossing import Evaluation, cell
+from .marshalling import Evaluation, cell
 
 
 class OneItem(Context):

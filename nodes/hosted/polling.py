@@ -13,7 +13,7 @@ from ..sdk.node_type import Need
 from ..sdk.parameters import Fields
 from .catalog import description_of
 from .choices import Choices
-from .crossing import Made
+from .marshalling import HostOutputs
 
 
 class _PollParameters(Fields, frozen=True):
@@ -42,5 +42,8 @@ class Poll(Scheduled[_PollParameters]):
     async def tick(self, context: Context, due: Millis) -> Sequence[Item]:
         from .job import HostJob
 
-        made = await HostJob(context, self._choices.credential_types).run("poll", Made) or Made()
+        made = (
+            await HostJob(context, self._choices.credential_types).run("poll", HostOutputs)
+            or HostOutputs()
+        )
         return (made.items(context.run.payloads) or [[]])[0]

@@ -6,21 +6,25 @@ from typing import Any
 from msgspec import UNSET, structs
 
 from ..builtin.web import bodies
-from ..builtin.web.listening import Request, Response, Taken
+from ..builtin.web.listening import Response, Taken, WebRequest
 from ..sdk.context import Context
 from ..sdk.values import JsonObject, to_json
-from .crossing import Made
 from .job import HostJob
+from .marshalling import HostOutputs
 
 
-class _Received(Made, frozen=True):
+class _Received(HostOutputs, frozen=True):
     status: int = 200
     headers: dict[str, str] = {}
     body: Any = UNSET
 
 
 async def receive(
-    context: Context, credential_types: Iterable[str], webhook: str, request: Request, base_url: str
+    context: Context,
+    credential_types: Iterable[str],
+    webhook: str,
+    request: WebRequest,
+    base_url: str,
 ) -> Taken | Response:
     given = {
         "method": request.method,
@@ -46,7 +50,7 @@ async def receive(
     return Taken(outputs[0], "nothing", lambda _: response)
 
 
-def _with_query(request: Request) -> str:
+def _with_query(request: WebRequest) -> str:
     """Some apps sign the whole address."""
     if not request.query:
         return request.url
@@ -55,7 +59,7 @@ def _with_query(request: Request) -> str:
     return f"{request.url}?{encode(request.query)}"
 
 
-async def _content(context: Context, request: Request) -> JsonObject:
+async def _content(context: Context, request: WebRequest) -> JsonObject:
     if bodies.content_type(request).name != bodies.MULTIPART:
         return {"body": to_json(await bodies.parsed(context, request))}
     parts = await bodies.parts_of(request)

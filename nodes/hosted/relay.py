@@ -17,8 +17,8 @@ from ..sdk.errors import NodeError
 from ..sdk.items import Item
 from ..sdk.values import JsonObject
 from . import limits
-from .crossing import MadeItem
 from .job import HostJob
+from .marshalling import HostItem
 from .process import Confinement, HostProcess, Questions, start_host
 
 BEATS_PER_SILENCE = 4
@@ -34,7 +34,7 @@ class _Edit(Struct):
 
 
 class _Emission(Struct, rename="camel"):
-    items: list[MadeItem]
+    items: list[HostItem]
     static_data: dict[str, _Edit]
     awaits_ending: bool
 

@@ -25,10 +25,10 @@ from .look_ups import KIND, LookUps
 from .process import Questions
 from .sessions import Sessions, may_log_in_unseen, outline
 from .sheets import WrittenRows
-from .wire import MAX_INLINE_BYTES, Wire, body_of
+from .wire import MAX_SEARCHED_BYTES, Wire, body_of
 
 
-class Asked(Struct, frozen=True, rename="camel"):
+class HostRequest(Struct, frozen=True, rename="camel"):
     call: int
     item: int
     may_renew: bool
@@ -36,7 +36,7 @@ class Asked(Struct, frozen=True, rename="camel"):
     wire: Wire
 
 
-class Told(Struct, frozen=True, rename="camel"):
+class HostResponse(Struct, frozen=True, rename="camel"):
     head: Head
     body: bytes
     is_provisional: bool = False
@@ -45,7 +45,7 @@ class Told(Struct, frozen=True, rename="camel"):
     """The body, if it is text in another encoding than UTF-8. Node.js misreads some of those."""
 
     @classmethod
-    async def of(cls, response: Response, *, is_provisional: bool = False) -> "Told":
+    async def of(cls, response: Response, *, is_provisional: bool = False) -> "HostResponse":
         is_older = response.head.charset.lower() not in ("", "utf-8")
         text = await asyncio.to_thread(text_of, response) if is_older else None
         return cls(response.head, response.data, is_provisional, text)
@@ -54,16 +54,16 @@ class Told(Struct, frozen=True, rename="camel"):
 class _Call:
     """The host may ask again within one call, with a renewed token."""
 
-    def __init__(self, asked: Asked) -> None:
+    def __init__(self, asked: HostRequest) -> None:
         self.may_renew = asked.may_renew
         self.wire = asked.wire
         self.renewals: asyncio.Queue[Wire | None] = asyncio.Queue()
-        self.provisional: asyncio.Future[Told] = asyncio.Future()
-        self.task: asyncio.Task[Told]
+        self.provisional: asyncio.Future[HostResponse] = asyncio.Future()
+        self.task: asyncio.Task[HostResponse]
 
     async def exchange(self, transmit: Callable[[Wire], Awaitable[Response]]) -> Response:
         while not (response := await transmit(self.wire)).head.ok and self.may_renew:
-            self.provisional.set_result(await Told.of(response, is_provisional=True))
+            self.provisional.set_result(await HostResponse.of(response, is_provisional=True))
             if (renewed := await self.renewals.get()) is None:
                 self.may_renew = False
                 break
@@ -90,12 +90,12 @@ class Requests:
         self._turns: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.questions: Questions = {
             "driverRequest": (Wire, self._driver_request),
-            "request": (Asked, self._request),
+            "request": (HostRequest, self._request),
             "settle": (int, self._settle),
             "signIn": (Wire, self._sign_in),
         }
 
-    async def _request(self, asked: Asked) -> Told:
+    async def _request(self, asked: HostRequest) -> HostResponse:
         if self._keyring.is_used and not asked.may_renew and is_login(asked.wire):
             # The node chose the address, and not its credential, so the list of domains holds.
             return await self._sign_in(asked.wire, self._keyring.domains)
@@ -113,10 +113,10 @@ class Requests:
             del self._calls[asked.call]
         return told
 
-    async def _driver_request(self, wire: Wire) -> Told:
+    async def _driver_request(self, wire: Wire) -> HostResponse:
         """It has no record of its own, since it is part of the node's one call."""
         response = await self._transmit(*wire.parts())
-        return await Told.of(response)
+        return await HostResponse.of(response)
 
     async def _settle(self, number: int) -> None:
         call = self._calls[number]
@@ -125,14 +125,14 @@ class Requests:
         with suppress(NodeError):  # the host has been told of it
             call.task.result()
 
-    async def _sign_in(self, wire: Wire, domains: list[str] | None = None) -> Told:
+    async def _sign_in(self, wire: Wire, domains: list[str] | None = None) -> HostResponse:
         """Not recorded, and the tokens in its reply are masked from here on."""
         request, signature = wire.parts()
         reply = self._transmit(request, structs.replace(signature, domains=domains))
         response = await self._keyring.sign_in(wire, reply)
         for token in tokens_in(response):
             self._host.secrets.add(token)
-        return await Told.of(response)
+        return await HostResponse.of(response)
 
     async def finish(self) -> None:
         """If the host has died, the replies that are on their way are still recorded."""
@@ -150,7 +150,7 @@ class Requests:
     def _gets_only_read(self) -> bool:
         return gets_only_read(self._node)
 
-    async def _record(self, call: _Call, item: int) -> Told:
+    async def _record(self, call: _Call, item: int) -> HostResponse:
         payloads, shown = self._payloads, MASK.encode() if self._sessions else None
         built = call.wire.recorded(payloads, shown)
 
@@ -185,7 +185,7 @@ class Requests:
         response = Response(reply.head, payloads.read(reply.body))
         if self._sessions:
             self._sessions.note_reply(call.wire, response)
-        return await Told.of(response)
+        return await HostResponse.of(response)
 
     async def _look_into(self, call: _Call, recorded: Request, _receipt: None) -> Finding[Reply]:
         written = WrittenRows.of(recorded.method, recorded.url, body_of(recorded, self._payloads))
@@ -222,7 +222,7 @@ class Requests:
 
 def _worked(response: Response) -> bool:
     """Slack, GraphQL and others refuse with status 200. A retry must ask again."""
-    if not response.head.ok or len(response.data) > MAX_INLINE_BYTES:
+    if not response.head.ok or len(response.data) > MAX_SEARCHED_BYTES:
         return response.head.ok
     if is_object(body := json_or(response.data)):
         if body.keys() <= {"data", "errors", "extensions"} and body.get("errors"):

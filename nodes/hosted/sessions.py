@@ -17,7 +17,7 @@ from ...engine.workflow import Node
 from ..http.messages import FileBody, Reply, Request, Response, TextBody
 from ..secrets import MASK, Secrets
 from .index import is_community
-from .wire import MAX_INLINE_BYTES, Wire
+from .wire import MAX_SEARCHED_BYTES, Wire
 
 REPLIES_KEPT = 4
 """A node logs in just before it uses its token."""
@@ -71,10 +71,10 @@ class Sessions:
                     self._secrets.add(word)
 
     def note_reply(self, wire: Wire, response: Response) -> None:
-        if len(response.data) <= MAX_INLINE_BYTES and self._shows_secret(wire):
+        if len(response.data) <= MAX_SEARCHED_BYTES and self._shows_secret(wire):
             headers = msgspec.json.encode(response.head.headers)
             self._replies.append(headers + response.data.replace(b"\\/", b"/"))
 
     def _shows_secret(self, wire: Wire) -> bool:
-        sent = msgspec.json.encode([wire.url, wire.headers]) + wire.body[:MAX_INLINE_BYTES]
+        sent = msgspec.json.encode([wire.url, wire.headers]) + wire.body[:MAX_SEARCHED_BYTES]
         return bool(self._secrets.found_in(sent))

@@ -20,7 +20,7 @@ from ..sdk.host import Payloads
 from ..sdk.items import File
 from ..sdk.values import JsonObject, is_object, stringify, to_number
 from .job import HostJob
-from .requests import Told
+from .requests import HostResponse
 from .wire import Wire
 
 
@@ -46,7 +46,7 @@ async def send_signed(credential: Credential, request: Request, transmit: Transm
     expired = to_number(credential.value("tokenExpiredStatusCode") or 401)
     if response.head.status not in (401, 403, expired):
         return response
-    again = await sign(rejection=Told(response.head, response.data), signedWith=signed_with)
+    again = await sign(rejection=HostResponse(response.head, response.data), signedWith=signed_with)
     return await send(again) if again else response
 
 

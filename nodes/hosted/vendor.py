@@ -14,12 +14,12 @@ from ..sdk.context import Context
 from ..sdk.errors import NodeError, UnsupportedError
 from ..sdk.items import Item
 from .action import Action
-from .crossing import Done, Made
 from .look_ups import KIND
+from .marshalling import ActionResult, HostOutputs
 from .one_item import OneItem
 
 
-class _Pass(Made, frozen=True):
+class _Pass(HostOutputs, frozen=True):
     """What came of running the node once: its items, or else the call at which it stopped."""
 
     called: ToolCall | None = None
@@ -37,7 +37,7 @@ class Vendor(Action):
         """Whatever other inputs its parameters give it are for tools."""
         return Ports()
 
-    async def _execute(self, context: Context) -> Done:
+    async def _execute(self, context: Context) -> ActionResult:
         if not context.run.workflow.sub_nodes(self.node.name, "ai_tool"):
             return await super()._execute(context)
         items: list[Item] = []
@@ -47,7 +47,7 @@ class Vendor(Action):
             except NodeError as error:
                 raise NodeError.of(structs.replace(error.failure, item_index=index)) from None
             items += [structs.replace(item, paired=index) for item in made]
-        return Done([items])
+        return ActionResult([items])
 
     async def _with_tools(self, context: OneItem) -> list[Item]:
         from .job import HostJob

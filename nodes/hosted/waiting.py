@@ -10,7 +10,7 @@ from msgspec import structs
 
 from ...engine.data import Millis
 from ...engine.workflow import Node
-from ..builtin.web.listening import Listener, Request, Response, Taken
+from ..builtin.web.listening import Listener, Response, Taken, WebRequest
 from ..builtin.web.paths import callback_route
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
@@ -66,7 +66,7 @@ class Waiting(Listener):
             items = self.items_for(context, items)
         return [[Item(each.json, binary=each.binary) for each in items]]
 
-    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         from ..builtin.web.forms.exchange import closed, exchange
         from ..builtin.web.forms.page import Page
         from ..builtin.web.forms.rendering import notice

@@ -10,7 +10,7 @@ from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.items import Item
 from ..sdk.values import JsonObject, Value, is_array, is_object
-from .crossing import Done
+from .marshalling import ActionResult
 from .process import Questions
 
 KIND = "driver"
@@ -24,26 +24,26 @@ def is_under_way(context: Context) -> bool:
 async def as_one_call(
     context: Context,
     request: JsonObject,
-    execute: Callable[[], Awaitable[Done]],
+    execute: Callable[[], Awaitable[ActionResult]],
     nature: Literal["reads", "repeatable"],
-) -> Done:
+) -> ActionResult:
     """For work that only reads, or whose commands are calls too. A retry does it again if any
     item has failed."""
 
-    def succeeded(done: Done) -> bool:
+    def succeeded(done: ActionResult) -> bool:
         return not any(_failures(context, done))
 
-    async def send(_request: JsonObject, _key: str) -> Done:
+    async def send(_request: JsonObject, _key: str) -> ActionResult:
         return await execute()
 
-    async def look_into(_request: JsonObject, _receipt: Value) -> Finding[Done]:
+    async def look_into(_request: JsonObject, _receipt: Value) -> Finding[ActionResult]:
         return _unseen_work(context) if _is_of_format_1(context) else None
 
-    policy = CallPolicy[JsonObject, Done](nature)
+    policy = CallPolicy[JsonObject, ActionResult](nature)
     if nature != "reads":
         policy = replace(policy, look_into=look_into, stand_in=_stand_in(context))
     context.failed_items.update(range(len(context.items)))
-    return await context.host.call(0, KIND, request, send, Done, succeeded, policy=policy)
+    return await context.host.call(0, KIND, request, send, ActionResult, succeeded, policy=policy)
 
 
 class UnknownDriver:
@@ -54,20 +54,22 @@ class UnknownDriver:
     needs the operator's word.
     """
 
-    def __init__(self, context: Context, execute: Callable[[Questions], Awaitable[Done]]) -> None:
+    def __init__(
+        self, context: Context, execute: Callable[[Questions], Awaitable[ActionResult]]
+    ) -> None:
         self._context = context
         self._execute = execute
         self._has_gone_outside = False
 
-    async def call(self, request: JsonObject) -> Done:
+    async def call(self, request: JsonObject) -> ActionResult:
         context = self._context
         policy = CallPolicy("acts", None, self._leaves_doubt, self._look_into, _stand_in(context))
         context.failed_items.update(range(len(context.items)))
         return await context.host.call(
-            0, KIND, request, self._send, Done, self._succeeded, policy=policy
+            0, KIND, request, self._send, ActionResult, self._succeeded, policy=policy
         )
 
-    async def _send(self, _request: JsonObject, key: str) -> Done:
+    async def _send(self, _request: JsonObject, key: str) -> ActionResult:
         host = self._context.host
 
         async def go_outside(_: None) -> None:
@@ -78,20 +80,20 @@ class UnknownDriver:
             await go_outside(None)
         return await self._execute({"ownSocket": (None, go_outside)})
 
-    def _succeeded(self, done: Done) -> bool:
+    def _succeeded(self, done: ActionResult) -> bool:
         failures = _failures(self._context, done)
         return not (any(failures) and (all(failures) or not self._has_gone_outside))
 
-    def _leaves_doubt(self, outcome: Done | NodeError, _was_in_doubt: bool) -> bool:
+    def _leaves_doubt(self, outcome: ActionResult | NodeError, _was_in_doubt: bool) -> bool:
         return self._has_gone_outside and isinstance(outcome, NodeError)
 
-    async def _look_into(self, _request: JsonObject, receipt: Value) -> Finding[Done]:
+    async def _look_into(self, _request: JsonObject, receipt: Value) -> Finding[ActionResult]:
         if receipt is None and not _is_of_format_1(self._context):
             return "not arrived"
         return _unseen_work(self._context)
 
 
-def _unseen_work(context: Context) -> Finding[Done]:
+def _unseen_work(context: Context) -> Finding[ActionResult]:
     """Nobody knows which of its items the node has acted on. Only one may simply be done again."""
     return "unknown" if len(context.items) > 1 else None
 
@@ -100,17 +102,17 @@ def _is_of_format_1(context: Context) -> bool:
     return any(call.is_of_format_1 for call in _calls(context))
 
 
-def _stand_in(context: Context) -> Callable[[JsonObject, Value], Done] | None:
+def _stand_in(context: Context) -> Callable[[JsonObject, Value], ActionResult] | None:
     """The node's items are those that the operator gave, or else those that it was given.
 
     If all that it has done has calls of its own, the operator has spoken of one of those. The node
     must then be entered again, for the items that it had not come to.
     """
 
-    def stand_in(_request: JsonObject, data: Value) -> Done:
+    def stand_in(_request: JsonObject, data: Value) -> ActionResult:
         if data is None:
-            return Done([context.items])
-        return Done([[Item(each) for each in (data if is_array(data) else [data])]])
+            return ActionResult([context.items])
+        return ActionResult([[Item(each) for each in (data if is_array(data) else [data])]])
 
     has_acted_unseen = _is_of_format_1(context) or any(call.receipt for call in _calls(context))
     return stand_in if has_acted_unseen else None
@@ -120,7 +122,7 @@ def _calls(context: Context) -> list[Call]:
     return [call for call in context.host.history.calls.values() if call.started.kind == KIND]
 
 
-def _failures(context: Context, done: Done) -> list[bool]:
+def _failures(context: Context, done: ActionResult) -> list[bool]:
     """For each item, whether it has failed. A node that stops on errors gives no such item."""
     goes_on = context.node.continues_on_error
     return [goes_on and _has_failed(item) for output in done.outputs or () for item in output]

@@ -25,7 +25,11 @@ from ..sdk.host import Payloads
 from ..sdk.items import File
 from ..secrets import Secrets
 
-MAX_INLINE_BYTES = 64 * 2**10
+MAX_TEXT_BODY_BYTES = 64 * 2**10
+"""A larger body is recorded as a file."""
+
+MAX_SEARCHED_BYTES = 64 * 2**10
+"""A larger request or reply is not searched for a login, a token or a refusal."""
 
 _PUBLIC_HEADERS = ("accept", "content-type", "idempotency-key", "range", "user-agent")
 """Any other may hold a secret, so it does not follow a redirect to another origin."""
@@ -78,7 +82,7 @@ class Wire(Struct, frozen=True, rename="camel"):
         request, _ = self.parts()
         if not self.body:
             return request
-        if len(self.body) <= MAX_INLINE_BYTES:
+        if len(self.body) <= MAX_TEXT_BODY_BYTES:
             with suppress(UnicodeDecodeError):
                 return structs.replace(request, body=TextBody(self.body.decode()))
         file = File(payloads.write(self.body, shown), len(self.body))

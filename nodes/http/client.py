@@ -99,15 +99,19 @@ class Client:
                 hop = next_hop(hop, head.status, head.header("location"))
         raise _no_reply(f"There were more than {request.max_redirects} redirects", "EREDIRECTS")
 
-    async def open(self, request: Request, signature: Signature, payloads: Payloads) -> "Arriving":
+    async def open(
+        self, request: Request, signature: Signature, payloads: Payloads
+    ) -> "StreamedResponse":
         """For a reply that is read as it comes. It follows no redirect."""
         sent = outgoing(first_hop(request), signature)
-        return Arriving(sent, await self._begin(sent, signature.digest_login, payloads))
+        return StreamedResponse(sent, await self._begin(sent, signature.digest_login, payloads))
 
     async def _exchange(
         self, request: Request, digest_login: tuple[str, str] | None, payloads: Payloads
     ) -> Response:
-        return await Arriving(request, await self._begin(request, digest_login, payloads)).whole()
+        return await StreamedResponse(
+            request, await self._begin(request, digest_login, payloads)
+        ).whole()
 
     async def _begin(
         self, request: Request, digest_login: tuple[str, str] | None, payloads: Payloads
@@ -144,7 +148,7 @@ class Client:
         return parse_url(proxy if "://" in proxy else f"http://{proxy}").href
 
 
-class Arriving:
+class StreamedResponse:
     """A reply whose head has come."""
 
     def __init__(self, request: Request, response: aiohttp.ClientResponse) -> None:

@@ -9,7 +9,7 @@ from msgspec import structs
 from ..sdk.text import decode_escaped, encoding_of
 from .messages import Head, Headers
 
-MAX_INLINE_BYTES = 16 * 2**10
+MAX_BYTES_GUESSED_ON_LOOP = 16 * 2**10
 """The encoding of a larger reply is worked out in a thread."""
 
 
@@ -32,5 +32,5 @@ async def with_encoding(head: Head, data: bytes) -> Head:
     if not (is_markup or head.charset or kind.startswith("text/") or kind.endswith("json")):
         return head
     find = partial(encoding_of, data, head.charset, is_markup=is_markup)
-    charset = find() if len(data) <= MAX_INLINE_BYTES else await asyncio.to_thread(find)
+    charset = find() if len(data) <= MAX_BYTES_GUESSED_ON_LOOP else await asyncio.to_thread(find)
     return structs.replace(head, charset=charset)

@@ -14,7 +14,7 @@ MAX_PATH_DEPTH = 100
 
 _ONE_KEY = re.compile(r"\w*", re.ASCII)
 _HAS_STEPS = re.compile(r"""\.|\[(?:[^\[\]]*|(["'])(?:(?!\1)[^\\]|\\.)*?\1)\]""")
-_STEP = re.compile(
+_SEGMENT = re.compile(
     r"""[^.\[\]]+
     | \[ (?: (?P<number>-?\d+(?:\.\d+)?) | (?P<quote>["']) (?P<quoted>(?:(?!(?P=quote))[^\\]|\\.)*?)
              (?P=quote) ) \]
@@ -30,13 +30,13 @@ _MAX_ORDERED_KEY = 2**32 - 2
 def _steps(path: str) -> tuple[str, ...]:
     if _ONE_KEY.fullmatch(path) or not _HAS_STEPS.search(path):
         return (path,)
-    steps = [""] if path.startswith(".") else []
-    for match in _STEP.finditer(path):
+    segments = [""] if path.startswith(".") else []
+    for match in _SEGMENT.finditer(path):
         if match["quote"]:
-            steps.append(_ESCAPE.sub(r"\1", match["quoted"]))
+            segments.append(_ESCAPE.sub(r"\1", match["quoted"]))
         else:
-            steps.append(match["number"] or match[0])
-    return tuple(steps) or (path,)
+            segments.append(match["number"] or match[0])
+    return tuple(segments) or (path,)
 
 
 def _route(data: Value, path: str, dotted: bool) -> tuple[str, ...]:
@@ -44,25 +44,25 @@ def _route(data: Value, path: str, dotted: bool) -> tuple[str, ...]:
     return (path,) if not dotted or (is_object(data) and path in data) else _steps(path)
 
 
-def _index(step: str) -> int | None:
-    return int(step) if _INDEX.fullmatch(step) else None
+def _index(segment: str) -> int | None:
+    return int(segment) if _INDEX.fullmatch(segment) else None
 
 
-def _child(parent: Value, step: str) -> Value:
+def _child(parent: Value, segment: str) -> Value:
     if is_object(parent):
-        return parent.get(step, UNDEFINED)
+        return parent.get(segment, UNDEFINED)
     if not (is_array(parent) or isinstance(parent, str)):
         return UNDEFINED
-    if step == "length":
+    if segment == "length":
         return len(parent)
-    index = _index(step)
+    index = _index(segment)
     return parent[index] if index is not None and index < len(parent) else UNDEFINED
 
 
-def _put(parent: Value, step: str, value: Value) -> None:
+def _put(parent: Value, segment: str, value: Value) -> None:
     if is_object(parent):
-        parent[step] = value
-    elif (index := _index(step)) is not None:
+        parent[segment] = value
+    elif (index := _index(segment)) is not None:
         if index > len(parent) + MAX_ARRAY_GAP:
             raise NodeError(
                 f"The index {index} is more than {MAX_ARRAY_GAP:,} past the end of its array",
@@ -72,16 +72,16 @@ def _put(parent: Value, step: str, value: Value) -> None:
         parent[index] = value
 
 
-def _container_for(step: str) -> Value:
-    return {} if _index(step) is None else []
+def _container_for(segment: str) -> Value:
+    return {} if _index(segment) is None else []
 
 
 def get_field(data: Value, path: str, dotted: bool = True) -> Value:
     """The value at the path, or `UNDEFINED`."""
     if is_object(data) and path in data:
         return data[path]
-    for step in _route(data, path, dotted):
-        data = _child(data, step)
+    for segment in _route(data, path, dotted):
+        data = _child(data, segment)
     return data
 
 
@@ -90,25 +90,25 @@ def set_field(data: JsonObject, path: str, value: Value, dotted: bool = True) ->
     if path.isidentifier():
         data[path] = value
         return
-    steps = _route(data, path, dotted)
-    if len(steps) > MAX_PATH_DEPTH:
+    segments = _route(data, path, dotted)
+    if len(segments) > MAX_PATH_DEPTH:
         raise NodeError(f"The path of a field has more than {MAX_PATH_DEPTH} parts")
     parent: Value = data
-    for at in range(len(steps) - 1):
-        child = _child(parent, steps[at])
+    for at in range(len(segments) - 1):
+        child = _child(parent, segments[at])
         if not (is_object(child) or is_array(child)):
-            child = _container_for(steps[at + 1])
-            _put(parent, steps[at], child)
+            child = _container_for(segments[at + 1])
+            _put(parent, segments[at], child)
         parent = child
-    _put(parent, steps[-1], value)
+    _put(parent, segments[-1], value)
 
 
 def remove_field(data: JsonObject, path: str, dotted: bool = True) -> None:
     """An element of an array leaves a null behind, so that the others keep their places."""
     *parents, last = _route(data, path, dotted)
     parent: Value = data
-    for step in parents:
-        parent = _child(parent, step)
+    for segment in parents:
+        parent = _child(parent, segment)
     if is_object(parent):
         parent.pop(last, None)
     elif is_array(parent) and (index := _index(last)) is not None and index < len(parent):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import UNSET, structs
 
 from ...builtin.web import bodies
-from ...builtin.web.listening import Progress, Rejection, Request, Response
+from ...builtin.web.listening import Progress, Rejection, Response, WebRequest
 from ...sdk.attachments import facts_of_file
 from ...sdk.context import Context
 from ...sdk.items import Item
@@ -19,7 +19,7 @@ _FILE_FACTS = ("fileName", "fileSize", "fileType", "mimeType", "fileExtension")
 _PENDING = "Your message has been received. It will take a while to deal with."
 
 
-async def message_in(context: Context, request: Request) -> Item:
+async def message_in(context: Context, request: WebRequest) -> Item:
     if bodies.content_type(request).name != bodies.MULTIPART:
         body = await bodies.parsed(context, request)
         if body is not UNDEFINED and not is_object(body):

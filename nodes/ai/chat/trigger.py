@@ -10,7 +10,7 @@ from ....engine.workflow import Node, Workflow
 from ...builtin.triggers.trigger import Route, Trigger
 from ...builtin.web.guard import Guard
 from ...builtin.web.intake import allowed_origins
-from ...builtin.web.listening import Listener, Request, Response, Taken
+from ...builtin.web.listening import Listener, Response, Taken, WebRequest
 from ...builtin.web.paths import trigger_path
 from ...builtin.web.replying import Mode, Replying
 from ...builtin.web.webhook import check_responder, fed_with
@@ -51,7 +51,7 @@ class ChatTrigger(Trigger, Listener):
     def listening_needs(self) -> Iterable[Need]:
         return self._guard.needs()
 
-    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         await self._guard.admit(context, request)
         settings = await self._settings.for_item(context)
         if request.method == "GET":
@@ -78,7 +78,7 @@ class ChatTrigger(Trigger, Listener):
         return structs.replace(taken, respond=partial(whole_reply, taken.respond))
 
 
-def _answer_of(request: Request, mode: Mode, workflow: Workflow, item: Item, run_id: str) -> str:
+def _answer_of(request: WebRequest, mode: Mode, workflow: Workflow, item: Item, run_id: str) -> str:
     """What the visitor got from that run. The last node answers only if no node has replied."""
     told = request.told(run_id, Replying(mode).taking(item, workflow))
     replies = "".join(text_of(each) for each in told if each.reply is not None)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 import httpx2
 
 from ...http.authentication import SCHEMES
-from ...http.client import Arriving, Client
+from ...http.client import Client, StreamedResponse
 from ...http.credential import Credential
 from ...http.messages import Headers, Request, Response, Signature, TextBody
 from ...sdk.context import Context
@@ -34,7 +34,7 @@ class Transport(httpx2.AsyncBaseTransport):
         self._idempotency_key = idempotency_key
         self._give_up = give_up
         self._is_sse = is_sse
-        self._streams: list[Arriving] = []
+        self._streams: list[StreamedResponse] = []
         self.refusal: NodeError | None = None
         """Of the last message, if the server did not take it."""
 
@@ -71,9 +71,9 @@ class Transport(httpx2.AsyncBaseTransport):
             return httpx2.Response(head.status, headers=passed, stream=_Events(stream))
         return httpx2.Response(head.status, headers=passed, content=response.data)
 
-    async def _send(self, request: Request) -> tuple[Response, Arriving | None]:
+    async def _send(self, request: Request) -> tuple[Response, StreamedResponse | None]:
         """A stream of events is left open. Any other reply, such as a token, is read whole."""
-        stream: Arriving | None = None
+        stream: StreamedResponse | None = None
 
         async def transmit(sent: Request, signature: Signature) -> Response:
             nonlocal stream
@@ -94,7 +94,7 @@ class Transport(httpx2.AsyncBaseTransport):
 
 
 class _Events(httpx2.AsyncByteStream):
-    def __init__(self, reply: Arriving) -> None:
+    def __init__(self, reply: StreamedResponse) -> None:
         self._reply = reply
 
     async def __aiter__(self) -> AsyncIterator[bytes]:

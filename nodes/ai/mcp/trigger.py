@@ -11,7 +11,7 @@ from ....engine.workflow import Node
 from ...builtin.triggers.trigger import Route, Trigger
 from ...builtin.web import bodies
 from ...builtin.web.guard import Guard
-from ...builtin.web.listening import Listener, Progress, Rejection, Request, Response, Taken
+from ...builtin.web.listening import Listener, Progress, Rejection, Response, Taken, WebRequest
 from ...builtin.web.paths import fixed_text, trigger_path
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
@@ -82,7 +82,7 @@ class McpTrigger(Trigger, Listener):
         await context.host.step.reply(Response(msgspec.to_builtins(result)))
         return [context.items]
 
-    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         _refuse_other_sites(request)
         caller = await self._guard.admit(context, request)
         streams, path = context.host.resources.get(Streams), urlsplit(request.url).path
@@ -145,7 +145,7 @@ class McpTrigger(Trigger, Listener):
         return Taken([Item(json)], "reply", respond, outwaits=lambda _: True)
 
 
-def _refuse_other_sites(request: Request) -> None:
+def _refuse_other_sites(request: WebRequest) -> None:
     """The protocol requires it, or any page could call the tools of a server on localhost."""
     own = urlsplit(request.url)
     if request.headers.get("origin") not in (None, f"{own.scheme}://{own.netloc}"):

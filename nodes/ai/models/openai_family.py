@@ -1,80 +1,18 @@
 """OpenAI's chat models, and those of the vendors that speak its protocol."""
 
-import re
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
-from msgspec import field, structs
+from msgspec import structs
 
 from ....engine.workflow import Node
-from ...sdk.context import Context
 from ...sdk.errors import UnsupportedError
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options
 from ...sdk.paths import field_names
-from ...sdk.values import JsonObject, Value, to_json
+from ...sdk.values import JsonObject, Value
 from .. import vendors
 from ..schemas import object_from
-from ..sdk_calls import OPENAI_SDK, Api
-from .chat_model import TIMEOUT_MS, ChatModel, Model, chosen, given, positive
-from .openai_protocol import complete
-
-_REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
-"""These refuse `max_tokens`, which is all that many other servers know."""
-
-
-class _Common(Options, frozen=True):
-    temperature: float | None = None
-    top_p: float | None = None
-    frequency_penalty: float | None = None
-    presence_penalty: float | None = None
-    max_tokens: int | None = None
-    response_format: Literal["text", "json_object"] = "text"
-    timeout: float = TIMEOUT_MS
-    max_retries: int = 2
-    base_url: str = field(default="", name="baseURL")
-
-    def body(self, model: str) -> JsonObject:
-        limit = "max_completion_tokens" if _REASONING_MODEL.match(model) else "max_tokens"
-        return given(
-            temperature=self.temperature,
-            top_p=self.top_p,
-            frequency_penalty=self.frequency_penalty,
-            presence_penalty=self.presence_penalty,
-            response_format=None if self.response_format == "text" else {"type": "json_object"},
-            **{limit: positive(self.max_tokens)},
-        )
-
-
-class _Name(Fields, frozen=True):
-    model: str = ""
-
-
-class _OpenAiCompatible(ChatModel):
-    package = "openai"
-    options: ClassVar[type[_Common]] = _Common
-    name_parameter: ClassVar[str] = "model"
-    usual_model: ClassVar[str]
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        name = chosen(node.parameters.get(self.name_parameter))
-        self._name = Parameters(_Name, {"model": name or self._usual_model()})
-        self._options = Parameters(self.options, node.parameters.get("options") or {})
-
-    def _usual_model(self) -> str:
-        return self.usual_model
-
-    def _vendor_of(self, model: str) -> vendors.Vendor:
-        return self.vendor
-
-    async def model(self, context: Context, index: int) -> Model[Any]:
-        name = (await self._name.for_item(context, index)).model
-        options = await self._options.for_item(context, index)
-        vendor = self._vendor_of(name)
-        api = Api(
-            context, vendor, OPENAI_SDK, options.base_url, options.timeout, options.max_retries
-        )
-        body = to_json(options.body(name))
-        return Model(name, body, api, complete, answers_in_json="response_format" in body)
+from .chat_model import given, positive
+from .openai_compatible import REASONING_MODEL, CommonOptions, OpenAiCompatible
 
 
 class _TextFormat(Fields, frozen=True):
@@ -97,7 +35,7 @@ class _TextFormats(Fields, frozen=True):
     text_options: _TextFormat = _TextFormat()
 
 
-class _OpenAiOptions(_Common, frozen=True):
+class _OpenAiOptions(CommonOptions, frozen=True):
     reasoning_effort: str | None = None
     text_format: _TextFormats = _TextFormats()
     prompt_cache_key: str = ""
@@ -108,7 +46,7 @@ class _OpenAiOptions(_Common, frozen=True):
     def body(self, model: str) -> JsonObject:
         text = self.text_format.text_options
         own = given(
-            reasoning_effort=self.reasoning_effort if _REASONING_MODEL.match(model) else None,
+            reasoning_effort=self.reasoning_effort if REASONING_MODEL.match(model) else None,
             response_format=text.response_format(),
             verbosity=text.verbosity,
             prompt_cache_key=self.prompt_cache_key or None,
@@ -118,7 +56,7 @@ class _OpenAiOptions(_Common, frozen=True):
         return super().body(model) | own | object_from(self.extra_body or {}, "Extra Body")
 
 
-class OpenAiChat(_OpenAiCompatible):
+class OpenAiChat(OpenAiCompatible):
     """A model of OpenAI, or of any server that speaks Chat Completions, such as llama.cpp's.
 
     The credential's `url` names the server. The Responses API's built-in tools are refused.
@@ -147,7 +85,7 @@ class _Routing(Options, frozen=True):
     zdr: bool | None = None
 
 
-class _OpenRouterOptions(_Common, frozen=True):
+class _OpenRouterOptions(CommonOptions, frozen=True):
     provider_routing: _Routing = _Routing()
 
     def body(self, model: str) -> JsonObject:
@@ -165,7 +103,7 @@ class _OpenRouterOptions(_Common, frozen=True):
         return super().body(model) | given(provider=provider or None)
 
 
-class OpenRouterChat(_OpenAiCompatible):
+class OpenRouterChat(OpenAiCompatible):
     """A model behind OpenRouter."""
 
     title = "OpenRouter Chat Model"
@@ -179,7 +117,7 @@ _OLLAMA_TUNING = "keepAlive lowVram mainGpu numBatch numGpu numThread useMLock u
 """How the server loads the model, which does not change what that says."""
 
 
-class _OllamaOptions(_Common, frozen=True):
+class _OllamaOptions(CommonOptions, frozen=True):
     ignored: ClassVar[frozenset[str]] = frozenset(_OLLAMA_TUNING.split())
 
     num_predict: int | None = None
@@ -194,7 +132,7 @@ class _OllamaOptions(_Common, frozen=True):
         )
 
 
-class OllamaChat(_OpenAiCompatible):
+class OllamaChat(OpenAiCompatible):
     """A model served by Ollama, by OpenAI's protocol.
 
     That has no `numCtx`, `topK` or `repeatPenalty`: set those in the model's Modelfile.
@@ -213,14 +151,14 @@ class OllamaModel(OllamaChat):
     title = "Ollama Model"
 
 
-class _GeminiOptions(_Common, frozen=True):
+class _GeminiOptions(CommonOptions, frozen=True):
     max_output_tokens: int | None = None
 
     def body(self, model: str) -> JsonObject:
         return super().body(model) | given(max_tokens=positive(self.max_output_tokens))
 
 
-class GeminiChat(_OpenAiCompatible):
+class GeminiChat(OpenAiCompatible):
     """One of Google's Gemini models, by OpenAI's protocol: without `topK` or safety settings."""
 
     title = "Google Gemini Chat Model"
@@ -234,14 +172,14 @@ class GeminiChat(_OpenAiCompatible):
         return "models/gemini-2.5-flash" if self.node.version == 1 else self.usual_model
 
 
-class _GroqOptions(_Common, frozen=True):
+class _GroqOptions(CommonOptions, frozen=True):
     max_tokens_to_sample: int | None = None
 
     def body(self, model: str) -> JsonObject:
         return super().body(model) | given(max_tokens=positive(self.max_tokens_to_sample))
 
 
-class GroqChat(_OpenAiCompatible):
+class GroqChat(OpenAiCompatible):
     """A model served by Groq."""
 
     title = "Groq Chat Model"
@@ -251,7 +189,7 @@ class GroqChat(_OpenAiCompatible):
     usual_model = "llama3-8b-8192"
 
 
-class DeepSeekChat(_OpenAiCompatible):
+class DeepSeekChat(OpenAiCompatible):
     """One of DeepSeek's models."""
 
     title = "DeepSeek Chat Model"
@@ -260,7 +198,7 @@ class DeepSeekChat(_OpenAiCompatible):
     usual_model = "deepseek-chat"
 
 
-class _MistralOptions(_Common, frozen=True):
+class _MistralOptions(CommonOptions, frozen=True):
     safe_mode: bool = False
     random_seed: int | None = None
 
@@ -269,7 +207,7 @@ class _MistralOptions(_Common, frozen=True):
         return super().body(model) | own
 
 
-class MistralChat(_OpenAiCompatible):
+class MistralChat(OpenAiCompatible):
     """One of Mistral's models."""
 
     title = "Mistral Cloud Chat Model"
@@ -279,7 +217,7 @@ class MistralChat(_OpenAiCompatible):
     usual_model = "mistral-small"
 
 
-class _GrokOptions(_Common, frozen=True):
+class _GrokOptions(CommonOptions, frozen=True):
     reasoning: str | None = None
     priority: bool = False
 
@@ -288,7 +226,7 @@ class _GrokOptions(_Common, frozen=True):
         return super().body(model) | given(reasoning_effort=self.reasoning, service_tier=tier)
 
 
-class GrokChat(_OpenAiCompatible):
+class GrokChat(OpenAiCompatible):
     """One of xAI's models."""
 
     title = "xAI Grok Chat Model"
@@ -298,7 +236,7 @@ class GrokChat(_OpenAiCompatible):
     usual_model = "grok-2-vision-1212"
 
 
-class AzureChat(_OpenAiCompatible):
+class AzureChat(OpenAiCompatible):
     """A model that is deployed on Azure, by an API key. Entra ID is refused."""
 
     title = "Azure OpenAI Chat Model"

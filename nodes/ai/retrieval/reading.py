@@ -111,8 +111,8 @@ def _pointed(value: Value, pointers: Sequence[str], is_beside_one: bool = False)
 
 
 def _resolve(value: Value, pointer: str) -> Value:
-    for step in pointer.split("/")[1:]:
-        value = _children(value).get(step.replace("~1", "/").replace("~0", "~"))
+    for segment in pointer.split("/")[1:]:
+        value = _children(value).get(segment.replace("~1", "/").replace("~0", "~"))
     return value
 
 

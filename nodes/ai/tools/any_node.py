@@ -7,7 +7,7 @@ from msgspec import structs
 
 from ....engine.workflow import Node
 from ...builtin.triggers.trigger import Route
-from ...builtin.web.listening import Listener, Request, Response, Taken
+from ...builtin.web.listening import Listener, Response, Taken, WebRequest
 from ...catalog import TOOL_SUFFIX, class_for
 from ...sdk.context import Context
 from ...sdk.items import Item
@@ -43,7 +43,7 @@ class NodeAsTool(Tool, Listener):
         """A tool may wait for a request, as Send and Wait for Response does."""
         return self._behaviour.callback_routes() if isinstance(self._behaviour, Listener) else ()
 
-    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         assert isinstance(self._behaviour, Listener)
         context.node = self._plain
         return await self._behaviour.take(context, request, details)

@@ -18,7 +18,7 @@ from .from_ai import arguments_schema
 from .tool import CALL_FIELD, Described, InputSchema, Tool, response, text_schema
 
 
-class _Source(Fields, frozen=True):
+class _WorkflowChoice(Fields, frozen=True):
     source: Literal["database", "parameter"] = "database"
 
 
@@ -32,7 +32,7 @@ class _WorkflowTool(Tool):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         raw = node.parameters
-        self._source = Parameters(_Source, raw).fixed()
+        self._source = Parameters(_WorkflowChoice, raw).fixed()
         callee = raw.get(PARAMETERS[self._source.source])
         is_by_id = self._source.source == "database"
         self._named = callee.get("value") if is_by_id and is_object(callee) else callee

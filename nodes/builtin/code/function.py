@@ -9,7 +9,7 @@ from ...sdk.node_type import Need, NodeType
 from ...sdk.values import Value
 from .code import source_from
 from .returned import failed_item, item_from, items_from
-from .user_code import Outcome, Style, needs_of_source, outcomes_of
+from .user_code import CodeOutcome, Style, needs_of_source, outcomes_of
 
 
 class _OlderCode(NodeType):
@@ -26,7 +26,7 @@ class _OlderCode(NodeType):
     def needs(self) -> Iterable[Need]:
         return needs_of_source(self._source)
 
-    async def _outcomes(self, context: Context, style: Style) -> list[Outcome]:
+    async def _outcomes(self, context: Context, style: Style) -> list[CodeOutcome]:
         context.shares_on_failure = True
         return await outcomes_of(context, self._source, style)
 
@@ -64,7 +64,7 @@ class FunctionItem(_OlderCode):
         return [items]
 
 
-def _value_of(outcome: Outcome) -> Value:
+def _value_of(outcome: CodeOutcome) -> Value:
     if outcome.error:
         raise NodeError.of(outcome.error)
     return outcome.value

@@ -31,7 +31,7 @@ Seen = dict[str, JsonObject]
 """By kind: "global" or "node"."""
 
 
-class _Sight(Struct, frozen=True):
+class _Snapshot(Struct, frozen=True):
     """The request of a record in the journal. Its reply is what the code was shown."""
 
     number: int
@@ -53,7 +53,7 @@ class StaticData:
         self._first: Seen = {}
         self._latest: Seen = {}
         """As the code has it, when it last told or was told."""
-        self._sights: dict[int, Seen] = {}
+        self._snapshots: dict[int, Seen] = {}
         """What the journal has, and what is still to be shown, by the number of calls before it."""
         self._calls_made_before = 0
         self._calls = count(1)
@@ -68,10 +68,10 @@ class StaticData:
         calls = [call for call in history.calls.values() if call.attempt > history.last_returned]
         for call in calls:
             if call.started.kind == KIND and call.finished:
-                sight = msgspec.json.decode(payloads.read(call.started.request), type=_Sight)
-                self._sights[sight.after_calls] = payloads.read_json(call.finished.reply)
-        if 0 in self._sights:
-            self._first = dict(self._sights[0])
+                snapshot = msgspec.json.decode(payloads.read(call.started.request), type=_Snapshot)
+                self._snapshots[snapshot.after_calls] = payloads.read_json(call.finished.reply)
+        if 0 in self._snapshots:
+            self._first = dict(self._snapshots[0])
             self._calls_made_before = sum(call.started.kind != KIND for call in calls)
 
     def read(self, kind: Value) -> JsonObject:
@@ -88,20 +88,20 @@ class StaticData:
                 await self._take_turn()
                 self._store(changed)
                 await self._host.commit_shared()
-                if 0 not in self._sights:
+                if 0 not in self._snapshots:
                     await self._record(item, 0, self._first)
             self._latest |= changed
         return number
 
     async def after_call(self, item: int, number: int) -> None:
-        if number == self._calls_made_before and number not in self._sights:
+        if number == self._calls_made_before and number not in self._snapshots:
             stored = {kind: self._stored(kind) for kind in self._latest}
             if stored != self._latest:
                 await self._record(item, number, stored)
 
     def news(self, number: int) -> Seen:
         """What the code's data is to become, now that it has heard of that call."""
-        shown = self._sights.get(number, {})
+        shown = self._snapshots.get(number, {})
         self._latest |= shown
         return shown
 
@@ -133,12 +133,12 @@ class StaticData:
         await self._host.take_turn(f"{KIND}/{self._host.shared.owner}", in_every_process=True)
 
     async def _record(self, item: int, after_calls: int, seen: Seen) -> None:
-        async def send(_sight: _Sight, _key: str) -> Seen:
+        async def send(_snapshot: _Snapshot, _key: str) -> Seen:
             return seen
 
-        sight = _Sight(len(self._host.history.calls), after_calls)
-        self._sights[after_calls] = await self._host.call(
-            item, KIND, sight, send, Seen, policy=READS
+        snapshot = _Snapshot(len(self._host.history.calls), after_calls)
+        self._snapshots[after_calls] = await self._host.call(
+            item, KIND, snapshot, send, Seen, policy=READS
         )
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from ...expressions.answers import Answers
+from ...expressions.answers import SandboxAnswers
 from ...expressions.needs import needs_of_code
 from ...expressions.run_data import RunData
 from ...sandbox import limits
@@ -31,7 +31,7 @@ _REQUIRED = re.compile(r"""\brequire\s*\(\s*['"`](?:node:)?([^'"`$\n]+)['"`]\s*\
 _COMMENT_LINE = re.compile(r"^[ \t]*(//|/?\*).*", re.MULTILINE)
 
 
-class Outcome(Struct):
+class CodeOutcome(Struct):
     """Of one call of the code."""
 
     value: Value = UNDEFINED
@@ -39,7 +39,7 @@ class Outcome(Struct):
 
 
 class _Report(Struct, rename="camel"):
-    outcomes: list[Outcome]
+    outcomes: list[CodeOutcome]
     static_data: Seen
 
 
@@ -55,10 +55,10 @@ async def run_code(
 
 async def outcomes_of(
     context: Context, source: str, style: Style, variables: Mapping[str, Value] | None = None
-) -> list[Outcome]:
+) -> list[CodeOutcome]:
     """One for each call. Unless the node goes on after errors, an error is the last."""
     data = RunData(context, count=1 if context.node.execute_once else None)
-    answers = Answers(data)
+    answers = SandboxAnswers(data)
     goes_on = context.node.continues_on_error
     static = StaticData(context)
     await static.begin(source)

@@ -13,7 +13,7 @@ from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.paths import get_field
 from ...sdk.values import UNDEFINED, Value, is_array, is_object, stringify, to_text
 from . import contents
-from .formats.calendar import Event, write_event
+from .formats.calendar import CalendarEvent, write_event
 from .formats.text import encode, from_base64
 from .tables import WriteOptions, write_table
 
@@ -67,7 +67,7 @@ class ConvertToFile(NodeType):
         self._operation, self._mode = kind.operation, kind.mode
         self._table = Parameters(ToTable, node.parameters)
         self._value = Parameters(FromValue, node.parameters)
-        self._event = Parameters(Event, node.parameters)
+        self._event = Parameters(CalendarEvent, node.parameters)
 
     async def run(self, context: Context) -> Outputs:
         async def table() -> dict[str, File]:
@@ -86,7 +86,7 @@ class ConvertToFile(NodeType):
                 raise NodeError(f"The item has no field {path!r}")
             return [Item({}, index, await self._files(context, value, given))]
 
-        async def calendar(index: int, _: Item, event: Event) -> list[Item]:
+        async def calendar(index: int, _: Item, event: CalendarEvent) -> list[Item]:
             data, name = await write_event(context, event), event.details.file_name or "event.ics"
             file = await contents.store(context, data, name, "text/calendar")
             return [Item({}, index, {event.binary_property_name: file})]

@@ -10,7 +10,7 @@ from . import disk
 from .contents import every_item
 
 
-class Source(Fields, frozen=True):
+class ReadSettings(Fields, frozen=True):
     file_path: str = ""
     file_selector: str = ""
     data_property_name: str = "data"
@@ -27,13 +27,13 @@ class ReadBinaryFile(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._source = Parameters(Source, node.parameters)
+        self._source = Parameters(ReadSettings, node.parameters)
 
     def needs(self) -> Iterable[Need]:
         return disk.NEEDS
 
     async def run(self, context: Context) -> Outputs:
-        async def read(index: int, item: Item, source: Source) -> list[Item]:
+        async def read(index: int, item: Item, source: ReadSettings) -> list[Item]:
             request = disk.Read(source.file_path, is_pattern=False)
             [file] = await disk.read_files(context, index, request)
             return [Item(item.json, index, (item.binary or {}) | {source.data_property_name: file})]

@@ -32,7 +32,7 @@ class ReadOptions(Options, frozen=True):
     mime_type: str | None = None
 
 
-class Source(Fields, frozen=True):
+class ReadSettings(Fields, frozen=True):
     file_selector: str = ""
     options: ReadOptions = ReadOptions()
 
@@ -52,13 +52,13 @@ class ReadWriteFile(NodeType):
         super().__init__(node)
         writes = Parameters(Kind, node.parameters).fixed().operation == "write"
         self._writer = WriteBinaryFile(node) if writes else None
-        self._source = Parameters(Source, node.parameters)
+        self._source = Parameters(ReadSettings, node.parameters)
 
     def needs(self) -> Iterable[Need]:
         return disk.NEEDS
 
     async def run(self, context: Context) -> Outputs:
-        async def read(index: int, _: Item, source: Source) -> list[Item]:
+        async def read(index: int, _: Item, source: ReadSettings) -> list[Item]:
             pattern, options = source.file_selector, source.options
             if options.literal_brackets:
                 pattern = re.sub(r"\\?([()\[\]])", r"\\\1", pattern)

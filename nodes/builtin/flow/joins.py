@@ -11,7 +11,7 @@ from .failures import pass_nothing
 
 Inputs = list[list[Item]]
 
-MAX_INLINE_PAIRS = 2500
+MAX_PAIRS_ON_LOOP = 2500
 """Larger joins run in a thread, so that other runs go on meanwhile."""
 
 
@@ -19,7 +19,7 @@ class Joining(Fields, frozen=True):
     """The parameters of one way to join, and the join itself."""
 
     def is_quick(self, inputs: Inputs) -> bool:
-        return math.prod(len(items) or 1 for items in inputs) <= MAX_INLINE_PAIRS
+        return math.prod(len(items) or 1 for items in inputs) <= MAX_PAIRS_ON_LOOP
 
     def join(self, inputs: Inputs, version: float) -> Outputs:
         raise NotImplementedError

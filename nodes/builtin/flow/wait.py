@@ -8,7 +8,7 @@ from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import Value
 from ..triggers.trigger import Route
-from ..web.listening import Listener, Request, Response, Taken
+from ..web.listening import Listener, Response, Taken, WebRequest
 from .deadlines import TimeLimit, Unit, duration_ms, moment
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Wait(NodeType, Listener):
     def callback_routes(self) -> Sequence[Route]:
         return self._listener.callback_routes() if self._listener else ()
 
-    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         assert self._listener is not None
         return await self._listener.take(context, request, details)
 

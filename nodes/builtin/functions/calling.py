@@ -21,7 +21,7 @@ class _Parameters(Fields, frozen=True):
     function: str = ""
 
 
-class _Request(Struct, frozen=True):
+class _FunctionCall(Struct, frozen=True):
     function: str
     value: Value
 
@@ -30,7 +30,7 @@ class _Reply(Struct, frozen=True):
     value: Value
 
 
-_POLICY = CallPolicy[_Request, _Reply](
+_POLICY = CallPolicy[_FunctionCall, _Reply](
     identity=attrgetter("function"), leaves_doubt=never, stand_in=lambda _, data: _Reply(data)
 )
 
@@ -61,11 +61,11 @@ class CallFunction(NodeType):
         room = nullcontext() if function.is_async else host.resources.get(Threads).room
 
         # An exception counts as no reply: the function may have acted, so its key must stay.
-        async def send(request: _Request, key: str) -> _Reply:
+        async def send(request: _FunctionCall, key: str) -> _Reply:
             return _Reply(await function.invoke(request.value, CurrentStep(context.run.id, key)))
 
         async def call(index: int, item: Item, _: Fields) -> list[Item]:
-            request = _Request(self._name, item.json)
+            request = _FunctionCall(self._name, item.json)
             async with room:
                 reply = await host.call(index, "function", request, send, _Reply, policy=_POLICY)
             return [Item(reply.value, index)]

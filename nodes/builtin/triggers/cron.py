@@ -23,14 +23,14 @@ class Time(Fields, frozen=True):
 
     @property
     def expression(self) -> str:
-        time, step = f"{self.minute} {self.hour}", f"*/{self.value}"
+        time, every = f"{self.minute} {self.hour}", f"*/{self.value}"
         return {
             "everyMinute": "* * * * *",
             "everyHour": f"{self.minute} * * * *",
             "everyDay": f"{time} * * *",
             "everyWeek": f"{time} * * {self.weekday}",
             "everyMonth": f"{time} {self.day_of_month} * *",
-            "everyX": f"{step} * * * *" if self.unit == "minutes" else f"0 {step} * * *",
+            "everyX": f"{every} * * * *" if self.unit == "minutes" else f"0 {every} * * *",
             "custom": self.cron_expression,
         }[self.mode]
 

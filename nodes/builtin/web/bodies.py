@@ -20,15 +20,15 @@ from ...sdk.items import File
 from ...sdk.json_input import MAX_DEPTH, parse_json
 from ...sdk.text import decode_escaped, decode_text, decode_value, decode_values, is_utf8
 from ...sdk.values import UNDEFINED, JsonObject, Value
-from .listening import Rejection, Request
+from .listening import Rejection, WebRequest
 
 MAX_PARSED_BYTES = 16 * 1024 * 1024
 MAX_FILE_BYTES = 200 * 1024 * 1024
 MAX_FIELDS = 10_000
 MAX_QUERY_FIELDS = 1000
-MAX_INLINE_QUERY = 512
-MAX_INLINE_FIELDS = 200
-MAX_INLINE_BYTES = 128 * 1024
+MAX_QUERY_PARSED_ON_LOOP = 512
+MAX_FIELDS_PARSED_ON_LOOP = 200
+MAX_BYTES_PARSED_ON_LOOP = 128 * 1024
 """A larger query or body is read in a thread, so that other runs go on."""
 
 MULTIPART = "multipart/form-data"
@@ -82,11 +82,11 @@ def _content_type(header: str) -> ContentType:
     return ContentType(name, given.get("charset", ""), given.get("boundary", ""))
 
 
-def content_type(request: Request) -> ContentType:
+def content_type(request: WebRequest) -> ContentType:
     return _content_type(request.headers.get("content-type", ""))
 
 
-def offered_name(request: Request) -> str | None:
+def offered_name(request: WebRequest) -> str | None:
     header = _from_latin(request.headers.get("content-disposition", ""))
     return _last_part(parameters_of(header).get("filename"))
 
@@ -103,7 +103,11 @@ async def query_of(text: str) -> JsonObject:
     if text.count("&") >= MAX_QUERY_FIELDS:
         raise Rejection(414, f"The query has more than {MAX_QUERY_FIELDS} fields")
     decode = _query_decoder()
-    return decode(text) if len(text) <= MAX_INLINE_QUERY else await asyncio.to_thread(decode, text)
+    return (
+        decode(text)
+        if len(text) <= MAX_QUERY_PARSED_ON_LOOP
+        else await asyncio.to_thread(decode, text)
+    )
 
 
 @cache
@@ -146,7 +150,7 @@ def flattened(fields: dict[str, list[str]]) -> JsonObject:
     return {name: values[0] if len(values) == 1 else values for name, values in fields.items()}
 
 
-async def parsed(context: Context, request: Request) -> Value:
+async def parsed(context: Context, request: WebRequest) -> Value:
     """`UNDEFINED` if it is empty, or not of a type that is parsed."""
     kind = content_type(request)
     if kind.is_json_file:
@@ -159,7 +163,7 @@ async def parsed(context: Context, request: Request) -> Value:
 
             arguments = (await asyncio.to_thread(_text, data, kind), _XML_OPTIONS, MAX_DEPTH)
             return await call_trusted(context, _XML_SCRIPT, "parseXml", *arguments)
-        if len(data) > MAX_INLINE_BYTES or data.count(b"&") > MAX_INLINE_FIELDS:
+        if len(data) > MAX_BYTES_PARSED_ON_LOOP or data.count(b"&") > MAX_FIELDS_PARSED_ON_LOOP:
             return await asyncio.to_thread(_value, data, kind)
         return _value(data, kind)
     except (Refusal, NodeError) as error:
@@ -203,7 +207,7 @@ def _form_charset(kind: ContentType) -> str:
     return _charset(kind)
 
 
-async def parts_of(request: Request) -> Parts:
+async def parts_of(request: WebRequest) -> Parts:
     """The fields and files of a form, in either of the encodings that browsers use."""
     kind = content_type(request)
     if kind.name == URL_ENCODED:

@@ -16,7 +16,7 @@ from ...sdk.node_type import Need
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import JsonObject, Value, is_array, to_text
 from . import tokens
-from .listening import Rejection, Request
+from .listening import Rejection, WebRequest
 
 _CREDENTIALS = {
     "basicAuth": "httpBasicAuth",
@@ -51,7 +51,7 @@ class Guard:
         if self._scheme != "none":
             yield Need("credential", _CREDENTIALS[self._scheme])
 
-    async def admit(self, context: Context, request: Request) -> JsonObject:
+    async def admit(self, context: Context, request: WebRequest) -> JsonObject:
         """What the item is to say of the caller: the headers, one of them now a known secret."""
         limits = (await self._given.for_item(context)).options
         if limits.ip_whitelist and not _is_listed(request.address, limits.ip_whitelist):
@@ -81,7 +81,7 @@ class Guard:
         return {"headers": request.headers, **facts}
 
 
-def _check_basic(request: Request, user: str, password: str) -> None:
+def _check_basic(request: WebRequest, user: str, password: str) -> None:
     if not user or not password:
         raise NodeError("The credential needs a user and a password")
     scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
@@ -93,20 +93,20 @@ def _check_basic(request: Request, user: str, password: str) -> None:
     raise Rejection(401, "The user or the password is wrong", _CHALLENGE)
 
 
-def _check_bearer(request: Request, token: str) -> None:
+def _check_bearer(request: WebRequest, token: str) -> None:
     if not token:
         raise NodeError("The credential needs a token")
     _check_header(request, "authorization", f"Bearer {token}")
 
 
-def _check_header(request: Request, name: str, value: str) -> None:
+def _check_header(request: WebRequest, name: str, value: str) -> None:
     if not name or not value:
         raise NodeError("The credential needs a header's name and value")
     if not hmac.compare_digest(request.headers.get(name, "").encode("latin-1"), value.encode()):
         raise Rejection(403, "The secret header is missing or wrong")
 
 
-def _claims(request: Request, credential: JsonObject) -> Value:
+def _claims(request: WebRequest, credential: JsonObject) -> Value:
     if not (token := request.headers.get("authorization", "").partition(" ")[2]):
         raise Rejection(401, "A bearer token is required", {"www-authenticate": "Bearer"})
     try:

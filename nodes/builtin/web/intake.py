@@ -10,7 +10,7 @@ from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, is_truthy
 from . import bodies
 from .guard import Guard
-from .listening import Request
+from .listening import WebRequest
 from .paths import fixed_text
 
 
@@ -43,7 +43,7 @@ class Intake:
         self.guard = Guard(node.parameters, authentication_field)
         self.allowed_origins = allowed_origins(node)
 
-    async def item(self, context: Context, request: Request) -> Item:
+    async def item(self, context: Context, request: WebRequest) -> Item:
         caller = await self.guard.admit(context, request)
         body, files = await self._contents(context, request)
         json = request_json(body, request.url) | {"params": request.params, "query": request.query}
@@ -51,7 +51,9 @@ class Intake:
             del json["body"]
         return Item(json | caller, binary=files or None)
 
-    async def _contents(self, context: Context, request: Request) -> tuple[Value, dict[str, File]]:
+    async def _contents(
+        self, context: Context, request: WebRequest
+    ) -> tuple[Value, dict[str, File]]:
         options, kind = (await self._given.for_item(context)).options, bodies.content_type(request)
         field = options.binary_property_name or "data"
         if options.binary_data and self._version == 1:
@@ -95,7 +97,7 @@ def allowed_origins(node: Node) -> list[str]:
     return [origin.strip() for origin in origins.split(",")]
 
 
-async def _whole(context: Context, request: Request, field: str) -> dict[str, File]:
+async def _whole(context: Context, request: WebRequest, field: str) -> dict[str, File]:
     if not (data := await request.read(bodies.MAX_FILE_BYTES)):
         return {}
     name = bodies.offered_name(request) or str(UUID(context.host.seed[:32], version=4))

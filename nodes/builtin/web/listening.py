@@ -16,7 +16,7 @@ from ...sdk.values import JsonObject
 from ..triggers.trigger import Route
 
 
-class Request(Struct):
+class WebRequest(Struct):
     method: str
     headers: dict[str, str]
     """By their names in lower case."""
@@ -129,7 +129,7 @@ class Listener(ABC):
         return [item for each in data for item in items_from(each.json)]
 
     @abstractmethod
-    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         """A `Response` is sent at once, and leaves the run as it is. Raises `Rejection`.
 
         `details` are what the node has given to `Host.wait_for_callback`. They are None for a

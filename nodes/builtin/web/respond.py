@@ -54,7 +54,7 @@ class Redirect(Fields, frozen=True, rename={"url": "redirectURL"}):
     url: str = ""
 
 
-class Source(Fields, frozen=True):
+class FileChoice(Fields, frozen=True):
     response_data_source: Literal["automatically", "set"] = "automatically"
     input_field_name: str = "data"
 
@@ -74,7 +74,7 @@ class RespondToWebhook(NodeType):
         self._body = Parameters(Body, node.parameters)
         self._token = Parameters(Token, node.parameters)
         self._redirect = Parameters(Redirect, node.parameters)
-        self._source = Parameters(Source, node.parameters)
+        self._source = Parameters(FileChoice, node.parameters)
 
     @classmethod
     def ports(cls, node: Node) -> Ports:

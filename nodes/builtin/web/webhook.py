@@ -16,7 +16,7 @@ from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import Value, is_array, is_object, is_truthy
 from ..triggers.trigger import Route, Trigger
 from .intake import Intake, option, request_json
-from .listening import Listener, Rejection, Request, Response, Taken
+from .listening import Listener, Rejection, Response, Taken, WebRequest
 from .paths import callback_route, fixed_text, method_of, trigger_path
 from .replying import Mode, Replying, ReplyParameters
 
@@ -63,7 +63,7 @@ class Webhook(Trigger, Listener):
     def listening_needs(self) -> Iterable[Need]:
         return self._intake.guard.needs()
 
-    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         item = await self._intake.item(context, request)
         if len(self._methods) > 1:
             item.json["method"] = request.method
@@ -117,7 +117,7 @@ class WebhookWait(Listener):
     async def details(self, context: Context) -> Replying:
         return Replying.of(await self._reply.for_item(context))
 
-    async def take(self, context: Context, request: Request, details: Any) -> Taken:
+    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken:
         replying = msgspec.convert(details or {}, Replying)
         item = await self._intake.item(context, request)
         return replying.taking(item, context.run.workflow)

@@ -55,7 +55,7 @@ class Expressions {
     if (!this.#trusted.includes(own)) this.#trusted.push(own);
   }
 
-  /** Once a second item needs an expression, it is evaluated for all the rest in one crossing. */
+  /** Once a second item needs an expression, it is evaluated for all the rest at once. */
   inSandbox(source, itemIndex) {
     const index = Number.isInteger(itemIndex) ? itemIndex : 0;
     const values = this.#values.get(source) ?? new Map();

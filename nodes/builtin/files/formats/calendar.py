@@ -58,7 +58,7 @@ class Details(Options, frozen=True):
     use_workflow_timezone: bool = False
 
 
-class Event(Fields, frozen=True):
+class CalendarEvent(Fields, frozen=True):
     title: str = ""
     start: str = ""
     end: str = ""
@@ -71,7 +71,7 @@ async def read_calendar(context: Context, text: str) -> JsonObject:
     return await call_trusted(context, SCRIPT, "readCalendar", text)
 
 
-async def write_event(context: Context, event: Event) -> bytes:
+async def write_event(context: Context, event: CalendarEvent) -> bytes:
     times: JsonObject = to_builtins(event)
     details: JsonObject = times.pop("additionalFields")
     del details["fileName"]

@@ -69,7 +69,7 @@ class Table(Struct, frozen=True, rename="camel"):
     has_header: bool
 
 
-class _Source(Struct, frozen=True, rename="camel"):
+class _BookContent(Struct, frozen=True, rename="camel"):
     type: str
     """What `content` is: `array` (bytes in base64), `string` (text), or `rows` of texts."""
     content: str | list[list[str]]
@@ -91,22 +91,22 @@ async def read_workbook(context: Context, data: bytes, selection: Selection) -> 
     return rows
 
 
-def _source(data: bytes, warn: Warn) -> _Source:
+def _source(data: bytes, warn: Warn) -> _BookContent:
     if data.startswith(_ZIP):
         return _zipped_source(data, warn)
     if data.startswith(_COMPOUND_FILE):
-        return _Source("array", to_base64(data))
+        return _BookContent("array", to_base64(data))
     if _NOT_TEXT.search(text := decode(data), 0, 1024):
         raise NodeError("The file is neither a workbook nor a table in text")
     if _OTHER_TEXT_FORMAT.match(text):
-        return _Source("string", text)
+        return _BookContent("string", text)
     delimiter = guess_delimiter(text)
     found = read_rows(text, Dialect(delimiter, relaxed_quotes=True, is_ragged=True), warn)
     rows = [[] if len(row) == 1 and row[0].isspace() else row for _, row in found]
-    return _Source("rows", rows, delimiter=delimiter)
+    return _BookContent("rows", rows, delimiter=delimiter)
 
 
-def _zipped_source(data: bytes, warn: Warn) -> _Source:
+def _zipped_source(data: bytes, warn: Warn) -> _BookContent:
     # SheetJS would expand whatever it is given, whatever sizes and checksums the zip states.
     members = dict(unpack(partial(read_zip, limit=MAX_PARSED_BYTES), data))
     if "content.xml" in members:
@@ -123,13 +123,13 @@ def _zipped_source(data: bytes, warn: Warn) -> _Source:
         if _LONG_DIGITS.search(xml)
     }
     if not marked:
-        return _Source("array", to_base64(data))
+        return _BookContent("array", to_base64(data))
     with zipfile.ZipFile(
         packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
     ) as book:
         for name, content in (members | marked).items():
             book.writestr(name, content)
-    return _Source("array", to_base64(packed.getvalue()), has_marks=True)
+    return _BookContent("array", to_base64(packed.getvalue()), has_marks=True)
 
 
 def _marked(cell: re.Match[bytes]) -> bytes:

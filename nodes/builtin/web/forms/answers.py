@@ -21,7 +21,7 @@ _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 _NOT_IN_KEY = re.compile(r"\W", re.ASCII)
 
 
-class Answer:
+class FieldAnswer:
     """What was sent for one field."""
 
     def __init__(self, field: Field, texts: list[str], uploads: list[Upload]) -> None:
@@ -75,15 +75,15 @@ class Answer:
                 return text
 
 
-def answer_at(field: Field, parts: Parts, position: int | None) -> Answer:
+def answer_at(field: Field, parts: Parts, position: int | None) -> FieldAnswer:
     """From the control at that position, or empty if the field had none."""
     if position is None:
-        return Answer(field, [], [])
+        return FieldAnswer(field, [], [])
     name = control_name(position)
-    return Answer(field, parts.fields.get(name, []), parts.files.get(name, []))
+    return FieldAnswer(field, parts.fields.get(name, []), parts.files.get(name, []))
 
 
-async def item_of(context: Context, page: Page, answers: list[Answer]) -> Item:
+async def item_of(context: Context, page: Page, answers: list[FieldAnswer]) -> Item:
     json: JsonObject = {}
     files: dict[str, File] = {}
     for answer in answers:

@@ -14,7 +14,7 @@ from ....sdk.context import Context
 from ....sdk.errors import NodeError
 from ....sdk.values import JsonObject, is_object, to_text
 from .. import bodies
-from ..listening import Progress, Rejection, Request, Response, Taken, is_browser
+from ..listening import Progress, Rejection, Response, Taken, WebRequest, is_browser
 from ..replying import FAILED
 from .answers import item_of
 from .layout import answers_as_shown
@@ -27,7 +27,7 @@ _CHANGED = Response({"message": "The form has changed since it was opened"}, 409
 
 
 async def exchange(
-    context: Context, request: Request, page: Page, facts: JsonObject | None = None
+    context: Context, request: WebRequest, page: Page, facts: JsonObject | None = None
 ) -> Taken | Response:
     """`facts` are added to the item. Only a POST is ever taken, so a link preview is harmless."""
     if request.method != "POST":

@@ -12,7 +12,7 @@ from ....sdk.parameters import Fields, Options, Parameters
 from ....sdk.values import is_object
 from ...flow.deadlines import TimeLimit
 from ...triggers.trigger import Route
-from ..listening import Listener, Request, Response, Taken
+from ..listening import Listener, Response, Taken, WebRequest
 from ..webhook import nodes_after
 from . import standalone
 from .completion import Completion
@@ -83,7 +83,7 @@ class Form(NodeType, Listener):
     def callback_routes(self) -> Sequence[Route]:
         return self._shown.callback_routes() if isinstance(self._shown, NextPage) else ()
 
-    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         assert isinstance(self._shown, NextPage)
         return await self._shown.take(context, request, details)
 

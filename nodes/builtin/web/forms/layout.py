@@ -13,7 +13,7 @@ from msgspec import Struct
 from .....engine.workflow import Node
 from ..bodies import Parts
 from ..listening import Rejection
-from .answers import Answer, answer_at
+from .answers import FieldAnswer, answer_at
 from .fields import Field, Kind
 from .page import Page
 
@@ -49,7 +49,7 @@ def layout_of(page: Page) -> str:
     return msgspec.json.encode(_Layout(page.edition, [*map(_shown, page.fields)])).decode()
 
 
-def answers_as_shown(page: Page, parts: Parts) -> tuple[list[Answer], Change | None]:
+def answers_as_shown(page: Page, parts: Parts) -> tuple[list[FieldAnswer], Change | None]:
     """An answer for each present field. Fields that have only moved are no change."""
     layout = _layout_in(parts) if page.edition else None
     if layout is None or layout.edition == page.edition:
@@ -59,7 +59,7 @@ def answers_as_shown(page: Page, parts: Parts) -> tuple[list[Answer], Change | N
     for at, old in enumerate(layout.fields):
         if old.kind != "html":
             places[old.name, old.kind].append(at)
-    answers: list[Answer] = []
+    answers: list[FieldAnswer] = []
     is_same = True
     for field in page.fields:
         new = _shown(field)

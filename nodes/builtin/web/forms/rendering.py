@@ -12,7 +12,7 @@ from msgspec import UNSET, Struct
 from ....sdk.values import stringify
 from ..listening import Response
 from . import markup
-from .answers import Answer, advice_on
+from .answers import FieldAnswer, advice_on
 from .fields import Field
 from .layout import LAYOUT, Change, layout_of
 from .page import Page, control_name
@@ -63,7 +63,7 @@ def blank_form(page: Page, last_use: str = "") -> Response:
     return _form(page, controls, 200, last_use=last_use)
 
 
-def form_with_faults(page: Page, answers: Sequence[Answer]) -> Response:
+def form_with_faults(page: Page, answers: Sequence[FieldAnswer]) -> Response:
     controls = [
         Control(control_name(index), each.field, each.ticked or [each.text], each.fault)
         for index, each in enumerate(answers)
@@ -71,7 +71,7 @@ def form_with_faults(page: Page, answers: Sequence[Answer]) -> Response:
     return _form(page, controls, 422)
 
 
-def changed_form(page: Page, answers: Sequence[Answer], change: Change) -> Response:
+def changed_form(page: Page, answers: Sequence[FieldAnswer], change: Change) -> Response:
     """The present form, with what was entered in the one that it has replaced."""
     controls = [
         Control(

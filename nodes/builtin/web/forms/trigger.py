@@ -12,7 +12,7 @@ from ....sdk.values import JsonObject, Value, is_array, is_object, to_text
 from ...triggers.trigger import Route, Trigger
 from ..guard import Guard
 from ..intake import option
-from ..listening import Listener, Request, Response, Taken
+from ..listening import Listener, Response, Taken, WebRequest
 from ..paths import fixed_text, trigger_path
 from ..webhook import check_responder
 from .exchange import exchange
@@ -48,7 +48,7 @@ class FormTrigger(Trigger, Listener):
     def listening_needs(self) -> Iterable[Need]:
         return self._guard.needs()
 
-    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         caller = await self._guard.admit(context, request)
         given, workflow = await self._given.for_item(context), context.run.workflow
         if given.response_mode == "responseNode" and not has_next_page(workflow, self.node.name):

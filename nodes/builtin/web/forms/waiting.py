@@ -13,7 +13,7 @@ from ....sdk.context import Context
 from ...triggers.trigger import Route
 from ..guard import Guard
 from ..intake import option
-from ..listening import Listener, Request, Response, Taken
+from ..listening import Listener, Response, Taken, WebRequest
 from ..paths import callback_route, fixed_text
 from .exchange import closed, exchange
 from .page import Page
@@ -40,7 +40,7 @@ class AwaitedPage(Listener):
             await context.host.step.reply(lead_on(self._suffix), with_wait=True)
         return structs.replace(page, turn=sha256(context.host.seed.encode()).hexdigest()[:16])
 
-    async def take(self, context: Context, request: Request, details: Any) -> Taken | Response:
+    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         await self.guard.admit(context, request)
         if details is not None:
             return await exchange(context, request, msgspec.convert(details, Page))

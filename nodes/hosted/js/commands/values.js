@@ -6,13 +6,13 @@ const { askNow } = require("../scope");
 
 const TAG = "$type";
 /** Other bytes than a short text are a payload, which the run mostly has already as a file. */
-const MAX_INLINE_BYTES = 4096;
+const MAX_TEXT_BYTES = 4096;
 
 const mapValues = (object, convert) =>
   Object.fromEntries(Object.entries(object).map(([name, value]) => [name, convert(value)]));
 
 function storedBytes(bytes) {
-  if (bytes.length <= MAX_INLINE_BYTES && isUtf8(bytes)) return { text: bytes.toString() };
+  if (bytes.length <= MAX_TEXT_BYTES && isUtf8(bytes)) return { text: bytes.toString() };
   return { payload: askNow("keepBytes", bytes.toString("base64")) };
 }
 

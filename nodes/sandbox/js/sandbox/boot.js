@@ -91,16 +91,16 @@ const stepfold = {};
     return module.exports;
   }
 
-  // Several events begin jobs that end in one turn. Those not reached are sent again.
+  // Several messages begin jobs that end in one turn. Those not reached are sent again.
   stepfold.turn = () => {
     const text = receive();
     const job = load("sandbox/job");
-    const events = job.read(text);
+    const messages = job.read(text);
     const deadline = now() + SHARED_TURN_MS;
     let states = "";
     for (asking = 0; ; asking++) {
-      const state = job.turn(events[asking]);
-      const isLast = asking === events.length - 1 || state[0] !== "=" || now() > deadline;
+      const state = job.turn(messages[asking]);
+      const isLast = asking === messages.length - 1 || state[0] !== "=" || now() > deadline;
       if (isLast) return states ? state[0] + states + apply(substring, state, [1]) : state;
       states += `${apply(substring, state, [1])}\n`;
     }

@@ -14,7 +14,7 @@ const random = require("./random");
 
 let job;
 
-/** The events of a turn. Jobs that begin in one turn share their long numbers. */
+/** The messages of a turn. Jobs that begin in one turn share their long numbers. */
 function read(text) {
   if (!job) longNumbers.forget();
   return longNumbers.parse(text);
@@ -32,14 +32,14 @@ function end(outcome) {
 }
 
 /** The state, unless the function gave a promise. */
-function start(event) {
+function start(message) {
   const started = (job = {});
-  clock.reset(event.zone);
+  clock.reset(message.zone);
   host.reset();
   random.reset();
   timestamps.reset();
-  const [module, name] = event.function.split(":");
-  const result = require(module)[name](...event.arguments);
+  const [module, name] = message.function.split(":");
+  const result = require(module)[name](...message.arguments);
   if (!(result instanceof Promise)) return end({ value: result ?? null });
   result.then(
     (value) => (started.outcome ??= { value: value ?? null }),
@@ -48,11 +48,11 @@ function start(event) {
   return "";
 }
 
-function turn(event) {
-  clock.setNow(event.now);
+function turn(message) {
+  clock.setNow(message.now);
   try {
-    if (event.function) return start(event);
-    if (event.reply) host.deliver(event.reply);
+    if (message.function) return start(message);
+    if (message.reply) host.deliver(message.reply);
     else clock.fireTimer();
   } catch (thrown) {
     return end({ error: failureOf(thrown) });

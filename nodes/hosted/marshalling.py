@@ -14,7 +14,7 @@ from ..sdk.items import File, Item, Link
 from ..sdk.values import UNDEFINED, JsonObject, Moment, Value, plain_number, to_json, to_text
 
 
-class MadeFile(ReturnedFile, frozen=True):
+class HostFile(ReturnedFile, frozen=True):
     data: bytes = b""
 
     def stored(self, payloads: Payloads) -> File:
@@ -23,10 +23,10 @@ class MadeFile(ReturnedFile, frozen=True):
         return self.with_bytes(payloads.write(self.data), len(self.data))
 
 
-class MadeItem(Struct, frozen=True):
+class HostItem(Struct, frozen=True):
     json: Value
     paired: int | list[Link] | None = None
-    binary: dict[str, MadeFile] | None = None
+    binary: dict[str, HostFile] | None = None
     error: str | None = None
 
     def stored(self, payloads: Payloads) -> Item:
@@ -34,8 +34,8 @@ class MadeItem(Struct, frozen=True):
         return Item(self.json, self.paired, files or None, self.error)
 
 
-class Made(Struct, frozen=True):
-    outputs: list[list[MadeItem]] | None = None
+class HostOutputs(Struct, frozen=True):
+    outputs: list[list[HostItem]] | None = None
 
     def items(self, payloads: Payloads) -> list[list[Item]] | None:
         if self.outputs is None:
@@ -43,7 +43,7 @@ class Made(Struct, frozen=True):
         return [[item.stored(payloads) for item in items] for items in self.outputs]
 
 
-class Done(Struct, frozen=True, omit_defaults=True):
+class ActionResult(Struct, frozen=True, omit_defaults=True):
     """What came of an action node's job."""
 
     outputs: list[list[Item]] | None

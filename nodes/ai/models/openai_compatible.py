@@ -1,0 +1,74 @@
+"""What the chat models that speak OpenAI's protocol have in common."""
+
+import re
+from typing import Any, ClassVar, Literal
+
+from msgspec import field
+
+from ....engine.workflow import Node
+from ...sdk.context import Context
+from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.values import JsonObject, to_json
+from .. import vendors
+from ..sdk_calls import OPENAI_SDK, Api
+from .chat_model import TIMEOUT_MS, ChatModel, Model, chosen, given, positive
+from .openai_protocol import complete
+
+REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
+"""These refuse `max_tokens`, which is all that many other servers know."""
+
+
+class CommonOptions(Options, frozen=True):
+    temperature: float | None = None
+    top_p: float | None = None
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+    max_tokens: int | None = None
+    response_format: Literal["text", "json_object"] = "text"
+    timeout: float = TIMEOUT_MS
+    max_retries: int = 2
+    base_url: str = field(default="", name="baseURL")
+
+    def body(self, model: str) -> JsonObject:
+        limit = "max_completion_tokens" if REASONING_MODEL.match(model) else "max_tokens"
+        return given(
+            temperature=self.temperature,
+            top_p=self.top_p,
+            frequency_penalty=self.frequency_penalty,
+            presence_penalty=self.presence_penalty,
+            response_format=None if self.response_format == "text" else {"type": "json_object"},
+            **{limit: positive(self.max_tokens)},
+        )
+
+
+class _Name(Fields, frozen=True):
+    model: str = ""
+
+
+class OpenAiCompatible(ChatModel):
+    package = "openai"
+    options: ClassVar[type[CommonOptions]] = CommonOptions
+    name_parameter: ClassVar[str] = "model"
+    usual_model: ClassVar[str]
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        name = chosen(node.parameters.get(self.name_parameter))
+        self._name = Parameters(_Name, {"model": name or self._usual_model()})
+        self._options = Parameters(self.options, node.parameters.get("options") or {})
+
+    def _usual_model(self) -> str:
+        return self.usual_model
+
+    def _vendor_of(self, model: str) -> vendors.Vendor:
+        return self.vendor
+
+    async def model(self, context: Context, index: int) -> Model[Any]:
+        name = (await self._name.for_item(context, index)).model
+        options = await self._options.for_item(context, index)
+        vendor = self._vendor_of(name)
+        api = Api(
+            context, vendor, OPENAI_SDK, options.base_url, options.timeout, options.max_retries
+        )
+        body = to_json(options.body(name))
+        return Model(name, body, api, complete, answers_in_json="response_format" in body)
