@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .engine.errors import Refusal
+    from .engine.workflow import Node, Ports
     from .library.async_runtime import AsyncRuntime
     from .library.events import Event
     from .library.runs import Run, RunFailed
@@ -15,9 +16,12 @@ if TYPE_CHECKING:
     from .library.virtual_runtime import VirtualRuntime
     from .library.workflow import Workflow
     from .nodes.sdk.context import Context
-    from .nodes.sdk.errors import NodeError
+    from .nodes.sdk.each_item import each_item
+    from .nodes.sdk.errors import NodeError, UnsupportedError
     from .nodes.sdk.items import Item
     from .nodes.sdk.node_type import NodeType
+    from .nodes.sdk.parameters import Fields, Parameters
+    from .nodes.sdk.values import to_json
 else:
     _MODULES = {
         "Refusal": ".engine.errors",
@@ -34,6 +38,13 @@ else:
         "NodeError": ".nodes.sdk.errors",
         "Item": ".nodes.sdk.items",
         "NodeType": ".nodes.sdk.node_type",
+        "Node": ".engine.workflow",
+        "Ports": ".engine.workflow",
+        "each_item": ".nodes.sdk.each_item",
+        "UnsupportedError": ".nodes.sdk.errors",
+        "Fields": ".nodes.sdk.parameters",
+        "Parameters": ".nodes.sdk.parameters",
+        "to_json": ".nodes.sdk.values",
     }
 
     def __getattr__(name):
@@ -51,15 +62,22 @@ __all__ = [
     "AsyncRuntime",
     "Context",
     "Event",
+    "Fields",
     "Item",
+    "Node",
     "NodeError",
     "NodeType",
+    "Parameters",
+    "Ports",
     "Refusal",
     "Run",
     "RunFailed",
     "Runtime",
+    "UnsupportedError",
     "VirtualRuntime",
     "Workflow",
     "current_step",
+    "each_item",
     "step",
+    "to_json",
 ]
