@@ -1,16 +1,21 @@
 """Polls, the webhooks of apps, and nodes that wait for a response."""
 
+import asyncio
 import re
+import threading
 from html import unescape
 
 import pytest
 
 from stepfold.nodes.sdk.json_input import callback_from
+from stepfold.scheduler.triggers.registrations import MAX_TRIES_TO_REMOVE
 from support import VirtualClock, apps, chain, complete, node, running, wait_until
+from support.command import PATIENCE_S
 from support.deployed import REPORTING, after_every_commit, alarm, deploy, runs_of, work_off
 from support.hosted import Mailbox, database_with, run_hosted
 from support.hosted_cases import comparable, email, recorded
 from support.http import Answer, Server
+from support.listening import until
 from support.server import InProcess, webhook
 
 pytestmark = pytest.mark.usefixtures("installed")
@@ -183,6 +188,57 @@ def test_removing_a_trigger_leaves_its_successors_webhook(tmp_path, successor):
         complete(scenario(database_with(tmp_path, telegramApi=apps.telegram_bot(server))))
     assert "/deleteWebhook" in "".join(each.path for each in server.requests)
     assert app.webhook["url"].endswith("/new-hook/webhook")
+
+
+def test_a_webhook_that_one_server_sets_while_another_removes_its_peer_is_set_again(tmp_path):
+    is_removing, is_set, is_removed = threading.Event(), threading.Event(), threading.Event()
+
+    def interleaving(request):
+        if request.path.endswith("/deleteWebhook"):
+            is_removing.set()
+            assert is_set.wait(PATIENCE_S)
+        reply = app(request)
+        if request.path.endswith("/setWebhook"):
+            is_set.set()
+            assert is_removed.wait(PATIENCE_S)
+        return reply
+
+    async def scenario(db):
+        async with running(db) as one, running(db) as two:
+            await deploy(one, bot_flow())
+            await one.registering().catch_up()
+            server.script = interleaving
+            await one.workflows.undeploy(["bot"])
+            removing = asyncio.create_task(one.registering().catch_up())
+            await until(is_removing.is_set)
+            other = apps.telegram_trigger() | {"webhookId": "new-hook"}
+            await deploy(two, chain(node("Next"), start=other, id="other"))
+            setting = asyncio.create_task(two.registering().catch_up())
+            await removing
+            is_removed.set()
+            await setting
+
+    with Server(app := apps.Telegram()) as server:
+        complete(scenario(database_with(tmp_path, telegramApi=apps.telegram_bot(server))))
+    assert app.webhook["url"].endswith("/new-hook/webhook")
+
+
+def test_removing_a_webhook_is_given_up_after_some_tries(tmp_path, caplog):
+    async def scenario(db):
+        async with running(db, clock := VirtualClock()) as runtime:
+            registrations = runtime.registering()
+            await deploy(runtime, bot_flow())
+            await registrations.catch_up()
+            server.script, before = lambda _: Answer({}, 503), len(server.requests)
+            await runtime.workflows.undeploy(["bot"])
+            for _ in range(MAX_TRIES_TO_REMOVE + 1):
+                await registrations.catch_up()
+                clock.ms += 60_000
+            assert len(server.requests) - before == MAX_TRIES_TO_REMOVE
+
+    with Server(apps.Telegram()) as server:
+        complete(scenario(database_with(tmp_path, telegramApi=apps.telegram_bot(server))))
+    assert caplog.text.count("Remove it in the app") == 1
 
 
 def test_a_trigger_that_is_mended_does_not_rest_for_its_failure(tmp_path):
