@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .options import APPS, about
+from .options import APPS, errors_about
 
 if TYPE_CHECKING:
     from ..library.definition import Definition
@@ -19,7 +19,7 @@ def load(modules: Sequence[str]) -> Mapping[str, "Function"]:
         return {}
     from ..library.app import load_app
 
-    with about("--app"):
+    with errors_about("--app"):
         app = load_app(modules)
     click.get_current_context().meta.update({APPS: modules, _WORKFLOWS: app.workflows})
     return app.functions

@@ -16,14 +16,13 @@ from ..audit.verify import Verdict
 from ..runs.run import Run, find_run
 from ..store import open_store
 from .options import common, run_argument
-from .reading import unread
-from .report import EXIT_FAILED
-from .terminal import print_json, say
+from .reading import opened_run
+from .terminal import EXIT_FAILED, print_json, say
 
 MAX_FAULTS_SHOWN = 10
 MAX_VALUE_LENGTH = 120
 
-_PARTINGS: dict[diffs.Kind, str] = {
+_DIFFERENCES: dict[diffs.Kind, str] = {
     "order": "in which node came next",
     "input": "in what the node was fed",
     "outcome": "in how the node ended",
@@ -60,7 +59,7 @@ def why(
     """
     if output is not None and item is None:
         raise click.UsageError("--output needs --item")
-    with unread(db, run_name, step) as run:
+    with opened_run(db, run_name, step) as run:
         answer = explaining.why(run, node, step, item, output and output - 1)
     if as_json:
         print_json(answer)
@@ -91,7 +90,7 @@ def _difference_lines(difference: diffs.Difference) -> Iterator[str]:
         same = "order and data" if difference.compares_data else "order and numbers of items"
         yield f"The runs are the same in {same}, over {counted(difference.same_steps, 'step')}."
     else:
-        yield f"The runs part at step {parting.step}, {_PARTINGS[parting.kind]}."
+        yield f"The runs part at step {parting.step}, {_DIFFERENCES[parting.kind]}."
         yield f"  A ({difference.a}): {parting.a}"
         yield f"  B ({difference.b}): {parting.b}"
         yield from _change_lines("The data differs:", parting.changes)

@@ -1,7 +1,6 @@
 """Does one thing to the run that is named, or to all runs that match."""
 
 import asyncio
-import getpass
 import sys
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -19,17 +18,17 @@ from ..nodes.program import Program
 from ..runs.run import find_run
 from ..scheduler import Runtime, Settings
 from ..store.rows import RunRow
-from .choosing import Action, with_search
-from .report import EXIT_FAILED
+from .choosing import with_search
+from .options import Action
 from .settings import Stopped, in_runtime
-from .terminal import note, print_json, say
+from .terminal import EXIT_FAILED, note, print_json, say
 
 RUNS_AT_ONCE = 16
 
-Deed = Callable[[Runtime, str], Awaitable[tuple[str, bool]]]
+RunAction = Callable[[Runtime, str], Awaitable[tuple[str, bool]]]
 """Says what came of it for one run, and whether that is good."""
 
-Objection = Callable[[Runtime, RunRow], str | None]
+Exclusion = Callable[[Runtime, RunRow], str | None]
 """Why --all leaves out a run that matches, in words that follow a number."""
 
 
@@ -40,22 +39,22 @@ class _Result(Struct):
     result: str
 
 
-class Batch(Struct, frozen=True):
+class Selection(Struct, frozen=True):
     run_name: str | None
     search: Search
     is_dry: bool
 
-    def carry_out(
+    def apply(
         self,
         settings: Settings,
         statuses: tuple[Status, ...],
-        deed: Deed,
+        action: RunAction,
         as_json: bool,
-        objection: Objection = lambda runtime, row: None,
-        rehearsal: Deed | None = None,
+        exclusion: Exclusion = lambda runtime, row: None,
+        dry_action: RunAction | None = None,
     ) -> None:
-        """`statuses` holds unless the user names others. `rehearsal` is the deed of a dry run."""
-        chosen_deed = (rehearsal or merely_match) if self.is_dry else deed
+        """`statuses` holds unless the user names others. `dry_action` is the action of a dry run."""
+        chosen = (dry_action or describe_match) if self.is_dry else action
         left_out: Counter[str] = Counter()
 
         async def work(runtime: Runtime) -> list[_Result]:
@@ -65,27 +64,27 @@ class Batch(Struct, frozen=True):
                 given = self.search.rows
                 narrowed = structs.replace(given, statuses=given.statuses or statuses)
                 found = find_runs(runtime.store, structs.replace(self.search, rows=narrowed))
-                judged = [(row, objection(runtime, row)) for row in found]
+                judged = [(row, exclusion(runtime, row)) for row in found]
                 left_out.update(kind for _, kind in judged if kind)
                 rows = [row for row, kind in reversed(judged) if kind is None]
             results: list[_Result] = []
             remaining = iter(rows)
 
-            async def take_turns() -> None:
+            async def work_through() -> None:
                 for row in remaining:
-                    results.append(await self._one(runtime, row.identity.id, chosen_deed))
+                    results.append(await self._one(runtime, row.identity.id, chosen))
                     if not as_json:
                         say(f"{results[-1].id}  {results[-1].result}")
 
-            await asyncio.gather(*(take_turns() for _ in range(RUNS_AT_ONCE)))
+            await asyncio.gather(*(work_through() for _ in range(RUNS_AT_ONCE)))
             await runtime.idle()
             return results
 
         try:
             results = in_runtime(settings, "write", work, uses_key=settings.role != "receiver")
-        except Stopped as stopped:
+        except Stopped:
             note("Stopped. The same command goes on with the rest.", "yellow")
-            sys.exit(stopped.exit_code)
+            raise
         if as_json:
             print_json(results if self.run_name is None else results[0])
         elif self.run_name is None:
@@ -95,9 +94,9 @@ class Batch(Struct, frozen=True):
         if not all(result.ok for result in results):
             sys.exit(EXIT_FAILED)
 
-    async def _one(self, runtime: Runtime, run_id: str, deed: Deed) -> _Result:
+    async def _one(self, runtime: Runtime, run_id: str, action: RunAction) -> _Result:
         try:
-            text, is_good = await deed(runtime, run_id)
+            text, is_good = await action(runtime, run_id)
         except Refusal as refusal:
             if self.run_name is not None:
                 raise
@@ -105,20 +104,20 @@ class Batch(Struct, frozen=True):
         return _Result(run_id, runtime.row(run_id).summary.status, is_good, text)
 
 
-async def merely_match(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+async def describe_match(runtime: Runtime, run_id: str) -> tuple[str, bool]:
     row = runtime.row(run_id)
     where = f" at {row.summary.node}" if row.summary.node else ""
     return f"{row.identity.workflow_name}, {row.summary.status}{where}", True
 
 
 def other_workflow(row: RunRow, program: Program | None) -> str | None:
-    """The objection of a command that is given a workflow's file."""
+    """The exclusion of a command that is given a workflow's file."""
     is_other = program is not None and row.identity.workflow != program.workflow.id
     return "of another workflow" if is_other else None
 
 
-def with_batch(command: Action) -> Action:
-    """Adds `batch`, from RUN or from --all and the options that narrow it."""
+def with_selection(command: Action) -> Action:
+    """Adds `selection`, from RUN or from --all and the options that narrow it."""
 
     @click.argument("run_name", metavar="[RUN]", required=False)
     @click.option("--all", "is_all", is_flag=True, help="Every run that the next options match.")
@@ -130,14 +129,6 @@ def with_batch(command: Action) -> Action:
     ) -> None:
         if is_all == (run_name is not None) or (search != Search() and not is_all):
             raise click.UsageError("Give either RUN, or --all with the options that narrow it.")
-        command(batch=Batch(run_name, search, dry_run), **others)
+        command(selection=Selection(run_name, search, dry_run), **others)
 
     return gather
-
-
-def operator() -> str:
-    """Who is giving the command, for the log."""
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "the operator"

@@ -1,8 +1,9 @@
-"""The options by which runs are found, for listing them or for repairing them."""
+"""The options by which runs are found, for listing, repairing or pruning them."""
 
 import re
+import time
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import wraps
 from typing import Any, get_args
 
@@ -12,23 +13,35 @@ from ..audit.search import Search
 from ..engine.data import Millis
 from ..engine.events import Status
 from ..store.rows import RunFilter
+from .options import Action
 
-_AGO = re.compile(r"(\d{1,5}) ?([smhd])")
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+_UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 
-Action = Callable[..., None]
+COUNT = click.IntRange(0, 10**9)
+
+
+def _age_ms(text: str) -> int | None:
+    age = re.fullmatch(r"(\d{1,5}) ?([smhd])", text)
+    return age and int(age[1]) * _UNIT_MS[age[2]]
+
+
+class Age(click.ParamType[int]):
+    name = "AGE"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if (age_ms := _age_ms(value)) is None:
+            self.fail(f"{value!r} is not an age such as 30m, 12h or 7d")
+        return age_ms
 
 
 class Moment(click.ParamType[Millis]):
     name = "WHEN"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if (age_ms := _age_ms(value)) is not None:
+            return round(time.time() * 1000) - age_ms
         try:
-            if ago := _AGO.fullmatch(value):
-                moment = datetime.now().astimezone() - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
-            else:
-                moment = datetime.fromisoformat(value)
-            return round(moment.timestamp() * 1000)
+            return round(datetime.fromisoformat(value).timestamp() * 1000)
         except (ValueError, OverflowError):
             self.fail(f"{value!r} is neither an age (30m, 12h, 7d) nor a date (2030-01-31)")
 

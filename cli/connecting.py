@@ -17,9 +17,8 @@ from ..nodes.sdk.context import Context
 from ..nodes.sdk.errors import NodeError, UnsupportedError
 from ..scheduler import Label, Runtime, Settings
 from .options import common
-from .report import EXIT_FAILED
-from .settings import Stopped, in_runtime, key_file_option
-from .terminal import note, print_json
+from .settings import in_runtime, key_file_option
+from .terminal import EXIT_FAILED, note, print_json
 
 if TYPE_CHECKING:
     from ..nodes.hosted.credentials import SignIn
@@ -72,9 +71,10 @@ def login(
         await flow.finish(await (_pasted(flow) if paste else _redirected(flow, redirect_url)))
 
     label, _ = _with_credential(Settings(db, key_file), credential, as_json, sign_in)
-    print_json({"credential": label, "ok": True}) if as_json else note(
-        f"✓ The {label} is signed in"
-    )
+    if as_json:
+        print_json({"credential": label, "ok": True})
+    else:
+        note(f"✓ The {label} is signed in")
 
 
 def _with_credential(
@@ -95,8 +95,6 @@ def _with_credential(
 
     try:
         return in_runtime(settings, "write", work)
-    except Stopped as stopped:
-        sys.exit(stopped.exit_code)
     except _Failed as failed:
         label, cause = failed.args
         if as_json:

@@ -19,7 +19,7 @@ from ..nodes.sdk.values import JsonObject, is_array, is_object
 from ..scheduler import Label, Runtime, Settings
 from .connecting import login, test_credential
 from .inputs import read_bytes, workflows_in
-from .options import about, command_line, common
+from .options import command_line, common, errors_about
 from .settings import in_runtime, key_file_option, read_from
 from .terminal import note, print_json, print_table
 
@@ -48,7 +48,7 @@ def import_credentials(file: str, key_file: Path | None, db: str, as_json: bool)
 
     FILE may be - for standard input. A credential replaces any that has its id.
     """
-    with about(file):
+    with errors_about(file):
         found = _exported(parse_json(read_bytes(file)))
     in_runtime(Settings(db, key_file), "create", lambda runtime: runtime.credentials.put(found))
     if as_json:
@@ -145,7 +145,7 @@ def _check_fields(kind: str, given: JsonObject, is_new: bool) -> None:
 
 
 def _fields_in(path: str) -> JsonObject:
-    with about(path):
+    with errors_about(path):
         if not is_object(fields := parse_json(read_bytes(path))):
             raise Refusal("it is not a JSON object")
     return fields
@@ -175,12 +175,12 @@ def bind(
     They get CREDENTIAL in place of the one of its type that they ask for in FILE.
     The binding holds for any workflow that asks for the same id, name and type.
     """
-    with about(file):
+    with errors_about(file):
         programs = [Program(each.workflow) for each in workflows_in(file)]
 
     async def work(runtime: Runtime) -> tuple[Label, Label]:
         given = runtime.credentials.named(credential)
-        with about(file):
+        with errors_about(file):
             wanted = runtime.credentials.asked_for(programs, given.type, node_name)
         await runtime.credentials.bind(wanted, given, undo=undo)
         return wanted, given

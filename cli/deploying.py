@@ -24,7 +24,7 @@ from ..scheduler import (
     SourceFile,
 )
 from .inputs import read_bytes
-from .options import about, command_line, common, store_if_any
+from .options import command_line, common, errors_about, store_if_any
 from .settings import in_runtime, read_from, with_settings
 from .terminal import note, print_json, print_table, say
 
@@ -88,7 +88,7 @@ def _sources(path: str) -> Iterator[SourceFile]:
     if Path(path).is_dir() and not files:
         raise Refusal(f"{click.format_filename(path)}: the folder has no .json file")
     for file in files or [path]:
-        with about(name := click.format_filename(file)):
+        with errors_about(name := click.format_filename(file)):
             yield SourceFile(name, read_bytes(file))
 
 

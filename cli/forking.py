@@ -7,11 +7,11 @@ from ..nodes.sdk.json_input import parse_json
 from ..runs.run import find_run
 from ..scheduler import Runtime, Settings
 from ..store.rows import RunRow
-from .batch import Batch, merely_match, operator, other_workflow, with_batch
+from .batch import Selection, describe_match, other_workflow, with_selection
 from .choosing import Pair
 from .inputs import program_in, read_bytes
-from .options import about, run_argument
-from .running import follow
+from .options import errors_about, operator, run_argument
+from .running import run_in_foreground
 from .settings import with_settings
 
 workflow_option = click.option(
@@ -51,14 +51,14 @@ def fork(
         origin = find_run(runtime.store, run_name).identity.id
         return await runtime.repairs.fork(origin, step, operator(), program, pinned)
 
-    follow(settings, "write", begin, as_json)
+    run_in_foreground(settings, "write", begin, as_json)
 
 
 @click.command()
-@with_batch
+@with_selection
 @workflow_option
 @with_settings
-def retry(batch: Batch, file: str | None, settings: Settings, as_json: bool) -> None:
+def retry(selection: Selection, file: str | None, settings: Settings, as_json: bool) -> None:
     """Start a new run from the step at which a run failed.
 
     All before that step is kept, and so are that step's successful calls. With --all, it retries
@@ -77,22 +77,22 @@ def retry(batch: Batch, file: str | None, settings: Settings, as_json: bool) -> 
         status = runtime.row(new).summary.status
         return f"retried as {new}: {status}", status not in ("error", "canceled")
 
-    async def rehearsal(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+    async def dry_action(runtime: Runtime, run_id: str) -> tuple[str, bool]:
         runtime.repairs.check_retry(run_id, program)
-        return await merely_match(runtime, run_id)
+        return await describe_match(runtime, run_id)
 
-    def objection(runtime: Runtime, row: RunRow) -> str | None:
+    def exclusion(runtime: Runtime, row: RunRow) -> str | None:
         return other_workflow(row, program) or runtime.repairs.why_not_in_bulk(row)
 
-    if batch.run_name is not None and not batch.is_dry:
-        name = batch.run_name
-        follow(
+    if selection.run_name is not None and not selection.is_dry:
+        name = selection.run_name
+        run_in_foreground(
             settings, "write", lambda rt: begin(rt, find_run(rt.store, name).identity.id), as_json
         )
     else:
-        batch.carry_out(settings, ("error",), retry_one, as_json, objection, rehearsal)
+        selection.apply(settings, ("error",), retry_one, as_json, exclusion, dry_action)
 
 
 def _pinned_in(node: str, path: str) -> list[PinnedItem]:
-    with about(f"--pin {node}={path}"):
+    with errors_about(f"--pin {node}={path}"):
         return pinned_items(node, parse_json(read_bytes(path)))

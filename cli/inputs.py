@@ -14,7 +14,7 @@ from ..nodes.sdk.items import Item
 from ..nodes.sdk.json_input import MAX_JSON_BYTES, items_from, parse_json
 from ..nodes.sdk.values import Value
 from .apps import app_workflows
-from .options import about
+from .options import errors_about
 from .terminal import note
 
 T = TypeVar("T")
@@ -60,7 +60,7 @@ def workflow_to_run(path: str, name: str | None = None) -> WorkflowFile:
 
 
 def program_in(path: str) -> Program:
-    with about(path):
+    with errors_about(path):
         return Program(workflow_to_run(path).workflow)
 
 
@@ -75,5 +75,5 @@ def given_json(option: str, given: str, convert: Callable[[Value], T]) -> T:
     is_file = given.startswith("@")
     if not given.lstrip().startswith(("@", "{", "[")) and os.path.isfile(given):  # noqa: PTH113
         raise Refusal(f"{option} takes JSON. To read that file, write {option} @{given}")
-    with about(f"{option} {given}" if is_file else option):
+    with errors_about(f"{option} {given}" if is_file else option):
         return convert(parse_json(read_bytes(given[1:]) if is_file else os.fsencode(given)))

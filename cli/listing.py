@@ -9,7 +9,7 @@ from ..audit.phrases import clock_time
 from ..audit.search import Search, find_runs
 from ..store import location
 from ..store.rows import RunRow
-from .choosing import with_search
+from .choosing import COUNT, with_search
 from .options import common, store_if_any
 from .terminal import note, print_json, print_table
 
@@ -18,7 +18,7 @@ from .terminal import note, print_json, print_table
 @with_search("--workflow", "--of")
 @click.option(
     "--limit",
-    type=click.IntRange(0, 10**9),
+    type=COUNT,
     metavar="N",
     help="At most so many; 0 is all. The default is 50 in a table, and 1,000 in JSON.",
 )

@@ -12,7 +12,7 @@ from ..engine import events as e
 from ..nodes.sdk.moments import iso
 from ..runs.run import Run
 from ..scheduler import Listener
-from .terminal import come_what_may, note
+from .terminal import ignoring_write_errors, note
 
 logger = logging.getLogger("stepfold")
 
@@ -33,7 +33,7 @@ class _Lines(logging.Handler):
             note(f"{clock_time(at)}  {about}{self.format(record)}")
             return
         line = {"at": iso(at), "level": record.levelname.lower(), "text": self.format(record)}
-        with come_what_may(sys.stdout):
+        with ignoring_write_errors(sys.stdout):
             sys.stdout.buffer.write(msgspec.json.encode(line | facts) + b"\n")
             sys.stdout.buffer.flush()
 

@@ -9,7 +9,7 @@ import click
 
 from ..engine.errors import Refusal
 from ..store.interface import StoreError
-from .terminal import note, open_output
+from .terminal import EXIT_BAD_INPUT, note, open_output
 
 COMMANDS: dict[str, dict[str, str]] = {
     "Run workflows": {
@@ -63,7 +63,6 @@ COMMANDS: dict[str, dict[str, str]] = {
 }
 _MODULES = {name: place for section in COMMANDS.values() for name, place in section.items()}
 
-EXIT_BAD_INPUT = 2
 YOUNG_OBJECTS = 50_000
 """With Python's 700, the garbage collector sweeps every run and list of items again and again."""
 

@@ -5,7 +5,7 @@ import click
 from ..nodes.sandbox.fetching import fetch
 from ..nodes.sandbox.packages import Package, built_in, offered
 from ..scheduler import Runtime, Settings
-from .options import about, common
+from .options import common, errors_about
 from .settings import read_from
 from .terminal import note, print_json, print_table
 
@@ -29,7 +29,7 @@ def install(packages: tuple[str, ...], db: str, as_json: bool) -> None:
     fetched: list[tuple[Package, str]] = []
     for wanted in packages:
         note(f"Fetching {wanted}")
-        with about(wanted):
+        with errors_about(wanted):
             fetched.append(fetch(wanted))
     with Runtime.open(Settings(db), "create", uses_key=False) as runtime:
         runtime.modules.add(fetched)

@@ -1,5 +1,6 @@
 """Options and arguments that several commands share."""
 
+import getpass
 import os
 import shlex
 from collections.abc import Callable, Generator
@@ -19,6 +20,7 @@ APPS = "stepfold.apps"
 _RUNNING_NODES = ("resume", "retry", "serve", "worker")
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+Action = Callable[..., None]
 
 
 def common(command: Command) -> Command:
@@ -51,7 +53,7 @@ def store_if_any(db: str) -> Generator[Store | None]:
 
 
 @contextmanager
-def about(subject: object) -> Generator[None]:
+def errors_about(subject: object) -> Generator[None]:
     """Names the file or option that a refusal is about."""
     try:
         yield
@@ -67,3 +69,11 @@ def command_line(db: str, *words: str) -> str:
     if context and words[0] in _RUNNING_NODES:
         options += [word for module in context.meta.get(APPS, ()) for word in ("--app", module)]
     return shlex.join(["stepfold", *words, *options])
+
+
+def operator() -> str:
+    """Who is giving the command, for the log."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "the operator"

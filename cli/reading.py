@@ -21,12 +21,12 @@ from ..store.interface import Store
 from ..store.log_format import from_row
 from ..store.rows import EventRow
 from .options import common, run_argument
-from .report import result_of, standing
+from .report import result_of, status_lines
 from .terminal import note, print_json, print_table, say
 
 
 @contextmanager
-def unread(db: str, run_name: str, step: int | None = None) -> Generator[Run]:
+def opened_run(db: str, run_name: str, step: int | None = None) -> Generator[Run]:
     """The run before any of its events is folded. `step` is checked to be one of its steps."""
     with closing(open_store(db, "read")) as store:
         row = find_run(store, run_name)
@@ -55,7 +55,7 @@ def _fate(store: Store, last: EventRow | None) -> str:
 @common
 def show(run_name: str, graph: bool, db: str, as_json: bool) -> None:
     """Show a run's steps, and its output or error."""
-    with unread(db, run_name) as run:
+    with opened_run(db, run_name) as run:
         run.replay()
         if graph:
             _print_graph(run, as_json)
@@ -73,7 +73,7 @@ def show(run_name: str, graph: bool, db: str, as_json: bool) -> None:
         say()
         for each in usage_of(run):
             say(f"Model: {each.phrase}")
-        for line, colour in standing(run, db):
+        for line, colour in status_lines(run, db):
             say(line, colour)
         if run.state.status == "success" and run.state.last_task:
             print_json(result_of(run, run.state.last_task))
@@ -106,7 +106,7 @@ def history(
     run_name: str, follow: bool, node: str | None, step: int | None, db: str, as_json: bool
 ) -> None:
     """Print every event of a run, with its reason."""
-    with unread(db, run_name, None if follow else step) as run:
+    with opened_run(db, run_name, None if follow else step) as run:
         is_known = False
 
         def print_news() -> bool:
@@ -143,7 +143,7 @@ def _print_entry(run: Run, entry: Entry, as_json: bool) -> None:
 @common
 def replay(run_name: str, step: int | None, as_trace: bool, db: str, as_json: bool) -> None:
     """Show the stack, the waiting area and the data at a step."""
-    with unread(db, run_name, step) as run:
+    with opened_run(db, run_name, step) as run:
         if as_trace and as_json:
             print_json(list(trace(run, step)))
         elif as_trace:

@@ -10,9 +10,9 @@ from ..nodes.sdk.items import Item
 from ..nodes.sdk.moments import iso
 from ..scheduler import Arrived, Runtime, Settings
 from ..store.rows import RunRow
-from .batch import Batch, operator, other_workflow, with_batch
+from .batch import Selection, other_workflow, with_selection
 from .inputs import given_items, program_in
-from .options import command_line, common
+from .options import command_line, common, operator
 from .settings import in_runtime, read_from, with_settings
 from .terminal import note, print_json, print_table
 
@@ -25,20 +25,20 @@ _NOT_RELEASED_IN_BULK = {
 
 
 @click.command()
-@with_batch
+@with_selection
 @common
-def cancel(batch: Batch, db: str, as_json: bool) -> None:
+def cancel(selection: Selection, db: str, as_json: bool) -> None:
     """Stop a run and its sub-workflows for good, in whichever process they are."""
 
-    async def deed(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+    async def action(runtime: Runtime, run_id: str) -> tuple[str, bool]:
         await runtime.repairs.cancel(run_id, operator())
         return "canceled", True
 
-    batch.carry_out(Settings(db, role="receiver"), UNFINISHED, deed, as_json)
+    selection.apply(Settings(db, role="receiver"), UNFINISHED, action, as_json)
 
 
 @click.command()
-@with_batch
+@with_selection
 @click.option("--arrived", is_flag=True, help="The calls in doubt did arrive: do not send them.")
 @click.option(
     "--item",
@@ -51,7 +51,12 @@ def cancel(batch: Batch, db: str, as_json: bool) -> None:
 @click.option("--reply", metavar="JSON|@FILE", help="With --arrived: what the other side answered.")
 @common
 def release(
-    batch: Batch, arrived: bool, items: tuple[int, ...], reply: str | None, db: str, as_json: bool
+    selection: Selection,
+    arrived: bool,
+    items: tuple[int, ...],
+    reply: str | None,
+    db: str,
+    as_json: bool,
 ) -> None:
     """Let a held run go on, under a worker or `resume`.
 
@@ -64,21 +69,21 @@ def release(
     [answered] = given_items("--reply", reply, lambda value: [Item(value)]) or [Item(None)]
     word = Arrived(items, answered.json) if arrived else None
 
-    async def deed(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+    async def action(runtime: Runtime, run_id: str) -> tuple[str, bool]:
         await runtime.repairs.release(run_id, operator(), word)
         return f"released. A worker takes it up, or: {command_line(db, 'resume', run_id)}", True
 
-    def objection(runtime: Runtime, row: RunRow) -> str | None:
+    def exclusion(runtime: Runtime, row: RunRow) -> str | None:
         return _NOT_RELEASED_IN_BULK.get(row.summary.held)
 
-    batch.carry_out(Settings(db, role="receiver"), UNFINISHED, deed, as_json, objection)
+    selection.apply(Settings(db, role="receiver"), UNFINISHED, action, as_json, exclusion)
 
 
 @click.command()
-@with_batch
+@with_selection
 @click.option("--workflow", "file", metavar="FILE", required=True, help="The new version.")
 @with_settings
-def move(batch: Batch, file: str, settings: Settings, as_json: bool) -> None:
+def move(selection: Selection, file: str, settings: Settings, as_json: bool) -> None:
     """Move waiting runs to another version of their workflow.
 
     They keep their ids, timers and resume URLs. A run whose pending nodes do not fit the new
@@ -86,19 +91,19 @@ def move(batch: Batch, file: str, settings: Settings, as_json: bool) -> None:
     """
     program = program_in(file)
 
-    async def deed(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+    async def action(runtime: Runtime, run_id: str) -> tuple[str, bool]:
         await runtime.repairs.move(run_id, program, operator())
         return "moved", True
 
-    async def rehearsal(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+    async def dry_action(runtime: Runtime, run_id: str) -> tuple[str, bool]:
         runtime.repairs.check_move(run_id, program)
         return "fits", True
 
-    def objection(runtime: Runtime, row: RunRow) -> str | None:
+    def exclusion(runtime: Runtime, row: RunRow) -> str | None:
         return other_workflow(row, program)
 
     receiver = structs.replace(settings, role="receiver")
-    batch.carry_out(receiver, ("new", "waiting"), deed, as_json, objection, rehearsal)
+    selection.apply(receiver, ("new", "waiting"), action, as_json, exclusion, dry_action)
 
 
 @click.command()

@@ -14,9 +14,7 @@ from ..runs.relatives import retry_of
 from ..runs.run import Run
 from ..scheduler import KeyNeeded
 from .options import command_line
-from .terminal import STATUS_COLOURS, note, print_json
-
-EXIT_FAILED = 1
+from .terminal import EXIT_FAILED, STATUS_COLOURS, note, print_json
 
 
 def show_progress(run: Run, entries: list[e.Entry]) -> None:
@@ -55,7 +53,7 @@ def report(run: Run, db: str, as_json: bool) -> None:
     """Prints where the run stands, and exits with its status."""
     if as_json:
         print_json(execution(run))
-    for line, colour in standing(run, db):
+    for line, colour in status_lines(run, db):
         note(line, colour)
     if not as_json and run.state.status == "success":
         print_json(result_of(run, run.state.last_task) if run.state.last_task else [])
@@ -63,7 +61,7 @@ def report(run: Run, db: str, as_json: bool) -> None:
         sys.exit(EXIT_FAILED)
 
 
-def standing(run: Run, db: str) -> list[tuple[str, str | None]]:
+def status_lines(run: Run, db: str) -> list[tuple[str, str | None]]:
     """The run's status, what is wrong or left undone, and what the user can do next."""
     state = run.state
     colour = STATUS_COLOURS.get(state.status)

@@ -1,6 +1,5 @@
 """`run` and `resume`."""
 
-import sys
 from collections.abc import Awaitable, Callable
 
 import click
@@ -18,8 +17,8 @@ from ..scheduler import (
 from ..store import Access
 from .apps import app_workflows
 from .inputs import given_items, workflow_to_run
-from .options import about, command_line, run_argument, store_if_any
-from .reading import unread
+from .options import command_line, errors_about, run_argument, store_if_any
+from .reading import opened_run
 from .report import report, show_progress
 from .settings import Stopped, in_runtime, with_settings
 from .terminal import note
@@ -69,11 +68,11 @@ def run(
         raise Refusal("--key and --reuse cannot be used together")
     earlier = None
     if reuse is not None:
-        with unread(settings.db, reuse) as origin:
+        with opened_run(settings.db, reuse) as origin:
             earlier, start = origin.identity, start or origin.replay(0).state.start.node
-    with about(file):
+    with errors_about(file):
         plan = make_plan(workflow_to_run(file, name), start, until, pinned)
-    with store_if_any(settings.db) as store, about(file):
+    with store_if_any(settings.db) as store, errors_about(file):
         for lack in plan.check(store, settings.permissions):
             note(f"Note: {lack}", "yellow")
         if not (live or built):  # an app's workflow is named, and so is no draft
@@ -93,7 +92,7 @@ def run(
             note(f"The key already belongs to run {run_id}, so no new run is started.")
         return run_id
 
-    follow(settings, "create", begin, as_json)
+    run_in_foreground(settings, "create", begin, as_json)
 
 
 @click.command()
@@ -112,10 +111,10 @@ def resume(run_name: str, now: bool, data: str | None, settings: Settings, as_js
             note(f"{owner} is running it. Waiting for that." if owner else "Nothing to resume.")
         return run_id
 
-    follow(settings, "write", begin, as_json)
+    run_in_foreground(settings, "write", begin, as_json)
 
 
-def follow(
+def run_in_foreground(
     settings: Settings, access: Access, begin: Callable[[Runtime], Awaitable[str]], as_json: bool
 ) -> None:
     """Shows the run that `begin` names while it goes on, and then how it stands."""
@@ -134,9 +133,9 @@ def follow(
 
     try:
         run_id = in_runtime(structs.replace(settings, role="alone"), access, work)
-    except Stopped as stopped:
+    except Stopped:
         for run_id in followed:
             note(f"Stopped. To go on: {command_line(settings.db, 'resume', run_id)}", "yellow")
-        sys.exit(stopped.exit_code)
-    with unread(settings.db, run_id) as run:
+        raise
+    with opened_run(settings.db, run_id) as run:
         report(run.replay() if as_json else run.glance(), settings.db, as_json)

@@ -11,11 +11,10 @@ from click.core import ParameterSource
 from msgspec import structs
 
 from ..engine.errors import Refusal
-from ..scheduler import Choices, Runtime, Settings, SourceFile
+from ..scheduler import Choices, Retention, Runtime, Settings, SourceFile
 from .apps import app_workflows
-from .settings import setting, with_settings
-from .upkeep import token_option, with_pruning
-from .worker import Duty, service_options, until_stopped
+from .settings import setting, token_option
+from .worker import until_stopped, with_service_settings
 
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -32,9 +31,7 @@ _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
     help="Behind so many reverse proxies, take a caller's address from X-Forwarded-For.",
 )
 @token_option
-@service_options
-@with_pruning
-@with_settings
+@with_service_settings
 def serve(
     settings: Settings,
     as_json: bool,
@@ -43,8 +40,7 @@ def serve(
     no_worker: bool,
     proxy_hops: int,
     token: str | None,
-    pruning: Duty,
-    max_runs: int,
+    retention: Retention,
     verbose: bool,
 ) -> None:
     """Answer webhooks, forms and the API, and do all that `worker` does."""
@@ -55,13 +51,9 @@ def serve(
         if click.get_current_context().get_parameter_source("base_url") is ParameterSource.DEFAULT:
             settings = structs.replace(settings, base_url=url)
         role = "receiver" if no_worker else "shared"
-        settings = structs.replace(
-            settings, max_runs=max_runs, role=role, token=token, proxy_hops=proxy_hops
-        )
-        duties: list[Duty] = [_deployed_app, partial(serving, listener=listener), pruning]
-        if not no_worker:
-            duties.append(Runtime.working)
-        until_stopped(settings, duties, as_json, verbose, url=url)
+        settings = structs.replace(settings, role=role, token=token, proxy_hops=proxy_hops)
+        duties = _deployed_app, partial(serving, listener=listener)
+        until_stopped(settings, retention, as_json, verbose, *duties, url=url)
 
 
 @asynccontextmanager

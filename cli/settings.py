@@ -1,4 +1,4 @@
-"""The options of the commands that run nodes."""
+"""Opens a runtime for a command, with the settings that its options give."""
 
 import asyncio
 import signal
@@ -21,7 +21,7 @@ from ..scheduler import (
 )
 from ..store import Access
 from . import apps
-from .options import Command, common, store_if_any
+from .options import Action, Command, common, store_if_any
 from .terminal import note, show_warnings
 
 T = TypeVar("T")
@@ -41,6 +41,8 @@ key_file_option = setting(
     help="The key for credentials and resume URLs. By default, the database's path with .key, "
     "or for a URL, ~/.config/stepfold/key.",
 )
+
+token_option = setting("--token", help="The API's token. By default, it comes from the key file.")
 
 _OPTIONS = (
     setting(
@@ -77,7 +79,7 @@ _OPTIONS = (
 )
 
 
-def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+def with_settings(command: Action) -> Action:
     """Adds `as_json`, and `settings` made from the options above and `--db`."""
 
     @wraps(command)
@@ -106,11 +108,8 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     return common(gather)
 
 
-class Stopped(Exception):
+class Stopped(click.exceptions.Exit):
     """Ctrl-C or SIGTERM ended the work, and its runs were left resumable."""
-
-    def __init__(self, number: int) -> None:
-        self.exit_code = 128 + number
 
 
 def read_from(settings: Settings, read: Callable[[Runtime], T], otherwise: T) -> T:
@@ -148,6 +147,6 @@ def in_runtime(
             await asyncio.wait(stops, return_when=asyncio.FIRST_COMPLETED)
             working.cancel()
             await asyncio.wait([working])
-            raise Stopped(signaled.result())
+            raise Stopped(128 + signaled.result())
 
     return uvloop.run(main())

@@ -8,7 +8,7 @@ from ..engine.errors import Refusal
 from ..nodes.sdk.values import JsonObject, Value, is_object
 from ..scheduler import Runtime, Settings
 from .inputs import given_json, one_workflow
-from .options import about, common
+from .options import common, errors_about
 from .settings import in_runtime, key_file_option
 from .terminal import note, print_json
 
@@ -75,7 +75,7 @@ def import_(file: str, name: str | None, key_file: Path | None, db: str, as_json
 
     FILE is a workflow as n8n exports it. The parts for which it has nothing stay as they are.
     """
-    with about(file):
+    with errors_about(file):
         export = one_workflow(file, name)
         parts = {part: value for part, value in export.static_data.items() if value}
         if not parts:

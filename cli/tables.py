@@ -27,7 +27,7 @@ from ..nodes.sdk.values import JsonObject, to_text
 from ..scheduler import Runtime, Settings
 from ..store import Access
 from .inputs import read_bytes
-from .options import about, common
+from .options import common, errors_about
 from .settings import key_file_option, read_from
 from .terminal import note, output, print_json, print_table, say
 from .transfer import write_new
@@ -206,7 +206,7 @@ def import_rows(
     A table that does not exist is created, with the file's columns. The columns id, createdAt and
     updatedAt of an export are kept. FILE may be - for standard input.
     """
-    with about(path):
+    with errors_about(path):
         given = Conventions(decimal_sign or "", date_order or "")
         try:
             sheet = Sheet(_read_text(path, encoding), delimiter, from_line, given)
@@ -223,7 +223,10 @@ def import_rows(
             table.last_id = 0
         return table, found is None, sheet.add_to(table, keeps_ids=not new_ids)
 
-    with about(path), Runtime.open(Settings(db, key_file), "create", uses_key=False) as runtime:
+    with (
+        errors_about(path),
+        Runtime.open(Settings(db, key_file), "create", uses_key=False) as runtime,
+    ):
         table, is_new, count = runtime.with_tables(add, changes_rows=True)
     for each in dict.fromkeys(sheet.notes):  # a conflict makes `add` run again
         note(each)
@@ -256,7 +259,7 @@ def export(name: str, path: str | None, db: str, as_json: bool) -> None:
     """
     table, rows = _first_rows(db, name, 0)
     if path is not None:
-        with about(path):
+        with errors_about(path):
             write_new(path, msgspec.json.encode(rows) if as_json else csv_of(table, rows))
         note(f"Wrote {counted(len(rows), 'row')} to {path}")
     elif as_json:

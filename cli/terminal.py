@@ -23,6 +23,9 @@ _CONTROLS_THAT_JSON_ALLOWS = re.compile(
     rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]"
 )
 
+EXIT_FAILED = 1
+EXIT_BAD_INPUT = 2
+
 STATUS_COLOURS = {
     "success": "green",
     "error": "red",
@@ -66,12 +69,12 @@ def say(line: str = "", colour: str | None = None) -> None:
 
 
 def note(line: str = "", colour: str | None = None) -> None:
-    with come_what_may(sys.stderr):
+    with ignoring_write_errors(sys.stderr):
         click.secho(printable(line), fg=colour, err=True)
 
 
 @contextmanager
-def come_what_may(stream: TextIO) -> Generator[None]:
+def ignoring_write_errors(stream: TextIO) -> Generator[None]:
     """Runs go on when their progress cannot be written, or is no longer read."""
     try:
         yield

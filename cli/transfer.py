@@ -11,7 +11,7 @@ from ..engine.errors import Refusal
 from ..runs.run import find_run
 from ..store import open_store
 from .inputs import read_bytes
-from .options import about, command_line, common, run_argument
+from .options import command_line, common, errors_about, run_argument
 from .terminal import note, output, print_json, say
 
 
@@ -36,7 +36,7 @@ def export(run_name: str, path: str | None, db: str, as_json: bool) -> None:
     if path == "-":
         output(data, newline=False)
     else:
-        with about(path):
+        with errors_about(path):
             write_new(path, data)
         if as_json:
             print_json({"file": path, "verdict": verdict})
@@ -62,10 +62,10 @@ def import_(path: str, db: str, as_json: bool) -> None:
 
     If it is unfinished, it is held: it does nothing until you release it.
     """
-    with about(path):
+    with errors_about(path):
         arrival = Arrival(read_bytes(path, MAX_BYTES))
     run_id = arrival.identity.id
-    with closing(open_store(db, "create")) as store, about(path):
+    with closing(open_store(db, "create")) as store, errors_about(path):
         is_new = arrival.store_in(store, store.now())
         row = store.run(run_id)
     if as_json:

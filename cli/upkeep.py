@@ -1,11 +1,8 @@
-"""`prune`, `erase`, `backup` and `token`."""
+"""`prune`, `erase`, `backup`, `migrate` and `token`."""
 
-import re
 import sys
-from contextlib import AbstractAsyncContextManager, nullcontext
-from functools import wraps
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -18,50 +15,16 @@ from ..scheduler import (
     Settings,
     api_token,
 )
-from ..store.location import is_url
-from .batch import operator
-from .choosing import Action
-from .options import common
-from .report import EXIT_FAILED
-from .settings import key_file_option, setting
-from .terminal import note, print_json, say
-
-_UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
-_COUNT = click.IntRange(0, 10**9)
-
-token_option = setting("--token", help="The API's token. By default, it comes from the key file.")
-
-
-class Age(click.ParamType[int]):
-    name = "AGE"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        age = re.fullmatch(r"(\d{1,5}) ?([smhd])", value)
-        if age is None:
-            self.fail(f"{value!r} is not an age such as 30m, 12h or 7d")
-        return int(age[1]) * _UNIT_MS[age[2]]
-
-
-def with_pruning(command: Action) -> Action:
-    """Adds `pruning`, a duty for a command that stays up."""
-
-    @setting("--prune-older-than", type=Age(), help="Prune runs that ended so long ago: 12h, 30d.")
-    @setting("--prune-keep", type=_COUNT, metavar="N", help="Prune all but N finished runs.")
-    @wraps(command)
-    def gather(prune_older_than: int | None, prune_keep: int | None, **others: Any) -> None:
-        retention = Retention(prune_older_than, prune_keep)
-
-        def pruning(runtime: Runtime) -> AbstractAsyncContextManager[None]:
-            return runtime.upkeep.pruning(retention)
-
-        command(pruning=pruning, **others)
-
-    return gather
+from ..store.location import is_url, shown
+from .choosing import COUNT, Age
+from .options import common, operator
+from .settings import key_file_option, setting, token_option
+from .terminal import EXIT_FAILED, note, print_json, say
 
 
 @click.command()
 @click.option("--older-than", type=Age(), help="Runs that ended so long ago: 30m, 12h, 7d.")
-@click.option("--keep", type=_COUNT, metavar="N", help="Keep the newest N finished runs.")
+@click.option("--keep", type=COUNT, metavar="N", help="Keep the newest N finished runs.")
 @click.option("--workflow", metavar="ID|NAME", help="Count and delete only this workflow's runs.")
 @click.option("--dry-run", is_flag=True, help="Only say which runs it would be.")
 @common
@@ -161,3 +124,27 @@ def print_token(token: str | None, key_file: Path | None, db: str, as_json: bool
         print_json({"token": token})
     else:
         say(token)
+
+
+@click.command()
+@setting("--to", required=True, metavar="URL", help="A new database, such as postgresql://host/db.")
+@key_file_option
+@common
+def migrate(to: str, key_file: Path | None, db: str, as_json: bool) -> None:
+    """Move everything to another database, waiting runs and their resume URLs included.
+
+    From then on the old one can only be read, also by a server that is still running on it. Every
+    row is read back and compared. If it is interrupted, run it again.
+    """
+    with Runtime.open(Settings(db, key_file), "read", uses_key=False) as runtime:
+        done, key = runtime.upkeep.migrate(to), runtime.settings.key_path
+    if as_json:
+        counts = {"runs": done.runs, "unfinished": done.unfinished, "wasDone": done.was_done}
+        print_json({"to": shown(to), **counts, "keyFile": str(key) if key.exists() else None})
+    else:
+        moved = f"{counted(done.runs, 'run')} ({done.unfinished:,} unfinished)"
+        note(f"{'Had already moved' if done.was_done else 'Moved'} {moved} to {shown(to)}.")
+    if key.exists():
+        note(f"Give every process there a copy of {key}, with --key-file.", "yellow")
+    else:
+        note(f"There is no key file {key}. If you have one elsewhere, keep using it.", "yellow")

@@ -3,35 +3,57 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from functools import wraps
+from typing import Any
 
 import click
 from msgspec import structs
 
-from ..scheduler import DEFAULT_MAX_RUNS, Runtime, Settings
+from ..scheduler import DEFAULT_MAX_RUNS, Retention, Runtime, Settings
+from .choosing import COUNT, Age
 from .logs import logger, run_reporter, start_log
-from .options import Command
+from .options import Action
 from .settings import Stopped, in_runtime, setting, with_settings
-from .upkeep import with_pruning
 
 Duty = Callable[[Runtime], AbstractAsyncContextManager[object]]
+"""Something that a process does for as long as it is up."""
 
 
-def service_options(command: Command) -> Command:
-    """Adds `max_runs` and `verbose`."""
-    command = setting("--verbose", is_flag=True, help="Log every run, not only troubled ones.")(
-        command
-    )
-    return setting(
+def with_service_settings(command: Action) -> Action:
+    """As `with_settings`, for a command that stays up. It also adds `retention` and `verbose`."""
+
+    @setting(
         "--max-runs",
         type=click.IntRange(1),
         metavar="N",
         default=DEFAULT_MAX_RUNS,
         help="Drive at most so many runs at once. Those that wait for long do not count.",
-    )(command)
+    )
+    @setting("--verbose", is_flag=True, help="Log every run, not only troubled ones.")
+    @setting("--prune-older-than", type=Age(), help="Prune runs that ended so long ago: 12h, 30d.")
+    @setting("--prune-keep", type=COUNT, metavar="N", help="Prune all but N finished runs.")
+    @with_settings
+    @wraps(command)
+    def gather(
+        settings: Settings,
+        max_runs: int,
+        prune_older_than: int | None,
+        prune_keep: int | None,
+        **others: Any,
+    ) -> None:
+        settings = structs.replace(settings, max_runs=max_runs)
+        command(settings=settings, retention=Retention(prune_older_than, prune_keep), **others)
+
+    return gather
 
 
 def until_stopped(
-    settings: Settings, duties: list[Duty], as_json: bool, verbose: bool, **facts: str
+    settings: Settings,
+    retention: Retention,
+    as_json: bool,
+    verbose: bool,
+    *duties: Duty,
+    **facts: str,
 ) -> None:
     """Says that it is ready, with those facts, once every duty has begun."""
 
@@ -41,6 +63,8 @@ def until_stopped(
         async with AsyncExitStack() as stack:
             for duty in duties:
                 await stack.enter_async_context(duty(runtime))
+            await stack.enter_async_context(runtime.upkeep.pruning(retention))
+            await stack.enter_async_context(runtime.working())
             doing = f"Listening on {facts['url']}" if "url" in facts else "Working"
             logger.info("%s. Press Ctrl-C to stop.", doing, extra={"facts": facts})
             await asyncio.Event().wait()
@@ -51,11 +75,7 @@ def until_stopped(
 
 
 @click.command()
-@service_options
-@with_pruning
-@with_settings
-def worker(settings: Settings, pruning: Duty, as_json: bool, max_runs: int, verbose: bool) -> None:
+@with_service_settings
+def worker(settings: Settings, retention: Retention, as_json: bool, verbose: bool) -> None:
     """Take up new, due and crashed runs, fire schedules, and keep triggers connected."""
-    until_stopped(
-        structs.replace(settings, max_runs=max_runs), [Runtime.working, pruning], as_json, verbose
-    )
+    until_stopped(settings, retention, as_json, verbose)

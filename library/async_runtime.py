@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 from ..engine.errors import Refusal
 from ..engine.events import Status
-from .base import Configured
+from .base import RuntimeBase
 from .events import Event
 from .runs import Run
 from .session import Session, open_session
@@ -17,7 +17,7 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 
-class AsyncRuntime(Configured):
+class AsyncRuntime(RuntimeBase):
     """Runs workflows on the caller's event loop, for as long as its `async with` block lasts.
 
     Its methods are those of `Runtime`, awaited.

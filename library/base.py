@@ -15,7 +15,7 @@ from .workflow import Workflow
 _Path = str | os.PathLike[str]
 
 
-class Configured:
+class RuntimeBase:
     def __init__(
         self,
         db: _Path,

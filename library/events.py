@@ -16,7 +16,7 @@ from ..runs.payloads import READER
 from ..runs.run import Run
 from .runs import value_in
 
-MAX_UNHEARD = 100_000
+MAX_QUEUED_EVENTS = 100_000
 
 Kind = Literal[
     "run_started",
@@ -89,14 +89,14 @@ class Subscriber:
 
     def __init__(self, hear: Callable[[Event], object]) -> None:
         self._hear = hear
-        self._unheard: asyncio.Queue[Event] = asyncio.Queue(MAX_UNHEARD)
+        self._queue: asyncio.Queue[Event] = asyncio.Queue(MAX_QUEUED_EVENTS)
         self._task: asyncio.Task[None] | None = None
 
     def tell(self, event: Event) -> None:
-        if self._unheard.full():
+        if self._queue.full():
             logger.error("%r is too far behind, and misses an event", self._hear)
             return
-        self._unheard.put_nowait(event)
+        self._queue.put_nowait(event)
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._work())
 
@@ -107,8 +107,8 @@ class Subscriber:
 
     async def _work(self) -> None:
         is_async = inspect.iscoroutinefunction(self._hear)
-        while not self._unheard.empty():
-            event = self._unheard.get_nowait()
+        while not self._queue.empty():
+            event = self._queue.get_nowait()
             try:
                 heard = (
                     self._hear(event) if is_async else await asyncio.to_thread(self._hear, event)

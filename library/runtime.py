@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from ..engine.errors import Refusal
 from ..engine.events import Status
-from .base import Configured
+from .base import RuntimeBase
 from .events import Event
 from .runs import Run
 from .session import Session, open_session
@@ -21,30 +21,30 @@ Out = TypeVar("Out")
 T = TypeVar("T")
 
 
-class _Open(NamedTuple):
+class _OpenSession(NamedTuple):
     session: Session
     loop: asyncio.AbstractEventLoop
     closing: asyncio.Event
 
 
-class Runtime(Configured):
+class Runtime(RuntimeBase):
     """Runs workflows in the background, for as long as its `with` block lasts.
 
     Any thread may call it. A run can be given as its id.
     """
 
-    _open: _Open | None = None
+    _open: _OpenSession | None = None
 
     def __enter__(self) -> Self:
         if self._open:
             raise Refusal("the runtime is open already")
-        opened: Future[_Open] = Future()
+        opened: Future[_OpenSession] = Future()
 
         async def serve() -> None:
             try:
-                async with self._opening() as session:
+                async with self._open_session() as session:
                     closing = asyncio.Event()
-                    opened.set_result(_Open(session, asyncio.get_running_loop(), closing))
+                    opened.set_result(_OpenSession(session, asyncio.get_running_loop(), closing))
                     await closing.wait()
             except Exception as error:
                 if opened.done():
@@ -105,7 +105,7 @@ class Runtime(Configured):
         """The run's events from its log, up to that step. No function is called."""
         return self._call(lambda session: session.replay(run, step))
 
-    def _opening(self) -> AbstractAsyncContextManager[Session]:
+    def _open_session(self) -> AbstractAsyncContextManager[Session]:
         return open_session(self._settings, self._app, self._subscribers)
 
     def _call(self, work: Callable[[Session], Awaitable[T]]) -> T:

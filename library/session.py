@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from typing import Any, get_args
 
@@ -40,7 +40,7 @@ class Session:
         self.runtime = runtime
         self._app = app
         self._subscribers = subscribers
-        runtime.listeners.append(self._announce)
+        runtime.listeners.append(self._tell_subscribers)
 
     async def start(self, workflow: Workflow[Any, Any], value: object, key: str | None) -> Run[Any]:
         definition, runtime = definition_of(workflow), self.runtime
@@ -62,7 +62,7 @@ class Session:
         if (row := self._row(run)).summary.status in UNFINISHED:
             await self._wait(row, timeout_s)
         if (row := self._row(run)).summary.status in UNFINISHED:
-            raise TimeoutError(standing(await self.get(run)))
+            raise TimeoutError(describe_status(await self.get(run)))
 
         value = result_of(self.runtime.store, row, self.runtime.callers_sealer())
         definition = self._app.workflows.get(row.identity.workflow)
@@ -107,7 +107,7 @@ class Session:
 
         return await asyncio.to_thread(read)
 
-    async def all_heard(self) -> None:
+    async def subscribers_caught_up(self) -> None:
         await asyncio.gather(*(each.caught_up() for each in self._subscribers))
 
     def _row(self, run: RunOrId) -> RunRow:
@@ -123,7 +123,7 @@ class Session:
         finally:
             ending.cancel()
 
-    def _announce(self, run: audit.Run, entries: list[Entry]) -> None:
+    def _tell_subscribers(self, run: audit.Run, entries: list[Entry]) -> None:
         for entry in entries:
             if type(entry.event) is RunHeld and type(entry.event.reason) is not Queued:
                 logger.warning("%s: %s", run.id, describe(run, entry))
@@ -139,16 +139,16 @@ async def open_session(
     """At its end, the steps under way get time to finish, and the runs are left resumable."""
     async with Runtime.open(settings, "create") as runtime:
         session = Session(runtime, app, subscribers)
-        async with nullcontext() if settings.role == "receiver" else runtime.working():
+        async with runtime.working():
             try:
                 yield session
             finally:
                 await runtime.drain(STEP_GRACE_S)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(session.all_heard(), SUBSCRIBER_GRACE_S)
+                    await asyncio.wait_for(session.subscribers_caught_up(), SUBSCRIBER_GRACE_S)
 
 
-def standing(run: Run[Any]) -> str:
+def describe_status(run: Run[Any]) -> str:
     if run.held:
         return f"run {run.id} is held, because {run.held}"
     return f"run {run.id} is {run.status}" + (f" at {run.node}" if run.node else "")

@@ -21,7 +21,7 @@ from ..scheduler import SteppedRuntime, VirtualClock
 from .app import Member
 from .runs import Run
 from .runtime import Runtime
-from .session import Session, standing
+from .session import Session, describe_status
 from .steps import millis, name_of
 from .workflow import Workflow
 
@@ -30,7 +30,7 @@ Out = TypeVar("Out")
 T = TypeVar("T")
 
 
-class _Watched(Function):
+class _HookedFunction(Function):
     """Awaits `after` when the function has done its work, and the log does not yet know."""
 
     def __init__(self, function: Function, after: Callable[[str], Awaitable[None]]) -> None:
@@ -58,13 +58,13 @@ class VirtualRuntime(Runtime):
         self.crashes = 0
         """How often it has crashed and started again."""
         self._clock = VirtualClock()
-        self._functions: dict[str, _Watched] = {}
-        self._doomed: list[str] = []
+        self._functions: dict[str, _HookedFunction] = {}
+        self._crash_at: list[str] = []
         self._in_call = threading.Lock()
         # Being alone, it needs no other process to try a run that keeps crashing.
         permissions = structs.replace(self._settings.permissions, functions=self._functions)
         self._settings = structs.replace(self._settings, permissions=permissions, role="alone")
-        self._watch_functions()
+        self._hook_functions()
 
     @property
     def now(self) -> datetime:
@@ -82,7 +82,7 @@ class VirtualRuntime(Runtime):
         limit = None if timeout is None else self._clock.ms + millis("timeout", timeout)
         while (latest := self.get(run)).status in UNFINISHED:
             if not self._skip(limit):
-                raise TimeoutError(standing(latest))
+                raise TimeoutError(describe_status(latest))
         return super().result(run)
 
     def advance(self, length: timedelta) -> None:
@@ -99,7 +99,7 @@ class VirtualRuntime(Runtime):
 
     def crash_at(self, step: Callable[..., Any]) -> None:
         """Crashes once, when the step has next done its work and the log does not yet know."""
-        self._doomed.append(name_of(step))
+        self._crash_at.append(name_of(step))
 
     def crash(self) -> None:
         """As `kill -9` and a new start."""
@@ -111,15 +111,15 @@ class VirtualRuntime(Runtime):
 
     def _register(self, member: Member) -> None:
         self._app.add(member)
-        self._watch_functions()
+        self._hook_functions()
 
-    def _watch_functions(self) -> None:
+    def _hook_functions(self) -> None:
         for name in self._app.functions.keys() - self._functions.keys():
-            self._functions[name] = _Watched(self._app.functions[name], self._crash_if_doomed)
+            self._functions[name] = _HookedFunction(self._app.functions[name], self._crash_if_asked)
 
-    async def _crash_if_doomed(self, name: str) -> None:
-        if name in self._doomed and not self._stepped.is_dead:
-            self._doomed.remove(name)
+    async def _crash_if_asked(self, name: str) -> None:
+        if name in self._crash_at and not self._stepped.is_dead:
+            self._crash_at.remove(name)
             self._stepped.die()
             await asyncio.Future[None]()
 
@@ -135,7 +135,7 @@ class VirtualRuntime(Runtime):
         return self._call(skip)
 
     @asynccontextmanager
-    async def _opening(self) -> AsyncGenerator[Session]:
+    async def _open_session(self) -> AsyncGenerator[Session]:
         async with SteppedRuntime(self._settings, self._clock) as runtime:
             self._stepped = runtime
             yield Session(runtime, self._app, self._subscribers)
@@ -154,7 +154,7 @@ class VirtualRuntime(Runtime):
     def _settle(self) -> None:
         async def rest(session: Session) -> None:
             await self._stepped.come_to_rest()
-            await session.all_heard()
+            await session.subscribers_caught_up()
             await self._stepped.come_to_rest()  # a subscriber may have signaled
 
         while self._open:

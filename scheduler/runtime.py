@@ -11,7 +11,14 @@ deployments or making a backup. Either block closes the store at its end.
 import asyncio
 import os
 from collections.abc import Callable, Generator, Sequence
-from contextlib import AbstractAsyncContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -173,10 +180,13 @@ class Runtime:
     # The process
 
     def working(self) -> AbstractAsyncContextManager[object]:
-        """For as long as the block lasts, takes up runs that are due and fires triggers."""
+        """For as long as the block lasts, takes up runs that are due and fires triggers.
+
+        A receiver leaves that to other processes.
+        """
         from .worker import Worker
 
-        return Worker(self.ownership)
+        return nullcontext() if self.settings.role == "receiver" else Worker(self.ownership)
 
     def registering(self) -> AbstractAsyncContextManager[object]:
         """For as long as the block lasts, tells apps where to call the deployed triggers."""

@@ -24,14 +24,14 @@ LAST_REPLIES_S = 1
 """How long a server that stops gives the replies that it is still sending."""
 
 
-def _is_our_fault(record: logging.LogRecord) -> bool:
+def _is_worth_logging(record: logging.LogRecord) -> bool:
     """aiohttp logs a traceback for each malformed request, and anyone can send those."""
     error = record.exc_info and record.exc_info[1]
     return not isinstance(error, HttpProcessingError | web.RequestPayloadError)
 
 
 _server_logger = logging.getLogger("stepfold.server")
-_server_logger.addFilter(_is_our_fault)
+_server_logger.addFilter(_is_worth_logging)
 
 
 def make_app(runtime: Runtime) -> web.Application:

@@ -15,7 +15,7 @@ def segments_of(raw_path: str) -> Segments:
     return tuple(map(unquote, raw_path.removesuffix("/").split("/")[1:]))
 
 
-class Entrance(Struct, frozen=True):
+class Endpoint(Struct, frozen=True):
     plan: Plan
     listener: Listener
     segments: Segments
@@ -25,7 +25,7 @@ class Entrance(Struct, frozen=True):
         return {own[1:]: text for own, text in pairs if _is_parameter(own)}
 
 
-ByMethod = dict[str, Entrance]
+ByMethod = dict[str, Endpoint]
 
 
 class Routes:
@@ -42,9 +42,9 @@ class Routes:
             self._rebuild()
             self._edition = edition
         found = self._fixed.get(given, {})
-        for pattern, entrances in self._variable:
+        for pattern, endpoints in self._variable:
             if _fits(pattern, given):
-                found = entrances | found
+                found = endpoints | found
         return found
 
     def _rebuild(self) -> None:
@@ -52,7 +52,7 @@ class Routes:
         for route, plan in self._workflows.routes():
             if isinstance(listener := plan.program.behaviour(plan.start), Listener):
                 segments = segments_of(route.path)
-                table.setdefault(segments, {})[route.method] = Entrance(plan, listener, segments)
+                table.setdefault(segments, {})[route.method] = Endpoint(plan, listener, segments)
         self._fixed = {key: each for key, each in table.items() if not _parameters_in(key)}
         variable = sorted(table.keys() - self._fixed, key=lambda key: (_parameters_in(key), key))
         self._variable = [(key, table[key]) for key in variable]

@@ -9,7 +9,7 @@ from ..runs.relatives import retry_of
 from ..scheduler import Runtime, retry_conflicts
 from .answering import RUN_HEADER, Callers, told
 from .exchange import Exchange
-from .routes import Entrance, Routes, segments_of
+from .routes import Endpoint, Routes, segments_of
 from .taking import check_open, idempotency_key, take
 
 ROOTS = ("webhook", "form", "mcp")
@@ -23,27 +23,27 @@ class Webhooks:
 
     async def answer(self, exchange: Exchange) -> web.StreamResponse:
         method, segments = exchange.method, segments_of(exchange.incoming.rel_url.raw_path)
-        entrances = self._routes.at(segments)
-        exchange.allow_origin({name: each.listener for name, each in entrances.items()})
+        endpoints = self._routes.at(segments)
+        exchange.allow_origin({name: each.listener for name, each in endpoints.items()})
         if method == hdrs.METH_OPTIONS:
             return exchange.reply(Response(status=204))
-        if (entrance := entrances.get(method)) is None:
-            others = f". It takes {', '.join(entrances)}" if entrances else ""
+        if (endpoint := endpoints.get(method)) is None:
+            others = f". It takes {', '.join(endpoints)}" if endpoints else ""
             raise Rejection(404, f"No active workflow takes a {method} at this address{others}")
 
         check_open(self._runtime, needs_room=True)
-        address = "/".join([self._runtime.settings.base_url, *entrance.segments])
-        request = await exchange.request(address, entrance.params(segments), exchange.query)
-        request.told = partial(told, self._runtime.store, entrance.plan.program.workflow.id)
+        address = "/".join([self._runtime.settings.base_url, *endpoint.segments])
+        request = await exchange.request(address, endpoint.params(segments), exchange.query)
+        request.told = partial(told, self._runtime.store, endpoint.plan.program.workflow.id)
         key = idempotency_key(exchange)
-        enter = partial(self._enter, exchange, entrance, request, key)
+        enter = partial(self._enter, exchange, endpoint, request, key)
         return await retry_conflicts("the workflow's keys or shared state", enter)
 
     async def _enter(
-        self, exchange: Exchange, entrance: Entrance, request: WebRequest, key: str | None
+        self, exchange: Exchange, endpoint: Endpoint, request: WebRequest, key: str | None
     ) -> web.StreamResponse:
-        trigger = self._runtime.request_at(entrance.plan)
-        taken = await take(entrance.listener, trigger.context, request)
+        trigger = self._runtime.request_at(endpoint.plan)
+        taken = await take(endpoint.listener, trigger.context, request)
         if isinstance(taken, Feed):
             return await self._callers.feed(exchange, taken)
         if isinstance(taken, Response):

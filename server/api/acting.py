@@ -23,7 +23,7 @@ from ...scheduler import (
     make_plan,
 )
 from ...store.rows import RunRow
-from .operation import BY, Given, Operations
+from .operation import BY, Operations, RequestData
 
 OPERATIONS = Operations()
 
@@ -32,7 +32,7 @@ Items = JsonObject | list[JsonObject]
 Notice = Annotated[str | None, Meta(description="Which version runs, if the workflow has a draft.")]
 
 
-class Start(Given, frozen=True):
+class Start(RequestData, frozen=True):
     workflow: Annotated[
         str | JsonObject,
         Meta(description="The id or name of a deployed workflow, or one as n8n exports it."),
@@ -56,22 +56,22 @@ class NewRun(ListedRun, frozen=True, omit_defaults=True):
     notice: Notice = None
 
 
-class Resume(Given, frozen=True):
+class Resume(RequestData, frozen=True):
     now: Annotated[bool, Meta(description="End the run's Wait early.")] = False
     data: Annotated[Items | None, Meta(description="End the Wait with this callback.")] = None
 
 
-class Release(Given, frozen=True):
+class Release(RequestData, frozen=True):
     arrived: Annotated[bool, Meta(description="The calls in doubt did arrive.")] = False
     items: Annotated[list[int], Meta(description="Only the calls of these items did.")] = []
     reply: Annotated[Any, Meta(description="What the other side answered.")] = None
 
 
-class Retry(Given, frozen=True):
+class Retry(RequestData, frozen=True):
     workflow: Document | None = None
 
 
-class Fork(Given, frozen=True):
+class Fork(RequestData, frozen=True):
     step: Annotated[int, Meta(description="The last step to keep.")]
     workflow: Document | None = None
     pins: Annotated[dict[str, Items], Meta(description="What these nodes give from now on.")] = {}

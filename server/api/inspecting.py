@@ -13,7 +13,7 @@ from ...audit.why import Explanation, why
 from ...runs.payloads import Payloads
 from ...runs.run import Run
 from ...store.rows import RunRow
-from .operation import Given, Operations
+from .operation import Operations, RequestData
 from .reader import Reader
 from .reading import ReplayQuery, Step
 
@@ -23,7 +23,7 @@ Offset = Annotated[int, Meta(ge=0, le=10**15, description="How many to leave out
 Limit = Annotated[int, Meta(ge=1, le=100, description="At most so many on the page.")]
 
 
-class NodeQuery(Given, frozen=True):
+class NodeQuery(RequestData, frozen=True):
     node: str
     step: Annotated[Step, Meta(description="The default is the end.")] | None = None
 
@@ -38,7 +38,7 @@ class WhyQuery(NodeQuery, frozen=True):
     output: Annotated[Step, Meta(description="The item's output. The first is 0.")] | None = None
 
 
-class ItemQuery(Given, frozen=True):
+class ItemQuery(RequestData, frozen=True):
     offset: Offset = 0
     limit: Limit = 25
 

@@ -23,7 +23,7 @@ BY = "the API"
 """Who did it, for the log."""
 
 
-class Given(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+class RequestData(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     """A query or a body."""
 
 
@@ -47,8 +47,8 @@ class Operation(Struct, frozen=True, dict=True):
     async def answer(self, subject: Runtime | Reader, request: web.Request) -> web.Response:
         given: dict[str, Any] = dict(request.match_info)
         try:
-            query = _query(request, self.types.get("query", Given))
-            body = await _body(request, self.types.get("body", Given))
+            query = _query(request, self.types.get("query", RequestData))
+            body = await _body(request, self.types.get("body", RequestData))
         except (msgspec.ValidationError, Refusal) as error:
             raise Rejection(400, f"the request is malformed: {error}") from None
         if "run" in given:
@@ -76,13 +76,13 @@ def json_reply(value: object, status: int = 200) -> web.Response:
     )
 
 
-def _query(request: web.Request, kind: type[Given]) -> Given:
+def _query(request: web.Request, kind: type[RequestData]) -> RequestData:
     fields, query = msgspec.structs.fields(kind), request.query
     lists = {field.encode_name for field in fields if get_origin(field.type) is list}
     values = {name: query.getall(name) if name in lists else query[name] for name in query}
     return msgspec.convert(values, kind, strict=False)
 
 
-async def _body(request: web.Request, kind: type[Given]) -> Given:
+async def _body(request: web.Request, kind: type[RequestData]) -> RequestData:
     data = await receive(request, MAX_JSON_BYTES)
     return msgspec.convert(parse_json(data) if data else {}, kind)

@@ -16,7 +16,7 @@ from ...runs.run import Run, check_step
 from ...store.interface import Store
 from ...store.log_format import from_row
 from ...store.rows import RunFilter, RunRow
-from .operation import Given, Operations
+from .operation import Operations, RequestData
 from .reader import Reader
 
 OPERATIONS = Operations()
@@ -25,7 +25,7 @@ Limit = Annotated[int, Meta(ge=1, le=1000, description="At most so many on the p
 Step = Annotated[int, Meta(ge=0, le=10**15)]
 
 
-class RunQuery(Given, frozen=True):
+class RunQuery(RequestData, frozen=True):
     status: list[Status] = []
     workflow: Annotated[str, Meta(description="An id or a name.")] | None = None
     since: Annotated[datetime, Meta(tz=True, description="Started since then.")] | None = None
@@ -44,7 +44,7 @@ class RunPage(Struct):
     next: Annotated[str | None, Meta(description="Null on the last page.")]
 
 
-class HistoryQuery(Given, frozen=True):
+class HistoryQuery(RequestData, frozen=True):
     node: str | None = None
     step: Step | None = None
     after: Annotated[Step, Meta(description="The `seq` of the last event that you have.")] = 0
@@ -58,7 +58,7 @@ class HistoryPage(Struct):
     next: Annotated[int | None, Meta(description="For `after`. Null on the last page so far.")]
 
 
-class ReplayQuery(Given, frozen=True):
+class ReplayQuery(RequestData, frozen=True):
     step: Annotated[Step, Meta(description="0 is the start. The default is the end.")] | None = None
 
 

@@ -14,7 +14,7 @@ from ...scheduler import (
     Runtime,
     SourceFile,
 )
-from .operation import BY, Given, Operations
+from .operation import BY, Operations, RequestData
 
 OPERATIONS = Operations()
 
@@ -23,7 +23,7 @@ class Workflows(Struct):
     workflows: list[Deployed]
 
 
-class Deploy(Given, frozen=True):
+class Deploy(RequestData, frozen=True):
     workflows: Annotated[
         list[JsonObject],
         Meta(min_length=1, description="As n8n exports them. Each needs an id or a name."),
