@@ -25,11 +25,11 @@ from ..nodes.secrets import MASK
 from ..scheduler import Runtime, TriggerContext
 from ..store.interface import StoreError
 from ..store.rows import RunRow
-from . import confirming, fingerprints
+from . import confirmation, fingerprints
 from .answering import NOT_YET, RUN_HEADER, Callers
 from .exchange import RETRY_AFTER, Exchange
+from .intake import check_open, idempotency_key, take
 from .routes import Segments, segments_of
-from .taking import check_open, idempotency_key, take
 from .tickets import Ticket, acceptance, ticket_of, uses_of
 
 ROOTS = ("webhook-waiting", "form-waiting")
@@ -94,7 +94,7 @@ class Callbacks:
             row.identity.salt, ticket, exchange.method, address, key
         )
         try:
-            ticket = await confirming.unwrap(exchange, self._signer, ticket)
+            ticket = await confirmation.unwrap(exchange, self._signer, ticket)
             run = await self._unfinished(row)
             return await self._enter(exchange, run, ticket, address, keyed)
         except Rejection as rejection:
@@ -135,7 +135,7 @@ class Callbacks:
             url, {}, _SIGNATURE.sub(f"signature={MASK}&", exchange.query)
         )
         if not is_tied:
-            request.last_use = confirming.last_use(run.state.link)
+            request.last_use = confirmation.last_use(run.state.link)
         taken, nodes = await _offer(run, listeners, request)
         if isinstance(taken, Response):
             return exchange.reply(taken, run.payloads)
@@ -168,7 +168,7 @@ class Callbacks:
         """Tells a person what has become of the link, and offers the present wait, if any."""
         uses = uses_of(self._runtime.store, ticket)
         if not isinstance(rejection, _MayBeStale):
-            return confirming.refusal_page(exchange, uses[-1] if uses else None, str(rejection))
+            return confirmation.refusal_page(exchange, uses[-1] if uses else None, str(rejection))
 
         lapses = (each for each in reversed(uses) if isinstance(each.event, e.RunResumed))
         use = acceptance(uses, rejection.callback.fingerprint) or next(lapses, None)
@@ -177,9 +177,9 @@ class Callbacks:
             run = await self._unfinished(row)  # afresh, since this request may have lost a race
             listeners = _listeners(run, address).get(exchange.method, {})
             if run.state.link.number == ticket.link and run.waiting_node in listeners:
-                token = confirming.token_for(self._signer, ticket, run.state.step)
+                token = confirmation.token_for(self._signer, ticket, run.state.step)
         cause = "You can close this page"
-        return await asyncio.to_thread(confirming.refusal_page, exchange, use, cause, token)
+        return await asyncio.to_thread(confirmation.refusal_page, exchange, use, cause, token)
 
     async def _unfinished(self, row: RunRow) -> _Copy:
         if row.summary.status in e.UNFINISHED:

@@ -9,8 +9,8 @@ from ..runs.relatives import retry_of
 from ..scheduler import Runtime, retry_conflicts
 from .answering import RUN_HEADER, Callers, told
 from .exchange import Exchange
+from .intake import check_open, idempotency_key, take
 from .routes import Endpoint, Routes, segments_of
-from .taking import check_open, idempotency_key, take
 
 ROOTS = ("webhook", "form", "mcp")
 

@@ -10,13 +10,13 @@ from ...engine.errors import NotFound, Refusal
 from ...nodes.builtin.web.listening import Rejection
 from ...scheduler import Runtime
 from ...store.interface import StoreError
-from . import acting, inspecting, reading, workflows
+from . import run_actions, run_queries, run_views, workflows
 from .openapi import openapi
 from .operation import Operation, Problem, json_reply
 from .reader import Reader
 
-READING = [*reading.OPERATIONS, *inspecting.OPERATIONS]
-OTHERS = [*acting.OPERATIONS, *workflows.OPERATIONS]
+READING = [*run_queries.OPERATIONS, *run_views.OPERATIONS]
+OTHERS = [*run_actions.OPERATIONS, *workflows.OPERATIONS]
 RETRY_AFTER_S = 1
 
 logger = logging.getLogger("stepfold")

@@ -80,7 +80,7 @@ def test_the_public_names_are_those_listed():
     ("module", "loaded"),
     [
         ("stepfold.library.pytest_plugin", ["stepfold.library", "stepfold.library.pytest_plugin"]),
-        ("stepfold.cli.running", []),
+        ("stepfold.cli.running.run", []),
     ],
 )
 def test_the_library_is_not_loaded_until_it_is_used(shell, module, loaded):

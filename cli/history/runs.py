@@ -4,14 +4,14 @@ from itertools import islice
 
 import click
 
-from ..audit.listing import listed_run
-from ..audit.phrases import clock_time
-from ..audit.search import Search, find_runs
-from ..store import location
-from ..store.rows import RunRow
-from .choosing import COUNT, with_search
-from .options import common, store_if_any
-from .terminal import note, print_json, print_table
+from ...audit.listing import listed_run
+from ...audit.phrases import clock_time
+from ...audit.search import Search, find_runs
+from ...store import location
+from ...store.rows import RunRow
+from ..options import common, store_if_any
+from ..search_options import COUNT, with_search
+from ..terminal import note, print_json, print_table
 
 
 @click.command()

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from ..engine.errors import Refusal
-from ..nodes.sdk.values import JsonObject, Value, is_object
-from ..scheduler import Runtime, Settings
-from .inputs import given_json, one_workflow
-from .options import common, errors_about
-from .settings import in_runtime, key_file_option
-from .terminal import note, print_json
+from ...engine.errors import Refusal
+from ...nodes.sdk.values import JsonObject, Value, is_object
+from ...scheduler import Runtime, Settings
+from ..inputs import given_json, one_workflow
+from ..options import common, errors_about
+from ..settings import in_runtime, key_file_option
+from ..terminal import note, print_json
 
 _node_option = click.option("--node", metavar="NODE", help="That node's own static data.")
 

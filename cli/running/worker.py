@@ -9,11 +9,11 @@ from typing import Any
 import click
 from msgspec import structs
 
-from ..scheduler import DEFAULT_MAX_RUNS, Retention, Runtime, Settings
-from .choosing import COUNT, Age
+from ...scheduler import DEFAULT_MAX_RUNS, Retention, Runtime, Settings
+from ..options import Action
+from ..search_options import COUNT, Age
+from ..settings import Stopped, in_runtime, setting, with_settings
 from .logs import logger, run_reporter, start_log
-from .options import Action
-from .settings import Stopped, in_runtime, setting, with_settings
 
 Duty = Callable[[Runtime], AbstractAsyncContextManager[object]]
 """Something that a process does for as long as it is up."""

@@ -2,12 +2,12 @@
 
 import click
 
-from ..nodes.sandbox.fetching import fetch
-from ..nodes.sandbox.packages import Package, built_in, offered
-from ..scheduler import Runtime, Settings
-from .options import common, errors_about
-from .settings import read_from
-from .terminal import note, print_json, print_table
+from ...nodes.sandbox.fetching import fetch
+from ...nodes.sandbox.packages import Package, built_in, offered
+from ...scheduler import Runtime, Settings
+from ..options import common, errors_about
+from ..settings import read_from
+from ..terminal import note, print_json, print_table
 
 
 @click.group()

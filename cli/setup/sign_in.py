@@ -12,16 +12,16 @@ from urllib.parse import parse_qsl, urlsplit
 
 import click
 
-from ..engine.errors import Refusal
-from ..nodes.sdk.context import Context
-from ..nodes.sdk.errors import NodeError, UnsupportedError
-from ..scheduler import Label, Runtime, Settings
-from .options import common
-from .settings import in_runtime, key_file_option
-from .terminal import EXIT_FAILED, note, print_json
+from ...engine.errors import Refusal
+from ...nodes.sdk.context import Context
+from ...nodes.sdk.errors import NodeError, UnsupportedError
+from ...scheduler import Label, Runtime, Settings
+from ..options import common
+from ..settings import in_runtime, key_file_option
+from ..terminal import EXIT_FAILED, note, print_json
 
 if TYPE_CHECKING:
-    from ..nodes.hosted.credentials import SignIn
+    from ...nodes.hosted.credentials import SignIn
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ PATIENCE_S = 600
 @common
 def test_credential(credential: str, key_file: Path | None, db: str, as_json: bool) -> None:
     """Try a credential against its service. Exits 1 if it does not work."""
-    from ..nodes.hosted.credentials import try_credential
+    from ...nodes.hosted.credentials import try_credential
 
     label, was_tried = _with_credential(Settings(db, key_file), credential, as_json, try_credential)
     if not was_tried:
@@ -64,7 +64,7 @@ def login(
 
     The credential must have its clientId and clientSecret already.
     """
-    from ..nodes.hosted.credentials import SignIn
+    from ...nodes.hosted.credentials import SignIn
 
     async def sign_in(context: Context, kind: str) -> None:
         flow = await SignIn.begin(context, kind, redirect_url)
@@ -124,7 +124,7 @@ async def _pasted(flow: "SignIn") -> dict[str, str]:
 async def _redirected(flow: "SignIn", redirect_url: str) -> dict[str, str]:
     from aiohttp import web
 
-    from ..server.app import listening
+    from ...server.app import listening
 
     answers: asyncio.Queue[dict[str, str]] = asyncio.Queue()
 

@@ -5,23 +5,19 @@ from collections.abc import Awaitable, Callable
 import click
 from msgspec import structs
 
-from ..engine.errors import Refusal
-from ..engine.events import Entry
-from ..nodes.sdk.json_input import callback_from
-from ..runs.run import Run, find_run
-from ..scheduler import (
-    Runtime,
-    Settings,
-    make_plan,
-)
-from ..store import Access
-from .apps import app_workflows
-from .inputs import given_items, workflow_to_run
-from .options import command_line, errors_about, run_argument, store_if_any
-from .reading import opened_run
-from .report import report, show_progress
-from .settings import Stopped, in_runtime, with_settings
-from .terminal import note
+from ...engine.errors import Refusal
+from ...engine.events import Entry
+from ...nodes.sdk.json_input import callback_from
+from ...runs.run import Run, find_run
+from ...scheduler import Runtime, Settings, make_plan
+from ...store import Access
+from ..apps import app_workflows
+from ..history.show import opened_run
+from ..inputs import given_items, workflow_to_run
+from ..options import command_line, errors_about, run_argument, store_if_any
+from ..report import report, show_progress
+from ..settings import Stopped, in_runtime, with_settings
+from ..terminal import note
 
 
 @click.command()

@@ -9,28 +9,28 @@ from typing import TypeVar
 import click
 import msgspec
 
-from ..audit.phrases import counted
-from ..engine.errors import Refusal
-from ..nodes.builtin.files.formats.text import decode
-from ..nodes.builtin.tables.columns import COLUMN_TYPES, Column, Row
-from ..nodes.builtin.tables.csv_cells import Conventions
-from ..nodes.builtin.tables.csv_file import Sheet, csv_of, headings_of
-from ..nodes.builtin.tables.dates import ORDERS
-from ..nodes.builtin.tables.filters import Filter
-from ..nodes.builtin.tables.locator import Locator
-from ..nodes.builtin.tables.numbers import DECIMAL_SIGNS
-from ..nodes.builtin.tables.table import MAX_BYTES, Table
-from ..nodes.builtin.tables.table_operations import described
-from ..nodes.builtin.tables.tables import Tables
-from ..nodes.sdk.errors import NodeError
-from ..nodes.sdk.values import JsonObject, to_text
-from ..scheduler import Runtime, Settings
-from ..store import Access
-from .inputs import read_bytes
-from .options import common, errors_about
-from .settings import key_file_option, read_from
-from .terminal import note, output, print_json, print_table, say
-from .transfer import write_new
+from ...audit.phrases import counted
+from ...engine.errors import Refusal
+from ...nodes.builtin.files.formats.text import decode
+from ...nodes.builtin.tables.columns import COLUMN_TYPES, Column, Row
+from ...nodes.builtin.tables.csv_cells import Conventions
+from ...nodes.builtin.tables.csv_file import Sheet, csv_of, headings_of
+from ...nodes.builtin.tables.dates import ORDERS
+from ...nodes.builtin.tables.filters import Filter
+from ...nodes.builtin.tables.locator import Locator
+from ...nodes.builtin.tables.numbers import DECIMAL_SIGNS
+from ...nodes.builtin.tables.table import MAX_BYTES, Table
+from ...nodes.builtin.tables.table_operations import described
+from ...nodes.builtin.tables.tables import Tables
+from ...nodes.sdk.errors import NodeError
+from ...nodes.sdk.values import JsonObject, to_text
+from ...scheduler import Runtime, Settings
+from ...store import Access
+from ..history.archive import write_new
+from ..inputs import read_bytes
+from ..options import common, errors_about
+from ..settings import key_file_option, read_from
+from ..terminal import note, output, print_json, print_table, say
 
 T = TypeVar("T")
 

@@ -5,14 +5,14 @@ from contextlib import closing
 
 import click
 
-from ..audit.archive import MAX_BYTES, Arrival, export_run
-from ..audit.phrases import counted
-from ..engine.errors import Refusal
-from ..runs.run import find_run
-from ..store import open_store
-from .inputs import read_bytes
-from .options import command_line, common, errors_about, run_argument
-from .terminal import note, output, print_json, say
+from ...audit.archive import MAX_BYTES, Arrival, export_run
+from ...audit.phrases import counted
+from ...engine.errors import Refusal
+from ...runs.run import find_run
+from ...store import open_store
+from ..inputs import read_bytes
+from ..options import command_line, common, errors_about, run_argument
+from ..terminal import note, output, print_json, say
 
 
 @click.command()

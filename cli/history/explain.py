@@ -7,17 +7,17 @@ from contextlib import closing
 import click
 import msgspec
 
-from ..audit import diff as diffs
-from ..audit import verify as verifying
-from ..audit import why as explaining
-from ..audit.phrases import counted
-from ..audit.search import Search, find_runs
-from ..audit.verify import Verdict
-from ..runs.run import Run, find_run
-from ..store import open_store
-from .options import common, run_argument
-from .reading import opened_run
-from .terminal import EXIT_FAILED, print_json, say
+from ...audit import diff as diffs
+from ...audit import verify as verifying
+from ...audit import why as explaining
+from ...audit.phrases import counted
+from ...audit.search import Search, find_runs
+from ...audit.verify import Verdict
+from ...runs.run import Run, find_run
+from ...store import open_store
+from ..options import common, run_argument
+from ..terminal import EXIT_FAILED, print_json, say
+from .show import opened_run
 
 MAX_FAULTS_SHOWN = 10
 MAX_VALUE_LENGTH = 120

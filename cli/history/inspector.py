@@ -7,11 +7,11 @@ from contextlib import closing
 
 import click
 
-from ..runs.run import find_run
-from ..store import open_store
-from .options import common
-from .serve import listen, url_of
-from .terminal import note, print_json, say, show_warnings
+from ...runs.run import find_run
+from ...store import open_store
+from ..options import common
+from ..running.serve import listen, url_of
+from ..terminal import note, print_json, say, show_warnings
 
 
 @click.command()
@@ -24,10 +24,10 @@ def inspect(run_name: str | None, port: int, db: str, as_json: bool) -> None:
     It only reads the database, so it is safe beside a server and on a backup. It listens on
     127.0.0.1, and prints a URL with a token that lasts until it stops.
     """
-    from ..server.access import token_check
-    from ..server.api.reader import Reader
-    from ..server.app import listening
-    from ..server.inspector import PATH, inspector_app
+    from ...server.access import token_check
+    from ...server.api.reader import Reader
+    from ...server.app import listening
+    from ...server.inspector import PATH, inspector_app
 
     show_warnings()
     with closing(open_store(db, "read")) as store, listen("127.0.0.1", port) as listener:

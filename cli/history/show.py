@@ -5,24 +5,24 @@ from contextlib import closing, contextmanager
 
 import click
 
-from ..audit.execution import execution
-from ..audit.listing import is_about, listed_entry
-from ..audit.model_calls import lines_of, recorded_with, usage_of
-from ..audit.phrases import clock_time, counts, duration
-from ..audit.trace import stack_text, trace, waiting_counts, waiting_text
-from ..audit.words import describe, error_text
-from ..engine.data import Task
-from ..engine.events import Entry, RunErased
-from ..nodes.sdk.moments import to_datetime
-from ..runs.run import Run, check_step, find_run
-from ..store import open_store
-from ..store.formats import FIRST_TO_LOG_ERASURES
-from ..store.interface import Store
-from ..store.log_format import from_row
-from ..store.rows import EventRow
-from .options import common, run_argument
-from .report import result_of, status_lines
-from .terminal import note, print_json, print_table, say
+from ...audit.execution import execution
+from ...audit.listing import is_about, listed_entry
+from ...audit.model_calls import lines_of, recorded_with, usage_of
+from ...audit.phrases import clock_time, counts, duration
+from ...audit.trace import stack_text, trace, waiting_counts, waiting_text
+from ...audit.words import describe, error_text
+from ...engine.data import Task
+from ...engine.events import Entry, RunErased
+from ...nodes.sdk.moments import to_datetime
+from ...runs.run import Run, check_step, find_run
+from ...store import open_store
+from ...store.formats import FIRST_TO_LOG_ERASURES
+from ...store.interface import Store
+from ...store.log_format import from_row
+from ...store.rows import EventRow
+from ..options import common, run_argument
+from ..report import result_of, status_lines
+from ..terminal import note, print_json, print_table, say
 
 
 @contextmanager
@@ -80,7 +80,7 @@ def show(run_name: str, graph: bool, db: str, as_json: bool) -> None:
 
 
 def _print_graph(run: Run, as_json: bool) -> None:
-    from ..audit.mermaid import mermaid
+    from ...audit.mermaid import mermaid
 
     if as_json:
         print_json({"mermaid": "\n".join(mermaid(run))})
@@ -120,7 +120,7 @@ def history(
             return run.state.finished is not None
 
         if not print_news() and follow:
-            from ..scheduler import watch_until  # the other readers start without asyncio
+            from ...scheduler import watch_until  # the other readers start without asyncio
 
             watch_until(run.store, run.id, print_news)
 

@@ -10,23 +10,15 @@ from zoneinfo import ZoneInfo
 import click
 from msgspec import structs
 
-from ..audit.phrases import counted
-from ..engine.errors import Refusal
-from ..nodes.builtin.triggers.timetable import Missed
-from ..nodes.loading.workflow_file import MAX_CONCURRENT_RUNS
-from ..scheduler import (
-    Accepted,
-    CannotRun,
-    Choices,
-    Deployed,
-    Report,
-    Settings,
-    SourceFile,
-)
-from .inputs import read_bytes
-from .options import command_line, common, errors_about, store_if_any
-from .settings import in_runtime, read_from, with_settings
-from .terminal import note, print_json, print_table, say
+from ...audit.phrases import counted
+from ...engine.errors import Refusal
+from ...nodes.builtin.triggers.timetable import Missed
+from ...nodes.loading.workflow_file import MAX_CONCURRENT_RUNS
+from ...scheduler import Accepted, CannotRun, Choices, Deployed, Report, Settings, SourceFile
+from ..inputs import read_bytes
+from ..options import command_line, common, errors_about, store_if_any
+from ..settings import in_runtime, read_from, with_settings
+from ..terminal import note, print_json, print_table, say
 
 
 @click.command()

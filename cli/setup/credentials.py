@@ -9,19 +9,19 @@ import click
 import msgspec
 from msgspec import Struct
 
-from ..engine.errors import Refusal
-from ..nodes.ai.vendors import VENDORS
-from ..nodes.hosted.index import credential_type
-from ..nodes.http.authentication import SCHEMES
-from ..nodes.program import Program
-from ..nodes.sdk.json_input import parse_json
-from ..nodes.sdk.values import JsonObject, is_array, is_object
-from ..scheduler import Label, Runtime, Settings
-from .connecting import login, test_credential
-from .inputs import read_bytes, workflows_in
-from .options import command_line, common, errors_about
-from .settings import in_runtime, key_file_option, read_from
-from .terminal import note, print_json, print_table
+from ...engine.errors import Refusal
+from ...nodes.ai.vendors import VENDORS
+from ...nodes.hosted.index import credential_type
+from ...nodes.http.authentication import SCHEMES
+from ...nodes.program import Program
+from ...nodes.sdk.json_input import parse_json
+from ...nodes.sdk.values import JsonObject, is_array, is_object
+from ...scheduler import Label, Runtime, Settings
+from ..inputs import read_bytes, workflows_in
+from ..options import command_line, common, errors_about
+from ..settings import in_runtime, key_file_option, read_from
+from ..terminal import note, print_json, print_table
+from .sign_in import login, test_credential
 
 
 class Exported(Struct):

@@ -3,18 +3,18 @@
 import click
 from msgspec import structs
 
-from ..audit.phrases import clock_time
-from ..engine import reasons
-from ..engine.events import UNFINISHED
-from ..nodes.sdk.items import Item
-from ..nodes.sdk.moments import iso
-from ..scheduler import Arrived, Runtime, Settings
-from ..store.rows import RunRow
-from .batch import Selection, other_workflow, with_selection
-from .inputs import given_items, program_in
-from .options import command_line, common, operator
-from .settings import in_runtime, read_from, with_settings
-from .terminal import note, print_json, print_table
+from ...audit.phrases import clock_time
+from ...engine import reasons
+from ...engine.events import UNFINISHED
+from ...nodes.sdk.items import Item
+from ...nodes.sdk.moments import iso
+from ...scheduler import Arrived, Runtime, Settings
+from ...store.rows import RunRow
+from ..inputs import given_items, program_in
+from ..options import command_line, common, operator
+from ..settings import in_runtime, read_from, with_settings
+from ..terminal import note, print_json, print_table
+from .selection import Selection, other_workflow, with_selection
 
 _NOT_RELEASED_IN_BULK = {
     None: "not held",

@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
-from ..audit.phrases import clock_time
-from ..audit.words import describe
-from ..engine import events as e
-from ..nodes.sdk.moments import iso
-from ..runs.run import Run
-from ..scheduler import Listener
-from .terminal import ignoring_write_errors, note
+from ...audit.phrases import clock_time
+from ...audit.words import describe
+from ...engine import events as e
+from ...nodes.sdk.moments import iso
+from ...runs.run import Run
+from ...scheduler import Listener
+from ..terminal import ignoring_write_errors, note
 
 logger = logging.getLogger("stepfold")
 

@@ -4,11 +4,11 @@ import re
 
 import click
 
-from ..engine.errors import Refusal
-from ..scheduler import Settings
-from .options import common
-from .settings import in_runtime, read_from
-from .terminal import note, print_json, print_table
+from ...engine.errors import Refusal
+from ...scheduler import Settings
+from ..options import common
+from ..settings import in_runtime, read_from
+from ..terminal import note, print_json, print_table
 
 _NAME = re.compile(r"\w+", re.ASCII)
 

@@ -15,7 +15,7 @@ from ...runs.run import Run
 from ...store.rows import RunRow
 from .operation import Operations, RequestData
 from .reader import Reader
-from .reading import ReplayQuery, Step
+from .run_queries import ReplayQuery, Step
 
 OPERATIONS = Operations()
 

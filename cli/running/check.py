@@ -7,19 +7,19 @@ from typing import Literal
 import click
 from msgspec import Struct
 
-from ..engine.errors import Refusal
-from ..engine.workflow import Node
-from ..nodes.catalog import class_for
-from ..nodes.loading.workflow_file import WorkflowFile
-from ..nodes.program import Program
-from ..nodes.sdk.errors import NotInstalledError, UnsupportedError
-from ..nodes.sdk.permissions import Permissions
-from ..scheduler import Settings, lacks
-from ..store.interface import Store
-from .inputs import workflows_in
-from .options import store_if_any
-from .settings import with_settings
-from .terminal import EXIT_BAD_INPUT, EXIT_FAILED, print_json, say
+from ...engine.errors import Refusal
+from ...engine.workflow import Node
+from ...nodes.catalog import class_for
+from ...nodes.loading.workflow_file import WorkflowFile
+from ...nodes.program import Program
+from ...nodes.sdk.errors import NotInstalledError, UnsupportedError
+from ...nodes.sdk.permissions import Permissions
+from ...scheduler import Settings, lacks
+from ...store.interface import Store
+from ..inputs import workflows_in
+from ..options import store_if_any
+from ..settings import with_settings
+from ..terminal import EXIT_BAD_INPUT, EXIT_FAILED, print_json, say
 
 
 class NodeSupport(Struct, omit_defaults=True):

@@ -6,15 +6,15 @@ from functools import partial
 
 import click
 
-from ..audit.phrases import counted
-from ..nodes.catalog import CLASSES, added_classes, classes_of
-from ..nodes.hosted.catalog import hosted_types
-from ..nodes.hosted.index import Package, read_package
-from ..nodes.hosted.installation import BASE, PINNED, folder_of
-from ..nodes.hosted.vendor_package import VENDORS, VENDORS_VERSION
-from ..nodes.sdk.errors import UnsupportedError
-from .options import common
-from .terminal import note, print_json, print_table
+from ...audit.phrases import counted
+from ...nodes.catalog import CLASSES, added_classes, classes_of
+from ...nodes.hosted.catalog import hosted_types
+from ...nodes.hosted.index import Package, read_package
+from ...nodes.hosted.installation import BASE, PINNED, folder_of
+from ...nodes.hosted.vendor_package import VENDORS, VENDORS_VERSION
+from ...nodes.sdk.errors import UnsupportedError
+from ..options import common
+from ..terminal import note, print_json, print_table
 
 LICENCE = (
     "n8n's packages are not part of stepfold. They come from npm under n8n's Sustainable Use "
@@ -38,7 +38,7 @@ def install(packages: tuple[str, ...], db: str, as_json: bool) -> None:
     All go into your data folder, or into STEPFOLD_NODES_DIR. After an upgrade of stepfold, this
     brings n8n's packages up to date, and keeps the community ones.
     """
-    from ..nodes.hosted.installing import (
+    from ...nodes.hosted.installing import (
         BASE_FETCHES,
         install_base,
         install_community,

@@ -10,10 +10,10 @@ import msgspec
 from click.core import ParameterSource
 from msgspec import structs
 
-from ..engine.errors import Refusal
-from ..scheduler import Choices, Retention, Runtime, Settings, SourceFile
-from .apps import app_workflows
-from .settings import setting, token_option
+from ...engine.errors import Refusal
+from ...scheduler import Choices, Retention, Runtime, Settings, SourceFile
+from ..apps import app_workflows
+from ..settings import setting, token_option
 from .worker import until_stopped, with_service_settings
 
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -44,7 +44,7 @@ def serve(
     verbose: bool,
 ) -> None:
     """Answer webhooks, forms and the API, and do all that `worker` does."""
-    from ..server.app import serving
+    from ...server.app import serving
 
     with listen(host, port) as listener:
         url = url_of(listener)

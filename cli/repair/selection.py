@@ -10,18 +10,18 @@ from typing import Any
 import click
 from msgspec import Struct, structs
 
-from ..audit.phrases import counted, listed
-from ..audit.search import Search, find_runs
-from ..engine.errors import Refusal
-from ..engine.events import Status
-from ..nodes.program import Program
-from ..runs.run import find_run
-from ..scheduler import Runtime, Settings
-from ..store.rows import RunRow
-from .choosing import with_search
-from .options import Action
-from .settings import Stopped, in_runtime
-from .terminal import EXIT_FAILED, note, print_json, say
+from ...audit.phrases import counted, listed
+from ...audit.search import Search, find_runs
+from ...engine.errors import Refusal
+from ...engine.events import Status
+from ...nodes.program import Program
+from ...runs.run import find_run
+from ...scheduler import Runtime, Settings
+from ...store.rows import RunRow
+from ..options import Action
+from ..search_options import with_search
+from ..settings import Stopped, in_runtime
+from ..terminal import EXIT_FAILED, note, print_json, say
 
 RUNS_AT_ONCE = 16
 
@@ -53,7 +53,7 @@ class Selection(Struct, frozen=True):
         exclusion: Exclusion = lambda runtime, row: None,
         dry_action: RunAction | None = None,
     ) -> None:
-        """`statuses` holds unless the user names others. `dry_action` is the action of a dry run."""
+        """`statuses` holds unless the user names others. `dry_action` is for --dry-run."""
         chosen = (dry_action or describe_match) if self.is_dry else action
         left_out: Counter[str] = Counter()
 
@@ -111,7 +111,7 @@ async def describe_match(runtime: Runtime, run_id: str) -> tuple[str, bool]:
 
 
 def other_workflow(row: RunRow, program: Program | None) -> str | None:
-    """The exclusion of a command that is given a workflow's file."""
+    """The `Exclusion` for a command that is given a workflow's file."""
     is_other = program is not None and row.identity.workflow != program.workflow.id
     return "of another workflow" if is_other else None
 

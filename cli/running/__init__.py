@@ -1,0 +1,1 @@
+"""The commands that check, deploy and run workflows."""

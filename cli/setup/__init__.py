@@ -1,0 +1,1 @@
+"""The commands that supply what workflows need."""
