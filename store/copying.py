@@ -1,10 +1,8 @@
 """Fills one store from another's dump, whatever their kinds."""
 
 from collections import Counter
-from collections.abc import Iterable
 from hashlib import sha256
 from itertools import groupby
-from typing import Any, Protocol
 
 import msgspec
 
@@ -12,24 +10,12 @@ from ..engine.data import Millis
 from ..engine.errors import Refusal
 from .formats import FORMAT_VERSION, upgrade_rows
 from .interface import StoreError
-from .tables import COLUMNS, Dump, Row
+from .tables import COLUMNS, Dump, Row, Tables
 
 SEALED = "it has been migrated, and takes no more changes"
 
 
-class CopyTarget(Protocol):
-    """The tables of the store that is being filled, as one transaction sees them."""
-
-    def dump(self) -> Dump: ...
-
-    def insert(self, table: str, rows: Iterable[Row]) -> None: ...
-
-    def is_empty(self) -> bool: ...
-
-    def execute(self, statement: str, *values: Any) -> list[Any]: ...
-
-
-def load_checked(tables: CopyTarget, dump: Dump, version: int, now: Millis) -> None:
+def load_checked(tables: Tables, dump: Dump, version: int, now: Millis) -> None:
     """Reads every row back. If it raises, the transaction must not be committed."""
     if not tables.is_empty():
         raise Refusal("the database to copy to is not empty")
@@ -41,7 +27,7 @@ def load_checked(tables: CopyTarget, dump: Dump, version: int, now: Millis) -> N
     if wrong := [table for table in COLUMNS if stored[table] != given[table]]:
         raise StoreError(f"the copy differs from its source in {', '.join(wrong)}, so it is undone")
     if version < FORMAT_VERSION:
-        upgrade_rows(tables.execute, now)
+        upgrade_rows(tables, now)
 
 
 def _summed(sums: Counter[str], dump: Dump) -> Dump:

@@ -1,19 +1,23 @@
 """The versions of the stored format, and what an upgrade does to the rows of any kind of store.
 
 Format 2 has more events than format 1, among them `RunErased`, and knows which workflows are still
-needed. Rows of format 1 are valid in it as they are, so a store can be read before its upgrade.
+needed. It also keeps the rows of data tables in a table of their own. All else of format 1 is valid
+in it as it is, so a store can be read before its upgrade.
 """
 
 import re
 
 from ..engine.data import Millis
 from ..engine.errors import Refusal
+from .data_tables import move_out_of_pages
 from .log_format import DIGEST_PATTERN, erasure_after
 from .rows import EventRow
-from .workflows import KEPT, Execute
+from .tables import Tables
+from .workflows import KEPT
 
 FORMAT_VERSION = 2
 FIRST_TO_LOG_ERASURES = 2
+FIRST_WITH_TABLE_ROWS = 2
 
 LAST_OLD_START = ("formats", "last start in format 1")
 """A record, in a store that has been upgraded, of when the last run before that began."""
@@ -41,8 +45,9 @@ def in_use(name: object, owners: list[str]) -> Refusal:
     )
 
 
-def upgrade_rows(execute: Execute, now: Millis) -> None:
+def upgrade_rows(tables: Tables, now: Millis) -> None:
     """Call it in the transaction that raises the version."""
+    execute = tables.execute
     for last in map(EventRow._make, execute(_ERASED)):
         erasure = erasure_after(last, UNKNOWN_ERASER, now)
         execute("insert into events values (?, ?, ?, ?, ?, ?, ?)", *erasure)
@@ -53,3 +58,4 @@ def upgrade_rows(execute: Execute, now: Millis) -> None:
         execute(_ADD_RECORD, KEPT, name.decode(), b"")
     ((last_start,),) = execute("select coalesce(max(started_at), 0) from runs")
     execute(_ADD_RECORD, *LAST_OLD_START, str(last_start).encode())
+    move_out_of_pages(tables)

@@ -6,7 +6,18 @@ from typing import Protocol
 
 from ..engine.data import Digest, Millis
 from ..engine.errors import Refusal
-from .rows import Census, EventRow, InboxMessage, Record, RunFilter, RunRow, SnapshotRow, Write
+from .data_tables import Place, Span
+from .rows import (
+    Census,
+    EventRow,
+    InboxMessage,
+    Record,
+    RunFilter,
+    RunRow,
+    SnapshotRow,
+    TableRow,
+    Write,
+)
 from .tables import Dump
 
 
@@ -81,6 +92,12 @@ class Store(Protocol):
     def record_names(self, first_scope: str, last_scope: str) -> list[tuple[str, str]]:
         """The scope and name of each record in that range of scopes."""
         ...
+
+    def table_rows(self, place: Place, spans: Sequence[Span]) -> list[TableRow]:
+        """The rows of a data table that have a key in any of the spans, in no order."""
+        ...
+
+    def table_keys(self, span: Span, limit: int, descending: bool) -> list[bytes]: ...
 
     def inbox(self, run: str) -> list[InboxMessage]: ...
 

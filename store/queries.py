@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from ..engine.data import Digest, Millis
 from ..engine.events import Status
-from .rows import Census, EventRow, InboxMessage, Record, RunFilter, RunRow, SnapshotRow
+from .data_tables import Place, Span
+from .rows import Census, EventRow, InboxMessage, Record, RunFilter, RunRow, SnapshotRow, TableRow
 from .tables import RUN_COLUMNS, run_row
 from .workflows import OUTLINE
 
@@ -82,6 +84,19 @@ class Queries(ABC):
     def record_names(self, first_scope: str, last_scope: str) -> list[tuple[str, str]]:
         query = "select scope, name from records where scope between ? and ?"
         return self._rows(query, first_scope, last_scope)
+
+    def table_rows(self, place: Place, spans: Sequence[Span]) -> list[TableRow]:
+        # As subqueries, the rows are looked up by id whatever the planner believes of their number.
+        row = "from table_rows where scope = ? and record = ? and id = found.id"
+        ids = f"""select distinct id from (values {", ".join(["(?, ?)"] * len(spans))}) as spans
+            cross join table_index where key between column1 and column2"""
+        query = f"select id, (select cells {row}), (select sealed {row}) from ({ids}) as found"
+        return [*map(TableRow._make, self._rows(query, *place, *place, *chain(*spans)))]
+
+    def table_keys(self, span: Span, limit: int, descending: bool) -> list[bytes]:
+        order = "key desc" if descending else "key"
+        query = f"select key from table_index where key between ? and ? order by {order} limit ?"
+        return self._column(query, *span, limit)
 
     def inbox(self, run: str) -> list[InboxMessage]:
         query = "select id, body from inbox where run = ? order by id"

@@ -150,6 +150,30 @@ class Append(Struct):
         return self.identity.origin if self.owner and not self.after_seq else None
 
 
+class TableRow(NamedTuple):
+    id: int
+    cells: str
+    """A JSON object, in which any secret is masked."""
+    sealed: bytes | None
+    """If it holds a secret, the whole row encrypted."""
+
+
+class RowChanges(Struct):
+    """What becomes of the rows of a data table, and of their keys. The old ones go first."""
+
+    clears: bool = False
+    old_ids: list[int] = []
+    old_keys: list[bytes] = []
+    new_rows: list[TableRow] = []
+    new_keys: list[bytes] = []
+
+    @property
+    def weight(self) -> int:
+        """So many bytes of payloads would take about as long to write."""
+        keys = len(self.old_keys) + len(self.new_keys)
+        return sum(len(row.cells) for row in self.new_rows) + 1000 * keys
+
+
 class Change(Struct, frozen=True):
     scope: str
     name: str
@@ -157,6 +181,8 @@ class Change(Struct, frozen=True):
     """None deletes the record."""
     after_version: int | None = None
     """Refused unless the record is at this version; 0 is no record. None takes any."""
+    rows: RowChanges | None = None
+    """For a record that describes a data table."""
 
 
 class Post(Struct, frozen=True):
@@ -194,7 +220,8 @@ class Write(Struct):
     @property
     def payload_bytes(self) -> int:
         parts = (*self.appends, *self.posts)
-        return sum(sum(map(len, part.payloads.values())) for part in parts)
+        rows = sum(change.rows.weight for change in self.changes if change.rows)
+        return rows + sum(sum(map(len, part.payloads.values())) for part in parts)
 
     def include(self, other: "Write") -> None:
         self.appends += other.appends

@@ -1,11 +1,11 @@
 """The tables that every kind of store has, in which form one is copied to another."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec.structs import astuple
 
-from .rows import EventRow, Identity, RunRow, SnapshotRow, Summary
+from .rows import EventRow, Identity, RunRow, SnapshotRow, Summary, TableRow
 
 Row = Sequence[Any]
 Dump = Iterable[tuple[str, Row]]
@@ -20,8 +20,22 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "inbox": ("id", "run", "body"),
     "workflows": ("hash", "body"),
     "records": ("scope", "name", "value", "version"),
+    "table_rows": ("scope", "record", *TableRow._fields),
+    "table_index": ("key", "id"),
 }
-"""`rowid` is the order in which the runs were stored."""
+"""`rowid` is the order in which the runs were stored. Format 1 lacks the last two tables."""
+
+
+class Tables(Protocol):
+    """The tables of a store, as one transaction sees them."""
+
+    def dump(self) -> Dump: ...
+
+    def insert(self, table: str, rows: Iterable[Row]) -> None: ...
+
+    def is_empty(self) -> bool: ...
+
+    def execute(self, statement: str, *values: Any) -> list[Any]: ...
 
 
 def run_row(row: Row) -> RunRow:

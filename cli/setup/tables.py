@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,17 +11,17 @@ import msgspec
 from ...audit.phrases import counted
 from ...engine.errors import Refusal
 from ...nodes.builtin.files.formats.text import decode
-from ...nodes.builtin.tables.columns import COLUMN_TYPES, Column, Row
+from ...nodes.builtin.tables.columns import COLUMN_TYPES, Column
 from ...nodes.builtin.tables.csv_cells import Conventions
 from ...nodes.builtin.tables.csv_file import Sheet, csv_of, headings_of
 from ...nodes.builtin.tables.dates import ORDERS
-from ...nodes.builtin.tables.filters import Filter
 from ...nodes.builtin.tables.locator import Locator
 from ...nodes.builtin.tables.numbers import DECIMAL_SIGNS
 from ...nodes.builtin.tables.table import MAX_BYTES, Table
 from ...nodes.builtin.tables.table_operations import described
 from ...nodes.builtin.tables.tables import Tables
 from ...nodes.sdk.errors import NodeError
+from ...nodes.sdk.rows import Row
 from ...nodes.sdk.values import JsonObject, to_text
 from ...scheduler import Runtime, Settings
 from ...store import Access
@@ -89,22 +88,21 @@ def _first_rows(db: str, name: str, limit: int) -> tuple[Table, list[Row]]:
 
     def read(all_tables: Tables) -> tuple[Table, list[Row]]:
         table = _existing(all_tables, name)
-        rows = islice(table.rows(Filter()), min(limit, table.count) or None)
-        return table, [table.whole(row) for row in rows]
+        return table, table.rows(limit=limit if 0 < limit < table.head.count else None)
 
     return _in(db, "read", read)
 
 
 def _summary(table: Table) -> JsonObject:
-    return described(table) | {"rows": table.count, "bytes": table.size}
+    return described(table) | {"rows": table.head.count, "bytes": table.head.size}
 
 
-def _listed(columns: list[Column]) -> str:
-    return ", ".join(f"{column.name}:{column.type}" for column in columns)
+def _listed(table: Table) -> str:
+    return ", ".join(f"{column.name}:{column.type}" for column in table.head.columns)
 
 
 def _say_created(table: Table) -> None:
-    say(f"Created {table.name} with the id {table.id}: {_listed(table.columns) or 'no columns'}")
+    say(f"Created {table.name} with the id {table.id}: {_listed(table) or 'no columns'}")
 
 
 @tables.command("list")
@@ -115,7 +113,7 @@ def list_tables(db: str, as_json: bool) -> None:
     if as_json:
         print_json([_summary(table) for table in found])
     else:
-        rows = ((each.name, each.id, f"{each.count:,}", _listed(each.columns)) for each in found)
+        rows = ((each.name, each.id, f"{each.head.count:,}", _listed(each)) for each in found)
         print_table(("NAME", "ID", "ROWS", "COLUMNS"), rows)
 
 
@@ -148,8 +146,8 @@ def show(name: str, limit: int, db: str, as_json: bool) -> None:
     else:
         headings = headings_of(table)
         print_table(headings, ([_shown(row[each]) for each in headings] for row in rows))
-    if len(rows) < table.count:
-        note(f"These are {len(rows):,} of {table.count:,} rows. For all, add --limit 0.")
+    if len(rows) < table.head.count:
+        note(f"These are {len(rows):,} of {table.head.count:,} rows. For all, add --limit 0.")
 
 
 def _shown(cell: object) -> str:
@@ -215,12 +213,12 @@ def import_rows(
 
     def add(all_tables: Tables) -> tuple[Table, bool, int]:
         found = _found(all_tables, name)
-        if found and (id not in (None, found.id) or not set(columns) <= set(found.columns)):
+        if found and (id not in (None, found.id) or not set(columns) <= set(found.head.columns)):
             raise Refusal(f"--id and --column are for a new table, and {found.name!r} exists")
         table = found or all_tables.create(name, sheet.columns(columns), id)
         if replace:
             table.clear()
-            table.last_id = 0
+            table.head.last_id = 0
         return table, found is None, sheet.add_to(table, keeps_ids=not new_ids)
 
     with (

@@ -13,6 +13,7 @@ from .call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from .items import Item
 from .permissions import Permissions
 from .resources import Resources
+from .rows import Rows
 from .step_host import StepHost
 from .values import JsonObject
 
@@ -62,8 +63,8 @@ class Shared(Protocol):
         """The value as it is stored now, which is not kept in memory. Safe to call in a thread."""
         ...
 
-    def forget(self, name: str) -> None:
-        """The next `get` reads the store again. A change to the value is dropped."""
+    def rows(self, name: str) -> Rows:
+        """A new view of the rows that belong to the value."""
         ...
 
     def delete(self, name: str) -> None:

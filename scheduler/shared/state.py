@@ -5,10 +5,12 @@ from typing import Any
 import msgspec
 
 from ...runs.payloads import READER, sealed_json
+from ...store.data_tables import Place
 from ...store.interface import Store
 from ...store.records import Records
-from ...store.rows import Change, Record
+from ...store.rows import Change, Record, RowChanges
 from ..vault.sealing import Sealer
+from .rows import TableRows
 
 VARIABLES = Records("variables", str)
 
@@ -59,6 +61,7 @@ class SharedState:
         self._private_to = private_to
         self._read: dict[str, Record] = {}
         self._changed: dict[str, bytes] = {}
+        self._changed_rows: dict[str, RowChanges] = {}
         self._deleted: list[Change] = []
         self._common: SharedState | None = None
 
@@ -96,16 +99,23 @@ class SharedState:
     def peek(self, name: str) -> Any:
         return self._decoded(self._fetch(name).value)
 
-    def forget(self, name: str) -> None:
-        self._read.pop(name, None)
-        self._changed.pop(name, None)
+    def rows(self, name: str) -> TableRows:
+        def save(value: Any, changes: RowChanges) -> None:
+            self.set(name, value)
+            self._changed_rows[name] = changes
+
+        own, public = Place(*self._place(name)), Place(shared_scope(self._workflow_id), name)
+        source = own if self._stored(name).version else public
+        return TableRows(self._store, self._sealer, source, own, save)
 
     def delete(self, name: str) -> None:
         self._deleted.append(Change(*self._place(name), None))
 
     def changes(self) -> list[Change]:
         changed = [
-            Change(*self._place(name), value, self._read[name].version)
+            Change(
+                *self._place(name), value, self._read[name].version, self._changed_rows.get(name)
+            )
             for name, value in self._changed.items()
             if value != self._read[name].value
         ]

@@ -6,7 +6,6 @@ applied. The table `queue_migrations` records that.
 """
 
 import time
-from functools import partial
 from pathlib import Path
 
 from procrastinate.schema import SchemaManager
@@ -15,6 +14,7 @@ from ...engine.errors import Refusal
 from ..formats import FORMAT_VERSION, check_known, in_use, upgrade_rows
 from ..workflows import NAMED_WORKFLOW, NAMES_A_WORKFLOW
 from .session import Connection, execute, script
+from .transfer import PostgresTables
 
 OLDEST_SERVER = 13
 LEASE_POLL_S = 0.1
@@ -26,7 +26,16 @@ _TABLES = "select relname::text from pg_class where relnamespace = to_regnamespa
 _NOW = "(extract(epoch from clock_timestamp()) * 1000)::bigint"
 
 _SINCE_FORMAT_2 = f"""create index events_by_workflow
-    on events (({NAMED_WORKFLOW} collate "C")) where {NAMES_A_WORKFLOW}"""
+    on events (({NAMED_WORKFLOW} collate "C")) where {NAMES_A_WORKFLOW};
+create table table_rows (
+    scope text collate "C" not null,
+    record text collate "C" not null,
+    id bigint not null,
+    cells text not null,
+    sealed bytea,
+    primary key (scope, record, id)
+);
+create table table_index (key bytea primary key, id bigint not null)"""
 
 _LAST_QUEUE_MIGRATION_IN_FORMAT_1 = "03.04.00_50_post_add_retry_failed_job_procedure.sql"
 """Format 1 was always made with Procrastinate 3.10, and this is that version's last migration."""
@@ -75,7 +84,7 @@ def upgrade(connection: Connection, name: str) -> None:
         _start_queue_history(connection, [each for each in _queue_migrations() if each <= last])
         script(connection, f"set local enable_seqscan = on; {_SINCE_FORMAT_2}")
         ((now,),) = execute(connection, f"select {_NOW}")
-        upgrade_rows(partial(execute, connection), now)
+        upgrade_rows(PostgresTables(connection), now)
         script(connection, f"update format set version = {FORMAT_VERSION}")
     connection.commit()
 

@@ -12,11 +12,14 @@ BYTES_PER_STATEMENT = 16 * 1024 * 1024
 _BYTES_PER_ROW = 1024
 
 _NUMBERS = {"rowid", "seq", "step", "at", "started_at", "updated_at", "wake_at", "version"}
-_BLOBS = {"salt", "hash", "body", "value"}
+_BLOBS = {"salt", "hash", "body", "value", "sealed"}
 _EXCEPTIONS: dict[tuple[str, str], Kind] = {
     ("events", "body"): "text",
     ("workflows", "hash"): "text",
     ("inbox", "id"): "int8",
+    ("table_rows", "id"): "int8",
+    ("table_index", "id"): "int8",
+    ("table_index", "key"): "bytea",
 }
 
 
@@ -59,7 +62,7 @@ def in_portions(rows: Iterable[Row]) -> Iterator[list[Row]]:
     size = 0
     for row in rows:
         portion.append(row)
-        size += _BYTES_PER_ROW + sum(len(value) for value in row if isinstance(value, bytes))
+        size += _BYTES_PER_ROW + sum(len(value) for value in row if isinstance(value, bytes | str))
         if size >= BYTES_PER_STATEMENT:
             yield portion
             portion, size = [], 0

@@ -111,7 +111,7 @@ class PostgresStore(Queries):
 
     def scrub(self) -> None:
         # Rewriting the tables would stop every reader, and still leave the write-ahead log.
-        tables = ("payloads", "inbox", "runs", "records", "workflows")
+        tables = ("payloads", "inbox", "runs", "records", "workflows", "table_rows", "table_index")
         # It must be alone in its message, so behind a pooler it has no search path.
         vacuum = f"vacuum {', '.join(f'stepfold.{each}' for each in tables)}".encode()
         self._connections.use("vacuum", lambda connection: connection.execute(vacuum))

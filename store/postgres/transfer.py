@@ -47,6 +47,8 @@ class PostgresTables:
 
     def dump(self) -> Dump:
         for table, columns in COLUMNS.items():
+            if self.execute("select to_regclass(?) is null", table) == [(True,)]:
+                continue
             query = f"select {', '.join(columns)} from {table}".encode()
             yield from ((table, row) for row in self._connection.cursor(binary=True).stream(query))
 

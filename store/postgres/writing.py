@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from psycopg import errors
 
 from ...engine.data import Millis
+from .. import data_tables
 from ..conditions import conflict_in
 from ..interface import Conflict
 from ..rows import Write
@@ -19,6 +20,7 @@ from .draft import Draft
 from .job_manager import call_all
 from .session import Connection, script
 from .statements import ADD_PAYLOADS, in_portions, together
+from .transfer import PostgresTables
 from .values import escaped
 
 RUNS_CHANNEL = "stepfold_runs"
@@ -71,6 +73,9 @@ def _try(
     for portion in large:
         together(connection, {ADD_PAYLOADS: portion})
     together(connection, {ADD_PAYLOADS: last} | draft.changes())
+    for each, conflict in zip(writes, conflicts, strict=True):
+        if conflict is None:
+            data_tables.apply(PostgresTables(connection), each)
 
     calls = jobs.finishing(connection, draft.old_jobs()) + jobs.deferring(draft.new_jobs(), now)
     if grown := draft.grown:

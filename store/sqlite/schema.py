@@ -28,7 +28,7 @@ def migrate(database: Database, now: Millis) -> None:
         is_old = 0 < _format_of(database) < FORMAT_VERSION
         migrations.apply(database)
         if is_old:
-            upgrade_rows(SqliteTables(connection).execute, now)
+            upgrade_rows(SqliteTables(connection), now)
         connection.execute(f"pragma application_id = {APPLICATION_ID}")
         connection.execute(f"pragma user_version = {FORMAT_VERSION}")
 
@@ -147,4 +147,14 @@ def index_events_by_workflow(database: Database) -> None:
     workflow = NAMED_WORKFLOW.replace("events.", "")
     database.conn.execute(
         f"create index events_by_workflow on events ({workflow}) where {NAMES_A_WORKFLOW}"
+    )
+
+
+@migrations()
+def create_data_tables(database: Database) -> None:
+    columns = {"scope": str, "record": str, "id": int, "cells": str, "sealed": bytes}
+    required = columns.keys() - {"sealed"}
+    database.table("table_rows").create(columns, pk=("scope", "record", "id"), not_null=required)
+    database.conn.execute(
+        "create table table_index (key blob primary key, id integer not null) without rowid"
     )

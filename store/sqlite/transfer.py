@@ -20,8 +20,9 @@ class SqliteTables:
 
     def dump(self) -> Dump:
         for table, columns in COLUMNS.items():
-            rows = self._connection.execute(f"select {', '.join(columns)} from {table}")
-            yield from ((table, row) for row in rows)
+            if self.execute("select 1 from sqlite_master where name = ?", table):
+                rows = self._connection.execute(f"select {', '.join(columns)} from {table}")
+                yield from ((table, row) for row in rows)
 
     def insert(self, table: str, rows: Iterable[Row]) -> None:
         names, marks = ", ".join(COLUMNS[table]), ", ".join("?" * len(COLUMNS[table]))

@@ -9,7 +9,9 @@ from msgspec.structs import astuple
 
 from ...engine.data import Digest
 from ...engine.events import Status
+from .. import data_tables
 from ..rows import Append, Change, Post, Write
+from .transfer import SqliteTables
 
 ROWS_PER_INSERT = 32
 """Each count is a statement of its own, and a connection keeps 128 of those prepared."""
@@ -54,6 +56,7 @@ def apply(connection: Connection, write: Write) -> None:
         )
     for change in write.changes:
         _change(connection, change)
+    data_tables.apply(SqliteTables(connection), write)
     for post in write.posts:
         _post(connection, post)
     for claim in write.claims:

@@ -13,13 +13,16 @@ import pytest
 
 from stepfold.audit.verify import verify
 from stepfold.engine.errors import Refusal
+from stepfold.nodes.builtin.tables.tables import Tables
+from stepfold.scheduler.shared.tables import with_tables
 from stepfold.store import open_store
 from stepfold.store.formats import FORMAT_VERSION
 from stepfold.store.interface import StoreError
 from stepfold.store.rows import RunFilter
 from stepfold.store.sqlite.locks import Locks
-from support import complete, postgres
+from support import Finished, chain, complete, postgres, run, running
 from support.audit import read_out, sql
+from support.tables import cells_of, table_node
 from support.webhooks import at_once
 
 FORMATS = Path(__file__).with_name("formats")
@@ -32,11 +35,11 @@ def unpacked(name, path):
     return str(path)
 
 
-def on_postgres():
+def on_postgres(name="1.postgres.sql.gz"):
     url = postgres.new_database()
     subprocess.run(
         [postgres.programs() / "psql", "--quiet", "--set=ON_ERROR_STOP=1", url],
-        input=gzip.decompress((FORMATS / "1.postgres.sql.gz").read_bytes()),
+        input=gzip.decompress((FORMATS / name).read_bytes()),
         capture_output=True,
         check=True,
     )
@@ -246,3 +249,42 @@ def test_erasing_finds_what_runs_of_the_first_format_left(tmp_path):
     assert sessions() == {"memory/ann": ["Hello"], "memory/bob": ["Hello"]}
     read_out(db, "erase", IDS["ann"])
     assert sessions() == {"memory/bob": ["Hello"]}
+
+
+@pytest.mark.parametrize("way", ["upgrade", "backup", "migrate"])
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_the_data_tables_of_format_1_are_moved_out_of_their_pages(kind, way, tmp_path):
+    is_file, copy = kind == "sqlite", str(tmp_path / "copy.db")
+    old = (
+        unpacked("1-tables.db.gz", tmp_path / "old.db")
+        if is_file
+        else on_postgres("1-tables.postgres.sql.gz")
+    )
+    with closing(open_store(old, "read")) as store, pytest.raises(Refusal, match="backup COPY"):
+        with_tables(store, Tables.all)
+
+    if way == "upgrade":
+        upgrade(db := old)
+    elif way == "backup":
+        read_out(old, "backup", db := copy)
+    else:
+        read_out(old, "migrate", "--to", db := postgres.new_database() if is_file else copy)
+
+    listed = json.loads(read_out(db, "tables", "list", "--json"))
+    assert [(each["name"], each["rows"]) for each in listed] == [("fruit", 301), ("empty", 0)]
+    assert cells_of(db, "price") == [*range(1, 301), None]
+    assert run(chain(table_node("insert")), db=db).json()[0]["id"] == 302
+    with closing(open_store(db, "read")) as store:
+        assert not [name for _, name in store.record_names("", "~") if "tables/page" in name]
+        waiting = [row.identity.id for row in store.runs(RunFilter(("waiting",)))]
+
+    async def go_on():
+        async with running(db) as runtime:
+            for name in waiting:
+                await runtime.repairs.resume(name, now=True)
+                await runtime.settled(name)
+            return [[row["id"] for row in Finished(runtime.store, name).json()] for name in waiting]
+
+    if way != "backup":  # which holds the runs
+        assert complete(go_on()) == [[301, 302], [301]]  # the fork has a row of its own
+    assert standing(db) == (FORMAT_VERSION, 0)

@@ -3,7 +3,6 @@
 from contextlib import closing
 
 from stepfold.nodes.builtin.tables.columns import Column
-from stepfold.nodes.builtin.tables.filters import Filter
 from stepfold.nodes.builtin.tables.locator import Locator
 from stepfold.scheduler.shared.tables import with_tables
 from stepfold.store import open_store
@@ -53,7 +52,7 @@ def with_table(db, rows=(), name=TABLE, columns=COLUMNS, id=None):
 
 
 def rows_of(db, name=TABLE):
-    return in_tables(db, lambda tables: list(tables.get(Locator("name", name)).rows(Filter())))
+    return in_tables(db, lambda tables: tables.get(Locator("name", name)).rows())
 
 
 def cells_of(db, column="name"):

@@ -9,7 +9,7 @@ from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import Moment, Value, is_array, is_number, is_object, stringify
 from ..tables.columns import Column, ColumnType
-from ..tables.filters import Condition, Filter
+from ..tables.filters import condition
 from ..tables.locator import OnTable
 from ..tables.visit import Visit
 from . import EVALUATION_TRIGGER
@@ -92,22 +92,19 @@ class Evaluation(NodeType):
             raise NodeError("Add at least one output to set")
         row_id = row.json.get("row_id")
         visit = Visit(context)
-
-        async def write() -> None:
-            table = visit.tables.get(settings.data_table_id)
-            known = {column.name for column in table.columns}
-            for name, value in values.items():
-                if name not in known:
-                    table.add_column(Column(name, _type_for(value)))
-            matching = Filter([Condition(table.column("id"), "eq", row_id)])
-            if not (is_number(row_id) and table.update(matching, await visit.cells(table, values))):
-                raise NodeError(
-                    f"The row that is being evaluated is not in the data table {table.name!r}",
-                    description="The Evaluation Trigger's item must have the row's id as row_id.",
-                )
-
         await visit.take_turn(settings)
-        await visit.carry_out(write)
+        table = visit.tables.get(settings.data_table_id)
+        known = {column.name for column in table.head.columns}
+        for name, value in values.items():
+            if name not in known:
+                table.add_column(Column(name, _type_for(value)))
+        matching = condition(table.column("id"), "eq", row_id)
+        if not (is_number(row_id) and table.update(matching, await visit.cells(table, values))):
+            raise NodeError(
+                f"The row that is being evaluated is not in the data table {table.name!r}",
+                description="The Evaluation Trigger's item must have the row's id as row_id.",
+            )
+        visit.tables.save()
 
 
 def _evaluated_row(context: Context) -> Item | None:

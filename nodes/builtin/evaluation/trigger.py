@@ -7,7 +7,9 @@ from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need
 from ...sdk.parameters import Parameters
 from ...sdk.values import JsonObject, is_number
+from ..tables.filters import condition, joined
 from ..tables.locator import table_needs
+from ..tables.table import MAX_ROWS
 from ..tables.visit import Selecting, Visit, with_shown_conditions
 from ..triggers.trigger import Trigger
 
@@ -54,17 +56,17 @@ class EvaluationTrigger(Trigger):
 
         visit, settings = Visit(context), await self._settings.for_item(context)
         previous = given if given.get(ROWS_LEFT) else {}
-        return [[Item(await visit.carry_out(lambda: _next_row(visit, settings, previous)), 0)]]
+        return [[Item(await _next_row(visit, settings, previous), 0)]]
 
 
 async def _next_row(visit: Visit, settings: _Settings, previous: JsonObject) -> JsonObject:
     table = visit.tables.get(settings.data_table_id)
     last_id, last_number = previous.get("row_id"), previous.get("row_number")
-    rows = table.rows(await visit.filter(table, settings))
-    left = [row for row in rows if not is_number(last_id) or row["id"] > last_id]
-    if not left:
-        raise NodeError(f"The data table {table.name!r} has no row to evaluate")
     number = last_number + 1 if is_number(last_number) else 0
     allowed = (settings.max_rows if settings.limit_rows else USUAL_MAX_ROWS) - number
+    later = condition(table.column("id"), "gt", last_id if is_number(last_id) else 0)
+    matching = joined([await visit.filter(table, settings), later], needs_all=True)
+    if not (left := table.rows(matching, limit=max(1, int(min(allowed, MAX_ROWS))))):
+        raise NodeError(f"The data table {table.name!r} has no row to evaluate")
     place = {"row_number": number, "row_id": left[0]["id"]}
-    return table.whole(left[0]) | place | {ROWS_LEFT: max(0, min(len(left), allowed) - 1)}
+    return left[0] | place | {ROWS_LEFT: len(left) - 1}

@@ -4,22 +4,19 @@ import math
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 from ...sdk.conversion import convert, describe
 from ...sdk.errors import NodeError
 from ...sdk.moments import iso
+from ...sdk.rows import Cell
 from ...sdk.values import Value, is_array, is_nullish, is_object, plain_number, to_text
+from ...secrets.cutting import cut
 
 ColumnType = Literal["string", "number", "boolean", "date"]
 COLUMN_TYPES: tuple[ColumnType, ...] = get_args(ColumnType)
-
-Cell = Any
-"""Text, a number, a boolean or None. A date is ISO text in UTC, which sorts as time does."""
-
-Row = dict[str, Cell]
 
 MAX_COLUMNS = 1000
 DRY_RUN_FIELD = "dryRunState"
@@ -47,7 +44,7 @@ def check_columns(columns: Sequence[Column]) -> None:
         name = column.name
         if not _NAME.fullmatch(name):
             raise NodeError(
-                f"{name[:80]!r} cannot name a column: begin with a letter, and use at most 63"
+                f"{cut(name, 80)!r} cannot name a column: begin with a letter, and use at most 63"
                 " ASCII letters, digits and _"
             )
         if name.lower() in reserved:

@@ -12,9 +12,11 @@ from itertools import islice
 from msgspec import Struct
 
 from ...sdk.errors import NodeError
+from ...sdk.rows import Cell
 from ...sdk.values import to_text
+from ...secrets.cutting import cut
 from . import dates, numbers
-from .columns import Cell, Column, ColumnType, cell_of, date_cell
+from .columns import Column, ColumnType, cell_of, date_cell
 
 Readings = Mapping[str, int | float]
 """What a text means in each convention that gives it a meaning."""
@@ -166,7 +168,7 @@ class Cells:
 
     def _unfit(self, text: str, why: str) -> NodeError:
         line = self._line_of(text)
-        return NodeError(f"Line {line} has {text[:80]!r} in the column {self.name!r}, {why}")
+        return NodeError(f"Line {line} has {cut(text, 80)!r} in the column {self.name!r}, {why}")
 
     def _line_of(self, text: str) -> int:
         return self._lines[[each.strip() for each in self.texts].index(text)]

@@ -7,10 +7,12 @@ from itertools import islice
 from anyascii import anyascii
 
 from ...sdk.errors import NodeError
+from ...sdk.rows import Cell, Row
+from ...secrets.cutting import cut
 from ..files.formats import doubts
 from ..files.formats.csv import BadRow, Dialect, read_rows, write_csv
 from ..files.formats.delimiters import guess_delimiter, is_padded_after
-from .columns import SYSTEM_NAMES, Cell, Column, Row
+from .columns import SYSTEM_NAMES, Column
 from .csv_cells import Cells, Conventions
 from .table import MAX_ROWS, Table
 
@@ -81,14 +83,14 @@ class Sheet:
 
     def add_to(self, table: Table, *, keeps_ids: bool) -> int:
         """How many rows it added."""
-        own = {column.name.lower(): column for column in table.columns}
+        own = {column.name.lower(): column for column in table.head.columns}
         values: dict[str, Sequence[Cell]] = {}
         for name, cells in self._columns.items():
             if name != "id":
                 column = own.get(name.lower()) or table.column(name)
                 values[column.name] = cells.read(column, self._given, self._prefers_point)
         if keeps_ids and "id" in self._columns:
-            values["id"] = self._ids(table.last_id)
+            values["id"] = self._ids(table.head.last_id)
         rows: list[Row] = [
             {name: cells[number] for name, cells in values.items() if cells[number] is not None}
             for number in range(len(self._lines))
@@ -102,7 +104,7 @@ class Sheet:
         for line, text in zip(self._lines, map(str.strip, self._columns["id"].texts), strict=True):
             if not _ID.fullmatch(text) or int(text) <= last_id or int(text) in ids:
                 raise NodeError(
-                    f"Line {line} has the id {text[:80]!r}, and needs a whole number of its"
+                    f"Line {line} has the id {cut(text, 80)!r}, and needs a whole number of its"
                     f" own above {last_id}. Rename the column, or leave it out with --new-ids"
                 )
             ids[int(text)] = None
@@ -121,7 +123,7 @@ def _name_for(heading: str, position: int) -> str:
 def headings_of(table: Table) -> list[str]:
     """In the order of n8n's export."""
     id, *times = SYSTEM_NAMES
-    return [id, *(column.name for column in table.columns), *times]
+    return [id, *(column.name for column in table.head.columns), *times]
 
 
 def csv_of(table: Table, rows: Iterable[Row]) -> bytes:

@@ -2,14 +2,12 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 from ...sdk.errors import NodeError
+from ...sdk.rows import Between, Cell, Filter
 from ...sdk.values import MAX_SAFE_INTEGER, UNDEFINED, is_nullish
-from .columns import Cell, Column, Row
-from .pages import Page
-
-T = TypeVar("T")
+from .columns import Column
 
 Comparison = Literal[
     "eq",
@@ -29,56 +27,38 @@ Comparison = Literal[
 _ORDERS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
 
-class Condition:
+def condition(column: Column, comparison: Comparison, value: Cell) -> Filter:
     """`value` is of the column's type, or None, or `UNDEFINED`, which equals nothing."""
-
-    def __init__(self, column: Column, comparison: Comparison, value: Cell) -> None:
-        self._name = column.name
-        self._is_equality = comparison in ("eq", "isTrue", "isFalse")
-        self._value = value
-        self._test = _test(column, "eq" if self._is_equality else comparison, value)
-
-    def holds(self, row: Row) -> bool:
-        return self._test(row.get(self._name))
-
-    def may_hold_in(self, page: Page) -> bool:
-        if not self._is_equality:
-            return True
-        cells = page.cells(self._name)
-        return self._value in cells or (_is_long(self._value) and float(self._value) in cells)
+    name, (test, low, high) = column.name, _test(column, comparison, value)
+    return Filter(lambda row: test(row[name]), [[Between(name, low, high)]])
 
 
-class Filter:
-    """With no conditions, it takes every row."""
-
-    def __init__(self, conditions: Sequence[Condition] = (), *, needs_all: bool = True) -> None:
-        self.holds = _joined([each.holds for each in conditions], needs_all)
-        self.may_hold_in = _joined([each.may_hold_in for each in conditions], needs_all)
-
-
-def _joined(tests: Sequence[Callable[[T], bool]], needs_all: bool) -> Callable[[T], bool]:
-    if len(tests) == 1:
-        return tests[0]
-    enough = all if needs_all or not tests else any
-    return lambda subject: enough(test(subject) for test in tests)
+def joined(filters: Sequence[Filter], *, needs_all: bool) -> Filter:
+    """With no filters, it takes every row."""
+    if len(filters) <= 1:
+        return filters[0] if filters else Filter()
+    if needs_all:
+        covers = [cover for each in filters for cover in each.covers]
+        return Filter(lambda row: all(each.holds(row) for each in filters), covers)
+    cover = [between for each in filters for between in each.covers[0]]
+    return Filter(lambda row: any(each.holds(row) for each in filters), [cover])
 
 
-def _test(column: Column, comparison: Comparison, value: Cell) -> Callable[[Cell], bool]:
+def _test(
+    column: Column, comparison: Comparison, value: Cell
+) -> tuple[Callable[[Cell], bool], Cell, Cell]:
+    """The test of a cell, and the bounds of the cells that may pass it."""
     match comparison:
         case "isEmpty":
-            return lambda cell: cell is None or cell == ""
+            return lambda cell: cell is None or cell == "", None, ""
         case "isNotEmpty":
-            return lambda cell: cell is not None and cell != ""
-        case "eq" | "neq" if _is_long(value):
-            # A cell that was stored rounded stands for every whole number that rounds to it.
-            wanted, rounded = comparison == "eq", float(value)
-            return lambda cell: (cell == (rounded if type(cell) is float else value)) is wanted
-        case "eq":
-            return lambda cell: cell == value
-        case "neq" if value is UNDEFINED:
-            return lambda cell: cell is None
+            return lambda cell: cell is not None and cell != "", ..., ...
+        case "eq" | "neq" if value is UNDEFINED:
+            return lambda cell: cell is None and comparison == "neq", None, None
+        case "eq" | "isTrue" | "isFalse":
+            return lambda cell: _equals(cell, value), value, value
         case "neq":
-            return lambda cell: cell != value
+            return lambda cell: not _equals(cell, value), None, ...
         case _ if is_nullish(value):
             raise NodeError(f"The condition on the column {column.name!r} has no value")
         case "like" | "ilike":
@@ -86,14 +66,17 @@ def _test(column: Column, comparison: Comparison, value: Cell) -> Callable[[Cell
                 raise NodeError(f"The column {column.name!r} holds no text to search in")
             cased = str.lower if comparison == "ilike" else str
             parts = cased(value if "%" in value else f"%{value}%").split("%")
-            return lambda cell: cell is not None and _is_like(cased(cell), parts)
+            return lambda cell: cell is not None and _is_like(cased(cell), parts), ..., ...
         case _:
             in_order = _ORDERS[comparison]
-            return lambda cell: cell is not None and in_order(cell, value)
+            low, high = (value, ...) if comparison in ("gt", "gte") else (..., value)
+            return lambda cell: cell is not None and in_order(cell, value), low, high
 
 
-def _is_long(value: Cell) -> bool:
-    return type(value) is int and abs(value) > MAX_SAFE_INTEGER
+def _equals(cell: Cell, value: Cell) -> bool:
+    """A cell that was stored rounded stands for every whole number that rounds to it."""
+    is_rounded = type(cell) is float and type(value) is int and abs(value) > MAX_SAFE_INTEGER
+    return cell == (float(value) if is_rounded else value)
 
 
 def _is_like(text: str, parts: list[str]) -> bool:

@@ -75,9 +75,18 @@ class DataTable(NodeType):
                 return [item] if is_wanted else []
             if operation.writes:
                 await visit.take_turn(settings)
-            return [Item(json, index) for json in await operation.perform(visit, item, settings)]
+            found = await operation.perform(visit, item, settings)
+            return [Item(dict(json), index) for json in found]  # the table keeps the originals
 
-        items = await visit.carry_out(lambda: each_item(context, self._settings, handle, _failed))
+        items = await each_item(context, self._settings, handle, _failed)
+        if operation.writes:
+            visit.tables.save()
+        elif len(context.items) > 1 and (outdated := visit.tables.outdated()):
+            # All items must see the same table, so they look again, at a copy that cannot change.
+            for table in outdated:
+                table.reload()
+            context.failed_items.clear()
+            items = await each_item(context, self._settings, handle, _failed)
         return [self._counted(items) if self._only_counts else items]
 
     def _counted(self, items: list[Item]) -> list[Item]:

@@ -1,15 +1,14 @@
 """What the Data Table node does with rows, for one item."""
 
 from collections.abc import Iterable
-from itertools import islice
 from typing import Literal
 
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.parameters import Fields, Options
+from ...sdk.rows import Filter, Order, Row
 from ...sdk.values import JsonObject, Value, is_object
-from .columns import DRY_RUN_FIELD, SYSTEM_NAMES, Row
-from .filters import Filter
+from .columns import DRY_RUN_FIELD, SYSTEM_NAMES
 from .locator import OnTable
 from .table import Table
 from .visit import Selecting, Visit
@@ -57,29 +56,22 @@ class Updating(Deleting, frozen=True):
 
 async def insert(visit: Visit, item: Item, settings: Inserting) -> Iterable[Row]:
     table = visit.tables.get(settings.data_table_id)
-    return [table.whole(table.insert(await visit.cells(table, settings.columns.values(item))))]
+    return [table.insert(await visit.cells(table, settings.columns.values(item)))]
 
 
 async def get(visit: Visit, _: Item, settings: Getting) -> Iterable[Row]:
     table = visit.tables.get(settings.data_table_id)
-    rows: Iterable[Row] = table.rows(await visit.filter(table, settings))
+    matching, order = await visit.filter(table, settings), Order()
     if settings.order_by and settings.order_by_column:
         name = table.column(settings.order_by_column).name
-        rows = _sorted(list(rows), name, descending=settings.order_by_direction == "DESC")
-    is_limited = not settings.return_all and 0 < settings.limit < table.count
-    return map(table.whole, islice(rows, settings.limit if is_limited else None))
-
-
-def _sorted(rows: list[Row], name: str, *, descending: bool) -> list[Row]:
-    """An empty cell is the least. Of two rows made in one millisecond, the later is the newer."""
-    if descending and name == "createdAt":
-        rows.reverse()
-    return sorted(rows, key=lambda row: (name in row, row.get(name, 0)), reverse=descending)
+        order = Order(name, descending=settings.order_by_direction == "DESC")
+    is_limited = not settings.return_all and 0 < settings.limit < table.head.count
+    return table.rows(matching, order, settings.limit if is_limited else None)
 
 
 async def exists(visit: Visit, settings: Selecting) -> bool:
     table = visit.tables.get(settings.data_table_id)
-    return any(table.rows(await _some_rows(visit, table, settings)))
+    return any(table.rows(await _some_rows(visit, table, settings), limit=1))
 
 
 async def update(visit: Visit, item: Item, settings: Updating) -> Iterable[Row]:
@@ -97,11 +89,9 @@ async def _write(visit: Visit, item: Item, settings: Updating, may_insert: bool)
         raise NodeError("No values are given for the row")
     if not settings.options.dry_run:
         rows = table.update(matching, cells)
-        return map(table.whole, [table.insert(cells)] if may_insert and not rows else rows)
+        return [table.insert(cells)] if may_insert and not rows else rows
 
-    pairs = [
-        (table.whole(row), table.whole(table.updated(row, cells))) for row in table.rows(matching)
-    ]
+    pairs = [(row, table.updated(row, cells)) for row in table.rows(matching)]
     if may_insert and not pairs:
         now = table.now()
         new = {"id": 0, "createdAt": now, "updatedAt": now} | cells
@@ -113,8 +103,8 @@ async def delete(visit: Visit, _: Item, settings: Deleting) -> Iterable[Row]:
     table = visit.tables.get(settings.data_table_id)
     matching = await _some_rows(visit, table, settings)
     if settings.options.dry_run:
-        return _dry_run((table.whole(row), table.whole({})) for row in table.rows(matching))
-    return map(table.whole, table.delete(matching))
+        return _dry_run((row, dict.fromkeys(row)) for row in table.rows(matching))
+    return table.delete(matching)
 
 
 async def _some_rows(visit: Visit, table: Table, settings: Selecting) -> Filter:

@@ -1,20 +1,22 @@
 """One table as one attempt sees it. A change that is refused leaves it as it was."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 
-from msgspec import Struct, structs
+import msgspec
+from msgspec import Struct
 
 from ...sdk.errors import NodeError
-from .columns import SYSTEM_COLUMNS, Column, Row, check_columns
-from .filters import Filter
-from .pages import Page, PageRef, fits_a_page, size_of
+from ...sdk.rows import Filter, Order, Row, Rows
+from .columns import SYSTEM_COLUMNS, Column, check_columns
 
 MAX_ROWS = 100_000
 MAX_BYTES = 50_000_000
-"""Of a table's rows as JSON."""
+"""Of a table's rows as JSON, without their empty cells."""
+
+_ALL_ROWS, _BY_ID = Filter(), Order()
 
 
-class Head(Struct, frozen=True, omit_defaults=True):
+class Head(Struct, omit_defaults=True):
     """Every change to a table changes its head, so of two made at once, one is refused."""
 
     columns: list[Column]
@@ -22,34 +24,24 @@ class Head(Struct, frozen=True, omit_defaults=True):
     updated_at: str
     revision: int = 0
     last_id: int = 0
-    pages: list[PageRef] = []
+    count: int = 0
+    size: int = 0
     is_private: bool = False
-    """Its pages are a fork's own."""
+    """Its rows are a fork's own."""
 
 
 class Table:
     def __init__(
-        self,
-        id: str,
-        name: str,
-        head: Head,
-        read: Callable[[PageRef], Page],
-        now: Callable[[], str],
+        self, id: str, name: str, head: Head, rows: Rows, now: Callable[[], str], in_fork: bool
     ) -> None:
         self.id = id
         self.name = name
         self.head = head
-        """As it was read."""
-        self.updated_at = head.updated_at
-        self.last_id = head.last_id
-        self.count = sum(page.count for page in head.pages)
-        self.size = sum(page.size for page in head.pages)
-        self.is_changed = False
-        self._set_columns(head.columns)
-        self._pages: list[PageRef | Page] = list(head.pages)
-        """Those that are stored, and those that have been changed."""
-        self._read = read
         self.now = now
+        self.is_changed = False
+        self._rows = rows
+        self._in_fork = in_fork
+        self._by_name = {column.name: column for column in (*head.columns, *SYSTEM_COLUMNS)}
 
     def column(self, name: str) -> Column:
         if name not in self._by_name:
@@ -59,131 +51,87 @@ class Table:
             )
         return self._by_name[name]
 
-    def whole(self, row: Row) -> Row:
-        """A copy with every column, in order."""
-        return {name: row.get(name) for name in self._by_name}
-
-    def rows(self, matching: Filter) -> Iterator[Row]:
-        return (row for _, _, row in self._find(matching))
+    def rows(
+        self, matching: Filter = _ALL_ROWS, order: Order = _BY_ID, limit: int | None = None
+    ) -> list[Row]:
+        return self._rows.find(matching, order, limit)
 
     def insert(self, cells: Row) -> Row:
-        """The cells may give the row's times, and an id above `last_id`."""
+        """The cells may give the row's times, and an id that no row has."""
+        self._copy_for_fork()
         now = self.now()
-        row = _filled({"id": self.last_id + 1, "createdAt": now, "updatedAt": now} | cells)
-        size = size_of(row)
-        self._grow(1, size)
-        last = self._pages[-1] if self._pages else None
-        if not (last and fits_a_page(last.count + 1, last.size + size)):
-            self._pages.append(Page([], 0))
-        page = self._changing(-1)
-        page.put(page.count, row, size)
-        self.last_id = row["id"]
+        own = {"id": self.head.last_id + 1, "createdAt": now, "updatedAt": now}
+        row: Row = dict.fromkeys(self._by_name) | own | cells
+        self._replace([(None, row)])
+        self.head.last_id = max(self.head.last_id, row["id"])
         return row
 
     def updated(self, row: Row, cells: Row) -> Row:
-        return _filled(row | cells | {"updatedAt": self.now()})
+        return row | cells | {"updatedAt": self.now()}
 
     def update(self, matching: Filter, cells: Row) -> list[Row]:
-        if not (found := list(self._find(matching))):
-            return []
-        rows: list[Row] = []
-        growths: list[int] = []
-        total = 0
-        for _, _, old in found:
-            rows.append(self.updated(old, cells))
-            growths.append(size_of(rows[-1]) - size_of(old))
-            total += growths[-1]
-            self._check_room(0, total)
-        self._grow(0, total)
-        for (number, position, _), row, growth in zip(found, rows, growths, strict=True):
-            self._changing(number).put(position, row, growth)
-        return rows
+        self._copy_for_fork()
+        pairs = [(row, self.updated(row, cells)) for row in self.rows(matching)]
+        self._replace(pairs)
+        return [new for _, new in pairs]
 
     def delete(self, matching: Filter) -> list[Row]:
-        found = list(self._find(matching))
-        for number, position, row in reversed(found):
-            page, size = self._changing(number), size_of(row)
-            del page.rows[position]
-            page.size -= size
-            self._grow(-1, -size)
-        return [row for _, _, row in found]
+        self._copy_for_fork()
+        rows = self.rows(matching)
+        self._replace([(row, None) for row in rows])
+        return rows
 
     def clear(self) -> None:
         """Ids are not used again."""
-        self._pages = []
-        self._grow(-self.count, -self.size)
+        self._rows.clear()
+        self.head.count, self.head.size, self.head.is_private = 0, 0, self._in_fork
+        self.touch()
 
     def add_column(self, column: Column) -> None:
-        check_columns(columns := [*self.columns, column])
-        self._set_columns(columns)
-        self.touch()
+        check_columns(columns := [*self.head.columns, column])
+        self.head.columns = columns
+        self._by_name = {column.name: column for column in (*columns, *SYSTEM_COLUMNS)}
+        self.reload()
+
+    def reload(self) -> None:
+        """Takes all rows into memory, as they are at one moment. Saving stores them anew."""
+        rows = self.rows()
+        self.clear()
+        for row in rows:
+            self.insert(row)
 
     def touch(self) -> None:
-        self.is_changed, self.updated_at = True, self.now()
+        self._copy_for_fork()
+        self.is_changed, self.head.updated_at = True, self.now()
 
-    def packed(self, is_private: bool) -> tuple[Head, list[Page]]:
-        """The next head, and those of its pages that are new."""
-        if is_private and not self.head.is_private:
-            # The others delete the pages that they replace, so a fork cannot go on using theirs.
-            for number in range(len(self._pages)):
-                self._changing(number)
-        pages: list[PageRef | Page] = []
-        for page in self._pages:
-            for part in page.parts() if isinstance(page, Page) else [page]:
-                if pages and _may_join(pages[-1], part):
-                    first, second = self._page(pages[-1]), self._page(part)
-                    pages[-1] = Page(first.rows + second.rows, first.size + second.size)
-                else:
-                    pages.append(part)
-        head = structs.replace(
-            self.head,
-            columns=self.columns,
-            updated_at=self.updated_at,
-            revision=self.head.revision + 1,
-            last_id=self.last_id,
-            pages=[PageRef(page.name, page.count, page.size) for page in pages],
-            is_private=is_private,
-        )
-        return head, [page for page in pages if isinstance(page, Page)]
+    def save(self, *, is_deleted: bool) -> None:
+        self.head.revision += 1
+        # Deleting the record would start its versions again, and let a late write through.
+        self._rows.save(None if is_deleted else self.head)
 
-    def _set_columns(self, columns: list[Column]) -> None:
-        self.columns = columns
-        self._by_name = {column.name: column for column in (*columns, *SYSTEM_COLUMNS)}
+    def _copy_for_fork(self) -> None:
+        if self._in_fork and not self.head.is_private:
+            self.reload()
 
-    def _find(self, matching: Filter) -> Iterator[tuple[int, int, Row]]:
-        holds = matching.holds
-        for number, page in enumerate(map(self._page, self._pages)):
-            if matching.may_hold_in(page):
-                yield from ((number, at, row) for at, row in enumerate(page.rows) if holds(row))
-
-    def _page(self, page: PageRef | Page) -> Page:
-        return page if isinstance(page, Page) else self._read(page)
-
-    def _changing(self, number: int) -> Page:
-        if not isinstance(page := self._pages[number], Page):
-            page = self._pages[number] = Page(list(self._read(page).rows), page.size)
-        return page
-
-    def _grow(self, count: int, size: int) -> None:
-        self._check_room(count, size)
-        self.count += count
-        self.size += size
-        self.touch()
-
-    def _check_room(self, count: int, size: int) -> None:
-        if self.count + count > MAX_ROWS or self.size + size > MAX_BYTES:
-            raise NodeError(
-                f"The data table {self.name!r} is full: a table holds at most {MAX_ROWS:,} rows"
-                f" and {MAX_BYTES / 1e6:g} MB",
-                description="Delete rows, or keep this data in a database.",
-            )
+    def _replace(self, pairs: Sequence[tuple[Row | None, Row | None]]) -> None:
+        count, size = self.head.count, self.head.size
+        for old, new in pairs:
+            count += (new is not None) - (old is not None)
+            size += _size_of(new) - _size_of(old)
+            if count > MAX_ROWS or size > MAX_BYTES:
+                raise NodeError(
+                    f"The data table {self.name!r} is full: a table holds at most {MAX_ROWS:,} rows"
+                    f" and {MAX_BYTES / 1e6:g} MB",
+                    description="Delete rows, or keep this data in a database.",
+                )
+        for old, new in pairs:
+            self._rows.put(old, new)
+        if pairs:
+            self.head.count, self.head.size = count, size
+            self.touch()
 
 
-def _filled(row: Row) -> Row:
-    return {name: cell for name, cell in row.items() if cell is not None}
-
-
-def _may_join(first: PageRef | Page, second: PageRef | Page) -> bool:
-    """Or deletions would leave ever more pages that are nearly empty."""
-    is_changed = isinstance(first, Page) or isinstance(second, Page)
-    return is_changed and fits_a_page(first.count + second.count, first.size + second.size)
+def _size_of(row: Row | None) -> int:
+    if row is None:
+        return 0
+    return len(msgspec.json.encode({name: cell for name, cell in row.items() if cell is not None}))

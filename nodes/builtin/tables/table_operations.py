@@ -15,7 +15,7 @@ from .visit import Visit
 _SORT_KEYS: dict[str, Callable[[Table], str]] = {
     "name": lambda table: table.name.lower(),
     "createdAt": lambda table: table.head.created_at,
-    "updatedAt": lambda table: table.updated_at,
+    "updatedAt": lambda table: table.head.updated_at,
 }
 
 
@@ -57,9 +57,9 @@ class Renaming(OnTable, frozen=True):
 def described(table: Table) -> JsonObject:
     columns = [
         {"name": column.name, "type": column.type, "index": index}
-        for index, column in enumerate(table.columns)
+        for index, column in enumerate(table.head.columns)
     ]
-    times = {"createdAt": table.head.created_at, "updatedAt": table.updated_at}
+    times = {"createdAt": table.head.created_at, "updatedAt": table.head.updated_at}
     return {"id": table.id, "name": table.name, "columns": columns} | times
 
 
@@ -92,7 +92,7 @@ async def rename(visit: Visit, _: Item, settings: Renaming) -> Iterable[JsonObje
 
 async def clear(visit: Visit, _: Item, settings: OnTable) -> Iterable[JsonObject]:
     table = visit.tables.get(settings.data_table_id)
-    count = table.count
+    count = table.head.count
     table.clear()
     return [{"success": True, "deletedCount": count}]
 

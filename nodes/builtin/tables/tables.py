@@ -1,4 +1,4 @@
-"""All tables, kept in the state that runs share: their names, a head for each, and its pages."""
+"""All tables, kept in the state that runs share: their names, and a head and rows for each."""
 
 import secrets
 import string
@@ -12,7 +12,6 @@ from ...sdk.errors import NodeError
 from ...sdk.host import Shared
 from .columns import Column, check_columns, date_cell
 from .locator import Locator
-from .pages import Page, PageCache, PageGone, PageRef
 from .table import Head, Table
 
 MAX_TABLES = 1000
@@ -20,24 +19,15 @@ MAX_NAME_LENGTH = 128
 
 _NAMES = "tables/names"
 _HEAD = "tables/head/"
-_PAGE = "tables/page/"
 
 
 class Tables:
-    """One piece of work on tables, which changes nothing until `save`.
+    """One piece of work on tables, which changes nothing until `save`."""
 
-    It sees each table as it was when its head was read. If that can no longer be read, any method
-    may raise `PageGone`: call `start_over`, and do the work again.
-    """
-
-    def __init__(self, shared: Shared, cache: PageCache, now: Callable[[], Millis]) -> None:
+    def __init__(self, shared: Shared, now: Callable[[], Millis]) -> None:
         self._shared = shared
-        self._cache = cache
         self._now = lambda: date_cell(now())
         self._open: dict[str, Table | None] = {}
-        self._pages: dict[str, Page] = {}
-        """Those that this work has read, whatever the cache does meanwhile."""
-        self._missed: set[str] = set()
 
     @cached_property
     def _names(self) -> dict[str, str]:
@@ -106,28 +96,17 @@ class Tables:
 
     def save(self) -> None:
         changed = [table for table in self._open.values() if table and table.is_changed]
-        packed = [table.packed(self._shared.is_private) for table in changed]
-        for table, (head, new_pages) in zip(changed, packed, strict=True):
-            for page in new_pages:
-                self._shared.set(_PAGE + page.name, page.rows)
-            for replaced in set(table.head.pages) - set(head.pages):
-                self._shared.delete(_PAGE + replaced.name)
-                self._cache.drop(replaced.name)
-            for page in new_pages:
-                self._cache.add(page)
-            # Deleting the record would start its versions again, and let a late write through.
-            self._shared.set(_HEAD + table.id, head if table.id in self._names else None)
+        for table in changed:
+            table.save(is_deleted=table.id not in self._names)
         if changed:
             self._shared.set(_NAMES, self._names)
 
-    def start_over(self, gone: PageGone) -> None:
-        if gone.name in self._missed:
-            raise NodeError(f"A data table is damaged: its page {gone.name} is missing")
-        self._missed.add(gone.name)
-        for name in (_NAMES, *(_HEAD + id for id in self._open)):
-            self._shared.forget(name)
-        self._open.clear()
-        del self._names
+    def outdated(self) -> list[Table]:
+        """Those that someone else has changed since this work first read them."""
+        tables = filter(None, self._open.values())
+        return [
+            t for t in tables if self._shared.peek(_HEAD + t.id) != self._shared.get(_HEAD + t.id)
+        ]
 
     def _name(self, id: str, name: str) -> None:
         if not name.strip() or len(name) > MAX_NAME_LENGTH:
@@ -137,14 +116,5 @@ class Tables:
         self._names[id] = name
 
     def _table(self, id: str, head: Head) -> Table:
-        return Table(id, self._names[id], head, self._read, self._now)
-
-    def _read(self, wanted: PageRef) -> Page:
-        name = wanted.name
-        if name not in self._pages:
-            if (page := self._cache.get(name)) is None:
-                if (rows := self._shared.peek(_PAGE + name)) is None:
-                    raise PageGone(name)
-                self._cache.add(page := Page(rows, wanted.size, name))
-            self._pages[name] = page
-        return self._pages[name]
+        rows = self._shared.rows(_HEAD + id)
+        return Table(id, self._names[id], head, rows, self._now, self._shared.is_private)

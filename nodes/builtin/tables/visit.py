@@ -1,22 +1,20 @@
 """A node's way to the tables, and from its parameters to cells and filters."""
 
-from collections.abc import Awaitable, Callable
-from typing import Literal, TypeVar
+from collections.abc import Callable
+from typing import Literal
 
 from ...sdk.context import Context
 from ...sdk.conversion import describe, plain
 from ...sdk.errors import NodeError
 from ...sdk.parameters import Fields
+from ...sdk.rows import Cell, Filter, Row
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
 from ..flow.questions import Questions
-from .columns import SYSTEM_NAMES, Cell, Column, Row, cell_of, date_cell
-from .filters import Comparison, Condition, Filter
+from .columns import SYSTEM_NAMES, Column, cell_of, date_cell
+from .filters import Comparison, condition, joined
 from .locator import OnTable
-from .pages import PageCache, PageGone
 from .table import Table
 from .tables import Tables
-
-T = TypeVar("T")
 
 _IMPLIED: dict[str, Value] = {"isEmpty": None, "isNotEmpty": None, "isTrue": True, "isFalse": False}
 
@@ -54,22 +52,9 @@ def with_shown_conditions(raw: JsonObject, *, equality_only: bool = False) -> Js
 
 class Visit:
     def __init__(self, context: Context) -> None:
-        host = context.host
-        self.tables = Tables(host.shared.common, host.resources.get(PageCache), host.now)
+        self.tables = Tables(context.host.shared.common, context.host.now)
         self._context = context
         self._questions = Questions(context)
-
-    async def carry_out(self, work: Callable[[], Awaitable[T]]) -> T:
-        """The work may be done several times. If it fails, no table is changed."""
-        while True:
-            try:
-                result = await work()
-                self.tables.save()
-            except PageGone as gone:
-                self.tables.start_over(gone)
-                self._context.failed_items.clear()
-            else:
-                return result
 
     async def take_turn(self, settings: Fields) -> None:
         """Before a write, and before the table is read for it."""
@@ -82,7 +67,7 @@ class Visit:
         return {name: await self._cell(value, table.column(name)) for name, value in values.items()}
 
     async def filter(self, table: Table, settings: Selecting) -> Filter:
-        conditions: list[Condition] = []
+        conditions: list[Filter] = []
         for each in settings.filters.conditions:
             column = table.column(each.key_name)
             value = plain(_IMPLIED.get(each.condition, each.key_value))
@@ -91,8 +76,8 @@ class Visit:
                 value = await self._date(value, column, self._questions.date)
             elif value is not UNDEFINED:
                 value = await self._cell(value, column)
-            conditions.append(Condition(column, each.condition, value))
-        return Filter(conditions, needs_all=settings.match_type == "allConditions")
+            conditions.append(condition(column, each.condition, value))
+        return joined(conditions, needs_all=settings.match_type == "allConditions")
 
     async def _cell(self, value: Value, column: Column) -> Cell:
         if column.type != "date" or is_nullish(value) or is_object(value) or is_array(value):

@@ -8,7 +8,7 @@ from ....runs.relatives import offspring
 from ....runs.run import Run
 from ....store.interface import Store
 from ....store.records import Records
-from ....store.rows import Change, RunRow, Write
+from ....store.rows import Change, RowChanges, RunRow, Write
 from ...shared.state import private_scope, trial_name
 from ..commits import RUNS_PER_BATCH, write_surely
 
@@ -46,7 +46,8 @@ def private_names(store: Store) -> list[tuple[str, str]]:
 def without_private_state(store: Store, run: str) -> list[Change]:
     """The changes that delete a fork's or a trial's own copy of the state that runs share."""
     scopes = (private_scope(run), private_scope(trial_name(run)))
-    return [Change(*each, None) for scope in scopes for each in store.record_names(scope, scope)]
+    names = (each for scope in scopes for each in store.record_names(scope, scope))
+    return [Change(*each, None, rows=RowChanges(clears=True)) for each in names]
 
 
 def shares_private_state(store: Store, row: RunRow) -> bool:

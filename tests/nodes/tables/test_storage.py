@@ -1,4 +1,4 @@
-"""Pages, commits, and runs that share a table."""
+"""The rows in the database, their index, and runs that share a table."""
 
 import asyncio
 import json
@@ -8,16 +8,23 @@ from subprocess import DEVNULL
 
 import pytest
 
-from stepfold.nodes.builtin.tables import pages
-from stepfold.nodes.builtin.tables.filters import Condition, Filter
+from stepfold.nodes.builtin.tables.filters import condition, joined
 from stepfold.nodes.builtin.tables.locator import Locator
 from stepfold.nodes.builtin.tables.node import DataTable
 from stepfold.nodes.sdk.json_input import items_from
-from stepfold.scheduler.shared.state import ALL_WORKFLOWS, SharedState, shared_scope
+from stepfold.nodes.sdk.rows import Filter, Order
+from stepfold.nodes.secrets import MASK
+from stepfold.scheduler.shared import rows
+from stepfold.scheduler.shared.tables import with_tables
+from stepfold.scheduler.vault.key import Key
+from stepfold.scheduler.vault.sealing import Sealer
 from stepfold.store import open_store
-from stepfold.store.rows import Change, Write
+from stepfold.store.queries import Queries
 from support import Finished, chain, complete, plan_of, postgres, run, run_node, running, wait_until
+from support.audit import read_out, sql
+from support.faults import post
 from support.graphs import wait
+from support.http import Server, exported, request_node, with_credentials
 from support.tables import (
     TABLE,
     cells_of,
@@ -29,98 +36,138 @@ from support.tables import (
 )
 
 FRUIT = Locator("name", TABLE)
-COMMON = shared_scope(ALL_WORKFLOWS)
 UPSERT = table_node("upsert", ("name", "eq", "={{ $json.name }}"))
+SECRET = "sk-abcdef123456"
+LONG = "é" * 60
+CELLS = {
+    "name": [None, "", "a", "a\0b", "a\1", "B'; --", "😀", LONG, LONG + "a", LONG + "b", SECRET],
+    "price": [None, -1e300, -2.5, -0.0, 0, 1, 2**53 + 1, 2**53 + 3, 10**30, 10**30 + 1],
+    "ripe": [None, True, False],
+}
 
 
-@pytest.fixture
-def small_pages(monkeypatch):
-    monkeypatch.setattr(pages, "PAGE_ROWS", 4)
-    monkeypatch.setattr(pages, "PAGE_BYTES", 600)
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, tmp_path):
+    return str(tmp_path / "test.db") if request.param == "sqlite" else postgres.new_database()
 
 
-def stored_pages(db):
-    with closing(open_store(str(db), "read")) as store:
-        records = store.records(COMMON)
-    return {name: json.loads(each.value) for name, each in records.items() if "/page/" in name}
+def stored(location, name):
+    with closing(open_store(str(location), "read")) as store:
+        return [row for table, row in store.dump() if table == name]
 
 
-def test_random_changes_leave_what_a_list_would_and_no_stray_page(tmp_path, small_pages):
-    db, random, expected = with_table(tmp_path / "test.db"), Random(1), []
+def any_filter(table, random):
+    def any_condition():
+        name = random.choice([*CELLS, "id"])
+        value = random.choice(CELLS.get(name, range(40)))
+        comparisons = ["eq", "eq", "neq", "isEmpty", "isNotEmpty"]
+        comparisons += ["gt", "gte", "lt", "lte"] * (value is not None)
+        comparisons += ["like", "ilike"] * isinstance(value, str)
+        return condition(table.column(name), random.choice(comparisons), value)
 
-    def change(tables):
+    conditions = [any_condition() for _ in range(random.choice((0, 1, 1, 2, 3)))]
+    return joined(conditions, needs_all=random.random() < 0.7)
+
+
+def in_order(found, name, descending):
+    return sorted(found, key=lambda row: (row[name] is not None, row[name]), reverse=descending)
+
+
+def test_random_changes_and_searches_give_what_a_list_would(location, tmp_path, monkeypatch):
+    monkeypatch.setattr(rows, "FIRST_GUESS", 1)
+    random, expected = Random(1), []
+    sealer = Sealer(Key(tmp_path / "key"))
+    sealer.secrets.add(SECRET)
+
+    def work(tables):
         table = tables.get(FRUIT)
-        for _ in range(random.randint(1, 8)):
-            price, name = random.randrange(12), "x" * random.choice((1, 1, 50, 700))
-            matching = Filter([Condition(table.column("price"), "eq", price)])
-            match random.choice(("insert", "insert", "insert", "update", "delete")):
-                case "insert":
-                    table.insert({"price": price, "name": name})
-                    expected.append((price, name))
-                case "update":
-                    table.update(matching, {"price": (new := random.randrange(12)), "name": name})
-                    expected[:] = [(new, name) if each[0] == price else each for each in expected]
-                case "delete":
-                    table.delete(matching)
-                    expected[:] = [each for each in expected if each[0] != price]
-        return table
+        for _ in range(random.randint(1, 12)):
+            cells = {name: random.choice(options) for name, options in CELLS.items()}
+            matching = any_filter(table, random)
+            found = [row for row in expected if matching.holds(row)]
+            order = Order(random.choice([*CELLS, "id"]), random.random() < 0.5)
+            limit = random.choice((None, 1, 3))
+            assert table.rows(matching, order, limit) == in_order(found, *order)[:limit]
+            if len(found) > 4 or random.random() < 0.3:
+                expected.append(table.insert(cells))
+            elif random.random() < 0.5:
+                changed = {row["id"]: row for row in table.update(matching, cells)}
+                assert list(changed) == [row["id"] for row in found]
+                expected[:] = [changed.get(row["id"], row) for row in expected]
+            else:
+                assert table.delete(matching) == found
+                expected[:] = [row for row in expected if row not in found]
+        assert table.head.count == len(expected)
 
-    for _ in range(60):
-        table = in_tables(db, change)
-        rows, stored = rows_of(db), stored_pages(db).values()
-        assert [(row["price"], row["name"]) for row in rows] == expected
-        assert (table.count, table.size) == (len(rows), sum(map(pages.size_of, rows)))
-        assert sum(map(len, stored)) == len(rows)
-        assert all(len(page) == 1 or sum(map(pages.size_of, page)) <= 600 for page in stored)
-    in_tables(db, lambda tables: tables.delete(tables.get(FRUIT)))
-    assert stored_pages(db) == {}
-
-
-def test_a_write_replaces_one_page_and_a_loop_reads_none_twice(tmp_path, monkeypatch):
-    db = with_table(tmp_path / "test.db", [{"name": str(n)} for n in range(2000)])
-    before, read, peek = stored_pages(db), [], SharedState.peek
-    monkeypatch.setattr(
-        SharedState, "peek", lambda self, name: read.append(name) or peek(self, name)
-    )
-    run(one_at_a_time(UPSERT), [{"name": f"new {n}"} for n in range(20)], db=db)
-    after = stored_pages(db)
-    assert (len(before), len(after), len(after.keys() - before.keys())) == (8, 8, 1)
-    assert sorted(read) == sorted(before)
+    with closing(open_store(with_table(location), "write")) as store:
+        for _ in range(60):
+            with_tables(store, work, sealer)
+        assert SECRET not in repr(list(store.dump()))
+    assert len(stored(location, "table_rows")) == len(expected) > 20
+    assert len(stored(location, "table_index")) == 7 * len(expected)
+    in_tables(location, lambda tables: tables.delete(tables.get(FRUIT)))
+    assert stored(location, "table_rows") == stored(location, "table_index") == []
 
 
-def test_pages_that_deletions_have_thinned_are_joined(tmp_path, small_pages):
-    db = with_table(tmp_path / "test.db", [{} for _ in range(16)])
-    deleting = table_node("deleteRows", ("id", "eq", "={{ $json.id }}"))
-    run(one_at_a_time(deleting), [{"id": id} for id in range(1, 17) if id % 4], db=db)
-    assert [[row["id"] for row in page] for page in stored_pages(db).values()] == [[4, 8, 12, 16]]
+def test_a_row_is_a_row_that_any_tool_can_read(db):
+    query = "select cells from table_rows where scope = 'shared/' and record = 'tables/head/Fr1'"
+    assert [json.loads(cells) for (cells,) in sql(db, query)] == rows_of(db)
 
 
-@pytest.mark.parametrize("operation", ["get", "update"])
-def test_a_node_whose_pages_are_replaced_as_it_reads_starts_over(
-    tmp_path, small_pages, monkeypatch, operation
-):
-    db = with_table(tmp_path / "test.db", [{"price": 1} for _ in range(12)])
-    read, peek = [], SharedState.peek
+def test_a_search_reads_about_as_many_rows_as_it_finds(tmp_path, monkeypatch):
+    cells = [{"name": f"{LONG}{n}", "price": n, "ripe": True} for n in range(1, 1001)]
+    db, read, table_rows = with_table(tmp_path / "test.db", cells), [], Queries.table_rows
 
-    def interrupted(self, name):
-        read.append(name)
-        if len(read) == 2:
-            in_tables(db, lambda tables: tables.get(FRUIT).update(Filter(), {"price": 2}))
-        return peek(self, name)
+    def counted(*given):
+        read.extend(found := table_rows(*given))
+        return found
 
-    monkeypatch.setattr(SharedState, "peek", interrupted)
-    finished = run_node(table_node(operation, ("id", "gt", 0), values={"name": "x"}), db=db)
-    assert [row["price"] for row in finished.json()] == cells_of(db, "price") == [2] * 12
+    monkeypatch.setattr(Queries, "table_rows", counted)
+    named, ripe = ("name", "eq", f"{LONG}900"), ("ripe", "isTrue")
+    for tested, expected in [
+        (table_node("get", ("id", "eq", 900)), [900]),
+        (table_node("get", ("price", "gt", 998), ("price", "lt", 2)), [1, 999, 1000]),
+        (table_node("get", ripe, limit=2), [1, 2]),
+        (table_node("get", ("id", "gt", 500), limit=2), [501, 502]),
+        (table_node("get", orderBy=True, orderByColumn="price", limit=2), [1000, 999]),
+        (table_node("upsert", ripe, named, values={"price": 0}, matchType="allConditions"), [900]),
+    ]:
+        read.clear()
+        assert [row["id"] for row in run_node(tested, db=db).json()] == expected
+        assert 0 < len(read) < 25
 
 
-def test_a_page_that_is_lost_is_reported(db):
-    with closing(open_store(str(db), "write")) as store:
-        store.write([Write(changes=[Change(COMMON, name, None) for name in stored_pages(db)])], 5)
-    assert "is damaged" in run_node(table_node("get"), db=db).error
+def test_all_items_of_a_node_see_the_table_as_it_was_at_one_moment(db, monkeypatch):
+    table_rows = Queries.table_rows
+
+    def interrupted(*given):
+        monkeypatch.undo()
+        found = table_rows(*given)
+        in_tables(db, lambda tables: tables.get(FRUIT).update(Filter(), {"price": 7}))
+        return found
+
+    monkeypatch.setattr(Queries, "table_rows", interrupted)
+    getting = table_node("get", ("id", "eq", "={{ $json.id }}"))
+    found = run_node(getting, [{"id": 1}, {"id": 2}], db=db).json()
+    assert [row["price"] for row in found] == [7, 7]
 
 
-def test_a_fork_changes_a_copy_that_outlasts_changes_to_the_real_table(tmp_path, small_pages):
-    db = with_table(tmp_path / "test.db", [{"name": "old"} for _ in range(9)])
+def test_a_secret_is_stored_masked_and_another_run_finds_it_and_reads_it_whole(db):
+    with_credentials(db, exported("httpHeaderAuth", name="X-Key", value=SECRET))
+    with Server(lambda request: {"name": request.headers["x-key"], "price": 9}) as api:
+        run(chain(request_node(api.url, credential="httpHeaderAuth"), table_node("insert")), db=db)
+    assert cells_of(db)[5:] == [MASK]
+
+    with Server(lambda _: {}) as sink:
+        run(chain(table_node("get", ("name", "like", "abcdef")), post(sink.url)), db=db)
+    assert [request.json["name"] for request in sink.requests] == [SECRET]
+    files = (file for file in db.parent.glob("*.db*") if file.is_file())
+    assert not any(SECRET.encode() in file.read_bytes() for file in files)
+
+
+@pytest.mark.parametrize("command", ["erase", "prune"])
+def test_a_fork_changes_a_copy_that_outlasts_the_real_rows_and_goes_with_it(location, command):
+    db = with_table(location, [{"name": "old"} for _ in range(9)])
     document = chain(
         table_node("insert", values={"name": "new"}, name="Add"),
         wait("Wait", 1, "hours"),
@@ -138,8 +185,11 @@ def test_a_fork_changes_a_copy_that_outlasts_changes_to_the_real_table(tmp_path,
             await runtime.settled(fork)
             return Finished(runtime.store, fork)
 
-    assert [row["name"] for row in complete(fork_and_clear()).json()] == ["old"] * 9 + ["new"] * 2
-    assert rows_of(db) == []
+    fork = complete(fork_and_clear())
+    assert [row["name"] for row in fork.json()] == ["old"] * 9 + ["new"] * 2
+    assert (rows_of(db), len(stored(db, "table_rows"))) == ([], 11)
+    read_out(db, *(["erase", fork.id] if command == "erase" else ["prune", "--keep", 0]))
+    assert stored(db, "table_rows") == stored(db, "table_index") == []
 
 
 def test_runs_of_one_process_take_turns_at_a_table_and_none_is_entered_twice(db, monkeypatch):
@@ -174,7 +224,7 @@ def test_processes_that_write_at_once_lose_nothing(stepfold, kind):
         assert process.returncode == 0, errors
     assert sorted(cells_of(db)) == sorted({*shares[0], *shares[1]})
     assert cells_of(db, "id") == list(range(1, 181))
-    assert sum(map(len, stored_pages(db).values())) == 180
+    assert len(stored(db, "table_rows")) == 180
 
 
 def test_after_kill_9_each_row_is_inserted_exactly_once(stepfold):
