@@ -46,8 +46,9 @@ _LATEST_MS = 253_370_764_800_000
 _TOP_PRIORITY = 2**31 - 1
 
 _JOBS_OF_RUNS = """select id from procrastinate_jobs
-    where args ->> 'run' = any(?::text[]) order by id"""
-"""Finds the jobs of some runs, by an index of ours. The manager cannot search jobs by argument."""
+    where args ->> 'run' = any(?::text[]) and status::text in ('todo', 'doing')"""
+"""Finds the open jobs of some runs, by an index of ours, since the manager cannot search jobs by
+argument. The status is compared as text so that the planner does not pick an index of all jobs."""
 
 _LOCK_DUE_JOBS = """select id from procrastinate_jobs
     where status = 'todo' and priority >= %s and coalesce(scheduled_at <= now(), true)

@@ -282,7 +282,7 @@ def test_jobs_are_fetched_whatever_the_runs_name_and_the_servers_style_of_dates(
     assert jobs(url) == []
 
 
-def test_asking_for_jobs_does_not_read_those_that_sleep(store):
+def test_taking_a_job_does_not_read_those_that_sleep(store):
     def jobs_read():
         counts = """select sum(pg_stat_get_xact_tuples_returned(oid)) from pg_class
             where relname ^@ 'procrastinate_jobs'"""
@@ -293,6 +293,7 @@ def test_asking_for_jobs_does_not_read_those_that_sleep(store):
     write(store, stored_run("due", "waiting", wake_at=1))
     before = jobs_read()
     assert [backlog.take(now, 200, ()) for _ in range(2)] == [["due"], []]
+    write(store, claims=[Claim("due", "me", None)])
     assert jobs_read() - before < 50
 
 
