@@ -53,7 +53,7 @@ class Sealer:
         return self._secrets
 
     def for_common_state(self) -> "Sealer":
-        """Tables and vectors are cached, so a run may be handed what another run has opened."""
+        """Vectors are cached, so a run may be handed what another run has opened."""
         if self._common is None:
             return self
         self.secrets.inherit(self._common)

@@ -22,7 +22,7 @@ from stepfold.store.rows import RunFilter
 from stepfold.store.sqlite.locks import Locks
 from support import Finished, chain, complete, postgres, run, running
 from support.audit import read_out, sql
-from support.tables import cells_of, table_node
+from support.tables import cells_of, table_node, with_table
 from support.webhooks import at_once
 
 FORMATS = Path(__file__).with_name("formats")
@@ -269,6 +269,8 @@ def test_the_data_tables_of_format_1_are_moved_out_of_their_pages(kind, way, tmp
         read_out(old, "backup", db := copy)
     else:
         read_out(old, "migrate", "--to", db := postgres.new_database() if is_file else copy)
+        with pytest.raises(Refusal, match="can only be read"):
+            with_table(old, name="late")
 
     listed = json.loads(read_out(db, "tables", "list", "--json"))
     assert [(each["name"], each["rows"]) for each in listed] == [("fruit", 301), ("empty", 0)]

@@ -11,6 +11,7 @@ from stepfold.store.rows import Change, Record, Write
 from support import postgres
 from support.pgbouncer import LEFT_IN_SESSION, pooled
 from support.rows import stored_run
+from support.tables import cells_of, with_table
 
 
 def as_another_client(url, statement):
@@ -48,6 +49,7 @@ def test_the_store_works_and_leaves_nothing_in_the_pools_sessions(mode, size):
     with pooled(postgres.new_database(), mode, size) as url:
         with closing(open_store(url, "create")) as store:
             use_in_every_way(store)
+            assert cells_of(with_table(url, [{"name": "a%s?'\0"}])) == ["a%s?'\0"]
             (left,) = as_another_client(url, LEFT_IN_SESSION)
         assert left == ([], [], [], [])
 

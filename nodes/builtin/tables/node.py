@@ -1,3 +1,4 @@
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,9 @@ from . import row_operations as rows
 from . import table_operations as tables
 from .locator import OnTable, table_needs
 from .visit import Selecting, Visit, with_shown_conditions
+
+MAX_INLINE_ROWS = 1000
+"""Making the index keys of more rows than this would hold up the other runs."""
 
 
 class _Operation(NamedTuple):
@@ -79,7 +83,9 @@ class DataTable(NodeType):
             return [Item(dict(json), index) for json in found]  # the table keeps the originals
 
         items = await each_item(context, self._settings, handle, _failed)
-        if operation.writes:
+        if operation.writes and len(items) > MAX_INLINE_ROWS:
+            await asyncio.to_thread(visit.tables.save)
+        elif operation.writes:
             visit.tables.save()
         elif len(context.items) > 1 and (outdated := visit.tables.outdated()):
             # All items must see the same table, so they look again, at a copy that cannot change.

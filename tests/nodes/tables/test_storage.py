@@ -115,8 +115,9 @@ def test_a_row_is_a_row_that_any_tool_can_read(db):
 
 
 def test_a_search_reads_about_as_many_rows_as_it_finds(tmp_path, monkeypatch):
-    cells = [{"name": f"{LONG}{n}", "price": n, "ripe": True} for n in range(1, 1001)]
-    db, read, table_rows = with_table(tmp_path / "test.db", cells), [], Queries.table_rows
+    db, read, table_rows = with_table(tmp_path / "test.db"), [], Queries.table_rows
+    cells = [{"name": f"{LONG}{n}", "price": n, "ripe": True} for n in range(1, 1002)]
+    run_node(table_node("insert"), cells, db=db)
 
     def counted(*given):
         read.extend(found := table_rows(*given))
@@ -126,10 +127,10 @@ def test_a_search_reads_about_as_many_rows_as_it_finds(tmp_path, monkeypatch):
     named, ripe = ("name", "eq", f"{LONG}900"), ("ripe", "isTrue")
     for tested, expected in [
         (table_node("get", ("id", "eq", 900)), [900]),
-        (table_node("get", ("price", "gt", 998), ("price", "lt", 2)), [1, 999, 1000]),
+        (table_node("get", ("price", "gt", 998), ("price", "lt", 2)), [1, 999, 1000, 1001]),
         (table_node("get", ripe, limit=2), [1, 2]),
         (table_node("get", ("id", "gt", 500), limit=2), [501, 502]),
-        (table_node("get", orderBy=True, orderByColumn="price", limit=2), [1000, 999]),
+        (table_node("get", orderBy=True, orderByColumn="price", limit=2), [1001, 1000]),
         (table_node("upsert", ripe, named, values={"price": 0}, matchType="allConditions"), [900]),
     ]:
         read.clear()
