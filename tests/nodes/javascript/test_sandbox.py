@@ -2,8 +2,10 @@ import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
+from msgspec import structs
 
-from stepfold.nodes.sandbox import limits
+from stepfold.nodes.processes import pool
+from stepfold.nodes.sandbox import limits, process
 from stepfold.nodes.sandbox.process import SandboxProcess
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.nodes.sdk.resources import Resources
@@ -66,6 +68,25 @@ def test_other_runs_end_while_a_loop_goes_on(tmp_path, monkeypatch, kind):
     assert [values_of(each) for each in complete(go())] == [[1]] * 5
 
 
+def test_code_of_one_workflow_leaves_a_place_for_another_workflows(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        process, "POOL_LIMITS", structs.replace(process.POOL_LIMITS, max_long_jobs=2)
+    )
+    monkeypatch.setattr(pool, "KEPT_SHARE", 1 / 2)
+    sleeping = code("Code", "await new Promise((done) => setTimeout(done, 500_000))")
+    busy = plan_of(chain(sleeping, id="busy"))
+    quiet = plan_of(chain(code("Code", "return { value: 1 }"), id="quiet"))
+
+    async def go():
+        async with starter(tmp_path, own_sandbox=True) as start:
+            sleepers = [asyncio.create_task(start(busy, {})) for _ in range(3)]
+            finished = [await start(quiet, {}) for _ in range(2)]
+            assert all(each.cancel() for each in sleepers)
+            return finished
+
+    assert [values_of(each) for each in complete(go())] == [[1], [1]]
+
+
 @pytest.mark.parametrize(
     "hog",
     ["'a'.repeat(2 ** 28).split('')", "for (;;) kept.push(new Uint8Array(2 ** 26))"],
@@ -82,9 +103,9 @@ def test_a_memory_hog_fails_its_own_node(tmp_path, monkeypatch, hog):
 def test_runs_share_a_batch_and_each_reads_its_own_data(tmp_path, monkeypatch):
     sizes, turn = [], SandboxProcess.turn
 
-    def counted(process, workflow_id, messages, *rest):
+    def counted(own, workflow_id, messages, *rest):
         sizes.append(len(messages))
-        return turn(process, workflow_id, messages, *rest)
+        return turn(own, workflow_id, messages, *rest)
 
     monkeypatch.setattr(SandboxProcess, "turn", counted)
     monkeypatch.setattr("stepfold.nodes.sandbox.batching.MAX_WAIT_S", 60)
