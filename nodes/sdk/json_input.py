@@ -15,6 +15,10 @@ from .values import UNDEFINED, Value, is_array, is_object, to_json
 MAX_JSON_BYTES = 128 * 1024 * 1024
 MAX_DEPTH = 200
 
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_HUGE_INTEGER = b"0" * sys.float_info.max_10_exp
+"""One with so many digits may be too large for JavaScript. A pattern would find it slowly."""
+
 _CAUSES = {
     ("```",): "it has a Markdown fence",
     ("//", "/*", "#"): "it has a comment",
@@ -30,14 +34,14 @@ def parse_json(data: bytes | str) -> Value:
         raise Refusal(f"it is larger than the limit of {MAX_JSON_BYTES >> 20} MB")
     text = data.removeprefix(BYTE_ORDER_MARK) if isinstance(data, str) else _text_of(data)
     try:
-        value = _DECODER.decode(text)
+        value = _value_of(text)
     except RecursionError:
         _refuse_depth()
     except json.JSONDecodeError as error:
         raise Refusal(_complaint(error)) from None
     if text.count("[") + text.count("{") > MAX_DEPTH and depth_of(value) > MAX_DEPTH:
         _refuse_depth()
-    return _storable(value)
+    return value
 
 
 def json_or(data: bytes | str, otherwise: Value = UNDEFINED) -> Value:
@@ -64,6 +68,19 @@ def _text_of(data: bytes) -> str:
         return data.decode(encoding, "surrogatepass")
     except UnicodeDecodeError as error:
         raise Refusal(f"it is not {error.encoding.upper()} text (byte {error.start})") from None
+
+
+def _value_of(text: str) -> Value:
+    """msgspec is ten times as quick. `json` reads what that cannot, and says where a fault is."""
+    try:
+        data = text.encode()
+        if _HUGE_INTEGER not in data.translate(_DIGITS_AS_ZEROS):
+            return _decode_quickly(data)
+    except (ValueError, msgspec.DecodeError):
+        pass
+    return _storable(
+        json.loads(text, parse_float=_number, parse_int=_integer, parse_constant=_refuse_constant)
+    )
 
 
 def _complaint(error: json.JSONDecodeError) -> str:
@@ -133,6 +150,4 @@ def _refuse_depth() -> NoReturn:
     raise Refusal(f"it is nested deeper than the limit of {MAX_DEPTH} levels")
 
 
-_DECODER = json.JSONDecoder(
-    parse_float=_number, parse_int=_integer, parse_constant=_refuse_constant
-)
+_decode_quickly = msgspec.json.Decoder(float_hook=_number).decode
