@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = ["audit", "cli", "engine", "library", "nodes", "runs", "scheduler", "server"]
+FOLDERS = ["audit", "cli", "engine", "library", "nodes", "runs", "scheduler", "server", "store"]
 
 
 @cache

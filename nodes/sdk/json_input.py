@@ -120,7 +120,7 @@ def _storable(value: Any) -> Any:
 def depth_of(value: Any) -> int:
     depth = 0
     level: list[Any] = [value]
-    while level := [each for each in level if is_object(each) or is_array(each)]:
+    while level := [each for each in level if type(each) in (dict, list)]:
         level = [child for each in level for child in (each.values() if is_object(each) else each)]
         depth += 1
     return depth
