@@ -1,6 +1,5 @@
 """Options and arguments that several commands share."""
 
-import getpass
 import os
 import shlex
 from collections.abc import Callable, Generator
@@ -69,11 +68,3 @@ def command_line(db: str, *words: str) -> str:
     if context and words[0] in _RUNNING_NODES:
         options += [word for module in context.meta.get(APPS, ()) for word in ("--app", module)]
     return shlex.join(["stepfold", *words, *options])
-
-
-def operator() -> str:
-    """Who is giving the command, for the log."""
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "the operator"

@@ -16,7 +16,8 @@ from ..scheduler import (
     api_token,
 )
 from ..store.location import is_url, shown
-from .options import common, operator
+from .options import common
+from .repair.selection import operator
 from .search_options import COUNT, Age
 from .settings import key_file_option, setting, token_option
 from .terminal import EXIT_FAILED, note, print_json, say

@@ -17,7 +17,7 @@ from ...runs.run import Run, find_run
 from ...store import open_store
 from ..options import common, run_argument
 from ..terminal import EXIT_FAILED, print_json, say
-from .show import opened_run
+from .opening import opened_run
 
 MAX_FAULTS_SHOWN = 10
 MAX_VALUE_LENGTH = 120

@@ -11,10 +11,10 @@ from ...nodes.sdk.moments import iso
 from ...scheduler import Arrived, Runtime, Settings
 from ...store.rows import RunRow
 from ..inputs import given_items, program_in
-from ..options import command_line, common, operator
+from ..options import command_line, common
 from ..settings import in_runtime, read_from, with_settings
 from ..terminal import note, print_json, print_table
-from .selection import Selection, other_workflow, with_selection
+from .selection import Selection, operator, other_workflow, with_selection
 
 _NOT_RELEASED_IN_BULK = {
     None: "not held",

@@ -8,11 +8,11 @@ from ...runs.run import find_run
 from ...scheduler import Runtime, Settings
 from ...store.rows import RunRow
 from ..inputs import program_in, read_bytes
-from ..options import errors_about, operator, run_argument
+from ..options import errors_about, run_argument
 from ..running.run import run_in_foreground
 from ..search_options import Pair
 from ..settings import with_settings
-from .selection import Selection, describe_match, other_workflow, with_selection
+from .selection import Selection, describe_match, operator, other_workflow, with_selection
 
 workflow_option = click.option(
     "--workflow", "file", metavar="FILE", help="Go on under this version of the workflow."

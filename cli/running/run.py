@@ -12,7 +12,7 @@ from ...runs.run import Run, find_run
 from ...scheduler import Runtime, Settings, make_plan
 from ...store import Access
 from ..apps import app_workflows
-from ..history.show import opened_run
+from ..history.opening import opened_run
 from ..inputs import given_items, workflow_to_run
 from ..options import command_line, errors_about, run_argument, store_if_any
 from ..report import report, show_progress
