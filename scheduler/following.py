@@ -28,13 +28,11 @@ class Follower:
         self._live: Run | None = None
 
     def __enter__(self) -> Self:
-        self._listening = self._services.watcher.listening(self.run_id, self._hear)
-        self._listening.__enter__()
+        self._services.watcher.listen(self.run_id, self._hear)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._listening.__exit__(None, None, None)
-        del self._listening
+        self._services.watcher.stop_listening(self.run_id, self._hear)
 
     async def next(
         self, is_wanted: Callable[[Entry], bool], gives_up: Callable[[], bool] = lambda: True

@@ -12,8 +12,8 @@ Whoever waits hands the process's `Watcher` a check, and the watcher decides whe
 import asyncio
 import logging
 from collections import OrderedDict
-from collections.abc import Callable, Container, Generator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Container
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from ..engine.events import UNFINISHED, Entry, Status
@@ -84,13 +84,11 @@ class Watcher:
 
         return self.until(run_id, last_status, is_patient=True)
 
-    @contextmanager
-    def listening(self, run_id: str, listener: Listener) -> Generator[None]:
+    def listen(self, run_id: str, listener: Listener) -> None:
         self._run_listeners.setdefault(run_id, []).append(listener)
-        try:
-            yield
-        finally:
-            _remove(self._run_listeners, run_id, listener)
+
+    def stop_listening(self, run_id: str, listener: Listener) -> None:
+        _remove(self._run_listeners, run_id, listener)
 
     def is_watched(self, run_id: str) -> bool:
         return run_id in self._run_listeners or run_id in self._waits

@@ -57,7 +57,7 @@ class Webhooks:
 
         check_open(self._runtime, needs_room=True)
         stored = taken.awaits in ("nothing", "replies")
-        async with trigger.start(taken.items, key, stored=stored) as follower:
+        with await trigger.start(taken.items, key, stored=stored) as follower:
             exchange.reply_headers[RUN_HEADER] = follower.run_id
             return await self._callers.answer(exchange, taken, follower)
 

@@ -1,7 +1,6 @@
 """A request at a deployed trigger, from the node's look at it to the run it starts."""
 
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 
 from ...nodes.sdk.items import Item
 from ...store.rows import Write
@@ -31,13 +30,13 @@ class TriggerRequest:
         if changes := self._host.changes():
             await self._ownership.services.writer.write(Write(changes=changes))
 
-    @asynccontextmanager
-    async def start(
-        self, items: Sequence[Item], key: str | None, *, stored: bool
-    ) -> AsyncGenerator[Follower]:
-        """Follows the new run. It is on disk on entry if `stored`, or else by its first news."""
+    async def start(self, items: Sequence[Item], key: str | None, *, stored: bool) -> Follower:
+        """The run is on disk on return if `stored`, or else by the time its follower has news.
+
+        Enter the follower at once, so that it misses no event.
+        """
         draft = RunDraft(self._host.run, self._plan)
         run = draft.begin(items, key=key, changes=self._host.changes())
         with Follower(self._ownership.services, run.identity) as follower:
             await self._ownership.launch(run, stored=stored)
-            yield follower
+        return follower
