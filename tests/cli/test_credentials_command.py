@@ -1,6 +1,8 @@
+import asyncio
 import base64
 import json
 import os
+import signal
 import stat
 from pathlib import Path
 from urllib.parse import quote
@@ -11,6 +13,7 @@ from click.testing import CliRunner
 from stepfold.cli.main import main
 from stepfold.nodes.http.authentication import SCHEMES
 from stepfold.nodes.secrets import MASK
+from stepfold.scheduler.vault.keyring import Keyring
 from support import chain, workflow
 from support.http import Answer, Server, echo, exported, request_node
 
@@ -237,3 +240,13 @@ def test_only_a_type_that_no_node_takes_is_warned_of(cli, tmp_path, monkeypatch)
     monkeypatch.setenv("STEPFOLD_NODES_DIR", str(tmp_path / "none"))
     assert "neither" not in cli("credentials", "set", "A", "--type", "openAiApi", "apiKey=k")
     assert "neither" in cli("credentials", "set", "B", "--type", "openAi", "apiKey=k")
+
+
+def test_a_command_that_is_stopped_exits_with_the_signals_code(cli, monkeypatch):
+    async def stopped_meanwhile(*_):
+        signal.raise_signal(signal.SIGTERM)
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(Keyring, "delete", stopped_meanwhile)
+    cli("vars", "set", "there_is", "a database")
+    assert cli("credentials", "delete", "Shop", status=128 + signal.SIGTERM) == ""
