@@ -53,7 +53,7 @@ def test_a_receiver_hands_on_a_run_that_it_claimed_and_could_not_read(tmp_path, 
             await runtime.settled(run_id)
         async with running(tmp_path / "test.db", role="receiver") as receiver, asyncio.timeout(60):
             failed = fail_once(receiver.store, "events")
-            await receiver.post(run_id, Wake(2, None))
+            await receiver.ownership.post(run_id, Wake(2, None))
             while receiver.store.inbox(run_id) or receiver.row(run_id).owner:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
             return failed, receiver.row(run_id).summary.status

@@ -161,7 +161,7 @@ def test_the_end_of_a_run_is_told_though_another_process_ends_it(tmp_path, outle
             await runtime.settled(run_id)
             assert not ending.done()
             async with running(tmp_path / "test.db", SystemClock()) as other:
-                await other.cancel(run_id)
+                await other.ownership.cancel(run_id)
             assert await ending == "canceled"
 
     complete(scenario())
