@@ -153,7 +153,7 @@ class Arrival:
         last, state = self._rows[-1], self._state
         rows = list(self._rows)
         outcome = Erase(UNKNOWN_ERASER) if self.verdict.is_erased else Hold(reasons.Imported())
-        for event in decide(self._workflow, state, outcome, now):
+        for event in decide(self._workflow, state, outcome, now).events:
             fold(state, event, now)
             rows += to_rows(last.run, [e.Entry(state.seq, state.step, now, event)], last.hash)
 

@@ -15,7 +15,7 @@ from .reasons import why_finished, why_held_back
 
 def execution(run: Run) -> JsonObject:
     state = run.state
-    until = state.suspended.until if state.suspended else None
+    until = state.wait_ends_at
     result: JsonObject = {
         "runData": {
             node: [_task(run, task) for task in tasks] for node, tasks in state.tasks.items()

@@ -18,7 +18,42 @@ def why_skipped(reason: r.SkipReason) -> str:
 
 def why_released(reason: r.NothingElseToRun) -> str:
     needs = f", and it needs only {_required(reason.required)}" if reason.required else ""
-    return f"without {inputs_named(reason.missing)}: nothing else is left to run{needs}"
+    left = "nothing that could feed it" if reason.is_early else "nothing else"
+    return f"without {inputs_named(reason.missing)}: {left} is left to run{needs}"
+
+
+def why_deferred(node: str, reason: r.TurnReason | r.ResultReason) -> str:
+    match reason:
+        case r.NoRoom():
+            return f"the workflow allows {counted(reason.limit, 'open step')} at a time"
+        case r.EarlierRun():
+            whose = "it" if reason.node == node else f"its tool {reason.node}"
+            since = "" if reason.cause == reason.node else f", after {reason.cause}"
+            return f"another run of {whose} comes first{since}"
+        case r.ReadsNode():
+            return f"it reads {_on_earlier_branch(reason.node, reason.cause)}"
+        case r.ReadByNode():
+            return f"it is read by {_on_earlier_branch(reason.node, reason.cause)}"
+        case r.SharesState():
+            return f"it shares {reason.what} with {_on_earlier_branch(reason.node, reason.cause)}"
+        case r.JoinMayBeFed() if reason.node != node:
+            return f"{reason.cause} may yet feed {reason.node}, which could be released before it"
+        case r.JoinMayBeFed() if reason.cause == node:
+            return "items from an earlier branch come first"
+        case r.JoinMayBeFed():
+            return f"{reason.cause}, on an earlier branch, may yet feed it"
+        case r.AfterFailure():
+            return f"{reason.node} has failed on an earlier branch"
+        case r.AwaitsTurn():
+            return f"{reason.cause} comes first in n8n's order"
+        case r.AwaitsAttempt():
+            return f"{reason.node} is still running, and is left to finish"
+
+
+def _on_earlier_branch(node: str, cause: str) -> str:
+    if node == cause:
+        return f"{node}, which comes first and has not finished"
+    return f"{node}, which may come first, after {cause}"
 
 
 def why_held(reason: r.DeferReason) -> str:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from ..engine import events as e
 from ..engine import reasons as r
 from ..engine.data import Batch, Input, Source
+from ..engine.lifecycle import STEP_EVENTS
 from ..engine.workflow import Node, NodeName, Workflow
 from ..runs.run import Run
 from ..store.log_format import from_row
@@ -81,7 +82,8 @@ class Story:
         self.forked: tuple[int, e.RunForked] | None = None
         """The last fork, after the number of steps that were complete by then."""
         self._tasks: dict[tuple[NodeName, int], Visit] = {}
-        self._askers: list[Visit] = []
+        self._open: dict[NodeName, Visit] = {}
+        """Each node's latest visit that has begun."""
         self._released: r.NothingElseToRun | None = None
         for entry in run.unfold(until_step):
             self._note(entry.event)
@@ -101,7 +103,7 @@ class Story:
     @property
     def current(self) -> Visit | None:
         """The node that has begun, and has neither ended nor stepped aside."""
-        return self.steps[-1] if self.state.current else None
+        return self._open[self.state.active[0].node] if self.state.active else None
 
     def giver(self, source: Source) -> Visit | None:
         return self._tasks.get((source.node, source.run_index))
@@ -119,17 +121,16 @@ class Story:
             case e.NodeEnqueued():
                 self._enqueue(event)
             case e.NodePopped():
-                self._pop()
+                self._pop(event.node)
             case e.AttemptStarted():
-                self.steps[-1].handling = event.handling
+                self._open[event.node].handling = event.handling
             case e.TaskRecorded():
-                self.steps[-1].task = event
-                self._tasks[event.node, event.run_index] = self.steps[-1]
+                self._open[event.node].task = event
+                self._tasks[event.node, event.run_index] = self._open[event.node]
             case e.NodeSkipped():
-                self.steps[-1].skipped = event.reason
-            case e.NodeAsked():
-                self.steps[-1].events.append(event)
-                self._askers.append(self.steps[-1])
+                self._open[event.node].skipped = event.reason
+            case _ if type(event) in STEP_EVENTS:
+                self._open[getattr(event, "node", "")].events.append(event)
             case e.InputParked():
                 self.arrivals[event.node, event.input].append(event.fed)
             case e.WaitingReleased():
@@ -154,7 +155,7 @@ class Story:
             last = event.reason.last_input
             self.arrivals[event.node, last].append(event.inputs[last])
         if isinstance(event.reason, r.AwaitsAnswers):
-            visit = self._askers.pop()
+            visit = self._open[event.node]
         else:
             position = self.workflow.nodes[event.node].position
             visit = Visit(event, self.state.pops, self.workflow, position, self._released)
@@ -165,8 +166,9 @@ class Story:
         else:
             self.stack.append(visit)
 
-    def _pop(self) -> None:
-        visit = self.stack.popleft()
+    def _pop(self, node: NodeName) -> None:
+        visit = self._open[node] = next(each for each in self.stack if each.name == node)
+        self.stack.remove(visit)
         visit.workflow, visit.last_step = self.workflow, self.state.pops
         if not visit.step:
             visit.step = self.state.pops

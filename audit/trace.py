@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from ..engine.lifecycle import Phase
 from ..engine.state import RunState
 from ..runs.run import Run
 from .phrases import counts
@@ -48,13 +49,16 @@ def trace(run: Run, until_step: int | None) -> Iterator[TraceLine]:
     """`run` has not been folded yet."""
     for step, popped in run.steps(until_step):
         state = run.state
-        task = state.last_task if state.last_task and state.last_task.step == step else None
+        task = next((each for each in run.tasks(popped)[-1:] if each.step == step), None)
+        begun = state.steps.get(popped)
         if task is not None:
-            verb = "failed" if task.error and state.current else "ran"
-        elif state.current is None:
-            verb = "asked" if state.askers and state.askers[-1].job.node == popped else "skipped"
+            verb = "failed" if task.error and begun else "ran"
+        elif begun is None or begun.phase is Phase.ASKING:
+            verb = "asked" if begun else "skipped"
+        elif state.finished:
+            verb = "stopped"
         else:
-            verb = {"waiting": "waits", "running": "running"}.get(state.status, "stopped")
+            verb = "waits" if begun.suspended or state.held else "running"
         out = counts(task.outputs) if task and verb == "ran" else "-"
         stack = [job.node for job in state.pending]
         yield TraceLine(step, verb, popped, out, stack, waiting_counts(state))

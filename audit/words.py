@@ -12,6 +12,7 @@ from .model_calls import recorded_with, token_counts
 from .phrases import clock_time, counted, counts, duration, inputs_named, listed
 from .reasons import (
     ahead_of_sibling,
+    why_deferred,
     why_finished,
     why_held,
     why_held_back,
@@ -52,7 +53,8 @@ def describe(run: Run, entry: e.Entry) -> str:
         case e.RunStarted():
             return _start(run, event)
         case e.RunForked():
-            again = f"; {counted(len(event.repeat), 'call')} to repeat" * bool(event.repeat)
+            calls = len(event.repeat) + sum(map(len, event.repeats.values()))
+            again = f"; {counted(calls, 'call')} to repeat" * bool(calls)
             pinned = f"; {listed(list(event.pinned))} pinned" if event.pinned else ""
             return f"Forked here from run {event.origin} by {event.by}{again}{pinned}"
         case e.WorkflowChanged():
@@ -61,7 +63,24 @@ def describe(run: Run, entry: e.Entry) -> str:
             return f"{event.node} goes to the {event.end} of the stack{_why_there(event)}"
         case e.NodePopped():
             again = f", for its run {event.run_index + 1}" if event.run_index else ""
+            if event.reason:
+                beside = listed(event.reason.nodes)
+                return f"{event.node} is taken from the stack{again}, to run beside {beside}"
             return f"{event.node} is taken from the front of the stack{again}"
+        case e.NodeDeferred():
+            return f"{event.node} waits its turn: {why_deferred(event.node, event.reason)}"
+        case e.ResultDeferred(result=result):
+            has_failed = isinstance(result, e.TaskRecorded) and result.error
+            ending = f"failed: {error_text(run, has_failed)}" if has_failed else "has finished"
+            why = why_deferred(event.node, event.reason)
+            return f"{event.node} {ending}. That takes effect later, since {why}"
+        case e.InputDeferred():
+            why = why_deferred(event.node, event.reason)
+            return f"{event.node} does not take {_fed(event.fed)} yet: {why}"
+        case e.InputDelivered():
+            return (
+                f"{event.node} now takes the items that came early to {inputs_named([event.input])}"
+            )
         case e.NodeSkipped():
             return f"{event.node} recorded no task: {why_skipped(event.reason)}"
         case e.AttemptStarted():
@@ -114,7 +133,8 @@ def describe(run: Run, entry: e.Entry) -> str:
         case e.SlotDropped():
             return f"{event.node} drops slot {event.slot}: every input that arrived is empty"
         case e.RunSuspended():
-            return f"{event.node} suspends the run {until_what(event, run.timezone)}"
+            verb = "suspends the run" if run.workflow.max_parallel == 1 else "waits"
+            return f"{event.node} {verb} {until_what(event, run.timezone)}"
         case e.RunResumed():
             return f"{event.node} is woken by {_WAKERS[event.by]}"
         case e.CallbackAccepted():
@@ -124,6 +144,8 @@ def describe(run: Run, entry: e.Entry) -> str:
             return f"A callback is refused: {why_refused(event.reason)}"
         case e.LinkRenewed():
             dropped = f", with {counted(event.dropped, 'kept callback')}" if event.dropped else ""
+            if event.keeps:
+                return f"{event.node} reads a new resume URL, for its own branch"
             return f"{event.node} reads a new resume URL. The old one is retired{dropped}"
         case e.RunHeld(reason=r.RequestChanged() as changed):
             return f"Run is held: {why_held_back(changed)}. {both_requests(run, changed)}"

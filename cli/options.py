@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from ..engine.errors import Refusal
+from ..engine.workflow import MAX_PARALLEL
 from ..store import open_store
 from ..store.interface import NoDatabase, Store
 from ..store.location import shown
@@ -37,6 +38,13 @@ def common(command: Command) -> Command:
 
 
 run_argument = click.argument("run_name", metavar="RUN")
+
+max_parallel_option = click.option(
+    "--max-parallel",
+    type=click.IntRange(1, MAX_PARALLEL),
+    metavar="N",
+    help="Let up to N steps be open at once, whatever the workflow's maxParallel says.",
+)
 
 
 @contextmanager

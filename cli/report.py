@@ -67,8 +67,9 @@ def status_lines(run: Run, db: str) -> list[tuple[str, str | None]]:
     colour = STATUS_COLOURS.get(state.status)
     if state.held:
         return [(line, "yellow") for line in _held(run, state.held, db)]
-    if state.suspended:
-        return [(line, colour) for line in _waiting(run, state.suspended, db)]
+    if state.is_resting:
+        lines = (line for _, suspended in state.waits for line in _waiting(run, suspended, db))
+        return [(line, colour) for line in dict.fromkeys(lines)]
     if state.finished is None:
         resume = command_line(db, "resume", run.id)
         return [(f"Run {run.id}: {state.status}. If its process is gone: {resume}", colour)]
@@ -93,21 +94,23 @@ def _waiting(run: Run, suspended: e.RunSuspended, db: str) -> list[str]:
     if suspended.until is not None:
         left_ms = suspended.until - run.store.now()
         where += f" (in {duration(left_ms)})" if left_ms > 0 else " (overdue)"
+    which = ["--node", suspended.node] if len(run.state.waits) > 1 else []
+    resume = ["resume", run.id, *which]
     match suspended.awaits:
         case "time":
             return [
                 where,
                 f"`{command_line(db, 'worker')}` must be running to wake it, then or later.",
-                f"To end the wait now: {command_line(db, 'resume', run.id, '--now')}",
+                f"To end the wait now: {command_line(db, *resume, '--now')}",
             ]
         case "callback":
             return [
                 where,
                 f"`{command_line(db, 'serve')}` must be running for its resume URL to answer.",
-                f"To answer from here: {command_line(db, 'resume', run.id, '--data', '{}')}",
+                f"To answer from here: {command_line(db, *resume, '--data', '{}')}",
             ]
         case "child":
-            child = run.state.active.child or ""
+            child = run.state.steps[suspended.node].child or ""
             return [where, f"To see what that waits for: {command_line(db, 'show', child)}"]
 
 
@@ -119,8 +122,9 @@ def _held(run: Run, reason: reasons.HoldReason, db: str) -> list[str]:
             remedy = f"`{command_line(db, 'worker')}` takes it up when its turn comes."
         case reasons.CallsInDoubt() | reasons.RequestChanged():
             release = command_line(db, "release", run.id)
+            node = run.state.step_in_hold(reason.node).node
             remedy = (
-                f"See {command_line(db, 'why', run.id, run.state.node or '')}, and look on the "
+                f"See {command_line(db, 'why', run.id, node)}, and look on the "
                 f"other side. If it was done: {release} --arrived. To send it: {release}"
             )
         case reasons.Unavailable() if reason.missing == str(KeyNeeded()):

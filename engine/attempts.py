@@ -3,8 +3,8 @@
 from . import events as e
 from . import reasons
 from .data import Batch, Digest, Input, Millis
-from .finishing import finish
 from .journal import calls_to_repeat
+from .order.parallel import conclude
 from .outcomes import Ask, Returned, Threw
 from .state import RunState, Step
 from .workflow import Workflow
@@ -13,35 +13,31 @@ from .workflow import Workflow
 def after_return(
     workflow: Workflow, state: RunState, returned: Returned, now: Millis
 ) -> list[e.Event]:
-    step = state.active
+    step = state.steps[returned.node]
     if returned.outputs is None:
-        return [e.NodeSkipped(step.job.node, reasons.ReturnedNull(), returned.notes)]
+        skipped = e.NodeSkipped(step.node, reasons.ReturnedNull(), returned.notes)
+        return conclude(workflow, state, step, skipped)
     if returned.failed and returned.error:
         console = returned.notes.console
         if retry := _retry(workflow, step, returned.failed, returned.error, console, now):
             return [retry]
-    return [_task(step, returned.outputs, returned.notes, now)]
+    return conclude(workflow, state, step, _task(step, returned.outputs, returned.notes, now))
 
 
 def after_throw(workflow: Workflow, state: RunState, threw: Threw, now: Millis) -> list[e.Event]:
-    step = state.active
+    step = state.steps[threw.node]
     if retry := _retry(workflow, step, reasons.NodeThrew(), threw.error, threw.console, now):
         return [retry]
 
-    node = workflow.nodes[step.job.node]
-    notes = e.Notes(console=threw.console)
-    reason = reasons.NoTriesLeft(step.tries, stops_run=not node.continues_on_error)
-    if node.continues_on_error:
-        return [_task(step, threw.passed_on, notes, now, threw.error, reason)]
-    return [
-        _task(step, (), notes, now, threw.error, reason),
-        finish(state, "error", reasons.NodeFailed(node.name), threw.error),
-    ]
+    goes_on = workflow.nodes[step.node].continues_on_error
+    outputs, notes = threw.passed_on if goes_on else (), e.Notes(console=threw.console)
+    reason = reasons.NoTriesLeft(step.tries, stops_run=not goes_on)
+    return conclude(workflow, state, step, _task(step, outputs, notes, now, threw.error, reason))
 
 
 def after_asking(state: RunState, ask: Ask) -> list[e.Event]:
     """The nodes asked for run next, in their order, and then the asker goes on."""
-    job = state.active.job
+    job = state.steps[ask.node].job
     asked = [
         e.NodeEnqueued(
             each.node, "front", (Input(each.items, None),), reasons.AskedFor(job.node, each.item)
@@ -55,11 +51,10 @@ def after_asking(state: RunState, ask: Ask) -> list[e.Event]:
     ]
 
 
-def after_pause(state: RunState, now: Millis) -> list[e.Event]:
-    step = state.active
+def after_pause(step: Step, now: Millis) -> list[e.Event]:
     if step.retry_at is None or now < step.retry_at:
         return []
-    return [e.AttemptStarted(step.job.node, step.attempt + 1, step.handling)]
+    return [e.AttemptStarted(step.node, step.attempt + 1, step.handling)]
 
 
 def _retry(
@@ -70,15 +65,13 @@ def _retry(
     console: Digest | None,
     now: Millis,
 ) -> e.AttemptFailed | None:
-    retry = workflow.nodes[step.job.node].retry
+    retry = workflow.nodes[step.node].retry
     if retry is None or step.tries >= retry.tries:
         return None
     rejected = reason.rejected if isinstance(reason, reasons.ItemsFailed) else ()
     repeat = calls_to_repeat(step.journal, rejected)
     retry_at, last = now + retry.pause_ms, step.attempts_before_fork + retry.tries
-    return e.AttemptFailed(
-        step.job.node, step.attempt, last, error, retry_at, reason, repeat, console
-    )
+    return e.AttemptFailed(step.node, step.attempt, last, error, retry_at, reason, repeat, console)
 
 
 def _task(
@@ -92,5 +85,5 @@ def _task(
     sources = tuple([fed.source for fed in step.job.inputs])
     took_ms = max(0, now - step.started_at)
     return e.TaskRecorded(
-        step.job.node, step.run_index, sources, outputs, took_ms, notes, error, reason
+        step.node, step.run_index, sources, outputs, took_ms, notes, error, reason
     )

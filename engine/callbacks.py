@@ -1,8 +1,16 @@
-"""Requests to a run's resume URL: which are delivered, which kept and which refused."""
+"""Requests to a run's resume URLs: which are delivered, which kept and which refused.
+
+A node that reads the resume URL gets a link for the waits that follow it in n8n's order. It gets a
+new link if a wait has used the old one, or may yet do so on an earlier branch. So a link never
+answers a wait that it was not given out for, and waits that are open at once each have their own.
+"""
+
+from collections.abc import Iterable
 
 from . import events as e
 from . import reasons
-from .state import RunState
+from .order.outlook import Outlook, Pending
+from .state import Link, Rank, RunState, Step
 from .workflow import NodeName, Workflow, reachable
 
 MAX_KEPT = 10_000
@@ -11,22 +19,21 @@ MAX_KEPT = 10_000
 def after_callback(workflow: Workflow, state: RunState, callback: e.Callback) -> list[e.Event]:
     if reason := refusal(workflow, state, callback):
         return [e.CallbackRefused(callback.id, reason)]
-    if suspended := _waits_for(state, callback):
-        return [e.CallbackAccepted(callback), delivery(suspended, callback)]
+    if step := _taker(workflow, state, callback):
+        return [e.CallbackAccepted(callback), _delivery(step, callback)]
     return [e.CallbackAccepted(callback, is_early=True)]
 
 
 def refusal(
     workflow: Workflow, state: RunState, callback: e.Callback
 ) -> reasons.RefuseReason | None:
-    link = state.link
-    if callback.link != link.number:
+    if (link := state.links.get(callback.link)) is None:
         return reasons.LinkRetired()
-    is_awaited = _waits_for(state, callback) is not None
+    is_awaited = _taker(workflow, state, callback) is not None
     is_surely_new = is_awaited and not (callback.is_keyed or callback.listeners)
     if callback.fingerprint in link.accepted and not is_surely_new:
         return reasons.AlreadyAccepted()
-    if not (is_awaited or _may_be_kept(workflow, state, callback)):
+    if not (is_awaited or _may_be_kept(workflow, state, link, callback)):
         return reasons.NoWaitAhead()
     # A sender who names the request with a key has chosen to answer whichever wait is next.
     if not callback.is_keyed and (missed := link.lapsed.keys() & set(callback.listeners)):
@@ -34,34 +41,79 @@ def refusal(
     return reasons.TooManyKept(MAX_KEPT) if len(link.kept) >= MAX_KEPT and not is_awaited else None
 
 
-def delivery(suspended: e.RunSuspended, callback: e.Callback) -> e.RunResumed:
-    return e.RunResumed(suspended.node, "callback", callback.items, callback.id)
+def kept_callback_for(workflow: Workflow, state: RunState, step: Step) -> list[e.Event]:
+    for callback in state.link_at(step.job.rank).kept.values():
+        if step.node in callback.nodes and _taker(workflow, state, callback) is step:
+            return [_delivery(step, callback)]
+    return []
 
 
-def before_reading_link(state: RunState) -> list[e.Event]:
+def before_reading_link(workflow: Workflow, state: RunState, step: Step) -> list[e.Event]:
     """A node that is entered again after its own wait must read the URL that it read before."""
-    link, step = state.link, state.active
-    if link.spent_by_step in (None, step.number):
+    rank = step.job.rank
+    link = state.link_at(rank)
+    is_needed_ahead = _may_wait(workflow, state, _pending_on(state, link, before=rank))
+    if link.spent_by_step in (None, step.number) and not is_needed_ahead:
         return []
-    return [e.LinkRenewed(step.job.node, link.number + 1, len(link.kept))]
+    others = (each for each in state.links.values() if each is not link)
+    needed = [each for each in others if _may_wait(workflow, state, _pending_on(state, each))]
+    keeps = tuple(sorted(each.number for each in [*needed, *[link] * is_needed_ahead]))
+    dropped = sum(len(each.kept) for each in state.links.values() if each.number not in keeps)
+    return [e.LinkRenewed(step.node, state.last_link + 1, dropped, keeps)]
 
 
-def nodes_ahead(workflow: Workflow, state: RunState) -> set[NodeName]:
-    """Those that may yet begin to wait in this run."""
-    first = [*(job.node for job in state.stack), *state.waiting]
-    if step := state.current:
-        has_waited = state.link.spent_by_step == step.number
-        first += workflow.children(step.job.node) if has_waited else [step.job.node]
-    elif state.last_task:
+def waits_on(state: RunState, link: Link) -> list[Step]:
+    """The steps that wait for a callback to that link now, in n8n's order."""
+    waits = (step for step, suspended in state.waits if suspended.awaits == "callback")
+    return [step for step in waits if state.link_at(step.job.rank) is link]
+
+
+def nodes_ahead(workflow: Workflow, state: RunState, link: Link) -> set[NodeName]:
+    """Those that may yet begin to wait for a callback to that link."""
+    first: list[NodeName] = []
+    for pending in _pending_on(state, link):
+        step = state.steps.get(pending.node)
+        has_waited = step and step.job is pending and link.spent_by_step == step.number
+        first += workflow.children(pending.node) if has_waited else [pending.node]
+    if link is next(reversed(state.links.values())):  # a join that is released runs last
+        first += state.waiting
+    if state.last_task and not state.active:  # its outputs may not have been handed on yet
         first += workflow.children(state.last_task.node)
     return reachable(first, workflow.may_start)
 
 
-def _may_be_kept(workflow: Workflow, state: RunState, callback: e.Callback) -> bool:
-    return callback.step is None and not nodes_ahead(workflow, state).isdisjoint(callback.nodes)
+def _delivery(step: Step, callback: e.Callback) -> e.RunResumed:
+    return e.RunResumed(step.node, "callback", callback.items, callback.id)
 
 
-def _waits_for(state: RunState, callback: e.Callback) -> e.RunSuspended | None:
-    suspended = state.suspended
-    is_for_it = suspended and suspended.awaits == "callback" and suspended.node in callback.nodes
-    return suspended if is_for_it and callback.step in (None, state.step) else None
+def _may_be_kept(workflow: Workflow, state: RunState, link: Link, callback: e.Callback) -> bool:
+    is_for_any_wait = callback.step is None
+    return is_for_any_wait and not nodes_ahead(workflow, state, link).isdisjoint(callback.nodes)
+
+
+def _taker(workflow: Workflow, state: RunState, callback: e.Callback) -> Step | None:
+    """The wait that it ends now. That is none if an earlier branch may yet wait for it."""
+    link = state.links[callback.link]
+    for step in waits_on(state, link):
+        if step.node in callback.nodes and callback.step in (None, step.last_number):
+            ahead = Outlook(workflow, state, _pending_on(state, link, step.job.rank)).nodes
+            is_contested = callback.step is None and any(node in ahead for node in callback.nodes)
+            return None if is_contested else step
+    return None
+
+
+def _pending_on(state: RunState, link: Link, before: Rank | None = None) -> list[Pending]:
+    pending = [*state.pending, *state.deferred_inputs]
+    if before is not None:
+        pending = [each for each in pending if each.rank < before]
+    if len(state.links) == 1:
+        return pending
+    return [each for each in pending if state.link_at(each.rank) is link]
+
+
+def _may_wait(workflow: Workflow, state: RunState, pending: Iterable[Pending]) -> bool:
+    nodes = Outlook(workflow, state, pending).nodes
+    waiting = (step.node for step, suspended in state.waits if suspended.awaits == "callback")
+    return any(node in nodes for node in waiting) or any(
+        workflow.nodes[node].footprint.waits_for_callback for node in nodes
+    )

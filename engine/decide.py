@@ -1,75 +1,51 @@
-"""The scheduling rules' one entrance: from a state and an outcome to the events that follow.
+"""The scheduling rules' one entrance: from a state and an outcome to what follows.
 
-Each call makes one move, such as popping a node or feeding one connection, and changes nothing.
-The caller folds the events and asks again.
+An *outcome* is something that has happened: a node has returned, a callback has come, or merely
+time has passed. `decide` answers with events, and changes nothing itself. The driver appends them
+to the log, folds them into the state, and asks again with `Proceed`. Each of those calls makes one
+move, such as popping a node or feeding one connection. When no move is left, the answer is the
+commands instead: the nodes to run, and when to ask again.
+
+Since the same state, outcome and time always give the same events, `stepfold verify` can decide a
+whole run again from its log.
 """
 
 from typing import assert_never
 
 from . import events as e
 from . import outcomes, reasons
+from .admission import after_review
 from .attempts import after_asking, after_pause, after_return, after_throw
-from .callbacks import after_callback, before_reading_link
+from .callbacks import after_callback, before_reading_link, kept_callback_for
+from .commands import Command, FollowChild, LetGo, Ready, RunAttempt, SetTimer
 from .compatibility import misfits_for_move
 from .data import Input, Millis
 from .finishing import finish, finish_for_want_of_work, out_of_time
 from .lifecycle import Phase
 from .order.dispatch import next_route
+from .order.parallel import next_look_at, out_of_order
 from .order.popping import first_attempt, pop
 from .order.sweep import sweep
 from .recovery import after_recovery
-from .state import RunState
-from .waking import after_child, after_suspending, after_waiting, after_wake
+from .state import RunState, Step
+from .waking import after_child, after_waiting, after_wake
 from .workflow import Workflow
 
+LINGER_MS = 65_000
+"""A run that is due sooner than this stays with its owner, as in n8n."""
 
-def decide(
-    workflow: Workflow, state: RunState, outcome: outcomes.Outcome, now: Millis
-) -> list[e.Event]:
-    """No events means that there is nothing to do yet, or that the outcome came too late."""
-    if isinstance(outcome, outcomes.Erase):
-        return [e.RunErased(outcome.by)] if state.finished and not state.erased else []
+
+def decide(workflow: Workflow, state: RunState, outcome: outcomes.Outcome, now: Millis) -> Ready:
+    """If an outcome other than `Proceed` gives no events, it has come too late to matter."""
     if state.finished:
-        return []
-    match outcome:
-        case outcomes.Proceed():
-            return [] if state.held else _proceed(workflow, state, now)
-        case outcomes.Returned():
-            return after_return(workflow, state, outcome, now)
-        case outcomes.Threw():
-            return after_throw(workflow, state, outcome, now)
-        case outcomes.Suspend():
-            return after_suspending(state, outcome)
-        case outcomes.Ask():
-            return after_asking(state, outcome)
-        case outcomes.ReadLink():
-            return before_reading_link(state)
-        case outcomes.Wake():
-            return after_wake(state, outcome)
-        case outcomes.Deliver():
-            return after_callback(workflow, state, outcome.callback)
-        case outcomes.ChildEnded():
-            return after_child(state, outcome)
-        case outcomes.Recover():
-            return after_recovery(workflow, state, outcome)
-        case outcomes.Hold():
-            return [] if state.held == outcome.reason else [e.RunHeld(outcome.reason)]
-        case outcomes.Release():
-            return [e.RunReleased(outcome.by, outcome.arrival)] if state.held else []
-        case outcomes.Admit():
-            return [e.RunAdmitted(outcome.place)]
-        case outcomes.Move():
-            if outcome.hash == state.workflow or misfits_for_move(
-                state, workflow, outcome.workflow
-            ):
-                return []
-            return [e.WorkflowChanged(outcome.hash, outcome.by)]
-        case outcomes.Condemn():
-            return [finish(state, "error", reasons.KilledItsProcess(outcome.exit_code))]
-        case outcomes.Cancel():
-            return [finish(state, "canceled", reasons.Canceled(outcome.by))]
-        case _:
-            assert_never(outcome)
+        if isinstance(outcome, outcomes.Erase) and not state.erased:
+            return Ready([e.RunErased(outcome.by)])
+        return Ready()
+    if not isinstance(outcome, outcomes.Proceed):
+        return Ready(_after(workflow, state, outcome, now))
+    if events := _next_move(workflow, state, now):
+        return Ready(events)
+    return Ready(commands=_commands(workflow, state, now))
 
 
 def begin(started: e.RunStarted) -> list[e.Event]:
@@ -78,27 +54,94 @@ def begin(started: e.RunStarted) -> list[e.Event]:
     return [started, e.NodeEnqueued(started.node, "front", inputs, reasons.StartsRun())]
 
 
-def _proceed(workflow: Workflow, state: RunState, now: Millis) -> list[e.Event]:
-    if state.phase is Phase.SCHEDULING:
-        return _schedule(workflow, state, now)
-    if state.phase is Phase.POPPED:  # only a fork stops here
-        step = state.active
-        return first_attempt(workflow, state, step.job, step.run_index, step.attempt + 1)
-    if state.suspended:
-        return after_waiting(state.suspended, now)
-    return out_of_time(workflow, state, now) or after_pause(state, now)
+def _after(
+    workflow: Workflow, state: RunState, outcome: outcomes.Happening, now: Millis
+) -> list[e.Event]:
+    match outcome:
+        case outcomes.Returned():
+            return after_return(workflow, state, outcome, now)
+        case outcomes.Threw():
+            return after_throw(workflow, state, outcome, now)
+        case outcomes.Suspend(node, until, awaits, details):
+            return [e.RunSuspended(node, until, awaits, details)]
+        case outcomes.Ask():
+            return after_asking(state, outcome)
+        case outcomes.ReadLink():
+            return before_reading_link(workflow, state, state.steps[outcome.node])
+        case outcomes.Wake():
+            return after_wake(state, outcome)
+        case outcomes.Deliver():
+            return after_callback(workflow, state, outcome.callback)
+        case outcomes.ChildEnded():
+            return after_child(state, outcome)
+        case outcomes.Recover():
+            return after_recovery(workflow, state, outcome)
+        case outcomes.Review():
+            return after_review(workflow, state, outcome)
+        case outcomes.Hold():
+            return [] if state.held == outcome.reason else [e.RunHeld(outcome.reason)]
+        case outcomes.Release():
+            return [e.RunReleased(outcome.by, outcome.arrival)] if state.held else []
+        case outcomes.Move(new, name, by):
+            is_refused = name == state.workflow or misfits_for_move(state, workflow, new)
+            return [] if is_refused else [e.WorkflowChanged(name, by)]
+        case outcomes.Condemn():
+            return [finish(state, "error", reasons.KilledItsProcess(outcome.exit_code))]
+        case outcomes.Cancel():
+            return [finish(state, "canceled", reasons.Canceled(outcome.by))]
+        case outcomes.Erase():
+            return []
+        case _:
+            assert_never(outcome)
 
 
-def _schedule(workflow: Workflow, state: RunState, now: Millis) -> list[e.Event]:
-    task = state.last_task
-    # After a node that recorded no task, or the `until` node, nothing is fed and nothing released.
-    goes_on = task is not None and task.step == state.pops and task.node != state.start.until
-    if goes_on and (events := next_route(workflow, state)):
+def _next_move(workflow: Workflow, state: RunState, now: Millis) -> list[e.Event]:
+    if state.handing_on and (events := next_route(workflow, state, state.handing_on)):
         return events
+    if state.held:
+        return []
+    active = state.active if state.steps else ()
+    for step in active:
+        if events := _move_of(workflow, state, step, now):
+            return events
+    if active or state.deferred_inputs:
+        return out_of_order(workflow, state, now)
     if state.stack:
-        return out_of_time(workflow, state, now) or pop(workflow, state)
+        return out_of_time(workflow, state, now) or pop(workflow, state, state.stack[0])
 
-    events = sweep(workflow, state) if goes_on else []
+    # After a node that recorded no task, or the `until` node, n8n releases no join.
+    task = state.last_task if state.ends_with_task else None
+    events = sweep(workflow, state) if task and task.node != state.start.until else []
     if all(isinstance(event, e.ReleaseDeferred) for event in events):
         events.append(finish_for_want_of_work(state))
     return events
+
+
+def _move_of(workflow: Workflow, state: RunState, step: Step, now: Millis) -> list[e.Event]:
+    if step.suspended:
+        return kept_callback_for(workflow, state, step) or after_waiting(step.suspended, now)
+    if step.phase is Phase.POPPED:  # only a fork stops here
+        return first_attempt(workflow, state, step.job, step.run_index, step.attempt + 1)
+    if step.phase is Phase.DONE:
+        return []
+    return out_of_time(workflow, state, now) or after_pause(step, now)
+
+
+def _commands(workflow: Workflow, state: RunState, now: Millis) -> list[Command]:
+    if state.held:
+        return [LetGo()]
+    commands: list[Command] = []
+    for step in state.steps.values():
+        if step.phase is Phase.RUNNING:
+            commands.append(RunAttempt(step))
+        elif step.retry_at is not None:
+            commands.append(SetTimer(step.retry_at))
+        elif step.suspended and (child := step.child):
+            commands.append(FollowChild(child))
+        elif step.suspended and step.suspended.until is not None:
+            commands.append(SetTimer(step.suspended.until))
+    if workflow.max_parallel > 1 and (at := next_look_at(state, now)):
+        commands.append(SetTimer(at))
+    if state.is_resting and ((ends_at := state.wait_ends_at) is None or ends_at - now >= LINGER_MS):
+        commands.append(LetGo())
+    return commands

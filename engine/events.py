@@ -140,9 +140,12 @@ class RunForked(BaseEvent, frozen=True, tag="RunForked"):
     by: str
     max_steps: int
     repeat: tuple[CallId, ...] = ()
+    """Format 1's form of `repeats`, for the one step that could be open."""
     pinned: dict[NodeName, Batch] = {}
     parent: Parent | None = None
     private_to: str | None = None
+    repeats: dict[NodeName, tuple[CallId, ...]] = {}
+    """For each open step that is taken again, the calls that it is to make anew."""
 
 
 class WorkflowChanged(BaseEvent, frozen=True, tag="WorkflowChanged"):
@@ -160,6 +163,14 @@ class NodeEnqueued(BaseEvent, frozen=True, tag="NodeEnqueued"):
 class NodePopped(BaseEvent, frozen=True, tag="NodePopped"):
     node: NodeName
     run_index: int
+    reason: reasons.OthersWaiting | None = None
+
+
+class NodeDeferred(BaseEvent, frozen=True, tag="NodeDeferred"):
+    """The node waits its turn, though the workflow lets branches run in parallel."""
+
+    node: NodeName
+    reason: reasons.TurnReason
 
 
 class NodeSkipped(BaseEvent, frozen=True, tag="NodeSkipped"):
@@ -265,6 +276,34 @@ class TaskRecorded(BaseEvent, frozen=True, tag="TaskRecorded"):
     error: Digest | None = None
     reason: reasons.NoTriesLeft | None = None
 
+    @property
+    def stops_run(self) -> bool:
+        return self.reason is not None and self.reason.stops_run
+
+
+class ResultDeferred(BaseEvent, frozen=True, tag="ResultDeferred"):
+    """The node has finished ahead of its turn. `result` is logged again when that comes."""
+
+    node: NodeName
+    result: TaskRecorded | NodeSkipped
+    reason: reasons.ResultReason
+
+
+class InputDeferred(BaseEvent, frozen=True, tag="InputDeferred"):
+    """These items have come to a join ahead of their turn."""
+
+    node: NodeName
+    input: int
+    fed: Input
+    reason: reasons.JoinMayBeFed
+
+
+class InputDelivered(BaseEvent, frozen=True, tag="InputDelivered"):
+    """No earlier branch can feed the join any more, so it takes the first deferred input."""
+
+    node: NodeName
+    input: int
+
 
 class InputParked(BaseEvent, frozen=True, tag="InputParked"):
     node: NodeName
@@ -303,6 +342,8 @@ class SlotDropped(BaseEvent, frozen=True, tag="SlotDropped"):
 
 
 class RunSuspended(BaseEvent, frozen=True, tag="RunSuspended"):
+    """The node's step waits, and so does the run if no other step can go on."""
+
     node: NodeName
     until: Millis | None
     awaits: Awaited = "time"
@@ -328,11 +369,13 @@ class CallbackRefused(BaseEvent, frozen=True, tag="CallbackRefused"):
 
 
 class LinkRenewed(BaseEvent, frozen=True, tag="LinkRenewed"):
-    """The run has a new resume URL. What was kept for the old one is dropped."""
+    """The run has a new resume URL. The old ones are retired, with what was kept for them."""
 
     node: NodeName
     link: int
     dropped: int = 0
+    keeps: tuple[int, ...] = ()
+    """The links that are not retired, since other branches may still wait on them."""
 
 
 class RunHeld(BaseEvent, frozen=True, tag="RunHeld"):
@@ -378,6 +421,7 @@ Event = (
     | WorkflowChanged
     | NodeEnqueued
     | NodePopped
+    | NodeDeferred
     | NodeSkipped
     | AttemptStarted
     | AttemptFailed
@@ -390,6 +434,9 @@ Event = (
     | NodeContinued
     | Replied
     | TaskRecorded
+    | ResultDeferred
+    | InputDeferred
+    | InputDelivered
     | InputParked
     | BranchEnded
     | WaitingReleased

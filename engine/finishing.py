@@ -19,12 +19,13 @@ def finish(
     parked = (_stranded(node, slots) for node, slots in state.waiting.items())
     stranded = tuple(each for each in parked if each.items)
     loops = tuple(sorted(state.open_loops))
-    return e.RunFinished(status, reason, error, stranded, loops, len(state.link.kept))
+    undelivered = sum(len(link.kept) for link in state.links.values())
+    return e.RunFinished(status, reason, error, stranded, loops, undelivered)
 
 
 def finish_for_want_of_work(state: RunState) -> e.RunFinished:
     task = state.last_task
-    if task and task.error and task.step == state.pops:
+    if task and task.error and state.ends_with_task:
         return finish(state, "error", reasons.LastNodeFailed(task.node), task.error)
     return finish(state, "success", reasons.NothingLeft())
 

@@ -1,4 +1,15 @@
-"""Which events may follow which. A log that breaks this table is damaged."""
+"""Which events may follow which. A log that breaks these tables is damaged.
+
+A run begins with `RunStarted` and ends with `RunFinished`, after which it can only be erased. In
+between, nodes are taken from its stack. Each opens a *step*, which goes through the phases below
+until its node's result is recorded. By default one step is open at a time, but a workflow may allow
+several. No node ever has two open steps, so an event names its step by naming the node.
+
+A step is `RUNNING` while its node is at work, which includes waiting for a call. It is `SUSPENDED`
+while the node waits for a time, a callback or a sub-workflow, and `ASKING` while the nodes that it
+has asked for run as steps of their own. In those two phases the node need not be in memory: it is
+entered again from its start, and its journal tells it what has happened.
+"""
 
 import enum
 
@@ -6,40 +17,23 @@ from . import events as e
 
 
 class Phase(enum.Enum):
-    UNBORN = "not started"
-    SCHEDULING = "between nodes"
-    POPPED = "about to run a node"
-    RUNNING = "running a node"
-    PAUSED = "pausing before a retry"
-    SUSPENDED = "suspended"
-    FINISHED = "finished"
+    CLOSED = "has no open step"
+    POPPED = "is about to run"
+    RUNNING = "is running"
+    PAUSED = "pauses before a retry"
+    SUSPENDED = "is suspended"
+    ASKING = "waits for the nodes that it asked for"
+    DONE = "has a result that is not recorded yet"
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and this is the hot path
 
 
-class IllegalEvent(Exception):
-    def __init__(self, phase: Phase, event: e.Event) -> None:
-        super().__init__(f"{type(event).__name__} cannot happen while a run is {phase.value}")
-
-
-Moves = dict[type[e.BaseEvent], Phase]
-
-_MOVES: dict[Phase, Moves] = {
-    Phase.SCHEDULING: {
-        e.NodeEnqueued: Phase.SCHEDULING,
-        e.InputParked: Phase.SCHEDULING,
-        e.BranchEnded: Phase.SCHEDULING,
-        e.WaitingReleased: Phase.SCHEDULING,
-        e.ReleaseDeferred: Phase.SCHEDULING,
-        e.SlotDropped: Phase.SCHEDULING,
-        e.NodePopped: Phase.POPPED,
-        e.RunForked: Phase.SCHEDULING,
-    },
+TRANSITIONS: dict[Phase, dict[type[e.BaseEvent], Phase]] = {
+    Phase.CLOSED: {e.NodePopped: Phase.POPPED},
     Phase.POPPED: {
         e.AttemptStarted: Phase.RUNNING,
         e.NodeContinued: Phase.RUNNING,
-        e.NodeSkipped: Phase.SCHEDULING,
-        e.RunForked: Phase.POPPED,
+        e.NodeSkipped: Phase.CLOSED,
     },
     Phase.RUNNING: {
         e.CallStarted: Phase.RUNNING,
@@ -50,36 +44,22 @@ _MOVES: dict[Phase, Moves] = {
         e.Replied: Phase.RUNNING,
         e.LinkRenewed: Phase.RUNNING,
         e.AttemptFailed: Phase.PAUSED,
-        e.NodeAsked: Phase.SCHEDULING,
-        e.RunForked: Phase.POPPED,
         e.RunSuspended: Phase.SUSPENDED,
-        e.TaskRecorded: Phase.SCHEDULING,
-        e.NodeSkipped: Phase.SCHEDULING,
+        e.NodeAsked: Phase.ASKING,
+        e.ResultDeferred: Phase.DONE,
+        e.TaskRecorded: Phase.CLOSED,
+        e.NodeSkipped: Phase.CLOSED,
     },
-    Phase.PAUSED: {e.AttemptStarted: Phase.RUNNING, e.RunForked: Phase.POPPED},
-    Phase.SUSPENDED: {e.RunResumed: Phase.RUNNING, e.RunForked: Phase.SUSPENDED},
+    Phase.PAUSED: {e.AttemptStarted: Phase.RUNNING},
+    Phase.SUSPENDED: {e.RunResumed: Phase.RUNNING},
+    Phase.ASKING: {e.NodePopped: Phase.POPPED},
+    Phase.DONE: {e.TaskRecorded: Phase.CLOSED, e.NodeSkipped: Phase.CLOSED},
 }
 
-_AT_ANY_TIME: tuple[type[e.BaseEvent], ...] = (
-    e.RunRecovered,
-    e.RunHeld,
-    e.RunReleased,
-    e.RunAdmitted,
-    e.WorkflowChanged,
-    e.CallbackAccepted,
-    e.CallbackRefused,
-)
-
-TRANSITIONS: dict[Phase, Moves] = {
-    phase: {**moves, **dict.fromkeys(_AT_ANY_TIME, phase), e.RunFinished: Phase.FINISHED}
-    for phase, moves in _MOVES.items()
-}
-TRANSITIONS[Phase.UNBORN] = {e.RunStarted: Phase.SCHEDULING}
-TRANSITIONS[Phase.FINISHED] = {e.RunErased: Phase.FINISHED}
+STEP_EVENTS = frozenset(kind for moves in TRANSITIONS.values() for kind in moves)
+"""All other events are about the run as a whole, and may come at any time while it is under way."""
 
 
-def phase_after(phase: Phase, event: e.Event) -> Phase:
-    following = TRANSITIONS[phase].get(type(event))
-    if following is None:
-        raise IllegalEvent(phase, event)
-    return following
+class IllegalEvent(Exception):
+    def __init__(self, event: e.Event, situation: str) -> None:
+        super().__init__(f"{type(event).__name__} cannot happen while {situation}")

@@ -6,7 +6,7 @@ from .data import Batch, Digest, Millis
 from .events import NO_NOTES, Arrival, Awaited, Callback, CallResult, Notes
 from .journal import Question
 from .reasons import HoldReason, ItemsFailed
-from .workflow import Workflow
+from .workflow import NodeName, Workflow
 
 
 class Proceed(Struct, frozen=True):
@@ -14,6 +14,7 @@ class Proceed(Struct, frozen=True):
 
 
 class Returned(Struct, frozen=True):
+    node: NodeName
     outputs: tuple[Batch, ...] | None
     notes: Notes = NO_NOTES
     failed: ItemsFailed | None = None
@@ -22,6 +23,7 @@ class Returned(Struct, frozen=True):
 
 
 class Threw(Struct, frozen=True):
+    node: NodeName
     error: Digest
     passed_on: tuple[Batch, ...] = ()
     """The node's outputs, should the run go on in spite of the error."""
@@ -29,17 +31,21 @@ class Threw(Struct, frozen=True):
 
 
 class Suspend(Struct, frozen=True):
+    node: NodeName
     until: Millis | None
     awaits: Awaited = "time"
     details: Digest | None = None
 
 
 class Ask(Struct, frozen=True):
+    node: NodeName
     questions: tuple[Question, ...]
 
 
 class ReadLink(Struct, frozen=True):
     """The node is about to read the run's resume URL."""
+
+    node: NodeName
 
 
 class Recover(Struct, frozen=True):
@@ -47,8 +53,19 @@ class Recover(Struct, frozen=True):
     lost_owner: str | None
 
 
-class Admit(Struct, frozen=True):
-    place: int
+class Review(Struct, frozen=True):
+    """What the rules of admission need to know of the world outside the run."""
+
+    paused_by: str | None = None
+    free_places: tuple[int, ...] = ()
+    """Of those that the workflow's limit on concurrent runs allows."""
+    queued_ahead: int = 0
+    has_caller_in_place: bool = False
+    """A run that waits for this one has a place."""
+    is_alone: bool = False
+    """The process serves only this run and its children."""
+    supplies: frozenset[str] = frozenset()
+    """What the process has, of the things for which a run can be held as `Unavailable`."""
 
 
 class Erase(Struct, frozen=True):
@@ -105,4 +122,6 @@ PROCEED = Proceed()
 
 Message = Wake | Deliver | ChildEnded | Hold | Release | Move | Condemn | Cancel
 
-Outcome = Proceed | Returned | Threw | Suspend | Ask | ReadLink | Recover | Admit | Erase | Message
+Happening = Returned | Threw | Suspend | Ask | ReadLink | Recover | Review | Erase | Message
+
+Outcome = Proceed | Happening

@@ -83,6 +83,8 @@ class OutputEmpty(Reason, frozen=True, tag="OutputEmpty"):
 class NothingElseToRun(Reason, frozen=True, tag="NothingElseToRun"):
     missing: tuple[int, ...]
     required: int | tuple[int, ...] | None = None
+    is_early: bool = False
+    """Other branches are still under way, but none of them can feed the join."""
 
 
 class AncestorWaiting(Reason, frozen=True, tag="AncestorWaiting"):
@@ -96,6 +98,65 @@ class RequiredInputsMissing(Reason, frozen=True, tag="RequiredInputsMissing"):
 
 class AllInputsEmpty(Reason, frozen=True, tag="AllInputsEmpty"):
     pass
+
+
+# Why a node starts beside others, or waits its turn. `cause` is the node on an earlier branch,
+# open or on the stack, that leads to the node in question.
+
+
+class OthersWaiting(Reason, frozen=True, tag="OthersWaiting"):
+    nodes: tuple[NodeName, ...]
+
+
+class NoRoom(Reason, frozen=True, tag="NoRoom"):
+    limit: int
+
+
+class EarlierRun(Reason, frozen=True, tag="EarlierRun"):
+    """That node, which is this one or a tool of it, has an earlier run that is open or may come."""
+
+    node: NodeName
+    cause: NodeName
+
+
+class ReadsNode(Reason, frozen=True, tag="ReadsNode"):
+    node: NodeName
+    cause: NodeName
+
+
+class ReadByNode(Reason, frozen=True, tag="ReadByNode"):
+    node: NodeName
+    cause: NodeName
+
+
+class SharesState(Reason, frozen=True, tag="SharesState"):
+    what: str
+    node: NodeName
+    cause: NodeName
+
+
+class JoinMayBeFed(Reason, frozen=True, tag="JoinMayBeFed"):
+    """`node` is the join itself, or another that n8n might release first."""
+
+    node: NodeName
+    cause: NodeName
+
+
+class AfterFailure(Reason, frozen=True, tag="AfterFailure"):
+    node: NodeName
+
+
+# Why a node's result is not recorded at once
+
+
+class AwaitsTurn(Reason, frozen=True, tag="AwaitsTurn"):
+    cause: NodeName
+
+
+class AwaitsAttempt(Reason, frozen=True, tag="AwaitsAttempt"):
+    """Ending the run now would leave that node's calls in doubt."""
+
+    node: NodeName
 
 
 # Why a popped node recorded no task
@@ -171,6 +232,7 @@ class Queued(Reason, frozen=True, tag="Queued"):
 
 class CallsInDoubt(Reason, frozen=True, tag="CallsInDoubt"):
     count: int
+    node: NodeName | None = None
 
 
 class RequestChanged(Reason, frozen=True, tag="RequestChanged"):
@@ -180,6 +242,7 @@ class RequestChanged(Reason, frozen=True, tag="RequestChanged"):
     ordinal: int
     recorded: Digest
     asked: Digest
+    node: NodeName | None = None
 
 
 class Suspected(Reason, frozen=True, tag="Suspected"):
@@ -251,6 +314,10 @@ EnqueueReason = (
     | AskedFor
     | AwaitsAnswers
 )
+TurnReason = (
+    NoRoom | EarlierRun | ReadsNode | ReadByNode | SharesState | JoinMayBeFed | AfterFailure
+)
+ResultReason = AwaitsTurn | AwaitsAttempt
 SkipReason = NoInput | OutsideUntil | ReturnedNull | InputsNotReady
 DeferReason = AncestorWaiting | RequiredInputsMissing
 RetryReason = NodeThrew | ItemsFailed

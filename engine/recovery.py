@@ -12,13 +12,14 @@ CRASHES_BEFORE_SUSPICION = 3
 
 def after_recovery(workflow: Workflow, state: RunState, recover: Recover) -> list[e.Event]:
     recovered = e.RunRecovered(recover.owner, recover.lost_owner)
-    if state.held or state.phase in (Phase.SUSPENDED, Phase.PAUSED):
+    active = state.active
+    is_idle = (Phase.SUSPENDED, Phase.PAUSED, Phase.DONE)
+    if state.held or (active and all(step.phase in is_idle for step in active)):
         return [recovered]
 
-    calls = state.current.journal.in_doubt if state.current else ()
-    in_doubt = sum(call.finished is None for call in calls)
-    if in_doubt and workflow.holds_calls_in_doubt:
-        return [recovered, e.RunHeld(reasons.CallsInDoubt(in_doubt))]
+    for step in active if workflow.holds_calls_in_doubt else ():
+        if in_doubt := sum(call.finished is None for call in step.journal.in_doubt):
+            return [recovered, e.RunHeld(reasons.CallsInDoubt(in_doubt, state.name_in_hold(step)))]
 
     crashes = state.crashes + 1
     if recover.lost_owner is not None and crashes >= CRASHES_BEFORE_SUSPICION:

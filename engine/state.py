@@ -10,28 +10,45 @@ from .data import Batch, Digest, Input, Millis, Task
 from .events import (
     Callback,
     Handling,
+    NodeSkipped,
     Parent,
     RunErased,
     RunFinished,
     RunStarted,
     RunSuspended,
     Status,
+    TaskRecorded,
 )
 from .journal import Journal
 from .lifecycle import Phase
 from .order.waiting import Slots
-from .reasons import AskedFor, HoldReason
+from .reasons import AskedFor, HoldReason, TurnReason
 from .workflow import NodeName
 
+Rank = tuple[int, ...]
+"""A place in n8n's order: what has the lower rank would happen first. See `fold/ranks.py`."""
 
-class Job(Struct, frozen=True, gc=False):
+
+class Job(Struct, gc=False):
     """An entry of the stack: run this node on these inputs."""
 
     node: NodeName
     inputs: tuple[Input, ...]
+    rank: Rank
     asked: AskedFor | None = None
     continues: bool = False
     """The node has begun, and has stepped aside for those that it asked for."""
+
+
+class DeferredInput(Struct, gc=False):
+    """Items on their way to a join, which an earlier branch may yet feed."""
+
+    node: NodeName
+    input: int
+    fed: Input
+    rank: Rank
+    join_rank: Rank
+    """The rank that the join gets, if these items complete it."""
 
 
 class Step(Struct):
@@ -41,14 +58,26 @@ class Step(Struct):
     run_index: int
     number: int
     """The step at which it was first popped."""
+    last_number: int
+    """Later than `number` if it has stepped aside for other nodes, and was popped again."""
     started_at: Millis
+    phase: Phase = Phase.POPPED
     attempt: int = 0
     attempts_before_fork: int = 0
     handling: Handling = "run"
     retry_at: Millis | None = None
+    suspended: RunSuspended | None = None
+    unanswered: int = 0
+    """How many of the nodes that it has asked for are still to finish."""
+    result: TaskRecorded | NodeSkipped | None = None
+    """What will be recorded when its turn comes."""
     last_returned: int = 0
     """The last try that returned items and was tried again all the same."""
     journal: Journal = msgspec.field(default_factory=Journal)
+
+    @property
+    def node(self) -> NodeName:
+        return self.job.node
 
     @property
     def tries(self) -> int:
@@ -60,9 +89,14 @@ class Step(Struct):
         awaited = self.journal.awaited_child
         return None if awaited is None else self.journal.calls[awaited].started.child
 
+    @property
+    def has_failed(self) -> bool:
+        """So that the run will end when its turn comes."""
+        return isinstance(self.result, TaskRecorded) and self.result.stops_run
+
 
 class Link(Struct):
-    """The run's present resume URL, and what has come to it."""
+    """A resume URL of the run, and what has come to it."""
 
     number: int = 0
     spent_by_step: int | None = None
@@ -76,14 +110,12 @@ class Link(Struct):
 
 @dataclass(slots=True)
 class RunState:
-    phase: Phase = Phase.UNBORN
     seq: int = 0
     step: int = 0
-    """The step to which the last event belongs. A sweep's events belong to the next pop."""
+    """How many steps had begun at the last event. A sweep's events count with the next pop."""
     pops: int = 0
 
     started: RunStarted | None = None
-    suspended: RunSuspended | None = None
     held: HoldReason | None = None
     finished: RunFinished | None = None
     erased: RunErased | None = None
@@ -98,21 +130,37 @@ class RunState:
     stack: deque[Job] = field(default_factory=deque[Job])
     waiting: dict[NodeName, Slots] = field(default_factory=dict[NodeName, Slots])
     """In the order in which the joins began to wait."""
-    current: Step | None = None
-    askers: list[Step] = field(default_factory=list[Step])
-    """The nodes that have stepped aside, the latest last."""
+    steps: dict[NodeName, Step] = field(default_factory=dict[NodeName, Step])
+    """The open ones, and the one that has stopped the run."""
     put_back: tuple[NodeName, int] | None = None
     """The node and run index that last went back on the stack for want of inputs."""
 
     tasks: dict[NodeName, list[Task]] = field(default_factory=dict[NodeName, list[Task]])
     last_task: Task | None = None
+    """The last in n8n's order, whose items are the run's result."""
+    ends_with_task: bool = False
+    """The step that is last in n8n's order so far has recorded a task, and was not skipped."""
+
+    handing_on: Task | None = None
+    """The task that has just been recorded, whose outputs go to the nodes that it feeds."""
     routed: int = 0
-    """How many of the last task's connections have been dealt with."""
+    """How many of its connections have been dealt with."""
+    origin: Rank = ()
+    """The rank of the step that is putting nodes on the stack."""
+
+    # These only matter where branches run in parallel.
+    deferred: dict[NodeName, TurnReason] = field(default_factory=dict[NodeName, TurnReason])
+    """Why each of those nodes was last found to have to wait its turn."""
+    deferred_inputs: list[DeferredInput] = field(default_factory=list[DeferredInput])
+    marks: dict[str, Rank] = field(default_factory=dict[str, Rank])
+    """The ranks of things that have happened, as long as something pending may come before them."""
 
     memory: dict[NodeName, Digest] = field(default_factory=dict[NodeName, Digest])
     open_loops: set[NodeName] = field(default_factory=set[NodeName])
     labels: Digest | None = None
-    link: Link = field(default_factory=Link)
+    links: dict[int, Link] = field(default_factory=lambda: {0: Link()})
+    """Those that are not retired, in n8n's order. Only parallel branches have more than one."""
+    last_link: int = 0
     children: list[str] = field(default_factory=list[str])
     place: int | None = None
     crashes: int = 0
@@ -129,9 +177,47 @@ class RunState:
         return self.started
 
     @property
-    def active(self) -> Step:
-        assert self.current is not None
-        return self.current
+    def active(self) -> list[Step]:
+        """The open steps in n8n's order, without those that have stepped aside for other nodes."""
+        steps = [step for step in self.steps.values() if step.phase is not Phase.ASKING]
+        return steps if len(steps) < 2 else sorted(steps, key=lambda step: step.job.rank)
+
+    @property
+    def waits(self) -> list[tuple[Step, RunSuspended]]:
+        return [(step, step.suspended) for step in self.active if step.suspended]
+
+    @property
+    def is_resting(self) -> bool:
+        """A step is suspended, and no other is at work."""
+        is_suspended = False
+        for step in self.steps.values():
+            if step.suspended:
+                is_suspended = True
+            elif step.phase is not Phase.ASKING and step.phase is not Phase.DONE:
+                return False
+        return is_suspended
+
+    @property
+    def wait_ends_at(self) -> Millis | None:
+        """The earliest time at which a suspended step wakes by itself."""
+        return min((each.until for _, each in self.waits if each.until is not None), default=None)
+
+    def name_in_hold(self, step: Step) -> NodeName | None:
+        """A hold for a call names its node only if there are several that it could be about."""
+        return step.node if len(self.active) > 1 else None
+
+    def step_in_hold(self, node: NodeName | None) -> Step:
+        return self.active[0] if node is None else self.steps[node]
+
+    def link_at(self, rank: Rank) -> Link:
+        """The resume URL that is the current one at that place in n8n's order."""
+        links = list(self.links.values())
+        earlier = (each for each in reversed(links) if self.mark("link", each.number) <= rank)
+        return next(earlier, links[0])
+
+    def mark(self, kind: str, name: object = "") -> Rank:
+        """What has no mark lies before all that is pending."""
+        return self.marks.get(f"{kind}{name}", ())
 
     @property
     def status(self) -> Status:
@@ -139,7 +225,7 @@ class RunState:
             return self.finished.status
         if not self.pops:
             return "new"
-        return "waiting" if self.suspended or self.held else "running"
+        return "waiting" if self.held or self.is_resting else "running"
 
     @property
     def depth(self) -> int:
@@ -147,12 +233,18 @@ class RunState:
 
     @property
     def node(self) -> NodeName | None:
-        """The node that the run is at, or ended at."""
-        if self.current:
-            return self.current.job.node
+        """The node that the run is at, or ended at. Of several, the first in n8n's order."""
+        if active := self.active:
+            return active[0].node
         return self.last_task.node if self.last_task else None
 
     @property
     def pending(self) -> list[Job]:
-        """The stack as users see it, with a node that has not finished at its front."""
-        return [self.current.job, *self.stack] if self.current else list(self.stack)
+        """The stack as users see it, with the nodes that have not finished in their places."""
+        jobs = [*(step.job for step in self.active), *self.stack]
+        return sorted(jobs, key=lambda job: job.rank)
+
+    @property
+    def nodes_to_come(self) -> list[NodeName]:
+        """Those that are open or on the stack, and the joins that have been fed."""
+        return [*(each.node for each in (*self.pending, *self.deferred_inputs)), *self.waiting]

@@ -1,20 +1,9 @@
-"""What ends a suspension. Whichever comes first does; the others find the run awake."""
+"""What ends a suspension. Whichever comes first does; the others find the step awake."""
 
 from . import events as e
-from .callbacks import delivery
 from .data import Millis
-from .outcomes import ChildEnded, Suspend, Wake
+from .outcomes import ChildEnded, Wake
 from .state import RunState
-
-
-def after_suspending(state: RunState, suspend: Suspend) -> list[e.Event]:
-    """A callback that was kept is delivered in the same move, since no timer would bring it."""
-    node = state.active.job.node
-    suspended = e.RunSuspended(node, suspend.until, suspend.awaits, suspend.details)
-    for callback in state.link.kept.values() if suspend.awaits == "callback" else ():
-        if node in callback.nodes:
-            return [suspended, delivery(suspended, callback)]
-    return [suspended]
 
 
 def after_waiting(suspended: e.RunSuspended, now: Millis) -> list[e.Event]:
@@ -23,17 +12,17 @@ def after_waiting(suspended: e.RunSuspended, now: Millis) -> list[e.Event]:
 
 
 def after_wake(state: RunState, wake: Wake) -> list[e.Event]:
-    suspended = state.suspended
-    if suspended is None or suspended.awaits == "child" or state.step != wake.step:
-        return []
-    return [e.RunResumed(suspended.node, "operator", wake.items)]
+    return [
+        e.RunResumed(step.node, "operator", wake.items)
+        for step, suspended in state.waits
+        if step.last_number == wake.step and suspended.awaits != "child"
+    ]
 
 
 def after_child(state: RunState, ended: ChildEnded) -> list[e.Event]:
     """A child is started in the commit that suspends its parent, so it cannot end earlier."""
-    step = state.current
-    if step is None or step.journal.awaited_child is None or step.child != ended.child:
-        return []
-    node = step.job.node
-    finished = e.CallFinished(node, *step.journal.awaited_child, ended.result, ended.reply)
-    return [e.RunResumed(node, "child"), finished]
+    for step, _ in state.waits:
+        if (place := step.journal.awaited_child) and step.child == ended.child:
+            finished = e.CallFinished(step.node, *place, ended.result, ended.reply)
+            return [e.RunResumed(step.node, "child"), finished]
+    return []

@@ -12,6 +12,8 @@ from .errors import Refusal
 NodeName = str
 OnError = Literal["stopWorkflow", "continueRegularOutput", "continueErrorOutput"]
 
+MAX_PARALLEL = 100
+
 
 class Ports(Struct, frozen=True, omit_defaults=True):
     """What the rules need to know of a node's type. The error output is not counted."""
@@ -20,6 +22,20 @@ class Ports(Struct, frozen=True, omit_defaults=True):
     outputs: int = 1
     required: int | tuple[int, ...] | None = None
     """How many inputs, or which ones, a join must have before the sweep may release it."""
+
+
+class Footprint(Struct, frozen=True, omit_defaults=True):
+    """What a node depends on or changes, besides its own items. See `order/parallel.py`."""
+
+    reads: tuple[NodeName, ...] = ()
+    reads_any_node: bool = False
+    """It names a node in a way that is only known when it runs."""
+    reads_state: tuple[str, ...] = ()
+    """Shared state, by a name such as "static data"."""
+    changes_state: tuple[str, ...] = ()
+    waits_for_callback: bool = False
+    may_end_branch: bool = False
+    """It may record no task."""
 
 
 class Retry(Struct, frozen=True):
@@ -48,6 +64,8 @@ class Node(Struct, frozen=True, omit_defaults=True):
     execute_once: bool = False
     on_error: OnError = "stopWorkflow"
     retry: Retry | None = None
+    footprint: Footprint = Footprint()
+    """It is only worked out for a workflow whose branches may run in parallel."""
 
     @property
     def continues_on_error(self) -> bool:
@@ -72,6 +90,7 @@ class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
     timezone: str | None = None
     timeout_ms: int | None = None
     max_concurrent_runs: int | None = None
+    max_parallel: int = 1
     holds_calls_in_doubt: bool = False
     active: bool = True
     settings: dict[str, Any] = {}
@@ -142,6 +161,31 @@ class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
             if connection.kind != "main":
                 attachments.setdefault(connection.target, []).append(connection)
         return attachments
+
+    def steps_of(self, node: NodeName) -> tuple[NodeName, ...]:
+        """The node, and the tools that it may ask for, which run as steps of their own."""
+        return self._with_sub_nodes(node)[0]
+
+    def footprint_of(self, node: NodeName) -> Footprint:
+        """With what its sub-nodes read and share."""
+        return self._with_sub_nodes(node)[1]
+
+    def _with_sub_nodes(self, node: NodeName) -> tuple[tuple[NodeName, ...], Footprint]:
+        if node not in self._wholes:
+            tools = reachable([node], lambda each: self.sub_nodes(each, "ai_tool")) - {node}
+            parts = [self.nodes[each].footprint for each in reachable([node], self.sub_nodes)]
+            whole = Footprint(
+                tuple(sorted({name for part in parts for name in part.reads})),
+                any(part.reads_any_node for part in parts),
+                tuple(sorted({what for part in parts for what in part.reads_state})),
+                tuple(sorted({what for part in parts for what in part.changes_state})),
+            )
+            self._wholes[node] = (node, *sorted(tools)), whole
+        return self._wholes[node]
+
+    @cached_property
+    def _wholes(self) -> dict[NodeName, tuple[tuple[NodeName, ...], Footprint]]:
+        return {}
 
     def may_start(self, node: NodeName) -> list[NodeName]:
         """The nodes that can run because this one does, or begins to wait."""

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from .deploy.apply import Accepted, CannotRun, Report
     from .deploy.plan import Choices, SourceFile
     from .deploy.status import Deployed
-    from .drive.driver import LINGER_MS
     from .following import Follower
     from .plans import Plan, lacks, make_plan
     from .repair.repairs import Arrived
@@ -37,7 +36,6 @@ else:
         ".deploy.apply": ["Accepted", "CannotRun", "Report"],
         ".deploy.plan": ["Choices", "SourceFile"],
         ".deploy.status": ["Deployed"],
-        ".drive.driver": ["LINGER_MS"],
         ".following": ["Follower"],
         ".plans": ["Plan", "lacks", "make_plan"],
         ".repair.repairs": ["Arrived"],

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from weakref import WeakValueDictionary
 
 from ..store.interface import Conflict, StoreError
@@ -13,27 +13,6 @@ from .leases import Lease, LeaseRecord, Process, Superseded
 _TURNS = Records("turns", LeaseRecord)
 
 LOOK_EVERY_S = 0.05
-
-
-class Turn:
-    """The one that a run has, if any. Its node takes it, and its driver gives it back."""
-
-    def __init__(self) -> None:
-        self._held: AbstractAsyncContextManager[None] | None = None
-        self.outlasts_a_try = False
-
-    @property
-    def is_free(self) -> bool:
-        return self._held is None
-
-    async def take(self, turn: AbstractAsyncContextManager[None], *, outlasts_a_try: bool) -> None:
-        await turn.__aenter__()
-        self._held, self.outlasts_a_try = turn, outlasts_a_try
-
-    async def give_back(self) -> None:
-        held, self._held = self._held, None
-        if held:
-            await held.__aexit__(None, None, None)
 
 
 class Turns:

@@ -5,12 +5,14 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
+from ..engine.commands import FollowChild, LetGo, RunAttempt
 from ..engine.data import Millis
+from ..engine.decide import decide
+from ..engine.outcomes import PROCEED
 from ..store import open_store
 from ..store.interface import Conflict, Store
 from ..store.rows import Write
 from .clock import local_now
-from .drive.driver import LINGER_MS
 from .drive.live_run import LiveRun
 from .runtime import Runtime
 from .settings import Settings
@@ -63,7 +65,7 @@ class SteppedRuntime(Runtime):
         while not self.is_draining:
             await self._worker.sweep()
             now = self.now()
-            is_due = self.store.runs_with_letters(None) or self.store.due(now, 1)
+            is_due = self.store.runs_with_messages(None) or self.store.due(now, 1)
             if not is_due and all(_rests(run, now) for run in self._driven()):
                 return
             await asyncio.sleep(POLL_S)
@@ -77,14 +79,15 @@ class SteppedRuntime(Runtime):
 
 
 def _timer(run: LiveRun) -> Millis | None:
-    state = run.state
-    return state.suspended.until if state.suspended else state.current and state.current.retry_at
+    timers = (run.state.wait_ends_at, *(step.retry_at for step in run.state.active))
+    return min((each for each in timers if each is not None), default=None)
 
 
 def _rests(run: LiveRun, now: Millis) -> bool:
     """With its driver. One that has finished, or waits for long, is about to be let go."""
     if run.has_unsaved_events or run.state.finished or run.state.held:
         return False
-    if (timer := _timer(run)) is None:
-        return bool(run.state.suspended and run.state.active.child)
-    return now < timer and not (run.state.suspended and timer - now >= LINGER_MS)
+    ready = decide(run.workflow, run.state, PROCEED, now)
+    kinds = set(map(type, ready.commands))
+    is_leaving = LetGo in kinds and FollowChild not in kinds
+    return not (ready.events or RunAttempt in kinds or is_leaving)

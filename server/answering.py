@@ -13,10 +13,13 @@ from aiohttp import web
 
 from ..engine import events as e
 from ..engine import reasons
+from ..engine.decide import LINGER_MS
+from ..engine.state import Step
+from ..engine.workflow import NodeName
 from ..nodes.builtin.web.listening import Feed, Progress, Response, Taken
 from ..runs.payloads import Payloads
 from ..runs.run import Run
-from ..scheduler import LINGER_MS, Follower, Runtime
+from ..scheduler import Follower, Runtime
 from ..store.interface import OutOfReach, Store, StoreError
 from .exchange import Exchange, body_of
 from .tickets import page_url
@@ -97,7 +100,8 @@ class _Watch:
         self._runtime = runtime
         self._follower = follower
         self._taken = taken
-        self._run_index = 0
+        self._pops: dict[NodeName | None, tuple[int, int]] = {}
+        """The step and the run index at which each node was last seen to begin."""
 
     async def next(self) -> Progress | None:
         """None if the run is held, for who knows how long."""
@@ -107,10 +111,10 @@ class _Watch:
         if (entry := await follower.next(self._is_answer, self._is_not_worth_waiting)) is None:
             return None if _is_on_hold(follower.run) else self._standing(follower.run)
         if isinstance(event := entry.event, e.Replied):
-            payloads, index = follower.payloads, self._run_index
+            payloads, (step, index) = follower.payloads, self._pops.get(event.node, (entry.step, 0))
             reply = msgspec.json.decode(payloads.read(event.reply), type=Response)
             if reply.page_suffix is not None:
-                url = page_url(self._runtime, follower.run.id, entry.step, reply.page_suffix)
+                url = page_url(self._runtime, follower.run.id, step, reply.page_suffix)
                 reply = msgspec.structs.replace(reply, headers=reply.headers | {"location": url})
             return Progress(payloads, entry.at, event.node, reply=reply, run_index=index)
         return None if isinstance(event, e.RunHeld) else self._standing(_as_of(follower.run, entry))
@@ -118,20 +122,22 @@ class _Watch:
     def _is_not_worth_waiting(self) -> bool:
         """For a run at rest: it is held, or in a long wait, maybe a child's."""
         run = self._follower.run
-        node = run.state.suspended and run.state.suspended.node
-        is_long = node and not self._taken.outwaits(node) and _rests_for_long(run)
-        return _is_on_hold(run) or bool(is_long)
+        is_told = any(not self._taken.outwaits(step.node) for step, _ in run.state.waits)
+        return _is_on_hold(run) or (is_told and _rests_for_long(run))
 
     def _is_answer(self, entry: e.Entry) -> bool:
         event = entry.event
         if type(event) is e.NodePopped:
-            self._run_index = event.run_index
+            self._pops[event.node] = entry.step, event.run_index
         elif type(event) is e.RunHeld:
             return _is_on_hold(self._follower.run)
+        elif type(event) is e.RunSuspended and self._follower.run.workflow.max_parallel > 1:
+            return False  # another branch may yet answer, so the caller waits until the run rests
         return _answers(entry, self._taken)
 
     def _standing(self, run: Run) -> Progress:
-        return _standing(run, run.payloads.opened_by(self._follower.sealer), self._run_index)
+        _, run_index = self._pops.get(run.state.node, (0, 0))
+        return _standing(run, run.payloads.opened_by(self._follower.sealer), run_index)
 
 
 def told(store: Store, workflow_id: str, run_id: str, taken: Taken) -> list[Progress]:
@@ -166,8 +172,8 @@ def _answers(entry: e.Entry, taken: Taken) -> bool:
 def _standing(run: Run, payloads: Payloads, run_index: int = 0) -> Progress:
     """A node that waits stands for its input."""
     state = run.state
-    if state.suspended:
-        last = state.active.job.inputs[0].items
+    if state.waits:
+        last = state.waits[0][0].job.inputs[0].items
     else:
         last = state.last_task and state.last_task.output(0)
     return Progress(
@@ -177,7 +183,7 @@ def _standing(run: Run, payloads: Payloads, run_index: int = 0) -> Progress:
         has_failed=state.status in ("error", "canceled"),
         last=last,
         run_index=run_index,
-        is_waiting=state.suspended is not None,
+        is_waiting=bool(state.waits),
     )
 
 
@@ -188,12 +194,16 @@ def _is_on_hold(run: Run) -> bool:
 
 def _rests_for_long(run: Run) -> bool:
     """A worker that stops lets go of runs in short waits too, and another goes on with those."""
-    state, suspended = run.state, run.state.suspended
-    if state.held or suspended is None:
-        return state.held is not None
-    if (child := state.active.child) and (row := run.store.run(child)):
+    waits = run.state.waits if run.state.is_resting else []
+    return run.state.held is not None or (
+        bool(waits) and all(_is_long(run, *each) for each in waits)
+    )
+
+
+def _is_long(run: Run, step: Step, suspended: e.RunSuspended) -> bool:
+    if step.child and (row := run.store.run(step.child)):
         return _rests_for_long(Run(run.store, row.identity).replay())
-    is_soon = suspended.until is not None and suspended.until - state.updated_at < LINGER_MS
+    is_soon = suspended.until is not None and suspended.until - run.state.updated_at < LINGER_MS
     return not (is_soon and suspended.awaits == "time")
 
 

@@ -4,33 +4,31 @@ import asyncio
 import re
 import secrets
 from contextlib import suppress
-from functools import cached_property
 
 from aiohttp import hdrs, web
 
 from ..engine import events as e
 from ..engine import reasons
-from ..engine.callbacks import nodes_ahead, refusal
-from ..engine.data import ONE_EMPTY_ITEM, Digest, Input
-from ..engine.workflow import NodeName
+from ..engine.callbacks import refusal
+from ..engine.data import Digest
 from ..nodes.builtin.web.listening import (
-    Listener,
     Rejection,
     Response,
     Taken,
-    WebRequest,
     is_browser,
 )
 from ..nodes.secrets import MASK
-from ..scheduler import Runtime, TriggerContext
+from ..runs.run import Run
+from ..scheduler import Runtime
 from ..store.interface import StoreError
 from ..store.rows import RunRow
 from . import confirmation, fingerprints
 from .answering import NOT_YET, RUN_HEADER, Callers
 from .exchange import RETRY_AFTER, Exchange
-from .intake import check_open, idempotency_key, take
+from .intake import check_open, idempotency_key
 from .routes import Segments, segments_of
 from .tickets import Ticket, acceptance, ticket_of, uses_of
+from .waits import ENDED, Waits
 
 ROOTS = ("webhook-waiting", "form-waiting")
 
@@ -42,7 +40,6 @@ _SIGNATURE = re.compile(r"(?:^|(?<=&))signature=(?P<token>[^/?&]*)(?P<suffix>/[^
 
 _OVER = "The run is over"
 _RETIRED = "This link has been used, and the run has a newer one"
-_ENDED = "The run no longer waits for this"
 _SEND_A_KEY = "If it is meant for a later wait, send it with an Idempotency-Key header"
 
 
@@ -52,25 +49,6 @@ class _MayBeStale(Rejection):
     def __init__(self, message: str, callback: e.Callback) -> None:
         super().__init__(409, f"{message}. {_SEND_A_KEY}")
         self.callback = callback
-
-
-class _Copy:
-    """The run as the log has it, for its nodes to look at."""
-
-    def __init__(self, host: TriggerContext) -> None:
-        self.host, view = host, host.run
-        self.view, self.id, self.identity = view, view.id, view.log.identity
-        self.state, self.payloads = view.log.state, view.payloads
-        self.workflow, self.program = view.workflow, view.program
-
-    @cached_property
-    def ahead(self) -> set[NodeName]:
-        return nodes_ahead(self.workflow, self.state)
-
-    @property
-    def waiting_node(self) -> NodeName | None:
-        suspended = self.state.suspended
-        return suspended.node if suspended and suspended.awaits == "callback" else None
 
 
 class Callbacks:
@@ -95,13 +73,13 @@ class Callbacks:
         )
         try:
             ticket = await confirmation.unwrap(exchange, self._signer, ticket)
-            run = await self._unfinished(row)
-            return await self._enter(exchange, run, ticket, address, keyed)
+            waits = await self._waits_of(row, ticket)
+            return await self._enter(exchange, waits, ticket, address, keyed)
         except Rejection as rejection:
             if rejection.status != 409:
                 raise
             # Its sender may have died before it had the first reply, and must not fail for that.
-            if keyed and acceptance(uses_of(self._runtime.store, ticket), keyed):
+            if keyed and acceptance(uses_of(Run(self._runtime.store, row.identity), ticket), keyed):
                 exchange.reply_headers[RUN_HEADER] = run_id
                 return exchange.reply(HEARD)
             if is_browser(exchange.headers):
@@ -111,23 +89,23 @@ class Callbacks:
     async def _enter(
         self,
         exchange: Exchange,
-        run: _Copy,
+        waits: Waits,
         ticket: Ticket,
         address: Segments,
         keyed: Digest | None,
     ) -> web.StreamResponse:
         """`keyed` is the fingerprint of a request that has an Idempotency-Key."""
-        by_method = _listeners(run, address)
+        run, link, by_method = waits.run, waits.link, waits.listeners_at(address)
         exchange.allow_origin({name: next(iter(each.values())) for name, each in by_method.items()})
         if exchange.method == hdrs.METH_OPTIONS:
             return exchange.reply(Response(status=204))
         if (listeners := by_method.get(exchange.method)) is None:
             raise Rejection(404, f"No node of the run takes a {exchange.method} at this address")
-        if ticket.link not in (None, run.state.link.number):
+        if ticket.link not in (None, link.number):
             raise Rejection(409, _RETIRED)
-        is_tied = ticket.step is not None
-        if is_tied and (ticket.step != run.state.step or run.waiting_node not in listeners):
-            raise Rejection(409, _ENDED)
+        is_tied, step = ticket.step is not None, waits.open_among(listeners)
+        if is_tied and step is None:
+            raise Rejection(409, ENDED)
 
         check_open(self._runtime)
         url = "/".join([self._runtime.settings.base_url, address[0], run.id, *address[1:]])
@@ -135,25 +113,26 @@ class Callbacks:
             url, {}, _SIGNATURE.sub(f"signature={MASK}&", exchange.query)
         )
         if not is_tied:
-            request.last_use = confirmation.last_use(run.state.link)
-        taken, nodes = await _offer(run, listeners, request)
+            request.last_use = confirmation.last_use(link)
+        taken, nodes = await waits.offer(listeners, request)
         if isinstance(taken, Response):
             return exchange.reply(taken, run.payloads)
 
         has_seen_wait = is_tied or taken.has_seen_wait
         # Where a node listened is not known once a move has taken it out of the workflow.
-        gone = (name for name in run.state.link.lapsed if name not in run.workflow.nodes)
+        gone = (name for name in link.lapsed if name not in waits.workflow.nodes)
+        seen_step = step.last_number if step else run.state.step
         callback = e.Callback(
             secrets.token_hex(8),
-            run.state.link.number,
-            keyed or fingerprints.of_request(run.view.log, address, request, exchange.body),
+            link.number,
+            keyed or fingerprints.of_request(run, link, address, request, exchange.body),
             nodes,
             run.payloads.write_items(taken.items),
-            step=run.state.step if has_seen_wait or taken.is_for_this_wait else None,
+            step=seen_step if has_seen_wait or taken.is_for_this_wait else None,
             is_keyed=keyed is not None,
             listeners=() if has_seen_wait else (*listeners, *gone),
         )
-        if reason := refusal(run.workflow, run.state, callback):
+        if reason := refusal(waits.workflow, run.state, callback):
             raise _rejection(reason, callback)
         return await self._deliver(exchange, run, callback, taken)
 
@@ -166,7 +145,7 @@ class Callbacks:
         rejection: Rejection,
     ) -> Response:
         """Tells a person what has become of the link, and offers the present wait, if any."""
-        uses = uses_of(self._runtime.store, ticket)
+        uses = uses_of(Run(self._runtime.store, row.identity), ticket)
         if not isinstance(rejection, _MayBeStale):
             return confirmation.refusal_page(exchange, uses[-1] if uses else None, str(rejection))
 
@@ -174,28 +153,28 @@ class Callbacks:
         use = acceptance(uses, rejection.callback.fingerprint) or next(lapses, None)
         token = ""
         with suppress(Rejection):
-            run = await self._unfinished(row)  # afresh, since this request may have lost a race
-            listeners = _listeners(run, address).get(exchange.method, {})
-            if run.state.link.number == ticket.link and run.waiting_node in listeners:
-                token = confirmation.token_for(self._signer, ticket, run.state.step)
+            waits = await self._waits_of(row, ticket)  # afresh: this request may have lost a race
+            step = waits.open_among(waits.listeners_at(address).get(exchange.method, {}))
+            if step and waits.link.number == ticket.link:
+                token = confirmation.token_for(self._signer, ticket, step.last_number)
         cause = "You can close this page"
         return await asyncio.to_thread(confirmation.refusal_page, exchange, use, cause, token)
 
-    async def _unfinished(self, row: RunRow) -> _Copy:
+    async def _waits_of(self, row: RunRow, ticket: Ticket) -> Waits:
         if row.summary.status in e.UNFINISHED:
-            run = _Copy(await self._runtime.callbacks.look_at(row.identity))
-            if not run.state.finished:
-                return run
+            waits = Waits(await self._runtime.callbacks.look_at(row.identity), ticket)
+            if not waits.run.state.finished:
+                return waits
         raise Rejection(409, _OVER)
 
     async def _deliver(
-        self, exchange: Exchange, run: _Copy, callback: e.Callback, taken: Taken
+        self, exchange: Exchange, run: Run, callback: e.Callback, taken: Taken
     ) -> web.StreamResponse:
         """The run's owner decides, so of several things that race for a wait only one ends it."""
         runtime = self._runtime
         check_open(self._runtime)
         with runtime.follow(run.identity, run.state.seq) as follower:
-            await runtime.callbacks.post(run.view.log, callback)
+            await runtime.callbacks.post(run, callback)
             exchange.reply_headers[RUN_HEADER] = run.id
             verdict = None
             with suppress(StoreError):  # the request is stored, so its sender must not repeat it
@@ -214,53 +193,6 @@ class Callbacks:
                     return exchange.reply(NOT_YET)
 
 
-def _listeners(run: _Copy, address: Segments) -> dict[str, dict[NodeName, Listener]]:
-    """By method. The node that waits now is first, and the others as they follow one another."""
-    workflow, program = run.workflow, run.program
-    in_play = {*run.state.tasks, *run.state.link.lapsed, run.state.node, *run.ahead}
-    found: list[tuple[str, NodeName, Listener]] = []
-    for name, node in workflow.nodes.items():
-        if name not in in_play or node.disabled or program.problems([node]):
-            continue
-        if isinstance(listener := program.behaviour(name), Listener):
-            routes = listener.callback_routes()
-            methods = (each.method for each in routes if segments_of(each.path) == address)
-            found += [(method, name, listener) for method in methods]
-    found.sort(key=lambda each: (each[1] != run.waiting_node, len(workflow.ancestors(each[1]))))
-    by_method: dict[str, dict[NodeName, Listener]] = {}
-    for method, name, listener in found:
-        by_method.setdefault(method, {})[name] = listener
-    return by_method
-
-
-async def _offer(
-    run: _Copy, listeners: dict[NodeName, Listener], request: WebRequest
-) -> tuple[Taken | Response, tuple[NodeName, ...]]:
-    """What the next node makes of the request, and all that would make the same of it.
-
-    Each checks the caller for itself, so that one that is open lets nobody past another's guard.
-    """
-    host, state = run.host, run.state
-
-    async def put_to(name: NodeName) -> Taken | Response:
-        fed, details = (Input(ONE_EMPTY_ITEM, None),), None
-        if state.suspended and name == run.waiting_node:
-            fed, stored = state.active.job.inputs, state.suspended.details
-            details = stored and run.payloads.read_json(stored)
-        return await take(listeners[name], host.context(name, fed), request, details)
-
-    names = [name for name in listeners if name == run.waiting_node or name in run.ahead]
-    if not names:
-        raise Rejection(409, _ENDED)
-    taken, takers = await put_to(names[0]), names[:1]
-    for name in names[1:] if isinstance(taken, Taken) and not taken.is_for_this_wait else ():
-        with suppress(Rejection):
-            other = await put_to(name)
-            if isinstance(other, Taken) and isinstance(taken, Taken) and other.items == taken.items:
-                takers.append(name)
-    return taken, tuple(takers)
-
-
 def _rejection(reason: reasons.RefuseReason, callback: e.Callback) -> Rejection:
     match reason:
         case reasons.LinkRetired():
@@ -270,6 +202,6 @@ def _rejection(reason: reasons.RefuseReason, callback: e.Callback) -> Rejection:
         case reasons.WaitLapsed():
             return _MayBeStale("A wait at this address ran out before this request came", callback)
         case reasons.AlreadyAccepted() | reasons.NoWaitAhead():
-            return Rejection(409, _ENDED)
+            return Rejection(409, ENDED)
         case reasons.TooManyKept(limit):
             return Rejection(503, f"The run has {limit} requests still to come to", RETRY_AFTER)

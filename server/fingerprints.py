@@ -5,6 +5,7 @@ import re
 import msgspec
 
 from ..engine.data import Digest
+from ..engine.state import Link
 from ..nodes.builtin.web import bodies
 from ..nodes.builtin.web.listening import WebRequest
 from ..runs.run import Run
@@ -22,11 +23,11 @@ def of_key(salt: bytes, ticket: Ticket, method: str, address: Segments, key: str
     return digest_of(salt, f"{page}key {method} {'/'.join(address)} {key}".encode())
 
 
-def of_request(run: Run, address: Segments, request: WebRequest, body: bytes) -> Digest:
+def of_request(run: Run, link: Link, address: Segments, request: WebRequest, body: bytes) -> Digest:
     """Of what the caller has said, and not of how: a browser draws a new boundary each time."""
     if boundary := bodies.content_type(request).boundary:
         body = body.replace(boundary.encode(), b"")
-    salt, accepted = run.identity.salt, run.state.link.accepted
+    salt, accepted = run.identity.salt, link.accepted
     if accepted:  # A run that began in format 1 knows requests by their exact URL.
         exact = digest_of(salt, f"{request.method} {request.url} {request.query}\n".encode() + body)
         if exact in accepted:

@@ -5,13 +5,8 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from ..engine import events as e
+from ..runs.run import Run
 from ..scheduler import Runtime, Signer
-from ..store.interface import Store
-from ..store.log_format import from_row
-
-_OF_WAITS = {
-    each.__name__ for each in (e.RunSuspended, e.RunResumed, e.CallbackAccepted, e.LinkRenewed)
-}
 
 
 class Ticket(Struct, frozen=True):
@@ -41,23 +36,29 @@ def _pages(run_id: str) -> str:
     return f"{run_id} page"
 
 
-def uses_of(store: Store, ticket: Ticket) -> list[e.Entry]:
+def uses_of(run: Run, ticket: Ticket) -> list[e.Entry]:
     """Each request that was accepted with it, and the end of each wait that got none.
 
     They come from the log, since the state forgets what came to a link that is retired.
+    `run` has not been folded yet.
     """
     uses: list[e.Entry] = []
-    link, awaits = 0, None
-    for entry in (from_row(row) for row in store.events(ticket.run) if row.type in _OF_WAITS):
+    accepted: dict[str, e.Entry] = {}
+    for entry in run.unfold():
         match event := entry.event:
-            case e.LinkRenewed():
-                link = event.link
-            case e.RunSuspended():
-                awaits = event.awaits
-            case e.RunResumed() if event.by == "callback" or awaits != "callback":
-                pass
-            case _ if link == ticket.link or entry.step == ticket.step:
-                uses.append(entry)
+            case e.CallbackAccepted(callback):
+                accepted[callback.id] = entry
+                uses += [entry] if callback.link == ticket.link else []
+            case e.RunResumed(by="callback", callback=str(name)):
+                is_its_wait = run.state.steps[event.node].last_number == ticket.step
+                uses += [accepted[name]] if is_its_wait and ticket.link is None else []
+            case e.RunResumed(by="timer" | "operator"):
+                step = run.state.steps[event.node]
+                link = run.state.link_at(step.job.rank)
+                is_its_wait = link.number == ticket.link or step.last_number == ticket.step
+                uses += (
+                    [entry] if is_its_wait and step.journal.waits[-1].awaits == "callback" else []
+                )
             case _:
                 pass
     return uses

@@ -30,7 +30,7 @@ def conflict_in(view: TransactionView, write: Write) -> Conflict | None:
         found = (head := view.head(run)) and head[:2]
         if found != ((append.after_seq, append.owner) if append.after_seq else None):
             return Conflict(f"run {run} has moved on, or has another owner")
-        if head and append.needs_empty_inbox and view.message_ids(run) - {*append.read_letters}:
+        if head and append.needs_empty_inbox and view.message_ids(run) - {*append.read_messages}:
             return Conflict(f"run {run} has a message")
         if (origin := append.copied_run) and not view.has_data(origin):
             return Conflict(f"run {origin} has just been erased or pruned")

@@ -101,7 +101,7 @@ class Store(Protocol):
 
     def inbox(self, run: str) -> list[InboxMessage]: ...
 
-    def runs_with_letters(self, owner: str | None) -> list[str]:
+    def runs_with_messages(self, owner: str | None) -> list[str]:
         """That owner's runs, or those with no owner, whose inbox is not empty."""
         ...
 

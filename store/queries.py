@@ -102,7 +102,7 @@ class Queries(ABC):
         query = "select id, body from inbox where run = ? order by id"
         return [InboxMessage(*row) for row in self._rows(query, run)]
 
-    def runs_with_letters(self, owner: str | None) -> list[str]:
+    def runs_with_messages(self, owner: str | None) -> list[str]:
         query = "select distinct run from inbox where (select owner from runs where id = run)"
         if owner is None:
             return self._column(f"{query} is null")

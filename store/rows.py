@@ -48,7 +48,7 @@ def summary_of(state: RunState) -> Summary:
     if state.finished or state.held:
         wake_at = None
     else:
-        wake_at = state.suspended.until if state.suspended else state.started_at
+        wake_at = state.wait_ends_at if state.is_resting else state.started_at
     return Summary(
         state.status,
         state.seq,
@@ -139,7 +139,7 @@ class Append(Struct):
     events: list[EventRow]
     summary: Summary
     payloads: dict[Digest, bytes] = {}
-    read_letters: list[int] = []
+    read_messages: list[int] = []
     release: bool = False
     needs_empty_inbox: bool = False
     snapshots: list[SnapshotRow] = []

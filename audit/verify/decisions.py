@@ -9,8 +9,8 @@ from ...engine import events as e
 from ...engine.compatibility import misfits
 from ...engine.decide import begin, decide
 from ...engine.errors import Refusal
-from ...engine.fold import fold
-from ...engine.lifecycle import IllegalEvent, phase_after
+from ...engine.fold import check_legal, fold
+from ...engine.lifecycle import IllegalEvent
 from ...engine.outcomes import Move
 from ...engine.state import RunState
 from ...engine.workflow import Workflow
@@ -50,7 +50,7 @@ class _Judge:
 
     def hear(self, entry: e.Entry) -> None:
         event = entry.event
-        phase_after(self.state.phase, event)
+        check_legal(self.state, event)
         if isinstance(event, e.RunForked):
             self.expected.clear()  # the copy of the origin's log may end inside a decision
         if not self.expected:
@@ -86,7 +86,7 @@ class _Judge:
                 | e.CallsExpired()
                 | e.Replied()
             ):
-                return [msgspec.structs.replace(event, node=state.active.job.node)]
+                return [event]
             case e.WorkflowChanged():
                 new = version_of(self._evidence, event.workflow, entry)
                 if isinstance(self._entries[entry.seq - 2].event, e.RunForked):
@@ -95,13 +95,13 @@ class _Judge:
             case _:
                 later = (self._entries[i].event for i in range(entry.seq, len(self._entries)))
                 outcome = outcome_behind(event, later, self.workflow, state)
-        return decide(self.workflow, state, outcome, entry.at)
+        return [*decide(self.workflow, state, outcome, entry.at).events]
 
     def _repeats_more_in_format_1(self, decided: e.Event | None, logged: e.Event) -> bool:
         """Format 1 listed stale look-ups among the calls that a retry repeats."""
         if not (isinstance(decided, e.AttemptFailed) and isinstance(logged, e.AttemptFailed)):
             return False
-        calls = self.state.active.journal.calls
+        calls = self.state.steps[logged.node].journal.calls
         more = set(logged.repeat) - set(decided.repeat)
         whole = tuple(sorted(more.union(decided.repeat)))
         return all(

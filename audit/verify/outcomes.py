@@ -7,8 +7,10 @@ from msgspec.structs import replace
 from ...engine import events as e
 from ...engine import outcomes as o
 from ...engine import reasons as r
+from ...engine.callbacks import refusal
 from ...engine.data import NO_ITEMS
-from ...engine.state import RunState
+from ...engine.lifecycle import Phase
+from ...engine.state import Link, RunState
 from ...engine.workflow import Workflow
 
 
@@ -16,36 +18,34 @@ def outcome_behind(
     first: e.Event, later: Iterator[e.Event], workflow: Workflow, state: RunState
 ) -> o.Outcome:
     match first:
-        case e.TaskRecorded(error=None):
-            return o.Returned(first.outputs, first.notes)
-        case e.TaskRecorded(error=str(error)):
-            return o.Threw(error, first.outputs, first.notes.console)
-        case e.NodeSkipped(reason=r.ReturnedNull()):
-            return o.Returned(None, first.notes)
+        case e.ResultDeferred():
+            return _result(first.result)
+        case e.TaskRecorded() | e.NodeSkipped() if state.steps[first.node].phase is Phase.RUNNING:
+            return _result(first)
         case e.AttemptFailed(reason=r.ItemsFailed() as failed):
-            return o.Returned((), e.Notes(console=first.console), failed, first.error)
+            return o.Returned(first.node, (), e.Notes(console=first.console), failed, first.error)
         case e.AttemptFailed():
-            return o.Threw(first.error, (), first.console)
+            return o.Threw(first.node, first.error, (), first.console)
         case e.NodeAsked():
-            return o.Ask(_questions(len(first.asked), later))
+            return o.Ask(first.node, _questions(len(first.asked), later))
         case e.RunSuspended():
-            return o.Suspend(first.until, first.awaits, first.details)
+            return o.Suspend(first.node, first.until, first.awaits, first.details)
         case e.RunResumed(by="operator"):
-            return o.Wake(state.step, first.items)
+            return o.Wake(state.steps[first.node].last_number, first.items)
         case e.RunResumed(by="child") if isinstance(call := next(later, None), e.CallFinished):
-            return o.ChildEnded(state.active.child or "", call.result, call.reply)
+            return o.ChildEnded(state.steps[first.node].child or "", call.result, call.reply)
         case e.CallbackAccepted():
             return o.Deliver(first.callback)
         case e.CallbackRefused():
             return o.Deliver(_refusable(first, workflow, state))
         case e.LinkRenewed():
-            return o.ReadLink()
+            return o.ReadLink(first.node)
         case e.RunHeld():
             return o.Hold(first.reason)
         case e.RunReleased():
             return o.Release(first.by, first.arrival)
         case e.RunAdmitted():
-            return o.Admit(first.place)
+            return o.Review(free_places=(first.place,))
         case e.RunRecovered():
             return o.Recover(first.owner, first.lost_owner)
         case e.RunFinished(reason=r.Canceled(by)):
@@ -56,6 +56,14 @@ def outcome_behind(
             return o.Erase(first.by)
         case _:
             return o.PROCEED
+
+
+def _result(result: e.TaskRecorded | e.NodeSkipped) -> o.Returned | o.Threw:
+    if isinstance(result, e.NodeSkipped):
+        return o.Returned(result.node, None, result.notes)
+    if result.error is None:
+        return o.Returned(result.node, result.outputs, result.notes)
+    return o.Threw(result.node, result.error, result.outputs, result.notes.console)
 
 
 def _questions(count: int, later: Iterator[e.Event]) -> tuple[o.Question, ...]:
@@ -70,17 +78,25 @@ def _questions(count: int, later: Iterator[e.Event]) -> tuple[o.Question, ...]:
 
 def _refusable(refused: e.CallbackRefused, workflow: Workflow, state: RunState) -> e.Callback:
     """A refused callback is not logged. This one is refused for that reason if any would be."""
-    callback = e.Callback(refused.callback, state.link.number, "", (), NO_ITEMS)
+    likely = [_likely(refused, workflow, state, link) for link in state.links.values()]
+    is_refused = (each for each in likely if refusal(workflow, state, each) == refused.reason)
+    return next(is_refused, likely[0])
+
+
+def _likely(
+    refused: e.CallbackRefused, workflow: Workflow, state: RunState, link: Link
+) -> e.Callback:
+    callback = e.Callback(refused.callback, link.number, "", (), NO_ITEMS)
     everyone = tuple(workflow.nodes)
     match reason := refused.reason:
         case r.LinkRetired():
-            return replace(callback, link=callback.link - 1)
+            return replace(callback, link=-1)
         case r.AlreadyAccepted():
-            return replace(callback, fingerprint=next(iter(state.link.accepted), ""))
+            return replace(callback, fingerprint=next(iter(link.accepted), ""))
         case r.WaitLapsed():
             return replace(callback, nodes=everyone, listeners=(reason.node,))
         case r.TooManyKept():
-            waiting = state.suspended and state.suspended.awaits == "callback" and state.node
-            return replace(callback, nodes=tuple(name for name in everyone if name != waiting))
+            waiting = {step.node for step, each in state.waits if each.awaits == "callback"}
+            return replace(callback, nodes=tuple(name for name in everyone if name not in waiting))
         case r.NoWaitAhead():
             return callback

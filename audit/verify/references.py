@@ -31,6 +31,8 @@ def named_by(event: e.Event) -> Named:
     match event:
         case e.TaskRecorded():
             return [*event.outputs, *_in_notes(event.notes), Reference(event.error, _failure)]
+        case e.ResultDeferred():
+            return named_by(event.result)
         case e.NodeEnqueued():
             return [fed.items for fed in event.inputs if fed.source is None]
         case e.NodeSkipped():

@@ -71,7 +71,7 @@ def moment(log: Log, step: int | None) -> Moment:
         node=next(popped, state.node),
         status=state.status,
         version=run.workflow_hash,
-        current=state.current and state.current.job.node,
+        current=state.node if state.active else None,
         stack=[
             Stacked(job.node, [fed.items.count for fed in job.inputs])
             for job in pending[:MAX_STACK]

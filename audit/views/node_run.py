@@ -107,15 +107,16 @@ def node_run(log: Log, name: NodeName, step: int | None, offset: int, limit: int
 
 def _latest(log: Log, run: Run, name: NodeName) -> Step | None:
     state = run.state
-    stepped_aside = (asker.number for asker in state.askers if asker.job.node == name)
-    steps = (state.pops, *stepped_aside, *(task.step for task in run.tasks(name)[-1:]))
+    steps = [step.number for step in state.steps.values() if step.node == name]
+    steps += (state.pops, *(task.step for task in run.tasks(name)[-1:]))
     popped = (_popped_at(log, step) for step in steps if step)
-    return next((each for each in popped if each.job.node == name), None)
+    return next((each for each in popped if each.node == name), None)
 
 
 def _popped_at(log: Log, step: int) -> Step:
     run = log.at(step - 1)
-    return next(run.state.active for _ in run.unfold(step) if run.state.pops == step)
+    events = (entry.event for entry in run.unfold(step))
+    return next(run.state.steps[each.node] for each in events if isinstance(each, e.NodePopped))
 
 
 def _entries(log: Log, begun: Step, last_seq: int) -> Iterator[e.Entry]:

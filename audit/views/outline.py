@@ -57,6 +57,6 @@ def _remarks(run: Run) -> list[str]:
         return [where + error["message"]]
     if state.held:
         return [f"Held, because {why_held_back(state.held)}"]
-    if state.suspended:
-        return [f"Waiting at {state.suspended.node} {until_what(state.suspended, run.timezone)}"]
+    if waits := state.waits:
+        return [f"Waiting at {step.node} {until_what(each, run.timezone)}" for step, each in waits]
     return loose_ends(state.finished) if state.finished else []

@@ -2,6 +2,7 @@
 
 from ...engine import events as e
 from ...engine import reasons as r
+from ...engine.lifecycle import Phase
 from ...engine.workflow import Node
 from ..phrases import counted, listed
 from ..story import Story, Visit
@@ -86,7 +87,8 @@ def _skipped(reason: r.SkipReason, at: str) -> str:
 
 def _under_way(story: Story, visit: Visit, at: str) -> str:
     state = story.state
-    if visit is not story.current:
+    step = state.steps[visit.name]
+    if step.phase is Phase.ASKING:
         return f"stepped aside{at} for the nodes that it asked for"
     if state.finished:
         waits = (each for each in visit.events if isinstance(each, e.RunSuspended | e.RunResumed))
@@ -94,11 +96,11 @@ def _under_way(story: Story, visit: Visit, at: str) -> str:
             return f"came up again{at}, still without the inputs that it needs"
         was_waiting = isinstance([None, *waits][-1], e.RunSuspended)
         return f"was still {'waiting' if was_waiting else 'running'}{at} when the run ended"
-    if state.suspended:
-        return f"is waiting{at} {until_what(state.suspended, story.run.timezone)}"
+    if step.suspended:
+        return f"is waiting{at} {until_what(step.suspended, story.run.timezone)}"
     if state.held:
         return f"is held{at}"
-    return f"is pausing{at} before its next try" if state.active.retry_at else f"is running{at}"
+    return f"is pausing{at} before its next try" if step.retry_at else f"is running{at}"
 
 
 def _gave(visit: Visit, at: str) -> str:

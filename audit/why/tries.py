@@ -70,7 +70,12 @@ def _interruptions(visit: Visit) -> Iterator[str]:
 
 def _doubts(story: Story) -> Iterator[str]:
     """What the operator must look up on the other side, before releasing or canceling the run."""
-    calls = [call.started for call in story.state.active.journal.in_doubt]
+    calls = [
+        call.started
+        for call in story.state.step_in_hold(
+            getattr(story.state.held, "node", None)
+        ).journal.in_doubt
+    ]
     for call in calls[:MAX_LISTED]:
         key = f", with the idempotency key {call.key}" * (call.nature in ("keyed", None))
         request = request_named(story.run.payloads, call.request)

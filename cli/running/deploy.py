@@ -16,7 +16,7 @@ from ...nodes.builtin.triggers.timetable import Missed
 from ...nodes.loading.workflow_file import MAX_CONCURRENT_RUNS
 from ...scheduler import Accepted, CannotRun, Choices, Deployed, Report, Settings, SourceFile
 from ..inputs import read_bytes
-from ..options import command_line, common, errors_about, store_if_any
+from ..options import command_line, common, errors_about, max_parallel_option, store_if_any
 from ..settings import in_runtime, read_from, with_settings
 from ..terminal import note, print_json, print_table, say
 
@@ -35,6 +35,7 @@ from ..terminal import note, print_json, print_table, say
     type=click.Choice(get_args(Missed)),
     help="How many runs to start for ticks that pass while nothing is running.  [default: one]",
 )
+@max_parallel_option
 @click.option("--skip-unsupported", is_flag=True, help="Leave out the workflows that cannot run.")
 @click.option("--dry-run", is_flag=True, help="Only print what would be deployed.")
 @with_settings
@@ -43,6 +44,7 @@ def deploy(
     activate: bool,
     max_concurrent: int | None,
     missed_ticks: Missed | None,
+    max_parallel: int | None,
     skip_unsupported: bool,
     dry_run: bool,
     settings: Settings,
@@ -54,7 +56,9 @@ def deploy(
     none is. A running server takes them up at once; runs under way keep their old version.
     """
     sources = [source for path in paths for source in _sources(path)]
-    choices = Choices(activate, max_concurrent, missed_ticks, skip_unsupported, dry_run)
+    choices = Choices(
+        activate, max_concurrent, missed_ticks, skip_unsupported, dry_run, max_parallel
+    )
     try:
         report = _deploy(settings, sources, choices)
     except CannotRun as refusal:
@@ -112,6 +116,8 @@ def _print_accepted(workflow: Accepted, db: str) -> None:
         say("  other workflows can call it; --activate turns its triggers on")
     if workflow.max_concurrent_runs:
         say(f"  at most {counted(workflow.max_concurrent_runs, 'run')} at once")
+    if workflow.max_parallel > 1:
+        say(f"  up to {workflow.max_parallel} steps of a run are open at once")
     for need in workflow.needs:
         say(f"  needs: {need}", "yellow")
     for each in workflow.static_data:

@@ -7,6 +7,7 @@ from msgspec import structs
 
 from ...engine.errors import Refusal
 from ...engine.events import Entry
+from ...nodes.footprints import with_max_parallel
 from ...nodes.sdk.json_input import callback_from
 from ...runs.run import Run, find_run
 from ...scheduler import Runtime, Settings, make_plan
@@ -14,7 +15,7 @@ from ...store import Access
 from ..apps import app_workflows
 from ..history.opening import opened_run
 from ..inputs import given_items, workflow_to_run
-from ..options import command_line, errors_about, run_argument, store_if_any
+from ..options import command_line, errors_about, max_parallel_option, run_argument, store_if_any
 from ..report import report, show_progress
 from ..settings import Stopped, in_runtime, with_settings
 from ..terminal import note
@@ -32,6 +33,7 @@ from ..terminal import note
 @click.option(
     "--live", is_flag=True, help="Change the deployed workflow's static data and seen keys."
 )
+@max_parallel_option
 @with_settings
 def run(
     file: str,
@@ -43,6 +45,7 @@ def run(
     reuse: str | None,
     name: str | None,
     live: bool,
+    max_parallel: int | None,
     settings: Settings,
     as_json: bool,
 ) -> None:
@@ -67,7 +70,11 @@ def run(
         with opened_run(settings.db, reuse) as origin:
             earlier, start = origin.identity, start or origin.replay(0).state.start.node
     with errors_about(file):
-        plan = make_plan(workflow_to_run(file, name), start, until, pinned)
+        chosen = workflow_to_run(file, name)
+        if max_parallel is not None:
+            workflow = with_max_parallel(chosen.workflow, max_parallel)
+            chosen = structs.replace(chosen, workflow=workflow)
+        plan = make_plan(chosen, start, until, pinned)
     with store_if_any(settings.db) as store, errors_about(file):
         for lack in plan.check(store, settings.permissions):
             note(f"Note: {lack}", "yellow")
@@ -93,16 +100,19 @@ def run(
 
 @click.command()
 @run_argument
-@click.option("--now", is_flag=True, help="End the run's Wait early.")
+@click.option("--now", is_flag=True, help="End the run's waits early.")
 @click.option("--data", metavar="JSON|@FILE", help="End the Wait with this as a callback's body.")
+@click.option("--node", help="Which Wait to end, if several are open.")
 @with_settings
-def resume(run_name: str, now: bool, data: str | None, settings: Settings, as_json: bool) -> None:
+def resume(
+    run_name: str, now: bool, data: str | None, node: str | None, settings: Settings, as_json: bool
+) -> None:
     """Go on with a run that crashed, was stopped or is due."""
     items = given_items("--data", data, callback_from)
 
     async def begin(runtime: Runtime) -> str:
         run_id = find_run(runtime.store, run_name).identity.id
-        if not await runtime.repairs.resume(run_id, now=now, items=items):
+        if not await runtime.repairs.resume(run_id, now=now, items=items, node=node):
             owner = find_run(runtime.store, run_id).owner
             note(f"{owner} is running it. Waiting for that." if owner else "Nothing to resume.")
         return run_id

@@ -1,22 +1,43 @@
 """Applies an event to a run's state. It holds no rule, so an old log always reads the same."""
 
+from typing import Any
+
 from .. import events as e
 from ..data import Millis
-from ..lifecycle import phase_after
+from ..lifecycle import STEP_EVENTS, TRANSITIONS, IllegalEvent, Phase
 from ..state import RunState
-from . import journal, run, steps
+from . import journal, run, stack, steps
 from .effects import EFFECTS
 
-__all__ = ["EFFECTS", "fold", "journal", "run", "steps"]
+__all__ = ["EFFECTS", "check_legal", "fold", "journal", "run", "stack", "steps"]
 
 
 def fold(state: RunState, event: e.Event, at: Millis) -> None:
     """Changes the state in place, so that folding a long run stays linear."""
-    kind = type(event)
-    if state.suspended or state.held or kind is e.RunRecovered:
+    kind, phase = type(event), check_legal(state, event)
+    if state.held or kind is e.RunRecovered or (state.steps and state.is_resting):
         state.idle_ms += at - state.updated_at
-    state.phase = phase_after(state.phase, event)
     state.seq += 1
     if kind is not e.RunErased:  # which does not change when the run ended
         state.updated_at = at
     EFFECTS[kind](state, event)
+    if phase and phase is not Phase.CLOSED:
+        named: Any = event
+        state.steps[named.node].phase = phase
+
+
+def check_legal(state: RunState, event: e.Event) -> Phase | None:
+    """Gives the phase in which the event leaves its step, if it is about one."""
+    kind = type(event)
+    if (state.started is None) != (kind is e.RunStarted):
+        raise IllegalEvent(event, "a run is under way" if state.started else "a run is not started")
+    if (state.finished is None) == (kind is e.RunErased):
+        raise IllegalEvent(event, "a run is finished" if state.finished else "a run is under way")
+    if kind not in STEP_EVENTS:
+        return None
+    named: Any = event
+    step = state.steps.get(named.node)
+    phase = step.phase if step else Phase.CLOSED
+    if (following := TRANSITIONS[phase].get(kind)) is None:
+        raise IllegalEvent(event, f"{named.node} {phase.value}")
+    return following

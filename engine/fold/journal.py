@@ -5,12 +5,13 @@ from typing import Literal
 from .. import events as e
 from ..journal import Call, Wait
 from ..state import Link, RunState, Step
+from . import ranks
 from .effects import effect
 
 
 @effect
 def start_call(state: RunState, event: e.CallStarted) -> None:
-    step, place = state.active, (event.item, event.ordinal)
+    step, place = state.steps[event.node], (event.item, event.ordinal)
     call = Call(event, step.attempt, state.seq, step.journal.interrupted_at, state.updated_at)
     if event.nature is None:
         call.on_change = "keep"
@@ -27,12 +28,12 @@ def start_call(state: RunState, event: e.CallStarted) -> None:
 
 @effect
 def prepare_call(state: RunState, event: e.CallPrepared) -> None:
-    state.active.journal.calls[event.item, event.ordinal].receipt = event.receipt
+    state.steps[event.node].journal.calls[event.item, event.ordinal].receipt = event.receipt
 
 
 @effect
 def finish_call(state: RunState, event: e.CallFinished) -> None:
-    journal, place = state.active.journal, (event.item, event.ordinal)
+    journal, place = state.steps[event.node].journal, (event.item, event.ordinal)
     call = journal.calls[place]
     if call.finished:  # it was in doubt, and has turned out to have arrived
         call.replaced_seq = state.seq
@@ -43,12 +44,12 @@ def finish_call(state: RunState, event: e.CallFinished) -> None:
 
 @effect
 def check_call(state: RunState, event: e.CallChecked) -> None:
-    state.active.journal.calls[event.item, event.ordinal].has_arrived = event.has_arrived
+    state.steps[event.node].journal.calls[event.item, event.ordinal].has_arrived = event.has_arrived
 
 
 @effect
 def expire_calls(state: RunState, event: e.CallsExpired) -> None:
-    mark_to_repeat(state.active, event.calls, "stale")
+    mark_to_repeat(state.steps[event.node], event.calls, "stale")
 
 
 def mark_to_repeat(
@@ -58,37 +59,44 @@ def mark_to_repeat(
         step.journal.calls[place].repeat = why
 
 
-def interrupt(state: RunState) -> None:
-    if state.current:
-        journal = state.current.journal
-        journal.interrupted_seq, journal.interrupted_at = state.seq, state.updated_at
+def interrupt(state: RunState, *steps: Step) -> None:
+    for step in steps:
+        step.journal.interrupted_seq, step.journal.interrupted_at = state.seq, state.updated_at
 
 
 @effect
 def suspend(state: RunState, event: e.RunSuspended) -> None:
-    state.suspended = event
+    state.steps[event.node].suspended = event
 
 
 @effect
 def resume(state: RunState, event: e.RunResumed) -> None:
-    assert state.suspended is not None
-    if state.suspended.awaits == "callback":
-        state.link.spent_by_step = state.active.number
+    step = state.steps[event.node]
+    assert step.suspended is not None
+    awaits, link = step.suspended.awaits, state.link_at(step.job.rank)
+    if awaits == "callback":
+        link.spent_by_step = step.number
         if event.by != "callback":
-            state.link.lapsed[event.node] = state.updated_at
-    if state.suspended.awaits != "child":
-        state.active.journal.waits.append(Wait(state.suspended.awaits, event))
+            link.lapsed[event.node] = state.updated_at
+    if awaits != "child":
+        step.journal.waits.append(Wait(awaits, event))
     if event.callback is not None:
-        del state.link.kept[event.callback]
-    state.suspended, state.crashes = None, 0
+        del link.kept[event.callback]
+    step.suspended, state.crashes = None, 0
 
 
 @effect
 def accept(state: RunState, event: e.CallbackAccepted) -> None:
-    state.link.accepted.setdefault(event.callback.fingerprint, state.updated_at)
-    state.link.kept[event.callback.id] = event.callback
+    link = state.links[event.callback.link]
+    link.accepted.setdefault(event.callback.fingerprint, state.updated_at)
+    link.kept[event.callback.id] = event.callback
 
 
 @effect
 def renew_link(state: RunState, event: e.LinkRenewed) -> None:
-    state.link = Link(event.link)
+    for retired in state.links.keys() - event.keeps:
+        del state.links[retired]
+        state.marks.pop(f"link{retired}", None)
+    state.links[event.link], state.last_link = Link(event.link), event.link
+    state.marks[f"link{event.link}"] = state.steps[event.node].job.rank
+    state.links = ranks.in_order(state, "link", state.links)

@@ -3,7 +3,8 @@
 from .. import events as e
 from .. import reasons
 from ..journal import Call
-from ..state import RunState
+from ..lifecycle import Phase
+from ..state import RunState, Step
 from .effects import effect
 from .journal import interrupt, mark_to_repeat
 
@@ -21,18 +22,28 @@ def fork(state: RunState, event: e.RunForked) -> None:
     state.held, state.place, state.children = None, None, []
     state.parent, state.private_to = event.parent, event.private_to
     state.pinned, state.max_steps = state.pinned | event.pinned, event.max_steps
-    for step in filter(None, [state.current, *state.askers]):
+    for step in state.steps.values():
         step.journal.origins.append(event.origin)
-    if step := state.current:
-        step.started_at, step.retry_at = state.updated_at, None
-        step.attempts_before_fork, step.journal.awaited_child = step.attempt, None
-        mark_to_repeat(step, event.repeat, "retry")
+    for step in state.active:
+        if step.result is None or step.node in event.repeats:
+            _take_again(state, step, event.repeats.get(step.node, event.repeat))
+
+
+def _take_again(state: RunState, step: Step, repeat: tuple[e.CallId, ...]) -> None:
+    """A wait goes on, unless it is for a sub-workflow, which reports to the fork's origin."""
+    if step.suspended is None or step.suspended.awaits == "child":
+        step.phase, step.suspended, step.result = Phase.POPPED, None, None
+    step.started_at, step.retry_at = state.updated_at, None
+    step.attempts_before_fork, step.journal.awaited_child = step.attempt, None
+    mark_to_repeat(step, repeat, "retry")
 
 
 @effect
 def change_workflow(state: RunState, event: e.WorkflowChanged) -> None:
     state.workflow = event.workflow
-    for step in filter(None, [state.current, *state.askers]):
+    if state.steps:  # then the last task's outputs have gone along the old connections
+        state.handing_on = None
+    for step in state.steps.values():
         for call in step.journal.calls.values():
             call.on_change = "keep"
 
@@ -46,16 +57,17 @@ def hold(state: RunState, event: e.RunHeld) -> None:
 
 @effect
 def release(state: RunState, event: e.RunReleased) -> None:
-    arrival = event.arrival
-    if isinstance(state.held, reasons.RequestChanged):
-        for call in state.active.journal.calls.values():
+    arrival, held = event.arrival, state.held
+    if isinstance(held, reasons.RequestChanged):
+        calls = state.step_in_hold(held.node).journal.calls
+        for call in calls.values():
             call.on_change = "keep" if arrival else "drop"
-        changed = state.active.journal.calls[state.held.item, state.held.ordinal]
+        changed = calls[held.item, held.ordinal]
         _rule_on([changed] if changed.is_to_be_resent else [], arrival)
-    elif isinstance(state.held, reasons.CallsInDoubt):
-        _rule_on(state.active.journal.in_doubt, arrival)
+    elif isinstance(held, reasons.CallsInDoubt):
+        _rule_on(state.step_in_hold(held.node).journal.in_doubt, arrival)
     state.held = None
-    interrupt(state)
+    interrupt(state, *state.active)
 
 
 def _rule_on(calls: list[Call], arrival: e.Arrival | None) -> None:
@@ -74,12 +86,14 @@ def admit(state: RunState, event: e.RunAdmitted) -> None:
 def recover(state: RunState, event: e.RunRecovered) -> None:
     if event.lost_owner is not None:
         state.crashes += 1
-    interrupt(state)
+    interrupt(state, *state.active)
 
 
 @effect
 def finish(state: RunState, event: e.RunFinished) -> None:
-    state.suspended, state.held, state.finished = None, None, event
+    state.held, state.finished = None, event
+    for step in state.steps.values():
+        step.suspended = None
 
 
 @effect

@@ -1,89 +1,45 @@
-"""What events do to the stack, the waiting area and the step that is open."""
+"""What events do to the open steps."""
 
 from .. import events as e
 from .. import reasons
 from ..data import Task
 from ..journal import Answer, Question
-from ..order.waiting import Slots
-from ..state import Job, RunState, Step
+from ..state import RunState, Step
 from ..workflow import NodeName
+from . import ranks
 from .effects import effect
 from .journal import interrupt, mark_to_repeat
 
 
 @effect
-def enqueue(state: RunState, event: e.NodeEnqueued) -> None:
-    job = Job(event.node, event.inputs)
-    match event.reason:
-        case reasons.DepthFirst() | reasons.BreadthFirst():
-            state.routed += 1
-        case reasons.JoinComplete(slot):
-            _unpark(state, event.node, slot)
-            state.routed += 1
-        case reasons.InputsNotReady():
-            state.put_back = (event.node, len(state.tasks.get(event.node, ())))
-        case reasons.AskedFor():
-            job = Job(event.node, event.inputs, asked=event.reason)
-        case reasons.AwaitsAnswers():
-            job = Job(event.node, event.inputs, continues=True)
-        case _:
-            pass
-    if event.end == "front":
-        state.stack.appendleft(job)
-    else:
-        state.stack.append(job)
-
-
-@effect
 def pop(state: RunState, event: e.NodePopped) -> None:
     state.pops = state.step = state.pops + 1
-    job = state.stack.popleft()
-    if job.continues:
-        state.current = state.askers.pop()
+    state.handing_on, stack = None, state.stack
+    if stack[0].node == event.node:
+        job = stack.popleft()
     else:
-        state.current = Step(job, event.run_index, state.pops, state.updated_at)
-
-
-@effect
-def end_branch(state: RunState, event: e.BranchEnded) -> None:
-    state.routed += 1
-
-
-@effect
-def park(state: RunState, event: e.InputParked) -> None:
-    if event.node not in state.waiting:
-        state.waiting[event.node] = Slots(event.inputs)
-    state.waiting[event.node].park(event.slot, event.input, event.fed)
-    state.routed += 1
-
-
-@effect
-def clear_slot(state: RunState, event: e.WaitingReleased | e.SlotDropped) -> None:
-    _unpark(state, event.node, event.slot)
-    state.step = state.pops + 1
-
-
-@effect
-def defer(state: RunState, event: e.ReleaseDeferred) -> None:
-    state.step = state.pops + 1
-
-
-def _unpark(state: RunState, node: NodeName, slot: int) -> None:
-    state.waiting[node].remove(slot)
-    if not state.waiting[node].by_number:
-        del state.waiting[node]
+        at = [job.node for job in stack].index(event.node)
+        job = stack[at]
+        del stack[at]
+    ranks.shorten(state, job)
+    state.deferred.pop(job.node, None)
+    if job.continues:
+        step = state.steps[job.node]
+        step.job.rank, step.last_number = job.rank, state.pops
+    else:
+        state.steps[job.node] = Step(job, event.run_index, state.pops, state.pops, state.updated_at)
 
 
 @effect
 def start_attempt(state: RunState, event: e.AttemptStarted) -> None:
-    step = state.active
+    step = state.steps[event.node]
     step.attempt, step.handling, step.retry_at = event.attempt, event.handling, None
-    interrupt(state)
+    interrupt(state, step)
 
 
 @effect
 def fail_attempt(state: RunState, event: e.AttemptFailed) -> None:
-    step = state.active
+    step = state.steps[event.node]
     step.retry_at, state.crashes = event.retry_at, 0
     if isinstance(event.reason, reasons.ItemsFailed):
         step.last_returned = event.attempt
@@ -92,23 +48,29 @@ def fail_attempt(state: RunState, event: e.AttemptFailed) -> None:
 
 @effect
 def step_aside(state: RunState, event: e.NodeAsked) -> None:
-    state.askers.append(state.active)
-    state.current = None
+    step = state.steps[event.node]
+    step.unanswered = len(event.asked)
+    state.handing_on, state.origin, state.routed = None, step.job.rank, 0
+
+
+@effect
+def defer_result(state: RunState, event: e.ResultDeferred) -> None:
+    state.steps[event.node].result, state.crashes = event.result, 0
 
 
 @effect
 def skip(state: RunState, event: e.NodeSkipped) -> None:
     _keep(state, event.node, event.notes)
-    _end_step(state, None)
+    _close(state, state.steps[event.node], None)
 
 
 @effect
 def record(state: RunState, event: e.TaskRecorded) -> None:
-    step = state.active
+    step = state.steps[event.node]
     task = Task(
         event.node,
         event.run_index,
-        state.step,
+        step.last_number,
         step.job.inputs,
         event.outputs,
         event.error,
@@ -117,18 +79,26 @@ def record(state: RunState, event: e.TaskRecorded) -> None:
         event.took_ms,
     )
     state.tasks.setdefault(event.node, []).append(task)
-    state.last_task, state.routed = task, 0
     _keep(state, event.node, event.notes)
-    if not (event.reason and event.reason.stops_run):
-        _end_step(state, task)
+    if event.stops_run:
+        state.last_task, step.result = task, event
+        return
+    if ranks.is_last(state, "task", step.job.rank):
+        state.last_task = task
+    _close(state, step, task)
 
 
-def _end_step(state: RunState, task: Task | None) -> None:
-    job = state.active.job
+def _close(state: RunState, step: Step, task: Task | None) -> None:
+    job = step.job
     if job.asked:
+        asker = state.steps[job.asked.by]
         question = Question(job.node, job.asked.item, job.inputs[0].items)
-        state.askers[-1].journal.answers.append(Answer(question, task))
-    state.current, state.crashes = None, 0
+        asker.journal.answers.append(Answer(question, task))
+        asker.unanswered -= 1
+    if ranks.is_last(state, "step", job.rank):
+        state.ends_with_task = task is not None
+    del state.steps[job.node]
+    state.handing_on, state.origin, state.routed, state.crashes = task, job.rank, 0, 0
 
 
 def _keep(state: RunState, node: NodeName, notes: e.Notes) -> None:

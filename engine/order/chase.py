@@ -14,7 +14,7 @@ def chase(workflow: Workflow, state: RunState, join: NodeName, fed: Input) -> It
     assert fed.source is not None
     parent, run_index = fed.source.node, fed.source.run_index
     siblings = set(workflow.children(parent))
-    on_stack = {job.node for job in state.stack}
+    on_stack = {job.node for job in state.pending}
 
     def is_starved(node: NodeName) -> bool:
         """Nothing reached its first input in the round in which the parent ran."""

@@ -1,4 +1,4 @@
-"""Takes the node at the front of the stack, and decides whether and how it runs."""
+"""Takes a node from the stack, and decides whether and how it runs."""
 
 from .. import events as e
 from .. import reasons
@@ -7,11 +7,10 @@ from ..state import Job, RunState
 from ..workflow import Connection, NodeName, Workflow, reachable
 
 
-def pop(workflow: Workflow, state: RunState) -> list[e.Event]:
+def pop(workflow: Workflow, state: RunState, job: Job) -> list[e.Event]:
     if state.pops >= state.max_steps:
         return [finish(state, "error", reasons.TooManySteps(state.max_steps))]
 
-    job = state.stack[0]
     popped = e.NodePopped(job.node, len(state.tasks.get(job.node, ())))
     if job.continues:
         return [popped, e.NodeContinued(job.node)]

@@ -32,6 +32,9 @@ class Slots:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Slots) and vars(self) == vars(other)
 
+    def has_any(self, index: int) -> bool:
+        return len(self.lacking[index]) < len(self.numbers)
+
     def park(self, number: int, index: int, fed: Input) -> None:
         if number not in self.by_number:
             self.by_number[number] = [None] * len(self.lacking)

@@ -35,6 +35,8 @@ class Session(Protocol):
 
 
 class Memory(SubNode):
+    changes_state = ("chat memory",)
+
     @abstractmethod
     async def session(self, context: Context, index: int) -> Session: ...
 

@@ -9,8 +9,17 @@ import msgspec
 from msgspec import Meta, Struct, structs
 
 from ...engine.errors import Refusal
-from ...engine.workflow import Connection, CredentialRef, Node, OnError, Retry, Workflow
+from ...engine.workflow import (
+    MAX_PARALLEL,
+    Connection,
+    CredentialRef,
+    Node,
+    OnError,
+    Retry,
+    Workflow,
+)
 from ..catalog import class_for
+from ..footprints import with_max_parallel
 from ..sdk.errors import UnsupportedError
 from ..sdk.json_input import parse_json
 from ..sdk.time_zones import checked_zone
@@ -78,6 +87,7 @@ class _Settings(Struct, rename="camel"):
     timezone: str = "DEFAULT"
     execution_timeout: Annotated[float, Meta(lt=1e12)] = -1
     max_concurrent_runs: Annotated[int, Meta(ge=1, le=MAX_CONCURRENT_RUNS)] | None = None
+    max_parallel: Annotated[int, Meta(ge=1, le=MAX_PARALLEL)] = 1
     hold_calls_in_doubt: bool = False
 
 
@@ -155,6 +165,8 @@ def read_workflow(document: JsonObject, fallback_name: str) -> WorkflowFile:
         active=file.active,
         settings=file.settings,
     )
+    if settings.max_parallel > 1:
+        workflow = with_max_parallel(workflow, settings.max_parallel)
     return WorkflowFile(workflow, file.pin_data, _static_data(file.static_data), notice)
 
 

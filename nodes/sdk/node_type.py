@@ -10,6 +10,12 @@ from ...engine.workflow import Node, Ports
 from .context import Context
 from .items import Outputs
 
+EXECUTION_DATA = "execution data"
+DATA_TABLES = "data tables"
+FILES = "files on disk"
+REPLY = "the reply to the caller"
+"""Names for `NodeType.reads_state` and `changes_state` that several node types use."""
+
 
 class Need(Struct, frozen=True, order=True):
     """Something that the operator must supply before a node can run."""
@@ -30,6 +36,13 @@ class NodeType(ABC):
     versions: ClassVar[tuple[float, ...]]
     is_hosted = False
     """Its work is done by one of n8n's own nodes, in `nodes.hosted`."""
+
+    # These keep a node in n8n's order where branches run in parallel.
+    reads_state: tuple[str, ...] = ()
+    """The names of any state that it shares with other nodes, and only reads."""
+    changes_state: tuple[str, ...] = ()
+    may_end_branch = False
+    """`run` may return None."""
 
     def __init__(self, node: Node) -> None:
         self.node = node

@@ -42,6 +42,7 @@ class Choices(Struct, frozen=True, rename="camel"):
     missed_ticks: Missed | None = None
     skip_unsupported: bool = False
     dry_run: bool = False
+    max_parallel: int | None = None
 
 
 class Candidate(Struct, frozen=True, dict=True):
@@ -116,7 +117,11 @@ def clashes(candidates: Sequence[Candidate], staying: Iterable[Program]) -> Iter
 
 
 def _with_choices(document: JsonObject, choices: Choices) -> JsonObject:
-    chosen = {"maxConcurrentRuns": choices.max_concurrent_runs, "missedTicks": choices.missed_ticks}
+    chosen = {
+        "maxConcurrentRuns": choices.max_concurrent_runs,
+        "maxParallel": choices.max_parallel,
+        "missedTicks": choices.missed_ticks,
+    }
     settings: Any = document.get("settings") or {}
     if is_object(settings):  # if not, reading the workflow says so
         settings = settings | {key: value for key, value in chosen.items() if value is not None}

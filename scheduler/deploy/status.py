@@ -46,6 +46,7 @@ class Deployed(Struct, frozen=True, rename="camel"):
     deployed_at: str
     timezone: str
     max_concurrent_runs: int | None
+    max_parallel: int
     addresses: list[Address]
     schedules: list[Firing]
     connections: list[ConnectionStatus]
@@ -65,6 +66,7 @@ def describe(
         iso(deployment.at),
         deployment.timezone,
         workflow.max_concurrent_runs,
+        workflow.max_parallel,
         [
             Address(node, route.method, services.settings.base_url + route.path)
             for node, route in (routes_of(program) if is_active else ())

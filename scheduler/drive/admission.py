@@ -1,54 +1,53 @@
-"""Whether a run may go on now: its workflow may be paused, or have all the runs that it allows.
-
-A limit of N is N places. A place is a record, taken in the commit that admits a run and given up
-in the one that ends it, so the limit holds across processes and crashes.
-"""
+"""Gathers what the rules of admission need to know, and takes and gives up a run's place."""
 
 from collections.abc import Iterator
 
+from msgspec import structs
+
 from ...engine import reasons
-from ...engine.outcomes import Admit, Hold, Release
+from ...engine.events import RunAdmitted
+from ...engine.outcomes import Review
+from ...nodes.builtin.functions import needed
 from ...runs.run import Run
 from ...store.rows import Write
 from ..leases import free_places, giving_up_place, has_place, taking_place
 from ..services import Services
 from .children import ancestors
 from .live_run import AttachedWrite, LiveRun
-from .unavailable import can_supply
 
 PAUSED = reasons.WorkflowPaused.__name__
 QUEUED = reasons.Queued.__name__
 
 
-def review(run: LiveRun) -> Hold | Release | Admit | None:
-    """What is to change before the run takes its next step."""
-    state, services = run.state, run.services
-    match state.held:
-        case reasons.Suspected() if services.settings.role == "alone":
-            return Release("a process of its own")
-        case reasons.Unavailable() if can_supply(services, state):
-            return Release("a process that has what it needs")
-        case None | reasons.WorkflowPaused() | reasons.Queued():
-            pass
-        case _:
-            return None
+def review(run: LiveRun) -> bool:
+    """Has the run held, released or admitted, as the rules decide. False if nothing changes."""
+    state, workflow = run.state, run.identity.workflow
+    pause, limit = run.services.deployments.paused.get(workflow), run.workflow.max_concurrent_runs
+    needs_place = limit is not None and state.place is None
+    if not (pause or needs_place or state.held):
+        return False
 
-    if pause := services.deployments.paused.get(run.identity.workflow):
-        return Hold(reasons.WorkflowPaused(pause.by))
-    limit = run.workflow.max_concurrent_runs
-    if limit is None or state.place is not None or _is_awaited_in_a_place(run):
-        return Release("its workflow") if state.held else None
+    facts = structs.replace(abilities(run.services), paused_by=pause and pause.by)
+    if limit and needs_place:
+        free = free_places(run.store, workflow, limit)
+        queue = run.store.held(QUEUED, workflow, len(free))
+        facts = structs.replace(
+            facts,
+            free_places=tuple(free),
+            queued_ahead=queue.index(run.id) if run.id in queue else len(queue),
+            has_caller_in_place=_has_caller_in_place(run),
+        )
+    events = run.decide(facts).events
+    for admitted in (each for each in events if isinstance(each, RunAdmitted)):
+        change = taking_place(workflow, admitted.place, run.id)
+        run.attached_writes.append(AttachedWrite(Write(changes=[change])))
+    return bool(events)
 
-    free = free_places(run.store, run.identity.workflow, limit)
-    queue = run.store.held(QUEUED, run.identity.workflow, len(free))
-    if len(queue) < len(free):
-        return Admit(free[len(queue)])
-    return Admit(free[queue.index(run.id)]) if run.id in queue else Hold(reasons.Queued(limit))
 
-
-def take_place(run: LiveRun, place: int) -> AttachedWrite:
-    change = taking_place(run.identity.workflow, place, run.id)
-    return AttachedWrite(Write(changes=[change]))
+def abilities(services: Services) -> Review:
+    """What this process can do for a run that is held."""
+    supplies = frozenset(map(needed, services.permissions.functions))
+    return Review(is_alone=services.settings.role == "alone", supplies=supplies)
 
 
 def give_up_place(run: LiveRun, place: int) -> AttachedWrite:
@@ -72,8 +71,7 @@ def admissible(services: Services, limit: int) -> Iterator[str]:
                 yield from store.held(QUEUED, workflow, min(len(free), limit))
 
 
-def _is_awaited_in_a_place(run: LiveRun) -> bool:
-    """If it queued while a caller kept a place, the two could wait for each other for ever."""
+def _has_caller_in_place(run: LiveRun) -> bool:
     if not (run.state.parent and run.state.parent.is_waiting):
         return False
     return any(has_place(run.store, each.workflow, each.id) for each in ancestors(run))

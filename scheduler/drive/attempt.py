@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Literal
 
 from ...engine import outcomes
@@ -9,6 +10,7 @@ from ...engine.errors import Refusal
 from ...engine.events import NO_NOTES, Notes
 from ...engine.order.popping import main_input
 from ...engine.reasons import ItemsFailed, Unavailable
+from ...engine.state import Step
 from ...nodes.attempt import Result, run_node
 from ...nodes.sdk.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from ...nodes.sdk.context import Context
@@ -17,11 +19,10 @@ from ...nodes.sdk.host import History
 from ...nodes.sdk.values import Value, is_object, stringify
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Write
-from ..turns import Turn
 from ..vault.links import resume_url
 from .host import BaseHost
-from .journal.calls import Asked
-from .journal.requests import Driving, Requests
+from .journal.calls import Asked, Driving
+from .journal.requests import Requests
 from .live_run import AttachedWrite, LiveRun
 
 TURN_LIMIT_MS = 3_600_000
@@ -29,18 +30,35 @@ TURN_LIMIT_MS = 3_600_000
 logger = logging.getLogger("stepfold")
 
 
+class Turn:
+    """The one that a step has, if any. Its node takes it, and the driver gives it back."""
+
+    def __init__(self) -> None:
+        self._exit = AsyncExitStack()
+        self.is_held = False
+        self.outlasts_a_try = False
+
+    async def take(self, turn: AbstractAsyncContextManager[None], *, outlasts_a_try: bool) -> None:
+        await self._exit.enter_async_context(turn)
+        self.is_held, self.outlasts_a_try = True, outlasts_a_try
+
+    async def give_back(self) -> None:
+        self.is_held = False
+        await self._exit.aclose()
+
+
 class Attempt(BaseHost):
     """The `Host` of a node that runs as a step."""
 
     shares_between_tries = False
 
-    def __init__(self, run: LiveRun, driver: Driving, turn: Turn) -> None:
+    def __init__(self, run: LiveRun, step: Step, driver: Driving, turn: Turn) -> None:
         super().__init__(run.view)
         self._live = run
         self._turn = turn
         self._requests: Requests | None = None
         self._driver = driver
-        self._step = run.state.active
+        self._step = step
 
     async def outcome(self) -> outcomes.Returned | outcomes.Threw | outcomes.Hold:
         run, job = self._live, self._step.job
@@ -61,6 +79,7 @@ class Attempt(BaseHost):
             self._shared = None
         passed_on = [context.copy_of(job.inputs[0])] if node.continues_on_error else []
         return outcomes.Threw(
+            node.name,
             self.run.payloads.write_json(failure),
             tuple(run.payloads.write_items(items) for items in passed_on),
             self.run.payloads.write_json(context.console) if context.console else None,
@@ -71,14 +90,14 @@ class Attempt(BaseHost):
         notes = self._notes(context)
         self.shares_between_tries = context.shares_between_tries
         if result.outputs is None:
-            return outcomes.Returned(None, notes)
+            return outcomes.Returned(context.node.name, None, notes)
         outputs = tuple([payloads.write_items(items) for items in result.outputs])
         if not result.errors:
-            return outcomes.Returned(outputs, notes)
+            return outcomes.Returned(context.node.name, outputs, notes)
         rejected = {item for item, _ in result.errors} - context.failed_items
         failed = ItemsFailed(len(result.errors), tuple(sorted(rejected)))
         first = self.run.payloads.write_json(Failure(_message_of(result.errors[0][1])))
-        return outcomes.Returned(outputs, notes, failed, first)
+        return outcomes.Returned(context.node.name, outputs, notes, failed, first)
 
     def _notes(self, context: Context) -> Notes:
         has_written = self._shared is not None and self._shared.has_changed_common
@@ -111,11 +130,11 @@ class Attempt(BaseHost):
 
     def resume_url(self, kind: Literal["webhook", "form"]) -> str:
         run = self._live
-        run.decide(outcomes.ReadLink())
-        return resume_url(run.services, run.id, run.state.link.number, kind)
+        run.decide(outcomes.ReadLink(self._step.node))
+        return resume_url(run.services, run.id, run.state.link_at(self._step.job.rank).number, kind)
 
     async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
-        if self._turn.is_free:
+        if not self._turn.is_held:
             turns = self.run.services.turns
             taken = (
                 turns.in_every_process(name, TURN_LIMIT_MS)
@@ -124,7 +143,19 @@ class Attempt(BaseHost):
             )
             await self._turn.take(taken, outlasts_a_try=in_every_process)
 
+    async def prepare_to_write(self) -> None:
+        """If a change to shared state is refused, the driver goes back to the log. So all that
+        has happened must be there, and no call of another step may be left in doubt by that."""
+        run, node = self._live, self._step.node
+        await run.commit()
+        while landed := next((at for at, by in run.calls_in_flight.items() if by != node), None):
+            if not self._turn.outlasts_a_try:
+                await self._turn.give_back()  # other runs need not wait for this one's calls
+            await landed.wait()
+
     async def commit_shared(self) -> None:
+        if len(self._live.state.steps) > 1:
+            await self.prepare_to_write()
         changes, self._shared = self.changes(), None
         self._live.attached_writes.append(AttachedWrite(Write(changes=changes)))
         await self._live.commit()
@@ -135,7 +166,7 @@ class Attempt(BaseHost):
 
     @property
     def step(self) -> Requests:
-        self._requests = self._requests or Requests(self._live, self._driver)
+        self._requests = self._requests or Requests(self._live, self._step, self._driver)
         return self._requests
 
     async def call(

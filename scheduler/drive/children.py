@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from ...engine.data import Batch
 from ...engine.errors import Refusal
-from ...engine.events import CallFinished, CallStarted, Parent, TaskRecorded
+from ...engine.events import CallFinished, CallStarted, Parent, ResultDeferred, TaskRecorded
 from ...engine.journal import Call
+from ...engine.state import Step
 from ...engine.workflow import Workflow
 from ...nodes.builtin.triggers import MANUAL_TRIGGERS, SUB_WORKFLOW_TRIGGER
 from ...nodes.builtin.triggers.called import ExecuteWorkflowTrigger
@@ -43,9 +44,15 @@ _POLICY = CallPolicy[_Request, ChildResult](identity=lambda asked: (asked.callee
 
 
 async def start_child(
-    run: LiveRun, calls: Calls, item: int, callee: Callee, items: Sequence[Item], wait: bool
+    run: LiveRun,
+    step: Step,
+    calls: Calls,
+    item: int,
+    callee: Callee,
+    items: Sequence[Item],
+    wait: bool,
 ) -> Call:
-    """The call as the log has it. If that is not finished, the run must be suspended at once."""
+    """The call as the log has it. If that is not finished, the step must be suspended at once."""
     request = _Request(callee, run.payloads.write_items(items), wait)
     place, earlier, _ = await calls.place(item, KIND, request, _POLICY)
     if earlier and earlier.is_answered:
@@ -53,15 +60,15 @@ async def start_child(
 
     await calls.stop_if_over()
     try:
-        plan = _plan_for(run, callee)
-        parent = parent_link(run, is_waiting=wait)
+        plan = _plan_for(run, step, callee)
+        parent = parent_link(run, step.last_number, is_waiting=wait)
     except Refusal as refusal:
         raise NodeError(f"The sub-workflow cannot be started: {refusal}") from None
     # An operator who has changed what the sub-workflow is given wants it to start anew with that.
     is_same = earlier and (
         earlier.on_change != "keep" or _is_given_alike(run, calls, earlier, request)
     )
-    child = _retried_child(run, earlier, plan, parent) if earlier and is_same else None
+    child = _retried_child(run, step, earlier, plan, parent) if earlier and is_same else None
     if child is None:
         draft = RunDraft.of(run.services, plan, "integrated")
         trigger = plan.program.behaviour(plan.start)
@@ -70,20 +77,20 @@ async def start_child(
         adopted = draft.payloads.adopt(given, run.payloads)
         child = draft.begin(adopted, parent=parent, private_to=run.state.private_to)
 
-    node, recorded = run.state.active.job.node, run.payloads.write_json(request)
+    node, recorded = step.node, run.payloads.write_json(request)
     again = "retry" if earlier else None
     run.append(CallStarted(node, *place, KIND, recorded, child.id, again, child.id, _POLICY.nature))
     run.attached_writes.append(AttachedWrite(spawn=child))
     if not wait:
         reply = run.payloads.write_json(ChildResult(child.id))
         run.append(CallFinished(node, *place, "succeeded", reply))
-    return run.state.active.journal.calls[place]
+    return step.journal.calls[place]
 
 
-def parent_link(run: LiveRun, *, is_waiting: bool) -> Parent:
+def parent_link(run: LiveRun, step: int, *, is_waiting: bool) -> Parent:
     if run.state.depth >= MAX_DEPTH:
         raise Refusal(f"runs may start one another at most {MAX_DEPTH} deep")
-    return Parent(run.id, run.state.pops, run.state.depth + 1, is_waiting)
+    return Parent(run.id, step, run.state.depth + 1, is_waiting)
 
 
 def ancestors(run: LiveRun) -> Iterator[Identity]:
@@ -113,13 +120,13 @@ def deployed_plan(
     return deployments.plan(workflow_id, _entrance(program.workflow, trigger_types))
 
 
-def _plan_for(run: LiveRun, callee: Callee) -> Plan:
+def _plan_for(run: LiveRun, step: Step, callee: Callee) -> Plan:
     types = (SUB_WORKFLOW_TRIGGER, *MANUAL_TRIGGERS)
     if callee.id is not None:
         plan = plan_from(run, callee.id, types)
     else:
         # Under the caller's id, so that it cannot pose as another workflow and read its state.
-        if _holds_secret_from_data(run, callee):
+        if _holds_secret_from_data(run, step, callee):
             raise Refusal("its JSON holds a credential's secret, and would be stored as it is")
         # As in n8n, JSON that is given whole runs as it is, whichever version is published.
         document = (callee.document or {}) | {"id": run.identity.workflow, "activeVersion": None}
@@ -134,9 +141,9 @@ def _plan_for(run: LiveRun, callee: Callee) -> Plan:
     return plan
 
 
-def _holds_secret_from_data(run: LiveRun, callee: Callee) -> bool:
+def _holds_secret_from_data(run: LiveRun, step: Step, callee: Callee) -> bool:
     """A word that the calling node's own parameters have is stored already."""
-    found_in, own = run.view.sealer.secrets.found_in, run.workflow.nodes[run.state.active.job.node]
+    found_in, own = run.view.sealer.secrets.found_in, run.workflow.nodes[step.node]
     return bool(
         found_in(msgspec.json.encode(callee)).keys() - found_in(msgspec.json.encode(own)).keys()
     )
@@ -169,20 +176,23 @@ def _has_acted(store: Store, row: RunRow) -> bool:
     """Whether the run or a child of it has changed something outside itself, or may have."""
     run = Run(store, row.identity)
     for entry in run.unfold():
-        if isinstance(event := entry.event, TaskRecorded) and event.notes.has_written:
+        event = entry.event.result if isinstance(entry.event, ResultDeferred) else entry.event
+        if isinstance(event, TaskRecorded) and event.notes.has_written:
             return True
         if isinstance(event, CallFinished):
-            call = run.state.active.journal.calls[event.item, event.ordinal]
+            call = run.state.steps[event.node].journal.calls[event.item, event.ordinal]
             if call.may_have_acted and call.started.child is None:
                 return True
     children = (
         each for each in store.runs(RunFilter(parent=run.id)) if each.identity.mode != "error"
     )
-    is_cut_short = run.state.current is not None and bool(run.state.current.journal.in_doubt)
+    is_cut_short = any(step.journal.in_doubt for step in run.state.active)
     return is_cut_short or any(_has_acted(store, each) for each in children)
 
 
-def _retried_child(run: LiveRun, earlier: Call, plan: Plan, parent: Parent) -> LiveRun | None:
+def _retried_child(
+    run: LiveRun, step: Step, earlier: Call, plan: Plan, parent: Parent
+) -> LiveRun | None:
     """A failed child goes on from where it failed, so that its calls are not made again.
 
     Under Retry On Fail, one that has changed nothing outside starts anew instead, as in n8n.
@@ -191,7 +201,7 @@ def _retried_child(run: LiveRun, earlier: Call, plan: Plan, parent: Parent) -> L
     if name is None or earlier.outcome == "succeeded":
         return None
     row = run.store.run(name)
-    if earlier.attempt > state.active.attempts_before_fork:
+    if earlier.attempt > step.attempts_before_fork:
         if row and not _has_acted(run.store, row):
             return None
     elif is_fork(state.private_to) and not (row and _private_to(run, row) == state.private_to):
@@ -203,7 +213,7 @@ def _retried_child(run: LiveRun, earlier: Call, plan: Plan, parent: Parent) -> L
     except Refusal as refusal:  # a new child would repeat the calls that this one has made
         raise NodeError(
             f"The sub-workflow's run {name} cannot go on: {refusal}. "
-            f"To start it anew, with all its calls, fork this run at step {state.pops - 1}"
+            f"To start it anew, with all its calls, fork this run at step {step.number - 1}"
         ) from None
 
 

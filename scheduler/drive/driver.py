@@ -1,40 +1,48 @@
-"""Drives one run: decide, append, fold, act. It holds no scheduling rule."""
+"""Drives one run: decide, append, fold, act. It holds no scheduling rule.
+
+Whenever something has happened, the driver tells `decide`, and then asks it to proceed until no
+move is left. That takes no waiting, so the moves of one branch never come between those of another.
+The answer is then a list of commands, which the driver sets going: attempts in `Lanes`, an alarm,
+and a task for each sub-workflow that is waited for. Each of those ends by proceeding again.
+
+Events are folded at once, and committed a little later. If a commit is refused, nobody outside has
+seen its events. So the driver drops all that it has in memory, and goes on from the log.
+"""
 
 import asyncio
-import time
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Protocol
 
 import msgspec
 
+from ...engine.commands import Command, FollowChild, LetGo, RunAttempt, SetTimer
 from ...engine.data import Millis
+from ...engine.decide import LINGER_MS
 from ...engine.errors import Refusal
 from ...engine.lifecycle import Phase
-from ...engine.outcomes import PROCEED, Admit, Ask, Message, Outcome, Returned, Suspend
+from ...engine.outcomes import PROCEED, Ask, Message, Outcome, Returned, Suspend
 from ...engine.state import Step
+from ...engine.workflow import NodeName
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Write
-from ..turns import Turn
-from .admission import review, take_place
-from .attempt import Attempt
+from .admission import review
+from .attempt import Attempt, Turn
+from .lanes import Lanes
 from .live_run import AttachedWrite, LiveRun
 from .on_finish import on_finish
 from .open_run import OpenRun
 
-LINGER_MS = 65_000
-"""A run that is due sooner than this stays with its owner, as in n8n."""
-TURN_S = 0.002
-"""After so long, other runs get a turn."""
+SLICE_MS = 2
+SLICE_EVENTS = 200
+"""After so much time or so many events, other runs get a turn."""
 
 _decode_message = msgspec.json.Decoder(Message).decode
 
 
 class LeaseLost(Exception):
     """Another owner has the run now."""
-
-
-class _LetGo(BaseException):
-    """Unwinds a node whose run has ended or been left to its timer. No node may catch it."""
 
 
 class Owner(Protocol):
@@ -48,192 +56,253 @@ class Owner(Protocol):
 class Driver:
     def __init__(self, run: LiveRun, owner: Owner) -> None:
         self._owner = owner
+        self._news = asyncio.Event()
+        self._lanes = Lanes(self._attempt, self._next_step, self._news.set)
+        self._turns: defaultdict[NodeName, Turn] = defaultdict(Turn)
+        self._children: dict[str, asyncio.Task[None]] = {}
+        self._alarm: tuple[Millis, asyncio.Handle] | None = None
+        self._may_let_go = False
+        self._slice = run.state.updated_at, run.state.seq
         self._adopt(run)
-        self._interruption: asyncio.Timeout | None = None
-        self._alarm = asyncio.Event()
-        self._turn = Turn()
 
     async def drive(self) -> None:
         """Until the run has finished, or waits for long. Canceling it leaves the run resumable."""
         while not self.run.is_released:
             try:
-                async with asyncio.timeout(None) as self._interruption:
+                try:
                     await self._take_over()
-                    await self._advance(None)
-                    self._interruption = None
-                    await self.run.commit()
-            except (TimeoutError, _LetGo):
-                pass
+                    await self._keep_going()
+                finally:
+                    await self._stop_work()
+                await self.run.commit()
             except Conflict:
                 self._reload()
-            finally:
-                self._interruption = None
-                await self._turn.give_back()
 
     async def leave(self) -> None:
         """Gives up the run as it stands, for whoever resumes it."""
-        self.run.leaving = "stopped"
+        self._prepare_to_leave()
         await self.run.commit()
 
     def read_inbox(self) -> None:
         run = self.run
         if run.leaving or run.fault or run.state.finished:
             return
-        for letter in run.store.inbox(run.id):
-            if letter.id not in run.read_letters:
-                run.read_letters.append(letter.id)
-                self._decide(_decode_message(letter.body))
+        for message in run.store.inbox(run.id):
+            if message.id not in run.read_messages:
+                run.read_messages.append(message.id)
+                self._decide(_decode_message(message.body))
                 run.services.writer.at_once(run)
-                self._react()
+                self._news.set()
 
     def check_time(self) -> None:
         """Stops a node that runs past the workflow's time limit."""
-        run = self.run
-        is_busy = run.state.phase in (Phase.RUNNING, Phase.PAUSED) and not run.fault
-        if is_busy and run.workflow.timeout_ms and not run.leaving and self._decide(PROCEED):
-            self._react()
+        if self.run.workflow.timeout_ms:
+            self._news.set()
 
-    def _decide(self, outcome: Outcome) -> bool:
-        run = self.run
-        try:
-            decided = run.decide(outcome)
-            if decided and run.state.finished:
-                run.attached_writes += on_finish(run)
-        except StoreError as error:
-            run.fault = error  # or the end would be stored without what it sets off
-            self._react()
-            raise
-        return decided
+    # What a node's journal needs
+
+    async def step_aside(self, outcome: Suspend | Ask) -> None:
+        """The node stays in memory meanwhile, unless the run is let go."""
+        version = self.run.state.workflow
+        self._decide(outcome)
+        resumed = self._lanes.park(outcome.node)
+        self._proceed()
+        await resumed
+        if self.run.state.workflow != version:
+            self.interrupt(outcome.node)
+            await asyncio.Future[None]()
+
+    def interrupt(self, node: NodeName) -> None:
+        self._lanes.interrupt(node)
+
+    def note_call(self) -> None:
+        if self.run.workflow.max_parallel > 1:
+            self._news.set()
+
+    # The loop
 
     async def _take_over(self) -> None:
         run = self.run
-        if run.fault:
-            raise run.fault
         if run.is_promised:
             self.read_inbox()
         if run.state.crashes and run.has_unsaved_events:
             await run.commit()  # or a run that kills its process at once would never be suspected
         if run.services.settings.role == "receiver" and not run.state.finished:
-            await self.leave()
-            raise _LetGo
+            self._prepare_to_leave()
 
-    async def _advance(self, asker: Step | None) -> None:
-        """To the end of the run, or until the node that has asked for others may go on."""
-        run, state = self.run, self.run.state
-        turn_ends = time.monotonic() + TURN_S
-        while (phase := state.phase) is not Phase.FINISHED:
-            if run.services.is_draining:
-                await asyncio.Future[None]()
-            may_be_held = phase is Phase.RUNNING or not state.pops
-            if state.held or (may_be_held and review(run)):
-                await self._pass_admission()
-
-            if state.phase is not phase:
-                continue
-            if phase is Phase.RUNNING:
-                if state.current is asker:
-                    return
-                await self._attempt()
-            elif phase is Phase.SUSPENDED:
-                await self._rest()
-            elif not self._decide(PROCEED):
-                await self._sleep(state.active.retry_at)
-            if time.monotonic() > turn_ends:
+    async def _keep_going(self) -> None:
+        run = self.run
+        while not run.leaving:
+            self._news.clear()
+            if error := run.fault or self._lanes.error:
+                raise error
+            self._proceed()
+            if run.state.finished:
+                return
+            if self._may_let_go:
+                run.leaving = "at rest"
+            elif self._news.is_set():
                 await asyncio.sleep(0)
-                turn_ends = time.monotonic() + TURN_S
+            else:
+                await self._news.wait()
 
-    async def _pass_admission(self) -> None:
-        """Returns only if the run is not held."""
-        run = self.run
-        while (verdict := review(run)) and self._decide(verdict):
-            if isinstance(verdict, Admit):
-                run.attached_writes.append(take_place(run, verdict.place))
-                await run.commit()
-        if run.state.held:
-            await self._let_go()
+    def _proceed(self, *, has_free_lane: bool = False) -> Step | None:
+        """With a free lane, gives the step that this is to take."""
+        run, lanes, taken = self.run, self._lanes, None
+        if run.leaving or run.fault:
+            return None
+        timers: list[Millis] = []
+        children: list[str] = []
+        may_let_go = False
+        for command in self._settle():
+            match command:
+                case RunAttempt(step) if not self._may_start(step):
+                    pass
+                case RunAttempt(step) if has_free_lane and not (taken or lanes.has(step.node)):
+                    taken = step
+                case RunAttempt(step):
+                    lanes.start(step)
+                case SetTimer(at):
+                    timers.append(at)
+                case FollowChild(child):
+                    children.append(child)
+                case LetGo():
+                    may_let_go = lanes.are_idle
+        if children or self._children:
+            may_let_go &= self._follow(children)
+        if timers and not may_let_go:
+            self._set_alarm(min(timers))
+        if run.attached_writes or (not taken and run.has_unsaved_events and run.state.is_resting):
+            run.services.writer.at_once(run)
+        self._may_let_go = may_let_go
+        if may_let_go or run.state.finished:
+            self._news.set()
+        return taken
 
-    async def _attempt(self) -> None:
+    def _settle(self) -> Sequence[Command]:
+        """Makes every move that can be made now, unless there are so many that it must pause."""
+        run, state = self.run, self.run.state
+        ends_at_seq = state.seq + SLICE_EVENTS
+        while not state.finished:
+            if (state.held or not state.pops) and review(run):
+                continue
+            commands = self._decide(PROCEED)
+            if commands is None and state.seq > ends_at_seq and not state.steps:
+                self._news.set()
+                break
+            if commands is not None and not (self._enters_a_node(commands) and review(run)):
+                return commands
+        return ()
+
+    def _decide(self, outcome: Outcome) -> Sequence[Command] | None:
+        """None if it has led to events."""
         run = self.run
-        attempt = Attempt(run, self, self._turn)
+        try:
+            ready = run.decide(outcome)
+            if ready.events and run.state.finished:
+                run.attached_writes += on_finish(run)
+        except StoreError as error:
+            run.fault = error  # or the end would be stored without what it sets off
+            self._news.set()
+            raise
+        return None if ready.events else ready.commands
+
+    def _enters_a_node(self, commands: Sequence[Command]) -> bool:
+        is_at_work = self._lanes.is_at_work
+        return any(type(each) is RunAttempt and not is_at_work(each.step.node) for each in commands)
+
+    def _may_start(self, step: Step) -> bool:
+        """A node must find in the store what the steps before it have written there."""
+        run = self.run
+        is_stopped = run.services.is_draining or run.attached_writes
+        return not (is_stopped or self._lanes.is_at_work(step.node))
+
+    # The commands
+
+    def _next_step(self) -> Step | None:
+        return self._proceed(has_free_lane=True)
+
+    async def _attempt(self, step: Step) -> None:
+        run, state, turn = self.run, self.run.state, self._turns[step.node]
+        if not 0 <= state.updated_at - self._slice[0] < SLICE_MS or (
+            state.seq - self._slice[1] >= SLICE_EVENTS
+        ):
+            await asyncio.sleep(0)
+            self._slice = run.services.clock.now(), state.seq
+        attempt = Attempt(run, step, self, turn)
         try:
             outcome = await attempt.outcome()
             if changes := attempt.changes():
-                await run.commit()  # if they are refused, the node is entered again from here
-            decided = self._decide(outcome)
-            is_retried = run.state.phase is Phase.PAUSED and isinstance(outcome, Returned)
-            if decided and changes and (attempt.shares_between_tries or not is_retried):
+                await attempt.prepare_to_write()
+            has_effect = self._decide(outcome) is None
+            is_retried = step.phase is Phase.PAUSED and isinstance(outcome, Returned)
+            if has_effect and changes and (attempt.shares_between_tries or not is_retried):
                 run.attached_writes.append(AttachedWrite(Write(changes=changes)))
+            if run.attached_writes or turn.is_held:
+                self._proceed()  # before any waiting, so that no other step's outcome comes between
                 await run.commit()
         finally:
-            if not (self._turn.is_free or self._keeps_turn()):
-                await self._turn.give_back()
+            # The next try continues this one, so it keeps the turn through a short pause.
+            is_soon = step.retry_at and step.retry_at - run.services.clock.now() < LINGER_MS
+            if turn.is_held and not (turn.outlasts_a_try and is_soon):
+                await turn.give_back()
 
-    def _keeps_turn(self) -> bool:
-        """Through a short pause before a retry, since the next try continues this one."""
-        retry_at = self.run.state.current and self.run.state.current.retry_at
-        is_soon = retry_at and retry_at - self.run.services.clock.now() < LINGER_MS
-        return self._turn.outlasts_a_try and bool(is_soon)
+    def _set_alarm(self, at: Millis) -> None:
+        """One that is set for an earlier time will do, since ringing only makes it proceed."""
+        if self._alarm is None or at < self._alarm[0]:
+            self._clear_alarm()
+            self._alarm = at, self.run.services.clock.alarm(at, self._ring)
 
-    async def step_aside(self, outcome: Suspend | Ask) -> None:
-        """The node stays in memory meanwhile, which spares it from being entered again."""
+    def _clear_alarm(self) -> None:
+        if self._alarm:
+            self._alarm[1].cancel()
+        self._alarm = None
+
+    def _ring(self) -> None:
+        self._alarm = None
+        self._news.set()
+
+    def _follow(self, children: list[str]) -> bool:
+        """True once they have all come to rest."""
+
+        async def follow(child: str) -> None:
+            try:
+                await self.run.commit()  # which stores the child
+                with suppress(Refusal):
+                    await self._owner.settled(child)
+                self.read_inbox()
+            except (Conflict, StoreError) as error:
+                self.run.fault = self.run.fault or error
+
+        for child in [each for each in self._children if each not in children]:
+            self._children.pop(child).cancel()
+        for child in (each for each in children if each not in self._children):
+            self._children[child] = asyncio.create_task(follow(child))
+            self._children[child].add_done_callback(lambda _: self._news.set())
+        return all(task.done() for task in self._children.values())
+
+    # Taking a run and leaving it
+
+    async def _stop_work(self) -> None:
+        self._clear_alarm()
+        self._follow([])
+        await self._lanes.close()
+        for turn in self._turns.values():
+            if turn.is_held:
+                await turn.give_back()
+
+    def _prepare_to_leave(self) -> None:
         run = self.run
-        step, version = run.state.active, run.state.workflow
-        self._decide(outcome)
-        await self._advance(step)
-        if run.state.finished or run.state.workflow != version:
-            raise _LetGo
-
-    async def _rest(self) -> None:
-        """Returns when something may have changed, unless it lets the run go."""
-        run = self.run
-        suspended = run.state.suspended
-        if suspended is None or self._decide(PROCEED):
-            return
-        if child := run.state.active.child:
-            await run.commit()
-            with suppress(Refusal):
-                await self._owner.settled(child)
-            self.read_inbox()
-            if run.state.suspended is suspended:
-                await self._let_go()
-        elif suspended.until is None or suspended.until - run.services.clock.now() >= LINGER_MS:
-            await self._let_go()
-        else:
-            await self._sleep(suspended.until)
-
-    async def _let_go(self) -> None:
-        self.run.leaving = "at rest"
-        await self.run.commit()
-        raise _LetGo
-
-    async def _sleep(self, until: Millis | None) -> None:
-        """May return early."""
-        assert until is not None
-        self._alarm.clear()
-        if self.run.has_unsaved_events:
-            await self.run.commit()
-        alarm = self.run.services.clock.alarm(until, self._alarm.set)
-        try:
-            await self._alarm.wait()
-        finally:
-            alarm.cancel()
-
-    def _react(self) -> None:
-        """To a change of state that the driver's own loop did not make."""
-        self._alarm.set()
-        if self.run.state.finished or self.run.fault:
-            self.interrupt()
-
-    def interrupt(self) -> None:
-        """Unwinds any node that is running. The loop goes on from the run's state."""
-        if self._interruption and not self._interruption.expired():
-            self._interruption.reschedule(0)
+        # Its row would say that it waits, though another branch may be free to go on.
+        if run.state.is_resting and run.workflow.max_parallel > 1 and not run.fault:
+            self._settle()
+        run.leaving = "stopped"
 
     def _adopt(self, run: LiveRun) -> None:
         def on_settled(attached_writes: list[AttachedWrite]) -> None:
             self._owner.act_on(attached_writes)
-            if run.fault:
-                self._react()
+            if run.fault or attached_writes:
+                self._news.set()
 
         self.run = run
         run.on_settled, run.is_driven = on_settled, True

@@ -1,14 +1,16 @@
 """A run that this process owns: its folded state, and the events not yet on disk."""
 
+import asyncio
 from collections.abc import Callable, Iterable
 from hashlib import sha256
 from typing import Literal
 
+from ...engine.commands import Ready
 from ...engine.decide import decide
 from ...engine.events import Entry, Event
 from ...engine.fold import fold
 from ...engine.outcomes import Outcome
-from ...engine.workflow import Workflow
+from ...engine.workflow import NodeName, Workflow
 from ...nodes.program import Program
 from ...store.log_format import to_rows
 from ...store.rows import Append, EventRow, Identity, SnapshotRow, Write, summary_of
@@ -39,10 +41,12 @@ class LiveRun:
         self._rows: list[EventRow] = []
         """As many of the entries as have been encoded."""
         self._snapshots: list[SnapshotRow] = []
-        self.read_letters: list[int] = []
+        self.read_messages: list[int] = []
         """Messages that have been acted on. They leave the inbox with the next commit."""
         self.attached_writes: list[AttachedWrite] = []
         self._attached_taken = 0
+        self.calls_in_flight: dict[asyncio.Event, NodeName] = {}
+        """Each event is set once its call has landed."""
         self.leaving: Literal["at rest", "stopped"] | None = None
         """Set when the next commit is to give up the run."""
         self.fault: Fault | None = None
@@ -64,12 +68,13 @@ class LiveRun:
     def workflow(self) -> Workflow:
         return self.view.workflow
 
-    def decide(self, outcome: Outcome) -> bool:
-        """Appends what the rules make of the outcome. False if they make nothing of it."""
+    def decide(self, outcome: Outcome) -> Ready:
+        """Appends what the rules make of the outcome."""
         now = self.services.clock.now()
-        events = decide(self.workflow, self.state, outcome, now)
-        self.record(events, now)
-        return bool(events)
+        ready = decide(self.workflow, self.state, outcome, now)
+        if ready.events:
+            self.record(ready.events, now)
+        return ready
 
     def append(self, *events: Event) -> None:
         """For facts, such as a call, that no rule decides."""
@@ -122,7 +127,7 @@ class LiveRun:
             events=list(self._rows),
             summary=summary_of(self.state),
             payloads=self.payloads.unsaved.copy(),  # a node's thread may be adding to it
-            read_letters=list(self.read_letters),
+            read_messages=list(self.read_messages),
             release=is_finished or self.leaving is not None,
             needs_empty_inbox=is_finished or self.leaving == "at rest",
             snapshots=list(self._snapshots),
@@ -153,7 +158,7 @@ class LiveRun:
         saved = self._entries[: len(append.events)]
         del self._entries[: len(saved)], self._rows[: len(saved)]
         del self._snapshots[: len(append.snapshots)]
-        del self.read_letters[: len(append.read_letters)]
+        del self.read_messages[: len(append.read_messages)]
         self.payloads.saved(append.payloads)
         self.is_released = append.release
         self.services.watcher.hear(self.log, saved)

@@ -38,7 +38,7 @@ def on_finish(run: LiveRun) -> Iterator[AttachedWrite]:
         yield AttachedWrite(Write(posts=list(_result_for(run, state.parent.run))))
     if state.children and state.status != "success":
         # One that was not waited for outlives a parent that fails, as in n8n.
-        awaited = [child] if (child := state.current and state.current.child) else []
+        awaited = [child for step in state.steps.values() if (child := step.child)]
         cancel = msgspec.json.encode(Cancel(f"the end of run {run.id}"))
         stopped = _under_way(run.store, state.children) if state.status == "canceled" else awaited
         yield AttachedWrite(Write(posts=[Post(child, cancel) for child in stopped]))
@@ -130,7 +130,7 @@ def _error_run(run: LiveRun) -> LiveRun | None:
         return None
     try:
         plan = plan_from(run, handler, [ERROR_TRIGGER])
-        parent = parent_link(run, is_waiting=False)
+        parent = parent_link(run, run.state.pops, is_waiting=False)
     except Refusal as refusal:
         logger.warning("Run %s failed, and its error workflow cannot start: %s", run.id, refusal)
         return None

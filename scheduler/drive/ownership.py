@@ -104,7 +104,7 @@ class Ownership:
         `stored`. That saves a commit, unless the first one could be refused.
         """
         is_receiver = self.services.settings.role == "receiver"
-        run.leaving = "stopped" if is_receiver else None
+        run.leaving = "stopped" if is_receiver and not run.state.is_resting else None
         if not (stored or is_receiver or run.attached_writes or run.workflow.max_concurrent_runs):
             self._drive(run)
             return
@@ -302,7 +302,7 @@ class Ownership:
             try:
                 self._renew_lease()
                 self.services.deployments.refresh()
-                for run_id in self.store.runs_with_letters(self.services.owner):
+                for run_id in self.store.runs_with_messages(self.services.owner):
                     if run_id in self.drivers:
                         self.drivers[run_id][0].read_inbox()
                 for driver, _ in self.drivers.values():

@@ -1,13 +1,13 @@
 """Partial runs: a new run in which unchanged nodes give an earlier run's results."""
 
-import re
 from collections.abc import Sequence
 
 import msgspec
 from msgspec import structs
 
 from ...engine.events import Reusable, Reuse, TaskRecorded
-from ...engine.workflow import NodeName, Workflow, reachable
+from ...engine.workflow import Footprint, NodeName, Workflow, reachable
+from ...nodes.footprints import nodes_named_by
 from ...nodes.sdk.items import Item
 from ...runs.run import Run
 from ...store.rows import Identity
@@ -49,7 +49,7 @@ def open_reusing(
     if is_fed_anew or (plan.timezone, workflow.order) != (origin.timezone, origin.workflow.order):
         changed.add(plan.start)
 
-    stale = reachable(changed & workflow.nodes.keys(), lambda name: _dependents(workflow, name))
+    stale = reachable(changed & workflow.nodes.keys(), _dependents(workflow).__getitem__)
     asked = {each.source for each in workflow.connections if each.kind != "main"}
     kept = (workflow.nodes.keys() & results.keys()) - stale - asked
     reuse = Reuse(origin.id, {name: tuple(results[name]) for name in sorted(kept)})
@@ -79,18 +79,21 @@ def _differs(name: NodeName, old: Workflow, new: Workflow) -> bool:
     """Moving a node on the canvas can change when it runs, but not what it gives."""
     if name not in old.nodes or name not in new.nodes:
         return True
-    before, after = (structs.replace(w.nodes[name], position=(0, 0), id=None) for w in (old, new))
+    before, after = (
+        structs.replace(w.nodes[name], position=(0, 0), id=None, footprint=Footprint())
+        for w in (old, new)
+    )
     feeds_before, feeds_after = ({c for c in w.connections if c.target == name} for w in (old, new))
     return before != after or feeds_before != feeds_after
 
 
-def _dependents(workflow: Workflow, name: NodeName) -> set[NodeName]:
-    """The nodes that it feeds or is attached to, and those whose parameters name it."""
-    written = re.escape(msgspec.json.encode(name)[1:-1])
-    mention = re.compile(rb"""['"`.]%b(?![A-Za-z0-9_])""" % written)
-    fed = {each.target for each in workflow.connections if each.source == name}
-    return fed | {
-        node.name
-        for node in workflow.nodes.values()
-        if mention.search(msgspec.json.encode(node.parameters))
-    }
+def _dependents(workflow: Workflow) -> dict[NodeName, set[NodeName]]:
+    """For each node, those that it feeds or is attached to, and those that may read it."""
+    dependents: dict[NodeName, set[NodeName]] = {name: set() for name in workflow.nodes}
+    for each in workflow.connections:
+        dependents[each.source].add(each.target)
+    for node in workflow.nodes.values():
+        named = set(nodes_named_by(node))
+        for name in dependents if None in named else dependents.keys() & named:
+            dependents[name].add(node.name)
+    return dependents

@@ -3,7 +3,7 @@
 from ...audit.reasons import why_refused
 from ...engine import events as e
 from ...engine import reasons
-from ...engine.callbacks import refusal
+from ...engine.callbacks import nodes_ahead, refusal
 from ...engine.errors import Refusal
 from ...engine.outcomes import Deliver
 from ...engine.workflow import NodeName, Workflow
@@ -27,8 +27,7 @@ class Callbacks:
 
     async def look_at(self, identity: Identity) -> TriggerContext:
         """The run as its log has it, for its nodes to examine a request with."""
-        run = await OpenRun.load(self._ownership.services, identity)
-        return TriggerContext(run, run.log.state.link.number)
+        return TriggerContext(await OpenRun.load(self._ownership.services, identity))
 
     async def post(self, run: Run, callback: e.Callback) -> None:
         """Returns once it is in the run's inbox, with the payloads that were made for it."""
@@ -56,11 +55,14 @@ class Callbacks:
         run.payloads.check_kept()
         callback_id = self._ownership.services.random_bytes(8).hex()
         said = f"signal {callback_id}" if key is None else f"signal {name!r} {key!r}"
+        nodes, state = _waits_for(run.workflow, name), run.state
+        ahead = {n: nodes_ahead(run.workflow, state, link) for n, link in state.links.items()}
+        links = (number for number in ahead if not ahead[number].isdisjoint(nodes))
         callback = e.Callback(
             callback_id,
-            run.state.link.number,
+            next(links, state.last_link),
             digest_of(run.identity.salt, said.encode()),
-            _waits_for(run.workflow, name),
+            nodes,
             run.payloads.write_items([Item(data)]),
             is_keyed=key is not None,
         )

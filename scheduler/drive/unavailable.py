@@ -4,24 +4,13 @@ from collections import deque
 from collections.abc import Iterator
 
 from ...engine import reasons
-from ...engine.recovery import CRASHES_BEFORE_SUSPICION
-from ...engine.state import RunState
-from ...nodes.builtin.functions import needed
+from ...engine.admission import can_supply
 from ...runs.run import Run
 from ..services import Services
+from .admission import abilities
 
 UNAVAILABLE = reasons.Unavailable.__name__
 MAX_HELD = 1_000_000
-
-
-def can_supply(services: Services, state: RunState) -> bool:
-    """A suspected run is not let into this process, even if only this one has the function."""
-    is_safe = state.crashes < CRASHES_BEFORE_SUSPICION or services.settings.role == "alone"
-    return (
-        is_safe
-        and isinstance(state.held, reasons.Unavailable)
-        and state.held.missing in map(needed, services.permissions.functions)
-    )
 
 
 class Supplier:
@@ -49,6 +38,6 @@ class Supplier:
             if row is None or self._still_lacking.get(run_id) == row.summary.seq:
                 continue
             self._still_lacking[run_id] = row.summary.seq  # also if its log is damaged
-            if can_supply(services, Run(store, row.identity).glance().state):
+            if can_supply(Run(store, row.identity).glance().state, abilities(services)):
                 del self._still_lacking[run_id]
                 yield run_id

@@ -22,6 +22,7 @@ from ..drive.open_run import OpenRun
 from ..drive.starting import new_run_id
 from ..plans import check_runnable
 from ..services import Services
+from .copying import events_to_copy, is_taken_again
 
 
 def open_fork(
@@ -65,11 +66,11 @@ def check_rest_runnable(services: Services, state: RunState, program: Program) -
 
 
 def _next_nodes(state: RunState, program: Program) -> list[NodeName]:
-    ahead = [*(job.node for job in state.pending), *state.waiting]
-    if state.last_task and state.last_task.step == state.pops and not state.current:
-        if state.last_task.node not in program.workflow.nodes:
-            raise Refusal(f"the workflow has no node {state.last_task.node!r} to go on from")
-        ahead += program.workflow.children(state.last_task.node)
+    ahead, task = state.nodes_to_come, state.handing_on
+    if task and not state.steps:
+        if task.node not in program.workflow.nodes:
+            raise Refusal(f"the workflow has no node {task.node!r} to go on from")
+        ahead += program.workflow.children(task.node)
     return ahead
 
 
@@ -86,9 +87,7 @@ def _open(
     source = Run(services.store, origin.identity)
     source.payloads.check_kept()
     entries = list(source.unfold(step))
-    _check_settled(source)
-    end = _cut(entries, source.state, is_retry=mode == "retry")
-    source.replay()
+    copied = events_to_copy(entries, source.unfold(), is_retry=mode == "retry")
 
     now = services.clock.now()
     identity = structs.replace(
@@ -101,9 +100,10 @@ def _open(
         origin=source.id,
     )
     run = LiveRun(OpenRun(services, identity))
-    for entry in entries[:end]:
+    for entry in copied:
         run.record([entry.event], entry.at)
-    named = [*(entry.event for entry in entries[:end]), source.state.pinned]
+    _check_settled(run.state, source.state)
+    named = [*(entry.event for entry in copied), source.state.pinned]
     run.payloads.unsaved |= source.payloads.named_in(map(encode_event, named))
 
     program = program or services.program(source.workflow_hash)
@@ -115,7 +115,7 @@ def _open(
         origin=source.id,
         by=by,
         max_steps=services.settings.max_steps,
-        repeat=_to_repeat(run.state),
+        repeats=_to_repeat(run.state, is_retry=mode == "retry"),
         pinned=source.state.pinned | pinned,
         parent=parent,
         private_to=run.id if mode == "fork" else source.state.private_to,
@@ -128,38 +128,22 @@ def _open(
     return run
 
 
-def _check_settled(source: Run) -> None:
-    step = source.state.current
-    calls = step.journal.calls.values() if step and not source.state.finished else ()
-    if any(call.finished is None for call in calls):
-        raise Refusal(
-            f"step {source.state.pops} still waits for a call or a sub-workflow, "
-            "which a fork would repeat. Fork at the step before, or when it has ended"
-        )
+def _check_settled(copy: RunState, origin: RunState) -> None:
+    for step in () if origin.finished else copy.active:
+        if any(call.finished is None for call in step.journal.calls.values()):
+            raise Refusal(
+                f"step {step.last_number} still waits for a call or a sub-workflow, "
+                "which a fork would repeat. Fork at the step before, or when it has ended"
+            )
 
 
-def _cut(entries: list[e.Entry], state: RunState, *, is_retry: bool) -> int:
-    """How many events to copy. Outputs are handed on anew, along the fork's own connections."""
-    end = len(entries) - (state.finished is not None)
-    for index in range(end - 1, 0, -1):
-        match entries[index].event:
-            case e.TaskRecorded(reason=reason):
-                is_taken_again = reason is not None and (reason.stops_run or is_retry)
-                return index if is_taken_again else index + 1
-            case e.RunSuspended(awaits="child"):
-                return index  # that child reports to the origin
-            case e.NodePopped() | e.RunResumed():
-                break
-            case _:
-                pass
-    return end
-
-
-def _to_repeat(state: RunState) -> tuple[e.CallId, ...]:
-    if (step := state.current) is None:
-        return ()
-    child = step.journal.awaited_child
-    return (*calls_to_repeat(step.journal), *([child] if child else []))
+def _to_repeat(state: RunState, *, is_retry: bool) -> dict[NodeName, tuple[e.CallId, ...]]:
+    repeats: dict[NodeName, tuple[e.CallId, ...]] = {}
+    for step in state.active:
+        if step.result is None or is_taken_again(step.result, is_retry=is_retry):
+            child = step.journal.awaited_child
+            repeats[step.node] = (*calls_to_repeat(step.journal), *([child] if child else []))
+    return repeats
 
 
 def _put_under(run: LiveRun, program: Program, by: str) -> None:

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
+from ...audit.phrases import listed
 from ...audit.reasons import why_held_back
 from ...engine import reasons
 from ...engine.compatibility import misfits_for_move
 from ...engine.errors import Refusal
-from ...engine.events import UNFINISHED, Arrival
+from ...engine.events import UNFINISHED, Arrival, Parent
 from ...engine.outcomes import Move, Release, Wake
+from ...engine.state import Step
 from ...engine.workflow import NodeName
 from ...nodes.loading.pin_data import PinnedItem
 from ...nodes.program import Program
@@ -39,21 +41,29 @@ class Repairs:
         self._ownership = ownership
 
     async def resume(
-        self, run_id: str, *, now: bool = False, items: Sequence[Item] | None = None
+        self,
+        run_id: str,
+        *,
+        now: bool = False,
+        items: Sequence[Item] | None = None,
+        node: NodeName | None = None,
     ) -> bool:
-        """Takes up the run, if need be ending its Wait. False if a live owner has it."""
+        """Takes up the run, and is False if a live owner has it.
+
+        `now` ends that node's wait, or else all that are open. `items` answer one wait for a
+        callback. The waits of a sub-workflow stand for that of the node which has called it.
+        """
         if now or items is not None:
             run = Run(self._ownership.store, self._ownership.row(run_id).identity).glance()
-            suspended = run.state.suspended
-            if suspended and (child := run.state.active.child):
-                await self.resume(child, now=now, items=items)
-            elif items is not None and not (suspended and suspended.awaits == "callback"):
-                raise Refusal(f"run {run_id} is not waiting for a callback, so it takes no data")
-            elif suspended:
-                batch = None if items is None else run.payloads.write_items(items)
-                await self._ownership.post(
-                    run_id, Wake(run.state.step, batch), run.payloads.unsaved
-                )
+            for step in _waits_to_end(run, node, with_data=items is not None):
+                if child := step.child:
+                    await self.resume(child, now=now, items=items)
+                else:
+                    batch = None if items is None else run.payloads.write_items(items)
+                    wake = Wake(step.last_number, batch)
+                    await self._ownership.post(run_id, wake, run.payloads.unsaved)
+        elif node is not None:
+            raise Refusal("a node is named only to end its wait, at once or with data")
         return await self._ownership.take_up(run_id)
 
     async def fork(
@@ -92,18 +102,21 @@ class Repairs:
         run = open_retry(self._ownership.services, row, by, program)
         # On its own its result would reach nobody, and its caller's retry would do it all again.
         parent = self._folded(row.identity.id).state.parent if row.identity.parent else None
-        caller = self._ownership.store.run(parent.run) if parent and parent.is_waiting else None
-        if (
-            parent
-            and caller
-            and caller.summary.step == parent.step
-            and caller.summary.status != "success"
-        ):
+        if parent and parent.is_waiting and self._has_stopped_at(parent):
             raise Refusal(
                 f"run {run_id} is a sub-workflow of run {parent.run}. Retry that, "
                 "and this one goes on from where it failed"
             )
         return run
+
+    def _has_stopped_at(self, parent: Parent) -> bool:
+        """Whether the caller has not got past the step that started the sub-workflow."""
+        if self._ownership.store.run(parent.run) is None:
+            return False
+        state = self._folded(parent.run).state
+        steps = [step.last_number for step in state.steps.values()]
+        steps += [state.last_task.step] if state.last_task and state.finished else []
+        return state.status != "success" and parent.step in steps
 
     def why_not_in_bulk(self, row: RunRow) -> str | None:
         """What kind of run it is, if one must name it to retry it."""
@@ -167,10 +180,23 @@ class Repairs:
         return Run(self._ownership.store, self._ownership.row(run_id).identity).replay()
 
 
+def _waits_to_end(run: Run, node: NodeName | None, *, with_data: bool) -> list[Step]:
+    waits = [(step, each.awaits) for step, each in run.state.waits if node in (None, step.node)]
+    if node is not None and not waits:
+        raise Refusal(f"run {run.id} is not waiting at {node!r}")
+    steps = [step for step, awaits in waits if not (with_data and awaits == "time")]
+    if with_data and not steps:
+        raise Refusal(f"run {run.id} is not waiting for a callback, so it takes no data")
+    if with_data and len(steps) > 1:
+        names = listed([repr(step.node) for step in steps])
+        raise Refusal(f"run {run.id} waits at {names}. Name the node that the data is for")
+    return steps
+
+
 def _arrival(run: Run, held: reasons.HoldReason, arrived: Arrived) -> Arrival:
     if not isinstance(held, reasons.CallsInDoubt | reasons.RequestChanged):
         raise Refusal(f"run {run.id} is not held for a call, but because {why_held_back(held)}")
-    doubted = {call.started.item for call in run.state.active.journal.in_doubt}
+    doubted = {call.started.item for call in run.state.step_in_hold(held.node).journal.in_doubt}
     if others := sorted(set(arrived.items) - doubted):
         raise Refusal(f"run {run.id} has no call in doubt for item {others[0]}")
     reply = None if arrived.reply is None else run.payloads.write_json(arrived.reply)

@@ -24,10 +24,8 @@ _NOT_FED = (Input(ONE_EMPTY_ITEM, None),)
 class TriggerContext(BaseHost):
     """A `Host` that needs no run to be under way. It writes no event, and records no call."""
 
-    def __init__(self, run: OpenRun, link: int = 0) -> None:
-        """For a node that looks at a request to that run, which came to that resume link."""
-        super().__init__(run)
-        self._link = link
+    link = 0
+    """The resume URL that the node is shown: a new run's first, or that of a request."""
 
     @classmethod
     def of(cls, services: Services, plan: Plan, mode: str = "trigger") -> "TriggerContext":
@@ -43,7 +41,7 @@ class TriggerContext(BaseHost):
         return self._seed
 
     def resume_url(self, kind: Literal["webhook", "form"]) -> str:
-        return resume_url(self.run.services, self.run.id, self._link, kind)
+        return resume_url(self.run.services, self.run.id, self.link, kind)
 
     @property
     def step(self) -> StepHost:

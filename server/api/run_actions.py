@@ -57,8 +57,9 @@ class NewRun(ListedRun, frozen=True, omit_defaults=True):
 
 
 class Resume(RequestData, frozen=True):
-    now: Annotated[bool, Meta(description="End the run's Wait early.")] = False
+    now: Annotated[bool, Meta(description="End the run's waits early.")] = False
     data: Annotated[Items | None, Meta(description="End the Wait with this callback.")] = None
+    node: Annotated[str | None, Meta(description="Which Wait, if several are open.")] = None
 
 
 class Release(RequestData, frozen=True):
@@ -91,7 +92,7 @@ async def start_run(runtime: Runtime, body: Start) -> Started:
 async def resume_run(runtime: Runtime, run: RunRow, body: Resume) -> ListedRun:
     """Go on with a run that was stopped or is due, or end its Wait."""
     items = None if body.data is None else callback_from(body.data)
-    await runtime.repairs.resume(run.identity.id, now=body.now, items=items)
+    await runtime.repairs.resume(run.identity.id, now=body.now, items=items, node=body.node)
     await runtime.delivered(run.identity.id)
     return _listed(runtime, run.identity.id)
 

@@ -30,6 +30,7 @@ class Deploy(RequestData, frozen=True):
     ]
     activate: Annotated[bool, Meta(description="Even those that say `active: false`.")] = False
     max_concurrent_runs: int | None = None
+    max_parallel: Annotated[int | None, Meta(description="The most steps open at once.")] = None
     missed_ticks: Missed | None = None
     skip_unsupported: bool = False
     dry_run: bool = False
@@ -65,6 +66,7 @@ async def deploy_workflows(runtime: Runtime, body: Deploy) -> Report:
         body.missed_ticks,
         body.skip_unsupported,
         body.dry_run,
+        body.max_parallel,
     )
     return await runtime.workflows.deploy([source], choices)
 

@@ -148,8 +148,8 @@ class Draft:
         self._put(RunRow(identity, append.summary, None if append.release else append.owner))
         self._appends[run].append(append)
         self._payloads[run] |= append.payloads
-        self._read_messages += append.read_letters
-        for message in append.read_letters:
+        self._read_messages += append.read_messages
+        for message in append.read_messages:
             self._inboxes[run].pop(message, None)
 
     def _change(self, change: Change) -> None:

@@ -11,7 +11,7 @@ class TableBacklog:
         self._store = store
 
     def take(self, now: Millis, limit: int, but: Collection[str]) -> list[str]:
-        runs = self._store.runs_with_letters(None)
+        runs = self._store.runs_with_messages(None)
         if limit:
             runs += self._store.due(now, limit + len(but))
         return [run for run in dict.fromkeys(runs) if run not in but][: max(limit, 1)]

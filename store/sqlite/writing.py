@@ -100,7 +100,7 @@ def _append(connection: Connection, append: Append) -> None:
     for snapshot in append.snapshots:
         row = (append.identity.id, *snapshot)
         connection.execute("insert into snapshots values (?, ?, ?, ?, ?)", row)
-    for message in append.read_letters:
+    for message in append.read_messages:
         connection.execute("delete from inbox where id = ?", (message,))
 
 

@@ -68,7 +68,7 @@ def test_an_erased_run_travels_and_a_damaged_one_does_not(db, there):
 
 def test_an_imported_run_neither_wakes_nor_calls_until_it_is_released(db, there):
     async def long_overdue():
-        async with running(there, VirtualClock(ran.state.suspended.until + DAY_MS)) as runtime:
+        async with running(there, VirtualClock(ran.state.wait_ends_at + DAY_MS)) as runtime:
             await work_off(runtime)
             await runtime.repairs.resume(ran.id, now=True)
             await work_off(runtime)

@@ -9,7 +9,7 @@ import pytest
 from stepfold.engine import events as e
 from stepfold.engine import reasons
 from stepfold.engine.fold import EFFECTS, fold
-from stepfold.engine.lifecycle import TRANSITIONS, IllegalEvent
+from stepfold.engine.lifecycle import STEP_EVENTS, IllegalEvent
 from stepfold.engine.state import RunState
 from stepfold.runs.run import Run
 from stepfold.scheduler.drive import live_run
@@ -55,9 +55,8 @@ def test_random_workflows_reach_every_rule_of_the_waiting_area():
     }
 
 
-def test_every_event_has_an_effect_and_a_place_in_the_lifecycle():
-    placed = {kind for moves in TRANSITIONS.values() for kind in moves}
-    assert set(get_args(e.Event)) == set(EFFECTS) == placed
+def test_every_event_has_an_effect():
+    assert set(get_args(e.Event)) == set(EFFECTS) > STEP_EVENTS
 
 
 def test_an_event_out_of_place_names_itself_and_the_phase():

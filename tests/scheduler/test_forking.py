@@ -83,7 +83,7 @@ def test_a_fork_follows_the_edited_workflow_and_its_pins(db):
 
 def test_a_fork_at_a_wait_keeps_its_time(db):
     original = run(chain(wait("Wait", 3, "days")), db=db)
-    assert fork(db, original, 2).state.suspended == original.state.suspended
+    assert fork(db, original, 2).state.waits[0][1] == original.state.waits[0][1]
 
 
 def test_a_workflow_that_does_not_fit_is_refused(db):

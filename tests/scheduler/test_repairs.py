@@ -31,7 +31,7 @@ def test_a_moved_run_keeps_its_timer_and_goes_on_under_the_new_version(db):
             with pytest.raises(Refusal, match="'Wait' is pending"):
                 await runtime.repairs.move(waiting.id, unfit, "Ops")
             await runtime.repairs.move(waiting.id, mended, "Ops")
-        clock = VirtualClock(waiting.state.suspended.until - 1)
+        clock = VirtualClock(waiting.state.wait_ends_at - 1)
         async with running(db, clock) as runtime:
             assert (await swept(runtime, waiting.id)).status == "waiting"
             clock.ms += 1
@@ -47,7 +47,7 @@ def test_a_paused_workflow_accepts_runs_and_holds_them_until_it_is_unpaused(db):
     earlier = run(document, db=db)
 
     async def scenario():
-        async with running(db, VirtualClock(earlier.state.suspended.until)) as runtime:
+        async with running(db, VirtualClock(earlier.state.wait_ends_at)) as runtime:
             await runtime.workflows.set_paused("test", "Ops", is_paused=True)
             new, _ = await runtime.start(plan_of(document))
             held = [await swept(runtime, run_id) for run_id in (earlier.id, new)]
@@ -61,7 +61,7 @@ def test_a_paused_workflow_accepts_runs_and_holds_them_until_it_is_unpaused(db):
 
             await runtime.workflows.set_paused("test", "Ops", is_paused=False)
             assert (await swept(runtime, earlier.id)).order == ["Start", "Wait", "Send"]
-            assert (await swept(runtime, new)).state.suspended.node == "Wait"
+            assert (await swept(runtime, new)).state.node == "Wait"
             assert [entry.is_paused for entry in runtime.workflows.pause_log()] == [True, False]
 
     complete(scenario())

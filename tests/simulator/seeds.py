@@ -1,12 +1,10 @@
 """Runs one seed, with every source of time and chance in the simulation's hands."""
 
-import itertools
 import logging
 import tempfile
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from random import Random
-from types import SimpleNamespace
 from unittest.mock import patch
 
 from stepfold.nodes import catalog
@@ -25,6 +23,7 @@ SETTINGS = {
     "stepfold.scheduler.triggers.supervisor.LOOK_EVERY_S": 1.5,
     "stepfold.scheduler.upkeep.erasing.unsaved.LOOK_EVERY_S": 60,
     "stepfold.scheduler.drive.driver.LINGER_MS": 3000,
+    "stepfold.engine.decide.LINGER_MS": 3000,
     "stepfold.runs.checkpoints.MIN_EVENTS_BETWEEN": 25,
 }
 
@@ -65,13 +64,7 @@ def _simulation(seed, db, workload, tell):
 
 
 def _stand_ins(simulation):
-    ticks = itertools.count()
-    time = SimpleNamespace(monotonic=lambda: next(ticks) / 5000)
-
-    return {
-        "os.getpid": lambda: 1,
-        "stepfold.scheduler.drive.driver.time": time,
-    }
+    return {"os.getpid": lambda: 1}
 
 
 class _Log(logging.Handler):

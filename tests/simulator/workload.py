@@ -103,11 +103,13 @@ class Approve(Probe):
     async def run(self, context):
         run, limit_ms = context.run, self.node.parameters["limit_ms"]
         if not self.node.parameters["uses_stored_link"]:
-            run.resume_url("webhook")
+            context.host.resume_url("webhook")
         listeners = [
             each.name for each in run.workflow.nodes.values() if each.type == self.node.type
         ]
-        link = {"link": run.state.link.number, "needs key": bool(run.state.link.lapsed)}
+        state = run.log.state
+        own = state.link_at(state.steps[self.node.name].job.rank)
+        link = {"link": own.number, "needs key": bool(own.lapsed)}
         await self.post(context, 0, {"refusals": 0, "listeners": listeners, **link})
         await context.host.step.wait_for_callback(limit_ms and context.host.now() + limit_ms, {})
         return [context.items]

@@ -132,7 +132,7 @@ class World:
             )
             if row and row.summary.held == CallsInDoubt.__name__ and is_still:
                 state = runtime.repairs._folded(run_id).state
-                held = (run_id, state.node, state.active.run_index, 0)
+                held = (run_id, state.node, state.active[0].run_index, 0)
                 arrived = repairs.Arrived() if self.effects["rows"][held] else None
                 with suppress(Refusal):  # it has been canceled meanwhile
                     await runtime.repairs.release(run_id, "the operator", arrived)

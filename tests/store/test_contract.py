@@ -133,11 +133,11 @@ def test_a_run_cannot_rest_while_it_has_an_unread_letter(store):
     write(store, posts=[Post("a", b"one", {"d": b"x"}), Post("a", b"two")])
     one, two = store.inbox("a")
     assert (one.body, two.body, store.payload("a", "d")) == (b"one", b"two", b"x")
-    assert (store.runs_with_letters("me"), store.runs_with_letters(None)) == (["a"], [])
+    assert (store.runs_with_messages("me"), store.runs_with_messages(None)) == (["a"], [])
 
     resting = {"after": 1, "release": True, "needs_empty_inbox": True}
-    assert not write(store, append(**resting, read_letters=[one.id]))
-    assert write(store, append(**resting, read_letters=[one.id, two.id]))
+    assert not write(store, append(**resting, read_messages=[one.id]))
+    assert write(store, append(**resting, read_messages=[one.id, two.id]))
     assert (store.inbox("a"), store.run("a").owner) == ([], None)
 
 

@@ -33,24 +33,25 @@ def failing(name, **settings):
     return node(name, "stopAndError", 1, {"errorMessage": "refused"}, **settings)
 
 
-def random_workflow(random, extra=()):
+def random_workflow(random, extra=(), *, may_fail=True, reach=4):
     """`random` is a `random.Random`. Each of `extra` makes one more kind of node from a name.
 
-    Its Waits are short enough to stay in the foreground.
+    Its Waits are short enough to stay in the foreground. Each node is fed from one of the last
+    `reach` outputs, so a longer reach gives more branches.
     """
-    graph = _Graph(random, extra)
+    graph = _Graph(random, extra, reach)
     for _ in range(random.randint(2, 9)):
         random.choice(
             [graph.add_step] * 3 + [graph.add_join] * 2 + [graph.add_if, graph.add_loop]
         )()
-    if random.random() < 0.2:
+    if random.random() < 0.2 and may_fail:
         graph.add_failure()
     return workflow(graph.nodes, graph.links, order=random.choice(["v0", "v1", "v1"]))
 
 
 class _Graph:
-    def __init__(self, random, extra):
-        self.random, self.extra = random, list(extra)
+    def __init__(self, random, extra, reach):
+        self.random, self.extra, self.reach = random, list(extra), reach
         self.nodes, self.links, self.outputs = [], [], ["Start:0"]
 
     def add(self, kind, make, *sources):
@@ -62,7 +63,7 @@ class _Graph:
         return name
 
     def output(self):
-        return self.random.choice(self.outputs[-4:])
+        return self.random.choice(self.outputs[-self.reach :])
 
     def field(self):
         return self.random.choice(["is_odd", "is_small", "is_none"])

@@ -67,6 +67,8 @@ class VectorStore(Tool):
         if chosen.use_reranker:
             raise UnsupportedError("a reranker is not supported")
         self._mode = chosen.mode
+        self.reads_state = ("vector stores",)
+        self.changes_state = self.reads_state if chosen.mode == "insert" else ()
         self._inserting = Parameters(Inserting, node.parameters)
         self._searching = Parameters(Searching, node.parameters)
         self._offer = Parameters(Offer, node.parameters)

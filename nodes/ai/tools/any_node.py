@@ -32,6 +32,8 @@ class NodeAsTool(Tool, Listener):
         self._plain = structs.replace(plain, ports=kind.ports(plain), on_error="stopWorkflow")
         self._behaviour = kind(self._plain)
         self.is_hosted = self._behaviour.is_hosted
+        self.reads_state = self._behaviour.reads_state
+        self.changes_state = self._behaviour.changes_state
         self._schema = arguments_schema(node.parameters)
         self._excerpting = Excerpting(node.parameters)
         self._described = Described(node, "toolDescription", _usual_description(plain))

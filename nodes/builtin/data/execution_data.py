@@ -5,7 +5,7 @@ from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.items import Item, Outputs
 from ...sdk.labels import save_label
-from ...sdk.node_type import NodeType
+from ...sdk.node_type import EXECUTION_DATA, NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import Value, is_truthy, to_text
 
@@ -33,6 +33,7 @@ class ExecutionData(NodeType):
 
     title = "Execution Data"
     versions = (1, 1.1)
+    changes_state = (EXECUTION_DATA,)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

@@ -6,6 +6,7 @@ from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Parameters
+from ...sdk.values import is_object
 from .repeated_items import RepeatedItems
 from .seen_items import ForgetSeenItems, SeenItems
 
@@ -41,6 +42,9 @@ class RemoveDuplicates(NodeType):
                 self._operation = SeenItems(node.parameters)
             case "clearDeduplicationHistory":
                 self._operation = ForgetSeenItems(node.parameters)
+        options = node.parameters.get("options")
+        if is_object(options) and options.get("scope", "node") != "node":
+            self.changes_state = ("the items seen by the workflow",)
 
     async def run(self, context: Context) -> Outputs:
         try:

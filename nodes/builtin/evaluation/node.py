@@ -5,7 +5,7 @@ from ...sdk.context import Context
 from ...sdk.conversion import plain
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import NodeType
+from ...sdk.node_type import DATA_TABLES, EXECUTION_DATA, NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import Moment, Value, is_array, is_number, is_object, stringify
 from ..tables.columns import Column, ColumnType
@@ -51,6 +51,7 @@ class Evaluation(NodeType):
 
     title = "Evaluation"
     versions = (4.6, 4.7, 4.8)
+    changes_state = (DATA_TABLES, EXECUTION_DATA)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

@@ -4,7 +4,7 @@ from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import Need, NodeType
+from ...sdk.node_type import FILES, Need, NodeType
 from ...sdk.parameters import Fields, Parameters
 from . import disk
 from .contents import every_item
@@ -24,6 +24,7 @@ class ReadBinaryFile(NodeType):
 
     title = "Read Binary File"
     versions = (1,)
+    reads_state = (FILES,)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

@@ -10,7 +10,7 @@ from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import File, Item, Outputs
-from ...sdk.node_type import Need, NodeType
+from ...sdk.node_type import FILES, Need, NodeType
 from ...sdk.parameters import Fields, Options, Parameters
 from . import disk
 from .write_binary_file import WriteBinaryFile
@@ -52,6 +52,7 @@ class ReadWriteFile(NodeType):
         super().__init__(node)
         writes = Parameters(Kind, node.parameters).fixed().operation == "write"
         self._writer = WriteBinaryFile(node) if writes else None
+        self.reads_state, self.changes_state = (FILES,), (FILES,) if writes else ()
         self._source = Parameters(ReadSettings, node.parameters)
 
     def needs(self) -> Iterable[Need]:

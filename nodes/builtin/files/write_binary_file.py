@@ -4,7 +4,7 @@ from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import Need, NodeType
+from ...sdk.node_type import FILES, Need, NodeType
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.values import Value
 from . import contents, disk
@@ -32,6 +32,7 @@ class WriteBinaryFile(NodeType):
 
     title = "Write Binary File"
     versions = (1,)
+    changes_state = (FILES,)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

@@ -52,6 +52,7 @@ class LoopOverItems(NodeType):
         super().__init__(node)
         defaults = {"batchSize": 1} if node.version >= 3 else {}
         self._parameters = Parameters(LoopParameters, defaults | node.parameters)
+        self.may_end_branch = node.version == 1
 
     @classmethod
     def ports(cls, node: Node) -> Ports:

@@ -7,7 +7,7 @@ from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError, UnsupportedError
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import Need, NodeType
+from ...sdk.node_type import DATA_TABLES, Need, NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.paths import get_field
 from ...sdk.values import JsonObject, is_object, to_text
@@ -58,6 +58,8 @@ class DataTable(NodeType):
         if (resource, self._name) not in _OPERATIONS:
             raise UnsupportedError(f"the {resource} operation {self._name!r} is not supported")
         self._operation = _OPERATIONS[resource, self._name]
+        self.reads_state = (DATA_TABLES,)
+        self.changes_state = self.reads_state if self._operation.writes else ()
         shown = with_shown_conditions(raw, equality_only=self._operation.perform is None)
         if is_object(columns := raw.get("columns")) and _maps_automatically(columns):
             shown = shown | {"columns": columns | {"value": None}}

@@ -11,7 +11,7 @@ from ...sdk.conversion import convert
 from ...sdk.errors import NodeError
 from ...sdk.items import File, Item, Link, Outputs
 from ...sdk.json_input import json_or
-from ...sdk.node_type import Need, NodeType
+from ...sdk.node_type import REPLY, Need, NodeType
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.paths import set_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, is_truthy, to_json
@@ -67,6 +67,7 @@ class RespondToWebhook(NodeType):
 
     title = "Respond to Webhook"
     versions = (1, 1.1, 1.2, 1.3, 1.4, 1.5)
+    changes_state = (REPLY,)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

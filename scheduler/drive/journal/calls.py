@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Generic, NoReturn
+from typing import Any, Generic, NoReturn, Protocol
 
 import msgspec
 
@@ -13,7 +13,9 @@ from ....engine import events as e
 from ....engine import reasons
 from ....engine.data import Digest
 from ....engine.journal import Call, needs_operator
-from ....engine.outcomes import Hold
+from ....engine.outcomes import Ask, Hold, Suspend
+from ....engine.state import Step
+from ....engine.workflow import NodeName
 from ....nodes.sdk.call_policy import Arrived, CallPolicy, Finding, Reply, Request
 from ....nodes.sdk.errors import Failure, NodeError
 from ....nodes.secrets import MASK
@@ -36,15 +38,32 @@ class Asked(Generic[Request, Reply]):
     policy: CallPolicy[Request, Reply]
 
 
-class Calls:
-    """The calls of one entry into a node. `interrupt` makes the driver give that entry up."""
+class Driving(Protocol):
+    """What the journal needs of the run's driver."""
 
-    def __init__(self, run: LiveRun, interrupt: Callable[[], None]) -> None:
+    async def step_aside(self, outcome: Suspend | Ask) -> None:
+        """Returns once the node may go on, unless the run is let go first."""
+        ...
+
+    def interrupt(self, node: NodeName) -> None:
+        """Gives up this entry into the node. Unless the run is held, the node is entered again."""
+        ...
+
+    def note_call(self) -> None:
+        """The node waits for a reply, so another branch may go on."""
+        ...
+
+
+class Calls:
+    """The calls of one entry into a node."""
+
+    def __init__(self, run: LiveRun, step: Step, driver: Driving) -> None:
         self._run = run
-        self._interrupt = interrupt
-        self._node = run.state.active.job.node
-        self._journal = run.state.active.journal
-        self.matcher = CallMatcher(run)
+        self._driver = driver
+        self._step = step
+        self._node = step.node
+        self._journal = step.journal
+        self.matcher = CallMatcher(run, step.journal)
         self._in_flight: defaultdict[str, dict[e.CallId, asyncio.Event]] = defaultdict(dict)
         self._is_stopping = False
 
@@ -143,6 +162,8 @@ class Calls:
     ) -> None:
         policy, landed = asked.policy, asyncio.Event()
         self._in_flight[asked.kind][call.id] = landed
+        self._run.calls_in_flight[landed] = self._node
+        self._driver.note_call()
         try:
             with self._run.services.calls_in_flight:
                 await self._run.commit()
@@ -157,7 +178,7 @@ class Calls:
                     await self._finish(asked, call, outcome, is_in_doubt)
                     return
         finally:
-            del self._in_flight[asked.kind][call.id]
+            del self._in_flight[asked.kind][call.id], self._run.calls_in_flight[landed]
             landed.set()
         # The node must not go on as if many items had failed, when they may all be written.
         await self._resolve_doubt(asked, call)
@@ -216,11 +237,13 @@ class Calls:
     def _needs_operator(self, call: Call) -> bool:
         return needs_operator(self._run.workflow, call, self._run.services.clock.now())
 
-    async def _hold(self, kind: str, reason: reasons.HoldReason | None) -> NoReturn:
+    async def _hold(self, kind: str, reason: reasons.RequestChanged | None) -> NoReturn:
         """Without a reason, it is for the calls that are still in doubt once the others are in."""
 
         def hold() -> None:
-            self._run.decide(Hold(reason or reasons.CallsInDoubt(len(self._journal.in_doubt))))
+            why = reason or reasons.CallsInDoubt(len(self._journal.in_doubt))
+            node = self._run.state.name_in_hold(self._step)
+            self._run.decide(Hold(msgspec.structs.replace(why, node=node)))
 
         await self._stop(kind, hold)
 
@@ -235,7 +258,7 @@ class Calls:
             await landed.wait()
         await self.stop_if_canceled()
         conclude()
-        self._interrupt()
+        self._driver.interrupt(self._node)
         await asyncio.Future[None]()
         raise AssertionError("the driver cancels this wait")
 

@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import msgspec
 
 from ....engine.events import CallId
-from ....engine.journal import Call
+from ....engine.journal import Call, Journal
 from ....nodes.sdk.call_policy import CallPolicy
 from ..live_run import LiveRun
 from .sameness import Sameness
@@ -70,10 +70,10 @@ class Match(NamedTuple):
 class CallMatcher:
     """That of one entry into a node."""
 
-    def __init__(self, run: LiveRun) -> None:
-        self._calls = run.state.active.journal.calls
+    def __init__(self, run: LiveRun, journal: Journal) -> None:
+        self._calls = journal.calls
         self._payloads = run.payloads
-        self._sameness = Sameness(run)
+        self._sameness = Sameness(run, journal)
         self._places: defaultdict[tuple[int, str], list[CallId]] = defaultdict(list)
         self._next_ordinal: dict[int, int] = {}
         for place in sorted(self._calls):

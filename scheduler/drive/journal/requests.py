@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from hashlib import sha256
 from operator import attrgetter
-from typing import Protocol
 
 import msgspec
 
@@ -12,6 +11,7 @@ from ....engine import journal
 from ....engine.data import Millis, Task
 from ....engine.journal import Call, Question
 from ....engine.outcomes import Ask, Suspend
+from ....engine.state import Step
 from ....engine.workflow import NodeName
 from ....nodes.sdk.errors import NodeError
 from ....nodes.sdk.host import Age
@@ -19,34 +19,22 @@ from ....nodes.sdk.items import Item
 from ....nodes.sdk.step_host import Asker, Callee, ChildResult, WaitResult
 from ..children import start_child
 from ..live_run import LiveRun
-from .calls import Calls
+from .calls import Calls, Driving
 from .matching import Unclaimed
 
 LATEST_WAKE = 253_402_000_000_000
 """The end of the year 9999, past which dates cannot be written."""
 
 
-class Driving(Protocol):
-    """What the journal needs of the run's driver."""
-
-    async def step_aside(self, outcome: Suspend | Ask) -> None:
-        """Returns once the node may go on, unless the run is let go first."""
-        ...
-
-    def interrupt(self) -> None:
-        """Gives up this entry into the node. Unless the run is held, the node is entered again."""
-        ...
-
-
 class Requests:
     """Each is answered from the journal if that has it, and else carried out. A `StepHost`."""
 
-    def __init__(self, run: LiveRun, driver: Driving) -> None:
+    def __init__(self, run: LiveRun, step: Step, driver: Driving) -> None:
         self._run = run
         self._driver = driver
-        self._step = run.state.active
+        self._step = step
         self._journal = self._step.journal
-        self.caller = Calls(run, driver.interrupt)
+        self.caller = Calls(run, step, driver)
         self._waits = Unclaimed(self._journal.waits)
         self._answers = Unclaimed(self._journal.answers)
 
@@ -58,7 +46,7 @@ class Requests:
     def asker(self) -> Asker | None:
         if (asked := self._step.job.asked) is None:
             return None
-        step = self._run.state.askers[-1]
+        step = self._run.state.steps[asked.by]
         return Asker(asked.by, step.run_index, step.job.inputs, asked.item)
 
     async def wait(self, until: Millis) -> WaitResult:
@@ -73,7 +61,9 @@ class Requests:
             if until is not None and until > LATEST_WAKE:
                 raise NodeError("Cannot wait until after the year 9999")
             stored = None if details is None else payloads.write_json(details)
-            await self._driver.step_aside(Suspend(until and max(until, 0), awaits, stored))
+            await self._driver.step_aside(
+                Suspend(self._step.node, until and max(until, 0), awaits, stored)
+            )
             wait = self._journal.waits[-1]
         return WaitResult(
             wait.resumed.by, wait.resumed.items and payloads.items(wait.resumed.items)
@@ -82,16 +72,16 @@ class Requests:
     async def reply(self, reply: object, *, with_wait: bool = False) -> None:
         if self._waits:  # what a node says before a wait that has ended, it has said before
             return
-        self._run.append(e.Replied(self._step.job.node, self._run.payloads.write_json(reply)))
+        self._run.append(e.Replied(self._step.node, self._run.payloads.write_json(reply)))
         if not with_wait:
             await self._run.commit()
 
     async def call_workflow(
         self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
     ) -> ChildResult:
-        call = await start_child(self._run, self.caller, item, callee, items, wait)
+        call = await start_child(self._run, self._step, self.caller, item, callee, items, wait)
         if call.finished is None:
-            await self._driver.step_aside(Suspend(None, "child"))
+            await self._driver.step_aside(Suspend(self._step.node, None, "child"))
         assert call.finished is not None
         return msgspec.json.decode(self._run.payloads.read(call.finished.reply), type=ChildResult)
 
@@ -103,9 +93,14 @@ class Requests:
         found = [self._answer_to(each) for each in asked]
         lacking = tuple(each for each, answer in zip(asked, found, strict=True) if answer is None)
         if lacking:
-            await self._driver.step_aside(Ask(lacking))
-        new = iter(self._journal.answers[-len(lacking) :] if lacking else ())
-        return [(answer or next(new)).task for answer in found]
+            await self._driver.step_aside(Ask(self._step.node, lacking))
+        # The nodes may have run side by side, and finished in another order.
+        new = Unclaimed(self._journal.answers[-len(lacking) :] if lacking else ())
+        answers = (
+            answer or new.claim_by(attrgetter("question"), question)
+            for question, answer in zip(asked, found, strict=True)
+        )
+        return [answer and answer.task for answer in answers]
 
     def _answer_to(self, question: Question) -> journal.Answer | None:
         def content(of: Question) -> Hashable:

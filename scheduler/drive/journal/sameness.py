@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from hashlib import sha256
 
-from ....engine.journal import Call
+from ....engine.journal import Call, Journal
 from ..live_run import LiveRun
 
 SLACK_MS = 5000
@@ -37,9 +37,9 @@ _TWO_YEARS_MS = 2 * 365 * 24 * 3_600_000
 class Sameness:
     """For one entry into a node."""
 
-    def __init__(self, run: LiveRun) -> None:
+    def __init__(self, run: LiveRun, journal: Journal) -> None:
         self._run = run
-        self._journal = run.state.active.journal
+        self._journal = journal
         self._run_ids = [each.encode() for each in (run.id, *self._journal.origins)]
 
     def form(self, data: bytes) -> bytes:

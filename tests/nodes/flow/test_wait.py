@@ -30,7 +30,7 @@ LIMITED = {"limitWaitTime": True}
 )
 def test_a_long_wait_is_left_to_its_timer_in_the_workflows_zone(wait, after_ms):
     waiting = run(chain(wait, settings={"timezone": "Europe/Berlin"}))
-    assert (waiting.status, waiting.state.suspended.until) == (
+    assert (waiting.status, waiting.state.wait_ends_at) == (
         "waiting",
         after_ms and NOON + after_ms,
     )
@@ -92,7 +92,7 @@ def until(time):
 )
 def test_a_time_is_in_the_workflows_zone_unless_it_names_another(time, utc):
     due = datetime.fromisoformat(f"{utc}Z").timestamp() * 1000
-    assert run(until(time)).state.suspended.until == due
+    assert run(until(time)).state.wait_ends_at == due
 
 
 def test_a_wait_that_began_goes_on_though_its_time_is_no_longer_accepted(tmp_path, monkeypatch):

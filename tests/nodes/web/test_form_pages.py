@@ -128,7 +128,7 @@ def test_a_link_that_is_opened_early_waits_for_its_form_and_takes_no_answer(serv
     )
     assert submit(server, url, "yes").status == 409
     complete(server.runtime.repairs.resume(server.runs()[0].id, now=True))
-    assert server.runs()[0].state.suspended.node == "Approve"
+    assert server.runs()[0].state.waits[0][0].node == "Approve"
 
 
 @pytest.mark.parametrize("is_link_sent", [False, True])

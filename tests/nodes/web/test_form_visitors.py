@@ -79,7 +79,7 @@ COMPUTED = "return [{json: {link: $execution['resume' + 'FormUrl']}}]"
 def test_the_submitter_is_led_only_to_a_form_whose_link_goes_to_nobody(server, document, is_led_on):
     server.deploy(document)
     reply = post(server, "/form/apply", answers("Ann"))
-    assert server.runs()[0].state.suspended.node == "Wait"
+    assert server.runs()[0].state.waits[0][0].node == "Wait"
     assert (reply.status, "location" in reply.headers) == (303 if is_led_on else 200, is_led_on)
 
 
@@ -95,7 +95,7 @@ def test_neither_the_submitter_nor_the_first_approver_is_led_to_the_next_persons
 
     stored = server.runs()[0].json("Ask")[0]["link"]
     assert post(server, stored, answers("approved")).status == 200
-    assert server.runs()[0].state.suspended.node == "Finance"
+    assert server.runs()[0].state.waits[0][0].node == "Finance"
 
 
 @pytest.mark.parametrize("notice", ["already been used, on 20", "ran out on 20"])

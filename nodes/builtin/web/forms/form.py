@@ -7,7 +7,7 @@ from .....engine.workflow import Node
 from ....sdk.context import Context
 from ....sdk.errors import NodeError
 from ....sdk.items import Item, Outputs
-from ....sdk.node_type import NodeType
+from ....sdk.node_type import REPLY, NodeType
 from ....sdk.parameters import Fields, Options, Parameters
 from ....sdk.values import is_object
 from ...flow.deadlines import TimeLimit
@@ -73,6 +73,7 @@ class Form(NodeType, Listener):
 
     title = "Form"
     versions = (1, 2.3, 2.4, 2.5)
+    changes_state = (REPLY,)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

@@ -109,7 +109,7 @@ def test_after_a_long_wait_it_goes_on_with_the_prompt_and_memory_that_it_began_w
 
     async def wake(runtime):
         runtime.services.clock.ms += 3_600_000
-        await runtime.repairs.resume(resting.state.active.child)
+        await runtime.repairs.resume(resting.state.active[0].child)
         await runtime.idle()
         return resting.id
 

@@ -1,0 +1,47 @@
+"""What `decide` tells the driver: the events to append, or else the work that is to be done."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from .data import Millis
+from .events import Event
+from .state import Step
+
+
+class RunAttempt(Struct, frozen=True):
+    """Enter the step's node, or let it go on if it is still in memory."""
+
+    step: Step
+
+
+class SetTimer(Struct, frozen=True):
+    """Ask again at that time."""
+
+    at: Millis
+
+
+class FollowChild(Struct, frozen=True):
+    """Keep the run until that sub-workflow has finished, or waits for long itself."""
+
+    run: str
+
+
+class LetGo(Struct, frozen=True):
+    """Give up the run. Its timer or a message will bring it to an owner again."""
+
+
+Command = RunAttempt | SetTimer | FollowChild | LetGo
+
+
+class Ready(Struct, frozen=True):
+    """The driver appends the events and asks again. Once there are none, it gets commands.
+
+    These always describe all the work that should be under way, and not only what is new. So a
+    driver that has just recovered the run needs nothing else, and one that has not can ignore what
+    it is doing already. Nothing that a command sets off leaves the process before the events that
+    led to it are on disk.
+    """
+
+    events: Sequence[Event] = ()
+    commands: Sequence[Command] = ()

@@ -1,0 +1,70 @@
+"""Which of a run's events a fork or a retry begins with."""
+
+from collections.abc import Iterable, Iterator
+
+from ...engine import events as e
+from ...engine.lifecycle import STEP_EVENTS
+from ...engine.workflow import NodeName
+
+_PROGRESS = (
+    e.CallStarted,
+    e.CallPrepared,
+    e.CallFinished,
+    e.CallChecked,
+    e.CallsExpired,
+    e.Replied,
+    e.AttemptFailed,
+    e.AttemptStarted,
+)
+
+
+def events_to_copy(
+    up_to_step: list[e.Entry], later: Iterable[e.Entry], *, is_retry: bool
+) -> list[e.Entry]:
+    """It reads `later` to its end."""
+    entries = [each for each in up_to_step if not isinstance(each.event, e.RunFinished)]
+    last = max(
+        (at for at, each in enumerate(entries) if type(each.event) in STEP_EVENTS), default=0
+    )
+    event = entries[last].event
+    if isinstance(event, e.TaskRecorded) and is_taken_again(event, is_retry=is_retry):
+        del entries[last:]
+    elif isinstance(event, e.TaskRecorded) and not _unfinished(entries):
+        del entries[last + 1 :]  # so its outputs go along the fork's own connections
+    return [*entries, *_progress_of(_unfinished(entries), later)]
+
+
+def is_taken_again(result: e.TaskRecorded | e.NodeSkipped, *, is_retry: bool) -> bool:
+    """A retry also takes a step again whose node went on from an error."""
+    reason = result.reason if isinstance(result, e.TaskRecorded) else None
+    return reason is not None and (is_retry or reason.stops_run)
+
+
+def _unfinished(entries: list[e.Entry]) -> set[NodeName]:
+    nodes: set[NodeName] = set()
+    for event in (each.event for each in entries):
+        if isinstance(event, e.NodePopped):
+            nodes.add(event.node)
+        elif isinstance(event, e.TaskRecorded | e.NodeSkipped | e.NodeAsked):
+            nodes.discard(event.node)
+    return nodes
+
+
+def _progress_of(nodes: set[NodeName], later: Iterable[e.Entry]) -> Iterator[e.Entry]:
+    """Steps that ran beside later ones keep the calls that they went on to make.
+
+    Their nodes are entered again, and their journals answer. A wait that had not ended goes on.
+    """
+    for entry in later:
+        event = entry.event
+        if type(event) not in STEP_EVENTS or (node := getattr(event, "node", "")) not in nodes:
+            continue
+        match event:
+            case e.RunSuspended(awaits="child") | e.RunResumed(by="child"):
+                yield entry
+            case _ if isinstance(event, _PROGRESS):
+                yield entry
+            case e.LinkRenewed():
+                pass
+            case _:
+                nodes.remove(node)
