@@ -30,6 +30,7 @@ PURE = {
     "difflib",
     "enum",
     "functools",
+    "itertools",
     "msgspec",
     "re",
     "typing",
