@@ -1,4 +1,4 @@
-"""What `decide` tells the driver: the events to append, or else the work that is to be done."""
+"""What `decide` tells the driver: the events to append, and then the work that is to be done."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,13 @@ from msgspec import Struct
 
 from .data import Millis
 from .events import Event
-from .state import Step
+from .workflow import NodeName
 
 
 class RunAttempt(Struct, frozen=True):
-    """Enter the step's node, or let it go on if it is still in memory."""
+    """Enter the node, or let it go on if it is still in memory."""
 
-    step: Step
+    node: NodeName
 
 
 class SetTimer(Struct, frozen=True):
@@ -35,7 +35,7 @@ Command = RunAttempt | SetTimer | FollowChild | LetGo
 
 
 class Ready(Struct, frozen=True):
-    """The driver appends the events and asks again. Once there are none, it gets commands.
+    """The driver appends the events, and asks again until it is given commands.
 
     These always describe all the work that should be under way, and not only what is new. So a
     driver that has just recovered the run needs nothing else, and one that has not can ignore what

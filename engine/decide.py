@@ -3,8 +3,8 @@
 An *outcome* is something that has happened: a node has returned, a callback has come, or merely
 time has passed. `decide` answers with events, and changes nothing itself. The driver appends them
 to the log, folds them into the state, and asks again with `Proceed`. Each of those calls makes one
-move, such as popping a node or feeding one connection. When no move is left, the answer is the
-commands instead: the nodes to run, and when to ask again.
+move, such as popping a node or feeding one connection. When no move is left, the answer has the
+commands: the nodes to run, and when to ask again.
 
 Since the same state, outcome and time always give the same events, `stepfold verify` can decide a
 whole run again from its log.
@@ -43,9 +43,13 @@ def decide(workflow: Workflow, state: RunState, outcome: outcomes.Outcome, now: 
         return Ready()
     if not isinstance(outcome, outcomes.Proceed):
         return Ready(_after(workflow, state, outcome, now))
-    if events := _next_move(workflow, state, now):
-        return Ready(events)
-    return Ready(commands=_commands(workflow, state, now))
+    events = _next_move(workflow, state, now)
+    if not events:
+        return Ready(commands=_commands(workflow, state, now))
+    is_alone = workflow.max_parallel == 1 and not (state.steps or state.deferred_inputs)
+    if is_alone and isinstance(last := events[-1], e.AttemptStarted):
+        return Ready(events, [RunAttempt(last.node)])  # nothing else can move until it has run
+    return Ready(events)
 
 
 def begin(started: e.RunStarted) -> list[e.Event]:
@@ -133,7 +137,7 @@ def _commands(workflow: Workflow, state: RunState, now: Millis) -> list[Command]
     commands: list[Command] = []
     for step in state.steps.values():
         if step.phase is Phase.RUNNING:
-            commands.append(RunAttempt(step))
+            commands.append(RunAttempt(step.node))
         elif step.retry_at is not None:
             commands.append(SetTimer(step.retry_at))
         elif step.suspended and (child := step.child):

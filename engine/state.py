@@ -179,8 +179,11 @@ class RunState:
     @property
     def active(self) -> list[Step]:
         """The open steps in n8n's order, without those that have stepped aside for other nodes."""
-        steps = [step for step in self.steps.values() if step.phase is not Phase.ASKING]
-        return steps if len(steps) < 2 else sorted(steps, key=lambda step: step.job.rank)
+        if len(self.steps) == 1:  # as it nearly always is
+            [step] = self.steps.values()
+            return [] if step.phase is Phase.ASKING else [step]
+        steps = (step for step in self.steps.values() if step.phase is not Phase.ASKING)
+        return sorted(steps, key=lambda step: step.job.rank)
 
     @property
     def waits(self) -> list[tuple[Step, RunSuspended]]:

@@ -101,5 +101,5 @@ class Follower:
         is_due = summary.wake_at is not None and summary.wake_at <= self._services.clock.now()
         if summary.status != "waiting" or row.owner or is_due:
             return False
-        # A letter may have been acted on between the two reads.
+        # A message may have been acted on between the two reads.
         return not self._services.store.inbox(self.run_id) and self._row() == row

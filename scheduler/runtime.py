@@ -32,7 +32,7 @@ from .clock import Clock, SystemClock
 from .conflicts import retry_conflicts
 from .drive.ownership import Ownership
 from .drive.reusing import open_reusing
-from .drive.starting import RunDraft, first_static_data, run_with_key
+from .drive.starting import begin_run, draft_run, first_static_data, run_with_key
 from .following import Follower
 from .plans import Plan
 from .services import RandomBytes, Services
@@ -134,7 +134,7 @@ class Runtime:
                 first := run_with_key(self.store, workflow, key, plan.is_trial)
             ):
                 return first, False
-            run = RunDraft.of(self.services, plan, mode).begin(items, key=key)
+            run = begin_run(draft_run(self.services, plan, mode), items, key=key)
             await self.ownership.launch(run)
             return run.id, True
 
@@ -209,7 +209,7 @@ class Runtime:
 
     @property
     def calls_in_flight(self) -> int:
-        return self.services.calls_in_flight.count
+        return self.ownership.calls_in_flight
 
     @property
     def is_draining(self) -> bool:

@@ -31,19 +31,6 @@ RandomBytes = Callable[[int], bytes]
 """For the names and salts of runs. Keys and nonces always come from the operating system."""
 
 
-class Gauge:
-    """Counts how many are inside its `with` block."""
-
-    def __init__(self) -> None:
-        self.count = 0
-
-    def __enter__(self) -> None:
-        self.count += 1
-
-    def __exit__(self, *_: object) -> None:
-        self.count -= 1
-
-
 class Services:
     def __init__(
         self, settings: Settings, store: Store, clock: Clock, random_bytes: RandomBytes = os.urandom
@@ -64,7 +51,6 @@ class Services:
         self.permissions = structs.replace(
             settings.permissions, private=(*store.files(), self.key.path.resolve())
         )
-        self.calls_in_flight = Gauge()
         self.is_draining = False
         """No new step or call begins."""
         self.program = lru_cache(CACHED_PROGRAMS)(self._load_program)

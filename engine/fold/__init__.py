@@ -15,7 +15,7 @@ __all__ = ["EFFECTS", "check_legal", "fold", "journal", "run", "stack", "steps"]
 def fold(state: RunState, event: e.Event, at: Millis) -> None:
     """Changes the state in place, so that folding a long run stays linear."""
     kind, phase = type(event), check_legal(state, event)
-    if state.held or kind is e.RunRecovered or (state.steps and state.is_resting):
+    if at != state.updated_at and (state.held or kind is e.RunRecovered or state.is_resting):
         state.idle_ms += at - state.updated_at
     state.seq += 1
     if kind is not e.RunErased:  # which does not change when the run ended

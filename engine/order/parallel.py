@@ -36,9 +36,6 @@ Deferrals = dict[NodeName, reasons.TurnReason]
 
 def out_of_order(workflow: Workflow, state: RunState, now: Millis) -> list[e.Event]:
     """The next move while a step is open or an input is deferred."""
-    is_plain = len(state.steps) == 1 and not (state.deferred_inputs or state.active[0].result)
-    if is_plain and workflow.max_parallel == 1:
-        return []
     deferrals: Deferrals = {}
     move = _first_possible(workflow, state, now, deferrals)
     news = (
@@ -73,8 +70,6 @@ def _recorded(state: RunState, result: e.TaskRecorded | e.NodeSkipped) -> list[e
 def _reason_to_defer(
     workflow: Workflow, state: RunState, step: Step, result: e.TaskRecorded | e.NodeSkipped
 ) -> reasons.ResultReason | None:
-    if len(state.steps) == 1 and workflow.max_parallel == 1 and not state.deferred_inputs:
-        return None
     is_task = isinstance(result, e.TaskRecorded)
     stops_run = is_task and result.stops_run
     # An error that the node goes on from still fails the run, if no node comes after it.

@@ -19,16 +19,19 @@ PAUSED = reasons.WorkflowPaused.__name__
 QUEUED = reasons.Queued.__name__
 
 
+def is_in_question(run: LiveRun) -> bool:
+    """Whether a review could change anything. For most runs it cannot, and they are spared it."""
+    needs_place = run.workflow.max_concurrent_runs is not None and run.state.place is None
+    is_paused = run.identity.workflow in run.services.deployments.paused
+    return needs_place or is_paused or run.state.held is not None
+
+
 def review(run: LiveRun) -> bool:
     """Has the run held, released or admitted, as the rules decide. False if nothing changes."""
     state, workflow = run.state, run.identity.workflow
     pause, limit = run.services.deployments.paused.get(workflow), run.workflow.max_concurrent_runs
-    needs_place = limit is not None and state.place is None
-    if not (pause or needs_place or state.held):
-        return False
-
     facts = structs.replace(abilities(run.services), paused_by=pause and pause.by)
-    if limit and needs_place:
+    if limit and state.place is None:
         free = free_places(run.store, workflow, limit)
         queue = run.store.held(QUEUED, workflow, len(free))
         facts = structs.replace(

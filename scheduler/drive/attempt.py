@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from typing import Literal
+from contextlib import AsyncExitStack
+from typing import Literal, NamedTuple
 
 from ...engine import outcomes
 from ...engine.errors import Refusal
@@ -11,6 +11,7 @@ from ...engine.events import NO_NOTES, Notes
 from ...engine.order.popping import main_input
 from ...engine.reasons import ItemsFailed, Unavailable
 from ...engine.state import Step
+from ...engine.workflow import NodeName
 from ...nodes.attempt import Result, run_node
 from ...nodes.sdk.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from ...nodes.sdk.context import Context
@@ -30,21 +31,11 @@ TURN_LIMIT_MS = 3_600_000
 logger = logging.getLogger("stepfold")
 
 
-class Turn:
-    """The one that a step has, if any. Its node takes it, and the driver gives it back."""
+class Turn(NamedTuple):
+    """One that a step has. Its node takes it, and the driver gives it back."""
 
-    def __init__(self) -> None:
-        self._exit = AsyncExitStack()
-        self.is_held = False
-        self.outlasts_a_try = False
-
-    async def take(self, turn: AbstractAsyncContextManager[None], *, outlasts_a_try: bool) -> None:
-        await self._exit.enter_async_context(turn)
-        self.is_held, self.outlasts_a_try = True, outlasts_a_try
-
-    async def give_back(self) -> None:
-        self.is_held = False
-        await self._exit.aclose()
+    held: AsyncExitStack
+    outlasts_a_try: bool
 
 
 class Attempt(BaseHost):
@@ -52,10 +43,12 @@ class Attempt(BaseHost):
 
     shares_between_tries = False
 
-    def __init__(self, run: LiveRun, step: Step, driver: Driving, turn: Turn) -> None:
+    def __init__(
+        self, run: LiveRun, step: Step, driver: Driving, turns: dict[NodeName, Turn]
+    ) -> None:
         super().__init__(run.view)
         self._live = run
-        self._turn = turn
+        self._turns = turns
         self._requests: Requests | None = None
         self._driver = driver
         self._step = step
@@ -134,14 +127,16 @@ class Attempt(BaseHost):
         return resume_url(run.services, run.id, run.state.link_at(self._step.job.rank).number, kind)
 
     async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
-        if not self._turn.is_held:
+        if self._step.node not in self._turns:
             turns = self.run.services.turns
             taken = (
                 turns.in_every_process(name, TURN_LIMIT_MS)
                 if in_every_process
                 else turns.in_this_process(name)
             )
-            await self._turn.take(taken, outlasts_a_try=in_every_process)
+            held = AsyncExitStack()
+            await held.enter_async_context(taken)
+            self._turns[self._step.node] = Turn(held, outlasts_a_try=in_every_process)
 
     async def prepare_to_write(self) -> None:
         """If a change to shared state is refused, the driver goes back to the log. So all that
@@ -149,8 +144,8 @@ class Attempt(BaseHost):
         run, node = self._live, self._step.node
         await run.commit()
         while landed := next((at for at, by in run.calls_in_flight.items() if by != node), None):
-            if not self._turn.outlasts_a_try:
-                await self._turn.give_back()  # other runs need not wait for this one's calls
+            if node in self._turns and not self._turns[node].outlasts_a_try:
+                await self._turns.pop(node).held.aclose()  # other runs need not wait meanwhile
             await landed.wait()
 
     async def commit_shared(self) -> None:

@@ -28,7 +28,7 @@ from ..repair.forking import open_retry
 from ..shared.state import is_fork
 from .journal.calls import Calls
 from .live_run import AttachedWrite, LiveRun
-from .starting import RunDraft
+from .starting import begin_run, draft_run
 
 KIND = "workflow"
 MAX_DEPTH = 100
@@ -70,12 +70,12 @@ async def start_child(
     )
     child = _retried_child(run, step, earlier, plan, parent) if earlier and is_same else None
     if child is None:
-        draft = RunDraft.of(run.services, plan, "integrated")
+        draft = draft_run(run.services, plan, "integrated")
         trigger = plan.program.behaviour(plan.start)
         taken = trigger.accept(items) if isinstance(trigger, ExecuteWorkflowTrigger) else items
         given = [Item(each.json, None, each.binary) for each in taken]
         adopted = draft.payloads.adopt(given, run.payloads)
-        child = draft.begin(adopted, parent=parent, private_to=run.state.private_to)
+        child = begin_run(draft, adopted, parent=parent, private_to=run.state.private_to)
 
     node, recorded = step.node, run.payloads.write_json(request)
     again = "retry" if earlier else None

@@ -2,22 +2,21 @@
 
 Whenever something has happened, the driver tells `decide`, and then asks it to proceed until no
 move is left. That takes no waiting, so the moves of one branch never come between those of another.
-The answer is then a list of commands, which the driver sets going: attempts in `Lanes`, an alarm,
-and a task for each sub-workflow that is waited for. Each of those ends by proceeding again.
+The answer is then a list of commands, which the driver sets going: attempts in `Lanes`, and the
+timers and sub-workflows in `Wakers`. Each of those ends by proceeding again.
 
 Events are folded at once, and committed a little later. If a commit is refused, nobody outside has
 seen its events. So the driver drops all that it has in memory, and goes on from the log.
 """
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Protocol
 
 import msgspec
 
-from ...engine.commands import Command, FollowChild, LetGo, RunAttempt, SetTimer
+from ...engine.commands import Command, FollowChild, Ready, RunAttempt, SetTimer
 from ...engine.data import Millis
 from ...engine.decide import LINGER_MS
 from ...engine.errors import Refusal
@@ -27,12 +26,13 @@ from ...engine.state import Step
 from ...engine.workflow import NodeName
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Write
-from .admission import review
+from .admission import is_in_question, review
 from .attempt import Attempt, Turn
 from .lanes import Lanes
 from .live_run import AttachedWrite, LiveRun
 from .on_finish import on_finish
 from .open_run import OpenRun
+from .wakers import Wakers
 
 SLICE_MS = 2
 SLICE_EVENTS = 200
@@ -58,9 +58,8 @@ class Driver:
         self._owner = owner
         self._news = asyncio.Event()
         self._lanes = Lanes(self._attempt, self._next_step, self._news.set)
-        self._turns: defaultdict[NodeName, Turn] = defaultdict(Turn)
-        self._children: dict[str, asyncio.Task[None]] = {}
-        self._alarm: tuple[Millis, asyncio.Handle] | None = None
+        self._turns: dict[NodeName, Turn] = {}
+        self._wakers = Wakers(run.services.clock, self._follow_child, self._news.set)
         self._may_let_go = False
         self._slice = run.state.updated_at, run.state.seq
         self._adopt(run)
@@ -76,7 +75,7 @@ class Driver:
                     await self._stop_work()
                 await self.run.commit()
             except Conflict:
-                self._reload()
+                await self._reload()
 
     async def leave(self) -> None:
         """Gives up the run as it stands, for whoever resumes it."""
@@ -154,24 +153,27 @@ class Driver:
         timers: list[Millis] = []
         children: list[str] = []
         may_let_go = False
-        for command in self._settle():
-            match command:
-                case RunAttempt(step) if not self._may_start(step):
-                    pass
-                case RunAttempt(step) if has_free_lane and not (taken or lanes.has(step.node)):
+        commands = self._settle()
+        # A node must find in the store what the steps before it have written there.
+        may_start = not (run.attached_writes or run.services.is_draining)
+        for command in commands:
+            if isinstance(command, RunAttempt):
+                step = run.state.steps[command.node]
+                if not may_start or lanes.is_at_work(step.node):
+                    continue
+                if has_free_lane and taken is None and not lanes.has(step.node):
                     taken = step
-                case RunAttempt(step):
+                else:
                     lanes.start(step)
-                case SetTimer(at):
-                    timers.append(at)
-                case FollowChild(child):
-                    children.append(child)
-                case LetGo():
-                    may_let_go = lanes.are_idle
-        if children or self._children:
-            may_let_go &= self._follow(children)
+            elif isinstance(command, SetTimer):
+                timers.append(command.at)
+            elif isinstance(command, FollowChild):
+                children.append(command.run)
+            else:
+                may_let_go = lanes.are_idle
+        may_let_go &= self._wakers.follow(children)
         if timers and not may_let_go:
-            self._set_alarm(min(timers))
+            self._wakers.set_alarm(min(timers))
         if run.attached_writes or (not taken and run.has_unsaved_events and run.state.is_resting):
             run.services.writer.at_once(run)
         self._may_let_go = may_let_go
@@ -184,18 +186,17 @@ class Driver:
         run, state = self.run, self.run.state
         ends_at_seq = state.seq + SLICE_EVENTS
         while not state.finished:
-            if (state.held or not state.pops) and review(run):
+            if (state.held or not state.pops) and is_in_question(run) and review(run):
                 continue
-            commands = self._decide(PROCEED)
-            if commands is None and state.seq > ends_at_seq and not state.steps:
+            if commands := self._decide(PROCEED).commands:
+                if not (is_in_question(run) and self._enters(commands) and review(run)):
+                    return commands
+            elif state.seq > ends_at_seq and not state.steps:
                 self._news.set()
                 break
-            if commands is not None and not (self._enters_a_node(commands) and review(run)):
-                return commands
         return ()
 
-    def _decide(self, outcome: Outcome) -> Sequence[Command] | None:
-        """None if it has led to events."""
+    def _decide(self, outcome: Outcome) -> Ready:
         run = self.run
         try:
             ready = run.decide(outcome)
@@ -205,17 +206,12 @@ class Driver:
             run.fault = error  # or the end would be stored without what it sets off
             self._news.set()
             raise
-        return None if ready.events else ready.commands
+        return ready
 
-    def _enters_a_node(self, commands: Sequence[Command]) -> bool:
+    def _enters(self, commands: Sequence[Command]) -> bool:
+        """Whether a node is about to be entered, which is when a pause takes effect."""
         is_at_work = self._lanes.is_at_work
-        return any(type(each) is RunAttempt and not is_at_work(each.step.node) for each in commands)
-
-    def _may_start(self, step: Step) -> bool:
-        """A node must find in the store what the steps before it have written there."""
-        run = self.run
-        is_stopped = run.services.is_draining or run.attached_writes
-        return not (is_stopped or self._lanes.is_at_work(step.node))
+        return any(type(each) is RunAttempt and not is_at_work(each.node) for each in commands)
 
     # The commands
 
@@ -223,73 +219,47 @@ class Driver:
         return self._proceed(has_free_lane=True)
 
     async def _attempt(self, step: Step) -> None:
-        run, state, turn = self.run, self.run.state, self._turns[step.node]
+        run, state = self.run, self.run.state
         if not 0 <= state.updated_at - self._slice[0] < SLICE_MS or (
             state.seq - self._slice[1] >= SLICE_EVENTS
         ):
             await asyncio.sleep(0)
             self._slice = run.services.clock.now(), state.seq
-        attempt = Attempt(run, step, self, turn)
+        attempt = Attempt(run, step, self, self._turns)
         try:
             outcome = await attempt.outcome()
             if changes := attempt.changes():
                 await attempt.prepare_to_write()
-            has_effect = self._decide(outcome) is None
+            has_effect = bool(self._decide(outcome).events)
             is_retried = step.phase is Phase.PAUSED and isinstance(outcome, Returned)
             if has_effect and changes and (attempt.shares_between_tries or not is_retried):
                 run.attached_writes.append(AttachedWrite(Write(changes=changes)))
-            if run.attached_writes or turn.is_held:
+            if run.attached_writes or step.node in self._turns:
                 self._proceed()  # before any waiting, so that no other step's outcome comes between
                 await run.commit()
         finally:
-            # The next try continues this one, so it keeps the turn through a short pause.
-            is_soon = step.retry_at and step.retry_at - run.services.clock.now() < LINGER_MS
-            if turn.is_held and not (turn.outlasts_a_try and is_soon):
-                await turn.give_back()
+            if turn := self._turns.get(step.node):
+                # The next try continues this one, so it keeps the turn through a short pause.
+                is_soon = step.retry_at and step.retry_at - run.services.clock.now() < LINGER_MS
+                if not (turn.outlasts_a_try and is_soon):
+                    await self._turns.pop(step.node).held.aclose()
 
-    def _set_alarm(self, at: Millis) -> None:
-        """One that is set for an earlier time will do, since ringing only makes it proceed."""
-        if self._alarm is None or at < self._alarm[0]:
-            self._clear_alarm()
-            self._alarm = at, self.run.services.clock.alarm(at, self._ring)
-
-    def _clear_alarm(self) -> None:
-        if self._alarm:
-            self._alarm[1].cancel()
-        self._alarm = None
-
-    def _ring(self) -> None:
-        self._alarm = None
-        self._news.set()
-
-    def _follow(self, children: list[str]) -> bool:
-        """True once they have all come to rest."""
-
-        async def follow(child: str) -> None:
-            try:
-                await self.run.commit()  # which stores the child
-                with suppress(Refusal):
-                    await self._owner.settled(child)
-                self.read_inbox()
-            except (Conflict, StoreError) as error:
-                self.run.fault = self.run.fault or error
-
-        for child in [each for each in self._children if each not in children]:
-            self._children.pop(child).cancel()
-        for child in (each for each in children if each not in self._children):
-            self._children[child] = asyncio.create_task(follow(child))
-            self._children[child].add_done_callback(lambda _: self._news.set())
-        return all(task.done() for task in self._children.values())
+    async def _follow_child(self, child: str) -> None:
+        try:
+            await self.run.commit()  # which stores the child
+            with suppress(Refusal):
+                await self._owner.settled(child)
+            self.read_inbox()
+        except (Conflict, StoreError) as error:
+            self.run.fault = self.run.fault or error
 
     # Taking a run and leaving it
 
     async def _stop_work(self) -> None:
-        self._clear_alarm()
-        self._follow([])
+        self._wakers.clear()
         await self._lanes.close()
-        for turn in self._turns.values():
-            if turn.is_held:
-                await turn.give_back()
+        while self._turns:
+            await self._turns.popitem()[1].held.aclose()
 
     def _prepare_to_leave(self) -> None:
         run = self.run
@@ -309,7 +279,7 @@ class Driver:
         if run.has_unsaved_events:
             run.services.writer.soon(run)
 
-    def _reload(self) -> None:
+    async def _reload(self) -> None:
         """Forgets what was refused, which nobody outside has seen, and goes on from the log."""
         old = self.run
         row = old.store.run(old.id)
@@ -317,6 +287,4 @@ class Driver:
             raise old.fault
         if row is None or row.owner != old.services.owner:
             raise LeaseLost(old.id)
-        view = OpenRun(old.services, old.identity)
-        view.log.replay()
-        self._adopt(LiveRun(view))
+        self._adopt(LiveRun(await OpenRun.load(old.services, old.identity)))

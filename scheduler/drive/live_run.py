@@ -66,7 +66,7 @@ class LiveRun:
 
     @property
     def workflow(self) -> Workflow:
-        return self.view.workflow
+        return (self.view.programs.get(self.state.workflow) or self.view.program).workflow
 
     def decide(self, outcome: Outcome) -> Ready:
         """Appends what the rules make of the outcome."""

@@ -27,7 +27,7 @@ from .admission import give_up_place
 from .children import ancestors, parent_link, plan_from
 from .error_fields import error_fields, origin_of
 from .live_run import AttachedWrite, LiveRun
-from .starting import RunDraft
+from .starting import begin_run, draft_run
 
 logger = logging.getLogger("stepfold")
 
@@ -144,6 +144,6 @@ def _error_run(run: LiveRun) -> LiveRun | None:
         **({"retryOf": run.identity.origin} if run.identity.mode == "retry" else {}),
     }
     item = Item({"execution": execution, "workflow": {"id": workflow.id, "name": workflow.name}})
-    draft = RunDraft.of(run.services, plan, "error")
+    draft = draft_run(run.services, plan, "error")
     adopted = draft.payloads.adopt([item], run.payloads)
-    return draft.begin(adopted, parent=parent, private_to=run.state.private_to)
+    return begin_run(draft, adopted, parent=parent, private_to=run.state.private_to)

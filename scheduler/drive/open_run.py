@@ -29,7 +29,7 @@ class OpenRun:
         self.payloads = self.log.payloads
         self.programs: dict[str, Program] = {}
         """By hash. A new run's may not be stored yet."""
-        self._plan = plan
+        self.plan = plan
         if plan:
             self.log.state.workflow = plan.hash
             self.programs[plan.hash] = plan.program
@@ -53,11 +53,11 @@ class OpenRun:
 
     @property
     def workflow(self) -> Workflow:
-        return (self.programs.get(self.log.state.workflow) or self.program).workflow
+        return self.program.workflow
 
     @property
     def timezone(self) -> str:
-        return (self._plan or self.log).timezone
+        return (self.plan or self.log).timezone
 
     def tasks(self, node: NodeName) -> Sequence[Task]:
         return self.log.tasks(node)

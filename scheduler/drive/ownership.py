@@ -81,7 +81,7 @@ class Ownership:
         self.services.is_draining = True
         with suppress(TimeoutError):
             async with asyncio.timeout(grace_s):
-                while self.services.calls_in_flight.count:  # noqa: ASYNC110
+                while self.calls_in_flight:  # noqa: ASYNC110
                     await asyncio.sleep(WATCH_INTERVAL_S / 10)
 
     @property
@@ -90,6 +90,10 @@ class Ownership:
 
         self._timers = self._timers or Timers(self.services, self.in_background)
         return self._timers
+
+    @property
+    def calls_in_flight(self) -> int:
+        return sum(len(driver.run.calls_in_flight) for driver, _ in self.drivers.values())
 
     @property
     def room(self) -> int:
@@ -129,11 +133,11 @@ class Ownership:
 
     async def delivered(self, run_id: str) -> None:
         """Returns once the run's log has what came of the messages that it has been sent."""
-        letters = {letter.id for letter in self.store.inbox(run_id)}
+        messages = {message.id for message in self.store.inbox(run_id)}
 
         def is_delivered() -> bool:
             is_over = self.row(run_id).summary.status not in UNFINISHED
-            return is_over or letters.isdisjoint(each.id for each in self.store.inbox(run_id))
+            return is_over or messages.isdisjoint(each.id for each in self.store.inbox(run_id))
 
         while not is_delivered():
             await self.take_up(run_id)

@@ -15,7 +15,7 @@ from ..plans import Plan
 from ..services import Services
 from ..vault.sealing import Sealer
 from .live_run import LiveRun
-from .starting import RunDraft
+from .starting import begin_run, draft_run
 
 Results = dict[NodeName, list[Reusable]]
 
@@ -28,7 +28,7 @@ def open_reusing(
     origin.payloads.check_kept()
     results, failed = _results_of(origin)
     # With the same salt, the same data has the same digest in both runs.
-    draft = RunDraft.of(services, plan, "cli", salt=earlier.salt)
+    draft = draft_run(services, plan, "cli", salt=earlier.salt)
     write, started = draft.payloads.write_items, origin.state.start
     if items is None and plan.start == started.node and plan.start not in plan.pinned:
         items = draft.payloads.adopt(origin.payloads.items(started.input), origin.payloads)
@@ -54,7 +54,7 @@ def open_reusing(
     kept = (workflow.nodes.keys() & results.keys()) - stale - asked
     reuse = Reuse(origin.id, {name: tuple(results[name]) for name in sorted(kept)})
     draft.payloads.unsaved |= origin.payloads.named_in([msgspec.json.encode(reuse)])
-    return draft.begin(items, reuse=reuse)
+    return begin_run(draft, items, reuse=reuse)
 
 
 def _results_of(origin: Run) -> tuple[Results, set[NodeName]]:

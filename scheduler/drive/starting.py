@@ -28,77 +28,67 @@ def new_run_id(services: Services, now: Millis) -> str:
     return b32hexencode(number.to_bytes(10)).decode().lower()
 
 
-def new_identity(services: Services, plan: Plan, mode: str, salt: bytes | None = None) -> Identity:
+def draft_run(services: Services, plan: Plan, mode: str, salt: bytes | None = None) -> OpenRun:
+    """A run that has not begun. It has an id already, and files can be put in it."""
     workflow, now = plan.program.workflow, services.clock.now()
     run_id, salt = new_run_id(services, now), salt or services.random_bytes(SALT_BYTES)
-    return Identity(run_id, salt, workflow.id, workflow.name, mode, now)
+    return OpenRun(services, Identity(run_id, salt, workflow.id, workflow.name, mode, now), plan)
 
 
-class RunDraft:
-    """A run that has not begun. It has an id already, and files can be put in it."""
+def begin_run(
+    draft: OpenRun,
+    items: Sequence[Item] | None,
+    *,
+    key: str | None = None,
+    parent: Parent | None = None,
+    tick: Tick | None = None,
+    reuse: Reuse | None = None,
+    private_to: str | None = None,
+    changes: Sequence[Change] = (),
+) -> LiveRun:
+    """The run exists only in memory until its first commit.
 
-    def __init__(self, view: OpenRun, plan: Plan) -> None:
-        self._view = view
-        self._plan = plan
-        self.payloads = view.payloads
+    It is stored only if its key is free and those changes can be made with it.
+    """
+    plan, payloads, run = draft.plan, draft.payloads, LiveRun(draft)
+    assert plan is not None
+    if key is not None or parent:
+        run.log.identity = structs.replace(run.identity, key=key, parent=parent and parent.run)
+    if plan.is_trial:
+        private_to = trial_name(run.id)
+        changes = [*changes, *_seeding(run.store, plan, private_to)]
+    pinned = {
+        node: payloads.write_items([each.to_item(payloads) for each in pins])
+        for node, pins in plan.pinned.items()
+        if items is None or node != plan.start
+    }
+    started = RunStarted(
+        workflow=plan.hash,
+        rules=RULES_VERSION,
+        mode=run.identity.mode,
+        node=plan.start,
+        input=ONE_EMPTY_ITEM if items is None else payloads.write_items(items),
+        timezone=plan.timezone,
+        max_steps=run.services.settings.max_steps,
+        until=plan.until,
+        pinned=pinned,
+        key=None if key is None else payloads.write_json(key),
+        is_deployed=plan.deployed is not None,
+        parent=parent,
+        tick=tick,
+        reuse=reuse,
+        private_to=private_to,
+    )
+    run.append(*begin(started))
 
-    @classmethod
-    def of(cls, services: Services, plan: Plan, mode: str, salt: bytes | None = None) -> "RunDraft":
-        return cls(OpenRun(services, new_identity(services, plan, mode, salt), plan), plan)
-
-    def begin(
-        self,
-        items: Sequence[Item] | None,
-        *,
-        key: str | None = None,
-        parent: Parent | None = None,
-        tick: Tick | None = None,
-        reuse: Reuse | None = None,
-        private_to: str | None = None,
-        changes: Sequence[Change] = (),
-    ) -> LiveRun:
-        """The run exists only in memory until its first commit.
-
-        It is stored only if its key is free and those changes can be made with it.
-        """
-        plan, payloads, run = self._plan, self.payloads, LiveRun(self._view)
-        if key is not None or parent:
-            run.log.identity = structs.replace(run.identity, key=key, parent=parent and parent.run)
-        if plan.is_trial:
-            private_to = trial_name(run.id)
-            changes = [*changes, *_seeding(run.store, plan, private_to)]
-        pinned = {
-            node: payloads.write_items([each.to_item(payloads) for each in pins])
-            for node, pins in plan.pinned.items()
-            if items is None or node != plan.start
-        }
-        started = RunStarted(
-            workflow=plan.hash,
-            rules=RULES_VERSION,
-            mode=run.identity.mode,
-            node=plan.start,
-            input=ONE_EMPTY_ITEM if items is None else payloads.write_items(items),
-            timezone=plan.timezone,
-            max_steps=run.services.settings.max_steps,
-            until=plan.until,
-            pinned=pinned,
-            key=None if key is None else payloads.write_json(key),
-            is_deployed=plan.deployed is not None,
-            parent=parent,
-            tick=tick,
-            reuse=reuse,
-            private_to=private_to,
+    if key is not None:
+        record = _key_record(run.identity.workflow, key, plan.is_trial)
+        changes = [*changes, Change(*record, run.id.encode(), 0)]
+    if changes or plan.to_store:
+        run.attached_writes.append(
+            AttachedWrite(Write(workflows=plan.to_store, changes=[*changes]))
         )
-        run.append(*begin(started))
-
-        if key is not None:
-            record = _key_record(run.identity.workflow, key, plan.is_trial)
-            changes = [*changes, Change(*record, run.id.encode(), 0)]
-        if changes or plan.to_store:
-            run.attached_writes.append(
-                AttachedWrite(Write(workflows=plan.to_store, changes=[*changes]))
-            )
-        return run
+    return run
 
 
 def run_with_key(store: Store, workflow_id: str, key: str, is_trial: bool = False) -> str | None:

@@ -12,8 +12,7 @@ from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import NodeError
 from ...nodes.sdk.host import Age, History, StepHost
 from ..drive.host import BaseHost
-from ..drive.open_run import OpenRun
-from ..drive.starting import new_identity
+from ..drive.starting import draft_run
 from ..plans import Plan
 from ..services import Services
 from ..vault.links import resume_url
@@ -29,8 +28,8 @@ class TriggerContext(BaseHost):
 
     @classmethod
     def of(cls, services: Services, plan: Plan, mode: str = "trigger") -> "TriggerContext":
-        """For a trigger. If it has items, a `RunDraft` of `run` keeps any files that it made."""
-        return cls(OpenRun(services, new_identity(services, plan, mode), plan))
+        """For a trigger. If it has items, `begin_run` of its `run` keeps any files that it made."""
+        return cls(draft_run(services, plan, mode))
 
     def context(self, node: NodeName, fed: Sequence[Input] = _NOT_FED) -> Context:
         return Context(self, self.run.workflow.nodes[node], len(self.run.tasks(node)), fed, 0)

@@ -14,8 +14,9 @@ from ...store.rows import Change, Write
 from ..drive.children import deployed_plan
 from ..drive.error_fields import error_fields
 from ..drive.on_finish import error_workflow_of
+from ..drive.open_run import OpenRun
 from ..drive.ownership import Ownership
-from ..drive.starting import RunDraft
+from ..drive.starting import begin_run, draft_run
 
 logger = logging.getLogger("stepfold")
 
@@ -23,7 +24,7 @@ logger = logging.getLogger("stepfold")
 async def commit(
     ownership: Ownership,
     changes: Sequence[Change],
-    draft: RunDraft | None = None,
+    draft: OpenRun | None = None,
     items: Sequence[Item] = (),
     tick: Tick | None = None,
 ) -> None:
@@ -32,7 +33,7 @@ async def commit(
     It is one commit, so the run starts exactly once, wherever the process dies.
     """
     if draft and items:
-        await ownership.launch(draft.begin(items, tick=tick, changes=changes))
+        await ownership.launch(begin_run(draft, items, tick=tick, changes=changes))
     else:
         await ownership.services.writer.write(Write(changes=[*changes]))
 
@@ -63,4 +64,4 @@ async def report_failure(
     error["cause"] = {"message": error["message"], "stack": error["stack"]}
     trigger = {"error": error, "mode": "trigger"}
     item = Item({"trigger": trigger, "workflow": {"id": workflow.id, "name": workflow.name}})
-    await commit(ownership, changes, RunDraft.of(services, plan, "error"), [item])
+    await commit(ownership, changes, draft_run(services, plan, "error"), [item])

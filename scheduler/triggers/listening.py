@@ -16,7 +16,6 @@ from ...nodes.sdk.items import Item
 from ...store.interface import StoreError
 from ..conflicts import retry_conflicts
 from ..drive.ownership import Ownership
-from ..drive.starting import RunDraft
 from ..leases import Lease, Superseded
 from ..plans import Plan
 from ..writer import outlast_outages
@@ -149,8 +148,7 @@ class Listening:
             host = TriggerContext.of(services, self.plan)
             items = make(host.context(self._id.node))
             tried.add(host.run.id)
-            draft = RunDraft(host.run, self.plan)
-            await commit(self._ownership, [fence, *host.changes()], draft, items)
+            await commit(self._ownership, [fence, *host.changes()], host.run, items)
             return host.run.id
 
         subject = f"the state of {self._id}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...nodes.sdk.items import Item
 from ...store.rows import Write
 from ..drive.ownership import Ownership
-from ..drive.starting import RunDraft, run_with_key
+from ..drive.starting import begin_run, run_with_key
 from ..following import Follower
 from ..plans import Plan
 from .context import TriggerContext
@@ -35,8 +35,7 @@ class TriggerRequest:
 
         Enter the follower at once, so that it misses no event.
         """
-        draft = RunDraft(self._host.run, self._plan)
-        run = draft.begin(items, key=key, changes=self._host.changes())
+        run = begin_run(self._host.run, items, key=key, changes=self._host.changes())
         with Follower(self._ownership.services, run.identity) as follower:
             await self._ownership.launch(run, stored=stored)
         return follower

@@ -14,7 +14,6 @@ from ...engine.events import Tick
 from ...nodes.builtin.triggers.scheduled import Scheduled
 from ...nodes.sdk.errors import NodeError
 from ...store.interface import Conflict
-from ..drive.starting import RunDraft
 from ..services import Services
 from .context import TriggerContext
 from .cursors import Cursor, live_cursors, read_cursor
@@ -78,7 +77,7 @@ class Schedule(Supervised):
             await report_failure(self.ownership, plan.program, node, failure, [moving])
         else:
             changes = [moving, *host.changes()]
-            await commit(self.ownership, changes, RunDraft(host.run, plan), items, tick)
+            await commit(self.ownership, changes, host.run, items, tick)
 
 
 async def _last_tick(cursor: Cursor, now: Millis) -> Tick:

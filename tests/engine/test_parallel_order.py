@@ -83,7 +83,7 @@ class Play:
         return ready
 
     def obey(self, commands):
-        running = [each.step for each in commands if isinstance(each, RunAttempt)]
+        running = [self.state.steps[each.node] for each in commands if isinstance(each, RunAttempt)]
         timers = [each.at for each in commands if isinstance(each, SetTimer)]
         assert sum(not step.result for step in self.state.active) <= self.workflow.max_parallel
         if timers and (not running or self.random.random() < 0.7):

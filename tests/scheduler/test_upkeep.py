@@ -12,7 +12,7 @@ from stepfold.engine.reasons import Imported, Restored
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.runs.run import Run
 from stepfold.scheduler.drive.reusing import open_reusing
-from stepfold.scheduler.drive.starting import RunDraft
+from stepfold.scheduler.drive.starting import begin_run, draft_run
 from stepfold.scheduler.shared.state import private_scope
 from stepfold.scheduler.upkeep import pruning
 from stepfold.scheduler.upkeep.backup import back_up
@@ -219,7 +219,7 @@ def test_a_restored_backup_holds_every_unfinished_run_until_it_is_released(db, s
             release = Post(names[1], msgspec.json.encode(Release("me")))
             store.write([Write(posts=[release])], 5)
             for steps in (0, 1):  # stored, and then not driven: as if its owner had died
-                run = RunDraft.of(runtime.services, plan_of(PLAIN), "cli").begin(None)
+                run = begin_run(draft_run(runtime.services, plan_of(PLAIN), "cli"), None)
                 for _ in range(steps):
                     run.decide(PROCEED)
                 await run.commit()

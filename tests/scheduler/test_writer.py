@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from stepfold.engine.events import RunReleased
-from stepfold.scheduler.drive.starting import RunDraft
+from stepfold.scheduler.drive.starting import begin_run, draft_run
 from stepfold.scheduler.writer import Unwritable
 from support import chain, complete, node, plan_of, running
 
@@ -15,7 +15,7 @@ def test_a_value_that_cannot_be_stored_fails_only_its_own_write(place, tmp_path)
     async def scenario():
         async with running(tmp_path / "test.db") as runtime:
             plan = plan_of(chain(node("End")))
-            bad = RunDraft.of(runtime.services, plan, "cli").begin(None)
+            bad = begin_run(draft_run(runtime.services, plan, "cli"), None)
             if place == "row":
                 bad.log.identity = type(bad.identity)(bad.id, b"", HALF_AN_EMOJI, "", "cli", 0)
             else:

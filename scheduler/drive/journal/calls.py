@@ -165,18 +165,15 @@ class Calls:
         self._run.calls_in_flight[landed] = self._node
         self._driver.note_call()
         try:
-            with self._run.services.calls_in_flight:
-                await self._run.commit()
-                try:
-                    outcome = await asked.send(request, call.started.key)
-                except NodeError as error:
-                    outcome = error
-                is_in_doubt = policy.nature != "reads" and policy.leaves_doubt(
-                    outcome, was_in_doubt
-                )
-                if not is_in_doubt or policy.nature != "acts in bulk":
-                    await self._finish(asked, call, outcome, is_in_doubt)
-                    return
+            await self._run.commit()
+            try:
+                outcome = await asked.send(request, call.started.key)
+            except NodeError as error:
+                outcome = error
+            is_in_doubt = policy.nature != "reads" and policy.leaves_doubt(outcome, was_in_doubt)
+            if not is_in_doubt or policy.nature != "acts in bulk":
+                await self._finish(asked, call, outcome, is_in_doubt)
+                return
         finally:
             del self._in_flight[asked.kind][call.id], self._run.calls_in_flight[landed]
             landed.set()

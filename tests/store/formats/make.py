@@ -10,7 +10,7 @@ from pathlib import Path
 from stepfold.engine.outcomes import PROCEED
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.runs import checkpoints
-from stepfold.scheduler.drive.starting import RunDraft
+from stepfold.scheduler.drive.starting import begin_run, draft_run
 from stepfold.scheduler.vault.credentials import Label
 from stepfold.store.sqlite.schema import FORMAT_VERSION
 from support import VirtualClock, chain, complete, node, plan_of, running, setter, workflow
@@ -52,8 +52,8 @@ async def fill(db):
         for key, document in RUNS.items():
             run_id, _ = await runtime.start(plan_of(document), items_from(ITEMS), key)
             await runtime.settled(run_id)
-        crashed = RunDraft.of(services, plan_of(BUSY), "cli").begin(
-            items_from(ITEMS), key="crashed"
+        crashed = begin_run(
+            draft_run(services, plan_of(BUSY), "cli"), items_from(ITEMS), key="crashed"
         )
         crashed.decide(PROCEED)  # its first node has begun, and nobody drives it
         await crashed.commit()
