@@ -31,14 +31,14 @@ def with_max_parallel(workflow: Workflow, limit: int) -> Workflow:
     program = Program(workflow)
     nodes = {
         name: structs.replace(
-            node, footprint=_footprint(program, node) if limit > 1 else Footprint()
+            node, footprint=footprint_of(program, node) if limit > 1 else Footprint()
         )
         for name, node in workflow.nodes.items()
     }
     return structs.replace(workflow, nodes=nodes, max_parallel=limit)
 
 
-def nodes_named_by(node: Node) -> Iterator[str | None]:
+def _nodes_named_by(node: Node) -> Iterator[str | None]:
     """Those that its expressions and code read. None is a name that is worked out as it runs."""
     for code in code_in(node):
         for found in _REFERENCE.finditer(code):
@@ -46,11 +46,11 @@ def nodes_named_by(node: Node) -> Iterator[str | None]:
                 yield None if found.lastgroup == "unknown" else found[found.lastgroup] or None
 
 
-def _footprint(program: Program, node: Node) -> Footprint:
+def footprint_of(program: Program, node: Node) -> Footprint:
     if node.disabled or program.problems([node]):
         return Footprint()
     behaviour, code = program.behaviour(node.name), "\n".join(code_in(node))
-    named = set(nodes_named_by(node))
+    named = {*_nodes_named_by(node), *behaviour.nodes_read(program.workflow)}
     changes = {*behaviour.changes_state}
     changes |= {STATIC_DATA} if _GLOBAL_STATIC_DATA.search(code) else set()
     changes |= {EXECUTION_DATA} if "customData" in code else set()

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
-from ...engine.workflow import Node, Ports
+from ...engine.workflow import Node, NodeName, Ports, Workflow
 from .context import Context
 from .items import Outputs
 
@@ -54,6 +54,10 @@ class NodeType(ABC):
 
     def needs(self) -> Iterable[Need]:
         """What the node needs, besides what its expressions read."""
+        return ()
+
+    def nodes_read(self, workflow: Workflow) -> Iterable[NodeName]:
+        """The other nodes whose results it looks up, besides those that its expressions name."""
         return ()
 
     @abstractmethod

@@ -7,7 +7,8 @@ from msgspec import structs
 
 from ...engine.events import Reusable, Reuse, TaskRecorded
 from ...engine.workflow import Footprint, NodeName, Workflow, reachable
-from ...nodes.footprints import nodes_named_by
+from ...nodes.footprints import footprint_of
+from ...nodes.program import Program
 from ...nodes.sdk.items import Item
 from ...runs.run import Run
 from ...store.rows import Identity
@@ -49,7 +50,7 @@ def open_reusing(
     if is_fed_anew or (plan.timezone, workflow.order) != (origin.timezone, origin.workflow.order):
         changed.add(plan.start)
 
-    stale = reachable(changed & workflow.nodes.keys(), _dependents(workflow).__getitem__)
+    stale = reachable(changed & workflow.nodes.keys(), _dependents(plan.program).__getitem__)
     asked = {each.source for each in workflow.connections if each.kind != "main"}
     kept = (workflow.nodes.keys() & results.keys()) - stale - asked
     reuse = Reuse(origin.id, {name: tuple(results[name]) for name in sorted(kept)})
@@ -87,13 +88,14 @@ def _differs(name: NodeName, old: Workflow, new: Workflow) -> bool:
     return before != after or feeds_before != feeds_after
 
 
-def _dependents(workflow: Workflow) -> dict[NodeName, set[NodeName]]:
+def _dependents(program: Program) -> dict[NodeName, set[NodeName]]:
     """For each node, those that it feeds or is attached to, and those that may read it."""
+    workflow = program.workflow
     dependents: dict[NodeName, set[NodeName]] = {name: set() for name in workflow.nodes}
     for each in workflow.connections:
         dependents[each.source].add(each.target)
     for node in workflow.nodes.values():
-        named = set(nodes_named_by(node))
-        for name in dependents if None in named else dependents.keys() & named:
+        footprint = footprint_of(program, node)
+        for name in dependents if footprint.reads_any_node else footprint.reads:
             dependents[name].add(node.name)
     return dependents

@@ -1,9 +1,10 @@
 """Each of these gives one item for the one that it is given, so a join never lacks an input."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from ....engine.data import Input, Task
-from ....engine.workflow import Node, Ports
+from ....engine.workflow import Node, NodeName, Ports, Workflow
 from ...sdk.context import Context
 from ...sdk.errors import NodeError, UnsupportedError
 from ...sdk.items import Item, Link, Outputs
@@ -141,6 +142,9 @@ class FromItems(NodeType):
         self._last = Parameters(_FromItems, node.parameters).fixed().node
         if not (self._last and isinstance(self._last, str)):
             raise UnsupportedError("it names no node")
+
+    def nodes_read(self, workflow: Workflow) -> Iterable[NodeName]:
+        return [self._last]
 
     async def run(self, context: Context) -> Outputs:
         run, since = context.run, _feeder(context).step

@@ -1,9 +1,9 @@
 """Form: a further page after a Form Trigger, or the last."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Literal
 
-from .....engine.workflow import Node
+from .....engine.workflow import Node, NodeName, Workflow
 from ....sdk.context import Context
 from ....sdk.errors import NodeError
 from ....sdk.items import Item, Outputs
@@ -87,6 +87,10 @@ class Form(NodeType, Listener):
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         assert isinstance(self._shown, NextPage)
         return await self._shown.take(context, request, details)
+
+    def nodes_read(self, workflow: Workflow) -> Iterable[NodeName]:
+        """An ending may offer a file that any node before it has given."""
+        return workflow.ancestors(self.node.name)
 
     async def run(self, context: Context) -> Outputs:
         if isinstance(self._shown, Completion):
