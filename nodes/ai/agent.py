@@ -2,12 +2,10 @@ from collections.abc import Sequence
 
 from ...engine.workflow import Node
 from ..sdk.context import Context
-from ..sdk.each_item import each_item
 from ..sdk.errors import UnsupportedError
 from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
 from ..sdk.parameters import Parameters
-from ..sdk.paths import get_field
 from .agent_loop import AgentLoop, AgentSettings
 from .messages import ToolCall, ToolDefinition
 from .prompts import Pace, prompt_parameter
@@ -44,15 +42,14 @@ class Agent(NodeType):
         else:
             raw = raw | {"text": prompt_parameter(raw)}
         self._settings = Parameters(AgentSettings, raw)
-        self._pace = Pace(get_field(raw, "options.batching"), usual_size=1)
+        self._pace = Pace(node)
 
     async def run(self, context: Context) -> Outputs:
         async def answer(index: int, item: Item, settings: AgentSettings) -> list[Item]:
             return [Item(await AgentLoop(context, index, settings).answer(item), index)]
 
         # A run takes one step at a time, so the items, which need steps, take turns.
-        paced, _ = await self._pace.of(context, answer)
-        return [await each_item(context, self._settings, paced)]
+        return [await self._pace.each_item(context, self._settings, answer, concurrency=1)]
 
 
 class AgentTool(Tool):

@@ -3,7 +3,6 @@ from typing import Literal
 from ...engine.workflow import Node
 from ..sdk.attachments import file_of
 from ..sdk.context import Context
-from ..sdk.each_item import each_item
 from ..sdk.errors import NodeError
 from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
@@ -75,7 +74,7 @@ class LlmChain(NodeType):
         else:
             raw = raw | {"text": prompt_parameter(raw)}
         self._settings = Parameters(_Settings, raw)
-        self._pace = Pace(raw.get("batching"), usual_size=5 if node.version >= 1.7 else 1)
+        self._pace = Pace(node, batches_since=1.7, path="batching")
 
     async def run(self, context: Context) -> Outputs:
         async def ask(index: int, item: Item, settings: _Settings) -> list[Item]:
@@ -84,8 +83,7 @@ class LlmChain(NodeType):
                 Item(_fields(each), index) for each in (answer if is_array(answer) else [answer])
             ]
 
-        paced, concurrency = await self._pace.of(context, ask)
-        return [await each_item(context, self._settings, paced, concurrency=concurrency)]
+        return [await self._pace.each_item(context, self._settings, ask)]
 
     async def _answer(self, context: Context, index: int, item: Item, settings: _Settings) -> Value:
         text = require_prompt(settings.text)

@@ -2,16 +2,14 @@ from typing import Literal
 
 from ...engine.workflow import Node, Ports
 from ..sdk.context import Context
-from ..sdk.each_item import each_item, error_item
+from ..sdk.each_item import error_item
 from ..sdk.errors import NodeError, UnsupportedError
 from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Options, Parameters, Verbatim
 from ..sdk.paths import get_field
 from ..sdk.values import JsonObject, is_array
-from .conversation import Conversation
-from .formats import Fixer, filled, json_format
-from .messages import Message
+from .formats import ask_for_json, filled
 from .prompts import Pace, require_prompt
 from .schemas import object_schema
 
@@ -55,8 +53,7 @@ class TextClassifier(NodeType):
         if not _category_count(node):
             raise UnsupportedError("it needs a fixed list of at least one category")
         self._settings = Parameters(_Settings, node.parameters)
-        batching = get_field(node.parameters, "options.batching")
-        self._pace = Pace(batching, usual_size=5 if node.version >= 1.1 else 1)
+        self._pace = Pace(node, batches_since=1.1)
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
@@ -65,14 +62,9 @@ class TextClassifier(NodeType):
 
     async def run(self, context: Context) -> Outputs:
         async def classify(index: int, item: Item, settings: _Settings) -> list[Routed]:
-            meanings = _meanings(settings)
-            fixer = Fixer(context) if settings.options.enable_auto_fixing else None
-            form = json_format(_schema(meanings), fixer)
-            messages = [
-                Message("system", f"{_task(settings)}\n\n{form.instructions}"),
-                Message("user", require_prompt(settings.input_text)),
-            ]
-            verdict = await form.ask(await Conversation.begin(context, index), index, messages)
+            meanings, text = _meanings(settings), require_prompt(settings.input_text)
+            task, mends = _task(settings), settings.options.enable_auto_fixing
+            verdict = await ask_for_json(context, index, task, text, _schema(meanings), mends=mends)
             named = zip(range(self.node.ports.outputs), meanings, strict=False)
             return [
                 (at, Item(item.json, index, item.binary))
@@ -80,8 +72,7 @@ class TextClassifier(NodeType):
                 if verdict[name]
             ]
 
-        paced, concurrency = await self._pace.of(context, classify)
-        routed = await each_item(context, self._settings, paced, failed_item, concurrency)
+        routed = await self._pace.each_item(context, self._settings, classify, failed_item)
         return by_output(self.node, routed)
 
 

@@ -2,16 +2,12 @@ from typing import Literal
 
 from ...engine.workflow import Node
 from ..sdk.context import Context
-from ..sdk.each_item import each_item
 from ..sdk.errors import NodeError
 from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Options, Parameters, Verbatim
-from ..sdk.paths import get_field
 from ..sdk.values import JsonObject
-from .conversation import Conversation
-from .formats import Fixer, json_format
-from .messages import Message
+from .formats import ask_for_json
 from .prompts import Pace, require_prompt
 from .schemas import SchemaFields, object_schema
 
@@ -69,21 +65,14 @@ class InformationExtractor(NodeType):
         if raw.get("schemaType", "fromAttributes") == "fromAttributes":
             shown = {"attributes": raw.get("attributes") or {}, "schemaType": "manual"}
         self._settings = Parameters(_Settings, raw | shown)
-        self._pace = Pace(get_field(raw, "options.batching"), 5 if node.version >= 1.1 else 1)
+        self._pace = Pace(node, batches_since=1.1)
 
     async def run(self, context: Context) -> Outputs:
         async def extract(index: int, _: Item, settings: _Settings) -> list[Item]:
             listed = settings.attributes
             schema = listed.schema() if listed else settings.schema(self.node.version >= 1.2)
-            form = json_format(schema, Fixer(context))
-            messages = [
-                Message(
-                    "system", f"{settings.options.system_prompt_template}\n\n{form.instructions}"
-                ),
-                Message("user", require_prompt(settings.text)),
-            ]
-            conversation = await Conversation.begin(context, index)
-            return [Item({"output": await form.ask(conversation, index, messages)}, index)]
+            task, text = settings.options.system_prompt_template, require_prompt(settings.text)
+            output = await ask_for_json(context, index, task, text, schema, mends=True)
+            return [Item({"output": output}, index)]
 
-        paced, concurrency = await self._pace.of(context, extract)
-        return [await each_item(context, self._settings, paced, concurrency=concurrency)]
+        return [await self._pace.each_item(context, self._settings, extract)]

@@ -77,10 +77,14 @@ class Format:
         return await self.value_of(said.text, index, conversation.was_cut_short)
 
 
-def json_format(schema: JsonObject, fixer: Fixer | None = None) -> Format:
-    return Format(
-        instructions_for(schema), lambda text: fitted(json_in(text), schema), schema, fixer
-    )
+async def ask_for_json(
+    context: Context, index: int, task: str, text: str, schema: JsonObject, *, mends: bool
+) -> Value:
+    """What the node's model makes of the text. If it `mends`, a misfit gets one more turn."""
+    fixer = Fixer(context) if mends else None
+    form = Format(instructions_for(schema), lambda said: fitted(json_in(said), schema), fixer=fixer)
+    messages = [Message("system", f"{task}\n\n{form.instructions}"), Message("user", text)]
+    return await form.ask(await Conversation.begin(context, index), index, messages)
 
 
 def instructions_for(schema: JsonObject) -> str:

@@ -2,17 +2,20 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from math import inf
 from typing import TypeVar
 
+from ...engine.workflow import Node
 from ..http.calls import CONCURRENCY
 from ..sdk.context import Context
+from ..sdk.each_item import each_item, error_item
 from ..sdk.errors import NodeError
 from ..sdk.items import Item
 from ..sdk.parameters import F, Options, Parameters
+from ..sdk.paths import get_field
 from ..sdk.values import JsonObject, Value, is_object
 
 Result = TypeVar("Result")
-Handle = Callable[[int, Item, F], Awaitable[Sequence[Result]]]
 
 _SOURCES = {"auto": "={{ $json.chatInput }}", "guardrails": "={{ $json.guardrailsInput }}"}
 
@@ -36,22 +39,36 @@ class _Batching(Options, frozen=True):
 
 
 class Pace:
-    def __init__(self, batching: Value, usual_size: int) -> None:
-        self._batching = Parameters(_Batching, batching if is_object(batching) else {})
-        self._usual_size = usual_size
+    """A node's items in batches, with a pause before each batch but the first."""
 
-    async def of(
-        self, context: Context, handle: Handle[F, Result]
-    ) -> tuple[Handle[F, Result], int]:
-        """`handle` with a pause before each batch but the first, and how many may run at once."""
-        batching = await self._batching.for_item(context)
-        size = max(batching.batch_size or self._usual_size, 1)
+    def __init__(
+        self, node: Node, batches_since: float = inf, path: str = "options.batching"
+    ) -> None:
+        """`path` leads to its settings. From that version on, the usual batch is five items."""
+        batching = get_field(node.parameters, path)
+        self._batching = Parameters(_Batching, batching if is_object(batching) else {})
+        self._usual_size = 5 if node.version >= batches_since else 1
+
+    async def batching(self, context: Context) -> tuple[int, float]:
+        """The size of a batch, and the pause in milliseconds."""
+        given = await self._batching.for_item(context)
+        return max(given.batch_size or self._usual_size, 1), given.delay_between_batches
+
+    async def each_item(
+        self,
+        context: Context,
+        parameters: Parameters[F],
+        handle: Callable[[int, Item, F], Awaitable[Sequence[Result]]],
+        failed: Callable[[int, Item, NodeError], Result] = error_item,
+        concurrency: int = CONCURRENCY,
+    ) -> list[Result]:
+        size, pause_ms = await self.batching(context)
         gate = asyncio.Lock()
 
         async def paced(index: int, item: Item, given: F) -> Sequence[Result]:
             async with gate:
                 if index and index % size == 0:
-                    await asyncio.sleep(batching.delay_between_batches / 1000)
+                    await asyncio.sleep(pause_ms / 1000)
             return await handle(index, item, given)
 
-        return paced, min(size, CONCURRENCY)
+        return await each_item(context, parameters, paced, failed, min(size, concurrency))

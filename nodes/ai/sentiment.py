@@ -1,7 +1,6 @@
 from ...engine.workflow import Node, Ports
 from ..http.shown import is_expression
 from ..sdk.context import Context
-from ..sdk.each_item import each_item
 from ..sdk.errors import UnsupportedError
 from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
@@ -9,9 +8,7 @@ from ..sdk.parameters import Fields, Options, Parameters, Verbatim
 from ..sdk.paths import field_names, get_field
 from ..sdk.values import JsonObject
 from .classifier import Routed, by_output, failed_item
-from .conversation import Conversation
-from .formats import Fixer, filled, json_format
-from .messages import Message
+from .formats import ask_for_json, filled
 from .prompts import Pace, require_prompt
 from .schemas import object_schema
 
@@ -44,8 +41,7 @@ class SentimentAnalysis(NodeType):
         if not self._categories:
             raise UnsupportedError("it needs a fixed list of at least one category")
         self._settings = Parameters(_Settings, node.parameters)
-        batching = get_field(node.parameters, "options.batching")
-        self._pace = Pace(batching, usual_size=5 if node.version >= 1.1 else 1)
+        self._pace = Pace(node, batches_since=1.1)
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
@@ -54,23 +50,16 @@ class SentimentAnalysis(NodeType):
     async def run(self, context: Context) -> Outputs:
         async def judge(index: int, item: Item, settings: _Settings) -> list[Routed]:
             options = settings.options
-            form = json_format(
-                self._schema(), Fixer(context) if options.enable_auto_fixing else None
-            )
             task = filled(options.system_prompt_template, categories=options.categories)
-            messages = [
-                Message("system", f"{task}\n\n{form.instructions}"),
-                Message("user", require_prompt(settings.input_text)),
-            ]
-            verdict = await form.ask(await Conversation.begin(context, index), index, messages)
+            text, mends = require_prompt(settings.input_text), options.enable_auto_fixing
+            verdict = await ask_for_json(context, index, task, text, self._schema(), mends=mends)
             category = verdict.pop("sentiment")
             details: JsonObject = verdict if options.include_detailed_results else {}
             found = {"category": category} | details
             judged = Item(item.json | {"sentimentAnalysis": found}, index, item.binary)
             return [(self._categories.index(category), judged)]
 
-        paced, concurrency = await self._pace.of(context, judge)
-        routed = await each_item(context, self._settings, paced, failed_item, concurrency)
+        routed = await self._pace.each_item(context, self._settings, judge, failed_item)
         return by_output(self.node, routed)
 
     def _schema(self) -> JsonObject:

@@ -4,11 +4,9 @@ from typing import Literal
 
 from ...engine.workflow import Node
 from ..sdk.context import Context
-from ..sdk.each_item import each_item
 from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Options, Parameters, Verbatim
-from ..sdk.paths import get_field
 from ..sdk.values import JsonObject
 from .attached import any_attached, the_attached
 from .conversation import Conversation
@@ -96,8 +94,7 @@ class SummarizationChain(NodeType):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._settings = Parameters(_Settings, node.parameters)
-        batching = get_field(node.parameters, "options.batching")
-        self._pace = Pace(batching, usual_size=5 if node.version >= 2.1 else 1)
+        self._pace = Pace(node, batches_since=2.1)
 
     async def run(self, context: Context) -> Outputs:
         load = None
@@ -115,10 +112,10 @@ class SummarizationChain(NodeType):
             summary = await method.summary(ask, [each.page_content for each in documents])
             return [Item({field: summary}, index)]
 
-        paced, concurrency = await self._pace.of(context, summarise)
+        size, _ = await self._pace.batching(context)
         # Workflows read it where n8n puts it, which depends on the size of a batch.
-        field = "output" if concurrency > 1 else "response"
-        return [await each_item(context, self._settings, paced, concurrency=concurrency)]
+        field = "output" if size > 1 else "response"
+        return [await self._pace.each_item(context, self._settings, summarise)]
 
 
 async def _chunks(context: Context, item: Item, settings: _Settings) -> list[Document]:

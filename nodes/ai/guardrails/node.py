@@ -9,9 +9,8 @@ from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import JsonObject, Value, is_object
-from ..conversation import Conversation
-from ..formats import json_format
-from ..messages import Message
+from ..classifier import Routed, by_output
+from ..formats import ask_for_json
 from ..schemas import object_schema
 from .findings import find, masked
 from .settings import Guardrails, Judgement, Settings
@@ -42,8 +41,6 @@ _VERDICT = object_schema(
 _INNER_KEYS = {"custom": "guardrail", "customRegex": "regex"}
 """The editor keeps each guardrail's settings under one more key, which is otherwise `value`."""
 
-Routed = tuple[int, Item]
-
 
 class _Operation(Fields, frozen=True):
     operation: Literal["classify", "sanitize"] = "classify"
@@ -70,18 +67,14 @@ class GuardrailsNode(NodeType):
         return Ports(outputs=1 if node.parameters.get("operation") == "sanitize" else 2)
 
     async def run(self, context: Context) -> Outputs:
-        outputs: list[list[Item]] = [[] for _ in range(self.node.ports.outputs)]
-
         async def check(index: int, _: Item, settings: Settings) -> list[Routed]:
             output, text, checks = await self._checked(context, index, settings)
             return [(output, Item({"guardrailsInput": text, "checks": checks}, index))]
 
         def failed(index: int, _: Item, error: NodeError) -> Routed:
-            return len(outputs) - 1, Item({"error": error.message}, index)
+            return self.node.ports.outputs - 1, Item({"error": error.message}, index)
 
-        for output, item in await each_item(context, self._settings, check, failed):
-            outputs[output].append(item)
-        return outputs
+        return by_output(self.node, await each_item(context, self._settings, check, failed))
 
     async def _checked(
         self, context: Context, index: int, settings: Settings
@@ -122,11 +115,9 @@ def _judgements(given: Guardrails) -> Iterator[tuple[str, Judgement]]:
 async def _judged(
     context: Context, index: int, settings: Settings, name: str, judgement: Judgement
 ) -> JsonObject:
-    form = json_format(_VERDICT)
     rules = settings.system_message if settings.customize_system_message else _SYSTEM_MESSAGE
-    parts = (judgement.prompt or _USUAL_PROMPTS.get(name, ""), rules, form.instructions)
-    messages = [Message("system", "\n\n".join(parts)), Message("user", settings.text)]
-    verdict = await form.ask(await Conversation.begin(context, index), index, messages)
+    task = f"{judgement.prompt or _USUAL_PROMPTS.get(name, '')}\n\n{rules}"
+    verdict = await ask_for_json(context, index, task, settings.text, _VERDICT, mends=False)
     return {
         "name": name,
         "triggered": verdict["flagged"] and verdict["confidenceScore"] >= judgement.threshold,

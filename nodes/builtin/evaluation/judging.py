@@ -25,17 +25,10 @@ class Judge(NamedTuple):
         return Judge(task or self.task, case or self.case)
 
     async def score(self, context: Context, index: int, **texts: str) -> int:
-        from ...ai.conversation import Conversation
-        from ...ai.formats import Fixer, filled, json_format
-        from ...ai.messages import Message
+        from ...ai.formats import ask_for_json, filled
 
-        conversation = await Conversation.begin(context, index)
-        form = json_format(_VERDICT, Fixer(context))
-        messages = [
-            Message("system", f"{self.task}\n\n{form.instructions}"),
-            Message("user", filled(self.case, **texts)),
-        ]
-        return (await form.ask(conversation, index, messages))["score"]
+        case = filled(self.case, **texts)
+        return (await ask_for_json(context, index, self.task, case, _VERDICT, mends=True))["score"]
 
 
 CORRECTNESS = Judge(
