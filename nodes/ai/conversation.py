@@ -22,7 +22,7 @@ class Conversation:
         self,
         context: Context,
         index: int,
-        models: Sequence[Model[Any]],
+        models: Sequence[Model],
         tools: Sequence[ToolDefinition] = (),
     ) -> None:
         self._context = context
@@ -82,7 +82,7 @@ class Conversation:
         return self._last.message
 
     async def _first_to_answer(
-        self, models: Sequence[Model[Any]], prompt: Prompt, accept: Callable[[Message], bool]
+        self, models: Sequence[Model], prompt: Prompt, accept: Callable[[Message], bool]
     ) -> Completion:
         model, *others = models
         payloads = self._context.run.payloads

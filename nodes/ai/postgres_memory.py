@@ -1,7 +1,7 @@
 """Postgres Chat Memory."""
 
 import re
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from operator import attrgetter
@@ -13,8 +13,8 @@ from ...engine.workflow import Node
 from ..http.credential import Credential
 from ..sdk.call_policy import READS, CallPolicy
 from ..sdk.context import Context
-from ..sdk.node_type import Need
 from ..sdk.parameters import Parameters
+from .added_rows import CREDENTIAL
 from .extra import load, require_extra
 from .memory import Memory, SessionSettings, bare, keyed
 from .messages import Message
@@ -22,7 +22,6 @@ from .messages import Message
 if TYPE_CHECKING:
     from .memory_rows import Rows
 
-CREDENTIAL = "postgres"
 USUAL_TABLE = "n8n_chat_histories"
 
 
@@ -92,14 +91,12 @@ class PostgresMemory(Memory):
 
     title = "Postgres Chat Memory"
     versions = (1, 1.1, 1.2, 1.3, 1.4)
+    credential_type = CREDENTIAL
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         require_extra("psycopg")
         self._settings = Parameters(_Settings, keyed(node.parameters))
-
-    def needs(self) -> Iterable[Need]:
-        yield Need("credential", CREDENTIAL)
 
     async def session(self, context: Context, index: int) -> _Session:
         settings = await self._settings.for_item(context, index)

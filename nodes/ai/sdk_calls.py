@@ -4,7 +4,7 @@
         reply = await client.embeddings.create(model=request.model, input=request.texts)
         return Vectors([each.embedding for each in reply.data])
 
-    api = Api(context, vendors.OPENAI, OPENAI_SDK)
+    api = Api(context, vendors.OPENAI)
     vectors = await api.call(index, "embeddings", Texts(model, texts), send, Vectors)
 
 The SDK builds the request and reads the reply. It tries nothing again and holds no key: our
@@ -15,25 +15,24 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import msgspec
 
+from ...engine.workflow import Node
 from ..http.credential import Credential
 from ..http.messages import DEFAULT_TIMEOUT_MS
 from ..sdk.call_policy import READS, CallPolicy, any_reply
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
-from .extra import load
+from .attached import SubNode
+from .extra import load, require_extra
 from .messages import Exchange
 from .vendors import Vendor
 
 if TYPE_CHECKING:
-    from anthropic import AsyncAnthropic
     from httpx2 import AsyncClient
-    from openai import AsyncOpenAI
 
-C = TypeVar("C")
 Q = TypeVar("Q")
 T = TypeVar("T")
 
@@ -49,19 +48,23 @@ _NO_KEY = "unused"
 """An SDK that is given no key looks for the operator's own."""
 
 
-@dataclass(frozen=True)
-class Sdk(Generic[C]):
-    module: str
-    connect: Callable[[str, "AsyncClient"], C]
+class VendorNode(SubNode):
+    """A model that is reached through its vendor's SDK."""
+
+    vendor: ClassVar[Vendor]
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        require_extra(self.vendor.sdk)
+        self.credential_type = self.vendor.credential_type
 
 
-def _openai(base_url: str, http: "AsyncClient") -> "AsyncOpenAI":
-    from openai import AsyncOpenAI
+def _client(vendor: Vendor, base_url: str, http: "AsyncClient") -> object:
+    if vendor.sdk == "openai":
+        from openai import AsyncOpenAI
 
-    return AsyncOpenAI(api_key=_NO_KEY, base_url=base_url, http_client=http, max_retries=0)
+        return AsyncOpenAI(api_key=_NO_KEY, base_url=base_url, http_client=http, max_retries=0)
 
-
-def _anthropic(base_url: str, http: "AsyncClient") -> "AsyncAnthropic":
     from anthropic import AsyncAnthropic
 
     # Unless it has a timeout of its own, it refuses to ask for a long reply in one piece.
@@ -75,16 +78,11 @@ def _anthropic(base_url: str, http: "AsyncClient") -> "AsyncAnthropic":
     )
 
 
-OPENAI_SDK = Sdk("openai.resources", _openai)
-ANTHROPIC_SDK = Sdk("anthropic.resources", _anthropic)
-
-
 @dataclass(frozen=True)
-class Api(Generic[C]):
+class Api:
     context: Context
     """Of the node that has the credential."""
     vendor: Vendor
-    sdk: Sdk[C]
     base_url: str = ""
     """In place of the credential's."""
     timeout_ms: float = DEFAULT_TIMEOUT_MS
@@ -96,14 +94,14 @@ class Api(Generic[C]):
         index: int,
         kind: str,
         request: Q,
-        send: Callable[[C, Q], Awaitable[T]],
+        send: Callable[[Any, Q], Awaitable[T]],
         reply_type: type[T],
         *,
         accept: Callable[[T], bool] = any_reply,
         has_fallback: bool = False,
         policy: CallPolicy[Q, Exchange[T]] = READS,
     ) -> T:
-        """A retry of the node asks again for a reply that `accept` refused."""
+        """`send` gets the SDK's client. A retry asks again for a reply that `accept` refused."""
         credential = await Credential.load(self.context, self.vendor.credential_type, index)
         retries_left = min(self.retries, MAX_RETRIES)
         usual_pause_s = FIRST_PAUSE_S
@@ -142,15 +140,15 @@ class Api(Generic[C]):
         self,
         credential: Credential,
         request: Q,
-        send: Callable[[C, Q], Awaitable[T]],
+        send: Callable[[Any, Q], Awaitable[T]],
         reply_type: type[T],
     ) -> T:
-        await load(self.sdk.module)
+        await load(f"{self.vendor.sdk}.resources")
         from .transport import Transport
 
         transport = Transport(self.context, self.vendor.signature(credential), self.timeout_ms)
         async with transport.lent(self.base_url or self.vendor.base_url(credential)) as (url, http):
-            value = await send(self.sdk.connect(url, http), request)
+            value = await send(_client(self.vendor, url, http), request)
             # A value of the wrong form could be recorded, but never read back.
             return msgspec.json.decode(msgspec.json.encode(value), type=reply_type)
 

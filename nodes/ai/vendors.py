@@ -1,6 +1,7 @@
 """Where each vendor's API is, and how its credential signs a request."""
 
 from collections.abc import Callable
+from typing import Literal
 from urllib.parse import quote
 
 from msgspec import Struct, structs
@@ -32,6 +33,8 @@ class Vendor(Struct, frozen=True):
     path: str = ""
     """What leads from that URL to the API that the SDK speaks."""
     headers: Callable[[Credential], dict[str, str]] = _bearer
+    sdk: Literal["anthropic", "openai"] = "openai"
+    """The package that speaks its protocol."""
 
     def base_url(self, credential: Credential) -> str:
         return (credential.text(self.url_field) or self.usual_url).rstrip("/") + self.path
@@ -75,7 +78,7 @@ def _required(credential: Credential, field: str) -> str:
     return text
 
 
-ANTHROPIC = Vendor("anthropicApi", "https://api.anthropic.com", headers=_api_key)
+ANTHROPIC = Vendor("anthropicApi", "https://api.anthropic.com", headers=_api_key, sdk="anthropic")
 AZURE = Azure("azureOpenAiApi", usual_url="")
 DEEPSEEK = Vendor("deepSeekApi", "https://api.deepseek.com")
 GEMINI = Vendor(

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
@@ -12,7 +12,7 @@ from ..sdk.errors import NodeError
 from ..sdk.host import Payloads
 from ..sdk.items import Item, Outputs
 from ..sdk.json_input import json_from
-from ..sdk.node_type import Need, NodeType
+from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Options, Parameters
 from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
 from .addresses import parse_url
@@ -113,18 +113,15 @@ class EarlyHttpRequest(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._credential_type = credential_type(node.parameters)
+        self.credential_type = credential_type(node.parameters)
         self._settings = Parameters(Settings, shown(node.parameters, Settings, _SHOWN))
-
-    def needs(self) -> Iterable[Need]:
-        return [Need("credential", self._credential_type)] if self._credential_type else []
 
     async def run(self, context: Context) -> Outputs:
         """Only a request fails its item alone. Bad parameters or a bad reply fail the node."""
         items = context.items
         settings_of = await self._settings.for_items(context, range(len(items)))
         requests = [_request(settings_of(index), item) for index, item in enumerate(items)]
-        caller = Caller(context, self._credential_type)
+        caller = Caller(context, self.credential_type)
         options = settings_of(0).options if items else RequestOptions()
         pause_ms = options.batch_interval if options.batch_size >= 0 else 0
         batches = Batches(caller, options.batch_size, pause_ms)

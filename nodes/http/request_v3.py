@@ -1,5 +1,4 @@
 import asyncio
-from collections.abc import Iterable
 from functools import partial
 
 from msgspec import structs
@@ -9,7 +8,7 @@ from ..sdk.context import Context
 from ..sdk.each_item import each_item, error_item
 from ..sdk.errors import NodeError, UnsupportedError
 from ..sdk.items import Item, Outputs
-from ..sdk.node_type import Need, NodeType
+from ..sdk.node_type import NodeType
 from ..sdk.parameters import Parameters
 from ..sdk.paths import get_field
 from ..sdk.values import JsonObject, is_object
@@ -37,7 +36,7 @@ class HttpRequest(NodeType):
         raw = node.parameters
         if raw.get("provideSslCertificates"):
             raise UnsupportedError("client certificates (httpSslAuth) are not supported")
-        self._credential_type = credential_type(raw)
+        self.credential_type = credential_type(raw)
         self._settings = Parameters(Settings, shown_parameters(raw))
         self._batching = Parameters(Batching, get_field(raw, "options.batching") or {})
         self._reading = Parameters(Reading, get_field(raw, "options.response.response") or {})
@@ -45,11 +44,8 @@ class HttpRequest(NodeType):
         paged = is_object(paging) and paging.get("paginationMode") != "off"
         self._pagination = Pagination(paging, node.version) if paged else None
 
-    def needs(self) -> Iterable[Need]:
-        return [Need("credential", self._credential_type)] if self._credential_type else []
-
     async def run(self, context: Context) -> Outputs:
-        caller = Caller(context, self._credential_type)
+        caller = Caller(context, self.credential_type)
         batch = (await self._batching.for_item(context)).batch or NO_BATCHES
         batches = Batches(caller, batch.batch_size, batch.batch_interval)
         # The first item decides how all replies are read.

@@ -36,6 +36,8 @@ class NodeType(ABC):
     versions: ClassVar[tuple[float, ...]]
     is_hosted = False
     """Its work is done by one of n8n's own nodes, in `nodes.hosted`."""
+    credential_type: str | None = None
+    """That of the credential that it needs, unless `needs` says more."""
 
     # These keep a node in n8n's order where branches run in parallel.
     reads_state: tuple[str, ...] = ()
@@ -54,7 +56,7 @@ class NodeType(ABC):
 
     def needs(self) -> Iterable[Need]:
         """What the node needs, besides what its expressions read."""
-        return ()
+        return [Need("credential", self.credential_type)] if self.credential_type else ()
 
     def nodes_read(self, workflow: Workflow) -> Iterable[NodeName]:
         """The other nodes whose results it looks up, besides those that its expressions name."""

@@ -1,7 +1,7 @@
 """MCP Client Tool."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Literal
 
@@ -11,7 +11,6 @@ from ...sdk.call_policy import READS, CallPolicy
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
-from ...sdk.node_type import Need
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.values import JsonObject, Value, is_object, stringify
 from ..extra import load, require_extra
@@ -68,13 +67,9 @@ class McpClientTool(Tool):
         super().__init__(node)
         require_extra("mcp")
         scheme = Parameters(Scheme, node.parameters).fixed().authentication
-        self._credential_type = _CREDENTIALS.get(scheme)
+        self.credential_type = _CREDENTIALS.get(scheme)
         self._server = Parameters(Server, node.parameters)
         self._choice = Parameters(Choice, node.parameters)
-
-    def needs(self) -> Iterable[Need]:
-        if self._credential_type:
-            yield Need("credential", self._credential_type)
 
     async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
         request = Listing(await self._endpoint(context, index))
@@ -127,7 +122,7 @@ class McpClientTool(Tool):
         return Endpoint(given.endpoint_url, transport, given.options.timeout)
 
     async def _credential(self, context: Context, index: int) -> Credential | None:
-        kind = self._credential_type
+        kind = self.credential_type
         return await Credential.load(context, kind, index) if kind else None
 
     def _name_of(self, tool: Listed) -> str:

@@ -1,11 +1,11 @@
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.values import JsonObject, to_json
 from .. import vendors
-from ..sdk_calls import ANTHROPIC_SDK, Api
+from ..sdk_calls import Api
 from .anthropic_protocol import complete
 from .chat_model import TIMEOUT_MS, ChatModel, Model, chosen, given, positive
 
@@ -59,14 +59,13 @@ class AnthropicChat(ChatModel):
     title = "Anthropic Chat Model"
     versions = tuple(_USUAL_MODELS)
     vendor = vendors.ANTHROPIC
-    package = "anthropic"
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         name = chosen(node.parameters.get("model")) or _USUAL_MODELS[node.version]
         self._settings = Parameters(_Settings, node.parameters | {"model": name})
 
-    async def model(self, context: Context, index: int) -> Model[Any]:
+    async def model(self, context: Context, index: int) -> Model:
         settings = await self._settings.for_item(context, index)
-        api = Api(context, self.vendor, ANTHROPIC_SDK, timeout_ms=TIMEOUT_MS)
+        api = Api(context, self.vendor, timeout_ms=TIMEOUT_MS)
         return Model(settings.model, to_json(settings.options.body()), api, complete)

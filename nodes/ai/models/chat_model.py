@@ -2,54 +2,43 @@
 
 import base64
 from abc import abstractmethod
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.host import Payloads
 from ...sdk.items import File
-from ...sdk.node_type import Need
 from ...sdk.values import JsonObject, Value, is_object
-from ..attached import SubNode
 from ..extra import require_extra
 from ..messages import Completion, Prompt
 from ..schemas import VALIDATOR
-from ..sdk_calls import Api
-from ..vendors import Vendor
-
-C = TypeVar("C")
+from ..sdk_calls import Api, VendorNode
 
 TIMEOUT_MS = 600_000
 """The SDKs' own."""
 
 
 @dataclass(frozen=True)
-class Model(Generic[C]):
+class Model:
     """A chat model as it is set up for one item."""
 
     name: str
     options: JsonObject
-    api: Api[C]
-    complete: Callable[[C, Prompt, Payloads], Awaitable[Completion]]
-    """It is given the whole conversation as one prompt."""
+    api: Api
+    complete: Callable[[Any, Prompt, Payloads], Awaitable[Completion]]
+    """It is given the SDK's client, and the whole conversation as one prompt."""
     answers_in_json: bool = False
 
 
-class ChatModel(SubNode):
-    vendor: ClassVar[Vendor]
-    package: ClassVar[str]
-
+class ChatModel(VendorNode):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        require_extra(self.package, VALIDATOR)
-
-    def needs(self) -> Iterable[Need]:
-        return [Need("credential", self.vendor.credential_type)]
+        require_extra(VALIDATOR)
 
     @abstractmethod
-    async def model(self, context: Context, index: int) -> Model[Any]: ...
+    async def model(self, context: Context, index: int) -> Model: ...
 
 
 def chosen(parameter: Value) -> Value:

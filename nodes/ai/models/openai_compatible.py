@@ -1,7 +1,7 @@
 """What the chat models that speak OpenAI's protocol have in common."""
 
 import re
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from msgspec import field
 
@@ -10,7 +10,7 @@ from ...sdk.context import Context
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.values import JsonObject, to_json
 from .. import vendors
-from ..sdk_calls import OPENAI_SDK, Api
+from ..sdk_calls import Api
 from .chat_model import TIMEOUT_MS, ChatModel, Model, chosen, given, positive
 from .openai_protocol import complete
 
@@ -46,7 +46,6 @@ class _Name(Fields, frozen=True):
 
 
 class OpenAiCompatible(ChatModel):
-    package = "openai"
     options: ClassVar[type[CommonOptions]] = CommonOptions
     name_parameter: ClassVar[str] = "model"
     usual_model: ClassVar[str]
@@ -63,12 +62,10 @@ class OpenAiCompatible(ChatModel):
     def _vendor_of(self, model: str) -> vendors.Vendor:
         return self.vendor
 
-    async def model(self, context: Context, index: int) -> Model[Any]:
+    async def model(self, context: Context, index: int) -> Model:
         name = (await self._name.for_item(context, index)).model
         options = await self._options.for_item(context, index)
         vendor = self._vendor_of(name)
-        api = Api(
-            context, vendor, OPENAI_SDK, options.base_url, options.timeout, options.max_retries
-        )
+        api = Api(context, vendor, options.base_url, options.timeout, options.max_retries)
         body = to_json(options.body(name))
         return Model(name, body, api, complete, answers_in_json="response_format" in body)

@@ -3,8 +3,8 @@
 import math
 from abc import abstractmethod
 from base64 import b64decode
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Generic, Literal
 
 from msgspec import Struct, field, structs
 
@@ -13,12 +13,9 @@ from ....engine.workflow import Node
 from ...http.messages import DEFAULT_TIMEOUT_MS
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
-from ...sdk.node_type import Need
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import F, Fields, Options, Parameters
 from .. import vendors
-from ..attached import SubNode
-from ..extra import require_extra
-from ..sdk_calls import OPENAI_SDK, Api
+from ..sdk_calls import Api, VendorNode
 from .documents import Vector, batches, dimensions_of, floats_of, vector_of, vectors_in
 
 if TYPE_CHECKING:
@@ -63,26 +60,23 @@ class Embedded(Struct, frozen=True, rename="camel"):
     input_tokens: int
 
 
-class Embeddings(SubNode):
+class Embeddings(VendorNode, Generic[F]):
     versions = (1,)
-    vendor: ClassVar[vendors.Vendor]
+    shape: type[F]
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        require_extra("openai")
-
-    def needs(self) -> Iterable[Need]:
-        yield Need("credential", self.vendor.credential_type)
+        self._parameters = Parameters(self.shape, node.parameters)
 
     @abstractmethod
-    async def model(self, context: Context, index: int) -> Model: ...
+    def model_of(self, given: F) -> Model: ...
 
     async def embed(self, context: Context, index: int, texts: Sequence[str]) -> list[Vector]:
         """Each batch is a recorded call for that item."""
-        given, payloads = await self.model(context, index), context.run.payloads
-        options = given.options
+        given = self.model_of(await self._parameters.for_item(context, index))
+        options, payloads = given.options, context.run.payloads
         timeout_ms = options.timeout if options.timeout > 0 else DEFAULT_TIMEOUT_MS
-        api = Api(context, self.vendor, OPENAI_SDK, options.base_url, timeout_ms)
+        api = Api(context, self.vendor, options.base_url, timeout_ms)
         if options.strip_new_lines:
             texts = [text.replace("\n", " ") for text in texts]
 
@@ -114,48 +108,37 @@ async def _embedded(client: "AsyncOpenAI", request: Texts) -> tuple[list[Vector]
     return vectors, (reply.usage and reply.usage.prompt_tokens) or 0
 
 
-class OpenAiEmbeddings(Embeddings):
+class OpenAiEmbeddings(Embeddings[Model]):
     """Turns text into vectors, with OpenAI or any server that speaks its protocol."""
 
     title = "Embeddings OpenAI"
     versions = (1, 1.1, 1.2)
     vendor = vendors.OPENAI
+    shape = Model
 
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._model = Parameters(Model, node.parameters)
-
-    async def model(self, context: Context, index: int) -> Model:
-        given = await self._model.for_item(context, index)
+    def model_of(self, given: Model) -> Model:
         usual = "text-embedding-ada-002" if self.node.version == 1 else "text-embedding-3-small"
         return structs.replace(given, model=given.model or usual)
 
 
-class OllamaEmbeddings(Embeddings):
+class OllamaEmbeddings(Embeddings[Model]):
     """Turns text into vectors, with an Ollama server."""
 
     title = "Embeddings Ollama"
     vendor = vendors.OLLAMA
+    shape = Model
 
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._model = Parameters(Model, node.parameters)
-
-    async def model(self, context: Context, index: int) -> Model:
-        given = await self._model.for_item(context, index)
+    def model_of(self, given: Model) -> Model:
         return Model(given.model or "llama3.2", EmbeddingOptions(strip_new_lines=False))
 
 
-class GeminiEmbeddings(Embeddings):
+class GeminiEmbeddings(Embeddings[GeminiModel]):
     """Turns text into vectors, with Google's Gemini API."""
 
     title = "Embeddings Google Gemini"
     vendor = vendors.GEMINI
+    shape = GeminiModel
 
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._model = Parameters(GeminiModel, node.parameters)
-
-    async def model(self, context: Context, index: int) -> Model:
-        name = (await self._model.for_item(context, index)).model_name
-        return Model(name.removeprefix("models/"), EmbeddingOptions(batch_size=GEMINI_BATCH_SIZE))
+    def model_of(self, given: GeminiModel) -> Model:
+        name = given.model_name.removeprefix("models/")
+        return Model(name, EmbeddingOptions(batch_size=GEMINI_BATCH_SIZE))

@@ -1,6 +1,6 @@
 """Postgres PGVector Store."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, TypeVar
 
@@ -12,9 +12,9 @@ from ...http.credential import Credential
 from ...sdk.call_policy import CallPolicy
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
-from ...sdk.node_type import Need
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.values import JsonObject, is_array, is_object
+from ..added_rows import CREDENTIAL
 from ..extra import load, require_extra
 from .documents import Document, Match, Metadata, Vector, dimensions_of, vectors_in
 from .store import Part, VectorStore
@@ -22,8 +22,6 @@ from .tables import Collection, Columns, Distance, Table
 
 if TYPE_CHECKING:
     from .postgres import Session
-
-CREDENTIAL = "postgres"
 
 
 class ColumnsOption(Fields, frozen=True):
@@ -86,14 +84,12 @@ class PgVectorStore(VectorStore):
     """
 
     title = "Postgres PGVector Store"
+    credential_type = CREDENTIAL
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         require_extra("psycopg")
         self._place = Parameters(Place, node.parameters)
-
-    def needs(self) -> Iterable[Need]:
-        yield Need("credential", CREDENTIAL)
 
     async def insert(self, context: Context, parts: Sequence[Part]) -> None:
         payloads = context.run.payloads

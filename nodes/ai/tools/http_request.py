@@ -1,7 +1,7 @@
 """The early HTTP Request Tool, in which the model fills `{placeholders}`."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 from urllib.parse import quote
 
@@ -15,7 +15,6 @@ from ...sdk.context import Context
 from ...sdk.conversion import json_text
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
-from ...sdk.node_type import Need
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.paths import get_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, stringify
@@ -130,12 +129,9 @@ class HttpRequestTool(Tool):
         ]
         placeholders: Value = get_field(raw, "placeholderDefinitions.values") or []
         self._settings = Parameters(_Settings, raw | {"parts": parts, "placeholders": placeholders})
-        self._credential_type = credential_type(raw)
+        self.credential_type = credential_type(raw)
         self._excerpting = Excerpting(raw)
         self._described = Described(node, "toolDescription", "")
-
-    def needs(self) -> Iterable[Need]:
-        return [Need("credential", self._credential_type)] if self._credential_type else []
 
     async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
         schema = (await self._settings.for_item(context, index)).schema()
@@ -143,7 +139,7 @@ class HttpRequestTool(Tool):
 
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
         request = (await self._settings.for_item(context)).request(call.arguments)
-        body = await Caller(context, self._credential_type).fetch(0, request, value_of)
+        body = await Caller(context, self.credential_type).fetch(0, request, value_of)
         excerpt = "" if body is UNDEFINED else await self._excerpting.of(context, body)
         return response(excerpt if isinstance(excerpt, str) else stringify(excerpt, 2))
 
