@@ -7,10 +7,10 @@ from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
 from ..sdk.parameters import Parameters
 from .agent_loop import AgentLoop, AgentSettings
-from .messages import ToolCall, ToolDefinition
+from .messages import ToolCall
 from .prompts import Pace, prompt_parameter
 from .tools.from_ai import arguments_schema
-from .tools.tool import Described, Tool
+from .tools.tool import SingleTool
 
 _EARLY_PROMPTS = {
     1: "={{ $json.input }}",
@@ -52,20 +52,17 @@ class Agent(NodeType):
         return [await self._pace.each_item(context, self._settings, answer, concurrency=1)]
 
 
-class AgentTool(Tool):
+class AgentTool(SingleTool):
     """An agent that another agent can call, with a model, a memory and tools of its own."""
 
     title = "AI Agent Tool"
     versions = (2.2, 3)
 
     def __init__(self, node: Node) -> None:
-        super().__init__(node)
+        usual = "An agent that has tools of its own"
+        super().__init__(node, node.parameters.get("toolDescription") or usual)
         self._schema = arguments_schema(node.parameters)
-        self._described = Described(node, "toolDescription", "An agent that has tools of its own")
         self._settings = Parameters(AgentSettings, node.parameters)
-
-    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
-        return await self._described.definitions(context, index, self._schema)
 
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
         loop = AgentLoop(context, 0, await self._settings.for_item(context))

@@ -15,6 +15,7 @@ from ...sdk.values import Value
 from ..attached import SubNode, the_attached
 from ..conversation import Conversation
 from ..messages import Message, ToolCall, ToolDefinition
+from ..prompts import prompt_parameter
 from ..tools.tool import Tool, response, text_schema, tool_name
 from .documents import Match
 from .store import VectorStore
@@ -112,9 +113,7 @@ def _question_of(node: Node) -> Value:
     if node.version <= 1.2:
         field = {1.1: "chat_input", 1.2: "chatInput"}.get(node.version, "input")
         return given.get("query", f"={{{{ $json.{field} }}}}")
-    if (source := given.get("promptType")) == "define":
-        return given.get("text", "")
-    return "={{ $json.guardrailsInput }}" if source == "guardrails" else "={{ $json.chatInput }}"
+    return prompt_parameter(given)
 
 
 async def _search(context: Context, index: int, question: str, count: int) -> list[Match]:

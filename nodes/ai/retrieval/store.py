@@ -15,10 +15,10 @@ from ...sdk.items import Item, Outputs
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import JsonObject, stringify
 from ..attached import the_attached
-from ..messages import ToolCall, ToolDefinition
+from ..messages import ToolCall
 from ..schemas import object_schema
 from ..tools.from_ai import arguments_schema
-from ..tools.tool import Tool, response, tool_name
+from ..tools.tool import SingleTool, response
 from .documents import Document, Match, Vector, batches
 from .embeddings import Embeddings
 from .loader import Loader
@@ -53,16 +53,12 @@ class Searching(Fields, frozen=True):
         return whole if self.include_document_metadata else {"pageContent": document.page_content}
 
 
-class Offer(Fields, frozen=True):
-    tool_name: str = ""
-    tool_description: str = ""
-
-
-class VectorStore(Tool):
+class VectorStore(SingleTool):
     versions = (1, 1.1, 1.2, 1.3)
 
     def __init__(self, node: Node) -> None:
-        super().__init__(node)
+        name = node.parameters.get("toolName") if node.version < 1.3 else None
+        super().__init__(node, node.parameters.get("toolDescription"), name)
         chosen = Parameters(Mode, node.parameters).fixed()
         if chosen.use_reranker:
             raise UnsupportedError("a reranker is not supported")
@@ -71,7 +67,6 @@ class VectorStore(Tool):
         self.changes_state = self.reads_state if chosen.mode == "insert" else ()
         self._inserting = Parameters(Inserting, node.parameters)
         self._searching = Parameters(Searching, node.parameters)
-        self._offer = Parameters(Offer, node.parameters)
         asked = arguments_schema(node.parameters)
         required = sorted({*asked.get("required", ()), *QUERY})
         self._schema = object_schema(asked["properties"] | QUERY, required)
@@ -132,11 +127,6 @@ class VectorStore(Tool):
             return [Item({"document": each, "score": score}, index) for each, score in shown]
 
         return await each_item(context, self._searching, handle)
-
-    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
-        offer = await self._offer.for_item(context, index)
-        name = tool_name((self.node.version < 1.3 and offer.tool_name) or self.node.name)
-        return [ToolDefinition(name, offer.tool_description, self._schema)]
 
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
         given = await self._searching.for_item(context)

@@ -13,21 +13,21 @@ from ...sdk.context import Context
 from ...sdk.items import Item
 from ...sdk.node_type import Need
 from ...sdk.values import is_object, to_text
-from ..messages import ToolCall, ToolDefinition
+from ..messages import ToolCall
 from .excerpts import Excerpting
 from .from_ai import arguments_schema
-from .tool import CALL_FIELD, Described, Tool
+from .tool import CALL_FIELD, SingleTool
 
 
-class NodeAsTool(Tool, Listener):
+class NodeAsTool(SingleTool, Listener):
     """Runs the node once for each call. The model fills in what its `$fromAI` ask for."""
 
     title = "Node as a Tool"
     versions = ()
 
     def __init__(self, node: Node) -> None:
-        super().__init__(node)
         plain = structs.replace(node, type=node.type.removesuffix(TOOL_SUFFIX))
+        super().__init__(node, node.parameters.get("toolDescription") or _usual_description(plain))
         kind = class_for(plain)
         self._plain = structs.replace(plain, ports=kind.ports(plain), on_error="stopWorkflow")
         self._behaviour = kind(self._plain)
@@ -36,7 +36,6 @@ class NodeAsTool(Tool, Listener):
         self.changes_state = self._behaviour.changes_state
         self._schema = arguments_schema(node.parameters)
         self._excerpting = Excerpting(node.parameters)
-        self._described = Described(node, "toolDescription", _usual_description(plain))
 
     def needs(self) -> Iterable[Need]:
         return self._behaviour.needs()
@@ -49,9 +48,6 @@ class NodeAsTool(Tool, Listener):
         assert isinstance(self._behaviour, Listener)
         context.node = self._plain
         return await self._behaviour.take(context, request, details)
-
-    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
-        return await self._described.definitions(context, index, self._schema)
 
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
         context.node = self._plain

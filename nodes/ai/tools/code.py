@@ -9,33 +9,31 @@ from ...sdk.errors import NodeError, UnsupportedError
 from ...sdk.items import Item
 from ...sdk.node_type import Need
 from ...sdk.parameters import Parameters
-from ...sdk.values import is_nullish
-from ..messages import ToolCall, ToolDefinition
-from .tool import Described, InputSchema, Tool, response
+from ...sdk.values import JsonObject, is_nullish
+from ..messages import ToolCall
+from .tool import InputSchema, SingleTool, response
 
 
-class CodeTool(Tool):
+class CodeTool(SingleTool):
     """Runs JavaScript with the model's input as `query`, and gives back what it returns."""
 
     title = "Code Tool"
     versions = (1, 1.1, 1.2, 1.3)
 
     def __init__(self, node: Node) -> None:
-        super().__init__(node)
         raw = node.parameters
+        name = raw.get("name") if node.version < 1.2 else None
+        super().__init__(node, raw.get("description") or "", name)
         if raw.get("language", "javaScript") != "javaScript":
             raise UnsupportedError("a Code Tool in Python is not supported")
         self._source = source_from(raw.get("jsCode", "return query.toUpperCase()"))
         self._input = Parameters(InputSchema, raw)
-        name = raw.get("name") if node.version < 1.2 else None
-        self._described = Described(node, "description", "", name)
 
     def needs(self) -> Iterable[Need]:
         return needs_of_source(self._source)
 
-    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
-        schema = (await self._input.for_item(context, index)).arguments(self.node.version >= 1.3)
-        return await self._described.definitions(context, index, schema)
+    async def schema(self, context: Context, index: int) -> JsonObject:
+        return (await self._input.for_item(context, index)).arguments(self.node.version >= 1.3)
 
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
         query = (await self._input.for_item(context)).query(call)

@@ -18,10 +18,10 @@ from ...sdk.items import Item
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.paths import get_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, stringify
-from ..messages import ToolCall, ToolDefinition
+from ..messages import ToolCall
 from ..schemas import object_from, object_schema
 from .excerpts import Excerpting
-from .tool import Described, Tool, response
+from .tool import SingleTool, response
 
 _PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
 _STRING_OR_PLACEHOLDER = re.compile(r'"(?:[^"\\]|\\.)*+"|\{([\w-]+)\}')
@@ -105,7 +105,7 @@ class _Settings(Fields, frozen=True):
         )
 
 
-class HttpRequestTool(Tool):
+class HttpRequestTool(SingleTool):
     """Calls a URL with the placeholders and parameters that the model fills in.
 
     What it fills in stays a value: it cannot add a field to the JSON or a part to the URL.
@@ -115,8 +115,8 @@ class HttpRequestTool(Tool):
     versions = (1, 1.1)
 
     def __init__(self, node: Node) -> None:
-        super().__init__(node)
         raw = node.parameters
+        super().__init__(node, raw.get("toolDescription") or "")
         parts: list[JsonObject] = [
             {
                 "argument": argument,
@@ -131,11 +131,9 @@ class HttpRequestTool(Tool):
         self._settings = Parameters(_Settings, raw | {"parts": parts, "placeholders": placeholders})
         self.credential_type = credential_type(raw)
         self._excerpting = Excerpting(raw)
-        self._described = Described(node, "toolDescription", "")
 
-    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
-        schema = (await self._settings.for_item(context, index)).schema()
-        return await self._described.definitions(context, index, schema)
+    async def schema(self, context: Context, index: int) -> JsonObject:
+        return (await self._settings.for_item(context, index)).schema()
 
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
         request = (await self._settings.for_item(context)).request(call.arguments)

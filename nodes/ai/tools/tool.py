@@ -58,18 +58,24 @@ class _Words(Fields, frozen=True):
     description: str = ""
 
 
-class Described:
-    """The name and the description of a node that offers one tool."""
+class SingleTool(Tool):
+    """A node that offers one tool, which its parameters describe."""
 
-    def __init__(self, node: Node, parameter: str, usual: str, name: Value = None) -> None:
-        """`parameter` holds the description. Without a `name`, it is the node's."""
-        description = node.parameters.get(parameter) or usual
+    def __init__(self, node: Node, description: Value, name: Value = None) -> None:
+        """Both may be expressions. Without a `name`, it is the node's."""
+        super().__init__(node)
         self._words = Parameters(_Words, {"name": name, "description": description})
+        self._schema = text_schema()
 
-    async def definitions(
-        self, context: Context, index: int, schema: JsonObject
-    ) -> list[ToolDefinition]:
-        words = await self._words.for_item(context, index)
+    async def schema(self, context: Context, index: int) -> JsonObject:
+        """Of its arguments. A node overrides this if expressions may decide them."""
+        return self._schema
+
+    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
+        schema, words = (
+            await self.schema(context, index),
+            await self._words.for_item(context, index),
+        )
         name = tool_name(words.name or context.node.name)
         return [ToolDefinition(name, words.description, schema)]
 

@@ -13,9 +13,9 @@ from ...sdk.node_type import Need
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.paths import get_field, set_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, stringify, to_json, to_text
-from ..messages import ToolCall, ToolDefinition
+from ..messages import ToolCall
 from .from_ai import arguments_schema
-from .tool import CALL_FIELD, Described, InputSchema, Tool, response, text_schema
+from .tool import CALL_FIELD, InputSchema, SingleTool, response, text_schema
 
 
 class _WorkflowChoice(Fields, frozen=True):
@@ -26,19 +26,18 @@ class _Given(Fields, frozen=True):
     value: Value = None
 
 
-class _WorkflowTool(Tool):
+class _WorkflowTool(SingleTool):
     title = "Call n8n Workflow Tool"
 
     def __init__(self, node: Node) -> None:
-        super().__init__(node)
         raw = node.parameters
+        name = raw.get("name") if node.version < 2.2 else None
+        super().__init__(node, raw.get("description") or "", name)
         self._source = Parameters(_WorkflowChoice, raw).fixed()
         callee = raw.get(PARAMETERS[self._source.source])
         is_by_id = self._source.source == "database"
         self._named = callee.get("value") if is_by_id and is_object(callee) else callee
         self._callee = Parameters(_Given, {"value": self._named})
-        name = raw.get("name") if node.version < 2.2 else None
-        self._described = Described(node, "description", "", name)
 
     def needs(self) -> Iterable[Need]:
         named = to_text(self._named).strip() if self._named else ""
@@ -70,11 +69,9 @@ class WorkflowTool(_WorkflowTool):
         inputs = get_field(node.parameters, "workflowInputs.value")
         inputs = inputs if is_object(inputs) and self._source.source == "database" else {}
         self._inputs = Parameters(_Given, {"value": inputs})
-        self._schema = arguments_schema(inputs)
-
-    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
-        schema = self._schema if self._schema["properties"] else text_schema()
-        return await self._described.definitions(context, index, schema)
+        asked = arguments_schema(inputs)
+        self._takes_text = not asked["properties"]
+        self._schema = text_schema() if self._takes_text else asked
 
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
         inputs = (await self._inputs.for_item(context)).value
@@ -83,7 +80,7 @@ class WorkflowTool(_WorkflowTool):
 
     def _beside_inputs(self, context: Context, call: ToolCall) -> JsonObject:
         """An agent of version 3 passes its item on, where the earlier ones pass a `query`."""
-        if not self._schema["properties"]:
+        if self._takes_text:
             return {"query": call.arguments["input"]}
         asker = context.host.step.asker
         if asker is None or context.run.workflow.nodes[asker.node].version < 3:
@@ -127,9 +124,8 @@ class EarlyWorkflowTool(_WorkflowTool):
         self._input = Parameters(InputSchema, node.parameters)
         self._early = Parameters(_Early, node.parameters)
 
-    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
-        schema = (await self._input.for_item(context, index)).arguments(all_required=False)
-        return await self._described.definitions(context, index, schema)
+    async def schema(self, context: Context, index: int) -> JsonObject:
+        return (await self._input.for_item(context, index)).arguments(all_required=False)
 
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
         early = await self._early.for_item(context)
