@@ -1,7 +1,7 @@
 """Finds and deletes the rows that a run's calls have added to Postgres Chat Memory or PGVector."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 from msgspec import Struct
@@ -9,14 +9,15 @@ from msgspec import Struct
 from ...engine.events import CallStarted
 from ...engine.workflow import Node, Workflow
 from ..sdk.errors import NodeError
-from ..sdk.values import JsonObject, Value, is_nullish, to_text
+from ..sdk.values import JsonObject, Value
 from ..secrets import MASK
 from .extra import require_extra
 from .retrieval.documents import Document, fingerprint
 from .retrieval.tables import Table
 
 CREDENTIAL = "postgres"
-REMEMBERING, INSERTING = ADDING_CALLS = ("memory store", "pgvector insert")
+INSERTING = "pgvector insert"
+ADDING_CALLS = ("memory store", INSERTING)
 """The kinds of those calls, as logs have them."""
 
 
@@ -76,40 +77,31 @@ async def delete_rows(
     require_extra("psycopg")
     if MASK.encode() in msgspec.json.encode(added):
         raise NodeError("The log has their table's name or their ids with a secret masked")
-    from .memory_rows import delete_exchanges
+    from .memory_rows import Rows
     from .postgres import connected
     from .retrieval.postgres import Session
 
     keys: dict[str, list[str]] = {}
     readers: dict[str, str] = {}
-    async with connected(_Login(name, credential)) as connection:
+    async with connected(name, partial(_fixed_value, name, credential)) as connection:
         for rows in added:
             if isinstance(rows, Vectors):
                 await Session(connection, rows.table).delete(rows.fingerprints)
             else:
                 keys.setdefault(rows.table, []).append(rows.key)
         for table, marks in keys.items():
-            readers |= await delete_exchanges(connection, table, marks)
+            readers |= await Rows(connection, table).delete(marks)
     return readers
 
 
-@dataclass(frozen=True)
-class _Login:
-    """A credential outside any run, where there is no item to evaluate an expression for."""
-
-    name: str
-    fields: JsonObject
-
-    def value(self, field: str) -> Value:
-        value = self.fields.get(field)
-        if not (isinstance(value, str) and value.startswith("=")):
-            return value
-        if "{{" in value:
-            raise NodeError(
-                f"The {field} of the credential {self.name!r} is an expression. "
-                "Give it the value that the run used, for as long as it takes to erase"
-            )
-        return value[1:]
-
-    def text(self, field: str) -> str:
-        return "" if is_nullish(value := self.value(field)) else to_text(value)
+def _fixed_value(name: str, credential: JsonObject, field: str) -> Value:
+    """Outside any run, there is no item to evaluate an expression for."""
+    value = credential.get(field)
+    if not (isinstance(value, str) and value.startswith("=")):
+        return value
+    if "{{" in value:
+        raise NodeError(
+            f"The {field} of the credential {name!r} is an expression. "
+            "Give it the value that the run used, for as long as it takes to erase"
+        )
+    return value[1:]

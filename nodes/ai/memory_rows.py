@@ -1,91 +1,75 @@
 """The statements of Postgres Chat Memory. Its rows are n8n's, so the two can share a table."""
 
 from collections.abc import Sequence
-from typing import Any, LiteralString
+from typing import Any
 
 import msgspec
 from psycopg import AsyncConnection as Connection
-from psycopg.sql import SQL
 
 from ..sdk.values import JsonObject, Value, is_array, is_object, stringify, to_text
 from .messages import Message, Shown, ToolCall
-from .postgres import CREATION_LOCK, storable, table_name
+from .postgres import Statements, storable, table_name
 
 _TYPES = {"user": "human", "assistant": "ai", "tool": "tool", "system": "system"}
 _ROLES: dict[Value, Any] = {kind: role for role, kind in _TYPES.items()}
 
 
-class Rows:
-    """Those of one session."""
+class Rows(Statements):
+    def __init__(self, connection: Connection, table: str) -> None:
+        super().__init__(connection, table=table_name(table))
 
-    def __init__(self, connection: Connection, table: str, session: str) -> None:
-        self._connection = connection
-        self._table = table_name(table)
-        self._session = session
-
-    async def last(self, exchanges: int | None) -> list[Message]:
+    async def last(self, session: str, exchanges: int | None) -> list[Message]:
         """An exchange begins with the user's words, so no tool's result is cut from its call."""
-        if exchanges == 0 or not await self._has_table():
+        if exchanges == 0 or not await self._exists("table"):
             return []
         found = await self._rows(
-            """select message from {} where session_id = $1 and ($2::bigint is null
-            or id >= all (select id from {} where session_id = $1 and message ->> 'type' = 'human'
+            """select message from {table} where session_id = $1 and ($2::bigint is null or id >=
+            all (select id from {table} where session_id = $1 and message ->> 'type' = 'human'
             order by id desc offset $2 - 1 limit 1)) order by id""",
-            *(self._session, exchanges),
+            *(session, exchanges),
         )
         return [_message(row) for (row,) in found if is_object(row) and row.get("type") in _ROLES]
 
-    async def add(self, exchange: Sequence[Message], key: str, run: str) -> None:
+    async def add(self, session: str, exchange: Sequence[Message], key: str, run: str) -> None:
         """Made twice with one key, it adds nothing the second time."""
-        if not await self._has_table():
-            await self._connection.execute("select pg_advisory_xact_lock($1)", [CREATION_LOCK])
+        if not await self._exists("table"):
+            await self._lock_for_creating()
             await self._rows(
-                """create table if not exists {} (id serial primary key,
+                """create table if not exists {table} (id serial primary key,
                 session_id varchar(255) not null, message jsonb not null)"""
             )
         # Or the rows of two runs at once would alternate.
-        await self._rows("select pg_advisory_xact_lock(hashtext($1))", self._session)
+        await self._rows("select pg_advisory_xact_lock(hashtext($1))", session)
         mark: JsonObject = {"response_metadata": {"idempotency_key": key}}
-        marked = "select from {} where session_id = $1 and message @> $2::jsonb"
-        if await self._rows(marked, self._session, stringify(mark)):
+        marked = "select from {table} where session_id = $1 and message @> $2::jsonb"
+        if await self._rows(marked, session, stringify(mark)):
             return
         mark = {"response_metadata": {"idempotency_key": key, "run": run}}
         names = {call.id: call.name for each in exchange for call in each.calls}
         for each in exchange:
             row = stringify(storable(_row(each, names) | mark))
             await self._rows(
-                "insert into {} (session_id, message) values ($1, $2)", self._session, row
+                "insert into {table} (session_id, message) values ($1, $2)", session, row
             )
 
-    async def _has_table(self) -> bool:
-        spelled = self._table.as_string(self._connection)
-        return (await self._rows("select to_regclass($1) is not null", spelled))[0][0]
+    async def delete(self, keys: list[str]) -> dict[str, str]:
+        """Deletes the exchanges that were added with these keys, in whichever session.
 
-    async def _rows(self, text: LiteralString, *values: object) -> list[tuple[Any, ...]]:
-        statement = SQL(text).format(*[self._table] * text.count("{}"))
-        cursor = await self._connection.execute(statement, values)
-        return [] if cursor.description is None else await cursor.fetchall()
-
-
-async def delete_exchanges(connection: Connection, table: str, keys: list[str]) -> dict[str, str]:
-    """Deletes those that were added with these keys, in whichever session.
-
-    Returns the runs that came later in those sessions, each with the run whose exchange it saw.
-    """
-    name = table_name(table)
-    found = await connection.execute("select to_regclass($1)", [name.as_string(connection)])
-    if await found.fetchone() == (None,):
-        return {}
-    statement = SQL(
-        """with gone as (
-            delete from {0} where message -> 'response_metadata' ->> 'idempotency_key' = any($1)
-            returning id, session_id, message -> 'response_metadata' ->> 'run' as run
-        ), first as (select distinct on (session_id) * from gone order by session_id, id)
-        select distinct later.message -> 'response_metadata' ->> 'run', first.run
-        from first join {0} later on later.session_id = first.session_id and later.id > first.id"""
-    )
-    pairs = await (await connection.execute(statement.format(name), [keys])).fetchall()
-    return {reader: author for reader, author in pairs if reader and author}
+        Returns the runs that came later in those sessions, each with the run whose exchange it saw.
+        """
+        if not await self._exists("table"):
+            return {}
+        pairs = await self._rows(
+            """with gone as (
+                delete from {table}
+                where message -> 'response_metadata' ->> 'idempotency_key' = any($1)
+                returning id, session_id, message -> 'response_metadata' ->> 'run' as run
+            ), first as (select distinct on (session_id) * from gone order by session_id, id)
+            select distinct later.message -> 'response_metadata' ->> 'run', first.run from first
+            join {table} later on later.session_id = first.session_id and later.id > first.id""",
+            keys,
+        )
+        return {reader: author for reader, author in pairs if reader and author}
 
 
 def _row(message: Message, tool_names: dict[str, str]) -> JsonObject:

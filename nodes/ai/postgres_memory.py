@@ -54,7 +54,7 @@ class _Session:
     async def recall(self, *, whole: bool = False) -> list[Message]:
         async def send(asked: _Recall, _key: str) -> list[Message]:
             async with self._rows(asked.place) as rows:
-                return await rows.last(asked.exchanges)
+                return await rows.last(asked.place.session, asked.exchanges)
 
         asked = _Recall(self.place, None if whole else self.window)
         call = self.context.host.call
@@ -63,7 +63,7 @@ class _Session:
     async def remember(self, exchange: Sequence[Message]) -> None:
         async def send(asked: _Remember, key: str) -> int:
             async with self._rows(asked.place) as rows:
-                await rows.add(asked.messages, key, self.context.run.id)
+                await rows.add(asked.place.session, asked.messages, key, self.context.run.id)
             return len(asked.messages)
 
         asked = _Remember(self.place, bare(exchange))
@@ -75,8 +75,8 @@ class _Session:
         from .memory_rows import Rows
         from .postgres import connected
 
-        async with connected(self.credential) as connection:
-            yield Rows(connection, place.table, place.session)
+        async with connected(self.credential.name, self.credential.value) as connection:
+            yield Rows(connection, place.table)
 
 
 class _Settings(SessionSettings, frozen=True):

@@ -140,7 +140,7 @@ async def _call(
         from ..postgres import connected
         from .postgres import Session
 
-        async with connected(credential) as connection:
+        async with connected(credential.name, credential.value) as connection:
             return await make(Session(connection, recorded.table), recorded)
 
     kind = f"pgvector {type(statement).__name__.lower()}"

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, LiteralString
+from typing import LiteralString
 
 from psycopg import AsyncConnection as Connection
-from psycopg.sql import SQL, Composable, Composed, Identifier
+from psycopg.sql import SQL, Composable, Identifier
 
 from ...sdk.values import JsonObject, stringify, to_text
-from ..postgres import CREATION_LOCK, storable, table_name
+from ..postgres import Statements, storable, table_name
 from .documents import Document, Match, Vector, floats_of
 from .tables import Distance, Table
 
@@ -19,23 +19,22 @@ _OPERATORS: dict[Distance, LiteralString] = {
 }
 
 
-class Session:
+class Session(Statements):
     def __init__(self, connection: Connection, table: Table) -> None:
-        self._connection = connection
+        super().__init__(
+            connection,
+            table=table_name(table.name),
+            collections=table_name(table.collection.collection_table_name),
+            id=Identifier(table.columns.id_column_name),
+            text=Identifier(table.columns.content_column_name),
+            metadata=Identifier(table.columns.metadata_column_name),
+            vector=Identifier(table.columns.vector_column_name),
+        )
         self._table = table
-        columns = table.columns
-        self._names: dict[str, Composable] = {
-            "table": table_name(table.name),
-            "collections": table_name(table.collection.collection_table_name),
-            "id": Identifier(columns.id_column_name),
-            "text": Identifier(columns.content_column_name),
-            "metadata": Identifier(columns.metadata_column_name),
-            "vector": Identifier(columns.vector_column_name),
-        }
 
     async def reserve(self, count: int) -> list[str]:
         """Makes what is missing, and draws the ids of so many rows to come."""
-        await self._rows("select pg_advisory_xact_lock($1)", CREATION_LOCK)
+        await self._lock_for_creating()
         if not await self._exists("table"):
             await self._rows("create extension if not exists vector")
             await self._rows(
@@ -132,19 +131,6 @@ class Session:
         name = self._table.collection.collection_name
         found = await self._rows("select uuid from {collections} where name = $1", name)
         return found[0][0] if found else None
-
-    async def _exists(self, table: str) -> bool:
-        return (await self._rows("select to_regclass($1) is not null", self._spelled(table)))[0][0]
-
-    def _spelled(self, table: str) -> str:
-        return self._names[table].as_string(self._connection)
-
-    def _statement(self, text: LiteralString, **parts: Composable) -> Composed:
-        return SQL(text).format(**self._names, **parts)
-
-    async def _rows(self, text: LiteralString, *values: object) -> list[tuple[Any, ...]]:
-        cursor = await self._connection.execute(self._statement(text), values)
-        return [] if cursor.description is None else await cursor.fetchall()
 
 
 def _text(vector: Vector) -> str:
