@@ -1,17 +1,21 @@
 """Agents, chains, and the models, memories, parsers and tools that are attached to them."""
 
-from . import chat, mcp, retrieval
-
 _PREFIX = "@n8n/n8n-nodes-langchain."
 
 NODE_AS_TOOL = "tools.any_node:NodeAsTool"
 """The class of every type whose name is that of another type with `Tool` added."""
 
-_OWN: dict[str, list[str]] = {
+_CLASSES = {
     "agent": ["agent:Agent"],
     "agentTool": ["agent:AgentTool"],
     "chainLlm": ["chain:LlmChain"],
+    "chainRetrievalQa": ["retrieval.answering:QuestionChain"],
     "chainSummarization": ["summarization:SummarizationChain"],
+    "chatTrigger": ["chat.trigger:ChatTrigger"],
+    "documentDefaultDataLoader": ["retrieval.loader:Loader"],
+    "embeddingsGoogleGemini": ["retrieval.embeddings:GeminiEmbeddings"],
+    "embeddingsOllama": ["retrieval.embeddings:OllamaEmbeddings"],
+    "embeddingsOpenAi": ["retrieval.embeddings:OpenAiEmbeddings"],
     "guardrails": ["guardrails.node:GuardrailsNode"],
     "informationExtractor": ["extractor:InformationExtractor"],
     "lmChatAnthropic": ["models.anthropic_chat:AnthropicChat"],
@@ -25,31 +29,26 @@ _OWN: dict[str, list[str]] = {
     "lmChatOpenRouter": ["models.openai_family:OpenRouterChat"],
     "lmChatXAiGrok": ["models.openai_family:GrokChat"],
     "lmOllama": ["models.openai_family:OllamaModel"],
+    "mcpClientTool": ["mcp.client_tool:McpClientTool"],
+    "mcpTrigger": ["mcp.trigger:McpTrigger"],
     "memoryBufferWindow": ["memory:WindowMemory"],
     "memoryPostgresChat": ["postgres_memory:PostgresMemory"],
     "outputParserAutofixing": ["parsers:AutoFixingParser"],
     "outputParserItemList": ["parsers:ItemListParser"],
     "outputParserStructured": ["parsers:StructuredParser"],
+    "retrieverVectorStore": ["retrieval.answering:Retriever"],
     "sentimentAnalysis": ["sentiment:SentimentAnalysis"],
     "textClassifier": ["classifier:TextClassifier"],
+    "textSplitterCharacterTextSplitter": ["retrieval.splitters:CharacterSplitter"],
+    "textSplitterRecursiveCharacterTextSplitter": ["retrieval.splitters:RecursiveSplitter"],
     "toolCalculator": ["tools.calculator:Calculator"],
     "toolCode": ["tools.code:CodeTool"],
     "toolHttpRequest": ["tools.http_request:HttpRequestTool"],
     "toolThink": ["tools.think:Think"],
+    "toolVectorStore": ["retrieval.answering:QuestionTool"],
     "toolWorkflow": ["tools.workflow:WorkflowTool", "tools.workflow:EarlyWorkflowTool"],
+    "vectorStoreInMemory": ["retrieval.simple:SimpleStore"],
+    "vectorStorePGVector": ["retrieval.pgvector:PgVectorStore"],
 }
 
-
-def _within(package: str, types: dict[str, list[str]]) -> dict[str, list[str]]:
-    """The types of a sub-package, which names its modules from where it is."""
-    return {kind: [f"{package}.{name}" for name in names] for kind, names in types.items()}
-
-
-_ALL = (
-    _OWN
-    | _within("chat", chat.TYPES)
-    | _within("mcp", mcp.TYPES)
-    | _within("retrieval", retrieval.TYPES)
-)
-
-TYPES: dict[str, list[str]] = {_PREFIX + kind: names for kind, names in _ALL.items()}
+TYPES: dict[str, list[str]] = {_PREFIX + kind: names for kind, names in _CLASSES.items()}

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from base64 import b64decode
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Generic, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from msgspec import Struct, field, structs
 
@@ -13,7 +13,7 @@ from ....engine.workflow import Node
 from ...http.messages import DEFAULT_TIMEOUT_MS
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
-from ...sdk.parameters import F, Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options, Parameters
 from .. import vendors
 from ..sdk_calls import Api, VendorNode
 from .documents import Vector, batches, dimensions_of, floats_of, vector_of, vectors_in
@@ -60,16 +60,17 @@ class Embedded(Struct, frozen=True, rename="camel"):
     input_tokens: int
 
 
-class Embeddings(VendorNode, Generic[F]):
+class Embeddings(VendorNode):
     versions = (1,)
-    shape: type[F]
+    shape: ClassVar[type[Fields]] = Model
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._parameters = Parameters(self.shape, node.parameters)
 
     @abstractmethod
-    def model_of(self, given: F) -> Model: ...
+    def model_of(self, given: Any) -> Model:
+        """From its parameters, which have that `shape`."""
 
     async def embed(self, context: Context, index: int, texts: Sequence[str]) -> list[Vector]:
         """Each batch is a recorded call for that item."""
@@ -108,31 +109,29 @@ async def _embedded(client: "AsyncOpenAI", request: Texts) -> tuple[list[Vector]
     return vectors, (reply.usage and reply.usage.prompt_tokens) or 0
 
 
-class OpenAiEmbeddings(Embeddings[Model]):
+class OpenAiEmbeddings(Embeddings):
     """Turns text into vectors, with OpenAI or any server that speaks its protocol."""
 
     title = "Embeddings OpenAI"
     versions = (1, 1.1, 1.2)
     vendor = vendors.OPENAI
-    shape = Model
 
     def model_of(self, given: Model) -> Model:
         usual = "text-embedding-ada-002" if self.node.version == 1 else "text-embedding-3-small"
         return structs.replace(given, model=given.model or usual)
 
 
-class OllamaEmbeddings(Embeddings[Model]):
+class OllamaEmbeddings(Embeddings):
     """Turns text into vectors, with an Ollama server."""
 
     title = "Embeddings Ollama"
     vendor = vendors.OLLAMA
-    shape = Model
 
     def model_of(self, given: Model) -> Model:
         return Model(given.model or "llama3.2", EmbeddingOptions(strip_new_lines=False))
 
 
-class GeminiEmbeddings(Embeddings[GeminiModel]):
+class GeminiEmbeddings(Embeddings):
     """Turns text into vectors, with Google's Gemini API."""
 
     title = "Embeddings Google Gemini"

@@ -72,10 +72,8 @@ class SingleTool(Tool):
         return self._schema
 
     async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
-        schema, words = (
-            await self.schema(context, index),
-            await self._words.for_item(context, index),
-        )
+        schema = await self.schema(context, index)
+        words = await self._words.for_item(context, index)
         name = tool_name(words.name or context.node.name)
         return [ToolDefinition(name, words.description, schema)]
 
