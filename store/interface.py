@@ -6,7 +6,7 @@ from typing import Protocol
 
 from ..engine.data import Digest, Millis
 from ..engine.errors import Refusal
-from .data_tables import Place, Span
+from .data_tables import Place
 from .rows import (
     Census,
     EventRow,
@@ -15,7 +15,6 @@ from .rows import (
     RunFilter,
     RunRow,
     SnapshotRow,
-    TableRow,
     Write,
 )
 from .tables import Dump
@@ -93,11 +92,9 @@ class Store(Protocol):
         """The scope and name of each record in that range of scopes."""
         ...
 
-    def table_rows(self, place: Place, spans: Sequence[Span]) -> list[TableRow]:
-        """The rows of a data table that have a key in any of the spans, in no order."""
-        ...
-
-    def table_keys(self, span: Span, limit: int, descending: bool) -> list[bytes]: ...
+    def table_rows(
+        self, place: Place, prefixes: Sequence[bytes], limit: int | None
+    ) -> list[tuple[int, str, bytes | None]]: ...
 
     def inbox(self, run: str) -> list[InboxMessage]: ...
 

@@ -3,13 +3,12 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any
 
 from ..engine.data import Digest, Millis
 from ..engine.events import Status
-from .data_tables import Place, Span
-from .rows import Census, EventRow, InboxMessage, Record, RunFilter, RunRow, SnapshotRow, TableRow
+from .data_tables import AFTER_ALL_KEYS, Place
+from .rows import Census, EventRow, InboxMessage, Record, RunFilter, RunRow, SnapshotRow
 from .tables import RUN_COLUMNS, run_row
 from .workflows import OUTLINE
 
@@ -85,18 +84,26 @@ class Queries(ABC):
         query = "select scope, name from records where scope between ? and ?"
         return self._rows(query, first_scope, last_scope)
 
-    def table_rows(self, place: Place, spans: Sequence[Span]) -> list[TableRow]:
-        # As subqueries, the rows are looked up by id whatever the planner believes of their number.
-        row = "from table_rows where scope = ? and record = ? and id = found.id"
-        ids = f"""select distinct id from (values {", ".join(["(?, ?)"] * len(spans))}) as spans
-            cross join table_index where key between column1 and column2"""
-        query = f"select id, (select cells {row}), (select sealed {row}) from ({ids}) as found"
-        return [*map(TableRow._make, self._rows(query, *place, *place, *chain(*spans)))]
+    def table_rows(
+        self, place: Place, prefixes: Sequence[bytes], limit: int | None
+    ) -> list[tuple[int, str, bytes | None]]:
+        """The first rows by id of a data table, each with the fields of a `TableRow`.
 
-    def table_keys(self, span: Span, limit: int, descending: bool) -> list[bytes]:
-        order = "key desc" if descending else "key"
-        query = f"select key from table_index where key between ? and ? order by {order} limit ?"
-        return self._column(query, *span, limit)
+        If there are prefixes, it gives only the rows that have a key which begins with one.
+        """
+        own, most = "from table_rows where scope = ? and record = ?", limit or _NO_LIMIT
+        record = place.scope, place.name
+        if not prefixes:
+            return self._rows(f"select id, cells, sealed {own} order by id limit ?", *record, most)
+        keyed = """select id from (
+            select id from table_index where key between ? and ? order by key limit ?
+        ) as keyed"""
+        # As subqueries, the rows are looked up by id whatever the planner believes of their number.
+        row = f"{own} and id = found.id"
+        query = f"""select id, (select cells {row}), (select sealed {row})
+            from ({" union ".join([keyed] * len(prefixes))} order by id limit ?) as found"""
+        ranges = (value for each in prefixes for value in (each, each + AFTER_ALL_KEYS, most))
+        return self._rows(query, *record, *record, *ranges, most)
 
     def inbox(self, run: str) -> list[InboxMessage]:
         query = "select id, body from inbox where run = ? order by id"

@@ -12,23 +12,16 @@ Row = dict[str, Cell]
 """A cell for each of the table's columns, among them a unique `id`."""
 
 
-class Between(NamedTuple):
-    """The rows whose cell in a column is from `low` to `high`, both included.
-
-    None is an empty cell, which comes before all others. `...` is the lowest or the highest value.
-    """
-
-    column: str
-    low: Cell = None
-    high: Cell = ...
+Lookup = tuple[tuple[str, Cell], ...]
+"""Columns, each with a cell. It stands for the rows that have any one of those cells."""
 
 
 class Filter(Struct, frozen=True):
     """Which rows are meant. By default, all of them."""
 
     holds: Callable[[Row], bool] = lambda _: True
-    covers: Sequence[Sequence[Between]] = ((Between("id"),),)
-    """Each of these is a set of ranges that together contain every row that is meant."""
+    lookups: Sequence[Lookup] = ()
+    """Each of these finds at least the rows that are meant. Without any, all rows are tested."""
 
 
 class Order(NamedTuple):
@@ -39,8 +32,14 @@ class Order(NamedTuple):
 class Rows(Protocol):
     """The rows that belong to a shared value, as they are with this attempt's changes."""
 
+    is_loaded: bool
+
     def find(self, matching: Filter, order: Order, limit: int | None) -> list[Row]:
         """Never change the rows that it gives."""
+        ...
+
+    def load(self) -> None:
+        """Takes all rows into memory, as they are at one moment."""
         ...
 
     def put(self, old: Row | None, new: Row | None) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from ...sdk.errors import NodeError
-from ...sdk.rows import Between, Cell, Filter
+from ...sdk.rows import Cell, Filter
 from ...sdk.values import MAX_SAFE_INTEGER, UNDEFINED, is_nullish
 from .columns import Column
 
@@ -29,8 +29,9 @@ _ORDERS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": oper
 
 def condition(column: Column, comparison: Comparison, value: Cell) -> Filter:
     """`value` is of the column's type, or None, or `UNDEFINED`, which equals nothing."""
-    name, (test, low, high) = column.name, _test(column, comparison, value)
-    return Filter(lambda row: test(row[name]), [[Between(name, low, high)]])
+    name, test = column.name, _test(column, comparison, value)
+    is_lookup = comparison in ("eq", "isTrue", "isFalse") and not is_nullish(value)
+    return Filter(lambda row: test(row[name]), [((name, value),)] if is_lookup else [])
 
 
 def joined(filters: Sequence[Filter], *, needs_all: bool) -> Filter:
@@ -38,39 +39,38 @@ def joined(filters: Sequence[Filter], *, needs_all: bool) -> Filter:
     if len(filters) <= 1:
         return filters[0] if filters else Filter()
     if needs_all:
-        covers = [cover for each in filters for cover in each.covers]
-        return Filter(lambda row: all(each.holds(row) for each in filters), covers)
-    cover = [between for each in filters for between in each.covers[0]]
-    return Filter(lambda row: any(each.holds(row) for each in filters), [cover])
+        lookups = [lookup for each in filters for lookup in each.lookups]
+        return Filter(lambda row: all(each.holds(row) for each in filters), lookups)
+    cells = tuple(cell for each in filters for lookup in each.lookups[:1] for cell in lookup)
+    lookups = [cells] if all(each.lookups for each in filters) else []
+    return Filter(lambda row: any(each.holds(row) for each in filters), lookups)
 
 
-def _test(
-    column: Column, comparison: Comparison, value: Cell
-) -> tuple[Callable[[Cell], bool], Cell, Cell]:
-    """The test of a cell, and the bounds of the cells that may pass it."""
+def _test(column: Column, comparison: Comparison, value: Cell) -> Callable[[Cell], bool]:
     match comparison:
         case "isEmpty":
-            return lambda cell: cell is None or cell == "", None, ""
+            return lambda cell: cell is None or cell == ""
         case "isNotEmpty":
-            return lambda cell: cell is not None and cell != "", ..., ...
+            return lambda cell: cell is not None and cell != ""
         case "eq" | "neq" if value is UNDEFINED:
-            return lambda cell: cell is None and comparison == "neq", None, None
+            return lambda cell: cell is None and comparison == "neq"
         case "eq" | "isTrue" | "isFalse":
-            return lambda cell: _equals(cell, value), value, value
+            return lambda cell: _equals(cell, value)
         case "neq":
-            return lambda cell: not _equals(cell, value), None, ...
+            return lambda cell: not _equals(cell, value)
         case _ if is_nullish(value):
             raise NodeError(f"The condition on the column {column.name!r} has no value")
         case "like" | "ilike":
             if not isinstance(value, str) or column.type != "string":
                 raise NodeError(f"The column {column.name!r} holds no text to search in")
             cased = str.lower if comparison == "ilike" else str
-            parts = cased(value if "%" in value else f"%{value}%").split("%")
-            return lambda cell: cell is not None and _is_like(cased(cell), parts), ..., ...
+            parts = cased(value).split("%")
+            if len(parts) == 1:
+                return lambda cell: cell is not None and parts[0] in cased(cell)
+            return lambda cell: cell is not None and _is_like(cased(cell), parts)
         case _:
             in_order = _ORDERS[comparison]
-            low, high = (value, ...) if comparison in ("gt", "gte") else (..., value)
-            return lambda cell: cell is not None and in_order(cell, value), low, high
+            return lambda cell: cell is not None and in_order(cell, value)
 
 
 def _equals(cell: Cell, value: Cell) -> bool:

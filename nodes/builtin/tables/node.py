@@ -14,10 +14,7 @@ from ...sdk.values import JsonObject, is_object, to_text
 from . import row_operations as rows
 from . import table_operations as tables
 from .locator import OnTable, table_needs
-from .visit import Selecting, Visit, with_shown_conditions
-
-MAX_INLINE_ROWS = 1000
-"""Making the index keys of more rows than this would hold up the other runs."""
+from .visit import MAX_INLINE_ROWS, Selecting, Visit, with_shown_conditions
 
 
 class _Operation(NamedTuple):

@@ -1,12 +1,13 @@
 """What the Data Table node does with rows, for one item."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Literal
 
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.parameters import Fields, Options
-from ...sdk.rows import Filter, Order, Row
+from ...sdk.rows import Order, Row
 from ...sdk.values import JsonObject, Value, is_object
 from .columns import DRY_RUN_FIELD, SYSTEM_NAMES
 from .locator import OnTable
@@ -61,17 +62,18 @@ async def insert(visit: Visit, item: Item, settings: Inserting) -> Iterable[Row]
 
 async def get(visit: Visit, _: Item, settings: Getting) -> Iterable[Row]:
     table = visit.tables.get(settings.data_table_id)
-    matching, order = await visit.filter(table, settings), Order()
+    order = Order()
     if settings.order_by and settings.order_by_column:
         name = table.column(settings.order_by_column).name
         order = Order(name, descending=settings.order_by_direction == "DESC")
     is_limited = not settings.return_all and 0 < settings.limit < table.head.count
-    return table.rows(matching, order, settings.limit if is_limited else None)
+    limit = settings.limit if is_limited else None
+    return await visit.search(table, settings, partial(table.rows, order=order, limit=limit))
 
 
 async def exists(visit: Visit, settings: Selecting) -> bool:
-    table = visit.tables.get(settings.data_table_id)
-    return any(table.rows(await _some_rows(visit, table, settings), limit=1))
+    table = _with_conditions(visit, settings)
+    return any(await visit.search(table, settings, partial(table.rows, limit=1)))
 
 
 async def update(visit: Visit, item: Item, settings: Updating) -> Iterable[Row]:
@@ -83,15 +85,15 @@ async def upsert(visit: Visit, item: Item, settings: Updating) -> Iterable[Row]:
 
 
 async def _write(visit: Visit, item: Item, settings: Updating, may_insert: bool) -> Iterable[Row]:
-    table = visit.tables.get(settings.data_table_id)
-    matching = await _some_rows(visit, table, settings)
+    table = _with_conditions(visit, settings)
     if not (cells := await visit.cells(table, settings.columns.values(item))):
         raise NodeError("No values are given for the row")
     if not settings.options.dry_run:
-        rows = table.update(matching, cells)
+        rows = await visit.search(table, settings, partial(table.update, cells=cells))
         return [table.insert(cells)] if may_insert and not rows else rows
 
-    pairs = [(row, table.updated(row, cells)) for row in table.rows(matching)]
+    rows = await visit.search(table, settings, table.rows)
+    pairs = [(row, table.updated(row, cells)) for row in rows]
     if may_insert and not pairs:
         now = table.now()
         new = {"id": 0, "createdAt": now, "updatedAt": now} | cells
@@ -100,17 +102,18 @@ async def _write(visit: Visit, item: Item, settings: Updating, may_insert: bool)
 
 
 async def delete(visit: Visit, _: Item, settings: Deleting) -> Iterable[Row]:
-    table = visit.tables.get(settings.data_table_id)
-    matching = await _some_rows(visit, table, settings)
+    table = _with_conditions(visit, settings)
     if settings.options.dry_run:
-        return _dry_run((row, dict.fromkeys(row)) for row in table.rows(matching))
-    return table.delete(matching)
+        rows = await visit.search(table, settings, table.rows)
+        return _dry_run((row, dict.fromkeys(row)) for row in rows)
+    return await visit.search(table, settings, table.delete)
 
 
-async def _some_rows(visit: Visit, table: Table, settings: Selecting) -> Filter:
+def _with_conditions(visit: Visit, settings: Selecting) -> Table:
+    table = visit.tables.get(settings.data_table_id)
     if not settings.filters.conditions:
         raise NodeError("Add a condition that says which rows are meant")
-    return await visit.filter(table, settings)
+    return table
 
 
 def _dry_run(pairs: Iterable[tuple[Row, Row]]) -> Iterable[Row]:

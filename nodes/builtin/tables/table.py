@@ -39,7 +39,7 @@ class Table:
         self.head = head
         self.now = now
         self.is_changed = False
-        self._rows = rows
+        self.stored = rows
         self._in_fork = in_fork
         self._by_name = {column.name: column for column in (*head.columns, *SYSTEM_COLUMNS)}
 
@@ -54,7 +54,7 @@ class Table:
     def rows(
         self, matching: Filter = _ALL_ROWS, order: Order = _BY_ID, limit: int | None = None
     ) -> list[Row]:
-        return self._rows.find(matching, order, limit)
+        return self.stored.find(matching, order, limit)
 
     def insert(self, cells: Row) -> Row:
         """The cells may give the row's times, and an id that no row has."""
@@ -83,7 +83,7 @@ class Table:
 
     def clear(self) -> None:
         """Ids are not used again."""
-        self._rows.clear()
+        self.stored.clear()
         self.head.count, self.head.size, self.head.is_private = 0, 0, self._in_fork
         self.touch()
 
@@ -107,7 +107,7 @@ class Table:
     def save(self, *, is_deleted: bool) -> None:
         self.head.revision += 1
         # Deleting the record would start its versions again, and let a late write through.
-        self._rows.save(None if is_deleted else self.head)
+        self.stored.save(None if is_deleted else self.head)
 
     def _copy_for_fork(self) -> None:
         if self._in_fork and not self.head.is_private:
@@ -125,7 +125,7 @@ class Table:
                     description="Delete rows, or keep this data in a database.",
                 )
         for old, new in pairs:
-            self._rows.put(old, new)
+            self.stored.put(old, new)
         if pairs:
             self.head.count, self.head.size = count, size
             self.touch()

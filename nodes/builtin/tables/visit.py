@@ -1,5 +1,6 @@
 """A node's way to the tables, and from its parameters to cells and filters."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Literal
 
@@ -15,6 +16,11 @@ from .filters import Comparison, condition, joined
 from .locator import OnTable
 from .table import Table
 from .tables import Tables
+
+MAX_INLINE_ROWS = 1000
+"""Work on more rows than this is done in a thread, or it would hold up the other runs."""
+ROWS_PER_QUERY = 50
+"""Loading so many rows takes about as long as looking up one."""
 
 _IMPLIED: dict[str, Value] = {"isEmpty": None, "isNotEmpty": None, "isTrue": True, "isFalse": False}
 
@@ -78,6 +84,18 @@ class Visit:
                 value = await self._cell(value, column)
             conditions.append(condition(column, each.condition, value))
         return joined(conditions, needs_all=settings.match_type == "allConditions")
+
+    async def search(
+        self, table: Table, settings: Selecting, work: Callable[[Filter], list[Row]]
+    ) -> list[Row]:
+        """Does some work with the rows that the settings select."""
+        matching, count = await self.filter(table, settings), table.head.count
+        has_many_items = len(self._context.items) * ROWS_PER_QUERY > max(count, MAX_INLINE_ROWS)
+        if has_many_items and not table.stored.is_loaded:
+            await asyncio.to_thread(table.stored.load)
+        if count > MAX_INLINE_ROWS and not matching.lookups:
+            return await asyncio.to_thread(work, matching)
+        return work(matching)
 
     async def _cell(self, value: Value, column: Column) -> Cell:
         if column.type != "date" or is_nullish(value) or is_object(value) or is_array(value):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from contextlib import closing
 from random import Random
 from subprocess import DEVNULL
@@ -58,11 +59,11 @@ def stored(location, name):
 
 def any_filter(table, random):
     def any_condition():
-        name = random.choice([*CELLS, "id"])
-        value = random.choice(CELLS.get(name, range(40)))
+        options = CELLS | {"id": range(40), "createdAt": [table.head.updated_at]}
+        value = random.choice(options[name := random.choice([*options])])
         comparisons = ["eq", "eq", "neq", "isEmpty", "isNotEmpty"]
         comparisons += ["gt", "gte", "lt", "lte"] * (value is not None)
-        comparisons += ["like", "ilike"] * isinstance(value, str)
+        comparisons += ["like", "ilike"] * (name == "name" and value is not None)
         return condition(table.column(name), random.choice(comparisons), value)
 
     conditions = [any_condition() for _ in range(random.choice((0, 1, 1, 2, 3)))]
@@ -74,7 +75,7 @@ def in_order(found, name, descending):
 
 
 def test_random_changes_and_searches_give_what_a_list_would(location, tmp_path, monkeypatch):
-    monkeypatch.setattr(rows, "FIRST_GUESS", 1)
+    monkeypatch.setattr(rows, "SAMPLES", (1, 3))
     random, expected = Random(1), []
     sealer = Sealer(Key(tmp_path / "key"))
     sealer.secrets.add(SECRET)
@@ -84,8 +85,10 @@ def test_random_changes_and_searches_give_what_a_list_would(location, tmp_path, 
         for _ in range(random.randint(1, 12)):
             cells = {name: random.choice(options) for name, options in CELLS.items()}
             matching = any_filter(table, random)
+            if random.random() < 0.05:
+                table.stored.load()
             found = [row for row in expected if matching.holds(row)]
-            order = Order(random.choice([*CELLS, "id"]), random.random() < 0.5)
+            order = Order(random.choice([*CELLS, "id", "id", "id"]), random.random() < 0.3)
             limit = random.choice((None, 1, 3))
             assert table.rows(matching, order, limit) == in_order(found, *order)[:limit]
             if len(found) > 4 or random.random() < 0.3:
@@ -104,7 +107,8 @@ def test_random_changes_and_searches_give_what_a_list_would(location, tmp_path, 
             with_tables(store, work, sealer)
         assert SECRET not in repr(list(store.dump()))
     assert len(stored(location, "table_rows")) == len(expected) > 20
-    assert len(stored(location, "table_index")) == 7 * len(expected)
+    filled = [row for row in expected for name in (*CELLS, "id") if row[name] is not None]
+    assert len(stored(location, "table_index")) == len(filled)
     in_tables(location, lambda tables: tables.delete(tables.get(FRUIT)))
     assert stored(location, "table_rows") == stored(location, "table_index") == []
 
@@ -114,28 +118,37 @@ def test_a_row_is_a_row_that_any_tool_can_read(db):
     assert [json.loads(cells) for (cells,) in sql(db, query)] == rows_of(db)
 
 
-def test_a_search_reads_about_as_many_rows_as_it_finds(tmp_path, monkeypatch):
+def test_a_lookup_reads_few_rows_and_a_scan_leaves_the_event_loop_alone(tmp_path, monkeypatch):
     db, read, table_rows = with_table(tmp_path / "test.db"), [], Queries.table_rows
     cells = [{"name": f"{LONG}{n}", "price": n, "ripe": True} for n in range(1, 1002)]
     run_node(table_node("insert"), cells, db=db)
 
     def counted(*given):
-        read.extend(found := table_rows(*given))
+        read.append((len(found := table_rows(*given)), threading.current_thread()))
         return found
 
     monkeypatch.setattr(Queries, "table_rows", counted)
     named, ripe = ("name", "eq", f"{LONG}900"), ("ripe", "isTrue")
     for tested, expected in [
         (table_node("get", ("id", "eq", 900)), [900]),
-        (table_node("get", ("price", "gt", 998), ("price", "lt", 2)), [1, 999, 1000, 1001]),
+        (table_node("get", named, ("price", "eq", 2)), [2, 900]),
         (table_node("get", ripe, limit=2), [1, 2]),
-        (table_node("get", ("id", "gt", 500), limit=2), [501, 502]),
-        (table_node("get", orderBy=True, orderByColumn="price", limit=2), [1001, 1000]),
+        (table_node("get", ("price", "neq", 1), limit=2), [2, 3]),
         (table_node("upsert", ripe, named, values={"price": 0}, matchType="allConditions"), [900]),
     ]:
         read.clear()
         assert [row["id"] for row in run_node(tested, db=db).json()] == expected
-        assert 0 < len(read) < 25
+        assert 0 < sum(count for count, _ in read) < 25
+
+    by_price = table_node("get", ("price", "eq", "={{ $json.price }}"))
+    for tested, items, expected in [
+        (table_node("get", ("name", "like", "é100")), [{}], [100, 1000, 1001]),
+        (by_price, cells[:100], [*range(1, 101)]),
+    ]:
+        read.clear()
+        assert [row["id"] for row in run_node(tested, items, db=db).json()] == expected
+        assert 0 < len(read) <= 3
+        assert threading.current_thread() not in [thread for _, thread in read]
 
 
 def test_all_items_of_a_node_see_the_table_as_it_was_at_one_moment(db, monkeypatch):
