@@ -1,5 +1,10 @@
-"""The first step at which two runs part. Their salts differ, so it compares data, not digests."""
+"""The first step at which two runs part. Their salts differ, so it compares data, not digests.
 
+Where branches run in parallel, the order of steps is up to chance. Then each node's steps are
+compared with its steps in the other run, whenever those were taken.
+"""
+
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice, zip_longest
 from typing import Any, Literal
@@ -21,7 +26,7 @@ from .why.turn import given
 
 MAX_CHANGES = 10
 
-Kind = Literal["order", "input", "outcome", "data", "end"]
+Kind = Literal["order", "nodes", "input", "outcome", "data", "end"]
 
 
 class Change(Struct, frozen=True):
@@ -34,6 +39,7 @@ class Change(Struct, frozen=True):
 
 class Parting(Struct, frozen=True):
     step: int
+    """That of run A, or else of the only run that took it."""
     kind: Kind
     nodes: tuple[NodeName | None, NodeName | None]
     a: str
@@ -52,57 +58,96 @@ class Difference(Struct, frozen=True):
     parting: Parting | None
     compares_data: bool
     """Of an erased run, only the order and the numbers of items are left."""
+    compares_order: bool
+    """Not if either run let branches run in parallel."""
+
+
+class _Step(Struct, frozen=True):
+    number: int
+    visit: Visit
+
+    @property
+    def has_stepped_aside(self) -> bool:
+        return self.number < self.visit.last_step
 
 
 def diff(a: Run, b: Run) -> Difference:
     """Neither run has been folded yet."""
     pair = _Pair(Story(a), Story(b))
-    steps = zip_longest(pair.a.steps, pair.b.steps)
-    partings = (pair.at(step, *visits) for step, visits in enumerate(steps, 1))
-    parting = next(filter(None, partings), None)
-    same_steps = parting.step - 1 if parting else a.state.pops
-    return Difference(a.id, b.id, same_steps, parting or pair.at_end(), pair.compares_data)
+    same_steps, parting = 0, None
+    for steps in pair.steps():
+        if parting := pair.at(*steps):
+            break
+        same_steps += 1
+    parting = parting or pair.at_end()
+    return Difference(a.id, b.id, same_steps, parting, pair.compares_data, pair.compares_order)
 
 
 class _Pair:
     def __init__(self, a: Story, b: Story) -> None:
         self.a, self.b = a, b
         self.compares_data = not (a.run.payloads.is_erased or b.run.payloads.is_erased)
+        self.compares_order = not any(visit.is_parallel for visit in (*a.steps, *b.steps))
 
-    def at(self, step: int, a: Visit | None, b: Visit | None) -> Parting | None:
-        kind, changes = self._compared(step, a, b)
-        if kind is None:
+    def steps(self) -> Iterator[tuple[_Step | None, _Step | None]]:
+        a, b = self._by_place(self.a), self._by_place(self.b)
+        return ((a.get(place), b.get(place)) for place in a | b)
+
+    def _by_place(self, story: Story) -> dict[tuple[NodeName | None, int], _Step]:
+        """A step's place is among all the steps of its run, or else among those of its node."""
+        steps: dict[tuple[NodeName | None, int], _Step] = {}
+        taken = Counter[NodeName | None]()
+        for number, visit in enumerate(story.steps, 1):
+            among = None if self.compares_order else visit.name
+            taken[among] += 1
+            steps[among, taken[among]] = _Step(number, visit)
+        return steps
+
+    def at(self, a: _Step | None, b: _Step | None) -> Parting | None:
+        kind, changes = self._compared(a, b)
+        if kind is None or (first := a or b) is None:
             return None
-        tell = _fed if kind == "input" else _outcome
         return Parting(
-            step,
+            first.number,
             kind,
-            (a and a.name, b and b.name),
-            tell(self.a, a) if a else _ending(self.a),
-            tell(self.b, b) if b else _ending(self.b),
+            (a and a.visit.name, b and b.visit.name),
+            self._told(self.a, a, kind, first),
+            self._told(self.b, b, kind, first),
             changes,
-            _first(self._edits(a, b)),
+            _first(self._edits(a and a.visit, b and b.visit)),
         )
 
-    def at_end(self) -> Parting | None:
-        if self.a.state.status == self.b.state.status:
-            return None
-        return Parting(self.a.state.pops, "end", (None, None), _ending(self.a), _ending(self.b))
+    def _told(self, story: Story, step: _Step | None, kind: Kind, first: _Step) -> str:
+        if step is None:
+            lack = "" if self.compares_order else f"{first.visit.name} has no such step, and "
+            return lack + _ending(story)
+        visit, at = step.visit, "" if step.number == first.number else f" at step {step.number}"
+        if kind == "input":
+            return f"{visit.name} got {given(story, visit)}{at}"
+        return f"{visit.name} {did(story, visit, at)}"
 
-    def _compared(
-        self, step: int, a: Visit | None, b: Visit | None
-    ) -> tuple[Kind | None, list[Change]]:
-        if a is None or b is None or a.name != b.name:
-            return "order", []
+    def at_end(self) -> Parting | None:
+        a, b = self.a.state, self.b.state
+        if a.status != b.status:
+            return Parting(a.pops, "end", (None, None), _ending(self.a), _ending(self.b))
+        if a.status == "success" and a.node != b.node:
+            told = (f"the run's result is that of {each.node}" for each in (a, b))
+            return Parting(a.pops, "end", (a.node, b.node), next(told), next(told))
+        return None
+
+    def _compared(self, in_a: _Step | None, in_b: _Step | None) -> tuple[Kind | None, list[Change]]:
+        if in_a is None or in_b is None or in_a.visit.name != in_b.visit.name:
+            return "order" if self.compares_order else "nodes", []
+        a, b = in_a.visit, in_b.visit
         if [fed.source for fed in a.inputs] != [fed.source for fed in b.inputs]:
             return "input", []
-        if a.enqueued.inputs[0].source is None and step == a.step > 1:  # it was asked for
+        if a.inputs[0].source is None and in_a.number == a.step > 1:  # it was asked for
             batches = a.inputs[0].items, b.inputs[0].items
             if changes := _first(self._in_items("", *batches)):
                 return "input", changes
-        if _shape(step, a) != _shape(step, b):
+        if _shape(in_a) != _shape(in_b):
             return "outcome", []
-        if step < a.last_step or a.task is None or b.task is None:
+        if in_a.has_stepped_aside or a.task is None or b.task is None:
             return None, []
         changes = _first(self._in_results(a, b))
         return "data" if changes else None, changes
@@ -146,10 +191,11 @@ class _Pair:
         yield from _in_values("execution order", *(workflow.order for workflow in workflows))
 
 
-def _shape(step: int, visit: Visit) -> object:
+def _shape(step: _Step) -> object:
     """How the step ended, its data aside."""
-    if step < visit.last_step:
+    if step.has_stepped_aside:
         return "stepped aside"
+    visit = step.visit
     return type(visit.skipped), visit.task and visit.task.error is None
 
 
@@ -184,14 +230,6 @@ def _in_values(path: str, a: Any, b: Any) -> Iterator[Change]:
 
 def _first(changes: Iterator[Change]) -> list[Change]:
     return list(islice(changes, MAX_CHANGES + 1))
-
-
-def _outcome(story: Story, visit: Visit) -> str:
-    return f"{visit.name} {did(story, visit)}"
-
-
-def _fed(story: Story, visit: Visit) -> str:
-    return f"{visit.name} got {given(story, visit)}"
 
 
 def _ending(story: Story) -> str:

@@ -11,6 +11,7 @@ from ..nodes.sdk.moments import iso
 from ..nodes.sdk.values import JsonObject
 from ..runs.run import Run
 from .reasons import why_finished, why_held_back
+from .unfinished import doing, is_parallel
 
 
 def execution(run: Run) -> JsonObject:
@@ -56,6 +57,24 @@ def execution(run: Run) -> JsonObject:
             "resultData": result,
             "executionData": {"nodeExecutionStack": stack, "waitingExecution": waiting},
         },
+        **_branches(run),
+    }
+
+
+def _branches(run: Run) -> JsonObject:
+    """What n8n's shape has no place for, since n8n takes one step at a time."""
+    state = run.state
+    if not is_parallel(run):
+        return {}
+    return {
+        "openSteps": [
+            {"node": step.node, "step": step.last_number, "text": doing(run, step)}
+            for step in state.active
+        ],
+        "deferredInputs": [
+            {"node": each.node, "input": each.input, "data": n8n_items(run, each.fed.items)}
+            for each in state.deferred_inputs
+        ],
     }
 
 

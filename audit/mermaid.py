@@ -20,7 +20,7 @@ def mermaid(run: Run) -> Iterator[str]:
     workflow, state = run.workflow, run.state
     drawn = (name for name, node in workflow.nodes.items() if kind(node) != "stickyNote")
     ids = {name: f"n{number}" for number, name in enumerate(drawn)}
-    pending = {*(job.node for job in state.pending), *state.waiting}
+    pending = set(state.nodes_to_come)
     yield "flowchart LR"
     for name, node_id in ids.items():
         steps = [task.step for task in run.tasks(name)]
@@ -34,8 +34,8 @@ def mermaid(run: Run) -> Iterator[str]:
 
 
 def _style(run: Run, name: NodeName, is_pending: bool) -> str:
-    tasks = run.tasks(name)
-    if tasks and tasks[-1].error:
+    tasks, step = run.tasks(name), run.state.steps.get(name)
+    if (tasks and tasks[-1].error) or (step and step.has_failed):
         return "failed"
     return "pending" if is_pending else "ran" if tasks else "idle"
 

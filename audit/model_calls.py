@@ -82,13 +82,13 @@ def _lines(messages: Iterable[Message]) -> Iterator[Line]:
 
 
 def turns_in(payloads: Payloads, events: Iterable[object]) -> Iterator[tuple[Prompt, Reply]]:
-    """Each call to a model that has a result. Only one node makes calls at a time."""
-    begun: dict[e.CallId, e.CallStarted] = {}
+    """Each call to a model that has a result."""
+    begun: dict[tuple[str, int, int], e.CallStarted] = {}
     for event in () if payloads.is_erased else events:
         if isinstance(event, e.CallStarted):
-            begun[event.item, event.ordinal] = event
+            begun[event.node, event.item, event.ordinal] = event
         elif isinstance(event, e.CallFinished):
-            started = begun.pop((event.item, event.ordinal), None)
+            started = begun.pop((event.node, event.item, event.ordinal), None)
             if started and started.kind == MODEL_CALL:
                 yield prompt_of(payloads, started.request), reply_of(payloads, event.reply)
 

@@ -22,38 +22,41 @@ def why_released(reason: r.NothingElseToRun) -> str:
     return f"without {inputs_named(reason.missing)}: {left} is left to run{needs}"
 
 
-def why_deferred(node: str, reason: r.TurnReason | r.ResultReason) -> str:
+def why_deferred(node: str, reason: r.TurnReason | r.ResultReason, *, is_past: bool = False) -> str:
+    comes, may, has, is_ = (
+        ("came", "might", "had", "was") if is_past else ("comes", "may", "has", "is")
+    )
+
+    def earlier(other: str, cause: str) -> str:
+        if other == cause:
+            return f"{other}, which {comes} first and {has} not finished"
+        return f"{other}, which {may} come first, after {cause}"
+
     match reason:
         case r.NoRoom():
             return f"the workflow allows {counted(reason.limit, 'open step')} at a time"
         case r.EarlierRun():
             whose = "it" if reason.node == node else f"its tool {reason.node}"
             since = "" if reason.cause == reason.node else f", after {reason.cause}"
-            return f"another run of {whose} comes first{since}"
+            return f"another run of {whose} {comes} first{since}"
         case r.ReadsNode():
-            return f"it reads {_on_earlier_branch(reason.node, reason.cause)}"
+            return f"it reads {earlier(reason.node, reason.cause)}"
         case r.ReadByNode():
-            return f"it is read by {_on_earlier_branch(reason.node, reason.cause)}"
+            return f"it is read by {earlier(reason.node, reason.cause)}"
         case r.SharesState():
-            return f"it shares {reason.what} with {_on_earlier_branch(reason.node, reason.cause)}"
+            return f"it shares {reason.what} with {earlier(reason.node, reason.cause)}"
         case r.JoinMayBeFed() if reason.node != node:
-            return f"{reason.cause} may yet feed {reason.node}, which could be released before it"
+            return f"{reason.cause} {may} yet feed {reason.node}, which could be released before it"
         case r.JoinMayBeFed() if reason.cause == node:
-            return "items from an earlier branch come first"
+            return f"a delivery from an earlier branch {comes} first"
         case r.JoinMayBeFed():
-            return f"{reason.cause}, on an earlier branch, may yet feed it"
+            return f"{reason.cause}, on an earlier branch, {may} yet feed it"
         case r.AfterFailure():
-            return f"{reason.node} has failed on an earlier branch"
+            return f"{reason.node} {has} failed on an earlier branch"
         case r.AwaitsTurn():
-            return f"{reason.cause} comes first in n8n's order"
+            return f"{reason.cause} {comes} first in n8n's order"
         case r.AwaitsAttempt():
-            return f"{reason.node} is still running, and is left to finish"
-
-
-def _on_earlier_branch(node: str, cause: str) -> str:
-    if node == cause:
-        return f"{node}, which comes first and has not finished"
-    return f"{node}, which may come first, after {cause}"
+            return f"{reason.node} {is_} still running, and {is_} left to finish"
 
 
 def why_held(reason: r.DeferReason) -> str:
@@ -85,10 +88,11 @@ def why_held_back(reason: r.HoldReason) -> str:
         case r.Queued():
             return f"its workflow allows {counted(reason.limit, 'run')} at a time"
         case r.CallsInDoubt():
-            return f"{counted(reason.count, 'call')} may or may not have arrived"
+            whose = f" of {reason.node}" if reason.node else ""
+            return f"{counted(reason.count, 'call')}{whose} may or may not have arrived"
         case r.RequestChanged():
             call = f"call {reason.ordinal + 1} for item {reason.item}"
-            return f"its node now asks for something else in the place of {call}"
+            return f"{reason.node or 'its node'} now asks for something else in the place of {call}"
         case r.Suspected():
             return f"its process died {reason.crashes} times here, so it is to be tried alone"
         case r.Unavailable():

@@ -1,13 +1,18 @@
-"""A line for each step: what ran, and the stack and the waiting area after it."""
+"""A line for each step: what ran, and the stack and the waiting area after it.
+
+Where branches run in parallel, a step that is still open when another begins or ends has two lines.
+"""
 
 from collections.abc import Iterator
 
 from msgspec import Struct
 
+from ..engine import events as e
 from ..engine.lifecycle import Phase
 from ..engine.state import RunState
 from ..runs.run import Run
 from .phrases import counts
+from .steps import step_of
 
 
 class TraceLine(Struct):
@@ -47,18 +52,34 @@ def waiting_text(waiting: dict[str, list[list[int | None]]]) -> str:
 
 def trace(run: Run, until_step: int | None) -> Iterator[TraceLine]:
     """`run` has not been folded yet."""
-    for step, popped in run.steps(until_step):
-        state = run.state
-        task = next((each for each in run.tasks(popped)[-1:] if each.step == step), None)
-        begun = state.steps.get(popped)
-        if task is not None:
-            verb = "failed" if task.error and begun else "ran"
-        elif begun is None or begun.phase is Phase.ASKING:
-            verb = "asked" if begun else "skipped"
-        elif state.finished:
-            verb = "stopped"
-        else:
-            verb = "waits" if begun.suspended or state.held else "running"
-        out = counts(task.outputs) if task and verb == "ran" else "-"
-        stack = [job.node for job in state.pending]
-        yield TraceLine(step, verb, popped, out, stack, waiting_counts(state))
+    untold: tuple[int, str] | None = None
+    for entry, link in run.unseen(until_step):
+        event, turn = entry.event, None
+        if isinstance(event, e.NodePopped | e.ResultDeferred | e.TaskRecorded | e.NodeSkipped):
+            turn = step_of(run.state, event) or entry.step, event.node
+        if untold and (entry.step > run.state.step or turn not in (None, untold)):
+            yield _line(run, *untold)
+            untold = None
+        run.apply(entry, link)
+        untold = turn or untold
+    if untold:
+        yield _line(run, *untold)
+
+
+def _line(run: Run, step: int, node: str) -> TraceLine:
+    state = run.state
+    task = next((each for each in run.tasks(node)[-1:] if each.step == step), None)
+    begun = state.steps.get(node)
+    if task is not None:
+        verb = "failed" if task.error and begun else "ran"
+    elif begun is None or begun.phase is Phase.ASKING:
+        verb = "asked" if begun else "skipped"
+    elif begun.phase is Phase.DONE:
+        verb = "deferred"
+    elif state.finished:
+        verb = "stopped"
+    else:
+        verb = "waits" if begun.suspended or state.held else "running"
+    out = counts(task.outputs) if task and verb == "ran" else "-"
+    stack = [job.node for job in state.pending]
+    return TraceLine(step, verb, node, out, stack, waiting_counts(state))

@@ -69,14 +69,14 @@ def describe(run: Run, entry: e.Entry) -> str:
             return f"{event.node} is taken from the front of the stack{again}"
         case e.NodeDeferred():
             return f"{event.node} waits its turn: {why_deferred(event.node, event.reason)}"
-        case e.ResultDeferred(result=result):
-            has_failed = isinstance(result, e.TaskRecorded) and result.error
-            ending = f"failed: {error_text(run, has_failed)}" if has_failed else "has finished"
+        case e.ResultDeferred():
             why = why_deferred(event.node, event.reason)
-            return f"{event.node} {ending}. That takes effect later, since {why}"
+            return (
+                f"{event.node} {ending_of(run, event.result)}. That takes effect later, since {why}"
+            )
         case e.InputDeferred():
             why = why_deferred(event.node, event.reason)
-            return f"{event.node} does not take {_fed(event.fed)} yet: {why}"
+            return f"{event.node} does not take {items_fed(event.fed)} yet: {why}"
         case e.InputDelivered():
             return (
                 f"{event.node} now takes the items that came early to {inputs_named([event.input])}"
@@ -121,7 +121,7 @@ def describe(run: Run, entry: e.Entry) -> str:
             return _task(run, event)
         case e.InputParked():
             return (
-                f"{event.node} keeps {_fed(event.fed)} at {inputs_named([event.input])} "
+                f"{event.node} keeps {items_fed(event.fed)} at {inputs_named([event.input])} "
                 f"(slot {event.slot}) and waits for {inputs_named(event.reason.missing)}"
             )
         case e.BranchEnded():
@@ -175,6 +175,12 @@ def until_what(suspended: e.RunSuspended, zone: str) -> str:
     ends = {"time": [], "callback": ["a callback comes"], "child": ["its sub-workflow ends"]}
     time = [] if suspended.until is None else [clock_time(suspended.until, zone)]
     return f"until {', or at most until '.join([*ends[suspended.awaits], *time])}"
+
+
+def ending_of(run: Run, result: e.TaskRecorded | e.NodeSkipped, remark: str = "") -> str:
+    if isinstance(result, e.TaskRecorded) and result.error:
+        return f"failed{remark}: {error_text(run, result.error)}"
+    return f"finished{remark}"
 
 
 def both_requests(run: Run, changed: r.RequestChanged) -> str:
@@ -236,7 +242,7 @@ def _call_result(run: Run, event: e.CallFinished) -> str:
     return f"was answered{unfit}: {token_counts(reply.value.tokens)}"
 
 
-def _fed(fed: Input) -> str:
+def items_fed(fed: Input) -> str:
     items = counted(fed.items.count, "item")
     if fed.source is None:
         return items
@@ -245,7 +251,7 @@ def _fed(fed: Input) -> str:
 
 
 def _why_there(event: e.NodeEnqueued) -> str:
-    given = f" with {listed([_fed(fed) for fed in event.inputs])}"
+    given = f" with {listed([items_fed(fed) for fed in event.inputs])}"
     match reason := event.reason:
         case r.StartsRun():
             return ": the run starts there"

@@ -5,6 +5,7 @@ import sys
 from ..audit.execution import execution, run_error
 from ..audit.phrases import counted, counts, duration
 from ..audit.reasons import why_held_back
+from ..audit.unfinished import branches_of
 from ..audit.words import describe, loose_ends, until_what
 from ..engine import events as e
 from ..engine import reasons
@@ -37,7 +38,16 @@ def show_progress(run: Run, entries: list[e.Entry]) -> None:
             case e.AttemptFailed():
                 _show_console(run, event.console)
                 note(f"↻ {describe(run, entry)}", "yellow")
-            case e.RunSuspended(awaits="time" | "callback") | e.RunRecovered() | e.RunForked():
+            case e.ResultDeferred(result=e.TaskRecorded(error=str())):
+                note(f"… {describe(run, entry)}", "red")
+            case e.NodeDeferred(reason=reasons.NoRoom() | reasons.JoinMayBeFed()):
+                pass  # these are routine
+            case (
+                e.NodeDeferred()
+                | e.RunSuspended(awaits="time" | "callback")
+                | e.RunRecovered()
+                | e.RunForked()
+            ):
                 note(f"… {describe(run, entry)}", "cyan")
             case _:
                 pass
@@ -63,6 +73,11 @@ def report(run: Run, db: str, as_json: bool) -> None:
 
 def status_lines(run: Run, db: str) -> list[tuple[str, str | None]]:
     """The run's status, what is wrong or left undone, and what the user can do next."""
+    branches = branches_of(run, with_waits=bool(run.state.held) or not run.state.is_resting)
+    return [*_status(run, db), *((f"Note: {line}", "yellow") for line in branches)]
+
+
+def _status(run: Run, db: str) -> list[tuple[str, str | None]]:
     state = run.state
     colour = STATUS_COLOURS.get(state.status)
     if state.held:

@@ -1,12 +1,12 @@
 """A run, as the fold of its log."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import starmap
 from typing import Self
 
 from ..engine.data import Batch, Task
 from ..engine.errors import NotFound, Refusal
-from ..engine.events import Entry, NodePopped
+from ..engine.events import Entry
 from ..engine.fold import fold
 from ..engine.lifecycle import IllegalEvent
 from ..engine.state import RunState
@@ -14,7 +14,7 @@ from ..engine.workflow import NodeName, Workflow
 from ..nodes.sdk.values import JsonObject
 from ..store.interface import Store, StoreError
 from ..store.log_format import decode_workflow, first_link, from_row
-from ..store.rows import EventRow, Identity, RunFilter, RunRow
+from ..store.rows import Identity, RunFilter, RunRow
 from .checkpoints import Snapshots
 from .payloads import READER, Payloads, Sealer
 
@@ -52,8 +52,8 @@ class Run:
 
     def replay(self, until_step: int | None = None) -> Self:
         self.skip_ahead(until_step)
-        for row in self._unseen(until_step):
-            self._apply(row)
+        for entry, link in self.unseen(until_step):
+            self.apply(entry, link)
         return self
 
     def glance(self) -> Self:
@@ -72,31 +72,25 @@ class Run:
 
     def unfold(self, until_step: int | None = None) -> Iterator[Entry]:
         """Folds the stored events that it has not seen, and yields each once it is applied."""
-        return map(self._apply, self._unseen(until_step))
+        return starmap(self.apply, self.unseen(until_step))
 
-    def steps(self, until_step: int | None = None) -> Iterator[tuple[int, NodeName]]:
-        """Folds step by step, and yields each step with its node once the state is at it."""
-        for step, rows in groupby(self._unseen(until_step), key=lambda row: row.step):
-            events = [self._apply(row).event for row in rows]
-            yield from ((step, event.node) for event in events if isinstance(event, NodePopped))
-
-    def _unseen(self, until_step: int | None) -> Iterator[EventRow]:
+    def unseen(self, until_step: int | None = None) -> Iterator[tuple[Entry, bytes]]:
+        """The stored events that it has not seen, with their hashes. Apply each before the next."""
         for row in self.store.events(self.id, self.state.seq):
             if until_step is not None and row.step > until_step:
                 return
-            yield row
+            if row.seq != self.state.seq + 1:
+                raise StoreError(f"event {self.state.seq + 1} of run {self.id} is missing")
+            yield from_row(row), row.hash
         if not self.state.seq:
             raise StoreError(f"the log of run {self.id} is missing")
 
-    def _apply(self, row: EventRow) -> Entry:
-        if row.seq != self.state.seq + 1:
-            raise StoreError(f"event {self.state.seq + 1} of run {self.id} is missing")
-        entry = from_row(row)
+    def apply(self, entry: Entry, link: bytes) -> Entry:
         try:
             fold(self.state, entry.event, entry.at)
         except (IllegalEvent, LookupError, AssertionError) as error:
-            raise StoreError(f"event {row.seq} of run {self.id} is damaged: {error}") from None
-        self.last_link = row.hash
+            raise StoreError(f"event {entry.seq} of run {self.id} is damaged: {error}") from None
+        self.last_link = link
         return entry
 
     @property

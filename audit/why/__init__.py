@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ...engine.errors import Refusal
+from ...engine.events import TaskRecorded
 from ...engine.workflow import NodeName
 from ...runs.run import Run
 from ..story import Story, Visit
@@ -30,6 +31,8 @@ def why(
     row = run.store.run(run.id)
     is_at_end = step is None or (row is not None and step >= row.summary.step)
     story = Story(run, None if is_at_end else step)
+    if step and step <= len(story.steps) and story.steps[step - 1].name == node:
+        story.see_to_its_end(story.steps[step - 1])
     return explain(story, node, step, item, output)
 
 
@@ -40,12 +43,10 @@ def explain(
     item: int | None = None,
     output: int | None = None,
 ) -> Explanation:
-    """For many questions about one story, which must end at `step` if that is given."""
-    visits = story.visits[node]
+    """For many questions about one story, which must have come to `step` if that is given."""
+    visits = _at_step(story, node, step) or story.visits[node]
     if not visits:
         story.workflow.node_named(node)
-    elif step and story.steps[-1].name == node:
-        visits = story.steps[-1:]
 
     if item is None:
         sentences = list(
@@ -58,6 +59,11 @@ def explain(
     return Explanation(story.run.id, node, step, _verdict(story, visits), sentences)
 
 
+def _at_step(story: Story, node: NodeName, step: int | None) -> list[Visit]:
+    """The visit of that step, if it is the node's. The sweep that ends a run counts as the last."""
+    return [visit for visit in story.steps[: step or 0][-1:] if visit.name == node]
+
+
 def _verdict(story: Story, visits: list[Visit]) -> Verdict:
     if not visits:
         return "did not run" if story.state.finished else "not yet"
@@ -66,6 +72,8 @@ def _verdict(story: Story, visits: list[Visit]) -> Verdict:
         return "failed" if last.task.error else "ran"
     if last.skipped:
         return "ran" if any(visit.task for visit in visits) else "skipped"
+    if result := story.state.steps[last.name].result:
+        return "failed" if isinstance(result, TaskRecorded) and result.error else "ran"
     return "under way"
 
 
@@ -84,9 +92,9 @@ def _sentences(
         yield from causes_of(story, last)
     else:
         yield from _several(story, node, visits)
-    if last.task is None and last.skipped is None:
-        yield from standing(story, is_step_told=last is story.current)
-    if not (step and story.steps[-1] is last):
+    if not last.has_ended:
+        yield from standing(story, told={node})
+    if not _at_step(story, node, step):
         yield from rounds_missed(story, node)
         if is_pending(story, node):
             yield from still_pending(story, node)
@@ -101,6 +109,7 @@ def _several(story: Story, node: NodeName, visits: list[Visit]) -> Iterator[Sent
     yield from why_several(story, node)
 
     odd = (each for each in reversed(visits) if not each.task or each.task.error or each.released)
-    if visit := next(odd, None):
+    held_back = (each for each in reversed(visits) if each.deferrals)
+    if visit := next(odd, None) or next(held_back, None):
         yield headline(story, visit)
         yield from causes_of(story, visit)

@@ -9,7 +9,7 @@ from ...engine import reasons as r
 from ...engine.workflow import Connection, NodeName
 from ...nodes.builtin.triggers import is_trigger
 from ..phrases import inputs_named
-from ..reasons import why_held
+from ..reasons import why_deferred, why_held
 from ..story import Story, Visit
 from .answer import Sentence, shortened, some_of, steps_named, stop, times
 from .outputs import did, is_error_output, is_loop, loop_output, message, outlet
@@ -46,7 +46,8 @@ class Absence:
         self._has_strayed = False
         """From then on, "its" could be taken to mean another node than the subject."""
         self._opened: set[Gap] = set()
-        self._stacked = {visit.name for visit in story.stack}
+        self._stacked = {job.node for job in story.state.stack}
+        self._fed_joins = story.fed_joins
         self.depends_on_run = False
         """A chain has ended at a node that would go on if the run did."""
 
@@ -100,7 +101,7 @@ class Absence:
         return visit if visit and visit.step > gap.after else None
 
     def _is_stuck(self, gap: Gap, name: NodeName) -> bool:
-        is_pending = name in self._stacked or name in self._story.state.waiting
+        is_pending = name in self._stacked or name in self._fed_joins
         return (gap.before is None and is_pending) or self._drop(gap, name) is not None
 
     def _drop(self, gap: Gap, name: NodeName) -> int | None:
@@ -139,9 +140,12 @@ class Absence:
         story, name = self._story, feed.source
         if gap.before is None and name in self._stacked:
             self.depends_on_run = True
-            tense = "was still on the stack when the run ended"
-            return tense if story.state.finished else "is on the stack", None, []
-        if gap.before is None and name in story.state.waiting:
+            is_past = story.state.finished is not None
+            phrase = "was still on the stack when the run ended" if is_past else "is on the stack"
+            if reason := story.state.deferred.get(name):
+                phrase += f", held back because {why_deferred(name, reason, is_past=is_past)}"
+            return phrase, None, []
+        if gap.before is None and name in self._fed_joins:
             phrase, gaps = self.still_waiting(name)
             return phrase, None, gaps
         if visit := self._visit(gap, name):
@@ -188,8 +192,9 @@ class Absence:
     def _went_elsewhere(self, visit: Visit, feed: Connection) -> str:
         if feed not in visit.workflow.outgoing[feed.source]:
             return ", before the workflow had that connection"
-        is_routed = self._story.state.routed >= len(visit.workflow.outgoing[feed.source])
-        if visit is self._story.steps[-1] and not is_routed:
+        state = self._story.state
+        is_routed = state.routed >= len(visit.workflow.outgoing[feed.source])
+        if state.handing_on and state.handing_on.step == visit.last_step and not is_routed:
             self.depends_on_run = True
             return ", and the run came no further"
         return f", but for another run of {feed.target}"
@@ -225,10 +230,12 @@ class Absence:
 
     def still_waiting(self, join: NodeName) -> tuple[str, list[Gap]]:
         story = self._story
-        slots = story.state.waiting[join]
-        missing = [index for index, lacking in enumerate(slots.lacking) if lacking]
+        slots, inputs = story.state.waiting.get(join), story.workflow.incoming[join]
+        lacking = slots.lacking if slots else [True] * len(inputs)
+        early = {each.input for each in story.state.deferred_inputs if each.node == join}
+        missing = [index for index, lacks in enumerate(lacking) if lacks and index not in early]
         gaps = [Gap(join, index, self._last_fed(join, index)) for index in missing]
-        finished, lacks = story.state.finished, inputs_named(missing)
+        finished, lacks = story.state.finished, inputs_named(missing) if missing else "its turn"
         if finished is None:
             self.depends_on_run = True
             return f"is waiting for {lacks}", gaps
@@ -236,7 +243,8 @@ class Absence:
         if not isinstance(finished.reason, r.NothingLeft | r.LastNodeFailed):
             self.depends_on_run = True
             return phrase, gaps
-        last = story.steps[-1]
+        last = story.last_in_order
+        assert last is not None
         if last.task is None or last.name == story.state.start.until:
             ended = "was skipped" if last.task is None else "was where the run was to stop"
             if isinstance(last.skipped, r.ReturnedNull):
@@ -246,7 +254,7 @@ class Absence:
                 "and after such a node no join is released"
             )
         else:
-            cause = _held(story.deferred[join])
+            cause = _held(story.unreleased[join])
         return f"{phrase}: {cause}", gaps
 
     def dropped(self, join: NodeName, step: int) -> tuple[str, list[Gap]]:

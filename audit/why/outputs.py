@@ -1,12 +1,11 @@
 """What a node did with its items, in the words of its canvas. Each phrase follows its name."""
 
-from ...engine import events as e
 from ...engine import reasons as r
-from ...engine.lifecycle import Phase
 from ...engine.workflow import Node
 from ..phrases import counted, listed
 from ..story import Story, Visit
-from ..words import error_text, until_what
+from ..unfinished import doing
+from ..words import error_text
 
 _OUTPUTS = {"if": ("true", "false"), "filter": ("kept", "discarded")}
 _LOOP_OUTPUTS = {2: ("loop", "done"), 3: ("done", "loop")}
@@ -86,21 +85,10 @@ def _skipped(reason: r.SkipReason, at: str) -> str:
 
 
 def _under_way(story: Story, visit: Visit, at: str) -> str:
-    state = story.state
-    step = state.steps[visit.name]
-    if step.phase is Phase.ASKING:
-        return f"stepped aside{at} for the nodes that it asked for"
-    if state.finished:
-        waits = (each for each in visit.events if isinstance(each, e.RunSuspended | e.RunResumed))
-        if isinstance(state.finished.reason, r.EndlessLoop):
-            return f"came up again{at}, still without the inputs that it needs"
-        was_waiting = isinstance([None, *waits][-1], e.RunSuspended)
-        return f"was still {'waiting' if was_waiting else 'running'}{at} when the run ended"
-    if step.suspended:
-        return f"is waiting{at} {until_what(step.suspended, story.run.timezone)}"
-    if state.held:
-        return f"is held{at}"
-    return f"is pausing{at} before its next try" if step.retry_at else f"is running{at}"
+    finished = story.state.finished
+    if finished and finished.reason == r.EndlessLoop(visit.name):
+        return f"came up again{at}, still without the inputs that it needs"
+    return doing(story.run, story.state.steps[visit.name], at)
 
 
 def _gave(visit: Visit, at: str) -> str:

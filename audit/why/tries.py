@@ -31,10 +31,8 @@ def course_of(story: Story, visit: Visit) -> Iterator[str]:
         if index is not None and visit.items_in > 1:
             yield f"It failed on item {index}, counting from 0."
     yield from _interruptions(visit)
-    if visit is story.current and isinstance(story.state.held, r.CallsInDoubt):
-        yield from _doubts(story)
-    if visit is story.current and isinstance(story.state.held, r.RequestChanged):
-        yield f"{both_requests(story.run, story.state.held)}."
+    if not visit.has_ended:
+        yield from _hold(story, visit)
     yield from _waits(visit)
     yield from conversation_of(story, visit)
     if visit.handling == "run":
@@ -56,8 +54,8 @@ def _all(visit: Visit, kind: type[Kind]) -> list[Kind]:
 
 def _interruptions(visit: Visit) -> Iterator[str]:
     for forked in _all(visit, e.RunForked)[-1:]:
-        again = counted(len(forked.repeat), "call")
-        calls = f", with only {again} made again" if forked.repeat else ""
+        repeat = forked.repeats.get(visit.name, forked.repeat)
+        calls = f", with only {counted(len(repeat), 'call')} made again" if repeat else ""
         yield f"Run {forked.origin} had come this far, and {forked.by} took it up from here{calls}."
     if deaths := sum(each.lost_owner is not None for each in _all(visit, e.RunRecovered)):
         doubtful = sum(each.again == "in doubt" for each in _all(visit, e.CallStarted))
@@ -68,14 +66,18 @@ def _interruptions(visit: Visit) -> Iterator[str]:
         )
 
 
-def _doubts(story: Story) -> Iterator[str]:
+def _hold(story: Story, visit: Visit) -> Iterator[str]:
     """What the operator must look up on the other side, before releasing or canceling the run."""
-    calls = [
-        call.started
-        for call in story.state.step_in_hold(
-            getattr(story.state.held, "node", None)
-        ).journal.in_doubt
-    ]
+    held = story.state.held
+    if not isinstance(held, r.CallsInDoubt | r.RequestChanged):
+        return
+    step = story.state.step_in_hold(held.node)
+    if step.node != visit.name:
+        return
+    if isinstance(held, r.RequestChanged):
+        yield f"{both_requests(story.run, held)}."
+        return
+    calls = [call.started for call in step.journal.in_doubt]
     for call in calls[:MAX_LISTED]:
         key = f", with the idempotency key {call.key}" * (call.nature in ("keyed", None))
         request = request_named(story.run.payloads, call.request)
@@ -127,7 +129,7 @@ def _retried(story: Story, visit: Visit, failures: list[e.AttemptFailed]) -> Ite
         if isinstance(last.reason, r.ItemsFailed):
             how = f"returned {counted(last.reason.count, 'failed item')}"
         yield stop(f"Try {count} {how}: {message(story, last.error)}")
-        if visit.task is None and visit.skipped is None:
+        if not visit.has_ended:
             yield f"Retry On Fail allows {allowed} tries."
         elif count + 1 < allowed:
             yield f"Retry On Fail is on, so it was tried again, and try {count + 1} succeeded."

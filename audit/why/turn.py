@@ -12,6 +12,7 @@ from .absence import Absence
 from .answer import Sentence, stop
 from .loops import ignored_lists, list_ignored
 from .outputs import did, outlet
+from .parallel import beside_others
 from .tries import course_of
 
 
@@ -29,6 +30,7 @@ def causes_of(story: Story, visit: Visit) -> Iterator[Sentence]:
     own = [*_handling(story, visit), *course_of(story, visit)]
     yield from (Sentence(text, visit.name, visit.last_step) for text in own)
     yield from feeding(story, visit)
+    yield from beside_others(story, visit)
     yield from order(story, visit)
     absence = Absence(story, visit.name)
     yield from absence.explain(absence.gaps_of(visit))
@@ -37,7 +39,9 @@ def causes_of(story: Story, visit: Visit) -> Iterator[Sentence]:
 
 
 def _handling(story: Story, visit: Visit) -> Iterator[str]:
-    if story.forked and visit.last_step <= story.forked[0]:
+    step = story.state.steps.get(visit.name)
+    is_at_work = visit in story.open and step is not None and step.result is None
+    if story.forked and visit.last_seq < story.forked[0] and not is_at_work:
         yield f"That step is a copy from run {story.forked[1].origin}, and was not taken again."
     if visit.handling == "reused" and (reuse := story.state.start.reuse):
         yield f"It is unchanged since run {reuse.run} and was fed the same, so that result stands."
@@ -108,9 +112,11 @@ def feeding(story: Story, visit: Visit) -> Iterator[Sentence]:
             text = f"It got {given(story, visit)}."
     yield Sentence(text, story.steps[visit.fed_at - 1].name, visit.fed_at)
     if visit.released:
+        cause = f"after step {visit.fed_at} nothing else was left to run"
+        if visit.released.is_early:
+            cause = "none of the branches that were still under way could feed it"
         text = (
-            f"It did not wait longer for {inputs_named(visit.released.missing)}, "
-            f"because after step {visit.fed_at} nothing else was left to run."
+            f"It did not wait longer for {inputs_named(visit.released.missing)}, because {cause}."
         )
         yield Sentence(text, visit.name, visit.step or None)
 
@@ -127,9 +133,9 @@ def _how_it_began(story: Story) -> str:
 
 def order(story: Story, visit: Visit) -> Iterator[Sentence]:
     """Why it came before or after the other nodes that the same step fed."""
-    if not _is_routed(visit):
-        return
     siblings = [each for each in story.fed_at[visit.fed_at] if _is_routed(each)]
+    if visit not in siblings:
+        return
     place = siblings.index(visit)
     earlier, later = siblings[:place], siblings[place + 1 :]
     if visit.enqueued.end == "back":
@@ -138,8 +144,12 @@ def order(story: Story, visit: Visit) -> Iterator[Sentence]:
     if later and later[0].name != visit.name:
         yield _behind(visit, later[0])
     if earlier and (sibling := earlier[-1]).name != visit.name:
-        text = f"It comes before its sibling {sibling.name}, because it {_ahead(visit, sibling)}."
+        text = f"{_comes(visit)} before its sibling {sibling.name}, because it {_ahead(visit, sibling)}."
         yield Sentence(text, sibling.name, sibling.step or None)
+
+
+def _comes(visit: Visit) -> str:
+    return "In n8n's order it comes" if visit.is_parallel else "It comes"
 
 
 def _is_routed(visit: Visit) -> bool:
@@ -152,19 +162,19 @@ def _ahead(first: Visit, second: Visit) -> str:
 
 def _behind(visit: Visit, sibling: Visit) -> Sentence:
     branch = ""
-    if visit.step > sibling.last_step + 1 > 1:
+    if visit.step > sibling.last_step + 1 > 1 and not visit.is_parallel:
         branch = f" and all that follows from it (steps {sibling.step} to {visit.step - 1})"
     elif sibling.step:
         branch = f" (step {sibling.step})"
     text = (
-        f"It comes after its sibling {sibling.name}{branch}, "
+        f"{_comes(visit)} after its sibling {sibling.name}{branch}, "
         f"because {sibling.name} {_ahead(sibling, visit)}."
     )
     return Sentence(text, sibling.name, sibling.step or None)
 
 
 def _in_v0(story: Story, visit: Visit, later: list[Visit]) -> Iterator[Sentence]:
-    if visit.step > visit.fed_at + 1:
+    if visit.step > visit.fed_at + 1 and not visit.is_parallel:
         before = story.steps[visit.step - 2]
         text = (
             f"It comes after {before.name} (step {visit.step - 1}), "
@@ -173,7 +183,7 @@ def _in_v0(story: Story, visit: Visit, later: list[Visit]) -> Iterator[Sentence]
         yield Sentence(text, before.name, visit.step - 1)
     elif visit.step and (sibling := next((e for e in later if e.name != visit.name), None)):
         text = (
-            f"It comes before its sibling {sibling.name}, "
+            f"{_comes(visit)} before its sibling {sibling.name}, "
             "because execution order v0 takes connections in the order of the file."
         )
         yield Sentence(text, sibling.name, sibling.step or None)

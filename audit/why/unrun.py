@@ -1,15 +1,17 @@
 """A node that has not been taken from the stack, or has more to come."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ...engine import reasons as r
 from ...engine.workflow import NodeName
 from ...nodes.builtin.triggers import is_trigger
+from ..phrases import counted
 from ..reasons import why_finished, why_held_back
 from ..story import Story
 from .absence import Absence, Gap
-from .answer import Sentence, some_of, steps_named, stop
+from .answer import MAX_LISTED, Sentence, some_of, steps_named, stop
 from .outputs import did, kind, message
+from .parallel import still_deferred
 from .turn import given, order
 
 
@@ -44,26 +46,28 @@ def why_not(story: Story, name: NodeName) -> Iterator[Sentence]:
 
 
 def is_pending(story: Story, name: NodeName) -> bool:
-    stacked = (visit.name for visit in story.stack if not visit.step)
-    return name in story.state.waiting or name in stacked
+    stacked = (job.node for job in story.state.stack if not job.continues)
+    return name in story.fed_joins or name in stacked
 
 
 def still_pending(story: Story, name: NodeName) -> Iterator[Sentence]:
     subject = "Another run of it" if story.visits[name] else "It"
-    stack = list(story.stack)
+    stack = story.stack
     if visit := next((each for each in stack if each.name == name and not each.step), None):
         ahead = [each.name for each in stack[: stack.index(visit)]]
         place = f"on the stack, behind {some_of(ahead)}" if ahead else "next on the stack"
         verb = "was" if story.state.finished else "is"
         text = f"{subject} {verb} {place}, with {given(story, visit)}."
         yield Sentence(text, name, visit.fed_at or None)
+        yield from still_deferred(story, name)
         if not story.visits[name]:
             yield from order(story, visit)
-        yield from standing(story, is_step_told=story.state.node == name)
+        yield from standing(story, told={name})
     else:
         absence = Absence(story, name)
         phrase, gaps = absence.still_waiting(name)
         yield Sentence(f"{subject} {phrase}.", name)
+        yield from still_deferred(story, name)
         yield from _with_standing(story, absence, gaps)
 
 
@@ -71,29 +75,33 @@ def _with_standing(story: Story, absence: Absence, gaps: list[Gap]) -> Iterator[
     chain = absence.explain(gaps)
     yield from chain
     if absence.depends_on_run:
-        told = {(sentence.node, sentence.step) for sentence in chain if sentence.step}
-        yield from standing(story, is_step_told=(story.state.node, story.state.pops) in told)
+        steps = {sentence.step for sentence in chain}
+        yield from standing(
+            story, told={each.name for each in story.open if each.last_step in steps}
+        )
 
 
-def standing(story: Story, *, is_step_told: bool = False) -> Iterator[Sentence]:
-    """Why the run has come no further."""
-    state, current = story.state, story.current
-    step = state.pops or None
+def standing(story: Story, told: Collection[NodeName]) -> Iterator[Sentence]:
+    """Why the run has come no further. What the nodes in `told` are doing has been said."""
+    state, open_now = story.state, story.open
+    is_in_step = all(visit.last_step == state.pops for visit in open_now)
+    when = f"at step {state.pops}" if is_in_step else f"after {counted(state.pops, 'step')}"
+    step = open_now[0].last_step if open_now else state.pops or None
     if finished := state.finished:
         cause = why_finished(finished.reason)
         if isinstance(finished.reason, r.NodeFailed) and finished.error:
-            if is_step_told:
+            if finished.reason.node in told:
                 return
             cause += f": {message(story, finished.error)}"
-        yield Sentence(
-            stop(f"The run ended at step {state.pops}, because {cause}"), state.node, step
-        )
+        yield Sentence(stop(f"The run ended {when}, because {cause}"), state.node, step)
     elif state.held:
-        text = f"The run is held at step {state.pops}, because {why_held_back(state.held)}."
+        text = f"The run is held {when}, because {why_held_back(state.held)}."
         yield Sentence(text, state.node, step)
-    elif current and not is_step_told:
-        text = f"The run is at step {state.pops}, where {current.name} {did(story, current)}."
-        yield Sentence(text, current.name, step)
+    else:
+        for visit in [each for each in open_now if each.name not in told][:MAX_LISTED]:
+            where = f"The run is {when}" if is_in_step else f"Step {visit.last_step} is open"
+            text = stop(f"{where}, where {visit.name} {did(story, visit)}")
+            yield Sentence(text, visit.name, visit.last_step)
 
 
 def _unasked(story: Story, host: NodeName, port: str) -> Sentence:

@@ -24,6 +24,7 @@ MAX_VALUE_LENGTH = 120
 
 _DIFFERENCES: dict[diffs.Kind, str] = {
     "order": "in which node came next",
+    "nodes": "in which nodes ran",
     "input": "in what the node was fed",
     "outcome": "in how the node ended",
     "data": "in what the node gave",
@@ -87,7 +88,8 @@ def diff(first: str, second: str, db: str, as_json: bool) -> None:
 def _difference_lines(difference: diffs.Difference) -> Iterator[str]:
     parting = difference.parting
     if parting is None:
-        same = "order and data" if difference.compares_data else "order and numbers of items"
+        same = "order" if difference.compares_order else "nodes"
+        same += " and data" if difference.compares_data else " and numbers of items"
         yield f"The runs are the same in {same}, over {counted(difference.same_steps, 'step')}."
     else:
         yield f"The runs part at step {parting.step}, {_DIFFERENCES[parting.kind]}."
@@ -95,6 +97,8 @@ def _difference_lines(difference: diffs.Difference) -> Iterator[str]:
         yield f"  B ({difference.b}): {parting.b}"
         yield from _change_lines("The data differs:", parting.changes)
         yield from _change_lines("The workflow differs there:", parting.edits)
+    if not difference.compares_order:
+        yield "The order of steps was not compared, since branches could run in parallel."
     if not difference.compares_data:
         yield "The items themselves were not compared, since a run has been erased."
 

@@ -2,11 +2,13 @@
 
 import click
 
+from ...audit import steps
 from ...audit.execution import execution
 from ...audit.listing import is_about, listed_entry
 from ...audit.model_calls import lines_of, recorded_with, usage_of
 from ...audit.phrases import clock_time, counts, duration
 from ...audit.trace import stack_text, trace, waiting_counts, waiting_text
+from ...audit.unfinished import branches_of
 from ...audit.words import describe, error_text
 from ...engine.data import Task
 from ...engine.events import Entry
@@ -80,7 +82,7 @@ def history(
 
         def print_news() -> bool:
             nonlocal is_known
-            for entry in run.unfold():
+            for entry in steps.history(run):
                 is_known = is_known or node in run.workflow.nodes  # in any of its versions
                 if is_about(entry, node, step):
                     _print_entry(run, entry, as_json)
@@ -121,19 +123,32 @@ def replay(run_name: str, step: int | None, as_trace: bool, db: str, as_json: bo
         elif as_json:
             print_json(execution(run.replay(step)))
         else:
-            _print_state(run.replay(step))
+            _print_state(run.replay(step), step)
 
 
-def _print_state(run: Run) -> None:
+def _print_state(run: Run, step: int | None) -> None:
     state = run.state
     say(f"Run {run.id} at step {state.pops} ({state.status})")
     say(f"stack    {stack_text([job.node for job in state.pending])}")
     say(f"waiting  {waiting_text(waiting_counts(state))}")
-    task = state.last_task
-    if task is None or task.step != state.pops:
+    for line in branches_of(run):
+        say(f"branch   {line}")
+    is_at_end = step is None and state.status == "success" and state.ends_with_task
+    task = state.last_task if is_at_end else _task_of_latest_step(run)
+    if task is None:
         return
     if task.error:
         say(f"{task.node} failed: {error_text(run, task.error)}", "red")
     for index, batch in enumerate(task.outputs):
         say(f"{task.node}, output {index + 1}:" if len(task.outputs) > 1 else f"{task.node} gave:")
         print_json([item.json for item in run.payloads.items(batch)])
+
+
+def _task_of_latest_step(run: Run) -> Task | None:
+    """It folds on while that step is open, as it may be after other steps have begun."""
+    state, entries = run.state, run.unfold()
+    number = state.pops
+    while any(step.last_number == number for step in state.active) and next(entries, None):
+        pass
+    latest = (tasks[-1] for tasks in state.tasks.values())
+    return next((task for task in latest if task.step == number), None)

@@ -68,8 +68,8 @@ def test_stepping_back_in_a_long_run_folds_little_of_it(api, monkeypatch):
     monkeypatch.setattr(bookmarks, "MIN_EVENTS_BETWEEN", 100)
     name = api.ran(PILING, input=numbered(150))
     outline = api("GET", f"/runs/{name}/outline")
-    folded, apply = [], Run._apply
-    monkeypatch.setattr(Run, "_apply", lambda run, row: folded.append(row) or apply(run, row))
+    folded, apply = [], Run.apply
+    monkeypatch.setattr(Run, "apply", lambda *given: folded.append(given) or apply(*given))
     api("GET", f"/runs/{name}/moment?step={outline['run']['steps'] - 20}")
     assert 0 < len(folded) < outline["seq"] / 5
 

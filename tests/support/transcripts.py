@@ -5,6 +5,7 @@ import re
 import threading
 from contextlib import AsyncExitStack
 
+from stepfold.audit.steps import history
 from stepfold.audit.trace import trace
 from stepfold.audit.verify import verify
 from stepfold.engine.events import UNFINISHED, Callback, RunForked
@@ -133,7 +134,7 @@ class _Play:
         lines = [str(line) for line in trace(first, None)]
         for number, run in enumerate(runs):
             assert verify(store, run.id).faults == []
-            lines += ["", *([f"{run.id}:"] if number else []), *_history(run)]
+            lines += ["", *([f"{run.id}:"] if number else []), *_history(store, run)]
         lines += ["", *self._requests()] if self._answered else []
         assert not store.runs(RunFilter(UNFINISHED[:2])), "a run has not come to rest"
 
@@ -154,9 +155,10 @@ class _Play:
             yield f"{line}: {reply}"
 
 
-def _history(run):
+def _history(store, run):
     """Without the routine events, and without those that a fork has copied."""
-    told = list(zip(run.entries, run.history, strict=True))
+    entries = history(Run(store, store.run(run.id).identity))
+    told = list(zip(entries, run.history, strict=True))
     forks = [at for at, (entry, _) in enumerate(told) if isinstance(entry.event, RunForked)]
     return [
         f"step {entry.step:<2} {text}"

@@ -1,0 +1,63 @@
+"""Tells which step an event belongs to.
+
+The log stores with each event how many steps had begun by then. While one step is open at a time,
+that is the event's own step. Where branches run in parallel, the event may be of an earlier one.
+"""
+
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from ..engine import events as e
+from ..engine import reasons as r
+from ..engine.data import Input
+from ..engine.lifecycle import STEP_EVENTS
+from ..engine.state import RunState
+from ..engine.workflow import NodeName
+from ..runs.run import Run
+
+
+def history(run: Run, until_step: int | None = None) -> Iterator[e.Entry]:
+    """As `Run.unfold`, but each entry has the step that it belongs to."""
+    for entry, link in run.unseen(until_step):
+        step = step_of(run.state, entry.event)
+        run.apply(entry, link)
+        yield entry if step is None else structs.replace(entry, step=step)
+
+
+def step_of(state: RunState, event: e.Event) -> int | None:
+    """`state` is that before the event. None stands for the latest step."""
+    match event:
+        case e.NodePopped() | e.NodeEnqueued(reason=r.Released() | r.InputsNotReady()):
+            return None
+        case (
+            e.NodeEnqueued(reason=r.AskedFor(by=node))
+            | e.NodeEnqueued(node=node, reason=r.AwaitsAnswers())
+            | e.RunHeld(reason=r.CallsInDoubt(node=str(node)) | r.RequestChanged(node=str(node)))
+        ):
+            return _open_step(state, node)
+        case e.NodeEnqueued(reason=r.JoinComplete(last_input=last)):
+            return _giving_step(state, event.inputs[last])
+        case e.InputParked() | e.InputDeferred():
+            return _giving_step(state, event.fed)
+        case e.InputDelivered():
+            deferred = (each for each in state.deferred_inputs if each.node == event.node)
+            first = min(deferred, key=lambda each: each.rank, default=None)
+            return first and _giving_step(state, first.fed)
+        case e.NodeEnqueued() | e.BranchEnded():
+            return state.handing_on and state.handing_on.step
+        case _:
+            is_of_a_step = type(event) in STEP_EVENTS
+            return _open_step(state, getattr(event, "node", "")) if is_of_a_step else None
+
+
+def _open_step(state: RunState, node: NodeName) -> int | None:
+    step = state.steps.get(node)
+    return step and step.last_number
+
+
+def _giving_step(state: RunState, fed: Input) -> int | None:
+    if fed.source is None:
+        return None
+    tasks = state.tasks.get(fed.source.node, ())
+    return tasks[fed.source.run_index].step if fed.source.run_index < len(tasks) else None
