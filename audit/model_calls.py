@@ -13,9 +13,7 @@ from ..nodes.sdk.values import JsonObject, stringify
 from ..runs.payloads import Payloads
 from ..runs.run import Run
 from ..store.log_format import from_row
-from .phrases import counted
-
-MAX_QUOTED = 300
+from .phrases import counted, one_line
 
 Reply = Exchange[Completion]
 
@@ -28,8 +26,7 @@ class Line(Struct, frozen=True):
 
     @property
     def brief(self) -> str:
-        text = " ".join(self.text.split())
-        return f"{self.speaker}: {text[:MAX_QUOTED]}{'…' * (len(text) > MAX_QUOTED)}"
+        return f"{self.speaker}: {one_line(self.text)}"
 
 
 def prompt_of(payloads: Payloads, request: Digest) -> Prompt:

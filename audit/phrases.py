@@ -13,6 +13,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def clipped(text: str, length: int = 2000) -> str:
+    return text if len(text) <= length else f"{text[:length]}…"
+
+
+def one_line(text: str) -> str:
+    """Someone else's text, such as an error or a prompt, made fit to stand in a sentence."""
+    return clipped(" ".join(text.split()), 300)
+
+
 def listed(words: Sequence[object]) -> str:
     *first, last = map(str, words)
     return f"{', '.join(first)} and {last}" if first else last

@@ -6,6 +6,7 @@ import msgspec
 
 from ..engine.data import Digest
 from ..runs.payloads import ERASED_TEXT, Payloads
+from .phrases import clipped
 
 MAX_QUOTED = 200
 
@@ -29,5 +30,4 @@ def request_named(payloads: Payloads, request: Digest) -> str:
 
 
 def _quoted(data: bytes) -> str:
-    text = data[: 4 * MAX_QUOTED].decode(errors="ignore")
-    return text[:MAX_QUOTED] + "…" * (len(text) > MAX_QUOTED)
+    return clipped(data[: 4 * MAX_QUOTED].decode(errors="ignore"), MAX_QUOTED)

@@ -25,6 +25,13 @@ def history(run: Run, until_step: int | None = None) -> Iterator[e.Entry]:
         yield entry if step is None else structs.replace(entry, step=step)
 
 
+def is_over(state: RunState, step: int) -> bool:
+    """Whether no more events can belong to it, given that the last one did not."""
+    in_hand = [each.last_number for each in state.steps.values()]
+    in_hand += [state.handing_on.step] if state.handing_on else []
+    return state.step > step and step not in in_hand and not state.deferred_inputs
+
+
 def step_of(state: RunState, event: e.Event) -> int | None:
     """`state` is that before the event. None stands for the latest step."""
     match event:

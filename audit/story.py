@@ -44,6 +44,7 @@ class Visit(Struct, eq=False):
     """Each `NodeDeferred` that held it back."""
     beside: "list[Visit]" = []
     """Those that were open when it began."""
+    result_deferred: r.ResultReason | None = None
 
     @property
     def name(self) -> NodeName:
@@ -96,8 +97,8 @@ class Story:
         """Why the last sweep that looked at each join left it waiting."""
         self.dropped: defaultdict[NodeName, list[int]] = defaultdict(list)
         """The steps after which a join's slot was dropped."""
-        self.deferrals: defaultdict[NodeName, list[e.Entry]] = defaultdict(list)
-        """Each `NodeDeferred` since the node last began."""
+        self.join_deferrals: defaultdict[NodeName, list[e.Entry]] = defaultdict(list)
+        """Each `NodeDeferred` of a join that is still in the waiting area."""
         self.early_inputs: dict[tuple[NodeName, Input], e.InputDeferred] = {}
         self.last_in_order: Visit | None = None
         """Of those that have ended, the last in n8n's order."""
@@ -164,8 +165,12 @@ class Story:
                 self._pop(entry, event)
             case _ if type(event) in STEP_EVENTS:
                 self._note_in_step(entry, self.steps[entry.step - 1])
+            case e.NodeDeferred(reason=r.JoinMayBeFed()):
+                self.join_deferrals[event.node].append(entry)
             case e.NodeDeferred():
-                self.deferrals[event.node].append(entry)
+                job = next(job for job in self.state.stack if job.node == event.node)
+                if not job.continues:
+                    self._stacked[id(job.inputs)].deferrals.append(entry)
             case e.InputDeferred():
                 self.early_inputs[event.node, event.fed] = event
             case e.InputParked():
@@ -176,7 +181,7 @@ class Story:
                 self.unreleased[event.node] = event.reason
             case e.SlotDropped():
                 self.dropped[event.node].append(self.state.pops)
-                self.deferrals.pop(event.node, None)
+                self.join_deferrals.pop(event.node, None)
             case e.RunForked() | e.RunRecovered() | e.WorkflowChanged():
                 self._note_in_open_steps(entry)
             case _:
@@ -191,6 +196,7 @@ class Story:
         fed_at = min(entry.step, self.state.pops)  # a sweep counts with the step that follows it
         position = self.workflow.nodes[event.node].position
         visit = Visit(event, fed_at, self.workflow, position, self._released)
+        visit.deferrals = self.join_deferrals.pop(event.node, [])
         self._stacked[id(event.inputs)], self._released = visit, None
         # A join that takes an input late is no sibling of the others that the step has fed.
         if self.state.handing_on or not isinstance(event.reason, r.JoinComplete):
@@ -203,7 +209,6 @@ class Story:
         else:
             visit = self._stacked.pop(id(step.job.inputs))
             visit.step, visit.first_seq, visit.began_at = entry.step, entry.seq, entry.at
-            visit.deferrals = self.deferrals.pop(event.node, [])
             others = event.reason.nodes if event.reason else ()
             visit.beside = [self.visits[name][-1] for name in others]
             self.visits[event.node].append(visit)
@@ -211,18 +216,19 @@ class Story:
         self.steps.append(visit)
 
     def _note_in_step(self, entry: e.Entry, visit: Visit) -> None:
-        was_done = isinstance([None, *visit.events[-1:]][-1], e.ResultDeferred)
+        if visit.result_deferred is None:
+            visit.last_seq = entry.seq
         match event := entry.event:
             case e.AttemptStarted():
-                visit.handling = event.handling
+                visit.handling, visit.result_deferred = event.handling, None
+            case e.ResultDeferred():
+                visit.result_deferred = event.reason
             case e.TaskRecorded():
                 visit.task = event
             case e.NodeSkipped():
                 visit.skipped = event.reason
             case _:
                 visit.events.append(event)
-        if not was_done:
-            visit.last_seq = entry.seq
         if visit.has_ended and self.state.mark("step") == self.state.origin:
             self.last_in_order = visit
 

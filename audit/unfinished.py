@@ -1,13 +1,15 @@
 """Puts into words what a run has in hand: its open steps, and what waits its turn."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from ..engine.lifecycle import Phase
 from ..engine.state import Step
+from ..engine.workflow import NodeName
 from ..runs.run import Run
-from .phrases import inputs_named
+from .phrases import counted, inputs_named
 from .reasons import why_deferred
-from .words import ending_of, items_fed, until_what
+from .words import ending_of, until_what
 
 
 def is_parallel(run: Run) -> bool:
@@ -20,7 +22,7 @@ def doing(run: Run, step: Step, at: str = "") -> str:
     state = run.state
     if step.phase is Phase.ASKING:
         return f"stepped aside{at} for the nodes that it asked for"
-    if step.result and step.phase is Phase.DONE:
+    if step.result and not _has_ended_run(run, step):
         then = "the run ended before its turn came" if state.finished else "that waits its turn"
         return ending_of(run, step.result, f"{at}, but {then}")
     if step.result:
@@ -35,19 +37,29 @@ def doing(run: Run, step: Step, at: str = "") -> str:
     return f"is pausing{at} before its next try" if step.retry_at else f"is running{at}"
 
 
+def _has_ended_run(run: Run, step: Step) -> bool:
+    """A step that fails stays open when its task is recorded, so that a retry can take it again."""
+    return run.state.last_task is not None and run.state.last_task.step == step.last_number
+
+
 def branches_of(run: Run, *, with_waits: bool = True) -> Iterator[str]:
     """A line for each, unless the run takes one step at a time, when the stack says it all."""
     state = run.state
     if not is_parallel(run):
         return
     for step in state.active:
-        has_ended_run = step.result and step.phase is not Phase.DONE
-        if not has_ended_run and (with_waits or not step.suspended):
+        if not _has_ended_run(run, step) and (with_waits or not step.suspended):
             yield f"{step.node} {doing(run, step, f' at step {step.last_number}')}"
-    if state.finished:
-        return
-    for node, reason in state.deferred.items():
-        yield f"{node} waits its turn: {why_deferred(node, reason)}"
-    for each in state.deferred_inputs:
-        port = inputs_named([each.input])
-        yield f"{each.node} has {items_fed(each.fed)} at {port}, ahead of their turn"
+    if not state.finished:
+        yield from map(" ".join, waiting_their_turn(run))
+
+
+def waiting_their_turn(run: Run) -> Iterator[tuple[NodeName, str]]:
+    """Each node that is held back or has items that are, with words to follow its name."""
+    for node, reason in run.state.deferred.items():
+        yield node, f"waits its turn: {why_deferred(node, reason)}"
+    early = Counter[tuple[NodeName, int]]()
+    for each in run.state.deferred_inputs:
+        early[each.node, each.input] += each.fed.items.count
+    for (node, index), count in early.items():
+        yield node, f"has {counted(count, 'item')} at {inputs_named([index])} that came early"

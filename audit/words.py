@@ -60,7 +60,9 @@ def describe(run: Run, entry: e.Entry) -> str:
         case e.WorkflowChanged():
             return f"Moved to version {event.workflow[:8]} of its workflow by {event.by}"
         case e.NodeEnqueued():
-            return f"{event.node} goes to the {event.end} of the stack{_why_there(event)}"
+            # Beside other branches, the front is only that of the node's own branch.
+            where = f"to the {event.end} of" if run.workflow.max_parallel == 1 else "on"
+            return f"{event.node} goes {where} the stack{_why_there(event)}"
         case e.NodePopped():
             again = f", for its run {event.run_index + 1}" if event.run_index else ""
             if event.reason:

@@ -15,8 +15,8 @@ from ..nodes.sdk.values import JsonObject
 from ..store.interface import Store, StoreError
 from ..store.log_format import decode_workflow, first_link, from_row
 from ..store.rows import Identity, RunFilter, RunRow
-from .checkpoints import Snapshots
 from .payloads import READER, Payloads, Sealer
+from .snapshots import Snapshot, Snapshots, readable
 
 
 def find_run(store: Store, given: str) -> RunRow:
@@ -63,12 +63,19 @@ class Run:
 
     def skip_ahead(self, until_step: int | None = None, *, with_tasks: bool = True) -> None:
         """To the last snapshot up to that step, if nothing has been folded yet."""
-        if self.state.seq or not (rows := self.store.snapshots(self.id, until_step)):
-            return
-        event = next(self.store.events(self.id, rows[-1].seq - 1), None)
-        is_of_this_log = event and event.hash == rows[-1].hash
-        if is_of_this_log and (state := self.snapshots.restore(rows, with_tasks=with_tasks)):
-            self.state, self.last_link = state, rows[-1].hash
+        rows = [] if self.state.seq else self.store.snapshots(self.id, until_step)
+        if stored := list(readable(rows if with_tasks else rows[-1:])):
+            self.restore(stored, with_tasks=with_tasks)
+
+    def restore(self, snapshots: Sequence[Snapshot], *, with_tasks: bool = True) -> bool:
+        """Takes the state of the last of them, unless that cannot be used."""
+        last = max(snapshots, key=lambda each: each.seq)
+        event = next(self.store.events(self.id, last.seq - 1), None)
+        if event is None or event.hash != last.link:
+            return False
+        if state := self.snapshots.restore(last, snapshots, with_tasks=with_tasks):
+            self.state, self.last_link = state, last.link
+        return state is not None
 
     def unfold(self, until_step: int | None = None) -> Iterator[Entry]:
         """Folds the stored events that it has not seen, and yields each once it is applied."""

@@ -17,7 +17,6 @@ from ...nodes.sdk.items import File
 from ...runs.payloads import MissingPayload, Payloads
 from ...store.log_format import DIGEST_PATTERN
 
-MAX_LINE = 2000
 MAX_ITEM_BYTES = 20_000
 MAX_PAYLOAD_BYTES = 200_000
 MAX_FORMATTED_BYTES = 4_000_000
@@ -67,10 +66,6 @@ class Contents(Struct):
 class _StoredItem(Struct, gc=False):
     json: Raw
     binary: dict[str, File] = {}
-
-
-def clipped(text: str) -> str:
-    return text if len(text) <= MAX_LINE else f"{text[:MAX_LINE]}…"
 
 
 def excerpt(data: bytes, max_bytes: int = MAX_PAYLOAD_BYTES) -> Excerpt:

@@ -11,7 +11,10 @@ from ...engine.events import NodePopped, Status
 from ...engine.order.waiting import Slots
 from ...nodes.sdk.values import JsonObject
 from ..listing import listed_entry
-from .bookmarks import Log
+from ..phrases import clipped
+from ..steps import history
+from ..unfinished import doing, waiting_their_turn
+from .log import Log
 
 MAX_STACK = 100
 MAX_SLOTS = 50
@@ -21,6 +24,17 @@ MAX_EVENTS = 200
 class Stacked(Struct):
     node: str
     items: Annotated[list[int], Meta(description="How many each input has.")]
+    step: Annotated[int | None, Meta(description="Set if it has begun and not ended.")]
+
+
+class Remark(Struct):
+    node: str
+    text: Annotated[str, Meta(description="It follows the node's name.")]
+
+
+class OpenStep(Remark):
+    step: int
+    failed: bool
 
 
 class Parked(Struct):
@@ -48,13 +62,16 @@ class Moment(Struct, rename="camel"):
     node: Annotated[str | None, Meta(description="The one that this step took from the stack.")]
     status: Status
     version: Annotated[str, Meta(description="That of the canvas.")]
-    current: Annotated[str | None, Meta(description="The node that has begun and not ended.")]
+    seq: Annotated[int, Meta(description="That of the last event before the next step began.")]
+    current: Annotated[str | None, Meta(description="The first node of `open`.")]
+    open: Annotated[list[OpenStep], Meta(description="Those that have begun and not ended.")]
+    deferred: Annotated[list[Remark], Meta(description="What waits its turn, and why.")]
     stack: Annotated[list[Stacked], Meta(description=f"The first {MAX_STACK}, from the front.")]
     stack_size: int
     stacked: Annotated[list[str], Meta(description="Every node that is on the stack, once.")]
     waiting: list[Join]
     ran: list[Standing]
-    events: Annotated[list[JsonObject], Meta(description="The step's, as `history` lists them.")]
+    events: Annotated[list[JsonObject], Meta(description="Until the next step, as in `history`.")]
     more_events: Annotated[bool, Meta(description=f"It has over {MAX_EVENTS}.")]
 
 
@@ -64,16 +81,23 @@ def moment(log: Log, step: int | None) -> Moment:
     state, pending = run.state, run.state.pending
     # A live run may have gone on since it was folded.
     known = log.at(state.pops - 1)
-    entries = list(islice(known.unfold(), min(state.seq - known.state.seq, MAX_EVENTS)))
+    entries = list(islice(history(known), min(state.seq - known.state.seq, MAX_EVENTS)))
     popped = (each.event.node for each in entries if isinstance(each.event, NodePopped))
+    open_steps = {id(each.job): each.last_number for each in state.active}
     return Moment(
         step=state.pops,
         node=next(popped, state.node),
         status=state.status,
         version=run.workflow_hash,
+        seq=state.seq,
         current=state.node if state.active else None,
+        open=[
+            OpenStep(each.node, clipped(doing(run, each)), each.last_number, each.has_failed)
+            for each in state.active
+        ],
+        deferred=[Remark(*each) for each in islice(waiting_their_turn(run), MAX_STACK)],
         stack=[
-            Stacked(job.node, [fed.items.count for fed in job.inputs])
+            Stacked(job.node, [fed.items.count for fed in job.inputs], open_steps.get(id(job)))
             for job in pending[:MAX_STACK]
         ],
         stack_size=len(pending),

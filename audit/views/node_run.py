@@ -16,9 +16,10 @@ from ...nodes.sdk.moments import iso
 from ...runs.payloads import Payloads
 from ...runs.run import Run
 from ..model_calls import Line, lines_of, prompt_of, reply_of, token_counts
-from .bookmarks import Log
+from ..phrases import clipped
 from .canvas import output_name
-from .excerpts import Excerpt, clipped, excerpt
+from .excerpts import Excerpt, excerpt
+from .log import Log
 
 MAX_CONSOLE_LINES = 1000
 
@@ -120,11 +121,13 @@ def _popped_at(log: Log, step: int) -> Step:
 
 
 def _entries(log: Log, begun: Step, last_seq: int) -> Iterator[e.Entry]:
-    """The node's own, from its first pop to its end. Those that it asked for run in between."""
+    """The node's own, from its first pop to its end. Other nodes may run in between."""
     for entry in log.at(begun.number - 1).unfold():
         if entry.seq > last_seq:
             return
         if getattr(entry.event, "node", None) == begun.job.node:
+            if isinstance(entry.event, e.ResultDeferred):
+                entry = msgspec.structs.replace(entry, event=entry.event.result)
             yield entry
             if isinstance(entry.event, e.TaskRecorded | e.NodeSkipped):
                 return
@@ -134,7 +137,10 @@ def _waiting_for(state: RunState, name: NodeName) -> Sequence[Input | None]:
     if job := next((job for job in state.stack if job.node == name), None):
         return job.inputs
     slots = state.waiting.get(name)
-    return slots.by_number[slots.numbers[0]] if slots else ()
+    inputs = dict(enumerate(slots.by_number[slots.numbers[0]] if slots else ()))
+    for early in (each for each in state.deferred_inputs if each.node == name):
+        inputs[early.input] = inputs.get(early.input) or early.fed
+    return [inputs.get(index) for index in range(max(inputs, default=-1) + 1)]
 
 
 def _input(fed: Input | None) -> Port:

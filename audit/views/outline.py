@@ -8,10 +8,11 @@ from ...runs.run import Run
 from ...store.rows import RunFilter
 from ..execution import run_error
 from ..listing import ListedRun, listed_run
+from ..phrases import clipped, listed
 from ..reasons import why_held_back
+from ..unfinished import doing
 from ..words import loose_ends, until_what
-from .bookmarks import Log
-from .excerpts import clipped
+from .log import Log
 
 MAX_RELATIVES = 20
 MAX_FAILED_STEPS = 200
@@ -35,7 +36,7 @@ def outline(log: Log) -> Outline:
     state = run.state
     failed = sorted(task.step for tasks in state.tasks.values() for task in tasks if task.error)
 
-    def listed(matching: RunFilter) -> list[ListedRun]:
+    def found(matching: RunFilter) -> list[ListedRun]:
         return [listed_run(row) for row in log.store.runs(matching)]
 
     return Outline(
@@ -45,8 +46,8 @@ def outline(log: Log) -> Outline:
         labels=run.labels(),
         failed_steps=failed[-MAX_FAILED_STEPS:],
         parent_step=state.parent and state.parent.step,
-        children=listed(RunFilter(parent=run.id, limit=MAX_RELATIVES)),
-        forks=listed(RunFilter(origin=run.id, limit=MAX_RELATIVES)),
+        children=found(RunFilter(parent=run.id, limit=MAX_RELATIVES)),
+        forks=found(RunFilter(origin=run.id, limit=MAX_RELATIVES)),
     )
 
 
@@ -57,6 +58,9 @@ def _remarks(run: Run) -> list[str]:
         return [where + error["message"]]
     if state.held:
         return [f"Held, because {why_held_back(state.held)}"]
-    if waits := state.waits:
-        return [f"Waiting at {step.node} {until_what(each, run.timezone)}" for step, each in waits]
-    return loose_ends(state.finished) if state.finished else []
+    if state.finished:
+        return loose_ends(state.finished)
+    remarks = [f"{step.node} {doing(run, step)}" for step in state.active if step.has_failed]
+    if len(waits := state.waits) > 1:
+        return [*remarks, f"Waiting at {listed([step.node for step, _ in waits])}"]
+    return remarks + [f"Waiting at {s.node} {until_what(each, run.timezone)}" for s, each in waits]

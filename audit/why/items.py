@@ -8,7 +8,7 @@ from ...engine import reasons as r
 from ...engine.data import Source
 from ...engine.errors import Refusal
 from ...nodes.expressions.lineage import Break, Place, item_at, parents
-from ..phrases import counted
+from ..phrases import clipped, counted
 from ..story import Story, Visit
 from .answer import Sentence, shortened
 from .outputs import outlet
@@ -105,5 +105,4 @@ def _named(giver: Visit, place: Place) -> str:
 
 
 def _preview(story: Story, place: Place) -> str:
-    text = msgspec.json.encode(item_at(story.run, place).json).decode()
-    return text if len(text) <= PREVIEW_LENGTH else f"{text[:PREVIEW_LENGTH]}…"
+    return clipped(msgspec.json.encode(item_at(story.run, place).json).decode(), PREVIEW_LENGTH)

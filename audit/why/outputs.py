@@ -2,7 +2,7 @@
 
 from ...engine import reasons as r
 from ...engine.workflow import Node
-from ..phrases import counted, listed
+from ..phrases import counted, listed, one_line
 from ..story import Story, Visit
 from ..unfinished import doing
 from ..words import error_text
@@ -10,7 +10,6 @@ from ..words import error_text
 _OUTPUTS = {"if": ("true", "false"), "filter": ("kept", "discarded")}
 _LOOP_OUTPUTS = {2: ("loop", "done"), 3: ("done", "loop")}
 _ROUTERS = ("if", "switch")
-MAX_ERROR_LENGTH = 300
 
 
 def kind(node: Node) -> str:
@@ -53,8 +52,7 @@ def all_of(count: int) -> str:
 
 
 def message(story: Story, error: str) -> str:
-    text = " ".join(error_text(story.run, error).split())
-    return text if len(text) <= MAX_ERROR_LENGTH else f"{text[:MAX_ERROR_LENGTH]}…"
+    return one_line(error_text(story.run, error))
 
 
 def did(story: Story, visit: Visit, at: str = "") -> str:

@@ -24,22 +24,20 @@ def beside_others(story: Story, visit: Visit) -> Iterator[Sentence]:
         were = "were" if len(visit.beside) > 1 else "was"
         text = f"It began while {others} {were} still open, since branches may run in parallel."
         yield Sentence(text, visit.beside[0].name, visit.beside[0].step)
-    for event in [each for each in visit.events if isinstance(each, e.ResultDeferred)][-1:]:
+    if reason := visit.result_deferred:
         is_past = visit.has_ended or story.state.finished is not None
         verb = "had to wait" if is_past else "waits"
-        why = why_deferred(visit.name, event.reason, is_past=is_past)
-        yield Sentence(f"Its result {verb} to be recorded, because {why}.", _awaited(event.reason))
+        why = why_deferred(visit.name, reason, is_past=is_past)
+        yield Sentence(f"Its result {verb} to be recorded, because {why}.", _awaited(reason))
 
 
-def still_deferred(story: Story, name: NodeName) -> Iterator[Sentence]:
+def still_deferred(story: Story, name: NodeName, deferrals: list[e.Entry]) -> Iterator[Sentence]:
     """For a node that is on the stack, or a join that has been fed."""
     is_past = story.state.finished is not None
     early = [each.fed for each in story.state.deferred_inputs if each.node == name]
     yield from _early_inputs(story, name, tuple(early), is_past=is_past)
-    if name in story.state.deferred:
-        *earlier, last = story.deferrals[name]
-        yield from _deferrals(name, earlier, is_past=True)
-        yield from _deferrals(name, [last], is_past=is_past)
+    yield from _deferrals(name, deferrals[:-1], is_past=True)
+    yield from _deferrals(name, deferrals[-1:], is_past=is_past or name not in story.state.deferred)
 
 
 def _early_inputs(
@@ -49,10 +47,8 @@ def _early_inputs(
         if event := story.early_inputs.get((name, fed)):
             came = f"The {items_fed(fed)} came to its {inputs_named([event.input])} early"
             why = why_deferred(name, event.reason, is_past=is_past)
-            text = (
-                f"{came}, and {'had' if is_past else 'must'} {'to ' * is_past}wait, because {why}."
-            )
-            yield Sentence(text, event.reason.cause)
+            verb = "had to wait" if is_past else "must wait"
+            yield Sentence(f"{came}, and {verb}, because {why}.", event.reason.cause)
 
 
 def _deferrals(name: NodeName, deferrals: list[e.Entry], *, is_past: bool) -> Iterator[Sentence]:
@@ -71,9 +67,10 @@ def _going_on(story: Story, visit: Visit) -> Sentence:
     if (name := _awaited(reason)) is None:
         return Sentence(f"{text}, when there was room.", visit.name, visit.step)
     awaited = story.last_visit(name, visit.step)
+    who = "another run of it" if name == visit.name else name
     if awaited and last.seq < awaited.last_seq < visit.first_seq:
-        return Sentence(f"{text}, once {name} had ended (step {awaited.step}).", name, awaited.step)
-    return Sentence(f"{text}, once {name} could no longer come first.", name)
+        return Sentence(f"{text}, once {who} had ended (step {awaited.step}).", name, awaited.step)
+    return Sentence(f"{text}, once {who} could no longer come first.", name)
 
 
 def _reason_in(entry: e.Entry) -> r.TurnReason:

@@ -144,8 +144,10 @@ def order(story: Story, visit: Visit) -> Iterator[Sentence]:
     if later and later[0].name != visit.name:
         yield _behind(visit, later[0])
     if earlier and (sibling := earlier[-1]).name != visit.name:
-        text = f"{_comes(visit)} before its sibling {sibling.name}, because it {_ahead(visit, sibling)}."
-        yield Sentence(text, sibling.name, sibling.step or None)
+        text = f"{_comes(visit)} before its sibling {sibling.name}"
+        yield Sentence(
+            f"{text}, because it {_ahead(visit, sibling)}.", sibling.name, sibling.step or None
+        )
 
 
 def _comes(visit: Visit) -> str:

@@ -59,7 +59,7 @@ def still_pending(story: Story, name: NodeName) -> Iterator[Sentence]:
         verb = "was" if story.state.finished else "is"
         text = f"{subject} {verb} {place}, with {given(story, visit)}."
         yield Sentence(text, name, visit.fed_at or None)
-        yield from still_deferred(story, name)
+        yield from still_deferred(story, name, visit.deferrals)
         if not story.visits[name]:
             yield from order(story, visit)
         yield from standing(story, told={name})
@@ -67,7 +67,7 @@ def still_pending(story: Story, name: NodeName) -> Iterator[Sentence]:
         absence = Absence(story, name)
         phrase, gaps = absence.still_waiting(name)
         yield Sentence(f"{subject} {phrase}.", name)
-        yield from still_deferred(story, name)
+        yield from still_deferred(story, name, story.join_deferrals[name])
         yield from _with_standing(story, absence, gaps)
 
 

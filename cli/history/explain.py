@@ -10,7 +10,7 @@ import msgspec
 from ...audit import diff as diffs
 from ...audit import verify as verifying
 from ...audit import why as explaining
-from ...audit.phrases import counted
+from ...audit.phrases import clipped, counted
 from ...audit.search import Search, find_runs
 from ...audit.verify import Verdict
 from ...runs.run import Run, find_run
@@ -114,7 +114,7 @@ def _change_lines(title: str, changes: list[diffs.Change]) -> Iterator[str]:
 
 def _shown(value: object) -> str:
     text = "missing" if value is msgspec.UNSET else msgspec.json.encode(value).decode()
-    return text if len(text) <= MAX_VALUE_LENGTH else f"{text[:MAX_VALUE_LENGTH]}…"
+    return clipped(text, MAX_VALUE_LENGTH)
 
 
 @click.command()

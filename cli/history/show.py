@@ -8,7 +8,7 @@ from ...audit.listing import is_about, listed_entry
 from ...audit.model_calls import lines_of, recorded_with, usage_of
 from ...audit.phrases import clock_time, counts, duration
 from ...audit.trace import stack_text, trace, waiting_counts, waiting_text
-from ...audit.unfinished import branches_of
+from ...audit.unfinished import branches_of, is_parallel
 from ...audit.words import describe, error_text
 from ...engine.data import Task
 from ...engine.events import Entry
@@ -133,10 +133,14 @@ def _print_state(run: Run, step: int | None) -> None:
     say(f"waiting  {waiting_text(waiting_counts(state))}")
     for line in branches_of(run):
         say(f"branch   {line}")
-    is_at_end = step is None and state.status == "success" and state.ends_with_task
+    number = state.pops
+    # A run ends with the task that is last in n8n's order, which need not be the last to begin.
+    is_at_end = step is None and is_parallel(run) and state.status in ("success", "error")
     task = state.last_task if is_at_end else _task_of_latest_step(run)
     if task is None:
         return
+    if state.pops > number:
+        say(f"Step {number} ended after step {state.pops} had begun.")
     if task.error:
         say(f"{task.node} failed: {error_text(run, task.error)}", "red")
     for index, batch in enumerate(task.outputs):

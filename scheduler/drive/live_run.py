@@ -87,7 +87,7 @@ class LiveRun:
             self._entries.append(Entry(state.seq, state.step, at, event))
         if state.seq >= self.log.snapshots.due_seq:
             self._encode()
-            self._snapshots.append(self.log.snapshots.take(state, self.log.last_link))
+            self._snapshots.append(self.log.snapshots.take(state, self.log.last_link).to_row())
         if self._entries and self.is_driven and self.fault is None:
             self.services.writer.soon(self)
 

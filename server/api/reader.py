@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from ...audit.views.bookmarks import Bookmarks, Log
+from ...audit.views.log import Log, SnapshotCache
 from ...runs.run import check_step
 from ...store.interface import Store
 from ...store.rows import RunRow
@@ -17,7 +17,7 @@ class Reader:
         self.store = store
         """For quick questions only, since they are asked on the event loop."""
         self._db = db
-        self._bookmarks = Bookmarks()
+        self._snapshots = SnapshotCache()
 
     async def read(self, work: Callable[[Store], T]) -> T:
         return await in_own_thread(self._db, "read", work)
@@ -25,4 +25,4 @@ class Reader:
     async def view(self, row: RunRow, step: int | None, work: Callable[[Log], T]) -> T:
         """`step` is checked to be one of the run's."""
         check_step(row, step)
-        return await self.read(lambda store: work(Log(store, row, self._bookmarks)))
+        return await self.read(lambda store: work(Log(store, row, self._snapshots)))

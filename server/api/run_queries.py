@@ -1,20 +1,22 @@
 """Lists and reads runs. A log can be long, so each is read beside the event loop."""
 
+from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice, takewhile
+from itertools import islice
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from ...audit import steps
 from ...audit.execution import execution
 from ...audit.listing import ListedRun, is_about, listed_entry, listed_run
 from ...audit.search import Search, find_runs
+from ...audit.views.log import Log
 from ...engine.errors import NotFound
 from ...engine.events import Status
 from ...nodes.sdk.values import JsonObject
 from ...runs.run import Run, check_step
 from ...store.interface import Store
-from ...store.log_format import from_row
 from ...store.rows import RunFilter, RunRow
 from .operation import Operations, RequestData
 from .reader import Reader
@@ -108,18 +110,21 @@ async def replay_run(reader: Reader, run: RunRow, query: ReplayQuery) -> JsonObj
 async def run_history(reader: Reader, run: RunRow, query: HistoryQuery) -> HistoryPage:
     """Get a run's events, oldest first."""
 
-    def read(store: Store) -> HistoryPage:
-        started = Run(store, run.identity).replay(0)
+    def read(log: Log) -> HistoryPage:
         if query.node is not None:
-            started.workflow.node_named(query.node)
-        rows = store.events(started.id, query.after)
-        entries = map(
-            from_row, takewhile(lambda row: query.step is None or row.step <= query.step, rows)
-        )
-        wanted = (entry for entry in entries if is_about(entry, query.node, query.step))
-        found = list(islice(wanted, query.limit + 1))
+            log.at(0).workflow.node_named(query.node)
+        found = list(islice(_wanted(log, query), query.limit + 1))
         page = found[: query.limit]
-        events = [listed_entry(started, entry) for entry in page]
-        return HistoryPage(events, page[-1].seq if len(found) > len(page) else None)
+        return HistoryPage(page, page[-1]["seq"] if len(found) > len(page) else None)
 
-    return await reader.read(read)
+    return await reader.view(run, None, read)
+
+
+def _wanted(log: Log, query: HistoryQuery) -> Iterator[JsonObject]:
+    step = query.step
+    run = log.at(seq=query.after) if step is None or query.after else log.at(step - 1)
+    for entry in steps.history(run):
+        if is_about(entry, query.node, step):
+            yield listed_entry(run, entry)
+        elif step is not None and entry.step != step and steps.is_over(run.state, step):
+            return

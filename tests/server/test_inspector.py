@@ -8,6 +8,7 @@ import pytest
 
 from support import Stepfold, chain, code, node, run, workflow
 from support.api import AUTHORIZED, TOKEN
+from support.branches import played, side_by_side
 from support.browser import chromium, expect
 from support.http import Server, request_node
 from support.server import Served, send, webhook
@@ -60,6 +61,7 @@ def folder(tmp_path_factory):
         runs = {
             "joining": run(JOINING, [{"n": n} for n in range(3)], db=db),
             "hostile": run(HOSTILE, [{"text": MARKUP, MARKUP: 1}], db=db),
+            "parallel": played(db, side_by_side()),
             "calling": run(CALLING, db=db),
             "many": run(chain(request_node(echo.url)), [{"n": n} for n in range(110)], db=db),
         }
@@ -156,6 +158,19 @@ def test_the_graph_is_drawn_at_its_positions_and_any_node_says_why(page, visit, 
     expect(page.locator(".why p")).to_have_text([each["text"] for each in said])
 
 
+def test_every_open_step_is_shown_and_so_is_what_waits_its_turn(page, visit):
+    visit("parallel")
+    at_step(page, 4)
+    nodes = page.get_by_role("group", name="Workflow")
+    states = {"Long": "current", "Short": "current", "Reader": "deferred", "Merge": "deferred"}
+    for name, state in states.items():
+        expect(nodes.get_by_role("button", name=name)).to_have_attribute("data-state", state)
+    expect(panel(page, "Stack").locator(".doing")).to_contain_text(
+        ["step 2: is waiting until", "step 3: is waiting until", "waits its turn: it reads Price"]
+    )
+    expect(panel(page, "Waiting area")).to_contain_text("has 1 item at input 2 that came early")
+
+
 def test_markup_and_terminal_escapes_show_as_text(page, visit):
     visit("hostile")
     expect(page.get_by_role("heading", level=1)).to_have_text(AS_TEXT)
@@ -199,7 +214,7 @@ def test_the_list_pages_and_filters_and_leads_to_a_child_and_its_parent(page, ad
     expect(rows).to_have_count(50)
     assert "token" not in page.url
     page.get_by_role("link", name="Older").click()
-    expect(rows).to_have_count(5)
+    expect(rows).to_have_count(6)
     page.get_by_role("link", name="error", exact=True).click()
     expect(rows).to_have_count(1)
     page.get_by_label("Workflow").fill("Calling")

@@ -5,10 +5,10 @@ from random import Random
 
 import pytest
 
-from stepfold.audit.views import bookmarks
+from stepfold.audit.views import log as logs
 from stepfold.nodes.builtin.flow.no_op import NoOp
 from stepfold.nodes.sdk.items import Item
-from stepfold.runs import checkpoints
+from stepfold.runs import snapshots
 from stepfold.runs.run import Run
 from support import VirtualClock, chain, node, setter, workflow
 from support.api import Api
@@ -45,15 +45,14 @@ def numbered(count):
     return [{"n": n} for n in range(count)]
 
 
-def test_bookmarks_give_the_fold_in_whatever_order_steps_are_asked(api, monkeypatch):
-    monkeypatch.setattr(checkpoints, "MIN_EVENTS_BETWEEN", 100)
-    monkeypatch.setattr(bookmarks, "MIN_EVENTS_BETWEEN", 10)
-    monkeypatch.setattr(bookmarks, "NEAR_STEPS", 10)
-    monkeypatch.setattr(bookmarks, "MAX_BYTES", 200_000)
+def test_snapshots_in_memory_give_the_fold_in_whatever_order_steps_are_asked(api, monkeypatch):
+    monkeypatch.setattr(snapshots, "MIN_EVENTS_BETWEEN", 100)
+    monkeypatch.setattr(logs, "MIN_EVENTS_BETWEEN", 10)
+    monkeypatch.setattr(logs, "MAX_BYTES", 200_000)
     store = api.runtime.store
     row = store.run(api.ran(PILING, input=numbered(30)))
     assert store.snapshots(row.identity.id)
-    log = bookmarks.Log(store, row, bookmarks.Bookmarks())
+    log = logs.Log(store, row, logs.SnapshotCache())
     steps = [None, *range(row.summary.step + 1)] * 2
     Random(1).shuffle(steps)
     for step in steps:
@@ -61,11 +60,11 @@ def test_bookmarks_give_the_fold_in_whatever_order_steps_are_asked(api, monkeypa
         list(folded.unfold(step))
         opened = log.at(step)
         assert (opened.state, opened.last_link) == (folded.state, folded.last_link), step
-        opened.replay()  # which must not spoil a bookmark
+        opened.replay()  # which must not spoil a snapshot
 
 
 def test_stepping_back_in_a_long_run_folds_little_of_it(api, monkeypatch):
-    monkeypatch.setattr(bookmarks, "MIN_EVENTS_BETWEEN", 100)
+    monkeypatch.setattr(logs, "MIN_EVENTS_BETWEEN", 100)
     name = api.ran(PILING, input=numbered(150))
     outline = api("GET", f"/runs/{name}/outline")
     folded, apply = [], Run.apply
@@ -162,7 +161,7 @@ def test_an_erased_run_still_shows_its_decisions(api):
     )
     api("POST", f"/runs/{name}/erase")
     assert api("GET", f"/runs/{name}/outline")["failedSteps"] == [3]
-    assert api("GET", f"/runs/{name}/moment")["stack"] == [{"node": "B", "items": [1]}]
+    assert api("GET", f"/runs/{name}/moment")["stack"] == [{"node": "B", "items": [1], "step": 3}]
     assert api("GET", f"/runs/{name}/why?node=B")["verdict"] == "failed"
     shown = api("GET", f"/runs/{name}/node?node=B")
     assert shown["errors"][0]["message"] == "(erased)"

@@ -24,7 +24,7 @@ SETTINGS = {
     "stepfold.scheduler.upkeep.erasing.unsaved.LOOK_EVERY_S": 60,
     "stepfold.scheduler.drive.driver.LINGER_MS": 3000,
     "stepfold.engine.decide.LINGER_MS": 3000,
-    "stepfold.runs.checkpoints.MIN_EVENTS_BETWEEN": 25,
+    "stepfold.runs.snapshots.MIN_EVENTS_BETWEEN": 25,
 }
 
 

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from stepfold.audit.verify import verify
-from stepfold.runs import checkpoints
+from stepfold.runs import snapshots
 from stepfold.runs.run import Run
 from stepfold.store import open_store
 from support import VirtualClock, complete, node, run, running, workflow
@@ -22,8 +22,8 @@ WAITS_IN_A_LOOP = workflow(
 
 @pytest.fixture
 def db(tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoints, "MIN_EVENTS_BETWEEN", 5)
-    monkeypatch.setattr(checkpoints, "BYTES_PER_EVENT", 10**6)
+    monkeypatch.setattr(snapshots, "MIN_EVENTS_BETWEEN", 5)
+    monkeypatch.setattr(snapshots, "BYTES_PER_EVENT", 10**6)
     return tmp_path / "test.db"
 
 

@@ -26,6 +26,19 @@ from .workflows import chain
 NOON = 1_893_499_200_000  # 2030-01-01 12:00 UTC
 
 
+class FrozenClock:
+    """Only a test moves it, and no alarm rings. So parallel branches keep one order."""
+
+    def __init__(self):
+        self.ms = NOON
+
+    def now(self):
+        return self.ms
+
+    def alarm(self, at, ring):
+        return asyncio.get_running_loop().call_later(3600, ring)
+
+
 class VirtualClock:
     """Stands still, and jumps to each alarm as soon as it is set."""
 

@@ -1,6 +1,6 @@
 """Reads a scenario: a workflow, and the things that then happen to its run.
 
-order v0                         A setting: order, timeout, until, max_steps, items or doubt
+order v0                         A setting: order, width, timeout, until, max_steps, items or doubt
 Name = kind arguments flags      A node, of one of KINDS, with any of FLAGS
 A > B:1 > C                      Connections. `Start` is the trigger, and others are No Ops
 child A > B                      A sub-workflow that runs these nodes, for the kind `call`
@@ -100,6 +100,8 @@ def read_scenario(text, url):
     placed = [each | {"position": [0, 100 * n]} for n, each in enumerate(nodes.values())]
     options = scenario.options
     settings = {"executionTimeout": options.pop("timeout", -1)}
+    if width := options.pop("width", None):
+        settings["maxParallel"] = width
     if options.pop("doubt", None) == "holds":
         settings["holdCallsInDoubt"] = True
     scenario.document = workflow(placed, links, options.pop("order", "v1"), settings)

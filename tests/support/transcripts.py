@@ -21,7 +21,7 @@ from stepfold.store.rows import RunFilter, Write
 from .deployed import DAY_MS, deploy, runs_of, work_off
 from .graphs import ITEMS
 from .http import HANG_UP, Answer, Server
-from .running import VirtualClock, plan_of, running
+from .running import FrozenClock, VirtualClock, plan_of, running
 from .scenarios import read_scenario
 
 ROUTINE = ("NodePopped", "AttemptStarted", "TaskRecorded", "RunStarted")
@@ -45,7 +45,9 @@ class _Play:
         )
         self._replies = iter(scenario.replies)
         self._stalled = threading.Event()
-        self._clock, self._crashes, self._answered = VirtualClock(), 0, []
+        is_parallel = "maxParallel" in scenario.document["settings"]
+        self._clock = FrozenClock() if is_parallel else VirtualClock()
+        self._crashes, self._answered = 0, []
         server.script = self._answer
 
     async def told(self):

@@ -14,6 +14,7 @@ const STATES = {
   ran: "ran",
   current: "under way",
   stacked: "on the stack",
+  deferred: "waits its turn",
   parked: "waits for input",
   failed: "failed",
 };
@@ -78,7 +79,9 @@ export function graph({ move, signal }) {
 
 function stateOf(name, standing, moment) {
   if (standing?.failed && standing.lastStep === moment.step) return "failed";
-  if (name === moment.current) return "current";
+  const open = moment.open.find((each) => each.node === name);
+  if (open) return open.failed ? "failed" : "current";
+  if (moment.deferred.some((each) => each.node === name)) return "deferred";
   if (moment.stacked.includes(name)) return "stacked";
   if (moment.waiting.some((join) => join.node === name)) return "parked";
   if (standing) return standing.failed ? "failed" : "ran";

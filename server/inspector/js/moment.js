@@ -14,13 +14,22 @@ export function momentPanels({ get, move }) {
     return html("button.name", { onclick: () => move({ node }) }, node);
   }
 
-  function job({ node, items }, isCurrent) {
+  function job({ node, items, step }, moment) {
+    const open = moment.open.find((each) => each.step === step);
+    const reasons = open ? [] : moment.deferred.filter((each) => each.node === node);
+    const waiting = reasons.length ? "deferred" : "stacked";
     return html(
       "li",
-      { "data-state": isCurrent ? "current" : "stacked" },
+      { "data-state": open ? (open.failed ? "failed" : "current") : waiting },
       nodeButton(node),
       html("span.count", items.length > 1 ? items.join(" + ") : counted(items[0] ?? 0, "item")),
+      open && html("p.doing", `step ${number(step)}: ${open.text}`),
+      reasons.map(({ text }) => html("p.doing", text)),
     );
+  }
+
+  function heldBack({ node, text }) {
+    return html("li", { "data-state": "deferred" }, nodeButton(node), html("p.doing", text));
   }
 
   function join({ node, slots, slotCount }) {
@@ -30,30 +39,34 @@ export function momentPanels({ get, move }) {
     return html("li", { "data-state": "parked" }, nodeButton(node), rows, rest(slotCount, slots));
   }
 
-  function moreEvents(step, after) {
+  function moreEvents(moment, after) {
     async function load() {
-      const page = await get("/history", { step, after });
-      return [html("ol", page.events.map(event)), page.next && moreEvents(step, page.next)];
+      const page = await get("/history", { after });
+      const events = page.events.filter((each) => each.seq <= moment.seq);
+      const hasMore = page.next && page.next < moment.seq;
+      return [eventList(events, moment), hasMore && moreEvents(moment, page.next)];
     }
     const onclick = ({ target }) => target.replaceWith(later(load));
     return html("button.more", { onclick }, "More events");
   }
 
   function show(moment) {
-    const jobs = moment.stack.map((each, index) => job(each, !index && moment.current !== null));
+    const jobs = moment.stack.map((each) => job(each, moment));
     stack.show(
       moment.stackSize,
       jobs.length ? html("ol", jobs) : empty("Nothing is left to run."),
       rest(moment.stackSize, jobs),
     );
+    const early = moment.deferred.filter((each) => !moment.stacked.includes(each.node));
+    const joins = [...moment.waiting.map(join), ...early.map(heldBack)];
     waiting.show(
       moment.waiting.reduce((sum, each) => sum + each.slotCount, 0),
-      moment.waiting.length ? html("ul", moment.waiting.map(join)) : empty("No join is waiting."),
+      joins.length ? html("ul", joins) : empty("No join is waiting."),
     );
     events.show(
       `step ${number(moment.step)}`,
-      html("ol", moment.events.map(event)),
-      moment.moreEvents && moreEvents(moment.step, moment.events.at(-1).seq),
+      eventList(moment.events, moment),
+      moment.moreEvents && moreEvents(moment, moment.events.at(-1).seq),
     );
   }
 
@@ -85,11 +98,18 @@ function rest(total, shown) {
   return total > shown.length && empty(`and ${number(total - shown.length)} more`);
 }
 
-function event({ type, at, text, error, result }) {
+function eventList(events, moment) {
+  return html(
+    "ol",
+    events.map((each) => event(each, each.step < moment.step)),
+  );
+}
+
+function event({ type, at, step, text, error, result }, isOfEarlierStep) {
   const isBad = Boolean(error) || (result !== undefined && result !== "succeeded");
   return html(
     isBad ? "li.event.bad" : "li.event",
     html("time", { datetime: at, title: `${type}, ${date(at)}` }, time(at)),
-    html("span", text),
+    html("span", text, isOfEarlierStep && html("span.count", ` (step ${number(step)})`)),
   );
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stepfold.engine.outcomes import PROCEED
 from stepfold.nodes.sdk.json_input import items_from
-from stepfold.runs import checkpoints
+from stepfold.runs import snapshots
 from stepfold.scheduler.drive.starting import begin_run, draft_run
 from stepfold.scheduler.vault.credentials import Label
 from stepfold.store.sqlite.schema import FORMAT_VERSION
@@ -60,7 +60,7 @@ async def fill(db):
 
 
 if __name__ == "__main__":
-    checkpoints.MIN_EVENTS_BETWEEN = 20
+    snapshots.MIN_EVENTS_BETWEEN = 20
     with tempfile.TemporaryDirectory() as folder:
         complete(fill(Path(folder, "stepfold.db")))
         data = Path(folder, "stepfold.db").read_bytes()

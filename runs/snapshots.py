@@ -1,12 +1,13 @@
 """A long run's state at intervals, so that nobody has to fold its whole log. Only a cache.
 
 A snapshot holds just the tasks recorded since the one before, so together they grow with the log.
+The store keeps them far apart, and the inspector takes more in memory.
 """
 
 import dataclasses
 import zlib
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, get_args, get_origin
 
@@ -16,21 +17,19 @@ from msgspec import Raw, Struct
 from ..engine.data import Input, Task
 from ..engine.journal import Call, Journal
 from ..engine.order.waiting import Slots
-from ..engine.state import Job, Link, RunState, Step
+from ..engine.state import DeferredInput, Job, Link, RunState, Step
 from ..engine.workflow import NodeName
 from ..store.rows import SnapshotRow
 
 MIN_EVENTS_BETWEEN = 10_000
 BYTES_PER_EVENT = 20
 """A large state is saved less often, so that it adds at most so much to each event."""
+TASK_BYTES = 800
+"""About what a task takes in memory."""
 
+_PARTS = (Step, Journal, Call, Job, DeferredInput, Link, Task)
 _SHAPE = zlib.crc32(
-    repr(
-        [
-            RunState.__slots__,
-            *(each.__struct_fields__ for each in (Step, Journal, Call, Job, Link, Task)),
-        ]
-    ).encode()
+    repr([RunState.__slots__, *(each.__struct_fields__ for each in _PARTS)]).encode()
 )
 """A snapshot made by a release with other fields is ignored."""
 
@@ -43,42 +42,68 @@ class _Body(Struct):
     rest: Raw
 
 
-class Snapshots:
-    """Those of one run."""
+class Snapshot(Struct, frozen=True):
+    seq: int
+    step: int
+    link: bytes
+    """The hash of the event at `seq`, which ties it to one log."""
+    body: _Body
 
-    def __init__(self) -> None:
-        self.due_seq = MIN_EVENTS_BETWEEN
+    @property
+    def size(self) -> int:
+        return len(self.body.rest) + TASK_BYTES * sum(map(len, self.body.tasks.values()))
+
+    def to_row(self) -> SnapshotRow:
+        return SnapshotRow(self.seq, self.step, self.link, zlib.compress(_encode(self.body), 1))
+
+
+def readable(rows: Iterable[SnapshotRow]) -> Iterator[Snapshot]:
+    """Without those that are damaged or of another release."""
+    for row in rows:
+        with suppress(TypeError, zlib.error, msgspec.DecodeError):
+            if (body := _decode_body(zlib.decompress(row.body))).shape == _SHAPE:
+                yield Snapshot(row.seq, row.step, row.hash, body)
+
+
+def _events_between_stored(state_bytes: int) -> int:
+    return max(MIN_EVENTS_BETWEEN, state_bytes // BYTES_PER_EVENT)
+
+
+class Snapshots:
+    """Takes those of one run, each building on the one that was last taken or restored."""
+
+    def __init__(self, events_between: Callable[[int], int] = _events_between_stored) -> None:
+        self._events_between = events_between
+        self.due_seq = events_between(0)
         self._last_seq = 0
         self._tasks_saved: dict[NodeName, int] = {}
 
-    def take(self, state: RunState, link: bytes) -> SnapshotRow:
+    def take(self, state: RunState, link: bytes) -> Snapshot:
         tasks, rest = self._parts_of(state)
         body = _Body(_SHAPE, self._last_seq, tasks, Raw(_encode(rest)))
         self._note(state, len(body.rest))
-        return SnapshotRow(state.seq, state.step, link, zlib.compress(_encode(body), 1))
+        return Snapshot(state.seq, state.step, link, body)
 
-    def restore(self, rows: Sequence[SnapshotRow], *, with_tasks: bool) -> RunState | None:
-        """The state at the last of them. None if they cannot be used."""
-        bodies: deque[_Body] = deque()
-        by_seq, seq = {row.seq: row for row in rows}, rows[-1].seq
-        while seq:
-            if (body := _body_of(by_seq.pop(seq, None))) is None:
+    def restore(
+        self, last: Snapshot, earlier: Sequence[Snapshot], *, with_tasks: bool
+    ) -> RunState | None:
+        """None if it cannot be used, as when one that it builds on is missing."""
+        bodies, by_seq = deque([last.body]), {each.seq: each.body for each in earlier}
+        while with_tasks and (seq := bodies[0].after_seq):
+            if seq not in by_seq:
                 return None
-            bodies.appendleft(body)
-            seq = body.after_seq if with_tasks else 0
-        if not bodies or (state := _state_in(bodies[-1])) is None:
+            bodies.appendleft(by_seq.pop(seq))
+        if (state := _state_in(last.body)) is None:
             return None
         for body in bodies:
             for node, tasks in body.tasks.items():
                 state.tasks.setdefault(node, []).extend(tasks)
-        self._note(state, len(bodies[-1].rest))
+        self._note(state, len(last.body.rest))
         return state
 
-    def contradicts(self, row: SnapshotRow, state: RunState) -> bool:
+    def contradicts(self, snapshot: Snapshot, state: RunState) -> bool:
         """Ask of each snapshot in turn, with the state that the log gives there."""
-        body = _body_of(row)
-        if body is None:
-            return False
+        body = snapshot.body
         if not body.after_seq:
             self._last_seq, self._tasks_saved = 0, {}
         agrees = (body.tasks, _state_in(body)) == self._parts_of(state)
@@ -94,14 +119,7 @@ class Snapshots:
     def _note(self, state: RunState, size: int) -> None:
         self._tasks_saved = {node: len(tasks) for node, tasks in state.tasks.items()}
         self._last_seq = state.seq
-        self.due_seq = state.seq + max(MIN_EVENTS_BETWEEN, size // BYTES_PER_EVENT)
-
-
-def _body_of(row: SnapshotRow | None) -> _Body | None:
-    with suppress(TypeError, zlib.error, msgspec.DecodeError):
-        if row and (body := _decode_body(zlib.decompress(row.body))).shape == _SHAPE:
-            return body
-    return None
+        self.due_seq = state.seq + self._events_between(size)
 
 
 def _state_in(body: _Body) -> RunState | None:
