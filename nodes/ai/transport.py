@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import httpx2
 
 from ..http.addresses import parse_url
-from ..http.client import Client
+from ..http.credential import transmitter
 from ..http.decoding import quoted, text_of
 from ..http.messages import Headers, Request, Response, Signature, TextBody
 from ..sdk.context import Context
@@ -44,7 +44,6 @@ class Transport(httpx2.AsyncBaseTransport):
             raise NodeError(unreadable, description=self._said(self._response)) from error
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        host = self._context.host
         headers: Headers = {k: v for k, v in request.headers.items() if k in _SENT_HEADERS}
         body = await request.aread()
         ours = Request(
@@ -55,8 +54,7 @@ class Transport(httpx2.AsyncBaseTransport):
             timeout_ms=self._timeout_ms,
         )
         try:
-            client = host.resources.get(Client)
-            response = self._response = await client.send(ours, self._signature, host.run.payloads)
+            response = self._response = await transmitter(self._context.host)(ours, self._signature)
             if not response.head.ok:
                 raise self._refusal(response)
         except NodeError as error:

@@ -9,8 +9,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from ..http.addresses import parse_url
 from ..http.authentication import SCHEMES
-from ..http.credential import Credential
-from ..http.messages import Request, Response, Signature
+from ..http.credential import Credential, transmitter
 from ..http.oauth2 import fetch_token, see_through
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
@@ -99,10 +98,4 @@ class SignIn:
         """In turn, or a run that is renewing the old token could store that over the new one."""
         context = self._credential.context
         async with context.host.credentials.renewing(context.node, self._credential.kind):
-            await fetch_token(self._credential, grant, self._transmit, kept)
-
-    async def _transmit(self, request: Request, signature: Signature) -> Response:
-        from ..http.client import Client
-
-        host = self._credential.context.host
-        return await host.resources.get(Client).send(request, signature, host.run.payloads)
+            await fetch_token(self._credential, grant, transmitter(context.host), kept)

@@ -9,9 +9,10 @@ from operator import attrgetter
 
 from msgspec import Struct, structs
 
+from ..http.credential import transmitter
 from ..http.decoding import text_of
 from ..http.doubt import address_of, leaves_doubt, nature_of, stand_in, with_idempotency_key
-from ..http.messages import Head, Reply, Request, Response, Signature
+from ..http.messages import Head, Reply, Request, Response
 from ..sdk.call_policy import Arrived, CallPolicy, Finding
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
@@ -115,7 +116,7 @@ class Requests:
 
     async def _driver_request(self, wire: Wire) -> HostResponse:
         """It has no record of its own, since it is part of the node's one call."""
-        response = await self._transmit(*wire.parts())
+        response = await transmitter(self._host)(*wire.parts())
         return await HostResponse.of(response)
 
     async def _settle(self, number: int) -> None:
@@ -128,7 +129,7 @@ class Requests:
     async def _sign_in(self, wire: Wire, domains: list[str] | None = None) -> HostResponse:
         """Not recorded, and the tokens in its reply are masked from here on."""
         request, signature = wire.parts()
-        reply = self._transmit(request, structs.replace(signature, domains=domains))
+        reply = transmitter(self._host)(request, structs.replace(signature, domains=domains))
         response = await self._keyring.sign_in(wire, reply)
         for token in tokens_in(response):
             self._host.secrets.add(token)
@@ -212,12 +213,7 @@ class Requests:
     async def _send(self, wire: Wire, key: str) -> Response:
         request, signature = wire.parts()
         signature = structs.replace(signature, domains=self._keyring.domains)
-        return await self._transmit(with_idempotency_key(request, key), signature)
-
-    async def _transmit(self, request: Request, signature: Signature) -> Response:
-        from ..http.client import Client
-
-        return await self._host.resources.get(Client).send(request, signature, self._payloads)
+        return await transmitter(self._host)(with_idempotency_key(request, key), signature)
 
 
 def _worked(response: Response) -> bool:

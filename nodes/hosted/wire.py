@@ -11,6 +11,7 @@ from urllib.parse import quote
 from msgspec import Struct, structs
 
 from ..http.addresses import parse_url
+from ..http.hops import FRAMING_HEADERS
 from ..http.messages import (
     DEFAULT_MAX_REDIRECTS,
     DEFAULT_TIMEOUT_MS,
@@ -33,8 +34,6 @@ MAX_SEARCHED_BYTES = 64 * 2**10
 
 _PUBLIC_HEADERS = ("accept", "content-type", "idempotency-key", "range", "user-agent")
 """Any other may hold a secret, so it does not follow a redirect to another origin."""
-
-_FRAMING_HEADERS = ("accept-encoding", "content-length", "transfer-encoding")
 
 _OVER_CONTENT = re.compile(
     r"""[\w-]* (?: sign | hmac | md5 | sha-?\d | digest | checksum ) [\w-]* :
@@ -63,7 +62,7 @@ class Wire(Struct, frozen=True, rename="camel"):
         public: Headers = {}
         private: Headers = {}
         for name, value in self.headers.items():
-            if name.lower() not in _FRAMING_HEADERS:
+            if name.lower() not in FRAMING_HEADERS:
                 (public if name.lower() in _PUBLIC_HEADERS else private)[name] = value
         request = Request(
             self.method,

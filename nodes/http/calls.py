@@ -17,7 +17,7 @@ from ..sdk.call_policy import CallPolicy
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from .authentication import sender_for
-from .credential import Credential
+from .credential import Credential, transmitter
 from .decoding import status_error
 from .doubt import address_of, as_sent_now, leaves_doubt, nature_of, stand_in, with_idempotency_key
 from .messages import Reply, Request, Response, Signature
@@ -77,10 +77,11 @@ class Caller:
         async def send(recorded: Request, idempotency_key: str) -> Reply:
             self.sent += 1
             recorded = with_idempotency_key(as_sent_now(recorded, request), idempotency_key)
+            transmit = transmitter(self._host)
             if credential:
-                response = await sender_for(credential.kind)(credential, recorded, self._transmit)
+                response = await sender_for(credential.kind)(credential, recorded, transmit)
             else:
-                response = await self._transmit(recorded, Signature())
+                response = await transmit(recorded, Signature())
             return await asyncio.to_thread(store, response)
 
         policy = CallPolicy(
@@ -90,13 +91,6 @@ class Caller:
             index, "http", request, send, Reply, attrgetter("succeeded"), policy=policy
         )
         return Response(reply.head, payloads.read(reply.body))
-
-    async def _transmit(self, request: Request, signature: Signature) -> Response:
-        # aiohttp is slow to import, and a node that is only checked or pinned never needs it.
-        from .client import Client
-
-        client = self._host.resources.get(Client)
-        return await client.send(request, signature, self._host.run.payloads)
 
 
 class Pause:

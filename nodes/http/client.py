@@ -89,7 +89,8 @@ class Client:
         for redirects in range(request.max_redirects + 1):
             login = signature.digest_login if hop.signed else None
             with _after_an_arrival() if redirects else nullcontext():
-                response = await self._exchange(sent := outgoing(hop, signature), login, payloads)
+                sent = outgoing(hop, signature)
+                response = await (await self._begin(sent, login, payloads)).whole()
             if signature.domains is not None:
                 confine_echoes(sent, response, signature.domains, payloads)
             head = response.head
@@ -104,18 +105,11 @@ class Client:
     ) -> "StreamedResponse":
         """For a reply that is read as it comes. It follows no redirect."""
         sent = outgoing(first_hop(request), signature)
-        return StreamedResponse(sent, await self._begin(sent, signature.digest_login, payloads))
-
-    async def _exchange(
-        self, request: Request, digest_login: tuple[str, str] | None, payloads: Payloads
-    ) -> Response:
-        return await StreamedResponse(
-            request, await self._begin(request, digest_login, payloads)
-        ).whole()
+        return await self._begin(sent, signature.digest_login, payloads)
 
     async def _begin(
         self, request: Request, digest_login: tuple[str, str] | None, payloads: Payloads
-    ) -> aiohttp.ClientResponse:
+    ) -> "StreamedResponse":
         url = yarl.URL(request.url, encoded=True)
         seconds = request.timeout_ms / 1000 if request.timeout_ms > 0 else None
         content = _content(request.body, payloads) if request.body else None
@@ -125,7 +119,7 @@ class Client:
             async with asyncio.timeout(seconds):
                 proxy = await self._proxy_for(url, request.proxy)
                 is_secure = url.scheme == "https" or (proxy or "").startswith("https:")
-                return await self._session.request(
+                response = await self._session.request(
                     request.method,
                     url,
                     headers=_sent_headers(request, content),
@@ -136,6 +130,7 @@ class Client:
                     timeout=aiohttp.ClientTimeout(sock_read=seconds),
                     middlewares=digest,
                 )
+        return StreamedResponse(request, response)
 
     async def _proxy_for(self, url: yarl.URL, chosen: str) -> str | None:
         proxy = chosen or self._proxies.get(url.scheme)

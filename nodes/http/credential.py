@@ -1,11 +1,13 @@
 """A node's credential, while one item's request is being sent."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from msgspec import structs
 
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
+from ..sdk.host import Host
 from ..sdk.json_input import json_or
 from ..sdk.parameters import Fields, Parameters
 from ..sdk.values import JsonObject, Value, is_nullish, is_object, to_json, to_text
@@ -14,6 +16,13 @@ from .messages import Request, Response, Signature
 
 Transmit = Callable[[Request, Signature], Awaitable[Response]]
 """Sends a request without recording it."""
+
+
+def transmitter(host: Host) -> Transmit:
+    # aiohttp is slow to import, and a node that is only checked or pinned never needs it.
+    from .client import Client
+
+    return partial(host.resources.get(Client).send, payloads=host.run.payloads)
 
 
 class _Evaluated(Fields, frozen=True):

@@ -12,7 +12,7 @@ from .messages import Request, Signature
 _ORIGIN_HEADERS = ("authorization", "cookie", "host", "proxy-authorization")
 """Set by a workflow for the origin that it names, and for no other."""
 
-_FRAMING_HEADERS = ("accept-encoding", "content-length", "transfer-encoding")
+FRAMING_HEADERS = ("accept-encoding", "content-length", "transfer-encoding")
 """The client's own to set: they must agree with what it sends and can decode."""
 
 
@@ -28,7 +28,7 @@ class Hop(Struct, frozen=True):
 def first_hop(request: Request) -> Hop:
     url = parse_url(request.url)
     _set_query(url, [url.search[1:], url_encoded(request.query, request.arrays)])
-    return Hop(_without(structs.replace(request, url=url.href, query={}), _FRAMING_HEADERS), True)
+    return Hop(_without(structs.replace(request, url=url.href, query={}), FRAMING_HEADERS), True)
 
 
 def next_hop(hop: Hop, status: int, location: str) -> Hop:

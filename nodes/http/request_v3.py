@@ -17,7 +17,7 @@ from .authentication import credential_type
 from .building_v3 import build_request
 from .calls import Batches, Caller
 from .decoding import failure_fields
-from .messages import Request, Response
+from .messages import Response
 from .pagination import Pagination
 from .reading_v3 import Page, items_of, read_page
 from .settings_v3 import Batch, Batching, Reading, Settings, shown_parameters
@@ -56,35 +56,22 @@ class HttpRequest(NodeType):
             request = build_request(settings, item, self.node.version)
             never_error = settings.options.response.response.never_error
             own = structs.replace(reading, never_error=never_error)
-            return await self._fetch(context, caller, index, item, request, own)
+            parse_url(request.url)
+
+            def items(pages: list[Page]) -> list[Item]:
+                payloads = context.run.payloads
+                return [e for page in pages for e in items_of(page, own, index, item, payloads)]
+
+            def read(response: Response) -> list[Item]:
+                return items([read_page(response, own, never_error)])
+
+            if not self._pagination:
+                return await caller.fetch(index, request, read, never_error)
+            pages = await self._pagination.pages(context, caller, index, request, own)
+            return await asyncio.to_thread(items, pages)
 
         failed = partial(self._failed, reading)
         return [await each_item(context, self._settings, fetch, failed, batches.concurrency)]
-
-    async def _fetch(
-        self,
-        context: Context,
-        caller: Caller,
-        index: int,
-        item: Item,
-        request: Request,
-        reading: Reading,
-    ) -> list[Item]:
-        parse_url(request.url)
-
-        def items(pages: list[Page]) -> list[Item]:
-            payloads = context.run.payloads
-            return [
-                each for page in pages for each in items_of(page, reading, index, item, payloads)
-            ]
-
-        def read(response: Response) -> list[Item]:
-            return items([read_page(response, reading, reading.never_error)])
-
-        if not self._pagination:
-            return await caller.fetch(index, request, read, reading.never_error)
-        pages = await self._pagination.pages(context, caller, index, request, reading)
-        return await asyncio.to_thread(items, pages)
 
     def _failed(self, reading: Reading, index: int, item: Item, error: NodeError) -> Item:
         """A request that failed is described by an object, and any other fault by a message."""
