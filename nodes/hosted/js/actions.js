@@ -3,26 +3,27 @@
 
 const { recordingCommands } = require("./commands");
 const { FILE_HELPERS } = require("./files");
+const { recorded } = require("./http");
 const { outputsFromN8n } = require("./items");
 const { asParameter } = require("./long_numbers");
 const { core, flow } = require("./n8n");
 const { reportOpenSockets } = require("./own_sockets");
-const { askNow, current, reachItem, within } = require("./scope");
+const { askNow, reachItem, within } = require("./scope");
 const { lendTools } = require("./tools");
 const { watchTunnels } = require("./tunnels");
 
 class Routing extends core.RoutingNode {
   makeRequest(request, context, item, ...rest) {
-    current().job.lend(context);
+    recorded(context);
     return within({ item }, () => super.makeRequest(request, context, item, ...rest));
   }
 }
 
 function executeContext(job, closers = []) {
-  const { workflow, node, additionalData, mode, inputs, order } = job;
+  const { node, inputs, order } = job;
   const data = { main: inputs };
-  const context = new core.ExecuteContext(
-    ...[workflow, node, additionalData, mode, flow.createEmptyRunExecutionData(), order.runIndex],
+  const context = job.context(
+    ...[core.ExecuteContext, flow.createEmptyRunExecutionData(), order.runIndex],
     ...[inputs[0], data, { node, data, source: { main: order.sources } }, closers],
     new AbortController().signal,
   );
@@ -35,7 +36,7 @@ function executeContext(job, closers = []) {
   context.getWorkflowDataProxy = (item) => variablesOf(job, context, item);
   Object.assign(context.helpers, FILE_HELPERS);
   watchTunnels(context.helpers);
-  return job.lend(context);
+  return context;
 }
 
 /** The `$` variables, for a node's own code. */
@@ -50,11 +51,11 @@ function variablesOf(job, context, item) {
   return new Proxy({ $execution }, { get: (own, name) => own[name] ?? inSandbox(name) });
 }
 
-function behaviourOf({ type, node }, context) {
+function behaviourOf(job, context) {
+  const { type, node } = job;
   const custom = type.customOperations?.[node.parameters.resource]?.[node.parameters.operation];
   if (custom) return custom.call(context);
-  if (!type.execute) return new Routing(context, type).runNode();
-  return type instanceof flow.Node ? type.execute(context) : type.execute.call(context);
+  return type.execute ? job.call("execute", context) : new Routing(context, type).runNode();
 }
 
 async function execute(job, given) {

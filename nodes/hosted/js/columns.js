@@ -2,7 +2,7 @@
 "use strict";
 
 const { isLong, keepMysqlParameters } = require("./long_numbers");
-const { installed } = require("./n8n");
+const { around, installed } = require("./n8n");
 
 const DAY = /^\d{4}-\d\d-\d\d$/;
 const [BIGINT, NUMERIC, DATE, DATE_ARRAY] = [20, 1700, 1082, 1182];
@@ -44,9 +44,9 @@ function mysql() {
     return text && momentOf(text);
   };
   for (const name of ["createConnection", "createPool"]) {
-    const create = driver[name];
-    driver[name] = (options) =>
-      create({ supportBigNumbers: true, ...(!options.dateStrings && { typeCast }), ...options });
+    around(driver, name, (create, options) =>
+      create({ supportBigNumbers: true, ...(!options.dateStrings && { typeCast }), ...options }),
+    );
   }
 }
 

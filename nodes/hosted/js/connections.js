@@ -4,7 +4,7 @@
 const channel = require("./channel");
 const { watchDriver } = require("./drivers");
 const { outputsFromN8n } = require("./items");
-const { core, flow } = require("./n8n");
+const { core } = require("./n8n");
 const scope = require("./scope");
 const { heard, warn } = require("./warnings");
 
@@ -78,7 +78,6 @@ function emitter(staticData) {
 }
 
 function triggerContext(job, occasion, staticData, fail) {
-  const { workflow, node, additionalData, mode } = job;
   const emit = emitter(staticData);
   const emitOrHalt = (...given) => {
     try {
@@ -87,11 +86,8 @@ function triggerContext(job, occasion, staticData, fail) {
       channel.halt(`What the node emitted cannot be used: ${error.message}`);
     }
   };
-  const context = new core.TriggerContext(
-    ...[workflow, node, additionalData, mode, occasion],
-    ...[emitOrHalt, fail, (error) => warn("A message started no run", { error })],
-  );
-  return job.lend(heard(context));
+  const warnOfMessage = (error) => warn("A message started no run", { error });
+  return heard(job.context(core.TriggerContext, occasion, emitOrHalt, fail, warnOfMessage));
 }
 
 async function listen(job, { occasion, beatMs }) {
@@ -100,14 +96,12 @@ async function listen(job, { occasion, beatMs }) {
   const { promise: failure, reject: fail } = Promise.withResolvers();
   await job.load();
   job.requireParameters();
-  const { type } = job;
-  if (!type.trigger) throw new Error("The node has no way to listen");
+  if (!job.type.trigger) throw new Error("The node has no way to listen");
 
   const staticData = new StaticData(job);
   const context = triggerContext(job, occasion, staticData, fail);
   const driver = watchDriver(job.node.type, { context, fail, warn });
-  const connecting = type instanceof flow.Node ? type.trigger(context) : type.trigger.call(context);
-  const connection = await Promise.race([connecting, failure]);
+  const connection = await Promise.race([job.call("trigger", context), failure]);
   const close = async () => {
     await driver.beforeClose?.();
     await connection?.closeFunction?.();

@@ -4,7 +4,7 @@
 const { isDeepStrictEqual } = require("node:util");
 const { isExpression } = require("./expressions");
 const { signingIn } = require("./http");
-const { Container, flow, installed } = require("./n8n");
+const { Container, around, flow, installed } = require("./n8n");
 const { ask, current, within } = require("./scope");
 const { credentialType, usersOf } = require("./types");
 
@@ -147,14 +147,13 @@ function lockThroughStepfold() {
 /** n8n sees that another run has renewed a token only if the access token has changed as well. */
 function refreshWithStoredToken() {
   const token = installed("@n8n/client-oauth2").ClientOAuth2Token.prototype;
-  const { refresh } = token;
-  token.refresh = async function (options) {
+  around(token, "refresh", async function (refresh, options) {
     const { renewed } = current();
     const stored = renewed && (await ask("credential", renewed))[TOKEN];
     const latest = stored?.refreshToken || stored?.refresh_token;
     if (latest) this.refreshToken = this.data.refresh_token = latest;
-    return refresh.call(this, options);
-  };
+    return refresh(options);
+  });
 }
 
 module.exports = { CredentialsHelper, lockThroughStepfold };

@@ -5,18 +5,10 @@
 const { hash } = require("node:crypto");
 const { subscribe } = require("node:diagnostics_channel");
 const path = require("node:path");
-const { installed, nodeModule } = require("./n8n");
+const { around, installed, nodeModule } = require("./n8n");
 const { askNow } = require("./scope");
 
 const PREFETCH = 50;
-
-/** `replacement` gets the original, bound to the same `this`, before the arguments. */
-function around(object, name, replacement) {
-  const original = object[name];
-  object[name] = function (...given) {
-    return replacement.call(this, original.bind(this), ...given);
-  };
-}
 
 function imap({ context, warn }) {
   const { prototype } = installed("@n8n/imap").ImapSimple;

@@ -6,7 +6,7 @@ const { Socket } = require("node:net");
 const { PassThrough } = require("node:stream");
 const { buffer } = require("node:stream/consumers");
 const { Refused } = require("./channel");
-const { installed } = require("./n8n");
+const { around, installed } = require("./n8n");
 const { ask, current, within } = require("./scope");
 
 const axios = installed("axios");
@@ -55,13 +55,12 @@ async function asOneCall(work) {
   }
 }
 
-function recordHelpers(helpers) {
+/** Makes the context's authenticated requests one call each. */
+function recorded(context) {
   for (const name of AUTHENTICATED) {
-    const helper = helpers[name];
-    helpers[name] = function (...given) {
-      return asOneCall(() => helper.apply(this, given));
-    };
+    around(context.helpers, name, (helper, ...given) => asOneCall(() => helper(...given)));
   }
+  return context;
 }
 
 async function bodyOf(data, headers) {
@@ -156,10 +155,7 @@ function takeOver() {
   globalThis.fetch = fetchThroughStepfold;
 
   const client = installed("@n8n/client-oauth2").ClientOAuth2.prototype;
-  const { accessTokenRequest } = client;
-  client.accessTokenRequest = function (options) {
-    return signingIn(() => accessTokenRequest.call(this, options));
-  };
+  around(client, "accessTokenRequest", (request, options) => signingIn(() => request(options)));
 }
 
-module.exports = { recordHelpers, signingIn, takeOver };
+module.exports = { recorded, signingIn, takeOver };

@@ -5,7 +5,7 @@ const { beginDrawing } = require("./chance");
 const { readColumnsFor } = require("./columns");
 const { CredentialsHelper } = require("./credentials");
 const { Expressions } = require("./expressions");
-const { recordHelpers } = require("./http");
+const { recorded } = require("./http");
 const { toN8n } = require("./items");
 const { flow, installed } = require("./n8n");
 const { askNow } = require("./scope");
@@ -44,7 +44,6 @@ class Job {
 
   constructor(order) {
     this.order = order;
-    this.mode = order.mode;
   }
 
   /** `standIn` is a node type to use instead of the node's own. */
@@ -82,10 +81,16 @@ class Job {
     beginDrawing(this);
   }
 
-  /** Makes the context's authenticated requests one call each. */
-  lend(context) {
-    recordHelpers(context.helpers);
-    return context;
+  /** One of n8n's kinds of context for the node. All begin with the same arguments. */
+  context(Kind, ...more) {
+    const { workflow, node, additionalData, order } = this;
+    return recorded(new Kind(workflow, node, additionalData, order.mode, ...more));
+  }
+
+  /** The node's own method. Those of n8n's newer class take their context as an argument. */
+  call(method, context) {
+    const { type } = this;
+    return type instanceof flow.Node ? type[method](context) : type[method].call(context);
   }
 
   requireParameters() {

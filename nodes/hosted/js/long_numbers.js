@@ -7,7 +7,7 @@ const exact = require("../../sandbox/js/values/exact-json");
 
 exact.keepDigits(BigInt);
 
-const { HOME, installed, nodeModule } = require("./n8n");
+const { HOME, around, installed, nodeModule } = require("./n8n");
 
 const isLong = (value) =>
   ["bigint", "string"].includes(typeof value) && exact.spellsLongNumber(String(value));
@@ -34,8 +34,7 @@ const asParameter = (name, value) =>
 /** The MySQL node calls `Number` on each query parameter, and assigns the results back. */
 function keepMysqlParameters() {
   const helpers = nodeModule("MySql/v2/helpers/utils");
-  const prepare = helpers.prepareQueryAndReplacements;
-  helpers.prepareQueryAndReplacements = (...given) => {
+  around(helpers, "prepareQueryAndReplacements", (prepare, ...given) => {
     const prepared = prepare(...given);
     let { values } = prepared;
     return {
@@ -47,7 +46,7 @@ function keepMysqlParameters() {
         values = numbers.map((number, at) => (isLong(values[at]) ? BigInt(values[at]) : number));
       },
     };
-  };
+  });
 }
 
 module.exports = { asParameter, isLong, keepMysqlParameters };

@@ -27,4 +27,17 @@ Container.set(core.InstanceSettings, {
 const nodeModule = (name) =>
   installed(path.join(HOME, "node_modules", "n8n-nodes-base", "dist", "nodes", name));
 
-module.exports = { HOME, installed, nodeModule, core, Container, flow: installed("n8n-workflow") };
+/** A method that calls `replacement` with the original, bound to its `this`, and the arguments. */
+const wrapped = (original, replacement) =>
+  function (...given) {
+    return replacement.call(this, original.bind(this), ...given);
+  };
+
+/** Changes a method of those packages, or of Node's, for as long as the host lives. */
+function around(object, name, replacement) {
+  object[name] = wrapped(object[name], replacement);
+}
+
+const flow = installed("n8n-workflow");
+
+module.exports = { HOME, around, wrapped, installed, nodeModule, core, Container, flow };

@@ -3,6 +3,7 @@
 
 const dgram = require("node:dgram");
 const net = require("node:net");
+const { around } = require("./n8n");
 const { askNow, current, isLive } = require("./scope");
 
 /** The packages that have done so in this host, and so may still have a connection open. */
@@ -19,12 +20,11 @@ function report(job) {
 }
 
 function before(prototype, name, notice) {
-  const original = prototype[name];
-  prototype[name] = function (...given) {
+  around(prototype, name, function (original, ...given) {
     const job = isLive() ? current().job : undefined;
     if (job?.order.given?.watchesSockets) notice(job, this);
-    return original.apply(this, given);
-  };
+    return original(...given);
+  });
 }
 
 before(net.Socket.prototype, "connect", (job, socket) =>

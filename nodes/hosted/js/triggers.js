@@ -5,7 +5,7 @@ const { once } = require("node:events");
 const { setTimeout: sleep } = require("node:timers/promises");
 const { Reply, Request } = require("./express");
 const { outputsFromN8n } = require("./items");
-const { core, flow } = require("./n8n");
+const { core } = require("./n8n");
 const { heard } = require("./warnings");
 
 const IDLE_MS = 500;
@@ -13,19 +13,17 @@ const IDLE_MS = 500;
 async function poll(job) {
   await job.load();
   job.requireParameters();
-  const { workflow, node, additionalData, mode } = job;
-  const context = new core.PollContext(workflow, node, additionalData, mode, "activate");
-  return { outputs: outputsFromN8n(await job.type.poll.call(job.lend(heard(context)))) };
+  const context = heard(job.context(core.PollContext, "activate"));
+  return { outputs: outputsFromN8n(await job.type.poll.call(context)) };
 }
 
 /** Calls `visit` with the methods of each webhook that an app must be told of. */
 async function eachWebhook(job, visit) {
-  const { workflow, node, additionalData, mode, type } = job;
+  const { node, type } = job;
   for (const webhookDescription of type.description.webhooks) {
     const methods = type.webhookMethods?.[webhookDescription.name];
     const hook = { webhookDescription, node: node.name };
-    const context = new core.HookContext(workflow, node, additionalData, mode, "activate", hook);
-    if (methods) await visit(methods, job.lend(heard(context)));
+    if (methods) await visit(methods, heard(job.context(core.HookContext, "activate", hook)));
   }
 }
 
@@ -60,14 +58,12 @@ async function abandonment(job, request) {
 
 async function receive(job, { name, request: given }) {
   await job.load();
-  const { workflow, node, additionalData, mode, type } = job;
+  const { node, additionalData, type } = job;
   const [request, reply] = [new Request(given), new Reply()];
   Object.assign(additionalData, { httpRequest: request, httpResponse: reply });
   const webhookDescription = type.description.webhooks.find((each) => each.name === name);
   const hook = { webhookDescription, node: node.name };
-  const context = new core.WebhookContext(workflow, node, additionalData, mode, hook, [], null);
-  job.lend(heard(context));
-  const answering = type instanceof flow.Node ? type.webhook(context) : type.webhook.call(context);
+  const answering = job.call("webhook", heard(job.context(core.WebhookContext, hook, [], null)));
   const result = await Promise.race([answering, abandonment(job, request)]).finally(() =>
     request.removeFiles(),
   );

@@ -1,6 +1,7 @@
 // Makes each of a driver's commands a call in the step's journal, as ../../commands.py tells.
 "use strict";
 
+const { wrapped } = require("../n8n");
 const { ask, current, within } = require("../scope");
 const { restored, stored } = require("./values");
 
@@ -54,11 +55,7 @@ class Recorder {
 
   /** `replacement` gets the original, bound to the same `this`, before the arguments. */
   patch(object, name, replacement) {
-    const original = object[name];
-    function value(...given) {
-      return replacement.call(this, original.bind(this), ...given);
-    }
-    this.define(object, name, { value, writable: true });
+    this.define(object, name, { value: wrapped(object[name], replacement), writable: true });
   }
 
   /** Makes the method a command. `describe` gives its facts, or nothing if it is to be left be. */
@@ -130,4 +127,4 @@ async function carryOut({ send, isCertain }, args) {
   }
 }
 
-module.exports = { Recorder, counter, givenRows, neverConnected, writing };
+module.exports = { Recorder, counter, givenRows, writing };
