@@ -34,10 +34,9 @@ class Action(NodeType, Listener):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        description = description_of(node)
-        self._choices = Choices(node, description)
+        self._choices = Choices(node)
         self._driver_use: DriverUse = driver_use(node, self._choices.values.get("operation"))
-        self._waiting = Waiting(node, description, self._choices)
+        self._waiting = Waiting(node, self._choices)
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
@@ -45,8 +44,7 @@ class Action(NodeType, Listener):
         return Ports(description.inputs or 0, description.outputs or 0)
 
     def needs(self) -> Iterable[Need]:
-        yield from self._choices.needs()
-        yield from (Need("permission", name) for name in permissions_for(self.node))
+        return self._choices.needs()
 
     def callback_routes(self) -> Sequence[Route]:
         return self._waiting.routes

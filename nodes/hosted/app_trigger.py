@@ -11,7 +11,6 @@ from ..builtin.web.listening import Listener, Response, Taken, WebRequest
 from ..builtin.web.paths import fixed_text, method_of, trigger_path
 from ..sdk.context import Context
 from ..sdk.node_type import Need
-from .catalog import description_of
 from .choices import Choices
 
 
@@ -20,11 +19,10 @@ class AppTrigger(Registered, Listener):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        description = description_of(node)
-        self._choices = Choices(node, description)
+        self._choices = Choices(node)
         self._webhooks = {
             each.name: (method_of(each.method), fixed_text(each.path, "the webhook's path"))
-            for each in description.webhooks
+            for each in self._choices.description.webhooks
         }
 
     def listening_needs(self) -> Iterable[Need]:

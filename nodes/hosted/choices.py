@@ -7,20 +7,19 @@ from ..http.shown import is_expression
 from ..sdk.errors import UnsupportedError
 from ..sdk.node_type import Need
 from ..sdk.values import to_text
-from .catalog import described_credential
-from .index import Description
+from .catalog import described_credential, description_of, permissions_for
 
 _NEVER = {"captureResponder": "approval inside Slack", "chatApproval": "approval inside Telegram"}
 """They need addresses that only n8n serves."""
 
 
 class Choices:
-    """The operation and the credentials that a node's parameters come to."""
+    """The operation, the credentials and the permissions that a node's parameters come to."""
 
-    def __init__(self, node: Node, description: Description) -> None:
+    def __init__(self, node: Node) -> None:
         self._node = node
-        self._description = description
-        self.values = description.chosen(node.parameters)
+        self.description = description_of(node)
+        self.values = self.description.chosen(node.parameters)
         for name in ("resource", "operation"):
             self._check(name)
         for name, feature in _NEVER.items():
@@ -31,7 +30,7 @@ class Choices:
 
     def _check(self, name: str) -> None:
         value = self.values.get(name)
-        lists = [each for each in self._description.choices if each.name == name]
+        lists = [each for each in self.description.choices if each.name == name]
         shown = [each for each in lists if each.applies(self.values)]
         if not shown or is_expression(value) or any(each.options is None for each in shown):
             return
@@ -43,9 +42,10 @@ class Choices:
         """Those that it must have, and those that it may do without but names."""
         return [
             use.name
-            for use in self._description.credentials
+            for use in self.description.credentials
             if use.applies(self.values) and (use.required or use.name in self._node.credentials)
         ]
 
     def needs(self) -> Iterable[Need]:
-        return [Need("credential", kind) for kind in self.credential_types]
+        yield from (Need("credential", kind) for kind in self.credential_types)
+        yield from (Need("permission", name) for name in permissions_for(self._node))

@@ -11,7 +11,6 @@ from ..sdk.context import Context
 from ..sdk.items import Item
 from ..sdk.node_type import Need
 from ..sdk.parameters import Fields
-from .catalog import description_of
 from .choices import Choices
 from .marshalling import HostOutputs
 
@@ -28,7 +27,7 @@ class Poll(Scheduled[_PollParameters]):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._choices = Choices(node, description_of(node))
+        self._choices = Choices(node)
 
     def listening_needs(self) -> Iterable[Need]:
         return self._choices.needs()

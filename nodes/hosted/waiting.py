@@ -19,7 +19,6 @@ from ..sdk.moments import iso
 from ..sdk.parameters import Fields, Parameters
 from ..sdk.values import JsonObject
 from .choices import Choices
-from .index import Description
 
 if TYPE_CHECKING:
     from ..builtin.web.forms.page import Page
@@ -43,7 +42,7 @@ class _Question(Fields, frozen=True):
 class Waiting(Listener):
     """The node itself judges an approval. A form is stepfold's, as n8n's is not in the package."""
 
-    def __init__(self, node: Node, description: Description, choices: Choices) -> None:
+    def __init__(self, node: Node, choices: Choices) -> None:
         self._node = node
         self._choices = choices
         operation = str(choices.values.get("operation"))
@@ -51,7 +50,9 @@ class Waiting(Listener):
             Parameters(_Question, node.parameters) if operation == SEND_AND_WAIT else None
         )
         may_wait = "wait" in operation.lower()
-        self._webhooks = {w.method: w for w in description.webhooks if w.resumes and may_wait}
+        self._webhooks = {
+            w.method: w for w in choices.description.webhooks if w.resumes and may_wait
+        }
         suffix = quote(node.id or "", safe="") if self._question else ""
         self.routes = [callback_route(method, "webhook", suffix) for method in self._webhooks]
 
