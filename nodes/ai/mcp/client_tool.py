@@ -1,9 +1,9 @@
 """MCP Client Tool."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from operator import attrgetter
-from typing import Literal
+from typing import Any, Literal
 
 from ....engine.workflow import Node
 from ...http.credential import Credential
@@ -73,14 +73,7 @@ class McpClientTool(Tool):
 
     async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
         request = Listing(await self._endpoint(context, index))
-        credential = await self._credential(context, index)
-
-        async def send(recorded: Listing, key: str) -> list[Listed]:
-            await load("mcp")
-            from .session import in_session, list_tools
-
-            return await in_session(context, credential, recorded, key, list_tools)
-
+        send = await self._sender(context, index)
         listed = await context.host.call(
             index, "mcp list", request, send, list[Listed], bool, policy=READS
         )
@@ -95,14 +88,7 @@ class McpClientTool(Tool):
 
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
         request = Calling(await self._endpoint(context, 0), call.name, call.arguments)
-        credential = await self._credential(context, 0)
-
-        async def send(recorded: Calling, key: str) -> Result:
-            await load("mcp")
-            from .session import call_tool, in_session
-
-            return await in_session(context, credential, recorded, key, call_tool)
-
+        send = await self._sender(context, 0)
         result = await context.host.call(
             0, "mcp call", request, send, Result, _has_succeeded, policy=_CALLING
         )
@@ -121,9 +107,19 @@ class McpClientTool(Tool):
         transport = given.server_transport or ("sse" if version < 1.2 else "httpStreamable")
         return Endpoint(given.endpoint_url, transport, given.options.timeout)
 
-    async def _credential(self, context: Context, index: int) -> Credential | None:
+    async def _sender(
+        self, context: Context, index: int
+    ) -> Callable[[Listing, str], Awaitable[Any]]:
         kind = self.credential_type
-        return await Credential.load(context, kind, index) if kind else None
+        credential = await Credential.load(context, kind, index) if kind else None
+
+        async def send(recorded: Listing, key: str) -> list[Listed] | Result:
+            await load("mcp")
+            from .session import in_session
+
+            return await in_session(context, credential, recorded, key)
+
+        return send
 
     def _name_of(self, tool: Listed) -> str:
         """After as much of the node's name as fits, since two servers may use one name."""

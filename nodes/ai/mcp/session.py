@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx2
 from mcp import Client
@@ -20,9 +19,6 @@ from ...sdk.values import JsonObject
 from .messages import NAME, Calling, Listed, Listing, Result, own_version
 from .transport import Transport
 
-Q = TypeVar("Q", bound=Listing)
-T = TypeVar("T")
-
 MAX_PAGES = 100
 MAX_EVENT_BYTES = 64 * 2**20
 
@@ -31,7 +27,7 @@ for _name in ("mcp", "client"):
     logging.getLogger(_name).setLevel(logging.CRITICAL + 1)
 
 
-async def list_tools(client: Client, _: Listing) -> list[Listed]:
+async def _list_tools(client: Client) -> list[Listed]:
     tools: list[Listed] = []
     cursor = None
     for _page in range(MAX_PAGES):
@@ -42,7 +38,7 @@ async def list_tools(client: Client, _: Listing) -> list[Listed]:
     raise NodeError(f"The MCP server's list of tools goes on beyond {MAX_PAGES} pages")
 
 
-async def call_tool(client: Client, request: Calling) -> Result:
+async def _call_tool(client: Client, request: Calling) -> Result:
     result = await client.call_tool(request.name, request.arguments)
     content: list[JsonObject] = [
         each.model_dump(mode="json", by_alias=True, exclude_none=True) for each in result.content
@@ -51,15 +47,11 @@ async def call_tool(client: Client, request: Calling) -> Result:
 
 
 async def in_session(
-    context: Context,
-    credential: Credential | None,
-    request: Q,
-    idempotency_key: str,
-    work: Callable[[Client, Q], Awaitable[T]],
-) -> T:
+    context: Context, credential: Credential | None, request: Listing, idempotency_key: str
+) -> list[Listed] | Result:
     """Once the work is done its result stands, whatever goes wrong in leaving."""
     endpoint = request.server
-    done: list[T] = []
+    done: list[list[Listed] | Result] = []
     failures: list[NodeError] = []
     limit = asyncio.timeout(endpoint.timeout_ms / 1000)
 
@@ -72,7 +64,9 @@ async def in_session(
     transport = Transport(context, credential, idempotency_key, give_up, is_sse)
     try:
         async with limit, AsyncExitStack() as stack:
-            done.append(await work(await _connect(stack, url, transport, is_sse), request))
+            client = await _connect(stack, url, transport, is_sse)
+            is_call = isinstance(request, Calling)
+            done.append(await (_call_tool(client, request) if is_call else _list_tools(client)))
     except Exception as error:
         if done:
             return done[0]
