@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from urllib.parse import parse_qsl, urlsplit
 
 from ..http.decoding import text_of
+from ..http.encoding import header_of
 from ..http.messages import Response
 from ..sdk.json_input import json_or
-from ..sdk.values import JsonObject, Value, is_array, is_object
+from ..sdk.paths import texts_in
+from ..sdk.values import JsonObject, is_object
 from .wire import MAX_SEARCHED_BYTES, Wire
 
 MAX_TOKEN_LENGTH = 8192
@@ -43,17 +45,18 @@ def is_login(wire: Wire) -> bool:
     if (path := _LOGIN_PATH.search(address.path)) is None:
         return False
     if fields:
-        return any(_PROOF.search(name) for name, _ in _texts_in(fields))
+        return any(_PROOF.search(name) for name, _ in texts_in(fields))
     if wire.method == "GET":
         return bool(path["token"]) and not path["extension"]  # or it would be any file named so
     # Many apps have sessions of another kind, which nodes make.
-    return wire.header("authorization").startswith("Basic ") or not path["session"]
+    is_basic = (header_of(dict(wire.headers), "authorization") or "").startswith("Basic ")
+    return is_basic or not path["session"]
 
 
 def tokens_in(response: Response) -> Iterator[str]:
     """What the reply to a login gives the node to show from then on."""
     fields = _fields_of(text_of(response)) if len(response.data) <= MAX_SEARCHED_BYTES else {}
-    found = (text.strip() for name, text in _texts_in(fields) if _TOKEN.search(name))
+    found = (text.strip() for name, text in texts_in(fields) if _TOKEN.search(name))
     yield from (text for text in found if len(text) <= MAX_TOKEN_LENGTH)
     for cookie in response.head.headers.get("set-cookie", ()):
         yield cookie.partition(";")[0].partition("=")[2]
@@ -63,15 +66,3 @@ def _fields_of(text: str) -> JsonObject:
     """Of a JSON object or a form. Anything else is one field."""
     value = json_or(text, dict(parse_qsl(text)) or text)
     return value if is_object(value) else {"token": value} if value else {}
-
-
-def _texts_in(value: Value, name: str = "") -> Iterator[tuple[str, str]]:
-    """Each with the name of its field, however deep."""
-    if is_object(value):
-        for key, each in value.items():
-            yield from _texts_in(each, key)
-    elif is_array(value):
-        for each in value:
-            yield from _texts_in(each, name)
-    elif isinstance(value, str):
-        yield name, value

@@ -55,9 +55,6 @@ class Wire(Struct, frozen=True, rename="camel"):
     proxy: str = ""
     verify_certificate: bool = True
 
-    def header(self, name: str) -> str:
-        return next((value for key, value in self.headers.items() if key.lower() == name), "")
-
     def parts(self) -> tuple[Request, Signature]:
         public: Headers = {}
         private: Headers = {}

@@ -1,7 +1,7 @@
 """The fields of an item: paths such as `a.b[0].c`, and equality as JavaScript has it."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import lru_cache
 
 from .errors import NodeError
@@ -113,6 +113,18 @@ def remove_field(data: JsonObject, path: str, dotted: bool = True) -> None:
         parent.pop(last, None)
     elif is_array(parent) and (index := _index(last)) is not None and index < len(parent):
         parent[index] = None
+
+
+def texts_in(value: Value, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each with the name of its field, however deep."""
+    if is_object(value):
+        for key, each in value.items():
+            yield from texts_in(each, key)
+    elif is_array(value):
+        for each in value:
+            yield from texts_in(each, name)
+    elif isinstance(value, str):
+        yield name, value
 
 
 def field_names(value: Value) -> list[str]:

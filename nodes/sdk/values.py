@@ -64,10 +64,12 @@ def plain_number(number: float) -> int | float:
     return int(number) if abs(number) <= MAX_SAFE_INTEGER and number == int(number) else number
 
 
-_WHITESPACE = (
+WHITESPACE = (
     "\t\n\v\f\r \xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
     "\u2028\u2029\u202f\u205f\u3000\ufeff"
 )
+"""What JavaScript trims."""
+
 _DECIMAL = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|Infinity)", re.ASCII)
 _WHOLE = re.compile(r"[+-]?\d{1,308}", re.ASCII)
 _PREFIXED = re.compile(r"0([xX][0-9a-fA-F]{1,255}|[oO][0-7]{1,255}|[bB][01]{1,255})")
@@ -79,7 +81,7 @@ def to_number(value: Value) -> int | float:
         return value
     if value is None or isinstance(value, bool):
         return int(bool(value))
-    text = to_text(value).strip(_WHITESPACE)
+    text = to_text(value).strip(WHITESPACE)
     if not text:
         return 0
     if _WHOLE.fullmatch(text):

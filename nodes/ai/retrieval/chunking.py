@@ -10,16 +10,11 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ...sdk.errors import NodeError
+from ...sdk.values import WHITESPACE
 from .documents import Document
 
 PROSE = ("\n\n", "\n", " ", "")
 """Paragraphs, lines, words and characters."""
-
-_WHITESPACE = (
-    " \t\n\v\f\r\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
-    "\u2028\u2029\u202f\u205f\u3000\ufeff"
-)
-"""What JavaScript trims."""
 
 
 class Piece(NamedTuple):
@@ -97,6 +92,6 @@ class Chunker(Struct, frozen=True):
 
 def _joined(pieces: Sequence[Piece], glue: str) -> Iterator[Piece]:
     """Nothing, if they are blank."""
-    if text := glue.join(piece.text for piece in pieces).strip(_WHITESPACE):
-        first = next((piece for piece in pieces if piece.text.strip(_WHITESPACE)), pieces[0])
-        yield Piece(first.start + len(first.text) - len(first.text.lstrip(_WHITESPACE)), text)
+    if text := glue.join(piece.text for piece in pieces).strip(WHITESPACE):
+        first = next((piece for piece in pieces if piece.text.strip(WHITESPACE)), pieces[0])
+        yield Piece(first.start + len(first.text) - len(first.text.lstrip(WHITESPACE)), text)

@@ -14,6 +14,7 @@ from ...sdk.errors import NodeError
 from ...sdk.items import File
 from ...sdk.json_input import json_from
 from ...sdk.parameters import Options
+from ...sdk.paths import texts_in
 from ...sdk.values import JsonObject, Value, is_array, is_object, is_truthy
 from .documents import Document, Metadata
 
@@ -94,10 +95,7 @@ def _children(value: Value) -> dict[str, Value]:
 
 
 def _strings(value: Value) -> Iterator[str]:
-    if isinstance(value, str) and value:
-        yield value
-    for child in _children(value).values():
-        yield from _strings(child)
+    return (text for _, text in texts_in(value) if text)
 
 
 def _pointed(value: Value, pointers: Sequence[str], is_beside_one: bool = False) -> Iterator[str]:

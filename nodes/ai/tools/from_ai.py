@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from ...sdk.errors import UnsupportedError
-from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object
+from ...sdk.paths import texts_in
+from ...sdk.values import UNDEFINED, JsonObject, Value
 from ..schemas import object_schema
 
 _CALL = re.compile(r"\$from(?:AI|Ai|ai)\s*\(")
@@ -24,7 +25,7 @@ def arguments_schema(parameters: JsonObject) -> JsonObject:
     """One property for each key. Those without a default are required."""
     properties: dict[str, JsonObject] = {}
     optional: set[str] = set()
-    for expression in _expressions(parameters):
+    for expression in (text for _, text in texts_in(parameters) if text.startswith("=")):
         for call in _CALL.finditer(expression):
             given = [*map(_literal, _arguments(expression, call.end())), *[UNDEFINED] * 4]
             key, described = _property(*given[:3])
@@ -34,14 +35,6 @@ def arguments_schema(parameters: JsonObject) -> JsonObject:
             if len(described) > len(properties.get(key, ())):
                 properties[key] = described
     return object_schema(properties, [key for key in properties if key not in optional])
-
-
-def _expressions(value: Value) -> Iterator[str]:
-    if is_object(value) or is_array(value):
-        for each in value.values() if is_object(value) else value:
-            yield from _expressions(each)
-    elif isinstance(value, str) and value.startswith("="):
-        yield value
 
 
 def _arguments(code: str, start: int) -> Iterator[str]:
