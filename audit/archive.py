@@ -22,7 +22,7 @@ from ..store.log_format import decode_workflow, digest_of, from_row, to_rows
 from ..store.rows import Append, Change, EventRow, Identity, Write, summary_of
 from ..store.workflows import OUTLINE
 from .redaction import without_tokens
-from .verify import Evidence, Verdict, examine, verify
+from .verify import Evidence, Verification, examine, verify
 from .verify.decisions import LAST_MOMENT
 from .verify.references import named_by
 
@@ -73,7 +73,7 @@ def _checksum(contents: Contents) -> str:
     return sha256(msgspec.json.encode(contents)).hexdigest()
 
 
-def export_run(store: Store, identity: Identity) -> tuple[bytes, Verdict]:
+def export_run(store: Store, identity: Identity) -> tuple[bytes, Verification]:
     """The file, and what `verify` will say of the run once it is imported."""
     rows = list(store.events(identity.id))
     verdict = verify(store, identity.id)
@@ -99,7 +99,7 @@ def export_run(store: Store, identity: Identity) -> tuple[bytes, Verdict]:
         files=files,
     )
     data = sealed(contents, store.format)
-    return data, Arrival(data).verdict
+    return data, ExportedRun(data).verdict
 
 
 def _versions(rows: list[EventRow]) -> list[str]:
@@ -119,7 +119,7 @@ def _redacted(salt: bytes, payloads: dict[Digest, bytes]) -> dict[Digest, bytes]
     return redacted
 
 
-class Arrival:
+class ExportedRun:
     """The run in an exported file. Making one verifies it, and refuses it unless all is well."""
 
     def __init__(self, data: bytes) -> None:

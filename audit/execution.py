@@ -10,7 +10,7 @@ from ..nodes.sdk.items import File, Item, Link
 from ..nodes.sdk.moments import iso
 from ..nodes.sdk.values import JsonObject
 from ..runs.run import Run
-from .reasons import why_finished, why_held_back
+from .reasons import why_finished, why_run_is_held
 from .unfinished import doing, is_parallel
 
 
@@ -50,7 +50,7 @@ def execution(run: Run) -> JsonObject:
         "waitTill": None if until is None else iso(until),
         "retryOf": run.identity.origin if run.mode == "retry" else None,
         "parent": run.identity.parent,
-        "held": state.held and why_held_back(state.held),
+        "held": state.held and why_run_is_held(state.held),
         "erased": run.payloads.is_erased,
         "customData": run.labels(),
         "data": {

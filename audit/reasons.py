@@ -59,7 +59,7 @@ def why_deferred(node: str, reason: r.TurnReason | r.ResultReason, *, is_past: b
             return f"{reason.node} {is_} still running, and {is_} left to finish"
 
 
-def why_held(reason: r.DeferReason) -> str:
+def why_not_released(reason: r.DeferReason) -> str:
     match reason:
         case r.AncestorWaiting():
             return f"{reason.ancestor}, which leads to it, is waiting too"
@@ -81,7 +81,7 @@ def why_refused(reason: r.RefuseReason) -> str:
             return f"{reason.limit:,} are kept already"
 
 
-def why_held_back(reason: r.HoldReason) -> str:
+def why_run_is_held(reason: r.HoldReason) -> str:
     match reason:
         case r.WorkflowPaused():
             return f"{reason.by} has paused its workflow"

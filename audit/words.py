@@ -14,10 +14,10 @@ from .reasons import (
     ahead_of_sibling,
     why_deferred,
     why_finished,
-    why_held,
-    why_held_back,
+    why_not_released,
     why_refused,
     why_released,
+    why_run_is_held,
     why_skipped,
 )
 from .requests import request_named
@@ -29,7 +29,7 @@ _HANDLINGS: dict[e.Handling, str] = {
     "no input": "has no input, but always outputs data",
     "reused": "is unchanged and fed the same, so its earlier result is reused",
 }
-_WAKERS: dict[e.Waker, str] = {
+WAKERS: dict[e.Waker, str] = {
     "timer": "its timer",
     "operator": "the operator",
     "callback": "a callback",
@@ -131,14 +131,16 @@ def describe(run: Run, entry: e.Entry) -> str:
         case e.WaitingReleased():
             return f"{event.node} is released (slot {event.slot}) {why_released(event.reason)}"
         case e.ReleaseDeferred():
-            return f"{event.node} stays waiting (slot {event.slot}): {why_held(event.reason)}"
+            return (
+                f"{event.node} stays waiting (slot {event.slot}): {why_not_released(event.reason)}"
+            )
         case e.SlotDropped():
             return f"{event.node} drops slot {event.slot}: every input that arrived is empty"
         case e.RunSuspended():
             verb = "suspends the run" if run.workflow.max_parallel == 1 else "waits"
             return f"{event.node} {verb} {until_what(event, run.timezone)}"
         case e.RunResumed():
-            return f"{event.node} is woken by {_WAKERS[event.by]}"
+            return f"{event.node} is woken by {WAKERS[event.by]}"
         case e.CallbackAccepted():
             kept = ", and kept for the next Wait" if event.is_early else ""
             return f"A callback is accepted{kept}"
@@ -150,9 +152,9 @@ def describe(run: Run, entry: e.Entry) -> str:
                 return f"{event.node} reads a new resume URL, for its own branch"
             return f"{event.node} reads a new resume URL. The old one is retired{dropped}"
         case e.RunHeld(reason=r.RequestChanged() as changed):
-            return f"Run is held: {why_held_back(changed)}. {both_requests(run, changed)}"
+            return f"Run is held: {why_run_is_held(changed)}. {both_requests(run, changed)}"
         case e.RunHeld():
-            return f"Run is held: {why_held_back(event.reason)}"
+            return f"Run is held: {why_run_is_held(event.reason)}"
         case e.RunReleased(arrival=e.Arrival(items)):
             which = f" for item {listed([*map(str, items)])}" if items else ""
             return f"Run is released by {event.by}, who says that what it sent{which} did arrive"

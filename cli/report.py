@@ -4,7 +4,7 @@ import sys
 
 from ..audit.execution import execution, run_error
 from ..audit.phrases import counted, counts, duration
-from ..audit.reasons import why_held_back
+from ..audit.reasons import why_run_is_held
 from ..audit.unfinished import branches_of
 from ..audit.words import describe, loose_ends, until_what
 from ..engine import events as e
@@ -149,7 +149,7 @@ def _held(run: Run, reason: reasons.HoldReason, db: str) -> list[str]:
             remedy = f"A worker that has it takes the run up. To go on from here: {resume}"
         case _:
             remedy = f"To let it go on: {command_line(db, 'release', run.id)}"
-    return [f"Run {run.id}: held, because {why_held_back(reason)}", remedy]
+    return [f"Run {run.id}: held, because {why_run_is_held(reason)}", remedy]
 
 
 def result_of(run: Run, task: Task) -> list[JsonObject]:

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from ..audit.execution import run_error
-from ..audit.reasons import why_held_back
+from ..audit.reasons import why_run_is_held
 from ..engine.data import Batch
 from ..engine.events import Status
 from ..nodes.sdk.items import decode_items
@@ -64,7 +64,7 @@ def run_from(store: Store, row: RunRow) -> Run[Any]:
         node=summary.node,
         started_at=to_datetime(identity.started_at),
         wakes_at=None if due is None else to_datetime(due),
-        held=held and why_held_back(held),
+        held=held and why_run_is_held(held),
         error=error["message"] if error else None,
     )
 

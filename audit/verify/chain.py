@@ -6,10 +6,10 @@ from ...engine.events import Entry
 from ...store.interface import StoreError
 from ...store.log_format import chain, first_link, from_row
 from ...store.rows import EventRow
-from .evidence import Evidence, Fault, Verdict
+from .evidence import Evidence, Fault, Verification
 
 
-def read_chain(evidence: Evidence, verdict: Verdict) -> list[Entry]:
+def read_chain(evidence: Evidence, verdict: Verification) -> list[Entry]:
     """The events that are intact. Each is checked against the stored hash of the one before."""
     entries: list[Entry] = []
     previous = first_link(evidence.identity.id)

@@ -11,12 +11,12 @@ from ...runs.payloads import redaction_mark
 from ...runs.sealed import for_readers
 from ...store.log_format import digest_of
 from ..phrases import counted
-from .evidence import Evidence, Fault, Verdict
+from .evidence import Evidence, Fault, Verification
 from .references import Named, Reference, files_in, named_by
 
 
 class DataCheck:
-    def __init__(self, evidence: Evidence, verdict: Verdict) -> None:
+    def __init__(self, evidence: Evidence, verdict: Verification) -> None:
         self._evidence = evidence
         self._verdict = verdict
         self._salt = evidence.identity.salt

@@ -40,7 +40,7 @@ class Unsound(Exception):
         self.fault = fault
 
 
-class Verdict(Struct):
+class Verification(Struct):
     run: str
     events: int = 0
     """The number of the last event."""

@@ -1,6 +1,6 @@
 """Puts one run through every check that needs nothing but the run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import msgspec
 
@@ -10,13 +10,13 @@ from ...store.log_format import digest_of
 from .chain import read_chain
 from .data import DataCheck
 from .decisions import decide_again
-from .evidence import Evidence, Fault, Unsound, Verdict
+from .evidence import Evidence, Fault, Unsound, Verification
 from .workflows import version_of
 
 
-def examine(evidence: Evidence) -> tuple[Verdict, RunState | None]:
+def examine(evidence: Evidence) -> tuple[Verification, RunState | None]:
     """With the fold of the log, if that is sound."""
-    verdict = Verdict(evidence.identity.id, is_erased=not evidence.identity.salt)
+    verdict = Verification(evidence.identity.id, is_erased=not evidence.identity.salt)
     entries = read_chain(evidence, verdict)
     state = None
     if entries and not verdict.faults:  # past a break in the chain, all else would follow from it
@@ -28,6 +28,13 @@ def examine(evidence: Evidence) -> tuple[Verdict, RunState | None]:
             verdict.faults.append(unsound.fault)
     DataCheck(evidence, verdict).check(entries)
     return verdict, state
+
+
+def unlike_the_log(listed: object, logged: Mapping[str, object]) -> Iterator[Fault]:
+    """`listed` is a part of the run's row in the run list."""
+    for field, real in logged.items():
+        if (cached := getattr(listed, field)) != real:
+            yield Fault("run list", f"the run list has {field} {cached!r}, and the log {real!r}")
 
 
 def _unaccounted(evidence: Evidence, state: RunState) -> Iterator[Fault]:
@@ -52,9 +59,7 @@ def _misnamed(evidence: Evidence, entries: list[Entry], state: RunState) -> Iter
     identity = evidence.identity
     if not origins:
         logged["mode"] = state.start.mode
-    for field, real in logged.items():
-        if (cached := getattr(identity, field)) != real:
-            yield Fault("run list", f"the run list has {field} {cached!r}, and the log {real!r}")
+    yield from unlike_the_log(identity, logged)
     key = identity.key
     if key is not None and digest_of(identity.salt, msgspec.json.encode(key)) != state.start.key:
         yield Fault("run list", f"the run list has the key {key!r}, and the log another")

@@ -4,6 +4,7 @@ The store's snapshots are far apart. More are taken on the way from one, and kep
 """
 
 from collections import OrderedDict
+from collections.abc import Iterable
 from math import inf
 from threading import Lock
 
@@ -18,6 +19,7 @@ MIN_EVENTS_BETWEEN = 1000
 BYTES_PER_EVENT = 100
 """A large state is saved less often, since saving it takes as long as folding so many events."""
 MAX_BYTES = 256 * 1024 * 1024
+MAX_RUNS = 100
 
 
 class SnapshotCache:
@@ -32,15 +34,15 @@ class SnapshotCache:
         with self._lock:
             runs = self._by_run
             kept = runs[run.id] = runs.pop(run.id, {})
-            while len(runs) > 1 and sum(map(_size, runs.values())) > MAX_BYTES:
+            while len(runs) > 1 and (len(runs) > MAX_RUNS or _size(runs.values()) > MAX_BYTES):
                 runs.popitem(last=False)
         if not kept:
             kept.update({each.seq: each for each in readable(run.store.snapshots(run.id))})
         return kept
 
 
-def _size(snapshots: dict[int, Snapshot]) -> int:
-    return sum(each.size for each in snapshots.copy().values())
+def _size(runs: Iterable[dict[int, Snapshot]]) -> int:
+    return sum(each.size for kept in runs for each in kept.copy().values())
 
 
 def _events_between(state_bytes: int) -> int:

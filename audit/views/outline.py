@@ -9,7 +9,7 @@ from ...store.rows import RunFilter
 from ..execution import run_error
 from ..listing import ListedRun, listed_run
 from ..phrases import clipped, listed
-from ..reasons import why_held_back
+from ..reasons import why_run_is_held
 from ..unfinished import doing
 from ..words import loose_ends, until_what
 from .log import Log
@@ -57,7 +57,7 @@ def _remarks(run: Run) -> list[str]:
         where = f"{error['node']['name']}: " if "node" in error else ""
         return [where + error["message"]]
     if state.held:
-        return [f"Held, because {why_held_back(state.held)}"]
+        return [f"Held, because {why_run_is_held(state.held)}"]
     if state.finished:
         return loose_ends(state.finished)
     remarks = [f"{step.node} {doing(run, step)}" for step in state.active if step.has_failed]

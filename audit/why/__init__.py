@@ -7,7 +7,7 @@ from ...engine.events import TaskRecorded
 from ...engine.workflow import NodeName
 from ...runs.run import Run
 from ..story import Story, Visit
-from .answer import Explanation, Sentence, Verdict, steps_named, stop, times
+from .answer import Explanation, NodeStatus, Sentence, steps_named, stop, times
 from .items import trace_item
 from .repeats import rounds_missed, why_several
 from .turn import causes_of, headline
@@ -64,7 +64,7 @@ def _at_step(story: Story, node: NodeName, step: int | None) -> list[Visit]:
     return [visit for visit in story.steps[: step or 0][-1:] if visit.name == node]
 
 
-def _verdict(story: Story, visits: list[Visit]) -> Verdict:
+def _verdict(story: Story, visits: list[Visit]) -> NodeStatus:
     if not visits:
         return "did not run" if story.state.finished else "not yet"
     last = visits[-1]

@@ -9,7 +9,7 @@ from ...engine import reasons as r
 from ...engine.workflow import Connection, NodeName
 from ...nodes.builtin.triggers import is_trigger
 from ..phrases import inputs_named
-from ..reasons import why_deferred, why_held
+from ..reasons import why_deferred, why_not_released
 from ..story import Story, Visit
 from .answer import Sentence, shortened, some_of, steps_named, stop, times
 from .outputs import did, is_error_output, is_loop, loop_output, message, outlet
@@ -254,7 +254,7 @@ class Absence:
                 "and after such a node no join is released"
             )
         else:
-            cause = _held(story.unreleased[join])
+            cause = _left_waiting(story.unreleased[join])
         return f"{phrase}: {cause}", gaps
 
     def dropped(self, join: NodeName, step: int) -> tuple[str, list[Gap]]:
@@ -276,9 +276,9 @@ class Absence:
         return [Sentence(text, self._story.steps[steps[-1] - 1].name, steps[-1])]
 
 
-def _held(reason: r.DeferReason) -> str:
+def _left_waiting(reason: r.DeferReason) -> str:
     if isinstance(reason, r.AncestorWaiting):
         return f"{reason.ancestor}, which leads to it, was waiting too"
     if isinstance(reason.required, tuple):
         return f"it cannot run without {inputs_named(reason.required)}"
-    return why_held(reason)
+    return why_not_released(reason)

@@ -11,7 +11,7 @@ from ..phrases import listed
 MAX_LISTED = 5
 MAX_CHAIN = 10
 
-Verdict = Literal["ran", "failed", "skipped", "under way", "not yet", "did not run"]
+NodeStatus = Literal["ran", "failed", "skipped", "under way", "not yet", "did not run"]
 
 
 class Sentence(Struct, frozen=True):
@@ -27,7 +27,7 @@ class Explanation(Struct, frozen=True):
     node: NodeName
     step: int | None
     """The step that was asked about."""
-    verdict: Verdict
+    verdict: NodeStatus
     sentences: list[Sentence]
     """The answer first, and then its causes, each nearer to the root than the one before."""
 

@@ -10,19 +10,12 @@ from ...store.rows import RunFilter
 from ..phrases import counted, listed
 from ..requests import request_named
 from ..story import Story, Visit
-from ..words import both_requests
+from ..words import WAKERS, both_requests
 from .answer import MAX_LISTED, some_of, stop, times
 from .conversations import conversation_of
 from .outputs import message
 
 Kind = TypeVar("Kind", bound=e.BaseEvent)
-
-_WAKERS: dict[e.Waker, str] = {
-    "timer": "its time came",
-    "operator": "the operator ended the wait",
-    "callback": "a callback came",
-    "child": "its sub-workflow ended",
-}
 
 
 def course_of(story: Story, visit: Visit) -> Iterator[str]:
@@ -91,9 +84,9 @@ def _waits(visit: Visit) -> Iterator[str]:
         yield f"It asked for {some_of([f'{name} {times(n)}' for name, n in asked.items()])}."
     if children := [each.child for each in _all(visit, e.CallStarted) if each.child]:
         yield f"It started a sub-workflow, as run{'s' * (len(children) > 1)} {some_of(children)}."
-    wakers = dict.fromkeys(_WAKERS[each.by] for each in _all(visit, e.RunResumed))
+    wakers = dict.fromkeys(WAKERS[each.by] for each in _all(visit, e.RunResumed))
     if wakers and not children:
-        yield f"It waited until {listed(list(wakers))}."
+        yield f"It waited, and was woken by {listed(list(wakers))}."
 
 
 def _tries(story: Story, visit: Visit) -> Iterator[str]:

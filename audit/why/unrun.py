@@ -6,7 +6,7 @@ from ...engine import reasons as r
 from ...engine.workflow import NodeName
 from ...nodes.builtin.triggers import is_trigger
 from ..phrases import counted
-from ..reasons import why_finished, why_held_back
+from ..reasons import why_finished, why_run_is_held
 from ..story import Story
 from .absence import Absence, Gap
 from .answer import MAX_LISTED, Sentence, some_of, steps_named, stop
@@ -95,7 +95,7 @@ def standing(story: Story, told: Collection[NodeName]) -> Iterator[Sentence]:
             cause += f": {message(story, finished.error)}"
         yield Sentence(stop(f"The run ended {when}, because {cause}"), state.node, step)
     elif state.held:
-        text = f"The run is held {when}, because {why_held_back(state.held)}."
+        text = f"The run is held {when}, because {why_run_is_held(state.held)}."
         yield Sentence(text, state.node, step)
     else:
         for visit in [each for each in open_now if each.name not in told][:MAX_LISTED]:

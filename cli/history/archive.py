@@ -5,7 +5,7 @@ from contextlib import closing
 
 import click
 
-from ...audit.archive import MAX_BYTES, Arrival, export_run
+from ...audit.archive import MAX_BYTES, ExportedRun, export_run
 from ...audit.phrases import counted
 from ...engine.errors import Refusal
 from ...runs.run import find_run
@@ -63,16 +63,16 @@ def import_(path: str, db: str, as_json: bool) -> None:
     If it is unfinished, it is held: it does nothing until you release it.
     """
     with errors_about(path):
-        arrival = Arrival(read_bytes(path, MAX_BYTES))
-    run_id = arrival.identity.id
+        exported = ExportedRun(read_bytes(path, MAX_BYTES))
+    run_id = exported.identity.id
     with closing(open_store(db, "create")) as store, errors_about(path):
-        is_new = arrival.store_in(store, store.now())
+        is_new = exported.store_in(store, store.now())
         row = store.run(run_id)
     if as_json:
-        print_json({"id": run_id, "is_new": is_new, "verdict": arrival.verdict})
+        print_json({"id": run_id, "is_new": is_new, "verdict": exported.verdict})
     elif not is_new:
         say(f"Run {run_id} is here already.")
     else:
-        say(f"Run {run_id} of {arrival.identity.workflow_name} is verified and imported.")
+        say(f"Run {run_id} of {exported.identity.workflow_name} is verified and imported.")
     if is_new and row and row.summary.held:
         note(f"It is unfinished, and held. To let it go on: {command_line(db, 'release', run_id)}")

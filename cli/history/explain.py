@@ -12,7 +12,7 @@ from ...audit import verify as verifying
 from ...audit import why as explaining
 from ...audit.phrases import clipped, counted
 from ...audit.search import Search, find_runs
-from ...audit.verify import Verdict
+from ...audit.verify import Verification
 from ...runs.run import Run, find_run
 from ...store import open_store
 from ..options import common, run_argument
@@ -126,7 +126,7 @@ def verify(run_name: str | None, db: str, as_json: bool) -> None:
     It checks one run, or all. Keep the hashes that it prints elsewhere: they show later that a
     log has not been rewritten as a whole.
     """
-    verdicts: list[Verdict] = []
+    verdicts: list[Verification] = []
     with closing(open_store(db, "read")) as store:
         rows = find_runs(store, Search()) if run_name is None else [find_run(store, run_name)]
         for verdict in filter(None, (verifying.verify(store, row.identity.id) for row in rows)):
@@ -143,7 +143,7 @@ def verify(run_name: str | None, db: str, as_json: bool) -> None:
         sys.exit(EXIT_FAILED)
 
 
-def _print_verdict(verdict: Verdict) -> None:
+def _print_verdict(verdict: Verification) -> None:
     log = f"{counted(verdict.events, 'event')}, last hash {verdict.last_hash or 'unreadable'}"
     word, colour = ("FAULTY", "red") if verdict.faults else ("ok", None)
     say(f"{verdict.run}  {word}  {log}", colour)

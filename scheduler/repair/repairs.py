@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from ...audit.phrases import listed
-from ...audit.reasons import why_held_back
+from ...audit.reasons import why_run_is_held
 from ...engine import reasons
 from ...engine.compatibility import misfits_for_move
 from ...engine.errors import Refusal
@@ -147,7 +147,7 @@ class Repairs:
                 raise Refusal(f"run {run_id} goes on by itself once its workflow is unpaused")
             case reasons.Queued():
                 raise Refusal(
-                    f"run {run_id} goes on by itself. It waits because {why_held_back(held)}"
+                    f"run {run_id} goes on by itself. It waits because {why_run_is_held(held)}"
                 )
             case _:
                 arrival = arrived and _arrival(run, held, arrived)
@@ -195,7 +195,7 @@ def _waits_to_end(run: Run, node: NodeName | None, *, with_data: bool) -> list[S
 
 def _arrival(run: Run, held: reasons.HoldReason, arrived: Arrived) -> Arrival:
     if not isinstance(held, reasons.CallsInDoubt | reasons.RequestChanged):
-        raise Refusal(f"run {run.id} is not held for a call, but because {why_held_back(held)}")
+        raise Refusal(f"run {run.id} is not held for a call, but because {why_run_is_held(held)}")
     doubted = {call.started.item for call in run.state.step_in_hold(held.node).journal.in_doubt}
     if others := sorted(set(arrived.items) - doubted):
         raise Refusal(f"run {run.id} has no call in doubt for item {others[0]}")

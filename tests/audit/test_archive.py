@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import structs
 
-from stepfold.audit.archive import Archive, Arrival, export_run, sealed
+from stepfold.audit.archive import Archive, ExportedRun, export_run, sealed
 from stepfold.audit.redaction import MASK, without_tokens
 from stepfold.engine.errors import Refusal
 from stepfold.store import open_store
@@ -164,19 +164,19 @@ def test_a_file_with_any_byte_changed_or_cut_off_is_refused(sample, data):
     at = data.draw(st.integers(0, len(sample) - 2))
     other = bytes([sample[at] ^ data.draw(st.integers(1, 255))])
     with pytest.raises(Refusal):
-        Arrival(sample[:at])
+        ExportedRun(sample[:at])
     try:
-        arrival = Arrival(sample[:at] + other + sample[at + 1 :])
+        arrival = ExportedRun(sample[:at] + other + sample[at + 1 :])
     except Refusal:
         return
-    assert arrival.identity == Arrival(sample).identity  # such as the unused bits of base64
+    assert arrival.identity == ExportedRun(sample).identity  # such as the unused bits of base64
 
 
 @pytest.fixture(scope="module")
 def ended(sample, tmp_path_factory):
     """The same run once it is canceled, since only a finished run can have been erased."""
     db = tmp_path_factory.mktemp("ended") / "test.db"
-    arrival = Arrival(sample)
+    arrival = ExportedRun(sample)
     with closing(open_store(str(db), "create")) as store:
         arrival.store_in(store, store.now())
 
@@ -195,7 +195,7 @@ def test_an_erased_run_cannot_claim_more_items_than_could_be_shown(ended):
     ]
     events = rehashed(contents.id, events)
     with pytest.raises(Refusal, match="counts more than"):
-        Arrival(sealed(structs.replace(contents, salt=b"", texts={}, events=events), version=1))
+        ExportedRun(sealed(structs.replace(contents, salt=b"", texts={}, events=events), version=1))
 
 
 ODD_VALUES = [None, True, -1, 0, 1, 2, 10**12, 2**63, 1e308, "", "Start", "\x1b[2J", [], {}, [[]]]
@@ -247,7 +247,7 @@ def test_a_forged_file_is_refused_or_else_can_be_read_by_every_command(
 ):
     data = forged(Random(seed), msgspec.json.decode(ended, type=Archive).run)
     try:
-        arrival = Arrival(data)
+        arrival = ExportedRun(data)
     except Refusal as refusal:
         assert re.match(
             r".*(does not verify: event \d+|the run list|counts more|been deleted)", str(refusal)

@@ -15,7 +15,7 @@ from stepfold.audit.why import why
 from stepfold.engine.events import TaskRecorded
 from stepfold.runs.run import Run
 from support import node, run
-from support.audit import faults, read_out, told, unread
+from support.audit import after, faults, read_out, told, unread
 from support.branches import branches, played, side_by_side
 from support.graphs import ITEMS, condition, failing, merge, random_workflow, wait
 
@@ -52,7 +52,10 @@ def test_why_says_when_a_node_went_on_and_what_was_open_beside_it(db):
         "It began while Long (step 2) and Short (step 3) were still open, since branches may "
         "run in parallel."
     )
-    assert told(db, ended, "Long", step=2)[0] == "Long ran at step 2, and gave 1 item."
+    assert told(db, ended, "Long", step=2)[:2] == [
+        "Long ran at step 2, and gave 1 item.",
+        "It waited, and was woken by its timer.",
+    ]
     assert told(db, ended, "Long", step=3)[0].startswith("Long is waiting at step 2 until")
 
 
@@ -97,6 +100,15 @@ def test_a_step_has_its_own_events_and_data_though_others_began_before_it_ended(
     replayed = read_out(db, "replay", ended.id, "--step", 2)
     assert "Long is waiting at step 2" in replayed
     assert "Step 2 ended after step 4 had begun.\nLong gave:" in replayed
+
+
+def test_a_retry_copies_the_steps_that_had_ended_and_takes_the_failed_one_again(db):
+    failed = played(db, FAILS_EARLY, days=1)
+    retried = after(db, lambda runtime: runtime.repairs.retry(failed.id, "Ops"))
+    assert told(db, retried, "Pause")[1].startswith("That step is a copy from run")
+    answer = told(db, retried, "Bad")
+    assert answer[1] == f"Run {failed.id} had come this far, and Ops took it up from here."
+    assert "had to wait to be recorded" not in " ".join(answer)
 
 
 def test_an_exported_run_keeps_its_open_steps_and_early_items(db, tmp_path):

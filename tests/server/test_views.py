@@ -12,6 +12,7 @@ from stepfold.runs import snapshots
 from stepfold.runs.run import Run
 from support import VirtualClock, chain, node, setter, workflow
 from support.api import Api
+from support.branches import played, side_by_side
 from support.http import Answer, Server, request_node
 
 # Each round parks a slot at Merge and leaves Later on the stack, so that both grow.
@@ -93,6 +94,18 @@ def test_the_moments_together_hold_every_event_once(api):
     queries = [*(f"?step={step}" for step in range(last)), ""]
     events = [e for query in queries for e in api("GET", f"/runs/{name}/moment{query}")["events"]]
     assert events == api("GET", f"/runs/{name}/history")["events"]
+
+
+def test_the_pages_of_a_steps_history_go_on_past_the_steps_that_began_meanwhile(tmp_path):
+    name = played(tmp_path / "test.db", side_by_side(), days=3).id
+    with Api(tmp_path / "test.db") as api:
+        events = api("GET", f"/runs/{name}/history")["events"]
+        paged, after = [], 0
+        while after is not None:
+            page = api("GET", f"/runs/{name}/history?step=2&limit=2&after={after}")
+            paged, after = paged + page["events"], page["next"]
+    assert paged == [each for each in events if each["step"] == 2]
+    assert any(each["step"] > 2 for each in events[: paged[-1]["seq"]])
 
 
 def test_a_node_is_shown_as_it_stood_at_the_step(api):

@@ -1,12 +1,14 @@
 import json
+import threading
 
 import pytest
 
 from support.agents import CALCULATOR, in_order, with_model
 from support.audit import erase, read_out, told
+from support.branches import branches
 from support.browser import chromium, expect
 from support.http import Answer
-from support.models import agent, calls
+from support.models import agent, attach, calls, chat_model
 
 MARKUP = "<b>Four</b>\x1b[31m"
 
@@ -47,6 +49,15 @@ def test_why_and_show_have_the_totals(rig, finished):
     sentences = told(rig.db, finished, "Agent")
     assert f"It made {total}." in sentences
     assert 'Call 2. user: Add | calls: Calculator {"input":"2+2"}' in sentences
+
+
+def test_show_counts_the_calls_of_agents_that_ran_side_by_side(rig):
+    together = threading.Barrier(2, timeout=30)
+    document = branches([agent("Hi") | {"name": name} for name in "AB"], ["Start > A", "Start > B"])
+    for name in "AB":
+        document = attach(document, name, model=chat_model() | {"name": f"Model {name}"})
+    rig.run(document, lambda _: f"Reply {together.wait()}")
+    assert "Model: 2 calls to small" in read_out(rig.db, "show", "last")
 
 
 def test_an_erased_run_keeps_no_words(rig, finished):
