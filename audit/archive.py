@@ -20,7 +20,7 @@ from ..store.formats import FIRST_TO_LOG_ERASURES, FORMAT_VERSION, UNKNOWN_ERASE
 from ..store.interface import Store
 from ..store.log_format import decode_workflow, digest_of, from_row, to_rows
 from ..store.rows import Append, Change, EventRow, Identity, Write, summary_of
-from ..store.workflows import OUTLINE
+from ..store.tables import OUTLINE
 from .redaction import without_tokens
 from .verify import Evidence, Verification, examine, verify
 from .verify.decisions import LAST_MOMENT

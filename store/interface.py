@@ -1,22 +1,13 @@
 """The one interface behind which every kind of store stands."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from ..engine.data import Digest, Millis
+from ..engine.data import Millis
 from ..engine.errors import Refusal
-from .data_tables import Place
-from .rows import (
-    Census,
-    EventRow,
-    InboxMessage,
-    Record,
-    RunFilter,
-    RunRow,
-    SnapshotRow,
-    Write,
-)
+from .queries import Queries
+from .rows import Write
 from .tables import Dump
 
 
@@ -51,7 +42,9 @@ class Backlog(Protocol):
         ...
 
 
-class Store(Protocol):
+class Store(Queries, Protocol):
+    """What each kind of store does in its own way, beside the queries that all share."""
+
     format: int
     """The version of its format. Only a store that is opened to be read can have an old one."""
 
@@ -61,68 +54,6 @@ class Store(Protocol):
         May be called from any one thread at a time. It waits `patience_s` for other writers.
         """
         ...
-
-    def run(self, run: str) -> RunRow | None: ...
-
-    def runs(self, matching: RunFilter) -> list[RunRow]:
-        """Newest first."""
-        ...
-
-    def events(self, run: str, after_seq: int = 0) -> Iterator[EventRow]: ...
-
-    def snapshots(self, run: str, until_step: int | None = None) -> list[SnapshotRow]:
-        """Oldest first."""
-        ...
-
-    def payload(self, run: str, digest: Digest) -> bytes | None: ...
-
-    def digests(self, run: str) -> list[Digest]:
-        """The names of the run's payloads."""
-        ...
-
-    def workflow(self, workflow_hash: str) -> bytes | None:
-        """Its outline, if `drop_workflows` has left only that."""
-        ...
-
-    def record(self, scope: str, name: str) -> Record | None: ...
-
-    def records(self, scope: str) -> dict[str, Record]: ...
-
-    def record_names(self, first_scope: str, last_scope: str) -> list[tuple[str, str]]:
-        """The scope and name of each record in that range of scopes."""
-        ...
-
-    def table_rows(
-        self, place: Place, prefixes: Sequence[bytes], limit: int | None
-    ) -> list[tuple[int, str, bytes | None]]: ...
-
-    def inbox(self, run: str) -> list[InboxMessage]: ...
-
-    def runs_with_messages(self, owner: str | None) -> list[str]:
-        """That owner's runs, or those with no owner, whose inbox is not empty."""
-        ...
-
-    def due(self, now: Millis, limit: int) -> list[str]:
-        """Runs with no owner whose timer has come, the longest overdue first."""
-        ...
-
-    def next_due(self) -> Millis | None:
-        """The earliest timer of a run with no owner."""
-        ...
-
-    def held_workflows(self, reason: str) -> list[str]:
-        """The workflows that have a run held for the reason with that code."""
-        ...
-
-    def held(self, reason: str, workflow: str, limit: int) -> list[str]:
-        """The oldest first."""
-        ...
-
-    def owners(self) -> list[str]:
-        """Everyone who owns a run, alive or not."""
-        ...
-
-    def owned_by(self, owner: str, limit: int) -> list[str]: ...
 
     def backlog(self) -> Backlog: ...
 
@@ -144,10 +75,6 @@ class Store(Protocol):
     def holds_lease(self, owner: str, now: Millis) -> bool: ...
 
     def lease_holders(self, now: Millis) -> list[str]: ...
-
-    def census(self, now: Millis) -> Census:
-        """Quick however many runs have finished or are waiting."""
-        ...
 
     def drop_workflows(self) -> None:
         """Deletes those that no run needs, and cuts those of erased runs down to outlines."""

@@ -1,16 +1,15 @@
 """The reading half of the `Store` interface, in SQL that SQLite and PostgreSQL both take."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from ..engine.data import Digest, Millis
 from ..engine.events import Status
 from .data_tables import AFTER_ALL_KEYS, Place
 from .rows import Census, EventRow, InboxMessage, Record, RunFilter, RunRow, SnapshotRow
-from .tables import RUN_COLUMNS, run_row
-from .workflows import OUTLINE
+from .tables import OUTLINE, RUN_COLUMNS, run_row
 
 EVENTS_PER_READ = 2000
 """A log is read in pages, since a reader that stays open keeps the database from tidying up."""
@@ -19,12 +18,13 @@ _RUNS = f"select {', '.join(RUN_COLUMNS)} from runs"
 _NO_LIMIT = 2**63 - 1
 
 
-class Queries(ABC):
+class Queries(Protocol):
     def run(self, run: str) -> RunRow | None:
         rows = self._rows(f"{_RUNS} where id = ?", run)
         return run_row(rows[0]) if rows else None
 
     def runs(self, matching: RunFilter) -> list[RunRow]:
+        """Newest first."""
         conditions: dict[str, Sequence[Any]] = {"true": ()}
         if statuses := matching.statuses:
             conditions[f"status in ({', '.join('?' * len(statuses))})"] = statuses
@@ -57,6 +57,7 @@ class Queries(ABC):
             after_seq = rows[-1][1]
 
     def snapshots(self, run: str, until_step: int | None = None) -> list[SnapshotRow]:
+        """Oldest first."""
         query = """select seq, step, hash, body from snapshots
             where run = ? and step <= coalesce(?, step) order by seq"""
         return [SnapshotRow(*row) for row in self._rows(query, run, until_step)]
@@ -65,9 +66,11 @@ class Queries(ABC):
         return self._value("select body from payloads where run = ? and digest = ?", run, digest)
 
     def digests(self, run: str) -> list[Digest]:
+        """The names of the run's payloads."""
         return self._column("select digest from payloads where run = ?", run)
 
     def workflow(self, workflow_hash: str) -> bytes | None:
+        """Its outline, if `drop_workflows` has left only that."""
         query = "select body from workflows where hash in (?, ?) order by hash limit 1"
         return self._value(query, workflow_hash, workflow_hash + OUTLINE)
 
@@ -81,6 +84,7 @@ class Queries(ABC):
         return {name: Record(value, version) for name, value, version in self._rows(query, scope)}
 
     def record_names(self, first_scope: str, last_scope: str) -> list[tuple[str, str]]:
+        """The scope and name of each record in that range of scopes."""
         query = "select scope, name from records where scope between ? and ?"
         return self._rows(query, first_scope, last_scope)
 
@@ -110,21 +114,25 @@ class Queries(ABC):
         return [InboxMessage(*row) for row in self._rows(query, run)]
 
     def runs_with_messages(self, owner: str | None) -> list[str]:
+        """That owner's runs, or those with no owner, whose inbox is not empty."""
         query = "select distinct run from inbox where (select owner from runs where id = run)"
         if owner is None:
             return self._column(f"{query} is null")
         return self._column(f"{query} = ?", owner)
 
     def due(self, now: Millis, limit: int) -> list[str]:
+        """Runs with no owner whose timer has come, the longest overdue first."""
         query = "select id from runs where wake_at <= ? and owner is null order by wake_at limit ?"
         return self._column(query, now, limit)
 
     def next_due(self) -> Millis | None:
+        """The earliest timer of a run with no owner."""
         query = """select wake_at from runs where wake_at is not null and owner is null
             order by wake_at limit 1"""
         return self._value(query)
 
     def held_workflows(self, reason: str) -> list[str]:
+        """The workflows that have a run held for the reason with that code."""
         # One jump in the index for each workflow, however many runs are held.
         query = """with recursive found (workflow) as (
                 select min(workflow) from runs where held = ?
@@ -136,16 +144,19 @@ class Queries(ABC):
         return self._column(query, reason, reason)
 
     def held(self, reason: str, workflow: str, limit: int) -> list[str]:
+        """The oldest first."""
         query = "select id from runs where held = ? and workflow = ? order by rowid limit ?"
         return self._column(query, reason, workflow, limit)
 
     def owners(self) -> list[str]:
+        """Everyone who owns a run, alive or not."""
         return self._column("select distinct owner from runs where owner is not null")
 
     def owned_by(self, owner: str, limit: int) -> list[str]:
         return self._column("select id from runs where owner = ? limit ?", owner, limit)
 
     def census(self, now: Millis) -> Census:
+        """Quick however many runs have finished or are waiting."""
         statuses, held = Counter[Status](), Counter[str]()
         query = """select status, held, cast(sum(runs) as bigint) from tallies
             group by status, held having sum(runs) > 0"""

@@ -24,6 +24,8 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "table_index": ("key", "id"),
 }
 """`rowid` is the order in which the runs were stored. Format 1 lacks the last two tables."""
+OUTLINE = ".outline"
+"""In `workflows`, a workflow's outline is stored under its hash, followed by this."""
 
 
 class Tables(Protocol):

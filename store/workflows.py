@@ -16,14 +16,13 @@ from msgspec import structs
 from ..engine.workflow import Workflow
 from .log_format import DIGEST_LENGTH, decode_workflow, encode_workflow
 from .rows import Change, Write
+from .tables import OUTLINE
 
 Execute = Callable[..., list[Any]]
 """Gives the rows of a statement, in which each `?` stands for one of the further arguments."""
 
 KEPT = "kept workflows"
 """The scope of the records, by hash, of the workflows that are kept for good."""
-OUTLINE = ".outline"
-"""An outline is stored under its workflow's hash, followed by this."""
 
 NAMES_A_WORKFLOW = "type in ('RunStarted', 'WorkflowChanged')"
 NAMED_WORKFLOW = f"substr(events.body, 14, {DIGEST_LENGTH})"
