@@ -17,7 +17,7 @@ SEALED = "it has been migrated, and takes no more changes"
 
 def load_checked(tables: Tables, dump: Dump, version: int, now: Millis) -> None:
     """Reads every row back. If it raises, the transaction must not be committed."""
-    if not tables.is_empty():
+    if any(tables.execute(f"select 1 from {table} limit 1") for table in COLUMNS):
         raise Refusal("the database to copy to is not empty")
     given, stored = Counter[str](), Counter[str]()
     for table, rows in groupby(_summed(given, dump), key=lambda each: each[0]):

@@ -24,6 +24,7 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "table_index": ("key", "id"),
 }
 """`rowid` is the order in which the runs were stored. Format 1 lacks the last two tables."""
+TABLES_OF_RUNS = ("events", "snapshots", "payloads", "inbox")
 OUTLINE = ".outline"
 """In `workflows`, a workflow's outline is stored under its hash, followed by this."""
 
@@ -34,8 +35,6 @@ class Tables(Protocol):
     def dump(self) -> Dump: ...
 
     def insert(self, table: str, rows: Iterable[Row]) -> None: ...
-
-    def is_empty(self) -> bool: ...
 
     def execute(self, statement: str, *values: Any) -> list[Any]: ...
 

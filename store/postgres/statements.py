@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..tables import COLUMNS, RUN_COLUMNS, Row
+from ..tables import COLUMNS, RUN_COLUMNS, TABLES_OF_RUNS, Row
 from .session import Connection, execute
 from .values import Array, Kind
 
@@ -103,7 +103,7 @@ DELETE_MESSAGES = Bulk("delete from inbox where id = any(?::int8[]) returning 1"
 DELETE_RUNS = Bulk("delete from runs where id = any(?::text[]) returning 1", ("text",))
 DELETE_OF_RUNS = {
     table: Bulk(f"delete from {table} where run = any(?::text[]) returning 1", ("text",))
-    for table in ("events", "snapshots", "payloads", "inbox")
+    for table in TABLES_OF_RUNS
 }
 COUNT_RUNS = bulk(
     """insert into tallies select mod(pg_backend_pid(), 256), * from {given}

@@ -56,9 +56,6 @@ class PostgresTables:
         for portion in in_portions(rows):
             together(self._connection, {insertion(table): portion})
 
-    def is_empty(self) -> bool:
-        return not any(execute(self._connection, f"select from {each} limit 1") for each in COLUMNS)
-
 
 def seal(connection: Connection, note: str) -> None:
     """With triggers, which bind connections that are open already, and cost nothing until then."""

@@ -60,10 +60,7 @@ class SqliteStore(Queries):
 
     def write(self, writes: Sequence[Write], patience_s: float) -> list[Conflict | None]:
         conflicts: list[Conflict | None] = []
-        with self._writing(patience_s) as connection, connection:
-            self._wal_bound.enforce(connection)
-            upkeep.be_patient(connection, patience_s)
-            connection.execute("begin immediate")
+        with self._transaction(patience_s) as connection:
             view = writing.Transaction(connection)
             for write in map(workflows.with_marks, writes):
                 conflicts.append(conflict_in(view, write))
@@ -95,7 +92,7 @@ class SqliteStore(Queries):
     def drop_workflows(self) -> None:
         names = workflows.needless(self._rows)
         for first in range(0, len(names), WORKFLOWS_PER_COMMIT):
-            with self._transaction() as connection:
+            with self._transaction(self._timeouts.upkeep_s) as connection:
                 for name in names[first : first + WORKFLOWS_PER_COMMIT]:
                     workflows.drop_if_needless(transfer.SqliteTables(connection).execute, name)
             time.sleep(UPKEEP_PAUSE_S)
@@ -139,11 +136,11 @@ class SqliteStore(Queries):
             raise StoreError(f"cannot read {self.path}: {error}") from error
 
     def load(self, dump: Dump, version: int) -> None:
-        with self._transaction() as connection:
+        with self._transaction(self._timeouts.upkeep_s) as connection:
             load_checked(transfer.SqliteTables(connection), dump, version, self.now())
 
     def seal(self, note: str) -> None:
-        with self._transaction() as connection:
+        with self._transaction(self._timeouts.upkeep_s) as connection:
             transfer.seal(connection, note)
 
     def seal_note(self) -> str | None:
@@ -174,9 +171,10 @@ class SqliteStore(Queries):
         self.format = FORMAT_VERSION
 
     @contextmanager
-    def _transaction(self) -> Generator[sqlite3.Connection]:
-        with self._writing(self._timeouts.upkeep_s) as connection, connection:
-            upkeep.be_patient(connection, self._timeouts.upkeep_s)
+    def _transaction(self, patience_s: float) -> Generator[sqlite3.Connection]:
+        with self._writing(patience_s) as connection, connection:
+            self._wal_bound.enforce(connection)
+            upkeep.be_patient(connection, patience_s)
             connection.execute("begin immediate")
             yield connection
 

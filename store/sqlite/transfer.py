@@ -28,10 +28,6 @@ class SqliteTables:
         names, marks = ", ".join(COLUMNS[table]), ", ".join("?" * len(COLUMNS[table]))
         self._connection.executemany(f"insert into {table} ({names}) values ({marks})", rows)
 
-    def is_empty(self) -> bool:
-        queries = (f"select 1 from {table} limit 1" for table in COLUMNS)
-        return not any(self._connection.execute(query).fetchall() for query in queries)
-
 
 def seal(connection: Connection, note: str) -> None:
     """With triggers, which bind connections that are open already, and cost nothing until then."""

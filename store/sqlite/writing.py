@@ -11,6 +11,7 @@ from ...engine.data import Digest
 from ...engine.events import Status
 from .. import data_tables
 from ..rows import Append, Change, Post, Write
+from ..tables import TABLES_OF_RUNS
 from .transfer import SqliteTables
 
 ROWS_PER_INSERT = 32
@@ -23,28 +24,24 @@ BYTES_PER_ROW = 4096
 _UNFINISHED = "status in ('new', 'running', 'waiting')"
 
 
-class Transaction:
+class Transaction(SqliteTables):
     """A `TransactionView`."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._execute = connection.execute
-
     def head(self, run: str) -> tuple[int, str | None, Status] | None:
-        return self._execute("select seq, owner, status from runs where id = ?", (run,)).fetchone()
+        found = self.execute("select seq, owner, status from runs where id = ?", run)
+        return found[0] if found else None
 
     def has_data(self, run: str) -> bool:
-        query = "select 1 from runs where id = ? and length(salt) > 0"
-        return self._execute(query, (run,)).fetchone() is not None
+        return bool(self.execute("select 1 from runs where id = ? and length(salt) > 0", run))
 
     def message_ids(self, run: str) -> set[int]:
-        return {
-            message for (message,) in self._execute("select id from inbox where run = ?", (run,))
-        }
+        return {message for (message,) in self.execute("select id from inbox where run = ?", run)}
 
     def version(self, scope: str, name: str) -> int:
-        query = "select version from records where scope = ? and name = ?"
-        found = self._execute(query, (scope, name)).fetchone()
-        return found[0] if found else 0
+        found = self.execute(
+            "select version from records where scope = ? and name = ?", scope, name
+        )
+        return found[0][0] if found else 0
 
 
 def apply(connection: Connection, write: Write) -> None:
@@ -64,10 +61,8 @@ def apply(connection: Connection, write: Write) -> None:
     for run in write.erasures:
         _erase(connection, run)
     for run in write.deletions:
-        connection.execute("delete from payloads where run = ?", (run,))
-        connection.execute("delete from inbox where run = ?", (run,))
-        connection.execute("delete from events where run = ?", (run,))
-        connection.execute("delete from snapshots where run = ?", (run,))
+        for table in TABLES_OF_RUNS:
+            connection.execute(f"delete from {table} where run = ?", (run,))
         connection.execute("delete from runs where id = ?", (run,))
 
 
