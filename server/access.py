@@ -21,12 +21,3 @@ def token_check(token: str) -> Middleware:
         return web.json_response({"error": _REFUSAL}, status=401, headers=challenge)
 
     return check
-
-
-def guarded(check: Middleware, handler: Handler) -> Handler:
-    """For a route outside any application that has the check."""
-
-    async def answer(request: web.Request) -> web.StreamResponse:
-        return await check(request, handler)
-
-    return answer

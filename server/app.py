@@ -4,13 +4,14 @@ import logging
 import socket
 from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from ..scheduler import Runtime, api_token
 from . import callbacks, webhooks
-from .access import guarded, token_check
+from .access import token_check
 from .answering import Callers
 from .api.app import make_api
 from .api.openapi import PREFIX
@@ -44,7 +45,7 @@ def make_app(runtime: Runtime) -> web.Application:
     app = web.Application()
     app.router.add_get("/healthz", health)
     check = token_check(api_token(runtime.settings))
-    app.router.add_get("/metrics", guarded(check, Metrics(runtime).answer))
+    app.router.add_get("/metrics", partial(check, handler=Metrics(runtime).answer))
     app.add_subapp(PREFIX, make_api(runtime, check))
     add_inspector(app, check)
     _add_workflows(app, runtime)

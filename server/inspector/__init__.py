@@ -14,7 +14,6 @@ from string import Template
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Middleware
 
-from ..access import guarded
 from ..api.app import make_reading_api
 from ..api.openapi import PREFIX
 from ..api.reader import Reader
@@ -42,7 +41,7 @@ def add_inspector(app: web.Application, token_check: Middleware) -> None:
         return web.Response()
 
     async def page(request: web.Request) -> web.Response:
-        verdict = await guarded(token_check, admit)(request)
+        verdict = await token_check(request, admit)
         nonce = secrets.token_urlsafe()
         headers = _HEADERS | {"Content-Security-Policy": _POLICY.format(nonce=nonce)}
         if challenge := verdict.headers.get(hdrs.WWW_AUTHENTICATE):
