@@ -1,20 +1,28 @@
-# `timeout` is here as in the sync runtime, and its error says where the run stands.
-# ruff: noqa: ASYNC109
+"""The async runtime: a session on the caller's event loop."""
 
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
-from datetime import timedelta
-from typing import Any, Self, TypeVar
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from ..engine.errors import Refusal
-from ..engine.events import Status
 from .base import RuntimeBase
-from .events import Event
-from .runs import Run
 from .session import Session, open_session
-from .workflow import Workflow
 
-In = TypeVar("In")
-Out = TypeVar("Out")
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _awaited(
+    method: Callable[Concatenate[Session, P], Awaitable[T]],
+) -> Callable[Concatenate["AsyncRuntime", P], Coroutine[Any, Any, T]]:
+    @wraps(method)
+    async def call(self: "AsyncRuntime", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        if (session := self._open) is None:  # pyright: ignore[reportPrivateUsage]
+            raise Refusal("the runtime is not open: use it within `async with runtime:`")
+        return await method(session, *args, **kwargs)
+
+    return call
 
 
 class AsyncRuntime(RuntimeBase):
@@ -39,43 +47,11 @@ class AsyncRuntime(RuntimeBase):
         finally:
             self._open = None
 
-    async def start(
-        self, workflow: Workflow[In, Out], value: In, *, key: str | None = None
-    ) -> Run[Out]:
-        return await self._session.start(workflow, value, key)
-
-    async def result(self, run: Run[Out] | str, *, timeout: timedelta | None = None) -> Out:
-        return await self._session.result(run, timeout)
-
-    async def signal(
-        self, run: Run[Any] | str, name: str, data: object, *, key: str | None = None
-    ) -> None:
-        await self._session.signal(run, name, data, key)
-
-    async def cancel(self, run: Run[Any] | str) -> None:
-        await self._session.cancel(run)
-
-    async def retry(self, run: Run[Out] | str) -> Run[Out]:
-        return await self._session.retry(run)
-
-    async def get(self, run: Run[Out] | str) -> Run[Out]:
-        return await self._session.get(run)
-
-    async def runs(
-        self,
-        workflow: Workflow[Any, Any] | str | None = None,
-        *,
-        status: Status | None = None,
-        key: str | None = None,
-        limit: int = 100,
-    ) -> list[Run[Any]]:
-        return await self._session.runs(workflow, status, key, limit)
-
-    async def replay(self, run: Run[Any] | str, *, step: int | None = None) -> list[Event]:
-        return await self._session.replay(run, step)
-
-    @property
-    def _session(self) -> Session:
-        if self._open is None:
-            raise Refusal("the runtime is not open: use it within `async with runtime:`")
-        return self._open
+    start = _awaited(Session.start)
+    result = _awaited(Session.result)
+    signal = _awaited(Session.signal)
+    cancel = _awaited(Session.cancel)
+    retry = _awaited(Session.retry)
+    get = _awaited(Session.get)
+    runs = _awaited(Session.runs)
+    replay = _awaited(Session.replay)

@@ -5,19 +5,14 @@ import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager
-from datetime import timedelta
-from typing import Any, NamedTuple, Self, TypeVar
+from functools import wraps
+from typing import Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 
 from ..engine.errors import Refusal
-from ..engine.events import Status
 from .base import RuntimeBase
-from .events import Event
-from .runs import Run
 from .session import Session, open_session
-from .workflow import Workflow
 
-In = TypeVar("In")
-Out = TypeVar("Out")
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -25,6 +20,16 @@ class _OpenSession(NamedTuple):
     session: Session
     loop: asyncio.AbstractEventLoop
     closing: asyncio.Event
+
+
+def _blocking(
+    method: Callable[Concatenate[Session, P], Awaitable[T]],
+) -> Callable[Concatenate["Runtime", P], T]:
+    @wraps(method)
+    def call(self: "Runtime", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._call(lambda session: method(session, *args, **kwargs))  # pyright: ignore[reportPrivateUsage]
+
+    return call
 
 
 class Runtime(RuntimeBase):
@@ -64,46 +69,14 @@ class Runtime(RuntimeBase):
             self._thread.join()
             self._open = None
 
-    def start(self, workflow: Workflow[In, Out], value: In, *, key: str | None = None) -> Run[Out]:
-        """Returns once the run is on disk. The same key gives the same run of the workflow."""
-        return self._call(lambda session: session.start(workflow, value, key))
-
-    def result(self, run: Run[Out] | str, *, timeout: timedelta | None = None) -> Out:
-        """Waits for the run's end. Raises `RunFailed`, or `TimeoutError` while the run goes on."""
-        return self._call(lambda session: session.result(run, timeout))
-
-    def signal(
-        self, run: Run[Any] | str, name: str, data: object, *, key: str | None = None
-    ) -> None:
-        """Ends a `wait_for`, or is kept until the run comes to it. A repeated key does nothing."""
-        self._call(lambda session: session.signal(run, name, data, key))
-
-    def cancel(self, run: Run[Any] | str) -> None:
-        """Ends the run for good. A sync function that is under way cannot be stopped."""
-        self._call(lambda session: session.cancel(run))
-
-    def retry(self, run: Run[Out] | str) -> Run[Out]:
-        """Starts a new run from the step that failed, with the results of all before it."""
-        return self._call(lambda session: session.retry(run))
-
-    def get(self, run: Run[Out] | str) -> Run[Out]:
-        """The run as it stands now."""
-        return self._call(lambda session: session.get(run))
-
-    def runs(
-        self,
-        workflow: Workflow[Any, Any] | str | None = None,
-        *,
-        status: Status | None = None,
-        key: str | None = None,
-        limit: int = 100,
-    ) -> list[Run[Any]]:
-        """Newest first."""
-        return self._call(lambda session: session.runs(workflow, status, key, limit))
-
-    def replay(self, run: Run[Any] | str, *, step: int | None = None) -> list[Event]:
-        """The run's events from its log, up to that step. No function is called."""
-        return self._call(lambda session: session.replay(run, step))
+    start = _blocking(Session.start)
+    result = _blocking(Session.result)
+    signal = _blocking(Session.signal)
+    cancel = _blocking(Session.cancel)
+    retry = _blocking(Session.retry)
+    get = _blocking(Session.get)
+    runs = _blocking(Session.runs)
+    replay = _blocking(Session.replay)
 
     def _open_session(self) -> AbstractAsyncContextManager[Session]:
         return open_session(self._settings, self._app, self._subscribers)

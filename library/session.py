@@ -1,11 +1,14 @@
-"""An open database with its scheduler. Every runtime is a way of calling this."""
+"""An open database with its scheduler. The public methods of every runtime are these."""
+
+# An application gives `timeout` to either kind of runtime, and its error says where the run stands.
+# ruff: noqa: ASYNC109
 
 import asyncio
 import logging
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from ..audit.words import describe
 from ..engine.errors import Refusal
@@ -13,10 +16,7 @@ from ..engine.events import UNFINISHED, Entry, RunHeld, Status
 from ..engine.reasons import Queued
 from ..nodes.sdk.typed_values import as_type
 from ..runs import run as audit
-from ..scheduler import (
-    Runtime,
-    Settings,
-)
+from ..scheduler import Runtime, Settings
 from ..store.rows import RunFilter, RunRow
 from .app import App
 from .definition import checked
@@ -29,8 +29,8 @@ BY = "the application"
 STEP_GRACE_S = 30
 SUBSCRIBER_GRACE_S = 5
 
-RunOrId = Run[Any] | str
-WorkflowOrName = Workflow[Any, Any] | str
+In = TypeVar("In")
+Out = TypeVar("Out")
 
 logger = logging.getLogger("stepfold")
 
@@ -42,7 +42,10 @@ class Session:
         self._subscribers = subscribers
         runtime.listeners.append(self._tell_subscribers)
 
-    async def start(self, workflow: Workflow[Any, Any], value: object, key: str | None) -> Run[Any]:
+    async def start(
+        self, workflow: Workflow[In, Out], value: In, *, key: str | None = None
+    ) -> Run[Out]:
+        """Returns once the run is on disk. The same key gives the same run of the workflow."""
         definition, runtime = definition_of(workflow), self.runtime
         known = self._app.workflows.get(definition.id)
         if known is None or (known is not definition and known.document != definition.document):
@@ -57,8 +60,9 @@ class Session:
         run_id, _ = await runtime.start(plan, items, key, mode="api")
         return await self.get(run_id)
 
-    async def result(self, run: RunOrId, limit: timedelta | None) -> Any:
-        timeout_s = None if limit is None else millis("timeout", limit) / 1000
+    async def result(self, run: Run[Out] | str, *, timeout: timedelta | None = None) -> Out:
+        """Waits for the run's end. Raises `RunFailed`, or `TimeoutError` while the run goes on."""
+        timeout_s = None if timeout is None else millis("timeout", timeout) / 1000
         if (row := self._row(run)).summary.status in UNFINISHED:
             await self._wait(row, timeout_s)
         if (row := self._row(run)).summary.status in UNFINISHED:
@@ -71,25 +75,37 @@ class Session:
         except ValueError as error:
             raise Refusal(f"the result of run {row.identity.id} does not fit: {error}") from None
 
-    async def signal(self, run: RunOrId, name: str, data: object, key: str | None) -> None:
+    async def signal(
+        self, run: Run[Any] | str, name: str, data: object, *, key: str | None = None
+    ) -> None:
+        """Ends a `wait_for`, or is kept until the run comes to it. A repeated key does nothing."""
         identity = self._row(run).identity
         definition = self._app.workflows.get(identity.workflow)
         kind = definition.canvas.signals.get(name, Any) if definition else Any
         stored = checked(f"the data of the signal {name!r}", data, kind)
         await self.runtime.callbacks.signal(identity.id, name, stored, key)
 
-    async def cancel(self, run: RunOrId) -> None:
+    async def cancel(self, run: Run[Any] | str) -> None:
+        """Ends the run for good. A sync function that is under way cannot be stopped."""
         await self.runtime.repairs.cancel(self._row(run).identity.id, BY)
 
-    async def retry(self, run: RunOrId) -> Run[Any]:
+    async def retry(self, run: Run[Out] | str) -> Run[Out]:
+        """Starts a new run from the step that failed, with the results of all before it."""
         return await self.get(await self.runtime.repairs.retry(self._row(run).identity.id, BY))
 
-    async def get(self, run: RunOrId) -> Run[Any]:
+    async def get(self, run: Run[Out] | str) -> Run[Out]:
+        """The run as it stands now."""
         return run_from(self.runtime.store, self._row(run))
 
     async def runs(
-        self, workflow: WorkflowOrName | None, status: Status | None, key: str | None, limit: int
+        self,
+        workflow: Workflow[Any, Any] | str | None = None,
+        *,
+        status: Status | None = None,
+        key: str | None = None,
+        limit: int = 100,
     ) -> list[Run[Any]]:
+        """Newest first."""
         if status not in (None, *get_args(Status)):
             raise Refusal(f"there is no status {status!r}, only {', '.join(get_args(Status))}")
         if isinstance(workflow, Workflow):
@@ -98,7 +114,8 @@ class Session:
         wanted = RunFilter((status,) if status else (), workflow, key=key, limit=limit)
         return [run_from(store, row) for row in store.runs(wanted)]
 
-    async def replay(self, run: RunOrId, step: int | None) -> list[Event]:
+    async def replay(self, run: Run[Any] | str, *, step: int | None = None) -> list[Event]:
+        """The run's events from its log, up to that step. No function is called."""
         audit.check_step(row := self._row(run), step)
 
         def read() -> list[Event]:
@@ -110,7 +127,7 @@ class Session:
     async def subscribers_caught_up(self) -> None:
         await asyncio.gather(*(each.caught_up() for each in self._subscribers))
 
-    def _row(self, run: RunOrId) -> RunRow:
+    def _row(self, run: Run[Any] | str) -> RunRow:
         """By its whole id only: an id may come from a request, and `last` is anybody's run."""
         return self.runtime.row(run if isinstance(run, str) else run.id)
 
