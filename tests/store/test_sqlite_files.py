@@ -64,7 +64,7 @@ def test_scrubbing_leaves_no_trace_even_of_rows_that_had_moved_between_pages(sto
         assert traces() == kept
 
         # The writer must not put back the pages that it had in memory.
-        with store._transaction() as connection:
+        with store._transaction(1) as connection:
             connection.execute("update runs set step = step + 1")
         assert traces() == kept
 
