@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from ..engine import events as e
 from ..engine.data import Millis
 from ..engine.reasons import HoldReason
+from ..engine.workflow import NodeName
 from ..runs.run import Run
 from ..scheduler import Runtime
 from ..store.interface import StoreError
@@ -69,20 +70,21 @@ class Metrics(Collector):
             yield GaugeMetricFamily(f"stepfold_{name}", meaning, value)
 
     def _hear(self, run: Run, entries: list[e.Entry]) -> None:
-        wakings: list[e.Entry] = []
+        wakings: list[tuple[e.Entry, NodeName]] = []
         for entry in entries:
             if isinstance(event := entry.event, e.RunForked):
                 wakings.clear()  # they were its origin's
             elif isinstance(event, e.RunResumed) and event.by == "timer":
-                wakings.append(entry)
-        for waking in wakings:
-            self._lateness.observe((waking.at - _due_at(run, waking)) / 1000)
+                wakings.append((entry, event.node))
+        for waking, node in wakings:
+            self._lateness.observe((waking.at - _due_at(run, waking, node)) / 1000)
         if entries and isinstance(last := entries[-1].event, e.RunFinished):
             self._finished[last.status].inc()
 
 
-def _due_at(run: Run, waking: e.Entry) -> Millis:
-    """From the suspension, which is nearly always the event before."""
+def _due_at(run: Run, waking: e.Entry, node: NodeName) -> Millis:
+    """From the node's suspension, which is nearly always the event before."""
     earlier = (next(run.store.events(run.id, seq)) for seq in reversed(range(waking.seq - 1)))
     events = (from_row(row).event for row in earlier)
-    return next(each.until or waking.at for each in events if isinstance(each, e.RunSuspended))
+    waits = (each for each in events if isinstance(each, e.RunSuspended))
+    return next(each.until or waking.at for each in waits if each.node == node)

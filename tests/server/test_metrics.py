@@ -2,8 +2,9 @@
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from support import VirtualClock, chain, node
+from support import VirtualClock, chain, node, workflow
 from support.api import AUTHORIZED, Api
+from support.graphs import wait
 
 WAITS = chain(node("Wait", "wait", 1.1, {"amount": 1, "unit": "days"}))
 
@@ -42,3 +43,14 @@ def test_the_metrics_follow_runs_the_queue_and_late_timers(tmp_path):
         }
         found = scrape(api)
         assert {name: found[name] for name in expected} == expected
+
+
+def test_lateness_is_measured_from_the_wait_that_ended_when_several_are_open(tmp_path):
+    clock, waits = VirtualClock(), [wait("Short", 1, "days"), wait("Long", 2, "days")]
+    both = workflow(waits, ["Start > Short", "Start > Long"], settings={"maxParallel": 2})
+    with Api(tmp_path / "test.db", clock=clock) as api:
+        run = api.ran(both)
+        clock.ms += 86_400_000 + 3000
+        api("POST", f"/runs/{run}/resume")
+        api.runs()
+        assert scrape(api)["timer_lateness_seconds_sum"] == 3
