@@ -50,7 +50,7 @@ class Secrets:
             for secret, domains in known.items()
             if secret not in own or (own[secret][1] is None and domains is not None)
         }:
-            self._own = own | new
+            self._own = self._own | new  # another thread may have added one meanwhile
 
     def include(self, others: "Secrets") -> None:
         self._own, self._spared = others._own | self._own, others._spared | self._spared
