@@ -53,6 +53,8 @@ def test_no_module_imports_itself_by_way_of_others(folder):
 
 def test_what_a_node_sees_imports_no_family_of_nodes():
     imports = imports_within("nodes")
-    sdk = (name for name in imports if name.startswith("stepfold.nodes.sdk."))
-    used = {imported.split(".")[2] for name in sdk for imported in imports[name]}
-    assert used <= {"expressions", "sdk", "secrets"}
+    reached = [name for name in imports if name.startswith("stepfold.nodes.sdk.")]
+    for name in reached:
+        reached += imports[name].difference(reached)
+    used = {name.split(".")[2] for name in reached}
+    assert used <= {"expressions", "processes", "sandbox", "sdk", "secrets"}

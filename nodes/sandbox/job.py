@@ -19,7 +19,6 @@ from ..sdk.errors import Failure, NodeError
 from ..sdk.values import JsonObject
 from . import limits
 from .batching import Batcher
-from .dates import is_date
 from .process import SandboxPool, SandboxProcess
 
 Result = TypeVar("Result")
@@ -158,7 +157,7 @@ class SandboxJob(Generic[Result]):
 
     def answer(self, name: str, arguments: list[Any]) -> JsonObject:
         own: Questions = {
-            "isDate": self._is_date,
+            "isDate": self._context.run.is_date,
             "randomBytes": _random_bytes,
             "seed": self._seed,
             "source": _source,
@@ -167,9 +166,6 @@ class SandboxJob(Generic[Result]):
             return {"value": (own.get(name) or self._questions[name])(*arguments)}
         except NodeError as error:
             return {"error": error.failure}
-
-    def _is_date(self, timestamp: str) -> bool:
-        return is_date(self._context.run, timestamp)
 
     def _seed(self, item: int) -> str:
         """Counted by item, since jobs for different items may come in any order."""

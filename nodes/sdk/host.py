@@ -139,6 +139,10 @@ class RunView(Protocol):
         """A copy of the run's Execution Data: n8n's `$execution.customData`."""
         ...
 
+    def is_date(self, timestamp: str) -> bool:
+        """Whether a node has given that text as a date, which JSON cannot say."""
+        ...
+
 
 class History(Protocol):
     """The calls in the step's journal, for a node type that has rules of its own about them."""

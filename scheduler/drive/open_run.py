@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ...engine.data import Batch, Task
 from ...engine.workflow import NodeName, Workflow
+from ...nodes.dates import Dates
 from ...nodes.program import Program
 from ...nodes.sdk.values import JsonObject
 from ...nodes.secrets import Secrets
@@ -30,6 +31,7 @@ class OpenRun:
         self.programs: dict[str, Program] = {}
         """By hash. A new run's may not be stored yet."""
         self.plan = plan
+        self._dates: Dates | None = None
         if plan:
             self.log.state.workflow = plan.hash
             self.programs[plan.hash] = plan.program
@@ -73,6 +75,10 @@ class OpenRun:
 
     def labels(self) -> dict[str, str]:
         return self.log.labels()
+
+    def is_date(self, timestamp: str) -> bool:
+        self._dates = self._dates or Dates()
+        return self._dates.includes(self, timestamp)
 
     def _expected_secrets(self) -> Secrets:
         vault, now = self.services.vault, self.services.clock.now()

@@ -1,5 +1,5 @@
 // A date in an item is the text that `toISOString` writes, since items are JSON. It stays text, and
-// also has what a Date has and text lacks. ../../dates.py knows which timestamps are dates.
+// also has what a Date has and text lacks. nodes/dates.py knows which timestamps are dates.
 "use strict";
 
 const { ask } = require("../sandbox/host");

@@ -1,4 +1,4 @@
-"""Which timestamps in a run's items are dates. js/values/timestamps.js asks.
+"""Which timestamps in a run's items are dates. sandbox/js/values/timestamps.js asks.
 
 Items are JSON, in which a date is text. Only a hosted node gives real dates, and a sub-workflow may
 pass them on. So a timestamp is a date if such a node has given it in this run, wherever it has been
@@ -7,25 +7,29 @@ copied since. The log says that, so the answer is the same after a Wait or a cra
 
 import re
 from collections import Counter
-from weakref import WeakKeyDictionary
 
-from ...engine.workflow import NodeName
-from ..builtin.triggers import SUB_WORKFLOW_TRIGGER
-from ..catalog import CLASSES
-from ..sdk.host import Payloads, RunView
+from ..engine.workflow import NodeName
+from .builtin.triggers import SUB_WORKFLOW_TRIGGER
+from .catalog import CLASSES
+from .sdk.host import RunView
 
 _TIMESTAMP = re.compile(rb'"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z)"')
 _FROM_OTHER_RUNS = (SUB_WORKFLOW_TRIGGER, "n8n-nodes-base.executeWorkflow")
 
 
-class _Dates:
+class Dates:
     """Each task is read once, and none before JavaScript uses a timestamp as a date."""
 
     def __init__(self) -> None:
-        self.found: set[bytes] = set()
+        self._found: set[bytes] = set()
         self._tasks_read: Counter[NodeName] = Counter()
 
-    def catch_up(self, run: RunView) -> None:
+    def includes(self, run: RunView, timestamp: str) -> bool:
+        if timestamp.encode() not in self._found:
+            self._catch_up(run)
+        return timestamp.encode() in self._found
+
+    def _catch_up(self, run: RunView) -> None:
         for name, node in run.workflow.nodes.items():
             gives_dates = node.type not in CLASSES or node.type in _FROM_OTHER_RUNS
             if not gives_dates or run.pinned(name) is not None:
@@ -33,15 +37,5 @@ class _Dates:
             tasks = run.tasks(name)
             for task in tasks[self._tasks_read[name] :]:
                 for payload in filter(None, (batch.payload for batch in task.outputs)):
-                    self.found.update(_TIMESTAMP.findall(run.payloads.read(payload)))
+                    self._found.update(_TIMESTAMP.findall(run.payloads.read(payload)))
             self._tasks_read[name] = len(tasks)
-
-
-_by_run: WeakKeyDictionary[Payloads, _Dates] = WeakKeyDictionary()
-
-
-def is_date(run: RunView, timestamp: str) -> bool:
-    dates = _by_run.setdefault(run.payloads, _Dates())
-    if timestamp.encode() not in dates.found:
-        dates.catch_up(run)
-    return timestamp.encode() in dates.found
