@@ -92,7 +92,8 @@ class Merge(Join):
     groups, subqueries, `WITH` and `UNION`. Nested fields are read as `a->b`, and each `?` takes
     a query parameter. A query can read only its inputs, and is stopped after 30 s. It fails with
     an error if it uses a window function, `REGEXP`, a `NATURAL`, `SEMI` or `ANTI` join, a
-    JavaScript method, or one of n8n's rarer functions, such as `DATEDIFF` and `MEDIAN`.
+    JavaScript method, or one of n8n's rarer functions, such as `DATEDIFF` and `MEDIAN`. A `RIGHT`
+    or `FULL` join needs SQLite 3.39 or later.
 
     Some queries give SQL's usual answer where n8n does not. `MIN` and `MAX` work on text, `SUM`
     adds numbers that are written as text, a column of a joined table needs no table name,

@@ -5,6 +5,7 @@ a SQLite table of its own, with a row's position and one column for each field t
 """
 
 import re
+import sqlite3
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
@@ -200,6 +201,12 @@ class Translator:
             join.set("on", exp.and_(*pairs))
         if join.kind == "OUTER" and not join.side:
             join.set("side", "FULL")
+        if join.side in ("RIGHT", "FULL") and sqlite3.sqlite_version_info < (3, 39):
+            raise NodeError(
+                f"A {join.side} JOIN needs SQLite 3.39 or later, and Python has"
+                f" {sqlite3.sqlite_version}",
+                description="Write it with LEFT JOIN, or use a Python that has a newer SQLite.",
+            )
         on = join.args.get("on")
         sides = [on.this, on.expression] if isinstance(on, exp.EQ) else []
         if not sides or not all(map(is_field, sides)):

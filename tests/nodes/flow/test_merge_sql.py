@@ -145,3 +145,11 @@ def test_a_join_looks_its_partners_up(join, count):
     rows = [{"id": at, "kind": 0, "name": f"n{at}"} for at in range(count)]
     text = f"SELECT COUNT(*) AS n FROM input1 a {join}"
     assert query(text, rows, rows)[0].json == {"n": count}
+
+
+@pytest.mark.parametrize("join", ["RIGHT JOIN", "FULL OUTER JOIN", "OUTER JOIN"])
+def test_a_join_that_an_old_sqlite_lacks_is_named(monkeypatch, join):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 38, 5))
+    assert query("SELECT * FROM input1 LEFT JOIN input2 ON input1.id = input2.who")
+    with pytest.raises(NodeError, match=r"JOIN needs SQLite 3\.39"):
+        query(f"SELECT * FROM input1 {join} input2 ON input1.id = input2.who")
