@@ -1,22 +1,27 @@
 """A hosted trigger that asks an app for news."""
 
 from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+from msgspec import field
 
 from ...engine.data import Millis
 from ...engine.workflow import Node
-from ..builtin.triggers.cron import Time, Times
+from ..builtin.triggers.cron import Time
 from ..builtin.triggers.scheduled import Scheduled
 from ..builtin.triggers.timetable import AtOnce, Timetable, cron
 from ..sdk.context import Context
 from ..sdk.items import Item
 from ..sdk.node_type import Need
-from ..sdk.parameters import Fields
+from ..sdk.parameters import Fields, Inside
 from .choices import Choices
 from .marshalling import HostOutputs
 
 
 class _PollParameters(Fields, frozen=True):
-    poll_times: Times = Times([Time("everyMinute")])
+    poll_times: Annotated[list[Time], Inside("item")] = field(
+        default_factory=lambda: [Time("everyMinute")]
+    )
 
 
 class Poll(Scheduled[_PollParameters]):
@@ -34,9 +39,7 @@ class Poll(Scheduled[_PollParameters]):
 
     def timetable_of(self, parameters: _PollParameters) -> Timetable:
         """The first poll only finds where the news begins, so it cannot wait for its time."""
-        return Timetable(
-            (AtOnce(), *(cron(each.expression) for each in parameters.poll_times.item))
-        )
+        return Timetable((AtOnce(), *(cron(each.expression) for each in parameters.poll_times)))
 
     async def tick(self, context: Context, due: Millis) -> Sequence[Item]:
         from .job import HostJob

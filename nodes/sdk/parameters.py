@@ -6,6 +6,7 @@ A field's type says how its value is converted, from the file or from an express
     str, bool, int, float    as JavaScript would; a missing value is "" as text
     Literal[...]             one of the choices; another one in the file is refused
     Fields, list[...]        field by field, element by element
+    Annotated[X, Inside(k)]  as X, from an object that has it under the key k
     X | None                 None for a missing value
     Value                    not at all, with any expressions inside it evaluated
     Verbatim                 not at all, and never evaluated
@@ -14,7 +15,17 @@ A field's type says how its value is converted, from the file or from an express
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar, get_args, get_origin
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Generic,
+    Literal,
+    NamedTuple,
+    TypeVar,
+    get_args,
+    get_origin,
+)
 
 from msgspec import Struct, structs
 
@@ -33,6 +44,12 @@ from .values import (
 )
 
 Verbatim = Annotated[Any, "verbatim"]
+
+
+class Inside(NamedTuple):
+    """n8n wraps a list or a group of fields in an object with one key, as in `{"values": []}`."""
+
+    key: str
 
 
 class Fields(Struct, frozen=True, rename="camel", gc=False):
@@ -82,11 +99,13 @@ class Parameters(Generic[F]):
 
     def defaults(self) -> JsonObject:
         """As a file would write them."""
-        return {
-            name: {} if isinstance(field.default, Fields) else field.default
-            for name, field in _fields(self._shape).items()
-            if isinstance(field.default, str | int | float | Fields)
-        }
+        defaults: JsonObject = {}
+        for name, field in _fields(self._shape).items():
+            if isinstance(field.default, Fields) or _is_wrapped(field.type):
+                defaults[name] = {}
+            elif isinstance(field.default, str | int | float):
+                defaults[name] = field.default
+        return defaults
 
     @property
     def is_fixed(self) -> bool:
@@ -151,6 +170,10 @@ def _fields(shape: type[Fields]) -> dict[str, structs.FieldInfo]:
     return {field.encode_name: field for field in structs.fields(shape)}
 
 
+def _is_wrapped(kind: Any) -> bool:
+    return get_origin(kind) is Annotated and kind is not Verbatim
+
+
 class _Planner:
     """Turns a raw value into a plan. With no list of templates, text is never an expression."""
 
@@ -174,6 +197,8 @@ class _Planner:
         origin, arguments = get_origin(kind), get_args(kind)
         if origin is Literal:
             return self._choice(arguments, raw, path)
+        if origin is Annotated:
+            return self._unwrapped(arguments[0], arguments[1].key, raw, path)
         if origin is list:
             return self._list(arguments[0], raw, path)
         if type(None) in arguments:
@@ -214,6 +239,12 @@ class _Planner:
         if not is_array(raw):
             return _failing(f"The parameter {path} must be a list")
         return _assemble([self.plan(element, each, f"{path}[{at}]") for at, each in enumerate(raw)])
+
+    def _unwrapped(self, kind: Any, key: str, raw: Value, path: str) -> Any:
+        if raw and not is_object(raw):
+            return _failing(f"The parameter {path} must be an object")
+        missing: Value = [] if get_origin(kind) is list else None
+        return self.plan(kind, raw.get(key, missing) if raw else missing, f"{path}.{key}")
 
     def _struct(self, shape: type[Fields], raw: Value, path: str) -> Any:
         if not is_object(raw):

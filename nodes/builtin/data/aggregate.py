@@ -1,13 +1,15 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import Literal
+from typing import Annotated, Literal
+
+import msgspec
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import File, Item, Link, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, Inside, Parameters
 from ...sdk.paths import field_names, set_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish
 from .whole_list import PathOptions, column, reshape, without_hidden
@@ -31,10 +33,6 @@ class Field(Fields, frozen=True):
         return self.field_to_aggregate.rpartition(".")[2] if dotted else self.field_to_aggregate
 
 
-class FieldList(Fields, frozen=True):
-    field_to_aggregate: list[Field] = []
-
-
 class Mode(Fields, frozen=True):
     aggregate: Literal["aggregateIndividualFields", "aggregateAllItemData"] = (
         "aggregateIndividualFields"
@@ -42,7 +40,9 @@ class Mode(Fields, frozen=True):
 
 
 class ByField(Fields, frozen=True):
-    fields_to_aggregate: FieldList = FieldList([Field()])
+    fields_to_aggregate: Annotated[list[Field], Inside("fieldToAggregate")] = msgspec.field(
+        default_factory=lambda: [Field()]
+    )
     options: AggregateOptions = AggregateOptions()
 
 
@@ -83,7 +83,7 @@ class Aggregate(NodeType):
 
     def gather_fields(self, items: list[Item], settings: ByField) -> Item:
         options = settings.options
-        if not (fields := settings.fields_to_aggregate.field_to_aggregate):
+        if not (fields := settings.fields_to_aggregate):
             raise NodeError("Name a field to aggregate")
         sources: dict[str, str] = {}
         data: JsonObject = {}

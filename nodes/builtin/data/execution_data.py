@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
@@ -6,7 +6,7 @@ from ...sdk.each_item import each_item
 from ...sdk.items import Item, Outputs
 from ...sdk.labels import save_label
 from ...sdk.node_type import EXECUTION_DATA, NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, Inside, Parameters
 from ...sdk.values import Value, is_truthy, to_text
 
 
@@ -15,13 +15,9 @@ class Label(Fields, frozen=True):
     value: Value = ""
 
 
-class Labels(Fields, frozen=True):
-    values: list[Label] = []
-
-
 class Settings(Fields, frozen=True):
     operation: Literal["save"] = "save"
-    data_to_save: Labels = Labels()
+    data_to_save: Annotated[list[Label], Inside("values")] = []
 
 
 class ExecutionData(NodeType):
@@ -44,7 +40,7 @@ class ExecutionData(NodeType):
         unsaved: dict[str, str] = {}
 
         async def save(index: int, item: Item, settings: Settings) -> list[Item]:
-            for label in settings.data_to_save.values:
+            for label in settings.data_to_save:
                 key = to_text(label.key)
                 value = label.value if is_truthy(label.value) or self.node.version < 1.1 else ""
                 if obstacle := save_label(labels, key, value, context.host.secrets):

@@ -61,7 +61,7 @@ class ConcatenateItems(Aggregate):
     def gather_fields(self, items: list[Item], settings: ByField) -> Item:
         options = settings.options
         if self.node.version < 2.1:
-            for field in settings.fields_to_aggregate.field_to_aggregate:
+            for field in settings.fields_to_aggregate:
                 if not (name := field.field_to_aggregate):
                     raise NodeError("A field to aggregate has no name")
                 if not options.keep_missing or ("." in name and not options.dotted):

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
@@ -9,7 +10,7 @@ from ...sdk.each_item import NO_PARAMETERS, each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Inside, Options, Parameters
 from ...sdk.paths import get_field, remove_field, set_field
 from ...sdk.values import UNDEFINED, JsonObject
 
@@ -19,10 +20,6 @@ SCRIPT = Path(__file__).with_suffix(".js")
 class Renaming(Fields, frozen=True):
     current_key: str = ""
     new_key: str = ""
-
-
-class Renamings(Fields, frozen=True):
-    key: list[Renaming] = []
 
 
 class PatternOptions(Options, frozen=True):
@@ -36,16 +33,12 @@ class Pattern(Fields, frozen=True):
     options: PatternOptions = PatternOptions()
 
 
-class Patterns(Fields, frozen=True):
-    replacements: list[Pattern] = []
-
-
 class AdditionalOptions(Options, frozen=True):
-    regex_replacement: Patterns = Patterns()
+    regex_replacement: Annotated[list[Pattern], Inside("replacements")] = []
 
 
 class Settings(Fields, frozen=True):
-    keys: Renamings = Renamings()
+    keys: Annotated[list[Renaming], Inside("key")] = []
     additional_options: AdditionalOptions = AdditionalOptions()
 
 
@@ -67,8 +60,8 @@ class RenameKeys(NodeType):
         jobs: dict[int, JsonObject] = {}
 
         async def rename(index: int, item: Item, settings: Settings) -> list[Item]:
-            data = _renamed(item.json, settings.keys.key)
-            if patterns := settings.additional_options.regex_replacement.replacements:
+            data = _renamed(item.json, settings.keys)
+            if patterns := settings.additional_options.regex_replacement:
                 jobs[index] = {"data": data, "patterns": msgspec.to_builtins(patterns)}
             return [Item(data, index, item.binary)]
 

@@ -2,7 +2,7 @@ import operator
 import random
 import re
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 from ....engine.workflow import Node
 from ...sandbox import sort_with
@@ -10,7 +10,7 @@ from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, Inside, Parameters
 from ...sdk.paths import get_field, value_key
 from ...sdk.values import Value, in_order, is_number, text_order
 from .whole_list import PathOptions, column, require_field, reshape
@@ -27,12 +27,8 @@ class SortField(Fields, frozen=True):
     order: str = "ascending"
 
 
-class SortFields(Fields, frozen=True):
-    sort_field: list[SortField] = []
-
-
 class ByFields(Fields, frozen=True):
-    sort_fields_ui: SortFields = SortFields()
+    sort_fields_ui: Annotated[list[SortField], Inside("sortField")] = []
     options: PathOptions = PathOptions()
 
 
@@ -84,7 +80,7 @@ async def _by_code(context: Context, code: str | None) -> list[Item]:
 
 
 def _by_fields(items: list[Item], settings: ByFields) -> list[Item]:
-    if not (fields := settings.sort_fields_ui.sort_field):
+    if not (fields := settings.sort_fields_ui):
         raise NodeError("Name a field to sort by")
     columns: list[Sequence[int | _Mixed]] = []
     for field in fields:

@@ -1,12 +1,12 @@
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Link, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, Inside, Parameters
 from ...sdk.paths import field_names, js_key_order, value_key
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_number, to_text
 from .aggregations import Aggregation, as_scalar
@@ -24,12 +24,8 @@ class SummarizeOptions(PathOptions, frozen=True):
     skip_empty_split_fields: bool = False
 
 
-class Aggregations(Fields, frozen=True):
-    values: list[Aggregation] = []
-
-
 class Settings(Fields, frozen=True):
-    fields_to_summarize: Aggregations = Aggregations()
+    fields_to_summarize: Annotated[list[Aggregation], Inside("values")] = []
     fields_to_split_by: Value = ""
     options: SummarizeOptions = SummarizeOptions()
 
@@ -92,7 +88,7 @@ class _Table:
 
     def __init__(self, node: Summarize, items: list[Item], settings: Settings) -> None:
         options = settings.options
-        aggregations = settings.fields_to_summarize.values
+        aggregations = settings.fields_to_summarize
         if not any(aggregation.field for aggregation in aggregations):
             raise NodeError("Name a field to summarize")
         fields = dict.fromkeys(aggregation.field for aggregation in aggregations)

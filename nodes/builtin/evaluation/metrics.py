@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Annotated, Any
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
@@ -11,7 +11,7 @@ from ...sdk.conversion import describe, number_of, plain
 from ...sdk.each_item import each_item, fail_node
 from ...sdk.errors import NodeError, UnsupportedError
 from ...sdk.items import Item
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Inside, Options, Parameters
 from ...sdk.paths import get_field
 from ...sdk.values import JsonObject, Value, is_array, is_object, to_json, to_text
 from .judging import CORRECTNESS, HELPFULNESS
@@ -55,12 +55,8 @@ class _Assignment(Fields, frozen=True):
     value: Value = ""
 
 
-class _Assignments(Fields, frozen=True):
-    assignments: list[_Assignment] = []
-
-
 class _Custom(Fields, frozen=True):
-    metrics: _Assignments = _Assignments()
+    metrics: Annotated[list[_Assignment], Inside("assignments")] = []
 
 
 def _required(text: str, subject: str) -> str:
@@ -74,10 +70,10 @@ def _named(settings: _Named, usual_name: str, score: float) -> JsonObject:
 
 
 async def _custom(_: Context, __: int, settings: _Custom) -> JsonObject:
-    if not settings.metrics.assignments:
+    if not settings.metrics:
         raise NodeError("Add at least one metric to set")
     scores: JsonObject = {}
-    for each in settings.metrics.assignments:
+    for each in settings.metrics:
         if not each.name:
             raise NodeError("A metric has no name")
         scores[each.name] = number_of(plain(each.value))

@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 from ....engine.workflow import Node, Ports
 from ...sdk.context import Context
@@ -6,7 +6,7 @@ from ...sdk.conversion import plain
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import DATA_TABLES, EXECUTION_DATA, NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, Inside, Parameters
 from ...sdk.values import Moment, Value, is_array, is_number, is_object, stringify
 from ..tables.columns import Column, ColumnType
 from ..tables.filters import condition
@@ -24,12 +24,8 @@ class _Input(Fields, frozen=True):
     input_value: Value = ""
 
 
-class _Inputs(Fields, frozen=True):
-    values: list[_Input] = []
-
-
 class _SettingInputs(Fields, frozen=True):
-    inputs: _Inputs = _Inputs()
+    inputs: Annotated[list[_Input], Inside("values")] = []
 
 
 class _Output(Fields, frozen=True):
@@ -37,12 +33,8 @@ class _Output(Fields, frozen=True):
     output_value: Value = ""
 
 
-class _Outputs(Fields, frozen=True):
-    values: list[_Output] = []
-
-
 class _SettingOutputs(OnTable, frozen=True):
-    outputs: _Outputs = _Outputs()
+    outputs: Annotated[list[_Output], Inside("values")] = []
 
 
 class Evaluation(NodeType):
@@ -75,7 +67,7 @@ class Evaluation(NodeType):
             return [[], context.items] if row is None else [context.items, []]
         if row is not None and self._operation == "setOutputs":
             await self._set_outputs(context, row)
-        elif row is not None and not (await self._inputs.for_item(context)).inputs.values:
+        elif row is not None and not (await self._inputs.for_item(context)).inputs:
             raise NodeError("Add at least one input to set")
         return [context.items]
 
@@ -86,9 +78,7 @@ class Evaluation(NodeType):
                 description="Choose a data table as its source, or disable the node.",
             )
         settings = await self._outputs.for_item(context)
-        values = {
-            each.output_name: _storable(each.output_value) for each in settings.outputs.values
-        }
+        values = {each.output_name: _storable(each.output_value) for each in settings.outputs}
         if not values:
             raise NodeError("Add at least one output to set")
         row_id = row.json.get("row_id")

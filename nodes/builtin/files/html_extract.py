@@ -1,7 +1,7 @@
 import asyncio
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from msgspec import field, to_builtins
 
@@ -13,7 +13,7 @@ from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Inside, Options, Parameters
 from ...sdk.paths import get_field
 from ...sdk.text import decode_text
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array
@@ -31,10 +31,6 @@ class Rule(Fields, frozen=True):
     return_array: bool = False
 
 
-class Rules(Fields, frozen=True):
-    values: list[Rule] = field(default_factory=list[Rule])
-
-
 class ExtractOptions(Options, frozen=True):
     trim_values: bool | None = None
     clean_up_text: bool = False
@@ -43,7 +39,9 @@ class ExtractOptions(Options, frozen=True):
 class Extraction(Fields, frozen=True):
     source_data: Literal["binary", "json"] = "json"
     data_property_name: str = "data"
-    extraction_values: Rules = Rules([Rule()])
+    extraction_values: Annotated[list[Rule], Inside("values")] = field(
+        default_factory=lambda: [Rule()]
+    )
     options: ExtractOptions = ExtractOptions()
 
 
@@ -67,10 +65,10 @@ class HtmlExtract(NodeType):
     async def _extract(
         self, context: Context, index: int, item: Item, given: Extraction
     ) -> list[Item]:
-        if not given.extraction_values.values:
+        if not given.extraction_values:
             raise NodeError("Add at least one extraction value")
         pages = await self._pages(context, item, given)
-        rules = to_builtins(given.extraction_values.values)
+        rules = to_builtins(given.extraction_values)
         style = self._style(given.options)
         found = await call_trusted(context, SCRIPT, "extract", pages, rules, style)
         return [Item(json, index) for json in found]

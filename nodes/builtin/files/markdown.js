@@ -11,9 +11,9 @@ function toMarkdown(html, given) {
   const tags = (names) => names && names.split(",").map((name) => name.trim());
   const options = {
     ...given,
-    textReplace: given.textReplace.values.map(pair),
-    lineStartEscape: pair(given.lineStartEscape.value),
-    globalEscape: pair(given.globalEscape.value),
+    textReplace: given.textReplace.map(pair),
+    lineStartEscape: pair(given.lineStartEscape),
+    globalEscape: pair(given.globalEscape),
     ignore: tags(given.ignore),
     blockElements: tags(given.blockElements),
   };

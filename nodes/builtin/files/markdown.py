@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from msgspec import field, to_builtins
 
@@ -11,7 +11,7 @@ from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Inside, Options, Parameters
 from ...sdk.paths import set_field
 from ...sdk.values import UNDEFINED, Value, is_truthy
 
@@ -23,14 +23,6 @@ class Replacement(Fields, frozen=True):
     replacement: str = ""
 
 
-class Escape(Fields, frozen=True):
-    value: Replacement | None = None
-
-
-class Replacements(Fields, frozen=True):
-    values: list[Replacement] = field(default_factory=list[Replacement])
-
-
 class ToMarkdownOptions(Options, frozen=True):
     """Named as node-html-markdown names them. An empty one leaves its default."""
 
@@ -39,13 +31,13 @@ class ToMarkdownOptions(Options, frozen=True):
     code_block_style: str = ""
     code_fence: str = ""
     em_delimiter: str = ""
-    global_escape: Escape = Escape()
+    global_escape: Annotated[Replacement | None, Inside("value")] = None
     ignore: str = ""
     keep_data_images: bool = False
-    line_start_escape: Escape = Escape()
+    line_start_escape: Annotated[Replacement | None, Inside("value")] = None
     max_consecutive_newlines: int = 0
     strong_delimiter: str = ""
-    text_replace: Replacements = Replacements()
+    text_replace: Annotated[list[Replacement], Inside("values")] = []
     use_link_reference_definitions: bool = False
 
 

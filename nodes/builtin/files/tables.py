@@ -3,14 +3,12 @@
 import asyncio
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any
-
-from msgspec import field
+from typing import Annotated, Any
 
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import File, Item
-from ...sdk.parameters import Fields, Options
+from ...sdk.parameters import Fields, Inside, Options
 from ...sdk.paths import js_key_order
 from ...sdk.values import JsonObject, Value, is_array, is_object
 from . import contents
@@ -24,10 +22,6 @@ from .limits import MAX_CELLS
 class Skipping(Fields, frozen=True):
     enabled: bool = False
     max_skipped_records: int = -1
-
-
-class SkipRecords(Fields, frozen=True):
-    value: Skipping = Skipping()
 
 
 class ReadOptions(Options, frozen=True):
@@ -44,7 +38,7 @@ class ReadOptions(Options, frozen=True):
     from_line: int = 0
     max_row_count: int = -1
     relax_quotes: bool = False
-    skipping: SkipRecords = field(default=SkipRecords(), name="skipRecordsWithErrors")
+    skip_records_with_errors: Annotated[Skipping, Inside("value")] = Skipping()
 
     sheet_name: str = ""
     range: str = ""
@@ -84,7 +78,7 @@ async def read_table(
 
 
 def _read_csv(data: bytes, options: ReadOptions, warn: Warn) -> list[Any]:
-    skipping = options.skipping.value
+    skipping = options.skip_records_with_errors
     may_skip = skipping.max_skipped_records if skipping.max_skipped_records > 0 else math.inf
     dialect = Dialect(
         delimiter=options.delimiter,

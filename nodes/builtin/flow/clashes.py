@@ -54,7 +54,3 @@ class Clashes(Fields, frozen=True):
                 # As in n8n, the array stays, and takes only the fields that are its indexes.
                 return [self._values(each, new.get(str(at), each)) for at, each in enumerate(old)]
         return new
-
-
-class ClashHandling(Fields, frozen=True):
-    values: Clashes = Clashes()

@@ -1,15 +1,15 @@
 """The ways in which Merge 2 and 3 join their inputs."""
 
 from itertools import product, zip_longest
-from typing import Literal
+from typing import Annotated, Literal
 
 from msgspec.structs import replace
 
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
-from ...sdk.parameters import Options
+from ...sdk.parameters import Inside, Options
 from ...sdk.paths import same_value
-from .clashes import Clashes, ClashHandling
+from .clashes import Clashes
 from .joins import Inputs, Joining
 from .matching import (
     UNNAMED,
@@ -25,7 +25,7 @@ from .matching import (
 
 
 class MergeOptions(Options, frozen=True):
-    clash_handling: ClashHandling = ClashHandling()
+    clash_handling: Annotated[Clashes, Inside("values")] = Clashes()
     disable_dot_notation: bool = False
     fuzzy_compare: bool = False
     include_unpaired: bool = False
@@ -58,7 +58,7 @@ class Combining(Joining, frozen=True):
 
     @property
     def clashes(self) -> Clashes:
-        return self.options.clash_handling.values
+        return self.options.clash_handling
 
     def labelled(self, inputs: Inputs) -> Inputs:
         return [self.clashes.labelled(items, at + 1) for at, items in enumerate(inputs)]

@@ -1,7 +1,7 @@
 """Message an Agent."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Annotated, Literal
 
 from ....engine.workflow import Node
 from ...ai.extra import require_extra
@@ -13,7 +13,7 @@ from ...sdk.errors import NodeError, UnsupportedError
 from ...sdk.items import Item, Outputs
 from ...sdk.json_input import json_or
 from ...sdk.node_type import Need, NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, Inside, Parameters
 from ...sdk.paths import get_field
 from ...sdk.step_host import Callee
 from ...sdk.values import JsonObject, Value, is_nullish, stringify, to_text
@@ -21,27 +21,19 @@ from ...sdk.values import JsonObject, Value, is_nullish, stringify, to_text
 _USUAL_EXAMPLE = {"result": ""}
 
 
-class _Locator(Fields, frozen=True):
-    value: str = ""
-
-
 class _Session(Fields, frozen=True):
     session_id_type: Literal["fromInput", "customKey"] = "fromInput"
     session_key: str = ""
 
 
-class _Sessions(Fields, frozen=True):
-    session: _Session = _Session()
-
-
 class _Advanced(Fields, frozen=True):
     invoke_mode: Literal["allItems", "perItem"] = "allItems"
     session_id: str = ""
-    session: _Sessions = _Sessions()
+    session: Annotated[_Session, Inside("session")] = _Session()
 
 
 class _Message(SchemaFields, frozen=True):
-    agent_id: _Locator = _Locator()
+    agent_id: Annotated[str, Inside("value")] = ""
     message: str = ""
     use_structured_output: bool = False
     advanced: _Advanced = _Advanced()
@@ -87,9 +79,9 @@ class MessageAnAgent(NodeType):
 
     async def _answer(self, context: Context, index: int, item: Item) -> JsonObject:
         message = await self._message.for_item(context, index)
-        if not (message.agent_id.value and message.message.strip()):
+        if not (message.agent_id and message.message.strip()):
             raise NodeError("The node needs an agent and a message")
-        agent = message.agent_id.value
+        agent = message.agent_id
         session = self._session(context, item, message.advanced) or f"{context.run.id}-{index}"
         schema = message.schema(True, _USUAL_EXAMPLE) if message.use_structured_output else None
         asked: JsonObject = {"chatInput": message.message, "sessionId": session}
@@ -111,7 +103,7 @@ class MessageAnAgent(NodeType):
     def _session(self, context: Context, item: Item, advanced: _Advanced) -> str:
         if self.node.version < 3.1:
             return advanced.session_id.strip()
-        if (chosen := advanced.session.session).session_id_type == "customKey":
+        if (chosen := advanced.session).session_id_type == "customKey":
             return chosen.session_key.strip()
         own = get_field(item.json, "sessionId")
         return own if isinstance(own, str) and own else chat_session(context)

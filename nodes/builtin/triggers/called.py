@@ -1,13 +1,13 @@
 """The triggers at which one run starts another."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 from ....engine.workflow import Node
 from ...sdk.errors import UnsupportedError
 from ...sdk.items import Item
 from ...sdk.json_input import json_or
-from ...sdk.parameters import Fields, Parameters, Verbatim
+from ...sdk.parameters import Fields, Inside, Parameters, Verbatim
 from ...sdk.values import is_object
 from .trigger import Trigger
 
@@ -18,14 +18,10 @@ class _Input(Fields, frozen=True):
     name: Verbatim = ""
 
 
-class _Inputs(Fields, frozen=True):
-    values: list[_Input] = []
-
-
 class _Parameters(Fields, frozen=True):
     input_source: Literal["workflowInputs", "jsonExample", "passthrough"] = "workflowInputs"
     json_example: Verbatim = _DEFAULT_EXAMPLE
-    workflow_inputs: _Inputs = _Inputs()
+    workflow_inputs: Annotated[list[_Input], Inside("values")] = []
     return_output: Literal["allRuns", "lastRunOnly"] = "lastRunOnly"
 
 
@@ -58,7 +54,7 @@ def _declared_fields(parameters: _Parameters) -> list[str] | None:
         case "passthrough":
             return None
         case "workflowInputs":
-            return [str(each.name) for each in parameters.workflow_inputs.values]
+            return [str(each.name) for each in parameters.workflow_inputs]
         case "jsonExample":
             example = json_or(str(parameters.json_example))
             if not is_object(example):

@@ -1,8 +1,8 @@
 """Cron and Interval, which Schedule Trigger has replaced in n8n."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from ...sdk.parameters import Fields
+from ...sdk.parameters import Fields, Inside
 from .scheduled import Scheduled
 from .timetable import HOUR_MS, MINUTE_MS, SECOND_MS, Timetable, cron, every
 
@@ -35,12 +35,8 @@ class Time(Fields, frozen=True):
         }[self.mode]
 
 
-class Times(Fields, frozen=True):
-    item: list[Time] = []
-
-
 class _CronParameters(Fields, frozen=True):
-    trigger_times: Times = Times()
+    trigger_times: Annotated[list[Time], Inside("item")] = []
 
 
 class CronTrigger(Scheduled[_CronParameters]):
@@ -51,7 +47,7 @@ class CronTrigger(Scheduled[_CronParameters]):
     shape = _CronParameters
 
     def timetable_of(self, parameters: _CronParameters) -> Timetable:
-        return Timetable(tuple(cron(each.expression) for each in parameters.trigger_times.item))
+        return Timetable(tuple(cron(each.expression) for each in parameters.trigger_times))
 
 
 class _IntervalParameters(Fields, frozen=True):

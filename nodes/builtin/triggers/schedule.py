@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from ....engine.data import ONE_EMPTY_ITEM, Millis
 from ...sdk.context import Context
 from ...sdk.errors import UnsupportedError
 from ...sdk.items import Item, Outputs
-from ...sdk.parameters import Fields
+from ...sdk.parameters import Fields, Inside
 from .scheduled import Scheduled
 from .timetable import HOUR_MS, MINUTE_MS, SECOND_MS, Rule, Timetable, cron, every
 
@@ -34,12 +34,8 @@ class _Interval(Fields, frozen=True):
     expression: str = ""
 
 
-class _Rules(Fields, frozen=True):
-    interval: list[_Interval] | None = None
-
-
 class _Parameters(Fields, frozen=True):
-    rule: _Rules = _Rules()
+    rule: Annotated[list[_Interval] | None, Inside("interval")] = None
     misfire_policy: Literal["skip", "coalesce", "coalesce_owner"] | None = None
     misfire_grace_seconds: int = 0
 
@@ -52,7 +48,7 @@ class ScheduleTrigger(Scheduled[_Parameters]):
     shape = _Parameters
 
     def timetable_of(self, parameters: _Parameters) -> Timetable:
-        intervals = parameters.rule.interval
+        intervals = parameters.rule
         return Timetable(
             tuple(map(_rule, [_Interval()] if intervals is None else intervals)),
             "none" if parameters.misfire_policy == "skip" else "one",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import UNSET, Struct
@@ -10,7 +10,7 @@ from msgspec import UNSET, Struct
 from ....engine.workflow import NodeName, Workflow
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
-from ...sdk.parameters import Fields
+from ...sdk.parameters import Fields, Inside
 from ...sdk.paths import get_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_truthy, stringify, to_json
 from .listening import Awaits, Progress, Response, Taken
@@ -44,19 +44,15 @@ class CodeChoice(Fields, frozen=True):
     """A number, or `customCode`."""
     custom_code: int = 200
 
-
-class CodeOption(Fields, frozen=True):
-    values: CodeChoice = CodeChoice()
-
     @property
     def code(self) -> int:
-        chosen = self.values.response_code
-        return int(chosen) if chosen.isdecimal() else self.values.custom_code
+        chosen = self.response_code
+        return int(chosen) if chosen.isdecimal() else self.custom_code
 
 
 class ReplyOptions(Fields, frozen=True):
     no_response_body: bool = False
-    response_code: CodeOption = CodeOption()
+    response_code: Annotated[CodeChoice, Inside("values")] = CodeChoice()
     response_content_type: str = ""
     response_data: Value = None
     response_headers: Headers = Headers()

@@ -1,13 +1,13 @@
 """iCalendar (ICS) files."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from msgspec import field, to_builtins
 
 from ....sandbox import call_trusted
 from ....sdk.context import Context
-from ....sdk.parameters import Fields, Options
+from ....sdk.parameters import Fields, Inside, Options
 from ....sdk.values import JsonObject
 
 SCRIPT = Path(__file__).with_suffix(".js")
@@ -22,21 +22,9 @@ class Attendee(Person, frozen=True):
     rsvp: bool = False
 
 
-class Attendees(Fields, frozen=True):
-    attendee_values: list[Attendee] = field(default_factory=list[Attendee])
-
-
-class Organizer(Fields, frozen=True):
-    organizer_values: Person | None = None
-
-
 class Point(Fields, frozen=True):
     lat: float = 0
     lon: float = 0
-
-
-class Geolocation(Fields, frozen=True):
-    geolocation_values: Point | None = None
 
 
 class Details(Options, frozen=True):
@@ -50,9 +38,9 @@ class Details(Options, frozen=True):
     uid: str = ""
     url: str = ""
 
-    attendees_ui: Attendees = Attendees()
-    geolocation_ui: Geolocation = Geolocation()
-    organizer_ui: Organizer = Organizer()
+    attendees_ui: Annotated[list[Attendee], Inside("attendeeValues")] = []
+    geolocation_ui: Annotated[Point | None, Inside("geolocationValues")] = None
+    organizer_ui: Annotated[Person | None, Inside("organizerValues")] = None
 
     file_name: str = ""
     use_workflow_timezone: bool = False
@@ -77,9 +65,9 @@ async def write_event(context: Context, event: CalendarEvent) -> bytes:
     del details["fileName"]
     zone = context.run.timezone if details.pop("useWorkflowTimezone") else "UTC"
     details |= {
-        "attendees": details.pop("attendeesUi")["attendeeValues"],
-        "geo": details.pop("geolocationUi")["geolocationValues"],
-        "organizer": details.pop("organizerUi")["organizerValues"],
+        "attendees": details.pop("attendeesUi"),
+        "geo": details.pop("geolocationUi"),
+        "organizer": details.pop("organizerUi"),
     }
     stated = {name: detail for name, detail in details.items() if detail}
     text: str = await call_trusted(context, SCRIPT, "writeEvent", times, stated, zone)

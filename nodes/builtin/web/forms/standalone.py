@@ -1,10 +1,10 @@
 """The parameters that Form Trigger and Wait have in common: a form that can stand by itself."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from .....engine.workflow import Node
 from ....sdk.context import Context
-from ....sdk.parameters import Fields, Options, Parameters
+from ....sdk.parameters import Fields, Inside, Options, Parameters
 from ..replying import AWAITS
 from .fields import Definition
 from .page import RECORDED, SUBMIT, Ending, Mode, Page, web_address
@@ -17,15 +17,11 @@ class Response(Fields, frozen=True):
     redirect_url: str = ""
 
 
-class ResponseOption(Fields, frozen=True):
-    values: Response = Response()
-
-
 class FormOptions(Options, frozen=True):
     button_label: str = ""
     custom_css: str = ""
     form_submitted_text: str = RECORDED
-    respond_with_options: ResponseOption | None = None
+    respond_with_options: Annotated[Response, Inside("values")] | None = None
     show_headers: bool = False
     use_workflow_timezone: bool | None = None
 
@@ -35,9 +31,8 @@ class FormOptions(Options, frozen=True):
     ) | {"appendAttribution", "includeUserInOutput"}
 
     def ending(self) -> Ending:
-        if self.respond_with_options is None:
+        if (chosen := self.respond_with_options) is None:
             return Ending(self.form_submitted_text)
-        chosen = self.respond_with_options.values
         if chosen.respond_with == "redirect" and chosen.redirect_url.strip():
             return Ending(redirect=web_address(chosen.redirect_url))
         return Ending(chosen.form_submitted_text)
