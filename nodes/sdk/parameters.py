@@ -13,7 +13,7 @@ A field's type says how its value is converted, from the file or from an express
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import (
     Annotated,
@@ -44,6 +44,7 @@ from .values import (
 )
 
 Verbatim = Annotated[Any, "verbatim"]
+_NOT_FIXED = "an expression stands where only a fixed value can"
 
 
 class Inside(NamedTuple):
@@ -114,11 +115,19 @@ class Parameters(Generic[F]):
     def fixed(self) -> F:
         """For parameters that must be known before the run."""
         if self._templates:
-            raise UnsupportedError("an expression stands where only a fixed value can")
+            raise UnsupportedError(_NOT_FIXED)
         try:
             return _fill(self._plan, ())
         except NodeError as error:
             raise UnsupportedError(error.message) from None
+
+
+def fixed_choice(raw: JsonObject, name: str, default: str, choices: Iterable[str]) -> str:
+    """A parameter that says what the node does, and so must be known before the run."""
+    given = raw.get(name, default)
+    if isinstance(given, str) and given.startswith("="):
+        raise UnsupportedError(_NOT_FIXED)
+    return _EVALUATED.choice((default, *choices), given, name)
 
 
 def fields_from(shape: type[F], value: Value) -> F:
@@ -196,7 +205,7 @@ class _Planner:
             return self._number(kind, raw, path)
         origin, arguments = get_origin(kind), get_args(kind)
         if origin is Literal:
-            return self._choice(arguments, raw, path)
+            return self.choice(arguments, raw, path)
         if origin is Annotated:
             return self._unwrapped(arguments[0], arguments[1].key, raw, path)
         if origin is list:
@@ -230,7 +239,7 @@ class _Planner:
             return _failing(f"The parameter {path} must be a number, not {to_text(raw)!r}")
         return int(number) if kind is int else number
 
-    def _choice(self, choices: tuple[Any, ...], raw: Value, path: str) -> Any:
+    def choice(self, choices: tuple[Any, ...], raw: Value, path: str) -> Any:
         if raw not in choices:
             raise UnsupportedError(f"{path} {to_text(raw)!r} is not supported")
         return raw

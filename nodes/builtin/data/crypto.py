@@ -16,7 +16,7 @@ from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need, NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, Parameters, fixed_choice
 from ...sdk.values import Value, to_text
 
 MAX_RANDOM_LENGTH = 65_536
@@ -31,10 +31,6 @@ _ALPHABETS = {
     "base64": string.ascii_letters + string.digits,
     "ascii": "".join(map(chr, range(128))),
 }
-
-
-class Choice(Fields, frozen=True):
-    action: Literal["hash", "hmac", "sign", "generate", "encrypt", "decrypt"] = "hash"
 
 
 class Action(Fields, frozen=True):
@@ -106,7 +102,7 @@ class Crypto(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._action = Parameters(Choice, node.parameters).fixed().action
+        self._action = fixed_choice(node.parameters, "action", "hash", _ACTIONS)
         self._parameters = Parameters(_ACTIONS[self._action], node.parameters)
 
     def needs(self) -> Iterable[Need]:

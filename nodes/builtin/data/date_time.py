@@ -7,23 +7,11 @@ from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options, Parameters, fixed_choice
 from ...sdk.values import UNDEFINED, Value
 from .date_time_script import TimeUnit, convert_dates
 
 Part = Literal["year", "month", "week", "day", "hour", "minute", "second", "millisecond"]
-
-
-class Choice(Fields, frozen=True):
-    operation: Literal[
-        "getCurrentDate",
-        "addToDate",
-        "subtractFromDate",
-        "formatDate",
-        "roundDate",
-        "getTimeBetweenDates",
-        "extractDate",
-    ] = "getCurrentDate"
 
 
 class DateOptions(Options, frozen=True):
@@ -107,7 +95,7 @@ class DateTime(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._operation = Parameters(Choice, node.parameters).fixed().operation
+        self._operation = fixed_choice(node.parameters, "operation", "getCurrentDate", _OPERATIONS)
         self._parameters = Parameters(_OPERATIONS[self._operation], node.parameters)
 
     async def run(self, context: Context) -> Outputs:

@@ -4,13 +4,9 @@ from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options, Parameters, fixed_choice
 from ...sdk.values import UNDEFINED, Value
 from .date_time_script import TimeUnit, convert_dates
-
-
-class Choice(Fields, frozen=True):
-    action: Literal["format", "calculate"] = "format"
 
 
 class DateOptions(Options, frozen=True):
@@ -44,7 +40,7 @@ class DateTimeV1(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._action = Parameters(Choice, node.parameters).fixed().action
+        self._action = fixed_choice(node.parameters, "action", "format", ["calculate"])
         shape: type[Action] = Format if self._action == "format" else Calculate
         self._parameters = Parameters[Action](shape, node.parameters)
 

@@ -1,16 +1,16 @@
 """Item Lists is six nodes in one. Here is only how its versions differ from their successors."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, Protocol
+from typing import Protocol
 
 from msgspec import structs
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
-from ...sdk.errors import NodeError, UnsupportedError
+from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import fixed_choice
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, to_text
 from .aggregate import Aggregate, ByField, WholeItems
 from .aggregations import Aggregation, as_scalar, numbers_among
@@ -118,11 +118,6 @@ _OPERATIONS: dict[str, tuple[Callable[[Node], Operation], set[str]]] = {
 _FIELD_LISTS = {"fieldsToInclude", "fieldsToExclude", "fieldsToCompare"}
 
 
-class Choice(Fields, frozen=True):
-    resource: Literal["itemList"] = "itemList"
-    operation: str = "splitOutItems"
-
-
 class ItemLists(NodeType):
     """The forerunner of Split Out, Aggregate, Limit, Remove Duplicates, Sort and Summarize.
 
@@ -134,9 +129,8 @@ class ItemLists(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        name = Parameters(Choice, node.parameters).fixed().operation
-        if name not in _OPERATIONS:
-            raise UnsupportedError(f"operation {name!r} is not supported")
+        fixed_choice(node.parameters, "resource", "itemList", ())
+        name = fixed_choice(node.parameters, "operation", "splitOutItems", _OPERATIONS)
         build, own_options = _OPERATIONS[name]
         parameters = node.parameters | {
             key: _as_names(node.parameters[key]) for key in _FIELD_LISTS & node.parameters.keys()

@@ -1,22 +1,23 @@
-from typing import Literal
-
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import fixed_choice
 from ...sdk.values import is_object
 from .repeated_items import RepeatedItems
 from .seen_items import ForgetSeenItems, SeenItems
 
 
-class Choice(Fields, frozen=True):
-    operation: Literal[
-        "removeDuplicateInputItems",
-        "removeItemsSeenInPreviousExecutions",
-        "clearDeduplicationHistory",
-    ] = "removeDuplicateInputItems"
+def _within_input(node: Node) -> RepeatedItems:
+    return RepeatedItems(node.parameters, "nothing" if node.version < 1.1 else "nulls")
+
+
+_OPERATIONS = {
+    "removeDuplicateInputItems": _within_input,
+    "removeItemsSeenInPreviousExecutions": SeenItems,
+    "clearDeduplicationHistory": ForgetSeenItems,
+}
 
 
 class RemoveDuplicates(NodeType):
@@ -32,16 +33,9 @@ class RemoveDuplicates(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        choice = Parameters(Choice, node.parameters if node.version >= 2 else {}).fixed()
-        self._operation: RepeatedItems | SeenItems | ForgetSeenItems
-        match choice.operation:
-            case "removeDuplicateInputItems":
-                mixing = "nothing" if node.version < 1.1 else "nulls"
-                self._operation = RepeatedItems(node.parameters, mixing)
-            case "removeItemsSeenInPreviousExecutions":
-                self._operation = SeenItems(node.parameters)
-            case "clearDeduplicationHistory":
-                self._operation = ForgetSeenItems(node.parameters)
+        raw = node.parameters if node.version >= 2 else {}
+        name = fixed_choice(raw, "operation", "removeDuplicateInputItems", _OPERATIONS)
+        self._operation = _OPERATIONS[name](node)
         options = node.parameters.get("options")
         if is_object(options) and options.get("scope", "node") != "node":
             self.changes_state = ("the items seen by the workflow",)

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Literal
 
+from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.conversion import describe, json_text, number_of, plain
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.paths import js_key_order
-from ...sdk.values import JsonObject, Value, is_nullish, to_number, to_text
+from ...sdk.values import Value, is_nullish, to_number, to_text
 from ..flow.questions import Questions
 from .whole_list import without_hidden
 
@@ -75,7 +76,8 @@ class History:
 class SeenItems:
     """Gives the new items, then the others. Items of one input that share a value stay together."""
 
-    def __init__(self, raw: JsonObject) -> None:
+    def __init__(self, node: Node) -> None:
+        raw = node.parameters
         self._settings = Parameters(Settings, raw)
         shown = without_hidden(
             {"logic": NEW_VALUES} | raw,
@@ -108,8 +110,8 @@ class SeenItems:
 
 
 class ForgetSeenItems:
-    def __init__(self, raw: JsonObject) -> None:
-        self._settings = Parameters(Clearing, raw)
+    def __init__(self, node: Node) -> None:
+        self._settings = Parameters(Clearing, node.parameters)
 
     async def run(self, context: Context) -> Outputs:
         History(context, (await self._settings.for_item(context)).options).clear()

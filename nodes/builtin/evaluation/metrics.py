@@ -9,11 +9,11 @@ from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.conversion import describe, number_of, plain
 from ...sdk.each_item import each_item, fail_node
-from ...sdk.errors import NodeError, UnsupportedError
+from ...sdk.errors import NodeError
 from ...sdk.items import Item
-from ...sdk.parameters import Fields, Inside, Options, Parameters
+from ...sdk.parameters import Fields, Inside, Options, Parameters, fixed_choice
 from ...sdk.paths import get_field
-from ...sdk.values import JsonObject, Value, is_array, is_object, to_json, to_text
+from ...sdk.values import JsonObject, Value, is_array, is_object, to_json
 from .judging import CORRECTNESS, HELPFULNESS
 
 
@@ -142,9 +142,7 @@ _METRICS: dict[str, tuple[type[Fields], Callable[[Context, int, Any], Awaitable[
 class Metrics:
     def __init__(self, node: Node) -> None:
         usual = "correctness" if node.version >= 4.7 else "customMetrics"
-        if (name := to_text(node.parameters.get("metric", usual))) not in _METRICS:
-            raise UnsupportedError(f"the metric {name!r} is not supported")
-        shape, self._measure = _METRICS[name]
+        shape, self._measure = _METRICS[fixed_choice(node.parameters, "metric", usual, _METRICS)]
         self._settings = Parameters(shape, node.parameters)
 
     async def score(self, context: Context) -> list[Item]:

@@ -1,4 +1,4 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 from ....engine.workflow import Node, Ports
 from ...sdk.context import Context
@@ -6,7 +6,7 @@ from ...sdk.conversion import plain
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import DATA_TABLES, EXECUTION_DATA, NodeType
-from ...sdk.parameters import Fields, Inside, Parameters
+from ...sdk.parameters import Fields, Inside, Parameters, fixed_choice
 from ...sdk.values import Moment, Value, is_array, is_number, is_object, stringify
 from ..tables.columns import Column, ColumnType
 from ..tables.filters import condition
@@ -14,10 +14,6 @@ from ..tables.locator import OnTable
 from ..tables.visit import Visit
 from . import EVALUATION_TRIGGER
 from .metrics import Metrics
-
-
-class _Choice(Fields, frozen=True):
-    operation: Literal["setInputs", "setOutputs", "setMetrics", "checkIfEvaluating"] = "setOutputs"
 
 
 class _Input(Fields, frozen=True):
@@ -48,7 +44,8 @@ class Evaluation(NodeType):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         raw = node.parameters
-        self._operation = Parameters(_Choice, raw).fixed().operation
+        others = ["setInputs", "setMetrics", "checkIfEvaluating"]
+        self._operation = fixed_choice(raw, "operation", "setOutputs", others)
         self._metrics = Metrics(node) if self._operation == "setMetrics" else None
         self._inputs = Parameters(_SettingInputs, raw)
         self._outputs = Parameters(_SettingOutputs, raw)

@@ -9,7 +9,7 @@ from ...sdk.each_item import each_item
 from ...sdk.items import Item, Outputs
 from ...sdk.json_input import json_from
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options, Parameters, fixed_choice
 from ...sdk.paths import set_field
 from ...sdk.values import JsonObject, Value
 from . import contents
@@ -19,13 +19,7 @@ from .formats.text import decode_whole, to_base64
 from .tables import ReadOptions, read_table
 
 TABLES = ("csv", "html", "ods", "rtf", "xls", "xlsx")
-
-
-class Kind(Fields, frozen=True):
-    operation: Literal[
-        "csv", "html", "ods", "rtf", "xls", "xlsx",
-        "binaryToPropery", "fromIcs", "fromJson", "pdf", "text", "xml",
-    ] = "csv"  # fmt: skip
+WHOLE_FILES = ("binaryToPropery", "fromIcs", "fromJson", "pdf", "text", "xml")
 
 
 class FromTable(Fields, frozen=True):
@@ -65,7 +59,7 @@ class ExtractFromFile(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._operation = Parameters(Kind, node.parameters).fixed().operation
+        self._operation = fixed_choice(node.parameters, "operation", "csv", TABLES + WHOLE_FILES)
         self._table = Parameters(FromTable, node.parameters)
         self._whole = Parameters(FromWhole, node.parameters)
 

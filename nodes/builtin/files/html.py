@@ -1,5 +1,4 @@
 import re
-from typing import Literal
 
 from msgspec import field
 
@@ -9,19 +8,12 @@ from ...sdk.each_item import each_item
 from ...sdk.errors import UnsupportedError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters, Verbatim
+from ...sdk.parameters import Fields, Parameters, Verbatim, fixed_choice
 from ...sdk.values import Value, to_text
 from .html_extract import HtmlContent
 from .html_table import HtmlTable
 
 _PIECE = re.compile(r"\{\{.*?(?:\}\}|\Z)|(?:(?!\{\{).)+", re.DOTALL)
-
-
-class Kind(Fields, frozen=True):
-    operation: Literal["convertToHtmlTable", "extractHtmlContent", "generateHtmlTemplate"] = (
-        "generateHtmlTemplate"
-    )
-    html: Verbatim = None
 
 
 class Piece(Fields, frozen=True):
@@ -37,7 +29,7 @@ class HtmlTemplate:
     """Each `{{ }}` is an expression of its own, and its value goes in as markup."""
 
     def __init__(self, node: Node) -> None:
-        if (template := Parameters(Kind, node.parameters).fixed().html) is None:
+        if (template := node.parameters.get("html")) is None:
             raise UnsupportedError("the HTML template is not filled in")
         pieces = [
             {"value": f"={piece}"} if piece[:2] == "{{" and piece[-2:] == "}}" else {"text": piece}
@@ -73,7 +65,8 @@ class Html(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._operation = OPERATIONS[Parameters(Kind, node.parameters).fixed().operation](node)
+        name = fixed_choice(node.parameters, "operation", "generateHtmlTemplate", OPERATIONS)
+        self._operation = OPERATIONS[name](node)
 
     async def run(self, context: Context) -> Outputs:
         return await self._operation.run(context)

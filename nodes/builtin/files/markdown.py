@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import field, to_builtins
 
@@ -11,7 +11,7 @@ from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Inside, Options, Parameters
+from ...sdk.parameters import Fields, Inside, Options, Parameters, fixed_choice
 from ...sdk.paths import set_field
 from ...sdk.values import UNDEFINED, Value, is_truthy
 
@@ -75,10 +75,6 @@ class ToHtmlOptions(Options, frozen=True):
     tasklists: bool = False
 
 
-class Kind(Fields, frozen=True):
-    mode: Literal["htmlToMarkdown", "markdownToHtml"] = "htmlToMarkdown"
-
-
 class ToMarkdown(Fields, frozen=True):
     text: Value = field(default="", name="html")
     destination_key: str = "data"
@@ -103,7 +99,8 @@ class Markdown(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        to_html = Parameters(Kind, node.parameters).fixed().mode == "markdownToHtml"
+        mode = fixed_choice(node.parameters, "mode", "htmlToMarkdown", ["markdownToHtml"])
+        to_html = mode == "markdownToHtml"
         self._function = "toHtml" if to_html else "toMarkdown"
         shape = ToHtml if to_html else ToMarkdown
         self._given = Parameters[ToHtml | ToMarkdown](shape, node.parameters)

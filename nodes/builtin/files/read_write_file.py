@@ -1,6 +1,5 @@
 import re
 from collections.abc import Iterable
-from typing import Literal
 
 from msgspec import structs
 
@@ -11,15 +10,11 @@ from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import File, Item, Outputs
 from ...sdk.node_type import FILES, Need, NodeType
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options, Parameters, fixed_choice
 from . import disk
 from .write_binary_file import WriteBinaryFile
 
 _FILE_FACTS = ("mimeType", "fileType", "fileName", "fileExtension", "fileSize")
-
-
-class Kind(Fields, frozen=True):
-    operation: Literal["read", "write"] = "read"
 
 
 class ReadOptions(Options, frozen=True):
@@ -50,7 +45,7 @@ class ReadWriteFile(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        writes = Parameters(Kind, node.parameters).fixed().operation == "write"
+        writes = fixed_choice(node.parameters, "operation", "read", ["write"]) == "write"
         self._writer = WriteBinaryFile(node) if writes else None
         self.reads_state, self.changes_state = (FILES,), (FILES,) if writes else ()
         self._source = Parameters(ReadSettings, node.parameters)

@@ -5,14 +5,10 @@ from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.items import File, Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, Parameters, fixed_choice
 from ...sdk.values import Value
 from .contents import chosen, one_from_all
 from .tables import ReadOptions, WriteOptions, read_table, write_table
-
-
-class Kind(Fields, frozen=True):
-    operation: Literal["fromFile", "toFile"] = "fromFile"
 
 
 class FromFile(Fields, frozen=True):
@@ -40,7 +36,9 @@ class SpreadsheetFile(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._reads = Parameters(Kind, node.parameters).fixed().operation == "fromFile"
+        self._reads = (
+            fixed_choice(node.parameters, "operation", "fromFile", ["toFile"]) == "fromFile"
+        )
         self._from = Parameters(FromFile, node.parameters if self._reads else {})
         self._to = Parameters(ToFile, {} if self._reads else node.parameters)
 

@@ -10,7 +10,7 @@ from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import File, Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options, Parameters, fixed_choice
 from ...sdk.paths import field_names, get_field, remove_field, set_field
 from ...sdk.values import (
     UNDEFINED,
@@ -55,15 +55,11 @@ class Settings(Fields, frozen=True):
     options: EditOptions = EditOptions()
 
 
-class Mode(Fields, frozen=True):
-    mode: Literal["manual", "raw"] = "manual"
-
-
 def _in_one_shape(node: Node) -> JsonObject:
     """Leaves out what the mode hides, whose expressions must not be evaluated."""
     raw = node.parameters
     shaped = {"options": raw.get("options")}
-    if Parameters(Mode, raw).fixed().mode == "raw":
+    if fixed_choice(raw, "mode", "manual", ["raw"]) == "raw":
         shaped["jsonOutput"] = split(raw.get("jsonOutput", DEFAULT_JSON))
     elif node.version >= 3.3:
         shaped["assignments"] = get_field(raw, "assignments.assignments") or []

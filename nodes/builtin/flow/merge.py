@@ -1,8 +1,6 @@
-from typing import Literal, get_args
-
 from ....engine.workflow import Node, Ports
 from ...sdk.errors import UnsupportedError
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Parameters, fixed_choice
 from ...sdk.values import JsonObject, is_truthy, to_number
 from .failures import unknown_choice
 from .joins import Join, Joining
@@ -19,47 +17,36 @@ from .merge_sql import DEFAULT_QUERY, BySql
 
 MAX_INPUTS = 100
 
-_WAYS: dict[str, type[Joining]] = {
-    "append": Append,
-    "chooseBranch": ChooseBranch,
+_WAYS: dict[str, type[Joining]] = {"append": Append, "chooseBranch": ChooseBranch}
+_COMBINATIONS_V2: dict[str, type[Joining]] = {
     "mergeByFields": ByFields,
     "mergeByPosition": ByPositionOfTwo,
     "multiplex": AllCombinations,
+}
+_COMBINATIONS_V3: dict[str, type[Joining]] = {
     "combineByFields": ByFields,
     "combineByPosition": ByPosition,
     "combineAll": AllCombinations,
 }
 
 
-CombinationV2 = Literal["mergeByFields", "mergeByPosition", "multiplex"]
-
-
-class ModeV2(Fields, frozen=True):
-    mode: Literal["append", "combine", "chooseBranch"] = "append"
-    combination_mode: CombinationV2 = "mergeByFields"
-
-
-class ModeV3(Fields, frozen=True):
-    mode: Literal["append", "combine", "combineBySql", "chooseBranch"] = "append"
-    combine_by: Literal["combineByFields", "combineByPosition", "combineAll"] = "combineByFields"
-
-
 def _way(node: Node) -> tuple[type[Joining], JsonObject]:
     """How the node joins, and the parameters that its version shows for that."""
     raw = dict(node.parameters)
     names = raw.pop("fieldsToMatchString", "")
-    if raw.get("mode") != "combine":
-        raw.pop("combinationMode", None)
-        raw.pop("combineBy", None)
-    if node.version < 3:
-        old = Parameters(ModeV2, raw).fixed()
-        return _WAYS[old.combination_mode if old.mode == "combine" else old.mode], raw
-    new = Parameters(ModeV3, raw).fixed()
-    if new.mode == "combineBySql":
+    others = ["combine"] if node.version < 3 else ["combine", "combineBySql"]
+    mode = fixed_choice(raw, "mode", "append", [*_WAYS, *others])
+    if mode in _WAYS:
+        return _WAYS[mode], raw
+    if mode == "combineBySql":
         return BySql, raw | {"query": split(f"={raw.get('query', DEFAULT_QUERY)}")}
+    if node.version < 3:
+        way = fixed_choice(raw, "combinationMode", "mergeByFields", _COMBINATIONS_V2)
+        return _COMBINATIONS_V2[way], raw
     if not is_truthy(raw.get("advanced")):
         raw |= {"fieldsToMatchString": names or "", "mergeByFields": {}}
-    return _WAYS[new.combine_by if new.mode == "combine" else new.mode], raw
+    way = fixed_choice(raw, "combineBy", "combineByFields", _COMBINATIONS_V3)
+    return _COMBINATIONS_V3[way], raw
 
 
 def _unknown_choice(node: Node) -> str | None:
@@ -71,7 +58,7 @@ def _unknown_choice(node: Node) -> str | None:
             output=("input1", "input2", "empty") if is_old else ("specifiedInput", "empty"),
         )
     if is_old and raw.get("mode") == "combine":
-        return unknown_choice(raw, combinationMode=get_args(CombinationV2))
+        return unknown_choice(raw, combinationMode=_COMBINATIONS_V2)
     return unknown_choice(raw, mode=("append",)) if is_old else None
 
 

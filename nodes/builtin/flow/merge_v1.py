@@ -5,7 +5,7 @@ from msgspec import field
 
 from ....engine.workflow import Node, Ports
 from ...sdk.items import Item, Link, Outputs
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Parameters, fixed_choice
 from ...sdk.paths import get_field
 from ...sdk.values import UNDEFINED, is_number, is_truthy, to_text
 from .clashes import Clashes
@@ -93,10 +93,6 @@ _WAYS: dict[str, type[Joining]] = {
 }
 
 
-class Mode(Fields, frozen=True):
-    mode: str = "append"
-
-
 class MergeV1(Join):
     """Waits for both inputs, then appends them, joins them by index or key, or passes one on.
 
@@ -110,7 +106,7 @@ class MergeV1(Join):
         super().__init__(node)
         self.unknown = unknown_choice(node.parameters, mode=_WAYS)
         if not self.unknown:
-            mode = Parameters(Mode, node.parameters).fixed().mode
+            mode = fixed_choice(node.parameters, "mode", "append", _WAYS)
             self.joining = Parameters(_WAYS[mode], node.parameters)
 
     @classmethod

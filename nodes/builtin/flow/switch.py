@@ -1,6 +1,5 @@
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal
 
 from msgspec.structs import replace
 
@@ -10,7 +9,7 @@ from ...sdk.conversion import convert, describe
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options, Parameters, fixed_choice
 from ...sdk.paths import get_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, to_number, to_text
 from .comparisons import Comparisons
@@ -92,10 +91,6 @@ class Mode(Fields, frozen=True):
     mode: str = "rules"
 
 
-class DataType(Fields, frozen=True):
-    data_type: Literal["boolean", "dateTime", "number", "string"] = "number"
-
-
 class Count(Fields, frozen=True):
     count: int = DEFAULT_OUTPUTS
 
@@ -119,7 +114,9 @@ def _count(node: Node) -> Value:
 
 
 def _by_comparison(node: Node) -> JsonObject:
-    data_type = Parameters(DataType, node.parameters).fixed().data_type
+    data_type = fixed_choice(
+        node.parameters, "dataType", "number", ["boolean", "dateTime", "string"]
+    )
     defaults = {"value2": 0} if data_type == "dateTime" else {}
     rules = [defaults | rule for rule in _rules(node) if is_object(rule)]
     if node.version == 2:

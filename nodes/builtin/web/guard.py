@@ -6,14 +6,14 @@ from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 from ....engine.errors import Refusal
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.json_input import parse_json
 from ...sdk.node_type import Need
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, Parameters, fixed_choice
 from ...sdk.values import JsonObject, Value, is_array, to_text
 from . import tokens
 from .listening import Rejection, WebRequest
@@ -25,10 +25,6 @@ _CREDENTIALS = {
     "jwtAuth": tokens.CREDENTIAL,
 }
 _CHALLENGE = {"www-authenticate": 'Basic realm="Webhook"'}
-
-
-class Scheme(Fields, frozen=True):
-    authentication: Literal["none", "basicAuth", "bearerAuth", "headerAuth", "jwtAuth"] = "none"
 
 
 class Limits(Fields, frozen=True):
@@ -44,7 +40,7 @@ class Guard:
     def __init__(self, parameters: JsonObject, field: str) -> None:
         """`field` is the parameter that names the kind of authentication."""
         given = {"authentication": parameters.get(field) or "none"}
-        self._scheme = Parameters(Scheme, given).fixed().authentication
+        self._scheme = fixed_choice(given, "authentication", "none", _CREDENTIALS)
         self._given = Parameters(Given, parameters)
 
     def needs(self) -> Iterator[Need]:

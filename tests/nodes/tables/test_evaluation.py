@@ -107,7 +107,7 @@ def test_a_metric_that_cannot_be_worked_out_says_why():
     assert "actual answer is empty" in run_node(metric("categorization", expectedAnswer="a")).error
     judged = metric("correctness", expectedAnswer="a", actualAnswer="b")
     assert "No chat model is attached" in run_node(judged).error
-    with pytest.raises(Refusal, match="the metric 'bleu' is not supported"):
+    with pytest.raises(Refusal, match="metric 'bleu' is not supported"):
         run_node(metric("bleu"))
 
 

@@ -9,7 +9,7 @@ from ....sdk.context import Context
 from ....sdk.conversion import describe, parse_literal
 from ....sdk.errors import NodeError
 from ....sdk.json_input import json_or
-from ....sdk.parameters import Fields, Parameters, fields_from
+from ....sdk.parameters import Fields, Parameters, fields_from, fixed_choice
 from ....sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object
 from ...flow.json_template import Spliced, split
 
@@ -83,10 +83,6 @@ class Listed(Fields, frozen=True):
     values: list[Field] = []
 
 
-class Method(Fields, frozen=True):
-    define_form: Literal["fields", "json"] = "fields"
-
-
 _KEYS = {each.encode_name for each in structs.fields(Field)}
 _JSON_DEFAULTS = {"multipleFiles": False, "numberOfSelections": 0, "maxSelections": 0}
 
@@ -94,7 +90,7 @@ _JSON_DEFAULTS = {"multipleFiles": False, "numberOfSelections": 0, "maxSelection
 class Definition:
     def __init__(self, node: Node) -> None:
         raw, self._version = node.parameters, node.version
-        self._is_json = Parameters(Method, raw).fixed().define_form == "json"
+        self._is_json = fixed_choice(raw, "defineForm", "fields", ["json"]) == "json"
         if self._is_json:
             self._json = Parameters(Spliced, split(raw.get("jsonOutput", "")))
             return

@@ -1,14 +1,14 @@
 """Form: a further page after a Form Trigger, or the last."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from .....engine.workflow import Node, NodeName, Workflow
 from ....sdk.context import Context
 from ....sdk.errors import NodeError
 from ....sdk.items import Item, Outputs
 from ....sdk.node_type import REPLY, NodeType
-from ....sdk.parameters import Fields, Options, Parameters
+from ....sdk.parameters import Fields, Options, Parameters, fixed_choice
 from ....sdk.values import is_object
 from ...flow.deadlines import TimeLimit
 from ...triggers.trigger import Route
@@ -21,10 +21,6 @@ from .page import SUBMIT, Page
 from .sequence import FORM, triggers_before
 from .trigger import QUERY, prefill_from
 from .waiting import AwaitedPage
-
-
-class Kind(Fields, frozen=True):
-    operation: Literal["page", "completion"] = "page"
 
 
 class Look(Options, frozen=True):
@@ -77,7 +73,7 @@ class Form(NodeType, Listener):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        is_page = Parameters(Kind, node.parameters).fixed().operation == "page"
+        is_page = fixed_choice(node.parameters, "operation", "page", ["completion"]) == "page"
         self._shown = NextPage(node) if is_page else Completion(node)
         self._limit = TimeLimit(node)
 
