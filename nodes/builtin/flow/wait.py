@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
-from ...sdk.items import Item, Outputs
+from ...sdk.items import Outputs
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import Value
@@ -68,12 +68,8 @@ class Wait(NodeType, Listener):
         host = context.host
         if self._listener:
             due, details = await self._limit.due(context), await self._listener.details(context)
-            answer = await host.step.wait_for_callback(due, details)
-            if (items := answer.items) is not None:
-                if answer.by == "operator":
-                    items = self._listener.items_for(context, items)
-                return [[Item(each.json, binary=each.binary) for each in items]]
-        elif (await self._kind.for_item(context)).resume == "specificTime":
+            return await self._listener.await_callback(context, due, details)
+        if (await self._kind.for_item(context)).resume == "specificTime":
             await host.step.wait(
                 await moment(context, (await self._time.for_item(context)).date_time)
             )

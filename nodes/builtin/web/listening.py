@@ -10,7 +10,7 @@ from ....engine.data import Batch, Digest, Millis
 from ....engine.workflow import NodeName
 from ...sdk.context import Context
 from ...sdk.host import Payloads
-from ...sdk.items import Item
+from ...sdk.items import Item, Outputs
 from ...sdk.json_input import items_from
 from ...sdk.values import JsonObject
 from ..triggers.trigger import Route
@@ -127,6 +127,17 @@ class Listener(ABC):
     def items_for(self, context: Context, data: Sequence[Item]) -> Sequence[Item]:
         """What a callback with that data would give, when the operator stands in for one."""
         return [item for each in data for item in items_from(each.json)]
+
+    async def await_callback(
+        self, context: Context, until: Millis | None, details: object
+    ) -> Outputs:
+        """The items that the callback brings. If the time runs out, the node's own pass on."""
+        answer = await context.host.step.wait_for_callback(until, details)
+        if (items := answer.items) is None:
+            return [context.copy_of(context.fed[0])]
+        if answer.by == "operator":
+            items = self.items_for(context, items)
+        return [[Item(each.json, binary=each.binary) for each in items]]
 
     @abstractmethod
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from .....engine.workflow import Node, NodeName, Workflow
 from ....sdk.context import Context
 from ....sdk.errors import NodeError
-from ....sdk.items import Item, Outputs
+from ....sdk.items import Outputs
 from ....sdk.node_type import REPLY, NodeType
 from ....sdk.parameters import Fields, Options, Parameters, fixed_choice
 from ....sdk.values import is_object
@@ -89,15 +89,10 @@ class Form(NodeType, Listener):
         return workflow.ancestors(self.node.name)
 
     async def run(self, context: Context) -> Outputs:
-        if isinstance(self._shown, Completion):
-            await self._end(context, self._shown)
-        else:
+        if isinstance(self._shown, NextPage):
             due, page = await self._limit.due(context), await self._shown.details(context)
-            answer = await context.host.step.wait_for_callback(due, page)
-            if (items := answer.items) is not None:
-                if answer.by == "operator":
-                    items = self.items_for(context, items)
-                return [[Item(each.json, binary=each.binary) for each in items]]
+            return await self.await_callback(context, due, page)
+        await self._end(context, self._shown)
         return [context.copy_of(context.fed[0])]
 
     async def _end(self, context: Context, completion: Completion) -> None:
