@@ -106,21 +106,5 @@ const ACTIONS_V1 = {
   },
 };
 
-/** For each item's parameters, `{ value }` or `{ error }`. */
-function answers(operation, parameters, zone) {
-  return parameters.map((each) => {
-    try {
-      return { value: operation(each, zone) };
-    } catch (error) {
-      return { error: error.message };
-    }
-  });
-}
-
-function convert(operation, parameters, zone) {
-  return answers(OPERATIONS[operation], parameters, zone);
-}
-
-function convertV1(action, parameters, zone) {
-  return answers(ACTIONS_V1[action], parameters, zone);
-}
+const convert = (operation, parameters, zone) => OPERATIONS[operation](parameters, zone);
+const convertV1 = (action, parameters, zone) => ACTIONS_V1[action](parameters, zone);

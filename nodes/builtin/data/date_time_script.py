@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 from msgspec import structs
 
-from ...sandbox import call_trusted
+from ...sandbox import call_trusted_for_each
 from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item, error_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.parameters import F, Fields, Parameters
-from ...sdk.values import UNDEFINED, JsonObject, Moment, Value, to_json
+from ...sdk.values import JsonObject, Moment, Value, to_json
 
 TimeUnit = Literal[
     "years", "quarters", "months", "weeks", "days", "hours", "minutes", "seconds", "milliseconds"
@@ -36,19 +36,19 @@ async def convert_dates(
         return [fields]
 
     rows = await each_item(context, parameters, evaluated, lambda _, __, error: error)
-    asked = {index: row for index, row in enumerate(rows) if not isinstance(row, NodeError)}
-    arguments = [_arguments(fields) for fields in asked.values()]
-    given = await call_trusted(
-        context, _SCRIPT, function, operation, arguments, context.run.timezone
-    )
-    answers: dict[int, JsonObject] = dict(zip(asked, given, strict=True))
+    calls = {
+        index: (operation, _arguments(row), context.run.timezone)
+        for index, row in enumerate(rows)
+        if not isinstance(row, NodeError)
+    }
+    answers = await call_trusted_for_each(context, _SCRIPT, function, calls)
 
     async def answered(index: int, item: Item, _: Fields) -> Sequence[Item]:
         if isinstance(fields := rows[index], NodeError):
             raise fields
-        if "error" in answers[index]:
-            raise NodeError(answers[index]["error"])
-        return make(item, fields, answers[index].get("value", UNDEFINED))
+        if isinstance(answer := answers[index], NodeError):
+            raise answer
+        return make(item, fields, answer)
 
     return await each_item(context, NO_PARAMETERS, answered, failed)
 

@@ -1,15 +1,6 @@
 /* exported renameKeys */
 
-/** For each job, its data with the keys renamed, or why they could not be. */
-function renameKeys(jobs) {
-  return jobs.map(({ data, patterns }) => {
-    try {
-      return { data: patterns.reduce(applyPattern, data) };
-    } catch (error) {
-      return { error: error.message };
-    }
-  });
-}
+const renameKeys = (data, patterns) => patterns.reduce(applyPattern, data);
 
 function applyPattern(data, { searchRegex, replaceRegex, options }) {
   const pattern = new RegExp(searchRegex, options.caseInsensitive ? "i" : "");

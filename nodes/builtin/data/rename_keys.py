@@ -4,7 +4,7 @@ from typing import Annotated
 import msgspec
 
 from ....engine.workflow import Node
-from ...sandbox import call_trusted
+from ...sandbox import call_trusted_for_each
 from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item
 from ...sdk.errors import NodeError
@@ -57,16 +57,22 @@ class RenameKeys(NodeType):
         self._settings = Parameters(Settings, node.parameters)
 
     async def run(self, context: Context) -> Outputs:
-        jobs: dict[int, JsonObject] = {}
+        calls: dict[int, tuple[JsonObject, list[Pattern]]] = {}
 
         async def rename(index: int, item: Item, settings: Settings) -> list[Item]:
             data = _renamed(item.json, settings.keys)
             if patterns := settings.additional_options.regex_replacement:
-                jobs[index] = {"data": data, "patterns": msgspec.to_builtins(patterns)}
+                calls[index] = data, patterns
             return [Item(data, index, item.binary)]
 
+        async def finish(index: int, item: Item, _: Fields) -> list[Item]:
+            if isinstance(result := results.get(index), NodeError):
+                raise result
+            return [items[index] if result is None else Item(result, index, item.binary)]
+
         items = await each_item(context, self._settings, rename)
-        return [await _with_patterns(context, items, jobs) if jobs else items]
+        results = await call_trusted_for_each(context, SCRIPT, "renameKeys", calls)
+        return [await each_item(context, NO_PARAMETERS, finish) if results else items]
 
 
 def _renamed(data: JsonObject, renamings: list[Renaming]) -> JsonObject:
@@ -78,19 +84,3 @@ def _renamed(data: JsonObject, renamings: list[Renaming]) -> JsonObject:
             set_field(renamed, new, value)
             remove_field(renamed, old)
     return renamed
-
-
-async def _with_patterns(
-    context: Context, items: list[Item], jobs: dict[int, JsonObject]
-) -> list[Item]:
-    results = await call_trusted(context, SCRIPT, "renameKeys", list(jobs.values()))
-    by_index: dict[int, JsonObject] = dict(zip(jobs, results, strict=True))
-
-    async def finish(index: int, item: Item, _: Fields) -> list[Item]:
-        if (result := by_index.get(index)) is None:
-            return [items[index]]
-        if "error" in result:
-            raise NodeError(result["error"])
-        return [Item(result["data"], index, item.binary)]
-
-    return await each_item(context, NO_PARAMETERS, finish)

@@ -21,14 +21,5 @@ const ANSWERERS = {
   },
 };
 
-/** For each question a boolean, milliseconds, null for an invalid date, or an error's text. */
-function answer(questions) {
-  return questions.map(([kind, ...details]) => {
-    try {
-      const result = ANSWERERS[kind](...details);
-      return Number.isNaN(result) ? null : result;
-    } catch (error) {
-      return error.message;
-    }
-  });
-}
+/** A boolean, or milliseconds. Those of an invalid date reach Python as null. */
+const answer = (kind, ...details) => ANSWERERS[kind](...details);

@@ -30,7 +30,7 @@ class Questions:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._answers: dict[Question, Value] = {}
-        self._open: dict[Question, None] = {}
+        self._open: dict[Question, Question] = {}
         self._guesses = 0
 
     async def settle(self, work: Callable[[int], Result], count: int) -> list[Result]:
@@ -54,10 +54,9 @@ class Questions:
         return list(results.values())
 
     async def _ask(self) -> None:
-        from ...sandbox import call_trusted
+        from ...sandbox import call_trusted_for_each
 
-        answers = await call_trusted(self._context, SCRIPT, "answer", [*map(list, self._open)])
-        self._answers.update(zip(self._open, answers, strict=True))
+        self._answers |= await call_trusted_for_each(self._context, SCRIPT, "answer", self._open)
         self._open.clear()
 
     def matches(self, text: str, pattern: str, ignore_case: bool = False) -> bool:
@@ -78,14 +77,14 @@ class Questions:
 
     def _answer(self, kind: str, text: str, *details: str | bool) -> Value:
         if (question := (kind, text, *details)) not in self._answers:
-            self._open[question] = None
+            self._open[question] = question
             self._guesses += 1
             return 0
         answer = self._answers[question]
         if answer is None:
             raise NodeError(f"A condition needs a date, but got {describe(text)}")
-        if isinstance(answer, str):
-            raise NodeError(answer)
+        if isinstance(answer, NodeError):
+            raise NodeError(answer.message)
         return answer
 
 

@@ -16,4 +16,15 @@ function call(script, name, args) {
   return functions.get(key)(...args);
 }
 
-module.exports = { call };
+/** For each list of arguments, `{ value }` or `{ error }`. */
+function callEach(script, name, lists) {
+  return lists.map((args) => {
+    try {
+      return { value: call(script, name, args) };
+    } catch (error) {
+      return { error: error.message };
+    }
+  });
+}
+
+module.exports = { call, callEach };
