@@ -4,11 +4,11 @@ from typing import Literal
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
-from ...sdk.items import Item, Outputs
+from ...sdk.items import Outputs
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Parameters, Verbatim
 from ...sdk.values import Value, to_text
-from .returned import failed_item, item_from, items_from
+from .returned import items_of
 from .user_code import needs_of_source, outcomes_of
 
 
@@ -44,52 +44,19 @@ class Code(NodeType):
             from .python import run_python
 
             return await run_python(context, self._source, self._each_item)
-        run = for_each_item if self._each_item else for_all_items
-        return [await run(context, self._source)]
+        if not self._source:
+            raise NodeError("The node has no code")
+        style = "eachItem" if self._each_item else "allItems"
+        return [items_of(context, await outcomes_of(context, self._source, style), self._each_item)]
 
 
-class AiTransform(NodeType):
+class AiTransform(Code):
     """Runs the JavaScript that n8n's editor generated and stored, as Code does for all items."""
 
     title = "AI Transform"
     versions = (1,)
 
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._source = source_from(node.parameters.get("jsCode", ""))
-
-    def needs(self) -> Iterable[Need]:
-        return needs_of_source(self._source)
-
-    async def run(self, context: Context) -> Outputs:
-        return [await for_all_items(context, self._source)]
-
 
 def source_from(parameter: Value) -> str:
     """Code is never an expression, though a file may mark it as one."""
     return to_text(parameter).removeprefix("=")
-
-
-async def for_all_items(context: Context, source: str) -> list[Item]:
-    _require_code(source)
-    (outcome,) = await outcomes_of(context, source, "allItems")
-    if outcome.error:
-        return [failed_item(context, outcome.error, None)]
-    return [] if outcome.value is None else items_from(outcome.value, context.run.payloads)
-
-
-async def for_each_item(context: Context, source: str) -> list[Item]:
-    _require_code(source)
-    items: list[Item] = []
-    for index, outcome in enumerate(await outcomes_of(context, source, "eachItem")):
-        if outcome.error:
-            items.append(failed_item(context, outcome.error, index))
-        elif outcome.value is not None:
-            returned = outcome.value | {"pairedItem": index}
-            items.append(item_from(returned, context.run.payloads, index))
-    return items
-
-
-def _require_code(source: str) -> None:
-    if not source:
-        raise NodeError("The node has no code")

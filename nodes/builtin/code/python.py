@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
 from ...expressions.lineage import Break, item_at
 from ...expressions.run_data import RunData
@@ -17,11 +16,12 @@ from ...processes.child import inherited
 from ...sandbox import limits
 from ...sandbox.console import print_line
 from ...sdk.context import Context
-from ...sdk.errors import Failure, NodeError
+from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.values import JsonObject, Value, is_object
 from .process import run_process
-from .returned import failed_item, item_from, items_from
+from .returned import items_of
+from .user_code import CodeOutcome
 
 MAX_OUTPUT_BYTES = 256 << 20
 """For each of the returned JSON and what the code prints."""
@@ -32,37 +32,23 @@ _OTHER_NODE = re.compile(r"""\b_\(\s*(['"])(.+?)\1\s*\)""")
 _READS_LINEAGE = re.compile(r"\.item(Matching)?\b")
 
 
-class _Outcome(Struct):
-    """Of one call of the code."""
-
-    value: Value = None
-    error: str | None = None
-
-
 async def run_python(context: Context, source: str, each_item: bool) -> Outputs:
     context.host.permissions.require("python")
-    payloads = context.run.payloads
-    items: list[Item] = []
-    for index, outcome in enumerate(await _outcomes(context, source, each_item)):
-        if outcome.error:
-            items.append(failed_item(context, Failure(outcome.error), index if each_item else None))
-        elif outcome.value is None:
-            continue
-        elif each_item:
-            items.append(item_from(_as_item(outcome.value, index), payloads, index))
-        else:
-            items += items_from(outcome.value, payloads)
-    return [items]
+    outcomes = await _outcomes(context, source, each_item)
+    for index, outcome in enumerate(outcomes):
+        if each_item and not outcome.error and outcome.value is not None:
+            outcome.value = _as_item(outcome.value, index)
+    return [items_of(context, outcomes, each_item)]
 
 
 def _as_item(returned: Value, index: int) -> JsonObject:
     if not is_object(returned):
         raise NodeError("The code must return a dictionary, or None", item_index=index)
     files = {"binary": returned.pop("binary")} if "binary" in returned else {}
-    return {"json": returned.get("json", returned), "pairedItem": index, **files}
+    return {"json": returned.get("json", returned), **files}
 
 
-async def _outcomes(context: Context, source: str, each_item: bool) -> list[_Outcome]:
+async def _outcomes(context: Context, source: str, each_item: bool) -> list[CodeOutcome]:
     ended = await run_process(
         [sys.executable, "-I", "-u", "-X", "utf8", str(_CHILD)],
         inherited("PATH"),
@@ -79,7 +65,7 @@ async def _outcomes(context: Context, source: str, each_item: bool) -> list[_Out
             description="STEPFOLD_CODE_TIMEOUT and STEPFOLD_CODE_MEMORY_MB set its limits",
         )
     try:
-        return msgspec.json.decode(ended.stdout, type=list[_Outcome])
+        return msgspec.json.decode(ended.stdout, type=list[CodeOutcome])
     except msgspec.DecodeError as error:
         raise NodeError(f"The Python code's result cannot be read: {error}") from None
 

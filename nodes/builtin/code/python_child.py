@@ -150,7 +150,7 @@ def _results(job: dict[str, Any]) -> list[dict[str, Any]]:
             returned = _call(_compile(job["source"]), _variables(job, index))
             results.append({"value": _plain(returned)})
         except BaseException as error:
-            results.append({"error": _describe(error)})
+            results.append({"error": {"message": _describe(error)}})
             if not job["goOn"]:
                 break
     return results

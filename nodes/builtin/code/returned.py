@@ -1,5 +1,7 @@
 """Checks what code returned, and makes items of it."""
 
+from collections.abc import Iterable
+
 from msgspec import ValidationError, convert
 
 from ....engine.data import Source
@@ -18,12 +20,29 @@ from ...sdk.values import (
     to_number,
     to_text,
 )
+from .user_code import CodeOutcome
 
 ITEM_KEYS = frozenset(("json", "binary", "pairedItem", "error", "index"))
 
 
 class _ReturnedFile(ReturnedFile, frozen=True):
     data: str | None = None
+
+
+def items_of(context: Context, outcomes: Iterable[CodeOutcome], each_item: bool) -> list[Item]:
+    """From the calls of a Code node: one for each item, or one for all."""
+    payloads = context.run.payloads
+    items: list[Item] = []
+    for index, outcome in enumerate(outcomes):
+        if outcome.error:
+            items.append(failed_item(context, outcome.error, index if each_item else None))
+        elif outcome.value is None:
+            continue
+        elif each_item:
+            items.append(item_from(outcome.value | {"pairedItem": index}, payloads, index))
+        else:
+            items += items_from(outcome.value, payloads)
+    return items
 
 
 def items_from(returned: Value, payloads: Payloads, *, strict: bool = True) -> list[Item]:
