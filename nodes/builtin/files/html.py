@@ -1,28 +1,14 @@
-import re
-
-from msgspec import field
-
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.errors import UnsupportedError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters, Verbatim, fixed_choice
-from ...sdk.values import Value, to_text
+from ...sdk.parameters import Parameters, fixed_choice
+from ...sdk.values import to_text
+from ..flow.json_template import Spliced, split_text
 from .html_extract import HtmlContent
 from .html_table import HtmlTable
-
-_PIECE = re.compile(r"\{\{.*?(?:\}\}|\Z)|(?:(?!\{\{).)+", re.DOTALL)
-
-
-class Piece(Fields, frozen=True):
-    text: Verbatim = ""
-    value: Value = ""
-
-
-class Page(Fields, frozen=True):
-    pieces: list[Piece] = field(default_factory=list[Piece])
 
 
 class HtmlTemplate:
@@ -31,15 +17,13 @@ class HtmlTemplate:
     def __init__(self, node: Node) -> None:
         if (template := node.parameters.get("html")) is None:
             raise UnsupportedError("the HTML template is not filled in")
-        pieces = [
-            {"value": f"={piece}"} if piece[:2] == "{{" and piece[-2:] == "}}" else {"text": piece}
-            for piece in _PIECE.findall(to_text(template).removeprefix("="))
-        ]
-        self._page = Parameters(Page, {"pieces": pieces})
+        # A `{{` that is never closed is text.
+        head, closing, self._tail = to_text(template).removeprefix("=").rpartition("}}")
+        self._page = Parameters(Spliced, split_text(head + closing))
 
     async def run(self, context: Context) -> Outputs:
-        async def fill(index: int, _: Item, page: Page) -> list[Item]:
-            html = "".join(piece.text + to_text(piece.value) for piece in page.pieces)
+        async def fill(index: int, _: Item, page: Spliced) -> list[Item]:
+            html = page.whole(to_text) + self._tail
             return [Item({"html": html}, index)]
 
         return [await each_item(context, self._page, fill)]

@@ -20,7 +20,12 @@ def split(raw: Value) -> JsonObject:
     """A parameter as the fields of a `Spliced`."""
     if not (isinstance(raw, str) and raw.startswith("=")):
         return {"texts": [], "values": [raw]}
-    parts = _EXPRESSION.split(raw.lstrip("="))
+    return split_text(raw.lstrip("="))
+
+
+def split_text(text: str) -> JsonObject:
+    """The same for text whose expressions need no `=` before it."""
+    parts = _EXPRESSION.split(text)
     return {"texts": parts[::2], "values": [f"={part}" for part in parts[1::2]]}
 
 
