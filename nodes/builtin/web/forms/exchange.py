@@ -19,7 +19,7 @@ from ..replying import FAILED
 from .answers import item_of
 from .layout import answers_as_shown
 from .page import Page, web_address
-from .rendering import TURN, blank_form, changed_form, form_with_faults, notice, redirect
+from .rendering import TURN, form, notice, redirect
 
 WAITING_PATH = "/form-waiting/"
 
@@ -32,7 +32,7 @@ async def exchange(
     """`facts` are added to the item. Only a POST is ever taken, so a link preview is harmless."""
     if request.method != "POST":
         page = structs.replace(page, turn=page.turn or secrets.token_hex(16))
-        return blank_form(page, request.last_use)
+        return form(page, last_use=request.last_use)
     parts = await bodies.parts_of(request)
     turn = parts.fields.get(TURN, [page.turn])[-1]
     if page.turn and turn != page.turn:
@@ -42,11 +42,11 @@ async def exchange(
     answers, change = answers_as_shown(page, parts)
     respond = partial(_to_browser if is_person else _to_script, page)
     if change is not None:
-        changed = changed_form(page, answers, change) if is_person else _CHANGED
+        changed = form(page, answers, change) if is_person else _CHANGED
         return Taken([], page.awaits, respond, key=key, unless_repeat=changed)
     if faults := {each.field.field_name: fault for each in answers if (fault := each.fault)}:
         if is_person:
-            return form_with_faults(page, answers)
+            return form(page, answers)
         return Response({"message": "The form is not filled in correctly", "fields": faults}, 422)
 
     item = await item_of(context, page, answers)

@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 from functools import cache
 from hashlib import sha256
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,33 +56,25 @@ class Download(Struct, frozen=True):
         return f"data:{self.mime_type};base64,{b64encode(self.data).decode()}"
 
 
-def blank_form(page: Page, last_use: str = "") -> Response:
-    controls = [
-        Control(control_name(index), field, _first_values(field, page.prefill))
-        for index, field in enumerate(page.fields)
-    ]
-    return _form(page, controls, 200, last_use=last_use)
-
-
-def form_with_faults(page: Page, answers: Sequence[FieldAnswer]) -> Response:
-    controls = [
-        Control(control_name(index), each.field, each.ticked or [each.text], each.fault)
-        for index, each in enumerate(answers)
-    ]
-    return _form(page, controls, 422)
-
-
-def changed_form(page: Page, answers: Sequence[FieldAnswer], change: Change) -> Response:
-    """The present form, with what was entered in the one that it has replaced."""
-    controls = [
-        Control(
-            control_name(index),
-            each.field,
-            each.ticked or [each.text] if each.is_sent else _first_values(each.field, page.prefill),
-        )
-        for index, each in enumerate(answers)
-    ]
-    return _form(page, controls, 409, change)
+def form(
+    page: Page,
+    answers: Sequence[FieldAnswer] = (),
+    change: Change | None = None,
+    last_use: str = "",
+) -> Response:
+    """With `answers` it shows their faults, or else the `change` that a redeploy has made."""
+    controls: list[Control] = []
+    for index, (field, answer) in enumerate(zip_longest(page.fields, answers)):
+        if answer is None or (change and not answer.is_sent):
+            values = _first_values(field, page.prefill)
+        else:
+            values = answer.ticked or [answer.text]
+        fault = answer.fault if answer and not change else None
+        controls.append(Control(control_name(index), field, values, fault))
+    status = 409 if change else 422 if answers else 200
+    look = {"title": page.title, "css": page.css}
+    remarks = {"change": change, "last_use": last_use}
+    return _rendered("form.html", status, **look, **remarks, page=page, controls=controls)
 
 
 def notice(
@@ -117,18 +110,6 @@ def redirect(url: str) -> Response:
 def lead_on(suffix: str) -> Response:
     """Sends the browser to the page for which the node is about to wait."""
     return Response(UNSET, 303, _PRIVATE, page_suffix=suffix)
-
-
-def _form(
-    page: Page,
-    controls: list[Control],
-    status: int,
-    change: Change | None = None,
-    last_use: str = "",
-) -> Response:
-    look = {"title": page.title, "css": page.css}
-    remarks = {"change": change, "last_use": last_use}
-    return _rendered("form.html", status, **look, **remarks, page=page, controls=controls)
 
 
 def _first_values(field: Field, prefill: dict[str, list[str]]) -> list[str]:
