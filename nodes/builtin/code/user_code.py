@@ -1,6 +1,5 @@
 """Runs a user's JavaScript with the `$` variables, `helpers`, the console and static data."""
 
-import asyncio
 import base64
 import re
 from collections.abc import Iterator, Mapping
@@ -16,12 +15,12 @@ from ...sandbox import limits
 from ...sandbox.console import MAX_JAVASCRIPT_LINE_LENGTH, print_line
 from ...sandbox.job import SandboxJob
 from ...sandbox.packages import Packages, offered
-from ...sdk.attachments import make_file
 from ...sdk.context import Context
 from ...sdk.errors import Failure, NodeError
 from ...sdk.items import File
 from ...sdk.node_type import Need
 from ...sdk.values import UNDEFINED, Value
+from ..files import contents
 from .static_data import Seen, StaticData
 
 Style = Literal["allItems", "eachItem", "function", "functionItem", "value"]
@@ -110,10 +109,5 @@ async def _request(
 
 
 async def _store_file(context: Context, data: str, name: Value, mime_type: Value) -> File:
-    return await asyncio.to_thread(
-        make_file,
-        context.run.payloads,
-        base64.b64decode(data),
-        name=str(name) if name else None,
-        mime_type=str(mime_type) if mime_type else None,
-    )
+    labels = str(name or ""), str(mime_type or "")
+    return await contents.store(context, base64.b64decode(data), *labels)

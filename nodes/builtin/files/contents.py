@@ -51,6 +51,13 @@ def every_item(context: Context) -> list[Link]:
     return [Link(index) for index in range(len(context.items))]
 
 
+def failed_as_one(context: Context, error: NodeError) -> Item:
+    """Stands in for work on all items at once, if the node goes on after errors."""
+    if not context.node.continues_on_error:
+        raise error
+    return Item({"error": error.message}, every_item(context))
+
+
 async def one_from_all(
     context: Context, make: Callable[[], Awaitable[dict[str, File]]]
 ) -> list[Item]:
@@ -58,6 +65,4 @@ async def one_from_all(
     try:
         return [Item({}, every_item(context), await make())]
     except NodeError as error:
-        if not context.node.continues_on_error:
-            raise
-        return [Item({"error": error.message}, every_item(context))]
+        return [failed_as_one(context, error)]

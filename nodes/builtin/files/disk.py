@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import stat
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager
 from itertools import islice, takewhile
 from operator import attrgetter
@@ -21,7 +21,7 @@ from ...sdk.call_policy import CallPolicy
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import File
-from ...sdk.node_type import Need
+from ...sdk.node_type import Need, NodeType
 from ...sdk.permissions import SETTINGS, Permissions
 from ...sdk.text import decode_escaped
 from .limits import MAX_FILE_BYTES, MAX_FILES, MAX_MATCHED_BYTES, require_file_count, require_size
@@ -36,6 +36,11 @@ _ALTERNATIVES = re.compile(r"@?(?<!\\)\(([^()|]*(?:\|[^()|]*)+)\)")
 """`(csv|txt)`, which n8n reads as `{csv,txt}`."""
 _ESCAPED_BRACKET = re.compile(r"\\([()\[\]])")
 _BARE_BRACKET = re.compile(r"(?<!\\)[\[\]]")
+
+
+class DiskNode(NodeType):
+    def needs(self) -> Iterable[Need]:
+        return NEEDS
 
 
 class Read(Struct, frozen=True):

@@ -1,10 +1,8 @@
-from collections.abc import Iterable
-
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import FILES, Need, NodeType
+from ...sdk.node_type import FILES
 from ...sdk.parameters import Fields, Parameters
 from . import disk
 from .contents import every_item
@@ -16,7 +14,7 @@ class ReadSettings(Fields, frozen=True):
     data_property_name: str = "data"
 
 
-class ReadBinaryFile(NodeType):
+class ReadBinaryFile(disk.DiskNode):
     """Adds the file at one path to each item.
 
     The operator must allow the folder with `--allow-files`.
@@ -29,9 +27,6 @@ class ReadBinaryFile(NodeType):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._source = Parameters(ReadSettings, node.parameters)
-
-    def needs(self) -> Iterable[Need]:
-        return disk.NEEDS
 
     async def run(self, context: Context) -> Outputs:
         async def read(index: int, item: Item, source: ReadSettings) -> list[Item]:

@@ -1,5 +1,4 @@
 import re
-from collections.abc import Iterable
 
 from msgspec import structs
 
@@ -9,7 +8,7 @@ from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import File, Item, Outputs
-from ...sdk.node_type import FILES, Need, NodeType
+from ...sdk.node_type import FILES
 from ...sdk.parameters import Fields, Options, Parameters, fixed_choice
 from . import disk
 from .write_binary_file import WriteBinaryFile
@@ -32,7 +31,7 @@ class ReadSettings(Fields, frozen=True):
     options: ReadOptions = ReadOptions()
 
 
-class ReadWriteFile(NodeType):
+class ReadWriteFile(disk.DiskNode):
     """Reads the files that match a pattern, or writes or appends each item's file.
 
     A pattern may hold `*`, `**`, `?` and `{csv,txt}`; from version 1.1 it is an error if nothing
@@ -49,9 +48,6 @@ class ReadWriteFile(NodeType):
         self._writer = WriteBinaryFile(node) if writes else None
         self.reads_state, self.changes_state = (FILES,), (FILES,) if writes else ()
         self._source = Parameters(ReadSettings, node.parameters)
-
-    def needs(self) -> Iterable[Need]:
-        return disk.NEEDS
 
     async def run(self, context: Context) -> Outputs:
         async def read(index: int, _: Item, source: ReadSettings) -> list[Item]:

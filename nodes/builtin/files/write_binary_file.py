@@ -1,10 +1,8 @@
-from collections.abc import Iterable
-
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import FILES, Need, NodeType
+from ...sdk.node_type import FILES
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.values import Value
 from . import contents, disk
@@ -24,7 +22,7 @@ class Destination(Fields, frozen=True):
     options: WriteOptions = WriteOptions()
 
 
-class WriteBinaryFile(NodeType):
+class WriteBinaryFile(disk.DiskNode):
     """Writes or appends each item's file to a path, and adds `fileName` to the item.
 
     It creates no folder. The operator must allow the folder with `--allow-files`.
@@ -37,9 +35,6 @@ class WriteBinaryFile(NodeType):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._destination = Parameters(Destination, node.parameters)
-
-    def needs(self) -> Iterable[Need]:
-        return disk.NEEDS
 
     async def run(self, context: Context) -> Outputs:
         async def write(index: int, item: Item, to: Destination) -> list[Item]:

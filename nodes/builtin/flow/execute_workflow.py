@@ -6,14 +6,14 @@ from typing import Literal
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.conversion import convert
-from ...sdk.each_item import each_item
+from ...sdk.each_item import each_item, fail_node
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Options, Parameters, Verbatim
 from ...sdk.values import JsonObject, Value, is_object, to_json, to_text
 from ..files import disk
-from ..files.contents import every_item
+from ..files.contents import failed_as_one
 from .callees import PARAMETERS, Source, find_callee
 
 
@@ -84,9 +84,7 @@ class ExecuteWorkflow(NodeType):
         try:
             return await self._execute(context, 0, await self._call.for_item(context), items)
         except NodeError as error:
-            if not context.node.continues_on_error:
-                raise
-            return [[Item({"error": error.message}, every_item(context))]]
+            return [[failed_as_one(context, error)]]
 
     async def _for_each(self, context: Context, items: Sequence[Item]) -> Outputs:
         async def execute(index: int, _: Item, call: _Call) -> list[tuple[int, Item]]:
@@ -118,15 +116,11 @@ class ExecuteWorkflow(NodeType):
 
     async def _mapped(self, context: Context) -> list[Item]:
         """As in n8n, a value of the wrong type fails the node before any item is sent."""
-        mapping_of = await self._mapping.for_items(context, range(len(context.items)))
-        items: list[Item] = []
-        for index, item in enumerate(context.items):
-            try:
-                items.append(Item(_with_inputs(item.json, mapping_of(index)), index, item.binary))
-            except NodeError as error:
-                error.item_index = index
-                raise
-        return items
+
+        async def map_inputs(index: int, item: Item, mapping: _Mapping) -> list[Item]:
+            return [Item(_with_inputs(item.json, mapping), index, item.binary)]
+
+        return await each_item(context, self._mapping, map_inputs, fail_node)
 
 
 def _with_inputs(json: Value, mapping: _Mapping) -> Value:

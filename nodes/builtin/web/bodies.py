@@ -12,7 +12,6 @@ from msgspec import Struct
 from w3lib.encoding import resolve_encoding
 
 from ....engine.errors import Refusal
-from ...sdk.attachments import make_file
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.headers import parameters_of
@@ -20,6 +19,7 @@ from ...sdk.items import File
 from ...sdk.json_input import MAX_DEPTH, parse_json
 from ...sdk.text import decode_escaped, decode_text, decode_value, decode_values, is_utf8
 from ...sdk.values import UNDEFINED, JsonObject, Value
+from ..files import contents
 from .listening import Rejection, WebRequest
 
 MAX_PARSED_BYTES = 16 * 1024 * 1024
@@ -66,9 +66,7 @@ class Upload(Struct, frozen=True):
     data: bytes
 
     async def stored(self, context: Context) -> File:
-        return await asyncio.to_thread(
-            make_file, context.run.payloads, self.data, name=self.name, mime_type=self.mime_type
-        )
+        return await contents.store(context, self.data, self.name or "", self.mime_type)
 
 
 class Parts(Struct, frozen=True):

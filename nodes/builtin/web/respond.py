@@ -9,12 +9,13 @@ from ...sdk.attachments import file_of
 from ...sdk.context import Context
 from ...sdk.conversion import convert
 from ...sdk.errors import NodeError
-from ...sdk.items import File, Item, Link, Outputs
+from ...sdk.items import File, Item, Outputs
 from ...sdk.json_input import json_or
 from ...sdk.node_type import REPLY, Need, NodeType
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.paths import set_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, is_truthy, to_json
+from ..files.contents import failed_as_one
 from . import tokens
 from .listening import Response
 from .replying import Headers, checked_status
@@ -90,10 +91,7 @@ class RespondToWebhook(NodeType):
         try:
             response = await self._response(context)
         except NodeError as error:
-            if not self.node.continues_on_error:
-                raise
-            every = [Link(index) for index in range(len(context.items))]
-            return [[Item({"error": error.message}, every)]]
+            return [[failed_as_one(context, error)]]
         await context.host.step.reply(response)
         if self.node.ports.outputs == 1:
             return [context.items]
