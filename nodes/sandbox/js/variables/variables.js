@@ -27,7 +27,23 @@ function jmespath(value, query) {
   return require("jmespath").search(value, query);
 }
 
+/** The other names that n8n has for a variable. */
+const ALIASES = {
+  $fromAI: ["$fromAi", "$fromai"],
+  $itemIndex: ["$position", "$thisItemIndex"],
+  $jmespath: ["$jmesPath"],
+  $json: ["$data"],
+  $runIndex: ["$thisRunIndex"],
+};
+
 class Variables {
+  static {
+    for (const [name, aliases] of Object.entries(ALIASES)) {
+      const getter = Object.getOwnPropertyDescriptor(this.prototype, name);
+      for (const alias of aliases) Object.defineProperty(this.prototype, alias, getter);
+    }
+  }
+
   static NAMES = new Set(Object.getOwnPropertyNames(this.prototype).filter((name) => /^[$A-Z]/.test(name)));
 
   #copies;
@@ -92,10 +108,6 @@ class Variables {
     return this.#item.json;
   }
 
-  get $data() {
-    return this.$json;
-  }
-
   get $binary() {
     return filesWithoutData(this.#item);
   }
@@ -109,14 +121,6 @@ class Variables {
   }
 
   get $itemIndex() {
-    return this.index;
-  }
-
-  get $position() {
-    return this.index;
-  }
-
-  get $thisItemIndex() {
     return this.index;
   }
 
@@ -154,10 +158,6 @@ class Variables {
   // This node, its workflow and its run.
 
   get $runIndex() {
-    return this.data.runIndex;
-  }
-
-  get $thisRunIndex() {
     return this.data.runIndex;
   }
 
@@ -243,10 +243,6 @@ class Variables {
     return jmespath;
   }
 
-  get $jmesPath() {
-    return jmespath;
-  }
-
   get $evaluateExpression() {
     return (text, index) => this.render(String(text), index || this.index);
   }
@@ -266,14 +262,6 @@ class Variables {
 
   get $tool() {
     return this.extra("$tool") ?? { name: this.$fromAI("tool"), parameters: this.$fromAI("toolParameters") };
-  }
-
-  get $fromAi() {
-    return this.$fromAI;
-  }
-
-  get $fromai() {
-    return this.$fromAI;
   }
 }
 
