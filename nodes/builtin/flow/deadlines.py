@@ -2,7 +2,6 @@
 
 import re
 from datetime import datetime
-from pathlib import Path
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -14,6 +13,7 @@ from ...sdk.errors import NodeError
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import Moment, Value, is_nullish, to_text
 from ..tables.dates import readings
+from .questions import SCRIPT
 
 Unit = Literal["seconds", "minutes", "hours", "days"]
 UNIT_MS: dict[Unit, int] = {
@@ -25,7 +25,6 @@ UNIT_MS: dict[Unit, int] = {
 LONGEST_MS = 10**15
 """Longer than any wait that the scheduler accepts, and still a number that can be rounded."""
 
-SCRIPT = Path(__file__).with_suffix(".js")
 HOW_TO_WRITE = "Write the whole date with its year first, as in 2030-01-31 14:00"
 
 _AMERICAN = re.compile(r"(?:[A-Za-z]+,? )?(0?[1-9]|1[0-2])/([0-9]{1,2})/([0-9]{4}|[0-9]{2})\b")
