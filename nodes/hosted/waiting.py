@@ -60,12 +60,7 @@ class Waiting(Listener):
         """If the time runs out, the items are passed on."""
         if not (self.routes or until):
             raise NodeError("The node waits for a request that stepfold cannot bring to it")
-        answer = await context.host.step.wait_for_callback(until, await self._page(context))
-        if (items := answer.items) is None:
-            return [context.copy_of(context.fed[0])]
-        if answer.by == "operator":
-            items = self.items_for(context, items)
-        return [[Item(each.json, binary=each.binary) for each in items]]
+        return await self.await_callback(context, until, await self._page(context))
 
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         from ..builtin.web.forms.exchange import closed, exchange
