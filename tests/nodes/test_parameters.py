@@ -1,9 +1,9 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
 
 from stepfold.nodes.sdk.errors import UnsupportedError
-from stepfold.nodes.sdk.parameters import Fields, Options, Parameters, Verbatim
+from stepfold.nodes.sdk.parameters import Fields, Inside, Options, Parameters, Verbatim
 from support import node, run_node, setter
 
 
@@ -20,6 +20,7 @@ class Shape(Fields, frozen=True):
     limit: float | None = 5
     tags: list[str] = []
     code: Verbatim = ""
+    sizes: Annotated[list[int], Inside("values")] = []
     options: Extras = Extras()
 
 
@@ -29,6 +30,8 @@ class Shape(Fields, frozen=True):
         ({"stale": "={{ 1 }}"}, Shape()),
         ({"fullName": 7, "size": "3.9"}, Shape(full_name="7", size=3)),
         ({"limit": None, "tags": [1, None]}, Shape(limit=None, tags=["1", ""])),
+        ({"sizes": {"values": ["3"]}}, Shape(sizes=[3])),
+        ({"sizes": {}}, Shape()),
         ({"code": "={{ 1 }}"}, Shape(code="={{ 1 }}")),
         ({"options": {"loud": 1, "notice": ""}}, Shape(options=Extras(True))),
     ],
@@ -43,6 +46,8 @@ def test_a_fields_type_says_how_it_is_read(raw, read):
         ({"mode": "c"}, "mode 'c'"),
         ({"options": {"quiet": True}}, "options.quiet"),
         ({"size": "many"}, "size must be a number"),
+        ({"sizes": "a"}, "sizes must be an object"),
+        ({"sizes": {"values": 3}}, "sizes.values must be a list"),
         ({"tags": "a"}, "tags must be a list"),
         ({"size": "={{ 1 }}"}, "an expression"),
     ],

@@ -45,6 +45,11 @@ def test_a_value_in_a_template_is_not_evaluated_again():
     assert finished.json() == [{"html": "<p><b>{{ 1 + 1 }}</b> $& 2</p>"}]
 
 
+def test_braces_that_a_template_never_closes_are_text():
+    template = node("Fill", "html", 1.2, {"html": "{{ $json.n }} }} {{ $json.n"})
+    assert run_node(template, {"n": 2}).json() == [{"html": "2 }} {{ $json.n"}]
+
+
 @pytest.mark.parametrize(
     ("text", "cell"),
     [("<script>", "&lt;script&gt;"), ("a&copy", "a&amp;copy"), ("Q&A: 1 < 2", "Q&A: 1 < 2")],
