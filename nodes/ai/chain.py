@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 from ...engine.workflow import Node
 from ..sdk.attachments import file_of
@@ -6,7 +6,7 @@ from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
-from ..sdk.parameters import Fields, Parameters
+from ..sdk.parameters import Fields, Inside, Parameters
 from ..sdk.values import Value, is_array, is_object
 from .conversation import Conversation
 from .formats import Format, json_in
@@ -48,15 +48,11 @@ class _Earlier(Fields, frozen=True):
         return Message("user", attachments=[Attachment(file, detail)])
 
 
-class _Messages(Fields, frozen=True):
-    message_values: list[_Earlier] = []
-
-
 class _Settings(Fields, frozen=True):
     text: str = ""
     has_output_parser: bool = False
     needs_fallback: bool = False
-    messages: _Messages = _Messages()
+    messages: Annotated[list[_Earlier], Inside("messageValues")] = []
 
 
 class LlmChain(NodeType):
@@ -97,7 +93,7 @@ class LlmChain(NodeType):
             is_json = conversation.answers_in_json and self.node.version >= 1.6
             form = Format("", json_in if is_json else str)
 
-        messages = [each.for_item(item) for each in settings.messages.message_values]
+        messages = [each.for_item(item) for each in settings.messages]
         images = messages.pop().attachments if messages and messages[-1].attachments else []
         return await form.ask(conversation, index, [*messages, Message("user", text, images)])
 

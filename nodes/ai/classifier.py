@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 from ...engine.workflow import Node, Ports
 from ..sdk.context import Context
@@ -6,7 +6,7 @@ from ..sdk.each_item import error_item
 from ..sdk.errors import NodeError, UnsupportedError
 from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
-from ..sdk.parameters import Fields, Options, Parameters, Verbatim
+from ..sdk.parameters import Fields, Inside, Options, Parameters, Verbatim
 from ..sdk.paths import get_field
 from ..sdk.values import JsonObject, is_array
 from .formats import ask_for_json, filled
@@ -24,10 +24,6 @@ class _Category(Fields, frozen=True):
     description: str = ""
 
 
-class _Categories(Fields, frozen=True):
-    categories: list[_Category] = []
-
-
 class _Options(Options, frozen=True):
     multi_class: bool = False
     fallback: Literal["discard", "other"] = "discard"
@@ -38,7 +34,7 @@ class _Options(Options, frozen=True):
 
 class _Settings(Fields, frozen=True):
     input_text: str = ""
-    categories: _Categories = _Categories()
+    categories: Annotated[list[_Category], Inside("categories")] = []
     options: _Options = _Options()
 
 
@@ -96,7 +92,7 @@ def _meanings(settings: _Settings) -> list[tuple[str, str]]:
     """The field of the answer for each output, and when it is true."""
     meanings = [
         (each.category, f"Whether the text is of the category {each.category}. {each.description}")
-        for each in settings.categories.categories
+        for each in settings.categories
     ]
     other = [(OTHER, "Whether the text is of none of the other categories.")]
     return meanings + other if settings.options.fallback == "other" else meanings
@@ -109,6 +105,6 @@ def _schema(meanings: list[tuple[str, str]]) -> JsonObject:
 
 def _task(settings: _Settings) -> str:
     options = settings.options
-    names = ", ".join(each.category for each in settings.categories.categories)
+    names = ", ".join(each.category for each in settings.categories)
     how_many = "Several may be true." if options.multi_class else "At most one may be true."
     return f"{filled(options.system_prompt_template, categories=names)}\n{how_many}"

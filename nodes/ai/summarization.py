@@ -1,12 +1,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Literal
+from typing import Annotated, Literal
 
 from ...engine.workflow import Node
 from ..sdk.context import Context
 from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
-from ..sdk.parameters import Fields, Options, Parameters, Verbatim
+from ..sdk.parameters import Fields, Inside, Options, Parameters, Verbatim
 from ..sdk.values import JsonObject
 from .attached import any_attached, the_attached
 from .conversation import Conversation
@@ -67,13 +67,9 @@ class _Method(Fields, frozen=True):
         return summary
 
 
-class _Methods(Fields, frozen=True):
-    values: _Method = _Method()
-
-
 class _Options(Options, frozen=True):
     binary_data_key: str = ""
-    summarization_method_and_prompts: _Methods = _Methods()
+    summarization_method_and_prompts: Annotated[_Method, Inside("values")] = _Method()
     batching: Verbatim = None
 
 
@@ -108,7 +104,7 @@ class SummarizationChain(NodeType):
                 return (await conversation.say([Message("user", prompt)])).text
 
             documents = await (load(index) if load else _chunks(context, item, settings))
-            method = settings.options.summarization_method_and_prompts.values
+            method = settings.options.summarization_method_and_prompts
             summary = await method.summary(ask, [each.page_content for each in documents])
             return [Item({field: summary}, index)]
 

@@ -41,7 +41,7 @@ _BODILESS_METHODS = ("HEAD", "OPTIONS", "TRACE")
 
 def build_request(settings: Settings, item: Item, version: float) -> Request:
     options, method = settings.options, settings.method.upper()
-    response_format = options.response.response.response_format
+    response_format = options.response.response_format
     headers = accepting(_headers(settings, version), response_format)
     body = None
     if settings.send_body and method not in _BODILESS_METHODS:
@@ -87,7 +87,7 @@ def _query(settings: Settings, version: float) -> JsonObject:
         return {}
     if settings.specify_query == "json":
         return fields_from(json_from(to_text(settings.json_query), "The query"), "The query")
-    return _fields(settings.query_parameters.parameters, version)
+    return _fields(settings.query_parameters, version)
 
 
 def _headers(settings: Settings, version: float) -> Headers:
@@ -97,7 +97,7 @@ def _headers(settings: Settings, version: float) -> Headers:
         subject = "The list of headers"
         fields = fields_from(json_from(to_text(settings.json_headers), subject), subject)
     else:
-        named = [pair for pair in settings.header_parameters.parameters if pair.name]
+        named = [pair for pair in settings.header_parameters if pair.name]
         fields = _fields(named, version)
     return headers_from(fields, settings.options.lowercase_headers)
 
@@ -109,7 +109,7 @@ def _body(
     match settings.content_type:
         case "json":
             value = _json_body(settings, version)
-            if settings.options.response.response.response_format in ("json", "text"):
+            if settings.options.response.response_format in ("json", "text"):
                 headers = with_default(headers, "content-type", JSON)
             return body_from(value, headers), headers
         case "form-urlencoded":
@@ -118,7 +118,7 @@ def _body(
                 return multipart_from(fields), headers
             return FormBody(form_values(fields)), headers_from(headers | {"content-type": FORM})
         case "multipart-form-data":
-            return _multipart(settings.body_parameters.parameters, item, version), headers
+            return _multipart(settings.body_parameters, item, version), headers
         case "binaryData":
             return FileBody(file_of(item, settings.input_data_field_name)), headers
         case "raw":
@@ -135,14 +135,14 @@ def _json_body(settings: Settings, version: float) -> Value:
     if version < 4:
         return _form_fields(settings, version)
     fields: JsonObject = {}
-    for pair in settings.body_parameters.parameters:
+    for pair in settings.body_parameters:
         set_field(fields, pair.name, pair.value)
     return fields
 
 
 def _form_fields(settings: Settings, version: float) -> JsonObject:
     if settings.specify_body == "keypair":
-        return _fields(settings.body_parameters.parameters, version)
+        return _fields(settings.body_parameters, version)
     if is_object(settings.body):
         return {name: to_text(value) for name, value in settings.body.items()}
     return dict(parse_qsl(to_text(settings.body).removeprefix("?"), keep_blank_values=True))

@@ -1,14 +1,14 @@
 """Fetches page after page for one item, until the node's condition says that they are all in."""
 
 import asyncio
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import parse_qsl, urlsplit
 
 from msgspec import field, structs
 
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
-from ..sdk.parameters import Fields, Parameters, Verbatim
+from ..sdk.parameters import Fields, Inside, Parameters, Verbatim
 from ..sdk.paths import get_field
 from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_truthy, to_text
 from .addresses import parse_url
@@ -44,13 +44,11 @@ class Change(Fields, frozen=True):
     value: Value = ""
 
 
-class Changes(Fields, frozen=True):
-    parameters: list[Change] = field(default_factory=list[Change])
-
-
 class NextRequest(Fields, frozen=True):
     next_url: Value = field(default="", name="nextURL")
-    parameters: Changes = Changes([Change()])
+    parameters: Annotated[list[Change], Inside("parameters")] = field(
+        default_factory=lambda: [Change()]
+    )
 
 
 class Progress(Fields, frozen=True):
@@ -149,7 +147,7 @@ class Pagination:
         if self._plan.pagination_mode != _BY_PARAMETER:
             return first if changes.next_url is UNDEFINED else _at(first, to_text(changes.next_url))
         query, headers, body = (
-            {each.name: each.value for each in changes.parameters.parameters if each.type == part}
+            {each.name: each.value for each in changes.parameters if each.type == part}
             for part in ("qs", "headers", "body")
         )
         changed = structs.replace(

@@ -1,8 +1,6 @@
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal
-
-from msgspec import field
+from typing import Annotated, Literal
 
 from ...engine.workflow import Node
 from ..sdk.attachments import file_of
@@ -13,7 +11,7 @@ from ..sdk.host import Payloads
 from ..sdk.items import Item, Outputs
 from ..sdk.json_input import json_from
 from ..sdk.node_type import NodeType
-from ..sdk.parameters import Fields, Options, Parameters
+from ..sdk.parameters import Fields, Inside, Options, Parameters
 from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
 from .addresses import parse_url
 from .authentication import credential_type
@@ -51,8 +49,7 @@ class Pair(Fields, frozen=True):
     value: Value = ""
 
 
-class Pairs(Fields, frozen=True):
-    parameter: list[Pair] = field(default_factory=list[Pair])
+Pairs = Annotated[list[Pair], Inside("parameter")]
 
 
 class RequestOptions(Options, frozen=True):
@@ -80,11 +77,11 @@ class Settings(Fields, frozen=True):
     send_binary_data: bool = False
     binary_property_name: str = "data"
     body_parameters_json: Value = ""
-    body_parameters_ui: Pairs = Pairs()
+    body_parameters_ui: Pairs = []
     header_parameters_json: Value = ""
-    header_parameters_ui: Pairs = Pairs()
+    header_parameters_ui: Pairs = []
     query_parameters_json: Value = ""
-    query_parameters_ui: Pairs = Pairs()
+    query_parameters_ui: Pairs = []
     options: RequestOptions = RequestOptions()
 
 
@@ -156,7 +153,7 @@ def _request(settings: Settings, item: Item) -> Request:
             fields_from(_parsed(settings.header_parameters_json, subject), subject)
         )
     else:
-        query = _gathered(settings.query_parameters_ui.parameter)
+        query = _gathered(settings.query_parameters_ui)
         headers = headers_from(_fields(settings.header_parameters_ui), lower_case=True)
     if method in _WRITING_METHODS and options.body_content_custom_mime_type:
         headers = headers_from(headers | {"content-type": options.body_content_custom_mime_type})
@@ -185,8 +182,8 @@ def _parsed(given: Value, subject: str) -> Value:
     return given if is_object(given) or is_array(given) else json_from(to_text(given), subject)
 
 
-def _fields(pairs: Pairs) -> JsonObject:
-    return {pair.name: pair.value for pair in pairs.parameter}
+def _fields(pairs: list[Pair]) -> JsonObject:
+    return {pair.name: pair.value for pair in pairs}
 
 
 def _gathered(pairs: list[Pair]) -> JsonObject:

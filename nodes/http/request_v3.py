@@ -54,7 +54,7 @@ class HttpRequest(NodeType):
         async def fetch(index: int, item: Item, settings: Settings) -> list[Item]:
             await batches.admit(index)
             request = build_request(settings, item, self.node.version)
-            never_error = settings.options.response.response.never_error
+            never_error = settings.options.response.never_error
             own = structs.replace(reading, never_error=never_error)
             parse_url(request.url)
 

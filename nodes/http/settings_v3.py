@@ -1,10 +1,10 @@
 """The parameters of HTTP Request from version 3 on."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import field
 
-from ..sdk.parameters import Fields, Options, Verbatim
+from ..sdk.parameters import Fields, Inside, Options, Verbatim
 from ..sdk.values import JsonObject, Value
 from .messages import DEFAULT_MAX_REDIRECTS, ArrayFormat
 from .shown import Conditions, Rules, shown
@@ -19,11 +19,11 @@ class Pair(Fields, frozen=True):
     input_data_field_name: str = ""
 
 
-class Pairs(Fields, frozen=True):
-    parameters: list[Pair] = field(default_factory=list[Pair])
+Pairs = Annotated[list[Pair], Inside("parameters")]
 
 
-ONE_BLANK_PAIR = Pairs([Pair()])
+def _one_blank_pair() -> list[Pair]:
+    return [Pair()]
 
 
 class Redirects(Fields, frozen=True):
@@ -42,10 +42,6 @@ class Reading(Fields, frozen=True):
     output_property_name: str = "data"
 
 
-class ResponseOption(Fields, frozen=True):
-    response: Reading = Reading()
-
-
 _EARLY_OPTIONS = """batchInterval batchSize bodyContentCustomMimeType bodyContentType fullResponse
     followAllRedirects followRedirect ignoreResponseCode splitIntoItems useQueryString"""
 """Those of versions 1 and 2. Files that were upgraded by hand keep them, and n8n drops them."""
@@ -59,7 +55,7 @@ class RequestOptions(Options, frozen=True):
     proxy: str = ""
     query_parameter_arrays: ArrayFormat = "indices"
     redirect: RedirectOption | None = None
-    response: ResponseOption = ResponseOption()
+    response: Annotated[Reading, Inside("response")] = Reading()
     send_credentials_on_cross_origin_redirect: bool = False
     timeout: float = 0
     batching: Verbatim = None
@@ -71,18 +67,18 @@ class Settings(Fields, frozen=True):
     url: str = ""
     send_query: bool = False
     specify_query: Literal["keypair", "json"] = "keypair"
-    query_parameters: Pairs = ONE_BLANK_PAIR
+    query_parameters: Pairs = field(default_factory=_one_blank_pair)
     json_query: Value = ""
     send_headers: bool = False
     specify_headers: Literal["keypair", "json"] = "keypair"
-    header_parameters: Pairs = ONE_BLANK_PAIR
+    header_parameters: Pairs = field(default_factory=_one_blank_pair)
     json_headers: Value = ""
     send_body: bool = False
     content_type: Literal["json", "form-urlencoded", "multipart-form-data", "binaryData", "raw"] = (
         "json"
     )
     specify_body: Literal["keypair", "json", "string"] = "keypair"
-    body_parameters: Pairs = ONE_BLANK_PAIR
+    body_parameters: Pairs = field(default_factory=_one_blank_pair)
     json_body: Value = ""
     body: Value = ""
     raw_content_type: str = ""

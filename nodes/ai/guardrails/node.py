@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from typing import Literal
 
 from ....engine.workflow import Node, Ports
 from ...sdk.context import Context
@@ -7,8 +6,8 @@ from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters
-from ...sdk.values import JsonObject, Value, is_object
+from ...sdk.parameters import Parameters, fixed_choice
+from ...sdk.values import JsonObject
 from ..classifier import Routed, by_output
 from ..formats import ask_for_json
 from ..schemas import object_schema
@@ -38,13 +37,6 @@ _VERDICT = object_schema(
     ["confidenceScore", "flagged"],
 )
 
-_INNER_KEYS = {"custom": "guardrail", "customRegex": "regex"}
-"""The editor keeps each guardrail's settings under one more key, which is otherwise `value`."""
-
-
-class _Operation(Fields, frozen=True):
-    operation: Literal["classify", "sanitize"] = "classify"
-
 
 class GuardrailsNode(NodeType):
     """Checks each item's text and sends it to Pass or Fail, or masks what the checks find in it.
@@ -59,8 +51,8 @@ class GuardrailsNode(NodeType):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         raw = node.parameters
-        self._sanitizes = Parameters(_Operation, raw).fixed().operation == "sanitize"
-        self._settings = Parameters(Settings, raw | {"guardrails": _flat(raw.get("guardrails"))})
+        self._sanitizes = fixed_choice(raw, "operation", "classify", ["sanitize"]) == "sanitize"
+        self._settings = Parameters(Settings, raw)
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
@@ -93,17 +85,6 @@ class GuardrailsNode(NodeType):
             checks.append(await _judged(context, index, settings, name, judgement))
         triggered = [each for each in checks if each["triggered"]]
         return (FAIL, text, triggered) if triggered else (PASS, text, checks)
-
-
-def _flat(guardrails: Value) -> Value:
-    if not is_object(guardrails):
-        return guardrails
-    return {
-        name: each.get(_INNER_KEYS.get(name, "value"), [] if name in _INNER_KEYS else {})
-        if is_object(each)
-        else each
-        for name, each in guardrails.items()
-    }
 
 
 def _judgements(given: Guardrails) -> Iterator[tuple[str, Judgement]]:

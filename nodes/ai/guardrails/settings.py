@@ -1,10 +1,10 @@
 """The parameters of Guardrails."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from msgspec import field
 
-from ...sdk.parameters import Fields, Options
+from ...sdk.parameters import Fields, Inside, Options
 
 
 class PersonalData(Fields, frozen=True):
@@ -38,14 +38,14 @@ class Judgement(Fields, frozen=True):
 
 class Guardrails(Options, frozen=True):
     keywords: str = ""
-    pii: PersonalData | None = None
-    secret_keys: SecretKeys | None = None
-    urls: Urls | None = None
-    custom_regex: list[Pattern] = []
-    jailbreak: Judgement | None = None
-    nsfw: Judgement | None = None
-    topical_alignment: Judgement | None = None
-    custom: list[Judgement] = []
+    pii: Annotated[PersonalData, Inside("value")] | None = None
+    secret_keys: Annotated[SecretKeys, Inside("value")] | None = None
+    urls: Annotated[Urls, Inside("value")] | None = None
+    custom_regex: Annotated[list[Pattern], Inside("regex")] = []
+    jailbreak: Annotated[Judgement, Inside("value")] | None = None
+    nsfw: Annotated[Judgement, Inside("value")] | None = None
+    topical_alignment: Annotated[Judgement, Inside("value")] | None = None
+    custom: Annotated[list[Judgement], Inside("guardrail")] = []
 
 
 class Settings(Fields, frozen=True):

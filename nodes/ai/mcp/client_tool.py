@@ -11,7 +11,7 @@ from ...sdk.call_policy import READS, CallPolicy
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options, Parameters, fixed_choice
 from ...sdk.values import JsonObject, Value, is_object, stringify
 from ..extra import load, require_extra
 from ..messages import ToolCall, ToolDefinition
@@ -24,12 +24,6 @@ _CREDENTIALS = {
     "mcpOAuth2Api": "mcpOAuth2Api",
     "multipleHeadersAuth": "httpMultipleHeadersAuth",
 }
-
-
-class Scheme(Fields, frozen=True):
-    authentication: Literal[
-        "none", "bearerAuth", "headerAuth", "mcpOAuth2Api", "multipleHeadersAuth"
-    ] = "none"
 
 
 class Limits(Options, frozen=True):
@@ -66,7 +60,7 @@ class McpClientTool(Tool):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         require_extra("mcp")
-        scheme = Parameters(Scheme, node.parameters).fixed().authentication
+        scheme = fixed_choice(node.parameters, "authentication", "none", _CREDENTIALS)
         self.credential_type = _CREDENTIALS.get(scheme)
         self._server = Parameters(Server, node.parameters)
         self._choice = Parameters(Choice, node.parameters)

@@ -1,12 +1,12 @@
 """OpenAI's chat models, and those of the vendors that speak its protocol."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import structs
 
 from ....engine.workflow import Node
 from ...sdk.errors import UnsupportedError
-from ...sdk.parameters import Fields, Options
+from ...sdk.parameters import Fields, Inside, Options
 from ...sdk.paths import field_names
 from ...sdk.values import JsonObject, Value
 from .. import vendors
@@ -31,24 +31,19 @@ class _TextFormat(Fields, frozen=True):
         return {"type": self.type, self.type: named}
 
 
-class _TextFormats(Fields, frozen=True):
-    text_options: _TextFormat = _TextFormat()
-
-
 class _OpenAiOptions(CommonOptions, frozen=True):
     reasoning_effort: str | None = None
-    text_format: _TextFormats = _TextFormats()
+    text_format: Annotated[_TextFormat, Inside("textOptions")] = _TextFormat()
     prompt_cache_key: str = ""
     safety_identifier: str = ""
     service_tier: str | None = None
     extra_body: Value = None
 
     def body(self, model: str) -> JsonObject:
-        text = self.text_format.text_options
         own = given(
             reasoning_effort=self.reasoning_effort if REASONING_MODEL.match(model) else None,
-            response_format=text.response_format(),
-            verbosity=text.verbosity,
+            response_format=self.text_format.response_format(),
+            verbosity=self.text_format.verbosity,
             prompt_cache_key=self.prompt_cache_key or None,
             safety_identifier=self.safety_identifier or None,
             service_tier=self.service_tier,

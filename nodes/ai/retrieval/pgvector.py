@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from msgspec import Struct
 
@@ -12,7 +12,7 @@ from ...http.credential import Credential
 from ...sdk.call_policy import CallPolicy
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Inside, Options, Parameters
 from ...sdk.values import JsonObject, is_array, is_object
 from ..added_rows import CREDENTIAL
 from ..extra import load, require_extra
@@ -24,17 +24,9 @@ if TYPE_CHECKING:
     from .postgres import Session
 
 
-class ColumnsOption(Fields, frozen=True):
-    values: Columns = Columns()
-
-
-class CollectionOption(Fields, frozen=True):
-    values: Collection = Collection()
-
-
 class TableOptions(Options, frozen=True):
-    collection: CollectionOption = CollectionOption()
-    column_names: ColumnsOption = ColumnsOption()
+    collection: Annotated[Collection, Inside("values")] = Collection()
+    column_names: Annotated[Columns, Inside("values")] = Columns()
     distance_strategy: Distance = "cosine"
     metadata: Metadata = Metadata()
 
@@ -45,8 +37,7 @@ class Place(Fields, frozen=True):
 
     @property
     def table(self) -> Table:
-        options = self.options
-        return Table(self.table_name, options.column_names.values, options.collection.values)
+        return Table(self.table_name, self.options.column_names, self.options.collection)
 
 
 class Statement(Struct, frozen=True):

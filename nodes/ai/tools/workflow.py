@@ -1,7 +1,7 @@
 """A sub-workflow as a tool. It may wait for a person's approval, while the agent's run rests."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 from ....engine.workflow import Node
 from ...builtin.flow.callees import PARAMETERS, find_callee
@@ -10,7 +10,7 @@ from ...sdk.conversion import convert
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.node_type import Need
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, Inside, Parameters
 from ...sdk.paths import get_field, set_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, stringify, to_json, to_text
 from ..messages import ToolCall
@@ -105,12 +105,8 @@ class _Extra(Fields, frozen=True):
         return convert(getattr(self, f"{kind}_value"), kind, f"The value {self.name!r}")
 
 
-class _Extras(Fields, frozen=True):
-    values: list[_Extra] = []
-
-
 class _Early(Fields, frozen=True):
-    fields: _Extras = _Extras()
+    fields: Annotated[list[_Extra], Inside("values")] = []
     response_property_name: str = "response"
 
 
@@ -130,7 +126,7 @@ class EarlyWorkflowTool(_WorkflowTool):
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
         early = await self._early.for_item(context)
         fields: JsonObject = {"query": (await self._input.for_item(context)).query(call)}
-        for extra in early.fields.values:
+        for extra in early.fields:
             set_field(fields, extra.name, extra.value())
         answer = (await self._execute(context, fields))[0].json
         if self.node.version < 1.3:
