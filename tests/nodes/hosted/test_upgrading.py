@@ -10,6 +10,7 @@ from stepfold.engine.errors import Refusal
 from stepfold.nodes.hosted import installing
 from stepfold.nodes.hosted.index import INDEX, read_package
 from stepfold.nodes.hosted.installation import BASE, EARLIER_PINS, PINNED, folder_of, home
+from stepfold.nodes.processes import nodejs
 from support import chain, node, plan_of, run
 from support.hosted import hosted, require_packages
 
@@ -52,7 +53,7 @@ def test_workflows_run_before_and_after_the_install_with_their_community_package
     assert (run(flow).status, home()) == ("success", earlier)
 
     monkeypatch.setattr(installing, "_install_pinned", borrow)
-    monkeypatch.setattr(installing.subprocess, "run", describing_as(real))
+    monkeypatch.setattr(nodejs.subprocess, "run", describing_as(real))
     assert installing.install_base(lambda: None).version == PINNED[BASE]
     assert folder_of("n8n-nodes-probe").parents[1].name == PINNED[BASE]
     assert "databricks" in read_package(BASE).nodes
