@@ -73,7 +73,7 @@ def _branches(run: Run) -> JsonObject:
         ],
         "deferredInputs": [
             {"node": each.node, "input": each.input, "data": n8n_items(run, each.fed.items)}
-            for each in state.deferred_inputs
+            for each in state.all_deferred_inputs
         ],
     }
 

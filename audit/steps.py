@@ -48,8 +48,7 @@ def step_of(state: RunState, event: e.Event) -> int | None:
         case e.InputParked() | e.InputDeferred():
             return _giving_step(state, event.fed)
         case e.InputDelivered():
-            deferred = (each for each in state.deferred_inputs if each.node == event.node)
-            first = min(deferred, key=lambda each: each.rank, default=None)
+            first = state.next_input_of(event.node)
             return first and _giving_step(state, first.fed)
         case e.NodeEnqueued() | e.BranchEnded():
             return state.handing_on and state.handing_on.step

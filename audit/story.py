@@ -143,7 +143,7 @@ class Story:
     @property
     def fed_joins(self) -> set[NodeName]:
         """Those that have items which they have not run on yet."""
-        return {*self.state.waiting, *(each.node for each in self.state.deferred_inputs)}
+        return {*self.state.waiting, *(each.node for each in self.state.next_inputs)}
 
     def giver(self, source: Source) -> Visit | None:
         tasks = self.run.tasks(source.node)

@@ -59,7 +59,7 @@ def waiting_their_turn(run: Run) -> Iterator[tuple[NodeName, str]]:
     for node, reason in run.state.deferred.items():
         yield node, f"waits its turn: {why_deferred(node, reason)}"
     early = Counter[tuple[NodeName, int]]()
-    for each in run.state.deferred_inputs:
+    for each in run.state.all_deferred_inputs:
         early[each.node, each.input] += each.fed.items.count
     for (node, index), count in early.items():
         yield node, f"has {counted(count, 'item')} at {inputs_named([index])} that came early"

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from . import events as e
 from . import reasons
 from .order.outlook import Outlook, Pending
-from .state import Link, Rank, RunState, Step
+from .state import Job, Link, Rank, RunState, Step
 from .workflow import NodeName, Workflow, reachable
 
 MAX_KEPT = 10_000
@@ -52,14 +52,36 @@ def before_reading_link(workflow: Workflow, state: RunState, step: Step) -> list
     """A node that is entered again after its own wait must read the URL that it read before."""
     rank = step.job.rank
     link = state.link_at(rank)
-    is_needed_ahead = _may_wait(workflow, state, _pending_on(state, link, before=rank))
-    if link.spent_by_step in (None, step.number) and not is_needed_ahead:
+    needed = [
+        each.number
+        for each in state.links.values()
+        if _may_wait(workflow, state, _pending_on(state, each, rank if each is link else None))
+    ]
+    is_spent = link.spent_by_step != step.number and _is_spent_before(state, link, rank)
+    if not (is_spent or link.number in needed):
         return []
-    others = (each for each in state.links.values() if each is not link)
-    needed = [each for each in others if _may_wait(workflow, state, _pending_on(state, each))]
-    keeps = tuple(sorted(each.number for each in [*needed, *[link] * is_needed_ahead]))
+    keeps = tuple(sorted(needed))
     dropped = sum(len(each.kept) for each in state.links.values() if each.number not in keeps)
     return [e.LinkRenewed(step.node, state.last_link + 1, dropped, keeps)]
+
+
+def reason_to_wait_for_link(
+    workflow: Workflow, state: RunState, job: Job
+) -> reasons.SharesState | None:
+    """A wait does not begin while an earlier branch may yet give out the link that is meant for it.
+
+    It would be open to whoever holds the present one.
+    """
+    footprint = workflow.nodes[job.node].footprint
+    if footprint.reads_link or not footprint.waits_for_callback:
+        return None
+    link = state.link_at(job.rank)
+    earlier = _pending_on(state, link, before=job.rank)
+    if _is_spent_before(state, link, job.rank) or _may_wait(workflow, state, earlier):
+        for node, cause in Outlook(workflow, state, earlier).nodes.items():
+            if workflow.footprint_of(node).reads_link:
+                return reasons.SharesState("the resume URL", node, cause)
+    return None
 
 
 def waits_on(state: RunState, link: Link) -> list[Step]:
@@ -102,8 +124,12 @@ def _taker(workflow: Workflow, state: RunState, callback: e.Callback) -> Step | 
     return None
 
 
+def _is_spent_before(state: RunState, link: Link, rank: Rank) -> bool:
+    return link.spent_by_step is not None and state.mark("spent", link.number) <= rank
+
+
 def _pending_on(state: RunState, link: Link, before: Rank | None = None) -> list[Pending]:
-    pending = [*state.pending, *state.deferred_inputs]
+    pending = [*state.pending, *state.all_deferred_inputs]
     if before is not None:
         pending = [each for each in pending if each.rank < before]
     if len(state.links) == 1:

@@ -19,7 +19,7 @@ def misfits(state: RunState, old: Workflow, new: Workflow) -> list[str]:
                 f"and the new workflow connects {len(new.incoming[name])}"
             )
 
-    for each in state.deferred_inputs:
+    for each in state.all_deferred_inputs:
         if each.node in new.nodes and len(new.incoming[each.node]) != len(old.incoming[each.node]):
             found.append(f"items are on their way to node {each.node!r}, whose inputs have changed")
 

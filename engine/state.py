@@ -2,6 +2,8 @@
 
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import chain
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +29,13 @@ from .workflow import NodeName
 
 Rank = tuple[int, ...]
 """A place in n8n's order: what has the lower rank would happen first. See `fold/ranks.py`."""
+
+MarkKind = Literal["step", "task", "join", "link", "spent"]
+"""The last step, the last task, where a join began to wait, and where a link was made or used."""
+
+
+def mark_name(kind: MarkKind, of: NodeName | int = "") -> str:
+    return f"{kind} {of}"
 
 
 class Job(Struct, gc=False):
@@ -151,7 +160,8 @@ class RunState:
     # These only matter where branches run in parallel.
     deferred: dict[NodeName, TurnReason] = field(default_factory=dict[NodeName, TurnReason])
     """Why each of those nodes was last found to have to wait its turn."""
-    deferred_inputs: list[DeferredInput] = field(default_factory=list[DeferredInput])
+    deferred_inputs: list[list[DeferredInput]] = field(default_factory=list[list[DeferredInput]])
+    """A queue in n8n's order for each input of a join that has any."""
     marks: dict[str, Rank] = field(default_factory=dict[str, Rank])
     """The ranks of things that have happened, as long as something pending may come before them."""
 
@@ -205,6 +215,14 @@ class RunState:
         """The earliest time at which a suspended step wakes by itself."""
         return min((each.until for _, each in self.waits if each.until is not None), default=None)
 
+    def run_at(self, node: NodeName, step: int) -> Step | Task | None:
+        """The node's latest run at the time when so many steps had begun."""
+        if node in self.steps and self.steps[node].number <= step:
+            return self.steps[node]
+        return next(
+            (task for task in reversed(self.tasks.get(node, ())) if task.step <= step), None
+        )
+
     def name_in_hold(self, step: Step) -> NodeName | None:
         """A hold for a call names its node only if there are several that it could be about."""
         return step.node if len(self.active) > 1 else None
@@ -218,9 +236,9 @@ class RunState:
         earlier = (each for each in reversed(links) if self.mark("link", each.number) <= rank)
         return next(earlier, links[0])
 
-    def mark(self, kind: str, name: object = "") -> Rank:
+    def mark(self, kind: MarkKind, of: NodeName | int = "") -> Rank:
         """What has no mark lies before all that is pending."""
-        return self.marks.get(f"{kind}{name}", ())
+        return self.marks.get(mark_name(kind, of), ())
 
     @property
     def status(self) -> Status:
@@ -248,6 +266,19 @@ class RunState:
         return sorted(jobs, key=lambda job: job.rank)
 
     @property
+    def next_inputs(self) -> list[DeferredInput]:
+        """The first of each queue. Those behind it lead to nothing that it does not lead to."""
+        return [queue[0] for queue in self.deferred_inputs]
+
+    @property
+    def all_deferred_inputs(self) -> list[DeferredInput]:
+        return sorted(chain(*self.deferred_inputs), key=lambda each: each.rank)
+
+    def next_input_of(self, join: NodeName) -> DeferredInput | None:
+        inputs = (each for each in self.next_inputs if each.node == join)
+        return min(inputs, key=lambda each: each.rank, default=None)
+
+    @property
     def nodes_to_come(self) -> list[NodeName]:
         """Those that are open or on the stack, and the joins that have been fed."""
-        return [*(each.node for each in (*self.pending, *self.deferred_inputs)), *self.waiting]
+        return [*(each.node for each in (*self.pending, *self.next_inputs)), *self.waiting]

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Set
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
 from .errors import Refusal
 
 NodeName = str
+Vertex = TypeVar("Vertex")
 OnError = Literal["stopWorkflow", "continueRegularOutput", "continueErrorOutput"]
 
 MAX_PARALLEL = 100
@@ -33,7 +34,11 @@ class Footprint(Struct, frozen=True, omit_defaults=True):
     reads_state: tuple[str, ...] = ()
     """Shared state, by a name such as "static data"."""
     changes_state: tuple[str, ...] = ()
+    reads_link: bool = False
+    """It may read the run's resume URL."""
     waits_for_callback: bool = False
+    has_own_caller: bool = False
+    """The nodes after it reply to whoever has ended its wait, and not to an earlier caller."""
     may_end_branch: bool = False
     """It may record no task."""
 
@@ -179,6 +184,7 @@ class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
                 any(part.reads_any_node for part in parts),
                 tuple(sorted({what for part in parts for what in part.reads_state})),
                 tuple(sorted({what for part in parts for what in part.changes_state})),
+                any(part.reads_link for part in parts),
             )
             self._wholes[node] = (node, *sorted(tools)), whole
         return self._wholes[node]
@@ -204,8 +210,8 @@ class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
 
 
 def reachable(
-    first: Iterable[NodeName], following: Callable[[NodeName], Iterable[NodeName]]
-) -> set[NodeName]:
+    first: Iterable[Vertex], following: Callable[[Vertex], Iterable[Vertex]]
+) -> set[Vertex]:
     """Those nodes, and all to which `following` leads from them."""
     found = set(first)
     frontier = list(found)

@@ -11,6 +11,8 @@ from typing import Any, Literal
 from ..audit.execution import run_error
 from ..audit.words import describe
 from ..engine import events as e
+from ..engine.data import Task
+from ..engine.state import Step
 from ..nodes.sdk.moments import to_datetime
 from ..runs.payloads import READER
 from ..runs.run import Run
@@ -53,8 +55,8 @@ def event_from(run: Run, entry: e.Entry) -> Event | None:
 
     def made(kind: Kind, value: Any = None, error: str | None = None) -> Event:
         node, text = getattr(entry.event, "node", None), describe(run, entry)
-        at = to_datetime(entry.at)
-        return Event(kind, run.id, run.identity.workflow, entry.step, node, at, text, value, error)
+        at, step = to_datetime(entry.at), _step_of(run, node, entry.step)
+        return Event(kind, run.id, run.identity.workflow, step, node, at, text, value, error)
 
     match event := entry.event:
         case e.RunStarted():
@@ -82,6 +84,17 @@ def event_from(run: Run, entry: e.Entry) -> Event | None:
             )
         case _:
             return None
+
+
+def _step_of(run: Run, node: str | None, latest: int) -> int:
+    """With parallel branches, an event may be about a step that began before the latest."""
+    if node is None or run.workflow.max_parallel == 1:
+        return latest
+    match run.state.run_at(node, latest):
+        case Step(last_number=step) | Task(step=step):
+            return min(step, latest)
+        case None:
+            return latest
 
 
 class Subscriber:

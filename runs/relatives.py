@@ -30,6 +30,13 @@ def retry_of(store: Store, run_id: str) -> str | None:
     return RETRIES.get(store, run_id)
 
 
+def last_retry(store: Store, run_id: str) -> str:
+    """The run that has taken that one's place. It is the run itself if it was never retried."""
+    while retry := retry_of(store, run_id):
+        run_id = retry
+    return run_id
+
+
 def offspring(store: Store, row: RunRow) -> list[RunRow]:
     """Its forks, retries, sub-workflows and error workflow."""
     name = row.identity.id

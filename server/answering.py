@@ -7,6 +7,7 @@ and a repeated request gets the same one.
 import asyncio
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, asynccontextmanager, suppress
+from functools import cached_property
 
 import msgspec
 from aiohttp import web
@@ -17,10 +18,10 @@ from ..engine.decide import LINGER_MS
 from ..engine.state import Step
 from ..engine.workflow import NodeName
 from ..nodes.builtin.web.listening import Feed, Progress, Response, Taken
-from ..runs.payloads import Payloads
 from ..runs.run import Run
 from ..scheduler import Follower, Runtime
 from ..store.interface import OutOfReach, Store, StoreError
+from .conversation import Conversation
 from .exchange import Exchange, body_of
 from .tickets import page_url
 
@@ -63,10 +64,10 @@ class Callers:
             self._release(waiting)
 
     async def answer(
-        self, exchange: Exchange, taken: Taken, follower: Follower
+        self, exchange: Exchange, taken: Taken, follower: Follower, resumed: e.Entry | None = None
     ) -> web.StreamResponse:
-        """The follower's next event is the first that may answer."""
-        watch, stream = _Watch(self._runtime, follower, taken), None
+        """The follower's next event is the first that may answer. `resumed` ended a wait."""
+        watch, stream = _Watch(self._runtime, follower, taken, resumed), None
         async with self.waiting(exchange):
             if taken.awaits != "replies":
                 if progress := await watch.next():
@@ -96,12 +97,19 @@ class Callers:
 class _Watch:
     """Picks out the moments of a run at which a caller is told something."""
 
-    def __init__(self, runtime: Runtime, follower: Follower, taken: Taken) -> None:
+    def __init__(
+        self, runtime: Runtime, follower: Follower, taken: Taken, resumed: e.Entry | None
+    ) -> None:
         self._runtime = runtime
         self._follower = follower
         self._taken = taken
+        self._resumed = resumed
         self._pops: dict[NodeName | None, tuple[int, int]] = {}
         """The step and the run index at which each node was last seen to begin."""
+
+    @cached_property
+    def _conversation(self) -> Conversation:
+        return Conversation(self._follower.run, self._taken.outwaits, self._resumed)
 
     async def next(self) -> Progress | None:
         """None if the run is held, for who knows how long."""
@@ -122,8 +130,9 @@ class _Watch:
     def _is_not_worth_waiting(self) -> bool:
         """For a run at rest: it is held, or in a long wait, maybe a child's."""
         run = self._follower.run
-        is_told = any(not self._taken.outwaits(step.node) for step, _ in run.state.waits)
-        return _is_on_hold(run) or (is_told and _rests_for_long(run))
+        waits = [step.node for step in self._conversation.open_steps(run.state) if step.suspended]
+        stays = all(map(self._taken.outwaits, waits)) if waits else not run.state.waits
+        return _is_on_hold(run) or (not stays and _rests_for_long(run))
 
     def _is_answer(self, entry: e.Entry) -> bool:
         event = entry.event
@@ -131,13 +140,17 @@ class _Watch:
             self._pops[event.node] = entry.step, event.run_index
         elif type(event) is e.RunHeld:
             return _is_on_hold(self._follower.run)
-        elif type(event) is e.RunSuspended and self._follower.run.workflow.max_parallel > 1:
-            return False  # another branch may yet answer, so the caller waits until the run rests
-        return _answers(entry, self._taken)
+        if not _answers(entry, self._taken):
+            return False
+        if type(event) is e.RunFinished or self._conversation.is_whole_run:
+            return True
+        # While one branch waits another may yet reply, so the caller stays until the run rests.
+        return type(event) is e.Replied and self._conversation.has_reply(
+            self._follower.run.state, event.node, entry.step
+        )
 
     def _standing(self, run: Run) -> Progress:
-        _, run_index = self._pops.get(run.state.node, (0, 0))
-        return _standing(run, run.payloads.opened_by(self._follower.sealer), run_index)
+        return self._conversation.standing(run.state, run.payloads.opened_by(self._follower.sealer))
 
 
 def told(store: Store, workflow_id: str, run_id: str, taken: Taken) -> list[Progress]:
@@ -151,7 +164,7 @@ def told(store: Store, workflow_id: str, run_id: str, taken: Taken) -> list[Prog
 def _told_by(run: Run, taken: Taken) -> Iterator[Progress]:
     for entry in (each for each in run.unfold() if _answers(each, taken)):
         if not isinstance(event := entry.event, e.Replied):
-            yield _standing(run, run.payloads)
+            yield Conversation(run, taken.outwaits).standing(run.state, run.payloads)
             return
         reply = msgspec.json.decode(run.payloads.read(event.reply), type=Response)
         yield Progress(run.payloads, entry.at, event.node, reply=reply)
@@ -167,24 +180,6 @@ def _answers(entry: e.Entry, taken: Taken) -> bool:
         is_long = event.until is not None and event.until - entry.at >= LINGER_MS
         return (is_long or event.awaits == "callback") and not taken.outwaits(event.node)
     return type(event) is e.RunFinished
-
-
-def _standing(run: Run, payloads: Payloads, run_index: int = 0) -> Progress:
-    """A node that waits stands for its input."""
-    state = run.state
-    if state.waits:
-        last = state.waits[0][0].job.inputs[0].items
-    else:
-        last = state.last_task and state.last_task.output(0)
-    return Progress(
-        payloads,
-        state.updated_at,
-        state.node,
-        has_failed=state.status in ("error", "canceled"),
-        last=last,
-        run_index=run_index,
-        is_waiting=bool(state.waits),
-    )
 
 
 def _is_on_hold(run: Run) -> bool:

@@ -18,6 +18,7 @@ from ..nodes.builtin.web.listening import (
     is_browser,
 )
 from ..nodes.secrets import MASK
+from ..runs.relatives import last_retry
 from ..runs.run import Run
 from ..scheduler import Runtime
 from ..store.interface import StoreError
@@ -62,7 +63,8 @@ class Callbacks:
         path, signature = exchange.incoming.rel_url.raw_path, _SIGNATURE.search(exchange.query)
         token, appended = signature.group("token", "suffix") if signature else ("", None)
         root, run_id, *suffix = (*segments_of(path), *segments_of(appended or ""))
-        if (row := self._runtime.store.run(run_id)) is None:
+        # A retry does not send again the links that have gone out, so they lead to it.
+        if (row := self._runtime.store.run(last_retry(self._runtime.store, run_id))) is None:
             raise Rejection(404, "There is no such run")
         if (ticket := ticket_of(self._signer, run_id, token)) is None:
             raise Rejection(401, "The signature is missing or wrong")
@@ -80,7 +82,7 @@ class Callbacks:
                 raise
             # Its sender may have died before it had the first reply, and must not fail for that.
             if keyed and acceptance(uses_of(Run(self._runtime.store, row.identity), ticket), keyed):
-                exchange.reply_headers[RUN_HEADER] = run_id
+                exchange.reply_headers[RUN_HEADER] = row.identity.id
                 return exchange.reply(HEARD)
             if is_browser(exchange.headers):
                 return exchange.reply(await self._page(exchange, row, ticket, address, rejection))
@@ -188,7 +190,8 @@ class Callbacks:
                 case e.CallbackAccepted(is_early=True):
                     return exchange.reply(KEPT)
                 case e.CallbackAccepted():
-                    return await self._callers.answer(exchange, taken, follower)
+                    resumed = await follower.next(lambda _: True)  # it is in the same commit
+                    return await self._callers.answer(exchange, taken, follower, resumed)
                 case _:
                     return exchange.reply(NOT_YET)
 

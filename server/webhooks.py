@@ -5,7 +5,7 @@ from functools import partial
 from aiohttp import hdrs, web
 
 from ..nodes.builtin.web.listening import Feed, Rejection, Response, Taken, WebRequest
-from ..runs.relatives import retry_of
+from ..runs.relatives import last_retry
 from ..scheduler import Runtime, retry_conflicts
 from .answering import RUN_HEADER, Callers, told
 from .exchange import Exchange
@@ -62,9 +62,7 @@ class Webhooks:
             return await self._callers.answer(exchange, taken, follower)
 
     async def _repeat(self, exchange: Exchange, taken: Taken, run_id: str) -> web.StreamResponse:
-        # A retry's log begins with the same replies.
-        while retry := retry_of(self._runtime.store, run_id):
-            run_id = retry
+        run_id = last_retry(self._runtime.store, run_id)  # its log begins with the same replies
         exchange.reply_headers[RUN_HEADER] = run_id
         row = self._runtime.store.run(run_id)
         if row is None or not row.identity.salt:

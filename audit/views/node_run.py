@@ -138,7 +138,7 @@ def _waiting_for(state: RunState, name: NodeName) -> Sequence[Input | None]:
         return job.inputs
     slots = state.waiting.get(name)
     inputs = dict(enumerate(slots.by_number[slots.numbers[0]] if slots else ()))
-    for early in (each for each in state.deferred_inputs if each.node == name):
+    for early in (each for each in state.all_deferred_inputs if each.node == name):
         inputs[early.input] = inputs.get(early.input) or early.fed
     return [inputs.get(index) for index in range(max(inputs, default=-1) + 1)]
 

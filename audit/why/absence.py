@@ -232,7 +232,7 @@ class Absence:
         story = self._story
         slots, inputs = story.state.waiting.get(join), story.workflow.incoming[join]
         lacking = slots.lacking if slots else [True] * len(inputs)
-        early = {each.input for each in story.state.deferred_inputs if each.node == join}
+        early = {each.input for each in story.state.next_inputs if each.node == join}
         missing = [index for index, lacks in enumerate(lacking) if lacks and index not in early]
         gaps = [Gap(join, index, self._last_fed(join, index)) for index in missing]
         finished, lacks = story.state.finished, inputs_named(missing) if missing else "its turn"

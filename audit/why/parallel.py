@@ -34,7 +34,7 @@ def beside_others(story: Story, visit: Visit) -> Iterator[Sentence]:
 def still_deferred(story: Story, name: NodeName, deferrals: list[e.Entry]) -> Iterator[Sentence]:
     """For a node that is on the stack, or a join that has been fed."""
     is_past = story.state.finished is not None
-    early = [each.fed for each in story.state.deferred_inputs if each.node == name]
+    early = [each.fed for each in story.state.all_deferred_inputs if each.node == name]
     yield from _early_inputs(story, name, tuple(early), is_past=is_past)
     yield from _deferrals(name, deferrals[:-1], is_past=True)
     yield from _deferrals(name, deferrals[-1:], is_past=is_past or name not in story.state.deferred)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from .. import events as e
 from ..journal import Call, Wait
-from ..state import Link, RunState, Step
+from ..state import Link, RunState, Step, mark_name
 from . import ranks
 from .effects import effect
 
@@ -75,6 +75,8 @@ def resume(state: RunState, event: e.RunResumed) -> None:
     assert step.suspended is not None
     awaits, link = step.suspended.awaits, state.link_at(step.job.rank)
     if awaits == "callback":
+        if link.spent_by_step is None or step.job.rank < state.mark("spent", link.number):
+            state.marks[mark_name("spent", link.number)] = step.job.rank
         link.spent_by_step = step.number
         if event.by != "callback":
             link.lapsed[event.node] = state.updated_at
@@ -96,7 +98,8 @@ def accept(state: RunState, event: e.CallbackAccepted) -> None:
 def renew_link(state: RunState, event: e.LinkRenewed) -> None:
     for retired in state.links.keys() - event.keeps:
         del state.links[retired]
-        state.marks.pop(f"link{retired}", None)
+        state.marks.pop(mark_name("link", retired), None)
+        state.marks.pop(mark_name("spent", retired), None)
     state.links[event.link], state.last_link = Link(event.link), event.link
-    state.marks[f"link{event.link}"] = state.steps[event.node].job.rank
+    state.marks[mark_name("link", event.link)] = state.steps[event.node].job.rank
     state.links = ranks.in_order(state, "link", state.links)

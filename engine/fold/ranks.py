@@ -11,9 +11,9 @@ began to wait first, and which resume URL is current where. Their ranks are kept
 
 from typing import TypeVar
 
-from ..state import Job, Rank, RunState
+from ..state import Job, MarkKind, Rank, RunState, mark_name
 
-Key = TypeVar("Key")
+Key = TypeVar("Key", str, int)
 Value = TypeVar("Value")
 
 MAX_LENGTH = 32
@@ -42,15 +42,15 @@ def put_on_stack(state: RunState, job: Job) -> None:
         stack.insert(next(at for at, other in enumerate(stack) if other.rank > job.rank), job)
 
 
-def is_last(state: RunState, mark: str, rank: Rank) -> bool:
+def is_last(state: RunState, kind: MarkKind, rank: Rank) -> bool:
     """Whether nothing of that kind comes later in n8n's order. If so, the mark moves to it."""
-    if state.marks.get(mark, ()) > rank:
+    if state.marks.get(mark := mark_name(kind), ()) > rank:
         return False
     state.marks[mark] = rank
     return True
 
 
-def in_order(state: RunState, kind: str, things: dict[Key, Value]) -> dict[Key, Value]:
+def in_order(state: RunState, kind: MarkKind, things: dict[Key, Value]) -> dict[Key, Value]:
     return dict(sorted(things.items(), key=lambda each: state.mark(kind, each[0])))
 
 
@@ -59,14 +59,15 @@ def shorten(state: RunState, job: Job) -> None:
     rank, stack = job.rank, state.stack
     is_first = not (state.steps or state.deferred_inputs or (stack and stack[0].rank < rank))
     if is_first and max(state.marks.values(), default=()) <= rank:
-        job.rank = (-state.seq,)
+        job.rank = (-state.seq,)  # below every rank that has been given out so far
         state.marks.clear()
     elif len(rank) > MAX_LENGTH:
         _renumber(state, job)
 
 
 def _renumber(state: RunState, popped: Job) -> None:
-    inputs = state.deferred_inputs
+    """The 0 keeps them all ahead of whatever goes to the back from now on."""
+    inputs = state.all_deferred_inputs
     ranked = [popped, *(step.job for step in state.steps.values()), *state.stack, *inputs]
     ranks = {*(each.rank for each in ranked), *(each.join_rank for each in inputs)}
     new = {rank: (0, at) for at, rank in enumerate(sorted(ranks.union(state.marks.values())))}

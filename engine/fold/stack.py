@@ -1,9 +1,11 @@
 """What events do to the stack and the waiting area."""
 
+from bisect import insort
+
 from .. import events as e
 from .. import reasons
 from ..order.waiting import Slots
-from ..state import DeferredInput, Job, RunState
+from ..state import DeferredInput, Job, RunState, mark_name
 from ..workflow import NodeName
 from . import ranks
 from .effects import effect
@@ -43,7 +45,7 @@ def end_branch(state: RunState, event: e.BranchEnded) -> None:
 def park(state: RunState, event: e.InputParked) -> None:
     if event.node not in state.waiting:
         state.waiting[event.node] = Slots(event.inputs)
-        state.marks.setdefault(f"join{event.node}", ranks.of_feeding(state))
+        state.marks.setdefault(mark_name("join", event.node), ranks.of_feeding(state))
         state.waiting = ranks.in_order(state, "join", state.waiting)
     state.waiting[event.node].park(event.slot, event.input, event.fed)
     state.routed += 1
@@ -52,19 +54,22 @@ def park(state: RunState, event: e.InputParked) -> None:
 @effect
 def defer_input(state: RunState, event: e.InputDeferred) -> None:
     rank, join_rank = ranks.of_feeding(state), ranks.at_front(state)
-    state.deferred_inputs.append(DeferredInput(event.node, event.input, event.fed, rank, join_rank))
+    deferred = DeferredInput(event.node, event.input, event.fed, rank, join_rank)
+    if queue := _queue_of(state, event):
+        insort(queue, deferred, key=lambda each: each.rank)
+    else:
+        state.deferred_inputs.append([deferred])
     state.routed += 1
 
 
 @effect
 def deliver_input(state: RunState, event: e.InputDelivered) -> None:
     """The next event parks the items or completes the join, as if their step had just fed them."""
-    deferred = (each for each in state.deferred_inputs if each.node == event.node)
-    first = min(deferred, key=lambda each: each.rank)
-    state.deferred_inputs.remove(first)
+    first = _queue_of(state, event).pop(0)
+    state.deferred_inputs = [queue for queue in state.deferred_inputs if queue]
     state.origin, state.handing_on = first.join_rank, None
     if event.node not in state.waiting:
-        state.marks[f"join{event.node}"] = first.rank
+        state.marks[mark_name("join", event.node)] = first.rank
 
 
 @effect
@@ -84,9 +89,16 @@ def defer_release(state: RunState, event: e.ReleaseDeferred) -> None:
     state.step = state.pops + 1
 
 
+def _queue_of(state: RunState, event: e.InputDeferred | e.InputDelivered) -> list[DeferredInput]:
+    for queue in state.deferred_inputs:
+        if (queue[0].node, queue[0].input) == (event.node, event.input):
+            return queue
+    return []
+
+
 def _unpark(state: RunState, node: NodeName, slot: int) -> None:
     state.waiting[node].remove(slot)
     state.deferred.pop(node, None)
     if not state.waiting[node].by_number:
         del state.waiting[node]
-        state.marks.pop(f"join{node}", None)
+        state.marks.pop(mark_name("join", node), None)

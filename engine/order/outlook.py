@@ -16,7 +16,7 @@ Pending = Job | DeferredInput
 def agenda(state: RunState) -> list[Pending]:
     """The open steps, the deferred inputs and the top of the stack, in n8n's order."""
     jobs = (*(step.job for step in state.active), *islice(state.stack, LOOK_AHEAD))
-    pending = sorted([*jobs, *state.deferred_inputs], key=lambda each: each.rank)
+    pending = sorted([*jobs, *state.next_inputs], key=lambda each: each.rank)
     if len(state.stack) <= LOOK_AHEAD:
         return pending
     return [each for each in pending if each.rank < state.stack[LOOK_AHEAD].rank]
@@ -44,7 +44,7 @@ class Outlook:
     @classmethod
     def before(cls, workflow: Workflow, state: RunState, rank: Rank) -> "Outlook":
         ahead = takewhile(lambda job: job.rank < rank, state.stack)
-        others = (*(step.job for step in state.active), *state.deferred_inputs)
+        others = (*(step.job for step in state.active), *state.next_inputs)
         return cls(workflow, state, [*(each for each in others if each.rank < rank), *ahead])
 
     def add(self, pending: Pending) -> None:

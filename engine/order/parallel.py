@@ -18,6 +18,7 @@ from msgspec import structs
 
 from .. import events as e
 from .. import reasons
+from ..callbacks import reason_to_wait_for_link
 from ..data import Millis
 from ..finishing import finish, out_of_time
 from ..lifecycle import Phase
@@ -116,6 +117,8 @@ def _reason_to_wait(
     if failed is not None:
         return reasons.AfterFailure(failed)
     if not job.continues and (reason := outlook.reason_to_wait(job.node)):
+        return reason
+    if not job.continues and (reason := reason_to_wait_for_link(workflow, state, job)):
         return reason
     if not job.continues and job.node in state.steps:  # as it may be after a move
         return reasons.EarlierRun(job.node, job.node)

@@ -14,27 +14,28 @@ _ENVIRONMENT = re.compile(r"\$env\s*(?:\??\.|\[)")
 
 def needs_of(node: Node) -> Iterator[Need]:
     """The variables and permissions that the node's expressions read."""
-    for text in _texts_in(node):
+    for _, text in _texts_in(node):
         for code in _expressions_in(text):
             yield from needs_of_code(code)
 
 
 def code_in(node: Node) -> Iterator[str]:
-    """The node's expressions, and its other texts, since any of those may be a script."""
-    for text in _texts_in(node):
-        yield from _expressions_in(text) if text.startswith("=") else [text]
+    """Its scripts and expressions. Those in a query or an HTML template have no `=` in front."""
+    for name, text in _texts_in(node):
+        yield from [text] if name.lower().endswith("code") else split(text)[1::2]
 
 
-def _texts_in(node: Node) -> Iterator[str]:
-    pending: list[Value] = [node.parameters]
+def _texts_in(node: Node) -> Iterator[tuple[str, str]]:
+    """Each with the name of its parameter."""
+    pending: list[tuple[str, Value]] = [("", node.parameters)]
     while pending:
-        value = pending.pop()
+        name, value = pending.pop()
         if is_object(value):
-            pending.extend(value.values())
+            pending.extend(value.items())
         elif is_array(value):
-            pending.extend(value)
+            pending.extend((name, each) for each in value)
         elif isinstance(value, str):
-            yield value
+            yield name, value
 
 
 def _expressions_in(text: str) -> Sequence[str]:

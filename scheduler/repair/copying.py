@@ -50,11 +50,12 @@ def _unfinished(entries: list[e.Entry]) -> set[NodeName]:
     return nodes
 
 
-def _progress_of(nodes: set[NodeName], later: Iterable[e.Entry]) -> Iterator[e.Entry]:
+def _progress_of(unfinished: set[NodeName], later: Iterable[e.Entry]) -> Iterator[e.Entry]:
     """Steps that ran beside later ones keep the calls that they went on to make.
 
     Their nodes are entered again, and their journals answer. A wait that had not ended goes on.
     """
+    nodes = set(unfinished)
     for entry in later:
         event = entry.event
         if type(event) not in STEP_EVENTS or (node := getattr(event, "node", "")) not in nodes:
@@ -65,6 +66,6 @@ def _progress_of(nodes: set[NodeName], later: Iterable[e.Entry]) -> Iterator[e.E
             case _ if isinstance(event, _PROGRESS):
                 yield entry
             case e.LinkRenewed():
-                pass
+                pass  # a fork has links of its own, which the node reads when it is entered again
             case _:
                 nodes.remove(node)

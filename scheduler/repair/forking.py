@@ -10,6 +10,7 @@ from ...engine.errors import Refusal
 from ...engine.journal import calls_to_repeat
 from ...engine.state import RunState
 from ...engine.workflow import NodeName, reachable
+from ...nodes.footprints import as_wide_as
 from ...nodes.loading.pin_data import PinnedItem
 from ...nodes.program import Program
 from ...runs.relatives import RETRIES, retry_of
@@ -106,6 +107,7 @@ def _open(
     named = [*(entry.event for entry in copied), source.state.pinned]
     run.payloads.unsaved |= source.payloads.named_in(map(encode_event, named))
 
+    program = as_wide_as(source.workflow, program) if program else None
     program = program or services.program(source.workflow_hash)
     for node in pins:
         program.workflow.node_named(node)

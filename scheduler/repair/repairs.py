@@ -13,6 +13,7 @@ from ...engine.events import UNFINISHED, Arrival, Parent
 from ...engine.outcomes import Move, Release, Wake
 from ...engine.state import Step
 from ...engine.workflow import NodeName
+from ...nodes.footprints import as_wide_as
 from ...nodes.loading.pin_data import PinnedItem
 from ...nodes.program import Program
 from ...nodes.sdk.items import Item
@@ -169,6 +170,7 @@ class Repairs:
     async def move(self, run_id: str, program: Program, by: str) -> None:
         """The run keeps its id, its timer and its resume URL."""
         self.check_move(run_id, program)
+        program = as_wide_as(self._folded(run_id).workflow, program)
         name, body = encode_workflow(program.workflow)
         await self._ownership.services.writer.write(Write(workflows={name: body}))
         await self._ownership.post(run_id, Move(program.workflow, name, by))

@@ -157,6 +157,8 @@ SHARING = "$getWorkflowStaticData('global').n = 1; return [{}];"
     [
         (node("A"), setter("B", {"a": "={{ $('A').isExecuted }}"}), reasons.ReadsNode("A", "Wait")),
         (node("A"), code("B", "const a = 'A'; return $(a).all();"), reasons.ReadsNode),
+        (node("A"), code("B", "return ['A'].map($)[0].all();"), reasons.ReadsNode),
+        (node("A"), setter("B", {"text": "Price in $ (USD), as of $(date)"}), None),
         (code("A", "return [{b: $('B').isExecuted}];"), node("B"), reasons.ReadByNode("A", "Wait")),
         (code("A", SHARING), code("B", SHARING), reasons.SharesState("static data", "A", "Wait")),
         (node("A"), setter("B", {"text": "A", "start": "={{ $('Start').item.json }}"}), None),
@@ -234,7 +236,10 @@ def test_a_fork_keeps_the_calls_of_the_steps_up_to_its_own(tmp_path, step, again
 
 def test_a_run_with_two_open_waits_can_be_moved_and_woken_one_wait_at_a_time(tmp_path):
     def version(text):
-        return branches(*([wait(n, 3, "days"), setter(f"{n}2", {"v": text})] for n in "AB"))
+        document = branches(*([wait(n, 3, "days"), setter(f"{n}2", {"v": text})] for n in "AB"))
+        if text == "new":  # the run keeps its width
+            del document["settings"]["maxParallel"]
+        return document
 
     async def move(runtime, run_id):
         await runtime.repairs.move(run_id, Program(plan_of(version("new")).program.workflow), "Ops")

@@ -1,13 +1,14 @@
 """What webhooks, resume URLs and forms answer while a run's branches go on side by side."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import pairwise
 
 import pytest
 
 from stepfold.store import open_store
-from support import Finished, node, setter, wait_until, workflow
+from support import Finished, complete, node, setter, wait_until, workflow
 from support.forms import (
     BROWSER,
     answers,
@@ -17,9 +18,9 @@ from support.forms import (
     form_trigger,
     form_wait,
 )
-from support.graphs import loop, merge
-from support.http import Server, request_node
-from support.server import Served, webhook
+from support.graphs import failing, loop, merge
+from support.http import Answer, Server, request_node
+from support.server import Served, send, webhook
 from support.webhooks import RUN, Hooks, callback_wait, pause, say
 
 
@@ -183,3 +184,89 @@ def test_a_visitor_is_led_through_a_form_while_an_earlier_branch_waits_for_long(
     assert "Goodbye" in server.post(url, parts=answers("30"), headers=BROWSER).text
     run = server.run_of(begun)
     assert (run.status, run.json("Page")[0]["Age"]) == ("waiting", "30")
+
+
+def test_a_wait_is_not_open_to_the_holder_of_a_link_that_is_about_to_be_replaced(server, service):
+    answered = threading.Event()
+    with Server(lambda _: {"went_on": answered.wait(30)}) as slow:
+        aside = [request_node(slow.url), ask(service, "Bob")]
+        begun = begin(server, "aside", approval(service, "Ann"), aside, [callback_wait("Bob")])
+        server.meanwhile(slow.wait_for, 1)
+        server.meanwhile(service.wait_for, 1)
+        for number in (1, 2):
+            server.post(link_of(service, "Ann"), json=f"Ann {number}")
+        answered.set()
+        assert "Bob" not in server.run_of(begun).order
+    assert server.post(link_of(service, "Bob"), json="Bob").status == 200
+    assert said(server.run_of(begun), "Ann", "Bob") == ["Ann 1", "Bob"]
+
+
+def test_a_reminder_on_an_earlier_branch_does_not_hold_up_the_answer(server, service):
+    reminder = [pause(3600), ask(service, "Reminder")]
+    begun = begin(server, "reminder", [ask(service, "Ann")], reminder, [callback_wait("Ann")])
+    server.run_of(begun)
+    assert server.post(link_of(service, "Ann"), json="Ann").status == 200
+    assert said(server.run_of(begun), "Ann") == ["Ann"]
+
+
+def test_a_caller_gets_the_last_node_of_their_own_branch(server, service):
+    people = ("Ann", "Bob")
+    chains = (
+        [ask(service, each), callback_wait(each, "lastNode"), setter(f"For {each}", {"to": each})]
+        for each in people
+    )
+    begun = begin(server, "own-last", *chains)
+    for person in reversed(people):
+        server.run_of(begun)
+        assert server.post(link_of(service, person)).json["to"] == person
+
+
+def test_each_caller_gets_their_own_reply_and_waits_for_nobody_else(server, service):
+    answered = threading.Event()
+    with Server(lambda _: {"went_on": answered.wait(30)}) as slow:
+        ann = [ask(service, "Ann"), callback_wait("Ann", "responseNode"), request_node(slow.url)]
+        bob = [ask(service, "Bob"), callback_wait("Bob", "responseNode")]
+        begun = begin(server, "replies", [*ann, say("A", "To Ann")], [*bob, say("B", "To Bob")])
+        server.run_of(begun)
+        with ThreadPoolExecutor() as pool:
+            anns = pool.submit(send, "POST", link_of(service, "Ann"))
+            server.meanwhile(slow.wait_for, 1)
+            assert server.post(link_of(service, "Bob")).text == "B"
+            answered.set()
+            assert server.meanwhile(anns.result).text == "A"
+
+
+def test_a_caller_whose_own_branch_fails_is_told_so_while_an_earlier_one_waits(server, service):
+    bob = [ask(service, "Bob"), callback_wait("Bob", "lastNode"), failing("Fails")]
+    begun = begin(server, "fails", [pause(3600)], bob)
+    server.run_of(begun)
+    assert server.post(link_of(service, "Bob")).status == 500
+
+
+def test_pages_on_several_branches_are_shown_in_n8n_s_order(server):
+    chains = [pause(0.1), form_page("First", field("Age"))], [form_wait("Second", field("Town"))]
+    trigger = form_trigger(field("Name")) | {"webhookId": "ordered"}
+    server.deploy(branches("ordered", trigger, *chains))
+    reply = server.post("/form/ordered", parts=answers("Ann"), headers=BROWSER)
+    for label in ("Age", "Town"):
+        url = reply.headers["location"]
+        assert label in server.request("GET", url, headers=BROWSER).text
+        reply = server.post(url, parts=answers("30"), headers=BROWSER)
+
+
+def test_a_link_that_went_out_before_a_failure_answers_the_retry(server, service):
+    statuses = iter([400, 200])
+
+    def answer(_):
+        service.wait_for(1)
+        return Answer({}, next(statuses))
+
+    with Server(answer) as flaky:
+        begun = begin(server, "retried", [request_node(flaky.url)], approval(service, "Bob"))
+        failed = server.run_of(begun)
+        assert failed.status == "error"
+        retry = complete(server.runtime.repairs.retry(failed.id, "Ops"))
+        complete(server.runtime.settled(retry))
+    reply = server.post(link_of(service, "Bob"), json="Bob")
+    assert (reply.headers[RUN], len(service.requests)) == (retry, 1)
+    assert said(server.run_of(reply), "Bob") == ["Bob"]

@@ -3,7 +3,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-from ....engine.workflow import Node
+from ....engine.workflow import Node, NodeName, Workflow
 from ...expressions import Template
 from ...expressions.answers import OWN_SETTINGS
 from ...sdk.call_policy import CallPolicy, any_request
@@ -11,11 +11,15 @@ from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import Need, NodeType
+from ...sdk.node_type import FILES, Need, NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import Value, to_text
 from .process import SHELL, run_process
 from .shell import write_command
+
+FILE_READERS = tuple(
+    f"n8n-nodes-base.{name}" for name in ("readWriteFile", "readBinaryFile", "readBinaryFiles")
+)
 
 MAX_OUTPUT_BYTES = 16 << 20
 """For each of standard output and standard error."""
@@ -58,6 +62,7 @@ class ExecuteCommand(NodeType):
 
     title = "Execute Command"
     versions = (1,)
+    reads_state = (FILES,)  # it may change them too, but commands are to run side by side
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -69,6 +74,10 @@ class ExecuteCommand(NodeType):
 
     def needs(self) -> Iterable[Need]:
         return [Need("permission", "commands")]
+
+    def nodes_read(self, workflow: Workflow) -> Iterable[NodeName]:
+        """Naming the nodes that read files keeps them in order with what the command writes."""
+        return [name for name, node in workflow.nodes.items() if node.type in FILE_READERS]
 
     async def run(self, context: Context) -> Outputs:
         context.host.permissions.require("commands")

@@ -7,7 +7,7 @@ from .....engine.workflow import Node, NodeName, Workflow
 from ....sdk.context import Context
 from ....sdk.errors import NodeError
 from ....sdk.items import Outputs
-from ....sdk.node_type import REPLY, NodeType
+from ....sdk.node_type import NodeType
 from ....sdk.parameters import Fields, Options, Parameters, fixed_choice
 from ....sdk.values import is_object
 from ...flow.deadlines import TimeLimit
@@ -69,7 +69,6 @@ class Form(NodeType, Listener):
 
     title = "Form"
     versions = (1, 2.3, 2.4, 2.5)
-    changes_state = (REPLY,)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

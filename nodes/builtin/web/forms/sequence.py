@@ -31,10 +31,15 @@ def triggers_before(workflow: Workflow, name: NodeName) -> list[Node]:
     return [node for node in nodes if node.type == FORM_TRIGGER and node.name in before]
 
 
+def is_further_page(workflow: Workflow, node: Node) -> bool:
+    """As far as the workflow tells, before it runs."""
+    return bool(_pages_among(workflow, [node]))
+
+
 def is_next_page(run: RunView, node: Node) -> bool:
     """A link that has been read already may be in anyone's hands, whichever Wait it was for."""
     workflow = run.workflow
-    return bool(_pages_among(workflow, [node])) and (
+    return is_further_page(workflow, node) and (
         node.type == FORM or not any(run.tasks(name) for name in _link_readers(workflow))
     )
 
