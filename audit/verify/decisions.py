@@ -44,6 +44,8 @@ class _Judge:
     def __init__(self, evidence: Evidence, entries: Sequence[e.Entry]) -> None:
         self._evidence = evidence
         self._entries = entries
+        forks = (each.seq for each in entries if isinstance(each.event, e.RunForked))
+        self._forked_at = max(forks, default=0)
         self.state = RunState()
         self.expected: deque[e.Event] = deque()
         """What is left of the last decision."""
@@ -78,6 +80,10 @@ class _Judge:
                 return begin(event)
             case e.RunForked():
                 return [event]
+            case e.AttemptStarted() if (
+                entry.seq < self._forked_at and self.workflow.max_parallel > 1
+            ):
+                return [event]  # a fork keeps a step's later tries, without what other steps did
             case (
                 e.CallStarted()
                 | e.CallPrepared()

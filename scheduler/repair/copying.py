@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec import structs
+
 from ...engine import events as e
 from ...engine.lifecycle import STEP_EVENTS
 from ...engine.workflow import NodeName
@@ -23,6 +25,8 @@ def events_to_copy(
 ) -> list[e.Entry]:
     """It reads `later` to its end."""
     entries = [each for each in up_to_step if not isinstance(each.event, e.RunFinished)]
+    while isinstance(entries[-1].event, e.NodeDeferred):  # it was decided with the next step
+        entries.pop()
     last = max(
         (at for at, each in enumerate(entries) if type(each.event) in STEP_EVENTS), default=0
     )
@@ -58,6 +62,9 @@ def _progress_of(unfinished: set[NodeName], later: Iterable[e.Entry]) -> Iterato
     nodes = set(unfinished)
     for entry in later:
         event = entry.event
+        if nodes and isinstance(event, e.RunForked):  # their next attempts follow from it
+            repeats = {node: calls for node, calls in event.repeats.items() if node in nodes}
+            yield structs.replace(entry, event=structs.replace(event, repeats=repeats, repeat=()))
         if type(event) not in STEP_EVENTS or (node := getattr(event, "node", "")) not in nodes:
             continue
         match event:

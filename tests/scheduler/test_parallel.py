@@ -234,6 +234,36 @@ def test_a_fork_keeps_the_calls_of_the_steps_up_to_its_own(tmp_path, step, again
     assert paths(server) == sorted("ABC" + again)
 
 
+def test_a_fork_of_a_retry_keeps_the_calls_that_the_retry_made(tmp_path):
+    statuses = iter([400, 200])
+
+    def answer(request):
+        server.wait_for(2)
+        return Answer({}, next(statuses) if request.path == "/A" else 200)
+
+    with Server(answer) as server:
+        *_, fork = play(
+            tmp_path / "db",
+            branches([post(server, "A")], [wait("Wait", 0.001), post(server, "B")]),
+            lambda runtime, run_id: runtime.repairs.retry(run_id, "Ops"),
+            lambda runtime, run_id: runtime.repairs.fork(run_id, 2, "Ops"),
+        )
+    assert (fork.status, paths(server)) == ("success", ["A", "A", "B", "B"])
+
+
+def test_a_fork_verifies_though_it_keeps_only_some_of_what_came_after_its_step(tmp_path):
+    statuses = iter([400, 200])
+    with Server(lambda _: Answer({}, next(statuses))) as server:
+        document = branches(
+            [wait("Wait", 0.5)],
+            [post(server, "A", retryOnFail=True)],
+            [setter("Reader", {"a": "={{ $('A').isExecuted }}"})],
+            [node("Last")],
+        )
+        _, fork = play(tmp_path / "db", document, lambda r, run: r.repairs.fork(run, 3, "Ops"))
+    assert (fork.status, paths(server)) == ("success", ["A", "A"])
+
+
 def test_a_run_with_two_open_waits_can_be_moved_and_woken_one_wait_at_a_time(tmp_path):
     def version(text):
         document = branches(*([wait(n, 3, "days"), setter(f"{n}2", {"v": text})] for n in "AB"))
