@@ -77,6 +77,6 @@ class Lanes:
         for node in [node for node, each in self._by_node.items() if each is task]:
             del self._by_node[node]
             self._parked.pop(node, None)
-        if not task.cancelled():
-            self.error = self.error or task.exception()
+        if not task.cancelled() and (error := task.exception()):
+            self.error = self.error or error
         self._on_end()
