@@ -9,7 +9,11 @@ from pathlib import Path
 import pytest
 from simulator.seeds import SeedFailed, simulate
 
-KILLS = Path(__file__).parent / "faults" / "test_kills.py"
+REAL_FAULTS = [
+    "faults/test_kills.py",
+    "queue_mode/test_faults.py",
+    "server/test_service.py::test_accepted_webhooks_all_finish_though_the_server_is_killed_again_and_again",
+]
 
 
 def failure_of(seed):
@@ -39,6 +43,7 @@ if __name__ == "__main__":
     if given.seed is not None:
         simulate(given.seed, print)
     else:
-        os.environ["REAL_KILLS"] = str(given.kills)
-        failed = [soak(range(given.seeds)), given.kills and pytest.main(["-qs", str(KILLS)])]
+        os.environ.update(REAL_KILLS=str(given.kills), KILLED_WEBHOOKS="1000", CLUSTER_ROUNDS="3")
+        tests = [f"{Path(__file__).parent}/{each}" for each in REAL_FAULTS]
+        failed = [soak(range(given.seeds)), given.kills and pytest.main(["-qs", *tests])]
         sys.exit(any(failed))

@@ -1,4 +1,4 @@
-"""Two receivers and four workers under load, while workers and the database fail."""
+"""Receivers and workers under load, while workers and the database fail."""
 
 import http.client
 import itertools
@@ -20,7 +20,8 @@ from support.http import Server
 from support.server import Served, webhook
 
 ROUNDS = int(os.environ.get("CLUSTER_ROUNDS", 1))
-CALLERS = 4
+WORKERS, CALLERS = (4, 4) if ROUNDS > 1 else (3, 2)
+"""`make soak` asks for several rounds, and so gets a larger cluster too."""
 
 
 def test_an_idle_server_is_unhealthy_while_its_database_is_down(tmp_path):
@@ -44,7 +45,10 @@ def test_every_accepted_run_finishes_once_and_only_calls_in_doubt_repeat(tmp_pat
         parent = chain(charge, wait("Wait", 0.3), call("child"), start=webhook(), id="parent")
         cluster("deploy", cluster.file([parent, callee("child", post(f"{outside.url}/ship"))]))
         receivers = [stack.enter_context(Served(cluster, "--no-worker")) for _ in range(2)]
-        workers, store = cluster.workers(4, "--max-runs", 8), stack.enter_context(cluster.store())
+        workers, store = (
+            cluster.workers(WORKERS, "--max-runs", 8),
+            stack.enter_context(cluster.store()),
+        )
         authorized = {"Authorization": f"Bearer {cluster.json('token')['token']}"}
         sent, random, deaths = [], Random(8), {}
 
@@ -85,7 +89,7 @@ def test_every_accepted_run_finishes_once_and_only_calls_in_doubt_repeat(tmp_pat
         check(runs, outside.requests, sent)
         cluster("verify")
         assert postgres.query(cluster.db, "select * from procrastinate_jobs") == []
-        assert [worker.poll() for worker in workers] == [None] * 4
+        assert [worker.poll() for worker in workers] == [None] * WORKERS
         delays_ms = [
             entry.at - deaths[entry.event.lost_owner]
             for run in runs

@@ -1,5 +1,6 @@
 """What `stepfold serve` promises, on a real process."""
 
+import os
 import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,8 @@ from support.http import Server, request_node
 from support.server import Served, webhook
 from support.webhooks import RUN, at_once, callback_wait, hooked, pause, say, tell_url
 
+WEBHOOKS = int(os.environ.get("KILLED_WEBHOOKS", 120))
+"""`make soak` sends many more."""
 TOKEN = "the-token-of-this-test"
 AUTHORIZED = {"Authorization": f"Bearer {TOKEN}"}
 POST_BODY = {"method": "POST", "sendBody": True, "specifyBody": "json"}
@@ -112,8 +115,8 @@ def wakings(run):
     return [event.by for event in run.events if isinstance(event, e.RunResumed)]
 
 
-def test_a_thousand_accepted_webhooks_all_finish_though_the_server_is_killed_five_times(stepfold):
-    total, kills, accepted = 1000, 5, {}
+def test_accepted_webhooks_all_finish_though_the_server_is_killed_again_and_again(stepfold):
+    total, kills, accepted = WEBHOOKS, max(2, WEBHOOKS // 200), {}
     document = hooked(
         "hook", pause(0.2), request_node("={{ $json.body.url }}", method="POST"), mode="onReceived"
     )
