@@ -35,7 +35,13 @@ LINGER_MS = 65_000
 """A run that is due sooner than this stays with its owner, as in n8n."""
 
 
-def decide(workflow: Workflow, state: RunState, outcome: outcomes.Outcome, now: Millis) -> Ready:
+def decide(
+    workflow: Workflow,
+    state: RunState,
+    outcome: outcomes.Outcome,
+    now: Millis,
+    linger_ms: int = LINGER_MS,
+) -> Ready:
     """If an outcome other than `Proceed` gives no events, it has come too late to matter."""
     if state.finished:
         if isinstance(outcome, outcomes.Erase) and not state.erased:
@@ -45,7 +51,7 @@ def decide(workflow: Workflow, state: RunState, outcome: outcomes.Outcome, now: 
         return Ready(_after(workflow, state, outcome, now))
     events = _next_move(workflow, state, now)
     if not events:
-        return Ready(commands=_commands(workflow, state, now))
+        return Ready(commands=_commands(workflow, state, now, linger_ms))
     is_alone = workflow.max_parallel == 1 and not (state.steps or state.deferred_inputs)
     if is_alone and isinstance(last := events[-1], e.AttemptStarted):
         return Ready(events, [RunAttempt(last.node)])  # nothing else can move until it has run
@@ -131,7 +137,7 @@ def _move_of(workflow: Workflow, state: RunState, step: Step, now: Millis) -> li
     return out_of_time(workflow, state, now) or after_pause(step, now)
 
 
-def _commands(workflow: Workflow, state: RunState, now: Millis) -> list[Command]:
+def _commands(workflow: Workflow, state: RunState, now: Millis, linger_ms: int) -> list[Command]:
     if state.held:
         return [LetGo()]
     commands: list[Command] = []
@@ -146,6 +152,6 @@ def _commands(workflow: Workflow, state: RunState, now: Millis) -> list[Command]
             commands.append(SetTimer(step.suspended.until))
     if workflow.max_parallel > 1 and (at := next_look_at(state, now)):
         commands.append(SetTimer(at))
-    if state.is_resting and ((ends_at := state.wait_ends_at) is None or ends_at - now >= LINGER_MS):
+    if state.is_resting and ((ends_at := state.wait_ends_at) is None or ends_at - now >= linger_ms):
         commands.append(LetGo())
     return commands

@@ -65,14 +65,14 @@ def readable(rows: Iterable[SnapshotRow]) -> Iterator[Snapshot]:
                 yield Snapshot(row.seq, row.step, row.hash, body)
 
 
-def _events_between_stored(state_bytes: int) -> int:
-    return max(MIN_EVENTS_BETWEEN, state_bytes // BYTES_PER_EVENT)
+def events_between_stored(state_bytes: int, at_least: int = MIN_EVENTS_BETWEEN) -> int:
+    return max(at_least, state_bytes // BYTES_PER_EVENT)
 
 
 class Snapshots:
     """Takes those of one run, each building on the one that was last taken or restored."""
 
-    def __init__(self, events_between: Callable[[int], int] = _events_between_stored) -> None:
+    def __init__(self, events_between: Callable[[int], int] = events_between_stored) -> None:
         self._events_between = events_between
         self.due_seq = events_between(0)
         self._last_seq = 0

@@ -6,7 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ..engine.decide import LINGER_MS
 from ..nodes.sdk.permissions import Permissions
+from ..runs.snapshots import MIN_EVENTS_BETWEEN
 from ..store.location import is_url
 
 DEFAULT_MAX_STEPS = 500_000
@@ -16,6 +18,19 @@ DEFAULT_BASE_URL = "http://127.0.0.1:5678"
 Role = Literal["shared", "alone", "receiver"]
 """A process that is `alone` serves one run and its children, so it may try a suspected run.
 A `receiver` stores new runs and delivers messages, and leaves it to others to run any node."""
+
+
+class Intervals(Struct, frozen=True):
+    """The pace of a process. No option sets these: they are handed in for tests to change."""
+
+    lease_ms: int = 12_000
+    watch_s: float = 0.1
+    """Between renewals of the lease, and looks for messages to the runs that are under way."""
+    poll_s: float = 0.25
+    """Between looks in the store for runs that are due, changed triggers and data to erase."""
+    linger_ms: int = LINGER_MS
+    snapshot_events: int = MIN_EVENTS_BETWEEN
+    """A run has at least so many events between two snapshots."""
 
 
 class Settings(Struct, frozen=True):
@@ -33,6 +48,7 @@ class Settings(Struct, frozen=True):
     """For the API. By default, one is derived from the key."""
     proxy_hops: int = 0
     """How many reverse proxies stand before `serve`, whose word on a caller's address counts."""
+    intervals: Intervals = Intervals()
 
     @property
     def key_path(self) -> Path:

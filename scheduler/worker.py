@@ -20,7 +20,6 @@ from .triggers.connections import Connection
 from .triggers.schedules import Schedule
 from .triggers.supervisor import Supervisor
 
-SWEEP_INTERVAL_S = 0.25
 SOONEST_ALARM_MS = 10
 RUNS_PER_CLAIM = 200
 FIRST_PAUSE_MS = 1000
@@ -35,6 +34,7 @@ class Worker:
 
     def __init__(self, ownership: Ownership, run_alone: RunAlone = run_in_child) -> None:
         self._ownership = ownership
+        self._interval_s = ownership.services.settings.intervals.poll_s
         self._isolation = Isolation(ownership, run_alone)
         self._supplier = Supplier(ownership.services)
         self._triggers = Supervisor(ownership, Schedule, Connection)
@@ -49,7 +49,7 @@ class Worker:
 
     async def __aenter__(self) -> Self:
         self._ownership.on_vacancy = self._note_vacancy
-        self._ownership.timers.every("sweep", SWEEP_INTERVAL_S, self._ring)
+        self._ownership.timers.every("sweep", self._interval_s, self._ring)
         work = (self._work(), self._backlog.watch(self._note_offer))
         self._tasks = [asyncio.create_task(each) for each in work]
         await self._triggers.__aenter__()
@@ -108,7 +108,7 @@ class Worker:
         due, now = self._ownership.store.next_due(), self._ownership.services.clock.now()
         if due is not None and not self._is_full:
             due = max(due, now + SOONEST_ALARM_MS)  # it may have come due during this sweep
-        if due is not None and 0 < due - now <= SWEEP_INTERVAL_S * 1000:
+        if due is not None and 0 < due - now <= self._interval_s * 1000:
             self._ownership.timers.at("alarm", due, self._ring)
 
     def _ownerless(self, with_held: bool) -> list[str]:

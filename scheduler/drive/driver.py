@@ -18,7 +18,6 @@ import msgspec
 
 from ...engine.commands import Command, FollowChild, Ready, RunAttempt, SetTimer
 from ...engine.data import Millis
-from ...engine.decide import LINGER_MS
 from ...engine.errors import Refusal
 from ...engine.lifecycle import Phase
 from ...engine.outcomes import PROCEED, Ask, Message, Outcome, Returned, Suspend
@@ -240,7 +239,7 @@ class Driver:
         finally:
             if turn := self._turns.get(step.node):
                 # The next try continues this one, so it keeps the turn through a short pause.
-                is_soon = step.retry_at and step.retry_at - run.services.clock.now() < LINGER_MS
+                is_soon = step.retry_at and step.retry_at - run.services.clock.now() < run.linger_ms
                 if not (turn.outlasts_a_try and is_soon):
                     await self._turns.pop(step.node).held.aclose()
 

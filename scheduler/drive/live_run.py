@@ -37,6 +37,7 @@ class LiveRun:
         self.view, self.log, self.services = view, view.log, view.services
         self.id, self.store = view.id, view.log.store
         self.state, self.payloads = view.log.state, view.payloads
+        self.linger_ms = self.services.settings.intervals.linger_ms
         self._entries: list[Entry] = []
         self._rows: list[EventRow] = []
         """As many of the entries as have been encoded."""
@@ -71,7 +72,7 @@ class LiveRun:
     def decide(self, outcome: Outcome) -> Ready:
         """Appends what the rules make of the outcome."""
         now = self.services.clock.now()
-        ready = decide(self.workflow, self.state, outcome, now)
+        ready = decide(self.workflow, self.state, outcome, now, self.linger_ms)
         if ready.events:
             self.record(ready.events, now)
         return ready

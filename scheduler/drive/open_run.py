@@ -10,6 +10,7 @@ from ...nodes.program import Program
 from ...nodes.sdk.values import JsonObject
 from ...nodes.secrets import Secrets
 from ...runs.run import Run
+from ...runs.snapshots import Snapshots, events_between_stored
 from ...store.rows import Identity
 from ..plans import Plan
 from ..services import Services
@@ -27,6 +28,8 @@ class OpenRun:
         self.id, self.mode = identity.id, identity.mode
         self.sealer = Sealer(services.key, services.common_secrets, self._expected_secrets)
         self.log = Run(services.store, identity, self.sealer)
+        at_least = services.settings.intervals.snapshot_events
+        self.log.snapshots = Snapshots(lambda size: events_between_stored(size, at_least))
         self.payloads = self.log.payloads
         self.programs: dict[str, Program] = {}
         """By hash. A new run's may not be stored yet."""

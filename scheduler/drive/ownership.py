@@ -28,8 +28,6 @@ from .open_run import OpenRun
 if TYPE_CHECKING:
     from ..timers import Timers
 
-LEASE_TTL_MS = 12_000
-WATCH_INTERVAL_S = 0.1
 LEAVE_PATIENCE_S = 5
 HAND_ON_INTERVAL_S = 2
 
@@ -42,6 +40,7 @@ class Ownership:
     def __init__(self, services: Services) -> None:
         self.services = services
         self.store = services.store
+        self._intervals = services.settings.intervals
         self.drivers: dict[str, tuple[Driver, asyncio.Task[None]]] = {}
         services.watcher.driven = self.drivers
         self.dropped: set[str] = set()
@@ -82,7 +81,7 @@ class Ownership:
         with suppress(TimeoutError):
             async with asyncio.timeout(grace_s):
                 while self.calls_in_flight:  # noqa: ASYNC110
-                    await asyncio.sleep(WATCH_INTERVAL_S / 10)
+                    await asyncio.sleep(self._intervals.watch_s / 10)
 
     @property
     def timers(self) -> "Timers":
@@ -209,7 +208,7 @@ class Ownership:
 
         await self.services.watcher.until(run_id, is_time)
         if run_id in self.dropped:  # or a run whose driver fails at once would be tried nonstop
-            await asyncio.sleep(WATCH_INTERVAL_S)
+            await asyncio.sleep(self._intervals.watch_s)
 
     def _nudge(self, run_id: str) -> None:
         if run_id in self.drivers:
@@ -290,7 +289,9 @@ class Ownership:
         await asyncio.gather(*(driver.leave() for driver, _ in drivers), return_exceptions=True)
 
     def _renew_lease(self) -> None:
-        self.store.renew_lease(self.services.owner, self.services.clock.now() + LEASE_TTL_MS)
+        self.store.renew_lease(
+            self.services.owner, self.services.clock.now() + self._intervals.lease_ms
+        )
 
     async def _hand_on_dropped(self) -> None:
         """A receiver has no worker, and no other takes up a run that its lease covers."""
@@ -302,7 +303,7 @@ class Ownership:
     async def _watch(self) -> None:
         """Keeps the lease, and brings messages and time limits to the runs that are under way."""
         while True:
-            await asyncio.sleep(WATCH_INTERVAL_S)
+            await asyncio.sleep(self._intervals.watch_s)
             try:
                 self._renew_lease()
                 self.services.deployments.refresh()

@@ -22,7 +22,6 @@ from ..writer import outlast_outages
 from .context import TriggerContext
 from .launching import commit
 from .records import ConnectionRecord, TriggerId
-from .supervisor import LOOK_EVERY_S
 
 LOOK_FOR_ROOM_S = 0.01
 CLOSE_PATIENCE_S = 30
@@ -92,7 +91,7 @@ class Listening:
                 self._lease.fence()
                 self._follow_deployment()
             self._host.run.payloads.unsaved.clear()  # its requests' replies, which no run keeps
-            await asyncio.wait([listening], timeout=LOOK_EVERY_S)
+            await asyncio.wait([listening], timeout=self._services.settings.intervals.poll_s)
         listening.result()
 
     def _follow_deployment(self) -> None:

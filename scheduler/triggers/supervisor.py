@@ -31,7 +31,6 @@ from .launching import commit, report_failure
 from .records import TriggerId
 
 AT_ONCE: Millis = 0
-LOOK_EVERY_S = 0.25
 FIRST_PAUSE_MS = 1000
 LONGEST_PAUSE_MS = 60_000
 STOP_PATIENCE_S = 5
@@ -76,7 +75,7 @@ class Supervised(ABC):
         """Its last commit releases the lease. After a `Conflict` it is called again."""
 
     def soon(self) -> Millis:
-        return self.services.clock.now() + round(LOOK_EVERY_S * 1000)
+        return self.services.clock.now() + round(self.supervisor.poll_s * 1000)
 
 
 class Supervisor:
@@ -87,6 +86,7 @@ class Supervisor:
         self._services = ownership.services
         self._kinds: Sequence[type[Supervised]] = kinds
         self._name = " and ".join(kind.__name__ for kind in kinds)
+        self.poll_s = self._services.settings.intervals.poll_s
         self.began = self._services.clock.now()
         self.is_starting = True
         """It has yet to learn which triggers were deployed when it began."""
@@ -97,7 +97,7 @@ class Supervisor:
 
     async def __aenter__(self) -> Self:
         self._is_on = True
-        self.ownership.timers.every(self._name, LOOK_EVERY_S, self._follow_deployments)
+        self.ownership.timers.every(self._name, self.poll_s, self._follow_deployments)
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -9,6 +9,7 @@ import pytest
 from stepfold.engine.events import RunFinished
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.scheduler.clock import SystemClock
+from stepfold.scheduler.settings import Intervals
 from stepfold.scheduler.upkeep.erasing import unsaved
 from stepfold.store import open_store
 from stepfold.store.rows import RunFilter
@@ -72,14 +73,14 @@ def test_a_caller_an_inline_child_and_an_error_workflow_get_the_data_first(tmp_p
 def test_a_run_keeps_its_data_for_as_long_as_another_process_reads_it(tmp_path, monkeypatch, kind):
     db = postgres.new_database() if kind == "postgres" else tmp_path / "test.db"
     monkeypatch.setattr(unsaved, "FIRST_LOOK_S", 0)
-    monkeypatch.setattr(unsaved, "LOOK_EVERY_S", 0.01)
     monkeypatch.setattr(unsaved, "USUAL_GRACE_S", 0.05)
+    quick = Intervals(poll_s=0.01)
     plan = plan_of(chain(node("A"), settings=NO_SUCCESSES))
 
     async def scenario():
         async with (
-            running(db, SystemClock(), role="receiver") as receiver,
-            running(db, SystemClock()) as worker,
+            running(db, SystemClock(), role="receiver", intervals=quick) as receiver,
+            running(db, SystemClock(), intervals=quick) as worker,
         ):
             first, _ = [(await receiver.start(plan, items_from(SALARY)))[0] for _ in range(2)]
             with receiver.follow(receiver.row(first).identity) as follower:

@@ -8,8 +8,8 @@ import pytest
 from stepfold.audit.views import log as logs
 from stepfold.nodes.builtin.flow.no_op import NoOp
 from stepfold.nodes.sdk.items import Item
-from stepfold.runs import snapshots
 from stepfold.runs.run import Run
+from stepfold.scheduler.settings import Intervals
 from support import VirtualClock, chain, node, setter, workflow
 from support.api import Api
 from support.branches import played, side_by_side
@@ -37,8 +37,9 @@ PILING = workflow(
 
 
 @pytest.fixture
-def api(tmp_path):
-    with Api(tmp_path / "test.db", clock=VirtualClock()) as server:
+def api(tmp_path, request):
+    intervals = getattr(request, "param", Intervals())
+    with Api(tmp_path / "test.db", clock=VirtualClock(), intervals=intervals) as server:
         yield server
 
 
@@ -46,8 +47,8 @@ def numbered(count):
     return [{"n": n} for n in range(count)]
 
 
+@pytest.mark.parametrize("api", [Intervals(snapshot_events=100)], indirect=True)
 def test_snapshots_in_memory_give_the_fold_in_whatever_order_steps_are_asked(api, monkeypatch):
-    monkeypatch.setattr(snapshots, "MIN_EVENTS_BETWEEN", 100)
     monkeypatch.setattr(logs, "MIN_EVENTS_BETWEEN", 10)
     monkeypatch.setattr(logs, "MAX_BYTES", 200_000)
     store = api.runtime.store

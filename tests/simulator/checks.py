@@ -7,11 +7,13 @@ import msgspec
 
 from stepfold.audit.verify import verify
 from stepfold.engine import events as e
-from stepfold.runs.payloads import Payloads
+from stepfold.engine.reasons import NodeFailed
+from stepfold.runs.run import Run
 from stepfold.scheduler.shared.state import shared_scope
 from support import Finished
 
 from .workload import TICK_S
+from .world import Place
 
 
 class Examined(Finished):
@@ -21,35 +23,48 @@ class Examined(Finished):
         super().__init__(store, row.identity.id)
         self.identity = row.identity
         self.faults = verify(store, self.id).faults
-        self.answers = list(self._answers(Payloads(store, row.identity)))
-
-    def _answers(self, payloads):
+        self.copied = max((entry.seq for entry in self.of_type(e.RunForked)), default=0)
+        """How many of its events it has from the run of which it is a retry or a fork."""
+        run = Run(store, row.identity)
+        self.is_edited = "Added" in run.workflow_version(self.state.workflow).nodes
+        self.answers = [
+            (f"{place.node} {place.run_index}", run.payloads.items(event.items)[0].json["answers"])
+            for _, event, place in self.placed(e.RunResumed)
+            if event.by == "callback"
+        ]
         """Each wait that a callback has ended, and the wait for which that callback was sent."""
+
+    def placed(self, *kinds):
+        """The events of those kinds, each with its `seq` and, if it names a node, its place."""
+        run_indexes = {}
         for entry in self.entries:
-            match event := entry.event:
-                case e.NodePopped():
-                    wait = f"{event.node} {event.run_index}"
-                case e.RunResumed(by="callback"):
-                    yield wait, payloads.items(event.items)[0].json["answers"]
+            if isinstance(event := entry.event, e.NodePopped):
+                run_indexes[event.node] = event.run_index
+            if isinstance(event, kinds):
+                node, item = getattr(event, "node", None), getattr(event, "item", 0)
+                yield entry.seq, event, node and Place.of(self, node, run_indexes[node], item)
 
     def of_type(self, *kinds):
         return [entry for entry in self.entries if isinstance(entry.event, kinds)]
 
     @property
     def data(self):
-        return self.status, {
-            node: [(t["executionIndex"], t["source"], t.get("data"), "error" in t) for t in tasks]
+        return {
+            node: [(task["source"], task.get("data"), "error" in task) for task in tasks]
             for node, tasks in self.tasks.items()
         }
 
 
-def check(simulation, reference):
+def check(simulation):
     assert not simulation.surprises, simulation.surprises
     runs = simulation.examined
     for run in runs.values():
         assert run.faults == [], f"{run.id} does not verify: {run.faults}"
         _calls_are_not_repeated(run)
+        if run.id not in simulation.lost_answers:
+            _no_call_is_abandoned(run)
         _waits_end_once_and_never_early(run)
+        _no_retry_comes_early(run)
         _others_start_once(run, runs)
         _each_wait_gets_its_own_answer(run)
     _nothing_acknowledged_is_lost(simulation, runs)
@@ -57,11 +72,11 @@ def check(simulation, reference):
     _no_effect_is_had_twice(simulation.world, runs)
     _each_tick_has_one_run(runs)
     _shared_state_changes_once(simulation, runs)
-    _data_is_as_without_faults(runs, reference.examined, simulation.world.disturbed)
 
 
 def _nothing_acknowledged_is_lost(simulation, runs):
     for run_id, entry in simulation.entries:
+        assert run_id in runs, f"{run_id} is lost"
         assert runs[run_id].entries[entry.seq - 1] == entry, f"{run_id} has lost {entry}"
     for key, given in simulation.started.items():
         stored = {run.id for run in runs.values() if run.identity.key == key}
@@ -76,11 +91,25 @@ def _nothing_acknowledged_is_lost(simulation, runs):
 
 def _calls_are_not_repeated(run):
     succeeded = set()
-    for entry in run.of_type(e.CallStarted, e.CallFinished):
-        call = (entry.step, entry.event.item, entry.event.ordinal)
-        assert call not in succeeded, f"{run.id} repeats a call that had succeeded: {entry}"
-        if getattr(entry.event, "result", None) == "succeeded":
+    for _, event, place in run.placed(e.CallStarted, e.CallFinished):
+        call = (place, event.ordinal)
+        assert call not in succeeded, f"{run.id} repeats a call that had succeeded: {event}"
+        if getattr(event, "result", None) == "succeeded":
             succeeded.add(call)
+
+
+def _no_call_is_abandoned(run):
+    """A call is started again only after its end, or after the run was out of its owner's hands."""
+    in_flight = set()
+    ends, breaks = (e.CallFinished, e.CallChecked), (e.RunRecovered, e.RunReleased)
+    for seq, event, place in run.placed(e.CallStarted, *ends, *breaks):
+        if seq <= run.copied or isinstance(event, breaks):
+            in_flight.clear()
+        elif isinstance(event, ends):
+            in_flight.discard((place, event.ordinal))
+        else:
+            assert (place, event.ordinal) not in in_flight, f"{run.id} had abandoned {event}"
+            in_flight.add((place, event.ordinal))
 
 
 def _every_call_was_logged(simulation, runs):
@@ -94,15 +123,18 @@ def _no_effect_is_had_twice(world, runs):
     """Only a mail that was in doubt may go again. A call that is told it succeeded has acted."""
     resent, succeeded = Counter(), set()
     for run in runs.values():
-        for entry in run.entries:
-            match event := entry.event:
-                case e.NodePopped():
-                    node = (run.id, event.node, event.run_index)
-                case e.CallStarted():
-                    is_of_a_child = event.child is not None
-                    resent[(*node, event.item)] += (event.kind, event.again) == ("mail", "in doubt")
-                case e.CallFinished(result="succeeded") if not is_of_a_child:
-                    succeeded.add((*node, event.item))
+        started = {}
+        for seq, event, place in run.placed(e.CallStarted, e.CallFinished):
+            if isinstance(event, e.CallStarted):
+                started[place] = event
+            if seq <= run.copied or started[place].child:
+                continue
+            if isinstance(event, e.CallStarted):
+                resent[place] += (event.kind, event.again) == ("mail", "in doubt")
+            elif event.result == "succeeded":
+                succeeded.add(place)
+        if run.state.private_to:  # a call that a fork has found in doubt may have acted before it
+            succeeded -= {place for seq, _, place in run.placed(e.CallStarted) if seq <= run.copied}
     effects = sum(world.effects.values(), Counter())
     twice = {place: count for place, count in effects.items() if count > 1 + resent[place]}
     assert not twice, f"effects were had again: {twice}"
@@ -110,13 +142,30 @@ def _no_effect_is_had_twice(world, runs):
 
 
 def _waits_end_once_and_never_early(run):
-    waits = run.of_type(e.RunSuspended, e.RunResumed)
-    for suspended, resumed in zip(waits[::2], waits[1::2], strict=False):
-        assert (type(suspended.event), type(resumed.event)) == (e.RunSuspended, e.RunResumed)
-        is_early = resumed.event.by == "timer" and resumed.at < suspended.event.until
-        assert not is_early, f"{run.id} woke early: {resumed}"
-    for failed, started in pairwise(run.of_type(e.AttemptFailed, e.AttemptStarted)):
-        assert started.at >= getattr(failed.event, "retry_at", 0), f"{run.id} retried early"
+    waits = {}
+    for entry in run.of_type(e.RunSuspended, e.RunResumed, e.RunForked):
+        match event := entry.event:
+            case e.RunForked():  # a sub-workflow is called again
+                waits = {node: each for node, each in waits.items() if each.awaits != "child"}
+            case e.RunSuspended():
+                assert waits.setdefault(event.node, event) is event, f"{run.id} waits twice"
+            case e.RunResumed():
+                suspended = waits.pop(event.node, None)
+                assert suspended, f"{run.id} woke twice: {entry}"
+                is_early = event.by == "timer" and entry.at < suspended.until
+                assert not is_early, f"{run.id} woke early: {entry}"
+
+
+def _no_retry_comes_early(run):
+    due = {}
+    for entry in run.of_type(e.AttemptFailed, e.AttemptStarted, e.RunForked):
+        match event := entry.event:
+            case e.RunForked():
+                due.clear()
+            case e.AttemptFailed():
+                due[event.node] = event.retry_at
+            case e.AttemptStarted():
+                assert entry.at >= due.pop(event.node, 0), f"{run.id} retried early"
 
 
 def _each_wait_gets_its_own_answer(run):
@@ -126,7 +175,7 @@ def _each_wait_gets_its_own_answer(run):
 
 def _others_start_once(run, runs):
     started = [each for each in runs.values() if each.identity.parent == run.id]
-    children = sorted(each.id for each in started if each.identity.mode == "integrated")
+    children = sorted(each.id for each in started if each.identity.mode != "error")
     assert children == sorted(run.state.children), f"{run.id} has other children than it logged"
     handlers = sum(each.identity.mode == "error" for each in started)
     has_failed = run.status == "error" and run.identity.workflow == "main"
@@ -142,15 +191,40 @@ def _each_tick_has_one_run(runs):
 def _shared_state_changes_once(simulation, runs):
     nodes = simulation.workload.versions[0]["nodes"]
     counters = {node["name"] for node in nodes if node["type"] == "probe.Count"}
-    main = [run for run in runs.values() if run.identity.workflow == "main"]
-    counted = sum(name in counters for run in main for name in run.order)
-    record = simulation.store.record(shared_scope("main"), "count")
-    assert (msgspec.json.decode(record.value) if record else 0) == counted
-
-
-def _data_is_as_without_faults(runs, references, disturbed):
-    expected = {run.state.workflow: run.data for run in references.values()}
-    disturbed = disturbed | {runs[each].identity.parent for each in disturbed}
+    counted = set()
     for run in runs.values():
-        if run.identity.workflow == "main" and run.status != "canceled" and run.id not in disturbed:
-            assert run.data == expected[run.state.workflow], f"{run.id} has other data"
+        if run.identity.workflow == "main" and not run.state.private_to:
+            results = run.placed(e.TaskRecorded, e.ResultDeferred)
+            counted |= {place for _, _, place in results if place.node in counters}
+    record = simulation.store.record(shared_scope("main"), "count")
+    assert (msgspec.json.decode(record.value) if record else 0) == len(counted), "miscounted"
+
+
+def compare(simulation, references):
+    """Each node gets the items that it gets without faults, and in n8n's order."""
+    runs = simulation.examined
+    expected = {run.is_edited: run for run in references if run.identity.workflow == "main"}
+    disturbed = simulation.world.disturbed
+    disturbed = disturbed | {runs[each].identity.parent for each in disturbed}
+    # A retry or a fork gives a call that has failed more tries, and needs the children of old.
+    has_failures = any(
+        entry.event.result != "succeeded"
+        for run in references
+        for entry in run.of_type(e.CallFinished)
+    )
+    are_repairs_alike = not (disturbed or has_failures or simulation.has_pruned)
+    for run in runs.values():
+        is_alike = are_repairs_alike if run.copied else run.id not in disturbed
+        if run.identity.workflow == "main" and run.status != "canceled" and is_alike:
+            _is_like(run, expected[run.is_edited], simulation.workload.width)
+
+
+def _is_like(run, reference, width):
+    data, expected = run.data, reference.data
+    if width == 1:
+        assert run.order == reference.order, f"{run.id} has another order"
+    elif isinstance(reference.state.finished.reason, NodeFailed):  # later branches may have begun
+        data = {node: data.get(node, [])[: len(tasks)] for node, tasks in expected.items()}
+    assert data == expected, f"{run.id} has other data"
+    ends = [(each.status, each.state.node) for each in (run, reference)]
+    assert ends[0] == ends[1], f"{run.id} has another end: {ends}"

@@ -6,13 +6,15 @@ import os
 import selectors
 
 from stepfold.scheduler.runtime import Runtime
-from stepfold.scheduler.settings import Settings
+from stepfold.scheduler.settings import Intervals, Settings
 from stepfold.scheduler.worker import Worker
 from stepfold.store import open_store
 from stepfold.store.interface import OutOfReach, StoreError
 from support.running import NOON
 
 GRACE_S = 2
+INTERVALS = Intervals(lease_ms=5000, watch_s=1, poll_s=1.5, linger_ms=3000, snapshot_events=25)
+"""A shorter lease and fewer looks keep a seed short. Snapshots come often enough to be used."""
 READS = {"run", "runs", "events", "snapshots", "payload", "record", "records", "inbox", "held"}
 
 
@@ -57,9 +59,9 @@ class Loop(asyncio.SelectorEventLoop):
         """On a time of its own, so that nobody else waits for it."""
         seconds, self.clock = self.time(), Time()
         self.clock.seconds = seconds
-        for task in asyncio.all_tasks(self):
+        for task in (tasks := asyncio.all_tasks(self)):
             task.cancel()
-        while asyncio.all_tasks(self):
+        while tasks := [each for each in tasks if not each.done()] or asyncio.all_tasks(self):
             self.take_turn()
             assert self.wanted_at < seconds + 600, "a process does not stop"
             self.clock.seconds = max(self.clock.seconds, self.wanted_at)
@@ -86,9 +88,11 @@ class Process:
         self.is_isolated = trying is not None
         self.simulation, self._stop = simulation, asyncio.Event()
         self._store = open_store(simulation.db, "write")
-        settings = Settings(simulation.db, role="alone" if trying else "shared")
+        settings = Settings(
+            simulation.db, role="alone" if trying else "shared", intervals=INTERVALS
+        )
         self.runtime = Runtime(
-            settings, _FaultyStore(self, self._store), simulation.time, simulation.random.randbytes
+            settings, FaultyStore(self, self._store), simulation.time, simulation.random.randbytes
         )
         self.runtime.services.resources.process = self
         self.runtime.listeners.append(self._hear)
@@ -115,8 +119,9 @@ class Process:
         self.loop.wind_up()
         self._store.close()
 
-    def maybe_crash(self, place):
-        if not (self.is_dead or self.is_isolated) and self.simulation.strikes("crash"):
+    def maybe_crash(self, place, times=1):
+        """`times` raises the odds, for a place that is seldom passed."""
+        if not (self.is_dead or self.is_isolated) and self.simulation.strikes("crash", times):
             self.simulation.note(f"{self.name} crashes {place}")
             self.kill()
 
@@ -151,13 +156,13 @@ class Process:
             self.simulation.acknowledge(self, run.id, entries)
 
 
-class _FaultyStore:
+class FaultyStore:
     def __init__(self, process, store):
-        self._process, self._store = process, store
+        self.process, self._store = process, store
 
     def __getattr__(self, name):
         self._check_alive()
-        process, simulation = self._process, self._process.simulation
+        process, simulation = self.process, self.process.simulation
         may_fail = name in READS and process.is_ready and simulation.odds.get("read")
         if may_fail and simulation.strikes("read"):
             simulation.note(f"{process.name}: a read fails")
@@ -165,18 +170,32 @@ class _FaultyStore:
         return getattr(self._store, name)
 
     def write(self, writes, patience_s):
-        process = self._process
+        process = self.process
         process.maybe_crash("before a commit")
         process.maybe_fail("a commit fails")
-        conflicts = self.__getattr__("write")(writes, patience_s)
+        for append in (append for write in writes for append in write.appends):
+            if append.release and not process.is_dead and process.simulation.strikes("message"):
+                process.simulation.world.click_a_dead_link(append.identity.id)
+        conflicts = self.commit(writes, patience_s)
+        for conflict in filter(None, conflicts):
+            process.simulation.note(process.name, "has a commit refused:", conflict)
         process.maybe_crash("after a commit")
-        process.maybe_fail("the answer to a commit is lost")
+        try:
+            process.maybe_fail("the answer to a commit is lost")
+        except StoreError:
+            appends = (append for write in writes for append in write.appends)
+            process.simulation.lost_answers.update(append.identity.id for append in appends)
+            raise
         self._check_alive()
         return conflicts
 
+    def commit(self, writes, patience_s):
+        self._check_alive()
+        return self._store.write(writes, patience_s)
+
     def close(self):
-        self._process.kill()
+        self.process.kill()
 
     def _check_alive(self):
-        if self._process.is_dead:
+        if self.process.is_dead:
             raise StoreError("this process is dead")

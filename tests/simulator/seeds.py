@@ -1,70 +1,66 @@
-"""Runs one seed, with every source of time and chance in the simulation's hands."""
+"""Runs one seed: with faults, and then calmly and in n8n's order, to learn what must come out."""
 
 import logging
+import os
+import socket
 import tempfile
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 from random import Random
-from unittest.mock import patch
 
-from stepfold.nodes import catalog
-
-from .checks import check
-from .simulation import Simulation
-from .workload import TYPES, Workload
+from .checks import check, compare
+from .simulation import Simulation, odds_of
+from .workload import Workload
 
 MEMORY = Path("/dev/shm")
-
-# Shorter leases and longer pauses keep a seed short. Snapshots come often enough to be used.
-SETTINGS = {
-    "stepfold.scheduler.drive.ownership.LEASE_TTL_MS": 5000,
-    "stepfold.scheduler.drive.ownership.WATCH_INTERVAL_S": 1,
-    "stepfold.scheduler.worker.SWEEP_INTERVAL_S": 1.5,
-    "stepfold.scheduler.triggers.supervisor.LOOK_EVERY_S": 1.5,
-    "stepfold.scheduler.upkeep.erasing.unsaved.LOOK_EVERY_S": 60,
-    "stepfold.scheduler.drive.driver.LINGER_MS": 3000,
-    "stepfold.engine.decide.LINGER_MS": 3000,
-    "stepfold.runs.snapshots.MIN_EVENTS_BETWEEN": 25,
-}
 
 
 class SeedFailed(AssertionError):
     pass
 
 
-def simulate(seed, tell=lambda line: None):
+def simulate(seed, tell=None, flaw=nullcontext):
     """Raises `SeedFailed`. `tell` is given each line of what happened."""
-    workload = Workload(Random(seed))
-    with tempfile.TemporaryDirectory(dir=MEMORY if MEMORY.is_dir() else None) as folder:
-        try:
-            with _simulation(seed, f"{folder}/calm.db", workload, tell) as reference:
-                reference.without_faults()
-                reference.examine_finished()
-                assert not reference.surprises, reference.surprises
-            with _simulation(seed, f"{folder}/stormy.db", workload, tell) as simulation:
-                simulation.with_faults()
-                simulation.examine_finished()
-                check(simulation, reference)
-        except Exception as error:
-            raise SeedFailed(f"seed {seed} fails: {error!r}") from error
-    return simulation
+    try:
+        with flaw(), _simulation(seed, tell) as stormy:
+            stormy.with_faults()
+            stormy.examine_finished()
+            check(stormy)
+        with _simulation(seed, tell) as calm:
+            calm.without_faults()
+            calm.examine_finished()
+            assert not calm.surprises, calm.surprises
+        compare(stormy, calm.examined.values())
+    except Exception as error:
+        raise SeedFailed(f"seed {seed} fails: {error!r}") from error
+
+
+def traits_of(seed):
+    """The kinds of fault that it picks, and what its workflows hold. This runs nothing."""
+    faults = {fault for fault, odds in odds_of(seed).items() if odds}
+    return faults | Workload(Random(seed)).traits
 
 
 @contextmanager
-def _simulation(seed, db, workload, tell):
-    simulation = Simulation(seed, db, workload)
+def _simulation(seed, tell):
     with ExitStack() as stack:
-        for name, value in (SETTINGS | _stand_ins(simulation)).items():
-            stack.enter_context(patch(name, value))
-        stack.enter_context(patch.dict(catalog.CLASSES, TYPES))
+        place = MEMORY if MEMORY.is_dir() else None
+        folder = stack.enter_context(tempfile.TemporaryDirectory(dir=place))
+        simulation = Simulation(seed, f"{folder}/stepfold.db", Workload(Random(seed)))
+        handler = _Log(simulation)
         for log in map(logging.getLogger, ("stepfold", "apscheduler")):
-            stack.enter_context(patch.multiple(log, handlers=[_Log(simulation)], propagate=False))
-        stack.callback(lambda: [tell(line) for line in simulation.story])
+            log.addHandler(handler)
+            stack.callback(log.removeHandler, handler)
+        if tell:
+            stack.callback(_tell, simulation.story, tell)
         yield stack.enter_context(closing(simulation))
 
 
-def _stand_ins(simulation):
-    return {"os.getpid": lambda: 1}
+def _tell(story, tell):
+    """Without the part of owners' names that says which real process this is."""
+    here = f"{socket.gethostname()}-{os.getpid()}-"
+    for seconds, words in story:
+        tell(f"{seconds:9.3f}  {' '.join(map(str, words))}".replace(here, ""))
 
 
 class _Log(logging.Handler):

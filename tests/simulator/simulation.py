@@ -6,7 +6,6 @@ import math
 from random import Random
 
 from stepfold.engine.events import UNFINISHED
-from stepfold.engine.outcomes import Cancel
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.scheduler.upkeep import pruning
 from stepfold.scheduler.upkeep.commits import Pace
@@ -17,7 +16,10 @@ from support.deployed import deploy
 from support.graphs import ITEMS
 
 from .checks import Examined
+from .memory import MemoryWatch
+from .operator import Operator
 from .processes import Process, Time
+from .workload import in_n8ns_order
 from .world import World
 
 FAULTS_END_S = 30
@@ -27,6 +29,18 @@ MAX_LENGTH_S = 3000
 TURN_S = 0.0002
 
 
+def odds_of(seed):
+    """How likely each kind of fault is, wherever it can strike."""
+    random = Random(f"odds {seed}")
+    return {
+        "crash": random.choice([0, 0.01, 0.04]),
+        "store": random.choice([0, 0.03, 0.2]),
+        "read": random.choice([0, 0, 0, 0.03]),
+        "message": random.choice([0, 0.2]),
+        "service": random.choice([0, 0, 0.05, 0.2]),
+    }
+
+
 class Simulation:
     def __init__(self, seed, db, workload):
         self.random, self.db, self.workload = Random(seed), db, workload
@@ -34,9 +48,12 @@ class Simulation:
         self.store = open_store(db, "create")
         self.processes, self.running = [], None
         self.odds = {}
-        self._read_odds = 0.03 if seed % 4 == 3 else 0
+        self._seed, self._memory = seed, MemoryWatch(self)
         self.story, self.surprises = [], []
         self.examined = {}
+        self.has_pruned = False
+        self.lost_answers = set()
+        """The runs that had a commit of which their owner could not know."""
         self._progress_at = 0
         # What has been acknowledged
         self.entries, self.started, self.canceled, self.callbacks = [], {}, [], []
@@ -44,9 +61,9 @@ class Simulation:
 
     def without_faults(self):
         self.start_process()
-        self.finish_with(self._deploy(*self.workload.callees))
+        self.finish_with(self._deploy(*map(in_n8ns_order, self.workload.callees)))
         for number, version in enumerate(self.workload.versions):
-            self.finish_with(self._deploy(version))
+            self.finish_with(self._deploy(in_n8ns_order(version)))
             self.finish_with(self._start(f"version {number}"))
 
     def with_faults(self):
@@ -55,20 +72,20 @@ class Simulation:
             self.start_process()
         self.finish_with(self._deploy(*workload.callees, workload.versions[0], workload.scheduled))
 
-        self.odds = {
-            "crash": random.choice([0, 0.01, 0.04]),
-            "store": random.choice([0, 0.03, 0.2]),
-            "read": self._read_odds,
-            "service": random.choice([0, 0, 0.05, 0.2]),
-        }
+        self.odds = odds_of(self._seed)
         for number in range(random.randint(2, 4)):
             moment = random.choice([1, self._moment()])
             for _ in range(random.choice([1, 1, 2])):
                 self.request(moment, f"start {number}", self._start(str(number)))
         self.request(self._moment(), "redeploy", self._deploy(workload.versions[1]))
-        for fault in (self._kill, self._freeze, self._stop, self._jump, self._cancel, self._prune):
+        operator = Operator(self)
+        faults = (self._kill, self._freeze, self._stop, self._jump, self._prune)
+        for fault in (*faults, operator.cancel, operator.retry):
             for _ in range(random.choice([0, 1, 3])):
                 self.after(self._moment(), fault)
+        for _ in range(random.choice([0, 0, 1, 2])):
+            self.after(self._moment(), operator.fork)
+        operator.keep_looking()
         self.after(FAULTS_END_S, self.odds.clear)
         self.request(FAULTS_END_S, "undeploy", self._undeploy)
         self._go_on_until_quiet()
@@ -84,17 +101,18 @@ class Simulation:
 
     # What processes and the world tell it, and ask of it
 
-    def note(self, text):
-        self.story.append(f"{self.time.seconds:9.3f}  {text}")
+    def note(self, *words):
+        """They are only made into text if the story is told."""
+        self.story.append((self.time.seconds, words))
 
-    def strikes(self, fault):
-        return self.random.random() < self.odds.get(fault, 0)
+    def strikes(self, fault, times=1):
+        return self.random.random() < times * self.odds.get(fault, 0)
 
     def acknowledge(self, process, run_id, entries):
         self._progress_at = self.time.seconds if entries else self._progress_at
         self.entries += [(run_id, entry) for entry in entries]
         for entry in entries:
-            self.note(f"{process.name} commits {run_id} {entry.seq} {entry.event}")
+            self.note(process.name, "commits", run_id, entry.seq, entry.event)
 
     def has_logged(self, run_id, key):
         return run_id in self.examined or any(key in row.body for row in self.store.events(run_id))
@@ -148,18 +166,9 @@ class Simulation:
             plan = runtime.services.deployments.plan("main", "Start")
             run_id, _ = await runtime.start(plan, items_from(ITEMS), key)
             self.started.setdefault(key, set()).add(run_id)
+            self.running.maybe_crash("after it has acknowledged a start", times=10)
 
         return start
-
-    def _cancel(self):
-        async def cancel(runtime):
-            await runtime.ownership.post(run_id, Cancel("the simulator"))
-            if self.is_unfinished(run_id):
-                self.canceled.append(run_id)
-
-        if rows := self.store.runs(RunFilter(UNFINISHED, "main")):
-            run_id = self.random.choice(rows).identity.id
-            self.request(0, f"a cancel of {run_id}", cancel)
 
     # Faults
 
@@ -193,6 +202,7 @@ class Simulation:
         self.examine_finished()
         pace = Pace(lambda: self.time.seconds, sleep=lambda _: None)
         pruned = list(pruning.prune(self.store, pruning.Retention(keep=0), self.time.now(), pace))
+        self.has_pruned |= any(pruned)
         self.note(f"{sum(map(len, pruned))} runs are pruned")
 
     # The passing of time
@@ -210,6 +220,7 @@ class Simulation:
                 self.running.loop.take_turn()
                 self.time.seconds += TURN_S
             elif self._agenda or self._requests or self._unfinished():
+                self._memory.look()
                 moments = [each.wanted_at for each in self.processes]
                 self.time.seconds = min(
                     *moments, self._agenda[0][0] if self._agenda else math.inf, deadline

@@ -1,34 +1,54 @@
-"""What the workflows reach: a service, a mail server, a database, approvers and an operator.
+"""What the workflows reach: a service, a mail server, a database and approvers.
 
-Each counts the effects that it has had, by place: a run, a node, its run index and an item.
+Each counts the effects that it has had, by place.
 """
 
 import asyncio
 from collections import Counter, defaultdict
-from contextlib import suppress
+from dataclasses import dataclass, field
 
+import msgspec
+
+from stepfold.engine.data import NO_ITEMS
 from stepfold.engine.errors import Refusal
 from stepfold.engine.events import Callback
 from stepfold.engine.outcomes import Deliver
-from stepfold.engine.reasons import CallsInDoubt
 from stepfold.nodes.http.doubt import Unanswered
 from stepfold.nodes.sdk.items import Item
 from stepfold.runs.payloads import Payloads
-from stepfold.scheduler.repair import repairs
+from stepfold.store.rows import Post, Write
 
 SLOW_S = 2
+
+
+@dataclass(frozen=True)
+class Place:
+    """One item of one step. It is the same place in a run's retries, and another in its forks."""
+
+    run: str = field(compare=False)
+    salt: bytes = field(repr=False)
+    """A run hands it on to its retries and forks."""
+    fork: str | None = field(repr=False)
+    node: str
+    run_index: int
+    item: int
+
+    @classmethod
+    def of(cls, run, node, run_index, item):
+        return cls(run.id, run.identity.salt, run.state.private_to, node, run_index, item)
 
 
 class World:
     def __init__(self, simulation):
         self._simulation = simulation
         self._random = simulation.random
-        self._results = {}
+        self.results = {}
         """By idempotency key, the body that came with it and the status, or None while at work."""
         self._refused = Counter()
         self._transactions = []
         self._callbacks = 0
-        self._watched = set()
+        self.asked = set()
+        """The waits that an approver knows of: each a run, a node and its run index."""
         self.arrivals = Counter()
         """By run and key."""
         self.effects = defaultdict(Counter)
@@ -37,7 +57,7 @@ class World:
         """The runs that were told of a passing fault, and so may have other data."""
 
     async def _arrive(self, process, place, key):
-        simulation, run_id = self._simulation, place[0]
+        simulation, run_id = self._simulation, place.run
         await self._unless_it_crashes(process, "before a call")
         simulation.note(f"{process.name} calls for {place}")
         if not simulation.has_logged(run_id, key):
@@ -56,7 +76,7 @@ class World:
     def _disturbs(self, place, fault):
         if strikes := self._simulation.strikes("service"):
             self._simulation.note(f"for {place}, {fault}")
-            self.disturbed.add(place[0])
+            self.disturbed.add(place.run)
         return strikes
 
     # A service that honours idempotency keys as Stripe does
@@ -67,13 +87,13 @@ class World:
         is_steady = "link" in body
         if not is_steady and self._disturbs(place, "the service turns the call away"):
             return self._random.choice([429, 503, 502])
-        if key not in self._results:
-            self._results[key] = body, None
+        if key not in self.results:
+            self.results[key] = body, None
             if not is_steady and self._disturbs(place, "the service is slow"):
                 self._simulation.after(SLOW_S, lambda: self._work(place, body, key))
                 raise Unanswered("timed out")
             self._work(place, body, key)
-        first_body, status = self._results[key]
+        first_body, status = self.results[key]
         if first_body != body:
             self._simulation.surprises.append(f"the key of {place} came with another body")
         await self._leave(process)
@@ -84,7 +104,7 @@ class World:
     def _work(self, place, body, key):
         is_refused = self._refused[place] < body["refusals"]
         (self._refused if is_refused else self.effects["service"])[place] += 1
-        self._results[key] = body, 402 if is_refused else 200
+        self.results[key] = body, 402 if is_refused else 200
         if "link" in body:
             self._click(place, body)
 
@@ -121,37 +141,23 @@ class World:
             await asyncio.sleep(0.5)
         return transaction["status"] == "committed"
 
-    def watch(self, place):
-        """The operator looks at the database whenever the run is held there, and says the truth."""
-        simulation, run_id = self._simulation, place[0]
-
-        async def release(runtime):
-            row = runtime.store.run(run_id)
-            is_still = not any(
-                run_id in each.runtime.ownership.drivers for each in simulation.processes
-            )
-            if row and row.summary.held == CallsInDoubt.__name__ and is_still:
-                state = runtime.repairs._folded(run_id).state
-                held = (run_id, state.node, state.active[0].run_index, 0)
-                arrived = repairs.Arrived() if self.effects["rows"][held] else None
-                with suppress(Refusal):  # it has been canceled meanwhile
-                    await runtime.repairs.release(run_id, "the operator", arrived)
-            simulation.after(2, look)
-
-        def look():
-            if simulation.is_unfinished(run_id):
-                simulation.request(0, f"a look at {run_id}", release)
-
-        if run_id not in self._watched:
-            self._watched.add(run_id)
-            simulation.after(2, look)
-
     # Approvers
+
+    def click_a_dead_link(self, run_id):
+        """It is in the inbox at once, so it can come just as the run ends or is let go."""
+        self._callbacks += 1
+        callback = Callback(str(self._callbacks), -1, "", (), NO_ITEMS)
+        post = Post(run_id, msgspec.json.encode(Deliver(callback)))
+        self._simulation.note(f"a dead link of {run_id} is clicked")
+        self._simulation.store.write([Write(posts=[post])], patience_s=0)
+        if self._simulation.is_unfinished(run_id):
+            self._simulation.callbacks.append((run_id, callback.id))
 
     def _click(self, place, body):
         """Early or late, and sometimes again. All approvals of a run listen at one address."""
-        simulation, (run_id, node, run_index, _) = self._simulation, place
-        asked, listeners = f"{node} {run_index}", tuple(body["listeners"])
+        simulation, run_id = self._simulation, place.run
+        asked, listeners = f"{place.node} {place.run_index}", tuple(body["listeners"])
+        self.asked.add((run_id, place.node, place.run_index))
 
         async def send(runtime):
             try:
@@ -169,6 +175,7 @@ class World:
             if simulation.is_unfinished(run_id):
                 simulation.callbacks.append((run_id, callback.id))
 
+        away_s = self._random.choice([0, 0, 1.3])
         for _ in range(self._random.choice([1, 2, 3])):
-            delay_s = self._random.choice([0, 0.3, 1, 4]) * self._random.random()
+            delay_s = away_s + self._random.choice([0, 0.3, 1, 4]) * self._random.random()
             simulation.request(delay_s, f"a callback for {asked} of {run_id}", send)

@@ -9,11 +9,13 @@ import pytest
 from stepfold.audit.verify import verify
 from stepfold.runs import snapshots
 from stepfold.runs.run import Run
+from stepfold.scheduler.settings import Intervals
 from stepfold.store import open_store
 from support import VirtualClock, complete, node, run, running, workflow
 from support.audit import fold_all
 from support.graphs import ITEMS, loop, random_workflow, wait
 
+OFTEN = Intervals(snapshot_events=5)
 WAITS_IN_A_LOOP = workflow(
     [loop("Loop"), wait("Wait", 1, "days"), node("End")],
     ["Start > Loop", "Loop:1 > Wait", "Wait > Loop", "Loop:0 > End"],
@@ -22,7 +24,6 @@ WAITS_IN_A_LOOP = workflow(
 
 @pytest.fixture
 def db(tmp_path, monkeypatch):
-    monkeypatch.setattr(snapshots, "MIN_EVENTS_BETWEEN", 5)
     monkeypatch.setattr(snapshots, "BYTES_PER_EVENT", 10**6)
     return tmp_path / "test.db"
 
@@ -49,19 +50,19 @@ def check_every_step(db, run_id):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_replay_from_a_snapshot_is_the_fold_of_the_log(seed, db):
-    ran = run(random_workflow(Random(seed)), ITEMS, db=db)
+    ran = run(random_workflow(Random(seed)), ITEMS, db=db, intervals=OFTEN)
     assert check_every_step(db, ran.id) > ran.state.seq - 8
 
 
 @pytest.mark.parametrize("damage", ["body = x'00'", "hash = x'00'", "seq = -seq"])
 def test_a_run_goes_on_past_damaged_snapshots_and_makes_sound_ones(damage, db):
     async def wake():
-        async with running(db, VirtualClock()) as runtime:
+        async with running(db, VirtualClock(), intervals=OFTEN) as runtime:
             await runtime.repairs.resume(ran.id, now=True)
             await runtime.settled(ran.id)
             return runtime.row(ran.id).summary
 
-    ran = run(WAITS_IN_A_LOOP, ITEMS, db=db)
+    ran = run(WAITS_IN_A_LOOP, ITEMS, db=db, intervals=OFTEN)
     complete(wake())
     change(db, f"update snapshots set {damage}")
     assert check_every_step(db, ran.id) == 0
@@ -71,7 +72,9 @@ def test_a_run_goes_on_past_damaged_snapshots_and_makes_sound_ones(damage, db):
 
 
 def test_verify_finds_a_snapshot_that_is_not_the_fold(db):
-    first, second = (run(WAITS_IN_A_LOOP, items, db=db) for items in (ITEMS, ITEMS[:2]))
+    first, second = (
+        run(WAITS_IN_A_LOOP, items, db=db, intervals=OFTEN) for items in (ITEMS, ITEMS[:2])
+    )
     change(
         db,
         f"""update snapshots as ours set body = theirs.body from snapshots as theirs

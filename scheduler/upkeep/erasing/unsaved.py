@@ -31,7 +31,6 @@ DONE_WITH = Records("done with", set[str])
 
 FIRST_LOOK_S = 1
 """A command that is over sooner starts no timers, and does its part in `finish`."""
-LOOK_EVERY_S = 0.25
 GRACE_S = {"api": 10, "webhook": 2}
 USUAL_GRACE_S = 0.5
 """How long a run's data is kept after its end or its last reader, by the run's mode. A program that
@@ -49,6 +48,7 @@ class Eraser:
 
     def __init__(self, services: Services, is_needed: Callable[[str], bool]) -> None:
         self._services = services
+        self._poll_s = services.settings.intervals.poll_s
         self._is_needed = is_needed
         self._unneeded_since: dict[str, float] = {}
         self._told: set[str] = set()
@@ -57,7 +57,7 @@ class Eraser:
 
     async def begin(self, ownership: Ownership) -> None:
         await asyncio.sleep(FIRST_LOOK_S)
-        ownership.timers.every("erasing", LOOK_EVERY_S, partial(self._try, self._erase_due))
+        ownership.timers.every("erasing", self._poll_s, partial(self._try, self._erase_due))
         ownership.timers.every("clearing", CLEAR_EVERY_S, partial(self._try, self._clear))
 
     def has_work_left(self) -> bool:
@@ -77,7 +77,7 @@ class Eraser:
         try:
             with closing(open_store(self._services.settings.db, "write")) as store:
                 while self._erase_what_all_allow(store) and time.monotonic() < gives_up_at:
-                    time.sleep(LOOK_EVERY_S / 5)
+                    time.sleep(self._poll_s / 5)
                 if has_leftovers(store):
                     clear_leftovers(store)
         except (Refusal, StoreError) as error:

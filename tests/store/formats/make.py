@@ -9,8 +9,8 @@ from pathlib import Path
 
 from stepfold.engine.outcomes import PROCEED
 from stepfold.nodes.sdk.json_input import items_from
-from stepfold.runs import snapshots
 from stepfold.scheduler.drive.starting import begin_run, draft_run
+from stepfold.scheduler.settings import Intervals
 from stepfold.scheduler.vault.credentials import Label
 from stepfold.store.sqlite.schema import FORMAT_VERSION
 from support import VirtualClock, chain, complete, node, plan_of, running, setter, workflow
@@ -43,7 +43,9 @@ RUNS = {
 
 async def fill(db):
     db.with_name(f"{db.name}.key").write_text(KEY)
-    async with running(db, VirtualClock(ms("2020-01-01T12:00"))) as runtime:
+    async with running(
+        db, VirtualClock(ms("2020-01-01T12:00")), intervals=Intervals(snapshot_events=20)
+    ) as runtime:
         services = runtime.services
         services.owner = "a process long gone"
         monthly = chain(start=schedule({"field": "months"}), id="monthly", active=False)
@@ -60,7 +62,6 @@ async def fill(db):
 
 
 if __name__ == "__main__":
-    snapshots.MIN_EVENTS_BETWEEN = 20
     with tempfile.TemporaryDirectory() as folder:
         complete(fill(Path(folder, "stepfold.db")))
         data = Path(folder, "stepfold.db").read_bytes()
