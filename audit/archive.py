@@ -7,19 +7,14 @@ import msgspec
 from msgspec import Meta, Struct, structs
 
 from ..engine import events as e
-from ..engine import reasons
 from ..engine.data import Batch, Digest, Millis
-from ..engine.decide import decide
 from ..engine.errors import Refusal
-from ..engine.fold import fold
-from ..engine.outcomes import Erase, Hold
 from ..engine.state import RunState
 from ..runs.payloads import Payloads, redaction_mark
-from ..runs.relatives import IMPORTS
-from ..store.formats import FIRST_TO_LOG_ERASURES, FORMAT_VERSION, UNKNOWN_ERASER
+from ..store.formats import FIRST_TO_LOG_ERASURES, FORMAT_VERSION
 from ..store.interface import Store
-from ..store.log_format import decode_workflow, digest_of, from_row, to_rows
-from ..store.rows import Append, Change, EventRow, Identity, Write, summary_of
+from ..store.log_format import decode_workflow, digest_of, from_row
+from ..store.rows import EventRow, Identity
 from ..store.tables import OUTLINE
 from .redaction import without_tokens
 from .verify import Evidence, Verification, examine, verify
@@ -30,7 +25,6 @@ FORMAT = "stepfold run"
 MAX_BYTES = 512 * 1024 * 1024
 MAX_ERASED_ITEMS = 10_000_000
 """They take no room in the file, yet a reader is shown a stand-in for each."""
-WRITE_PATIENCE_S = 30
 
 _RunId = Annotated[str, Meta(pattern=r"\A[0-9a-v]{16}\Z")]
 _Moment = Annotated[int, Meta(ge=0, le=LAST_MOMENT)]
@@ -127,47 +121,26 @@ class ExportedRun:
         contents, logs_erasures = archive.run, archive.version >= FIRST_TO_LOG_ERASURES
         fields = (name for name in Identity.__struct_fields__ if name != "key")
         self.identity = Identity(**{name: getattr(contents, name) for name in fields})
-        self._rows = [EventRow(contents.id, n, *row) for n, row in enumerate(contents.events, 1)]
-        self._payloads = contents.files | {d: text.encode() for d, text in contents.texts.items()}
+        self.rows = [EventRow(contents.id, n, *row) for n, row in enumerate(contents.events, 1)]
+        self.payloads = contents.files | {d: text.encode() for d, text in contents.texts.items()}
         workflows = {name: text.encode() for name, text in contents.workflows.items()}
 
-        payloads = self._payloads
+        payloads = self.payloads
         evidence = Evidence(
-            self.identity, self._rows, payloads, payloads.get, workflows.get, logs_erasures
+            self.identity, self.rows, payloads, payloads.get, workflows.get, logs_erasures
         )
         self.verdict, state = examine(evidence)
         if self.verdict.faults or state is None:
             raise Refusal(f"the run in it does not verify: {self.verdict.faults[0]}")
-        if self.verdict.is_erased and _items_named(self._rows) > MAX_ERASED_ITEMS:
+        if self.verdict.is_erased and _items_named(self.rows) > MAX_ERASED_ITEMS:
             raise Refusal(f"the erased run in it counts more than {MAX_ERASED_ITEMS:,} items")
-        self._state: RunState = state
-        self._workflow = decode_workflow(workflows[state.workflow])
+        self.state: RunState = state
+        self.workflow = decode_workflow(workflows[state.workflow])
         # An outline must never be taken for the workflow whose hash the log names.
-        self._workflows = {
+        self.workflows = {
             name if digest_of(b"", workflows[name]) == name else name + OUTLINE: workflows[name]
-            for name in _versions(self._rows)
+            for name in _versions(self.rows)
         }
-
-    def store_in(self, store: Store, now: Millis) -> bool:
-        """False if the store has all of it already. An unfinished run is stored as held."""
-        last, state = self._rows[-1], self._state
-        rows = list(self._rows)
-        outcome = Erase(UNKNOWN_ERASER) if self.verdict.is_erased else Hold(reasons.Imported())
-        for event in decide(self._workflow, state, outcome, now).events:
-            fold(state, event, now)
-            rows += to_rows(last.run, [e.Entry(state.seq, state.step, now, event)], last.hash)
-
-        append = Append(
-            self.identity, None, 0, rows, summary_of(state), self._payloads, release=True
-        )
-        mark = Change(IMPORTS, last.run, last.hash.hex().encode())
-        [conflict] = store.write([Write([append], self._workflows, [mark])], WRITE_PATIENCE_S)
-        if conflict and next(store.events(last.run, last.seq - 1), None) != last:
-            raise Refusal(
-                f"run {last.run} is here already, and its log lacks some of the file's events. "
-                "Import the file into another database, with --db"
-            )
-        return conflict is None
 
 
 def _items_named(rows: list[EventRow]) -> int:

@@ -1,5 +1,6 @@
 """Many runs that wait: what they cost while they do, and how punctually they wake."""
 
+import os
 import statistics
 import time
 from collections.abc import Iterable, Iterator
@@ -88,7 +89,7 @@ def _add_waiting_runs(folder: Path, due: Iterator[int]) -> list[str]:
         payloads = {each: original.payloads.read(each) for each in store.digests(original.id)}
 
         def copy(until: int) -> Append:
-            identity = structs.replace(row.identity, id=new_run_id(_now()))
+            identity = structs.replace(row.identity, id=new_run_id(_now(), os.urandom))
             suspended = structs.replace(last, event=structs.replace(last.event, until=until))
             events = to_rows(identity.id, [*entries, suspended], first_link(identity.id))
             summary = structs.replace(row.summary, wake_at=until)

@@ -10,6 +10,8 @@ from .queries import Queries
 from .rows import Write
 from .tables import Dump
 
+BLOCKING_PATIENCE_S = 30
+
 
 class Conflict(Exception):
     """A write's condition did not hold, so none of it was made."""
@@ -111,3 +113,9 @@ class Store(Queries, Protocol):
         ...
 
     def close(self) -> None: ...
+
+
+def write_now(store: Store, *writes: Write) -> None:
+    """For work outside the event loop. It blocks until they are on disk, or raises `Conflict`."""
+    for conflict in filter(None, store.write(writes, BLOCKING_PATIENCE_S)):
+        raise conflict

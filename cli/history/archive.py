@@ -62,12 +62,14 @@ def import_(path: str, db: str, as_json: bool) -> None:
 
     If it is unfinished, it is held: it does nothing until you release it.
     """
+    from ...scheduler import Runtime, Settings  # `export` starts faster without them
+
     with errors_about(path):
         exported = ExportedRun(read_bytes(path, MAX_BYTES))
     run_id = exported.identity.id
-    with closing(open_store(db, "create")) as store, errors_about(path):
-        is_new = exported.store_in(store, store.now())
-        row = store.run(run_id)
+    with Runtime.open(Settings(db), "create", uses_key=False) as runtime, errors_about(path):
+        is_new = runtime.upkeep.import_run(exported)
+        row = runtime.store.run(run_id)
     if as_json:
         print_json({"id": run_id, "is_new": is_new, "verdict": exported.verdict})
     elif not is_new:

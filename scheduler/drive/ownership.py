@@ -119,7 +119,7 @@ class Ownership:
         except Conflict:
             if self.store.run(run.id) is None:
                 if origin := run.identity.origin:  # it may have been erased or pruned just now
-                    Run(self.store, self.row(origin).identity).payloads.check_kept()
+                    self.stored(origin).payloads.check_kept()
                 raise
             await self.take_up(run.id)  # it was a second try of a commit whose answer was lost
         finally:
@@ -183,6 +183,10 @@ class Ownership:
         if row is None:
             raise Refusal(f"there is no run {run_id!r}")
         return row
+
+    def stored(self, run_id: str) -> Run:
+        """None of its log has been folded yet."""
+        return Run(self.store, self.row(run_id).identity)
 
     def act_on(self, attached_writes: list[AttachedWrite]) -> None:
         for attached in attached_writes:

@@ -51,7 +51,7 @@ class Callbacks:
 
     async def signal(self, run_id: str, name: str, data: Value, key: str | None) -> None:
         """Returns once the run's log has it. A repeat with the same key changes nothing."""
-        run = Run(self._ownership.store, self._ownership.row(run_id).identity).glance()
+        run = self._ownership.stored(run_id).glance()
         run.payloads.check_kept()
         callback_id = self._ownership.services.random_bytes(8).hex()
         said = f"signal {callback_id}" if key is None else f"signal {name!r} {key!r}"

@@ -13,7 +13,7 @@ from ...nodes.sdk.items import Item
 from ...store.interface import Store
 from ...store.rows import Change, Identity, Write
 from ..plans import Plan
-from ..services import Services
+from ..services import RandomBytes, Services
 from ..shared import static_data
 from ..shared.state import SharedState, trial_name
 from .live_run import AttachedWrite, LiveRun
@@ -22,16 +22,17 @@ from .open_run import OpenRun
 SALT_BYTES = 16
 
 
-def new_run_id(services: Services, now: Millis) -> str:
+def new_run_id(now: Millis, random_bytes: RandomBytes) -> str:
     """Sixteen characters that sort by time, so that new runs lie together on disk."""
-    number = (now % 2**42) << 38 | int.from_bytes(services.random_bytes(5)) >> 2
+    number = (now % 2**42) << 38 | int.from_bytes(random_bytes(5)) >> 2
     return b32hexencode(number.to_bytes(10)).decode().lower()
 
 
 def draft_run(services: Services, plan: Plan, mode: str, salt: bytes | None = None) -> OpenRun:
     """A run that has not begun. It has an id already, and files can be put in it."""
     workflow, now = plan.program.workflow, services.clock.now()
-    run_id, salt = new_run_id(services, now), salt or services.random_bytes(SALT_BYTES)
+    run_id = new_run_id(now, services.random_bytes)
+    salt = salt or services.random_bytes(SALT_BYTES)
     return OpenRun(services, Identity(run_id, salt, workflow.id, workflow.name, mode, now), plan)
 
 

@@ -93,7 +93,7 @@ def _open(
     now = services.clock.now()
     identity = structs.replace(
         origin.identity,
-        id=new_run_id(services, now),
+        id=new_run_id(now, services.random_bytes),
         mode=mode,
         started_at=now,
         key=None,

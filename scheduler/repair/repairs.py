@@ -55,7 +55,7 @@ class Repairs:
         callback. The waits of a sub-workflow stand for that of the node which has called it.
         """
         if now or items is not None:
-            run = Run(self._ownership.store, self._ownership.row(run_id).identity).glance()
+            run = self._ownership.stored(run_id).glance()
             for step in _waits_to_end(run, node, with_data=items is not None):
                 if child := step.child:
                     await self.resume(child, now=now, items=items)
@@ -179,7 +179,7 @@ class Repairs:
             raise Refusal(f"run {run_id} went on before it could be moved")
 
     def _folded(self, run_id: str) -> Run:
-        return Run(self._ownership.store, self._ownership.row(run_id).identity).replay()
+        return self._ownership.stored(run_id).replay()
 
 
 def _waits_to_end(run: Run, node: NodeName | None, *, with_data: bool) -> list[Step]:

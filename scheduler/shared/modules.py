@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from ...engine.errors import Refusal
 from ...nodes.sandbox.packages import HEAD, SOURCE, Package, Packages
-from ...store.interface import Store
+from ...store.interface import Store, write_now
 from ...store.records import Records
 from ...store.rows import Write
-from ..writer import PATIENCE_S
 from .state import ALL_WORKFLOWS, SharedState, shared_scope
 
 _SCOPE = shared_scope(ALL_WORKFLOWS)
@@ -29,14 +28,14 @@ class Modules:
         """Each comes with its script, and replaces any package of its name."""
         changes = [_HEADS.put(HEAD + package.name, package) for package, _ in fetched]
         changes += [_SOURCES.put(SOURCE + package.name, source) for package, source in fetched]
-        self._store.write([Write(changes=changes)], PATIENCE_S)
+        write_now(self._store, Write(changes=changes))
 
     def remove(self, names: Sequence[str]) -> None:
         added = {each.name for each in self.added()}
         if unknown := [name for name in names if name not in added]:
             raise Refusal(f"no package {unknown[0]!r} has been added")
         changes = [_HEADS.delete(kind + name) for name in set(names) for kind in (HEAD, SOURCE)]
-        self._store.write([Write(changes=changes)], PATIENCE_S)
+        write_now(self._store, Write(changes=changes))
 
 
 def missing_module(store: Store | None, module: str) -> str | None:

@@ -12,11 +12,10 @@ from ...nodes.builtin.tables.mentions import columns_mentioned, may_create
 from ...nodes.builtin.tables.tables import Tables
 from ...nodes.sdk.errors import NodeError
 from ...store.formats import FIRST_WITH_TABLE_ROWS
-from ...store.interface import Store
+from ...store.interface import Store, write_now
 from ...store.rows import Write
 from ..conflicts import retry_conflicts_blocking
 from ..vault.sealing import Sealer
-from ..writer import PATIENCE_S
 from .state import ALL_WORKFLOWS, SharedState
 
 T = TypeVar("T")
@@ -46,8 +45,7 @@ def with_tables(store: Store, work: Callable[[Tables], T], sealer: Sealer | None
         result = work(tables := Tables(shared, store.now))
         tables.save()
         if changes := shared.changes():
-            for conflict in filter(None, store.write([Write(changes=changes)], PATIENCE_S)):
-                raise conflict
+            write_now(store, Write(changes=changes))
         return result
 
     try:

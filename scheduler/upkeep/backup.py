@@ -1,6 +1,5 @@
 """Copies a database to a file, with its unfinished runs held so that they do not go on twice."""
 
-import os
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -14,10 +13,11 @@ from ...engine.errors import Refusal
 from ...engine.events import UNFINISHED, Entry, RunHeld
 from ...engine.outcomes import Hold
 from ...store import open_store
-from ...store.interface import Store
+from ...store.interface import Store, write_now
 from ...store.log_format import to_rows
 from ...store.rows import Append, Claim, Post, RunFilter, RunRow, Write
-from .commits import RUNS_PER_BATCH, write_surely
+from ...store.syncing import sync_folder
+from .commits import RUNS_PER_BATCH
 
 BACKUP_OWNER = "backup"
 
@@ -33,7 +33,7 @@ def back_up(store: Store, target: Path, now: Millis) -> int:
             with closing(open_store(str(draft), "write")) as copy:
                 held = hold_unfinished(copy, now)
             draft.rename(target)
-        _sync_folder(target.parent)
+        sync_folder(target.parent)
     except FileExistsError:
         raise Refusal(f"{target} exists already. Give a new name") from None
     except OSError as error:
@@ -45,7 +45,7 @@ def hold_unfinished(store: Store, now: Millis) -> int:
     """Holds every unfinished run of a store that nobody else is using, and counts them."""
     count, page = 0, RunFilter(UNFINISHED, limit=RUNS_PER_BATCH)
     while rows := store.runs(page):
-        write_surely(store, [write for row in rows for write in _hold(store, row, now)])
+        write_now(store, *(write for row in rows for write in _hold(store, row, now)))
         count += len(rows)
         page = structs.replace(page, before=rows[-1].identity.id)
     return count
@@ -69,11 +69,3 @@ def _hold(store: Store, row: RunRow, now: Millis) -> list[Write]:
     # An unread message might release it, so the hold is also the last message.
     posts = [Post(name, msgspec.json.encode(Hold(reason)))] if store.inbox(name) else []
     return [Write(claims=[Claim(name, BACKUP_OWNER, row.owner)]), Write([append], posts=posts)]
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

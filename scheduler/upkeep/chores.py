@@ -1,4 +1,4 @@
-"""An operator's way to prune, erase, back up and migrate. All are safe beside a running server."""
+"""An operator's way to prune, erase, import, back up and migrate. All are safe beside a server."""
 
 import logging
 import threading
@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, closing
 from itertools import takewhile
 from pathlib import Path
 
+from ...audit.archive import ExportedRun
 from ...audit.phrases import counted
 from ...engine.errors import Refusal
 from ...store import open_store
@@ -16,6 +17,7 @@ from ...store.threads import in_own_thread
 from ..drive.ownership import Ownership
 from .backup import back_up
 from .erasing.request import Erasure, erase
+from .importing import import_run
 from .migrating import Migration, migrate
 from .pruning import Retention, prunable, prune
 
@@ -65,6 +67,10 @@ class Upkeep:
         """It has a connection of its own, so any thread may call it. Raises `Incomplete`."""
         with closing(open_store(self._db, "write")) as store:
             return erase(store, rows, by, self._services.key)
+
+    def import_run(self, exported: ExportedRun) -> bool:
+        """False if the store has all of it already."""
+        return import_run(self._services.store, exported, self._services.clock.now())
 
     def back_up(self, target: Path) -> int:
         """Returns how many unfinished runs the copy holds."""

@@ -1,23 +1,13 @@
-"""Writes for upkeep, which is done beside a server and must not hold that up."""
+"""Paces the writes of upkeep, which is done beside a server and must not hold that up."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from ...store.interface import Store
-from ...store.rows import Write
-
 T = TypeVar("T")
 
-PATIENCE_S = 30
 RUNS_PER_BATCH = 200
 COMMIT_TARGET_S = 0.02
-
-
-def write_surely(store: Store, writes: list[Write]) -> None:
-    """For writes whose conditions nobody else can spoil."""
-    for conflict in store.write(writes, PATIENCE_S):
-        assert conflict is None, conflict
 
 
 class Pace:

@@ -9,9 +9,9 @@ from ...audit.search import Search, find_runs
 from ...engine.data import Millis
 from ...engine.events import Status
 from ...runs.relatives import RETRIES
-from ...store.interface import Store
+from ...store.interface import Store, write_now
 from ...store.rows import RunFilter, RunRow, Write
-from .commits import RUNS_PER_BATCH, Pace, write_surely
+from .commits import RUNS_PER_BATCH, Pace
 from .erasing.leftovers import shares_private_state, without_private_state
 from .erasing.outside import OUTSIDE_ROWS
 
@@ -63,4 +63,4 @@ def _delete(store: Store, rows: Sequence[RunRow]) -> None:
     names = [row.identity.id for row in rows]
     changes = [records.delete(name) for name in names for records in (RETRIES, OUTSIDE_ROWS)]
     changes += [change for name in names for change in without_private_state(store, name)]
-    write_surely(store, [Write(changes=changes, deletions=names)])
+    write_now(store, Write(changes=changes, deletions=names))

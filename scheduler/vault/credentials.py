@@ -62,8 +62,7 @@ BINDINGS = Records("credential bindings", str)
 """By what a node asks for, the id of the credential that it gets."""
 
 
-def _encode(value: object) -> bytes:
-    return msgspec.json.encode(value)
+_encode = msgspec.json.encode
 
 
 def binding_name(wanted: Label) -> str:
@@ -201,7 +200,7 @@ class Vault:
 
 
 class AttemptCredentials:
-    """`nodes.host.Credentials` for one attempt."""
+    """`nodes.sdk.host.Credentials` for one attempt."""
 
     def __init__(self, vault: Vault, turns: Turns, secrets: Secrets) -> None:
         self._vault = vault

@@ -8,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...engine.errors import Refusal
-from ...store.interface import Store
+from ...store.interface import Conflict, Store, write_now
 from ...store.records import ABSENT, Records
 from ...store.rows import Write
+from ...store.syncing import sync_folder
 
 MIN_KEY_LENGTH = 32
 KEY_FACTS = Records("key", bytes)
-PATIENCE_S = 30
 
 
 class Key:
@@ -50,11 +50,7 @@ class Key:
             os.fsync(draft.fileno())
             with suppress(FileExistsError):
                 os.link(draft.name, self.path)
-        folder = os.open(self.path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync_folder(self.path.parent)
 
 
 def agree_on(key: Key, store: Store) -> None:
@@ -63,7 +59,8 @@ def agree_on(key: Key, store: Store) -> None:
         with suppress(OSError):  # making the file will fail too, and say why
             key.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         first = KEY_FACTS.put("fingerprint", key.derive("fingerprint"), ABSENT)
-        store.write([Write(changes=[first])], PATIENCE_S)
+        with suppress(Conflict):  # another process was first
+            write_now(store, Write(changes=[first]))
     known = KEY_FACTS.get(store, "fingerprint")
     if not (known and key.exists() and known == key.derive("fingerprint")):
         fault = "is another" if key.exists() else "does not exist"

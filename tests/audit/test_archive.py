@@ -15,6 +15,7 @@ from msgspec import structs
 from stepfold.audit.archive import Archive, ExportedRun, export_run, sealed
 from stepfold.audit.redaction import MASK, without_tokens
 from stepfold.engine.errors import Refusal
+from stepfold.scheduler.upkeep.importing import import_run
 from stepfold.store import open_store
 from stepfold.store.log_format import digest_of
 from support import Finished, VirtualClock, chain, complete, node, run, running, setter, workflow
@@ -178,7 +179,7 @@ def ended(sample, tmp_path_factory):
     db = tmp_path_factory.mktemp("ended") / "test.db"
     arrival = ExportedRun(sample)
     with closing(open_store(str(db), "create")) as store:
-        arrival.store_in(store, store.now())
+        import_run(store, arrival, store.now())
 
     async def cancel(runtime):
         await runtime.ownership.cancel(arrival.identity.id)
@@ -255,7 +256,7 @@ def test_a_forged_file_is_refused_or_else_can_be_read_by_every_command(
         return
     db = tmp_path_factory.mktemp("forged") / "test.db"
     with closing(open_store(str(db), "create")) as store:
-        arrival.store_in(store, 0)
+        import_run(store, arrival, 0)
     for words in ("verify", "runs", "show last", "show last --json", "show last --graph"):
         read_out(db, *words.split())
     for words in ("history last", "replay last --trace", "diff last last", "why last Wait"):

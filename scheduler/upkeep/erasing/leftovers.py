@@ -6,11 +6,11 @@ Finding those takes time that grows with the database, so it is done once for ma
 from ....engine.events import UNFINISHED
 from ....runs.relatives import offspring
 from ....runs.run import Run
-from ....store.interface import Store
+from ....store.interface import Store, write_now
 from ....store.records import Records
 from ....store.rows import Change, RowChanges, RunRow, Write
 from ...shared.state import private_scope, trial_name
-from ..commits import RUNS_PER_BATCH, write_surely
+from ..commits import RUNS_PER_BATCH
 
 _COUNTS = Records("erasing", str)
 """The version of the record `erased` counts the commits that have erased something. The record
@@ -32,10 +32,10 @@ def clear_leftovers(store: Store) -> None:
         if row and not row.identity.salt and not shares_private_state(store, row):
             changes = without_private_state(store, run)
             for first in range(0, len(changes), RUNS_PER_BATCH):
-                write_surely(store, [Write(changes=changes[first : first + RUNS_PER_BATCH])])
+                write_now(store, Write(changes=changes[first : first + RUNS_PER_BATCH]))
     store.drop_workflows()
     store.scrub()
-    write_surely(store, [Write(changes=[_COUNTS.put("cleared", str(erasures))])])
+    write_now(store, Write(changes=[_COUNTS.put("cleared", str(erasures))]))
 
 
 def private_names(store: Store) -> list[tuple[str, str]]:

@@ -17,12 +17,11 @@ from ....runs.payloads import sealed_json
 from ....runs.relatives import Relative
 from ....runs.run import Run
 from ....store.formats import LAST_OLD_START
-from ....store.interface import Store
+from ....store.interface import Store, write_now
 from ....store.rows import Change, RunRow, Write
 from ...conflicts import retry_conflicts_blocking
 from ...shared.state import ALL_WORKFLOWS, shared_scope
 from ...vault.sealing import Sealer
-from ..commits import PATIENCE_S
 from .leftovers import private_names
 from .unmarked import Contents
 
@@ -97,7 +96,6 @@ def _change(
         if (new := changed(value)) == value:
             return
         change = Change(*place, None if new is None else sealed_json(sealer, new), record.version)
-        if conflict := store.write([Write(changes=[change])], PATIENCE_S)[0]:
-            raise conflict
+        write_now(store, Write(changes=[change]))
 
     retry_conflicts_blocking("an agent's memory", attempt)

@@ -18,14 +18,13 @@ from ....nodes.ai.added_rows import ADDING_CALLS, CREDENTIAL, AddedRows, added_b
 from ....nodes.sdk.errors import NodeError, UnsupportedError
 from ....runs.payloads import MissingPayload, Payloads
 from ....runs.relatives import Relative, is_imported
-from ....store.interface import Store, StoreError
+from ....store.interface import Store, StoreError, write_now
 from ....store.log_format import decode_workflow, from_row
 from ....store.records import Records
 from ....store.rows import Change, Identity, Write
 from ...vault.credentials import Vault, wanted_by
 from ...vault.key import Key
 from ...vault.sealing import KeyNeeded, Sealer
-from ..commits import write_surely
 
 
 class _Note(Struct, frozen=True):
@@ -70,7 +69,7 @@ def delete_noted_rows(
                 except (Refusal, NodeError, UnsupportedError) as error:
                     failures[name] = f"the rows that {note.node.name!r} added remain: {error}"
             left.append(note)
-        write_surely(store, [Write(changes=[OUTSIDE_ROWS.put(run, left or None)])])
+        write_now(store, Write(changes=[OUTSIDE_ROWS.put(run, left or None)]))
     relatives = [Relative(reader, "reader", author) for reader, author in readers.items()]
     return relatives, list(failures.values())
 

@@ -7,11 +7,11 @@ from msgspec import structs
 
 from ....engine.data import Millis
 from ....engine.events import RunErased
-from ....store.interface import Store, StoreError
+from ....store.interface import BLOCKING_PATIENCE_S, Store, StoreError, write_now
 from ....store.log_format import erasure_after
 from ....store.rows import Append, RunRow, Write
 from ...vault.key import Key
-from ..commits import COMMIT_TARGET_S, PATIENCE_S, Pace, write_surely
+from ..commits import COMMIT_TARGET_S, Pace
 from .leftovers import NOTE_OF_ERASURE
 from .outside import noting_rows
 from .pending import PENDING_ERASURES
@@ -23,7 +23,7 @@ def erase_runs(store: Store, erasers: Mapping[str, str], now: Millis, key: Key) 
     def commit(batch: Sequence[str]) -> None:
         rows = (row for run in batch if (row := store.run(run)))
         writes = [_erasure(store, row, erasers[row.identity.id], now, key) for row in rows]
-        conflicts = store.write([*writes, Write(changes=[NOTE_OF_ERASURE])], PATIENCE_S)
+        conflicts = store.write([*writes, Write(changes=[NOTE_OF_ERASURE])], BLOCKING_PATIENCE_S)
         for write, conflict in zip(writes, conflicts, strict=False):
             (run,) = write.erasures
             # It is no harm if another process has been quicker to erase or prune the run.
@@ -31,12 +31,12 @@ def erase_runs(store: Store, erasers: Mapping[str, str], now: Millis, key: Key) 
                 raise StoreError(f"run {run} cannot be erased: {conflict}")
             while store.digests(run):  # there was too much for one commit
                 time.sleep(COMMIT_TARGET_S)
-                write_surely(store, [Write(changes=[NOTE_OF_ERASURE], erasures=[run])])
+                write_now(store, Write(changes=[NOTE_OF_ERASURE], erasures=[run]))
 
     for _ in Pace().commits(list(erasers), commit):
         pass
     # Only now, so that after a crash somebody goes on with a run that was too large for one commit.
-    write_surely(store, [Write(changes=[PENDING_ERASURES.delete(run) for run in erasers])])
+    write_now(store, Write(changes=[PENDING_ERASURES.delete(run) for run in erasers]))
 
 
 def _erasure(store: Store, row: RunRow, by: str, now: Millis, key: Key) -> Write:

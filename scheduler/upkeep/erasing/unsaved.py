@@ -15,13 +15,12 @@ from functools import partial
 
 from ....engine.errors import Refusal
 from ....store import open_store
-from ....store.interface import Store, StoreError
+from ....store.interface import Store, StoreError, write_now
 from ....store.records import Records
 from ....store.rows import Write
 from ....store.threads import in_own_thread
 from ...drive.ownership import Ownership
 from ...services import Services
-from ..commits import write_surely
 from .leftovers import clear_leftovers, has_leftovers
 from .pending import PENDING_ERASURES, PendingErasure
 from .runs import erase_runs
@@ -135,7 +134,7 @@ class Eraser:
             store, {run: pending[run].eraser for run in sorted(runs)}, now, self._services.key
         )
         if gone := DONE_WITH.all(store).keys() - set(store.lease_holders(now)):
-            write_surely(store, [Write(changes=[DONE_WITH.delete(each) for each in gone])])
+            write_now(store, Write(changes=[DONE_WITH.delete(each) for each in gone]))
 
     async def _try(self, duty: Callable[[], Awaitable[None]]) -> None:
         try:
