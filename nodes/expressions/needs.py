@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ...engine.workflow import Node
 from ..sdk.node_type import Need
-from ..sdk.values import Value, is_array, is_object
+from ..sdk.paths import texts_in
 from .template import split
 
 _VARIABLE = re.compile(r"""\$vars\s*(?:\??\.\s*(\w+)|\[\s*['"](\w+)['"]\s*\])""")
@@ -14,28 +14,15 @@ _ENVIRONMENT = re.compile(r"\$env\s*(?:\??\.|\[)")
 
 def needs_of(node: Node) -> Iterator[Need]:
     """The variables and permissions that the node's expressions read."""
-    for _, text in _texts_in(node):
+    for _, text in texts_in(node.parameters):
         for code in _expressions_in(text):
             yield from needs_of_code(code)
 
 
 def code_in(node: Node) -> Iterator[str]:
     """Its scripts and expressions. Those in a query or an HTML template have no `=` in front."""
-    for name, text in _texts_in(node):
+    for name, text in texts_in(node.parameters):
         yield from [text] if name.lower().endswith("code") else split(text)[1::2]
-
-
-def _texts_in(node: Node) -> Iterator[tuple[str, str]]:
-    """Each with the name of its parameter."""
-    pending: list[tuple[str, Value]] = [("", node.parameters)]
-    while pending:
-        name, value = pending.pop()
-        if is_object(value):
-            pending.extend(value.items())
-        elif is_array(value):
-            pending.extend((name, each) for each in value)
-        elif isinstance(value, str):
-            yield name, value
 
 
 def _expressions_in(text: str) -> Sequence[str]:
