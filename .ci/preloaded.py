@@ -34,7 +34,7 @@ def serve(command: list[str]) -> int:
     from stepfold.cli.main import main
 
     for name in (
-        "cli.running",
+        "cli.running.run",
         "store.sqlite.store",
         "nodes.builtin.flow.edit_fields",
         "nodes.builtin.flow.merge",
