@@ -43,7 +43,7 @@ class Operator:
         self._pick(RunFilter(workflow="main"), fork)
 
     def keep_looking(self):
-        """For as long as there are faults or unfinished runs."""
+        """For as long as a run is unfinished, or another may yet be started."""
         simulation = self._simulation
         rows = simulation.store.runs(RunFilter(UNFINISHED))
         for row in rows:
@@ -52,7 +52,7 @@ class Operator:
             elif row.identity.origin and row.summary.status == "waiting":
                 for node in self._forgotten_waits(row):
                     self._ask(self._end_wait, row, node)
-        if rows or simulation.odds:
+        if rows or simulation.has_plans:
             simulation.after(LOOK_EVERY_S, self.keep_looking)
 
     async def _release(self, row, runtime):

@@ -117,6 +117,10 @@ class Simulation:
     def has_logged(self, run_id, key):
         return run_id in self.examined or any(key in row.body for row in self.store.events(run_id))
 
+    @property
+    def has_plans(self):
+        return bool(self._agenda or self._requests)
+
     def is_unfinished(self, run_id):
         row = self.store.run(run_id)
         return row is not None and row.summary.status in UNFINISHED
@@ -219,7 +223,7 @@ class Simulation:
                 self.running = self.random.choice(wanting)
                 self.running.loop.take_turn()
                 self.time.seconds += TURN_S
-            elif self._agenda or self._requests or self._unfinished():
+            elif self.has_plans or self._unfinished():
                 self._memory.look()
                 moments = [each.wanted_at for each in self.processes]
                 self.time.seconds = min(
