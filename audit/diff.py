@@ -16,7 +16,7 @@ from ..engine.data import Batch
 from ..engine.workflow import NodeName
 from ..nodes.sdk.items import Item
 from ..nodes.sdk.values import is_array, is_object
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from ..store.log_format import digest_of
 from .phrases import counted
 from .reasons import why_finished
@@ -71,7 +71,7 @@ class _Step(Struct, frozen=True):
         return self.number < self.visit.last_step
 
 
-def diff(a: Run, b: Run) -> Difference:
+def diff(a: StoredRun, b: StoredRun) -> Difference:
     """Neither run has been folded yet."""
     pair = _Pair(Story(a), Story(b))
     same_steps, parting = 0, None
@@ -203,7 +203,7 @@ def _plain(value: object) -> Any:
     return msgspec.json.decode(msgspec.json.encode(value))
 
 
-def _comparable(run: Run, item: Item | None) -> Any:
+def _comparable(run: StoredRun, item: Item | None) -> Any:
     if item is None:
         return UNSET
     files = {

@@ -9,12 +9,12 @@ from ..nodes.sdk.attachments import size_in_words
 from ..nodes.sdk.items import File, Item, Link
 from ..nodes.sdk.moments import iso
 from ..nodes.sdk.values import JsonObject
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from .reasons import why_finished, why_run_is_held
 from .unfinished import doing, is_parallel
 
 
-def execution(run: Run) -> JsonObject:
+def execution(run: StoredRun) -> JsonObject:
     state = run.state
     until = state.wait_ends_at
     result: JsonObject = {
@@ -61,7 +61,7 @@ def execution(run: Run) -> JsonObject:
     }
 
 
-def _branches(run: Run) -> JsonObject:
+def _branches(run: StoredRun) -> JsonObject:
     """What n8n's shape has no place for, since n8n takes one step at a time."""
     state = run.state
     if not is_parallel(run):
@@ -78,7 +78,7 @@ def _branches(run: Run) -> JsonObject:
     }
 
 
-def run_error(run: Run, *, is_for_a_node: bool = False) -> JsonObject | None:
+def run_error(run: StoredRun, *, is_for_a_node: bool = False) -> JsonObject | None:
     """With any secret masked, unless it is for a node of another run."""
     finished = run.state.finished
     if finished is None or finished.status == "success":
@@ -89,11 +89,11 @@ def run_error(run: Run, *, is_for_a_node: bool = False) -> JsonObject | None:
     return {"message": f"The run stopped: {why_finished(finished.reason)}"}
 
 
-def n8n_items(run: Run, batch: Batch) -> list[JsonObject]:
+def n8n_items(run: StoredRun, batch: Batch) -> list[JsonObject]:
     return [_item(run, item) for item in run.payloads.items(batch)]
 
 
-def _task(run: Run, task: Task) -> JsonObject:
+def _task(run: StoredRun, task: Task) -> JsonObject:
     described: JsonObject = {
         "executionIndex": task.step - 1,
         "startTime": task.started_at,
@@ -124,7 +124,7 @@ def _source(source: Source) -> JsonObject:
     }
 
 
-def _item(run: Run, item: Item) -> JsonObject:
+def _item(run: StoredRun, item: Item) -> JsonObject:
     described: JsonObject = {"json": item.json}
     if item.binary:
         described["binary"] = {name: _file(run, file) for name, file in item.binary.items()}
@@ -143,7 +143,7 @@ def _link(link: Link) -> JsonObject:
     return described
 
 
-def _file(run: Run, file: File) -> JsonObject:
+def _file(run: StoredRun, file: File) -> JsonObject:
     described = file.described()
     del described["payload"]
     if not described.pop("bare", False):

@@ -6,7 +6,7 @@ from msgspec import Struct
 from ..engine.events import UNFINISHED, Entry, Status
 from ..nodes.sdk.moments import iso
 from ..nodes.sdk.values import JsonObject
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from ..store.rows import RunRow
 from .model_calls import recorded_with
 from .words import describe
@@ -52,7 +52,7 @@ def listed_run(row: RunRow) -> ListedRun:
     )
 
 
-def listed_entry(run: Run, entry: Entry) -> JsonObject:
+def listed_entry(run: StoredRun, entry: Entry) -> JsonObject:
     place = {"seq": entry.seq, "step": entry.step, "at": iso(entry.at)}
     listed = place | msgspec.to_builtins(entry.event) | {"text": describe(run, entry)}
     recorded = recorded_with(run, entry.event)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..engine.workflow import Connection, NodeName
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from .phrases import counted
 from .why.answer import steps_named
 from .why.outputs import has_several_outputs, kind, output_named
@@ -16,7 +16,7 @@ _STYLES = {
 }
 
 
-def mermaid(run: Run) -> Iterator[str]:
+def mermaid(run: StoredRun) -> Iterator[str]:
     workflow, state = run.workflow, run.state
     drawn = (name for name, node in workflow.nodes.items() if kind(node) != "stickyNote")
     ids = {name: f"n{number}" for number, name in enumerate(drawn)}
@@ -33,14 +33,14 @@ def mermaid(run: Run) -> Iterator[str]:
         yield f"  classDef {name} {style}"
 
 
-def _style(run: Run, name: NodeName, is_pending: bool) -> str:
+def _style(run: StoredRun, name: NodeName, is_pending: bool) -> str:
     tasks, step = run.tasks(name), run.state.steps.get(name)
     if (tasks and tasks[-1].error) or (step and step.has_failed):
         return "failed"
     return "pending" if is_pending else "ran" if tasks else "idle"
 
 
-def _arrow(run: Run, connection: Connection) -> str:
+def _arrow(run: StoredRun, connection: Connection) -> str:
     source = run.workflow.nodes[connection.source]
     tasks = () if source.name == run.state.start.until else run.tasks(source.name)
     items = sum(task.output(connection.output).count for task in tasks)

@@ -11,7 +11,7 @@ from ..engine.data import Digest
 from ..nodes.ai.messages import MODEL_CALL, Completion, Exchange, Message, Prompt, Tokens
 from ..nodes.sdk.values import JsonObject, stringify
 from ..runs.payloads import Payloads
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from ..store.log_format import from_row
 from .phrases import counted, one_line
 
@@ -37,7 +37,7 @@ def reply_of(payloads: Payloads, reply: Digest) -> Reply:
     return msgspec.json.decode(payloads.shown(reply), type=Reply)
 
 
-def recorded_with(run: Run, event: e.Event) -> Prompt | Reply | None:
+def recorded_with(run: StoredRun, event: e.Event) -> Prompt | Reply | None:
     """What the event holds, if it is of a call to a model."""
     if run.payloads.is_erased:
         return None
@@ -120,7 +120,7 @@ def usage(turns: Iterable[tuple[Prompt, Reply]]) -> list[Usage]:
     ]
 
 
-def usage_of(run: Run) -> list[Usage]:
+def usage_of(run: StoredRun) -> list[Usage]:
     """Of the whole run, without its sub-workflows."""
     if all(connection.kind == "main" for connection in run.workflow.connections):
         return []

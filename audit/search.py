@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct, structs
 
 from ..runs.payloads import Payloads
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from ..store.interface import Store
 from ..store.rows import RunFilter, RunRow
 from .execution import run_error
@@ -47,6 +47,6 @@ def _matches(store: Store, row: RunRow, search: Search) -> bool:
         return False
     # Only an end that no node's error caused, such as a time limit, needs the log to be read.
     error = payloads.read_json(summary.error) if summary.error else None
-    error = error or run_error(Run(store, row.identity).replay()) or {}
+    error = error or run_error(StoredRun(store, row.identity).replay()) or {}
     text = f"{error.get('message', '')} {error.get('description', '')}"
     return search.error.casefold() in text.casefold()

@@ -14,11 +14,11 @@ from ..engine.data import Input
 from ..engine.lifecycle import STEP_EVENTS
 from ..engine.state import RunState
 from ..engine.workflow import NodeName
-from ..runs.run import Run
+from ..runs.run import StoredRun
 
 
-def history(run: Run, until_step: int | None = None) -> Iterator[e.Entry]:
-    """As `Run.unfold`, but each entry has the step that it belongs to."""
+def history(run: StoredRun, until_step: int | None = None) -> Iterator[e.Entry]:
+    """As `StoredRun.unfold`, but each entry has the step that it belongs to."""
     for entry, link in run.unseen(until_step):
         step = step_of(run.state, entry.event)
         run.apply(entry, link)

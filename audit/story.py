@@ -11,7 +11,7 @@ from ..engine import reasons as r
 from ..engine.data import Batch, Input, Millis, Source
 from ..engine.lifecycle import STEP_EVENTS, Phase
 from ..engine.workflow import Node, NodeName, Workflow
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from ..store.log_format import from_row
 from .steps import history
 
@@ -83,7 +83,7 @@ class Visit(Struct, eq=False):
 
 
 class Story:
-    def __init__(self, run: Run, until_step: int | None = None) -> None:
+    def __init__(self, run: StoredRun, until_step: int | None = None) -> None:
         """`run` has not been folded yet."""
         self.run, self.state = run, run.state
         self.steps: list[Visit] = []

@@ -10,7 +10,7 @@ from msgspec import Struct
 from ..engine import events as e
 from ..engine.lifecycle import Phase
 from ..engine.state import RunState
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from .phrases import counts
 from .steps import step_of
 
@@ -50,7 +50,7 @@ def waiting_text(waiting: dict[str, list[list[int | None]]]) -> str:
     return f"{{{', '.join(joins)}}}"
 
 
-def trace(run: Run, until_step: int | None) -> Iterator[TraceLine]:
+def trace(run: StoredRun, until_step: int | None) -> Iterator[TraceLine]:
     """`run` has not been folded yet."""
     untold: tuple[int, str] | None = None
     for entry, link in run.unseen(until_step):
@@ -66,7 +66,7 @@ def trace(run: Run, until_step: int | None) -> Iterator[TraceLine]:
         yield _line(run, *untold)
 
 
-def _line(run: Run, step: int, node: str) -> TraceLine:
+def _line(run: StoredRun, step: int, node: str) -> TraceLine:
     state = run.state
     task = next((each for each in run.tasks(node)[-1:] if each.step == step), None)
     begun = state.steps.get(node)

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from ..engine.lifecycle import Phase
 from ..engine.state import Step
 from ..engine.workflow import NodeName
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from .phrases import counted, inputs_named
 from .reasons import why_deferred
 from .words import ending_of, until_what
 
 
-def is_parallel(run: Run) -> bool:
+def is_parallel(run: StoredRun) -> bool:
     """Several steps can also be left open by a move to a workflow that allows only one."""
     return run.workflow.max_parallel > 1 or len(run.state.active) > 1
 
 
-def doing(run: Run, step: Step, at: str = "") -> str:
+def doing(run: StoredRun, step: Step, at: str = "") -> str:
     """It follows the node's name. `at` is where to say when, such as " at step 4"."""
     state = run.state
     if step.phase is Phase.ASKING:
@@ -37,12 +37,12 @@ def doing(run: Run, step: Step, at: str = "") -> str:
     return f"is pausing{at} before its next try" if step.retry_at else f"is running{at}"
 
 
-def _has_ended_run(run: Run, step: Step) -> bool:
+def _has_ended_run(run: StoredRun, step: Step) -> bool:
     """A step that fails stays open when its task is recorded, so that a retry can take it again."""
     return run.state.last_task is not None and run.state.last_task.step == step.last_number
 
 
-def branches_of(run: Run, *, with_waits: bool = True) -> Iterator[str]:
+def branches_of(run: StoredRun, *, with_waits: bool = True) -> Iterator[str]:
     """A line for each, unless the run takes one step at a time, when the stack says it all."""
     state = run.state
     if not is_parallel(run):
@@ -54,7 +54,7 @@ def branches_of(run: Run, *, with_waits: bool = True) -> Iterator[str]:
         yield from map(" ".join, waiting_their_turn(run))
 
 
-def waiting_their_turn(run: Run) -> Iterator[tuple[NodeName, str]]:
+def waiting_their_turn(run: StoredRun) -> Iterator[tuple[NodeName, str]]:
     """Each node that is held back or has items that are, with words to follow its name."""
     for node, reason in run.state.deferred.items():
         yield node, f"waits its turn: {why_deferred(node, reason)}"

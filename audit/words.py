@@ -7,7 +7,7 @@ from ..engine import reasons as r
 from ..engine.data import Digest, Input
 from ..nodes.ai.messages import Exchange, Prompt
 from ..nodes.builtin.functions import CONDITION, FUNCTION
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from .model_calls import recorded_with, token_counts
 from .phrases import clock_time, counted, counts, duration, inputs_named, listed
 from .reasons import (
@@ -48,7 +48,7 @@ _AGAIN = {
 }
 
 
-def describe(run: Run, entry: e.Entry) -> str:
+def describe(run: StoredRun, entry: e.Entry) -> str:
     match event := entry.event:
         case e.RunStarted():
             return _start(run, event)
@@ -181,20 +181,20 @@ def until_what(suspended: e.RunSuspended, zone: str) -> str:
     return f"until {', or at most until '.join([*ends[suspended.awaits], *time])}"
 
 
-def ending_of(run: Run, result: e.TaskRecorded | e.NodeSkipped, remark: str = "") -> str:
+def ending_of(run: StoredRun, result: e.TaskRecorded | e.NodeSkipped, remark: str = "") -> str:
     if isinstance(result, e.TaskRecorded) and result.error:
         return f"failed{remark}: {error_text(run, result.error)}"
     return f"finished{remark}"
 
 
-def both_requests(run: Run, changed: r.RequestChanged) -> str:
+def both_requests(run: StoredRun, changed: r.RequestChanged) -> str:
     recorded, asked = (
         request_named(run.payloads, each) for each in (changed.recorded, changed.asked)
     )
     return f"It sent {recorded}, and now asks for {asked}"
 
 
-def _start(run: Run, event: e.RunStarted) -> str:
+def _start(run: StoredRun, event: e.RunStarted) -> str:
     parts = [
         f"Run of {run.identity.workflow_name} started at {event.node} "
         f"with {counted(event.input.count, 'item')} ({event.mode})"
@@ -212,7 +212,7 @@ def _start(run: Run, event: e.RunStarted) -> str:
     return ", ".join(parts)
 
 
-def error_text(run: Run, error: Digest) -> str:
+def error_text(run: StoredRun, error: Digest) -> str:
     return run.payloads.error(error)["message"]
 
 
@@ -233,7 +233,7 @@ def _call(event: e.CallStarted | e.CallPrepared | e.CallFinished | e.CallChecked
     return f"call {event.ordinal + 1} for item {event.item}"
 
 
-def _call_result(run: Run, event: e.CallFinished) -> str:
+def _call_result(run: StoredRun, event: e.CallFinished) -> str:
     node = run.workflow.nodes.get(event.node)
     if event.result == "no reply" and node and node.type in (FUNCTION, CONDITION):
         return "failed"
@@ -280,7 +280,7 @@ def _why_there(event: e.NodeEnqueued) -> str:
             return f", to go on after the {counted(reason.count, 'node run')} that it asked for"
 
 
-def _task(run: Run, event: e.TaskRecorded) -> str:
+def _task(run: StoredRun, event: e.TaskRecorded) -> str:
     if event.error is None or event.reason is None:
         noun = "item" if counts(event.outputs) == "1" else "items"
         return f"{event.node} gave {counts(event.outputs)} {noun} in {duration(event.took_ms)}"

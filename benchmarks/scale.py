@@ -15,7 +15,7 @@ from table import Row, at_least, at_most
 from workflows import chain, node, run_words
 
 from stepfold.engine.events import RunResumed, RunSuspended
-from stepfold.runs.run import Run
+from stepfold.runs.run import StoredRun
 from stepfold.scheduler.drive.starting import new_run_id
 from stepfold.store import open_store
 from stepfold.store.log_format import first_link, from_row, to_rows
@@ -84,7 +84,7 @@ def _add_waiting_runs(folder: Path, due: Iterator[int]) -> list[str]:
     stepfold(folder, *run_words(folder, document, 1))
     with closing(open_store(str(folder / "stepfold.db"), "write")) as store:
         (row,) = store.runs(RunFilter())
-        original = Run(store, row.identity)
+        original = StoredRun(store, row.identity)
         *entries, last = original.unfold()
         payloads = {each: original.payloads.read(each) for each in store.digests(original.id)}
 

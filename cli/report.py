@@ -12,13 +12,13 @@ from ..engine import reasons
 from ..engine.data import Task
 from ..nodes.sdk.values import JsonObject
 from ..runs.relatives import retry_of
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from ..scheduler import KeyNeeded
 from .options import command_line
 from .terminal import EXIT_FAILED, STATUS_COLOURS, note, print_json
 
 
-def show_progress(run: Run, entries: list[e.Entry]) -> None:
+def show_progress(run: StoredRun, entries: list[e.Entry]) -> None:
     # What a fork has copied was done by its origin.
     forks = [index for index, entry in enumerate(entries) if isinstance(entry.event, e.RunForked)]
     is_reused = False
@@ -53,13 +53,13 @@ def show_progress(run: Run, entries: list[e.Entry]) -> None:
                 pass
 
 
-def _show_console(run: Run, console: str | None) -> None:
+def _show_console(run: StoredRun, console: str | None) -> None:
     for printed in run.payloads.console(console):
         for line in printed.split("\n"):
             note(f"  │ {line}")
 
 
-def report(run: Run, db: str, as_json: bool) -> None:
+def report(run: StoredRun, db: str, as_json: bool) -> None:
     """Prints where the run stands, and exits with its status."""
     if as_json:
         print_json(execution(run))
@@ -71,13 +71,13 @@ def report(run: Run, db: str, as_json: bool) -> None:
         sys.exit(EXIT_FAILED)
 
 
-def status_lines(run: Run, db: str) -> list[tuple[str, str | None]]:
+def status_lines(run: StoredRun, db: str) -> list[tuple[str, str | None]]:
     """The run's status, what is wrong or left undone, and what the user can do next."""
     branches = branches_of(run, with_waits=bool(run.state.held) or not run.state.is_resting)
     return [*_status(run, db), *((f"Note: {line}", "yellow") for line in branches)]
 
 
-def _status(run: Run, db: str) -> list[tuple[str, str | None]]:
+def _status(run: StoredRun, db: str) -> list[tuple[str, str | None]]:
     state = run.state
     colour = STATUS_COLOURS.get(state.status)
     if state.held:
@@ -104,7 +104,7 @@ def _status(run: Run, db: str) -> list[tuple[str, str | None]]:
     return lines
 
 
-def _waiting(run: Run, suspended: e.RunSuspended, db: str) -> list[str]:
+def _waiting(run: StoredRun, suspended: e.RunSuspended, db: str) -> list[str]:
     where = f"Run {run.id}: waiting at {suspended.node} {until_what(suspended, run.timezone)}"
     if suspended.until is not None:
         left_ms = suspended.until - run.store.now()
@@ -129,7 +129,7 @@ def _waiting(run: Run, suspended: e.RunSuspended, db: str) -> list[str]:
             return [where, f"To see what that waits for: {command_line(db, 'show', child)}"]
 
 
-def _held(run: Run, reason: reasons.HoldReason, db: str) -> list[str]:
+def _held(run: StoredRun, reason: reasons.HoldReason, db: str) -> list[str]:
     match reason:
         case reasons.WorkflowPaused():
             remedy = f"To go on: {command_line(db, 'unpause', run.identity.workflow)}"
@@ -152,7 +152,7 @@ def _held(run: Run, reason: reasons.HoldReason, db: str) -> list[str]:
     return [f"Run {run.id}: held, because {why_run_is_held(reason)}", remedy]
 
 
-def result_of(run: Run, task: Task) -> list[JsonObject]:
+def result_of(run: StoredRun, task: Task) -> list[JsonObject]:
     """The items of the task's first output that has any."""
     batch = next((batch for batch in task.outputs if batch.count), task.output(0))
     return [item.json for item in run.payloads.items(batch)]

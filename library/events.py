@@ -15,7 +15,7 @@ from ..engine.data import Task
 from ..engine.state import Step
 from ..nodes.sdk.moments import to_datetime
 from ..runs.payloads import READER
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from .runs import value_in
 
 MAX_QUEUED_EVENTS = 100_000
@@ -50,7 +50,7 @@ class Event:
     error: str | None = None
 
 
-def event_from(run: Run, entry: e.Entry) -> Event | None:
+def event_from(run: StoredRun, entry: e.Entry) -> Event | None:
     """None for the scheduler's own moves."""
 
     def made(kind: Kind, value: Any = None, error: str | None = None) -> Event:
@@ -86,7 +86,7 @@ def event_from(run: Run, entry: e.Entry) -> Event | None:
             return None
 
 
-def _step_of(run: Run, node: str | None, latest: int) -> int:
+def _step_of(run: StoredRun, node: str | None, latest: int) -> int:
     """With parallel branches, an event may be about a step that began before the latest."""
     if node is None or run.workflow.max_parallel == 1:
         return latest

@@ -13,8 +13,8 @@ from ..engine.events import Status
 from ..nodes.sdk.items import decode_items
 from ..nodes.sdk.moments import to_datetime
 from ..nodes.sdk.values import Value
-from ..runs import run as audit
 from ..runs.payloads import Payloads, Sealer
+from ..runs.run import StoredRun
 from ..store.interface import Store
 from ..store.rows import RunRow
 
@@ -53,7 +53,7 @@ def run_from(store: Store, row: RunRow) -> Run[Any]:
     identity, summary = row.identity, row.summary
     held = error = None
     if summary.held or summary.status in ("error", "canceled"):
-        run = audit.Run(store, identity).glance()
+        run = StoredRun(store, identity).glance()
         held, error = run.state.held, run_error(run)
     due = summary.wake_at if summary.status == "waiting" else None
     return Run[Any](
@@ -83,7 +83,7 @@ def value_in(payloads: Payloads, *outputs: Batch) -> Value:
 
 def result_of(store: Store, row: RunRow, sealer: Sealer) -> Value:
     """Of a finished run. Raises `RunFailed`."""
-    run = audit.Run(store, row.identity, sealer).glance()
+    run = StoredRun(store, row.identity, sealer).glance()
     if error := run_error(run):
         failure = RunFailed(run_from(store, row))
         if "description" in error:

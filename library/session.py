@@ -15,7 +15,7 @@ from ..engine.errors import Refusal
 from ..engine.events import UNFINISHED, Entry, RunHeld, Status
 from ..engine.reasons import Queued
 from ..nodes.sdk.typed_values import as_type
-from ..runs import run as audit
+from ..runs.run import StoredRun, check_step
 from ..scheduler import Runtime, Settings
 from ..store.rows import RunFilter, RunRow
 from .app import App
@@ -116,10 +116,10 @@ class Session:
 
     async def replay(self, run: Run[Any] | str, *, step: int | None = None) -> list[Event]:
         """The run's events from its log, up to that step. No function is called."""
-        audit.check_step(row := self._row(run), step)
+        check_step(row := self._row(run), step)
 
         def read() -> list[Event]:
-            log = audit.Run(self.runtime.store, row.identity)
+            log = StoredRun(self.runtime.store, row.identity)
             return [event for entry in log.unfold(step) if (event := event_from(log, entry))]
 
         return await asyncio.to_thread(read)
@@ -140,7 +140,7 @@ class Session:
         finally:
             ending.cancel()
 
-    def _tell_subscribers(self, run: audit.Run, entries: list[Entry]) -> None:
+    def _tell_subscribers(self, run: StoredRun, entries: list[Entry]) -> None:
         for entry in entries:
             if type(entry.event) is RunHeld and type(entry.event.reason) is not Queued:
                 logger.warning("%s: %s", run.id, describe(run, entry))

@@ -40,7 +40,7 @@ def check_step(row: RunRow, step: int | None) -> None:
         )
 
 
-class Run:
+class StoredRun:
     def __init__(self, store: Store, identity: Identity, sealer: Sealer = READER) -> None:
         self.store = store
         self.identity = identity

@@ -8,7 +8,7 @@ from typing import Self
 
 from ..engine.events import UNFINISHED, Entry
 from ..runs.payloads import Payloads
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from ..store.interface import OutOfReach, StoreError
 from ..store.log_format import from_row
 from ..store.rows import Identity, RunRow
@@ -25,7 +25,7 @@ class Follower:
         self.run_id = identity.id
         self._seen = after_seq
         self._unread: deque[Entry] = deque()
-        self._live: Run | None = None
+        self._live: StoredRun | None = None
 
     def __enter__(self) -> Self:
         self._services.watcher.listen(self.run_id, self._hear)
@@ -48,10 +48,10 @@ class Follower:
                 return None
 
     @property
-    def run(self) -> Run:
+    def run(self) -> StoredRun:
         """As of the last event heard of, or later."""
         if self._live is None:
-            self._live = Run(self._services.store, self._identity).replay()
+            self._live = StoredRun(self._services.store, self._identity).replay()
         return self._live
 
     @cached_property
@@ -70,7 +70,7 @@ class Follower:
             self._unread.append(from_row(row))
             self._seen, self._live = row.seq, None
 
-    def _hear(self, run: Run, entries: list[Entry]) -> None:
+    def _hear(self, run: StoredRun, entries: list[Entry]) -> None:
         if entries and entries[0].seq > self._seen + 1:
             with suppress(OutOfReach):
                 self.read_log()

@@ -17,7 +17,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from ..engine.events import UNFINISHED, Entry, Status
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from ..store.interface import Store, StoreError
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ PATIENT_POLLS_PER_PAUSE = 100
 
 logger = logging.getLogger("stepfold")
 
-Listener = Callable[[Run, list[Entry]], None]
+Listener = Callable[[StoredRun, list[Entry]], None]
 """Told of the events that this process has written, once they are on disk."""
 
 
@@ -93,7 +93,7 @@ class Watcher:
     def is_watched(self, run_id: str) -> bool:
         return run_id in self._run_listeners or run_id in self._waits
 
-    def hear(self, run: Run, entries: list[Entry]) -> None:
+    def hear(self, run: StoredRun, entries: list[Entry]) -> None:
         """Call it after each commit of a run, also if that had no events."""
         for listener in (*self._run_listeners.get(run.id, ()), *self.listeners):
             try:

@@ -18,7 +18,7 @@ from ..engine.decide import LINGER_MS
 from ..engine.state import Step
 from ..engine.workflow import NodeName
 from ..nodes.builtin.web.listening import Feed, Progress, Response, Taken
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from ..scheduler import Follower, Runtime
 from ..store.interface import OutOfReach, Store, StoreError
 from .conversation import Conversation
@@ -149,7 +149,7 @@ class _Watch:
             self._follower.run.state, event.node, entry.step
         )
 
-    def _standing(self, run: Run) -> Progress:
+    def _standing(self, run: StoredRun) -> Progress:
         return self._conversation.standing(run.state, run.payloads.opened_by(self._follower.sealer))
 
 
@@ -158,10 +158,10 @@ def told(store: Store, workflow_id: str, run_id: str, taken: Taken) -> list[Prog
     row = store.run(run_id)
     if row is None or row.identity.workflow != workflow_id or not row.identity.salt:
         return []
-    return [*_told_by(Run(store, row.identity), taken)]
+    return [*_told_by(StoredRun(store, row.identity), taken)]
 
 
-def _told_by(run: Run, taken: Taken) -> Iterator[Progress]:
+def _told_by(run: StoredRun, taken: Taken) -> Iterator[Progress]:
     for entry in (each for each in run.unfold() if _answers(each, taken)):
         if not isinstance(event := entry.event, e.Replied):
             yield Conversation(run, taken.outwaits).standing(run.state, run.payloads)
@@ -182,12 +182,12 @@ def _answers(entry: e.Entry, taken: Taken) -> bool:
     return type(event) is e.RunFinished
 
 
-def _is_on_hold(run: Run) -> bool:
+def _is_on_hold(run: StoredRun) -> bool:
     """A run in its workflow's queue soon has its turn."""
     return not isinstance(run.state.held, reasons.Queued | None)
 
 
-def _rests_for_long(run: Run) -> bool:
+def _rests_for_long(run: StoredRun) -> bool:
     """A worker that stops lets go of runs in short waits too, and another goes on with those."""
     waits = run.state.waits if run.state.is_resting else []
     return run.state.held is not None or (
@@ -195,15 +195,15 @@ def _rests_for_long(run: Run) -> bool:
     )
 
 
-def _is_long(run: Run, step: Step, suspended: e.RunSuspended) -> bool:
+def _is_long(run: StoredRun, step: Step, suspended: e.RunSuspended) -> bool:
     if step.child and (row := run.store.run(step.child)):
-        return _rests_for_long(Run(run.store, row.identity).replay())
+        return _rests_for_long(StoredRun(run.store, row.identity).replay())
     is_soon = suspended.until is not None and suspended.until - run.state.updated_at < LINGER_MS
     return not (is_soon and suspended.awaits == "time")
 
 
-def _as_of(run: Run, entry: e.Entry) -> Run:
+def _as_of(run: StoredRun, entry: e.Entry) -> StoredRun:
     if run.state.seq != entry.seq:
-        run = Run(run.store, run.identity)
+        run = StoredRun(run.store, run.identity)
         next(each for each in run.unfold() if each.seq == entry.seq)
     return run

@@ -19,7 +19,7 @@ from ..nodes.builtin.web.listening import (
 )
 from ..nodes.secrets import MASK
 from ..runs.relatives import last_retry
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from ..scheduler import Runtime
 from ..store.interface import StoreError
 from ..store.rows import RunRow
@@ -81,7 +81,9 @@ class Callbacks:
             if rejection.status != 409:
                 raise
             # Its sender may have died before it had the first reply, and must not fail for that.
-            if keyed and acceptance(uses_of(Run(self._runtime.store, row.identity), ticket), keyed):
+            if keyed and acceptance(
+                uses_of(StoredRun(self._runtime.store, row.identity), ticket), keyed
+            ):
                 exchange.reply_headers[RUN_HEADER] = row.identity.id
                 return exchange.reply(HEARD)
             if is_browser(exchange.headers):
@@ -147,7 +149,7 @@ class Callbacks:
         rejection: Rejection,
     ) -> Response:
         """Tells a person what has become of the link, and offers the present wait, if any."""
-        uses = uses_of(Run(self._runtime.store, row.identity), ticket)
+        uses = uses_of(StoredRun(self._runtime.store, row.identity), ticket)
         if not isinstance(rejection, _MayBeStale):
             return confirmation.refusal_page(exchange, uses[-1] if uses else None, str(rejection))
 
@@ -170,7 +172,7 @@ class Callbacks:
         raise Rejection(409, _OVER)
 
     async def _deliver(
-        self, exchange: Exchange, run: Run, callback: e.Callback, taken: Taken
+        self, exchange: Exchange, run: StoredRun, callback: e.Callback, taken: Taken
     ) -> web.StreamResponse:
         """The run's owner decides, so of several things that race for a wait only one ends it."""
         runtime = self._runtime

@@ -13,7 +13,7 @@ from ..engine.state import RunState, Step
 from ..engine.workflow import NodeName, reachable
 from ..nodes.builtin.web.listening import Progress
 from ..runs.payloads import Payloads
-from ..runs.run import Run
+from ..runs.run import StoredRun
 
 NodeRun = tuple[NodeName, int]
 """A node and a run index."""
@@ -25,7 +25,7 @@ class Conversation:
     """`resumed` is where the caller has ended a wait. The trigger's caller has none."""
 
     def __init__(
-        self, run: Run, outwaits: Callable[[NodeName], bool], resumed: Entry | None = None
+        self, run: StoredRun, outwaits: Callable[[NodeName], bool], resumed: Entry | None = None
     ) -> None:
         self._workflow = run.workflow
         self._outwaits = outwaits

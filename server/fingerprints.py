@@ -8,7 +8,7 @@ from ..engine.data import Digest
 from ..engine.state import Link
 from ..nodes.builtin.web import bodies
 from ..nodes.builtin.web.listening import WebRequest
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from ..store.log_format import digest_of
 from .routes import Segments
 from .tickets import Ticket
@@ -23,7 +23,9 @@ def of_key(salt: bytes, ticket: Ticket, method: str, address: Segments, key: str
     return digest_of(salt, f"{page}key {method} {'/'.join(address)} {key}".encode())
 
 
-def of_request(run: Run, link: Link, address: Segments, request: WebRequest, body: bytes) -> Digest:
+def of_request(
+    run: StoredRun, link: Link, address: Segments, request: WebRequest, body: bytes
+) -> Digest:
     """Of what the caller has said, and not of how: a browser draws a new boundary each time."""
     if boundary := bodies.content_type(request).boundary:
         body = body.replace(boundary.encode(), b"")

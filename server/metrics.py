@@ -13,7 +13,7 @@ from ..engine import events as e
 from ..engine.data import Millis
 from ..engine.reasons import HoldReason
 from ..engine.workflow import NodeName
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from ..scheduler import Runtime
 from ..store.interface import StoreError
 from ..store.log_format import from_row
@@ -69,7 +69,7 @@ class Metrics(Collector):
         ):
             yield GaugeMetricFamily(f"stepfold_{name}", meaning, value)
 
-    def _hear(self, run: Run, entries: list[e.Entry]) -> None:
+    def _hear(self, run: StoredRun, entries: list[e.Entry]) -> None:
         wakings: list[tuple[e.Entry, NodeName]] = []
         for entry in entries:
             if isinstance(event := entry.event, e.RunForked):
@@ -82,7 +82,7 @@ class Metrics(Collector):
             self._finished[last.status].inc()
 
 
-def _due_at(run: Run, waking: e.Entry, node: NodeName) -> Millis:
+def _due_at(run: StoredRun, waking: e.Entry, node: NodeName) -> Millis:
     """From the node's suspension, which is nearly always the event before."""
     earlier = (next(run.store.events(run.id, seq)) for seq in reversed(range(waking.seq - 1)))
     events = (from_row(row).event for row in earlier)

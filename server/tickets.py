@@ -5,7 +5,7 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from ..engine import events as e
-from ..runs.run import Run
+from ..runs.run import StoredRun
 from ..scheduler import Runtime, Signer
 
 
@@ -36,7 +36,7 @@ def _pages(run_id: str) -> str:
     return f"{run_id} page"
 
 
-def uses_of(run: Run, ticket: Ticket) -> list[e.Entry]:
+def uses_of(run: StoredRun, ticket: Ticket) -> list[e.Entry]:
     """Each request that was accepted with it, and the end of each wait that got none.
 
     They come from the log, since the state forgets what came to a link that is retired.

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ...engine.workflow import Node, Workflow
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ..why.outputs import has_several_outputs, output_named
 
 
@@ -32,7 +32,7 @@ class Canvas(Struct):
     connections: list[DrawnConnection]
 
 
-def canvas(run: Run) -> Canvas:
+def canvas(run: StoredRun) -> Canvas:
     workflow = run.workflow
     return Canvas(
         run.workflow_hash,

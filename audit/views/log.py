@@ -10,7 +10,7 @@ from threading import Lock
 
 from msgspec import Struct
 
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ...runs.snapshots import Snapshot, Snapshots, readable
 from ...store.interface import Store
 from ...store.rows import RunRow
@@ -29,7 +29,7 @@ class SnapshotCache:
         self._by_run: OrderedDict[str, dict[int, Snapshot]] = OrderedDict()
         self._lock = Lock()
 
-    def of(self, run: Run) -> dict[int, Snapshot]:
+    def of(self, run: StoredRun) -> dict[int, Snapshot]:
         """By their place in the log. The caller may add to them."""
         with self._lock:
             runs = self._by_run
@@ -54,9 +54,9 @@ class Log(Struct, frozen=True):
     row: RunRow
     cache: SnapshotCache
 
-    def at(self, step: int | None = None, *, seq: float = inf) -> Run:
+    def at(self, step: int | None = None, *, seq: float = inf) -> StoredRun:
         """None is the end, and -1 is before the first event. It goes no further than `seq`."""
-        run = Run(self.store, self.row.identity)
+        run = StoredRun(self.store, self.row.identity)
         run.snapshots = Snapshots(_events_between)
         kept, last_step = self.cache.of(run), inf if step is None else step
         earlier = [s for s in kept.copy().values() if s.step <= last_step and s.seq <= seq]

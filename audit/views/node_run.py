@@ -14,7 +14,7 @@ from ...engine.workflow import Node, NodeName
 from ...nodes.ai.messages import MODEL_CALL
 from ...nodes.sdk.moments import iso
 from ...runs.payloads import Payloads
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ..model_calls import Line, lines_of, prompt_of, reply_of, token_counts
 from ..phrases import clipped
 from .canvas import output_name
@@ -106,7 +106,7 @@ def node_run(log: Log, name: NodeName, step: int | None, offset: int, limit: int
     return shown
 
 
-def _latest(log: Log, run: Run, name: NodeName) -> Step | None:
+def _latest(log: Log, run: StoredRun, name: NodeName) -> Step | None:
     state = run.state
     steps = [step.number for step in state.steps.values() if step.node == name]
     steps += (state.pops, *(task.step for task in run.tasks(name)[-1:]))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ...store.rows import RunFilter
 from ..execution import run_error
 from ..listing import ListedRun, listed_run
@@ -51,7 +51,7 @@ def outline(log: Log) -> Outline:
     )
 
 
-def _remarks(run: Run) -> list[str]:
+def _remarks(run: StoredRun) -> list[str]:
     state = run.state
     if error := run_error(run):
         where = f"{error['node']['name']}: " if "node" in error else ""

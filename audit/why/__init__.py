@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...engine.errors import Refusal
 from ...engine.events import TaskRecorded
 from ...engine.workflow import NodeName
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ..story import Story, Visit
 from .answer import Explanation, NodeStatus, Sentence, steps_named, stop, times
 from .items import trace_item
@@ -17,7 +17,7 @@ __all__ = ["Explanation", "Sentence", "explain", "why"]
 
 
 def why(
-    run: Run,
+    run: StoredRun,
     node: NodeName,
     step: int | None = None,
     item: int | None = None,

@@ -13,7 +13,7 @@ from ...audit import why as explaining
 from ...audit.phrases import clipped, counted
 from ...audit.search import Search, find_runs
 from ...audit.verify import Verification
-from ...runs.run import Run, find_run
+from ...runs.run import StoredRun, find_run
 from ...store import open_store
 from ..options import common, run_argument
 from ..terminal import EXIT_FAILED, print_json, say
@@ -76,7 +76,7 @@ def why(
 def diff(first: str, second: str, db: str, as_json: bool) -> None:
     """Show the first step at which two runs part, and what differs."""
     with closing(open_store(db, "read")) as store:
-        a, b = (Run(store, find_run(store, name).identity) for name in (first, second))
+        a, b = (StoredRun(store, find_run(store, name).identity) for name in (first, second))
         difference = diffs.diff(a, b)
     if as_json:
         print_json(difference)

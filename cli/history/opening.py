@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 from ...audit.phrases import clock_time
 from ...engine.events import RunErased
-from ...runs.run import Run, check_step, find_run
+from ...runs.run import StoredRun, check_step, find_run
 from ...store import open_store
 from ...store.formats import FIRST_TO_LOG_ERASURES
 from ...store.interface import Store
@@ -15,7 +15,7 @@ from ..terminal import note
 
 
 @contextmanager
-def opened_run(db: str, run_name: str, step: int | None = None) -> Generator[Run]:
+def opened_run(db: str, run_name: str, step: int | None = None) -> Generator[StoredRun]:
     """The run before any of its events is folded. `step` is checked to be one of its steps."""
     with closing(open_store(db, "read")) as store:
         row = find_run(store, run_name)
@@ -23,7 +23,7 @@ def opened_run(db: str, run_name: str, step: int | None = None) -> Generator[Run
         last = next(store.events(row.identity.id, row.summary.seq - 1), None)
         if last is None or step != last.step:
             check_step(row, step)
-        run = Run(store, row.identity)
+        run = StoredRun(store, row.identity)
         if run.payloads.is_erased:
             fate = _fate(store, last)
             note(f"The data of run {run.id} {fate}. Only its decisions remain.", "yellow")

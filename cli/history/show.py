@@ -13,7 +13,7 @@ from ...audit.words import describe, error_text
 from ...engine.data import Task
 from ...engine.events import Entry
 from ...nodes.sdk.moments import to_datetime
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ..options import common, run_argument
 from ..report import result_of, status_lines
 from ..terminal import print_json, print_table, say
@@ -50,7 +50,7 @@ def show(run_name: str, graph: bool, db: str, as_json: bool) -> None:
             print_json(result_of(run, run.state.last_task))
 
 
-def _print_graph(run: Run, as_json: bool) -> None:
+def _print_graph(run: StoredRun, as_json: bool) -> None:
     from ...audit.mermaid import mermaid
 
     if as_json:
@@ -60,7 +60,7 @@ def _print_graph(run: Run, as_json: bool) -> None:
         say(line)
 
 
-def _task_cells(run: Run, task: Task) -> list[str]:
+def _task_cells(run: StoredRun, task: Task) -> list[str]:
     given = counts([fed.items for fed in task.inputs])
     printed = run.payloads.console(task.console)
     remark = f"failed: {error_text(run, task.error)}" if task.error else " | ".join(printed)[:200]
@@ -96,7 +96,7 @@ def history(
             watch_until(run.store, run.id, print_news)
 
 
-def _print_entry(run: Run, entry: Entry, as_json: bool) -> None:
+def _print_entry(run: StoredRun, entry: Entry, as_json: bool) -> None:
     if as_json:
         print_json(listed_entry(run, entry), one_line=True)
     else:
@@ -126,7 +126,7 @@ def replay(run_name: str, step: int | None, as_trace: bool, db: str, as_json: bo
             _print_state(run.replay(step), step)
 
 
-def _print_state(run: Run, step: int | None) -> None:
+def _print_state(run: StoredRun, step: int | None) -> None:
     state = run.state
     say(f"Run {run.id} at step {state.pops} ({state.status})")
     say(f"stack    {stack_text([job.node for job in state.pending])}")
@@ -148,7 +148,7 @@ def _print_state(run: Run, step: int | None) -> None:
         print_json([item.json for item in run.payloads.items(batch)])
 
 
-def _task_of_latest_step(run: Run) -> Task | None:
+def _task_of_latest_step(run: StoredRun) -> Task | None:
     """It folds on while that step is open, as it may be after other steps have begun."""
     state, entries = run.state, run.unfold()
     number = state.pops

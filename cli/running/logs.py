@@ -10,7 +10,7 @@ from ...audit.phrases import clock_time
 from ...audit.words import describe
 from ...engine import events as e
 from ...nodes.sdk.moments import iso
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ...scheduler import Listener
 from ..terminal import ignoring_write_errors, note
 
@@ -45,7 +45,7 @@ def start_log(as_json: bool) -> None:
 
 
 def run_reporter(verbose: bool) -> Listener:
-    def report(run: Run, entries: list[e.Entry]) -> None:
+    def report(run: StoredRun, entries: list[e.Entry]) -> None:
         for entry in entries:
             event = entry.event
             failed = type(event) is e.RunFinished and event.status == "error"

@@ -9,7 +9,7 @@ from ...engine.errors import Refusal
 from ...engine.events import Entry
 from ...nodes.footprints import with_max_parallel
 from ...nodes.sdk.json_input import callback_from
-from ...runs.run import Run, find_run
+from ...runs.run import StoredRun, find_run
 from ...scheduler import Runtime, Settings, make_plan
 from ...store import Access
 from ..apps import app_workflows
@@ -126,7 +126,7 @@ def run_in_foreground(
     """Shows the run that `begin` names while it goes on, and then how it stands."""
     followed: list[str] = []
 
-    def listen(live: Run, entries: list[Entry]) -> None:
+    def listen(live: StoredRun, entries: list[Entry]) -> None:
         if live.id in followed or not followed:
             show_progress(live, entries)
 

@@ -8,7 +8,7 @@ from ...engine import reasons
 from ...engine.events import RunAdmitted
 from ...engine.outcomes import Review
 from ...nodes.builtin.functions import needed
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ...store.rows import Write
 from ..leases import free_places, giving_up_place, has_place, taking_place
 from ..services import Services
@@ -68,7 +68,7 @@ def admissible(services: Services, limit: int) -> Iterator[str]:
     for workflow in store.held_workflows(QUEUED):
         oldest = [row for run in store.held(QUEUED, workflow, 1) if (row := store.run(run))]
         for row in oldest if workflow not in paused else ():
-            held = Run(store, row.identity).glance().state.held
+            held = StoredRun(store, row.identity).glance().state.held
             if isinstance(held, reasons.Queued):
                 free = free_places(store, workflow, held.limit)
                 yield from store.held(QUEUED, workflow, min(len(free), limit))

@@ -19,7 +19,7 @@ from ...nodes.sdk.call_policy import CallPolicy
 from ...nodes.sdk.errors import NodeError
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.step_host import Callee, ChildResult
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ...store.interface import Store
 from ...store.rows import Identity, RunFilter, RunRow
 from ..deploy.registry import Deployments
@@ -174,7 +174,7 @@ def _is_given_alike(run: LiveRun, calls: Calls, earlier: Call, request: _Request
 
 def _has_acted(store: Store, row: RunRow) -> bool:
     """Whether the run or a child of it has changed something outside itself, or may have."""
-    run = Run(store, row.identity)
+    run = StoredRun(store, row.identity)
     for entry in run.unfold():
         event = entry.event.result if isinstance(entry.event, ResultDeferred) else entry.event
         if isinstance(event, TaskRecorded) and event.notes.has_written:
@@ -218,4 +218,4 @@ def _retried_child(
 
 
 def _private_to(run: LiveRun, row: RunRow) -> str | None:
-    return Run(run.store, row.identity).glance().state.private_to
+    return StoredRun(run.store, row.identity).glance().state.private_to

@@ -9,7 +9,7 @@ from ...nodes.dates import Dates
 from ...nodes.program import Program
 from ...nodes.sdk.values import JsonObject
 from ...nodes.secrets import Secrets
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ...runs.snapshots import Snapshots, events_between_stored
 from ...store.rows import Identity
 from ..plans import Plan
@@ -27,7 +27,7 @@ class OpenRun:
         self.services = services
         self.id, self.mode = identity.id, identity.mode
         self.sealer = Sealer(services.key, services.common_secrets, self._expected_secrets)
-        self.log = Run(services.store, identity, self.sealer)
+        self.log = StoredRun(services.store, identity, self.sealer)
         at_least = services.settings.intervals.snapshot_events
         self.log.snapshots = Snapshots(lambda size: events_between_stored(size, at_least))
         self.payloads = self.log.payloads

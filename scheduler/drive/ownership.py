@@ -17,7 +17,7 @@ from ...engine.data import Digest
 from ...engine.errors import Refusal
 from ...engine.events import UNFINISHED
 from ...engine.outcomes import Cancel, Message, Recover
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Claim, Post, RunRow, Write
 from ..services import Services
@@ -184,9 +184,9 @@ class Ownership:
             raise Refusal(f"there is no run {run_id!r}")
         return row
 
-    def stored(self, run_id: str) -> Run:
+    def stored(self, run_id: str) -> StoredRun:
         """None of its log has been folded yet."""
-        return Run(self.store, self.row(run_id).identity)
+        return StoredRun(self.store, self.row(run_id).identity)
 
     def act_on(self, attached_writes: list[AttachedWrite]) -> None:
         for attached in attached_writes:

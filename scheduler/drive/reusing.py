@@ -10,7 +10,7 @@ from ...engine.workflow import Footprint, NodeName, Workflow, reachable
 from ...nodes.footprints import footprint_of
 from ...nodes.program import Program
 from ...nodes.sdk.items import Item
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ...store.rows import Identity
 from ..plans import Plan
 from ..services import Services
@@ -25,7 +25,7 @@ def open_reusing(
     services: Services, plan: Plan, earlier: Identity, items: Sequence[Item] | None
 ) -> LiveRun:
     """Without `items`, the trigger has the earlier run's."""
-    origin = Run(services.store, earlier, Sealer(services.key))
+    origin = StoredRun(services.store, earlier, Sealer(services.key))
     origin.payloads.check_kept()
     results, failed = _results_of(origin)
     # With the same salt, the same data has the same digest in both runs.
@@ -58,7 +58,7 @@ def open_reusing(
     return begin_run(draft, items, reuse=reuse)
 
 
-def _results_of(origin: Run) -> tuple[Results, set[NodeName]]:
+def _results_of(origin: StoredRun) -> tuple[Results, set[NodeName]]:
     """Each node's tasks, and the nodes that failed or ran under an earlier version."""
     results: Results = {}
     versions: dict[str, set[NodeName]] = {}

@@ -10,7 +10,7 @@ from ...engine.workflow import NodeName, Workflow
 from ...nodes.builtin.functions import SIGNAL
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.values import Value
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ...store.log_format import digest_of
 from ...store.rows import Identity
 from ..following import Follower
@@ -29,7 +29,7 @@ class Callbacks:
         """The run as its log has it, for its nodes to examine a request with."""
         return TriggerContext(await OpenRun.load(self._ownership.services, identity))
 
-    async def post(self, run: Run, callback: e.Callback) -> None:
+    async def post(self, run: StoredRun, callback: e.Callback) -> None:
         """Returns once it is in the run's inbox, with the payloads that were made for it."""
         await self._ownership.post(run.id, Deliver(callback), run.payloads.unsaved)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ...engine import reasons
 from ...engine.admission import can_supply
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ..services import Services
 from .admission import abilities
 
@@ -38,6 +38,6 @@ class Supplier:
             if row is None or self._still_lacking.get(run_id) == row.summary.seq:
                 continue
             self._still_lacking[run_id] = row.summary.seq  # also if its log is damaged
-            if can_supply(Run(store, row.identity).glance().state, abilities(services)):
+            if can_supply(StoredRun(store, row.identity).glance().state, abilities(services)):
                 del self._still_lacking[run_id]
                 yield run_id

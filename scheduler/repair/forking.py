@@ -14,7 +14,7 @@ from ...nodes.footprints import as_wide_as
 from ...nodes.loading.pin_data import PinnedItem
 from ...nodes.program import Program
 from ...runs.relatives import RETRIES, retry_of
-from ...runs.run import Run, check_step
+from ...runs.run import StoredRun, check_step
 from ...store.log_format import encode_event, encode_workflow
 from ...store.records import ABSENT
 from ...store.rows import RunRow, Write
@@ -85,7 +85,7 @@ def _open(
     pins: Mapping[NodeName, Sequence[PinnedItem]],
     parent: e.Parent | None,
 ) -> LiveRun:
-    source = Run(services.store, origin.identity)
+    source = StoredRun(services.store, origin.identity)
     source.payloads.check_kept()
     entries = list(source.unfold(step))
     copied = events_to_copy(entries, source.unfold(), is_retry=mode == "retry")

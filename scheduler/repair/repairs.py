@@ -19,7 +19,7 @@ from ...nodes.program import Program
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.values import Value
 from ...runs.relatives import is_imported, retry_of
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ...store.log_format import encode_workflow
 from ...store.rows import RunRow, Write
 from ..conflicts import retry_conflicts
@@ -178,11 +178,11 @@ class Repairs:
         if self._folded(run_id).workflow_hash != name:
             raise Refusal(f"run {run_id} went on before it could be moved")
 
-    def _folded(self, run_id: str) -> Run:
+    def _folded(self, run_id: str) -> StoredRun:
         return self._ownership.stored(run_id).replay()
 
 
-def _waits_to_end(run: Run, node: NodeName | None, *, with_data: bool) -> list[Step]:
+def _waits_to_end(run: StoredRun, node: NodeName | None, *, with_data: bool) -> list[Step]:
     waits = [(step, each.awaits) for step, each in run.state.waits if node in (None, step.node)]
     if node is not None and not waits:
         raise Refusal(f"run {run.id} is not waiting at {node!r}")
@@ -195,7 +195,7 @@ def _waits_to_end(run: Run, node: NodeName | None, *, with_data: bool) -> list[S
     return steps
 
 
-def _arrival(run: Run, held: reasons.HoldReason, arrived: Arrived) -> Arrival:
+def _arrival(run: StoredRun, held: reasons.HoldReason, arrived: Arrived) -> Arrival:
     if not isinstance(held, reasons.CallsInDoubt | reasons.RequestChanged):
         raise Refusal(f"run {run.id} is not held for a call, but because {why_run_is_held(held)}")
     doubted = {call.started.item for call in run.state.step_in_hold(held.node).journal.in_doubt}

@@ -15,7 +15,7 @@ from ...audit.views.log import Log
 from ...engine.errors import NotFound
 from ...engine.events import Status
 from ...nodes.sdk.values import JsonObject
-from ...runs.run import Run, check_step
+from ...runs.run import StoredRun, check_step
 from ...store.interface import Store
 from ...store.rows import RunFilter, RunRow
 from .operation import Operations, RequestData
@@ -101,7 +101,7 @@ async def replay_run(reader: Reader, run: RunRow, query: ReplayQuery) -> JsonObj
     check_step(run, query.step)
 
     def read(store: Store) -> JsonObject:
-        return execution(Run(store, run.identity).replay(query.step))
+        return execution(StoredRun(store, run.identity).replay(query.step))
 
     return await reader.read(read)
 

@@ -11,7 +11,7 @@ from ...audit.views.node_run import NodeRun, node_run
 from ...audit.views.outline import Outline, outline
 from ...audit.why import Explanation, why
 from ...runs.payloads import Payloads
-from ...runs.run import Run
+from ...runs.run import StoredRun
 from ...store.rows import RunRow
 from .operation import Operations, RequestData
 from .reader import Reader
@@ -72,7 +72,9 @@ async def run_node(reader: Reader, run: RunRow, query: NodeRunQuery) -> NodeRun:
 async def run_why(reader: Reader, run: RunRow, query: WhyQuery) -> Explanation:
     """Say why a node ran when it did, or did not run."""
     asked = (query.node, query.step, query.item, query.output)
-    return await reader.view(run, query.step, lambda log: why(Run(log.store, run.identity), *asked))
+    return await reader.view(
+        run, query.step, lambda log: why(StoredRun(log.store, run.identity), *asked)
+    )
 
 
 @OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}")

@@ -4,7 +4,7 @@ import pytest
 from msgspec import UNSET
 
 from stepfold.audit.diff import MAX_CHANGES, Change, diff
-from stepfold.runs.run import Run
+from stepfold.runs.run import StoredRun
 from stepfold.store import open_store
 from support import chain, node, run, setter, workflow
 from support.audit import erase, read_out
@@ -13,7 +13,7 @@ from support.graphs import ITEMS, condition, failing, wait
 
 def between(db, a, b):
     with closing(open_store(str(db), "read")) as store:
-        return diff(*(Run(store, store.run(each.id).identity) for each in (a, b)))
+        return diff(*(StoredRun(store, store.run(each.id).identity) for each in (a, b)))
 
 
 def to_file(text):

@@ -13,7 +13,7 @@ from stepfold.audit.views.moment import moment
 from stepfold.audit.views.node_run import node_run
 from stepfold.audit.why import why
 from stepfold.engine.events import TaskRecorded
-from stepfold.runs.run import Run
+from stepfold.runs.run import StoredRun
 from support import node, run
 from support.audit import after, faults, read_out, told, unread
 from support.branches import branches, played, side_by_side
@@ -147,7 +147,7 @@ def test_every_reader_copes_with_a_random_run_at_every_step(db, seed):
         store = whole.store
 
         def anew():
-            return Run(store, whole.identity)
+            return StoredRun(store, whole.identity)
 
         recorded = [each for each in history(whole) if isinstance(each.event, TaskRecorded)]
         tasks = [(task.step, task.node) for task in whole.all_tasks()]

@@ -8,7 +8,7 @@ import pytest
 from stepfold.audit.story import Story
 from stepfold.audit.why import explain
 from stepfold.engine.errors import Refusal
-from stepfold.runs.run import Run
+from stepfold.runs.run import StoredRun
 from support import chain, node, run, setter, workflow
 from support.audit import after, erase, told, unread
 from support.graphs import ITEMS, condition, failing, loop, merge, random_workflow, wait
@@ -220,7 +220,7 @@ def test_every_node_gets_a_specific_cause_at_every_step(db, seed):
 
     with unread(db, ran) as whole:
         for step in (None, *random.sample(range(ran.state.pops), min(3, ran.state.pops))):
-            story = Story(Run(whole.store, whole.identity), step)
+            story = Story(StoredRun(whole.store, whole.identity), step)
             for name in story.workflow.nodes:
                 answer = explain(story, name, step)
                 text = " ".join(each.text for each in answer.sentences)

@@ -11,7 +11,7 @@ from stepfold.engine import reasons
 from stepfold.engine.fold import EFFECTS, fold
 from stepfold.engine.lifecycle import STEP_EVENTS, IllegalEvent
 from stepfold.engine.state import RunState
-from stepfold.runs.run import Run
+from stepfold.runs.run import StoredRun
 from stepfold.scheduler.drive import live_run
 from stepfold.store import open_store
 from support import run
@@ -40,7 +40,7 @@ def test_the_folded_state_at_each_step_is_what_the_live_run_had(seed, tmp_path, 
     with closing(open_store(str(tmp_path / "test.db"), "read")) as store:
         identity = store.run(finished.id).identity
         for step, state in live.items():
-            assert comparable(Run(store, identity).replay(step).state) == state
+            assert comparable(StoredRun(store, identity).replay(step).state) == state
 
 
 def test_random_workflows_reach_every_rule_of_the_waiting_area():

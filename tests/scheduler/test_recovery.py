@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from stepfold.engine import events as e
-from stepfold.runs.run import Run
+from stepfold.runs.run import StoredRun
 from stepfold.scheduler.drive.live_run import LiveRun
 from stepfold.store import open_store
 from stepfold.store.rows import Append, Write, summary_of
@@ -164,7 +164,7 @@ def test_a_call_in_doubt_is_held_only_if_the_workflow_asks(holds, tmp_path):
                 assert len(server.requests) == 1
                 await runtime.repairs.release(run_id, "Ops")
                 await runtime.settled(run_id)
-            return Run(runtime.store, runtime.row(run_id).identity).replay().state.status
+            return StoredRun(runtime.store, runtime.row(run_id).identity).replay().state.status
 
     with Server(answer) as server:
         assert complete(scenario()) == "success"

@@ -10,7 +10,7 @@ from stepfold.engine.errors import Refusal
 from stepfold.engine.outcomes import PROCEED, Hold, Release
 from stepfold.engine.reasons import Imported, Restored
 from stepfold.nodes.sdk.json_input import items_from
-from stepfold.runs.run import Run
+from stepfold.runs.run import StoredRun
 from stepfold.scheduler.drive.reusing import open_reusing
 from stepfold.scheduler.drive.starting import begin_run, draft_run
 from stepfold.scheduler.shared.state import private_scope
@@ -233,7 +233,7 @@ def test_a_restored_backup_holds_every_unfinished_run_until_it_is_released(db, s
         clock.ms += 2 * 86_400_000
         async with running(copy, clock) as runtime:
             for name in names:
-                row, run = runtime.row(name), Run(runtime.store, runtime.row(name).identity)
+                row, run = runtime.row(name), StoredRun(runtime.store, runtime.row(name).identity)
                 assert (run.replay().state.held, summary_of(run.state)) == (Restored(), row.summary)
                 *_, previous, last = runtime.store.events(name)
                 assert last.step == run.state.step

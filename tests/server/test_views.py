@@ -8,7 +8,7 @@ import pytest
 from stepfold.audit.views import log as logs
 from stepfold.nodes.builtin.flow.no_op import NoOp
 from stepfold.nodes.sdk.items import Item
-from stepfold.runs.run import Run
+from stepfold.runs.run import StoredRun
 from stepfold.scheduler.settings import Intervals
 from support import VirtualClock, chain, node, setter, workflow
 from support.api import Api
@@ -58,7 +58,7 @@ def test_snapshots_in_memory_give_the_fold_in_whatever_order_steps_are_asked(api
     steps = [None, *range(row.summary.step + 1)] * 2
     Random(1).shuffle(steps)
     for step in steps:
-        folded = Run(store, row.identity)
+        folded = StoredRun(store, row.identity)
         list(folded.unfold(step))
         opened = log.at(step)
         assert (opened.state, opened.last_link) == (folded.state, folded.last_link), step
@@ -69,8 +69,8 @@ def test_stepping_back_in_a_long_run_folds_little_of_it(api, monkeypatch):
     monkeypatch.setattr(logs, "MIN_EVENTS_BETWEEN", 100)
     name = api.ran(PILING, input=numbered(150))
     outline = api("GET", f"/runs/{name}/outline")
-    folded, apply = [], Run.apply
-    monkeypatch.setattr(Run, "apply", lambda *given: folded.append(given) or apply(*given))
+    folded, apply = [], StoredRun.apply
+    monkeypatch.setattr(StoredRun, "apply", lambda *given: folded.append(given) or apply(*given))
     api("GET", f"/runs/{name}/moment?step={outline['run']['steps'] - 20}")
     assert 0 < len(folded) < outline["seq"] / 5
 

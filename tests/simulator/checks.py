@@ -8,7 +8,7 @@ import msgspec
 from stepfold.audit.verify import verify
 from stepfold.engine import events as e
 from stepfold.engine.reasons import NodeFailed
-from stepfold.runs.run import Run
+from stepfold.runs.run import StoredRun
 from stepfold.scheduler.shared.state import shared_scope
 from support import Finished
 
@@ -25,7 +25,7 @@ class Examined(Finished):
         self.faults = verify(store, self.id).faults
         self.copied = max((entry.seq for entry in self.of_type(e.RunForked)), default=0)
         """How many of its events it has from the run of which it is a retry or a fork."""
-        run = Run(store, row.identity)
+        run = StoredRun(store, row.identity)
         self.is_edited = "Added" in run.workflow_version(self.state.workflow).nodes
         self.answers = [
             (f"{place.node} {place.run_index}", run.payloads.items(event.items)[0].json["answers"])

@@ -6,7 +6,7 @@ from stepfold.engine.errors import Refusal
 from stepfold.engine.events import UNFINISHED
 from stepfold.engine.outcomes import Cancel
 from stepfold.engine.reasons import CallsInDoubt
-from stepfold.runs.run import Run
+from stepfold.runs.run import StoredRun
 from stepfold.scheduler.repair.repairs import Arrived
 from stepfold.store.rows import RunFilter
 
@@ -62,7 +62,7 @@ class Operator:
             run_id in each.runtime.ownership.drivers for each in simulation.processes
         ):
             return
-        run = Run(runtime.store, runtime.row(run_id).identity).replay()
+        run = StoredRun(runtime.store, runtime.row(run_id).identity).replay()
         if isinstance(held := run.state.held, CallsInDoubt):
             step = run.state.step_in_hold(held.node)
             has_arrived = simulation.world.effects["rows"][
@@ -72,7 +72,7 @@ class Operator:
 
     def _forgotten_waits(self, row):
         """A retry or a fork goes on with its origin's waits, whose approvers know only that."""
-        run = Run(self._simulation.store, row.identity).glance()
+        run = StoredRun(self._simulation.store, row.identity).glance()
         for step, suspended in run.state.waits:
             is_known = (run.id, step.node, step.run_index) in self._simulation.world.asked
             if suspended.awaits == "callback" and not is_known:

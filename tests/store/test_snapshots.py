@@ -8,7 +8,7 @@ import pytest
 
 from stepfold.audit.verify import verify
 from stepfold.runs import snapshots
-from stepfold.runs.run import Run
+from stepfold.runs.run import StoredRun
 from stepfold.scheduler.settings import Intervals
 from stepfold.store import open_store
 from support import VirtualClock, complete, node, run, running, workflow
@@ -36,14 +36,14 @@ def change(db, statement):
 def check_every_step(db, run_id):
     with closing(open_store(str(db), "read")) as store:
         row = store.run(run_id)
-        entries = list(Run(store, row.identity).unfold())
+        entries = list(StoredRun(store, row.identity).unfold())
         for step in range(row.summary.step + 1):
             folded = fold_all(entry for entry in entries if entry.step <= step)
-            replayed = Run(store, row.identity).replay(step).state
+            replayed = StoredRun(store, row.identity).replay(step).state
             assert replayed == folded
             assert list(replayed.tasks) == list(folded.tasks)
             assert list(replayed.waiting) == list(folded.waiting)
-        skipping = Run(store, row.identity)
+        skipping = StoredRun(store, row.identity)
         skipping.skip_ahead()
         return skipping.state.seq
 

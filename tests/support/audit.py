@@ -11,7 +11,7 @@ from stepfold.audit.why import why
 from stepfold.cli.main import main
 from stepfold.engine.fold import fold
 from stepfold.engine.state import RunState
-from stepfold.runs.run import Run
+from stepfold.runs.run import StoredRun
 from stepfold.scheduler.settings import Settings
 from stepfold.scheduler.upkeep.erasing import request
 from stepfold.scheduler.vault.key import Key
@@ -25,7 +25,7 @@ from .running import Finished, complete, running
 @contextmanager
 def unread(db, finished):
     with closing(open_store(str(db), "read")) as store:
-        yield Run(store, store.run(finished.id).identity)
+        yield StoredRun(store, store.run(finished.id).identity)
 
 
 def fold_all(entries):

@@ -15,7 +15,7 @@ from stepfold.nodes.loading.workflow_file import read_workflow
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.nodes.sdk.permissions import Permissions
 from stepfold.nodes.sdk.resources import Resources
-from stepfold.runs.run import Run
+from stepfold.runs.run import StoredRun
 from stepfold.scheduler.plans import make_plan
 from stepfold.scheduler.runtime import Runtime
 from stepfold.scheduler.settings import Settings
@@ -60,7 +60,7 @@ class Finished:
     """A run at rest, read back from its log."""
 
     def __init__(self, store, run_id):
-        run = Run(store, store.run(run_id).identity)
+        run = StoredRun(store, store.run(run_id).identity)
         self.entries = list(run.unfold())
         self.events = [entry.event for entry in self.entries]
         self.history = [describe(run, entry) for entry in self.entries]

@@ -13,7 +13,7 @@ from stepfold.engine.outcomes import Deliver
 from stepfold.nodes.sdk.items import Item
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.runs.payloads import Payloads
-from stepfold.runs.run import Run
+from stepfold.runs.run import StoredRun
 from stepfold.scheduler.repair import repairs
 from stepfold.scheduler.shared.state import VARIABLES
 from stepfold.store.rows import RunFilter, Write
@@ -132,7 +132,7 @@ class _Play:
     def _story(self):
         store = self._runtime.store
         runs = runs_of(self._runtime)
-        first = Run(store, store.run(runs[0].id).identity)
+        first = StoredRun(store, store.run(runs[0].id).identity)
         lines = [str(line) for line in trace(first, None)]
         for number, run in enumerate(runs):
             assert verify(store, run.id).faults == []
@@ -159,7 +159,7 @@ class _Play:
 
 def _history(store, run):
     """Without the routine events, and without those that a fork has copied."""
-    entries = history(Run(store, store.run(run.id).identity))
+    entries = history(StoredRun(store, store.run(run.id).identity))
     told = list(zip(entries, run.history, strict=True))
     forks = [at for at, (entry, _) in enumerate(told) if isinstance(entry.event, RunForked)]
     return [

@@ -5,7 +5,7 @@ Finding those takes time that grows with the database, so it is done once for ma
 
 from ....engine.events import UNFINISHED
 from ....runs.relatives import offspring
-from ....runs.run import Run
+from ....runs.run import StoredRun
 from ....store.interface import Store, write_now
 from ....store.records import Records
 from ....store.rows import Change, RowChanges, RunRow, Write
@@ -57,6 +57,6 @@ def shares_private_state(store: Store, row: RunRow) -> bool:
         heirs = [each for each in offspring(store, pending.pop()) if each.identity.mode != "fork"]
         for heir in heirs:
             if heir.summary.status in UNFINISHED:
-                return Run(store, heir.identity).replay().state.private_to is not None
+                return StoredRun(store, heir.identity).replay().state.private_to is not None
         pending += heirs
     return False

@@ -15,7 +15,7 @@ from ....nodes.ai.memory import SESSION_NAMES, exchanges_in
 from ....nodes.ai.retrieval.collection import BLOCK, DOCUMENTS, author_of, emptied
 from ....runs.payloads import sealed_json
 from ....runs.relatives import Relative
-from ....runs.run import Run
+from ....runs.run import StoredRun
 from ....store.formats import LAST_OLD_START
 from ....store.interface import Store, write_now
 from ....store.rows import Change, RunRow, Write
@@ -34,7 +34,7 @@ def forget(store: Store, rows: Sequence[RunRow], sealer: Sealer) -> list[Relativ
     upgrade = store.record(*LAST_OLD_START)
     last_old_start = int(upgrade.value) if upgrade else 0
     older = (row.identity for row in rows if row.identity.started_at <= last_old_start)
-    contents = [Contents(Run(store, identity)) for identity in older if identity.salt]
+    contents = [Contents(StoredRun(store, identity)) for identity in older if identity.salt]
     runs, private = {row.identity.id for row in rows}, private_names(store)
 
     readers: dict[str, Relative] = {}

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from ....engine.events import RunStarted
 from ....nodes.sdk.values import JsonObject
-from ....runs.run import Run
+from ....runs.run import StoredRun
 from ....store.interface import Store
 from ....store.log_format import decode_workflow, from_row
 from ....store.records import Records
@@ -29,7 +29,7 @@ PENDING_ERASURES = Records("erasure wishes", PendingErasure)
 """By run id."""
 
 
-def erasure_at_end(run: Run, owner: str) -> Change | None:
+def erasure_at_end(run: StoredRun, owner: str) -> Change | None:
     """As in n8n, a run that is canceled counts as one that has failed."""
     is_success = run.state.status == "success"
     setting = "saveDataSuccessExecution" if is_success else "saveDataErrorExecution"

@@ -19,7 +19,7 @@ from ....nodes.ai.memory import Remembered, session_key
 from ....nodes.ai.messages import MODEL_CALL, Prompt
 from ....nodes.ai.retrieval import collection
 from ....runs.relatives import is_imported
-from ....runs.run import Run
+from ....runs.run import StoredRun
 from ....store.interface import StoreError
 from ...shared.state import ALL_WORKFLOWS, SharedState, shared_scope
 
@@ -29,7 +29,7 @@ _USUAL_NAMES = ("chat_history", "vector_store_key")
 
 
 class Contents:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: StoredRun) -> None:
         self.run, self.workflow = run.id, run.identity.workflow
         self._run = run
         self.questions = Counter[str]()

@@ -16,7 +16,7 @@ from support.files import carrying, convert, extract
     [
         (tables, "read_csv", extract("csv")),
         (tables, "write_csv", convert("csv")),
-        (extract_from_file, "parse_json", extract("fromJson")),
+        (extract_from_file, "json_from", extract("fromJson")),
         (archive, "unpack", node("Unpack", "compression")),
     ],
 )
