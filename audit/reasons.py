@@ -22,7 +22,7 @@ def why_released(reason: r.NothingElseToRun) -> str:
     return f"without {inputs_named(reason.missing)}: {left} is left to run{needs}"
 
 
-def why_deferred(node: str, reason: r.TurnReason | r.ResultReason, *, is_past: bool = False) -> str:
+def why_deferred(node: str, reason: r.TurnReason, *, is_past: bool = False) -> str:
     comes, may, has, is_ = (
         ("came", "might", "had", "was") if is_past else ("comes", "may", "has", "is")
     )

@@ -146,7 +146,7 @@ class AfterFailure(Reason, frozen=True, tag="AfterFailure"):
     node: NodeName
 
 
-# Why a node's result is not recorded at once
+# Why a node's result is not recorded at once. A pop that has a result of its own waits likewise
 
 
 class AwaitsTurn(Reason, frozen=True, tag="AwaitsTurn"):
@@ -314,10 +314,17 @@ EnqueueReason = (
     | AskedFor
     | AwaitsAnswers
 )
-TurnReason = (
-    NoRoom | EarlierRun | ReadsNode | ReadByNode | SharesState | JoinMayBeFed | AfterFailure
-)
 ResultReason = AwaitsTurn | AwaitsAttempt
+TurnReason = (
+    NoRoom
+    | EarlierRun
+    | ReadsNode
+    | ReadByNode
+    | SharesState
+    | JoinMayBeFed
+    | AfterFailure
+    | ResultReason
+)
 SkipReason = NoInput | OutsideUntil | ReturnedNull | InputsNotReady
 DeferReason = AncestorWaiting | RequiredInputsMissing
 RetryReason = NodeThrew | ItemsFailed

@@ -78,7 +78,7 @@ def _reason_in(entry: e.Entry) -> r.TurnReason:
     return entry.event.reason
 
 
-def _awaited(reason: r.TurnReason | r.ResultReason) -> NodeName | None:
+def _awaited(reason: r.TurnReason) -> NodeName | None:
     match reason:
         case r.NoRoom():
             return None

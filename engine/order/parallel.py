@@ -12,6 +12,9 @@ before it could not have made a difference, which `Outlook` works out from the g
 - A failure stops the run in its turn, so the branches before it are completed as they would be.
 - In v0, feeding a join can start its ancestors, depending on all that has run. So there every
   result is recorded in its turn, and the branches move on level by level.
+
+Three events say that something waits its turn. `NodeDeferred` is for a node that has not begun,
+`ResultDeferred` for a step that has ended, and `InputDeferred` for items on their way to a join.
 """
 
 from msgspec import structs
@@ -87,9 +90,13 @@ def _reason_to_defer(
 def _first_possible(
     workflow: Workflow, state: RunState, now: Millis, deferrals: Deferrals
 ) -> list[e.Event]:
-    """Goes through the pending work in n8n's order, and notes why the nodes that it passes wait."""
-    outlook, failed = Outlook(workflow, state), None
-    may_start = next_look_at(state, now) is None
+    """Goes through the pending work in n8n's order, and gives the first move that can be made.
+
+    It notes in `deferrals` why each node that it passes must wait.
+    """
+    outlook = Outlook(workflow, state)  # of the work that has been passed
+    failed: NodeName | None = None  # the first of that work whose failure will end the run
+    may_start = next_look_at(state, now) is None  # no busy step is about to finish
     for pending in agenda(state):
         step = state.steps.get(pending.node)
         if isinstance(pending, DeferredInput):
@@ -102,11 +109,10 @@ def _first_possible(
             failed = failed or (step.node if step.has_failed else None)
         elif may_start and not (step and pending.continues and step.unanswered):
             reason = _reason_to_wait(workflow, state, pending, outlook, failed)
-            if reason is None and (events := _pop(workflow, state, pending, outlook, now)):
-                return events
-            if reason:
-                deferrals.setdefault(pending.node, reason)
-            may_start = not isinstance(reason, reasons.NoRoom)
+            if isinstance(move := reason or _pop(workflow, state, pending, outlook, now), list):
+                return move
+            deferrals.setdefault(pending.node, move)
+            may_start = not isinstance(move, reasons.NoRoom)
         outlook.add(pending)
     return _release(workflow, state, outlook, deferrals) if may_start and not failed else []
 
@@ -128,17 +134,18 @@ def _reason_to_wait(
 
 def _pop(
     workflow: Workflow, state: RunState, job: Job, outlook: Outlook, now: Millis
-) -> list[e.Event]:
+) -> list[e.Event] | reasons.ResultReason:
     """What is decided as a node is popped may depend on the order, and then waits for its turn."""
     if events := out_of_time(workflow, state, now):
         return events
     first, *rest = events = pop(workflow, state, job)
-    if isinstance(events[-1], e.RunFinished):
-        is_running = any(step.phase is Phase.RUNNING for step in state.active)
-        return [] if outlook.nodes or is_running else events
+    ends_run = isinstance(events[-1], e.RunFinished)
     begins = isinstance(events[-1], e.AttemptStarted | e.NodeContinued)
-    if outlook.nodes and workflow.order == "v0" and not begins:
-        return []
+    if outlook.nodes and (ends_run or (workflow.order == "v0" and not begins)):
+        return reasons.AwaitsTurn(next(iter(outlook.nodes.values())))
+    if ends_run:
+        running = (step.node for step in state.active if step.phase is Phase.RUNNING)
+        return next(map(reasons.AwaitsAttempt, running), events)
     beside = tuple(step.node for step in _unfinished(state))
     if beside and isinstance(first, e.NodePopped):
         first = structs.replace(first, reason=reasons.OthersWaiting(beside))

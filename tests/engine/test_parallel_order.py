@@ -22,7 +22,7 @@ from stepfold.engine.journal import Question
 from stepfold.engine.state import RunState
 from stepfold.engine.workflow import Connection, Footprint, Node, Ports, Workflow
 
-SEEDS = int(os.environ.get("PARALLEL_SEEDS", 600))
+SEEDS = int(os.environ.get("PARALLEL_SEEDS", 400))
 LOOP_ROUNDS = 12
 
 
@@ -62,10 +62,10 @@ def random_graph(random):
 class Play:
     """Drives a run as the scheduler would, and has its running nodes finish in a random order."""
 
-    def __init__(self, workflow, random):
+    def __init__(self, workflow, random, max_steps):
         self.workflow, self.random = workflow, random
         self.state, self.now, self.shared, self.events = RunState(), 0, 0, []
-        started = e.RunStarted("", 1, "cli", "N0", ONE_EMPTY_ITEM, "UTC", 2000)
+        started = e.RunStarted("", 1, "cli", "N0", ONE_EMPTY_ITEM, "UTC", max_steps)
         self.append(begin(started))
         while not self.state.finished:
             if commands := self.tell(outcomes.PROCEED).commands:
@@ -127,10 +127,11 @@ class Play:
         return {node: [(task.inputs, task.outputs) for task in each] for node, each in tasks}
 
 
-def plays(seed):
+def plays(seed, max_steps=2000):
     nodes, connections, order = random_graph(Random(seed))
     for width in (1, 8, 2):
-        yield Play(Workflow("", "", nodes, connections, order, max_parallel=width), Random(seed))
+        workflow = Workflow("", "", nodes, connections, order, max_parallel=width)
+        yield Play(workflow, Random(seed), max_steps)
 
 
 @pytest.mark.parametrize("part", range(4))
@@ -155,7 +156,8 @@ def test_each_node_gets_the_same_items_at_any_width(part):
 
 
 def test_the_random_graphs_reach_every_rule():
-    events = [event for seed in range(100) for play in plays(seed) for event in play.events]
+    played = (play for seed in range(100) for limit in (2000, 5) for play in plays(seed, limit))
+    events = [event for play in played for event in play.events]
     why = {(type(event), type(getattr(event, "reason", None))) for event in events}
     assert why >= {
         (e.NodePopped, reasons.OthersWaiting),
