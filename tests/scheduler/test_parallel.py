@@ -11,6 +11,7 @@ from stepfold.audit.verify import verify
 from stepfold.engine import events as e
 from stepfold.engine import reasons
 from stepfold.engine.errors import Refusal
+from stepfold.engine.order.parallel import BUSY_MS
 from stepfold.nodes.program import Program
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.store import open_store
@@ -35,8 +36,9 @@ class StillClock:
         return self.ms
 
     def alarm(self, at, ring):
-        def jump():  # over the pauses that a run stays in memory for
-            self.ms = max(self.ms, at) if at - self.ms < 60_000 else self.ms
+        def jump():  # over the pauses that a run stays in memory for, but not past a busy node
+            if 0 < at - self.ms < 60_000 and at - self.ms != BUSY_MS:
+                self.ms = at
             ring()
 
         return asyncio.get_running_loop().call_later(0.002, jump)
