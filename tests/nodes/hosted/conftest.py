@@ -22,9 +22,9 @@ def server(monkeypatch):
     """Stands for every service with a fixed address, and is asked for `/HOST/PATH`."""
     send = Client.send
 
-    def to_loopback(self, request, *rest):
+    def to_loopback(self, request, *rest, **named):
         url = re.sub(r"^https?:/", server.url, request.url)
-        return send(self, structs.replace(request, url=url), *rest)
+        return send(self, structs.replace(request, url=url), *rest, **named)
 
     with Server() as server:
         monkeypatch.setattr(Client, "send", to_loopback)
