@@ -14,7 +14,7 @@ from ..runs.payloads import Payloads, redaction_mark
 from ..store.formats import FIRST_TO_LOG_ERASURES, FORMAT_VERSION
 from ..store.interface import Store
 from ..store.log_format import decode_workflow, digest_of, from_row
-from ..store.rows import EventRow, Identity
+from ..store.rows import Body, EventRow, Identity
 from ..store.tables import OUTLINE
 from .redaction import without_tokens
 from .verify import Evidence, Verification, examine, verify
@@ -103,9 +103,10 @@ def _versions(rows: list[EventRow]) -> list[str]:
     return [event.workflow for event in events if isinstance(event, kinds)]
 
 
-def _redacted(salt: bytes, payloads: dict[Digest, bytes]) -> dict[Digest, bytes]:
+def _redacted(salt: bytes, payloads: dict[Digest, Body]) -> dict[Digest, bytes]:
     redacted: dict[Digest, bytes] = {}
-    for digest, data in payloads.items():
+    for digest, body in payloads.items():
+        data = bytes(body)
         redacted[digest] = masked = without_tokens(data)
         if masked != data:
             mark = redaction_mark(salt, digest, masked)

@@ -6,6 +6,7 @@ compared with its steps in the other run, whenever those were taken.
 
 from collections import Counter
 from collections.abc import Iterator
+from hashlib import sha256
 from itertools import islice, zip_longest
 from typing import Any, Literal
 
@@ -14,10 +15,10 @@ from msgspec import UNSET, Struct, UnsetType
 
 from ..engine.data import Batch
 from ..engine.workflow import NodeName
-from ..nodes.sdk.items import Item
+from ..nodes.sdk.items import File, Item
 from ..nodes.sdk.values import is_array, is_object
 from ..runs.run import StoredRun
-from ..store.log_format import digest_of
+from ..store.log_format import DIGEST_LENGTH
 from .phrases import counted
 from .reasons import why_finished
 from .story import Story, Visit
@@ -203,12 +204,19 @@ def _plain(value: object) -> Any:
     return msgspec.json.decode(msgspec.json.encode(value))
 
 
+def _hash_of(run: StoredRun, file: File) -> str:
+    """A file's own digest is salted for its run."""
+    hasher = sha256()
+    for piece in run.payloads.stream(file.payload):
+        hasher.update(piece)
+    return hasher.hexdigest()[:DIGEST_LENGTH]
+
+
 def _comparable(run: StoredRun, item: Item | None) -> Any:
     if item is None:
         return UNSET
     files = {
-        f"(file {field})": _plain(file)
-        | {"payload": digest_of(b"", run.payloads.read(file.payload))}
+        f"(file {field})": _plain(file) | {"payload": _hash_of(run, file)}
         for field, file in (item.binary or {}).items()
     }
     return item.json | files if is_object(item.json) else item.json

@@ -1,6 +1,6 @@
 """Runs a node once, and applies the settings that every node has to what it returns."""
 
-from collections.abc import Sequence
+from functools import partial
 
 from msgspec import Struct
 
@@ -10,6 +10,7 @@ from .sdk.context import Context
 from .sdk.errors import NodeError
 from .sdk.items import Item, Link, Outputs
 from .sdk.node_type import NodeType
+from .sdk.threads import MANY_ITEMS, in_thread, in_thread_if, on_own_loop
 from .sdk.values import JsonObject, Value, is_array, is_object, is_truthy
 
 _ERROR_KEYS = frozenset(("error", "message", "details"))
@@ -22,10 +23,20 @@ class Result(Struct):
 
 
 async def run_node(program: Program, context: Context, handling: Handling) -> Result:
-    node = context.node
-    returned = await _returned(program, context, handling)
-    result = Result(None if returned is None else [list(items) for items in returned])
+    if handling != "run":
+        returned = await in_thread_if(context.is_large, _without_running, context, handling)
+    elif context.is_large:
+        returned = await _run_large(program.behaviour(context.node.name), context)
+    else:
+        returned = await _run(program.behaviour(context.node.name), context)
+    if returned and sum(map(len, returned)) > MANY_ITEMS:
+        return await in_thread(_finished, context, handling, returned)
+    return _finished(context, handling, returned)
 
+
+def _finished(context: Context, handling: Handling, returned: Outputs | None) -> Result:
+    node = context.node
+    result = Result(None if returned is None else [list(items) for items in returned])
     if result.outputs is not None:
         if node.retry and handling == "run":
             result.errors = _errors_in(context, result.outputs)
@@ -42,20 +53,24 @@ async def run_node(program: Program, context: Context, handling: Handling) -> Re
     return result
 
 
-async def _returned(
-    program: Program, context: Context, handling: Handling
-) -> Sequence[Sequence[Item]] | None:
+def _without_running(context: Context, handling: Handling) -> Outputs | None:
     match handling:
-        case "run":
-            return await _run(program.behaviour(context.node.name), context)
         case "disabled":
             return [context.copy_of(context.fed[0])]
         case "pinned":
             batch = context.run.pinned(context.node.name)
             pinned = context.run.payloads.items(batch) if batch else ()
             return [[Item(item.json, item.paired, item.binary) for item in pinned]]
-        case "no input" | "reused":  # the rules record a reused task themselves
+        case _:  # it has no input, or is reused, and the rules record a reused task themselves
             return None
+
+
+async def _run_large(behaviour: NodeType, context: Context) -> Outputs | None:
+    if behaviour.only_computes:
+        return await on_own_loop(partial(_run, behaviour, context))
+    if behaviour.needs_items:
+        await in_thread(context.input, 0)
+    return await _run(behaviour, context)
 
 
 async def _run(behaviour: NodeType, context: Context) -> Outputs | None:
@@ -111,10 +126,11 @@ def _divert_errors(context: Context, outputs: list[list[Item]]) -> None:
     for index in range(error_output):
         outputs[index] = [item for item in outputs[index] if not _is_error(context, item)]
 
+    inputs = [context.run.payloads.items(fed.items) for fed in context.fed] if failed else []
     for item in failed:
-        if item.links and item.links[0].input < len(context.fed):
+        if item.links and item.links[0].input < len(inputs):
             link = item.links[0]
-            originals = context.run.payloads.items(context.fed[link.input].items)
+            originals = inputs[link.input]
             if link.source is None and link.item < len(originals):
                 item.json = _fields(originals[link.item]) | _fields(item)
     outputs[error_output] = failed

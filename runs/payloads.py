@@ -1,8 +1,8 @@
 """A run's user data, by digest."""
 
 import re
-from collections import OrderedDict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import Any, Protocol
 
 import msgspec
@@ -10,23 +10,28 @@ from msgspec import structs
 
 from ..engine.data import NO_ITEMS, Batch, Digest
 from ..engine.errors import Refusal
-from ..nodes.sdk.items import File, Item, decode_items, encode_items
+from ..nodes.sdk.items import File, Item, decode_items, encode_in_pieces, encode_items
 from ..nodes.sdk.values import JsonObject
 from ..nodes.secrets import Secrets
 from ..store.interface import Store, StoreError
-from ..store.log_format import DIGEST_PATTERN, digest_of
-from ..store.rows import Identity
-from .sealed import for_readers
+from ..store.log_format import DIGEST_LENGTH, DIGEST_PATTERN, digest_of
+from ..store.rows import Body, Deferred, Identity
+from .item_cache import ItemCache, ItemsInPieces
+from .pieces import PIECE_BYTES, Index, PieceWriter, index_in, stream_of
+from .sealed import OWN_MARKS, for_readers
+from .unsaved import Unsaved
 
-CACHE_BYTES = 16 * 1024 * 1024
-RECENT_BYTES = 256 * 1024
-CACHE_MIN_BATCHES = 256
-"""Kept whatever their size: a loop reads its whole list in every round."""
-MAX_PAYLOAD_BYTES = 900_000_000
-"""SQLite refuses a row of 1 GB, and with it the writes of every run in the same commit."""
+RECENT_BYTES = 2 * PIECE_BYTES
+MAX_JSON_ROW_BYTES = 2 * PIECE_BYTES
+"""A piece of a list ends with the item that fills it, and is not cut again for that."""
+MAX_JSON_BYTES = 900_000_000
+"""A node needs it all in memory. If it is sealed it is one row, and SQLite refuses one of 1 GB."""
 ERASED_TEXT = "(erased)"
 
 _QUOTED_DIGEST = re.compile(rb'"(%b)"' % DIGEST_PATTERN)
+
+Draft = dict[Digest, Body]
+"""The pieces of a payload that is being written. If that is given up, none of them is stored."""
 
 
 class MissingPayload(StoreError):
@@ -66,30 +71,27 @@ class _Reader:
 READER = _Reader()
 
 
-def sealed_json(
-    sealer: Sealer,
-    value: Any,
-    shown: object = None,
-    encode: Callable[[Any], bytes] = msgspec.json.encode,
-) -> bytes:
+def sealed_json(sealer: Sealer, value: Any, shown: object = None) -> bytes:
+    masked = partial(_masked_json, sealer, value if shown is None else shown)
+    return sealer.seal(msgspec.json.encode(value), masked, always=shown is not None)
+
+
+def _masked_json(sealer: Sealer, value: Any) -> bytes:
     """It is masked as a value and not as bytes, so that it keeps its form."""
-
-    def masked() -> bytes:
-        return msgspec.json.encode(sealer.secrets.mask(value if shown is None else shown))
-
-    return sealer.seal(encode(value), masked, always=shown is not None)
+    return msgspec.json.encode(sealer.secrets.mask(value))
 
 
 class Payloads:
+    """Any thread may read and write through it."""
+
     def __init__(self, store: Store, identity: Identity, sealer: Sealer = READER) -> None:
         self._store = store
         self._identity = identity
         self._sealer = sealer
-        self.unsaved: dict[Digest, bytes] = {}
+        self.unsaved = Unsaved()
         self._recent: dict[Digest, bytes] = {}
         self._recent_bytes = 0
-        self._decoded: OrderedDict[Digest, tuple[list[Item], int]] = OrderedDict()
-        self._decoded_bytes = 0
+        self._decoded: ItemCache | None = None
 
     @property
     def is_erased(self) -> bool:
@@ -109,47 +111,35 @@ class Payloads:
         view.unsaved, view._recent = self.unsaved, self._recent
         return view
 
+    # Reading
+
     def read(self, digest: Digest) -> bytes:
-        return self._sealer.open(self._stored(digest))
+        stored = self.stored(digest)
+        if not stored.startswith(OWN_MARKS):
+            return stored
+        return b"".join(stream_of(stored, self.stored, self._sealer.open))
+
+    def stream(self, digest: Digest) -> Iterator[bytes]:
+        return stream_of(self.stored(digest), self.stored, self._sealer.open)
 
     def shown(self, digest: Digest) -> bytes:
         """For people: with any secret masked, whoever asks."""
-        return for_readers(self._stored(digest))
+        return b"".join(stream_of(self.stored(digest), self.stored, for_readers))
 
-    def _stored(self, digest: Digest) -> bytes:
+    def size(self, digest: Digest) -> int:
+        stored = self.stored(digest)
+        return index.size if (index := index_in(stored)) else len(stored)
+
+    def stored(self, digest: Digest) -> bytes:
+        """As it is in the store: perhaps sealed, or only an index."""
         data = self.unsaved.get(digest, self._recent.get(digest))  # it may be empty
-        if data is None:
-            data = self._store.payload(self._identity.id, digest)
-        if data is None:
+        if data is not None:
+            return bytes(data)
+        if (data := self._store.payload(self._identity.id, digest)) is None:
             self.check_kept()
             raise MissingPayload(f"payload {digest} of run {self._identity.id} is missing")
+        self._remember({digest: data})
         return data
-
-    def write(self, data: bytes, shown: bytes | None = None) -> Digest:
-        """`shown` is what readers get in its place, if they may see none of it."""
-        if shown is not None:
-            return self._keep(self._sealer.seal(data, lambda: shown, always=True))
-        return self._keep(self._sealer.seal(data, lambda: self.secrets.mask_bytes(data)))
-
-    def _keep(self, data: bytes) -> Digest:
-        if len(data) > MAX_PAYLOAD_BYTES:
-            raise Refusal(
-                f"A file, or the items of one output, is over the limit of "
-                f"{MAX_PAYLOAD_BYTES / 1e6:,g} MB"
-            )
-        digest = digest_of(self._identity.salt, data)
-        self.unsaved[digest] = data
-        return digest
-
-    def saved(self, payloads: Mapping[Digest, bytes]) -> None:
-        """They are on disk. A few small ones stay at hand, since a run soon reads what it wrote."""
-        for digest in payloads:
-            self.unsaved.pop(digest, None)
-        self._recent_bytes += sum(map(len, payloads.values()))
-        if self._recent_bytes <= RECENT_BYTES:
-            self._recent |= payloads
-        else:
-            self._recent, self._recent_bytes = {}, 0
 
     def read_json(self, digest: Digest) -> Any:
         return msgspec.json.decode(self.read(digest))
@@ -166,21 +156,128 @@ class Payloads:
     def _shown_json(self, digest: Digest) -> Any:
         return msgspec.json.decode(self.shown(digest))
 
+    def lists(self, digest: Digest) -> Iterable[bytes]:
+        if not (stored := self.stored(digest)).startswith(OWN_MARKS):
+            return (stored,)
+        index = index_in(stored)
+        return map(self.read, index.pieces if index and index.counts else [digest])
+
+    def items(self, batch: Batch) -> Sequence[Item]:
+        """An erased run has a stand-in for each, so that its counts can still be read."""
+        if batch.payload is None:
+            return [Item({}) for _ in range(batch.count)]
+        if self.is_erased:
+            return [Item({"erased": True})] * batch.count
+        return self._items(batch.payload)
+
+    def _items(self, digest: Digest) -> Sequence[Item]:
+        cache = self._decoded = self._decoded or ItemCache()
+        if (found := cache.get(digest)) is None:
+            data = self.stored(digest)
+            if not (found := index_in(data)) or not found.counts:
+                data = self.read(digest)
+                found = decode_items(data)
+            cache.put(digest, found, len(data))
+        return ItemsInPieces(found, self._items) if isinstance(found, Index) else found
+
+    # Writing
+
+    def write(self, data: bytes, shown: bytes | None = None) -> Digest:
+        """`shown` is what readers get in its place, if they may see none of it."""
+        if shown is not None:
+            return self._keep(self._sealer.seal(data, lambda: shown, always=True))
+        if len(data) <= PIECE_BYTES:
+            return self._keep(self._sealed_bytes(data))
+        writer = self.writer()
+        writer.write(data)
+        return writer.finish()
+
+    def writer(self) -> PieceWriter:
+        draft: Draft = {}
+        return PieceWriter(
+            lambda piece: self._keep(self._sealed_bytes(piece), draft),
+            partial(self._complete, draft),
+            self.secrets,
+        )
+
     def write_json(self, value: Any, shown: object = None) -> Digest:
-        return self._keep(sealed_json(self._sealer, value, shown))
+        return self._keep_json(sealed_json(self._sealer, value, shown))
+
+    def write_few_items(self, items: Sequence[Item]) -> Batch | None:
+        """None if they take more than one piece, which is found out without encoding them all."""
+        if not items:
+            return NO_ITEMS
+        if len(items) == 1:
+            data = encode_items(items)
+        else:
+            _, data = next(encode_in_pieces(items, PIECE_BYTES))
+        if len(data) >= PIECE_BYTES:
+            return None
+        return Batch(len(items), self._keep_json(self._sealed_list(items, data)))
 
     def write_items(self, items: Sequence[Item]) -> Batch:
         if not items:
             return NO_ITEMS
-        return Batch(len(items), self._keep(sealed_json(self._sealer, items, encode=encode_items)))
+        draft: Draft = {}
+        pieces: list[Digest] = []
+        counts: list[int] = []
+        size = 0
+        for part, data in encode_in_pieces(items, PIECE_BYTES):
+            _check_size(size := size + len(data))
+            pieces.append(self._keep_json(self._sealed_list(part, data), draft))
+            counts.append(len(part))
+        return Batch(len(items), self._complete(draft, Index(size, pieces, counts)))
+
+    def _sealed_list(self, items: Sequence[Item], data: bytes) -> bytes:
+        return self._sealer.seal(data, lambda: _masked_json(self._sealer, items))
+
+    def _sealed_bytes(self, data: bytes) -> bytes:
+        return self._sealer.seal(data, lambda: self.secrets.mask_bytes(data))
+
+    def _keep_json(self, stored: bytes, draft: Draft | None = None) -> Digest:
+        """If it is sealed, it stays in one row, since it has been masked as one value."""
+        _check_size(len(stored))
+        if len(stored) <= MAX_JSON_ROW_BYTES or stored.startswith(OWN_MARKS):
+            return self._keep(stored, draft)
+        return self.write(stored)
+
+    def _keep(self, stored: bytes, draft: Draft | None = None) -> Digest:
+        digest = digest_of(self._identity.salt, stored)
+        if digest not in self.unsaved:
+            into = self.unsaved if draft is None else draft
+            into[digest] = self.unsaved.set_aside(stored, self._store)
+        return digest
+
+    def _complete(self, draft: Draft, index: Index) -> Digest:
+        self.unsaved.update(draft)
+        return self._keep(index.encode()) if len(index.pieces) > 1 else index.pieces[0]
+
+    def saved(self, payloads: Mapping[Digest, Body]) -> None:
+        """They are on disk."""
+        self._remember(payloads)
+        self.unsaved.drop(payloads)
+
+    def _remember(self, payloads: Mapping[Digest, Body]) -> None:
+        """The last few stay at hand, since a run soon reads what it has just written or read."""
+        size = sum(map(len, payloads.values()))
+        if self._recent_bytes + size > RECENT_BYTES:
+            self._recent, self._recent_bytes = {}, 0
+        if size <= RECENT_BYTES:
+            self._recent |= {digest: bytes(body) for digest, body in payloads.items()}
+            self._recent_bytes += size
+
+    # Copying from one run to another
 
     def adopt(self, items: Iterable[Item], source: "Payloads") -> list[Item]:
         """Another run's items, with their files copied here and their secrets made known."""
 
+        @cache
         def copy(digest: Digest) -> Digest:
-            data = source.read(digest)
-            self.secrets.learn(source.secrets.known)
-            return self.write(data)
+            writer = self.writer()
+            for piece in source.stream(digest):
+                self.secrets.learn(source.secrets.known)
+                writer.write(piece)
+            return writer.finish()
 
         def copied(files: dict[str, File]) -> dict[str, File]:
             return {
@@ -188,44 +285,48 @@ class Payloads:
                 for field, file in files.items()
             }
 
+        adopted = [
+            Item(each.json, each.paired, each.binary and copied(each.binary)) for each in items
+        ]
         self.secrets.learn(source.secrets.known)
-        return [Item(item.json, item.paired, item.binary and copied(item.binary)) for item in items]
+        return adopted
 
-    def named_in(self, roots: Iterable[bytes]) -> dict[Digest, bytes]:
+    def named_in(self, roots: Iterable[bytes]) -> dict[Digest, Body]:
         """The stored payloads that those pieces of JSON name, directly or through others.
 
         One that is redacted comes with its mark.
         """
         salt, unseen = self._identity.salt, set(self._store.digests(self._identity.id))
-        found: dict[Digest, bytes] = {}
-        texts = list(roots)
-        while texts:
-            for name in _QUOTED_DIGEST.findall(texts.pop()):
-                if (digest := name.decode()) in unseen:
-                    unseen.remove(digest)
-                    found[digest] = self._stored(digest)
-                    texts.append(found[digest])
-                    mark = redaction_mark(salt, digest, found[digest])
-                    if digest_of(salt, mark) in unseen:
-                        found[digest_of(salt, mark)] = mark
+        found: dict[Digest, Body] = {}
+
+        def add(digest: Digest) -> bytes:
+            stored = self.stored(digest)
+            found[digest] = Deferred(len(stored), partial(self.stored, digest))
+            mark = redaction_mark(salt, digest, stored)
+            if digest_of(salt, mark) in unseen:
+                found[digest_of(salt, mark)] = mark
+            return stored
+
+        named = [name for root in roots for name in _digests_in([root])]
+        while named:
+            if (digest := named.pop()) in unseen:
+                unseen.remove(digest)
+                named += _digests_in(stream_of(add(digest), add, for_readers))
         return found
 
-    def items(self, batch: Batch) -> Sequence[Item]:
-        """An erased run has a stand-in for each, so that its counts can still be read."""
-        digest = batch.payload
-        if digest is None:
-            return [Item({}) for _ in range(batch.count)]
-        if self.is_erased:
-            return [Item({"erased": True})] * batch.count
-        if digest in self._decoded:
-            self._decoded.move_to_end(digest)
-            return self._decoded[digest][0]
 
-        while self._decoded_bytes > CACHE_BYTES and len(self._decoded) > CACHE_MIN_BATCHES:
-            _, (_, size) = self._decoded.popitem(last=False)
-            self._decoded_bytes -= size
-        data = self.read(digest)
-        items = decode_items(data)
-        self._decoded[digest] = items, len(data)
-        self._decoded_bytes += len(data)
-        return items
+def _check_size(size: int) -> None:
+    if size > MAX_JSON_BYTES:
+        raise Refusal(
+            f"The items of one output, or one value, are over the limit of "
+            f"{MAX_JSON_BYTES / 1e6:,g} MB. Files do not count towards it"
+        )
+
+
+def _digests_in(pieces: Iterable[bytes]) -> set[Digest]:
+    found: set[bytes] = set()
+    overlap = b""
+    for piece in pieces:
+        found.update(_QUOTED_DIGEST.findall(overlap + piece))
+        overlap = piece[-DIGEST_LENGTH - 1 :]
+    return {name.decode() for name in found}

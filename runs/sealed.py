@@ -1,6 +1,8 @@
 """The stored form of data that holds a secret: a mark, the data encrypted, and the data masked."""
 
-MARK = b"\0stepfold sealed\n"
+OWN_MARKS = b"\0stepfold "
+"""How each stored form of our own begins. Users' data that begins so is always sealed."""
+MARK = OWN_MARKS + b"sealed\n"
 
 
 def joined(encrypted: bytes, masked: bytes) -> bytes:

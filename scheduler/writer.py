@@ -3,16 +3,20 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Protocol, TypeVar
 
-from ..store.interface import Conflict, Store, StoreError
+from ..nodes.sdk.threads import in_thread
+from ..store.interface import Conflict, OutOfReach, Store, StoreError
 from ..store.rows import Write
+from ..store.staging import in_stages, needs_stages, undoing
 
 MAX_DELAY_S = 0.04
 """With the commit itself, work that nobody waits for is on disk within 50 ms."""
 PATIENCE_S = 5
 RETRY_PAUSE_S = 0.5
-MAX_INLINE_BYTES = 4 * 1024 * 1024
+MAX_INLINE_BYTES = 2 * 1024 * 1024
 
 logger = logging.getLogger("stepfold")
 
@@ -61,6 +65,11 @@ class Writer:
         self._timer: asyncio.TimerHandle | None = None
         self._flusher: asyncio.Task[None] | None = None
         self._is_urgent = False
+        self._large: dict[Writable, asyncio.Task[None]] = {}
+        """Those whose write is being made in stages. Nothing more is taken from them meanwhile."""
+        self._committing, self._staging = asyncio.Lock(), asyncio.Lock()
+        self._thread = ThreadPoolExecutor(1, "stepfold-writer")
+        """Its own, so that a commit never waits behind the work of nodes."""
         self.stalled: StoreError | None = None
         """Why the last commit failed, until one succeeds."""
 
@@ -91,10 +100,14 @@ class Writer:
     async def close(self) -> None:
         """Gives up on whatever the store has not taken. That is no worse than a crash."""
         self._queue.clear()
+        for task in self._large.values():
+            task.cancel()
+        await asyncio.gather(*self._large.values(), return_exceptions=True)
         if self._timer:
             self._timer.cancel()
         if self._flusher:
             await self._flusher
+        await asyncio.to_thread(self._thread.shutdown)
 
     def _hurry(self) -> None:
         if self._timer:
@@ -107,19 +120,62 @@ class Writer:
         try:
             while self._is_urgent and self._queue:
                 batch, self._queue, self._is_urgent = self._queue, {}, False
-                writes = dict(_taken(batch))
-                faults = await self._commit(list(writes.values()))
-                for (writable, write), fault in zip(writes.items(), faults, strict=True):
-                    may_pass = isinstance(fault, StoreError) and not isinstance(fault, Unwritable)
-                    if may_pass and writable.is_promised:
-                        self._retry(writable, batch[writable])
+                for writable in self._large.keys() & batch.keys():
+                    self._queue[writable] = batch.pop(writable)
+                small: dict[Writable, Write] = {}
+                for writable, write in _taken(batch):
+                    if needs_stages(write):
+                        large = self._write_large(writable, write, batch[writable])
+                        self._large[writable] = asyncio.create_task(large)
                     else:
-                        writable.settle(write, fault)
-                        _tell(batch[writable], fault)
+                        small[writable] = write
+                faults = await self._commit(list(small.values())) if small else []
+                for (writable, write), fault in zip(small.items(), faults, strict=True):
+                    self._settle(writable, write, fault, batch[writable])
             if self.stalled and not self._queue:
                 self._retry(_OneWrite(Write()), [])  # nobody else will try while it is stalled
         finally:
             self._flusher = None
+
+    async def _write_large(
+        self, writable: Writable, write: Write, waiters: list[asyncio.Future[None]]
+    ) -> None:
+        fault = await self._commit_each(in_stages(self._store, write))
+        for append in write.appends if fault else ():
+            if not append.after_seq:
+                await self._commit_each(undoing(self._store, append.identity.id))
+        del self._large[writable]
+        if self._settle(writable, write, fault, waiters) and (self._queue or self.stalled):
+            self._hurry()
+
+    async def _commit_each(self, stages: Iterator[Write]) -> Fault | None:
+        try:
+            while stage := await in_thread(next, stages, None):
+                async with self._staging:  # so small writes wait for one stage at most
+                    [fault] = await self._commit([stage])
+                if fault:
+                    return fault
+        except OutOfReach as error:
+            return error
+        except Exception as error:
+            return Unwritable(error)
+        return None
+
+    def _settle(
+        self,
+        writable: Writable,
+        write: Write,
+        fault: Fault | None,
+        waiters: list[asyncio.Future[None]],
+    ) -> bool:
+        """False if the write is to be tried again."""
+        may_pass = isinstance(fault, StoreError) and not isinstance(fault, Unwritable)
+        if may_pass and writable.is_promised:
+            self._retry(writable, waiters)
+            return False
+        writable.settle(write, fault)
+        _tell(waiters, fault)
+        return True
 
     def _retry(self, writable: Writable, waiters: list[asyncio.Future[None]]) -> None:
         self._queue.setdefault(writable, []).extend(waiters)
@@ -146,13 +202,12 @@ class Writer:
     async def _send(self, writes: list[Write]) -> list[Conflict | None]:
         """A small commit takes less time than handing it to a thread, which would then have to
         win back the interpreter's lock for every row. A big or blocked one must not stall runs."""
-        size = sum(write.payload_bytes for write in writes)
-        if size <= MAX_INLINE_BYTES and self.stalled is None:
-            try:
-                return self._store.write(writes, patience_s=0)
-            except StoreError:
-                pass
-        return await asyncio.to_thread(self._store.write, writes, PATIENCE_S)
+        async with self._committing:
+            if sum([write.weight for write in writes]) <= MAX_INLINE_BYTES and self.stalled is None:
+                with suppress(StoreError):
+                    return self._store.write(writes, patience_s=0)
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._thread, self._store.write, writes, PATIENCE_S)
 
 
 async def outlast_outages(

@@ -50,6 +50,11 @@ def conflict_in(view: TransactionView, write: Write) -> Conflict | None:
     return None
 
 
+def has_finished(view: TransactionView, run: str) -> bool:
+    head = view.head(run)
+    return head is not None and head[2] not in UNFINISHED
+
+
 def is_unfinished(view: TransactionView, run: str) -> bool:
     head = view.head(run)
     return head is not None and head[2] in UNFINISHED

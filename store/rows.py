@@ -1,5 +1,6 @@
 """What a store holds and is handed. Stores do not look inside events or payloads."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -128,6 +129,29 @@ class InboxMessage(Struct, frozen=True):
     body: bytes
 
 
+class Deferred(Struct, frozen=True):
+    """A payload that stays out of memory until its turn to be stored has come."""
+
+    size: int
+    read: Callable[[], bytes]
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __bytes__(self) -> bytes:
+        return self.read()
+
+
+Body = bytes | Deferred
+
+
+class Staged(Struct, frozen=True):
+    """Payloads that a later write will name. They are dropped if the run has finished."""
+
+    run: str
+    payloads: dict[Digest, Body]
+
+
 class Append(Struct):
     """Events for one run. It is refused unless the log ends at `after_seq` and is the owner's."""
 
@@ -138,7 +162,7 @@ class Append(Struct):
     """0 creates the run."""
     events: list[EventRow]
     summary: Summary
-    payloads: dict[Digest, bytes] = {}
+    payloads: dict[Digest, Body] = {}
     read_messages: list[int] = []
     release: bool = False
     needs_empty_inbox: bool = False
@@ -190,7 +214,7 @@ class Post(Struct, frozen=True):
 
     run: str
     body: bytes
-    payloads: dict[Digest, bytes] = {}
+    payloads: dict[Digest, Body] = {}
 
 
 class Claim(Struct, frozen=True):
@@ -216,12 +240,17 @@ class Write(Struct):
     """Runs that lose their payloads, inbox, salt and key. Refused if one is unfinished.
 
     So as not to hold up other writers, a store may leave payloads of a large run for a repeat."""
+    staged: list[Staged] = []
 
     @property
     def payload_bytes(self) -> int:
-        parts = (*self.appends, *self.posts)
-        rows = sum(change.rows.weight for change in self.changes if change.rows)
-        return rows + sum(sum(map(len, part.payloads.values())) for part in parts)
+        parts = (*self.appends, *self.posts, *self.staged)
+        return sum([sum(map(len, part.payloads.values())) for part in parts])
+
+    @property
+    def weight(self) -> int:
+        """So many bytes of payloads would take about as long to write."""
+        return self.payload_bytes + sum([each.rows.weight for each in self.changes if each.rows])
 
     def include(self, other: "Write") -> None:
         self.appends += other.appends

@@ -8,6 +8,7 @@ from ...engine.data import Batch, Digest
 from ...engine.events import Entry
 from ...nodes.sdk.items import decode_items
 from ...runs.payloads import redaction_mark
+from ...runs.pieces import index_in
 from ...runs.sealed import for_readers
 from ...store.log_format import digest_of
 from ..phrases import counted
@@ -46,24 +47,41 @@ class DataCheck:
 
     def _open(self, named: Reference | Batch, entry: Entry) -> Named:
         if isinstance(named, Reference):
-            data = self._read(named.digest, entry) if named.digest is not None else None
-            return named.read(data) if data is not None and named.read else ()
+            if named.digest is None:
+                return ()
+            if named.read:
+                data = self._whole(named.digest, entry)
+                return () if data is None else named.read(data)
+            index = index_in(self._read(named.digest, entry) or b"")
+            return map(Reference, index.pieces) if index else ()
 
         if named.count < 0:
             self._fault(f"it counts {named.count:,} items", entry)
         elif named.payload is None:
             if named.count not in (0, 1):
                 self._fault(f"it counts {named.count:,} items, and names no payload", entry)
-        elif (data := self._read(named.payload, entry)) is not None:
+        elif (index := index_in(self._read(named.payload, entry) or b"")) and index.counts:
+            self._check_count(named, sum(index.counts), entry)
+            return map(Batch, index.counts, index.pieces)
+        elif (data := self._whole(named.payload, entry)) is not None:
             items = decode_items(data)
-            if len(items) != named.count:
-                held = counted(len(items), "item")
-                self._fault(f"payload {named.payload} holds {held}, not {named.count:,}", entry)
+            self._check_count(named, len(items), entry)
             return files_in(items)
         return ()
 
+    def _check_count(self, batch: Batch, count: int, entry: Entry) -> None:
+        if count != batch.count:
+            held = counted(count, "item")
+            self._fault(f"payload {batch.payload} holds {held}, not {batch.count:,}", entry)
+
+    def _whole(self, digest: Digest, entry: Entry) -> bytes | None:
+        stored = self._read(digest, entry)
+        index = index_in(stored or b"")
+        pieces = [self._read(each, entry) for each in index.pieces] if index else [stored]
+        return None if None in pieces else b"".join(map(for_readers, filter(None, pieces)))
+
     def _read(self, digest: Digest, entry: Entry | None) -> bytes | None:
-        """None if it is erased, missing or changed."""
+        """As it is stored. None if it is erased, missing or changed."""
         if not self._salt or self._is_intact.get(digest) is False:
             return None
         data = self._evidence.payload(digest)
@@ -73,7 +91,7 @@ class DataCheck:
             if problem:
                 self._fault(f"payload {digest} {problem}", entry)
                 return None
-        return data and for_readers(data)
+        return data
 
     def _problem(self, digest: Digest, data: object) -> str | None:
         if data is None:

@@ -16,6 +16,7 @@ from msgspec import Raw, Struct
 from ..processes.pool import Demand
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
+from ..sdk.threads import on_main_loop
 from ..sdk.values import JsonObject
 from . import limits
 from .batching import Batcher
@@ -58,7 +59,6 @@ class SandboxJob(Generic[Result]):
         calls: Calls | None = None,
     ) -> None:
         self._context = context
-        self._pool = context.host.resources.get(SandboxPool)
         self.workflow_id = context.run.workflow.id
         self._start = {"function": function, "arguments": arguments, "zone": context.run.timezone}
         self._result_type = result_type
@@ -71,6 +71,17 @@ class SandboxJob(Generic[Result]):
 
     async def run(self, *, is_long: bool = False) -> Result:
         """Users' code makes a long job, since it may hold its process while it waits."""
+        return self._result(await on_main_loop(self._run_alone(is_long)))
+
+    async def run_in_batch(self) -> Result:
+        """For a job that is likely to be quick, awaits nothing and may be run twice."""
+        return self._result(await on_main_loop(self._run_in_batch()))
+
+    @property
+    def _pool(self) -> SandboxPool:
+        return self._context.host.resources.get(SandboxPool)
+
+    async def _run_alone(self, is_long: bool) -> JobState:
         process = await self._pool.acquire(Demand(self.workflow_id, is_long))
         try:
             state = await self._turn(process, self._start)
@@ -78,12 +89,11 @@ class SandboxJob(Generic[Result]):
                 state = await self._see_through(process, state)
         finally:
             self._pool.release(process)
-        return self._result(state)
+        return state
 
-    async def run_in_batch(self) -> Result:
-        """For a job that is likely to be quick, awaits nothing and may be run twice."""
+    async def _run_in_batch(self) -> JobState:
         reply = await self._context.host.resources.get(Batcher).add(self, self._pool)
-        return await self.run() if reply is None else self._result(_decode(reply, JobState))
+        return await self._run_alone(False) if reply is None else _decode(reply, JobState)
 
     def first_message(self) -> JsonObject:
         return self._timed(self._start)

@@ -3,6 +3,7 @@
 import base64
 import posixpath
 import re
+from collections.abc import AsyncIterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from ...engine.data import Digest
 from .errors import NodeError
 from .host import Payloads
 from .items import File, Item
+from .threads import MANY_BYTES, in_thread
 from .values import JsonObject
 
 _TABLES = Path(__file__).parents[1] / "sandbox" / "vendor" / "mime-types.json"
@@ -102,20 +104,42 @@ def make_file(
     payloads: Payloads, data: bytes, *, name: str | None = None, mime_type: str | None = None
 ) -> File:
     """Stores the bytes. `name` may be a path. With no MIME type, the name or the bytes give it."""
+    return describe_file(payloads, payloads.write(data), len(data), name=name, mime_type=mime_type)
+
+
+def describe_file(
+    payloads: Payloads,
+    payload: Digest,
+    size: int,
+    *,
+    name: str | None = None,
+    mime_type: str | None = None,
+) -> File:
+    """Like `make_file`, for bytes that have been stored already."""
     directory, file_name = posixpath.split(name or "")
     mime_type = mime_type or mime_type_of(file_name)
     extension = extension_of(mime_type) if mime_type else None
     if not mime_type:
-        mime_type, extension = _recognise(data)
+        mime_type, extension = _recognise(next(payloads.stream(payload)))
     return File(
-        payloads.write(data),
-        len(data),
+        payload,
+        size,
         mime_type,
         file_name=file_name or None,
         file_extension=posixpath.splitext(file_name)[1][1:] or extension,
         file_type=file_type_of(mime_type),
         directory=directory or None,
     )
+
+
+async def pieces_of(payloads: Payloads, payload: Digest, size: int) -> AsyncIterator[bytes]:
+    """A file's bytes, about a megabyte at a time, without holding up other runs."""
+    if size <= MANY_BYTES:
+        yield payloads.read(payload)
+        return
+    pieces = await in_thread(payloads.stream, payload)
+    while (piece := await in_thread(next, pieces, None)) is not None:
+        yield piece
 
 
 def _recognise(data: bytes) -> tuple[str, str | None]:

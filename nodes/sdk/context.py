@@ -6,6 +6,7 @@ from ...engine.data import Input, Source
 from ...engine.workflow import Node
 from .host import Host
 from .items import Item, Link, decode_items
+from .threads import MANY_BYTES, MANY_ITEMS, empty_slowly
 from .values import JsonObject
 
 
@@ -42,6 +43,14 @@ class Context:
 
         self._inputs: dict[int, list[Item]] = {}
 
+        pairs, size = 1, 0  # a join may pair each item with each
+        for each in fed:
+            if each.items.payload:
+                pairs *= each.items.count
+                size += self.run.payloads.size(each.items.payload)
+        self.is_large = pairs > MANY_ITEMS or size > MANY_BYTES
+        """Work on its inputs belongs in a thread. See `threads.py`."""
+
     @property
     def items(self) -> list[Item]:
         """The first input's items."""
@@ -54,6 +63,10 @@ class Context:
             self._inputs[index] = items[:1] if self.node.execute_once else items
         return self._inputs[index]
 
+    def free(self) -> None:
+        """The attempt has ended."""
+        empty_slowly(self._inputs.values())
+
     def source(self, index: int = 0) -> Source | None:
         return self.fed[index].source if index < len(self.fed) else None
 
@@ -62,7 +75,9 @@ class Context:
         if fed.items.payload is None:
             items = [Item({}) for _ in range(fed.items.count)]
         else:
-            items = decode_items(self.run.payloads.read(fed.items.payload))
+            items = list[Item]()
+            for piece in self.run.payloads.lists(fed.items.payload):
+                items += decode_items(piece)
         for position, item in enumerate(items):
             item.paired = [Link(position, index)] if index else position
         return items

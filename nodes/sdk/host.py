@@ -1,6 +1,6 @@
 """What the scheduler lends to a node. Nodes know these interfaces, and never the store."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal, Protocol
 
@@ -22,15 +22,44 @@ Age = Literal["current", "interrupted", "earlier try", "earlier run"]
 that this one is a retry or a fork of."""
 
 
+class BlobWriter(Protocol):
+    """Stores bytes as they come, and keeps no more than a few megabytes of them in memory.
+
+    Unless it is finished, nothing is stored.
+    """
+
+    size: int
+
+    def write(self, data: bytes) -> None:
+        """It takes some milliseconds for each megabyte."""
+        ...
+
+    def finish(self) -> Digest: ...
+
+
 class Payloads(Protocol):
-    """The run's stored data."""
+    """The run's stored data. Any thread may use it."""
 
     def read(self, digest: Digest) -> bytes: ...
+
+    def stream(self, digest: Digest) -> Iterator[bytes]:
+        """The same bytes, about a megabyte at a time."""
+        ...
+
+    def size(self, digest: Digest) -> int:
+        """Roughly, in bytes. It does not read more than a megabyte or two."""
+        ...
+
+    def lists(self, digest: Digest) -> Iterable[bytes]:
+        """The items of a batch as several JSON lists, of about a megabyte each."""
+        ...
+
+    def writer(self) -> BlobWriter: ...
 
     def read_json(self, digest: Digest) -> Any: ...
 
     def write(self, data: bytes, shown: bytes | None = None) -> Digest:
-        """Safe to call from a thread. The bytes reach the disk with the run's next commit.
+        """The bytes reach the disk with the run's next commit.
 
         Readers of the log see them with their secrets masked, or else see `shown` in their place.
         """
@@ -42,7 +71,10 @@ class Payloads(Protocol):
     def secrets(self) -> Secrets: ...
 
     def items(self, batch: Batch) -> Sequence[Item]:
-        """Decoded once and shared between readers: never change them."""
+        """Shared between readers: never change them.
+
+        A long list is decoded only where it is looked at. Keep the result to pick many items.
+        """
         ...
 
 

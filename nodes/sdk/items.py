@@ -1,6 +1,6 @@
 """Items: the data that passes between nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from msgspec import Struct
@@ -59,6 +59,7 @@ class Item(Struct, omit_defaults=True, gc=False):
 
 Outputs = Sequence[Sequence[Item]]
 
+_encode = msgspec.json.Encoder().encode
 decode_items = msgspec.json.Decoder(list[Item]).decode
 
 
@@ -72,7 +73,25 @@ _check_items = msgspec.json.Decoder(list[_Envelope]).decode
 
 
 def encode_items(items: Sequence[Item]) -> bytes:
+    return _checked(_encode(items))
+
+
+def encode_in_pieces(items: Sequence[Item], size: int) -> Iterator[tuple[Sequence[Item], bytes]]:
+    """Slices of the list, each with its JSON, which is cut off once it has reached that size.
+
+    Items may share their values, so only encoding them one by one can tell how large they are.
+    """
+    encoded: list[bytes] = []
+    total = start = 0
+    for end, data in enumerate(map(_encode, items), 1):
+        encoded.append(data)
+        total += len(data)
+        if total >= size or end == len(items):
+            yield items[start:end], _checked(b"[%b]" % b",".join(encoded))
+            encoded, total, start = [], 0, end
+
+
+def _checked(data: bytes) -> bytes:
     """Structs are not checked when they are built, and a bad one would spoil its run's log."""
-    data = msgspec.json.encode(items)
     _check_items(data)
     return data

@@ -39,6 +39,12 @@ class NodeType(ABC):
     credential_type: str | None = None
     """That of the credential that it needs, unless `needs` says more."""
 
+    only_computes = False
+    """It needs nothing but its items, the run's data and the sandbox. If its input is large, it is
+    then run in a thread, where it may compute for as long as it takes."""
+    needs_items = True
+    """It reads `context.items`. If they are many, they are decoded in a thread beforehand."""
+
     # These keep a node in n8n's order where branches run in parallel.
     reads_state: tuple[str, ...] = ()
     """The names of any state that it shares with other nodes, and only reads."""

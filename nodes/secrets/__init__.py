@@ -15,7 +15,7 @@ from msgspec import Struct, structs
 from ...engine.data import Digest
 from ..sdk.values import JsonObject, is_array, is_number, is_object, to_text
 from .credential_fields import TOKEN_FIELD, secrets_in
-from .spellings import MASK, Spellings, spellings_of
+from .spellings import MASK, MAX_BYTES_PER_CHARACTER, Spellings, spellings_of
 
 __all__ = ["MASK", "TOKEN_FIELD", "Known", "Secrets"]
 
@@ -70,6 +70,11 @@ class Secrets:
     @property
     def has_confined(self) -> bool:
         return any(domains is not None for _, (_, domains) in self._all())
+
+    @property
+    def longest_spelling(self) -> int:
+        """No secret takes more bytes than this, however it is encoded."""
+        return max((len(secret) for secret, _ in self._all()), default=0) * MAX_BYTES_PER_CHARACTER
 
     def found_in(self, data: bytes) -> Known:
         return {secret: domains for secret, (each, domains) in self._all() if each.are_in(data)}

@@ -11,6 +11,9 @@ MASK = "********"
 MIN_LENGTH_IN_A_WORD = 6
 """A shorter secret would turn up inside words by chance, so it counts only as a whole word."""
 
+MAX_BYTES_PER_CHARACTER = 32
+"""Four bytes of UTF-8, each escaped twice for a URL, take 20. Base64 adds a third."""
+
 _NEVER_ESCAPED = re.compile(r"[A-Za-z0-9_.-]*")
 _BEGINS_A_WORD = re.compile(rb"(?:^|[^A-Za-z0-9]|%[0-9A-Fa-f]{2}|\\[nrt])\Z")
 _ESCAPE_LETTERS = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}

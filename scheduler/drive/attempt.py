@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from typing import Literal, NamedTuple
 
 from ...engine import outcomes
+from ...engine.data import Batch
 from ...engine.errors import Refusal
 from ...engine.events import NO_NOTES, Notes
 from ...engine.order.popping import main_input
@@ -17,6 +18,8 @@ from ...nodes.sdk.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import Failure, NodeError, UnavailableError, UnsupportedError
 from ...nodes.sdk.host import History
+from ...nodes.sdk.items import Item
+from ...nodes.sdk.threads import MANY_ITEMS, empty_slowly, in_thread, in_thread_if, large_work
 from ...nodes.sdk.values import Value, is_object, stringify
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Write
@@ -59,10 +62,23 @@ class Attempt(BaseHost):
         context = Context(
             self, node, self._step.run_index, job.inputs, main_input(run.workflow, job) or 0
         )
+        if not context.is_large:
+            return await self._outcome(context)
+        with large_work:
+            outcome = await self._outcome(context)
+            await in_thread(context.free)
+            return outcome
+
+    async def _outcome(
+        self, context: Context
+    ) -> outcomes.Returned | outcomes.Threw | outcomes.Hold:
+        node, payloads = context.node, self.run.payloads
         try:
-            return self._returned(
-                context, await run_node(run.program, context, self._step.handling)
-            )
+            result = await run_node(self._live.program, context, self._step.handling)
+            if result.outputs is None:
+                return self._returned(context, result, None)
+            outputs = [self._write_few(each) or await self._write(each) for each in result.outputs]
+            return self._returned(context, result, tuple(outputs))
         except UnavailableError as error:
             self._shared = None
             return outcomes.Hold(Unavailable(node.name, str(error)))
@@ -70,21 +86,32 @@ class Attempt(BaseHost):
             failure = _failure_of(error)
         if not context.shares_on_failure:
             self._shared = None
-        passed_on = [context.copy_of(job.inputs[0])] if node.continues_on_error else []
-        return outcomes.Threw(
-            node.name,
-            self.run.payloads.write_json(failure),
-            tuple(run.payloads.write_items(items) for items in passed_on),
-            self.run.payloads.write_json(context.console) if context.console else None,
-        )
+        passed_on: tuple[Batch, ...] = ()
+        if node.continues_on_error:
+            items = await in_thread_if(context.is_large, context.copy_of, context.fed[0])
+            passed_on = (self._write_few(items) or await self._write(items),)
+        console = payloads.write_json(context.console) if context.console else None
+        return outcomes.Threw(node.name, payloads.write_json(failure), passed_on, console)
 
-    def _returned(self, context: Context, result: Result) -> outcomes.Returned:
-        payloads = self.run.payloads
+    def _write_few(self, items: list[Item]) -> Batch | None:
+        return self.run.payloads.write_few_items(items) if len(items) <= MANY_ITEMS else None
+
+    async def _write(self, items: list[Item]) -> Batch:
+        """It empties the list."""
+
+        def write() -> Batch:
+            try:
+                return self.run.payloads.write_items(items)
+            finally:
+                empty_slowly([items])
+
+        return await in_thread(write)
+
+    def _returned(
+        self, context: Context, result: Result, outputs: tuple[Batch, ...] | None
+    ) -> outcomes.Returned:
         notes = self._notes(context)
         self.shares_between_tries = context.shares_between_tries
-        if result.outputs is None:
-            return outcomes.Returned(context.node.name, None, notes)
-        outputs = tuple([payloads.write_items(items) for items in result.outputs])
         if not result.errors:
             return outcomes.Returned(context.node.name, outputs, notes)
         rejected = {item for item, _ in result.errors} - context.failed_items

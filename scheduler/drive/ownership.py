@@ -19,7 +19,7 @@ from ...engine.events import UNFINISHED
 from ...engine.outcomes import Cancel, Message, Recover
 from ...runs.run import StoredRun
 from ...store.interface import Conflict, StoreError
-from ...store.rows import Claim, Post, RunRow, Write
+from ...store.rows import Body, Claim, Post, RunRow, Write
 from ..services import Services
 from .driver import Driver, LeaseLost
 from .live_run import AttachedWrite, LiveRun
@@ -143,7 +143,7 @@ class Ownership:
             await self._until_ownerless_or(run_id, is_delivered)
 
     async def post(
-        self, run_id: str, message: Message, payloads: Mapping[Digest, bytes] | None = None
+        self, run_id: str, message: Message, payloads: Mapping[Digest, Body] | None = None
     ) -> None:
         """Returns once the message is on disk. It is dropped if the run has finished."""
         post = Post(run_id, msgspec.json.encode(message), dict(payloads or {}))

@@ -13,6 +13,7 @@ from ...engine.errors import Refusal
 from ...store import open_store
 from ...store.interface import Store, StoreError
 from ...store.rows import RunRow
+from ...store.staging import STAGING, drop_abandoned
 from ...store.threads import in_own_thread
 from ..drive.ownership import Ownership
 from .backup import back_up
@@ -41,22 +42,29 @@ class Upkeep:
 
     @asynccontextmanager
     async def pruning(self, retention: Retention) -> AsyncGenerator[None]:
-        """Prunes now and at intervals, for as long as the block lasts."""
+        """Prunes now and at intervals, for as long as the block lasts.
+
+        Even if every run is to be kept, there may be uploads that a crash has cut short.
+        """
         stopped = threading.Event()
 
         def prune_once(store: Store) -> int:
+            if not retention.is_set:
+                drop_abandoned(store)
+                return 0
             batches = prune(store, retention, self._services.clock.now())
             return sum(map(len, takewhile(lambda _: not stopped.is_set(), batches)))
 
         async def duty() -> None:
             try:
+                if not (retention.is_set or STAGING.all(self._services.store)):
+                    return
                 if count := await in_own_thread(self._db, "write", prune_once):
                     logger.info("Pruned %s", counted(count, "run"))
             except (Refusal, StoreError) as error:
                 logger.warning("Cannot prune: %s", error)
 
-        if retention.is_set:
-            self._ownership.timers.every("pruning", PRUNE_INTERVAL_S, duty)
+        self._ownership.timers.every("pruning", PRUNE_INTERVAL_S, duty)
         try:
             yield
         finally:

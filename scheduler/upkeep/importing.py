@@ -13,6 +13,7 @@ from ...store.formats import UNKNOWN_ERASER
 from ...store.interface import Conflict, Store, write_now
 from ...store.log_format import to_rows
 from ...store.rows import Append, Change, Write, summary_of
+from ...store.staging import in_stages, undoing
 
 
 def import_run(store: Store, run: ExportedRun, now: Millis) -> bool:
@@ -23,11 +24,14 @@ def import_run(store: Store, run: ExportedRun, now: Millis) -> bool:
         fold(state, event, now)
         rows += to_rows(last.run, [Entry(state.seq, state.step, now, event)], last.hash)
 
-    append = Append(run.identity, None, 0, rows, summary_of(state), run.payloads, release=True)
+    append = Append(run.identity, None, 0, rows, summary_of(state), {**run.payloads}, release=True)
     mark = Change(IMPORTS, last.run, last.hash.hex().encode())
     try:
-        write_now(store, Write([append], run.workflows, [mark]))
+        for stage in in_stages(store, Write([append], run.workflows, [mark])):
+            write_now(store, stage)
     except Conflict:
+        for stage in undoing(store, last.run):
+            write_now(store, stage)
         if next(store.events(last.run, last.seq - 1), None) == last:
             return False
         raise Refusal(

@@ -11,6 +11,7 @@ from ...engine.events import Status
 from ...runs.relatives import RETRIES
 from ...store.interface import Store, write_now
 from ...store.rows import RunFilter, RunRow, Write
+from ...store.staging import drop_abandoned
 from .commits import RUNS_PER_BATCH, Pace
 from .erasing.leftovers import shares_private_state, without_private_state
 from .erasing.outside import OUTSIDE_ROWS
@@ -50,6 +51,7 @@ def prune(
     store: Store, retention: Retention, now: Millis, pace: Pace | None = None
 ) -> Iterator[Sequence[RunRow]]:
     """Yields the runs as they are deleted, in commits so small that a server hardly notices."""
+    drop_abandoned(store)
     store.reclaim()  # what an interrupted prune has left
     pace = pace or Pace()
     for rows in prunable(store, retention, now):

@@ -65,8 +65,8 @@ class Sealer:
         """`masked` is asked for only if the data holds a secret, or `always`."""
         found: Known = self.secrets.found_in(data) if self.secrets else {}
         shown = masked() if found or always else data
-        # A user's file may begin with the mark, and must come back as it was.
-        if shown == data and not data.startswith(sealed.MARK):
+        # A user's file may begin with one of our marks, and must come back as it was.
+        if shown == data and not data.startswith(sealed.OWN_MARKS):
             return data
         self._note(found)
         encrypted = self._cipher.encrypt(msgspec.msgpack.encode((found, data)), None)

@@ -8,8 +8,8 @@ from msgspec import structs
 
 from ...engine.data import Digest, Millis
 from ...engine.events import UNFINISHED, Status
-from ..conditions import is_unfinished
-from ..rows import Append, Change, Post, RunRow, Write
+from ..conditions import has_finished, is_unfinished
+from ..rows import Append, Body, Change, Post, RunRow, Write
 from ..tables import Row, run_values
 from . import jobs
 from . import statements as sql
@@ -36,7 +36,7 @@ class Draft:
         self._new_messages = count(-1, -1)
         self._read_messages: list[int] = []
         self._appends: defaultdict[str, list[Append]] = defaultdict(list)
-        self._payloads: defaultdict[str, dict[Digest, bytes]] = defaultdict(dict)
+        self._payloads: defaultdict[str, dict[Digest, Body]] = defaultdict(dict)
         self._workflows: dict[str, bytes] = {}
         self._touched: dict[str, None] = {}
         self._emptied: set[str] = set()
@@ -56,6 +56,9 @@ class Draft:
         return self._versions.get((scope, name), 0)
 
     def apply(self, write: Write) -> None:
+        for staged in write.staged:
+            if not has_finished(self, staged.run):
+                self._payloads[staged.run] |= staged.payloads
         for append in write.appends:
             self._append(append)
         self._workflows |= write.workflows
@@ -87,9 +90,8 @@ class Draft:
         }
 
     def payloads(self) -> Iterable[Row]:
-        return (
-            (run, *each) for run, payloads in self._payloads.items() for each in payloads.items()
-        )
+        for run, payloads in self._payloads.items():
+            yield from ((run, digest, bytes(body)) for digest, body in payloads.items())
 
     def changes(self) -> dict[Bulk, list[Row]]:
         """Rows for which another transaction may compete are in a fixed order."""

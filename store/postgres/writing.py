@@ -92,7 +92,7 @@ def _begin(
     runs = [escaped(run) for run in {run for each in writes for run in _runs_in(each)}]
     names = sorted({(c.scope, c.name) for each in writes for c in each.changes})
     columns = ([escaped(name[part]) for name in names] for part in (0, 1))
-    size = sum(each.payload_bytes for each in writes)
+    size = sum(each.weight for each in writes)
     stores_workflows = any(each.workflows for each in writes)
     rows, messages, *others = script(
         connection,
@@ -111,7 +111,7 @@ def _runs_in(write: Write) -> list[str]:
     return [
         *(append.identity.id for append in write.appends),
         *(origin for append in write.appends if (origin := append.copied_run)),
-        *(part.run for part in (*write.posts, *write.claims)),
+        *(part.run for part in (*write.posts, *write.claims, *write.staged)),
         *write.deletions,
         *write.erasures,
     ]

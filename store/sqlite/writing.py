@@ -10,7 +10,8 @@ from msgspec.structs import astuple
 from ...engine.data import Digest
 from ...engine.events import Status
 from .. import data_tables
-from ..rows import Append, Change, Post, Write
+from ..conditions import has_finished
+from ..rows import Append, Body, Change, Post, Write
 from ..tables import TABLES_OF_RUNS
 from .transfer import SqliteTables
 
@@ -45,6 +46,9 @@ class Transaction(SqliteTables):
 
 
 def apply(connection: Connection, write: Write) -> None:
+    for staged in write.staged:
+        if not has_finished(Transaction(connection), staged.run):
+            _add_payloads(connection, staged.run, staged.payloads)
     for append in write.appends:
         _append(connection, append)
     if write.workflows:
@@ -108,8 +112,8 @@ def _post(connection: Connection, post: Post) -> None:
         _add_payloads(connection, post.run, post.payloads)
 
 
-def _add_payloads(connection: Connection, run: str, payloads: dict[Digest, bytes]) -> None:
-    rows = [(run, digest, body) for digest, body in payloads.items()]
+def _add_payloads(connection: Connection, run: str, payloads: dict[Digest, Body]) -> None:
+    rows = [(run, digest, bytes(body)) for digest, body in payloads.items()]
     _insert(connection, "ignore into payloads", rows)
 
 

@@ -12,7 +12,7 @@ from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Inside, Parameters
 from ...sdk.paths import field_names, set_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish
-from .whole_list import PathOptions, column, reshape, without_hidden
+from .whole_list import PathOptions, column, without_hidden
 
 
 class AggregateOptions(PathOptions, frozen=True):
@@ -61,6 +61,7 @@ class Aggregate(NodeType):
 
     title = "Aggregate"
     versions = (1,)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -78,8 +79,8 @@ class Aggregate(NodeType):
         items = context.items
         if (await self._mode.for_item(context)).aggregate == "aggregateAllItemData":
             whole_items = await self._whole_items.for_item(context)
-            return [[await reshape(self.gather_items, items, whole_items)]]
-        return [[await reshape(self.gather_fields, items, await self._by_field.for_item(context))]]
+            return [[self.gather_items(items, whole_items)]]
+        return [[self.gather_fields(items, await self._by_field.for_item(context))]]
 
     def gather_fields(self, items: list[Item], settings: ByField) -> Item:
         options = settings.options

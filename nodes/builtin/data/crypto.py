@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from ....engine.workflow import Node
-from ...sdk.attachments import file_of
+from ...sdk.attachments import file_of, pieces_of
 from ...sdk.context import Context
 from ...sdk.conversion import describe
 from ...sdk.each_item import each_item
@@ -154,7 +154,8 @@ class Crypto(NodeType):
             hasher = hashlib.new(name)
         if action.binary_data:
             file = file_of(item, action.binary_property_name)
-            await asyncio.to_thread(hasher.update, context.run.payloads.read(file.payload))
+            async for piece in pieces_of(context.run.payloads, file.payload, file.size):
+                hasher.update(piece)
             item.binary = None
         else:
             hasher.update(action.text.encode())

@@ -92,6 +92,7 @@ class DateTime(NodeType):
 
     title = "Date & Time"
     versions = (2,)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

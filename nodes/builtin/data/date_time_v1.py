@@ -37,6 +37,7 @@ class DateTimeV1(NodeType):
 
     title = "Date & Time"
     versions = (1,)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

@@ -126,6 +126,7 @@ class ItemLists(NodeType):
 
     title = "Item Lists"
     versions = (1, 2, 2.1, 2.2, 3, 3.1)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

@@ -16,6 +16,7 @@ class Limit(NodeType):
 
     title = "Limit"
     versions = (1,)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

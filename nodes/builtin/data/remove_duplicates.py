@@ -36,6 +36,7 @@ class RemoveDuplicates(NodeType):
         raw = node.parameters if node.version >= 2 else {}
         name = fixed_choice(raw, "operation", "removeDuplicateInputItems", _OPERATIONS)
         self._operation = _OPERATIONS[name](node)
+        self.only_computes = isinstance(self._operation, RepeatedItems)
         options = node.parameters.get("options")
         if is_object(options) and options.get("scope", "node") != "node":
             self.changes_state = ("the items seen by the workflow",)

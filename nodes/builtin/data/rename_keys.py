@@ -51,6 +51,7 @@ class RenameKeys(NodeType):
 
     title = "Rename Keys"
     versions = (1,)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

@@ -9,7 +9,7 @@ from ...sdk.items import Item, Outputs
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.paths import field_names, get_field, js_key_order, set_field, value_key
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_number, is_object
-from .whole_list import PathOptions, column, reshape, without_hidden
+from .whole_list import PathOptions, column, without_hidden
 
 Mixing = Literal["nothing", "nulls", "anything"]
 """What a compared field may hold besides values of one type."""
@@ -39,7 +39,7 @@ class RepeatedItems:
         self._mixing = mixing
 
     async def run(self, context: Context) -> Outputs:
-        return [await reshape(self._firsts, context.items, await self._settings.for_item(context))]
+        return [self._firsts(context.items, await self._settings.for_item(context))]
 
     def _firsts(self, items: list[Item], settings: Settings) -> list[Item]:
         options = settings.options

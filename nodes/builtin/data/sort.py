@@ -13,7 +13,7 @@ from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Inside, Parameters
 from ...sdk.paths import get_field, value_key
 from ...sdk.values import Value, in_order, is_number, text_order
-from .whole_list import PathOptions, column, require_field, reshape
+from .whole_list import PathOptions, column, require_field
 
 _RETURN = re.compile(r"\breturn\b")
 
@@ -47,6 +47,7 @@ class Sort(NodeType):
 
     title = "Sort"
     versions = (1,)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -58,9 +59,9 @@ class Sort(NodeType):
         items = context.items
         match (await self._kind.for_item(context)).type:
             case "simple":
-                return [await reshape(_by_fields, items, await self._by_fields.for_item(context))]
+                return [_by_fields(items, await self._by_fields.for_item(context))]
             case "random":
-                return [await reshape(_shuffled, items, context.host.seed)]
+                return [_shuffled(items, context.host.seed)]
             case "code":
                 return [await _by_code(context, (await self._by_code.for_item(context)).code)]
 

@@ -11,7 +11,7 @@ from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.paths import field_names, get_field, js_key_order, remove_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object
-from .whole_list import PathOptions, reshape, without_hidden
+from .whole_list import PathOptions, without_hidden
 
 
 class SplitOptions(PathOptions, frozen=True):
@@ -37,6 +37,7 @@ class SplitOut(NodeType):
 
     title = "Split Out"
     versions = (1,)
+    only_computes = True
 
     files_field: str | None = "$binary"
     """The name that stands for an item's files."""
@@ -50,7 +51,7 @@ class SplitOut(NodeType):
         if not self.node.parameters.get("fieldToSplitOut"):
             raise NodeError("Name a field to split out")
         settings_of = await self._settings.for_items(context, range(len(context.items)))
-        return [await reshape(self._split_all, context.items, settings_of)]
+        return [self._split_all(context.items, settings_of)]
 
     def names(self, given: Value) -> list[str]:
         return field_names(given)

@@ -10,7 +10,7 @@ from ...sdk.parameters import Fields, Inside, Parameters
 from ...sdk.paths import field_names, js_key_order, value_key
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_number, to_text
 from .aggregations import Aggregation, as_scalar
-from .whole_list import PathOptions, column, require_field, reshape
+from .whole_list import PathOptions, column, require_field
 
 _PLAIN_NAME = str.maketrans(" .", "__", '[]"')
 
@@ -40,6 +40,7 @@ class Summarize(NodeType):
 
     title = "Summarize"
     versions = (1, 1.1)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -47,7 +48,7 @@ class Summarize(NodeType):
 
     async def run(self, context: Context) -> Outputs:
         settings = await self._settings.for_item(context)
-        return [await reshape(self._summarize, context.items, settings)]
+        return [self._summarize(context.items, settings)]
 
     def requires_fields(self, options: SummarizeOptions) -> bool:
         return self.node.version < 1.1 and not options.continue_if_field_not_found

@@ -1,18 +1,12 @@
 """What the nodes that work on all of their items at once have in common."""
 
-import asyncio
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
-from ...sdk.each_item import ITEMS_PER_TURN
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.parameters import Options
 from ...sdk.paths import get_field
 from ...sdk.values import UNDEFINED, JsonObject, Value
-
-Settings = TypeVar("Settings")
-Result = TypeVar("Result")
 
 
 class PathOptions(Options, frozen=True):
@@ -21,15 +15,6 @@ class PathOptions(Options, frozen=True):
     @property
     def dotted(self) -> bool:
         return not self.disable_dot_notation
-
-
-async def reshape(
-    work: Callable[[list[Item], Settings], Result], items: list[Item], settings: Settings
-) -> Result:
-    """A long list is worked on in a thread, so that other runs go on meanwhile."""
-    if len(items) <= ITEMS_PER_TURN:
-        return work(items, settings)
-    return await asyncio.to_thread(work, items, settings)
 
 
 def without_hidden(raw: JsonObject, choice: str, **shown_for: str) -> JsonObject:

@@ -1,14 +1,14 @@
 """Reads and writes in the folders that the operator allows. Each is a recorded call."""
 
-import asyncio
 import os
 import re
 import stat
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice, takewhile
 from operator import attrgetter
 from pathlib import Path
+from shutil import copyfileobj
 from typing import BinaryIO, Literal, TypeVar
 
 import bracex
@@ -16,7 +16,7 @@ from msgspec import Struct
 from wcmatch import glob
 
 from ....engine.data import Digest
-from ...sdk.attachments import make_file
+from ...sdk.attachments import describe_file
 from ...sdk.call_policy import CallPolicy
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
@@ -24,7 +24,8 @@ from ...sdk.items import File
 from ...sdk.node_type import Need, NodeType
 from ...sdk.permissions import SETTINGS, Permissions
 from ...sdk.text import decode_escaped
-from .limits import MAX_FILE_BYTES, MAX_FILES, MAX_MATCHED_BYTES, require_file_count, require_size
+from ...sdk.threads import MANY_BYTES, in_thread
+from .limits import MAX_FILES, require_file_count
 
 NEEDS = (Need("permission", "files"),)
 
@@ -61,13 +62,14 @@ _WRITING = CallPolicy[Write, int]("repeatable", identity=attrgetter("path"))
 
 async def read_files(context: Context, index: int, request: Read) -> list[File]:
     def read(asked: Read) -> list[File]:
-        permissions = context.host.permissions
+        permissions, payloads = context.host.permissions, context.run.payloads
         files: list[File] = []
         for path in _matches(permissions, asked.path) if asked.is_pattern else [asked.path]:
             with _opened(permissions, path, "rb") as stream:
-                require_size(path, os.fstat(stream.fileno()).st_size, MAX_FILE_BYTES)
+                writer = payloads.writer()
+                copyfileobj(stream, writer, MANY_BYTES)
                 name = "/".join(map(decode_escaped, path.split("/")))
-                files.append(make_file(context.run.payloads, stream.read(), name=name))
+                files.append(describe_file(payloads, writer.finish(), writer.size, name=name))
         return files
 
     return await _recorded(context, index, "file.read", request, read, list[File], _READING)
@@ -75,22 +77,41 @@ async def read_files(context: Context, index: int, request: Read) -> list[File]:
 
 async def write_file(context: Context, index: int, path: str, file: File, append: bool) -> None:
     permissions = context.host.permissions
-    size = await asyncio.to_thread(_size, permissions, path) if append else None
+    size = await in_thread(_size, permissions, path) if append else None
 
     def write(asked: Write) -> int:
-        data = context.run.payloads.read(asked.payload)
+        pieces, written = context.run.payloads.stream(asked.payload), 0
         with _opened(permissions, asked.path, "wb" if asked.append_at is None else "a+b") as stream:
             if asked.append_at is not None and asked.append_at != size:
                 stream.seek(asked.append_at)
-                data = data.removeprefix(stream.read(len(data)))
-            stream.write(data)
+                there = _appended(stream, context.run.payloads.stream(asked.payload))
+                pieces = _without_first(there, pieces)
+            for piece in pieces:
+                written += stream.write(piece)
             stream.flush()
             os.fsync(stream.fileno())
-        return len(data)
+        return written
 
     await _recorded(
         context, index, "file.write", Write(path, file.payload, size), write, int, _WRITING
     )
+
+
+def _appended(stream: BinaryIO, pieces: Iterable[bytes]) -> int:
+    """How many of the bytes an append that was cut short has written. 0 if others stand there."""
+    count = 0
+    for piece in pieces:
+        there = stream.read(len(piece))
+        if not piece.startswith(there):
+            return 0
+        count += len(there)
+    return count
+
+
+def _without_first(count: int, pieces: Iterable[bytes]) -> Iterator[bytes]:
+    for piece in pieces:
+        yield piece[count:]
+        count = max(count - len(piece), 0)
 
 
 async def _recorded(
@@ -103,7 +124,7 @@ async def _recorded(
     policy: CallPolicy[Request, Reply],
 ) -> Reply:
     async def send(asked: Request, _key: str) -> Reply:
-        return await asyncio.to_thread(act, asked)
+        return await in_thread(act, asked)
 
     return await context.host.call(index, kind, request, send, reply_type, policy=policy)
 
@@ -177,13 +198,13 @@ def _matches(permissions: Permissions, selector: str) -> list[str]:
             found.update(islice(matches, MAX_FILES + 1))
         require_file_count(selector, len(found))
     try:
-        size = sum(_size(permissions, path) for path in found)
+        for path in found:
+            allowed_path(permissions, path)
     except NodeError as error:  # Its message would name a file that the workflow may not see.
         raise NodeError(
             f"{selector} matches a file that is outside the allowed folders, or is stepfold's own",
             description=error.description,
         ) from None
-    require_size(f"What {selector} matches", size, MAX_MATCHED_BYTES)
     return sorted(found, key=lambda path: (path.count("/"), path))
 
 

@@ -3,10 +3,7 @@
 from ...sdk.errors import NodeError
 
 MAX_FILE_BYTES = 500_000_000
-"""A file read from disk, and all that one archive expands to."""
-
-MAX_MATCHED_BYTES = 2_000_000_000
-"""All the files that one pattern matches."""
+"""A file that is packed or unpacked, and all that one archive expands to."""
 
 MAX_PARSED_BYTES = 250_000_000
 """A file that is turned into items, and all that one workbook expands to."""

@@ -46,6 +46,7 @@ class FilterComparisonRules(ComparisonRules, frozen=True):
 
 class Branch(NodeType):
     versions = (1, 2, 2.1, 2.2, 2.3)
+    only_computes = True
     first_rules: ClassVar[type[Rules]]
     """Those of version 1."""
 

@@ -96,6 +96,7 @@ class EditFields(NodeType):
 
     title = "Edit Fields (Set)"
     versions = (3, 3.1, 3.2, 3.3, 3.4, 3.5)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

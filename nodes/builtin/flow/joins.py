@@ -1,31 +1,29 @@
 """What Merge and Compare Datasets share: a node that makes its outputs from whole inputs."""
 
-import asyncio
-import math
+from typing import ClassVar
 
 from ...sdk.context import Context
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Parameters
+from ...sdk.threads import in_thread_if
 from .failures import pass_nothing
 
 Inputs = list[list[Item]]
-
-MAX_PAIRS_ON_LOOP = 2500
-"""Larger joins run in a thread, so that other runs go on meanwhile."""
 
 
 class Joining(Fields, frozen=True):
     """The parameters of one way to join, and the join itself."""
 
-    def is_quick(self, inputs: Inputs) -> bool:
-        return math.prod(len(items) or 1 for items in inputs) <= MAX_PAIRS_ON_LOOP
+    may_be_slow: ClassVar[bool] = False
+    """However few items it is given."""
 
     def join(self, inputs: Inputs, version: float) -> Outputs:
         raise NotImplementedError
 
 
 class Join(NodeType):
+    only_computes = True
     joining: Parameters[Joining]
     unknown: str | None = None
     """A choice that the node's version lacks. There is then no `joining`."""
@@ -35,6 +33,4 @@ class Join(NodeType):
             return pass_nothing(context, self.unknown)
         inputs = [context.input(index) for index in range(self.ports(self.node).inputs)]
         joining = await self.joining.for_item(context)
-        if joining.is_quick(inputs):
-            return joining.join(inputs, self.node.version)
-        return await asyncio.to_thread(joining.join, inputs, self.node.version)
+        return await in_thread_if(joining.may_be_slow, joining.join, inputs, self.node.version)

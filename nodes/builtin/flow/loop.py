@@ -12,6 +12,7 @@ from ...sdk.errors import NodeError
 from ...sdk.items import Item, Link, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.threads import MANY_ITEMS, in_thread_if
 from ...sdk.values import Value
 
 
@@ -47,6 +48,7 @@ class LoopOverItems(NodeType):
 
     title = "Loop Over Items"
     versions = (1, 2, 3)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -70,9 +72,12 @@ class LoopOverItems(NodeType):
             progress.current_run_index += 1
             batch = _next_batch(context, progress, size)
         else:
-            progress = Progress(context.fed[0], len(context.items), context.run_index)
+            items = context.run.payloads.items(context.fed[0].items)
+            total = min(len(items), 1) if self.node.execute_once else len(items)
+            progress = Progress(context.fed[0], total, context.run_index)
             progress.max_run_index = math.ceil(progress.total / size)
-            batch = context.items[:size]
+            first = enumerate(items[: min(size, total)])
+            batch = [Item(item.json, index, item.binary) for index, item in first]
 
         progress.position += len(batch)
         progress.no_items_left = progress.position == progress.total
@@ -83,7 +88,7 @@ class LoopOverItems(NodeType):
 
         if self.node.version == 1:
             return [batch] if batch else None
-        collected = [] if batch else _collected(context, progress)
+        collected = [] if batch else await _collected(context, progress)
         return [batch, collected] if self.node.version == 2 else [collected, batch]
 
 
@@ -96,10 +101,15 @@ def _next_batch(context: Context, progress: Progress, size: int) -> list[Item]:
     ]
 
 
-def _collected(context: Context, progress: Progress) -> list[Item]:
+async def _collected(context: Context, progress: Progress) -> list[Item]:
     """What came back in each round, which the log has as the inputs of this node's runs."""
     rounds = context.run.tasks(context.node.name)[progress.first_run + 1 :]
     returns = [*(task.inputs[0] for task in rounds if task.error is None), context.fed[0]]
+    is_large = sum(fed.items.count for fed in returns) > MANY_ITEMS
+    return await in_thread_if(is_large, _items_of, context, returns)
+
+
+def _items_of(context: Context, returns: list[Input]) -> list[Item]:
     return [
         Item(item.json, [Link(index, source=fed.source)], item.binary)
         for fed in returns

@@ -33,9 +33,6 @@ class MergeOptions(Options, frozen=True):
 
 
 class Append(Joining, frozen=True):
-    def is_quick(self, inputs: Inputs) -> bool:
-        return True
-
     def join(self, inputs: Inputs, version: float) -> Outputs:
         return [[item for items in inputs for item in items]]
 

@@ -1,7 +1,7 @@
 """Merge's SQL mode."""
 
 import math
-from typing import Literal
+from typing import ClassVar, Literal
 
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
@@ -22,8 +22,7 @@ class BySql(Joining, frozen=True):
     query: Spliced = Spliced()
     options: SqlOptions = SqlOptions()
 
-    def is_quick(self, inputs: Inputs) -> bool:
-        return False
+    may_be_slow: ClassVar[bool] = True
 
     def join(self, inputs: Inputs, version: float) -> Outputs:
         from .sql_lineage import linked_to_all

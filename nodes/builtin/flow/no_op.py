@@ -8,6 +8,7 @@ class NoOp(NodeType):
 
     title = "No Operation"
     versions = (1,)
+    only_computes = True
 
     async def run(self, context: Context) -> Outputs:
         return [context.items]

@@ -50,6 +50,7 @@ class SetV1(NodeType):
 
     title = "Set"
     versions = (1, 2)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

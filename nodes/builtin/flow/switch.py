@@ -147,6 +147,7 @@ class Switch(NodeType):
 
     title = "Switch"
     versions = (1, 2, 3, 3.1, 3.2, 3.3, 3.4)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

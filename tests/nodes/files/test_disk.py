@@ -161,14 +161,6 @@ def test_a_pipe_is_refused_and_not_waited_for(folder):
     assert "not a regular file" in within(folder, read).error
 
 
-def test_files_over_the_limits_are_refused_unread(folder):
-    for name, size in {"huge": 500_000_001, **dict.fromkeys("abcde", 450_000_000)}.items():
-        with (folder / name).open("wb") as sparse:
-            sparse.truncate(size)
-    assert "over the limit of 500 MB" in within(folder, reader(folder / "huge")).error
-    assert "over the limit of 2,000 MB" in within(folder, reader(folder / "?")).error
-
-
 def test_a_file_passes_through_ten_nodes_and_is_stored_once(folder, tmp_path):
     data = random.Random(1).randbytes(2_000_000)
     (folder / "in.bin").write_bytes(data)

@@ -1,0 +1,123 @@
+"""Keeps work that grows with the data off the event loop, which all of a process's runs share.
+
+Python runs one thread at a time, so a thread does not make work faster. What it buys is that the
+interpreter switches back to the event loop every now and then. It cannot do that in the middle of
+one call into C, so large data must also be decoded, encoded and freed in pieces.
+"""
+
+import asyncio
+import gc
+import sys
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
+from typing import Any, ParamSpec, TypeVar
+
+MANY_ITEMS = 2000
+MANY_BYTES = 1024 * 1024
+"""Work on more items or bytes than these is large. Up to here, it takes some 10 ms."""
+
+MAX_THREADS = 256
+SWITCH_INTERVAL_S = 0.0005
+"""The loop waits so long for the interpreter after each system call. Python's default is 5 ms."""
+FREED_AT_ONCE = 2000
+NEVER = 2**31 - 1
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_threads = ThreadPoolExecutor(MAX_THREADS, "stepfold-large")
+"""Not asyncio's few, in which short jobs such as commits would then wait behind long ones."""
+_main_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("main_loop", default=None)
+
+
+class _LargeWork:
+    """While any is under way, the interpreter is tuned so that the event loop gets its turns.
+
+    Full garbage collections are put off, since one stops every thread while it visits each item.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._count = 0
+        self._usual = sys.getswitchinterval(), gc.get_threshold()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._count += 1
+            if self._count == 1:
+                self._usual = sys.getswitchinterval(), gc.get_threshold()
+                sys.setswitchinterval(SWITCH_INTERVAL_S)
+                gc.set_threshold(*gc.get_threshold()[:2], NEVER)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._count -= 1
+            if self._count == 0:
+                sys.setswitchinterval(self._usual[0])
+                gc.set_threshold(*self._usual[1])
+
+
+large_work = _LargeWork()
+
+
+async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """For work that blocks, or is known to be large. Canceling the caller does not stop it."""
+
+    def tuned() -> T:
+        with large_work:
+            return work(*args, **kwargs)
+
+    return await asyncio.get_running_loop().run_in_executor(_threads, copy_context().run, tuned)
+
+
+async def in_thread_if(
+    is_large: bool, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+) -> T:
+    """Small work takes less time than handing it to a thread."""
+    if is_large and _main_loop.get() is None:
+        return await in_thread(work, *args, **kwargs)
+    return work(*args, **kwargs)
+
+
+async def on_own_loop(work: Callable[[], Awaitable[T]]) -> T:
+    """Awaits it in a thread with an event loop of its own.
+
+    Whatever it needs of the process's resources, it must reach through `on_main_loop`. If the
+    caller is canceled, so is the work, when it next waits for something.
+    """
+    main, started = asyncio.get_running_loop(), Future[asyncio.Task[Any] | None]()
+
+    async def there() -> T:
+        _main_loop.set(main)
+        started.set_result(asyncio.current_task())
+        return await work()
+
+    def cancel(_: object) -> None:
+        if task := started.result():
+            with suppress(RuntimeError):  # its loop has closed, so it has ended
+                task.get_loop().call_soon_threadsafe(task.cancel)
+
+    try:
+        return await in_thread(lambda: asyncio.run(there()))
+    except asyncio.CancelledError:
+        started.add_done_callback(cancel)
+        raise
+
+
+async def on_main_loop(work: Coroutine[Any, Any, T]) -> T:
+    """Awaits it on the loop that owns the process's resources, from whichever loop this is."""
+    if (main := _main_loop.get()) is None:
+        return await work
+    at_home = copy_context()
+    at_home.run(_main_loop.set, None)
+    return await asyncio.wrap_future(at_home.run(asyncio.run_coroutine_threadsafe, work, main))
+
+
+def empty_slowly(lists: Iterable[list[Any]]) -> None:
+    """Dropping a long list frees all that is in it in one call, which no thread can interrupt."""
+    for each in lists:
+        while each:
+            del each[-FREED_AT_ONCE:]
