@@ -94,7 +94,7 @@ def why_run_is_held(reason: r.HoldReason) -> str:
             call = f"call {reason.ordinal + 1} for item {reason.item}"
             return f"{reason.node or 'its node'} now asks for something else in the place of {call}"
         case r.Suspected():
-            return f"its process died {reason.crashes} times here, so it is to be tried alone"
+            return f"its process died {reason.crashes} times here, so it is to be tried in another"
         case r.Unavailable():
             return f"{reason.node} needs {reason.missing}, which the process does not have"
         case r.Restored():

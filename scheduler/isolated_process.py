@@ -1,4 +1,4 @@
-"""The program in which a run is tried alone, once it is suspected of killing its process."""
+"""The program in which runs are tried once they are suspected of killing their process."""
 
 import asyncio
 import logging
@@ -15,12 +15,15 @@ GRACE_S = 5
 logger = logging.getLogger("stepfold")
 
 
-async def _drive_alone(settings: Settings, run_id: str) -> None:
+async def _drive(settings: Settings, runs: list[str]) -> None:
     """Standard input closes when the process that started this one ends, however it does."""
     is_unwanted = asyncio.Event()
     asyncio.get_running_loop().add_reader(sys.stdin, is_unwanted.set)
     async with Runtime(settings, open_store(settings.db, "write")) as runtime:
-        await runtime.ownership.take_up(run_id)
+        taken = await asyncio.gather(*map(runtime.ownership.take_up, runs), return_exceptions=True)
+        errors = [each for each in taken if isinstance(each, BaseException)]
+        if len(errors) == len(runs):  # if only some fail, those are soon tried again by themselves
+            raise errors[0]
         ends = [runtime.in_background(end) for end in (runtime.idle(), is_unwanted.wait())]
         await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         asyncio.get_running_loop().remove_reader(sys.stdin)
@@ -30,9 +33,9 @@ async def _drive_alone(settings: Settings, run_id: str) -> None:
 if __name__ == "__main__":
     try:
         sys.path[:] = pickle.load(sys.stdin.buffer)  # to import the application's functions
-        asyncio.run(_drive_alone(pickle.load(sys.stdin.buffer), sys.argv[1]))
+        asyncio.run(_drive(*pickle.load(sys.stdin.buffer)))
     except EOFError:  # the process that started this one died before it could say more
         sys.exit(EXIT_NOT_TRIED)
     except (Exception, SystemExit):
-        logger.exception("Run %s could not be tried", sys.argv[1])
+        logger.exception("The suspected runs could not be tried")
         sys.exit(EXIT_NOT_TRIED)

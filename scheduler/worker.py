@@ -13,7 +13,7 @@ from ..engine.data import Millis
 from ..engine.errors import Refusal
 from ..store.interface import StoreError
 from .drive.admission import admissible
-from .drive.isolation import Isolation, RunAlone, run_in_child
+from .drive.isolation import Isolation, RunApart, run_in_child
 from .drive.ownership import Ownership
 from .drive.unavailable import Supplier
 from .triggers.connections import Connection
@@ -32,10 +32,10 @@ logger = logging.getLogger("stepfold")
 class Worker:
     """Works in the background for as long as its `async with` block lasts."""
 
-    def __init__(self, ownership: Ownership, run_alone: RunAlone = run_in_child) -> None:
+    def __init__(self, ownership: Ownership, run_apart: RunApart = run_in_child) -> None:
         self._ownership = ownership
         self._interval_s = ownership.services.settings.intervals.poll_s
-        self._isolation = Isolation(ownership, run_alone)
+        self._isolation = Isolation(ownership, run_apart)
         self._supplier = Supplier(ownership.services)
         self._triggers = Supervisor(ownership, Schedule, Connection)
         self._wanted = asyncio.Event()
@@ -119,7 +119,8 @@ class Worker:
         self._pauses = {
             run: pause for run, pause in self._pauses.items() if pause[0] + LAST_PAUSE_MS > now
         }
-        busy = self._isolation.runs | {run for run, (end, _) in self._pauses.items() if end > now}
+        busy = {run for run, (end, _) in self._pauses.items() if end > now}
+        busy.update(self._isolation.runs)
         limit = room + len(busy)
 
         def free(*runs: str) -> list[str]:

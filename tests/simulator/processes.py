@@ -135,20 +135,20 @@ class Process:
             self.simulation.surprises.append(f"{self.name}: {about}")
 
     async def _work(self):
-        async with self.runtime, Worker(self.runtime.ownership, self._run_alone):
+        async with self.runtime, Worker(self.runtime.ownership, self._run_apart):
             self.is_ready = not self._stop.is_set()
             await self._stop.wait()
             await self.runtime.drain(GRACE_S)
 
-    async def _run_alone(self, settings, run_id):
-        process = self.simulation.start_process(trying=run_id)
+    async def _run_apart(self, settings, runs):
+        process = self.simulation.start_process(trying=runs)
         while not process.is_dead:  # noqa: ASYNC110
             await asyncio.sleep(1)
         return 0
 
-    async def _try(self, run_id):
+    async def _try(self, runs):
         async with self.runtime:
-            await self.runtime.ownership.take_up(run_id)
+            await asyncio.gather(*map(self.runtime.ownership.take_up, runs))
             await self.runtime.idle()
 
     def _hear(self, run, entries):
