@@ -1,10 +1,10 @@
 """Optimize Response: cuts a server's reply down to what the model needs."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal
 
-from ...sandbox import call_trusted
+from ...builtin.files.pages.apart import extract_from
+from ...builtin.files.pages.extraction import Rule, Style, on_one_line
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
@@ -12,8 +12,6 @@ from ...sdk.json_input import json_or
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.paths import field_names, get_field, remove_field, set_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, stringify
-
-SCRIPT = Path(__file__).with_suffix(".js")
 
 
 class _Settings(Fields, frozen=True):
@@ -38,7 +36,7 @@ class Excerpting:
         settings = await self._settings.for_item(context)
         if settings.response_type == "json":
             return _fields_of(json_or(body, body) if isinstance(body, str) else body, settings)
-        text = await _text_of(context, body if isinstance(body, str) else stringify(body), settings)
+        text = await _text_of(body if isinstance(body, str) else stringify(body), settings)
         return text[: settings.max_length] if settings.truncate_response else text
 
     async def of_items(self, context: Context, items: Sequence[Item]) -> Sequence[Item]:
@@ -78,9 +76,17 @@ def _chosen(row: JsonObject, settings: _Settings) -> JsonObject:
     return kept
 
 
-async def _text_of(context: Context, page: str, settings: _Settings) -> str:
+async def _text_of(page: str, settings: _Settings) -> str:
     if settings.response_type == "text":
-        return " ".join(await call_trusted(context, SCRIPT, "partsOf", page, "body", True, []))
+        return " ".join(await _parts_of(page, "body", True, []))
     omitted = field_names(settings.elements_to_omit)
     wanted = (settings.css_selector or "body", settings.only_content, omitted)
-    return stringify(await call_trusted(context, SCRIPT, "partsOf", page, *wanted), 2)
+    return stringify(await _parts_of(page, *wanted), 2)
+
+
+async def _parts_of(page: str, selector: str, as_text: bool, omitted: Sequence[str]) -> list[str]:
+    """What the selector finds in a page: as HTML, or as text without the omitted elements."""
+    kind = "text" if as_text else "html"
+    rule = Rule("parts", selector, kind, skip_selectors=",".join(omitted), return_array=True)
+    found = await extract_from(page, [rule], Style("laid out", trims=True))
+    return [on_one_line(part or "") for part in found["parts"]]

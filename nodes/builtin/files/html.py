@@ -46,6 +46,7 @@ class Html(NodeType):
 
     title = "HTML"
     versions = (1, 1.1, 1.2)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

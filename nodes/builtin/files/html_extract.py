@@ -1,12 +1,9 @@
-import asyncio
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Literal
 
-from msgspec import field, to_builtins
+from msgspec import field
 
 from ....engine.workflow import Node
-from ...sandbox import call_trusted
 from ...sdk.attachments import file_of
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
@@ -16,19 +13,11 @@ from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Inside, Options, Parameters
 from ...sdk.paths import get_field
 from ...sdk.text import decode_text
+from ...sdk.threads import MANY_BYTES, in_thread_if
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array
 from . import contents
-
-SCRIPT = Path(__file__).with_suffix(".js")
-
-
-class Rule(Fields, frozen=True):
-    key: str = ""
-    css_selector: str = ""
-    return_value: Literal["attribute", "html", "text", "value"] = "text"
-    attribute: str = ""
-    skip_selectors: str = ""
-    return_array: bool = False
+from .pages.apart import extract_from
+from .pages.extraction import Rule, Style
 
 
 class ExtractOptions(Options, frozen=True):
@@ -54,6 +43,7 @@ class HtmlExtract(NodeType):
 
     title = "HTML Extract"
     versions = (1,)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -68,16 +58,14 @@ class HtmlExtract(NodeType):
         if not given.extraction_values:
             raise NodeError("Add at least one extraction value")
         pages = await self._pages(context, item, given)
-        rules = to_builtins(given.extraction_values)
-        style = self._style(given.options)
-        found = await call_trusted(context, SCRIPT, "extract", pages, rules, style)
-        return [Item(json, index) for json in found]
+        rules, style = given.extraction_values, self._style(given.options)
+        return [Item(await extract_from(page, rules, style), index) for page in pages]
 
     async def _pages(self, context: Context, item: Item, given: Extraction) -> list[Value]:
         name = given.data_property_name
         if given.source_data == "binary":
             data = await contents.read(context, file_of(item, name))
-            return [await asyncio.to_thread(decode_text, data)]
+            return [await in_thread_if(len(data) > MANY_BYTES, decode_text, data)]
         if (value := self._field(item.json, name)) is UNDEFINED:
             raise NodeError(f"The item has no field {name!r}")
         pages = value if is_array(value) else [value]
@@ -88,8 +76,8 @@ class HtmlExtract(NodeType):
     def _field(self, json: JsonObject, name: str) -> Value:
         return get_field(json, name)
 
-    def _style(self, options: ExtractOptions) -> JsonObject:
-        return {"text": "joined", "trim": options.trim_values is not False}
+    def _style(self, options: ExtractOptions) -> Style:
+        return Style("joined", trims=options.trim_values is not False)
 
 
 class HtmlContent(HtmlExtract):
@@ -98,9 +86,6 @@ class HtmlContent(HtmlExtract):
     def _field(self, json: JsonObject, name: str) -> Value:
         return get_field(json, name, dotted=self.node.version > 1 or name.startswith("["))
 
-    def _style(self, options: ExtractOptions) -> JsonObject:
-        return {
-            "text": "laidOut" if self.node.version > 1.1 else "joinedIfAny",
-            "trim": options.trim_values,
-            "cleanUp": options.clean_up_text,
-        }
+    def _style(self, options: ExtractOptions) -> Style:
+        text = "laid out" if self.node.version > 1.1 else "joined if any"
+        return Style(text, bool(options.trim_values), options.clean_up_text)

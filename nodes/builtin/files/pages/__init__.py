@@ -1,0 +1,1 @@
+"""Picks content out of HTML pages. turbohtml parses them, as a browser does."""
