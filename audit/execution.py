@@ -1,25 +1,77 @@
 """A run in the shape of an n8n execution, so that scripts written for n8n can read it."""
 
 from base64 import b64encode
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
+import msgspec
+
 from ..engine import reasons
-from ..engine.data import Batch, Input, Source, Task
-from ..nodes.sdk.attachments import size_in_words
-from ..nodes.sdk.items import File, Item, Link
+from ..engine.data import Batch, Digest, Input, Source, Task
+from ..nodes.sdk.attachments import base64_of, size_in_words
+from ..nodes.sdk.items import File, Item, Link, decode_items
 from ..nodes.sdk.moments import iso
 from ..nodes.sdk.values import JsonObject
 from ..runs.run import StoredRun
 from .reasons import why_finished, why_run_is_held
 from .unfinished import doing, is_parallel
 
+ItemsOf = Callable[[Batch], object]
+
 
 def execution(run: StoredRun) -> JsonObject:
+    return _execution(run, partial(n8n_items, run))
+
+
+def execution_in_pieces(run: StoredRun) -> Iterator[bytes]:
+    """The same as JSON, with no list of items and no file ever held whole."""
+    return _encoded(_execution(run, lambda batch: _Later(_items_in_pieces(run, batch))))
+
+
+class _Later:
+    """A value whose JSON is made only when its place in the text is reached."""
+
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self.pieces = pieces
+
+
+def _encoded(value: object, inside: slice = slice(None)) -> Iterator[bytes]:
+    later: list[Iterable[bytes]] = []
+
+    def leave_a_gap(each: _Later) -> msgspec.Raw:
+        later.append(each.pieces)
+        return msgspec.Raw(b"\0")  # JSON has no such byte of its own
+
+    texts = msgspec.json.encode(value, enc_hook=leave_a_gap)[inside].split(b"\0")
+    for text, pieces in zip(texts, [*later, ()], strict=True):
+        yield text
+        yield from pieces
+
+
+def _items_in_pieces(run: StoredRun, batch: Batch) -> Iterator[bytes]:
+    def quoted(file: Digest) -> Iterator[bytes]:
+        yield b'"'
+        yield from base64_of(run.payloads.stream(file))
+        yield b'"'
+
+    if batch.payload is None or run.payloads.is_erased:
+        yield msgspec.json.encode(n8n_items(run, batch))
+        return
+    for number, piece in enumerate(run.payloads.lists(batch.payload)):
+        items = [_item(item, lambda file: _Later(quoted(file))) for item in decode_items(piece)]
+        yield b"," if number else b"["
+        yield from _encoded(items, inside=slice(1, -1))
+    yield b"]"
+
+
+def _execution(run: StoredRun, items_of: ItemsOf) -> JsonObject:
     state = run.state
     until = state.wait_ends_at
     result: JsonObject = {
         "runData": {
-            node: [_task(run, task) for task in tasks] for node, tasks in state.tasks.items()
+            node: [_task(run, task, items_of) for task in tasks]
+            for node, tasks in state.tasks.items()
         },
         "lastNodeExecuted": state.node,
         "error": run_error(run),
@@ -27,14 +79,14 @@ def execution(run: StoredRun) -> JsonObject:
     stack = [
         {
             "node": {"name": job.node},
-            "data": {"main": [n8n_items(run, fed.items) for fed in job.inputs]},
+            "data": {"main": [items_of(fed.items) for fed in job.inputs]},
             "source": {"main": _sources(job.inputs)},
         }
         for job in state.pending
     ]
     waiting = {
         join: {
-            str(n): {"main": [fed and n8n_items(run, fed.items) for fed in slots.by_number[n]]}
+            str(n): {"main": [fed and items_of(fed.items) for fed in slots.by_number[n]]}
             for n in slots.numbers
         }
         for join, slots in state.waiting.items()
@@ -57,11 +109,11 @@ def execution(run: StoredRun) -> JsonObject:
             "resultData": result,
             "executionData": {"nodeExecutionStack": stack, "waitingExecution": waiting},
         },
-        **_branches(run),
+        **_branches(run, items_of),
     }
 
 
-def _branches(run: StoredRun) -> JsonObject:
+def _branches(run: StoredRun, items_of: ItemsOf) -> JsonObject:
     """What n8n's shape has no place for, since n8n takes one step at a time."""
     state = run.state
     if not is_parallel(run):
@@ -72,7 +124,7 @@ def _branches(run: StoredRun) -> JsonObject:
             for step in state.active
         ],
         "deferredInputs": [
-            {"node": each.node, "input": each.input, "data": n8n_items(run, each.fed.items)}
+            {"node": each.node, "input": each.input, "data": items_of(each.fed.items)}
             for each in state.all_deferred_inputs
         ],
     }
@@ -90,10 +142,13 @@ def run_error(run: StoredRun, *, is_for_a_node: bool = False) -> JsonObject | No
 
 
 def n8n_items(run: StoredRun, batch: Batch) -> list[JsonObject]:
-    return [_item(run, item) for item in run.payloads.items(batch)]
+    def data_of(file: Digest) -> str:
+        return b64encode(run.payloads.read(file)).decode()
+
+    return [_item(item, data_of) for item in run.payloads.items(batch)]
 
 
-def _task(run: StoredRun, task: Task) -> JsonObject:
+def _task(run: StoredRun, task: Task, items_of: ItemsOf) -> JsonObject:
     described: JsonObject = {
         "executionIndex": task.step - 1,
         "startTime": task.started_at,
@@ -102,7 +157,7 @@ def _task(run: StoredRun, task: Task) -> JsonObject:
         "source": _sources(task.inputs),
     }
     if task.outputs or not task.error:
-        described["data"] = {"main": [n8n_items(run, batch) for batch in task.outputs]}
+        described["data"] = {"main": [items_of(batch) for batch in task.outputs]}
     if task.error:
         described["error"] = run.payloads.error(task.error)
     if task.console:
@@ -124,10 +179,13 @@ def _source(source: Source) -> JsonObject:
     }
 
 
-def _item(run: StoredRun, item: Item) -> JsonObject:
+def _item(item: Item, data_of: Callable[[Digest], object]) -> JsonObject:
     described: JsonObject = {"json": item.json}
     if item.binary:
-        described["binary"] = {name: _file(run, file) for name, file in item.binary.items()}
+        described["binary"] = {
+            name: _file(file) | {"data": data_of(file.payload)}
+            for name, file in item.binary.items()
+        }
     if item.paired is not None:
         links: list[Any] = [_link(link) for link in item.links]
         described["pairedItem"] = links[0] if len(links) == 1 else links
@@ -143,9 +201,9 @@ def _link(link: Link) -> JsonObject:
     return described
 
 
-def _file(run: StoredRun, file: File) -> JsonObject:
+def _file(file: File) -> JsonObject:
     described = file.described()
     del described["payload"]
     if not described.pop("bare", False):
         described["fileSize"] = size_in_words(file.size)
-    return described | {"data": b64encode(run.payloads.read(file.payload)).decode()}
+    return described

@@ -130,6 +130,13 @@ class Payloads:
         stored = self.stored(digest)
         return index.size if (index := index_in(stored)) else len(stored)
 
+    def exact_size(self, digest: Digest) -> int:
+        """Of what `stream` gives. It may have to read all of that."""
+        index = index_in(self.stored(digest))
+        if index and not (index.counts or index.has_seals):
+            return index.size
+        return sum(map(len, self.stream(digest)))
+
     def stored(self, digest: Digest) -> bytes:
         """As it is in the store: perhaps sealed, or only an index."""
         data = self.unsaved.get(digest, self._recent.get(digest))  # it may be empty
@@ -194,11 +201,18 @@ class Payloads:
 
     def writer(self) -> PieceWriter:
         draft: Draft = {}
-        return PieceWriter(
-            lambda piece: self._keep(self._sealed_bytes(piece), draft),
-            partial(self._complete, draft),
-            self.secrets,
-        )
+        has_seals = False
+
+        def keep(piece: bytes) -> Digest:
+            nonlocal has_seals
+            stored = self._sealed_bytes(piece)
+            has_seals |= stored.startswith(OWN_MARKS)
+            return self._keep(stored, draft)
+
+        def complete(index: Index) -> Digest:
+            return self._complete(draft, structs.replace(index, has_seals=has_seals))
+
+        return PieceWriter(keep, complete, self.secrets)
 
     def write_json(self, value: Any, shown: object = None) -> Digest:
         return self._keep_json(sealed_json(self._sealer, value, shown))

@@ -25,6 +25,8 @@ class Index(Struct, frozen=True, omit_defaults=True):
     pieces: list[Digest]
     counts: list[int] = []
     """If there are any, each piece is a JSON list of so many items. If not, each is just bytes."""
+    has_seals: bool = False
+    """Whoever is given some of those bytes masked gets another size."""
 
     def encode(self) -> bytes:
         return MARK + msgspec.json.encode(self)

@@ -24,6 +24,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from ..engine.data import Millis
 from ..nodes.sdk.items import Item
+from ..nodes.sdk.threads import in_thread_if
 from ..store import Access, open_store
 from ..store.interface import Conflict, Store
 from ..store.location import is_url
@@ -122,6 +123,8 @@ class Runtime:
         items: Sequence[Item] | None = None,
         key: str | None = None,
         mode: str = "cli",
+        *,
+        is_large: bool = False,
     ) -> tuple[str, bool]:
         """The run's id once it is on disk, and whether it is new rather than the key's first."""
         if changes := first_static_data(self.store, plan):
@@ -134,7 +137,9 @@ class Runtime:
                 first := run_with_key(self.store, workflow, key, plan.is_trial)
             ):
                 return first, False
-            run = begin_run(draft_run(self.services, plan, mode), items, key=key)
+            draft = draft_run(self.services, plan, mode)
+            fed = items and await in_thread_if(is_large, draft.payloads.write_items, items)
+            run = begin_run(draft, fed, key=key)
             await self.ownership.launch(run)
             return run.id, True
 
@@ -153,6 +158,10 @@ class Runtime:
 
     def follow(self, identity: Identity, after_seq: int = 0) -> Follower:
         return Follower(self.services, identity, after_seq)
+
+    def let_go_of(self, run_id: str) -> asyncio.Future[bool]:
+        """Done once this process does not drive the run, which then takes none of its memory."""
+        return self.services.watcher.until(run_id, lambda: run_id not in self.ownership.drivers)
 
     def callers_sealer(self) -> Sealer:
         """Opens a run's data for whoever asked for its result."""

@@ -13,6 +13,8 @@ from ..store.location import is_url
 
 DEFAULT_MAX_STEPS = 500_000
 DEFAULT_MAX_RUNS = 10_000
+DEFAULT_MAX_UPLOAD_MB = 2048
+DEFAULT_BODY_BUDGET_MB = 768
 DEFAULT_BASE_URL = "http://127.0.0.1:5678"
 
 Role = Literal["shared", "alone", "receiver"]
@@ -48,6 +50,10 @@ class Settings(Struct, frozen=True):
     """For the API. By default, one is derived from the key."""
     proxy_hops: int = 0
     """How many reverse proxies stand before `serve`, whose word on a caller's address counts."""
+    max_upload_bytes: int = DEFAULT_MAX_UPLOAD_MB << 20
+    """The largest body that `serve` takes for a workflow, once it is decompressed."""
+    body_budget_bytes: int = DEFAULT_BODY_BUDGET_MB << 20
+    """The memory that the bodies of all requests in flight may take together."""
     intervals: Intervals = Intervals()
 
     @property

@@ -14,15 +14,19 @@ from aiohttp import web
 
 from ..engine import events as e
 from ..engine import reasons
+from ..engine.data import Digest
 from ..engine.decide import LINGER_MS
 from ..engine.state import Step
 from ..engine.workflow import NodeName
 from ..nodes.builtin.web.listening import Feed, Progress, Response, Taken
+from ..nodes.builtin.web.reply_bytes import names_much_data
+from ..nodes.sdk.threads import MANY_BYTES, in_thread_if
+from ..runs.payloads import Payloads
 from ..runs.run import StoredRun
 from ..scheduler import Follower, Runtime
 from ..store.interface import OutOfReach, Store, StoreError
 from .conversation import Conversation
-from .exchange import Exchange, body_of
+from .exchange import Exchange, add_to
 from .tickets import page_url
 
 RUN_HEADER = "stepfold-run"
@@ -67,19 +71,30 @@ class Callers:
         self, exchange: Exchange, taken: Taken, follower: Follower, resumed: e.Entry | None = None
     ) -> web.StreamResponse:
         """The follower's next event is the first that may answer. `resumed` ended a wait."""
-        watch, stream = _Watch(self._runtime, follower, taken, resumed), None
+        watch, progress = _Watch(self._runtime, follower, taken, resumed), None
+        if taken.awaits == "replies":
+            return await self._stream(exchange, taken, follower, watch)
         async with self.waiting(exchange):
-            if taken.awaits != "replies":
-                if progress := await watch.next():
-                    return exchange.reply(taken.respond(progress), progress.payloads)
-            else:
-                stream = await exchange.stream(taken.respond(Progress(follower.payloads)))
-                with suppress(StoreError):  # it is too late for another status
-                    while progress := await watch.next():
-                        await stream.write(body_of(taken.respond(progress), progress.payloads))
-                        if progress.reply is None:
-                            break
-        return exchange.reply(NOT_YET) if stream is None else stream
+            progress = await watch.next()
+        with suppress(OutOfReach):
+            if progress:
+                response, payloads = taken.respond(progress), progress.payloads
+                return await exchange.reply_from(payloads, response, is_large=progress.is_large)
+        return exchange.reply(NOT_YET)
+
+    async def _stream(
+        self, exchange: Exchange, taken: Taken, follower: Follower, watch: "_Watch"
+    ) -> web.StreamResponse:
+        stream: web.StreamResponse = exchange.reply(NOT_YET)
+        async with self.waiting(exchange):
+            stream = await exchange.stream(taken.respond(Progress(follower.payloads)))
+            with suppress(StoreError):  # it is too late for another status
+                while progress := await watch.next():
+                    response = taken.respond(progress)
+                    await add_to(stream, progress.payloads, response, is_large=progress.is_large)
+                    if progress.reply is None:
+                        break
+        return stream
 
     async def feed(self, exchange: Exchange, feed: Feed) -> web.StreamResponse:
         stream = await exchange.stream(feed)
@@ -120,11 +135,15 @@ class _Watch:
             return None if _is_on_hold(follower.run) else self._standing(follower.run)
         if isinstance(event := entry.event, e.Replied):
             payloads, (step, index) = follower.payloads, self._pops.get(event.node, (entry.step, 0))
-            reply = msgspec.json.decode(payloads.read(event.reply), type=Response)
+            is_large = payloads.size(event.reply) > MANY_BYTES
+            reply = await in_thread_if(is_large, _reply_in, payloads, event.reply)
+            is_large = is_large or names_much_data(reply, payloads)
             if reply.page_suffix is not None:
                 url = page_url(self._runtime, follower.run.id, step, reply.page_suffix)
                 reply = msgspec.structs.replace(reply, headers=reply.headers | {"location": url})
-            return Progress(payloads, entry.at, event.node, reply=reply, run_index=index)
+            return Progress(
+                payloads, entry.at, event.node, reply=reply, run_index=index, is_large=is_large
+            )
         return None if isinstance(event, e.RunHeld) else self._standing(_as_of(follower.run, entry))
 
     def _is_not_worth_waiting(self) -> bool:
@@ -166,10 +185,14 @@ def _told_by(run: StoredRun, taken: Taken) -> Iterator[Progress]:
         if not isinstance(event := entry.event, e.Replied):
             yield Conversation(run, taken.outwaits).standing(run.state, run.payloads)
             return
-        reply = msgspec.json.decode(run.payloads.read(event.reply), type=Response)
+        reply = _reply_in(run.payloads, event.reply)
         yield Progress(run.payloads, entry.at, event.node, reply=reply)
         if taken.awaits != "replies":
             return
+
+
+def _reply_in(payloads: Payloads, digest: Digest) -> Response:
+    return msgspec.json.decode(payloads.read(digest), type=Response)
 
 
 def _answers(entry: e.Entry, taken: Taken) -> bool:

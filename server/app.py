@@ -15,6 +15,7 @@ from .access import token_check
 from .answering import Callers
 from .api.app import make_api
 from .api.openapi import PREFIX
+from .bodies import Bodies
 from .exchange import handler_for
 from .inspector import add_inspector
 from .metrics import Metrics
@@ -46,17 +47,18 @@ def make_app(runtime: Runtime) -> web.Application:
     app.router.add_get("/healthz", health)
     check = token_check(api_token(runtime.settings))
     app.router.add_get("/metrics", partial(check, handler=Metrics(runtime).answer))
-    app.add_subapp(PREFIX, make_api(runtime, check))
+    bodies = Bodies(runtime)
+    app.add_subapp(PREFIX, make_api(runtime, bodies, check))
     add_inspector(app, check)
-    _add_workflows(app, runtime)
+    _add_workflows(app, runtime, bodies)
     return app
 
 
-def _add_workflows(app: web.Application, runtime: Runtime) -> None:
+def _add_workflows(app: web.Application, runtime: Runtime, bodies: Bodies) -> None:
     """The addresses that need no token: a node or a signature says who may call them."""
     callers, proxy_hops = Callers(runtime), runtime.settings.proxy_hops
-    start = handler_for(webhooks.Webhooks(runtime, callers).answer, proxy_hops)
-    resume = handler_for(callbacks.Callbacks(runtime, callers).answer, proxy_hops)
+    start = handler_for(webhooks.Webhooks(runtime, callers).answer, bodies, proxy_hops)
+    resume = handler_for(callbacks.Callbacks(runtime, callers).answer, bodies, proxy_hops)
     for root in webhooks.ROOTS:
         app.router.add_route("*", f"/{root}/{{path:.*}}", start)
     for root in callbacks.ROOTS:

@@ -1,6 +1,5 @@
 """Brings a request at a resume URL to its run, whichever process has that, or none."""
 
-import asyncio
 import re
 import secrets
 from contextlib import suppress
@@ -17,6 +16,7 @@ from ..nodes.builtin.web.listening import (
     Taken,
     is_browser,
 )
+from ..nodes.sdk.threads import in_thread, in_thread_if
 from ..nodes.secrets import MASK
 from ..runs.relatives import last_retry
 from ..runs.run import StoredRun
@@ -25,7 +25,8 @@ from ..store.interface import StoreError
 from ..store.rows import RunRow
 from . import confirmation, fingerprints
 from .answering import NOT_YET, RUN_HEADER, Callers
-from .exchange import RETRY_AFTER, Exchange
+from .budget import RETRY_AFTER
+from .exchange import Exchange
 from .intake import check_open, idempotency_key
 from .routes import Segments, segments_of
 from .tickets import Ticket, acceptance, ticket_of, uses_of
@@ -69,6 +70,7 @@ class Callbacks:
         if (ticket := ticket_of(self._signer, run_id, token)) is None:
             raise Rejection(401, "The signature is missing or wrong")
 
+        exchange.body.door = row.identity.workflow
         address, key = (root, *suffix), idempotency_key(exchange)
         keyed = key and fingerprints.of_key(
             row.identity.salt, ticket, exchange.method, address, key
@@ -119,19 +121,23 @@ class Callbacks:
         if not is_tied:
             request.last_use = confirmation.last_use(link)
         taken, nodes = await waits.offer(listeners, request)
+        is_large = exchange.body.is_large
         if isinstance(taken, Response):
-            return exchange.reply(taken, run.payloads)
+            return await exchange.reply_from(run.payloads, taken, is_large=is_large)
 
         has_seen_wait = is_tied or taken.has_seen_wait
         # Where a node listened is not known once a move has taken it out of the workflow.
         gone = (name for name in link.lapsed if name not in waits.workflow.nodes)
         seen_step = step.last_number if step else run.state.step
+        fingerprint = keyed or await in_thread_if(
+            is_large, fingerprints.of_request, run, link, address, request
+        )
         callback = e.Callback(
             secrets.token_hex(8),
             link.number,
-            keyed or fingerprints.of_request(run, link, address, request, exchange.body),
+            fingerprint,
             nodes,
-            run.payloads.write_items(taken.items),
+            await in_thread_if(is_large, run.payloads.write_items, taken.items),
             step=seen_step if has_seen_wait or taken.is_for_this_wait else None,
             is_keyed=keyed is not None,
             listeners=() if has_seen_wait else (*listeners, *gone),
@@ -159,10 +165,10 @@ class Callbacks:
         with suppress(Rejection):
             waits = await self._waits_of(row, ticket)  # afresh: this request may have lost a race
             step = waits.open_among(waits.listeners_at(address).get(exchange.method, {}))
-            if step and waits.link.number == ticket.link:
+            if step and waits.link.number == ticket.link and await confirmation.can_hold(exchange):
                 token = confirmation.token_for(self._signer, ticket, step.last_number)
         cause = "You can close this page"
-        return await asyncio.to_thread(confirmation.refusal_page, exchange, use, cause, token)
+        return await in_thread(confirmation.refusal_page, exchange, use, cause, token)
 
     async def _waits_of(self, row: RunRow, ticket: Ticket) -> Waits:
         if row.summary.status in e.UNFINISHED:
@@ -192,6 +198,8 @@ class Callbacks:
                 case e.CallbackAccepted(is_early=True):
                     return exchange.reply(KEPT)
                 case e.CallbackAccepted():
+                    exchange.body.hand_to(runtime, run.id)
+                    taken.items = ()
                     resumed = await follower.next(lambda _: True)  # it is in the same commit
                     return await self._callers.answer(exchange, taken, follower, resumed)
                 case _:

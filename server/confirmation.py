@@ -5,7 +5,6 @@ The button posts the refused request back, with a token that is good for one wai
 link preview only repeats the refused request, and so never presses it.
 """
 
-import asyncio
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from datetime import UTC, datetime
 
@@ -17,6 +16,7 @@ from ..engine.data import Millis
 from ..engine.state import Link
 from ..nodes.builtin.web import bodies
 from ..nodes.builtin.web.listening import Rejection, Response
+from ..nodes.sdk.threads import in_thread
 from ..scheduler import Signer
 from .exchange import Exchange
 from .tickets import Ticket
@@ -24,7 +24,9 @@ from .tickets import Ticket
 _MARK = "stepfold-confirm&"
 """It opens the query of a press. The rest is the query of the refused request."""
 
-_MAX_PRESS_BYTES = bodies.MAX_FILE_BYTES * 4 // 3 + (1 << 20)
+_MAX_PRESS_BYTES = bodies.MAX_PARSED_BYTES * 4 // 3 + (1 << 20)
+
+_COPIES_IN_A_PAGE = 6
 
 _DESCRIBING = ("content-", "sec-fetch-", "transfer-encoding", "cache-control", "origin", "referer")
 """Headers that describe one request. The others, which say who sends it, come from the press:
@@ -42,6 +44,14 @@ def token_for(signer: Signer, ticket: Ticket, step: int) -> str:
     return signer.token_of(_buttons(ticket), step)
 
 
+async def can_hold(exchange: Exchange) -> bool:
+    """Whether a button can stand for the request, whose body is written into the page."""
+    if exchange.body.size > bodies.MAX_PARSED_BYTES:
+        return False
+    await exchange.body.reserve("values", exchange.body.size * _COPIES_IN_A_PAGE)
+    return True
+
+
 def _buttons(ticket: Ticket) -> str:
     return f"{ticket.run} link {ticket.link} button"
 
@@ -54,11 +64,12 @@ async def unwrap(exchange: Exchange, signer: Signer, ticket: Ticket) -> Ticket:
     if exchange.method != hdrs.METH_POST:
         raise Rejection(409, "This address only takes the press of a button")
     exchange.query = exchange.query.removeprefix(_MARK)
-    token, head, body = await asyncio.to_thread(_pressed, await exchange.read(_MAX_PRESS_BYTES))
+    token, head, body = await in_thread(_pressed, await exchange.body.read(_MAX_PRESS_BYTES))
     if (step := signer.number_in(_buttons(ticket), token)) is None:
         raise Rejection(401, _UNREADABLE)
     own = {name: text for name, text in exchange.headers.items() if not _describes(name)}
-    exchange.method, exchange.body = head.method, body
+    exchange.method = head.method
+    exchange.body.replace(body)
     exchange.headers = own | _describing(head.headers)
     return msgspec.structs.replace(ticket, step=step)
 
@@ -108,7 +119,8 @@ def refusal_page(exchange: Exchange, use: e.Entry | None, cause: str, token: str
         return notice(heading, f"{story}{cause}.", 409)
 
     head = msgspec.json.encode(_Head(exchange.method, _describing(exchange.headers))).decode()
-    fields = {"token": token, "head": head, "body": urlsafe_b64encode(exchange.body).decode()}
+    body = urlsafe_b64encode(b"".join(exchange.body.pieces())).decode()
+    fields = {"token": token, "head": head, "body": body}
     button = Button("Answer the new request too", f"?{_MARK}{exchange.query}", fields)
     story += (
         "A new request is now waiting at the same link, and it may be meant for someone else."

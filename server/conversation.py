@@ -7,11 +7,12 @@ whoever its items come from: the caller of the nearest Wait before it, or else t
 
 from collections.abc import Callable, Iterable, Sequence
 
-from ..engine.data import Input, Task
+from ..engine.data import Batch, Input, Task
 from ..engine.events import Entry, RunResumed
 from ..engine.state import RunState, Step
 from ..engine.workflow import NodeName, reachable
 from ..nodes.builtin.web.listening import Progress
+from ..nodes.sdk.threads import MANY_BYTES
 from ..runs.payloads import Payloads
 from ..runs.run import StoredRun
 
@@ -59,15 +60,18 @@ class Conversation:
                     last=items,
                     run_index=step.run_index,
                     is_waiting=bool(step.suspended),
+                    is_large=_is_large(items, payloads),
                 )
         task = self._last_task(state)
+        items = task and task.output(0)
         return Progress(
             payloads,
             state.updated_at,
             task.node if task else state.node,
             has_failed=has_failed,
-            last=task and task.output(0),
+            last=items,
             run_index=task.run_index if task else 0,
+            is_large=_is_large(items, payloads),
         )
 
     def _last_task(self, state: RunState) -> Task | None:
@@ -104,6 +108,11 @@ class Conversation:
             return () if is_callers else _sources(_inputs_of(state, run))
 
         return reachable(runs, before)
+
+
+def _is_large(items: Batch | None, payloads: Payloads) -> bool:
+    digest = None if items is None or payloads.is_erased else items.payload
+    return digest is not None and payloads.size(digest) > MANY_BYTES
 
 
 def _sources(inputs: Sequence[Input]) -> list[NodeRun]:

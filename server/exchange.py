@@ -6,18 +6,19 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
-from msgspec import UNSET, structs
+from msgspec import structs
 
 from ..nodes.builtin.web.bodies import query_of
 from ..nodes.builtin.web.listening import Listener, Rejection, Response, WebRequest, is_browser
 from ..nodes.builtin.web.paths import METHODS
+from ..nodes.builtin.web.reply_bytes import names_much_data, pieces_of_reply, plain_body
 from ..nodes.sdk.host import Payloads
-from ..nodes.sdk.values import stringify
 from ..store.interface import StoreError
-from .bodies import receive, too_large
+from .bodies import Bodies, IncomingBody
+from .budget import RETRY_AFTER
+from .sending import pour, send
 
 PREFLIGHT_MAX_AGE_S = 300
-RETRY_AFTER = {"retry-after": "1"}
 
 SANDBOX = (
     "sandbox allow-downloads allow-forms allow-modals allow-orientation-lock allow-pointer-lock"
@@ -38,16 +39,14 @@ logger = logging.getLogger("stepfold")
 
 
 class Exchange:
-    def __init__(self, incoming: web.Request, proxy_hops: int) -> None:
+    def __init__(self, incoming: web.Request, bodies: Bodies, proxy_hops: int) -> None:
         self.incoming = incoming
         self.method = incoming.method
         self.query = incoming.rel_url.raw_query_string
         self.headers = _headers_of(incoming)
-        self.body = b""
-        """As far as a node has asked for it."""
+        self.body = IncomingBody(bodies, incoming, bodies.max_upload_bytes)
         self.reply_headers: dict[str, str] = {}
         self._proxy_hops = proxy_hops
-        self._is_read = False
 
     @property
     def is_abandoned(self) -> bool:
@@ -55,14 +54,7 @@ class Exchange:
 
     async def request(self, url: str, params: dict[str, str], raw_query: str) -> WebRequest:
         query, address = await query_of(raw_query), self._address()
-        return WebRequest(self.method, self.headers, query, address, self.read, url, params)
-
-    async def read(self, limit: int) -> bytes:
-        if not self._is_read:
-            self.body, self._is_read = await receive(self.incoming, limit), True
-        if len(self.body) > limit:
-            raise too_large(limit)
-        return self.body
+        return WebRequest(self.method, self.headers, query, address, self.body, url, params)
 
     def allow_origin(self, listeners: Mapping[str, Listener]) -> None:
         """Tells a browser what it may do at this address. The listeners are by method."""
@@ -81,9 +73,26 @@ class Exchange:
         is_allowed = "*" in allowed or origin in allowed
         reply["access-control-allow-origin"] = origin if is_allowed else allowed[0]
 
-    def reply(self, response: Response, payloads: Payloads | None = None) -> web.Response:
-        body = body_of(response, payloads)
-        return web.Response(body=body, status=response.status, headers=self._head(response))
+    def reply(self, response: Response) -> web.Response:
+        """For a small one that names no data of a run."""
+        return web.Response(
+            body=plain_body(response), status=response.status, headers=self._head(response)
+        )
+
+    async def reply_from(
+        self, payloads: Payloads, response: Response, *, is_large: bool = False
+    ) -> web.StreamResponse:
+        """Even a large one has a Content-Length, as it has in n8n."""
+        pieces, headers = pieces_of_reply(response, payloads), self._head(response)
+        if not (is_large or names_much_data(response, payloads)):
+            return web.Response(body=b"".join(pieces), status=response.status, headers=headers)
+
+        def measure() -> int:
+            if response.file is not None:
+                return payloads.exact_size(response.file)
+            return sum(map(len, pieces_of_reply(response, payloads)))
+
+        return await send(self.incoming, response.status, headers, pieces, measure)
 
     async def stream(self, head: Response) -> web.StreamResponse:
         stream = web.StreamResponse(status=head.status, headers=self._head(head))
@@ -115,12 +124,12 @@ class Exchange:
 
 
 def handler_for(
-    answer: Callable[[Exchange], Awaitable[web.StreamResponse]], proxy_hops: int
+    answer: Callable[[Exchange], Awaitable[web.StreamResponse]], bodies: Bodies, proxy_hops: int
 ) -> Handler:
     """Gives every refusal one shape. A stranger is not told what is wrong with the server."""
 
     async def handle(incoming: web.Request) -> web.StreamResponse:
-        exchange = Exchange(incoming, proxy_hops)
+        exchange = Exchange(incoming, bodies, proxy_hops)
         try:
             if incoming.method not in METHODS and incoming.method != hdrs.METH_OPTIONS:
                 allowed = {"allow": ", ".join(METHODS)}
@@ -131,6 +140,8 @@ def handler_for(
         except StoreError as error:
             logger.debug("A request was turned away: %s", error)
             status, message, headers = 503, "The request cannot be stored now", RETRY_AFTER
+        finally:
+            exchange.body.close()
         if incoming.path.startswith("/form") and is_browser(exchange.headers):
             from ..nodes.builtin.web.forms.rendering import notice
 
@@ -141,12 +152,12 @@ def handler_for(
     return handle
 
 
-def body_of(response: Response, payloads: Payloads | None) -> bytes:
-    if response.file is not None:
-        assert payloads is not None
-        return payloads.read(response.file)
-    body = response.body
-    return b"" if body is UNSET else (body if isinstance(body, str) else stringify(body)).encode()
+async def add_to(
+    stream: web.StreamResponse, payloads: Payloads, response: Response, *, is_large: bool
+) -> None:
+    """Writes the response's body into one that is streamed."""
+    pieces = pieces_of_reply(response, payloads)
+    await (pour(stream, pieces) if is_large else stream.write(b"".join(pieces)))
 
 
 def _headers_of(incoming: web.Request) -> dict[str, str]:

@@ -6,7 +6,8 @@ from ..nodes.builtin.web.listening import Listener, Rejection, Response, Taken, 
 from ..nodes.sdk.context import Context
 from ..nodes.sdk.errors import NodeError
 from ..scheduler import Runtime
-from .exchange import RETRY_AFTER, Exchange
+from .budget import RETRY_AFTER
+from .exchange import Exchange
 
 MAX_KEY_LENGTH = 255
 

@@ -34,7 +34,8 @@ class Webhooks:
         check_open(self._runtime, needs_room=True)
         address = "/".join([self._runtime.settings.base_url, *endpoint.segments])
         request = await exchange.request(address, endpoint.params(segments), exchange.query)
-        request.told = partial(told, self._runtime.store, endpoint.plan.program.workflow.id)
+        exchange.body.door = workflow_id = endpoint.plan.program.workflow.id
+        request.told = partial(told, self._runtime.store, workflow_id)
         key = idempotency_key(exchange)
         enter = partial(self._enter, exchange, endpoint, request, key)
         return await retry_conflicts("the workflow's keys or shared state", enter)
@@ -44,21 +45,27 @@ class Webhooks:
     ) -> web.StreamResponse:
         trigger = self._runtime.request_at(endpoint.plan)
         taken = await take(endpoint.listener, trigger.context, request)
+        is_large = exchange.body.is_large
         if isinstance(taken, Feed):
             return await self._callers.feed(exchange, taken)
         if isinstance(taken, Response):
             await trigger.save()
-            return exchange.reply(taken, trigger.payloads)
+            return await exchange.reply_from(trigger.payloads, taken, is_large=is_large)
         key = _run_key(exchange, key or taken.key)
         if key and (first := trigger.run_with_key(key)):
+            del trigger  # with any files that were stored for it
             return await self._repeat(exchange, taken, first)
         if taken.unless_repeat is not None:
             return exchange.reply(taken.unless_repeat)
 
         check_open(self._runtime, needs_room=True)
-        stored = taken.awaits in ("nothing", "replies")
-        with await trigger.start(taken.items, key, stored=stored) as follower:
+        # The buffers of a large body count until it is stored.
+        stored = is_large or taken.awaits in ("nothing", "replies")
+        with await trigger.start(taken.items, key, stored=stored, is_large=is_large) as follower:
+            exchange.body.hand_to(self._runtime, follower.run_id)
             exchange.reply_headers[RUN_HEADER] = follower.run_id
+            taken.items = ()  # the caller may stay for much longer than the run is in memory
+            del trigger
             return await self._callers.answer(exchange, taken, follower)
 
     async def _repeat(self, exchange: Exchange, taken: Taken, run_id: str) -> web.StreamResponse:
@@ -67,6 +74,8 @@ class Webhooks:
         row = self._runtime.store.run(run_id)
         if row is None or not row.identity.salt:
             raise Rejection(410, "The Idempotency-Key has had its run, whose data is gone")
+        exchange.body.close()
+        taken.items = ()
         with self._runtime.follow(row.identity) as follower:
             follower.read_log()
             return await self._callers.answer(exchange, taken, follower)

@@ -1,7 +1,7 @@
 """The stored form of events and workflows, and the hashes that name and chain them."""
 
 from base64 import urlsafe_b64encode
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import get_args
 
@@ -59,8 +59,13 @@ def from_row(row: EventRow) -> Entry:
 
 def digest_of(salt: bytes, data: bytes) -> Digest:
     """Salted, so that once a payload and its salt are erased, its name confirms no guess."""
+    return digest_of_pieces(salt, (data,))
+
+
+def digest_of_pieces(salt: bytes, pieces: Iterable[bytes]) -> Digest:
     hasher = sha256(salt)
-    hasher.update(data)
+    for piece in pieces:
+        hasher.update(piece)
     return urlsafe_b64encode(hasher.digest())[:DIGEST_LENGTH].decode()
 
 

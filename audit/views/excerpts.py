@@ -5,7 +5,8 @@ It is text and not JSON, since a browser would round large numbers and reorder k
 
 import codecs
 import re
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import msgspec
@@ -15,6 +16,7 @@ from ...engine.data import Digest
 from ...engine.errors import NotFound, Refusal
 from ...nodes.sdk.items import File
 from ...runs.payloads import MissingPayload, Payloads
+from ...runs.pieces import index_in
 from ...store.log_format import DIGEST_PATTERN
 
 MAX_ITEM_BYTES = 20_000
@@ -68,12 +70,13 @@ class _StoredItem(Struct, gc=False):
     binary: dict[str, File] = {}
 
 
-def excerpt(data: bytes, max_bytes: int = MAX_PAYLOAD_BYTES) -> Excerpt:
-    size, is_json = len(data), False
+def excerpt(data: bytes, max_bytes: int = MAX_PAYLOAD_BYTES, size: int | None = None) -> Excerpt:
+    """Give the `size` of the whole if the data is only its beginning."""
+    size, is_json = size or len(data), False
     if size <= MAX_FORMATTED_BYTES:
         with suppress(msgspec.DecodeError, RecursionError):
             data, is_json = msgspec.json.format(data, indent=2), True
-    is_cut = len(data) > max_bytes
+    is_cut = len(data) > max_bytes or (size > len(data) and not is_json)
     try:
         text = codecs.getincrementaldecoder("utf-8")().decode(data[:max_bytes], final=not is_cut)
     except UnicodeDecodeError:
@@ -82,24 +85,55 @@ def excerpt(data: bytes, max_bytes: int = MAX_PAYLOAD_BYTES) -> Excerpt:
 
 
 def item_page(payloads: Payloads, digest: Digest, offset: int, limit: int) -> ItemPage:
-    try:
-        stored = msgspec.json.decode(_read(payloads, digest), type=list[_StoredItem])
-    except msgspec.DecodeError:
-        raise Refusal(f"payload {digest} is not a list of items") from None
-    page = enumerate(stored[offset : offset + limit], start=offset)
-    return ItemPage([_shown(index, item) for index, item in page], len(stored))
+    """Of a long list, it reads only the pieces in which the page lies."""
+    with _found(digest):
+        index = index_in(payloads.stored(digest))
+        if index is None or not index.counts:
+            stored = _items_in(payloads, digest)
+            page, total = stored[offset : offset + limit], len(stored)
+        else:
+            page, total = list[_StoredItem](), 0
+            for piece, count in zip(index.pieces, index.counts, strict=True):
+                if total < offset + limit and offset < total + count:
+                    wanted = slice(max(offset - total, 0), offset + limit - total)
+                    page += _items_in(payloads, piece)[wanted]
+                total += count
+    return ItemPage([_shown(*each) for each in enumerate(page, start=offset)], total)
 
 
 def contents(payloads: Payloads, digest: Digest) -> Contents:
-    data = _read(payloads, digest)
-    parts = [Part(None, excerpt(data))]
+    with _found(digest):
+        data, size = _beginning(payloads, digest)
+    parts = [Part(None, excerpt(data, size=size))]
     for field, name in _NAMING_FIELD.findall(data, endpos=MAX_PAYLOAD_BYTES):
         # Users' own values can look like a digest.
         with suppress(MissingPayload):
-            parts.append(Part(field.decode(), excerpt(payloads.read(name.decode()))))
+            named, size = _beginning(payloads, name.decode())
+            parts.append(Part(field.decode(), excerpt(named, size=size)))
         if len(parts) > MAX_NAMED:
             break
     return Contents(parts)
+
+
+def whole(payloads: Payloads, digest: Digest) -> Iterator[bytes]:
+    with _found(digest):
+        yield from payloads.stream(digest)
+
+
+def _beginning(payloads: Payloads, digest: Digest) -> tuple[bytes, int]:
+    """All of it if it is small enough to be laid out, with the size of the whole."""
+    index = index_in(payloads.stored(digest))
+    if index is not None and index.size > MAX_FORMATTED_BYTES:
+        return next(payloads.stream(digest)), index.size
+    data = payloads.read(digest)
+    return data, len(data)
+
+
+def _items_in(payloads: Payloads, digest: Digest) -> list[_StoredItem]:
+    with suppress(msgspec.DecodeError):
+        if next(payloads.stream(digest)).startswith(b'[{"json":'):  # or it may be a huge file
+            return msgspec.json.decode(payloads.read(digest), type=list[_StoredItem])
+    raise Refusal(f"payload {digest} is not a list of items")
 
 
 def _shown(index: int, item: _StoredItem) -> ShownItem:
@@ -110,8 +144,9 @@ def _shown(index: int, item: _StoredItem) -> ShownItem:
     return ShownItem(index, excerpt(bytes(item.json), MAX_ITEM_BYTES), files)
 
 
-def _read(payloads: Payloads, digest: Digest) -> bytes:
+@contextmanager
+def _found(digest: Digest) -> Generator[None]:
     try:
-        return payloads.read(digest)
+        yield
     except MissingPayload:
         raise NotFound(f"the run has no payload {digest}") from None

@@ -39,7 +39,7 @@ def inspect(run_name: str | None, port: int, db: str, as_json: bool) -> None:
             stopped = asyncio.Event()
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, stopped.set)
-            async with listening(inspector_app(Reader(db, store), token_check(token)), listener):
+            async with listening(inspector_app(Reader(store), token_check(token)), listener):
                 if as_json:
                     print_json({"url": url}, one_line=True)
                 else:

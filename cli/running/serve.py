@@ -30,6 +30,20 @@ _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
     default=0,
     help="Behind so many reverse proxies, take a caller's address from X-Forwarded-For.",
 )
+@setting(
+    "--max-upload-mb",
+    type=click.IntRange(1),
+    metavar="MB",
+    default=Settings().max_upload_bytes >> 20,
+    help="Refuse a request to a workflow whose body, once decompressed, is larger than this.",
+)
+@setting(
+    "--body-budget-mb",
+    type=click.IntRange(16),
+    metavar="MB",
+    default=Settings().body_budget_bytes >> 20,
+    help="The memory for the bodies of all requests in flight. Beyond it, large ones wait.",
+)
 @token_option
 @with_service_settings
 def serve(
@@ -39,6 +53,8 @@ def serve(
     port: int,
     no_worker: bool,
     proxy_hops: int,
+    max_upload_mb: int,
+    body_budget_mb: int,
     token: str | None,
     retention: Retention,
     verbose: bool,
@@ -51,7 +67,14 @@ def serve(
         if click.get_current_context().get_parameter_source("base_url") is ParameterSource.DEFAULT:
             settings = structs.replace(settings, base_url=url)
         role = "receiver" if no_worker else "shared"
-        settings = structs.replace(settings, role=role, token=token, proxy_hops=proxy_hops)
+        settings = structs.replace(
+            settings,
+            role=role,
+            token=token,
+            proxy_hops=proxy_hops,
+            max_upload_bytes=max_upload_mb << 20,
+            body_budget_bytes=body_budget_mb << 20,
+        )
         duties = _deployed_app, partial(serving, listener=listener)
         until_stopped(settings, retention, as_json, verbose, *duties, url=url)
 

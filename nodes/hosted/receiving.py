@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec import UNSET, structs
 
-from ..builtin.web import bodies
+from ..builtin.web import bodies, parts
 from ..builtin.web.listening import Response, Taken, WebRequest
 from ..sdk.context import Context
+from ..sdk.threads import in_thread_if
 from ..sdk.values import JsonObject, to_json
 from .job import HostJob
 from .marshalling import HostOutputs
@@ -33,7 +34,7 @@ async def receive(
         "query": request.query,
         "params": request.params,
         "ip": request.address,
-        "rawBody": await request.read(bodies.MAX_PARSED_BYTES),
+        "rawBody": await request.body.read(bodies.MAX_PARSED_BYTES),
         **await _content(context, request),
     }
     order = {"name": webhook, "request": given}
@@ -62,5 +63,16 @@ def _with_query(request: WebRequest) -> str:
 async def _content(context: Context, request: WebRequest) -> JsonObject:
     if bodies.content_type(request).name != bodies.MULTIPART:
         return {"body": to_json(await bodies.parsed(context, request))}
-    parts = await bodies.parts_of(request)
-    return {"body": bodies.flattened(parts.fields), "files": parts.files}
+    form = await parts.parts_of(request)
+    files = await in_thread_if(request.body.is_large, _files, request, form)
+    return {"body": bodies.flattened(form.fields), "files": files}
+
+
+def _files(request: WebRequest, form: parts.Parts) -> JsonObject:
+    """With their bytes. The whole body has been read, so they are within its limit."""
+    positions = {each.position for each in form.uploads}
+    data = {at: b"".join(pieces) for at, pieces in parts.contents(request, positions)}
+    return {
+        name: [structs.asdict(each) | {"data": data[each.position]} for each in uploads]
+        for name, uploads in form.files.items()
+    }

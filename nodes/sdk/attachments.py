@@ -3,7 +3,7 @@
 import base64
 import posixpath
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -98,6 +98,17 @@ def decode_base64(text: str) -> bytes:
     """As lenient as Node.js: either alphabet, any padding, and other characters skipped."""
     digits = _NOT_BASE64.sub("", text.partition("=")[0])
     return base64.urlsafe_b64decode((digits[:-1] if len(digits) % 4 == 1 else digits) + "==")
+
+
+def base64_of(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Encodes them as one whole, a piece at a time."""
+    rest = b""
+    for piece in pieces:
+        data = rest + piece
+        cut = len(data) - len(data) % 3
+        yield base64.b64encode(memoryview(data)[:cut])
+        rest = data[cut:]
+    yield base64.b64encode(rest)
 
 
 def make_file(

@@ -50,6 +50,10 @@ class Payloads(Protocol):
         """Roughly, in bytes. It does not read more than a megabyte or two."""
         ...
 
+    def exact_size(self, digest: Digest) -> int:
+        """Of what `stream` gives. It may have to read all of that."""
+        ...
+
     def lists(self, digest: Digest) -> Iterable[bytes]:
         """The items of a batch as several JSON lists, of about a megabyte each."""
         ...

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from msgspec import structs
 
-from ...engine.data import ONE_EMPTY_ITEM, Millis
+from ...engine.data import ONE_EMPTY_ITEM, Batch, Millis
 from ...engine.decide import begin
 from ...engine.events import RULES_VERSION, Parent, Reuse, RunStarted, Tick
 from ...nodes.sdk.items import Item
@@ -38,7 +38,7 @@ def draft_run(services: Services, plan: Plan, mode: str, salt: bytes | None = No
 
 def begin_run(
     draft: OpenRun,
-    items: Sequence[Item] | None,
+    items: Sequence[Item] | Batch | None,
     *,
     key: str | None = None,
     parent: Parent | None = None,
@@ -63,12 +63,13 @@ def begin_run(
         for node, pins in plan.pinned.items()
         if items is None or node != plan.start
     }
+    fed = ONE_EMPTY_ITEM if items is None else items
     started = RunStarted(
         workflow=plan.hash,
         rules=RULES_VERSION,
         mode=run.identity.mode,
         node=plan.start,
-        input=ONE_EMPTY_ITEM if items is None else payloads.write_items(items),
+        input=fed if isinstance(fed, Batch) else payloads.write_items(fed),
         timezone=plan.timezone,
         max_steps=run.services.settings.max_steps,
         until=plan.until,

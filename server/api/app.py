@@ -10,9 +10,10 @@ from ...engine.errors import NotFound, Refusal
 from ...nodes.builtin.web.listening import Rejection
 from ...scheduler import Runtime
 from ...store.interface import StoreError
+from ..bodies import Bodies
 from . import run_actions, run_queries, run_views, workflows
 from .openapi import openapi
-from .operation import Operation, Problem, json_reply
+from .operation import Problem, json_reply
 from .reader import Reader
 
 READING = [*run_queries.OPERATIONS, *run_views.OPERATIONS]
@@ -22,25 +23,22 @@ RETRY_AFTER_S = 1
 logger = logging.getLogger("stepfold")
 
 
-def make_api(runtime: Runtime, token_check: Middleware) -> web.Application:
+def make_api(runtime: Runtime, bodies: Bodies, token_check: Middleware) -> web.Application:
     async def description(_: web.Request) -> web.Response:
         return json_reply(openapi([*READING, *OTHERS]))
 
-    api = make_reading_api(Reader(runtime.settings.db, runtime.store), token_check)
+    api = make_reading_api(Reader(runtime.store), token_check)
     api.router.add_get("/openapi.json", description)
-    _add(api, OTHERS, runtime)
+    for each in OTHERS:
+        api.router.add_route(each.method, each.path, partial(each.act, runtime, bodies))
     return api
 
 
 def make_reading_api(reader: Reader, token_check: Middleware) -> web.Application:
     api = web.Application(middlewares=[token_check, problems])
-    _add(api, READING, reader)
+    for each in READING:
+        api.router.add_route(each.method, each.path, partial(each.read, reader))
     return api
-
-
-def _add(api: web.Application, operations: list[Operation], subject: Runtime | Reader) -> None:
-    for each in operations:
-        api.router.add_route(each.method, each.path, partial(each.answer, subject))
 
 
 @web.middleware

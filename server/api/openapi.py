@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from ...nodes.sdk.values import JsonObject
-from .operation import Operation, Problem
+from .operation import BytesInPieces, Operation, Problem
 
 PREFIX = "/api/v1"
 
@@ -20,11 +20,13 @@ _PROBLEMS = (
     "thing. 413: the body is too large. 422: it cannot be done, and `error` says why. "
     "503: try again after `Retry-After` seconds."
 )
+_BYTES: JsonObject = {"content": {"application/octet-stream": {}}}
 
 
 def openapi(operations: Sequence[Operation]) -> JsonObject:
     roles = ("query", "body", "return")
     kinds = [Problem, *(each.types[r] for each in operations for r in roles if r in each.types)]
+    kinds = [kind for kind in kinds if kind is not BytesInPieces]
     references, components = msgspec.json.schema_components(
         kinds, ref_template="#/components/schemas/{name}"
     )
@@ -51,12 +53,14 @@ def _describe(
     operation: Operation, schemas: dict[Any, JsonObject], components: JsonObject
 ) -> JsonObject:
     types = operation.types
+    is_bytes = types["return"] is BytesInPieces
     described: JsonObject = {
         "operationId": operation.action.__name__,
         "summary": operation.action.__doc__,
         "parameters": list(_parameters(operation, components)),
         "responses": {
-            "200": {"description": "Done."} | _json(schemas[types["return"]]),
+            "200": {"description": "Done."}
+            | (_BYTES if is_bytes else _json(schemas[types["return"]])),
             "default": {"$ref": "#/components/responses/Problem"},
         },
     }

@@ -1,7 +1,8 @@
 """Makes routes from typed functions. The same types check requests and describe the API."""
 
-from collections.abc import Awaitable, Callable
-from functools import cached_property
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import closing
+from functools import cache, cached_property
 from typing import Any, TypeVar, get_origin, get_type_hints
 
 import msgspec
@@ -11,9 +12,12 @@ from msgspec import Struct
 from ...engine.errors import Refusal
 from ...nodes.builtin.web.listening import Rejection
 from ...nodes.sdk.json_input import MAX_JSON_BYTES, parse_json
+from ...nodes.sdk.threads import in_thread_if
+from ...nodes.sdk.values import JsonObject
 from ...runs.run import find_run
 from ...scheduler import Runtime
-from ..bodies import receive
+from ..bodies import Bodies, IncomingBody
+from ..sending import send
 from .reader import Reader
 
 Action = Callable[..., Awaitable[Any]]
@@ -21,6 +25,13 @@ A = TypeVar("A", bound=Action)
 
 BY = "the API"
 """Who did it, for the log."""
+
+_PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_JSON = _PRIVATE | {"Content-Type": "application/json"}
+_DOWNLOAD = _PRIVATE | {
+    "Content-Type": "application/octet-stream",
+    "Content-Disposition": "attachment",
+}
 
 
 class RequestData(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
@@ -33,8 +44,19 @@ class Problem(Struct):
     error: str
 
 
+class JsonInPieces(Struct, frozen=True):
+    """An object that may be huge. The pieces are made in a thread, while they are sent."""
+
+    pieces: Iterator[bytes]
+
+
+class BytesInPieces(Struct, frozen=True):
+    pieces: Iterator[bytes]
+
+
 class Operation(Struct, frozen=True, dict=True):
-    """Its action takes the runtime or a reader, then by name the path's parts, query and body."""
+    """Its action takes the runtime or a reader. Then it takes by name any of the path's parts,
+    `query`, `body`, and `incoming`, which is the body as it came."""
 
     method: str
     path: str
@@ -42,20 +64,38 @@ class Operation(Struct, frozen=True, dict=True):
 
     @cached_property
     def types(self) -> dict[str, Any]:
-        return get_type_hints(self.action)
+        types = get_type_hints(self.action)
+        return types | {"return": JsonObject} if types["return"] is JsonInPieces else types
 
-    async def answer(self, subject: Runtime | Reader, request: web.Request) -> web.Response:
-        given: dict[str, Any] = dict(request.match_info)
+    async def read(self, reader: Reader, request: web.Request) -> web.StreamResponse:
+        return await self._answer(reader, request, None)
+
+    async def act(
+        self, runtime: Runtime, bodies: Bodies, request: web.Request
+    ) -> web.StreamResponse:
+        with closing(IncomingBody(bodies, request, MAX_JSON_BYTES)) as incoming:
+            return await self._answer(runtime, request, incoming)
+
+    async def _answer(
+        self, subject: Runtime | Reader, request: web.Request, incoming: IncomingBody | None
+    ) -> web.StreamResponse:
+        given: dict[str, Any] = dict(request.match_info, incoming=incoming)
         try:
-            query = _query(request, self.types.get("query", RequestData))
-            body = await _body(request, self.types.get("body", RequestData))
+            given["query"] = _query(request, self.types.get("query", RequestData))
+            if incoming is not None:
+                given["body"] = await _body(incoming, self.types.get("body", RequestData))
         except (msgspec.ValidationError, Refusal) as error:
             raise Rejection(400, f"the request is malformed: {error}") from None
         if "run" in given:
             given["run"] = find_run(subject.store, given["run"])
-        given |= {"query": query, "body": body}
         wanted = {name: value for name, value in given.items() if name in self.types}
-        return json_reply(await self.action(subject, **wanted))
+        match result := await self.action(subject, **wanted):
+            case JsonInPieces(pieces):
+                return await send(request, 200, _JSON, pieces)
+            case BytesInPieces(pieces):
+                return await send(request, 200, _DOWNLOAD, pieces)
+            case _:
+                return json_reply(result)
 
 
 class Operations(list[Operation]):
@@ -68,21 +108,23 @@ class Operations(list[Operation]):
 
 
 def json_reply(value: object, status: int = 200) -> web.Response:
-    return web.Response(
-        body=msgspec.json.encode(value),
-        status=status,
-        content_type="application/json",
-        headers={"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"},
-    )
+    return web.Response(body=msgspec.json.encode(value), status=status, headers=_JSON)
 
 
 def _query(request: web.Request, kind: type[RequestData]) -> RequestData:
-    fields, query = msgspec.structs.fields(kind), request.query
-    lists = {field.encode_name for field in fields if get_origin(field.type) is list}
+    lists, query = _lists_in(kind), request.query
     values = {name: query.getall(name) if name in lists else query[name] for name in query}
     return msgspec.convert(values, kind, strict=False)
 
 
-async def _body(request: web.Request, kind: type[RequestData]) -> RequestData:
-    data = await receive(request, MAX_JSON_BYTES)
-    return msgspec.convert(parse_json(data) if data else {}, kind)
+@cache
+def _lists_in(kind: type[RequestData]) -> set[str]:
+    fields = msgspec.structs.fields(kind)
+    return {field.encode_name for field in fields if get_origin(field.type) is list}
+
+
+async def _body(incoming: IncomingBody, kind: type[RequestData]) -> RequestData:
+    data = await incoming.read(MAX_JSON_BYTES)
+    return await in_thread_if(
+        incoming.is_large, lambda: msgspec.convert(parse_json(data) if data else {}, kind)
+    )

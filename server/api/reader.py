@@ -4,23 +4,22 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ...audit.views.log import Log, SnapshotCache
+from ...nodes.sdk.threads import in_thread
 from ...runs.run import check_step
 from ...store.interface import Store
 from ...store.rows import RunRow
-from ...store.threads import in_own_thread
 
 T = TypeVar("T")
 
 
 class Reader:
-    def __init__(self, db: str, store: Store) -> None:
+    def __init__(self, store: Store) -> None:
         self.store = store
-        """For quick questions only, since they are asked on the event loop."""
-        self._db = db
+        """On the event loop, ask it only quick questions. `read` is for the others."""
         self._snapshots = SnapshotCache()
 
     async def read(self, work: Callable[[Store], T]) -> T:
-        return await in_own_thread(self._db, "read", work)
+        return await in_thread(work, self.store)
 
     async def view(self, row: RunRow, step: int | None, work: Callable[[Log], T]) -> T:
         """`step` is checked to be one of the run's."""

@@ -1,6 +1,5 @@
 """Starts runs, and acts on them. Each answer comes once the deed is on disk."""
 
-import asyncio
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, structs
@@ -13,6 +12,7 @@ from ...nodes.loading.pin_data import pinned_items
 from ...nodes.loading.workflow_file import read_workflow
 from ...nodes.program import Program
 from ...nodes.sdk.json_input import callback_from, items_from
+from ...nodes.sdk.threads import in_thread, in_thread_if
 from ...nodes.sdk.values import JsonObject
 from ...scheduler import (
     Arrived,
@@ -23,6 +23,7 @@ from ...scheduler import (
     make_plan,
 )
 from ...store.rows import RunRow
+from ..bodies import IncomingBody
 from .operation import BY, Operations, RequestData
 
 OPERATIONS = Operations()
@@ -79,13 +80,16 @@ class Fork(RequestData, frozen=True):
 
 
 @OPERATIONS.add("POST", "/runs")
-async def start_run(runtime: Runtime, body: Start) -> Started:
+async def start_run(runtime: Runtime, body: Start, incoming: IncomingBody) -> Started:
     """Start a run. It goes on after the answer."""
     _check_room(runtime)
     plan = _plan_for(runtime, body)
     plan.check(runtime.store, runtime.settings.permissions)
-    items = None if body.input is None else items_from(body.input)
-    return Started(*await runtime.start(plan, items, body.key, mode="api"), _notice(body.workflow))
+    is_large = incoming.is_large
+    items = None if body.input is None else await in_thread_if(is_large, items_from, body.input)
+    run_id, is_new = await runtime.start(plan, items, body.key, mode="api", is_large=is_large)
+    incoming.hand_to(runtime, run_id)
+    return Started(run_id, is_new, _notice(body.workflow))
 
 
 @OPERATIONS.add("POST", "/runs/{run}/resume")
@@ -137,7 +141,7 @@ async def fork_run(runtime: Runtime, run: RunRow, body: Fork) -> NewRun:
 async def erase_run(runtime: Runtime, run: RunRow) -> Erasure:
     """Remove a finished run's data from the disk, and keep its decisions."""
     try:
-        return await asyncio.to_thread(runtime.upkeep.erase, [run], BY)
+        return await in_thread(runtime.upkeep.erase, [run], BY)
     except Incomplete as incomplete:
         raise Rejection(502, str(incomplete)) from None
 

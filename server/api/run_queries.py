@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ...audit import steps
-from ...audit.execution import execution
+from ...audit.execution import execution_in_pieces
 from ...audit.listing import ListedRun, is_about, listed_entry, listed_run
 from ...audit.search import Search, find_runs
 from ...audit.views.log import Log
@@ -18,7 +18,7 @@ from ...nodes.sdk.values import JsonObject
 from ...runs.run import StoredRun, check_step
 from ...store.interface import Store
 from ...store.rows import RunFilter, RunRow
-from .operation import Operations, RequestData
+from .operation import JsonInPieces, Operations, RequestData
 from .reader import Reader
 
 OPERATIONS = Operations()
@@ -90,20 +90,20 @@ async def list_runs(reader: Reader, query: RunQuery) -> RunPage:
 
 
 @OPERATIONS.add("GET", "/runs/{run}")
-async def show_run(reader: Reader, run: RunRow) -> JsonObject:
+async def show_run(reader: Reader, run: RunRow) -> JsonInPieces:
     """Get a run with its data, in the shape of an n8n execution."""
     return await replay_run(reader, run, ReplayQuery())
 
 
 @OPERATIONS.add("GET", "/runs/{run}/replay")
-async def replay_run(reader: Reader, run: RunRow, query: ReplayQuery) -> JsonObject:
+async def replay_run(reader: Reader, run: RunRow, query: ReplayQuery) -> JsonInPieces:
     """Get a run as it was at a step, in the shape of an n8n execution."""
     check_step(run, query.step)
 
-    def read(store: Store) -> JsonObject:
-        return execution(StoredRun(store, run.identity).replay(query.step))
+    def pieces() -> Iterator[bytes]:
+        yield from execution_in_pieces(StoredRun(reader.store, run.identity).replay(query.step))
 
-    return await reader.read(read)
+    return JsonInPieces(pieces())
 
 
 @OPERATIONS.add("GET", "/runs/{run}/history")

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from ...audit.views.canvas import Canvas, canvas
-from ...audit.views.excerpts import Contents, ItemPage, contents, item_page
+from ...audit.views.excerpts import Contents, ItemPage, contents, item_page, whole
 from ...audit.views.moment import Moment, moment
 from ...audit.views.node_run import NodeRun, node_run
 from ...audit.views.outline import Outline, outline
@@ -13,7 +13,7 @@ from ...audit.why import Explanation, why
 from ...runs.payloads import Payloads
 from ...runs.run import StoredRun
 from ...store.rows import RunRow
-from .operation import Operations, RequestData
+from .operation import BytesInPieces, Operations, RequestData
 from .reader import Reader
 from .run_queries import ReplayQuery, Step
 
@@ -81,6 +81,12 @@ async def run_why(reader: Reader, run: RunRow, query: WhyQuery) -> Explanation:
 async def run_payload(reader: Reader, run: RunRow, payload: str) -> Contents:
     """Get the beginning of a request, a reply, an error or a file, as text."""
     return await reader.read(lambda store: contents(Payloads(store, run.identity), payload))
+
+
+@OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}/bytes")
+async def run_payload_bytes(reader: Reader, run: RunRow, payload: str) -> BytesInPieces:
+    """Download the whole of a file, or of any other payload."""
+    return BytesInPieces(whole(Payloads(reader.store, run.identity), payload))
 
 
 @OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}/items")

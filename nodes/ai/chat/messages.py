@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from msgspec import UNSET, structs
+from msgspec import structs
 
-from ...builtin.web import bodies
-from ...builtin.web.listening import Progress, Rejection, Response, WebRequest
+from ...builtin.web import bodies, parts
+from ...builtin.web.listening import Generated, Progress, Rejection, Response, WebRequest
+from ...builtin.web.reply_bytes import values_of
 from ...sdk.attachments import facts_of_file
 from ...sdk.context import Context
 from ...sdk.items import Item
@@ -26,10 +27,10 @@ async def message_in(context: Context, request: WebRequest) -> Item:
             raise Rejection(400, 'A message is an object, such as {"chatInput": "Hello"}')
         return Item(body if is_object(body) else {})
 
-    parts = await bodies.parts_of(request)
-    uploads = (upload for each in parts.files.values() for upload in each)
-    files = {f"data{index}": await each.stored(context) for index, each in enumerate(uploads)}
-    json = bodies.flattened(parts.fields)
+    form = await parts.parts_of(request)
+    stored = await parts.stored(context, request, form.uploads)
+    files = {f"data{index}": file for index, file in enumerate(stored)}
+    json = bodies.flattened(form.fields)
     if files:
         json["files"] = [
             facts_of_file(file, *_FILE_FACTS) | {"binaryKey": field}
@@ -46,12 +47,12 @@ def answer_in(json: Value) -> Value:
 def text_of(progress: Progress) -> str:
     """What a chat shows of a reply, or of the last node of a run that has succeeded."""
     if (reply := progress.reply) is not None:
-        pieces = reply.body if reply.chunks == "elements" else [reply.body]
+        pieces = values_of(reply, progress.payloads)
     elif progress.last and progress.last.count and not (progress.is_waiting or progress.has_failed):
         pieces = [progress.payloads.items(progress.last)[0].json]
     else:
         return ""
-    answers = (answer_in(each) for each in pieces if each is not UNSET)
+    answers = map(answer_in, pieces)
     return "".join(each if isinstance(each, str) else stringify(each) for each in answers)
 
 
@@ -74,5 +75,5 @@ class Stream:
             )
             progress = structs.replace(progress, reply=Response(answer_in(json)))
         response = self._respond(progress)
-        self._has_spoken |= response.body not in (UNSET, "")
+        self._has_spoken |= isinstance(response, Generated)
         return response

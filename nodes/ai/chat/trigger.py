@@ -67,7 +67,8 @@ class ChatTrigger(Trigger, Listener):
                     return Response({"data": []})
                 case "memory":
                     answer_of = partial(_answer_of, request, mode, workflow, item)
-                    return Response({"data": await history(fed_with(context, item), answer_of)})
+                    fed = await fed_with(context, request, item)
+                    return Response({"data": await history(fed, answer_of)})
                 case "manually":  # a chat reads its history whole
                     mode = "lastNode" if mode == "streaming" else mode
         if settings.options.response_mode == "responseNode":

@@ -7,8 +7,9 @@ from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.items import File, Item
 from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.threads import in_thread_if
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, is_truthy
-from . import bodies
+from . import bodies, parts
 from .guard import Guard
 from .listening import WebRequest
 from .paths import fixed_text
@@ -59,16 +60,15 @@ class Intake:
         if options.binary_data and self._version == 1:
             return {}, await _whole(context, request, field)
         if kind.name == bodies.MULTIPART:
-            parts = await bodies.parts_of(request)
-            files = await _named(context, parts, options.binary_property_name)
-            return bodies.flattened(parts.fields), files
+            form = await parts.parts_of(request)
+            uploads = _named(form, options.binary_property_name)
+            files = await parts.stored(context, request, [*uploads.values()])
+            return bodies.flattened(form.fields), dict(zip(uploads, files, strict=True))
 
         body = await bodies.parsed(context, request)
         if options.raw_body:
-            data = await request.read(bodies.MAX_FILE_BYTES)
-            mime_type = kind.name or "application/json"
-            raw = File(context.run.payloads.write(data), len(data), mime_type, bare=True)
-            return body, {"data": raw}
+            raw = await _stored(context, request, None, kind.name or "application/json")
+            return body, {"data": File(raw.payload, raw.size, raw.mime_type, bare=True)}
         if self._version == 1:
             return body, {}
         files = {} if kind.is_parsed else await _whole(context, request, field)
@@ -98,21 +98,28 @@ def allowed_origins(node: Node) -> list[str]:
 
 
 async def _whole(context: Context, request: WebRequest, field: str) -> dict[str, File]:
-    if not (data := await request.read(bodies.MAX_FILE_BYTES)):
+    await request.body.receive()
+    if not request.body.size:
         return {}
     name = bodies.offered_name(request) or str(UUID(context.host.seed[:32], version=4))
     mime_type = bodies.content_type(request).name or "application/octet-stream"
-    return {field: await bodies.Upload(name, mime_type, data).stored(context)}
+    return {field: await _stored(context, request, name, mime_type)}
 
 
-async def _named(context: Context, parts: bodies.Parts, prefix: str) -> dict[str, File]:
-    files: dict[str, File] = {}
-    for name, uploads in parts.files.items():
+async def _stored(context: Context, request: WebRequest, name: str | None, mime_type: str) -> File:
+    await bodies.receive_files(request)
+    body = request.body
+    return await in_thread_if(body.is_large, bodies.store, context, body.pieces(), name, mime_type)
+
+
+def _named(form: parts.Parts, prefix: str) -> dict[str, parts.Upload]:
+    named: dict[str, parts.Upload] = {}
+    for name, uploads in form.files.items():
         stem = name.removesuffix("[]")
         for position, upload in enumerate(uploads):
             if prefix or not stem.strip():
-                field = f"{prefix or 'data'}{len(files)}"
+                field = f"{prefix or 'data'}{len(named)}"
             else:
                 field = f"{stem}{position}" if len(uploads) > 1 else stem
-            files[field] = await upload.stored(context)
-    return files
+            named[field] = upload
+    return named

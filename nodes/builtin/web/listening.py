@@ -1,8 +1,8 @@
 """All that the server knows of a node that takes requests: to start a run, or to end a wait."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, Protocol
 
 from msgspec import UNSET, Struct
 
@@ -15,6 +15,38 @@ from ...sdk.json_input import items_from
 from ...sdk.values import JsonObject
 from ..triggers.trigger import Route
 
+Purpose = Literal["values", "files"]
+"""A body takes memory for what is parsed from it, and for the buffers that store its files."""
+
+
+class Body(Protocol):
+    """That of a request, decompressed. Nothing of it is taken in until a node asks, so a caller is
+    checked first. A node may ask more than once. Whatever waits may raise `Rejection`."""
+
+    size: int
+    """As far as it has been received."""
+
+    @property
+    def is_large(self) -> bool:
+        """Work on it, or on what is made of it, belongs in a thread."""
+        ...
+
+    async def receive(self, limit: int | None = None) -> None:
+        """Waits for all of it, which takes no memory. Without a limit, the server's own holds."""
+        ...
+
+    def pieces(self) -> Iterator[bytes]:
+        """What has been received, about a megabyte at a time. No piece is empty."""
+        ...
+
+    async def read(self, limit: int) -> bytes:
+        """Receives it, and waits until the server has the memory to parse it."""
+        ...
+
+    async def reserve(self, purpose: Purpose, weight: int) -> None:
+        """Waits until the server has so many bytes of memory. Once for each purpose is enough."""
+        ...
+
 
 class WebRequest(Struct):
     method: str
@@ -23,8 +55,7 @@ class WebRequest(Struct):
     query: JsonObject
     address: str
     """The caller's."""
-    read: Callable[[int], Awaitable[bytes]]
-    """The body, refused beyond so many bytes. A caller is checked before it is read."""
+    body: Body
     url: str = ""
     """The public address of the route."""
     params: dict[str, str] = {}
@@ -37,6 +68,14 @@ class WebRequest(Struct):
 def is_browser(headers: Mapping[str, str]) -> bool:
     """Whether a person reads the reply, and so should get a page."""
     return "text/html" in headers.get("accept", "")
+
+
+class Stored(Struct, frozen=True, omit_defaults=True):
+    """Data of the run that stands in a reply's text. It is read only while the reply is sent."""
+
+    items: Batch | None = None
+    """Their JSON, as one list."""
+    base64: Digest | None = None
 
 
 class Response(Struct, frozen=True, omit_defaults=True):
@@ -55,6 +94,18 @@ class Response(Struct, frozen=True, omit_defaults=True):
     page_suffix: str | None = None
     """If set, it redirects to the page for which the node is about to wait, under this suffix.
     The server adds the address, with a signature that opens no other page."""
+    parts: list[str | Stored] = []
+    """A text to send instead of the body."""
+
+    @property
+    def is_empty(self) -> bool:
+        return self.body is UNSET and self.file is None and not self.parts
+
+
+class Generated(Response, frozen=True, kw_only=True):
+    """A response whose body is made while it is sent, maybe in a thread. It is never recorded."""
+
+    generate: Callable[[], Iterator[bytes]]
 
 
 class Feed(Response, frozen=True, kw_only=True):
@@ -88,6 +139,8 @@ class Progress(Struct, frozen=True):
     """That of the node, if the replies are streamed."""
     is_waiting: bool = False
     """The last node has not finished, so `last` is its input."""
+    is_large: bool = False
+    """Work on the reply or on the last items belongs in a thread."""
 
 
 Awaits = Literal["nothing", "end", "reply", "replies"]
@@ -96,10 +149,11 @@ node's reply, or else the end; each reply until the end, with their bodies sent 
 In that case `respond` is first asked for the status and the headers, with no node yet."""
 
 
-class Taken(Struct, frozen=True):
+class Taken(Struct):
     """A request that goes into the run."""
 
     items: Sequence[Item]
+    """The server drops them once the run has them."""
     awaits: Awaits
     respond: Callable[[Progress], Response]
     is_for_this_wait: bool = False

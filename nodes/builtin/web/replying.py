@@ -7,13 +7,15 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import UNSET, Struct
 
+from ....engine.data import NO_ITEMS
 from ....engine.workflow import NodeName, Workflow
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.parameters import Fields, Inside
 from ...sdk.paths import get_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_truthy, stringify, to_json
-from .listening import Awaits, Progress, Response, Taken
+from .listening import Awaits, Generated, Progress, Response, Stored, Taken
+from .reply_bytes import values_of
 
 Mode = Literal["onReceived", "lastNode", "responseNode", "streaming"]
 LastNodeData = Literal["allEntries", "firstEntryJson", "firstEntryBinary", "noData"]
@@ -25,6 +27,7 @@ AWAITS: dict[Mode, Awaits] = {
     "streaming": "replies",
 }
 FAILED = Response({"message": "Error in workflow"}, 500)
+AS_JSON = {"content-type": "application/json"}
 
 
 class Header(Fields, frozen=True):
@@ -110,11 +113,15 @@ class Replying(Struct, frozen=True, omit_defaults=True):
             return Response(UNSET, 200, {"cache-control": "no-cache"} | self.at_once.headers)
         about = {"nodeId": workflow.nodes[progress.node].id, "nodeName": progress.node}
         when = {"runIndex": progress.run_index, "timestamp": progress.at}
-        lines = (
-            line | {"metadata": about | {"itemIndex": index} | when}
-            for index, line in _chunks(progress)
-        )
-        return Response("".join(f"{stringify(line)}\n" for line in lines))
+
+        def lines() -> Iterator[bytes]:
+            for index, line in _chunks(progress):
+                metadata = about | {"itemIndex": index} | when
+                yield f"{stringify(line | {'metadata': metadata})}\n".encode()
+
+        reply = progress.reply
+        is_silent = reply is None or reply.chunks == "none" or reply.file or reply.is_empty
+        return Response() if is_silent and not progress.has_failed else Generated(generate=lines)
 
     def _respond(self, progress: Progress) -> Response:
         if reply := progress.reply or (FAILED if progress.has_failed else None):
@@ -125,9 +132,10 @@ class Replying(Struct, frozen=True, omit_defaults=True):
 
     def _last_node(self, progress: Progress) -> Response:
         status, headers = self.at_once.status, self.at_once.headers
-        items = progress.payloads.items(progress.last) if progress.last else ()
+        last = progress.last or NO_ITEMS
         if self.data == "allEntries":
-            return Response([item.json for item in items], status, headers)
+            return Response(UNSET, status, AS_JSON | headers, parts=[Stored(last)])
+        items = progress.payloads.items(last) if last.payload else [Item({})][: last.count]
         if not items:
             return Response({"message": "The last node gave no item to answer with"}, 500)
         if self.data == "firstEntryBinary":
@@ -150,8 +158,8 @@ def _chunks(progress: Progress) -> Iterator[tuple[int, JsonObject]]:
     """The lines of n8n's streaming protocol, each with the index of its item."""
     if progress.has_failed:
         yield 0, {"type": "error"}
-    elif (reply := progress.reply) and reply.body is not UNSET and reply.chunks != "none":
-        for index, each in enumerate(reply.body if reply.chunks == "elements" else [reply.body]):
+    elif progress.reply:
+        for index, each in enumerate(values_of(progress.reply, progress.payloads)):
             content = each if isinstance(each, str) else stringify(each)
             yield index, {"type": "begin"}
             yield index, {"type": "item", "content": content}

@@ -14,11 +14,12 @@ from ...sdk.json_input import json_or
 from ...sdk.node_type import REPLY, Need, NodeType
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.paths import set_field
-from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, is_truthy, to_json
+from ...sdk.threads import in_thread_if
+from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, is_truthy, stringify, to_json
 from ..files.contents import failed_as_one
 from . import tokens
-from .listening import Response
-from .replying import Headers, checked_status
+from .listening import Response, Stored
+from .replying import AS_JSON, Headers, checked_status
 
 _EXAMPLE = '{"myField": "value"}'
 """What the editor offers, and so leaves out of the file."""
@@ -114,12 +115,20 @@ class RespondToWebhook(NodeType):
         if kind == "binary":
             file = await self._file(context)
             return Response(UNSET, status, {"content-type": file.mime_type} | headers, file.payload)
-        body = await self._content(context, kind, options.response_key)
-        body = UNSET if body is UNDEFINED else to_json(body)
+        key = options.response_key
+        chunks = "elements" if kind == "allIncomingItems" and not key else "whole"
         if self.node.version < 1.5 or not options.enable_streaming:
-            return Response(body, status, headers, chunks="none")
-        is_list = kind == "allIncomingItems" and not options.response_key
-        return Response(body, status, headers, chunks="elements" if is_list else "whole")
+            chunks = "none"
+        if kind == "allIncomingItems" and self._can_name_its_input(context):
+            parts = _stored_under(key, Stored(context.fed[0].items))
+            return Response(UNSET, status, AS_JSON | headers, chunks=chunks, parts=parts)
+        body = await self._content(context, kind, key)
+        body = UNSET if body is UNDEFINED else await in_thread_if(context.is_large, to_json, body)
+        return Response(body, status, headers, chunks=chunks)
+
+    def _can_name_its_input(self, context: Context) -> bool:
+        """A long list is not copied into the reply, unless the second output shows that copy."""
+        return context.is_large and self.node.ports.outputs == 1 and not self.node.execute_once
 
     def _check_caller(self, context: Context) -> None:
         workflow = context.run.workflow
@@ -163,6 +172,12 @@ def _under(key: str, value: Value) -> Value:
     holder: JsonObject = {}
     set_field(holder, key, value)
     return holder
+
+
+def _stored_under(key: str, stored: Stored) -> list[str | Stored]:
+    """The text of `_under`. Its last `true` is the value, since all keys come before that."""
+    before, _, after = stringify(_under(key, True)).rpartition("true")
+    return [part for part in (before, stored, after) if part]
 
 
 def _as_json(body: Value) -> Value:

@@ -13,6 +13,7 @@ from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs, encode_items
 from ...sdk.node_type import Need
 from ...sdk.parameters import Fields, Parameters
+from ...sdk.threads import in_thread_if
 from ...sdk.values import Value, is_array, is_object, is_truthy
 from ..triggers.trigger import Route, Trigger
 from .intake import Intake, option, request_json
@@ -68,7 +69,7 @@ class Webhook(Trigger, Listener):
         if len(self._methods) > 1:
             item.json["method"] = request.method
         if self._condition or not self._reply.is_fixed:
-            context = fed_with(context, item)
+            context = await fed_with(context, request, item)
         replying = Replying.of(await self._reply.for_item(context))
         if self.node.version >= 2 and replying.mode not in self._fitting_modes:
             _check_mode(context.run.workflow, self.node.name, replying.mode)
@@ -148,7 +149,8 @@ def _methods(node: Node) -> list[Value]:
     return given if is_array(given) else [given]
 
 
-def fed_with(context: Context, item: Item) -> Context:
+async def fed_with(context: Context, request: WebRequest, item: Item) -> Context:
     """So that `$json` is the request. The run's input is the same payload."""
-    batch = Batch(1, context.run.payloads.write(encode_items([item])))
-    return Context(context.host, context.node, 0, [Input(batch, None)], 0)
+    write = context.run.payloads.write
+    payload = await in_thread_if(request.body.is_large, lambda: write(encode_items([item])))
+    return Context(context.host, context.node, 0, [Input(Batch(1, payload), None)], 0)

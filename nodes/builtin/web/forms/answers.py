@@ -8,10 +8,11 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from ....sdk.context import Context
-from ....sdk.items import File, Item
+from ....sdk.items import Item
 from ....sdk.json_input import json_or
 from ....sdk.values import UNDEFINED, JsonObject, Value, is_array, to_number, to_text
-from ..bodies import Parts, Upload
+from ..listening import WebRequest
+from ..parts import Parts, Upload, stored
 from .fields import Field
 from .markup import sanitised
 from .page import Page, control_name
@@ -67,7 +68,7 @@ class FieldAnswer:
                 return await call_trusted(context, _DATE_SCRIPT, "formatDate", *arguments)
             case "file":
                 files = [
-                    {"filename": each.name, "mimetype": each.mime_type, "size": len(each.data)}
+                    {"filename": each.name, "mimetype": each.mime_type, "size": each.size}
                     for each in self.uploads
                 ]
                 return files if field.multiple_files or len(files) > 1 else files[0]
@@ -83,18 +84,21 @@ def answer_at(field: Field, parts: Parts, position: int | None) -> FieldAnswer:
     return FieldAnswer(field, parts.fields.get(name, []), parts.files.get(name, []))
 
 
-async def item_of(context: Context, page: Page, answers: list[FieldAnswer]) -> Item:
+async def item_of(
+    context: Context, request: WebRequest, page: Page, answers: list[FieldAnswer]
+) -> Item:
     json: JsonObject = {}
-    files: dict[str, File] = {}
+    uploads: dict[str, Upload] = {}
     for answer in answers:
         name, value = answer.field.field_name, await answer.value(context)
         if value is not UNDEFINED and (name or answer.field.field_type != "html"):
             json[name] = value
         for position, upload in enumerate(answer.uploads):
             key = _NOT_IN_KEY.sub("_", name) + (f"_{position}" if len(answer.uploads) > 1 else "")
-            while key in files:  # as for two labels of one length, in another script than Latin
+            while key in uploads:  # as for two labels of one length, in another script than Latin
                 key += "_"
-            files[key] = await upload.stored(context)
+            uploads[key] = upload
+    files = dict(zip(uploads, await stored(context, request, [*uploads.values()]), strict=True))
 
     now = datetime.fromtimestamp(context.host.now() / 1000, ZoneInfo(page.timezone))
     at = now.isoformat(timespec="milliseconds")

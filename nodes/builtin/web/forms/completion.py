@@ -1,6 +1,5 @@
 """The last page of a form."""
 
-import asyncio
 from typing import ClassVar, Literal
 
 from .....engine.workflow import Node
@@ -8,6 +7,7 @@ from ....sdk.context import Context
 from ....sdk.errors import NodeError
 from ....sdk.items import File
 from ....sdk.parameters import Fields, Options, Parameters
+from ....sdk.threads import in_thread
 from ..listening import Response
 from .markup import prose
 from .page import web_address
@@ -59,16 +59,14 @@ class Completion:
         screen = await self._screen.for_item(context)
         names = screen.input_data_field_name.split(",") if kind == "returnBinary" else []
         files = [_file(context, name.strip()) for name in names if name.strip()]
-        read = context.run.payloads.read
-        return await asyncio.to_thread(
+        return await in_thread(
             notice,
             screen.completion_title,
             prose(screen.completion_message),
             title=screen.options.form_title or form_title,
             css=screen.options.custom_css,
             downloads=[
-                Download(file.file_name or "file", file.mime_type, read(file.payload))
-                for file in files
+                Download(file.file_name or "file", file.mime_type, file.payload) for file in files
             ],
         )
 

@@ -3,7 +3,6 @@
 A browser gets pages. Any other caller gets the JSON that n8n would give it.
 """
 
-import asyncio
 import secrets
 from functools import partial
 from hashlib import sha256
@@ -12,9 +11,10 @@ from msgspec import UNSET, msgpack, structs
 
 from ....sdk.context import Context
 from ....sdk.errors import NodeError
+from ....sdk.threads import in_thread_if
 from ....sdk.values import JsonObject, is_object, to_text
-from .. import bodies
 from ..listening import Progress, Rejection, Response, Taken, WebRequest, is_browser
+from ..parts import Parts, contents, parts_of
 from ..replying import FAILED
 from .answers import item_of
 from .layout import answers_as_shown
@@ -33,11 +33,13 @@ async def exchange(
     if request.method != "POST":
         page = structs.replace(page, turn=page.turn or secrets.token_hex(16))
         return form(page, last_use=request.last_use)
-    parts = await bodies.parts_of(request)
+    parts = await parts_of(request)
     turn = parts.fields.get(TURN, [page.turn])[-1]
     if page.turn and turn != page.turn:
         raise closed()
-    key = await asyncio.to_thread(_key_of, parts) if turn and not page.turn else None
+    key = None
+    if turn and not page.turn:
+        key = await in_thread_if(request.body.is_large, _key_of, request, parts)
     page, is_person = structs.replace(page, turn=turn), is_browser(request.headers)
     answers, change = answers_as_shown(page, parts)
     respond = partial(_to_browser if is_person else _to_script, page)
@@ -49,7 +51,7 @@ async def exchange(
             return form(page, answers)
         return Response({"message": "The form is not filled in correctly", "fields": faults}, 422)
 
-    item = await item_of(context, page, answers)
+    item = await item_of(context, request, page, answers)
     item.json.update(facts or {})
     return Taken(
         [item],
@@ -61,9 +63,13 @@ async def exchange(
     )
 
 
-def _key_of(parts: bodies.Parts) -> str:
+def _key_of(request: WebRequest, parts: Parts) -> str:
     """Of a first page's turn and its answers too: who goes back and changes them means it."""
-    return sha256(msgpack.encode(parts)).hexdigest()[:32]
+    hasher = sha256(msgpack.encode(parts))
+    for _, pieces in contents(request, {each.position for each in parts.uploads}):
+        for piece in pieces:
+            hasher.update(piece)
+    return hasher.hexdigest()[:32]
 
 
 def closed() -> Rejection:
@@ -77,7 +83,7 @@ def _to_browser(page: Page, progress: Progress) -> Response:
     reply, ending = progress.reply, page.ending
     if reply is None and progress.has_failed:
         return tell("Something went wrong", "Your response could not be processed.", 500)
-    if reply is None or (reply.body is UNSET and reply.file is None and reply.status < 300):
+    if reply is None or (reply.is_empty and reply.status < 300):
         return redirect(ending.redirect) if ending.redirect else tell("Thank you", ending.text)
     if target := _target_of(reply):
         return structs.replace(moved := redirect(target), headers=reply.headers | moved.headers)

@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from .....engine.workflow import Node
-from ..bodies import Parts
 from ..listening import Rejection
+from ..parts import Parts
 from .answers import FieldAnswer, answer_at
 from .fields import Field, Kind
 from .page import Page

@@ -8,10 +8,11 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Struct, structs
 
+from .....engine.data import Digest
 from ....sdk.values import stringify
-from ..listening import Response
+from ..listening import Response, Stored
 from . import markup
 from .answers import FieldAnswer, advice_on
 from .fields import Field
@@ -49,11 +50,12 @@ class Button(Struct, frozen=True):
 class Download(Struct, frozen=True):
     name: str
     mime_type: str
-    data: bytes
+    payload: Digest
 
     @property
     def url(self) -> str:
-        return f"data:{self.mime_type};base64,{b64encode(self.data).decode()}"
+        """The payload's name stands for its bytes, until the page is sent."""
+        return f"data:{self.mime_type};base64,{self.payload}"
 
 
 def form(
@@ -89,7 +91,7 @@ def notice(
     is_pending: bool = False,
 ) -> Response:
     """`message` is text, unless it is `prose`. A page that is pending loads itself again."""
-    return _rendered(
+    page = _rendered(
         "notice.html",
         status,
         title=title or heading,
@@ -100,6 +102,17 @@ def notice(
         button=button,
         mood="pending" if is_pending else "good" if status < 400 else "bad",
     )
+    return _with_files(page, downloads) if downloads else page
+
+
+def _with_files(page: Response, downloads: Sequence[Download]) -> Response:
+    parts: list[str | Stored] = []
+    rest: str = page.body
+    for file in downloads:
+        before, _, rest = rest.partition(f';base64,{file.payload}"')
+        parts += f"{before};base64,", Stored(base64=file.payload), '"'
+    headers = page.headers | {"content-type": "text/html"}
+    return structs.replace(page, body=UNSET, headers=headers, parts=[*parts, rest])
 
 
 def redirect(url: str) -> Response:
