@@ -11,6 +11,7 @@ from msgspec import structs
 from ..engine.data import NO_ITEMS, Batch, Digest
 from ..engine.errors import Refusal
 from ..nodes.sdk.items import File, Item, decode_items, encode_in_pieces, encode_items
+from ..nodes.sdk.threads import MANY_BYTES, MANY_ITEMS, in_thread
 from ..nodes.sdk.values import JsonObject
 from ..nodes.secrets import Secrets
 from ..store.interface import Store, StoreError
@@ -217,17 +218,16 @@ class Payloads:
     def write_json(self, value: Any, shown: object = None) -> Digest:
         return self._keep_json(sealed_json(self._sealer, value, shown))
 
-    def write_few_items(self, items: Sequence[Item]) -> Batch | None:
-        """None if they take more than one piece, which is found out without encoding them all."""
+    async def store_items(self, items: Sequence[Item]) -> Batch:
+        """Like `write_items`, but in a thread if they turn out to take more than one piece."""
         if not items:
             return NO_ITEMS
-        if len(items) == 1:
-            data = encode_items(items)
-        else:
-            _, data = next(encode_in_pieces(items, PIECE_BYTES))
-        if len(data) >= PIECE_BYTES:
-            return None
-        return Batch(len(items), self._keep_json(self._sealed_list(items, data)))
+        if len(items) <= MANY_ITEMS:
+            is_one = len(items) == 1
+            data = encode_items(items) if is_one else next(encode_in_pieces(items, PIECE_BYTES))[1]
+            if len(data) < PIECE_BYTES:
+                return Batch(len(items), self._keep_json(self._sealed_list(items, data)))
+        return await in_thread(self.write_items, items)
 
     def write_items(self, items: Sequence[Item]) -> Batch:
         if not items:
@@ -304,6 +304,15 @@ class Payloads:
         ]
         self.secrets.learn(source.secrets.known)
         return adopted
+
+    def is_much(self, batches: Sequence[Batch]) -> bool:
+        """Whether copying those items, with their files, belongs in a thread."""
+        if sum(batch.count for batch in batches) > MANY_ITEMS:
+            return True
+        size = sum(self.size(batch.payload) for batch in batches if batch.payload)
+        items = (item for batch in batches for item in self.items(batch))
+        files = (file for item in items for file in (item.binary or {}).values())
+        return size > MANY_BYTES or sum(file.size for file in files) > MANY_BYTES
 
     def named_in(self, roots: Iterable[bytes]) -> dict[Digest, Body]:
         """The stored payloads that those pieces of JSON name, directly or through others.

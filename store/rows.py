@@ -241,6 +241,8 @@ class Write(Struct):
 
     So as not to hold up other writers, a store may leave payloads of a large run for a repeat."""
     staged: list[Staged] = []
+    deferred: "list[Callable[[], Write]]" = []
+    """Parts that take long to work out. `in_stages` does that, and a store never sees them."""
 
     @property
     def payload_bytes(self) -> int:
@@ -260,3 +262,4 @@ class Write(Struct):
         self.claims += other.claims
         self.deletions += other.deletions
         self.erasures += other.erasures
+        self.deferred += other.deferred

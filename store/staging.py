@@ -26,7 +26,7 @@ STAGING = Records("staging", int)
 
 
 def needs_stages(write: Write) -> bool:
-    return write.payload_bytes > STAGE_BYTES
+    return bool(write.deferred) or write.payload_bytes > STAGE_BYTES
 
 
 def in_stages(store: Store, write: Write) -> Iterator[Write]:
@@ -34,6 +34,8 @@ def in_stages(store: Store, write: Write) -> Iterator[Write]:
 
     Asking may block, since that is when the payloads are read.
     """
+    while write.deferred:
+        write.include(write.deferred.pop()())
     if not needs_stages(write):
         yield write
         return

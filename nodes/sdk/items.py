@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from ...engine.data import Digest, Source
+from .large_json import LARGE_BYTES, decode_large, decode_members
 from .values import JsonObject, Value
 
 
@@ -60,7 +61,7 @@ class Item(Struct, omit_defaults=True, gc=False):
 Outputs = Sequence[Sequence[Item]]
 
 _encode = msgspec.json.Encoder().encode
-decode_items = msgspec.json.Decoder(list[Item]).decode
+_decode = msgspec.json.Decoder(list[Item]).decode
 
 
 class _Envelope(Item):
@@ -70,6 +71,18 @@ class _Envelope(Item):
 
 
 _check_items = msgspec.json.Decoder(list[_Envelope]).decode
+
+
+def decode_items(data: bytes | msgspec.Raw) -> list[Item]:
+    if len(data) <= LARGE_BYTES:
+        return _decode(data)
+    members = msgspec.json.decode(data, type=list[msgspec.Raw])
+    return decode_members(members, _decode, _decode_large_item)
+
+
+def _decode_large_item(data: msgspec.Raw) -> Item:
+    item = msgspec.json.decode(data, type=_Envelope)
+    return Item(decode_large(item.json), item.paired, item.binary, item.error)
 
 
 def encode_items(items: Sequence[Item]) -> bytes:

@@ -9,6 +9,7 @@ import msgspec
 from ...engine.errors import Refusal
 from .errors import NodeError
 from .items import Item
+from .large_json import decode_large
 from .text import BYTE_ORDER_MARK, decode_value
 from .values import UNDEFINED, Value, is_array, is_object, to_json
 
@@ -75,7 +76,7 @@ def _value_of(text: str) -> Value:
     try:
         data = text.encode()
         if _HUGE_INTEGER not in data.translate(_DIGITS_AS_ZEROS):
-            return _decode_quickly(data)
+            return decode_large(data, _decode_quickly)
     except (ValueError, msgspec.DecodeError):
         pass
     return _storable(

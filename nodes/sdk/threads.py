@@ -23,6 +23,7 @@ MAX_THREADS = 256
 SWITCH_INTERVAL_S = 0.0005
 """The loop waits so long for the interpreter after each system call. Python's default is 5 ms."""
 FREED_AT_ONCE = 2000
+YOUNG_OBJECTS = 10_000
 NEVER = 2**31 - 1
 
 P = ParamSpec("P")
@@ -36,7 +37,8 @@ _main_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("main_loop
 class _LargeWork:
     """While any is under way, the interpreter is tuned so that the event loop gets its turns.
 
-    Full garbage collections are put off, since one stops every thread while it visits each item.
+    A garbage collection stops every thread while it visits each object of its generation. So the
+    young generations are kept small, and full collections are put off.
     """
 
     def __init__(self) -> None:
@@ -50,7 +52,7 @@ class _LargeWork:
             if self._count == 1:
                 self._usual = sys.getswitchinterval(), gc.get_threshold()
                 sys.setswitchinterval(SWITCH_INTERVAL_S)
-                gc.set_threshold(*gc.get_threshold()[:2], NEVER)
+                gc.set_threshold(YOUNG_OBJECTS, 1, NEVER)
 
     def __exit__(self, *_: object) -> None:
         with self._lock:

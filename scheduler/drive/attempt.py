@@ -18,7 +18,6 @@ from ...nodes.sdk.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import Failure, NodeError, UnavailableError, UnsupportedError
 from ...nodes.sdk.host import History
-from ...nodes.sdk.items import Item
 from ...nodes.sdk.threads import MANY_ITEMS, empty_slowly, in_thread, in_thread_if, large_work
 from ...nodes.sdk.values import Value, is_object, stringify
 from ...store.interface import Conflict, StoreError
@@ -77,7 +76,11 @@ class Attempt(BaseHost):
             result = await run_node(self._live.program, context, self._step.handling)
             if result.outputs is None:
                 return self._returned(context, result, None)
-            outputs = [self._write_few(each) or await self._write(each) for each in result.outputs]
+            outputs: list[Batch] = []
+            for items in result.outputs:
+                outputs.append(await payloads.store_items(items))
+                if len(items) > MANY_ITEMS:
+                    await in_thread(empty_slowly, [items])
             return self._returned(context, result, tuple(outputs))
         except UnavailableError as error:
             self._shared = None
@@ -89,23 +92,9 @@ class Attempt(BaseHost):
         passed_on: tuple[Batch, ...] = ()
         if node.continues_on_error:
             items = await in_thread_if(context.is_large, context.copy_of, context.fed[0])
-            passed_on = (self._write_few(items) or await self._write(items),)
+            passed_on = (await payloads.store_items(items),)
         console = payloads.write_json(context.console) if context.console else None
         return outcomes.Threw(node.name, payloads.write_json(failure), passed_on, console)
-
-    def _write_few(self, items: list[Item]) -> Batch | None:
-        return self.run.payloads.write_few_items(items) if len(items) <= MANY_ITEMS else None
-
-    async def _write(self, items: list[Item]) -> Batch:
-        """It empties the list."""
-
-        def write() -> Batch:
-            try:
-                return self.run.payloads.write_items(items)
-            finally:
-                empty_slowly([items])
-
-        return await in_thread(write)
 
     def _returned(
         self, context: Context, result: Result, outputs: tuple[Batch, ...] | None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec import Struct
 
-from ...engine.data import Batch
+from ...engine.data import Batch, Digest
 from ...engine.errors import Refusal
 from ...engine.events import CallFinished, CallStarted, Parent, ResultDeferred, TaskRecorded
 from ...engine.journal import Call
@@ -16,9 +16,10 @@ from ...nodes.builtin.triggers.called import ExecuteWorkflowTrigger
 from ...nodes.loading.workflow_file import read_workflow
 from ...nodes.program import Program
 from ...nodes.sdk.call_policy import CallPolicy
-from ...nodes.sdk.errors import NodeError
-from ...nodes.sdk.items import Item
+from ...nodes.sdk.errors import Failure, NodeError
+from ...nodes.sdk.items import Item, decode_items
 from ...nodes.sdk.step_host import Callee, ChildResult
+from ...nodes.sdk.threads import MANY_BYTES, in_thread_if
 from ...runs.run import StoredRun
 from ...store.interface import Store
 from ...store.rows import Identity, RunFilter, RunRow
@@ -40,6 +41,14 @@ class _Request(Struct, frozen=True):
     wait: bool
 
 
+class _StoredResult(Struct):
+    """A `ChildResult` whose items, which may be many, have not been decoded yet."""
+
+    run: str
+    outputs: list[msgspec.Raw] | None = None
+    error: Failure | None = None
+
+
 _POLICY = CallPolicy[_Request, ChildResult](identity=lambda asked: (asked.callee.id, asked.wait))
 
 
@@ -53,7 +62,7 @@ async def start_child(
     wait: bool,
 ) -> Call:
     """The call as the log has it. If that is not finished, the step must be suspended at once."""
-    request = _Request(callee, run.payloads.write_items(items), wait)
+    request = _Request(callee, await run.payloads.store_items(items), wait)
     place, earlier, _ = await calls.place(item, KIND, request, _POLICY)
     if earlier and earlier.is_answered:
         return earlier
@@ -72,10 +81,15 @@ async def start_child(
     if child is None:
         draft = draft_run(run.services, plan, "integrated")
         trigger = plan.program.behaviour(plan.start)
-        taken = trigger.accept(items) if isinstance(trigger, ExecuteWorkflowTrigger) else items
-        given = [Item(each.json, None, each.binary) for each in taken]
-        adopted = draft.payloads.adopt(given, run.payloads)
-        child = begin_run(draft, adopted, parent=parent, private_to=run.state.private_to)
+
+        def begin() -> LiveRun:
+            taken = trigger.accept(items) if isinstance(trigger, ExecuteWorkflowTrigger) else items
+            given = [Item(each.json, None, each.binary) for each in taken]
+            adopted = draft.payloads.adopt(given, run.payloads)
+            return begin_run(draft, adopted, parent=parent, private_to=run.state.private_to)
+
+        child = await in_thread_if(run.payloads.is_much([request.items]), begin)
+        await calls.stop_if_canceled()
 
     node, recorded = step.node, run.payloads.write_json(request)
     again = "retry" if earlier else None
@@ -85,6 +99,15 @@ async def start_child(
         reply = run.payloads.write_json(ChildResult(child.id))
         run.append(CallFinished(node, *place, "succeeded", reply))
     return step.journal.calls[place]
+
+
+async def result_of(run: LiveRun, reply: Digest) -> ChildResult:
+    def read() -> ChildResult:
+        stored = msgspec.json.decode(run.payloads.read(reply), type=_StoredResult)
+        outputs = None if stored.outputs is None else [*map(decode_items, stored.outputs)]
+        return ChildResult(stored.run, outputs, stored.error)
+
+    return await in_thread_if(run.payloads.size(reply) > MANY_BYTES, read)
 
 
 def parent_link(run: LiveRun, step: int, *, is_waiting: bool) -> Parent:
@@ -166,7 +189,7 @@ def _check_policy(callee: Workflow, caller: str) -> None:
 
 def _is_given_alike(run: LiveRun, calls: Calls, earlier: Call, request: _Request) -> bool:
     def whole(asked: _Request) -> bytes:
-        return msgspec.json.encode([asked.callee, run.payloads.items(asked.items)])
+        return msgspec.json.encode([asked.callee, [*run.payloads.items(asked.items)]])
 
     recorded = msgspec.json.decode(run.payloads.read(earlier.started.request), type=_Request)
     return calls.matcher.is_same(earlier, whole(recorded), whole(request))

@@ -27,7 +27,7 @@ class AttachedWrite:
         self.write = write or Write()
         self.spawn = spawn
         """A new run, such as a child, which this process drives once it is stored."""
-        self.nudge = [*nudge, *(post.run for post in self.write.posts)]
+        self.nudge = dict.fromkeys([*nudge, *(post.run for post in self.write.posts)])
         """Runs that may have something to do once it is stored."""
 
 

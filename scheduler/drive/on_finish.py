@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import msgspec
 
@@ -18,6 +19,7 @@ from ...nodes.program import Program
 from ...nodes.sdk.errors import Failure
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.step_host import ChildResult
+from ...nodes.sdk.threads import empty_slowly
 from ...nodes.sdk.values import JsonObject
 from ...runs.payloads import Payloads
 from ...store.interface import Store
@@ -35,7 +37,10 @@ logger = logging.getLogger("stepfold")
 def on_finish(run: LiveRun) -> Iterator[AttachedWrite]:
     state = run.state
     if state.parent and state.parent.is_waiting:
-        yield AttachedWrite(Write(posts=list(_result_for(run, state.parent.run))))
+        parent, tasks = state.parent.run, _returned_tasks(run)
+        report = partial(_report, run, parent, tasks)
+        is_much = run.payloads.is_much([batch for task in tasks for batch in task.outputs])
+        yield AttachedWrite(Write(deferred=[report]) if is_much else report(), nudge=[parent])
     if state.children and state.status != "success":
         # One that was not waited for outlives a parent that fails, as in n8n.
         awaited = [child for step in state.steps.values() if (child := step.child)]
@@ -61,31 +66,41 @@ def _under_way(store: Store, children: Iterable[str]) -> Iterator[str]:
             yield from _under_way(store, (each.id for each in started if each.mode != "error"))
 
 
-def _result_for(run: LiveRun, parent: str) -> Iterator[Post]:
+def _report(run: LiveRun, parent: str, tasks: list[Task]) -> Write:
     row = run.store.run(parent)
     if row is None:
-        return
+        return Write()
     theirs = Payloads(run.store, row.identity, run.view.sealer)
     if error := run_error(run.log, is_for_a_node=True):
         details = {"run": run.id} | origin_of(*_failure_in(run, error))
         failure = Failure(error["message"], error.get("description"), details=details)
         result = ChildResult(run.id, error=failure)
     else:
-        outputs = [theirs.adopt(items, run.payloads) for items in _outputs(run)]
+        outputs = [theirs.adopt(items, run.payloads) for items in _outputs(run, tasks)]
         result = ChildResult(run.id, outputs)
-    ended = ChildEnded(run.id, "failed" if error else "succeeded", theirs.write_json(result))
-    yield Post(parent, msgspec.json.encode(ended), theirs.unsaved)
+    try:
+        reply = theirs.write_json(result)
+    except Refusal as refusal:
+        reply = theirs.write_json(result := ChildResult(run.id, error=Failure(str(refusal))))
+    ended = ChildEnded(run.id, "failed" if result.error else "succeeded", reply)
+    empty_slowly(result.outputs or ())
+    return Write(posts=[Post(parent, msgspec.json.encode(ended), theirs.unsaved)])
 
 
-def _outputs(run: LiveRun) -> list[list[Item]]:
-    """The last node's, each item paired with the trigger's item that it descends from."""
+def _returned_tasks(run: LiveRun) -> list[Task]:
+    """The last node's last run, or all of its runs."""
     last, start = run.state.last_task, run.state.start.node
     if last is None:
         return []
     trigger = run.program.behaviour(start) if start in run.workflow.nodes else None
     gives_all_runs = isinstance(trigger, ExecuteWorkflowTrigger) and trigger.returns_all_runs
-    tasks: list[Task] = list(run.log.tasks(last.node)) if gives_all_runs else [last]
-    outputs: list[list[Item]] = [[] for _ in range(max(len(task.outputs) for task in tasks))]
+    return list(run.log.tasks(last.node)) if gives_all_runs else [last]
+
+
+def _outputs(run: LiveRun, tasks: list[Task]) -> list[list[Item]]:
+    """Each item is paired with the trigger's item that it descends from."""
+    start, count = run.state.start.node, max((len(task.outputs) for task in tasks), default=0)
+    outputs: list[list[Item]] = [[] for _ in range(count)]
     traced: Traced = {}
     for task in tasks:
         for index, batch in enumerate(task.outputs):

@@ -2,7 +2,7 @@ import operator
 import random
 import re
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from ....engine.workflow import Node
 from ...sandbox import sort_with
@@ -14,6 +14,8 @@ from ...sdk.parameters import Fields, Inside, Parameters
 from ...sdk.paths import get_field, value_key
 from ...sdk.values import Value, in_order, is_number, text_order
 from .whole_list import PathOptions, column, require_field
+
+SORTED_AT_ONCE = 20_000
 
 _RETURN = re.compile(r"\breturn\b")
 
@@ -83,14 +85,26 @@ async def _by_code(context: Context, code: str | None) -> list[Item]:
 def _by_fields(items: list[Item], settings: ByFields) -> list[Item]:
     if not (fields := settings.sort_fields_ui):
         raise NodeError("Name a field to sort by")
-    columns: list[Sequence[int | _Mixed]] = []
+    columns: list[Sequence[float | _Mixed]] = []
     for field in fields:
         values = column(items, field.field_name, settings.options.dotted)
         require_field(field.field_name, values)
         values = [value.lower() if isinstance(value, str) else value for value in values]
         columns.append(_sort_keys(values, field.order != "ascending"))
-    keys = list(zip(*columns, strict=True))
-    return [items[index] for index in sorted(range(len(items)), key=keys.__getitem__)]
+    keys = list(zip(*columns, range(len(items)), strict=True))
+    is_mixed = any(isinstance(each[0], _Mixed) for each in columns)
+    # A loose order depends on the order of the comparisons, which must stay that of JavaScript.
+    return [items[key[-1]] for key in (sorted(keys) if is_mixed else _sorted_in_steps(keys))]
+
+
+def _sorted_in_steps(values: list[Any]) -> list[Any]:
+    """Other threads get no turn during a sort. It is quick to merge parts that are sorted."""
+    size = SORTED_AT_ONCE
+    while size < len(values):
+        for start in range(0, len(values), size):
+            values[start : start + size] = sorted(values[start : start + size])
+        size *= 3
+    return sorted(values)
 
 
 class _Mixed:
@@ -110,13 +124,12 @@ class _Mixed:
         return in_order(operator.lt, self.value, other.value) != self.descending
 
 
-def _sort_keys(values: list[Value], descending: bool) -> Sequence[int | _Mixed]:
-    """Values of one type are ranked, which spares a call for each comparison."""
+def _sort_keys(values: list[Value], descending: bool) -> Sequence[float | _Mixed]:
+    """Values of one type become numbers, which spares a call for each comparison."""
     if all(isinstance(value, str) for value in values):
-        distinct = sorted(set(values), key=text_order, reverse=descending)
-    elif all(map(is_number, values)):
-        distinct = sorted(set(values), reverse=descending)
-    else:
+        keys = [text_order(value) for value in values]
+        ranks = {key: rank for rank, key in enumerate(_sorted_in_steps([*set(keys)]))}
+        values = [ranks[key] for key in keys]
+    elif not all(map(is_number, values)):
         return [_Mixed(value, descending) for value in values]
-    ranks = {value: rank for rank, value in enumerate(distinct)}
-    return [ranks[value] for value in values]
+    return [-value for value in values] if descending else values

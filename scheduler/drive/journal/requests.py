@@ -4,8 +4,6 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from hashlib import sha256
 from operator import attrgetter
 
-import msgspec
-
 from ....engine import events as e
 from ....engine import journal
 from ....engine.data import Millis, Task
@@ -17,7 +15,7 @@ from ....nodes.sdk.errors import NodeError
 from ....nodes.sdk.host import Age
 from ....nodes.sdk.items import Item
 from ....nodes.sdk.step_host import Asker, Callee, ChildResult, WaitResult
-from ..children import start_child
+from ..children import result_of, start_child
 from ..live_run import LiveRun
 from .calls import Calls, Driving
 from .matching import Unclaimed
@@ -83,7 +81,7 @@ class Requests:
         if call.finished is None:
             await self._driver.step_aside(Suspend(self._step.node, None, "child"))
         assert call.finished is not None
-        return msgspec.json.decode(self._run.payloads.read(call.finished.reply), type=ChildResult)
+        return await result_of(self._run, call.finished.reply)
 
     async def ask(
         self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
