@@ -1,8 +1,10 @@
 """Opens a runtime for a command, with the settings that its options give."""
 
 import asyncio
+import resource
 import signal
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +25,8 @@ from ..store import Access
 from . import apps
 from .options import Action, Command, common, store_if_any
 from .terminal import note, show_warnings
+
+OPEN_FILES = 65_536
 
 T = TypeVar("T")
 
@@ -118,6 +122,15 @@ def read_from(settings: Settings, read: Callable[[Runtime], T], otherwise: T) ->
         return read(Runtime(settings, store)) if store else otherwise
 
 
+def _allow_more_open_files() -> None:
+    """The usual limit of 1,024 is for programs that use `select`. Each connection takes a file."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 def in_runtime(
     settings: Settings,
     access: Access,
@@ -127,6 +140,7 @@ def in_runtime(
 ) -> T:
     """On a signal, calls in flight get time to finish; a second signal does not wait for them."""
     show_warnings()
+    _allow_more_open_files()
 
     async def main() -> T:
         signals: asyncio.Queue[int] = asyncio.Queue()

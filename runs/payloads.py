@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol
 
 import msgspec
 from msgspec import structs
@@ -20,7 +20,7 @@ from ..store.rows import Body, Deferred, Identity
 from .item_cache import ItemCache, ItemsInPieces
 from .pieces import PIECE_BYTES, Index, PieceWriter, index_in, stream_of
 from .sealed import OWN_MARKS, for_readers
-from .unsaved import Unsaved
+from .unsaved import Unsaved, temporary_file
 
 RECENT_BYTES = 2 * PIECE_BYTES
 MAX_JSON_ROW_BYTES = 2 * PIECE_BYTES
@@ -214,6 +214,9 @@ class Payloads:
             return self._complete(draft, structs.replace(index, has_seals=has_seals))
 
         return PieceWriter(keep, complete, self.secrets)
+
+    def temporary_file(self) -> BinaryIO:
+        return temporary_file(self._store)
 
     def write_json(self, value: Any, shown: object = None) -> Digest:
         return self._keep_json(sealed_json(self._sealer, value, shown))

@@ -5,14 +5,19 @@ import threading
 import weakref
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryFile
+from typing import BinaryIO
 
 from ..engine.data import Digest
 from ..store.interface import Store, StoreError
 from ..store.rows import Body, Deferred
 
 MAX_IN_MEMORY_BYTES = 4 * 1024 * 1024
+
+
+def temporary_file(store: Store) -> BinaryIO:
+    """Beside the database if that is a file, since the system's folder may be in memory."""
+    return TemporaryFile(dir=next((path.parent for path in store.files()), None))
 
 
 class Unsaved(dict[Digest, Body]):
@@ -27,9 +32,7 @@ class Unsaved(dict[Digest, Body]):
             self._in_memory_bytes += len(stored)
             return stored
         try:
-            # Beside the database if that is a file, since the system's folder may be in memory.
-            folder = next((path.parent for path in store.files()), None)
-            self._spool = spool = self._spool or _Spool(folder)
+            self._spool = spool = self._spool or _Spool(store)
             return spool.add(stored)
         except OSError as error:
             raise StoreError(f"cannot write a temporary file: {error}") from error
@@ -45,8 +48,8 @@ class Unsaved(dict[Digest, Body]):
 class _Spool:
     """A file with no name. It is gone once nothing refers to it, or once the process has ended."""
 
-    def __init__(self, folder: Path | None) -> None:
-        self._file = TemporaryFile(dir=folder)  # noqa: SIM115
+    def __init__(self, store: Store) -> None:
+        self._file = temporary_file(store)
         weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
 

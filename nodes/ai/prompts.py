@@ -6,7 +6,6 @@ from math import inf
 from typing import TypeVar
 
 from ...engine.workflow import Node
-from ..http.calls import CONCURRENCY
 from ..sdk.context import Context
 from ..sdk.each_item import each_item, error_item
 from ..sdk.errors import NodeError
@@ -22,6 +21,10 @@ _SOURCES = {"auto": "={{ $json.chatInput }}", "guardrails": "={{ $json.guardrail
 
 def prompt_parameter(raw: JsonObject) -> Value:
     return _SOURCES.get(str(raw.get("promptType", "auto")), raw.get("text", ""))
+
+
+CONCURRENCY = 16
+"""How many of one node's items are with a model at once."""
 
 
 def require_prompt(text: str) -> str:

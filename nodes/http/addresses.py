@@ -1,6 +1,7 @@
 """Where a request may go. Nothing here opens a socket."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
 from ada_url import URL, HostType
@@ -14,6 +15,7 @@ _EC2_METADATA = IPv6Address("fd00:ec2::254")
 """Not in a link-local range, but it serves what those ranges are refused for."""
 
 
+@lru_cache(maxsize=256)  # one request has its address checked several times
 def refuse_link_local(address: str) -> None:
     """Cloud machines hand out their own keys on link-local addresses."""
     ip = ip_address(address.partition("%")[0])
@@ -33,7 +35,8 @@ def parse_url(text: str, base: str | None = None) -> URL:
         raise NodeError(f"{text!r} is not a URL that begins with http:// or https://")
     if url.host_type != HostType.DEFAULT:
         refuse_link_local(url.hostname.strip("[]"))
-    url.hash = ""
+    if "#" in text:
+        url.hash = ""
     return url
 
 

@@ -8,24 +8,46 @@ A new type of credential is one entry in `authentication.SCHEMES`.
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from operator import attrgetter
 from typing import TypeVar
 
+from ...engine.data import Digest
 from ..sdk.call_policy import CallPolicy
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from .authentication import sender_for
-from .credential import Credential, transmitter
-from .decoding import status_error
-from .doubt import address_of, as_sent_now, leaves_doubt, nature_of, stand_in, with_idempotency_key
-from .messages import Reply, Request, Response, Signature
+from .credential import Credential, client_of
+from .decoding import status_error, with_encoding
+from .doubt import (
+    TooLarge,
+    address_of,
+    as_sent_now,
+    leaves_doubt,
+    nature_of,
+    stand_in,
+    with_idempotency_key,
+)
+from .messages import (
+    MAX_BYTES_IN_MEMORY,
+    Limit,
+    Reply,
+    Request,
+    Response,
+    Signature,
+    StoredBody,
+    text_limit,
+)
+from .room import FEW_BYTES, Room
 
 T = TypeVar("T")
 
-CONCURRENCY = 16
-"""How many of one node's requests are under way at once."""
+MAX_READ_BYTES = 900_000_000
+"""Of all the replies that a node turns into items. It is what one output may hold."""
+
+CREDENTIAL_KEPT_MS = 50
+"""Requests that are sent so close together share one reading of their credential."""
 
 
 class Caller:
@@ -34,20 +56,32 @@ class Caller:
     def __init__(self, context: Context, credential_type: str | None = None) -> None:
         self._context = context
         self._host = context.host
+        self._payloads = context.run.payloads
         self._credential_type = credential_type
+        self._recent_credential: tuple[int, Credential] | None = None
+        self._read_bytes = 0
+        self.room = Room(context.host)
         self.sent = 0
         """How many calls went out, rather than being answered from the log."""
+        self.departures: dict[int, asyncio.Event] = {}
+        """An event that is put here is set, and removed, when that item's request goes out."""
 
     async def fetch(
-        self, index: int, request: Request, read: Callable[[Response], T], any_status: bool = False
+        self,
+        index: int,
+        request: Request,
+        read: Callable[[Response], T],
+        any_status: bool = False,
+        limit: Limit = text_limit,
     ) -> T:
-        """What `read`, in a thread, makes of the reply. A status other than 2xx is an error,
-        unless `any_status` will do. A retry asks again for a reply that gave an error."""
+        """What `read`, perhaps in a thread, makes of the reply. A status other than 2xx is an
+        error, unless `any_status` will do. A retry asks again for a reply that gave an error."""
         made: list[T] = []
 
         def accept(response: Response) -> T:
             if not (any_status or response.head.ok):
                 raise status_error(response)
+            self.count(response, limit)
             return read(response)
 
         def succeeded(response: Response) -> bool:
@@ -56,8 +90,22 @@ class Caller:
             # Even if its reply cannot be read, a server that has acted must not act twice.
             return bool(made) or (response.head.ok and nature_of(request) == "keyed")
 
-        response = await self.call(index, request, succeeded)
-        return made[0] if made else await asyncio.to_thread(accept, response)
+        response = await self.call(index, request, succeeded, limit=limit)
+        return made[0] if made else await self.room.work_on(response.size, accept, response)
+
+    def count(self, response: Response, limit: Limit) -> None:
+        """Call it before a reply is parsed whose value is kept until the node ends."""
+        if limit(response.head) is not None:
+            self._read_bytes += response.size
+            self._require_room_for_items()
+
+    def _require_room_for_items(self) -> None:
+        if self._read_bytes > MAX_READ_BYTES:
+            raise NodeError(
+                f"The node's replies add up to more than {MAX_READ_BYTES:,} bytes",
+                description="Read them as files, or give the node fewer items at a time.",
+                details={"code": "ETOOLARGE"},
+            )
 
     async def call(
         self,
@@ -65,32 +113,80 @@ class Caller:
         request: Request,
         succeeded: Callable[[Response], bool],
         identity: Callable[[Request], object] = address_of,
+        limit: Limit = text_limit,
     ) -> Response:
-        """The reply, of any status. A retry repeats the call unless it
-        `succeeded`, which is asked in a thread."""
-        kind, payloads = self._credential_type, self._host.run.payloads
-        credential = await Credential.load(self._context, kind, index) if kind else None
+        """The reply, of any status. A retry repeats the call unless it `succeeded`, which may be
+        asked in a thread."""
+        payloads, room = self._payloads, self.room
+        arrived: list[Response] = []
 
         def store(response: Response) -> Reply:
-            return Reply(response.head, payloads.write(response.data), succeeded(response))
+            digest, stored = self._stored(response, is_file=limit(response.head) is None)
+            if stored.size <= MAX_BYTES_IN_MEMORY:
+                arrived.append(stored)
+            return Reply(stored.head, digest, succeeded(stored), stored.size)
 
         async def send(recorded: Request, idempotency_key: str) -> Reply:
             self.sent += 1
+            self.note_departure(index)
             recorded = with_idempotency_key(as_sent_now(recorded, request), idempotency_key)
-            transmit = transmitter(self._host)
-            if credential:
-                response = await sender_for(credential.kind)(credential, recorded, transmit)
-            else:
-                response = await transmit(recorded, Signature())
-            return await asyncio.to_thread(store, response)
+            transmit = partial(client_of(self._host).send, room=room, limit=limit)
+            try:
+                if credential:
+                    response = await sender_for(credential.kind)(credential, recorded, transmit)
+                else:
+                    response = await transmit(recorded, Signature())
+            except TooLarge as error:
+                if not (error.head.ok and nature_of(recorded) == "keyed"):
+                    raise
+                return Reply(error.head, payloads.write(b""), True, 0, error.message)
+            return await room.work_on(response.size, store, response)
 
         policy = CallPolicy(
             nature_of(request), identity, leaves_doubt, None, partial(stand_in, payloads)
         )
-        reply = await self._host.call(
-            index, "http", request, send, Reply, attrgetter("succeeded"), policy=policy
-        )
-        return Response(reply.head, payloads.read(reply.body))
+        is_upload = request.file_bytes > FEW_BYTES
+        # A call is logged only once it has room, so a crash leaves none in doubt that only waited.
+        async with room.upload() if is_upload else nullcontext(), room.connection():
+            self._require_room_for_items()
+            credential = await self._credential(index)
+            reply = await self._host.call(
+                index, "http", request, send, Reply, attrgetter("succeeded"), policy=policy
+            )
+        return arrived[0] if arrived else self._response_in(reply)
+
+    def note_departure(self, index: int) -> None:
+        if departed := self.departures.pop(index, None):
+            departed.set()
+
+    async def _credential(self, index: int) -> Credential | None:
+        if self._credential_type is None:
+            return None
+        now, recent = self._host.now(), self._recent_credential
+        if recent and 0 <= now - recent[0] < CREDENTIAL_KEPT_MS:
+            return recent[1].for_item(index)
+        credential = await Credential.load(self._context, self._credential_type, index)
+        self._recent_credential = (now, credential) if credential.is_fixed else None
+        return credential
+
+    def _stored(self, response: Response, is_file: bool) -> tuple[Digest, Response]:
+        """A large file is never in memory as a whole."""
+        payloads = self._payloads
+        if not is_file or isinstance(response.body, bytes):
+            response = with_encoding(response)
+            return payloads.write(response.data), response
+        writer = payloads.writer()
+        for piece in response.pieces():
+            writer.write(piece)
+        digest = writer.finish()
+        return digest, Response(response.head, StoredBody(payloads, digest, writer.size))
+
+    def _response_in(self, reply: Reply) -> Response:
+        if reply.unread:
+            raise TooLarge(reply.unread, reply.head)
+        if reply.size is None or reply.size <= MAX_BYTES_IN_MEMORY:
+            return Response(reply.head, self._payloads.read(reply.body))
+        return Response(reply.head, StoredBody(self._payloads, reply.body, reply.size))
 
 
 class Pause:
@@ -104,19 +200,3 @@ class Pause:
         if duration_ms > 0 and self._caller.sent > self._sent:
             await asyncio.sleep(duration_ms / 1000)
             self._sent = self._caller.sent
-
-
-class Batches:
-    """Lets items through in batches of a size, with a pause before each but the first."""
-
-    def __init__(self, caller: Caller, size: int, pause_ms: float) -> None:
-        self._size = max(size, 1)
-        self._pause_ms = pause_ms
-        self._pause = Pause(caller)
-        self._gate = asyncio.Lock()
-        self.concurrency = min(self._size, CONCURRENCY) if pause_ms > 0 else CONCURRENCY
-
-    async def admit(self, index: int) -> None:
-        async with self._gate:
-            if index and index % self._size == 0:
-                await self._pause.take(self._pause_ms)

@@ -2,45 +2,28 @@
 
 import asyncio
 import errno
-import io
 import socket
-from collections.abc import AsyncIterator, Generator
+from collections.abc import Generator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 from urllib.request import getproxies_environment, proxy_bypass
 
 import aiohttp
 import yarl
-from multidict import CIMultiDict
 
 from ..sdk.errors import NodeError
-from ..sdk.host import Payloads
-from ..sdk.items import File
 from ..sdk.text import decode_escaped
-from ..sdk.values import stringify
 from .addresses import parse_url, refuse_link_local
 from .authorities import tls_context
 from .compression import ACCEPTED, BadCompression, pieces_of
+from .decoding import with_encoding
 from .doubt import Unanswered
-from .echoes import confine_echoes, require_no_stray_secret
-from .encoding import FORM, JSON, url_encoded
+from .echoes import confine_echoes, inspect_request
 from .hops import first_hop, next_hop, outgoing
-from .messages import (
-    Body,
-    BytesBody,
-    FileBody,
-    FormBody,
-    JsonBody,
-    MultipartBody,
-    Request,
-    Response,
-    Signature,
-    TextBody,
-)
-from .receiving import head_of, with_encoding
-
-MAX_REPLY_BYTES = 512 * 2**20
-"""Counted after decompression."""
+from .messages import Limit, Request, Response, Signature, text_limit
+from .receiving import body_of, head_of
+from .room import Room
+from .sending import content_of, sent_headers
 
 MAX_HEADER_BYTES = 64 * 2**10
 MAX_HEADERS = 1000
@@ -48,7 +31,8 @@ MAX_HEADERS = 1000
 KEEP_ALIVE_SECONDS = 1
 """Below what servers commonly allow, since a request that meets a closing connection fails."""
 
-_FIELD_NAME_ESCAPES = str.maketrans({"\r": "%0D", "\n": "%0A", '"': "%22"})
+READ_BUFFER_BYTES = 32 * 2**10
+"""With twice as many unread, aiohttp stops reading from the socket. Hundreds may be open."""
 
 
 def open_socket(address: tuple[int, int, int, str, tuple[Any, ...]]) -> socket.socket:
@@ -63,7 +47,7 @@ def open_socket(address: tuple[int, int, int, str, tuple[Any, ...]]) -> socket.s
 
 class Client:
     def __init__(self) -> None:
-        # With a limit on connections, one run's slow server would hold up the others.
+        # aiohttp's own limit would let one run's slow server hold up the others. See `room.py`.
         connector = aiohttp.TCPConnector(
             limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS, socket_factory=open_socket
         )
@@ -75,6 +59,7 @@ class Client:
             skip_auto_headers=["Content-Type"],
             max_field_size=MAX_HEADER_BYTES,
             max_headers=MAX_HEADERS,
+            read_bufsize=READ_BUFFER_BYTES,
         )
         # aiohttp has no public switch for resending PUT and DELETE on a dropped connection.
         self._session._retry_connection = False  # pyright: ignore[reportPrivateUsage]
@@ -83,16 +68,24 @@ class Client:
     async def close(self) -> None:
         await self._session.close()
 
-    async def send(self, request: Request, signature: Signature, payloads: Payloads) -> Response:
-        """Follows redirects. If no reply comes, the `NodeError` has a `code` in its details."""
+    async def send(
+        self, request: Request, signature: Signature, room: Room, limit: Limit = text_limit
+    ) -> Response:
+        """Follows redirects. If no reply comes, the `NodeError` has a `code` in its details.
+
+        The reply's charset is just what the server says, and its body may not be in memory.
+        """
         hop = first_hop(request)
         for redirects in range(request.max_redirects + 1):
             login = signature.digest_login if hop.signed else None
             with _after_an_arrival() if redirects else nullcontext():
                 sent = outgoing(hop, signature)
-                response = await (await self._begin(sent, login, payloads)).whole()
+                response = await (await self._begin(sent, login, room)).received(limit)
             if signature.domains is not None:
-                confine_echoes(sent, response, signature.domains, payloads)
+                size = response.size + sent.file_bytes
+                await room.work_on(
+                    size, confine_echoes, sent, response, signature.domains, room.payloads
+                )
             head = response.head
             if not (request.max_redirects and 300 <= head.status < 400 and head.header("location")):
                 return response
@@ -100,20 +93,18 @@ class Client:
                 hop = next_hop(hop, head.status, head.header("location"))
         raise _no_reply(f"There were more than {request.max_redirects} redirects", "EREDIRECTS")
 
-    async def open(
-        self, request: Request, signature: Signature, payloads: Payloads
-    ) -> "StreamedResponse":
+    async def open(self, request: Request, signature: Signature, room: Room) -> "StreamedResponse":
         """For a reply that is read as it comes. It follows no redirect."""
         sent = outgoing(first_hop(request), signature)
-        return await self._begin(sent, signature.digest_login, payloads)
+        return await self._begin(sent, signature.digest_login, room)
 
     async def _begin(
-        self, request: Request, digest_login: tuple[str, str] | None, payloads: Payloads
+        self, request: Request, digest_login: tuple[str, str] | None, room: Room
     ) -> "StreamedResponse":
         url = yarl.URL(request.url, encoded=True)
         seconds = request.timeout_ms / 1000 if request.timeout_ms > 0 else None
-        content = _content(request.body, payloads) if request.body else None
-        require_no_stray_secret(request, payloads)  # reading a file may have made one known
+        sizes = await room.work_on(request.file_bytes, inspect_request, request, room.payloads)
+        content = content_of(request.body, sizes, room.payloads) if request.body else None
         digest = [aiohttp.DigestAuthMiddleware(*digest_login)] if digest_login else None
         with _failures_of(request):
             async with asyncio.timeout(seconds):
@@ -122,7 +113,7 @@ class Client:
                 response = await self._session.request(
                     request.method,
                     url,
-                    headers=_sent_headers(request, content),
+                    headers=sent_headers(request, content),
                     data=content,
                     allow_redirects=False,
                     proxy=proxy,
@@ -130,7 +121,7 @@ class Client:
                     timeout=aiohttp.ClientTimeout(sock_read=seconds),
                     middlewares=digest,
                 )
-        return StreamedResponse(request, response)
+        return StreamedResponse(request, response, room)
 
     async def _proxy_for(self, url: yarl.URL, chosen: str) -> str | None:
         proxy = chosen or self._proxies.get(url.scheme)
@@ -146,17 +137,27 @@ class Client:
 class StreamedResponse:
     """A reply whose head has come."""
 
-    def __init__(self, request: Request, response: aiohttp.ClientResponse) -> None:
+    def __init__(self, request: Request, response: aiohttp.ClientResponse, room: Room) -> None:
+        self._room = room
         self._request = request
         self._response = response
         self.head = head_of(response, request.url)
         self._pieces = pieces_of(response)
 
-    async def whole(self) -> Response:
+    async def received(self, limit: Limit) -> Response:
+        head, response = self.head, self._response
+        announced = 0 if response.method == "HEAD" else response.content_length or 0
         with _failures_of(self._request):
-            async with self._response:
-                data = await _read(self._response, self._pieces)
-        return Response(await with_encoding(self.head, data), data)
+            async with response:
+                body = await body_of(
+                    head, announced, self._pieces, limit(head), self._room.payloads
+                )
+        return Response(head, body)
+
+    async def whole(self) -> Response:
+        """In memory, and with its encoding worked out."""
+        response = await self.received(text_limit)
+        return await self._room.work_on(response.size, with_encoding, response)
 
     async def piece(self) -> bytes:
         """Empty at the end."""
@@ -191,68 +192,6 @@ def _failures_of(request: Request) -> Generator[None]:
             error, aiohttp.ClientConnectorError | aiohttp.ClientHttpProxyError | ValueError
         )
         raise (NodeError.of(failure.failure) if was_not_sent else failure) from None
-
-
-def _content(body: Body, payloads: Payloads) -> aiohttp.Payload:
-    match body:
-        case JsonBody(value):
-            return _bytes(stringify(value).encode(), JSON)
-        case FormBody(fields, arrays):
-            return _bytes(url_encoded(fields, arrays).encode(), FORM)
-        case TextBody(text):
-            return _bytes(text.encode(), FORM)
-        case BytesBody(data):
-            return _bytes(data, "application/octet-stream")
-        case FileBody(file):
-            return _bytes(payloads.read(file.payload), file.mime_type)
-        case MultipartBody(parts):
-            form = aiohttp.MultipartWriter("form-data")
-            for name, value in parts:
-                form.append_payload(_part(name, value, payloads))
-            return form
-
-
-def _bytes(data: bytes, content_type: str) -> aiohttp.Payload:
-    return aiohttp.BytesIOPayload(io.BytesIO(data), content_type=content_type, disposition=None)
-
-
-def _part(name: str, value: str | File, payloads: Payloads) -> aiohttp.Payload:
-    names = {"name": name}
-    if isinstance(value, File):
-        part = _content(FileBody(value), payloads)
-        if value.file_name:
-            names["filename"] = value.file_name
-    else:
-        part = _content(TextBody(value), payloads)
-        del part.headers["Content-Type"]
-    quoted = (f'{key}="{text.translate(_FIELD_NAME_ESCAPES)}"' for key, text in names.items())
-    part.headers["Content-Disposition"] = "; ".join(["form-data", *quoted])
-    return part
-
-
-def _sent_headers(request: Request, content: aiohttp.Payload | None) -> CIMultiDict[str]:
-    headers = CIMultiDict(
-        (name, each)
-        for name, value in request.headers.items()
-        for each in ([value] if isinstance(value, str) else value)
-    )
-    if content is not None and (
-        "Content-Type" not in headers or isinstance(request.body, MultipartBody)
-    ):
-        headers["Content-Type"] = content.content_type
-    return headers
-
-
-async def _read(response: aiohttp.ClientResponse, pieces: AsyncIterator[bytes]) -> bytes:
-    too_large = _no_reply(f"The reply is larger than {MAX_REPLY_BYTES:,} bytes", "ETOOLARGE")
-    if response.method != "HEAD" and (response.content_length or 0) > MAX_REPLY_BYTES:
-        raise too_large
-    data = io.BytesIO()
-    async for chunk in pieces:
-        if data.tell() + len(chunk) > MAX_REPLY_BYTES:
-            raise too_large
-        data.write(chunk)
-    return data.getvalue()
 
 
 def _describe(error: Exception) -> tuple[str, str]:

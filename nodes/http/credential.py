@@ -1,7 +1,8 @@
 """A node's credential, while one item's request is being sent."""
 
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import cache
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -12,17 +13,39 @@ from ..sdk.json_input import json_or
 from ..sdk.parameters import Fields, Parameters
 from ..sdk.values import JsonObject, Value, is_nullish, is_object, to_json, to_text
 from ..secrets import TOKEN_FIELD
+from .decoding import with_encoding
 from .messages import Request, Response, Signature
+from .room import Room
+
+if TYPE_CHECKING:
+    from .client import Client
 
 Transmit = Callable[[Request, Signature], Awaitable[Response]]
 """Sends a request without recording it."""
 
 
-def transmitter(host: Host) -> Transmit:
+def client_of(host: Host) -> "Client":
+    return host.resources.get(_client_type())
+
+
+@cache
+def _client_type() -> type["Client"]:
     # aiohttp is slow to import, and a node that is only checked or pinned never needs it.
     from .client import Client
 
-    return partial(host.resources.get(Client).send, payloads=host.run.payloads)
+    return Client
+
+
+def transmitter(host: Host) -> Transmit:
+    """Its replies are in memory, and have their encoding worked out."""
+    client, room = client_of(host), Room(host)
+
+    async def transmit(request: Request, signature: Signature) -> Response:
+        async with room.inner_connection():
+            response = await client.send(request, signature, room)
+            return await room.work_on(response.size, with_encoding, response)
+
+    return transmit
 
 
 class _Evaluated(Fields, frozen=True):
@@ -36,6 +59,8 @@ class Credential:
         self.item = item
         self.secrets = context.host.secrets
         self._fields = fields
+        self.is_fixed = False
+        """It holds no expression, so it is the same for every item."""
 
     @classmethod
     async def load(cls, context: Context, kind: str, index: int) -> "Credential":
@@ -43,10 +68,16 @@ class Credential:
         stored = context.host.credentials.get(context.node, kind)
         # A server wrote the token, so nothing in it is evaluated.
         own = {name: value for name, value in stored.items() if name != TOKEN_FIELD}
-        evaluated = await Parameters(_Evaluated, {"fields": own}).for_item(context, index)
-        fields = to_json(evaluated.fields)
+        parameters = Parameters(_Evaluated, {"fields": own})
+        fields = to_json((await parameters.for_item(context, index)).fields)
         context.host.secrets.add_credential(fields)
-        return cls(context, kind, fields, index)
+        credential = cls(context, kind, fields, index)
+        credential.is_fixed = parameters.is_fixed
+        return credential
+
+    def for_item(self, index: int) -> "Credential":
+        """Only for one that is fixed."""
+        return Credential(self.context, self.kind, self._fields, index)
 
     @property
     def name(self) -> str:

@@ -5,19 +5,29 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from msgspec import structs
 
-from ..sdk.attachments import make_file
+from ..sdk.attachments import describe_file, make_file
 from ..sdk.errors import NodeError
 from ..sdk.headers import parameters_of
 from ..sdk.host import Payloads
 from ..sdk.items import File, Item
 from ..sdk.json_input import json_or
-from ..sdk.text import decode_text, decode_value
+from ..sdk.text import decode_text, decode_value, encoding_of
 from ..sdk.values import UNDEFINED, JsonObject, Value, is_nullish, stringify
 from ..secrets.cutting import cut
-from .messages import Head, Response
+from .messages import Head, Response, StoredBody
 
 MAX_QUOTED_CHARACTERS = 10_000
 """How much of a reply an error repeats."""
+
+
+def with_encoding(response: Response) -> Response:
+    """The reply in memory, with the encoding that is recorded so that all readers get one text."""
+    head, data = response.head, response.data
+    kind = head.header("content-type").partition(";")[0].strip().lower()
+    is_markup = not kind or kind.endswith(("html", "xml"))
+    if is_markup or head.charset or kind.startswith("text/") or kind.endswith("json"):
+        head = structs.replace(head, charset=encoding_of(data, head.charset, is_markup=is_markup))
+    return Response(head, data)
 
 
 def text_of(response: Response) -> str:
@@ -47,12 +57,12 @@ def file_from(response: Response, payloads: Payloads) -> File:
     """The bytes are the recorded reply's, so they are not stored again."""
     head = response.head
     path = _offered_name(head) or urlsplit(head.url).path
-    file = make_file(
-        payloads,
-        response.data,
-        name=posixpath.basename(path.rstrip("/")),
-        mime_type=head.header("content-type").partition(";")[0].strip(),
-    )
+    name = posixpath.basename(path.rstrip("/"))
+    mime_type = head.header("content-type").partition(";")[0].strip()
+    if isinstance(body := response.body, StoredBody):
+        file = describe_file(payloads, body.digest, body.size, name=name, mime_type=mime_type)
+    else:
+        file = make_file(payloads, response.data, name=name, mime_type=mime_type)
     return structs.replace(file, directory=head.url if file.file_name else None)
 
 
@@ -66,7 +76,9 @@ def quoted(text: str) -> str:
 
 
 def status_error(response: Response) -> NodeError:
-    head, text = response.head, quoted(text_of(response))
+    head = response.head
+    start = next(response.pieces())
+    text = quoted(decode_text(start, head.charset))
     return NodeError(
         f"The server answered {head.status} {head.reason}".rstrip(),
         description=text or None,

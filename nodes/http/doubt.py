@@ -30,6 +30,14 @@ class Unanswered(NodeError):
     """The request may have reached the server, and no whole reply came."""
 
 
+class TooLarge(Unanswered):
+    """The reply's head has come, and its body was given up."""
+
+    def __init__(self, message: str, head: Head) -> None:
+        super().__init__(message, details={"code": "ETOOLARGE"})
+        self.head = head
+
+
 def nature_of(request: Request) -> Nature:
     return _NATURES.get(request.method, "repeatable")
 

@@ -100,9 +100,8 @@ def header_of(headers: Headers, name: str) -> str | None:
 
 
 def with_default(headers: Headers, name: str, value: str) -> Headers:
-    return (
-        headers if header_of(headers, name) is not None else headers_from({name: value} | headers)
-    )
+    """`name` is in lower case."""
+    return headers if name in map(str.lower, headers) else {name: _header_text(value), **headers}
 
 
 def accepting(headers: Headers, response_format: str) -> Headers:

@@ -1,6 +1,5 @@
 """`this.helpers.httpRequest` and the older `this.helpers.request`, for code in a workflow."""
 
-import asyncio
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -117,10 +116,11 @@ async def request(
         return head.ok or ignored or not given.simple
 
     built = _request(given, legacy, context.run.payloads)
-    response = await Caller(context).call(item_index, built, accepted, _identity)
+    caller = Caller(context)
+    response = await caller.call(item_index, built, accepted, _identity)
     if not accepted(response):
         raise status_error(response)
-    body = await asyncio.to_thread(_read, response, given, legacy)
+    body = await caller.room.work_on(response.size, _read, response, given, legacy)
     if given.return_full_response or given.resolve_with_full_response:
         return holding("body", body) | facts_of(response.head)
     return body
@@ -230,6 +230,6 @@ def _proxy_url(proxy: str | Proxy | None) -> str:
 def _read(response: Response, given: RequestOptions, legacy: bool) -> Value:
     if given.encoding in ("arraybuffer", "blob", "stream") or (legacy and given.encoding is None):
         return {"type": "Buffer", "data": list(response.data)}
-    if given.encoding == "text" or (legacy and not given.json) or not response.data:
+    if given.encoding == "text" or (legacy and not given.json) or not response.size:
         return text_of(response)
     return value_of(response)

@@ -5,6 +5,7 @@ from urllib.parse import unquote, unquote_plus
 from ada_url import URL
 from msgspec import Struct, structs
 
+from ..sdk.values import JsonObject
 from .addresses import parse_url, require_domain
 from .encoding import basic_token, headers_from, url_encoded, with_body_fields
 from .messages import Request, Signature
@@ -27,7 +28,8 @@ class Hop(Struct, frozen=True):
 
 def first_hop(request: Request) -> Hop:
     url = parse_url(request.url)
-    _set_query(url, [url.search[1:], url_encoded(request.query, request.arrays)])
+    if request.query or "?" in request.url:
+        _set_query(url, [url.search[1:], url_encoded(request.query, request.arrays)])
     return Hop(_without(structs.replace(request, url=url.href, query={}), FRAMING_HEADERS), True)
 
 
@@ -53,25 +55,31 @@ def next_hop(hop: Hop, status: int, location: str) -> Hop:
 
 def outgoing(hop: Hop, signature: Signature) -> Request:
     """What is sent for that hop, credential and all."""
-    request, url = hop.request, parse_url(hop.request.url)
-    require_domain(url, signature.domains)
-    headers = dict(request.headers)
-    if url.username or url.password:
-        headers["Authorization"] = (
-            f"Basic {basic_token(*map(unquote, (url.username, url.password)))}"
-        )
-        url.username = url.password = ""
-    if signature.query:
-        # Servers repeat the query in redirects and in links to the next page. There the key
-        # must not reach another origin, nor be sent twice.
-        pairs = url.search[1:].split("&")
-        kept = [pair for pair in pairs if unquote_plus(pair.split("=")[0]) not in signature.query]
-        _set_query(url, [*kept, url_encoded(signature.query) if hop.signed else ""])
+    request, headers = hop.request, dict(hop.request.headers)
+    href = request.url
+    if "@" in href or signature.query or signature.domains is not None:
+        url = parse_url(href)
+        require_domain(url, signature.domains)
+        if url.username or url.password:
+            login = map(unquote, (url.username, url.password))
+            headers["Authorization"] = f"Basic {basic_token(*login)}"
+            url.username = url.password = ""
+        if signature.query:
+            _sign_query(url, signature.query, hop.signed)
+        href = url.href
     if hop.signed:
         headers |= signature.headers
         if hop.carries_body:
             request = with_body_fields(request, signature.body)
-    return structs.replace(request, url=url.href, headers=headers_from(headers))
+    return structs.replace(request, url=href, headers=headers_from(headers))
+
+
+def _sign_query(url: URL, fields: JsonObject, is_signed: bool) -> None:
+    """Servers repeat the query in redirects and in links to the next page. There the key must not
+    reach another origin, nor be sent twice."""
+    pairs = url.search[1:].split("&")
+    kept = [pair for pair in pairs if unquote_plus(pair.split("=")[0]) not in fields]
+    _set_query(url, [*kept, url_encoded(fields) if is_signed else ""])
 
 
 def _set_query(url: URL, pieces: list[str]) -> None:

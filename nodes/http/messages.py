@@ -1,15 +1,23 @@
 """Requests and replies, as they are recorded and as they travel."""
 
-from typing import Literal
+from collections.abc import Callable, Iterator
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from ...engine.data import Digest
+from ..sdk.errors import NodeError
+from ..sdk.host import Payloads
 from ..sdk.items import File
 from ..sdk.values import JsonObject, Value
 
 DEFAULT_TIMEOUT_MS = 300_000
 DEFAULT_MAX_REDIRECTS = 21
+
+MAX_REPLY_BYTES = 512 * 2**20
+"""After decompression, for a reply that is not kept as a file."""
+MAX_BYTES_IN_MEMORY = 128 * 2**10
+"""A larger body is a `LargeBody` until it is parsed."""
 
 ArrayFormat = Literal["indices", "brackets", "repeat"]
 Headers = dict[str, str | list[str]]
@@ -63,6 +71,16 @@ class Request(Struct, frozen=True, omit_defaults=True, rename="camel"):
     proxy: str = ""
     verify_certificate: bool = True
 
+    @property
+    def files(self) -> list[File]:
+        if isinstance(self.body, MultipartBody):
+            return [value for _, value in self.body.parts if isinstance(value, File)]
+        return [self.body.file] if isinstance(self.body, FileBody) else []
+
+    @property
+    def file_bytes(self) -> int:
+        return sum([file.size for file in self.files])
+
 
 class Signature(Struct, frozen=True):
     """What a credential adds to a request as it is sent. It is never recorded."""
@@ -96,16 +114,61 @@ class Head(Struct, frozen=True):
         return value if isinstance(value, str) else ", ".join(value)
 
 
+Limit = Callable[[Head], int | None]
+"""How many bytes the body that follows a head may have. None is for one that is kept as a file."""
+
+
+def text_limit(_: Head) -> int:
+    return MAX_REPLY_BYTES
+
+
+class LargeBody(Protocol):
+    """A body that is not in memory. Read it in a thread."""
+
+    @property
+    def size(self) -> int: ...
+
+    def pieces(self) -> Iterator[bytes]: ...
+
+
+class StoredBody(Struct, frozen=True):
+    payloads: Payloads
+    digest: Digest
+    size: int
+
+    def pieces(self) -> Iterator[bytes]:
+        return self.payloads.stream(self.digest)
+
+
 class Response(Struct, frozen=True):
     """A reply as it arrived."""
 
     head: Head
-    data: bytes
+    body: bytes | LargeBody
+
+    @property
+    def size(self) -> int:
+        return len(self.body) if isinstance(self.body, bytes) else self.body.size
+
+    def pieces(self) -> Iterator[bytes]:
+        return iter([self.body]) if isinstance(self.body, bytes) else self.body.pieces()
+
+    @property
+    def data(self) -> bytes:
+        if isinstance(self.body, bytes):
+            return self.body
+        if self.size > MAX_REPLY_BYTES:  # it was taken for a file when it arrived
+            raise NodeError(f"The reply is larger than {MAX_REPLY_BYTES:,} bytes")
+        return b"".join(self.pieces())
 
 
-class Reply(Struct, frozen=True):
+class Reply(Struct, frozen=True, omit_defaults=True):
     """A reply as it is recorded."""
 
     head: Head
     body: Digest
     succeeded: bool
+    size: int | None = None
+    """Of the body, if it was noted."""
+    unread: str = ""
+    """Why the body was not kept, though the head says that the server has acted."""

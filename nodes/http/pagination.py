@@ -1,6 +1,6 @@
 """Fetches page after page for one item, until the node's condition says that they are all in."""
 
-import asyncio
+from functools import partial
 from typing import Annotated, Literal
 from urllib.parse import parse_qsl, urlsplit
 
@@ -16,7 +16,7 @@ from .calls import Caller, Pause
 from .decoding import status_error
 from .encoding import headers_from, merged, with_body_fields
 from .messages import FormBody, JsonBody, Request, Response, TextBody
-from .reading_v3 import Page, read_page
+from .reading_v3 import Page, limit_of, read_page
 from .settings_v3 import Reading
 from .shown import Rules, is_expression, shown
 
@@ -88,6 +88,7 @@ class Pagination:
         if self._fault:
             raise NodeError(self._fault)
         pause, pages, identical = Pause(caller), list[Page](), 0
+        limit = partial(limit_of, reading)
         variables: JsonObject = {
             "$request": _describe(first),
             "$response": {},
@@ -96,9 +97,10 @@ class Pagination:
         }
         while len(pages) < MAX_PAGES:
             request = self._apply(first, await self._next.for_item(context, index, variables))
-            response = await caller.call(index, request, self._is_expected)
+            response = await caller.call(index, request, self._is_expected, limit=limit)
+            caller.count(response, limit)
             head = response.head
-            repeats = pages and pages[-1].response.data == response.data
+            repeats = pages and pages[-1].response.body == response.body
             identical = identical + 1 if repeats else 1
             if identical == MAX_IDENTICAL_PAGES:
                 raise NodeError(
@@ -106,7 +108,8 @@ class Pagination:
                     description="Check what the node takes as the last page.",
                     details={"code": "EPAGES"},
                 )
-            pages.append(page := await asyncio.to_thread(read_page, response, reading, True))
+            page = await caller.room.work_on(response.size, read_page, response, reading, True)
+            pages.append(page)
             variables |= {
                 "$response": {
                     "body": page.body,
@@ -116,8 +119,8 @@ class Pagination:
                 "$pageCount": len(pages),
             }
             progress = await self._progress.for_item(context, index, variables)
-            limit = progress.max_requests if self._plan.limit_pages_fetched else None
-            if limit and len(pages) >= limit:
+            most = progress.max_requests if self._plan.limit_pages_fetched else None
+            if most and len(pages) >= most:
                 return pages
             if not await self._goes_on(context, index, page, reading, variables):
                 return pages

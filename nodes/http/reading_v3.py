@@ -6,12 +6,14 @@ from msgspec import Struct, structs
 
 from ..sdk.host import Payloads
 from ..sdk.items import Item
-from ..sdk.json_input import json_from, json_or
+from ..sdk.json_input import MAX_JSON_BYTES, json_from, json_or
 from ..sdk.values import UNDEFINED, Value, is_array, is_object, stringify
 from .decoding import facts_of, file_from, holding, json_item, text_of, value_of
 from .encoding import JSON
-from .messages import Response
+from .messages import Head, Response, text_limit
 from .settings_v3 import Reading
+
+Format = Literal["json", "text", "file"]
 
 _FILE_TYPES = (
     "audio/",
@@ -47,24 +49,36 @@ class Page(Struct, frozen=True):
     """A reply, read in the format that the node asks for."""
 
     response: Response
-    format: Literal["json", "text", "file"]
+    format: Format
     body: Value
+
+
+def _format_of(head: Head, reading: Reading) -> Format:
+    if reading.response_format != "autodetect":
+        return reading.response_format
+    content_type = head.header("content-type").lower()
+    if JSON in content_type:
+        return "json"
+    return "file" if content_type.startswith(_FILE_TYPES) else "text"
+
+
+def limit_of(reading: Reading, head: Head) -> int | None:
+    if (form := _format_of(head, reading)) == "file":
+        return None
+    return MAX_JSON_BYTES if form == "json" else text_limit(head)
 
 
 def read_page(response: Response, reading: Reading, forgiving: bool) -> Page:
     """If `forgiving`, a reply that says it is JSON and is not counts as an empty object."""
-    chosen, content_type = reading.response_format, response.head.header("content-type").lower()
-    if chosen == "json" or chosen == "text":
-        return Page(response, chosen, value_of(response))
-    if chosen == "autodetect" and JSON in content_type:
-        text = text_of(response)
-        lenient = forgiving or not text.strip()
-        return Page(
-            response, "json", json_or(text, {}) if lenient else json_from(text, "The reply")
-        )
-    if chosen == "file" or content_type.startswith(_FILE_TYPES):
-        return Page(response, "file", {})
-    return Page(response, "text", text_of(response) or UNDEFINED)
+    if (form := _format_of(response.head, reading)) == "file":
+        return Page(response, form, {})
+    if reading.response_format != "autodetect":
+        return Page(response, form, value_of(response))
+    text = text_of(response)
+    if form == "text":
+        return Page(response, form, text or UNDEFINED)
+    lenient = forgiving or not text or text.isspace()
+    return Page(response, form, json_or(text, {}) if lenient else json_from(text, "The reply"))
 
 
 def items_of(

@@ -1,16 +1,24 @@
-"""Takes a reply's head and body from aiohttp."""
+"""Takes a reply's head and body from aiohttp.
 
-import asyncio
-from functools import partial
+A large body goes to a temporary file as it arrives. So a reply takes little memory however large
+or slow it is, and nothing is stored of one that is cut short or leads to another request.
+"""
+
+import os
+import weakref
+from collections.abc import AsyncIterator, Iterator
 
 import aiohttp
-from msgspec import structs
 
-from ..sdk.text import decode_escaped, encoding_of
-from .messages import Head, Headers
+from ..sdk.host import Payloads
+from ..sdk.text import decode_escaped
+from ..sdk.threads import MANY_BYTES
+from .doubt import TooLarge
+from .messages import MAX_BYTES_IN_MEMORY, Head, Headers, LargeBody
 
-MAX_BYTES_GUESSED_ON_LOOP = 16 * 2**10
-"""The encoding of a larger reply is worked out in a thread."""
+COPIES_ON_DISK = 3
+"""While a reply is being stored, it is in two temporary files and in the database."""
+CHECK_DISK_EVERY_BYTES = 16 * 2**20
 
 
 def head_of(response: aiohttp.ClientResponse, url: str) -> Head:
@@ -25,12 +33,52 @@ def head_of(response: aiohttp.ClientResponse, url: str) -> Head:
     return Head(response.status, reason, headers, url, decode_escaped(response.charset or ""))
 
 
-async def with_encoding(head: Head, data: bytes) -> Head:
-    """The encoding is recorded with the reply, so that every reader gets the same text."""
-    kind = head.header("content-type").partition(";")[0].strip().lower()
-    is_markup = not kind or kind.endswith(("html", "xml"))
-    if not (is_markup or head.charset or kind.startswith("text/") or kind.endswith("json")):
-        return head
-    find = partial(encoding_of, data, head.charset, is_markup=is_markup)
-    charset = find() if len(data) <= MAX_BYTES_GUESSED_ON_LOOP else await asyncio.to_thread(find)
-    return structs.replace(head, charset=charset)
+class _Spooled:
+    """A `LargeBody` in a file with no name, which is gone once nothing refers to it."""
+
+    def __init__(self, head: Head, announced: int, payloads: Payloads) -> None:
+        self._head = head
+        self._file = payloads.temporary_file()
+        weakref.finalize(self, self._file.close)
+        self.size = self._checked_at = 0
+        self._require_space(announced)
+
+    def write(self, data: bytes | bytearray) -> None:
+        self.size += self._file.write(data)
+        self._file.flush()
+        if self.size > self._checked_at + CHECK_DISK_EVERY_BYTES:
+            self._require_space(self.size)
+
+    def _require_space(self, size: int) -> None:
+        """An endless reply must not fill the disk, on which all other runs depend."""
+        self._checked_at, disk = self.size, os.fstatvfs(self._file.fileno())
+        if size * COPIES_ON_DISK - self.size > disk.f_bavail * disk.f_frsize:
+            raise TooLarge("The reply is too large for the space that is free on disk", self._head)
+
+    def pieces(self) -> Iterator[bytes]:
+        for offset in range(0, self.size, MANY_BYTES):
+            yield os.pread(self._file.fileno(), MANY_BYTES, offset)
+
+
+async def body_of(
+    head: Head, announced: int, pieces: AsyncIterator[bytes], limit: int | None, payloads: Payloads
+) -> bytes | LargeBody:
+    """`announced` is the length that the head gives, or 0."""
+
+    def require_within_limit(size: int) -> None:
+        if limit is not None and size > limit:
+            raise TooLarge(f"The reply is larger than {limit:,} bytes", head)
+
+    require_within_limit(announced)
+    start, spooled, size = bytearray(), None, 0
+    async for piece in pieces:
+        require_within_limit(size := size + len(piece))
+        if size <= MAX_BYTES_IN_MEMORY:
+            start += piece
+            continue
+        if spooled is None:
+            spooled = _Spooled(head, announced, payloads)
+            spooled.write(start)
+            start.clear()
+        spooled.write(piece)
+    return spooled or bytes(start)

@@ -5,17 +5,18 @@ from typing import Annotated, Literal
 from ...engine.workflow import Node
 from ..sdk.attachments import file_of
 from ..sdk.context import Context
-from ..sdk.each_item import NO_PARAMETERS, each_item
+from ..sdk.each_item import NO_PARAMETERS
 from ..sdk.errors import NodeError
 from ..sdk.host import Payloads
 from ..sdk.items import Item, Outputs
-from ..sdk.json_input import json_from
+from ..sdk.json_input import MAX_JSON_BYTES, json_from
 from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Inside, Options, Parameters
 from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
 from .addresses import parse_url
 from .authentication import credential_type
-from .calls import Batches, Caller
+from .batches import Batches
+from .calls import Caller
 from .decoding import facts_of, failure_fields, file_from, holding, json_item, value_of
 from .encoding import (
     FORM,
@@ -35,13 +36,20 @@ from .messages import (
     FileBody,
     FormBody,
     Headers,
+    Limit,
     Request,
     Response,
     TextBody,
+    text_limit,
 )
 from .shown import Rules, shown
 
 _WRITING_METHODS = ("PATCH", "POST", "PUT")
+_LIMITS: dict[str, Limit] = {
+    "json": lambda _: MAX_JSON_BYTES,
+    "string": text_limit,
+    "file": lambda _: None,
+}
 
 
 class Pair(Fields, frozen=True):
@@ -121,14 +129,14 @@ class EarlyHttpRequest(NodeType):
         caller = Caller(context, self.credential_type)
         options = settings_of(0).options if items else RequestOptions()
         pause_ms = options.batch_interval if options.batch_size >= 0 else 0
-        batches = Batches(caller, options.batch_size, pause_ms)
+        batches = Batches(context, caller, options.batch_size, pause_ms)
 
         async def fetch(index: int, item: Item, _: Fields) -> Sequence[Item | NodeError]:
-            await batches.admit(index)
             settings = settings_of(index)
             read = partial(_items, settings, index, item, context.run.payloads)
+            limit = _LIMITS[settings.response_format]
             any_status = settings.options.ignore_response_code
-            return await caller.fetch(index, requests[index], read, any_status)
+            return await caller.fetch(index, requests[index], read, any_status, limit)
 
         def failed(index: int, _: Item, error: NodeError) -> Item | NodeError:
             if error.details is None:
@@ -136,7 +144,7 @@ class EarlyHttpRequest(NodeType):
             return Item({"error": failure_fields(error, settings_of(index).response_format)}, index)
 
         made: list[Item] = []
-        for result in await each_item(context, NO_PARAMETERS, fetch, failed, batches.concurrency):
+        for result in await batches.each_item(NO_PARAMETERS, fetch, failed):
             if isinstance(result, NodeError):
                 raise result
             made.append(result)

@@ -1,11 +1,10 @@
-import asyncio
 from functools import partial
 
 from msgspec import structs
 
 from ...engine.workflow import Node
 from ..sdk.context import Context
-from ..sdk.each_item import each_item, error_item
+from ..sdk.each_item import error_item
 from ..sdk.errors import NodeError, UnsupportedError
 from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
@@ -14,12 +13,13 @@ from ..sdk.paths import get_field
 from ..sdk.values import JsonObject, is_object
 from .addresses import parse_url
 from .authentication import credential_type
+from .batches import Batches
 from .building_v3 import build_request
-from .calls import Batches, Caller
+from .calls import Caller
 from .decoding import failure_fields
 from .messages import Response
 from .pagination import Pagination
-from .reading_v3 import Page, items_of, read_page
+from .reading_v3 import Page, items_of, limit_of, read_page
 from .settings_v3 import Batch, Batching, Reading, Settings, shown_parameters
 
 NO_BATCHES = Batch(batch_interval=0)
@@ -47,12 +47,12 @@ class HttpRequest(NodeType):
     async def run(self, context: Context) -> Outputs:
         caller = Caller(context, self.credential_type)
         batch = (await self._batching.for_item(context)).batch or NO_BATCHES
-        batches = Batches(caller, batch.batch_size, batch.batch_interval)
+        batches = Batches(context, caller, batch.batch_size, batch.batch_interval)
         # The first item decides how all replies are read.
         reading = await self._reading.for_item(context)
+        limit = partial(limit_of, reading)
 
         async def fetch(index: int, item: Item, settings: Settings) -> list[Item]:
-            await batches.admit(index)
             request = build_request(settings, item, self.node.version)
             never_error = settings.options.response.never_error
             own = structs.replace(reading, never_error=never_error)
@@ -66,12 +66,13 @@ class HttpRequest(NodeType):
                 return items([read_page(response, own, never_error)])
 
             if not self._pagination:
-                return await caller.fetch(index, request, read, never_error)
+                return await caller.fetch(index, request, read, never_error, limit)
             pages = await self._pagination.pages(context, caller, index, request, own)
-            return await asyncio.to_thread(items, pages)
+            size = sum(page.response.size for page in pages)
+            return await caller.room.work_on(size, items, pages)
 
         failed = partial(self._failed, reading)
-        return [await each_item(context, self._settings, fetch, failed, batches.concurrency)]
+        return [await batches.each_item(self._settings, fetch, failed)]
 
     def _failed(self, reading: Reading, index: int, item: Item, error: NodeError) -> Item:
         """A request that failed is described by an object, and any other fault by a message."""

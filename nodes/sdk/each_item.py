@@ -14,6 +14,11 @@ Result = TypeVar("Result")
 ITEMS_PER_TURN = 500
 """After so many items, other runs get a turn."""
 
+WORKERS_AT_FIRST = 16
+WORKERS_PER_TURN = 8
+"""Further items are begun a few at each turn of the event loop. So other runs get their turns, and
+if items finish quickly, few are ever under way at once."""
+
 NO_PARAMETERS = Parameters(Fields, {})
 
 
@@ -42,10 +47,12 @@ async def each_item(
     parameters_of = await parameters.for_items(context, range(len(items)))
     results: list[Sequence[Result]] = [()] * len(items)
     errors: dict[int, NodeError] = {}
-    remaining = enumerate(items)
+    remaining, begun = enumerate(items), 0
 
     async def work() -> None:
+        nonlocal begun
         for index, item in remaining:
+            begun += 1
             if errors:
                 return
             try:
@@ -64,8 +71,12 @@ async def each_item(
         await work()
     else:
         async with asyncio.TaskGroup() as group:
-            for _ in range(workers):
+            for started in range(1, workers + 1):
+                if errors or begun == len(items):
+                    break
                 group.create_task(work())
+                if started >= WORKERS_AT_FIRST and started % WORKERS_PER_TURN == 0:
+                    await asyncio.sleep(0)
     if errors:
         raise errors[min(errors)]
     return [result for made in results for result in made]

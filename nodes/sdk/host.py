@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Literal, Protocol
+from typing import Any, BinaryIO, Literal, Protocol
 
 from ...engine.data import Batch, Digest, Millis, Task
 from ...engine.events import CallId
@@ -59,6 +59,10 @@ class Payloads(Protocol):
         ...
 
     def writer(self) -> BlobWriter: ...
+
+    def temporary_file(self) -> BinaryIO:
+        """For bytes that may yet be stored. It has no name, and is gone once it is closed."""
+        ...
 
     def read_json(self, digest: Digest) -> Any: ...
 

@@ -122,7 +122,7 @@ class Server:
 
 
 class _Listener(ThreadingHTTPServer):
-    request_queue_size = 128
+    request_queue_size = 1024
 
 
 class _Handler(BaseHTTPRequestHandler):

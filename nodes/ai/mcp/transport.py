@@ -8,6 +8,7 @@ from ...http.authentication import SCHEMES
 from ...http.client import Client, StreamedResponse
 from ...http.credential import Credential
 from ...http.messages import Headers, Request, Response, Signature, TextBody
+from ...http.room import Room
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.json_input import json_or
@@ -78,7 +79,7 @@ class Transport(httpx2.AsyncBaseTransport):
         async def transmit(sent: Request, signature: Signature) -> Response:
             nonlocal stream
             client = self._host.resources.get(Client)
-            reply = await client.open(sent, signature, self._host.run.payloads)
+            reply = await client.open(sent, signature, Room(self._host))
             if not (reply.head.ok and reply.head.header("content-type").startswith(EVENT_STREAM)):
                 return await reply.whole()
             self._streams.append(stream := reply)

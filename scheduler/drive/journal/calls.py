@@ -1,4 +1,4 @@
-"""Calls to the outside: each is on disk before it is made, and its result before it is used."""
+"""Calls to the outside: each is on disk before it is made, and an effect before it is relied on."""
 
 import asyncio
 from collections import defaultdict
@@ -92,9 +92,8 @@ class Calls:
     async def keep_receipt(self, key: str, receipt: object) -> None:
         in_flight = (self._journal.calls[each] for of in self._in_flight.values() for each in of)
         call = next(each for each in in_flight if each.started.key == key)
-        await self._log(
-            e.CallPrepared(self._node, *call.id, self._run.payloads.write_json(receipt))
-        )
+        self._log(e.CallPrepared(self._node, *call.id, self._run.payloads.write_json(receipt)))
+        await self._run.commit()
         await self.stop_if_canceled()
 
     def expire(self, places: Iterable[e.CallId]) -> None:
@@ -195,7 +194,12 @@ class Calls:
         else:
             result = "succeeded" if asked.succeeded(outcome) else "failed"
             stored = self._record(outcome, asked.policy)
-        await self._log(e.CallFinished(self._node, *call.id, result, stored, is_in_doubt))
+        self._log(e.CallFinished(self._node, *call.id, result, stored, is_in_doubt))
+        # A call that only reads may be made again, so its result can share the run's next commit.
+        # That comes before anything that the outside can see. With other steps open, it could be
+        # a commit that is refused for what they have changed.
+        if asked.policy.nature != "reads" or len(self._run.state.steps) > 1 or self._run.fault:
+            await self._run.commit()
         await self.stop_if_canceled()
 
     def _result(self, call: Call, reply_type: type[Reply]) -> Reply:
@@ -262,10 +266,9 @@ class Calls:
     def _record(self, value: object, policy: CallPolicy[Any, Any]) -> Digest:
         return self._run.payloads.write_json(value, policy.outline and policy.outline(value))
 
-    async def _log(self, event: e.Event) -> None:
+    def _log(self, event: e.Event) -> None:
         if self._run.state.finished is None:
             self._run.append(event)
-        await self._run.commit()
 
 
 def _is_unanswered(call: Call) -> bool:

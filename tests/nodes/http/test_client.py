@@ -1,7 +1,6 @@
 import gzip
 import socket
 import ssl
-import threading
 import zlib
 from datetime import UTC, datetime
 from ipaddress import ip_address
@@ -12,8 +11,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from stepfold.nodes.http import client
-from stepfold.nodes.http.calls import CONCURRENCY
+from stepfold.nodes.http import messages
 from support import run_node
 from support.http import Answer, Server, echo, pairs, redirect, request_node
 
@@ -100,7 +98,7 @@ def test_no_cookie_is_kept_between_runs(server):
     ids=["plain", "gzip", "brotli"],
 )
 def test_a_reply_past_the_limit_fails_its_item(server, monkeypatch, size, pack, headers):
-    monkeypatch.setattr(client, "MAX_REPLY_BYTES", 10_000)
+    monkeypatch.setattr(messages, "MAX_REPLY_BYTES", 10_000)
     server.script = lambda request: Answer(pack(b"x" * int(request.path[1:])), headers=headers)
     fetch = request_node(f"={server.url}/{{{{ $json.size }}}}", settings=CONTINUING)
 
@@ -111,7 +109,7 @@ def test_a_reply_past_the_limit_fails_its_item(server, monkeypatch, size, pack, 
 
 
 def test_a_reply_that_announces_too_much_is_refused_unread(server):
-    server.script = lambda _: Answer(headers={"Content-Length": client.MAX_REPLY_BYTES + 1})
+    server.script = lambda _: Answer(headers={"Content-Length": messages.MAX_REPLY_BYTES + 1})
     assert "larger than 536,870,912 bytes" in run_node(request_node(server.url)).error
 
 
@@ -198,20 +196,6 @@ def test_a_proxy_is_sent_the_whole_url_and_its_own_login(server):
     assert reply["target"] == f"{server.url}/a?b=1"
     assert reply["headers"]["proxy-authorization"] == "Basic bWU6cHc="
     assert server.requests == []
-
-
-def test_requests_overlap_and_their_items_keep_their_order(server):
-    together = threading.Barrier(CONCURRENCY, timeout=60)
-    server.script = lambda request: (together.wait(), {"n": int(request.path[1:])})[1]
-    items = [{"n": n} for n in range(2 * CONCURRENCY)]
-    assert run_node(request_node(f"={server.url}/{{{{ $json.n }}}}"), items).json() == items
-
-
-def test_a_batch_is_sent_before_the_next_begins(server):
-    options = {"batching": {"batch": {"batchSize": 1, "batchInterval": 1}}}
-    fetch = request_node(f"={server.url}/{{{{ $json.n }}}}", options=options)
-    run_node(fetch, [{"n": n} for n in range(5)])
-    assert [request.path for request in server.requests] == [f"/{n}" for n in range(5)]
 
 
 def test_a_line_break_in_a_value_begins_no_header(server):

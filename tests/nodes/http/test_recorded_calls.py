@@ -5,8 +5,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from stepfold.nodes.http.calls import CONCURRENCY
-from support import chain, code, run, run_node
+from support import chain, code, run, run_node, wait_until
 from support.http import HANG_UP, Answer, pairs, redirect, request_node
 
 RETRYING = {"retryOnFail": True, "maxTries": 3}
@@ -29,7 +28,7 @@ def failing_once(server, failures):
 
 
 def test_after_kill_9_only_the_calls_in_flight_come_twice_and_with_the_same_key(server, stepfold):
-    answered = 120
+    answered = 170
 
     def stall_midway(request):
         if int(request.path[1:]) >= answered:
@@ -45,7 +44,10 @@ def test_after_kill_9_only_the_calls_in_flight_come_twice_and_with_the_same_key(
     )
     items = stepfold.file(numbered(200), "items.json")
     process = stepfold.start("run", stepfold.file(chain(fetch)), "--input", f"@{items}")
-    server.wait_for(answered + CONCURRENCY)
+    server.wait_for(200)
+    wait_until(
+        lambda: stepfold("history", "last", "--json").stdout.count('"CallFinished"') == answered
+    )
     process.kill()
     process.wait()
 
@@ -57,14 +59,14 @@ def test_after_kill_9_only_the_calls_in_flight_come_twice_and_with_the_same_key(
         f"/{n}" for n in range(200)
     ]
     keys = keys_by_path(server)
-    in_flight = {f"/{n}" for n in range(answered, answered + CONCURRENCY)}
+    in_flight = {f"/{n}" for n in range(answered, 200)}
     assert {path: len(each) for path, each in keys.items() if len(each) > 1} == dict.fromkeys(
         in_flight, 2
     )
     assert len({key for each in keys.values() for key in each}) == 200
     assert len({(each.path, each.body) for each in server.requests}) == 200
     history = stepfold("history", "last", "--json").stdout
-    assert history.count('"in doubt"') == CONCURRENCY
+    assert history.count('"in doubt"') == len(in_flight)
 
 
 @pytest.mark.parametrize("version", [2, 4.2])

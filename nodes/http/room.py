@@ -1,0 +1,141 @@
+"""The sockets and the memory that requests may take, and how workflows share them.
+
+Each is a `Budget` of the whole process. No workflow gets more of one than it leaves to the others,
+so however many slow calls it makes, another workflow's call begins at once.
+"""
+
+import asyncio
+import resource
+from collections import Counter, deque
+from collections.abc import Callable, Hashable
+from typing import ParamSpec, TypeVar
+
+from ..sdk.host import Host
+from ..sdk.threads import MANY_BYTES, in_thread
+
+MAX_CONNECTIONS = 4096
+FILES_PER_CONNECTION = 4
+"""Its socket and the temporary file of a large reply, and as many again for all else."""
+
+MAX_LARGE_UPLOADS = 64
+"""Each holds about two megabytes."""
+
+READING_BYTES = 32 * 2**20
+"""Of replies that are being parsed, searched or stored in threads."""
+FEW_BYTES = 32 * 2**10
+"""Work on no more than these stays on the event loop, where hundreds may arrive in one turn."""
+
+_FIRST_CLAIM_RATIO = 3
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Budget:
+    """A workflow may hold as much as remains free, which is half if it is alone.
+
+    For a run that has no other claim it may hold three times that, so that a few busy runs do not
+    stall their own workflow. A workflow that holds nothing never waits.
+    """
+
+    def __init__(self, total: int) -> None:
+        self._free = total
+        self._held = Counter[Hashable]()
+        self._claims = Counter[str]()
+        """By run, whether they are held or waiting."""
+        self._queues: dict[tuple[Hashable, bool], deque[tuple[int, asyncio.Future[None]]]] = {}
+
+    async def take(self, workflow: Hashable, run: str, amount: int) -> None:
+        line = workflow, run not in self._claims
+        self._claims[run] += 1
+        if line not in self._queues and self._try_to_take(*line, amount):
+            return
+        granted = asyncio.Future[None]()
+        self._queues.setdefault(line, deque()).append((amount, granted))
+        try:
+            await granted
+        except asyncio.CancelledError:
+            self.give_back(workflow, run, 0 if granted.cancelled() else amount)
+            raise
+
+    def give_back(self, workflow: Hashable, run: str, amount: int) -> None:
+        self._free += amount
+        _subtract(self._held, workflow, amount)
+        _subtract(self._claims, run, 1)
+        for line in sorted(self._queues, key=lambda line: self._held[line[0]]):
+            queue = self._queues[line]
+            while queue and (queue[0][1].cancelled() or self._try_to_take(*line, queue[0][0])):
+                if not (granted := queue.popleft()[1]).cancelled():
+                    granted.set_result(None)
+            if not queue:
+                del self._queues[line]
+
+    def _try_to_take(self, workflow: Hashable, is_first: bool, amount: int) -> bool:
+        held, left = self._held[workflow], self._free - amount
+        if held and held + amount > left * (_FIRST_CLAIM_RATIO if is_first else 1):
+            return False
+        self._held[workflow], self._free = held + amount, left
+        return True
+
+
+def _subtract(counts: Counter[T], key: T, amount: int) -> None:
+    counts[key] -= amount
+    if not counts[key]:
+        del counts[key]
+
+
+class Claim:
+    """Holds a part of a budget for the length of an `async with`."""
+
+    def __init__(self, budget: Budget, workflow: Hashable, run: str, amount: int = 1) -> None:
+        self._budget, self._terms = budget, (workflow, run, amount)
+
+    async def __aenter__(self) -> None:
+        await self._budget.take(*self._terms)
+
+    async def __aexit__(self, *_: object) -> None:
+        self._budget.give_back(*self._terms)
+
+
+class _Budgets:
+    def __init__(self) -> None:
+        files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        fitting = MAX_CONNECTIONS if files < 0 else files // FILES_PER_CONNECTION
+        self.connections = Budget(min(fitting, MAX_CONNECTIONS))
+        self.uploads = Budget(MAX_LARGE_UPLOADS)
+        self.reading = Budget(READING_BYTES)
+
+    async def close(self) -> None:
+        pass
+
+
+class Room:
+    """One run's way to the budgets, and to the place where its large bodies are kept."""
+
+    def __init__(self, host: Host) -> None:
+        self.payloads = host.run.payloads
+        self._budgets = host.resources.get(_Budgets)
+        self._workflow, self._run = host.run.workflow.id, host.run.id
+
+    def connection(self) -> Claim:
+        return Claim(self._budgets.connections, self._workflow, self._run)
+
+    def inner_connection(self) -> Claim:
+        """For a request within a recorded call, such as a login. It has a share of its own, since
+        the calls that hold all of the workflow's may be waiting for it."""
+        return Claim(self._budgets.connections, (self._workflow, "inner"), self._run)
+
+    def upload(self) -> Claim:
+        return Claim(self._budgets.uploads, self._workflow, self._run)
+
+    async def work_on(
+        self, size: int, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Does work that grows with that many bytes, in a thread unless they are few."""
+        if size <= FEW_BYTES:
+            return work(*args, **kwargs)
+        # More than a few threads would only keep the event loop from the interpreter. And a claim
+        # must fit beside others, or it could wait for ever.
+        amount = min(4 * MANY_BYTES + size, READING_BYTES // 4)
+        async with Claim(self._budgets.reading, self._workflow, self._run, amount):
+            return await in_thread(work, *args, **kwargs)
