@@ -1,99 +1,69 @@
 """One run as one file, to be read on another machine."""
 
-from hashlib import sha256
-from typing import Annotated
+from collections.abc import Iterator
 
-import msgspec
-from msgspec import Meta, Struct, structs
+from msgspec import structs
 
 from ..engine import events as e
-from ..engine.data import Batch, Digest, Millis
+from ..engine.data import Batch, Digest
 from ..engine.errors import Refusal
 from ..engine.state import RunState
 from ..runs.payloads import Payloads, redaction_mark
-from ..store.formats import FIRST_TO_LOG_ERASURES, FORMAT_VERSION
+from ..store.formats import FIRST_TO_LOG_ERASURES
 from ..store.interface import Store
 from ..store.log_format import decode_workflow, digest_of, from_row
 from ..store.rows import Body, EventRow, Identity
+from ..store.spool import Spool
 from ..store.tables import OUTLINE
-from .redaction import without_tokens
+from .archive_format import Archive, Log, written
+from .redaction import with_tokens_masked
 from .verify import Evidence, Verification, examine, verify
-from .verify.decisions import LAST_MOMENT
 from .verify.references import named_by
 
-FORMAT = "stepfold run"
-MAX_BYTES = 512 * 1024 * 1024
 MAX_ERASED_ITEMS = 10_000_000
 """They take no room in the file, yet a reader is shown a stand-in for each."""
 
-_RunId = Annotated[str, Meta(pattern=r"\A[0-9a-v]{16}\Z")]
-_Moment = Annotated[int, Meta(ge=0, le=LAST_MOMENT)]
 
+def export_run(store: Store, identity: Identity) -> tuple[Iterator[bytes], Verification]:
+    """The file in parts, and what `verify` will say of the run once it is imported.
 
-class Contents(Struct, frozen=True, forbid_unknown_fields=True):
-    id: _RunId
-    salt: bytes
-    workflow: str
-    workflow_name: str
-    mode: str
-    started_at: _Moment
-    parent: str | None
-    origin: str | None
-    workflows: dict[str, str]
-    events: list[tuple[int, str, Millis, str, bytes]]
-    """Step, type, time, body and hash."""
-    texts: dict[Digest, str]
-    """The payloads that are UTF-8, so that what is about to be sent away can be searched."""
-    files: dict[Digest, bytes]
-
-
-class _Heading(Struct):
-    format: str
-    version: int
-
-
-class Archive(_Heading):
-    checksum: str
-    """Against accidents, for what the log's own hashes do not cover."""
-    run: Contents
-
-
-def sealed(contents: Contents, version: int = FORMAT_VERSION) -> bytes:
-    """A file has the version of the store that it was exported from."""
-    return msgspec.json.encode(Archive(FORMAT, version, _checksum(contents), contents)) + b"\n"
-
-
-def _checksum(contents: Contents) -> str:
-    return sha256(msgspec.json.encode(contents)).hexdigest()
-
-
-def export_run(store: Store, identity: Identity) -> tuple[bytes, Verification]:
-    """The file, and what `verify` will say of the run once it is imported."""
+    The parts come from a temporary file, so they no longer need the store.
+    """
     rows = list(store.events(identity.id))
     verdict = verify(store, identity.id)
     if verdict is None or verdict.faults:
         cause = verdict.faults[0] if verdict else "it has just been deleted"
         raise Refusal(f"run {identity.id} cannot be exported: {cause}")
 
-    payloads = Payloads(store, identity).named_in(row.body.encode() for row in rows)
-    texts: dict[Digest, str] = {}
-    files: dict[Digest, bytes] = {}
-    for digest, data in _redacted(identity.salt, payloads).items():
-        try:
-            texts[digest] = data.decode()
-        except UnicodeDecodeError:
-            files[digest] = data
+    spool = Spool(store.files())
+    named = Payloads(store, identity).named_in(row.body.encode() for row in rows)
+    payloads = {digest: spool.add(bytes(body)) for digest, body in named.items()}
+    texts: dict[Digest, Body] = {}
+    files: dict[Digest, Body] = {}
+    for digest, data, is_masked in with_tokens_masked(payloads):
+        (texts if _is_text(data) else files)[digest] = (
+            spool.add(data) if is_masked else payloads[digest]
+        )
+        if is_masked:
+            mark = redaction_mark(identity.salt, digest, data)
+            texts[digest_of(identity.salt, mark)] = mark
 
     fixed = {name: value for name, value in structs.asdict(identity).items() if name != "key"}
-    contents = Contents(
+    log = Log(
         **fixed,
         workflows={name: (store.workflow(name) or b"").decode() for name in _versions(rows)},
         events=[(row.step, row.type, row.at, row.body, row.hash) for row in rows],
-        texts=texts,
-        files=files,
     )
-    data = sealed(contents, store.format)
-    return data, ExportedRun(data).verdict
+    archive = Archive(store.format, log, texts, files)
+    return written(archive), ExportedRun(archive).verdict
+
+
+def _is_text(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _versions(rows: list[EventRow]) -> list[str]:
@@ -103,32 +73,19 @@ def _versions(rows: list[EventRow]) -> list[str]:
     return [event.workflow for event in events if isinstance(event, kinds)]
 
 
-def _redacted(salt: bytes, payloads: dict[Digest, Body]) -> dict[Digest, bytes]:
-    redacted: dict[Digest, bytes] = {}
-    for digest, body in payloads.items():
-        data = bytes(body)
-        redacted[digest] = masked = without_tokens(data)
-        if masked != data:
-            mark = redaction_mark(salt, digest, masked)
-            redacted[digest_of(salt, mark)] = mark
-    return redacted
-
-
 class ExportedRun:
     """The run in an exported file. Making one verifies it, and refuses it unless all is well."""
 
-    def __init__(self, data: bytes) -> None:
-        archive = _unsealed(data)
-        contents, logs_erasures = archive.run, archive.version >= FIRST_TO_LOG_ERASURES
+    def __init__(self, archive: Archive) -> None:
+        log, logs_erasures = archive.log, archive.version >= FIRST_TO_LOG_ERASURES
         fields = (name for name in Identity.__struct_fields__ if name != "key")
-        self.identity = Identity(**{name: getattr(contents, name) for name in fields})
-        self.rows = [EventRow(contents.id, n, *row) for n, row in enumerate(contents.events, 1)]
-        self.payloads = contents.files | {d: text.encode() for d, text in contents.texts.items()}
-        workflows = {name: text.encode() for name, text in contents.workflows.items()}
+        self.identity = Identity(**{name: getattr(log, name) for name in fields})
+        self.rows = [EventRow(log.id, n, *row) for n, row in enumerate(log.events, 1)]
+        self.payloads = archive.files | archive.texts
+        workflows = {name: text.encode() for name, text in log.workflows.items()}
 
-        payloads = self.payloads
         evidence = Evidence(
-            self.identity, self.rows, payloads, payloads.get, workflows.get, logs_erasures
+            self.identity, self.rows, self.payloads, self._payload, workflows.get, logs_erasures
         )
         self.verdict, state = examine(evidence)
         if self.verdict.faults or state is None:
@@ -143,27 +100,10 @@ class ExportedRun:
             for name in _versions(self.rows)
         }
 
+    def _payload(self, digest: Digest) -> bytes | None:
+        return bytes(self.payloads[digest]) if digest in self.payloads else None
+
 
 def _items_named(rows: list[EventRow]) -> int:
     named = (each for row in rows for each in named_by(from_row(row).event))
     return sum(each.count for each in named if isinstance(each, Batch))
-
-
-def _unsealed(data: bytes) -> Archive:
-    if len(data) > MAX_BYTES:
-        raise Refusal(f"the run takes more than the limit of {MAX_BYTES >> 20} MB")
-    try:
-        heading = msgspec.json.decode(data, type=_Heading)
-        if heading.format != FORMAT:
-            raise Refusal("it is not an exported run")
-        if not 1 <= heading.version <= FORMAT_VERSION:
-            raise Refusal(
-                f"it is in version {heading.version} of the format, and this stepfold reads "
-                f"up to version {FORMAT_VERSION}. Import it with the stepfold that exported it"
-            )
-        archive = msgspec.json.decode(data, type=Archive)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise Refusal(f"it is damaged, or not an exported run: {error}") from None
-    if archive.checksum != _checksum(archive.run):
-        raise Refusal("it is damaged: it does not match its checksum")
-    return archive

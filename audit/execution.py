@@ -1,8 +1,9 @@
 """A run in the shape of an n8n execution, so that scripts written for n8n can read it."""
 
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from secrets import token_hex
 from typing import Any
 
 import msgspec
@@ -18,51 +19,65 @@ from .reasons import why_finished, why_run_is_held
 from .unfinished import doing, is_parallel
 
 ItemsOf = Callable[[Batch], object]
+Margin = bytes | None
+"""What begins each line of a value's JSON: a newline and its indent. None keeps it on one line."""
+
+_GAP = token_hex(16)
 
 
 def execution(run: StoredRun) -> JsonObject:
     return _execution(run, partial(n8n_items, run))
 
 
-def execution_in_pieces(run: StoredRun) -> Iterator[bytes]:
+def execution_in_pieces(
+    run: StoredRun, more: JsonObject | None = None, *, is_indented: bool = False
+) -> Iterator[bytes]:
     """The same as JSON, with no list of items and no file ever held whole."""
-    return _encoded(_execution(run, lambda batch: _Later(_items_in_pieces(run, batch))))
+    described = _execution(run, lambda batch: _Later(partial(_items_in_pieces, run, batch)))
+    return _encoded(described | (more or {}), b"\n" if is_indented else None)
 
 
 class _Later:
     """A value whose JSON is made only when its place in the text is reached."""
 
-    def __init__(self, pieces: Iterator[bytes]) -> None:
+    def __init__(self, pieces: Callable[[Margin], Iterator[bytes]]) -> None:
         self.pieces = pieces
 
 
-def _encoded(value: object, inside: slice = slice(None)) -> Iterator[bytes]:
-    later: list[Iterable[bytes]] = []
+def _encoded(value: object, margin: Margin, inside: slice = slice(None)) -> Iterator[bytes]:
+    later: list[_Later] = []
 
-    def leave_a_gap(each: _Later) -> msgspec.Raw:
-        later.append(each.pieces)
-        return msgspec.Raw(b"\0")  # JSON has no such byte of its own
+    def leave_a_gap(each: _Later) -> str:
+        later.append(each)
+        return _GAP
 
-    texts = msgspec.json.encode(value, enc_hook=leave_a_gap)[inside].split(b"\0")
-    for text, pieces in zip(texts, [*later, ()], strict=True):
+    json = msgspec.json.encode(value, enc_hook=leave_a_gap)
+    if margin:
+        json = msgspec.json.format(json, indent=2).replace(b"\n", margin)
+    *texts, last = json[inside].split(b'"%b"' % _GAP.encode())
+    for text, each in zip(texts, later, strict=True):
         yield text
-        yield from pieces
+        line = text.rpartition(b"\n")[2]
+        yield from each.pieces(margin and b"\n" + line.removesuffix(line.lstrip()))
+    yield last
 
 
-def _items_in_pieces(run: StoredRun, batch: Batch) -> Iterator[bytes]:
+def _items_in_pieces(run: StoredRun, batch: Batch, margin: Margin) -> Iterator[bytes]:
     def quoted(file: Digest) -> Iterator[bytes]:
         yield b'"'
         yield from base64_of(run.payloads.stream(file))
         yield b'"'
 
     if batch.payload is None or run.payloads.is_erased:
-        yield msgspec.json.encode(n8n_items(run, batch))
+        yield from _encoded(n8n_items(run, batch), margin)
         return
+    end = (margin or b"") + b"]"
     for number, piece in enumerate(run.payloads.lists(batch.payload)):
-        items = [_item(item, lambda file: _Later(quoted(file))) for item in decode_items(piece)]
+        items = decode_items(piece)
+        described = [_item(item, lambda file: _Later(lambda _: quoted(file))) for item in items]
         yield b"," if number else b"["
-        yield from _encoded(items, inside=slice(1, -1))
-    yield b"]"
+        yield from _encoded(described, margin, inside=slice(1, -len(end)))
+    yield end
 
 
 def _execution(run: StoredRun, items_of: ItemsOf) -> JsonObject:

@@ -1,9 +1,10 @@
 """Reads the files and the JSON that commands are given."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import click
 
@@ -20,13 +21,20 @@ from .terminal import note
 T = TypeVar("T")
 
 
-def read_bytes(path: str, limit: int = MAX_JSON_BYTES) -> bytes:
-    """`-` is standard input. It reads just enough of an oversized file for it to be refused."""
+@contextmanager
+def opened(path: str) -> Generator[IO[bytes]]:
+    """`-` is standard input."""
     try:
         with click.open_file(path, "rb") as file:
-            return file.read(limit + 1)
+            yield file
     except OSError as error:
         raise Refusal(f"cannot read it: {error.strerror}") from None
+
+
+def read_bytes(path: str, limit: int = MAX_JSON_BYTES) -> bytes:
+    """It reads just enough of an oversized file for it to be refused."""
+    with opened(path) as file:
+        return file.read(limit + 1)
 
 
 def workflows_in(path: str, only: str | None = None) -> list[WorkflowFile]:

@@ -2,7 +2,7 @@
 
 import sys
 
-from ..audit.execution import execution, run_error
+from ..audit.execution import execution_in_pieces, run_error
 from ..audit.phrases import counted, counts, duration
 from ..audit.reasons import why_run_is_held
 from ..audit.unfinished import branches_of
@@ -15,7 +15,7 @@ from ..runs.relatives import retry_of
 from ..runs.run import StoredRun
 from ..scheduler import KeyNeeded
 from .options import command_line
-from .terminal import EXIT_FAILED, STATUS_COLOURS, note, print_json
+from .terminal import EXIT_FAILED, STATUS_COLOURS, note, print_json, print_json_pieces
 
 
 def show_progress(run: StoredRun, entries: list[e.Entry]) -> None:
@@ -62,13 +62,17 @@ def _show_console(run: StoredRun, console: str | None) -> None:
 def report(run: StoredRun, db: str, as_json: bool) -> None:
     """Prints where the run stands, and exits with its status."""
     if as_json:
-        print_json(execution(run))
+        print_execution(run)
     for line, colour in status_lines(run, db):
         note(line, colour)
     if not as_json and run.state.status == "success":
         print_json(result_of(run, run.state.last_task) if run.state.last_task else [])
     if run.state.status in ("error", "canceled"):
         sys.exit(EXIT_FAILED)
+
+
+def print_execution(run: StoredRun, more: JsonObject | None = None) -> None:
+    print_json_pieces(execution_in_pieces(run, more, is_indented=True))
 
 
 def status_lines(run: StoredRun, db: str) -> list[tuple[str, str | None]]:

@@ -101,9 +101,20 @@ def _abandon(stream: TextIO) -> None:
 
 def print_json(value: object, *, one_line: bool = False) -> None:
     data = msgspec.json.encode(value)
-    if not one_line:
-        data = msgspec.json.format(data, indent=2)
-    output(_CONTROLS_THAT_JSON_ALLOWS.sub(lambda m: b"\\u%04x" % ord(m[0].decode()), data))
+    print_json_pieces([data if one_line else msgspec.json.format(data, indent=2)])
+
+
+def print_json_pieces(pieces: Iterable[bytes]) -> None:
+    """No piece may end within a character. Small ones are gathered, to be written together."""
+    ready = b""
+    for piece in pieces:
+        if len(ready) >= io.DEFAULT_BUFFER_SIZE:
+            output(ready, newline=False)
+            ready = b""
+        if not piece.isascii() or b"\x7f" in piece:  # the search is slow, and files need none
+            piece = _CONTROLS_THAT_JSON_ALLOWS.sub(lambda m: b"\\u%04x" % ord(m[0].decode()), piece)
+        ready += piece
+    output(ready)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

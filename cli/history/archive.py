@@ -1,16 +1,21 @@
 """`export` and `import`."""
 
 import os
+from collections.abc import Iterable
 from contextlib import closing
+from pathlib import Path
 
 import click
 
-from ...audit.archive import MAX_BYTES, ExportedRun, export_run
+from ...audit.archive import ExportedRun, export_run
+from ...audit.archive_format import read_archive
 from ...audit.phrases import counted
 from ...engine.errors import Refusal
 from ...runs.run import find_run
 from ...store import open_store
-from ..inputs import read_bytes
+from ...store.location import is_url
+from ...store.spool import Spool
+from ..inputs import opened
 from ..options import command_line, common, errors_about, run_argument
 from ..terminal import note, output, print_json, say
 
@@ -31,13 +36,14 @@ def export(run_name: str, path: str | None, db: str, as_json: bool) -> None:
     The file holds no credential and no resume token, but it does hold every item.
     """
     with closing(open_store(db, "read")) as store:
-        data, verdict = export_run(store, find_run(store, run_name).identity)
+        parts, verdict = export_run(store, find_run(store, run_name).identity)
     path = path or f"{verdict.run}.stepfold.json"
     if path == "-":
-        output(data, newline=False)
+        for part in parts:
+            output(part, newline=False)
     else:
         with errors_about(path):
-            write_new(path, data)
+            write_new(path, parts)
         if as_json:
             print_json({"file": path, "verdict": verdict})
         else:
@@ -46,10 +52,10 @@ def export(run_name: str, path: str | None, db: str, as_json: bool) -> None:
         note(f"Resume tokens are masked in {counted(len(verdict.redacted), 'payload')}.")
 
 
-def write_new(path: str, data: bytes) -> None:
+def write_new(path: str, parts: Iterable[bytes]) -> None:
     try:
         with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(data)
+            file.writelines(parts)
     except OSError as error:
         raise Refusal(f"cannot write it: {error.strerror}") from None
 
@@ -64,8 +70,8 @@ def import_(path: str, db: str, as_json: bool) -> None:
     """
     from ...scheduler import Runtime, Settings  # `export` starts faster without them
 
-    with errors_about(path):
-        exported = ExportedRun(read_bytes(path, MAX_BYTES))
+    with errors_about(path), opened(path) as file:
+        exported = ExportedRun(read_archive(file.read, Spool([] if is_url(db) else [Path(db)])))
     run_id = exported.identity.id
     with Runtime.open(Settings(db), "create", uses_key=False) as runtime, errors_about(path):
         is_new = runtime.upkeep.import_run(exported)

@@ -3,7 +3,6 @@
 import click
 
 from ...audit import steps
-from ...audit.execution import execution
 from ...audit.listing import is_about, listed_entry
 from ...audit.model_calls import lines_of, recorded_with, usage_of
 from ...audit.phrases import clock_time, counts, duration
@@ -15,7 +14,7 @@ from ...engine.events import Entry
 from ...nodes.sdk.moments import to_datetime
 from ...runs.run import StoredRun
 from ..options import common, run_argument
-from ..report import result_of, status_lines
+from ..report import print_execution, result_of, status_lines
 from ..terminal import print_json, print_table, say
 from .opening import opened_run
 
@@ -33,7 +32,7 @@ def show(run_name: str, graph: bool, db: str, as_json: bool) -> None:
             return
         if as_json:
             models = [each.as_json() for each in usage_of(run)]
-            print_json(execution(run) | ({"modelUsage": models} if models else {}))
+            print_execution(run, {"modelUsage": models} if models else {})
             return
         say(
             f"{run.identity.workflow_name}, started {clock_time(run.state.started_at)} ({run.mode})"
@@ -121,7 +120,7 @@ def replay(run_name: str, step: int | None, as_trace: bool, db: str, as_json: bo
             for line in trace(run, step):
                 say(str(line))
         elif as_json:
-            print_json(execution(run.replay(step)))
+            print_execution(run.replay(step))
         else:
             _print_state(run.replay(step), step)
 

@@ -2,22 +2,25 @@
 
 import json
 import re
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from contextlib import closing
+from io import BytesIO
 from random import Random
 
-import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import structs
 
-from stepfold.audit.archive import Archive, ExportedRun, export_run, sealed
+from stepfold.audit.archive import ExportedRun, export_run
+from stepfold.audit.archive_format import Archive, read_archive, written
 from stepfold.audit.redaction import MASK, without_tokens
 from stepfold.engine.errors import Refusal
+from stepfold.runs.pieces import PIECE_BYTES
 from stepfold.scheduler.upkeep.importing import import_run
 from stepfold.store import open_store
 from stepfold.store.log_format import digest_of
+from stepfold.store.spool import Spool
 from support import Finished, VirtualClock, chain, complete, node, run, running, setter, workflow
 from support.audit import after, erase, faults, read_out, rehashed, sql
 from support.deployed import DAY_MS, work_off
@@ -42,7 +45,19 @@ def carry(db, finished, there):
 
 def exported(db, finished):
     with closing(open_store(str(db), "read")) as store:
-        return export_run(store, store.run(finished.id).identity)[0]
+        return b"".join(export_run(store, store.run(finished.id).identity)[0])
+
+
+def unpacked(data):
+    return read_archive(BytesIO(data).read, Spool())
+
+
+def arrived(data):
+    return ExportedRun(unpacked(data))
+
+
+def packed(version, log, texts=(), files=()):
+    return b"".join(written(Archive(version, log, dict(texts), dict(files))))
 
 
 def test_a_run_reads_the_same_where_it_is_imported_and_can_be_retried_there(db, there):
@@ -123,6 +138,28 @@ def test_an_export_holds_no_resume_token_and_says_what_it_has_masked(db, there):
     assert faults(there) == faults(further) == []
 
 
+def test_a_token_that_lies_across_two_pieces_of_a_file_is_masked(db, there):
+    token = Random(0).randbytes(28).hex().encode() + b"00000001"
+    mail = b64encode(b"Go to /webhook-waiting/run?signature=%b." % token)
+    filler = b"." * (PIECE_BYTES - 30)
+    data = filler + token + filler[60:] + mail + b"."
+    ran = run(chain(TO_FILE), [{"bytes": b64encode(data).decode()}], db=db)
+    carry(db, ran, there)
+    shown = read_out(there, "show", ran.id, "--json")
+    assert shown == json.dumps(json.loads(shown), indent=2) + "\n"
+    [[item]] = json.loads(shown)["data"]["resultData"]["runData"]["File"][0]["data"]["main"]
+    masked_mail = b64encode(b64decode(mail).replace(token, MASK))
+    expected = data.replace(token, MASK).replace(mail, masked_mail)
+    assert b64decode(item["binary"]["data"]["data"]) == expected
+
+
+def test_a_file_that_is_laid_out_anew_is_read_wherever_its_chunks_end(sample):
+    file = json.loads(sample)
+    laid_out = BytesIO(json.dumps(dict(reversed(file.items())), indent=1).encode())
+    archive = read_archive(lambda _: laid_out.read(1), Spool())
+    assert b"".join(written(archive)) == sample
+
+
 @pytest.mark.parametrize("lead", range(3))
 def test_a_token_is_masked_at_any_offset_in_base64_and_other_data_is_kept(lead):
     token = Random(lead).randbytes(28).hex().encode() + b"00000001"
@@ -165,19 +202,19 @@ def test_a_file_with_any_byte_changed_or_cut_off_is_refused(sample, data):
     at = data.draw(st.integers(0, len(sample) - 2))
     other = bytes([sample[at] ^ data.draw(st.integers(1, 255))])
     with pytest.raises(Refusal):
-        ExportedRun(sample[:at])
+        arrived(sample[:at])
     try:
-        arrival = ExportedRun(sample[:at] + other + sample[at + 1 :])
+        arrival = arrived(sample[:at] + other + sample[at + 1 :])
     except Refusal:
         return
-    assert arrival.identity == ExportedRun(sample).identity  # such as the unused bits of base64
+    assert arrival.identity == arrived(sample).identity  # such as the unused bits of base64
 
 
 @pytest.fixture(scope="module")
 def ended(sample, tmp_path_factory):
     """The same run once it is canceled, since only a finished run can have been erased."""
     db = tmp_path_factory.mktemp("ended") / "test.db"
-    arrival = ExportedRun(sample)
+    arrival = arrived(sample)
     with closing(open_store(str(db), "create")) as store:
         import_run(store, arrival, store.now())
 
@@ -189,14 +226,14 @@ def ended(sample, tmp_path_factory):
 
 
 def test_an_erased_run_cannot_claim_more_items_than_could_be_shown(ended):
-    contents = msgspec.json.decode(ended, type=Archive).run
+    contents = unpacked(ended).log
     events = [
         (*place, body.replace('"count":4', '"count":1000000000000'))
         for *place, body, _ in contents.events
     ]
     events = rehashed(contents.id, events)
     with pytest.raises(Refusal, match="counts more than"):
-        ExportedRun(sealed(structs.replace(contents, salt=b"", texts={}, events=events), version=1))
+        arrived(packed(1, structs.replace(contents, salt=b"", events=events)))
 
 
 ODD_VALUES = [None, True, -1, 0, 1, 2, 10**12, 2**63, 1e308, "", "Start", "\x1b[2J", [], {}, [[]]]
@@ -221,24 +258,26 @@ def mutated(random, text):
     return json.dumps(root[0], separators=(",", ":"))
 
 
-def forged(random, contents):
+def forged(random, archive):
     """With something changed, and every hash and checksum made to fit."""
-    events = [list(event[:4]) for event in contents.events]
+    log, texts = archive.log, {name: bytes(body).decode() for name, body in archive.texts.items()}
+    events = [list(event[:4]) for event in log.events]
     del events[random.choice([len(events), random.randint(1, len(events))]) :]
     if random.random() < 0.3:
-        contents = structs.replace(contents, salt=b"", texts={}, files={})
-    field = random.choice(["events", "events", "workflows", "texts" if contents.salt else "events"])
+        log, texts = structs.replace(log, salt=b""), {}
+    field = random.choice(["events", "events", "workflows", "texts" if log.salt else "events"])
     if field == "events":
         event = random.choice([events[-1], random.choice(events)])
         event[3] = mutated(random, event[3])
     else:
-        named = dict(getattr(contents, field))
+        named = texts if field == "texts" else log.workflows
         text = mutated(random, named.pop(old := random.choice(sorted(named))))
-        new = digest_of(contents.salt if field == "texts" else b"", text.encode())
-        contents = structs.replace(contents, **{field: named | {new: text}})
+        new = digest_of(log.salt if field == "texts" else b"", text.encode())
+        named[new] = text
         events = [[*place, body.replace(old, new)] for *place, body in events]
-    version = 2 if contents.salt else 1  # in which an erased run needs no event that says so
-    return sealed(structs.replace(contents, events=rehashed(contents.id, events)), version)
+    version = 2 if log.salt else 1  # in which an erased run needs no event that says so
+    log = structs.replace(log, events=rehashed(log.id, events))
+    return packed(version, log, ((name, text.encode()) for name, text in texts.items()))
 
 
 @settings(max_examples=100)
@@ -246,9 +285,9 @@ def forged(random, contents):
 def test_a_forged_file_is_refused_or_else_can_be_read_by_every_command(
     ended, tmp_path_factory, seed
 ):
-    data = forged(Random(seed), msgspec.json.decode(ended, type=Archive).run)
+    data = forged(Random(seed), unpacked(ended))
     try:
-        arrival = ExportedRun(data)
+        arrival = arrived(data)
     except Refusal as refusal:
         assert re.match(
             r".*(does not verify: event \d+|the run list|counts more|been deleted)", str(refusal)
