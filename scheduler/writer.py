@@ -9,8 +9,9 @@ from typing import Protocol, TypeVar
 
 from ..nodes.sdk.threads import in_thread
 from ..store.interface import Conflict, OutOfReach, Store, StoreError
+from ..store.removing import without_strays
 from ..store.rows import Write
-from ..store.staging import in_stages, needs_stages, undoing
+from ..store.staging import in_stages, needs_stages
 
 MAX_DELAY_S = 0.04
 """With the commit itself, work that nobody waits for is on disk within 50 ms."""
@@ -143,7 +144,7 @@ class Writer:
         fault = await self._commit_each(in_stages(self._store, write))
         for append in write.appends if fault else ():
             if not append.after_seq:
-                await self._commit_each(undoing(self._store, append.identity.id))
+                await self._commit_each(without_strays(self._store, append.identity.id))
         del self._large[writable]
         if self._settle(writable, write, fault, waiters) and (self._queue or self.stalled):
             self._hurry()

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from ..engine.events import UNFINISHED, Status
 from .interface import Conflict
-from .rows import Write
+from .rows import Staged, Write
 
 
 class TransactionView(Protocol):
@@ -50,9 +50,8 @@ def conflict_in(view: TransactionView, write: Write) -> Conflict | None:
     return None
 
 
-def has_finished(view: TransactionView, run: str) -> bool:
-    head = view.head(run)
-    return head is not None and head[2] not in UNFINISHED
+def is_wanted(view: TransactionView, staged: Staged) -> bool:
+    return is_unfinished(view, staged.run) or (staged.is_new and not view.head(staged.run))
 
 
 def is_unfinished(view: TransactionView, run: str) -> bool:

@@ -9,7 +9,14 @@ from ..engine.data import Digest, Millis
 from ..engine.events import Status
 from .data_tables import AFTER_ALL_KEYS, Place
 from .rows import Census, EventRow, InboxMessage, Record, RunFilter, RunRow, SnapshotRow
-from .tables import OUTLINE, RUN_COLUMNS, run_row
+from .tables import (
+    BYTES_PER_EVENT,
+    BYTES_PER_PAYLOAD,
+    OUTLINE,
+    PAYLOADS_PER_REMOVAL,
+    RUN_COLUMNS,
+    run_row,
+)
 
 EVENTS_PER_READ = 2000
 """A log is read in pages, since a reader that stays open keeps the database from tidying up."""
@@ -68,6 +75,21 @@ class Queries(Protocol):
     def digests(self, run: str) -> list[Digest]:
         """The names of the run's payloads."""
         return self._column("select digest from payloads where run = ?", run)
+
+    def weight(self, run: str) -> int:
+        """What is stored of a run, in bytes. It may stop counting at `BYTES_PER_REMOVAL`.
+
+        It is 0 only if the run has no event, snapshot or payload.
+        """
+        query = f"""select cast(coalesce(sum(weight), 0) as bigint) from (
+            select weight from (
+                select length(body) + {BYTES_PER_PAYLOAD} as weight from payloads
+                where run = ? limit {PAYLOADS_PER_REMOVAL}
+            ) as first
+            union all select (select max(seq) from events where run = ?) * {BYTES_PER_EVENT}
+            union all select length(body) from snapshots where run = ?
+        ) as parts"""
+        return self._value(query, run, run, run)
 
     def workflow(self, workflow_hash: str) -> bytes | None:
         """Its outline, if `drop_workflows` has left only that."""

@@ -150,6 +150,8 @@ class Staged(Struct, frozen=True):
 
     run: str
     payloads: dict[Digest, Body]
+    is_new: bool = False
+    """That write creates the run. Otherwise they are dropped if there is no such run."""
 
 
 class Append(Struct):
@@ -235,11 +237,13 @@ class Write(Struct):
     posts: list[Post] = []
     claims: list[Claim] = []
     deletions: list[str] = []
-    """Runs to remove with their events, payloads and inbox. Refused if one is unfinished."""
+    """Runs to remove with their events, payloads and inbox. Refused if one is unfinished.
+
+    Of a large run, only the row and the inbox are sure to go. See `store/removing.py`."""
     erasures: list[str] = []
     """Runs that lose their payloads, inbox, salt and key. Refused if one is unfinished.
 
-    So as not to hold up other writers, a store may leave payloads of a large run for a repeat."""
+    Of a large run, some payloads are left for a repeat."""
     staged: list[Staged] = []
     deferred: "list[Callable[[], Write]]" = []
     """Parts that take long to work out. `in_stages` does that, and a store never sees them."""

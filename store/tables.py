@@ -24,7 +24,16 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "table_index": ("key", "id"),
 }
 """`rowid` is the order in which the runs were stored. Format 1 lacks the last two tables."""
-TABLES_OF_RUNS = ("events", "snapshots", "payloads", "inbox")
+TABLES_OF_LOGS = ("events", "snapshots")
+TABLES_OF_RUNS = (*TABLES_OF_LOGS, "payloads", "inbox")
+BYTES_PER_REMOVAL = 4 * 1024 * 1024
+"""One write erases or deletes about so much of a run. SQLite overwrites deleted bytes, which takes
+as long as it took to write them."""
+BYTES_PER_PAYLOAD = 4096
+"""What a payload weighs beside its bytes, since even a small row may cost a page."""
+PAYLOADS_PER_REMOVAL = BYTES_PER_REMOVAL // BYTES_PER_PAYLOAD
+BYTES_PER_EVENT = 512
+EVENTS_PER_REMOVAL = BYTES_PER_REMOVAL // BYTES_PER_EVENT
 OUTLINE = ".outline"
 """In `workflows`, a workflow's outline is stored under its hash, followed by this."""
 

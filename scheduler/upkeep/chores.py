@@ -12,15 +12,15 @@ from ...audit.phrases import counted
 from ...engine.errors import Refusal
 from ...store import open_store
 from ...store.interface import Store, StoreError
+from ...store.removing import STRAYS
 from ...store.rows import RunRow
-from ...store.staging import STAGING, drop_abandoned
 from ...store.threads import in_own_thread
 from ..drive.ownership import Ownership
 from .backup import back_up
 from .erasing.request import Erasure, erase
 from .importing import import_run
 from .migrating import Migration, migrate
-from .pruning import Retention, prunable, prune
+from .pruning import Retention, drop_abandoned, prunable, prune
 
 PRUNE_INTERVAL_S = 600
 
@@ -57,7 +57,7 @@ class Upkeep:
 
         async def duty() -> None:
             try:
-                if not (retention.is_set or STAGING.all(self._services.store)):
+                if not (retention.is_set or STRAYS.all(self._services.store)):
                     return
                 if count := await in_own_thread(self._db, "write", prune_once):
                     logger.info("Pruned %s", counted(count, "run"))

@@ -2,7 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, takewhile
 from typing import TypeVar
+
+from ...store.tables import BYTES_PER_REMOVAL
 
 T = TypeVar("T")
 
@@ -22,11 +25,13 @@ class Pace:
         self._size = 1
 
     def commits(
-        self, runs: Sequence[T], commit: Callable[[Sequence[T]], object]
+        self, runs: Sequence[T], commit: Callable[[Sequence[T]], object], weigh: Callable[[T], int]
     ) -> Iterator[Sequence[T]]:
-        """Yields each batch once `commit` has dealt with it."""
+        """Yields each batch once `commit` has dealt with it. A large run is a batch by itself."""
         done = 0
         while batch := runs[done : done + self._size]:
+            sums = accumulate(map(weigh, batch))
+            batch = batch[: len([*takewhile(lambda sum_: sum_ < BYTES_PER_REMOVAL, sums)]) or 1]
             began = self._monotonic()
             commit(batch)
             took_s = self._monotonic() - began
@@ -34,4 +39,8 @@ class Pace:
             done += len(batch)
             is_quick = took_s < COMMIT_TARGET_S
             self._size = min(2 * len(batch), RUNS_PER_BATCH) if is_quick else (len(batch) + 1) // 2
-            self._sleep(min(took_s, COMMIT_TARGET_S))  # the other writers' turn
+            self.pause(took_s)
+
+    def pause(self, seconds: float = COMMIT_TARGET_S) -> None:
+        """It is the other writers' turn."""
+        self._sleep(min(seconds, COMMIT_TARGET_S))

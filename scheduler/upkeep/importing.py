@@ -12,8 +12,9 @@ from ...runs.relatives import IMPORTS
 from ...store.formats import UNKNOWN_ERASER
 from ...store.interface import Conflict, Store, write_now
 from ...store.log_format import to_rows
+from ...store.removing import without_strays
 from ...store.rows import Append, Change, Write, summary_of
-from ...store.staging import in_stages, undoing
+from ...store.staging import in_stages
 
 
 def import_run(store: Store, run: ExportedRun, now: Millis) -> bool:
@@ -27,10 +28,12 @@ def import_run(store: Store, run: ExportedRun, now: Millis) -> bool:
     append = Append(run.identity, None, 0, rows, summary_of(state), {**run.payloads}, release=True)
     mark = Change(IMPORTS, last.run, last.hash.hex().encode())
     try:
+        for stage in without_strays(store, last.run):  # it may have been pruned only in part
+            write_now(store, stage)
         for stage in in_stages(store, Write([append], run.workflows, [mark])):
             write_now(store, stage)
     except Conflict:
-        for stage in undoing(store, last.run):
+        for stage in without_strays(store, last.run):
             write_now(store, stage)
         if next(store.events(last.run, last.seq - 1), None) == last:
             return False

@@ -1,6 +1,7 @@
 """Removes finished runs that are older than the operator wants to keep."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct, structs
@@ -9,9 +10,9 @@ from ...audit.search import Search, find_runs
 from ...engine.data import Millis
 from ...engine.events import Status
 from ...runs.relatives import RETRIES
-from ...store.interface import Store, write_now
-from ...store.rows import RunFilter, RunRow, Write
-from ...store.staging import drop_abandoned
+from ...store.interface import Conflict, Store, write_now
+from ...store.removing import abandoned, deletion, without_strays
+from ...store.rows import RunFilter, RunRow
 from .commits import RUNS_PER_BATCH, Pace
 from .erasing.leftovers import shares_private_state, without_private_state
 from .erasing.outside import OUTSIDE_ROWS
@@ -51,11 +52,14 @@ def prune(
     store: Store, retention: Retention, now: Millis, pace: Pace | None = None
 ) -> Iterator[Sequence[RunRow]]:
     """Yields the runs as they are deleted, in commits so small that a server hardly notices."""
-    drop_abandoned(store)
-    store.reclaim()  # what an interrupted prune has left
     pace = pace or Pace()
+    drop_abandoned(store, pace)
+    store.reclaim()  # what an interrupted prune has left
     for rows in prunable(store, retention, now):
-        yield from pace.commits(rows, partial(_delete, store))
+        yield from pace.commits(
+            rows, partial(_delete, store), lambda row: store.weight(row.identity.id)
+        )
+        drop_abandoned(store, pace)  # the rest of the large ones
         store.reclaim()
     store.drop_workflows()
     store.reclaim()
@@ -65,4 +69,16 @@ def _delete(store: Store, rows: Sequence[RunRow]) -> None:
     names = [row.identity.id for row in rows]
     changes = [records.delete(name) for name in names for records in (RETRIES, OUTSIDE_ROWS)]
     changes += [change for name in names for change in without_private_state(store, name)]
-    write_now(store, Write(changes=changes, deletions=names))
+    write = deletion(store, names)
+    write.changes += changes
+    write_now(store, write)
+
+
+def drop_abandoned(store: Store, pace: Pace | None = None) -> None:
+    """Deletes the rows that belong to no run, and never will."""
+    pace = pace or Pace()
+    for run in abandoned(store):
+        with suppress(Conflict):  # it is alive after all, or another process is doing the same
+            for write in without_strays(store, run):
+                write_now(store, write)
+                pace.pause()

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from ...engine.data import Digest, Millis
 from ...engine.events import UNFINISHED, Status
-from ..conditions import has_finished, is_unfinished
+from ..conditions import is_unfinished, is_wanted
 from ..rows import Append, Body, Change, Post, RunRow, Write
 from ..tables import Row, run_values
 from . import jobs
@@ -57,7 +57,7 @@ class Draft:
 
     def apply(self, write: Write) -> None:
         for staged in write.staged:
-            if not has_finished(self, staged.run):
+            if is_wanted(self, staged):
                 self._payloads[staged.run] |= staged.payloads
         for append in write.appends:
             self._append(append)
@@ -84,9 +84,11 @@ class Draft:
         """These come first, since a name may be used again."""
         emptied: list[Row] = [(run,) for run in self._emptied]
         deleted: list[Row] = [(run,) for run in self._deleted]
-        return {sql.DELETE_RUNS: deleted} | {
-            statement: emptied if table in ("payloads", "inbox") else deleted
-            for table, statement in sql.DELETE_OF_RUNS.items()
+        return {
+            sql.DELETE_RUNS: deleted,
+            sql.DELETE_INBOXES: emptied,
+            sql.DELETE_FIRST_PAYLOADS: emptied,
+            **dict.fromkeys(sql.DELETE_STARTS_OF_LOGS, deleted),
         }
 
     def payloads(self) -> Iterable[Row]:

@@ -3,7 +3,16 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..tables import COLUMNS, RUN_COLUMNS, TABLES_OF_RUNS, Row
+from ..tables import (
+    BYTES_PER_PAYLOAD,
+    BYTES_PER_REMOVAL,
+    COLUMNS,
+    EVENTS_PER_REMOVAL,
+    PAYLOADS_PER_REMOVAL,
+    RUN_COLUMNS,
+    TABLES_OF_LOGS,
+    Row,
+)
 from .session import Connection, execute
 from .values import Array, Kind
 
@@ -101,10 +110,30 @@ DELETE_RECORDS = bulk(
 )
 DELETE_MESSAGES = Bulk("delete from inbox where id = any(?::int8[]) returning 1", ("int8",))
 DELETE_RUNS = Bulk("delete from runs where id = any(?::text[]) returning 1", ("text",))
-DELETE_OF_RUNS = {
-    table: Bulk(f"delete from {table} where run = any(?::text[]) returning 1", ("text",))
-    for table in TABLES_OF_RUNS
-}
+DELETE_INBOXES = Bulk("delete from inbox where run = any(?::text[]) returning 1", ("text",))
+DELETE_FIRST_PAYLOADS = bulk(
+    f"""delete from payloads where ctid = any(array(
+        select place from {{given}}, lateral (
+            select place, sum(weight) over (order by digest) - weight as before from (
+                select ctid as place, digest, length(body) + {BYTES_PER_PAYLOAD} as weight
+                from payloads where run = given.run order by digest limit {PAYLOADS_PER_REMOVAL}
+            ) as first
+        ) as weighed where before < {BYTES_PER_REMOVAL}
+    )) returning 1""",
+    run="text",
+)
+DELETE_STARTS_OF_LOGS = [
+    bulk(
+        f"""delete from {table} where ctid = any(array(
+            select place from {{given}}, lateral (
+                select ctid as place from {table} where run = given.run
+                order by seq limit {EVENTS_PER_REMOVAL}
+            ) as first
+        )) returning 1""",
+        run="text",
+    )
+    for table in TABLES_OF_LOGS
+]
 COUNT_RUNS = bulk(
     """insert into tallies select mod(pg_backend_pid(), 256), * from {given}
     on conflict (shard, status, held) do update set runs = tallies.runs + excluded.runs

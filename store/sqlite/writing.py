@@ -10,17 +10,13 @@ from msgspec.structs import astuple
 from ...engine.data import Digest
 from ...engine.events import Status
 from .. import data_tables
-from ..conditions import has_finished
+from ..conditions import is_wanted
 from ..rows import Append, Body, Change, Post, Write
-from ..tables import TABLES_OF_RUNS
+from ..tables import BYTES_PER_PAYLOAD, BYTES_PER_REMOVAL, EVENTS_PER_REMOVAL, TABLES_OF_LOGS
 from .transfer import SqliteTables
 
 ROWS_PER_INSERT = 32
 """Each count is a statement of its own, and a connection keeps 128 of those prepared."""
-BYTES_PER_ERASURE = 4 * 1024 * 1024
-"""Deleted bytes are overwritten, which takes as long as it took to write them."""
-BYTES_PER_ROW = 4096
-"""Even a small row may cost a page."""
 
 _UNFINISHED = "status in ('new', 'running', 'waiting')"
 
@@ -47,7 +43,7 @@ class Transaction(SqliteTables):
 
 def apply(connection: Connection, write: Write) -> None:
     for staged in write.staged:
-        if not has_finished(Transaction(connection), staged.run):
+        if is_wanted(Transaction(connection), staged):
             _add_payloads(connection, staged.run, staged.payloads)
     for append in write.appends:
         _append(connection, append)
@@ -62,11 +58,15 @@ def apply(connection: Connection, write: Write) -> None:
         _post(connection, post)
     for claim in write.claims:
         connection.execute("update runs set owner = ? where id = ?", (claim.owner, claim.run))
-    for run in write.erasures:
+    for run in (*write.erasures, *write.deletions):
         _erase(connection, run)
     for run in write.deletions:
-        for table in TABLES_OF_RUNS:
-            connection.execute(f"delete from {table} where run = ?", (run,))
+        for table in TABLES_OF_LOGS:
+            first = f"(select min(seq) from {table} where run = :run)"
+            connection.execute(
+                f"delete from {table} where run = :run and seq < {first} + {EVENTS_PER_REMOVAL}",
+                {"run": run},
+            )
         connection.execute("delete from runs where id = ?", (run,))
 
 
@@ -75,7 +75,7 @@ def _erase(connection: Connection, run: str) -> None:
     doomed, total = list[tuple[int]](), 0
     for rowid, size in sizes:
         doomed.append((rowid,))
-        if (total := total + size + BYTES_PER_ROW) >= BYTES_PER_ERASURE:
+        if (total := total + size + BYTES_PER_PAYLOAD) >= BYTES_PER_REMOVAL:
             break
     sizes.close()
     connection.executemany("delete from payloads where rowid = ?", doomed)

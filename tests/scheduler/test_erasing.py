@@ -119,6 +119,6 @@ def test_a_trials_private_state_goes_with_it(db, command):
 
 def test_a_run_that_is_too_large_for_one_commit_is_erased_in_several(tmp_path, monkeypatch):
     db = tmp_path / "test.db"
-    monkeypatch.setattr(writing, "BYTES_PER_ERASURE", 1)
+    monkeypatch.setattr(writing, "BYTES_PER_REMOVAL", 1)
     erase(db, run(chain(*(setter(name, {name: WHO}) for name in "ABC")), db=db))
     assert (rows(db, "payloads"), faults(db)) == ([], [])

@@ -5,9 +5,12 @@ from contextlib import closing
 import pytest
 from msgspec import structs
 
+from stepfold.scheduler.upkeep.commits import Pace
+from stepfold.scheduler.upkeep.pruning import Retention, prune
 from stepfold.store import open_store
 from stepfold.store.interface import Conflict, StoreError
 from stepfold.store.rows import Census, Change, Post, RunFilter, Write
+from stepfold.store.tables import BYTES_PER_REMOVAL, EVENTS_PER_REMOVAL
 from support.rows import stored_run
 
 
@@ -28,6 +31,24 @@ def test_a_deleted_run_leaves_nothing_and_takes_nothing_of_another(store):
     assert (store.run("a"), list(store.events("a")), store.digests("a")) == (None, [], [])
     assert (len(list(store.events("b"))), store.payload("b", "d")) == (1, b"data")
     assert store.record("keys", "k").value == b"a"
+
+
+@pytest.mark.parametrize(("pieces", "events"), [(5, 1), (1, 2 * EVENTS_PER_REMOVAL + 1)])
+def test_a_large_run_is_pruned_in_small_commits_which_outlast_a_crash(store, pieces, events):
+    def left():
+        return len(store.digests("large")) + len(list(store.events("large")))
+
+    large, pace = stored_run("large"), Pace(sleep=lambda _: seen.append(left()))
+    large.payloads = {str(n): bytes(BYTES_PER_REMOVAL // 2) for n in range(pieces)}
+    large.events = [large.events[0]._replace(seq=n + 1) for n in range(events)]
+    write(store, stored_run("waiting", "waiting"), large)
+    seen = [left()]
+    next(prune(store, Retention(keep=0), 0, pace))  # and it goes no further
+    assert store.run("large") is None
+    seen.append(left())
+    assert list(prune(store, Retention(keep=0), 0, pace)) == []
+    assert (len(set(seen)), left(), store.records("staging")) == (4, 0, {})
+    assert store.payload("waiting", "d") == b"data"
 
 
 def test_an_erased_run_keeps_only_its_events_and_summary(store):

@@ -1,6 +1,5 @@
 """The commit that logs a run's erasure and deletes its data."""
 
-import time
 from collections.abc import Mapping, Sequence
 
 from msgspec import structs
@@ -11,7 +10,7 @@ from ....store.interface import BLOCKING_PATIENCE_S, Store, StoreError, write_no
 from ....store.log_format import erasure_after
 from ....store.rows import Append, RunRow, Write
 from ...vault.key import Key
-from ..commits import COMMIT_TARGET_S, Pace
+from ..commits import Pace
 from .leftovers import NOTE_OF_ERASURE
 from .outside import noting_rows
 from .pending import PENDING_ERASURES
@@ -19,6 +18,7 @@ from .pending import PENDING_ERASURES
 
 def erase_runs(store: Store, erasers: Mapping[str, str], now: Millis, key: Key) -> None:
     """`erasers` says who erases each run. The runs must have finished, or been pruned."""
+    pace = Pace()
 
     def commit(batch: Sequence[str]) -> None:
         rows = (row for run in batch if (row := store.run(run)))
@@ -30,10 +30,10 @@ def erase_runs(store: Store, erasers: Mapping[str, str], now: Millis, key: Key) 
             if conflict and (row := store.run(run)) and row.identity.salt:
                 raise StoreError(f"run {run} cannot be erased: {conflict}")
             while store.digests(run):  # there was too much for one commit
-                time.sleep(COMMIT_TARGET_S)
+                pace.pause()
                 write_now(store, Write(changes=[NOTE_OF_ERASURE], erasures=[run]))
 
-    for _ in Pace().commits(list(erasers), commit):
+    for _ in pace.commits(list(erasers), commit, store.weight):
         pass
     # Only now, so that after a crash somebody goes on with a run that was too large for one commit.
     write_now(store, Write(changes=[PENDING_ERASURES.delete(run) for run in erasers]))
