@@ -84,5 +84,8 @@ class Action(NodeType, Listener):
 
         look_ups = LookUps.on_entry(context.host.history)
         job = HostJob(context, self._choices.credential_types, more, look_ups)
-        made = await job.run("execute", _ActionOutputs, given) or _ActionOutputs()
+        # What a driver has sent would be in doubt if another job brought the host down.
+        is_alone = self._driver_use is not None or context.is_large
+        made = await job.run("execute", _ActionOutputs, given, is_alone=is_alone)
+        made = made or _ActionOutputs()
         return ActionResult(made.items(context.run.payloads), made.waits, made.until)

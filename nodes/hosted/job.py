@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
-from typing import TypeVar, cast
+from collections.abc import Coroutine, Iterable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
+from typing import Any, TypeVar, cast
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -12,22 +14,23 @@ from msgspec import Struct
 from ..builtin.code.static_data import static_name
 from ..builtin.files.disk import allowed_path
 from ..expressions import Template, evaluate
-from ..processes.pool import Demand
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
 from ..sdk.values import JsonObject, to_text
+from .confinement import Confinement
 from .index import options_of, packages
 from .installation import folder_of
 from .keyring import Keyring
 from .look_ups import LookUps
 from .marshalling import Evaluation, cell, items_for_host, node_for_host, source_for_host
 from .one_item import OneItem
-from .process import Confinement, HostPool, HostProcess, Questions
+from .pool import HostPool
+from .process import Displaced, HostProcess, Questions
 from .requests import Requests
 
 T = TypeVar("T")
 
-_BRIEF_TASKS = ("receive", "sign")
+MAX_DISPLACEMENTS = 3
 
 logger = logging.getLogger("stepfold")
 
@@ -52,12 +55,8 @@ class HostJob:
         self._host = context.host
         self._node = node_for_host(context.node, credential_types)
         self._pool = context.host.resources.get(HostPool)
-        self._keyring = Keyring(context)
         self._one_item = context if isinstance(context, OneItem) else None
-        first_item = self._one_item.index if self._one_item else 0
-        self._requests = Requests(
-            context, self._keyring, look_ups or LookUps(context.host.history, ()), first_item
-        )
+        self._look_ups = look_ups or LookUps(context.host.history, ())
         self._questions: Questions = {
             "allowPath": (str, self._allow_path),
             "evaluate": (Evaluation, self._evaluate),
@@ -67,8 +66,6 @@ class HostJob:
             "seed": (None, self._seed),
             "staticData": (str, self._static_data),
             "warn": (str, self._warn),
-            **self._keyring.questions,
-            **self._requests.questions,
             **(more or {}),
         }
         for kind in self._node["credentials"]:
@@ -82,21 +79,18 @@ class HostJob:
         *,
         base_url: str = "",
         host: HostProcess | None = None,
+        is_alone: bool = False,
     ) -> T | None:
         """`task` is one of those in js/main.js. Raises `NodeError` if the node fails.
 
-        Without a `host` of its own, it waits for one of the pool's.
+        Without a `host` of its own, it waits for one of the pool's. It shares that with other jobs
+        unless it `is_alone`.
         """
         order = self._order(task, given, base_url)
-        try:
-            try:
-                data = await (self._perform(host, order) if host else self._perform_in_pool(order))
-            except NodeError:
-                await self._requests.finish()
-                raise
-        finally:
-            self._requests.abandon()
-            await self._keyring.close()
+        if host:
+            data = await self._try(order, nullcontext(host))
+        else:
+            data = await self._try_in_pool(order, is_alone)
         try:
             outcome = msgspec.json.decode(data, type=_Outcome)
             value = msgspec.json.decode(outcome.value, type=cast(type[T], result | None))
@@ -110,27 +104,34 @@ class HostJob:
                 self._context.shares_between_tries = True
         return value
 
-    async def _perform_in_pool(self, order: JsonObject) -> bytes:
-        is_long = order["task"] not in _BRIEF_TASKS
-        confinement = Confinement.of(self._host.permissions)
-        host = await self._pool.acquire(Demand(self._context.run.workflow.id, is_long, confinement))
-        try:
-            return await self._perform(host, order)
-        finally:
-            self._pool.release(host)
+    async def _try_in_pool(self, order: JsonObject, is_alone: bool) -> bytes:
+        """A job that may be to blame for the loss of a shared host gets one to itself."""
+        asking = self._context.run.workflow.id, Confinement.of(self._host.permissions)
+        for _ in range(0 if is_alone else MAX_DISPLACEMENTS):
+            try:
+                return await self._try(order, self._pool.shared(*asking))
+            except Displaced as displaced:
+                if displaced.is_suspect:
+                    break
+        return await self._try(order, self._pool.alone(*asking))
 
-    async def _perform(self, process: HostProcess, order: JsonObject) -> bytes:
-        """A cancel lets a renewal end first, or the server's new refresh token would be lost."""
-        performing = asyncio.create_task(process.perform(order, self._answer))
+    async def _try(
+        self, order: JsonObject, place: AbstractAsyncContextManager[HostProcess]
+    ) -> bytes:
+        keyring = Keyring(self._context)
+        first_item = self._one_item.index if self._one_item else 0
+        requests = Requests(self._context, keyring, self._look_ups, first_item)
+        answer = partial(_answer, keyring.questions | requests.questions | self._questions)
         try:
-            return await asyncio.shield(performing)
-        except asyncio.CancelledError:
-            self._requests.abandon()  # or one would be sent again with the new token
-            await self._keyring.until_renewed()
+            async with place as host:
+                return await _seen_through(host.perform(order, answer), keyring, requests)
+        except NodeError as error:
+            await keyring.close()  # the replies may be slow, and others wait to renew the token
+            await (requests.start_over() if isinstance(error, Displaced) else requests.finish())
             raise
         finally:
-            performing.cancel()
-            await asyncio.gather(performing, return_exceptions=True)
+            requests.abandon()
+            await keyring.close()
 
     def _order(self, task: str, given: object, base_url: str) -> JsonObject:
         context, run = self._context, self._context.run
@@ -154,14 +155,6 @@ class HostJob:
             ],
             "sources": [source_for_host(context.source(index)) for index in inputs],
         }
-
-    async def _answer(self, name: str, argument: msgspec.Raw) -> object:
-        shape, answer = self._questions[name]
-        try:
-            decoded = msgspec.json.decode(argument, type=shape)
-        except msgspec.DecodeError as error:
-            raise NodeError(f"The node's {name} is not valid: {error}") from None
-        return await answer(decoded)
 
     # The answers
 
@@ -200,3 +193,28 @@ class HostJob:
         suffix = f"/{quote(self._context.node.id or '', safe='')}" if query else ""
         fields = urlencode({name: to_text(value) for name, value in query.items()})
         return f"{address}{suffix}?{fields}{'&' if fields else ''}{signature}"
+
+
+async def _answer(questions: Questions, name: str, argument: msgspec.Raw) -> object:
+    shape, answer = questions[name]
+    try:
+        decoded = msgspec.json.decode(argument, type=shape)
+    except msgspec.DecodeError as error:
+        raise NodeError(f"The node's {name} is not valid: {error}") from None
+    return await answer(decoded)
+
+
+async def _seen_through(
+    job: Coroutine[Any, Any, bytes], keyring: Keyring, requests: Requests
+) -> bytes:
+    """A cancel lets a renewal end first, or the server's new refresh token would be lost."""
+    performing = asyncio.create_task(job)
+    try:
+        return await asyncio.shield(performing)
+    except asyncio.CancelledError:
+        requests.abandon()  # or one would be sent again with the new token
+        await keyring.until_renewed()
+        raise
+    finally:
+        performing.cancel()
+        await asyncio.gather(performing, return_exceptions=True)

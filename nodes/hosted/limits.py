@@ -4,6 +4,18 @@ from ..sandbox.limits import setting
 
 START_SECONDS = 120
 
+MAX_SHARED_HOSTS = 4
+"""A second one starts only when the first is too busy to take a job."""
+
+SHARED_PLACES = 2000
+"""A workflow may have as many jobs in shared hosts as there are places left, and always one."""
+
+MAX_STUCK_S = 5
+"""A shared host may use so much CPU time without attending to its messages."""
+
+MAX_BLOCKED_S = 2
+"""A shared host may stand still so long for the value of one job's expression."""
+
 
 def silence_seconds() -> int:
     """Time spent waiting for a reply to an HTTP request does not count."""
@@ -11,6 +23,7 @@ def silence_seconds() -> int:
 
 
 def most_hosts() -> int:
+    """Those that a job has to itself."""
     return setting("STEPFOLD_NODE_HOSTS", 8)
 
 

@@ -17,9 +17,10 @@ from ..sdk.errors import NodeError
 from ..sdk.items import Item
 from ..sdk.values import JsonObject
 from . import limits
+from .confinement import Confinement
 from .job import HostJob
 from .marshalling import HostItem
-from .process import Confinement, HostProcess, Questions, start_host
+from .process import HostProcess, Questions, start_host
 
 BEATS_PER_SILENCE = 4
 

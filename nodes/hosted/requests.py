@@ -143,6 +143,23 @@ class Requests:
             with suppress(NodeError):
                 await call.task
 
+    async def start_over(self) -> None:
+        """The job will run again, and is then told the replies that are on their way now.
+
+        A token that is turned down is no such reply, since the node has yet to renew it.
+        """
+
+        async def land(call: _Call) -> None:
+            await asyncio.wait([call.task, call.provisional], return_when=asyncio.FIRST_COMPLETED)
+            if call.provisional.done() and call.provisional.result().head.status in (401, 403):
+                call.task.cancel()
+            call.renewals.put_nowait(None)
+            await asyncio.gather(call.task, return_exceptions=True)
+
+        await asyncio.gather(*map(land, self._calls.values()))
+        for item in self._turns:
+            self._host.history.rewind(item, KIND)
+
     def abandon(self) -> None:
         for call in self._calls.values():
             call.task.cancel()

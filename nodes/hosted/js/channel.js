@@ -44,14 +44,16 @@ function valueOf({ value, error }) {
   return value;
 }
 
-function tell(name, argument) {
-  socket.write(frame([0, name, argument]));
+/** `job` is the number that stepfold gave it, or 0 for the host itself. */
+function tell(job, name, argument = null) {
+  socket.write(frame([job, 0, name, argument]));
 }
 
-async function ask(name, argument = null) {
+async function ask(job, name, argument = null) {
   const id = ++asked;
-  const answer = new Promise((resolve) => unanswered.set(id, resolve));
-  socket.write(frame([id, name, argument]));
+  const bytes = frame([job, id, name, argument]);
+  const answer = new Promise((resolve) => unanswered.set(id, { job, resolve }));
+  socket.write(bytes);
   return valueOf(await answer);
 }
 
@@ -76,14 +78,29 @@ function exchange(bytes) {
 }
 
 /** For what nodes expect at once, such as a parameter's value. */
-function askNow(name, argument = null) {
-  return valueOf(JSON.parse(exchange(frame([++asked, name, argument]))));
+function askNow(job, name, argument = null) {
+  return valueOf(JSON.parse(exchange(frame([job, ++asked, name, argument]))));
 }
 
-/** Fails the job, and never returns: stepfold kills the host instead of answering. */
-const halt = (message) => askNow("crashed", { message });
+function receive(message, { begin, drop }) {
+  if (message.order) {
+    begin(message.job, message.order);
+  } else if (message.isDropped) {
+    for (const [id, { job }] of unanswered) if (job === message.job) unanswered.delete(id);
+    drop(message.job);
+  } else if (message.isPing) {
+    // Whatever the messages before it have set going runs first.
+    setImmediate(tell, 0, "pong");
+  } else if (message.notice) {
+    notices.emit(message.notice, message.value);
+  } else {
+    unanswered.get(message.id)?.resolve(message);
+    unanswered.delete(message.id);
+  }
+}
 
-function listen(onJob) {
+/** `jobs` is told to `begin` each job, and to `drop` one that stepfold has given up. */
+function listen(jobs) {
   let chunks = [];
   let [held, needed] = [0, HEADER];
   socket.on("data", (chunk) => {
@@ -97,14 +114,10 @@ function listen(onJob) {
         return;
       }
       [chunks, held, needed] = [[bytes.subarray(end)], held - end, HEADER];
-      const message = JSON.parse(bytes.toString("utf8", HEADER, end));
-      if (message.job) onJob(message.job);
-      else if (message.notice) notices.emit(message.notice, message.value);
-      else unanswered.get(message.id)?.(message);
-      unanswered.delete(message.id);
+      receive(JSON.parse(bytes.toString("utf8", HEADER, end)), jobs);
     }
   });
   socket.on("error", () => process.exit(0)).on("close", () => process.exit(0));
 }
 
-module.exports = { Refused, ask, askNow, halt, listen, notices, tell };
+module.exports = { Refused, ask, askNow, listen, notices, tell };

@@ -7,7 +7,10 @@ const { around, installed } = require("./n8n");
 const DAY = /^\d{4}-\d\d-\d\d$/;
 const [BIGINT, NUMERIC, DATE, DATE_ARRAY] = [20, 1700, 1082, 1182];
 
-/** The job in hand. A pooled connection reads its rows in the scope of the job that opened it. */
+/**
+ * The job in hand, which has the host to itself if it uses a driver. A pooled connection reads its
+ * rows in the scope of the job that opened it.
+ */
 let reading;
 
 /**

@@ -83,7 +83,9 @@ function triggerContext(job, occasion, staticData, fail) {
     try {
       emit(...given);
     } catch (error) {
-      channel.halt(`What the node emitted cannot be used: ${error.message}`);
+      // This never returns, since stepfold kills the host instead of answering.
+      const message = `What the node emitted cannot be used: ${error.message}`;
+      scope.askNow("crashed", { message });
     }
   };
   const warnOfMessage = (error) => warn("A message started no run", { error });
@@ -110,7 +112,7 @@ async function listen(job, { occasion, beatMs }) {
     await Promise.race([driver.opened, failure]);
     staticData.save();
     scope.askNow("opened");
-    setInterval(() => channel.tell("alive", null), beatMs);
+    setInterval(() => channel.tell(job.number, "alive"), beatMs);
     await Promise.race([closing, failure]);
   } catch (error) {
     const patience = new Promise((resolve) => setTimeout(resolve, CLEAN_UP_MS));

@@ -44,12 +44,17 @@ class CredentialsHelper {
     this.job = job;
   }
 
+  /** A package that queues its jobs' callbacks may run one of them in another job's scope. */
+  #ask(name, argument) {
+    return within({ job: this.job }, () => ask(name, argument));
+  }
+
   isCredentialUsableByNode(name, nodeType) {
     return !credentialType(name).restrictToSupportedNodes || usersOf(name).includes(nodeType);
   }
 
   async getDecrypted(additionalData, reference, name, mode, executeData, isRaw, place) {
-    const stored = await ask("credential", name);
+    const stored = await this.#ask("credential", name);
     return isRaw ? stored : this.complete(name, stored, place?.itemIndex);
   }
 
@@ -111,7 +116,7 @@ class CredentialsHelper {
     const session = credentialType(name).properties.find((each) => each.typeOptions?.expirable);
     if (!session || (credentials[session.name] && !hasExpired)) return undefined;
     return renewing(name, async () => {
-      const stored = await ask("credential", name);
+      const stored = await this.#ask("credential", name);
       if (stored[session.name] && !isDeepStrictEqual(stored[session.name], credentials[session.name])) {
         return this.complete(name, stored);
       }
@@ -123,7 +128,7 @@ class CredentialsHelper {
   }
 
   async updateCredentials(reference, name, fields) {
-    await ask("updateCredential", { name, fields });
+    await this.#ask("updateCredential", { name, fields });
   }
 
   async updateCredentialsOauthTokenData(reference, name, fields) {

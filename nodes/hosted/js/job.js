@@ -8,8 +8,10 @@ const { Expressions } = require("./expressions");
 const { recorded } = require("./http");
 const { toN8n } = require("./items");
 const { flow, installed } = require("./n8n");
-const { askNow } = require("./scope");
+const { askNow, current, isLive } = require("./scope");
 const { nodeTypes, prepare } = require("./types");
+
+const { Settings } = installed("luxon");
 
 const MAX_SETTLED = 2000;
 const settled = new Map();
@@ -42,7 +44,8 @@ class Job {
   /** By kind, as far as the node has asked for it. */
   staticData = {};
 
-  constructor(order) {
+  constructor(number, order) {
+    this.number = number;
     this.order = order;
   }
 
@@ -62,7 +65,7 @@ class Job {
     });
     this.workflow.nodes[node.name] = this.node;
     this.workflow.getStaticData = (kind) => (this.staticData[kind] ??= askNow("staticData", kind));
-    installed("luxon").Settings.defaultZone = this.workflow.timezone;
+    Settings.defaultZone = this.workflow.timezone;
     readColumnsFor(this);
 
     this.inputs = inputs.map((items, input) => items.map((item, at) => toN8n(item, at, input)));
@@ -98,4 +101,16 @@ class Job {
   }
 }
 
-module.exports = { Job };
+/** Luxon has one default zone for the whole process, and each job needs that of its workflow. */
+function keepZonesApart() {
+  const { get, set } = Object.getOwnPropertyDescriptor(Settings, "defaultZone");
+  Object.defineProperty(Settings, "defaultZone", {
+    get: () => (isLive() && current().job.zone) || get(),
+    set(zone) {
+      set(zone);
+      if (isLive()) current().job.zone = get();
+    },
+  });
+}
+
+module.exports = { Job, keepZonesApart };

@@ -1,4 +1,4 @@
-// The host: does one job at a time for ../process.py.
+// The host: does jobs for ../process.py, any number of them at once.
 "use strict";
 
 require("./chance");
@@ -11,7 +11,7 @@ const channel = require("./channel");
 const { listen } = require("./connections");
 const { lockThroughStepfold } = require("./credentials");
 const http = require("./http");
-const { Job } = require("./job");
+const { Job, keepZonesApart } = require("./job");
 const { standInForKafkaDriver } = require("./kafka");
 const scope = require("./scope");
 
@@ -47,30 +47,40 @@ async function outcomeOf(job) {
   }
 }
 
-async function perform(order) {
-  const job = new Job(order);
+const jobs = new Map();
+
+async function begin(number, order) {
+  const job = new Job(number, order);
+  jobs.set(number, job);
   const outcome = await scope.within({ job, item: 0 }, () => outcomeOf(job));
   // A node that fails may leave requests under way, whose replies still belong in the log.
   while (job.questions.size > 0) {
     await Promise.allSettled(job.questions);
     await new Promise(setImmediate);
   }
-  job.isOver = true;
+  drop(number);
   try {
-    channel.tell("done", outcome);
+    channel.tell(number, "done", outcome);
   } catch (error) {
-    channel.tell("done", { error: { message: `The node's result is not JSON: ${error.message}` } });
+    const message = `The node's result is not JSON: ${error.message}`;
+    channel.tell(number, "done", { error: { message } });
   }
+}
+
+function drop(number) {
+  if (jobs.has(number)) jobs.get(number).isOver = true;
+  jobs.delete(number);
 }
 
 // Connections that earlier jobs have left open may break at any time, which harms nobody.
 process.on("uncaughtException", (error) => {
-  if (scope.isLive()) channel.tell("crashed", failureOf(error));
+  if (scope.isLive()) scope.tell("crashed", failureOf(error));
 });
 process.on("unhandledRejection", () => {});
 process.on("exit", () => fs.rmSync(process.env.HOME, { recursive: true, force: true }));
 
 http.takeOver();
 lockThroughStepfold();
-channel.listen(perform);
-channel.tell("done", {});
+keepZonesApart();
+channel.listen({ begin, drop });
+channel.tell(0, "ready");

@@ -17,7 +17,7 @@ function dedicate(job) {
 
 const isLive = () => here()?.job.isOver === false;
 
-/** What a finished job has left running must not act with the next one's credentials. */
+/** What a finished job has left running must not act with another's credentials. */
 function current() {
   if (!isLive()) throw new Error("The node has finished");
   return here();
@@ -33,7 +33,7 @@ function reachItem(item) {
 
 async function ask(name, argument) {
   const { job } = current();
-  const answer = channel.ask(name, argument);
+  const answer = channel.ask(job.number, name, argument);
   job.questions.add(answer);
   try {
     return await answer;
@@ -42,9 +42,8 @@ async function ask(name, argument) {
   }
 }
 
-function askNow(name, argument) {
-  current();
-  return channel.askNow(name, argument);
-}
+const askNow = (name, argument) => channel.askNow(current().job.number, name, argument);
 
-module.exports = { ask, askNow, current, dedicate, isLive, reachItem, within };
+const tell = (name, argument) => channel.tell(current().job.number, name, argument);
+
+module.exports = { ask, askNow, current, dedicate, isLive, reachItem, tell, within };

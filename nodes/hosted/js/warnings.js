@@ -1,13 +1,12 @@
 // What a trigger has to tell the operator.
 "use strict";
 
-const channel = require("./channel");
-const { isLive } = require("./scope");
+const { isLive, tell } = require("./scope");
 
 function warn(text, details) {
   if (!isLive()) return;
   const cause = details?.error?.message ?? details?.message;
-  channel.tell("warn", cause && !String(text).includes(cause) ? `${text}: ${cause}` : String(text));
+  tell("warn", cause && !String(text).includes(cause) ? `${text}: ${cause}` : String(text));
 }
 
 const LOGGER = { debug() {}, info() {}, warn, error: warn };

@@ -4,7 +4,7 @@ import re
 import pytest
 from msgspec import structs
 
-from stepfold.nodes.hosted.process import HostPool
+from stepfold.nodes.hosted.pool import HostPool
 from stepfold.nodes.http.client import Client
 from stepfold.nodes.sdk.resources import Resources
 from support import complete

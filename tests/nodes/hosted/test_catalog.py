@@ -11,7 +11,7 @@ from stepfold.nodes.hosted.catalog import hosted_types
 from stepfold.nodes.hosted.index import INDEX, read_package
 from stepfold.nodes.hosted.installation import BASE, home
 from stepfold.nodes.hosted.job import HostJob
-from stepfold.nodes.hosted.process import HostPool
+from stepfold.nodes.hosted.pool import HostPool
 from stepfold.nodes.hosted.vendor_package import VENDORS
 from stepfold.nodes.program import Program
 from stepfold.nodes.sdk.errors import UnsupportedError

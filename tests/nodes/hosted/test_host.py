@@ -1,5 +1,6 @@
 """The host itself, through a community package that misbehaves on request."""
 
+import asyncio
 import json
 import os
 from pathlib import Path
@@ -8,14 +9,16 @@ from uuid import UUID
 import pytest
 
 from stepfold.engine.events import CallStarted
+from stepfold.nodes.hosted import limits
 from stepfold.nodes.hosted.index import INDEX
 from stepfold.nodes.hosted.installation import folder_of, home
 from stepfold.scheduler.clock import SystemClock
 from support import Stepfold, chain, complete, node, run, run_node
 from support.deployed import deploy, runs_of
 from support.hosted import database_with, hosted, kill_during_request, require_packages, run_hosted
-from support.http import Answer, Server
+from support.http import Answer, Server, exported, with_credentials
 from support.listening import connection, heard, listener, until, working
+from support.running import Finished, plan_of, running
 from support.server import InProcess
 
 PACKAGE = Path(__file__).with_name("community")
@@ -70,19 +73,72 @@ def test_a_host_is_kept_and_has_none_of_the_environment():
     assert "not-for-nodes" not in json.dumps(first["env"])
 
 
+ZONES = ["Asia/Tokyo", "America/Lima", "Europe/Oslo"]
+
+
+def beside_waiting_runs(folder, count, tested):
+    """Runs the node while runs of other workflows wait for a reply. Gives its run, and their items.
+
+    Each of those has a credential of its own, whose key is longer than the one before.
+    """
+    keys = (exported("probeApi", key="k" * (20 + n)) | {"id": f"key-{n}"} for n in range(count))
+    db = with_credentials(folder / "stepfold.db", *(k | {"name": k["id"]} for k in keys))
+
+    def waiting(server, n):
+        own = {"credentials": {"probeApi": {"id": f"key-{n}", "name": f"key-{n}"}}}
+        settings = {"timezone": ZONES[n % len(ZONES)]}
+        return chain(probe("wait", server.url) | own, id=f"slow-{n}", settings=settings)
+
+    async def scenario(server):
+        async with running(db, SystemClock()) as runtime:
+
+            async def finished(document):
+                run_id, _ = await runtime.start(plan_of(document), None)
+                await runtime.settled(run_id)
+                return Finished(runtime.store, run_id)
+
+            slow = asyncio.gather(*(finished(waiting(server, n)) for n in range(count)))
+            await until(lambda: len(server.requests) == 2 * count)
+            done = await finished(chain(tested))
+            server.closing.set()
+            return done, [each.json()[0] for each in await slow]
+
+    with Server(lambda request: request.path == "/slow" and server.closing.wait()) as server:
+        done, items = complete(scenario(server))
+    assert len(server.requests) == 2 * count
+    assert [(each["zone"], each["size"]) for each in items] == [
+        (ZONES[n % len(ZONES)], 20 + n) for n in range(count)
+    ]
+    return done, items
+
+
+def test_nodes_that_wait_share_a_host_and_keep_their_own_credentials_and_zones(tmp_path):
+    quick, items = beside_waiting_runs(tmp_path, 16, probe("identify"))
+    assert {each["pid"] for each in items} == {quick.json()[0]["pid"]}
+
+
 @pytest.mark.parametrize(
-    ("operation", "message"),
-    [("exit", "host died"), ("throwLater", "crashed"), ("spin", "no sign of life for 1 s")],
+    ("operation", "message"), [("exit", "host died"), ("throwLater", "crashed")]
 )
-def test_a_host_that_dies_or_hangs_fails_one_attempt_and_is_replaced(
-    operation, message, monkeypatch
-):
+def test_a_node_that_crashes_fails_no_other_and_its_host_is_replaced(operation, message, tmp_path):
     before = host_id()
-    with monkeypatch.context() as patch:
-        if operation == "spin":
-            patch.setenv("STEPFOLD_NODE_TIMEOUT", "1")
-        assert message in run_node(probe(operation)).error
-    assert host_id() != before
+    done, _ = beside_waiting_runs(tmp_path, 1, probe(operation))
+    assert message in done.error
+    assert not Path(f"/proc/{before}").exists()
+
+
+def test_a_node_that_keeps_a_shared_host_busy_is_moved_to_one_of_its_own(tmp_path, monkeypatch):
+    before = host_id()
+    monkeypatch.setattr(limits, "MAX_STUCK_S", 0.2)
+    done, (other,) = beside_waiting_runs(tmp_path, 1, probe("spinIn", str(before)))
+    assert done.status == "success"
+    assert other["pid"] != before
+
+
+def test_a_host_that_hangs_fails_one_attempt_and_is_stopped(monkeypatch):
+    before = host_id()
+    monkeypatch.setenv("STEPFOLD_NODE_TIMEOUT", "1")
+    assert "no sign of life for 1 s" in run_node(probe("spin")).error
     assert not Path(f"/proc/{before}").exists()
 
 

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from stepfold.engine.events import CallStarted
-from stepfold.nodes.hosted.process import HostPool
+from stepfold.nodes.hosted.pool import HostPool
 from support import apps, chain, complete, postgres, running, wait_until
 from support.hosted import database_with, free_port, hosted, items_of, kill_when, run_hosted
 from support.hosted_cases import GO_ON, postgres_login, sql

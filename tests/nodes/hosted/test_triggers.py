@@ -131,19 +131,18 @@ def test_an_app_trigger_registers_checks_its_caller_and_unregisters(tmp_path):
             ours.meanwhile(wait_until, lambda: not app.webhook)
 
 
-def test_an_app_is_answered_while_slow_nodes_hold_every_host(tmp_path, one_at_a_time):
+def test_an_app_is_answered_while_nodes_wait_for_a_slow_service(tmp_path):
     with Server(app := apps.Telegram()) as server, Server(lambda _: slow.closing.wait()) as slow:
         tokens = {"telegramApi": apps.telegram_bot(server), "githubApi": apps.github_token(slow)}
         flow = bot_flow(apps.new_issue("one") | {"name": "Slow"})
         with InProcess(database_with(tmp_path, **tokens), flow) as ours:
             hook = ours.meanwhile(wait_until, lambda: app.webhook)
             signed = {"X-Telegram-Bot-Api-Secret-Token": hook["secret_token"]}
-            for _ in range(3):
+            for count in (1, 2, 3):
                 assert (
                     ours.request("POST", hook["url"], None, signed, json=apps.UPDATE).status == 200
                 )
-                ours.meanwhile(slow.wait_for, 1)
-            assert len(slow.requests) == 1
+                ours.meanwhile(slow.wait_for, count)
 
 
 def test_a_registration_is_tried_again_and_outlives_restarts_and_other_changes(tmp_path, caplog):

@@ -46,7 +46,7 @@ class Recorder {
     this.itemCount = job.inputs[0].length;
   }
 
-  /** Changes a property until the job ends. A host does one job at a time. */
+  /** Changes a property until the job ends. Such a job has its host to itself. */
   define(object, name, descriptor) {
     const own = Object.getOwnPropertyDescriptor(object, name);
     Object.defineProperty(object, name, { configurable: true, ...descriptor });

@@ -13,6 +13,10 @@ const OPERATIONS = {
   spin() {
     for (;;);
   },
+  spinIn(pid) {
+    while (String(process.pid) === pid);
+    return {};
+  },
   stall: () => new Promise(() => {}),
   throwLater: () => new Promise(() => setTimeout(() => JSON.parse("{"))),
   circle(value) {
@@ -51,6 +55,13 @@ const OPERATIONS = {
     const { key } = await this.getCredentials("probeApi");
     const { data } = await this.helpers.httpRequest({ method: "POST", url: `${url}/hello`, body: { key } });
     return this.helpers.httpRequest({ method: "POST", url: `${url}/do/${data}`, qs: { s: data } });
+  },
+  async wait(url) {
+    const post = (path, body) => this.helpers.httpRequest({ method: "POST", url: url + path, body });
+    await post("/before", { id: randomUUID() });
+    await post("/slow", {});
+    const { key } = await this.getCredentials("probeApi");
+    return { pid: process.pid, zone: require("luxon").DateTime.now().zoneName, size: key.length };
   },
   count() {
     const kept = this.getWorkflowStaticData("node");

@@ -1,0 +1,167 @@
+"""Which host a job gets: one to itself, or one that it shares.
+
+The scarce thing in a shared host is its one thread, which a job that waits does not use. So jobs
+are let into any host that answers a ping, however many it has, and another host is taken only when
+none answers.
+"""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from ..processes.pool import Demand, PoolLimits, ProcessPool
+from . import limits
+from .confinement import Confinement
+from .process import HostProcess, start_host
+
+PATIENCE_S = 0.5
+"""So long may the shared hosts all be busy before another is taken."""
+
+ADMITTED_AT_ONCE = 8
+
+
+class HostPool(ProcessPool[HostProcess]):
+    def __init__(self) -> None:
+        most = limits.most_hosts()
+        total = most + limits.MAX_SHARED_HOSTS
+        own = PoolLimits(total, max_long_jobs=most, quick_processes=1, slow_s=0.1, idle_s=300)
+        super().__init__(start_host, own)
+        self._shared: dict[Confinement, _SharedHosts] = {}
+
+    @asynccontextmanager
+    async def alone(self, workflow_id: str, setup: Confinement) -> AsyncGenerator[HostProcess]:
+        host = await self.acquire(Demand(workflow_id, is_long=True, setup=setup))
+        try:
+            yield host
+        finally:
+            self.release(host)
+
+    @asynccontextmanager
+    async def shared(self, workflow_id: str, setup: Confinement) -> AsyncGenerator[HostProcess]:
+        if (hosts := self._shared.get(setup)) is None:
+            hosts = self._shared[setup] = _SharedHosts(self, setup)
+        host = await hosts.join(workflow_id)
+        try:
+            yield host
+        finally:
+            hosts.leave(workflow_id, host)
+
+    async def close(self) -> None:
+        for hosts in self._shared.values():
+            await hosts.close()
+        await super().close()
+
+
+class _SharedHosts:
+    """Each is borrowed from the pool for as long as it has jobs."""
+
+    def __init__(self, pool: ProcessPool[HostProcess], setup: Confinement) -> None:
+        self._pool = pool
+        self._demand = Demand("", setup=setup)
+        self._jobs_in: dict[HostProcess, int] = {}
+        self._jobs_of = Counter[str]()
+        self._waiting: dict[str, deque[asyncio.Future[HostProcess]]] = {}
+        """The workflow that was served longest ago comes first."""
+        self._admitting: asyncio.Task[None] | None = None
+
+    async def join(self, workflow_id: str) -> HostProcess:
+        waiter = asyncio.Future[HostProcess]()
+        self._waiting.setdefault(workflow_id, deque()).append(waiter)
+        self._admit_soon()
+        try:
+            return await waiter
+        except asyncio.CancelledError:
+            if waiter.done() and not waiter.cancelled() and not waiter.exception():
+                self.leave(workflow_id, waiter.result())
+            raise
+
+    def leave(self, workflow_id: str, host: HostProcess) -> None:
+        self._jobs_of[workflow_id] -= 1
+        if not self._jobs_of[workflow_id]:
+            del self._jobs_of[workflow_id]
+        self._jobs_in[host] -= 1
+        self._return_if_empty(host)
+        self._admit_soon()
+
+    async def close(self) -> None:
+        self._waiting.clear()
+        if self._admitting:
+            self._admitting.cancel()
+            await asyncio.wait([self._admitting])
+
+    def _return_if_empty(self, host: HostProcess) -> None:
+        if not self._jobs_in[host]:
+            del self._jobs_in[host]
+            self._pool.release(host)
+
+    def _admit_soon(self) -> None:
+        if self._waiting and not self._admitting:
+            self._admitting = asyncio.create_task(self._admit_all())
+
+    async def _admit_all(self) -> None:
+        try:
+            while self._next_workflow() is not None:
+                try:
+                    host = await self._free_host()
+                except Exception as error:
+                    if (workflow_id := self._next_workflow()) is not None:
+                        self._dequeue(workflow_id).set_exception(error)
+                else:
+                    if host:
+                        self._admit_to(host)
+        finally:
+            self._admitting = None
+
+    def _admit_to(self, host: HostProcess) -> None:
+        for _ in range(ADMITTED_AT_ONCE):
+            if (workflow_id := self._next_workflow()) is None:
+                break
+            self._jobs_in[host] += 1
+            self._jobs_of[workflow_id] += 1
+            self._dequeue(workflow_id).set_result(host)
+        self._return_if_empty(host)
+
+    async def _free_host(self) -> HostProcess | None:
+        """None if the one that answered has died meanwhile, or gone back to the pool."""
+        pongs = {host.ping(): host for host in self._jobs_in if host.alive}
+        if not pongs:
+            return await self._borrow()
+        await _first_of(*pongs, timeout_s=PATIENCE_S)
+        if len(pongs) < limits.MAX_SHARED_HOSTS and not any(pong.done() for pong in pongs):
+            borrowing = asyncio.create_task(self._borrow())
+            try:
+                await _first_of(borrowing, *pongs)
+            finally:
+                borrowing.cancel()
+            if borrowing.done():
+                return borrowing.result()
+        answered = (host for pong, host in pongs.items() if pong.done() and host.alive)
+        return next((host for host in answered if host in self._jobs_in), None)
+
+    async def _borrow(self) -> HostProcess:
+        host = await self._pool.acquire(self._demand)
+        self._jobs_in[host] = 0
+        return host
+
+    def _next_workflow(self) -> str | None:
+        """The one with the fewest jobs, if it may have another. Its first job is still waiting."""
+        while self._waiting:
+            workflow_id = min(self._waiting, key=self._jobs_of.__getitem__)
+            if not self._waiting[workflow_id][0].cancelled():
+                left = limits.SHARED_PLACES - sum(self._jobs_in.values())
+                return workflow_id if self._jobs_of[workflow_id] < max(left, 1) else None
+            self._dequeue(workflow_id)
+        return None
+
+    def _dequeue(self, workflow_id: str) -> asyncio.Future[HostProcess]:
+        queue = self._waiting.pop(workflow_id)
+        waiter = queue.popleft()
+        if queue:
+            self._waiting[workflow_id] = queue
+        return waiter
+
+
+async def _first_of(*awaited: asyncio.Future[Any], timeout_s: float | None = None) -> None:
+    await asyncio.wait(awaited, timeout=timeout_s, return_when=asyncio.FIRST_COMPLETED)
