@@ -106,7 +106,7 @@ class HostJob:
 
     async def _try_in_pool(self, order: JsonObject, is_alone: bool) -> bytes:
         """A job that may be to blame for the loss of a shared host gets one to itself."""
-        asking = self._context.run.workflow.id, Confinement.of(self._host.permissions)
+        asking = self._context.run, Confinement.of(self._host.permissions)
         for _ in range(0 if is_alone else MAX_DISPLACEMENTS):
             try:
                 return await self._try(order, self._pool.shared(*asking))

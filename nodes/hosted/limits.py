@@ -8,7 +8,7 @@ MAX_SHARED_HOSTS = 4
 """A second one starts only when the first is too busy to take a job."""
 
 SHARED_PLACES = 2000
-"""A workflow may have as many jobs in shared hosts as there are places left, and always one."""
+"""How many jobs the shared hosts may hold in all. Workflows share that as a `Budget`."""
 
 MAX_STUCK_S = 5
 """A shared host may use so much CPU time without attending to its messages."""

@@ -6,12 +6,14 @@ none answers.
 """
 
 import asyncio
-from collections import Counter, deque
+from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 from typing import Any
 
+from ..http.room import Budget, Claim
 from ..processes.pool import Demand, PoolLimits, ProcessPool
+from ..sdk.host import RunView
 from . import limits
 from .confinement import Confinement
 from .process import HostProcess, start_host
@@ -29,24 +31,26 @@ class HostPool(ProcessPool[HostProcess]):
         own = PoolLimits(total, max_long_jobs=most, quick_processes=1, slow_s=0.1, idle_s=300)
         super().__init__(start_host, own)
         self._shared: dict[Confinement, _SharedHosts] = {}
+        self._places = Budget(limits.SHARED_PLACES)
 
     @asynccontextmanager
-    async def alone(self, workflow_id: str, setup: Confinement) -> AsyncGenerator[HostProcess]:
-        host = await self.acquire(Demand(workflow_id, is_long=True, setup=setup))
+    async def alone(self, run: RunView, setup: Confinement) -> AsyncGenerator[HostProcess]:
+        host = await self.acquire(Demand(run.workflow.id, is_long=True, setup=setup))
         try:
             yield host
         finally:
             self.release(host)
 
     @asynccontextmanager
-    async def shared(self, workflow_id: str, setup: Confinement) -> AsyncGenerator[HostProcess]:
+    async def shared(self, run: RunView, setup: Confinement) -> AsyncGenerator[HostProcess]:
         if (hosts := self._shared.get(setup)) is None:
             hosts = self._shared[setup] = _SharedHosts(self, setup)
-        host = await hosts.join(workflow_id)
-        try:
-            yield host
-        finally:
-            hosts.leave(workflow_id, host)
+        async with Claim(self._places, run.workflow.id, run.id):
+            host = await hosts.join(run.workflow.id)
+            try:
+                yield host
+            finally:
+                hosts.leave(host)
 
     async def close(self) -> None:
         for hosts in self._shared.values():
@@ -61,7 +65,6 @@ class _SharedHosts:
         self._pool = pool
         self._demand = Demand("", setup=setup)
         self._jobs_in: dict[HostProcess, int] = {}
-        self._jobs_of = Counter[str]()
         self._waiting: dict[str, deque[asyncio.Future[HostProcess]]] = {}
         """The workflow that was served longest ago comes first."""
         self._admitting: asyncio.Task[None] | None = None
@@ -69,21 +72,17 @@ class _SharedHosts:
     async def join(self, workflow_id: str) -> HostProcess:
         waiter = asyncio.Future[HostProcess]()
         self._waiting.setdefault(workflow_id, deque()).append(waiter)
-        self._admit_soon()
+        self._admitting = self._admitting or asyncio.create_task(self._admit_all())
         try:
             return await waiter
         except asyncio.CancelledError:
             if waiter.done() and not waiter.cancelled() and not waiter.exception():
-                self.leave(workflow_id, waiter.result())
+                self.leave(waiter.result())
             raise
 
-    def leave(self, workflow_id: str, host: HostProcess) -> None:
-        self._jobs_of[workflow_id] -= 1
-        if not self._jobs_of[workflow_id]:
-            del self._jobs_of[workflow_id]
+    def leave(self, host: HostProcess) -> None:
         self._jobs_in[host] -= 1
         self._return_if_empty(host)
-        self._admit_soon()
 
     async def close(self) -> None:
         self._waiting.clear()
@@ -95,10 +94,6 @@ class _SharedHosts:
         if not self._jobs_in[host]:
             del self._jobs_in[host]
             self._pool.release(host)
-
-    def _admit_soon(self) -> None:
-        if self._waiting and not self._admitting:
-            self._admitting = asyncio.create_task(self._admit_all())
 
     async def _admit_all(self) -> None:
         try:
@@ -119,7 +114,6 @@ class _SharedHosts:
             if (workflow_id := self._next_workflow()) is None:
                 break
             self._jobs_in[host] += 1
-            self._jobs_of[workflow_id] += 1
             self._dequeue(workflow_id).set_result(host)
         self._return_if_empty(host)
 
@@ -146,12 +140,11 @@ class _SharedHosts:
         return host
 
     def _next_workflow(self) -> str | None:
-        """The one with the fewest jobs, if it may have another. Its first job is still waiting."""
+        """They take turns. Its first job is still waiting."""
         while self._waiting:
-            workflow_id = min(self._waiting, key=self._jobs_of.__getitem__)
+            workflow_id = next(iter(self._waiting))
             if not self._waiting[workflow_id][0].cancelled():
-                left = limits.SHARED_PLACES - sum(self._jobs_in.values())
-                return workflow_id if self._jobs_of[workflow_id] < max(left, 1) else None
+                return workflow_id
             self._dequeue(workflow_id)
         return None
 
