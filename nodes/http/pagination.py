@@ -1,5 +1,6 @@
 """Fetches page after page for one item, until the node's condition says that they are all in."""
 
+import re
 from functools import partial
 from typing import Annotated, Literal
 from urllib.parse import parse_qsl, urlsplit
@@ -8,7 +9,7 @@ from msgspec import field, structs
 
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
-from ..sdk.parameters import Fields, Inside, Parameters, Verbatim
+from ..sdk.parameters import F, Fields, Inside, Parameters, Verbatim
 from ..sdk.paths import get_field
 from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_truthy, to_text
 from .addresses import parse_url
@@ -24,6 +25,7 @@ MAX_PAGES = 100_000
 MAX_IDENTICAL_PAGES = 5
 
 _BY_PARAMETER = "updateAParameterInEachRequest"
+_MAY_READ_THE_PAGE = re.compile(r"response|eval|this", re.IGNORECASE)
 
 
 class Plan(Fields, frozen=True):
@@ -96,7 +98,7 @@ class Pagination:
             "$pageCount": 0,
         }
         while len(pages) < MAX_PAGES:
-            request = self._apply(first, await self._next.for_item(context, index, variables))
+            request = self._apply(first, await _evaluated(self._next, context, index, variables))
             response = await caller.call(index, request, self._is_expected, limit=limit)
             caller.count(response, limit)
             head = response.head
@@ -118,7 +120,7 @@ class Pagination:
                 },
                 "$pageCount": len(pages),
             }
-            progress = await self._progress.for_item(context, index, variables)
+            progress = await _evaluated(self._progress, context, index, variables)
             most = progress.max_requests if self._plan.limit_pages_fetched else None
             if most and len(pages) >= most:
                 return pages
@@ -144,7 +146,7 @@ class Pagination:
             case "other":
                 if not (head.ok or reading.never_error):
                     raise status_error(page.response)
-                return (await self._condition.for_item(context, index, variables)).unfinished
+                return (await _evaluated(self._condition, context, index, variables)).unfinished
 
     def _apply(self, first: Request, changes: NextRequest) -> Request:
         if self._plan.pagination_mode != _BY_PARAMETER:
@@ -159,6 +161,15 @@ class Pagination:
             headers=headers_from(merged(first.headers, headers)),
         )
         return with_body_fields(changed, body)
+
+
+async def _evaluated(
+    parameters: Parameters[F], context: Context, index: int, variables: JsonObject
+) -> F:
+    """A page may be large, so it is sent to the sandbox only for expressions that may read it."""
+    if not any(map(_MAY_READ_THE_PAGE.search, parameters.sources)):
+        variables = variables | {"$response": {}}
+    return await parameters.for_item(context, index, variables)
 
 
 def _at(request: Request, url: str) -> Request:

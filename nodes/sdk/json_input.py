@@ -15,6 +15,7 @@ from .values import UNDEFINED, Value, is_array, is_object, to_json
 
 MAX_JSON_BYTES = 128 * 1024 * 1024
 MAX_DEPTH = 200
+_NESTING = frozenset((dict, list))
 
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _HUGE_INTEGER = b"0" * sys.float_info.max_10_exp
@@ -120,9 +121,14 @@ def _storable(value: Any) -> Any:
 
 def depth_of(value: Any) -> int:
     depth = 0
-    level: list[Any] = [value]
-    while level := [each for each in level if type(each) in (dict, list)]:
-        level = [child for each in level for child in (each.values() if is_object(each) else each)]
+    level: list[Any] = [value] if type(value) in _NESTING else []
+    while level:
+        level = [
+            child
+            for each in level
+            for child in (each.values() if type(each) is dict else each)  # pyright: ignore[reportUnknownVariableType]
+            if type(child) in _NESTING  # pyright: ignore[reportUnknownArgumentType]
+        ]
         depth += 1
     return depth
 

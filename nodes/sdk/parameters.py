@@ -109,6 +109,11 @@ class Parameters(Generic[F]):
         return defaults
 
     @property
+    def sources(self) -> list[str]:
+        """The text of each of its expressions."""
+        return [template.source for template in self._templates]
+
+    @property
     def is_fixed(self) -> bool:
         return not self._templates
 

@@ -287,3 +287,4 @@ class Driver:
         if row is None or row.owner != old.services.owner:
             raise LeaseLost(old.id)
         self._adopt(LiveRun(await OpenRun.load(old.services, old.identity)))
+        self.run.keep_results_of(old)

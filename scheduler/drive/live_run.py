@@ -7,7 +7,7 @@ from typing import Literal
 
 from ...engine.commands import Ready
 from ...engine.decide import decide
-from ...engine.events import Entry, Event
+from ...engine.events import CallFinished, Entry, Event
 from ...engine.fold import fold
 from ...engine.outcomes import Outcome
 from ...engine.workflow import NodeName, Workflow
@@ -105,6 +105,17 @@ class LiveRun:
         await self.services.writer.commit(self)
         if self.fault is not None:
             raise self.fault
+
+    def keep_results_of(self, void: "LiveRun") -> None:
+        """Takes the replies that were lost with that copy's refused commit. Unlike the rest of it,
+        they have happened, and their calls need not be made again."""
+        for event in (entry.event for entry in void._entries):
+            if isinstance(event, CallFinished) and not self.state.held:
+                step = self.state.steps.get(event.node)
+                call = step and step.journal.calls.get((event.item, event.ordinal))
+                if call and call.finished is None and call.started.child is None:
+                    self.payloads.unsaved.update(void.payloads.unsaved)
+                    self.append(event)
 
     def secret(self, *parts: object) -> str:
         """Hex that is the same whenever this run, or a fork of it, asks with the same parts."""

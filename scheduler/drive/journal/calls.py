@@ -196,9 +196,8 @@ class Calls:
             stored = self._record(outcome, asked.policy)
         self._log(e.CallFinished(self._node, *call.id, result, stored, is_in_doubt))
         # A call that only reads may be made again, so its result can share the run's next commit.
-        # That comes before anything that the outside can see. With other steps open, it could be
-        # a commit that is refused for what they have changed.
-        if asked.policy.nature != "reads" or len(self._run.state.steps) > 1 or self._run.fault:
+        # That comes before anything that the outside can see.
+        if asked.policy.nature != "reads" or self._run.fault:
             await self._run.commit()
         await self.stop_if_canceled()
 

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 
 import pytest
 
+from stepfold.store import open_store
+from stepfold.store.interface import Conflict
 from support import chain, code, run, run_node, wait_until
 from support.http import HANG_UP, Answer, pairs, redirect, request_node
 
@@ -100,6 +102,20 @@ def test_a_post_that_was_accepted_is_not_repeated_for_a_reply_that_cannot_be_rea
     server.script = lambda _: Answer(b"Thanks!", headers={"Content-Type": "application/json"})
     done = run_node(request_node(server.url, method="POST", settings=RETRYING))
     assert "cannot be read" in done.error
+    assert len(server.requests) == 1
+
+
+def test_a_reply_outlasts_the_refusal_of_the_commit_that_it_shared(server, tmp_path, monkeypatch):
+    store, refusals = open_store(str(tmp_path / "test.db"), "create"), [Conflict("a message came")]
+    write = store.write
+
+    def refuse_the_end_once(writes, patience_s):
+        is_end = any(append.release for each in writes for append in each.appends)
+        return [refusals.pop()] if is_end and refusals else write(writes, patience_s)
+
+    monkeypatch.setattr(store, "write", refuse_the_end_once)
+    assert run(chain(request_node(f"{server.url}/a")), store=store).json()[0]["target"] == "/a"
+    assert not refusals
     assert len(server.requests) == 1
 
 
