@@ -28,7 +28,8 @@ lint: .venv/has-test .venv/has-lint
 docs: .venv/has-test
 	$(BIN)/python docs/generate.py
 
-# With loopback only, so that no engine can reach out.
+# With loopback only, so that no engine can reach out. PARTS names parts or single workloads, and
+# PARTS=--help lists them.
 bench: .venv/has-bench
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/python benchmarks/run.py $(PARTS)'
 

@@ -1,63 +1,53 @@
-"""The same workloads on stepfold and on a peer, one after the other."""
+"""The workflows of `WORKLOADS`, on stepfold and on a peer."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-from client import BULK, CHAIN, CHAIN_JS, LOOP, WEBHOOK, Call, median_ms, runs_per_second
-from servers import Server, free_port, n8n_server, serving, stepfold_server
-from table import Row, at_least
+from client import CHAIN, WEBHOOK, Exchange, adding, post, runs_per_second
+from figures import Figure, Repeats, Sample, latency, rate
+from servers import free_port, serving, stepfold_server
+from table import Row
 
-
-class Figure(NamedTuple):
-    title: str
-    measure: Callable[[Server], float]
-    more_is_better: bool
-    target: float
-    """How many times better than n8n."""
+ONCE = Repeats(1, 60)
+FIVE_TIMES = Repeats(5, 60)
+MANY_TIMES = Repeats(101, 60)
 
 
-def _rate(title: str, call: Call, target: float) -> Figure:
-    return Figure(f"{title}, runs/s", lambda at: runs_per_second(at.port, call), True, target)
+def _loop(seed: int) -> Exchange:
+    size = 1000 + seed % 7
+    return post("loop", {"size": size}, {"count_n": size, "sum_n": sum(range(size))})
 
 
-def _time(title: str, call: Call, count: int, target: float) -> Figure:
-    return Figure(f"{title}, ms", lambda at: median_ms(at.port, call, count), False, target)
+def _bulk(seed: int) -> Exchange:
+    size = 10_000 + seed % 7 * 2
+    totals = {"count_total": size, "sum_total": size**2, "sum_high": size // 2}
+    return post("bulk", {"size": size}, totals)
 
 
-ONE_STEP = _rate("`webhook`, 32 callers", WEBHOOK, 20)
-TWENTY_STEPS = _rate("`chain`, 20 nodes", CHAIN, 10)
+def _rate(name: str, title: str, adds: int, target: float) -> Figure:
+    return Figure(name, f"{title}, runs/s", rate(adding(name, adds)), target, more_is_better=True)
+
+
 FIGURES = [
-    Figure("Start to first reply, s", lambda server: server.start_s, False, 10),
-    Figure("Memory when idle, MB", Server.idle_mb, False, 10),
-    ONE_STEP,
-    TWENTY_STEPS,
-    _rate("`chain-js`, 20 nodes with JavaScript", CHAIN_JS, 4),
-    _time("`webhook`, one caller", WEBHOOK, 101, 5),
-    _time("`loop`, 1,000 rounds", LOOP, 5, 2),
-    _time("`bulk`, 10,000 items", BULK, 5, 5),
+    Figure("start", "to the first reply, s", lambda engine: Sample(engine.server.start_s), 10),
+    Figure("idle", "memory, MB", lambda engine: Sample(engine.server.idle_mb()), 10),
+    _rate("webhook", "32 callers", 0, 20),
+    _rate("chain", "20 nodes", 0, 12),
+    _rate("chain-js", "20 nodes with JavaScript", 20, 7),
+    Figure("webhook", "one caller, ms", latency(WEBHOOK, MANY_TIMES, MANY_TIMES), 8),
+    Figure("loop", "1,000 rounds, ms", latency(_loop, FIVE_TIMES, ONCE), 2.5),
+    Figure("bulk", "10,000 items, ms", latency(_bulk, FIVE_TIMES, ONCE), 7),
 ]
 
 
-def against_n8n(folder: Path) -> Iterator[Row]:
-    with n8n_server(folder) as server:
-        peer = [figure.measure(server) for figure in FIGURES]
-    with stepfold_server(folder) as server:
-        for figure, theirs in zip(FIGURES, peer, strict=True):
-            ours = figure.measure(server)
-            ratio = ours / theirs if figure.more_is_better else theirs / ours
-            row: Row = {"Workload": figure.title, "n8n": theirs, "stepfold": ours}
-            yield row | {"Times better": ratio, "Target": at_least(ratio, figure.target)}
-
-
 def against_dbos(folder: Path) -> Iterator[Row]:
-    figures, port = (ONE_STEP, TWENTY_STEPS), free_port()
-    command = [sys.executable, Path(__file__).with_name("dbos_server.py"), port]
-    with serving(command, folder, port) as server:
-        peer = [figure.measure(server) for figure in figures]
+    calls = {"`webhook`, 32 callers, runs/s": WEBHOOK, "`chain`, 20 nodes, runs/s": CHAIN}
+    port = free_port()
+    with serving([sys.executable, Path(__file__).with_name("dbos_server.py"), port], folder, port):
+        peer = [runs_per_second(port, call) for call in calls.values()]
     with stepfold_server(folder) as server:
-        for figure, theirs in zip(figures, peer, strict=True):
-            ours = figure.measure(server)
-            row: Row = {"Workload": figure.title, "DBOS": theirs, "stepfold": ours}
+        for (title, call), theirs in zip(calls.items(), peer, strict=True):
+            ours = runs_per_second(server.port, call)
+            row: Row = {"Workload": title, "DBOS": theirs, "stepfold": ours}
             yield row | {"Times better": ours / theirs}

@@ -1,27 +1,23 @@
 """stepfold on a PostgreSQL of the benchmark's own, which has its defaults, and so fsync."""
 
-import asyncio
 import json
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from runpy import run_path
 
-from aiohttp import web
-from client import CHAIN, WEBHOOK, Call, runs_per_second
+from client import CHAIN, WEBHOOK, Exchange, post, runs_per_second
 from servers import STEPFOLD, WORKFLOWS, Server, free_port, serving, stepfold
 from table import Row, at_least
-from workflows import chain, node
+from workflows import hooked, http
 
 _SUPPORT = run_path(str(Path(__file__).parents[1] / "tests" / "support" / "postgres.py"))
 Postgres, query = _SUPPORT["Postgres"], _SUPPORT["query"]
 
-SLOW_CALL = Call("slow-call", {"n": 7}, {"n": 7})
-CALL_S = 0.1
+CALL_MS = 100
 RUNS_PER_WORKER = 1
 """So few that two cores, which also run PostgreSQL and the callers, are not the limit."""
 IDLE_S = 5
@@ -29,11 +25,12 @@ IDLE_S = 5
 
 def more_workers(folder: Path) -> Iterator[Row]:
     rates: dict[int, float] = {}
-    with closing(Postgres(fsync=True)) as postgres, _slow_workflow(folder) as workflow:
+    workflow = _slow_workflow(folder)
+    with closing(Postgres(fsync=True)) as postgres:
         for count in (1, 2, 4):
             db = postgres.new_database()
             with _cluster(folder, db, count, workflow, max_runs=RUNS_PER_WORKER) as server:
-                rates[count] = runs_per_second(server.port, SLOW_CALL)
+                rates[count] = runs_per_second(server.port, _slow_call)
             ratio = rates[count] / rates[1]
             row: Row = {"Workers": count, "Runs/s": rates[count], "Times one worker": ratio}
             yield row | {"Target": at_least(ratio, 3.5) if count == 4 else ""}
@@ -53,9 +50,10 @@ def against_dbos(folder: Path) -> Iterator[Row]:
 
 def cost_of_a_run(folder: Path) -> Iterator[Row]:
     """Under 32 callers, with all that the processes ask meanwhile."""
+    workflow = _slow_workflow(folder)
     counting = Postgres(fsync=True, shared_preload_libraries="pg_stat_statements")
-    with closing(counting) as postgres, _slow_workflow(folder) as workflow:
-        for call in (WEBHOOK, CHAIN, SLOW_CALL):
+    with closing(counting) as postgres:
+        for path, call in {"webhook": WEBHOOK, "chain": CHAIN, "slow-call": _slow_call}.items():
             for title, workers in (("`serve`", 0), ("the queue", 1)):
                 with _cluster(folder, db := postgres.new_database(), workers, workflow) as server:
                     query(db, "create extension pg_stat_statements schema public")
@@ -63,7 +61,7 @@ def cost_of_a_run(folder: Path) -> Iterator[Row]:
                     runs_per_second(server.port, call)
                     spent = {name: value - before[name] for name, value in _counters(db).items()}
                 runs = spent.pop("Runs")
-                row: Row = {"Per run": f"`{call.path}`", "Through": title}
+                row: Row = {"Per run": f"`{path}`", "Through": title}
                 yield row | {name: value / runs for name, value in spent.items()}
 
         with _cluster(folder, db, 1):
@@ -107,32 +105,13 @@ def _cluster(
         yield stack.enter_context(serving(words, folder, port))
 
 
-@contextmanager
-def _slow_workflow(folder: Path) -> Generator[Path]:
-    """Its one call is to a service that answers after `CALL_S`."""
+def _slow_workflow(folder: Path) -> Path:
+    """Its one call is to a service that answers after `CALL_MS`."""
+    call = http("Call", "/rows/{{ $json.body.n }}?ms=" + str(CALL_MS))
+    path = folder / "slow-call.json"
+    path.write_text(json.dumps(hooked("slow-call", call)))
+    return path
 
-    async def answer(_: web.Request) -> web.Response:
-        await asyncio.sleep(CALL_S)
-        return web.json_response(SLOW_CALL.reply)
 
-    app, port, loop = web.Application(), free_port(), asyncio.new_event_loop()
-    app.router.add_get("/", answer)
-    runner = web.AppRunner(app, access_log=None)
-    loop.run_until_complete(runner.setup())
-    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", port).start())
-    service = threading.Thread(target=loop.run_forever)
-    service.start()
-
-    document = chain(node("Call", "httpRequest", 4.2, url=f"http://127.0.0.1:{port}/"))
-    hook = {"httpMethod": "POST", "path": SLOW_CALL.path, "responseMode": "lastNode"}
-    start = node("Start", "webhook", 2.1, **hook) | {"webhookId": SLOW_CALL.path}
-    document["nodes"] = [start, *document["nodes"][1:]]
-    path = folder / f"{SLOW_CALL.path}.json"
-    path.write_text(json.dumps(document))
-    try:
-        yield path
-    finally:
-        loop.call_soon_threadsafe(loop.stop)
-        service.join()
-        loop.run_until_complete(runner.cleanup())
-        loop.close()
+def _slow_call(seed: int) -> Exchange:
+    return post("slow-call", {"n": seed}, [{"id": seed}])

@@ -13,13 +13,17 @@ def at_most(value: float, target: float) -> str:
     return f"at most {target:,g}" + ("" if value <= target else ": missed")
 
 
-def print_table(title: str, rows: Iterable[Row]) -> None:
+def print_table(title: str, rows: Iterable[Row]) -> list[Row]:
+    """Prints each row as soon as it is known, and returns them all."""
     headings: list[str] = []
+    printed: list[Row] = []
     for row in rows:
         if list(row) != headings:
             headings = list(row)
             print(f"\n{title}\n\n| {' | '.join(headings)} |\n|{' --- |' * len(headings)}")
         print(f"| {' | '.join(map(_cell, row.values()))} |", flush=True)
+        printed.append(row)
+    return printed
 
 
 def _cell(value: str | float) -> str:
