@@ -80,7 +80,7 @@ HTML = hooked(
 
 def _picked(row: Json) -> Json:
     links = [f"/pages/{row['id'] + each}" for each in range(service.LINKS_PER_PAGE)]
-    return {"heading": f"SHELF {row['id']}", "price": f"{row['id'] % 997}.50", "links": links}
+    return {"heading": f"Shelf {row['id']}", "price": f"{row['id'] % 997}.50", "links": links}
 
 
 EACH = node("Loop", "splitInBatches", 3, batchSize=1)

@@ -211,7 +211,7 @@ def first_of_each_amount(rows: Rows) -> Rows:
 
 FEATURES = [
     Feature(over("pass"), list),
-    Feature(over("csv", write("csv"), read("csv")), as_text),
+    Feature(over("csv", write("csv"), read("csv", options={"enableBOM": True})), as_text),
     Feature(over("json", write("toJson"), read("fromJson"), split("data", "Again")), list),
     Feature(
         over("xml", node("Write", "xml", mode="jsonToxml"), node("Read", "xml")),

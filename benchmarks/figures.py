@@ -6,7 +6,7 @@ from subprocess import CalledProcessError
 from typing import NamedTuple
 from urllib.error import HTTPError
 
-from client import CALLERS, MEASURE_S, WARM_UP_S, Call, WrongReply, load, repeat
+from client import CALLERS, MEASURE_S, WARM_UP_S, WEBHOOK, Call, WrongReply, load, repeat
 from engines import Engine
 from processes import cpu_seconds, wait_until_quiet
 from servers import Server
@@ -56,11 +56,11 @@ def rate(call: Call, callers: int = CALLERS) -> Callable[[Engine], Sample]:
     return measure
 
 
-def latency(call: Call, repeats: Repeats, warm_up: Repeats) -> Callable[[Engine], Sample]:
+def latency(call: Call, repeats: Repeats, before_that: Repeats) -> Callable[[Engine], Sample]:
     """The median time of a reply, in ms."""
 
     def measure(engine: Engine) -> Sample:
-        repeat(engine.server.port, call, warm_up)
+        repeat(engine.server.port, call, before_that)
         before = _cpu_ms_at_rest(engine.server)
         seconds = repeat(engine.server.port, call, repeats)
         cpu_ms = (_cpu_ms_at_rest(engine.server) - before) / len(seconds)
@@ -69,9 +69,13 @@ def latency(call: Call, repeats: Repeats, warm_up: Repeats) -> Callable[[Engine]
     return measure
 
 
+def warm_up(engine: Engine) -> None:
+    """n8n is several times slower until V8 has compiled the path that every run takes."""
+    load(engine.server.port, WEBHOOK, CALLERS, WARM_UP_S)
+
+
 def compare(figures: Iterable[Figure], n8n: Engine, stepfold: Engine) -> Iterator[Row]:
     """Each figure is taken on both engines in turn, so that a drift of the machine hits both."""
-    failures: list[str] = []
     for figure in figures:
         samples: list[Sample] = []
         title = f"`{figure.name}`: {figure.title}"
@@ -80,10 +84,9 @@ def compare(figures: Iterable[Figure], n8n: Engine, stepfold: Engine) -> Iterato
                 engine.deploy(*figure.workflows)
                 samples.append(figure.measure(engine))
             except FAILURES as error:
-                failures.append(f"{title} failed on {type(engine).__name__}: {describe(error)}")
+                yield {"Failed": f"{title}, on {type(engine).__name__}: {describe(error)}"}
         if len(samples) == 2:
             yield {"Workload": title} | _columns(figure, *samples)
-    yield from ({"Failed": failure} for failure in failures)
 
 
 def describe(error: Exception) -> str:

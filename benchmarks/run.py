@@ -20,7 +20,7 @@ import queue_mode
 import scale
 import steady
 from engines import N8n, Stepfold
-from figures import FAILURES, compare, describe
+from figures import FAILURES, compare, describe, warm_up
 from servers import mock_service, n8n_server, stepfold_server
 from table import Row, print_table
 
@@ -61,7 +61,11 @@ def beside_n8n(chosen: set[str]) -> Iterator[tuple[str, Iterator[Row]]]:
         for part in parts:
             figures = [figure for figure in BESIDE_N8N[part] if figure.name in chosen]
             with _folder() as folder, stepfold_server(folder) as ours:
-                yield part, compare(figures, n8n, Stepfold(ours, folder))
+                engines = n8n, Stepfold(ours, folder)
+                if part != "n8n":  # That part begins with the memory of an engine that has not run.
+                    for engine in engines:
+                        warm_up(engine)
+                yield part, compare(figures, *engines)
 
 
 def alone(workloads: Workloads, chosen: set[str]) -> Iterator[Row]:
