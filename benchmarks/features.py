@@ -318,10 +318,12 @@ FEATURES = [
         DUES,
     ),
     Feature(
-        over("code-each", code_for_each("Due", "return {...$json, due: $json.amount * 2};")), DUES
+        over("code-each", code_for_each("Due", "return {...$json, due: $json.amount * 2};")),
+        DUES,
+        large=3000,
     ),
     Feature(calling("sub-workflow", "once"), DUES, needs=[CALLEE]),
-    Feature(calling("sub-workflow-each", "each"), DUES, large=200, needs=[CALLEE]),
+    Feature(calling("sub-workflow-each", "each"), DUES, large=100, needs=[CALLEE]),
     Feature(paginating(), list, large=5000),
     Feature(
         over("respond", node("Respond", "respondToWebhook", 1.1, respondWith="allIncomingItems")),
