@@ -9,32 +9,32 @@ from .events import Event
 from .workflow import NodeName
 
 
-class RunAttempt(Struct, frozen=True):
+class RunAttempt(Struct, frozen=True, gc=False):
     """Enter the node, or let it go on if it is still in memory."""
 
     node: NodeName
 
 
-class SetTimer(Struct, frozen=True):
+class SetTimer(Struct, frozen=True, gc=False):
     """Ask again at that time."""
 
     at: Millis
 
 
-class FollowChild(Struct, frozen=True):
+class FollowChild(Struct, frozen=True, gc=False):
     """Keep the run until that sub-workflow has finished, or waits for long itself."""
 
     run: str
 
 
-class LetGo(Struct, frozen=True):
+class LetGo(Struct, frozen=True, gc=False):
     """Give up the run. Its timer or a message will bring it to an owner again."""
 
 
 Command = RunAttempt | SetTimer | FollowChild | LetGo
 
 
-class Ready(Struct, frozen=True):
+class Ready(Struct, frozen=True, gc=False):
     """The driver appends the events, and asks again until it is given commands.
 
     These always describe all the work that should be under way, and not only what is new. So a

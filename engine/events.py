@@ -109,7 +109,7 @@ class Arrival(Struct, frozen=True, omit_defaults=True):
     """What the other side would have answered, as JSON."""
 
 
-class BaseEvent(Struct, frozen=True, omit_defaults=True, tag_field="type"):
+class BaseEvent(Struct, frozen=True, omit_defaults=True, tag_field="type", gc=False):
     pass
 
 
@@ -456,7 +456,7 @@ Event = (
 )
 
 
-class Entry(Struct, frozen=True):
+class Entry(Struct, frozen=True, gc=False):
     """An event at its place in a run's log."""
 
     seq: int

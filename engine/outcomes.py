@@ -13,7 +13,7 @@ class Proceed(Struct, frozen=True):
     """Nothing has happened but the passing of time."""
 
 
-class Returned(Struct, frozen=True):
+class Returned(Struct, frozen=True, gc=False):
     node: NodeName
     outputs: tuple[Batch, ...] | None
     notes: Notes = NO_NOTES

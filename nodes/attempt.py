@@ -69,7 +69,7 @@ async def _run_large(behaviour: NodeType, context: Context) -> Outputs | None:
     if behaviour.only_computes:
         return await on_own_loop(partial(_run, behaviour, context))
     if behaviour.needs_items:
-        await in_thread(context.input, 0)
+        await in_thread(context.peek, 0)
     return await _run(behaviour, context)
 
 

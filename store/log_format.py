@@ -1,5 +1,6 @@
 """The stored form of events and workflows, and the hashes that name and chain them."""
 
+import re
 from base64 import urlsafe_b64encode
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
@@ -21,6 +22,9 @@ _encoder = msgspec.json.Encoder()
 encode_event = _encode = _encoder.encode
 _DECODERS = {kind.__name__: msgspec.json.Decoder(kind).decode for kind in get_args(Event)}
 
+_TYPE = re.compile(r'\n\{"type":"\w+",')
+"""An event's type has a column of its own. It comes first, and every event has a field after it."""
+
 
 def first_link(run: str) -> bytes:
     """What the first event's hash is chained to, so that a log cannot pass for another run's."""
@@ -33,14 +37,12 @@ def chain(previous: bytes, seq: int, step: int, kind: str, at: int, body: str) -
 
 def to_rows(run: str, entries: Sequence[Entry], link: bytes) -> list[EventRow]:
     """`link` is the hash of the event before the first."""
-    lines = _encoder.encode_lines([entry.event for entry in entries]).decode().split("\n")
+    lines = _encoder.encode_lines([entry.event for entry in entries]).decode()
     rows: list[EventRow] = []
-    for entry, line in zip(entries, lines, strict=False):
+    for entry, body in zip(entries, _TYPE.sub("\n{", f"\n{lines}").split("\n")[1:], strict=False):
         seq, step, kind, at = entry.seq, entry.step, type(entry.event).__name__, entry.at
-        # The type has a column of its own. It comes first, and every event has a field after it.
-        body = "{" + line[line.index(",") + 1 :]
         link = chain(link, seq, step, kind, at, body)
-        rows.append(EventRow._make((run, seq, step, kind, at, body, link)))
+        rows.append(tuple.__new__(EventRow, (run, seq, step, kind, at, body, link)))
     return rows
 
 

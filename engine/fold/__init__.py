@@ -11,6 +11,8 @@ from .effects import EFFECTS
 
 __all__ = ["EFFECTS", "check_legal", "fold", "journal", "run", "stack", "steps"]
 
+_CLOSED = Phase.CLOSED  # looking up a member of an enum is slow, and this is the hot path
+
 
 def fold(state: RunState, event: e.Event, at: Millis) -> None:
     """Changes the state in place, so that folding a long run stays linear."""
@@ -21,7 +23,7 @@ def fold(state: RunState, event: e.Event, at: Millis) -> None:
     if kind is not e.RunErased:  # which does not change when the run ended
         state.updated_at = at
     EFFECTS[kind](state, event)
-    if phase and phase is not Phase.CLOSED:
+    if phase and phase is not _CLOSED:
         named: Any = event
         state.steps[named.node].phase = phase
 
@@ -37,7 +39,7 @@ def check_legal(state: RunState, event: e.Event) -> Phase | None:
         return None
     named: Any = event
     step = state.steps.get(named.node)
-    phase = step.phase if step else Phase.CLOSED
+    phase = step.phase if step else _CLOSED
     if (following := TRANSITIONS[phase].get(kind)) is None:
         raise IllegalEvent(event, f"{named.node} {phase.value}")
     return following

@@ -58,7 +58,7 @@ def shorten(state: RunState, job: Job) -> None:
     """Call it for a job that has just left the stack. Ranks would else grow with every step."""
     rank, stack = job.rank, state.stack
     is_first = not (state.steps or state.deferred_inputs or (stack and stack[0].rank < rank))
-    if is_first and max(state.marks.values(), default=()) <= rank:
+    if is_first and (not state.marks or max(state.marks.values()) <= rank):
         job.rank = (-state.seq,)  # below every rank that has been given out so far
         state.marks.clear()
     elif len(rank) > MAX_LENGTH:

@@ -40,8 +40,9 @@ def _carries(workflow: Workflow, task: Task, route: Connection) -> bool:
 
 
 def _depth_first(workflow: Workflow, state: RunState, route: Connection) -> reasons.DepthFirst:
-    behind = (job for job in state.stack if job.rank > state.origin)
-    if state.routed and (front := next(behind, None)):
+    if not state.routed:
+        return reasons.DepthFirst()
+    if front := next((job for job in state.stack if job.rank > state.origin), None):
         this_run = (route.source, len(state.tasks[route.source]) - 1)
         sources = (fed.source for fed in front.inputs if fed.source)
         if any((source.node, source.run_index) == this_run for source in sources):

@@ -51,7 +51,7 @@ async def evaluate(
         if columns[-1] is None:
             left.append(template)
     if not left:
-        return list(zip(*cast(list[Sequence[Value]], columns), strict=True))
+        return list(zip(*cast("list[Sequence[Value]]", columns), strict=True))
     rows = await in_v8(left, data, indexes, variables)
     if len(left) == len(templates):
         return rows

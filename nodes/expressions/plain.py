@@ -101,7 +101,7 @@ def _parse(code: str) -> Path | None:
 def _input_item(data: RunData, index: int) -> Item:
     if index >= data.count:
         raise DoubtError
-    return data.input[index]
+    return data.context.peek(data.context.main_input)[index]
 
 
 def _ancestor_in(node: str) -> Root:

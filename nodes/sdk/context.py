@@ -42,6 +42,8 @@ class Context:
         """The input items that failed while the node went on."""
 
         self._inputs: dict[int, list[Item]] = {}
+        self._as_given: dict[int, Sequence[Item]] = {}
+        self._untouched: dict[int, list[Item]] = {}
 
         pairs, size = 1, 0  # a join may pair each item with each
         for each in fed:
@@ -56,26 +58,50 @@ class Context:
         """The first input's items."""
         return self._inputs.get(0) or self.input(0)
 
+    @property
+    def count(self) -> int:
+        """How many `items` there are. It does not decode them."""
+        count = self.fed[0].items.count if self.fed else 0
+        return min(count, 1) if self.node.execute_once else count
+
     def input(self, index: int) -> list[Item]:
         """An input's items, each paired with itself. They are the node's own, to change at will."""
         if index not in self._inputs:
-            items = self.copy_of(self.fed[index], index) if index < len(self.fed) else []
+            if index in self._untouched:
+                items = self._untouched.pop(index)
+                del self._as_given[index]
+            else:
+                items = self.copy_of(self.fed[index], index) if index < len(self.fed) else []
             self._inputs[index] = items[:1] if self.node.execute_once else items
         return self._inputs[index]
 
+    def peek(self, index: int) -> Sequence[Item]:
+        """For a look at an input as it was given, before the node goes on. Keep nothing of it.
+
+        If the node has not taken the input yet, it gets these same items, and so they are decoded
+        only once.
+        """
+        if index not in self._as_given:
+            fed = self.fed[index]
+            if index in self._inputs:
+                self._as_given[index] = self.run.payloads.items(fed.items)
+            else:
+                self._as_given[index] = self._untouched[index] = self.copy_of(fed, index)
+        return self._as_given[index]
+
     def free(self) -> None:
         """The attempt has ended."""
-        empty_slowly(self._inputs.values())
+        empty_slowly([*self._inputs.values(), *self._untouched.values()])
 
     def source(self, index: int = 0) -> Source | None:
         return self.fed[index].source if index < len(self.fed) else None
 
     def copy_of(self, fed: Input, index: int = 0) -> list[Item]:
         """A fresh copy of the items, each paired with itself as an item of that input."""
+        items: list[Item] = []
         if fed.items.payload is None:
-            items = [Item({}) for _ in range(fed.items.count)]
+            items += [Item({}) for _ in range(fed.items.count)]
         else:
-            items = list[Item]()
             for piece in self.run.payloads.lists(fed.items.payload):
                 items += decode_items(piece)
         for position, item in enumerate(items):

@@ -43,8 +43,8 @@ async def each_item(
     If the node goes on after errors, `failed` stands in for an item that fails. If not, no
     further item is begun, those under way finish, and the first one's error is raised.
     """
+    parameters_of = await parameters.for_items(context, range(context.count))
     items = context.items
-    parameters_of = await parameters.for_items(context, range(len(items)))
     results: list[Sequence[Result]] = [()] * len(items)
     errors: dict[int, NodeError] = {}
     remaining, begun = enumerate(items), 0

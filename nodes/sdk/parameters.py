@@ -89,7 +89,8 @@ class Parameters(Generic[F]):
         if not self._templates:
             return lambda _: _fill(plan, ())
         rows = await evaluate(context, self._templates, indexes, variables)
-        by_index = dict(zip(indexes, rows, strict=True))
+        is_all = indexes == range(len(rows))
+        by_index = rows if is_all else dict(zip(indexes, rows, strict=True))
         fill = plan.fill
         return lambda index: fill(by_index[index])
 

@@ -51,7 +51,7 @@ def on_finish(run: LiveRun) -> Iterator[AttachedWrite]:
         yield AttachedWrite(spawn=handler)
     if state.place is not None:
         yield give_up_place(run, state.place)
-    if erasure := erasure_at_end(run.log, run.services.owner):
+    if erasure := erasure_at_end(run.log, run.workflow, run.services.owner):
         yield AttachedWrite(Write(changes=[erasure]))
 
 

@@ -93,7 +93,7 @@ class SeenItems:
         settings = await self._settings.for_item(context)
         if settings.logic == NEW_VALUES and not self._has_value:
             raise NodeError("Give the value by which to tell items apart")
-        values_of = await self._values.for_items(context, range(len(context.items)))
+        values_of = await self._values.for_items(context, range(context.count))
         groups: dict[str, list[Item]] = {}
         for index, item in enumerate(context.items):
             groups.setdefault(_key(settings.logic, values_of(index), index), []).append(item)

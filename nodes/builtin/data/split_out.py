@@ -50,7 +50,7 @@ class SplitOut(NodeType):
     async def run(self, context: Context) -> Outputs:
         if not self.node.parameters.get("fieldToSplitOut"):
             raise NodeError("Name a field to split out")
-        settings_of = await self._settings.for_items(context, range(len(context.items)))
+        settings_of = await self._settings.for_items(context, range(context.count))
         return [self._split_all(context.items, settings_of)]
 
     def names(self, given: Value) -> list[str]:

@@ -30,7 +30,7 @@ async def route(
     count: int,
     failed: Callable[[int, Item, NodeError], Routed],
 ) -> list[list[Item]]:
-    rules_of = await rules.for_items(context, range(len(context.items)))
+    rules_of = await rules.for_items(context, range(context.count))
     questions = Questions(context)
 
     def judge(index: int) -> Verdict:
@@ -44,7 +44,7 @@ async def route(
             verdict += (error,)
         return verdict
 
-    verdicts = await questions.settle(judge, len(context.items))
+    verdicts = await questions.settle(judge, context.count)
     outputs: list[list[Item]] = [[] for _ in range(max(count, 1))]
 
     async def send(index: int, item: Item, _: Fields) -> Sequence[None]:

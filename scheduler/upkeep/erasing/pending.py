@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from ....engine.events import RunStarted
+from ....engine.workflow import Workflow
 from ....nodes.sdk.values import JsonObject
 from ....runs.run import StoredRun
 from ....store.interface import Store
@@ -29,11 +30,11 @@ PENDING_ERASURES = Records("erasure wishes", PendingErasure)
 """By run id."""
 
 
-def erasure_at_end(run: StoredRun, owner: str) -> Change | None:
+def erasure_at_end(run: StoredRun, workflow: Workflow, owner: str) -> Change | None:
     """As in n8n, a run that is canceled counts as one that has failed."""
     is_success = run.state.status == "success"
     setting = "saveDataSuccessExecution" if is_success else "saveDataErrorExecution"
-    settings = run.workflow.settings or _inherited_settings(run.store, run.state.start)
+    settings = workflow.settings or _inherited_settings(run.store, run.state.start)
     if settings.get(setting) != "none":
         return None
     return PENDING_ERASURES.put(run.id, PendingErasure(setting, run.mode, owner))
