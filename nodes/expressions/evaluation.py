@@ -1,6 +1,7 @@
 """Evaluates templates: in Python where they are plain, and the rest in one job for V8."""
 
 import asyncio
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, cast
 
@@ -10,7 +11,8 @@ from ..sandbox import limits
 from ..sandbox.job import SandboxJob
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
-from ..sdk.values import UNDEFINED, Moment, Value
+from ..sdk.threads import MANY_BYTES
+from ..sdk.values import UNDEFINED, Moment, Value, is_array, is_object
 from .answers import SandboxAnswers
 from .plain import DoubtError, PlainTemplate
 from .run_data import RunData
@@ -18,6 +20,9 @@ from .template import Template
 
 ITEMS_PER_TURN = 2000
 """After so many items, other runs get a turn."""
+ITEMS_PER_SAMPLE = 25
+"""One value in so many is measured, to tell how much memory they all take."""
+MEMORY_PER_JSON_BYTE = 10
 
 Special = tuple[list[int | str], Literal["undefined", "number", "moment", "error"], Any]
 """What JSON cannot hold: its path among the rows, its kind, and its detail."""
@@ -63,6 +68,7 @@ async def _in_python(
     render: PlainTemplate, data: RunData, indexes: Sequence[int]
 ) -> list[Value] | None:
     column: list[Value] = []
+    built = 0
     for index in indexes:
         try:
             column.append(render(data, index))
@@ -70,9 +76,31 @@ async def _in_python(
             column.append(error)
         except (DoubtError, RecursionError):
             return None
-        if len(column) % ITEMS_PER_TURN == 0:
-            await asyncio.sleep(0)
+        if len(column) % ITEMS_PER_SAMPLE == 0:
+            if column[-1] is not column[-2]:  # else the items share it
+                _check_memory(data, built := built + ITEMS_PER_SAMPLE * _memory_of(column[-1]))
+            if len(column) % ITEMS_PER_TURN == 0:
+                await asyncio.sleep(0)
     return column
+
+
+def _memory_of(value: Value) -> int:
+    """Roughly, in bytes. Text within an object or a list is not copied with it."""
+    if is_object(value) or is_array(value):
+        members = value.values() if is_object(value) else value
+        return sys.getsizeof(value) + sum(_memory_of(m) for m in members if type(m) is not str)
+    return len(value) if type(value) is str else 0
+
+
+def _check_memory(data: RunData, built: int) -> None:
+    """Each item may get a copy of something large. That has the limit that it would have in V8."""
+    if built > MANY_BYTES and built > (limit_mb := limits.memory_mb()) << 20:
+        given = data.context.run.payloads.size(data.batch.payload) if data.batch.payload else 0
+        if built > (limit_mb << 20) + MEMORY_PER_JSON_BYTE * given:
+            raise NodeError(
+                f"An expression's values for all items would take more than {limit_mb:,} MB",
+                description="Work on fewer items at a time, or raise STEPFOLD_CODE_MEMORY_MB",
+            )
 
 
 async def in_v8(

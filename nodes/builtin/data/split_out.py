@@ -7,6 +7,7 @@ from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
+from ...sdk.limits import check_fields
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.paths import field_names, get_field, js_key_order, remove_field
@@ -77,15 +78,21 @@ class SplitOut(NodeType):
 
     def _split_all(self, items: list[Item], settings_of: Callable[[int], Settings]) -> list[Item]:
         parts: list[Item] = []
+        copied = 0
+
+        def count(fields: int) -> None:
+            nonlocal copied
+            check_fields(copied := copied + fields)
+
         for index, item in enumerate(items):
             try:
-                parts += self._split(item, settings_of(index))
+                parts += self._split(item, settings_of(index), count)
             except NodeError as error:
                 error.item_index = index
                 raise
         return parts
 
-    def _split(self, item: Item, settings: Settings) -> list[Item]:
+    def _split(self, item: Item, settings: Settings, count: Callable[[int], None]) -> list[Item]:
         fields = [self.path(name) for name in self.names(settings.field_to_split_out)]
         rows = self._rows(item, fields, settings)
         own_files = item.binary if self.files_field in fields else None
@@ -93,9 +100,11 @@ class SplitOut(NodeType):
         rows += [{} for _ in files[len(rows) :]]
         if rows and settings.include == "allOtherFields":
             others = _without(item.json, fields, settings.options.dotted)
+            count(len(rows) * len(others))
             rows = [others | row for row in rows]
         elif rows and settings.include == "selectedOtherFields":
             selected = _selected(item.json, settings)
+            count(len(rows) * len(selected))
             rows = [_defined(self.with_selected(row, selected, fields[0])) for row in rows]
         inherited = item.binary if settings.options.include_binary else None
         return [Item(row, item.paired, own or inherited) for row, own in zip_longest(rows, files)]

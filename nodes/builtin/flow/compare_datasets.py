@@ -63,7 +63,7 @@ class _Comparison:
             dotted=self._dotted,
             first_only=first_only,
         )
-        matches.check_size()
+        matches.check_size(second)
         second_wins = self._fuzzy and self._settings.resolve == "preferInput2"
         same: list[Item] = []
         different: list[Item] = []

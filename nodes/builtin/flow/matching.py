@@ -8,22 +8,21 @@ from msgspec import Struct
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.json_input import json_or
+from ...sdk.limits import check_fields, check_pairs
 from ...sdk.parameters import Fields
 from ...sdk.paths import get_field, same_value, value_key
 from ...sdk.values import UNDEFINED, Value, is_array, is_number, is_object, to_text
 
-MAX_PAIRS = 1_000_000
-"""The most items that one run of a node may make by combining others."""
-
 Equality = Callable[[Value, Value], bool]
 
 
-def check_size(pairs: int) -> None:
-    if pairs > MAX_PAIRS:
-        raise NodeError(
-            f"Combining these inputs would make more than {MAX_PAIRS:,} items",
-            description="Filter the inputs first, or match on fields that tell the items apart.",
-        )
+def check_product(first: Sequence[Item], second: Sequence[Item]) -> None:
+    check_pairs(len(first) * len(second))
+    check_fields(_fields_in(first) * len(second) + _fields_in(second) * len(first))
+
+
+def _fields_in(items: Sequence[Item]) -> int:
+    return sum(len(item.json) for item in items)
 
 
 class Pair(Fields, frozen=True):
@@ -120,8 +119,11 @@ class Matches(Struct):
     matched2: list[Item]
     unmatched2: list[Item]
 
-    def check_size(self) -> None:
-        check_size(sum(len(partners) for _, partners in self.matched1))
+    def check_size(self, second: Sequence[Item]) -> None:
+        check_pairs(sum(len(partners) for _, partners in self.matched1))
+        check_fields(
+            sum(len(item.json) + len(second[at].json) for item, ats in self.matched1 for at in ats)
+        )
 
 
 def match(

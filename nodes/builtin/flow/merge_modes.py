@@ -19,7 +19,7 @@ from .matching import (
     alike,
     check_named,
     check_present,
-    check_size,
+    check_product,
     match,
 )
 
@@ -68,7 +68,7 @@ class Combining(Joining, frozen=True):
 class AllCombinations(Combining, frozen=True):
     def join(self, inputs: Inputs, version: float) -> Outputs:
         first, second = self.winner_last(inputs[:2])
-        check_size(len(first) * len(second))
+        check_product(first, second)
         return [[self.clashes.combine(pair) for pair in product(first, second)]]
 
 
@@ -162,7 +162,7 @@ class ByFields(Combining, frozen=True):
         ]
 
     def _combined(self, matches: Matches, second: list[Item]) -> list[Item]:
-        matches.check_size()
+        matches.check_size(second)
         clashes = self.clashes
         default = "preferInput1" if self.join_mode == "enrichInput2" else "preferLast"
         first_wins = (clashes.resolve_clash or default) == "preferInput1"

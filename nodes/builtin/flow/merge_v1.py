@@ -11,7 +11,7 @@ from ...sdk.values import UNDEFINED, is_number, is_truthy, to_text
 from .clashes import Clashes
 from .failures import unknown_choice
 from .joins import Inputs, Join, Joining
-from .matching import check_size
+from .matching import check_product
 from .merge_modes import Append
 
 _SHALLOW = Clashes(merge_mode="shallowMerge")
@@ -31,7 +31,7 @@ class ByIndex(Joining, frozen=True):
 class Multiplex(Joining, frozen=True):
     def join(self, inputs: Inputs, version: float) -> Outputs:
         first, second = inputs
-        check_size(len(first) * len(second))
+        check_product(first, second)
         return [[Item(a.json | b.json, a.links + b.links) for a, b in product(first, second)]]
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 from sqlglot import exp
 
 from ...sdk.items import Item
-from .matching import MAX_PAIRS
+from ...sdk.limits import MAX_PAIRS
 from .sql_translation import Tree, sources_of
 
 Lineage = Literal["stars", "named", "all"]

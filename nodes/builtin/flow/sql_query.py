@@ -7,9 +7,10 @@ also loses values: the MAX of text is null, and `SELECT *` after a UNION ALL giv
 """
 
 import sqlite3
+import sys
 import threading
 import time
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import islice
@@ -19,9 +20,9 @@ from sqlglot import exp
 from ...sdk.conversion import json_text
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
+from ...sdk.limits import MAX_PAIRS, check_fields, check_pairs
 from ...sdk.paths import value_key
 from ...sdk.values import UNDEFINED, Value, to_number
-from .matching import MAX_PAIRS, check_size
 from .sql_lineage import lineage_of, linked_to_all
 from .sql_plan import Plan, read_path
 from .sql_translation import Path, Table, Translator, Tree, parse
@@ -67,7 +68,8 @@ class _Query:
     def __init__(self, parameters: Sequence[Value], traced: Tree | None) -> None:
         self._traced = traced
         self._parameters = {f"p{at}": to_cell(value) for at, value in enumerate(parameters)}
-        self._deadline = time.monotonic() + TIME_LIMIT_S
+        self._seconds_left = _countdown(TIME_LIMIT_S)
+        self._fields = 0
 
     def items(self, query: Tree, tables: Named) -> list[Item]:
         if isinstance(query, exp.Table):
@@ -109,7 +111,7 @@ class _Query:
         left, right = self.items(query.this, tables), self.items(query.expression, tables)
         if isinstance(query, exp.Union):
             items = left + right
-            check_size(len(items))
+            check_pairs(len(items))
         else:
             keys, wanted = {value_key(item.json) for item in right}, type(query) is exp.Intersect
             items = [item for item in left if (value_key(item.json) in keys) == wanted]
@@ -117,25 +119,40 @@ class _Query:
 
     def _select(self, select: Tree, tables: Named, stop: int) -> list[Item]:
         plan = Plan(select, Translator(partial(self.items, tables=tables)), select is self._traced)
-        with _database(self._deadline) as database:
+        with _database(self._seconds_left) as database:
             try:
                 _prepare(database, plan.tables)
                 rows = database.execute(plan.sql, self._parameters)
-                return [plan.item(row) for row in _bounded(islice(rows, stop))]
+                return [self._counted(plan.item(row)) for row in _bounded(islice(rows, stop))]
             except sqlite3.Error as error:
-                if time.monotonic() >= self._deadline:
+                if self._seconds_left() <= 0:
                     raise NodeError(f"The query took more than {TIME_LIMIT_S} s") from None
                 raise NodeError(f"The query failed: {error}") from None
 
+    def _counted(self, item: Item) -> Item:
+        self._fields += len(item.json)
+        check_fields(self._fields)
+        return item
+
+
+def _countdown(seconds: float) -> Callable[[], float]:
+    """Of this thread's computing. macOS tells other threads only that of the whole process."""
+    clock = time.process_time
+    if sys.platform != "darwin":
+        clock = partial(time.clock_gettime, time.pthread_getcpuclockid(threading.get_ident()))
+    end = clock() + seconds
+    return lambda: end - clock()
+
 
 @contextmanager
-def _database(deadline: float) -> Generator[sqlite3.Connection]:
+def _database(seconds_left: Callable[[], float]) -> Generator[sqlite3.Connection]:
     """SQLite forgets an interruption that comes between statements, so it is repeated."""
     done = threading.Event()
 
     def watch() -> None:
-        while not done.wait(max(deadline - time.monotonic(), 0.01)):
-            database.interrupt()
+        while not done.wait(max(seconds_left(), 0.01)):
+            if seconds_left() <= 0:
+                database.interrupt()
 
     with closing(sqlite3.connect(":memory:")) as database:
         watcher = threading.Thread(target=watch, daemon=True)
@@ -182,7 +199,7 @@ def _load(database: sqlite3.Connection, table: Table) -> None:
 def _bounded(rows: Iterable[Sequence[Cell]]) -> Iterator[Sequence[Cell]]:
     size = 0
     for count, row in enumerate(rows, 1):
-        check_size(count)
+        check_pairs(count)
         size += sum(len(cell) for cell in row if isinstance(cell, str | bytes))
         if size > MAX_BYTES:
             raise NodeError(f"The query computes more than {MAX_BYTES:,} bytes")

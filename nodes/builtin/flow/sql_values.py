@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from ...sdk.limits import check_pairs
 from ...sdk.values import (
     UNDEFINED,
     Value,
@@ -21,7 +22,6 @@ from ...sdk.values import (
     to_number,
     to_text,
 )
-from .matching import check_size
 
 Cell = str | int | float | bytes | None
 
@@ -121,7 +121,7 @@ class _Array:
 
     def step(self, cell: Cell, /) -> None:
         self.cells.append(cell)
-        check_size(len(self.cells))
+        check_pairs(len(self.cells))
 
     def finalize(self) -> Cell:
         return to_cell([*map(from_cell, self.cells)])
