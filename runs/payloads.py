@@ -170,6 +170,10 @@ class Payloads:
         index = index_in(stored)
         return map(self.read, index.pieces if index and index.counts else [digest])
 
+    def parts(self, batch: Batch) -> Sequence[Batch]:
+        index = index_in(self.stored(batch.payload)) if batch.payload else None
+        return [*map(Batch, index.counts, index.pieces)] if index and index.counts else [batch]
+
     def items(self, batch: Batch) -> Sequence[Item]:
         """An erased run has a stand-in for each, so that its counts can still be read."""
         if batch.payload is None:

@@ -10,7 +10,7 @@ from msgspec import Raw, convert
 from ...engine.data import Digest, Source
 from ...engine.workflow import NodeName
 from ..sandbox.console import print_line
-from ..sandbox.job import Questions
+from ..sandbox.questions import Questions
 from ..sdk.items import Item
 from ..sdk.labels import save_label
 from ..sdk.values import JsonObject, Value, to_json, to_text

@@ -78,6 +78,8 @@ class Channel(asyncio.Protocol):
 class ChildProcess(ABC):
     setup: Hashable = None
     """What it was started with. A pool gives it only to jobs that ask for the same."""
+    is_full = False
+    """The jobs that wait in it take so much memory that a pool gives it to no others."""
 
     def __init__(self, command: Sequence[str | Path], channels: int, **options: Any) -> None:
         """The descriptor of each channel is added to the command. The options are `Popen`'s."""

@@ -1,7 +1,11 @@
 """A pool of child processes, which is fair between workflows.
 
-A job has a process to itself, so killing that process harms no other job. A process is slow to
-start, so the pool grows only while jobs wait behind slow ones, and it shrinks when it is idle.
+A job has a process to itself while it computes. A process is slow to start, so the pool grows only
+while jobs wait behind slow ones, and it shrinks when it is idle.
+
+A job may give its process back while it waits for something, and leave its state there. It then
+asks for that process as its home, but must be able to go on in any other: its home may have been
+killed meanwhile, or be taken up by a slow job.
 
 Two rules keep a workflow with many jobs from stalling the others. A process that comes free goes to
 the waiting workflow that holds the fewest. And long jobs never fill the pool: some processes are
@@ -11,7 +15,7 @@ left to brief jobs, and some of the places for long jobs are kept for workflows 
 import asyncio
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Hashable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from msgspec import Struct
 
@@ -42,6 +46,10 @@ class Demand(Struct, frozen=True, cache_hash=True, gc=False):
     """The job may hold its process for long."""
     setup: Hashable = None
     """What the process must have been started with."""
+    home: ChildProcess | None = None
+    """The process that it would like to have again."""
+    patience_s: float = 0
+    """It takes another once one job has held its home for so long."""
 
 
 class ProcessPool(Generic[Process]):
@@ -94,13 +102,37 @@ class ProcessPool(Generic[Process]):
     def _offer(self, process: Process) -> None:
         if process.alive:
             self._idle[process] = self._loop.time()
-        while self._waiting and self._idle and (demand := self._next_demand()):
+        self._serve()
+
+    def _serve(self) -> None:
+        while self._waiting and self._idle and (demand := self._next_demand(self._can_begin)):
             if idle := self._take_idle(demand):
                 self._dequeue(demand).set_result(idle)
 
+    def _home_of(self, demand: Demand) -> Process | None:
+        """The process for which the job waits, if no other will do."""
+        home = cast("Process | None", demand.home)
+        if home is None or not home.alive:
+            return None
+        is_taken_up = (
+            home in self._busy and self._loop.time() - self._busy[home][1] > demand.patience_s
+        )
+        return None if is_taken_up else home
+
+    def _idle_for(self, demand: Demand) -> Process | None:
+        if home := self._home_of(demand):
+            return home if home in self._idle else None
+        return next((each for each in reversed(self._idle) if not each.is_full), None)
+
+    def _can_begin(self, demand: Demand) -> bool:
+        return self._has_place(demand) and self._idle_for(demand) is not None
+
+    def _needs_any_process(self, demand: Demand) -> bool:
+        return self._has_place(demand) and not self._home_of(demand)
+
     def _take_idle(self, demand: Demand) -> Process | None:
-        while self._idle:
-            process, _ = self._idle.popitem()
+        while process := self._idle_for(demand):
+            del self._idle[process]
             if process.alive and process.setup == demand.setup:
                 self._busy[process] = demand, self._loop.time()
                 if demand.is_long:
@@ -117,9 +149,9 @@ class ProcessPool(Generic[Process]):
         kept = int(places * KEPT_SHARE) if demand.workflow_id in self._long_jobs else 0
         return len(self._long_jobs) < places - kept
 
-    def _next_demand(self) -> Demand | None:
+    def _next_demand(self, among: Callable[[Demand], bool]) -> Demand | None:
         """The one to serve next. The first job in its queue is still waiting."""
-        while demands := [*filter(self._has_place, self._waiting)]:
+        while demands := [*filter(among, self._waiting)]:
             demand = demands[0] if len(demands) == 1 else self._holding_fewest(demands)
             if not self._waiting[demand][0].cancelled():
                 return demand
@@ -140,16 +172,20 @@ class ProcessPool(Generic[Process]):
     def _resize(self) -> None:
         """Starts processes while jobs wait behind slow ones, and ends those long unused."""
         limits, now = self._limits, self._loop.time()
-        if demand := self._next_demand():
-            jobs = sum(len(self._waiting[each]) for each in filter(self._has_place, self._waiting))
+        self._serve()
+        if demand := self._next_demand(self._needs_any_process):
+            demands = filter(self._needs_any_process, self._waiting)
+            jobs = sum(len(self._waiting[each]) for each in demands)
             quick = sum(now - since < limits.slow_s for _, since in self._busy.values())
             room = limits.max_processes - len(self._busy)
             for _ in range(min(jobs, limits.quick_processes - quick, room) - len(self._starting)):
                 task = self._loop.create_task(self._add_process(demand.setup))
                 self._starting.add(task)
                 task.add_done_callback(self._starting.discard)
-        for process, since in list(self._idle.items())[:-1]:
-            if now - since >= limits.idle_s:
+        spare = len(self._starting) + len(self._idle) + len(self._busy) - limits.max_processes
+        for rank, (process, since) in enumerate(list(self._idle.items()), 1):
+            is_last = process is next(reversed(self._idle))
+            if rank <= spare or (now - since >= limits.idle_s and not is_last):
                 process.kill()
                 del self._idle[process]
 
@@ -163,7 +199,7 @@ class ProcessPool(Generic[Process]):
         try:
             process = await self._start(setup)
         except Exception as error:
-            if demand := self._next_demand():
+            if demand := self._next_demand(self._needs_any_process):
                 self._dequeue(demand).set_exception(error)
         else:
             self._offer(process)

@@ -6,19 +6,21 @@ job: unless its own result comes back promptly, the job leaves the batch and is 
 
 import asyncio
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Protocol
+
+from msgspec import Raw, json
 
 from ..processes.pool import Demand
 from ..sdk.errors import NodeError
 from ..sdk.values import JsonObject
-from .process import POOL_LIMITS, SandboxPool
+from .process import POOL_LIMITS, Answer, SandboxPool, StoppedError
 
 MAX_BATCH_SIZE = 64
 MAX_WAIT_S = POOL_LIMITS.slow_s
 """The jobs of a batch wait so long for their results."""
 
 BATCH_TIMEOUT_S = 2.0
-"""Then a batch's process is killed. Its jobs have long since left."""
+"""After so much computing, a batch's process is killed. Its jobs have long since left."""
 
 
 class Batchable(Protocol):
@@ -26,7 +28,7 @@ class Batchable(Protocol):
 
     def first_message(self) -> JsonObject: ...
 
-    def answer(self, name: str, arguments: list[Any]) -> JsonObject: ...
+    def answer(self, name: str, arguments: Raw) -> Answer: ...
 
 
 class _BatchedJob:
@@ -34,10 +36,10 @@ class _BatchedJob:
         self.job = job
         self.state: asyncio.Future[bytes | None] = asyncio.Future()
 
-    def answer(self, name: str, arguments: list[Any]) -> JsonObject:
+    def answer(self, name: str, arguments: Raw) -> Answer:
         # A job that has left must not be acted for. The context still needs its modules.
         if self.state.done() and name != "source":
-            return {"error": NodeError("The job has left").failure}
+            return json.encode({"error": NodeError("The job has left").failure})
         return self.job.answer(name, arguments)
 
     def leave(self, state: bytes | None = None) -> None:
@@ -83,7 +85,7 @@ class Batcher:
         # The extra round lets a reply win that came in time, while the loop was busy.
         deadline = self._loop.call_later(MAX_WAIT_S, self._loop.call_soon, give_up)
         try:
-            with suppress(NodeError, TimeoutError):  # each job will meet its own, if it has one
+            with suppress(NodeError, StoppedError):  # each job will meet its own, if it has one
                 await _send(batch, pool)
         finally:
             deadline.cancel()

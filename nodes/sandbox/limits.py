@@ -3,6 +3,8 @@
 import os
 
 from ...engine.errors import Refusal
+from ..sdk.errors import NodeError
+from ..sdk.threads import MANY_BYTES
 
 EXPRESSION_SECONDS = 5.0
 SECONDS_PER_EVALUATION = 0.005
@@ -15,12 +17,21 @@ MAX_SETTING = 1_000_000
 
 
 def code_seconds() -> int:
-    """Of computing: time spent waiting for a timer or a reply does not count."""
+    """Of CPU time, as all limits on computing are."""
     return setting("STEPFOLD_CODE_TIMEOUT", 30)
 
 
 def memory_mb() -> int:
     return setting("STEPFOLD_CODE_MEMORY_MB", 1024)
+
+
+def check_result(size: int) -> None:
+    """Of a node's expressions or of its code, in bytes of JSON. Decoded, it takes far more."""
+    if size > MANY_BYTES and size > (most_mb := memory_mb() / 2) * 2**20:
+        raise NodeError(
+            f"The result of the node's expressions or code is over the limit of {most_mb:g} MB",
+            description="The limit is half of STEPFOLD_CODE_MEMORY_MB",
+        )
 
 
 def check() -> None:

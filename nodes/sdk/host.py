@@ -58,6 +58,10 @@ class Payloads(Protocol):
         """The items of a batch as several JSON lists, of about a megabyte each."""
         ...
 
+    def parts(self, batch: Batch) -> Sequence[Batch]:
+        """The same items in one or more batches, of about a megabyte each."""
+        ...
+
     def writer(self) -> BlobWriter: ...
 
     def temporary_file(self) -> BinaryIO:

@@ -9,6 +9,8 @@ from stepfold.nodes.sdk.errors import NodeError
 
 
 class StandIn:
+    is_full = False
+
     def __init__(self, setup):
         self.setup, self.alive = setup, True
 
@@ -108,3 +110,24 @@ async def test_a_process_that_cannot_start_fails_its_job_and_not_the_pool(pool):
     with pytest.raises(NodeError, match="cannot start"):
         await pool.acquire(Demand("a", setup="broken"))
     assert (await pool.acquire(Demand("a"))).alive
+
+
+@with_pool(2, 2)
+async def test_a_job_waits_for_its_home_until_another_has_held_that_too_long(pool):
+    home, other = [await pool.acquire(Demand("a")) for _ in range(2)]
+    pool.release(other)
+    (patient,) = await queued(pool, Demand("a", home=home, patience_s=600))
+    assert await pool.acquire(Demand("a", home=home, patience_s=0.001)) is other
+    pool.release(home)
+    assert await patient is home
+
+
+@with_pool(1, 1)
+async def test_a_full_process_serves_only_its_own_jobs_and_gives_way_at_the_limit(pool):
+    full = await pool.acquire(Demand("a"))
+    full.is_full = True
+    pool.release(full)
+    assert await pool.acquire(Demand("a", home=full)) is full
+    pool.release(full)
+    assert (await pool.acquire(Demand("b"))).alive
+    assert not full.alive

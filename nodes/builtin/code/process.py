@@ -7,13 +7,14 @@ import asyncio
 import os
 import signal
 import socket
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
 from msgspec import Struct
 
+from ...processes.cpu_limit import CpuLimit
 from ...sdk.errors import NodeError
 
 SHELL = "/bin/sh"
@@ -29,8 +30,8 @@ LAST_POLL_S = 0.05
 class Ended(Struct, frozen=True):
     status: int
     """The exit code, or minus the number of the signal that ended the program."""
-    stdout: bytes
-    stderr: bytes
+    stdout: bytearray
+    stderr: bytearray
     stopped: str | None
     """Which limit the program was killed for, in words."""
 
@@ -66,8 +67,8 @@ async def run_process(
     environment: Mapping[str, str],
     *,
     max_output_bytes: int,
-    max_seconds: float | None = None,
-    stdin: bytes = b"",
+    max_cpu_seconds: float | None = None,
+    stdin: Iterable[bytes] = (),
 ) -> Ended:
     """Waits until the program has exited and closed its output. What a program that ends by
     itself has sent to the background is left running."""
@@ -80,7 +81,7 @@ async def run_process(
             output.closed.set()
 
     outputs = [_Output(max_output_bytes, stop) for _ in range(2)]
-    with ExitStack() as stack:
+    async with AsyncExitStack() as stack:
         guard = _start([SHELL, "-c", _GUARD], PIPE, DEVNULL, process_group=0)
         stack.callback(_end, guard, is_leader=True)
         ours, theirs = map(stack.enter_context, socket.socketpair())
@@ -92,25 +93,34 @@ async def run_process(
         for output, pipe in zip(outputs, (program.stdout, program.stderr), strict=True):
             reading, _ = await loop.connect_read_pipe(lambda each=output: each, pipe)
             stack.callback(reading.close)
-        try:
-            async with asyncio.timeout(max_seconds):
-                await _feed(ours, stdin)
-                for output in outputs:
-                    await output.closed.wait()
-                if not limits_passed:
-                    await _exit_of(program)
-        except TimeoutError:
-            stop(f"ran for more than {max_seconds:g} seconds")
+        if max_cpu_seconds is not None:
+            stack.enter_context(CpuLimit(program.pid, max_cpu_seconds, stop))
+        await stack.enter_async_context(_feeding(ours, stdin))
+        for output in outputs:
+            await output.closed.wait()
+        await _exit_of(program, unless=limits_passed)
         if not limits_passed:
             guard.communicate(b"\n")
-    stdout, stderr = (bytes(output.data) for output in outputs)
+    stdout, stderr = (output.data for output in outputs)
     return Ended(program.returncode, stdout, stderr, next(iter(limits_passed), None))
 
 
-async def _feed(program: socket.socket, data: bytes) -> None:
-    program.setblocking(False)
+@asynccontextmanager
+async def _feeding(program: socket.socket, pieces: Iterable[bytes]) -> AsyncGenerator[None]:
+    """In the background, since a program that is stopped may never have read it all."""
+    task = asyncio.create_task(_feed(program, pieces))
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+
+
+async def _feed(program: socket.socket, pieces: Iterable[bytes]) -> None:
     with suppress(OSError):  # it need not read its input
-        await asyncio.get_running_loop().sock_sendall(program, data)
+        program.setblocking(False)
+        for piece in pieces:
+            await asyncio.get_running_loop().sock_sendall(program, piece)
         program.shutdown(socket.SHUT_WR)
 
 
@@ -121,10 +131,10 @@ def _start(arguments: Sequence[str], stdin: int, output: int, **options: Any) ->
         raise NodeError(f"Cannot start {arguments[0]}: {error}") from None
 
 
-async def _exit_of(program: Popen[bytes]) -> None:
+async def _exit_of(program: Popen[bytes], unless: Sequence[str]) -> None:
     """A program that has closed its output has nearly always exited."""
     pause_s = FIRST_POLL_S
-    while program.poll() is None:
+    while not unless and program.poll() is None:
         await asyncio.sleep(pause_s)
         pause_s = min(2 * pause_s, LAST_POLL_S)
 

@@ -52,9 +52,9 @@ async def _outcomes(context: Context, source: str, each_item: bool) -> list[Code
     ended = await run_process(
         [sys.executable, "-I", "-u", "-X", "utf8", str(_CHILD)],
         inherited("PATH"),
-        stdin=msgspec.json.encode(_job(context, source, each_item)),
+        stdin=[msgspec.json.encode(_job(context, source, each_item))],
         max_output_bytes=MAX_OUTPUT_BYTES,
-        max_seconds=limits.code_seconds(),
+        max_cpu_seconds=limits.code_seconds(),
     )
     for line in io.TextIOWrapper(io.BytesIO(ended.stderr), "utf-8", "replace"):
         if not print_line(context, line.removesuffix("\n")):

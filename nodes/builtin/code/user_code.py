@@ -29,6 +29,10 @@ Style = Literal["allItems", "eachItem", "function", "functionItem", "value"]
 _REQUIRED = re.compile(r"""\brequire\s*\(\s*['"`](?:node:)?([^'"`$\n]+)['"`]\s*\)""")
 _COMMENT_LINE = re.compile(r"^[ \t]*(//|/?\*).*", re.MULTILINE)
 
+_ASKED_ONCE = frozenset(
+    ("labels", "package", "print", "resumeUrl", "setLabel", "staticData", "staticDataNews", "vars")
+)
+
 
 class CodeOutcome(Struct):
     """Of one call of the code."""
@@ -75,6 +79,7 @@ async def outcomes_of(
             "staticData": static.read,
             "staticDataNews": static.news,
         },
+        asked_once=_ASKED_ONCE,
         calls={
             "httpRequest": partial(_request, context, static, legacy=False),
             "request": partial(_request, context, static, legacy=True),

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from stepfold.nodes.builtin.code import python_child
 from stepfold.nodes.builtin.code.shell import write_command
+from stepfold.nodes.processes import cpu_limit
+from stepfold.nodes.sandbox import limits
 from support import node, run_node
 
 PAIR = [{"n": 1}, {"n": 2}]
@@ -58,6 +60,14 @@ def test_python_fails_its_node_with_the_cause(monkeypatch, source, message):
         monkeypatch.setenv("STEPFOLD_CODE_TIMEOUT", "1")
     monkeypatch.setenv("STEPFOLD_CODE_MEMORY_MB", "128")
     assert message in python(source).error
+
+
+@pytest.mark.parametrize(("idle_s", "error"), [(30, None), (0, "stood still")])
+def test_python_may_wait_past_its_limit_on_computing_but_not_for_ever(monkeypatch, idle_s, error):
+    monkeypatch.setattr(limits, "code_seconds", lambda: 0.4)
+    monkeypatch.setattr(cpu_limit, "MIN_IDLE_S", idle_s)
+    finished = python(f"import time\ntime.sleep({600 if error else 0.5})")
+    assert error in finished.error if error else finished.status == "success"
 
 
 def test_a_command_runs_once_or_for_each_item():

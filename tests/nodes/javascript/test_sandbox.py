@@ -1,16 +1,21 @@
 import asyncio
+import signal
+import threading
+import time
 from contextlib import asynccontextmanager
 
 import pytest
 from msgspec import structs
 
-from stepfold.nodes.processes import pool
+from stepfold.nodes.expressions.answers import SandboxAnswers
+from stepfold.nodes.processes import cpu_limit
 from stepfold.nodes.sandbox import limits, process
 from stepfold.nodes.sandbox.process import SandboxProcess
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.nodes.sdk.resources import Resources
 from support import Finished, chain, code, complete, plan_of, run, run_node, running
 from support.expressions import probe, value_of, values_of
+from support.http import Server
 
 
 @asynccontextmanager
@@ -68,23 +73,78 @@ def test_other_runs_end_while_a_loop_goes_on(tmp_path, monkeypatch, kind):
     assert [values_of(each) for each in complete(go())] == [[1]] * 5
 
 
-def test_code_of_one_workflow_leaves_a_place_for_another_workflows(tmp_path, monkeypatch):
+def test_time_in_which_the_parent_is_busy_is_not_counted(monkeypatch):
+    tested = code("Code", "return { value: Object.keys($vars).length }")
+    run_node(tested)  # which loads the modules
+    monkeypatch.setattr(limits, "code_seconds", lambda: 0.3)
+    monkeypatch.setattr(SandboxAnswers, "_vars", lambda _: time.sleep(0.5) or {})
+    assert values_of(run_node(tested)) == [0]
+
+
+def test_a_process_that_stands_still_is_stopped(monkeypatch):
+    turn = SandboxProcess.turn
+
+    def frozen(own, *arguments):
+        own._child.send_signal(signal.SIGSTOP)
+        return turn(own, *arguments)
+
+    monkeypatch.setattr(SandboxProcess, "turn", frozen)
+    monkeypatch.setattr(limits, "code_seconds", lambda: 0.2)
+    monkeypatch.setattr(cpu_limit, "MIN_IDLE_S", 0)
+    assert "stood still" in run_node(code("Code", "return []")).error
+
+
+WAITING = """
+    mine = $json.n;
+    require('luxon').Settings.defaultLocale = $json.locale;
+    const drawn = [Date.now(), Math.random(), $json.id];
+    console.log('once');
+    const post = (path) => this.helpers.httpRequest(
+      { method: 'POST', url: URL + path, body: { drawn } });
+    const first = await post('/large');
+    await new Promise((done) => setTimeout(done, 1));
+    const second = await post('/slow');
+    const same = [first, second].map((got) => drawn.every((each, at) => each === got.drawn[at]));
+    return { mine, same, locale: $now.locale, padding: first.padding.length };
+"""
+
+
+@pytest.mark.parametrize(
+    "other",
+    ["return []", "Array.prototype.every = () => false; return []", "for (;;);"],
+    ids=["quick", "spoils the context", "kills the process"],
+)
+def test_code_that_waits_holds_no_process_and_outlives_what_others_do(tmp_path, monkeypatch, other):
     monkeypatch.setattr(
-        process, "POOL_LIMITS", structs.replace(process.POOL_LIMITS, max_long_jobs=2)
+        process, "POOL_LIMITS", structs.replace(process.POOL_LIMITS, max_processes=1)
     )
-    monkeypatch.setattr(pool, "KEPT_SHARE", 1 / 2)
-    sleeping = code("Code", "await new Promise((done) => setTimeout(done, 500_000))")
-    busy = plan_of(chain(sleeping, id="busy"))
-    quiet = plan_of(chain(code("Code", "return { value: 1 }"), id="quiet"))
+    items = [{"n": n, "locale": "de" if n % 2 else "fr", "id": 2**60 + n} for n in range(6)]
+    answering = threading.Event()
 
-    async def go():
+    def script(request):
+        if request.path == "/slow":
+            answering.wait()
+        is_large = request.path == "/large" and request.json["drawn"][2] == 2**60
+        return request.json | {"padding": "x" * 2**20 * is_large}
+
+    async def go(server):
+        waiting = plan_of(chain(code("Code", WAITING.replace("URL", repr(server.url)))))
         async with starter(tmp_path, own_sandbox=True) as start:
-            sleepers = [asyncio.create_task(start(busy, {})) for _ in range(3)]
-            finished = [await start(quiet, {}) for _ in range(2)]
-            assert all(each.cancel() for each in sleepers)
-            return finished
+            waiters = asyncio.gather(*(start(waiting, item) for item in items))
+            await asyncio.to_thread(server.wait_for, 2 * len(items))
+            with monkeypatch.context() as patch:
+                patch.setattr(limits, "code_seconds", lambda: 0.2)
+                await start(plan_of(chain(code("Code", other))), {})
+            answering.set()
+            return await waiters
 
-    assert [values_of(each) for each in complete(go())] == [[1], [1]]
+    with Server(script) as server:
+        finished = complete(go(server))
+    assert len(server.requests) == 2 * len(items)
+    for item, each in zip(items, finished, strict=True):
+        own = {"mine": item["n"], "locale": item["locale"], "padding": 0 if item["n"] else 2**20}
+        assert each.json() == [own | {"same": [True, True]}]
+        assert each.tasks["Code"][0]["console"] == ["once"]
 
 
 @pytest.mark.parametrize(

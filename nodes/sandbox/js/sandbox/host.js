@@ -2,38 +2,40 @@
 "use strict";
 
 const { parse } = require("../values/long-numbers");
-const { exchange } = require("./boot");
+const { exchange, toJson } = require("./boot");
 const { ExpressionError } = require("./errors");
+const { perJob } = require("./per-job");
 
-let unsent = [];
-let unanswered = [];
+let calls;
+perJob(
+  () => ({ unsent: [], unanswered: [] }),
+  (value) => (calls = value),
+);
 
-function ask(name, ...args) {
+function askInJson(name, args) {
   const { value, error } = parse(exchange(name, args));
   if (error) throw ExpressionError.of(error);
   return value;
 }
 
+const ask = (name, ...args) => askInJson(name, toJson(args));
+
 function call(name, ...args) {
-  unsent.push([name, JSON.parse(JSON.stringify(args))]);
-  return new Promise((resolve, reject) => unanswered.push({ resolve, reject }));
+  calls.unsent.push([name, JSON.parse(JSON.stringify(args))]);
+  return new Promise((resolve, reject) => calls.unanswered.push({ resolve, reject }));
 }
 
 function takeCalls() {
-  const calls = unsent;
-  unsent = [];
-  return calls;
+  const { unsent } = calls;
+  calls.unsent = [];
+  return unsent;
 }
 
 /** Replies come in the order of the calls. */
 function deliver({ value, error }) {
-  const { resolve, reject } = unanswered.shift();
+  const { resolve, reject } = calls.unanswered.shift();
   if (!error) resolve(value);
   else reject(Object.assign(new Error(error.message), error.details, { description: error.description }));
 }
 
-function reset() {
-  unanswered = [];
-}
-
-module.exports = { ask, call, takeCalls, deliver, reset };
+module.exports = { ask, askInJson, call, takeCalls, deliver };

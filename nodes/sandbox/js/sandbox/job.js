@@ -1,69 +1,77 @@
-// Takes a job through its turns. The first character of a state tells the worker what is left:
-// "~" the job waits, "=" it is over, "!" it is over and has spoiled the context.
+// Takes jobs through their turns. boot.js calls `turn`, lets every promise go as far as it can,
+// sends the job's `state`, and then calls `tidy`.
 "use strict";
 
 const longNumbers = require("../values/long-numbers");
-const timestamps = require("../values/timestamps");
 const { toJson } = require("./boot");
 require("./like-node");
 const clock = require("./clock");
 const { failureOf } = require("./errors");
 const host = require("./host");
+const perJob = require("./per-job");
 const pristine = require("./pristine");
-const random = require("./random");
+require("./random");
+const { lastPart } = require("./rows");
 
+/** By their numbers. It has no methods that code could replace. */
+const waiting = Object.create(null);
 let job;
 
-/** The messages of a turn. Jobs that begin in one turn share their long numbers. */
+/** The number of the job that a letter is for, and its messages. */
 function read(text) {
-  if (!job) longNumbers.forget();
-  return longNumbers.parse(text);
+  if (longNumbers.areMany() && !Object.keys(waiting).length) longNumbers.forget();
+  const letter = longNumbers.parse(text);
+  for (let at = 0; at < letter[1].length; at++) delete waiting[letter[1][at]];
+  return { number: letter[0], messages: letter[2] };
 }
 
-function end(outcome) {
-  let state;
-  try {
-    state = toJson({ ...outcome, calls: host.takeCalls() });
-  } catch (thrown) {
-    state = toJson({ error: failureOf(thrown) });
-  }
-  job = undefined;
-  return (pristine.restore() ? "=" : "!") + state;
-}
-
-/** The state, unless the function gave a promise. */
-function start(message) {
-  const started = (job = {});
-  clock.reset(message.zone);
-  host.reset();
-  random.reset();
-  timestamps.reset();
-  const [module, name] = message.function.split(":");
-  const result = require(module)[name](...message.arguments);
-  if (!(result instanceof Promise)) return end({ value: result ?? null });
+function start({ function: named, arguments: given }, own) {
+  const [module, name] = named.split(":");
+  const result = require(module)[name](...given);
+  if (!(result instanceof Promise)) return void (own.outcome = { value: result ?? null });
   result.then(
-    (value) => (started.outcome ??= { value: value ?? null }),
-    (thrown) => (started.outcome ??= { error: failureOf(thrown) }),
+    (value) => (own.outcome ??= { value: value ?? null }),
+    (thrown) => (own.outcome ??= { error: failureOf(thrown) }),
   );
-  return "";
 }
 
-function turn(message) {
-  clock.setNow(message.now);
+function turn(number, sent) {
+  const message = sent.replay ?? sent;
+  job = waiting[number] ?? { number, values: [], outcome: undefined, isWaiting: false };
+  delete waiting[number];
   try {
-    if (message.function) return start(message);
-    if (message.reply) host.deliver(message.reply);
+    perJob.enter(job.values);
+    clock.beginTurn(message, sent.clock);
+    if (message.function) start(message, job);
+    else if (message.reply) host.deliver(message.reply);
     else clock.fireTimer();
   } catch (thrown) {
-    return end({ error: failureOf(thrown) });
+    job.outcome = { error: failureOf(thrown) };
   }
-  return "";
 }
 
-/** The state, once every promise has gone as far as it can. */
-function rest() {
-  if (job.outcome) return end(job.outcome);
-  return "~" + toJson({ calls: host.takeCalls(), sleepMs: clock.untilNextTimer() });
+function state() {
+  job.isWaiting = !job.outcome;
+  const calls = host.takeCalls();
+  if (job.isWaiting) return toJson({ calls, sleepMs: clock.untilNextTimer(), clock: clock.readings() });
+  try {
+    if (job.outcome.error) return toJson({ error: job.outcome.error, calls });
+    return `{"value":${toJson(job.outcome.value) ?? "null"},"rows":${lastPart()},"calls":${toJson(calls)}}`;
+  } catch (thrown) {
+    return toJson({ error: failureOf(thrown) });
+  }
 }
 
-module.exports = { read, turn, rest };
+/** False if the job has changed the context, so that no other may use it. */
+function tidy() {
+  if (job.isWaiting) {
+    waiting[job.number] = job;
+    clock.keepSettings();
+  }
+  job = undefined;
+  const isClean = pristine.restore();
+  if (isClean) perJob.leave();
+  return isClean;
+}
+
+module.exports = { read, turn, state, tidy, isWaiting: () => job.isWaiting };

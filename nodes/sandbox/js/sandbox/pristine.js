@@ -1,7 +1,9 @@
 // Finds out whether a user's code changed the built-in objects, which the next node would share.
 "use strict";
 
-const { deleteProperty, getOwnPropertyDescriptor, getPrototypeOf, isExtensible, ownKeys } = Reflect;
+const { perJob } = require("./per-job");
+
+const { defineProperty, deleteProperty, getOwnPropertyDescriptor, getPrototypeOf, isExtensible, ownKeys } = Reflect;
 const { hasOwn, is } = Object;
 
 const records = [];
@@ -15,7 +17,17 @@ let unrecorded = [
   function* () {},
 ].map(getPrototypeOf);
 let globals;
-let guarding = false;
+
+/** A job that waits gets back the globals that it had added. */
+let own;
+perJob(
+  () => ({ isGuarded: false, added: [] }),
+  (value) => {
+    own = value;
+    for (let at = 0; at < own.added.length; at++) defineProperty(globalThis, own.added[at][0], own.added[at][1]);
+    own.added = [];
+  },
+);
 
 /** Methods are compared, but not looked into. */
 const holdsState = (value) =>
@@ -39,27 +51,30 @@ function record(values) {
 
 /** Adds objects that users' code can reach, before it does. */
 function watch(...values) {
-  if (guarding) record(values);
+  // Once any job has been guarded, it may be waiting, and reach them in its next turn.
+  if (records.length) record(values);
   else unrecorded.push(...values);
 }
 
 /** Adds globals for good. */
 function defineGlobals(descriptors) {
   Object.defineProperties(globalThis, descriptors);
-  globals = undefined;
+  if (globals) describeGlobals();
+}
+
+function describeGlobals() {
+  globals = describe(globalThis);
+  globals.known = Object.create(null);
+  for (const key of globals.keys) globals.known[key] = true;
+  watch(...globals.properties.map((property) => property.value));
 }
 
 /** Call before running code that can change things. */
 function guard() {
-  if (!globals) {
-    globals = describe(globalThis);
-    globals.known = Object.create(null);
-    for (const key of globals.keys) globals.known[key] = true;
-    unrecorded.push(...globals.properties.map((property) => property.value));
-  }
+  if (!globals) describeGlobals();
   record(unrecorded);
   unrecorded = [];
-  guarding = true;
+  own.isGuarded = true;
 }
 
 // These two run after the code, so they use no method or iterator that it could have replaced.
@@ -78,11 +93,12 @@ function isUnchanged({ object, keys, properties, parent, open }) {
 
 /** Removes the globals that the code added. False if the context must not be used again. */
 function restore() {
-  if (!guarding) return true;
-  guarding = false;
+  if (!own.isGuarded) return true;
   const keys = ownKeys(globalThis);
   for (let at = 0; at < keys.length; at++) {
-    if (!globals.known[keys[at]]) deleteProperty(globalThis, keys[at]);
+    if (globals.known[keys[at]]) continue;
+    own.added[own.added.length] = [keys[at], getOwnPropertyDescriptor(globalThis, keys[at])];
+    deleteProperty(globalThis, keys[at]);
   }
   for (let at = 0; at < records.length; at++) {
     if (!isUnchanged(records[at])) return false;

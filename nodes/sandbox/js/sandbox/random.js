@@ -2,16 +2,19 @@
 "use strict";
 
 const { ask } = require("./host");
+const { perJob } = require("./per-job");
 
-let seed;
-let item = 0;
-let state;
-let draws = 0;
+let own;
+perJob(
+  () => ({ seed: undefined, item: 0, state: undefined, draws: 0 }),
+  (value) => (own = value),
+);
 
-const jobSeed = () => (seed ??= ask("seed", item));
+const jobSeed = () => (own.seed ??= ask("seed", own.item));
 
 /** The sfc32 generator. */
 function next() {
+  const { state } = own;
   const [a, b, c, counter] = state;
   const result = (a + b + counter) | 0;
   state[0] = b ^ (b >>> 9);
@@ -22,13 +25,13 @@ function next() {
 }
 
 function seedItem() {
-  state = Int32Array.from(jobSeed().match(/.{8}/g).slice(0, 4), (word) => parseInt(word, 16));
-  state[2] ^= item;
+  own.state = Int32Array.from(jobSeed().match(/.{8}/g).slice(0, 4), (word) => parseInt(word, 16));
+  own.state[2] ^= own.item;
   for (let round = 0; round < 20; round++) next();
 }
 
 Math.random = function random() {
-  if (!state) seedItem();
+  if (!own.state) seedItem();
   return ((next() >>> 5) * 2 ** 26 + (next() >>> 6)) / 2 ** 53;
 };
 
@@ -39,20 +42,15 @@ function randomBytes(count) {
   const bytes = new Uint8Array(count);
   for (let at = 0; at < bytes.length; at += MAX_BYTES_PER_QUESTION) {
     const wanted = Math.min(bytes.length - at, MAX_BYTES_PER_QUESTION);
-    bytes.set(Uint8Array.fromHex(ask("randomBytes", `${jobSeed()} ${item} ${draws++}`, wanted)), at);
+    bytes.set(Uint8Array.fromHex(ask("randomBytes", `${jobSeed()} ${own.item} ${own.draws++}`, wanted)), at);
   }
   return bytes;
 }
 
 function beginItem(index) {
-  item = index;
-  state = undefined;
-  draws = 0;
+  own.item = index;
+  own.state = undefined;
+  own.draws = 0;
 }
 
-function reset() {
-  seed = undefined;
-  beginItem(0);
-}
-
-module.exports = { randomBytes, beginItem, reset };
+module.exports = { randomBytes, beginItem };

@@ -9,6 +9,9 @@ const { asJsonNumber, keepDigits } = require("./exact-json");
 
 /** One object for each number, so that a `Set`, a `Map` and `includes` find it. */
 const known = new Map();
+const MAX_KNOWN = 100_000;
+/** What must be emptied along with it, since it holds those objects from job to job. */
+const holders = [known];
 
 class LongNumber extends Number {
   #digits;
@@ -65,7 +68,9 @@ pristine.watch(LongNumber);
 module.exports = {
   parse: keepDigits(longNumber),
   anyKnown: () => known.size > 0,
-  forget: () => known.clear(),
+  areMany: () => known.size > MAX_KNOWN,
+  forget: () => holders.forEach((holder) => holder.clear()),
+  heldIn: (holder) => holders.push(holder),
   asDigits,
   isLong,
   isObject,

@@ -3,8 +3,13 @@
 "use strict";
 
 const { ask } = require("../sandbox/host");
+const { perJob } = require("../sandbox/per-job");
 
-const answers = new Map();
+let answers;
+perJob(
+  () => new Map(),
+  (value) => (answers = value),
+);
 
 const isTimestamp = (value) =>
   typeof value === "string" && value.length === 24 && value.endsWith("Z") && new Date(value).toJSON() === value;
@@ -36,4 +41,4 @@ for (const name of Object.getOwnPropertyNames(Date.prototype).filter((each) => R
   });
 }
 
-module.exports = { asDate, isTimestamp, reset: () => answers.clear() };
+module.exports = { asDate, isTimestamp };
