@@ -23,7 +23,7 @@ _TABLES = Path(__file__).parents[1] / "sandbox" / "vendor" / "mime-types.json"
 
 _TEXT_SIGNATURES = {b"<?xml ": "xml", b"BEGIN:VCALENDAR": "ics", b"BEGIN:VCARD": "vcf"}
 
-_NOT_BASE64 = re.compile(r"[^A-Za-z0-9+/_-]+")
+_NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/_-]", b"", bytes(range(128)))
 
 _FILE_TYPES = {
     "application/json": "json",
@@ -96,8 +96,21 @@ def facts_of_file(file: File, *names: str) -> JsonObject:
 
 def decode_base64(text: str) -> bytes:
     """As lenient as Node.js: either alphabet, any padding, and other characters skipped."""
-    digits = _NOT_BASE64.sub("", text.partition("=")[0])
-    return base64.urlsafe_b64decode((digits[:-1] if len(digits) % 4 == 1 else digits) + "==")
+    return b"".join(decode_base64_in_pieces([text]))
+
+
+def decode_base64_in_pieces(texts: Iterable[str]) -> Iterator[bytes]:
+    rest = b""
+    for text in texts:
+        text, padding, _ = text.partition("=")
+        digits = rest + text.encode("ascii", "ignore").translate(None, _NOT_BASE64)
+        whole = len(digits) // 4 * 4
+        yield base64.urlsafe_b64decode(digits[:whole])
+        rest = digits[whole:]
+        if padding:
+            break
+    if len(rest) > 1:
+        yield base64.urlsafe_b64decode(rest + b"==")
 
 
 def base64_of(pieces: Iterable[bytes]) -> Iterator[bytes]:

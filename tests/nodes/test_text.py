@@ -75,9 +75,9 @@ def test_a_zip_file_without_the_unicode_flag_keeps_its_names(system, codec, name
     data = packed.getvalue()
     for stand_in, name in zip(stand_ins, written, strict=True):
         data = data.replace(stand_in.encode(), name)
-    assert archive.read_zip(data) == [(name, b"") for name in names]
+    assert [member.name for member in archive.read_zip([data])] == list(names)
 
 
 def test_a_tar_file_keeps_its_names():
     data = tarfile.TarInfo("Größe.txt").tobuf(tarfile.GNU_FORMAT, "latin-1")
-    assert archive.read_tar(data) == [("Größe.txt", b"")]
+    assert [member.name for member in archive.read_tar([data])] == ["Größe.txt"]

@@ -136,7 +136,8 @@ def _pages(pdf: JsonObject, apart: bool) -> list[Document]:
 def _docx_text(data: bytes) -> str:
     import mammoth  # pyright: ignore[reportMissingTypeStubs]
 
-    archive.unpack(archive.read_zip, data)  # refuses one that expands beyond the limit
+    for member in archive.read_zip([data]):
+        all(member.pieces)  # refuses one that expands beyond the limit
     try:
         read: Any = mammoth.extract_raw_text(io.BytesIO(data))  # pyright: ignore
     except Exception as error:  # it has no class of its own for them

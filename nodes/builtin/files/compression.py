@@ -1,5 +1,4 @@
-import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Literal
 
@@ -10,13 +9,15 @@ from ...sdk.attachments import extension_of, file_of, mime_type_of
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
+from ...sdk.host import Payloads
 from ...sdk.items import File, Item, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.paths import field_names
+from ...sdk.threads import in_thread
 from . import contents
 from .formats import archive
-from .limits import MAX_FILE_BYTES
+from .formats.archive import Member
 
 WRITERS = {"zip": archive.write_zip, "tar": archive.write_tar, "targz": archive.write_tar_gzip}
 READERS = {
@@ -47,6 +48,7 @@ class Compression(NodeType):
 
     title = "Compression"
     versions = (1, 1.1)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -57,19 +59,19 @@ class Compression(NodeType):
 
     async def _convert(self, context: Context, index: int, item: Item, given: Given) -> list[Item]:
         files = [file_of(item, name) for name in field_names(given.binary_property_name)]
+        payloads, size = context.run.payloads, sum(file.size for file in files)
         if given.operation == "decompress":
-            made = await _unpack(context, files, given)
+            made = await in_thread(_unpack, payloads, files, given)
         elif given.output_format == "gzip":
-            made = await self._gzip_each(context, files, given)
+            made = await contents.work_on(size, self._gzip_each, payloads, files, given)
         elif given.output_format or self.node.version > 1:
-            made = {given.binary_property_output: await _pack(context, files, given)}
+            packed = await contents.work_on(size, _pack, payloads, files, given)
+            made = {given.binary_property_output: packed}
         else:
             raise NodeError("Choose an output format")
         return [Item(item.json, index, made)]
 
-    async def _gzip_each(
-        self, context: Context, files: list[File], given: Given
-    ) -> dict[str, File]:
+    def _gzip_each(self, payloads: Payloads, files: list[File], given: Given) -> dict[str, File]:
         made: dict[str, File] = {}
         for at, file in enumerate(files):
             if self.node.version > 1:
@@ -80,38 +82,36 @@ class Compression(NodeType):
             else:
                 field = f"{'data' if given.output_prefix is None else given.output_prefix}{at}"
                 name = f"{_stem(file)}.gzip"
-            data = await contents.read(context, file, MAX_FILE_BYTES)
-            packed = await asyncio.to_thread(archive.write_gzip, data)
-            made[field] = await contents.store(context, packed, name)
+            packed = archive.write_gzip(payloads.stream(file.payload))
+            made[field] = contents.store_pieces(payloads, packed, name)
         return made
 
 
-async def _pack(context: Context, files: list[File], given: Given) -> File:
-    members: dict[str, bytes] = {}
+def _pack(payloads: Payloads, files: list[File], given: Given) -> File:
+    members: dict[str, Member] = {}
     for file in files:
         name = contents.with_default_name(file).file_name or ""
         if name in members:
             raise NodeError(f"Two of the files are named {name!r}")
-        members[name] = await contents.read(context, file, MAX_FILE_BYTES)
-    packed = await asyncio.to_thread(WRITERS[given.output_format or "zip"], members)
-    return await contents.store(context, packed, given.file_name)
+        members[name] = Member(name, payloads.stream(file.payload), file.size)
+    packed = WRITERS[given.output_format or "zip"](members.values())
+    return contents.store_pieces(payloads, packed, given.file_name)
 
 
-async def _unpack(context: Context, files: list[File], given: Given) -> dict[str, File]:
+def _unpack(payloads: Payloads, files: list[File], given: Given) -> dict[str, File]:
     made: list[File] = []
     for file in files:
         reader = _reader_for(file)
-        data = await contents.read(context, file, MAX_FILE_BYTES)
-        for name, content in await asyncio.to_thread(archive.unpack, reader, data):
+        for member in reader(payloads.stream(file.payload)):
             if reader is archive.read_gzip:
-                made.append(await _store_gunzipped(context, content, file))
-            elif "__MACOSX" not in name:
-                made.append(await contents.store(context, content, name))
+                made.append(_store_gunzipped(payloads, member.pieces, file))
+            elif "__MACOSX" not in member.name:
+                made.append(contents.store_pieces(payloads, member.pieces, member.name))
     prefix = "file_" if given.output_prefix is None else given.output_prefix
     return {f"{prefix}{at}": file for at, file in enumerate(made)}
 
 
-def _reader_for(file: File) -> Callable[[bytes], archive.Members]:
+def _reader_for(file: File) -> Callable[[Iterable[bytes]], Iterator[Member]]:
     if (file.file_name or "").lower().endswith(".tar.gz"):
         return archive.read_tar
     if (extension := (file.file_extension or "").lower()) not in READERS:
@@ -119,11 +119,11 @@ def _reader_for(file: File) -> Callable[[bytes], archive.Members]:
     return READERS[extension]
 
 
-async def _store_gunzipped(context: Context, data: bytes, packed: File) -> File:
+def _store_gunzipped(payloads: Payloads, pieces: Iterable[bytes], packed: File) -> File:
     """Named for the packed file, with the extension inside its name or else of its content."""
     parts = (packed.file_name or "").split(".")
     stated = parts[-2] if len(parts) > 2 and parts[-1] == "gz" else ""
-    file = await contents.store(context, data, "", mime_type_of(stated) or "")
+    file = contents.store_pieces(payloads, pieces, "", mime_type_of(stated) or "")
     extension = stated or extension_of(file.mime_type)
     return structs.replace(file, file_name=f"{_stem(packed)}.{extension}", file_extension=extension)
 

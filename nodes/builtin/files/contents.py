@@ -1,18 +1,31 @@
 """Moves bytes into and out of items, in a thread, since a file may be large."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
+from typing import ParamSpec, TypeVar
 
 import msgspec
 from msgspec import structs
 
 from ...loading.pin_data import InlineFile
-from ...sdk.attachments import file_of, make_file
+from ...sdk.attachments import describe_file, file_of
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
+from ...sdk.host import Payloads
 from ...sdk.items import File, Item, Link
+from ...sdk.threads import in_thread, in_thread_if
 from ...sdk.values import Value, is_object, to_text
 from .limits import MAX_PARSED_BYTES, require_size
+
+SMALL_BYTES = 4096
+"""Each of a node's items may have a file, so work on one must be very brief to stay on the loop."""
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+async def work_on(size: int, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """For work whose time grows with that many bytes."""
+    return await in_thread_if(size > SMALL_BYTES, work, *args, **kwargs)
 
 
 async def chosen(context: Context, item: Item, choice: Value) -> File:
@@ -20,20 +33,32 @@ async def chosen(context: Context, item: Item, choice: Value) -> File:
     if not is_object(choice):
         return file_of(item, to_text(choice))
     try:
-        file = await asyncio.to_thread(msgspec.convert, choice, InlineFile)
+        file = await in_thread(msgspec.convert, choice, InlineFile)
     except msgspec.ValidationError as error:
         raise NodeError(f"The expression gave no file: {error}") from None
-    return await asyncio.to_thread(file.stored, context.run.payloads)
+    return await in_thread(file.stored, context.run.payloads)
 
 
-async def read(context: Context, file: File, limit: int = MAX_PARSED_BYTES) -> bytes:
-    require_size(file.file_name or "The file", file.size, limit)
-    return await asyncio.to_thread(context.run.payloads.read, file.payload)
+def require_readable(file: File) -> None:
+    require_size(file.file_name or "The file", file.size, MAX_PARSED_BYTES)
+
+
+async def read(context: Context, file: File) -> bytes:
+    require_readable(file)
+    return await work_on(file.size, context.run.payloads.read, file.payload)
 
 
 async def store(context: Context, data: bytes, name: str, mime_type: str = "") -> File:
-    payloads = context.run.payloads
-    return await asyncio.to_thread(make_file, payloads, data, name=name, mime_type=mime_type)
+    return await work_on(len(data), store_pieces, context.run.payloads, [data], name, mime_type)
+
+
+def store_pieces(
+    payloads: Payloads, pieces: Iterable[bytes], name: str, mime_type: str = ""
+) -> File:
+    writer = payloads.writer()
+    for piece in pieces:
+        writer.write(piece)
+    return describe_file(payloads, writer.finish(), writer.size, name=name, mime_type=mime_type)
 
 
 def with_default_name(file: File) -> File:

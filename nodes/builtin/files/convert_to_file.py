@@ -1,4 +1,4 @@
-import asyncio
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import field
@@ -11,9 +11,10 @@ from ...sdk.items import File, Item, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.paths import get_field
-from ...sdk.values import UNDEFINED, Value, is_array, is_object, stringify, to_text
+from ...sdk.values import UNDEFINED, Value, is_array, is_object, to_text
 from . import contents
 from .formats.calendar import CalendarEvent, write_event
+from .formats.json_text import json_pieces
 from .formats.text import encode, from_base64
 from .tables import WriteOptions, write_table
 
@@ -60,6 +61,7 @@ class ConvertToFile(NodeType):
 
     title = "Convert to File"
     versions = (1, 1.1)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -77,14 +79,14 @@ class ConvertToFile(NodeType):
 
         async def json_of_all() -> dict[str, File]:
             given = await self._value.for_item(context)
-            return await self._files(context, [item.json for item in context.items], given)
+            return self._files(context, [item.json for item in context.items], given)
 
         async def one(index: int, item: Item, given: FromValue) -> list[Item]:
             path = "" if self._operation == "toJson" else given.source_property
             value = get_field(item.json, path) if path else item.json
             if value is UNDEFINED:
                 raise NodeError(f"The item has no field {path!r}")
-            return [Item({}, index, await self._files(context, value, given))]
+            return [Item({}, index, self._files(context, value, given))]
 
         async def calendar(index: int, _: Item, event: CalendarEvent) -> list[Item]:
             data, name = await write_event(context, event), event.details.file_name or "event.ics"
@@ -99,21 +101,21 @@ class ConvertToFile(NodeType):
             return [await contents.one_from_all(context, json_of_all)]
         return [await each_item(context, self._value, one)]
 
-    async def _files(self, context: Context, value: Value, given: FromValue) -> dict[str, File]:
-        data, mime_type = await asyncio.to_thread(self._bytes, value, given.options)
+    def _files(self, context: Context, value: Value, given: FromValue) -> dict[str, File]:
+        pieces, mime_type = self._bytes(value, given.options)
         name = given.options.file_name or ("file.txt" if self._operation == "toText" else "")
-        file = await contents.store(context, data, name, mime_type)
+        file = contents.store_pieces(context.run.payloads, pieces, name, mime_type)
         return {given.binary_property_name: contents.with_default_name(file)}
 
-    def _bytes(self, value: Value, options: ValueOptions) -> tuple[bytes, str]:
+    def _bytes(self, value: Value, options: ValueOptions) -> tuple[Iterator[bytes], str]:
         """The file's bytes, and its MIME type if that is known."""
         if self._operation == "toBinary" and (self.node.version > 1 or options.data_is_base64):
             return from_base64(value), options.mime_type
         if value is None or is_object(value) or is_array(value):
             indent = 2 if options.format and self._operation == "toJson" else 0
-            text, mime_type = stringify(value, indent), "application/json"
+            texts, mime_type = json_pieces(value, indent), "application/json"
         else:
-            text = to_text(value)
+            texts = [to_text(value)]
             mime_type = "text/plain" if self._operation == "toText" else options.mime_type
         add_mark = options.add_bom and bool(options.encoding)
-        return encode(text, options.encoding, add_mark=add_mark), mime_type
+        return encode(texts, options.encoding, add_mark=add_mark), mime_type

@@ -1,4 +1,3 @@
-import asyncio
 from typing import Literal
 
 from msgspec import field, structs
@@ -56,6 +55,7 @@ class ExtractFromFile(NodeType):
 
     title = "Extract from File"
     versions = (1, 1.1)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -92,8 +92,10 @@ class ExtractFromFile(NodeType):
 
     async def _value(self, context: Context, data: bytes, options: WholeOptions) -> Value:
         if self._operation == "binaryToPropery":
-            return await asyncio.to_thread(to_base64, data)
-        text = await asyncio.to_thread(decode_whole, data, options.encoding, options.strip_bom)
+            return await contents.work_on(len(data), to_base64, data)
+        text = await contents.work_on(
+            len(data), decode_whole, data, options.encoding, options.strip_bom
+        )
         if self._operation == "fromJson":
-            return await asyncio.to_thread(json_from, text or "{}", "The file")
+            return await contents.work_on(len(data), json_from, text or "{}", "The file")
         return await read_calendar(context, text) if self._operation == "fromIcs" else text

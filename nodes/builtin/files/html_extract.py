@@ -12,10 +12,9 @@ from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Inside, Options, Parameters
 from ...sdk.paths import get_field
-from ...sdk.text import decode_text
-from ...sdk.threads import MANY_BYTES, in_thread_if
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array
 from . import contents
+from .formats.text import decode_leniently
 from .pages.apart import extract_from
 from .pages.extraction import Rule, Style
 
@@ -65,7 +64,7 @@ class HtmlExtract(NodeType):
         name = given.data_property_name
         if given.source_data == "binary":
             data = await contents.read(context, file_of(item, name))
-            return [await in_thread_if(len(data) > MANY_BYTES, decode_text, data)]
+            return [await contents.work_on(len(data), decode_leniently, data)]
         if (value := self._field(item.json, name)) is UNDEFINED:
             raise NodeError(f"The item has no field {name!r}")
         pages = value if is_array(value) else [value]

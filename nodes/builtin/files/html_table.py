@@ -1,16 +1,18 @@
 """The HTML node's table. Names, values and the caption stay text; attributes are markup."""
 
-import asyncio
 import re
+from collections.abc import Iterator
 from html import escape, unescape
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.items import Item, Outputs
 from ...sdk.parameters import Fields, Options, Parameters
-from ...sdk.paths import js_key_order
 from ...sdk.values import UNDEFINED, JsonObject, Value, to_text
 from .contents import every_item
+from .formats.text import gathered
+from .limits import MAX_FILE_BYTES, require_size
+from .tables import columns_of
 
 _TAG = re.compile(r"<[A-Za-z/!?]")
 
@@ -47,27 +49,31 @@ class HtmlTable:
         rows = [(item.json, given_for(index).options) for index, item in enumerate(context.items)]
         if not rows:
             return [[]]
-        return [[Item({"table": await asyncio.to_thread(_table, rows)}, every_item(context))]]
+        return [[Item({"table": _table(rows)}, every_item(context))]]
 
 
 def _table(rows: list[tuple[JsonObject, TableOptions]]) -> str:
+    return "".join([*gathered(_parts(rows))])
+
+
+def _parts(rows: list[tuple[JsonObject, TableOptions]]) -> Iterator[str]:
     first = rows[0][1]
     table_style, header_style, cell_style = ("", "", "") if first.custom_styling else _STYLES
-    columns = list(dict.fromkeys(name for json, _ in rows for name in js_key_order(json)))
-    parts = [f"<table {table_style} {first.table_attributes}>"]
+    columns = columns_of([json for json, _ in rows])
+    yield f"<table {table_style} {first.table_attributes}>"
     if first.caption:
-        parts.append(f"<caption>{_content(first.caption)}</caption>")
-    parts.append(f"<thead {header_style} {first.header_attributes}><tr>")
-    parts += (
-        f"<th>{_content(_title(name) if first.capitalize else name)}</th>" for name in columns
-    )
-    parts.append("</tr></thead><tbody>")
+        yield f"<caption>{_content(first.caption)}</caption>"
+    yield f"<thead {header_style} {first.header_attributes}><tr>"
+    for name in columns:
+        yield f"<th>{_content(_title(name) if first.capitalize else name)}</th>"
+    yield "</tr></thead><tbody>"
+    size = 0
     for json, options in rows:
         cell = f"<td {cell_style} {options.cell_attributes}>"
-        parts.append(f"<tr  {options.row_attributes}>")
-        parts += (f"{cell}{_content(json.get(name, UNDEFINED))}</td>" for name in columns)
-        parts.append("</tr>")
-    return "".join([*parts, "</tbody></table>"])
+        cells = "".join([f"{cell}{_content(json.get(name, UNDEFINED))}</td>" for name in columns])
+        require_size("The table", size := size + len(cells), MAX_FILE_BYTES)
+        yield f"<tr  {options.row_attributes}>{cells}</tr>"
+    yield "</tbody></table>"
 
 
 def _title(name: str) -> str:
@@ -75,9 +81,13 @@ def _title(name: str) -> str:
 
 
 def _content(value: Value) -> str:
-    if isinstance(value, bool):
+    if type(value) is int:
+        return str(value)
+    if type(value) is bool:
         checked = 'checked="checked"' if value else ""
         return f'<input type="checkbox" {checked}/>'
-    text = to_text(value)
+    text = value if type(value) is str else to_text(value)
+    if "<" not in text and "&" not in text:
+        return text
     # Text such as "Q&A" or "1 < 2" is no markup, and stays as n8n writes it.
     return escape(text, quote=False) if _TAG.search(text) or unescape(text) != text else text

@@ -3,7 +3,7 @@
 from ...sdk.errors import NodeError
 
 MAX_FILE_BYTES = 500_000_000
-"""A file that is packed or unpacked, and all that one archive expands to."""
+"""All that one archive expands to, and one HTML table or XML document that is written."""
 
 MAX_PARSED_BYTES = 250_000_000
 """A file that is turned into items, and all that one workbook expands to."""

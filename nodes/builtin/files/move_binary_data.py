@@ -1,4 +1,4 @@
-import asyncio
+from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
@@ -12,8 +12,9 @@ from ...sdk.json_input import json_from
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.paths import get_field, remove_field, set_field
-from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, stringify, to_text
+from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, to_text
 from . import contents
+from .formats.json_text import json_pieces
 from .formats.text import decode_whole, encode, from_base64, to_base64
 
 
@@ -48,6 +49,7 @@ class MoveBinaryData(NodeType):
 
     title = "Convert to/from Binary Data"
     versions = (1, 1.1)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -64,7 +66,7 @@ class MoveBinaryData(NodeType):
         if (file := (item.binary or {}).get(move.source_key)) is None:
             return []
         data = await contents.read(context, file)
-        json = await asyncio.to_thread(_with_content, item.json, data, move)
+        json = await contents.work_on(len(data), _with_content, item.json, data, move)
         keeps = move.options.keep_source
         files = item.binary if keeps else contents.files_without(item, move.source_key)
         return [Item(json, index, files)]
@@ -74,10 +76,10 @@ class MoveBinaryData(NodeType):
         value = json if move.convert_all_data else get_field(json, move.source_key)
         if value is UNDEFINED:
             return []
-        data, is_json = await asyncio.to_thread(_bytes, value, move)
+        pieces, is_json = _bytes(value, move)
         usual_type = "application/json" if is_json or self.node.version == 1 else ""
         mime_type = options.mime_type or usual_type
-        file = await contents.store(context, data, options.file_name, mime_type)
+        file = contents.store_pieces(context.run.payloads, pieces, options.file_name, mime_type)
         if self.node.version > 1:
             file = contents.with_default_name(file)
         if not options.keep_source and move.convert_all_data:
@@ -100,13 +102,13 @@ def _with_content(json: JsonObject, data: bytes, move: Move) -> JsonObject:
     return json_from(text, "The file")
 
 
-def _bytes(value: Value, move: Move) -> tuple[bytes, bool]:
+def _bytes(value: Value, move: Move) -> tuple[Iterator[bytes], bool]:
     """The file's bytes, and whether they are JSON."""
     options = move.options
     if options.data_is_base64 and not options.use_raw_data and not move.convert_all_data:
         return from_base64(value), False
     is_raw = options.use_raw_data and not options.data_is_base64
     is_json = not is_raw or value is None or is_object(value) or is_array(value)
-    text = stringify(value) if is_json else to_text(value)
+    texts = json_pieces(value) if is_json else [to_text(value)]
     add_mark = options.add_bom and bool(options.encoding)
-    return encode(text, options.encoding, add_mark=add_mark), is_json
+    return encode(texts, options.encoding, add_mark=add_mark), is_json

@@ -23,6 +23,7 @@ class ReadPdf(NodeType):
 
     title = "Read PDF"
     versions = (1,)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

@@ -33,6 +33,7 @@ class SpreadsheetFile(NodeType):
 
     title = "Spreadsheet File"
     versions = (1, 2)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

@@ -1,8 +1,8 @@
 """Rows to items and items to rows, for every node that reads or writes a table."""
 
-import asyncio
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Annotated, Any
 
 from ...sdk.context import Context
@@ -10,13 +10,17 @@ from ...sdk.errors import NodeError
 from ...sdk.items import File, Item
 from ...sdk.parameters import Fields, Inside, Options
 from ...sdk.paths import js_key_order
+from ...sdk.threads import in_thread
 from ...sdk.values import JsonObject, Value, is_array, is_object
 from . import contents
 from .formats.csv import Dialect, read_csv, write_csv
 from .formats.doubts import Warn
-from .formats.text import decode
-from .formats.workbook import Selection, Table, read_workbook, write_workbook
+from .formats.sheet import Selection
+from .formats.text import Source, decode_pieces
+from .formats.workbook import Table, read_workbook, write_workbook
 from .limits import MAX_CELLS
+
+_NESTED = frozenset[type]({dict, list})
 
 
 class Skipping(Fields, frozen=True):
@@ -61,23 +65,25 @@ class WriteOptions(Options, frozen=True):
 async def read_table(
     context: Context, index: int, file: File, options: ReadOptions, *, as_csv: bool
 ) -> list[Item]:
-    data = await contents.read(context, file)
+    def items(rows: Iterable[Any]) -> list[Item]:
+        return [Item(row if options.header_row else {"row": row}, index) for row in rows]
+
     if as_csv:
-        rows: list[Any] = await asyncio.to_thread(_read_csv, data, options, context.console.append)
-    else:
-        selection = Selection(
-            options.sheet_name,
-            options.range,
-            options.header_row,
-            options.include_empty_cells,
-            as_text=options.raw_data,
-        )
-        rows = await read_workbook(context, data, selection)
-    items = (Item(row if options.header_row else {"row": row}, index) for row in rows)
-    return await asyncio.to_thread(lambda: list(items))
+        contents.require_readable(file)
+        source, warn = partial(context.run.payloads.stream, file.payload), context.console.append
+        return await contents.work_on(file.size, lambda: items(_read_csv(source, options, warn)))
+    selection = Selection(
+        options.sheet_name,
+        options.range,
+        options.header_row,
+        options.include_empty_cells,
+        as_text=options.raw_data,
+    )
+    data = await contents.read(context, file)
+    return await in_thread(items, await read_workbook(context, data, selection))
 
 
-def _read_csv(data: bytes, options: ReadOptions, warn: Warn) -> list[Any]:
+def _read_csv(source: Source, options: ReadOptions, warn: Warn) -> list[Any]:
     skipping = options.skip_records_with_errors
     may_skip = skipping.max_skipped_records if skipping.max_skipped_records > 0 else math.inf
     dialect = Dialect(
@@ -89,40 +95,41 @@ def _read_csv(data: bytes, options: ReadOptions, warn: Warn) -> list[Any]:
         max_bad_rows=may_skip if skipping.enabled else 0,
         keeps_empty_cells=options.include_empty_cells,
     )
-    return read_csv(decode(data, options.encoding), dialect, warn)
+    return read_csv(partial(decode_pieces, source, options.encoding), dialect, warn)
 
 
 async def write_table(context: Context, kind: str, options: WriteOptions, stem: str) -> File:
     """All items as one file. Nested fields become columns such as `home.city`."""
-    table = await asyncio.to_thread(_table, context.items, options.header_row)
+    table, payloads = _table(context.items, options.header_row), context.run.payloads
+    name = f"{stem}.{kind}" if options.file_name is None else options.file_name
     if kind == "csv":
-        data = await asyncio.to_thread(write_csv, _rows(table), options.delimiter or ",")
+        pieces = write_csv(table.rows(), options.delimiter or ",")
     else:
         sheet_name = options.sheet_name or "Sheet"
-        data = await write_workbook(context, table, kind, sheet_name, options.compression)
-    name = f"{stem}.{kind}" if options.file_name is None else options.file_name
-    return await contents.store(context, data, name)
+        pieces = await write_workbook(context, table, kind, sheet_name, options.compression)
+    cells = len(table.columns) * table.height
+    return await contents.work_on(cells, contents.store_pieces, payloads, pieces, name)
 
 
 def _table(items: list[Item], with_header: bool) -> Table:
-    records: list[JsonObject] = [_flat(item.json) for item in items]
-    columns = list(dict.fromkeys(name for record in records for name in record))
-    if len(columns) * len(records) > MAX_CELLS:
-        raise NodeError(f"The table has more than {MAX_CELLS:,} cells")
-    return Table(columns, records, with_header)
+    records = [_flat(item.json) for item in items]
+    return Table(columns_of(records), records, with_header)
 
 
-def _rows(table: Table) -> Iterator[Iterable[Value]]:
-    if not table.columns:
-        return
-    if table.has_header:
-        yield table.columns
-    yield from (map(record.get, table.columns) for record in table.records)
+def columns_of(records: list[JsonObject]) -> list[str]:
+    """The names of their fields, in the order in which they first appear."""
+    columns: JsonObject = {}
+    for record in records:
+        if not record.keys() <= columns.keys():
+            columns |= js_key_order(record)
+            if len(columns) * len(records) > MAX_CELLS:
+                raise NodeError(f"The table has more than {MAX_CELLS:,} cells")
+    return list(columns)
 
 
 def _flat(json: JsonObject) -> JsonObject:
-    is_flat = is_object(json) and {dict, list}.isdisjoint(map(type, json.values()))
-    return js_key_order(json if is_flat else dict(_leaves(json, "")))
+    is_flat = is_object(json) and _NESTED.isdisjoint(map(type, json.values()))
+    return json if is_flat else dict(_leaves(json, ""))
 
 
 def _leaves(value: JsonObject | list[Value], prefix: str) -> Iterator[tuple[str, Value]]:

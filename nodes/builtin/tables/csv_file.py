@@ -128,4 +128,5 @@ def headings_of(table: Table) -> list[str]:
 
 def csv_of(table: Table, rows: Iterable[Row]) -> bytes:
     headings = headings_of(table)
-    return write_csv([headings, *(map(row.get, headings) for row in rows)], ",") + b"\n"
+    lines = write_csv([headings, *(map(row.get, headings) for row in rows)], ",")
+    return b"".join([*lines, b"\n"])

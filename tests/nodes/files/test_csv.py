@@ -155,7 +155,7 @@ CELLS = st.text("a1,;\"\r\n\t é'=+-@", max_size=5) | st.sampled_from(["ID", "se
     st.sampled_from([",", ";", "\t"]),
 )
 def test_what_is_written_is_read_back(rows, delimiter):
-    text = write_csv(rows, delimiter).decode("utf-8-sig")
+    text = b"".join(write_csv(rows, delimiter)).decode("utf-8-sig")
     dialect = Dialect(delimiter, has_header=False, keeps_empty_cells=True)
     assert read_csv(text, dialect, pytest.fail) == rows
 

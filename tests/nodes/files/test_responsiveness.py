@@ -5,8 +5,7 @@ import threading
 
 import pytest
 
-from stepfold.nodes.builtin.files import extract_from_file, tables
-from stepfold.nodes.builtin.files.formats import archive
+from stepfold.nodes.builtin.files import compression, contents, extract_from_file, tables
 from support import chain, complete, node, plan_of, running
 from support.files import carrying, convert, extract
 
@@ -15,9 +14,9 @@ from support.files import carrying, convert, extract
     ("module", "function", "tested"),
     [
         (tables, "read_csv", extract("csv")),
-        (tables, "write_csv", convert("csv")),
+        (contents, "store_pieces", convert("csv")),
         (extract_from_file, "json_from", extract("fromJson")),
-        (archive, "unpack", node("Unpack", "compression")),
+        (compression, "_unpack", node("Unpack", "compression")),
     ],
 )
 def test_another_run_finishes_while_a_file_is_parsed(
@@ -33,7 +32,7 @@ def test_another_run_finishes_while_a_file_is_parsed(
 
     async def both():
         async with running(tmp_path / "test.db") as runtime:
-            heavy = chain(tested, pinData={"Start": [carrying("1", "a.zip")]})
+            heavy = chain(tested, pinData={"Start": [carrying("1", "a.zip", n=1)]})
             slow, _ = await runtime.start(plan_of(heavy))
             await asyncio.to_thread(began.wait, 20)
             quick, _ = await runtime.start(plan_of(chain(node("Nothing"))))
@@ -41,6 +40,7 @@ def test_another_run_finishes_while_a_file_is_parsed(
             other_finished.set()
             await runtime.settled(slow)
 
+    monkeypatch.setattr(contents, "SMALL_BYTES", 0)
     monkeypatch.setattr(module, function, slowly)
     complete(both())
     assert waits == [True]

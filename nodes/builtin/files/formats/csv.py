@@ -6,9 +6,11 @@ every text is read as it was written.
 """
 
 import csv
+import io
 import re
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice, tee
+from typing import cast
 
 from msgspec import Struct
 
@@ -18,20 +20,22 @@ from ....sdk.values import JsonObject, Value, to_text
 from ....secrets.cutting import cut
 from ..limits import MAX_CELLS, MAX_PARSED_BYTES
 from . import doubts
-from .delimiters import LINE, declared_delimiter
+from .delimiters import declared_delimiter
 from .doubts import Warn
+from .text import gathered, slices
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_PARSED_BYTES))
 
 _SEPARATOR = "\udc00"
-"""Stands for a delimiter of any length. Decoded text never holds a lone surrogate."""
+"""Stands for a delimiter that `csv` cannot take. Decoded text never holds a lone surrogate."""
 
-_QUOTED_CELL = re.compile(rf'(?<![^{_SEPARATOR}\r\n])"((?:[^"]|"")*+)"([^{_SEPARATOR}\r\n]*)')
-_PADDING = re.compile(rf"(?<![^{_SEPARATOR}]) +")
 _NEEDS_GUARD = re.compile(r"'*+(?:[=@\t\r]|[+-](?![\d.,\s]*(\d[eE][+-]?\d+|%)?\Z))")
 _PERHAPS_GUARDED = re.compile(r"'[=@\t\r+-]")
 
 _MAX_WARNINGS = 10
+
+Text = str | Callable[[], Iterable[str]]
+"""Whole, or a function that gives it in pieces, from the start each time."""
 
 
 class Dialect(Struct, frozen=True):
@@ -53,7 +57,7 @@ class BadRow(NodeError):
     """Its description names a node's options, for which the command line has others."""
 
 
-def read_csv(text: str, dialect: Dialect, warn: Warn) -> list[JsonObject | list[str]]:
+def read_csv(text: Text, dialect: Dialect, warn: Warn) -> list[JsonObject | list[str]]:
     """Each row by its column names, or, with no header, by position."""
     rows = (row for _, row in read_rows(text, dialect, warn))
     header = next(rows, list[str]()) if dialect.has_header else None
@@ -62,13 +66,13 @@ def read_csv(text: str, dialect: Dialect, warn: Warn) -> list[JsonObject | list[
         return list(wanted)
     records: list[JsonObject] = []
     for row in wanted:
-        record = dict(zip(header or map(str, range(len(row))), row, strict=True))
+        record = dict(zip(header or map(str, range(len(row))), row))  # noqa: B905 (quicker without)
         if not dialect.keeps_empty_cells and "" in row:
             record = {name: cell for name, cell in record.items() if cell}
         records.append(record)
     if header:
         _check_table(header, records, warn)
-    return list(records)
+    return cast(list[JsonObject | list[str]], records)
 
 
 def _check_table(header: list[str], records: list[JsonObject], warn: Warn) -> None:
@@ -87,7 +91,7 @@ def _check_table(header: list[str], records: list[JsonObject], warn: Warn) -> No
         doubts.check_last_row([records[-1].get(name) for name in header], warn)
 
 
-def read_rows(text: str, dialect: Dialect, warn: Warn) -> Iterator[tuple[int, list[str]]]:
+def read_rows(text: Text, dialect: Dialect, warn: Warn) -> Iterator[tuple[int, list[str]]]:
     """Each row's first line, and its cells. Every row is as wide as the first."""
     first: list[str] = []
     width = least_width = bad_rows = 0
@@ -144,41 +148,85 @@ def _skip(line: int, fault: str, bad_rows: int, dialect: Dialect, warn: Warn) ->
         warn(f"Line {line} of the CSV file was skipped: {fault}.{more}")
 
 
-def _records(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str] | str]]:
+def _records(text: Text, dialect: Dialect) -> Iterator[tuple[int, list[str] | str]]:
     """Each record's first line, and its cells or what is wrong with it."""
-    declared = declared_delimiter(text)
+    blocks = _whole_lines(text)
+    first = next(blocks, "")
+    declared = declared_delimiter(first)
     delimiter = dialect.delimiter or declared or ","
-    may_be_guarded = _PERHAPS_GUARDED.search(text)
-    if text.count(delimiter) + max(text.count("\n"), text.count("\r")) > MAX_CELLS:
-        raise NodeError(f"The CSV file has more than {MAX_CELLS:,} cells")
-    text = text.replace(delimiter, _SEPARATOR)
+    _require_few_cells(text, delimiter)
+    separator = delimiter if len(delimiter) == 1 and delimiter not in '"\r\n ' else _SEPARATOR
+    others = rf"[^{re.escape(separator)}\r\n]"
+    quoted_cell = re.compile(rf'"(?<!{others}")((?:[^"]++|"")*+)(?:"({others}*)|\Z)')
+    padding = re.compile(rf"(?<![^{re.escape(separator)}]) +")
+
+    blocks = (each.replace(delimiter, separator) for each in chain([first], blocks))
     if dialect.relaxed_quotes:
-        text = _QUOTED_CELL.sub(_keep_inner_quotes, text)
+        blocks = _with_inner_quotes(blocks, quoted_cell)
+    lines = chain.from_iterable(io.StringIO(block, newline="") for block in blocks)
     skipped = max(dialect.first_line - 1, 1 if declared else 0)
-    lines = [line[0] for line in islice(LINE.finditer(text), skipped, None)]
+    lines, read_lines = tee(islice(lines, skipped, None))
     reader = csv.reader(
-        lines, delimiter=_SEPARATOR, strict=True, skipinitialspace=dialect.skips_spaces
+        lines, delimiter=separator, strict=True, skipinitialspace=dialect.skips_spaces
     )
-    while (start := reader.line_num) < len(lines):
-        line = skipped + start + 1
+    start = 0
+    for written in read_lines:
         try:
             cells = next(reader)
         except csv.Error:
+            cells = None
+        line, count, start = skipped + start + 1, reader.line_num - start, reader.line_num
+        if count > 1:
+            written += "".join(islice(read_lines, count - 1))
+        if cells is None:
             yield line, "a quote is not closed, or text follows the closing quote"
             continue
-        written = "".join(lines[start : reader.line_num])
         if '"' in written:
-            unpadded = _PADDING.sub("", written) if dialect.skips_spaces else written
-            if not dialect.relaxed_quotes and '"' in _QUOTED_CELL.sub("", unpadded):
-                yield line, "a quote stands inside a cell that is not quoted"
-                continue
-            cells = [cell.replace(_SEPARATOR, delimiter) for cell in cells]
-        elif dialect.skips_spaces and written.isspace():
+            if not dialect.relaxed_quotes and '"' in "".join(cells):
+                unpadded = padding.sub("", written) if dialect.skips_spaces else written
+                if '"' in quoted_cell.sub("", unpadded):
+                    yield line, "a quote stands inside a cell that is not quoted"
+                    continue
+            if separator != delimiter:
+                cells = [cell.replace(separator, delimiter) for cell in cells]
+        elif dialect.skips_spaces and written.isspace() and separator not in written:
             continue
-        if may_be_guarded and "'" in written:
+        if "'" in written and _PERHAPS_GUARDED.search(written):
             cells = [_unguarded(cell) for cell in cells]
         if cells or dialect.is_ragged:
             yield line, cells
+
+
+def _whole_lines(text: Text) -> Iterator[str]:
+    """The same text, cut only after a line's end. A last `\\r` may be half of one."""
+    rest: list[str] = []
+    for piece in slices(text) if isinstance(text, str) else text():
+        if end := max(piece.rfind("\n"), piece.rfind("\r", 0, -1)) + 1:
+            yield "".join([*rest, piece[:end]])
+            rest = []
+        rest.append(piece[end:])
+    yield "".join(rest)
+
+
+def _require_few_cells(text: Text, delimiter: str) -> None:
+    """Counting them first is quick, and spares building millions of rows in vain."""
+    cells = 0
+    for block in _whole_lines(text):
+        cells += block.count(delimiter) + max(block.count("\n"), block.count("\r"))
+        if cells > MAX_CELLS:
+            raise NodeError(f"The CSV file has more than {MAX_CELLS:,} cells")
+
+
+def _with_inner_quotes(blocks: Iterable[str], quoted_cell: re.Pattern[str]) -> Iterator[str]:
+    """Blocks are joined while a quoted cell goes on from one to the next."""
+    held: list[str] = []
+    for block in blocks:
+        cells = [*quoted_cell.finditer(f'"{block}' if held else block)]
+        held.append(block)
+        if not cells or cells[-1][2] is not None:
+            yield quoted_cell.sub(_keep_inner_quotes, "".join(held))
+            held = []
+    yield quoted_cell.sub(_keep_inner_quotes, "".join(held))
 
 
 def _keep_inner_quotes(cell: re.Match[str]) -> str:
@@ -195,25 +243,30 @@ def _suspect_delimiter(first_row: list[str], warn: Warn) -> None:
         )
 
 
-def write_csv(rows: Iterable[Iterable[Value]], delimiter: str) -> bytes:
+def write_csv(rows: Iterable[Iterable[Value]], delimiter: str) -> Iterator[bytes]:
     """With a byte-order mark, by which Excel knows UTF-8."""
     needs_quotes = re.compile(rf'["\r\n{re.escape(delimiter[0])}]').search
-    lines = (
-        delimiter.join(_quoted(text) if needs_quotes(text) else text for text in map(_cell, row))
-        or '""'  # a line with nothing on it would be no row
-        for row in rows
-    )
-    text = "\n".join(lines)
+
+    def line(row: Iterable[Value]) -> str:
+        texts = [*map(_cell, row)]
+        if needs_quotes("".join(texts)):
+            texts = [_quoted(text) if needs_quotes(text) else text for text in texts]
+        return "\n" + (delimiter.join(texts) or '""')  # a line with nothing on it would be no row
+
+    pieces = gathered(map(line, rows))
+    text = next(pieces, "")[1:]
     # Excel takes a file that begins with a bare ID for SYLK, and `sep=;` for its delimiter.
     if first := re.match(rf"(ID|sep=.??)(?=\n|\Z|{re.escape(delimiter)})", text):
         text = _quoted(first[0]) + text[first.end() :]
-    return (BYTE_ORDER_MARK + text).encode()
+    return map(str.encode, chain([BYTE_ORDER_MARK + text], pieces))
 
 
 def _cell(value: Value) -> str:
-    if isinstance(value, str):
-        return f"'{value}" if _NEEDS_GUARD.match(value) else value
-    if isinstance(value, bool):
+    if type(value) is str:
+        return f"'{value}" if value[:1] in "'=@\t\r+-" and _NEEDS_GUARD.match(value) else value
+    if type(value) is int:
+        return str(value)
+    if type(value) is bool:
         return "TRUE" if value else "FALSE"
     return "" if value is None else to_text(value)
 

@@ -1,10 +1,10 @@
 """The text of a PDF, and what the file says about itself. PDF.js reads it in the sandbox."""
 
-import asyncio
 from pathlib import Path
 
 from ....sandbox import call_trusted
 from ....sdk.context import Context
+from ....sdk.threads import in_thread
 from ....sdk.values import JsonObject
 from .text import to_base64
 
@@ -18,6 +18,6 @@ async def read_pdf(
     max_pages: int | None = None,
     join_pages: bool = True,
 ) -> JsonObject:
-    encoded = await asyncio.to_thread(to_base64, data)
+    encoded = await in_thread(to_base64, data)
     pdf = await call_trusted(context, SCRIPT, "readPdf", encoded, password, max_pages)
     return pdf | {"text": "\n\n".join(pdf["text"])} if join_pages else pdf

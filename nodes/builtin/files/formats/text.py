@@ -1,15 +1,21 @@
 """Text in the encodings that a node's option can name, base64 among them."""
 
-import base64
 import codecs
 import encodings.aliases
 import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import chain, islice
+from typing import AnyStr
 
 from w3lib.encoding import read_bom, resolve_encoding
 
-from ....sdk.attachments import decode_base64
+from ....sdk.attachments import base64_of, decode_base64_in_pieces
 from ....sdk.errors import NodeError
-from ....sdk.text import BYTE_ORDER_MARK, decode_text
+from ....sdk.text import BYTE_ORDER_MARK, decode_text, encoding_of
+
+AT_ONCE = 256 * 1024
+"""So many characters or bytes are handled in one call, during which no other thread runs."""
 
 _REPLACEMENT = "\ufffd"
 
@@ -31,7 +37,12 @@ _CODECS = {name.replace("_", ""): codec for name, codec in encodings.aliases.ali
 }
 """n8n writes the names of encodings without punctuation."""
 
-_DATA_URL = re.compile(r"\Adata:[^,]*;base64,")
+_DATA_URL = re.compile(r"data:[^,]{0,10000};base64,")
+_BEFORE_LAST_LINE = re.compile(rb"(?s:.*)(?=[\r\n])|(?s:.*)(?=[\0-/])")
+"""In no encoding but UTF-16 and UTF-32 is a line end the second byte of a character."""
+
+Source = Callable[[], Iterable[bytes]]
+"""Gives a file's bytes in pieces, from the start each time."""
 
 
 def codec_for(encoding: str) -> str:
@@ -44,25 +55,88 @@ def codec_for(encoding: str) -> str:
     return codec
 
 
+def slices(whole: AnyStr) -> Iterator[AnyStr]:
+    return (whole[start : start + AT_ONCE] for start in range(0, len(whole), AT_ONCE))
+
+
+def gathered(texts: Iterable[str]) -> Iterator[str]:
+    """The same text in fewer, longer pieces."""
+    pieces: list[str] = []
+    size = 0
+    for text in texts:
+        pieces.append(text)
+        if (size := size + len(text)) >= AT_ONCE:
+            yield "".join(pieces)
+            pieces, size = [], 0
+    if size:
+        yield "".join(pieces)
+
+
 def decode(data: bytes, encoding: str = "") -> str:
     """`encoding` is what the user has chosen, if anything. Bytes that are not in it are refused."""
-    if encoding == "base64":
-        return to_base64(data)
-    if encoding == "hex":
-        return data.hex()
+    return "".join(decode_pieces(lambda: [data], encoding))
+
+
+def decode_leniently(data: bytes) -> str:
+    """Bytes that have no meaning become U+FFFD, as in a browser."""
+    return "".join(_decoded(lambda: slices(data), ""))
+
+
+def decode_pieces(source: Source, encoding: str = "") -> Iterator[str]:
+    def pieces() -> Iterator[bytes]:
+        return (piece for each in source() for piece in slices(each))
+
+    if encoding in ("base64", "hex"):
+        yield to_base64(b"".join(source())) if encoding == "base64" else b"".join(source()).hex()
+        return
+    lines = 1
+    holds_replacement = cache(lambda: any(map(_holds_replacement, source())))
+    for text in _decoded(pieces, encoding):
+        if (bad := text.find(_REPLACEMENT)) >= 0 and not holds_replacement():
+            line = lines + text.count("\n", 0, bad)
+            raise NodeError(
+                f"The file is not {encoding or 'UTF-8'} text (line {line})",
+                description="Name its encoding in the option Encoding, or save it as UTF-8.",
+            )
+        lines += text.count("\n")
+        yield text
+
+
+def _decoded(pieces: Callable[[], Iterator[bytes]], encoding: str) -> Iterator[str]:
     codec = codec_for(encoding)
-    if encoding == "binary" or not resolve_encoding(codec):
-        # n8n also offers encodings that browsers lack, such as those of DOS.
-        text = data.decode(codec, "replace").removeprefix(BYTE_ORDER_MARK)
-    else:
-        text = decode_text(data, codec if encoding else "")
-    if (bad := text.find(_REPLACEMENT)) >= 0 and not _holds_replacement(data):
-        line = text.count("\n", 0, bad) + 1
-        raise NodeError(
-            f"The file is not {encoding or 'UTF-8'} text (line {line})",
-            description="Name its encoding in the option Encoding, or save it as UTF-8.",
-        )
-    return text
+    first = list(islice(pieces(), 2))
+    # n8n also offers encodings that browsers lack, such as those of DOS.
+    if encoding != "binary" and resolve_encoding(codec):
+        label = codec if encoding else ""
+        if len(first) < 2:
+            yield decode_text(b"".join(first), label)
+            return
+        sample = first[0] if label or read_bom(first[0])[1] else _telling_part(pieces())
+        codec = encoding_of(sample, label, is_markup=sample.lstrip().startswith(b"<"))
+        if not codec.startswith(("utf", "iso-2022")):
+            yield from (decode_text(piece, codec) for piece in _whole_characters(pieces()))
+            return
+    texts = codecs.iterdecode(pieces(), codec, "replace")
+    yield next(texts, "").removeprefix(BYTE_ORDER_MARK)
+    yield from texts
+
+
+def _telling_part(pieces: Iterator[bytes]) -> bytes:
+    """The start, which may declare an encoding, and the first part that is not ASCII."""
+    parts = _whole_characters(pieces)
+    if not (start := next(parts)).isascii():
+        return start
+    return start + next((part for part in parts if not part.isascii()), b"")
+
+
+def _whole_characters(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    rest: list[bytes] = []
+    for piece in pieces:
+        if before := _BEFORE_LAST_LINE.match(piece):
+            yield b"".join([*rest, before[0]])
+            rest = []
+        rest.append(piece[before.end() :] if before else piece)
+    yield b"".join(rest)
 
 
 def decode_whole(data: bytes, encoding: str, strip_mark: bool) -> str:
@@ -82,25 +156,30 @@ def _holds_replacement(data: bytes) -> bool:
     return any(_REPLACEMENT.encode(codec) in data for codec in ("utf-8", "utf-16-le", "utf-16-be"))
 
 
-def encode(text: str, encoding: str = "", *, add_mark: bool = False) -> bytes:
+def encode(texts: Iterable[str], encoding: str = "", *, add_mark: bool = False) -> Iterator[bytes]:
     if encoding == "base64":
-        return from_base64(text)
+        yield from from_base64("".join(texts))
+        return
     try:
         if encoding == "hex":
-            return bytes.fromhex(text)
+            yield bytes.fromhex("".join(texts))
+            return
         codec = codec_for(encoding)
-        marked = add_mark and codec in ("utf-8", "utf-16-le")
+        mark = BYTE_ORDER_MARK if add_mark and codec in ("utf-8", "utf-16-le") else ""
+        pieces = (piece for text in texts for piece in slices(text))
         # n8n writes "?" for a character that the encoding lacks.
-        return (BYTE_ORDER_MARK + text if marked else text).encode(codec, errors="replace")
+        yield from codecs.iterencode(chain([mark], pieces), codec, "replace")
     except ValueError as error:
         raise NodeError(f"The text cannot be written as {encoding}: {error}") from None
 
 
 def to_base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
+    return "".join([piece.decode() for piece in base64_of(slices(data))])
 
 
-def from_base64(text: object) -> bytes:
+def from_base64(text: object) -> Iterator[bytes]:
     if not isinstance(text, str):
         raise NodeError("The value must be base64 text")
-    return decode_base64(_DATA_URL.sub("", text))
+    prefix, pieces = _DATA_URL.match(text), slices(text)
+    first = next(pieces, "")[prefix.end() if prefix else 0 :]
+    return decode_base64_in_pieces(chain([first], pieces))

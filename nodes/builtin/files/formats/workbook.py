@@ -1,32 +1,46 @@
-"""XLSX, XLS, ODS, and tables in HTML or RTF. SheetJS reads and writes them in the sandbox.
+"""Workbooks and other tables that are read as a sheet. The bytes tell the format.
 
-A node that expects a workbook also takes delimited text. That is split by `csv.py`, and from there
-on it is a sheet like any other.
+XLSX is read and written here, in pieces. XLS, ODS, and tables in HTML or RTF are left to SheetJS,
+in the sandbox. Delimited text is split by `csv.py`. From there on, each is a sheet like any other.
 """
 
-import asyncio
 import io
 import re
-import zipfile
 from base64 import b64decode
-from functools import partial
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from xml.parsers import expat
 
-from msgspec import Struct, structs, to_builtins
+from msgspec import Struct, convert, structs
 
 from ....sandbox import call_trusted
 from ....sdk.context import Context
 from ....sdk.errors import NodeError
-from ....sdk.values import MAX_SAFE_INTEGER, JsonObject, Value, is_array, is_object
+from ....sdk.threads import in_thread
+from ....sdk.values import MAX_SAFE_INTEGER, JsonObject, Value, stringify
 from ..limits import MAX_CELLS, MAX_PARSED_BYTES
-from . import doubts
-from .archive import read_zip, unpack
+from . import archive, doubts
+from .cell_types import adopt_types
 from .csv import Dialect, read_rows
 from .delimiters import guess_delimiter
 from .doubts import Warn
+from .sheet import (
+    Area,
+    Selection,
+    Sheet,
+    area_to_read,
+    headings_of,
+    missing_sheet,
+    take_lists,
+    take_records,
+)
+from .sheet_doubts import check_sheet
 from .text import decode, to_base64
+from .xlsx_parts import Parts
+from .xlsx_reader import Format, Workbook, main_part
+from .xlsx_writer import write_xlsx
 
 SCRIPT = Path(__file__).with_suffix(".js")
 
@@ -37,30 +51,11 @@ _NOT_TEXT = re.compile(r"\A%PDF-|[\x01-\x08\x0e-\x19]|\x1a.", re.DOTALL)
 _OTHER_TEXT_FORMAT = re.compile(r"\s*<|\{\\rtf|ID;P[^\n]*\n[A-Z];|TABLE\r?\n0,1|socialcalc:")
 """HTML or XML, RTF, SYLK, DIF and SocialCalc."""
 
-_LONG_DIGITS = re.compile(rb"<v>-?\d{16,300}</v>")
-_LONG_NUMBER_CELL = re.compile(
-    rb'<c((?: (?!t=)\w+="\w*")*+)(?: t="n")?((?: (?!t=)\w+="\w*")*+)>'
-    rb"<v>(-?\d{16,300})</v>"
-)
-_DIGITS_MARK = "\ufdd0"
-"""Begins a whole number that crosses JavaScript as text. Unicode keeps it for such private use."""
-
-_UNCALCULATED = re.compile(
-    rb'<c (?![^<>]*t="str")[^<>]*+><f[^<>]*+>[^<]*+</f>(?:<v ?/>|<v></v>)?</c>'
-)
+_LONGEST_PLAIN_NUMBER = 11
+"""With no format, a sheet shows a longer number in short."""
 
 _MAX_SHAPES = {"xls": (65_536, 256), "xlsx": (1_048_576, 16_384), "ods": (1_048_576, 16_384)}
 """The rows and columns that a format can hold."""
-
-
-class Selection(Struct, frozen=True, rename="camel"):
-    sheet_name: str
-    range: str
-    has_header: bool
-    keeps_empty_cells: bool
-    as_text: bool
-    """Whether cells in a text format stay text even if they look like numbers."""
-    max_cells: int = MAX_CELLS
 
 
 class Table(Struct, frozen=True, rename="camel"):
@@ -68,84 +63,131 @@ class Table(Struct, frozen=True, rename="camel"):
     records: list[JsonObject]
     has_header: bool
 
+    @property
+    def height(self) -> int:
+        return len(self.records) + self.has_header
 
-class _BookContent(Struct, frozen=True, rename="camel"):
+    def rows(self) -> Iterator[Iterable[Value]]:
+        if self.columns:
+            yield from [self.columns] if self.has_header else []
+            yield from (map(record.get, self.columns) for record in self.records)
+
+
+class _ForSheetJs(Struct, frozen=True):
     type: str
-    """What `content` is: `array` (bytes in base64), `string` (text), or `rows` of texts."""
-    content: str | list[list[str]]
-    has_marks: bool = False
-    delimiter: str = ""
+    """What `content` is: `array` (bytes in base64) or `string` (text)."""
+    content: str
 
 
-async def read_workbook(context: Context, data: bytes, selection: Selection) -> list[Any]:
-    """Each row by its column names, or, with no header, as a list. The bytes tell the format."""
+async def read_workbook(context: Context, data: bytes, selection: Selection) -> Iterator[Any]:
+    """Each row by its column names, or, with no header, as a list. Go through them in a thread."""
     warn = context.console.append
-    source = await asyncio.to_thread(_source, data, warn)
-    found = await call_trusted(context, SCRIPT, "readRows", source, to_builtins(selection))
-    rows = await asyncio.to_thread(_unmarked, found["rows"]) if source.has_marks else found["rows"]
-    for warning in found["warnings"]:
-        warn(warning)
-    if selection.has_header and rows:
-        doubts.check_names(found["names"], "a number is added to the later ones", warn)
-        doubts.check_last_row(list(rows[-1].values()), warn)
-    return rows
+    source, header_formats = await in_thread(_open, data, selection, warn)
+    if isinstance(source, Sheet):
+        sheet = source
+        if selection.has_header:
+            await _format_headings(context, sheet, selection, header_formats)
+    else:
+        wanted = selection.sheet_name, selection.top, selection.as_text
+        found = await call_trusted(context, SCRIPT, "readSheet", source, *wanted)
+        if "sheet" not in found:
+            raise missing_sheet(selection.sheet_name, found["names"])
+        sheet = await in_thread(_from_sheetjs, found)
+    return _rows(sheet, selection, warn)
 
 
-def _source(data: bytes, warn: Warn) -> _BookContent:
+def _open(
+    data: bytes, selection: Selection, warn: Warn
+) -> tuple[Sheet | _ForSheetJs, dict[int, Format]]:
     if data.startswith(_ZIP):
-        return _zipped_source(data, warn)
-    if data.startswith(_COMPOUND_FILE):
-        return _BookContent("array", to_base64(data))
+        with archive.open_zip(io.BytesIO(data), MAX_PARSED_BYTES) as zipped:
+            if main := main_part(parts := Parts(zipped)):
+                book = Workbook(parts, main)
+                return book.read(selection, warn), book.header_formats
+        # SheetJS would expand whatever it is given, whatever sizes and checksums the zip states.
+        for member in archive.read_zip([data]):
+            if member.name == "content.xml":
+                _require_few_repeats(member.pieces)
+            all(member.pieces)
+    if data.startswith((_ZIP, _COMPOUND_FILE)):
+        return _ForSheetJs("array", to_base64(data)), {}
     if _NOT_TEXT.search(text := decode(data), 0, 1024):
         raise NodeError("The file is neither a workbook nor a table in text")
     if _OTHER_TEXT_FORMAT.match(text):
-        return _BookContent("string", text)
-    delimiter = guess_delimiter(text)
+        return _ForSheetJs("string", text), {}
+    return _delimited(text, selection, warn), {}
+
+
+def _delimited(text: str, selection: Selection, warn: Warn) -> Sheet:
+    sheet, delimiter, width = Sheet("Sheet1"), guess_delimiter(text), 0
+    if selection.sheet_name not in ("", sheet.name):
+        raise missing_sheet(selection.sheet_name, [sheet.name])
     found = read_rows(text, Dialect(delimiter, relaxed_quotes=True, is_ragged=True), warn)
-    rows = [[] if len(row) == 1 and row[0].isspace() else row for _, row in found]
-    return _BookContent("rows", rows, delimiter=delimiter)
+    for number, (_, row) in enumerate(found):
+        is_blank = len(row) == 1 and row[0].isspace()
+        sheet.rows[number] = [] if is_blank else [cell or None for cell in row]
+        width = max(width, len(sheet.rows[number]))
+    # Empty cells and lines count, as they do when a spreadsheet opens the text.
+    sheet.area = Area(0, 0, len(sheet.rows) - 1, width - 1) if width else None
+    if not selection.as_text:
+        header = enumerate(sheet.rows.get(selection.top or 0, ()))
+        sheet.headings = {column: cell for column, cell in header if isinstance(cell, str)}
+        adopt_types(sheet, delimiter, ())
+    return sheet
 
 
-def _zipped_source(data: bytes, warn: Warn) -> _BookContent:
-    # SheetJS would expand whatever it is given, whatever sizes and checksums the zip states.
-    members = dict(unpack(partial(read_zip, limit=MAX_PARSED_BYTES), data))
-    if "content.xml" in members:
-        _require_few_repeats(members["content.xml"])
-    sheets = {name: xml for name, xml in members.items() if name.startswith("xl/worksheets/")}
-    if any(b"</f>" in xml and _UNCALCULATED.search(xml) for xml in sheets.values()):
-        warn(
-            "The workbook has formulas with no stored result, which count as empty cells."
-            " Open it in a spreadsheet and save it again."
-        )
-    marked = {
-        name: _LONG_NUMBER_CELL.sub(_marked, xml)
-        for name, xml in sheets.items()
-        if _LONG_DIGITS.search(xml)
+def _from_sheetjs(found: JsonObject) -> Sheet:
+    sheet = convert(found["sheet"], Sheet, str_keys=True)
+    if (texts := found.get("texts")) is not None:
+        adopt_types(sheet, "", {(row, column) for row, column in texts})
+    return sheet
+
+
+async def _format_headings(
+    context: Context, sheet: Sheet, selection: Selection, formats: dict[int, Format]
+) -> None:
+    """A heading that is a date or a percentage names its column as the sheet shows it."""
+    header = sheet.rows.get(selection.within(sheet.area).top, []) if sheet.area else []
+    numbers = {
+        column: (header[column], format)
+        for column, format in formats.items()
+        if column < len(header) and not _needs_no_formatting(header[column], format)
     }
-    if not marked:
-        return _BookContent("array", to_base64(data))
-    with zipfile.ZipFile(
-        packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
-    ) as book:
-        for name, content in (members | marked).items():
-            book.writestr(name, content)
-    return _BookContent("array", to_base64(packed.getvalue()), has_marks=True)
+    if numbers:
+        shown = await call_trusted(context, SCRIPT, "asShown", [*numbers.values()])
+        sheet.headings = dict(zip(numbers, shown, strict=True))
 
 
-def _marked(cell: re.Match[bytes]) -> bytes:
-    return b'<c%b%b t="str"><v>%b%b</v>' % (cell[1], cell[2], _DIGITS_MARK.encode(), cell[3])
+def _needs_no_formatting(number: Value, format: Format) -> bool:
+    if type(number) is not int:
+        return False
+    is_short = len(str(number)) <= _LONGEST_PLAIN_NUMBER
+    return abs(number) > MAX_SAFE_INTEGER or (is_short and format in (0, "General"))
 
 
-def _unmarked(value: Value) -> Value:
-    if is_array(value):
-        return [_unmarked(each) for each in value]
-    if is_object(value):
-        return {name.removeprefix(_DIGITS_MARK): _unmarked(each) for name, each in value.items()}
-    digits = isinstance(value, str) and re.fullmatch(rf"{_DIGITS_MARK}(-?\d{{1,300}})", value)
-    return int(digits[1]) if digits else value
+def _rows(sheet: Sheet, selection: Selection, warn: Warn) -> Iterator[Any]:
+    if sheet.larger_sheet is not None:
+        warn(
+            f"The first sheet, {stringify(sheet.name)}, was read, but"
+            f" {stringify(sheet.larger_sheet)} holds more. Set the option Sheet Name."
+        )
+    if sheet.area is None:
+        return
+    area = area_to_read(sheet, sheet.area, selection)
+    check_sheet(sheet, area, selection, warn)
+    if not selection.has_header:
+        yield from take_lists(sheet, area, selection.keeps_empty_cells)
+        return
+    record = None
+    for record in take_records(sheet, area, selection.keeps_empty_cells):
+        yield record
+    if record:
+        names = [name for name in headings_of(sheet, area) if name]
+        doubts.check_names(names, "a number is added to the later ones", warn)
+        doubts.check_last_row(list(record.values()), warn)
 
 
-def _require_few_repeats(content: bytes) -> None:
+def _require_few_repeats(content: Iterable[bytes]) -> None:
     """In ODS, a few bytes can say that a row or a cell is repeated millions of times."""
     cells = height = 0
 
@@ -161,21 +203,25 @@ def _require_few_repeats(content: bytes) -> None:
     parser = expat.ParserCreate()
     parser.StartElementHandler = count
     try:
-        parser.Parse(content, True)
+        for piece in chain(content, [b""]):
+            parser.Parse(piece, not piece)
     except (expat.ExpatError, ValueError) as error:
         raise NodeError(f"The workbook is damaged: {error}") from None
 
 
 async def write_workbook(
     context: Context, table: Table, kind: str, sheet_name: str, compressed: bool
-) -> bytes:
+) -> Iterable[bytes]:
+    """Go through the pieces in a thread."""
     if kind in _MAX_SHAPES:
         height, width = _MAX_SHAPES[kind]
-        if len(table.records) + table.has_header > height or len(table.columns) > width:
+        if table.height > height or len(table.columns) > width:
             raise NodeError(f"A sheet in {kind} holds at most {height:,} rows of {width:,} cells")
-    table = await asyncio.to_thread(_with_long_numbers_as_text, table)
+    if kind == "xlsx":
+        return write_xlsx(table.rows(), table.height, len(table.columns), sheet_name, compressed)
+    table = await in_thread(_with_long_numbers_as_text, table)
     written = await call_trusted(context, SCRIPT, "writeTable", table, kind, sheet_name, compressed)
-    return await asyncio.to_thread(b64decode, written)
+    return [await in_thread(b64decode, written)]
 
 
 def _with_long_numbers_as_text(table: Table) -> Table:

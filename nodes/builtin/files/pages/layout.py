@@ -30,13 +30,10 @@ _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _SPACES = " \t\r\n\f\u200b"
 _GAP = re.compile(f"[{_SPACES}]+")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
-_ROMAN = {"M": 1000, "CM": 900, "D": 500, "CD": 400, "C": 100, "XC": 90, "L": 50, "XL": 40} | {
-    "X": 10,
-    "IX": 9,
-    "V": 5,
-    "IV": 4,
-    "I": 1,
-}
+_ROMAN = [
+    *(("M", 1000), ("CM", 900), ("D", 500), ("CD", 400), ("C", 100), ("XC", 90), ("L", 50)),
+    *(("XL", 40), ("X", 10), ("IX", 9), ("V", 5), ("IV", 4), ("I", 1)),
+]
 
 
 def lay_out(element: Element, skipped: str) -> str:
@@ -239,7 +236,7 @@ def _numeral(number: float, style: str) -> str:
         return to_text(number)
     letters = ""
     if style in ("i", "I"):
-        for sign, worth in _ROMAN.items():
+        for sign, worth in _ROMAN:
             count, number = divmod(number, worth)
             letters += sign * count
     while number:
