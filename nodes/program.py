@@ -19,6 +19,7 @@ class Program:
     def __init__(self, workflow: Workflow) -> None:
         self.workflow = workflow
         self._behaviours: dict[NodeName, NodeType] = {}
+        self._needs: dict[tuple[NodeName, bool], list[Need]] = {}
 
     def behaviour(self, name: NodeName) -> NodeType:
         """Raises `UnsupportedError`."""
@@ -94,11 +95,16 @@ class Program:
         self, nodes: Collection[Node], *, listening: bool = False
     ) -> Iterator[tuple[Node, Need]]:
         for node in nodes:
-            needs = set(needs_of(node))
-            if not self.problems([node]):
-                behaviour = self.behaviour(node.name)
-                needs.update(behaviour.needs())
-                if listening and isinstance(behaviour, Trigger):
-                    needs.update(behaviour.listening_needs())
-            for need in sorted(needs):
+            if (key := (node.name, listening)) not in self._needs:
+                self._needs[key] = self._needs_of(node, listening)
+            for need in self._needs[key]:
                 yield node, need
+
+    def _needs_of(self, node: Node, listening: bool) -> list[Need]:
+        needs = set(needs_of(node))
+        if not self.problems([node]):
+            behaviour = self.behaviour(node.name)
+            needs.update(behaviour.needs())
+            if listening and isinstance(behaviour, Trigger):
+                needs.update(behaviour.listening_needs())
+        return sorted(needs)

@@ -48,7 +48,8 @@ class StoredRun:
         self.payloads = Payloads(store, identity, sealer)
         self.last_link = first_link(identity.id)
         self.snapshots = Snapshots()
-        self._workflows: dict[str, Workflow] = {}
+        self.workflows: dict[str, Workflow] = {}
+        """The versions that need not be read again, by hash."""
 
     def replay(self, until_step: int | None = None) -> Self:
         self.skip_ahead(until_step)
@@ -121,12 +122,12 @@ class StoredRun:
         return self.workflow_version(self.workflow_hash)
 
     def workflow_version(self, name: str) -> Workflow:
-        if name not in self._workflows:
+        if name not in self.workflows:
             body = self.store.workflow(name)
             if body is None:
                 raise StoreError(f"the workflow of run {self.id} is missing")
-            self._workflows[name] = decode_workflow(body)
-        return self._workflows[name]
+            self.workflows[name] = decode_workflow(body)
+        return self.workflows[name]
 
     def tasks(self, node: NodeName) -> Sequence[Task]:
         return self.state.tasks.get(node, ())

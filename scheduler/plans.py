@@ -141,7 +141,6 @@ def lacks(
     listening: bool = False,
 ) -> Iterator[Lack]:
     """`store` is None where there is no database yet."""
-    known_variables = variables(store) if store else {}
     own_id = program.workflow.id
     for node, need in program.needs(nodes, listening=listening):
         remedy = None
@@ -150,7 +149,7 @@ def lacks(
                 remedy = missing_credential(store, node, need.name)
             case "permission" if not getattr(permissions, need.name):
                 remedy = refusal(cast(Permission, need.name))
-            case "variable" if need.name not in known_variables:
+            case "variable" if need.name not in (variables(store) if store else ()):
                 remedy = f"$vars.{need.name} is not set. Set it with `stepfold vars set`"
             case "workflow" if not (need.name == own_id or _is_deployed(store, need.name)):
                 remedy = f"no workflow {need.name!r} is deployed. Add it with `stepfold deploy`"

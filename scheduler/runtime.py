@@ -24,7 +24,6 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from ..engine.data import Millis
 from ..nodes.sdk.items import Item
-from ..nodes.sdk.threads import in_thread_if
 from ..store import Access, open_store
 from ..store.interface import Conflict, Store
 from ..store.location import is_url
@@ -123,8 +122,6 @@ class Runtime:
         items: Sequence[Item] | None = None,
         key: str | None = None,
         mode: str = "cli",
-        *,
-        is_large: bool = False,
     ) -> tuple[str, bool]:
         """The run's id once it is on disk, and whether it is new rather than the key's first."""
         if changes := first_static_data(self.store, plan):
@@ -138,7 +135,7 @@ class Runtime:
             ):
                 return first, False
             draft = draft_run(self.services, plan, mode)
-            fed = items and await in_thread_if(is_large, draft.payloads.write_items, items)
+            fed = items and await draft.payloads.store_items(items)
             run = begin_run(draft, fed, key=key)
             await self.ownership.launch(run)
             return run.id, True

@@ -78,8 +78,9 @@ class Callers:
             progress = await watch.next()
         with suppress(OutOfReach):
             if progress:
-                response, payloads = taken.respond(progress), progress.payloads
-                return await exchange.reply_from(payloads, response, is_large=progress.is_large)
+                is_large = progress.is_large
+                response = await in_thread_if(is_large, taken.respond, progress)
+                return await exchange.reply_from(progress.payloads, response, is_large=is_large)
         return exchange.reply(NOT_YET)
 
     async def _stream(
@@ -90,7 +91,7 @@ class Callers:
             stream = await exchange.stream(taken.respond(Progress(follower.payloads)))
             with suppress(StoreError):  # it is too late for another status
                 while progress := await watch.next():
-                    response = taken.respond(progress)
+                    response = await in_thread_if(progress.is_large, taken.respond, progress)
                     await add_to(stream, progress.payloads, response, is_large=progress.is_large)
                     if progress.reply is None:
                         break

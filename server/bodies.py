@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterator
 from tempfile import TemporaryFile
 from typing import IO
 
-from aiohttp import web
+from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
 
 from ..nodes.builtin.web.listening import Purpose, Rejection
@@ -89,7 +89,6 @@ class IncomingBody:
             self._shares[purpose] = await self._bodies.memory.take((self.door, purpose), weight)
 
     def replace(self, data: bytes) -> None:
-        """With the body that it was a wrapping of."""
         self._drop_bytes()
         self._tail, self.size = data, len(data)
 
@@ -118,8 +117,8 @@ class IncomingBody:
     async def _take_in(self, limit: int) -> None:
         incoming = self._incoming
         try:
-            if incoming.content.is_eof():  # Nearly always it has come whole with its head.
-                await self._gather(limit, None)
+            if _is_here_and_small(incoming):  # as it nearly always is
+                self.replace(incoming.content.read_nowait())
             else:
                 async with asyncio.timeout(BODY_PATIENCE_S) as patience:
                     await self._gather(limit, patience)
@@ -130,9 +129,9 @@ class IncomingBody:
         except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
             raise Rejection(400, "The body is cut short") from None
 
-    async def _gather(self, limit: int, patience: asyncio.Timeout | None) -> None:
+    async def _gather(self, limit: int, patience: asyncio.Timeout) -> None:
         """It stops soon after the limit, however much more the body would give."""
-        buffer, first_deadline = bytearray(), patience and patience.when()
+        buffer, first_deadline = bytearray(), patience.when()
         async for piece in pieces_of(self._incoming):
             self.size += len(piece)
             _check_size(self.size, limit)
@@ -140,7 +139,7 @@ class IncomingBody:
             if len(buffer) > SMALL_BYTES:
                 await self._set_aside(buffer)
                 buffer = bytearray()
-                if patience and first_deadline and not patience.expired():
+                if first_deadline and not patience.expired():
                     earned_s = self._incoming.content.total_bytes / SLOWEST_BYTES_PER_S
                     latest = asyncio.get_running_loop().time() + BODY_PATIENCE_S
                     patience.reschedule(min(first_deadline + earned_s, latest))
@@ -156,6 +155,12 @@ class IncomingBody:
             await in_thread(_append, file, data)
         except OSError:
             raise no_room() from None
+
+
+def _is_here_and_small(incoming: web.Request) -> bool:
+    content = incoming.content
+    is_plain = hdrs.CONTENT_ENCODING not in incoming.headers
+    return is_plain and content.is_eof() and content.total_bytes <= SMALL_BYTES
 
 
 def _append(file: IO[bytes], data: bytearray) -> None:

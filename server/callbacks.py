@@ -137,7 +137,7 @@ class Callbacks:
             link.number,
             fingerprint,
             nodes,
-            await in_thread_if(is_large, run.payloads.write_items, taken.items),
+            await run.payloads.store_items(taken.items),
             step=seen_step if has_seen_wait or taken.is_for_this_wait else None,
             is_keyed=keyed is not None,
             listeners=() if has_seen_wait else (*listeners, *gone),

@@ -13,6 +13,7 @@ from ..nodes.builtin.web.listening import Listener, Rejection, Response, WebRequ
 from ..nodes.builtin.web.paths import METHODS
 from ..nodes.builtin.web.reply_bytes import names_much_data, pieces_of_reply, plain_body
 from ..nodes.sdk.host import Payloads
+from ..nodes.sdk.threads import in_thread_if
 from ..store.interface import StoreError
 from .bodies import Bodies, IncomingBody
 from .budget import RETRY_AFTER
@@ -84,8 +85,9 @@ class Exchange:
     ) -> web.StreamResponse:
         """Even a large one has a Content-Length, as it has in n8n."""
         pieces, headers = pieces_of_reply(response, payloads), self._head(response)
-        if not (is_large or names_much_data(response, payloads)):
-            return web.Response(body=b"".join(pieces), status=response.status, headers=headers)
+        if not names_much_data(response, payloads):
+            body = await in_thread_if(is_large, b"".join, pieces)
+            return web.Response(body=body, status=response.status, headers=headers)
 
         def measure() -> int:
             if response.file is not None:

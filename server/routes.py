@@ -1,5 +1,6 @@
 """Which trigger of which deployed workflow listens at an address."""
 
+import asyncio
 from urllib.parse import unquote
 
 from msgspec import Struct
@@ -32,20 +33,29 @@ class Routes:
     def __init__(self, runtime: Runtime) -> None:
         self._workflows = runtime.workflows
         self._edition = 0
+        self._is_fresh = False
         self._fixed: dict[Segments, ByMethod] = {}
         self._variable: list[tuple[Segments, ByMethod]] = []
         """Those with parameters. The one with the most is last, so it gives way to the others."""
 
     def at(self, given: Segments) -> ByMethod:
         """As deployed at this instant, by whichever process."""
-        if self._edition != (edition := self._workflows.edition()):
-            self._rebuild()
-            self._edition = edition
+        if not self._is_fresh:
+            self._refresh()
         found = self._fixed.get(given, {})
         for pattern, endpoints in self._variable:
             if _fits(pattern, given):
                 found = endpoints | found
         return found
+
+    def _refresh(self) -> None:
+        """One look at the store serves all requests whose handlers are ready to run, since those
+        had come before it. The handler of a later one is queued behind the end of `_is_fresh`."""
+        if self._edition != (edition := self._workflows.edition()):
+            self._rebuild()
+            self._edition = edition
+        self._is_fresh = True
+        asyncio.get_running_loop().call_soon(setattr, self, "_is_fresh", False)
 
     def _rebuild(self) -> None:
         table: dict[Segments, ByMethod] = {}

@@ -11,7 +11,7 @@ from ..nodes.sdk.threads import MANY_BYTES, in_thread
 from ..store.interface import StoreError
 
 WHOLE_BYTES = 4 * MANY_BYTES
-"""A body of up to this size is sent in one piece."""
+"""A body that cannot be measured still gets a Content-Length up to this size."""
 
 logger = logging.getLogger("stepfold")
 
@@ -24,8 +24,9 @@ async def send(
     measure: Callable[[], int] | None = None,
 ) -> web.StreamResponse:
     """If it raises, nothing has been sent. A long body is chunked unless it can be measured."""
-    first = await in_thread(_next_bytes, pieces, WHOLE_BYTES)
-    if len(first) < WHOLE_BYTES or status in (204, 304):
+    ahead = MANY_BYTES if measure else WHOLE_BYTES
+    first = await in_thread(_next_bytes, pieces, ahead)
+    if len(first) < ahead or status in (204, 304):
         return web.Response(body=first, status=status, headers=headers)
     stream = web.StreamResponse(status=status, headers=headers)
     if measure:

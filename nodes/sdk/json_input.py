@@ -65,7 +65,10 @@ def json_from(data: bytes | str, subject: str) -> Value:
 def _text_of(data: bytes) -> str:
     """JSON has its own way to show UTF-16 and UTF-32, even without a byte-order mark."""
     if (encoding := json.detect_encoding(data)) == "utf-8":
-        return decode_value(data)
+        try:
+            return data.decode()
+        except UnicodeDecodeError:
+            return decode_value(data)
     try:
         return data.decode(encoding, "surrogatepass")
     except UnicodeDecodeError as error:

@@ -38,6 +38,7 @@ class OpenRun:
         if plan:
             self.log.state.workflow = plan.hash
             self.programs[plan.hash] = plan.program
+            self.log.workflows[plan.hash] = plan.program.workflow
 
     @classmethod
     async def load(cls, services: Services, identity: Identity) -> "OpenRun":

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from ...nodes.sdk.items import Item
-from ...nodes.sdk.threads import in_thread_if
 from ...store.rows import Write
 from ..drive.ownership import Ownership
 from ..drive.starting import begin_run, run_with_key
@@ -31,14 +30,12 @@ class TriggerRequest:
         if changes := self._host.changes():
             await self._ownership.services.writer.write(Write(changes=changes))
 
-    async def start(
-        self, items: Sequence[Item], key: str | None, *, stored: bool, is_large: bool = False
-    ) -> Follower:
+    async def start(self, items: Sequence[Item], key: str | None, *, stored: bool) -> Follower:
         """The run is on disk on return if `stored`, or else by the time its follower has news.
 
         Enter the follower at once, so that it misses no event.
         """
-        fed = await in_thread_if(is_large, self.payloads.write_items, items)
+        fed = await self.payloads.store_items(items)
         run = begin_run(self._host.run, fed, key=key, changes=self._host.changes())
         with Follower(self._ownership.services, run.identity) as follower:
             await self._ownership.launch(run, stored=stored)

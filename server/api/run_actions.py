@@ -87,7 +87,7 @@ async def start_run(runtime: Runtime, body: Start, incoming: IncomingBody) -> St
     plan.check(runtime.store, runtime.settings.permissions)
     is_large = incoming.is_large
     items = None if body.input is None else await in_thread_if(is_large, items_from, body.input)
-    run_id, is_new = await runtime.start(plan, items, body.key, mode="api", is_large=is_large)
+    run_id, is_new = await runtime.start(plan, items, body.key, mode="api")
     incoming.hand_to(runtime, run_id)
     return Started(run_id, is_new, _notice(body.workflow))
 

@@ -10,6 +10,7 @@ from support import Stepfold, chain, code, node, run, workflow
 from support.api import AUTHORIZED, TOKEN
 from support.branches import played, side_by_side
 from support.browser import chromium, expect
+from support.files import carrying, run_on
 from support.http import Server, request_node
 from support.server import Served, send, webhook
 
@@ -56,12 +57,13 @@ def folder(tmp_path_factory):
     """A `stepfold` command, and the ids of the runs in its database."""
     with closing(Stepfold(tmp_path_factory.mktemp("inspector"))) as stepfold, Server() as echo:
         db = stepfold.db
-        for _ in range(50):
+        for _ in range(49):
             run(chain(node("A"), name="Filler"), db=db)
         runs = {
             "joining": run(JOINING, [{"n": n} for n in range(3)], db=db),
             "hostile": run(HOSTILE, [{"text": MARKUP, MARKUP: 1}], db=db),
             "parallel": played(db, side_by_side()),
+            "file": run_on(carrying(b"\xff\x00"), node("Pass"), db=db),
             "calling": run(CALLING, db=db),
             "many": run(chain(request_node(echo.url)), [{"n": n} for n in range(110)], db=db),
         }
@@ -117,6 +119,15 @@ def stack_and_waiting(page):
         for join in panel(page, "Waiting area").get_by_role("listitem").all()
     }
     return panel(page, "Stack").locator(".name").all_inner_texts(), waiting
+
+
+def test_a_file_can_be_downloaded(page, visit):
+    visit("file", "node=Pass&tab=output")
+    page.get_by_text("data: file.txt").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download").click()
+    assert download.value.suggested_filename == "file.txt"
+    assert download.value.path().read_bytes() == b"\xff\x00"
 
 
 def test_the_slider_shows_the_stack_and_waiting_area_that_replay_prints(page, visit, folder):

@@ -22,10 +22,11 @@ _HEADERS = {"content-type": "text/event-stream", "cache-control": "no-cache, no-
 class Stream:
     def __init__(self) -> None:
         self.unread = asyncio.Queue[JsonObject]()
+        self._loop = asyncio.get_running_loop()
 
     def send(self, message: JsonObject) -> Response:
-        """Gives what the request itself is answered with."""
-        self.unread.put_nowait(message)
+        """Gives what the request itself is answered with. Any thread may call it."""
+        self._loop.call_soon_threadsafe(self.unread.put_nowait, message)
         return ACCEPTED
 
 

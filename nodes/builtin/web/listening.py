@@ -156,6 +156,7 @@ class Taken(Struct):
     """The server drops them once the run has them."""
     awaits: Awaits
     respond: Callable[[Progress], Response]
+    """It is called in a thread if the progress is large."""
     is_for_this_wait: bool = False
     """It answers what one wait has shown, so it is never kept for a later one."""
     has_seen_wait: bool = False

@@ -46,6 +46,8 @@ def pieces_of_reply(response: Response, payloads: Payloads) -> Iterator[bytes]:
 
 
 def names_much_data(response: Response, payloads: Payloads) -> bool:
+    if response.file is None and not response.parts:
+        return False
     named = [response.file]
     for part in response.parts:
         if isinstance(part, Stored):

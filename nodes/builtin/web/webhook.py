@@ -51,6 +51,7 @@ class Webhook(Trigger, Listener):
         condition = option(node, "onlyRunIf")
         is_expression = isinstance(condition, str) and condition.startswith("=")
         self._condition = Parameters(Condition, {"holds": condition}) if is_expression else None
+        self._fixed_replying: Replying | None = None
         self._fitting_modes: set[Mode] = set()
 
     @classmethod
@@ -70,20 +71,15 @@ class Webhook(Trigger, Listener):
             item.json["method"] = request.method
         if self._condition or not self._reply.is_fixed:
             context = await fed_with(context, request, item)
-        replying = Replying.of(await self._reply.for_item(context))
+        replying = self._fixed_replying or Replying.of(await self._reply.for_item(context))
+        if self._reply.is_fixed:
+            self._fixed_replying = replying
         if self.node.version >= 2 and replying.mode not in self._fitting_modes:
             _check_mode(context.run.workflow, self.node.name, replying.mode)
             self._fitting_modes.add(replying.mode)
-        if not await self._should_run(context):
+        if self._condition and not await _holds(self._condition, context):
             return Response({"message": "Webhook call received"}, replying.at_once.status)
         return replying.taking(item, context.run.workflow)
-
-    async def _should_run(self, context: Context) -> bool:
-        """A condition that fails lets the request through, so that none is lost to a slip."""
-        with suppress(NodeError):
-            if self._condition:
-                return is_truthy((await self._condition.for_item(context)).holds)
-        return True
 
     async def run(self, context: Context) -> Outputs:
         if len(self._methods) <= 1:
@@ -122,6 +118,13 @@ class WebhookWait(Listener):
         replying = msgspec.convert(details or {}, Replying)
         item = await self._intake.item(context, request)
         return replying.taking(item, context.run.workflow)
+
+
+async def _holds(condition: Parameters[Condition], context: Context) -> bool:
+    """A condition that fails lets the request through, so that none is lost to a slip."""
+    with suppress(NodeError):
+        return is_truthy((await condition.for_item(context)).holds)
+    return True
 
 
 def nodes_after(workflow: Workflow, name: NodeName) -> list[Node]:

@@ -21,13 +21,15 @@ export function queryOf(values) {
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
 
-export async function get(path, query = {}) {
+/** Gives the reply's JSON, or with `asBlob` its bytes. */
+export async function get(path, query = {}, { asBlob = false } = {}) {
   const token = session.token();
   const options = { headers: { Authorization: `Bearer ${token}` } };
   const reply = await fetch(ROOT + path + queryOf(query), options).catch(() => {
     throw new Unreachable("The server does not answer");
   });
   if (reply.status === 401 && token === session.token()) session.end(true);
+  if (asBlob && reply.ok) return reply.blob();
   const body = await reply.json().catch(() => {
     throw new Unreachable(`The server answered ${reply.status} without JSON`);
   });
@@ -37,5 +39,5 @@ export async function get(path, query = {}) {
 
 /** A `get` for the paths under one run. */
 export function runApi(id) {
-  return (path, query) => get(`/runs/${encodeURIComponent(id)}${path}`, query);
+  return (path, ...rest) => get(`/runs/${encodeURIComponent(id)}${path}`, ...rest);
 }

@@ -2,11 +2,12 @@
 
 import { html } from "inspector/dom.js";
 import { counted, size } from "inspector/format.js";
-import { later } from "inspector/loading.js";
+import { later, problem } from "inspector/loading.js";
 import { PAGE, disclosure, empty, paged } from "inspector/widgets.js";
 
 const TOKENS = /("(?:[^"\\]|\\.)*"):|("(?:[^"\\]|\\.)*"?)|(-?\d[\d.eE+-]*|true|false|null)/g;
 const MAX_COLOURED_LENGTH = 20_000;
+const SAVING_MS = 60_000;
 
 export function excerpt({ text, size: bytes, isJson, isCut }) {
   if (text === null) return empty(`${size(bytes)}, not text.`);
@@ -37,6 +38,19 @@ export function payload(get, digest) {
   });
 }
 
+/** It is a button, since a link would not carry the token. */
+function download(get, file) {
+  async function save() {
+    const blob = await get(`/payloads/${file.payload}/bytes`, {}, { asBlob: true });
+    const href = URL.createObjectURL(blob);
+    html("a", { href, download: file.name ?? file.field }).click();
+    setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
+  }
+
+  const onclick = ({ target }) => save().catch((error) => target.after(problem(error)));
+  return html("button.name", { onclick }, "Download");
+}
+
 /** The items of one input or output. `trace(index)` follows one back, if it is given. */
 export async function items(get, port, trace) {
   if (!port.count) return empty("No items.");
@@ -53,7 +67,8 @@ export async function items(get, port, trace) {
       excerpt(json),
       files.map((file) => {
         const summary = `${file.field}: ${file.name ?? "a file"} (${file.mimeType}, ${size(file.size)})`;
-        return disclosure(summary, () => payload(get, file.payload));
+        const content = () => html("div", download(get, file), payload(get, file.payload));
+        return disclosure(summary, content);
       }),
     );
   }

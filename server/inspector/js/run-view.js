@@ -19,7 +19,7 @@ export function runView(first, { signal, setTitle }) {
 
   const controls = {
     signal,
-    get: (path, query) => api(path, query),
+    get: (...asked) => api(...asked),
     link: (changes) => linkTo({ ...place, ...changes }),
     move(changes) {
       place = { ...place, ...changes };
