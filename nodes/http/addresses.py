@@ -8,6 +8,8 @@ from ada_url import URL, HostType
 
 from ..sdk.errors import NodeError
 
+MAX_CACHED_LENGTH = 2048
+
 _HOLDING_IPV4 = (IPv6Network("::ffff:0:0/96"), IPv6Network("::/96"), IPv6Network("64:ff9b::/96"))
 """Mapped, compatible and NAT64 addresses, which lead to the IPv4 address in their last bits."""
 
@@ -38,6 +40,16 @@ def parse_url(text: str, base: str | None = None) -> URL:
     if "#" in text:
         url.hash = ""
     return url
+
+
+def href_of(text: str) -> str:
+    """That spelling. A node asks for it before a call is logged, and again when it is sent."""
+    return _recent_href(text) if len(text) <= MAX_CACHED_LENGTH else parse_url(text).href
+
+
+@lru_cache(maxsize=1024)
+def _recent_href(text: str) -> str:
+    return parse_url(text).href
 
 
 def is_among(url: URL, domains: Sequence[str]) -> bool:

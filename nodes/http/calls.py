@@ -20,6 +20,7 @@ from ..sdk.errors import NodeError
 from .authentication import sender_for
 from .credential import Credential, client_of
 from .decoding import status_error, with_encoding
+from .dialing import MAX_DIALING, Dial, is_nearby
 from .doubt import (
     TooLarge,
     address_of,
@@ -60,6 +61,7 @@ class Caller:
         self._credential_type = credential_type
         self._recent_credential: tuple[int, Credential] | None = None
         self._read_bytes = 0
+        self._dialing = asyncio.Semaphore(MAX_DIALING)
         self.room = Room(context.host)
         self.sent = 0
         """How many calls went out, rather than being answered from the log."""
@@ -145,9 +147,10 @@ class Caller:
         policy = CallPolicy(
             nature_of(request), identity, leaves_doubt, None, partial(stand_in, payloads)
         )
-        is_upload = request.file_bytes > FEW_BYTES
+        upload = room.upload() if request.file_bytes > FEW_BYTES else nullcontext()
+        dial = Dial(self._dialing) if is_nearby(request.url) else nullcontext()
         # A call is logged only once it has room, so a crash leaves none in doubt that only waited.
-        async with room.upload() if is_upload else nullcontext(), room.connection():
+        async with upload, dial, room.connection():
             self._require_room_for_items()
             credential = await self._credential(index)
             reply = await self._host.call(

@@ -10,6 +10,7 @@ from urllib.request import getproxies_environment, proxy_bypass
 
 import aiohttp
 import yarl
+from aiohttp.connector import Connection
 
 from ..sdk.errors import NodeError
 from ..sdk.text import decode_escaped
@@ -17,6 +18,7 @@ from .addresses import parse_url, refuse_link_local
 from .authorities import tls_context
 from .compression import ACCEPTED, BadCompression, pieces_of
 from .decoding import with_encoding
+from .dialing import note_connection
 from .doubt import Unanswered
 from .echoes import confine_echoes, inspect_request
 from .hops import first_hop, next_hop, outgoing
@@ -45,10 +47,17 @@ def open_socket(address: tuple[int, int, int, str, tuple[Any, ...]]) -> socket.s
     return socket.socket(family, kind, protocol)
 
 
+class _Connector(aiohttp.TCPConnector):
+    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        connection = await super().connect(*args, **kwargs)
+        note_connection()
+        return connection
+
+
 class Client:
     def __init__(self) -> None:
         # aiohttp's own limit would let one run's slow server hold up the others. See `room.py`.
-        connector = aiohttp.TCPConnector(
+        connector = _Connector(
             limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS, socket_factory=open_socket
         )
         self._session = aiohttp.ClientSession(

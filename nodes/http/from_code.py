@@ -12,7 +12,7 @@ from ..sdk.errors import NodeError
 from ..sdk.host import Payloads
 from ..sdk.paths import get_field
 from ..sdk.values import JsonObject, Value, is_array, is_object, to_text
-from .addresses import parse_url
+from .addresses import href_of
 from .calls import Caller
 from .decoding import facts_of, holding, status_error, text_of, value_of
 from .encoding import (
@@ -147,7 +147,7 @@ def _request(given: RequestOptions, legacy: bool, payloads: Payloads) -> Request
     arrays = given.array_format or given.qs_stringify_options.array_format
     return Request(
         method,
-        parse_url(url).href,
+        href_of(url),
         query=given.qs or {},
         arrays=arrays or ("repeat" if given.use_querystring else "indices"),
         headers=headers,

@@ -6,7 +6,7 @@ from ada_url import URL
 from msgspec import Struct, structs
 
 from ..sdk.values import JsonObject
-from .addresses import parse_url, require_domain
+from .addresses import href_of, parse_url, require_domain
 from .encoding import basic_token, headers_from, url_encoded, with_body_fields
 from .messages import Request, Signature
 
@@ -27,10 +27,12 @@ class Hop(Struct, frozen=True):
 
 
 def first_hop(request: Request) -> Hop:
-    url = parse_url(request.url)
-    if request.query or "?" in request.url:
+    href = href_of(request.url)
+    if request.query or href.endswith("?"):
+        url = URL(href)
         _set_query(url, [url.search[1:], url_encoded(request.query, request.arrays)])
-    return Hop(_without(structs.replace(request, url=url.href, query={}), FRAMING_HEADERS), True)
+        href = url.href
+    return Hop(_without(structs.replace(request, url=href, query={}), FRAMING_HEADERS), True)
 
 
 def next_hop(hop: Hop, status: int, location: str) -> Hop:

@@ -13,7 +13,7 @@ from ..sdk.json_input import MAX_JSON_BYTES, json_from
 from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Inside, Options, Parameters
 from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
-from .addresses import parse_url
+from .addresses import href_of
 from .authentication import credential_type
 from .batches import Batches
 from .calls import Caller
@@ -153,7 +153,7 @@ class EarlyHttpRequest(NodeType):
 
 def _request(settings: Settings, item: Item) -> Request:
     options, method, url = settings.options, settings.request_method.upper(), settings.url.strip()
-    parse_url(url)
+    href_of(url)
     if settings.json_parameters:
         query = fields_from(_parsed(settings.query_parameters_json, "The query"), "The query")
         subject = "The list of headers"

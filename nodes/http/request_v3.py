@@ -11,7 +11,7 @@ from ..sdk.node_type import NodeType
 from ..sdk.parameters import Parameters
 from ..sdk.paths import get_field
 from ..sdk.values import JsonObject, is_object
-from .addresses import parse_url
+from .addresses import href_of
 from .authentication import credential_type
 from .batches import Batches
 from .building_v3 import build_request
@@ -56,7 +56,7 @@ class HttpRequest(NodeType):
             request = build_request(settings, item, self.node.version)
             never_error = settings.options.response.never_error
             own = structs.replace(reading, never_error=never_error)
-            parse_url(request.url)
+            href_of(request.url)
 
             def items(pages: list[Page]) -> list[Item]:
                 payloads = context.run.payloads

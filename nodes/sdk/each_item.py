@@ -14,9 +14,8 @@ Result = TypeVar("Result")
 ITEMS_PER_TURN = 500
 """After so many items, other runs get a turn."""
 
-WORKERS_AT_FIRST = 16
-WORKERS_PER_TURN = 8
-"""Further items are begun a few at each turn of the event loop. So other runs get their turns, and
+WORKERS_PER_TURN = 16
+"""Items are begun a few at each turn of the event loop. So other runs get their turns, and
 if items finish quickly, few are ever under way at once."""
 
 NO_PARAMETERS = Parameters(Fields, {})
@@ -75,7 +74,7 @@ async def each_item(
                 if errors or begun == len(items):
                     break
                 group.create_task(work())
-                if started >= WORKERS_AT_FIRST and started % WORKERS_PER_TURN == 0:
+                if started % WORKERS_PER_TURN == 0:
                     await asyncio.sleep(0)
     if errors:
         raise errors[min(errors)]

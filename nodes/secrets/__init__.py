@@ -91,6 +91,8 @@ class Secrets:
     def _all(self) -> list[tuple[str, tuple[Spellings, list[str] | None]]]:
         """Longest first, or a secret inside another one would leave the rest of it showing."""
         inherited = self._inherited._own if self._inherited else {}
+        if not (inherited or self._own):
+            return []
         kept = (each for each in (inherited | self._own).items() if each[0] not in self._spared)
         return sorted(kept, key=lambda each: (-len(each[0]), each[0]))
 

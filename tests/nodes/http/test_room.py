@@ -4,8 +4,12 @@ import asyncio
 import threading
 import time
 
+import aiohttp
+import pytest
+
 from stepfold.engine.events import CallStarted
 from stepfold.nodes.http import room
+from stepfold.nodes.http.dialing import MAX_DIALING, is_nearby
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.nodes.sdk.resources import Resources
 from support import Finished, chain, complete, plan_of, run_node, running
@@ -32,6 +36,30 @@ def answer_when_all_have_come(server, count):
 def test_requests_overlap_and_their_items_keep_their_order(server):
     answer_when_all_have_come(server, 100)
     assert run_node(by_number(server), numbered(100)).json() == numbered(100)
+
+
+def test_a_nearby_server_is_dialed_only_a_few_times_at_once(server, monkeypatch):
+    connect, dialing, counts = aiohttp.TCPConnector.connect, set(), []
+
+    async def slowly(*arguments, **named):
+        dialing.add(asyncio.current_task())
+        counts.append(len(dialing))
+        await asyncio.sleep(0.05)
+        connection = await connect(*arguments, **named)
+        dialing.remove(asyncio.current_task())
+        return connection
+
+    monkeypatch.setattr(aiohttp.TCPConnector, "connect", slowly)
+    assert run_node(by_number(server), numbered(48)).status == "success"
+    assert max(counts) == MAX_DIALING
+
+
+@pytest.mark.parametrize(
+    ("host", "expected"),
+    [("me:pw@LOCALHOST:80", True), ("[::1]", True), ("10.1.2.3", True), ("example.com", False)],
+)
+def test_a_host_is_nearby_by_its_spelling(host, expected):
+    assert is_nearby(f"http://{host}/a@b") is expected
 
 
 def test_each_batch_waits_for_the_pause_and_not_for_the_replies(server):
