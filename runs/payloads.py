@@ -229,12 +229,17 @@ class Payloads:
         """Like `write_items`, but in a thread if they turn out to take more than one piece."""
         if not items:
             return NO_ITEMS
-        if len(items) <= MANY_ITEMS:
-            is_one = len(items) == 1
-            data = encode_items(items) if is_one else next(encode_in_pieces(items, PIECE_BYTES))[1]
-            if len(data) < PIECE_BYTES:
-                return Batch(len(items), self._keep_json(self._sealed_list(items, data)))
-        return await in_thread(self.write_items, items)
+        if len(items) > MANY_ITEMS:
+            return await in_thread(self.write_items, items)
+        if len(items) == 1:
+            part, data = items, encode_items(items)
+        else:
+            part, data = next(encode_in_pieces(items, PIECE_BYTES))
+        if len(part) < len(items):
+            return await in_thread(self.write_items, items)
+        if len(data) > PIECE_BYTES:
+            return Batch(len(items), await in_thread(self._keep_list, items, data))
+        return Batch(len(items), self._keep_list(items, data))
 
     def write_items(self, items: Sequence[Item]) -> Batch:
         if not items:
@@ -245,12 +250,13 @@ class Payloads:
         size = 0
         for part, data in encode_in_pieces(items, PIECE_BYTES):
             _check_size(size := size + len(data))
-            pieces.append(self._keep_json(self._sealed_list(part, data), draft))
+            pieces.append(self._keep_list(part, data, draft))
             counts.append(len(part))
         return Batch(len(items), self._complete(draft, Index(size, pieces, counts)))
 
-    def _sealed_list(self, items: Sequence[Item], data: bytes) -> bytes:
-        return self._sealer.seal(data, lambda: _masked_json(self._sealer, items))
+    def _keep_list(self, items: Sequence[Item], data: bytes, draft: Draft | None = None) -> Digest:
+        stored = self._sealer.seal(data, lambda: _masked_json(self._sealer, items))
+        return self._keep_json(stored, draft)
 
     def _sealed_bytes(self, data: bytes) -> bytes:
         return self._sealer.seal(data, lambda: self.secrets.mask_bytes(data))

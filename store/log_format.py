@@ -42,7 +42,7 @@ def to_rows(run: str, entries: Sequence[Entry], link: bytes) -> list[EventRow]:
     for entry, body in zip(entries, _TYPE.sub("\n{", f"\n{lines}").split("\n")[1:], strict=False):
         seq, step, kind, at = entry.seq, entry.step, type(entry.event).__name__, entry.at
         link = chain(link, seq, step, kind, at, body)
-        rows.append(tuple.__new__(EventRow, (run, seq, step, kind, at, body, link)))
+        rows.append(EventRow._make((run, seq, step, kind, at, body, link)))
     return rows
 
 

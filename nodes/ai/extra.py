@@ -1,11 +1,11 @@
 """The libraries that only AI nodes need."""
 
-import asyncio
 import sys
 from importlib import import_module
 from importlib.util import find_spec
 
 from ..sdk.errors import UnsupportedError
+from ..sdk.threads import in_thread
 
 
 def require_extra(*modules: str) -> None:
@@ -19,4 +19,4 @@ def require_extra(*modules: str) -> None:
 
 async def load(module: str) -> None:
     """Imports it while other runs go on: a vendor's SDK takes up to two seconds."""
-    await asyncio.to_thread(import_module, module)
+    await in_thread(import_module, module)

@@ -1,4 +1,3 @@
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal
 
@@ -7,6 +6,7 @@ from ..sdk.context import Context
 from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Inside, Options, Parameters, Verbatim
+from ..sdk.threads import in_thread
 from ..sdk.values import JsonObject
 from .attached import any_attached, the_attached
 from .conversation import Conversation
@@ -128,6 +128,4 @@ async def _chunks(context: Context, item: Item, settings: _Settings) -> list[Doc
         chunker = await splitter.behaviour.chunker(splitter.context)
     else:
         return documents
-    return await asyncio.to_thread(
-        list, (part for each in documents for part in chunker.split(each))
-    )
+    return await in_thread(list, (part for each in documents for part in chunker.split(each)))

@@ -19,7 +19,7 @@ from ...nodes.sdk.call_policy import CallPolicy
 from ...nodes.sdk.errors import Failure, NodeError
 from ...nodes.sdk.items import Item, decode_items
 from ...nodes.sdk.step_host import Callee, ChildResult
-from ...nodes.sdk.threads import MANY_BYTES, in_thread_if
+from ...nodes.sdk.threads import MANY_BYTES, in_thread, in_thread_if
 from ...runs.run import StoredRun
 from ...store.interface import Store
 from ...store.rows import Identity, RunFilter, RunRow
@@ -77,7 +77,9 @@ async def start_child(
     is_same = earlier and (
         earlier.on_change != "keep" or _is_given_alike(run, calls, earlier, request)
     )
-    child = _retried_child(run, step, earlier, plan, parent) if earlier and is_same else None
+    child = None
+    if earlier and is_same:
+        child = await in_thread(_retried_child, run, step, earlier, plan, parent)
     if child is None:
         draft = draft_run(run.services, plan, "integrated")
         trigger = plan.program.behaviour(plan.start)
@@ -89,7 +91,7 @@ async def start_child(
             return begin_run(draft, adopted, parent=parent, private_to=run.state.private_to)
 
         child = await in_thread_if(run.payloads.is_much([request.items]), begin)
-        await calls.stop_if_canceled()
+    await calls.stop_if_canceled()
 
     node, recorded = step.node, run.payloads.write_json(request)
     again = "retry" if earlier else None

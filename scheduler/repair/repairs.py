@@ -17,6 +17,7 @@ from ...nodes.footprints import as_wide_as
 from ...nodes.loading.pin_data import PinnedItem
 from ...nodes.program import Program
 from ...nodes.sdk.items import Item
+from ...nodes.sdk.threads import in_thread
 from ...nodes.sdk.values import Value
 from ...runs.relatives import is_imported, retry_of
 from ...runs.run import StoredRun
@@ -60,7 +61,7 @@ class Repairs:
                 if child := step.child:
                     await self.resume(child, now=now, items=items)
                 else:
-                    batch = None if items is None else run.payloads.write_items(items)
+                    batch = None if items is None else await run.payloads.store_items(items)
                     wake = Wake(step.last_number, batch)
                     await self._ownership.post(run_id, wake, run.payloads.unsaved)
         elif node is not None:
@@ -75,15 +76,15 @@ class Repairs:
         program: Program | None = None,
         pins: Mapping[NodeName, Sequence[PinnedItem]] | None = None,
     ) -> str:
-        run = open_fork(
-            self._ownership.services, self._ownership.row(run_id), step, by, program, pins
-        )
+        # It reads the run's whole log, and all of its data.
+        services, row = self._ownership.services, self._ownership.row(run_id)
+        run = await in_thread(open_fork, services, row, step, by, program, pins)
         await self._ownership.launch(run)
         return run.id
 
     async def retry(self, run_id: str, by: str, program: Program | None = None) -> str:
         async def attempt() -> str:
-            run = self._planned_retry(run_id, by, program)
+            run = await in_thread(self._planned_retry, run_id, by, program)
             await self._ownership.launch(run)
             return run.id
 

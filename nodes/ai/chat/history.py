@@ -8,13 +8,13 @@ Nor is an agent's answer always the visitor's: later nodes may redact or replace
 workflow, the answer is read from the log of the run that gave it.
 """
 
-import asyncio
 from collections.abc import Callable, Iterator, Sequence
 
 from ....engine.workflow import Node, Workflow
 from ...builtin.web.webhook import RESPOND, nodes_after
 from ...sdk.context import Context
 from ...sdk.paths import get_field
+from ...sdk.threads import in_thread
 from ...sdk.values import JsonObject, is_truthy, stringify
 from ..attached import any_attached
 from ..memory import CHAT_TRIGGER, Memory
@@ -72,7 +72,7 @@ async def history(context: Context, answer_of: Callable[[str], str]) -> list[Jso
             "id": ["langchain_core", "messages", kind],
             "kwargs": {"content": text},
         }
-        for each, answer in zip(by_run.values(), await asyncio.to_thread(answers), strict=True)
+        for each, answer in zip(by_run.values(), await in_thread(answers), strict=True)
         for kind, text in (("HumanMessage", each.words), ("AIMessage", answer))
         if text
     ]

@@ -1,6 +1,5 @@
 """Default Data Loader."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
@@ -10,6 +9,7 @@ from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.parameters import Fields, Parameters
+from ...sdk.threads import in_thread
 from ...sdk.values import Value, to_json
 from ..attached import SubNode, any_attached, the_attached
 from ..extra import require_extra
@@ -54,7 +54,7 @@ class Loader(SubNode):
             documents = await documents_in(context, context.items[index], given)
             if chunker:
                 chunks = (chunk for each in documents for chunk in chunker.split(each))
-                documents = await asyncio.to_thread(list, chunks)
+                documents = await in_thread(list, chunks)
             added = given.options.metadata.by_name()
             return [Document(each.page_content, each.metadata | added) for each in documents]
 

@@ -1,6 +1,5 @@
 """Reads the documents out of a value or a file."""
 
-import asyncio
 import io
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,6 +14,7 @@ from ...sdk.items import File
 from ...sdk.json_input import json_from
 from ...sdk.parameters import Options
 from ...sdk.paths import texts_in
+from ...sdk.threads import in_thread
 from ...sdk.values import JsonObject, Value, is_array, is_object, is_truthy
 from .documents import Document, Metadata
 
@@ -66,8 +66,8 @@ async def from_file(
     if kind == PDF:
         return _pages(await read_pdf(context, data, "", join_pages=False), options.split_pages)
     if kind == DOCX:
-        return _numbered([await asyncio.to_thread(_docx_text, data)], kind)
-    return await asyncio.to_thread(_from_text, data, kind, options)
+        return _numbered([await in_thread(_docx_text, data)], kind)
+    return await in_thread(_from_text, data, kind, options)
 
 
 def _from_text(data: bytes, kind: str, options: ReadingOptions) -> list[Document]:

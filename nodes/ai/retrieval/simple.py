@@ -1,11 +1,11 @@
 """Simple Vector Store."""
 
-import asyncio
 from collections.abc import Sequence
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.parameters import Fields, Parameters
+from ...sdk.threads import in_thread
 from ...sdk.values import Value, is_object, to_text
 from ..extra import require_extra
 from .collection import Collection
@@ -40,15 +40,15 @@ class SimpleStore(VectorStore):
             name = self._name(context, place)
             collection = Collection(context.host.shared.common, name)
             if place.clear_store and name not in filled:
-                await asyncio.to_thread(collection.clear)
+                await in_thread(collection.clear)
             filled.add(name)
-            await asyncio.to_thread(collection.add, context.run.id, part.documents, part.vectors)
+            await in_thread(collection.add, context.run.id, part.documents, part.vectors)
 
     async def nearest(self, context: Context, index: int, query: Vector, count: int) -> list[Match]:
         name = self._name(context, await self._place.for_item(context, index))
         collection = Collection(context.host.shared.common, name)
         copy = context.host.resources.get(Indexes).of(name)
-        return await asyncio.to_thread(collection.nearest, copy, query, count)
+        return await in_thread(collection.nearest, copy, query, count)
 
     def _name(self, context: Context, place: Place) -> str:
         """As in n8n, so that a later version can name the store of an earlier one."""

@@ -1,6 +1,5 @@
 """Set Metrics: an item of scores for each item."""
 
-import asyncio
 import math
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
@@ -13,6 +12,7 @@ from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.parameters import Fields, Inside, Options, Parameters, fixed_choice
 from ...sdk.paths import get_field
+from ...sdk.threads import in_thread
 from ...sdk.values import JsonObject, Value, is_array, is_object, to_json
 from .judging import CORRECTNESS, HELPFULNESS
 
@@ -94,7 +94,7 @@ async def _similarity(_: Context, __: int, settings: _Comparing) -> JsonObject:
     expected, actual = (
         memoryview(text.encode("utf-16-le")).cast("H").tolist() for text in settings.answers()
     )
-    distance = await asyncio.to_thread(Levenshtein.distance, expected, actual)
+    distance = await in_thread(Levenshtein.distance, expected, actual)
     return _named(settings, "String similarity", 1 - distance / max(len(expected), len(actual)))
 
 

@@ -1,4 +1,3 @@
-import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from ...sdk.items import Item, Outputs
 from ...sdk.node_type import DATA_TABLES, Need, NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.paths import get_field
+from ...sdk.threads import in_thread
 from ...sdk.values import JsonObject, is_object, to_text
 from . import row_operations as rows
 from . import table_operations as tables
@@ -83,7 +83,7 @@ class DataTable(NodeType):
 
         items = await each_item(context, self._settings, handle, _failed)
         if operation.writes and len(items) > MAX_INLINE_ROWS:
-            await asyncio.to_thread(visit.tables.save)
+            await in_thread(visit.tables.save)
         elif operation.writes:
             visit.tables.save()
         elif len(context.items) > 1 and (outdated := visit.tables.outdated()):

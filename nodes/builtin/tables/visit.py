@@ -1,6 +1,5 @@
 """A node's way to the tables, and from its parameters to cells and filters."""
 
-import asyncio
 from collections.abc import Callable
 from typing import Literal
 
@@ -9,6 +8,7 @@ from ...sdk.conversion import describe, plain
 from ...sdk.errors import NodeError
 from ...sdk.parameters import Fields
 from ...sdk.rows import Cell, Filter, Row
+from ...sdk.threads import in_thread
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
 from ..flow.questions import Questions
 from .columns import SYSTEM_NAMES, Column, cell_of, date_cell
@@ -92,9 +92,9 @@ class Visit:
         matching, count = await self.filter(table, settings), table.head.count
         has_many_items = len(self._context.items) * ROWS_PER_QUERY > max(count, MAX_INLINE_ROWS)
         if has_many_items and not table.stored.is_loaded:
-            await asyncio.to_thread(table.stored.load)
+            await in_thread(table.stored.load)
         if count > MAX_INLINE_ROWS and not matching.lookups:
-            return await asyncio.to_thread(work, matching)
+            return await in_thread(work, matching)
         return work(matching)
 
     async def _cell(self, value: Value, column: Column) -> Cell:
