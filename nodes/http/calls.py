@@ -40,7 +40,7 @@ from .messages import (
     StoredBody,
     text_limit,
 )
-from .room import FEW_BYTES, Room
+from .room import Room
 
 T = TypeVar("T")
 
@@ -147,7 +147,7 @@ class Caller:
         policy = CallPolicy(
             nature_of(request), identity, leaves_doubt, None, partial(stand_in, payloads)
         )
-        upload = room.upload() if request.file_bytes > FEW_BYTES else nullcontext()
+        upload = room.upload(size) if (size := request.file_bytes) else nullcontext()
         dial = Dial(self._dialing) if is_nearby(request.url) else nullcontext()
         # A call is logged only once it has room, so a crash leaves none in doubt that only waited.
         async with upload, dial, room.connection():

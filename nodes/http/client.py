@@ -13,6 +13,7 @@ import yarl
 from aiohttp.connector import Connection
 
 from ..sdk.errors import NodeError
+from ..sdk.host import Payloads
 from ..sdk.text import decode_escaped
 from .addresses import parse_url, refuse_link_local
 from .authorities import tls_context
@@ -24,7 +25,7 @@ from .echoes import confine_echoes, inspect_request
 from .hops import first_hop, next_hop, outgoing
 from .messages import Limit, Request, Response, Signature, text_limit
 from .receiving import body_of, head_of
-from .room import Room
+from .room import Room, rough_size
 from .sending import content_of, sent_headers
 
 MAX_HEADER_BYTES = 64 * 2**10
@@ -91,7 +92,7 @@ class Client:
                 sent = outgoing(hop, signature)
                 response = await (await self._begin(sent, login, room)).received(limit)
             if signature.domains is not None:
-                size = response.size + sent.file_bytes
+                size = response.size + _size_of(sent)
                 await room.work_on(
                     size, confine_echoes, sent, response, signature.domains, room.payloads
                 )
@@ -112,8 +113,7 @@ class Client:
     ) -> "StreamedResponse":
         url = yarl.URL(request.url, encoded=True)
         seconds = request.timeout_ms / 1000 if request.timeout_ms > 0 else None
-        sizes = await room.work_on(request.file_bytes, inspect_request, request, room.payloads)
-        content = content_of(request.body, sizes, room.payloads) if request.body else None
+        content = await room.work_on(_size_of(request), _checked_content, request, room.payloads)
         digest = [aiohttp.DigestAuthMiddleware(*digest_login)] if digest_login else None
         with _failures_of(request):
             async with asyncio.timeout(seconds):
@@ -175,6 +175,15 @@ class StreamedResponse:
 
     def close(self) -> None:
         self._response.close()
+
+
+def _size_of(request: Request) -> int:
+    return request.file_bytes + rough_size(request.body) if request.body else 0
+
+
+def _checked_content(request: Request, payloads: Payloads) -> aiohttp.Payload | None:
+    sizes = inspect_request(request, payloads)
+    return content_of(request.body, sizes, payloads) if request.body else None
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from .decoding import failure_fields
 from .messages import Response
 from .pagination import Pagination
 from .reading_v3 import Page, items_of, limit_of, read_page
+from .room import rough_size
 from .settings_v3 import Batch, Batching, Reading, Settings, shown_parameters
 
 NO_BATCHES = Batch(batch_interval=0)
@@ -53,7 +54,11 @@ class HttpRequest(NodeType):
         limit = partial(limit_of, reading)
 
         async def fetch(index: int, item: Item, settings: Settings) -> list[Item]:
-            request = build_request(settings, item, self.node.version)
+            body = settings.json_body or settings.body or settings.body_parameters
+            size = rough_size(body) if settings.send_body else 0
+            request = await caller.room.work_on(
+                size, build_request, settings, item, self.node.version
+            )
             never_error = settings.options.response.never_error
             own = structs.replace(reading, never_error=never_error)
             href_of(request.url)

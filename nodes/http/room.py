@@ -8,17 +8,21 @@ import asyncio
 import resource
 from collections import Counter, deque
 from collections.abc import Callable, Hashable
-from typing import ParamSpec, TypeVar
+from itertools import islice
+from typing import Any, ParamSpec, TypeVar
+
+from msgspec import Struct, structs
 
 from ..sdk.host import Host
 from ..sdk.threads import MANY_BYTES, in_thread
+from ..sdk.values import is_array, is_object
 
 MAX_CONNECTIONS = 4096
 FILES_PER_CONNECTION = 4
 """Its socket and the temporary file of a large reply, and as many again for all else."""
 
-MAX_LARGE_UPLOADS = 64
-"""Each holds about two megabytes."""
+UPLOADING_BYTES = 128 * 2**20
+"""Of the pieces of files that are on their way out."""
 
 READING_BYTES = 32 * 2**20
 """Of replies that are being parsed, searched or stored in threads."""
@@ -26,9 +30,25 @@ FEW_BYTES = 32 * 2**10
 """Work on no more than these stays on the event loop, where hundreds may arrive in one turn."""
 
 _FIRST_CLAIM_RATIO = 3
+_BYTES_PER_VALUE = 16
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+def rough_size(value: object) -> int:
+    """Of JSON, or of a struct that holds some. It stops counting once that is not a few bytes."""
+    size, unseen = 0, [value]
+    while unseen and size <= FEW_BYTES:
+        each: Any = unseen.pop()
+        if isinstance(each, Struct):
+            each = [*structs.astuple(each)]
+        if isinstance(each, str | bytes):
+            size += len(each)
+        elif is_object(each) or is_array(each):
+            size += _BYTES_PER_VALUE * len(each)
+            unseen += islice(each.values() if is_object(each) else each, FEW_BYTES)
+    return size
 
 
 class Budget:
@@ -102,7 +122,7 @@ class _Budgets:
         files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         fitting = MAX_CONNECTIONS if files < 0 else files // FILES_PER_CONNECTION
         self.connections = Budget(min(fitting, MAX_CONNECTIONS))
-        self.uploads = Budget(MAX_LARGE_UPLOADS)
+        self.uploads = Budget(UPLOADING_BYTES)
         self.reading = Budget(READING_BYTES)
 
     async def close(self) -> None:
@@ -125,8 +145,9 @@ class Room:
         the calls that hold all of the workflow's may be waiting for it."""
         return Claim(self._budgets.connections, (self._workflow, "inner"), self._run)
 
-    def upload(self) -> Claim:
-        return Claim(self._budgets.uploads, self._workflow, self._run)
+    def upload(self, size: int) -> Claim:
+        """An upload holds one piece, and the socket's copy of it."""
+        return Claim(self._budgets.uploads, self._workflow, self._run, 2 * min(size, MANY_BYTES))
 
     async def work_on(
         self, size: int, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs

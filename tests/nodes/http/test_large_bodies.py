@@ -3,11 +3,12 @@
 import gzip
 import random
 import re
+import threading
 from pathlib import Path
 
 import pytest
 
-from stepfold.nodes.http import calls, messages, reading_v3, receiving
+from stepfold.nodes.http import calls, messages, reading_v3, receiving, sending
 from stepfold.nodes.sdk.threads import MANY_BYTES
 from support import chain, run, run_node
 from support.http import Answer, exported, pairs, redirect, request_node, with_credentials
@@ -87,6 +88,23 @@ def test_a_post_whose_reply_is_too_large_fails_and_is_not_repeated(server, monke
     done = run_node(request_node(server.url, method="POST", settings=RETRYING))
     assert done.error == "The reply is larger than 1,000 bytes"
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(("count", "is_on_the_loop"), [(10, True), (5000, False)])
+def test_a_large_json_body_is_encoded_off_the_event_loop(
+    server, monkeypatch, count, is_on_the_loop
+):
+    stringify, threads = sending.stringify, []
+
+    def noting(value):
+        threads.append(threading.current_thread())
+        return stringify(value)
+
+    monkeypatch.setattr(sending, "stringify", noting)
+    item = {"rows": [{"n": n} for n in range(count)]}
+    run_node(upload(server.url, {"specifyBody": "json", "jsonBody": "={{ $json }}"}), [item])
+    assert server.requests[0].json == item
+    assert (threads == [threading.main_thread()]) is is_on_the_loop
 
 
 def paging(**more):
