@@ -8,7 +8,6 @@ by which time its weight is known.
 import asyncio
 import os
 from collections.abc import Hashable, Iterator
-from tempfile import TemporaryFile
 from typing import IO
 
 from aiohttp import hdrs, web
@@ -18,6 +17,7 @@ from ..nodes.builtin.web.listening import Purpose, Rejection
 from ..nodes.http.compression import BadCompression, pieces_of
 from ..nodes.sdk.threads import MANY_BYTES, in_thread, in_thread_if
 from ..scheduler import Runtime
+from ..store.spool import file_beside
 from .budget import DiskBudget, MemoryBudget, Release, no_room
 
 SMALL_BYTES = 128 * 1024
@@ -40,8 +40,7 @@ class Bodies:
     def __init__(self, runtime: Runtime) -> None:
         self.max_upload_bytes = runtime.settings.max_upload_bytes
         self.memory = MemoryBudget(runtime.settings.body_budget_bytes)
-        # Beside the database if that is a file, since the system's folder may be in memory.
-        self.disk = DiskBudget(next((path.parent for path in runtime.store.files()), None))
+        self.disk = DiskBudget(runtime.store.files())
 
 
 class IncomingBody:
@@ -148,7 +147,7 @@ class IncomingBody:
     async def _set_aside(self, data: bytearray) -> None:
         disk = self._bodies.disk
         try:
-            self._file = file = self._file or TemporaryFile(dir=disk.folder)  # noqa: SIM115
+            self._file = file = self._file or file_beside(disk.beside)
             self._filed_bytes += len(data)
             disk.held += len(data)
             disk.check_room(file.fileno(), self.size)

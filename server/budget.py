@@ -6,19 +6,21 @@ is room for a smaller one.
 
 import asyncio
 import os
-from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from ..nodes.builtin.web.listening import Rejection
+from ..nodes.http.room import Budget
 
 PATIENCE_S = 10
 SPARE_DISK_BYTES = 100 * 1024 * 1024
 """It is left for the logs of the runs that are under way."""
 
 RETRY_AFTER = {"retry-after": "1"}
+
+_NO_RUN = ""
 
 Release = Callable[[], None]
 
@@ -28,55 +30,27 @@ class MemoryBudget:
     group. So a flood at one workflow leaves room for the others, and for its own lighter bodies."""
 
     def __init__(self, capacity: int) -> None:
-        self._capacity = self._free = capacity
-        self._held = Counter[Hashable]()
-        self._waiting: dict[asyncio.Future[None], tuple[Hashable, int]] = {}
+        self._capacity = capacity
+        self._budget = Budget(capacity, is_firm=True)
 
     async def take(self, door: Hashable, weight: int) -> Release:
         """Waits for room, or raises `Rejection`. Call the result once, to give the room back."""
         # One that is too heavy for the rule would never fit. It goes as the only one of its group.
         weight = min(weight, self._capacity // 3)
-        group = door, weight.bit_length() // 3
-        if not self._take(group, weight):
-            await self._wait(group, weight)
-        return partial(self._give_back, group, weight)
-
-    def _take(self, group: Hashable, weight: int) -> bool:
-        if self._held[group] + weight > self._free - weight:
-            return False
-        self._held[group] += weight
-        self._free -= weight
-        return True
-
-    async def _wait(self, group: Hashable, weight: int) -> None:
-        turn = asyncio.get_running_loop().create_future()
-        self._waiting[turn] = group, weight
+        claim = (door, weight.bit_length() // 3), _NO_RUN, weight
         try:
-            await asyncio.wait([turn], timeout=PATIENCE_S)
-        except asyncio.CancelledError:
-            if turn.done():
-                self._give_back(group, weight)
-            raise
-        finally:
-            self._waiting.pop(turn, None)
-        if not turn.done():
-            raise Rejection(503, "The server has too many large requests now", RETRY_AFTER)
-
-    def _give_back(self, group: Hashable, weight: int) -> None:
-        self._free += weight
-        self._held -= Counter({group: weight})
-        for turn, wanted in list(self._waiting.items()):
-            if self._take(*wanted):
-                del self._waiting[turn]
-                turn.set_result(None)
+            async with asyncio.timeout(PATIENCE_S):
+                await self._budget.take(*claim)
+        except TimeoutError:
+            raise Rejection(503, "The server has too many large bodies now", RETRY_AFTER) from None
+        return partial(self._budget.give_back, *claim)
 
 
 class DiskBudget:
     """For bodies that wait in temporary files. Its capacity is whatever the disk has free."""
 
-    def __init__(self, folder: Path | None) -> None:
-        self.folder = folder
-        """None is the system's folder for temporary files."""
+    def __init__(self, beside: Sequence[Path]) -> None:
+        self.beside = beside
         self.held = 0
 
     def check_room(self, file: int, size: int) -> None:

@@ -76,7 +76,7 @@ async def unwrap(exchange: Exchange, signer: Signer, ticket: Ticket) -> Ticket:
 
 def _pressed(data: bytes) -> tuple[str, _Head, bytes]:
     try:
-        fields = bodies.fields_of(data.decode())
+        fields = bodies.fields_of(data)
         token, head, body = (fields[name][-1] for name in ("token", "head", "body"))
         return token, msgspec.json.decode(head, type=_Head), urlsafe_b64decode(body)
     except (KeyError, ValueError, msgspec.DecodeError):

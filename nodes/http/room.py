@@ -55,11 +55,13 @@ class Budget:
     """A workflow may hold as much as remains free, which is half if it is alone.
 
     For a run that has no other claim it may hold three times that, so that a few busy runs do not
-    stall their own workflow. A workflow that holds nothing never waits.
+    stall their own workflow. A workflow that holds nothing never waits. A budget that
+    `is_firm` makes neither exception, so its total is never passed.
     """
 
-    def __init__(self, total: int) -> None:
+    def __init__(self, total: int, *, is_firm: bool = False) -> None:
         self._free = total
+        self._is_firm = is_firm
         self._held = Counter[Hashable]()
         self._claims = Counter[str]()
         """By run, whether they are held or waiting."""
@@ -92,7 +94,8 @@ class Budget:
 
     def _try_to_take(self, workflow: Hashable, is_first: bool, amount: int) -> bool:
         held, left = self._held[workflow], self._free - amount
-        if held and held + amount > left * (_FIRST_CLAIM_RATIO if is_first else 1):
+        ratio = _FIRST_CLAIM_RATIO if is_first and not self._is_firm else 1
+        if (held or self._is_firm) and held + amount > left * ratio:
             return False
         self._held[workflow], self._free = held + amount, left
         return True

@@ -183,6 +183,11 @@ def test_a_body_waits_for_room_and_one_that_stops_waiting_takes_none():
         release()
         gone.cancel()  # just as its turn has come
         (await patient)()
-        assert memory._free == 300
+        await memory.take("door", 1000)
 
     complete(play())
+
+
+def test_a_long_field_of_a_form_is_unescaped_whole(server):
+    text = "é +x" * 30_000
+    assert server.post(server.add(), form={"a": text}).json["body"] == {"a": text}

@@ -1,9 +1,10 @@
 """Reads the query of a request, and its body by its type, as n8n does."""
 
+import codecs
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from urllib.parse import parse_qsl, unquote_plus
+from urllib.parse import unquote_plus, unquote_to_bytes
 
 from msgspec import Struct
 from w3lib.encoding import resolve_encoding
@@ -27,6 +28,7 @@ MAX_QUERY_PARSED_ON_LOOP = 512
 MAX_FIELDS_PARSED_ON_LOOP = 200
 MAX_BYTES_PARSED_ON_LOOP = 128 * 1024
 """A larger query or body is read in a thread, so that other runs go on."""
+UNESCAPED_AT_ONCE = 64 * 1024
 
 FILE_BUFFER_BYTES = 12 * 1024 * 1024
 """About the most memory that storing a body's files takes, however large they are."""
@@ -100,16 +102,24 @@ def _query_decoder() -> Callable[[str], JsonObject]:
     return partial(decode, options=DecodeOptions(decoder=unescape))
 
 
-def fields_of(text: str, charset: str = "") -> dict[str, list[str]]:
+def fields_of(data: bytes, charset: str = "") -> dict[str, list[str]]:
     """Those of an encoded form."""
-    try:
-        pairs = parse_qsl(
-            text, keep_blank_values=True, max_num_fields=MAX_FIELDS, errors="surrogateescape"
-        )
-    except ValueError:
-        raise Rejection(413, f"The form has more than {MAX_FIELDS} fields") from None
-    sent = [text.encode(errors="surrogateescape") for pair in pairs for text in pair]
-    return decoded_fields(sent, charset)
+    if data.count(b"&") >= MAX_FIELDS:
+        raise Rejection(413, f"The form has more than {MAX_FIELDS} fields")
+    pairs = (pair.partition(b"=")[::2] for pair in data.split(b"&") if pair)
+    return decoded_fields([_unescaped(each) for pair in pairs for each in pair], charset)
+
+
+def _unescaped(data: bytes) -> bytes:
+    """In slices, since Python makes an object for each escape, in one call into C."""
+    slices: list[bytes] = []
+    start = 0
+    while start < len(data):
+        end = data.find(b"%", start + UNESCAPED_AT_ONCE)
+        end = len(data) if end < 0 else end
+        slices.append(unquote_to_bytes(data[start:end].replace(b"+", b" ")))
+        start = end
+    return b"".join(slices)
 
 
 def decoded_fields(sent: list[bytes], charset: str) -> dict[str, list[str]]:
@@ -182,7 +192,7 @@ def _text(data: bytes, kind: ContentType) -> str:
 
 
 def _form(data: bytes, kind: ContentType) -> dict[str, list[str]]:
-    return fields_of(data.decode("utf-8-sig", "surrogateescape"), form_charset(kind))
+    return fields_of(data.removeprefix(codecs.BOM_UTF8), form_charset(kind))
 
 
 def _charset(kind: ContentType) -> str:
