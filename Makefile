@@ -5,17 +5,21 @@ BIN := .venv/bin
 # Many containers set this. Each of the processes that the tests start would compile stepfold anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-hosted lint docs bench soak n8n-gaps
+.PHONY: demo test test-hosted test-bucket lint docs bench soak n8n-gaps
 
 demo: .venv/has-product
 	$(BIN)/python examples/demo.py
 
 test: .venv/has-test
-	$(BIN)/pytest --quiet --numprocesses 4 --ignore tests/nodes/hosted
+	$(BIN)/pytest --quiet --numprocesses 4 --ignore tests/nodes/hosted --ignore tests/bucket
 
 # These need n8n's packages, from `stepfold nodes install`, and several servers: see .ci/run.
 test-hosted: .venv/has-test .venv/has-n8n
 	$(BIN)/pytest --quiet --numprocesses 2 tests/nodes/hosted
+
+# These need SeaweedFS's `weed`, on the PATH or in WEED: see .ci/run.
+test-bucket: .venv/has-test .venv/has-s3
+	$(BIN)/pytest --quiet tests/bucket
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check
@@ -49,4 +53,4 @@ $(BIN)/python:
 
 .venv/has-%: pyproject.toml package.json | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[$*]'
-	touch $@ .venv/has-product $(if $(filter all,$*),.venv/has-test .venv/has-lint .venv/has-n8n)
+	touch $@ .venv/has-product $(if $(filter all,$*),.venv/has-test .venv/has-lint .venv/has-n8n .venv/has-s3)

@@ -9,6 +9,7 @@ from ..engine.data import Batch, Digest
 from ..engine.errors import Refusal
 from ..engine.state import RunState
 from ..runs.payloads import Payloads, redaction_mark
+from ..store.bucket.pointers import is_pointer
 from ..store.formats import FIRST_TO_LOG_ERASURES
 from ..store.interface import Store
 from ..store.log_format import decode_workflow, digest_of, from_row
@@ -101,7 +102,10 @@ class ExportedRun:
         }
 
     def _payload(self, digest: Digest) -> bytes | None:
-        return bytes(self.payloads[digest]) if digest in self.payloads else None
+        data = bytes(self.payloads[digest]) if digest in self.payloads else None
+        if is_pointer(data):
+            raise Refusal(f"its payload {digest} points into a bucket, as none of an export does")
+        return data
 
 
 def _items_named(rows: list[EventRow]) -> int:

@@ -50,6 +50,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "erase": "upkeep:erase",
         "backup": "upkeep:backup",
         "migrate": "upkeep:migrate",
+        "bucket": "setup.bucket:bucket",
     },
     "Set up": {
         "credentials": "setup.credentials:credentials",

@@ -10,6 +10,7 @@ from ..audit.phrases import clock_time, counted
 from ..runs.run import find_run
 from ..scheduler import (
     Incomplete,
+    ObjectsLeft,
     Retention,
     Runtime,
     Settings,
@@ -45,17 +46,23 @@ def prune(
     retention = Retention(older_than, keep, workflow)
     if not retention.is_set:
         raise click.UsageError("Give --older-than, --keep or both.")
-    pruned: list[str] = []
+    pruned, fault = list[str](), None
     with Runtime.open(Settings(db), "read" if dry_run else "write", uses_key=False) as runtime:
-        for batch in runtime.upkeep.prune(retention, dry_run=dry_run):
-            pruned += [row.identity.id for row in batch]
-            for row in batch if dry_run and not as_json else ():
-                ended = f"{row.summary.status} at {clock_time(row.summary.updated_at)}"
-                say(f"{row.identity.id}  {row.identity.workflow_name}, {ended}")
+        try:
+            for batch in runtime.upkeep.prune(retention, dry_run=dry_run):
+                pruned += [row.identity.id for row in batch]
+                for row in batch if dry_run and not as_json else ():
+                    ended = f"{row.summary.status} at {clock_time(row.summary.updated_at)}"
+                    say(f"{row.identity.id}  {row.identity.workflow_name}, {ended}")
+        except ObjectsLeft as error:
+            fault = error
     if as_json:
         print_json({"pruned": pruned, "dryRun": dry_run})
     else:
         note(f"{'Would prune' if dry_run else 'Pruned'} {counted(len(pruned), 'run')}.")
+    if fault:
+        note(f"Error: {fault}", "red")
+        sys.exit(EXIT_FAILED)
 
 
 @click.command()
@@ -98,7 +105,7 @@ def backup(file: Path, key_file: Path | None, db: str, as_json: bool) -> None:
     """Copy the database to a new file, also while a server is running.
 
     The copy is a database itself. Its unfinished runs are held until `stepfold release`, since
-    they may go on after the backup is made.
+    they may go on after the backup is made. It has the data of any bucket in it, and uses none.
     """
     with Runtime.open(Settings(db, key_file), "read", uses_key=False) as runtime:
         held, key = runtime.upkeep.back_up(file), runtime.settings.key_path

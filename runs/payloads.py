@@ -14,12 +14,12 @@ from ..nodes.sdk.items import File, Item, decode_items, encode_in_pieces, encode
 from ..nodes.sdk.threads import MANY_BYTES, MANY_ITEMS, in_thread
 from ..nodes.sdk.values import JsonObject
 from ..nodes.secrets import Secrets
-from ..store.interface import Store, StoreError
+from ..store.interface import MissingPayload, Store
 from ..store.log_format import DIGEST_LENGTH, DIGEST_PATTERN, digest_of
-from ..store.rows import Body, Deferred, Identity
+from ..store.rows import OWN_MARKS, Body, Deferred, Identity
 from .item_cache import ItemCache, ItemsInPieces
 from .pieces import PIECE_BYTES, Index, PieceWriter, index_in, stream_of
-from .sealed import OWN_MARKS, for_readers
+from .sealed import for_readers
 from .unsaved import Unsaved, temporary_file
 
 RECENT_BYTES = 2 * PIECE_BYTES
@@ -33,10 +33,6 @@ _QUOTED_DIGEST = re.compile(rb'"(%b)"' % DIGEST_PATTERN)
 
 Draft = dict[Digest, Body]
 """The pieces of a payload that is being written. If that is given up, none of them is stored."""
-
-
-class MissingPayload(StoreError):
-    pass
 
 
 def redaction_mark(salt: bytes, digest: Digest, masked: bytes) -> bytes:

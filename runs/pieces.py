@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from ..engine.data import Digest
 from ..nodes.secrets import Secrets
-from .sealed import OWN_MARKS
+from ..store.rows import OWN_MARKS
 
 MARK = OWN_MARKS + b"pieces\n"
 PIECE_BYTES = 1024 * 1024

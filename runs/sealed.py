@@ -1,7 +1,7 @@
 """The stored form of data that holds a secret: a mark, the data encrypted, and the data masked."""
 
-OWN_MARKS = b"\0stepfold "
-"""How each stored form of our own begins. Users' data that begins so is always sealed."""
+from ..store.rows import OWN_MARKS
+
 MARK = OWN_MARKS + b"sealed\n"
 
 

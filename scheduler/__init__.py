@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .settings import DEFAULT_BASE_URL, DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, Settings
     from .triggers.context import TriggerContext
     from .upkeep.erasing.request import Erasure, Incomplete
-    from .upkeep.pruning import Retention
+    from .upkeep.pruning import ObjectsLeft, Retention
     from .vault.credentials import Label
     from .vault.links import Signer
     from .vault.sealing import KeyNeeded
@@ -43,7 +43,7 @@ else:
         ".settings": ["DEFAULT_BASE_URL", "DEFAULT_MAX_RUNS", "DEFAULT_MAX_STEPS", "Settings"],
         ".triggers.context": ["TriggerContext"],
         ".upkeep.erasing.request": ["Erasure", "Incomplete"],
-        ".upkeep.pruning": ["Retention"],
+        ".upkeep.pruning": ["ObjectsLeft", "Retention"],
         ".vault.credentials": ["Label"],
         ".vault.links": ["Signer"],
         ".vault.sealing": ["KeyNeeded"],

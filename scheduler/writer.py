@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Protocol, TypeVar
 
 from ..nodes.sdk.threads import in_thread
+from ..store.bucket.outages import Outage
 from ..store.interface import Conflict, OutOfReach, Store, StoreError
 from ..store.removing import without_strays
 from ..store.rows import Write
@@ -125,7 +126,7 @@ class Writer:
                     self._queue[writable] = batch.pop(writable)
                 small: dict[Writable, Write] = {}
                 for writable, write in _taken(batch):
-                    if needs_stages(write):
+                    if needs_stages(self._store, write):
                         large = self._write_large(writable, write, batch[writable])
                         self._large[writable] = asyncio.create_task(large)
                     else:
@@ -157,6 +158,8 @@ class Writer:
                 if fault:
                     return fault
         except OutOfReach as error:
+            if isinstance(error, Outage):
+                error.report()
             return error
         except Exception as error:
             return Unwritable(error)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from ..engine.data import Millis
+from ..engine.data import Digest, Millis
 from ..engine.errors import Refusal
 from .queries import Queries
 from .rows import Write
@@ -23,6 +23,10 @@ class StoreError(Exception):
 
 class OutOfReach(StoreError):
     """Its server does not answer. Even a read can fail so, and may succeed later."""
+
+
+class MissingPayload(StoreError):
+    """It is gone, or its object in a bucket no longer holds it."""
 
 
 class NoDatabase(Refusal):
@@ -55,6 +59,10 @@ class Store(Queries, Protocol):
 
         May be called from any one thread at a time. It waits `patience_s` for other writers.
         """
+        ...
+
+    def payload(self, run: str, digest: Digest) -> bytes | None:
+        """From its row, or from the bucket that the row points to. None if it has no row."""
         ...
 
     def backlog(self) -> Backlog: ...
@@ -91,7 +99,10 @@ class Store(Queries, Protocol):
         ...
 
     def copy_to(self, path: Path) -> None:
-        """Makes a new SQLite store of all that this one holds at one instant, with mode 0600."""
+        """Makes a new SQLite store of all that this one holds at one instant, with mode 0600.
+
+        It has the data of any bucket in its own rows.
+        """
         ...
 
     def dump(self) -> Dump:

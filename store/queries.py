@@ -69,8 +69,14 @@ class Queries(Protocol):
             where run = ? and step <= coalesce(?, step) order by seq"""
         return [SnapshotRow(*row) for row in self._rows(query, run, until_step)]
 
-    def payload(self, run: str, digest: Digest) -> bytes | None:
+    def payload_row(self, run: str, digest: Digest) -> bytes | None:
         return self._value("select body from payloads where run = ? and digest = ?", run, digest)
+
+    def small_rows_with(self, mark: bytes, max_bytes: int, run: str) -> dict[Digest, bytes]:
+        """Those of the run's payloads that begin with the mark. It reads no larger one."""
+        query = f"""select digest, body from payloads where run = ?
+            and case when length(body) <= {max_bytes} then substr(body, 1, {len(mark)}) = ? end"""
+        return dict(self._rows(query, run, mark))
 
     def digests(self, run: str) -> list[Digest]:
         """The names of the run's payloads."""

@@ -7,12 +7,11 @@ also after a crash. Payloads that are staged for a run that is never created are
 
 from collections.abc import Iterator, Sequence
 
+from .bucket.sweeping import ABANDONED_AFTER_MS, letting_go
 from .interface import Store
 from .records import Records
 from .rows import Write
 from .tables import BYTES_PER_REMOVAL
-
-ABANDONED_AFTER_MS = 3_600_000
 
 STRAYS = Records("staging", int)
 """By the id of a run that does not exist: when payloads were last staged for it, or 0."""
@@ -20,7 +19,8 @@ STRAYS = Records("staging", int)
 
 def deletion(store: Store, runs: Sequence[str]) -> Write:
     large = (run for run in runs if store.weight(run) >= BYTES_PER_REMOVAL)
-    return Write(changes=[STRAYS.put(run, 0) for run in large], deletions=[*runs])
+    changes = [STRAYS.put(run, 0) for run in large] + letting_go(store, runs)
+    return Write(changes=changes, deletions=[*runs])
 
 
 def abandoned(store: Store) -> list[str]:
@@ -38,6 +38,8 @@ def without_strays(store: Store, run: str) -> Iterator[Write]:
     if at is None:
         return
     while store.weight(run) and not store.run(run):
-        yield Write(changes=[STRAYS.put(run, at, version)], deletions=[run])
+        yield Write(
+            changes=[STRAYS.put(run, at, version), *letting_go(store, [run])], deletions=[run]
+        )
         version += 1
     yield Write(changes=[STRAYS.delete(run, version)])

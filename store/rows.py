@@ -9,6 +9,9 @@ from ..engine.data import Digest, Millis
 from ..engine.events import Status
 from ..engine.state import RunState
 
+OWN_MARKS = b"\0stepfold "
+"""How each stored form of our own begins. Users' data that begins so is always sealed."""
+
 
 class EventRow(NamedTuple):
     run: str

@@ -5,7 +5,7 @@ from functools import partial
 from msgspec import ValidationError, convert, structs
 
 from ...store.formats import FIRST_TO_LOG_ERASURES
-from ...store.interface import Store, StoreError
+from ...store.interface import OutOfReach, Store, StoreError
 from ...store.rows import Identity, RunRow, Summary, summary_of
 from ..phrases import counted
 from .evidence import Evidence, Fault, Verification
@@ -42,6 +42,8 @@ def _verify(store: Store, row: RunRow) -> Verification:
             store.format >= FIRST_TO_LOG_ERASURES,
         )
         verdict, state = examine(evidence)
+    except OutOfReach:
+        raise  # which says nothing about the run
     except (StoreError, ValidationError) as error:
         return Verification(run, faults=[Fault("log", f"it cannot be read: {error}")])
 

@@ -10,6 +10,7 @@ from ...nodes.sdk.items import decode_items
 from ...runs.payloads import redaction_mark
 from ...runs.pieces import index_in
 from ...runs.sealed import for_readers
+from ...store.interface import MissingPayload
 from ...store.log_format import digest_of
 from ..phrases import counted
 from .evidence import Evidence, Fault, Verification
@@ -84,7 +85,12 @@ class DataCheck:
         """As it is stored. None if it is erased, missing or changed."""
         if not self._salt or self._is_intact.get(digest) is False:
             return None
-        data = self._evidence.payload(digest)
+        try:
+            data = self._evidence.payload(digest)
+        except MissingPayload as error:
+            self._is_intact[digest] = False
+            self._fault(str(error), entry)
+            return None
         if digest not in self._is_intact:
             problem = self._problem(digest, data)
             self._is_intact[digest] = problem is None

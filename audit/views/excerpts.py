@@ -15,8 +15,9 @@ from msgspec import Meta, Raw, Struct
 from ...engine.data import Digest
 from ...engine.errors import NotFound, Refusal
 from ...nodes.sdk.items import File
-from ...runs.payloads import MissingPayload, Payloads
+from ...runs.payloads import Payloads
 from ...runs.pieces import index_in
+from ...store.interface import MissingPayload
 from ...store.log_format import DIGEST_PATTERN
 
 MAX_ITEM_BYTES = 20_000

@@ -20,9 +20,10 @@ from ...engine.commands import Command, FollowChild, Ready, RunAttempt, SetTimer
 from ...engine.data import Millis
 from ...engine.errors import Refusal
 from ...engine.lifecycle import Phase
-from ...engine.outcomes import PROCEED, Ask, Message, Outcome, Returned, Suspend
+from ...engine.outcomes import PROCEED, Ask, Message, Outcome, Recover, Returned, Suspend
 from ...engine.state import Step
 from ...engine.workflow import NodeName
+from ...store.bucket.outages import Outage
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Write
 from .admission import is_in_question, review
@@ -36,6 +37,7 @@ from .wakers import Wakers
 SLICE_MS = 2
 SLICE_EVENTS = 200
 """After so much time or so many events, other runs get a turn."""
+FIRST_OUTAGE_PAUSE_S, LAST_OUTAGE_PAUSE_S = 0.25, 30
 
 _decode_message = msgspec.json.Decoder(Message).decode
 
@@ -61,6 +63,7 @@ class Driver:
         self._wakers = Wakers(run.services.clock, self._follow_child, self._news.set)
         self._may_let_go = False
         self._slice = run.state.updated_at, run.state.seq
+        self._outage_pause_s = FIRST_OUTAGE_PAUSE_S
         self._adopt(run)
 
     async def drive(self) -> None:
@@ -75,6 +78,8 @@ class Driver:
                 await self.run.commit()
             except Conflict:
                 await self._reload()
+            except Outage as outage:
+                await self._wait_out(outage)
 
     async def leave(self) -> None:
         """Gives up the run as it stands, for whoever resumes it."""
@@ -277,6 +282,22 @@ class Driver:
         run.on_settled, run.is_driven = on_settled, True
         if run.has_unsaved_events:
             run.services.writer.soon(run)
+
+    async def _wait_out(self, outage: Outage) -> None:
+        """The database still works, so a run that was dropped would be taken up again and again,
+        and each time would count as a crash. Meanwhile it can be canceled."""
+        outage.report()
+        with suppress(Conflict, Outage):
+            await self.run.commit()
+        if self.run.is_released:
+            return
+        await self._reload()
+        run = self.run
+        while not (run.state.finished or run.fault or outage.is_over()):  # noqa: ASYNC110
+            await asyncio.sleep(self._outage_pause_s)
+        self._outage_pause_s = min(2 * self._outage_pause_s, LAST_OUTAGE_PAUSE_S)
+        if not (run.state.finished or run.fault):
+            self._decide(Recover(run.services.owner, None))
 
     async def _reload(self) -> None:
         """Forgets what was refused, which nobody outside has seen, and goes on from the log."""

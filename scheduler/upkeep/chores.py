@@ -11,6 +11,9 @@ from ...audit.archive import ExportedRun
 from ...audit.phrases import counted
 from ...engine.errors import Refusal
 from ...store import open_store
+from ...store.bucket.address import Address
+from ...store.bucket.choice import choose, switch_off
+from ...store.bucket.sweeping import may_need_sweeping, sweep
 from ...store.interface import Store, StoreError
 from ...store.removing import STRAYS
 from ...store.rows import RunRow
@@ -37,8 +40,8 @@ class Upkeep:
 
     def prune(self, retention: Retention, *, dry_run: bool) -> Iterator[Sequence[RunRow]]:
         """Yields the runs as they are deleted."""
-        choose = prunable if dry_run else prune
-        return choose(self._services.store, retention, self._services.clock.now())
+        batches = prunable if dry_run else prune
+        return batches(self._services.store, retention, self._services.clock.now())
 
     @asynccontextmanager
     async def pruning(self, retention: Retention) -> AsyncGenerator[None]:
@@ -51,13 +54,15 @@ class Upkeep:
         def prune_once(store: Store) -> int:
             if not retention.is_set:
                 drop_abandoned(store)
+                sweep(store)
                 return 0
             batches = prune(store, retention, self._services.clock.now())
             return sum(map(len, takewhile(lambda _: not stopped.is_set(), batches)))
 
         async def duty() -> None:
             try:
-                if not (retention.is_set or STRAYS.all(self._services.store)):
+                store = self._services.store
+                if not (retention.is_set or STRAYS.all(store) or may_need_sweeping(store)):
                     return
                 if count := await in_own_thread(self._db, "write", prune_once):
                     logger.info("Pruned %s", counted(count, "run"))
@@ -83,6 +88,13 @@ class Upkeep:
     def back_up(self, target: Path) -> int:
         """Returns how many unfinished runs the copy holds."""
         return back_up(self._services.store, target, self._services.clock.now())
+
+    def choose_bucket(self, address: Address | None) -> None:
+        """With None, new payloads stay in the database."""
+        if address:
+            choose(self._services.store, address)
+        else:
+            switch_off(self._services.store)
 
     def migrate(self, target_db: str) -> Migration:
         return migrate(self._db, target_db, self._services.key)

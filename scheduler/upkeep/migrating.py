@@ -9,6 +9,7 @@ from ...engine.errors import Refusal
 from ...engine.events import UNFINISHED
 from ...nodes.sdk.moments import iso
 from ...store import open_store
+from ...store.bucket.copying import check_objects
 from ...store.interface import Store
 from ...store.location import shown
 from ...store.records import Records
@@ -36,7 +37,9 @@ def migrate(source_db: str, target_db: str, key: Key) -> Migration:
             was_done = note is not None and ARRIVALS.get(target, note) is not None
             if not was_done:
                 _check_empty(target, target_db)
-                note = note or _seal(source_db, destination + iso(source.now()), key)
+                if note is None:
+                    check_objects(source)  # they stay where they are, and their pointers move
+                    note = _seal(source_db, destination + iso(source.now()), key)
                 if source.seal_note() != note:
                     raise Refusal(
                         f"{shown(source_db)} is read from a standby that is behind its primary."

@@ -10,7 +10,9 @@ from ...audit.search import Search, find_runs
 from ...engine.data import Millis
 from ...engine.events import Status
 from ...runs.relatives import RETRIES
-from ...store.interface import Conflict, Store, write_now
+from ...store.bucket.outages import BucketError
+from ...store.bucket.sweeping import sweep
+from ...store.interface import Conflict, Store, StoreError, write_now
 from ...store.removing import abandoned, deletion, without_strays
 from ...store.rows import RunFilter, RunRow
 from .commits import RUNS_PER_BATCH, Pace
@@ -18,6 +20,10 @@ from .erasing.leftovers import shares_private_state, without_private_state
 from .erasing.outside import OUTSIDE_ROWS
 
 FINISHED: tuple[Status, ...] = ("success", "error", "canceled")
+
+
+class ObjectsLeft(StoreError):
+    """The runs are deleted, but not their objects. Pruning again goes on."""
 
 
 class Retention(Struct, frozen=True):
@@ -63,6 +69,10 @@ def prune(
         store.reclaim()
     store.drop_workflows()
     store.reclaim()
+    try:
+        sweep(store)
+    except BucketError as error:
+        raise ObjectsLeft(f"objects are still in the bucket: {error}. Prune again") from None
 
 
 def _delete(store: Store, rows: Sequence[RunRow]) -> None:

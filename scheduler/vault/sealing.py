@@ -18,6 +18,7 @@ from ...engine.errors import Refusal
 from ...nodes.sdk.errors import UnavailableError
 from ...nodes.secrets import Known, Secrets
 from ...runs import sealed
+from ...store.rows import OWN_MARKS
 from .key import Key
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ class Sealer:
         found: Known = self.secrets.found_in(data) if self.secrets else {}
         shown = masked() if found or always else data
         # A user's file may begin with one of our marks, and must come back as it was.
-        if shown == data and not data.startswith(sealed.OWN_MARKS):
+        if shown == data and not data.startswith(OWN_MARKS):
             return data
         self._note(found)
         encrypted = self._cipher.encrypt(msgspec.msgpack.encode((found, data)), None)

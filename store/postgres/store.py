@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...engine.data import Millis
+from ...engine.data import Digest, Millis
 from .. import workflows
+from ..bucket.pointers import followed
 from ..copying import load_checked
 from ..formats import FORMAT_VERSION
 from ..interface import Backlog, Conflict, NoDatabase, StoreError
@@ -68,6 +69,9 @@ class PostgresStore(Queries):
         rows = self._rows(query, scope, name)
         return Record(*rows[0]) if rows else None
 
+    def payload(self, run: str, digest: Digest) -> bytes | None:
+        return followed(self, run, digest)
+
     def backlog(self) -> Backlog:
         return JobBacklog(self._connections)
 
@@ -125,6 +129,7 @@ class PostgresStore(Queries):
             raise StoreError(f"cannot copy {self._connections.name}: {error}") from error
         with closing(SqliteStore(str(path), "create", self._timeouts)) as copy:
             copy.load(self.dump(), self.format)
+            copy.leave_buckets_of(self)
 
     def dump(self) -> Dump:
         with self._connections.lent("read") as connection:

@@ -12,16 +12,19 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from ...engine.data import Millis
+from ...engine.data import Digest, Millis
 from .. import workflows
+from ..bucket.choice import BUCKETS
+from ..bucket.copying import make_whole
+from ..bucket.pointers import followed
 from ..conditions import conflict_in
 from ..copying import load_checked
 from ..formats import FORMAT_VERSION, in_use
-from ..interface import Backlog, Conflict, NoDatabase, StoreError
+from ..interface import Backlog, Conflict, NoDatabase, Store, StoreError
 from ..opening import Access, Timeouts
 from ..queries import Queries
 from ..rows import Write
-from ..tables import Dump
+from ..tables import Dump, Tables
 from . import schema, transfer, upkeep, writing
 from .backlog import TableBacklog
 from .connecting import connect, format_of, set_up
@@ -67,6 +70,9 @@ class SqliteStore(Queries):
                 if conflicts[-1] is None:
                     writing.apply(connection, write)
         return conflicts
+
+    def payload(self, run: str, digest: Digest) -> bytes | None:
+        return followed(self, run, digest)
 
     def backlog(self) -> Backlog:
         return TableBacklog(self)
@@ -126,6 +132,19 @@ class SqliteStore(Queries):
                 transfer.unseal(copy.conn)
         except (sqlite3.Error, OSError) as error:
             raise StoreError(f"cannot copy {self.path}: {error}") from error
+        if BUCKETS.all(self):
+            with closing(SqliteStore(str(path), "write", self._timeouts)) as store:
+                store.leave_buckets_of(self)
+
+    def leave_buckets_of(self, original: Store) -> None:
+        """For a new copy of that store."""
+
+        @contextmanager
+        def transaction() -> Generator[Tables]:
+            with self._transaction(self._timeouts.upkeep_s) as connection:
+                yield transfer.SqliteTables(connection)
+
+        make_whole(self, original, transaction)
 
     def dump(self) -> Dump:
         try:

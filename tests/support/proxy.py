@@ -23,7 +23,7 @@ class Proxy:
         return self
 
     def __exit__(self, *_):
-        _close(*self._sockets)
+        hang_up(*self._sockets)
 
     def _accept(self):
         with suppress(OSError):
@@ -48,7 +48,7 @@ class Proxy:
                     server.sendall(data)
                 else:
                     self._end(client)
-        _close(client, server)
+        hang_up(client, server)
 
     def _down(self, client, server, cut):
         with suppress(OSError):
@@ -57,15 +57,15 @@ class Proxy:
                     self._end(client)
                 else:
                     client.sendall(data)
-        _close(client)
+        hang_up(client)
 
     def _end(self, client):
         self.has_cut = True
         if self._hangs_up:
-            _close(client)
+            hang_up(client)
 
 
-def _close(*sockets):
+def hang_up(*sockets):
     for each in sockets:
         with suppress(OSError):
             each.shutdown(socket.SHUT_RDWR)

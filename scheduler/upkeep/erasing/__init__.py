@@ -7,7 +7,7 @@ short.
 2. `runs`: one commit logs the erasure and deletes the run's data.
 3. `outside`: its rows in the user's own databases are deleted.
 4. `leftovers`: stored workflows and private state that only erased runs had are dropped, and the
-   deleted bytes are wiped from the files.
+   deleted bytes are wiped from the files. Its objects are swept from the bucket, if there is one.
 
 `request` does all four for an operator. `unsaved` does the second and the last for workflows whose
 settings ask for that, since what a workflow stores on purpose is no part of a saved run.

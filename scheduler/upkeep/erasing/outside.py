@@ -16,9 +16,9 @@ from ....engine.errors import Refusal
 from ....engine.workflow import Node, Workflow
 from ....nodes.ai.added_rows import ADDING_CALLS, CREDENTIAL, AddedRows, added_by, delete_rows
 from ....nodes.sdk.errors import NodeError, UnsupportedError
-from ....runs.payloads import MissingPayload, Payloads
+from ....runs.payloads import Payloads
 from ....runs.relatives import Relative, is_imported
-from ....store.interface import Store, StoreError, write_now
+from ....store.interface import MissingPayload, Store, StoreError, write_now
 from ....store.log_format import decode_workflow, from_row
 from ....store.records import Records
 from ....store.rows import Change, Identity, Write

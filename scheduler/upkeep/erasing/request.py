@@ -7,6 +7,7 @@ from msgspec import Struct
 from ....engine.errors import Refusal
 from ....engine.events import UNFINISHED
 from ....runs.relatives import Relative, copy_holders
+from ....store.bucket.sweeping import sweep
 from ....store.interface import Store, StoreError
 from ....store.rows import RunRow
 from ...vault.credentials import Vault
@@ -51,6 +52,10 @@ def erase(store: Store, rows: Sequence[RunRow], by: str, key: Key) -> Erasure:
         clear_leftovers(store)
     except StoreError as error:
         causes.append(f"the deleted data may still be on disk: {error}")
+    try:
+        sweep(store)
+    except StoreError as error:
+        causes.append(f"objects are still in the bucket: {error}")
     if causes:
         raise Incomplete(erasure, causes)
     return erasure

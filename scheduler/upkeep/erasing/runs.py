@@ -6,6 +6,7 @@ from msgspec import structs
 
 from ....engine.data import Millis
 from ....engine.events import RunErased
+from ....store.bucket.sweeping import letting_go
 from ....store.interface import BLOCKING_PATIENCE_S, Store, StoreError, write_now
 from ....store.log_format import erasure_after
 from ....store.rows import Append, RunRow, Write
@@ -42,7 +43,7 @@ def erase_runs(store: Store, erasers: Mapping[str, str], now: Millis, key: Key) 
 def _erasure(store: Store, row: RunRow, by: str, now: Millis, key: Key) -> Write:
     """An erasure can follow any end, so the log need not be folded, or even be sound."""
     run, summary = row.identity.id, row.summary
-    write = Write(erasures=[run])
+    write = Write(changes=letting_go(store, [run]), erasures=[run])
     last = next(store.events(run, summary.seq - 1), None)
     if last and last.seq == summary.seq and last.type != RunErased.__name__:
         event = erasure_after(last, by, now)

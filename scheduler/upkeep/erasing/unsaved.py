@@ -15,6 +15,7 @@ from functools import partial
 
 from ....engine.errors import Refusal
 from ....store import open_store
+from ....store.bucket.sweeping import sweep
 from ....store.interface import Store, StoreError, write_now
 from ....store.records import Records
 from ....store.rows import Write
@@ -78,7 +79,7 @@ class Eraser:
                 while self._erase_what_all_allow(store) and time.monotonic() < gives_up_at:
                     time.sleep(self._poll_s / 5)
                 if has_leftovers(store):
-                    clear_leftovers(store)
+                    _clear_and_sweep(store)
         except (Refusal, StoreError) as error:
             logger.warning("The data of unsaved runs is left for the next start: %s", error)
 
@@ -105,7 +106,7 @@ class Eraser:
         loop = asyncio.get_running_loop()
         if (began := loop.time()) >= self._clear_after and has_leftovers(self._services.store):
             try:
-                await in_own_thread(self._services.settings.db, "write", clear_leftovers)
+                await in_own_thread(self._services.settings.db, "write", _clear_and_sweep)
             finally:
                 self._clear_after = loop.time() + PAUSE_PER_CLEARING * (loop.time() - began)
 
@@ -141,6 +142,12 @@ class Eraser:
             await duty()
         except (Refusal, StoreError) as error:
             self._services.complain(StoreError(f"Cannot erase the data of unsaved runs: {error}"))
+
+
+def _clear_and_sweep(store: Store) -> None:
+    """If the bucket is down, a later erasure or the periodic pruning goes on with the sweep."""
+    clear_leftovers(store)
+    sweep(store)
 
 
 def _allowed_by(store: Store, owners: Iterable[str], runs: Iterable[str]) -> set[str]:
