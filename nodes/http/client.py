@@ -26,7 +26,7 @@ from .hops import first_hop, next_hop, outgoing
 from .messages import Limit, Request, Response, Signature, text_limit
 from .receiving import body_of, head_of
 from .room import Room, rough_size
-from .sending import content_of, sent_headers
+from .sending import UnreadFile, content_of, sent_headers
 
 MAX_HEADER_BYTES = 64 * 2**10
 MAX_HEADERS = 1000
@@ -200,6 +200,8 @@ def _failures_of(request: Request) -> Generator[None]:
     try:
         yield
     except (aiohttp.ClientError, BadCompression, OSError, ValueError) as error:
+        if isinstance(unread := error.__cause__, UnreadFile):
+            raise unread.error from None
         host = yarl.URL(request.url, encoded=True).host
         if isinstance(error, TimeoutError):
             silence = f"{request.timeout_ms:g} ms"

@@ -1,7 +1,7 @@
 """Gives a request's body and headers to aiohttp. A file is read only as fast as it is sent."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
@@ -28,6 +28,14 @@ from .messages import (
 _FIELD_NAME_ESCAPES = str.maketrans({"\r": "%0D", "\n": "%0A", '"': "%22"})
 
 
+class UnreadFile(Exception):
+    """The store has not given us the file, which aiohttp would report as the network's fault."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(error)
+        self.error = error
+
+
 class _FilePayload(aiohttp.Payload):
     """Unlike aiohttp's own for a stream, it has a length and can be sent again, as a digest login
     needs."""
@@ -40,8 +48,15 @@ class _FilePayload(aiohttp.Payload):
         self._size = self._length = size
 
     async def write(self, writer: AbstractStreamWriter) -> None:
-        async for piece in pieces_of(self._payloads, self._digest, self._length):
+        async for piece in self._pieces():
             await writer.write(piece)
+
+    async def _pieces(self) -> AsyncIterator[bytes]:
+        try:
+            async for piece in pieces_of(self._payloads, self._digest, self._length):
+                yield piece
+        except Exception as error:
+            raise UnreadFile(error) from None
 
     async def as_bytes(self, encoding: str = "utf-8", errors: str = "strict") -> bytes:
         """Only a digest login with `auth-int` asks for this."""

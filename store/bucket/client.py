@@ -181,4 +181,6 @@ def _cause_of(error: Exception) -> str:
     if "kind: Connect" in text:
         is_tls = "Certificate" in text
         return "its certificate is not trusted" if is_tls else "no connection can be made"
+    if "error sending request" in text:
+        return "the connection was lost"
     return text.partition("\n")[0].rpartition(" - ")[2]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tracemalloc
 from base64 import b64decode, b64encode
 from contextlib import closing
 from io import BytesIO
@@ -16,6 +17,7 @@ from stepfold.audit.archive import ExportedRun, export_run
 from stepfold.audit.archive_format import Archive, read_archive, written
 from stepfold.audit.redaction import MASK, without_tokens
 from stepfold.engine.errors import Refusal
+from stepfold.nodes.sdk.permissions import Permissions
 from stepfold.runs.pieces import PIECE_BYTES
 from stepfold.scheduler.upkeep.importing import import_run
 from stepfold.store import open_store
@@ -151,6 +153,19 @@ def test_a_token_that_lies_across_two_pieces_of_a_file_is_masked(db, there):
     masked_mail = b64encode(b64decode(mail).replace(token, MASK))
     expected = data.replace(token, MASK).replace(mail, masked_mail)
     assert b64decode(item["binary"]["data"]["data"]) == expected
+
+
+def test_a_large_file_travels_without_being_held_in_memory(db, there, tmp_path):
+    (source := tmp_path / "source").write_bytes(Random(0).randbytes(size := 20 * PIECE_BYTES))
+    read = node("Read", "readWriteFile", 1, {"fileSelector": str(source)})
+    ran = run(chain(read), db=db, permissions=Permissions(files=(tmp_path,)))
+    tracemalloc.start()
+    try:
+        carry(db, ran, there)
+        assert tracemalloc.get_traced_memory()[1] < size
+    finally:
+        tracemalloc.stop()
+    assert faults(there) == []
 
 
 def test_a_file_that_is_laid_out_anew_is_read_wherever_its_chunks_end(sample):

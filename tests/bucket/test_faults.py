@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from stepfold.engine.events import RunRecovered
+from stepfold.nodes.http import sending
 from stepfold.scheduler import Retention
 from stepfold.store import open_store
 from stepfold.store.bucket import sweeping
@@ -16,6 +17,7 @@ from support import Finished, chain, complete, node, plan_of, run, running
 from support.audit import faults, read_out
 from support.command import PATIENCE_S, wait_until
 from support.graphs import wait
+from support.http import Server, request_node
 from support.rows import stored_run
 from support.s3 import FILE, copying, file_shown, with_files_in
 
@@ -78,6 +80,29 @@ def test_a_run_waits_to_read_its_file_and_can_be_canceled(db, bucket, tmp_path, 
     assert (ended.status, (tmp_path / "copy").read_bytes() == FILE) == ("success", True)
     assert not any(each.lost_owner for each in ended.events if isinstance(each, RunRecovered))
     assert faults(db) == []
+
+
+def test_a_file_that_is_cut_off_on_its_way_is_sent_again(bucket, tmp_path, caplog, monkeypatch):
+    async def cut_off(*arguments, pieces_of=sending.pieces_of):
+        async for piece in pieces_of(*arguments):
+            yield piece
+            bucket.relay.is_down = not caplog.text
+
+    async def go():
+        async with running("test.db", **with_files_in(tmp_path)) as runtime:
+            runtime.in_background(runtime.repairs.resume(ran.id, now=True))
+            await until(lambda: caplog.text or runtime.row(ran.id).summary.status == "error")
+            bucket.relay.come_back()
+            return await finished(runtime, ran.id)
+
+    bucket.choose_for("test.db")
+    monkeypatch.setattr(sending, "pieces_of", cut_off)
+    with Server(lambda _: {}) as server:
+        body = {"sendBody": True, "contentType": "binaryData", "inputDataFieldName": "data"}
+        read = copying(tmp_path)["nodes"][1]
+        document = chain(read, WAIT, request_node(server.url, method="POST", **body))
+        ran = run(document, db="test.db", **with_files_in(tmp_path))
+        assert (complete(go()).status, server.requests[-1].body == FILE) == ("success", True)
 
 
 def test_a_silent_bucket_does_not_hold_the_event_loop(bucket, tmp_path, caplog):
