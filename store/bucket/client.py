@@ -26,12 +26,14 @@ BYTES_PER_PATIENCE = 2 * 1024 * 1024
 
 _PROBE = "probe"
 _KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
-_ROLES = (
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-    "AWS_METADATA_ENDPOINT",
+_LOGINS = (
+    _KEYS,
+    ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+    ("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",),
+    ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
+    ("AWS_METADATA_ENDPOINT",),
 )
+"""The variables of each way in which obstore can get credentials."""
 
 
 class Bucket:
@@ -152,7 +154,7 @@ def bucket_at(folder: str, address: Address) -> Bucket:
 
 def _problem_with_credentials() -> str | None:
     """Without any, obstore would ask the cloud's metadata address, wherever it is running."""
-    if not (all(map(os.environ.get, _KEYS)) or any(map(os.environ.get, _ROLES))):
+    if not any(all(map(os.environ.get, names)) for names in _LOGINS):
         return f"there are no credentials. Set {' and '.join(_KEYS)}"
     for name in (*_KEYS, "AWS_SESSION_TOKEN"):
         if not os.environ.get(name, "").isprintable():
