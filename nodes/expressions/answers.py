@@ -3,23 +3,37 @@
 import base64
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from functools import partial
+from itertools import pairwise
 
-from msgspec import Raw, convert
+from msgspec import Raw, Struct, convert
 
-from ...engine.data import Digest, Source
+from ...engine.data import Batch, Digest, Source
 from ...engine.workflow import NodeName
 from ..sandbox.console import print_line
-from ..sandbox.questions import Questions
+from ..sandbox.questions import Questions, Slow
 from ..sdk.items import Item
 from ..sdk.labels import save_label
 from ..sdk.values import JsonObject, Value, to_json, to_text
-from .lineage import Break, Place, batch_at, item_at
+from .lineage import Break, Place, batch_at
 from .run_data import RunData
 from .template import split
 
 OWN_SETTINGS = "STEPFOLD_"
 """These may hold a key or a token, so `$env` never gives them."""
+
+FEW_ANCESTORS = 32
+SMALL_ITEM_BYTES = 4096
+"""A larger ancestor is sent only if the sandbox asks for it, since it may have it already."""
+
+
+class _Described(Struct, gc=False):
+    """A batch. With no source it is the input."""
+
+    source: Source | None
+    count: int
+    size: int = 0
+    payload: Digest | None = None
 
 
 class SandboxAnswers:
@@ -29,19 +43,28 @@ class SandboxAnswers:
         self._run = data.context.run
 
     def given(self, indexes: Sequence[int], extra: Mapping[str, Value] | None = None) -> JsonObject:
-        """What a job starts with: the input items that it is for, and no others."""
+        """What a job starts with: the input items that it is for, unless they are many."""
         data = self._data
-        whole = indexes == range(data.count) or (data.count == 1 and indexes == [0])
+        is_whole = indexes == range(data.count) or (data.count == 1 and indexes == [0])
+        items: Raw | Sequence[Item | None] = ()
+        if not is_whole and not self._is_one_part(indexes):
+            items = [data.input_item(index) if index < data.count else None for index in indexes]
+        elif indexes:
+            _, items = self._items(None, indexes[0], data.count)
         return {
             "runIndex": self._context.run_index,
             "mainInput": self._context.main_input,
-            "count": data.count,
-            "indexes": None if whole else list(indexes),
-            "items": self._items(None, None)
-            if whole
-            else [data.input[index] if index < data.count else None for index in indexes],
+            "input": _Described(None, data.count)
+            if is_whole
+            else self._described(None, data.batch),
+            "indexes": None if is_whole else list(indexes),
+            "items": items,
             "extra": to_json(dict(extra)) if extra else {},
         }
+
+    def _is_one_part(self, indexes: Sequence[int]) -> bool:
+        starts = self._data.input_parts.starts
+        return isinstance(indexes, range) and (indexes.start, indexes.stop) in pairwise(starts)
 
     def questions(self) -> Questions:
         return {
@@ -85,30 +108,43 @@ class SandboxAnswers:
         }
 
     def _items(
-        self, source: JsonObject | None, positions: list[int] | None
-    ) -> Raw | Sequence[Item]:
-        """With no source, of the input. A whole batch crosses as it is stored."""
-        batch = self._data.batch if source is None else batch_at(self._run, convert(source, Source))
-        count = self._data.count if source is None else batch.count
-        if positions is None and batch.payload is not None and count == batch.count:
-            return Raw(self._run.payloads.read(batch.payload))
-        items = self._run.payloads.items(batch)
-        return items[:count] if positions is None else [items[position] for position in positions]
+        self, source: JsonObject | None, position: int, width: int
+    ) -> tuple[int, Raw | Sequence[Item]]:
+        """Up to so many from the part that has that position, and the position of the first.
 
-    def _output(self, node: NodeName, output: Value, run_index: Value) -> tuple[Source, int]:
-        source, batch = self._data.output(node, output, run_index)
-        return source, batch.count
+        With no source, they are of the input. A whole part crosses as it is stored.
+        """
+        data = self._data
+        parts = data.input_parts if source is None else data.parts(convert(source, Source))
+        number = parts.number_of(position)
+        part, start = parts.batches[number], parts.starts[number]
+        if source is None:
+            width = min(width, data.count)
+        if part.payload and width >= part.count:
+            return start, Raw(self._run.payloads.read(part.payload))
+        first = (position - start) // width * width
+        return start + first, data.decoded.items(part)[first : first + width]
 
-    def _ancestors(self, node: NodeName, indexes: list[Value]) -> dict[str, Any]:
-        return self._ends(node, (self._data.ancestor(node, index) for index in indexes))
+    def _output(self, node: NodeName, output: Value, run_index: Value) -> _Described:
+        return self._described(*self._data.output(node, output, run_index))
 
-    def _trace(self, node: NodeName, start: NodeName, *numbers: Value) -> dict[str, Any]:
+    def _described(self, source: Source | None, batch: Batch) -> _Described:
+        if source is None and batch.count != self._data.count:
+            return _Described(None, self._data.count)
+        size = self._run.payloads.size(batch.payload) if batch.payload else 0
+        return _Described(source, batch.count, size, batch.payload)
+
+    def _ancestors(self, node: NodeName, indexes: list[Value]) -> JsonObject | Slow:
+        work = partial(self._ends, node, (self._data.ancestor(node, index) for index in indexes))
+        return Slow(work) if len(indexes) > FEW_ANCESTORS else work()
+
+    def _trace(self, node: NodeName, start: NodeName, *numbers: Value) -> JsonObject:
         output, run_index, position = numbers
         source, _ = self._data.output(start, output, run_index)
         place = Place(source, position if type(position) is int else -1)
         return self._ends(node, [self._data.trace(place, self._data.node(node).name)])
 
-    def _ends(self, node: NodeName, ends: Iterable[Place | Break]) -> dict[str, Any]:
+    def _ends(self, node: NodeName, ends: Iterable[Place | Break]) -> JsonObject:
         """Each ancestor once, and for each end its ancestor's number or why it has none."""
         numbers: dict[Place, int] = {}
         found = [
@@ -117,12 +153,15 @@ class SandboxAnswers:
             else numbers.setdefault(end, len(numbers))
             for end in ends
         ]
-        run = self._run
-        items = [
-            (place.source, batch_at(run, place.source).count, place.position, item_at(run, place))
-            for place in numbers
-        ]
-        return {"found": found, "items": items}
+        sources = {source: at for at, source in enumerate({place.source for place in numbers})}
+        batches = [self._described(source, batch_at(self._run, source)) for source in sources]
+        items: list[tuple[int, int, Item | None]] = []
+        for place in numbers:
+            batch = batches[sources[place.source]]
+            is_small = batch.size <= SMALL_ITEM_BYTES * batch.count
+            item = self._data.item_at(place) if is_small else None
+            items.append((sources[place.source], place.position, item))
+        return {"found": found, "batches": batches, "items": items}
 
     def _run_count(self, node: NodeName) -> int:
         return len(self._run.tasks(self._data.node(node).name))

@@ -1,39 +1,41 @@
-"""Evaluates templates: in Python where they are plain, and the rest in one job for V8."""
+"""Evaluates templates: in Python where they are plain, and the rest together in V8."""
 
 import asyncio
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise, starmap
+from time import monotonic
 from typing import Any, Literal, cast
 
-from msgspec import Struct, convert
+from msgspec import convert
 
 from ..sandbox import limits
 from ..sandbox.job import SandboxJob
+from ..sandbox.questions import Rows
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
-from ..sdk.threads import MANY_BYTES
+from ..sdk.threads import MANY_BYTES, MANY_ITEMS, in_thread_if
 from ..sdk.values import UNDEFINED, Moment, Value, is_array, is_object
 from .answers import SandboxAnswers
-from .plain import DoubtError, PlainTemplate
+from .operators import DoubtError
+from .plain import PlainTemplate
 from .run_data import RunData
 from .template import Template
 
-ITEMS_PER_TURN = 2000
-"""After so many items, other runs get a turn."""
+TURN_S = 0.005
+"""After so long with plain expressions, other runs get a turn."""
 ITEMS_PER_SAMPLE = 25
 """One value in so many is measured, to tell how much memory they all take."""
 MEMORY_PER_JSON_BYTE = 10
 
 Special = tuple[list[int | str], Literal["undefined", "number", "moment", "error"], Any]
-"""What JSON cannot hold: its path among the rows, its kind, and its detail."""
+"""What JSON cannot hold: its path in its row, its kind, and its detail."""
+
+FEW_PARTS = 4
+"""So many can be freed on the event loop."""
 
 FEW_EVALUATIONS = 100
 """Up to so many, a node's expressions may go in one batch with other runs'."""
-
-
-class Packed(Struct, array_like=True):
-    rows: list[list[Value]]
-    specials: list[Special]
 
 
 async def evaluate(
@@ -48,7 +50,35 @@ async def evaluate(
     """
     if not templates or not indexes:
         return [()] * len(indexes)
-    data = RunData(context)
+    data, sent = RunData(context), Rows()
+    rows: list[Sequence[Value]] = []
+    for chunk in _chunks(data, indexes) if context.is_large else (indexes,):
+        rows += await _rows(templates, data, chunk, variables, sent)
+        if context.is_large:
+            await _drop_unused(data)
+    while len(data.decoded) > FEW_PARTS:
+        await _drop_unused(data)
+    return rows
+
+
+async def _drop_unused(data: RunData) -> None:
+    await in_thread_if(len(data.decoded) > FEW_PARTS, data.decoded.drop_unused)
+
+
+def _chunks(data: RunData, indexes: Sequence[int]) -> Iterable[Sequence[int]]:
+    """A large input is evaluated a part at a time, so that V8 never holds all of it."""
+    if indexes == range(data.batch.count):
+        return starmap(range, pairwise(data.input_parts.starts))
+    return (indexes[first : first + MANY_ITEMS] for first in range(0, len(indexes), MANY_ITEMS))
+
+
+async def _rows(
+    templates: Sequence[Template],
+    data: RunData,
+    indexes: Sequence[int],
+    variables: Mapping[str, Value] | None,
+    sent: Rows,
+) -> Iterable[Sequence[Value]]:
     columns: list[Sequence[Value] | None] = []
     left: list[Template] = []
     for template in templates:
@@ -56,19 +86,19 @@ async def evaluate(
         if columns[-1] is None:
             left.append(template)
     if not left:
-        return list(zip(*cast("list[Sequence[Value]]", columns), strict=True))
-    rows = await in_v8(left, data, indexes, variables)
+        return zip(*cast("list[Sequence[Value]]", columns), strict=True)
+    rows = await _in_v8(left, data, indexes, variables, sent)
     if len(left) == len(templates):
         return rows
     from_v8 = zip(*rows, strict=True)
-    return list(zip(*[column or next(from_v8) for column in columns], strict=True))
+    return zip(*[column or next(from_v8) for column in columns], strict=True)
 
 
 async def _in_python(
     render: PlainTemplate, data: RunData, indexes: Sequence[int]
 ) -> list[Value] | None:
     column: list[Value] = []
-    built = 0
+    turn_ends = monotonic() + TURN_S
     for index in indexes:
         try:
             column.append(render(data, index))
@@ -76,11 +106,12 @@ async def _in_python(
             column.append(error)
         except (DoubtError, RecursionError):
             return None
-        if len(column) % ITEMS_PER_SAMPLE == 0:
-            if column[-1] is not column[-2]:  # else the items share it
-                _check_memory(data, built := built + ITEMS_PER_SAMPLE * _memory_of(column[-1]))
-            if len(column) % ITEMS_PER_TURN == 0:
-                await asyncio.sleep(0)
+        if len(column) % ITEMS_PER_SAMPLE == 0 and column[-1] is not column[-2]:
+            data.built_bytes += ITEMS_PER_SAMPLE * _memory_of(column[-1])
+            _check_memory(data)
+        if monotonic() > turn_ends:
+            await asyncio.sleep(0)
+            turn_ends = monotonic() + TURN_S
     return column
 
 
@@ -92,8 +123,9 @@ def _memory_of(value: Value) -> int:
     return len(value) if type(value) is str else 0
 
 
-def _check_memory(data: RunData, built: int) -> None:
+def _check_memory(data: RunData) -> None:
     """Each item may get a copy of something large. That has the limit that it would have in V8."""
+    built = data.built_bytes
     if built > MANY_BYTES and built > (limit_mb := limits.memory_mb()) << 20:
         given = data.context.run.payloads.size(data.batch.payload) if data.batch.payload else 0
         if built > (limit_mb << 20) + MEMORY_PER_JSON_BYTE * given:
@@ -103,29 +135,42 @@ def _check_memory(data: RunData, built: int) -> None:
             )
 
 
-async def in_v8(
+async def _in_v8(
     templates: Sequence[Template],
     data: RunData,
     indexes: Sequence[int],
-    variables: Mapping[str, Value] | None = None,
+    variables: Mapping[str, Value] | None,
+    sent: Rows,
 ) -> list[list[Value]]:
     answers = SandboxAnswers(data)
     evaluations = len(templates) * len(indexes)
+    given = await in_thread_if(
+        data.context.is_large and len(indexes) > 1, answers.given, indexes, variables
+    )
     job = SandboxJob(
         data.context,
         "expressions/evaluate:evaluate",
-        [[template.parts for template in templates], answers.given(indexes, variables)],
-        Packed,
+        [[template.parts for template in templates], given],
+        bool,
         seconds=limits.EXPRESSION_SECONDS + limits.SECONDS_PER_EVALUATION * evaluations,
         questions=answers.questions(),
+        rows=sent,
     )
-    packed = await (job.run_in_batch() if evaluations <= FEW_EVALUATIONS else job.run())
-    for (*path, last), kind, detail in packed.specials:
-        holder: Any = packed.rows
-        for key in path:
-            holder = holder[key]
-        holder[last] = _special(kind, detail)
-    return packed.rows
+    has_specials = await (job.run_in_batch() if evaluations <= FEW_EVALUATIONS else job.run())
+    return await in_thread_if(sent.is_large, _unpacked, sent, len(templates), has_specials)
+
+
+def _unpacked(sent: Rows, width: int, has_specials: bool) -> list[list[Value]]:
+    """A row that has any specials lists them after its values."""
+    rows = sent.take(list[list[Value]])
+    for row in rows if has_specials else ():
+        specials: list[Special] = row.pop() if len(row) > width else []
+        for (*path, last), kind, detail in specials:
+            holder: Any = row
+            for key in path:
+                holder = holder[key]
+            holder[last] = _special(kind, detail)
+    return rows
 
 
 def _special(kind: str, detail: Any) -> Value:

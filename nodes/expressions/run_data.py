@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from ...engine.data import NO_ITEMS, Batch, Source
@@ -10,11 +11,15 @@ from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.host import Payloads
 from ..sdk.items import Item
+from ..sdk.threads import is_on_own_loop
 from ..sdk.values import Value
-from . import lineage
-from .lineage import Break, Place
+from .lineage import Break, Lineage, Place
+from .parts import DecodedParts, Parts
 
-_traced: WeakKeyDictionary[Payloads, dict[NodeName, lineage.Traced]] = WeakKeyDictionary()
+MAX_LINEAGE_BYTES = 16 * 2**20
+"""For each run, between its steps. While a node reads them, links take 4 bytes or more each."""
+
+_lineages: WeakKeyDictionary[Payloads, Lineage] = WeakKeyDictionary()
 """Kept from step to step, or each round of a loop would walk back through all the others."""
 
 
@@ -27,7 +32,12 @@ class RunData:
         self._source = fed.source if fed else None
         self.batch = fed.items if fed else NO_ITEMS
         self.count = self.batch.count if count is None else min(count, self.batch.count)
-        self._input: Sequence[Item] | None = None
+        self.decoded = DecodedParts(self._run.payloads)
+        self.built_bytes = 0
+        """Roughly, the memory that the values of plain expressions take."""
+        self._window: Sequence[Item] = ()
+        """The part of the input that was read last."""
+        self._window_start = 0
         self._connected: dict[NodeName, int | None] = {}
 
     @property
@@ -35,11 +45,33 @@ class RunData:
         """A file that is run by hand is not deployed, whatever it says."""
         return self._run.workflow.active and self._run.mode != "cli"
 
-    @property
-    def input(self) -> Sequence[Item]:
-        if self._input is None:
-            self._input = self._run.payloads.items(self.batch)
-        return self._input
+    @cached_property
+    def input_parts(self) -> Parts:
+        return Parts(self._run.payloads, self.batch)
+
+    def input_item(self, index: int) -> Item:
+        if not 0 <= index - self._window_start < len(self._window):
+            if self.context.is_large and not is_on_own_loop():
+                number = self.input_parts.number_of(index)
+                self._window_start = self.input_parts.starts[number]
+                self._window = self.decoded.items(self.input_parts.batches[number])
+            else:
+                self._window = self.context.peek(self.context.main_input)
+        return self._window[index - self._window_start]
+
+    def parts(self, source: Source) -> Parts:
+        return self._lineage.parts(self._run, source)
+
+    def item_at(self, place: Place) -> Item:
+        return self.decoded.item(self.parts(place.source), place.position)
+
+    @cached_property
+    def _lineage(self) -> Lineage:
+        """One that has grown too large is begun afresh, but never in the middle of a node."""
+        kept = _lineages.get(self._run.payloads)
+        if kept is None or kept.size > MAX_LINEAGE_BYTES:
+            kept = _lineages[self._run.payloads] = Lineage()
+        return kept
 
     def output(self, name: NodeName, output: Value, run_index: Value) -> tuple[Source, Batch]:
         """With no output, it is the one that leads here. Run -1 is the last."""
@@ -77,7 +109,7 @@ class RunData:
         is_given = type(index) is int and 0 <= index < self.count
         if self._source is None:
             # No node feeds a tool. Its item names the one for which it was called.
-            links = self.input[index].links if is_given else ()
+            links = self.input_item(index).links if is_given else ()
             if links and links[0].source:
                 return self.trace(Place(links[0].source, links[0].item), name)
             return Break("no path", here)
@@ -86,8 +118,7 @@ class RunData:
         return self.trace(Place(self._source, index), name)
 
     def trace(self, start: Place, name: NodeName) -> Place | Break:
-        traced = _traced.setdefault(self._run.payloads, {}).setdefault(name, {})
-        return lineage.trace(self._run, start, name, traced)
+        return self._lineage.trace(self._run, start, name)
 
     def node(self, name: Value) -> Node:
         if not isinstance(name, str) or name not in self._run.workflow.nodes:

@@ -21,7 +21,7 @@ class Template:
 
     @cached_property
     def plain(self) -> PlainTemplate | None:
-        """None unless all of its code is plain paths."""
+        """None unless all of its code is plain: see plain.py."""
         return plain_template(self.parts)
 
 

@@ -17,12 +17,12 @@ from ..processes.cpu_limit import ran_past
 from ..processes.pool import Demand
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
-from ..sdk.threads import in_thread, on_main_loop
+from ..sdk.threads import MANY_BYTES, in_thread, in_thread_if, on_main_loop
 from ..sdk.values import JsonObject
 from . import limits
 from .batching import Batcher
 from .process import DiedError, SandboxPool, SandboxProcess, StoppedError
-from .questions import Answers, Questions, Rows, decode
+from .questions import Answers, Questions, Rows, decode, decode_value
 from .transcript import PastTurn, Turns
 
 Result = TypeVar("Result")
@@ -94,11 +94,11 @@ class SandboxJob(Generic[Result]):
     async def run(self, *, is_long: bool = False) -> Result:
         """Users' code makes a long job, since it may well compute for seconds."""
         self._is_long = is_long
-        return self._result(await on_main_loop(self._run_alone()))
+        return await self._result(await on_main_loop(self._run_alone()))
 
     async def run_in_batch(self) -> Result:
         """For a job that is likely to be quick, awaits nothing and may be run twice."""
-        return self._result(await on_main_loop(self._run_in_batch()))
+        return await self._result(await on_main_loop(self._run_in_batch()))
 
     def first_message(self) -> JsonObject:
         return self._start | {"now": self._context.host.now()}
@@ -118,11 +118,12 @@ class SandboxJob(Generic[Result]):
         reply = await self._context.host.resources.get(Batcher).add(self, self._pool)
         return await self._run_alone() if reply is None else decode(reply, JobState)
 
-    def _result(self, state: JobState) -> Result:
+    async def _result(self, state: JobState) -> Result:
         if state.error:
             raise NodeError.of(state.error)
         self._rows.add(state.rows)
-        return decode(state.value, self._result_type)
+        is_large = len(state.value) > MANY_BYTES
+        return await in_thread_if(is_large, decode_value, state.value, self._result_type)
 
     # Computing
 

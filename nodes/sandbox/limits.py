@@ -25,11 +25,15 @@ def memory_mb() -> int:
     return setting("STEPFOLD_CODE_MEMORY_MB", 1024)
 
 
+def max_result_bytes() -> int:
+    """Of the JSON that a node's expressions or its code give. Decoded, it takes far more."""
+    return memory_mb() * 2**20 // 2
+
+
 def check_result(size: int) -> None:
-    """Of a node's expressions or of its code, in bytes of JSON. Decoded, it takes far more."""
-    if size > MANY_BYTES and size > (most_mb := memory_mb() / 2) * 2**20:
+    if size > MANY_BYTES and size > (most := max_result_bytes()):
         raise NodeError(
-            f"The result of the node's expressions or code is over the limit of {most_mb:g} MB",
+            f"The result of the node's JavaScript is over the limit of {most / 2**20:g} MB",
             description="The limit is half of STEPFOLD_CODE_MEMORY_MB",
         )
 

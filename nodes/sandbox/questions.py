@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -13,7 +13,8 @@ from msgspec import Raw
 
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
-from ..sdk.threads import in_thread
+from ..sdk.large_json import LARGE_BYTES, decode_large
+from ..sdk.threads import MANY_BYTES, in_thread
 from . import limits
 from .process import Answer
 from .transcript import PastAnswers
@@ -36,26 +37,35 @@ class Slow(NamedTuple):
 
 
 class Rows:
-    """A long list that a job gives beside its value, in parts. See js/sandbox/rows.js."""
+    """A long list that a job gives beside its value, in parts. See js/sandbox/rows.js.
 
-    def __init__(self, size_before: int = 0) -> None:
+    The jobs of one node take turns with it, so that the limit is on all of their rows.
+    """
+
+    def __init__(self) -> None:
         self._parts: list[bytes] = []
-        self._size_before = size_before
-        self.size = size_before
-        """In bytes, with those of the node's earlier jobs."""
+        self._size = 0
+        self._size_taken = 0
+
+    @property
+    def is_large(self) -> bool:
+        return self._size > MANY_BYTES // 4  # small values take long to decode, for their size
 
     def add(self, part: Raw) -> None:
-        self.size += len(part)
-        limits.check_result(self.size)
+        self._size += len(part)
+        limits.check_result(self._size_taken + self._size)
         self._parts.append(bytes(part))
 
     def clear(self) -> None:
-        self._parts, self.size = [], self._size_before
+        self._parts, self._size = [], 0
 
-    def take(self, kind: type[list[T]]) -> Iterator[list[T]]:
+    def take(self, kind: type[list[T]]) -> list[T]:
+        rows: list[T] = []
+        self._size_taken, self._size = self._size_taken + self._size, 0
         self._parts.reverse()
         while self._parts:
-            yield decode(self._parts.pop(), kind)
+            rows += decode_value(self._parts.pop(), kind)
+        return rows
 
 
 class Answers:
@@ -136,10 +146,17 @@ def _decoder(kind: type[T]) -> msgspec.json.Decoder[T]:
     return msgspec.json.Decoder(kind)
 
 
-def decode(data: bytes | Raw, kind: type[T]) -> T:
+def decode(data: bytes | Raw, kind: type[T], *, in_slices: bool = False) -> T:
     try:
+        if in_slices:
+            return msgspec.convert(decode_large(data), kind)
         return _decoder(kind).decode(data)
     except RecursionError:
         raise NodeError("The JavaScript's result is nested too deeply") from None
     except msgspec.DecodeError as error:
         raise NodeError(f"The JavaScript's result cannot be read: {error}") from None
+
+
+def decode_value(data: bytes | Raw, kind: type[T]) -> T:
+    """It may be of any size, if this is called in a thread."""
+    return decode(data, kind, in_slices=len(data) > LARGE_BYTES)

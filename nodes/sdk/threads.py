@@ -79,9 +79,13 @@ async def in_thread_if(
     is_large: bool, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs
 ) -> T:
     """Small work takes less time than handing it to a thread."""
-    if is_large and _main_loop.get() is None:
+    if is_large and not is_on_own_loop():
         return await in_thread(work, *args, **kwargs)
     return work(*args, **kwargs)
+
+
+def is_on_own_loop() -> bool:
+    return _main_loop.get() is not None
 
 
 async def on_own_loop(work: Callable[[], Awaitable[T]]) -> T:

@@ -14,7 +14,7 @@ from ...engine.outcomes import Cancel, ChildEnded
 from ...engine.workflow import Node
 from ...nodes.builtin.triggers import ERROR_TRIGGER
 from ...nodes.builtin.triggers.called import ExecuteWorkflowTrigger
-from ...nodes.expressions.lineage import Place, Traced, trace
+from ...nodes.expressions.lineage import Lineage, Place
 from ...nodes.program import Program
 from ...nodes.sdk.errors import Failure
 from ...nodes.sdk.items import Item
@@ -101,12 +101,12 @@ def _outputs(run: LiveRun, tasks: list[Task]) -> list[list[Item]]:
     """Each item is paired with the trigger's item that it descends from."""
     start, count = run.state.start.node, max((len(task.outputs) for task in tasks), default=0)
     outputs: list[list[Item]] = [[] for _ in range(count)]
-    traced: Traced = {}
+    links = Lineage()
     for task in tasks:
         for index, batch in enumerate(task.outputs):
             source = Source(task.node, index, task.run_index)
             for position, item in enumerate(run.payloads.items(batch)):
-                origin = trace(run.view, Place(source, position), start, traced)
+                origin = links.trace(run.view, Place(source, position), start)
                 paired = origin.position if isinstance(origin, Place) else None
                 outputs[index].append(Item(item.json, paired, item.binary))
     return outputs

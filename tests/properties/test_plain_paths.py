@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stepfold.nodes.expressions import Template
+from stepfold.nodes.expressions.operators import OPERATORS
 from stepfold.nodes.sandbox.job import SandboxJob
-from support import code, node, run, workflow
+from support import chain, code, node, run, workflow
 from support.expressions import probe, probed, values_of
 from support.mutations import examples
 
@@ -38,7 +39,7 @@ values = st.recursive(
 ROOTS = ["$json", "$input.item.json"] * 3 + [
     f"$({name}).{pick}.json"
     for name in ["'Start'", '"Start"', "'Between'", "'Aside'", "'Never'", "'Nobody'", "'Probe 0'"]
-    for pick in ("item", "first()")
+    for pick in ("item", "first()", "last()")
 ]
 SHAPES = ["={{ %s }}", "={{\n%s\t}}", "=<{{%s}}>", "={{%s}} ", "={{%s}}{{%s}}", "=\\\\{{ %s"]
 BETWEEN = [
@@ -69,9 +70,19 @@ def draw_path(random, value):
     return path
 
 
+LITERALS = ["0", "2", "0.1", "2.50", "999999999999999", "''", "'7'", '"a b"']
+
+
+def draw_code(random, value):
+    if random.random() < 0.7:
+        return draw_path(random, value)
+    left, right = (random.choice([draw_code(random, value), *LITERALS[:2]]) for _ in range(2))
+    return f"{left} {random.choice(list(OPERATORS))} {right}"
+
+
 def draw_template(random, value):
     first, *others = random.choice(SHAPES).split("%s")
-    return first + "".join(draw_path(random, value) + text for text in others)
+    return first + "".join(draw_code(random, value) + text for text in others)
 
 
 @examples(30)
@@ -93,6 +104,29 @@ def test_the_shortcut_agrees_with_v8(items, between, seed):
         assert outcome(plain, each["name"]) == outcome(in_v8, each["name"]), each["parameters"]
 
 
+numbers = st.integers(-9, 9) | st.integers(-(2**54), 2**54) | st.floats(-1e17, 1e17)
+
+
+@examples(8)
+@given(st.lists(numbers | st.sampled_from(["", "3", None]), min_size=3, max_size=3), st.integers())
+def test_operators_agree_with_v8(operands, seed):
+    random = Random(seed)
+
+    def draw(depth):
+        if not depth or random.random() < 0.2:
+            return random.choice([*LITERALS, *(f"$json.a[{at}]" for at in (0, 0, 1, 1, 2, 2))])
+        form = random.choice(["%s%s%s", "%s %s %s", "(%s %s %s)"])
+        return form % (draw(depth - 1), random.choice([*OPERATORS, *"+-*/%"]), draw(depth - 1))
+
+    codes = [draw(random.choice([1, 2])) for _ in range(40)]
+    fields = [{"name": str(at), "value": f"={{{{{each}}}}}"} for at, each in enumerate(codes)]
+    document = chain(node("Set", "set", 1, {"keepOnlySet": True, "values": {"string": fields}}))
+    plain = run(document, [{"a": operands}])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Template, "plain", None)
+        assert outcome(plain, "Set") == outcome(run(document, [{"a": operands}]), "Set"), codes
+
+
 def outcome(finished, name):
     """As text, so that the order of keys and the form of numbers count."""
     return json.dumps([(task["data"], task.get("error")) for task in finished.tasks[name]])
@@ -100,14 +134,15 @@ def outcome(finished, name):
 
 def test_most_of_those_templates_take_the_shortcut():
     random = Random(1)
-    assert sum(bool(Template(draw_template(random, {})[1:]).plain) for _ in range(100)) > 60
+    assert sum(bool(Template(draw_template(random, {})[1:]).plain) for _ in range(100)) > 50
 
 
 def test_plain_paths_never_start_v8(monkeypatch):
     monkeypatch.setattr(SandboxJob, "__init__", lambda *_, **__: pytest.fail("V8 was asked"))
     template = "={{ $json.a[1] }} {{ $('Start').item.json['b c'] }} {{ $json.a.length }}{{$json.x}}"
+    template += " {{ ($json.a[0] + 2) * 3 }}"
     finished = probed(template, [{"a": [1, 2.5], "b c": True}], before=[node("Between")])
-    assert values_of(finished) == ["2.5 true 2"]
+    assert values_of(finished) == ["2.5 true 2 9"]
 
 
 def test_numbered_keys_come_first_as_in_javascript():

@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from functools import partial
 from typing import Literal
 
 from ....engine.workflow import Node
@@ -9,7 +10,7 @@ from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Parameters, Verbatim
 from ...sdk.values import Value, to_text
 from .returned import items_of
-from .user_code import needs_of_source, outcomes_of
+from .user_code import needs_of_source, run_source
 
 
 class Settings(Fields, frozen=True):
@@ -28,6 +29,7 @@ class Code(NodeType):
 
     title = "Code"
     versions = (1, 2)
+    needs_items = False
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -47,7 +49,8 @@ class Code(NodeType):
         if not self._source:
             raise NodeError("The node has no code")
         style = "eachItem" if self._each_item else "allItems"
-        return [items_of(context, await outcomes_of(context, self._source, style), self._each_item)]
+        conclude = partial(items_of, context, each_item=self._each_item)
+        return [await run_source(context, self._source, style, conclude)]
 
 
 class AiTransform(Code):

@@ -1,4 +1,6 @@
+from abc import abstractmethod
 from collections.abc import Iterable
+from functools import partial
 from typing import ClassVar
 
 from ....engine.workflow import Node
@@ -9,7 +11,7 @@ from ...sdk.node_type import Need, NodeType
 from ...sdk.values import Value
 from .code import source_from
 from .returned import failed_item, item_from, items_from
-from .user_code import CodeOutcome, Style, needs_of_source, outcomes_of
+from .user_code import CodeOutcome, Style, needs_of_source, run_source
 
 
 class _OlderCode(NodeType):
@@ -17,7 +19,9 @@ class _OlderCode(NodeType):
     and keep their changes to static data when they fail."""
 
     versions = (1,)
+    needs_items = False
     default_source: ClassVar[str]
+    style: ClassVar[Style]
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -26,9 +30,12 @@ class _OlderCode(NodeType):
     def needs(self) -> Iterable[Need]:
         return needs_of_source(self._source)
 
-    async def _outcomes(self, context: Context, style: Style) -> list[CodeOutcome]:
+    async def run(self, context: Context) -> Outputs:
         context.shares_on_failure = True
-        return await outcomes_of(context, self._source, style)
+        return [await run_source(context, self._source, self.style, partial(self._items, context))]
+
+    @abstractmethod
+    def _items(self, context: Context, outcomes: list[CodeOutcome]) -> list[Item]: ...
 
 
 class Function(_OlderCode):
@@ -36,13 +43,13 @@ class Function(_OlderCode):
 
     title = "Function"
     default_source = "for (const item of items) item.json.myNewField = 1; return items;"
+    style = "function"
 
-    async def run(self, context: Context) -> Outputs:
-        (outcome,) = await self._outcomes(context, "function")
+    def _items(self, context: Context, outcomes: list[CodeOutcome]) -> list[Item]:
         try:
-            return [items_from(_value_of(outcome), context.run.payloads, strict=False)]
+            return items_from(_value_of(outcomes[0]), context.run.payloads, strict=False)
         except NodeError as error:
-            return [[failed_item(context, error.failure, None)]]
+            return [failed_item(context, error.failure, None)]
 
 
 class FunctionItem(_OlderCode):
@@ -50,10 +57,11 @@ class FunctionItem(_OlderCode):
 
     title = "Function Item"
     default_source = "item.myNewField = 1; return item;"
+    style = "functionItem"
 
-    async def run(self, context: Context) -> Outputs:
+    def _items(self, context: Context, outcomes: list[CodeOutcome]) -> list[Item]:
         items: list[Item] = []
-        for index, outcome in enumerate(await self._outcomes(context, "functionItem")):
+        for index, outcome in enumerate(outcomes):
             try:
                 returned = _value_of(outcome) | {"pairedItem": index}
                 items.append(item_from(returned, context.run.payloads, index))
@@ -61,7 +69,7 @@ class FunctionItem(_OlderCode):
                 items.append(failed_item(context, error.failure, index))
                 if outcome.error:
                     items[-1].paired = None
-        return [items]
+        return items
 
 
 def _value_of(outcome: CodeOutcome) -> Value:

@@ -1,16 +1,18 @@
 """Runs a Code node's Python in a process of its own."""
 
 import base64
-import io
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice, repeat
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
-from ...expressions.lineage import Break, item_at
+from ....engine.data import NO_ITEMS
+from ...expressions.lineage import Break
 from ...expressions.run_data import RunData
 from ...processes.child import inherited
 from ...sandbox import limits
@@ -18,7 +20,8 @@ from ...sandbox.console import print_line
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
-from ...sdk.values import JsonObject, Value, is_object
+from ...sdk.threads import MANY_BYTES, empty_slowly, in_thread_if
+from ...sdk.values import JsonObject, Value, is_array, is_object
 from .process import run_process
 from .returned import items_of
 from .user_code import CodeOutcome
@@ -34,11 +37,36 @@ _READS_LINEAGE = re.compile(r"\.item(Matching)?\b")
 
 async def run_python(context: Context, source: str, each_item: bool) -> Outputs:
     context.host.permissions.require("python")
-    outcomes = await _outcomes(context, source, each_item)
+    is_large = context.is_large or bool(_OTHER_NODE.search(source))
+    ended = await run_process(
+        [sys.executable, "-I", "-u", "-X", "utf8", str(_CHILD)],
+        inherited("PATH"),
+        stdin=await in_thread_if(
+            is_large, _encoded_job, context, source, each_item, _vars(context, source)
+        ),
+        max_output_bytes=MAX_OUTPUT_BYTES,
+        max_cpu_seconds=limits.code_seconds(),
+    )
+    for line in _lines(ended.stderr):
+        if not print_line(context, str(line, "utf-8", "replace").removesuffix("\r")):
+            break
+    if ended.fault:
+        raise NodeError(
+            f"The Python code {ended.fault}",
+            description="STEPFOLD_CODE_TIMEOUT and STEPFOLD_CODE_MEMORY_MB set its limits",
+        )
+    is_large = len(ended.stdout) > MANY_BYTES
+    return [await in_thread_if(is_large, _items, context, ended.stdout, each_item)]
+
+
+def _items(context: Context, written: bytearray, each_item: bool) -> list[Item]:
+    outcomes = _outcomes(written)
     for index, outcome in enumerate(outcomes):
         if each_item and not outcome.error and outcome.value is not None:
             outcome.value = _as_item(outcome.value, index)
-    return [items_of(context, outcomes, each_item)]
+    items = items_of(context, outcomes, each_item)
+    empty_slowly([outcomes])
+    return items
 
 
 def _as_item(returned: Value, index: int) -> JsonObject:
@@ -48,43 +76,82 @@ def _as_item(returned: Value, index: int) -> JsonObject:
     return {"json": returned.get("json", returned), **files}
 
 
-async def _outcomes(context: Context, source: str, each_item: bool) -> list[CodeOutcome]:
-    ended = await run_process(
-        [sys.executable, "-I", "-u", "-X", "utf8", str(_CHILD)],
-        inherited("PATH"),
-        stdin=[msgspec.json.encode(_job(context, source, each_item))],
-        max_output_bytes=MAX_OUTPUT_BYTES,
-        max_cpu_seconds=limits.code_seconds(),
-    )
-    for line in io.TextIOWrapper(io.BytesIO(ended.stderr), "utf-8", "replace"):
-        if not print_line(context, line.removesuffix("\n")):
-            break
-    if ended.fault:
-        raise NodeError(
-            f"The Python code {ended.fault}",
-            description="STEPFOLD_CODE_TIMEOUT and STEPFOLD_CODE_MEMORY_MB set its limits",
-        )
+def _lines(data: bytearray) -> Iterator[memoryview]:
+    start = 0
+    while start < len(data):
+        end = found if (found := data.find(b"\n", start)) >= 0 else len(data)
+        yield memoryview(data)[start:end]
+        start = end + 1
+
+
+def _outcomes(written: bytearray) -> list[CodeOutcome]:
+    """From the lines of `python_child.py`."""
+    outcomes: list[CodeOutcome] = []
     try:
-        return msgspec.json.decode(ended.stdout, type=list[CodeOutcome])
+        for line in _lines(written):
+            if outcomes and is_array(outcomes[-1].value) and line[:1].tobytes() == b"+":
+                outcomes[-1].value += msgspec.json.decode(line[1:])
+            else:
+                outcomes += msgspec.json.decode(line, type=list[CodeOutcome])
     except msgspec.DecodeError as error:
         raise NodeError(f"The Python code's result cannot be read: {error}") from None
+    if not written:
+        raise NodeError("The Python code's result cannot be read: it ended without one")
+    return outcomes
 
 
-def _job(context: Context, source: str, each_item: bool) -> JsonObject:
+def _vars(context: Context, source: str) -> JsonObject:
+    return dict(context.host.variables()) if "_vars" in source else {}
+
+
+def _encoded_job(
+    context: Context, source: str, each_item: bool, variables: JsonObject
+) -> list[bytes]:
+    pieces = [bytearray()]
+    for data in _json_of(_job(context, source, each_item, variables)):
+        if len(pieces[-1]) > MANY_BYTES:
+            pieces.append(bytearray())
+        pieces[-1] += data
+    return [bytes(piece) for piece in pieces]
+
+
+def _json_of(value: Value) -> Iterator[bytes]:
+    """An iterator stands for a list, whose elements are made and encoded one by one."""
+    if is_object(value):
+        yield b"{"
+        for at, (key, each) in enumerate(value.items()):
+            yield b"," * (at > 0) + msgspec.json.encode(key) + b":"
+            yield from _json_of(each)
+        yield b"}"
+    elif isinstance(value, Iterator):
+        yield b"["
+        for at, each in enumerate(cast(Iterator[Value], value)):
+            yield b"," * (at > 0) + msgspec.json.encode(each)
+        yield b"]"
+    else:
+        yield msgspec.json.encode(value)
+
+
+def _job(context: Context, source: str, each_item: bool, variables: JsonObject) -> JsonObject:
     """What `python_child.py` reads. Files' bytes and other nodes' items go only if named."""
-    data, workflow = RunData(context), context.run.workflow
+    data, workflow = (
+        RunData(context, 1 if context.node.execute_once else None),
+        context.run.workflow,
+    )
     shown = partial(_shown, context, with_data="binary" in source)
-    traced = range(len(context.items) if _READS_LINEAGE.search(source) else 0)
+    given = context.fed[0].items if context.fed else NO_ITEMS
+    items = islice(context.run.payloads.items(given), data.count)
+    traced = range(data.count if _READS_LINEAGE.search(source) else 0)
 
-    def all_of(node: str) -> list[JsonObject]:
+    def all_of(node: str) -> Iterator[JsonObject]:
         _, batch = data.output(node, None, -1)
-        return [shown(item) for item in context.run.payloads.items(batch)]
+        return map(shown, context.run.payloads.items(batch))
 
     def ancestor(node: str, index: int) -> JsonObject:
         end = data.ancestor(node, index)
         if isinstance(end, Break):
             raise end.error(node)
-        return shown(item_at(context.run, end))
+        return shown(data.item_at(end))
 
     return {
         "source": source,
@@ -92,21 +159,18 @@ def _job(context: Context, source: str, each_item: bool) -> JsonObject:
         "goOn": context.node.continues_on_error,
         "records": context.node.parameters.get("language") == "python",
         "maxMemoryBytes": limits.memory_mb() << 20,
-        "items": [
-            shown(item) | {"pairedItem": {"item": index}}
-            for index, item in enumerate(context.items)
-        ],
+        "items": (shown(item) | {"pairedItem": {"item": at}} for at, item in enumerate(items)),
         "nodes": {
             node: {
-                "all": _answer(partial(all_of, node)),
-                "matching": [_answer(partial(ancestor, node, index)) for index in traced],
+                "all": _answer(all_of, node),
+                "matching": map(partial(_answer, ancestor), repeat(node), traced),
             }
             for node in {name for _, name in _OTHER_NODE.findall(source)}
         },
         "variables": {
             "_execution": {"id": context.run.id},
             "_runIndex": context.run_index,
-            "_vars": dict(context.host.variables()) if "_vars" in source else {},
+            "_vars": variables,
             "_workflow": {"active": data.is_active, "id": workflow.id, "name": workflow.name},
         },
     }
@@ -122,9 +186,9 @@ def _shown(context: Context, item: Item, with_data: bool) -> JsonObject:
     return {"json": item.json, "binary": files}
 
 
-def _answer(ask: Callable[[], Value]) -> JsonObject:
+def _answer(ask: Callable[..., Value], *arguments: Value) -> JsonObject:
     """An error is raised only if the code reads what it stands for."""
     try:
-        return {"value": ask()}
+        return {"value": ask(*arguments)}
     except NodeError as error:
         return {"error": error.message}

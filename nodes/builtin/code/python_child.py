@@ -1,7 +1,9 @@
 """The program in which a Python Code node runs. It uses only the standard library.
 
 It reads a job as JSON from its input, and writes a `value` or an `error` for each call of the code
-to its output. Whatever the code prints goes to standard error.
+to its output. They come in lines, each a list of several, so that none takes long to read. A line
+that begins with `+` has more of the list that the last call returned. Whatever the code prints goes
+to standard error.
 """
 
 import ast
@@ -12,13 +14,14 @@ import os
 import resource
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from types import CodeType
 from typing import Any, Self, cast
 
 _FILE_NAME = "<code>"
+VALUES_PER_LINE = 500
 
 
 class Record(dict[str, Any]):
@@ -156,6 +159,16 @@ def _results(job: dict[str, Any]) -> list[dict[str, Any]]:
     return results
 
 
+def _lines(results: list[dict[str, Any]]) -> Iterator[str]:
+    returned: list[Any] = []
+    if len(results) == 1 and isinstance(results[0].get("value"), list):
+        returned, results = results[0]["value"], [{"value": []}]
+    for start in range(0, len(results) or 1, VALUES_PER_LINE):
+        yield f"{json.dumps(results[start : start + VALUES_PER_LINE])}\n"
+    for start in range(0, len(returned), VALUES_PER_LINE):
+        yield f"+{json.dumps(returned[start : start + VALUES_PER_LINE])}\n"
+
+
 def main() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -166,7 +179,7 @@ def main() -> None:
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
     with replies:
-        replies.write(json.dumps(_results(_as_records(job) if job["records"] else job)))
+        replies.writelines(_lines(_results(_as_records(job) if job["records"] else job)))
     # Threads that the code left running must not keep the node waiting.
     os._exit(0)
 

@@ -1,6 +1,6 @@
 """Checks what code returned, and makes items of it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec import ValidationError, convert
 
@@ -53,30 +53,54 @@ def items_from(returned: Value, payloads: Payloads, *, strict: bool = True) -> l
     if is_object(returned):
         returned = [returned if is_truthy(returned.get("json")) else {"json": returned}]
         strict = False
-    if not is_array(returned) or not all(map(is_object, returned)):
+    shapes = _shapes(returned) if is_array(returned) else {None}
+    if None in shapes:
         raise NodeError(
             "The code must return a list of objects", description="Each becomes an output item"
         )
-    if strict and any(not ITEM_KEYS.isdisjoint(each) for each in returned):
-        for index, each in enumerate(returned):
-            if not ITEM_KEYS.issuperset(each):
-                raise _mixed_keys(each, index)
-    return [item_from(each, payloads, index) for index, each in enumerate(_wrapped(returned))]
+    keys = [frozenset(shape or ()) for shape in shapes]
+    if (
+        strict
+        and not all(map(ITEM_KEYS.isdisjoint, keys))
+        and not all(map(ITEM_KEYS.issuperset, keys))
+    ):
+        raise next(
+            _mixed_keys(each, index)
+            for index, each in enumerate(returned)
+            if not ITEM_KEYS.issuperset(each)
+        )
+    wrap = _wrapper(keys)
+    items: list[Item] = []
+    for index, each in enumerate(returned):
+        items.append(item_from(wrap(each) if wrap else each, payloads, index))
+        returned[index] = None  # freed one by one, which lets other threads run
+    return items
+
+
+def _shapes(returned: list[Value]) -> set[tuple[str, ...] | None]:
+    """The keys that its objects have, of which there are seldom many kinds. None is no object."""
+    return {tuple(each) if is_object(each) else None for each in returned}
 
 
 def item_from(returned: JsonObject, payloads: Payloads, index: int) -> Item:
-    json, binary, error = returned.get("json"), returned.get("binary", {}), returned.get("error")
-    for key, value in (("json", json), ("binary", binary)):
-        if not is_object(value):
-            raise NodeError(f'The "{key}" of a returned item must be an object', item_index=index)
-    item = Item(returned["json"])
+    if not is_object(json := returned.get("json")):
+        raise _no_object("json", index)
+    item = Item(json)
+    if len(returned) == 1:
+        return item
     if "pairedItem" in returned:
         item.paired = _paired(returned["pairedItem"])
+    if not is_object(binary := returned.get("binary", {})):
+        raise _no_object("binary", index)
     if binary:
         item.binary = {field: _file(field, file, payloads) for field, file in binary.items()}
-    if is_truthy(error):
+    if (error := returned.get("error")) is not None and is_truthy(error):
         item.error = to_text(error.get("message", "Unknown error") if is_object(error) else error)
     return item
+
+
+def _no_object(key: str, index: int) -> NodeError:
+    return NodeError(f'The "{key}" of a returned item must be an object', item_index=index)
 
 
 def _mixed_keys(returned: JsonObject, index: int) -> NodeError:
@@ -89,14 +113,15 @@ def _mixed_keys(returned: JsonObject, index: int) -> NodeError:
     )
 
 
-def _wrapped(objects: list[JsonObject]) -> list[JsonObject]:
+def _wrapper(shapes: list[frozenset[str]]) -> Callable[[JsonObject], JsonObject] | None:
+    """What makes an item of each object, unless they are items already."""
     for key in ("json", "binary"):
-        having = sum(key in each for each in objects)
-        if 0 < having < len(objects):
+        having = sum(key in each for each in shapes)
+        if 0 < having < len(shapes):
             raise NodeError(f'Some of the returned objects have the key "{key}", and some do not')
         if having:
-            return objects if key == "json" else [_around_files(each) for each in objects]
-    return [{"json": each} for each in objects]
+            return None if key == "json" else _around_files
+    return lambda fields: {"json": fields}
 
 
 def _around_files(fields: JsonObject) -> JsonObject:
@@ -104,6 +129,10 @@ def _around_files(fields: JsonObject) -> JsonObject:
 
 
 def _paired(paired: Value) -> int | list[Link]:
+    if type(paired) is int:
+        return paired
+    if is_object(paired) and len(paired) == 1 and type(paired.get("item")) is int:
+        return paired["item"]
     links = [link for each in (paired if is_array(paired) else [paired]) if (link := _link(each))]
     if len(links) == 1 and not links[0].input and links[0].source is None:
         return links[0].item

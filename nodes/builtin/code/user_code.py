@@ -2,9 +2,9 @@
 
 import base64
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -15,13 +15,17 @@ from ...sandbox import limits
 from ...sandbox.console import MAX_JAVASCRIPT_LINE_LENGTH, print_line
 from ...sandbox.job import SandboxJob
 from ...sandbox.packages import Packages, offered
+from ...sandbox.questions import Rows
 from ...sdk.context import Context
 from ...sdk.errors import Failure, NodeError
 from ...sdk.items import File
 from ...sdk.node_type import Need
+from ...sdk.threads import empty_slowly, in_thread_if
 from ...sdk.values import UNDEFINED, Value
 from ..files import contents
 from .static_data import Seen, StaticData
+
+T = TypeVar("T")
 
 Style = Literal["allItems", "eachItem", "function", "functionItem", "value"]
 """An entry of js/code/styles.js."""
@@ -34,7 +38,7 @@ _ASKED_ONCE = frozenset(
 )
 
 
-class CodeOutcome(Struct):
+class CodeOutcome(Struct, gc=False):
     """Of one call of the code."""
 
     value: Value = UNDEFINED
@@ -42,28 +46,38 @@ class CodeOutcome(Struct):
 
 
 class _Report(Struct, rename="camel"):
-    outcomes: list[CodeOutcome]
+    """Its rows are the outcomes of code that runs for each item, or else the list it returned."""
+
     static_data: Seen
+    outcome: CodeOutcome | None = None
+    is_list: bool = False
 
 
 async def run_code(
     context: Context, source: str, variables: Mapping[str, Value] | None = None
 ) -> Value:
     """What the body of an async function returns, as JSON. `variables` are further globals."""
-    (outcome,) = await outcomes_of(context, source, "value", variables)
+    (outcome,) = await run_source(context, source, "value", list[CodeOutcome], variables)
     if outcome.error:
         raise NodeError.of(outcome.error)
     return outcome.value
 
 
-async def outcomes_of(
-    context: Context, source: str, style: Style, variables: Mapping[str, Value] | None = None
-) -> list[CodeOutcome]:
-    """One for each call. Unless the node goes on after errors, an error is the last."""
+async def run_source(
+    context: Context,
+    source: str,
+    style: Style,
+    conclude: Callable[[list[CodeOutcome]], T],
+    variables: Mapping[str, Value] | None = None,
+) -> T:
+    """What `conclude` makes of the outcomes, in a thread if they are large.
+
+    There is one for each call. Unless the node goes on after errors, an error is the last.
+    """
     data = RunData(context, count=1 if context.node.execute_once else None)
     answers = SandboxAnswers(data)
     goes_on = context.node.continues_on_error
-    static = StaticData(context)
+    static, rows = StaticData(context), Rows()
     await static.begin(source)
     report = await SandboxJob(
         context,
@@ -85,9 +99,20 @@ async def outcomes_of(
             "request": partial(_request, context, static, legacy=True),
             "storeFile": partial(_store_file, context),
         },
+        rows=rows,
     ).run(is_long=True)
     await static.end(report.static_data)
-    return report.outcomes
+    return await in_thread_if(rows.is_large, _concluded, report, rows, conclude)
+
+
+def _concluded(report: _Report, rows: Rows, conclude: Callable[[list[CodeOutcome]], T]) -> T:
+    if report.is_list:
+        return conclude([CodeOutcome(rows.take(list[Value]))])
+    outcomes = [report.outcome] if report.outcome else rows.take(list[CodeOutcome])
+    try:
+        return conclude(outcomes)
+    finally:
+        empty_slowly([outcomes])
 
 
 def needs_of_source(source: str) -> Iterator[Need]:

@@ -123,4 +123,4 @@ def test_python_runs_where_its_memory_cannot_be_limited():
     done = subprocess.run(
         [sys.executable, "-c", as_on_macos], input=job, capture_output=True, text=True, check=True
     )
-    assert done.stdout == '"reached"'
+    assert done.stdout == '"reached"\n'

@@ -5,6 +5,7 @@ const { globalEval } = require("../sandbox/boot");
 const { failureOf } = require("../sandbox/errors");
 const { ask } = require("../sandbox/host");
 const random = require("../sandbox/random");
+const { addRows } = require("../sandbox/rows");
 const { compileFunction } = require("../values/rewriter");
 const { RunData } = require("../variables/run-data");
 const { Variables } = require("../variables/variables");
@@ -82,7 +83,7 @@ function syntaxErrorOf(text) {
 
 async function run(source, styleName, given, goesOn) {
   const style = STYLES[styleName];
-  const session = new Session(new RunData(given));
+  const session = new Session(new RunData(given, { mayChangeItems: true }));
   const count = style.eachItem ? session.data.input.count : 1;
   const outcomes = [];
   let body;
@@ -99,7 +100,12 @@ async function run(source, styleName, given, goesOn) {
       if (!goesOn) break;
     }
   }
-  return { outcomes, staticData: session.changedStaticData() };
+  const staticData = session.changedStaticData();
+  const returned = style.eachItem ? undefined : outcomes[0].value;
+  if (style.eachItem) addRows(outcomes);
+  else if (Array.isArray(returned) && !returned.toJSON) addRows(returned);
+  else return { staticData, outcome: outcomes[0] };
+  return { staticData, isList: !style.eachItem };
 }
 
 module.exports = { run };

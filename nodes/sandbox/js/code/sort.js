@@ -1,14 +1,18 @@
 // Orders items by a comparator of the user's.
 "use strict";
 
+const { ask } = require("../sandbox/host");
 const pristine = require("../sandbox/pristine");
+const { addRows } = require("../sandbox/rows");
 const { compileFunction } = require("../values/rewriter");
 
-function order(comparator, values) {
+/** Its rows are the items' indexes, in their new order. */
+function order(comparator, count) {
+  const items = [];
+  while (items.length < count) for (const json of ask("values", items.length)) items.push({ json });
   pristine.guard();
-  const items = values.map((json) => ({ json }));
   const compare = compileFunction(`(items) => (a, b) => {${comparator}\n}`)(items);
-  return items.map((_, index) => index).sort((a, b) => compare(items[a], items[b]));
+  addRows(items.map((_, index) => index).sort((a, b) => compare(items[a], items[b])));
 }
 
 module.exports = { order };

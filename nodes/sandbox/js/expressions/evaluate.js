@@ -3,12 +3,13 @@
 
 const { ExpressionError, failureOf } = require("../sandbox/errors");
 const random = require("../sandbox/random");
+const { addRow } = require("../sandbox/rows");
 const { isObject } = require("../values/long-numbers");
 const { RunData } = require("../variables/run-data");
 const { Variables } = require("../variables/variables");
 const { prepare } = require("./template");
 
-/** Copies values as JSON, and lists beside them what JSON cannot hold, each with its path. */
+/** Copies values as JSON, and lists beside them what JSON cannot hold, each with its path in the row. */
 class Packer {
   specials = [];
   path = [];
@@ -19,7 +20,7 @@ class Packer {
   }
 
   get isInList() {
-    return this.path.length > 2 && typeof this.path.at(-1) === "number";
+    return this.path.length > 1 && typeof this.path.at(-1) === "number";
   }
 
   packAt(key, value) {
@@ -63,29 +64,36 @@ class Packer {
   }
 
   /** One template's value for one item, or its error. */
-  cell(row, column, render, variables) {
+  cell(column, render, variables) {
     const before = this.specials.length;
-    this.path = [row, column];
+    this.path = [column];
     try {
       return this.pack(render(variables));
     } catch (thrown) {
       this.specials.length = before;
-      this.path = [row, column];
+      this.path = [column];
       return this.special("error", failureOf(thrown));
     }
   }
 }
 
+/** It gives a row for each item, which ends with its specials if it has any. Returns whether any has. */
 function evaluate(templates, given) {
-  const data = new RunData(given);
+  const data = new RunData(given, { mayChangeItems: false });
   const renderers = templates.map(prepare);
   const packer = new Packer();
-  const rows = data.indexes.map((index, row) => {
+  let hasSpecials = false;
+  for (const index of given.indexes ?? Array(data.input.count).keys()) {
     random.beginItem(index);
     const variables = new Variables(data, index);
-    return renderers.map((render, column) => packer.cell(row, column, render, variables));
-  });
-  return [rows, packer.specials];
+    const row = renderers.map((render, column) => packer.cell(column, render, variables));
+    if (packer.specials.length) {
+      row.push(packer.specials.splice(0));
+      hasSpecials = true;
+    }
+    addRow(row);
+  }
+  return hasSpecials;
 }
 
 module.exports = { evaluate };

@@ -2,10 +2,7 @@
 "use strict";
 
 const extensions = require("../extensions/index");
-const { operators } = require("../values/operators");
-const { NAME } = require("../values/rewriter");
 const { Variables } = require("../variables/variables");
-const { runtime } = require("./rewrite");
 
 const BUILT_IN = `
   Array ArrayBuffer BigInt BigInt64Array BigUint64Array Boolean DataView Date Error EvalError
@@ -27,8 +24,6 @@ const FIXED = new Map([
   ...words(BUILT_IN).map((name) => [name, globalThis[name]]),
   ...words(WITHHELD).map((name) => [name, NOTHING]),
   ["process", Object.freeze({ env: NOTHING })],
-  ["$$", runtime],
-  [NAME, operators],
 ]);
 
 const handler = {

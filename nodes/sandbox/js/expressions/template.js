@@ -4,8 +4,10 @@
 const { globalEval } = require("../sandbox/boot");
 const { ExpressionError } = require("../sandbox/errors");
 const pristine = require("../sandbox/pristine");
+const { operators } = require("../values/operators");
+const { NAME } = require("../values/rewriter");
 const { namesOf, NOTHING } = require("./names");
-const { rewrite } = require("./rewrite");
+const { rewrite, runtime } = require("./rewrite");
 
 const MAX_COMPILED = 5000;
 const compiled = new Map();
@@ -21,16 +23,18 @@ function compile(code) {
 function translate(code) {
   try {
     const { source, changes } = rewrite(code);
-    return { run: globalEval(`(function (names) { with (names) return (${source}\n); })`), changes };
+    // Inside the `with`, these two names are found without asking `names`.
+    const inner = `function ($$, ${NAME}) { return (${source}\n); }`;
+    return { bind: globalEval(`(function (names) { with (names) return ${inner}; })`), changes };
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
     throw new ExpressionError(`Invalid syntax in an expression: ${error.message}`, `{{${code}}}`);
   }
 }
 
-function attempt({ run }, names) {
+function attempt({ bind }, names) {
   try {
-    return run.call(NOTHING, names);
+    return bind(names).call(NOTHING, runtime, operators);
   } catch (error) {
     if (error?.name === "ExpressionError") throw error;
     return undefined;

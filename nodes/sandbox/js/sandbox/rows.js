@@ -29,10 +29,14 @@ function addRow(row) {
   if (own.rows.length >= own.perPart) closePart();
 }
 
+function addRows(list) {
+  for (let at = 0; at < list.length; at++) addRow(list[at]);
+}
+
 /** As JSON. */
 function lastPart() {
   if (own.rows.length) closePart();
   return own.last ?? "[]";
 }
 
-module.exports = { addRow, lastPart };
+module.exports = { addRow, addRows, lastPart };

@@ -3,6 +3,7 @@
 
 const { globalEval } = require("./boot");
 const { ask } = require("./host");
+const { addRow } = require("./rows");
 
 const luxon = new Proxy({}, { get: (_, name) => require("luxon")[name] });
 const functions = new Map();
@@ -16,15 +17,17 @@ function call(script, name, args) {
   return functions.get(key)(...args);
 }
 
-/** For each list of arguments, `{ value }` or `{ error }`. */
+/** Its rows are a `{ value }` or an `{ error }` for each list of arguments. */
 function callEach(script, name, lists) {
-  return lists.map((args) => {
-    try {
-      return { value: call(script, name, args) };
-    } catch (error) {
-      return { error: error.message };
-    }
-  });
+  for (const args of lists) addRow(outcomeOf(script, name, args));
+}
+
+function outcomeOf(script, name, args) {
+  try {
+    return { value: call(script, name, args) };
+  } catch (error) {
+    return { error: error.message };
+  }
 }
 
 module.exports = { call, callEach };

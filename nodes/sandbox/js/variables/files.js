@@ -2,9 +2,16 @@
 "use strict";
 
 const { ask } = require("../sandbox/host");
+const { perJob } = require("../sandbox/per-job");
 
 /** From the getter of a file's `data` to what Python stored. */
 const stored = new WeakMap();
+/** And to its base64, which is kept no longer than the job that read it. */
+let read;
+perJob(
+  () => new WeakMap(),
+  (value) => (read = value),
+);
 
 function sizeInWords(bytes) {
   const units = ["B", "kB", "MB", "GB", "TB"];
@@ -18,8 +25,7 @@ function describeFile({ size, bare, untyped, mimeType = "application/octet-strea
 }
 
 function openFile(file) {
-  let base64;
-  const get = () => (base64 ??= ask("fileData", file.payload));
+  const get = () => read.get(get) ?? read.set(get, ask("fileData", file.payload)).get(get);
   stored.set(get, { payload: file.payload, size: file.size });
   return Object.defineProperty(describeFile(file), "data", {
     get,

@@ -47,7 +47,7 @@ class NodeReference {
   }
 
   all(output, run) {
-    return this.#variables.lend(this.#output(output, run).all());
+    return this.#variables.lendAll(this.#output(output, run));
   }
 
   get isExecuted() {
@@ -80,7 +80,7 @@ class NodeByPosition {
     if (!batch.has(index)) {
       throw new ExpressionError(`"${this.#name}" gave ${batch.count} item(s), so it has no item ${index}`);
     }
-    return this.#variables.lend(batch.at(index, data.indexes));
+    return this.#variables.lend(batch.at(index));
   }
 
   get json() {
@@ -117,7 +117,7 @@ function inputOf(variables) {
   const { input } = variables.data;
   const previous = () => variables.$prevNode.name;
   return {
-    all: () => variables.lend(input.all()),
+    all: () => variables.lendAll(input),
     first: () => variables.lend(input.at(0)),
     last: () => variables.lend(input.at(input.count - 1)),
     get item() {

@@ -3,22 +3,9 @@
 
 const { ExpressionError } = require("../sandbox/errors");
 const { ask } = require("../sandbox/host");
-const { isObject } = require("../values/long-numbers");
+const { copyOf } = require("./copies");
+const { listOf } = require("./lazy-list");
 const { NodeByPosition, NodeReference, filesWithoutData, inputOf } = require("./nodes");
-
-/** A deep copy in which whatever was one object still is. A file's `data` is not read. */
-function copyOf(value, copies) {
-  if (!isObject(value)) return value;
-  if (copies.has(value)) return copies.get(value);
-  const copy = Array.isArray(value) ? [] : {};
-  copies.set(value, copy);
-  for (const key of Object.keys(value)) {
-    const property = Object.getOwnPropertyDescriptor(value, key);
-    if (!property.get) property.value = copyOf(property.value, copies);
-    Object.defineProperty(copy, key, property);
-  }
-  return copy;
-}
 
 function jmespath(value, query) {
   if (typeof value !== "object" || typeof query !== "string") {
@@ -63,6 +50,16 @@ class Variables {
 
   lend(value) {
     return this.#copies ? copyOf(value, this.#copies) : value;
+  }
+
+  /** All of a batch's items. A copy of a long list is made only as far as it is read. */
+  lendAll(batch) {
+    if (!this.#copies) return batch.all();
+    if (!this.#copies.has(batch)) {
+      const copyAll = () => this.lend(batch.everyItem());
+      this.#copies.set(batch, listOf(batch.count, (position) => this.lend(batch.at(position)), copyAll));
+    }
+    return this.#copies.get(batch);
   }
 
   fact(...question) {
@@ -141,7 +138,7 @@ class Variables {
 
   get $items() {
     return (name, output, run) => {
-      if (name !== undefined) return this.lend(this.data.output(name, output || 0, run).all());
+      if (name !== undefined) return this.lendAll(this.data.output(name, output || 0, run));
       const items = this.$input.all();
       return this.#about.previousRanOnce ? items.slice(0, 1) : items;
     };
