@@ -1,11 +1,10 @@
-import asyncio
 import base64
 import hashlib
 import hmac
 import secrets
 import string
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from ....engine.workflow import Node
@@ -17,6 +16,7 @@ from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Parameters, fixed_choice
+from ...sdk.threads import MANY_BYTES, in_thread, in_thread_if
 from ...sdk.values import Value, to_text
 
 MAX_RANDOM_LENGTH = 65_536
@@ -30,6 +30,9 @@ _ALPHABETS = {
     "hex": "0123456789abcdef",
     "base64": string.ascii_letters + string.digits,
     "ascii": "".join(map(chr, range(128))),
+}
+_CHARACTERS_OF_BYTES = {
+    kind: (alphabet.encode() * 256)[:256] for kind, alphabet in _ALPHABETS.items()
 }
 
 
@@ -103,6 +106,10 @@ class Crypto(NodeType):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._action = fixed_choice(node.parameters, "action", "hash", _ACTIONS)
+        # The others need a credential, or already do their work in a thread.
+        self.only_computes = self._action in ("generate", "hash") or (
+            self._action == "hmac" and node.version < 2
+        )
         self._parameters = Parameters(_ACTIONS[self._action], node.parameters)
 
     def needs(self) -> Iterable[Need]:
@@ -130,7 +137,7 @@ class Crypto(NodeType):
 
         if isinstance(action, Sign):
             key = self._key(context, "signPrivateKey", action.private_key)
-            signature = await asyncio.to_thread(
+            signature = await in_thread(
                 crypto_keys.sign, action.text.encode(), key, action.algorithm
             )
             return action.encode(signature)
@@ -139,10 +146,10 @@ class Crypto(NodeType):
         if action.mode == "symmetric":
             passphrase = self._key(context, "encryptionPassphrase")
             convert = crypto_keys.decrypt if opening else crypto_keys.encrypt
-            return await asyncio.to_thread(convert, action.text, passphrase, action.cipher)
+            return await in_thread(convert, action.text, passphrase, action.cipher)
         key = self._key(context, "encryptionPrivateKey" if opening else "encryptionPublicKey")
         convert = crypto_keys.decrypt_rsa if opening else crypto_keys.encrypt_rsa
-        return await asyncio.to_thread(convert, action.text, key)
+        return await in_thread(convert, action.text, key)
 
     async def _digest(self, context: Context, item: Item, action: Hash) -> bytes:
         algorithm = action.type or ("MD5" if self.node.version < 2 else "SHA256")
@@ -158,7 +165,7 @@ class Crypto(NodeType):
                 hasher.update(piece)
             item.binary = None
         else:
-            hasher.update(action.text.encode())
+            await in_thread_if(len(action.text) > MANY_BYTES, _feed, hasher.update, action.text)
         return hasher.digest()
 
     def _key(self, context: Context, field: str, parameter: str = "") -> str:
@@ -170,10 +177,19 @@ class Crypto(NodeType):
         return to_text(key)
 
 
+def _feed(update: Callable[[bytes], None], text: str) -> None:
+    for start in range(0, len(text), MANY_BYTES):
+        update(text[start : start + MANY_BYTES].encode())
+
+
 def _random_text(action: Generate) -> str:
     if action.encoding_type == "uuid":
         return str(uuid.uuid4())
     if not 0 <= action.string_length <= MAX_RANDOM_LENGTH:
         raise NodeError(f"The length must be from 0 to {MAX_RANDOM_LENGTH:,}")
-    alphabet = _ALPHABETS[action.encoding_type]
-    return "".join(secrets.choice(alphabet) for _ in range(action.string_length))
+    table, text = _CHARACTERS_OF_BYTES[action.encoding_type], b""
+    # The last few bytes would make some characters likelier than others.
+    uneven = bytes(range(256 - 256 % len(_ALPHABETS[action.encoding_type]), 256))
+    while len(text) < action.string_length:
+        text += secrets.token_bytes(action.string_length).translate(table, uneven)
+    return text[: action.string_length].decode()

@@ -4,16 +4,16 @@ from typing import Annotated
 from msgspec import field, to_builtins
 
 from ....engine.workflow import Node
-from ...sandbox import call_trusted
 from ...sdk.context import Context
 from ...sdk.conversion import describe
-from ...sdk.each_item import each_item
+from ...sdk.each_item import NO_PARAMETERS, each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Inside, Options, Parameters, fixed_choice
 from ...sdk.paths import set_field
 from ...sdk.values import UNDEFINED, Value, is_truthy
+from .batches import Batches
 
 SCRIPT = Path(__file__).with_suffix(".js")
 
@@ -96,6 +96,7 @@ class Markdown(NodeType):
 
     title = "Markdown"
     versions = (1,)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -106,18 +107,21 @@ class Markdown(NodeType):
         self._given = Parameters[ToHtml | ToMarkdown](shape, node.parameters)
 
     async def run(self, context: Context) -> Outputs:
-        async def convert(index: int, item: Item, given: ToHtml | ToMarkdown) -> list[Item]:
-            converted = await self._converted(context, given)
+        given_for = await self._given.for_items(context, range(len(context.items)))
+
+        def arguments(index: int) -> tuple[str, Value]:
+            if not isinstance((given := given_for(index)).text, str):
+                raise NodeError(f"The value to convert must be text, not {describe(given.text)}")
+            return given.text, to_builtins(given.options)
+
+        batches = Batches(context, SCRIPT, self._function, arguments)
+
+        async def convert(index: int, item: Item, _: Fields) -> list[Item]:
+            given = given_for(index)
+            is_blank = isinstance(given, ToHtml) and not is_truthy(given.text)
+            converted = given.text if is_blank else await batches.result(index)
             if converted is not UNDEFINED:
                 set_field(item.json, given.destination_key, converted)
             return [Item(item.json, index)]
 
-        return [await each_item(context, self._given, convert)]
-
-    async def _converted(self, context: Context, given: ToHtml | ToMarkdown) -> Value:
-        if isinstance(given, ToHtml) and not is_truthy(given.text):
-            return given.text
-        if not isinstance(given.text, str):
-            raise NodeError(f"The value to convert must be text, not {describe(given.text)}")
-        options = to_builtins(given.options)
-        return await call_trusted(context, SCRIPT, self._function, given.text, options)
+        return [await each_item(context, NO_PARAMETERS, convert)]

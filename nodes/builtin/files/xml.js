@@ -1,4 +1,4 @@
-/* exported parseXml, buildXml */
+/* exported parseXml */
 
 const RESERVED_NAMES = new Set(["__proto__", "constructor", "prototype"]);
 
@@ -36,9 +36,4 @@ function parseXml(text, options, maxNesting) {
     throw new Error(`The XML cannot be read: ${outcome.error.message.replaceAll("\n", ", ")}`);
   }
   return outcome.document;
-}
-
-function buildXml(value, options) {
-  const { Builder } = require("xml2js");
-  return new Builder(options).buildObject(require("values/long-numbers").withDigitsAsText(value));
 }

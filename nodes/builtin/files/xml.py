@@ -4,7 +4,6 @@ from typing import Literal
 from msgspec import to_builtins
 
 from ....engine.workflow import Node
-from ...sandbox import call_trusted
 from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item
 from ...sdk.errors import NodeError
@@ -12,7 +11,9 @@ from ...sdk.items import Item, Outputs
 from ...sdk.json_input import MAX_DEPTH
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Options, Parameters
-from ...sdk.values import to_text
+from ...sdk.values import Value, to_text
+from .batches import Batches
+from .formats.xml_writer import USUAL_ROOT, XmlWriter
 
 SCRIPT = Path(__file__).with_suffix(".js")
 
@@ -34,7 +35,7 @@ class XmlOptions(Options, frozen=True):
     allow_surrogate_chars: bool = False
     cdata: bool = False
     headless: bool = False
-    root_name: str = "root"
+    root_name: str = USUAL_ROOT
 
 
 class Given(Fields, frozen=True):
@@ -52,6 +53,7 @@ class Xml(NodeType):
 
     title = "XML"
     versions = (1,)
+    only_computes = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -59,21 +61,28 @@ class Xml(NodeType):
 
     async def run(self, context: Context) -> Outputs:
         given = await self._given.for_item(context)
-        field, options = given.data_property_name, to_builtins(given.options)
-        for key in (given.options.attrkey, given.options.charkey):
+        field, options = given.data_property_name, given.options
+        for key in (options.attrkey, options.charkey):
             if key in ("__proto__", "constructor", "prototype"):
                 raise NodeError(f"{key!r} cannot be the key of attributes or text")
 
+        writer = XmlWriter(
+            options.attrkey, options.charkey, options.root_name, options.cdata, options.headless
+        )
+        for_xml2js = to_builtins(options)
+
+        def arguments(index: int) -> tuple[Value, ...]:
+            if (text := context.items[index].json.get(field)) is None:
+                raise NodeError(f"The item has no field {field!r}")
+            return to_text(text), for_xml2js, MAX_DEPTH
+
+        parsed = Batches(context, SCRIPT, "parseXml", arguments)
+
         async def build(index: int, item: Item, _: Fields) -> list[Item]:
-            text = await call_trusted(context, SCRIPT, "buildXml", item.json, options)
-            return [Item({field: text}, index)]
+            return [Item({field: writer.write(item.json)}, index)]
 
         async def parse(index: int, item: Item, _: Fields) -> list[Item]:
-            if item.json.get(field) is None:
-                raise NodeError(f"The item has no field {field!r}")
-            text = to_text(item.json[field])
-            parsed = await call_trusted(context, SCRIPT, "parseXml", text, options, MAX_DEPTH)
-            return [Item(parsed, index)]
+            return [Item(await parsed.result(index), index)]
 
         convert = parse if given.mode == "xmlToJson" else build
         return [await each_item(context, NO_PARAMETERS, convert)]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from stepfold.nodes.builtin.files import batches
 from support import node, run_node
 from support.files import carrying, run_on
 
@@ -80,6 +81,30 @@ def test_xml_to_json(options, json):
 def test_text_written_to_xml_stays_text():
     finished = run_node(xml("jsonToxml", headless=True), {"a": "</a><b>&"})
     assert finished.json() == [{"data": "<a>&lt;/a&gt;&lt;b&gt;&amp;</a>"}]
+
+
+def test_json_to_xml():
+    order = {"$": {"id": 'a"\n'}, "line": [{"_": "x", "$": {"n": 1}}, None, 2.5], "note": "]]><"}
+    assert run_node(xml("jsonToxml", cdata=True), {"order": order}).json()[0]["data"] == (
+        '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
+        '<order id="a&quot;&#xA;">\n  <line n="1">x</line>\n  <line/>\n  <line>2.5</line>\n'
+        "  <note><![CDATA[]]]]><![CDATA[><]]></note>\n</order>"
+    )
+
+
+@pytest.mark.parametrize(
+    ("json", "error"), [({"a b": 1}, "'a b' cannot be the name"), ({"a": "\x01"}, "U+0001")]
+)
+def test_what_xml_cannot_hold_is_refused(json, error):
+    assert error in run_node(xml("jsonToxml"), json).error
+
+
+def test_many_texts_share_calls_and_each_keeps_its_own_outcome(monkeypatch):
+    monkeypatch.setattr(batches, "MAX_TEXTS", 3)
+    monkeypatch.setattr(batches, "call_trusted", None)
+    items = [{"data": text} for text in ("<a>0</a>", "<a", "<a>2</a>", "<a>3</a>", "<a>4</a>")]
+    finished = run_node(xml(settings={"onError": "continueRegularOutput"}), items)
+    assert [each.get("a") for each in finished.json()] == ["0", None, "2", "3", "4"]
 
 
 def test_malformed_xml_leaves_by_the_error_output():

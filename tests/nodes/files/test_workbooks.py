@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from stepfold.nodes.builtin.files.formats import sheet, xlsx_parts
 from support import chain, node, run
 from support.files import bytes_of, carrying, convert, extract, run_on
 
@@ -88,7 +89,7 @@ def plain_workbook():
     return made("xlsx", ROWS)
 
 
-def sheet_of(*rows, date1904=False):
+def sheet_of(*rows, date1904=False, strings="", rewrite=str):
     """An XLSX file with these rows. A cell is text, a number, or its own XML."""
 
     def cell(value, place):
@@ -116,7 +117,8 @@ def sheet_of(*rows, date1904=False):
             xml = plain.read(name).decode()
             for pattern, replacement in changes.items():
                 xml = re.sub(pattern, replacement, xml)
-            book.writestr(name, xml)
+            book.writestr(name, rewrite(xml) if "sheet1" in name else xml)
+        book.writestr("xl/sharedStrings.xml", f"<sst>{strings}</sst>")
     return carrying(packed.getvalue(), "a.xlsx")
 
 
@@ -176,3 +178,58 @@ def test_a_long_id_is_read_with_every_digit():
 def test_a_picture_is_no_table():
     picture = carrying(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\x08\x06", "a.xlsx")
     assert "neither a workbook" in run_on(picture, extract("xlsx")).error
+
+
+STRINGS = (
+    "<si><t>a &amp; b_x000D__x000A_</t></si><si/>"
+    '<si><r><rPr><b/></rPr><t xml:space="preserve">東 </t></r><r><t>京</t></r>'
+    "<rPh><t>とう</t></rPh></si>"
+)
+CELLS = [
+    ['<c t="s"><v>0</v></c>', '<c t="s"><v>1</v></c>', '<c s="0" t="s"><v>2</v></c>'],
+    ['<c t="inlineStr"><is><t>&lt;row&gt;</t></is></c>', "", '<c t="b"><v>1</v></c>'],
+    ['<c><f t="shared" si="0"/><v>1.50</v></c>', '<c t="d"><v>2026-11-25T12:00:00Z</v></c>'],
+    ['<c t="inlineStr"><is><r><t>x</t></r><r><t>&lt;</t></r></is></c>', 1e21],
+]
+
+
+def with_prefixes(xml):
+    return re.sub(r"<(/?)(?=\w)", r"<\1x:", xml).replace("xmlns=", "xmlns:x=")
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        str,
+        with_prefixes,
+        lambda xml: re.sub(r' r="\w+"', "", xml),
+        lambda xml: re.sub(r'<(\w+)( r="\w+")([^>/]*)', r'<\1 vm="1"\3\2', xml).replace('"', "'"),
+        lambda xml: xml.replace("><", ">\r\n  <"),
+        lambda xml: xml.replace("</sheetData>", '<row r="9" ht="20"/></sheetData>'),
+    ],
+    ids=["plain", "prefixes", "no places", "other attributes", "indented", "formatted row"],
+)
+def test_each_way_to_spell_a_sheet_is_read_in_pieces(monkeypatch, rewrite):
+    monkeypatch.setattr(xlsx_parts, "AT_ONCE", 50)
+    file = sheet_of(*CELLS, strings=STRINGS, rewrite=rewrite)
+    assert [each["row"] for each in run_on(file, extract("xlsx", headerRow=False)).json()] == [
+        ["a & b\n", "", "東 京"],
+        ["<row>", None, True],
+        [1.5, 46351.5],
+        ["x<", 1e21],
+    ]
+
+
+def test_cells_are_counted_while_a_sheet_is_read(monkeypatch):
+    monkeypatch.setattr(sheet, "MAX_CELLS", 3)
+    file = sheet_of([1, 2], [3, 4], ['<c t="s"><v>no such string</v></c>'])
+    assert "more than 3 cells" in run_on(file, extract("xlsx")).error
+
+
+def test_text_that_xml_cannot_hold_is_read_back():
+    rows = [{" a ": "\x01\t&lt; _x0041_\n😀"}]
+    assert run(chain(convert("xlsx"), extract("xlsx")), rows).json() == rows
+
+
+def test_a_name_that_excel_refuses_for_a_sheet_is_refused():
+    assert "cannot be named 'a/b'" in run(chain(convert("xlsx", sheetName="a/b")), ROWS).error

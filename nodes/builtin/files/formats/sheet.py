@@ -142,7 +142,7 @@ def take_records(sheet: Sheet, area: Area, keeps_empty_cells: bool) -> Iterator[
     names = _unique(headings_of(sheet, area))
     is_in_order = [*js_key_order(dict.fromkeys(names))] == names
     blank = dict.fromkeys(names, "") if keeps_empty_cells else {}
-    for number in range(area.top + 1, min(area.bottom, max(sheet.rows, default=-1)) + 1):
+    for number in range(area.top + 1, area.bottom + 1 if names else 0):
         if row := sheet.rows.pop(number, None):
             record: JsonObject = {
                 name: cell

@@ -11,6 +11,7 @@ from .sheet import Area, CellError, Selection, Sheet, column_name, is_filled
 _TITLE_ROWS = 20
 """So many rows are searched for a better header than the first."""
 _EXCERPT = 40
+_MAX_SETTLED = 1000
 _LONG_DIGITS = re.compile(r"-?\d{16,}")
 
 
@@ -20,27 +21,29 @@ def check_sheet(sheet: Sheet, area: Area, selection: Selection, warn: Warn) -> N
     """Both give a row for a column."""
     filled: dict[int, None] = {}
     errors, first_error = 0, ""
+    settled: set[tuple[type, ...]] = set()
+    """A row with cells of just these types can show nothing new."""
     for number, row in sheet.rows.items():
-        if not area.top <= number <= area.bottom:
+        if (kinds := tuple(map(type, row))) in settled or not area.top <= number <= area.bottom:
             continue
         is_data = selection.has_header and number > area.top
+        is_settled = is_data or not selection.has_header
         for column, cell in enumerate(row[area.left : area.right + 1], area.left):
-            kind = type(cell)
-            if kind is str:
-                if column in first_texts or not cell:
-                    continue
-                if is_data and not _LONG_DIGITS.fullmatch(str(cell)):
-                    first_texts[column] = number
-            elif kind is int or kind is float:
-                if column in first_numbers:
-                    continue
-                if is_data and not (kind is int and _LONG_DIGITS.fullmatch(str(cell))):
-                    first_numbers[column] = number
-            elif isinstance(cell, CellError):
-                errors += 1
+            if isinstance(cell, CellError):
+                errors, is_settled = errors + 1, False
                 first_error = first_error or f"{_place(number, column)} holds {cell.error}"
-            if is_data and cell is not None:
+            if not is_data or cell is None:
+                continue
+            if cell != "":
                 filled[column] = None
+            firsts = first_texts if type(cell) is str else first_numbers
+            if type(cell) in (str, int, float) and column not in firsts:
+                if cell == "" or _LONG_DIGITS.fullmatch(str(cell)):
+                    is_settled = False
+                else:
+                    firsts[column] = number
+        if is_settled and len(settled) < _MAX_SETTLED:
+            settled.add(kinds)
 
     header = sheet.rows.get(area.top, [])
     unnamed = [at for at in filled if at >= len(header) or not is_filled(header[at])]

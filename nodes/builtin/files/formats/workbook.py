@@ -39,7 +39,8 @@ from .sheet import (
 from .sheet_doubts import check_sheet
 from .text import decode, to_base64
 from .xlsx_parts import Parts
-from .xlsx_reader import Format, Workbook, main_part
+from .xlsx_reader import Workbook, main_part
+from .xlsx_values import Format
 from .xlsx_writer import write_xlsx
 
 SCRIPT = Path(__file__).with_suffix(".js")

@@ -4,23 +4,37 @@ import codecs
 import io
 import posixpath
 import re
-from collections.abc import Iterator
-from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
+from collections.abc import Iterable, Iterator
+from xml.etree.ElementTree import Element, ParseError, XMLParser
 from zipfile import ZipFile
 
 from ....sdk.errors import NodeError
 from ..limits import require_size
 from .archive import open_member, refusing_damage
+from .text import AT_ONCE
 
-_AT_ONCE = 128 * 1024
-_MAX_ELEMENT_BYTES = 20_000_000
-"""One row, or one of the lists that describe the workbook. In memory it is many times as large."""
+_MAX_WHOLE_BYTES = 20_000_000
+"""One row, or a part that describes the workbook. As a tree it is many times as large."""
 _ROW_WITHOUT_CELLS = re.compile(r"<(?:\w+:)?row [^<>]*/>")
+_ROOT_PREFIX = re.compile(r"<(\w+:)?\w")
 
 
 def local_name(name: str) -> str:
     """Without its namespace, of which the standard has two for everything."""
     return name.rpartition("}")[2]
+
+
+def parse_xml(texts: Iterable[str]) -> Element:
+    parser, size = XMLParser(), 0
+    try:
+        for text in texts:
+            require_size("A part of the workbook", size := size + len(text), _MAX_WHOLE_BYTES)
+            if "<!ENTITY" in text:
+                raise ParseError("it declares entities")
+            parser.feed(text)
+        return parser.close()
+    except ParseError as error:
+        raise NodeError(f"The workbook cannot be read: {error}") from None
 
 
 class Parts:
@@ -42,58 +56,43 @@ class Parts:
                 each.get("Type", "").rpartition("/")[2],
                 posixpath.normpath(posixpath.join(folder, each.get("Target", ""))).lstrip("/"),
             )
-            for each in self.elements(posixpath.join(folder, "_rels", f"{name}.rels"))
+            for each in self.tree(posixpath.join(folder, "_rels", f"{name}.rels"))
         }
 
-    def elements(self, path: str, opened: str = "") -> Iterator[Element]:
-        """The children of the part's root. For the one named `opened`, its own children instead.
+    def tree(self, path: str) -> Element:
+        """For a small part. One that is missing is empty."""
+        return parse_xml(self._texts(path, ">")) if path in self else Element("missing")
 
-        What follows that one is not parsed. A part that is missing has none.
-        """
-        if path not in self:
-            return
-        builder = TreeBuilder()
-        holder = builder.start("holder", {})  # by which the tree can be reached as it grows
-        parser = XMLParser(target=builder)
-        unfinished = 0
-        texts = self._texts(path)
-        for text in texts:
-            require_size("A row or a list in the workbook", unfinished, _MAX_ELEMENT_BYTES)
-            unfinished += len(text or "")
-            try:
-                parser.close() if text is None else parser.feed(text)
-            except ParseError as error:
-                raise NodeError(f"The workbook cannot be read: {path}: {error}") from None
-            root = holder[0] if len(holder) else holder
-            while len(root):
-                is_whole = text is None or len(root) > 1
-                if local_name(root[0].tag) == opened:
-                    children = root[0][: None if is_whole else -1]
-                    del root[0][: len(children)]
-                    unfinished *= not children
-                    yield from children
-                    if is_whole:
-                        all(texts)  # so that the checksum is compared
-                        return
-                if not is_whole:
-                    break
-                children = root[:1]
-                del root[0]
-                unfinished = 0
-                yield from children
+    def runs_of(self, name: str, path: str) -> Iterator[str]:
+        """A large part, cut after elements of that name. Names lose the prefix of the root's."""
+        prefix = None
+        for text in self._texts(path, f"{name}>") if path in self else ():
+            if prefix is None:
+                prefix = (root := _ROOT_PREFIX.search(text)) and (root[1] or "")
+            yield text.replace(f"<{prefix}", "<").replace(f"</{prefix}", "</") if prefix else text
 
-    def _texts(self, path: str) -> Iterator[str | None]:
-        """Each ends with a tag, and None follows the last."""
+    def _texts(self, path: str, ending: str) -> Iterator[str]:
         with refusing_damage(), open_member(self._archive, self._members[path.lower()]) as stream:
             is_wide = stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
             stream.seek(0)
             reader = io.TextIOWrapper(stream, "utf-16" if is_wide else "utf-8-sig", "replace", "")
             rest = ""
-            while text := reader.read(_AT_ONCE):
-                end = text.rfind(">") + 1 or len(text)
-                text, rest = rest + text[:end], text[end:]
-                if "<!ENTITY" in text + rest:
-                    raise NodeError(f"The workbook cannot be read: {path} declares entities")
-                # Such a row has only formatting, and n8n does not count it as part of the sheet.
-                yield _ROW_WITHOUT_CELLS.sub("", text) or " "
-        yield None
+            while text := reader.read(AT_ONCE):
+                if (end := _after_last_closing(ending, text)) is None:
+                    # Rows that have only formatting are not closed, and there may be a million.
+                    rest += _ROW_WITHOUT_CELLS.sub("", text)
+                    require_size("A row of the workbook", len(rest), _MAX_WHOLE_BYTES)
+                else:
+                    yield rest + text[:end]
+                    rest = text[end:]
+            yield rest
+
+
+def _after_last_closing(ending: str, text: str) -> int | None:
+    """The same letters may also end an opening tag, or stand in a cell's text."""
+    end = len(text)
+    while (end := text.rfind(ending, 0, end)) >= 0:
+        tag = text[max(end - 20, 0) : end + len(ending)].rpartition("<")[2]
+        if ending == ">" or re.fullmatch(rf"/(\w+:)?{ending}", tag):
+            return end + len(ending)
+    return None

@@ -1,14 +1,17 @@
-"""Reads the values that one sheet of an XLSX file stores."""
+"""Reads the values that one sheet of an XLSX file stores.
 
-import math
+Building a tree of a sheet's XML takes several times as long as all the rest. So its rows and cells
+are found by a pattern, and only a cell with more in it than a value or a plain text is parsed.
+"""
+
 import re
 from collections.abc import Iterator
-from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
+from html import unescape
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from ....sdk.errors import NodeError
-from ....sdk.values import MAX_SAFE_INTEGER, plain_number
 from .doubts import Warn
 from .sheet import (
     Area,
@@ -22,21 +25,42 @@ from .sheet import (
     parse_area,
     require_cells,
 )
-from .xlsx_parts import Parts, local_name
-
-Format = int | str
-"""The number of one of Excel's own formats, or a pattern such as `yyyy-mm-dd`."""
-
-DAYS_FROM_1900_TO_1904 = 1462
-
-_DAY_ZERO = datetime(1899, 12, 30)
-_DATE_FORMATS = frozenset(
-    (*range(14, 18), 22, *range(27, 32), 36, *range(50, 59), *range(71, 75), 77, 81)
+from .xlsx_parts import Parts, local_name, parse_xml
+from .xlsx_values import (
+    DAYS_FROM_1900_TO_1904,
+    Format,
+    is_date,
+    number_in,
+    serial_number,
+    unescaped,
 )
-_LITERALS = re.compile(r'"[^"]*"|\\.|[_*].|\[(?![hms]+\])[^\]]*\]|general|am/pm')
-_ESCAPED = re.compile(r"_x([0-9a-fA-F]{4})_")
-_LEADING_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_LONGEST_ID = 300
+
+_ROW_OR_CELL = re.compile(
+    r"""
+    <(?: c (?:[ ]r="(?P<column>[A-Z]{1,3})\d*+")?+ (?P<attributes>(?:[\s/][^<>]*+)?) >
+           (?: (?<=/>)
+             | (?:<f(?:\s[^<>]*+)?>(?:(?<=/>)|[^<]*+</f>))?+
+               (?:<v[^<>]*+>|<is><t[^<>]*+>) (?P<value>[^<]++) (?:</v>|</t></is>) </c>
+             | (?P<content>.*?) (?:</c>|\Z) )
+       | (?P<row>row) (?:[ ]r="(?P<number>\d{1,9})")?+ (?P<row_attributes>(?:\s[^<>]*+)?) (?<!/)> )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_STRING = re.compile(
+    r"<si\s*(?:/>|>(?:<t(?:\s[^<>]*+)?>([^<]*+)</t></si>|(.*?)(?:</si>|\Z)))", re.DOTALL
+)
+_DIMENSION = re.compile(r'<dimension\s+ref="(\w+:\w+)"')
+_ATTRIBUTE = re.compile(r"""\s([rst])\s*=\s*["'](\w*)""")
+_PREFIXED = re.compile(r"""(?<=<)\w+:|(?<=</)\w+:|\s\w+:\w+="[^"<]*"(?=[^<>]*>)""")
+
+
+class _Attributes(NamedTuple):
+    """Of a row or a cell."""
+
+    kind: str
+    style: str
+    place: str
+    """If it does not come first, as it nearly always does."""
 
 
 def main_part(parts: Parts) -> str | None:
@@ -53,14 +77,14 @@ class Workbook:
         self._paths = dict(related.values())
         self._sheets: dict[str, str] = {}
         self._counts_from_1904 = False
-        for element in parts.elements(main):
+        for element in parts.tree(main):
             if local_name(element.tag) == "workbookPr":
                 self._counts_from_1904 = element.get("date1904") in ("1", "true")
             elif local_name(element.tag) == "sheets":
                 for number, sheet in enumerate(element, 1):
                     link = next((to for name, to in sheet.items() if name.endswith("}id")), "")
                     usual = "", f"xl/worksheets/sheet{number}.xml"
-                    self._sheets[_unescaped(sheet.get("name", ""))] = related.get(link, usual)[1]
+                    self._sheets[unescaped(sheet.get("name", ""))] = related.get(link, usual)[1]
         self.header_formats: dict[int, Format] = {}
         """Once a sheet has been read: by column, the format of each number in its header."""
         self._has_uncalculated = False
@@ -73,14 +97,12 @@ class Workbook:
         if self._sheets.get(name, "") not in self._parts:
             raise NodeError("The workbook has no sheet that can be read")
         sheet, top = Sheet(name), selection.top
-        for number, cells, element in self._rows(name):
+        for number, cells, styles in self._rows(name):
             if top is None:
                 top = self._stated_area.top if self._stated_area else number
             if number == top:
                 self.header_formats = {
-                    column: self._format_of(cell)
-                    for column, cell in _placed(element)
-                    if column < len(cells) and type(cells[column]) in (int, float)
+                    column: self._formats.get(style, 0) for column, style in styles.items()
                 }
             sheet.rows[number] = cells
         sheet.area = self._stated_area or _area_of(sheet)
@@ -104,62 +126,89 @@ class Workbook:
             pass  # a sheet that nobody asked for need not be readable
         return False
 
-    def _rows(self, name: str) -> Iterator[tuple[int, list[Cell], Element]]:
-        number, count = -1, 0
-        for element in self._parts.elements(self._sheets[name], "sheetData"):
-            namespace, brace, tag = element.tag.rpartition("}")
-            if tag == "dimension" and ":" in (stated := element.get("ref", "")):
-                area = parse_area(stated)
-                is_sound = area and 0 <= area.top <= area.bottom and 0 <= area.left <= area.right
-                self._stated_area = area if is_sound else None
-            elif tag == "row":
-                try:
-                    number = int(element.get("r") or number + 2) - 1
-                    cells = self._cells(element, namespace + brace)
-                except (ValueError, IndexError, OverflowError):
-                    raise NodeError(
-                        f"The workbook cannot be read: row {number + 1} of {name!r} is damaged"
-                    ) from None
-                require_cells(count := count + (len(cells) or 1))
-                yield number, cells, element
-
-    def _cells(self, row: Element, namespace: str) -> list[Cell]:
-        value_tag, formula_tag = f"{namespace}v", f"{namespace}f"
-        cells: list[Cell] = []
+    def _rows(self, name: str) -> Iterator[tuple[int, list[Cell], dict[int, str]]]:
+        """Each row's number, its cells, and the styles of those that are numbers."""
+        number, count, column = -1, 0, -1
+        cells: list[Cell] | None = None
+        styles: dict[int, str] = {}
         value: Cell
-        for column, cell in _placed(row):
-            kind, text = cell.get("t"), cell.findtext(value_tag)
-            if kind == "inlineStr":
-                value = _rich_text(cell.find(f"{namespace}is"), namespace)
-            elif kind == "str":
-                value = _unescaped(text or "")
-            elif not text:
-                self._has_uncalculated |= cell.find(formula_tag) is not None
-                continue
-            elif kind == "s":
-                value = self._strings[int(text)]
-            elif kind is None or kind == "n":
-                value = _number(text)
-                if self._counts_from_1904 and value is not None and _is_date(self._format_of(cell)):
-                    value += DAYS_FROM_1900_TO_1904
-            elif kind == "b":
-                value = text in ("1", "true", "TRUE")
-            else:
-                value = _serial_number(text) if kind == "d" else CellError(text)
-            if column == len(cells):
-                cells.append(value)
-            else:
-                cells += [None] * (column + 1 - len(cells))
-                cells[column] = value
-        return cells
+        try:
+            for found in self._rows_and_cells(name):
+                letters, attributes, text, content, is_row, place, row_attributes = found
+                if is_row:
+                    if cells is not None:
+                        yield number, cells, styles
+                        require_cells(count := count + (len(cells) or 1))
+                    number = int(place or _attributes(row_attributes).place or number + 2) - 1
+                    cells, styles, column = [], {}, -1
+                    continue
+                kind, style, place = _attributes(attributes)
+                # A cell that does not say where it is follows the one before.
+                column = _COLUMNS[letters or place] if letters or place else column + 1
+                if content:
+                    text = self._text_in(content, kind)
+                elif "&" in text:
+                    text = unescape(text)
+
+                if kind == "str" or kind == "inlineStr":
+                    value = unescaped(text) if "_x" in text or "\r" in text else text
+                elif not text:
+                    continue
+                elif kind == "s":
+                    value = self._strings[int(text)]
+                elif kind == "n":
+                    value, styles[column] = number_in(text), style
+                    if self._counts_from_1904 and value is not None:
+                        value += DAYS_FROM_1900_TO_1904 * is_date(self._formats.get(style, 0))
+                elif kind == "b":
+                    value = text in ("1", "true", "TRUE")
+                elif kind == "d":
+                    value, styles[column] = serial_number(text), style
+                else:
+                    value = CellError(text)
+
+                if cells is None:
+                    raise ValueError("a cell outside any row")
+                if column == len(cells):
+                    cells.append(value)
+                else:
+                    cells += [None] * (column + 1 - len(cells))
+                    cells[column] = value
+        except (ValueError, IndexError, OverflowError):
+            raise NodeError(
+                f"The workbook cannot be read: row {number + 1} of {name!r} is damaged"
+            ) from None
+        if cells is not None:
+            yield number, cells, styles
+
+    def _rows_and_cells(self, name: str) -> Iterator[tuple[str, ...]]:
+        has_begun = has_ended = False
+        for text in self._parts.runs_of("row", self._sheets[name]):
+            if not has_begun:
+                head, has_begun, text = text.partition("<sheetData")
+                area = (stated := _DIMENSION.search(head)) and parse_area(stated[1])
+                if area and 0 <= area.top <= area.bottom and 0 <= area.left <= area.right:
+                    self._stated_area = area
+            # The rest is still read, so that the checksum is compared.
+            if not has_ended:
+                text, has_ended, _ = text.partition("</sheetData>")
+                yield from _ROW_OR_CELL.findall(text)
+
+    def _text_in(self, content: str, kind: str) -> str:
+        cell = _parsed(content)
+        if kind == "inlineStr":
+            return _rich_text(cell.find("is"))
+        text = cell.findtext("v", "")
+        self._has_uncalculated |= not text and kind != "str" and cell.find("f") is not None
+        return text
 
     @cached_property
     def _strings(self) -> list[str]:
         path = self._paths.get("sharedStrings", "xl/sharedStrings.xml")
         return [
-            _rich_text(each, each.tag.removesuffix("si"))
-            for each in self._parts.elements(path)
-            if local_name(each.tag) == "si"
+            unescaped(_rich_text(_parsed(content)) if content else unescape(plain))
+            for text in self._parts.runs_of("si", path)
+            for plain, content in _STRING.findall(text)
         ]
 
     @cached_property
@@ -167,7 +216,7 @@ class Workbook:
         """By the number of the style, as a cell writes it."""
         patterns: dict[str | None, str] = {}
         formats: list[Format] = []
-        for element in self._parts.elements(self._paths.get("styles", "xl/styles.xml")):
+        for element in self._parts.tree(self._paths.get("styles", "xl/styles.xml")):
             if local_name(element.tag) == "numFmts":
                 patterns = {each.get("numFmtId"): each.get("formatCode", "") for each in element}
             elif local_name(element.tag) == "cellXfs":
@@ -175,29 +224,28 @@ class Workbook:
                 formats = [patterns.get(id) or (int(id[:9]) if id.isdecimal() else 0) for id in ids]
         return {str(style): format for style, format in enumerate(formats)}
 
-    def _format_of(self, cell: Element) -> Format:
-        return self._formats.get(style, 0) if (style := cell.get("s")) else 0
-
 
 class _Columns(dict[str, int]):
     """A column's number by its letters, worked out once."""
 
-    def __missing__(self, letters: str) -> int:
-        if not re.fullmatch("[A-Z]{1,3}", letters):
-            raise ValueError(letters)
-        return self.setdefault(letters, column_at(letters))
+    def __missing__(self, place: str) -> int:
+        if not (found := re.fullmatch(r"([A-Z]{1,3})\d*", place)):
+            raise ValueError(place)
+        return self.setdefault(found[1], column_at(found[1]))
 
 
 _COLUMNS = _Columns()
 
 
-def _placed(row: Element) -> Iterator[tuple[int, Element]]:
-    """A cell that does not say where it is follows the one before."""
-    column = -1
-    for cell in row:
-        place = cell.get("r")
-        column = _COLUMNS[place.rstrip("0123456789")] if place else column + 1
-        yield column, cell
+@lru_cache(1024)
+def _attributes(text: str) -> _Attributes:
+    found = dict(_ATTRIBUTE.findall(text))
+    return _Attributes(found.get("t", "n"), found.get("s", ""), found.get("r", ""))
+
+
+def _parsed(content: str) -> Element:
+    """Out of its part, the prefixes of its names would be undeclared."""
+    return parse_xml([f"<parent>{_PREFIXED.sub('', content)}</parent>"])
 
 
 def _area_of(sheet: Sheet) -> Area | None:
@@ -210,47 +258,10 @@ def _area_of(sheet: Sheet) -> Area | None:
     return Area(min(sheet.rows), left, max(sheet.rows), width - 1)
 
 
-def _rich_text(element: Element | None, namespace: str) -> str:
+def _rich_text(element: Element | None) -> str:
     """The text of its runs, without the hints on how to pronounce it."""
     if element is None:
         return ""
-    if (text := element.findtext(f"{namespace}t")) is None:
-        runs = element.findall(f"{namespace}r")
-        text = "".join(run.findtext(f"{namespace}t", "") for run in runs)
-    return _unescaped(text)
-
-
-def _unescaped(text: str) -> str:
-    """XML has no control characters, so Excel writes them as `_x000D_`."""
-    if "_x" in text:
-        text = _ESCAPED.sub(lambda found: chr(int(found[1], 16)), text)
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return text.replace("\r\n", "\n")
-
-
-def _number(text: str) -> float | None:
-    """A whole number keeps every digit."""
-    try:
-        number = float(text)
-    except ValueError:
-        number = float(found[0]) if (found := _LEADING_NUMBER.match(text)) else math.nan
-    if -MAX_SAFE_INTEGER <= number <= MAX_SAFE_INTEGER:
-        return int(number) if number.is_integer() else number
-    if text.removeprefix("-").isdecimal() and len(text) <= _LONGEST_ID:
-        return int(text)
-    return number if math.isfinite(number) else None
-
-
-def _serial_number(text: str) -> float:
-    has_day = "-" in text[:5]
-    moment = datetime.fromisoformat(text if has_day else f"{_DAY_ZERO.date()}T{text.lstrip('T')}")
-    moment = moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta())
-    return plain_number((moment - _DAY_ZERO) / timedelta(days=1))
-
-
-def _is_date(format: Format) -> bool:
-    """A time of day and a duration are not: they are the same number in both date systems."""
-    if isinstance(format, int):
-        return format in _DATE_FORMATS
-    codes = set(_LITERALS.sub("", format.lower()))
-    return bool(codes & {"y", "d"}) or ("m" in codes and not codes & {"h", "s", "["})
+    if (text := element.findtext("t")) is None:
+        return "".join(run.findtext("t", "") for run in element.findall("r"))
+    return text

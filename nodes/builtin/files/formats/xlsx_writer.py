@@ -117,8 +117,8 @@ def _content(value: Value) -> str:
     if _SPECIAL.search(text):
         text = _escaped(text)
     if "\n" in text or text != text.strip():
-        return f' t="inlineStr"><is><t xml:space="preserve">{text}</t></is>'
-    return f' t="inlineStr"><is><t>{text}</t></is>'
+        return f' t="str"><v xml:space="preserve">{text}</v>'
+    return f' t="str"><v>{text}</v>'
 
 
 def _escaped(text: str) -> str:
