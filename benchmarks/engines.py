@@ -128,7 +128,10 @@ class Stepfold(Engine):
         self.ask("/api/v1/workflows", {"workflows": [workflow]})
 
     def _printed(self, *words: str) -> str:
-        return subprocess.check_output([STEPFOLD, *words], cwd=self.folder, text=True)
+        command = [STEPFOLD, *words]
+        return subprocess.run(
+            command, cwd=self.folder, capture_output=True, text=True, check=True
+        ).stdout
 
 
 def import_credentials(folder: Path) -> None:

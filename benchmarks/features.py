@@ -11,6 +11,21 @@ from typing import Any, NamedTuple
 
 import service
 from client import Exchange, post
+from feature_workflows import (
+    CALLEE,
+    CITIES,
+    DUE,
+    asking_an_agent,
+    calling,
+    comparing,
+    joining,
+    over,
+    paginating,
+    read,
+    switching,
+    using_a_table,
+    write,
+)
 from figures import Figure, Repeats, latency
 from workflows import (
     Json,
@@ -19,13 +34,8 @@ from workflows import (
     code_for_each,
     condition,
     github,
-    hooked,
-    http,
-    link,
     node,
-    signed_in,
     split,
-    workflow,
 )
 
 TARGET = 2
@@ -65,21 +75,6 @@ class Feature(NamedTuple):
             yield Figure(name, title, measure, TARGET, documents)
 
 
-ROWS = split("body.rows")
-
-
-def over(name: str, *nodes: Json) -> Json:
-    return hooked(name, ROWS, *nodes)
-
-
-def joining(name: str, join: Json, *after: Json) -> Json:
-    """The node's second input has each row's id, and twice its amount as `due`."""
-    dues = assign(
-        "Dues", id=("number", "={{ $json.id }}"), due=("number", "={{ $json.amount * 2 }}")
-    )
-    return link(link(over(name, join, *after), ROWS, dues), dues, join, index=1)
-
-
 def each(**fields: Callable[[Json], Any]) -> Callable[[Rows], Rows]:
     return lambda rows: [{key: value(row) for key, value in fields.items()} for row in rows]
 
@@ -92,95 +87,7 @@ def day(row: Json, later: int) -> str:
     return f"{datetime.fromisoformat(row['placed']) + timedelta(days=later):%Y-%m-%d}"
 
 
-def write(operation: str) -> Json:
-    return node("Write", "convertToFile", 1.1, operation=operation)
-
-
-def read(operation: str, **parameters: Any) -> Json:
-    return node("Read", "extractFromFile", 1, operation=operation, **parameters)
-
-
-def calling(name: str, mode: str) -> Json:
-    callee = {"__rl": True, "mode": "id", "value": CALLEE["id"]}
-    return over(name, node("Call", "executeWorkflow", 1.2, workflowId=callee, mode=mode))
-
-
-def switching() -> Json:
-    """Each of three cities has an output, and Merge lines the outputs up."""
-    rules = [{"conditions": condition("={{ $json.city }}", "equals", city)} for city in CITIES]
-    switch = node("Switch", "switch", 3.2, rules={"values": rules})
-    merge = node("Merge", "merge", 3.2, numberInputs=len(CITIES))
-    document = over("switch", switch)
-    for number in range(len(CITIES)):
-        link(document, switch, merge, number, number)
-    return document
-
-
-def comparing() -> Json:
-    """Every pair of rows differs, and so leaves by the third output."""
-    fields = {"values": [{"field1": "id", "field2": "id"}]}
-    compare = node("Compare", "compareDatasets", 2.3, mergeByFields=fields)
-    return link(joining("compare", compare), compare, node("Different", "noOp"), output=2)
-
-
-def paginating() -> Json:
-    page = {"parameters": [{"name": "page", "value": "={{ $pageCount }}"}]}
-    end = {"paginationCompleteWhen": "other", "completeExpression": "={{ !$response.body.more }}"}
-    path = "/rows?first={{ $json.body.rows[0].id }}&count={{ $json.body.rows.length }}"
-    span = assign("Span", path=("string", f"={path}"))
-    pages = http(
-        "Pages",
-        "{{ $json.path }}",
-        options={"pagination": {"pagination": {"parameters": page} | end}},
-    )
-    return hooked("pagination", span, pages, split("rows"))
-
-
-def using_a_table() -> Json:
-    """It empties a table, inserts the rows, and reads them all."""
-    name = {"__rl": True, "mode": "name", "value": "customers"}
-    columns = [{"name": "name", "type": "string"}, {"name": "amount", "type": "number"}]
-    values = {"name": "={{ $json.name }}", "amount": "={{ $json.amount }}"}
-    schema = [{"id": each["name"], "type": each["type"]} for each in columns]
-    mapping = {"mappingMode": "defineBelow", "value": values, "schema": schema}
-
-    def table(title: str, **parameters: Any) -> Json:
-        return node(title, "dataTable", 1.1, **parameters)
-
-    return hooked(
-        "data-table",
-        table(
-            "Create",
-            resource="table",
-            operation="create",
-            tableName="customers",
-            columns={"column": columns},
-            options={"createIfNotExists": True},
-        ),
-        table("Clear", resource="table", operation="clear", dataTableId=name),
-        assign("Given", rows=("array", "={{ $('Hook').first().json.body.rows }}")),
-        split("rows"),
-        table("Insert", dataTableId=name, columns=mapping),
-        table("Get", operation="get", dataTableId=name, returnAll=True) | {"executeOnce": True},
-    )
-
-
-def asking_an_agent() -> Json:
-    """For each row, the model is asked twice and the calculator once."""
-    ai = "@n8n/n8n-nodes-langchain."
-    agent = node("Agent", f"{ai}agent", 3, promptType="define", text="={{ $json.id }} + 1")
-    name = {"__rl": True, "mode": "id", "value": "gpt-4o-mini"}
-    model = signed_in(node("Model", f"{ai}lmChatOpenAi", 1.2, model=name), "openAiApi")
-    document = link(over("agent", agent), model, agent, kind="ai_languageModel")
-    return link(document, node("Calculator", f"{ai}toolCalculator"), agent, kind="ai_tool")
-
-
-CITIES = service.CITIES[:3]
-DUE = assign("Due", due=("number", "={{ $json.amount * 2 }}"))
 DUES = each(due=lambda row: 2 * row["amount"])
-CALLEE = workflow(
-    "callee", node("Start", "executeWorkflowTrigger", 1.1, inputSource="passthrough"), DUE
-)
 GATHER = node("Gather", "aggregate", aggregate="aggregateAllItemData")
 TEXT = (
     "=## {{ $json.name }}\n\nLives in **{{ $json.city }}**.\n\n"

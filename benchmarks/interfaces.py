@@ -5,7 +5,8 @@ import time
 
 from client import Exchange, WrongReply, get, matches, median_ms
 from engines import Engine
-from features import DUE, DUES, TARGET, Feature, over
+from feature_workflows import DUE, over
+from features import DUES, TARGET, Feature
 from figures import Figure, Repeats, Sample, latency
 from processes import wait_until_quiet
 from workflows import Json, code, node, workflow
