@@ -11,12 +11,14 @@ from ..builtin.web.listening import Listener, Response, Taken, WebRequest
 from ..sdk.context import Context
 from ..sdk.items import Outputs
 from ..sdk.node_type import Need, NodeType
+from ..sdk.threads import in_thread_if
 from ..sdk.values import JsonObject
 from . import whole_node
 from .catalog import DriverUse, description_of, driver_use, permissions_for
 from .choices import Choices
 from .commands import recording_commands
 from .look_ups import LookUps
+from .lull import Lull
 from .marshalling import ActionResult, HostOutputs
 from .process import Questions
 from .waiting import Waiting
@@ -79,13 +81,16 @@ class Action(NodeType, Listener):
     async def _execute(self, context: Context) -> ActionResult:
         return await self._job(context, {}, {})
 
-    async def _job(self, context: Context, given: JsonObject, more: Questions) -> ActionResult:
+    async def _job(
+        self, context: Context, given: JsonObject, more: Questions, lull: Lull | None = None
+    ) -> ActionResult:
         from .job import HostJob
 
         look_ups = LookUps.on_entry(context.host.history)
-        job = HostJob(context, self._choices.credential_types, more, look_ups)
+        job = HostJob(context, self._choices.credential_types, more, look_ups, lull)
         # What a driver has sent would be in doubt if another job brought the host down.
         is_alone = self._driver_use is not None or context.is_large
         made = await job.run("execute", _ActionOutputs, given, is_alone=is_alone)
         made = made or _ActionOutputs()
-        return ActionResult(made.items(context.run.payloads), made.waits, made.until)
+        outputs = await in_thread_if(made.is_large, made.items, context.run.payloads)
+        return ActionResult(outputs, made.waits, made.until, made.is_large)

@@ -2,7 +2,8 @@
 
 The driver is in the host, so a call is a conversation. The host names a command, and is told in
 turn to send it or to look into what became of it, until it is told the outcome. A command that the
-journal can answer takes one turn. `js/commands/` says what the commands of each driver are.
+journal can answer takes one turn. So does one that succeeds, since the host then goes on without
+waiting for the commit (see `lull.py`). `js/commands/` says what the commands of each driver are.
 """
 
 import asyncio
@@ -20,10 +21,14 @@ from ..http.echoes import require_no_confined_secret
 from ..sdk.call_policy import Arrived, CallPolicy, Finding
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
-from ..sdk.values import JsonObject, Value
+from ..sdk.threads import in_thread
+from ..sdk.values import JsonObject, Value, is_object
+from .lull import Lull
 from .process import Questions
 
 T = TypeVar("T")
+
+Job = Callable[[Questions, Lull], Awaitable[T]]
 
 KIND = "command"
 
@@ -56,7 +61,7 @@ class _Found(Struct, frozen=True):
     value: Value = None
 
 
-async def recording_commands(context: Context, job: Callable[[Questions], Awaitable[T]]) -> T:
+async def recording_commands(context: Context, job: Job[T]) -> T:
     """Runs the node's job, whose host asks those further questions."""
     # An item with a field named `error` is no reason to repeat a command that has succeeded.
     context.failed_items.update(range(len(context.items)))
@@ -82,22 +87,29 @@ class _Commands:
         self._turn: asyncio.Future[JsonObject] = asyncio.Future()
         self._answer: asyncio.Future[Any] = asyncio.Future()
         self._death: NodeError | None = None
+        self._lull = Lull()
+        self._landing: asyncio.Task[JsonObject] | None = None
+        """The call before, if it has succeeded. Its outcome may still be on its way to the disk."""
+        self._may_linger = False
+        """Nothing has been heard of the host since that call succeeded."""
+        self._item = 0
         self._key = ""
         self._receipt: JsonObject | None = None
         self.has_left_a_receipt = False
         """The host has died during a command, about which the other side can be asked."""
 
-    async def during(self, job: Callable[[Questions], Awaitable[T]], *, is_last: bool = False) -> T:
+    async def during(self, job: Job[T], *, is_last: bool = False) -> T:
         questions: Questions = {
             "command": (_Asked, self._begin),
             "commandFinding": (_Found, self._go_on),
-            "commandOutcome": (CommandOutcome, self._go_on),
+            "commandOutcome": (CommandOutcome, self._take_outcome),
             "commandReceipt": (JsonObject, self._keep_receipt),
-            "keepBytes": (bytes, self._keep_bytes),
         }
         try:
-            made = await job(questions)
+            made = await job(questions, self._lull)
+            await self._land()
         except NodeError as error:
+            await self._land()
             if self._call and not self._call.done():
                 self.has_left_a_receipt = bool(self._receipt) and not is_last
                 if self.has_left_a_receipt:
@@ -107,9 +119,9 @@ class _Commands:
                 await self._hold_for_skipped()
             raise
         finally:
-            if self._call:
-                self._call.cancel()
-                await asyncio.wait([self._call])
+            for call in filter(None, (self._landing, self._call)):
+                call.cancel()
+                await asyncio.wait([call])
         await self._hold_for_skipped()
         return made
 
@@ -148,9 +160,30 @@ class _Commands:
     # The conversation
 
     async def _begin(self, asked: _Asked) -> JsonObject:
-        self._turn, self._receipt = asyncio.Future(), None
+        self._may_linger = False
+        if asked.item == self._item:
+            await self._land()  # the journal matches an item's call in the light of the one before
+        self._turn, self._receipt, self._item = asyncio.Future(), None, asked.item
         self._call = asyncio.create_task(self._record(asked))
-        return await self._next_turn()
+        turn = await self._next_turn()
+        await self._land()
+        return turn
+
+    async def _take_outcome(self, outcome: CommandOutcome) -> JsonObject | None:
+        if outcome.result != "succeeded" or outcome.error is not None:
+            return await self._go_on(outcome)
+        # The host has not waited for an answer.
+        self._landing, self._call = self._call, None
+        self._may_linger = True
+        self._answer.set_result(outcome)
+        return None
+
+    async def _land(self) -> None:
+        self._may_linger = False
+        self._lull.end()
+        if self._landing:
+            await asyncio.shield(self._landing)
+            self._landing = None
 
     async def _go_on(self, answer: object) -> JsonObject:
         self._turn = asyncio.Future()
@@ -176,20 +209,27 @@ class _Commands:
         self._receipt = receipt
         await self._host.history.keep_receipt(self._key, receipt)
 
-    async def _keep_bytes(self, data: bytes) -> str:
-        return await asyncio.to_thread(self._context.run.payloads.write, data)
-
     # The call
 
+    async def _check(self, command: Command) -> None:
+        secrets, arguments = self._host.secrets, command.arguments
+        require_no_confined_secret(command, secrets)
+        if secrets.has_confined and is_object(arguments):  # they are large, and so a payload
+            data = await in_thread(self._context.run.payloads.read, arguments["payload"])
+            await in_thread(require_no_confined_secret, msgspec.Raw(data), secrets)
+
     async def _record(self, asked: _Asked) -> JsonObject:
-        require_no_confined_secret(asked.request, self._host.secrets)
+        await self._check(asked.request)
         is_sent_here = False
 
         async def send(command: Command, key: str) -> CommandOutcome:
             nonlocal is_sent_here
             is_sent_here, self._key = True, key
             earlier = None if command == asked.request else command.arguments
-            return await self._tell_host({"step": "send", "arguments": earlier})
+            outcome = await self._tell_host({"step": "send", "arguments": earlier})
+            if self._may_linger:
+                await self._lull.wait()
+            return outcome
 
         async def look_into(_command: Command, receipt: Value) -> Finding[CommandOutcome]:
             nonlocal is_sent_here

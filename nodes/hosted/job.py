@@ -2,33 +2,45 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, urlencode
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ..builtin.code.static_data import static_name
 from ..builtin.files.disk import allowed_path
 from ..expressions import Template, evaluate
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
+from ..sdk.threads import in_thread
 from ..sdk.values import JsonObject, to_text
 from .confinement import Confinement
 from .index import options_of, packages
 from .installation import folder_of
 from .keyring import Keyring
 from .look_ups import LookUps
-from .marshalling import Evaluation, cell, items_for_host, node_for_host, source_for_host
+from .lull import Lull
+from .marshalling import (
+    Evaluation,
+    HostItem,
+    HostOutputs,
+    cell,
+    items_for_host,
+    node_for_host,
+    source_for_host,
+)
 from .one_item import OneItem
 from .pool import HostPool
 from .process import Displaced, HostProcess, Questions
 from .requests import Requests
+from .transfers import Transfers
 
 T = TypeVar("T")
+_Place = AbstractAsyncContextManager[HostProcess]
 
 MAX_DISPLACEMENTS = 3
 
@@ -50,6 +62,7 @@ class HostJob:
         credential_types: Iterable[str] = (),
         more: Questions | None = None,
         look_ups: LookUps | None = None,
+        lull: Lull | None = None,
     ) -> None:
         self._context = context
         self._host = context.host
@@ -57,11 +70,12 @@ class HostJob:
         self._pool = context.host.resources.get(HostPool)
         self._one_item = context if isinstance(context, OneItem) else None
         self._look_ups = look_ups or LookUps(context.host.history, ())
+        self._lull = lull or Lull()
+        self._sent_ahead: Mapping[int, list[HostItem]] = {}
         self._questions: Questions = {
             "allowPath": (str, self._allow_path),
             "evaluate": (Evaluation, self._evaluate),
             "packages": (None, self._packages),
-            "payload": (str, self._payload),
             "resumeUrl": (JsonObject, self._resume_url),
             "seed": (None, self._seed),
             "staticData": (str, self._static_data),
@@ -102,7 +116,7 @@ class HostJob:
             if state != await self._static_data(kind):
                 self._host.shared.set(static_name(self._context, kind), state)
                 self._context.shares_between_tries = True
-        return value
+        return _joined(self._sent_ahead, value) if self._sent_ahead else value
 
     async def _try_in_pool(self, order: JsonObject, is_alone: bool) -> bytes:
         """A job that may be to blame for the loss of a shared host gets one to itself."""
@@ -115,16 +129,19 @@ class HostJob:
                     break
         return await self._try(order, self._pool.alone(*asking))
 
-    async def _try(
-        self, order: JsonObject, place: AbstractAsyncContextManager[HostProcess]
-    ) -> bytes:
+    async def _try(self, order: JsonObject, place: _Place) -> bytes:
         keyring = Keyring(self._context)
         first_item = self._one_item.index if self._one_item else 0
-        requests = Requests(self._context, keyring, self._look_ups, first_item)
-        answer = partial(_answer, keyring.questions | requests.questions | self._questions)
+        requests = Requests(self._context, keyring, self._look_ups, first_item, self._lull)
         try:
             async with place as host:
-                return await _seen_through(host.perform(order, answer), keyring, requests)
+                transfers = Transfers(self._context, host.is_crowded)
+                questions = keyring.questions | requests.questions | transfers.questions
+                answer = partial(self._answer, questions | self._questions)
+                data = await _seen_through(host.perform(order, answer), keyring, requests)
+            self._sent_ahead = transfers.outputs
+            await requests.finish()
+            return data
         except NodeError as error:
             await keyring.close()  # the replies may be slow, and others wait to renew the token
             await (requests.start_over() if isinstance(error, Displaced) else requests.finish())
@@ -132,6 +149,15 @@ class HostJob:
         finally:
             requests.abandon()
             await keyring.close()
+
+    async def _answer(self, questions: Questions, name: str, argument: msgspec.Raw) -> object:
+        self._lull.end()
+        shape, answer = questions[name]
+        try:
+            decoded = msgspec.json.decode(argument, type=shape)
+        except msgspec.DecodeError as error:
+            raise NodeError(f"The node's {name} is not valid: {error}") from None
+        return await answer(decoded)
 
     def _order(self, task: str, given: object, base_url: str) -> JsonObject:
         context, run = self._context, self._context.run
@@ -150,11 +176,14 @@ class HostJob:
             "runIndex": context.run_index,
             "mode": run.mode,
             "baseUrl": base_url,
-            "inputs": [
-                items_for_host(context.input(i) if task == "execute" else ()) for i in inputs
-            ],
+            "inputs": [self._input(index) if task == "execute" else [] for index in inputs],
             "sources": [source_for_host(context.source(index)) for index in inputs],
         }
+
+    def _input(self, index: int) -> list[JsonObject] | None:
+        """The host asks for a large one in pieces."""
+        context = self._context
+        return None if context.is_large else items_for_host(context.input(index))
 
     # The answers
 
@@ -170,9 +199,6 @@ class HostJob:
         rows = await evaluate(self._context, [Template(asked.source)], asked.indexes)
         return [cell(value) for (value,) in rows]
 
-    async def _payload(self, digest: str) -> bytes:
-        return self._context.run.payloads.read(digest)
-
     async def _seed(self, _: None) -> str:
         """An item that is the first of its own job must not draw what the others do."""
         return self._host.seed + (f"{self._one_item.index:x}" if self._one_item else "")
@@ -181,7 +207,7 @@ class HostJob:
         return self._host.shared.get(static_name(self._context, kind)) or {}
 
     async def _allow_path(self, path: str) -> str:
-        return str(await asyncio.to_thread(allowed_path, self._host.permissions, path))
+        return str(await in_thread(allowed_path, self._host.permissions, path))
 
     async def _warn(self, text: str) -> None:
         where = self._context.node.name, self._context.run.workflow.id
@@ -195,13 +221,10 @@ class HostJob:
         return f"{address}{suffix}?{fields}{'&' if fields else ''}{signature}"
 
 
-async def _answer(questions: Questions, name: str, argument: msgspec.Raw) -> object:
-    shape, answer = questions[name]
-    try:
-        decoded = msgspec.json.decode(argument, type=shape)
-    except msgspec.DecodeError as error:
-        raise NodeError(f"The node's {name} is not valid: {error}") from None
-    return await answer(decoded)
+def _joined(ahead: Mapping[int, list[HostItem]], rest: T) -> T:
+    assert isinstance(rest, HostOutputs)
+    outputs = [ahead.get(index, []) + items for index, items in enumerate(rest.outputs or ())]
+    return structs.replace(rest, outputs=outputs, is_large=True)
 
 
 async def _seen_through(

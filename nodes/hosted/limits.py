@@ -16,6 +16,12 @@ MAX_STUCK_S = 5
 MAX_BLOCKED_S = 2
 """A shared host may stand still so long for the value of one job's expression."""
 
+MAX_LOADED_BYTES = 400_000_000
+"""Of a file that a node wants whole. As base64, it just fits in the longest string of Node.js."""
+
+MAX_SHARED_FILE_BYTES = 16_000_000
+"""A job that loads a larger file beside other jobs is moved to a host of its own."""
+
 
 def silence_seconds() -> int:
     """Time spent waiting for a reply to an HTTP request does not count."""

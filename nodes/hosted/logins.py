@@ -36,7 +36,7 @@ _TOKEN = re.compile(r"(token|jwt|ticket|secret|key|signature|session.?(id)?|^sid
 
 def is_login(wire: Wire) -> bool:
     """It asks for an OAuth2 grant, or brings a password, or only headers, to a path like /login."""
-    if wire.method not in ("GET", "POST") or len(wire.body) > MAX_SEARCHED_BYTES:
+    if wire.method not in ("GET", "POST") or wire.file or len(wire.body) > MAX_SEARCHED_BYTES:
         return False
     address = urlsplit(wire.url)
     fields = dict(parse_qsl(address.query)) | _fields_of(wire.body.decode(errors="replace"))

@@ -5,13 +5,20 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ...engine.data import Millis, Source
+from ...engine.data import Digest, Millis, Source
 from ...engine.workflow import CredentialRef, Node
 from ..sdk.attachments import ReturnedFile, facts_of_file
 from ..sdk.errors import NodeError
 from ..sdk.host import Payloads
 from ..sdk.items import File, Item, Link
 from ..sdk.values import UNDEFINED, JsonObject, Moment, Value, plain_number, to_json, to_text
+
+
+class StoredBytes(Struct, frozen=True):
+    """The host reads and writes them in pieces."""
+
+    payload: Digest
+    size: int
 
 
 class HostFile(ReturnedFile, frozen=True):
@@ -36,6 +43,8 @@ class HostItem(Struct, frozen=True):
 
 class HostOutputs(Struct, frozen=True):
     outputs: list[list[HostItem]] | None = None
+    is_large: bool = False
+    """Some of its items came ahead of the rest."""
 
     def items(self, payloads: Payloads) -> list[list[Item]] | None:
         if self.outputs is None:
@@ -49,6 +58,9 @@ class ActionResult(Struct, frozen=True, omit_defaults=True):
     outputs: list[list[Item]] | None
     waits: bool = False
     until: Millis | None = None
+    is_large: bool = False
+    pieces: list[list[Digest]] = []
+    """In the record of a large one, these take the place of the outputs."""
 
 
 def node_for_host(node: Node, credential_types: Iterable[str]) -> JsonObject:

@@ -14,6 +14,7 @@ from ..sdk.context import Context
 from ..sdk.items import Item
 from ..sdk.node_type import Need
 from ..sdk.parameters import Fields, Inside
+from ..sdk.threads import in_thread_if
 from .choices import Choices
 from .marshalling import HostOutputs
 
@@ -48,4 +49,4 @@ class Poll(Scheduled[_PollParameters]):
             await HostJob(context, self._choices.credential_types).run("poll", HostOutputs)
             or HostOutputs()
         )
-        return (made.items(context.run.payloads) or [[]])[0]
+        return (await in_thread_if(made.is_large, made.items, context.run.payloads) or [[]])[0]

@@ -78,7 +78,7 @@ class HostProcess(ChildProcess):
         self._scratch = scratch = Path(tempfile.mkdtemp(prefix="stepfold-host-")).resolve()
         self._jobs: dict[int, _Job] = {}
         self._numbers = count(1)
-        self._is_crowded = False
+        self._is_shared = False
         """Since it was last empty, it has had several jobs at once."""
         self._is_spoiled = False
         """A job was given up halfway, and may have left anything behind."""
@@ -101,7 +101,7 @@ class HostProcess(ChildProcess):
         """The job's outcome, as JSON."""
         if not self.alive:
             raise Displaced(is_suspect=False)
-        self._is_crowded = bool(self._jobs)
+        self._is_shared = bool(self._jobs)
         job = self._jobs[number := next(self._numbers)] = _Job(answerer)
         self._ticker = self._ticker or self._loop.call_later(TICK_S, self._tick)
         try:
@@ -117,6 +117,9 @@ class HostProcess(ChildProcess):
             del self._jobs[number]
             if self._is_spoiled and not self._jobs:
                 self.kill()
+
+    def is_crowded(self) -> bool:
+        return len(self._jobs) > 1
 
     def ping(self) -> asyncio.Future[None]:
         """It is done once the host is free to take a job, or has died. Never cancel it."""
@@ -137,7 +140,7 @@ class HostProcess(ChildProcess):
         for job in self._jobs.values():
             is_unaware = self._pong is not None and job.answered_after is self._pong
             is_suspect = not (job.answering or is_unaware)
-            job.end(Displaced(is_suspect=is_suspect) if self._is_crowded else error)
+            job.end(Displaced(is_suspect=is_suspect) if self._is_shared else error)
 
     def kill(self) -> None:
         super().kill()
@@ -186,7 +189,7 @@ class HostProcess(ChildProcess):
             job.end(error)
         if was_blocking and (task.cancelled() or task.exception()):
             # A job that is alone is stopped with its host, and so never goes on unanswered.
-            if self._is_crowded:
+            if self._is_shared:
                 self._channels[1].send(_TOO_LATE)
         elif was_blocking:
             job.blocked_s = None
@@ -211,10 +214,10 @@ class HostProcess(ChildProcess):
 
     def _tick(self) -> None:
         self._ticker = self._loop.call_later(TICK_S, self._tick) if self._jobs else None
-        if not (self._is_crowded and self._pong):
+        if not (self._is_shared and self._pong):
             for job in self._jobs.values():
                 _count_silence(job)
-        if self._is_crowded and self._jobs:
+        if self._is_shared and self._jobs:
             self._keep_moving()
 
     def _keep_moving(self) -> None:
@@ -266,5 +269,7 @@ async def start_host(confinement: Confinement) -> HostProcess:
 async def _answer(channel: Channel, job: _Job, number: int, name: str, asked: msgspec.Raw) -> None:
     try:
         channel.send(_encode({"id": number, "value": await job.answerer(name, asked)}))
+    except Displaced:
+        raise
     except NodeError as error:
         channel.send(_encode({"id": number, "error": error.failure}))

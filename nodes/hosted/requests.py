@@ -3,30 +3,32 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cached_property, partial
 from operator import attrgetter
 
 from msgspec import Struct, structs
 
-from ..http.credential import transmitter
-from ..http.decoding import text_of
+from ..http.credential import client_of, transmitter
+from ..http.decoding import with_encoding
 from ..http.doubt import address_of, leaves_doubt, nature_of, stand_in, with_idempotency_key
-from ..http.messages import Head, Reply, Request, Response
+from ..http.messages import Head, Reply, Request, Response, text_limit
+from ..http.room import Room
 from ..sdk.call_policy import Arrived, CallPolicy, Finding
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
-from ..sdk.json_input import json_or
-from ..sdk.values import is_object
+from ..sdk.threads import MANY_BYTES, in_thread, in_thread_if
 from ..secrets import MASK
 from .catalog import gets_only_read
 from .keyring import Keyring
 from .logins import is_login, tokens_in
 from .look_ups import KIND, LookUps
+from .lull import Lull
 from .process import Questions
+from .responses import HostResponse, recorded_reply, response_in
 from .sessions import Sessions, may_log_in_unseen, outline
 from .sheets import WrittenRows
-from .wire import MAX_SEARCHED_BYTES, Wire, body_of
+from .wire import Wire, body_of
 
 
 class HostRequest(Struct, frozen=True, rename="camel"):
@@ -37,21 +39,6 @@ class HostRequest(Struct, frozen=True, rename="camel"):
     wire: Wire
 
 
-class HostResponse(Struct, frozen=True, rename="camel"):
-    head: Head
-    body: bytes
-    is_provisional: bool = False
-    """The call stays open until the host asks again or settles it."""
-    text: str | None = None
-    """The body, if it is text in another encoding than UTF-8. Node.js misreads some of those."""
-
-    @classmethod
-    async def of(cls, response: Response, *, is_provisional: bool = False) -> "HostResponse":
-        is_older = response.head.charset.lower() not in ("", "utf-8")
-        text = await asyncio.to_thread(text_of, response) if is_older else None
-        return cls(response.head, response.data, is_provisional, text)
-
-
 class _Call:
     """The host may ask again within one call, with a renewed token."""
 
@@ -59,13 +46,23 @@ class _Call:
         self.may_renew = asked.may_renew
         self.wire = asked.wire
         self.renewals: asyncio.Queue[Wire | None] = asyncio.Queue()
-        self.provisional: asyncio.Future[HostResponse] = asyncio.Future()
+        self.told: asyncio.Future[HostResponse] = asyncio.Future()
+        """The answer to the host's latest question."""
         self.task: asyncio.Task[HostResponse]
+        self.is_orphaned = False
+        """Its job has been displaced."""
+
+    def tell(self, response: HostResponse) -> None:
+        if not self.told.done():
+            self.told.set_result(response)
 
     async def exchange(self, transmit: Callable[[Wire], Awaitable[Response]]) -> Response:
         while not (response := await transmit(self.wire)).head.ok and self.may_renew:
-            self.provisional.set_result(await HostResponse.of(response, is_provisional=True))
+            self.tell(await HostResponse.of(response, is_provisional=True))
             if (renewed := await self.renewals.get()) is None:
+                if self.is_orphaned and response.head.status in (401, 403):
+                    # It stays open, for the node to renew its token when it runs again.
+                    raise asyncio.CancelledError
                 self.may_renew = False
                 break
             self.wire = renewed
@@ -76,7 +73,7 @@ class Requests:
     """Those of one job."""
 
     def __init__(
-        self, context: Context, keyring: Keyring, look_ups: LookUps, first_item: int
+        self, context: Context, keyring: Keyring, look_ups: LookUps, first_item: int, lull: Lull
     ) -> None:
         """The host's item 0 is that item of the node."""
         self._first_item = first_item
@@ -86,7 +83,11 @@ class Requests:
         self._look_ups = look_ups
         self._payloads = context.run.payloads
         self._sessions = Sessions(context.host.secrets) if may_log_in_unseen(context.node) else None
+        self._room = Room(context.host)
+        self._lull = lull
         self._calls: dict[int, _Call] = {}
+        """By the host's number, those about which it may ask again."""
+        self._open: set[_Call] = set()
         # With one call of an item at a time, they come in the same order when the log answers.
         self._turns: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.questions: Questions = {
@@ -102,17 +103,30 @@ class Requests:
             return await self._sign_in(asked.wire, self._keyring.domains)
         if self._sessions:
             self._sessions.note_request(asked.wire)
-        if call := self._calls.get(asked.call):
-            call.provisional = asyncio.Future()
-            call.renewals.put_nowait(asked.wire)
-        else:
+        if (call := self._calls.get(asked.call)) is None:
             call = self._calls[asked.call] = _Call(asked)
             call.task = asyncio.create_task(self._record(call, self._first_item + asked.item))
-        await asyncio.wait([call.task, call.provisional], return_when=asyncio.FIRST_COMPLETED)
-        told = (call.task if call.task.done() else call.provisional).result()
-        if told.head.ok:
-            del self._calls[asked.call]
+            call.task.add_done_callback(partial(self._conclude, call))
+            self._open.add(call)
+        elif call.task.done():
+            return call.task.result()
+        else:
+            call.told = asyncio.Future() if call.told.done() else call.told
+            call.renewals.put_nowait(asked.wire)
+        if (told := await call.told).head.ok:
+            self._calls.pop(asked.call, None)
         return told
+
+    def _conclude(self, call: _Call, task: asyncio.Task[HostResponse]) -> None:
+        if task.cancelled():
+            call.told.cancel()
+        elif (error := task.exception()) is None:
+            call.tell(task.result())
+        elif call.told.done():
+            return  # `finish` raises it
+        else:
+            call.told.set_exception(error)
+        self._open.discard(call)
 
     async def _driver_request(self, wire: Wire) -> HostResponse:
         """It has no record of its own, since it is part of the node's one call."""
@@ -136,32 +150,26 @@ class Requests:
         return await HostResponse.of(response)
 
     async def finish(self) -> None:
-        """If the host has died, the replies that are on their way are still recorded."""
-        for call in self._calls.values():
+        """Waits until all replies are on disk, also those that a dead host will never get."""
+        self._lull.end()
+        for call in self._open:
             call.renewals.put_nowait(None)
-        for call in self._calls.values():
-            with suppress(NodeError):
-                await call.task
+        if tasks := [call.task for call in self._open]:
+            await asyncio.wait(tasks)
+        for task in tasks:
+            with suppress(NodeError, asyncio.CancelledError):
+                task.result()
 
     async def start_over(self) -> None:
-        """The job will run again, and is then told the replies that are on their way now.
-
-        A token that is turned down is no such reply, since the node has yet to renew it.
-        """
-
-        async def land(call: _Call) -> None:
-            await asyncio.wait([call.task, call.provisional], return_when=asyncio.FIRST_COMPLETED)
-            if call.provisional.done() and call.provisional.result().head.status in (401, 403):
-                call.task.cancel()
-            call.renewals.put_nowait(None)
-            await asyncio.gather(call.task, return_exceptions=True)
-
-        await asyncio.gather(*map(land, self._calls.values()))
+        """The job will run again, and is then told the replies that are on their way now."""
+        for call in self._open:
+            call.is_orphaned = True
+        await self.finish()
         for item in self._turns:
             self._host.history.rewind(item, KIND)
 
     def abandon(self) -> None:
-        for call in self._calls.values():
+        for call in self._open:
             call.task.cancel()
 
     @cached_property
@@ -170,7 +178,9 @@ class Requests:
 
     async def _record(self, call: _Call, item: int) -> HostResponse:
         payloads, shown = self._payloads, MASK.encode() if self._sessions else None
-        built = call.wire.recorded(payloads, shown)
+        room, asked = self._room, call.wire
+        built = await room.work_on(len(asked.body), asked.recorded, payloads, shown)
+        arrived: list[HostResponse] = []
 
         async def send(recorded: Request, key: str) -> Reply:
             async def transmit(wire: Wire) -> Response:
@@ -179,8 +189,12 @@ class Requests:
                 return await self._send(wire, key)
 
             response = await call.exchange(transmit)
-            body = await asyncio.to_thread(payloads.write, response.data, shown)
-            return Reply(response.head, body, _worked(response))
+            reply = await room.work_on(response.size, recorded_reply, response, payloads, shown)
+            arrived.append(await self._for_host(asked, reply, response))
+            if reply.succeeded and nature != "reads":
+                call.tell(arrived[0])
+                await self._lull.wait()
+            return reply
 
         nature = nature_of(built)
         if nature == "reads" and not self._gets_only_read:
@@ -196,23 +210,32 @@ class Requests:
             None if nature == "reads" else partial(self._look_ups.stale_for, item),
             outline if self._sessions else None,
         )
-        async with self._turns[item]:
+        upload = room.upload() if asked.file else nullcontext()
+        async with self._turns[item], upload, room.connection():
             reply = await self._host.call(
                 item, KIND, built, send, Reply, attrgetter("succeeded"), policy=policy
             )
-        response = Response(reply.head, payloads.read(reply.body))
+        return arrived[0] if arrived else await self._for_host(asked, reply, None)
+
+    async def _for_host(self, wire: Wire, reply: Reply, arrived: Response | None) -> HostResponse:
+        response = response_in(reply, arrived, self._payloads)
         if self._sessions:
-            self._sessions.note_reply(call.wire, response)
-        return await HostResponse.of(response)
+            self._sessions.note_reply(wire, response)
+        return await HostResponse.of(response, wants_bytes=wire.wants_bytes)
 
     async def _look_into(self, call: _Call, recorded: Request, _receipt: None) -> Finding[Reply]:
-        written = WrittenRows.of(recorded.method, recorded.url, body_of(recorded, self._payloads))
+        if not WrittenRows.may_be_sent_to(recorded.method, recorded.url):
+            return None
+        body = body_of(recorded, self._payloads)
+        for file in recorded.files if not body else ():
+            body = await in_thread(self._payloads.read, file.payload)
+        written = await in_thread_if(len(body) > MANY_BYTES, WrittenRows.of, recorded.url, body)
         if written is None:
             return None
 
         async def read(wire: Wire) -> Response:
             return await self._send(
-                structs.replace(wire, method="GET", url=written.sheet_url, body=b""), ""
+                structs.replace(wire, method="GET", url=written.sheet_url, body=b"", file=None), ""
             )
 
         try:
@@ -230,15 +253,13 @@ class Requests:
     async def _send(self, wire: Wire, key: str) -> Response:
         request, signature = wire.parts()
         signature = structs.replace(signature, domains=self._keyring.domains)
-        return await transmitter(self._host)(with_idempotency_key(request, key), signature)
 
+        def limit(head: Head) -> int | None:
+            is_file = wire.wants_bytes and head.ok and not self._sessions
+            return None if is_file else text_limit(head)
 
-def _worked(response: Response) -> bool:
-    """Slack, GraphQL and others refuse with status 200. A retry must ask again."""
-    if not response.head.ok or len(response.data) > MAX_SEARCHED_BYTES:
-        return response.head.ok
-    if is_object(body := json_or(response.data)):
-        if body.keys() <= {"data", "errors", "extensions"} and body.get("errors"):
-            return bool(body.get("data"))
-        return body.get("ok") is not False and body.get("success") is not False
-    return True
+        request = with_idempotency_key(request, key)
+        response = await client_of(self._host).send(request, signature, self._room, limit)
+        if limit(response.head) is None and response.size > MANY_BYTES:
+            return response
+        return await self._room.work_on(response.size, with_encoding, response)

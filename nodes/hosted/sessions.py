@@ -71,7 +71,7 @@ class Sessions:
                     self._secrets.add(word)
 
     def note_reply(self, wire: Wire, response: Response) -> None:
-        if len(response.data) <= MAX_SEARCHED_BYTES and self._shows_secret(wire):
+        if response.size <= MAX_SEARCHED_BYTES and self._shows_secret(wire):
             headers = msgspec.json.encode(response.head.headers)
             self._replies.append(headers + response.data.replace(b"\\/", b"/"))
 

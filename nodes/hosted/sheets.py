@@ -36,10 +36,14 @@ class WrittenRows(Struct, frozen=True):
     """Counted from 0."""
     rows: Sequence[Row]
 
+    @staticmethod
+    def may_be_sent_to(method: str, url: str) -> bool:
+        return method == "PUT" and _VALUES.match(url) is not None
+
     @classmethod
-    def of(cls, method: str, url: str, body: bytes) -> "WrittenRows | None":
+    def of(cls, url: str, body: bytes) -> "WrittenRows | None":
         """None for any other request."""
-        if method == "PUT" and (values := _VALUES.match(url)):
+        if values := _VALUES.match(url):
             with suppress(msgspec.DecodeError):
                 written = msgspec.json.decode(body, type=_Values)
                 if named := _WHOLE_ROWS.fullmatch(written.range):

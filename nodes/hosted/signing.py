@@ -16,17 +16,17 @@ from ..http.messages import (
     TextBody,
 )
 from ..sdk.errors import NodeError
-from ..sdk.host import Payloads
 from ..sdk.items import File
 from ..sdk.values import JsonObject, is_object, stringify, to_number
 from .job import HostJob
-from .requests import HostResponse
+from .marshalling import StoredBytes
+from .responses import HostResponse
 from .wire import Wire
 
 
 async def send_signed(credential: Credential, request: Request, transmit: Transmit) -> Response:
     context, kind = credential.context, credential.kind
-    options = _options(request, context.run.payloads)
+    options = _options(request)
 
     async def sign(**rejected: object) -> Wire | None:
         given = {"name": kind, "item": credential.item, "options": options, **rejected}
@@ -50,7 +50,7 @@ async def send_signed(credential: Credential, request: Request, transmit: Transm
     return await send(again) if again else response
 
 
-def _options(request: Request, payloads: Payloads) -> JsonObject:
+def _options(request: Request) -> JsonObject:
     """As n8n's request helper takes them. A credential may add fields to an object or a form."""
     request = first_hop(request).request
 
@@ -58,7 +58,7 @@ def _options(request: Request, payloads: Payloads) -> JsonObject:
         if isinstance(value, str):
             return name, value
         facts = {"filename": value.file_name, "contentType": value.mime_type}
-        return name, payloads.read(value.payload), facts
+        return name, StoredBytes(value.payload, value.size), facts
 
     content_type, body = None, {}
     match request.body:
@@ -71,7 +71,7 @@ def _options(request: Request, payloads: Payloads) -> JsonObject:
         case TextBody(text):
             content_type, body = FORM, {"body": text}
         case FileBody(file):
-            content_type, body = file.mime_type, {"bytes": payloads.read(file.payload)}
+            content_type, body = file.mime_type, {"bytes": StoredBytes(file.payload, file.size)}
         case MultipartBody(parts):
             body = {"parts": [part(*each) for each in parts]}
         case BytesBody(data):

@@ -4,11 +4,15 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Literal
 
+from msgspec import structs
+
+from ...engine.data import Digest
 from ...engine.journal import Call
 from ..sdk.call_policy import CallPolicy, Finding
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
-from ..sdk.items import Item
+from ..sdk.items import Item, decode_items, encode_in_pieces
+from ..sdk.threads import MANY_BYTES, in_thread
 from ..sdk.values import JsonObject, Value, is_array, is_object
 from .marshalling import ActionResult
 from .process import Questions
@@ -42,8 +46,7 @@ async def as_one_call(
     policy = CallPolicy[JsonObject, ActionResult](nature)
     if nature != "reads":
         policy = replace(policy, look_into=look_into, stand_in=_stand_in(context))
-    context.failed_items.update(range(len(context.items)))
-    return await context.host.call(0, KIND, request, send, ActionResult, succeeded, policy=policy)
+    return await _call(context, request, send, succeeded, policy)
 
 
 class UnknownDriver:
@@ -64,10 +67,7 @@ class UnknownDriver:
     async def call(self, request: JsonObject) -> ActionResult:
         context = self._context
         policy = CallPolicy("acts", None, self._leaves_doubt, self._look_into, _stand_in(context))
-        context.failed_items.update(range(len(context.items)))
-        return await context.host.call(
-            0, KIND, request, self._send, ActionResult, self._succeeded, policy=policy
-        )
+        return await _call(context, request, self._send, self._succeeded, policy)
 
     async def _send(self, _request: JsonObject, key: str) -> ActionResult:
         host = self._context.host
@@ -91,6 +91,43 @@ class UnknownDriver:
         if receipt is None and not _is_of_format_1(self._context):
             return "not arrived"
         return _unseen_work(self._context)
+
+
+async def _call(
+    context: Context,
+    request: JsonObject,
+    send: Callable[[JsonObject, str], Awaitable[ActionResult]],
+    succeeded: Callable[[ActionResult], bool],
+    policy: CallPolicy[JsonObject, ActionResult],
+) -> ActionResult:
+    """The journal encodes a reply in one go, so a large one only names the pieces of its items."""
+    payloads, has_succeeded = context.run.payloads, True
+
+    def in_pieces(items: list[Item]) -> list[Digest]:
+        return [payloads.write_json(part) for part, _ in encode_in_pieces(items, MANY_BYTES)]
+
+    def from_pieces(pieces: list[Digest]) -> list[Item]:
+        return [item for piece in pieces for item in decode_items(payloads.read(piece))]
+
+    async def send_in_pieces(request: JsonObject, key: str) -> ActionResult:
+        nonlocal has_succeeded
+        done = await send(request, key)
+        if not done.is_large:
+            return done
+        has_succeeded = await in_thread(succeeded, done)
+        pieces = await in_thread(lambda: [*map(in_pieces, done.outputs or ())])
+        return structs.replace(done, outputs=None, pieces=pieces)
+
+    def is_final(done: ActionResult) -> bool:
+        return has_succeeded if done.is_large else succeeded(done)
+
+    context.failed_items.update(range(len(context.items)))
+    done = await context.host.call(
+        0, KIND, request, send_in_pieces, ActionResult, is_final, policy=policy
+    )
+    if not done.is_large:
+        return done
+    return structs.replace(done, outputs=await in_thread(lambda: [*map(from_pieces, done.pieces)]))
 
 
 def _unseen_work(context: Context) -> Finding[ActionResult]:

@@ -24,7 +24,9 @@ from ..http.messages import (
 )
 from ..sdk.host import Payloads
 from ..sdk.items import File
+from ..sdk.threads import MANY_BYTES
 from ..secrets import Secrets
+from .marshalling import StoredBytes
 
 MAX_TEXT_BODY_BYTES = 64 * 2**10
 """A larger body is recorded as a file."""
@@ -49,11 +51,15 @@ class Wire(Struct, frozen=True, rename="camel"):
     method: str
     url: str
     headers: dict[str, str]
-    body: bytes
+    body: bytes = b""
     timeout_ms: float = DEFAULT_TIMEOUT_MS
     max_redirects: int = DEFAULT_MAX_REDIRECTS
     proxy: str = ""
     verify_certificate: bool = True
+    file: StoredBytes | None = None
+    """Takes the place of a large body."""
+    wants_bytes: bool = False
+    """The node does not read the reply as text."""
 
     def parts(self) -> tuple[Request, Signature]:
         public: Headers = {}
@@ -61,11 +67,12 @@ class Wire(Struct, frozen=True, rename="camel"):
         for name, value in self.headers.items():
             if name.lower() not in FRAMING_HEADERS:
                 (public if name.lower() in _PUBLIC_HEADERS else private)[name] = value
+        file = self.file and FileBody(File(self.file.payload, self.file.size))
         request = Request(
             self.method,
             self.url,
             headers=public,
-            body=BytesBody(self.body) if self.body else None,
+            body=BytesBody(self.body) if self.body else file,
             timeout_ms=self.timeout_ms,
             max_redirects=self.max_redirects,
             proxy=self.proxy,
@@ -95,8 +102,9 @@ class Wire(Struct, frozen=True, rename="camel"):
             return self
         _, signature = self.parts()
         headers = {name: str(each) for name, each in (recorded.headers | signature.headers).items()}
+        file = next((StoredBytes(f.payload, f.size) for f in recorded.files if not body), None)
         return structs.replace(
-            self, method=recorded.method, url=url.decode(), headers=headers, body=body
+            self, method=recorded.method, url=url.decode(), headers=headers, body=body, file=file
         )
 
     def _would_sign(self, url: str) -> bool:
@@ -121,10 +129,11 @@ def _with_renewed_secrets(
 
 
 def body_of(recorded: Request, payloads: Payloads) -> bytes:
+    """Empty if it is large."""
     match recorded.body:
         case TextBody(text):
             return text.encode()
-        case FileBody(file):
+        case FileBody(file) if file.size <= MANY_BYTES:
             return payloads.read(file.payload)
         case _:
             return b""

@@ -13,6 +13,12 @@ const TOKEN = "oauthTokenData";
 /** Stored with a credential, though its type does not list them. */
 const UNLISTED = [TOKEN, "allowedHttpRequestDomains", "allowedDomains"];
 
+/** Requests that are made so close together share one reading of their credential. */
+const KEPT_MS = 1000;
+
+/** An expression that calls something, or reads more than the credential. */
+const MAY_VARY = /\(|\bnew\b|\$(?!credentials\b)/;
+
 const parentsOf = (name) =>
   (credentialType(name).extends ?? []).flatMap((parent) => [parent, ...parentsOf(parent)]);
 
@@ -29,6 +35,7 @@ function propertiesOf(name) {
 
 async function renewing(name, work) {
   await ask("beginRenewal", name);
+  current().job.credentials.forget(name); // another run may just have renewed it
   try {
     return await work();
   } finally {
@@ -37,6 +44,10 @@ async function renewing(name, work) {
 }
 
 class CredentialsHelper {
+  /** By type, the last reading of the credential. */
+  #recent = new Map();
+  #signatures = new Map();
+
   getParentTypes = parentsOf;
   getCredentialsProperties = propertiesOf;
 
@@ -54,8 +65,27 @@ class CredentialsHelper {
   }
 
   async getDecrypted(additionalData, reference, name, mode, executeData, isRaw, place) {
-    const stored = await this.#ask("credential", name);
-    return isRaw ? stored : this.complete(name, stored, place?.itemIndex);
+    if (isRaw) return this.#ask("credential", name);
+    const recent = this.#recentOf(name);
+    const stored = await recent.stored;
+    if (recent.fields) return structuredClone(recent.fields);
+    const before = this.job.expressions.sandboxed;
+    const fields = this.complete(name, structuredClone(stored), place?.itemIndex);
+    // Only what the sandbox evaluates can differ from one item to the next.
+    if (this.job.expressions.sandboxed === before) recent.fields = structuredClone(fields);
+    return fields;
+  }
+
+  forget(name) {
+    this.#recent.delete(name);
+  }
+
+  #recentOf(name) {
+    const now = performance.now();
+    if (!(now < this.#recent.get(name)?.until)) {
+      this.#recent.set(name, { until: now + KEPT_MS, stored: this.#ask("credential", name) });
+    }
+    return this.#recent.get(name);
   }
 
   /** With its defaults, and with its expressions evaluated. */
@@ -96,15 +126,21 @@ class CredentialsHelper {
     if (typeof type.authenticate === "function") {
       return signingIn(() => type.authenticate(credentials, options));
     }
-    const text = (value) =>
-      isExpression(value)
-        ? String(this.resolve(value, { $credentials: credentials }) || "")
-        : value;
+    const text = (value) => (isExpression(value) ? this.#signature(value, credentials) : value);
     for (const [part, added] of Object.entries(type.authenticate?.properties ?? {})) {
       for (const [key, value] of Object.entries(added))
         (options[part] ||= {})[text(key)] = text(value);
     }
     return options;
+  }
+
+  /** n8n's evaluator is slow, and most types only put a field into a header. */
+  #signature(source, $credentials) {
+    const evaluate = () => String(this.resolve(source, { $credentials }) || "");
+    if (MAY_VARY.test(source)) return evaluate();
+    const key = JSON.stringify([source, $credentials]);
+    if (!this.#signatures.has(key)) this.#signatures.set(key, evaluate());
+    return this.#signatures.get(key);
   }
 
   async runPreAuthentication(context, credentials, name) {
@@ -129,6 +165,7 @@ class CredentialsHelper {
 
   async updateCredentials(reference, name, fields) {
     await this.#ask("updateCredential", { name, fields });
+    this.forget(name);
   }
 
   async updateCredentialsOauthTokenData(reference, name, fields) {

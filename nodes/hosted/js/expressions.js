@@ -7,6 +7,8 @@ const { askNow } = require("./scope");
 
 const { DateTime } = installed("luxon");
 
+const EVALUATED_AT_ONCE = 2000;
+
 const isExpression = (value) => typeof value === "string" && value.startsWith("=");
 
 function expressionsIn(value, skippedKey, found = new Set(), seen = new Set()) {
@@ -32,6 +34,8 @@ function valueOf({ value, error, number, moment }, itemIndex) {
 class Expressions {
   #trusted = [];
   #values = new Map();
+  /** How many values have come from the sandbox. */
+  sandboxed = 0;
 
   /** Takes the place of the workflow's evaluator, through which every expression passes. */
   constructor(workflow, parameters, itemCount) {
@@ -55,13 +59,16 @@ class Expressions {
     if (!this.#trusted.includes(own)) this.#trusted.push(own);
   }
 
-  /** Once a second item needs an expression, it is evaluated for all the rest at once. */
+  /** Once a second item needs an expression, it is evaluated for many more at once. */
   inSandbox(source, itemIndex) {
+    this.sandboxed++;
     const index = Number.isInteger(itemIndex) ? itemIndex : 0;
     const values = this.#values.get(source) ?? new Map();
     this.#values.set(source, values);
     if (!values.has(index)) {
-      const others = values.size > 0 ? Array(this.itemCount).keys() : [];
+      const first = index - (index % EVALUATED_AT_ONCE);
+      const length = values.size > 0 ? Math.min(EVALUATED_AT_ONCE, this.itemCount - first) : 0;
+      const others = Array.from({ length }, (_, at) => first + at);
       const indexes = [...new Set([index, ...others])].filter((each) => !values.has(each));
       const cells = askNow("evaluate", { source: source.slice(1), indexes });
       indexes.forEach((each, at) => values.set(each, cells[at]));

@@ -3,11 +3,10 @@
 
 const { IncomingMessage } = require("node:http");
 const { Socket } = require("node:net");
-const { PassThrough } = require("node:stream");
-const { buffer } = require("node:stream/consumers");
 const { Refused } = require("./channel");
 const { around, installed } = require("./n8n");
 const { ask, current, within } = require("./scope");
+const { bufferOf, load, storeIfLarge, streamOf } = require("./transfers");
 
 const axios = installed("axios");
 
@@ -22,28 +21,56 @@ const BODILESS_STATUSES = [204, 205, 304];
 /** Their drivers use axios too. The whole node is one call, and its session is not for the log. */
 const DRIVEN_OVER_HTTP = ["n8n-nodes-base.snowflake"];
 
+/** A declarative node makes the requests of all its items at once. */
+const MAX_REQUESTS = 256;
+
 let calls = 0;
 
 /** Requests that are made meanwhile fetch secrets, so they are not recorded. */
 const signingIn = (work) => within({ isSigningIn: true }, work);
 
-/** Gives the reply's status, reason, headers, url and body, and its text unless that is UTF-8. */
+/** By job, how many of its requests stepfold has, and those that wait for one of them to end. */
+const queues = new WeakMap();
+
+async function askInTurn(job, request) {
+  if (!queues.has(job)) queues.set(job, { count: 0, waiting: [] });
+  const queue = queues.get(job);
+  if (++queue.count > MAX_REQUESTS) await new Promise((resolve) => queue.waiting.push(resolve));
+  try {
+    return await ask("request", request);
+  } finally {
+    queue.count--;
+    queue.waiting.shift()?.();
+  }
+}
+
+/**
+ * `body` is a Buffer or a stream. Gives the reply's status, reason, headers, url and body, and its
+ * text unless that is UTF-8. A large body is not given, but is `stored`.
+ */
 async function send(request, body) {
   const { job, item, call, isSigningIn, divert } = current();
-  const wire = { ...request, body: body.toString("base64") };
+  const isDriven = DRIVEN_OVER_HTTP.includes(job.node.type);
+  const keep = isSigningIn || isDriven ? bufferOf : storeIfLarge;
+  const kept = await keep(body, { isRequest: true });
+  const content = kept.payload ? { file: kept } : { body: kept.toString("base64") };
+  const wire = { ...request, ...content };
   let reply;
   if (isSigningIn) {
     reply = await ask("signIn", wire);
-  } else if (DRIVEN_OVER_HTTP.includes(job.node.type)) {
+  } else if (isDriven) {
     reply = await ask("driverRequest", wire);
   } else if (divert) {
     reply = divert(wire);
   } else {
-    reply = await ask("request", { call: call?.id ?? ++calls, item, mayRenew: !!call, wire });
+    reply = await askInTurn(job, { call: call?.id ?? ++calls, item, mayRenew: !!call, wire });
     if (call) call.isOpen = reply.isProvisional;
   }
-  return { ...reply.head, text: reply.text, body: Buffer.from(reply.body, "base64") };
+  const { head, text, stored } = reply;
+  return { ...head, text, stored, body: Buffer.from(reply.body, "base64") };
 }
+
+const bytesOf = ({ body, stored }) => (stored ? load(stored) : body);
 
 /** A request that is turned down and sent again with a new token is still one call. */
 async function asOneCall(work) {
@@ -66,11 +93,7 @@ function recorded(context) {
 async function bodyOf(data, headers) {
   if (data == null) return Buffer.alloc(0);
   if (typeof data.getHeaders === "function") headers.set(data.getHeaders());
-  if (typeof data.pipe === "function") {
-    const copy = new PassThrough();
-    data.on("error", (error) => copy.destroy(error)).pipe(copy);
-    return buffer(copy);
-  }
+  if (typeof data.pipe === "function" || Buffer.isBuffer(data)) return data;
   if (data instanceof FormData || data instanceof Blob) {
     const encoded = new Response(data);
     headers.setContentType(encoded.headers.get("content-type") ?? false);
@@ -79,14 +102,24 @@ async function bodyOf(data, headers) {
   return Buffer.from(data);
 }
 
-function dataOf({ status, reason, headers, url, text, body }, responseType) {
-  if (responseType === "arraybuffer") return body;
-  if (responseType !== "stream") return text ?? new TextDecoder().decode(body);
+async function dataOf(reply, responseType) {
+  if (responseType === "arraybuffer") return bytesOf(reply);
+  if (responseType !== "stream") {
+    return reply.text ?? new TextDecoder().decode(await bytesOf(reply));
+  }
+  const { status, reason, headers, url, body, stored } = reply;
   const stream = new IncomingMessage(new Socket());
   Object.assign(stream, { statusCode: status, statusMessage: reason, headers, responseUrl: url });
   stream.complete = true;
-  stream.push(body);
-  stream.push(null);
+  const pieces = stored ? streamOf(stored).iterator() : [body].values();
+  stream._read = async () => {
+    try {
+      const { value } = await pieces.next();
+      stream.push(value?.length ? value : null);
+    } catch (error) {
+      stream.destroy(error);
+    }
+  };
   return stream;
 }
 
@@ -109,6 +142,7 @@ async function requestOf(config) {
     maxRedirects: config.maxRedirects,
     proxy: agent?.proxy?.href,
     verifyCertificate: tls.rejectUnauthorized !== false,
+    wantsBytes: ["arraybuffer", "stream"].includes(config.responseType),
   };
   return [request, body];
 }
@@ -120,7 +154,7 @@ async function adapter(config) {
   });
   const { status } = reply;
   const response = {
-    data: dataOf(reply, config.responseType),
+    data: await dataOf(reply, config.responseType),
     status,
     statusText: reply.reason,
     headers: new AxiosHeaders(reply.headers),
@@ -138,11 +172,12 @@ async function fetchThroughStepfold(...given) {
   const request = new Request(...given);
   const { method, url } = request;
   const maxRedirects = request.redirect === "follow" ? undefined : 0;
-  const { status, reason, headers, text, body } = await send(
+  const reply = await send(
     { method, url, headers: Object.fromEntries(request.headers), maxRedirects },
     Buffer.from(await request.arrayBuffer()),
   );
-  const content = BODILESS_STATUSES.includes(status) ? null : body;
+  const { status, reason, headers, text } = reply;
+  const content = BODILESS_STATUSES.includes(status) ? null : await bytesOf(reply);
   const response = new Response(content, { status, statusText: reason, headers });
   if (text == null) return response;
   // A Response reads all text as UTF-8.

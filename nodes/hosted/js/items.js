@@ -1,34 +1,7 @@
 // Items in stepfold's shape and in n8n's. A file's bytes cross only if the node reads them.
 "use strict";
 
-const { askNow } = require("./scope");
-
-/** The payloads of the files whose bytes are as they came. */
-const payloads = new WeakMap();
-
-function fileToN8n({ payload, ...facts }) {
-  let data;
-  const file = {
-    ...facts,
-    get data() {
-      return (data ??= askNow("payload", payload));
-    },
-    set data(changed) {
-      data = changed;
-      payloads.delete(file);
-    },
-  };
-  payloads.set(file, payload);
-  return file;
-}
-
-function fileFromN8n(file) {
-  const text = (name) => [name, file[name] == null ? undefined : String(file[name])];
-  const names = ["mimeType", "fileName", "fileExtension", "fileType", "directory"];
-  const facts = { ...Object.fromEntries(names.map(text)), bare: file.fileSize === undefined };
-  const payload = payloads.get(file);
-  return payload ? { ...facts, payload, size: file.bytes } : { ...facts, data: file.data ?? "" };
-}
+const { fileFromN8n, fileToN8n } = require("./binary");
 
 const mapFiles = (files, convert) =>
   Object.fromEntries(

@@ -9,6 +9,7 @@ const { recorded } = require("./http");
 const { toN8n } = require("./items");
 const { flow, installed } = require("./n8n");
 const { askNow, current, isLive } = require("./scope");
+const { fetchInput } = require("./transfers");
 const { nodeTypes, prepare } = require("./types");
 
 const { Settings } = installed("luxon");
@@ -51,7 +52,8 @@ class Job {
 
   /** `standIn` is a node type to use instead of the node's own. */
   async load(standIn) {
-    const { node, workflow, inputs, runId, baseUrl } = this.order;
+    const { node, workflow, runId, baseUrl } = this.order;
+    const inputs = await Promise.all(this.order.inputs.map((given, at) => given ?? fetchInput(at)));
     await prepare(node);
     this.type = standIn ?? nodeTypes.getByNameAndVersion(node.type, node.typeVersion);
     ({ node: this.node, issues: this.issues } = settle(node, this.type.description));

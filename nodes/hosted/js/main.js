@@ -7,6 +7,7 @@ require("./long_numbers");
 
 const fs = require("node:fs");
 const { execute, load } = require("./actions");
+const { keepFilesInStepfold } = require("./binary");
 const channel = require("./channel");
 const { listen } = require("./connections");
 const { lockThroughStepfold } = require("./credentials");
@@ -14,8 +15,11 @@ const http = require("./http");
 const { Job, keepZonesApart } = require("./job");
 const { standInForKafkaDriver } = require("./kafka");
 const scope = require("./scope");
+const { sendAhead } = require("./transfers");
 
 const TASKS = { execute, listen, load, ...require("./triggers"), ...require("./signing") };
+
+const NOT_JSON = "The node's result is not JSON";
 
 /** Node's refusals name its own options, and its errors may name the folder of the packages. */
 const inOurWords = (message) =>
@@ -37,10 +41,17 @@ function failureOf(error) {
   };
 }
 
+function notJson(error) {
+  throw error instanceof TypeError ? new Error(`${NOT_JSON}: ${error.message}`) : error;
+}
+
 async function outcomeOf(job) {
   try {
     standInForKafkaDriver(job.order.node);
     const value = await TASKS[job.order.task](job, job.order.given);
+    if (value?.outputs) {
+      value.outputs = await Promise.all(value.outputs.map(sendAhead)).catch(notJson);
+    }
     return { value, staticData: job.staticData };
   } catch (error) {
     return { error: failureOf(error) };
@@ -62,8 +73,7 @@ async function begin(number, order) {
   try {
     channel.tell(number, "done", outcome);
   } catch (error) {
-    const message = `The node's result is not JSON: ${error.message}`;
-    channel.tell(number, "done", { error: { message } });
+    channel.tell(number, "done", { error: { message: `${NOT_JSON}: ${error.message}` } });
   }
 }
 
@@ -81,6 +91,7 @@ process.on("exit", () => fs.rmSync(process.env.HOME, { recursive: true, force: t
 
 http.takeOver();
 lockThroughStepfold();
+keepFilesInStepfold();
 keepZonesApart();
 channel.listen({ begin, drop });
 channel.tell(0, "ready");

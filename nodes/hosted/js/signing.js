@@ -4,6 +4,7 @@
 const { executeContext } = require("./actions");
 const { core, installed } = require("./n8n");
 const { within } = require("./scope");
+const { load } = require("./transfers");
 const { credentialType, nodeTypes, usersOf } = require("./types");
 
 const ACCEPTED = { head: { status: 204, reason: "", headers: {}, url: "" }, body: "" };
@@ -15,12 +16,12 @@ async function holderOf(job, name) {
   return executeContext(job);
 }
 
-const bytesOf = (base64) => Buffer.from(base64, "base64");
+const bytesOf = (given) => (given.payload ? load(given) : Buffer.from(given, "base64"));
 
-function optionsOf({ bytes, parts, ...options }) {
-  if (bytes !== undefined) options.body = bytesOf(bytes);
+async function optionsOf({ bytes, parts, ...options }) {
+  if (bytes !== undefined) options.body = await bytesOf(bytes);
   for (const [name, text, file] of parts ?? []) {
-    const value = file ? { value: bytesOf(text), options: file } : text;
+    const value = file ? { value: await bytesOf(text), options: file } : text;
     ((options.formData ??= {})[name] ??= []).push(value);
   }
   return { ...options, uri: options.url };
@@ -45,9 +46,8 @@ async function sign(job, { name, item, options, rejection, signedWith }) {
   const divert = (wire) => replies.pop() ?? ((signed = wire), ACCEPTED);
   try {
     const { requestWithAuthentication } = context.helpers;
-    await within({ divert }, () =>
-      requestWithAuthentication.call(context, name, optionsOf(options), extras),
-    );
+    const given = await optionsOf(options);
+    await within({ divert }, () => requestWithAuthentication.call(context, name, given, extras));
   } catch (error) {
     if (!rejection || Number(error.httpCode) !== rejection.head.status) throw error;
   }

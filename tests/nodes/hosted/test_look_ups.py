@@ -214,5 +214,5 @@ def test_an_append_overwrites_no_row_that_came_during_the_downtime(
 )
 def test_the_sheet_shows_what_became_of_rows_in_doubt(written, later, fate):
     body = json.dumps({"range": "Pets!2:2", "values": written}).encode()
-    rows = WrittenRows.of("PUT", "https://sheets.test/v4/spreadsheets/b/values/Pets!2:2", body)
+    rows = WrittenRows.of("https://sheets.test/v4/spreadsheets/b/values/Pets!2:2", body)
     assert rows.fate(json.dumps({"values": [["name"], *later]}).encode()) == fate

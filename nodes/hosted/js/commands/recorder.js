@@ -2,8 +2,8 @@
 "use strict";
 
 const { wrapped } = require("../n8n");
-const { ask, current, within } = require("../scope");
-const { restored, stored } = require("./values");
+const { ask, current, tell, within } = require("../scope");
+const { packed, restored, stored } = require("./values");
 
 const NO_CONNECTION = /\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN)\b/;
 
@@ -96,16 +96,21 @@ class Recorder {
 /** Does what the journal asks, until it says what came of the command. */
 async function converse(command, item) {
   const { method, target = "", args, nature, lookInto } = command;
-  const request = { method, target: stored(target), arguments: stored(args) };
+  const request = { method, target: stored(target), arguments: packed(args) };
   let turn = await ask("command", { item, request, nature, keepsReceipt: !!lookInto });
   let own;
   while (turn.step !== "return") {
     if (turn.step === "send") {
       own = await carryOut(command, turn.arguments ? restored(turn.arguments) : args);
+      if (own.result === "succeeded" && !own.error) {
+        // The next command waits for a commit, which takes this outcome with it.
+        tell("commandOutcome", storedOutcome(own));
+        return own.value;
+      }
       turn = await ask("commandOutcome", storedOutcome(own));
     } else {
       const { status, value } = await lookInto(restored(turn.receipt));
-      turn = await ask("commandFinding", { status, value: stored(value) });
+      turn = await ask("commandFinding", { status, value: packed(value) });
     }
   }
   if (turn.outcome?.isStandIn) return command.standIn?.(turn.outcome.value);
@@ -114,10 +119,14 @@ async function converse(command, item) {
   return value;
 }
 
-const storedOutcome = ({ result, value, error }) => stored({ result, value, error });
+const storedOutcome = ({ result, value, error }) => ({
+  result,
+  value: packed(value),
+  error: stored(error),
+});
 
 async function carryOut({ send, isCertain }, args) {
-  const sending = { keep: (receipt) => ask("commandReceipt", stored(receipt)) };
+  const sending = { keep: (receipt) => ask("commandReceipt", packed(receipt)) };
   try {
     const value = await within({ isInCommand: true }, () => send(args, sending));
     return { result: sending.result ?? "succeeded", value };

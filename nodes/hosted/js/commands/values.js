@@ -2,7 +2,8 @@
 "use strict";
 
 const { isUtf8 } = require("node:buffer");
-const { askNow } = require("../scope");
+const { Readable } = require("node:stream");
+const { PIECE_BYTES, loadNow, storeNow, streamOf } = require("../transfers");
 
 const TAG = "$type";
 /** Other bytes than a short text are a payload, which the run mostly has already as a file. */
@@ -13,7 +14,7 @@ const mapValues = (object, convert) =>
 
 function storedBytes(bytes) {
   if (bytes.length <= MAX_TEXT_BYTES && isUtf8(bytes)) return { text: bytes.toString() };
-  return { payload: askNow("keepBytes", bytes.toString("base64")) };
+  return { payload: storeNow(bytes).payload };
 }
 
 /** An error may hold its connection or its HTTP exchange, and with it a session's secrets. */
@@ -32,6 +33,7 @@ function stored(value, above = []) {
   if (typeof value === "function" || above.includes(value)) return undefined;
   if (value === null || typeof value !== "object") return value;
   if (Buffer.isBuffer(value)) return { [TAG]: "bytes", ...storedBytes(value) };
+  if (value instanceof Readable && value.stored) return { [TAG]: "stream", ...value.stored };
   if (value instanceof Date) return { [TAG]: "date", text: value.toJSON() };
 
   const path = [...above, value];
@@ -45,6 +47,13 @@ function stored(value, above = []) {
   if (typeof value.toJSON === "function") return inner(value.toJSON());
   const fields = mapValues(value, inner);
   return TAG in fields ? { [TAG]: "object", fields } : fields;
+}
+
+/** Like `stored`, but a large value is a payload, since the journal encodes a call in one go. */
+function packed(value) {
+  const plain = stored(value);
+  const text = JSON.stringify(plain);
+  return text?.length > PIECE_BYTES ? { [TAG]: "json", ...storeNow(Buffer.from(text)) } : plain;
 }
 
 const hidden = (value) => ({ value, writable: true, configurable: true });
@@ -63,11 +72,12 @@ function restoredError({ name, message, json, fields }) {
 
 const BY_TAG = {
   bigint: ({ text }) => BigInt(text),
-  bytes: ({ text, payload }) =>
-    payload ? Buffer.from(askNow("payload", payload), "base64") : Buffer.from(text),
+  bytes: ({ text, payload }) => (payload ? loadNow({ payload }) : Buffer.from(text)),
   date: ({ text }) => new Date(text ?? NaN),
   error: restoredError,
+  json: ({ payload }) => restored(JSON.parse(loadNow({ payload }))),
   object: ({ fields }) => mapValues(fields, restored),
+  stream: ({ payload, size }) => streamOf({ payload, size }),
 };
 
 function restored(value) {
@@ -76,4 +86,4 @@ function restored(value) {
   return TAG in value ? BY_TAG[value[TAG]](value) : mapValues(value, restored);
 }
 
-module.exports = { restored, stored };
+module.exports = { packed, restored, stored };
