@@ -6,7 +6,6 @@ and the journal answers the calls that it has made. Only a job that is alone is 
 """
 
 import asyncio
-import os
 import shutil
 import subprocess
 import tempfile
@@ -20,6 +19,7 @@ from typing import Any
 import msgspec
 
 from ..processes.child import Channel, ChildProcess, inherited
+from ..processes.cpu_limit import cpu_seconds
 from ..processes.nodejs import node_program
 from ..sdk.errors import Failure, NodeError, NotInstalledError
 from . import limits
@@ -227,7 +227,7 @@ class HostProcess(ChildProcess):
                 job.blocked_s += TICK_S
                 if job.blocked_s > limits.MAX_BLOCKED_S:
                     job.end(Displaced(is_suspect=True))
-        before, self._cpu_s = self._cpu_s, _cpu_seconds(self._child.pid) or self._cpu_s + TICK_S
+        before, self._cpu_s = self._cpu_s, cpu_seconds(self._child.pid)
         self._stuck_s += min(self._cpu_s - before, TICK_S)
         self.ping()
         if self._stuck_s > limits.MAX_STUCK_S:
@@ -240,15 +240,6 @@ def _count_silence(job: _Job) -> None:
     if job.silent_s > (seconds := limits.silence_seconds()):
         said = f"The node gave no sign of life for {seconds} s, so it was stopped"
         job.end(NodeError(said, description="STEPFOLD_NODE_TIMEOUT sets that limit"))
-
-
-def _cpu_seconds(pid: int) -> float | None:
-    """None on a system that does not tell."""
-    try:
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except OSError:
-        return None
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 async def start_host(confinement: Confinement) -> HostProcess:

@@ -47,7 +47,7 @@ class CpuLimit:
 
     def _look(self, pause_s: float) -> None:
         """It counts the pause that it asked for. If that took longer, the parent was busy."""
-        used_s = _cpu_seconds(self._pid)
+        used_s = cpu_seconds(self._pid)
         if used_s > self._used_s:
             self._used_s = used_s
         elif not self.is_excused:
@@ -64,7 +64,7 @@ def ran_past(seconds: float) -> str:
     return f"ran for more than {seconds:.0f} seconds"
 
 
-def _cpu_seconds(pid: int) -> float:
+def cpu_seconds(pid: int) -> float:
     import psutil
 
     try:
