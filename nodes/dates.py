@@ -25,8 +25,8 @@ class Dates:
         self._tasks_read: Counter[NodeName] = Counter()
 
     def includes(self, run: RunView, timestamp: str) -> bool:
-        if timestamp.encode() not in self._found:
-            self._catch_up(run)
+        """Any thread may ask. It takes long only if there are large new outputs to read."""
+        self._catch_up(run)
         return timestamp.encode() in self._found
 
     def _catch_up(self, run: RunView) -> None:
@@ -34,8 +34,9 @@ class Dates:
             gives_dates = node.type not in CLASSES or node.type in _FROM_OTHER_RUNS
             if not gives_dates or run.pinned(name) is not None:
                 continue
-            tasks = run.tasks(name)
-            for task in tasks[self._tasks_read[name] :]:
-                for payload in filter(None, (batch.payload for batch in task.outputs)):
-                    self._found.update(_TIMESTAMP.findall(run.payloads.read(payload)))
-            self._tasks_read[name] = len(tasks)
+            read = self._tasks_read[name]
+            tasks = run.tasks(name)[read:]
+            for payload in (batch.payload for task in tasks for batch in task.outputs):
+                for items in run.payloads.lists(payload) if payload else ():
+                    self._found.update(_TIMESTAMP.findall(items))
+            self._tasks_read[name] = read + len(tasks)

@@ -8,24 +8,30 @@ from ..sdk.values import MAX_SAFE_INTEGER, Value, to_text
 
 Operate = Callable[[Value, Value], Value]
 
+_NUMBERS = (int, float)
+
 
 class DoubtError(Exception):
     """Only V8 can tell."""
 
 
-def as_operand(value: Value) -> Value:
-    """Text, or a number that a double holds exactly.
-
-    Nothing else will do. Even a missing value may stand for an error, which ends the expression.
-    """
-    if type(value) is str or (type(value) in (int, float) and abs(value) <= MAX_SAFE_INTEGER):
+def _as_text(value: Value) -> str:
+    if type(value) is str:
         return value
+    if type(value) in _NUMBERS and abs(value) <= MAX_SAFE_INTEGER:
+        return to_text(value)
     raise DoubtError
 
 
-def _of_numbers(operate: Operate) -> Operate:
+def _of_numbers(operate: Operate, otherwise: Operate | None = None) -> Operate:
+    """Operands and results must be numbers that a double holds exactly."""
+
     def result(left: Value, right: Value) -> Value:
-        if type(left) is str or type(right) is str:
+        if type(left) not in _NUMBERS or type(right) not in _NUMBERS:
+            if otherwise is None:
+                raise DoubtError
+            return otherwise(left, right)
+        if abs(left) > MAX_SAFE_INTEGER or abs(right) > MAX_SAFE_INTEGER:
             raise DoubtError
         try:
             value = operate(left, right)
@@ -38,23 +44,22 @@ def _of_numbers(operate: Operate) -> Operate:
     return result
 
 
-_sum = _of_numbers(operator.add)
+def _joined(left: Value, right: Value) -> str:
+    return _as_text(left) + _as_text(right)
 
 
-def _add(left: Value, right: Value) -> Value:
-    if type(left) is str or type(right) is str:
-        return to_text(left) + to_text(right)
-    return _sum(left, right)
+def _is_same_text(left: Value, right: Value) -> bool:
+    return _as_text(left) == _as_text(right) and type(left) is type(right)
 
 
 OPERATORS: dict[str, tuple[int, Operate]] = {
-    "===": (1, operator.eq),
-    "!==": (1, operator.ne),
+    "===": (1, _of_numbers(operator.eq, _is_same_text)),
+    "!==": (1, _of_numbers(operator.ne, lambda left, right: not _is_same_text(left, right))),
     "<": (2, _of_numbers(operator.lt)),
     "<=": (2, _of_numbers(operator.le)),
     ">": (2, _of_numbers(operator.gt)),
     ">=": (2, _of_numbers(operator.ge)),
-    "+": (3, _add),
+    "+": (3, _of_numbers(operator.add, _joined)),
     "-": (3, _of_numbers(operator.sub)),
     "*": (4, _of_numbers(operator.mul)),
     "/": (4, _of_numbers(lambda left, right: left / right)),

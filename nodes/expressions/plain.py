@@ -22,7 +22,7 @@ from ..sdk.values import (
     to_text,
 )
 from .lineage import Break, Place
-from .operators import OPERATORS, DoubtError, as_operand
+from .operators import OPERATORS, DoubtError
 from .run_data import RunData
 
 _QUOTED = r"""(?:'[^'\\\n\r]*'|"[^"\\\n\r]*")"""
@@ -154,7 +154,9 @@ def _operation(
     operate: Callable[[Value, Value], Value], left: PlainTemplate, right: PlainTemplate
 ) -> PlainTemplate:
     def result(data: RunData, index: int) -> Value:
-        return operate(as_operand(left(data, index)), as_operand(right(data, index)))
+        if (first := left(data, index)) is UNDEFINED:
+            raise DoubtError  # it may stand for an error, after which nothing more is evaluated
+        return operate(first, right(data, index))
 
     return result
 

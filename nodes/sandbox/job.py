@@ -34,6 +34,7 @@ MAX_CALLS_IN_FLIGHT = 64
 PATIENCE_S = 0.25
 """A job waits so long behind another in its process, and as long again as its replay would take."""
 
+_NONE = Raw(b"[]")
 _numbers = count(1)
 _encode = msgspec.json.Encoder().encode
 
@@ -42,13 +43,13 @@ class JobState(Struct, rename="camel"):
     """How a turn left the job: with a value, with an error, or waiting."""
 
     value: Raw = Raw()
-    rows: Raw = Raw(b"[]")
+    rows: Raw = _NONE
     """The last of them."""
     error: Failure | None = None
-    calls: Raw = Raw(b"[]")
+    calls: Raw = _NONE
     sleep_ms: float | None = None
     """Until its next timer."""
-    clock: Raw = Raw(b"[]")
+    clock: Raw = _NONE
 
     @property
     def is_waiting(self) -> bool:
@@ -109,7 +110,9 @@ class SandboxJob(Generic[Result]):
 
     async def _run_alone(self) -> JobState:
         try:
-            return await self._see_through(await self._turn(self._start))
+            state = await self._turn(self._start)
+            is_over = not state.is_waiting and state.calls == _NONE
+            return state if is_over else await self._see_through(state)
         finally:
             self._leave_home()
             self._past.close()

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
@@ -78,6 +78,7 @@ class Answers:
         self._rows = rows
         self._past = PastAnswers() if asked_once else None
         self._seeds: dict[int, str] = {}
+        self._has_read_dates = False
 
     def rewind(self) -> None:
         """The job begins, perhaps not for the first time."""
@@ -103,12 +104,18 @@ class Answers:
 
     def _question(self, name: str) -> Callable[..., Any]:
         own: Questions = {
-            "isDate": self._context.run.is_date,
+            "isDate": self._is_date,
             "randomBytes": _random_bytes,
             "seed": self._seed,
             "source": _source,
         }
         return own.get(name) or self._questions[name]
+
+    def _is_date(self, timestamp: str) -> bool | Slow:
+        """The first answer may have to search large outputs."""
+        answer = partial(self._context.run.is_date, timestamp)
+        has_read, self._has_read_dates = self._has_read_dates, True
+        return answer() if has_read else Slow(answer)
 
     def _seed(self, item: int) -> str:
         """Counted by item, since jobs for different items may come in any order."""

@@ -6,7 +6,7 @@ kept here. So with the same messages and answers, it does the same again.
 
 import os
 import tempfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import IO
 
@@ -70,7 +70,7 @@ class PastAnswers:
 
     def __init__(self) -> None:
         self._answers: defaultdict[str, list[bytes]] = defaultdict(list)
-        self._asked: Counter[str] = Counter()
+        self._asked: defaultdict[str, int] = defaultdict(int)
 
     def rewind(self) -> None:
         self._asked.clear()

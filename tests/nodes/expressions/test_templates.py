@@ -20,6 +20,7 @@ DATA = {"n": 5, "zero": 0, "none": None, "list": [3, 1, 2], "user": {"name": "Ad
         (r"=\{{ 1 }}", r"\{{ 1 }}"),
         ("={{ $json.n", 5),
         ("={{ 1; 2 }}", 1),
+        ("={{ [{ n: 2 }].map(($json) => $json.n)[0] * $input.item.json.n }}", 10),
         ("={{ $json.absent.deeper.still }}", MISSING),
         ("={{ JSON.parse('{') }}", MISSING),
         ("={{ nobody }}", MISSING),

@@ -5,6 +5,7 @@ const { parse } = require("acorn");
 const extensions = require("../extensions/index");
 const { ExpressionError } = require("../sandbox/errors");
 const { NAME, OperatorRewriter } = require("../values/rewriter");
+const { Variables } = require("../variables/variables");
 
 const CLOSED_PROPERTIES = new Set([
   ...["__proto__", "prototype", "constructor", "getPrototypeOf", "setPrototypeOf"],
@@ -44,8 +45,17 @@ const isAddedMethod = (node) => isMember(node) && !node.computed && extensions.n
 class Rewriter extends OperatorRewriter {
   /** Whether the code might change an object that it did not make. */
   changes = false;
+  /** The names that stand anywhere but at the start of a chain, and so may be declared or assigned. */
+  otherNames = new Set();
+
+  /** A variable for which `isDirect` holds is read from `$$variables`, which is many times quicker. */
+  constructor(source, isDirect = () => false) {
+    super(source);
+    this.isDirect = isDirect;
+  }
 
   print(node) {
+    if (node.type === "Identifier") this.otherNames.add(node.name);
     this.inspect(node);
     return super.print(node);
   }
@@ -108,7 +118,8 @@ class Rewriter extends OperatorRewriter {
     if (base.name === "$if" && links[0].callee) {
       return this.printLinks(this.printIf(links[0].arguments), links.slice(1));
     }
-    return this.printLinks(this.print(base), links);
+    if (base.type !== "Identifier") return this.printLinks(this.print(base), links);
+    return this.printLinks(this.isDirect(base.name) ? `$$variables.${base.name}` : base.name, links);
   }
 
   printLinks(start, links) {
@@ -163,7 +174,9 @@ function rewrite(code) {
   const source = code.trimStart().startsWith("{") ? `(${code}\n)` : code;
   const [statement] = parse(source, { ecmaVersion: "latest", preserveParens: true }).body;
   if (statement?.type !== "ExpressionStatement") throw new SyntaxError("It is not an expression");
-  const rewriter = new Rewriter(source);
+  const survey = new Rewriter(source);
+  survey.print(statement.expression);
+  const rewriter = new Rewriter(source, (name) => Variables.NAMES.has(name) && !survey.otherNames.has(name));
   return { source: rewriter.print(statement.expression), changes: rewriter.changes };
 }
 

@@ -23,8 +23,8 @@ function compile(code) {
 function translate(code) {
   try {
     const { source, changes } = rewrite(code);
-    // Inside the `with`, these two names are found without asking `names`.
-    const inner = `function ($$, ${NAME}) { return (${source}\n); }`;
+    // Inside the `with`, these names are found without asking `names`.
+    const inner = `function ($$, ${NAME}, $$variables) { return (${source}\n); }`;
     return { bind: globalEval(`(function (names) { with (names) return ${inner}; })`), changes };
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
@@ -32,9 +32,9 @@ function translate(code) {
   }
 }
 
-function attempt({ bind }, names) {
+function attempt({ bind }, names, variables) {
   try {
-    return bind(names).call(NOTHING, runtime, operators);
+    return bind(names).call(NOTHING, runtime, operators, variables);
   } catch (error) {
     if (error?.name === "ExpressionError") throw error;
     return undefined;
@@ -56,10 +56,11 @@ function prepare(parts) {
   const changes = steps.some((step) => step.changes);
   if (changes) pristine.guard();
   const alone = steps.length === 2 && steps[0] === "";
-  return (variables) => {
-    const names = namesOf(changes ? variables.onCopies() : variables);
-    if (alone) return attempt(steps[1], names);
-    return steps.map((step, at) => (at % 2 ? shown(attempt(step, names)) : step)).join("");
+  return (given) => {
+    const variables = changes ? given.onCopies() : given;
+    const names = namesOf(variables);
+    if (alone) return attempt(steps[1], names, variables);
+    return steps.map((step, at) => (at % 2 ? shown(attempt(step, names, variables)) : step)).join("");
   };
 }
 
