@@ -210,7 +210,7 @@ class Requests:
             None if nature == "reads" else partial(self._look_ups.stale_for, item),
             outline if self._sessions else None,
         )
-        upload = room.upload() if asked.file else nullcontext()
+        upload = room.upload(size) if (size := built.file_bytes) else nullcontext()
         async with self._turns[item], upload, room.connection():
             reply = await self._host.call(
                 item, KIND, built, send, Reply, attrgetter("succeeded"), policy=policy
