@@ -234,8 +234,8 @@ class Payloads:
         if len(part) < len(items):
             return await in_thread(self.write_items, items)
         if len(data) > PIECE_BYTES:
-            return Batch(len(items), await in_thread(self._keep_list, items, data))
-        return Batch(len(items), self._keep_list(items, data))
+            return Batch(len(items), await in_thread(self._keep_list, data))
+        return Batch(len(items), self._keep_list(data))
 
     def write_items(self, items: Sequence[Item]) -> Batch:
         if not items:
@@ -246,12 +246,12 @@ class Payloads:
         size = 0
         for part, data in encode_in_pieces(items, PIECE_BYTES):
             _check_size(size := size + len(data))
-            pieces.append(self._keep_list(part, data, draft))
+            pieces.append(self._keep_list(data, draft))
             counts.append(len(part))
         return Batch(len(items), self._complete(draft, Index(size, pieces, counts)))
 
-    def _keep_list(self, items: Sequence[Item], data: bytes, draft: Draft | None = None) -> Digest:
-        stored = self._sealer.seal(data, lambda: _masked_json(self._sealer, items))
+    def _keep_list(self, data: bytes, draft: Draft | None = None) -> Digest:
+        stored = self._sealer.seal(data, lambda: _masked_json(self._sealer, decode_items(data)))
         return self._keep_json(stored, draft)
 
     def _sealed_bytes(self, data: bytes) -> bytes:

@@ -7,6 +7,9 @@ from importlib.util import find_spec
 from ..sdk.errors import UnsupportedError
 from ..sdk.threads import in_thread
 
+_loaded: set[str] = set()
+"""A module is in `sys.modules` already while another run's thread is still importing it."""
+
 
 def require_extra(*modules: str) -> None:
     """For a node's `__init__`. It imports nothing."""
@@ -19,4 +22,6 @@ def require_extra(*modules: str) -> None:
 
 async def load(module: str) -> None:
     """Imports it while other runs go on: a vendor's SDK takes up to two seconds."""
-    await in_thread(import_module, module)
+    if module not in _loaded:
+        await in_thread(import_module, module)
+        _loaded.add(module)

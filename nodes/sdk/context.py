@@ -1,12 +1,12 @@
 """All that a node sees during one attempt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ...engine.data import Input, Source
 from ...engine.workflow import Node
 from .host import Host
-from .items import Item, Link, decode_items
-from .threads import MANY_BYTES, MANY_ITEMS, empty_slowly
+from .items import Item, Link, decode_envelopes, decode_items
+from .threads import MANY_BYTES, MANY_ITEMS, empty_slowly, in_thread_if
 from .values import JsonObject
 
 
@@ -89,6 +89,19 @@ class Context:
                 self._as_given[index] = self._untouched[index] = self.copy_of(fed, index)
         return self._as_given[index]
 
+    async def unopened(self, index: int = 0) -> list[Item]:
+        """Like `input`, for a node that passes the items on and never looks at their `json`.
+
+        That stays encoded, unless the node's settings will have it searched for errors.
+        """
+        node = self.node
+        is_searched = node.retry or node.on_error == "continueErrorOutput"
+        is_open = index in self._inputs or index in self._untouched
+        if is_searched or is_open or node.execute_once or index >= len(self.fed):
+            return await in_thread_if(self.is_large, self.input, index)
+        fed = self.fed[index]
+        return await in_thread_if(self.is_large, self.copy_of, fed, index, decode_envelopes)
+
     def free(self) -> None:
         """The attempt has ended."""
         empty_slowly([*self._inputs.values(), *self._untouched.values()])
@@ -96,14 +109,16 @@ class Context:
     def source(self, index: int = 0) -> Source | None:
         return self.fed[index].source if index < len(self.fed) else None
 
-    def copy_of(self, fed: Input, index: int = 0) -> list[Item]:
+    def copy_of(
+        self, fed: Input, index: int = 0, decode: Callable[[bytes], Sequence[Item]] = decode_items
+    ) -> list[Item]:
         """A fresh copy of the items, each paired with itself as an item of that input."""
         items: list[Item] = []
         if fed.items.payload is None:
             items += [Item({}) for _ in range(fed.items.count)]
         else:
             for piece in self.run.payloads.lists(fed.items.payload):
-                items += decode_items(piece)
+                items += decode(piece)
         for position, item in enumerate(items):
             item.paired = [Link(position, index)] if index else position
         return items

@@ -70,7 +70,8 @@ class _Envelope(Item):
     json: msgspec.Raw
 
 
-_check_items = msgspec.json.Decoder(list[_Envelope]).decode
+decode_envelopes = msgspec.json.Decoder(list[_Envelope]).decode
+"""For items that are only passed on. Encoding their `json` again just copies its bytes."""
 
 
 def decode_items(data: bytes | msgspec.Raw) -> list[Item]:
@@ -96,15 +97,17 @@ def encode_in_pieces(items: Sequence[Item], size: int) -> Iterator[tuple[Sequenc
     """
     encoded: list[bytes] = []
     total = start = 0
-    for end, data in enumerate(map(_encode, items), 1):
+    for data in map(_encode, items):
         encoded.append(data)
-        total += len(data)
-        if total >= size or end == len(items):
+        if (total := total + len(data)) >= size:
+            end = start + len(encoded)
             yield items[start:end], _checked(b"[%b]" % b",".join(encoded))
             encoded, total, start = [], 0, end
+    if encoded:
+        yield items[start:], _checked(b"[%b]" % b",".join(encoded))
 
 
 def _checked(data: bytes) -> bytes:
     """Structs are not checked when they are built, and a bad one would spoil its run's log."""
-    _check_items(data)
+    decode_envelopes(data)
     return data

@@ -1,5 +1,6 @@
 """Reads all JSON that stepfold has not written itself: files, bodies, replies and parameters."""
 
+import gc
 import json
 import sys
 from typing import Any, NoReturn
@@ -15,7 +16,6 @@ from .values import UNDEFINED, Value, is_array, is_object, to_json
 
 MAX_JSON_BYTES = 128 * 1024 * 1024
 MAX_DEPTH = 200
-_NESTING = frozenset((dict, list))
 
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _HUGE_INTEGER = b"0" * sys.float_info.max_10_exp
@@ -123,17 +123,11 @@ def _storable(value: Any) -> Any:
 
 
 def depth_of(value: Any) -> int:
-    depth = 0
-    level: list[Any] = [value] if type(value) in _NESTING else []
-    while level:
-        level = [
-            child
-            for each in level
-            for child in (each.values() if type(each) is dict else each)  # pyright: ignore[reportUnknownVariableType]
-            if type(child) in _NESTING  # pyright: ignore[reportUnknownArgumentType]
-        ]
-        depth += 1
-    return depth
+    """The garbage collector lists the members of lists and objects much faster than Python can."""
+    depth, level = 0, [value]
+    while members := gc.get_referents(*level):
+        depth, level = depth + 1, members
+    return depth + (not {dict, list}.isdisjoint(map(type, level)))  # those are empty
 
 
 def items_from(value: Any) -> list[Item]:

@@ -11,6 +11,7 @@ import pytest
 from stepfold.audit.verify import verify
 from stepfold.nodes.builtin.data import sort
 from stepfold.nodes.builtin.data.limit import Limit
+from stepfold.nodes.sdk.context import Context
 from stepfold.nodes.sdk.items import Item
 from stepfold.nodes.sdk.permissions import Permissions
 from stepfold.nodes.sdk.threads import MANY_ITEMS
@@ -128,6 +129,15 @@ def test_a_file_of_many_pieces_goes_through_a_child_and_back_to_disk(tmp_path):
     assert (folder / "out").read_bytes() == data
     with closing(sqlite3.connect(tmp_path / "test.db")) as database:
         assert database.execute("select max(length(body)) from payloads").fetchone() == (2**20,)
+
+
+def test_a_node_that_passes_items_on_does_not_decode_them(monkeypatch):
+    monkeypatch.setattr(Context, "input", None)
+    merge = node("Merge", "merge", 3)
+    document = workflow(
+        [node("Pass"), merge], ["Start > Pass", "Pass > Merge:0", "Start > Merge:1"]
+    )
+    assert run(document, MANY[:3]).json() == MANY[:3] * 2
 
 
 def test_a_sort_in_steps_is_stable(monkeypatch):

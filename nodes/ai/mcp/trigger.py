@@ -80,7 +80,7 @@ class McpTrigger(Trigger, Listener):
         (made,) = await toolbox.call([call])
         result = Result([{"type": "text", "text": made.text}], is_error=made.error is not None)
         await context.host.step.reply(Response(msgspec.to_builtins(result)))
-        return [context.items]
+        return [await context.unopened()]
 
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         _refuse_other_sites(request)

@@ -1,6 +1,6 @@
 from ....engine.workflow import Node
 from ...sdk.context import Context
-from ...sdk.items import Outputs
+from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import UNDEFINED, Value, to_number
@@ -24,13 +24,18 @@ class Limit(NodeType):
 
     async def run(self, context: Context) -> Outputs:
         settings = await self._settings.for_item(context)
-        items = context.items
-        if settings.max_items is UNDEFINED:
-            return [items]
-        count = to_number(settings.max_items)
-        if count != count:
-            return [[] if settings.keep == "firstItems" else items]
-        count = max(-len(items), min(count, len(items)))
-        if settings.keep == "firstItems":
-            return [items[: int(count)]]
-        return [items[int(len(items) - count) :]]
+        items = context.run.payloads.items(context.fed[0].items)  # decodes only what is picked
+        kept = _kept(range(context.count), settings)
+        return [[Item(items[index].json, index, items[index].binary) for index in kept]]
+
+
+def _kept(indexes: range, settings: Settings) -> range:
+    if settings.max_items is UNDEFINED:
+        return indexes
+    count = to_number(settings.max_items)
+    if count != count:
+        return range(0) if settings.keep == "firstItems" else indexes
+    count = max(-len(indexes), min(count, len(indexes)))
+    if settings.keep == "firstItems":
+        return indexes[: int(count)]
+    return indexes[int(len(indexes) - count) :]

@@ -15,6 +15,7 @@ Inputs = list[list[Item]]
 class Joining(Fields, frozen=True):
     """The parameters of one way to join, and the join itself."""
 
+    only_passes_on: ClassVar[bool] = False
     may_be_slow: ClassVar[bool] = False
     """However few items it is given."""
 
@@ -31,6 +32,9 @@ class Join(NodeType):
     async def run(self, context: Context) -> Outputs:
         if self.unknown:
             return pass_nothing(context, self.unknown)
-        inputs = [context.input(index) for index in range(self.ports(self.node).inputs)]
         joining = await self.joining.for_item(context)
+        inputs = [
+            await context.unopened(index) if joining.only_passes_on else context.input(index)
+            for index in range(self.ports(self.node).inputs)
+        ]
         return await in_thread_if(joining.may_be_slow, joining.join, inputs, self.node.version)

@@ -1,7 +1,7 @@
 """The ways in which Merge 2 and 3 join their inputs."""
 
 from itertools import product, zip_longest
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec.structs import replace
 
@@ -33,11 +33,14 @@ class MergeOptions(Options, frozen=True):
 
 
 class Append(Joining, frozen=True):
+    only_passes_on: ClassVar[bool] = True
+
     def join(self, inputs: Inputs, version: float) -> Outputs:
         return [[item for items in inputs for item in items]]
 
 
 class ChooseBranch(Joining, frozen=True):
+    only_passes_on: ClassVar[bool] = True
     output: Literal["specifiedInput", "input1", "input2", "empty"] = "specifiedInput"
     use_data_of_input: int = 1
 

@@ -8,7 +8,7 @@ class NoOp(NodeType):
 
     title = "No Operation"
     versions = (1,)
-    only_computes = True
+    needs_items = False
 
     async def run(self, context: Context) -> Outputs:
-        return [context.items]
+        return [await context.unopened()]

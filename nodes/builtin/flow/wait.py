@@ -78,7 +78,7 @@ class Wait(NodeType, Listener):
             length_ms = duration_ms(interval.amount, interval.unit)
             await host.step.wait(host.now() + length_ms)
             if length_ms < SHORT_MS:
-                return [context.items]
+                return [await context.unopened()]
         return [context.copy_of(context.fed[0])]
 
 

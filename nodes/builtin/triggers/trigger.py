@@ -22,6 +22,7 @@ class Trigger(NodeType):
     """Stands for a trigger of any type when a run is started by hand."""
 
     title = "Trigger"
+    needs_items = False
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
@@ -35,7 +36,7 @@ class Trigger(NodeType):
         return ()
 
     async def run(self, context: Context) -> Outputs:
-        return [context.items]
+        return [await context.unopened()]
 
 
 class ManualTrigger(Trigger):

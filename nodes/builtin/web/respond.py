@@ -95,7 +95,7 @@ class RespondToWebhook(NodeType):
             return [[failed_as_one(context, error)]]
         await context.host.step.reply(response)
         if self.node.ports.outputs == 1:
-            return [context.items]
+            return [await context.unopened()]
         body = {} if response.body is UNSET else {"body": response.body}
         shown = body | {"headers": response.headers, "statusCode": response.status}
         return [context.items, [Item({"response": shown})]]

@@ -83,7 +83,7 @@ class Webhook(Trigger, Listener):
 
     async def run(self, context: Context) -> Outputs:
         if len(self._methods) <= 1:
-            return [context.items]
+            return [await context.unopened()]
         outputs: list[list[Item]] = [[] for _ in self._methods]
         for item in context.items:
             is_named = is_object(item.json) and item.json.get("method") in self._methods
