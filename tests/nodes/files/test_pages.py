@@ -2,7 +2,7 @@
 
 import pytest
 
-from stepfold.nodes.builtin.files.pages import apart, extraction
+from stepfold.nodes.builtin.files.pages import apart, extraction, layout
 from stepfold.nodes.builtin.files.pages.extraction import Rule, Style, extract
 from stepfold.nodes.sdk.errors import NodeError
 from support import node, run_node
@@ -82,6 +82,18 @@ def test_nested_elements_cannot_multiply_a_page_beyond_the_limit(monkeypatch, re
     monkeypatch.setattr(extraction, "MAX_PARSED_BYTES", 1_000_000)
     with pytest.raises(NodeError, match="over the limit of 1 MB"):
         found("<div>" * 200 + "x" * 10_000, "div", return_array=return_array)
+
+
+def test_nested_quotations_cannot_multiply_a_text_beyond_the_limit(monkeypatch):
+    monkeypatch.setattr(layout, "MAX_PARSED_BYTES", 1_000_000)
+    with pytest.raises(NodeError, match="over the limit of 1 MB"):
+        found("<blockquote>" * 100 + "x<br>" * 1000, "body", "laid out")
+
+
+def test_a_page_that_takes_too_long_is_given_up(monkeypatch):
+    monkeypatch.setattr(extraction.limits, "code_seconds", lambda: -1)
+    with pytest.raises(NodeError, match="was stopped"):
+        found("<p>" * 100, "p", return_array=True)
 
 
 def test_a_huge_page_is_parsed_in_another_process(monkeypatch):

@@ -1,12 +1,15 @@
 """What a list of rules finds in a page."""
 
 import re
+import time
 from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 from turbohtml import Element, parse
 
+from ....sandbox import limits
+from ....sdk.errors import NodeError
 from ....sdk.parameters import Fields
 from ....sdk.values import WHITESPACE, JsonObject
 from ..limits import MAX_PARSED_BYTES, require_size
@@ -18,6 +21,9 @@ _FLAGS = frozenset(
     | {"loop", "multiple", "open", "readonly", "required", "scoped", "selected"}
 )
 """The value of such an attribute is its name."""
+
+_BETWEEN_LOOKS = 8
+"""The clock is read after so many matches."""
 
 _GAP = re.compile(f"[{WHITESPACE}]+")
 _MARKUP = re.compile(
@@ -49,6 +55,7 @@ Content = str | dict[str, str] | None
 
 def extract(page: str, rules: Sequence[Rule], style: Style) -> JsonObject:
     """A rule that finds nothing leaves its key out."""
+    seconds, began = limits.code_seconds(), time.thread_time()
     document = parse(page, positions=False, scripting=True, allow_declarative_shadow_roots=False)
     found: JsonObject = {}
     size = 0
@@ -58,6 +65,11 @@ def extract(page: str, rules: Sequence[Rule], style: Style) -> JsonObject:
         for elements in ([each] for each in matches) if rule.return_array else [matches]:
             values.append(value := _tidy(_content(elements, rule, style), style))
             _require_little(size := size + len(value or ""))
+            if len(values) % _BETWEEN_LOOKS == 0 and time.thread_time() - began > seconds:
+                raise NodeError(
+                    f"Reading the page was stopped after {seconds} s",
+                    description="STEPFOLD_CODE_TIMEOUT sets that limit",
+                )
         if rule.return_array or values[0] is not None:
             found[rule.key] = values if rule.return_array else values[0]
         else:

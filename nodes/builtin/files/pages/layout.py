@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from turbohtml import DocumentFragment, Element, Node, Text, parse_fragment
 
 from ....sdk.values import WHITESPACE, to_number, to_text
+from ..limits import MAX_PARSED_BYTES, require_size
 from .selectors import select
 
 WIDTH = 80
@@ -142,6 +143,7 @@ class _Layout:
         self.block = _Block(WIDTH, 1, False)
         self._root = root
         self._headings = 0
+        self._indented_size = 0
         self._texts = 0
         """How many texts with words there have been, by which a link knows if it has any."""
 
@@ -187,9 +189,17 @@ class _Layout:
         self._headings -= tag in _HEADINGS
         text = inner.text()
         if tag == "blockquote":
-            text = "> " + text.strip("\n").replace("\n", "\n> ")
+            text = "> " + self._indented(text.strip("\n"), "> ")
         outer.add_block(text, inner.breaks_before, max(inner.breaks_due, after))
         self.block = outer
+
+    def _indented(self, text: str, margin: str) -> str:
+        """Each level of nesting copies the text and widens it, so all the copies count."""
+        self._indented_size += len(text) + text.count("\n") * len(margin)
+        require_size(
+            "The text of nested lists and quotations", self._indented_size, MAX_PARSED_BYTES
+        )
+        return text.replace("\n", f"\n{margin}")
 
     def _link(self, element: Element) -> Iterator[Node]:
         texts = self._texts
@@ -209,7 +219,7 @@ class _Layout:
         for node, marker in zip(nodes, markers, strict=True):
             item = self.block = _Block(outer.width - indent, 1, outer.is_pre)
             yield node
-            text = marker.ljust(indent) + item.text().replace("\n", "\n" + " " * indent)
+            text = marker.ljust(indent) + self._indented(item.text(), " " * indent)
             whole.add_block(text, item.breaks_before, max(item.breaks_due, 1))
         if text := whole.text():
             outer.add_block(text, whole.breaks_before, breaks)
