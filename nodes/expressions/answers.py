@@ -47,7 +47,10 @@ class SandboxAnswers:
         data = self._data
         is_whole = indexes == range(data.count) or (data.count == 1 and indexes == [0])
         items: Raw | Sequence[Item | None] = ()
-        if not is_whole and not self._is_one_part(indexes):
+        is_small = not self._context.is_large and data.count == data.batch.count
+        if is_whole and is_small and data.batch.payload:
+            items = Raw(self._run.payloads.read(data.batch.payload))
+        elif not is_whole and not self._is_one_part(indexes):
             items = [data.input_item(index) if index < data.count else None for index in indexes]
         elif indexes:
             _, items = self._items(None, indexes[0], data.count)

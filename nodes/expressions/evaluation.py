@@ -31,6 +31,8 @@ MEMORY_PER_JSON_BYTE = 10
 Special = tuple[list[int | str], Literal["undefined", "number", "moment", "error"], Any]
 """What JSON cannot hold: its path in its row, its kind, and its detail."""
 
+_ROWS = list[list[Value]]
+
 FEW_PARTS = 4
 """So many can be freed on the event loop."""
 
@@ -162,7 +164,7 @@ async def _in_v8(
 
 def _unpacked(sent: Rows, width: int, has_specials: bool) -> list[list[Value]]:
     """A row that has any specials lists them after its values."""
-    rows = sent.take(list[list[Value]])
+    rows = sent.take(_ROWS)
     for row in rows if has_specials else ():
         specials: list[Special] = row.pop() if len(row) > width else []
         for (*path, last), kind, detail in specials:

@@ -22,7 +22,7 @@ from ..sdk.values import JsonObject
 from . import limits
 from .batching import Batcher
 from .process import DiedError, SandboxPool, SandboxProcess, StoppedError
-from .questions import Answers, Questions, Rows, decode, decode_value
+from .questions import Answers, Questions, Rows, decode
 from .transcript import PastTurn, Turns
 
 Result = TypeVar("Result")
@@ -126,7 +126,7 @@ class SandboxJob(Generic[Result]):
             raise NodeError.of(state.error)
         self._rows.add(state.rows)
         is_large = len(state.value) > MANY_BYTES
-        return await in_thread_if(is_large, decode_value, state.value, self._result_type)
+        return await in_thread_if(is_large, decode, state.value, self._result_type, in_slices=True)
 
     # Computing
 

@@ -64,7 +64,7 @@ class Rows:
         self._size_taken, self._size = self._size_taken + self._size, 0
         self._parts.reverse()
         while self._parts:
-            rows += decode_value(self._parts.pop(), kind)
+            rows += decode(self._parts.pop(), kind, in_slices=True)
         return rows
 
 
@@ -154,16 +154,12 @@ def _decoder(kind: type[T]) -> msgspec.json.Decoder[T]:
 
 
 def decode(data: bytes | Raw, kind: type[T], *, in_slices: bool = False) -> T:
+    """In slices, a large value lets other threads take turns. Its kind may then hold no `Raw`."""
     try:
-        if in_slices:
+        if in_slices and len(data) > LARGE_BYTES:
             return msgspec.convert(decode_large(data), kind)
         return _decoder(kind).decode(data)
     except RecursionError:
         raise NodeError("The JavaScript's result is nested too deeply") from None
     except msgspec.DecodeError as error:
         raise NodeError(f"The JavaScript's result cannot be read: {error}") from None
-
-
-def decode_value(data: bytes | Raw, kind: type[T]) -> T:
-    """It may be of any size, if this is called in a thread."""
-    return decode(data, kind, in_slices=len(data) > LARGE_BYTES)
