@@ -9,6 +9,7 @@ const { ask, current, within } = require("./scope");
 const { bufferOf, load, storeIfLarge, streamOf } = require("./transfers");
 
 const axios = installed("axios");
+const BARE = new axios.Axios({});
 
 const AUTHENTICATED = [
   "httpRequestWithAuthentication",
@@ -123,6 +124,10 @@ async function dataOf(reply, responseType) {
   return stream;
 }
 
+/** The config has its defaults already, and axios would be slow to merge it all with them again. */
+const urlOf = ({ baseURL, url, allowAbsoluteUrls, params, paramsSerializer }) =>
+  BARE.getUri({ baseURL, url, allowAbsoluteUrls, params, paramsSerializer });
+
 async function requestOf(config) {
   const headers = axios.AxiosHeaders.from(config.headers);
   const body = await bodyOf(config.data, headers);
@@ -136,7 +141,7 @@ async function requestOf(config) {
     throw new Error("Certificates of a node's own are not supported");
   const request = {
     method: config.method.toUpperCase(),
-    url: axios.getUri(config),
+    url: urlOf(config),
     headers: Object.fromEntries(Object.entries(headers.toJSON(true)).map(([k, v]) => [k, `${v}`])),
     timeoutMs: Number(config.timeout) || 0,
     maxRedirects: config.maxRedirects,
