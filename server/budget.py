@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from ..nodes.builtin.web.listening import Rejection
-from ..nodes.http.room import Budget
+from ..nodes.sdk.budget import Budget
 
 PATIENCE_S = 10
 SPARE_DISK_BYTES = 100 * 1024 * 1024

@@ -53,9 +53,11 @@ async def evaluate(
     if not templates or not indexes:
         return [()] * len(indexes)
     data, sent = RunData(context), Rows()
+    if variables:
+        data.variables = variables
     rows: list[Sequence[Value]] = []
     for chunk in _chunks(data, indexes) if context.is_large else (indexes,):
-        rows += await _rows(templates, data, chunk, variables, sent)
+        rows += await _rows(templates, data, chunk, sent)
         if context.is_large:
             await _drop_unused(data)
     while len(data.decoded) > FEW_PARTS:
@@ -78,7 +80,6 @@ async def _rows(
     templates: Sequence[Template],
     data: RunData,
     indexes: Sequence[int],
-    variables: Mapping[str, Value] | None,
     sent: Rows,
 ) -> Iterable[Sequence[Value]]:
     columns: list[Sequence[Value] | None] = []
@@ -89,7 +90,7 @@ async def _rows(
             left.append(template)
     if not left:
         return zip(*cast("list[Sequence[Value]]", columns), strict=True)
-    rows = await _in_v8(left, data, indexes, variables, sent)
+    rows = await _in_v8(left, data, indexes, sent)
     if len(left) == len(templates):
         return rows
     from_v8 = zip(*rows, strict=True)
@@ -141,13 +142,12 @@ async def _in_v8(
     templates: Sequence[Template],
     data: RunData,
     indexes: Sequence[int],
-    variables: Mapping[str, Value] | None,
     sent: Rows,
 ) -> list[list[Value]]:
     answers = SandboxAnswers(data)
     evaluations = len(templates) * len(indexes)
     given = await in_thread_if(
-        data.context.is_large and len(indexes) > 1, answers.given, indexes, variables
+        data.context.is_large and len(indexes) > 1, answers.given, indexes, data.variables
     )
     job = SandboxJob(
         data.context,

@@ -18,6 +18,7 @@ from ..sdk.values import (
     Value,
     is_array,
     is_object,
+    is_truthy,
     plain_number,
     to_text,
 )
@@ -32,6 +33,7 @@ _SEGMENT = re.compile(
 )
 _ROOT = re.compile(
     rf"\$json|\$input\.item\.json|\$\((?P<node>{_QUOTED})\)\.(?P<pick>item|first\(\)|last\(\))\.json"
+    r"|(?P<variable>\$response|\$pageCount)"
 )
 _LITERAL = re.compile(rf"{_QUOTED}|(?:0|[1-9][0-9]{{0,14}})(?:\.[0-9]+)?")
 _OPERATOR = re.compile("|".join(map(re.escape, sorted(OPERATORS, key=len, reverse=True))))
@@ -89,7 +91,7 @@ def plain_template(parts: list[str]) -> PlainTemplate | None:
 
 
 class _Parser:
-    """It raises `DoubtError` at anything but paths, literals, parentheses and `OPERATORS`."""
+    """It raises `DoubtError` at anything but paths, literals, parentheses, `!` and `OPERATORS`."""
 
     def __init__(self, code: str) -> None:
         self._code = code
@@ -128,6 +130,8 @@ class _Parser:
             if not self._take_mark(")"):
                 raise DoubtError
             return inner
+        if self._take_mark("!"):
+            return _negation(self._operand())
         if literal := self._take(_LITERAL):
             text = literal[0]
             value = text[1:-1] if text[0] in "'\"" else plain_number(float(text))
@@ -143,6 +147,8 @@ class _Parser:
             keys.append(segment["name"] or segment["index"] or segment["quoted"][1:-1])
         if any(_INHERITED.fullmatch(key) for key in keys):
             raise DoubtError
+        if root["variable"]:
+            return Path(_variable(root["variable"]), tuple(keys))
         if not root["node"]:
             return Path(_input_item, tuple(keys))
         node, pick = root["node"][1:-1], root["pick"]
@@ -159,6 +165,24 @@ def _operation(
         return operate(first, right(data, index))
 
     return result
+
+
+def _negation(operand: PlainTemplate) -> PlainTemplate:
+    def result(data: RunData, index: int) -> bool:
+        if (value := operand(data, index)) is UNDEFINED:
+            raise DoubtError  # it may stand for an error
+        return not is_truthy(value)
+
+    return result
+
+
+def _variable(name: str) -> Root:
+    def variable(data: RunData, _: int) -> Item:
+        if name not in data.variables:
+            raise DoubtError
+        return Item(data.variables[name])
+
+    return variable
 
 
 def _input_item(data: RunData, index: int) -> Item:

@@ -1,7 +1,7 @@
 """Finds the items that an expression or Code names: by input, by output or by lineage."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -33,6 +33,8 @@ class RunData:
         self.batch = fed.items if fed else NO_ITEMS
         self.count = self.batch.count if count is None else min(count, self.batch.count)
         self.decoded = DecodedParts(self._run.payloads)
+        self.variables: Mapping[str, Value] = {}
+        """Those that the node adds, such as `$response`."""
         self.built_bytes = 0
         """Roughly, the memory that the values of plain expressions take."""
         self._window: Sequence[Item] = ()
@@ -109,7 +111,7 @@ class RunData:
         is_given = type(index) is int and 0 <= index < self.count
         if self._source is None:
             # No node feeds a tool. Its item names the one for which it was called.
-            links = self.input_item(index).links if is_given else ()
+            links = self._run.payloads.items(self.batch)[index].links if is_given else ()
             if links and links[0].source:
                 return self.trace(Place(links[0].source, links[0].item), name)
             return Break("no path", here)

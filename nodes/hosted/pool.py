@@ -11,8 +11,8 @@ from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from ..http.room import Budget, Claim
 from ..processes.pool import Demand, PoolLimits, ProcessPool
+from ..sdk.budget import Budget, Claim
 from ..sdk.host import RunView
 from . import limits
 from .confinement import Confinement

@@ -8,13 +8,16 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import IO
+from functools import cached_property
+from typing import IO, TYPE_CHECKING
 
 import msgspec
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from msgspec import Raw, Struct
 
 from ..sdk.threads import MANY_BYTES
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 NONCE_BYTES = 12
 
@@ -33,7 +36,6 @@ class Turns:
         self._recent: list[PastTurn] = []
         self._recent_bytes = 0
         self._file: IO[bytes] | None = None
-        self._key = b""
         self._block_sizes: list[int] = []
 
     def add(self, turn: PastTurn) -> bool:
@@ -44,9 +46,9 @@ class Turns:
 
     def set_aside(self) -> None:
         if self._file is None:
-            self._file, self._key = tempfile.TemporaryFile(), AESGCM.generate_key(128)  # noqa: SIM115
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
         nonce = len(self._block_sizes).to_bytes(NONCE_BYTES)
-        block = AESGCM(self._key).encrypt(nonce, msgspec.json.encode(self._recent), None)
+        block = self._cipher.encrypt(nonce, msgspec.json.encode(self._recent), None)
         self._file.seek(0, os.SEEK_END)
         self._block_sizes.append(self._file.write(block))
         self._recent, self._recent_bytes = [], 0
@@ -56,9 +58,15 @@ class Turns:
             self._file.seek(0)
             for number, size in enumerate(self._block_sizes):
                 nonce, block = number.to_bytes(NONCE_BYTES), self._file.read(size)
-                data = AESGCM(self._key).decrypt(nonce, block, None)
+                data = self._cipher.decrypt(nonce, block, None)
                 yield from msgspec.json.decode(data, type=list[PastTurn])
         yield from self._recent
+
+    @cached_property
+    def _cipher(self) -> "AESGCM":
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM  # it is slow to import
+
+        return AESGCM(AESGCM.generate_key(128))
 
     def close(self) -> None:
         if self._file:

@@ -115,7 +115,7 @@ def test_operators_agree_with_v8(operands, seed):
     def draw(depth):
         if not depth or random.random() < 0.2:
             return random.choice([*LITERALS, *(f"$json.a[{at}]" for at in (0, 0, 1, 1, 2, 2))])
-        form = random.choice(["%s%s%s", "%s %s %s", "(%s %s %s)"])
+        form = random.choice(["%s%s%s", "%s %s %s", "(%s %s %s)", "!%s %s %s", "!(%s %s %s)"])
         return form % (draw(depth - 1), random.choice([*OPERATORS, *"+-*/%"]), draw(depth - 1))
 
     codes = [draw(random.choice([1, 2])) for _ in range(40)]

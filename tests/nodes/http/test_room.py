@@ -10,6 +10,7 @@ import pytest
 from stepfold.engine.events import CallStarted
 from stepfold.nodes.http import room
 from stepfold.nodes.http.dialing import MAX_DIALING, is_nearby
+from stepfold.nodes.sdk.budget import Budget
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.nodes.sdk.resources import Resources
 from support import Finished, chain, complete, plan_of, run_node, running
@@ -103,7 +104,7 @@ def test_slow_calls_leave_connections_to_other_runs_and_wait_unlogged(
 
 def test_a_claim_that_is_canceled_takes_nothing_with_it():
     async def go():
-        budget = room.Budget(2)
+        budget = Budget(2)
         await budget.take("workflow", "run", 1)
         waiting, granted, last = (
             asyncio.create_task(budget.take("workflow", "run", 1)) for _ in range(3)
