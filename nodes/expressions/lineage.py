@@ -158,6 +158,7 @@ class Lineage:
             steps += len(way) + 1
             if isinstance(end, list):
                 forks.append(_Fork(*way.pop(), iter(end[1:]), [], way, steps))
+                steps += len(end)  # listing them is work too, even if few are then followed
                 place = end[0]
                 continue
             self._remember_way(way, target, end)

@@ -114,6 +114,16 @@ def test_no_round_walks_back_through_all_the_others(monkeypatch):
     assert len(steps) < 150 * 2 * lineage.STEPS_PER_SHORTCUT
 
 
+def test_the_links_of_an_aggregate_are_not_listed_again_for_each_item_made_from_it(monkeypatch):
+    listed, parents = [], lineage._parents
+    monkeypatch.setattr(lineage, "_parents", lambda *given: listed.append(0) or parents(*given))
+    gather = node("Gather", "aggregate", 1, {"aggregate": "aggregateAllItemData"})
+    split = node("Split", "splitOut", 1, {"fieldToSplitOut": "data"})
+    finished = run(chain(MAKE, gather, split, probe("$('Make').item.json.n")))
+    assert "made its item from several" in finished.error
+    assert len(listed) < COUNT // 4
+
+
 @pytest.mark.parametrize(
     "tested",
     [
