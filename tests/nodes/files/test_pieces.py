@@ -33,6 +33,16 @@ def test_an_encoding_is_found_beyond_the_first_piece(monkeypatch, codec, line):
     assert text.decode(whole.encode(codec)) == whole
 
 
+@pytest.mark.parametrize(
+    ("codec", "first", "line"),
+    [("cp1250", "n°", "Łódź żółć Gdańsk się"), ("cp1251", "и", "Иванов Пётр Сергеевич")],
+)
+def test_an_encoding_is_not_guessed_from_one_early_letter(monkeypatch, codec, first, line):
+    monkeypatch.setattr(text, "AT_ONCE", 2001)
+    whole = f"a,{first}\n" + "plain\n" * 500 + f"{line}\n" * 100
+    assert text.decode(whole.encode(codec)) == whole
+
+
 def test_a_bad_byte_in_a_later_piece_names_its_line(monkeypatch):
     monkeypatch.setattr(text, "AT_ONCE", 101)
     with pytest.raises(NodeError, match=r"not UTF-8 text \(line 301\)"):

@@ -5,18 +5,19 @@ import encodings.aliases
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import AnyStr
 
 from w3lib.encoding import read_bom, resolve_encoding
 
 from ....sdk.attachments import base64_of, decode_base64_in_pieces
 from ....sdk.errors import NodeError
-from ....sdk.text import BYTE_ORDER_MARK, decode_text, encoding_of
+from ....sdk.text import BYTE_ORDER_MARK, decode_text, encoding_of, is_utf8
 
 AT_ONCE = 256 * 1024
 """So many characters or bytes are handled in one call, during which no other thread runs."""
 
+_TELLING_BYTES = 64 * 1024
 _REPLACEMENT = "\ufffd"
 
 _CODECS = {name.replace("_", ""): codec for name, codec in encodings.aliases.aliases.items()} | {
@@ -122,11 +123,20 @@ def _decoded(pieces: Callable[[], Iterator[bytes]], encoding: str) -> Iterator[s
 
 
 def _telling_part(pieces: Iterator[bytes]) -> bytes:
-    """The start, which may declare an encoding, and the first part that is not ASCII."""
+    """The start, which may declare an encoding, and lines that are not ASCII.
+
+    One such line shows that a file is UTF-8. To tell the older encodings apart takes many.
+    """
     parts = _whole_characters(pieces)
-    if not (start := next(parts)).isascii():
-        return start
-    return start + next((part for part in parts if not part.isascii()), b"")
+    start, lines = next(parts), b""
+    for part in chain([start], parts):
+        if not part.isascii():
+            if not lines and is_utf8(part):
+                return start if part is start else start + part
+            lines += b"".join(filterfalse(bytes.isascii, part.splitlines(keepends=True)))
+            if len(lines) >= _TELLING_BYTES:
+                break
+    return start + b"\n" + lines
 
 
 def _whole_characters(pieces: Iterable[bytes]) -> Iterator[bytes]:
