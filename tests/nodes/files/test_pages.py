@@ -60,6 +60,11 @@ def test_text_is_laid_out(page, text):
     assert found(page, "body", "laid out", skip_selectors="b") == text
 
 
+def test_the_link_of_an_icon_is_its_href():
+    page = '<svg><use xlink:href="#star"/></svg>'
+    assert found(page, "use", return_value="attribute", attribute="href") == "#star"
+
+
 def test_inner_html_keeps_brackets_in_attributes():
     html = '<a title="1 < 2">&lt;</a><script>"<a b="&lt;">"</script>'
     assert found(html, "body", return_value="html") == html

@@ -125,6 +125,8 @@ def _with_brackets(markup: re.Match[str]) -> str:
 def _attribute(element: Element, name: str) -> str | None:
     if (value := element.attr(name)) is not None:
         return name if name in _FLAGS else value
+    if name == "href":  # n8n knows the link of an SVG element by this name
+        return element.attr("xlink:href")
     if name == "value" and element.tag == "option":
         return element.text
     is_box = element.tag == "input" and element.attr("type") in ("radio", "checkbox")
