@@ -220,6 +220,35 @@ def test_each_way_to_spell_a_sheet_is_read_in_pieces(monkeypatch, rewrite):
     ]
 
 
+@pytest.mark.parametrize("form", ["<t>{}</t>", "<r><t/></r> <r><t>{}</t></r>"])
+def test_text_is_read_by_the_rules_of_xml_and_not_of_html(form):
+    text = form.format("&#146;&#11;&#xD83D;&#xDE00;&#128512;&amp;lt;&copy")
+    cells = [f'<c t="inlineStr"><is>{text}</is></c>', '<c t="s"><v>0</v></c>']
+    cells.append(f'<c t="inlineStr"><is>{form.format("<![CDATA[<o:p>&lt;]]>")}</is></c>')
+    file = sheet_of(cells, strings=f"<si>{text}</si>")
+    assert run_on(file, extract("xlsx", headerRow=False)).json() == [
+        {"row": [*["\x92\x0b😀😀&lt;&copy"] * 2, "<o:p>&lt;"]}
+    ]
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda xml: re.sub(r'<row r="\d">', "<row>", xml.replace('<row r="2"></row>', "")),
+        lambda xml: xml.replace('<c r="B3"', '</row><row r="3"><c r="B3"'),
+    ],
+    ids=["rows with no number", "a row in two parts"],
+)
+def test_a_cell_is_where_it_says_it_is(rewrite):
+    file = sheet_of(["a", "b"], [], [1, 2], rewrite=rewrite)
+    assert run_on(file, extract("xlsx", range="A3:B3", headerRow=False)).json() == [{"row": [1, 2]}]
+
+
+def test_a_long_id_that_excel_has_rounded_is_a_whole_number():
+    file = sheet_of(["id"], ["<c><v>1.23456789012345E+17</v></c>"])
+    assert run_on(file, extract("xlsx")).json() == [{"id": 123456789012345000}]
+
+
 def test_cells_are_counted_while_a_sheet_is_read(monkeypatch):
     monkeypatch.setattr(sheet, "MAX_CELLS", 3)
     file = sheet_of([1, 2], [3, 4], ['<c t="s"><v>no such string</v></c>'])

@@ -24,7 +24,7 @@ def local_name(name: str) -> str:
     return name.rpartition("}")[2]
 
 
-def parse_xml(texts: Iterable[str]) -> Element:
+def _parse_xml(texts: Iterable[str]) -> Element:
     parser, size = XMLParser(), 0
     try:
         for text in texts:
@@ -61,7 +61,7 @@ class Parts:
 
     def tree(self, path: str) -> Element:
         """For a small part. One that is missing is empty."""
-        return parse_xml(self._texts(path, ">")) if path in self else Element("missing")
+        return _parse_xml(self._texts(path, ">")) if path in self else Element("missing")
 
     def runs_of(self, name: str, path: str) -> Iterator[str]:
         """A large part, cut after elements of that name. Names lose the prefix of the root's."""

@@ -1,15 +1,14 @@
 """Reads the values that one sheet of an XLSX file stores.
 
-Building a tree of a sheet's XML takes several times as long as all the rest. So its rows and cells
-are found by a pattern, and only a cell with more in it than a value or a plain text is parsed.
+Building a tree of a sheet's XML takes several times as long as all the rest, and a parser refuses
+the control characters that some programs write. So its rows, cells and texts are found by patterns.
 """
 
 import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from html import unescape
+from itertools import zip_longest
 from typing import NamedTuple
-from xml.etree.ElementTree import Element
 
 from ....sdk.errors import NodeError
 from .doubts import Warn
@@ -25,7 +24,7 @@ from .sheet import (
     parse_area,
     require_cells,
 )
-from .xlsx_parts import Parts, local_name, parse_xml
+from .xlsx_parts import Parts, local_name
 from .xlsx_values import (
     DAYS_FROM_1900_TO_1904,
     Format,
@@ -33,6 +32,7 @@ from .xlsx_values import (
     number_in,
     serial_number,
     unescaped,
+    xml_text,
 )
 
 _ROW_OR_CELL = re.compile(
@@ -42,7 +42,8 @@ _ROW_OR_CELL = re.compile(
              | (?:<f(?:\s[^<>]*+)?>(?:(?<=/>)|[^<]*+</f>))?+
                (?:<v[^<>]*+>|<is><t[^<>]*+>) (?P<value>[^<]++) (?:</v>|</t></is>) </c>
              | (?P<content>.*?) (?:</c>|\Z) )
-       | (?P<row>row) (?:[ ]r="(?P<number>\d{1,9})")?+ (?P<row_attributes>(?:\s[^<>]*+)?) (?<!/)> )
+       | (?P<row>row) (?:[ ]r="(?P<number>\d{1,9})")?+ (?P<row_attributes>(?:\s[^<>]*+)?) (?<!/)>
+           (?: (?=\s*+<c[ ]r="[A-Z]{1,3}(?P<number_in_cell>\d{1,9})") )? )
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -51,7 +52,11 @@ _STRING = re.compile(
 )
 _DIMENSION = re.compile(r'<dimension\s+ref="(\w+:\w+)"')
 _ATTRIBUTE = re.compile(r"""\s([rst])\s*=\s*["'](\w*)""")
-_PREFIXED = re.compile(r"""(?<=<)\w+:|(?<=</)\w+:|\s\w+:\w+="[^"<]*"(?=[^<>]*>)""")
+_CDATA = r"<!\[CDATA\[.*?(?:]]>|\Z)"
+_INSIDE = re.compile(
+    rf"<rPh\b.*?(?:</rPh>|\Z)|<([tv])(?:\s[^<>]*+)?(?<!/)>((?:[^<]++|{_CDATA})*+)", re.DOTALL
+)
+"""A run of text, or a value. The hints on how to pronounce a text are passed over."""
 
 
 class _Attributes(NamedTuple):
@@ -104,6 +109,8 @@ class Workbook:
                 self.header_formats = {
                     column: self._formats.get(style, 0) for column, style in styles.items()
                 }
+            if earlier := sheet.rows.get(number):  # some programs write a row in several parts
+                cells = [old if new is None else new for old, new in zip_longest(earlier, cells)]
             sheet.rows[number] = cells
         sheet.area = self._stated_area or _area_of(sheet)
         if self._has_uncalculated:
@@ -134,12 +141,13 @@ class Workbook:
         value: Cell
         try:
             for found in self._rows_and_cells(name):
-                letters, attributes, text, content, is_row, place, row_attributes = found
+                letters, attributes, text, content, is_row, place, row_attributes, in_cell = found
                 if is_row:
                     if cells is not None:
                         yield number, cells, styles
                         require_cells(count := count + (len(cells) or 1))
-                    number = int(place or _attributes(row_attributes).place or number + 2) - 1
+                    place = in_cell or place or _attributes(row_attributes).place
+                    number = int(place or number + 2) - 1
                     cells, styles, column = [], {}, -1
                     continue
                 kind, style, place = _attributes(attributes)
@@ -148,7 +156,7 @@ class Workbook:
                 if content:
                     text = self._text_in(content, kind)
                 elif "&" in text:
-                    text = unescape(text)
+                    text = xml_text(text)
 
                 if kind == "str" or kind == "inlineStr":
                     value = unescaped(text) if "_x" in text or "\r" in text else text
@@ -195,18 +203,17 @@ class Workbook:
                 yield from _ROW_OR_CELL.findall(text)
 
     def _text_in(self, content: str, kind: str) -> str:
-        cell = _parsed(content)
         if kind == "inlineStr":
-            return _rich_text(cell.find("is"))
-        text = cell.findtext("v", "")
-        self._has_uncalculated |= not text and kind != "str" and cell.find("f") is not None
+            return _text_of("t", content)
+        text = _text_of("v", content)
+        self._has_uncalculated |= not text and kind != "str" and "<f" in content
         return text
 
     @cached_property
     def _strings(self) -> list[str]:
         path = self._paths.get("sharedStrings", "xl/sharedStrings.xml")
         return [
-            unescaped(_rich_text(_parsed(content)) if content else unescape(plain))
+            unescaped(_text_of("t", content) if content else xml_text(plain))
             for text in self._parts.runs_of("si", path)
             for plain, content in _STRING.findall(text)
         ]
@@ -240,12 +247,12 @@ _COLUMNS = _Columns()
 @lru_cache(1024)
 def _attributes(text: str) -> _Attributes:
     found = dict(_ATTRIBUTE.findall(text))
-    return _Attributes(found.get("t", "n"), found.get("s", ""), found.get("r", ""))
+    return _Attributes(found.get("t") or "n", found.get("s", ""), found.get("r", ""))
 
 
-def _parsed(content: str) -> Element:
-    """Out of its part, the prefixes of its names would be undeclared."""
-    return parse_xml([f"<parent>{_PREFIXED.sub('', content)}</parent>"])
+def _text_of(name: str, content: str) -> str:
+    """Of all the elements with that name."""
+    return "".join([xml_text(text) for each, text in _INSIDE.findall(content) if each == name])
 
 
 def _area_of(sheet: Sheet) -> Area | None:
@@ -256,12 +263,3 @@ def _area_of(sheet: Sheet) -> Area | None:
         for row in sheet.rows.values()
     )
     return Area(min(sheet.rows), left, max(sheet.rows), width - 1)
-
-
-def _rich_text(element: Element | None) -> str:
-    """The text of its runs, without the hints on how to pronounce it."""
-    if element is None:
-        return ""
-    if (text := element.findtext("t")) is None:
-        return "".join(run.findtext("t", "") for run in element.findall("r"))
-    return text

@@ -5,7 +5,7 @@ import re
 from datetime import datetime, timedelta
 from functools import lru_cache
 
-from ....sdk.values import MAX_SAFE_INTEGER, plain_number
+from ....sdk.values import MAX_SAFE_INTEGER, plain_number, to_text
 
 Format = int | str
 """The number of one of Excel's own formats, or a pattern such as `yyyy-mm-dd`."""
@@ -18,15 +18,40 @@ _DATE_FORMATS = frozenset(
 )
 _LITERALS = re.compile(r'"[^"]*"|\\.|[_*].|\[(?![hms]+\])[^\]]*\]|general|am/pm')
 _ESCAPED = re.compile(r"_x([0-9a-fA-F]{4})_")
+_REFERENCE = re.compile(
+    r"&(?:(amp|apos|gt|lt|quot)|#(\d{1,7})|#x([\da-fA-F]{1,6}));|<!\[CDATA\[(.*?)(?:]]>|\Z)",
+    re.ASCII | re.DOTALL,
+)
+_ENTITIES = {"amp": "&", "apos": "'", "gt": ">", "lt": "<", "quot": '"'}
 _LEADING_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _LONGEST_ID = 300
+
+
+def xml_text(written: str) -> str:
+    """`html.unescape` would change or drop some characters, and a parser would refuse some."""
+    if "&" not in written and "<" not in written:
+        return written
+    return _paired(_REFERENCE.sub(_referred_to, written))
+
+
+def _referred_to(found: re.Match[str]) -> str:
+    name, decimal, hexadecimal, as_written = found.groups()
+    if as_written is not None:
+        return as_written
+    return _ENTITIES[name] if name else chr(int(decimal) if decimal else int(hexadecimal, 16))
+
+
+def _paired(text: str) -> str:
+    """An emoji may have been written as its two halves."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def unescaped(text: str) -> str:
     """XML has no control characters, so Excel writes them as `_x000D_`."""
     if "_x" in text:
-        text = _ESCAPED.sub(lambda found: chr(int(found[1], 16)), text)
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        text = _paired(_ESCAPED.sub(lambda found: chr(int(found[1], 16)), text))
     return text.replace("\r\n", "\n")
 
 
@@ -40,7 +65,10 @@ def number_in(text: str) -> float | None:
         return int(number) if number.is_integer() else number
     if text.removeprefix("-").isdecimal() and len(text) <= _LONGEST_ID:
         return int(text)
-    return number if math.isfinite(number) else None
+    if not math.isfinite(number):
+        return None
+    # Excel writes a long id as 1.23456789012346E+17. It must equal the same id from JSON.
+    return int(digits) if "e" not in (digits := to_text(number)) else number
 
 
 def serial_number(text: str) -> float:
