@@ -17,10 +17,11 @@ from ..nodes.secrets import Secrets
 from ..store.interface import MissingPayload, Store
 from ..store.log_format import DIGEST_LENGTH, DIGEST_PATTERN, digest_of
 from ..store.rows import OWN_MARKS, Body, Deferred, Identity
+from ..store.spool import file_beside
 from .item_cache import ItemCache, ItemsInPieces
 from .pieces import PIECE_BYTES, Index, PieceWriter, index_in, stream_of
 from .sealed import for_readers
-from .unsaved import Unsaved, temporary_file
+from .unsaved import Draft, Unsaved
 
 RECENT_BYTES = 2 * PIECE_BYTES
 MAX_JSON_ROW_BYTES = 2 * PIECE_BYTES
@@ -30,9 +31,6 @@ MAX_JSON_BYTES = 900_000_000
 ERASED_TEXT = "(erased)"
 
 _QUOTED_DIGEST = re.compile(rb'"(%b)"' % DIGEST_PATTERN)
-
-Draft = dict[Digest, Body]
-"""The pieces of a payload that is being written. If that is given up, none of them is stored."""
 
 
 def redaction_mark(salt: bytes, digest: Digest, masked: bytes) -> bytes:
@@ -201,7 +199,7 @@ class Payloads:
         return writer.finish()
 
     def writer(self) -> PieceWriter:
-        draft: Draft = {}
+        draft = Draft()
         has_seals = False
 
         def keep(piece: bytes) -> Digest:
@@ -216,7 +214,7 @@ class Payloads:
         return PieceWriter(keep, complete, self.secrets)
 
     def temporary_file(self) -> BinaryIO:
-        return temporary_file(self._store)
+        return file_beside(self._store.files())
 
     def write_json(self, value: Any, shown: object = None) -> Digest:
         return self._keep_json(sealed_json(self._sealer, value, shown))
@@ -240,7 +238,7 @@ class Payloads:
     def write_items(self, items: Sequence[Item]) -> Batch:
         if not items:
             return NO_ITEMS
-        draft: Draft = {}
+        draft = Draft()
         pieces: list[Digest] = []
         counts: list[int] = []
         size = 0
@@ -266,9 +264,7 @@ class Payloads:
 
     def _keep(self, stored: bytes, draft: Draft | None = None) -> Digest:
         digest = digest_of(self._identity.salt, stored)
-        if digest not in self.unsaved:
-            into = self.unsaved if draft is None else draft
-            into[digest] = self.unsaved.set_aside(stored, self._store)
+        self.unsaved.add(digest, stored, self._store, draft)
         return digest
 
     def _complete(self, draft: Draft, index: Index) -> Digest:
@@ -286,7 +282,7 @@ class Payloads:
         if self._recent_bytes + size > RECENT_BYTES:
             self._recent, self._recent_bytes = {}, 0
         if size <= RECENT_BYTES:
-            self._recent |= {digest: bytes(body) for digest, body in payloads.items()}
+            self._recent |= {key: body for key, body in payloads.items() if isinstance(body, bytes)}
             self._recent_bytes += size
 
     # Copying from one run to another

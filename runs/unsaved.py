@@ -1,18 +1,22 @@
 """The payloads that a run has written, until they are in the store."""
 
 from collections.abc import Mapping
-from typing import BinaryIO
 
 from ..engine.data import Digest
-from ..store.interface import Store
+from ..engine.errors import Refusal
+from ..store.interface import Store, StoreError
 from ..store.rows import Body
-from ..store.spool import Spool, file_beside
+from ..store.spool import Spool
 
 MAX_IN_MEMORY_BYTES = 4 * 1024 * 1024
+MAX_WITHOUT_DISK_BYTES = 256 * 1024 * 1024
+"""Of one payload. While the disk is full, so much waits in memory, and no work is done twice."""
 
 
-def temporary_file(store: Store) -> BinaryIO:
-    return file_beside(store.files())
+class Draft(dict[Digest, Body]):
+    """The pieces of a payload that is being written. If that is given up, none is stored."""
+
+    in_memory_bytes = 0
 
 
 class Unsaved(dict[Digest, Body]):
@@ -21,13 +25,25 @@ class Unsaved(dict[Digest, Body]):
     _in_memory_bytes = 0
     _spool: Spool | None = None
 
-    def set_aside(self, stored: bytes, store: Store) -> Body:
-        """The form in which a payload is to be added."""
-        if self._in_memory_bytes + len(stored) <= MAX_IN_MEMORY_BYTES:
-            self._in_memory_bytes += len(stored)
-            return stored
-        self._spool = spool = self._spool or Spool(store.files())
-        return spool.add(stored)
+    def add(self, digest: Digest, stored: bytes, store: Store, draft: Draft | None = None) -> None:
+        """With a draft, it is added to that."""
+        into = self if draft is None else draft
+        if digest in self or digest in into:
+            return
+        # A draft has a count of its own, since each commit of the run may reset the other.
+        drafted = 0 if draft is None else draft.in_memory_bytes
+        if max(self._in_memory_bytes, drafted) + len(stored) > MAX_IN_MEMORY_BYTES:
+            self._spool = spool = self._spool or Spool(store.files())
+            try:
+                into[digest] = spool.add(stored)
+                return
+            except StoreError as error:
+                if drafted > MAX_WITHOUT_DISK_BYTES:
+                    raise Refusal(f"The disk has no room for this data: {error}") from None
+        self._in_memory_bytes += len(stored)
+        if draft is not None:
+            draft.in_memory_bytes += len(stored)
+        into[digest] = stored
 
     def drop(self, saved: Mapping[Digest, Body]) -> None:
         for digest in saved:
@@ -35,3 +51,6 @@ class Unsaved(dict[Digest, Body]):
                 self._in_memory_bytes -= len(body)
         if not self:
             self._in_memory_bytes, self._spool = 0, None
+
+    def clear(self) -> None:
+        self.drop(self.copy())

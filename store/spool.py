@@ -28,15 +28,18 @@ class Spool:
     def __init__(self, beside: Sequence[Path] = ()) -> None:
         self._beside = beside
         self._file: BinaryIO | None = None
+        self._size = 0
         self._lock = threading.Lock()
 
     def add(self, data: bytes) -> Deferred:
+        """It can be used again after it has failed."""
         try:
             with self._lock:
                 self._file = file = self._file or self._open()
-                offset = file.tell()
-                file.write(data)
-                file.flush()
+                offset, done = self._size, 0
+                while done < len(data):
+                    done += os.pwrite(file.fileno(), data[done:], offset + done)
+                self._size += done
         except OSError as error:
             raise StoreError(f"cannot write a temporary file: {error}") from error
         return Deferred(len(data), partial(self._read, file, len(data), offset))

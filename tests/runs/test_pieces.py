@@ -1,6 +1,8 @@
 """Payloads that are stored in pieces read back whole, and hide their secrets as small ones do."""
 
+import errno
 import json
+import os
 from contextlib import closing
 
 import msgspec
@@ -8,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stepfold.engine.errors import Refusal
 from stepfold.nodes.sdk import items as item_codec
 from stepfold.nodes.sdk import large_json
 from stepfold.nodes.sdk.items import Item
@@ -54,8 +57,45 @@ def test_little_is_in_memory_and_nothing_is_kept_of_what_is_not_finished(kept):
     kept.writer().write(data)
     assert kept.unsaved == {}
     kept.write(data)
-    in_memory = [body for body in kept.unsaved.values() if isinstance(body, bytes)]
-    assert sum(map(len, in_memory)) <= 3 * PIECE < sum(map(len, rows(kept)))
+    assert in_memory(kept) <= 3 * PIECE < sum(map(len, rows(kept)))
+
+
+def in_memory(kept):
+    return sum(len(body) for body in kept.unsaved.values() if isinstance(body, bytes))
+
+
+def test_little_is_in_memory_though_the_run_commits_while_a_file_is_written(kept):
+    writer = kept.writer()
+    for number in range(20):
+        writer.write(b"%010d" % number * 100)
+        kept.saved(kept.unsaved.copy())
+    writer.finish()
+    assert in_memory(kept) <= 5 * PIECE
+
+
+def test_the_temporary_file_is_given_up_with_payloads_that_are_cleared(kept):
+    kept.write(os.urandom(10 * PIECE))
+    kept.unsaved.clear()
+    kept.write(os.urandom(PIECE))
+    assert in_memory(kept) == PIECE
+
+
+def test_with_a_full_disk_a_payload_waits_in_memory_unless_it_is_huge(kept, monkeypatch):
+    room, write = 2.5 * PIECE, os.pwrite
+
+    def write_what_fits(file, data, offset):
+        if offset >= room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(file, data[: int(room - offset)], offset)
+
+    monkeypatch.setattr(os, "pwrite", write_what_fits)
+    monkeypatch.setattr(unsaved, "MAX_WITHOUT_DISK_BYTES", 10 * PIECE)
+    first, second = os.urandom(10 * PIECE), os.urandom(20 * PIECE)
+    digest = kept.write(first)
+    with pytest.raises(Refusal, match="no room"):
+        kept.write(second)
+    room = 100 * PIECE
+    assert (kept.read(kept.write(second)), kept.read(digest)) == (second, first)
 
 
 @pytest.mark.parametrize("spelling", [SECRET, "sk-abc%252Fdef"])
