@@ -7,6 +7,7 @@ or slow it is, and nothing is stored of one that is cut short or leads to anothe
 import os
 import weakref
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 
 import aiohttp
 
@@ -19,6 +20,8 @@ from .messages import MAX_BYTES_IN_MEMORY, Head, Headers, LargeBody
 COPIES_ON_DISK = 3
 """While a reply is being stored, it is in two temporary files and in the database."""
 CHECK_DISK_EVERY_BYTES = 16 * 2**20
+MAX_WITHOUT_DISK_BYTES = 32 * 2**20
+"""A reply of up to this size is taken even if the disk is full. Its run then waits for room."""
 
 
 def head_of(response: aiohttp.ClientResponse, url: str) -> Head:
@@ -40,24 +43,33 @@ class _Spooled:
         self._head = head
         self._file = payloads.temporary_file()
         weakref.finalize(self, self._file.close)
-        self.size = self._checked_at = 0
+        self._rest = bytearray()
+        """What the disk has had no room for."""
+        self.size = self._filed = self._checked_at = 0
         self._require_space(announced)
 
     def write(self, data: bytes | bytearray) -> None:
-        self.size += self._file.write(data)
-        self._file.flush()
+        self.size += len(data)
+        self._rest += data
+        with suppress(OSError):
+            written = os.pwrite(self._file.fileno(), self._rest, self._filed)
+            self._filed += written
+            del self._rest[:written]
         if self.size > self._checked_at + CHECK_DISK_EVERY_BYTES:
             self._require_space(self.size)
 
     def _require_space(self, size: int) -> None:
         """An endless reply must not fill the disk, on which all other runs depend."""
         self._checked_at, disk = self.size, os.fstatvfs(self._file.fileno())
-        if size * COPIES_ON_DISK - self.size > disk.f_bavail * disk.f_frsize:
+        is_short = size * COPIES_ON_DISK - self._filed > disk.f_bavail * disk.f_frsize
+        if (is_short and size > MAX_WITHOUT_DISK_BYTES) or len(self._rest) > MAX_WITHOUT_DISK_BYTES:
             raise TooLarge("The reply is too large for the space that is free on disk", self._head)
 
     def pieces(self) -> Iterator[bytes]:
-        for offset in range(0, self.size, MANY_BYTES):
+        for offset in range(0, self._filed, MANY_BYTES):
             yield os.pread(self._file.fileno(), MANY_BYTES, offset)
+        for offset in range(0, len(self._rest), MANY_BYTES):
+            yield bytes(self._rest[offset : offset + MANY_BYTES])
 
 
 async def body_of(

@@ -1,6 +1,8 @@
 """Files pass through in pieces, and replies that are parsed have limits."""
 
+import errno
 import gzip
+import os
 import random
 import re
 import threading
@@ -79,7 +81,22 @@ def test_only_the_disk_limits_a_file(server, monkeypatch):
     server.script = lambda _: Answer(bytes(200_000), headers=ZIP)
     assert run_node(request_node(server.url)).status == "success"
     monkeypatch.setattr(receiving, "COPIES_ON_DISK", 2**60)
+    monkeypatch.setattr(receiving, "MAX_WITHOUT_DISK_BYTES", 1000)
     assert "space that is free on disk" in run_node(request_node(server.url)).error
+
+
+def test_a_reply_that_arrives_as_the_disk_fills_up_is_not_lost(server, monkeypatch):
+    room, write, text = 150_000, os.pwrite, os.urandom(200_000).hex()
+
+    def write_what_fits(file, data, offset):
+        if offset >= room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(file, data[: room - offset], offset)
+
+    monkeypatch.setattr(os, "pwrite", write_what_fits)
+    monkeypatch.setattr(receiving, "COPIES_ON_DISK", 2**60)
+    server.script = lambda _: {"text": text}
+    assert run_node(request_node(server.url, method="POST")).json() == [{"text": text}]
 
 
 def test_a_post_whose_reply_is_too_large_fails_and_is_not_repeated(server, monkeypatch):
