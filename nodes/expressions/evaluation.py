@@ -109,8 +109,10 @@ async def _in_python(
             column.append(error)
         except (DoubtError, RecursionError):
             return None
-        if len(column) % ITEMS_PER_SAMPLE == 0 and column[-1] is not column[-2]:
-            data.built_bytes += ITEMS_PER_SAMPLE * _memory_of(column[-1])
+        if len(column) % ITEMS_PER_SAMPLE:
+            continue
+        if column[-1] is not column[-2] and (size := _memory_of(column[-1])):
+            data.built_bytes += ITEMS_PER_SAMPLE * size
             _check_memory(data)
         if monotonic() > turn_ends:
             await asyncio.sleep(0)

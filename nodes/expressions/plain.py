@@ -6,7 +6,6 @@ The answer must be the one that V8 would give. Wherever that is in doubt, V8 is 
 
 import re
 from collections.abc import Callable
-from typing import cast
 
 from msgspec import Struct
 
@@ -14,7 +13,6 @@ from ..sdk.items import Item
 from ..sdk.values import (
     MAX_SAFE_INTEGER,
     UNDEFINED,
-    JsonObject,
     Value,
     is_array,
     is_object,
@@ -56,8 +54,8 @@ class Path(Struct, frozen=True):
         item = self.root(data, index)
         value: Value = UNDEFINED if item is None else item.json
         for key in self.keys:
-            if isinstance(value, dict):
-                value = cast("JsonObject", value).get(key, UNDEFINED)
+            if type(value) is dict:
+                value = value.get(key, UNDEFINED)  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
             elif value is None or value is UNDEFINED:
                 return UNDEFINED
             elif is_array(value) and key == "length":
@@ -150,7 +148,7 @@ class _Parser:
         if root["variable"]:
             return Path(_variable(root["variable"]), tuple(keys))
         if not root["node"]:
-            return Path(_input_item, tuple(keys))
+            return Path(RunData.input_item, tuple(keys))
         node, pick = root["node"][1:-1], root["pick"]
         item = _ancestor_in(node) if pick == "item" else _end_of(node, is_last=pick == "last()")
         return Path(item, tuple(keys))
@@ -183,12 +181,6 @@ def _variable(name: str) -> Root:
         return Item(data.variables[name])
 
     return variable
-
-
-def _input_item(data: RunData, index: int) -> Item:
-    if index >= data.count:
-        raise DoubtError
-    return data.input_item(index)
 
 
 def _ancestor_in(node: str) -> Root:

@@ -14,6 +14,7 @@ from ..sdk.items import Item
 from ..sdk.threads import is_on_own_loop
 from ..sdk.values import Value
 from .lineage import Break, Lineage, Place
+from .operators import DoubtError
 from .parts import DecodedParts, Parts
 
 MAX_LINEAGE_BYTES = 16 * 2**20
@@ -52,6 +53,9 @@ class RunData:
         return Parts(self._run.payloads, self.batch)
 
     def input_item(self, index: int) -> Item:
+        """An item of the input. What `$json` is for any other index, only V8 can tell."""
+        if index >= self.count:
+            raise DoubtError
         if not 0 <= index - self._window_start < len(self._window):
             if self.context.is_large and not is_on_own_loop():
                 number = self.input_parts.number_of(index)

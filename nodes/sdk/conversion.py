@@ -113,7 +113,7 @@ _TYPES: dict[str, tuple[str, tuple[type, ...], Callable[[Value], Value]]] = {
 }
 """Each type's name in messages, the values that have it already, and how others get it."""
 
-_AS_THEY_ARE = {("string", str), ("number", int), ("boolean", bool), ("array", list)}
+AS_THEY_ARE = {("string", str), ("number", int), ("boolean", bool), ("array", list)}
 
 
 def describe(value: Value) -> str:
@@ -133,7 +133,7 @@ def convert(value: Value, kind: str, subject: str, *, strict: bool = False) -> V
     Null and undefined stay as they are, and so does a value of any other kind. A strict
     conversion only checks.
     """
-    if (kind, type(value)) in _AS_THEY_ARE:
+    if (kind, type(value)) in AS_THEY_ARE:
         return value
     value = plain(value)
     if kind not in _TYPES or is_nullish(value):

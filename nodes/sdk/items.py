@@ -9,6 +9,8 @@ from ...engine.data import Digest, Source
 from .large_json import LARGE_BYTES, decode_large, decode_members
 from .values import JsonObject, Value
 
+MAX_ENCODED_AT_ONCE = 32
+
 
 class File(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """A file in an item. Its bytes are a payload, stored once however many items name it."""
@@ -93,18 +95,19 @@ def encode_items(items: Sequence[Item]) -> bytes:
 def encode_in_pieces(items: Sequence[Item], size: int) -> Iterator[tuple[Sequence[Item], bytes]]:
     """Slices of the list, each with its JSON, which is cut off once it has reached that size.
 
-    Items may share their values, so only encoding them one by one can tell how large they are.
+    Items may share their values, so only encoding them can tell how large they are. That is done a
+    few at a time: as many as should fit, if they are like the last ones.
     """
     encoded: list[bytes] = []
-    total = start = 0
-    for data in map(_encode, items):
-        encoded.append(data)
-        if (total := total + len(data)) >= size:
-            end = start + len(encoded)
+    start = end = total = 0
+    count = 1
+    while end < len(items):
+        encoded.append(_encode(items[end : end + count])[1:-1])
+        end, total = end + count, total + len(encoded[-1])
+        count = max(1, min((size - total) * count // len(encoded[-1]), MAX_ENCODED_AT_ONCE))
+        if total >= size or end >= len(items):
             yield items[start:end], _checked(b"[%b]" % b",".join(encoded))
-            encoded, total, start = [], 0, end
-    if encoded:
-        yield items[start:], _checked(b"[%b]" % b",".join(encoded))
+            encoded, start, total = [], end, 0
 
 
 def _checked(data: bytes) -> bytes:

@@ -5,7 +5,7 @@ from typing import Literal
 from ....engine.workflow import Node
 from ...sdk.attachments import file_of, make_file
 from ...sdk.context import Context
-from ...sdk.conversion import convert, json_text, plain
+from ...sdk.conversion import AS_THEY_ARE, convert, json_text, plain
 from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import File, Item, Outputs
@@ -113,7 +113,9 @@ class EditFields(NodeType):
         files: dict[str, File] = {}
         for assignment in settings.assignments:
             name = to_text(assignment.name)
-            if assignment.type == "binary":
+            if (assignment.type, type(assignment.value)) in AS_THEY_ARE:
+                fields[name] = assignment.value
+            elif assignment.type == "binary":
                 files[name] = _file(context, item, assignment.value)
             elif assignment.spliced:
                 text = assignment.spliced.whole()
