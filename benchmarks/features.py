@@ -212,6 +212,10 @@ FEATURES = [
         lambda rows: [row for row in rows if row["amount"] > 3000],
     ),
     Feature(
+        over("javascript", assign("Shout", name=("string", "={{ $json.name.toUpperCase() }}"))),
+        each(name=lambda row: row["name"].upper()),
+    ),
+    Feature(
         over("luxon", assign("Due", day=("string", LUXON))), each(day=lambda row: day(row, 45))
     ),
     Feature(

@@ -34,7 +34,7 @@ FIGURES = [
     Figure("idle", "memory, MB", lambda engine: Sample(engine.server.idle_mb()), 10),
     _rate("webhook", "32 callers", 0, 20),
     _rate("chain", "20 nodes", 0, 12),
-    _rate("chain-js", "20 nodes with JavaScript", 20, 7),
+    _rate("chain-js", "20 nodes that each add 1", 20, 7),
     Figure("webhook", "one caller, ms", latency(WEBHOOK, MANY_TIMES, MANY_TIMES), 8),
     Figure("loop", "1,000 rounds, ms", latency(_loop, FIVE_TIMES, ONCE), 2.5),
     Figure("bulk", "10,000 items, ms", latency(_bulk, FIVE_TIMES, ONCE), 7),

@@ -258,7 +258,7 @@ def export(name: str, path: str | None, db: str, as_json: bool) -> None:
     table, rows = _first_rows(db, name, 0)
     if path is not None:
         with errors_about(path):
-            write_new(path, msgspec.json.encode(rows) if as_json else csv_of(table, rows))
+            write_new(path, [msgspec.json.encode(rows) if as_json else csv_of(table, rows)])
         note(f"Wrote {counted(len(rows), 'row')} to {path}")
     elif as_json:
         print_json(rows)

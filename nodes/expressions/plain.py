@@ -6,6 +6,7 @@ The answer must be the one that V8 would give. Wherever that is in doubt, V8 is 
 
 import re
 from collections.abc import Callable
+from typing import cast
 
 from msgspec import Struct
 
@@ -13,6 +14,7 @@ from ..sdk.items import Item
 from ..sdk.values import (
     MAX_SAFE_INTEGER,
     UNDEFINED,
+    JsonObject,
     Value,
     is_array,
     is_object,
@@ -54,8 +56,8 @@ class Path(Struct, frozen=True):
         item = self.root(data, index)
         value: Value = UNDEFINED if item is None else item.json
         for key in self.keys:
-            if type(value) is dict:
-                value = value.get(key, UNDEFINED)  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
+            if isinstance(value, dict):
+                value = cast("JsonObject", value).get(key, UNDEFINED)
             elif value is None or value is UNDEFINED:
                 return UNDEFINED
             elif is_array(value) and key == "length":

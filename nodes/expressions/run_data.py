@@ -62,7 +62,7 @@ class RunData:
                 self._window_start = self.input_parts.starts[number]
                 self._window = self.decoded.items(self.input_parts.batches[number])
             else:
-                self._window = self.context.peek(self.context.main_input)
+                self._window_start, self._window = 0, self.context.peek(self.context.main_input)
         return self._window[index - self._window_start]
 
     def parts(self, source: Source) -> Parts:

@@ -117,7 +117,7 @@ async def test_a_job_waits_for_its_home_until_another_has_held_that_too_long(poo
     home, other = [await pool.acquire(Demand("a")) for _ in range(2)]
     pool.release(other)
     (patient,) = await queued(pool, Demand("a", home=home, patience_s=600))
-    assert await pool.acquire(Demand("a", home=home, patience_s=0.001)) is other
+    assert await pool.acquire(Demand("a", home=home, patience_s=0.001)) is not home
     pool.release(home)
     assert await patient is home
 

@@ -60,6 +60,12 @@ def test_text_is_laid_out(page, text):
     assert found(page, "body", "laid out", skip_selectors="b") == text
 
 
+def test_a_page_too_deep_for_the_parser_is_refused_rather_than_misread():
+    assert found("<div>" * 507 + "<b>last</b>", "b") == ["last"]
+    with pytest.raises(NodeError, match="more than 510 deep"):
+        found("<div>" * 600 + "<b>last</b>", "b")
+
+
 def test_the_link_of_an_icon_is_its_href():
     page = '<svg><use xlink:href="#star"/></svg>'
     assert found(page, "use", return_value="attribute", attribute="href") == "#star"

@@ -22,6 +22,9 @@ _FLAGS = frozenset(
 )
 """The value of such an attribute is its name."""
 
+MAX_DEPTH = 510
+"""Below this, turbohtml stops nesting as browsers do, and elements would seem to be empty."""
+
 _BETWEEN_LOOKS = 8
 """The clock is read after so many matches."""
 
@@ -57,6 +60,11 @@ def extract(page: str, rules: Sequence[Rule], style: Style) -> JsonObject:
     """A rule that finds nothing leaves its key out."""
     seconds, began = limits.code_seconds(), time.thread_time()
     document = parse(page, positions=False, scripting=True, allow_declarative_shadow_roots=False)
+    if document.xpath("/*" * (MAX_DEPTH + 1)):
+        raise NodeError(
+            f"The page nests its elements more than {MAX_DEPTH} deep",
+            description="It probably never closes some tag, such as <font>. Remove that tag first.",
+        )
     found: JsonObject = {}
     size = 0
     for rule in rules:
