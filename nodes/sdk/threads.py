@@ -9,6 +9,7 @@ import asyncio
 import gc
 import sys
 import threading
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -25,6 +26,7 @@ SWITCH_INTERVAL_S = 0.0005
 FREED_AT_ONCE = 2000
 YOUNG_OBJECTS = 10_000
 NEVER = 2**31 - 1
+FULL_COLLECTION_PAUSE_S = 60
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,12 +40,14 @@ class _LargeWork:
     """While any is under way, the interpreter is tuned so that the event loop gets its turns.
 
     A garbage collection stops every thread while it visits each object of its generation. So the
-    young generations are kept small, and full collections are put off.
+    young generations are kept small, and full collections are put off. They are not put off for
+    good, since a busy server may never be without large work.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._count = 0
+        self._due_at = 0.0
         self._usual = sys.getswitchinterval(), gc.get_threshold()
 
     def __enter__(self) -> None:
@@ -52,7 +56,8 @@ class _LargeWork:
             if self._count == 1:
                 self._usual = sys.getswitchinterval(), gc.get_threshold()
                 sys.setswitchinterval(SWITCH_INTERVAL_S)
-                gc.set_threshold(YOUNG_OBJECTS, 1, NEVER)
+                self._put_off()
+                gc.callbacks.append(self._on_collection)
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
@@ -60,6 +65,20 @@ class _LargeWork:
             if self._count == 0:
                 sys.setswitchinterval(self._usual[0])
                 gc.set_threshold(*self._usual[1])
+                gc.callbacks.remove(self._on_collection)
+
+    def _put_off(self) -> None:
+        self._due_at = time.monotonic() + FULL_COLLECTION_PAUSE_S
+        gc.set_threshold(YOUNG_OBJECTS, 1, NEVER)
+
+    def _on_collection(self, _: str, facts: dict[str, int]) -> None:
+        """A collection can begin anywhere, even in a thread that has the lock."""
+        if self._lock.acquire(blocking=False):
+            if self._count and facts["generation"] == 2:
+                self._put_off()
+            elif self._count and time.monotonic() >= self._due_at:
+                gc.set_threshold(YOUNG_OBJECTS, 1, 1)
+            self._lock.release()
 
 
 large_work = _LargeWork()

@@ -80,11 +80,15 @@ class Driver:
                 await self._reload()
             except Outage as outage:
                 await self._wait_out(outage)
+        # These refer back to the driver, so the run's data would stay until a full collection.
+        self.run.on_settled = lambda _: None
+        del self._lanes, self._wakers
 
     async def leave(self) -> None:
         """Gives up the run as it stands, for whoever resumes it."""
-        self._prepare_to_leave()
-        await self.run.commit()
+        if not self.run.is_released:
+            self._prepare_to_leave()
+            await self.run.commit()
 
     def read_inbox(self) -> None:
         run = self.run

@@ -1,9 +1,11 @@
 """Runs with many items or large files: they work as small ones do, and hold up no other."""
 
 import asyncio
+import gc
 import random
 import sqlite3
 import threading
+import weakref
 from contextlib import closing
 
 import pytest
@@ -11,6 +13,7 @@ import pytest
 from stepfold.audit.verify import verify
 from stepfold.nodes.builtin.data import sort
 from stepfold.nodes.builtin.data.limit import Limit
+from stepfold.nodes.sdk import threads
 from stepfold.nodes.sdk.context import Context
 from stepfold.nodes.sdk.items import Item
 from stepfold.nodes.sdk.permissions import Permissions
@@ -147,3 +150,27 @@ def test_a_sort_in_steps_is_stable(monkeypatch):
     fields = [{"fieldName": "a"}, {"fieldName": "b", "order": "descending"}]
     finished = run_node(node("Sort", "sort", 1, {"sortFieldsUi": {"sortField": fields}}), rows)
     assert finished.json() == sorted(rows, key=lambda row: (row["a"], -row["b"]))
+
+
+def test_a_finished_run_is_freed_without_the_garbage_collector(tmp_path):
+    async def is_freed():
+        async with running(tmp_path / "test.db") as runtime:
+            run_id, _ = await runtime.start(plan_of(chain(node("Pass", "noOp"))), [Item({})])
+            data = weakref.ref(runtime.ownership.drivers[run_id][0].run.payloads)
+            await runtime.settled(run_id)
+        return data() is None
+
+    gc.disable()
+    try:
+        assert complete(is_freed())
+    finally:
+        gc.enable()
+
+
+def test_large_work_that_never_ends_does_not_stop_full_collections(monkeypatch):
+    monkeypatch.setattr(threads, "FULL_COLLECTION_PAUSE_S", 0)
+    with threads.large_work:
+        gc.collect()
+        assert gc.get_threshold()[2] == threads.NEVER
+        gc.collect(0)
+        assert gc.get_threshold()[2] < threads.NEVER
