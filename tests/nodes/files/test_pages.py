@@ -61,7 +61,7 @@ def test_text_is_laid_out(page, text):
 
 
 def test_a_page_too_deep_for_the_parser_is_refused_rather_than_misread():
-    assert found("<div>" * 507 + "<b>last</b>", "b") == ["last"]
+    assert found("<div>" * 507 + "<b>last</b>", "b") == "last"
     with pytest.raises(NodeError, match="more than 510 deep"):
         found("<div>" * 600 + "<b>last</b>", "b")
 
