@@ -11,7 +11,7 @@ from msgspec import structs
 from ..engine.data import NO_ITEMS, Batch, Digest
 from ..engine.errors import Refusal
 from ..nodes.sdk.items import File, Item, decode_items, encode_in_pieces, encode_items
-from ..nodes.sdk.threads import MANY_BYTES, MANY_ITEMS, in_thread
+from ..nodes.sdk.threads import MANY_BYTES, MANY_ITEMS, give_way, in_thread
 from ..nodes.sdk.values import JsonObject
 from ..nodes.secrets import Secrets
 from ..store.interface import MissingPayload, Store
@@ -184,6 +184,7 @@ class Payloads:
                 data = self.read(digest)
                 found = decode_items(data)
             cache.put(digest, found, len(data))
+            give_way()
         return ItemsInPieces(found, self._items) if isinstance(found, Index) else found
 
     # Writing
@@ -246,6 +247,7 @@ class Payloads:
             _check_size(size := size + len(data))
             pieces.append(self._keep_list(data, draft))
             counts.append(len(part))
+            give_way()
         return Batch(len(items), self._complete(draft, Index(size, pieces, counts)))
 
     def _keep_list(self, data: bytes, draft: Draft | None = None) -> Digest:

@@ -49,8 +49,7 @@ class Unsaved(dict[Digest, Body]):
         for digest in saved:
             if isinstance(body := self.pop(digest, None), bytes):
                 self._in_memory_bytes -= len(body)
+        if saved:
+            self._spool = None  # so that the file is gone once those that are in it are
         if not self:
-            self._in_memory_bytes, self._spool = 0, None
-
-    def clear(self) -> None:
-        self.drop(self.copy())
+            self._in_memory_bytes = 0

@@ -6,7 +6,7 @@ from ...engine.data import Input, Source
 from ...engine.workflow import Node
 from .host import Host
 from .items import Item, Link, decode_envelopes, decode_items
-from .threads import MANY_BYTES, MANY_ITEMS, empty_slowly, in_thread_if
+from .threads import MANY_BYTES, MANY_ITEMS, empty_slowly, give_way, in_thread_if
 from .values import JsonObject
 
 
@@ -119,6 +119,7 @@ class Context:
         else:
             for piece in self.run.payloads.lists(fed.items.payload):
                 items += decode(piece)
+                give_way()
         for position, item in enumerate(items):
             item.paired = [Link(position, index)] if index else position
         return items

@@ -10,6 +10,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from .threads import give_way
+
 SLICE_BYTES = 256 * 1024
 LARGE_BYTES = 4 * 1024 * 1024
 MAX_LEVELS = 8
@@ -40,6 +42,7 @@ def decode_members(members: Sequence[Raw], several: Decode, large_one: Decode) -
             values.append(large_one(each[0]))
         else:
             values += several(b"[%b]" % b",".join(each))
+        give_way()
     return values
 
 

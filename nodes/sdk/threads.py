@@ -26,7 +26,9 @@ SWITCH_INTERVAL_S = 0.0005
 FREED_AT_ONCE = 2000
 YOUNG_OBJECTS = 10_000
 NEVER = 2**31 - 1
-FULL_COLLECTION_PAUSE_S = 60
+FULL_COLLECTION_PAUSE_S = 300
+GIVE_WAY_EVERY_S = 0.004
+GIVE_WAY_FOR_S = 0.05
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,6 +36,14 @@ T = TypeVar("T")
 _threads = ThreadPoolExecutor(MAX_THREADS, "stepfold-large")
 """Not asyncio's few, in which short jobs such as commits would then wait behind long ones."""
 _main_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("main_loop", default=None)
+
+
+class _ThisThread(threading.local):
+    relieves: asyncio.AbstractEventLoop | None = None
+    gave_way_at = 0.0
+
+
+_this_thread = _ThisThread()
 
 
 class _LargeWork:
@@ -87,11 +97,17 @@ large_work = _LargeWork()
 async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """For work that blocks, or is known to be large. Canceling the caller does not stop it."""
 
-    def tuned() -> T:
-        with large_work:
-            return work(*args, **kwargs)
+    loop = asyncio.get_running_loop()
 
-    return await asyncio.get_running_loop().run_in_executor(_threads, copy_context().run, tuned)
+    def tuned() -> T:
+        _this_thread.relieves, _this_thread.gave_way_at = _main_loop.get() or loop, time.monotonic()
+        try:
+            with large_work:
+                return work(*args, **kwargs)
+        finally:
+            _this_thread.relieves = None
+
+    return await loop.run_in_executor(_threads, copy_context().run, tuned)
 
 
 async def in_thread_if(
@@ -141,8 +157,24 @@ async def on_main_loop(work: Coroutine[Any, Any, T]) -> T:
     return await asyncio.wrap_future(at_home.run(asyncio.run_coroutine_threadsafe, work, main))
 
 
+def give_way() -> None:
+    """Between two long calls into C, a thread lets the event loop finish its round.
+
+    The loop gives up the interpreter at each system call, and would else wait for one of those
+    calls every time. On the loop itself, this does nothing.
+    """
+    loop = _this_thread.relieves
+    if loop and time.monotonic() > _this_thread.gave_way_at + GIVE_WAY_EVERY_S:
+        has_turned = threading.Event()
+        with suppress(RuntimeError):  # it has closed
+            loop.call_soon_threadsafe(has_turned.set)
+            has_turned.wait(GIVE_WAY_FOR_S)
+        _this_thread.gave_way_at = time.monotonic()
+
+
 def empty_slowly(lists: Iterable[list[Any]]) -> None:
     """Dropping a long list frees all that is in it in one call, which no thread can interrupt."""
     for each in lists:
         while each:
             del each[-FREED_AT_ONCE:]
+            give_way()

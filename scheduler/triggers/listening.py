@@ -24,6 +24,8 @@ from .launching import commit
 from .records import ConnectionRecord, TriggerId
 
 LOOK_FOR_ROOM_S = 0.01
+KEEP_REPLIES_S = 30
+"""A large one may wait for its turn to be read."""
 CLOSE_PATIENCE_S = 30
 """A queue's trigger waits for its runs before it closes, to acknowledge their messages."""
 
@@ -82,6 +84,8 @@ class Listening:
     async def _watch(self, listening: asyncio.Task[None]) -> None:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + CLOSE_PATIENCE_S
+        unsaved = self._host.run.payloads.unsaved
+        earlier, forget_at = unsaved.copy(), 0.0
         while not listening.done():
             if not self.closing.is_set():
                 deadline = loop.time() + CLOSE_PATIENCE_S
@@ -90,7 +94,9 @@ class Listening:
             with suppress(StoreError):  # each commit checks the lease too
                 self._lease.fence()
                 self._follow_deployment()
-            self._host.run.payloads.unsaved.clear()  # its requests' replies, which no run keeps
+            if loop.time() > forget_at:  # No run keeps its requests' replies.
+                unsaved.drop(earlier)
+                earlier, forget_at = unsaved.copy(), loop.time() + KEEP_REPLIES_S
             await asyncio.wait([listening], timeout=self._services.settings.intervals.poll_s)
         listening.result()
 
