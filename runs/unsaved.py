@@ -17,6 +17,8 @@ class Draft(dict[Digest, Body]):
     """The pieces of a payload that is being written. If that is given up, none is stored."""
 
     in_memory_bytes = 0
+    spool: Spool | None = None
+    """It keeps to one, though the run begins another at each commit."""
 
 
 class Unsaved(dict[Digest, Body]):
@@ -34,6 +36,8 @@ class Unsaved(dict[Digest, Body]):
         drafted = 0 if draft is None else draft.in_memory_bytes
         if max(self._in_memory_bytes, drafted) + len(stored) > MAX_IN_MEMORY_BYTES:
             self._spool = spool = self._spool or Spool(store.files())
+            if draft is not None:
+                draft.spool = spool = draft.spool or spool
             try:
                 into[digest] = spool.add(stored)
                 return

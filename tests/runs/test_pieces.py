@@ -73,9 +73,9 @@ def test_little_is_in_memory_though_the_run_commits_while_a_file_is_written(kept
     assert in_memory(kept) <= 5 * PIECE
 
 
-def test_the_temporary_file_is_given_up_with_payloads_that_are_cleared(kept):
+def test_the_temporary_file_is_given_up_with_payloads_that_are_dropped(kept):
     kept.write(os.urandom(10 * PIECE))
-    kept.unsaved.clear()
+    kept.unsaved.drop(kept.unsaved.copy())
     kept.write(os.urandom(PIECE))
     assert in_memory(kept) == PIECE
 
