@@ -40,7 +40,7 @@ class Services:
         self.clock = clock
         self.random_bytes = random_bytes
         self.owner = f"{socket.gethostname()}-{os.getpid()}-{random_bytes(4).hex()}"
-        self.writer = Writer(store)
+        self.writer = Writer(store, settings.intervals.gather_s)
         self.key = Key(settings.key_path)
         self.vault = Vault(store, self.writer, self.key)
         self.turns = Turns(self)

@@ -30,6 +30,8 @@ class Intervals(Struct, frozen=True):
     """Between renewals of the lease, and looks for messages to the runs that are under way."""
     poll_s: float = 0.25
     """Between looks in the store for runs that are due, changed triggers and data to erase."""
+    gather_s: float = 0.008
+    """While the process is busy, a commit waits up to so long for others to share it."""
     linger_ms: int = LINGER_MS
     snapshot_events: int = MIN_EVENTS_BETWEEN
     """A run has at least so many events between two snapshots."""

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from time import perf_counter
 from typing import Protocol, TypeVar
 
 from ..nodes.sdk.threads import in_thread
@@ -16,6 +17,8 @@ from ..store.staging import in_stages, needs_stages
 
 MAX_DELAY_S = 0.04
 """With the commit itself, work that nobody waits for is on disk within 50 ms."""
+IDLE_ROUND_S = 0.00005
+"""A round of the event loop that is over so soon has had nothing to do."""
 PATIENCE_S = 5
 RETRY_PAUSE_S = 0.5
 MAX_INLINE_BYTES = 2 * 1024 * 1024
@@ -61,8 +64,9 @@ class _OneWrite:
 
 
 class Writer:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, gather_s: float = 0) -> None:
         self._store = store
+        self._gather_s = gather_s
         self._queue: dict[Writable, list[asyncio.Future[None]]] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._flusher: asyncio.Task[None] | None = None
@@ -121,6 +125,8 @@ class Writer:
     async def _flush(self) -> None:
         try:
             while self._is_urgent and self._queue:
+                if any(self._queue.values()):  # else it has waited already
+                    await self._gather()
                 batch, self._queue, self._is_urgent = self._queue, {}, False
                 for writable in self._large.keys() & batch.keys():
                     self._queue[writable] = batch.pop(writable)
@@ -138,6 +144,16 @@ class Writer:
                 self._retry(_OneWrite(Write()), [])  # nobody else will try while it is stalled
         finally:
             self._flusher = None
+
+    async def _gather(self) -> None:
+        """A commit costs much the same however little is in it. So while the event loop has other
+        work, which soon wants a commit too, that goes first."""
+        now = perf_counter()
+        ends_at = now + self._gather_s
+        while (began := now) < ends_at:
+            await asyncio.sleep(0)
+            if (now := perf_counter()) - began < IDLE_ROUND_S:
+                return
 
     async def _write_large(
         self, writable: Writable, write: Write, waiters: list[asyncio.Future[None]]

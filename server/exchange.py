@@ -13,7 +13,7 @@ from ..nodes.builtin.web.listening import Listener, Rejection, Response, WebRequ
 from ..nodes.builtin.web.paths import METHODS
 from ..nodes.builtin.web.reply_bytes import names_much_data, pieces_of_reply, plain_body
 from ..nodes.sdk.host import Payloads
-from ..nodes.sdk.threads import in_thread_if
+from ..nodes.sdk.threads import MANY_BYTES, in_thread_if
 from ..store.interface import StoreError
 from .bodies import Bodies, IncomingBody
 from .budget import RETRY_AFTER
@@ -94,7 +94,9 @@ class Exchange:
                 return payloads.exact_size(response.file)
             return sum(map(len, pieces_of_reply(response, payloads)))
 
-        return await send(self.incoming, response.status, headers, pieces, measure)
+        # Anything but a file is measured by making it all, so it is made just once if it can be.
+        ahead = MANY_BYTES if response.file else 16 * MANY_BYTES
+        return await send(self.incoming, response.status, headers, pieces, measure, ahead)
 
     async def stream(self, head: Response) -> web.StreamResponse:
         stream = web.StreamResponse(status=head.status, headers=self._head(head))

@@ -22,9 +22,12 @@ async def send(
     headers: LooseHeaders,
     pieces: Iterator[bytes],
     measure: Callable[[], int] | None = None,
+    ahead: int = WHOLE_BYTES,
 ) -> web.StreamResponse:
-    """If it raises, nothing has been sent. A long body is chunked unless it can be measured."""
-    ahead = MANY_BYTES if measure else WHOLE_BYTES
+    """If it raises, nothing has been sent.
+
+    A body that is longer than what is made `ahead` is chunked, unless it can be measured.
+    """
     first = await in_thread(_next_bytes, pieces, ahead)
     if len(first) < ahead or status in (204, 304):
         return web.Response(body=first, status=status, headers=headers)

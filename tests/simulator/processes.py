@@ -13,7 +13,9 @@ from stepfold.store.interface import OutOfReach, StoreError
 from support.running import NOON
 
 GRACE_S = 2
-INTERVALS = Intervals(lease_ms=5000, watch_s=1, poll_s=1.5, linger_ms=3000, snapshot_events=25)
+INTERVALS = Intervals(
+    lease_ms=5000, watch_s=1, poll_s=1.5, gather_s=0, linger_ms=3000, snapshot_events=25
+)
 """A shorter lease and fewer looks keep a seed short. Snapshots come often enough to be used."""
 READS = {"run", "runs", "events", "snapshots", "payload", "record", "records", "inbox", "held"}
 

@@ -78,6 +78,8 @@ class RespondToWebhook(NodeType):
         self._token = Parameters(Token, node.parameters)
         self._redirect = Parameters(Redirect, node.parameters)
         self._source = Parameters(FileChoice, node.parameters)
+        is_all = node.parameters.get("respondWith") == "allIncomingItems"
+        self.needs_items = not (is_all and self._can_name_its_input)
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
@@ -119,16 +121,17 @@ class RespondToWebhook(NodeType):
         chunks = "elements" if kind == "allIncomingItems" and not key else "whole"
         if self.node.version < 1.5 or not options.enable_streaming:
             chunks = "none"
-        if kind == "allIncomingItems" and self._can_name_its_input(context):
+        if kind == "allIncomingItems" and context.is_large and self._can_name_its_input:
             parts = _stored_under(key, Stored(context.fed[0].items))
             return Response(UNSET, status, AS_JSON | headers, chunks=chunks, parts=parts)
         body = await self._content(context, kind, key)
         body = UNSET if body is UNDEFINED else await in_thread_if(context.is_large, to_json, body)
         return Response(body, status, headers, chunks=chunks)
 
-    def _can_name_its_input(self, context: Context) -> bool:
+    @property
+    def _can_name_its_input(self) -> bool:
         """A long list is not copied into the reply, unless the second output shows that copy."""
-        return context.is_large and self.node.ports.outputs == 1 and not self.node.execute_once
+        return self.node.ports.outputs == 1 and not self.node.execute_once
 
     def _check_caller(self, context: Context) -> None:
         workflow = context.run.workflow
