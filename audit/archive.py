@@ -8,7 +8,8 @@ from ..engine import events as e
 from ..engine.data import Batch, Digest
 from ..engine.errors import Refusal
 from ..engine.state import RunState
-from ..runs.payloads import Payloads, redaction_mark
+from ..runs.copying import named_in, redaction_mark
+from ..runs.payloads import Payloads
 from ..store.bucket.pointers import is_pointer
 from ..store.formats import FIRST_TO_LOG_ERASURES
 from ..store.interface import Store
@@ -37,7 +38,7 @@ def export_run(store: Store, identity: Identity) -> tuple[Iterator[bytes], Verif
         raise Refusal(f"run {identity.id} cannot be exported: {cause}")
 
     spool = Spool(store.files())
-    named = Payloads(store, identity).named_in(row.body.encode() for row in rows)
+    named = named_in(Payloads(store, identity), (row.body.encode() for row in rows))
     payloads = {digest: spool.add(bytes(body)) for digest, body in named.items()}
     texts: dict[Digest, Body] = {}
     files: dict[Digest, Body] = {}

@@ -1,8 +1,7 @@
 """A run's user data, by digest."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any, BinaryIO, Protocol
 
 import msgspec
@@ -10,13 +9,13 @@ from msgspec import structs
 
 from ..engine.data import NO_ITEMS, Batch, Digest
 from ..engine.errors import Refusal
-from ..nodes.sdk.items import File, Item, decode_items, encode_in_pieces, encode_items
-from ..nodes.sdk.threads import MANY_BYTES, MANY_ITEMS, give_way, in_thread
+from ..nodes.sdk.items import Item, decode_items, encode_in_pieces, encode_items
+from ..nodes.sdk.threads import MANY_ITEMS, give_way, in_thread
 from ..nodes.sdk.values import JsonObject
 from ..nodes.secrets import Secrets
 from ..store.interface import MissingPayload, Store
-from ..store.log_format import DIGEST_LENGTH, DIGEST_PATTERN, digest_of
-from ..store.rows import OWN_MARKS, Body, Deferred, Identity
+from ..store.log_format import digest_of
+from ..store.rows import OWN_MARKS, Body, Identity
 from ..store.spool import file_beside
 from .item_cache import ItemCache, ItemsInPieces
 from .pieces import PIECE_BYTES, Index, PieceWriter, index_in, stream_of
@@ -29,13 +28,6 @@ MAX_JSON_ROW_BYTES = 2 * PIECE_BYTES
 MAX_JSON_BYTES = 900_000_000
 """A node needs it all in memory. If it is sealed it is one row, and SQLite refuses one of 1 GB."""
 ERASED_TEXT = "(erased)"
-
-_QUOTED_DIGEST = re.compile(rb'"(%b)"' % DIGEST_PATTERN)
-
-
-def redaction_mark(salt: bytes, digest: Digest, masked: bytes) -> bytes:
-    """A payload that says that another is kept with its resume tokens masked, as in an export."""
-    return f"{digest} is redacted to {digest_of(salt, masked)}".encode()
 
 
 class Sealer(Protocol):
@@ -87,6 +79,14 @@ class Payloads:
         self._recent: dict[Digest, bytes] = {}
         self._recent_bytes = 0
         self._decoded: ItemCache | None = None
+
+    @property
+    def salt(self) -> bytes:
+        return self._identity.salt
+
+    def digests(self) -> list[Digest]:
+        """Of those that are in the store."""
+        return self._store.digests(self._identity.id)
 
     @property
     def is_erased(self) -> bool:
@@ -287,63 +287,6 @@ class Payloads:
             self._recent |= {key: body for key, body in payloads.items() if isinstance(body, bytes)}
             self._recent_bytes += size
 
-    # Copying from one run to another
-
-    def adopt(self, items: Iterable[Item], source: "Payloads") -> list[Item]:
-        """Another run's items, with their files copied here and their secrets made known."""
-
-        @cache
-        def copy(digest: Digest) -> Digest:
-            writer = self.writer()
-            for piece in source.stream(digest):
-                self.secrets.learn(source.secrets.known)
-                writer.write(piece)
-            return writer.finish()
-
-        def copied(files: dict[str, File]) -> dict[str, File]:
-            return {
-                field: structs.replace(file, payload=copy(file.payload))
-                for field, file in files.items()
-            }
-
-        adopted = [
-            Item(each.json, each.paired, each.binary and copied(each.binary)) for each in items
-        ]
-        self.secrets.learn(source.secrets.known)
-        return adopted
-
-    def is_much(self, batches: Sequence[Batch]) -> bool:
-        """Whether copying those items, with their files, belongs in a thread."""
-        if sum(batch.count for batch in batches) > MANY_ITEMS:
-            return True
-        size = sum(self.size(batch.payload) for batch in batches if batch.payload)
-        items = (item for batch in batches for item in self.items(batch))
-        files = (file for item in items for file in (item.binary or {}).values())
-        return size > MANY_BYTES or sum(file.size for file in files) > MANY_BYTES
-
-    def named_in(self, roots: Iterable[bytes]) -> dict[Digest, Body]:
-        """The stored payloads that those pieces of JSON name, directly or through others.
-
-        One that is redacted comes with its mark.
-        """
-        salt, unseen = self._identity.salt, set(self._store.digests(self._identity.id))
-        found: dict[Digest, Body] = {}
-
-        def add(digest: Digest) -> bytes:
-            stored = self.stored(digest)
-            found[digest] = Deferred(len(stored), partial(self.stored, digest))
-            mark = redaction_mark(salt, digest, stored)
-            if digest_of(salt, mark) in unseen:
-                found[digest_of(salt, mark)] = mark
-            return stored
-
-        named = [name for root in roots for name in _digests_in([root])]
-        while named:
-            if (digest := named.pop()) in unseen:
-                unseen.remove(digest)
-                named += _digests_in(stream_of(add(digest), add, for_readers))
-        return found
-
 
 def _check_size(size: int) -> None:
     if size > MAX_JSON_BYTES:
@@ -351,12 +294,3 @@ def _check_size(size: int) -> None:
             f"The items of one output, or one value, are over the limit of "
             f"{MAX_JSON_BYTES / 1e6:,g} MB. Files do not count towards it"
         )
-
-
-def _digests_in(pieces: Iterable[bytes]) -> set[Digest]:
-    found: set[bytes] = set()
-    overlap = b""
-    for piece in pieces:
-        found.update(_QUOTED_DIGEST.findall(overlap + piece))
-        overlap = piece[-DIGEST_LENGTH - 1 :]
-    return {name.decode() for name in found}

@@ -7,7 +7,7 @@ import msgspec
 from ...engine.data import Batch, Digest
 from ...engine.events import Entry
 from ...nodes.sdk.items import decode_items
-from ...runs.payloads import redaction_mark
+from ...runs.copying import redaction_mark
 from ...runs.pieces import index_in
 from ...runs.sealed import for_readers
 from ...store.interface import MissingPayload

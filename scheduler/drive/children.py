@@ -20,6 +20,7 @@ from ...nodes.sdk.errors import Failure, NodeError
 from ...nodes.sdk.items import Item, decode_items
 from ...nodes.sdk.step_host import Callee, ChildResult
 from ...nodes.sdk.threads import MANY_BYTES, in_thread, in_thread_if
+from ...runs.copying import adopt, is_much
 from ...runs.run import StoredRun
 from ...store.interface import Store
 from ...store.rows import Identity, RunFilter, RunRow
@@ -87,10 +88,10 @@ async def start_child(
         def begin() -> LiveRun:
             taken = trigger.accept(items) if isinstance(trigger, ExecuteWorkflowTrigger) else items
             given = [Item(each.json, None, each.binary) for each in taken]
-            adopted = draft.payloads.adopt(given, run.payloads)
+            adopted = adopt(draft.payloads, given, run.payloads)
             return begin_run(draft, adopted, parent=parent, private_to=run.state.private_to)
 
-        child = await in_thread_if(run.payloads.is_much([request.items]), begin)
+        child = await in_thread_if(is_much(run.payloads, [request.items]), begin)
     await calls.stop_if_canceled()
 
     node, recorded = step.node, run.payloads.write_json(request)

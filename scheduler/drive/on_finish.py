@@ -21,6 +21,7 @@ from ...nodes.sdk.items import Item
 from ...nodes.sdk.step_host import ChildResult
 from ...nodes.sdk.threads import empty_slowly
 from ...nodes.sdk.values import JsonObject
+from ...runs.copying import adopt, is_much
 from ...runs.payloads import Payloads
 from ...store.interface import Store
 from ...store.rows import Post, RunFilter, Write
@@ -39,8 +40,8 @@ def on_finish(run: LiveRun) -> Iterator[AttachedWrite]:
     if state.parent and state.parent.is_waiting:
         parent, tasks = state.parent.run, _returned_tasks(run)
         report = partial(_report, run, parent, tasks)
-        is_much = run.payloads.is_much([batch for task in tasks for batch in task.outputs])
-        yield AttachedWrite(Write(deferred=[report]) if is_much else report(), nudge=[parent])
+        is_large = is_much(run.payloads, [batch for task in tasks for batch in task.outputs])
+        yield AttachedWrite(Write(deferred=[report]) if is_large else report(), nudge=[parent])
     if state.children and state.status != "success":
         # One that was not waited for outlives a parent that fails, as in n8n.
         awaited = [child for step in state.steps.values() if (child := step.child)]
@@ -76,7 +77,7 @@ def _report(run: LiveRun, parent: str, tasks: list[Task]) -> Write:
         failure = Failure(error["message"], error.get("description"), details=details)
         result = ChildResult(run.id, error=failure)
     else:
-        outputs = [theirs.adopt(items, run.payloads) for items in _outputs(run, tasks)]
+        outputs = [adopt(theirs, items, run.payloads) for items in _outputs(run, tasks)]
         result = ChildResult(run.id, outputs)
     try:
         reply = theirs.write_json(result)
@@ -160,5 +161,5 @@ def _error_run(run: LiveRun) -> LiveRun | None:
     }
     item = Item({"execution": execution, "workflow": {"id": workflow.id, "name": workflow.name}})
     draft = draft_run(run.services, plan, "error")
-    adopted = draft.payloads.adopt([item], run.payloads)
+    adopted = adopt(draft.payloads, [item], run.payloads)
     return begin_run(draft, adopted, parent=parent, private_to=run.state.private_to)

@@ -10,6 +10,7 @@ from ...engine.workflow import Footprint, NodeName, Workflow, reachable
 from ...nodes.footprints import footprint_of
 from ...nodes.program import Program
 from ...nodes.sdk.items import Item
+from ...runs.copying import adopt, named_in
 from ...runs.run import StoredRun
 from ...store.rows import Identity
 from ..plans import Plan
@@ -32,7 +33,7 @@ def open_reusing(
     draft = draft_run(services, plan, "cli", salt=earlier.salt)
     write, started = draft.payloads.write_items, origin.state.start
     if items is None and plan.start == started.node and plan.start not in plan.pinned:
-        items = draft.payloads.adopt(origin.payloads.items(started.input), origin.payloads)
+        items = adopt(draft.payloads, origin.payloads.items(started.input), origin.payloads)
 
     pinned = {
         node: write([each.to_item(draft.payloads) for each in pins])
@@ -54,7 +55,7 @@ def open_reusing(
     asked = {each.source for each in workflow.connections if each.kind != "main"}
     kept = (workflow.nodes.keys() & results.keys()) - stale - asked
     reuse = Reuse(origin.id, {name: tuple(results[name]) for name in sorted(kept)})
-    draft.payloads.unsaved |= origin.payloads.named_in([msgspec.json.encode(reuse)])
+    draft.payloads.unsaved |= named_in(origin.payloads, [msgspec.json.encode(reuse)])
     return begin_run(draft, items, reuse=reuse)
 
 

@@ -13,6 +13,7 @@ from ...engine.workflow import NodeName, reachable
 from ...nodes.footprints import as_wide_as
 from ...nodes.loading.pin_data import PinnedItem
 from ...nodes.program import Program
+from ...runs.copying import named_in
 from ...runs.relatives import RETRIES, retry_of
 from ...runs.run import StoredRun, check_step
 from ...store.log_format import encode_event, encode_workflow
@@ -105,7 +106,7 @@ def _open(
         run.record([entry.event], entry.at)
     _check_settled(run.state, source.state)
     named = [*(entry.event for entry in copied), source.state.pinned]
-    run.payloads.unsaved |= source.payloads.named_in(map(encode_event, named))
+    run.payloads.unsaved |= named_in(source.payloads, map(encode_event, named))
 
     program = as_wide_as(source.workflow, program) if program else None
     program = program or services.program(source.workflow_hash)
