@@ -74,5 +74,7 @@ def _progress_of(unfinished: set[NodeName], later: Iterable[e.Entry]) -> Iterato
                 yield entry
             case e.LinkRenewed():
                 pass  # a fork has links of its own, which the node reads when it is entered again
+            case e.ResultDeferred():
+                pass  # a retry may yet take the step again
             case _:
                 nodes.remove(node)

@@ -4,6 +4,7 @@ import asyncio
 import math
 import os
 import selectors
+from concurrent.futures import ThreadPoolExecutor
 
 from stepfold.scheduler.runtime import Runtime
 from stepfold.scheduler.settings import Intervals, Settings
@@ -11,6 +12,8 @@ from stepfold.scheduler.worker import Worker
 from stepfold.store import open_store
 from stepfold.store.interface import OutOfReach, StoreError
 from support.running import NOON
+
+_THREAD = ThreadPoolExecutor(1)
 
 GRACE_S = 2
 INTERVALS = Intervals(
@@ -50,7 +53,7 @@ class Loop(asyncio.SelectorEventLoop):
 
     def run_in_executor(self, executor, function, *arguments):
         async def in_turn():
-            return function(*arguments)
+            return _THREAD.submit(function, *arguments).result()  # a node may start a loop there
 
         return self.create_task(in_turn())
 
