@@ -5,13 +5,18 @@ BIN := .venv/bin
 # Many containers set this. Each of the processes that the tests start would compile stepfold anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-hosted test-bucket lint docs bench soak n8n-gaps
+.PHONY: demo test test-workers test-hosted test-bucket lint docs bench soak n8n-gaps
 
 demo: .venv/has-product
 	$(BIN)/python examples/demo.py
 
 test: .venv/has-test
-	$(BIN)/pytest --quiet --numprocesses 4 --ignore tests/nodes/hosted --ignore tests/bucket
+	$(BIN)/pytest --quiet --numprocesses 4 \
+		--ignore tests/queue_mode --ignore tests/nodes/hosted --ignore tests/bucket
+
+# These start several workers on a PostgreSQL server.
+test-workers: .venv/has-test .venv/has-postgres
+	$(BIN)/pytest --quiet --numprocesses 4 tests/queue_mode
 
 # These need n8n's packages, from `stepfold nodes install`, and several servers: see .ci/run.
 test-hosted: .venv/has-test .venv/has-n8n
@@ -53,4 +58,4 @@ $(BIN)/python:
 
 .venv/has-%: pyproject.toml package.json | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[$*]'
-	touch $@ .venv/has-product $(if $(filter all,$*),.venv/has-test .venv/has-lint .venv/has-n8n .venv/has-s3)
+	touch $@ .venv/has-product $(if $(filter all,$*),.venv/has-test .venv/has-lint .venv/has-n8n .venv/has-postgres .venv/has-s3)
