@@ -7,7 +7,7 @@ from typing import Literal
 
 from ...engine.commands import Ready
 from ...engine.decide import decide
-from ...engine.events import CallFinished, Entry, Event
+from ...engine.events import CallFinished, CallStarted, Entry, Event
 from ...engine.fold import fold
 from ...engine.outcomes import Outcome
 from ...engine.workflow import NodeName, Workflow
@@ -108,12 +108,20 @@ class LiveRun:
 
     def keep_results_of(self, void: "LiveRun") -> None:
         """Takes the replies that were lost with that copy's refused commit. Unlike the rest of it,
-        they have happened, and their calls need not be made again."""
-        for event in (entry.event for entry in void._entries):
-            if isinstance(event, CallFinished) and not self.state.held:
+        they have happened, and their calls need not be made again.
+
+        The log may have more of that copy's events than it knew, if a commit's answer was lost. A
+        reply counts only if it is not in the log, and the start of its own call is.
+        """
+        stored_seq, started_later = self.state.seq, set[tuple[NodeName, int, int]]()
+        for event in (entry.event for entry in void._entries if entry.seq > stored_seq):
+            if isinstance(event, CallStarted):
+                started_later.add((event.node, event.item, event.ordinal))
+            elif isinstance(event, CallFinished) and not self.state.held:
                 step = self.state.steps.get(event.node)
                 call = step and step.journal.calls.get((event.item, event.ordinal))
-                if call and call.finished is None and call.started.child is None:
+                is_open = call and call.finished is None and call.started.child is None
+                if is_open and (event.node, event.item, event.ordinal) not in started_later:
                     self.payloads.unsaved.update(void.payloads.unsaved)
                     self.append(event)
 

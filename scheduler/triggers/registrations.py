@@ -114,6 +114,7 @@ class Registration(Supervised):
     def _undoing_peers(self, node_type: str) -> list[Change]:
         """Some apps keep one webhook, so removing a trigger's may have removed another's."""
         services, changes = self.services, list[Change]()
+        services.deployments.refresh()  # the other may have been deployed a moment ago
         for name, (peer, version) in REGISTRATIONS.read_all(services.store).items():
             node = _node_of(services, peer.hash, peer.id) if peer.id != self.id else None
             if node and node.type == node_type and _stays(services, peer):

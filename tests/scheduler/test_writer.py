@@ -3,11 +3,16 @@ import asyncio
 import pytest
 
 from stepfold.engine.events import RunReleased
+from stepfold.nodes.sdk.items import Item
 from stepfold.scheduler import writer
 from stepfold.scheduler.drive.starting import begin_run, draft_run
 from stepfold.scheduler.writer import Unwritable
+from stepfold.store import open_store
+from stepfold.store.interface import StoreError
 from stepfold.store.rows import Write
-from support import chain, complete, node, plan_of, running
+from support import chain, complete, node, plan_of, running, workflow
+from support.http import Server, request_node
+from support.running import Finished
 
 HALF_AN_EMOJI = "\ud83d"
 
@@ -52,3 +57,33 @@ def test_a_commit_waits_for_others_only_while_the_process_is_busy(monkeypatch):
 
     complete(scenario())
     assert commits == [4]
+
+
+def test_a_reply_goes_to_no_later_round_when_the_answer_to_its_commit_is_lost(tmp_path):
+    db = tmp_path / "test.db"
+    store = open_store(str(db), "create")
+    write, lost = store.write, []
+
+    def losing_one_answer(writes, patience_s):
+        kinds = {row.type for each in writes for append in each.appends for row in append.events}
+        conflicts = write(writes, patience_s)
+        if {"CallFinished", "CallStarted"} <= kinds and not lost:
+            lost.append(writes)
+            raise StoreError("the answer is lost")
+        return conflicts
+
+    store.write = losing_one_answer
+
+    async def scenario(url):
+        each = node("Loop", "splitInBatches", 3)
+        get = request_node(f"={url}/{{{{ $json.n }}}}") | {"name": "Get"}
+        links = ["Start > Loop", "Loop:1 > Get", "Get > Loop", "Loop:0 > End"]
+        async with running(db, store=store) as runtime:
+            plan = plan_of(workflow([each, get, node("End")], links))
+            run_id, _ = await runtime.start(plan, [Item({"n": 0}), Item({"n": 1})])
+            await runtime.settled(run_id)
+            return Finished(runtime.store, run_id).json()
+
+    with Server(lambda request: {"path": request.path}) as server:
+        assert complete(scenario(server.url)) == [{"path": "/0"}, {"path": "/1"}]
+    assert lost
