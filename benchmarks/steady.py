@@ -19,8 +19,6 @@ from table import Row, at_most
 from workflows import Json, assign, chain, code, download, hooked, link, node, upload
 
 FILE_MB = 300
-WEBHOOK_FILE_MB = 190
-"""A webhook takes at most 200 MB."""
 MEMORY_MB = 200
 SIDE = 1000
 """The large run pairs each of so many items with each of so many others."""
@@ -60,9 +58,9 @@ def http_upload(folder: Path) -> Iterator[Row]:
 
 
 def webhook_upload(folder: Path) -> Iterator[Row]:
-    receipt = _make_source(folder, WEBHOOK_FILE_MB)
+    receipt = _make_source(folder, FILE_MB)
     with (folder / "source").open("rb") as source:
-        title = f"A webhook receives {WEBHOOK_FILE_MB} MB"
+        title = f"A webhook receives {FILE_MB} MB"
         yield _served(folder, title, (_write(folder),), lambda url: _ask(url, source))
     _check_copy(folder, receipt)
 
