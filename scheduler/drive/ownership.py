@@ -163,8 +163,11 @@ class Ownership:
         while True:
             await self.take_up(run_id)
             if run_id in self.drivers:
+                _, task = self.drivers[run_id]
+                # Unlike a plain await, this yields even if it is done, so `_forget` gets its turn.
+                await asyncio.wait([task])
                 with suppress(LeaseLost):
-                    await asyncio.shield(self.drivers[run_id][1])
+                    task.result()
             if is_settled():
                 return
             await self._until_ownerless_or(run_id, lambda: run_id in self.drivers or is_settled())
