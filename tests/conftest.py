@@ -1,14 +1,23 @@
+import gc
 from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from stepfold.cli.main import YOUNG_OBJECTS
 from support import Stepfold
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+gc.set_threshold(YOUNG_OBJECTS)
+
+
+def pytest_collection_finish():
+    """All that has been imported stays, so the garbage collector need not go through it again."""
+    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter):

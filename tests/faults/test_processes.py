@@ -1,7 +1,9 @@
 """A process that freezes, and a run that kills its process."""
 
+import os
 import signal
 import threading
+import time
 from contextlib import closing
 
 from stepfold.engine.outcomes import Hold
@@ -22,6 +24,8 @@ def test_a_frozen_owner_is_replaced_and_makes_no_call_when_it_thaws(stepfold, ou
     outside.wait_for(1)
     frozen.send_signal(signal.SIGSTOP)
     is_frozen.set()
+    (lease,) = stepfold.folder.glob("*-locks/*.lease")
+    os.utime(lease, (time.time() + 1,) * 2)  # its end, which was 12 s away
 
     assert stepfold.json("resume", "last")["status"] == "success"
     frozen.send_signal(signal.SIGCONT)

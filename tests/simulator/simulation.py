@@ -9,11 +9,11 @@ from stepfold.engine.events import UNFINISHED
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.scheduler.upkeep import pruning
 from stepfold.scheduler.upkeep.commits import Pace
-from stepfold.store import open_store
 from stepfold.store.interface import StoreError
 from stepfold.store.rows import RunFilter
 from support.deployed import deploy
 from support.graphs import ITEMS
+from support.running import created
 
 from .checks import Examined
 from .memory import MemoryWatch
@@ -45,7 +45,7 @@ class Simulation:
     def __init__(self, seed, db, workload):
         self.random, self.db, self.workload = Random(seed), db, workload
         self.time, self.world = Time(), World(self)
-        self.store = open_store(db, "create")
+        self.store = created(db)
         self.processes, self.running = [], None
         self.odds = {}
         self._seed, self._memory = seed, MemoryWatch(self)

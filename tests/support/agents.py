@@ -1,7 +1,6 @@
 """Runs AI nodes against the scripted model server."""
 
-import pytest
-
+from .extras import require_ai
 from .http import with_credentials
 from .models import ModelServer, agent, ai_node, attach, chat_model
 from .running import run
@@ -12,8 +11,7 @@ CALCULATOR = ai_node("Calculator", "toolCalculator")
 
 
 def require_extra():
-    for package in ("anthropic", "jsonschema_rs", "openai"):
-        pytest.importorskip(package, reason='needs the extra: pip install ".[ai]"')
+    require_ai("anthropic", "jsonschema_rs", "openai")
 
 
 def with_model(root=None, before=(), **attached):

@@ -5,7 +5,10 @@ import os
 import subprocess
 import sys
 import time
+from collections import ChainMap
 from pathlib import Path
+
+from .forking import Forked
 
 COMMAND = str(Path(sys.executable).with_name("stepfold"))
 PATIENCE_S = 90
@@ -25,7 +28,7 @@ class Stepfold:
         self.folder = folder
         self.db = folder / "stepfold.db"
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("STEPFOLD_")}
-        self.env = inherited | {"TZ": "UTC"}
+        self.env = ChainMap({"TZ": "UTC"}, inherited)
         self.wrapper = []
         """Words to put before the command, such as a tracer's."""
         self._started = []
@@ -36,16 +39,9 @@ class Stepfold:
 
     def __call__(self, *words, status=0, input=None):
         """Waits for the command, and checks its exit status unless that is None."""
-        done = subprocess.run(
-            [*self.wrapper, COMMAND, *map(str, words)],
-            cwd=self.folder,
-            env=self.env,
-            input=input,
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE_S,
-            check=False,
-        )
+        process = self.start(*words, stdin=None if input is None else subprocess.PIPE)
+        printed = process.communicate(input, PATIENCE_S)
+        done = subprocess.CompletedProcess(process.args, process.returncode, *printed)
         assert "Traceback" not in done.stderr, done.stderr
         assert status in (None, done.returncode), done.stderr
         return done
@@ -56,7 +52,7 @@ class Stepfold:
     def start(self, *words, **options):
         """A process, which is killed when the test ends."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        process = subprocess.Popen(
+        process = (Forked if self._can_fork() else subprocess.Popen)(
             [*self.wrapper, COMMAND, *map(str, words)],
             cwd=self.folder,
             env=self.env,
@@ -64,6 +60,11 @@ class Stepfold:
         )
         self._started.append(process)
         return process
+
+    def _can_fork(self):
+        """Python reads its own settings only as it starts."""
+        set_by_the_test = self.env.maps[0]
+        return not self.wrapper and not any(name.startswith("PYTHON") for name in set_by_the_test)
 
     def close(self):
         for process in self._started:

@@ -3,14 +3,12 @@
 import socket
 import threading
 
-import pytest
-
 from .command import wait_until
+from .extras import require_ai
 from .models import ai_node, attach
 from .workflows import chain
 
-for _module in ("mcp", "jsonschema_rs"):
-    pytest.importorskip(_module, reason="MCP needs the extra `ai`")
+require_ai("mcp", "jsonschema_rs")
 
 
 class SdkServer:

@@ -2,8 +2,7 @@
 
 from urllib.parse import urlsplit
 
-import pytest
-
+from .extras import require_ai
 from .http import exported
 from .models import ai_node, attach
 from .workflows import chain
@@ -16,8 +15,7 @@ FACTS = [
 
 
 def require_extra():
-    for module in ("apsw", "mammoth", "openai", "sqlite_vec"):
-        pytest.importorskip(module, reason="retrieval needs the extra `ai`")
+    require_ai("apsw", "mammoth", "openai", "sqlite_vec")
 
 
 def embeddings(name="Embed", **options):

@@ -20,6 +20,7 @@ from stepfold.scheduler.plans import make_plan
 from stepfold.scheduler.runtime import Runtime
 from stepfold.scheduler.settings import Settings
 from stepfold.store import open_store
+from stepfold.store.location import is_url
 
 from .workflows import chain
 
@@ -102,10 +103,25 @@ def complete(coroutine):
     return _loop_and_resources()[0].run(coroutine)
 
 
+@cache
+def _empty_database():
+    with tempfile.TemporaryDirectory() as folder:
+        open_store(str(path := Path(folder, "empty.db")), "create").close()
+        return path.read_bytes()
+
+
+def created(db):
+    """Its store. A missing file is copied, since making tables takes longer than most runs."""
+    if not is_url(str(db)) and not (path := Path(db)).exists():
+        path.touch(mode=0o600)
+        path.write_bytes(_empty_database())
+    return open_store(str(db), "create")
+
+
 @asynccontextmanager
 async def running(db, clock=None, store=None, **settings):
     """A runtime. Use it inside `complete`."""
-    store = store or open_store(str(db), "create")
+    store = store or created(db)
     runtime = Runtime(Settings(str(db), **settings), store, clock or VirtualClock())
     runtime.services.resources = _loop_and_resources()[1]
     async with runtime:

@@ -5,8 +5,8 @@ from contextlib import closing
 from stepfold.nodes.builtin.tables.columns import Column
 from stepfold.nodes.builtin.tables.locator import Locator
 from stepfold.scheduler.shared.tables import with_tables
-from stepfold.store import open_store
 
+from .running import created
 from .workflows import node, workflow
 
 TABLE = "fruit"
@@ -37,7 +37,7 @@ def one_at_a_time(inner):
 
 
 def in_tables(db, work):
-    with closing(open_store(str(db), "create")) as store:
+    with closing(created(db)) as store:
         return with_tables(store, work)
 
 
