@@ -4,12 +4,14 @@ import re
 import subprocess
 from pathlib import Path
 
-from .command import COMMAND, PATIENCE_S
+from .audit import sql
+from .command import COMMAND, PATIENCE_S, wait_until
 
 DOCS = Path(__file__).parents[2] / "docs"
 SHOWN_ADDRESS = "http://127.0.0.1:5678"
 RUN_ID = re.compile(r"\b[0-9a-v]{16}\b")
 TIME = re.compile(r"(\d{4}-\d\d-\d\d|[A-Z][a-z]{2} \d\d) \d\d:\d\d:\d\d|\b[\d.]+ m?s\b")
+_OWNED_RUNS = "select id from runs where owner is not null"
 
 
 def follow_page(name, stepfold, **variables):
@@ -36,6 +38,8 @@ class Terminal:
         if command == "stepfold serve &":
             printed = self._serve()
         else:
+            if "$!" in command:  # a reader is too slow to kill the server before its runs rest
+                wait_until(lambda: not sql(self._stepfold.db, _OWNED_RUNS))
             printed = self._run(self._as_here(command))
         ids = zip(self._new_ids(shown), self._new_ids(printed), strict=False)
         self._real.update(list(ids))
