@@ -5,7 +5,7 @@ import pytest
 
 from support import postgres
 from support.audit import read_out
-from support.s3 import CREDENTIALS, Relay, S3Server
+from support.s3 import CREDENTIALS, Outages, S3Server
 
 
 @pytest.fixture(scope="session")
@@ -45,5 +45,5 @@ class Bucket:
 
 @pytest.fixture
 def bucket(server):
-    with closing(Relay(server.port)) as relay:
+    with Outages(server.port) as relay:
         yield Bucket(server, relay)

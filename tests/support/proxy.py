@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback that breaks one connection at a chosen message."""
+"""TCP relays on loopback, which break the connections that pass through them."""
 
 import socket
 import threading
@@ -7,23 +7,20 @@ from contextlib import suppress
 HOST = "127.0.0.1"
 
 
-class Proxy:
-    """The first time that a client sends `word`, that does or does not reach the server, and the
-    client hears no more. Its connection is closed at once if the proxy `hangs_up`."""
+class Relay:
+    """Stands before a server. A subclass says which data goes `_up` to it, and which `_down`."""
 
-    def __init__(self, port, word, *, arrives, hangs_up=False):
-        self._target, self._word, self._arrives, self._hangs_up = port, word, arrives, hangs_up
-        self._listener = socket.create_server((HOST, 0))
-        self._sockets = [self._listener]
+    def __init__(self, port):
+        self._target, self._listener = port, socket.create_server((HOST, 0))
+        self._sockets = []
         self.port = self._listener.getsockname()[1]
-        self.has_cut = False
 
     def __enter__(self):
         threading.Thread(target=self._accept, daemon=True).start()
         return self
 
     def __exit__(self, *_):
-        hang_up(*self._sockets)
+        hang_up(self._listener, *self._sockets)
 
     def _accept(self):
         with suppress(OSError):
@@ -31,38 +28,46 @@ class Proxy:
                 client = self._listener.accept()[0]
                 server = socket.create_connection((HOST, self._target))
                 self._sockets += [client, server]
-                cut = threading.Event()
-                for direction in (self._up, self._down):
-                    threading.Thread(
-                        target=direction, args=(client, server, cut), daemon=True
-                    ).start()
+                for way in (self._sending, self._answering):
+                    threading.Thread(target=way, args=(client, server), daemon=True).start()
 
-    def _up(self, client, server, cut):
+    def _sending(self, client, server):
         with suppress(OSError):
             while data := client.recv(65536):
-                if self.has_cut or self._word not in data:
-                    server.sendall(data)
-                    continue
-                cut.set()
-                if self._arrives:
-                    server.sendall(data)
-                else:
-                    self._end(client)
+                server.sendall(self._up(client, data))
         hang_up(client, server)
 
-    def _down(self, client, server, cut):
+    def _answering(self, client, server):
         with suppress(OSError):
             while data := server.recv(65536):
-                if cut.is_set():
-                    self._end(client)
-                else:
-                    client.sendall(data)
+                client.sendall(self._down(client, data))
         hang_up(client)
 
-    def _end(self, client):
+
+class Proxy(Relay):
+    """The first time that a client sends `word`, that does or does not reach the server, and the
+    client hears no more. Its connection is closed at once if the proxy `hangs_up`."""
+
+    def __init__(self, port, word, *, arrives, hangs_up=False):
+        super().__init__(port)
+        self._word, self._arrives, self._hangs_up = word, arrives, hangs_up
+        self._deaf = set()
+        self.has_cut = False
+
+    def _up(self, client, data):
+        if self.has_cut or self._word not in data:
+            return data
+        self._deaf.add(client)
+        return data if self._arrives else self._lose(client)
+
+    def _down(self, client, data):
+        return self._lose(client) if client in self._deaf else data
+
+    def _lose(self, client):
         self.has_cut = True
         if self._hangs_up:
             hang_up(client)
+        return b""
 
 
 def hang_up(*sockets):

@@ -5,7 +5,6 @@ import os
 import shutil
 import socket
 import subprocess
-import threading
 import urllib.request
 from base64 import b64decode
 from contextlib import ExitStack, suppress
@@ -20,10 +19,9 @@ from stepfold.runs.pieces import PIECE_BYTES
 
 from .audit import read_out
 from .command import wait_until
-from .proxy import hang_up
+from .proxy import HOST, Relay, hang_up
 from .workflows import chain, node
 
-HOST = "127.0.0.1"
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": "key-of-the-tests", "AWS_SECRET_ACCESS_KEY": "hush-hush-0815"}
 _PORTS = [
     f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
@@ -111,52 +109,36 @@ class S3Server:
             return self.client(self.new_bucket()).put("ready", b"ready")
 
 
-class Relay:
-    """Stands before the server, to make it go away and come back."""
+class Outages(Relay):
+    """Makes the server go away and come back."""
 
     def __init__(self, port):
-        self._target, self._listener = port, socket.create_server((HOST, 0))
-        self.url = f"http://{HOST}:{self._listener.getsockname()[1]}"
-        self._sockets = [self._listener]
+        super().__init__(port)
+        self.url = f"http://{HOST}:{self.port}"
         self.is_down = False
         """Every connection is closed as soon as it sends something."""
         self.swallows = None
         """A request that begins with this reaches the server, and its answer is lost."""
         self.unanswered = {}
         """Those requests, for as long as their clients wait."""
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def close(self):
-        hang_up(*self._sockets)
 
     def come_back(self):
         self.is_down, self.swallows = False, None
-        hang_up(*self._sockets[1:])
+        hang_up(*self._sockets)
 
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                client = self._listener.accept()[0]
-                server = socket.create_connection((HOST, self._target))
-                self._sockets += [client, server]
-                for way in (self._up, self._down):
-                    threading.Thread(target=way, args=(client, server), daemon=True).start()
-
-    def _up(self, client, server):
-        with suppress(OSError):
-            while (data := client.recv(65536)) and not self.is_down:
-                if (start := self.swallows) and data.startswith(start):
-                    self.unanswered[client] = data
-                server.sendall(data)
+    def _sending(self, client, server):
+        super()._sending(client, server)
         self.unanswered.pop(client, None)
-        hang_up(client, server)
 
-    def _down(self, client, server):
-        with suppress(OSError):
-            while data := server.recv(65536):
-                if client not in self.unanswered:
-                    client.sendall(data)
-        hang_up(client)
+    def _up(self, client, data):
+        if self.is_down:
+            raise ConnectionResetError
+        if (start := self.swallows) and data.startswith(start):
+            self.unanswered[client] = data
+        return data
+
+    def _down(self, client, data):
+        return b"" if client in self.unanswered else data
 
 
 FILE = Random(0).randbytes(5 * PIECE_BYTES + 1000)
