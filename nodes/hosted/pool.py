@@ -6,12 +6,12 @@ none answers.
 """
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 from typing import Any
 
 from ..processes.pool import Demand, PoolLimits, ProcessPool
+from ..processes.queues import Queues
 from ..sdk.budget import Budget, Claim
 from ..sdk.host import RunView
 from . import limits
@@ -65,20 +65,11 @@ class _SharedHosts:
         self._pool = pool
         self._demand = Demand("", setup=setup)
         self._jobs_in: dict[HostProcess, int] = {}
-        self._waiting: dict[str, deque[asyncio.Future[HostProcess]]] = {}
-        """The workflow that was served longest ago comes first."""
+        self._waiting = Queues[str, HostProcess]()
         self._admitting: asyncio.Task[None] | None = None
 
     async def join(self, workflow_id: str) -> HostProcess:
-        waiter = asyncio.Future[HostProcess]()
-        self._waiting.setdefault(workflow_id, deque()).append(waiter)
-        self._admitting = self._admitting or asyncio.create_task(self._admit_all())
-        try:
-            return await waiter
-        except asyncio.CancelledError:
-            if waiter.done() and not waiter.cancelled() and not waiter.exception():
-                self.leave(waiter.result())
-            raise
+        return await self._waiting.wait(workflow_id, self._begin_admitting, self.leave)
 
     def leave(self, host: HostProcess) -> None:
         self._jobs_in[host] -= 1
@@ -95,6 +86,9 @@ class _SharedHosts:
             del self._jobs_in[host]
             self._pool.release(host)
 
+    def _begin_admitting(self) -> None:
+        self._admitting = self._admitting or asyncio.create_task(self._admit_all())
+
     async def _admit_all(self) -> None:
         try:
             while self._next_workflow() is not None:
@@ -102,7 +96,7 @@ class _SharedHosts:
                     host = await self._free_host()
                 except Exception as error:
                     if (workflow_id := self._next_workflow()) is not None:
-                        self._dequeue(workflow_id).set_exception(error)
+                        self._waiting.dequeue(workflow_id).set_exception(error)
                 else:
                     if host:
                         self._admit_to(host)
@@ -114,7 +108,7 @@ class _SharedHosts:
             if (workflow_id := self._next_workflow()) is None:
                 break
             self._jobs_in[host] += 1
-            self._dequeue(workflow_id).set_result(host)
+            self._waiting.dequeue(workflow_id).set_result(host)
         self._return_if_empty(host)
 
     async def _free_host(self) -> HostProcess | None:
@@ -140,20 +134,7 @@ class _SharedHosts:
         return host
 
     def _next_workflow(self) -> str | None:
-        """They take turns. Its first job is still waiting."""
-        while self._waiting:
-            workflow_id = next(iter(self._waiting))
-            if not self._waiting[workflow_id][0].cancelled():
-                return workflow_id
-            self._dequeue(workflow_id)
-        return None
-
-    def _dequeue(self, workflow_id: str) -> asyncio.Future[HostProcess]:
-        queue = self._waiting.pop(workflow_id)
-        waiter = queue.popleft()
-        if queue:
-            self._waiting[workflow_id] = queue
-        return waiter
+        return self._waiting.next_key(lambda: next(iter(self._waiting), None))
 
 
 async def _first_of(*awaited: asyncio.Future[Any], timeout_s: float | None = None) -> None:

@@ -13,13 +13,14 @@ left to brief jobs, and some of the places for long jobs are kept for workflows 
 """
 
 import asyncio
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Any, Generic, TypeVar, cast
 
 from msgspec import Struct
 
 from .child import ChildProcess
+from .queues import Queues
 
 Process = TypeVar("Process", bound=ChildProcess)
 
@@ -64,25 +65,14 @@ class ProcessPool(Generic[Process]):
         """Both hold the time since which the process has been so."""
         self._long_jobs: list[str] = []
         """The workflow of each long job that holds a process."""
-        self._waiting: dict[Demand, deque[asyncio.Future[Process]]] = {}
-        """The demand that was served longest ago comes first."""
+        self._waiting = Queues[Demand, Process]()
         self._next_resize: asyncio.TimerHandle | None = None
 
     async def acquire(self, demand: Demand) -> Process:
         """The caller must release the process, even if it has died."""
         if self._idle and self._has_place(demand) and (process := self._take_idle(demand)):
             return process
-        waiter: asyncio.Future[Process] = self._loop.create_future()
-        queue = self._waiting.setdefault(demand, deque())
-        queue.append(waiter)
-        if len(queue) == 1:
-            self._resize()
-        try:
-            return await waiter
-        except asyncio.CancelledError:
-            if waiter.done() and not waiter.cancelled() and not waiter.exception():
-                self.release(waiter.result())
-            raise
+        return await self._waiting.wait(demand, self._resize, self.release)
 
     def release(self, process: Process) -> None:
         demand, _ = self._busy.pop(process)
@@ -107,7 +97,7 @@ class ProcessPool(Generic[Process]):
     def _serve(self) -> None:
         while self._waiting and self._idle and (demand := self._next_demand(self._can_begin)):
             if idle := self._take_idle(demand):
-                self._dequeue(demand).set_result(idle)
+                self._waiting.dequeue(demand).set_result(idle)
 
     def _home_of(self, demand: Demand) -> Process | None:
         """The process for which the job waits, if no other will do."""
@@ -150,24 +140,13 @@ class ProcessPool(Generic[Process]):
         return len(self._long_jobs) < places - kept
 
     def _next_demand(self, among: Callable[[Demand], bool]) -> Demand | None:
-        """The one to serve next. The first job in its queue is still waiting."""
-        while demands := [*filter(among, self._waiting)]:
-            demand = demands[0] if len(demands) == 1 else self._holding_fewest(demands)
-            if not self._waiting[demand][0].cancelled():
-                return demand
-            self._dequeue(demand)
-        return None
+        return self._waiting.next_key(lambda: self._holding_fewest([*filter(among, self._waiting)]))
 
-    def _holding_fewest(self, demands: list[Demand]) -> Demand:
+    def _holding_fewest(self, demands: list[Demand]) -> Demand | None:
+        if len(demands) < 2:
+            return demands[0] if demands else None
         held = Counter(demand.workflow_id for demand, _ in self._busy.values())
         return min(demands, key=lambda demand: held[demand.workflow_id])
-
-    def _dequeue(self, demand: Demand) -> asyncio.Future[Process]:
-        queue = self._waiting.pop(demand)
-        waiter = queue.popleft()
-        if queue:
-            self._waiting[demand] = queue
-        return waiter
 
     def _resize(self) -> None:
         """Starts processes while jobs wait behind slow ones, and ends those long unused."""
@@ -200,6 +179,6 @@ class ProcessPool(Generic[Process]):
             process = await self._start(setup)
         except Exception as error:
             if demand := self._next_demand(self._needs_any_process):
-                self._dequeue(demand).set_exception(error)
+                self._waiting.dequeue(demand).set_exception(error)
         else:
             self._offer(process)
