@@ -9,6 +9,7 @@ from msgspec import structs
 
 from ..engine.data import NO_ITEMS, Batch, Digest
 from ..engine.errors import Refusal
+from ..nodes.item_parts import ItemsInParts, Parts
 from ..nodes.sdk.items import Item, decode_items, encode_in_pieces, encode_items
 from ..nodes.sdk.threads import MANY_ITEMS, give_way, in_thread
 from ..nodes.sdk.values import JsonObject
@@ -17,7 +18,7 @@ from ..store.interface import MissingPayload, Store
 from ..store.log_format import digest_of
 from ..store.rows import OWN_MARKS, Body, Identity
 from ..store.spool import file_beside
-from .item_cache import ItemCache, ItemsInPieces
+from .item_cache import ItemCache
 from .pieces import PIECE_BYTES, Index, PieceWriter, index_in, stream_of
 from .sealed import for_readers
 from .unsaved import Draft, Unsaved
@@ -25,7 +26,7 @@ from .unsaved import Draft, Unsaved
 RECENT_BYTES = 2 * PIECE_BYTES
 MAX_JSON_ROW_BYTES = 2 * PIECE_BYTES
 """A piece of a list ends with the item that fills it, and is not cut again for that."""
-MAX_JSON_BYTES = 900_000_000
+MAX_STORED_JSON_BYTES = 900_000_000
 """A node needs it all in memory. If it is sealed it is one row, and SQLite refuses one of 1 GB."""
 ERASED_TEXT = "(erased)"
 
@@ -170,13 +171,10 @@ class Payloads:
 
     def items(self, batch: Batch) -> Sequence[Item]:
         """An erased run has a stand-in for each, so that its counts can still be read."""
-        if batch.payload is None:
+        if (digest := batch.payload) is None:
             return [Item({}) for _ in range(batch.count)]
         if self.is_erased:
             return [Item({"erased": True})] * batch.count
-        return self._items(batch.payload)
-
-    def _items(self, digest: Digest) -> Sequence[Item]:
         cache = self._decoded = self._decoded or ItemCache()
         if (found := cache.get(digest)) is None:
             data = self.stored(digest)
@@ -185,7 +183,9 @@ class Payloads:
                 found = decode_items(data)
             cache.put(digest, found, len(data))
             give_way()
-        return ItemsInPieces(found, self._items) if isinstance(found, Index) else found
+        if isinstance(found, Index):
+            return ItemsInParts(self, Parts([*map(Batch, found.counts, found.pieces)]))
+        return found
 
     # Writing
 
@@ -289,8 +289,8 @@ class Payloads:
 
 
 def _check_size(size: int) -> None:
-    if size > MAX_JSON_BYTES:
+    if size > MAX_STORED_JSON_BYTES:
         raise Refusal(
             f"The items of one output, or one value, are over the limit of "
-            f"{MAX_JSON_BYTES / 1e6:,g} MB. Files do not count towards it"
+            f"{MAX_STORED_JSON_BYTES / 1e6:,g} MB. Files do not count towards it"
         )

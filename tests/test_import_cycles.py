@@ -57,4 +57,4 @@ def test_what_a_node_sees_imports_no_family_of_nodes():
     for name in reached:
         reached += imports[name].difference(reached)
     used = {name.split(".")[2] for name in reached}
-    assert used <= {"expressions", "processes", "sandbox", "sdk", "secrets"}
+    assert used <= {"expressions", "item_parts", "processes", "sandbox", "sdk", "secrets"}

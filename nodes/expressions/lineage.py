@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from ...engine.data import Batch, Source, Task
 from ...engine.workflow import NodeName
+from ..item_parts import Parts
 from ..sdk.errors import NodeError
 from ..sdk.host import Payloads
 from ..sdk.items import Item, Link
-from .parts import Parts
 
 STEPS_PER_SHORTCUT = 32
 """An item's end is remembered only if it took so many steps to find. So shortcuts take little
@@ -120,7 +120,7 @@ class _Output:
         self.source = source
         self.count = batch.count
         self.fed_by = task.inputs[0].source if task.inputs else None
-        self.parts = Parts(history.payloads, batch)
+        self.parts = Parts(history.payloads.parts(batch))
         self.links: dict[int, Sequence[Paired]] = {}
         self.shortcuts: dict[tuple[NodeName, int], End] = {}
 

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from ...engine.data import NO_ITEMS, Batch, Source
 from ...engine.workflow import Node, NodeName, reachable
+from ..item_parts import DecodedParts, Parts
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.host import Payloads
@@ -15,7 +16,6 @@ from ..sdk.threads import is_on_own_loop
 from ..sdk.values import Value
 from .lineage import Break, Lineage, Place
 from .operators import DoubtError
-from .parts import DecodedParts, Parts
 
 MAX_LINEAGE_BYTES = 16 * 2**20
 """For each run, between its steps. While a node reads them, links take 4 bytes or more each."""
@@ -50,7 +50,7 @@ class RunData:
 
     @cached_property
     def input_parts(self) -> Parts:
-        return Parts(self._run.payloads, self.batch)
+        return Parts(self._run.payloads.parts(self.batch))
 
     def input_item(self, index: int) -> Item:
         """An item of the input. What `$json` is for any other index, only V8 can tell."""

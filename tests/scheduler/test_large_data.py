@@ -31,8 +31,8 @@ MANY = [{"n": n, "text": f"{n:0600}"} for n in range(MANY_ITEMS + 1)]
 
 def test_an_output_over_the_limit_fails_its_node_and_is_not_stored(monkeypatch, tmp_path):
     with closing(sqlite3.connect(":memory:")) as database:
-        assert database.getlimit(sqlite3.SQLITE_LIMIT_LENGTH) > payloads.MAX_JSON_BYTES
-    monkeypatch.setattr(payloads, "MAX_JSON_BYTES", 5_000_000)
+        assert database.getlimit(sqlite3.SQLITE_LIMIT_LENGTH) > payloads.MAX_STORED_JSON_BYTES
+    monkeypatch.setattr(payloads, "MAX_STORED_JSON_BYTES", 5_000_000)
     split = node("Split", "splitOut", 1, {"fieldToSplitOut": "rows", "include": "allOtherFields"})
     given = [{"text": "a" * 500_000, "rows": [*range(100_000)]}]  # 50 GB, if it were all built
 

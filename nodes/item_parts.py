@@ -1,12 +1,13 @@
 """Picks items from batches of any size, and decodes only the parts that they are in."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from typing import overload
 
-from ...engine.data import Batch
-from ..sdk.host import Payloads
-from ..sdk.items import Item
+from ..engine.data import Batch
+from .sdk.host import Payloads
+from .sdk.items import Item
 
 
 class Parts:
@@ -14,8 +15,8 @@ class Parts:
 
     __slots__ = ("batches", "starts")
 
-    def __init__(self, payloads: Payloads, batch: Batch) -> None:
-        self.batches = payloads.parts(batch)
+    def __init__(self, batches: Sequence[Batch]) -> None:
+        self.batches = batches
         self.starts = [0, *accumulate(part.count for part in self.batches)]
 
     def number_of(self, position: int) -> int:
@@ -23,7 +24,7 @@ class Parts:
 
 
 class DecodedParts:
-    """Those that one node is reading. It may pick items in any order, so they outlast the cache."""
+    """Those that one reader is using. It may pick items in any order, so they outlast the cache."""
 
     def __init__(self, payloads: Payloads) -> None:
         self._payloads = payloads
@@ -48,3 +49,30 @@ class DecodedParts:
 
     def __len__(self) -> int:
         return len(self._used) + len(self._used_before)
+
+
+class ItemsInParts(Sequence[Item]):
+    """A long list. It keeps each part from which an item was picked, but going through it from the
+    start keeps none."""
+
+    def __init__(self, payloads: Payloads, parts: Parts) -> None:
+        self._payloads, self._parts, self._decoded = payloads, parts, DecodedParts(payloads)
+
+    def __len__(self) -> int:
+        return self._parts.starts[-1]
+
+    def __iter__(self) -> Iterator[Item]:
+        for part in self._parts.batches:
+            yield from self._payloads.items(part)
+
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Item]: ...
+
+    def __getitem__(self, index: int | slice) -> Item | Sequence[Item]:
+        position = range(len(self))[index]
+        if isinstance(position, range):
+            return [self[each] for each in position]
+        return self._decoded.item(self._parts, position)
