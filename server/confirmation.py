@@ -15,6 +15,7 @@ from ..engine import events as e
 from ..engine.data import Millis
 from ..engine.state import Link
 from ..nodes.builtin.web import bodies
+from ..nodes.builtin.web.forms.rendering import Button, notice
 from ..nodes.builtin.web.listening import Rejection, Response
 from ..nodes.sdk.threads import in_thread
 from ..scheduler import Signer
@@ -105,8 +106,6 @@ def _when(at: Millis) -> str:
 
 def refusal_page(exchange: Exchange, use: e.Entry | None, cause: str, token: str = "") -> Response:
     """`use` is what became of the link. With a token, the page has the button."""
-    from ..nodes.builtin.web.forms.rendering import Button, notice
-
     heading, story = "Nothing was sent", ""
     if use is not None:
         when = _when(use.at)

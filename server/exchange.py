@@ -9,6 +9,7 @@ from aiohttp.typedefs import Handler
 from msgspec import structs
 
 from ..nodes.builtin.web.bodies import query_of
+from ..nodes.builtin.web.forms.rendering import notice
 from ..nodes.builtin.web.listening import Listener, Rejection, Response, WebRequest, is_browser
 from ..nodes.builtin.web.paths import METHODS
 from ..nodes.builtin.web.reply_bytes import names_much_data, pieces_of_reply, plain_body
@@ -147,8 +148,6 @@ def handler_for(
         finally:
             exchange.body.close()
         if incoming.path.startswith("/form") and is_browser(exchange.headers):
-            from ..nodes.builtin.web.forms.rendering import notice
-
             page = notice("This form cannot be used", message, status)
             return exchange.reply(structs.replace(page, headers=page.headers | headers))
         return exchange.reply(Response({"code": status, "message": message}, status, headers))

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from functools import partial
 
 from ...engine.workflow import Node
+from ..builtin.configured import Configured
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.parameters import Fields, Options, Parameters
@@ -112,18 +113,15 @@ class _List(Fields, frozen=True):
     options: _ListOptions = _ListOptions()
 
 
-class ItemListParser(OutputParser):
+class ItemListParser(Configured[_List], OutputParser):
     """Splits the answer at a separator, into one item for each part."""
 
     title = "Item List Output Parser"
     versions = (1,)
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._list = Parameters(_List, node.parameters)
+    shape = _List
 
     async def format(self, context: Context, index: int) -> Format:
-        options = (await self._list.for_item(context, index)).options
+        options = (await self.parameters.for_item(context, index)).options
         separator = options.separator.replace("\\n", "\n") or "\n"
         count = options.number_of_items if options.number_of_items > 0 else None
 

@@ -17,6 +17,7 @@ from . import whole_node
 from .catalog import DriverUse, description_of, driver_use, permissions_for
 from .choices import Choices
 from .commands import recording_commands
+from .job import HostJob
 from .look_ups import LookUps
 from .lull import Lull
 from .marshalling import ActionResult, HostOutputs
@@ -84,8 +85,6 @@ class Action(NodeType, Listener):
     async def _job(
         self, context: Context, given: JsonObject, more: Questions, lull: Lull | None = None
     ) -> ActionResult:
-        from .job import HostJob
-
         look_ups = LookUps.on_entry(context.host.history)
         job = HostJob(context, self._choices.credential_types, more, look_ups, lull)
         # What a driver has sent would be in doubt if another job brought the host down.

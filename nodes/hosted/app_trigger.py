@@ -1,6 +1,6 @@
 """A hosted trigger that an app calls, once it has been told where."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote
 
@@ -10,23 +10,18 @@ from ..builtin.triggers.trigger import Route
 from ..builtin.web.listening import Listener, Response, Taken, WebRequest
 from ..builtin.web.paths import fixed_text, method_of, trigger_path
 from ..sdk.context import Context
-from ..sdk.node_type import Need
-from .choices import Choices
+from .choices import HostedTrigger
+from .job import HostJob
+from .receiving import receive
 
 
-class AppTrigger(Registered, Listener):
-    is_hosted = True
-
+class AppTrigger(HostedTrigger, Registered, Listener):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._choices = Choices(node)
         self._webhooks = {
             each.name: (method_of(each.method), fixed_text(each.path, "the webhook's path"))
             for each in self._choices.description.webhooks
         }
-
-    def listening_needs(self) -> Iterable[Need]:
-        return self._choices.needs()
 
     def routes(self, workflow_id: str) -> Sequence[Route]:
         prefix = f"{self.node.webhook_id}/" if self.node.webhook_id else ""
@@ -42,15 +37,11 @@ class AppTrigger(Registered, Listener):
         await self._tell_app(context, "unregister", base_url)
 
     async def _tell_app(self, context: Context, task: str, base_url: str) -> None:
-        from .job import HostJob
-
         await HostJob(context, self._choices.credential_types).run(
             task, type(None), base_url=base_url
         )
 
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
-        from .receiving import receive
-
         routes = zip(self._webhooks, self.routes(context.run.workflow.id), strict=True)
         name, path = next(
             (name, route.path)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ...engine.workflow import Node
+from ..builtin.triggers.trigger import Trigger
 from ..http.shown import is_expression
 from ..sdk.errors import UnsupportedError
 from ..sdk.node_type import Need
@@ -49,3 +50,14 @@ class Choices:
     def needs(self) -> Iterable[Need]:
         yield from (Need("credential", kind) for kind in self.credential_types)
         yield from (Need("permission", name) for name in permissions_for(self._node))
+
+
+class HostedTrigger(Trigger):
+    is_hosted = True
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._choices = Choices(node)
+
+    def listening_needs(self) -> Iterable[Need]:
+        return self._choices.needs()

@@ -1,21 +1,20 @@
 """A hosted trigger that asks an app for news."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Annotated
 
 from msgspec import field
 
 from ...engine.data import Millis
-from ...engine.workflow import Node
 from ..builtin.triggers.cron import Time
 from ..builtin.triggers.scheduled import Scheduled
 from ..builtin.triggers.timetable import AtOnce, Timetable, cron
 from ..sdk.context import Context
 from ..sdk.items import Item
-from ..sdk.node_type import Need
 from ..sdk.parameters import Fields, Inside
 from ..sdk.threads import in_thread_if
-from .choices import Choices
+from .choices import HostedTrigger
+from .job import HostJob
 from .marshalling import HostOutputs
 
 
@@ -25,26 +24,16 @@ class _PollParameters(Fields, frozen=True):
     )
 
 
-class Poll(Scheduled[_PollParameters]):
+class Poll(HostedTrigger, Scheduled[_PollParameters]):
     """Its cursor is its static data, which commits with the run that a poll starts."""
 
-    is_hosted = True
     shape = _PollParameters
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._choices = Choices(node)
-
-    def listening_needs(self) -> Iterable[Need]:
-        return self._choices.needs()
 
     def timetable_of(self, parameters: _PollParameters) -> Timetable:
         """The first poll only finds where the news begins, so it cannot wait for its time."""
         return Timetable((AtOnce(), *(cron(each.expression) for each in parameters.poll_times)))
 
     async def tick(self, context: Context, due: Millis) -> Sequence[Item]:
-        from .job import HostJob
-
         made = (
             await HostJob(context, self._choices.credential_types).run("poll", HostOutputs)
             or HostOutputs()

@@ -14,6 +14,7 @@ from ..sdk.context import Context
 from ..sdk.errors import NodeError, UnsupportedError
 from ..sdk.items import Item
 from .action import Action
+from .job import HostJob
 from .look_ups import KIND
 from .marshalling import ActionResult, HostOutputs
 from .one_item import OneItem
@@ -50,8 +51,6 @@ class Vendor(Action):
         return ActionResult([items])
 
     async def _with_tools(self, context: OneItem) -> list[Item]:
-        from .job import HostJob
-
         toolbox = await Toolbox.of(context.whole, context.index)
         kinds = self._choices.credential_types
         results: list[str] = []

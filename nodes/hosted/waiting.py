@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 import msgspec
@@ -10,6 +10,10 @@ from msgspec import structs
 
 from ...engine.data import Millis
 from ...engine.workflow import Node
+from ..builtin.web.forms.exchange import closed, exchange
+from ..builtin.web.forms.fields import Definition, Field
+from ..builtin.web.forms.page import SUBMIT, Page
+from ..builtin.web.forms.rendering import notice
 from ..builtin.web.listening import Listener, Response, Taken, WebRequest
 from ..builtin.web.paths import callback_route
 from ..sdk.context import Context
@@ -19,9 +23,7 @@ from ..sdk.moments import iso
 from ..sdk.parameters import Fields, Parameters
 from ..sdk.values import JsonObject
 from .choices import Choices
-
-if TYPE_CHECKING:
-    from ..builtin.web.forms.page import Page
+from .receiving import receive
 
 SEND_AND_WAIT = "sendAndWait"
 
@@ -63,11 +65,6 @@ class Waiting(Listener):
         return await self.await_callback(context, until, await self._page(context))
 
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
-        from ..builtin.web.forms.exchange import closed, exchange
-        from ..builtin.web.forms.page import Page
-        from ..builtin.web.forms.rendering import notice
-        from .receiving import receive
-
         if details is not None:
             taken = await exchange(context, request, msgspec.convert(details, Page))
             if isinstance(taken, Response):
@@ -80,10 +77,7 @@ class Waiting(Listener):
             raise closed()
         return notice("One moment", "The form will appear here once it is ready.", is_pending=True)
 
-    async def _page(self, context: Context) -> "Page | None":
-        from ..builtin.web.forms.fields import Definition, Field
-        from ..builtin.web.forms.page import SUBMIT, Page
-
+    async def _page(self, context: Context) -> Page | None:
         if self._question is None or self._choices.values.get("responseType") in (None, "approval"):
             return None
         question = await self._question.for_item(context)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from ....engine.workflow import Node
+from ...builtin.configured import Configured
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
@@ -48,18 +49,15 @@ class Question(Fields, frozen=True):
     options: ChainOptions = ChainOptions()
 
 
-class Retriever(SubNode):
+class Retriever(Configured[Limit], SubNode):
     """Gives a Question and Answer Chain the nearest documents of a vector store."""
 
     title = "Vector Store Retriever"
     versions = (1,)
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._limit = Parameters(Limit, node.parameters)
+    shape = Limit
 
     async def retrieve(self, context: Context, index: int, question: str) -> list[Match]:
-        limit = await self._limit.for_item(context, index)
+        limit = await self.parameters.for_item(context, index)
         return await _search(context, index, question, limit.top_k)
 
 
@@ -85,24 +83,21 @@ class QuestionChain(NodeType):
         return [await each_item(context, self._question, handle)]
 
 
-class QuestionTool(Tool):
+class QuestionTool(Configured[Offer], Tool):
     """Lets an agent ask a question, which a model of its own answers from a vector store."""
 
     title = "Vector Store Question Answer Tool"
     versions = (1, 1.1)
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._offer = Parameters(Offer, node.parameters)
+    shape = Offer
 
     async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
-        offer = await self._offer.for_item(context, index)
+        offer = await self.parameters.for_item(context, index)
         name = tool_name((self.node.version == 1 and offer.name) or self.node.name)
         description = f"Answers a whole question about this: {offer.description or name}"
         return [ToolDefinition(name, description, text_schema())]
 
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
-        question, offer = call.arguments["input"], await self._offer.for_item(context)
+        question, offer = call.arguments["input"], await self.parameters.for_item(context)
         found = await _search(context, 0, question, offer.top_k)
         return response(await _answer(context, 0, question, found, INSTRUCTIONS))
 

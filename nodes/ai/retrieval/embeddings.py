@@ -4,16 +4,16 @@ import math
 from abc import abstractmethod
 from base64 import b64decode
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct, field, structs
 
 from ....engine.data import Digest
-from ....engine.workflow import Node
+from ...builtin.configured import Configured
 from ...http.messages import DEFAULT_TIMEOUT_MS
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options
 from .. import vendors
 from ..sdk_calls import Api, VendorNode
 from .documents import Vector, batches, dimensions_of, floats_of, vector_of, vectors_in
@@ -60,13 +60,9 @@ class Embedded(Struct, frozen=True, rename="camel"):
     input_tokens: int
 
 
-class Embeddings(VendorNode):
+class Embeddings(Configured[Fields], VendorNode):
     versions = (1,)
-    shape: ClassVar[type[Fields]] = Model
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._parameters = Parameters(self.shape, node.parameters)
+    shape = Model
 
     @abstractmethod
     def model_of(self, given: Any) -> Model:
@@ -74,7 +70,7 @@ class Embeddings(VendorNode):
 
     async def embed(self, context: Context, index: int, texts: Sequence[str]) -> list[Vector]:
         """Each batch is a recorded call for that item."""
-        given = self.model_of(await self._parameters.for_item(context, index))
+        given = self.model_of(await self.parameters.for_item(context, index))
         options, payloads = given.options, context.run.payloads
         timeout_ms = options.timeout if options.timeout > 0 else DEFAULT_TIMEOUT_MS
         api = Api(context, self.vendor, options.base_url, timeout_ms)

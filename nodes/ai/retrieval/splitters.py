@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 
-from ....engine.workflow import Node
+from ...builtin.configured import Configured
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options
 from ..attached import SubNode
 from .chunking import Chunker
 from .languages import SEPARATORS
@@ -35,31 +35,25 @@ class Splitter(SubNode):
     async def chunker(self, context: Context) -> Chunker: ...
 
 
-class RecursiveSplitter(Splitter):
+class RecursiveSplitter(Configured[RecursiveParameters], Splitter):
     """Cuts a document at paragraphs, else lines, else words; or where a language's parts begin."""
 
     title = "Recursive Character Text Splitter"
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._parameters = Parameters(RecursiveParameters, node.parameters)
+    shape = RecursiveParameters
 
     async def chunker(self, context: Context) -> Chunker:
-        given = await self._parameters.for_item(context)
+        given = await self.parameters.for_item(context)
         if (language := given.options.split_code) not in SEPARATORS:
             raise NodeError(f"The splitter does not know the language {language!r}")
         return Chunker(given.chunk_size, given.chunk_overlap, SEPARATORS[language])
 
 
-class CharacterSplitter(Splitter):
+class CharacterSplitter(Configured[CharacterParameters], Splitter):
     """Cuts a document at one separator, and joins the pieces into chunks."""
 
     title = "Character Text Splitter"
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._parameters = Parameters(CharacterParameters, node.parameters)
+    shape = CharacterParameters
 
     async def chunker(self, context: Context) -> Chunker:
-        given = await self._parameters.for_item(context)
+        given = await self.parameters.for_item(context)
         return Chunker(given.chunk_size, given.chunk_overlap, [given.separator], cuts_once=True)

@@ -1,13 +1,13 @@
 from typing import Annotated, Literal
 
-from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.items import Item, Outputs
 from ...sdk.labels import save_label
-from ...sdk.node_type import EXECUTION_DATA, NodeType
-from ...sdk.parameters import Fields, Inside, Parameters
+from ...sdk.node_type import EXECUTION_DATA
+from ...sdk.parameters import Fields, Inside
 from ...sdk.values import Value, is_truthy, to_text
+from ..configured import Configured
 
 
 class Label(Fields, frozen=True):
@@ -20,7 +20,7 @@ class Settings(Fields, frozen=True):
     data_to_save: Annotated[list[Label], Inside("values")] = []
 
 
-class ExecutionData(NodeType):
+class ExecutionData(Configured[Settings]):
     """Labels the run with keys and values, and passes its items on.
 
     A run has ten labels at most. Keys are cut to 50 characters, and values to 512. A label that
@@ -30,10 +30,7 @@ class ExecutionData(NodeType):
     title = "Execution Data"
     versions = (1, 1.1)
     changes_state = (EXECUTION_DATA,)
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._settings = Parameters(Settings, node.parameters)
+    shape = Settings
 
     async def run(self, context: Context) -> Outputs:
         labels = context.labels = context.run.labels()
@@ -47,6 +44,6 @@ class ExecutionData(NodeType):
                     unsaved[obstacle] = key
             return [item]
 
-        items = await each_item(context, self._settings, save)
+        items = await each_item(context, self.parameters, save)
         context.console += [f"Did not save {key!r}: {why}" for why, key in unsaved.items()]
         return [items]

@@ -1,9 +1,8 @@
-from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields
 from ...sdk.values import UNDEFINED, Value, to_number
+from ..configured import Configured
 
 
 class Settings(Fields, frozen=True):
@@ -11,19 +10,16 @@ class Settings(Fields, frozen=True):
     keep: str = "firstItems"
 
 
-class Limit(NodeType):
+class Limit(Configured[Settings]):
     """Keeps the first or the last so many items, in their order. With fewer, it keeps all."""
 
     title = "Limit"
     versions = (1,)
     only_computes = True
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._settings = Parameters(Settings, node.parameters)
+    shape = Settings
 
     async def run(self, context: Context) -> Outputs:
-        settings = await self._settings.for_item(context)
+        settings = await self.parameters.for_item(context)
         items = context.run.payloads.items(context.fed[0].items)  # decodes only what is picked
         kept = _kept(range(context.count), settings)
         return [[Item(items[index].json, index, items[index].binary) for index in kept]]

@@ -3,16 +3,15 @@ from typing import Annotated
 
 import msgspec
 
-from ....engine.workflow import Node
 from ...sandbox import call_trusted_for_each
 from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Inside, Options, Parameters
+from ...sdk.parameters import Fields, Inside, Options
 from ...sdk.paths import get_field, remove_field, set_field
 from ...sdk.values import UNDEFINED, JsonObject
+from ..configured import Configured
 
 SCRIPT = Path(__file__).with_suffix(".js")
 
@@ -42,7 +41,7 @@ class Settings(Fields, frozen=True):
     additional_options: AdditionalOptions = AdditionalOptions()
 
 
-class RenameKeys(NodeType):
+class RenameKeys(Configured[Settings]):
     """Renames fields: first those that are named, then those that match a regular expression.
 
     A name may be a path such as `a.b`, and a missing field is left alone. Regular expressions
@@ -52,10 +51,7 @@ class RenameKeys(NodeType):
     title = "Rename Keys"
     versions = (1,)
     only_computes = True
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._settings = Parameters(Settings, node.parameters)
+    shape = Settings
 
     async def run(self, context: Context) -> Outputs:
         calls: dict[int, tuple[JsonObject, list[Pattern]]] = {}
@@ -71,7 +67,7 @@ class RenameKeys(NodeType):
                 raise result
             return [items[index] if result is None else Item(result, index, item.binary)]
 
-        items = await each_item(context, self._settings, rename)
+        items = await each_item(context, self.parameters, rename)
         results = await call_trusted_for_each(context, SCRIPT, "renameKeys", calls)
         return [await each_item(context, NO_PARAMETERS, finish) if results else items]
 

@@ -1,14 +1,13 @@
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Annotated, Literal
 
-from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Link, Outputs
-from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Inside, Parameters
+from ...sdk.parameters import Fields, Inside
 from ...sdk.paths import field_names, js_key_order, value_key
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_number, to_text
+from ..configured import Configured
 from .aggregations import Aggregation, as_scalar
 from .whole_list import PathOptions, column, require_field
 
@@ -30,7 +29,7 @@ class Settings(Fields, frozen=True):
     options: SummarizeOptions = SummarizeOptions()
 
 
-class Summarize(NodeType):
+class Summarize(Configured[Settings]):
     """Counts, sums, averages or joins the values of fields, group by group, like a pivot table.
 
     It can also take the least, the greatest, the number of distinct values, or a list. Results
@@ -41,13 +40,10 @@ class Summarize(NodeType):
     title = "Summarize"
     versions = (1, 1.1)
     only_computes = True
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._settings = Parameters(Settings, node.parameters)
+    shape = Settings
 
     async def run(self, context: Context) -> Outputs:
-        settings = await self._settings.for_item(context)
+        settings = await self.parameters.for_item(context)
         return [self._summarize(context.items, settings)]
 
     def requires_fields(self, options: SummarizeOptions) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ...ai.formats import ask_for_json, filled
 from ...sdk.context import Context
 
 _VERDICT = {
@@ -25,8 +26,6 @@ class Judge(NamedTuple):
         return Judge(task or self.task, case or self.case)
 
     async def score(self, context: Context, index: int, **texts: str) -> int:
-        from ...ai.formats import ask_for_json, filled
-
         case = filled(self.case, **texts)
         return (await ask_for_json(context, index, self.task, case, _VERDICT, mends=True))["score"]
 

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
 from ....engine.workflow import Node
+from ...ai.tools.tool import tool_name
 from ...sdk.context import Context
 from ...sdk.conversion import describe, number_of, plain
 from ...sdk.each_item import each_item, fail_node
@@ -99,8 +100,6 @@ async def _similarity(_: Context, __: int, settings: _Comparing) -> JsonObject:
 
 
 async def _tools_used(_: Context, __: int, settings: _ToolsUsed) -> JsonObject:
-    from ...ai.tools.tool import tool_name
-
     names = filter(None, map(str.strip, settings.expected_tools.split(",")))
     if not (expected := [tool_name(name).lower() for name in names]):
         raise NodeError("Name at least one tool that is expected")

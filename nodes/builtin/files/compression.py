@@ -4,17 +4,16 @@ from typing import Literal
 
 from msgspec import structs
 
-from ....engine.workflow import Node
 from ...sdk.attachments import extension_of, file_of, mime_type_of
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.host import Payloads
 from ...sdk.items import File, Item, Outputs
-from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields
 from ...sdk.paths import field_names
 from ...sdk.threads import in_thread
+from ..configured import Configured
 from . import contents
 from .formats import archive
 from .formats.archive import Member
@@ -38,7 +37,7 @@ class Given(Fields, frozen=True):
     file_name: str = ""
 
 
-class Compression(NodeType):
+class Compression(Configured[Given]):
     """Packs an item's files as zip, gzip, tar or tar.gz, or unpacks archives into the item.
 
     The file's extension tells the format. Unpacked files get the fields `file_0`, `file_1` and so
@@ -49,13 +48,10 @@ class Compression(NodeType):
     title = "Compression"
     versions = (1, 1.1)
     only_computes = True
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._given = Parameters(Given, node.parameters)
+    shape = Given
 
     async def run(self, context: Context) -> Outputs:
-        return [await each_item(context, self._given, partial(self._convert, context))]
+        return [await each_item(context, self.parameters, partial(self._convert, context))]
 
     async def _convert(self, context: Context, index: int, item: Item, given: Given) -> list[Item]:
         files = [file_of(item, name) for name in field_names(given.binary_property_name)]

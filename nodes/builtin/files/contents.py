@@ -53,7 +53,7 @@ async def store(context: Context, data: bytes, name: str, mime_type: str = "") -
 
 
 def store_pieces(
-    payloads: Payloads, pieces: Iterable[bytes], name: str, mime_type: str = ""
+    payloads: Payloads, pieces: Iterable[bytes], name: str | None, mime_type: str = ""
 ) -> File:
     writer = payloads.writer()
     for piece in pieces:

@@ -3,16 +3,15 @@ from typing import Annotated, Literal
 
 from msgspec import field
 
-from ....engine.workflow import Node
 from ...sdk.attachments import file_of
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Inside, Options, Parameters
+from ...sdk.parameters import Fields, Inside, Options
 from ...sdk.paths import get_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array
+from ..configured import Configured
 from . import contents
 from .formats.text import decode_leniently
 from .pages.apart import extract_from
@@ -33,7 +32,7 @@ class Extraction(Fields, frozen=True):
     options: ExtractOptions = ExtractOptions()
 
 
-class HtmlExtract(NodeType):
+class HtmlExtract(Configured[Extraction]):
     """Picks text, attributes, values or inner HTML out of a page by CSS selectors.
 
     The page is a field, a list of pages in a field, or a file. Each page gives one item. The
@@ -43,13 +42,10 @@ class HtmlExtract(NodeType):
     title = "HTML Extract"
     versions = (1,)
     only_computes = True
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._extraction = Parameters(Extraction, node.parameters)
+    shape = Extraction
 
     async def run(self, context: Context) -> Outputs:
-        return [await each_item(context, self._extraction, partial(self._extract, context))]
+        return [await each_item(context, self.parameters, partial(self._extract, context))]
 
     async def _extract(
         self, context: Context, index: int, item: Item, given: Extraction

@@ -4,15 +4,14 @@ from typing import Literal
 
 from msgspec import field
 
-from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import each_item, fail_node
 from ...sdk.items import Item, Outputs
 from ...sdk.json_input import json_from
-from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options
 from ...sdk.paths import get_field, remove_field, set_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, to_text
+from ..configured import Configured
 from . import contents
 from .formats.json_text import json_pieces
 from .formats.text import decode_whole, encode, from_base64, to_base64
@@ -40,7 +39,7 @@ class Move(Fields, frozen=True):
     options: MoveOptions = MoveOptions()
 
 
-class MoveBinaryData(NodeType):
+class MoveBinaryData(Configured[Move]):
     """Moves a file's content into the item's JSON, or JSON into a file.
 
     An item that lacks the source is dropped, and one that cannot be converted fails the whole node.
@@ -50,13 +49,12 @@ class MoveBinaryData(NodeType):
     title = "Convert to/from Binary Data"
     versions = (1, 1.1)
     only_computes = True
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._move = Parameters(Move, node.parameters)
+    shape = Move
 
     async def run(self, context: Context) -> Outputs:
-        return [await each_item(context, self._move, partial(self._convert, context), fail_node)]
+        return [
+            await each_item(context, self.parameters, partial(self._convert, context), fail_node)
+        ]
 
     async def _convert(self, context: Context, index: int, item: Item, move: Move) -> list[Item]:
         convert = self._to_json if move.mode == "binaryToJson" else self._to_file

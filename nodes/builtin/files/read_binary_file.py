@@ -1,9 +1,9 @@
-from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import FILES
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields
+from ..configured import Configured
 from . import disk
 from .contents import every_item
 
@@ -14,7 +14,7 @@ class ReadSettings(Fields, frozen=True):
     data_property_name: str = "data"
 
 
-class ReadBinaryFile(disk.DiskNode):
+class ReadBinaryFile(Configured[ReadSettings], disk.DiskNode):
     """Adds the file at one path to each item.
 
     The operator must allow the folder with `--allow-files`.
@@ -23,10 +23,7 @@ class ReadBinaryFile(disk.DiskNode):
     title = "Read Binary File"
     versions = (1,)
     reads_state = (FILES,)
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._source = Parameters(ReadSettings, node.parameters)
+    shape = ReadSettings
 
     async def run(self, context: Context) -> Outputs:
         async def read(index: int, item: Item, source: ReadSettings) -> list[Item]:
@@ -34,7 +31,7 @@ class ReadBinaryFile(disk.DiskNode):
             [file] = await disk.read_files(context, index, request)
             return [Item(item.json, index, (item.binary or {}) | {source.data_property_name: file})]
 
-        return [await each_item(context, self._source, read)]
+        return [await each_item(context, self.parameters, read)]
 
 
 class ReadBinaryFiles(ReadBinaryFile):
@@ -47,7 +44,7 @@ class ReadBinaryFiles(ReadBinaryFile):
     title = "Read Binary Files"
 
     async def run(self, context: Context) -> Outputs:
-        source = await self._source.for_item(context)
+        source = await self.parameters.for_item(context)
         files = await disk.read_files(context, 0, disk.Read(source.file_selector, is_pattern=True))
         links = every_item(context)
         return [[Item({}, links, {source.data_property_name: file}) for file in files]]

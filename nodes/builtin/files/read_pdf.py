@@ -1,10 +1,9 @@
-from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields
 from ...sdk.values import Value
+from ..configured import Configured
 from . import contents
 from .formats.pdf import read_pdf
 
@@ -15,7 +14,7 @@ class Given(Fields, frozen=True):
     password: str = ""
 
 
-class ReadPdf(NodeType):
+class ReadPdf(Configured[Given]):
     """Gives a PDF's `text`, `numpages` and `info`, and keeps the file.
 
     An encrypted PDF needs its password. A scanned page has no text to give.
@@ -24,10 +23,7 @@ class ReadPdf(NodeType):
     title = "Read PDF"
     versions = (1,)
     only_computes = True
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._given = Parameters(Given, node.parameters)
+    shape = Given
 
     async def run(self, context: Context) -> Outputs:
         async def read(index: int, item: Item, given: Given) -> list[Item]:
@@ -36,4 +32,4 @@ class ReadPdf(NodeType):
             password = given.password if given.encrypted else ""
             return [Item(await read_pdf(context, data, password), index, item.binary)]
 
-        return [await each_item(context, self._given, read)]
+        return [await each_item(context, self.parameters, read)]

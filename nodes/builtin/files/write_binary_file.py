@@ -1,10 +1,10 @@
-from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import FILES
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options
 from ...sdk.values import Value
+from ..configured import Configured
 from . import contents, disk
 
 
@@ -22,7 +22,7 @@ class Destination(Fields, frozen=True):
     options: WriteOptions = WriteOptions()
 
 
-class WriteBinaryFile(disk.DiskNode):
+class WriteBinaryFile(Configured[Destination], disk.DiskNode):
     """Writes or appends each item's file to a path, and adds `fileName` to the item.
 
     It creates no folder. The operator must allow the folder with `--allow-files`.
@@ -31,10 +31,7 @@ class WriteBinaryFile(disk.DiskNode):
     title = "Write Binary File"
     versions = (1,)
     changes_state = (FILES,)
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._destination = Parameters(Destination, node.parameters)
+    shape = Destination
 
     async def run(self, context: Context) -> Outputs:
         async def write(index: int, item: Item, to: Destination) -> list[Item]:
@@ -42,4 +39,4 @@ class WriteBinaryFile(disk.DiskNode):
             await disk.write_file(context, index, to.file_name, file, to.options.append)
             return [Item(item.json | {"fileName": to.file_name}, index, item.binary)]
 
-        return [await each_item(context, self._destination, write)]
+        return [await each_item(context, self.parameters, write)]

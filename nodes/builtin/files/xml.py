@@ -3,15 +3,14 @@ from typing import Literal
 
 from msgspec import to_builtins
 
-from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.json_input import MAX_DEPTH
-from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options
 from ...sdk.values import Value, to_text
+from ..configured import Configured
 from .batches import Batches
 from .formats.xml_writer import USUAL_ROOT, XmlWriter
 
@@ -44,7 +43,7 @@ class Given(Fields, frozen=True):
     options: XmlOptions = XmlOptions()
 
 
-class Xml(NodeType):
+class Xml(Configured[Given]):
     """Turns the XML text in a field into an item, or an item into XML text.
 
     Every value is read as text. Entities that a document declares are never fetched or expanded:
@@ -54,13 +53,10 @@ class Xml(NodeType):
     title = "XML"
     versions = (1,)
     only_computes = True
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._given = Parameters(Given, node.parameters)
+    shape = Given
 
     async def run(self, context: Context) -> Outputs:
-        given = await self._given.for_item(context)
+        given = await self.parameters.for_item(context)
         field, options = given.data_property_name, given.options
         for key in (options.attrkey, options.charkey):
             if key in ("__proto__", "constructor", "prototype"):

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from ....engine.data import Millis
 from ....engine.workflow import Node
+from ...sandbox import call_trusted
 from ...sdk.context import Context
 from ...sdk.conversion import describe
 from ...sdk.errors import NodeError
@@ -64,8 +65,6 @@ async def _read(context: Context, given: Value) -> Millis:
         )
     if found:
         return found[0]
-    from ...sandbox import call_trusted
-
     if (millis := await call_trusted(context, SCRIPT, "standardMillis", text, zone)) is None:
         raise NodeError(
             f"Cannot wait until {describe(given)}, which is not a date", description=HOW_TO_WRITE

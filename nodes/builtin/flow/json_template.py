@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from ...sandbox import call_trusted
 from ...sdk.context import Context
 from ...sdk.conversion import describe, json_text
 from ...sdk.errors import NodeError
@@ -49,8 +50,6 @@ async def read_object(context: Context, given: Value, subject: str) -> JsonObjec
     """Slips in the text, such as a trailing comma or missing quotes, are repaired as in n8n."""
     parsed = json_or(given) if isinstance(given, str) else given
     if parsed is UNDEFINED and isinstance(given, str):
-        from ...sandbox import call_trusted
-
         parsed = json_or(await call_trusted(context, SCRIPT, "repair", given))
     if parsed is None or is_object(parsed):
         return parsed

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
+from ...sandbox import call_trusted_for_each
 from ...sdk.context import Context
 from ...sdk.conversion import describe
 from ...sdk.each_item import ITEMS_PER_TURN
@@ -54,8 +55,6 @@ class Questions:
         return list(results.values())
 
     async def _ask(self) -> None:
-        from ...sandbox import call_trusted_for_each
-
         self._answers |= await call_trusted_for_each(self._context, SCRIPT, "answer", self._open)
         self._open.clear()
 

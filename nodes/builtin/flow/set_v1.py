@@ -1,13 +1,12 @@
 import math
 
-from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import each_item, fail_node
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options
 from ...sdk.paths import remove_field, set_field
 from ...sdk.values import UNDEFINED, Value, to_json, to_number, to_text
+from ..configured import Configured
 
 
 class Flag(Fields, frozen=True):
@@ -41,7 +40,7 @@ class Settings(Fields, frozen=True):
     options: SetOptions = SetOptions()
 
 
-class SetV1(NodeType):
+class SetV1(Configured[Settings]):
     """Sets booleans, then numbers, then strings on each item.
 
     The other fields and the files stay, unless Keep Only Set is on. Names such as `a.b` make
@@ -51,13 +50,10 @@ class SetV1(NodeType):
     title = "Set"
     versions = (1, 2)
     only_computes = True
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._settings = Parameters(Settings, node.parameters)
+    shape = Settings
 
     async def run(self, context: Context) -> Outputs:
-        return [await each_item(context, self._settings, self._set, fail_node)]
+        return [await each_item(context, self.parameters, self._set, fail_node)]
 
     async def _set(self, index: int, item: Item, settings: Settings) -> list[Item]:
         if settings.keep_only_set:

@@ -9,11 +9,11 @@ from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import Value
 from ..triggers.trigger import Route
 from ..web.listening import Listener, Response, Taken, WebRequest
+from ..web.webhook import WebhookWait
 from .deadlines import TimeLimit, Unit, duration_ms, moment
 
 if TYPE_CHECKING:
     from ..web.forms.waiting import FormWait
-    from ..web.webhook import WebhookWait
 
 SHORT_MS = 65_000
 """n8n applies Execute Once only to a shorter interval, and passes on every item after others."""
@@ -85,8 +85,6 @@ class Wait(NodeType, Listener):
 def _listener_of(node: Node) -> "WebhookWait | FormWait | None":
     match node.parameters.get("resume"):
         case "webhook":
-            from ..web.webhook import WebhookWait
-
             return WebhookWait(node)
         case "form":
             from ..web.forms.waiting import FormWait

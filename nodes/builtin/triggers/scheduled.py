@@ -2,31 +2,28 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Generic
 
 from ....engine.data import Millis
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.items import Item
-from ...sdk.parameters import F, Parameters
+from ...sdk.parameters import F
+from ..configured import Configured
 from .timetable import Timetable
 from .trigger import Trigger
 
 
-class Scheduled(Trigger, Generic[F]):
+class Scheduled(Configured[F], Trigger):
     """The scheduler asks for the timetable when the workflow is deployed, and then has it tick."""
-
-    shape: type[F]
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._parameters = Parameters(self.shape, node.parameters)
-        if self._parameters.is_fixed:  # expressions can be judged only once they have values
-            self.timetable_of(self._parameters.fixed())
+        if self.parameters.is_fixed:  # expressions can be judged only once they have values
+            self.timetable_of(self.parameters.fixed())
 
     async def timetable(self, context: Context) -> Timetable:
         """Raises `NodeError` or `UnsupportedError`."""
-        return self.timetable_of(await self._parameters.for_item(context))
+        return self.timetable_of(await self.parameters.for_item(context))
 
     @abstractmethod
     def timetable_of(self, parameters: F) -> Timetable:

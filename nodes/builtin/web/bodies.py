@@ -1,7 +1,7 @@
 """Reads the query of a request, and its body by its type, as n8n does."""
 
 import codecs
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from urllib.parse import unquote_plus, unquote_to_bytes
@@ -10,11 +10,10 @@ from msgspec import Struct
 from w3lib.encoding import resolve_encoding
 
 from ....engine.errors import Refusal
-from ...sdk.attachments import describe_file
+from ...sandbox import call_trusted
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.headers import parameters_of
-from ...sdk.items import File
 from ...sdk.json_input import MAX_DEPTH, parse_json
 from ...sdk.text import decode_escaped, decode_text, decode_value, decode_values
 from ...sdk.threads import in_thread, in_thread_if
@@ -153,8 +152,6 @@ async def parsed(context: Context, request: WebRequest) -> Value:
         return UNDEFINED
     try:
         if kind.is_xml:
-            from ...sandbox import call_trusted
-
             arguments = (await in_thread(_text, data, kind), _XML_OPTIONS, MAX_DEPTH)
             return await call_trusted(context, _XML_SCRIPT, "parseXml", *arguments)
         return await in_thread_if(_is_slow_to_parse(data), _value, data, kind)
@@ -213,15 +210,6 @@ async def receive_files(request: WebRequest) -> None:
     body = request.body
     await body.receive()
     await body.reserve("files", min(3 * body.size, FILE_BUFFER_BYTES))
-
-
-def store(context: Context, pieces: Iterable[bytes], name: str | None, mime_type: str) -> File:
-    """It reaches the database only with the run or the callback that the request becomes."""
-    payloads = context.run.payloads
-    writer = payloads.writer()
-    for piece in pieces:
-        writer.write(piece)
-    return describe_file(payloads, writer.finish(), writer.size, name=name, mime_type=mime_type)
 
 
 def last_part(path: str | None) -> str | None:

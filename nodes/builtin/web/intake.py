@@ -9,6 +9,7 @@ from ...sdk.items import File, Item
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.threads import in_thread_if
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, is_truthy
+from ..files.contents import store_pieces
 from . import bodies, parts
 from .guard import Guard
 from .listening import WebRequest
@@ -109,7 +110,8 @@ async def _whole(context: Context, request: WebRequest, field: str) -> dict[str,
 async def _stored(context: Context, request: WebRequest, name: str | None, mime_type: str) -> File:
     await bodies.receive_files(request)
     body = request.body
-    return await in_thread_if(body.is_large, bodies.store, context, body.pieces(), name, mime_type)
+    payloads = context.run.payloads
+    return await in_thread_if(body.is_large, store_pieces, payloads, body.pieces(), name, mime_type)
 
 
 def _named(form: parts.Parts, prefix: str) -> dict[str, parts.Upload]:

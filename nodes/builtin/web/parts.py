@@ -15,6 +15,7 @@ from ...sdk.context import Context
 from ...sdk.headers import parameters_of
 from ...sdk.items import File
 from ...sdk.threads import in_thread_if
+from ..files.contents import store_pieces
 from . import bodies
 from .bodies import MAX_FIELDS, MAX_PARSED_BYTES, MULTIPART, URL_ENCODED
 from .listening import Rejection, WebRequest
@@ -61,7 +62,7 @@ async def stored(context: Context, request: WebRequest, uploads: Sequence[Upload
 
     def store() -> list[File]:
         files = {
-            at: bodies.store(context, pieces, wanted[at].name, wanted[at].mime_type)
+            at: store_pieces(context.run.payloads, pieces, wanted[at].name, wanted[at].mime_type)
             for at, pieces in contents(request, wanted)
         }
         return [files[each.position] for each in uploads]

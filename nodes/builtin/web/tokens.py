@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from ...sdk.errors import NodeError
 from ...sdk.values import JsonObject, to_text
 from .listening import Rejection
@@ -14,7 +16,6 @@ _UNCHECKED_CLAIMS = ("aud", "iat", "sub", "jti")
 
 def signed(payload: JsonObject, credential: JsonObject) -> str:
     import jwt
-    import msgspec
 
     key, algorithm = _key(credential, "privateKey")
     try:

@@ -7,6 +7,7 @@ from datetime import date, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from ....sandbox import call_trusted
 from ....sdk.context import Context
 from ....sdk.items import Item
 from ....sdk.json_input import json_or
@@ -62,8 +63,6 @@ class FieldAnswer:
             case "radio":
                 return self.ticked[0] if self.ticked else UNDEFINED
             case "date" if text.strip() and field.format_date:
-                from ....sandbox import call_trusted
-
                 arguments = (text.strip(), field.format_date, context.run.timezone)
                 return await call_trusted(context, _DATE_SCRIPT, "formatDate", *arguments)
             case "file":
