@@ -97,6 +97,15 @@ def why_run_is_held(reason: r.HoldReason) -> str:
             return f"its process died {reason.crashes} times here, so it is to be tried in another"
         case r.Unavailable():
             return f"{reason.node} needs {reason.missing}, which the process does not have"
+        case r.CodeChanged(expected=None):
+            return f"a stored value does not fit the types of {reason.missing}"
+        case r.CodeChanged():
+            found = f"asks for {reason.found}" if reason.found else "does not ask for it"
+            other = " with other arguments" * (reason.found == reason.expected)
+            return (
+                f"the code of {reason.node} no longer fits its log, which has {reason.expected} "
+                f"as step {reason.step}. The code now {found}{other}"
+            )
         case r.Restored():
             return "it comes from a backup, and may have gone on since"
         case r.Imported():

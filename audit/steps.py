@@ -28,6 +28,7 @@ def history(run: StoredRun, until_step: int | None = None) -> Iterator[e.Entry]:
 def is_over(state: RunState, step: int) -> bool:
     """Whether no more events can belong to it, given that the last one did not."""
     in_hand = [each.last_number for each in state.steps.values()]
+    in_hand += [step] if state.find_step(step) else []
     in_hand += [state.handing_on.step] if state.handing_on else []
     return state.step > step and step not in in_hand and not state.deferred_inputs
 
@@ -35,6 +36,8 @@ def is_over(state: RunState, step: int) -> bool:
 def step_of(state: RunState, event: e.Event) -> int | None:
     """`state` is that before the event. None stands for the latest step."""
     match event:
+        case e.StepEvent(step=number) if number:
+            return number
         case e.NodePopped() | e.NodeEnqueued(reason=r.Released() | r.InputsNotReady()):
             return None
         case (

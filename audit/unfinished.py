@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..engine.lifecycle import Phase
-from ..engine.state import Step
+from ..engine.step import Step
 from ..engine.workflow import NodeName
 from ..runs.run import StoredRun
 from .phrases import counted, inputs_named

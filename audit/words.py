@@ -117,6 +117,24 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
             return f"{event.node} asks for {listed(event.asked)}"
         case e.NodeContinued():
             return f"{event.node} goes on with the answers"
+        case e.StepRequested(repeats=0):
+            return f"{event.by} requests {event.node}"
+        case e.StepRequested():
+            return (
+                f"{event.by} requests {event.node} again, since step {event.repeats} gave no answer"
+            )
+        case e.StepAbandoned():
+            return f"{event.node} is abandoned, since its workflow no longer waits for it"
+        case e.BodyYielded():
+            return f"{event.node} waits for its open steps"
+        case e.PatchTaken():
+            return f"{event.node} takes the new path of the patch {event.patch!r}"
+        case e.ProgressReported():
+            return f"{event.node} reports its progress"
+        case e.SignalDropped():
+            return f"{event.node} drops a signal, and waits on. {error_text(run, event.error)}"
+        case e.CancelRequested():
+            return f"Canceled by {event.by}. The workflow gets CancelledError, and may clean up"
         case e.Replied():
             return f"{event.node} gives the reply for the caller"
         case e.TaskRecorded():
@@ -154,7 +172,7 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
         case e.RunHeld(reason=r.RequestChanged() as changed):
             return f"Run is held: {why_run_is_held(changed)}. {both_requests(run, changed)}"
         case e.RunHeld():
-            return f"Run is held: {why_run_is_held(event.reason)}"
+            return f"Run is held: {why_held(run, event.reason)}"
         case e.RunReleased(arrival=e.Arrival(items)):
             which = f" for item {listed([*map(str, items)])}" if items else ""
             return f"Run is released by {event.by}, who says that what it sent{which} did arrive"
@@ -175,7 +193,15 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
             assert_never(event)
 
 
+def why_held(run: StoredRun, reason: r.HoldReason) -> str:
+    """With the details, which may quote the run's data."""
+    details = f". {error_text(run, reason.details)}" if isinstance(reason, r.CodeChanged) else ""
+    return why_run_is_held(reason) + details
+
+
 def until_what(suspended: e.RunSuspended, zone: str) -> str:
+    if suspended.awaits == "rate":
+        return f"until {clock_time(suspended.until or 0, zone)}, to keep to its rate"
     ends = {"time": [], "callback": ["a callback comes"], "child": ["its sub-workflow ends"]}
     time = [] if suspended.until is None else [clock_time(suspended.until, zone)]
     return f"until {', or at most until '.join([*ends[suspended.awaits], *time])}"

@@ -4,27 +4,40 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import click
+from msgspec import structs
 
+from ..nodes.sdk.permissions import Permissions
+from ..nodes.sdk.values import JsonObject
 from .options import APPS, errors_about
 
 if TYPE_CHECKING:
+    from ..library.app import App
     from ..library.definition import Definition
-    from ..nodes.sdk.functions import Function
 
-_WORKFLOWS = "stepfold.workflows"
+_APP = "stepfold.app"
 
 
-def load(modules: Sequence[str]) -> Mapping[str, "Function"]:
+def load(modules: Sequence[str], permissions: Permissions) -> Permissions:
+    """Those permissions, with the functions and workflows of the modules."""
     if not modules:
-        return {}
+        return permissions
     from ..library.app import load_app
 
     with errors_about("--app"):
         app = load_app(modules)
-    click.get_current_context().meta.update({APPS: modules, _WORKFLOWS: app.workflows})
-    return app.functions
+    click.get_current_context().meta.update({APPS: modules, _APP: app})
+    return structs.replace(permissions, functions=app.functions, workflows=app.documents)
 
 
 def app_workflows() -> Mapping[str, "Definition"]:
+    return app.workflows if (app := _app()) else {}
+
+
+def listed_workflows() -> list[JsonObject]:
+    """As files, without those that are known only as the children of others."""
+    return [*app.scheduled.values()] if (app := _app()) else []
+
+
+def _app() -> "App | None":
     context = click.get_current_context(silent=True)
-    return context.meta.get(_WORKFLOWS, {}) if context else {}
+    return context.meta.get(_APP) if context else None

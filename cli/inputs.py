@@ -13,7 +13,7 @@ from ..nodes.loading.workflow_file import WorkflowFile, read_workflow, read_work
 from ..nodes.program import Program
 from ..nodes.sdk.items import Item
 from ..nodes.sdk.json_input import MAX_JSON_BYTES, items_from, parse_json
-from ..nodes.sdk.values import Value
+from ..nodes.sdk.values import JsonObject, Value
 from .apps import app_workflows
 from .options import errors_about
 from .terminal import note
@@ -37,12 +37,18 @@ def read_bytes(path: str, limit: int = MAX_JSON_BYTES) -> bytes:
         return file.read(limit + 1)
 
 
-def workflows_in(path: str, only: str | None = None) -> list[WorkflowFile]:
+def app_document(path: str) -> JsonObject | None:
     """The name of a workflow of `--app` can stand for a file."""
     if path in (built := app_workflows()):
-        return [read_workflow(built[path].document, path)]
+        return built[path].document
     if built and path != "-" and not Path(path).exists():
         raise Refusal(f"it is no file, and no workflow of the app, which has {', '.join(built)}")
+    return None
+
+
+def workflows_in(path: str, only: str | None = None) -> list[WorkflowFile]:
+    if document := app_document(path):
+        return [read_workflow(document, path)]
     return read_workflows(read_bytes(path), Path(click.format_filename(path)).stem, only)
 
 

@@ -116,7 +116,7 @@ def _waiting(run: StoredRun, suspended: e.RunSuspended, db: str) -> list[str]:
     which = ["--node", suspended.node] if len(run.state.waits) > 1 else []
     resume = ["resume", run.id, *which]
     match suspended.awaits:
-        case "time":
+        case "time" | "rate":
             return [
                 where,
                 f"`{command_line(db, 'worker')}` must be running to wake it, then or later.",
@@ -129,7 +129,7 @@ def _waiting(run: StoredRun, suspended: e.RunSuspended, db: str) -> list[str]:
                 f"To answer from here: {command_line(db, *resume, '--data', '{}')}",
             ]
         case "child":
-            child = run.state.steps[suspended.node].child or ""
+            child = run.state.step_of(suspended).child or ""
             return [where, f"To see what that waits for: {command_line(db, 'show', child)}"]
 
 
@@ -141,7 +141,7 @@ def _held(run: StoredRun, reason: reasons.HoldReason, db: str) -> list[str]:
             remedy = f"`{command_line(db, 'worker')}` takes it up when its turn comes."
         case reasons.CallsInDoubt() | reasons.RequestChanged():
             release = command_line(db, "release", run.id)
-            node = run.state.step_in_hold(reason.node).node
+            node = run.state.step_in_hold(reason).node
             remedy = (
                 f"See {command_line(db, 'why', run.id, node)}, and look on the "
                 f"other side. If it was done: {release} --arrived. To send it: {release}"

@@ -101,8 +101,8 @@ def with_settings(command: Action) -> Action:
     ) -> None:
         limits.check()
         hosted_limits.check()
-        permissions = Permissions(
-            allow_python, allow_commands, allow_env, allow_files, functions=apps.load(app)
+        permissions = apps.load(
+            app, Permissions(allow_python, allow_commands, allow_env, allow_files)
         )
         settings = Settings(db, key_file, permissions, max_steps, base_url.rstrip("/"))
         command(settings=settings, **others)

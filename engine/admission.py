@@ -16,7 +16,7 @@ def after_review(workflow: Workflow, state: RunState, review: Review) -> list[e.
     match state.held:
         case reasons.Suspected() if review.is_alone:
             return [e.RunReleased("a process of its own")]
-        case reasons.Unavailable() if can_supply(state, review):
+        case reasons.Unavailable() | reasons.CodeChanged() if can_supply(state, review):
             return [e.RunReleased("a process that has what it needs")]
         case None | reasons.WorkflowPaused() | reasons.Queued():
             pass
@@ -40,4 +40,6 @@ def can_supply(state: RunState, review: Review) -> bool:
     """A suspected run, whose own process could not import the function, is not let into others."""
     is_safe = state.crashes < CRASHES_BEFORE_SUSPICION or review.is_alone
     held = state.held
-    return is_safe and isinstance(held, reasons.Unavailable) and held.missing in review.supplies
+    if not is_safe or not isinstance(held, reasons.Unavailable | reasons.CodeChanged):
+        return False
+    return held.missing in review.supplies and not review.has_tried

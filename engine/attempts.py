@@ -1,19 +1,22 @@
 """What follows an attempt: a task, another try, or the end of the run."""
 
+from hashlib import sha256
+
 from . import events as e
 from . import reasons
 from .data import Batch, Digest, Input, Millis
 from .journal import calls_to_repeat
 from .order.parallel import conclude
 from .outcomes import Ask, Returned, Threw
-from .state import RunState, Step
-from .workflow import Workflow
+from .state import RunState
+from .step import Step
+from .workflow import Retry, Workflow
 
 
 def after_return(
     workflow: Workflow, state: RunState, returned: Returned, now: Millis
 ) -> list[e.Event]:
-    step = state.steps[returned.node]
+    step = state.step_with(returned.step)
     if returned.outputs is None:
         skipped = e.NodeSkipped(step.node, reasons.ReturnedNull(), returned.notes)
         return conclude(workflow, state, step, skipped)
@@ -21,18 +24,22 @@ def after_return(
         console = returned.notes.console
         if retry := _retry(workflow, step, returned.failed, returned.error, console, now):
             return [retry]
-    return conclude(workflow, state, step, _task(step, returned.outputs, returned.notes, now))
+    task = task_of(state, step, returned.outputs, returned.notes, now)
+    return [task] if step.id else conclude(workflow, state, step, task)
 
 
 def after_throw(workflow: Workflow, state: RunState, threw: Threw, now: Millis) -> list[e.Event]:
-    step = state.steps[threw.node]
-    if retry := _retry(workflow, step, reasons.NodeThrew(), threw.error, threw.console, now):
+    step = state.step_with(threw.step)
+    retry = _retry(workflow, step, reasons.NodeThrew(), threw.error, threw.console, now)
+    if retry and not threw.is_final:
         return [retry]
 
-    goes_on = workflow.nodes[step.node].continues_on_error
+    # The failure of a requested step is for its body to deal with.
+    goes_on = step.id != 0 or workflow.nodes[step.node].continues_on_error
     outputs, notes = threw.passed_on if goes_on else (), e.Notes(console=threw.console)
-    reason = reasons.NoTriesLeft(step.tries, stops_run=not goes_on)
-    return conclude(workflow, state, step, _task(step, outputs, notes, now, threw.error, reason))
+    reason = reasons.NoTriesLeft(step.tries, not goes_on, retry is not None, threw.causes)
+    task = task_of(state, step, outputs, notes, now, threw.error, reason)
+    return [task] if step.id else conclude(workflow, state, step, task)
 
 
 def after_asking(state: RunState, ask: Ask) -> list[e.Event]:
@@ -54,7 +61,7 @@ def after_asking(state: RunState, ask: Ask) -> list[e.Event]:
 def after_pause(step: Step, now: Millis) -> list[e.Event]:
     if step.retry_at is None or now < step.retry_at:
         return []
-    return [e.AttemptStarted(step.node, step.attempt + 1, step.handling)]
+    return [e.AttemptStarted(step.node, step.attempt + 1, step.handling, step=step.id)]
 
 
 def _retry(
@@ -65,16 +72,32 @@ def _retry(
     console: Digest | None,
     now: Millis,
 ) -> e.AttemptFailed | None:
-    retry = workflow.nodes[step.node].retry
+    retry = step.retry if step.id else workflow.nodes[step.node].retry
     if retry is None or step.tries >= retry.tries:
         return None
     rejected = reason.rejected if isinstance(reason, reasons.ItemsFailed) else ()
     repeat = calls_to_repeat(step.journal, rejected)
-    retry_at, last = now + retry.pause_ms, step.attempts_before_fork + retry.tries
-    return e.AttemptFailed(step.node, step.attempt, last, error, retry_at, reason, repeat, console)
+    retry_at, last = now + _pause_ms(retry, step, error), step.attempts_before_fork + retry.tries
+    return e.AttemptFailed(
+        step.node, step.attempt, last, error, retry_at, reason, repeat, console, step=step.id
+    )
 
 
-def _task(
+def _pause_ms(retry: Retry, step: Step, error: Digest) -> int:
+    """The digest is salted, so the jitter differs between runs, and can still be decided again."""
+    pause_ms, longest_ms = retry.pause_ms, retry.max_pause_ms / (1 + retry.jitter)
+    try:
+        pause_ms = min(pause_ms * retry.backoff ** (step.tries - 1), longest_ms)
+    except OverflowError:
+        pause_ms = pause_ms and longest_ms
+    draw = (
+        int.from_bytes(sha256(f"{error} {step.number} {step.attempt}".encode()).digest()) / 2**256
+    )
+    return round(pause_ms * (1 + retry.jitter * draw))
+
+
+def task_of(
+    state: RunState,
     step: Step,
     outputs: tuple[Batch, ...],
     notes: e.Notes,
@@ -84,6 +107,8 @@ def _task(
 ) -> e.TaskRecorded:
     sources = tuple([fed.source for fed in step.job.inputs])
     took_ms = max(0, now - step.started_at)
+    # Steps that a body has requested may end in any order.
+    run_index = len(state.tasks.get(step.node, ())) if step.id else step.run_index
     return e.TaskRecorded(
-        step.node, step.run_index, sources, outputs, took_ms, notes, error, reason
+        step.node, run_index, sources, outputs, took_ms, notes, error, reason, step=step.id
     )

@@ -9,18 +9,25 @@ from collections.abc import Iterable
 
 from . import events as e
 from . import reasons
+from .body.signals import wait_for
+from .data import Millis
+from .lifecycle import Phase
 from .order.outlook import Outlook, Pending
-from .state import Job, Link, Rank, RunState, Step
+from .state import Link, RunState
+from .step import Job, Rank, Step
+from .waking import resume
 from .workflow import NodeName, Workflow, reachable
 
 MAX_KEPT = 10_000
 
 
-def after_callback(workflow: Workflow, state: RunState, callback: e.Callback) -> list[e.Event]:
+def after_callback(
+    workflow: Workflow, state: RunState, callback: e.Callback, now: Millis
+) -> list[e.Event]:
     if reason := refusal(workflow, state, callback):
         return [e.CallbackRefused(callback.id, reason)]
     if step := _taker(workflow, state, callback):
-        return [e.CallbackAccepted(callback), _delivery(step, callback)]
+        return [e.CallbackAccepted(callback), *_delivery(state, step, callback, now)]
     return [e.CallbackAccepted(callback, is_early=True)]
 
 
@@ -41,10 +48,12 @@ def refusal(
     return reasons.TooManyKept(MAX_KEPT) if len(link.kept) >= MAX_KEPT and not is_awaited else None
 
 
-def kept_callback_for(workflow: Workflow, state: RunState, step: Step) -> list[e.Event]:
+def kept_callback_for(
+    workflow: Workflow, state: RunState, step: Step, now: Millis
+) -> list[e.Event]:
     for callback in state.link_at(step.job.rank).kept.values():
         if step.node in callback.nodes and _taker(workflow, state, callback) is step:
-            return [_delivery(step, callback)]
+            return _delivery(state, step, callback, now)
     return []
 
 
@@ -85,9 +94,8 @@ def reason_to_wait_for_link(
 
 
 def waits_on(state: RunState, link: Link) -> list[Step]:
-    """The steps that wait for a callback to that link now, in n8n's order."""
-    waits = (step for step, suspended in state.waits if suspended.awaits == "callback")
-    return [step for step in waits if state.link_at(step.job.rank) is link]
+    """The steps of the graph that wait for a callback to that link now, in n8n's order."""
+    return [step for step in _waits_for_callbacks(state) if state.link_at(step.job.rank) is link]
 
 
 def nodes_ahead(workflow: Workflow, state: RunState, link: Link) -> set[NodeName]:
@@ -104,18 +112,28 @@ def nodes_ahead(workflow: Workflow, state: RunState, link: Link) -> set[NodeName
     return reachable(first, workflow.may_start)
 
 
-def _delivery(step: Step, callback: e.Callback) -> e.RunResumed:
-    return e.RunResumed(step.node, "callback", callback.items, callback.id)
+def _waits_for_callbacks(state: RunState) -> list[Step]:
+    return [step for step in state.active if step.suspended and step.suspended.awaits == "callback"]
+
+
+def _delivery(state: RunState, step: Step, callback: e.Callback, now: Millis) -> list[e.Event]:
+    return resume(state, step, "callback", now, callback.items, callback.id)
 
 
 def _may_be_kept(workflow: Workflow, state: RunState, link: Link, callback: e.Callback) -> bool:
-    is_for_any_wait = callback.step is None
-    return is_for_any_wait and not nodes_ahead(workflow, state, link).isdisjoint(callback.nodes)
+    if callback.step is None:
+        return not nodes_ahead(workflow, state, link).isdisjoint(callback.nodes)
+    # It is for one wait, which can take it as soon as its body has heard its other answers.
+    is_answered = any(each.step == callback.step for each in link.kept.values())
+    return bool(state.body and wait_for(state.body, callback)) and not is_answered
 
 
 def _taker(workflow: Workflow, state: RunState, callback: e.Callback) -> Step | None:
     """The wait that it ends now. That is none if an earlier branch may yet wait for it."""
-    link = state.links[callback.link]
+    link, body = state.links[callback.link], state.body
+    if body and (requested := wait_for(body, callback)):
+        is_first = not any(wait_for(body, each) for each in link.kept.values())
+        return requested if is_first and state.steps[body.node].phase is Phase.WAITING else None
     for step in waits_on(state, link):
         if step.node in callback.nodes and callback.step in (None, step.last_number):
             ahead = Outlook(workflow, state, _pending_on(state, link, step.job.rank)).nodes
@@ -139,7 +157,7 @@ def _pending_on(state: RunState, link: Link, before: Rank | None = None) -> list
 
 def _may_wait(workflow: Workflow, state: RunState, pending: Iterable[Pending]) -> bool:
     nodes = Outlook(workflow, state, pending).nodes
-    waiting = (step.node for step, suspended in state.waits if suspended.awaits == "callback")
+    waiting = (step.node for step in _waits_for_callbacks(state))
     return any(node in nodes for node in waiting) or any(
         workflow.nodes[node].footprint.waits_for_callback for node in nodes
     )

@@ -1,6 +1,6 @@
 """What `decide` tells the driver: the events to append, and then the work that is to be done."""
 
-from collections.abc import Sequence
+from collections.abc import Reversible, Sequence
 
 from msgspec import Struct
 
@@ -15,23 +15,33 @@ class RunAttempt(Struct, frozen=True, gc=False):
     node: NodeName
 
 
+class RunRequested(Struct, frozen=True, gc=False):
+    """Run these steps, which that body has requested. Those that are new come last."""
+
+    by: NodeName
+    steps: dict[int, None]
+
+
 class SetTimer(Struct, frozen=True, gc=False):
     """Ask again at that time."""
 
     at: Millis
 
 
-class FollowChild(Struct, frozen=True, gc=False):
-    """Keep the run until that sub-workflow has finished, or waits for long itself."""
+class FollowChildren(Struct, frozen=True, gc=False):
+    """Keep the run until those sub-workflows have finished, or wait for long themselves.
 
-    run: str
+    Those that are new come last.
+    """
+
+    runs: Reversible[str]
 
 
 class LetGo(Struct, frozen=True, gc=False):
     """Give up the run. Its timer or a message will bring it to an owner again."""
 
 
-Command = RunAttempt | SetTimer | FollowChild | LetGo
+Command = RunAttempt | RunRequested | SetTimer | FollowChildren | LetGo
 
 
 class Ready(Struct, frozen=True, gc=False):

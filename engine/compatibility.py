@@ -4,6 +4,8 @@ from .lifecycle import Phase
 from .state import RunState
 from .workflow import Workflow
 
+_ASIDE = (Phase.ASKING, Phase.WAITING)
+
 
 def misfits(state: RunState, old: Workflow, new: Workflow) -> list[str]:
     """What stands in the way, in words."""
@@ -24,7 +26,7 @@ def misfits(state: RunState, old: Workflow, new: Workflow) -> list[str]:
             found.append(f"items are on their way to node {each.node!r}, whose inputs have changed")
 
     # A node that has waited or asked is entered again, and must do the same to hear the answer.
-    begun = (step for step in state.steps.values() if step.suspended or step.phase is Phase.ASKING)
+    begun = (step for step in state.steps.values() if step.suspended or step.phase in _ASIDE)
     for name in dict.fromkeys([*(step.node for step in begun), *sorted(state.open_loops)]):
         before, after = old.nodes.get(name), new.nodes.get(name)
         if before and after and before.type != after.type:

@@ -16,8 +16,9 @@ from . import events as e
 from . import outcomes, reasons
 from .admission import after_review
 from .attempts import after_asking, after_pause, after_return, after_throw
+from .body.rules import after_cancel, after_request, commands_for_body, move_for_body
 from .callbacks import after_callback, before_reading_link, kept_callback_for
-from .commands import Command, FollowChild, LetGo, Ready, RunAttempt, SetTimer
+from .commands import Command, FollowChildren, LetGo, Ready, RunAttempt, SetTimer
 from .compatibility import misfits_for_move
 from .data import Input, Millis
 from .finishing import finish, finish_for_want_of_work, out_of_time
@@ -27,7 +28,8 @@ from .order.parallel import next_look_at, out_of_order
 from .order.popping import first_attempt, pop
 from .order.sweep import sweep
 from .recovery import after_recovery
-from .state import RunState, Step
+from .state import RunState
+from .step import Step
 from .waking import after_child, after_waiting, after_wake
 from .workflow import Workflow
 
@@ -72,16 +74,19 @@ def _after(
             return after_return(workflow, state, outcome, now)
         case outcomes.Threw():
             return after_throw(workflow, state, outcome, now)
-        case outcomes.Suspend(node, until, awaits, details):
-            return [e.RunSuspended(node, until, awaits, details)]
+        case outcomes.Request():
+            return after_request(state, outcome.asked)
+        case outcomes.Suspend(key, until, awaits, details):
+            step = state.step_with(key)
+            return [e.RunSuspended(step.node, until, awaits, details, step=step.id)]
         case outcomes.Ask():
             return after_asking(state, outcome)
         case outcomes.ReadLink():
             return before_reading_link(workflow, state, state.steps[outcome.node])
         case outcomes.Wake():
-            return after_wake(state, outcome)
+            return after_wake(state, outcome, now)
         case outcomes.Deliver():
-            return after_callback(workflow, state, outcome.callback)
+            return after_callback(workflow, state, outcome.callback, now)
         case outcomes.ChildEnded():
             return after_child(state, outcome)
         case outcomes.Recover():
@@ -98,7 +103,7 @@ def _after(
         case outcomes.Condemn():
             return [finish(state, "error", reasons.KilledItsProcess(outcome.exit_code))]
         case outcomes.Cancel():
-            return [finish(state, "canceled", reasons.Canceled(outcome.by))]
+            return after_cancel(workflow, state, outcome)
         case outcomes.Erase():
             return []
         case _:
@@ -110,10 +115,14 @@ def _next_move(workflow: Workflow, state: RunState, now: Millis) -> list[e.Event
         return events
     if state.held:
         return []
-    active = state.active if state.steps else ()
+    active = state.active if state.steps else []
     for step in active:
         if events := _move_of(workflow, state, step, now):
             return events
+    if workflow.max_parallel == len(active) == 1 and not (
+        active[0].result or state.deferred_inputs
+    ):
+        return []  # no other step may open
     if active or state.deferred_inputs:
         return out_of_order(workflow, state, now)
     if state.stack:
@@ -129,11 +138,13 @@ def _next_move(workflow: Workflow, state: RunState, now: Millis) -> list[e.Event
 
 def _move_of(workflow: Workflow, state: RunState, step: Step, now: Millis) -> list[e.Event]:
     if step.suspended:
-        return kept_callback_for(workflow, state, step) or after_waiting(step.suspended, now)
+        return kept_callback_for(workflow, state, step, now) or after_waiting(state, step, now)
     if step.phase is Phase.POPPED:  # only a fork stops here
         return first_attempt(workflow, state, step.job, step.run_index, step.attempt + 1)
     if step.phase is Phase.DONE:
         return []
+    if step.phase is Phase.WAITING and state.body:
+        return out_of_time(workflow, state, now) or move_for_body(state, state.body, now)
     return out_of_time(workflow, state, now) or after_pause(step, now)
 
 
@@ -144,10 +155,12 @@ def _commands(workflow: Workflow, state: RunState, now: Millis, linger_ms: int) 
     for step in state.steps.values():
         if step.phase is Phase.RUNNING:
             commands.append(RunAttempt(step.node))
+        elif step.phase is Phase.WAITING and state.body:
+            commands += commands_for_body(state.body)
         elif step.retry_at is not None:
             commands.append(SetTimer(step.retry_at))
         elif step.suspended and (child := step.child):
-            commands.append(FollowChild(child))
+            commands.append(FollowChildren((child,)))
         elif step.suspended and step.suspended.until is not None:
             commands.append(SetTimer(step.suspended.until))
     if workflow.max_parallel > 1 and (at := next_look_at(state, now)):

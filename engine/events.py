@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from . import reasons
 from .data import Batch, Digest, Input, Millis, Source
-from .workflow import NodeName
+from .workflow import NodeName, Retry
 
 RULES_VERSION = 1
 
@@ -14,11 +14,13 @@ Status = Literal["new", "running", "waiting", "success", "error", "canceled"]
 UNFINISHED: tuple[Status, ...] = ("new", "running", "waiting")
 
 Handling = Literal["run", "pinned", "disabled", "no input", "reused"]
-Awaited = Literal["time", "callback", "child"]
+Awaited = Literal["time", "callback", "child", "rate"]
 Waker = Literal["timer", "operator", "callback", "child"]
 CallResult = Literal["succeeded", "failed", "no reply"]
 CallId = tuple[int, int]
 """A call's item, and its ordinal within that item."""
+
+RequestKind = Literal["function", "child", "sleep", "signal"]
 
 Nature = Literal["reads", "repeatable", "keyed", "acts", "acts in bulk"]
 """What a second sending of a call would do: nothing, since it only reads; nothing more than the
@@ -98,6 +100,8 @@ class Callback(Struct, frozen=True):
     listeners: tuple[NodeName, ...] = ()
     """Every node that listens at its address, since it may have been meant for any of them.
     Empty if its sender has seen which wait it answers, or it came to no address."""
+    signal: str | None = None
+    """The name by which a body's wait takes it."""
 
 
 class Arrival(Struct, frozen=True, omit_defaults=True):
@@ -111,6 +115,13 @@ class Arrival(Struct, frozen=True, omit_defaults=True):
 
 class BaseEvent(Struct, frozen=True, omit_defaults=True, tag_field="type", gc=False):
     pass
+
+
+class StepEvent(BaseEvent, frozen=True, kw_only=True):
+    """An event of one step. Each has the field `node`, which for most steps tells them apart."""
+
+    step: int = 0
+    """The step's number if a body has requested it, since a node can have many such steps open."""
 
 
 class RunStarted(BaseEvent, frozen=True, tag="RunStarted"):
@@ -146,6 +157,8 @@ class RunForked(BaseEvent, frozen=True, tag="RunForked"):
     private_to: str | None = None
     repeats: dict[NodeName, tuple[CallId, ...]] = {}
     """For each open step that is taken again, the calls that it is to make anew."""
+    unheard: int | None = None
+    """The body is not to hear the failures or the cancel among its answers from this one on."""
 
 
 class WorkflowChanged(BaseEvent, frozen=True, tag="WorkflowChanged"):
@@ -160,7 +173,7 @@ class NodeEnqueued(BaseEvent, frozen=True, tag="NodeEnqueued"):
     reason: reasons.EnqueueReason
 
 
-class NodePopped(BaseEvent, frozen=True, tag="NodePopped"):
+class NodePopped(StepEvent, frozen=True, tag="NodePopped"):
     node: NodeName
     run_index: int
     reason: reasons.OthersWaiting | None = None
@@ -173,19 +186,19 @@ class NodeDeferred(BaseEvent, frozen=True, tag="NodeDeferred"):
     reason: reasons.TurnReason
 
 
-class NodeSkipped(BaseEvent, frozen=True, tag="NodeSkipped"):
+class NodeSkipped(StepEvent, frozen=True, tag="NodeSkipped"):
     node: NodeName
     reason: reasons.SkipReason
     notes: Notes = NO_NOTES
 
 
-class AttemptStarted(BaseEvent, frozen=True, tag="AttemptStarted"):
+class AttemptStarted(StepEvent, frozen=True, tag="AttemptStarted"):
     node: NodeName
     attempt: int
     handling: Handling = "run"
 
 
-class AttemptFailed(BaseEvent, frozen=True, tag="AttemptFailed"):
+class AttemptFailed(StepEvent, frozen=True, tag="AttemptFailed"):
     node: NodeName
     attempt: int
     tries: int
@@ -197,7 +210,7 @@ class AttemptFailed(BaseEvent, frozen=True, tag="AttemptFailed"):
     console: Digest | None = None
 
 
-class CallStarted(BaseEvent, frozen=True, tag="CallStarted"):
+class CallStarted(StepEvent, frozen=True, tag="CallStarted"):
     node: NodeName
     item: int
     ordinal: int
@@ -212,7 +225,7 @@ class CallStarted(BaseEvent, frozen=True, tag="CallStarted"):
     """All that format 1 recorded of its nature."""
 
 
-class CallPrepared(BaseEvent, frozen=True, tag="CallPrepared"):
+class CallPrepared(StepEvent, frozen=True, tag="CallPrepared"):
     """The call is about to take effect. With the receipt, the other side can say whether it did."""
 
     node: NodeName
@@ -221,7 +234,7 @@ class CallPrepared(BaseEvent, frozen=True, tag="CallPrepared"):
     receipt: Digest
 
 
-class CallFinished(BaseEvent, frozen=True, tag="CallFinished"):
+class CallFinished(StepEvent, frozen=True, tag="CallFinished"):
     node: NodeName
     item: int
     ordinal: int
@@ -232,7 +245,7 @@ class CallFinished(BaseEvent, frozen=True, tag="CallFinished"):
     """What came back does not tell whether the other side has acted."""
 
 
-class CallChecked(BaseEvent, frozen=True, tag="CallChecked"):
+class CallChecked(StepEvent, frozen=True, tag="CallChecked"):
     """The other side has said what became of a call in doubt."""
 
     node: NodeName
@@ -241,32 +254,92 @@ class CallChecked(BaseEvent, frozen=True, tag="CallChecked"):
     has_arrived: bool
 
 
-class CallsExpired(BaseEvent, frozen=True, tag="CallsExpired"):
+class CallsExpired(StepEvent, frozen=True, tag="CallsExpired"):
     """These look-ups are too old for the node to act on, so they are made again."""
 
     node: NodeName
     calls: tuple[CallId, ...]
 
 
-class NodeAsked(BaseEvent, frozen=True, tag="NodeAsked"):
+class NodeAsked(StepEvent, frozen=True, tag="NodeAsked"):
     """The node steps aside, to go on when the nodes that it asked for have run."""
 
     node: NodeName
     asked: tuple[NodeName, ...]
 
 
-class NodeContinued(BaseEvent, frozen=True, tag="NodeContinued"):
+class NodeContinued(StepEvent, frozen=True, tag="NodeContinued"):
     node: NodeName
 
 
-class Replied(BaseEvent, frozen=True, tag="Replied"):
+class StepRequested(StepEvent, frozen=True, tag="StepRequested"):
+    """A body asks for a step, which opens at once. See `body/state.py`."""
+
+    node: NodeName
+    by: NodeName
+    kind: RequestKind
+    input: Batch
+    after: int = 0
+    """How many answers the body had heard when it asked."""
+    retry: Retry | None = None
+    until: Millis | None = None
+    signal: str | None = None
+    repeats: int = 0
+    """The earlier request that it is for, if that was left without an answer."""
+    repeat: tuple[CallId, ...] = ()
+    """The calls of that request which are to be made anew."""
+    has_more: bool = False
+    """Unless the body has more to do, it now waits for an answer."""
+
+
+class StepAbandoned(StepEvent, frozen=True, tag="StepAbandoned"):
+    """The body that requested the step no longer waits for it, so it ends without a task."""
+
+    node: NodeName
+
+
+class BodyYielded(StepEvent, frozen=True, tag="BodyYielded"):
+    """The body has heard all its answers, and waits for more from the steps that are open."""
+
+    node: NodeName
+
+
+class PatchTaken(StepEvent, frozen=True, tag="PatchTaken"):
+    """The body takes the new path of a change to its code."""
+
+    node: NodeName
+    patch: str
+    after: int = 0
+
+
+class ProgressReported(StepEvent, frozen=True, tag="ProgressReported"):
+    node: NodeName
+    labels: Digest
+    """The run's Execution Data, with the report in it."""
+
+
+class SignalDropped(StepEvent, frozen=True, tag="SignalDropped"):
+    """The data that came for that request is not of the type that the body waits for."""
+
+    node: NodeName
+    request: int
+    error: Digest
+
+
+class CancelRequested(BaseEvent, frozen=True, tag="CancelRequested"):
+    """The body is told, and may run further steps to clean up before the run ends."""
+
+    by: str
+
+
+class Replied(StepEvent, frozen=True, tag="Replied"):
     """The answer for whoever started or last woke the run, if they still wait for one."""
 
     node: NodeName
     reply: Digest
 
 
-class TaskRecorded(BaseEvent, frozen=True, tag="TaskRecorded"):
+class TaskRecorded(StepEvent, frozen=True, tag="TaskRecorded"):
     node: NodeName
     run_index: int
     sources: tuple[Source | None, ...]
@@ -281,7 +354,7 @@ class TaskRecorded(BaseEvent, frozen=True, tag="TaskRecorded"):
         return self.reason is not None and self.reason.stops_run
 
 
-class ResultDeferred(BaseEvent, frozen=True, tag="ResultDeferred"):
+class ResultDeferred(StepEvent, frozen=True, tag="ResultDeferred"):
     """The node has finished ahead of its turn. `result` is logged again when that comes."""
 
     node: NodeName
@@ -341,7 +414,7 @@ class SlotDropped(BaseEvent, frozen=True, tag="SlotDropped"):
     reason: reasons.AllInputsEmpty
 
 
-class RunSuspended(BaseEvent, frozen=True, tag="RunSuspended"):
+class RunSuspended(StepEvent, frozen=True, tag="RunSuspended"):
     """The node's step waits, and so does the run if no other step can go on."""
 
     node: NodeName
@@ -351,7 +424,7 @@ class RunSuspended(BaseEvent, frozen=True, tag="RunSuspended"):
     """What a callback must look like, and how it is answered."""
 
 
-class RunResumed(BaseEvent, frozen=True, tag="RunResumed"):
+class RunResumed(StepEvent, frozen=True, tag="RunResumed"):
     node: NodeName
     by: Waker
     items: Batch | None = None
@@ -368,7 +441,7 @@ class CallbackRefused(BaseEvent, frozen=True, tag="CallbackRefused"):
     reason: reasons.RefuseReason
 
 
-class LinkRenewed(BaseEvent, frozen=True, tag="LinkRenewed"):
+class LinkRenewed(StepEvent, frozen=True, tag="LinkRenewed"):
     """The run has a new resume URL. The old ones are retired, with what was kept for them."""
 
     node: NodeName
@@ -432,6 +505,13 @@ Event = (
     | CallsExpired
     | NodeAsked
     | NodeContinued
+    | StepRequested
+    | StepAbandoned
+    | BodyYielded
+    | PatchTaken
+    | ProgressReported
+    | SignalDropped
+    | CancelRequested
     | Replied
     | TaskRecorded
     | ResultDeferred

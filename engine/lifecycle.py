@@ -3,12 +3,14 @@
 A run begins with `RunStarted` and ends with `RunFinished`, after which it can only be erased. In
 between, nodes are taken from its stack. Each opens a *step*, which goes through the phases below
 until its node's result is recorded. By default one step is open at a time, but a workflow may allow
-several. No node ever has two open steps, so an event names its step by naming the node.
+several. No node of the graph ever has two open steps, so an event names its step by naming the
+node. The steps that a body requests are the exception, and their events carry their numbers.
 
 A step is `RUNNING` while its node is at work, which includes waiting for a call. It is `SUSPENDED`
 while the node waits for a time, a callback or a sub-workflow, and `ASKING` while the nodes that it
 has asked for run as steps of their own. In those two phases the node need not be in memory: it is
-entered again from its start, and its journal tells it what has happened.
+entered again from its start, and its journal tells it what has happened. The same goes for a body
+that is `WAITING`. It runs again as soon as it has an answer, without an event of its own for that.
 """
 
 import enum
@@ -23,13 +25,14 @@ class Phase(enum.Enum):
     PAUSED = "pauses before a retry"
     SUSPENDED = "is suspended"
     ASKING = "waits for the nodes that it asked for"
+    WAITING = "waits for the steps that it has requested"
     DONE = "has a result that is not recorded yet"
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and this is the hot path
 
 
 TRANSITIONS: dict[Phase, dict[type[e.BaseEvent], Phase]] = {
-    Phase.CLOSED: {e.NodePopped: Phase.POPPED},
+    Phase.CLOSED: {e.NodePopped: Phase.POPPED, e.StepRequested: Phase.POPPED},
     Phase.POPPED: {
         e.AttemptStarted: Phase.RUNNING,
         e.NodeContinued: Phase.RUNNING,
@@ -46,12 +49,18 @@ TRANSITIONS: dict[Phase, dict[type[e.BaseEvent], Phase]] = {
         e.AttemptFailed: Phase.PAUSED,
         e.RunSuspended: Phase.SUSPENDED,
         e.NodeAsked: Phase.ASKING,
+        e.PatchTaken: Phase.RUNNING,
+        e.ProgressReported: Phase.RUNNING,
+        e.SignalDropped: Phase.RUNNING,
+        e.BodyYielded: Phase.WAITING,
+        e.StepAbandoned: Phase.CLOSED,
         e.ResultDeferred: Phase.DONE,
         e.TaskRecorded: Phase.CLOSED,
         e.NodeSkipped: Phase.CLOSED,
     },
-    Phase.PAUSED: {e.AttemptStarted: Phase.RUNNING},
-    Phase.SUSPENDED: {e.RunResumed: Phase.RUNNING},
+    Phase.PAUSED: {e.AttemptStarted: Phase.RUNNING, e.StepAbandoned: Phase.CLOSED},
+    Phase.SUSPENDED: {e.RunResumed: Phase.RUNNING, e.StepAbandoned: Phase.CLOSED},
+    Phase.WAITING: {e.NodeContinued: Phase.RUNNING},
     Phase.ASKING: {e.NodePopped: Phase.POPPED},
     Phase.DONE: {e.TaskRecorded: Phase.CLOSED, e.NodeSkipped: Phase.CLOSED},
 }

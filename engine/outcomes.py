@@ -3,9 +3,10 @@
 from msgspec import Struct
 
 from .data import Batch, Digest, Millis
-from .events import NO_NOTES, Arrival, Awaited, Callback, CallResult, Notes
+from .events import NO_NOTES, Arrival, Awaited, Callback, CallResult, Notes, StepRequested
 from .journal import Question
 from .reasons import HoldReason, ItemsFailed
+from .step import StepKey
 from .workflow import NodeName, Workflow
 
 
@@ -14,7 +15,7 @@ class Proceed(Struct, frozen=True):
 
 
 class Returned(Struct, frozen=True, gc=False):
-    node: NodeName
+    step: StepKey
     outputs: tuple[Batch, ...] | None
     notes: Notes = NO_NOTES
     failed: ItemsFailed | None = None
@@ -23,15 +24,18 @@ class Returned(Struct, frozen=True, gc=False):
 
 
 class Threw(Struct, frozen=True):
-    node: NodeName
+    step: StepKey
     error: Digest
     passed_on: tuple[Batch, ...] = ()
     """The node's outputs, should the run go on in spite of the error."""
     console: Digest | None = None
+    is_final: bool = False
+    """Another try would be of no use."""
+    causes: tuple[int, ...] = ()
 
 
 class Suspend(Struct, frozen=True):
-    node: NodeName
+    step: StepKey
     until: Millis | None
     awaits: Awaited = "time"
     details: Digest | None = None
@@ -40,6 +44,12 @@ class Suspend(Struct, frozen=True):
 class Ask(Struct, frozen=True):
     node: NodeName
     questions: tuple[Question, ...]
+
+
+class Request(Struct, frozen=True, gc=False):
+    """A body asks for a step. The rules fill in `step` and `repeat`."""
+
+    asked: StepRequested
 
 
 class ReadLink(Struct, frozen=True):
@@ -66,6 +76,8 @@ class Review(Struct, frozen=True):
     """The process serves only this run and its children."""
     supplies: frozenset[str] = frozenset()
     """What the process has, of the things for which a run can be held as `Unavailable`."""
+    has_tried: bool = False
+    """It was this process's code that did not fit the run."""
 
 
 class Erase(Struct, frozen=True):
@@ -116,12 +128,16 @@ class Condemn(Struct, frozen=True, tag="Condemn"):
 
 class Cancel(Struct, frozen=True, tag="Cancel"):
     by: str
+    force: bool = False
+    """The run ends at once, even if its body would clean up."""
 
 
 PROCEED = Proceed()
 
 Message = Wake | Deliver | ChildEnded | Hold | Release | Move | Condemn | Cancel
 
-Happening = Returned | Threw | Suspend | Ask | ReadLink | Recover | Review | Erase | Message
+Happening = (
+    Returned | Threw | Suspend | Ask | Request | ReadLink | Recover | Review | Erase | Message
+)
 
 Outcome = Proceed | Happening

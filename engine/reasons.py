@@ -192,6 +192,10 @@ class NoTriesLeft(Reason, frozen=True, tag="NoTriesLeft"):
 
     tries: int
     stops_run: bool
+    is_final: bool = False
+    """It had tries left, but the error is of a kind that is never retried."""
+    causes: tuple[int, ...] = ()
+    """For a body: the requests whose failures it has ended with."""
 
 
 # Why a callback was refused
@@ -233,6 +237,8 @@ class Queued(Reason, frozen=True, tag="Queued"):
 class CallsInDoubt(Reason, frozen=True, tag="CallsInDoubt"):
     count: int
     node: NodeName | None = None
+    step: int = 0
+    """Set if a body has requested the step."""
 
 
 class RequestChanged(Reason, frozen=True, tag="RequestChanged"):
@@ -256,6 +262,23 @@ class Unavailable(Reason, frozen=True, tag="Unavailable"):
 
     node: NodeName
     missing: str
+
+
+class CodeChanged(Reason, frozen=True, tag="CodeChanged"):
+    """The application's code does not fit what the log has. Each process that has it tries once.
+
+    With neither `expected` nor `found`, a stored value is not of the type that the code takes.
+    """
+
+    node: NodeName
+    missing: str
+    """The function, named as for `Unavailable`."""
+    details: Digest
+    """In words, which may quote the run's data."""
+    expected: NodeName | None = None
+    found: NodeName | None = None
+    step: int = 0
+    """The one at which the log has the expected request."""
 
 
 class Restored(Reason, frozen=True, tag="Restored"):
@@ -336,6 +359,7 @@ HoldReason = (
     | RequestChanged
     | Suspected
     | Unavailable
+    | CodeChanged
     | Restored
     | Imported
 )

@@ -12,14 +12,15 @@ CRASHES_BEFORE_SUSPICION = 3
 
 def after_recovery(workflow: Workflow, state: RunState, recover: Recover) -> list[e.Event]:
     recovered = e.RunRecovered(recover.owner, recover.lost_owner)
-    active = state.active
-    is_idle = (Phase.SUSPENDED, Phase.PAUSED, Phase.DONE)
+    active = state.all_active
+    is_idle = (Phase.SUSPENDED, Phase.PAUSED, Phase.WAITING, Phase.DONE)
     if state.held or (active and all(step.phase in is_idle for step in active)):
         return [recovered]
 
     for step in active if workflow.holds_calls_in_doubt else ():
         if in_doubt := sum(call.finished is None for call in step.journal.in_doubt):
-            return [recovered, e.RunHeld(reasons.CallsInDoubt(in_doubt, state.name_in_hold(step)))]
+            reason = reasons.CallsInDoubt(in_doubt, state.name_in_hold(step), step.id)
+            return [recovered, e.RunHeld(reason)]
 
     crashes = state.crashes + 1
     if recover.lost_owner is not None and crashes >= CRASHES_BEFORE_SUSPICION:

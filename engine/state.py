@@ -3,32 +3,28 @@
 from collections import deque
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Literal
+from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
+from .body.state import Body
 from .data import Batch, Digest, Input, Millis, Task
 from .events import (
     Callback,
-    Handling,
-    NodeSkipped,
     Parent,
+    RequestKind,
     RunErased,
     RunFinished,
     RunStarted,
     RunSuspended,
     Status,
-    TaskRecorded,
+    StepEvent,
 )
-from .journal import Journal
 from .lifecycle import Phase
 from .order.waiting import Slots
-from .reasons import AskedFor, HoldReason, TurnReason
+from .reasons import CallsInDoubt, HoldReason, RequestChanged, TurnReason
+from .step import Job, Rank, Step, StepKey
 from .workflow import NodeName
-
-Rank = tuple[int, ...]
-"""A place in n8n's order: what has the lower rank would happen first. See `fold/ranks.py`."""
 
 MarkKind = Literal["step", "task", "join", "link", "spent"]
 """The last step, the last task, where a join began to wait, and where a link was made or used."""
@@ -36,17 +32,6 @@ MarkKind = Literal["step", "task", "join", "link", "spent"]
 
 def mark_name(kind: MarkKind, of: NodeName | int = "") -> str:
     return f"{kind} {of}"
-
-
-class Job(Struct, gc=False):
-    """An entry of the stack: run this node on these inputs."""
-
-    node: NodeName
-    inputs: tuple[Input, ...]
-    rank: Rank
-    asked: AskedFor | None = None
-    continues: bool = False
-    """The node has begun, and has stepped aside for those that it asked for."""
 
 
 class DeferredInput(Struct, gc=False):
@@ -58,50 +43,6 @@ class DeferredInput(Struct, gc=False):
     rank: Rank
     join_rank: Rank
     """The rank that the join gets, if these items complete it."""
-
-
-class Step(Struct):
-    """A node that was popped and has not finished."""
-
-    job: Job
-    run_index: int
-    number: int
-    """The step at which it was first popped."""
-    last_number: int
-    """Later than `number` if it has stepped aside for other nodes, and was popped again."""
-    started_at: Millis
-    phase: Phase = Phase.POPPED
-    attempt: int = 0
-    attempts_before_fork: int = 0
-    handling: Handling = "run"
-    retry_at: Millis | None = None
-    suspended: RunSuspended | None = None
-    unanswered: int = 0
-    """How many of the nodes that it has asked for are still to finish."""
-    result: TaskRecorded | NodeSkipped | None = None
-    """What will be recorded when its turn comes."""
-    last_returned: int = 0
-    """The last try that returned items and was tried again all the same."""
-    journal: Journal = msgspec.field(default_factory=Journal)
-
-    @property
-    def node(self) -> NodeName:
-        return self.job.node
-
-    @property
-    def tries(self) -> int:
-        return self.attempt - self.attempts_before_fork
-
-    @property
-    def child(self) -> str | None:
-        """The sub-workflow's run that it waits for."""
-        awaited = self.journal.awaited_child
-        return None if awaited is None else self.journal.calls[awaited].started.child
-
-    @property
-    def has_failed(self) -> bool:
-        """So that the run will end when its turn comes."""
-        return isinstance(self.result, TaskRecorded) and self.result.stops_run
 
 
 class Link(Struct):
@@ -141,6 +82,12 @@ class RunState:
     """In the order in which the joins began to wait."""
     steps: dict[NodeName, Step] = field(default_factory=dict[NodeName, Step])
     """The open ones, and the one that has stopped the run."""
+    body: Body | None = None
+    """What the open step of a Python workflow has requested, once it has."""
+    requested: dict[NodeName, tuple[NodeName, RequestKind]] = field(
+        default_factory=dict[NodeName, tuple[NodeName, RequestKind]]
+    )
+    """The nodes that are not in the graph, each with the body that first asked for it, and how."""
     put_back: tuple[NodeName, int] | None = None
     """The node and run index that last went back on the stack for want of inputs."""
 
@@ -196,15 +143,35 @@ class RunState:
         return sorted(steps, key=lambda step: step.job.rank)
 
     @property
+    def all_active(self) -> list[Step]:
+        """Those of `active`, and then those that a body has requested, which may be many."""
+        return [*self.active, *self.body.open.values()] if self.body else self.active
+
+    def step_with(self, key: StepKey) -> Step:
+        if isinstance(key, str):
+            return self.steps[key]
+        assert self.body is not None
+        return self.body.open[key]
+
+    def step_of(self, event: StepEvent) -> Step:
+        named: Any = event
+        return self.step_with(event.step) if event.step else self.steps[named.node]
+
+    def find_step(self, key: StepKey) -> Step | None:
+        if isinstance(key, str):
+            return self.steps.get(key)
+        return self.body.open.get(key) if self.body else None
+
+    @property
     def waits(self) -> list[tuple[Step, RunSuspended]]:
-        return [(step, step.suspended) for step in self.active if step.suspended]
+        return [(step, step.suspended) for step in self.all_active if step.suspended]
 
     @property
     def is_resting(self) -> bool:
         """A step is suspended, and no other is at work."""
         is_suspended = False
         for step in self.steps.values():
-            if step.suspended:
+            if step.suspended or (step.phase is Phase.WAITING and self.body and self.body.rests):
                 is_suspended = True
             elif step.phase is not Phase.ASKING and step.phase is not Phase.DONE:
                 return False
@@ -213,7 +180,9 @@ class RunState:
     @property
     def wait_ends_at(self) -> Millis | None:
         """The earliest time at which a suspended step wakes by itself."""
-        return min((each.until for _, each in self.waits if each.until is not None), default=None)
+        timers = [step.suspended and step.suspended.until for step in self.steps.values()]
+        timers.append(self.body and self.body.next_timer)
+        return min((each for each in timers if each is not None), default=None)
 
     def run_at(self, node: NodeName, step: int) -> Step | Task | None:
         """The node's latest run at the time when so many steps had begun."""
@@ -225,10 +194,12 @@ class RunState:
 
     def name_in_hold(self, step: Step) -> NodeName | None:
         """A hold for a call names its node only if there are several that it could be about."""
-        return step.node if len(self.active) > 1 else None
+        return step.node if step.id or len(self.active) > 1 else None
 
-    def step_in_hold(self, node: NodeName | None) -> Step:
-        return self.active[0] if node is None else self.steps[node]
+    def step_in_hold(self, held: CallsInDoubt | RequestChanged) -> Step:
+        if isinstance(held, CallsInDoubt) and held.step:
+            return self.step_with(held.step)
+        return self.active[0] if held.node is None else self.steps[held.node]
 
     def link_at(self, rank: Rank) -> Link:
         """The resume URL that is the current one at that place in n8n's order."""
@@ -256,7 +227,8 @@ class RunState:
     def node(self) -> NodeName | None:
         """The node that the run is at, or ended at. Of several, the first in n8n's order."""
         if active := self.active:
-            return active[0].node
+            is_body = self.body and self.body.node == active[0].node
+            return self.body.node_at(active[0]) if self.body and is_body else active[0].node
         return self.last_task.node if self.last_task else None
 
     @property

@@ -14,6 +14,9 @@ Vertex = TypeVar("Vertex")
 OnError = Literal["stopWorkflow", "continueRegularOutput", "continueErrorOutput"]
 
 MAX_PARALLEL = 100
+MAX_TRIES = 10_000
+MAX_BACKOFF = 1000
+MAX_PAUSE_MS = 86_400_000
 
 
 class Ports(Struct, frozen=True, omit_defaults=True):
@@ -23,6 +26,8 @@ class Ports(Struct, frozen=True, omit_defaults=True):
     outputs: int = 1
     required: int | tuple[int, ...] | None = None
     """How many inputs, or which ones, a join must have before the sweep may release it."""
+    hears_cancel: bool = False
+    """It is a body that may have to clean up, so a cancel does not end its run at once."""
 
 
 class Footprint(Struct, frozen=True, omit_defaults=True):
@@ -43,9 +48,14 @@ class Footprint(Struct, frozen=True, omit_defaults=True):
     """It may record no task."""
 
 
-class Retry(Struct, frozen=True):
+class Retry(Struct, frozen=True, omit_defaults=True):
     tries: int
     pause_ms: int
+    backoff: float = 1
+    """Each pause is so many times as long as the one before."""
+    max_pause_ms: int = MAX_PAUSE_MS
+    jitter: float = 0
+    """A pause is longer by a random share of itself, up to this."""
 
 
 class CredentialRef(Struct, frozen=True, omit_defaults=True):

@@ -9,10 +9,11 @@ from types import ModuleType
 from typing import Any, cast
 
 from ..engine.errors import Refusal
-from ..nodes.sdk.functions import Function
+from ..nodes.sdk.functions import Function, function_of
+from ..nodes.sdk.values import JsonObject
 from .canvas import register
 from .definition import Definition
-from .steps import function_of, is_step
+from .steps import is_step
 from .workflow import Workflow, definition_of
 
 Member = Workflow[Any, Any] | Callable[..., Any]
@@ -21,7 +22,10 @@ Member = Workflow[Any, Any] | Callable[..., Any]
 class App:
     def __init__(self, members: Iterable[Member] = ()) -> None:
         self.workflows: dict[str, Definition] = {}
+        self.documents: dict[str, JsonObject] = {}
         self.functions: dict[str, Function] = {}
+        self.scheduled: dict[str, JsonObject] = {}
+        """The workflows whose schedules it is to keep, or to end if they no longer have one."""
         for member in members:
             self.add(member)
 
@@ -30,11 +34,28 @@ class App:
             register(self.functions, function_of(member))
             return
         definition = definition_of(cast(Workflow[Any, Any], member))
-        for function in definition.canvas.functions.values():
+        self._add_with_children(definition)
+        if definition.name:
+            self.scheduled[definition.name] = definition.document
+
+    def _add_with_children(self, definition: Definition) -> None:
+        """A child's run may have to go on while its parent is not in memory."""
+        name, functions = definition.name, definition.canvas.functions.values()
+        if name and self.workflows.get(name) is definition:
+            return
+        for function in functions:
             register(self.functions, function)
-        name = definition.name
-        if name and self.workflows.setdefault(name, definition).document != definition.document:
-            raise Refusal(f"two workflows are named {name!r}")
+        if name:
+            if self.documents.setdefault(name, definition.document) != definition.document:
+                raise Refusal(f"two workflows are named {name!r}")
+            if self.workflows.setdefault(name, definition) is not definition:
+                return
+        mentioned: list[Any] = [value for function in functions for value in function.mentions()]
+        for child in (
+            definition_of(cast(Any, each)) for each in mentioned if type(each) is Workflow
+        ):
+            if child.name:
+                self._add_with_children(child)
 
 
 def load_app(modules: Iterable[str]) -> App:
@@ -44,7 +65,7 @@ def load_app(modules: Iterable[str]) -> App:
         values = vars(_imported(name)).values()
         members: list[Any] = [each for each in values if type(each) is Workflow or is_step(each)]
         if not members:
-            raise Refusal(f"{name} has no Workflow and no @step function at its top level")
+            raise Refusal(f"{name} has no workflow and no @step function at its top level")
         for member in members:
             app.add(member)
     return app

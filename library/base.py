@@ -46,6 +46,7 @@ class RuntimeBase:
                 env="env" in allow,
                 files=tuple(Path(folder).resolve() for folder in allow_files),
                 functions=self._app.functions,
+                workflows=self._app.documents,
             ),
             max_steps,
             base_url.rstrip("/"),

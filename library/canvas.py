@@ -1,6 +1,7 @@
 """The workflow file that the builder draws."""
 
 from collections.abc import Iterable
+from inspect import unwrap
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -61,7 +62,7 @@ class Canvas:
 
 def register(functions: dict[str, Function], function: Function) -> None:
     first = functions.setdefault(function.name, function)
-    if first.call != function.call:
+    if unwrap(first.call) != unwrap(function.call):
         raise Refusal(
             f"two functions are named {function.name}, in {first.call.__module__} and in "
             f"{function.call.__module__}. Give one of them another name with @step(name=...)"

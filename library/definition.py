@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from ..engine.errors import Refusal
+from ..nodes.builtin.functions import END, SCHEDULE, SCHEDULE_NODE, START
 from ..nodes.loading.workflow_file import read_workflow
 from ..nodes.sdk.items import Item
 from ..nodes.sdk.typed_values import as_json, as_type
@@ -19,6 +20,8 @@ class Definition:
     name: str | None
     takes: Any
     gives: Any
+    cron: str | None = None
+    timezone: str | None = None
     chain: Chain = field(default_factory=Chain)
 
     def with_part(self, part: Part, gives: Any) -> "Definition":
@@ -41,19 +44,24 @@ class Definition:
     @cached_property
     def canvas(self) -> Canvas:
         canvas = Canvas()
-        start = canvas.add(Place((), 0, 0), "Start", "n8n-nodes-base.manualTrigger", {})
-        ends, column, _ = self.chain.draw(canvas, Place((Port(start),), 1, 0))
-        canvas.add(Place(ends, column, 0), "End", "n8n-nodes-base.noOp", {})
+        starts = [canvas.add(Place((), 0, 0), START, "n8n-nodes-base.manualTrigger", {})]
+        if self.cron is not None:
+            starts.append(
+                canvas.add(Place((), 0, -1), SCHEDULE_NODE, SCHEDULE, {"cron": self.cron})
+            )
+        ends, column, _ = self.chain.draw(canvas, Place(tuple(map(Port, starts)), 1, 0))
+        canvas.add(Place(ends, column, 0), END, "n8n-nodes-base.noOp", {})
         return canvas
 
-    @property
+    @cached_property
     def document(self) -> JsonObject:
+        zone = {"timezone": self.timezone} if self.timezone else {}
         return {
             "id": self.id,
             "name": self.id,
             "nodes": list(self.canvas.nodes.values()),
             "connections": self.canvas.connections,
-            "settings": {"executionOrder": "v1"},
+            "settings": {"executionOrder": "v1"} | zone,
         }
 
     @cached_property
@@ -67,7 +75,7 @@ class Definition:
 def checked(subject: str, value: object, kind: Any) -> Value:
     """As JSON, once it is known that a step could read it as that type."""
     try:
-        as_type(stored := as_json(value), kind)
+        as_type(stored := as_json(value, kind), kind)
     except ValueError as error:
         raise Refusal(f"{subject} does not fit: {error}") from None
     return stored

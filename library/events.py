@@ -12,7 +12,7 @@ from ..audit.execution import run_error
 from ..audit.words import describe
 from ..engine import events as e
 from ..engine.data import Task
-from ..engine.state import Step
+from ..engine.step import Step
 from ..nodes.sdk.moments import to_datetime
 from ..runs.payloads import READER
 from ..runs.run import StoredRun
@@ -55,7 +55,7 @@ def event_from(run: StoredRun, entry: e.Entry) -> Event | None:
 
     def made(kind: Kind, value: Any = None, error: str | None = None) -> Event:
         node, text = getattr(entry.event, "node", None), describe(run, entry)
-        at, step = to_datetime(entry.at), _step_of(run, node, entry.step)
+        at, step = to_datetime(entry.at), _step_of(run, node, entry)
         return Event(kind, run.id, run.identity.workflow, step, node, at, text, value, error)
 
     match event := entry.event:
@@ -86,8 +86,11 @@ def event_from(run: StoredRun, entry: e.Entry) -> Event | None:
             return None
 
 
-def _step_of(run: StoredRun, node: str | None, latest: int) -> int:
+def _step_of(run: StoredRun, node: str | None, entry: e.Entry) -> int:
     """With parallel branches, an event may be about a step that began before the latest."""
+    if isinstance(entry.event, e.StepEvent) and entry.event.step:
+        return entry.event.step
+    latest = entry.step
     if node is None or run.workflow.max_parallel == 1:
         return latest
     match run.state.run_at(node, latest):

@@ -2,21 +2,30 @@
 
 A part is fed one item and gives one item, whichever way the run goes within it. That is why parts
 can be nested at will: a join gets all of its inputs, and a loop gets one answer in each round.
+
+A part that runs side by side is drawn as one node, which has all that is within it as `data`.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import msgspec
+
+from ..engine.errors import Refusal
 from ..nodes.builtin import functions as types
+from ..nodes.builtin.functions.body import side_by_side as stored
 from ..nodes.sdk.functions import Function
 from ..nodes.sdk.values import JsonObject
 from .canvas import Canvas, Drawn, Place, Port, register
-from .steps import options_of
+
+_RETRY_FIELDS = {"pause_ms": "pauseMs", "max_pause_ms": "maxPauseMs"}
 
 
 class Part(Protocol):
     def draw(self, canvas: Canvas, at: Place) -> Drawn: ...
+
+    def data(self, canvas: Canvas) -> stored.Part: ...
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,9 @@ class Chain:
             ends, column, row = part.draw(canvas, Place(ends, column, at.row))
             free_row = max(free_row, row)
         return Drawn(ends, column, free_row)
+
+    def data(self, canvas: Canvas) -> stored.Part:
+        return stored.Chain(tuple(part.data(canvas) for part in self.parts))
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,27 @@ class Call:
         handled = self.on_error.draw(canvas, Place((Port(caught),), at.column + 2, at.row + 1))
         return handled._replace(ends=(Port(name), *handled.ends))
 
+    def data(self, canvas: Canvas) -> stored.Call:
+        register(canvas.functions, function := self.function)
+        on_error = self.on_error.data(canvas) if self.on_error else None
+        return stored.Call(function.name, function.options.retry, on_error)
+
+
+@dataclass(frozen=True)
+class Body:
+    """An `async def` workflow."""
+
+    function: Function
+
+    def draw(self, canvas: Canvas, at: Place) -> Drawn:
+        return _single(at, _call(canvas, at, types.BODY, self.function))
+
+    def data(self, canvas: Canvas) -> stored.Part:
+        raise Refusal(
+            f"{self.function.name} is an `async def` workflow, so the builder cannot run it side "
+            "by side. Gather its runs in another one, with flow.child"
+        )
+
 
 @dataclass(frozen=True)
 class Branch:
@@ -58,12 +91,22 @@ class Branch:
         lower = self.otherwise.draw(canvas, Place((Port(name, 1),), at.column + 1, upper.row))
         return Drawn(upper.ends + lower.ends, max(upper.column, lower.column), lower.row)
 
+    def data(self, canvas: Canvas) -> stored.Part:
+        condition = Call(self.condition).data(canvas)
+        return stored.Branch(condition, self.then.data(canvas), self.otherwise.data(canvas))
+
 
 @dataclass(frozen=True)
 class Join:
     arms: Sequence[Part]
+    concurrency: int
+
+    def data(self, canvas: Canvas) -> stored.Part:
+        return stored.Join(tuple(arm.data(canvas) for arm in self.arms), self.concurrency)
 
     def draw(self, canvas: Canvas, at: Place) -> Drawn:
+        if self.concurrency > 1:
+            return _side_by_side(canvas, at, "Join", self)
         arms: list[Drawn] = []
         for arm in self.arms:
             arms.append(arm.draw(canvas, at._replace(row=arms[-1].row if arms else at.row)))
@@ -77,8 +120,14 @@ class Join:
 @dataclass(frozen=True)
 class ForEach:
     body: Part
+    concurrency: int
+
+    def data(self, canvas: Canvas) -> stored.Part:
+        return stored.ForEach(self.body.data(canvas), self.concurrency)
 
     def draw(self, canvas: Canvas, at: Place) -> Drawn:
+        if self.concurrency > 1:
+            return _side_by_side(canvas, at, "For each", self)
         return _loop(canvas, at, canvas.add(at, "For each", types.FOR_EACH, {}), self.body)
 
 
@@ -90,6 +139,9 @@ class While:
     def draw(self, canvas: Canvas, at: Place) -> Drawn:
         return _loop(canvas, at, _call(canvas, at, types.CONDITION, self.condition), self.body)
 
+    def data(self, canvas: Canvas) -> stored.Part:
+        return stored.While(Call(self.condition).data(canvas), self.body.data(canvas))
+
 
 @dataclass(frozen=True)
 class Sleep:
@@ -99,18 +151,28 @@ class Sleep:
         length = {"amount": self.length_ms / 1000, "unit": "seconds"}
         return _single(at, canvas.add(at, "Sleep", "n8n-nodes-base.wait", length, typeVersion=1.1))
 
+    def data(self, canvas: Canvas) -> stored.Part:
+        return stored.Sleep(self.length_ms)
+
 
 @dataclass(frozen=True)
 class WaitFor:
     signal: str
-    data: Any
+    kind: Any
     timeout_ms: int | None
 
     def draw(self, canvas: Canvas, at: Place) -> Drawn:
-        is_ambiguous = canvas.signals.get(self.signal, self.data) != self.data
-        canvas.signals[self.signal] = Any if is_ambiguous else self.data
+        self._note_type(canvas)
         parameters = {"signal": self.signal, "timeoutMs": self.timeout_ms}
         return _single(at, canvas.add(at, self.signal, types.SIGNAL, parameters))
+
+    def data(self, canvas: Canvas) -> stored.Part:
+        self._note_type(canvas)
+        return stored.WaitFor(self.signal, self.timeout_ms)
+
+    def _note_type(self, canvas: Canvas) -> None:
+        is_ambiguous = canvas.signals.get(self.signal, self.kind) != self.kind
+        canvas.signals[self.signal] = Any if is_ambiguous else self.kind
 
 
 @dataclass(frozen=True)
@@ -135,6 +197,19 @@ class OtherNodes:
         below = Place((Port(first, 1),), at.column + len(self.nodes), at.row + 1)
         return _single(below, canvas.add(below, "From items", types.FROM_ITEMS, {"node": last}))
 
+    def data(self, canvas: Canvas) -> stored.Part:
+        raise Refusal(
+            f"the node {self.nodes[0].name} cannot run side by side. Give it the whole list, "
+            "with .node() outside of the for_each or the join"
+        )
+
+
+def _side_by_side(canvas: Canvas, at: Place, name: str, part: Part) -> Drawn:
+    data = part.data(canvas)
+    signals = [each.signal for each in stored.all_within(data) if isinstance(each, stored.WaitFor)]
+    parameters = {"part": msgspec.json.decode(msgspec.json.encode(data)), "signals": signals}
+    return _single(at, canvas.add(at, name, types.SIDE_BY_SIDE, parameters))
+
 
 def _single(at: Place, name: str) -> Drawn:
     return Drawn((Port(name),), at.column + 1, at.row + 1)
@@ -142,8 +217,9 @@ def _single(at: Place, name: str) -> Drawn:
 
 def _call(canvas: Canvas, at: Place, kind: str, function: Function, **fields: Any) -> str:
     register(canvas.functions, function)
-    if (options := options_of(function.call)).tries > 1:
-        fields["retry"] = {"tries": options.tries, "pauseMs": options.pause_ms}
+    if retry := function.options.retry:
+        named = msgspec.to_builtins(retry).items()
+        fields["retry"] = {_RETRY_FIELDS.get(name, name): value for name, value in named}
     return canvas.add(at, function.name, kind, {"function": function.name}, **fields)
 
 

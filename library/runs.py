@@ -1,15 +1,20 @@
 """Runs as an application sees them."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from ..audit.execution import run_error
-from ..audit.reasons import why_run_is_held
-from ..engine.data import Batch
-from ..engine.events import Status
+from ..audit.open_requests import Kind, open_requests
+from ..audit.words import why_held
+from ..engine.data import Batch, Digest
+from ..engine.events import UNFINISHED, Status
+from ..nodes.builtin.functions import REPORT
+from ..nodes.builtin.functions.failures import exception_of
+from ..nodes.sdk.errors import EXCEPTION, Failure
 from ..nodes.sdk.items import decode_items
 from ..nodes.sdk.moments import to_datetime
 from ..nodes.sdk.values import Value
@@ -19,6 +24,22 @@ from ..store.interface import Store
 from ..store.rows import RunRow
 
 Out = TypeVar("Out", covariant=True)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Something that a run is waiting for."""
+
+    id: str
+    """For `signal(..., request=id)`."""
+    kind: Kind
+    name: str
+    """That of the signal, or else of the step."""
+    until: datetime | None
+    about: Any = field(default=None, hash=False)
+    """As JSON: what `wait_for` was given as `about`, or the value of a built workflow."""
+    child: str | None = None
+    """The id of the child's run."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +57,13 @@ class Run(Generic[Out]):
     held: str | None
     """Why it cannot go on, if it is held."""
     error: str | None
+    waiting_for: tuple[Request, ...] = ()
+    report: Any = field(default=None, hash=False)
+    """As JSON: the last value that `flow.report` was given."""
 
 
 class RunFailed(Exception):
-    """The run has ended in an error, or was canceled. The step's traceback is added as a note."""
+    """The run has ended in an error, or was canceled. Its cause is the exception that ended it."""
 
     def __init__(self, run: Run[Any]) -> None:
         super().__init__(run)
@@ -49,12 +73,18 @@ class RunFailed(Exception):
         return f"run {self.run.id} ended at {self.run.node}: {self.run.error}"
 
 
-def run_from(store: Store, row: RunRow) -> Run[Any]:
+def run_from(store: Store, row: RunRow, run: StoredRun | None = None) -> Run[Any]:
+    """`run` is that run, if some of its log has been folded already."""
     identity, summary = row.identity, row.summary
+    run = run or StoredRun(store, identity)
     held = error = None
-    if summary.held or summary.status in ("error", "canceled"):
-        run = StoredRun(store, identity).glance()
+    requests: list[Request] = []
+    if summary.held or summary.status not in ("new", "success"):
+        run.glance()
         held, error = run.state.held, run_error(run)
+    for each in open_requests(run) if summary.status in UNFINISHED else ():
+        until = None if each.until is None else to_datetime(each.until)
+        requests.append(Request(each.id, each.kind, each.name, until, each.about, each.child))
     due = summary.wake_at if summary.status == "waiting" else None
     return Run[Any](
         id=identity.id,
@@ -64,9 +94,19 @@ def run_from(store: Store, row: RunRow) -> Run[Any]:
         node=summary.node,
         started_at=to_datetime(identity.started_at),
         wakes_at=None if due is None else to_datetime(due),
-        held=held and why_run_is_held(held),
+        held=held and why_held(run, held),
         error=error["message"] if error else None,
+        waiting_for=tuple(requests),
+        report=_report_in(run, summary.labels),
     )
+
+
+def _report_in(run: StoredRun, labels: Digest | None) -> Value:
+    if labels is None or run.payloads.is_erased:
+        return None
+    with suppress(KeyError, msgspec.DecodeError):  # a node may have set a label of that name
+        return msgspec.json.decode(run.payloads.read_json(labels)[REPORT])
+    return None
 
 
 def value_in(payloads: Payloads, *outputs: Batch) -> Value:
@@ -88,6 +128,8 @@ def result_of(store: Store, row: RunRow, sealer: Sealer) -> Value:
         failure = RunFailed(run_from(store, row))
         if "description" in error:
             failure.add_note(error["description"])
+        if EXCEPTION in error.get("details", {}):
+            raise failure from exception_of(Failure(error["message"], details=error["details"]), "")
         raise failure
     run.payloads.check_kept()
     return value_in(run.payloads, *run.state.last_task.outputs) if run.state.last_task else []

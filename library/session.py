@@ -8,13 +8,16 @@ import logging
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
+from functools import lru_cache, partial
 from typing import Any, TypeVar, get_args
 
 from ..audit.words import describe
 from ..engine.errors import Refusal
 from ..engine.events import UNFINISHED, Entry, RunHeld, Status
 from ..engine.reasons import Queued
+from ..nodes.builtin.functions.invoking import CURRENT
 from ..nodes.sdk.typed_values import as_type
+from ..runs.relatives import last_retry
 from ..runs.run import StoredRun, check_step
 from ..scheduler import Runtime, Settings
 from ..store.rows import RunFilter, RunRow
@@ -28,6 +31,7 @@ from .workflow import Workflow, definition_of
 BY = "the application"
 STEP_GRACE_S = 30
 SUBSCRIBER_GRACE_S = 5
+FOLDED_RUNS = 16
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -40,12 +44,14 @@ class Session:
         self.runtime = runtime
         self._app = app
         self._subscribers = subscribers
+        self._folded = lru_cache(FOLDED_RUNS)(partial(StoredRun, runtime.store))
+        """So that asking again about a long run folds only its new events."""
         runtime.listeners.append(self._tell_subscribers)
 
     async def start(
-        self, workflow: Workflow[In, Out], value: In, *, key: str | None = None
+        self, workflow: Workflow[In, Out], value: In = None, *, key: str | None = None
     ) -> Run[Out]:
-        """Returns once the run is on disk. The same key gives the same run of the workflow."""
+        """Returns once the run is on disk. The same key gives the same run, or its last retry."""
         definition, runtime = definition_of(workflow), self.runtime
         known = self._app.workflows.get(definition.id)
         if known is None or (known is not definition and known.document != definition.document):
@@ -57,13 +63,15 @@ class Session:
             raise Refusal("the key is empty")
         plan, items = known.plan, known.input_items(value)
         plan.check(runtime.store, runtime.settings.permissions)
-        run_id, _ = await runtime.start(plan, items, key, mode="api")
-        return await self.get(run_id)
+        run_id, is_new = await runtime.start(plan, items, key, mode="api")
+        return await self.get(run_id if is_new else last_retry(runtime.store, run_id))
 
     async def result(self, run: Run[Out] | str, *, timeout: timedelta | None = None) -> Out:
         """Waits for the run's end. Raises `RunFailed`, or `TimeoutError` while the run goes on."""
         timeout_s = None if timeout is None else millis("timeout", timeout) / 1000
         if (row := self._row(run)).summary.status in UNFINISHED:
+            if call := CURRENT.get(None):
+                call.waits_for_a_run()
             await self._wait(row, timeout_s)
         if (row := self._row(run)).summary.status in UNFINISHED:
             raise TimeoutError(describe_status(await self.get(run)))
@@ -76,18 +84,32 @@ class Session:
             raise Refusal(f"the result of run {row.identity.id} does not fit: {error}") from None
 
     async def signal(
-        self, run: Run[Any] | str, name: str, data: object, *, key: str | None = None
+        self,
+        run: Run[Any] | str,
+        name: str,
+        data: object = None,
+        *,
+        key: str | None = None,
+        request: str | None = None,
     ) -> None:
-        """Ends a `wait_for`, or is kept until the run comes to it. A repeated key does nothing."""
+        """Ends a `wait_for`, or is kept until the run comes to it. A repeated key does nothing.
+
+        With the id of a `request` it answers that wait alone, and is refused if that has ended.
+        """
         identity = self._row(run).identity
         definition = self._app.workflows.get(identity.workflow)
         kind = definition.canvas.signals.get(name, Any) if definition else Any
         stored = checked(f"the data of the signal {name!r}", data, kind)
-        await self.runtime.callbacks.signal(identity.id, name, stored, key)
+        await self.runtime.callbacks.signal(
+            self._folded(identity).glance(), name, stored, key, request
+        )
 
-    async def cancel(self, run: Run[Any] | str) -> None:
-        """Ends the run for good. A sync function that is under way cannot be stopped."""
-        await self.runtime.repairs.cancel(self._row(run).identity.id, BY)
+    async def cancel(self, run: Run[Any] | str, *, force: bool = False) -> None:
+        """Ends the run. An `async def` gets `CancelledError` first, and may still run steps.
+
+        It returns without waiting for those. With `force`, the run ends at once.
+        """
+        await self.runtime.repairs.cancel(self._row(run).identity.id, BY, force=force)
 
     async def retry(self, run: Run[Out] | str) -> Run[Out]:
         """Starts a new run from the step that failed, with the results of all before it."""
@@ -95,7 +117,8 @@ class Session:
 
     async def get(self, run: Run[Out] | str) -> Run[Out]:
         """The run as it stands now."""
-        return run_from(self.runtime.store, self._row(run))
+        row = self._row(run)
+        return run_from(self.runtime.store, row, self._folded(row.identity))
 
     async def runs(
         self,
@@ -156,6 +179,8 @@ async def open_session(
     """At its end, the steps under way get time to finish, and the runs are left resumable."""
     async with Runtime.open(settings, "create") as runtime:
         session = Session(runtime, app, subscribers)
+        if settings.role != "receiver":
+            await runtime.workflows.keep_schedules(app.scheduled.values())
         async with runtime.working():
             try:
                 yield session

@@ -1,7 +1,6 @@
 """The runtime for an application's tests."""
 
 import asyncio
-import inspect
 import os
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
@@ -14,37 +13,27 @@ from msgspec import structs
 from ..engine.data import Millis
 from ..engine.events import UNFINISHED
 from ..nodes.sdk.errors import NodeError
-from ..nodes.sdk.functions import CurrentStep, Function
+from ..nodes.sdk.functions import Function, Invoke, name_of
 from ..nodes.sdk.moments import to_datetime
 from ..nodes.sdk.values import Value
 from ..scheduler import SteppedRuntime, VirtualClock
+from ..store.rows import RunFilter
 from .app import Member
 from .runs import Run
 from .runtime import Runtime
 from .session import Session, describe_status
-from .steps import millis, name_of
-from .workflow import Workflow
+from .steps import millis
+from .workflow import Workflow, definition_of
 
 In = TypeVar("In")
 Out = TypeVar("Out")
 T = TypeVar("T")
 
-
-class _HookedFunction(Function):
-    """Awaits `after` when the function has done its work, and the log does not yet know."""
-
-    def __init__(self, function: Function, after: Callable[[str], Awaitable[None]]) -> None:
-        super().__init__(function.name, function.call)
-        self._after = after
-
-    async def invoke(self, value: Value, step: CurrentStep) -> Value:
-        try:
-            returned = await super().invoke(value, step)
-        except NodeError:
-            await self._after(self.name)
-            raise
-        await self._after(self.name)
-        return returned
+MAX_TIMERS = 10_000
+MAX_SKIP = timedelta(days=36_500)
+TIMERS_OF_OTHERS = 100
+"""A run without a timer may yet be signaled by a step of another run. So beside one timer for each
+run that is waiting, so many are fired before it counts as stuck."""
 
 
 class VirtualRuntime(Runtime):
@@ -58,20 +47,22 @@ class VirtualRuntime(Runtime):
         self.crashes = 0
         """How often it has crashed and started again."""
         self._clock = VirtualClock()
-        self._functions: dict[str, _HookedFunction] = {}
+        self._stubs: dict[str, Callable[..., Any]] = {}
         self._crash_at: list[str] = []
+        self._is_just_opened = False
         self._in_call = threading.Lock()
         # Being alone, it needs no other process to try a run that keeps crashing.
-        permissions = structs.replace(self._settings.permissions, functions=self._functions)
+        permissions = structs.replace(self._settings.permissions, interceptor=self._intercept)
         self._settings = structs.replace(self._settings, permissions=permissions, role="alone")
-        self._hook_functions()
 
     @property
     def now(self) -> datetime:
         return to_datetime(self._clock.now())
 
-    def start(self, workflow: Workflow[In, Out], value: In, *, key: str | None = None) -> Run[Out]:
-        self._register(workflow)
+    def start(
+        self, workflow: Workflow[In, Out], value: In = None, *, key: str | None = None
+    ) -> Run[Out]:
+        self.register(workflow)
         return self.get(super().start(workflow, value, key=key))
 
     def retry(self, run: Run[Out] | str) -> Run[Out]:
@@ -80,10 +71,26 @@ class VirtualRuntime(Runtime):
     def result(self, run: Run[Out] | str, *, timeout: timedelta | None = None) -> Out:
         """Skips time until the run ends. Raises `TimeoutError` at once if it never would."""
         limit = None if timeout is None else self._clock.ms + millis("timeout", timeout)
+        gives_up_at, timers, in_vain = self.now + MAX_SKIP, 0, 0
         while (latest := self.get(run)).status in UNFINISHED:
-            if not self._skip(limit):
+            timers, in_vain = timers + 1, 0 if self._has_timer(latest.id) else in_vain + 1
+            if limit is None and (timers > MAX_TIMERS or self.now > gives_up_at):
+                raise TimeoutError(
+                    f"{describe_status(latest)}, after {timers - 1:,} timers and in the year "
+                    f"{self.now.year}. To skip further, give a timeout"
+                )
+            is_stuck = limit is None and in_vain > TIMERS_OF_OTHERS and in_vain > self._patience()
+            if is_stuck or not self._skip(limit):
                 raise TimeoutError(describe_status(latest))
         return super().result(run)
+
+    def register(self, workflow: Workflow[Any, Any]) -> None:
+        """Adds a workflow without starting it, so that its schedule ticks."""
+        definition = definition_of(workflow)
+        is_new = definition.id not in self._app.scheduled
+        self._app.add(workflow)
+        if is_new:
+            self._call(lambda each: each.runtime.workflows.keep_schedules([definition.document]))
 
     def advance(self, length: timedelta) -> None:
         """Moves the clock on, and stops at each timer on the way."""
@@ -93,9 +100,9 @@ class VirtualRuntime(Runtime):
 
     def stub(self, step: Callable[..., Any], instead: Callable[..., Any]) -> None:
         """From now on, runs call `instead` with the arguments that the step would get."""
-        self._register(step)
-        function = self._functions[name_of(step)]
-        function.call, function.is_async = instead, inspect.iscoroutinefunction(instead)
+        self._stubs[name_of(step)] = instead
+        if name_of(step) not in self._app.functions:
+            self._app.add(step)
 
     def crash_at(self, step: Callable[..., Any]) -> None:
         """Crashes once, when the step has next done its work and the log does not yet know."""
@@ -109,13 +116,28 @@ class VirtualRuntime(Runtime):
 
         self._call(die)
 
-    def _register(self, member: Member) -> None:
-        self._app.add(member)
-        self._hook_functions()
+    async def _intercept(self, function: Function, invoke: Invoke) -> Value:
+        """The crash comes when the function has done its work, and the log does not yet know."""
+        try:
+            returned = await invoke(self._stubs.get(function.name, function.call))
+        except NodeError:
+            await self._crash_if_asked(function.name)
+            raise
+        await self._crash_if_asked(function.name)
+        return returned
 
-    def _hook_functions(self) -> None:
-        for name in self._app.functions.keys() - self._functions.keys():
-            self._functions[name] = _HookedFunction(self._app.functions[name], self._crash_if_asked)
+    def _has_timer(self, run_id: str) -> bool:
+        """Whether it goes on by itself, or one of its children does."""
+        store = self._stepped.store
+        row = store.run(run_id)
+        children = store.runs(RunFilter(UNFINISHED, parent=run_id))
+        is_due = row is not None and row.summary.wake_at is not None
+        return is_due or any(self._has_timer(child.identity.id) for child in children)
+
+    def _patience(self) -> int:
+        return TIMERS_OF_OTHERS + self._stepped.store.census(self._clock.ms).statuses.get(
+            "waiting", 0
+        )
 
     async def _crash_if_asked(self, name: str) -> None:
         if name in self._crash_at and not self._stepped.is_dead:
@@ -137,13 +159,16 @@ class VirtualRuntime(Runtime):
     @asynccontextmanager
     async def _open_session(self) -> AsyncGenerator[Session]:
         async with SteppedRuntime(self._settings, self._clock) as runtime:
-            self._stepped = runtime
+            self._stepped, self._is_just_opened = runtime, True
+            await runtime.workflows.keep_schedules(self._app.scheduled.values())
             yield Session(runtime, self._app, self._subscribers)
 
     def _call(self, work: Callable[[Session], Awaitable[T]]) -> T:
         if not self._in_call.acquire(blocking=False):
             return super()._call(work)  # from a step or a subscriber, which is being waited for
         try:
+            if self._is_just_opened:
+                self._settle()  # the runs in the database go on first
             return super()._call(work)
         finally:
             try:
@@ -158,6 +183,7 @@ class VirtualRuntime(Runtime):
             await self._stepped.come_to_rest()  # a subscriber may have signaled
 
         while self._open:
+            self._is_just_opened = False
             super()._call(rest)
             if not self._stepped.is_dead:
                 return

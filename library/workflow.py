@@ -2,15 +2,21 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import copy
-from datetime import timedelta
+from datetime import datetime, timedelta
 from types import GenericAlias
-from typing import Any, Generic, TypeAlias, TypeVar, TypeVarTuple, Union, cast, overload
+from typing import Any, Generic, TypeAlias, TypeVar, TypeVarTuple, Union, cast, get_args, overload
 
 from ..engine.errors import Refusal
+from ..engine.workflow import Node
+from ..nodes.builtin.triggers import is_trigger
+from ..nodes.builtin.triggers.timetable import cron
+from ..nodes.sdk.errors import UnsupportedError
+from ..nodes.sdk.functions import Function, function_of
+from ..nodes.sdk.time_zones import checked_zone
 from ..nodes.sdk.typed_values import as_json
 from . import parts
 from .definition import Definition
-from .steps import function_of, millis
+from .steps import at_least_one, millis
 
 In = TypeVar("In", contravariant=True)
 Out = TypeVar("Out", covariant=True)
@@ -34,10 +40,18 @@ class Workflow(Generic[In, Out]):
     One without a name cannot be started, but can stand wherever a step can.
     """
 
-    def __init__(self: "Workflow[T, T]", takes: type[T], name: str | None = None) -> None:  # pyright: ignore[reportInvalidTypeVarUse]
+    def __init__(
+        self: "Workflow[T, T]",  # pyright: ignore[reportInvalidTypeVarUse]
+        takes: type[T],
+        name: str | None = None,
+        *,
+        cron: str | None = None,
+        timezone: str | None = None,
+    ) -> None:
+        """With `cron`, it is also started at each tick of that, and given the tick's time."""
         if isinstance(takes, str) or name == "":
             raise Refusal('give the type of its input and a name: Workflow(Order, name="orders")')
-        self._definition = Definition(name, takes, takes)
+        self._definition = Definition(name, takes, takes, cron, _zone_of(takes, cron, timezone))
 
     @property
     def name(self) -> str | None:
@@ -65,7 +79,7 @@ class Workflow(Generic[In, Out]):
         """As `then`. If the function's last try fails, `on_error` gets `(value, error text)`."""
         if isinstance(step, Workflow):
             raise Refusal("attempt() takes one function, and not a workflow")
-        function, (handler, handled) = function_of(step), _part(on_error)
+        function, (handler, handled) = _function(step), _part(on_error)
         return self._with(parts.Call(function, handler), _either(function.gives, handled))
 
     @overload
@@ -91,38 +105,56 @@ class Workflow(Generic[In, Out]):
         """An `if`. Without `otherwise`, a value that fails the condition stays as it is."""
         unchanged = parts.Chain(), self._definition.gives
         (upper, one), (lower, other) = _part(then), _part(otherwise) if otherwise else unchanged
-        return self._with(parts.Branch(function_of(condition), upper, lower), _either(one, other))
+        return self._with(parts.Branch(_function(condition), upper, lower), _either(one, other))
 
     @overload
-    def join(self, a: "Step[Out, A]", b: "Step[Out, B]", /) -> "Workflow[In, tuple[A, B]]": ...
+    def join(
+        self, a: "Step[Out, A]", b: "Step[Out, B]", /, *, concurrency: int = 1
+    ) -> "Workflow[In, tuple[A, B]]": ...
     @overload
     def join(
-        self, a: "Step[Out, A]", b: "Step[Out, B]", c: "Step[Out, C]", /
+        self, a: "Step[Out, A]", b: "Step[Out, B]", c: "Step[Out, C]", /, *, concurrency: int = 1
     ) -> "Workflow[In, tuple[A, B, C]]": ...
     @overload
     def join(
-        self, a: "Step[Out, A]", b: "Step[Out, B]", c: "Step[Out, C]", d: "Step[Out, D]", /
+        self,
+        a: "Step[Out, A]",
+        b: "Step[Out, B]",
+        c: "Step[Out, C]",
+        d: "Step[Out, D]",
+        /,
+        *,
+        concurrency: int = 1,
     ) -> "Workflow[In, tuple[A, B, C, D]]": ...
     @overload
-    def join(self, *steps: "Step[Out, A]") -> "Workflow[In, tuple[A, ...]]": ...
-    def join(self, *steps: Any) -> "Workflow[Any, Any]":
-        """Gives the value to each step, one after another, and makes a tuple of their results."""
+    def join(
+        self, *steps: "Step[Out, A]", concurrency: int = 1
+    ) -> "Workflow[In, tuple[A, ...]]": ...
+    def join(self, *steps: Any, concurrency: int = 1) -> "Workflow[Any, Any]":
+        """Gives the value to each step, `concurrency` at once, and makes a tuple of results."""
         if len(steps) < 2:
             raise Refusal("join() takes two steps or more")
         arms, types = zip(*map(_part, steps), strict=True)
-        return self._with(parts.Join(arms), GenericAlias(tuple, types))
+        return self._with(
+            parts.Join(arms, at_least_one("concurrency", concurrency)), GenericAlias(tuple, types)
+        )
 
-    def for_each(self: "Workflow[T, Sequence[A]]", step: "Step[A, B]") -> "Workflow[T, list[B]]":
-        """Gives each element to the step, one after another, and makes a list of the results."""
+    def for_each(
+        self: "Workflow[T, Sequence[A]]", step: "Step[A, B]", *, concurrency: int = 1
+    ) -> "Workflow[T, list[B]]":
+        """Gives each element to the step, `concurrency` at once, and lists the results."""
         body, element = _part(step)
-        return self._with(parts.ForEach(body), GenericAlias(list, element))
+        return self._with(
+            parts.ForEach(body, at_least_one("concurrency", concurrency)),
+            GenericAlias(list, element),
+        )
 
     def repeat_while(
         self: "Workflow[T, A]", condition: Call[A, bool], step: "Step[A, A]"
     ) -> "Workflow[T, A]":
         """`while condition(value): value = step(value)`."""
         body, last = _part(step)
-        loop = parts.While(function_of(condition), body)
+        loop = parts.While(_function(condition), body)
         return self._with(loop, _either(self._definition.gives, last))
 
     def sleep(self, length: timedelta) -> "Workflow[In, Out]":
@@ -159,6 +191,11 @@ class Workflow(Generic[In, Out]):
 
         `fields` are further ones of a node in a workflow file, such as `credentials`.
         """
+        if is_trigger(Node("", type)):
+            raise Refusal(
+                f"{type} is a trigger, and nothing would follow from it here. For a schedule, "
+                'write Workflow(datetime, name=..., cron="0 3 * * *")'
+            )
         try:
             given, others = as_json([parameters or {}, fields | {"typeVersion": version}])
         except ValueError as error:
@@ -185,13 +222,39 @@ def definition_of(workflow: Workflow[Any, Any]) -> Definition:
     return workflow._definition  # pyright: ignore[reportPrivateUsage]
 
 
+def with_part(workflow: Workflow[Any, Any], part: parts.Part, gives: Any) -> Workflow[Any, Any]:
+    return workflow._with(part, gives)  # pyright: ignore[reportPrivateUsage]
+
+
 def _part(step: Callable[..., Any] | Workflow[Any, Any]) -> tuple[parts.Part, Any]:
     """And the type of what it gives."""
     if isinstance(step, Workflow):
         definition = definition_of(cast(Workflow[Any, Any], step))
         return definition.chain, definition.gives
-    function = function_of(step)
+    function = _function(step)
     return parts.Call(function), function.gives
+
+
+def _function(step: Callable[..., Any]) -> Function:
+    function = function_of(step)
+    if not function.takes:
+        raise Refusal(
+            f"{function.name} must take the workflow's value, and need no keyword argument"
+        )
+    return function
+
+
+def _zone_of(takes: Any, expression: str | None, timezone: str | None) -> str | None:
+    """Checks a schedule. Its zone is UTC by default, so that all processes agree on it."""
+    if expression is None:
+        return timezone and checked_zone(timezone)
+    try:
+        cron(expression)
+    except UnsupportedError as error:
+        raise Refusal(str(error)) from None
+    if takes is not Any and datetime not in (takes, *get_args(takes)):
+        raise Refusal("a workflow with cron is given the time of the tick, so it takes a datetime")
+    return checked_zone(timezone or "UTC")
 
 
 def _either(one: Any, other: Any) -> Any:

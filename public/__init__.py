@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from .engine.workflow import Node, Ports
     from .library.async_runtime import AsyncRuntime
     from .library.events import Event
-    from .library.runs import Run, RunFailed
+    from .library.flow import Flow, workflow
+    from .library.runs import Request, Run, RunFailed
     from .library.runtime import Runtime
     from .library.steps import current_step, step
     from .library.virtual_runtime import VirtualRuntime
     from .library.workflow import Workflow
+    from .nodes.builtin.functions.failures import StepFailed
     from .nodes.sdk.context import Context
     from .nodes.sdk.each_item import each_item
     from .nodes.sdk.errors import NodeError, UnsupportedError
@@ -27,6 +29,10 @@ else:
         "Refusal": ".engine.errors",
         "AsyncRuntime": ".library.async_runtime",
         "Event": ".library.events",
+        "Flow": ".library.flow",
+        "workflow": ".library.flow",
+        "StepFailed": ".nodes.builtin.functions.failures",
+        "Request": ".library.runs",
         "Run": ".library.runs",
         "RunFailed": ".library.runs",
         "Runtime": ".library.runtime",
@@ -63,6 +69,7 @@ __all__ = [
     "Context",
     "Event",
     "Fields",
+    "Flow",
     "Item",
     "Node",
     "NodeError",
@@ -70,9 +77,11 @@ __all__ = [
     "Parameters",
     "Ports",
     "Refusal",
+    "Request",
     "Run",
     "RunFailed",
     "Runtime",
+    "StepFailed",
     "UnsupportedError",
     "VirtualRuntime",
     "Workflow",
@@ -80,4 +89,5 @@ __all__ = [
     "each_item",
     "step",
     "to_json",
+    "workflow",
 ]

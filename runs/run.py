@@ -16,6 +16,7 @@ from ..store.interface import Store, StoreError
 from ..store.log_format import decode_workflow, first_link, from_row
 from ..store.rows import Identity, RunFilter, RunRow
 from .payloads import READER, Payloads, Sealer
+from .requested import with_requested
 from .snapshots import Snapshot, Snapshots, readable
 
 
@@ -50,6 +51,7 @@ class StoredRun:
         self.snapshots = Snapshots()
         self.workflows: dict[str, Workflow] = {}
         """The versions that need not be read again, by hash."""
+        self._grown: tuple[tuple[str, int], Workflow] | None = None
 
     def replay(self, until_step: int | None = None) -> Self:
         self.skip_ahead(until_step)
@@ -119,7 +121,13 @@ class StoredRun:
 
     @property
     def workflow(self) -> Workflow:
-        return self.workflow_version(self.workflow_hash)
+        """With the nodes that a body has requested so far, each attached to that body."""
+        stored, requested = self.workflow_version(self.workflow_hash), self.state.requested
+        if not requested:
+            return stored
+        if self._grown is None or self._grown[0] != (self.workflow_hash, len(requested)):
+            self._grown = (self.workflow_hash, len(requested)), with_requested(stored, requested)
+        return self._grown[1]
 
     def workflow_version(self, name: str) -> Workflow:
         if name not in self.workflows:

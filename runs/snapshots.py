@@ -14,10 +14,12 @@ from typing import Any, get_args, get_origin
 import msgspec
 from msgspec import Raw, Struct
 
+from ..engine.body.state import Answer, Body, Request
 from ..engine.data import Input, Task
 from ..engine.journal import Call, Journal
 from ..engine.order.waiting import Slots
-from ..engine.state import DeferredInput, Job, Link, RunState, Step
+from ..engine.state import DeferredInput, Link, RunState
+from ..engine.step import Job, Step
 from ..engine.workflow import NodeName
 from ..store.rows import SnapshotRow
 
@@ -27,7 +29,7 @@ BYTES_PER_EVENT = 20
 TASK_BYTES = 800
 """About what a task takes in memory."""
 
-_PARTS = (Step, Journal, Call, Job, DeferredInput, Link, Task)
+_PARTS = (Step, Journal, Call, Job, DeferredInput, Link, Task, Body, Request, Answer)
 _SHAPE = zlib.crc32(
     repr([RunState.__slots__, *(each.__struct_fields__ for each in _PARTS)]).encode()
 )

@@ -106,6 +106,7 @@ class Runtime:
 
     async def __aexit__(self, *_: object) -> None:
         await self.ownership.__aexit__()
+        await self.services.limits.close()
         await self.services.writer.close()
         await self.services.watcher.close()
         await self.services.resources.close()

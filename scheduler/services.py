@@ -15,6 +15,8 @@ from ..store.interface import Store, StoreError
 from ..store.log_format import decode_workflow
 from .clock import Clock
 from .deploy.registry import Deployments
+from .limits.registry import Limits
+from .plans import Plan
 from .settings import Settings
 from .turns import Turns
 from .vault.credentials import Vault
@@ -44,6 +46,7 @@ class Services:
         self.key = Key(settings.key_path)
         self.vault = Vault(store, self.writer, self.key)
         self.turns = Turns(self)
+        self.limits = Limits(self)
         self.common_secrets = Secrets()
         """Those that it has seen in what all workflows share."""
         self.resources = Resources()
@@ -55,6 +58,10 @@ class Services:
         """No new step or call begins."""
         self.program = lru_cache(CACHED_PROGRAMS)(self._load_program)
         self.deployments = Deployments(store, self.program)
+        self.app_plans: dict[str, Plan] = {}
+        """Those of the application's workflows that have been started as children."""
+        self.misfits: dict[str, int] = {}
+        """The runs that this process's code did not fit, each with the number of its steps then."""
         self._quiet_until = 0
 
     def complain(self, error: StoreError) -> None:

@@ -5,7 +5,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
-from ..engine.commands import FollowChild, LetGo, RunAttempt
+from ..engine.commands import FollowChildren, LetGo, RunAttempt, RunRequested
 from ..engine.data import Millis
 from ..engine.decide import decide
 from ..engine.outcomes import PROCEED
@@ -16,6 +16,8 @@ from .clock import local_now
 from .drive.live_run import LiveRun
 from .runtime import Runtime
 from .settings import Settings
+from .triggers.schedules import Schedule
+from .triggers.supervisor import Supervisor
 from .worker import Worker
 
 POLL_S = 0.001
@@ -52,6 +54,7 @@ class SteppedRuntime(Runtime):
         self._mortal = _MortalStore(open_store(settings.db, "create"))
         super().__init__(settings, cast(Store, self._mortal), clock)
         self._worker = Worker(self.ownership)
+        self._schedules = Supervisor(self.ownership, Schedule)
 
     @property
     def is_dead(self) -> bool:
@@ -62,6 +65,7 @@ class SteppedRuntime(Runtime):
 
     async def come_to_rest(self) -> None:
         """Returns once every run is over or waits, or the runtime is stopping."""
+        await self._schedules.catch_up()
         while not self.is_draining:
             await self._worker.sweep()
             now = self.now()
@@ -71,7 +75,11 @@ class SteppedRuntime(Runtime):
             await asyncio.sleep(POLL_S)
 
     def next_timer(self) -> Millis | None:
-        timers = [self.store.next_due(), *map(_timer, self._driven())]
+        timers = [
+            self.store.next_due(),
+            *map(_timer, self._driven()),
+            *Schedule.pending(self.services).values(),
+        ]
         return min((each for each in timers if each is not None), default=None)
 
     def _driven(self) -> list[LiveRun]:
@@ -89,5 +97,5 @@ def _rests(run: LiveRun, now: Millis) -> bool:
         return False
     ready = decide(run.workflow, run.state, PROCEED, now)
     kinds = set(map(type, ready.commands))
-    is_leaving = LetGo in kinds and FollowChild not in kinds
-    return not (ready.events or RunAttempt in kinds or is_leaving)
+    is_leaving = LetGo in kinds and FollowChildren not in kinds
+    return not (ready.events or kinds & {RunAttempt, RunRequested} or is_leaving)

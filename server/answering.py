@@ -16,7 +16,7 @@ from ..engine import events as e
 from ..engine import reasons
 from ..engine.data import Digest
 from ..engine.decide import LINGER_MS
-from ..engine.state import Step
+from ..engine.step import Step
 from ..engine.workflow import NodeName
 from ..nodes.builtin.web.listening import Feed, Progress, Response, Taken
 from ..nodes.builtin.web.reply_bytes import names_much_data

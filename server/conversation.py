@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from ..engine.data import Batch, Input, Task
 from ..engine.events import Entry, RunResumed
-from ..engine.state import RunState, Step
+from ..engine.state import RunState
+from ..engine.step import Step
 from ..engine.workflow import NodeName, reachable
 from ..nodes.builtin.web.listening import Progress
 from ..nodes.sdk.threads import MANY_BYTES

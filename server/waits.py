@@ -5,7 +5,8 @@ from functools import cached_property
 
 from ..engine.callbacks import nodes_ahead, waits_on
 from ..engine.data import ONE_EMPTY_ITEM, Input
-from ..engine.state import Link, Step
+from ..engine.state import Link
+from ..engine.step import Step
 from ..engine.workflow import NodeName
 from ..nodes.builtin.web.listening import Listener, Rejection, Response, Taken, WebRequest
 from ..scheduler import TriggerContext

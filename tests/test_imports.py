@@ -28,6 +28,7 @@ PURE = {
     "collections",
     "dataclasses",
     "difflib",
+    "hashlib",
     "enum",
     "functools",
     "itertools",

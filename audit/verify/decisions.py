@@ -10,7 +10,7 @@ from ...engine.compatibility import misfits
 from ...engine.decide import begin, decide
 from ...engine.errors import Refusal
 from ...engine.fold import check_legal, fold
-from ...engine.lifecycle import IllegalEvent
+from ...engine.lifecycle import IllegalEvent, Phase
 from ...engine.outcomes import Move
 from ...engine.state import RunState
 from ...engine.workflow import Workflow
@@ -80,8 +80,10 @@ class _Judge:
                 return begin(event)
             case e.RunForked():
                 return [event]
-            case e.AttemptStarted() if (
-                entry.seq < self._forked_at and self.workflow.max_parallel > 1
+            case e.NodeContinued() if state.step_of(event).phase is Phase.WAITING:
+                return [event]  # a body is entered again, for the code of its steps
+            case e.AttemptStarted() if entry.seq < self._forked_at and (
+                event.step or self.workflow.max_parallel > 1
             ):
                 return [event]  # a fork keeps a step's later tries, without what other steps did
             case (
@@ -91,6 +93,11 @@ class _Judge:
                 | e.CallChecked()
                 | e.CallsExpired()
                 | e.Replied()
+                | e.StepAbandoned()
+                | e.BodyYielded()
+                | e.PatchTaken()
+                | e.ProgressReported()
+                | e.SignalDropped()
             ):
                 return [event]
             case e.WorkflowChanged():
@@ -107,7 +114,7 @@ class _Judge:
         """Format 1 listed stale look-ups among the calls that a retry repeats."""
         if not (isinstance(decided, e.AttemptFailed) and isinstance(logged, e.AttemptFailed)):
             return False
-        calls = self.state.steps[logged.node].journal.calls
+        calls = self.state.step_of(logged).journal.calls
         more = set(logged.repeat) - set(decided.repeat)
         whole = tuple(sorted(more.union(decided.repeat)))
         return all(

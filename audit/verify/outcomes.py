@@ -12,6 +12,7 @@ from ...engine.data import NO_ITEMS
 from ...engine.lifecycle import Phase
 from ...engine.state import Link, RunState
 from ...engine.workflow import Workflow
+from ...nodes.builtin.functions import BODIES
 
 
 def outcome_behind(
@@ -20,20 +21,26 @@ def outcome_behind(
     match first:
         case e.ResultDeferred():
             return _result(first.result)
-        case e.TaskRecorded() | e.NodeSkipped() if state.steps[first.node].phase is Phase.RUNNING:
+        case e.TaskRecorded() | e.NodeSkipped() if state.step_of(first).phase is Phase.RUNNING:
             return _result(first)
         case e.AttemptFailed(reason=r.ItemsFailed() as failed):
-            return o.Returned(first.node, (), e.Notes(console=first.console), failed, first.error)
+            return o.Returned(
+                first.step or first.node, (), e.Notes(console=first.console), failed, first.error
+            )
         case e.AttemptFailed():
-            return o.Threw(first.node, first.error, (), first.console)
+            return o.Threw(first.step or first.node, first.error, (), first.console)
+        case e.StepRequested():
+            return o.Request(first)
+        case e.RunFinished(reason=r.TooManySteps()) if _is_body_running(workflow, state):
+            return o.Request(e.StepRequested("", "", "function", NO_ITEMS))
         case e.NodeAsked():
             return o.Ask(first.node, _questions(len(first.asked), later))
         case e.RunSuspended():
-            return o.Suspend(first.node, first.until, first.awaits, first.details)
+            return o.Suspend(first.step or first.node, first.until, first.awaits, first.details)
         case e.RunResumed(by="operator"):
-            return o.Wake(state.steps[first.node].last_number, first.items)
+            return o.Wake(state.step_of(first).last_number, first.items)
         case e.RunResumed(by="child") if isinstance(call := next(later, None), e.CallFinished):
-            return o.ChildEnded(state.steps[first.node].child or "", call.result, call.reply)
+            return o.ChildEnded(state.step_of(first).child or "", call.result, call.reply)
         case e.CallbackAccepted():
             return o.Deliver(first.callback)
         case e.CallbackRefused():
@@ -49,7 +56,9 @@ def outcome_behind(
         case e.RunRecovered():
             return o.Recover(first.owner, first.lost_owner)
         case e.RunFinished(reason=r.Canceled(by)):
-            return o.Cancel(by)
+            return o.Cancel(by, force=True)
+        case e.CancelRequested():
+            return o.Cancel(first.by)
         case e.RunFinished(reason=r.KilledItsProcess(exit_code)):
             return o.Condemn(exit_code)
         case e.RunErased():
@@ -61,9 +70,17 @@ def outcome_behind(
 def _result(result: e.TaskRecorded | e.NodeSkipped) -> o.Returned | o.Threw:
     if isinstance(result, e.NodeSkipped):
         return o.Returned(result.node, None, result.notes)
-    if result.error is None:
-        return o.Returned(result.node, result.outputs, result.notes)
-    return o.Threw(result.node, result.error, result.outputs, result.notes.console)
+    step, why = result.step or result.node, result.reason
+    if result.error is None or why is None:
+        return o.Returned(step, result.outputs, result.notes)
+    return o.Threw(
+        step, result.error, result.outputs, result.notes.console, why.is_final, why.causes
+    )
+
+
+def _is_body_running(workflow: Workflow, state: RunState) -> bool:
+    running = (step for step in state.active if step.phase is Phase.RUNNING)
+    return any(workflow.nodes[step.node].type in BODIES for step in running)
 
 
 def _questions(count: int, later: Iterator[e.Event]) -> tuple[o.Question, ...]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ...engine import events as e
 from ...engine.data import Batch, Digest
-from ...engine.reasons import RequestChanged
+from ...engine.reasons import CodeChanged, RequestChanged
 from ...nodes.ai.messages import Completion, Prompt
 from ...nodes.http.messages import FileBody, MultipartBody, Reply, Request
 from ...nodes.sdk.errors import Failure
@@ -47,6 +47,12 @@ def named_by(event: e.Event) -> Named:
             return [Reference(event.receipt)]
         case e.RunHeld(reason=RequestChanged(asked=asked)):
             return [Reference(asked, _call)]
+        case e.RunHeld(reason=CodeChanged(details=error)) | e.SignalDropped(error=error):
+            return [Reference(error, _failure)]
+        case e.StepRequested():
+            return [event.input]
+        case e.ProgressReported():
+            return [Reference(event.labels, _labels)]
         case e.RunReleased(arrival=e.Arrival(reply=reply)):
             return [Reference(reply)]
         case e.Replied():

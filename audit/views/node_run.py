@@ -9,7 +9,8 @@ from msgspec import Meta, Struct
 
 from ...engine import events as e
 from ...engine.data import Batch, Digest, Input, Millis
-from ...engine.state import RunState, Step
+from ...engine.state import RunState
+from ...engine.step import Step
 from ...engine.workflow import Node, NodeName
 from ...nodes.ai.messages import MODEL_CALL
 from ...nodes.sdk.moments import iso

@@ -64,7 +64,7 @@ def _hold(story: Story, visit: Visit) -> Iterator[str]:
     held = story.state.held
     if not isinstance(held, r.CallsInDoubt | r.RequestChanged):
         return
-    step = story.state.step_in_hold(held.node)
+    step = story.state.step_in_hold(held)
     if step.node != visit.name:
         return
     if isinstance(held, r.RequestChanged):

@@ -26,13 +26,19 @@ _NOT_RELEASED_IN_BULK = {
 
 @click.command()
 @with_selection
+@click.option("--force", is_flag=True, help="End a Python workflow without letting it clean up.")
 @common
-def cancel(selection: Selection, db: str, as_json: bool) -> None:
-    """Stop a run and its sub-workflows for good, in whichever process they are."""
+def cancel(selection: Selection, force: bool, db: str, as_json: bool) -> None:
+    """Stop a run and its sub-workflows for good, in whichever process they are.
+
+    An `async def` workflow gets CancelledError, and ends once a process that has its code has let
+    it clean up.
+    """
 
     async def action(runtime: Runtime, run_id: str) -> tuple[str, bool]:
-        await runtime.repairs.cancel(run_id, operator())
-        return "canceled", True
+        if await runtime.repairs.cancel(run_id, operator(), force=force):
+            return "canceled", True
+        return "told to cancel, and ends once its code has cleaned up (or with --force)", True
 
     selection.apply(Settings(db, role="receiver"), UNFINISHED, action, as_json)
 

@@ -8,6 +8,7 @@ from typing import get_args
 from zoneinfo import ZoneInfo
 
 import click
+import msgspec
 from msgspec import structs
 
 from ...audit.phrases import counted
@@ -15,7 +16,7 @@ from ...engine.errors import Refusal
 from ...nodes.builtin.triggers.timetable import Missed
 from ...nodes.loading.workflow_file import MAX_CONCURRENT_RUNS
 from ...scheduler import Accepted, CannotRun, Choices, Deployed, Report, Settings, SourceFile
-from ..inputs import read_bytes
+from ..inputs import app_document, read_bytes
 from ..options import command_line, common, errors_about, max_parallel_option, store_if_any
 from ..settings import in_runtime, read_from, with_settings
 from ..terminal import note, print_json, print_table, say
@@ -52,8 +53,9 @@ def deploy(
 ) -> None:
     """Store workflows and turn their triggers on.
 
-    FILE is a workflow, n8n's export of many, or a folder of such files. Either all are deployed or
-    none is. A running server takes them up at once; runs under way keep their old version.
+    FILE is a workflow, n8n's export of many, a folder of such files, or the name of a workflow of
+    --app. Either all are deployed or none is. A running server takes them up at once; runs under
+    way keep their old version.
     """
     sources = [source for path in paths for source in _sources(path)]
     choices = Choices(
@@ -80,6 +82,11 @@ def deploy(
 
 
 def _sources(path: str) -> Iterator[SourceFile]:
+    with errors_about(path):
+        document = app_document(path)
+    if document:
+        yield SourceFile(path, msgspec.json.encode(document))
+        return
     files = [str(each) for each in sorted(Path(path).rglob("*.json"))]
     if Path(path).is_dir() and not files:
         raise Refusal(f"{click.format_filename(path)}: the folder has no .json file")

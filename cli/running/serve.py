@@ -12,7 +12,7 @@ from msgspec import structs
 
 from ...engine.errors import Refusal
 from ...scheduler import Choices, Retention, Runtime, Settings, SourceFile
-from ..apps import app_workflows
+from ..apps import listed_workflows
 from ..settings import setting, token_option
 from .worker import until_stopped, with_service_settings
 
@@ -82,7 +82,7 @@ def serve(
 @asynccontextmanager
 async def _deployed_app(runtime: Runtime) -> AsyncGenerator[None]:
     """So that the API and other workflows can start the app's workflows by name."""
-    if documents := [each.document for each in app_workflows().values()]:
+    if documents := listed_workflows():
         source = SourceFile("--app", msgspec.json.encode(documents))
         await runtime.workflows.deploy([source], Choices())
     yield

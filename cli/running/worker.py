@@ -1,8 +1,8 @@
 """`worker`, and what it shares with `serve`."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from collections.abc import AsyncGenerator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from functools import wraps
 from typing import Any
 
@@ -10,6 +10,7 @@ import click
 from msgspec import structs
 
 from ...scheduler import DEFAULT_MAX_RUNS, Retention, Runtime, Settings
+from ..apps import listed_workflows
 from ..options import Action
 from ..search_options import COUNT, Age
 from ..settings import Stopped, in_runtime, setting, with_settings
@@ -74,8 +75,14 @@ def until_stopped(
     logger.info("Stopped. Unfinished runs go on at the next start.")
 
 
+@asynccontextmanager
+async def _app_schedules(runtime: Runtime) -> AsyncGenerator[None]:
+    await runtime.workflows.keep_schedules(listed_workflows())
+    yield
+
+
 @click.command()
 @with_service_settings
 def worker(settings: Settings, retention: Retention, as_json: bool, verbose: bool) -> None:
     """Take up new, due and crashed runs, fire schedules, and keep triggers connected."""
-    until_stopped(settings, retention, as_json, verbose)
+    until_stopped(settings, retention, as_json, verbose, _app_schedules)

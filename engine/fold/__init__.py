@@ -6,10 +6,10 @@ from .. import events as e
 from ..data import Millis
 from ..lifecycle import STEP_EVENTS, TRANSITIONS, IllegalEvent, Phase
 from ..state import RunState
-from . import journal, run, stack, steps
+from . import body, journal, run, stack, steps
 from .effects import EFFECTS
 
-__all__ = ["EFFECTS", "check_legal", "fold", "journal", "run", "stack", "steps"]
+__all__ = ["EFFECTS", "body", "check_legal", "fold", "journal", "run", "stack", "steps"]
 
 _CLOSED = Phase.CLOSED  # looking up a member of an enum is slow, and this is the hot path
 
@@ -22,9 +22,12 @@ def fold(state: RunState, event: e.Event, at: Millis) -> None:
     state.seq += 1
     if kind is not e.RunErased:  # which does not change when the run ended
         state.updated_at = at
+    named: Any = event
+    if phase and named.step:
+        body.fold_requested(state, named, phase)
+        return
     EFFECTS[kind](state, event)
     if phase and phase is not _CLOSED:
-        named: Any = event
         state.steps[named.node].phase = phase
 
 
@@ -38,7 +41,7 @@ def check_legal(state: RunState, event: e.Event) -> Phase | None:
     if kind not in STEP_EVENTS:
         return None
     named: Any = event
-    step = state.steps.get(named.node)
+    step = state.find_step(named.step) if named.step else state.steps.get(named.node)
     phase = step.phase if step else _CLOSED
     if (following := TRANSITIONS[phase].get(kind)) is None:
         raise IllegalEvent(event, f"{named.node} {phase.value}")

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
-from ..events import Event
+from ..events import BaseEvent
 from ..state import RunState
 
 Effect = Callable[[RunState, Any], None]
 
-EFFECTS: dict[type[Event], Effect] = {}
+EFFECTS: dict[type[BaseEvent], Effect] = {}
 
 
 def effect(apply: Effect) -> Effect:

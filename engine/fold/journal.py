@@ -4,14 +4,15 @@ from typing import Literal
 
 from .. import events as e
 from ..journal import Call, Wait
-from ..state import Link, RunState, Step, mark_name
+from ..state import Link, RunState, mark_name
+from ..step import Step
 from . import ranks
 from .effects import effect
 
 
 @effect
 def start_call(state: RunState, event: e.CallStarted) -> None:
-    step, place = state.steps[event.node], (event.item, event.ordinal)
+    step, place = state.step_of(event), (event.item, event.ordinal)
     call = Call(event, step.attempt, state.seq, step.journal.interrupted_at, state.updated_at)
     if event.nature is None:
         call.on_change = "keep"
@@ -28,12 +29,12 @@ def start_call(state: RunState, event: e.CallStarted) -> None:
 
 @effect
 def prepare_call(state: RunState, event: e.CallPrepared) -> None:
-    state.steps[event.node].journal.calls[event.item, event.ordinal].receipt = event.receipt
+    state.step_of(event).journal.calls[event.item, event.ordinal].receipt = event.receipt
 
 
 @effect
 def finish_call(state: RunState, event: e.CallFinished) -> None:
-    journal, place = state.steps[event.node].journal, (event.item, event.ordinal)
+    journal, place = state.step_of(event).journal, (event.item, event.ordinal)
     call = journal.calls[place]
     if call.finished:  # it was in doubt, and has turned out to have arrived
         call.replaced_seq = state.seq
@@ -44,12 +45,12 @@ def finish_call(state: RunState, event: e.CallFinished) -> None:
 
 @effect
 def check_call(state: RunState, event: e.CallChecked) -> None:
-    state.steps[event.node].journal.calls[event.item, event.ordinal].has_arrived = event.has_arrived
+    state.step_of(event).journal.calls[event.item, event.ordinal].has_arrived = event.has_arrived
 
 
 @effect
 def expire_calls(state: RunState, event: e.CallsExpired) -> None:
-    mark_to_repeat(state.steps[event.node], event.calls, "stale")
+    mark_to_repeat(state.step_of(event), event.calls, "stale")
 
 
 def mark_to_repeat(
@@ -66,15 +67,15 @@ def interrupt(state: RunState, *steps: Step) -> None:
 
 @effect
 def suspend(state: RunState, event: e.RunSuspended) -> None:
-    state.steps[event.node].suspended = event
+    state.step_of(event).suspended = event
 
 
 @effect
 def resume(state: RunState, event: e.RunResumed) -> None:
-    step = state.steps[event.node]
+    step = state.step_of(event)
     assert step.suspended is not None
     awaits, link = step.suspended.awaits, state.link_at(step.job.rank)
-    if awaits == "callback":
+    if awaits == "callback" and not step.id:
         if link.spent_by_step is None or step.job.rank < state.mark("spent", link.number):
             state.marks[mark_name("spent", link.number)] = step.job.rank
         link.spent_by_step = step.number
@@ -83,7 +84,8 @@ def resume(state: RunState, event: e.RunResumed) -> None:
     if awaits != "child":
         step.journal.waits.append(Wait(awaits, event))
     if event.callback is not None:
-        del link.kept[event.callback]
+        [holder] = (each for each in state.links.values() if event.callback in each.kept)
+        del holder.kept[event.callback]
     step.suspended, state.crashes = None, 0
 
 
@@ -101,5 +103,5 @@ def renew_link(state: RunState, event: e.LinkRenewed) -> None:
         state.marks.pop(mark_name("link", retired), None)
         state.marks.pop(mark_name("spent", retired), None)
     state.links[event.link], state.last_link = Link(event.link), event.link
-    state.marks[mark_name("link", event.link)] = state.steps[event.node].job.rank
+    state.marks[mark_name("link", event.link)] = state.step_of(event).job.rank
     state.links = ranks.in_order(state, "link", state.links)

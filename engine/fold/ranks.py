@@ -11,7 +11,8 @@ began to wait first, and which resume URL is current where. Their ranks are kept
 
 from typing import TypeVar
 
-from ..state import Job, MarkKind, Rank, RunState, mark_name
+from ..state import MarkKind, RunState, mark_name
+from ..step import Job, Rank
 
 Key = TypeVar("Key", str, int)
 Value = TypeVar("Value")

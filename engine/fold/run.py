@@ -4,7 +4,9 @@ from .. import events as e
 from .. import reasons
 from ..journal import Call
 from ..lifecycle import Phase
-from ..state import RunState, Step
+from ..state import RunState
+from ..step import Step
+from . import body
 from .effects import effect
 from .journal import interrupt, mark_to_repeat
 
@@ -27,6 +29,8 @@ def fork(state: RunState, event: e.RunForked) -> None:
     for step in state.active:
         if step.result is None or step.node in event.repeats:
             _take_again(state, step, event.repeats.get(step.node, event.repeat))
+    if state.body:
+        body.fork(state, state.body, event)
 
 
 def _take_again(state: RunState, step: Step, repeat: tuple[e.CallId, ...]) -> None:
@@ -59,15 +63,15 @@ def hold(state: RunState, event: e.RunHeld) -> None:
 def release(state: RunState, event: e.RunReleased) -> None:
     arrival, held = event.arrival, state.held
     if isinstance(held, reasons.RequestChanged):
-        calls = state.step_in_hold(held.node).journal.calls
+        calls = state.step_in_hold(held).journal.calls
         for call in calls.values():
             call.on_change = "keep" if arrival else "drop"
         changed = calls[held.item, held.ordinal]
         _rule_on([changed] if changed.is_to_be_resent else [], arrival)
     elif isinstance(held, reasons.CallsInDoubt):
-        _rule_on(state.step_in_hold(held.node).journal.in_doubt, arrival)
+        _rule_on(state.step_in_hold(held).journal.in_doubt, arrival)
     state.held = None
-    interrupt(state, *state.active)
+    interrupt(state, *state.all_active)
 
 
 def _rule_on(calls: list[Call], arrival: e.Arrival | None) -> None:
@@ -86,13 +90,15 @@ def admit(state: RunState, event: e.RunAdmitted) -> None:
 def recover(state: RunState, event: e.RunRecovered) -> None:
     if event.lost_owner is not None:
         state.crashes += 1
-    interrupt(state, *state.active)
+    interrupt(state, *state.all_active)
 
 
 @effect
 def finish(state: RunState, event: e.RunFinished) -> None:
     state.held, state.finished = None, event
-    for step in state.steps.values():
+    for step in state.all_active:
+        if step.id and state.body:
+            state.body.remove_from_indexes(step)
         step.suspended = None
 
 
@@ -102,5 +108,7 @@ def erase(state: RunState, event: e.RunErased) -> None:
 
 
 @effect
-def note(state: RunState, event: e.Replied | e.CallbackRefused | e.NodeContinued) -> None:
+def note(
+    state: RunState, event: e.Replied | e.CallbackRefused | e.NodeContinued | e.BodyYielded
+) -> None:
     """These are for the log's readers."""

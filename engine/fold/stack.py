@@ -5,7 +5,8 @@ from bisect import insort
 from .. import events as e
 from .. import reasons
 from ..order.waiting import Slots
-from ..state import DeferredInput, Job, RunState, mark_name
+from ..state import DeferredInput, RunState, mark_name
+from ..step import Job
 from ..workflow import NodeName
 from . import ranks
 from .effects import effect

@@ -4,9 +4,10 @@ from .. import events as e
 from .. import reasons
 from ..data import Task
 from ..journal import Answer, Question
-from ..state import RunState, Step
+from ..state import RunState
+from ..step import Step
 from ..workflow import NodeName
-from . import ranks
+from . import body, ranks
 from .effects import effect
 from .journal import interrupt, mark_to_repeat
 
@@ -32,14 +33,14 @@ def pop(state: RunState, event: e.NodePopped) -> None:
 
 @effect
 def start_attempt(state: RunState, event: e.AttemptStarted) -> None:
-    step = state.steps[event.node]
+    step = state.step_of(event)
     step.attempt, step.handling, step.retry_at = event.attempt, event.handling, None
     interrupt(state, step)
 
 
 @effect
 def fail_attempt(state: RunState, event: e.AttemptFailed) -> None:
-    step = state.steps[event.node]
+    step = state.step_of(event)
     step.retry_at, state.crashes = event.retry_at, 0
     if isinstance(event.reason, reasons.ItemsFailed):
         step.last_returned = event.attempt
@@ -48,25 +49,25 @@ def fail_attempt(state: RunState, event: e.AttemptFailed) -> None:
 
 @effect
 def step_aside(state: RunState, event: e.NodeAsked) -> None:
-    step = state.steps[event.node]
+    step = state.step_of(event)
     step.unanswered = len(event.asked)
     state.handing_on, state.origin, state.routed = None, step.job.rank, 0
 
 
 @effect
 def defer_result(state: RunState, event: e.ResultDeferred) -> None:
-    state.steps[event.node].result, state.crashes = event.result, 0
+    state.step_of(event).result, state.crashes = event.result, 0
 
 
 @effect
 def skip(state: RunState, event: e.NodeSkipped) -> None:
     _keep(state, event.node, event.notes)
-    _close(state, state.steps[event.node], None)
+    _close(state, state.step_of(event), None)
 
 
 @effect
 def record(state: RunState, event: e.TaskRecorded) -> None:
-    step = state.steps[event.node]
+    step = state.step_of(event)
     task = Task(
         event.node,
         event.run_index,
@@ -79,6 +80,9 @@ def record(state: RunState, event: e.TaskRecorded) -> None:
         event.took_ms,
     )
     state.tasks.setdefault(event.node, []).append(task)
+    if step.id:
+        body.close(state, step, task)
+        return
     _keep(state, event.node, event.notes)
     if event.stops_run:
         state.last_task, step.result = task, event
@@ -98,6 +102,8 @@ def _close(state: RunState, step: Step, task: Task | None) -> None:
     if ranks.is_last(state, "step", job.rank):
         state.ends_with_task = task is not None
     del state.steps[job.node]
+    if state.body and state.body.node == job.node:
+        state.body = None
     state.handing_on, state.origin, state.routed, state.crashes = task, job.rank, 0, 0
 
 

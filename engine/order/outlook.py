@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from itertools import islice, takewhile
 
 from .. import reasons
-from ..state import DeferredInput, Job, Rank, RunState
+from ..state import DeferredInput, RunState
+from ..step import Job, Rank
 from ..workflow import NodeName, Workflow
 
 LOOK_AHEAD = 200

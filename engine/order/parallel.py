@@ -25,7 +25,8 @@ from ..callbacks import reason_to_wait_for_link
 from ..data import Millis
 from ..finishing import finish, out_of_time
 from ..lifecycle import Phase
-from ..state import DeferredInput, Job, RunState, Step
+from ..state import DeferredInput, RunState
+from ..step import Job, Step
 from ..workflow import NodeName, Workflow
 from .dispatch import feed_join
 from .outlook import LOOK_AHEAD, Outlook, agenda

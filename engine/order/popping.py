@@ -3,7 +3,8 @@
 from .. import events as e
 from .. import reasons
 from ..finishing import finish
-from ..state import Job, RunState
+from ..state import RunState
+from ..step import Job
 from ..workflow import Connection, NodeName, Workflow, reachable
 
 

@@ -7,9 +7,6 @@ from ..sdk.json_input import json_from
 from ..sdk.parameters import Fields
 from ..sdk.values import JsonObject, Value, is_array, is_object, to_json
 
-VALIDATOR = "jsonschema_rs"
-"""Its patterns give up after a bounded number of steps, where Python's could stall every run."""
-
 MAX_FAULTS = 5
 
 USUAL_EXAMPLE = {"state": "", "cities": [""]}
@@ -25,6 +22,7 @@ def object_schema(properties: JsonObject, required: list[str]) -> JsonObject:
 
 def faults_of(value: Value, schema: JsonObject) -> str | None:
     """In words that a model can act on, or None if the value fits."""
+    # Its patterns give up after a bounded number of steps, where Python's could stall every run.
     import jsonschema_rs
 
     try:

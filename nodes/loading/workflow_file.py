@@ -10,7 +10,10 @@ from msgspec import Meta, Struct, structs
 
 from ...engine.errors import Refusal
 from ...engine.workflow import (
+    MAX_BACKOFF,
     MAX_PARALLEL,
+    MAX_PAUSE_MS,
+    MAX_TRIES,
     Connection,
     CredentialRef,
     Node,
@@ -31,8 +34,6 @@ MAX_ID_LENGTH = 500
 MAX_NODES = 10_000
 MAX_PORTS = 1_000
 MAX_CONCURRENT_RUNS = 10_000
-MAX_TRIES = 10_000
-MAX_PAUSE_MS = 86_400_000
 STICKY_NOTE = "n8n-nodes-base.stickyNote"
 
 T = TypeVar("T")
@@ -54,6 +55,9 @@ class WorkflowFile(Struct, frozen=True):
 class _Retry(Struct, rename="camel"):
     tries: Annotated[int, Meta(ge=1, le=MAX_TRIES)]
     pause_ms: Annotated[int, Meta(ge=0, le=MAX_PAUSE_MS)]
+    backoff: Annotated[float, Meta(ge=1, le=MAX_BACKOFF)] = 1
+    max_pause_ms: Annotated[int, Meta(ge=0, le=MAX_PAUSE_MS)] = MAX_PAUSE_MS
+    jitter: Annotated[float, Meta(ge=0, le=1)] = 0
 
 
 class _Node(Struct, rename="camel"):
@@ -239,7 +243,7 @@ def _node(given: _Node) -> Node:
 def _retry(given: _Node) -> Retry:
     """Within n8n's bounds, where 0 stands for the default."""
     if given.retry:
-        return Retry(given.retry.tries, given.retry.pause_ms)
+        return Retry(*structs.astuple(given.retry))
     tries = min(5, max(2, given.max_tries or 3))
     pause_ms = min(5000, max(0, given.wait_between_tries or 1000))
     return Retry(int(tries), int(pause_ms))

@@ -40,6 +40,8 @@ class Context:
         """Set it so that they last even if the node returns failed items and is tried again."""
         self.failed_items: set[int] = set()
         """The input items that failed while the node went on."""
+        self.final_items: set[int] = set()
+        """Those of them for which another try would be of no use."""
 
         self._inputs: dict[int, list[Item]] = {}
         self._as_given: dict[int, Sequence[Item]] = {}

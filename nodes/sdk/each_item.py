@@ -59,6 +59,8 @@ async def each_item(
             except NodeError as error:
                 error.item_index = index
                 context.failed_items.add(index)
+                if error.is_final:
+                    context.final_items.add(index)
                 if context.node.continues_on_error:
                     results[index] = [failed(index, item, error)]
                 else:

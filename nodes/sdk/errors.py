@@ -4,6 +4,9 @@ from typing import Any
 
 from msgspec import Struct
 
+EXCEPTION = "exception"
+"""In the details of a failure: the Python exception behind it, as `raised.py` records it."""
+
 
 class UnsupportedError(Exception):
     """The node asks for something that stepfold cannot do. The run is refused before it starts."""
@@ -14,6 +17,25 @@ class UnavailableError(Exception):
 
     The message names what is missing. It goes into the log, so it holds no user data.
     """
+
+
+class MisfitError(UnavailableError):
+    """The application's code does not fit what the log has, so the run is held.
+
+    The message names the function, as for its base. Only `details` may hold user data.
+    """
+
+    def __init__(
+        self,
+        missing: str,
+        details: str,
+        *,
+        expected: str | None = None,
+        found: str | None = None,
+        step: int = 0,
+    ) -> None:
+        super().__init__(missing)
+        self.details, self.expected, self.found, self.step = details, expected, found, step
 
 
 class NotInstalledError(UnsupportedError, UnavailableError):
@@ -35,6 +57,11 @@ class Failure(Struct, frozen=True, omit_defaults=True, rename="camel"):
 
 class NodeError(Exception):
     """An expected failure of a node, or of one of its items."""
+
+    is_final = False
+    """Another try would be of no use."""
+    causes: tuple[int, ...] = ()
+    """For a body: the requests whose failures it has ended with."""
 
     def __init__(
         self,

@@ -1,115 +1,138 @@
-"""Calls one of the application's functions, and turns whatever it raises into a failure."""
+"""One of the application's functions: its options, and the types that it takes and gives."""
 
-import asyncio
 import inspect
-import threading
-import traceback
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from contextvars import ContextVar, copy_context
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, get_type_hints
+from functools import cached_property
+from typing import Any, NamedTuple, get_type_hints
 
 from ...engine.errors import Refusal
-from .errors import NodeError
+from ...engine.workflow import Retry
 from .typed_values import as_json, as_type
-from .values import Value
+from .values import JsonObject, Value
 
-MAX_THREADS = 100
+
+class Rate(NamedTuple):
+    starts: int
+    period_ms: int
 
 
 @dataclass(frozen=True)
-class CurrentStep:
-    run_id: str
-    idempotency_key: str
-    """The same for every try of this call, also after a crash, and for no other call."""
+class Options:
+    """What `@step` says of a function."""
+
+    name: str | None = None
+    retry: Retry | None = None
+    never_retry: tuple[type[BaseException], ...] = ()
+    timeout_ms: int | None = None
+    concurrency: int | None = None
+    rate: Rate | None = None
+    limit_key: Callable[..., object] | None = None
 
 
-CURRENT: ContextVar[CurrentStep] = ContextVar("stepfold step")
-
-
-class Threads:
-    """Limits how many sync functions run at once."""
-
-    def __init__(self) -> None:
-        self.room = asyncio.Semaphore(MAX_THREADS)
-
-    async def close(self) -> None:
-        pass
+class Arguments(NamedTuple):
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
 
 
 class Function:
-    """One with several required parameters is given the elements of a tuple."""
+    """The methods that convert values raise `ValueError`."""
 
-    def __init__(self, name: str, call: Callable[..., Any]) -> None:
+    def __init__(self, name: str, call: Callable[..., Any], options: Options | None = None) -> None:
         self.name = name
         self.call = call
+        self.options = options or Options()
         self.is_async = inspect.iscoroutinefunction(call)
         try:
-            hints = get_type_hints(call, include_extras=True)
-            parameters = inspect.signature(call).parameters.values()
+            self._hints = get_type_hints(call, include_extras=True)
+            self._signature = inspect.signature(call)
         except (NameError, TypeError, ValueError) as error:
             raise Refusal(f"cannot read the signature of {name}: {error}") from None
-        positional = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        given = [p for p in positional if p.default is p.empty] or positional[:1]
-        if not given or any(p.kind is p.KEYWORD_ONLY and p.default is p.empty for p in parameters):
-            raise Refusal(f"{name} must take the workflow's value, and need no keyword argument")
-        self._takes = tuple(hints.get(each.name, Any) for each in given)
-        self.gives: Any = hints.get("return", Any)
+        self.gives: Any = self._hints.get("return", Any)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Function, (self.name, self.call)
+        """For another process, which imports the function, and finds its options with it."""
+        return function_of, (self.call,)
 
-    async def invoke(self, value: Value, step: CurrentStep) -> Value:
-        """Raises `NodeError`."""
-        call, token = partial(self.call, *self._arguments(value)), CURRENT.set(step)
+    @property
+    def exported(self) -> object:
+        """What its module has under the function's name."""
+        return self.call
+
+    def mentions(self) -> list[object]:
+        """The values that its code names, if it may start workflows as children."""
+        return []
+
+    # Called with the one value of a built workflow, or of an item
+
+    @cached_property
+    def takes(self) -> tuple[Any, ...]:
+        """The types of the parameters that are given the value."""
+        parameters = self._value_parameters()
+        positional = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        if any(p.kind is p.KEYWORD_ONLY and p.default is p.empty for p in parameters):
+            raise Refusal(
+                f"{self.name} must take the workflow's value, and need no keyword argument"
+            )
+        given = [p for p in positional if p.default is p.empty] or positional[:1]
+        return tuple(self._hints.get(each.name, Any) for each in given)
+
+    def _value_parameters(self) -> list[inspect.Parameter]:
+        return list(self._signature.parameters.values())
+
+    def spread(self, value: Value) -> Arguments:
+        """A function with several required parameters is given the elements of a tuple."""
+        takes = self.takes
+        if len(takes) > 1:
+            return Arguments(as_type(value, tuple[takes]), {})
+        return Arguments([as_type(value, kind) for kind in takes], {})
+
+    # Called by a body, with any arguments
+
+    def by_name(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> JsonObject:
+        """The arguments as they are stored. Raises `TypeError` as the call itself would."""
         try:
-            returned = call() if self.is_async else await _in_thread(call)
-            if inspect.isawaitable(returned):  # also from a sync decorator around an async function
-                returned = await returned
-        except NodeError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise _failure(error) from None
-        except asyncio.CancelledError as error:
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
-            raise _failure(error) from None  # it has awaited something that was canceled
-        finally:
-            CURRENT.reset(token)
+            given = self._signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise TypeError(f"{self.name}(): {error}") from None
+        return {name: self._converted(as_json, name, value) for name, value in given.items()}
+
+    def arguments(self, by_name: JsonObject) -> Arguments:
+        typed = {name: self._converted(as_type, name, value) for name, value in by_name.items()}
+        bound = inspect.BoundArguments(self._signature, typed)  # pyright: ignore[reportArgumentType]
+        return Arguments(bound.args, bound.kwargs)
+
+    def _converted(self, convert: Callable[[Any, Any], Any], name: str, value: Any) -> Any:
+        parameter, kind = self._signature.parameters[name], self._hints.get(name, Any)
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            kind = tuple[kind, ...]
+        elif parameter.kind is parameter.VAR_KEYWORD:
+            kind = dict[str, kind]
         try:
-            return as_json(returned)
+            return convert(value, kind)
         except ValueError as error:
-            raise NodeError(f"What {self.name} returned cannot be stored: {error}") from None
-
-    def _arguments(self, value: Value) -> Sequence[Any]:
-        try:
-            if len(self._takes) == 1:
-                return [as_type(value, self._takes[0])]
-            return as_type(value, tuple[self._takes])
-        except ValueError as error:
-            raise NodeError(f"The value does not fit {self.name}'s parameters: {error}") from None
+            raise ValueError(f"{name}: {error}") from None
 
 
-async def _in_thread(call: Callable[[], Any]) -> Any:
-    """Not in a pool, whose threads keep the process from ending while a function hangs."""
-    future: Future[Any] = Future()
+Invoke = Callable[[Callable[..., Any]], Awaitable[Value]]
+Interceptor = Callable[[Function, Invoke], Awaitable[Value]]
+"""For an application's tests. It stands around each call, and chooses the code that is called."""
 
-    def work() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(call())
-            except BaseException as error:
-                future.set_exception(error if isinstance(error, NodeError) else _failure(error))
-
-    threading.Thread(target=copy_context().run, args=[work], daemon=True).start()
-    return await asyncio.wrap_future(future)
+MARK = "__stepfold_step__"
+"""The attribute in which `@step` leaves a function's options."""
 
 
-def _failure(error: BaseException) -> NodeError:
-    theirs = error.__traceback__ and error.__traceback__.tb_next
-    trace = "".join(traceback.format_exception(type(error), error, theirs)).rstrip()
-    message = f"{type(error).__name__}: {error}".removesuffix(": ")
-    message, trace = (each.encode(errors="backslashreplace").decode() for each in (message, trace))
-    return NodeError(message, description=trace)
+def name_of(call: Callable[..., Any]) -> str:
+    if not callable(call):
+        raise Refusal(f"a step is a function or a workflow, and {call!r} is neither")
+    name = getattr(call, MARK, Options()).name or getattr(call, "__name__", "<lambda>")
+    if name == "<lambda>":
+        raise Refusal(
+            "a run knows its functions by name after a restart, so a step cannot be a lambda "
+            "or a partial. Define it with `def`"
+        )
+    return name
+
+
+def function_of(call: Callable[..., Any]) -> Function:
+    return Function(name_of(call), call, getattr(call, MARK, None))

@@ -82,6 +82,10 @@ class Payloads(Protocol):
     @property
     def secrets(self) -> Secrets: ...
 
+    async def store_items(self, items: Sequence[Item]) -> Batch:
+        """For items that may be too large to encode on the event loop."""
+        ...
+
     def items(self, batch: Batch) -> Sequence[Item]:
         """Shared between readers: never change them.
 
@@ -158,6 +162,11 @@ class RunView(Protocol):
 
     @property
     def workflow(self) -> Workflow: ...
+
+    @property
+    def is_where_it_began(self) -> bool:
+        """It has been in this process's memory since its start, and so has met no other code."""
+        ...
 
     @property
     def timezone(self) -> str: ...

@@ -6,6 +6,9 @@ from ...engine.data import Millis
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
+LATEST_WAKE = 253_402_000_000_000
+"""The end of the year 9999, past which dates cannot be written."""
+
 
 def to_datetime(at: Millis) -> datetime:
     return _EPOCH + timedelta(milliseconds=at)

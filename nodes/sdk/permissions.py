@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from .errors import NodeError
+from .values import JsonObject
 
 if TYPE_CHECKING:
-    from .functions import Function
+    from .functions import Function, Interceptor
 
 Permission = Literal["python", "commands", "env", "files"]
 
@@ -36,6 +37,9 @@ class Permissions(Struct, frozen=True):
     """stepfold's own files and folders, which stay closed even inside an allowed folder."""
     functions: Mapping[str, "Function"] = {}
     """The application's functions that workflows may call, by name."""
+    workflows: Mapping[str, JsonObject] = {}
+    """The application's workflows that a body may start as its children, as files."""
+    interceptor: "Interceptor | None" = None
 
     def require(self, permission: Permission) -> None:
         if not getattr(self, permission):

@@ -1,16 +1,20 @@
 """What a node can do only while it runs as a step: wait, reply, and have others run."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
 from ...engine.data import Input, Millis, Task
 from ...engine.events import Waker
 from ...engine.workflow import NodeName
+from .body_host import BodyHost
 from .errors import Failure
 from .items import Item
 from .values import JsonObject
+
+if TYPE_CHECKING:
+    from .functions import Rate
 
 
 class WaitResult(Struct, frozen=True):
@@ -25,6 +29,8 @@ class Callee(Struct, frozen=True, omit_defaults=True):
 
     id: str | None = None
     document: JsonObject | None = None
+    is_of_app: bool = False
+    """The id is that of one of the application's workflows, which need not be deployed."""
 
 
 class ChildResult(Struct, frozen=True, omit_defaults=True):
@@ -84,6 +90,30 @@ class StepHost(Protocol):
 
         The answer to each is its task, or None if it recorded none.
         """
+        ...
+
+    @property
+    def tries(self) -> int:
+        """Which try this is, counting from 1."""
+        ...
+
+    async def take_place(self, function: str, key: str, limit: int) -> Callable[[], None]:
+        """Waits until fewer than so many have a place under that function and key, in any process.
+
+        Call what it returns to leave the place.
+        """
+        ...
+
+    async def take_start(self, function: str, key: str, rate: "Rate") -> Millis | None:
+        """None if the rate lets a call start now, which is then counted. Else when to ask again."""
+        ...
+
+    async def wait_for_rate(self, until: Millis) -> None:
+        """Like `wait`, but it waits anew whenever the node is entered again."""
+        ...
+
+    def body(self) -> BodyHost:
+        """For a node that is the body of a Python workflow."""
         ...
 
     @property

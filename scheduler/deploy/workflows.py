@@ -1,13 +1,16 @@
 """What an operator does with whole workflows. Each change is one commit: all of it, or none."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+import msgspec
 from msgspec import Struct
 
 from ...engine.data import Millis
 from ...engine.errors import NotFound, Refusal
 from ...engine.workflow import NodeName
+from ...nodes.builtin.functions import SCHEDULE
 from ...nodes.builtin.triggers.trigger import Route
+from ...nodes.sdk.values import JsonObject
 from ...store.records import Records
 from ...store.rows import RunFilter, Write
 from ..conflicts import retry_conflicts
@@ -53,6 +56,18 @@ class Workflows:
 
         subject = "the deployments, their schedules or their static data"
         return await retry_conflicts(subject, attempt)
+
+    async def keep_schedules(self, documents: Iterable[JsonObject]) -> None:
+        """For an application's workflows: deploys those that have a schedule, or that had one."""
+        self._deployments.refresh()
+        sources: list[SourceFile] = []
+        for document in documents:
+            deployed = self._deployments.program(document["id"])
+            before = [node.type for node in deployed.triggers()] if deployed else []
+            if SCHEDULE in (*before, *(node["type"] for node in document["nodes"])):
+                sources.append(SourceFile(document["id"], msgspec.json.encode(document)))
+        if sources:
+            await self.deploy(sources, Choices())
 
     async def undeploy(self, workflows: Sequence[str]) -> list[str]:
         """Returns their ids. Runs under way and static data are left alone."""

@@ -7,7 +7,7 @@ from msgspec import structs
 from ...engine import reasons
 from ...engine.events import RunAdmitted
 from ...engine.outcomes import Review
-from ...nodes.builtin.functions import needed
+from ...nodes.builtin.functions import needed, needed_workflow
 from ...runs.run import StoredRun
 from ...store.rows import Write
 from ..leases import free_places, giving_up_place, has_place, taking_place
@@ -30,7 +30,7 @@ def review(run: LiveRun) -> bool:
     """Has the run held, released or admitted, as the rules decide. False if nothing changes."""
     state, workflow = run.state, run.identity.workflow
     pause, limit = run.services.deployments.paused.get(workflow), run.workflow.max_concurrent_runs
-    facts = structs.replace(abilities(run.services), paused_by=pause and pause.by)
+    facts = structs.replace(abilities(run.services, run.log), paused_by=pause and pause.by)
     if limit and state.place is None:
         free = free_places(run.store, workflow, limit)
         queue = run.store.held(QUEUED, workflow, len(free))
@@ -47,10 +47,15 @@ def review(run: LiveRun) -> bool:
     return bool(events)
 
 
-def abilities(services: Services) -> Review:
+def abilities(services: Services, run: StoredRun) -> Review:
     """What this process can do for a run that is held."""
-    supplies = frozenset(map(needed, services.permissions.functions))
-    return Review(is_alone=services.settings.role == "alone", supplies=supplies)
+    functions, workflows = services.permissions.functions, services.permissions.workflows
+    is_misfit = isinstance(run.state.held, reasons.CodeChanged)
+    return Review(
+        is_alone=services.settings.role == "alone",
+        supplies=frozenset([*map(needed, functions), *map(needed_workflow, workflows)]),
+        has_tried=is_misfit and services.misfits.get(run.id) == run.state.pops,
+    )
 
 
 def give_up_place(run: LiveRun, place: int) -> AttachedWrite:

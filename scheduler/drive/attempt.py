@@ -5,19 +5,22 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Literal, NamedTuple
 
+from msgspec import structs
+
 from ...engine import outcomes
 from ...engine.data import Batch
 from ...engine.errors import Refusal
 from ...engine.events import NO_NOTES, Notes
 from ...engine.order.popping import main_input
-from ...engine.reasons import ItemsFailed, Unavailable
-from ...engine.state import Step
-from ...engine.workflow import NodeName
+from ...engine.reasons import CodeChanged, ItemsFailed, Unavailable
+from ...engine.step import Step, StepKey
 from ...nodes.attempt import Result, run_node
+from ...nodes.sdk.body_host import BodyCanceled
 from ...nodes.sdk.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from ...nodes.sdk.context import Context
-from ...nodes.sdk.errors import Failure, NodeError, UnavailableError, UnsupportedError
+from ...nodes.sdk.errors import Failure, MisfitError, NodeError, UnavailableError, UnsupportedError
 from ...nodes.sdk.host import History
+from ...nodes.sdk.items import Item
 from ...nodes.sdk.threads import MANY_ITEMS, empty_slowly, in_thread, in_thread_if, large_work
 from ...nodes.sdk.values import Value, is_object, stringify
 from ...store.interface import Conflict, StoreError
@@ -29,6 +32,8 @@ from .journal.requests import Requests
 from .live_run import AttachedWrite, LiveRun
 
 TURN_LIMIT_MS = 3_600_000
+
+Ending = outcomes.Returned | outcomes.Threw | outcomes.Hold | outcomes.Cancel
 
 logger = logging.getLogger("stepfold")
 
@@ -46,7 +51,7 @@ class Attempt(BaseHost):
     shares_between_tries = False
 
     def __init__(
-        self, run: LiveRun, step: Step, driver: Driving, turns: dict[NodeName, Turn]
+        self, run: LiveRun, step: Step, driver: Driving, turns: dict[StepKey, Turn]
     ) -> None:
         super().__init__(run.view)
         self._live = run
@@ -55,8 +60,10 @@ class Attempt(BaseHost):
         self._driver = driver
         self._step = step
 
-    async def outcome(self) -> outcomes.Returned | outcomes.Threw | outcomes.Hold:
+    async def outcome(self) -> Ending:
         run, job = self._live, self._step.job
+        if self._step.id:
+            return await self._requested_outcome()
         node = run.workflow.nodes[job.node]
         context = Context(
             self, node, self._step.run_index, job.inputs, main_input(run.workflow, job) or 0
@@ -68,9 +75,17 @@ class Attempt(BaseHost):
             await in_thread(context.free)
             return outcome
 
-    async def _outcome(
-        self, context: Context
-    ) -> outcomes.Returned | outcomes.Threw | outcomes.Hold:
+    async def _requested_outcome(self) -> Ending:
+        step, payloads = self._step, self.run.payloads
+        try:
+            value = await self._driver.work_for(step.request)(self)
+            return outcomes.Returned(step.id, (await payloads.store_items([Item(value)]),))
+        except UnavailableError as error:
+            return self._hold(error)
+        except Exception as error:
+            return self._threw(error)
+
+    async def _outcome(self, context: Context) -> Ending:
         node, payloads = context.node, self.run.payloads
         try:
             result = await run_node(self._live.program, context, self._step.handling)
@@ -84,9 +99,11 @@ class Attempt(BaseHost):
             return self._returned(context, result, tuple(outputs))
         except UnavailableError as error:
             self._shared = None
-            return outcomes.Hold(Unavailable(node.name, str(error)))
+            return self._hold(error)
+        except BodyCanceled as canceled:
+            return outcomes.Cancel(str(canceled), force=True)
         except Exception as error:
-            failure = _failure_of(error)
+            threw = self._threw(error)
         if not context.shares_on_failure:
             self._shared = None
         passed_on: tuple[Batch, ...] = ()
@@ -94,14 +111,29 @@ class Attempt(BaseHost):
             items = await in_thread_if(context.is_large, context.copy_of, context.fed[0])
             passed_on = (await payloads.store_items(items),)
         console = payloads.write_json(context.console) if context.console else None
-        return outcomes.Threw(node.name, payloads.write_json(failure), passed_on, console)
+        return structs.replace(threw, passed_on=passed_on, console=console)
+
+    def _threw(self, error: Exception) -> outcomes.Threw:
+        step, failure = self._step.key, self.run.payloads.write_json(_failure_of(error))
+        if isinstance(error, NodeError):
+            return outcomes.Threw(step, failure, is_final=error.is_final, causes=error.causes)
+        return outcomes.Threw(step, failure)
+
+    def _hold(self, error: UnavailableError) -> outcomes.Hold:
+        run, node = self._live, self._step.node
+        if not isinstance(error, MisfitError):
+            return outcomes.Hold(Unavailable(node, str(error)))
+        run.services.misfits[run.id] = run.state.pops
+        details = run.payloads.write_json(Failure(error.details))
+        reason = CodeChanged(node, str(error), details, error.expected, error.found, error.step)
+        return outcomes.Hold(reason)
 
     def _returned(
         self, context: Context, result: Result, outputs: tuple[Batch, ...] | None
     ) -> outcomes.Returned:
         notes = self._notes(context)
         self.shares_between_tries = context.shares_between_tries
-        if not result.errors:
+        if not result.errors or context.final_items >= {item for item, _ in result.errors}:
             return outcomes.Returned(context.node.name, outputs, notes)
         rejected = {item for item, _ in result.errors} - context.failed_items
         failed = ItemsFailed(len(result.errors), tuple(sorted(rejected)))

@@ -9,7 +9,7 @@ from ...engine.data import Batch, Digest
 from ...engine.errors import Refusal
 from ...engine.events import CallFinished, CallStarted, Parent, ResultDeferred, TaskRecorded
 from ...engine.journal import Call
-from ...engine.state import Step
+from ...engine.step import Step
 from ...engine.workflow import Workflow
 from ...nodes.builtin.triggers import MANUAL_TRIGGERS, SUB_WORKFLOW_TRIGGER
 from ...nodes.builtin.triggers.called import ExecuteWorkflowTrigger
@@ -25,8 +25,9 @@ from ...runs.run import StoredRun
 from ...store.interface import Store
 from ...store.rows import Identity, RunFilter, RunRow
 from ..deploy.registry import Deployments
-from ..plans import Plan, check_runnable
+from ..plans import Plan, check_runnable, make_plan
 from ..repair.forking import open_retry
+from ..services import Services
 from ..shared.state import is_fork
 from .journal.calls import Calls
 from .live_run import AttachedWrite, LiveRun
@@ -96,11 +97,15 @@ async def start_child(
 
     node, recorded = step.node, run.payloads.write_json(request)
     again = "retry" if earlier else None
-    run.append(CallStarted(node, *place, KIND, recorded, child.id, again, child.id, _POLICY.nature))
+    run.append(
+        CallStarted(
+            node, *place, KIND, recorded, child.id, again, child.id, _POLICY.nature, step=step.id
+        )
+    )
     run.attached_writes.append(AttachedWrite(spawn=child))
     if not wait:
         reply = run.payloads.write_json(ChildResult(child.id))
-        run.append(CallFinished(node, *place, "succeeded", reply))
+        run.append(CallFinished(node, *place, "succeeded", reply, step=step.id))
     return step.journal.calls[place]
 
 
@@ -148,7 +153,9 @@ def deployed_plan(
 
 def _plan_for(run: LiveRun, step: Step, callee: Callee) -> Plan:
     types = (SUB_WORKFLOW_TRIGGER, *MANUAL_TRIGGERS)
-    if callee.id is not None:
+    if callee.id is not None and callee.is_of_app:
+        plan = _plan_of_app(run.services, callee.id)
+    elif callee.id is not None:
         plan = plan_from(run, callee.id, types)
     else:
         # Under the caller's id, so that it cannot pose as another workflow and read its state.
@@ -165,6 +172,13 @@ def _plan_for(run: LiveRun, step: Step, callee: Callee) -> Plan:
     if problems := plan.program.problems([plan.program.workflow.nodes[plan.start]], listening=True):
         raise Refusal("; ".join(problems))
     return plan
+
+
+def _plan_of_app(services: Services, name: str) -> Plan:
+    if name not in services.app_plans:
+        document = services.permissions.workflows[name]
+        services.app_plans[name] = make_plan(read_workflow(document, name))
+    return services.app_plans[name]
 
 
 def _holds_secret_from_data(run: LiveRun, step: Step, callee: Callee) -> bool:
@@ -206,13 +220,13 @@ def _has_acted(store: Store, row: RunRow) -> bool:
         if isinstance(event, TaskRecorded) and event.notes.has_written:
             return True
         if isinstance(event, CallFinished):
-            call = run.state.steps[event.node].journal.calls[event.item, event.ordinal]
+            call = run.state.step_of(event).journal.calls[event.item, event.ordinal]
             if call.may_have_acted and call.started.child is None:
                 return True
     children = (
         each for each in store.runs(RunFilter(parent=run.id)) if each.identity.mode != "error"
     )
-    is_cut_short = any(step.journal.in_doubt for step in run.state.active)
+    is_cut_short = any(step.journal.in_doubt for step in run.state.all_active)
     return is_cut_short or any(_has_acted(store, each) for each in children)
 
 

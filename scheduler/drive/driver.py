@@ -10,25 +10,27 @@ seen its events. So the driver drops all that it has in memory, and goes on from
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Reversible, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Protocol
 
 import msgspec
 
-from ...engine.commands import Command, FollowChild, Ready, RunAttempt, SetTimer
+from ...engine.commands import Command, FollowChildren, Ready, RunAttempt, RunRequested, SetTimer
 from ...engine.data import Millis
 from ...engine.errors import Refusal
+from ...engine.events import NodeContinued
 from ...engine.lifecycle import Phase
-from ...engine.outcomes import PROCEED, Ask, Message, Outcome, Recover, Returned, Suspend
-from ...engine.state import Step
-from ...engine.workflow import NodeName
+from ...engine.outcomes import PROCEED, Message, Outcome, Recover, Returned
+from ...engine.step import Step, StepKey
+from ...nodes.sdk.body_host import Work
 from ...store.bucket.outages import Outage
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Write
 from .admission import is_in_question, review
 from .attempt import Attempt, Turn
-from .lanes import Lanes
+from .lanes import Lane, Lanes
 from .live_run import AttachedWrite, LiveRun
 from .on_finish import on_finish
 from .open_run import OpenRun
@@ -54,13 +56,18 @@ class Owner(Protocol):
     def act_on(self, attached_writes: list[AttachedWrite]) -> None: ...
 
 
+def _no_body(request: int) -> Work:
+    raise AssertionError("a requested step is started only while its body is in memory")
+
+
 class Driver:
     def __init__(self, run: LiveRun, owner: Owner) -> None:
         self._owner = owner
         self._news = asyncio.Event()
         self._lanes = Lanes(self._attempt, self._next_step, self._news.set)
-        self._turns: dict[NodeName, Turn] = {}
+        self._turns: dict[StepKey, Turn] = {}
         self._wakers = Wakers(run.services.clock, self._follow_child, self._news.set)
+        self.work_for: Callable[[int], Work] = _no_body
         self._may_let_go = False
         self._slice = run.state.updated_at, run.state.seq
         self._outage_pause_s = FIRST_OUTAGE_PAUSE_S
@@ -70,12 +77,7 @@ class Driver:
         """Until the run has finished, or waits for long. Canceling it leaves the run resumable."""
         while not self.run.is_released:
             try:
-                try:
-                    await self._take_over()
-                    await self._keep_going()
-                finally:
-                    await self._stop_work()
-                await self.run.commit()
+                await self._work()
             except Conflict:
                 await self._reload()
             except Outage as outage:
@@ -83,6 +85,7 @@ class Driver:
         # These refer back to the driver, so the run's data would stay until a full collection.
         self.run.on_settled = lambda _: None
         del self._lanes, self._wakers
+        self.work_for = _no_body
 
     async def leave(self) -> None:
         """Gives up the run as it stands, for whoever resumes it."""
@@ -97,7 +100,7 @@ class Driver:
         for message in run.store.inbox(run.id):
             if message.id not in run.read_messages:
                 run.read_messages.append(message.id)
-                self._decide(_decode_message(message.body))
+                self.decide(_decode_message(message.body))
                 run.services.writer.at_once(run)
                 self._news.set()
 
@@ -108,25 +111,54 @@ class Driver:
 
     # What a node's journal needs
 
-    async def step_aside(self, outcome: Suspend | Ask) -> None:
+    def decide(self, outcome: Outcome) -> Ready:
+        run = self.run
+        try:
+            ready = run.decide(outcome)
+            if ready.events and run.state.finished:
+                run.attached_writes += on_finish(run)
+                self._news.set()
+        except StoreError as error:
+            run.fault = error  # or the end would be stored without what it sets off
+            self._news.set()
+            raise
+        return ready
+
+    async def park(self, step: StepKey) -> None:
         """The node stays in memory meanwhile, unless the run is let go."""
         version = self.run.state.workflow
-        self._decide(outcome)
-        resumed = self._lanes.park(outcome.node)
+        resumed = self._lanes.park(step)
         self._proceed()
         await resumed
         if self.run.state.workflow != version:
-            self.interrupt(outcome.node)
+            self.interrupt(step)
             await asyncio.Future[None]()
 
-    def interrupt(self, node: NodeName) -> None:
-        self._lanes.interrupt(node)
+    def interrupt(self, step: StepKey) -> None:
+        self._lanes.interrupt(step)
+
+    def lanes_of(self, steps: Iterable[StepKey]) -> list[Lane]:
+        return self._lanes.of(steps)
 
     def note_call(self) -> None:
         if self.run.workflow.max_parallel > 1:
             self._news.set()
 
     # The loop
+
+    async def _work(self) -> None:
+        """A turn lasts until what was done in it is committed, which may be with the run's end."""
+        try:
+            try:
+                await self._take_over()
+                await self._keep_going()
+            finally:
+                self._wakers.clear()
+                await self._lanes.close()
+            await self.run.commit()
+        finally:
+            while self._turns:
+                await self._turns.popitem()[1].held.aclose()
 
     async def _take_over(self) -> None:
         run = self.run
@@ -159,7 +191,7 @@ class Driver:
         if run.leaving or run.fault:
             return None
         timers: list[Millis] = []
-        children: list[str] = []
+        children: list[Reversible[str]] = []
         may_let_go = False
         commands = self._settle()
         # A node must find in the store what the steps before it have written there.
@@ -173,12 +205,15 @@ class Driver:
                     taken = step
                 else:
                     lanes.start(step)
+            elif isinstance(command, RunRequested):
+                if may_start:
+                    self._run_requested(command)
             elif isinstance(command, SetTimer):
                 timers.append(command.at)
-            elif isinstance(command, FollowChild):
-                children.append(command.run)
+            elif isinstance(command, FollowChildren):
+                children.append(command.runs)
             else:
-                may_let_go = lanes.are_idle
+                may_let_go = not lanes.at_work
         may_let_go &= self._wakers.follow(children)
         if timers and not may_let_go:
             self._wakers.set_alarm(min(timers))
@@ -189,6 +224,18 @@ class Driver:
             self._news.set()
         return taken
 
+    def _run_requested(self, command: RunRequested) -> None:
+        """It looks no further than it must, since thousands of the steps may be at work."""
+        run, lanes, body = self.run, self._lanes, command.by
+        if not lanes.has(body):  # only the body knows the steps' code, and whether it still fits
+            run.append(NodeContinued(body))
+            lanes.start(run.state.steps[body])
+            return
+        lacking = len(command.steps) - lanes.requested_at_work
+        idle = (step for step in reversed(command.steps) if not lanes.is_at_work(step))
+        for step in reversed([*islice(idle, max(0, lacking))]):
+            lanes.start(run.state.step_with(step))
+
     def _settle(self) -> Sequence[Command]:
         """Makes every move that can be made now, unless there are so many that it must pause."""
         run, state = self.run, self.run.state
@@ -196,25 +243,13 @@ class Driver:
         while not state.finished:
             if (state.held or not state.pops) and is_in_question(run) and review(run):
                 continue
-            if commands := self._decide(PROCEED).commands:
+            if commands := self.decide(PROCEED).commands:
                 if not (is_in_question(run) and self._enters(commands) and review(run)):
                     return commands
             elif state.seq > ends_at_seq and not state.steps:
                 self._news.set()
                 break
         return ()
-
-    def _decide(self, outcome: Outcome) -> Ready:
-        run = self.run
-        try:
-            ready = run.decide(outcome)
-            if ready.events and run.state.finished:
-                run.attached_writes += on_finish(run)
-        except StoreError as error:
-            run.fault = error  # or the end would be stored without what it sets off
-            self._news.set()
-            raise
-        return ready
 
     def _enters(self, commands: Sequence[Command]) -> bool:
         """Whether a node is about to be entered, which is when a pause takes effect."""
@@ -238,7 +273,7 @@ class Driver:
             outcome = await attempt.outcome()
             if changes := attempt.changes():
                 await attempt.prepare_to_write()
-            has_effect = bool(self._decide(outcome).events)
+            has_effect = bool(self.decide(outcome).events)
             is_retried = step.phase is Phase.PAUSED and isinstance(outcome, Returned)
             if has_effect and changes and (attempt.shares_between_tries or not is_retried):
                 run.attached_writes.append(AttachedWrite(Write(changes=changes)))
@@ -246,7 +281,7 @@ class Driver:
                 self._proceed()  # before any waiting, so that no other step's outcome comes between
                 await run.commit()
         finally:
-            if turn := self._turns.get(step.node):
+            if not state.finished and (turn := self._turns.get(step.node)):
                 # The next try continues this one, so it keeps the turn through a short pause.
                 is_soon = step.retry_at and step.retry_at - run.services.clock.now() < run.linger_ms
                 if not (turn.outlasts_a_try and is_soon):
@@ -262,12 +297,6 @@ class Driver:
             self.run.fault = self.run.fault or error
 
     # Taking a run and leaving it
-
-    async def _stop_work(self) -> None:
-        self._wakers.clear()
-        await self._lanes.close()
-        while self._turns:
-            await self._turns.popitem()[1].held.aclose()
 
     def _prepare_to_leave(self) -> None:
         run = self.run
@@ -301,7 +330,7 @@ class Driver:
             await asyncio.sleep(self._outage_pause_s)
         self._outage_pause_s = min(2 * self._outage_pause_s, LAST_OUTAGE_PAUSE_S)
         if not (run.state.finished or run.fault):
-            self._decide(Recover(run.services.owner, None))
+            self.decide(Recover(run.services.owner, None))
 
     async def _reload(self) -> None:
         """Forgets what was refused, which nobody outside has seen, and goes on from the log."""

@@ -15,7 +15,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from itertools import chain
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -25,6 +25,9 @@ from ...store.interface import StoreError
 from ...store.rows import RunRow
 from ..settings import Settings
 from .ownership import Ownership
+
+if TYPE_CHECKING:
+    from ...nodes.sdk.functions import Function
 
 SUSPECTED = reasons.Suspected.__name__
 MAX_PROCESSES = 16
@@ -134,16 +137,14 @@ def _split(rows: list[RunRow]) -> list[list[str]]:
 
 def _for_child(settings: Settings) -> Settings:
     functions = settings.permissions.functions
-    importable = {name: each for name, each in functions.items() if _is_importable(each.call)}
-    permissions = structs.replace(settings.permissions, functions=importable)
+    importable = {name: each for name, each in functions.items() if _is_importable(each)}
+    permissions = structs.replace(settings.permissions, functions=importable, interceptor=None)
     return structs.replace(settings, role="alone", permissions=permissions)
 
 
-def _is_importable(function: Any) -> bool:
+def _is_importable(function: "Function") -> bool:
     """Importing a script would run it again."""
     with suppress(AttributeError, ImportError, ValueError):
-        module = function.__module__
-        return (
-            module != "__main__" and resolve_name(f"{module}:{function.__qualname__}") is function
-        )
+        module, name = function.call.__module__, function.call.__qualname__
+        return module != "__main__" and resolve_name(f"{module}:{name}") is function.exported
     return False

@@ -1,10 +1,11 @@
 """The tasks in which one run's nodes are at work."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
-from ...engine.state import Step
-from ...engine.workflow import NodeName
+from ...engine.step import Step, StepKey
+
+Lane = asyncio.Task[None]
 
 
 class Lanes:
@@ -23,60 +24,80 @@ class Lanes:
         self._attempt = attempt
         self._next_step = next_step
         self._on_end = on_end
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._by_node: dict[NodeName, asyncio.Task[None]] = {}
-        self._parked: dict[NodeName, asyncio.Future[None]] = {}
+        self._steps: dict[Lane, StepKey | None] = {}
+        self._by_step: dict[StepKey, Lane] = {}
+        self._parked: dict[StepKey, asyncio.Future[None]] = {}
+        self._requested: set[StepKey] = set()
+        """The requested steps that are at work."""
         self.error: BaseException | None = None
         """What a lane has raised, which is never the fault of its node."""
 
-    def has(self, node: NodeName) -> bool:
-        return node in self._by_node
+    def has(self, step: StepKey) -> bool:
+        return step in self._by_step
 
-    def is_at_work(self, node: NodeName) -> bool:
-        return node in self._by_node and node not in self._parked
+    def of(self, steps: Iterable[StepKey]) -> list[Lane]:
+        return [self._by_step[step] for step in steps if step in self._by_step]
+
+    def is_at_work(self, step: StepKey) -> bool:
+        return step in self._by_step and step not in self._parked
 
     @property
-    def are_idle(self) -> bool:
-        return len(self._by_node) == len(self._parked)
+    def at_work(self) -> int:
+        return len(self._by_step) - len(self._parked)
+
+    @property
+    def requested_at_work(self) -> int:
+        return len(self._requested)
 
     def start(self, step: Step) -> None:
         """A node that is parked goes on where it was, which spares it from being entered again."""
-        if parked := self._parked.pop(step.node, None):
+        if step.id:
+            self._requested.add(step.id)
+        if parked := self._parked.pop(step.key, None):
             if not parked.done():
                 parked.set_result(None)
         else:
-            task = self._by_node[step.node] = asyncio.create_task(self._work(step))
-            self._tasks.add(task)
-            task.add_done_callback(self._forget)
+            lane = self._by_step[step.key] = asyncio.create_task(self._work(step))
+            self._steps[lane] = step.key
+            lane.add_done_callback(self._forget)
 
-    def park(self, node: NodeName) -> asyncio.Future[None]:
+    def park(self, step: StepKey) -> asyncio.Future[None]:
         """The future is done once the node is started again."""
-        parked = self._parked[node] = asyncio.Future[None]()
+        self._requested.discard(step)
+        parked = self._parked[step] = asyncio.Future[None]()
         return parked
 
-    def interrupt(self, node: NodeName) -> None:
-        self._by_node[node].cancel()
+    def interrupt(self, step: StepKey) -> None:
+        self._requested.discard(step)
+        if lane := self._by_step.get(step):
+            lane.cancel()
 
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        if self._tasks:
-            await asyncio.wait(self._tasks)
+        for lane in self._steps:
+            lane.cancel()
+        if self._steps:
+            await asyncio.wait(self._steps)
         self.error = None
 
     async def _work(self, step: Step) -> None:
         while True:
             await self._attempt(step)
-            task = self._by_node.pop(step.node)
-            if task.cancelling() or (following := self._next_step()) is None:
+            lane = self._by_step.pop(step.key)
+            self._steps[lane] = None
+            self._requested.discard(step.id)
+            if lane.cancelling() or (following := self._next_step()) is None:
                 return
-            step, self._by_node[following.node] = following, task
+            step = following
+            self._by_step[step.key], self._steps[lane] = lane, step.key
 
-    def _forget(self, task: asyncio.Task[None]) -> None:
-        self._tasks.remove(task)
-        for node in [node for node, each in self._by_node.items() if each is task]:
-            del self._by_node[node]
-            self._parked.pop(node, None)
-        if not task.cancelled() and (error := task.exception()):
+    def _forget(self, lane: Lane) -> None:
+        step = self._steps.pop(lane)
+        if step is not None:
+            del self._by_step[step]
+            self._parked.pop(step, None)
+            self._requested.discard(step)
+        if not lane.cancelled() and (error := lane.exception()):
             self.error = self.error or error
+        elif step is None and not lane.cancelling():
+            return  # it has just let the driver proceed
         self._on_end()

@@ -10,7 +10,8 @@ from ...engine.decide import decide
 from ...engine.events import CallFinished, CallStarted, Entry, Event
 from ...engine.fold import fold
 from ...engine.outcomes import Outcome
-from ...engine.workflow import NodeName, Workflow
+from ...engine.step import StepKey
+from ...engine.workflow import Workflow
 from ...nodes.program import Program
 from ...store.log_format import to_rows
 from ...store.rows import Append, EventRow, Identity, SnapshotRow, Write, summary_of
@@ -46,7 +47,7 @@ class LiveRun:
         """Messages that have been acted on. They leave the inbox with the next commit."""
         self.attached_writes: list[AttachedWrite] = []
         self._attached_taken = 0
-        self.calls_in_flight: dict[asyncio.Event, NodeName] = {}
+        self.calls_in_flight: dict[asyncio.Event, StepKey] = {}
         """Each event is set once its call has landed."""
         self.leaving: Literal["at rest", "stopped"] | None = None
         """Set when the next commit is to give up the run."""
@@ -113,15 +114,15 @@ class LiveRun:
         The log may have more of that copy's events than it knew, if a commit's answer was lost. A
         reply counts only if it is not in the log, and the start of its own call is.
         """
-        stored_seq, started_later = self.state.seq, set[tuple[NodeName, int, int]]()
+        stored_seq, started_later = self.state.seq, set[tuple[StepKey, int, int]]()
         for event in (entry.event for entry in void._entries if entry.seq > stored_seq):
             if isinstance(event, CallStarted):
-                started_later.add((event.node, event.item, event.ordinal))
+                started_later.add((event.step or event.node, event.item, event.ordinal))
             elif isinstance(event, CallFinished) and not self.state.held:
-                step = self.state.steps.get(event.node)
+                step = self.state.find_step(key := event.step or event.node)
                 call = step and step.journal.calls.get((event.item, event.ordinal))
                 is_open = call and call.finished is None and call.started.child is None
-                if is_open and (event.node, event.item, event.ordinal) not in started_later:
+                if is_open and (key, event.item, event.ordinal) not in started_later:
                     self.payloads.unsaved.update(void.payloads.unsaved)
                     self.append(event)
 

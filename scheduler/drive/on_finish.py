@@ -16,7 +16,7 @@ from ...nodes.builtin.triggers import ERROR_TRIGGER
 from ...nodes.builtin.triggers.called import ExecuteWorkflowTrigger
 from ...nodes.expressions.lineage import Lineage, Place
 from ...nodes.program import Program
-from ...nodes.sdk.errors import Failure
+from ...nodes.sdk.errors import EXCEPTION, Failure
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.step_host import ChildResult
 from ...nodes.sdk.threads import empty_slowly
@@ -44,7 +44,7 @@ def on_finish(run: LiveRun) -> Iterator[AttachedWrite]:
         yield AttachedWrite(Write(deferred=[report]) if is_large else report(), nudge=[parent])
     if state.children and state.status != "success":
         # One that was not waited for outlives a parent that fails, as in n8n.
-        awaited = [child for step in state.steps.values() if (child := step.child)]
+        awaited = [child for step in state.all_active if (child := step.child)]
         cancel = msgspec.json.encode(Cancel(f"the end of run {run.id}"))
         stopped = _under_way(run.store, state.children) if state.status == "canceled" else awaited
         yield AttachedWrite(Write(posts=[Post(child, cancel) for child in stopped]))
@@ -74,6 +74,8 @@ def _report(run: LiveRun, parent: str, tasks: list[Task]) -> Write:
     theirs = Payloads(run.store, row.identity, run.view.sealer)
     if error := run_error(run.log, is_for_a_node=True):
         details = {"run": run.id} | origin_of(*_failure_in(run, error))
+        if raised := error.get("details", {}).get(EXCEPTION):  # so that a body can raise it again
+            details[EXCEPTION] = raised
         failure = Failure(error["message"], error.get("description"), details=details)
         result = ChildResult(run.id, error=failure)
     else:

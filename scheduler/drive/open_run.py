@@ -62,6 +62,10 @@ class OpenRun:
         return self.program.workflow
 
     @property
+    def is_where_it_began(self) -> bool:
+        return self.plan is not None
+
+    @property
     def timezone(self) -> str:
         return (self.plan or self.log).timezone
 

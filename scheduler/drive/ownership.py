@@ -9,6 +9,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
+from contextvars import Context
 from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
@@ -125,9 +126,9 @@ class Ownership:
         finally:
             self._launching.discard(run.id)
 
-    async def cancel(self, run_id: str, by: str = "the operator") -> None:
-        """Returns once the run is over, which it may be for another reason."""
-        await self.post(run_id, Cancel(by))
+    async def cancel(self, run_id: str, by: str = "the operator", *, force: bool = False) -> None:
+        """Returns once the run is over, which it may be for another reason, or its body is told."""
+        await self.post(run_id, Cancel(by, force))
         await self.delivered(run_id)
 
     async def delivered(self, run_id: str) -> None:
@@ -267,7 +268,8 @@ class Ownership:
 
     def _drive(self, run: LiveRun) -> None:
         driver = Driver(run, self)
-        task = asyncio.create_task(driver.drive())
+        # Whoever has started the run lends it none of their context variables.
+        task = asyncio.create_task(driver.drive(), context=Context())
         self.drivers[run.id] = driver, task
         self._launching.discard(run.id)
         task.add_done_callback(lambda _: self._forget(driver.run, task))

@@ -1,15 +1,19 @@
 """Brings callbacks to runs: requests at a resume URL, and signals that an application sends."""
 
+from ...audit.open_requests import number_in
 from ...audit.reasons import why_refused
 from ...engine import events as e
 from ...engine import reasons
+from ...engine.body.signals import wait_for
 from ...engine.callbacks import nodes_ahead, refusal
 from ...engine.errors import Refusal
 from ...engine.outcomes import Deliver
 from ...engine.workflow import NodeName, Workflow
-from ...nodes.builtin.functions import SIGNAL
+from ...nodes.builtin.functions import BODY, signals_of
+from ...nodes.builtin.functions.signal_data import unfit_for_wait
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.values import Value
+from ...runs.payloads import Payloads
 from ...runs.run import StoredRun
 from ...store.log_format import digest_of
 from ...store.rows import Identity
@@ -49,10 +53,15 @@ class Callbacks:
         entry = await follower.next(is_verdict)
         return entry and entry.event
 
-    async def signal(self, run_id: str, name: str, data: Value, key: str | None) -> None:
-        """Returns once the run's log has it. A repeat with the same key changes nothing."""
-        run = self._ownership.stored(run_id).glance()
-        run.payloads.check_kept()
+    async def signal(
+        self, run: StoredRun, name: str, data: Value, key: str | None, request: str | None = None
+    ) -> None:
+        """Returns once the run's log has it. A repeat with the same key changes nothing.
+
+        `run` has been folded. With `request`, the signal is for that wait and for no other.
+        """
+        run_id, payloads = run.id, Payloads(run.store, run.identity)
+        payloads.check_kept()
         callback_id = self._ownership.services.random_bytes(8).hex()
         said = f"signal {callback_id}" if key is None else f"signal {name!r} {key!r}"
         nodes, state = _waits_for(run.workflow, name), run.state
@@ -63,26 +72,42 @@ class Callbacks:
             next(links, state.last_link),
             digest_of(run.identity.salt, said.encode()),
             nodes,
-            run.payloads.write_items([Item(data)]),
+            payloads.write_items([Item(data)]),
+            step=None if request is None else number_in(run, request),
             is_keyed=key is not None,
+            signal=name,
         )
         reason = refusal(run.workflow, run.state, callback)
         if reason is None and not run.state.finished:
+            _check_data(run, callback, data)
             with Follower(self._ownership.services, run.identity, run.state.seq) as follower:
-                await self.post(run, callback)
+                await self._ownership.post(run_id, Deliver(callback), payloads.unsaved)
                 verdict = await self.verdict_on(follower, run_id, callback)
             if isinstance(verdict, e.CallbackAccepted):
                 return
             reason = verdict.reason if isinstance(verdict, e.CallbackRefused) else None
         if not isinstance(reason, reasons.AlreadyAccepted):
             why = why_refused(reason) if reason and not run.state.finished else "the run is over"
+            if request is not None and isinstance(reason, reasons.NoWaitAhead):
+                why = f"the request {request} is not open. It may have been answered, or timed out"
             raise Refusal(f"run {run_id} does not take the signal {name!r}: {why}")
 
 
 def _waits_for(workflow: Workflow, name: str) -> tuple[NodeName, ...]:
-    waits = (node for node in workflow.nodes.values() if node.type == SIGNAL)
-    names = {node.name: node.parameters.get("signal") for node in waits}
-    if name not in names.values():
-        known = ", ".join(dict.fromkeys(map(repr, names.values()))) or "none"
-        raise Refusal(f"the workflow {workflow.name!r} has no signal {name!r}. It has {known}")
-    return tuple(node for node, each in names.items() if each == name)
+    """The body of an `async def` workflow may wait for a signal of any name."""
+    names = {node.name: signals_of(node) for node in workflow.nodes.values()}
+    nodes = (
+        node for node, each in names.items() if name in each or workflow.nodes[node].type == BODY
+    )
+    if waits := tuple(nodes):
+        return waits
+    known = ", ".join(dict.fromkeys(repr(each) for of in names.values() for each in of)) or "none"
+    raise Refusal(f"the workflow {workflow.name!r} has no signal {name!r}. It has {known}")
+
+
+def _check_data(run: StoredRun, callback: e.Callback, data: Value) -> None:
+    body = run.state.body
+    if body and (step := wait_for(body, callback)):
+        asked = run.payloads.items(step.job.inputs[0].items)[0].json
+        if why := unfit_for_wait(asked, data):
+            raise Refusal(f"the data of the signal {callback.signal!r} does not fit: {why}")

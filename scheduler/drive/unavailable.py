@@ -1,4 +1,4 @@
-"""Finds the runs that are held for want of a function which this process has."""
+"""Finds the runs that are held for want of code which this process may have."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from ...runs.run import StoredRun
 from ..services import Services
 from .admission import abilities
 
-UNAVAILABLE = reasons.Unavailable.__name__
+CODES = (reasons.Unavailable.__name__, reasons.CodeChanged.__name__)
 MAX_HELD = 1_000_000
 
 
@@ -27,8 +27,9 @@ class Supplier:
         if not services.permissions.functions:
             return
         if not self._unseen:
-            for workflow in store.held_workflows(UNAVAILABLE):
-                self._unseen += store.held(UNAVAILABLE, workflow, MAX_HELD)
+            for code in CODES:
+                for workflow in store.held_workflows(code):
+                    self._unseen += store.held(code, workflow, MAX_HELD)
             known = self._still_lacking
             self._still_lacking = {run: known[run] for run in self._unseen if run in known}
 
@@ -38,6 +39,7 @@ class Supplier:
             if row is None or self._still_lacking.get(run_id) == row.summary.seq:
                 continue
             self._still_lacking[run_id] = row.summary.seq  # also if its log is damaged
-            if can_supply(StoredRun(store, row.identity).glance().state, abilities(services)):
+            run = StoredRun(store, row.identity).glance()
+            if can_supply(run.state, abilities(services, run)):
                 del self._still_lacking[run_id]
                 yield run_id

@@ -1,7 +1,8 @@
 """What makes a driver proceed while its steps wait: an alarm, and the sub-workflows' ends."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Reversible, Sequence
+from itertools import takewhile
 from typing import Any
 
 from ...engine.data import Millis
@@ -19,7 +20,8 @@ class Wakers:
         self._follow_child = follow_child
         self._wake = wake
         self._alarm: tuple[Millis, asyncio.Handle] | None = None
-        self._children: dict[str, asyncio.Task[None]] = {}
+        self._seen: set[str] = set()
+        self._following: set[asyncio.Task[None]] = set()
 
     def set_alarm(self, at: Millis) -> None:
         """One that is set for an earlier time will do, since waking early does no harm."""
@@ -27,20 +29,24 @@ class Wakers:
             self._clear_alarm()
             self._alarm = at, self._clock.alarm(at, self._ring)
 
-    def follow(self, children: Sequence[str]) -> bool:
-        """Follows those runs, and no others. True once they have all come to rest."""
-        if not (children or self._children):
-            return True
-        for child in [each for each in self._children if each not in children]:
-            self._children.pop(child).cancel()
-        for child in (each for each in children if each not in self._children):
-            self._children[child] = asyncio.create_task(self._follow_child(child))
-            self._children[child].add_done_callback(lambda _: self._wake())
-        return all(task.done() for task in self._children.values())
+    def follow(self, children: Sequence[Reversible[str]]) -> bool:
+        """Begins to follow those that are new. True once all have come to rest."""
+        for runs in children:
+            for child in [*takewhile(lambda child: child not in self._seen, reversed(runs))]:
+                self._seen.add(child)
+                self._following.add(task := asyncio.create_task(self._follow_child(child)))
+                task.add_done_callback(self._forget)
+        return not (children and self._following)
 
     def clear(self) -> None:
         self._clear_alarm()
-        self.follow(())
+        for task in self._following:
+            task.cancel()
+        self._seen.clear()
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        self._following.discard(task)
+        self._wake()
 
     def _clear_alarm(self) -> None:
         if self._alarm:

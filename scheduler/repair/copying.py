@@ -6,7 +6,7 @@ from msgspec import structs
 
 from ...engine import events as e
 from ...engine.lifecycle import STEP_EVENTS
-from ...engine.workflow import NodeName
+from ...engine.step import StepKey
 
 _PROGRESS = (
     e.CallStarted,
@@ -31,7 +31,9 @@ def events_to_copy(
         (at for at, each in enumerate(entries) if type(each.event) in STEP_EVENTS), default=0
     )
     event = entries[last].event
-    if isinstance(event, e.TaskRecorded) and is_taken_again(event, is_retry=is_retry):
+    if isinstance(event, e.TaskRecorded) and event.step:
+        pass  # whether a requested step is taken again depends on what its body made of it
+    elif isinstance(event, e.TaskRecorded) and is_taken_again(event, is_retry=is_retry):
         del entries[last:]
     elif isinstance(event, e.TaskRecorded) and not _unfinished(entries):
         del entries[last + 1 :]  # so its outputs go along the fork's own connections
@@ -44,28 +46,39 @@ def is_taken_again(result: e.TaskRecorded | e.NodeSkipped, *, is_retry: bool) ->
     return reason is not None and (is_retry or reason.stops_run)
 
 
-def _unfinished(entries: list[e.Entry]) -> set[NodeName]:
-    nodes: set[NodeName] = set()
+def _unfinished(entries: list[e.Entry]) -> set[StepKey]:
+    """Without a body that has requested steps, whose later events are all about later steps."""
+    nodes: set[StepKey] = set()
     for event in (each.event for each in entries):
         if isinstance(event, e.NodePopped):
             nodes.add(event.node)
-        elif isinstance(event, e.TaskRecorded | e.NodeSkipped | e.NodeAsked):
-            nodes.discard(event.node)
+        elif isinstance(event, e.StepRequested):
+            nodes.discard(event.by)
+            nodes.add(event.step)
+        elif isinstance(event, e.TaskRecorded | e.NodeSkipped | e.NodeAsked | e.StepAbandoned):
+            nodes.discard(event.step or event.node)
     return nodes
 
 
-def _progress_of(unfinished: set[NodeName], later: Iterable[e.Entry]) -> Iterator[e.Entry]:
+def _progress_of(unfinished: set[StepKey], later: Iterable[e.Entry]) -> Iterator[e.Entry]:
     """Steps that ran beside later ones keep the calls that they went on to make.
 
     Their nodes are entered again, and their journals answer. A wait that had not ended goes on.
     """
-    nodes = set(unfinished)
+    nodes: set[StepKey] = set(unfinished)
     for entry in later:
         event = entry.event
+        if isinstance(event, e.RunForked):
+            nodes = {each for each in nodes if isinstance(each, str)}  # it has closed the others
         if nodes and isinstance(event, e.RunForked):  # their next attempts follow from it
             repeats = {node: calls for node, calls in event.repeats.items() if node in nodes}
-            yield structs.replace(entry, event=structs.replace(event, repeats=repeats, repeat=()))
-        if type(event) not in STEP_EVENTS or (node := getattr(event, "node", "")) not in nodes:
+            forked = structs.replace(event, repeats=repeats, repeat=(), unheard=None)
+            yield structs.replace(entry, event=forked)
+        if isinstance(event, e.StepRequested):
+            nodes.discard(event.by)
+        if not isinstance(event, e.StepEvent):
+            continue
+        if (node := event.step or getattr(event, "node", "")) not in nodes:
             continue
         match event:
             case e.RunSuspended(awaits="child") | e.RunResumed(by="child"):

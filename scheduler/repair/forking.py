@@ -24,7 +24,9 @@ from ..drive.open_run import OpenRun
 from ..drive.starting import new_run_id
 from ..plans import check_runnable
 from ..services import Services
+from .bodies import first_unheard
 from .copying import events_to_copy, is_taken_again
+from .positions import shifted
 
 
 def open_fork(
@@ -89,6 +91,7 @@ def _open(
     source = StoredRun(services.store, origin.identity)
     source.payloads.check_kept()
     entries = list(source.unfold(step))
+    unheard = first_unheard(source, is_retry=mode == "retry")
     copied = events_to_copy(entries, source.unfold(), is_retry=mode == "retry")
 
     now = services.clock.now()
@@ -97,7 +100,7 @@ def _open(
         id=new_run_id(now, services.random_bytes),
         mode=mode,
         started_at=now,
-        key=None,
+        key=origin.identity.key if mode == "retry" else None,
         parent=parent and parent.run,
         origin=source.id,
     )
@@ -111,7 +114,8 @@ def _open(
     program = as_wide_as(source.workflow, program) if program else None
     program = program or services.program(source.workflow_hash)
     for node in pins:
-        program.workflow.node_named(node)
+        if node not in source.state.requested:
+            program.workflow.node_named(node)
     write = run.payloads.write_items
     pinned = {node: write([each.to_item(run.payloads) for each in pins[node]]) for node in pins}
     forked = e.RunForked(
@@ -122,17 +126,19 @@ def _open(
         pinned=source.state.pinned | pinned,
         parent=parent,
         private_to=run.id if mode == "fork" else source.state.private_to,
+        unheard=unheard,
     )
     run.append(forked)
     _put_under(run, program, by)
     may_come = reachable(_next_nodes(run.state, program), program.workflow.may_start)
+    may_come |= {node for node, (by, _) in source.state.requested.items() if by in may_come}
     if idle := [node for node in pins if node not in may_come]:
         raise Refusal(f"node {idle[0]!r} cannot run after step {step}, so its pin would do nothing")
     return run
 
 
 def _check_settled(copy: RunState, origin: RunState) -> None:
-    for step in () if origin.finished else copy.active:
+    for step in () if origin.finished else copy.all_active:
         if any(call.finished is None for call in step.journal.calls.values()):
             raise Refusal(
                 f"step {step.last_number} still waits for a call or a sub-workflow, "
@@ -151,7 +157,8 @@ def _to_repeat(state: RunState, *, is_retry: bool) -> dict[NodeName, tuple[e.Cal
 
 def _put_under(run: LiveRun, program: Program, by: str) -> None:
     state = run.state
-    if faults := misfits(state, run.workflow, program.workflow):
+    old, new = run.workflow, program.workflow
+    if faults := [*misfits(state, old, new), *shifted(state, old, new)]:
         raise Refusal(f"the run does not fit that workflow: {'; '.join(faults)}")
     check_rest_runnable(run.services, state, program)
     # Not by hash: a workflow that was read back from the store may encode to other bytes.

@@ -9,9 +9,9 @@ from ...audit.reasons import why_run_is_held
 from ...engine import reasons
 from ...engine.compatibility import misfits_for_move
 from ...engine.errors import Refusal
-from ...engine.events import UNFINISHED, Arrival, Parent
+from ...engine.events import UNFINISHED, Arrival, CancelRequested, Parent
 from ...engine.outcomes import Move, Release, Wake
-from ...engine.state import Step
+from ...engine.step import Step
 from ...engine.workflow import NodeName
 from ...nodes.footprints import as_wide_as
 from ...nodes.loading.pin_data import PinnedItem
@@ -28,6 +28,7 @@ from ..drive.live_run import LiveRun
 from ..drive.ownership import Ownership
 from ..shared.state import is_fork
 from .forking import check_rest_runnable, open_fork, open_retry
+from .positions import shifted
 
 
 class Arrived(Struct, frozen=True):
@@ -116,7 +117,8 @@ class Repairs:
         if self._ownership.store.run(parent.run) is None:
             return False
         state = self._folded(parent.run).state
-        steps = [step.last_number for step in state.steps.values()]
+        steps = [step.last_number for step in state.all_active]
+        steps += [step.number for step in state.body.unfinished.values()] if state.body else []
         steps += [state.last_task.step] if state.last_task and state.finished else []
         return state.status != "success" and parent.step in steps
 
@@ -134,10 +136,15 @@ class Repairs:
                 return "called as a sub-workflow"
         return None
 
-    async def cancel(self, run_id: str, by: str) -> None:
-        await self._ownership.cancel(run_id, by)
-        if (status := self._ownership.row(run_id).summary.status) != "canceled":
+    async def cancel(self, run_id: str, by: str, *, force: bool = False) -> bool:
+        """False if the run has yet to end, because its body has been told and cleans up."""
+        await self._ownership.cancel(run_id, by, force=force)
+        status = self._ownership.row(run_id).summary.status
+        if status in ("success", "error") and not _was_told_of_cancel(
+            self._ownership.stored(run_id)
+        ):
             raise Refusal(f"run {run_id} has already ended as {status}")
+        return status not in UNFINISHED
 
     async def release(self, run_id: str, by: str, arrived: Arrived | None = None) -> None:
         await self._ownership.delivered(run_id)  # a hold may still be in its inbox
@@ -164,7 +171,8 @@ class Repairs:
             raise Refusal(
                 f"run {run_id} is of the workflow {run.identity.workflow!r}, not {new.id!r}"
             )
-        if faults := misfits_for_move(run.state, run.workflow, new):
+        state, old = run.state, run.workflow_version(run.workflow_hash)
+        if faults := [*misfits_for_move(state, old, new), *shifted(state, old, new)]:
             raise Refusal(f"run {run_id} cannot be moved: {'; '.join(faults)}")
         check_rest_runnable(self._ownership.services, run.state, program)
 
@@ -183,11 +191,15 @@ class Repairs:
         return self._ownership.stored(run_id).replay()
 
 
+def _was_told_of_cancel(run: StoredRun) -> bool:
+    return any(isinstance(entry.event, CancelRequested) for entry in run.unfold())
+
+
 def _waits_to_end(run: StoredRun, node: NodeName | None, *, with_data: bool) -> list[Step]:
     waits = [(step, each.awaits) for step, each in run.state.waits if node in (None, step.node)]
     if node is not None and not waits:
         raise Refusal(f"run {run.id} is not waiting at {node!r}")
-    steps = [step for step, awaits in waits if not (with_data and awaits == "time")]
+    steps = [step for step, awaits in waits if not with_data or awaits in ("callback", "child")]
     if with_data and not steps:
         raise Refusal(f"run {run.id} is not waiting for a callback, so it takes no data")
     if with_data and len(steps) > 1:
@@ -199,7 +211,7 @@ def _waits_to_end(run: StoredRun, node: NodeName | None, *, with_data: bool) -> 
 def _arrival(run: StoredRun, held: reasons.HoldReason, arrived: Arrived) -> Arrival:
     if not isinstance(held, reasons.CallsInDoubt | reasons.RequestChanged):
         raise Refusal(f"run {run.id} is not held for a call, but because {why_run_is_held(held)}")
-    doubted = {call.started.item for call in run.state.step_in_hold(held.node).journal.in_doubt}
+    doubted = {call.started.item for call in run.state.step_in_hold(held).journal.in_doubt}
     if others := sorted(set(arrived.items) - doubted):
         raise Refusal(f"run {run.id} has no call in doubt for item {others[0]}")
     reply = None if arrived.reply is None else run.payloads.write_json(arrived.reply)

@@ -11,6 +11,7 @@ from typing import Any, cast
 from ...audit.phrases import counted
 from ...engine.data import Millis
 from ...engine.events import Tick
+from ...nodes.builtin.functions import SCHEDULE, SCHEDULE_NODE
 from ...nodes.builtin.triggers.scheduled import Scheduled
 from ...nodes.sdk.errors import NodeError
 from ...store.interface import Conflict
@@ -34,7 +35,8 @@ logger = logging.getLogger("stepfold")
 class Schedule(Supervised):
     @classmethod
     def pending(cls, services: Services) -> dict[TriggerId, Millis]:
-        return {each.id: each.due for each in live_cursors(services.store) if each.due is not None}
+        cursors = (each for each in live_cursors(services.store) if _has_code_for(services, each))
+        return {each.id: each.due for each in cursors if each.due is not None}
 
     def due(self) -> Millis | None:
         due = read_cursor(self.services.store, self.id)[0].due
@@ -78,6 +80,16 @@ class Schedule(Supervised):
         else:
             changes = [moving, *host.changes()]
             await commit(self.ownership, changes, host.run, items, tick)
+
+
+def _has_code_for(services: Services, cursor: Cursor) -> bool:
+    """A Python workflow ticks only where its code is, so one that has been deleted stops."""
+    if cursor.node != SCHEDULE_NODE or not (
+        program := services.deployments.program(cursor.workflow)
+    ):
+        return True
+    node = program.workflow.nodes.get(cursor.node)
+    return not node or node.type != SCHEDULE or cursor.workflow in services.permissions.workflows
 
 
 async def _last_tick(cursor: Cursor, now: Millis) -> Tick:

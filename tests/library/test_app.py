@@ -15,11 +15,15 @@ from support.server import Served
 SHOP = """
 import os, signal
 from pathlib import Path
-from stepfold import Runtime, Workflow, current_step, step
+from stepfold import NodeError, Runtime, Workflow, current_step, step
 
 @step
 def double(order: dict) -> dict:
     return {"n": 2 * order["n"]}
+
+@step
+def refuse(order: dict) -> dict:
+    raise NodeError("no")
 
 def merge(order: dict, answer: dict) -> dict:
     return order | answer
@@ -77,7 +81,7 @@ def test_a_built_workflow_is_run_held_explained_and_forked(stepfold):
 
 
 def test_a_failed_call_is_told_as_one_and_the_suggested_retry_names_the_app(stepfold):
-    file = stepfold.file(chain(node("F", "stepfold.function", 1, {"function": "merge"})))
+    file = stepfold.file(chain(node("F", "stepfold.function", 1, {"function": "refuse"})))
     failed = stepfold("run", file, "--app", "shop", status=1).stderr
     assert re.search(r"stepfold retry \w+ .*--app shop\n", failed)
     assert "F's call 1 for item 0 failed" in stepfold("history", "last").stdout

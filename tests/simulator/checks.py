@@ -79,7 +79,9 @@ def _nothing_acknowledged_is_lost(simulation, runs):
         assert run_id in runs, f"{run_id} is lost"
         assert runs[run_id].entries[entry.seq - 1] == entry, f"{run_id} has lost {entry}"
     for key, given in simulation.started.items():
-        stored = {run.id for run in runs.values() if run.identity.key == key}
+        stored = {
+            run.id for run in runs.values() if run.identity.key == key and not run.identity.origin
+        }
         assert len(given) == 1 and given == stored, f"the key {key} has the runs {stored}"
     for run_id in simulation.canceled:
         assert runs[run_id].status == "canceled", f"{run_id} has ignored a cancel"

@@ -179,24 +179,24 @@ def a_late_click_is_taken(refusal, workflow, state, callback):
 
 
 @flaw(decide, "after_callback", "Approve")
-def an_early_callback_is_not_kept(after_callback, workflow, state, callback):
-    events = after_callback(workflow, state, callback)
+def an_early_callback_is_not_kept(after_callback, workflow, state, callback, now):
+    events = after_callback(workflow, state, callback, now)
     is_early = getattr(events[0], "is_early", False)
     return [e.CallbackRefused(callback.id, reasons.NoWaitAhead())] if is_early else events
 
 
 @flaw(decide, "after_callback", "second link")
-def a_used_resume_url_is_not_retired(after_callback, workflow, state, callback):
+def a_used_resume_url_is_not_retired(after_callback, workflow, state, callback, now):
     link = callback.link if callback.link in state.links else state.last_link
-    return after_callback(workflow, state, structs.replace(callback, link=link))
+    return after_callback(workflow, state, structs.replace(callback, link=link), now)
 
 
 # Time
 
 
 @flaw(decide, "after_waiting", "wait")
-def the_clock_runs_early_for_a_wait(after_waiting, suspended, now):
-    return after_waiting(suspended, now + 5000)
+def the_clock_runs_early_for_a_wait(after_waiting, state, step, now):
+    return after_waiting(state, step, now + 5000)
 
 
 @flaw(decide, "after_pause", "Send")

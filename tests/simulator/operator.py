@@ -64,7 +64,7 @@ class Operator:
             return
         run = StoredRun(runtime.store, runtime.row(run_id).identity).replay()
         if isinstance(held := run.state.held, CallsInDoubt):
-            step = run.state.step_in_hold(held.node)
+            step = run.state.step_in_hold(held)
             has_arrived = simulation.world.effects["rows"][
                 Place.of(run, step.node, step.run_index, 0)
             ]

@@ -11,7 +11,7 @@ CALCULATOR = ai_node("Calculator", "toolCalculator")
 
 
 def require_extra():
-    require_ai("anthropic", "jsonschema_rs", "openai")
+    require_ai("anthropic", "openai")
 
 
 def with_model(root=None, before=(), **attached):

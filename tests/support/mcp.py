@@ -8,7 +8,7 @@ from .extras import require_ai
 from .models import ai_node, attach
 from .workflows import chain
 
-require_ai("mcp", "jsonschema_rs")
+require_ai("mcp")
 
 
 class SdkServer:

@@ -19,9 +19,7 @@ from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import JsonObject, to_text
-from ..extra import require_extra
 from ..messages import ToolCall
-from ..schemas import VALIDATOR
 from ..tools.tool import tool_name
 from ..tools.toolbox import Toolbox
 from . import rpc
@@ -55,7 +53,6 @@ class McpTrigger(Trigger, Listener):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        require_extra(VALIDATOR)
         self._path = fixed_text(node.parameters.get("path"), "path")
         self._guard = Guard(node.parameters, "authentication")
         self._about = Parameters(About, node.parameters)

@@ -6,14 +6,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.host import Payloads
 from ...sdk.items import File
 from ...sdk.values import JsonObject, Value, is_object
-from ..extra import require_extra
 from ..messages import Completion, Prompt
-from ..schemas import VALIDATOR
 from ..sdk_calls import Api, VendorNode
 
 TIMEOUT_MS = 600_000
@@ -33,10 +30,6 @@ class Model:
 
 
 class ChatModel(VendorNode):
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        require_extra(VALIDATOR)
-
     @abstractmethod
     async def model(self, context: Context, index: int) -> Model: ...
 

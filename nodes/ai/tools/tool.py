@@ -14,9 +14,8 @@ from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import JsonObject, Value, is_object
-from ..extra import require_extra
 from ..messages import ToolCall, ToolDefinition
-from ..schemas import VALIDATOR, SchemaFields, object_schema
+from ..schemas import SchemaFields, object_schema
 
 CALL_FIELD = "toolCall"
 """Where a tool's input item has its call, beside the fields of the item that it is made for."""
@@ -26,10 +25,6 @@ MAX_NAME_LENGTH = 64
 
 
 class Tool(NodeType):
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        require_extra(VALIDATOR)
-
     @abstractmethod
     async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
         """Asked within the root's step, for the root's item, and again if that is entered again.

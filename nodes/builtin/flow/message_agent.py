@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from ....engine.workflow import Node
-from ...ai.extra import require_extra
 from ...ai.memory import chat_session
-from ...ai.schemas import VALIDATOR, SchemaFields, faults_of
+from ...ai.schemas import SchemaFields, faults_of
 from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item
 from ...sdk.errors import NodeError, UnsupportedError
@@ -57,8 +56,6 @@ class MessageAnAgent(NodeType):
             raise UnsupportedError("an inline agent is not supported. Use an AI Agent node")
         if get_field(raw, "advanced.allowOtherNodesData") is True:
             raise UnsupportedError("the option allowOtherNodesData is not supported")
-        if raw.get("useStructuredOutput"):
-            require_extra(VALIDATOR)
         kind = {"schemaType": "manual"} if node.version < 3 else {}
         self._message = Parameters(_Message, raw | kind | {"inputSchema": raw.get("outputSchema")})
 

@@ -1,38 +1,21 @@
 from collections.abc import Iterable
-from contextlib import nullcontext
-from operator import attrgetter
-
-from msgspec import Struct
+from functools import partial
 
 from ....engine.workflow import Node, Ports
-from ...sdk.call_policy import CallPolicy, never
 from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item
-from ...sdk.errors import NodeError, UnavailableError, UnsupportedError
-from ...sdk.functions import CurrentStep, Threads
+from ...sdk.errors import MisfitError, NodeError, UnavailableError, UnsupportedError
+from ...sdk.functions import Arguments, Function
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import Value
-from . import needed
+from . import is_built, needed
+from .invoking import call_function
 
 
 class _Parameters(Fields, frozen=True):
     function: str = ""
-
-
-class _FunctionCall(Struct, frozen=True):
-    function: str
-    value: Value
-
-
-class _Reply(Struct, frozen=True):
-    value: Value
-
-
-_POLICY = CallPolicy[_FunctionCall, _Reply](
-    identity=attrgetter("function"), leaves_doubt=never, stand_in=lambda _, data: _Reply(data)
-)
 
 
 class CallFunction(NodeType):
@@ -58,17 +41,10 @@ class CallFunction(NodeType):
         host = context.host
         if (function := host.permissions.functions.get(self._name)) is None:
             raise UnavailableError(needed(self._name))
-        room = nullcontext() if function.is_async else host.resources.get(Threads).room
-
-        # An exception counts as no reply: the function may have acted, so its key must stay.
-        async def send(request: _FunctionCall, key: str) -> _Reply:
-            return _Reply(await function.invoke(request.value, CurrentStep(context.run.id, key)))
 
         async def call(index: int, item: Item, _: Fields) -> list[Item]:
-            request = _FunctionCall(self._name, item.json)
-            async with room:
-                reply = await host.call(index, "function", request, send, _Reply, policy=_POLICY)
-            return [Item(reply.value, index)]
+            arguments = partial(_arguments, context, function, item.json)
+            return [Item(await call_function(host, index, function, item.json, arguments), index)]
 
         def failed(index: int, _: Item, error: NodeError) -> Item:
             return Item({"error": error.message}, index, error=error.message)
@@ -96,3 +72,15 @@ class Condition(CallFunction):
             else:
                 (yes if answer.json else no).append(item)
         return [yes, no]
+
+
+def _arguments(context: Context, function: Function, value: Value) -> Arguments:
+    """In a built workflow the value was made for this function. If the code may have changed
+    since, that must not pass for a failure of the business. A file's items come from outside."""
+    try:
+        return function.spread(value)
+    except ValueError as error:
+        why = f"The value does not fit {function.name}'s parameters: {error}"
+        if is_built(context.run.workflow) and not context.run.is_where_it_began:
+            raise MisfitError(needed(function.name), why) from None
+        raise NodeError(why) from None

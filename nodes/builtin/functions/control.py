@@ -44,7 +44,7 @@ class ForEach(NodeType):
         first: int = context.run.memory(self.node.name).get("firstRun", context.run_index)
         tasks, position = context.run.tasks(self.node.name), context.run_index - first
         fed = tasks[first].inputs[0] if position else context.fed[0]
-        if not is_array(elements := _value(context, fed)):
+        if not is_array(elements := one_value(context, fed)):
             raise NodeError("The value to loop over is not a list")
 
         origin = [Link(0, source=fed.source)]
@@ -54,7 +54,7 @@ class ForEach(NodeType):
             return [[Item(elements[position], origin)], []]
         context.memory = {}
         returns = [*(task.inputs[0] for task in tasks[first:]), context.fed[0]][1:]
-        return [[], [Item([_value(context, each) for each in returns], origin)]]
+        return [[], [Item([one_value(context, each) for each in returns], origin)]]
 
 
 class Join(NodeType):
@@ -71,7 +71,7 @@ class Join(NodeType):
 
     async def run(self, context: Context) -> Outputs:
         links = [Link(0, index) for index in range(len(context.fed))]
-        return [[Item([_value(context, fed) for fed in context.fed], links)]]
+        return [[Item([one_value(context, fed) for fed in context.fed], links)]]
 
 
 class Signal(NodeType):
@@ -88,7 +88,7 @@ class Signal(NodeType):
         self._timeout_ms = Parameters(_Signal, node.parameters).fixed().timeout_ms
 
     async def run(self, context: Context) -> Outputs:
-        host, value = context.host, _value(context, context.fed[0])
+        host, value = context.host, one_value(context, context.fed[0])
         until = None if self._timeout_ms is None else host.now() + self._timeout_ms
         sent: list[Any] = [
             item.json for item in (await host.step.wait_for_callback(until, None)).items or ()
@@ -103,8 +103,8 @@ class Caught(NodeType):
     versions = (1,)
 
     async def run(self, context: Context) -> Outputs:
-        failed = _value(context, context.fed[0])
-        return [[Item([_value(context, _feeder(context).inputs[0]), failed["error"]])]]
+        failed = one_value(context, context.fed[0])
+        return [[Item([one_value(context, _feeder(context).inputs[0]), failed["error"]])]]
 
 
 class ToItems(NodeType):
@@ -121,7 +121,7 @@ class ToItems(NodeType):
         return Ports(outputs=2)
 
     async def run(self, context: Context) -> Outputs:
-        value = _value(context, context.fed[0])
+        value = one_value(context, context.fed[0])
         objects = value if is_array(value) else [value]
         if not all(map(is_object, objects)):
             raise NodeError("A node takes an object or a list of objects, and no other value")
@@ -153,7 +153,7 @@ class FromItems(NodeType):
         return [[Item([item.json for item in items])]]
 
 
-def _value(context: Context, fed: Input) -> Value:
+def one_value(context: Context, fed: Input) -> Value:
     """Shared with other readers: never change it."""
     if fed.items.count != 1:
         raise NodeError(f"This node takes one item, and was given {fed.items.count:,}")

@@ -11,11 +11,12 @@ import msgspec
 
 from ....engine import events as e
 from ....engine import reasons
+from ....engine.commands import Ready
 from ....engine.data import Digest
 from ....engine.journal import Call, needs_operator
-from ....engine.outcomes import Ask, Hold, Suspend
-from ....engine.state import Step
-from ....engine.workflow import NodeName
+from ....engine.outcomes import Hold, Outcome
+from ....engine.step import Step, StepKey
+from ....nodes.sdk.body_host import Work
 from ....nodes.sdk.call_policy import Arrived, CallPolicy, Finding, Reply, Request
 from ....nodes.sdk.errors import Failure, NodeError
 from ....nodes.secrets import MASK
@@ -41,11 +42,18 @@ class Asked(Generic[Request, Reply]):
 class Driving(Protocol):
     """What the journal needs of the run's driver."""
 
-    async def step_aside(self, outcome: Suspend | Ask) -> None:
+    work_for: Callable[[int], Work]
+    """Gives the work of each request of the body that is in memory."""
+
+    def decide(self, outcome: Outcome) -> Ready: ...
+
+    def lanes_of(self, steps: Iterable[StepKey]) -> list[asyncio.Task[None]]: ...
+
+    async def park(self, step: StepKey) -> None:
         """Returns once the node may go on, unless the run is let go first."""
         ...
 
-    def interrupt(self, node: NodeName) -> None:
+    def interrupt(self, step: StepKey) -> None:
         """Gives up this entry into the node. Unless the run is held, the node is entered again."""
         ...
 
@@ -61,7 +69,7 @@ class Calls:
         self._run = run
         self._driver = driver
         self._step = step
-        self._node = step.node
+        self._node, self._id = step.node, step.id
         self._journal = step.journal
         self.matcher = CallMatcher(run, step.journal)
         self._in_flight: defaultdict[str, dict[e.CallId, asyncio.Event]] = defaultdict(dict)
@@ -92,13 +100,14 @@ class Calls:
     async def keep_receipt(self, key: str, receipt: object) -> None:
         in_flight = (self._journal.calls[each] for of in self._in_flight.values() for each in of)
         call = next(each for each in in_flight if each.started.key == key)
-        self._log(e.CallPrepared(self._node, *call.id, self._run.payloads.write_json(receipt)))
+        stored = self._run.payloads.write_json(receipt)
+        self._log(e.CallPrepared(self._node, *call.id, stored, step=self._id))
         await self._run.commit()
         await self.stop_if_canceled()
 
     def expire(self, places: Iterable[e.CallId]) -> None:
         if expired := sorted({each for each in places if self._journal.calls[each].is_answered}):
-            self._run.append(e.CallsExpired(self._node, tuple(expired)))
+            self._run.append(e.CallsExpired(self._node, tuple(expired), step=self._id))
 
     async def stop_if_over(self) -> None:
         """The driver is about to be interrupted, and nothing new may leave before it is."""
@@ -127,7 +136,17 @@ class Calls:
         again = "in doubt" if doubted else earlier and (earlier.repeat or "retry")
         recorded, nature = self._record(request, asked.policy), asked.policy.nature
         run.append(
-            e.CallStarted(self._node, *match.place, asked.kind, recorded, key, again, None, nature)
+            e.CallStarted(
+                self._node,
+                *match.place,
+                asked.kind,
+                recorded,
+                key,
+                again,
+                None,
+                nature,
+                step=self._id,
+            )
         )
 
         may_have_arrived = was_sent or bool(
@@ -161,7 +180,7 @@ class Calls:
     ) -> None:
         policy, landed = asked.policy, asyncio.Event()
         self._in_flight[asked.kind][call.id] = landed
-        self._run.calls_in_flight[landed] = self._node
+        self._run.calls_in_flight[landed] = self._step.key
         self._driver.note_call()
         try:
             await self._run.commit()
@@ -194,7 +213,7 @@ class Calls:
         else:
             result = "succeeded" if asked.succeeded(outcome) else "failed"
             stored = self._record(outcome, asked.policy)
-        self._log(e.CallFinished(self._node, *call.id, result, stored, is_in_doubt))
+        self._log(e.CallFinished(self._node, *call.id, result, stored, is_in_doubt, step=self._id))
         # A call that only reads may be made again, so its result can share the run's next commit.
         # That comes before anything that the outside can see.
         if asked.policy.nature != "reads" or self._run.fault:
@@ -228,7 +247,9 @@ class Calls:
                 finding = await policy.look_into(request, receipt)
             await self.stop_if_over()
         if isinstance(finding, Arrived) or finding == "not arrived":
-            self._run.append(e.CallChecked(self._node, *call.id, finding != "not arrived"))
+            self._run.append(
+                e.CallChecked(self._node, *call.id, finding != "not arrived", step=self._id)
+            )
         if isinstance(finding, Arrived):
             await self._finish(asked, call, finding.reply, is_in_doubt=False)
         elif finding == "unknown" or self._needs_operator(call):
@@ -241,7 +262,7 @@ class Calls:
         """Without a reason, it is for the calls that are still in doubt once the others are in."""
 
         def hold() -> None:
-            why = reason or reasons.CallsInDoubt(len(self._journal.in_doubt))
+            why = reason or reasons.CallsInDoubt(len(self._journal.in_doubt), step=self._id)
             node = self._run.state.name_in_hold(self._step)
             self._run.decide(Hold(msgspec.structs.replace(why, node=node)))
 
@@ -258,7 +279,7 @@ class Calls:
             await landed.wait()
         await self.stop_if_canceled()
         conclude()
-        self._driver.interrupt(self._node)
+        self._driver.interrupt(self._step.key)
         await asyncio.Future[None]()
         raise AssertionError("the driver cancels this wait")
 

@@ -1,27 +1,31 @@
 """What one entry into a node asks of the world: calls, waits, sub-workflows and other nodes."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from hashlib import sha256
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from ....engine import events as e
 from ....engine import journal
 from ....engine.data import Millis, Task
 from ....engine.journal import Call, Question
 from ....engine.outcomes import Ask, Suspend
-from ....engine.state import Step
+from ....engine.step import Step
 from ....engine.workflow import NodeName
 from ....nodes.sdk.errors import NodeError
 from ....nodes.sdk.host import Age
 from ....nodes.sdk.items import Item
+from ....nodes.sdk.moments import LATEST_WAKE
 from ....nodes.sdk.step_host import Asker, Callee, ChildResult, WaitResult
+from ....store.log_format import digest_of
 from ..children import result_of, start_child
 from ..live_run import LiveRun
+from .body import BodyRequests
 from .calls import Calls, Driving
 from .matching import Unclaimed
 
-LATEST_WAKE = 253_402_000_000_000
-"""The end of the year 9999, past which dates cannot be written."""
+if TYPE_CHECKING:
+    from ....nodes.sdk.functions import Rate
 
 
 class Requests:
@@ -59,9 +63,7 @@ class Requests:
             if until is not None and until > LATEST_WAKE:
                 raise NodeError("Cannot wait until after the year 9999")
             stored = None if details is None else payloads.write_json(details)
-            await self._driver.step_aside(
-                Suspend(self._step.node, until and max(until, 0), awaits, stored)
-            )
+            await self._step_aside(Suspend(self._step.key, until and max(until, 0), awaits, stored))
             wait = self._journal.waits[-1]
         return WaitResult(
             wait.resumed.by, wait.resumed.items and payloads.items(wait.resumed.items)
@@ -79,7 +81,7 @@ class Requests:
     ) -> ChildResult:
         call = await start_child(self._run, self._step, self.caller, item, callee, items, wait)
         if call.finished is None:
-            await self._driver.step_aside(Suspend(self._step.node, None, "child"))
+            await self._step_aside(Suspend(self._step.key, None, "child"))
         assert call.finished is not None
         return await result_of(self._run, call.finished.reply)
 
@@ -91,7 +93,7 @@ class Requests:
         found = [self._answer_to(each) for each in asked]
         lacking = tuple(each for each, answer in zip(asked, found, strict=True) if answer is None)
         if lacking:
-            await self._driver.step_aside(Ask(self._step.node, lacking))
+            await self._step_aside(Ask(self._step.node, lacking))
         # The nodes may have run side by side, and finished in another order.
         new = Unclaimed(self._journal.answers[-len(lacking) :] if lacking else ())
         answers = (
@@ -110,7 +112,30 @@ class Requests:
             return None
         return self._answers.claim_by(lambda answer: content(answer.question), content(question))
 
+    async def _step_aside(self, outcome: Suspend | Ask) -> None:
+        self._driver.decide(outcome)
+        await self._driver.park(self._step.key)
+
+    def body(self) -> BodyRequests:
+        return BodyRequests(self._run, self._step, self._driver)
+
+    # Limits. A key may be user data, and their records outlive the run, so they have its hash.
+
+    async def take_place(self, function: str, key: str, limit: int) -> Callable[[], None]:
+        return await self._run.services.limits.concurrency(function).enter(_hashed(key), limit)
+
+    async def take_start(self, function: str, key: str, rate: "Rate") -> Millis | None:
+        limit = self._run.services.limits.rate(function, rate)
+        return await limit.admit(_hashed(key), len(self._journal.waits))
+
+    async def wait_for_rate(self, until: Millis) -> None:
+        await self._step_aside(Suspend(self._step.key, until, "rate"))
+
     # The node's view of its calls
+
+    @property
+    def tries(self) -> int:
+        return self._step.tries
 
     @property
     def calls(self) -> Mapping[e.CallId, Call]:
@@ -136,3 +161,7 @@ class Requests:
 
     async def keep_receipt(self, key: str, receipt: object) -> None:
         await self.caller.keep_receipt(key, receipt)
+
+
+def _hashed(key: str) -> str:
+    return digest_of(b"", key.encode(errors="surrogatepass"))

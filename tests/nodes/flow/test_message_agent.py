@@ -46,7 +46,6 @@ def test_version_1_answers_for_each_item_in_a_field_of_its_own(tmp_path):
 
 @pytest.mark.parametrize(("output", "expected"), [('{"n": 1}', {"n": 1}), ('{"m": 1}', None)])
 def test_a_required_format_is_checked(tmp_path, output, expected):
-    pytest.importorskip("jsonschema_rs", reason="it needs the extra `ai`")
     strict = message(useStructuredOutput=True, jsonSchemaExample='{"n": 0}')
     answer = asked(tmp_path, strict, output=output)
     assert answer[0]["structuredOutput"] == expected if expected else "does not fit" in answer

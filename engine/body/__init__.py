@@ -1,0 +1,1 @@
+"""The steps that the body of a Python workflow requests: their state, and their rules."""

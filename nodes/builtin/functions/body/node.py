@@ -1,0 +1,78 @@
+from abc import ABC, abstractmethod
+from collections.abc import Coroutine, Iterable
+from inspect import Parameter
+from typing import Any
+
+from .....engine.workflow import Node, Ports
+from ....sdk.context import Context
+from ....sdk.errors import MisfitError, NodeError, UnavailableError, UnsupportedError
+from ....sdk.functions import Arguments, Function
+from ....sdk.items import Item, Outputs
+from ....sdk.node_type import Need, NodeType
+from ....sdk.parameters import Fields, Parameters
+from ....sdk.typed_values import as_json
+from .. import needed
+from ..control import one_value
+from .runner import Runner
+
+ONE_AT_A_TIME = ("the steps of a Python workflow",)
+"""A run has one body open at most, even where its branches run in parallel."""
+
+
+class BodyFunction(Function, ABC):
+    """An `async def` whose first parameter is for the object through which it requests steps."""
+
+    @abstractmethod
+    def begin(self, runner: Runner, arguments: Arguments) -> Coroutine[Any, Any, Any]: ...
+
+    def _value_parameters(self) -> list[Parameter]:
+        return super()._value_parameters()[1:]
+
+
+class _Parameters(Fields, frozen=True):
+    function: str = ""
+
+
+class RunBody(NodeType):
+    """Runs the `async def` workflow that `function` names, with the JSON of its one item.
+
+    See [Python](python.md). It gives what the workflow returns.
+    """
+
+    title = "Python Workflow"
+    versions = (1,)
+    changes_state = ONE_AT_A_TIME
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._name = Parameters(_Parameters, node.parameters).fixed().function
+        if not self._name:
+            raise UnsupportedError("it names no function")
+        if node.retry:
+            raise UnsupportedError("it cannot be retried as a whole. Give its steps their tries")
+
+    @classmethod
+    def ports(cls, node: Node) -> Ports:
+        return Ports(hears_cancel=True)
+
+    def needs(self) -> Iterable[Need]:
+        return [Need("function", self._name)]
+
+    async def run(self, context: Context) -> Outputs:
+        name, missing = self._name, needed(self._name)
+        if (function := context.host.permissions.functions.get(name)) is None:
+            raise UnavailableError(missing)
+        if not isinstance(function, BodyFunction):
+            raise MisfitError(missing, f"{name} is no longer an `async def` workflow")
+        try:
+            arguments = function.spread(one_value(context, context.fed[0]))
+        except ValueError as error:
+            why = f"The run's input does not fit {name}'s parameters: {error}"
+            raise MisfitError(missing, why) from None
+
+        runner = Runner(context, missing)
+        returned = await runner.run(lambda: function.begin(runner, arguments))
+        try:
+            return [[Item(as_json(returned, function.gives), 0)]]
+        except ValueError as error:
+            raise NodeError(f"What {name} returned cannot be stored: {error}") from None

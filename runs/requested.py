@@ -1,0 +1,29 @@
+"""A workflow as readers see it, with the steps that its bodies have requested as nodes."""
+
+from collections.abc import Mapping
+
+from msgspec import structs
+
+from ..engine.events import RequestKind
+from ..engine.workflow import Connection, Node, NodeName, Workflow
+from ..nodes.builtin.functions import REQUESTED
+
+ATTACHMENT = "request"
+"""The kind of the connection from such a node to its body."""
+
+_PER_ROW, _WIDTH, _HEIGHT = 5, 220, 160
+
+
+def with_requested(
+    workflow: Workflow, requested: Mapping[NodeName, tuple[NodeName, RequestKind]]
+) -> Workflow:
+    """They are placed in rows below all others, in the order in which they were first asked for."""
+    nodes, connections = dict(workflow.nodes), list(workflow.connections)
+    top = max(node.position[1] for node in nodes.values()) + _HEIGHT
+    for index, (name, (by, kind)) in enumerate(requested.items()):
+        row, column = divmod(index, _PER_ROW)
+        position = column * _WIDTH, top + row * _HEIGHT
+        node = Node(name, REQUESTED[kind], position=position, on_error="continueRegularOutput")
+        if nodes.setdefault(name, node) is node and by in nodes:  # a move may have changed either
+            connections.append(Connection(name, 0, by, 0, ATTACHMENT))
+    return structs.replace(workflow, nodes=nodes, connections=tuple(connections))

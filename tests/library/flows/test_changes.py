@@ -1,0 +1,211 @@
+"""A run meets code that has changed since it began."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import timedelta
+
+import pytest
+
+from stepfold import Flow, Refusal, RunFailed, VirtualRuntime, Workflow, workflow
+
+DAY = timedelta(days=1)
+
+
+def first(who: str) -> str:
+    return f"first {who}"
+
+
+def second(who: str) -> str:
+    return f"second {who}"
+
+
+def version(*calls):
+    @workflow(name="w")
+    async def body(flow: Flow) -> list[str]:
+        results = [await flow.run(function, who) for function, who in calls]
+        await flow.sleep(DAY)
+        return results
+
+    return body
+
+
+OLD = ((first, "ann"), (second, "bo"))
+
+
+def started(db, old, *value):
+    with VirtualRuntime(db, [old]) as runtime:
+        return runtime.start(old, *value)
+
+
+@pytest.mark.parametrize(
+    ("calls", "held"),
+    [
+        (OLD[::-1], "has first as step 3. The code now asks for second"),
+        (OLD[:1], "has second as step 4. The code now asks for Sleep"),
+        ((*OLD, (first, "cy")), "has Sleep as step 5. The code now asks for first"),
+        (
+            ((first, "cy"), *OLD),
+            'has first with {"who":"ann"}, and the code now asks for first with',
+        ),
+    ],
+)
+def test_a_run_is_held_until_the_code_fits_its_log_again(db, calls, held):
+    run = started(db, version(*OLD))
+    with VirtualRuntime(db, [version(*calls)]) as runtime:
+        runtime.advance(2 * DAY)
+        assert held in runtime.get(run).held
+        assert sum(each.kind == "step_started" for each in runtime.replay(run)) == 5
+    with VirtualRuntime(db, [version(*OLD)]) as runtime:
+        assert runtime.result(run) == ["first ann", "second bo"]
+
+
+@pytest.mark.parametrize("error", [None, KeyError("new")])
+def test_code_that_now_ends_early_holds_the_run(db, error):
+    @workflow(name="w")
+    async def shorter(flow: Flow) -> list[str]:
+        await flow.run(first, "ann")
+        if error:
+            raise error
+        return []
+
+    run = started(db, version(*OLD))
+    with VirtualRuntime(db, [shorter]) as runtime:
+        runtime.advance(2 * DAY)
+        assert runtime.get(run).held.endswith("raises KeyError: 'new'" if error else "ends there")
+
+
+def test_a_patch_lets_old_and_new_runs_take_different_paths(db):
+    @workflow(name="w")
+    async def patched(flow: Flow) -> list[str]:
+        results = [await flow.run(first, "cy")] if flow.patched("cy") else []
+        results += [await flow.run(function, who) for function, who in OLD]
+        await flow.sleep(DAY)
+        return [*results, str(flow.patched("cy")), str(flow.patched("ahead"))]
+
+    old, new = started(db, version(*OLD)), started(db, patched)
+    with VirtualRuntime(db, [patched]) as runtime:
+        assert runtime.result(old) == ["first ann", "second bo", "False", "True"]
+        assert runtime.result(new) == ["first cy", "first ann", "second bo", "True", "True"]
+
+
+@dataclass
+class Plan:
+    card: str
+
+
+@dataclass
+class WithDefault:
+    card: str
+    currency: str = "EUR"
+
+
+@dataclass
+class WithRequired:
+    card: str
+    currency: str
+
+
+def renewal(kind, calls, *, is_built):
+    def charge(plan: kind) -> str:
+        calls.append("charge")
+        return "paid"
+
+    def lapse(plan: dict, error: str) -> str:
+        calls.append("lapse")
+        return "lapsed"
+
+    @workflow(name="renewal")
+    async def body(flow: Flow, plan: kind) -> str:
+        await flow.run(charge, plan)
+        await flow.sleep(DAY)
+        try:
+            return await flow.run(charge, plan)
+        except Exception:
+            return await flow.run(lapse, {}, "")
+
+    return Workflow(kind, name="renewal").sleep(DAY).attempt(charge, lapse) if is_built else body
+
+
+@pytest.mark.parametrize("is_built", [True, False])
+def test_a_value_that_no_longer_fits_holds_the_run_and_takes_no_error_path(db, calls, is_built):
+    run = started(db, renewal(Plan, calls, is_built=is_built), Plan("good"))
+    calls.clear()
+    with VirtualRuntime(db, [renewal(WithRequired, calls, is_built=is_built)]) as runtime:
+        runtime.advance(2 * DAY)
+        assert "missing required field `currency`" in runtime.get(run).held
+    with VirtualRuntime(db, [renewal(WithDefault, calls, is_built=is_built)]) as runtime:
+        assert (runtime.result(run), calls) == ("paid", ["charge"])
+
+
+def test_a_renamed_parameter_and_another_length_of_sleep_still_fit(db):
+    def first(name: str) -> str:
+        raise AssertionError("it has its answer")
+
+    @workflow(name="w")
+    async def tidied(flow: Flow) -> str:
+        result = await flow.run(first, name="ann")
+        await flow.sleep(9 * DAY)
+        return result
+
+    run = started(db, version(OLD[0]))
+    with VirtualRuntime(db, [tidied]) as runtime:
+        assert runtime.result(run) == "first ann"
+        assert runtime.now == run.wakes_at
+
+
+def test_a_retry_under_mended_code_may_ask_for_something_else_than_what_failed(db, calls):
+    def look_up(who: str) -> str:
+        calls.append(who)
+        return {"ann": "found", "bo": "found"}[who]
+
+    def asking_for(who):
+        @workflow(name="w")
+        async def body(flow: Flow) -> list[str]:
+            return await asyncio.gather(flow.run(look_up, "bo"), flow.run(look_up, who))
+
+        return body
+
+    run = started(db, asking_for("amn"))
+    with VirtualRuntime(db, [asking_for("ann")]) as runtime:
+        with pytest.raises(RunFailed):
+            runtime.result(run)
+        assert runtime.result(runtime.retry(run)) == ["found", "found"]
+    assert sorted(calls) == ["amn", "ann", "bo"]
+
+
+BUILT = """
+from datetime import timedelta
+from stepfold import Workflow
+
+WEEK = timedelta(days=7)
+def charge(order: str) -> str: return order
+def survey(order: str) -> str: return order
+order = Workflow(str, name="order"){}
+"""
+
+
+def test_a_built_run_is_moved_only_to_the_same_place(stepfold):
+    versions = {
+        "old": ".then(charge).sleep(WEEK).then(survey)",
+        "sleep_first": ".sleep(WEEK).then(charge).sleep(WEEK).then(survey)",
+        "charge_later": ".sleep(WEEK).then(charge).then(survey)",
+        "survey_first": ".then(charge).then(survey).sleep(WEEK)",
+        "longer": ".then(charge).sleep(WEEK).then(survey).sleep(WEEK)",
+    }
+    for name, steps in versions.items():
+        (stepfold.folder / f"{name}.py").write_text(BUILT.format(steps))
+
+    def move(app, status):
+        done = stepfold("move", "last", "--workflow", "order", "--app", app, status=status)
+        return done.stdout + done.stderr
+
+    stepfold("run", "order", "--app", "old", "--input", '"A-1"')
+    assert "the steps before that have changed" in move("sleep_first", 2)
+    assert "the run is past charge" in move("charge_later", 2)
+    assert "survey is still to come" in move("survey_first", 2)
+    move("longer", 0)
+
+
+def test_a_trigger_in_a_built_workflow_is_refused():
+    with pytest.raises(Refusal, match="cron="):
+        Workflow(dict).node("n8n-nodes-base.scheduleTrigger", 1.2)

@@ -1,0 +1,110 @@
+import asyncio
+from datetime import timedelta
+
+import pytest
+
+from stepfold import Flow, RunFailed, Runtime, StepFailed, VirtualRuntime, Workflow, workflow
+
+DAY = timedelta(days=1)
+
+
+def double(n: int) -> int:
+    return 2 * n
+
+
+BUILT = Workflow(int, name="built").then(double)
+
+
+@workflow
+async def slow(flow: Flow, n: int) -> int:
+    await flow.sleep(n * DAY)
+    if n == 3:
+        raise KeyError(n)
+    return await flow.child(BUILT, n)
+
+
+@workflow
+async def parent(flow: Flow, numbers: list[int]) -> list[int | str]:
+    results = await asyncio.gather(*(flow.child(slow, n) for n in numbers), return_exceptions=True)
+    return [each if isinstance(each, int) else repr(each) for each in results]
+
+
+def test_children_run_side_by_side_and_go_on_after_a_restart_with_only_the_parent_listed(db):
+    with VirtualRuntime(db, [parent]) as runtime:
+        run = runtime.start(parent, [2, 1, 3])
+        assert [each.kind for each in run.waiting_for] == ["child"] * 3
+        assert {each.child for each in run.waiting_for} == {
+            each.id for each in runtime.runs("slow")
+        }
+    with VirtualRuntime(db, [parent]) as runtime:
+        assert runtime.result(run) == [4, 2, "KeyError(3)"]
+        assert runtime.now - run.started_at < 3.1 * DAY
+        assert (len(runtime.runs("slow")), len(runtime.runs("built"))) == (3, 2)
+
+
+def test_a_child_that_is_canceled_fails_its_step(runtime):
+    @workflow
+    async def watching(flow: Flow) -> str:
+        with pytest.raises(StepFailed) as caught:
+            await flow.child(slow, 1)
+        return str(caught.value)
+
+    run = runtime.start(watching)
+    runtime.cancel(run.waiting_for[0].child)
+    assert "canceled" in runtime.result(run)
+
+
+def test_a_child_that_loses_a_race_is_canceled(runtime):
+    @workflow
+    async def hasty(flow: Flow) -> None:
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(flow.child(slow, 2), 3600)
+
+    runtime.result(runtime.start(hasty))
+    assert [each.status for each in runtime.runs("slow")] == ["canceled"]
+
+
+def test_a_retry_goes_on_inside_the_child_that_failed(runtime, calls):
+    def book() -> None:
+        calls.append("book")
+
+    def pay() -> None:
+        calls.append("pay")
+        assert calls.count("pay") > 1
+
+    @workflow
+    async def trip(flow: Flow) -> None:
+        await flow.run(book)
+        await flow.run(pay)
+
+    @workflow
+    async def agency(flow: Flow) -> None:
+        await flow.child(trip)
+
+    with pytest.raises(RunFailed):
+        runtime.result(failed := runtime.start(agency))
+    runtime.result(runtime.retry(failed))
+    assert calls == ["book", "pay", "pay"]
+
+
+def test_a_child_that_the_runtime_cannot_know_holds_the_run_until_it_is_listed(db):
+    hidden = {"slow": slow}
+
+    @workflow
+    async def indirect(flow: Flow) -> int:
+        return await flow.child(hidden["slow"], 1)
+
+    with VirtualRuntime(db, [indirect]) as runtime:
+        run = runtime.start(indirect)
+        assert "needs the workflow slow" in run.held
+    with VirtualRuntime(db, [indirect, slow]) as runtime:
+        assert runtime.result(run) == 2
+
+
+def test_more_steps_than_there_are_threads_can_each_wait_for_a_run(db):
+    def descend(depth: int) -> int:
+        return 1 + (runtime.result(runtime.start(descending, depth - 1)) if depth else 0)
+
+    descending = Workflow(int, name="descending").then(descend)
+    with Runtime(db, [descending]) as runtime:
+        assert runtime.result(runtime.start(descending, 104), timeout=timedelta(minutes=1)) == 105
