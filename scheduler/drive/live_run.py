@@ -163,17 +163,21 @@ class LiveRun:
 
     def settle(self, write: Write, fault: Fault | None) -> None:
         append = next((each for each in write.appends if each.identity is self.identity), None)
-        if append is None:
-            return
+        # A copy that has become void writes nothing more. But an earlier try of this commit may
+        # have stored the runs that it starts, and only its answer been lost.
+        fault = fault if append else self.fault
         attached_writes = self.attached_writes[: self._attached_taken]
         del self.attached_writes[: len(attached_writes)]
+        self._attached_taken = 0
         for attached in attached_writes:
             if attached.spawn:
+                attached.spawn.fault = attached.spawn.fault or fault
                 attached.spawn.settle(write, fault)
         self.fault = self.fault or fault
-        if fault is None:
+        if append and fault is None:
             self._saved(append)
-        self.on_settled(attached_writes)
+        if append or attached_writes:
+            self.on_settled(attached_writes)
 
     def _saved(self, append: Append) -> None:
         saved = self._entries[: len(append.events)]

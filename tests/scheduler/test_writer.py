@@ -9,8 +9,9 @@ from stepfold.scheduler.drive.starting import begin_run, draft_run
 from stepfold.scheduler.writer import Unwritable
 from stepfold.store import open_store
 from stepfold.store.interface import StoreError
-from stepfold.store.rows import Write
+from stepfold.store.rows import RunFilter, Write
 from support import chain, complete, node, plan_of, running, workflow
+from support.deployed import call, callee, deploy, work_off
 from support.http import Server, request_node
 from support.running import Finished
 
@@ -87,3 +88,35 @@ def test_a_reply_goes_to_no_later_round_when_the_answer_to_its_commit_is_lost(tm
     with Server(lambda request: {"path": request.path}) as server:
         assert complete(scenario(server.url)) == [{"path": "/0"}, {"path": "/1"}]
     assert lost
+
+
+def test_a_child_goes_on_when_the_answer_to_its_commit_is_lost_and_its_parent_is_dropped(tmp_path):
+    db = tmp_path / "test.db"
+    store = open_store(str(db), "create")
+    write = store.write
+
+    async def scenario():
+        async with running(db, store=store) as runtime:
+
+            def losing_the_answer(writes, patience_s):
+                conflicts = write(writes, patience_s)
+                if any(append.identity.parent for each in writes for append in each.appends):
+                    store.write = write
+                    [(driver, _)] = runtime.ownership.drivers.values()
+                    driver.run.fault = StoreError("a read has failed meanwhile")
+                    raise StoreError("the answer is lost")
+                return conflicts
+
+            def losing_in_a_thread(writes, patience_s):
+                if not patience_s:  # so the writer tries once more, and then waits
+                    raise StoreError("the database is busy")
+                return losing_the_answer(writes, patience_s)
+
+            await deploy(runtime, callee("child", node("Work")))
+            store.write = losing_in_a_thread
+            run_id, _ = await runtime.start(plan_of(chain(call("child", wait=False))), None)
+            await asyncio.wait([runtime.ownership.drivers[run_id][1]])
+            await work_off(runtime)
+            return [row.summary.status for row in store.runs(RunFilter(parent=run_id))]
+
+    assert complete(scenario()) == ["success"]
