@@ -1,13 +1,7 @@
 """The workflows of `WORKLOADS`, on stepfold and on a peer."""
 
-import sys
-from collections.abc import Iterator
-from pathlib import Path
-
-from client import CHAIN, WEBHOOK, Exchange, adding, post, runs_per_second
+from client import WEBHOOK, Exchange, adding, post
 from figures import Figure, Repeats, Sample, latency, rate
-from servers import free_port, serving, stepfold_server
-from table import Row
 
 ONCE = Repeats(1, 60)
 FIVE_TIMES = Repeats(5, 60)
@@ -39,15 +33,3 @@ FIGURES = [
     Figure("loop", "1,000 rounds, ms", latency(_loop, FIVE_TIMES, ONCE), 2.5),
     Figure("bulk", "10,000 items, ms", latency(_bulk, FIVE_TIMES, ONCE), 7),
 ]
-
-
-def against_dbos(folder: Path) -> Iterator[Row]:
-    calls = {"`webhook`, 32 callers, runs/s": WEBHOOK, "`chain`, 20 nodes, runs/s": CHAIN}
-    port = free_port()
-    with serving([sys.executable, Path(__file__).with_name("dbos_server.py"), port], folder, port):
-        peer = [runs_per_second(port, call) for call in calls.values()]
-    with stepfold_server(folder) as server:
-        for (title, call), theirs in zip(calls.items(), peer, strict=True):
-            ours = runs_per_second(server.port, call)
-            row: Row = {"Workload": title, "DBOS": theirs, "stepfold": ours}
-            yield row | {"Times better": ours / theirs}

@@ -16,6 +16,7 @@ import growth
 import hosted
 import interfaces
 import peers
+import python_steps
 import queue_mode
 import scale
 import steady
@@ -34,7 +35,7 @@ Workloads = dict[str, Callable[[Path], Iterator[Row]]]
 
 ALONE: dict[str, Workloads] = {
     "steady": steady.WORKLOADS,
-    "dbos": {"dbos": peers.against_dbos},
+    "dbos": {"dbos": python_steps.against_dbos},
     "growth": {"growth": growth.tenfold},
     "long-run": {"long-run": growth.long_run},
     "hosted": {"hosted": hosted.cost_of_a_step},

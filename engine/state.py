@@ -26,6 +26,9 @@ from .reasons import CallsInDoubt, HoldReason, RequestChanged, TurnReason
 from .step import Job, Rank, Step, StepKey
 from .workflow import NodeName
 
+# Looking up a member of an enum is slow, and these are on the hot path.
+_ASKING, _WAITING, _DONE = Phase.ASKING, Phase.WAITING, Phase.DONE
+
 MarkKind = Literal["step", "task", "join", "link", "spent"]
 """The last step, the last task, where a join began to wait, and where a link was made or used."""
 
@@ -138,7 +141,7 @@ class RunState:
         """The open steps in n8n's order, without those that have stepped aside for other nodes."""
         if len(self.steps) == 1:  # as it nearly always is
             [step] = self.steps.values()
-            return [] if step.phase is Phase.ASKING else [step]
+            return [] if step.phase is _ASKING else [step]
         steps = (step for step in self.steps.values() if step.phase is not Phase.ASKING)
         return sorted(steps, key=lambda step: step.job.rank)
 
@@ -155,7 +158,7 @@ class RunState:
 
     def step_of(self, event: StepEvent) -> Step:
         named: Any = event
-        return self.step_with(event.step) if event.step else self.steps[named.node]
+        return self.body.open[event.step] if event.step and self.body else self.steps[named.node]
 
     def find_step(self, key: StepKey) -> Step | None:
         if isinstance(key, str):
@@ -169,11 +172,13 @@ class RunState:
     @property
     def is_resting(self) -> bool:
         """A step is suspended, and no other is at work."""
+        if self.body and self.body.running:
+            return False
         is_suspended = False
         for step in self.steps.values():
-            if step.suspended or (step.phase is Phase.WAITING and self.body and self.body.rests):
+            if step.suspended or step.phase is _WAITING:
                 is_suspended = True
-            elif step.phase is not Phase.ASKING and step.phase is not Phase.DONE:
+            elif step.phase is not _ASKING and step.phase is not _DONE:
                 return False
         return is_suspended
 

@@ -11,7 +11,7 @@ from ..audit.execution import run_error
 from ..audit.open_requests import Kind, open_requests
 from ..audit.words import why_held
 from ..engine.data import Batch, Digest
-from ..engine.events import UNFINISHED, Status
+from ..engine.events import UNFINISHED, Status, TaskRecorded
 from ..nodes.builtin.functions import REPORT
 from ..nodes.builtin.functions.failures import exception_of
 from ..nodes.sdk.errors import EXCEPTION, Failure
@@ -21,6 +21,7 @@ from ..nodes.sdk.values import Value
 from ..runs.payloads import Payloads, Sealer
 from ..runs.run import StoredRun
 from ..store.interface import Store
+from ..store.log_format import from_row
 from ..store.rows import RunRow
 
 Out = TypeVar("Out", covariant=True)
@@ -121,9 +122,24 @@ def value_in(payloads: Payloads, *outputs: Batch) -> Value:
     return values[0] if len(values) == 1 else values
 
 
+def _last_task(store: Store, row: RunRow) -> TaskRecorded | None:
+    """A Python workflow ends with it, which spares folding the whole log."""
+    for stored in store.events(row.identity.id, max(0, row.summary.seq - 2)):
+        if (
+            isinstance(task := from_row(stored).event, TaskRecorded)
+            and task.node == row.summary.node
+        ):
+            return task
+    return None
+
+
 def result_of(store: Store, row: RunRow, sealer: Sealer) -> Value:
     """Of a finished run. Raises `RunFailed`."""
-    run = StoredRun(store, row.identity, sealer).glance()
+    run = StoredRun(store, row.identity, sealer)
+    if row.summary.status == "success" and (task := _last_task(store, row)):
+        run.payloads.check_kept()
+        return value_in(run.payloads, *task.outputs)
+    run.glance()
     if error := run_error(run):
         failure = RunFailed(run_from(store, row))
         if "description" in error:

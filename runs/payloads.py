@@ -266,7 +266,8 @@ class Payloads:
 
     def _keep(self, stored: bytes, draft: Draft | None = None) -> Digest:
         digest = digest_of(self._identity.salt, stored)
-        self.unsaved.add(digest, stored, self._store, draft)
+        if digest not in self._recent:  # those are in the store already
+            self.unsaved.add(digest, stored, self._store, draft)
         return digest
 
     def _complete(self, draft: Draft, index: Index) -> Digest:

@@ -70,7 +70,8 @@ class Writer:
         self._queue: dict[Writable, list[asyncio.Future[None]]] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._flusher: asyncio.Task[None] | None = None
-        self._is_urgent = False
+        self._is_urgent = self._must_sync = self._may_gather = False
+        self._unsynced: set[Writable] = set()
         self._large: dict[Writable, asyncio.Task[None]] = {}
         """Those whose write is being made in stages. Nothing more is taken from them meanwhile."""
         self._committing, self._staging = asyncio.Lock(), asyncio.Lock()
@@ -87,10 +88,19 @@ class Writer:
 
     def at_once(self, writable: Writable) -> None:
         self._queue.setdefault(writable, [])
+        self._must_sync = self._may_gather = True
         self._hurry()
 
-    async def commit(self, writable: Writable) -> None:
-        """Returns once its changes are on disk. Raises a `Fault` if they were refused."""
+    async def commit(self, writable: Writable, *, is_synced: bool = True) -> None:
+        """Returns once its changes are on disk. Raises a `Fault` if they were refused.
+
+        See `Write.is_synced` for what it means without that.
+        """
+        if is_synced:
+            self._must_sync = True
+        else:
+            self._unsynced.add(writable)
+        self._may_gather = True
         done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._queue.setdefault(writable, []).append(done)
         self._hurry()
@@ -125,9 +135,12 @@ class Writer:
     async def _flush(self) -> None:
         try:
             while self._is_urgent and self._queue:
-                if any(self._queue.values()):  # else it has waited already
+                if self._may_gather:  # else it has waited already
                     await self._gather()
                 batch, self._queue, self._is_urgent = self._queue, {}, False
+                is_synced = self._must_sync or not self._unsynced.issuperset(batch)
+                self._must_sync = self._may_gather = False
+                self._unsynced.clear()
                 for writable in self._large.keys() & batch.keys():
                     self._queue[writable] = batch.pop(writable)
                 small: dict[Writable, Write] = {}
@@ -136,7 +149,7 @@ class Writer:
                         large = self._write_large(writable, write, batch[writable])
                         self._large[writable] = asyncio.create_task(large)
                     else:
-                        small[writable] = write
+                        small[writable], write.is_synced = write, is_synced
                 faults = await self._commit(list(small.values())) if small else []
                 for (writable, write), fault in zip(small.items(), faults, strict=True):
                     self._settle(writable, write, fault, batch[writable])

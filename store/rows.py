@@ -250,16 +250,22 @@ class Write(Struct):
     staged: list[Staged] = []
     deferred: "list[Callable[[], Write]]" = []
     """Parts that take long to work out. `in_stages` does that, and a store never sees them."""
+    is_synced: bool = True
+    """If not, a store need not wait for the disk. The write then survives the death of the process,
+    but a loss of power only once a synced one has followed. So nothing may leave on its word."""
 
     @property
     def payload_bytes(self) -> int:
-        parts = (*self.appends, *self.posts, *self.staged)
-        return sum([sum(map(len, part.payloads.values())) for part in parts])
+        size = 0
+        for part in (*self.appends, *self.posts, *self.staged):
+            size += sum(map(len, part.payloads.values()))
+        return size
 
     @property
     def weight(self) -> int:
         """So many bytes of payloads would take about as long to write."""
-        return self.payload_bytes + sum([each.rows.weight for each in self.changes if each.rows])
+        rows = sum(each.rows.weight for each in self.changes if each.rows) if self.changes else 0
+        return self.payload_bytes + rows
 
     def include(self, other: "Write") -> None:
         self.appends += other.appends

@@ -77,10 +77,6 @@ class Body(Struct):
     """The step that waits for each child run."""
 
     @property
-    def rests(self) -> bool:
-        return not self.running
-
-    @property
     def next_timer(self) -> Millis | None:
         return self.timers[0][0] if self.timers else None
 
@@ -94,7 +90,7 @@ class Body(Struct):
             return (
                 self.requests[result.reason.causes[0]].node if result.reason.causes else self.node
             )
-        return next((step.node for step in self.open.values()), self.node)
+        return next(iter(self.open.values())).node if self.open else self.node
 
     def add_to_indexes(self, step: Step) -> None:
         if step.phase is Phase.RUNNING:

@@ -27,6 +27,10 @@ class BodyHost(Protocol):
         """Says where to find the work of each open request, for as long as this entry lasts."""
         ...
 
+    async def secure_answers(self) -> None:
+        """Returns once the answers so far would outlive the process, which the code may kill."""
+        ...
+
     def request(self, asked: StepRequested) -> int:
         """Opens a step, and gives its number. It begins to run once the body waits."""
         ...

@@ -65,6 +65,10 @@ class CallPolicy(Generic[Request, Reply]):
     """Asked before a newly built request is sent: the look-ups that it rests on, if they are too
     old for that. They expire, and the node is entered again instead."""
 
+    ends_step: bool = False
+    """The node does nothing with the reply but give it on. So it need not wait until that is on
+    disk, and the reply can share its commit with the next step's call."""
+
     outline: Callable[[Request | Reply], Request | Reply] | None = None
     """All that readers may see of a request or a reply that could hold an unknown secret."""
 

@@ -1,7 +1,7 @@
 """One of the application's functions: its options, and the types that it takes and gives."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, get_type_hints
@@ -91,27 +91,50 @@ class Function:
 
     def by_name(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> JsonObject:
         """The arguments as they are stored. Raises `TypeError` as the call itself would."""
-        try:
-            given = self._signature.bind(*args, **kwargs).arguments
-        except TypeError as error:
-            raise TypeError(f"{self.name}(): {error}") from None
-        return {name: self._converted(as_json, name, value) for name, value in given.items()}
+        if not kwargs and self._plain_names is not None and len(args) == len(self._plain_names):
+            given = zip(self._plain_names, args, strict=False)
+        else:
+            try:
+                given = self._signature.bind(*args, **kwargs).arguments.items()
+            except TypeError as error:
+                raise TypeError(f"{self.name}(): {error}") from None
+        return self._converted(as_json, given)
 
     def arguments(self, by_name: JsonObject) -> Arguments:
-        typed = {name: self._converted(as_type, name, value) for name, value in by_name.items()}
+        typed = self._converted(as_type, by_name.items())
+        if self._plain_names is not None and len(typed) == len(self._plain_names):
+            return Arguments([typed[name] for name in self._plain_names], {})
         bound = inspect.BoundArguments(self._signature, typed)  # pyright: ignore[reportArgumentType]
         return Arguments(bound.args, bound.kwargs)
 
-    def _converted(self, convert: Callable[[Any, Any], Any], name: str, value: Any) -> Any:
-        parameter, kind = self._signature.parameters[name], self._hints.get(name, Any)
-        if parameter.kind is parameter.VAR_POSITIONAL:
-            kind = tuple[kind, ...]
-        elif parameter.kind is parameter.VAR_KEYWORD:
-            kind = dict[str, kind]
-        try:
-            return convert(value, kind)
-        except ValueError as error:
-            raise ValueError(f"{name}: {error}") from None
+    @cached_property
+    def _plain_names(self) -> list[str] | None:
+        """If all its parameters can be given by position. Binding costs more than the rest."""
+        parameters = self._signature.parameters.values()
+        is_plain = all(each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters)
+        return [each.name for each in parameters] if is_plain else None
+
+    @cached_property
+    def _types(self) -> dict[str, Any]:
+        types: dict[str, Any] = {}
+        for name, parameter in self._signature.parameters.items():
+            types[name] = kind = self._hints.get(name, Any)
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                types[name] = tuple[kind, ...]
+            elif parameter.kind is parameter.VAR_KEYWORD:
+                types[name] = dict[str, kind]
+        return types
+
+    def _converted(
+        self, convert: Callable[[Any, Any], Any], given: Iterable[tuple[str, Any]]
+    ) -> dict[str, Any]:
+        converted: dict[str, Any] = {}
+        for name, value in given:
+            try:
+                converted[name] = convert(value, self._types[name])
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
+        return converted
 
 
 Invoke = Callable[[Callable[..., Any]], Awaitable[Value]]

@@ -102,8 +102,8 @@ class LiveRun:
     def has_unsaved_events(self) -> bool:
         return bool(self._entries)
 
-    async def commit(self) -> None:
-        await self.services.writer.commit(self)
+    async def commit(self, *, is_synced: bool = True) -> None:
+        await self.services.writer.commit(self, is_synced=is_synced)
         if self.fault is not None:
             raise self.fault
 

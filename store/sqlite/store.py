@@ -63,7 +63,8 @@ class SqliteStore(Queries):
 
     def write(self, writes: Sequence[Write], patience_s: float) -> list[Conflict | None]:
         conflicts: list[Conflict | None] = []
-        with self._transaction(patience_s) as connection:
+        is_synced = any(write.is_synced for write in writes)
+        with self._transaction(patience_s, is_synced=is_synced) as connection:
             view = writing.Transaction(connection)
             for write in map(workflows.with_marks, writes):
                 conflicts.append(conflict_in(view, write))
@@ -190,12 +191,21 @@ class SqliteStore(Queries):
         self.format = FORMAT_VERSION
 
     @contextmanager
-    def _transaction(self, patience_s: float) -> Generator[sqlite3.Connection]:
-        with self._writing(patience_s) as connection, connection:
+    def _transaction(
+        self, patience_s: float, *, is_synced: bool = True
+    ) -> Generator[sqlite3.Connection]:
+        with self._writing(patience_s) as connection:
             self._wal_bound.enforce(connection)
             upkeep.be_patient(connection, patience_s)
-            connection.execute("begin immediate")
-            yield connection
+            if not is_synced:  # in WAL mode, the next full commit also syncs those before it
+                connection.execute("pragma synchronous = normal")
+            try:
+                with connection:
+                    connection.execute("begin immediate")
+                    yield connection
+            finally:
+                if not is_synced:
+                    connection.execute("pragma synchronous = full")
 
     @contextmanager
     def _writing(self, patience_s: float) -> Generator[sqlite3.Connection]:

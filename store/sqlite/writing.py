@@ -19,6 +19,9 @@ ROWS_PER_INSERT = 32
 """Each count is a statement of its own, and a connection keeps 128 of those prepared."""
 
 _UNFINISHED = "status in ('new', 'running', 'waiting')"
+_GO_ON = """update runs set seq = ?2, step = ?3, node = ?4, updated_at = ?5, error = ?8, labels = ?9
+    where id = ?11 and status = ?1 and wake_at is ?6 and held is ?7 and owner is ?10"""
+"""For most commits. SQLite writes the index of each column that is set, even to the same value."""
 
 
 class Transaction(SqliteTables):
@@ -85,15 +88,15 @@ def _erase(connection: Connection, run: str) -> None:
 
 def _append(connection: Connection, append: Append) -> None:
     changing = (*astuple(append.summary), None if append.release else append.owner)
-    if append.after_seq:
+    if not append.after_seq:
+        row = (*astuple(append.identity), *changing)
+        connection.execute(f"insert into runs values ({', '.join('?' * len(row))})", row)
+    elif not connection.execute(_GO_ON, (*changing, append.identity.id)).rowcount:
         connection.execute(
             """update runs set status = ?, seq = ?, step = ?, node = ?, updated_at = ?,
             wake_at = ?, held = ?, error = ?, labels = ?, owner = ? where id = ?""",
             (*changing, append.identity.id),
         )
-    else:
-        row = (*astuple(append.identity), *changing)
-        connection.execute(f"insert into runs values ({', '.join('?' * len(row))})", row)
     _insert(connection, "fail into events", append.events)
     _add_payloads(connection, append.identity.id, append.payloads)
     for snapshot in append.snapshots:

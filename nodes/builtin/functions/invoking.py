@@ -49,7 +49,10 @@ class _Returned(NamedTuple):
 
 # An exception counts as no reply: the function may have acted, so its key must stay.
 _POLICY = CallPolicy[_FunctionCall, _Reply](
-    identity=attrgetter("function"), leaves_doubt=never, stand_in=lambda _, data: _Reply(data)
+    identity=attrgetter("function"),
+    leaves_doubt=never,
+    stand_in=lambda _, data: _Reply(data),
+    ends_step=True,
 )
 
 
@@ -117,6 +120,7 @@ class Call:
         if not self._is_running:
             self._stopped()
         elif self._task:
+            self._task.add_done_callback(lambda _: self._stopped())  # it may never have begun
             self._task.cancel()
 
     def waits_for_a_run(self) -> None:
@@ -174,10 +178,9 @@ class Call:
                 self._settle(_Returned(await call()))
             except (Exception, SystemExit, asyncio.CancelledError) as error:
                 self._settle(self._failure(error))
+            self._stopped()
 
         self._task = self._loop.create_task(run(), context=context)
-        if self._leave_place:
-            self._task.add_done_callback(lambda _: self._stopped())
 
     def _expire(self) -> None:
         limit_s = (self._function.options.timeout_ms or 0) / 1000
@@ -190,6 +193,7 @@ class Call:
 
     def _stopped(self) -> None:
         leave, self._leave_place, self._is_running = self._leave_place, None, False
+        self._task = None  # its context refers back to this
         if leave:
             leave()
 

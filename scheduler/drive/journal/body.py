@@ -32,6 +32,11 @@ class BodyRequests:
     def lend(self, work_for: Callable[[int], Work]) -> None:
         self._driver.work_for = work_for
 
+    async def secure_answers(self) -> None:
+        """Nothing leaves the process before the next commit, which waits for the disk."""
+        if self._run.has_unsaved_events:
+            await self._run.commit(is_synced=False)
+
     def request(self, asked: e.StepRequested) -> int:
         self._stop_if_over()
         self._driver.decide(Request(asked))

@@ -216,7 +216,10 @@ class Calls:
         self._log(e.CallFinished(self._node, *call.id, result, stored, is_in_doubt, step=self._id))
         # A call that only reads may be made again, so its result can share the run's next commit.
         # That comes before anything that the outside can see.
-        if asked.policy.nature != "reads" or self._run.fault:
+        if asked.policy.ends_step and not self._run.fault:
+            if not self._id:  # a body sees to that before it hears the answer
+                self._run.services.writer.at_once(self._run)
+        elif asked.policy.nature != "reads" or self._run.fault:
             await self._run.commit()
         await self.stop_if_canceled()
 

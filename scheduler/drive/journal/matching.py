@@ -1,7 +1,8 @@
 """Finds the entry of the journal that a request belongs to. An answer goes to no other request."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -26,6 +27,11 @@ class Unclaimed(Generic[Entry]):
         self._indexes: dict[str, defaultdict[Hashable, deque[int]]] = {}
         self._count = len(self._entries)
         self._next = 0
+
+    @staticmethod
+    def of(entries: Sequence[Entry]) -> "Unclaimed[Entry]":
+        """Most journals are empty, and from an empty one nothing is ever claimed."""
+        return Unclaimed(entries) if entries else _NONE
 
     def __bool__(self) -> bool:
         return bool(self._entries)
@@ -57,6 +63,9 @@ class Unclaimed(Generic[Entry]):
         return None if position is None else self.claim(position)
 
 
+_NONE = Unclaimed[Any](())
+
+
 class Match(NamedTuple):
     """Where a request goes. If neither call is set, it is a new one."""
 
@@ -73,7 +82,7 @@ class CallMatcher:
     def __init__(self, run: LiveRun, journal: Journal) -> None:
         self._calls = journal.calls
         self._payloads = run.payloads
-        self._sameness = Sameness(run, journal)
+        self._run, self._journal = run, journal
         self._places: defaultdict[tuple[int, str], list[CallId]] = defaultdict(list)
         self._next_ordinal: dict[int, int] = {}
         for place in sorted(self._calls):
@@ -85,7 +94,15 @@ class CallMatcher:
         self._replaced_seq: defaultdict[int, int] = defaultdict(int)
         self._unsettled: defaultdict[int, dict[bytes, Call]] = defaultdict(dict)
 
+    @cached_property
+    def _sameness(self) -> Sameness:
+        return Sameness(self._run, self._journal)
+
     def match(self, item: int, kind: str, request: object, policy: CallPolicy[Any, Any]) -> Match:
+        if not self._places:  # as for the first call of nearly every step
+            self._note(place := (item, 0), kind)
+            self._last[item], self._unclaimed[item, kind] = place, _NONE
+            return Match(place)
         if previous := self._calls.get(self._last.get(item, (item, -1))):
             self._replaced_seq[item] = max(self._replaced_seq[item], previous.replaced_seq)
         if (item, kind) not in self._unclaimed:

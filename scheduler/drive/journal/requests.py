@@ -37,8 +37,8 @@ class Requests:
         self._step = step
         self._journal = self._step.journal
         self.caller = Calls(run, step, driver)
-        self._waits = Unclaimed(self._journal.waits)
-        self._answers = Unclaimed(self._journal.answers)
+        self._waits = Unclaimed.of(self._journal.waits)
+        self._answers = Unclaimed.of(self._journal.answers)
 
     @property
     def has_waited(self) -> bool:

@@ -1,7 +1,7 @@
 """The kinds of step that a body can ask for."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from functools import partial
 from typing import Any
 
@@ -53,7 +53,7 @@ class Ask:
             return None
         return min(now + self.wait_ms if self.ends_at is None else self.ends_at, LATEST_WAKE)
 
-    async def work(self, host: Host) -> Value:
+    def work(self, host: Host) -> Awaitable[Value]:
         raise NotImplementedError("the engine's own rules carry out a wait")
 
     def result(self, items: Sequence[Item]) -> Any:
@@ -64,6 +64,7 @@ class FunctionAsk(Ask):
     """A call with arguments by name."""
 
     kind = "function"
+    _checked: Arguments | None = None
 
     def __init__(self, function: Function, value: Value) -> None:
         super().__init__(function.name, value)
@@ -75,10 +76,15 @@ class FunctionAsk(Ask):
         return self._function.arguments(old) == self._arguments()
 
     def check(self, host: Host) -> None:
-        self._arguments()
+        self._checked = self._arguments()
 
-    async def work(self, host: Host) -> Value:
-        return await call_function(host, 0, self._function, None, self._arguments)
+    def work(self, host: Host) -> Awaitable[Value]:
+        return call_function(host, 0, self._function, None, self._fresh_arguments)
+
+    def _fresh_arguments(self) -> Arguments:
+        """Each try gets its own, since a function may change them."""
+        checked, self._checked = self._checked, None
+        return checked or self._arguments()
 
     def result(self, items: Sequence[Item]) -> Any:
         return as_type(items[0].json, self._function.gives)

@@ -11,8 +11,8 @@ which they were scheduled, so the same inputs always lead to the same course of 
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable, Coroutine, Generator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from contextvars import Context
 from itertools import count
 from typing import Any, NoReturn
@@ -36,7 +36,10 @@ class _Numbered:
 
 
 class _Future(_Numbered, asyncio.Future[Any]):
-    pass
+    def cancel(self, msg: Any = None) -> bool:
+        if is_canceled := super().cancel(msg):
+            self.get_loop().canceled.append(self)
+        return is_canceled
 
 
 class _Task(_Numbered, asyncio.Task[Any]):
@@ -69,23 +72,24 @@ class BodyLoop(asyncio.AbstractEventLoop):
         self._is_closed = False
         self.tasks: dict[asyncio.Task[Any], None] = {}
         """Those that have not ended, oldest first."""
+        self.canceled: list[asyncio.Future[Any]] = []
+        """For its owner to take."""
 
     def run(self) -> bool:
         """Runs what is ready. False if that is so much that other runs should have a turn first."""
         ready = self._ready
-        with self._as_running():
+        with self:
             for _ in range(CALLBACKS_PER_TURN):
                 if not ready:
                     return True
                 if not (handle := ready.popleft()).cancelled():
-                    with suppress(SystemExit):  # it is the task's result too
-                        handle._run()
-        return False
+                    handle._run()
+        return not ready
 
     def close(self) -> None:
         """Drops the tasks where they stand. They are not canceled, since the run goes on."""
         self._is_closed = True
-        with self._as_running():
+        with self:
             for task in [*self.tasks]:
                 for _ in range(MAX_CLOSES):
                     with suppress(BaseException):
@@ -93,19 +97,20 @@ class BodyLoop(asyncio.AbstractEventLoop):
                         break
         self._ready.clear()
         self.tasks.clear()
+        del self._now_s, self._sleep, self._outer  # they refer back to the run's data
 
-    @contextmanager
-    def _as_running(self) -> Generator[None]:
+    def __enter__(self) -> None:
         """It runs within a task of the process's own loop, which steps back meanwhile."""
         outer, task = asyncio.get_running_loop(), asyncio.current_task()
         assert task is not None
+        self._outer = outer, task
         asyncio._leave_task(outer, task)
         asyncio._set_running_loop(self)
-        try:
-            yield
-        finally:
-            asyncio._set_running_loop(outer)
-            asyncio._enter_task(outer, task)
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
+        asyncio._set_running_loop(self._outer[0])
+        asyncio._enter_task(*self._outer)
+        return kind is SystemExit  # a task raises that as well as keeping it for its result
 
     # What asyncio's tasks, futures, locks and timeouts use
 

@@ -55,12 +55,13 @@ class Runner:
         self._is_behind = bool(self._host.record.requests)
         """The code has yet to hear the answers that the log had when it was entered."""
         self._pending: dict[int, Ask] = {}
+        self._requests: dict[asyncio.Future[Any], int] = {}
+        """The numbers of those that are pending, by their futures."""
         self._patches: dict[str, bool] = {}
 
         # What the code has done, and the log does not have yet
         self._asked: list[Ask] = []
         self._to_log: deque[Ask] = deque()
-        self._given_up: list[Ask] = []
         self._notes: list[e.PatchTaken | e.SignalDropped] = []
         self._report: str | None = None
         self._is_unwinding = False
@@ -75,10 +76,8 @@ class Runner:
             raise Refusal("a Flow works only in the body of its workflow, and not in a step")
         if ask.name in self._context.run.workflow.nodes:
             ask.name = f"{ask.name} (step)"
-        ask.future, ask.after = self.loop.create_future(), self._heard
-        ask.future.add_done_callback(
-            lambda future: future.cancelled() and self._given_up.append(ask)
-        )
+        ask.future = self.loop.create_future()
+        ask.after = self._heard
         self._asked.append(ask)
         return ask.future
 
@@ -110,9 +109,13 @@ class Runner:
             self._main = Variables().run(lambda: self.loop.create_task(code()))
             self._main.add_done_callback(self._cancel_the_rest)
             await self._go_on()
+            secured = 0
             while self.loop.tasks:
                 answers = self._host.record.answers
-                if self._heard < len(answers):
+                if self._heard == secured < len(answers):
+                    secured = len(answers)
+                    await self._host.secure_answers()
+                elif self._heard < len(answers):
                     self._heard += 1
                     self._hear(answers[self._heard - 1])
                     await self._go_on()
@@ -142,7 +145,7 @@ class Runner:
         if answer.request == CANCEL:
             self._is_unwinding = True
             self._main.cancel()
-        elif (ask := self._pending.pop(answer.request, None)) is None or ask.future.done():
+        elif (ask := self._take_pending(answer.request)) is None or ask.future.done():
             pass  # the code has given it up
         elif answer.error:
             ask.failure = msgspec.convert(self._payloads.read_json(answer.error), Failure)
@@ -161,7 +164,7 @@ class Runner:
             raise MisfitError(self._missing, why)
         error = self._payloads.write_json(Failure(why))
         self._notes.append(e.SignalDropped(self._context.node.name, ask.request, error))
-        self._pending[ask.request] = ask
+        self._add_pending(ask)
         self._to_log.append(ask)
 
     async def _go_on(self) -> None:
@@ -170,7 +173,9 @@ class Runner:
         asks, self._asked = [ask for ask in self._asked if not ask.future.done()], []
         if self._heard <= self._replay.ends_after:
             new = self._replay.match(self._heard, asks, None if self.loop.tasks else self._ending())
-            self._pending |= {ask.request: ask for ask in asks if ask.request}
+            for ask in asks:
+                if ask.request:
+                    self._add_pending(ask)
             asks = new
         self._to_log += asks
         if self._heard >= self._replay.ends_after or not self.loop.tasks:
@@ -185,11 +190,19 @@ class Runner:
             if not (ask.future.done() or record.step_for(request)):
                 yield ask
 
+    def _add_pending(self, ask: Ask) -> None:
+        self._pending[ask.request], self._requests[ask.future] = ask, ask.request
+
+    def _take_pending(self, request: int) -> Ask | None:
+        if ask := self._pending.pop(request, None):
+            del self._requests[ask.future]
+        return ask
+
     # Logging
 
     async def _log(self) -> None:
         host, node = self._host, self._context.node.name
-        if self._given_up:
+        if self.loop.canceled:
             await self._abandon()
         while self._notes:
             host.note(self._notes.pop(0))
@@ -234,13 +247,15 @@ class Runner:
         )
         number = host.request(asked)
         ask.request = ask.request or number
-        self._pending[ask.request] = ask
+        self._add_pending(ask)
         if ask.future.done():  # it was given up while the code was still catching up with the log
             host.abandon(ask.request)
 
     async def _abandon(self) -> None:
-        host, given_up, self._given_up = self._host, self._given_up, []
-        requests = [ask.request for ask in given_up if self._pending.pop(ask.request, None)]
+        host, canceled, self.loop.canceled = self._host, self.loop.canceled, []
+        requests = [self._requests[each] for each in canceled if each in self._requests]
+        for request in requests:
+            self._take_pending(request)
         landing = {each for each in requests if self._is_unwinding and host.is_calling(each)}
         for request in requests:
             if request not in landing:
