@@ -37,9 +37,15 @@ def after_review(workflow: Workflow, state: RunState, review: Review) -> list[e.
 
 
 def can_supply(state: RunState, review: Review) -> bool:
-    """A suspected run, whose own process could not import the function, is not let into others."""
+    """A suspected run, whose own process could not import the function, is not let into others.
+
+    One whose code did not fit is, since new code comes only with them. If it then kills its process
+    once more, it is a suspect again.
+    """
     is_safe = state.crashes < CRASHES_BEFORE_SUSPICION or review.is_alone
     held = state.held
-    if not is_safe or not isinstance(held, reasons.Unavailable | reasons.CodeChanged):
+    if not (
+        isinstance(held, reasons.CodeChanged) or (is_safe and isinstance(held, reasons.Unavailable))
+    ):
         return False
     return held.missing in review.supplies and not review.has_tried

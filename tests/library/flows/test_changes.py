@@ -1,12 +1,16 @@
 """A run meets code that has changed since it began."""
 
 import asyncio
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
 
 import pytest
 
-from stepfold import Flow, Refusal, RunFailed, VirtualRuntime, Workflow, workflow
+from stepfold import Flow, Refusal, RunFailed, Runtime, VirtualRuntime, Workflow, workflow
+from stepfold.engine.recovery import CRASHES_BEFORE_SUSPICION
+from stepfold.store import open_store
+from stepfold.store.rows import Claim, Write
 
 DAY = timedelta(days=1)
 
@@ -209,3 +213,18 @@ def test_a_built_run_is_moved_only_to_the_same_place(stepfold):
 def test_a_trigger_in_a_built_workflow_is_refused():
     with pytest.raises(Refusal, match="cron="):
         Workflow(dict).node("n8n-nodes-base.scheduleTrigger", 1.2)
+
+
+def test_a_run_that_has_been_through_crashes_goes_on_once_the_code_fits_again(db):
+    run = started(db, version(*OLD))
+    with VirtualRuntime(db, [version(*OLD[::-1])]) as runtime:
+        runtime.advance(2 * DAY)
+    for number in range(CRASHES_BEFORE_SUSPICION):
+        with closing(open_store(db, "write")) as store:
+            store.renew_lease(f"dead {number}", 0)
+            store.write([Write(claims=[Claim(run.id, f"dead {number}", None)])], 1)
+        with VirtualRuntime(db) as runtime:
+            runtime.advance(DAY)
+            assert "no longer fits" in runtime.get(run).held
+    with Runtime(db, [version(*OLD)]) as runtime:
+        assert runtime.result(run, timeout=timedelta(seconds=20)) == ["first ann", "second bo"]
