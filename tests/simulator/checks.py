@@ -30,19 +30,28 @@ class Examined(Finished):
         self.answers = [
             (f"{place.node} {place.run_index}", run.payloads.items(event.items)[0].json["answers"])
             for _, event, place in self.placed(e.RunResumed)
-            if event.by == "callback"
+            if event.by == "callback" and not event.step
         ]
         """Each wait that a callback has ended, and the wait for which that callback was sent."""
 
     def placed(self, *kinds):
-        """The events of those kinds, each with its `seq` and, if it names a node, its place."""
+        """The events of those kinds, each with its `seq` and, if it names a node, its place.
+
+        For a step of a body, the number of its request stands for the run index.
+        """
         run_indexes = {}
         for entry in self.entries:
             if isinstance(event := entry.event, e.NodePopped):
                 run_indexes[event.node] = event.run_index
+            elif isinstance(event, e.StepRequested):
+                run_indexes[event.step] = event.repeats or event.step
             if isinstance(event, kinds):
                 node, item = getattr(event, "node", None), getattr(event, "item", 0)
-                yield entry.seq, event, node and Place.of(self, node, run_indexes[node], item)
+                yield (
+                    entry.seq,
+                    event,
+                    node and Place.of(self, node, run_indexes[_step(event)], item),
+                )
 
     def of_type(self, *kinds):
         return [entry for entry in self.entries if isinstance(entry.event, kinds)]
@@ -55,7 +64,12 @@ class Examined(Finished):
         }
 
 
-def check(simulation):
+def _step(event):
+    return event.step or event.node
+
+
+def check_any(simulation):
+    """What holds for every kind of workflow."""
     assert not simulation.surprises, simulation.surprises
     runs = simulation.examined
     for run in runs.values():
@@ -65,10 +79,19 @@ def check(simulation):
             _no_call_is_abandoned(run)
         _waits_end_once_and_never_early(run)
         _no_retry_comes_early(run)
-        _others_start_once(run, runs)
-        _each_wait_gets_its_own_answer(run)
+        _children_start_once(run, runs)
     _nothing_acknowledged_is_lost(simulation, runs)
     _every_call_was_logged(simulation, runs)
+
+
+def check(simulation):
+    check_any(simulation)
+    runs = simulation.examined
+    for run in runs.values():
+        _the_error_workflow_starts_once(run, runs)
+        _each_wait_gets_its_own_answer(run)
+    for run_id in simulation.canceled:
+        assert runs[run_id].status == "canceled", f"{run_id} has ignored a cancel"
     _no_effect_is_had_twice(simulation.world, runs)
     _each_tick_has_one_run(runs)
     _shared_state_changes_once(simulation, runs)
@@ -83,8 +106,6 @@ def _nothing_acknowledged_is_lost(simulation, runs):
             run.id for run in runs.values() if run.identity.key == key and not run.identity.origin
         }
         assert len(given) == 1 and given == stored, f"the key {key} has the runs {stored}"
-    for run_id in simulation.canceled:
-        assert runs[run_id].status == "canceled", f"{run_id} has ignored a cancel"
     for run_id, name in simulation.callbacks:
         answers = runs[run_id].of_type(e.CallbackAccepted, e.CallbackRefused)
         heard = {getattr(each.event.callback, "id", each.event.callback) for each in answers}
@@ -150,9 +171,9 @@ def _waits_end_once_and_never_early(run):
             case e.RunForked():  # a sub-workflow is called again
                 waits = {node: each for node, each in waits.items() if each.awaits != "child"}
             case e.RunSuspended():
-                assert waits.setdefault(event.node, event) is event, f"{run.id} waits twice"
+                assert waits.setdefault(_step(event), event) is event, f"{run.id} waits twice"
             case e.RunResumed():
-                suspended = waits.pop(event.node, None)
+                suspended = waits.pop(_step(event), None)
                 assert suspended, f"{run.id} woke twice: {entry}"
                 is_early = event.by == "timer" and entry.at < suspended.until
                 assert not is_early, f"{run.id} woke early: {entry}"
@@ -165,9 +186,9 @@ def _no_retry_comes_early(run):
             case e.RunForked():
                 due.clear()
             case e.AttemptFailed():
-                due[event.node] = event.retry_at
+                due[_step(event)] = event.retry_at
             case e.AttemptStarted():
-                assert entry.at >= due.pop(event.node, 0), f"{run.id} retried early"
+                assert entry.at >= due.pop(_step(event), 0), f"{run.id} retried early"
 
 
 def _each_wait_gets_its_own_answer(run):
@@ -175,10 +196,14 @@ def _each_wait_gets_its_own_answer(run):
         assert wait == meant_for, f"{wait} of {run.id} took the answer for {meant_for}"
 
 
-def _others_start_once(run, runs):
+def _children_start_once(run, runs):
     started = [each for each in runs.values() if each.identity.parent == run.id]
     children = sorted(each.id for each in started if each.identity.mode != "error")
     assert children == sorted(run.state.children), f"{run.id} has other children than it logged"
+
+
+def _the_error_workflow_starts_once(run, runs):
+    started = [each for each in runs.values() if each.identity.parent == run.id]
     handlers = sum(each.identity.mode == "error" for each in started)
     has_failed = run.status == "error" and run.identity.workflow == "main"
     assert handlers == has_failed, f"{run.id} has started {handlers} error workflows"

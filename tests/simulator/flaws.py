@@ -8,18 +8,26 @@ node type.
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import timedelta
 from typing import NamedTuple
 from unittest.mock import patch
 
 from msgspec import structs
 
+from stepfold import Flow
 from stepfold.engine import callbacks, decide, reasons
 from stepfold.engine import events as e
+from stepfold.engine.body import rules
 from stepfold.engine.commands import LetGo, SetTimer
 from stepfold.engine.order.outlook import Outlook
+from stepfold.nodes.builtin.functions.body import replay
 from stepfold.scheduler.drive.attempt import Attempt
+from stepfold.scheduler.drive.journal import calls
 from stepfold.scheduler.drive.journal.calls import Calls
 from stepfold.scheduler.drive.journal.matching import CallMatcher, Match
+from stepfold.scheduler.drive.signals import Callbacks
+from stepfold.scheduler.limits.concurrency import _Gate
+from stepfold.scheduler.limits.rate import RateLimit
 from stepfold.store.rows import Write
 
 from .probes import Insert, Probe
@@ -228,3 +236,46 @@ def a_parallel_run_is_never_let_go(commands, workflow, state, now, linger_ms):
     given = commands(workflow, state, now, linger_ms)
     stays = workflow.max_parallel > 1 and not state.held
     return [SetTimer(now + 1000) if stays and type(each) is LetGo else each for each in given]
+
+
+# Python workflows
+
+
+@flaw(Flow, "now", "bodies", "crash")
+def a_body_reads_the_real_clock(now, flow):
+    return now(flow) + timedelta(milliseconds=flow._runner._context.host.now() - flow._runner.now)
+
+
+@flaw(replay, "_content", "bodies", "unfitting", "crash", "Child")
+def a_request_is_known_by_its_name_alone(content, name, kind, value):
+    return content(name, kind, None)
+
+
+@flaw(calls, "_is_unanswered", "bodies", "retried", "service")
+def each_try_of_a_function_has_a_new_key(*_):
+    return False
+
+
+@flaw(_Gate, "share_beside", "bodies", "limited", "Twins")
+def each_process_has_all_the_places(share_beside, gate, others):
+    return share_beside(gate, [])
+
+
+@flaw(RateLimit, "_next_turn", "bodies", "paced", "Sleep", "crash")
+def a_call_that_is_over_the_rate_starts_anyway(*_):
+    return None
+
+
+@flaw(Callbacks, "signal", "bodies", "WaitFor", "Sleep")
+def a_signal_loses_its_address(signal, sender, run, name, data, key, request):
+    return signal(sender, run, name, data, key, None)
+
+
+@flaw(rules, "kept_signal", "bodies", "WaitFor", "Sleep")
+def an_early_signal_is_never_delivered(*_):
+    return None
+
+
+@flaw(decide, "after_cancel", "bodies", "Saga")
+def a_body_is_not_told_of_a_cancel(after_cancel, workflow, state, cancel):
+    return after_cancel(workflow, state, structs.replace(cancel, force=True))

@@ -71,11 +71,14 @@ class Operator:
             await runtime.repairs.release(run_id, NAME, Arrived() if has_arrived else None)
 
     def _forgotten_waits(self, row):
-        """A retry or a fork goes on with its origin's waits, whose approvers know only that."""
+        """A retry or a fork goes on with its origin's waits, whose approvers know only that.
+
+        Those of a body are listed with ids of their own, and are answered by those.
+        """
         run = StoredRun(self._simulation.store, row.identity).glance()
         for step, suspended in run.state.waits:
             is_known = (run.id, step.node, step.run_index) in self._simulation.world.asked
-            if suspended.awaits == "callback" and not is_known:
+            if suspended.awaits == "callback" and not (is_known or step.id):
                 yield step.node
 
     async def _end_wait(self, row, node, runtime):

@@ -40,8 +40,8 @@ class Time:
 class Loop(asyncio.SelectorEventLoop):
     """It takes one turn when it is told to, and says when it wants the next."""
 
-    def __init__(self, time):
-        self.clock, self.wanted_at = time, 0
+    def __init__(self, process, time):
+        self.process, self.clock, self.wanted_at = process, time, 0
         super().__init__(_Selector(self))
 
     def time(self):
@@ -88,13 +88,16 @@ class Process:
     """`stepfold worker`, which can be killed, frozen and stopped."""
 
     def __init__(self, simulation, name, trying=None):
-        self.name, self.loop = name, Loop(simulation.time)
+        self.name, self.loop = name, Loop(self, simulation.time)
         self.is_dead, self.is_ready, self.frozen_until = False, False, 0
-        self.is_isolated = trying is not None
+        self.is_isolated, self.failed_at = trying is not None, -math.inf
         self.simulation, self._stop = simulation, asyncio.Event()
         self._store = open_store(simulation.db, "write")
         settings = Settings(
-            simulation.db, role="alone" if trying else "shared", intervals=INTERVALS
+            simulation.db,
+            permissions=simulation.permissions,
+            role="alone" if trying else "shared",
+            intervals=INTERVALS,
         )
         self.runtime = Runtime(
             settings, FaultyStore(self, self._store), simulation.time, simulation.random.randbytes
@@ -133,6 +136,7 @@ class Process:
     def maybe_fail(self, how):
         if not self.is_dead and self.simulation.strikes("store"):
             self.simulation.note(f"{self.name}: {how}")
+            self.failed_at = self.simulation.time.seconds
             raise StoreError(how)
 
     def complain(self, about):

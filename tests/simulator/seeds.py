@@ -1,4 +1,7 @@
-"""Runs one seed: with faults, and then calmly and in n8n's order, to learn what must come out."""
+"""Runs one seed: with faults, and then calmly and in n8n's order, to learn what must come out.
+
+Python workflows have races, so no one result is right, and their seeds have no calm run.
+"""
 
 import logging
 import os
@@ -8,11 +11,15 @@ from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 from random import Random
 
+from .bodies import checks as body_checks
+from .bodies.simulation import BodySimulation
+from .bodies.workload import BodyWorkload
 from .checks import check, compare
 from .simulation import Simulation, odds_of
 from .workload import Workload
 
 MEMORY = Path("/dev/shm")
+SHARE_WITH_BODIES = 0.25
 
 
 class SeedFailed(AssertionError):
@@ -25,6 +32,9 @@ def simulate(seed, tell=None, flaw=nullcontext):
         with flaw(), _simulation(seed, tell) as stormy:
             stormy.with_faults()
             stormy.examine_finished()
+            if has_bodies(seed):
+                body_checks.check(stormy)
+                return
             check(stormy)
         with _simulation(seed, tell) as calm:
             calm.without_faults()
@@ -38,7 +48,15 @@ def simulate(seed, tell=None, flaw=nullcontext):
 def traits_of(seed):
     """The kinds of fault that it picks, and what its workflows hold. This runs nothing."""
     faults = {fault for fault, odds in odds_of(seed).items() if odds}
-    return faults | Workload(Random(seed)).traits
+    return faults | _workload_of(seed).traits
+
+
+def has_bodies(seed):
+    return Random(f"bodies {seed}").random() < SHARE_WITH_BODIES
+
+
+def _workload_of(seed):
+    return (BodyWorkload if has_bodies(seed) else Workload)(Random(seed))
 
 
 @contextmanager
@@ -46,7 +64,8 @@ def _simulation(seed, tell):
     with ExitStack() as stack:
         place = MEMORY if MEMORY.is_dir() else None
         folder = stack.enter_context(tempfile.TemporaryDirectory(dir=place))
-        simulation = Simulation(seed, f"{folder}/stepfold.db", Workload(Random(seed)))
+        kind = BodySimulation if has_bodies(seed) else Simulation
+        simulation = kind(seed, f"{folder}/stepfold.db", _workload_of(seed))
         handler = _Log(simulation)
         for log in map(logging.getLogger, ("stepfold", "apscheduler")):
             log.addHandler(handler)

@@ -7,6 +7,7 @@ from random import Random
 
 from stepfold.engine.events import UNFINISHED
 from stepfold.nodes.sdk.json_input import items_from
+from stepfold.nodes.sdk.permissions import Permissions
 from stepfold.scheduler.upkeep import pruning
 from stepfold.scheduler.upkeep.commits import Pace
 from stepfold.store.interface import StoreError
@@ -42,9 +43,12 @@ def odds_of(seed):
 
 
 class Simulation:
+    World, Examined = World, Examined
+    permissions = Permissions()
+
     def __init__(self, seed, db, workload):
         self.random, self.db, self.workload = Random(seed), db, workload
-        self.time, self.world = Time(), World(self)
+        self.time, self.world = Time(), self.World(self)
         self.store = created(db)
         self.processes, self.running = [], None
         self.odds = {}
@@ -67,17 +71,17 @@ class Simulation:
             self.finish_with(self._start(f"version {number}"))
 
     def with_faults(self):
-        random, workload = self.random, self.workload
+        random = self.random
         for _ in range(random.randint(1, 3)):
             self.start_process()
-        self.finish_with(self._deploy(*workload.callees, workload.versions[0], workload.scheduled))
+        self._set_up()
 
         self.odds = odds_of(self._seed)
         for number in range(random.randint(2, 4)):
             moment = random.choice([1, self._moment()])
             for _ in range(random.choice([1, 1, 2])):
                 self.request(moment, f"start {number}", self._start(str(number)))
-        self.request(self._moment(), "redeploy", self._deploy(workload.versions[1]))
+        self._plan_changes()
         operator = Operator(self)
         faults = (self._kill, self._freeze, self._stop, self._jump, self._prune)
         for fault in (*faults, operator.cancel, operator.retry):
@@ -87,8 +91,18 @@ class Simulation:
             self.after(self._moment(), operator.fork)
         operator.keep_looking()
         self.after(FAULTS_END_S, self.odds.clear)
-        self.request(FAULTS_END_S, "undeploy", self._undeploy)
+        self._plan_the_rest()
         self._go_on_until_quiet()
+
+    def _set_up(self):
+        workload = self.workload
+        self.finish_with(self._deploy(*workload.callees, workload.versions[0], workload.scheduled))
+
+    def _plan_changes(self):
+        self.request(self._moment(), "redeploy", self._deploy(self.workload.versions[1]))
+
+    def _plan_the_rest(self):
+        self.request(FAULTS_END_S, "undeploy", self._undeploy)
 
     def finish_with(self, work):
         self.request(0, work.__name__, work)
@@ -149,7 +163,7 @@ class Simulation:
     def examine_finished(self):
         for row in self.store.runs(RunFilter()):
             if row.summary.status not in UNFINISHED and row.identity.id not in self.examined:
-                self.examined[row.identity.id] = Examined(self.store, row)
+                self.examined[row.identity.id] = self.Examined(self.store, row)
 
     # Requests
 
@@ -166,13 +180,17 @@ class Simulation:
 
     def _start(self, key):
         async def start(runtime):
-            runtime.services.deployments.refresh()
-            plan = runtime.services.deployments.plan("main", "Start")
-            run_id, _ = await runtime.start(plan, items_from(ITEMS), key)
+            run_id = await self._start_run(runtime, key)
             self.started.setdefault(key, set()).add(run_id)
             self.running.maybe_crash("after it has acknowledged a start", times=10)
 
         return start
+
+    async def _start_run(self, runtime, key):
+        runtime.services.deployments.refresh()
+        plan = runtime.services.deployments.plan("main", "Start")
+        run_id, _ = await runtime.start(plan, items_from(ITEMS), key)
+        return run_id
 
     # Faults
 

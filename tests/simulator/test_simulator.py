@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from simulator.flaws import FLAWS
-from simulator.seeds import SeedFailed, simulate, traits_of
+from simulator.seeds import SeedFailed, has_bodies, simulate, traits_of
 
 SEEDS = range(int(os.environ.get("SIMULATED_SEEDS", 20)))
 
@@ -21,7 +21,7 @@ def test_the_simulator_notices_a_missing_safeguard(name):
     flaw = FLAWS[name]
     with pytest.raises(SeedFailed, match=r"seed \d+ fails: AssertionError"):
         for seed in range(300):
-            if flaw.needs <= traits_of(seed):
+            if has_bodies(seed) == ("bodies" in flaw.needs) and flaw.needs <= traits_of(seed):
                 simulate(seed, flaw=flaw)
 
 

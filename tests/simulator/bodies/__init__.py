@@ -1,0 +1,1 @@
+"""The seeds whose workflows are written in Python: as `async def`, or built to run side by side."""
