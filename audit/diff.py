@@ -1,13 +1,15 @@
 """The first step at which two runs part. Their salts differ, so it compares data, not digests.
 
 Where branches run in parallel, the order of steps is up to chance. Then each node's steps are
-compared with its steps in the other run, whenever those were taken.
+compared with its steps in the other run, whenever those were taken. The same goes for a body that
+has several steps open at once, whose requests are paired by their arguments where that can be done.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from hashlib import sha256
 from itertools import islice, zip_longest
+from math import inf
 from typing import Any, Literal
 
 import msgspec
@@ -60,7 +62,7 @@ class Difference(Struct, frozen=True):
     compares_data: bool
     """Of an erased run, only the order and the numbers of items are left."""
     compares_order: bool
-    """Not if either run let branches run in parallel."""
+    """Not if either run let branches run in parallel, or had requested steps open at once."""
 
 
 class _Step(Struct, frozen=True):
@@ -88,21 +90,23 @@ class _Pair:
     def __init__(self, a: Story, b: Story) -> None:
         self.a, self.b = a, b
         self.compares_data = not (a.run.payloads.is_erased or b.run.payloads.is_erased)
-        self.compares_order = not any(visit.is_parallel for visit in (*a.steps, *b.steps))
+        self.compares_order = not any(map(_may_overlap, (*a.steps, *b.steps)))
 
     def steps(self) -> Iterator[tuple[_Step | None, _Step | None]]:
-        a, b = self._by_place(self.a), self._by_place(self.b)
-        return ((a.get(place), b.get(place)) for place in a | b)
-
-    def _by_place(self, story: Story) -> dict[tuple[NodeName | None, int], _Step]:
         """A step's place is among all the steps of its run, or else among those of its node."""
-        steps: dict[tuple[NodeName | None, int], _Step] = {}
-        taken = Counter[NodeName | None]()
-        for number, visit in enumerate(story.steps, 1):
-            among = None if self.compares_order else visit.name
-            taken[among] += 1
-            steps[among, taken[among]] = _Step(number, visit)
-        return steps
+        a, b = ([_Step(*each) for each in enumerate(story.steps, 1)] for story in (self.a, self.b))
+        pairs: list[tuple[_Step | None, _Step | None]] = []
+        if self.compares_data and not self.compares_order:
+            by_a, by_b = _by_arguments(self.a, a), _by_arguments(self.b, b)
+            pairs += [(by_a[place], by_b[place]) for place in by_a if place in by_b]
+            paired = {id(step) for pair in pairs for step in pair}
+            a, b = ([each for each in steps if id(each) not in paired] for steps in (a, b))
+        by_a, by_b = (
+            _by_place((None if self.compares_order else each.visit.name, each) for each in steps)
+            for steps in (a, b)
+        )
+        pairs += [(by_a.get(place), by_b.get(place)) for place in by_a | by_b]
+        return iter(sorted(pairs, key=_turn_of))
 
     def at(self, a: _Step | None, b: _Step | None) -> Parting | None:
         kind, changes = self._compared(a, b)
@@ -144,7 +148,7 @@ class _Pair:
             return "input", []
         if a.inputs[0].source is None and in_a.number == a.step > 1:  # it was asked for
             batches = a.inputs[0].items, b.inputs[0].items
-            if changes := _first(self._in_items("", *batches)):
+            if changes := _first(self._in_items("", *batches, "arguments" if a.role else "")):
                 return "input", changes
         if _shape(in_a) != _shape(in_b):
             return "outcome", []
@@ -162,23 +166,26 @@ class _Pair:
             yield from _in_values("error", *(each["message"] for each in errors))
         for index, batches in enumerate(zip_longest(a.outputs, b.outputs, fillvalue=Batch(0))):
             where = f"{output_named(a.node, index)}, " if has_several_outputs(a.node) else ""
-            yield from self._in_items(where, *batches)
+            yield from self._in_items(where, *batches, f"{where}result" if a.role else "")
 
-    def _in_items(self, where: str, a: Batch, b: Batch) -> Iterator[Change]:
+    def _in_items(self, where: str, a: Batch, b: Batch, whole: str = "") -> Iterator[Change]:
+        """`whole` names the one value of a Python step."""
         if a == b:
             return
-        if a.count != b.count:
+        if a.count != b.count and not (whole and self.compares_data):
             yield Change(f"{where}number of items", a.count, b.count)
         if self.compares_data:
             runs = self.a.run, self.b.run
             pairs = zip_longest(runs[0].payloads.items(a), runs[1].payloads.items(b))
             for position, items in enumerate(pairs):
                 values = map(_comparable, runs, items)
-                yield from _in_values(f"{where}item {position}", *values)
+                yield from _in_values(whole or f"{where}item {position}", *values)
 
     def _edits(self, a: Visit | None, b: Visit | None) -> Iterator[Change]:
-        workflows = (a or self.a).workflow, (b or self.b).workflow
+        workflows = a.workflow if a else self.a.run.graph, b.workflow if b else self.b.run.graph
         for name in dict.fromkeys(visit.name for visit in (a, b) if visit):
+            if not any(name in workflow.nodes for workflow in workflows):
+                continue  # a body has requested it
             if all(name in workflow.nodes for workflow in workflows):
                 nodes = (msgspec.structs.replace(each.nodes[name], id=None) for each in workflows)
                 yield from _in_values(name, *map(_plain, nodes))
@@ -192,12 +199,47 @@ class _Pair:
         yield from _in_values("execution order", *(workflow.order for workflow in workflows))
 
 
+def _may_overlap(visit: Visit) -> bool:
+    """Whether the order of steps around it may be up to chance."""
+    if visit.requested_by is None:
+        return visit.is_parallel
+    is_last = visit is visit.requested_by.requests[-1]
+    return visit.ended_after > visit.step if visit.has_ended else not is_last
+
+
+def _by_place(steps: Iterable[tuple[Hashable, _Step]]) -> dict[tuple[Hashable, int], _Step]:
+    """Each step comes with what it is counted among."""
+    placed: dict[tuple[Hashable, int], _Step] = {}
+    taken = Counter[Hashable]()
+    for among, step in steps:
+        taken[among] += 1
+        placed[among, taken[among]] = step
+    return placed
+
+
+def _by_arguments(story: Story, steps: list[_Step]) -> dict[tuple[Hashable, int], _Step]:
+    def digest(batch: Batch) -> bytes:
+        return sha256(story.run.payloads.read(batch.payload) if batch.payload else b"").digest()
+
+    requests = ((step.visit.requested, step) for step in steps)
+    return _by_place(((asked.node, digest(asked.input)), step) for asked, step in requests if asked)
+
+
+def _turn_of(pair: tuple[_Step | None, _Step | None]) -> tuple[float, ...]:
+    """Run A's order. A body comes after its requests, since its result follows from theirs."""
+    step = pair[0] or pair[1]
+    assert step is not None
+    if body := step.visit.requested_by:
+        return body.step, pair[0] is None, step.number
+    return step.number if pair[0] else inf, 2, step.number
+
+
 def _shape(step: _Step) -> object:
     """How the step ended, its data aside."""
     if step.has_stepped_aside:
         return "stepped aside"
     visit = step.visit
-    return type(visit.skipped), visit.task and visit.task.error is None
+    return type(visit.skipped), visit.has_ended, visit.task and visit.task.error is None
 
 
 def _plain(value: object) -> Any:

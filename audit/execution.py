@@ -15,8 +15,10 @@ from ..nodes.sdk.items import File, Item, Link, decode_items
 from ..nodes.sdk.moments import iso
 from ..nodes.sdk.values import JsonObject
 from ..runs.run import StoredRun
-from .reasons import why_finished, why_run_is_held
+from .open_requests import open_requests
+from .reasons import why_finished
 from .unfinished import doing, is_parallel
+from .words import why_held
 
 ItemsOf = Callable[[Batch], object]
 Margin = bytes | None
@@ -117,7 +119,8 @@ def _execution(run: StoredRun, items_of: ItemsOf) -> JsonObject:
         "waitTill": None if until is None else iso(until),
         "retryOf": run.identity.origin if run.mode == "retry" else None,
         "parent": run.identity.parent,
-        "held": state.held and why_run_is_held(state.held),
+        "held": state.held and why_held(run, state.held),
+        "waitingFor": [each.as_json() for each in open_requests(run)],
         "erased": run.payloads.is_erased,
         "customData": run.labels(),
         "data": {
@@ -131,12 +134,12 @@ def _execution(run: StoredRun, items_of: ItemsOf) -> JsonObject:
 def _branches(run: StoredRun, items_of: ItemsOf) -> JsonObject:
     """What n8n's shape has no place for, since n8n takes one step at a time."""
     state = run.state
-    if not is_parallel(run):
+    if not (is_parallel(run) or state.body):
         return {}
     return {
         "openSteps": [
             {"node": step.node, "step": step.last_number, "text": doing(run, step)}
-            for step in state.active
+            for step in state.all_active
         ],
         "deferredInputs": [
             {"node": each.node, "input": each.input, "data": items_of(each.fed.items)}
@@ -171,6 +174,8 @@ def _task(run: StoredRun, task: Task, items_of: ItemsOf) -> JsonObject:
         "executionStatus": "error" if task.error else "success",
         "source": _sources(task.inputs),
     }
+    if task.node in run.state.requested:  # no node's output holds its arguments
+        described["inputOverride"] = {"main": [items_of(fed.items) for fed in task.inputs]}
     if task.outputs or not task.error:
         described["data"] = {"main": [items_of(batch) for batch in task.outputs]}
     if task.error:

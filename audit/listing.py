@@ -3,12 +3,13 @@
 import msgspec
 from msgspec import Struct
 
-from ..engine.events import UNFINISHED, Entry, Status
+from ..engine.events import UNFINISHED, Entry, Status, StepRequested
 from ..nodes.sdk.moments import iso
 from ..nodes.sdk.values import JsonObject
 from ..runs.run import StoredRun
 from ..store.rows import RunRow
 from .model_calls import recorded_with
+from .python_steps import exception_in, traceback_of
 from .words import describe
 
 
@@ -55,11 +56,15 @@ def listed_run(row: RunRow) -> ListedRun:
 def listed_entry(run: StoredRun, entry: Entry) -> JsonObject:
     place = {"seq": entry.seq, "step": entry.step, "at": iso(entry.at)}
     listed = place | msgspec.to_builtins(entry.event) | {"text": describe(run, entry)}
+    if traceback := traceback_of(run, exception_in(run, entry.event)):
+        listed["traceback"] = traceback
     recorded = recorded_with(run, entry.event)
     return listed | {"content": msgspec.to_builtins(recorded)} if recorded else listed
 
 
 def is_about(entry: Entry, node: str | None, step: int | None) -> bool:
     """None stands for any."""
-    nodes = (None, getattr(entry.event, "node", None), getattr(entry.event, "target", None))
+    event = entry.event
+    nodes = [None, getattr(event, "node", None), getattr(event, "target", None)]
+    nodes += [event.by] if isinstance(event, StepRequested) else []
     return node in nodes and step in (None, entry.step)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..engine.workflow import Connection, NodeName
+from ..runs.requested import ATTACHMENT
 from ..runs.run import StoredRun
 from .phrases import counted
 from .why.answer import steps_named
@@ -20,10 +21,10 @@ def mermaid(run: StoredRun) -> Iterator[str]:
     workflow, state = run.workflow, run.state
     drawn = (name for name, node in workflow.nodes.items() if kind(node) != "stickyNote")
     ids = {name: f"n{number}" for number, name in enumerate(drawn)}
-    pending = set(state.nodes_to_come)
+    pending = {*state.nodes_to_come, *(step.node for step in state.all_active)}
     yield "flowchart LR"
     for name, node_id in ids.items():
-        steps = [task.step for task in run.tasks(name)]
+        steps = sorted(task.step for task in run.tasks(name))
         when = f"<br/>{steps_named(steps)}" if steps else ""
         yield f'  {node_id}["{_escaped(name)}{when}"]:::{_style(run, name, name in pending)}'
     for each in workflow.connections:
@@ -43,6 +44,8 @@ def _style(run: StoredRun, name: NodeName, is_pending: bool) -> str:
 def _arrow(run: StoredRun, connection: Connection) -> str:
     source = run.workflow.nodes[connection.source]
     tasks = () if source.name == run.state.start.until else run.tasks(source.name)
+    if connection.kind == ATTACHMENT:
+        return f'---|"{counted(len(tasks), "step")}"|' if tasks else "-.-"
     items = sum(task.output(connection.output).count for task in tasks)
     labels = [counted(items, "item")] if items else []
     if connection.kind != "main":

@@ -43,7 +43,7 @@ def recorded_with(run: StoredRun, event: e.Event) -> Prompt | Reply | None:
         return None
     if isinstance(event, e.CallStarted) and event.kind == MODEL_CALL:
         return prompt_of(run.payloads, event.request)
-    if isinstance(event, e.CallFinished) and run.workflow.sub_nodes(event.node, "ai_languageModel"):
+    if isinstance(event, e.CallFinished) and run.graph.sub_nodes(event.node, "ai_languageModel"):
         # The event does not name the call's kind, and such a node makes other calls too.
         with suppress(msgspec.ValidationError):
             reply = reply_of(run.payloads, event.reply)
@@ -122,7 +122,7 @@ def usage(turns: Iterable[tuple[Prompt, Reply]]) -> list[Usage]:
 
 def usage_of(run: StoredRun) -> list[Usage]:
     """Of the whole run, without its sub-workflows."""
-    if all(connection.kind == "main" for connection in run.workflow.connections):
+    if all(connection.kind == "main" for connection in run.graph.connections):
         return []
     return usage(
         turns_in(run.payloads, (from_row(row).event for row in run.store.events(run.id, 0)))

@@ -2,14 +2,15 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ..engine.data import Millis
 from ..engine.errors import Refusal
 from ..engine.events import RunSuspended
 from ..engine.step import Step
 from ..nodes.builtin.functions import signals_of
-from ..nodes.sdk.values import Value
+from ..nodes.sdk.moments import iso
+from ..nodes.sdk.values import JsonObject, Value
 from ..runs.run import StoredRun
 
 Kind = Literal["signal", "sleep", "child", "rate", "callback"]
@@ -32,10 +33,13 @@ class OpenRequest(Struct, frozen=True):
     about: Value
     child: str | None
 
+    def as_json(self) -> JsonObject:
+        return structs.asdict(self) | {"until": None if self.until is None else iso(self.until)}
+
 
 def open_requests(run: StoredRun) -> list[OpenRequest]:
     """`run` has been folded."""
-    return [_described(run, step, suspended) for step, suspended in run.state.waits]
+    return [request_of(run, *each) for each in (() if run.state.finished else run.state.waits)]
 
 
 def number_in(run: StoredRun, request_id: str) -> int:
@@ -46,13 +50,13 @@ def number_in(run: StoredRun, request_id: str) -> int:
     return int(number)
 
 
-def _described(run: StoredRun, step: Step, suspended: RunSuspended) -> OpenRequest:
+def request_of(run: StoredRun, step: Step, suspended: RunSuspended) -> OpenRequest:
     body, signal, about = run.state.body, None, None
     if suspended.awaits == "callback":
         given = run.payloads.items(step.job.inputs[0].items)
         if step.id and body:
             signal, about = body.requests[step.request].signal, given[0].json.get("about")
-        elif signals := signals_of(run.workflow.nodes[step.node]):
+        elif signals := signals_of(run.graph.nodes[step.node]):
             signal, about = signals[0], given[0].json
     kind = _KINDS[suspended.awaits] if signal is None else "signal"
     request_id = f"{_tag(run)}-{step.request or step.last_number}"

@@ -112,6 +112,12 @@ def why_run_is_held(reason: r.HoldReason) -> str:
             return "it was imported, and may be going on elsewhere"
 
 
+def how_to_mend(reason: r.CodeChanged) -> str:
+    if reason.expected is None:
+        return "Mend the code, so that its types take what is stored"
+    return 'Mend the code, or put the change under `if flow.patched("name")`'
+
+
 def why_finished(reason: r.FinishReason) -> str:
     match reason:
         case r.NothingLeft():

@@ -36,7 +36,7 @@ def is_over(state: RunState, step: int) -> bool:
 def step_of(state: RunState, event: e.Event) -> int | None:
     """`state` is that before the event. None stands for the latest step."""
     match event:
-        case e.StepEvent(step=number) if number:
+        case e.StepEvent(step=number) | e.RunHeld(reason=r.CallsInDoubt(step=number)) if number:
             return number
         case e.NodePopped() | e.NodeEnqueued(reason=r.Released() | r.InputsNotReady()):
             return None

@@ -8,11 +8,15 @@ from msgspec import Struct
 
 from ..engine import events as e
 from ..engine import reasons as r
-from ..engine.data import Batch, Input, Millis, Source
+from ..engine.body.state import Body
+from ..engine.data import Batch, Digest, Input, Millis, Source
 from ..engine.lifecycle import STEP_EVENTS, Phase
+from ..engine.step import Step
 from ..engine.workflow import Node, NodeName, Workflow
+from ..runs.requested import requested_node
 from ..runs.run import StoredRun
 from ..store.log_format import from_row
+from .python_steps import Role, role_of
 from .steps import history
 
 
@@ -45,6 +49,23 @@ class Visit(Struct, eq=False):
     beside: "list[Visit]" = []
     """Those that were open when it began."""
     result_deferred: r.ResultReason | None = None
+    role: Role | None = None
+    """Set for a step of a Python workflow."""
+
+    # Of a body
+    requests: "list[Visit]" = []
+    answers: "list[Visit | e.CancelRequested]" = []
+    """In the order in which it hears them."""
+
+    # Of a step that a body has requested, for which `enqueued` is only a stand-in
+    requested: e.StepRequested | None = None
+    requested_by: "Visit | None" = None
+    ended_after: int = 0
+    """How many steps had begun when it ended."""
+    abandoned_after: int | None = None
+    """How many answers there were for its body when that stopped waiting for it."""
+    is_set_aside: bool = False
+    """A retry or a fork has closed it, or has taken its failure back."""
 
     @property
     def name(self) -> NodeName:
@@ -52,7 +73,23 @@ class Visit(Struct, eq=False):
 
     @property
     def node(self) -> Node:
+        if self.requested:
+            return requested_node(self.name, self.requested.kind)
         return self.workflow.nodes[self.name]
+
+    @property
+    def request(self) -> int:
+        """The number of the first step that was taken for the same request."""
+        return (self.requested and self.requested.repeats) or self.step
+
+    @property
+    def exception(self) -> Digest | None:
+        """What Python code has raised to end it, also if an error output has taken that."""
+        if self.task is None or self.task.error:
+            return self.task.error if self.task and self.role else None
+        calls = (each for each in reversed(self.events) if isinstance(each, e.CallFinished))
+        last = next(calls, None) if self.role in ("function", "condition") else None
+        return last.reply if last and last.result == "no reply" else None
 
     @property
     def inputs(self) -> tuple[Input, ...]:
@@ -71,7 +108,8 @@ class Visit(Struct, eq=False):
 
     @property
     def has_ended(self) -> bool:
-        return self.task is not None or self.skipped is not None
+        is_dropped = self.abandoned_after is not None or self.is_set_aside
+        return self.task is not None or self.skipped is not None or is_dropped
 
     @property
     def is_parallel(self) -> bool:
@@ -121,8 +159,14 @@ class Story:
     def see_to_its_end(self, visit: Visit) -> None:
         """Reads on while its step is open, as it may be after other steps have begun."""
         entries = history(self.run)
-        while visit in self.open and not visit.has_ended and (entry := next(entries, None)):
+        while self._is_at_work(visit) and (entry := next(entries, None)):
             self._note(entry)
+
+    def _is_at_work(self, visit: Visit) -> bool:
+        return not visit.has_ended and (visit.requested is not None or visit in self.open)
+
+    def open_step(self, visit: Visit) -> Step | None:
+        return self.state.find_step(visit.step if visit.requested else visit.name)
 
     @property
     def workflow(self) -> Workflow:
@@ -163,6 +207,10 @@ class Story:
                 self._enqueue(entry, event)
             case e.NodePopped():
                 self._pop(entry, event)
+            case e.StepRequested():
+                self._request(entry, event)
+            case e.CancelRequested() if self.state.body:
+                self.visits[self.state.body.node][-1].answers.append(event)
             case _ if type(event) in STEP_EVENTS:
                 self._note_in_step(entry, self.steps[entry.step - 1])
             case e.NodeDeferred(reason=r.JoinMayBeFed()):
@@ -194,8 +242,8 @@ class Story:
             last = event.reason.last_input
             self.arrivals[event.node, last].append(event.inputs[last])
         fed_at = min(entry.step, self.state.pops)  # a sweep counts with the step that follows it
-        position = self.workflow.nodes[event.node].position
-        visit = Visit(event, fed_at, self.workflow, position, self._released)
+        graph = self.run.graph
+        visit = Visit(event, fed_at, graph, graph.nodes[event.node].position, self._released)
         visit.deferrals = self.join_deferrals.pop(event.node, [])
         self._stacked[id(event.inputs)], self._released = visit, None
         # A join that takes an input late is no sibling of the others that the step has fed.
@@ -212,8 +260,19 @@ class Story:
             others = event.reason.nodes if event.reason else ()
             visit.beside = [self.visits[name][-1] for name in others]
             self.visits[event.node].append(visit)
-        visit.workflow, visit.last_step, visit.last_seq = self.workflow, entry.step, entry.seq
+        visit.workflow, visit.last_step, visit.last_seq = self.run.graph, entry.step, entry.seq
+        visit.role = role_of(self.run, event.node)
         self.steps.append(visit)
+
+    def _request(self, entry: e.Entry, event: e.StepRequested) -> None:
+        body, given = self.visits[event.by][-1], (Input(event.input, None),)
+        enqueued = e.NodeEnqueued(event.node, "front", given, r.AskedFor(event.by, 0))
+        visit = Visit(enqueued, body.step, self.run.graph, body.position, role=event.kind)
+        visit.requested, visit.requested_by, visit.began_at = event, body, entry.at
+        visit.step = visit.last_step = event.step
+        visit.first_seq = visit.last_seq = entry.seq
+        for visits in (self.steps, self.visits[event.node], body.requests):
+            visits.append(visit)
 
     def _note_in_step(self, entry: e.Entry, visit: Visit) -> None:
         if visit.result_deferred is None:
@@ -227,9 +286,14 @@ class Story:
                 visit.task = event
             case e.NodeSkipped():
                 visit.skipped = event.reason
+            case e.StepAbandoned() if visit.requested_by:
+                visit.abandoned_after = len(visit.requested_by.answers)
             case _:
                 visit.events.append(event)
-        if visit.has_ended and self.state.mark("step") == self.state.origin:
+        if visit.requested_by:
+            visit.ended_after = self.state.pops
+            visit.requested_by.answers += [visit] if visit.task else []
+        elif visit.has_ended and self.state.mark("step") == self.state.origin:
             self.last_in_order = visit
 
     def _note_in_open_steps(self, entry: e.Entry) -> None:
@@ -238,4 +302,16 @@ class Story:
         for visit in self.open:
             if self.state.steps[visit.name].phase is not Phase.DONE:
                 visit.events.append(entry.event)
-                visit.workflow, visit.last_seq = self.workflow, entry.seq
+                visit.workflow, visit.last_seq = self.run.graph, entry.seq
+        if body := self.state.body:
+            for number in body.running:
+                self.steps[number - 1].events.append(entry.event)
+            if isinstance(entry.event, e.RunForked):
+                self._set_aside(self.visits[body.node][-1], body)
+
+    def _set_aside(self, own: Visit, body: Body) -> None:
+        for visit in own.requests:
+            visit.is_set_aside |= not (visit.has_ended or visit.step in body.open)
+        for visit, answer in zip(own.answers, body.answers, strict=True):
+            if isinstance(visit, Visit) and answer.error and answer.is_void:
+                visit.is_set_aside = True

@@ -1,20 +1,23 @@
 """Puts into words what a run has in hand: its open steps, and what waits its turn."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..engine.lifecycle import Phase
 from ..engine.step import Step
 from ..engine.workflow import NodeName
 from ..runs.run import StoredRun
-from .phrases import counted, inputs_named
-from .reasons import why_deferred
+from .phrases import clock_time, counted, inputs_named
+from .reasons import why_deferred, why_finished
 from .words import ending_of, until_what
+
+MAX_REQUESTED = 5
+MAX_OF_A_NAME = 2
 
 
 def is_parallel(run: StoredRun) -> bool:
     """Several steps can also be left open by a move to a workflow that allows only one."""
-    return run.workflow.max_parallel > 1 or len(run.state.active) > 1
+    return run.graph.max_parallel > 1 or len(run.state.active) > 1
 
 
 def doing(run: StoredRun, step: Step, at: str = "") -> str:
@@ -28,13 +31,42 @@ def doing(run: StoredRun, step: Step, at: str = "") -> str:
     if step.result:
         return ending_of(run, step.result, at)
     if state.finished:
-        was = "waiting" if step.phase is Phase.SUSPENDED else "running"
+        if step.phase is Phase.RUNNING and state.body and state.body.node == step.node:
+            return f"was cut short{at}, since {why_finished(state.finished.reason)}"
+        was = "waiting" if step.phase in (Phase.SUSPENDED, Phase.WAITING) else "running"
         return f"was still {was}{at} when the run ended"
     if step.suspended:
-        return f"is waiting{at} {until_what(step.suspended, run.timezone)}"
+        return f"is waiting{at} {until_what(run, step.suspended)}"
     if state.held:
         return f"is held{at}"
+    if step.phase is Phase.WAITING and state.body:
+        return f"is waiting{at} for {counted(len(state.body.open), 'step')} that it has requested"
     return f"is pausing{at} before its next try" if step.retry_at else f"is running{at}"
+
+
+def some_open(steps: Iterable[Step]) -> tuple[list[Step], str]:
+    """Those to show, and words for the rest, since a body may have thousands of steps open."""
+    shown, taken, rest = list[Step](), Counter[NodeName](), Counter[NodeName]()
+    for step in steps:
+        if step.id and (taken[step.node] >= MAX_OF_A_NAME or len(shown) >= MAX_REQUESTED):
+            rest[step.node] += 1
+        else:
+            shown.append(step)
+            taken[step.node] += 1
+    shares = [f"{count:,} at {name}" for name, count in rest.most_common(MAX_REQUESTED)]
+    others = ", and others" if len(rest) > len(shares) else ""
+    return shown, f"and {rest.total():,} more: {', '.join(shares)}{others}" if rest else ""
+
+
+def resting_steps(run: StoredRun) -> Iterator[Step]:
+    """Those that are suspended, and the requested steps that pause before another try."""
+    return (each for each in run.state.all_active if each.suspended or (each.id and each.retry_at))
+
+
+def rests_until(run: StoredRun, step: Step) -> str:
+    if step.suspended:
+        return until_what(run, step.suspended)
+    return f"for try {step.attempt + 1}, until {clock_time(step.retry_at or 0, run.timezone)}"
 
 
 def _has_ended_run(run: StoredRun, step: Step) -> bool:

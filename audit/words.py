@@ -6,10 +6,10 @@ from ..engine import events as e
 from ..engine import reasons as r
 from ..engine.data import Digest, Input
 from ..nodes.ai.messages import Exchange, Prompt
-from ..nodes.builtin.functions import CONDITION, FUNCTION
 from ..runs.run import StoredRun
 from .model_calls import recorded_with, token_counts
 from .phrases import clock_time, counted, counts, duration, inputs_named, listed
+from .python_steps import calls_a_function, report_text, request_text, result_text, role_of
 from .reasons import (
     ahead_of_sibling,
     why_deferred,
@@ -61,7 +61,7 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
             return f"Moved to version {event.workflow[:8]} of its workflow by {event.by}"
         case e.NodeEnqueued():
             # Beside other branches, the front is only that of the node's own branch.
-            where = f"to the {event.end} of" if run.workflow.max_parallel == 1 else "on"
+            where = f"to the {event.end} of" if run.graph.max_parallel == 1 else "on"
             return f"{event.node} goes {where} the stack{_why_there(event)}"
         case e.NodePopped():
             again = f", for its run {event.run_index + 1}" if event.run_index else ""
@@ -90,14 +90,17 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
             return f"{event.node} {_HANDLINGS[event.handling]}{again}"
         case e.AttemptFailed():
             failed = "failed"
-            if isinstance(event.reason, r.ItemsFailed):
+            if isinstance(event.reason, r.ItemsFailed) and not role_of(run, event.node):
                 failed = f"returned {counted(event.reason.count, 'failed item')}"
             return (
                 f"{event.node} {failed}: {error_text(run, event.error)}. Try {event.attempt + 1} "
                 f"of {event.tries} is due in {duration(event.retry_at - entry.at)}"
             )
         case e.CallStarted(child=str()):
-            return f"{event.node} starts run {event.child} for item {event.item}"
+            item = "" if event.step else f" for item {event.item}"
+            return f"{event.node} starts run {event.child}{item}"
+        case e.CallStarted() if role_of(run, event.node):
+            return f"{event.node} is called{_AGAIN[event.again]}"
         case e.CallStarted():
             prompt = recorded_with(run, event)
             to = f" to {prompt.model}" if isinstance(prompt, Prompt) else ""
@@ -106,7 +109,8 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
             return f"{event.node}'s {_call(event)} is about to take effect"
         case e.CallFinished():
             doubt = ", and may or may not have arrived" * event.is_in_doubt
-            return f"{event.node}'s {_call(event)} {_call_result(run, event)}{doubt}"
+            call = "call" if role_of(run, event.node) else _call(event)
+            return f"{event.node}'s {call} {_call_result(run, event)}{doubt}"
         case e.CallChecked():
             fate = "did arrive" if event.has_arrived else "did not arrive"
             return f"{event.node}'s {_call(event)} {fate}, as the other side shows"
@@ -118,11 +122,10 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
         case e.NodeContinued():
             return f"{event.node} goes on with the answers"
         case e.StepRequested(repeats=0):
-            return f"{event.by} requests {event.node}"
+            return f"{event.by} requests {request_text(run, event)}"
         case e.StepRequested():
-            return (
-                f"{event.by} requests {event.node} again, since step {event.repeats} gave no answer"
-            )
+            why = f"since step {event.repeats} gave no answer"
+            return f"{event.by} requests {request_text(run, event)} again, {why}"
         case e.StepAbandoned():
             return f"{event.node} is abandoned, since its workflow no longer waits for it"
         case e.BodyYielded():
@@ -130,7 +133,7 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
         case e.PatchTaken():
             return f"{event.node} takes the new path of the patch {event.patch!r}"
         case e.ProgressReported():
-            return f"{event.node} reports its progress"
+            return f"{event.node} reports {report_text(run, event.labels)}"
         case e.SignalDropped():
             return f"{event.node} drops a signal, and waits on. {error_text(run, event.error)}"
         case e.CancelRequested():
@@ -155,10 +158,16 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
         case e.SlotDropped():
             return f"{event.node} drops slot {event.slot}: every input that arrived is empty"
         case e.RunSuspended():
-            verb = "suspends the run" if run.workflow.max_parallel == 1 else "waits"
-            return f"{event.node} {verb} {until_what(event, run.timezone)}"
+            verb = "waits" if event.step or run.graph.max_parallel > 1 else "suspends the run"
+            return f"{event.node} {verb} {until_what(run, event)}"
+        case e.RunResumed(by="callback" | "child") if role_of(run, event.node):
+            waker = "its signal" if event.by == "callback" else "the end of its run"
+            return f"{event.node} is woken by {waker}"
         case e.RunResumed():
             return f"{event.node} is woken by {WAKERS[event.by]}"
+        case e.CallbackAccepted(callback=e.Callback(signal=str(signal))):
+            kept = ", and kept until a wait takes it" if event.is_early else ""
+            return f"The signal {signal} is accepted{kept}"
         case e.CallbackAccepted():
             kept = ", and kept for the next Wait" if event.is_early else ""
             return f"A callback is accepted{kept}"
@@ -199,10 +208,13 @@ def why_held(run: StoredRun, reason: r.HoldReason) -> str:
     return why_run_is_held(reason) + details
 
 
-def until_what(suspended: e.RunSuspended, zone: str) -> str:
+def until_what(run: StoredRun, suspended: e.RunSuspended) -> str:
+    zone = run.timezone
     if suspended.awaits == "rate":
         return f"until {clock_time(suspended.until or 0, zone)}, to keep to its rate"
     ends = {"time": [], "callback": ["a callback comes"], "child": ["its sub-workflow ends"]}
+    if role_of(run, suspended.node):
+        ends |= {"callback": ["the signal comes"], "child": ["its run ends"]}
     time = [] if suspended.until is None else [clock_time(suspended.until, zone)]
     return f"until {', or at most until '.join([*ends[suspended.awaits], *time])}"
 
@@ -260,8 +272,9 @@ def _call(event: e.CallStarted | e.CallPrepared | e.CallFinished | e.CallChecked
 
 
 def _call_result(run: StoredRun, event: e.CallFinished) -> str:
-    node = run.workflow.nodes.get(event.node)
-    if event.result == "no reply" and node and node.type in (FUNCTION, CONDITION):
+    if event.result == "no reply" and calls_a_function(run, event.node):
+        return f"failed: {error_text(run, event.reply)}"
+    if event.result == "failed" and event.step:
         return "failed"
     reply = recorded_with(run, event)
     if not isinstance(reply, Exchange):
@@ -307,11 +320,16 @@ def _why_there(event: e.NodeEnqueued) -> str:
 
 
 def _task(run: StoredRun, event: e.TaskRecorded) -> str:
+    if event.error is None and (role := role_of(run, event.node)):
+        took = f" after {duration(event.took_ms)}"
+        return f"{event.node} {result_text(run, role, event, took)}"
     if event.error is None or event.reason is None:
         noun = "item" if counts(event.outputs) == "1" else "items"
         return f"{event.node} gave {counts(event.outputs)} {noun} in {duration(event.took_ms)}"
     tries = f" after {event.reason.tries} tries" if event.reason.tries > 1 else ""
     then = "" if event.reason.stops_run else ". It continues on errors, so its input is passed on"
-    if then and run.workflow.roots(event.node):
+    if event.step:
+        then = f". The error goes to {run.state.requested[event.node][0]}"
+    elif then and run.graph.roots(event.node):
         then = ". The error goes back to the node that asked for it"
     return f"{event.node} failed{tries}: {error_text(run, event.error)}{then}"

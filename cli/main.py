@@ -15,6 +15,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     "Run workflows": {
         "run": "running.run:run",
         "resume": "running.run:resume",
+        "signal": "running.signal:signal",
         "serve": "running.serve:serve",
         "worker": "running.worker:worker",
         "check": "running.check:check",

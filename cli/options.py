@@ -68,11 +68,12 @@ def errors_about(subject: object) -> Generator[None]:
         raise Refusal(f"{subject}: {error}") from None
 
 
-def command_line(db: str, *words: str) -> str:
+def command_line(db: str, *words: str, needs_app: bool = False) -> str:
     """A command for the user to copy. It holds no password."""
     is_implied = db == (os.environ.get("STEPFOLD_DB") or DEFAULT_DB)
     options = [] if is_implied else ["--db", shown(db)]
     context = click.get_current_context(silent=True)
     if context and words[0] in _RUNNING_NODES:
-        options += [word for module in context.meta.get(APPS, ()) for word in ("--app", module)]
+        modules = context.meta.get(APPS, ["MODULE"] * needs_app)
+        options += [word for module in modules for word in ("--app", module)]
     return shlex.join(["stepfold", *words, *options])

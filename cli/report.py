@@ -1,62 +1,24 @@
-"""How a run's progress and its result are shown."""
+"""How a run's status and its result are shown."""
 
 import sys
 
 from ..audit.execution import execution_in_pieces, run_error
-from ..audit.phrases import counted, counts, duration
-from ..audit.reasons import why_run_is_held
-from ..audit.unfinished import branches_of
-from ..audit.words import describe, loose_ends, until_what
-from ..engine import events as e
+from ..audit.open_requests import request_of
+from ..audit.phrases import counted, duration
+from ..audit.python_steps import brief
+from ..audit.reasons import how_to_mend
+from ..audit.unfinished import branches_of, resting_steps, rests_until, some_open
+from ..audit.words import loose_ends, why_held
 from ..engine import reasons
 from ..engine.data import Task
+from ..engine.step import Step
+from ..nodes.builtin.functions import is_built
 from ..nodes.sdk.values import JsonObject
 from ..runs.relatives import retry_of
 from ..runs.run import StoredRun
 from ..scheduler import KeyNeeded
 from .options import command_line
 from .terminal import EXIT_FAILED, STATUS_COLOURS, note, print_json, print_json_pieces
-
-
-def show_progress(run: StoredRun, entries: list[e.Entry]) -> None:
-    # What a fork has copied was done by its origin.
-    forks = [index for index, entry in enumerate(entries) if isinstance(entry.event, e.RunForked)]
-    is_reused = False
-    for entry in entries[max(forks, default=0) :]:
-        match event := entry.event:
-            case e.AttemptStarted(handling="reused"):
-                is_reused = True
-            case e.TaskRecorded() if is_reused:
-                is_reused = False
-                note(f"= {event.node:<28} out {counts(event.outputs):<6} reused")
-            case e.TaskRecorded(error=None):
-                _show_console(run, event.notes.console)
-                note(f"✓ {event.node:<28} out {counts(event.outputs):<6} {duration(event.took_ms)}")
-            case e.TaskRecorded():
-                _show_console(run, event.notes.console)
-                note(f"✗ {describe(run, entry)}", "red")
-            case e.AttemptFailed():
-                _show_console(run, event.console)
-                note(f"↻ {describe(run, entry)}", "yellow")
-            case e.ResultDeferred(result=e.TaskRecorded(error=str())):
-                note(f"… {describe(run, entry)}", "red")
-            case e.NodeDeferred(reason=reasons.NoRoom() | reasons.JoinMayBeFed()):
-                pass  # these are routine
-            case (
-                e.NodeDeferred()
-                | e.RunSuspended(awaits="time" | "callback")
-                | e.RunRecovered()
-                | e.RunForked()
-            ):
-                note(f"… {describe(run, entry)}", "cyan")
-            case _:
-                pass
-
-
-def _show_console(run: StoredRun, console: str | None) -> None:
-    for printed in run.payloads.console(console):
-        for line in printed.split("\n"):
-            note(f"  │ {line}")
 
 
 def report(run: StoredRun, db: str, as_json: bool) -> None:
@@ -78,7 +40,10 @@ def print_execution(run: StoredRun, more: JsonObject | None = None) -> None:
 def status_lines(run: StoredRun, db: str) -> list[tuple[str, str | None]]:
     """The run's status, what is wrong or left undone, and what the user can do next."""
     branches = branches_of(run, with_waits=bool(run.state.held) or not run.state.is_resting)
-    return [*_status(run, db), *((f"Note: {line}", "yellow") for line in branches)]
+    notes, body = [*branches], run.state.body
+    if body and body.canceled_by and not run.state.finished:
+        notes.append(f"{body.canceled_by} has canceled it. It ends once its code has cleaned up")
+    return [*_status(run, db), *((f"Note: {line}", "yellow") for line in notes)]
 
 
 def _status(run: StoredRun, db: str) -> list[tuple[str, str | None]]:
@@ -86,11 +51,10 @@ def _status(run: StoredRun, db: str) -> list[tuple[str, str | None]]:
     colour = STATUS_COLOURS.get(state.status)
     if state.held:
         return [(line, "yellow") for line in _held(run, state.held, db)]
-    if state.is_resting:
-        lines = (line for _, suspended in state.waits for line in _waiting(run, suspended, db))
-        return [(line, colour) for line in dict.fromkeys(lines)]
+    if state.is_resting and not state.finished:
+        return [(line, colour) for line in _all_waiting(run, db)]
     if state.finished is None:
-        resume = command_line(db, "resume", run.id)
+        resume = _command(run, db, "resume", run.id)
         return [(f"Run {run.id}: {state.status}. If its process is gone: {resume}", colour)]
 
     lines = [(f"Run {run.id}: {state.status} after {counted(state.pops, 'step')}", colour)]
@@ -102,34 +66,47 @@ def _status(run: StoredRun, db: str) -> list[tuple[str, str | None]]:
         if retry := retry_of(run.store, run.id):
             lines.append((f"It has been retried: {command_line(db, 'show', retry)}", None))
         elif state.status == "error" and not run.payloads.is_erased:
-            lines.append((f"To go on from there: {command_line(db, 'retry', run.id)}", None))
+            lines.append((f"To go on from there: {_command(run, db, 'retry', run.id)}", None))
     else:
         lines += [(f"Note: {line}", "yellow") for line in loose_ends(state.finished)]
     return lines
 
 
-def _waiting(run: StoredRun, suspended: e.RunSuspended, db: str) -> list[str]:
-    where = f"Run {run.id}: waiting at {suspended.node} {until_what(suspended, run.timezone)}"
-    if suspended.until is not None:
-        left_ms = suspended.until - run.store.now()
+def _all_waiting(run: StoredRun, db: str) -> list[str]:
+    steps, rest = some_open(resting_steps(run))
+    lines = [*dict.fromkeys(line for step in steps for line in _waiting(run, step, db, steps))]
+    if rest:
+        lines += [f"… {rest}.", f"To see them all: {command_line(db, 'show', run.id)}"]
+    return lines
+
+
+def _waiting(run: StoredRun, step: Step, db: str, shown: list[Step]) -> list[str]:
+    place = f"{step.node} (step {step.id})" if step.id else step.node
+    where = f"Run {run.id}: waiting at {place} {rests_until(run, step)}"
+    if step.timer is not None:
+        left_ms = step.timer - run.store.now()
         where += f" (in {duration(left_ms)})" if left_ms > 0 else " (overdue)"
-    which = ["--node", suspended.node] if len(run.state.waits) > 1 else []
-    resume = ["resume", run.id, *which]
-    match suspended.awaits:
-        case "time" | "rate":
-            return [
-                where,
-                f"`{command_line(db, 'worker')}` must be running to wake it, then or later.",
-                f"To end the wait now: {command_line(db, *resume, '--now')}",
-            ]
+    resume = ["resume", run.id, *(["--node", step.node] if len(shown) > 1 else [])]
+    worker = f"`{_command(run, db, 'worker')}` must be running to wake it, then or later."
+    if (request := step.suspended and request_of(run, step, step.suspended)) is None:
+        return [where, worker]
+    match request.kind:
+        case "rate":
+            return [where, worker]
+        case "sleep":
+            return [where, worker, f"To end the wait now: {_command(run, db, *resume, '--now')}"]
+        case "signal":
+            about = "" if request.about is None else f" It is about {brief(request.about)}."
+            words = ("signal", run.id, request.name, "--request", request.id, "--data", "JSON")
+            return [f"{where}.{about}", f"To answer it: {command_line(db, *words)}"]
         case "callback":
             return [
                 where,
-                f"`{command_line(db, 'serve')}` must be running for its resume URL to answer.",
-                f"To answer from here: {command_line(db, *resume, '--data', '{}')}",
+                f"`{_command(run, db, 'serve')}` must be running for its resume URL to answer.",
+                f"To answer from here: {_command(run, db, *resume, '--data', '{}')}",
             ]
         case "child":
-            child = run.state.step_of(suspended).child or ""
+            child = request.child or ""
             return [where, f"To see what that waits for: {command_line(db, 'show', child)}"]
 
 
@@ -138,7 +115,7 @@ def _held(run: StoredRun, reason: reasons.HoldReason, db: str) -> list[str]:
         case reasons.WorkflowPaused():
             remedy = f"To go on: {command_line(db, 'unpause', run.identity.workflow)}"
         case reasons.Queued() | reasons.Suspected():
-            remedy = f"`{command_line(db, 'worker')}` takes it up when its turn comes."
+            remedy = f"`{_command(run, db, 'worker')}` takes it up when its turn comes."
         case reasons.CallsInDoubt() | reasons.RequestChanged():
             release = command_line(db, "release", run.id)
             node = run.state.step_in_hold(reason).node
@@ -151,9 +128,17 @@ def _held(run: StoredRun, reason: reasons.HoldReason, db: str) -> list[str]:
         case reasons.Unavailable():
             resume = command_line(db, "resume", run.id, "--app", "MODULE")
             remedy = f"A worker that has it takes the run up. To go on from here: {resume}"
+        case reasons.CodeChanged():
+            resume = command_line(db, "resume", run.id, needs_app=True)
+            remedy = f"{how_to_mend(reason)}. Then restart the workers, or: {resume}"
         case _:
             remedy = f"To let it go on: {command_line(db, 'release', run.id)}"
-    return [f"Run {run.id}: held, because {why_run_is_held(reason)}", remedy]
+    return [f"Run {run.id}: held, because {why_held(run, reason)}", remedy]
+
+
+def _command(run: StoredRun, db: str, *words: str) -> str:
+    """One that runs nodes, and so needs the code of a Python workflow."""
+    return command_line(db, *words, needs_app=is_built(run.graph))
 
 
 def result_of(run: StoredRun, task: Task) -> list[JsonObject]:

@@ -68,6 +68,12 @@ def say(line: str = "", colour: str | None = None) -> None:
     output(click.style(printable(line), fg=colour))
 
 
+def say_quoted(text: str, indent: int = 2) -> None:
+    """For the lines of someone else's text, such as a traceback."""
+    for line in text.splitlines():
+        say(f"{'':{indent}}│ {line}")
+
+
 def note(line: str = "", colour: str | None = None) -> None:
     with ignoring_write_errors(sys.stderr):
         click.secho(printable(line), fg=colour, err=True)

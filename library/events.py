@@ -91,7 +91,7 @@ def _step_of(run: StoredRun, node: str | None, entry: e.Entry) -> int:
     if isinstance(entry.event, e.StepEvent) and entry.event.step:
         return entry.event.step
     latest = entry.step
-    if node is None or run.workflow.max_parallel == 1:
+    if node is None or run.graph.max_parallel == 1:
         return latest
     match run.state.run_at(node, latest):
         case Step(last_number=step) | Task(step=step):

@@ -14,6 +14,10 @@ ATTACHMENT = "request"
 _PER_ROW, _WIDTH, _HEIGHT = 5, 220, 160
 
 
+def requested_node(name: NodeName, kind: RequestKind, at: tuple[float, float] = (0, 0)) -> Node:
+    return Node(name, REQUESTED[kind], position=at, on_error="continueRegularOutput")
+
+
 def with_requested(
     workflow: Workflow, requested: Mapping[NodeName, tuple[NodeName, RequestKind]]
 ) -> Workflow:
@@ -22,8 +26,7 @@ def with_requested(
     top = max(node.position[1] for node in nodes.values()) + _HEIGHT
     for index, (name, (by, kind)) in enumerate(requested.items()):
         row, column = divmod(index, _PER_ROW)
-        position = column * _WIDTH, top + row * _HEIGHT
-        node = Node(name, REQUESTED[kind], position=position, on_error="continueRegularOutput")
+        node = requested_node(name, kind, (column * _WIDTH, top + row * _HEIGHT))
         if nodes.setdefault(name, node) is node and by in nodes:  # a move may have changed either
             connections.append(Connection(name, 0, by, 0, ATTACHMENT))
     return structs.replace(workflow, nodes=nodes, connections=tuple(connections))

@@ -120,9 +120,14 @@ class StoredRun:
         return self.state.workflow
 
     @property
+    def graph(self) -> Workflow:
+        """The workflow as it is stored. Unlike `workflow`, it is cheap to ask for at each event."""
+        return self.workflow_version(self.workflow_hash)
+
+    @property
     def workflow(self) -> Workflow:
         """With the nodes that a body has requested so far, each attached to that body."""
-        stored, requested = self.workflow_version(self.workflow_hash), self.state.requested
+        stored, requested = self.graph, self.state.requested
         if not requested:
             return stored
         if self._grown is None or self._grown[0] != (self.workflow_hash, len(requested)):

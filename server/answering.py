@@ -16,6 +16,7 @@ from ..engine import events as e
 from ..engine import reasons
 from ..engine.data import Digest
 from ..engine.decide import LINGER_MS
+from ..engine.lifecycle import Phase
 from ..engine.step import Step
 from ..engine.workflow import NodeName
 from ..nodes.builtin.web.listening import Feed, Progress, Response, Taken
@@ -150,7 +151,8 @@ class _Watch:
     def _is_not_worth_waiting(self) -> bool:
         """For a run at rest: it is held, or in a long wait, maybe a child's."""
         run = self._follower.run
-        waits = [step.node for step in self._conversation.open_steps(run.state) if step.suspended]
+        steps = self._conversation.open_steps(run.state)
+        waits = [step.node for step in steps if step.suspended or step.phase is Phase.WAITING]
         stays = all(map(self._taken.outwaits, waits)) if waits else not run.state.waits
         return _is_on_hold(run) or (not stays and _rests_for_long(run))
 
@@ -200,7 +202,8 @@ def _answers(entry: e.Entry, taken: Taken) -> bool:
     event = entry.event
     if type(event) is e.Replied:
         return taken.awaits != "end"
-    if type(event) is e.RunSuspended:
+    # A body's wait may be only a timeout beside its calls, so it counts once the run rests.
+    if type(event) is e.RunSuspended and not event.step:
         is_long = event.until is not None and event.until - entry.at >= LINGER_MS
         return (is_long or event.awaits == "callback") and not taken.outwaits(event.node)
     return type(event) is e.RunFinished

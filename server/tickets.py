@@ -49,6 +49,8 @@ def uses_of(run: StoredRun, ticket: Ticket) -> list[e.Entry]:
             case e.CallbackAccepted(callback):
                 accepted[callback.id] = entry
                 uses += [entry] if callback.link == ticket.link else []
+            case e.RunResumed(step=number) if number:
+                pass  # the waits of a body take signals, and have no URL
             case e.RunResumed(by="callback", callback=str(name)):
                 is_its_wait = run.state.steps[event.node].last_number == ticket.step
                 uses += [accepted[name]] if is_its_wait and ticket.link is None else []

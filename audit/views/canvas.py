@@ -5,8 +5,11 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ...engine.workflow import Node, Workflow
+from ...runs.requested import with_requested
 from ...runs.run import StoredRun
+from ..python_steps import bodies_of
 from ..why.outputs import has_several_outputs, output_named
+from .log import Log
 
 
 class DrawnNode(Struct):
@@ -27,15 +30,23 @@ class DrawnConnection(Struct):
 
 
 class Canvas(Struct):
-    version: Annotated[str, Meta(description="It changes when the run is moved to another.")]
+    version: Annotated[str, Meta(description="It changes whenever the drawing does.")]
     nodes: list[DrawnNode]
     connections: list[DrawnConnection]
 
 
-def canvas(run: StoredRun) -> Canvas:
-    workflow = run.workflow
+def drawn_workflow(log: Log, run: StoredRun) -> tuple[str, Workflow]:
+    """With its version. It has the nodes that later steps request, so the drawing stays still."""
+    requested = log.at(None).state.requested if bodies_of(run.graph) else run.state.requested
+    if not requested:
+        return run.workflow_hash, run.graph
+    return f"{run.workflow_hash}+{len(requested)}", with_requested(run.graph, requested)
+
+
+def canvas(log: Log, step: int | None) -> Canvas:
+    version, workflow = drawn_workflow(log, log.at(step))
     return Canvas(
-        run.workflow_hash,
+        version,
         [_drawn(workflow, node) for node in workflow.nodes.values()],
         [
             DrawnConnection(each.source, each.output, each.target, each.input, each.kind)

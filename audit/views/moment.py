@@ -1,5 +1,6 @@
 """A run at one step: the stack, the waiting area, how each node stands, and what just happened."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from typing import Annotated
@@ -7,13 +8,16 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ...engine.data import Task
-from ...engine.events import NodePopped, Status
+from ...engine.events import NodePopped, Status, StepRequested
 from ...engine.order.waiting import Slots
+from ...engine.step import Step
 from ...nodes.sdk.values import JsonObject
+from ...runs.run import StoredRun
 from ..listing import listed_entry
 from ..phrases import clipped
 from ..steps import history
 from ..unfinished import doing, waiting_their_turn
+from .canvas import drawn_workflow
 from .log import Log
 
 MAX_STACK = 100
@@ -59,12 +63,16 @@ class Standing(Struct, rename="camel"):
 
 class Moment(Struct, rename="camel"):
     step: int
-    node: Annotated[str | None, Meta(description="The one that this step took from the stack.")]
+    node: Annotated[str | None, Meta(description="The one that began at this step.")]
     status: Status
     version: Annotated[str, Meta(description="That of the canvas.")]
     seq: Annotated[int, Meta(description="That of the last event before the next step began.")]
     current: Annotated[str | None, Meta(description="The first node of `open`.")]
     open: Annotated[list[OpenStep], Meta(description="Those that have begun and not ended.")]
+    requested: Annotated[
+        list[OpenStep], Meta(description=f"The first {MAX_STACK} open steps of a Python workflow.")
+    ]
+    requested_counts: Annotated[dict[str, int], Meta(description="How many each node has open.")]
     deferred: Annotated[list[Remark], Meta(description="What waits its turn, and why.")]
     stack: Annotated[list[Stacked], Meta(description=f"The first {MAX_STACK}, from the front.")]
     stack_size: int
@@ -82,19 +90,20 @@ def moment(log: Log, step: int | None) -> Moment:
     # A live run may have gone on since it was folded.
     known = log.at(state.pops - 1)
     entries = list(islice(history(known), min(state.seq - known.state.seq, MAX_EVENTS)))
-    popped = (each.event.node for each in entries if isinstance(each.event, NodePopped))
+    events = (each.event for each in entries)
+    popped = (each.node for each in events if isinstance(each, NodePopped | StepRequested))
+    requested = [*state.body.open.values()] if state.body else []
     open_steps = {id(each.job): each.last_number for each in state.active}
     return Moment(
         step=state.pops,
         node=next(popped, state.node),
         status=state.status,
-        version=run.workflow_hash,
+        version=drawn_workflow(log, run)[0],
         seq=state.seq,
-        current=state.node if state.active else None,
-        open=[
-            OpenStep(each.node, clipped(doing(run, each)), each.last_number, each.has_failed)
-            for each in state.active
-        ],
+        current=state.active[0].node if state.active else None,
+        open=[_open(run, each) for each in state.active],
+        requested=[_open(run, each) for each in requested[:MAX_STACK]],
+        requested_counts=Counter(each.node for each in requested),
         deferred=[Remark(*each) for each in islice(waiting_their_turn(run), MAX_STACK)],
         stack=[
             Stacked(job.node, [fed.items.count for fed in job.inputs], open_steps.get(id(job)))
@@ -107,6 +116,10 @@ def moment(log: Log, step: int | None) -> Moment:
         events=[listed_entry(run, entry) for entry in entries],
         more_events=known.state.seq < state.seq,
     )
+
+
+def _open(run: StoredRun, step: Step) -> OpenStep:
+    return OpenStep(step.node, clipped(doing(run, step)), step.last_number, step.has_failed)
 
 
 def _join(node: str, slots: Slots) -> Join:

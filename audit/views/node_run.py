@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from math import inf
 from typing import Annotated
 
 import msgspec
@@ -16,8 +17,11 @@ from ...nodes.ai.messages import MODEL_CALL
 from ...nodes.sdk.moments import iso
 from ...runs.payloads import Payloads
 from ...runs.run import StoredRun
+from ...store.log_format import from_row
 from ..model_calls import Line, lines_of, prompt_of, reply_of, token_counts
 from ..phrases import clipped
+from ..python_steps import request_text, result_text, role_of
+from ..words import until_what
 from .canvas import output_name
 from .excerpts import Excerpt, excerpt
 from .log import Log
@@ -72,6 +76,8 @@ class NodeRun(Struct, rename="camel"):
     console_count: int = 0
     calls: Annotated[list[ShownCall], Meta(description="From `offset` on.")] = []
     call_count: int = 0
+    is_python: Annotated[bool, Meta(description="It takes and gives a value, not items.")] = False
+    summary: Annotated[str, Meta(description="What a Python workflow has requested.")] = ""
 
 
 class _Addressed(Struct):
@@ -82,21 +88,30 @@ class _Addressed(Struct):
 def node_run(log: Log, name: NodeName, step: int | None, offset: int, limit: int) -> NodeRun:
     """`offset` and `limit` page its calls. A node that has not begun may have inputs waiting."""
     run = log.at(step)
-    node = run.workflow.node_named(name)
+    node = run.graph.nodes.get(name) or log.at(None).workflow.node_named(name)
+    is_requested = name not in run.graph.nodes
     parameters = excerpt(msgspec.json.encode(node.parameters))
     shown = NodeRun(name, node.type, node.version, parameters)
-    later = (task.step for task in log.at(None).tasks(name) if task.step > run.state.pops)
-    shown.next_step = next(later, None)
-    begun = _latest(log, run, name)
+    shown.is_python = is_requested or role_of(run, name) is not None
+    if is_requested:
+        steps = _requested_steps(log, name)
+        last = max((each for each in steps if each <= run.state.pops), default=None)
+        begun = None if last is None else _begun_at(log, last)
+    else:
+        steps, begun = [task.step for task in log.at(None).tasks(name)], _latest(log, run, name)
+    shown.next_step = next((each for each in steps if each > run.state.pops), None)
     if begun is None:
         shown.inputs = [_input(fed) for fed in _waiting_for(run.state, name)]
         return shown
 
-    earlier = (task.step for task in reversed(run.tasks(name)) if task.step < begun.number)
-    shown.previous_step, shown.run_index = next(earlier, None), begun.run_index
+    shown.previous_step = max((each for each in steps if each < begun.number), default=None)
+    shown.run_index = steps.index(begun.id) if begun.id else begun.run_index
     shown.inputs = [_input(fed) for fed in begun.job.inputs]
-    entries = list(_entries(log, begun, run.state.seq))
+    # In a fan-out all steps begin before any ends, so no step's own moment would show its result.
+    entries = list(_entries(log, begun, inf if begun.id else run.state.seq))
     _add_outcome(shown, node, entries, run.payloads)
+    if shown.is_python:
+        _add_python_outcome(shown, run, entries)
     calls = _calls(entries)
     shown.calls, shown.call_count = calls[offset : offset + limit], len(calls)
     for call in shown.calls:
@@ -111,26 +126,35 @@ def _latest(log: Log, run: StoredRun, name: NodeName) -> Step | None:
     state = run.state
     steps = [step.number for step in state.steps.values() if step.node == name]
     steps += (state.pops, *(task.step for task in run.tasks(name)[-1:]))
-    popped = (_popped_at(log, step) for step in steps if step)
+    popped = (_begun_at(log, step) for step in steps if step)
     return next((each for each in popped if each.node == name), None)
 
 
-def _popped_at(log: Log, step: int) -> Step:
+def _requested_steps(log: Log, name: NodeName) -> list[int]:
+    """From the log, since one that is abandoned leaves nothing in the state."""
+    rows = log.store.events(log.row.identity.id, 0)
+    events = (from_row(row).event for row in rows if row.type == e.StepRequested.__name__)
+    return [each.step for each in events if isinstance(each, e.StepRequested) and each.node == name]
+
+
+def _begun_at(log: Log, step: int) -> Step:
     run = log.at(step - 1)
     events = (entry.event for entry in run.unfold(step))
-    return next(run.state.steps[each.node] for each in events if isinstance(each, e.NodePopped))
+    first = next(each for each in events if isinstance(each, e.NodePopped | e.StepRequested))
+    return run.state.step_of(first)
 
 
-def _entries(log: Log, begun: Step, last_seq: int) -> Iterator[e.Entry]:
+def _entries(log: Log, begun: Step, last_seq: float) -> Iterator[e.Entry]:
     """The node's own, from its first pop to its end. Other nodes may run in between."""
     for entry in log.at(begun.number - 1).unfold():
         if entry.seq > last_seq:
             return
-        if getattr(entry.event, "node", None) == begun.job.node:
+        is_of_its_node = getattr(entry.event, "node", None) == begun.node
+        if is_of_its_node and getattr(entry.event, "step", 0) == begun.id:
             if isinstance(entry.event, e.ResultDeferred):
                 entry = msgspec.structs.replace(entry, event=entry.event.result)
             yield entry
-            if isinstance(entry.event, e.TaskRecorded | e.NodeSkipped):
+            if isinstance(entry.event, e.TaskRecorded | e.NodeSkipped | e.StepAbandoned):
                 return
 
 
@@ -157,7 +181,7 @@ def _add_outcome(shown: NodeRun, node: Node, entries: list[e.Entry], payloads: P
     for entry in entries:
         error = None
         match event := entry.event:
-            case e.NodePopped():
+            case e.NodePopped() | e.StepRequested():
                 shown.step = entry.step
             case e.AttemptStarted():
                 attempt, shown.handling = event.attempt, event.handling
@@ -174,12 +198,38 @@ def _add_outcome(shown: NodeRun, node: Node, entries: list[e.Entry], payloads: P
             case _:
                 pass
         if error:
-            failure = payloads.error(error)
-            description = failure.get("description")
-            message, description = clipped(failure["message"]), description and clipped(description)
-            shown.errors.append(ShownError(attempt, message, description, error))
+            shown.errors.append(_error(payloads, attempt, error))
     shown.console = [clipped(line) for line in console[:MAX_CONSOLE_LINES]]
     shown.console_count = len(console)
+
+
+def _add_python_outcome(shown: NodeRun, run: StoredRun, entries: list[e.Entry]) -> None:
+    """A function's errors are those of its calls, which have them even if the step goes on."""
+    attempt, raised = 0, list[ShownError]()
+    for event in (entry.event for entry in entries):
+        attempt = event.attempt if isinstance(event, e.AttemptStarted) else attempt
+        if isinstance(event, e.CallFinished) and event.result == "no reply":
+            raised.append(_error(run.payloads, attempt, event.reply))
+    shown.errors = raised if len(raised) >= len(shown.errors) else shown.errors
+    match entries[0].event, entries[-1].event:
+        case e.StepRequested() as asked, e.TaskRecorded(error=None) as task:
+            ending = f"It {result_text(run, asked.kind, task)}."
+        case e.StepRequested() as asked, e.StepAbandoned():
+            ending = "It was abandoned."
+        case e.StepRequested() as asked, e.RunSuspended() as suspended:
+            ending = f"It waits {until_what(run, suspended)}."
+        case e.StepRequested() as asked, _:
+            ending = ""
+        case _:
+            return
+    shown.summary = f"{asked.by} requested {request_text(run, asked)}. {ending}".strip()
+
+
+def _error(payloads: Payloads, attempt: int, error: Digest) -> ShownError:
+    failure = payloads.error(error)
+    description = failure.get("description")
+    message, description = clipped(failure["message"]), description and clipped(description)
+    return ShownError(attempt, message, description, error)
 
 
 def _calls(entries: list[e.Entry]) -> list[ShownCall]:

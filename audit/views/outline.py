@@ -4,14 +4,15 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from ...engine.reasons import CodeChanged
 from ...runs.run import StoredRun
 from ...store.rows import RunFilter
 from ..execution import run_error
 from ..listing import ListedRun, listed_run
 from ..phrases import clipped, listed
-from ..reasons import why_run_is_held
-from ..unfinished import doing
-from ..words import loose_ends, until_what
+from ..reasons import how_to_mend
+from ..unfinished import doing, resting_steps, rests_until, some_open
+from ..words import loose_ends, why_held
 from .log import Log
 
 MAX_RELATIVES = 20
@@ -57,10 +58,15 @@ def _remarks(run: StoredRun) -> list[str]:
         where = f"{error['node']['name']}: " if "node" in error else ""
         return [where + error["message"]]
     if state.held:
-        return [f"Held, because {why_run_is_held(state.held)}"]
+        mend = [how_to_mend(state.held)] if isinstance(state.held, CodeChanged) else []
+        return [f"Held, because {why_held(run, state.held)}", *mend]
     if state.finished:
         return loose_ends(state.finished)
     remarks = [f"{step.node} {doing(run, step)}" for step in state.active if step.has_failed]
-    if len(waits := state.waits) > 1:
-        return [*remarks, f"Waiting at {listed([step.node for step, _ in waits])}"]
-    return remarks + [f"Waiting at {s.node} {until_what(each, run.timezone)}" for s, each in waits]
+    if state.body and state.body.canceled_by:
+        remarks.append(f"Canceled by {state.body.canceled_by}, and cleaning up")
+    waits, rest = some_open(resting_steps(run))
+    if len(waits) > 1:
+        names = [step.node for step in waits]
+        return [*remarks, f"Waiting at {', '.join([*names, rest]) if rest else listed(names)}"]
+    return remarks + [f"Waiting at {step.node} {rests_until(run, step)}" for step in waits]

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 from ...engine.errors import Refusal
 from ...engine.events import TaskRecorded
+from ...engine.reasons import CodeChanged
 from ...engine.workflow import NodeName
 from ...runs.run import StoredRun
+from ..python_steps import bodies_of
 from ..story import Story, Visit
 from .answer import Explanation, NodeStatus, Sentence, steps_named, stop, times
 from .items import trace_item
+from .python import why_several_requested
 from .repeats import rounds_missed, why_several
 from .turn import causes_of, headline
 from .unrun import is_pending, standing, still_pending, why_not
@@ -45,7 +48,7 @@ def explain(
 ) -> Explanation:
     """For many questions about one story, which must have come to `step` if that is given."""
     visits = _at_step(story, node, step) or story.visits[node]
-    if not visits:
+    if not (visits or bodies_of(story.run.graph)):  # a body may request a step of any name
         story.workflow.node_named(node)
 
     if item is None:
@@ -69,10 +72,12 @@ def _verdict(story: Story, visits: list[Visit]) -> NodeStatus:
         return "did not run" if story.state.finished else "not yet"
     last = visits[-1]
     if last.task:
-        return "failed" if last.task.error else "ran"
+        return "failed" if last.task.error or last.exception else "ran"
     if last.skipped:
         return "ran" if any(visit.task for visit in visits) else "skipped"
-    if result := story.state.steps[last.name].result:
+    if (open_step := story.open_step(last)) is None:
+        return "abandoned"
+    if result := open_step.result:
         return "failed" if isinstance(result, TaskRecorded) and result.error else "ran"
     return "under way"
 
@@ -92,9 +97,9 @@ def _sentences(
         yield from causes_of(story, last)
     else:
         yield from _several(story, node, visits)
-    if not last.has_ended:
-        yield from standing(story, told={node})
-    if not _at_step(story, node, step):
+    if not last.has_ended or isinstance(story.state.held, CodeChanged):
+        yield from standing(story, told={node, (last.requested_by or last).name})
+    if not (last.requested or _at_step(story, node, step)):
         yield from rounds_missed(story, node)
         if is_pending(story, node):
             yield from still_pending(story, node)
@@ -106,10 +111,15 @@ def _several(story: Story, node: NodeName, visits: list[Visit]) -> Iterator[Sent
     verb = "came up" if skipped else "ran"
     steps = steps_named([visit.step for visit in visits])
     yield Sentence(stop(f"{node} {verb} {times(len(visits))}, at {steps}"), node, last.last_step)
-    yield from why_several(story, node)
+    yield from why_several_requested(story, visits) if last.requested else why_several(story, node)
 
-    odd = (each for each in reversed(visits) if not each.task or each.task.error or each.released)
+    odd = (each for each in reversed(visits) if _is_odd(each))
     held_back = (each for each in reversed(visits) if each.deferrals)
-    if visit := next(odd, None) or next(held_back, None):
+    first_request = visits[0] if last.requested else None
+    if visit := next(odd, None) or next(held_back, None) or first_request:
         yield headline(story, visit)
         yield from causes_of(story, visit)
+
+
+def _is_odd(visit: Visit) -> bool:
+    return not visit.task or bool(visit.task.error or visit.exception or visit.released)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from ...engine.workflow import NodeName
 from ..phrases import listed
@@ -11,7 +11,7 @@ from ..phrases import listed
 MAX_LISTED = 5
 MAX_CHAIN = 10
 
-NodeStatus = Literal["ran", "failed", "skipped", "under way", "not yet", "did not run"]
+NodeStatus = Literal["ran", "failed", "skipped", "abandoned", "under way", "not yet", "did not run"]
 
 
 class Sentence(Struct, frozen=True):
@@ -20,6 +20,8 @@ class Sentence(Struct, frozen=True):
     """The node that it tells of, for a reader to ask about next."""
     step: int | None = None
     """The step that it tells of."""
+    traceback: str | UnsetType = UNSET
+    """That of the Python exception that it tells of."""
 
 
 class Explanation(Struct, frozen=True):

@@ -2,7 +2,9 @@
 
 from ...engine import reasons as r
 from ...engine.workflow import Node
-from ..phrases import counted, listed, one_line
+from ...nodes.builtin.functions import is_built
+from ..phrases import counted, counts, listed, one_line
+from ..python_steps import result_text, value_text
 from ..story import Story, Visit
 from ..unfinished import doing
 from ..words import error_text
@@ -64,6 +66,10 @@ def did(story: Story, visit: Visit, at: str = "") -> str:
         return _under_way(story, visit, at)
     if task.error:
         return f"failed{at}: {message(story, task.error)}"
+    if visit.role and visit.handling == "run":
+        return result_text(story.run, visit.role, task, at)
+    if visit.handling == "run" and counts(visit.outputs) == "1" and is_built(story.run.graph):
+        return f"gave {value_text(story.run, visit.outputs[0])}{at}"
     return _gave(visit, at)
 
 
@@ -86,7 +92,9 @@ def _under_way(story: Story, visit: Visit, at: str) -> str:
     finished = story.state.finished
     if finished and finished.reason == r.EndlessLoop(visit.name):
         return f"came up again{at}, still without the inputs that it needs"
-    return doing(story.run, story.state.steps[visit.name], at)
+    if step := story.open_step(visit):
+        return doing(story.run, step, at)
+    return f"was cut short{at} by a retry or a fork" if visit.is_set_aside else f"was abandoned{at}"
 
 
 def _gave(visit: Visit, at: str) -> str:

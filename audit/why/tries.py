@@ -14,6 +14,7 @@ from ..words import WAKERS, both_requests
 from .answer import MAX_LISTED, some_of, stop, times
 from .conversations import conversation_of
 from .outputs import message
+from .python import python_tries
 
 Kind = TypeVar("Kind", bound=e.BaseEvent)
 
@@ -30,7 +31,7 @@ def course_of(story: Story, visit: Visit) -> Iterator[str]:
     yield from conversation_of(story, visit)
     if visit.handling == "run":
         yield from _tries(story, visit)
-    if visit.task and visit.task.error and not visit.stopped_run:
+    if visit.task and visit.task.error and not (visit.stopped_run or visit.requested):
         if story.workflow.roots(visit.name):
             yield "It is a tool, so its error went back to the node that asked for it."
         else:
@@ -65,7 +66,7 @@ def _hold(story: Story, visit: Visit) -> Iterator[str]:
     if not isinstance(held, r.CallsInDoubt | r.RequestChanged):
         return
     step = story.state.step_in_hold(held)
-    if step.node != visit.name:
+    if step is not story.open_step(visit):
         return
     if isinstance(held, r.RequestChanged):
         yield f"{both_requests(story.run, held)}."
@@ -83,16 +84,32 @@ def _waits(visit: Visit) -> Iterator[str]:
     if asked := Counter(name for each in _all(visit, e.NodeAsked) for name in each.asked):
         yield f"It asked for {some_of([f'{name} {times(n)}' for name, n in asked.items()])}."
     if children := [each.child for each in _all(visit, e.CallStarted) if each.child]:
-        yield f"It started a sub-workflow, as run{'s' * (len(children) > 1)} {some_of(children)}."
+        what = "child" if visit.requested else "sub-workflow"
+        yield f"It started a {what}, as run{'s' * (len(children) > 1)} {some_of(children)}."
     wakers = dict.fromkeys(WAKERS[each.by] for each in _all(visit, e.RunResumed))
-    if wakers and not children:
+    if visit.role and wakers:
+        yield from _python_waits(visit)
+    elif wakers and not children:
         yield f"It waited, and was woken by {listed(list(wakers))}."
+
+
+def _python_waits(visit: Visit) -> Iterator[str]:
+    if any(each.awaits == "rate" for each in _all(visit, e.RunSuspended)):
+        yield "It had to wait, to keep to its `rate=`."
+    elif (waker := _all(visit, e.RunResumed)[-1].by) == "operator":
+        yield "The operator ended the wait."
+    elif waker == "timer" and visit.role == "signal":
+        yield "Its timeout ran out before the signal came."
 
 
 def _tries(story: Story, visit: Visit) -> Iterator[str]:
     forks = [i for i, each in enumerate(visit.events) if isinstance(each, e.RunForked)]
     since_fork = visit.events[forks[-1] :] if forks else visit.events
     failures = [each for each in since_fork if isinstance(each, e.AttemptFailed)]
+    if visit.role:
+        if visit.role in ("function", "condition"):
+            yield from python_tries(story, visit, failures)
+        return
     retry, task = visit.node.retry, visit.task
     if failures:
         yield from _retried(story, visit, failures)

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator
 
+from msgspec import UNSET
+
 from ...engine import reasons as r
 from ...engine.data import Input
 from ...engine.events import Reuse
+from ...nodes.builtin.functions import is_built
 from ..phrases import counted, inputs_named, listed
+from ..python_steps import traceback_of, value_text
 from ..reasons import why_ahead
 from ..story import Story, Visit
 from .absence import Absence
@@ -13,22 +17,30 @@ from .answer import Sentence, stop
 from .loops import ignored_lists, list_ignored
 from .outputs import did, outlet
 from .parallel import beside_others
+from .python import requests_of, why_requested
 from .tries import course_of
 
 
 def headline(story: Story, visit: Visit) -> Sentence:
     at = f" at step {visit.last_step}"
-    if visit.task and not visit.task.error and visit.handling not in ("disabled", "pinned"):
+    is_plain = visit.handling not in ("disabled", "pinned") and not visit.exception
+    if visit.task and not visit.task.error and is_plain:
         verb = "was reused" if visit.handling == "reused" else "ran"
         text = f"{visit.name} {verb}{at}, and {did(story, visit)}"
     else:
         text = f"{visit.name} {did(story, visit, at)}"
-    return Sentence(stop(text), visit.name, visit.last_step)
+    traceback = traceback_of(story.run, visit.exception)
+    return Sentence(stop(text), visit.name, visit.last_step, traceback or UNSET)
 
 
 def causes_of(story: Story, visit: Visit) -> Iterator[Sentence]:
     own = [*_handling(story, visit), *course_of(story, visit)]
     yield from (Sentence(text, visit.name, visit.last_step) for text in own)
+    if visit.requested:
+        yield from why_requested(story, visit)
+        return
+    if visit.role == "body":
+        yield from requests_of(story, visit)
     yield from feeding(story, visit)
     yield from beside_others(story, visit)
     yield from order(story, visit)
@@ -39,10 +51,11 @@ def causes_of(story: Story, visit: Visit) -> Iterator[Sentence]:
 
 
 def _handling(story: Story, visit: Visit) -> Iterator[str]:
-    step = story.state.steps.get(visit.name)
-    is_at_work = visit in story.open and step is not None and step.result is None
+    step = story.open_step(visit)
+    is_at_work = step is not None and step.result is None and (step.id or visit in story.open)
     if story.forked and visit.last_seq < story.forked[0] and not is_at_work:
-        yield f"That step is a copy from run {story.forked[1].origin}, and was not taken again."
+        again = "" if visit.is_set_aside else ", and was not taken again"
+        yield f"That step is a copy from run {story.forked[1].origin}{again}."
     if visit.handling == "reused" and (reuse := story.state.start.reuse):
         yield f"It is unchanged since run {reuse.run} and was fed the same, so that result stands."
     elif visit.task and visit.handling == "run" and (reuse := story.state.start.reuse):
@@ -79,10 +92,14 @@ def items_from(story: Story, fed: Input) -> str:
     items = counted(fed.items.count, "item")
     if fed.source is None or (giver := story.giver(fed.source)) is None:
         return items
+    if fed.items.count == 1 and is_built(story.run.graph):
+        items = value_text(story.run, fed.items)
     return f"{items} from {outlet(giver.node, fed.source.output)} (step {giver.last_step})"
 
 
 def given(story: Story, visit: Visit) -> str:
+    if visit.requested:
+        return value_text(story.run, visit.requested.input)
     if len(visit.inputs) == 1:
         return items_from(story, visit.inputs[0])
     return listed(

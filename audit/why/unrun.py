@@ -6,18 +6,24 @@ from ...engine import reasons as r
 from ...engine.workflow import NodeName
 from ...nodes.builtin.triggers import is_trigger
 from ..phrases import counted
-from ..reasons import why_finished, why_run_is_held
+from ..python_steps import bodies_of
+from ..reasons import how_to_mend, why_finished
 from ..story import Story
+from ..words import why_held
 from .absence import Absence, Gap
 from .answer import MAX_LISTED, Sentence, some_of, steps_named, stop
 from .outputs import did, kind, message
 from .parallel import still_deferred
+from .python import why_not_requested
 from .turn import given, order
 
 
 def why_not(story: Story, name: NodeName) -> Iterator[Sentence]:
     workflow, start = story.workflow, story.state.start
-    node = workflow.nodes[name]
+    if (node := workflow.nodes.get(name)) is None:
+        yield from why_not_requested(story, bodies_of(story.run.graph))
+        yield from standing(story, told=())
+        return
     hosts = [each for each in workflow.connections if each.source == name and each.kind != "main"]
     if is_pending(story, name):
         yield from still_pending(story, name)
@@ -95,8 +101,10 @@ def standing(story: Story, told: Collection[NodeName]) -> Iterator[Sentence]:
             cause += f": {message(story, finished.error)}"
         yield Sentence(stop(f"The run ended {when}, because {cause}"), state.node, step)
     elif state.held:
-        text = f"The run is held {when}, because {why_run_is_held(state.held)}."
-        yield Sentence(text, state.node, step)
+        text = f"The run is held {when}, because {why_held(story.run, state.held)}"
+        yield Sentence(stop(text), state.node, step)
+        if isinstance(state.held, r.CodeChanged):
+            yield Sentence(f"{how_to_mend(state.held)}.")
     else:
         for visit in [each for each in open_now if each.name not in told][:MAX_LISTED]:
             where = f"The run is {when}" if is_in_step else f"Step {visit.last_step} is open"

@@ -16,7 +16,7 @@ from ...audit.verify import Verification
 from ...runs.run import StoredRun, find_run
 from ...store import open_store
 from ..options import common, run_argument
-from ..terminal import EXIT_FAILED, print_json, say
+from ..terminal import EXIT_FAILED, print_json, say, say_quoted
 from .opening import opened_run
 
 MAX_FAULTS_SHOWN = 10
@@ -67,6 +67,7 @@ def why(
         return
     for sentence in answer.sentences:
         say(sentence.text)
+        say_quoted(sentence.traceback or "")
 
 
 @click.command()
@@ -98,7 +99,7 @@ def _difference_lines(difference: diffs.Difference) -> Iterator[str]:
         yield from _change_lines("The data differs:", parting.changes)
         yield from _change_lines("The workflow differs there:", parting.edits)
     if not difference.compares_order:
-        yield "The order of steps was not compared, since branches could run in parallel."
+        yield "The order of steps was not compared, since steps could run in parallel."
     if not difference.compares_data:
         yield "The items themselves were not compared, since a run has been erased."
 

@@ -6,16 +6,18 @@ from ...audit import steps
 from ...audit.listing import is_about, listed_entry
 from ...audit.model_calls import lines_of, recorded_with, usage_of
 from ...audit.phrases import clock_time, counts, duration
+from ...audit.python_steps import bodies_of, exception_in, role_of, traceback_of
 from ...audit.trace import stack_text, trace, waiting_counts, waiting_text
-from ...audit.unfinished import branches_of, is_parallel
+from ...audit.unfinished import branches_of, doing, is_parallel, some_open
 from ...audit.words import describe, error_text
 from ...engine.data import Task
 from ...engine.events import Entry
+from ...nodes.builtin.functions import is_built
 from ...nodes.sdk.moments import to_datetime
 from ...runs.run import StoredRun
 from ..options import common, run_argument
 from ..report import print_execution, result_of, status_lines
-from ..terminal import print_json, print_table, say
+from ..terminal import print_json, print_table, say, say_quoted
 from .opening import opened_run
 
 
@@ -38,8 +40,13 @@ def show(run_name: str, graph: bool, db: str, as_json: bool) -> None:
             f"{run.identity.workflow_name}, started {clock_time(run.state.started_at)} ({run.mode})"
         )
         say()
-        rows = (_task_cells(run, task) for task in run.all_tasks())
-        print_table(("STEP", "NODE", "IN", "OUT", "TOOK", ""), rows)
+        if run.state.requested or is_built(run.graph):
+            from .python_run import print_steps  # it needs much of `why`, which loads slowly
+
+            print_steps(StoredRun(run.store, run.identity))
+        else:
+            rows = (_task_cells(run, task) for task in run.all_tasks())
+            print_table(("STEP", "NODE", "IN", "OUT", "TOOK", ""), rows)
         say()
         for each in usage_of(run):
             say(f"Model: {each.phrase}")
@@ -82,10 +89,11 @@ def history(
         def print_news() -> bool:
             nonlocal is_known
             for entry in steps.history(run):
-                is_known = is_known or node in run.workflow.nodes  # in any of its versions
+                is_known = is_known or node in run.graph.nodes  # in any of its versions
                 if is_about(entry, node, step):
                     _print_entry(run, entry, as_json)
-            if node is not None and not is_known:
+            may_be_requested = follow and not run.state.finished and bodies_of(run.graph)
+            if node is not None and not (is_known or may_be_requested):
                 run.workflow.node_named(node)
             return run.state.finished is not None
 
@@ -103,7 +111,8 @@ def _print_entry(run: StoredRun, entry: Entry, as_json: bool) -> None:
         say(f"{to_datetime(entry.at).astimezone():%b %d %H:%M:%S}  step {entry.step:<3} {text}")
         recorded = recorded_with(run, entry.event)
         for line in lines_of(recorded) if recorded else ():
-            say(f"{'':26}│ {line.brief}")
+            say_quoted(line.brief, 26)
+        say_quoted(traceback_of(run, exception_in(run, entry.event)), 26)
 
 
 @click.command()
@@ -128,13 +137,26 @@ def replay(run_name: str, step: int | None, as_trace: bool, db: str, as_json: bo
 def _print_state(run: StoredRun, step: int | None) -> None:
     state = run.state
     say(f"Run {run.id} at step {state.pops} ({state.status})")
-    say(f"stack    {stack_text([job.node for job in state.pending])}")
-    say(f"waiting  {waiting_text(waiting_counts(state))}")
+    if not (state.body and len(state.pending) == 1 and not state.waiting):
+        say(f"stack    {stack_text([job.node for job in state.pending])}")
+        say(f"waiting  {waiting_text(waiting_counts(state))}")
+    if state.body and not state.finished:
+        shown, rest = some_open(state.all_active)
+        for each in shown:
+            say(f"open     {each.node} {doing(run, each, f' at step {each.last_number}')}")
+        if rest:
+            say(f"         {rest}")
     for line in branches_of(run):
         say(f"branch   {line}")
     number = state.pops
     # A run ends with the task that is last in n8n's order, which need not be the last to begin.
-    is_at_end = step is None and is_parallel(run) and state.status in ("success", "error")
+    is_at_end = step is None and state.status in ("success", "error")
+    is_at_end = is_at_end and (is_parallel(run) or state.body is not None)
+    if state.requested and number and not is_at_end:
+        from .python_run import print_requested
+
+        if print_requested(StoredRun(run.store, run.identity), number):
+            return
     task = state.last_task if is_at_end else _task_of_latest_step(run)
     if task is None:
         return
@@ -142,6 +164,7 @@ def _print_state(run: StoredRun, step: int | None) -> None:
         say(f"Step {number} ended after step {state.pops} had begun.")
     if task.error:
         say(f"{task.node} failed: {error_text(run, task.error)}", "red")
+        say_quoted(traceback_of(run, task.error) if role_of(run, task.node) else "")
     for index, batch in enumerate(task.outputs):
         say(f"{task.node}, output {index + 1}:" if len(task.outputs) > 1 else f"{task.node} gave:")
         print_json([item.json for item in run.payloads.items(batch)])

@@ -2,7 +2,7 @@
 
 import click
 
-from ...nodes.loading.pin_data import PinnedItem, pinned_items
+from ...nodes.loading.pin_data import PinnedItem
 from ...nodes.sdk.json_input import parse_json
 from ...runs.run import find_run
 from ...scheduler import Runtime, Settings
@@ -28,7 +28,7 @@ workflow_option = click.option(
     "pins",
     multiple=True,
     type=Pair("NODE=FILE"),
-    help="From here on, the node gives the items in this JSON file.",
+    help="From here on, the node gives the items in this JSON file, or a requested step its value.",
 )
 @with_settings
 def fork(
@@ -45,10 +45,14 @@ def fork(
     really done, calls included. The fork changes only its own copy of static data and seen keys.
     """
     program = None if file is None else program_in(file)
-    pinned = {node: _pinned_in(node, path) for node, path in pins}
 
     async def begin(runtime: Runtime) -> str:
         origin = find_run(runtime.store, run_name).identity.id
+        pinned: dict[str, list[PinnedItem]] = {}
+        for node, path in pins:
+            with errors_about(f"--pin {node}={path}"):
+                given = parse_json(read_bytes(path))
+                pinned[node] = runtime.repairs.pin_for(origin, program, node, given)
         return await runtime.repairs.fork(origin, step, operator(), program, pinned)
 
     run_in_foreground(settings, "write", begin, as_json)
@@ -91,8 +95,3 @@ def retry(selection: Selection, file: str | None, settings: Settings, as_json: b
         )
     else:
         selection.apply(settings, ("error",), retry_one, as_json, exclusion, dry_action)
-
-
-def _pinned_in(node: str, path: str) -> list[PinnedItem]:
-    with errors_about(f"--pin {node}={path}"):
-        return pinned_items(node, parse_json(read_bytes(path)))

@@ -16,7 +16,8 @@ from ..apps import app_workflows
 from ..history.opening import opened_run
 from ..inputs import given_items, workflow_to_run
 from ..options import command_line, errors_about, max_parallel_option, run_argument, store_if_any
-from ..report import report, show_progress
+from ..progress import Progress
+from ..report import report
 from ..settings import Stopped, in_runtime, with_settings
 from ..terminal import note
 
@@ -125,16 +126,18 @@ def run_in_foreground(
 ) -> None:
     """Shows the run that `begin` names while it goes on, and then how it stands."""
     followed: list[str] = []
+    progress = Progress()
 
     def listen(live: StoredRun, entries: list[Entry]) -> None:
         if live.id in followed or not followed:
-            show_progress(live, entries)
+            progress.show(live, entries)
 
     async def work(runtime: Runtime) -> str:
         runtime.listeners.append(listen)
         followed.append(await begin(runtime))
         await runtime.settled(followed[0])
         await runtime.idle()
+        progress.end()
         return followed[0]
 
     try:

@@ -147,8 +147,14 @@ class Ownership:
         self, run_id: str, message: Message, payloads: Mapping[Digest, Body] | None = None
     ) -> None:
         """Returns once the message is on disk. It is dropped if the run has finished."""
-        post = Post(run_id, msgspec.json.encode(message), dict(payloads or {}))
-        await self.services.writer.write(Write(posts=[post]))
+        await self.post_all(run_id, [message], payloads)
+
+    async def post_all(
+        self, run_id: str, messages: list[Message], payloads: Mapping[Digest, Body] | None = None
+    ) -> None:
+        """In one commit, so that the run is taken up once for them all."""
+        posts = [Post(run_id, msgspec.json.encode(each), dict(payloads or {})) for each in messages]
+        await self.services.writer.write(Write(posts=posts))
         self._nudge(run_id)
 
     async def settled(self, run_id: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import structs
 
+from ...audit.python_steps import bodies_of
 from ...engine import events as e
 from ...engine.compatibility import misfits
 from ...engine.errors import Refusal
@@ -113,8 +114,13 @@ def _open(
 
     program = as_wide_as(source.workflow, program) if program else None
     program = program or services.program(source.workflow_hash)
+    bodies = bodies_of(program.workflow)
+    # A body may come to call a function that it never did in the origin.
+    requestable = (
+        {*source.state.requested, *services.permissions.functions} if bodies else set[str]()
+    )
     for node in pins:
-        if node not in source.state.requested:
+        if node not in requestable:
             program.workflow.node_named(node)
     write = run.payloads.write_items
     pinned = {node: write([each.to_item(run.payloads) for each in pins[node]]) for node in pins}
@@ -131,7 +137,8 @@ def _open(
     run.append(forked)
     _put_under(run, program, by)
     may_come = reachable(_next_nodes(run.state, program), program.workflow.may_start)
-    may_come |= {node for node, (by, _) in source.state.requested.items() if by in may_come}
+    if not may_come.isdisjoint(bodies):
+        may_come |= requestable - program.workflow.nodes.keys()
     if idle := [node for node in pins if node not in may_come]:
         raise Refusal(f"node {idle[0]!r} cannot run after step {step}, so its pin would do nothing")
     return run

@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from ...audit.phrases import listed
+from ...audit.python_steps import bodies_of
 from ...audit.reasons import why_run_is_held
 from ...engine import reasons
 from ...engine.compatibility import misfits_for_move
 from ...engine.errors import Refusal
 from ...engine.events import UNFINISHED, Arrival, CancelRequested, Parent
-from ...engine.outcomes import Move, Release, Wake
+from ...engine.outcomes import Message, Move, Release, Wake
 from ...engine.step import Step
 from ...engine.workflow import NodeName
 from ...nodes.footprints import as_wide_as
-from ...nodes.loading.pin_data import PinnedItem
+from ...nodes.loading.pin_data import PinnedItem, pinned_items
 from ...nodes.program import Program
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.threads import in_thread
@@ -58,16 +59,24 @@ class Repairs:
         """
         if now or items is not None:
             run = self._ownership.stored(run_id).glance()
-            for step in _waits_to_end(run, node, with_data=items is not None):
-                if child := step.child:
-                    await self.resume(child, now=now, items=items)
-                else:
-                    batch = None if items is None else await run.payloads.store_items(items)
-                    wake = Wake(step.last_number, batch)
-                    await self._ownership.post(run_id, wake, run.payloads.unsaved)
+            steps = _waits_to_end(run, node, with_data=items is not None)
+            if own := [step for step in steps if not step.child]:
+                batch = None if items is None else await run.payloads.store_items(items)
+                wakes: list[Message] = [Wake(step.last_number, batch) for step in own]
+                await self._ownership.post_all(run_id, wakes, run.payloads.unsaved)
+            for child in filter(None, (step.child for step in steps)):
+                await self.resume(child, now=now, items=items)
         elif node is not None:
             raise Refusal("a node is named only to end its wait, at once or with data")
         return await self._ownership.take_up(run_id)
+
+    def pin_for(
+        self, run_id: str, program: Program | None, node: NodeName, given: Value
+    ) -> list[PinnedItem]:
+        """A node is given items, but a step that a body requests is given its result as it is."""
+        graph = program.workflow if program else self._ownership.stored(run_id).glance().graph
+        is_requested = node not in graph.nodes and bodies_of(graph)
+        return [PinnedItem(given)] if is_requested else pinned_items(node, given)
 
     async def fork(
         self,
@@ -202,6 +211,11 @@ def _waits_to_end(run: StoredRun, node: NodeName | None, *, with_data: bool) -> 
     steps = [step for step, awaits in waits if not with_data or awaits in ("callback", "child")]
     if with_data and not steps:
         raise Refusal(f"run {run.id} is not waiting for a callback, so it takes no data")
+    if with_data and len(steps) > 1 and any(step.id for step in steps):
+        raise Refusal(
+            f"run {run.id} has {len(steps):,} waits that could take the data. "
+            "Send it as a signal, with the id of its request"
+        )
     if with_data and len(steps) > 1:
         names = listed([repr(step.node) for step in steps])
         raise Refusal(f"run {run.id} waits at {names}. Name the node that the data is for")

@@ -1,5 +1,6 @@
 """Starts runs, and acts on them. Each answer comes once the deed is on disk."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, structs
@@ -8,12 +9,12 @@ from ...audit.listing import ListedRun, listed_run
 from ...engine.errors import Refusal
 from ...nodes.builtin.web.listening import Rejection
 from ...nodes.loading.drafts import published
-from ...nodes.loading.pin_data import pinned_items
 from ...nodes.loading.workflow_file import read_workflow
 from ...nodes.program import Program
 from ...nodes.sdk.json_input import callback_from, items_from
 from ...nodes.sdk.threads import in_thread, in_thread_if
 from ...nodes.sdk.values import JsonObject
+from ...runs.run import StoredRun
 from ...scheduler import (
     Arrived,
     Erasure,
@@ -63,6 +64,17 @@ class Resume(RequestData, frozen=True):
     node: Annotated[str | None, Meta(description="Which Wait, if several are open.")] = None
 
 
+class Signal(RequestData, frozen=True):
+    name: Annotated[str, Meta(min_length=1)]
+    data: Annotated[Any, Meta(description="What the wait gives.")] = None
+    key: Annotated[str, Meta(min_length=1, description="A repeat does nothing.")] | None = None
+    request: Annotated[str | None, Meta(description="Only this wait, by its id.")] = None
+
+
+class Cancel(RequestData, frozen=True):
+    force: Annotated[bool, Meta(description="Do not let a Python workflow clean up.")] = False
+
+
 class Release(RequestData, frozen=True):
     arrived: Annotated[bool, Meta(description="The calls in doubt did arrive.")] = False
     items: Annotated[list[int], Meta(description="Only the calls of these items did.")] = []
@@ -76,7 +88,12 @@ class Retry(RequestData, frozen=True):
 class Fork(RequestData, frozen=True):
     step: Annotated[int, Meta(description="The last step to keep.")]
     workflow: Document | None = None
-    pins: Annotated[dict[str, Items], Meta(description="What these nodes give from now on.")] = {}
+    pins: Annotated[
+        dict[str, Any],
+        Meta(
+            description="What these give from now on: a node its items, a requested step its value."
+        ),
+    ] = {}
 
 
 @OPERATIONS.add("POST", "/runs")
@@ -101,10 +118,18 @@ async def resume_run(runtime: Runtime, run: RunRow, body: Resume) -> ListedRun:
     return _listed(runtime, run.identity.id)
 
 
+@OPERATIONS.add("POST", "/runs/{run}/signal")
+async def signal_run(runtime: Runtime, run: RunRow, body: Signal) -> ListedRun:
+    """End a `wait_for` of a Python workflow, or leave the signal for one that is to come."""
+    stored = await in_thread(StoredRun(runtime.store, run.identity).glance)
+    await runtime.callbacks.signal(stored, body.name, body.data, body.key, body.request)
+    return _listed(runtime, run.identity.id)
+
+
 @OPERATIONS.add("POST", "/runs/{run}/cancel")
-async def cancel_run(runtime: Runtime, run: RunRow) -> ListedRun:
-    """Stop a run and its sub-workflows for good."""
-    await runtime.repairs.cancel(run.identity.id, BY)
+async def cancel_run(runtime: Runtime, run: RunRow, body: Cancel) -> ListedRun:
+    """Stop a run and its sub-workflows for good. A Python workflow may clean up first."""
+    await runtime.repairs.cancel(run.identity.id, BY, force=body.force)
     return _listed(runtime, run.identity.id)
 
 
@@ -132,7 +157,8 @@ async def fork_run(runtime: Runtime, run: RunRow, body: Fork) -> NewRun:
     """Start a new run from the state of a run at a step. The answer is the new run."""
     _check_room(runtime)
     program = _program(body.workflow, run)
-    pins = {node: pinned_items(node, items) for node, items in body.pins.items()}
+    pin_for = partial(runtime.repairs.pin_for, run.identity.id, program)
+    pins = {node: await in_thread(pin_for, node, given) for node, given in body.pins.items()}
     fork = await runtime.repairs.fork(run.identity.id, body.step, BY, program, pins)
     return NewRun(**structs.asdict(_listed(runtime, fork)), notice=_notice(body.workflow))
 

@@ -111,8 +111,8 @@ async def run_history(reader: Reader, run: RunRow, query: HistoryQuery) -> Histo
     """Get a run's events, oldest first."""
 
     def read(log: Log) -> HistoryPage:
-        if query.node is not None:
-            log.at(0).workflow.node_named(query.node)
+        if query.node is not None and query.node not in log.at(0).graph.nodes:
+            log.at(None).workflow.node_named(query.node)
         found = list(islice(_wanted(log, query), query.limit + 1))
         page = found[: query.limit]
         return HistoryPage(page, page[-1]["seq"] if len(found) > len(page) else None)

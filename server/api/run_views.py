@@ -52,7 +52,7 @@ async def run_outline(reader: Reader, run: RunRow) -> Outline:
 @OPERATIONS.add("GET", "/runs/{run}/canvas")
 async def run_canvas(reader: Reader, run: RunRow, query: ReplayQuery) -> Canvas:
     """Get the nodes and connections of the workflow that a run had at a step."""
-    return await reader.view(run, query.step, lambda log: canvas(log.at(query.step)))
+    return await reader.view(run, query.step, lambda log: canvas(log, query.step))
 
 
 @OPERATIONS.add("GET", "/runs/{run}/moment")

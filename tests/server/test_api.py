@@ -169,7 +169,7 @@ def test_each_bad_request_is_told_its_cause_and_changes_nothing(api):
         ("POST", "/runs", {"workflow": PLAIN, "start": "Z"}, 422, "'Z'"),
         ("POST", "/runs/last/retry", None, 422, "has not failed"),
         ("POST", "/runs/last/fork", {"step": -1}, 422, "out of range"),
-        ("POST", "/runs/last/cancel", {"force": True}, 400, "force"),
+        ("POST", "/runs/last/cancel", {"hard": True}, 400, "hard"),
         ("POST", "/workflows", {"workflows": [PLAIN, unknown]}, 422, "noSuchType"),
         ("POST", "/workflows", {"workflows": [{"nodes": []}]}, 400, "an id or a name"),
         ("POST", "/workflows/absent/pause", None, 404, "absent"),

@@ -51,6 +51,13 @@ function download(get, file) {
   return html("button.name", { onclick }, "Download");
 }
 
+/** The one value that a Python step takes or gives. */
+export async function value(get, port) {
+  if (!port.payload) return html("pre", "{}");
+  const page = await get(`/payloads/${port.payload}/items`, { limit: 1 });
+  return excerpt(page.items[0].json);
+}
+
 /** The items of one input or output. `trace(index)` follows one back, if it is given. */
 export async function items(get, port, trace) {
   if (!port.count) return empty("No items.");

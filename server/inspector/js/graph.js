@@ -79,6 +79,7 @@ export function graph({ move, signal }) {
 
 function stateOf(name, standing, moment) {
   if (standing?.failed && standing.lastStep === moment.step) return "failed";
+  if (Object.hasOwn(moment.requestedCounts, name)) return "current";
   const open = moment.open.find((each) => each.node === name);
   if (open) return open.failed ? "failed" : "current";
   if (moment.deferred.some((each) => each.node === name)) return "deferred";
@@ -142,7 +143,8 @@ function ports({ node, width, height, isSub, sockets }) {
 function drawWire(connection, boxes) {
   const { kind, source, target } = connection;
   const { path, x, y } = routeOf(connection, boxes.get(source), boxes.get(target));
-  const label = svg("text", { x, y }, kind !== "main" && typeName(kind.replace(/^ai_/, "")));
+  const isNamed = kind !== "main" && kind !== "request";
+  const label = svg("text", { x, y }, isNamed && typeName(kind.replace(/^ai_/, "")));
   const element = svg(
     kind === "main" ? "g.wire" : "g.wire.attachment",
     svg("path", { d: path }),

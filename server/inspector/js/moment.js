@@ -28,6 +28,15 @@ export function momentPanels({ get, move }) {
     );
   }
 
+  function requested({ node, step, text }) {
+    return html(
+      "li",
+      { "data-state": "current" },
+      html("button.name", { onclick: () => move({ node, step }) }, node),
+      html("p.doing", `step ${number(step)}: ${text}`),
+    );
+  }
+
   function heldBack({ node, text }) {
     return html("li", { "data-state": "deferred" }, nodeButton(node), html("p.doing", text));
   }
@@ -52,10 +61,16 @@ export function momentPanels({ get, move }) {
 
   function show(moment) {
     const jobs = moment.stack.map((each) => job(each, moment));
+    const requests = Object.values(moment.requestedCounts).reduce((sum, each) => sum + each, 0);
     stack.show(
       moment.stackSize,
       jobs.length ? html("ol", jobs) : empty("Nothing is left to run."),
       rest(moment.stackSize, jobs),
+      requests > 0 && [
+        html("h3", "Requested", html("span.count", number(requests))),
+        html("ol", moment.requested.map(requested)),
+        rest(requests, moment.requested),
+      ],
     );
     const early = moment.deferred.filter((each) => !moment.stacked.includes(each.node));
     const joins = [...moment.waiting.map(join), ...early.map(heldBack)];
