@@ -16,7 +16,13 @@ from . import events as e
 from . import outcomes, reasons
 from .admission import after_review
 from .attempts import after_asking, after_pause, after_return, after_throw
-from .body.rules import after_cancel, after_request, commands_for_body, move_for_body
+from .body.rules import (
+    after_cancel,
+    after_request,
+    commands_for_body,
+    move_for_body,
+    worth_keeping_until,
+)
 from .callbacks import after_callback, before_reading_link, kept_callback_for
 from .commands import Command, FollowChildren, LetGo, Ready, RunAttempt, SetTimer
 from .compatibility import misfits_for_move
@@ -43,8 +49,12 @@ def decide(
     outcome: outcomes.Outcome,
     now: Millis,
     linger_ms: int = LINGER_MS,
+    keeps_bodies: bool = False,
 ) -> Ready:
-    """If an outcome other than `Proceed` gives no events, it has come too late to matter."""
+    """If an outcome other than `Proceed` gives no events, it has come too late to matter.
+
+    A process that `keeps_bodies` stays up, so it may as well keep a long one in memory for a while.
+    """
     if state.finished:
         if isinstance(outcome, outcomes.Erase) and not state.erased:
             return Ready([e.RunErased(outcome.by)])
@@ -53,7 +63,7 @@ def decide(
         return Ready(_after(workflow, state, outcome, now))
     events = _next_move(workflow, state, now)
     if not events:
-        return Ready(commands=_commands(workflow, state, now, linger_ms))
+        return Ready(commands=_commands(workflow, state, now, linger_ms, keeps_bodies))
     is_alone = workflow.max_parallel == 1 and not (state.steps or state.deferred_inputs)
     if is_alone and isinstance(last := events[-1], e.AttemptStarted):
         return Ready(events, [RunAttempt(last.node)])  # nothing else can move until it has run
@@ -148,7 +158,9 @@ def _move_of(workflow: Workflow, state: RunState, step: Step, now: Millis) -> li
     return out_of_time(workflow, state, now) or after_pause(step, now)
 
 
-def _commands(workflow: Workflow, state: RunState, now: Millis, linger_ms: int) -> list[Command]:
+def _commands(
+    workflow: Workflow, state: RunState, now: Millis, linger_ms: int, keeps_bodies: bool
+) -> list[Command]:
     if state.held:
         return [LetGo()]
     commands: list[Command] = []
@@ -166,5 +178,8 @@ def _commands(workflow: Workflow, state: RunState, now: Millis, linger_ms: int) 
     if workflow.max_parallel > 1 and (at := next_look_at(state, now)):
         commands.append(SetTimer(at))
     if state.is_resting and ((ends_at := state.wait_ends_at) is None or ends_at - now >= linger_ms):
-        commands.append(LetGo())
+        kept_until = (
+            worth_keeping_until(state.body, linger_ms) if keeps_bodies and state.body else 0
+        )
+        commands.append(SetTimer(kept_until) if now < kept_until else LetGo())
     return commands

@@ -54,6 +54,7 @@ class Services:
         self.permissions = structs.replace(
             settings.permissions, private=(*store.files(), self.key.path.resolve())
         )
+        self.keeps_bodies = settings.role == "shared"
         self.is_draining = False
         """No new step or call begins."""
         self.program = lru_cache(CACHED_PROGRAMS)(self._load_program)

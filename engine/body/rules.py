@@ -23,6 +23,9 @@ from ..workflow import Workflow
 from .signals import kept_signal
 from .state import Body
 
+FEW_REQUESTS = 50
+KEPT_MS_PER_REQUEST = 100
+
 
 def after_request(state: RunState, asked: e.StepRequested) -> list[e.Event]:
     if state.pops >= state.max_steps:
@@ -64,6 +67,15 @@ def move_for_body(state: RunState, body: Body, now: Millis) -> list[e.Event]:
     return (
         after_pause(step, now) if step.phase is Phase.PAUSED else resume(state, step, "timer", now)
     )
+
+
+def worth_keeping_until(body: Body, at_most_ms: int) -> Millis:
+    """A body that has left memory must hear all its answers again. If it did so for each signal of
+    a long conversation, the cost would grow with the square of its length."""
+    if len(body.requests) < FEW_REQUESTS:
+        return 0
+    last_at = body.answers[-1].at if body.answers else body.began_at
+    return last_at + min(at_most_ms, KEPT_MS_PER_REQUEST * len(body.requests))
 
 
 def commands_for_body(body: Body) -> Iterator[Command]:

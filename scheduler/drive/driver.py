@@ -68,7 +68,7 @@ class Driver:
         self._turns: dict[StepKey, Turn] = {}
         self._wakers = Wakers(run.services.clock, self._follow_child, self._news.set)
         self.work_for: Callable[[int], Work] = _no_body
-        self._may_let_go = False
+        self._may_let_go = self._has_mail = False
         self._slice = run.state.updated_at, run.state.seq
         self._outage_pause_s = FIRST_OUTAGE_PAUSE_S
         self._adopt(run)
@@ -99,10 +99,15 @@ class Driver:
             return
         for message in run.store.inbox(run.id):
             if message.id not in run.read_messages:
-                run.read_messages.append(message.id)
+                run.read_messages[message.id] = None
                 self.decide(_decode_message(message.body))
                 run.services.writer.at_once(run)
                 self._news.set()
+
+    def note_message(self) -> None:
+        """The inbox is read soon, and just once for all the children that have ended together."""
+        self._has_mail = True
+        self._news.set()
 
     def check_time(self) -> None:
         """Stops a node that runs past the workflow's time limit."""
@@ -175,6 +180,9 @@ class Driver:
             self._news.clear()
             if error := run.fault or self._lanes.error:
                 raise error
+            if self._has_mail:
+                self._has_mail = False
+                self.read_inbox()
             self._proceed()
             if run.state.finished:
                 return
@@ -232,9 +240,10 @@ class Driver:
             lanes.start(run.state.steps[body])
             return
         lacking = len(command.steps) - lanes.requested_at_work
-        idle = (step for step in reversed(command.steps) if not lanes.is_at_work(step))
+        idle = (step for step in reversed(command.steps) if not lanes.is_taken_care_of(step))
         for step in reversed([*islice(idle, max(0, lacking))]):
-            lanes.start(run.state.step_with(step))
+            lanes.enqueue(run.state.step_with(step))
+        lanes.start_some()
 
     def _settle(self) -> Sequence[Command]:
         """Makes every move that can be made now, unless there are so many that it must pause."""
@@ -292,7 +301,7 @@ class Driver:
             await self.run.commit()  # which stores the child
             with suppress(Refusal):
                 await self._owner.settled(child)
-            self.read_inbox()
+            self.note_message()
         except (Conflict, StoreError) as error:
             self.run.fault = self.run.fault or error
 

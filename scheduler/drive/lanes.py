@@ -1,11 +1,15 @@
 """The tasks in which one run's nodes are at work."""
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 
 from ...engine.step import Step, StepKey
 
 Lane = asyncio.Task[None]
+
+STARTS_PER_TURN = 50
+"""Of the thousands of steps that a body may request at once. Other runs go on in between."""
 
 
 class Lanes:
@@ -28,7 +32,9 @@ class Lanes:
         self._by_step: dict[StepKey, Lane] = {}
         self._parked: dict[StepKey, asyncio.Future[None]] = {}
         self._requested: set[StepKey] = set()
-        """The requested steps that are at work."""
+        """The requested steps that are at work, or in the queue for it."""
+        self._queue: deque[Step] = deque()
+        self._starts_left = STARTS_PER_TURN
         self.error: BaseException | None = None
         """What a lane has raised, which is never the fault of its node."""
 
@@ -49,10 +55,24 @@ class Lanes:
     def requested_at_work(self) -> int:
         return len(self._requested)
 
+    def is_taken_care_of(self, step: int) -> bool:
+        return step in self._requested or self.is_at_work(step)
+
+    def enqueue(self, step: Step) -> None:
+        self._requested.add(step.id)
+        self._queue.append(step)
+
+    def start_some(self) -> None:
+        """Of those in the queue. If any are left, `on_end` is called at the loop's next turn."""
+        while self._queue and self._starts_left:
+            if (step := self._queue.popleft()).id in self._requested:  # else it was abandoned
+                self._starts_left -= 1
+                self.start(step)
+                if not self._starts_left:
+                    asyncio.get_running_loop().call_soon(self._next_turn)
+
     def start(self, step: Step) -> None:
         """A node that is parked goes on where it was, which spares it from being entered again."""
-        if step.id:
-            self._requested.add(step.id)
         if parked := self._parked.pop(step.key, None):
             if not parked.done():
                 parked.set_result(None)
@@ -77,7 +97,13 @@ class Lanes:
             lane.cancel()
         if self._steps:
             await asyncio.wait(self._steps)
+        self._queue.clear()
+        self._requested.clear()
         self.error = None
+
+    def _next_turn(self) -> None:
+        self._starts_left = STARTS_PER_TURN
+        self._on_end()
 
     async def _work(self, step: Step) -> None:
         while True:

@@ -43,7 +43,7 @@ class LiveRun:
         self._rows: list[EventRow] = []
         """As many of the entries as have been encoded."""
         self._snapshots: list[SnapshotRow] = []
-        self.read_messages: list[int] = []
+        self.read_messages: dict[int, None] = {}
         """Messages that have been acted on. They leave the inbox with the next commit."""
         self.attached_writes: list[AttachedWrite] = []
         self._attached_taken = 0
@@ -73,7 +73,9 @@ class LiveRun:
     def decide(self, outcome: Outcome) -> Ready:
         """Appends what the rules make of the outcome."""
         now = self.services.clock.now()
-        ready = decide(self.workflow, self.state, outcome, now, self.linger_ms)
+        ready = decide(
+            self.workflow, self.state, outcome, now, self.linger_ms, self.services.keeps_bodies
+        )
         if ready.events:
             self.record(ready.events, now)
         return ready
@@ -183,7 +185,8 @@ class LiveRun:
         saved = self._entries[: len(append.events)]
         del self._entries[: len(saved)], self._rows[: len(saved)]
         del self._snapshots[: len(append.snapshots)]
-        del self.read_messages[: len(append.read_messages)]
+        for message in append.read_messages:
+            del self.read_messages[message]
         self.payloads.saved(append.payloads)
         self.is_released = append.release
         self.services.watcher.hear(self.log, saved)

@@ -205,7 +205,10 @@ class Ownership:
             elif run and not run.is_released:
                 self._drive(run)
             for run_id in attached.nudge:
-                self._nudge(run_id)
+                if run_id in self.drivers:
+                    self.drivers[run_id][0].note_message()
+                else:
+                    self._claim(run_id)
 
     def in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         """Until it ends or the runtime does."""
