@@ -1,4 +1,4 @@
-"""Runs the code of docs/python.md."""
+"""Runs the code of the docs on Python."""
 
 import json
 import re
@@ -13,7 +13,8 @@ import stepfold as package
 from support import chain, node
 from support.command import PATIENCE_S
 
-PAGE = (Path(__file__).parents[2] / "docs/python.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = "".join((DOCS / f"{name}.md").read_text() for name in ("python", "builder", "plugins"))
 
 
 def blocks(language):
@@ -39,6 +40,12 @@ def test_the_commands_print_what_the_page_shows(shell):
     for each in blocks("console"):
         command, shown = each.removeprefix("$ ").split("\n", 1)
         assert shell(command) == shown
+
+
+def test_the_built_workflow_gives_its_result(shell, stepfold):
+    given = '[{"number": "I-7", "reminders": 2}]'
+    printed = stepfold("run", "chase", "--app", "invoices", "--input", given).stdout
+    assert json.loads(printed) == [["I-7: a fee of 10"]]
 
 
 def test_the_tests_pass(shell):

@@ -5,7 +5,7 @@
 from datetime import timedelta
 from typing import Any, assert_type
 
-from stepfold import AsyncRuntime, Run, Runtime, Workflow, step
+from stepfold import AsyncRuntime, Flow, Run, Runtime, Workflow, step, workflow
 
 
 def text(n: int) -> str: ...
@@ -50,3 +50,27 @@ async def use(sync: Runtime, runtime: AsyncRuntime) -> None:
     assert_type(await runtime.result(run), str)
     assert_type(sync.result(run.id), Any)
     sync.start(numbers, "1")  # type: ignore
+    assert_type(await runtime.result(await runtime.start(nightly)), str)
+    sync.start(body, "1")  # type: ignore
+
+
+@workflow
+async def body(flow: Flow, n: int) -> bytes:
+    assert_type(await flow.run(length, await flow.run(text, n)), int)
+    assert_type(await flow.wait_for("text", str), str)
+    assert_type(await flow.wait_for("texts", list[str], timeout=timedelta(1)), list[str] | None)
+    assert_type(await flow.child(pairs, n), tuple[int, str])
+    await flow.run(length, n)  # type: ignore
+    await flow.run(both, n)  # type: ignore
+    await flow.child(pairs, "1")  # type: ignore
+    return await flow.run(both, n, text="1")
+
+
+@workflow(cron="0 3 * * *")
+async def nightly(flow: Flow) -> str: ...
+
+
+assert_type(body, Workflow[int, bytes])
+assert_type(nightly, Workflow[None, str])
+assert_type(numbers.then(body), Workflow[int, bytes])
+assert_type(Workflow(list[int]).for_each(text, concurrency=9), Workflow[list[int], list[str]])

@@ -1,6 +1,7 @@
 """What must be true once a simulation is over."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 
 import msgspec
@@ -144,7 +145,7 @@ def _every_call_was_logged(simulation, runs):
 
 def _no_effect_is_had_twice(world, runs):
     """Only a mail that was in doubt may go again. A call that is told it succeeded has acted."""
-    resent, succeeded = Counter(), set()
+    resent, succeeded, inherited = Counter(), set(), set()
     for run in runs.values():
         started = {}
         for seq, event, place in run.placed(e.CallStarted, e.CallFinished):
@@ -156,9 +157,14 @@ def _no_effect_is_had_twice(world, runs):
                 resent[place] += (event.kind, event.again) == ("mail", "in doubt")
             elif event.result == "succeeded":
                 succeeded.add(place)
-        if run.state.private_to:  # a call that a fork has found in doubt may have acted before it
-            succeeded -= {place for seq, _, place in run.placed(e.CallStarted) if seq <= run.copied}
+        if run.state.private_to:
+            inherited |= {place for seq, _, place in run.placed(e.CallStarted) if seq <= run.copied}
     effects = sum(world.effects.values(), Counter())
+    # A call that a fork has found in doubt has its origin's key, so it acts for just one of them.
+    shared = {replace(place, fork=None) for place in inherited & effects.keys()}
+    succeeded = {
+        place for place in succeeded - inherited if replace(place, fork=None) not in shared
+    }
     twice = {place: count for place, count in effects.items() if count > 1 + resent[place]}
     assert not twice, f"effects were had again: {twice}"
     assert not succeeded - effects.keys(), f"these had no effect: {succeeded - effects.keys()}"

@@ -22,7 +22,8 @@ class CallFunction(NodeType):
     """Calls a Python function with each item's JSON, and gives what it returns.
 
     The parameter `function` is the name of one that the application has registered: see
-    [Python](python.md). Each call is recorded, so one that has succeeded is never made again.
+    [Python in workflow files](plugins.md). Each call is recorded, so one that has succeeded is
+    never made again.
     """
 
     title = "Python Function"
