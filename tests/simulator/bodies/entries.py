@@ -1,9 +1,12 @@
 """Notes what the code of a body sees, each time that it is entered."""
 
 import zlib
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
+
+from stepfold.store.interface import StoreError
 
 from .steps import Declined, Job, Signal
 
@@ -27,6 +30,7 @@ class Entry:
         self.process = context.host.resources.process
         self.workload, self._world = self.process.simulation.workload, self.process.simulation.world
         self._run_id, self.seen, self._has_strayed = context.run.id, [], False
+        self._record_seen = self.record
         self._world.entries[self._run_id].append(self)
         self._changed = self._labels_to_change(context.run.payloads)
 
@@ -88,7 +92,9 @@ class Entry:
         """The unfitting code gives other arguments to the last call that the run has asked for."""
         requests = self.record.requests.values() if self.process.version == UNFITTING else ()
         calls = [each for each in requests if each.kind == "function" and not each.is_void]
-        return [payloads.items(each.input)[0].json["job"]["label"] for each in calls[-1:]]
+        with suppress(StoreError):  # which the body must not see as a failure of its own
+            return [payloads.items(each.input)[0].json["job"]["label"] for each in calls[-1:]]
+        return []
 
     def _stray(self):
         self._has_strayed = True

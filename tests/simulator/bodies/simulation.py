@@ -5,6 +5,7 @@ from stepfold.engine import events as e
 from stepfold.engine.events import UNFINISHED
 from stepfold.engine.reasons import CodeChanged
 from stepfold.library.session import Session
+from stepfold.library.workflow import definition_of
 from stepfold.nodes.sdk.permissions import Permissions
 from stepfold.runs.run import StoredRun
 from stepfold.store.rows import RunFilter
@@ -68,14 +69,10 @@ class BodySimulation(Simulation):
                 process.stop()
 
     async def _start_run(self, runtime, key):
-        run = await self.session(runtime).start(self.workload.main, f"run {key}", key=key)
-        self.world.signal_blindly(run.id)
-        return self._first_of(run.id)
-
-    def _first_of(self, run_id):
-        """A key gives its run's last retry."""
-        origin = self.store.run(run_id).identity.origin
-        return self._first_of(origin) if origin and self.store.run(origin) else origin or run_id
+        main = definition_of(self.workload.main)
+        run_id, _ = await runtime.start(main.plan, main.input_items(f"run {key}"), key, mode="api")
+        self.world.signal_blindly(run_id)
+        return run_id
 
     def _look_for_requests(self):
         rows = self.store.runs(RunFilter(UNFINISHED))
