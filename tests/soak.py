@@ -11,6 +11,7 @@ from simulator.seeds import SeedFailed, simulate
 
 REAL_FAULTS = [
     "faults/test_kills.py",
+    "library/flows/test_examples.py::test_the_fan_out",
     "queue_mode/test_faults.py",
     "server/test_service.py::test_accepted_webhooks_all_finish_though_the_server_is_killed_again_and_again",
 ]
@@ -44,6 +45,7 @@ if __name__ == "__main__":
         simulate(given.seed, print)
     else:
         os.environ.update(REAL_KILLS=str(given.kills), KILLED_WEBHOOKS="1000", CLUSTER_ROUNDS="3")
+        os.environ.update(FULL_FAN_OUT="1")
         tests = [f"{Path(__file__).parent}/{each}" for each in REAL_FAULTS]
         failed = [soak(range(given.seeds)), given.kills and pytest.main(["-qs", *tests])]
         sys.exit(any(failed))
