@@ -11,7 +11,9 @@ from ..nodes.builtin.functions import REQUESTED
 ATTACHMENT = "request"
 """The kind of the connection from such a node to its body."""
 
-_PER_ROW, _WIDTH, _HEIGHT = 5, 220, 160
+_PER_ROW, _WIDTH, _HEIGHT = 5, 180, 200
+_WIDER_BY = 128
+"""A node with others attached is drawn wider, so those to its right make room."""
 
 
 def requested_node(name: NodeName, kind: RequestKind, at: tuple[float, float] = (0, 0)) -> Node:
@@ -23,6 +25,11 @@ def with_requested(
 ) -> Workflow:
     """They are placed in rows below all others, in the order in which they were first asked for."""
     nodes, connections = dict(workflow.nodes), list(workflow.connections)
+    edges = [nodes[by].position[0] for by in {by for by, _ in requested.values()} if by in nodes]
+    for name, node in workflow.nodes.items():
+        x, y = node.position
+        shift = _WIDER_BY * sum(edge < x for edge in edges)
+        nodes[name] = structs.replace(node, position=(x + shift, y))
     top = max(node.position[1] for node in nodes.values()) + _HEIGHT
     for index, (name, (by, kind)) in enumerate(requested.items()):
         row, column = divmod(index, _PER_ROW)

@@ -1,5 +1,6 @@
 """A run as a whole: how it stands, where it failed, and the runs that it is linked to."""
 
+from collections import Counter
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -11,7 +12,7 @@ from ..execution import run_error
 from ..listing import ListedRun, listed_run
 from ..phrases import clipped, listed
 from ..reasons import how_to_mend
-from ..unfinished import doing, resting_steps, rests_until, some_open
+from ..unfinished import doing, resting_steps, rests_until
 from ..words import loose_ends, why_held
 from .log import Log
 
@@ -65,8 +66,8 @@ def _remarks(run: StoredRun) -> list[str]:
     remarks = [f"{step.node} {doing(run, step)}" for step in state.active if step.has_failed]
     if state.body and state.body.canceled_by:
         remarks.append(f"Canceled by {state.body.canceled_by}, and cleaning up")
-    waits, rest = some_open(resting_steps(run))
-    if len(waits) > 1:
-        names = [step.node for step in waits]
-        return [*remarks, f"Waiting at {', '.join([*names, rest]) if rest else listed(names)}"]
+    if len(waits := [*resting_steps(run)]) > 1:
+        counts = Counter(step.node for step in waits).items()
+        names = [name + f" ({count:,} steps)" * (count > 1) for name, count in counts]
+        return [*remarks, f"Waiting at {listed(names)}"]
     return remarks + [f"Waiting at {step.node} {rests_until(run, step)}" for step in waits]

@@ -35,7 +35,9 @@ def why(
     is_at_end = step is None or (row is not None and step >= row.summary.step)
     story = Story(run, None if is_at_end else step)
     if step and step <= len(story.steps) and story.steps[step - 1].name == node:
-        story.see_to_its_end(story.steps[step - 1])
+        story.see_to_its_end(visit := story.steps[step - 1])
+        if visit.exception and visit.requested_by:  # to learn what became of that
+            story.see_to_its_end(visit.requested_by)
     return explain(story, node, step, item, output)
 
 

@@ -40,10 +40,10 @@ def _after(story: Story, text: str, answer: Visit | e.CancelRequested) -> Senten
 
 
 def _fate_of_error(visit: Visit, body: Visit) -> str:
-    if visit.request in _causes(body):
-        return f"The error was raised in {body.name}, which ended with it."
     if visit.is_set_aside:
         return f"A retry or a fork has set the error aside, so {body.name} no longer hears of it."
+    if visit.request in _causes(body):
+        return f"The error was raised in {body.name}, which ended with it."
     if body.task or any(each.step > visit.ended_after for each in body.requests[-1:]):
         return f"The error went to {body.name}, which went on."
     return f"The error goes to {body.name}, which may catch it."

@@ -35,12 +35,12 @@ def first_unheard(run: StoredRun, *, is_retry: bool) -> int | None:
 
 
 def _ended_with(state: RunState, body: Body) -> int | None:
-    """The position of the first answer that has made the body end."""
+    """The position of the first answer that has made the body end, or is a cancel."""
     result = state.steps[body.node].result
     if isinstance(result, TaskRecorded) and result.reason:
         requests = result.reason.causes
     else:
-        requests = (CANCEL,) if state.finished else ()
+        requests = (CANCEL,)
     ending = (
         at for at, each in enumerate(body.answers) if each.request in requests and not each.is_void
     )

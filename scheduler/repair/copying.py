@@ -1,5 +1,6 @@
 """Which of a run's events a fork or a retry begins with."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from msgspec import structs
@@ -7,6 +8,7 @@ from msgspec import structs
 from ...engine import events as e
 from ...engine.lifecycle import STEP_EVENTS
 from ...engine.step import StepKey
+from ...engine.workflow import NodeName
 
 _PROGRESS = (
     e.CallStarted,
@@ -37,7 +39,7 @@ def events_to_copy(
         del entries[last:]
     elif isinstance(event, e.TaskRecorded) and not _unfinished(entries):
         del entries[last + 1 :]  # so its outputs go along the fork's own connections
-    return [*entries, *_progress_of(_unfinished(entries), later)]
+    return list(_renumbered([*entries, *_progress_of(entries, list(later))]))
 
 
 def is_taken_again(result: e.TaskRecorded | e.NodeSkipped, *, is_retry: bool) -> bool:
@@ -60,12 +62,48 @@ def _unfinished(entries: list[e.Entry]) -> set[StepKey]:
     return nodes
 
 
-def _progress_of(unfinished: set[StepKey], later: Iterable[e.Entry]) -> Iterator[e.Entry]:
+def _fatal(entries: list[e.Entry], later: list[e.Entry]) -> set[int]:
+    """The requested steps that fail later, and are to be taken again since their body ends with it.
+
+    If a retry has followed, the log no longer says which those were, so any may have been.
+    """
+    requests: dict[int, int] = {}
+    failed, fatal = set[int](), set[int]()
+    for event in (each.event for each in (*entries, *later)):
+        if isinstance(event, e.StepRequested):
+            requests[event.step] = event.repeats or event.step
+        elif isinstance(event, e.TaskRecorded) and event.reason and event.step:
+            failed.add(event.step)
+        elif isinstance(event, e.TaskRecorded) and event.reason and event.reason.causes:
+            causes = set(event.reason.causes)
+            fatal |= {step for step in failed if requests[step] in causes}
+        elif isinstance(event, e.RunForked) and event.unheard is not None:
+            fatal |= failed
+    return fatal
+
+
+def _renumbered(entries: list[e.Entry]) -> Iterator[e.Entry]:
+    """A requested step's run index counts the tasks before it, and some have been left out."""
+    counts = Counter[NodeName]()
+    for entry in entries:
+        if isinstance(event := entry.event, e.TaskRecorded):
+            if event.step and event.run_index != counts[event.node]:
+                event = structs.replace(event, run_index=counts[event.node])
+                entry = structs.replace(entry, event=event)
+            counts[event.node] += 1
+        yield entry
+
+
+def _progress_of(entries: list[e.Entry], later: list[e.Entry]) -> Iterator[e.Entry]:
     """Steps that ran beside later ones keep the calls that they went on to make.
 
     Their nodes are entered again, and their journals answer. A wait that had not ended goes on.
+    A requested step keeps its answer too, or a failure that its body has caught would be repeated.
     """
-    nodes: set[StepKey] = set(unfinished)
+    nodes: set[StepKey] = _unfinished(entries)
+    fatal = _fatal(entries, later)
+    requests = (each.event for each in entries if isinstance(each.event, e.StepRequested))
+    functions = {each.step for each in requests if each.kind == "function"}
     for entry in later:
         event = entry.event
         if isinstance(event, e.RunForked):
@@ -83,7 +121,11 @@ def _progress_of(unfinished: set[StepKey], later: Iterable[e.Entry]) -> Iterator
         match event:
             case e.RunSuspended(awaits="child") | e.RunResumed(by="child"):
                 yield entry
+            case e.RunSuspended() | e.RunResumed() if event.step in functions:
+                yield entry  # it has waited only to keep to its rate
             case _ if isinstance(event, _PROGRESS):
+                yield entry
+            case e.TaskRecorded(step=number) if number and number not in fatal:
                 yield entry
             case e.LinkRenewed():
                 pass  # a fork has links of its own, which the node reads when it is entered again

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from stepfold import VirtualRuntime
 from support import Stepfold, chain, code, node, run, workflow
 from support.api import AUTHORIZED, TOKEN
 from support.branches import played, side_by_side
@@ -13,6 +14,7 @@ from support.browser import chromium, expect
 from support.files import carrying, run_on
 from support.http import Server, request_node
 from support.server import Served, send, webhook
+from support.shop import dunning
 
 MARKUP = '<img src=x onerror="document.title=1">\x1b[31m\u202e'
 AS_TEXT = r'<img src=x onerror="document.title=1">\x1b[31m\u202e'
@@ -68,6 +70,8 @@ def folder(tmp_path_factory):
             "many": run(chain(request_node(echo.url)), [{"n": n} for n in range(110)], db=db),
         }
         stepfold.runs = {name: each.id for name, each in runs.items()}
+        with VirtualRuntime(db, [dunning]) as runtime:
+            stepfold.runs["python"] = runtime.start(dunning, "stolen").id
         yield stepfold
 
 
@@ -119,6 +123,17 @@ def stack_and_waiting(page):
         for join in panel(page, "Waiting area").get_by_role("listitem").all()
     }
     return panel(page, "Stack").locator(".name").all_inner_texts(), waiting
+
+
+def test_a_python_workflow_shows_its_calls_tracebacks_and_open_waits(page, visit):
+    visit("python", "step=3")
+    expect(panel(page, "Node")).to_contain_text('requested charge(card="stolen")')
+    expect(panel(page, "Node").locator("pre")).to_contain_text("raise Declined")
+    body, end = (page.get_by_label(name, exact=True).locator(".box") for name in ("dunning", "End"))
+    assert (box := body.bounding_box())["x"] + box["width"] < end.bounding_box()["x"]
+    page.keyboard.press("End")
+    expect(panel(page, "Stack")).to_contain_text("step 4: is waiting until the signal comes")
+    expect(page.get_by_label("card", exact=True)).to_have_attribute("data-state", "current")
 
 
 def test_a_file_can_be_downloaded(page, visit):
