@@ -46,6 +46,9 @@ COMMANDS: dict[str, dict[str, str]] = {
         "release": "repair.control:release",
         "move": "repair.control:move",
     },
+    "Move from n8n": {
+        "n8n": "n8n.group:n8n",
+    },
     "Keep the database": {
         "prune": "upkeep:prune",
         "erase": "upkeep:erase",

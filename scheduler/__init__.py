@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .deploy.plan import Choices, SourceFile
     from .deploy.status import Deployed
     from .following import Follower
+    from .n8n.source import N8nSource, open_source
     from .plans import Plan, lacks, make_plan
     from .repair.repairs import Arrived
     from .runtime import Runtime
@@ -37,6 +38,7 @@ else:
         ".deploy.plan": ["Choices", "SourceFile"],
         ".deploy.status": ["Deployed"],
         ".following": ["Follower"],
+        ".n8n.source": ["N8nSource", "open_source"],
         ".plans": ["Plan", "lacks", "make_plan"],
         ".repair.repairs": ["Arrived"],
         ".runtime": ["Runtime"],

@@ -1,0 +1,1 @@
+"""The commands for moving from n8n."""

@@ -1,0 +1,8 @@
+"""`n8n`. Each of its commands has a module of its own."""
+
+import click
+
+
+@click.group("n8n")
+def n8n() -> None:
+    """Move from n8n, with what it has stored."""

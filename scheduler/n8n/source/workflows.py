@@ -1,0 +1,41 @@
+"""n8n's workflows. Each has a draft, and may have a published version, which is the one to run."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from .database import Database, Row, json_of
+
+
+class SavedWorkflow(Struct, frozen=True):
+    id: str
+    name: str
+    document: dict[str, Any]
+    """As n8n would export it: the published version if there is one, and otherwise the draft."""
+    is_active: bool
+    """n8n fires its triggers."""
+    is_archived: bool
+    static_data: dict[str, Any]
+
+
+def read_workflows(database: Database) -> list[SavedWorkflow]:
+    return [_saved(database, row) for row in database.rows("workflow_entity", "ORDER BY name, id")]
+
+
+def _saved(database: Database, row: Row) -> SavedWorkflow:
+    published = row.get("activeVersionId")
+    version = (published and database.row("workflow_history", "versionId", published)) or row
+    # Before n8n had published versions, the draft of an active workflow was what ran.
+    is_active = bool(published if "activeVersionId" in row else row["active"])
+    document: dict[str, Any] = {
+        "id": str(row["id"]),
+        "name": row["name"],
+        "active": is_active,
+        "versionId": version["versionId"],
+        "nodes": json_of(version["nodes"]),
+        "connections": json_of(version["connections"]),
+        "settings": json_of(row["settings"]) or {},
+    }
+    static_data: dict[str, Any] = json_of(row["staticData"]) or {}
+    is_archived = bool(row.get("isArchived"))
+    return SavedWorkflow(document["id"], row["name"], document, is_active, is_archived, static_data)
