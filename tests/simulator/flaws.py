@@ -251,7 +251,7 @@ def a_request_is_known_by_its_name_alone(content, name, kind, value):
     return content(name, kind, None)
 
 
-@flaw(calls, "_is_unanswered", "bodies", "retried", "service")
+@flaw(calls, "_is_unanswered", "bodies", "retried", "service", "Patch")
 def each_try_of_a_function_has_a_new_key(*_):
     return False
 
@@ -261,21 +261,21 @@ def each_process_has_all_the_places(share_beside, gate, others):
     return share_beside(gate, [])
 
 
-@flaw(RateLimit, "_next_turn", "bodies", "paced", "Sleep", "crash")
+@flaw(RateLimit, "_next_turn", "bodies", "paced", "Twins", "Patch")
 def a_call_that_is_over_the_rate_starts_anyway(*_):
     return None
 
 
-@flaw(Callbacks, "signal", "bodies", "WaitFor", "Sleep")
+@flaw(Callbacks, "signal", "bodies", "WaitFor", "side by side")
 def a_signal_loses_its_address(signal, sender, run, name, data, key, request):
     return signal(sender, run, name, data, key, None)
 
 
-@flaw(rules, "kept_signal", "bodies", "WaitFor", "Sleep")
+@flaw(rules, "kept_signal", "bodies", "WaitFor", "side by side")
 def an_early_signal_is_never_delivered(*_):
     return None
 
 
-@flaw(decide, "after_cancel", "bodies", "Saga")
+@flaw(decide, "after_cancel", "bodies", "Saga", "service", "Patch")
 def a_body_is_not_told_of_a_cancel(after_cancel, workflow, state, cancel):
     return after_cancel(workflow, state, structs.replace(cancel, force=True))

@@ -26,17 +26,21 @@ class SeedFailed(AssertionError):
     pass
 
 
-def simulate(seed, tell=None, flaw=nullcontext):
-    """Raises `SeedFailed`. `tell` is given each line of what happened."""
+def simulate(seed, tell=None, flaw=nullcontext, with_bodies=None):
+    """Raises `SeedFailed`. `tell` is given each line of what happened.
+
+    `with_bodies` says whether its workflows are Python's. By default, the seed picks that too.
+    """
+    with_bodies = has_bodies(seed) if with_bodies is None else with_bodies
     try:
-        with flaw(), _simulation(seed, tell) as stormy:
+        with flaw(), _simulation(seed, tell, with_bodies) as stormy:
             stormy.with_faults()
             stormy.examine_finished()
-            if has_bodies(seed):
+            if with_bodies:
                 body_checks.check(stormy)
                 return
             check(stormy)
-        with _simulation(seed, tell) as calm:
+        with _simulation(seed, tell, with_bodies) as calm:
             calm.without_faults()
             calm.examine_finished()
             assert not calm.surprises, calm.surprises
@@ -45,27 +49,27 @@ def simulate(seed, tell=None, flaw=nullcontext):
         raise SeedFailed(f"seed {seed} fails: {error!r}") from error
 
 
-def traits_of(seed):
+def traits_of(seed, with_bodies):
     """The kinds of fault that it picks, and what its workflows hold. This runs nothing."""
     faults = {fault for fault, odds in odds_of(seed).items() if odds}
-    return faults | _workload_of(seed).traits
+    return faults | _workload_of(seed, with_bodies).traits
 
 
 def has_bodies(seed):
     return Random(f"bodies {seed}").random() < SHARE_WITH_BODIES
 
 
-def _workload_of(seed):
-    return (BodyWorkload if has_bodies(seed) else Workload)(Random(seed))
+def _workload_of(seed, with_bodies):
+    return (BodyWorkload if with_bodies else Workload)(Random(seed))
 
 
 @contextmanager
-def _simulation(seed, tell):
+def _simulation(seed, tell, with_bodies):
     with ExitStack() as stack:
         place = MEMORY if MEMORY.is_dir() else None
         folder = stack.enter_context(tempfile.TemporaryDirectory(dir=place))
-        kind = BodySimulation if has_bodies(seed) else Simulation
-        simulation = kind(seed, f"{folder}/stepfold.db", _workload_of(seed))
+        kind = BodySimulation if with_bodies else Simulation
+        simulation = kind(seed, f"{folder}/stepfold.db", _workload_of(seed, with_bodies))
         handler = _Log(simulation)
         for log in map(logging.getLogger, ("stepfold", "apscheduler")):
             log.addHandler(handler)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from simulator.flaws import FLAWS
-from simulator.seeds import SeedFailed, has_bodies, simulate, traits_of
+from simulator.seeds import SeedFailed, simulate, traits_of
 
 SEEDS = range(int(os.environ.get("SIMULATED_SEEDS", 20)))
 
@@ -19,10 +19,11 @@ def test_every_promise_holds(seed):
 @pytest.mark.parametrize("name", FLAWS)
 def test_the_simulator_notices_a_missing_safeguard(name):
     flaw = FLAWS[name]
+    with_bodies = "bodies" in flaw.needs
     with pytest.raises(SeedFailed, match=r"seed \d+ fails: AssertionError"):
         for seed in range(300):
-            if has_bodies(seed) == ("bodies" in flaw.needs) and flaw.needs <= traits_of(seed):
-                simulate(seed, flaw=flaw)
+            if flaw.needs <= traits_of(seed, with_bodies):
+                simulate(seed, flaw=flaw, with_bodies=with_bodies)
 
 
 def test_a_seed_alone_decides_what_happens():
