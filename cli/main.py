@@ -24,6 +24,10 @@ COMMANDS: dict[str, dict[str, str]] = {
         "deploy": "running.deploy:deploy",
         "undeploy": "running.deploy:undeploy",
         "workflows": "running.deploy:workflows",
+        "versions": "running.versions:versions",
+        "rollback": "running.versions:rollback",
+        "activate": "running.versions:activate",
+        "deactivate": "running.versions:deactivate",
     },
     "Read their history": {
         "runs": "history.runs:runs",

@@ -161,16 +161,16 @@ class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
 
     def sub_nodes(self, node: NodeName, kind: str | None = None) -> list[NodeName]:
         """The models, tools and so on that are attached to it, or those of one kind."""
-        attached = self._attachments.get(node, ())
+        attached = self.attachments.get(node, ())
         return [each.source for each in attached if kind in (None, each.kind)]
 
     def roots(self, node: NodeName) -> list[NodeName]:
         """The nodes to which it is attached."""
-        attachments = self._attachments.items()
+        attachments = self.attachments.items()
         return [root for root, links in attachments if any(each.source == node for each in links)]
 
     @cached_property
-    def _attachments(self) -> dict[NodeName, list[Connection]]:
+    def attachments(self) -> dict[NodeName, list[Connection]]:
         attachments: dict[NodeName, list[Connection]] = {}
         for connection in sorted(self.connections, key=lambda each: each.input):
             if connection.kind != "main":

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .conflicts import retry_conflicts
     from .deploy.apply import Accepted, CannotRun, Report
+    from .deploy.history import HistoryEntry
     from .deploy.plan import Choices, SourceFile
     from .deploy.status import Deployed
     from .following import Follower
@@ -35,6 +36,7 @@ else:
     _NAMES = {
         ".conflicts": ["retry_conflicts"],
         ".deploy.apply": ["Accepted", "CannotRun", "Report"],
+        ".deploy.history": ["HistoryEntry"],
         ".deploy.plan": ["Choices", "SourceFile"],
         ".deploy.status": ["Deployed"],
         ".following": ["Follower"],

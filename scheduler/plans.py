@@ -31,6 +31,10 @@ class Deployment(Struct, frozen=True):
     at: Millis
     connected: tuple[NodeName, ...] = ()
     """The triggers that are to keep a connection open, so that no worker need look for them."""
+    version: int = 1
+    """Its number in the workflow's history."""
+    version_id: str | None = None
+    """n8n's own id of that version."""
 
 
 DEPLOYED = Records("deployments", Deployment)

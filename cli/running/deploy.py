@@ -18,6 +18,7 @@ from ...nodes.loading.workflow_file import MAX_CONCURRENT_RUNS
 from ...scheduler import Accepted, CannotRun, Choices, Deployed, Report, Settings, SourceFile
 from ..inputs import app_document, read_bytes
 from ..options import command_line, common, errors_about, max_parallel_option, store_if_any
+from ..repair.selection import operator
 from ..settings import in_runtime, read_from, with_settings
 from ..terminal import note, print_json, print_table, say
 
@@ -38,7 +39,7 @@ from ..terminal import note, print_json, print_table, say
 )
 @max_parallel_option
 @click.option("--skip-unsupported", is_flag=True, help="Leave out the workflows that cannot run.")
-@click.option("--dry-run", is_flag=True, help="Only print what would be deployed.")
+@click.option("--dry-run", is_flag=True, help="Only print what would change.")
 @with_settings
 def deploy(
     paths: tuple[str, ...],
@@ -76,7 +77,7 @@ def deploy(
         print_json(report)
         return
     for accepted in report.workflows:
-        _print_accepted(accepted, settings.db)
+        print_accepted(accepted, settings.db)
     count = counted(len(report.workflows), "workflow")
     note(f"Would deploy {count}." if dry_run else f"Deployed {count}.")
 
@@ -99,7 +100,10 @@ def _deploy(settings: Settings, sources: list[SourceFile], choices: Choices) -> 
     def into(db: str, choices: Choices) -> Report:
         there = structs.replace(settings, db=db)
         return in_runtime(
-            there, "create", lambda r: r.workflows.deploy(sources, choices), uses_key=False
+            there,
+            "create",
+            lambda r: r.workflows.deploy(sources, choices, operator()),
+            uses_key=False,
         )
 
     with store_if_any(settings.db) as store:
@@ -112,15 +116,21 @@ def _deploy(settings: Settings, sources: list[SourceFile], choices: Choices) -> 
     return into(settings.db, choices)
 
 
-def _print_accepted(workflow: Accepted, db: str) -> None:
+def print_accepted(workflow: Accepted, db: str) -> None:
     name = "" if workflow.name == workflow.id else f" ({workflow.name})"
     say(f"✓ {workflow.id}{name}: {workflow.status}", "green" if workflow.active else None)
+    say(f"  {_version(workflow)}")
+    for change in workflow.changes:
+        say(f"    {change}")
+    if workflow.was_active == (not workflow.active):
+        say(f"  until now it was {'active' if workflow.was_active else 'inactive'}", "yellow")
     if workflow.notice:
         say(f"  note: {workflow.notice}", "yellow")
     for line in _triggers(workflow):
         say(f"  {line}")
     if not workflow.active:
-        say("  other workflows can call it; --activate turns its triggers on")
+        command = command_line(db, "activate", workflow.id)
+        say(f"  other workflows can call it. To turn its triggers on: {command}")
     if workflow.max_concurrent_runs:
         say(f"  at most {counted(workflow.max_concurrent_runs, 'run')} at once")
     if workflow.max_parallel > 1:
@@ -133,6 +143,14 @@ def _print_accepted(workflow: Accepted, db: str) -> None:
     if not all(each.is_used for each in workflow.static_data):
         command = command_line(db, "static", "import", workflow.source, "--workflow", workflow.id)
         say(f"  to use it all the same: {command}", "yellow")
+
+
+def _version(workflow: Accepted) -> str:
+    if workflow.replaced is None:
+        return f"version {workflow.version}, new"
+    if workflow.replaced == workflow.version:
+        return f"version {workflow.version}, unchanged"
+    return f"version {workflow.version}, in place of {workflow.replaced}:"
 
 
 def _triggers(workflow: Deployed) -> Iterator[str]:
@@ -152,7 +170,7 @@ def _triggers(workflow: Deployed) -> Iterator[str]:
 def undeploy(names: tuple[str, ...], db: str, as_json: bool) -> None:
     """Remove workflows, by id or name. Their runs under way go on."""
     removed = in_runtime(
-        Settings(db), "write", lambda r: r.workflows.undeploy(names), uses_key=False
+        Settings(db), "write", lambda r: r.workflows.undeploy(names, operator()), uses_key=False
     )
     print_json({"undeployed": removed}) if as_json else note(f"Undeployed {', '.join(removed)}")
 

@@ -29,3 +29,13 @@ def published(document: JsonObject) -> tuple[JsonObject, str | None]:
     graph: JsonObject = {part: version.get(part) for part in ("nodes", "connections")}
     has_draft = any((document.get(part) or None) != (graph[part] or None) for part in graph)
     return document | graph, DRAFT_LEFT_OUT if has_draft else None
+
+
+def version_id(document: JsonObject) -> str | None:
+    """n8n's id of the version that `published` gives."""
+    version = document.get("activeVersion")
+    if version and is_object(version):
+        found = version.get("versionId") or document.get("activeVersionId")
+    else:
+        found = document.get("versionId")
+    return found if isinstance(found, str) else None

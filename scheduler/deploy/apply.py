@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, structs
 
+from ...engine.data import Millis
 from ...engine.errors import Refusal
 from ...engine.workflow import NodeName
 from ...nodes.builtin.triggers import ERROR_TRIGGER
@@ -17,6 +18,8 @@ from ..shared.state import SharedState
 from ..shared.static_data import StaticDataDecision, take_from_export
 from ..triggers.cursors import Cursor, live_cursors, read_cursor
 from ..triggers.records import TriggerId
+from .changes import changes_between
+from .history import History, HistoryEntry
 from .plan import (
     Candidate,
     Unsupported,
@@ -33,6 +36,10 @@ class Accepted(Deployed, frozen=True):
     static_data: list[StaticDataDecision]
     notice: str | None
     """Which version was taken, if the file has a draft."""
+    replaced: int | None
+    """The version that was deployed until now. It equals `version` if nothing has changed."""
+    was_active: bool | None
+    changes: list[str]
 
 
 class Report(Struct, frozen=True):
@@ -49,7 +56,9 @@ class CannotRun(Refusal):
         self.supported = supported
 
 
-def prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write, list[Accepted]]:
+def prepare(
+    services: Services, candidates: Sequence[Candidate], by: str
+) -> tuple[Write, list[Accepted]]:
     store, deployments, now = services.store, services.deployments, services.clock.now()
     deployments.refresh()
     coming = {each.id: each for each in candidates}
@@ -62,9 +71,11 @@ def prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write,
     records: dict[str, Deployment] = {}
     ticking = cursors_by_workflow(live_cursors(store))
     for each in candidates:
-        is_active = each.program.workflow.active
-        connected = tuple(_connected(each.program)) if is_active else ()
-        records[each.id] = Deployment(each.encoded[0], is_active, each.timezone, now, connected)
+        history = History(services, each.id)
+        before = history.deployment
+        changes = changes_from(services, history.entries[-1], each) if history.entries else []
+        records[each.id] = _record(history, each, changes, by, now)
+        write.changes += history.changes()
         cursors: list[Cursor] = []
         for node, timetable in each.timetables.items():
             stored, version = read_cursor(store, TriggerId(each.id, node))
@@ -85,10 +96,46 @@ def prepare(services: Services, candidates: Sequence[Candidate]) -> tuple[Write,
                 needs=needs,
                 static_data=decisions,
                 notice=each.notice,
+                replaced=before and before.version,
+                was_active=before and before.is_active,
+                changes=changes,
             )
         )
     write.changes += deployments.changes(DEPLOYED, records)
     return write, accepted
+
+
+def changes_from(
+    services: Services, stored: Deployment | HistoryEntry, candidate: Candidate
+) -> list[str]:
+    """If there are none, the candidate is that version."""
+    old, new = services.program(stored.hash).workflow, candidate.program.workflow
+    changes = changes_between(old, new)
+    if stored.timezone != candidate.timezone and old.timezone == new.timezone:
+        changes.append(f"changed the time zone from {stored.timezone} to {candidate.timezone}")
+    return changes
+
+
+def _record(
+    history: History, candidate: Candidate, changes: list[str], by: str, now: Millis
+) -> Deployment:
+    """The candidate's deployment. Whatever is new about it is added to the history."""
+    before, is_active = history.deployment, candidate.program.workflow.active
+    connected = tuple(_connected(candidate.program)) if is_active else ()
+    version, version_id = candidate.restores or len(history.versions) + 1, candidate.version_id
+    if before and not changes and not candidate.restores:
+        version, version_id = before.version, before.version_id
+    after = Deployment(
+        candidate.encoded[0], is_active, candidate.timezone, now, connected, version, version_id
+    )
+    if before is None or before.version != version:
+        if candidate.restores:
+            history.add("rolled back", after, by, changes=changes)
+        else:
+            history.add("deployed", after, by, candidate.source, changes)
+    if before and before.is_active != is_active:
+        history.add("activated" if is_active else "deactivated", after, by)
+    return after
 
 
 def _connected(program: Program) -> Iterator[NodeName]:

@@ -10,18 +10,20 @@ import msgspec
 from msgspec import Struct, structs
 
 from ...engine.errors import Refusal
-from ...engine.workflow import Node, NodeName
+from ...engine.workflow import Node, NodeName, Workflow
 from ...nodes.builtin.triggers.scheduled import Scheduled
 from ...nodes.builtin.triggers.timetable import Missed, Timetable
+from ...nodes.loading.drafts import version_id
 from ...nodes.loading.workflow_file import documents_in, read_workflow
 from ...nodes.program import Program
 from ...nodes.sdk.errors import NodeError, UnsupportedError
 from ...nodes.sdk.time_zones import default_zone
 from ...nodes.sdk.values import JsonObject, is_object
 from ...store.log_format import encode_workflow
-from ..plans import Plan
+from ..plans import Deployment, Plan
 from ..services import Services
 from ..triggers.context import TriggerContext
+from .history import HistoryEntry
 from .status import routes_of
 
 _PATH_PARAMETER = re.compile(r"/:[^/]*")
@@ -49,9 +51,12 @@ class Candidate(Struct, frozen=True, dict=True):
     source: str
     program: Program
     timezone: str
-    static_data: JsonObject
     timetables: dict[NodeName, Timetable]
-    notice: str | None
+    static_data: JsonObject = {}
+    notice: str | None = None
+    version_id: str | None = None
+    restores: int | None = None
+    """The number of the version, if it is one from the workflow's history."""
 
     @property
     def id(self) -> str:
@@ -85,7 +90,7 @@ async def read_candidates(
         for document, name in documents:
             try:
                 chosen = _with_choices(document, choices)
-                candidates.append(await _candidate(services, source.name, chosen, name))
+                candidates.append(await read_candidate(services, source.name, chosen, name))
             except Refusal as refusal:
                 label = document.get("name") or document.get("id") or name
                 unsupported.append(Unsupported(source.name, str(label), str(refusal)))
@@ -128,9 +133,38 @@ def _with_choices(document: JsonObject, choices: Choices) -> JsonObject:
     return document | {"settings": settings} | ({"active": True} if choices.activate else {})
 
 
-async def _candidate(services: Services, source: str, document: JsonObject, name: str) -> Candidate:
+async def read_candidate(
+    services: Services, source: str, document: JsonObject, name: str
+) -> Candidate:
     file = read_workflow(document, name)
-    workflow, program = file.workflow, Program(file.workflow)
+    timezone = file.workflow.timezone or default_zone()
+    return structs.replace(
+        await _checked(services, source, file.workflow, timezone),
+        static_data=file.static_data,
+        notice=file.notice,
+        version_id=version_id(document),
+    )
+
+
+async def stored_candidate(
+    services: Services, stored: Deployment | HistoryEntry, *, is_active: bool
+) -> Candidate:
+    """A version that has been deployed before. Its workflow is stored again for each state of
+    activation, because a run reads `$workflow.active` from there."""
+    workflow = structs.replace(services.program(stored.hash).workflow, active=is_active)
+    source = f"version {stored.version}"
+    try:
+        if is_active or isinstance(stored, HistoryEntry):
+            candidate = await _checked(services, source, workflow, stored.timezone)
+        else:  # even a workflow that this process could not run can be turned off
+            candidate = Candidate(source, Program(workflow), stored.timezone, {})
+    except Refusal as refusal:
+        raise Refusal(f"{source} of {workflow.id!r}: {refusal}") from None
+    return structs.replace(candidate, version_id=stored.version_id, restores=stored.version)
+
+
+async def _checked(services: Services, source: str, workflow: Workflow, timezone: str) -> Candidate:
+    program = Program(workflow)
     if problems := program.problems(nodes_in_play(program), listening=workflow.active):
         raise Refusal("; ".join(problems))
     try:
@@ -138,7 +172,6 @@ async def _candidate(services: Services, source: str, document: JsonObject, name
     except msgspec.ValidationError:
         raise Refusal("settings.missedTicks must be one, all or none") from None
 
-    timezone = workflow.timezone or default_zone()
     timetables: dict[NodeName, Timetable] = {}
     for node in program.triggers() if workflow.active else ():
         if isinstance(trigger := program.behaviour(node.name), Scheduled):
@@ -148,4 +181,4 @@ async def _candidate(services: Services, source: str, document: JsonObject, name
             except (NodeError, UnsupportedError) as error:
                 raise Refusal(f"node {node.name!r}: {error}") from None
             timetables[node.name] = structs.replace(own, missed=missed or own.missed)
-    return Candidate(source, program, timezone, file.static_data, timetables, file.notice)
+    return Candidate(source, program, timezone, timetables)

@@ -43,6 +43,9 @@ class Deployed(Struct, frozen=True, rename="camel"):
     active: bool
     """Its triggers are on. They stay on while it is paused."""
     hash: str
+    version: int
+    version_id: str | None
+    """n8n's own id of that version."""
     deployed_at: str
     timezone: str
     max_concurrent_runs: int | None
@@ -63,6 +66,8 @@ def describe(
         "paused" if is_paused else "active" if is_active else "inactive",
         is_active,
         deployment.hash,
+        deployment.version,
+        deployment.version_id,
         iso(deployment.at),
         deployment.timezone,
         workflow.max_concurrent_runs,

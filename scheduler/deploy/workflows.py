@@ -1,9 +1,9 @@
 """What an operator does with whole workflows. Each change is one commit: all of it, or none."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ...engine.data import Millis
 from ...engine.errors import NotFound, Refusal
@@ -11,16 +11,22 @@ from ...engine.workflow import NodeName
 from ...nodes.builtin.functions import SCHEDULE
 from ...nodes.builtin.triggers.trigger import Route
 from ...nodes.sdk.values import JsonObject
+from ...store.interface import Conflict
 from ...store.records import Records
 from ...store.rows import RunFilter, Write
 from ..conflicts import retry_conflicts
 from ..plans import DEPLOYED, Plan
 from ..services import Services
 from ..triggers.cursors import live_cursors
-from .apply import CannotRun, Report, prepare
-from .plan import Choices, SourceFile, read_candidates
+from .apply import Accepted, CannotRun, Report, prepare
+from .history import History, HistoryEntry
+from .plan import Candidate, Choices, SourceFile, read_candidates, stored_candidate
 from .registry import PAUSED, Pause
 from .status import Deployed, cursors_by_workflow, describe, routes_of
+
+APPLICATION = "the application"
+"""Who did it, for the history, if no person is named."""
+DEPLOYING = "the deployments, their schedules or their static data"
 
 
 class PauseEntry(Struct, frozen=True):
@@ -42,20 +48,77 @@ class Workflows:
         self._store = services.store
         self._deployments = services.deployments
 
-    async def deploy(self, sources: Sequence[SourceFile], choices: Choices) -> Report:
+    async def deploy(
+        self, sources: Sequence[SourceFile], choices: Choices, by: str = APPLICATION
+    ) -> Report:
         """New runs use these versions from now on, in every process. Raises `Refusal`."""
         candidates, unsupported = await read_candidates(self._services, sources, choices)
         if unsupported and not (choices.skip_unsupported and candidates):
             raise CannotRun(unsupported, len(candidates))
 
         async def attempt() -> Report:
-            write, accepted = prepare(self._services, candidates)
+            write, accepted = prepare(self._services, candidates, by)
             if not choices.dry_run:
                 await self._commit(write)
             return Report(accepted, unsupported)
 
-        subject = "the deployments, their schedules or their static data"
-        return await retry_conflicts(subject, attempt)
+        return await retry_conflicts(DEPLOYING, attempt)
+
+    async def roll_back(
+        self, workflow: str, by: str, version: int | None = None, *, dry_run: bool = False
+    ) -> Accepted:
+        """To that version, or else to the one that the deployed version replaced. The workflow
+        stays active or inactive, and one that was undeployed comes back inactive."""
+
+        async def choose() -> list[Candidate]:
+            history = self._history(workflow)
+            is_active = history.deployment is not None and history.deployment.is_active
+            earlier = history.earlier_version(version)
+            return [await stored_candidate(self._services, earlier, is_active=is_active)]
+
+        return (await self.deploy_chosen(choose, by, dry_run=dry_run))[0]
+
+    async def set_active(
+        self, workflows: Sequence[str], by: str, *, is_active: bool
+    ) -> list[Accepted]:
+        """Turns their triggers on or off. They keep their versions."""
+
+        async def choose() -> list[Candidate]:
+            deployed = {
+                name: self._deployments.by_id[name] for name in map(self.deployed_id, workflows)
+            }
+            return [
+                await stored_candidate(self._services, each, is_active=is_active)
+                for each in deployed.values()
+            ]
+
+        return await self.deploy_chosen(choose, by)
+
+    async def deploy_chosen(
+        self, choose: Callable[[], Awaitable[list[Candidate]]], by: str, *, dry_run: bool = False
+    ) -> list[Accepted]:
+        """For candidates that depend on what is deployed. If someone changes the deployment of one
+        of them meanwhile, they are chosen again."""
+        deployments = self._deployments
+
+        async def attempt() -> list[Accepted]:
+            deployments.refresh()
+            seen = deployments.by_id
+            if not (candidates := await choose()):
+                return []
+            write, accepted = prepare(self._services, candidates, by)
+            if any(seen.get(each.id) != deployments.by_id.get(each.id) for each in candidates):
+                raise Conflict("a deployment has changed")
+            if not dry_run:
+                await self._commit(write)
+            return accepted
+
+        return await retry_conflicts(DEPLOYING, attempt)
+
+    def history(self, workflow: str) -> list[HistoryEntry]:
+        """Newest first. It outlasts the workflow's deployment."""
+        self._deployments.refresh()
+        return self._history(workflow).entries[::-1]
 
     async def keep_schedules(self, documents: Iterable[JsonObject]) -> None:
         """For an application's workflows: deploys those that have a schedule, or that had one."""
@@ -69,15 +132,20 @@ class Workflows:
         if sources:
             await self.deploy(sources, Choices())
 
-    async def undeploy(self, workflows: Sequence[str]) -> list[str]:
+    async def undeploy(self, workflows: Sequence[str], by: str = APPLICATION) -> list[str]:
         """Returns their ids. Runs under way and static data are left alone."""
 
         async def attempt() -> list[str]:
             self._deployments.refresh()
-            gone = dict.fromkeys(map(self._deployed_id, workflows))
+            gone = dict.fromkeys(map(self.deployed_id, workflows))
             cursors = [each for each in live_cursors(self._store) if each.workflow in gone]
             changes = self._deployments.changes(DEPLOYED, gone)
             changes += [each.turning_off() for each in cursors]
+            for workflow_id in gone:
+                history, now = History(self._services, workflow_id), self._services.clock.now()
+                last = self._deployments.by_id[workflow_id]
+                history.add("undeployed", structs.replace(last, at=now), by)
+                changes += history.changes()
             await self._commit(Write(changes=changes))
             return list(gone)
 
@@ -118,7 +186,7 @@ class Workflows:
     def plan(self, workflow: str, start: NodeName | None) -> Plan:
         """For a run of the version that is deployed now."""
         self._deployments.refresh()
-        workflow_id = self._deployed_id(workflow)
+        workflow_id = self.deployed_id(workflow)
         program = self._services.program(self._deployments.by_id[workflow_id].hash)
         start = program.default_start(None) if start is None else start
         return self._deployments.plan(workflow_id, program.workflow.node_named(start).name)
@@ -141,13 +209,14 @@ class Workflows:
         if workflow in self._deployments.paused:
             return workflow
         try:
-            return self._deployed_id(workflow)
+            return self.deployed_id(workflow)
         except NotFound:
             for row in self._store.runs(RunFilter(workflow=workflow, limit=1)):
                 return row.identity.workflow
             raise NotFound(f"there is no workflow {workflow!r}") from None
 
-    def _deployed_id(self, workflow: str) -> str:
+    def deployed_id(self, workflow: str) -> str:
+        """As of the last refresh of the deployments."""
         deployed, program = self._deployments.by_id, self._services.program
         if workflow in deployed:
             return workflow
@@ -159,6 +228,10 @@ class Workflows:
         if not ids:
             raise NotFound(f"no workflow {workflow!r} is deployed")
         return ids[0]
+
+    def _history(self, workflow: str) -> History:
+        history = History(self._services, workflow)
+        return history if history.entries else History(self._services, self.deployed_id(workflow))
 
     async def _commit(self, write: Write) -> None:
         await self._services.writer.write(write)

@@ -1,4 +1,4 @@
-"""Lists, deploys and pauses workflows."""
+"""Lists, deploys, rolls back, activates and pauses workflows."""
 
 from typing import Annotated
 
@@ -8,8 +8,10 @@ from msgspec import Meta, Struct
 from ...nodes.builtin.triggers.timetable import Missed
 from ...nodes.sdk.values import JsonObject
 from ...scheduler import (
+    Accepted,
     Choices,
     Deployed,
+    HistoryEntry,
     Report,
     Runtime,
     SourceFile,
@@ -41,6 +43,15 @@ class Deploy(RequestData, frozen=True):
             raise ValueError("each workflow needs an id or a name")
 
 
+class Rollback(RequestData, frozen=True):
+    version: Annotated[int, Meta(ge=1, description="By default, the one before.")] | None = None
+    dry_run: bool = False
+
+
+class Versions(Struct):
+    history: list[HistoryEntry]
+
+
 class Undeployed(Struct):
     undeployed: list[str]
 
@@ -68,13 +79,37 @@ async def deploy_workflows(runtime: Runtime, body: Deploy) -> Report:
         body.dry_run,
         body.max_parallel,
     )
-    return await runtime.workflows.deploy([source], choices)
+    return await runtime.workflows.deploy([source], choices, BY)
 
 
 @OPERATIONS.add("DELETE", "/workflows/{workflow}")
 async def undeploy_workflow(runtime: Runtime, workflow: str) -> Undeployed:
     """Remove a workflow. Its runs under way go on."""
-    return Undeployed(await runtime.workflows.undeploy([workflow]))
+    return Undeployed(await runtime.workflows.undeploy([workflow], BY))
+
+
+@OPERATIONS.add("GET", "/workflows/{workflow}/versions")
+async def workflow_versions(runtime: Runtime, workflow: str) -> Versions:
+    """Get who deployed a workflow, when, and what changed, newest first."""
+    return Versions(runtime.workflows.history(workflow))
+
+
+@OPERATIONS.add("POST", "/workflows/{workflow}/rollback")
+async def roll_back_workflow(runtime: Runtime, workflow: str, body: Rollback) -> Accepted:
+    """Deploy an earlier version. The workflow stays active or inactive."""
+    return await runtime.workflows.roll_back(workflow, BY, body.version, dry_run=body.dry_run)
+
+
+@OPERATIONS.add("POST", "/workflows/{workflow}/activate")
+async def activate_workflow(runtime: Runtime, workflow: str) -> Accepted:
+    """Turn a workflow's triggers on."""
+    return (await runtime.workflows.set_active([workflow], BY, is_active=True))[0]
+
+
+@OPERATIONS.add("POST", "/workflows/{workflow}/deactivate")
+async def deactivate_workflow(runtime: Runtime, workflow: str) -> Accepted:
+    """Turn a workflow's triggers off. Its runs under way go on."""
+    return (await runtime.workflows.set_active([workflow], BY, is_active=False))[0]
 
 
 @OPERATIONS.add("POST", "/workflows/{workflow}/pause")
