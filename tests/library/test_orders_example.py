@@ -45,7 +45,7 @@ def test_an_order_survives_a_kill_in_its_wait_and_another_in_a_step(stepfold):
         books.execute("begin exclusive")  # so that the charge hangs
         with served_until_killed(stepfold.folder) as request:
             assert request("POST", "/orders/A-1/decision", {"approved": True}).status == 204
-            wait_until(lambda: "charge makes function" in stepfold("history", "last").stdout)
+            wait_until(lambda: "charge is called" in stepfold("history", "last").stdout)
         books.execute("rollback")
 
         with served_until_killed(stepfold.folder) as request:

@@ -59,7 +59,7 @@ def folder(tmp_path_factory):
     """A `stepfold` command, and the ids of the runs in its database."""
     with closing(Stepfold(tmp_path_factory.mktemp("inspector"))) as stepfold, Server() as echo:
         db = stepfold.db
-        for _ in range(49):
+        for _ in range(48):
             run(chain(node("A"), name="Filler"), db=db)
         runs = {
             "joining": run(JOINING, [{"n": n} for n in range(3)], db=db),
