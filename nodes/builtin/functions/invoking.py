@@ -176,7 +176,9 @@ class Call:
         async def run() -> None:
             try:
                 self._settle(_Returned(await call()))
-            except (Exception, SystemExit, asyncio.CancelledError) as error:
+            except (KeyboardInterrupt, GeneratorExit):
+                raise
+            except BaseException as error:  # such as that of `pytest.fail`
                 self._settle(self._failure(error))
             self._stopped()
 

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import socket
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -290,3 +291,74 @@ def test_a_run_ends_at_the_limit_of_steps(db):
         pytest.raises(RunFailed, match="of 20 steps"),
     ):
         runtime.result(runtime.start(endless))
+
+
+def test_the_coroutines_of_as_completed_start_in_the_order_of_their_list(runtime):
+    @workflow
+    async def crawl(flow: Flow, is_list: bool) -> list[int]:
+        one_at_a_time = asyncio.Lock()
+
+        async def fetch(n: int) -> int:
+            async with one_at_a_time:
+                return await flow.run(double, n)
+
+        for each in asyncio.as_completed({flow.run(double, n) for n in range(3)}):
+            await each
+        fetches = map(fetch, range(12))
+        pages = [await each for each in asyncio.as_completed([*fetches] if is_list else fetches)]
+        await flow.sleep(DAY)
+        return pages
+
+    assert runtime.result(runtime.start(crawl, True)) == [*range(0, 24, 2)]
+    with pytest.warns(RuntimeWarning, match="never awaited"):
+        assert "give asyncio.as_completed a list" in runtime.start(crawl, False).error
+        gc.collect()
+
+
+def test_an_async_generator_cleans_up_once_and_within_its_body(runtime, caplog):
+    @workflow
+    async def reads(flow: Flow) -> int:
+        async def pages():
+            try:
+                await flow.sleep(DAY)
+                yield 1
+            finally:
+                await flow.run(double, 1)
+
+        first = await anext(pages())
+        await flow.sleep(DAY)
+        return first
+
+    run = runtime.start(reads)
+    assert runtime.result(run) == 1
+    assert steps_of(runtime, run).count("double") == 1
+    assert caplog.records == []
+
+
+def test_a_loop_that_catches_everything_leaves_memory(runtime, monkeypatch, calls):
+    monkeypatch.setattr("sys.unraisablehook", lambda _: None)  # Python complains of such code
+
+    @workflow
+    async def stubborn(flow: Flow) -> None:
+        while len(calls) < 100_000:
+            try:
+                await flow.sleep(DAY)
+                break
+            except BaseException:
+                calls.append("caught")
+
+    runtime.result(runtime.start(stubborn))
+    gc.collect()
+    assert len(calls) < 100_000
+
+
+def test_an_async_step_fails_with_what_is_no_exception(db):
+    async def checks() -> None:
+        pytest.fail("it is wrong")
+
+    @workflow
+    async def checked(flow: Flow) -> None:
+        await flow.run(checks)
+
+    with Runtime(db, [checked]) as runtime, pytest.raises(RunFailed, match="it is wrong"):
+        runtime.result(runtime.start(checked), timeout=timedelta(seconds=20))

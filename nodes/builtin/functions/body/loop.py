@@ -10,18 +10,22 @@ which they were scheduled, so the same inputs always lead to the same course of 
 
 import asyncio
 import logging
+import sys
 from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from contextvars import Context
 from itertools import count
 from typing import Any, NoReturn
 
 from .....engine.errors import Refusal
+from .as_completed import Code, given_together
 
 CALLBACKS_PER_TURN = 200
 MAX_CLOSES = 10
 """A coroutine that awaits something while it is being closed has to be closed once more."""
+MAX_EXITS = 100
+"""Code that is still asking for steps after so many `GeneratorExit`s catches them in a loop."""
 
 logger = logging.getLogger("stepfold")
 
@@ -55,6 +59,10 @@ def _refuse(*_args: object, **_options: object) -> NoReturn:
     )
 
 
+def _drop(_generator: object) -> None:
+    """The process's own loop would run its `finally` block, outside of the body."""
+
+
 def is_in_a_body() -> bool:
     return type(asyncio._get_running_loop()) is BodyLoop
 
@@ -70,6 +78,10 @@ class BodyLoop(asyncio.AbstractEventLoop):
         self._timers: dict[int, asyncio.Future[Any]] = {}
         self._numbers = count()
         self._is_closed = False
+        self._exits = 0
+        self._made_ahead: dict[Code, asyncio.Task[Any]] = {}
+        self._generators: list[AsyncGenerator[Any, Any]] = []
+        """They are kept until the body ends, since the garbage collector's timing varies."""
         self.tasks: dict[asyncio.Task[Any], None] = {}
         """Those that have not ended, oldest first."""
         self.canceled: list[asyncio.Future[Any]] = []
@@ -80,11 +92,24 @@ class BodyLoop(asyncio.AbstractEventLoop):
         ready = self._ready
         with self:
             for _ in range(CALLBACKS_PER_TURN):
-                if not ready:
+                if not (ready or self._close_generators()):
                     return True
                 if not (handle := ready.popleft()).cancelled():
                     handle._run()
-        return not ready
+        return False
+
+    def _close_generators(self) -> bool:
+        """As `asyncio.run` does, once the tasks have ended. False if there is none to close."""
+        while self._generators and not self.tasks:
+            self.create_task(self._generators.pop().aclose())  # pyright: ignore[reportArgumentType]
+        return bool(self._ready)
+
+    def unwind(self) -> asyncio.Future[Any]:
+        """For a `finally` or `except` block that asks for a step as the code leaves memory."""
+        self._exits += 1
+        if self._exits > MAX_EXITS:
+            return self.create_future()  # only an await that never ends gets it out of its loop
+        raise GeneratorExit
 
     def close(self) -> None:
         """Drops the tasks where they stand. They are not canceled, since the run goes on."""
@@ -92,11 +117,13 @@ class BodyLoop(asyncio.AbstractEventLoop):
         with self:
             for task in [*self.tasks]:
                 for _ in range(MAX_CLOSES):
+                    self._exits = 0
                     with suppress(BaseException):
                         task.get_coro().close()  # pyright: ignore[reportOptionalMemberAccess]
                         break
         self._ready.clear()
         self.tasks.clear()
+        self._generators.clear()
         del self._now_s, self._sleep, self._outer  # they refer back to the run's data
 
     def __enter__(self) -> None:
@@ -106,8 +133,11 @@ class BodyLoop(asyncio.AbstractEventLoop):
         self._outer = outer, task
         asyncio._leave_task(outer, task)
         asyncio._set_running_loop(self)
+        self._outer_hooks = sys.get_asyncgen_hooks()
+        sys.set_asyncgen_hooks(self._generators.append, _drop)
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
+        sys.set_asyncgen_hooks(*self._outer_hooks)
         asyncio._set_running_loop(self._outer[0])
         asyncio._enter_task(*self._outer)
         return kind is SystemExit  # a task raises that as well as keeping it for its result
@@ -161,7 +191,13 @@ class BodyLoop(asyncio.AbstractEventLoop):
         future.number = next(self._numbers)
         return future
 
-    def create_task(self, coro: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
+    def create_task(self, coro: Code, **options: Any) -> asyncio.Task[Any]:
+        if coro not in self._made_ahead:
+            for each in given_together(coro, sys._getframe(1)):
+                self._made_ahead[each] = self._new_task(each)
+        return self._made_ahead.pop(coro, None) or self._new_task(coro, **options)
+
+    def _new_task(self, coro: Code, **options: Any) -> asyncio.Task[Any]:
         task = _Task(next(self._numbers), coro, loop=self, **options)
         self.tasks[task] = None
         task.add_done_callback(self.tasks.pop)

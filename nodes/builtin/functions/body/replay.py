@@ -1,8 +1,8 @@
 """Finds the request in the log that each of a body's asks repeats. It gets no other's answer.
 
 The requests that a body makes between hearing one answer and the next are compared as a set, since
-`asyncio.as_completed` starts its tasks in no fixed order. A request counts as the same if it has
-the same name and the same arguments.
+`asyncio.as_completed` may start them in no fixed order. A request counts as the same if it has the
+same name and the same arguments.
 """
 
 from collections import defaultdict, deque

@@ -71,7 +71,7 @@ class Runner:
     def ask(self, ask: Ask) -> asyncio.Future[Any]:
         """Canceling the future abandons the step."""
         if self.loop.is_closed():
-            raise GeneratorExit  # a `finally` block is being run, as the code leaves memory
+            return self.loop.unwind()
         if asyncio.get_running_loop() is not self.loop:
             raise Refusal("a Flow works only in the body of its workflow, and not in a step")
         if ask.name in self._context.run.workflow.nodes:
