@@ -96,7 +96,7 @@ class Writer:
 
         See `Write.is_synced` for what it means without that.
         """
-        if is_synced:
+        if is_synced or self._queue.get(writable):  # an earlier commit may have been put off
             self._must_sync = True
         else:
             self._unsynced.add(writable)

@@ -120,3 +120,33 @@ def test_a_child_goes_on_when_the_answer_to_its_commit_is_lost_and_its_parent_is
             return [row.summary.status for row in store.runs(RunFilter(parent=run_id))]
 
     assert complete(scenario()) == ["success"]
+
+
+def test_a_commit_that_was_put_off_still_waits_for_the_disk():
+    synced = []
+
+    class Store:
+        def write(self, writes, patience_s):
+            synced.append(writes[0].is_synced)
+            if len(synced) <= 2:  # on the loop, and then in a thread
+                raise StoreError("the database is busy")
+            return [None] * len(writes)
+
+    class Run:
+        is_promised = True
+
+        def take(self):
+            return Write()
+
+        def settle(self, write, fault):
+            pass
+
+    async def scenario():
+        shared, run = writer.Writer(Store(), gather_s=0), Run()
+        before_a_call = asyncio.create_task(shared.commit(run))
+        while not shared.stalled:  # noqa: ASYNC110
+            await asyncio.sleep(0)
+        await asyncio.gather(before_a_call, shared.commit(run, is_synced=False))
+
+    complete(scenario())
+    assert synced == [True, True, True]
