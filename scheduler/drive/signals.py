@@ -6,8 +6,10 @@ from ...engine import events as e
 from ...engine import reasons
 from ...engine.body.signals import wait_for
 from ...engine.callbacks import nodes_ahead, refusal
+from ...engine.data import Millis
 from ...engine.errors import Refusal
 from ...engine.outcomes import Deliver
+from ...engine.state import RunState
 from ...engine.workflow import NodeName, Workflow
 from ...nodes.builtin.functions import BODY, signals_of
 from ...nodes.builtin.functions.signal_data import unfit_for_wait
@@ -78,6 +80,8 @@ class Callbacks:
             signal=name,
         )
         reason = refusal(run.workflow, run.state, callback)
+        if reason is None and _is_overdue(state, callback, self._ownership.services.clock.now()):
+            reason = reasons.NoWaitAhead()
         if reason is None and not run.state.finished:
             _check_data(run, callback, data)
             with Follower(self._ownership.services, run.identity, run.state.seq) as follower:
@@ -103,6 +107,16 @@ def _waits_for(workflow: Workflow, name: str) -> tuple[NodeName, ...]:
         return waits
     known = ", ".join(dict.fromkeys(repr(each) for of in names.values() for each in of)) or "none"
     raise Refusal(f"the workflow {workflow.name!r} has no signal {name!r}. It has {known}")
+
+
+def _is_overdue(state: RunState, callback: e.Callback, now: Millis) -> bool:
+    """The request that it names has timed out, though no worker may have been up to log that."""
+    if callback.step is None:
+        return False
+    step = state.body and state.body.step_for(callback.step)
+    step = step or next((each for each in state.active if each.last_number == callback.step), None)
+    until = step and step.suspended and step.suspended.until
+    return until is not None and until <= now
 
 
 def _check_data(run: StoredRun, callback: e.Callback, data: Value) -> None:

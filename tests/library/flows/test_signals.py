@@ -5,6 +5,8 @@ from datetime import timedelta
 import pytest
 
 from stepfold import Flow, Refusal, Runtime, VirtualRuntime, Workflow, workflow
+from stepfold.scheduler import virtual_time
+from stepfold.scheduler.clock import local_now
 
 DAY = timedelta(days=1)
 
@@ -118,3 +120,15 @@ def test_an_early_signal_of_the_wrong_type_is_dropped_and_the_wait_goes_on(runti
     assert request.until == run.started_at + 2 * DAY
     runtime.signal(run, "n", 7, request=request.id)
     assert runtime.result(run) == 7
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_a_request_times_out_also_while_no_worker_is_up(db, monkeypatch, is_built):
+    built = Workflow(list[str], name="built").wait_for("ok", Verdict, timeout=DAY)
+    asks = built if is_built else approvals
+    with monkeypatch.context() as past:
+        past.setattr(virtual_time, "local_now", lambda: local_now() - 2 * 86_400_000)
+        with VirtualRuntime(db) as runtime:
+            run = runtime.start(asks, ["refund"])
+    with Runtime(db, [asks], worker=False) as runtime, pytest.raises(Refusal, match="timed out"):
+        runtime.signal(run, "ok", Verdict(True), request=run.waiting_for[0].id)
