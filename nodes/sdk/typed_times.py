@@ -52,6 +52,15 @@ def _is_fixed(zone: tzinfo) -> bool:
     return False
 
 
+def without_zones(value: Value) -> Value:
+    """A copy whose times are plain RFC 3339, which is all that JavaScript and services can read."""
+    if is_array(value):
+        return [without_zones(each) for each in value]
+    if is_object(value):
+        return {key: without_zones(each) for key, each in value.items()}
+    return value if time_from(value) is value else value.partition("[")[0]
+
+
 def time_from(value: Value) -> Any:
     """The time that a text with a suffix stands for. Anything else is returned as it is."""
     if not (isinstance(value, str) and value.endswith("]")):

@@ -350,3 +350,10 @@ def test_a_schema_takes_all_that_can_be_read_and_refuses_something(kind):
 
 def test_there_is_an_empty_schema_where_none_can_be_made():
     assert schema_of(Any) == schema_of(threading.Thread) == schema_of("Undefined") == {}
+
+
+def test_a_node_gets_a_time_without_the_name_of_its_zone(stepfold_runtime):
+    passes = Workflow(dict, name="passes").node("n8n-nodes-base.noOp", 1)
+    value = {"times": [datetime(2027, 1, 1, tzinfo=ZoneInfo("Europe/Berlin")), "12[a]"]}
+    result = stepfold_runtime.result(stepfold_runtime.start(passes, value))
+    assert result == [{"times": ["2027-01-01T00:00:00+01:00", "12[a]"]}]

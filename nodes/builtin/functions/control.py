@@ -10,6 +10,7 @@ from ...sdk.errors import NodeError, UnsupportedError
 from ...sdk.items import Item, Link, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Parameters, Verbatim
+from ...sdk.typed_times import without_zones
 from ...sdk.values import Value, is_array, is_object
 
 
@@ -122,7 +123,7 @@ class ToItems(NodeType):
 
     async def run(self, context: Context) -> Outputs:
         value = one_value(context, context.fed[0])
-        objects = value if is_array(value) else [value]
+        objects = without_zones(value if is_array(value) else [value])
         if not all(map(is_object, objects)):
             raise NodeError("A node takes an object or a list of objects, and no other value")
         return [[Item(each, 0) for each in objects], [Item({}, 0)]]
