@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from pkgutil import resolve_name
 from random import Random
-from types import CodeType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, ParamSpec, Protocol, TypeVar, overload
 
 from ..engine.errors import Refusal
@@ -21,7 +21,7 @@ from ..nodes.sdk.moments import to_datetime
 from ..nodes.sdk.typed_values import as_json
 from ..nodes.sdk.values import Value
 from . import parts
-from .steps import millis
+from .steps import is_step, millis
 from .workflow import Workflow, definition_of, with_part
 
 P = ParamSpec("P")
@@ -175,12 +175,28 @@ class _Body(BodyFunction):
         return _imported_body, (f"{self.call.__module__}:{self.call.__qualname__}", self.name)
 
     def mentions(self) -> list[object]:
-        code = inspect.unwrap(self.call)
-        found = [code.__globals__.get(name) for name in _names_in(code.__code__)]
-        for cell in code.__closure__ or ():
-            with suppress(ValueError):  # it has no value yet
-                found.append(cell.cell_contents)
-        return found
+        return _mentioned(self.call, set())
+
+
+def _mentioned(function: Callable[..., Any], seen: set[object]) -> list[object]:
+    """Also through a module, as in `billing.invoice`, and in the `async def`s that it awaits."""
+    code = inspect.unwrap(function)
+    if type(code) is not FunctionType or code in seen:
+        return []
+    seen.add(code)
+    names = _names_in(code.__code__)
+    found: list[object] = [code.__globals__.get(name) for name in names]
+    for cell in code.__closure__ or ():
+        with suppress(ValueError):  # it has no value yet
+            found.append(cell.cell_contents)
+    modules: set[ModuleType] = set()
+    for each in found:  # which grows meanwhile
+        if type(each) is ModuleType and each not in modules:
+            modules.add(each)
+            found.extend(vars(each).get(name) for name in names)
+        elif type(each) is FunctionType and inspect.iscoroutinefunction(each) and not is_step(each):
+            found.extend(filter(lambda value: type(value) is Workflow, _mentioned(each, seen)))
+    return found
 
 
 def _imported_body(where: str, name: str) -> object:

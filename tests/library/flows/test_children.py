@@ -1,5 +1,6 @@
 import asyncio
 from datetime import timedelta
+from types import ModuleType
 
 import pytest
 
@@ -108,3 +109,17 @@ def test_more_steps_than_there_are_threads_can_each_wait_for_a_run(db):
     descending = Workflow(int, name="descending").then(descend)
     with Runtime(db, [descending]) as runtime:
         assert runtime.result(runtime.start(descending, 104), timeout=timedelta(minutes=1)) == 105
+
+
+@pytest.mark.parametrize("is_in_a_helper", [False, True])
+def test_a_child_is_known_through_its_module_or_a_helper(runtime, is_in_a_helper):
+    billing = ModuleType("billing")
+    billing.invoice = BUILT
+
+    async def bill(flow: Flow, n: int) -> int:
+        return await flow.child(billing.invoice, n)
+
+    async def delegate(flow: Flow, n: int) -> int:
+        return await bill(flow, n)
+
+    assert runtime.result(runtime.start(workflow(delegate if is_in_a_helper else bill), 2)) == 4

@@ -17,7 +17,7 @@ Code = Coroutine[Any, Any, Any]
 
 def given_together(code: Code, caller: FrameType | None) -> list[Code]:
     """If `as_completed` is making a task of that coroutine, all of its coroutines in order."""
-    while caller and caller.f_globals is vars(asyncio.tasks):
+    while caller and caller.f_globals.get("__name__") == asyncio.tasks.__name__:
         if caller.f_code is asyncio.as_completed.__code__:
             return _in_order(code, caller.f_locals["fs"])
         caller = caller.f_back
