@@ -17,6 +17,7 @@ from . import outcomes, reasons
 from .admission import after_review
 from .attempts import after_asking, after_pause, after_return, after_throw
 from .body.rules import (
+    Keeping,
     after_cancel,
     after_request,
     commands_for_body,
@@ -49,12 +50,9 @@ def decide(
     outcome: outcomes.Outcome,
     now: Millis,
     linger_ms: int = LINGER_MS,
-    keeps_bodies: bool = False,
+    keeps_bodies: Keeping = "never",
 ) -> Ready:
-    """If an outcome other than `Proceed` gives no events, it has come too late to matter.
-
-    A process that `keeps_bodies` stays up, so it may as well keep a long one in memory for a while.
-    """
+    """If an outcome other than `Proceed` gives no events, it has come too late to matter."""
     if state.finished:
         if isinstance(outcome, outcomes.Erase) and not state.erased:
             return Ready([e.RunErased(outcome.by)])
@@ -159,7 +157,7 @@ def _move_of(workflow: Workflow, state: RunState, step: Step, now: Millis) -> li
 
 
 def _commands(
-    workflow: Workflow, state: RunState, now: Millis, linger_ms: int, keeps_bodies: bool
+    workflow: Workflow, state: RunState, now: Millis, linger_ms: int, keeps_bodies: Keeping
 ) -> list[Command]:
     if state.held:
         return [LetGo()]
@@ -178,8 +176,6 @@ def _commands(
     if workflow.max_parallel > 1 and (at := next_look_at(state, now)):
         commands.append(SetTimer(at))
     if state.is_resting and ((ends_at := state.wait_ends_at) is None or ends_at - now >= linger_ms):
-        kept_until = (
-            worth_keeping_until(state.body, linger_ms) if keeps_bodies and state.body else 0
-        )
+        kept_until = worth_keeping_until(state.body, keeps_bodies, linger_ms) if state.body else 0
         commands.append(SetTimer(kept_until) if now < kept_until else LetGo())
     return commands

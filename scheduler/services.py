@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from msgspec import structs
 
+from ..engine.body.rules import Keeping
 from ..nodes.program import Program
 from ..nodes.sdk.resources import Resources
 from ..nodes.secrets import Secrets
@@ -54,7 +55,7 @@ class Services:
         self.permissions = structs.replace(
             settings.permissions, private=(*store.files(), self.key.path.resolve())
         )
-        self.keeps_bodies = settings.role == "shared"
+        self.keeps_bodies: Keeping = "briefly" if settings.role == "shared" else "never"
         self.is_draining = False
         """No new step or call begins."""
         self.program = lru_cache(CACHED_PROGRAMS)(self._load_program)

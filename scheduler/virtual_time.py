@@ -53,7 +53,7 @@ class SteppedRuntime(Runtime):
     def __init__(self, settings: Settings, clock: VirtualClock) -> None:
         self._mortal = _MortalStore(open_store(settings.db, "create"))
         super().__init__(settings, cast(Store, self._mortal), clock)
-        self.services.keeps_bodies = True
+        self.services.keeps_bodies = "always"
         self._worker = Worker(self.ownership)
         self._schedules = Supervisor(self.ownership, Schedule)
 
@@ -96,7 +96,7 @@ def _rests(run: LiveRun, now: Millis) -> bool:
     """With its driver. One that has finished, or waits for long, is about to be let go."""
     if run.has_unsaved_events or run.state.finished or run.state.held:
         return False
-    ready = decide(run.workflow, run.state, PROCEED, now, keeps_bodies=True)
+    ready = decide(run.workflow, run.state, PROCEED, now, keeps_bodies=run.services.keeps_bodies)
     kinds = set(map(type, ready.commands))
     is_leaving = LetGo in kinds and FollowChildren not in kinds
     return not (ready.events or kinds & {RunAttempt, RunRequested} or is_leaving)

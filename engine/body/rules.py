@@ -5,6 +5,7 @@ may be about to abandon that very step: a timeout has won its race, or the run i
 """
 
 from collections.abc import Iterator
+from typing import Literal
 
 from msgspec import structs
 
@@ -25,6 +26,11 @@ from .state import Body
 
 FEW_REQUESTS = 50
 KEPT_MS_PER_REQUEST = 100
+FOR_EVER: Millis = 2**53
+
+Keeping = Literal["never", "briefly", "always"]
+"""Whether a long body stays in memory while it waits: briefly in a process that stays up, and
+always under a virtual clock, where waiting takes no time."""
 
 
 def after_request(state: RunState, asked: e.StepRequested) -> list[e.Event]:
@@ -69,11 +75,13 @@ def move_for_body(state: RunState, body: Body, now: Millis) -> list[e.Event]:
     )
 
 
-def worth_keeping_until(body: Body, at_most_ms: int) -> Millis:
+def worth_keeping_until(body: Body, keeping: Keeping, at_most_ms: int) -> Millis:
     """A body that has left memory must hear all its answers again. If it did so for each signal of
     a long conversation, the cost would grow with the square of its length."""
-    if len(body.requests) < FEW_REQUESTS:
+    if keeping == "never" or len(body.requests) < FEW_REQUESTS:
         return 0
+    if keeping == "always":
+        return FOR_EVER
     last_at = body.answers[-1].at if body.answers else body.began_at
     return last_at + min(at_most_ms, KEPT_MS_PER_REQUEST * len(body.requests))
 

@@ -264,3 +264,17 @@ def test_the_virtual_clock_gives_up_on_a_run_that_nothing_will_end(runtime):
     runtime.start(Workflow(int, name="daily").repeat_while(always, Workflow(int).sleep(DAY)), 0)
     with pytest.raises(TimeoutError, match=r"is waiting at ok$"):
         runtime.result(runtime.start(Workflow(int, name="asks").wait_for("ok", bool), 0))
+
+
+def test_the_virtual_clock_does_not_replay_a_long_loop_at_each_round(runtime, calls):
+    @workflow
+    async def daily(flow: Flow) -> None:
+        calls.append("entered")
+        while True:
+            await flow.sleep(DAY)
+
+    run = runtime.start(daily)
+    runtime.advance(55 * DAY)
+    calls.clear()
+    runtime.advance(5 * DAY)
+    assert (calls, runtime.get(run).wakes_at) == ([], runtime.now + DAY)
