@@ -9,8 +9,9 @@ from collections.abc import Iterator
 
 from ...audit.phrases import listed
 from ...engine.state import RunState
-from ...engine.workflow import NodeName, Workflow, reachable
-from ...nodes.builtin.functions import SCHEDULE_NODE, is_built
+from ...engine.workflow import Node, NodeName, Workflow
+from ...nodes.builtin.functions import SCHEDULE_NODE, SIDE_BY_SIDE, is_built
+from ...nodes.builtin.functions.body.side_by_side import SideBySide
 
 _NUMBER = re.compile(r" \d+$")
 
@@ -23,24 +24,32 @@ def shifted(state: RunState, old: Workflow, new: Workflow) -> Iterator[str]:
     for name in dict.fromkeys([*state.nodes_to_come, *just_ended, *sorted(state.open_loops)]):
         if name not in new.nodes or name not in old.nodes:
             continue
-        was_before, is_before = _before(old, name), _before(new, name)
+        (was_before, was_after), (is_before, is_after) = _around(old, name), _around(new, name)
         if was_before != is_before and (_has_namesake(old, name) or _has_namesake(new, name)):
             yield (
                 f"the run is at {name!r}, but the steps before that have changed, so the name may "
                 "now be another step's"
             )
-        elif again := sorted((was_before - _after(old, name)) & _after(new, name)):
+        elif again := sorted((was_before - was_after) & is_after):
             yield f"the run is past {listed(again)}, which the new workflow has after {name!r}"
-        elif missed := sorted((is_before - _after(new, name)) & _after(old, name)):
+        elif missed := sorted((is_before - is_after) & was_after):
             yield f"{listed(missed)} is still to come, and the new workflow has it before {name!r}"
 
 
-def _before(workflow: Workflow, name: NodeName) -> set[NodeName]:
-    return set(workflow.ancestors(name)) - {SCHEDULE_NODE}
+def _around(workflow: Workflow, name: NodeName) -> tuple[set[str], set[str]]:
+    """The steps before that node, and the rest.
+
+    The builder lists its nodes in the order in which they run. The connections would not do: in a
+    loop each node comes both before and after the others, and the arms of a join do neither.
+    """
+    nodes = [node for node in workflow.nodes.values() if node.name != SCHEDULE_NODE]
+    at = next((index for index, node in enumerate(nodes) if node.name == name), 0)
+    return _steps_in(nodes[:at]), _steps_in(nodes[at:])
 
 
-def _after(workflow: Workflow, name: NodeName) -> set[NodeName]:
-    return reachable(workflow.children(name), workflow.children)
+def _steps_in(nodes: list[Node]) -> set[str]:
+    within = (SideBySide(node).needs() for node in nodes if node.type == SIDE_BY_SIDE)
+    return {node.name for node in nodes} | {need.name for needs in within for need in needs}
 
 
 def _has_namesake(workflow: Workflow, name: NodeName) -> bool:

@@ -1,7 +1,7 @@
 """A run meets code that has changed since it began."""
 
 import asyncio
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -9,6 +9,7 @@ import pytest
 
 from stepfold import Flow, Refusal, RunFailed, Runtime, VirtualRuntime, Workflow, workflow
 from stepfold.engine.recovery import CRASHES_BEFORE_SUSPICION
+from stepfold.library.workflow import definition_of
 from stepfold.store import open_store
 from stepfold.store.rows import Claim, Write
 
@@ -208,6 +209,34 @@ def test_a_built_run_is_moved_only_to_the_same_place(stepfold):
     assert "the run is past charge" in move("charge_later", 2)
     assert "survey is still to come" in move("survey_first", 2)
     move("longer", 0)
+
+
+SAME = Workflow(str)
+NAP = SAME.sleep(DAY)
+EACH = Workflow(list[str], name="order").for_each
+ONE = Workflow(str, name="order")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fault"),
+    [
+        (EACH(SAME.then(first).then(NAP)), EACH(NAP.then(first)), "is past first"),
+        (EACH(NAP.then(first)), EACH(SAME.then(first).then(NAP)), "first is still to come"),
+        (ONE.join(first, NAP), ONE.join(SAME, NAP.then(first)), "is past first"),
+        (ONE.join(first, NAP), ONE.join(NAP, first), "is past first"),
+        (ONE.then(first).then(NAP), ONE.then(NAP).join(first, SAME, concurrency=2), "past first"),
+        (EACH(SAME.then(first).then(NAP)), EACH(SAME.then(first).then(NAP).then(second)), None),
+    ],
+)
+def test_a_move_within_a_loop_or_a_join_repeats_and_skips_nothing(runtime, old, new, fault):
+    run = runtime.start(old, "ann" if definition_of(old).takes is str else ["ann"])
+
+    async def move(session):
+        await session.runtime.repairs.move(run.id, definition_of(new).plan.program, "a test")
+
+    runtime.stub(second, second)
+    with pytest.raises(Refusal, match=fault) if fault else nullcontext():
+        runtime._call(move)
 
 
 def test_a_trigger_in_a_built_workflow_is_refused():
