@@ -205,6 +205,19 @@ def test_the_last_report_is_read_while_the_run_waits_and_after_it(runtime):
     assert runtime.get(run).report == "over"
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_shielded_clean_up_leaves_memory_without_a_warning(runtime):
+    @workflow
+    async def careful(flow: Flow) -> None:
+        try:
+            await flow.sleep(DAY)
+        finally:
+            await asyncio.shield(flow.run(double, 1))
+
+    runtime.result(runtime.start(careful))
+    gc.collect()
+
+
 def test_a_finally_block_runs_no_step_as_the_run_leaves_memory(runtime, calls):
     def tidy() -> None:
         calls.append("tidy")

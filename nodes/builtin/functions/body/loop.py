@@ -115,14 +115,14 @@ class BodyLoop(asyncio.AbstractEventLoop):
         """Drops the tasks where they stand. They are not canceled, since the run goes on."""
         self._is_closed = True
         with self:
-            for task in [*self.tasks]:
+            while self.tasks:  # a `finally` block may add some
+                task, _ = self.tasks.popitem()
                 for _ in range(MAX_CLOSES):
                     self._exits = 0
                     with suppress(BaseException):
                         task.get_coro().close()  # pyright: ignore[reportOptionalMemberAccess]
                         break
         self._ready.clear()
-        self.tasks.clear()
         self._generators.clear()
         del self._now_s, self._sleep, self._outer  # they refer back to the run's data
 
