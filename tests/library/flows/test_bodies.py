@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import inspect
 import socket
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -205,17 +206,17 @@ def test_the_last_report_is_read_while_the_run_waits_and_after_it(runtime):
     assert runtime.get(run).report == "over"
 
 
-@pytest.mark.filterwarnings("error")
-def test_a_shielded_clean_up_leaves_memory_without_a_warning(runtime):
+def test_a_shielded_clean_up_leaves_no_coroutine_unawaited(runtime, calls):
     @workflow
     async def careful(flow: Flow) -> None:
         try:
             await flow.sleep(DAY)
         finally:
-            await asyncio.shield(flow.run(double, 1))
+            calls.append(flow.run(double, 1))
+            await asyncio.shield(calls[-1])
 
     runtime.result(runtime.start(careful))
-    gc.collect()
+    assert [*map(inspect.getcoroutinestate, calls)] == [inspect.CORO_CLOSED] * 2
 
 
 def test_a_finally_block_runs_no_step_as_the_run_leaves_memory(runtime, calls):
@@ -306,7 +307,7 @@ def test_a_run_ends_at_the_limit_of_steps(db):
         runtime.result(runtime.start(endless))
 
 
-def test_the_coroutines_of_as_completed_start_in_the_order_of_their_list(runtime):
+def test_the_coroutines_of_as_completed_start_in_the_order_of_their_list(runtime, calls):
     @workflow
     async def crawl(flow: Flow, is_list: bool) -> list[int]:
         one_at_a_time = asyncio.Lock()
@@ -317,15 +318,15 @@ def test_the_coroutines_of_as_completed_start_in_the_order_of_their_list(runtime
 
         for each in asyncio.as_completed({flow.run(double, n) for n in range(3)}):
             await each
-        fetches = map(fetch, range(12))
-        pages = [await each for each in asyncio.as_completed([*fetches] if is_list else fetches)]
+        calls.extend(fetches := [fetch(n) for n in range(12)])
+        pages = [await each for each in asyncio.as_completed(fetches if is_list else {*fetches})]
         await flow.sleep(DAY)
         return pages
 
     assert runtime.result(runtime.start(crawl, True)) == [*range(0, 24, 2)]
-    with pytest.warns(RuntimeWarning, match="never awaited"):
-        assert "give asyncio.as_completed a list" in runtime.start(crawl, False).error
-        gc.collect()
+    assert "give asyncio.as_completed a list" in runtime.start(crawl, False).error
+    for coroutine in calls:
+        coroutine.close()
 
 
 def test_an_async_generator_cleans_up_once_and_within_its_body(runtime, caplog):

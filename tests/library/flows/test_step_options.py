@@ -266,15 +266,19 @@ def test_the_virtual_clock_gives_up_on_a_run_that_nothing_will_end(runtime):
         runtime.result(runtime.start(Workflow(int, name="asks").wait_for("ok", bool), 0))
 
 
-def test_the_virtual_clock_does_not_replay_a_long_loop_at_each_round(runtime, calls):
+def test_the_virtual_clock_does_not_replay_a_long_loop_at_each_round(runtime, calls, monkeypatch):
+    monkeypatch.setattr("stepfold.engine.body.rules.FEW_REQUESTS", 3)
+
     @workflow
     async def daily(flow: Flow) -> None:
         calls.append("entered")
         while True:
             await flow.sleep(DAY)
 
+    runtime.start(daily)
+    runtime.advance(DAY / 2)  # so that the clock stops in the middle of each one's wait
     run = runtime.start(daily)
-    runtime.advance(55 * DAY)
+    runtime.advance(4 * DAY)
     calls.clear()
     runtime.advance(5 * DAY)
     assert (calls, runtime.get(run).wakes_at) == ([], runtime.now + DAY)
