@@ -5,10 +5,14 @@
 const { hash } = require("node:crypto");
 const { subscribe } = require("node:diagnostics_channel");
 const path = require("node:path");
+const { setTimeout: sleep } = require("node:timers/promises");
 const { around, installed, nodeModule } = require("./n8n");
 const { askNow } = require("./scope");
 
 const PREFETCH = 50;
+const TRIGGER_CHECK_MS = 1000;
+const FIND_TRIGGER = `select from pg_catalog.pg_trigger
+  where tgrelid = to_regclass(format('%I.%I', $1::text, $2::text)) and tgname = $3::name`;
 
 function imap({ context, warn }) {
   const { prototype } = installed("@n8n/imap").ImapSimple;
@@ -34,13 +38,49 @@ function imap({ context, warn }) {
   return { beforeClose: () => marking };
 }
 
-/** The node would go deaf without a word. */
-function postgres({ fail }) {
-  const { pg } = installed("pg-promise")();
-  around(pg.Client.prototype, "on", (on, event, listener) => {
-    if (event === "notification") on("error", fail);
+/** The node would go deaf without a word, if its connection broke or its trigger were dropped. */
+function postgres({ context, fail, warn }) {
+  const { pg, as } = installed("pg-promise")();
+  const parameter = (name, otherwise) =>
+    context.getNodeParameter(name, otherwise, { extractValue: true });
+  const closing = new AbortController();
+  let own, watching;
+
+  const functions = nodeModule("Postgres/PostgresTrigger.functions");
+  around(functions, "pgTriggerFunction", (create, db, options, ...names) => {
+    const createAgain = (other) => create(other, { ...options, replaceIfExists: true }, ...names);
+    own = { name: names[1], createAgain };
+    return create(db, options, ...names);
+  });
+
+  // n8n gives its trigger the same name, and drops it when it stops listening. The node's pool is
+  // closed once it is idle, so this asks on the connection that listens.
+  async function keepTrigger(client) {
+    const place = [parameter("schema", "public"), parameter("tableName")];
+    for (;;) {
+      await sleep(TRIGGER_CHECK_MS, null, { signal: closing.signal });
+      if ((await client.query(FIND_TRIGGER, [...place, own.name])).rowCount > 0) continue;
+      await own.createAgain({ any: (query, values) => client.query(as.format(query, values)) });
+      warn(
+        `The trigger ${own.name} on ${place.join(".")} was dropped, as n8n does when it stops ` +
+          "listening, and has been made again. Changes made in between were not heard",
+      );
+    }
+  }
+
+  around(pg.Client.prototype, "on", function (on, event, listener) {
+    if (event === "notification") {
+      on("error", fail);
+      watching ??= own && keepTrigger(this).catch((error) => closing.signal.aborted || fail(error));
+    }
     return on(event, listener);
   });
+  return {
+    beforeClose() {
+      closing.abort();
+      return watching;
+    },
+  };
 }
 
 /** The node would try for a quarter of an hour, and then give up without a word. */

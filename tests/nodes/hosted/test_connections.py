@@ -67,7 +67,7 @@ def test_redis_is_heard_through_updates_and_a_broken_connection(tmp_path):
         complete(scenario(port))
 
 
-def test_postgres_has_its_trigger_only_while_it_is_listened_to(tmp_path):
+def test_postgres_has_its_trigger_only_while_it_is_listened_to(tmp_path, caplog):
     server, url = postgres.shared_server(), postgres.new_database()
     postgres.query(url, "create table public.orders (n int)")
     login = {"user": postgres.USER, "password": postgres.PASSWORD}
@@ -84,6 +84,12 @@ def test_postgres_has_its_trigger_only_while_it_is_listened_to(tmp_path):
             await listening(runtime)
             postgres.query(url, "insert into public.orders values (1), (2)")
             assert sorted(each["payload"]["n"] for each in await heard(runtime, 2)) == [1, 2]
+
+            # n8n does this when it stops listening for a node with the same id.
+            postgres.query(url, "drop function public.n8n_trigger_function_app_id cascade")
+            await until(lambda: "Changes made in between were not heard" in caplog.text)
+            postgres.query(url, "insert into public.orders values (3)")
+            assert (await heard(runtime, 3))[2]["payload"] == {"n": 3}
 
     complete(scenario())
     assert postgres.query(url, "select tgname from pg_trigger") == []
