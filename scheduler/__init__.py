@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from .deploy.plan import Choices, SourceFile
     from .deploy.status import Deployed
     from .following import Follower
+    from .n8n.api import N8nApi, N8nOutage
     from .n8n.source import N8nSource, open_source
+    from .n8n.sync import SyncChoices, Synced
     from .plans import Plan, lacks, make_plan
     from .repair.repairs import Arrived
     from .runtime import Runtime
@@ -41,6 +43,8 @@ else:
         ".deploy.status": ["Deployed"],
         ".following": ["Follower"],
         ".n8n.source": ["N8nSource", "open_source"],
+        ".n8n.api": ["N8nApi", "N8nOutage"],
+        ".n8n.sync": ["SyncChoices", "Synced"],
         ".plans": ["Plan", "lacks", "make_plan"],
         ".repair.repairs": ["Arrived"],
         ".runtime": ["Runtime"],

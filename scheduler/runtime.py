@@ -48,6 +48,8 @@ if TYPE_CHECKING:  # these are imported on first use, so that `stepfold run` sta
     from .deploy.static_data import StaticData
     from .deploy.workflows import Workflows
     from .drive.signals import Callbacks
+    from .n8n.api import N8nApi
+    from .n8n.sync import Sync, SyncChoices
     from .repair.repairs import Repairs
     from .shared.modules import Modules
     from .triggers.requests import TriggerRequest
@@ -234,6 +236,11 @@ class Runtime:
         from .deploy.workflows import Workflows
 
         return Workflows(self.services)
+
+    def sync_with(self, api: "N8nApi", choices: "SyncChoices") -> "Sync":
+        from .n8n.sync import Sync
+
+        return Sync(self.services, api, choices)
 
     @cached_property
     def static_data(self) -> "StaticData":

@@ -2,7 +2,12 @@
 
 import click
 
+from .sync import sync
+
 
 @click.group("n8n")
 def n8n() -> None:
     """Move from n8n, with what it has stored."""
+
+
+n8n.add_command(sync)

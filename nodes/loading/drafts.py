@@ -39,3 +39,9 @@ def version_id(document: JsonObject) -> str | None:
     else:
         found = document.get("versionId")
     return found if isinstance(found, str) else None
+
+
+def draft_left_out(document: JsonObject) -> str | None:
+    """n8n's id of the draft, if `published` passes over one."""
+    found = document.get("versionId")
+    return found if isinstance(found, str) and published(document)[1] == DRAFT_LEFT_OUT else None

@@ -19,7 +19,7 @@ from ..shared.static_data import StaticDataDecision, take_from_export
 from ..triggers.cursors import Cursor, live_cursors, read_cursor
 from ..triggers.records import TriggerId
 from .changes import changes_between
-from .history import History, HistoryEntry
+from .history import DRAFTS_LEFT_OUT, History, HistoryEntry
 from .plan import (
     Candidate,
     Unsupported,
@@ -76,6 +76,8 @@ def prepare(
         changes = changes_from(services, history.entries[-1], each) if history.entries else []
         records[each.id] = _record(history, each, changes, by, now)
         write.changes += history.changes()
+        if each.draft_left_out:
+            write.changes.append(DRAFTS_LEFT_OUT.put(each.id, each.draft_left_out))
         cursors: list[Cursor] = []
         for node, timetable in each.timetables.items():
             stored, version = read_cursor(store, TriggerId(each.id, node))

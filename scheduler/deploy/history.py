@@ -36,6 +36,10 @@ class HistoryEntry(Struct, frozen=True, rename="camel"):
 HISTORIES = Records("deployment history", HistoryEntry)
 """Under each workflow's id, by their place in its history."""
 
+DRAFTS_LEFT_OUT = Records("drafts left out", str)
+"""By workflow id, n8n's id of the last draft that was passed over for the published version. Once
+the workflow is switched off there, n8n gives that draft as if there were nothing else."""
+
 
 class History:
     """Of one workflow, as of the last refresh of the deployments."""

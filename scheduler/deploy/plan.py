@@ -13,7 +13,7 @@ from ...engine.errors import Refusal
 from ...engine.workflow import Node, NodeName, Workflow
 from ...nodes.builtin.triggers.scheduled import Scheduled
 from ...nodes.builtin.triggers.timetable import Missed, Timetable
-from ...nodes.loading.drafts import version_id
+from ...nodes.loading.drafts import draft_left_out, version_id
 from ...nodes.loading.workflow_file import documents_in, read_workflow
 from ...nodes.program import Program
 from ...nodes.sdk.errors import NodeError, UnsupportedError
@@ -55,6 +55,7 @@ class Candidate(Struct, frozen=True, dict=True):
     static_data: JsonObject = {}
     notice: str | None = None
     version_id: str | None = None
+    draft_left_out: str | None = None
     restores: int | None = None
     """The number of the version, if it is one from the workflow's history."""
 
@@ -134,15 +135,17 @@ def _with_choices(document: JsonObject, choices: Choices) -> JsonObject:
 
 
 async def read_candidate(
-    services: Services, source: str, document: JsonObject, name: str
+    services: Services, source: str, document: JsonObject, name: str, zone: str | None = None
 ) -> Candidate:
+    """`zone` is for a workflow that names none, in place of this process's."""
     file = read_workflow(document, name)
-    timezone = file.workflow.timezone or default_zone()
+    timezone = file.workflow.timezone or zone or default_zone()
     return structs.replace(
         await _checked(services, source, file.workflow, timezone),
         static_data=file.static_data,
         notice=file.notice,
         version_id=version_id(document),
+        draft_left_out=draft_left_out(document),
     )
 
 
