@@ -35,8 +35,17 @@ def execution_in_pieces(
     run: StoredRun, more: JsonObject | None = None, *, is_indented: bool = False
 ) -> Iterator[bytes]:
     """The same as JSON, with no list of items and no file ever held whole."""
-    described = _execution(run, lambda batch: _Later(partial(_items_in_pieces, run, batch)))
-    return _encoded(described | (more or {}), b"\n" if is_indented else None)
+    return _encoded(_with_gaps(run) | (more or {}), b"\n" if is_indented else None)
+
+
+def with_data_in_pieces(run: StoredRun, fields: JsonObject) -> Iterator[bytes]:
+    """Those fields, and only what n8n's API adds to them for `includeData`."""
+    described = _with_gaps(run)
+    return _encoded(fields | {name: described[name] for name in ("data", "customData")}, None)
+
+
+def _with_gaps(run: StoredRun) -> JsonObject:
+    return _execution(run, lambda batch: _Later(partial(_items_in_pieces, run, batch)))
 
 
 class _Later:

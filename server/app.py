@@ -19,6 +19,7 @@ from .bodies import Bodies
 from .exchange import handler_for
 from .inspector import add_inspector
 from .metrics import Metrics
+from .n8n_api.app import n8n_api
 
 BACKLOG = 1024
 MAX_HEADER_BYTES = 16 * 1024
@@ -45,10 +46,12 @@ def make_app(runtime: Runtime) -> web.Application:
 
     app = web.Application()
     app.router.add_get("/healthz", health)
-    check = token_check(api_token(runtime.settings))
+    check = token_check(token := api_token(runtime.settings))
     app.router.add_get("/metrics", partial(check, handler=Metrics(runtime).answer))
     bodies = Bodies(runtime)
-    app.add_subapp(PREFIX, make_api(runtime, bodies, check))
+    api = make_api(runtime, bodies, check)
+    api.middlewares.insert(0, n8n_api(runtime, bodies, token))
+    app.add_subapp(PREFIX, api)
     add_inspector(app, check)
     _add_workflows(app, runtime, bodies)
     return app

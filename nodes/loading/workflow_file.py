@@ -241,12 +241,14 @@ def _node(given: _Node) -> Node:
 
 
 def _retry(given: _Node) -> Retry:
-    """Within n8n's bounds, where 0 stands for the default."""
     if given.retry:
         return Retry(*structs.astuple(given.retry))
-    tries = min(5, max(2, given.max_tries or 3))
-    pause_ms = min(5000, max(0, given.wait_between_tries or 1000))
-    return Retry(int(tries), int(pause_ms))
+    return bounded_retry(given.max_tries, given.wait_between_tries)
+
+
+def bounded_retry(tries: float, pause_ms: float) -> Retry:
+    """Within n8n's bounds, where 0 stands for the default."""
+    return Retry(int(min(5, max(2, tries or 3))), int(min(5000, max(0, pause_ms or 1000))))
 
 
 def _credential(ref: str | JsonObject) -> CredentialRef:

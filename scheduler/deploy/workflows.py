@@ -7,9 +7,10 @@ from msgspec import Struct, structs
 
 from ...engine.data import Millis
 from ...engine.errors import NotFound, Refusal
-from ...engine.workflow import NodeName
+from ...engine.workflow import NodeName, Workflow
 from ...nodes.builtin.functions import SCHEDULE
 from ...nodes.builtin.triggers.trigger import Route
+from ...nodes.program import Program
 from ...nodes.sdk.values import JsonObject
 from ...store.interface import Conflict
 from ...store.records import Records
@@ -190,6 +191,15 @@ class Workflows:
         program = self._services.program(self._deployments.by_id[workflow_id].hash)
         start = program.default_start(None) if start is None else start
         return self._deployments.plan(workflow_id, program.workflow.node_named(start).name)
+
+    def program(self, workflow: str) -> Program:
+        """The version that is deployed now."""
+        self._deployments.refresh()
+        return self._services.program(self._deployments.by_id[self.deployed_id(workflow)].hash)
+
+    def stored(self, name: str) -> Workflow:
+        """By its hash."""
+        return self._services.program(name).workflow
 
     def edition(self) -> int:
         """A number that changes whenever any process deploys, undeploys or pauses a workflow."""

@@ -107,7 +107,7 @@ class Sync:
             elif theirs and is_there:
                 title = str(theirs.get("name") or name)
                 reports.append(Synced(name, title, "changed", ours.active, ours.version))
-            elif not is_built(self._stored(ours.hash)):
+            elif not is_built(self._workflows.stored(ours.hash)):
                 held = "it is archived in n8n" if theirs else "n8n does not list it"
                 reports.append(
                     Synced(name, ours.name, "gone", ours.active, ours.version, held=held)
@@ -121,7 +121,7 @@ class Sync:
         """Fills in the report, and gives the change if there is one to make."""
         report.version_id = version_id(document)
         deployment = self._services.deployments.by_id.get(report.id)
-        old = deployment and self._stored(deployment.hash)
+        old = deployment and self._workflows.stored(deployment.hash)
         document = document | {"active": bool(deployment and deployment.is_active)}
         if old and is_object(settings := document.get("settings") or {}):
             own = {name: old.settings[name] for name in OWN_SETTINGS if name in old.settings}
@@ -156,7 +156,7 @@ class Sync:
         if not deeds or (last := deeds[-1]).source == self._api.address:
             return None
         for number, version in reversed(history.versions.items()):
-            if not changes_between(self._stored(version.hash), workflow):
+            if not changes_between(self._workflows.stored(version.hash), workflow):
                 deed = "deployed another" if last.action == "deployed" else last.action
                 return (
                     f"n8n has version {number}, and {last.by or 'someone'} has since {deed} here. "
@@ -217,9 +217,6 @@ class Sync:
                 for each in workflow.static_data
                 if each.is_used and workflow.replaced
             ]
-
-    def _stored(self, name: str) -> Workflow:
-        return self._services.program(name).workflow
 
 
 def _about_the_draft(document: JsonObject) -> str:

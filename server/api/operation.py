@@ -1,6 +1,6 @@
 """Makes routes from typed functions. The same types check requests and describe the API."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import closing
 from functools import cache, cached_property
 from typing import Any, TypeVar, get_origin, get_type_hints
@@ -68,18 +68,27 @@ class Operation(Struct, frozen=True, dict=True):
         return types | {"return": JsonObject} if types["return"] is JsonInPieces else types
 
     async def read(self, reader: Reader, request: web.Request) -> web.StreamResponse:
-        return await self._answer(reader, request, None)
+        return await self._answer(reader, request, request.match_info, None)
 
     async def act(
-        self, runtime: Runtime, bodies: Bodies, request: web.Request
+        self,
+        runtime: Runtime,
+        bodies: Bodies,
+        request: web.Request,
+        parts: Mapping[str, str] | None = None,
     ) -> web.StreamResponse:
+        """`parts` are those of the path, if a router other than the server's has matched it."""
         with closing(IncomingBody(bodies, request, MAX_JSON_BYTES)) as incoming:
-            return await self._answer(runtime, request, incoming)
+            return await self._answer(runtime, request, parts or request.match_info, incoming)
 
     async def _answer(
-        self, subject: Runtime | Reader, request: web.Request, incoming: IncomingBody | None
+        self,
+        subject: Runtime | Reader,
+        request: web.Request,
+        parts: Mapping[str, str],
+        incoming: IncomingBody | None,
     ) -> web.StreamResponse:
-        given: dict[str, Any] = dict(request.match_info, incoming=incoming)
+        given: dict[str, Any] = dict(parts, incoming=incoming)
         try:
             given["query"] = _query(request, self.types.get("query", RequestData))
             if incoming is not None:

@@ -99,7 +99,7 @@ class Fork(RequestData, frozen=True):
 @OPERATIONS.add("POST", "/runs")
 async def start_run(runtime: Runtime, body: Start, incoming: IncomingBody) -> Started:
     """Start a run. It goes on after the answer."""
-    _check_room(runtime)
+    check_room(runtime)
     plan = _plan_for(runtime, body)
     plan.check(runtime.store, runtime.settings.permissions)
     is_large = incoming.is_large
@@ -146,7 +146,7 @@ async def release_run(runtime: Runtime, run: RunRow, body: Release) -> ListedRun
 @OPERATIONS.add("POST", "/runs/{run}/retry")
 async def retry_run(runtime: Runtime, run: RunRow, body: Retry) -> NewRun:
     """Start a new run from the step at which a run failed. The answer is the new run."""
-    _check_room(runtime)
+    check_room(runtime)
     program = _program(body.workflow, run)
     retry = await runtime.repairs.retry(run.identity.id, BY, program)
     return NewRun(**structs.asdict(_listed(runtime, retry)), notice=_notice(body.workflow))
@@ -155,7 +155,7 @@ async def retry_run(runtime: Runtime, run: RunRow, body: Retry) -> NewRun:
 @OPERATIONS.add("POST", "/runs/{run}/fork")
 async def fork_run(runtime: Runtime, run: RunRow, body: Fork) -> NewRun:
     """Start a new run from the state of a run at a step. The answer is the new run."""
-    _check_room(runtime)
+    check_room(runtime)
     program = _program(body.workflow, run)
     pin_for = partial(runtime.repairs.pin_for, run.identity.id, program)
     pins = {node: await in_thread(pin_for, node, given) for node, given in body.pins.items()}
@@ -192,7 +192,7 @@ def _notice(workflow: str | JsonObject | None) -> str | None:
     return published(workflow)[1] if isinstance(workflow, dict) else None
 
 
-def _check_room(runtime: Runtime) -> None:
+def check_room(runtime: Runtime) -> None:
     if not runtime.room or runtime.is_stalled:
         raise Rejection(503, "the server cannot take on another run now")
 

@@ -1,0 +1,67 @@
+"""Writes a stored workflow in n8n's format. Its sticky notes and pinned data were never stored."""
+
+from typing import Any
+
+from msgspec import structs
+
+from ...engine.workflow import Node, Retry, Workflow
+from ..sdk.values import JsonObject, plain_number
+from .workflow_file import bounded_retry
+
+
+def document_of(workflow: Workflow) -> JsonObject:
+    """`read_workflow` makes the same version of it again."""
+    tools = {each.source for each in workflow.connections if each.kind == "ai_tool"}
+    return {
+        "id": workflow.id,
+        "name": workflow.name,
+        "nodes": [_node(each, is_tool=each.name in tools) for each in workflow.nodes.values()],
+        "connections": _connections(workflow),
+        "settings": workflow.settings,
+    }
+
+
+def _node(node: Node, *, is_tool: bool) -> JsonObject:
+    credentials = {
+        kind: {"id": each.id, "name": each.name} for kind, each in node.credentials.items()
+    }
+    optional = {
+        "id": node.id,
+        "webhookId": node.webhook_id,
+        "credentials": credentials,
+        "disabled": node.disabled,
+        "alwaysOutputData": node.always_output_data,
+        "executeOnce": node.execute_once,
+        # A tool that says nothing goes on after an error, and any other node stops.
+        "onError": (is_tool or node.continues_on_error) and node.on_error,
+    }
+    return {
+        "name": node.name,
+        "type": node.type,
+        "typeVersion": plain_number(node.version),
+        "position": [plain_number(each) for each in node.position],
+        "parameters": node.parameters,
+        **{name: value for name, value in optional.items() if value},
+        **(_retry(node.retry) if node.retry else {}),
+    }
+
+
+def _retry(retry: Retry) -> JsonObject:
+    theirs: JsonObject = {
+        "retryOnFail": True,
+        "maxTries": retry.tries,
+        "waitBetweenTries": retry.pause_ms,
+    }
+    if retry == bounded_retry(retry.tries, retry.pause_ms):
+        return theirs
+    names = ("tries", "pauseMs", "backoff", "maxPauseMs", "jitter")
+    return theirs | {"retry": dict(zip(names, structs.astuple(retry), strict=True))}
+
+
+def _connections(workflow: Workflow) -> JsonObject:
+    by_source: dict[str, dict[str, list[list[Any]]]] = {}
+    for each in workflow.connections:
+        outputs = by_source.setdefault(each.source, {}).setdefault(each.kind, [])
+        outputs.extend([] for _ in range(len(outputs), each.output + 1))
+        outputs[each.output].append({"node": each.target, "type": each.kind, "index": each.input})
+    return by_source

@@ -1,0 +1,215 @@
+"""Runs, in the shapes of n8n's executions. Secrets are masked, as for any reader."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice
+from typing import Annotated, Literal, get_args
+
+import msgspec
+from msgspec import Meta
+
+from ...audit.execution import with_data_in_pieces
+from ...audit.search import Search, find_runs
+from ...engine.errors import NotFound, Refusal
+from ...engine.events import UNFINISHED, Status
+from ...nodes.builtin.web.listening import Rejection
+from ...nodes.loading.writing import document_of
+from ...nodes.sdk.moments import iso
+from ...nodes.sdk.threads import in_thread
+from ...nodes.sdk.values import JsonObject
+from ...runs.relatives import last_retry
+from ...runs.run import StoredRun
+from ...scheduler import Runtime
+from ...store.interface import Store
+from ...store.rows import RunFilter, RunRow
+from ..api.operation import BY, JsonInPieces, Operations
+from ..api.run_actions import check_room
+from .paging import BAD_CURSOR, Cursor, N8nData, PageQuery
+from .workflows import version_id_of
+
+OPERATIONS = Operations()
+
+FOR_EVER = "3000-01-01T00:00:00.000Z"
+"""n8n's `waitTill` for a wait that has no limit."""
+_MODES = {"api": "cli", "fork": "manual"}
+"""The nearest to those that n8n does not have."""
+
+Moment = Annotated[datetime, Meta(tz=True)]
+
+
+class ExecutionsQuery(PageQuery, frozen=True):
+    status: Status | Literal["crashed", "unknown"] | None = None
+    workflow_id: str = ""
+    project_id: str = ""
+    started_after: Moment | None = None
+    started_before: Moment | None = None
+    include_data: bool = False
+
+
+class ExecutionQuery(N8nData, frozen=True):
+    include_data: bool = False
+
+
+class Retry(N8nData, frozen=True):
+    load_workflow: bool = False
+
+
+class StopMany(N8nData, frozen=True):
+    status: Annotated[list[Literal["queued", "running", "waiting"]], Meta(min_length=1)]
+    workflow_id: str = "all"
+    started_after: Moment | None = None
+    started_before: Moment | None = None
+
+
+@OPERATIONS.add("GET", "/executions")
+async def list_executions(runtime: Runtime, query: ExecutionsQuery) -> JsonInPieces:
+    place, store = query.place(), runtime.store
+    if place.last_id is not None and store.run(place.last_id) is None:
+        raise Rejection(400, BAD_CURSOR)
+    # n8n lists those that are running only if it is asked for them.
+    statuses = tuple(
+        each
+        for each in get_args(Status)
+        if each == query.status or not (query.status or each == "running")
+    )
+
+    def pieces() -> Iterator[bytes]:
+        rows = _matching(store, statuses, query.workflow_id, query, place.last_id)
+        found = [] if query.project_id else list(islice(rows, place.limit + 1))
+        page = found[: place.limit]
+        yield b'{"data":['
+        for number, row in enumerate(page):
+            yield b"," * bool(number)
+            listed = _listed(store, row)
+            if query.include_data:
+                yield from _with_data(store, row, listed | {"storedAt": "db"})
+            else:
+                yield msgspec.json.encode(listed)
+        more = Cursor(page[-1].identity.id, place.limit).encoded() if found != page else None
+        yield b'],"nextCursor":%b}' % msgspec.json.encode(more)
+
+    return JsonInPieces(pieces())
+
+
+@OPERATIONS.add("GET", "/executions/{execution}")
+async def get_execution(runtime: Runtime, execution: str, query: ExecutionQuery) -> JsonInPieces:
+    return await _whole(runtime, execution, has_data=query.include_data)
+
+
+@OPERATIONS.add("POST", "/executions/{execution}/retry")
+async def retry_execution(runtime: Runtime, execution: str, body: Retry) -> JsonInPieces:
+    """As in n8n, the answer comes once the new run has ended or waits."""
+    row = _row(runtime, execution)
+    if row.summary.status == "success":
+        raise Refusal("The execution succeeded, so it cannot be retried.")
+    check_room(runtime)
+    program = runtime.workflows.program(row.identity.workflow) if body.load_workflow else None
+    retry = await runtime.repairs.retry(execution, BY, program)
+    await runtime.settled(retry)
+    return await _whole(runtime, retry, has_data=True)
+
+
+@OPERATIONS.add("POST", "/executions/{execution}/stop")
+async def stop_execution(runtime: Runtime, execution: str) -> JsonObject:
+    if (status := _row(runtime, execution).summary.status) not in UNFINISHED:
+        raise Refusal(f"execution {execution} has ended as {status}, so it cannot be stopped")
+    await runtime.repairs.cancel(execution, BY)
+    listed = _listed(runtime.store, runtime.row(execution))
+    return {name: listed[name] for name in ("mode", "startedAt", "stoppedAt", "finished", "status")}
+
+
+@OPERATIONS.add("POST", "/executions/stop")
+async def stop_executions(runtime: Runtime, body: StopMany) -> JsonObject:
+    statuses: tuple[Status, ...] = tuple(
+        "new" if each == "queued" else each for each in body.status
+    )
+    workflow_id = "" if body.workflow_id == "all" else body.workflow_id
+    rows = _matching(runtime.store, statuses, workflow_id, body, None)
+    stopped = 0
+    for run_id in await in_thread(lambda: [row.identity.id for row in rows]):
+        with suppress(Refusal):  # it has ended meanwhile
+            await runtime.repairs.cancel(run_id, BY)
+            stopped += 1
+    return {"stopped": stopped}
+
+
+def _row(runtime: Runtime, execution: str) -> RunRow:
+    """Only a whole id counts. A number that n8n gave out may well be the start of another run's."""
+    if (row := runtime.store.run(execution)) is None:
+        raise NotFound("Not Found")
+    return row
+
+
+def _matching(
+    store: Store,
+    statuses: tuple[Status, ...],
+    workflow_id: str,
+    times: ExecutionsQuery | StopMany,
+    last_id: str | None,
+) -> Iterator[RunRow]:
+    since, until = (
+        each and round(each.timestamp() * 1000)
+        for each in (times.started_after, times.started_before)
+    )
+    rows = RunFilter(statuses, workflow_id or None, since, before=last_id)
+    for row in find_runs(store, Search(rows)) if statuses else ():
+        is_early_enough = until is None or row.identity.started_at <= until
+        if is_early_enough and workflow_id in ("", row.identity.workflow):  # and not just its name
+            yield row
+
+
+def _listed(store: Store, row: RunRow) -> JsonObject:
+    identity, summary = row.identity, row.summary
+    wait_till = FOR_EVER if summary.wake_at is None else iso(summary.wake_at)
+    return {
+        "id": identity.id,
+        "finished": summary.status == "success",
+        "mode": _MODES.get(identity.mode, identity.mode),
+        "retryOf": identity.origin if identity.mode == "retry" else None,
+        "retrySuccessId": _successful_retry(store, row),
+        "status": summary.status,
+        "startedAt": iso(identity.started_at),
+        "stoppedAt": None if summary.status in ("new", "running") else iso(summary.updated_at),
+        "workflowId": identity.workflow,
+        "waitTill": wait_till if summary.status == "waiting" else None,
+    }
+
+
+def _successful_retry(store: Store, row: RunRow) -> str | None:
+    if row.summary.status not in ("error", "canceled"):
+        return None
+    last = store.run(last_retry(store, row.identity.id))
+    return last.identity.id if last and last.summary.status == "success" else None
+
+
+async def _whole(runtime: Runtime, execution: str, *, has_data: bool) -> JsonInPieces:
+    store, row = runtime.store, _row(runtime, execution)
+    run = await in_thread(StoredRun(store, row.identity).glance)
+    fields = _listed(store, row) | {
+        "createdAt": iso(row.identity.started_at),
+        "deletedAt": None,
+        "storedAt": "db",
+        "tracingContext": None,
+        "deduplicationKey": row.identity.key,
+        "jsonSizeBytes": 0,  # which is n8n's word for unknown
+        "binaryDataSizeBytes": 0,
+        "workflowVersionId": _version_id(runtime, run),
+        "usedPrivateCredentials": False,
+    }
+    return JsonInPieces(
+        _with_data(store, row, fields) if has_data else iter([msgspec.json.encode(fields)])
+    )
+
+
+def _version_id(runtime: Runtime, run: StoredRun) -> str | None:
+    with suppress(Refusal):  # it has never been deployed
+        for entry in runtime.workflows.history(run.identity.workflow):
+            if entry.hash == run.workflow_hash:
+                return version_id_of(entry.version_id, entry.version)
+    return None
+
+
+def _with_data(store: Store, row: RunRow, fields: JsonObject) -> Iterator[bytes]:
+    run = StoredRun(store, row.identity).replay()
+    yield from with_data_in_pieces(run, fields | {"workflowData": document_of(run.graph)})
