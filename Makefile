@@ -5,14 +5,15 @@ BIN := .venv/bin
 # Many containers set this. Each of the processes that the tests start would compile stepfold anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-workers test-hosted test-bucket lint docs bench soak n8n-gaps
+.PHONY: demo test test-workers test-hosted test-bucket test-n8n lint docs bench soak n8n-gaps
 
 demo: .venv/has-product
 	$(BIN)/python examples/demo.py
 
 test: .venv/has-test
 	$(BIN)/pytest --quiet --numprocesses 4 \
-		--ignore tests/queue_mode --ignore tests/nodes/hosted --ignore tests/bucket
+		--ignore tests/queue_mode --ignore tests/nodes/hosted --ignore tests/bucket \
+		--ignore tests/real_n8n
 
 # These start several workers on a PostgreSQL server.
 test-workers: .venv/has-test .venv/has-postgres
@@ -25,6 +26,10 @@ test-hosted: .venv/has-test .venv/has-n8n
 # These need SeaweedFS's `weed`, on the PATH or in WEED: see .ci/run.
 test-bucket: .venv/has-test .venv/has-s3
 	$(BIN)/pytest --quiet tests/bucket
+
+# These start the n8n that N8N_BIN names, with loopback only, and need n8n's packages too.
+test-n8n: .venv/has-test .venv/has-n8n
+	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/pytest --quiet tests/real_n8n'
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check

@@ -57,6 +57,8 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
             again = f"; {counted(calls, 'call')} to repeat" * bool(calls)
             pinned = f"; {listed(list(event.pinned))} pinned" if event.pinned else ""
             return f"Forked here from run {event.origin} by {event.by}{again}{pinned}"
+        case e.RunAdopted():
+            return f"Imported by {event.by}. Up to here it was execution {event.execution} of n8n"
         case e.WorkflowChanged():
             return f"Moved to version {event.workflow[:8]} of its workflow by {event.by}"
         case e.NodeEnqueued():
@@ -306,6 +308,8 @@ def _why_there(event: e.NodeEnqueued) -> str:
             return f"{given}: all its inputs have arrived"
         case r.Released():
             return given
+        case r.FromN8n():
+            return f"{given}, as it did in n8n"
         case r.AncestorChased():
             return (
                 f" with one empty item: {reason.join} waits for {inputs_named([reason.input])}, "

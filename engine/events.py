@@ -161,6 +161,13 @@ class RunForked(BaseEvent, frozen=True, tag="RunForked"):
     """The body is not to hear the failures or the cancel among its answers from this one on."""
 
 
+class RunAdopted(BaseEvent, frozen=True, tag="RunAdopted"):
+    """The events before it stand for what n8n had saved of an execution that was waiting."""
+
+    execution: str
+    by: str
+
+
 class WorkflowChanged(BaseEvent, frozen=True, tag="WorkflowChanged"):
     workflow: str
     by: str
@@ -491,6 +498,7 @@ class RunErased(BaseEvent, frozen=True, tag="RunErased"):
 Event = (
     RunStarted
     | RunForked
+    | RunAdopted
     | WorkflowChanged
     | NodeEnqueued
     | NodePopped

@@ -66,6 +66,10 @@ class AwaitsAnswers(Reason, frozen=True, tag="AwaitsAnswers"):
     count: int
 
 
+class FromN8n(Reason, frozen=True, tag="FromN8n"):
+    """n8n had run it, or had it on its stack, when the execution was imported."""
+
+
 # Why items were parked, or a branch ended
 
 
@@ -336,6 +340,7 @@ EnqueueReason = (
     | InputsNotReady
     | AskedFor
     | AwaitsAnswers
+    | FromN8n
 )
 ResultReason = AwaitsTurn | AwaitsAttempt
 TurnReason = (

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from .deploy.status import Deployed
     from .following import Follower
     from .n8n.api import N8nApi, N8nOutage
+    from .n8n.importing.findings import Finding
+    from .n8n.old_links import old_links
     from .n8n.source import N8nSource, open_source
     from .n8n.sync import SyncChoices, Synced
     from .plans import Plan, lacks, make_plan
@@ -42,6 +44,8 @@ else:
         ".deploy.plan": ["Choices", "SourceFile"],
         ".deploy.status": ["Deployed"],
         ".following": ["Follower"],
+        ".n8n.importing.findings": ["Finding"],
+        ".n8n.old_links": ["old_links"],
         ".n8n.source": ["N8nSource", "open_source"],
         ".n8n.api": ["N8nApi", "N8nOutage"],
         ".n8n.sync": ["SyncChoices", "Synced"],

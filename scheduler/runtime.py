@@ -1,7 +1,8 @@
 """The one door to the scheduler, for the command line, the server and the library.
 
 A runtime starts runs and follows them. Its other work is grouped by subject, in `workflows`,
-`repairs`, `callbacks`, `credentials`, `variables`, `static_data`, `modules` and `upkeep`.
+`repairs`, `callbacks`, `credentials`, `variables`, `static_data`, `modules`, `n8n_import` and
+`upkeep`.
 
 Inside `async with`, it is a process that holds a lease and drives runs. Inside a plain `with`, it
 is no process at all, and serves for the methods that are not `async`, such as listing the
@@ -49,6 +50,7 @@ if TYPE_CHECKING:  # these are imported on first use, so that `stepfold run` sta
     from .deploy.workflows import Workflows
     from .drive.signals import Callbacks
     from .n8n.api import N8nApi
+    from .n8n.importing.bringing import N8nImport
     from .n8n.sync import Sync, SyncChoices
     from .repair.repairs import Repairs
     from .shared.modules import Modules
@@ -253,6 +255,12 @@ class Runtime:
         from .repair.repairs import Repairs
 
         return Repairs(self.ownership)
+
+    @cached_property
+    def n8n_import(self) -> "N8nImport":
+        from .n8n.importing.bringing import N8nImport
+
+        return N8nImport(self.services)
 
     @cached_property
     def callbacks(self) -> "Callbacks":

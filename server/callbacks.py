@@ -20,7 +20,7 @@ from ..nodes.sdk.threads import in_thread, in_thread_if
 from ..nodes.secrets import MASK
 from ..runs.relatives import last_retry
 from ..runs.run import StoredRun
-from ..scheduler import Runtime
+from ..scheduler import Runtime, old_links
 from ..store.interface import StoreError
 from ..store.rows import RunRow
 from . import confirmation, fingerprints
@@ -64,10 +64,17 @@ class Callbacks:
         path, signature = exchange.incoming.rel_url.raw_path, _SIGNATURE.search(exchange.query)
         token, appended = signature.group("token", "suffix") if signature else ("", None)
         root, run_id, *suffix = (*segments_of(path), *segments_of(appended or ""))
+        if given_by_n8n := old_links(self._runtime.store, run_id):
+            query = _SIGNATURE.sub("", exchange.query).removesuffix("&")
+            link = next((e for e in given_by_n8n if e.admits(token, suffix, query)), None)
+            ticket = link and Ticket(link.run, link=0, step=link.step)
+            run_id = (link or given_by_n8n[0]).run
+        else:
+            ticket = ticket_of(self._signer, run_id, token)
         # A retry does not send again the links that have gone out, so they lead to it.
         if (row := self._runtime.store.run(last_retry(self._runtime.store, run_id))) is None:
             raise Rejection(404, "There is no such run")
-        if (ticket := ticket_of(self._signer, run_id, token)) is None:
+        if ticket is None:
             raise Rejection(401, "The signature is missing or wrong")
 
         exchange.body.door = row.identity.workflow

@@ -46,6 +46,8 @@ class _Judge:
         self._entries = entries
         forks = (each.seq for each in entries if isinstance(each.event, e.RunForked))
         self._forked_at = max(forks, default=0)
+        adoptions = (each.seq for each in entries if isinstance(each.event, e.RunAdopted))
+        self._adopted_at = next(adoptions, 0)
         self.state = RunState()
         self.expected: deque[e.Event] = deque()
         """What is left of the last decision."""
@@ -80,6 +82,8 @@ class _Judge:
                 return begin(event)
             case e.RunForked():
                 return [event]
+            case _ if entry.seq <= self._adopted_at:
+                return [event]  # n8n has decided it
             case e.NodeContinued() if state.step_of(event).phase is Phase.WAITING:
                 return [event]  # a body is entered again, for the code of its steps
             case e.AttemptStarted() if entry.seq < self._forked_at and (

@@ -35,6 +35,8 @@ def named_by(event: e.Event) -> Named:
             return named_by(event.result)
         case e.NodeEnqueued():
             return [fed.items for fed in event.inputs if fed.source is None]
+        case e.InputParked(fed=fed) if fed.source is None:
+            return [fed.items]
         case e.NodeSkipped():
             return _in_notes(event.notes)
         case e.AttemptFailed():

@@ -123,6 +123,9 @@ def feeding(story: Story, visit: Visit) -> Iterator[Sentence]:
                 f"{inputs_named([reason.input])}, and execution order v0 then starts the nodes "
                 "that lead there, with one empty item."
             )
+        case r.FromN8n():
+            yield Sentence(f"In n8n, before the import, it got {given(story, visit)}.", visit.name)
+            return
         case r.InputsNotReady():
             text = f"It had gone back on the stack at step {visit.fed_at}, for want of inputs."
         case _:

@@ -2,6 +2,7 @@
 
 import click
 
+from .importing import import_
 from .sync import sync
 
 
@@ -11,3 +12,4 @@ def n8n() -> None:
 
 
 n8n.add_command(sync)
+n8n.add_command(import_)

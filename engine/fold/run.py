@@ -43,6 +43,12 @@ def _take_again(state: RunState, step: Step, repeat: tuple[e.CallId, ...]) -> No
 
 
 @effect
+def adopt(state: RunState, event: e.RunAdopted) -> None:
+    """n8n's earlier waits are not in the log, so no time limit counts its time."""
+    state.idle_ms = state.updated_at - state.started_at
+
+
+@effect
 def change_workflow(state: RunState, event: e.WorkflowChanged) -> None:
     state.workflow = event.workflow
     if state.steps:  # then the last task's outputs have gone along the old connections

@@ -55,7 +55,12 @@ class Action(NodeType, Listener):
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         return await self._waiting.take(context, request, details)
 
+    async def take_over(self, context: Context) -> object:
+        return await self._waiting.take_over(context)
+
     async def run(self, context: Context) -> Outputs | None:
+        if self._waiting.routes and context.host.step.has_waited:
+            return await self._waiting.answer(context, None)  # its message went before the wait
         for permission in permissions_for(self.node):
             context.host.permissions.require(permission)
         done = await self._recorded(context)

@@ -64,6 +64,9 @@ class Waiting(Listener):
             raise NodeError("The node waits for a request that stepfold cannot bring to it")
         return await self.await_callback(context, until, await self._page(context))
 
+    async def take_over(self, context: Context) -> object:
+        return await (self._page(context) if self.routes else super().take_over(context))
+
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         if details is not None:
             taken = await exchange(context, request, msgspec.convert(details, Page))

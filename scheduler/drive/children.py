@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ...engine.data import Batch, Digest
 from ...engine.errors import Refusal
-from ...engine.events import CallFinished, CallStarted, Parent, ResultDeferred, TaskRecorded
+from ...engine.events import CallFinished, CallId, CallStarted, Parent, ResultDeferred, TaskRecorded
 from ...engine.journal import Call
 from ...engine.step import Step
 from ...engine.workflow import Workflow
@@ -37,7 +37,7 @@ KIND = "workflow"
 MAX_DEPTH = 100
 
 
-class _Request(Struct, frozen=True):
+class ChildRequest(Struct, frozen=True):
     callee: Callee
     items: Batch
     wait: bool
@@ -51,7 +51,9 @@ class _StoredResult(Struct):
     error: Failure | None = None
 
 
-_POLICY = CallPolicy[_Request, ChildResult](identity=lambda asked: (asked.callee.id, asked.wait))
+_POLICY = CallPolicy[ChildRequest, ChildResult](
+    identity=lambda asked: (asked.callee.id, asked.wait)
+)
 
 
 async def start_child(
@@ -64,7 +66,7 @@ async def start_child(
     wait: bool,
 ) -> Call:
     """The call as the log has it. If that is not finished, the step must be suspended at once."""
-    request = _Request(callee, await run.payloads.store_items(items), wait)
+    request = ChildRequest(callee, await run.payloads.store_items(items), wait)
     place, earlier, _ = await calls.place(item, KIND, request, _POLICY)
     if earlier and earlier.is_answered:
         return earlier
@@ -95,18 +97,22 @@ async def start_child(
         child = await in_thread_if(is_much(run.payloads, [request.items]), begin)
     await calls.stop_if_canceled()
 
-    node, recorded = step.node, run.payloads.write_json(request)
-    again = "retry" if earlier else None
-    run.append(
-        CallStarted(
-            node, *place, KIND, recorded, child.id, again, child.id, _POLICY.nature, step=step.id
-        )
-    )
+    node = step.node
+    run.append(child_call(run, step, place, request, child.id, is_retry=earlier is not None))
     run.attached_writes.append(AttachedWrite(spawn=child))
     if not wait:
         reply = run.payloads.write_json(ChildResult(child.id))
         run.append(CallFinished(node, *place, "succeeded", reply, step=step.id))
     return step.journal.calls[place]
+
+
+def child_call(
+    run: LiveRun, step: Step, place: CallId, request: ChildRequest, child: str, *, is_retry: bool
+) -> CallStarted:
+    recorded, again = run.payloads.write_json(request), "retry" if is_retry else None
+    return CallStarted(
+        step.node, *place, KIND, recorded, child, again, child, _POLICY.nature, step=step.id
+    )
 
 
 async def result_of(run: LiveRun, reply: Digest) -> ChildResult:
@@ -204,11 +210,11 @@ def _check_policy(callee: Workflow, caller: str) -> None:
         raise Refusal(f"the settings of {callee.name!r} do not let this workflow call it")
 
 
-def _is_given_alike(run: LiveRun, calls: Calls, earlier: Call, request: _Request) -> bool:
-    def whole(asked: _Request) -> bytes:
+def _is_given_alike(run: LiveRun, calls: Calls, earlier: Call, request: ChildRequest) -> bool:
+    def whole(asked: ChildRequest) -> bytes:
         return msgspec.json.encode([asked.callee, [*run.payloads.items(asked.items)]])
 
-    recorded = msgspec.json.decode(run.payloads.read(earlier.started.request), type=_Request)
+    recorded = msgspec.json.decode(run.payloads.read(earlier.started.request), type=ChildRequest)
     return calls.matcher.is_same(earlier, whole(recorded), whole(request))
 
 

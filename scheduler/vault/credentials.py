@@ -18,7 +18,7 @@ from ...nodes.sdk.values import JsonObject
 from ...nodes.secrets import Secrets
 from ...store.interface import Store
 from ...store.records import Records
-from ...store.rows import Write
+from ...store.rows import Change, Write
 from ..conflicts import retry_conflicts
 from ..turns import Turns
 from ..writer import PATIENCE_S, Writer, outlast_outages
@@ -147,15 +147,19 @@ class Vault:
 
     async def put(self, credentials: Mapping[Label, JsonObject]) -> None:
         """All or none. Each replaces any credential that has its id."""
+        await self._writer.write(Write(changes=self.adding(credentials)))
+
+    def adding(
+        self, credentials: Mapping[Label, JsonObject], version: int | None = None
+    ) -> list[Change]:
         replaced = {label.id for label in credentials}
         # One that stays must open, or no single key would open them all.
         if kept := [label for label in labels(self._store) if label.id not in replaced]:
             self._open(kept[0])
-        changes = [
-            CREDENTIALS.put(label.id, self._seal(label, fields))
+        return [
+            CREDENTIALS.put(label.id, self._seal(label, fields), version)
             for label, fields in credentials.items()
         ]
-        await self._writer.write(Write(changes=changes))
 
     async def update(self, label: Label, changed: JsonObject) -> None:
         """Keeps the other fields, also those that another process changes meanwhile.

@@ -3,13 +3,14 @@
 import math
 from base64 import b64encode
 from collections.abc import Sequence
-from hashlib import blake2b
+from hashlib import blake2b, md5
 from typing import Literal
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.conversion import describe, json_text, number_of, plain
 from ...sdk.errors import NodeError
+from ...sdk.host import Shared
 from ...sdk.items import Item, Outputs
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.paths import js_key_order
@@ -52,10 +53,17 @@ class Clearing(Fields, frozen=True):
 class History:
     """What a node, or all such nodes of a workflow, remember between runs."""
 
-    def __init__(self, context: Context, options: HistoryOptions) -> None:
+    def __init__(self, shared: Shared, node: str | None) -> None:
+        """`node` is the id or else the name of the node, unless the history is the workflow's."""
+        self._shared = shared
+        self._name = "seen" if node is None else f"seen:{node}"
+
+    @classmethod
+    def of(cls, context: Context, options: HistoryOptions) -> "History":
         node = context.node
-        self._shared = context.host.shared
-        self._name = "seen" if options.scope == "workflow" else f"seen:{node.id or node.name}"
+        return cls(
+            context.host.shared, None if options.scope == "workflow" else node.id or node.name
+        )
 
     def read(self, logic: str) -> Value:
         stored = self._shared.get(self._name)
@@ -99,7 +107,7 @@ class SeenItems:
             groups.setdefault(_key(settings.logic, values_of(index), index), []).append(item)
         keys = list(js_key_order(groups))
 
-        history = History(context, settings.options)
+        history = History.of(context, settings.options)
         if settings.logic == NEW_VALUES:
             parts = _by_novelty(keys, history, settings.options.history_size)
         else:
@@ -114,7 +122,7 @@ class ForgetSeenItems:
         self._settings = Parameters(Clearing, node.parameters)
 
     async def run(self, context: Context) -> Outputs:
-        History(context, (await self._settings.for_item(context)).options).clear()
+        History.of(context, (await self._settings.for_item(context)).options).clear()
         return [context.items]
 
 
@@ -140,6 +148,8 @@ def _by_novelty(keys: list[str], history: History, size: int) -> tuple[list[str]
     stored: list[str] = history.read(NEW_VALUES) or []
     seen = set(stored)
     digests = {key: _digest(key) for key in keys}
+    if any(each.endswith("=") for each in stored):  # only n8n's have padding
+        digests |= {key: theirs for key in keys if (theirs := _digest_in_n8n(key)) in seen}
     new = [key for key in keys if digests[key] not in seen]
     if new:
         if (needed := len(stored) + len(new)) > size:
@@ -154,6 +164,11 @@ def _by_novelty(keys: list[str], history: History, size: int) -> tuple[list[str]
 def _digest(key: str) -> str:
     """The history outlives the runs, so it holds none of their data."""
     return b64encode(blake2b(key.encode(), digest_size=15).digest()).decode()
+
+
+def _digest_in_n8n(key: str) -> str:
+    """A history that was imported has these, and the values behind them are not known."""
+    return b64encode(md5(key.encode(), usedforsecurity=False).digest()).decode()
 
 
 def _by_rank(ranks: dict[str, float], history: History, logic: str) -> tuple[list[str], list[str]]:

@@ -64,6 +64,9 @@ class Wait(NodeType, Listener):
         assert self._listener is not None
         return await self._listener.take(context, request, details)
 
+    async def take_over(self, context: Context) -> object:
+        return self._listener and await self._listener.take_over(context)
+
     async def run(self, context: Context) -> Outputs:
         host = context.host
         if self._listener:

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 from msgspec import UNSET, Struct
 
 from ....engine.data import Batch, Digest, Millis
+from ....engine.errors import Refusal
 from ....engine.workflow import NodeName
 from ...sdk.context import Context
 from ...sdk.host import Payloads
@@ -182,6 +183,14 @@ class Listener(ABC):
     def items_for(self, context: Context, data: Sequence[Item]) -> Sequence[Item]:
         """What a callback with that data would give, when the operator stands in for one."""
         return [item for each in data for item in items_from(each.json)]
+
+    async def take_over(self, context: Context) -> object:
+        """The `details` of a wait that the node began in n8n. It does nothing but work them out.
+
+        A node that has this must not, when it is entered after its wait, do again what it did
+        before that, though its journal has no record of it.
+        """
+        raise Refusal("stepfold cannot take over a wait of such a node")
 
     async def await_callback(
         self, context: Context, until: Millis | None, details: object

@@ -114,6 +114,9 @@ class WebhookWait(Listener):
     async def details(self, context: Context) -> Replying:
         return Replying.of(await self._reply.for_item(context))
 
+    async def take_over(self, context: Context) -> Replying:
+        return await self.details(context)
+
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken:
         replying = msgspec.convert(details or {}, Replying)
         item = await self._intake.item(context, request)

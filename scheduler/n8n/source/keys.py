@@ -1,6 +1,7 @@
 """n8n's encryption key, and the keys and credentials that it protects."""
 
 import hashlib
+import os
 from base64 import b64decode
 from functools import cached_property
 
@@ -34,28 +35,20 @@ class Keys:
 
     @cached_property
     def signing_secret(self) -> str:
-        """What signs the links of Send and Wait, unless n8n's environment gave it another."""
-        row = self._active("signing.hmac")
+        """What signs the links of Send and Wait. n8n's environment may have given it one."""
+        if given := os.environ.get("N8N_HMAC_SIGNATURE_SECRET"):
+            return given
+        where = "WHERE type = 'signing.hmac' AND status = 'active'"
+        row = next(iter(self._database.rows("deployment_key", where)), None)
         if row is None:
             return hashlib.sha256(f"hmac-signature:{self._key}".encode()).hexdigest()
         return self._unwrap(row) if row["algorithm"] else row["value"]
-
-    @cached_property
-    def instance_id(self) -> str:
-        """Tells this n8n from others, whose executions have the same numbers."""
-        if row := self._active("instance.id"):
-            return row["value"]
-        return hashlib.sha256(f"instance:{self._key}".encode()).hexdigest()
 
     @property
     def _key(self) -> str:
         if not self._given:
             raise Refusal("n8n's encryption key is needed: set N8N_ENCRYPTION_KEY")
         return self._given
-
-    def _active(self, kind: str) -> Row | None:
-        rows = self._database.rows("deployment_key", "WHERE type = ? AND status = 'active'", kind)
-        return rows[0] if rows else None
 
     def _unwrap(self, row: Row) -> str:
         return _decrypt(row["value"], hashlib.sha256(self._key.encode()).hexdigest(), is_gcm=True)

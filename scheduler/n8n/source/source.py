@@ -11,6 +11,14 @@ from .database import Database, json_of
 from .executions import Execution, find_executions
 from .files import Files
 from .keys import Keys
+from .shared import (
+    SavedCredential,
+    SavedTable,
+    SeenKeys,
+    read_credentials,
+    read_seen_keys,
+    read_tables,
+)
 from .sqlite import open_sqlite
 from .workflows import SavedWorkflow, read_workflows
 
@@ -36,9 +44,19 @@ class N8nSource:
         row = self.database.row("execution_entity", "id", int(execution_id))
         return Execution(row, self.database, self._files) if row else None
 
+    def credentials(self) -> list[SavedCredential]:
+        return read_credentials(self.database, self.keys)
+
+    def seen_keys(self) -> list[SeenKeys]:
+        return read_seen_keys(self.database)
+
+    def tables(self) -> list[SavedTable]:
+        return read_tables(self.database)
+
     def variables(self) -> list[tuple[str, str]]:
         """Each of n8n's projects may have its own variable of one name."""
-        return [(row["key"], row["value"] or "") for row in self.database.rows("variables")]
+        rows = self.database.rows("variables", "ORDER BY id")
+        return [(row["key"], row["value"] or "") for row in rows]
 
 
 @contextmanager

@@ -37,16 +37,16 @@ class SqliteDatabase(Database):
 
     def sign_of_life(self) -> SignOfLife | None:
         """A connection in WAL mode keeps a lock on the file for as long as it is open. A copy of
-        the folder, or another machine, does not show that lock, but has the files of a live n8n."""
+        the folder, or another machine, does not show that lock. The write-ahead log tells nothing,
+        since n8n leaves it behind."""
         wanted = bytes(_Lock(type=fcntl.F_WRLCK))
         held = _Lock.from_buffer_copy(fcntl.fcntl(self._descriptor, fcntl.F_GETLK, wanted))
         if held.type != fcntl.F_UNLCK:
             holder = f"process {held.pid}" if held.pid > 0 else "another process"
             return SignOfLife(f"{holder} has {self._path} open", is_certain=True)
-        for trace in (_beside(self._path, "wal"), self._path.with_name("crash.journal")):
-            if trace.exists():
-                words = f"{trace} exists, which n8n removes when it stops in good order"
-                return SignOfLife(words, is_certain=False)
+        if (journal := self._path.with_name("crash.journal")).exists():
+            words = f"{journal} exists, which n8n removes when it stops in good order"
+            return SignOfLife(words, is_certain=False)
         return None
 
     def _query(self, statement: str, values: tuple[Any, ...]) -> list[Row]:

@@ -14,7 +14,8 @@ class SavedWorkflow(Struct, frozen=True):
     """As n8n would export it: the published version if there is one, and otherwise the draft."""
     is_active: bool
     """n8n fires its triggers."""
-    is_archived: bool
+    is_published: bool
+    """It can run, if only as a sub-workflow."""
     static_data: dict[str, Any]
 
 
@@ -37,5 +38,7 @@ def _saved(database: Database, row: Row) -> SavedWorkflow:
         "settings": json_of(row["settings"]) or {},
     }
     static_data: dict[str, Any] = json_of(row["staticData"]) or {}
-    is_archived = bool(row.get("isArchived"))
-    return SavedWorkflow(document["id"], row["name"], document, is_active, is_archived, static_data)
+    is_published = not row.get("isArchived") and (is_active or "activeVersionId" not in row)
+    return SavedWorkflow(
+        document["id"], row["name"], document, is_active, is_published, static_data
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
+from .....engine.errors import Refusal
 from .....engine.workflow import Node, NodeName, Workflow
 from ....sdk.context import Context
 from ....sdk.errors import NodeError
@@ -82,6 +83,11 @@ class Form(NodeType, Listener):
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         assert isinstance(self._shown, NextPage)
         return await self._shown.take(context, request, details)
+
+    async def take_over(self, context: Context) -> Page:
+        if not isinstance(self._shown, NextPage):
+            raise Refusal("it only waits for a browser to fetch the form's ending")
+        return await self._shown.take_over(context)
 
     def nodes_read(self, workflow: Workflow) -> Iterable[NodeName]:
         """An ending may offer a file that any node before it has given."""

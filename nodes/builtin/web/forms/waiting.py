@@ -35,9 +35,13 @@ class AwaitedPage(Listener):
 
     async def details(self, context: Context) -> Page:
         """Also sends on to it whoever has just answered the page before."""
-        page = await self.page(context)
+        page = await self.take_over(context)
         if is_next_page(context.run, context.node):
             await context.host.step.reply(lead_on(self._suffix), with_wait=True)
+        return page
+
+    async def take_over(self, context: Context) -> Page:
+        page = await self.page(context)
         return structs.replace(page, turn=sha256(context.host.seed.encode()).hexdigest()[:16])
 
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
