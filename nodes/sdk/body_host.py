@@ -43,6 +43,10 @@ class BodyHost(Protocol):
         """Waits for the calls that their steps have in flight."""
         ...
 
+    def cancel_child(self, request: int) -> bool:
+        """Its step stays open until the child has ended. False if it waits for no child."""
+        ...
+
     def abandon(self, request: int) -> None:
         """Ends its step, if that is open, and cancels its child run."""
         ...

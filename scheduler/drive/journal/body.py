@@ -53,13 +53,19 @@ class BodyRequests:
         if lanes := self._driver.lanes_of(steps):
             await asyncio.wait(lanes, timeout=at_most_ms / 1000)
 
+    def cancel_child(self, request: int) -> bool:
+        self._stop_if_over()
+        step = self.record.step_for(request)
+        if child := step and step.child:
+            cancel = msgspec.json.encode(Cancel(f"its caller, run {self._run.id},"))
+            self._run.attached_writes.append(AttachedWrite(Write(posts=[Post(child, cancel)])))
+        return bool(child)
+
     def abandon(self, request: int) -> None:
         self._stop_if_over()
         if (step := self.record.step_for(request)) is None:
             return
-        if child := step.child:
-            cancel = msgspec.json.encode(Cancel(f"its caller, run {self._run.id},"))
-            self._run.attached_writes.append(AttachedWrite(Write(posts=[Post(child, cancel)])))
+        self.cancel_child(request)
         self._run.append(e.StepAbandoned(step.node, step=step.id))
         self._driver.interrupt(step.id)
 

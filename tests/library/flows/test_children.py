@@ -123,3 +123,58 @@ def test_a_child_is_known_through_its_module_or_a_helper(runtime, is_in_a_helper
         return await bill(flow, n)
 
     assert runtime.result(runtime.start(workflow(delegate if is_in_a_helper else bill), 2)) == 4
+
+
+def travel(calls, *, fails=False):
+    def do(what: str) -> None:
+        calls.append(what)
+
+    @workflow
+    async def part(flow: Flow, days: int) -> None:
+        try:
+            await flow.sleep(9 * DAY)
+        finally:
+            await flow.sleep(days * DAY)
+            await flow.run(do, f"child {days}")
+
+    async def fail(flow: Flow) -> None:
+        await flow.sleep(DAY / 2)
+        raise KeyError
+
+    @workflow
+    async def trip(flow: Flow) -> None:
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(fail(flow) if fails else flow.sleep(9 * DAY))
+                await asyncio.gather(flow.child(part, 1), flow.child(part, 2))
+        finally:
+            await flow.run(do, "undo")
+
+    return trip
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_parent_cleans_up_only_after_its_children_have_ended(runtime, calls, fails):
+    run = runtime.start(travel(calls, fails=fails))
+    if not fails:
+        runtime.cancel(run)
+    for expected in ([], ["child 1"]):
+        runtime.advance(0.8 * DAY)
+        runtime.crash()
+        assert (runtime.get(run).status, calls) == ("waiting", expected)
+    with pytest.raises(RunFailed):
+        runtime.result(run)
+    assert calls == ["child 1", "child 2", "undo"]
+    assert runtime.get(run).status == ("error" if fails else "canceled")
+
+
+def test_a_forced_cancel_does_not_wait_for_children(runtime, calls):
+    runtime.cancel(run := runtime.start(travel(calls)))
+    runtime.cancel(run, force=True)
+    assert (runtime.get(run).status, calls) == ("canceled", [])
+
+
+def test_a_canceled_parent_ends_after_its_child_and_a_retry_goes_on_in_both(runtime):
+    runtime.cancel(run := runtime.start(parent, [1, 2]))
+    assert [each.status for each in runtime.runs()] == ["canceled"] * 3
+    assert runtime.result(runtime.retry(run)) == [2, 4]

@@ -65,6 +65,9 @@ class Runner:
         self._notes: list[e.PatchTaken | e.SignalDropped] = []
         self._report: str | None = None
         self._is_unwinding = False
+        self._canceled_children: list[int] = []
+        """Until they have ended, nothing more is requested and the body does not end. A later entry
+        comes to the same point, finds their steps open, and waits again."""
 
     # What the code uses
 
@@ -129,6 +132,8 @@ class Runner:
                     raise NodeError(
                         "The workflow waits for something that no step, sleep or signal can bring"
                     )
+            while self._waits_for_children():
+                await self._host.wait()
             return self._result()
         except Exception as error:
             if not isinstance(error, UnavailableError):
@@ -215,7 +220,7 @@ class Runner:
                 host.note(
                     e.ProgressReported(node, self._payloads.write_json(labels | {REPORT: report}))
                 )
-        while self._to_log and self.loop.tasks:
+        while self._to_log and self.loop.tasks and not self._waits_for_children():
             await self._request(self._to_log.popleft())
 
     async def _request(self, ask: Ask) -> None:
@@ -253,9 +258,13 @@ class Runner:
 
     async def _abandon(self) -> None:
         host, canceled, self.loop.canceled = self._host, self.loop.canceled, []
-        requests = [self._requests[each] for each in canceled if each in self._requests]
-        for request in requests:
-            self._take_pending(request)
+        requests: list[int] = []
+        for request in [self._requests[each] for each in canceled if each in self._requests]:
+            if host.cancel_child(request):
+                self._canceled_children.append(request)
+            else:
+                requests.append(request)
+                self._take_pending(request)
         landing = {each for each in requests if self._is_unwinding and host.is_calling(each)}
         for request in requests:
             if request not in landing:
@@ -263,6 +272,12 @@ class Runner:
         await host.let_land(landing, LANDING_MS)
         for request in sorted(landing):
             host.abandon(request)
+
+    def _waits_for_children(self) -> bool:
+        children = self._canceled_children
+        while children and not self._host.record.step_for(children[-1]):
+            children.pop()
+        return bool(children)
 
     async def _take_turns(self) -> None:
         self._moves += 1
