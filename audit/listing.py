@@ -28,6 +28,7 @@ class ListedRun(Struct, frozen=True, rename="camel"):
     held: str | None
     parent: str | None
     origin: str | None
+    mended_by: str | None
     erased: bool
 
 
@@ -49,6 +50,7 @@ def listed_run(row: RunRow) -> ListedRun:
         held=summary.held,
         parent=identity.parent,
         origin=identity.origin,
+        mended_by=row.mended_by,
         erased=not identity.salt,
     )
 

@@ -1,6 +1,6 @@
 """Finds runs, also by what is in their data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct, structs
 
@@ -8,7 +8,9 @@ from ..runs.payloads import Payloads
 from ..runs.run import StoredRun
 from ..store.interface import Store
 from ..store.rows import RunFilter, RunRow
+from .contents import Contents
 from .execution import run_error
+from .texts import Texts
 
 RUNS_PER_PAGE = 500
 
@@ -20,13 +22,29 @@ class Search(Struct, frozen=True):
     labels: dict[str, str] = {}
     """Execution Data."""
     is_held: bool = False
+    containing: tuple[str, ...] = ()
+    """Texts of which the run's data holds at least one, in any case."""
+    whole_words: bool = False
+    """Those texts do not count as parts of longer words."""
 
 
-def find_runs(store: Store, search: Search) -> Iterator[RunRow]:
-    """Newest first, and read page by page, so that a caller may stop at any time."""
+def find_runs(
+    store: Store, search: Search, on_progress: Callable[[int], None] = lambda _: None
+) -> Iterator[RunRow]:
+    """Newest first, and read page by page, so that a caller may stop at any time.
+
+    `on_progress` is often told how many runs have been looked at.
+    """
+    seen, contents = 0, None
+    if search.containing:
+        texts = Texts(search.containing, whole_words=search.whole_words)
+        contents = Contents(store, texts, lambda: on_progress(seen))
     page = structs.replace(search.rows, limit=RUNS_PER_PAGE)
     while rows := store.runs(page):
-        yield from (row for row in rows if _matches(store, row, search))
+        for row in rows:
+            if _matches(store, row, search) and (not contents or contents.match(row.identity)):
+                yield row
+            on_progress(seen := seen + 1)
         page = structs.replace(page, before=rows[-1].identity.id)
 
 

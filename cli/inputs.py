@@ -62,7 +62,7 @@ def one_workflow(path: str, name: str | None = None) -> WorkflowFile:
     found = (
         f"{len(chosen)} workflows" if name is None else f"{len(chosen)} workflows named {name!r}"
     )
-    raise Refusal(f"it holds {found}. Choose one with --workflow: {names}")
+    raise Refusal(f"it holds {found}. Choose one with --choose: {names}")
 
 
 def workflow_to_run(path: str, name: str | None = None) -> WorkflowFile:

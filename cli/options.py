@@ -37,7 +37,23 @@ def common(command: Command) -> Command:
     )(command)
 
 
+def formerly(**names: str) -> dict[str, Any]:
+    """The `context_settings` by which a command still takes the old names of its options.
+
+    An option means one thing in every command, so those that did not have been renamed.
+    """
+
+    def current(name: str) -> str:
+        return names.get(name, name)
+
+    return {"token_normalize_func": current}
+
+
 run_argument = click.argument("run_name", metavar="RUN")
+
+choose_option = click.option(
+    "--choose", "name", metavar="ID|NAME", help="Which workflow, if FILE holds several."
+)
 
 max_parallel_option = click.option(
     "--max-parallel",

@@ -2,20 +2,26 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from datetime import datetime
 from functools import wraps
 from typing import Any, get_args
 
 import click
 
-from ..audit.search import Search
+from ..audit.phrases import counted
+from ..audit.search import Search, find_runs
 from ..engine.data import Millis
 from ..engine.events import Status
-from ..store.rows import RunFilter
+from ..store.interface import Store
+from ..store.rows import RunFilter, RunRow
 from .options import Action
+from .terminal import note
 
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+
+FIRST_PROGRESS_S = 2
+MAX_SILENCE_S = 30
 
 COUNT = click.IntRange(0, 10**9)
 
@@ -59,42 +65,85 @@ class Pair(click.ParamType[tuple[str, str]]):
         return left, right
 
 
-def with_search(*workflow_flags: str) -> Callable[[Action], Action]:
-    """Adds `search`. The flags are those that name the workflow."""
-    statuses = click.Choice(get_args(Status))
-    options = (
-        click.option("--status", "statuses", multiple=True, type=statuses, help="Repeatable."),
-        click.option(*workflow_flags, "of", metavar="ID|NAME", help="Runs of this workflow."),
-        click.option("--since", type=Moment(), help="Started since: 30m, 12h, 7d or a date."),
-        click.option("--key", help="Started with this key."),
-        click.option("--node", metavar="NODE", help="Waiting, failed or ended at this node."),
-        click.option("--error", metavar="TEXT", help="With this text in their error."),
-        click.option(
-            "--label", "labels", multiple=True, type=Pair("KEY=VALUE"), help="Execution Data."
-        ),
-        click.option("--parent", metavar="ID", help="Started by this run."),
-        click.option("--held", is_flag=True, help="Held, for whatever reason."),
-    )
+of_option = click.option("--of", metavar="ID|NAME", help="Runs of this workflow.")
 
-    def decorate(command: Action) -> Action:
-        @wraps(command)
-        def gather(
-            statuses: tuple[Status, ...],
-            of: str | None,
-            since: Millis | None,
-            key: str | None,
-            node: str | None,
-            error: str | None,
-            labels: tuple[tuple[str, str], ...],
-            parent: str | None,
-            held: bool,
-            **others: Any,
-        ) -> None:
-            rows = RunFilter(statuses, of, since, key=key, node=node, parent=parent)
-            command(search=Search(rows, error, dict(labels), held), **others)
+_OPTIONS = (
+    click.option(
+        "--status",
+        "statuses",
+        multiple=True,
+        type=click.Choice(get_args(Status)),
+        help="Repeatable.",
+    ),
+    of_option,
+    click.option("--since", type=Moment(), help="Started since: 30m, 12h, 7d or a date."),
+    click.option("--until", type=Moment(), help="Started before then."),
+    click.option("--ended-since", type=Moment(), help="Ended since then."),
+    click.option("--key", help="Started with this key."),
+    click.option("--node", metavar="NODE", help="Waiting, failed or ended at this node."),
+    click.option("--error", metavar="TEXT", help="With this text in their error."),
+    click.option(
+        "--containing",
+        multiple=True,
+        metavar="TEXT",
+        help="With this text anywhere in their data. Repeat it to find any of several.",
+    ),
+    click.option("--whole-words", is_flag=True, help="With --containing: not within a word."),
+    click.option(
+        "--label", "labels", multiple=True, type=Pair("KEY=VALUE"), help="Execution Data."
+    ),
+    click.option("--parent", metavar="ID", help="Started by this run."),
+    click.option("--held", is_flag=True, help="Held, for whatever reason."),
+    click.option(
+        "--mended/--not-mended", default=None, help="Failed, and then retried with success."
+    ),
+)
 
-        for option in reversed(options):
-            gather = option(gather)
-        return gather
 
-    return decorate
+def with_search(command: Action) -> Action:
+    """Adds `search`."""
+
+    @wraps(command)
+    def gather(
+        statuses: tuple[Status, ...],
+        of: str | None,
+        since: Millis | None,
+        until: Millis | None,
+        ended_since: Millis | None,
+        key: str | None,
+        node: str | None,
+        error: str | None,
+        containing: tuple[str, ...],
+        whole_words: bool,
+        labels: tuple[tuple[str, str], ...],
+        parent: str | None,
+        held: bool,
+        mended: bool | None,
+        **others: Any,
+    ) -> None:
+        if whole_words and not containing:
+            raise click.UsageError("--whole-words goes with --containing.")
+        rows = RunFilter(
+            statuses, of, since, until, ended_since, mended, key=key, node=node, parent=parent
+        )
+        command(search=Search(rows, error, dict(labels), held, containing, whole_words), **others)
+
+    for option in reversed(_OPTIONS):
+        gather = option(gather)
+    return gather
+
+
+def runs_found(store: Store, search: Search) -> Iterator[RunRow]:
+    """As `find_runs`, and tells the user how far a long search has come, ever more seldom."""
+    began, found = time.monotonic(), 0
+    due = began + FIRST_PROGRESS_S
+
+    def tell(seen: int) -> None:
+        nonlocal due
+        if (now := time.monotonic()) >= due:
+            due = now + min(now - began, MAX_SILENCE_S)
+            note(f"Searched {counted(seen, 'run')} so far, and found {found:,}.")
+
+    for row in find_runs(store, search, tell):
+        found += 1
+        yield row

@@ -17,23 +17,23 @@ from ..scheduler import (
     api_token,
 )
 from ..store.location import is_url, shown
-from .options import common
+from .options import common, formerly
 from .repair.selection import operator
-from .search_options import COUNT, Age
+from .search_options import COUNT, Age, of_option
 from .settings import key_file_option, setting, token_option
 from .terminal import EXIT_FAILED, note, print_json, say
 
 
-@click.command()
+@click.command(context_settings=formerly(workflow="of"))
 @click.option("--older-than", type=Age(), help="Runs that ended so long ago: 30m, 12h, 7d.")
 @click.option("--keep", type=COUNT, metavar="N", help="Keep the newest N finished runs.")
-@click.option("--workflow", metavar="ID|NAME", help="Count and delete only this workflow's runs.")
+@of_option
 @click.option("--dry-run", is_flag=True, help="Only say which runs it would be.")
 @common
 def prune(
     older_than: int | None,
     keep: int | None,
-    workflow: str | None,
+    of: str | None,
     dry_run: bool,
     db: str,
     as_json: bool,
@@ -43,7 +43,7 @@ def prune(
     With both --older-than and --keep, a run goes only if both allow it. Unfinished runs and run
     keys always stay. It is safe while a server is running.
     """
-    retention = Retention(older_than, keep, workflow)
+    retention = Retention(older_than, keep, of)
     if not retention.is_set:
         raise click.UsageError("Give --older-than, --keep or both.")
     pruned, fault = list[str](), None

@@ -61,6 +61,8 @@ class Run(Generic[Out]):
     waiting_for: tuple[Request, ...] = ()
     report: Any = field(default=None, hash=False)
     """As JSON: the last value that `flow.report` was given."""
+    mended_by: str | None = None
+    """If it has failed or was canceled, the id of a retry that has since succeeded."""
 
 
 class RunFailed(Exception):
@@ -99,6 +101,7 @@ def run_from(store: Store, row: RunRow, run: StoredRun | None = None) -> Run[Any
         error=error["message"] if error else None,
         waiting_for=tuple(requests),
         report=_report_in(run, summary.labels),
+        mended_by=row.mended_by,
     )
 
 

@@ -7,15 +7,18 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache, partial
+from itertools import islice
 from typing import Any, TypeVar, get_args
 
+from ..audit.search import Search, find_runs
 from ..audit.words import describe
 from ..engine.errors import Refusal
 from ..engine.events import UNFINISHED, Entry, RunHeld, Status
 from ..engine.reasons import Queued
 from ..nodes.builtin.functions.invoking import CURRENT
+from ..nodes.sdk.threads import in_thread
 from ..nodes.sdk.typed_values import as_type
 from ..runs.relatives import last_retry
 from ..runs.run import StoredRun, check_step
@@ -126,16 +129,34 @@ class Session:
         *,
         status: Status | None = None,
         key: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        ended_since: datetime | None = None,
+        containing: str | None = None,
+        whole_words: bool = False,
+        mended: bool | None = None,
         limit: int = 100,
     ) -> list[Run[Any]]:
-        """Newest first."""
+        """Newest first. The filters are those of `stepfold runs`."""
         if status not in (None, *get_args(Status)):
             raise Refusal(f"there is no status {status!r}, only {', '.join(get_args(Status))}")
+        if limit < 0:
+            raise Refusal("the limit is negative")
         if isinstance(workflow, Workflow):
             workflow = definition_of(workflow).id
         store = self.runtime.store
-        wanted = RunFilter((status,) if status else (), workflow, key=key, limit=limit)
-        return [run_from(store, row) for row in store.runs(wanted)]
+        rows = RunFilter(
+            statuses=(status,) if status else (),
+            workflow=workflow,
+            since=since and round(since.timestamp() * 1000),
+            until=until and round(until.timestamp() * 1000),
+            ended_since=ended_since and round(ended_since.timestamp() * 1000),
+            is_mended=mended,
+            key=key,
+        )
+        texts = () if containing is None else (containing,)
+        found = find_runs(store, Search(rows, containing=texts, whole_words=whole_words))
+        return await in_thread(lambda: [run_from(store, row) for row in islice(found, limit)])
 
     async def replay(self, run: Run[Any] | str, *, step: int | None = None) -> list[Event]:
         """The run's events from its log, up to that step. No function is called."""

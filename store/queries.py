@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 from ..engine.data import Digest, Millis
-from ..engine.events import Status
+from ..engine.events import UNFINISHED, Status
 from .data_tables import AFTER_ALL_KEYS, Place
 from .rows import Census, EventRow, InboxMessage, Record, RunFilter, RunRow, SnapshotRow
 from .tables import (
@@ -21,14 +21,25 @@ from .tables import (
 EVENTS_PER_READ = 2000
 """A log is read in pages, since a reader that stays open keeps the database from tidying up."""
 
-_RUNS = f"select {', '.join(RUN_COLUMNS)} from runs"
+SMALL_PAYLOAD_BYTES = 64 * 1024
+PAYLOADS_PER_READ = 256
+
+# It takes one look in the index of origins for each retry, and none for a run that has not failed.
+_MENDED_BY = """case when runs.status in ('error', 'canceled') then (
+    with recursive retries (id, status) as (
+        select id, status from runs as retry where origin = runs.id and mode = 'retry'
+        union select retry.id, retry.status from retries join runs as retry
+        on retry.origin = retries.id and mode = 'retry' and retries.status != 'success'
+    ) select min(id) from retries where status = 'success'
+) end"""
+_RUNS = f"select {', '.join(RUN_COLUMNS)}, {_MENDED_BY} from runs"
 _NO_LIMIT = 2**63 - 1
 
 
 class Queries(Protocol):
     def run(self, run: str) -> RunRow | None:
         rows = self._rows(f"{_RUNS} where id = ?", run)
-        return run_row(rows[0]) if rows else None
+        return run_row(rows[0][:-1], rows[0][-1]) if rows else None
 
     def runs(self, matching: RunFilter) -> list[RunRow]:
         """Newest first."""
@@ -39,6 +50,12 @@ class Queries(Protocol):
             conditions["? in (workflow, workflow_name)"] = [matching.workflow]
         if matching.since is not None:
             conditions["started_at >= ?"] = [matching.since]
+        if matching.until is not None:
+            conditions["started_at < ?"] = [matching.until]
+        if matching.ended_since is not None:
+            conditions[f"status not in {UNFINISHED} and updated_at >= ?"] = [matching.ended_since]
+        if matching.is_mended is not None:
+            conditions[f"({_MENDED_BY}) is {'not null' if matching.is_mended else 'null'}"] = ()
         if matching.idle_since is not None:
             conditions["updated_at < ?"] = [matching.idle_since]
         if (prefix := matching.id_prefix) is not None:
@@ -53,7 +70,7 @@ class Queries(Protocol):
             *(value for values in conditions.values() for value in values),
             _NO_LIMIT if matching.limit is None else matching.limit,
         )
-        return [run_row(row) for row in rows]
+        return [run_row(row[:-1], row[-1]) for row in rows]
 
     def events(self, run: str, after_seq: int = 0) -> Iterator[EventRow]:
         query = "select * from events where run = ? and seq > ? order by seq limit ?"
@@ -77,6 +94,17 @@ class Queries(Protocol):
         query = f"""select digest, body from payloads where run = ?
             and case when length(body) <= {max_bytes} then substr(body, 1, {len(mark)}) = ? end"""
         return dict(self._rows(query, run, mark))
+
+    def small_payloads(self, run: str) -> Iterator[tuple[Digest, bytes | None]]:
+        """The name of each of the run's payloads, with its row unless that is large."""
+        query = f"""select digest, case when length(body) <= {SMALL_PAYLOAD_BYTES} then body end
+            from payloads where run = ? and digest > ? order by digest limit ?"""
+        after = ""
+        while rows := self._rows(query, run, after, PAYLOADS_PER_READ):
+            yield from rows
+            if len(rows) < PAYLOADS_PER_READ:
+                return
+            after = rows[-1][0]
 
     def digests(self, run: str) -> list[Digest]:
         """The names of the run's payloads."""

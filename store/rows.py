@@ -87,6 +87,8 @@ class RunRow(Struct, frozen=True):
     identity: Identity
     summary: Summary
     owner: str | None
+    mended_by: str | None = None
+    """If it has failed or was canceled: the retry, or the retry of a retry, that has succeeded."""
 
 
 class RunFilter(Struct, frozen=True):
@@ -94,6 +96,10 @@ class RunFilter(Struct, frozen=True):
     workflow: str | None = None
     """An id or a name."""
     since: Millis | None = None
+    until: Millis | None = None
+    """Only runs that started before then."""
+    ended_since: Millis | None = None
+    is_mended: bool | None = None
     id_prefix: str | None = None
     key: str | None = None
     node: str | None = None

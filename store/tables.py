@@ -48,9 +48,9 @@ class Tables(Protocol):
     def execute(self, statement: str, *values: Any) -> list[Any]: ...
 
 
-def run_row(row: Row) -> RunRow:
+def run_row(row: Row, mended_by: str | None = None) -> RunRow:
     fixed = len(Identity.__struct_fields__)
-    return RunRow(Identity(*row[:fixed]), Summary(*row[fixed:-1]), row[-1])
+    return RunRow(Identity(*row[:fixed]), Summary(*row[fixed:-1]), row[-1], mended_by)
 
 
 def run_values(row: RunRow) -> Row:

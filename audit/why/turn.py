@@ -75,7 +75,7 @@ def _not_reused(visit: Visit, reuse: Reuse) -> str:
         return f"It was not reused: run {reuse.run} has no result of it for this input."
     return (
         f"It was not reused: it has no good result in run {reuse.run}, has changed since, "
-        "is the --until node, or depends on such a node."
+        "is the --stop-after node, or depends on such a node."
     )
 
 

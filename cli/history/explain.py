@@ -15,7 +15,7 @@ from ...audit.search import Search, find_runs
 from ...audit.verify import Verification
 from ...runs.run import StoredRun, find_run
 from ...store import open_store
-from ..options import common, run_argument
+from ..options import common, formerly, run_argument
 from ..terminal import EXIT_FAILED, print_json, say, say_quoted
 from .opening import opened_run
 
@@ -32,13 +32,14 @@ _DIFFERENCES: dict[diffs.Kind, str] = {
 }
 
 
-@click.command()
+@click.command(context_settings=formerly(output="from-output"))
 @run_argument
 @click.argument("node")
 @click.option("--step", type=int, metavar="N", help="Its run at that step, or how it stood then.")
 @click.option("--item", type=int, metavar="N", help="Follow that item back. The first is 0.")
 @click.option(
-    "--output",
+    "--from-output",
+    "output",
     type=click.IntRange(min=1),
     metavar="N",
     help="With --item: which output. The default is the first that has items.",
@@ -59,7 +60,7 @@ def why(
     gave none, as when it failed, it follows one of those that it got.
     """
     if output is not None and item is None:
-        raise click.UsageError("--output needs --item")
+        raise click.UsageError("--from-output needs --item")
     with opened_run(db, run_name, step) as run:
         answer = explaining.why(run, node, step, item, output and output - 1)
     if as_json:

@@ -6,16 +6,16 @@ import click
 
 from ...audit.listing import listed_run
 from ...audit.phrases import clock_time
-from ...audit.search import Search, find_runs
+from ...audit.search import Search
 from ...store import location
 from ...store.rows import RunRow
-from ..options import common, store_if_any
-from ..search_options import COUNT, with_search
+from ..options import common, formerly, store_if_any
+from ..search_options import COUNT, runs_found, with_search
 from ..terminal import note, print_json, print_table
 
 
-@click.command()
-@with_search("--workflow", "--of")
+@click.command(context_settings=formerly(workflow="of"))
+@with_search
 @click.option(
     "--limit",
     type=COUNT,
@@ -27,7 +27,8 @@ def runs(search: Search, limit: int | None, db: str, as_json: bool) -> None:
     """List runs, newest first."""
     most = (1000 if as_json else 50) if limit is None else limit
     with store_if_any(db) as store:
-        found = list(islice(find_runs(store, search), most + 1 if most else None)) if store else []
+        rows = runs_found(store, search) if store else ()
+        found = list(islice(rows, most + (limit is None) if most else None))
     shown = found[: most or None]
 
     if as_json:
@@ -48,5 +49,7 @@ def _cells(row: RunRow) -> list[str]:
         where += f", until {clock_time(summary.wake_at)}"
     if summary.held:
         where = f"{where} (held)".lstrip()
+    if row.mended_by:
+        where = f"{where} (mended by {row.mended_by})".lstrip()
     started = clock_time(identity.started_at)
     return [identity.id, summary.status, identity.workflow_name, started, str(summary.step), where]

@@ -12,15 +12,15 @@ import click
 from msgspec import Struct, structs
 
 from ...audit.phrases import counted, listed
-from ...audit.search import Search, find_runs
+from ...audit.search import Search
 from ...engine.errors import Refusal
 from ...engine.events import Status
 from ...nodes.program import Program
 from ...runs.run import find_run
 from ...scheduler import Runtime, Settings
 from ...store.rows import RunRow
-from ..options import Action
-from ..search_options import with_search
+from ..options import Action, store_if_any
+from ..search_options import runs_found, with_search
 from ..settings import Stopped, in_runtime
 from ..terminal import EXIT_FAILED, note, print_json, say
 
@@ -58,13 +58,12 @@ class Selection(Struct, frozen=True):
         chosen = (dry_action or describe_match) if self.is_dry else action
         left_out: Counter[str] = Counter()
 
+        found = self.matches(settings.db, statuses)  # before the loop, so that Ctrl-C stops it
+
         async def work(runtime: Runtime) -> list[_Result]:
             if self.run_name is not None:
                 rows = [find_run(runtime.store, self.run_name)]
             else:
-                given = self.search.rows
-                narrowed = structs.replace(given, statuses=given.statuses or statuses)
-                found = find_runs(runtime.store, structs.replace(self.search, rows=narrowed))
                 judged = [(row, exclusion(runtime, row)) for row in found]
                 left_out.update(kind for _, kind in judged if kind)
                 rows = [row for row, kind in reversed(judged) if kind is None]
@@ -95,6 +94,17 @@ class Selection(Struct, frozen=True):
         if not all(result.ok for result in results):
             sys.exit(EXIT_FAILED)
 
+    def matches(self, db: str, statuses: tuple[Status, ...]) -> list[RunRow]:
+        """Those of --all, newest first."""
+        if self.run_name is not None:
+            return []
+        given = self.search.rows
+        narrowed = structs.replace(given, statuses=given.statuses or statuses)
+        with store_if_any(db) as store:
+            return (
+                [*runs_found(store, structs.replace(self.search, rows=narrowed))] if store else []
+            )
+
     async def _one(self, runtime: Runtime, run_id: str, action: RunAction) -> _Result:
         try:
             text, is_good = await action(runtime, run_id)
@@ -122,7 +132,7 @@ def with_selection(command: Action) -> Action:
 
     @click.argument("run_name", metavar="[RUN]", required=False)
     @click.option("--all", "is_all", is_flag=True, help="Every run that the next options match.")
-    @with_search("--of")
+    @with_search
     @click.option("--dry-run", is_flag=True, help="Only say which runs it would be.")
     @wraps(command)
     def gather(

@@ -15,22 +15,32 @@ from ...store import Access
 from ..apps import app_workflows
 from ..history.opening import opened_run
 from ..inputs import given_items, workflow_to_run
-from ..options import command_line, errors_about, max_parallel_option, run_argument, store_if_any
+from ..options import (
+    choose_option,
+    command_line,
+    errors_about,
+    formerly,
+    max_parallel_option,
+    run_argument,
+    store_if_any,
+)
 from ..progress import Progress
 from ..report import report
 from ..settings import Stopped, in_runtime, with_settings
 from ..terminal import note
 
 
-@click.command()
+@click.command(context_settings=formerly(until="stop-after", workflow="choose"))
 @click.argument("file")
 @click.option("--input", "given", metavar="JSON|@FILE", help="The trigger's item, or a list.")
 @click.option("--start", metavar="NODE", help="Start at this node.")
-@click.option("--until", metavar="NODE", help="Run only this node and those that lead to it.")
+@click.option(
+    "--stop-after", "until", metavar="NODE", help="Run only this node and those that lead to it."
+)
 @click.option("--pinned", is_flag=True, help="Use the file's pinned test data.")
 @click.option("--key", help="The same key gives the same run of this workflow.")
 @click.option("--reuse", metavar="RUN", help="Run only what has changed since that run.")
-@click.option("--workflow", "name", metavar="ID", help="Which one, if FILE holds several.")
+@choose_option
 @click.option(
     "--live", is_flag=True, help="Change the deployed workflow's static data and seen keys."
 )
@@ -103,7 +113,7 @@ def run(
 @run_argument
 @click.option("--now", is_flag=True, help="End the run's waits early.")
 @click.option("--data", metavar="JSON|@FILE", help="End the Wait with this as a callback's body.")
-@click.option("--node", help="Which Wait to end, if several are open.")
+@click.option("--node", metavar="NODE", help="Which Wait to end, if several are open.")
 @with_settings
 def resume(
     run_name: str, now: bool, data: str | None, node: str | None, settings: Settings, as_json: bool

@@ -6,7 +6,7 @@ import click
 
 from ...engine.errors import NotFound
 from ...scheduler import HistoryEntry, Settings
-from ..options import common
+from ..options import common, formerly
 from ..repair.selection import operator
 from ..settings import in_runtime, read_from, with_settings
 from ..terminal import note, print_json, say
@@ -46,9 +46,11 @@ def _headline(entry: HistoryEntry) -> str:
     return " ".join(words)
 
 
-@click.command()
+@click.command(context_settings=formerly(to="to-version"))
 @click.argument("workflow")
-@click.option("--to", type=click.IntRange(1), metavar="N", help="That version, from `versions`.")
+@click.option(
+    "--to-version", "to", type=click.IntRange(1), metavar="N", help="That version, from `versions`."
+)
 @click.option("--dry-run", is_flag=True, help="Only print what would change.")
 @with_settings
 def rollback(

@@ -164,7 +164,12 @@ def _field(argument: str) -> tuple[str, str]:
 @credentials.command()
 @click.argument("credential")
 @click.argument("file")
-@click.option("--node", "node_name", help="The node, if several ask for different credentials.")
+@click.option(
+    "--node",
+    "node_name",
+    metavar="NODE",
+    help="The node, if several ask for different credentials.",
+)
 @click.option("--undo", is_flag=True, help="Remove the binding.")
 @common
 def bind(

@@ -8,7 +8,7 @@ from ...engine.errors import Refusal
 from ...nodes.sdk.values import JsonObject, Value, is_object
 from ...scheduler import Runtime, Settings
 from ..inputs import given_json, one_workflow
-from ..options import common, errors_about
+from ..options import choose_option, common, errors_about, formerly
 from ..settings import in_runtime, key_file_option
 from ..terminal import note, print_json
 
@@ -65,9 +65,9 @@ def set_part(
     _report(workflow_id, [part], as_json)
 
 
-@static.command("import")
+@static.command("import", context_settings=formerly(workflow="choose"))
 @click.argument("file")
-@click.option("--workflow", "name", metavar="ID", help="Which one, if FILE holds several.")
+@choose_option
 @key_file_option
 @common
 def import_(file: str, name: str | None, key_file: Path | None, db: str, as_json: bool) -> None:

@@ -133,6 +133,7 @@ def create(name: str, columns: list[Column], id: str | None, db: str, as_json: b
 @click.option(
     "--limit",
     type=click.IntRange(min=0),
+    metavar="N",
     default=50,
     show_default=True,
     help="So many rows at most, or 0 for all.",

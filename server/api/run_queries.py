@@ -27,16 +27,41 @@ Limit = Annotated[int, Meta(ge=1, le=1000, description="At most so many on the p
 Step = Annotated[int, Meta(ge=0, le=10**15)]
 
 
-class RunQuery(RequestData, frozen=True):
+class Filters(RequestData, frozen=True):
     status: list[Status] = []
     workflow: Annotated[str, Meta(description="An id or a name.")] | None = None
     since: Annotated[datetime, Meta(tz=True, description="Started since then.")] | None = None
+    until: Annotated[datetime, Meta(tz=True, description="Started before then.")] | None = None
+    ended_since: Annotated[datetime, Meta(tz=True, description="Ended since then.")] | None = None
     key: str | None = None
     node: Annotated[str, Meta(description="Waiting, failed or ended there.")] | None = None
     error: Annotated[str, Meta(description="Text in the run's error.")] | None = None
+    containing: Annotated[list[str], Meta(description="Any of these, in the run's data.")] = []
+    whole_words: Annotated[bool, Meta(description="Those texts, but not within a word.")] = False
     label: list[Annotated[str, Meta(pattern="=", description="Execution Data: KEY=VALUE.")]] = []
     parent: str | None = None
     held: bool = False
+    mended: Annotated[bool, Meta(description="Failed, and retried with success.")] | None = None
+
+    def search(self, before: str | None = None) -> Search:
+        rows = RunFilter(
+            statuses=tuple(self.status),
+            workflow=self.workflow,
+            since=self.since and round(self.since.timestamp() * 1000),
+            until=self.until and round(self.until.timestamp() * 1000),
+            ended_since=self.ended_since and round(self.ended_since.timestamp() * 1000),
+            is_mended=self.mended,
+            key=self.key,
+            node=self.node,
+            parent=self.parent,
+            before=before,
+        )
+        labels = {key: value for key, _, value in (label.partition("=") for label in self.label)}
+        texts = tuple(self.containing)
+        return Search(rows, self.error, labels, self.held, texts, self.whole_words and bool(texts))
+
+
+class RunQuery(Filters, frozen=True):
     before: Annotated[str, Meta(description="The `next` of the page before.")] | None = None
     limit: Limit = 100
 
@@ -69,17 +94,7 @@ async def list_runs(reader: Reader, query: RunQuery) -> RunPage:
     """List runs, newest first."""
     if query.before is not None and reader.store.run(query.before) is None:
         raise NotFound(f"there is no run {query.before!r} to list from")
-    rows = RunFilter(
-        statuses=tuple(query.status),
-        workflow=query.workflow,
-        since=query.since and round(query.since.timestamp() * 1000),
-        key=query.key,
-        node=query.node,
-        parent=query.parent,
-        before=query.before,
-    )
-    labels = {key: value for key, _, value in (label.partition("=") for label in query.label)}
-    search = Search(rows, query.error, labels, query.held)
+    search = query.search(query.before)
 
     def read(store: Store) -> RunPage:
         found = list(islice(find_runs(store, search), query.limit + 1))

@@ -47,7 +47,7 @@ def test_one_workflow_of_an_export_is_chosen_by_id_or_name(tmp_path):
     path = tmp_path / "all.json"
     path.write_text(json.dumps([DOCUMENT | {"id": n, "name": f"flow {n}"} for n in (1, 2)]))
     assert one_workflow(str(path), "2") == one_workflow(str(path), "flow 2")
-    with pytest.raises(Refusal, match=r"--workflow: 1 \(flow 1\), 2 \(flow 2\)"):
+    with pytest.raises(Refusal, match=r"--choose: 1 \(flow 1\), 2 \(flow 2\)"):
         one_workflow(str(path))
 
 
