@@ -3,14 +3,16 @@
 import asyncio
 import resource
 import signal
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Generator
+from contextlib import contextmanager, suppress
 from functools import wraps
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import click
 import uvloop
+from msgspec import structs
 
 from ..nodes.hosted import limits as hosted_limits
 from ..nodes.sandbox import limits
@@ -120,6 +122,19 @@ def read_from(settings: Settings, read: Callable[[Runtime], T], otherwise: T) ->
     """For commands that start no process, and have an answer where there is no database yet."""
     with store_if_any(settings.db) as store:
         return read(Runtime(settings, store)) if store else otherwise
+
+
+@contextmanager
+def leaving_no_database(settings: Settings) -> Generator[Settings]:
+    """For a dry run, or a check that may refuse. If there is no database yet, an empty one stands
+    in for it until the block ends."""
+    with store_if_any(settings.db) as store:
+        exists = store is not None
+    if exists:
+        yield settings
+        return
+    with TemporaryDirectory() as folder:
+        yield structs.replace(settings, db=f"{folder}/empty.db", key_file=None)
 
 
 def _allow_more_open_files() -> None:

@@ -3,17 +3,14 @@
 import sys
 from collections import Counter
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import click
-from msgspec import structs
 
 from ...audit.phrases import counted
 from ...engine.errors import Refusal
 from ...scheduler import Finding, N8nSource, Runtime, Settings
-from ..options import store_if_any
 from ..repair.selection import operator
-from ..settings import in_runtime, with_settings
+from ..settings import in_runtime, leaving_no_database, with_settings
 from ..terminal import EXIT_FAILED, note, print_json, say
 from .source import opened, source_options
 
@@ -63,12 +60,7 @@ def import_(
                 _print(each)
         return findings
 
-    with store_if_any(settings.db) as store:
-        is_first = store is None
-    with opened(source, folder) as n8n, TemporaryDirectory() as scratch:
-        # Neither a dry run nor a refusal is to leave a database behind.
-        empty = structs.replace(settings, db=f"{scratch}/empty.db", key_file=None)
-        trial = empty if is_first else settings
+    with opened(source, folder) as n8n, leaving_no_database(settings) as trial:
         try:
             _check(trial, n8n, is_stopped)
         except Refusal as refusal:

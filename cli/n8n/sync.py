@@ -3,19 +3,17 @@
 import asyncio
 import sys
 from collections import Counter
-from contextlib import ExitStack
-from tempfile import TemporaryDirectory
+from contextlib import nullcontext
 
 import click
-from msgspec import structs
 
 from ...audit.phrases import counted
 from ...engine.errors import Refusal
 from ...scheduler import N8nApi, N8nOutage, Runtime, Settings, SyncChoices, Synced
 from ...store.interface import StoreError
-from ..options import command_line, store_if_any
+from ..options import command_line
 from ..repair.selection import operator
-from ..settings import in_runtime, with_settings
+from ..settings import in_runtime, leaving_no_database, with_settings
 from ..terminal import EXIT_FAILED, note, print_json, say
 
 SETTLE_S = 60
@@ -87,12 +85,8 @@ def sync(
                 printer.outage(str(error))
             await asyncio.sleep(interval)
 
-    with ExitStack() as stack:
-        with store_if_any(settings.db) as store:
-            if dry_run and store is None:  # a dry run is to leave no database behind
-                folder = stack.enter_context(TemporaryDirectory())
-                settings = structs.replace(settings, db=f"{folder}/empty.db")
-        found = in_runtime(settings, "create", work, uses_key=False)
+    with leaving_no_database(settings) if dry_run else nullcontext(settings) as there:
+        found = in_runtime(there, "create", work, uses_key=False)
     printer.whole(found)
     if any(each.problem for each in found):
         sys.exit(EXIT_FAILED)

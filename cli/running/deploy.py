@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import get_args
 from zoneinfo import ZoneInfo
 
@@ -17,9 +16,9 @@ from ...nodes.builtin.triggers.timetable import Missed
 from ...nodes.loading.workflow_file import MAX_CONCURRENT_RUNS
 from ...scheduler import Accepted, CannotRun, Choices, Deployed, Report, Settings, SourceFile
 from ..inputs import app_document, read_bytes
-from ..options import command_line, common, errors_about, max_parallel_option, store_if_any
+from ..options import command_line, common, errors_about, max_parallel_option
 from ..repair.selection import operator
-from ..settings import in_runtime, read_from, with_settings
+from ..settings import in_runtime, leaving_no_database, read_from, with_settings
 from ..terminal import note, print_json, print_table, say
 
 
@@ -97,8 +96,7 @@ def _sources(path: str) -> Iterator[SourceFile]:
 
 
 def _deploy(settings: Settings, sources: list[SourceFile], choices: Choices) -> Report:
-    def into(db: str, choices: Choices) -> Report:
-        there = structs.replace(settings, db=db)
+    def into(there: Settings, choices: Choices) -> Report:
         return in_runtime(
             there,
             "create",
@@ -106,14 +104,12 @@ def _deploy(settings: Settings, sources: list[SourceFile], choices: Choices) -> 
             uses_key=False,
         )
 
-    with store_if_any(settings.db) as store:
-        is_first = store is None
-    if is_first:  # neither a dry run nor a refusal is to leave a database behind
-        with TemporaryDirectory() as folder:
-            report = into(f"{folder}/empty.db", structs.replace(choices, dry_run=True))
+    with leaving_no_database(settings) as trial:
         if choices.dry_run:
-            return report
-    return into(settings.db, choices)
+            return into(trial, choices)
+        if trial != settings:
+            into(trial, structs.replace(choices, dry_run=True))
+    return into(settings, choices)
 
 
 def print_accepted(workflow: Accepted, db: str) -> None:

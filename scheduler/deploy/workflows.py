@@ -1,6 +1,6 @@
 """What an operator does with whole workflows. Each change is one commit: all of it, or none."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 from msgspec import Struct, structs
@@ -16,7 +16,7 @@ from ...store.interface import Conflict
 from ...store.records import Records
 from ...store.rows import RunFilter, Write
 from ..conflicts import retry_conflicts
-from ..plans import DEPLOYED, Plan
+from ..plans import DEPLOYED, Deployment, Plan
 from ..services import Services
 from ..triggers.cursors import live_cursors
 from .apply import Accepted, CannotRun, Report, prepare
@@ -116,6 +116,31 @@ class Workflows:
 
         return await retry_conflicts(DEPLOYING, attempt)
 
+    async def deploy_each(
+        self,
+        candidates: Sequence[Candidate],
+        replaced: Mapping[str, Deployment | None],
+        by: str,
+        *,
+        dry_run: bool,
+    ) -> dict[str, Accepted | Refusal]:
+        """By id. They go together, since they may call one another or swap addresses, but one that
+        is refused keeps no other out. One whose deployment is no longer that in `replaced` is left
+        out of the answer."""
+
+        async def choose() -> list[Candidate]:
+            now = self._deployments.by_id
+            return [each for each in candidates if now.get(each.id) == replaced.get(each.id)]
+
+        try:
+            return {each.id: each for each in await self.deploy_chosen(choose, by, dry_run=dry_run)}
+        except Refusal as refusal:
+            if len(candidates) <= 1:
+                return {each.id: refusal for each in candidates}
+        half = len(candidates) // 2
+        first = await self.deploy_each(candidates[:half], replaced, by, dry_run=dry_run)
+        return first | await self.deploy_each(candidates[half:], replaced, by, dry_run=dry_run)
+
     def history(self, workflow: str) -> list[HistoryEntry]:
         """Newest first. It outlasts the workflow's deployment."""
         self._deployments.refresh()
@@ -174,14 +199,15 @@ class Workflows:
         """Oldest first."""
         return list(PAUSE_LOG.all(self._store).values())
 
-    def deployed(self) -> list[Deployed]:
-        """In the order of their ids."""
+    def deployed(self, only: str | None = None) -> list[Deployed]:
+        """In the order of their ids. `only` is the id of the one that is wanted."""
         services = self._services
         self._deployments.refresh()
         cursors = cursors_by_workflow(live_cursors(self._store))
         return [
             describe(services, services.program(each.hash), each, cursors.get(workflow_id, ()))
             for workflow_id, each in sorted(self._deployments.by_id.items())
+            if only in (None, workflow_id)
         ]
 
     def plan(self, workflow: str, start: NodeName | None) -> Plan:

@@ -187,28 +187,18 @@ class Sync:
         return None
 
     async def _deploy(self, changes: Sequence[_Change]) -> None:
-        """Together, since they may call one another or swap addresses. After a clash, singly."""
-
-        async def choose() -> list[Candidate]:
-            now = self._services.deployments.by_id
-            return [each.candidate for each in changes if now.get(each.report.id) == each.replaces]
-
-        try:
-            choices = self._choices
-            accepted = await self._workflows.deploy_chosen(
-                choose, choices.by, dry_run=choices.dry_run
-            )
-        except Refusal as refusal:
-            if len(changes) == 1:
-                changes[0].report.problem = str(refusal)
-            else:
-                for each in changes:
-                    await self._deploy([each])
-            return
-        by_id = {each.id: each for each in accepted}
+        outcomes = await self._workflows.deploy_each(
+            [each.candidate for each in changes],
+            {each.report.id: each.replaces for each in changes},
+            self._choices.by,
+            dry_run=self._choices.dry_run,
+        )
         for report in (each.report for each in changes):
-            if (workflow := by_id.get(report.id)) is None:
+            if (workflow := outcomes.get(report.id)) is None:
                 report.held = "someone has changed its deployment meanwhile. Sync again"
+                continue
+            if isinstance(workflow, Refusal):
+                report.problem = str(workflow)
                 continue
             report.deployed, report.version = True, workflow.version
             report.warnings += [f"needs: {need}" for need in workflow.needs]

@@ -67,9 +67,8 @@ def version_id_of(from_n8n: str | None, number: int) -> str:
 
 
 def _deployed(runtime: Runtime, workflow_id: str) -> Deployed:
-    for each in runtime.workflows.deployed():
-        if each.id == workflow_id:
-            return each
+    for each in runtime.workflows.deployed(workflow_id):
+        return each
     raise NotFound("Not Found")
 
 

@@ -204,7 +204,7 @@ class Adoption:
 
     def _progress(self, last: Task, context: dict[str, Any], is_once: bool) -> Progress:
         """n8n keeps a loop's remaining items, and stepfold its place in the items it was fed."""
-        first_run = last.run_index - context["currentRunIndex"]
+        first_run: int = last.run_index - context["currentRunIndex"]
         fed = self._converted.by_node[last.node][max(first_run, 0)].inputs[0]
         total, left = min(fed.items.count, 1) if is_once else fed.items.count, len(context["items"])
         if first_run < 0 or left > total:
