@@ -44,7 +44,7 @@ def test_two_workers_fire_each_tick_once_through_a_redeploy_and_a_kill(stepfold)
         wanted = len(ended(stepfold, "pulse")) + count
         wait_until(lambda: len(ended(stepfold, "pulse")) >= wanted)
 
-    assert "pulse: active\n  Clock: next at" in stepfold(*command).stdout
+    assert "pulse: active\n  version 1, new\n  Clock: next at" in stepfold(*command).stdout
     some_more_ticks(2)
     stepfold(*command)
     workers[0].kill()
