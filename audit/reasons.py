@@ -98,7 +98,7 @@ def why_run_is_held(reason: r.HoldReason) -> str:
         case r.Unavailable():
             return f"{reason.node} needs {reason.missing}, which the process does not have"
         case r.CodeChanged(expected=None):
-            return f"a stored value does not fit the types of {reason.missing}"
+            return f"a stored value no longer fits the types of {reason.found or reason.node}"
         case r.CodeChanged():
             found = f"asks for {reason.found}" if reason.found else "does not ask for it"
             other = " with other arguments" * (reason.found == reason.expected)

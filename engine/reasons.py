@@ -271,7 +271,7 @@ class Unavailable(Reason, frozen=True, tag="Unavailable"):
 class CodeChanged(Reason, frozen=True, tag="CodeChanged"):
     """The application's code does not fit what the log has. Each process that has it tries once.
 
-    With neither `expected` nor `found`, a stored value is not of the type that the code takes.
+    Without `expected`, a stored value is not of the type that the step `found` takes or gives.
     """
 
     node: NodeName

@@ -2,17 +2,22 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from inspect import Parameter
 from typing import Any
 
 from ..engine.errors import Refusal
 from ..nodes.builtin.functions import END, SCHEDULE, SCHEDULE_NODE, START
 from ..nodes.loading.workflow_file import read_workflow
+from ..nodes.sdk.functions import Function
 from ..nodes.sdk.items import Item
 from ..nodes.sdk.typed_values import as_json, as_type
 from ..nodes.sdk.values import JsonObject, Value
 from ..scheduler import Plan, make_plan
 from .canvas import Canvas, Place, Port
-from .parts import Chain, OtherNode, OtherNodes, Part
+from .parts import Body, Chain, OtherNode, OtherNodes, Part
+
+NOT_GIVEN: Any = ...
+"""As a workflow's input, it stands for the default of its parameter."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,14 +73,35 @@ class Definition:
     def plan(self) -> Plan:
         return make_plan(read_workflow(self.document, self.id))
 
-    def input_items(self, value: object) -> list[Item]:
-        return [Item(checked(f"the input of {self.id!r}", value, self.takes))]
+    @property
+    def body(self) -> Function | None:
+        """The `async def` that it begins with."""
+        first = next(iter(self.chain.parts), None)
+        return first.function if isinstance(first, Body) else None
+
+    @property
+    def is_a_body(self) -> bool:
+        return self.body is not None and len(self.chain.parts) == 1
+
+    @property
+    def has_default(self) -> bool:
+        return self.body is not None and self.body.default is not Parameter.empty
+
+    def or_default(self, value: object) -> object:
+        """The run stores its default, so a later change to that does not affect it."""
+        if value is not NOT_GIVEN:
+            return value
+        return self.body.default if self.body and self.has_default else None
+
+    def input_items(self, value: object = NOT_GIVEN) -> list[Item]:
+        subject, given = f"the input of {self.id!r}", self.or_default(value)
+        return [Item(checked(subject, given, self.takes, is_exact=self.is_a_body))]
 
 
-def checked(subject: str, value: object, kind: Any) -> Value:
+def checked(subject: str, value: object, kind: Any, *, is_exact: bool = False) -> Value:
     """As JSON, once it is known that a step could read it as that type."""
     try:
-        as_type(stored := as_json(value, kind), kind)
+        as_type(stored := as_json(value, kind, is_exact=is_exact), kind)
     except ValueError as error:
         raise Refusal(f"{subject} does not fit: {error}") from None
     return stored

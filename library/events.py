@@ -14,6 +14,7 @@ from ..engine import events as e
 from ..engine.data import Task
 from ..engine.step import Step
 from ..nodes.sdk.moments import to_datetime
+from ..nodes.sdk.typed_times import without_zones
 from ..runs.payloads import READER
 from ..runs.run import StoredRun
 from .runs import value_in
@@ -56,7 +57,9 @@ def event_from(run: StoredRun, entry: e.Entry) -> Event | None:
     def made(kind: Kind, value: Any = None, error: str | None = None) -> Event:
         node, text = getattr(entry.event, "node", None), describe(run, entry)
         at, step = to_datetime(entry.at), _step_of(run, node, entry)
-        return Event(kind, run.id, run.identity.workflow, step, node, at, text, value, error)
+        return Event(
+            kind, run.id, run.identity.workflow, step, node, at, text, without_zones(value), error
+        )
 
     match event := entry.event:
         case e.RunStarted():

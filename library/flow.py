@@ -21,6 +21,7 @@ from ..nodes.sdk.moments import to_datetime
 from ..nodes.sdk.typed_values import as_json
 from ..nodes.sdk.values import Value
 from . import parts
+from .definition import NOT_GIVEN
 from .steps import is_step, millis
 from .workflow import Workflow, definition_of, with_part
 
@@ -76,6 +77,12 @@ class Flow:
     async def wait_for(
         self, signal: str, data: type[T], *, timeout: timedelta | None, about: object = None
     ) -> T | None: ...
+    @overload
+    async def wait_for(
+        self, signal: str, data: object, *, timeout: timedelta | None = None, about: object = None
+    ) -> Any:
+        """For a union or a `Literal`, which a type checker does not take for a `type`."""
+
     async def wait_for(
         self,
         signal: str,
@@ -94,11 +101,12 @@ class Flow:
         ask = SignalAsk(signal, data, timeout_ms, _stored("about", about), type(about))
         return await self._runner.ask(ask)
 
-    async def child(self, workflow: Workflow[In, Out], value: In = None) -> Out:
+    async def child(self, workflow: Workflow[In, Out], value: In = NOT_GIVEN) -> Out:
         """Runs the workflow as a run of its own, and gives its result or raises its exception."""
         child = definition_of(workflow)
-        given = _stored(f"the input of {child.id!r}", value, child.takes)
-        return await self._runner.ask(ChildAsk(child.id, given, child.takes, child.gives))
+        given = _stored(f"the input of {child.id!r}", child.or_default(value), child.takes)
+        ask = ChildAsk(child.id, given, child.takes, child.gives, is_checked=child.is_a_body)
+        return await self._runner.ask(ask)
 
     def now(self) -> datetime:
         """The time, in UTC, at which the last step or wait ended."""
@@ -153,8 +161,7 @@ def workflow(
         if not (inspect.iscoroutinefunction(body) and inspect.signature(body).parameters):
             raise Refusal("@workflow goes on an `async def` whose first parameter is the Flow")
         function = _Body(name or body.__name__, body)
-        takes: Any = tuple[function.takes] if function.takes[1:] else (*function.takes, Any)[0]
-        empty = Workflow(takes, function.name, cron=cron, timezone=timezone)
+        empty = Workflow(function.value_type, function.name, cron=cron, timezone=timezone)
         function.workflow = with_part(empty, parts.Body(function), function.gives)
         return function.workflow
 

@@ -16,6 +16,7 @@ from ..engine.errors import Refusal
 from ..nodes.builtin import functions as types
 from ..nodes.builtin.functions.body import side_by_side as stored
 from ..nodes.sdk.functions import Function
+from ..nodes.sdk.typed_values import schema_of
 from ..nodes.sdk.values import JsonObject
 from .canvas import Canvas, Drawn, Place, Port, register
 
@@ -60,7 +61,9 @@ class Call:
     def data(self, canvas: Canvas) -> stored.Call:
         register(canvas.functions, function := self.function)
         on_error = self.on_error.data(canvas) if self.on_error else None
-        return stored.Call(function.name, function.options.retry, on_error)
+        return stored.Call(
+            function.name, function.options.retry, on_error, schema_of(function.value_type) or None
+        )
 
 
 @dataclass(frozen=True)
@@ -164,11 +167,12 @@ class WaitFor:
     def draw(self, canvas: Canvas, at: Place) -> Drawn:
         self._note_type(canvas)
         parameters = {"signal": self.signal, "timeoutMs": self.timeout_ms}
-        return _single(at, canvas.add(at, self.signal, types.SIGNAL, parameters))
+        schemas = {"schemas": [schema_of(self.kind)]}
+        return _single(at, canvas.add(at, self.signal, types.SIGNAL, parameters | schemas))
 
     def data(self, canvas: Canvas) -> stored.Part:
         self._note_type(canvas)
-        return stored.WaitFor(self.signal, self.timeout_ms)
+        return stored.WaitFor(self.signal, self.timeout_ms, schema_of(self.kind))
 
     def _note_type(self, canvas: Canvas) -> None:
         is_ambiguous = canvas.signals.get(self.signal, self.kind) != self.kind
@@ -206,8 +210,12 @@ class OtherNodes:
 
 def _side_by_side(canvas: Canvas, at: Place, name: str, part: Part) -> Drawn:
     data = part.data(canvas)
-    signals = [each.signal for each in stored.all_within(data) if isinstance(each, stored.WaitFor)]
-    parameters = {"part": msgspec.json.decode(msgspec.json.encode(data)), "signals": signals}
+    waits = [each for each in stored.all_within(data) if isinstance(each, stored.WaitFor)]
+    parameters = {
+        "part": msgspec.json.decode(msgspec.json.encode(data)),
+        "signals": [each.signal for each in waits],
+        "schemas": [each.schema for each in waits],
+    }
     return _single(at, canvas.add(at, name, types.SIDE_BY_SIDE, parameters))
 
 
@@ -220,7 +228,10 @@ def _call(canvas: Canvas, at: Place, kind: str, function: Function, **fields: An
     if retry := function.options.retry:
         named = msgspec.to_builtins(retry).items()
         fields["retry"] = {_RETRY_FIELDS.get(name, name): value for name, value in named}
-    return canvas.add(at, function.name, kind, {"function": function.name}, **fields)
+    parameters: JsonObject = {"function": function.name}
+    if schema := schema_of(function.value_type):
+        parameters["takes"] = schema
+    return canvas.add(at, function.name, kind, parameters, **fields)
 
 
 def _loop(canvas: Canvas, at: Place, head: str, body: Part) -> Drawn:

@@ -17,6 +17,7 @@ from ..nodes.builtin.functions.failures import exception_of
 from ..nodes.sdk.errors import EXCEPTION, Failure
 from ..nodes.sdk.items import decode_items
 from ..nodes.sdk.moments import to_datetime
+from ..nodes.sdk.typed_times import without_zones
 from ..nodes.sdk.values import Value
 from ..runs.payloads import Payloads, Sealer
 from ..runs.run import StoredRun
@@ -87,7 +88,9 @@ def run_from(store: Store, row: RunRow, run: StoredRun | None = None) -> Run[Any
         held, error = run.state.held, run_error(run)
     for each in open_requests(run) if summary.status in UNFINISHED else ():
         until = None if each.until is None else to_datetime(each.until)
-        requests.append(Request(each.id, each.kind, each.name, until, each.about, each.child))
+        requests.append(
+            Request(each.id, each.kind, each.name, until, without_zones(each.about), each.child)
+        )
     due = summary.wake_at if summary.status == "waiting" else None
     return Run[Any](
         id=identity.id,
@@ -100,7 +103,7 @@ def run_from(store: Store, row: RunRow, run: StoredRun | None = None) -> Run[Any
         held=held and why_held(run, held),
         error=error["message"] if error else None,
         waiting_for=tuple(requests),
-        report=_report_in(run, summary.labels),
+        report=without_zones(_report_in(run, summary.labels)),
         mended_by=row.mended_by,
     )
 

@@ -22,10 +22,11 @@ from ..nodes.sdk.threads import in_thread
 from ..nodes.sdk.typed_values import as_type
 from ..runs.relatives import last_retry
 from ..runs.run import StoredRun, check_step
-from ..scheduler import Runtime, Settings
+from ..scheduler import Runtime, Settings, retry_conflicts
+from ..store.interface import Conflict, StoreError
 from ..store.rows import RunFilter, RunRow
 from .app import App
-from .definition import checked
+from .definition import NOT_GIVEN, checked
 from .events import Event, Subscriber, event_from
 from .runs import Run, result_of, run_from
 from .steps import millis
@@ -52,7 +53,7 @@ class Session:
         runtime.listeners.append(self._tell_subscribers)
 
     async def start(
-        self, workflow: Workflow[In, Out], value: In = None, *, key: str | None = None
+        self, workflow: Workflow[In, Out], value: In = NOT_GIVEN, *, key: str | None = None
     ) -> Run[Out]:
         """Returns once the run is on disk. The same key gives the same run, or its last retry."""
         definition, runtime = definition_of(workflow), self.runtime
@@ -66,8 +67,17 @@ class Session:
             raise Refusal("the key is empty")
         plan, items = known.plan, known.input_items(value)
         plan.check(runtime.store, runtime.settings.permissions)
-        run_id, is_new = await runtime.start(plan, items, key, mode="api")
-        return await self.get(run_id if is_new else last_retry(runtime.store, run_id))
+
+        async def attempt() -> Run[Out]:
+            run_id, is_new = await runtime.start(plan, items, key, mode="api")
+            try:
+                return await self.get(run_id if is_new else last_retry(runtime.store, run_id))
+            except (Refusal, StoreError):
+                if is_new or runtime.store.run(run_id):
+                    raise
+                raise Conflict(f"run {run_id} has just been pruned") from None
+
+        return await retry_conflicts(f"the run with the key {key!r}", attempt)
 
     async def result(self, run: Run[Out] | str, *, timeout: timedelta | None = None) -> Out:
         """Waits for the run's end. Raises `RunFailed`, or `TimeoutError` while the run goes on."""
@@ -82,7 +92,7 @@ class Session:
         value = result_of(self.runtime.store, row, self.runtime.callers_sealer())
         definition = self._app.workflows.get(row.identity.workflow)
         try:
-            return as_type(value, definition.gives) if definition else value
+            return as_type(value, definition.gives if definition else Any)
         except ValueError as error:
             raise Refusal(f"the result of run {row.identity.id} does not fit: {error}") from None
 

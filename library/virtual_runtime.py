@@ -19,6 +19,7 @@ from ..nodes.sdk.values import Value
 from ..scheduler import SteppedRuntime, VirtualClock
 from ..store.rows import RunFilter
 from .app import Member
+from .definition import NOT_GIVEN
 from .runs import Run
 from .runtime import Runtime
 from .session import Session, describe_status
@@ -60,7 +61,7 @@ class VirtualRuntime(Runtime):
         return to_datetime(self._clock.now())
 
     def start(
-        self, workflow: Workflow[In, Out], value: In = None, *, key: str | None = None
+        self, workflow: Workflow[In, Out], value: In = NOT_GIVEN, *, key: str | None = None
     ) -> Run[Out]:
         self.register(workflow)
         return self.get(super().start(workflow, value, key=key))

@@ -167,6 +167,12 @@ class Workflow(Generic[In, Out]):
     def wait_for(
         self, signal: str, data: type[A], *, timeout: timedelta
     ) -> "Workflow[In, tuple[Out, A | None]]": ...
+    @overload
+    def wait_for(
+        self, signal: str, data: object, *, timeout: timedelta | None = None
+    ) -> "Workflow[In, tuple[Out, Any]]":
+        """For a union or a `Literal`, which a type checker does not take for a `type`."""
+
     def wait_for(
         self, signal: str, data: Any, *, timeout: timedelta | None = None
     ) -> "Workflow[Any, Any]":

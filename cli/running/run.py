@@ -8,7 +8,7 @@ from msgspec import structs
 from ...engine.errors import Refusal
 from ...engine.events import Entry
 from ...nodes.footprints import with_max_parallel
-from ...nodes.sdk.json_input import callback_from
+from ...nodes.sdk.items import Item
 from ...runs.run import StoredRun, find_run
 from ...scheduler import Runtime, Settings, make_plan
 from ...store import Access
@@ -69,7 +69,11 @@ def run(
     and seen keys, unless --live is given. Its calls are real.
     """
     if (built := app_workflows().get(file)) and start is None:
-        items = given_items("--input", given or "{}", built.input_items)
+        items = (
+            built.input_items()
+            if given is None and built.has_default
+            else given_items("--input", given or "{}", built.input_items)
+        )
     else:
         items = given_items("--input", given)
     if key == "":
@@ -112,14 +116,18 @@ def run(
 @click.command()
 @run_argument
 @click.option("--now", is_flag=True, help="End the run's waits early.")
-@click.option("--data", metavar="JSON|@FILE", help="End the Wait with this as a callback's body.")
+@click.option(
+    "--data",
+    metavar="JSON|@FILE",
+    help="End the wait with this as a callback's body or a signal's data.",
+)
 @click.option("--node", metavar="NODE", help="Which Wait to end, if several are open.")
 @with_settings
 def resume(
     run_name: str, now: bool, data: str | None, node: str | None, settings: Settings, as_json: bool
 ) -> None:
     """Go on with a run that crashed, was stopped or is due."""
-    items = given_items("--data", data, callback_from)
+    items = given_items("--data", data, lambda value: [Item(value)])
 
     async def begin(runtime: Runtime) -> str:
         run_id = find_run(runtime.store, run_name).identity.id

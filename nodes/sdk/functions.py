@@ -80,12 +80,38 @@ class Function:
     def _value_parameters(self) -> list[inspect.Parameter]:
         return list(self._signature.parameters.values())
 
-    def spread(self, value: Value) -> Arguments:
+    @property
+    def value_type(self) -> Any:
         """A function with several required parameters is given the elements of a tuple."""
+        return tuple[self.takes] if self.takes[1:] else (*self.takes, Any)[0]
+
+    @property
+    def default(self) -> object:
+        """That of the one parameter that is given the value, or else `Parameter.empty`."""
+        return self._value_parameters()[0].default if self.takes else inspect.Parameter.empty
+
+    def spread(self, value: Value) -> Arguments:
         takes = self.takes
-        if len(takes) > 1:
-            return Arguments(as_type(value, tuple[takes]), {})
-        return Arguments([as_type(value, kind) for kind in takes], {})
+        try:
+            if len(takes) > 1:
+                return Arguments(as_type(value, tuple[takes]), {})
+            return Arguments([as_type(value, kind) for kind in takes], {})
+        except ValueError as error:
+            names = ", ".join(each.name for each in self._value_parameters()[: len(takes)])
+            raise ValueError(f"{names}: {error}") from None
+
+    def stored_result(self, value: object, *, is_exact: bool) -> Value:
+        """It is exact if it will be read as `gives`. In a built workflow it is not, since each
+        function reads the value by the annotation of its own parameter."""
+        problem = "cannot be stored"
+        try:
+            stored = as_json(value, self.gives, is_exact=is_exact)
+            if is_exact and self.gives is not Any:
+                problem = "does not fit its annotation"
+                as_type(stored, self.gives)
+        except ValueError as error:
+            raise ValueError(f"What {self.name} returned {problem}: {error}") from None
+        return stored
 
     # Called by a body, with any arguments
 

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from datetime import datetime, time
 from enum import Enum
 from functools import cached_property
@@ -20,6 +21,9 @@ SECRET = (
     "pass its name instead, and look it up in the step that needs it"
 )
 NOT_FINITE = "NaN and infinity are not JSON compliant: use None or a Decimal"
+
+IS_EXACT = ContextVar("is exact", default=True)
+"""If false, an instance of a subclass may be read as the class that is declared."""
 
 _CHANGED = (
     "it would not be read back as it is: give it a field of its exact type, "
@@ -51,7 +55,7 @@ class UnstorableError(ValueError):
 
 
 def refuse_subclass(kind: type, declared: Declared) -> None:
-    if base := declared.base_of(kind):
+    if IS_EXACT.get() and (base := declared.base_of(kind)):
         raise ValueError(
             f"`{kind.__name__}` would be read back as its base `{base.__name__}`: "
             f"name `{kind.__name__}` in the annotation"
@@ -163,6 +167,9 @@ def refuse_changes(value: Any, back: Any, declared: Declared, outer: tuple[int, 
     if fields_of(kind) is not None and plain_class(kind) is plain_class(read_as):
         declared, theirs = declared_as(declared.classes.get(kind, kind)), _state(back)
         pairs = [(name, each, theirs.get(name, _ABSENT)) for name, each in _state(value).items()]
+    elif fields_of(read_as) is not None and declared.base_of(kind) is read_as:
+        declared, own = declared_as(read_as), _fields(value)
+        pairs = [(name, own.get(name, _ABSENT), each) for name, each in _fields(back).items()]
     elif _are_alike(value, back, Mapping):
         for key, their_key in zip(value, back, strict=True):
             refuse_changes(key, their_key, declared.key)

@@ -29,9 +29,13 @@ _BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "ex
 def schema_of(kind: Any) -> JsonObject:
     """It is `{}` where none can be made. The caller may change it."""
     try:
-        return msgspec.to_builtins(_cached(kind))
+        schema = _cached(kind)
     except TypeError:  # `Annotated` may hold something that has no hash
-        return _of_annotation(kind)
+        schema = _of_annotation(kind)
+    try:
+        return msgspec.json.decode(msgspec.json.encode(schema))
+    except TypeError:  # an enum's values may be anything
+        return {}
 
 
 def _of_annotation(kind: Any) -> JsonObject:

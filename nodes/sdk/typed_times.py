@@ -1,11 +1,14 @@
 """Times as text that keeps their zone, in the form of RFC 9557.
 
-An example is `2027-03-25T09:00:00+01:00[Europe/Berlin]`. Where the offset does not tell that a time
-is the second of two with the same reading, `[_fold=1]` follows. Any other time is plain RFC 3339.
+An example is `2027-03-25T09:00:00+01:00[Europe/Berlin][_fold=0]`. The last part is 1 where the
+offset does not tell that a time is the second of two with the same reading. It also sets such a
+time apart from a user's own text, so that a reader who has not asked for a time can be given plain
+RFC 3339. Any other time is stored as that.
 """
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, time, timedelta, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -15,8 +18,11 @@ from msgspec import inspect as types
 
 from .values import Value, is_array, is_object
 
-_FOLD = "[_fold=1]"
-_SUFFIXED = re.compile(r"(\d[-+\d:.TZ]+)(?:\[!?([\w/+-]+)\])?(\[_fold=1\])?", re.ASCII)
+MARK = b"[_fold="
+"""JSON that lacks this has no time with a suffix."""
+
+_FOLDS = ("[_fold=0]", "[_fold=1]")
+_SUFFIXED = re.compile(r"(\d[-+\d:.TZ]+)(?:\[!?([\w/+-]+)\])?(?:\[_fold=([01])\])?", re.ASCII)
 
 
 def time_suffix(value: datetime | time) -> str:
@@ -24,9 +30,9 @@ def time_suffix(value: datetime | time) -> str:
     zone = value.tzinfo
     if isinstance(zone, ZoneInfo) and zone.key:
         needs_fold = value.fold and value.replace(fold=0).utcoffset() == value.utcoffset()
-        return f"[{zone.key}]{_FOLD if needs_fold else ''}"
+        return f"[{zone.key}]{_FOLDS[bool(needs_fold)]}"
     if zone is None:
-        return _FOLD if value.fold else ""
+        return _FOLDS[1] if value.fold else ""
     if not _is_fixed(zone):
         raise ValueError(
             f"a time zone of the class `{type(zone).__name__}` would lose its rules: "
@@ -57,8 +63,10 @@ def without_zones(value: Value) -> Value:
     if is_array(value):
         return [without_zones(each) for each in value]
     if is_object(value):
-        return {key: without_zones(each) for key, each in value.items()}
-    return value if time_from(value) is value else value.partition("[")[0]
+        return {without_zones(key): without_zones(each) for key, each in value.items()}
+    if not (isinstance(value, str) and value.endswith(_FOLDS)) or time_from(value) is value:
+        return value
+    return value.partition("[")[0].replace("+00:00", "Z")
 
 
 def time_from(value: Value) -> Any:
@@ -77,9 +85,15 @@ def time_from(value: Value) -> Any:
         return written.astimezone(zone)
     # If the zone's rules have changed since, the reading of the clock stands, as it does in Python.
     first, second = (written.replace(tzinfo=zone or written.tzinfo, fold=each) for each in (0, 1))
-    return (
-        second if fold or first.utcoffset() != written.utcoffset() == second.utcoffset() else first
-    )
+    is_second = fold == "1" or first.utcoffset() != written.utcoffset() == second.utcoffset()
+    return second if is_second else first
+
+
+@dataclass
+class ForModel:
+    """JSON that keeps its suffixes for now, since only the model knows where it takes a time."""
+
+    value: Value
 
 
 def with_times(value: Value, kind: types.Type) -> Any:
@@ -87,6 +101,8 @@ def with_times(value: Value, kind: types.Type) -> Any:
     match kind:
         case types.DateTimeType() | types.TimeType():
             return time_from(value)
+        case types.CustomType() if value is not None and hasattr(kind.cls, "model_validate_json"):
+            return ForModel(value)
         case types.Metadata():
             return with_times(value, kind.type)
         case types.UnionType():

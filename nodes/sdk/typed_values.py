@@ -25,6 +25,7 @@ from msgspec.inspect import type_info
 
 from .json_input import MAX_DEPTH
 from .typed_checks import (
+    IS_EXACT,
     NOT_FINITE,
     SECRET,
     UnstorableError,
@@ -43,7 +44,7 @@ from .typed_classes import (
     is_secret,
 )
 from .typed_schema import schema_of
-from .typed_times import time_from, time_text, with_times
+from .typed_times import MARK, ForModel, time_from, time_text, with_times, without_zones
 from .values import JsonObject, Value, is_array, is_object
 
 __all__ = ["as_json", "as_type", "schema_of"]
@@ -56,33 +57,42 @@ _LOWEST = -_HIGHEST
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 _ANY = declared_as(Any)
 _TOO_DEEP = f"it contains itself, or is nested deeper than the limit of {MAX_DEPTH} levels"
+_encode = msgspec.json.encode
 
 _Writer = Callable[[Any, Declared, int], Value]
 """Takes a value, what it is declared as, and the number of lists and objects around it."""
 
 
-def as_json(value: object, kind: Any = Any) -> Value:
-    """A fresh copy. With the type that it will be read as, a subclass of that type is refused."""
+def as_json(value: object, kind: Any = Any, *, is_exact: bool = True) -> Value:
+    """A fresh copy. `kind` is the type that it will be read as.
+
+    A subclass of a declared class is refused, unless `is_exact` is false.
+    """
+    token = IS_EXACT.set(is_exact)
     try:
         return _writer(type(value))(value, _ANY if kind is Any else declared_as(kind), 0)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
+    finally:
+        IS_EXACT.reset(token)
 
 
 def as_type(value: Value, kind: Any) -> Any:
     """The result shares nothing with the value."""
     if type(value) not in _SCALARS:
         value = msgspec.to_builtins(value)  # `convert` copies nothing that is declared as `Any`
+    has_zones = MARK in _encode(value)
     if kind is Any or kind is type(value):
-        return value
+        return without_zones(value) if has_zones else value
     try:
         try:
-            return msgspec.convert(value, kind, str_keys=True, dec_hook=_to_model)
+            if not has_zones:
+                return msgspec.convert(value, kind, str_keys=True, dec_hook=_to_model)
         except msgspec.ValidationError as error:
-            if "RFC3339" not in str(error):
+            if "RFC3339" not in str(error):  # a sender may have named a zone
                 raise
-            value = with_times(value, _type_info(kind))
-            return msgspec.convert(value, kind, str_keys=True, dec_hook=_to_model)
+        timed = without_zones(with_times(value, _type_info(kind)))
+        return msgspec.convert(timed, kind, str_keys=True, dec_hook=_to_model)
     except (msgspec.ValidationError, NameError) as error:
         raise ValueError(str(error)) from None
     except TypeError as error:  # msgspec takes no union of several classes
@@ -127,14 +137,16 @@ def _to_model(kind: Any, value: Value) -> Any:
     """msgspec refuses what is returned, unless it is of that kind."""
     if not hasattr(kind, "model_validate_json"):
         return value
+    value = value.value if isinstance(value, ForModel) else value
     try:
-        return kind.model_validate_json(msgspec.json.encode(value))
+        model = kind.model_validate_json(text := _encode(value))
     except ValueError as error:
         # Pydantic reads no zone from text. Its complaints tell which texts were meant as times.
         inputs = (each["input"] for each in getattr(error, "errors", list[Any])())
         if not (times := {each: read for each in inputs if (read := time_from(each)) is not each}):
             raise
-        return kind.model_validate(_replaced(value, times), strict=False)
+        return kind.model_validate(without_zones(_replaced(value, times)), strict=False)
+    return kind.model_validate_json(_encode(without_zones(value))) if MARK in text else model
 
 
 def _replaced(value: Value, texts: dict[str, Any]) -> Any:

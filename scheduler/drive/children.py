@@ -1,6 +1,7 @@
 """Sub-workflows. A child is stored in the commit that logs its call, so it starts exactly once."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import msgspec
 from msgspec import Struct
@@ -20,6 +21,7 @@ from ...nodes.sdk.errors import Failure, NodeError
 from ...nodes.sdk.items import Item, decode_items
 from ...nodes.sdk.step_host import Callee, ChildResult
 from ...nodes.sdk.threads import MANY_BYTES, in_thread, in_thread_if
+from ...nodes.sdk.typed_times import MARK, without_zones
 from ...runs.copying import adopt, is_much
 from ...runs.run import StoredRun
 from ...store.interface import Store
@@ -115,10 +117,13 @@ def child_call(
     )
 
 
-async def result_of(run: LiveRun, reply: Digest) -> ChildResult:
+async def result_of(run: LiveRun, reply: Digest, callee: Callee) -> ChildResult:
     def read() -> ChildResult:
-        stored = msgspec.json.decode(run.payloads.read(reply), type=_StoredResult)
+        stored = msgspec.json.decode(text := run.payloads.read(reply), type=_StoredResult)
         outputs = None if stored.outputs is None else [*map(decode_items, stored.outputs)]
+        if outputs and not callee.is_of_app and MARK in text:  # only Python reads a time's zone
+            for item in chain(*outputs):
+                item.json = without_zones(item.json)
         return ChildResult(stored.run, outputs, stored.error)
 
     return await in_thread_if(run.payloads.size(reply) > MANY_BYTES, read)

@@ -1,5 +1,7 @@
 """Brings callbacks to runs: requests at a resume URL, and signals that an application sends."""
 
+from collections.abc import Sequence
+
 from ...audit.open_requests import number_in
 from ...audit.reasons import why_refused
 from ...engine import events as e
@@ -10,11 +12,13 @@ from ...engine.data import Millis
 from ...engine.errors import Refusal
 from ...engine.outcomes import Deliver
 from ...engine.state import RunState
+from ...engine.step import Step
 from ...engine.workflow import NodeName, Workflow
-from ...nodes.builtin.functions import BODY, signals_of
-from ...nodes.builtin.functions.signal_data import unfit_for_wait
+from ...nodes.builtin.functions import BODY, schemas_of, signals_of
+from ...nodes.builtin.functions.fitting import why_unfit
 from ...nodes.sdk.items import Item
-from ...nodes.sdk.values import Value
+from ...nodes.sdk.json_input import callback_from
+from ...nodes.sdk.values import JsonObject, Value
 from ...runs.payloads import Payloads
 from ...runs.run import StoredRun
 from ...store.log_format import digest_of
@@ -119,9 +123,31 @@ def _is_overdue(state: RunState, callback: e.Callback, now: Millis) -> bool:
     return until is not None and until <= now
 
 
+def check_answer(run: StoredRun, wait: Step, data: Value) -> None:
+    """Refuses data that the open wait cannot take."""
+    if wait.id and run.state.body:
+        name, node = run.state.body.requests[wait.request].signal, None
+        schema = run.payloads.items(wait.job.inputs[0].items)[0].json["schema"]
+    else:
+        node = run.graph.nodes[wait.node]
+        name, schema = next(iter(signals_of(node)), None), None
+    if name is None:
+        callback_from(data)
+    else:
+        _check_fit(name, schemas_of(node, name) if node else [schema], data)
+
+
 def _check_data(run: StoredRun, callback: e.Callback, data: Value) -> None:
-    body = run.state.body
-    if body and (step := wait_for(body, callback)):
-        asked = run.payloads.items(step.job.inputs[0].items)[0].json
-        if why := unfit_for_wait(asked, data):
-            raise Refusal(f"the data of the signal {callback.signal!r} does not fit: {why}")
+    """One that comes early must fit one of the waits of its name, if their types are known."""
+    state, name = run.state, callback.signal or ""
+    waits = [each for each in state.active if each.suspended and each.node in callback.nodes]
+    if wait := (state.body and wait_for(state.body, callback)) or next(iter(waits), None):
+        check_answer(run, wait, data)
+    else:
+        nodes = (run.graph.nodes[each] for each in callback.nodes)
+        _check_fit(name, [each for node in nodes for each in schemas_of(node, name)], data)
+
+
+def _check_fit(signal: str, schemas: Sequence[JsonObject | None], data: Value) -> None:
+    if all(faults := [why_unfit(each, data) for each in schemas]):
+        raise Refusal(f"the data of the signal {signal!r} does not fit: {faults[0]}")

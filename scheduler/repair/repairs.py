@@ -27,6 +27,7 @@ from ...store.rows import RunRow, Write
 from ..conflicts import retry_conflicts
 from ..drive.live_run import LiveRun
 from ..drive.ownership import Ownership
+from ..drive.signals import check_answer
 from ..shared.state import is_fork
 from .forking import check_rest_runnable, open_fork, open_retry
 from .positions import shifted
@@ -61,6 +62,8 @@ class Repairs:
             run = self._ownership.stored(run_id).glance()
             steps = _waits_to_end(run, node, with_data=items is not None)
             if own := [step for step in steps if not step.child]:
+                for item in items or ():
+                    check_answer(run, own[0], item.json)
                 batch = None if items is None else await run.payloads.store_items(items)
                 wakes: list[Message] = [Wake(step.last_number, batch) for step in own]
                 await self._ownership.post_all(run_id, wakes, run.payloads.unsaved)

@@ -11,7 +11,8 @@ from ...nodes.builtin.web.listening import Rejection
 from ...nodes.loading.drafts import published
 from ...nodes.loading.workflow_file import read_workflow
 from ...nodes.program import Program
-from ...nodes.sdk.json_input import callback_from, items_from
+from ...nodes.sdk.items import Item
+from ...nodes.sdk.json_input import items_from
 from ...nodes.sdk.threads import in_thread, in_thread_if
 from ...nodes.sdk.values import JsonObject
 from ...runs.run import StoredRun
@@ -60,7 +61,7 @@ class NewRun(ListedRun, frozen=True, omit_defaults=True):
 
 class Resume(RequestData, frozen=True):
     now: Annotated[bool, Meta(description="End the run's waits early.")] = False
-    data: Annotated[Items | None, Meta(description="End the Wait with this callback.")] = None
+    data: Annotated[Any, Meta(description="End the wait with this callback or signal.")] = None
     node: Annotated[str | None, Meta(description="Which Wait, if several are open.")] = None
 
 
@@ -112,7 +113,7 @@ async def start_run(runtime: Runtime, body: Start, incoming: IncomingBody) -> St
 @OPERATIONS.add("POST", "/runs/{run}/resume")
 async def resume_run(runtime: Runtime, run: RunRow, body: Resume) -> ListedRun:
     """Go on with a run that was stopped or is due, or end its Wait."""
-    items = None if body.data is None else callback_from(body.data)
+    items = None if body.data is None else [Item(body.data)]
     await runtime.repairs.resume(run.identity.id, now=body.now, items=items, node=body.node)
     await runtime.delivered(run.identity.id)
     return _listed(runtime, run.identity.id)

@@ -5,7 +5,17 @@ from datetime import timedelta
 
 import pytest
 
-from stepfold import AsyncRuntime, Refusal, RunFailed, Runtime, VirtualRuntime, Workflow, step
+from stepfold import (
+    AsyncRuntime,
+    Refusal,
+    RunFailed,
+    Runtime,
+    VirtualRuntime,
+    Workflow,
+    scheduler,
+    step,
+)
+from stepfold.scheduler.upkeep.pruning import prune
 from support import postgres, wait_until
 
 DAY = timedelta(days=1)
@@ -260,3 +270,22 @@ def test_misuse_of_a_runtime_is_refused(db):
         Runtime(db, [ADDING, ADDING.then(invert)])
     with pytest.raises(Refusal, match="is a folder"), Runtime(db.parent):
         pass
+
+
+def test_a_key_whose_run_is_pruned_while_it_is_looked_up_starts_a_new_one(
+    stepfold_runtime, monkeypatch
+):
+    plain = Workflow(int, name="plain")
+    first = stepfold_runtime.start(plain, 1, key="k")
+    start = scheduler.Runtime.start
+
+    async def start_and_prune(runtime, *args, **options):
+        run_id, is_new = await start(runtime, *args, **options)
+        if not is_new:
+            assert [*prune(runtime.store, scheduler.Retention(0), runtime.services.clock.now())]
+        return run_id, is_new
+
+    monkeypatch.setattr(scheduler.Runtime, "start", start_and_prune)
+    stepfold_runtime.advance(timedelta(days=1))
+    second = stepfold_runtime.start(plain, 2, key="k")
+    assert (second.id != first.id, stepfold_runtime.result(second)) == (True, 2)

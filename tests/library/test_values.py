@@ -151,7 +151,8 @@ def test_a_zone_survives_a_run_and_a_secret_is_refused(stepfold_runtime):
 
 def test_text_that_looks_like_a_time_stays_text():
     text = "2027-03-25T09:00:00+01:00[Europe/Berlin]"
-    assert as_json({MEETING: MEETING}) == {text: text}
+    assert as_json({MEETING: MEETING}) == {f"{text}[_fold=0]": f"{text}[_fold=0]"}
+    assert as_type([text, as_json(MEETING)], Any) == [text, "2027-03-25T09:00:00+01:00"]
     kind = tuple[dict[datetime, Any], str]
     assert as_type([{text: text}, text], kind) == ({MEETING: text}, text)
     assert repr(as_type("2027-03-25T08:00:00Z[Europe/Berlin]", datetime)) == repr(MEETING)
@@ -180,6 +181,19 @@ def test_what_would_change_is_refused_in_every_container(value, kind, cause):
         with pytest.raises(ValueError, match=rf"({cause}).* - at `\$.+`") as refused:
             as_json(held, declared)
         assert "hunter2" not in str(refused.value)
+
+
+def test_a_built_workflow_may_pass_a_subclass_in_every_container():
+    for held, declared in holders(Dog("Rex"), Pet):
+        assert "Pet(name='Rex')" in repr(as_type(as_json(held, declared, is_exact=False), declared))
+
+
+def test_a_time_that_is_not_asked_for_as_one_is_plain_text_in_every_container():
+    for kind in (Any, str):
+        for (held, _), (_, declared) in zip(
+            holders(MEETING, datetime), holders("", kind), strict=True
+        ):
+            assert "'2027-03-25T09:00:00+01:00'" in repr(as_type(as_json(held), declared))
 
 
 @dataclass

@@ -59,6 +59,7 @@ async def body(flow: Flow, n: int) -> bytes:
     assert_type(await flow.run(length, await flow.run(text, n)), int)
     assert_type(await flow.wait_for("text", str), str)
     assert_type(await flow.wait_for("texts", list[str], timeout=timedelta(1)), list[str] | None)
+    assert_type(await flow.wait_for("number", int | None), Any)
     assert_type(await flow.child(pairs, n), tuple[int, str])
     await flow.run(length, n)  # type: ignore
     await flow.run(both, n)  # type: ignore
@@ -70,6 +71,7 @@ async def body(flow: Flow, n: int) -> bytes:
 async def nightly(flow: Flow) -> str: ...
 
 
+assert_type(numbers.wait_for("number", int | None), Workflow[int, tuple[int, Any]])
 assert_type(body, Workflow[int, bytes])
 assert_type(nightly, Workflow[None, str])
 assert_type(numbers.then(body), Workflow[int, bytes])

@@ -4,6 +4,8 @@ A Python workflow carries one value, as the JSON of one item. One that is writte
 a single node, whose code is in `body/`.
 """
 
+from typing import Any
+
 from ....engine.events import RequestKind
 from ....engine.workflow import Node, Workflow
 
@@ -69,6 +71,12 @@ def signals_of(node: Node) -> list[str]:
     if node.type == SIGNAL and "signal" in node.parameters:
         return [node.parameters["signal"]]
     return node.parameters.get("signals", []) if node.type == SIDE_BY_SIDE else []
+
+
+def schemas_of(node: Node, signal: str) -> list[dict[str, Any]]:
+    """Of the data of each of its waits for that signal. One that is not known takes anything."""
+    pairs = zip(signals_of(node), node.parameters.get("schemas", ()), strict=False)
+    return [schema for name, schema in pairs if name == signal] or [{}]
 
 
 _ENDS = ("n8n-nodes-base.manualTrigger", "n8n-nodes-base.noOp")

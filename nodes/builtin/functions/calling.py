@@ -4,18 +4,20 @@ from functools import partial
 from ....engine.workflow import Node, Ports
 from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item
-from ...sdk.errors import MisfitError, NodeError, UnavailableError, UnsupportedError
-from ...sdk.functions import Arguments, Function
+from ...sdk.errors import NodeError, UnavailableError, UnsupportedError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need, NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, Parameters, Verbatim
+from ...sdk.typed_times import without_zones
 from ...sdk.values import Value
 from . import is_built, needed
+from .fitting import arguments_for
 from .invoking import call_function
 
 
 class _Parameters(Fields, frozen=True):
     function: str = ""
+    takes: Verbatim = None
 
 
 class CallFunction(NodeType):
@@ -31,7 +33,8 @@ class CallFunction(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._name = Parameters(_Parameters, node.parameters).fixed().function
+        fixed = Parameters(_Parameters, node.parameters).fixed()
+        self._name, self._takes = fixed.function, fixed.takes
         if not self._name:
             raise UnsupportedError("it names no function")
 
@@ -44,8 +47,9 @@ class CallFunction(NodeType):
             raise UnavailableError(needed(self._name))
 
         async def call(index: int, item: Item, _: Fields) -> list[Item]:
-            arguments = partial(_arguments, context, function, item.json)
-            return [Item(await call_function(host, index, function, item.json, arguments), index)]
+            arguments = partial(arguments_for, context.run, function, item.json, self._takes)
+            value = await call_function(host, index, function, item.json, arguments)
+            return [Item(for_next_node(context, value), index)]
 
         def failed(index: int, _: Item, error: NodeError) -> Item:
             return Item({"error": error.message}, index, error=error.message)
@@ -75,13 +79,6 @@ class Condition(CallFunction):
         return [yes, no]
 
 
-def _arguments(context: Context, function: Function, value: Value) -> Arguments:
-    """In a built workflow the value was made for this function. If the code may have changed
-    since, that must not pass for a failure of the business. A file's items come from outside."""
-    try:
-        return function.spread(value)
-    except ValueError as error:
-        why = f"The value does not fit {function.name}'s parameters: {error}"
-        if is_built(context.run.workflow) and not context.run.is_where_it_began:
-            raise MisfitError(needed(function.name), why) from None
-        raise NodeError(why) from None
+def for_next_node(context: Context, value: Value) -> Value:
+    """Only the nodes of a built workflow can read a time with its zone."""
+    return value if is_built(context.run.workflow) else without_zones(value)

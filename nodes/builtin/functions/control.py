@@ -1,7 +1,6 @@
 """Each of these gives one item for the one that it is given, so a join never lacks an input."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from ....engine.data import Input, Task
 from ....engine.workflow import Node, NodeName, Ports, Workflow
@@ -21,6 +20,7 @@ class _Join(Fields, frozen=True):
 class _Signal(Fields, frozen=True):
     signal: Verbatim = ""
     timeout_ms: int | None = None
+    schemas: Verbatim = None
 
 
 class _FromItems(Fields, frozen=True):
@@ -91,10 +91,8 @@ class Signal(NodeType):
     async def run(self, context: Context) -> Outputs:
         host, value = context.host, one_value(context, context.fed[0])
         until = None if self._timeout_ms is None else host.now() + self._timeout_ms
-        sent: list[Any] = [
-            item.json for item in (await host.step.wait_for_callback(until, None)).items or ()
-        ]
-        return [[Item([value, sent[0] if len(sent) == 1 else sent or None])]]
+        woken = await host.step.wait_for_callback(until, None)
+        return [[Item([value, data_in(woken.items or ())])]]
 
 
 class Caught(NodeType):
@@ -152,6 +150,11 @@ class FromItems(NodeType):
         tasks = [task for task in run.tasks(self._last)[-1:] if task.step > since]
         items = (item for task in tasks for item in run.payloads.items(task.output(0)))
         return [[Item([item.json for item in items])]]
+
+
+def data_in(signal: Sequence[Item]) -> Value:
+    sent = [item.json for item in signal]
+    return sent[0] if len(sent) == 1 else sent or None
 
 
 def one_value(context: Context, fed: Input) -> Value:

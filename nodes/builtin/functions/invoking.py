@@ -57,17 +57,26 @@ _POLICY = CallPolicy[_FunctionCall, _Reply](
 
 
 async def call_function(
-    host: Host, item: int, function: Function, shown: Value, arguments: Callable[[], Arguments]
+    host: Host,
+    item: int,
+    function: Function,
+    shown: Value,
+    arguments: Callable[[], Arguments],
+    *,
+    is_exact: bool = False,
 ) -> Value:
-    """`shown` is recorded as the request. `arguments` is asked only if the call has to be made."""
-    call, earlier = Call(host, function), host.history.calls.get((item, 0))
+    """`shown` is recorded as the request. `arguments` is asked only if the call has to be made.
+
+    `is_exact` is for `Function.stored_result`.
+    """
+    call, earlier = Call(host, function, is_exact), host.history.calls.get((item, 0))
     try:
         if not (earlier and earlier.is_answered):
             await call.prepare(arguments())
         request = _FunctionCall(function.name, shown)
         return (await host.call(item, "function", request, call.send, _Reply, policy=_POLICY)).value
     except NodeError as error:
-        error.is_final = bool(error.details and error.details.get(IS_FINAL))
+        error.is_final |= bool(error.details and error.details.get(IS_FINAL))
         raise
     finally:
         call.end()
@@ -78,8 +87,9 @@ class Call:
 
     step: CurrentStep
 
-    def __init__(self, host: Host, function: Function) -> None:
+    def __init__(self, host: Host, function: Function, is_exact: bool) -> None:
         self._host = host
+        self._is_exact = is_exact
         self._function = function
         self._loop = asyncio.get_running_loop()
         self._arguments = Arguments((), {})
@@ -153,10 +163,9 @@ class Call:
         if isinstance(result, NodeError):
             raise result
         try:
-            return as_json(result.value, function.gives)
+            return function.stored_result(result.value, is_exact=self._is_exact)
         except ValueError as error:  # it has done its work, and would only do it again
-            message = f"What {function.name} returned cannot be stored: {error}"
-            raise NodeError(message, details={IS_FINAL: True}) from None
+            raise NodeError(str(error), details={IS_FINAL: True}) from None
 
     def _call(self, call: Callable[[], Any]) -> _Returned | NodeError:
         try:

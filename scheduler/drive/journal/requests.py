@@ -83,7 +83,7 @@ class Requests:
         if call.finished is None:
             await self._step_aside(Suspend(self._step.key, None, "child"))
         assert call.finished is not None
-        return await result_of(self._run, call.finished.reply)
+        return await result_of(self._run, call.finished.reply, callee)
 
     async def ask(
         self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]

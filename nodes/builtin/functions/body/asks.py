@@ -8,7 +8,7 @@ from typing import Any
 from .....engine.data import Millis
 from .....engine.events import RequestKind
 from .....engine.workflow import Retry
-from ....sdk.errors import Failure, NodeError, UnavailableError
+from ....sdk.errors import Failure, MisfitError, NodeError, UnavailableError
 from ....sdk.functions import Arguments, Function
 from ....sdk.host import Host
 from ....sdk.items import Item
@@ -17,6 +17,8 @@ from ....sdk.step_host import Callee
 from ....sdk.typed_values import as_type, schema_of
 from ....sdk.values import JsonObject, Value
 from .. import needed_workflow
+from ..control import data_in
+from ..fitting import arguments_for
 from ..invoking import call_function
 
 
@@ -32,6 +34,8 @@ class Ask:
     future: asyncio.Future[Any]
     after: int
     """How many answers the body had heard when it asked."""
+    missing: str
+    """Names the body's code, for a run that is held."""
     request = 0
     """Its number in the log, once it is there."""
     failure: Failure | None = None
@@ -45,8 +49,11 @@ class Ask:
         """Whether a request of this name, whose input is not the same JSON, is this one."""
         return True
 
-    def check(self, host: Host) -> None:
-        """Before it is logged."""
+    def check(self) -> None:
+        """Whether its value fits the type that is to take it."""
+
+    def check_known(self, host: Host) -> None:
+        """Raises `UnavailableError` if this process cannot carry it out."""
 
     def deadline(self, now: Millis) -> Millis | None:
         if self.wait_ms is None:
@@ -73,32 +80,37 @@ class FunctionAsk(Ask):
     def is_like(self, recorded: JsonObject) -> bool:
         """A parameter may have been renamed, or its type may have gained a field with a default."""
         old = recorded if recorded.keys() == self.value.keys() else _renamed(recorded, self.value)
-        return self._function.arguments(old) == self._arguments()
+        return self._function.arguments(old) == self._function.arguments(self.value)
 
-    def check(self, host: Host) -> None:
-        self._checked = self._arguments()
+    def check(self) -> None:
+        self._checked = self._function.arguments(self.value)
 
     def work(self, host: Host) -> Awaitable[Value]:
-        return call_function(host, 0, self._function, None, self._fresh_arguments)
+        return call_function(host, 0, self._function, None, self._fresh_arguments, is_exact=True)
 
     def _fresh_arguments(self) -> Arguments:
         """Each try gets its own, since a function may change them."""
         checked, self._checked = self._checked, None
-        return checked or self._arguments()
+        try:
+            return checked or self._function.arguments(self.value)
+        except ValueError as error:  # they did fit, or the step would not be in the log
+            why = f"The arguments of {self.name} do not fit its parameters: {error}"
+            raise MisfitError(self.missing, why, found=self.name) from None
 
     def result(self, items: Sequence[Item]) -> Any:
         return as_type(items[0].json, self._function.gives)
 
-    def _arguments(self) -> Arguments:
-        return self._function.arguments(self.value)
 
-
-class ValueAsk(FunctionAsk):
+class ValueAsk(Ask):
     """A call with the one value of a built workflow, which stays JSON."""
 
-    def __init__(self, function: Function, value: Value, retry: Retry | None) -> None:
-        super().__init__(function, value)
-        self.retry = retry
+    kind = "function"
+
+    def __init__(
+        self, function: Function, value: Value, retry: Retry | None, schema: JsonObject | None
+    ) -> None:
+        super().__init__(function.name, value)
+        self._function, self.retry, self._schema = function, retry, schema
 
     def is_like(self, recorded: Value) -> bool:
         return False
@@ -106,37 +118,46 @@ class ValueAsk(FunctionAsk):
     def result(self, items: Sequence[Item]) -> Value:
         return items[0].json
 
-    def _arguments(self) -> Arguments:
-        return self._function.spread(self.value)
+    def work(self, host: Host) -> Awaitable[Value]:
+        arguments = partial(arguments_for, host.run, self._function, self.value, self._schema)
+        return call_function(host, 0, self._function, None, arguments)
 
 
 class ChildAsk(Ask):
     kind = "child"
 
-    def __init__(self, workflow: str, value: Value, takes: Any, gives: Any) -> None:
+    def __init__(
+        self, workflow: str, value: Value, takes: Any, gives: Any, *, is_checked: bool
+    ) -> None:
+        """`is_checked` says whether the child itself makes sure that its result fits."""
         super().__init__(workflow, value)
-        self._workflow, self._gives = workflow, gives
+        self._workflow, self._gives, self._is_checked = workflow, gives, is_checked
         self._typed = partial(as_type, kind=takes)
 
     def is_like(self, recorded: Value) -> bool:
         return self._typed(recorded) == self._typed(self.value)
 
-    def check(self, host: Host) -> None:
+    def check(self) -> None:
         self._typed(self.value)
-        self._check_known(host)
 
     async def work(self, host: Host) -> Value:
-        self._check_known(host)
+        self.check_known(host)
         callee = Callee(self._workflow, is_of_app=True)
         ended = await host.step.call_workflow(0, callee, [Item(self.value)])
         if ended.error:
             raise NodeError.of(ended.error)
-        return next((items[0].json for items in ended.outputs or () if items), None)
+        value = next((items[0].json for items in ended.outputs or () if items), None)
+        try:
+            if not self._is_checked:
+                as_type(value, self._gives)
+        except ValueError as error:
+            raise NodeError(f"What {self.name} returned does not fit its type: {error}") from None
+        return value
 
     def result(self, items: Sequence[Item]) -> Any:
         return as_type(items[0].json, self._gives)
 
-    def _check_known(self, host: Host) -> None:
+    def check_known(self, host: Host) -> None:
         if self._workflow not in host.permissions.workflows:
             raise UnavailableError(needed_workflow(self._workflow))
 
@@ -176,8 +197,20 @@ class SignalAsk(Ask):
         return recorded["schema"] == self.value["schema"]
 
     def result(self, items: Sequence[Item]) -> Any:
-        sent = [item.json for item in items]
-        return as_type(sent[0] if len(sent) == 1 else sent, self._data) if sent else None
+        return as_type(data_in(items), self._data) if items else None
+
+
+class ValueSignalAsk(SignalAsk):
+    """A wait of a built workflow, whose data stays JSON."""
+
+    def __init__(
+        self, signal: str, timeout_ms: int | None, about: Value, schema: JsonObject
+    ) -> None:
+        super().__init__(signal, Any, timeout_ms, about)
+        self.value["schema"] = schema
+
+    def result(self, items: Sequence[Item]) -> Value:
+        return data_in(items)
 
 
 def _renamed(recorded: JsonObject, asked: JsonObject) -> JsonObject:

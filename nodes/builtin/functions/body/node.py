@@ -9,10 +9,11 @@ from ....sdk.errors import MisfitError, NodeError, UnavailableError, Unsupported
 from ....sdk.functions import Arguments, Function
 from ....sdk.items import Item, Outputs
 from ....sdk.node_type import Need, NodeType
-from ....sdk.parameters import Fields, Parameters
-from ....sdk.typed_values import as_json
+from ....sdk.parameters import Fields, Parameters, Verbatim
 from .. import needed
+from ..calling import for_next_node
 from ..control import one_value
+from ..fitting import arguments_for
 from .runner import Runner
 
 ONE_AT_A_TIME = ("the steps of a Python workflow",)
@@ -31,6 +32,7 @@ class BodyFunction(Function, ABC):
 
 class _Parameters(Fields, frozen=True):
     function: str = ""
+    takes: Verbatim = None
 
 
 class RunBody(NodeType):
@@ -45,7 +47,8 @@ class RunBody(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._name = Parameters(_Parameters, node.parameters).fixed().function
+        fixed = Parameters(_Parameters, node.parameters).fixed()
+        self._name, self._takes = fixed.function, fixed.takes
         if not self._name:
             raise UnsupportedError("it names no function")
         if node.retry:
@@ -64,15 +67,13 @@ class RunBody(NodeType):
             raise UnavailableError(missing)
         if not isinstance(function, BodyFunction):
             raise MisfitError(missing, f"{name} is no longer an `async def` workflow")
-        try:
-            arguments = function.spread(one_value(context, context.fed[0]))
-        except ValueError as error:
-            why = f"The run's input does not fit {name}'s parameters: {error}"
-            raise MisfitError(missing, why) from None
-
-        runner = Runner(context, missing)
+        runner, value = Runner(context, missing), one_value(context, context.fed[0])
+        arguments = arguments_for(
+            context.run, function, value, self._takes, has_fitted=runner.has_begun
+        )
         returned = await runner.run(lambda: function.begin(runner, arguments))
         try:
-            return [[Item(as_json(returned, function.gives), 0)]]
+            result = function.stored_result(returned, is_exact=True)
         except ValueError as error:
-            raise NodeError(f"What {name} returned cannot be stored: {error}") from None
+            raise NodeError(str(error)) from None
+        return [[Item(for_next_node(context, result), 0)]]

@@ -29,6 +29,7 @@ class Replay:
         self._recorded = defaultdict[int, list[int]](list)
         for number, request in record.requests.items():
             self._recorded[request.after].append(number)
+        self._contents: dict[int, set[Hashable]] = {}
         self.ends_after = max(self._recorded, default=-1)
         """The log has no request that was made after more answers than so many."""
 
@@ -50,14 +51,23 @@ class Replay:
                 raise self._misfit(number, new[0] if new else None, ending)
         return new
 
+    def has(self, after: int, ask: Ask) -> bool:
+        """Whether the log has just that request, among those that are yet to be matched."""
+        if after not in self._contents:
+            self._contents = {after: {*map(self._content_of, self._recorded.get(after, ()))}}
+        return _content(ask.name, ask.kind, ask.value) in self._contents[after]
+
     def input_of(self, number: int) -> Value:
         return self._payloads.items(self._requests[number].input)[0].json
+
+    def _content_of(self, number: int) -> Hashable:
+        request = self._requests[number]
+        return _content(request.node, request.kind, self.input_of(number))
 
     def _match_exactly(self, asks: list[Ask], left: dict[int, None]) -> list[Ask]:
         by_content = defaultdict[Hashable, deque[int]](deque)
         for number in left:
-            request = self._requests[number]
-            by_content[_content(request.node, request.kind, self.input_of(number))].append(number)
+            by_content[self._content_of(number)].append(number)
         for ask in asks:
             if same := by_content.get(_content(ask.name, ask.kind, ask.value)):
                 ask.request = same.popleft()

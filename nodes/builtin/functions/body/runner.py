@@ -69,6 +69,10 @@ class Runner:
         """Until they have ended, nothing more is requested and the body does not end. A later entry
         comes to the same point, finds their steps open, and waits again."""
 
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._host.record.requests)
+
     # What the code uses
 
     def ask(self, ask: Ask) -> asyncio.Future[Any]:
@@ -79,8 +83,15 @@ class Runner:
             raise Refusal("a Flow works only in the body of its workflow, and not in a step")
         if ask.name in self._context.run.workflow.nodes:
             ask.name = f"{ask.name} (step)"
+        try:
+            ask.check()
+        except ValueError as error:
+            if not self._replay.has(self._heard, ask):  # else it did fit, and may have its answer
+                raise Refusal(
+                    f"the arguments of {ask.name} do not fit its parameters: {error}"
+                ) from None
         ask.future = self.loop.create_future()
-        ask.after = self._heard
+        ask.after, ask.missing = self._heard, self._missing
         self._asked.append(ask)
         return ask.future
 
@@ -166,7 +177,7 @@ class Runner:
     def _drop_or_hold(self, ask: Ask, why: str) -> None:
         """A sender's mistake must not stop the run, so the wait goes on."""
         if not (isinstance(ask, SignalAsk) and ask.has_type_of(self._replay.input_of(ask.request))):
-            raise MisfitError(self._missing, why)
+            raise MisfitError(self._missing, why, found=ask.name)
         error = self._payloads.write_json(Failure(why))
         self._notes.append(e.SignalDropped(self._context.node.name, ask.request, error))
         self._add_pending(ask)
@@ -229,11 +240,7 @@ class Runner:
             earlier = host.record.requests[ask.request]
             given, until = earlier.input, earlier.until
         else:
-            try:
-                ask.check(context.host)
-            except ValueError as error:
-                why = f"The arguments of {ask.name} do not fit its parameters: {error}"
-                raise MisfitError(self._missing, why) from None
+            ask.check_known(context.host)
             given = await self._payloads.store_items([Item(ask.value)])
             until = ask.deadline(context.host.now())
         await self._take_turns()

@@ -18,10 +18,10 @@ from ....sdk.errors import NodeError, UnavailableError, UnsupportedError
 from ....sdk.functions import Function
 from ....sdk.items import Item, Outputs
 from ....sdk.node_type import Need, NodeType
-from ....sdk.values import Value, is_array
+from ....sdk.values import JsonObject, Value, is_array
 from .. import needed
 from ..control import one_value
-from .asks import SignalAsk, SleepAsk, ValueAsk
+from .asks import SleepAsk, ValueAsk, ValueSignalAsk
 from .node import ONE_AT_A_TIME
 from .runner import Runner
 
@@ -34,6 +34,7 @@ class Call(_Part, frozen=True):
     function: str
     retry: Retry | None = None
     on_error: "Part | None" = None
+    takes: JsonObject | None = None
 
 
 class Chain(_Part, frozen=True):
@@ -68,6 +69,7 @@ class Sleep(_Part, frozen=True):
 class WaitFor(_Part, frozen=True):
     signal: str
     timeout_ms: int | None
+    schema: JsonObject = {}
 
 
 Part = Call | Chain | Branch | While | Join | ForEach | Sleep | WaitFor
@@ -142,11 +144,16 @@ class _Walk:
             case Sleep():
                 await self._ask(SleepAsk(part.length_ms))
             case WaitFor():
-                return [value, await self._ask(SignalAsk(part.signal, Any, part.timeout_ms, value))]
+                return [
+                    value,
+                    await self._ask(
+                        ValueSignalAsk(part.signal, part.timeout_ms, value, part.schema)
+                    ),
+                ]
         return value
 
     async def _call(self, call: Call, value: Value) -> Value:
-        ask = ValueAsk(self._function(call.function), value, call.retry)
+        ask = ValueAsk(self._function(call.function), value, call.retry, call.takes)
         try:
             return await self._ask(ask)
         except Exception:
