@@ -95,6 +95,12 @@ def why_run_is_held(reason: r.HoldReason) -> str:
             return f"{reason.node or 'its node'} now asks for something else in the place of {call}"
         case r.Suspected():
             return f"its process died {reason.crashes} times here, so it is to be tried in another"
+        case r.Unavailable(is_suspect=True):
+            return (
+                f"its process kept dying at {reason.node}, and the one in which it was to be tried "
+                f"apart could not import {reason.missing}. `stepfold release` lets it go on in "
+                "your own process"
+            )
         case r.Unavailable():
             return f"{reason.node} needs {reason.missing}, which the process does not have"
         case r.CodeChanged(expected=None):

@@ -125,7 +125,7 @@ def _held(run: StoredRun, reason: reasons.HoldReason, db: str) -> list[str]:
             )
         case reasons.Unavailable() if reason.missing == str(KeyNeeded()):
             remedy = f"Give it with --key-file, after: {command_line(db, 'release', run.id)}"
-        case reasons.Unavailable():
+        case reasons.Unavailable(is_suspect=False):
             resume = command_line(db, "resume", run.id, "--app", "MODULE")
             remedy = f"A worker that has it takes the run up. To go on from here: {resume}"
         case reasons.CodeChanged():

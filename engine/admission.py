@@ -7,7 +7,6 @@ A hold for any other reason than these is for the operator to lift.
 from . import events as e
 from . import reasons
 from .outcomes import Review
-from .recovery import CRASHES_BEFORE_SUSPICION
 from .state import RunState
 from .workflow import Workflow
 
@@ -42,10 +41,8 @@ def can_supply(state: RunState, review: Review) -> bool:
     One whose code did not fit is, since new code comes only with them. If it then kills its process
     once more, it is a suspect again.
     """
-    is_safe = state.crashes < CRASHES_BEFORE_SUSPICION or review.is_alone
     held = state.held
-    if not (
-        isinstance(held, reasons.CodeChanged) or (is_safe and isinstance(held, reasons.Unavailable))
-    ):
+    if not isinstance(held, reasons.Unavailable | reasons.CodeChanged):
         return False
-    return held.missing in review.supplies and not review.has_tried
+    is_safe = review.is_alone or not (isinstance(held, reasons.Unavailable) and held.is_suspect)
+    return is_safe and held.missing in review.supplies and not review.has_tried

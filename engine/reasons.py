@@ -266,6 +266,8 @@ class Unavailable(Reason, frozen=True, tag="Unavailable"):
 
     node: NodeName
     missing: str
+    is_suspect: bool = False
+    """The run may be killing its process, and this is the one in which it was to be tried."""
 
 
 class CodeChanged(Reason, frozen=True, tag="CodeChanged"):

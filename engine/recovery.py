@@ -2,7 +2,6 @@
 
 from . import events as e
 from . import reasons
-from .lifecycle import Phase
 from .outcomes import Recover
 from .state import RunState
 from .workflow import Workflow
@@ -12,12 +11,10 @@ CRASHES_BEFORE_SUSPICION = 3
 
 def after_recovery(workflow: Workflow, state: RunState, recover: Recover) -> list[e.Event]:
     recovered = e.RunRecovered(recover.owner, recover.lost_owner)
-    active = state.all_active
-    is_idle = (Phase.SUSPENDED, Phase.PAUSED, Phase.WAITING, Phase.DONE)
-    if state.held or (active and all(step.phase in is_idle for step in active)):
+    if not state.is_at_work:
         return [recovered]
 
-    for step in active if workflow.holds_calls_in_doubt else ():
+    for step in state.all_active if workflow.holds_calls_in_doubt else ():
         if in_doubt := sum(call.finished is None for call in step.journal.in_doubt):
             reason = reasons.CallsInDoubt(in_doubt, state.name_in_hold(step), step.id)
             return [recovered, e.RunHeld(reason)]

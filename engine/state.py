@@ -150,6 +150,12 @@ class RunState:
         """Those of `active`, and then those that a body has requested, which may be many."""
         return [*self.active, *self.body.open.values()] if self.body else self.active
 
+    @property
+    def is_at_work(self) -> bool:
+        """A run that is held, or whose steps all wait, cannot have killed its process."""
+        idle, active = (Phase.SUSPENDED, Phase.PAUSED, Phase.WAITING, Phase.DONE), self.all_active
+        return not (self.held or (active and all(step.phase in idle for step in active)))
+
     def step_with(self, key: StepKey) -> Step:
         if isinstance(key, str):
             return self.steps[key]

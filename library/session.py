@@ -22,8 +22,7 @@ from ..nodes.sdk.threads import in_thread
 from ..nodes.sdk.typed_values import as_type
 from ..runs.relatives import last_retry
 from ..runs.run import StoredRun, check_step
-from ..scheduler import Runtime, Settings, retry_conflicts
-from ..store.interface import Conflict, StoreError
+from ..scheduler import Runtime, Settings
 from ..store.rows import RunFilter, RunRow
 from .app import App
 from .definition import NOT_GIVEN, checked
@@ -67,17 +66,20 @@ class Session:
             raise Refusal("the key is empty")
         plan, items = known.plan, known.input_items(value)
         plan.check(runtime.store, runtime.settings.permissions)
-
-        async def attempt() -> Run[Out]:
-            run_id, is_new = await runtime.start(plan, items, key, mode="api")
-            try:
-                return await self.get(run_id if is_new else last_retry(runtime.store, run_id))
-            except (Refusal, StoreError):
-                if is_new or runtime.store.run(run_id):
-                    raise
-                raise Conflict(f"run {run_id} has just been pruned") from None
-
-        return await retry_conflicts(f"the run with the key {key!r}", attempt)
+        run_id, is_new = await runtime.start(plan, items, key, mode="api")
+        if is_new:
+            return await self.get(run_id)
+        store = runtime.store
+        # The key outlives its run, and a retry may outlive the run that it has replaced.
+        keyed = store.runs(RunFilter(workflow=definition.id, key=key))
+        kept = (each.identity.id for each in keyed if each.identity.mode == "retry")
+        for each in (last_retry(store, run_id), *kept, run_id):
+            with suppress(Refusal):  # it has been pruned, which may be this very moment
+                return await self.get(each)
+        raise Refusal(
+            f"the key {key!r} belongs to run {run_id}, which has ended and been pruned. "
+            "No new run is started for it"
+        )
 
     async def result(self, run: Run[Out] | str, *, timeout: timedelta | None = None) -> Out:
         """Waits for the run's end. Raises `RunFailed`, or `TimeoutError` while the run goes on."""

@@ -5,7 +5,10 @@ import logging
 import pickle
 import sys
 
+from msgspec import structs
+
 from ..store import open_store
+from .drive.exporting import ExportedFunctions
 from .drive.isolation import EXIT_NOT_TRIED
 from .runtime import Runtime
 from .settings import Settings
@@ -30,10 +33,14 @@ async def _drive(settings: Settings, runs: list[str]) -> None:
         await runtime.drain(GRACE_S)
 
 
+def _main(exported: ExportedFunctions, settings: Settings, runs: list[str]) -> None:
+    permissions = structs.replace(settings.permissions, functions=exported.imported())
+    asyncio.run(_drive(structs.replace(settings, permissions=permissions), runs))
+
+
 if __name__ == "__main__":
     try:
-        sys.path[:] = pickle.load(sys.stdin.buffer)  # to import the application's functions
-        asyncio.run(_drive(*pickle.load(sys.stdin.buffer)))
+        _main(*pickle.load(sys.stdin.buffer))
     except EOFError:  # the process that started this one died before it could say more
         sys.exit(EXIT_NOT_TRIED)
     except (Exception, SystemExit):

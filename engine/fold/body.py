@@ -30,6 +30,7 @@ def fold_requested(state: RunState, event: e.StepEvent, phase: Phase) -> None:
 @effect
 def request(state: RunState, event: e.StepRequested) -> None:
     state.pops = state.step = number = state.pops + 1
+    state.crashes = 0
     assert event.step == number
     assert state.steps[event.by].phase is Phase.RUNNING
     body, job = _body_of(state, event.by), Job(event.node, (Input(event.input, None),), ())
@@ -60,6 +61,7 @@ def _take_over(body: Body, step: Step, event: e.StepRequested) -> None:
 @effect
 def abandon(state: RunState, event: e.StepAbandoned) -> None:
     close(state, state.step_with(event.step), None)
+    state.crashes = 0
 
 
 def close(state: RunState, step: Step, task: Task | None) -> None:
@@ -74,7 +76,7 @@ def close(state: RunState, step: Step, task: Task | None) -> None:
 
 @effect
 def request_cancel(state: RunState, event: e.CancelRequested) -> None:
-    _open_body(state).canceled_by = event.by
+    _open_body(state).canceled_by, state.crashes = event.by, 0
     _tell(state, Answer(CANCEL, state.updated_at))
 
 

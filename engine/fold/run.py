@@ -94,7 +94,7 @@ def admit(state: RunState, event: e.RunAdmitted) -> None:
 
 @effect
 def recover(state: RunState, event: e.RunRecovered) -> None:
-    if event.lost_owner is not None:
+    if event.lost_owner is not None and state.is_at_work:
         state.crashes += 1
     interrupt(state, *state.all_active)
 

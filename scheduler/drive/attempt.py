@@ -13,6 +13,7 @@ from ...engine.errors import Refusal
 from ...engine.events import NO_NOTES, Notes
 from ...engine.order.popping import main_input
 from ...engine.reasons import CodeChanged, ItemsFailed, Unavailable
+from ...engine.recovery import CRASHES_BEFORE_SUSPICION
 from ...engine.step import Step, StepKey
 from ...nodes.attempt import Result, run_node
 from ...nodes.sdk.body_host import BodyCanceled
@@ -122,7 +123,9 @@ class Attempt(BaseHost):
     def _hold(self, error: UnavailableError) -> outcomes.Hold:
         run, node = self._live, self._step.node
         if not isinstance(error, MisfitError):
-            return outcomes.Hold(Unavailable(node, str(error)))
+            is_on_trial = run.services.settings.role == "alone"
+            is_suspect = is_on_trial and run.state.crashes >= CRASHES_BEFORE_SUSPICION
+            return outcomes.Hold(Unavailable(node, str(error), is_suspect))
         run.services.misfits[run.id] = run.state.pops
         details = run.payloads.write_json(Failure(error.details))
         reason = CodeChanged(node, str(error), details, error.expected, error.found, error.step)

@@ -12,10 +12,7 @@ import pickle
 import sys
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
 from itertools import chain
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -24,10 +21,8 @@ from ...engine.outcomes import Condemn
 from ...store.interface import StoreError
 from ...store.rows import RunRow
 from ..settings import Settings
+from .exporting import ExportedFunctions
 from .ownership import Ownership
-
-if TYPE_CHECKING:
-    from ...nodes.sdk.functions import Function
 
 SUSPECTED = reasons.Suspected.__name__
 MAX_PROCESSES = 16
@@ -54,7 +49,7 @@ async def run_in_child(settings: Settings, runs: list[str]) -> int:
     )
     assert child.stdin is not None
     try:
-        child.stdin.write(pickle.dumps(sys.path) + pickle.dumps((_for_child(settings), runs)))
+        child.stdin.write(_for_child(settings, runs))
         return await child.wait()
     finally:
         child.stdin.close()
@@ -135,16 +130,8 @@ def _split(rows: list[RunRow]) -> list[list[str]]:
     return [groups[0][n::PARTS] for n in range(min(PARTS, len(rows)))]
 
 
-def _for_child(settings: Settings) -> Settings:
-    functions = settings.permissions.functions
-    importable = {name: each for name, each in functions.items() if _is_importable(each)}
-    permissions = structs.replace(settings.permissions, functions=importable, interceptor=None)
-    return structs.replace(settings, role="alone", permissions=permissions)
-
-
-def _is_importable(function: "Function") -> bool:
-    """Importing a script would run it again."""
-    with suppress(AttributeError, ImportError, ValueError):
-        module, name = function.call.__module__, function.call.__qualname__
-        return module != "__main__" and resolve_name(f"{module}:{name}") is function.exported
-    return False
+def _for_child(settings: Settings, runs: list[str]) -> bytes:
+    exported = ExportedFunctions.of(settings.permissions.functions)
+    permissions = structs.replace(settings.permissions, functions={}, interceptor=None)
+    own = structs.replace(settings, role="alone", permissions=permissions)
+    return pickle.dumps((exported, own, runs))

@@ -1,8 +1,10 @@
 """Finds the runs that are held for want of code which this process may have."""
 
+import logging
 from collections import deque
 from collections.abc import Iterator
 
+from ...audit.reasons import why_run_is_held
 from ...engine import reasons
 from ...engine.admission import can_supply
 from ...runs.run import StoredRun
@@ -11,6 +13,8 @@ from .admission import abilities
 
 CODES = (reasons.Unavailable.__name__, reasons.CodeChanged.__name__)
 MAX_HELD = 1_000_000
+
+logger = logging.getLogger("stepfold")
 
 
 class Supplier:
@@ -43,3 +47,6 @@ class Supplier:
             if can_supply(run.state, abilities(services, run)):
                 del self._still_lacking[run_id]
                 yield run_id
+            elif isinstance(held := run.state.held, reasons.Unavailable) and held.is_suspect:
+                # Another process has held it, so this one has not said so.
+                logger.warning("Run %s is held, because %s", run_id, why_run_is_held(held))

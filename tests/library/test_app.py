@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from textwrap import indent
 
 import pytest
 
@@ -39,13 +40,10 @@ orders = Workflow(dict, name="orders").then(double).wait_for("answer", dict).the
 poisoned = Workflow(int, name="poisoned").then(poison)
 """
 EMBEDDED = """
-import time
+from datetime import timedelta
 with Runtime("stepfold.db", [poisoned]) as runtime:
     run = runtime.start(poisoned, 3, key="only")
-    while run.status != "success" and "needs the function" not in (run.held or ""):
-        time.sleep(0.02)
-        run = runtime.get(run)
-    print(run.held or runtime.result(run) != os.getpid())
+    print("here" if runtime.result(run, timeout=timedelta(minutes=1)) == os.getpid() else "apart")
 """
 
 
@@ -114,16 +112,38 @@ def test_a_bad_app_or_input_is_refused(stepfold, words, cause):
     assert not stepfold.db.exists()
 
 
+def killed_thrice(folder, script):
+    """Gives the command that runs the script once more."""
+    (folder / "main.py").write_text(script)
+    command = [sys.executable, "main.py"]
+    for _ in range(3):
+        killed = subprocess.run(command, cwd=folder, check=False, timeout=90)
+        assert killed.returncode == -signal.SIGKILL
+    return command
+
+
 @pytest.mark.parametrize(
-    ("script", "ending", "calls"),
-    [("from shop import *" + EMBEDDED, "True", 4), (SHOP + EMBEDDED, "needs the function", 3)],
-    ids=["tried alone with its functions", "held if they cannot be imported"],
+    "script",
+    ["from shop import *" + EMBEDDED, f"{SHOP}if __name__ == '__main__':{indent(EMBEDDED, ' ')}"],
+    ids=["from a module", "from the script"],
 )
-def test_a_run_that_keeps_killing_its_process(tmp_path, script, ending, calls):
-    (tmp_path / "main.py").write_text(script)
-    options = {"cwd": tmp_path, "capture_output": True, "text": True, "timeout": 90}
-    ends = [subprocess.run([sys.executable, "main.py"], check=False, **options) for _ in range(4)]
-    assert [each.returncode for each in ends[:3]] == [-signal.SIGKILL] * 3
-    assert ending in ends[3].stdout, ends[3].stderr
+def test_a_run_that_keeps_killing_its_process_is_tried_apart_with_its_functions(tmp_path, script):
+    command = killed_thrice(tmp_path, script)
+    assert subprocess.check_output(command, cwd=tmp_path, text=True, timeout=90) == "apart\n"
     keys = (tmp_path / "keys").read_text().split()
-    assert keys == [keys[0]] * calls
+    assert keys == [keys[0]] * 4
+
+
+def test_a_suspect_whose_script_cannot_be_imported_says_so_and_can_be_released(stepfold):
+    command = killed_thrice(
+        stepfold.folder, SHOP + EMBEDDED.replace("stepfold.db", str(stepfold.db))
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=stepfold.folder, **pipes) as script:
+        try:
+            warning = next(line for line in script.stderr if "could not import" in line)
+            assert "the function poison. `stepfold release`" in warning
+            stepfold("release", "last")
+            assert script.communicate(timeout=90)[0] == "here\n"
+        finally:
+            script.kill()

@@ -12,10 +12,9 @@ from stepfold import (
     Runtime,
     VirtualRuntime,
     Workflow,
-    scheduler,
     step,
 )
-from stepfold.scheduler.upkeep.pruning import prune
+from stepfold.scheduler.upkeep.pruning import Retention, prune
 from support import postgres, wait_until
 
 DAY = timedelta(days=1)
@@ -272,20 +271,20 @@ def test_misuse_of_a_runtime_is_refused(db):
         pass
 
 
-def test_a_key_whose_run_is_pruned_while_it_is_looked_up_starts_a_new_one(
-    stepfold_runtime, monkeypatch
-):
-    plain = Workflow(int, name="plain")
-    first = stepfold_runtime.start(plain, 1, key="k")
-    start = scheduler.Runtime.start
+def test_the_key_of_a_pruned_run_gives_its_retry_or_says_that_it_is_used(stepfold_runtime):
+    def prune_all_but(count):
+        async def work(session):
+            list(prune(session.runtime.store, Retention(keep=count), 0))
 
-    async def start_and_prune(runtime, *args, **options):
-        run_id, is_new = await start(runtime, *args, **options)
-        if not is_new:
-            assert [*prune(runtime.store, scheduler.Retention(0), runtime.services.clock.now())]
-        return run_id, is_new
+        stepfold_runtime._call(work)
 
-    monkeypatch.setattr(scheduler.Runtime, "start", start_and_prune)
-    stepfold_runtime.advance(timedelta(days=1))
-    second = stepfold_runtime.start(plain, 2, key="k")
-    assert (second.id != first.id, stepfold_runtime.result(second)) == (True, 2)
+    failing = Workflow(int, name="failing").then(invert)
+    failed = stepfold_runtime.start(failing, 0, key="k")
+    stepfold_runtime.advance(DAY)
+    retried = stepfold_runtime.retry(failed)
+    prune_all_but(1)
+    assert stepfold_runtime.start(failing, 1, key="k").id == retried.id
+    prune_all_but(0)
+    with pytest.raises(Refusal, match=f"belongs to run {failed.id}, which .* been pruned"):
+        stepfold_runtime.start(failing, 1, key="k")
+    assert stepfold_runtime.runs() == []

@@ -8,8 +8,11 @@ from datetime import timedelta
 import pytest
 
 from stepfold import Flow, Refusal, RunFailed, Runtime, VirtualRuntime, Workflow, workflow
+from stepfold.engine.events import CancelRequested
+from stepfold.engine.fold import fold
 from stepfold.engine.recovery import CRASHES_BEFORE_SUSPICION
 from stepfold.library.workflow import definition_of
+from stepfold.runs.run import StoredRun
 from stepfold.store import open_store
 from stepfold.store.rows import Claim, Write
 
@@ -244,16 +247,36 @@ def test_a_trigger_in_a_built_workflow_is_refused():
         Workflow(dict).node("n8n-nodes-base.scheduleTrigger", 1.2)
 
 
-def test_a_run_that_has_been_through_crashes_goes_on_once_the_code_fits_again(db):
+def lose_owner(db, run, number):
+    with closing(open_store(db, "write")) as store:
+        store.renew_lease(f"dead {number}", 0)
+        store.write([Write(claims=[Claim(run.id, f"dead {number}", None)])], 1)
+
+
+def state_of(db, run):
+    with closing(open_store(db, "read")) as store:
+        return StoredRun(store, store.run(run.id).identity).replay().state
+
+
+@pytest.mark.parametrize(
+    ("app", "held"), [([version(*OLD[::-1])], "no longer fits"), ([], "needs the function")]
+)
+def test_owners_that_die_while_a_run_is_held_do_not_count_against_it(db, app, held):
     run = started(db, version(*OLD))
-    with VirtualRuntime(db, [version(*OLD[::-1])]) as runtime:
+    with VirtualRuntime(db, app) as runtime:
         runtime.advance(2 * DAY)
     for number in range(CRASHES_BEFORE_SUSPICION):
-        with closing(open_store(db, "write")) as store:
-            store.renew_lease(f"dead {number}", 0)
-            store.write([Write(claims=[Claim(run.id, f"dead {number}", None)])], 1)
+        lose_owner(db, run, number)
         with VirtualRuntime(db) as runtime:
             runtime.advance(DAY)
-            assert "no longer fits" in runtime.get(run).held
+            assert held in runtime.get(run).held
+    assert state_of(db, run).crashes == 0
     with Runtime(db, [version(*OLD)]) as runtime:
         assert runtime.result(run, timeout=timedelta(seconds=20)) == ["first ann", "second bo"]
+
+
+def test_a_cancel_counts_as_progress(db):
+    state = state_of(db, started(db, version(*OLD)))
+    state.crashes = CRASHES_BEFORE_SUSPICION - 1
+    fold(state, CancelRequested("a test"), state.updated_at)
+    assert state.crashes == 0
