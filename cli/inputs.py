@@ -10,7 +10,6 @@ import click
 
 from ..engine.errors import Refusal
 from ..nodes.loading.workflow_file import WorkflowFile, read_workflow, read_workflows
-from ..nodes.program import Program
 from ..nodes.sdk.items import Item
 from ..nodes.sdk.json_input import MAX_JSON_BYTES, items_from, parse_json
 from ..nodes.sdk.values import JsonObject, Value
@@ -66,16 +65,14 @@ def one_workflow(path: str, name: str | None = None) -> WorkflowFile:
 
 
 def workflow_to_run(path: str, name: str | None = None) -> WorkflowFile:
+    return tell_of_draft(one_workflow(path, name))
+
+
+def tell_of_draft(file: WorkflowFile) -> WorkflowFile:
     """Tells the user which version that is, if the file has a draft."""
-    file = one_workflow(path, name)
     if file.notice:
         note(f"Note: {file.notice}.", "yellow")
     return file
-
-
-def program_in(path: str) -> Program:
-    with errors_about(path):
-        return Program(workflow_to_run(path).workflow)
 
 
 def given_items(

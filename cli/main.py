@@ -55,7 +55,8 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Keep the database": {
         "prune": "upkeep:prune",
-        "erase": "upkeep:erase",
+        "erase": "erase:erase",
+        "erasures": "erase:erasures",
         "backup": "upkeep:backup",
         "migrate": "upkeep:migrate",
         "bucket": "setup.bucket:bucket",

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from ..engine.errors import Refusal
+from ..engine.errors import NotFound, Refusal
 from ..engine.workflow import MAX_PARALLEL
 from ..store import open_store
 from ..store.interface import NoDatabase, Store
@@ -81,7 +81,8 @@ def errors_about(subject: object) -> Generator[None]:
     try:
         yield
     except Refusal as error:
-        raise Refusal(f"{subject}: {error}") from None
+        kind = NotFound if isinstance(error, NotFound) else Refusal
+        raise kind(f"{subject}: {error}") from None
 
 
 def command_line(db: str, *words: str, needs_app: bool = False) -> str:

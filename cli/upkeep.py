@@ -1,4 +1,4 @@
-"""`prune`, `erase`, `backup`, `migrate` and `token`."""
+"""`prune`, `backup`, `migrate` and `token`."""
 
 import sys
 from contextlib import nullcontext
@@ -7,9 +7,7 @@ from pathlib import Path
 import click
 
 from ..audit.phrases import clock_time, counted
-from ..runs.run import find_run
 from ..scheduler import (
-    Incomplete,
     ObjectsLeft,
     Retention,
     Runtime,
@@ -18,7 +16,6 @@ from ..scheduler import (
 )
 from ..store.location import is_url, shown
 from .options import common, formerly
-from .repair.selection import operator
 from .search_options import COUNT, Age, of_option
 from .settings import key_file_option, setting, token_option
 from .terminal import EXIT_FAILED, note, print_json, say
@@ -63,38 +60,6 @@ def prune(
     if fault:
         note(f"Error: {fault}", "red")
         sys.exit(EXIT_FAILED)
-
-
-@click.command()
-@click.argument("run_names", metavar="RUN...", nargs=-1, required=True)
-@key_file_option
-@common
-def erase(run_names: tuple[str, ...], key_file: Path | None, db: str, as_json: bool) -> None:
-    """Remove a run's data from the disk, and keep its decisions.
-
-    It reaches what the run put in an agent's memory or a vector store, and names the related runs
-    that may still hold a copy. If a part cannot be done, it exits with 1: erase again later. It
-    is safe while a server is running. It reads the whole database, so erase many runs with one
-    command.
-    """
-    fault = None
-    with Runtime.open(Settings(db, key_file), "write", uses_key=False) as runtime:
-        rows = [find_run(runtime.store, name) for name in run_names]
-        try:
-            erasure = runtime.upkeep.erase(rows, operator())
-        except Incomplete as incomplete:
-            erasure, fault = incomplete.erasure, str(incomplete)
-    if as_json:
-        print_json(erasure)
-    else:
-        for name in erasure.erased:
-            say(f"The data of run {name} is {'partly ' if fault else ''}erased.")
-        for copy in erasure.copies:
-            say(f"Run {copy.id}, {copy.relation} of {copy.of}, may still hold a copy.", "yellow")
-    if fault:
-        note(f"Error: {fault}", "red")
-        sys.exit(EXIT_FAILED)
-    note("What a run put in static data or a data table, or sent to a service, stays.", "yellow")
 
 
 @click.command()

@@ -126,9 +126,19 @@ class Session:
         """
         await self.runtime.repairs.cancel(self._row(run).identity.id, BY, force=force)
 
-    async def retry(self, run: Run[Out] | str) -> Run[Out]:
-        """Starts a new run from the step that failed, with the results of all before it."""
-        return await self.get(await self.runtime.repairs.retry(self._row(run).identity.id, BY))
+    async def retry(self, run: Run[Out] | str, *, deployed: bool = False) -> Run[Out]:
+        """Starts a new run from the step that failed, with the results of all before it.
+
+        With `deployed`, it goes on under the version of its workflow that is deployed now.
+        """
+        repairs, run_id = self.runtime.repairs, self._row(run).identity.id
+        program = repairs.deployed_version(run_id) if deployed else None
+        newer = None if deployed else await repairs.newer_version(run_id)
+        retry = await repairs.retry(run_id, BY, program)
+        if newer:
+            message = "%s keeps its version of the workflow. `deployed=True` takes version %d"
+            logger.warning(message, retry, newer)
+        return await self.get(retry)
 
     async def get(self, run: Run[Out] | str) -> Run[Out]:
         """The run as it stands now."""

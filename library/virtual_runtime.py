@@ -66,8 +66,8 @@ class VirtualRuntime(Runtime):
         self.register(workflow)
         return self.get(super().start(workflow, value, key=key))
 
-    def retry(self, run: Run[Out] | str) -> Run[Out]:
-        return self.get(super().retry(run))
+    def retry(self, run: Run[Out] | str, *, deployed: bool = False) -> Run[Out]:
+        return self.get(super().retry(run, deployed=deployed))
 
     def result(self, run: Run[Out] | str, *, timeout: timedelta | None = None) -> Out:
         """Skips time until the run ends. Raises `TimeoutError` at once if it never would."""

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from .runtime import Runtime
     from .settings import DEFAULT_BASE_URL, DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, Settings
     from .triggers.context import TriggerContext
+    from .upkeep.erasing.ledger import ErasedRun
     from .upkeep.erasing.request import Erasure, Incomplete
     from .upkeep.pruning import ObjectsLeft, Retention
     from .vault.credentials import Label
@@ -54,6 +55,7 @@ else:
         ".runtime": ["Runtime"],
         ".settings": ["DEFAULT_BASE_URL", "DEFAULT_MAX_RUNS", "DEFAULT_MAX_STEPS", "Settings"],
         ".triggers.context": ["TriggerContext"],
+        ".upkeep.erasing.ledger": ["ErasedRun"],
         ".upkeep.erasing.request": ["Erasure", "Incomplete"],
         ".upkeep.pruning": ["ObjectsLeft", "Retention"],
         ".vault.credentials": ["Label"],

@@ -6,6 +6,9 @@ in it as it is, so a store can be read before its upgrade.
 """
 
 import re
+from datetime import UTC, datetime
+
+import msgspec
 
 from ..engine.data import Millis
 from ..engine.errors import Refusal
@@ -21,6 +24,7 @@ FIRST_WITH_TABLE_ROWS = 2
 
 LAST_OLD_START = ("formats", "last start in format 1")
 """A record, in a store that has been upgraded, of when the last run before that began."""
+ERASURES_SCOPE = "erasures"
 UNKNOWN_ERASER = "someone, at some time before this upgrade"
 
 _ERASED = """select events.* from runs join events on run = id and events.seq = runs.seq
@@ -52,6 +56,12 @@ def upgrade_rows(tables: Tables, now: Millis) -> None:
         erasure = erasure_after(last, UNKNOWN_ERASER, now)
         execute("insert into events values (?, ?, ?, ?, ?, ?, ?)", *erasure)
         execute("update runs set seq = ? where id = ?", erasure.seq, erasure.run)
+        entry = {
+            "id": last.run,
+            "by": UNKNOWN_ERASER,
+            "at": datetime.fromtimestamp(now / 1000, UTC),
+        }
+        execute(_ADD_RECORD, ERASURES_SCOPE, last.run, msgspec.json.encode(entry))
 
     held = b"".join(value for (value,) in execute(_HOLDERS_OF_HASHES))
     for name in set(re.findall(rb'"hash":"(%b)"' % DIGEST_PATTERN, held)):

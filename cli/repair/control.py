@@ -1,20 +1,24 @@
 """`cancel`, `release`, `move`, `pause` and `unpause`. None of them runs a node."""
 
+from contextlib import suppress
+
 import click
 from msgspec import structs
 
 from ...audit.phrases import clock_time
 from ...engine import reasons
+from ...engine.errors import Refusal
 from ...engine.events import UNFINISHED
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.moments import iso
 from ...scheduler import Arrived, Runtime, Settings
 from ...store.rows import RunRow
-from ..inputs import given_items, program_in
+from ..inputs import given_items
 from ..options import command_line, common
 from ..settings import in_runtime, read_from, with_settings
 from ..terminal import note, print_json, print_table
-from .selection import Selection, operator, other_workflow, with_selection
+from .selection import Selection, operator, with_selection
+from .version import Version, with_version
 
 _NOT_RELEASED_IN_BULK = {
     None: "not held",
@@ -87,26 +91,33 @@ def release(
 
 @click.command()
 @with_selection
-@click.option("--workflow", "file", metavar="FILE", required=True, help="The new version.")
 @with_settings
-def move(selection: Selection, file: str, settings: Settings, as_json: bool) -> None:
+@with_version
+def move(selection: Selection, version: Version | None, settings: Settings, as_json: bool) -> None:
     """Move waiting runs to another version of their workflow.
 
     They keep their ids, timers and resume URLs. A run whose pending nodes do not fit the new
-    version stays as it is.
+    version stays as it is. Each run takes its own workflow from an export of many.
     """
-    program = program_in(file)
+    if version is None:
+        raise click.UsageError("Give --workflow FILE or --deployed.")
 
     async def action(runtime: Runtime, run_id: str) -> tuple[str, bool]:
+        program = version.for_run(runtime, runtime.row(run_id))
         await runtime.repairs.move(run_id, program, operator())
         return "moved", True
 
     async def dry_action(runtime: Runtime, run_id: str) -> tuple[str, bool]:
-        runtime.repairs.check_move(run_id, program)
+        runtime.repairs.check_move(run_id, version.for_run(runtime, runtime.row(run_id)))
         return "fits", True
 
     def exclusion(runtime: Runtime, row: RunRow) -> str | None:
-        return other_workflow(row, program)
+        if lack := version.exclusion(runtime, row):
+            return lack
+        with suppress(Refusal):  # the action reports it
+            if runtime.repairs.has_version(row.identity.id, version.for_run(runtime, row)):
+                return "on that version already"
+        return None
 
     receiver = structs.replace(settings, role="receiver")
     selection.apply(receiver, ("new", "waiting"), action, as_json, exclusion, dry_action)

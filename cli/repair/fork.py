@@ -3,26 +3,24 @@
 import click
 
 from ...nodes.loading.pin_data import PinnedItem
+from ...nodes.program import Program
 from ...nodes.sdk.json_input import parse_json
 from ...runs.run import find_run
 from ...scheduler import Runtime, Settings
 from ...store.rows import RunRow
-from ..inputs import program_in, read_bytes
+from ..inputs import read_bytes
 from ..options import errors_about, run_argument
 from ..running.run import run_in_foreground
 from ..search_options import Pair
 from ..settings import with_settings
-from .selection import Selection, describe_match, operator, other_workflow, with_selection
-
-workflow_option = click.option(
-    "--workflow", "file", metavar="FILE", help="Go on under this version of the workflow."
-)
+from ..terminal import note
+from .selection import Selection, describe_match, operator, with_selection
+from .version import Version, with_version
 
 
 @click.command()
 @run_argument
 @click.option("--step", type=int, required=True, metavar="N", help="The last step to keep.")
-@workflow_option
 @click.option(
     "--pin",
     "pins",
@@ -31,10 +29,11 @@ workflow_option = click.option(
     help="From here on, the node gives the items in this JSON file, or a requested step its value.",
 )
 @with_settings
+@with_version
 def fork(
     run_name: str,
     step: int,
-    file: str | None,
+    version: Version | None,
     pins: tuple[tuple[str, str], ...],
     settings: Settings,
     as_json: bool,
@@ -44,10 +43,10 @@ def fork(
     Nothing up to that step is done again, and the original stays as it is. What comes after it is
     really done, calls included. The fork changes only its own copy of static data and seen keys.
     """
-    program = None if file is None else program_in(file)
 
     async def begin(runtime: Runtime) -> str:
-        origin = find_run(runtime.store, run_name).identity.id
+        row = find_run(runtime.store, run_name)
+        origin, program = row.identity.id, version and version.for_run(runtime, row)
         pinned: dict[str, list[PinnedItem]] = {}
         for node, path in pins:
             with errors_about(f"--pin {node}={path}"):
@@ -60,19 +59,35 @@ def fork(
 
 @click.command()
 @with_selection
-@workflow_option
 @with_settings
-def retry(selection: Selection, file: str | None, settings: Settings, as_json: bool) -> None:
+@with_version
+def retry(selection: Selection, version: Version | None, settings: Settings, as_json: bool) -> None:
     """Start a new run from the step at which a run failed.
 
     All before that step is kept, and so are that step's successful calls. With --all, it retries
     the failed runs that match. It leaves out those that have been retried already, forks,
-    imported runs, sub-workflows (which go on with their callers), and with --workflow the runs
-    of other workflows.
+    imported runs, sub-workflows (which go on with their callers), and the runs for which
+    --workflow or --deployed has no version.
     """
-    program = None if file is None else program_in(file)
+    told: set[str] = set()
+
+    async def program_for(runtime: Runtime, run_id: str) -> Program | None:
+        row = runtime.row(run_id)
+        if version:
+            return version.for_run(runtime, row)
+        if (workflow := row.identity.workflow) not in told and row.summary.status != "success":
+            newer = await runtime.repairs.newer_version(run_id)
+            if newer and workflow not in told:
+                told.add(workflow)
+                note(
+                    f"Note: version {newer} of {workflow} has been deployed since, and a retry "
+                    "keeps its run's own version. Add --deployed to take the deployed one.",
+                    "yellow",
+                )
+        return None
 
     async def begin(runtime: Runtime, run_id: str) -> str:
+        program = await program_for(runtime, run_id)
         return await runtime.repairs.retry(run_id, operator(), program)
 
     async def retry_one(runtime: Runtime, run_id: str) -> tuple[str, bool]:
@@ -82,11 +97,11 @@ def retry(selection: Selection, file: str | None, settings: Settings, as_json: b
         return f"retried as {new}: {status}", status not in ("error", "canceled")
 
     async def dry_action(runtime: Runtime, run_id: str) -> tuple[str, bool]:
-        runtime.repairs.check_retry(run_id, program)
+        runtime.repairs.check_retry(run_id, await program_for(runtime, run_id))
         return await describe_match(runtime, run_id)
 
     def exclusion(runtime: Runtime, row: RunRow) -> str | None:
-        return other_workflow(row, program) or runtime.repairs.why_not_in_bulk(row)
+        return (version and version.exclusion(runtime, row)) or runtime.repairs.why_not_in_bulk(row)
 
     if selection.run_name is not None and not selection.is_dry:
         name = selection.run_name

@@ -15,7 +15,6 @@ from ...audit.phrases import counted, listed
 from ...audit.search import Search
 from ...engine.errors import Refusal
 from ...engine.events import Status
-from ...nodes.program import Program
 from ...runs.run import find_run
 from ...scheduler import Runtime, Settings
 from ...store.rows import RunRow
@@ -31,6 +30,12 @@ RunAction = Callable[[Runtime, str], Awaitable[tuple[str, bool]]]
 
 Exclusion = Callable[[Runtime, RunRow], str | None]
 """Why --all leaves out a run that matches, in words that follow a number."""
+
+
+all_option = click.option(
+    "--all", "is_all", is_flag=True, help="Every run that the next options match."
+)
+dry_run_option = click.option("--dry-run", is_flag=True, help="Only say which runs it would be.")
 
 
 class _Result(Struct):
@@ -121,19 +126,13 @@ async def describe_match(runtime: Runtime, run_id: str) -> tuple[str, bool]:
     return f"{row.identity.workflow_name}, {row.summary.status}{where}", True
 
 
-def other_workflow(row: RunRow, program: Program | None) -> str | None:
-    """The `Exclusion` for a command that is given a workflow's file."""
-    is_other = program is not None and row.identity.workflow != program.workflow.id
-    return "of another workflow" if is_other else None
-
-
 def with_selection(command: Action) -> Action:
     """Adds `selection`, from RUN or from --all and the options that narrow it."""
 
     @click.argument("run_name", metavar="[RUN]", required=False)
-    @click.option("--all", "is_all", is_flag=True, help="Every run that the next options match.")
+    @all_option
     @with_search
-    @click.option("--dry-run", is_flag=True, help="Only say which runs it would be.")
+    @dry_run_option
     @wraps(command)
     def gather(
         run_name: str | None, is_all: bool, search: Search, dry_run: bool, **others: Any

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct, structs
 
-from ...engine.errors import Refusal
+from ...engine.errors import NotFound, Refusal
 from ...engine.workflow import (
     MAX_BACKOFF,
     MAX_PARALLEL,
@@ -120,6 +120,30 @@ def read_workflows(data: bytes, fallback_name: str, only: str | None = None) -> 
         if only is not None and only in (str(each.get("id")), each.get("name"))
     ]
     return [_one_of_many(*each) for each in wanted or found]
+
+
+class WorkflowChoice:
+    """A file from which runs take their workflows. The faults of the others do not matter."""
+
+    def __init__(self, data: bytes, fallback_name: str) -> None:
+        self._found = documents_in(data, fallback_name)
+        self.is_single = len(self._found) == 1
+        self._by_id: dict[str, list[tuple[JsonObject, str]]] = {}
+        for document, name in self._found:
+            own_id = "" if document.get("id") is None else str(document["id"])
+            self._by_id.setdefault(own_id or str(document.get("name") or name), []).append(
+                (document, name)
+            )
+
+    def for_id(self, workflow_id: str) -> WorkflowFile:
+        """A file of just one workflow gives that, whatever its id."""
+        if self.is_single:
+            return read_workflow(*self._found[0])
+        if not (found := self._by_id.get(workflow_id)):
+            raise NotFound(f"none of its {len(self._found):,} workflows has the id {workflow_id!r}")
+        if len(found) > 1:
+            raise Refusal(f"{len(found):,} of its workflows have the id {workflow_id!r}")
+        return _one_of_many(*found[0])
 
 
 def documents_in(data: bytes, fallback_name: str) -> list[tuple[JsonObject, str]]:

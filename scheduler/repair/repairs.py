@@ -20,7 +20,7 @@ from ...nodes.program import Program
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.threads import in_thread
 from ...nodes.sdk.values import Value
-from ...runs.relatives import is_imported, retry_of
+from ...runs.relatives import is_imported, last_retry, retry_of
 from ...runs.run import StoredRun
 from ...store.log_format import encode_workflow
 from ...store.rows import RunRow, Write
@@ -31,6 +31,7 @@ from ..drive.signals import check_answer
 from ..shared.state import is_fork
 from .forking import check_rest_runnable, open_fork, open_retry
 from .positions import shifted
+from .versions import deployment_for, has_version, newer_version
 
 
 class Arrived(Struct, frozen=True):
@@ -102,6 +103,22 @@ class Repairs:
             return run.id
 
         return await retry_conflicts(f"the retries of run {run_id}", attempt)
+
+    def deployed_version(self, run_id: str) -> Program:
+        """Of the run's workflow. Raises `NotFound`."""
+        services, run = self._ownership.services, self._ownership.stored(run_id).replay(0)
+        return services.program(deployment_for(services, run).hash)
+
+    def has_version(self, run_id: str, program: Program) -> bool:
+        return has_version(self._ownership.stored(run_id).glance(), program)
+
+    async def newer_version(self, run_id: str) -> int | None:
+        """The number of the deployed version, if it is newer than the one a retry would keep."""
+        store = self._ownership.store
+        if (row := store.run(last_retry(store, run_id))) is None:
+            return None
+        run = await in_thread(StoredRun(store, row.identity).glance)
+        return newer_version(self._ownership.services, run)
 
     def check_retry(self, run_id: str, program: Program | None) -> None:
         self._planned_retry(run_id, "", program)

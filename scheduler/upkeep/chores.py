@@ -10,6 +10,8 @@ from pathlib import Path
 from ...audit.archive import ExportedRun
 from ...audit.phrases import counted
 from ...engine.errors import Refusal
+from ...engine.events import UNFINISHED
+from ...nodes.sdk.threads import in_thread
 from ...store import open_store
 from ...store.bucket.address import Address
 from ...store.bucket.choice import choose, switch_off
@@ -20,7 +22,8 @@ from ...store.rows import RunRow
 from ...store.threads import in_own_thread
 from ..drive.ownership import Ownership
 from .backup import back_up
-from .erasing.request import Erasure, erase
+from .erasing.ledger import ERASURES, ErasedRun
+from .erasing.request import Erasure, erase, erase_again, erase_found
 from .importing import import_run
 from .migrating import Migration, migrate
 from .pruning import Retention, drop_abandoned, prunable, prune
@@ -31,7 +34,7 @@ logger = logging.getLogger("stepfold")
 
 
 class Upkeep:
-    """Except for `pruning`, its methods block for as long as the work takes."""
+    """Except for `pruning` and `end`, its methods block for as long as the work takes."""
 
     def __init__(self, ownership: Ownership) -> None:
         self._ownership = ownership
@@ -76,10 +79,35 @@ class Upkeep:
             stopped.set()
             self._ownership.timers.cancel("pruning")
 
-    def erase(self, rows: Sequence[RunRow], by: str) -> Erasure:
-        """It has a connection of its own, so any thread may call it. Raises `Incomplete`."""
-        with closing(open_store(self._db, "write")) as store:
-            return erase(store, rows, by, self._services.key)
+    def erase(self, rows: Sequence[RunRow], by: str, *, dry_run: bool = False) -> Erasure:
+        """Any thread may call it, and the next two. Each raises `Incomplete`."""
+        with self._own_connection(dry_run=dry_run) as store:
+            return erase(store, rows, by, self._services.key, dry_run=dry_run)
+
+    def erase_found(self, rows: Sequence[RunRow], by: str, *, dry_run: bool) -> Erasure:
+        """For what a search has found. It leaves out the runs that are unfinished or erased."""
+        with self._own_connection(dry_run=dry_run) as store:
+            return erase_found(store, rows, by, self._services.key, dry_run=dry_run)
+
+    def erase_again(self, earlier: Sequence[ErasedRun], *, dry_run: bool) -> Erasure:
+        """For a restored backup, after `end`."""
+        with self._own_connection(dry_run=dry_run) as store:
+            return erase_again(store, earlier, self._services.key, dry_run=dry_run)
+
+    async def end(self, earlier: Sequence[ErasedRun], by: str) -> None:
+        """Cancels those that a backup has as unfinished. They had ended when they were erased."""
+        store = self._services.store
+        rows = await in_thread(lambda: [store.run(each.id) for each in earlier])
+        for row in rows:
+            if row and row.summary.status in UNFINISHED:
+                await self._ownership.cancel(row.identity.id, by, force=True)
+
+    def erasures(self) -> list[ErasedRun]:
+        """Oldest first."""
+        return sorted(ERASURES.all(self._services.store).values(), key=lambda each: each.at)
+
+    def _own_connection(self, *, dry_run: bool) -> "closing[Store]":
+        return closing(open_store(self._db, "read" if dry_run else "write"))
 
     def import_run(self, exported: ExportedRun) -> bool:
         """False if the store has all of it already."""

@@ -16,6 +16,7 @@ from ...store.interface import Conflict, Store, StoreError, write_now
 from ...store.removing import abandoned, deletion, without_strays
 from ...store.rows import RunFilter, RunRow
 from .commits import RUNS_PER_BATCH, Pace
+from .erasing.ledger import UNDER_WAY
 from .erasing.leftovers import shares_private_state, without_private_state
 from .erasing.outside import OUTSIDE_ROWS
 
@@ -77,7 +78,8 @@ def prune(
 
 def _delete(store: Store, rows: Sequence[RunRow]) -> None:
     names = [row.identity.id for row in rows]
-    changes = [records.delete(name) for name in names for records in (RETRIES, OUTSIDE_ROWS)]
+    kinds = (RETRIES, OUTSIDE_ROWS, UNDER_WAY)
+    changes = [records.delete(name) for name in names for records in kinds]
     changes += [change for name in names for change in without_private_state(store, name)]
     write = deletion(store, names)
     write.changes += changes

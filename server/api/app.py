@@ -7,14 +7,14 @@ from aiohttp.typedefs import Middleware
 
 from ...scheduler import Runtime
 from ..bodies import Bodies
-from . import run_actions, run_queries, run_views, workflows
+from . import erasures, run_actions, run_queries, run_views, workflows
 from .openapi import openapi
 from .operation import Problem, json_reply
 from .problems import problems_as
 from .reader import Reader
 
 READING = [*run_queries.OPERATIONS, *run_views.OPERATIONS]
-OTHERS = [*run_actions.OPERATIONS, *workflows.OPERATIONS]
+OTHERS = [*run_actions.OPERATIONS, *erasures.OPERATIONS, *workflows.OPERATIONS]
 
 
 def make_api(runtime: Runtime, bodies: Bodies, token_check: Middleware) -> web.Application:

@@ -128,8 +128,8 @@ def _query(request: web.Request, kind: type[RequestData]) -> RequestData:
 
 @cache
 def _lists_in(kind: type[RequestData]) -> set[str]:
-    fields = msgspec.structs.fields(kind)
-    return {field.encode_name for field in fields if get_origin(field.type) is list}
+    fields, types = msgspec.structs.fields(kind), get_type_hints(kind)  # without their `Meta`
+    return {field.encode_name for field in fields if get_origin(types[field.name]) is list}
 
 
 async def _body(incoming: IncomingBody, kind: type[RequestData]) -> RequestData:

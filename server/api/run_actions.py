@@ -3,13 +3,14 @@
 from functools import partial
 from typing import Annotated, Any
 
+import msgspec
 from msgspec import Meta, Struct, structs
 
 from ...audit.listing import ListedRun, listed_run
 from ...engine.errors import Refusal
 from ...nodes.builtin.web.listening import Rejection
 from ...nodes.loading.drafts import published
-from ...nodes.loading.workflow_file import read_workflow
+from ...nodes.loading.workflow_file import WorkflowChoice, read_workflow
 from ...nodes.program import Program
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.json_input import items_from
@@ -18,8 +19,6 @@ from ...nodes.sdk.values import JsonObject
 from ...runs.run import StoredRun
 from ...scheduler import (
     Arrived,
-    Erasure,
-    Incomplete,
     Plan,
     Runtime,
     make_plan,
@@ -30,9 +29,14 @@ from .operation import BY, Operations, RequestData
 
 OPERATIONS = Operations()
 
-Document = Annotated[JsonObject, Meta(description="A workflow as n8n exports it.")]
+Document = Annotated[
+    JsonObject | list[JsonObject],
+    Meta(description="A workflow as n8n exports it, or an export of many."),
+]
 Items = JsonObject | list[JsonObject]
-Notice = Annotated[str | None, Meta(description="Which version runs, if the workflow has a draft.")]
+Notice = Annotated[
+    str | None, Meta(description="Which version runs, if there is a draft or a newer one.")
+]
 
 
 class Start(RequestData, frozen=True):
@@ -82,13 +86,13 @@ class Release(RequestData, frozen=True):
     reply: Annotated[Any, Meta(description="What the other side answered.")] = None
 
 
-class Retry(RequestData, frozen=True):
+class Version(RequestData, frozen=True):
     workflow: Document | None = None
+    deployed: Annotated[bool, Meta(description="Take the version that is deployed.")] = False
 
 
-class Fork(RequestData, frozen=True):
+class Fork(Version, frozen=True, kw_only=True):
     step: Annotated[int, Meta(description="The last step to keep.")]
-    workflow: Document | None = None
     pins: Annotated[
         dict[str, Any],
         Meta(
@@ -145,32 +149,35 @@ async def release_run(runtime: Runtime, run: RunRow, body: Release) -> ListedRun
 
 
 @OPERATIONS.add("POST", "/runs/{run}/retry")
-async def retry_run(runtime: Runtime, run: RunRow, body: Retry) -> NewRun:
+async def retry_run(runtime: Runtime, run: RunRow, body: Version) -> NewRun:
     """Start a new run from the step at which a run failed. The answer is the new run."""
     check_room(runtime)
-    program = _program(body.workflow, run)
+    program, notice = _chosen(runtime, body, run)
+    if program is None and (newer := await runtime.repairs.newer_version(run.identity.id)):
+        notice = f"the retry keeps the run's own version, though version {newer} is now deployed"
     retry = await runtime.repairs.retry(run.identity.id, BY, program)
-    return NewRun(**structs.asdict(_listed(runtime, retry)), notice=_notice(body.workflow))
+    return NewRun(**structs.asdict(_listed(runtime, retry)), notice=notice)
 
 
 @OPERATIONS.add("POST", "/runs/{run}/fork")
 async def fork_run(runtime: Runtime, run: RunRow, body: Fork) -> NewRun:
     """Start a new run from the state of a run at a step. The answer is the new run."""
     check_room(runtime)
-    program = _program(body.workflow, run)
+    program, notice = _chosen(runtime, body, run)
     pin_for = partial(runtime.repairs.pin_for, run.identity.id, program)
     pins = {node: await in_thread(pin_for, node, given) for node, given in body.pins.items()}
     fork = await runtime.repairs.fork(run.identity.id, body.step, BY, program, pins)
-    return NewRun(**structs.asdict(_listed(runtime, fork)), notice=_notice(body.workflow))
+    return NewRun(**structs.asdict(_listed(runtime, fork)), notice=notice)
 
 
-@OPERATIONS.add("POST", "/runs/{run}/erase")
-async def erase_run(runtime: Runtime, run: RunRow) -> Erasure:
-    """Remove a finished run's data from the disk, and keep its decisions."""
-    try:
-        return await in_thread(runtime.upkeep.erase, [run], BY)
-    except Incomplete as incomplete:
-        raise Rejection(502, str(incomplete)) from None
+@OPERATIONS.add("POST", "/runs/{run}/move")
+async def move_run(runtime: Runtime, run: RunRow, body: Version) -> NewRun:
+    """Give a waiting run another version of its workflow. It keeps its id, timer and links."""
+    program, notice = _chosen(runtime, body, run)
+    if program is None:
+        raise Refusal("give workflow or deployed")
+    await runtime.repairs.move(run.identity.id, program, BY)
+    return NewRun(**structs.asdict(_listed(runtime, run.identity.id)), notice=notice)
 
 
 def _plan_for(runtime: Runtime, body: Start) -> Plan:
@@ -180,13 +187,20 @@ def _plan_for(runtime: Runtime, body: Start) -> Plan:
     return plan if body.live else plan.as_trial_if_deployed(runtime.store)
 
 
-def _program(document: JsonObject | None, run: RunRow) -> Program | None:
-    if document is None:
-        return None
+def _chosen(runtime: Runtime, body: Version, run: RunRow) -> tuple[Program | None, str | None]:
+    """With the notice for the answer."""
+    if body.deployed and body.workflow is not None:
+        raise Refusal("give either workflow or deployed")
     try:
-        return Program(read_workflow(document, run.identity.workflow).workflow)
+        if body.workflow is None:
+            return runtime.repairs.deployed_version(
+                run.identity.id
+            ) if body.deployed else None, None
+        choice = WorkflowChoice(msgspec.json.encode(body.workflow), run.identity.workflow)
+        file = choice.for_id(run.identity.workflow)
+        return Program(file.workflow), file.notice
     except Refusal as refusal:
-        raise Refusal(f"workflow: {refusal}") from None
+        raise Refusal(f"{'deployed' if body.deployed else 'workflow'}: {refusal}") from None
 
 
 def _notice(workflow: str | JsonObject | None) -> str | None:

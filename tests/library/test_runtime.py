@@ -248,6 +248,19 @@ def test_runs_are_listed_by_their_workflow_or_its_name(stepfold_runtime):
     assert stepfold_runtime.runs(ADDING) == stepfold_runtime.runs("adding") == [run]
 
 
+def test_runs_are_listed_by_their_data_their_times_and_their_retries(stepfold_runtime):
+    runtime = stepfold_runtime
+    failed, other = runtime.start(INVERTING, 0), runtime.start(ADDING, 4711)
+    assert runtime.runs(containing="4711") == [other]
+    assert runtime.runs(until=failed.started_at) == []
+    assert runtime.runs(ended_since=failed.started_at) == [failed]
+    with pytest.raises(Refusal, match="which is not deployed"):
+        runtime.retry(failed, deployed=True)
+    runtime.stub(invert, lambda n: 0.5)
+    retry = runtime.retry(failed)
+    assert [(run.id, run.mended_by) for run in runtime.runs(mended=True)] == [(failed.id, retry.id)]
+
+
 def test_an_argument_of_the_wrong_kind_is_refused(db):
     with Runtime(db, [ADDING]) as runtime:
         with pytest.raises(Refusal, match="give the Workflow itself, not 'adding'"):

@@ -9,6 +9,7 @@ short.
 4. `leftovers`: stored workflows and private state that only erased runs had are dropped, and the
    deleted bytes are wiped from the files. Its objects are swept from the bucket, if there is one.
 
-`request` does all four for an operator. `unsaved` does the second and the last for workflows whose
-settings ask for that, since what a workflow stores on purpose is no part of a saved run.
+`request` does all four for an operator, and first enters the runs in the `ledger`. `unsaved` does
+the second and the last for workflows whose settings ask for that, since what a workflow stores on
+purpose is no part of a saved run.
 """

@@ -1,11 +1,12 @@
 """An erasure that an operator asks for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
 from ....engine.errors import Refusal
 from ....engine.events import UNFINISHED
+from ....nodes.sdk.moments import to_datetime
 from ....runs.relatives import Relative, copy_holders
 from ....store.bucket.sweeping import sweep
 from ....store.interface import Store, StoreError
@@ -14,6 +15,7 @@ from ...vault.credentials import Vault
 from ...vault.key import Key
 from ...vault.sealing import Sealer
 from ...writer import Writer
+from .ledger import ERASURES, UNDER_WAY, ErasedRun, note_begun, note_complete
 from .leftovers import clear_leftovers
 from .memories import forget
 from .outside import delete_noted_rows
@@ -24,6 +26,8 @@ class Erasure(Struct, frozen=True):
     erased: list[str]
     copies: list[Relative]
     """The runs that were given some of the data, and have not been erased."""
+    unfinished: list[str] = []
+    """The runs that match the search, and keep their data since they have not finished."""
 
 
 class Incomplete(Exception):
@@ -34,7 +38,9 @@ class Incomplete(Exception):
         self.erasure = erasure
 
 
-def erase(store: Store, rows: Sequence[RunRow], by: str, key: Key) -> Erasure:
+def erase(
+    store: Store, rows: Sequence[RunRow], by: str, key: Key, *, dry_run: bool = False
+) -> Erasure:
     """Erasing a run again does no harm, and completes an erasure that was cut short."""
     for row in rows:
         if row.summary.status in UNFINISHED:
@@ -42,12 +48,60 @@ def erase(store: Store, rows: Sequence[RunRow], by: str, key: Key) -> Erasure:
                 f"run {row.identity.id} has not finished: its status is {row.summary.status}. "
                 "Cancel it first"
             )
+    return _erase(store, rows, _entries(store, rows, by), key, dry_run=dry_run)
+
+
+def erase_found(
+    store: Store, found: Sequence[RunRow], by: str, key: Key, *, dry_run: bool
+) -> Erasure:
+    """For the runs that a search has found. It also completes any erasure that was cut short."""
+    rows = [row for row in reversed(found) if row.summary.status not in UNFINISHED]
+    unfinished = [row.identity.id for row in found if row.summary.status in UNFINISHED]
+    # One that its workflow's settings have erased is still in any memory that it wrote to.
+    rows = [row for row in rows if row.identity.salt or not ERASURES.get(store, row.identity.id)]
+    rows += filter(None, map(store.run, UNDER_WAY.all(store)))
+    return _erase(store, rows, _entries(store, rows, by), key, unfinished, dry_run=dry_run)
+
+
+def erase_again(store: Store, earlier: Sequence[ErasedRun], key: Key, *, dry_run: bool) -> Erasure:
+    """For a restored backup. The whole list goes into its ledger, since an older one may follow."""
+    under_way = UNDER_WAY.all(store)
+
+    def is_due(row: RunRow) -> bool:
+        run = row.identity.id
+        return bool(row.identity.salt) or run in under_way or not ERASURES.get(store, run)
+
+    rows = [row for each in earlier if (row := store.run(each.id)) and is_due(row)]
+    due = {row.identity.id for row in rows}
+    entries = {each.id: each for each in earlier if each.id in due or not store.run(each.id)}
+    return _erase(store, rows, entries, key, dry_run=dry_run)
+
+
+def _entries(store: Store, rows: Sequence[RunRow], by: str) -> dict[str, ErasedRun]:
+    now = to_datetime(store.now())
+    return {row.identity.id: ErasedRun(row.identity.id, by, now) for row in rows}
+
+
+def _erase(
+    store: Store,
+    rows: Sequence[RunRow],
+    entries: Mapping[str, ErasedRun],
+    key: Key,
+    unfinished: Sequence[str] = (),
+    *,
+    dry_run: bool,
+) -> Erasure:
     names = list(dict.fromkeys(row.identity.id for row in rows))
+    if dry_run:
+        return Erasure(names, copy_holders(store, rows), [*unfinished])
+    note_begun(store, entries)
+    if not names:
+        return Erasure([], [], [*unfinished])
     copies = [*forget(store, rows, Sealer(key)), *copy_holders(store, rows)]
-    erase_runs(store, dict.fromkeys(names, by), store.now(), key)
+    erase_runs(store, {name: entries[name].by for name in names}, store.now(), key)
     readers, causes = delete_noted_rows(store, Vault(store, Writer(store), key), names)
     holders = {each.id: each for each in (*readers, *copies) if _has_data(store, each.id)}
-    erasure = Erasure(names, list(holders.values()))
+    erasure = Erasure(names, list(holders.values()), [*unfinished])
     try:
         clear_leftovers(store)
     except StoreError as error:
@@ -58,6 +112,7 @@ def erase(store: Store, rows: Sequence[RunRow], by: str, key: Key) -> Erasure:
         causes.append(f"objects are still in the bucket: {error}")
     if causes:
         raise Incomplete(erasure, causes)
+    note_complete(store, names)
     return erasure
 
 

@@ -5,7 +5,7 @@ import { problem } from "inspector/loading.js";
 export const PAGE = 25;
 
 export function statusPill(run) {
-  const status = run.held ? "held" : run.status;
+  const status = run.held ? "held" : run.mendedBy ? "mended" : run.status;
   return html("span.pill", { "data-status": status }, status);
 }
 

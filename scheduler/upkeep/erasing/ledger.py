@@ -1,0 +1,45 @@
+"""The list of the runs that operators have erased, by which a restored backup is erased again.
+
+It has nothing of their data, nor the text by which they were found, and it outlasts pruning.
+"""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from ....store.formats import ERASURES_SCOPE
+from ....store.interface import Store, write_now
+from ....store.records import Records
+from ....store.rows import Change, Write
+from ..commits import RUNS_PER_BATCH
+
+
+class ErasedRun(Struct, frozen=True):
+    id: Annotated[str, Meta(pattern="^[!-~]{1,100}$")]
+    by: str
+    at: Annotated[datetime, Meta(tz=True)]
+
+
+ERASURES = Records(ERASURES_SCOPE, ErasedRun)
+UNDER_WAY = Records("erasures under way", bytes)
+"""Both are by run id. No search finds a run again once it has lost its data, so these are how an
+erasure by a search is completed."""
+
+
+def note_begun(store: Store, erasures: Mapping[str, ErasedRun]) -> None:
+    """The first entry for a run stays."""
+    new = (each for run, each in erasures.items() if ERASURES.get(store, run) is None)
+    _write(store, (ERASURES.put(each.id, each) for each in new))
+    _write(store, (UNDER_WAY.put(run, b"") for run in erasures if store.run(run)))
+
+
+def note_complete(store: Store, runs: Iterable[str]) -> None:
+    _write(store, map(UNDER_WAY.delete, runs))
+
+
+def _write(store: Store, changes: Iterable[Change]) -> None:
+    listed = list(changes)
+    for first in range(0, len(listed), RUNS_PER_BATCH):
+        write_now(store, Write(changes=listed[first : first + RUNS_PER_BATCH]))

@@ -1,0 +1,68 @@
+"""Erases the data of runs: one, all that match, or those that a backup has brought back."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from ...audit.search import Search, find_runs
+from ...engine.errors import Refusal
+from ...nodes.builtin.web.listening import Rejection
+from ...nodes.sdk.threads import in_thread
+from ...scheduler import ErasedRun, Erasure, Incomplete, Runtime
+from ...store.rows import RunRow
+from .operation import BY, Operations, RequestData
+from .run_queries import Filters
+
+OPERATIONS = Operations()
+
+DryRun = Annotated[bool, Meta(description="Only say which runs it would be.")]
+
+
+class EraseMatching(Filters, frozen=True):
+    dry_run: DryRun = False
+
+
+class Erasures(Struct):
+    erasures: list[ErasedRun]
+
+
+class EraseAgain(RequestData, frozen=True):
+    erasures: Annotated[list[ErasedRun], Meta(description="As `GET /erasures` gave them.")]
+    dry_run: DryRun = False
+
+
+@OPERATIONS.add("POST", "/runs/{run}/erase")
+async def erase_run(runtime: Runtime, run: RunRow) -> Erasure:
+    """Remove a finished run's data from the disk, and keep its decisions."""
+    return await _done(lambda: runtime.upkeep.erase([run], BY))
+
+
+@OPERATIONS.add("POST", "/erasures")
+async def erase_matching(runtime: Runtime, body: EraseMatching) -> Erasure:
+    """Erase the finished runs that match all the filters."""
+    if (search := body.search()) == Search():
+        raise Refusal("give at least one filter")
+    found = await in_thread(lambda: [*find_runs(runtime.store, search)])
+    return await _done(lambda: runtime.upkeep.erase_found(found, BY, dry_run=body.dry_run))
+
+
+@OPERATIONS.add("GET", "/erasures")
+async def list_erasures(runtime: Runtime) -> Erasures:
+    """List the runs that have been erased, oldest first."""
+    return Erasures(await in_thread(runtime.upkeep.erasures))
+
+
+@OPERATIONS.add("POST", "/erasures/apply")
+async def erase_again(runtime: Runtime, body: EraseAgain) -> Erasure:
+    """Erase the listed runs in a restored backup. Any that is unfinished there is canceled."""
+    if not body.dry_run:
+        await runtime.upkeep.end(body.erasures, BY)
+    return await _done(lambda: runtime.upkeep.erase_again(body.erasures, dry_run=body.dry_run))
+
+
+async def _done(work: Callable[[], Erasure]) -> Erasure:
+    try:
+        return await in_thread(work)
+    except Incomplete as incomplete:
+        raise Rejection(502, str(incomplete)) from None
