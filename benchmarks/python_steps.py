@@ -18,7 +18,7 @@ from typing import Any
 
 from table import Row
 
-ROUNDS = 3
+ROUNDS = 5
 SHAPES = {"One run of 500 steps": (1, 500), "32 runs of 50 steps at once": (32, 50)}
 
 Order = dict[str, int]
@@ -123,8 +123,8 @@ def against_dbos(folder: Path) -> Iterator[Row]:
                 "DBOS": peer,
                 "`async def`": body,
                 "Builder": built,
-                "`async def`, times better": body / peer,
-                "Builder, times better": built / peer,
+                "`async def`, times better": median(each[1] / each[0] for each in rounds),
+                "Builder, times better": median(each[2] / each[0] for each in rounds),
             }
 
 

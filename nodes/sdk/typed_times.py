@@ -58,6 +58,11 @@ def _is_fixed(zone: tzinfo) -> bool:
     return False
 
 
+def has_zones(value: Value) -> bool:
+    """A quick look, which may also be true of other text."""
+    return MARK in msgspec.json.encode(value)
+
+
 def without_zones(value: Value) -> Value:
     """A copy whose times are plain RFC 3339, which is all that JavaScript and services can read."""
     if is_array(value):

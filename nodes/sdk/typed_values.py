@@ -44,7 +44,7 @@ from .typed_classes import (
     is_secret,
 )
 from .typed_schema import schema_of
-from .typed_times import MARK, ForModel, time_from, time_text, with_times, without_zones
+from .typed_times import MARK, ForModel, has_zones, time_from, time_text, with_times, without_zones
 from .values import JsonObject, Value, is_array, is_object
 
 __all__ = ["as_json", "as_type", "schema_of"]
@@ -81,12 +81,12 @@ def as_type(value: Value, kind: Any) -> Any:
     """The result shares nothing with the value."""
     if type(value) not in _SCALARS:
         value = msgspec.to_builtins(value)  # `convert` copies nothing that is declared as `Any`
-    has_zones = MARK in _encode(value)
+    is_zoned = has_zones(value)
     if kind is Any or kind is type(value):
-        return without_zones(value) if has_zones else value
+        return without_zones(value) if is_zoned else value
     try:
         try:
-            if not has_zones:
+            if not is_zoned:
                 return msgspec.convert(value, kind, str_keys=True, dec_hook=_to_model)
         except msgspec.ValidationError as error:
             if "RFC3339" not in str(error):  # a sender may have named a zone

@@ -8,7 +8,7 @@ from ...sdk.errors import NodeError, UnavailableError, UnsupportedError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Parameters, Verbatim
-from ...sdk.typed_times import without_zones
+from ...sdk.typed_times import has_zones, without_zones
 from ...sdk.values import Value
 from . import is_built, needed
 from .fitting import arguments_for
@@ -81,4 +81,5 @@ class Condition(CallFunction):
 
 def for_next_node(context: Context, value: Value) -> Value:
     """Only the nodes of a built workflow can read a time with its zone."""
-    return value if is_built(context.run.workflow) else without_zones(value)
+    is_for_others = has_zones(value) and not is_built(context.run.workflow)
+    return without_zones(value) if is_for_others else value
