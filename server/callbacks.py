@@ -112,6 +112,11 @@ class Callbacks:
         exchange.allow_origin({name: next(iter(each.values())) for name, each in by_method.items()})
         if exchange.method == hdrs.METH_OPTIONS:
             return exchange.reply(Response(status=204))
+        if not by_method and waits.listeners_at((ROOTS[1], *address[1:])):
+            # As in n8n, `$execution.resumeUrl` leads on to a form.
+            rest = exchange.incoming.rel_url.raw_path_qs.removeprefix(f"/{address[0]}")
+            form = f"{self._runtime.settings.base_url}/{ROOTS[1]}{rest}"
+            return exchange.reply(Response(status=307, headers={"location": form}))
         if (listeners := by_method.get(exchange.method)) is None:
             raise Rejection(404, f"No node of the run takes a {exchange.method} at this address")
         if ticket.link not in (None, link.number):

@@ -71,7 +71,7 @@ def import_(
 
     if as_json:
         print_json(findings)
-    _sum_up(findings, dry_run)
+    _sum_up(findings, dry_run, n8n.database.executions_table)
     if any(each.is_fault for each in findings):
         sys.exit(EXIT_FAILED)
 
@@ -95,7 +95,7 @@ def _print(finding: Finding) -> None:
         say(f"  {each}")
 
 
-def _sum_up(findings: list[Finding], dry_run: bool) -> None:
+def _sum_up(findings: list[Finding], dry_run: bool, table: str) -> None:
     fates = Counter(each.fate for each in findings)
     new = fates.pop("imported", 0)
     others = "".join(f"; {fate}: {count:,}" for fate, count in fates.items())
@@ -108,6 +108,6 @@ def _sum_up(findings: list[Finding], dry_run: bool) -> None:
             "yellow",
         )
         note(
-            "  UPDATE execution_entity SET status = 'canceled', \"waitTill\" = NULL "
-            f"WHERE id IN ({', '.join(each.id for each in runs)});"
+            f"  UPDATE {table} SET status = 'canceled', \"waitTill\" = NULL "
+            f"WHERE status = 'waiting' AND id IN ({', '.join(each.id for each in runs)});"
         )

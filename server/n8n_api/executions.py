@@ -20,7 +20,7 @@ from ...nodes.sdk.threads import in_thread
 from ...nodes.sdk.values import JsonObject
 from ...runs.relatives import last_retry
 from ...runs.run import StoredRun
-from ...scheduler import Runtime
+from ...scheduler import Runtime, old_links
 from ...store.interface import Store
 from ...store.rows import RunFilter, RunRow
 from ..api.operation import BY, JsonInPieces, Operations
@@ -105,17 +105,18 @@ async def retry_execution(runtime: Runtime, execution: str, body: Retry) -> Json
         raise Refusal("The execution succeeded, so it cannot be retried.")
     check_room(runtime)
     program = runtime.workflows.program(row.identity.workflow) if body.load_workflow else None
-    retry = await runtime.repairs.retry(execution, BY, program)
+    retry = await runtime.repairs.retry(row.identity.id, BY, program)
     await runtime.settled(retry)
     return await _whole(runtime, retry, has_data=True)
 
 
 @OPERATIONS.add("POST", "/executions/{execution}/stop")
 async def stop_execution(runtime: Runtime, execution: str) -> JsonObject:
-    if (status := _row(runtime, execution).summary.status) not in UNFINISHED:
+    row = _row(runtime, execution)
+    if (status := row.summary.status) not in UNFINISHED:
         raise Refusal(f"execution {execution} has ended as {status}, so it cannot be stopped")
-    await runtime.repairs.cancel(execution, BY)
-    listed = _listed(runtime.store, runtime.row(execution))
+    await runtime.repairs.cancel(row.identity.id, BY)
+    listed = _listed(runtime.store, runtime.row(row.identity.id))
     return {name: listed[name] for name in ("mode", "startedAt", "stoppedAt", "finished", "status")}
 
 
@@ -135,8 +136,9 @@ async def stop_executions(runtime: Runtime, body: StopMany) -> JsonObject:
 
 
 def _row(runtime: Runtime, execution: str) -> RunRow:
-    """Only a whole id counts. A number that n8n gave out may well be the start of another run's."""
-    if (row := runtime.store.run(execution)) is None:
+    """A whole id, or the number that n8n gave to an execution that has been imported."""
+    imported = {link.run for link in old_links(runtime.store, execution)}
+    if (row := runtime.store.run(imported.pop() if len(imported) == 1 else execution)) is None:
         raise NotFound("Not Found")
     return row
 

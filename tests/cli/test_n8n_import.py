@@ -14,7 +14,9 @@ from stepfold.scheduler.n8n.source.flatted import unflatten
 from stepfold.scheduler.vault.credentials import Label
 from stepfold.store.rows import RunFilter
 from support import Finished, chain, complete, node, postgres, setter
-from support.forms import form_ending
+from support.api import TOKEN, Api
+from support.forms import field, form_ending, form_wait
+from support.http import Server, request_node
 from support.n8n_storage import BEGAN, N8nStorage, encrypted, moment, task
 from support.server import InProcess, webhook
 from support.webhooks import callback_wait, say
@@ -87,6 +89,99 @@ def test_an_old_link_goes_on_with_the_earlier_data_and_only_once(server, n8n):
     assert answer(server, 5).text == "7 yes"
     assert ended(server, run).status == "success"
     assert answer(server, 5, "again").status == 409
+
+
+def test_what_n8n_kept_of_a_callers_secrets_is_masked_for_readers_alone(server, n8n, stepfold):
+    """An earlier Wait's item has the token, which still opens the Wait that is open now."""
+    guard = {"credentials": {"jwtAuth": {"id": "j", "name": "Callers"}}}
+    tell = say("={{ $('First').item.json.query.signature }}")
+    document = hooked("twice", callback_wait("First"), ANSWERED, tell)
+    document["nodes"][0] |= guard
+    caller = {"headers": {"authorization": "Bearer the.callers.jwt"}}
+    first = {"query": {"signature": "token-5"}}
+    tasks = {"Webhook": task(None, caller), "First": task("Webhook", first)}
+    n8n.waiting(5, document, tasks | {"Wait": task("First", first)})
+    run = bring(server, n8n)["execution 5"].run
+
+    shown = stepfold("show", run, "--json").stdout
+    stored = stepfold.db.read_bytes() + stepfold.db.with_suffix(".db-wal").read_bytes()
+    for secret in ("token-5", "the.callers.jwt"):
+        assert secret not in shown
+        assert secret.encode() not in stored
+    assert answer(server, 5).text == "token-5"
+
+
+def test_a_credential_that_was_renamed_in_n8n_is_still_found(server, n8n):
+    def calling(name, known_as):
+        call = request_node(shop.url, authentication="genericCredentialType")
+        call["parameters"]["genericAuthType"] = "httpHeaderAuth"
+        call["credentials"] = {"httpHeaderAuth": {"id": "c", "name": known_as}}
+        return call | {"name": name}
+
+    fields = encrypted({"name": "X-Key", "value": "the-shops-key"})
+    n8n.add("credentials_entity", id="c", name="Newest", type="httpHeaderAuth", data=fields)
+    with Server(lambda _: {}) as shop:
+        n8n.workflow(hooked("orders", calling("Call", "Older")))
+        then = hooked("orders", callback_wait(mode="lastNode"), calling("Call", "Oldest"))
+        n8n.waiting(5, then, {"Webhook": ORDER, "Wait": FED})
+        found = bring(server, n8n)
+        assert not any("missing" in note for each in found.values() for note in each.notes)
+        assert server.request("POST", "/webhook/orders", json={}).status == 200
+        assert answer(server, 5).status == 200
+        assert [each.headers["X-Key"] for each in shop.requests] == ["the-shops-key"] * 2
+
+
+def test_a_script_can_stop_an_execution_by_the_number_that_n8n_gave_it(tmp_path, n8n):
+    n8n.waiting(5, ORDERS, {"Webhook": ORDER, "Wait": FED})
+    with Api(tmp_path / "api.db") as api:
+        run, key = bring(api, n8n)["execution 5"].run, {"X-N8N-API-KEY": TOKEN}
+        assert api.request("POST", "/api/v1/executions/5/stop", None, key).status == 200
+        read = api.request("GET", "/api/v1/executions/5", None, key).json
+        assert (read["id"], read["status"]) == (run, "canceled")
+        assert api.request("GET", "/api/v1/executions/6", None, key).status == 404
+
+
+def test_the_resume_url_of_a_form_leads_on_to_the_form(server, n8n):
+    document = hooked("ask", form_wait("Wait", field("Size")))
+    n8n.waiting(5, document, {"Webhook": ORDER, "Wait": FED})
+    bring(server, n8n)
+    reply = server.request("GET", "/webhook-waiting/5?signature=token-5")
+    assert reply.status == 307
+    assert "Size" in server.request("GET", reply.headers["location"]).text
+
+
+def test_workflows_come_in_one_commit_and_one_that_clashes_keeps_no_other_out(server, n8n):
+    server.deploy(hooked("taken") | {"name": "ours"})
+    for name in "abc":
+        n8n.workflow(hooked(name))
+    before = server.runtime.workflows.edition()
+    bring(server, n8n)
+    assert server.runtime.workflows.edition() == before + 1
+
+    for name in ("d", "taken", "z"):
+        n8n.workflow(hooked(name))
+    complete(server.runtime.workflows.undeploy(["a"]))
+    n8n.execute("UPDATE workflow_history SET versionId = 'b-2' WHERE versionId = 'b-1'")
+    n8n.execute("UPDATE workflow_entity SET activeVersionId = 'b-2' WHERE id = 'b'")
+    found = {each.id: each for each in bring(server, n8n).values()}
+    assert fates(found) == {
+        "a": "left out",
+        **dict.fromkeys("bc", "here already"),
+        **dict.fromkeys("dz", "imported"),
+        "taken": "cannot come",
+    }
+    assert "another version" in found["b"].notes[0]
+    assert found["c"].notes == []
+
+
+def test_a_schedule_whose_zone_n8n_does_not_store_is_pointed_out(server, n8n, monkeypatch):
+    monkeypatch.delenv("GENERIC_TIMEZONE", raising=False)
+    clock = node("Clock", "scheduleTrigger", 1.2, {"rule": {"interval": [{"triggerAtHour": 9}]}})
+    n8n.workflow(chain(start=clock, name="unsaid") | {"settings": {}})
+    n8n.workflow(chain(start=clock, name="said") | {"settings": {"timezone": "Asia/Tokyo"}})
+    found = bring(server, n8n)
+    assert "New York" in found["workflow unsaid"].notes[-1]
+    assert "New York" not in str(found["workflow said"].notes)
 
 
 def test_a_timer_that_is_overdue_fires_and_a_file_comes_along(server, n8n):
@@ -245,6 +340,45 @@ def test_a_second_import_adds_what_is_new_and_undoes_nothing(server, n8n, stepfo
 
     n8n.execute("UPDATE execution_entity SET status = 'success' WHERE id = 5")
     assert bring(server, n8n)["execution 5"].fate == "in both"
+
+
+def test_what_only_n8n_has_changed_since_comes_and_what_both_have_is_named(server, n8n):
+    def change_in_n8n(number):
+        n8n.execute("UPDATE credentials_entity SET data = ?", encrypted({"key": f"v{number}"}))
+        n8n.execute("UPDATE variables SET value = ?", f"v{number}")
+        times = dict.fromkeys(("createdAt", "updatedAt"), moment(BEGAN))
+        n8n.add("data_table_user_T1", id=number, **times)
+        found = bring(server, n8n)
+        return {found[each].fate for each in ("credential c", "variable HOST", "data table T1")}
+
+    def here():
+        rows = runtime.with_tables(lambda tables: tables.all()[0].rows())
+        key = runtime.services.vault.fields(label)["key"]
+        return key, runtime.variables.all()["HOST"], [row["id"] for row in rows]
+
+    runtime, label = server.runtime, Label("c", "Shop", "t")
+    fill(n8n)
+    bring(server, n8n)
+    n8n.execute("DELETE FROM data_table_user_T1")
+    assert change_in_n8n(5) == change_in_n8n(6) == {"imported"}
+    assert here() == ("v6", "v6", [5, 6])
+
+    complete(runtime.credentials.update(label, {"key": "ours"}))
+    complete(runtime.variables.set("HOST", "ours"))
+    runtime.with_tables(lambda tables: tables.all()[0].insert({}))
+    assert change_in_n8n(9) == {"left out"}
+    assert here() == ("ours", "ours", [5, 6, 7])
+
+
+def test_the_statement_to_cancel_names_the_table_and_spares_what_n8n_has_ended(stepfold, tmp_path):
+    n8n = N8nStorage(tmp_path / "n8n", prefix="x_")
+    for number in (5, 6):
+        n8n.waiting(number, ORDERS, {"Webhook": ORDER, "Wait": FED})
+    statement = stepfold("n8n", "import", n8n.folder).stderr.splitlines()[-1]
+    n8n.execute("UPDATE x_execution_entity SET status = 'success' WHERE id = 6")
+    n8n.execute(statement)
+    found = stepfold.json("n8n", "import", n8n.folder, status=1)
+    assert [(each["id"], each["fate"]) for each in found] == [("6", "in both")]
 
 
 def files_in(folder):

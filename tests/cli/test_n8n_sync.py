@@ -10,6 +10,7 @@ from stepfold.scheduler import N8nApi, N8nOutage, SyncChoices
 from support import chain, complete, node, setter
 from support.deployed import deploy
 from support.http import Answer, Server, redirect
+from support.n8n_storage import N8nStorage
 from support.running import running
 from support.webhooks import webhook
 
@@ -144,6 +145,15 @@ def test_switching_off_in_n8n_does_not_deploy_a_draft_that_was_passed_over(scena
         assert all("never published" in each.held for each in found.values())
         await sync(drawn("a", "3"), drawn("b", "2", activeVersion=drawn("b", "2")))
         assert states(runtime) == {"a": ("a-3", True), "b": ("b-2", True)}
+
+
+def test_nor_does_it_deploy_one_that_an_import_passed_over(stepfold, n8n):
+    storage = N8nStorage(stepfold.folder / "n8n")
+    storage.workflow(drawn("a"))
+    assert "not the draft" in stepfold("n8n", "import", storage.folder).stdout
+    n8n.workflows = [drawn("a", "2", versionId="draft")]
+    [found] = stepfold.json("n8n", "sync", n8n.url, "--api-key", KEY)["workflows"]
+    assert "never published" in found["held"]
 
 
 def test_a_draft_is_taken_once_it_has_been_left_alone(scenario):

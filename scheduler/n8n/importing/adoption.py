@@ -78,6 +78,8 @@ class Adoption:
             parent=caller and caller.run.id,
         )
         self.run = LiveRun(OpenRun(services, identity, self._plan))
+        for secret in saved.secrets(workflow):
+            self.run.view.sealer.secrets.add(secret)
         self._converted = Conversion(execution, saved.run_data, self.run.payloads)
         with of_known_form():
             self._record_tasks()

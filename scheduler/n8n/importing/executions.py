@@ -13,6 +13,7 @@ from ...services import Services
 from ..old_links import OLD_LINKS
 from ..source import Execution, N8nSource
 from .adoption import Adoption
+from .bindings import Bindings
 from .findings import Fate, Finding
 from .needs import needs_of
 from .saved_wait import SavedWait
@@ -35,10 +36,19 @@ def _name_of(execution: Execution) -> str:
 
 
 class WaitingExecutions:
-    def __init__(self, services: Services, source: N8nSource, by: str, *, is_dry_run: bool) -> None:
+    def __init__(
+        self,
+        services: Services,
+        source: N8nSource,
+        bindings: Bindings,
+        by: str,
+        *,
+        is_dry_run: bool,
+    ) -> None:
         self._services = services
         self._store = services.store
         self._source = source
+        self._bindings = bindings
         self._by = by
         self._is_dry_run = is_dry_run
         self._names = {each.id: each.name for each in source.workflows()}
@@ -128,7 +138,7 @@ class WaitingExecutions:
         return SavedWait(child)
 
     def _write(self, family: list[Adoption]) -> Write:
-        write = Write()
+        write = Write(changes=self._bindings.changes(each.program.workflow for each in family))
         for each in family:
             execution = each.saved.execution
             write.include(each.write(self._by))

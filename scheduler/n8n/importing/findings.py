@@ -30,7 +30,7 @@ class Finding(Struct, frozen=True):
 
 
 IMPORTED = Records("n8n imports", str)
-"""By `imported_name`. So what has been deleted or pruned here does not come a second time."""
+"""By `imported_name`, a digest of what came last. It tells which engine has changed it since."""
 
 
 def imported_name(kind: Kind, *ids: str) -> str:

@@ -1,12 +1,13 @@
 """What n8n has saved of an execution that waits, apart from the results of its earlier nodes."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from ....engine.errors import Refusal
-from ....engine.workflow import NodeName
+from ....engine.workflow import NodeName, Workflow
 from ..run_data import Connections, SavedSource, SavedTask, of_known_form, run_data_of
 from ..source import Execution
 
@@ -73,6 +74,19 @@ class SavedWait:
             is_agent = "subNodeExecutionData" in (job.metadata or ())
             if is_agent or "main" not in job.data or not self.task.is_of_main_flow:
                 raise Refusal(f"it waits at {self.node!r}, in the middle of an agent's turn")
+
+    def secrets(self, workflow: Workflow) -> Iterator[str]:
+        """Those that n8n has kept of the requests that it took. The token that ended an earlier
+        wait still opens this one."""
+        yield self.token or ""
+        guarded = (node.name for node in workflow.nodes.values() if node.credentials)
+        for task in (task for name in guarded for task in self.run_data.get(name, ())):
+            for items in filter(None, (task.data or {}).get("main") or ()):
+                match items[0].json:
+                    case {"headers": {"authorization": str(header)}}:
+                        yield header.rpartition(" ")[2]
+                    case _:
+                        pass
 
     @property
     def children(self) -> list[str]:

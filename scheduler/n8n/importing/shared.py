@@ -16,7 +16,6 @@ from ....nodes.builtin.tables.locator import Locator
 from ....nodes.builtin.tables.tables import Tables
 from ....nodes.sdk.errors import NodeError
 from ....nodes.sdk.time_zones import default_zone
-from ....store.records import ABSENT
 from ....store.rows import Change, Write
 from ...conflicts import retry_conflicts
 from ...services import Services
@@ -46,12 +45,18 @@ class SharedThings:
         self._table_names: set[str] = set()
 
     async def credential(self, saved: SavedCredential) -> Finding:
+        label, vault = Label(saved.id, saved.name, saved.type), self._services.vault
+
         def plan(record: str) -> Plan:
-            if self._has_come(record) or CREDENTIALS.get(self._store, saved.id):
-                return _HERE
-            given = {Label(saved.id, saved.name, saved.type): saved.fields()}
-            changes = [] if self._is_dry_run else self._services.vault.adding(given, ABSENT)
-            return "imported", [], [*changes, IMPORTED.put(record, "")]
+            here, version = CREDENTIALS.read(self._store, saved.id)
+            if here and here.label != label:
+                return "left out", [f"the {here.label} has its id here, and stays as it is"], []
+            fields = saved.fields()
+
+            def take() -> list[Change]:
+                return [] if self._is_dry_run else vault.adding({label: fields}, version)
+
+            return self._take_if_newer(record, fields, here and vault.fields(label), take)
 
         return await self._bring("credential", saved.id, saved.name, plan)
 
@@ -59,9 +64,10 @@ class SharedThings:
         def plan(record: str) -> Plan:
             if self._variables.setdefault(name, value) != value:
                 raise Refusal("another of n8n's projects has a variable of that name")
-            if self._has_come(record) or VARIABLES.get(self._store, name) is not None:
-                return _HERE
-            return "imported", [], [VARIABLES.put(name, value, ABSENT), IMPORTED.put(record, "")]
+            here, version = VARIABLES.read(self._store, name)
+            return self._take_if_newer(
+                record, value, here, lambda: [VARIABLES.put(name, value, version)]
+            )
 
         return await self._bring("variable", name, name, plan)
 
@@ -69,16 +75,27 @@ class SharedThings:
         def plan(record: str) -> Plan:
             shared = self._shared(ALL_WORKFLOWS)
             tables = Tables(shared, self._store.now)
-            if self._has_come(record) or tables.id_of(Locator(value=saved.id)) == saved.id:
-                return _HERE
-            if saved.name in self._table_names:
+            here = tables.find(Locator(value=saved.id))
+            here = here if here and here.id == saved.id else None
+            if here is None and saved.name in self._table_names:
                 raise Refusal("another of n8n's projects has a table of that name")
             columns = [Column(name, _column_type(kind)) for name, kind in saved.columns]
-            table = tables.create(saved.name, columns, saved.id)
-            for row in saved.rows():
-                table.insert(row)
-            tables.save()
-            return "imported", [], [*shared.changes(), IMPORTED.put(record, "")]
+            rows = saved.rows()
+
+            def take() -> list[Change]:
+                table = here or tables.create(saved.name, columns, saved.id)
+                if columns[: (known := len(table.head.columns))] != table.head.columns:
+                    raise Refusal("n8n has changed or removed columns since the last import")
+                table.clear()
+                for column in columns[known:]:
+                    table.add_column(column)
+                for row in rows:
+                    table.insert(row)
+                tables.save()
+                return shared.changes()
+
+            ours = here and (here.head.columns, here.rows())
+            return self._take_if_newer(record, (columns, rows), ours, take)
 
         finding = await self._bring("data table", saved.id, saved.name, plan)
         self._table_names.add(saved.name)
@@ -100,7 +117,7 @@ class SharedThings:
         """What either engine has seen counts as seen."""
 
         def plan(record: str) -> Plan:
-            digest = sha256(msgspec.json.encode(saved)).hexdigest()
+            digest = self._digest(saved)
             if IMPORTED.get(self._store, record) == digest:
                 return _HERE
             if (logic := _LOGICS.get(saved.mode)) is None:
@@ -130,8 +147,27 @@ class SharedThings:
         except (Refusal, NodeError) as error:
             return Finding(kind, id, name, "cannot come", [str(error)])
 
-    def _has_come(self, record: str) -> bool:
-        return IMPORTED.get(self._store, record) is not None
+    def _take_if_newer(
+        self, record: str, theirs: object, ours: object | None, take: Callable[[], list[Change]]
+    ) -> Plan:
+        """n8n's is taken if it has changed since the last import, and the one here has not."""
+        last, new = IMPORTED.get(self._store, record), self._digest(theirs)
+        here, noting = None if ours is None else self._digest(ours), IMPORTED.put(record, new)
+        if new == last:
+            return _HERE
+        if new == here:
+            return "here already", [], [noting]
+        if here == last:
+            notes = ["it has changed in n8n since the last import"] if last else []
+            return "imported", notes, [*take(), noting]
+        if here is None:
+            return "left out", ["it has been deleted here"], []
+        return "left out", ["n8n's differs, and the one that was set or changed here is kept"], []
+
+    def _digest(self, value: object) -> str:
+        """It is made with the key, so that nobody can try passwords against it."""
+        plain = sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
+        return self._services.key.derive(f"n8n import {plain}").hex()
 
     def _shared(self, workflow_id: str) -> SharedState:
         return SharedState(self._store, workflow_id, sealer=Sealer(self._services.key))

@@ -36,6 +36,9 @@ class Database(ABC):
                 "read those of only one"
             )
         schema, prefix = found[0][0], found[0][1].removesuffix(LANDMARK)
+        is_usual = schema in ("main", "public") and not prefix
+        self.executions_table = LANDMARK if is_usual else ".".join(map(_quoted, found[0]))
+        """Its name, for a statement that a person is to run."""
         self._tables = {
             table.removeprefix(prefix): f"{_quoted(schema)}.{_quoted(table)}"
             for place, table in tables

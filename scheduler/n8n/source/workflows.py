@@ -17,6 +17,8 @@ class SavedWorkflow(Struct, frozen=True):
     is_published: bool
     """It can run, if only as a sub-workflow."""
     static_data: dict[str, Any]
+    draft_id: str | None = None
+    """n8n's id of a draft that differs from the published version."""
 
 
 def read_workflows(database: Database) -> list[SavedWorkflow]:
@@ -39,6 +41,8 @@ def _saved(database: Database, row: Row) -> SavedWorkflow:
     }
     static_data: dict[str, Any] = json_of(row["staticData"]) or {}
     is_published = not row.get("isArchived") and (is_active or "activeVersionId" not in row)
+    has_draft = any(json_of(row[part]) != document[part] for part in ("nodes", "connections"))
+    draft_id = row["versionId"] if has_draft else None
     return SavedWorkflow(
-        document["id"], row["name"], document, is_active, is_published, static_data
+        document["id"], row["name"], document, is_active, is_published, static_data, draft_id
     )
