@@ -65,6 +65,7 @@ class Contents:
 
     def __init__(self, store: Store, texts: Texts, on_piece: Callable[[], None]) -> None:
         self._store, self._texts, self._on_piece = store, texts, on_piece
+        self.bytes_searched = 0
         self._verdicts: dict[Digest, bool] = {}
         """On large payloads. A fork or a retry has its origin's, under the same names."""
 
@@ -105,10 +106,11 @@ class Contents:
         return self._verdicts[digest]
 
     def _is_in_whole(self, data: bytes) -> bool:
-        self._pace()
         if data.startswith(b'[{"json":'):
             with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                return self._texts.are_in_json(b"\n".join(_data_of(_decode_items(data))))
+                items = _decode_items(data)
+                self._pace(data)
+                return self._texts.are_in_json(b"\n".join(_data_of(items)))
         if data.startswith(_CALL_OF_A_CHILD):
             with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 _decode_call_of_a_child(data)
@@ -131,10 +133,11 @@ class Contents:
 
     def _paced(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         for piece in pieces:
-            self._pace()
+            self._pace(piece)
             yield piece
 
-    def _pace(self) -> None:
+    def _pace(self, piece: bytes) -> None:
+        self.bytes_searched += len(piece)
         give_way()
         self._on_piece()
 

@@ -29,22 +29,28 @@ class Search(Struct, frozen=True):
 
 
 def find_runs(
-    store: Store, search: Search, on_progress: Callable[[int], None] = lambda _: None
+    store: Store, search: Search, on_progress: Callable[[int, int], None] = lambda runs, size: None
 ) -> Iterator[RunRow]:
     """Newest first, and read page by page, so that a caller may stop at any time.
 
-    `on_progress` is often told how many runs have been looked at.
+    `on_progress` is often told how many runs, and bytes of their data, have been looked at.
     """
-    seen, contents = 0, None
+    seen = 0
+    contents: Contents | None = None
+
+    def tell() -> None:
+        on_progress(seen, contents.bytes_searched if contents else 0)
+
     if search.containing:
         texts = Texts(search.containing, whole_words=search.whole_words)
-        contents = Contents(store, texts, lambda: on_progress(seen))
+        contents = Contents(store, texts, tell)
     page = structs.replace(search.rows, limit=RUNS_PER_PAGE)
     while rows := store.runs(page):
         for row in rows:
             if _matches(store, row, search) and (not contents or contents.match(row.identity)):
                 yield row
-            on_progress(seen := seen + 1)
+            seen += 1
+            tell()
         page = structs.replace(page, before=rows[-1].identity.id)
 
 

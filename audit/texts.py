@@ -23,6 +23,10 @@ _UTF_16 = {b"\xff\xfe": "utf-16le", b"\xfe\xff": "utf-16be"}
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 _PERCENT = re.compile(r"%[0-9a-fA-F]{2}|\+")
 _NEVER_ESCAPED = re.compile(r"[a-z0-9]+")
+_ESCAPED_LETTERS = [
+    re.compile(each) for each in (r"\\u", "%[89a-fA-F]", "&(?!amp;|lt;|gt;|quot;|nbsp;)#?\\w+;")
+]
+_WORD = re.compile(r"\w+")
 _decode_string = msgspec.json.Decoder(str).decode
 
 # An address, a decimal number and an id such as c-17 are each one word.
@@ -39,7 +43,11 @@ class Texts:
             raise Refusal("the text to search for is empty")
         folded = [_folded(text) for text in texts]
         self._patterns = [re.compile(_pattern(text, whole_words)) for text in folded]
-        self._anchors = [_anchor(text) for text in folded]
+        self._words = [_WORD.findall(text) for text in folded]
+        # Any spelling has these. An `ss` may be an escaped `ß`.
+        self._plain_parts = [_NEVER_ESCAPED.findall(text.replace("ss", " ")) for text in folded]
+        cases = (case(text) for text in texts for case in (str, str.lower, str.upper, str.title))
+        self._in_binary = {each.encode(errors="replace").lower() for each in cases}
         self._has_whole_words = whole_words
         self._reach = (max(map(len, folded)) + 2) * MAX_BYTES_PER_CHARACTER // 4 * 4
 
@@ -55,18 +63,28 @@ class Texts:
             following = next(pieces, None)
             before = _CUT if offset and self._has_whole_words else ""
             after = _CUT if following and self._has_whole_words else ""
-            if any(self._are_in(before + text + after) for text in _readings(window, charset)):
+            readings = _readings(window, charset) if charset or self._may_be_in(window) else ()
+            if any(self._are_in(before + text + after) for text in readings):
                 return True
             if following is None:
                 return False
             passed = max(len(window) - self._reach, 0) // 2 * 2  # a unit of UTF-16 stays whole
             window, offset = window[passed:] + following, offset + passed
 
+    def _may_be_in(self, data: bytes) -> bool:
+        """Decoding a picture or a video is slow, and any text in one is there as it is."""
+        if b"\0" not in data or is_utf8(data):
+            return True
+        lower = data.lower()
+        return any(each in lower for each in self._in_binary)
+
     def _are_in(self, text: str, *, is_json: bool = False) -> bool:
         text = text.replace(MASK, "\0")
         folded = _folded(text)
-        if not any(anchor in folded for anchor in self._anchors):
-            return False
+        may_hide_letters = any(each.search(text) for each in _ESCAPED_LETTERS)
+        needed = self._plain_parts if may_hide_letters else self._words
+        if not any(all(part in folded for part in parts) for parts in needed):
+            return False  # which spares most data the slow undoing of its escapes
         spellings = map(_folded, _spellings(_unescaped(text) if is_json else text))
         return any(pattern.search(each) for each in spellings for pattern in self._patterns)
 
@@ -79,11 +97,6 @@ def _pattern(text: str, whole_words: bool) -> str:
     """It begins with the text itself, which `re` finds quickly."""
     literal = re.escape(text)
     return literal + _NO_WORD_BEFORE.format(literal) + _NO_WORD_AFTER if whole_words else literal
-
-
-def _anchor(text: str) -> str:
-    """A part of it that every spelling has. Its `ss` may be an escaped `ß`."""
-    return max(_NEVER_ESCAPED.findall(text.replace("ss", " ")), key=len, default="")
 
 
 def _readings(data: bytes, charset: str | None) -> Iterator[str]:

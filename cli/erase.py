@@ -79,7 +79,7 @@ def erase(
         note(f"{'Would erase' if dry_run else 'Erased'} {counted(len(done.erased), 'run')}.")
     if done.unfinished:
         left = counted(len(done.unfinished), "unfinished run")
-        note(f"Left out: {left}. Cancel or await each, and erase again.", "red")
+        note(f"Left out: {left}. Cancel each or let it end, and then erase again.", "red")
     if fault:
         note(f"Error: {fault}", "red")
     if fault or done.unfinished:

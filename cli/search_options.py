@@ -138,11 +138,12 @@ def runs_found(store: Store, search: Search) -> Iterator[RunRow]:
     began, found = time.monotonic(), 0
     due = began + FIRST_PROGRESS_S
 
-    def tell(seen: int) -> None:
+    def tell(seen: int, size: int) -> None:
         nonlocal due
         if (now := time.monotonic()) >= due:
             due = now + min(now - began, MAX_SILENCE_S)
-            note(f"Searched {counted(seen, 'run')} so far, and found {found:,}.")
+            data = f" and {size / 1e6:,.0f} MB" if size else ""
+            note(f"Searched {counted(seen, 'run')}{data} so far, and found {found:,}.")
 
     for row in find_runs(store, search, tell):
         found += 1

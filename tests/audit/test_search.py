@@ -98,15 +98,16 @@ LETTER = "Sehr geehrte Frau Müller & Söhne, wir grüßen Sie. " * 3
     [
         LETTER.encode("utf-16"),
         LETTER.encode("cp1252"),
+        b"\x89PNG\0\xff" + LETTER.encode(),
         gzip.compress(LETTER.encode()),
         zipped(LETTER.replace("&", "&amp;")),
         b"." * (PIECE_BYTES - 4) + "Müller & Söhne".encode() + b"." * 100_000,
     ],
-    ids=["UTF-16", "Windows-1252", "gzip", "zip", "across two pieces"],
+    ids=["UTF-16", "Windows-1252", "binary", "gzip", "zip", "across two pieces"],
 )
 def test_files_are_searched(tmp_path, data):
     run_on(carrying(data, "Brief an Jo.bin"), node("A"), db=(db := tmp_path / "test.db"))
-    assert holds(db, "MÜLLER & söhne")
+    assert holds(db, "müller & SöHNE")
     assert holds(db, "brief an jo")
     assert not holds(db, "Müller & Töchter")
 

@@ -13,8 +13,9 @@ from stepfold.store import open_store
 from stepfold.store.bucket.pointers import Pointer
 from stepfold.store.log_format import digest_of
 from stepfold.store.spool import Spool
-from support import postgres, run
+from support import node, postgres, run
 from support.audit import after, faults, read_out
+from support.files import carrying, run_on
 from support.s3 import CREDENTIALS, FILE, copying, file_shown, with_files_in
 
 
@@ -166,3 +167,11 @@ def test_missing_credentials_are_noticed_before_any_request(monkeypatch):
     assert _problem_with_credentials() is None
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
     assert "there are no credentials" in _problem_with_credentials()
+
+
+def test_a_search_reads_objects_and_names_the_run_of_one_that_is_missing(db, bucket):
+    bucket.choose_for(db)
+    hers = run_on(carrying(b"." * 1_500_000 + b"ann@example.com"), node("A"), db=db)
+    assert hers.id in read_out(db, "runs", "--containing", "ann@example.com")
+    bucket.client.delete(bucket.objects())
+    assert f"of run {hers.id}" in read_out(db, "runs", "--containing", "ann@example.com", status=2)
