@@ -9,12 +9,15 @@ from typing import Any
 import msgspec
 
 from ..engine import reasons
-from ..engine.data import Batch, Digest, Input, Source, Task
+from ..engine.data import Batch, Digest, Input, Millis, Source, Task
+from ..nodes.loading.writing import document_of
 from ..nodes.sdk.attachments import base64_of, size_in_words
+from ..nodes.sdk.errors import Failure
 from ..nodes.sdk.items import File, Item, Link, decode_items
 from ..nodes.sdk.moments import iso
 from ..nodes.sdk.values import JsonObject
 from ..runs.run import StoredRun
+from .error_fields import error_fields
 from .open_requests import open_requests
 from .reasons import why_finished
 from .unfinished import doing, is_parallel
@@ -40,8 +43,25 @@ def execution_in_pieces(
 
 def with_data_in_pieces(run: StoredRun, fields: JsonObject) -> Iterator[bytes]:
     """Those fields, and only what n8n's API adds to them for `includeData`."""
-    described = _with_gaps(run)
-    return _encoded(fields | {name: described[name] for name in ("data", "customData")}, None)
+    described, document = _with_gaps(run), document_of(run.graph)
+    results, nodes = described["data"]["resultData"], {e["name"]: e for e in document["nodes"]}
+    for job in described["data"]["executionData"]["nodeExecutionStack"]:
+        job["node"] = nodes.get(job["node"]["name"], job["node"])
+
+    def in_full(error: JsonObject, node: str | None, at: Millis) -> JsonObject:
+        failure, found = msgspec.convert(error, Failure), run.graph.nodes.get(node or "")
+        whole = {"node": nodes[found.name]} if found else {}
+        return error | error_fields(failure, run.graph, found, at) | whole
+
+    for node, tasks in results["runData"].items():
+        for task in (each for each in tasks if "error" in each):
+            task["error"] = in_full(task["error"], node, task["startTime"] + task["executionTime"])
+    if error := results.pop("error"):
+        results["error"] = in_full(error, error.get("node", {}).get("name"), run.state.updated_at)
+    if until := fields["waitTill"]:
+        described["data"]["waitTill"] = until
+    added = {name: described[name] for name in ("data", "customData")}
+    return _encoded(fields | added | {"workflowData": document}, None)
 
 
 def _with_gaps(run: StoredRun) -> JsonObject:

@@ -6,6 +6,7 @@ from functools import partial
 
 import msgspec
 
+from ...audit.error_fields import error_fields, origin_of
 from ...audit.execution import run_error
 from ...engine.data import Source, Task
 from ...engine.errors import Refusal
@@ -28,7 +29,6 @@ from ...store.rows import Post, RunFilter, Write
 from ..upkeep.erasing.pending import erasure_at_end
 from .admission import give_up_place
 from .children import ancestors, parent_link, plan_from
-from .error_fields import error_fields, origin_of
 from .live_run import AttachedWrite, LiveRun
 from .starting import begin_run, draft_run
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from ...audit.error_fields import error_fields
 from ...engine.errors import Refusal
 from ...engine.events import Tick
 from ...engine.workflow import NodeName
@@ -12,7 +13,6 @@ from ...nodes.sdk.errors import Failure
 from ...nodes.sdk.items import Item
 from ...store.rows import Change, Write
 from ..drive.children import deployed_plan
-from ..drive.error_fields import error_fields
 from ..drive.on_finish import error_workflow_of
 from ..drive.open_run import OpenRun
 from ..drive.ownership import Ownership

@@ -1,6 +1,6 @@
 """Runs, in the shapes of n8n's executions. Secrets are masked, as for any reader."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
@@ -14,7 +14,6 @@ from ...audit.search import Search, find_runs
 from ...engine.errors import NotFound, Refusal
 from ...engine.events import UNFINISHED, Status
 from ...nodes.builtin.web.listening import Rejection
-from ...nodes.loading.writing import document_of
 from ...nodes.sdk.moments import iso
 from ...nodes.sdk.threads import in_thread
 from ...nodes.sdk.values import JsonObject
@@ -74,16 +73,20 @@ async def list_executions(runtime: Runtime, query: ExecutionsQuery) -> JsonInPie
         if each == query.status or not (query.status or each == "running")
     )
 
+    rows = _matching(store, statuses, query.workflow_id, query, place.last_id)
+    found = [] if query.project_id else await in_thread(lambda: [*islice(rows, place.limit + 1)])
+    page = found[: place.limit]
+    workflows = {row.identity.workflow for row in page} if query.include_data else ()
+    versions = _version_ids(runtime, workflows)
+
     def pieces() -> Iterator[bytes]:
-        rows = _matching(store, statuses, query.workflow_id, query, place.last_id)
-        found = [] if query.project_id else list(islice(rows, place.limit + 1))
-        page = found[: place.limit]
         yield b'{"data":['
         for number, row in enumerate(page):
             yield b"," * bool(number)
             listed = _listed(store, row)
             if query.include_data:
-                yield from _with_data(store, row, listed | {"storedAt": "db"})
+                run = StoredRun(store, row.identity).replay()
+                yield from with_data_in_pieces(run, listed | _storage(run, versions))
             else:
                 yield msgspec.json.encode(listed)
         more = Cursor(page[-1].identity.id, place.limit).encoded() if found != page else None
@@ -189,29 +192,32 @@ async def _whole(runtime: Runtime, execution: str, *, has_data: bool) -> JsonInP
     store, row = runtime.store, _row(runtime, execution)
     run = await in_thread(StoredRun(store, row.identity).glance)
     fields = _listed(store, row) | {
+        **_storage(run, _version_ids(runtime, [row.identity.workflow])),
         "createdAt": iso(row.identity.started_at),
         "deletedAt": None,
-        "storedAt": "db",
         "tracingContext": None,
         "deduplicationKey": row.identity.key,
-        "jsonSizeBytes": 0,  # which is n8n's word for unknown
         "binaryDataSizeBytes": 0,
-        "workflowVersionId": _version_id(runtime, run),
         "usedPrivateCredentials": False,
     }
-    return JsonInPieces(
-        _with_data(store, row, fields) if has_data else iter([msgspec.json.encode(fields)])
-    )
+
+    def with_data() -> Iterator[bytes]:
+        yield from with_data_in_pieces(StoredRun(store, row.identity).replay(), fields)
+
+    return JsonInPieces(with_data() if has_data else iter([msgspec.json.encode(fields)]))
 
 
-def _version_id(runtime: Runtime, run: StoredRun) -> str | None:
-    with suppress(Refusal):  # it has never been deployed
-        for entry in runtime.workflows.history(run.identity.workflow):
-            if entry.hash == run.workflow_hash:
-                return version_id_of(entry.version_id, entry.version)
-    return None
+def _storage(run: StoredRun, versions: dict[str, str]) -> JsonObject:
+    """A size of 0 is n8n's word for unknown."""
+    version = versions.get(run.workflow_hash)
+    return {"storedAt": "db", "jsonSizeBytes": 0, "workflowVersionId": version}
 
 
-def _with_data(store: Store, row: RunRow, fields: JsonObject) -> Iterator[bytes]:
-    run = StoredRun(store, row.identity).replay()
-    yield from with_data_in_pieces(run, fields | {"workflowData": document_of(run.graph)})
+def _version_ids(runtime: Runtime, workflows: Iterable[str]) -> dict[str, str]:
+    """By the hash of each version that those workflows have had."""
+    found: dict[str, str] = {}
+    for workflow in workflows:
+        with suppress(Refusal):  # it has never been deployed
+            for entry in runtime.workflows.history(workflow):
+                found.setdefault(entry.hash, version_id_of(entry.version_id, entry.version))
+    return found

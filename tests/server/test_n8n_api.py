@@ -65,6 +65,7 @@ def test_executions_are_listed_filtered_paged_and_read(api):
     last = api.n8n("GET", f"/executions?includeData=true&cursor={quote(page['nextCursor'])}")
     assert last["nextCursor"] is None
     (only,) = last["data"]
+    assert only["workflowVersionId"] == "v1"
     assert only["data"]["resultData"]["runData"]["B"][0]["data"]["main"][0][0]["json"] == {"a": "1"}
 
     assert (
@@ -88,7 +89,10 @@ def test_a_retry_answers_with_its_end_and_can_take_the_deployed_version(api):
     failed = api.ran("fails")
     again = api.n8n("POST", f"/executions/{failed}/retry")
     assert (again["status"], again["mode"], again["retryOf"]) == ("error", "retry", failed)
-    assert again["data"]["resultData"]["error"]["message"] == "Out of stock"
+    results = again["data"]["resultData"]
+    for error in (results["error"], results["runData"]["B"][0]["error"]):
+        assert (error["name"], error["message"]) == ("NodeOperationError", "Out of stock")
+        assert error["node"]["type"] == "n8n-nodes-base.stopAndError"
 
     api("POST", "/workflows", {"workflows": [FINE | {"id": "fails"}]})
     mended = api.n8n("POST", f"/executions/{failed}/retry", {"loadWorkflow": True})

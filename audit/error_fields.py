@@ -2,10 +2,10 @@
 
 import re
 
-from ...engine.data import Millis
-from ...engine.workflow import Node, Workflow
-from ...nodes.sdk.errors import Failure
-from ...nodes.sdk.values import JsonObject
+from ..engine.data import Millis
+from ..engine.workflow import Node, Workflow
+from ..nodes.sdk.errors import Failure
+from ..nodes.sdk.values import JsonObject
 
 _STOP_AND_ERROR = "n8n-nodes-base.stopAndError"
 _LINE = re.compile(r"\[line (\d+)[^]]*\]$")
