@@ -163,7 +163,7 @@ class _Pair:
                 self.a.run.payloads.error(a.task.error),
                 self.b.run.payloads.error(b.task.error),
             )
-            yield from _in_values("error", *(each["message"] for each in errors))
+            yield from changes_in("error", *(each["message"] for each in errors))
         for index, batches in enumerate(zip_longest(a.outputs, b.outputs, fillvalue=Batch(0))):
             where = f"{output_named(a.node, index)}, " if has_several_outputs(a.node) else ""
             yield from self._in_items(where, *batches, f"{where}result" if a.role else "")
@@ -179,7 +179,7 @@ class _Pair:
             pairs = zip_longest(runs[0].payloads.items(a), runs[1].payloads.items(b))
             for position, items in enumerate(pairs):
                 values = map(_comparable, runs, items)
-                yield from _in_values(whole or f"{where}item {position}", *values)
+                yield from changes_in(whole or f"{where}item {position}", *values)
 
     def _edits(self, a: Visit | None, b: Visit | None) -> Iterator[Change]:
         workflows = a.workflow if a else self.a.run.graph, b.workflow if b else self.b.run.graph
@@ -188,15 +188,15 @@ class _Pair:
                 continue  # a body has requested it
             if all(name in workflow.nodes for workflow in workflows):
                 nodes = (msgspec.structs.replace(each.nodes[name], id=None) for each in workflows)
-                yield from _in_values(name, *map(_plain, nodes))
+                yield from changes_in(name, *map(_plain, nodes))
                 feeds = (
                     [f"{c.source}:{c.output + 1}" for feeds in each.incoming[name] for c in feeds]
                     for each in workflows
                 )
-                yield from _in_values(f"{name}, fed by", *map(", ".join, feeds))
+                yield from changes_in(f"{name}, fed by", *map(", ".join, feeds))
             else:
                 yield Change(name, *("a node" if name in w.nodes else UNSET for w in workflows))
-        yield from _in_values("execution order", *(workflow.order for workflow in workflows))
+        yield from changes_in("execution order", *(workflow.order for workflow in workflows))
 
 
 def _may_overlap(visit: Visit) -> bool:
@@ -264,7 +264,8 @@ def _comparable(run: StoredRun, item: Item | None) -> Any:
     return item.json | files if is_object(item.json) else item.json
 
 
-def _in_values(path: str, a: Any, b: Any) -> Iterator[Change]:
+def changes_in(path: str, a: Any, b: Any) -> Iterator[Change]:
+    """Where two JSON values differ. Each change's path begins with the given one."""
     pending = [(path, a, b)]
     while pending:
         path, a, b = pending.pop()

@@ -7,15 +7,14 @@ part of a version. Parameters are named without their values, since a value may 
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import zip_longest
 from typing import Any
 
 import msgspec
-from msgspec import UNSET, structs
+from msgspec import structs
 
+from ...audit.diff import changes_in
 from ...audit.phrases import clipped, listed
 from ...engine.workflow import Connection, Node, NodeName, Workflow
-from ...nodes.sdk.values import is_array, is_object
 
 MAX_PARAMETERS = 8
 """So many are named for one node, and the rest are counted."""
@@ -78,7 +77,8 @@ def _of_nodes(old: Workflow, new: Workflow) -> Iterator[str]:
             continue
         if before.disabled != node.disabled:
             yield f"{'disabled' if node.disabled else 'enabled'} node {name!r}"
-        parts = list(_paths(before.parameters, node.parameters))
+        changed = changes_in("", before.parameters, node.parameters)
+        parts = [clipped(each.path.removeprefix("."), 200) for each in changed]
         if len(parts) > MAX_PARAMETERS:
             parts[MAX_PARAMETERS:] = [f"{len(parts) - MAX_PARAMETERS:,} more"]
         parts += [
@@ -88,21 +88,6 @@ def _of_nodes(old: Workflow, new: Workflow) -> Iterator[str]:
         ]
         if parts:
             yield f"changed node {name!r}: {listed(parts)}"
-
-
-def _paths(old: Any, new: Any) -> Iterator[str]:
-    """Of the values that differ."""
-    pending = [("", old, new)]
-    while pending:
-        path, old, new = pending.pop()
-        if is_object(old) and is_object(new):
-            keys = reversed(old | new)
-            pending += [(f"{path}.{k}", old.get(k, UNSET), new.get(k, UNSET)) for k in keys]
-        elif is_array(old) and is_array(new):
-            pairs = list(enumerate(zip_longest(old, new, fillvalue=UNSET)))
-            pending += [(f"{path}[{index}]", *pair) for index, pair in reversed(pairs)]
-        elif old != new or isinstance(old, bool) != isinstance(new, bool):
-            yield clipped(path.removeprefix("."), 200)
 
 
 def _of_connections(old: Workflow, new: Workflow) -> Iterator[str]:
