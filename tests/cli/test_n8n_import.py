@@ -415,6 +415,16 @@ def test_the_wrong_key_is_refused_before_anything_comes(stepfold, n8n):
     assert not stepfold.db.exists()
 
 
+def test_the_key_is_read_from_a_file_that_windows_has_saved(stepfold, n8n):
+    fill(n8n)
+    config = n8n.folder / "config"
+    text = config.read_text()
+    config.write_text('{"encryptionKey": 7}')
+    assert "`config`" in stepfold("n8n", "import", n8n.folder, status=2).stderr
+    config.write_text(text, "utf-8-sig")
+    stepfold("n8n", "import", n8n.folder)
+
+
 def test_flatted_keeps_numbers_and_texts_apart_and_ends_a_circle():
     assert unflatten('[{"a": "1", "b": 1, "c": "2", "d": "2"}, "0", ["0", "1"]]') == {
         "a": "0",

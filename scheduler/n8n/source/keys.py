@@ -47,7 +47,10 @@ class Keys:
     @property
     def _key(self) -> str:
         if not self._given:
-            raise Refusal("n8n's encryption key is needed: set N8N_ENCRYPTION_KEY")
+            raise Refusal(
+                "n8n's encryption key is needed, and cannot be read from the file `config` of "
+                "its data folder. Name that folder with --folder, or set N8N_ENCRYPTION_KEY"
+            )
         return self._given
 
     def _unwrap(self, row: Row) -> str:

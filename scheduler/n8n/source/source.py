@@ -1,13 +1,14 @@
 """One n8n's storage: its database, the files beside it, and its key."""
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 from ....engine.errors import Refusal
+from ....nodes.sdk.json_input import parse_json
 from ....store.location import is_url
-from .database import Database, json_of
+from .database import Database
 from .executions import Execution, find_executions
 from .files import Files
 from .keys import Keys
@@ -92,7 +93,10 @@ def _data_folder(folder: Path) -> Path:
 
 
 def _key_in(folder: Path | None) -> str | None:
-    try:
-        return json_of((folder / "config").read_text())["encryptionKey"] if folder else None
-    except (OSError, Refusal, LookupError, TypeError, ValueError):
-        return None  # whatever needs the key says so
+    with suppress(OSError, Refusal):  # whatever needs the key says so
+        match folder and parse_json((folder / "config").read_bytes()):
+            case {"encryptionKey": str(key)}:
+                return key
+            case _:
+                pass
+    return None
