@@ -27,9 +27,10 @@ test-hosted: .venv/has-test .venv/has-n8n
 test-bucket: .venv/has-test .venv/has-s3
 	$(BIN)/pytest --quiet tests/bucket
 
-# These start the n8n that N8N_BIN names, with loopback only, and need n8n's packages too.
-test-n8n: .venv/has-test .venv/has-n8n
-	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/pytest --quiet tests/real_n8n'
+# These start the n8n that N8N_BIN names, with loopback only, and need n8n's packages and PostgreSQL.
+test-n8n: .venv/has-test .venv/has-n8n .venv/has-postgres
+	unshare --map-root-user --net sh -c 'ip link set lo up && \
+		$(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup tests/real_n8n'
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check
