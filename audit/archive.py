@@ -1,6 +1,7 @@
 """One run as one file, to be read on another machine."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec import structs
 
@@ -17,11 +18,12 @@ from ..store.log_format import decode_workflow, digest_of, from_row
 from ..store.rows import Body, EventRow, Identity
 from ..store.spool import Spool
 from ..store.tables import OUTLINE
-from .archive_format import Archive, Log, written
+from .archive_format import Archive, Log, read_archive, written
 from .redaction import with_tokens_masked
 from .verify import Evidence, Verification, examine, verify
 from .verify.references import named_by
 
+ENDING = ".stepfold.json"
 MAX_ERASED_ITEMS = 10_000_000
 """They take no room in the file, yet a reader is shown a stand-in for each."""
 
@@ -107,6 +109,24 @@ class ExportedRun:
         if is_pointer(data):
             raise Refusal(f"its payload {digest} points into a bucket, as none of an export does")
         return data
+
+
+def exports_at(path: Path, spool: Spool) -> list[ExportedRun]:
+    """The run in that file, or those in a folder's files that are named as `export` names them."""
+    files = sorted(path.rglob(f"*{ENDING}")) if path.is_dir() else [path]
+    if not files:
+        raise Refusal(f"{path}: the folder has no file that ends in {ENDING}")
+    return [_export_in(file, spool) for file in files]
+
+
+def _export_in(path: Path, spool: Spool) -> ExportedRun:
+    try:
+        with path.open("rb") as file:
+            return ExportedRun(read_archive(file.read, spool))
+    except OSError as error:
+        raise Refusal(f"{path}: cannot read it: {error.strerror}") from None
+    except Refusal as refusal:
+        raise Refusal(f"{path}: {refusal}") from None
 
 
 def _items_named(rows: list[EventRow]) -> int:

@@ -8,36 +8,27 @@ has several steps open at once, whose requests are paired by their arguments whe
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from hashlib import sha256
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from math import inf
 from typing import Any, Literal
 
 import msgspec
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Struct
 
 from ..engine.data import Batch
 from ..engine.workflow import NodeName
 from ..nodes.sdk.items import File, Item
-from ..nodes.sdk.values import is_array, is_object
+from ..nodes.sdk.values import is_object
 from ..runs.run import StoredRun
 from ..store.log_format import DIGEST_LENGTH
+from .changes import ValueChange, changes_in, first_changes
 from .phrases import counted
 from .reasons import why_finished
 from .story import Story, Visit
 from .why.outputs import did, has_several_outputs, output_named
 from .why.turn import given
 
-MAX_CHANGES = 10
-
 Kind = Literal["order", "nodes", "input", "outcome", "data", "end"]
-
-
-class Change(Struct, frozen=True):
-    """A value that is not the same. A side that lacks it is unset."""
-
-    path: str
-    a: Any | UnsetType = UNSET
-    b: Any | UnsetType = UNSET
 
 
 class Parting(Struct, frozen=True):
@@ -48,9 +39,9 @@ class Parting(Struct, frozen=True):
     a: str
     b: str
     """What happened there in each run, in words."""
-    changes: list[Change] = []
+    changes: list[ValueChange] = []
     """In the data. One more than `MAX_CHANGES` means that there are others."""
-    edits: list[Change] = []
+    edits: list[ValueChange] = []
     """To the nodes of that step, which may be the cause."""
 
 
@@ -119,7 +110,7 @@ class _Pair:
             self._told(self.a, a, kind, first),
             self._told(self.b, b, kind, first),
             changes,
-            _first(self._edits(a and a.visit, b and b.visit)),
+            first_changes(self._edits(a and a.visit, b and b.visit)),
         )
 
     def _told(self, story: Story, step: _Step | None, kind: Kind, first: _Step) -> str:
@@ -140,7 +131,9 @@ class _Pair:
             return Parting(a.pops, "end", (a.node, b.node), next(told), next(told))
         return None
 
-    def _compared(self, in_a: _Step | None, in_b: _Step | None) -> tuple[Kind | None, list[Change]]:
+    def _compared(
+        self, in_a: _Step | None, in_b: _Step | None
+    ) -> tuple[Kind | None, list[ValueChange]]:
         if in_a is None or in_b is None or in_a.visit.name != in_b.visit.name:
             return "order" if self.compares_order else "nodes", []
         a, b = in_a.visit, in_b.visit
@@ -148,16 +141,18 @@ class _Pair:
             return "input", []
         if a.inputs[0].source is None and in_a.number == a.step > 1:  # it was asked for
             batches = a.inputs[0].items, b.inputs[0].items
-            if changes := _first(self._in_items("", *batches, "arguments" if a.role else "")):
+            if changes := first_changes(
+                self._in_items("", *batches, "arguments" if a.role else "")
+            ):
                 return "input", changes
         if _shape(in_a) != _shape(in_b):
             return "outcome", []
         if in_a.has_stepped_aside or a.task is None or b.task is None:
             return None, []
-        changes = _first(self._in_results(a, b))
+        changes = first_changes(self._in_results(a, b))
         return "data" if changes else None, changes
 
-    def _in_results(self, a: Visit, b: Visit) -> Iterator[Change]:
+    def _in_results(self, a: Visit, b: Visit) -> Iterator[ValueChange]:
         if a.task and a.task.error and b.task and b.task.error and self.compares_data:
             errors = (
                 self.a.run.payloads.error(a.task.error),
@@ -168,12 +163,12 @@ class _Pair:
             where = f"{output_named(a.node, index)}, " if has_several_outputs(a.node) else ""
             yield from self._in_items(where, *batches, f"{where}result" if a.role else "")
 
-    def _in_items(self, where: str, a: Batch, b: Batch, whole: str = "") -> Iterator[Change]:
+    def _in_items(self, where: str, a: Batch, b: Batch, whole: str = "") -> Iterator[ValueChange]:
         """`whole` names the one value of a Python step."""
         if a == b:
             return
         if a.count != b.count and not (whole and self.compares_data):
-            yield Change(f"{where}number of items", a.count, b.count)
+            yield ValueChange(f"{where}number of items", a.count, b.count)
         if self.compares_data:
             runs = self.a.run, self.b.run
             pairs = zip_longest(runs[0].payloads.items(a), runs[1].payloads.items(b))
@@ -181,7 +176,7 @@ class _Pair:
                 values = map(_comparable, runs, items)
                 yield from changes_in(whole or f"{where}item {position}", *values)
 
-    def _edits(self, a: Visit | None, b: Visit | None) -> Iterator[Change]:
+    def _edits(self, a: Visit | None, b: Visit | None) -> Iterator[ValueChange]:
         workflows = a.workflow if a else self.a.run.graph, b.workflow if b else self.b.run.graph
         for name in dict.fromkeys(visit.name for visit in (a, b) if visit):
             if not any(name in workflow.nodes for workflow in workflows):
@@ -195,7 +190,9 @@ class _Pair:
                 )
                 yield from changes_in(f"{name}, fed by", *map(", ".join, feeds))
             else:
-                yield Change(name, *("a node" if name in w.nodes else UNSET for w in workflows))
+                yield ValueChange(
+                    name, *("a node" if name in w.nodes else UNSET for w in workflows)
+                )
         yield from changes_in("execution order", *(workflow.order for workflow in workflows))
 
 
@@ -262,25 +259,6 @@ def _comparable(run: StoredRun, item: Item | None) -> Any:
         for field, file in (item.binary or {}).items()
     }
     return item.json | files if is_object(item.json) else item.json
-
-
-def changes_in(path: str, a: Any, b: Any) -> Iterator[Change]:
-    """Where two JSON values differ. Each change's path begins with the given one."""
-    pending = [(path, a, b)]
-    while pending:
-        path, a, b = pending.pop()
-        if is_object(a) and is_object(b):
-            keys = reversed(a | b)
-            pending += [(f"{path}.{key}", a.get(key, UNSET), b.get(key, UNSET)) for key in keys]
-        elif is_array(a) and is_array(b):
-            pairs = list(enumerate(zip_longest(a, b, fillvalue=UNSET)))
-            pending += [(f"{path}[{index}]", *pair) for index, pair in reversed(pairs)]
-        elif a != b or isinstance(a, bool) != isinstance(b, bool):
-            yield Change(path, a, b)
-
-
-def _first(changes: Iterator[Change]) -> list[Change]:
-    return list(islice(changes, MAX_CHANGES + 1))
 
 
 def _ending(story: Story) -> str:

@@ -21,6 +21,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "check": "running.check:check",
     },
     "Deploy them": {
+        "rehearse": "running.rehearse:rehearse",
         "deploy": "running.deploy:deploy",
         "undeploy": "running.deploy:undeploy",
         "workflows": "running.deploy:workflows",

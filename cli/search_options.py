@@ -16,12 +16,9 @@ from ..engine.events import Status
 from ..store.interface import Store
 from ..store.rows import RunFilter, RunRow
 from .options import Action
-from .terminal import note
+from .terminal import Pacer
 
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
-
-FIRST_PROGRESS_S = 2
-MAX_SILENCE_S = 30
 
 COUNT = click.IntRange(0, 10**9)
 
@@ -134,16 +131,12 @@ def with_search(command: Action) -> Action:
 
 
 def runs_found(store: Store, search: Search) -> Iterator[RunRow]:
-    """As `find_runs`, and tells the user how far a long search has come, ever more seldom."""
-    began, found = time.monotonic(), 0
-    due = began + FIRST_PROGRESS_S
+    """As `find_runs`, and tells the user how far a long search has come."""
+    pacer, found = Pacer(), 0
 
     def tell(seen: int, size: int) -> None:
-        nonlocal due
-        if (now := time.monotonic()) >= due:
-            due = now + min(now - began, MAX_SILENCE_S)
-            data = f" and {size / 1e6:,.0f} MB" if size else ""
-            note(f"Searched {counted(seen, 'run')}{data} so far, and found {found:,}.")
+        data = f" and {size / 1e6:,.0f} MB" if size else ""
+        pacer.note(lambda: f"Searched {counted(seen, 'run')}{data} so far, and found {found:,}.")
 
     for row in find_runs(store, search, tell):
         found += 1

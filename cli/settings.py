@@ -137,6 +137,19 @@ def leaving_no_database(settings: Settings) -> Generator[Settings]:
         yield structs.replace(settings, db=f"{folder}/empty.db", key_file=None)
 
 
+def only_reading(settings: Settings, work: Callable[[Runtime], Awaitable[T]]) -> T:
+    """For rehearsals. They need no database, and change nothing in one."""
+
+    async def main(there: Settings) -> T:
+        access = "read" if there == settings else "create"
+        async with Runtime.open(there, access, uses_key=False).reading() as runtime:
+            return await work(runtime)
+
+    show_warnings()
+    with leaving_no_database(settings) as there:
+        return uvloop.run(main(there))
+
+
 def _allow_more_open_files() -> None:
     """The usual limit of 1,024 is for programs that use `select`. Each connection takes a file."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -9,7 +9,8 @@ import os
 import re
 import select
 import sys
-from collections.abc import Generator, Iterable, Sequence
+import time
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
@@ -22,6 +23,9 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u20
 _CONTROLS_THAT_JSON_ALLOWS = re.compile(
     rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]"
 )
+
+FIRST_PROGRESS_S = 2
+MAX_SILENCE_S = 30
 
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
@@ -77,6 +81,19 @@ def say_quoted(text: str, indent: int = 2) -> None:
 def note(line: str = "", colour: str | None = None) -> None:
     with ignoring_write_errors(sys.stderr):
         click.secho(printable(line), fg=colour, err=True)
+
+
+class Pacer:
+    """Tells how far long work has come, ever more seldom."""
+
+    def __init__(self) -> None:
+        self._began = time.monotonic()
+        self._due = self._began + FIRST_PROGRESS_S
+
+    def note(self, line: Callable[[], str]) -> None:
+        if (now := time.monotonic()) >= self._due:
+            self._due = now + min(now - self._began, MAX_SILENCE_S)
+            note(line())
 
 
 @contextmanager

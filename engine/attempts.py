@@ -30,15 +30,15 @@ def after_return(
 
 def after_throw(workflow: Workflow, state: RunState, threw: Threw, now: Millis) -> list[e.Event]:
     step = state.step_with(threw.step)
-    retry = _retry(workflow, step, reasons.NodeThrew(), threw.error, threw.console, now)
+    retry = _retry(workflow, step, reasons.NodeThrew(), threw.error, threw.notes.console, now)
     if retry and not threw.is_final:
         return [retry]
 
     # The failure of a requested step is for its body to deal with.
     goes_on = step.id != 0 or workflow.nodes[step.node].continues_on_error
-    outputs, notes = threw.passed_on if goes_on else (), e.Notes(console=threw.console)
+    outputs = threw.passed_on if goes_on else ()
     reason = reasons.NoTriesLeft(step.tries, not goes_on, retry is not None, threw.causes)
-    task = task_of(state, step, outputs, notes, now, threw.error, reason)
+    task = task_of(state, step, outputs, threw.notes, now, threw.error, reason)
     return [task] if step.id else conclude(workflow, state, step, task)
 
 

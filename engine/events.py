@@ -39,6 +39,8 @@ class Notes(Struct, frozen=True, omit_defaults=True):
     console: Digest | None = None
     has_written: bool = False
     """The node has changed what all workflows share, such as a data table."""
+    seen: Digest | None = None
+    """What the node has read of the state that runs share, by name, for rehearsals."""
 
 
 NO_NOTES = Notes()

@@ -28,7 +28,7 @@ class Threw(Struct, frozen=True):
     error: Digest
     passed_on: tuple[Batch, ...] = ()
     """The node's outputs, should the run go on in spite of the error."""
-    console: Digest | None = None
+    notes: Notes = NO_NOTES
     is_final: bool = False
     """Another try would be of no use."""
     causes: tuple[int, ...] = ()

@@ -71,6 +71,14 @@ class Step(Struct):
         return self.attempt - self.attempts_before_fork
 
     @property
+    def draws(self) -> tuple[int, int]:
+        """The step and the try from which the node's random numbers are made. A retry draws afresh,
+        unless it keeps calls that were made with the earlier draws."""
+        calls = self.journal.calls.values()
+        kept = (call.attempt for call in calls if not call.repeat or call.is_to_be_resent)
+        return self.number, min(kept, default=self.attempt)
+
+    @property
     def child(self) -> str | None:
         """The sub-workflow's run that it waits for."""
         awaited = self.journal.awaited_child

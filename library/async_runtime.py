@@ -55,3 +55,4 @@ class AsyncRuntime(RuntimeBase):
     get = _awaited(Session.get)
     runs = _awaited(Session.runs)
     replay = _awaited(Session.replay)
+    rehearse = _awaited(Session.rehearse)

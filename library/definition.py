@@ -5,6 +5,8 @@ from functools import cached_property
 from inspect import Parameter
 from typing import Any
 
+import msgspec
+
 from ..engine.errors import Refusal
 from ..nodes.builtin.functions import END, SCHEDULE, SCHEDULE_NODE, START
 from ..nodes.loading.workflow_file import read_workflow
@@ -71,7 +73,10 @@ class Definition:
 
     @cached_property
     def plan(self) -> Plan:
-        return make_plan(read_workflow(self.document, self.id))
+        # msgspec leaves out a default only if it is the very object. With its texts parsed, a node
+        # records the same bytes as it does under the stored workflow.
+        parsed = msgspec.json.decode(msgspec.json.encode(self.document))
+        return make_plan(read_workflow(parsed, self.id))
 
     @property
     def body(self) -> Function | None:

@@ -77,6 +77,7 @@ class Runtime(RuntimeBase):
     get = _blocking(Session.get)
     runs = _blocking(Session.runs)
     replay = _blocking(Session.replay)
+    rehearse = _blocking(Session.rehearse)
 
     def _open_session(self) -> AbstractAsyncContextManager[Session]:
         return open_session(self._settings, self._app, self._subscribers)

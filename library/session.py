@@ -10,23 +10,29 @@ from contextlib import asynccontextmanager, suppress
 from datetime import datetime, timedelta
 from functools import lru_cache, partial
 from itertools import islice
+from os import PathLike
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+from ..audit.archive import ExportedRun, exports_at
 from ..audit.search import Search, find_runs
 from ..audit.words import describe
 from ..engine.errors import Refusal
 from ..engine.events import UNFINISHED, Entry, RunHeld, Status
 from ..engine.reasons import Queued
 from ..nodes.builtin.functions.invoking import CURRENT
+from ..nodes.program import Program
 from ..nodes.sdk.threads import in_thread
 from ..nodes.sdk.typed_values import as_type
 from ..runs.relatives import last_retry
 from ..runs.run import StoredRun, check_step
 from ..scheduler import Runtime, Settings
-from ..store.rows import RunFilter, RunRow
+from ..store.rows import Identity, RunFilter, RunRow
+from ..store.spool import Spool
 from .app import App
 from .definition import NOT_GIVEN, checked
 from .events import Event, Subscriber, event_from
+from .rehearsal import Rehearsal, workflow_at
 from .runs import Run, result_of, run_from
 from .steps import millis
 from .workflow import Workflow, definition_of
@@ -189,6 +195,31 @@ class Session:
             return [event for entry in log.unfold(step) if (event := event_from(log, entry))]
 
         return await asyncio.to_thread(read)
+
+    async def rehearse(
+        self,
+        workflow: Workflow[Any, Any] | str | PathLike[str],
+        *runs: Run[Any] | str | PathLike[str],
+    ) -> Rehearsal:
+        """Runs a workflow, or the one in a file, against recorded runs. No step is called.
+
+        A run is also the path of an exported one, or of a folder of those. Without any, the latest
+        runs of the workflow are taken.
+        """
+        if isinstance(workflow, Workflow):
+            program = definition_of(workflow).plan.program
+        else:
+            program = Program(workflow_at(Path(workflow)))
+        rehearsals, spool = self.runtime.rehearsals, Spool()
+        chosen: list[Identity | ExportedRun] = [] if runs else [*rehearsals.latest(program)]
+        for run in runs:
+            if isinstance(run, Run) or (isinstance(run, str) and self.runtime.store.run(run)):
+                chosen.append(self._row(run).identity)
+            else:
+                chosen += await in_thread(exports_at, Path(run), spool)
+        if not chosen:
+            raise Refusal(f"there are no runs of {program.workflow.id!r}")
+        return Rehearsal([each async for each in rehearsals.rehearse(program, chosen)])
 
     async def subscribers_caught_up(self) -> None:
         await asyncio.gather(*(each.caught_up() for each in self._subscribers))

@@ -20,6 +20,7 @@ from ..scheduler import SteppedRuntime, VirtualClock
 from ..store.rows import RunFilter
 from .app import Member
 from .definition import NOT_GIVEN
+from .rehearsal import Rehearsal
 from .runs import Run
 from .runtime import Runtime
 from .session import Session, describe_status
@@ -84,6 +85,15 @@ class VirtualRuntime(Runtime):
             if is_stuck or not self._skip(limit):
                 raise TimeoutError(describe_status(latest))
         return super().result(run)
+
+    def rehearse(
+        self,
+        workflow: Workflow[Any, Any] | str | os.PathLike[str],
+        *runs: Run[Any] | str | os.PathLike[str],
+    ) -> Rehearsal:
+        if isinstance(workflow, Workflow):
+            self._app.add(workflow)
+        return super().rehearse(workflow, *runs)
 
     def register(self, workflow: Workflow[Any, Any]) -> None:
         """Adds a workflow without starting it, so that its schedule ticks."""

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .library.async_runtime import AsyncRuntime
     from .library.events import Event
     from .library.flow import Flow, workflow
+    from .library.rehearsal import Rehearsal
     from .library.runs import Request, Run, RunFailed
     from .library.runtime import Runtime
     from .library.steps import current_step, step
@@ -32,6 +33,7 @@ else:
         "Flow": ".library.flow",
         "workflow": ".library.flow",
         "StepFailed": ".nodes.builtin.functions.failures",
+        "Rehearsal": ".library.rehearsal",
         "Request": ".library.runs",
         "Run": ".library.runs",
         "RunFailed": ".library.runs",
@@ -77,6 +79,7 @@ __all__ = [
     "Parameters",
     "Ports",
     "Refusal",
+    "Rehearsal",
     "Request",
     "Run",
     "RunFailed",

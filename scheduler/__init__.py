@@ -24,9 +24,17 @@ if TYPE_CHECKING:
     from .n8n.source import N8nSource, open_source
     from .n8n.sync import SyncChoices, Synced
     from .plans import Plan, lacks, make_plan
+    from .rehearse.differences import Difference, Rehearsed
+    from .rehearse.report import WouldDiffer, report_of
     from .repair.repairs import Arrived
     from .runtime import Runtime
-    from .settings import DEFAULT_BASE_URL, DEFAULT_MAX_RUNS, DEFAULT_MAX_STEPS, Settings
+    from .settings import (
+        DEFAULT_BASE_URL,
+        DEFAULT_MAX_RUNS,
+        DEFAULT_MAX_STEPS,
+        DEFAULT_REHEARSED_RUNS,
+        Settings,
+    )
     from .triggers.context import TriggerContext
     from .upkeep.erasing.ledger import ErasedRun
     from .upkeep.erasing.request import Erasure, Incomplete
@@ -51,9 +59,17 @@ else:
         ".n8n.api": ["N8nApi", "N8nOutage"],
         ".n8n.sync": ["SyncChoices", "Synced"],
         ".plans": ["Plan", "lacks", "make_plan"],
+        ".rehearse.differences": ["Difference", "Rehearsed"],
+        ".rehearse.report": ["WouldDiffer", "report_of"],
         ".repair.repairs": ["Arrived"],
         ".runtime": ["Runtime"],
-        ".settings": ["DEFAULT_BASE_URL", "DEFAULT_MAX_RUNS", "DEFAULT_MAX_STEPS", "Settings"],
+        ".settings": [
+            "DEFAULT_BASE_URL",
+            "DEFAULT_MAX_RUNS",
+            "DEFAULT_MAX_STEPS",
+            "DEFAULT_REHEARSED_RUNS",
+            "Settings",
+        ],
         ".triggers.context": ["TriggerContext"],
         ".upkeep.erasing.ledger": ["ErasedRun"],
         ".upkeep.erasing.request": ["Erasure", "Incomplete"],

@@ -1,8 +1,8 @@
 """The one door to the scheduler, for the command line, the server and the library.
 
 A runtime starts runs and follows them. Its other work is grouped by subject, in `workflows`,
-`repairs`, `callbacks`, `credentials`, `variables`, `static_data`, `modules`, `n8n_import` and
-`upkeep`.
+`repairs`, `rehearsals`, `callbacks`, `credentials`, `variables`, `static_data`, `modules`,
+`n8n_import` and `upkeep`.
 
 Inside `async with`, it is a process that holds a lease and drives runs. Inside a plain `with`, it
 is no process at all, and serves for the methods that are not `async`, such as listing the
@@ -11,10 +11,11 @@ deployments or making a backup. Either block closes the store at its end.
 
 import asyncio
 import os
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Sequence
 from contextlib import (
     AbstractAsyncContextManager,
     ExitStack,
+    asynccontextmanager,
     closing,
     contextmanager,
     nullcontext,
@@ -52,6 +53,7 @@ if TYPE_CHECKING:  # these are imported on first use, so that `stepfold run` sta
     from .n8n.api import N8nApi
     from .n8n.importing.bringing import N8nImport
     from .n8n.sync import Sync, SyncChoices
+    from .rehearse.rehearsals import Rehearsals
     from .repair.repairs import Repairs
     from .shared.modules import Modules
     from .triggers.requests import TriggerRequest
@@ -118,6 +120,15 @@ class Runtime:
         self.store.close()
         if must_erase:
             await asyncio.to_thread(self._eraser.finish)
+
+    @asynccontextmanager
+    async def reading(self) -> AsyncGenerator[Self]:
+        """For rehearsals, which run nodes and write nothing. It holds no lease."""
+        with self:
+            try:
+                yield self
+            finally:
+                await self.services.resources.close()
 
     # Runs
 
@@ -243,6 +254,12 @@ class Runtime:
         from .n8n.sync import Sync
 
         return Sync(self.services, api, choices)
+
+    @cached_property
+    def rehearsals(self) -> "Rehearsals":
+        from .rehearse.rehearsals import Rehearsals
+
+        return Rehearsals(self.services)
 
     @cached_property
     def static_data(self) -> "StaticData":

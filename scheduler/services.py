@@ -4,7 +4,7 @@ import logging
 import os
 import socket
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from msgspec import structs
 
@@ -58,7 +58,7 @@ class Services:
         self.keeps_bodies: Keeping = "briefly" if settings.role == "shared" else "never"
         self.is_draining = False
         """No new step or call begins."""
-        self.program = lru_cache(CACHED_PROGRAMS)(self._load_program)
+        self.program = lru_cache(CACHED_PROGRAMS)(partial(load_program, store))
         self.deployments = Deployments(store, self.program)
         self.app_plans: dict[str, Plan] = {}
         """Those of the application's workflows that have been started as children."""
@@ -72,8 +72,9 @@ class Services:
             logger.warning("%s", error)
             self._quiet_until = now + COMPLAINT_PAUSE_MS
 
-    def _load_program(self, workflow_hash: str) -> Program:
-        body = self.store.workflow(workflow_hash)
-        if body is None:
-            raise StoreError(f"workflow {workflow_hash} is missing")
-        return Program(decode_workflow(body))
+
+def load_program(store: Store, workflow_hash: str) -> Program:
+    body = store.workflow(workflow_hash)
+    if body is None:
+        raise StoreError(f"workflow {workflow_hash} is missing")
+    return Program(decode_workflow(body))

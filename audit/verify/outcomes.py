@@ -28,7 +28,9 @@ def outcome_behind(
                 first.step or first.node, (), e.Notes(console=first.console), failed, first.error
             )
         case e.AttemptFailed():
-            return o.Threw(first.step or first.node, first.error, (), first.console)
+            return o.Threw(
+                first.step or first.node, first.error, (), e.Notes(console=first.console)
+            )
         case e.StepRequested():
             return o.Request(first)
         case e.RunFinished(reason=r.TooManySteps()) if _is_body_running(workflow, state):
@@ -73,9 +75,7 @@ def _result(result: e.TaskRecorded | e.NodeSkipped) -> o.Returned | o.Threw:
     step, why = result.step or result.node, result.reason
     if result.error is None or why is None:
         return o.Returned(step, result.outputs, result.notes)
-    return o.Threw(
-        step, result.error, result.outputs, result.notes.console, why.is_final, why.causes
-    )
+    return o.Threw(step, result.error, result.outputs, result.notes, why.is_final, why.causes)
 
 
 def _is_body_running(workflow: Workflow, state: RunState) -> bool:

@@ -82,6 +82,7 @@ def _in_notes(notes: e.Notes) -> Named:
         Reference(notes.memory, _memory),
         Reference(notes.labels, _labels),
         Reference(notes.console, _console),
+        Reference(notes.seen, _memory),
     ]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from ...audit.archive import ExportedRun, export_run
+from ...audit.archive import ENDING, ExportedRun, export_run
 from ...audit.archive_format import read_archive
 from ...audit.phrases import counted
 from ...engine.errors import Refusal
@@ -37,7 +37,7 @@ def export(run_name: str, path: str | None, db: str, as_json: bool) -> None:
     """
     with closing(open_store(db, "read")) as store:
         parts, verdict = export_run(store, find_run(store, run_name).identity)
-    path = path or f"{verdict.run}.stepfold.json"
+    path = path or verdict.run + ENDING
     if path == "-":
         for part in parts:
             output(part, newline=False)

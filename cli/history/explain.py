@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import closing
 
 import click
-import msgspec
 
 from ...audit import diff as diffs
 from ...audit import verify as verifying
 from ...audit import why as explaining
-from ...audit.phrases import clipped, counted
+from ...audit.changes import MAX_CHANGES, ValueChange, value_shown
+from ...audit.phrases import counted
 from ...audit.search import Search, find_runs
 from ...audit.verify import Verification
 from ...runs.run import StoredRun, find_run
@@ -20,7 +20,6 @@ from ..terminal import EXIT_FAILED, print_json, say, say_quoted
 from .opening import opened_run
 
 MAX_FAULTS_SHOWN = 10
-MAX_VALUE_LENGTH = 120
 
 _DIFFERENCES: dict[diffs.Kind, str] = {
     "order": "in which node came next",
@@ -105,18 +104,13 @@ def _difference_lines(difference: diffs.Difference) -> Iterator[str]:
         yield "The items themselves were not compared, since a run has been erased."
 
 
-def _change_lines(title: str, changes: list[diffs.Change]) -> Iterator[str]:
+def _change_lines(title: str, changes: list[ValueChange]) -> Iterator[str]:
     if changes:
         yield title
-    for change in changes[: diffs.MAX_CHANGES]:
-        yield f"  {change.path}: {_shown(change.a)} in A, {_shown(change.b)} in B"
-    if len(changes) > diffs.MAX_CHANGES:
+    for change in changes[:MAX_CHANGES]:
+        yield f"  {change.path}: {value_shown(change.a)} in A, {value_shown(change.b)} in B"
+    if len(changes) > MAX_CHANGES:
         yield "  and more"
-
-
-def _shown(value: object) -> str:
-    text = "missing" if value is msgspec.UNSET else msgspec.json.encode(value).decode()
-    return clipped(text, MAX_VALUE_LENGTH)
 
 
 @click.command()

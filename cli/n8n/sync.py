@@ -9,10 +9,11 @@ import click
 
 from ...audit.phrases import counted
 from ...engine.errors import Refusal
-from ...scheduler import N8nApi, N8nOutage, Runtime, Settings, SyncChoices, Synced
+from ...scheduler import N8nApi, N8nOutage, Runtime, Settings, SyncChoices, Synced, report_of
 from ...store.interface import StoreError
 from ..options import command_line
 from ..repair.selection import operator
+from ..running.rehearse import rehearse_option
 from ..settings import in_runtime, leaving_no_database, with_settings
 from ..terminal import EXIT_FAILED, note, print_json, say
 
@@ -48,6 +49,7 @@ LONGEST_S = 86_400
     help="Take a draft only once nobody has edited it for so long.  "
     f"[default: {SETTLE_S} with --watch, or else 0]",
 )
+@rehearse_option
 @with_settings
 def sync(
     url: str,
@@ -57,6 +59,7 @@ def sync(
     watch: bool,
     interval: float,
     settle: int | None,
+    rehearse: bool,
     settings: Settings,
     as_json: bool,
 ) -> None:
@@ -68,7 +71,7 @@ def sync(
     """
     api = N8nApi(url, api_key)
     settle_s = SETTLE_S * watch if settle is None else settle
-    choices = SyncChoices(operator(), names, dry_run, settle_s * 1000)
+    choices = SyncChoices(operator(), names, dry_run, settle_s * 1000, rehearse)
     printer = _Printer(settings.db, as_json, dry_run)
 
     async def work(runtime: Runtime) -> list[Synced]:
@@ -156,6 +159,8 @@ class _Printer:
                 say(f"  {deed}, inactive. To turn its triggers on: {command}")
             else:
                 say(f"  {deed}, and stays {state}")
+        for line in report_of(workflow.runs) if workflow.runs else ():
+            say(f"  {line}".rstrip())
         for warning in workflow.warnings:
             say(f"  {warning}", "yellow")
 

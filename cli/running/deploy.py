@@ -1,5 +1,6 @@
 """`deploy`, `undeploy` and `workflows`."""
 
+import sys
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -14,12 +15,22 @@ from ...audit.phrases import counted
 from ...engine.errors import Refusal
 from ...nodes.builtin.triggers.timetable import Missed
 from ...nodes.loading.workflow_file import MAX_CONCURRENT_RUNS
-from ...scheduler import Accepted, CannotRun, Choices, Deployed, Report, Settings, SourceFile
+from ...scheduler import (
+    Accepted,
+    CannotRun,
+    Choices,
+    Deployed,
+    Report,
+    Settings,
+    SourceFile,
+    WouldDiffer,
+)
 from ..inputs import app_document, read_bytes
 from ..options import command_line, common, errors_about, max_parallel_option
 from ..repair.selection import operator
 from ..settings import in_runtime, leaving_no_database, read_from, with_settings
-from ..terminal import note, print_json, print_table, say
+from ..terminal import EXIT_FAILED, note, print_json, print_table, say
+from .rehearse import print_findings, rehearse_option
 
 
 @click.command()
@@ -39,6 +50,7 @@ from ..terminal import note, print_json, print_table, say
 @max_parallel_option
 @click.option("--skip-unsupported", is_flag=True, help="Leave out the workflows that cannot run.")
 @click.option("--dry-run", is_flag=True, help="Only print what would change.")
+@rehearse_option
 @with_settings
 def deploy(
     paths: tuple[str, ...],
@@ -48,6 +60,7 @@ def deploy(
     max_parallel: int | None,
     skip_unsupported: bool,
     dry_run: bool,
+    rehearse: bool,
     settings: Settings,
     as_json: bool,
 ) -> None:
@@ -59,10 +72,14 @@ def deploy(
     """
     sources = [source for path in paths for source in _sources(path)]
     choices = Choices(
-        activate, max_concurrent, missed_ticks, skip_unsupported, dry_run, max_parallel
+        activate, max_concurrent, missed_ticks, skip_unsupported, dry_run, max_parallel, rehearse
     )
     try:
         report = _deploy(settings, sources, choices)
+    except WouldDiffer as refusal:
+        note("Nothing was deployed, since runs would be different.", "red")
+        print_findings(refusal.runs, as_json)
+        sys.exit(EXIT_FAILED)
     except CannotRun as refusal:
         for each in refusal.unsupported:
             note(f"✗ {each}", "red")
@@ -75,6 +92,10 @@ def deploy(
     if as_json:
         print_json(report)
         return
+    if report.runs:
+        print_findings(report.runs, as_json)
+    elif rehearse:
+        note("There were no runs to rehearse against.", "yellow")
     for accepted in report.workflows:
         print_accepted(accepted, settings.db)
     count = counted(len(report.workflows), "workflow")
@@ -137,7 +158,7 @@ def print_accepted(workflow: Accepted, db: str) -> None:
         fate, colour = ("used", None) if each.is_used else ("not used", "yellow")
         say(f"  the file's static data ({each.part}) is {fate}: {each.reason}", colour)
     if not all(each.is_used for each in workflow.static_data):
-        command = command_line(db, "static", "import", workflow.source, "--workflow", workflow.id)
+        command = command_line(db, "static", "import", workflow.source, "--choose", workflow.id)
         say(f"  to use it all the same: {command}", "yellow")
 
 

@@ -6,7 +6,7 @@ import click
 
 from ...engine.errors import NotFound
 from ...scheduler import HistoryEntry, Settings
-from ..options import common, formerly
+from ..options import common
 from ..repair.selection import operator
 from ..settings import in_runtime, read_from, with_settings
 from ..terminal import note, print_json, say
@@ -46,7 +46,7 @@ def _headline(entry: HistoryEntry) -> str:
     return " ".join(words)
 
 
-@click.command(context_settings=formerly(to="to-version"))
+@click.command()
 @click.argument("workflow")
 @click.option(
     "--to-version", "to", type=click.IntRange(1), metavar="N", help="That version, from `versions`."

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from ...engine.workflow import Node
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
-from ..sdk.host import Shared
+from ..sdk.host import Host
 from ..sdk.parameters import Fields, Parameters
 from ..sdk.paths import get_field
 from ..sdk.values import JsonObject, is_nullish, to_text
@@ -85,6 +85,9 @@ class Remembered(Struct):
     messages: list[Message]
 
 
+_LEFT_OUT = Remembered("", [Message("user", "(an earlier exchange, which the log does not have)")])
+
+
 def exchanges_in(session: Any) -> list[Remembered]:
     stored = msgspec.convert(session or [], list[Remembered | list[Message]])
     return [each if isinstance(each, Remembered) else Remembered("", each) for each in stored]
@@ -96,24 +99,25 @@ def session_key(name: str) -> str:
 
 @dataclass(frozen=True)
 class _SharedSession:
-    shared: Shared
-    run: str
+    host: Host
     name: str
     window: int
 
     async def recall(self, *, whole: bool = False) -> list[Message]:
-        exchanges = exchanges_in(self.shared.get(self.name))
-        if not whole:
-            exchanges = exchanges[-self.window :] if self.window > 0 else []
-        return [message for exchange in exchanges for message in exchange.messages]
+        exchanges = exchanges_in(self.host.shared.get(self.name))
+        left_out = 0 if whole else max(len(exchanges) - max(self.window, 0), 0)
+        recalled = exchanges[left_out:]
+        # The log gets no more of other runs than the model does. A longer window still shows.
+        self.host.note_state(self.name, msgspec.to_builtins([_LEFT_OUT] * left_out + recalled))
+        return [message for exchange in recalled for message in exchange.messages]
 
     async def remember(self, exchange: Sequence[Message]) -> None:
         """It commits with the node's task."""
         exchanges = [
-            *exchanges_in(self.shared.get(self.name)),
-            Remembered(self.run, bare(exchange)),
+            *exchanges_in(self.host.shared.get(self.name)),
+            Remembered(self.host.run.id, bare(exchange)),
         ]
-        self.shared.set(self.name, exchanges[-max(self.window, MIN_KEPT) :])
+        self.host.shared.set(self.name, exchanges[-max(self.window, MIN_KEPT) :])
 
 
 class WindowMemory(Memory):
@@ -136,7 +140,7 @@ class WindowMemory(Memory):
         is_its_own = settings.is_from_input and self.node.version >= 1.4
         name = f"memory:{self.node.name}/{key}" if is_its_own else f"memory/{key}"
         window = settings.context_window_length
-        return _SharedSession(context.host.shared, context.run.id, name, window)
+        return _SharedSession(context.host, name, window)
 
 
 def chat_session(context: Context) -> str:

@@ -71,7 +71,7 @@ class Pace:
         async def paced(index: int, item: Item, given: F) -> Sequence[Result]:
             async with gate:
                 if index and index % size == 0:
-                    await asyncio.sleep(pause_ms / 1000)
+                    await context.host.pause(pause_ms)
             return await handle(index, item, given)
 
         return await each_item(context, parameters, paced, failed, min(size, concurrency))

@@ -61,6 +61,8 @@ class Action(NodeType, Listener):
     async def run(self, context: Context) -> Outputs | None:
         if self._waiting.routes and context.host.step.has_waited:
             return await self._waiting.answer(context, None)  # its message went before the wait
+        if self._driver_use or permissions_for(self.node):
+            context.host.require_real("reaches its service through a driver of its own")
         for permission in permissions_for(self.node):
             context.host.permissions.require(permission)
         done = await self._recorded(context)

@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode
 import msgspec
 from msgspec import Struct, structs
 
-from ..builtin.code.static_data import static_name
+from ..builtin.code.static_data import read_static, static_name
 from ..builtin.files.disk import allowed_path
 from ..expressions import Template, evaluate
 from ..sdk.context import Context
@@ -176,6 +176,7 @@ class HostJob:
             "runIndex": context.run_index,
             "mode": run.mode,
             "baseUrl": base_url,
+            "clock": (pace := self._host.clock_pace) and {"from": self._host.now(), "pace": pace},
             "inputs": [self._input(index) if task == "execute" else [] for index in inputs],
             "sources": [source_for_host(context.source(index)) for index in inputs],
         }
@@ -204,7 +205,7 @@ class HostJob:
         return self._host.seed + (f"{self._one_item.index:x}" if self._one_item else "")
 
     async def _static_data(self, kind: str) -> JsonObject:
-        return self._host.shared.get(static_name(self._context, kind)) or {}
+        return read_static(self._context, kind)
 
     async def _allow_path(self, path: str) -> str:
         return str(await in_thread(allowed_path, self._host.permissions, path))

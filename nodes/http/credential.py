@@ -25,6 +25,7 @@ Transmit = Callable[[Request, Signature], Awaitable[Response]]
 
 
 def client_of(host: Host) -> "Client":
+    host.require_real("signs in to its service before it sends anything")
     return host.resources.get(_client_type())
 
 

@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from ...engine.errors import Refusal
 from ...engine.workflow import NodeName, Workflow
+from ..builtin.functions import BODIES
 from ..sdk.host import Payloads
 from ..sdk.items import File, Item, Link
 from ..sdk.values import JsonObject, Value, is_array, is_object
@@ -51,6 +52,13 @@ def read_pinned(workflow: Workflow, pin_data: JsonObject) -> dict[NodeName, list
         for node, given in pin_data.items()
         if node in workflow.nodes
     }
+
+
+def pin_in(workflow: Workflow, node: NodeName, given: Value) -> list[PinnedItem]:
+    """A node is given items, but a step that a body requests is given its result as it is."""
+    if node not in workflow.nodes and any(each.type in BODIES for each in workflow.nodes.values()):
+        return [PinnedItem(given)]
+    return pinned_items(workflow.node_named(node).name, given)
 
 
 def pinned_items(node: NodeName, given: Value) -> list[PinnedItem]:

@@ -102,7 +102,11 @@ class SandboxJob(Generic[Result]):
         return await self._result(await on_main_loop(self._run_in_batch()))
 
     def first_message(self) -> JsonObject:
-        return self._start | {"now": self._context.host.now()}
+        return self._timed(self._start)
+
+    def _timed(self, message: JsonObject) -> JsonObject:
+        host = self._context.host
+        return message | {"now": host.now(), "pace": host.clock_pace}
 
     @property
     def _pool(self) -> SandboxPool:
@@ -151,7 +155,7 @@ class SandboxJob(Generic[Result]):
         is_at_home, has_company = process is self._home, len(process.waiting) > 1
         if not is_at_home and not await self._replay(process):
             return None
-        timed = Raw(_encode(message | {"now": self._context.host.now()}))
+        timed = Raw(_encode(self._timed(message)))
         cpu_before_s = process.cpu_s
         try:
             state = await self._send(process, timed)
@@ -255,7 +259,7 @@ class SandboxJob(Generic[Result]):
                 f"The code's timers add up to more than {limits.MAX_SLEEP_SECONDS} s",
                 description="Use a Wait node for a long pause",
             )
-        await asyncio.sleep(state.sleep_ms / 1000)
+        await self._context.host.pause(state.sleep_ms)
         return {"wake": True}
 
 

@@ -69,6 +69,9 @@ class CallPolicy(Generic[Request, Reply]):
     """The node does nothing with the reply but give it on. So it need not wait until that is on
     disk, and the reply can share its commit with the next step's call."""
 
+    stays_inside: bool = False
+    """It asks nothing of the outside, and is a call only so that the journal keeps its reply."""
+
     outline: Callable[[Request | Reply], Request | Reply] | None = None
     """All that readers may see of a request or a reply that could hold an unknown secret."""
 

@@ -15,7 +15,7 @@ from .permissions import Permissions
 from .resources import Resources
 from .rows import Rows
 from .step_host import StepHost
-from .values import JsonObject
+from .values import JsonObject, Value
 
 Age = Literal["current", "interrupted", "earlier try", "earlier run"]
 """A call was made in this try, before a crash or a hold in it, in an earlier try, or in the run
@@ -256,7 +256,27 @@ class Host(Protocol):
 
     def now(self) -> Millis: ...
 
+    @property
+    def clock_pace(self) -> float | None:
+        """Set in a rehearsal, where JavaScript's clock must read the same each time. It then begins
+        at `now`, and each reading moves it on by so many milliseconds, so that a busy wait ends."""
+        ...
+
+    async def pause(self, duration_ms: float) -> None:
+        """A short one, which is not recorded."""
+        ...
+
+    def require_real(self, what: str) -> None:
+        """Call it before reaching the outside other than through `call`. In a rehearsal it raises
+        `NodeError`. `what` follows the node's name, as in "runs Python"."""
+        ...
+
     def variables(self) -> Mapping[str, str]: ...
+
+    def note_state(self, name: str, value: Value) -> None:
+        """Has the log keep what the node read under that name in `shared`, or as much of it as the
+        node depends on. In a rehearsal, `shared` gives that. Do not change it afterwards."""
+        ...
 
     async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
         """Waits until no other attempt has that turn, and keeps it until this one's changes to

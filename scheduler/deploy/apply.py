@@ -13,6 +13,7 @@ from ...nodes.program import Program
 from ...store.rows import Write
 from ..drive.on_finish import error_workflow_of
 from ..plans import DEPLOYED, Deployment, lacks
+from ..rehearse.differences import Rehearsed
 from ..services import Services
 from ..shared.state import SharedState
 from ..shared.static_data import StaticDataDecision, take_from_export
@@ -45,6 +46,8 @@ class Accepted(Deployed, frozen=True):
 class Report(Struct, frozen=True):
     workflows: list[Accepted]
     skipped: list[Unsupported]
+    runs: list[Rehearsed] = []
+    """Those against which they were rehearsed first."""
 
 
 class CannotRun(Refusal):

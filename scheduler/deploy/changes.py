@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from ...audit.diff import changes_in
+from ...audit.changes import changes_in
 from ...audit.phrases import clipped, listed
 from ...engine.workflow import Connection, Node, NodeName, Workflow
 
@@ -34,7 +34,7 @@ _PROPERTIES = {
 
 def changes_between(old: Workflow, new: Workflow) -> list[str]:
     """A sentence for each change."""
-    renames = _renames(old, new)
+    renames = renames_between(old, new)
     old = _renamed(old, renames)
     return [
         *([f"renamed the workflow from {old.name!r} to {new.name!r}"] * (old.name != new.name)),
@@ -46,7 +46,7 @@ def changes_between(old: Workflow, new: Workflow) -> list[str]:
     ]
 
 
-def _renames(old: Workflow, new: Workflow) -> dict[NodeName, NodeName]:
+def renames_between(old: Workflow, new: Workflow) -> dict[NodeName, NodeName]:
     """A node keeps its id when it is renamed. One without an id is known by what it does."""
     fresh = {_identity(node): name for name, node in new.nodes.items() if name not in old.nodes}
     gone = (node for name, node in old.nodes.items() if name not in new.nodes)

@@ -45,6 +45,8 @@ class Choices(Struct, frozen=True, rename="camel"):
     skip_unsupported: bool = False
     dry_run: bool = False
     max_parallel: int | None = None
+    rehearse: bool = False
+    """Only if none of their latest runs would be different."""
 
 
 class Candidate(Struct, frozen=True, dict=True):

@@ -17,6 +17,9 @@ from ...store.records import Records
 from ...store.rows import RunFilter, Write
 from ..conflicts import retry_conflicts
 from ..plans import DEPLOYED, Deployment, Plan
+from ..rehearse.differences import Rehearsed
+from ..rehearse.rehearsals import Rehearsals
+from ..rehearse.report import WouldDiffer
 from ..services import Services
 from ..triggers.cursors import live_cursors
 from .apply import Accepted, CannotRun, Report, prepare
@@ -56,12 +59,17 @@ class Workflows:
         candidates, unsupported = await read_candidates(self._services, sources, choices)
         if unsupported and not (choices.skip_unsupported and candidates):
             raise CannotRun(unsupported, len(candidates))
+        runs: list[Rehearsed] = []
+        for each in candidates if choices.rehearse else ():
+            runs += await Rehearsals(self._services).before_deploying(each.program)
+        if not all(run.same for run in runs):
+            raise WouldDiffer(runs)
 
         async def attempt() -> Report:
             write, accepted = prepare(self._services, candidates, by)
             if not choices.dry_run:
                 await self._commit(write)
-            return Report(accepted, unsupported)
+            return Report(accepted, unsupported, runs)
 
         return await retry_conflicts(DEPLOYING, attempt)
 

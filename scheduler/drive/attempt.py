@@ -1,6 +1,5 @@
 """One entry into a node: lends it what it needs, and turns what it does into an outcome."""
 
-import logging
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Literal, NamedTuple
@@ -8,35 +7,27 @@ from typing import Literal, NamedTuple
 from msgspec import structs
 
 from ...engine import outcomes
-from ...engine.data import Batch
-from ...engine.errors import Refusal
-from ...engine.events import NO_NOTES, Notes
 from ...engine.order.popping import main_input
-from ...engine.reasons import CodeChanged, ItemsFailed, Unavailable
+from ...engine.reasons import CodeChanged, Unavailable
 from ...engine.recovery import CRASHES_BEFORE_SUSPICION
 from ...engine.step import Step, StepKey
-from ...nodes.attempt import Result, run_node
-from ...nodes.sdk.body_host import BodyCanceled
 from ...nodes.sdk.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from ...nodes.sdk.context import Context
-from ...nodes.sdk.errors import Failure, MisfitError, NodeError, UnavailableError, UnsupportedError
+from ...nodes.sdk.errors import Failure, MisfitError, UnavailableError
 from ...nodes.sdk.host import History
 from ...nodes.sdk.items import Item
-from ...nodes.sdk.threads import MANY_ITEMS, empty_slowly, in_thread, in_thread_if, large_work
-from ...nodes.sdk.values import Value, is_object, stringify
-from ...store.interface import Conflict, StoreError
+from ...nodes.sdk.values import Value
 from ...store.rows import Write
 from ..vault.links import resume_url
 from .host import BaseHost
 from .journal.calls import Asked, Driving
 from .journal.requests import Requests
-from .live_run import AttachedWrite, LiveRun
+from .live_run import AttachedWrite, LiveRun, seed_of
+from .results import NodeOutcome, outcome_of, threw
 
 TURN_LIMIT_MS = 3_600_000
 
-Ending = outcomes.Returned | outcomes.Threw | outcomes.Hold | outcomes.Cancel
-
-logger = logging.getLogger("stepfold")
+Ending = NodeOutcome | outcomes.Hold
 
 
 class Turn(NamedTuple):
@@ -60,6 +51,8 @@ class Attempt(BaseHost):
         self._requests: Requests | None = None
         self._driver = driver
         self._step = step
+        self._seen: dict[str, Value] = {}
+        self._has_earlier_calls = bool(step.journal.calls)
 
     async def outcome(self) -> Ending:
         run, job = self._live, self._step.job
@@ -69,12 +62,15 @@ class Attempt(BaseHost):
         context = Context(
             self, node, self._step.run_index, job.inputs, main_input(run.workflow, job) or 0
         )
-        if not context.is_large:
-            return await self._outcome(context)
-        with large_work:
-            outcome = await self._outcome(context)
-            await in_thread(context.free)
-            return outcome
+        try:
+            outcome = await outcome_of(run.program, context, self._step.handling)
+        except UnavailableError as error:
+            self._shared = None
+            return self._hold(error)
+        if isinstance(outcome, outcomes.Threw) and not context.shares_on_failure:
+            self._shared = None
+        self.shares_between_tries = context.shares_between_tries
+        return outcome if isinstance(outcome, outcomes.Cancel) else self._with_state(outcome)
 
     async def _requested_outcome(self) -> Ending:
         step, payloads = self._step, self.run.payloads
@@ -84,41 +80,7 @@ class Attempt(BaseHost):
         except UnavailableError as error:
             return self._hold(error)
         except Exception as error:
-            return self._threw(error)
-
-    async def _outcome(self, context: Context) -> Ending:
-        node, payloads = context.node, self.run.payloads
-        try:
-            result = await run_node(self._live.program, context, self._step.handling)
-            if result.outputs is None:
-                return self._returned(context, result, None)
-            outputs: list[Batch] = []
-            for items in result.outputs:
-                outputs.append(await payloads.store_items(items))
-                if len(items) > MANY_ITEMS:
-                    await in_thread(empty_slowly, [items])
-            return self._returned(context, result, tuple(outputs))
-        except UnavailableError as error:
-            self._shared = None
-            return self._hold(error)
-        except BodyCanceled as canceled:
-            return outcomes.Cancel(str(canceled), force=True)
-        except Exception as error:
-            threw = self._threw(error)
-        if not context.shares_on_failure:
-            self._shared = None
-        passed_on: tuple[Batch, ...] = ()
-        if node.continues_on_error:
-            items = await in_thread_if(context.is_large, context.copy_of, context.fed[0])
-            passed_on = (await payloads.store_items(items),)
-        console = payloads.write_json(context.console) if context.console else None
-        return structs.replace(threw, passed_on=passed_on, console=console)
-
-    def _threw(self, error: Exception) -> outcomes.Threw:
-        step, failure = self._step.key, self.run.payloads.write_json(_failure_of(error))
-        if isinstance(error, NodeError):
-            return outcomes.Threw(step, failure, is_final=error.is_final, causes=error.causes)
-        return outcomes.Threw(step, failure)
+            return threw(step.key, error, payloads)
 
     def _hold(self, error: UnavailableError) -> outcomes.Hold:
         run, node = self._live, self._step.node
@@ -131,46 +93,26 @@ class Attempt(BaseHost):
         reason = CodeChanged(node, str(error), details, error.expected, error.found, error.step)
         return outcomes.Hold(reason)
 
-    def _returned(
-        self, context: Context, result: Result, outputs: tuple[Batch, ...] | None
-    ) -> outcomes.Returned:
-        notes = self._notes(context)
-        self.shares_between_tries = context.shares_between_tries
-        if not result.errors or context.final_items >= {item for item, _ in result.errors}:
-            return outcomes.Returned(context.node.name, outputs, notes)
-        rejected = {item for item, _ in result.errors} - context.failed_items
-        failed = ItemsFailed(len(result.errors), tuple(sorted(rejected)))
-        first = self.run.payloads.write_json(Failure(_message_of(result.errors[0][1])))
-        return outcomes.Returned(context.node.name, outputs, notes, failed, first)
-
-    def _notes(self, context: Context) -> Notes:
-        has_written = self._shared is not None and self._shared.has_changed_common
-        if (
-            context.memory is None
-            and context.labels is None
-            and not (context.console or has_written)
-        ):
-            return NO_NOTES
-        write = self.run.payloads.write_json
-        return Notes(
-            None if context.memory is None else write(context.memory),
-            context.has_items_left,
-            None if context.labels is None else write(context.labels),
-            self.run.payloads.write_json(context.console) if context.console else None,
-            has_written,
-        )
+    def _with_state(self, outcome: outcomes.Returned | outcomes.Threw) -> Ending:
+        """Notes what the node has done with the state that runs share."""
+        is_returned = isinstance(outcome, outcomes.Returned)
+        has_written = is_returned and self._shared is not None and self._shared.has_changed_common
+        if not (has_written or self._seen):
+            return outcome
+        seen = self.run.payloads.write_json(self._seen) if self._seen else None
+        notes = structs.replace(outcome.notes, has_written=has_written, seen=seen)
+        return structs.replace(outcome, notes=notes)
 
     # What the node may use
 
     @property
     def seed(self) -> str:
-        # A retry draws afresh, unless it keeps calls that were made with the earlier draws.
-        if not self._seed:
-            step = self._step
-            calls = step.journal.calls.values()
-            kept = (call.attempt for call in calls if not call.repeat or call.is_to_be_resent)
-            self._seed = self._live.secret("random", step.number, min(kept, default=step.attempt))
+        self._seed = self._seed or seed_of(self._live.identity.salt, *self._step.draws)
         return self._seed
+
+    def note_state(self, name: str, value: Value) -> None:
+        if not self._has_earlier_calls:  # those may rest on what the state was then
+            self._seen.setdefault(name, value)
 
     def resume_url(self, kind: Literal["webhook", "form"]) -> str:
         run = self._live
@@ -228,26 +170,3 @@ class Attempt(BaseHost):
     ) -> Reply:
         asked = Asked(item, kind, request, send, reply_type, succeeded, policy)
         return await self.step.caller.make(asked)
-
-
-def _failure_of(error: BaseException) -> Failure:
-    match error:
-        case BaseExceptionGroup():
-            causes: tuple[BaseException, ...] = error.exceptions  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
-            return _failure_of(causes[0])
-        case Conflict() | StoreError():
-            raise error  # not the node's fault, so it is entered again
-        case NodeError():
-            return error.failure
-        case UnsupportedError() | Refusal():
-            return Failure(str(error))
-        case RecursionError():
-            return Failure("The data is nested too deeply")
-        case _:
-            logger.debug("A node raised an unexpected error", exc_info=error)
-            return Failure(f"{type(error).__name__}: {error}")
-
-
-def _message_of(error: Value) -> str:
-    message = error.get("message", error) if is_object(error) else error
-    return message if isinstance(message, str) else stringify(message)

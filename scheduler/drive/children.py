@@ -23,6 +23,7 @@ from ...nodes.sdk.step_host import Callee, ChildResult
 from ...nodes.sdk.threads import MANY_BYTES, in_thread, in_thread_if
 from ...nodes.sdk.typed_times import MARK, without_zones
 from ...runs.copying import adopt, is_much
+from ...runs.payloads import Payloads
 from ...runs.run import StoredRun
 from ...store.interface import Store
 from ...store.rows import Identity, RunFilter, RunRow
@@ -117,16 +118,16 @@ def child_call(
     )
 
 
-async def result_of(run: LiveRun, reply: Digest, callee: Callee) -> ChildResult:
+async def result_of(payloads: Payloads, reply: Digest, callee: Callee) -> ChildResult:
     def read() -> ChildResult:
-        stored = msgspec.json.decode(text := run.payloads.read(reply), type=_StoredResult)
+        stored = msgspec.json.decode(text := payloads.read(reply), type=_StoredResult)
         outputs = None if stored.outputs is None else [*map(decode_items, stored.outputs)]
         if outputs and not callee.is_of_app and MARK in text:  # only Python reads a time's zone
             for item in chain(*outputs):
                 item.json = without_zones(item.json)
         return ChildResult(stored.run, outputs, stored.error)
 
-    return await in_thread_if(run.payloads.size(reply) > MANY_BYTES, read)
+    return await in_thread_if(payloads.size(reply) > MANY_BYTES, read)
 
 
 def parent_link(run: LiveRun, step: int, *, is_waiting: bool) -> Parent:

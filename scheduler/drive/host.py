@@ -1,8 +1,12 @@
 """What every node is lent, whether it runs as a step or only takes a request for a trigger."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Iterable, Mapping
 
 from ...engine.data import Millis
+from ...engine.events import CallId
+from ...engine.journal import Call
+from ...nodes.sdk.host import Age
 from ...store.rows import Change
 from ..shared.state import SharedState, variables
 from ..vault.credentials import AttemptCredentials
@@ -11,6 +15,8 @@ from .open_run import OpenRun
 
 class BaseHost:
     """The part of `nodes.sdk.host.Host` that an `Attempt` and a `TriggerContext` have in common."""
+
+    clock_pace = None
 
     def __init__(self, run: OpenRun) -> None:
         self.run = run
@@ -44,5 +50,30 @@ class BaseHost:
     def now(self) -> Millis:
         return self.run.services.clock.now()
 
+    async def pause(self, duration_ms: float) -> None:
+        await asyncio.sleep(duration_ms / 1000)
+
+    def require_real(self, what: str) -> None:
+        """It is."""
+
     def variables(self) -> Mapping[str, str]:
         return variables(self.run.log.store)
+
+
+class NoHistory:
+    """The `History` of a node whose calls are in no journal."""
+
+    calls: Mapping[CallId, Call] = {}
+    last_returned = 0
+
+    def age_of(self, call: Call) -> Age:
+        return "current"
+
+    def expire(self, calls: Iterable[CallId]) -> None:
+        pass
+
+    def rewind(self, item: int, kind: str) -> None:
+        pass
+
+    async def keep_receipt(self, key: str, receipt: object) -> None:
+        pass

@@ -19,6 +19,14 @@ from ..writer import Fault
 from .open_run import OpenRun
 
 
+def seed_of(salt: bytes, *draws: int) -> str:
+    return _secret(salt, "random", *draws)
+
+
+def _secret(salt: bytes, *parts: object) -> str:
+    return sha256(salt + " ".join(map(str, parts)).encode()).hexdigest()
+
+
 class AttachedWrite:
     """What is written together with a run's events so far, or not at all."""
 
@@ -130,7 +138,7 @@ class LiveRun:
 
     def secret(self, *parts: object) -> str:
         """Hex that is the same whenever this run, or a fork of it, asks with the same parts."""
-        return sha256(self.identity.salt + " ".join(map(str, parts)).encode()).hexdigest()
+        return _secret(self.identity.salt, *parts)
 
     # The writer's side
 

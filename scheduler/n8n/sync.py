@@ -25,6 +25,8 @@ from ..deploy.plan import Candidate, read_candidate
 from ..deploy.status import Deployed
 from ..deploy.workflows import Workflows
 from ..plans import Deployment
+from ..rehearse.differences import Rehearsed
+from ..rehearse.rehearsals import Rehearsals
 from ..services import Services
 from .api import N8nApi
 
@@ -39,6 +41,7 @@ class SyncChoices(Struct, frozen=True):
     dry_run: bool = False
     settle_ms: int = 0
     """n8n saves a draft at each edit. One is taken only once it has been left alone for so long."""
+    rehearse: bool = False
 
 
 class Synced(Struct, rename="camel"):
@@ -59,6 +62,8 @@ class Synced(Struct, rename="camel"):
     problem: str | None = None
     """Why it cannot be deployed."""
     warnings: list[str] = []
+    runs: list[Rehearsed] = []
+    """Those against which it was rehearsed."""
 
 
 class _Change(Struct, frozen=True):
@@ -73,6 +78,7 @@ class Sync:
         self._workflows = Workflows(services)
         self._api = api
         self._choices = choices
+        self._turned_down: dict[str, tuple[str, list[Rehearsed]]] = {}
 
     async def once(self) -> list[Synced]:
         """In the order of their ids. It raises only if n8n or the database cannot be used."""
@@ -147,7 +153,22 @@ class Sync:
         candidate = await read_candidate(
             self._services, self._api.address, document, report.id, zone
         )
+        if self._choices.rehearse:
+            report.runs = await self._rehearsed(candidate)
+        if not all(run.same for run in report.runs):
+            report.problem = "runs would be different"
+            return []
         return [_Change(report, candidate, deployment)]
+
+    async def _rehearsed(self, candidate: Candidate) -> list[Rehearsed]:
+        """A version that has been turned down is not rehearsed again at each sync."""
+        version, known = self._turned_down.get(candidate.id, ("", list[Rehearsed]()))
+        if version == candidate.encoded[0]:
+            return known
+        runs = await Rehearsals(self._services).before_deploying(candidate.program)
+        if not all(run.same for run in runs):
+            self._turned_down[candidate.id] = candidate.encoded[0], runs
+        return runs
 
     def _overruled(self, workflow: Workflow) -> str | None:
         """A rollback, a fix from a file or an undeploy stands until someone edits in n8n again."""
@@ -160,7 +181,7 @@ class Sync:
                 deed = "deployed another" if last.action == "deployed" else last.action
                 return (
                     f"n8n has version {number}, and {last.by or 'someone'} has since {deed} here. "
-                    f"Edit it in n8n, or use `stepfold rollback --to {number}`"
+                    f"Edit it in n8n, or use `stepfold rollback --to-version {number}`"
                 )
         return None
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from ...audit.phrases import listed
-from ...audit.python_steps import bodies_of
 from ...audit.reasons import why_run_is_held
 from ...engine import reasons
 from ...engine.compatibility import misfits_for_move
@@ -15,7 +14,7 @@ from ...engine.outcomes import Message, Move, Release, Wake
 from ...engine.step import Step
 from ...engine.workflow import NodeName
 from ...nodes.footprints import as_wide_as
-from ...nodes.loading.pin_data import PinnedItem, pinned_items
+from ...nodes.loading.pin_data import PinnedItem, pin_in
 from ...nodes.program import Program
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.threads import in_thread
@@ -77,10 +76,8 @@ class Repairs:
     def pin_for(
         self, run_id: str, program: Program | None, node: NodeName, given: Value
     ) -> list[PinnedItem]:
-        """A node is given items, but a step that a body requests is given its result as it is."""
         graph = program.workflow if program else self._ownership.stored(run_id).glance().graph
-        is_requested = node not in graph.nodes and bodies_of(graph)
-        return [PinnedItem(given)] if is_requested else pinned_items(node, given)
+        return pin_in(graph, node, given)
 
     async def fork(
         self,

@@ -1,17 +1,16 @@
 """What a node may use when it is not being run as a step: to take a request, or to show a form."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal
 
 from ...engine.data import ONE_EMPTY_ITEM, Input
-from ...engine.events import CallId
-from ...engine.journal import Call
 from ...engine.workflow import NodeName
 from ...nodes.sdk.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import NodeError
-from ...nodes.sdk.host import Age, History, StepHost
-from ..drive.host import BaseHost
+from ...nodes.sdk.host import History, StepHost
+from ...nodes.sdk.values import Value
+from ..drive.host import BaseHost, NoHistory
 from ..drive.starting import draft_run
 from ..plans import Plan
 from ..services import Services
@@ -52,9 +51,12 @@ class TriggerContext(BaseHost):
     async def commit_shared(self) -> None:
         """They are left to whoever asks for `changes`."""
 
+    def note_state(self, name: str, value: Value) -> None:
+        """There is no log to keep it in."""
+
     @property
     def history(self) -> History:
-        return _NoHistory()
+        return NoHistory()
 
     async def call(
         self,
@@ -68,20 +70,3 @@ class TriggerContext(BaseHost):
         policy: CallPolicy[Request, Reply] = ACTS,
     ) -> Reply:
         return await send(request, self.run.services.random_bytes(16).hex())
-
-
-class _NoHistory:
-    calls: Mapping[CallId, Call] = {}
-    last_returned = 0
-
-    def age_of(self, call: Call) -> Age:
-        return "current"
-
-    def expire(self, calls: Iterable[CallId]) -> None:
-        pass
-
-    def rewind(self, item: int, kind: str) -> None:
-        pass
-
-    async def keep_receipt(self, key: str, receipt: object) -> None:
-        pass

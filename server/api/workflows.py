@@ -36,6 +36,7 @@ class Deploy(RequestData, frozen=True):
     missed_ticks: Missed | None = None
     skip_unsupported: bool = False
     dry_run: bool = False
+    rehearse: Annotated[bool, Meta(description="Only if no recent run would differ.")] = False
 
     def __post_init__(self) -> None:
         # With no file name to go by, one such workflow would replace the last.
@@ -78,6 +79,7 @@ async def deploy_workflows(runtime: Runtime, body: Deploy) -> Report:
         body.skip_unsupported,
         body.dry_run,
         body.max_parallel,
+        body.rehearse,
     )
     return await runtime.workflows.deploy([source], choices, BY)
 

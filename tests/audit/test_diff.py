@@ -3,7 +3,8 @@ from contextlib import closing
 import pytest
 from msgspec import UNSET
 
-from stepfold.audit.diff import MAX_CHANGES, Change, diff
+from stepfold.audit.changes import MAX_CHANGES, ValueChange
+from stepfold.audit.diff import diff
 from stepfold.runs.run import StoredRun
 from stepfold.store import open_store
 from support import chain, node, run, setter, workflow
@@ -34,7 +35,7 @@ def test_a_node_moved_on_the_canvas_parts_the_runs_in_order(db):
 
     parting = between(db, forked(0), forked(200)).parting
     assert (parting.step, parting.kind, parting.nodes) == (2, "order", ("A", "B"))
-    assert parting.edits == [Change("A.position[1]", 0, 200)]
+    assert parting.edits == [ValueChange("A.position[1]", 0, 200)]
 
 
 def test_values_that_differ_are_named_by_path(db):
@@ -43,11 +44,11 @@ def test_values_that_differ_are_named_by_path(db):
     parting = between(db, a, b).parting
     assert (parting.step, parting.kind) == (1, "data")
     assert parting.changes == [
-        Change("number of items", 1, 2),
-        Change("item 0.deep[0].x", 1, 2),
-        Change("item 0.flag", 1, True),
-        Change("item 0.gone", None, UNSET),
-        Change("item 1", UNSET, {}),
+        ValueChange("number of items", 1, 2),
+        ValueChange("item 0.deep[0].x", 1, 2),
+        ValueChange("item 0.flag", 1, True),
+        ValueChange("item 0.gone", None, UNSET),
+        ValueChange("item 1", UNSET, {}),
     ]
 
 

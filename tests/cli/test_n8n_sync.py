@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 import pytest
 
 from stepfold.engine.errors import Refusal
+from stepfold.nodes.sdk.json_input import items_from
 from stepfold.scheduler import N8nApi, N8nOutage, SyncChoices
 from support import chain, complete, node, setter
 from support.deployed import deploy
 from support.http import Answer, Server, redirect
 from support.n8n_storage import N8nStorage
-from support.running import running
+from support.running import plan_of, running
 from support.webhooks import webhook
 
 KEY = "the-key-of-n8n"
@@ -217,3 +218,16 @@ def test_a_watch_outlasts_an_outage_and_tells_only_what_is_new(stepfold, n8n):
     assert told() == [("b", "changed")]
     watch.terminate()
     assert watch.communicate()[1].count("will keep trying") == 1
+
+
+def test_a_change_is_deployed_only_if_it_rehearses_as_the_same(scenario):
+    @scenario
+    async def _(runtime, sync):
+        await sync(drawn("shop"))
+        run, _ = await runtime.start(plan_of(drawn("shop")), items_from({}))
+        await runtime.settled(run)
+        refused = (await sync(drawn("shop", "2"), rehearse=True))["shop"]
+        assert (refused.deployed, refused.problem) == (False, "runs would be different")
+        assert refused.runs[0].differences[0].text == "Set gives other data"
+        taken = (await sync(drawn("shop", "={{ 2 - 1 }}"), rehearse=True))["shop"]
+        assert taken.deployed and [each.same for each in taken.runs] == [True]

@@ -36,6 +36,7 @@ _READS_LINEAGE = re.compile(r"\.item(Matching)?\b")
 
 
 async def run_python(context: Context, source: str, each_item: bool) -> Outputs:
+    context.host.require_real("runs Python, which could reach the outside unseen")
     context.host.permissions.require("python")
     is_large = context.is_large or bool(_OTHER_NODE.search(source))
     ended = await run_process(

@@ -18,12 +18,14 @@ import msgspec
 from msgspec import Struct
 
 from ....engine.workflow import Workflow
-from ...sdk.call_policy import READS
+from ...sdk.call_policy import CallPolicy
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.values import JsonObject, Value
 
 KIND = "static data"
+MAX_NOTED_BYTES = 65_536
+"""Each run that reads the data keeps a copy for rehearsals, unless it is larger."""
 
 _HTTP_HELPER = re.compile(r"\b(httpRequest|request)\b")
 
@@ -40,10 +42,21 @@ class _Snapshot(Struct, frozen=True):
     """How many calls the code had made by then."""
 
 
+_SNAPSHOT = CallPolicy[_Snapshot, Seen]("reads", stays_inside=True)
+
+
 def static_name(context: Context, kind: Value) -> str:
     if kind not in ("global", "node"):
         raise NodeError(f'Static data is "global" or "node", not {kind!r}')
     return "static/global" if kind == "global" else f"static/node:{context.node.name}"
+
+
+def read_static(context: Context, kind: Value) -> JsonObject:
+    name = static_name(context, kind)
+    data: JsonObject = context.host.shared.get(name) or {}
+    if len(msgspec.json.encode(data)) <= MAX_NOTED_BYTES:
+        context.host.note_state(name, data)
+    return data
 
 
 class StaticData:
@@ -75,9 +88,9 @@ class StaticData:
             self._calls_made_before = sum(call.started.kind != KIND for call in calls)
 
     def read(self, kind: Value) -> JsonObject:
-        name = static_name(self._context, kind)
+        static_name(self._context, kind)  # which refuses any other kind
         if kind not in self._first:
-            self._first[kind] = self._host.shared.get(name) or {}
+            self._first[kind] = read_static(self._context, kind)
         return self._latest.setdefault(kind, self._first[kind])
 
     async def before_call(self, item: int, changed: Seen) -> int:
@@ -138,7 +151,7 @@ class StaticData:
 
         snapshot = _Snapshot(len(self._host.history.calls), after_calls)
         self._snapshots[after_calls] = await self._host.call(
-            item, KIND, snapshot, send, Seen, policy=READS
+            item, KIND, snapshot, send, Seen, policy=_SNAPSHOT
         )
 
 

@@ -22,6 +22,9 @@ NEW_VALUES = "removeItemsWithAlreadySeenKeyValues"
 HIGHER_NUMBERS = "removeItemsUpToStoredIncrementalKey"
 LATER_DATES = "removeItemsUpToStoredDate"
 
+Parts = tuple[list[str], list[str]]
+"""The keys that are new, and the others."""
+
 
 class HistoryOptions(Options, frozen=True):
     ignored = frozenset({"disableDotNotation", "removeOtherFields"})
@@ -56,7 +59,7 @@ class History:
     def __init__(self, shared: Shared, node: str | None) -> None:
         """`node` is the id or else the name of the node, unless the history is the workflow's."""
         self._shared = shared
-        self._name = "seen" if node is None else f"seen:{node}"
+        self.name = "seen" if node is None else f"seen:{node}"
 
     @classmethod
     def of(cls, context: Context, options: HistoryOptions) -> "History":
@@ -66,7 +69,7 @@ class History:
         )
 
     def read(self, logic: str) -> Value:
-        stored = self._shared.get(self._name)
+        stored = self._shared.get(self.name)
         if stored is not None and stored["logic"] != logic:
             raise NodeError(
                 "The history was made with another way of choosing the items to keep",
@@ -75,10 +78,10 @@ class History:
         return stored and stored["seen"]
 
     def write(self, logic: str, seen: Value) -> None:
-        self._shared.set(self._name, {"logic": logic, "seen": seen})
+        self._shared.set(self.name, _stored(logic, seen))
 
     def clear(self) -> None:
-        self._shared.set(self._name, None)
+        self._shared.set(self.name, None)
 
 
 class SeenItems:
@@ -109,11 +112,13 @@ class SeenItems:
 
         history = History.of(context, settings.options)
         if settings.logic == NEW_VALUES:
-            parts = _by_novelty(keys, history, settings.options.history_size)
+            parts, relevant = _by_novelty(keys, history, settings.options.history_size)
         else:
             is_dates = settings.logic == LATER_DATES
             ranks = await _millis(context, keys) if is_dates else [*map(to_number, keys)]
+            relevant = history.read(settings.logic)
             parts = _by_rank(dict(zip(keys, ranks, strict=True)), history, settings.logic)
+        context.host.note_state(history.name, _stored(settings.logic, relevant))
         return [[item for key in part for item in groups[key]] for part in parts]
 
 
@@ -124,6 +129,10 @@ class ForgetSeenItems:
     async def run(self, context: Context) -> Outputs:
         History.of(context, (await self._settings.for_item(context)).options).clear()
         return [context.items]
+
+
+def _stored(logic: str, seen: Value) -> Value:
+    return {"logic": logic, "seen": seen}
 
 
 def _key(logic: str, values: Values, index: int) -> str:
@@ -144,7 +153,8 @@ async def _millis(context: Context, dates: list[str]) -> Sequence[float]:
     return await questions.settle(lambda index: questions.date_time(dates[index]), len(dates))
 
 
-def _by_novelty(keys: list[str], history: History, size: int) -> tuple[list[str], list[str]]:
+def _by_novelty(keys: list[str], history: History, size: int) -> tuple[Parts, list[str]]:
+    """It also gives the part of the history on which its answer rests."""
     stored: list[str] = history.read(NEW_VALUES) or []
     seen = set(stored)
     digests = {key: _digest(key) for key in keys}
@@ -158,7 +168,8 @@ def _by_novelty(keys: list[str], history: History, size: int) -> tuple[list[str]
                 description="Raise the option History Size, or clear the history.",
             )
         history.write(NEW_VALUES, stored + [digests[key] for key in new])
-    return new, [key for key in keys if digests[key] in seen]
+    old = [key for key in keys if digests[key] in seen]
+    return (new, old), [digests[key] for key in old]
 
 
 def _digest(key: str) -> str:
@@ -171,7 +182,7 @@ def _digest_in_n8n(key: str) -> str:
     return b64encode(md5(key.encode(), usedforsecurity=False).digest()).decode()
 
 
-def _by_rank(ranks: dict[str, float], history: History, logic: str) -> tuple[list[str], list[str]]:
+def _by_rank(ranks: dict[str, float], history: History, logic: str) -> Parts:
     highest: float | None = history.read(logic)
     if highest is None:
         new, old = list(ranks), []

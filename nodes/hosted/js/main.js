@@ -9,6 +9,7 @@ const fs = require("node:fs");
 const { execute, load } = require("./actions");
 const { keepFilesInStepfold } = require("./binary");
 const channel = require("./channel");
+const { obeyClocksOfJobs } = require("./clock");
 const { listen } = require("./connections");
 const { lockThroughStepfold } = require("./credentials");
 const http = require("./http");
@@ -62,6 +63,7 @@ const jobs = new Map();
 
 async function begin(number, order) {
   const job = new Job(number, order);
+  if (order.clock) obeyClocksOfJobs();
   jobs.set(number, job);
   const outcome = await scope.within({ job, item: 0 }, () => outcomeOf(job));
   // A node that fails may leave requests under way, whose replies still belong in the log.

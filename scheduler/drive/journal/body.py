@@ -13,7 +13,7 @@ from ....engine.outcomes import Cancel, Request
 from ....engine.step import Step
 from ....nodes.sdk.body_host import Work
 from ....store.rows import Post, Write
-from ..live_run import AttachedWrite, LiveRun
+from ..live_run import AttachedWrite, LiveRun, seed_of
 from .calls import Driving
 
 
@@ -23,7 +23,7 @@ class BodyRequests:
         self._step = step
         self._driver = driver
         self._blank = Body(step.node, step.started_at)
-        self.seed = run.secret("random", step.number)
+        self.seed = seed_of(run.identity.salt, step.number)
 
     @property
     def record(self) -> Body:

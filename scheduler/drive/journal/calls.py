@@ -20,6 +20,7 @@ from ....nodes.sdk.body_host import Work
 from ....nodes.sdk.call_policy import Arrived, CallPolicy, Finding, Reply, Request
 from ....nodes.sdk.errors import Failure, NodeError
 from ....nodes.secrets import MASK
+from ....runs.payloads import Payloads
 from ..live_run import LiveRun
 from .matching import CallMatcher, Match
 
@@ -226,10 +227,7 @@ class Calls:
     def _result(self, call: Call, reply_type: type[Reply]) -> Reply:
         """Read back from the log, so that a live run sees just what a recovered one does."""
         assert call.finished is not None
-        stored = self._run.payloads.read(call.finished.reply)
-        if call.finished.result == "no reply":
-            raise NodeError.of(msgspec.json.decode(stored, type=Failure))
-        return msgspec.json.decode(stored, type=reply_type)
+        return reply_in(self._run.payloads, call.finished, reply_type)
 
     # Doubt
 
@@ -292,6 +290,13 @@ class Calls:
     def _log(self, event: e.Event) -> None:
         if self._run.state.finished is None:
             self._run.append(event)
+
+
+def reply_in(payloads: Payloads, finished: e.CallFinished, reply_type: type[Reply]) -> Reply:
+    stored = payloads.read(finished.reply)
+    if finished.result == "no reply":
+        raise NodeError.of(msgspec.json.decode(stored, type=Failure))
+    return msgspec.json.decode(stored, type=reply_type)
 
 
 def _is_unanswered(call: Call) -> bool:

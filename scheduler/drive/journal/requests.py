@@ -1,14 +1,12 @@
 """What one entry into a node asks of the world: calls, waits, sub-workflows and other nodes."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from hashlib import sha256
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from ....engine import events as e
-from ....engine import journal
 from ....engine.data import Millis, Task
-from ....engine.journal import Call, Question
+from ....engine.journal import Call, Wait
 from ....engine.outcomes import Ask, Suspend
 from ....engine.step import Step
 from ....engine.workflow import NodeName
@@ -20,6 +18,7 @@ from ....nodes.sdk.step_host import Asker, Callee, ChildResult, WaitResult
 from ....store.log_format import digest_of
 from ..children import result_of, start_child
 from ..live_run import LiveRun
+from .asking import Questions, asker_of
 from .body import BodyRequests
 from .calls import Calls, Driving
 from .matching import Unclaimed
@@ -37,8 +36,8 @@ class Requests:
         self._step = step
         self._journal = self._step.journal
         self.caller = Calls(run, step, driver)
-        self._waits = Unclaimed.of(self._journal.waits)
-        self._answers = Unclaimed.of(self._journal.answers)
+        self._waits = Unclaimed[Wait].of(self._journal.waits)
+        self._questions: Questions | None = None
 
     @property
     def has_waited(self) -> bool:
@@ -46,10 +45,7 @@ class Requests:
 
     @property
     def asker(self) -> Asker | None:
-        if (asked := self._step.job.asked) is None:
-            return None
-        step = self._run.state.steps[asked.by]
-        return Asker(asked.by, step.run_index, step.job.inputs, asked.item)
+        return asker_of(self._run.state, self._step)
 
     async def wait(self, until: Millis) -> WaitResult:
         return await self._wait(until, "time", None)
@@ -60,10 +56,8 @@ class Requests:
     async def _wait(self, until: Millis | None, awaits: e.Awaited, details: object) -> WaitResult:
         payloads = self._run.payloads
         if (wait := self._waits.claim_by(attrgetter("awaits"), awaits)) is None:
-            if until is not None and until > LATEST_WAKE:
-                raise NodeError("Cannot wait until after the year 9999")
             stored = None if details is None else payloads.write_json(details)
-            await self._step_aside(Suspend(self._step.key, until and max(until, 0), awaits, stored))
+            await self._step_aside(Suspend(self._step.key, checked_deadline(until), awaits, stored))
             wait = self._journal.waits[-1]
         return WaitResult(
             wait.resumed.by, wait.resumed.items and payloads.items(wait.resumed.items)
@@ -83,34 +77,15 @@ class Requests:
         if call.finished is None:
             await self._step_aside(Suspend(self._step.key, None, "child"))
         assert call.finished is not None
-        return await result_of(self._run, call.finished.reply, callee)
+        return await result_of(self._run.payloads, call.finished.reply, callee)
 
     async def ask(
         self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
     ) -> Sequence[Task | None]:
-        write = self._run.payloads.write_items
-        asked = [Question(node, item, write(items)) for node, item, items in questions]
-        found = [self._answer_to(each) for each in asked]
-        lacking = tuple(each for each, answer in zip(asked, found, strict=True) if answer is None)
-        if lacking:
-            await self._step_aside(Ask(self._step.node, lacking))
-        # The nodes may have run side by side, and finished in another order.
-        new = Unclaimed(self._journal.answers[-len(lacking) :] if lacking else ())
-        answers = (
-            answer or new.claim_by(attrgetter("question"), question)
-            for question, answer in zip(asked, found, strict=True)
+        self._questions = self._questions or Questions(
+            self._step, self._run.payloads, self._step_aside
         )
-        return [answer and answer.task for answer in answers]
-
-    def _answer_to(self, question: Question) -> journal.Answer | None:
-        def content(of: Question) -> Hashable:
-            """Not their digest, which depends on the secrets that the run knew when it asked."""
-            items = of.items.payload and sha256(self._run.payloads.read(of.items.payload)).digest()
-            return of.node, of.item, items
-
-        if not self._answers:
-            return None
-        return self._answers.claim_by(lambda answer: content(answer.question), content(question))
+        return await self._questions.ask(questions)
 
     async def _step_aside(self, outcome: Suspend | Ask) -> None:
         self._driver.decide(outcome)
@@ -161,6 +136,12 @@ class Requests:
 
     async def keep_receipt(self, key: str, receipt: object) -> None:
         await self.caller.keep_receipt(key, receipt)
+
+
+def checked_deadline(until: Millis | None) -> Millis | None:
+    if until is not None and until > LATEST_WAKE:
+        raise NodeError("Cannot wait until after the year 9999")
+    return until and max(until, 0)
 
 
 def _hashed(key: str) -> str:

@@ -17,6 +17,8 @@ perJob(
 );
 
 let skew = 0;
+/** In a rehearsal, the clock moves only by being read. */
+let paced;
 /** Each time that this turn has read, and how often. A turn that is replayed reads the same again. */
 let readings = [];
 let replayed = [];
@@ -25,7 +27,7 @@ let replayedAt = 0;
 function now() {
   const past = replayedAt < replayed.length ? replayed[replayedAt] : undefined;
   if (past && --past[1] === 0) replayedAt++;
-  const time = past ? past[0] : systemNow() + skew;
+  const time = past ? past[0] : paced ? Math.floor(paced.from + paced.pace * paced.read++) : systemNow() + skew;
   const last = readings.length ? readings[readings.length - 1] : undefined;
   if (last?.[0] === time) last[1]++;
   else readings[readings.length] = [time, 1];
@@ -104,8 +106,9 @@ function fireTimer() {
 const untilNextTimer = () => (own.timers.length ? own.timers[0].due - own.timerTime : undefined);
 
 /** A job's first turn gives its time zone. */
-function beginTurn({ now: millis, zone }, pastReadings = []) {
+function beginTurn({ now: millis, pace, zone }, pastReadings = []) {
   skew = millis - systemNow();
+  paced = pace ? { from: millis, pace, read: 0 } : undefined;
   readings = [];
   replayed = pastReadings;
   replayedAt = 0;

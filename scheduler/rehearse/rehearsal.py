@@ -1,0 +1,377 @@
+"""One workflow against one recorded run.
+
+The rules choose each step as they would in a real run, one step at a time. Each is paired with the
+recorded step of its node that was given the same items, or else with that node's next one.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from operator import attrgetter
+
+from msgspec import structs
+
+from ...audit.changes import ValueChange
+from ...audit.phrases import counted, listed
+from ...engine import events as e
+from ...engine import outcomes
+from ...engine.commands import RunAttempt, SetTimer
+from ...engine.data import Batch, Input, Millis, Task
+from ...engine.decide import begin, decide
+from ...engine.fold import fold
+from ...engine.state import RunState
+from ...engine.step import Step
+from ...engine.workflow import NodeName
+from ...nodes.dates import Dates
+from ...nodes.program import Program
+from ...nodes.sdk.errors import NodeError
+from ...nodes.sdk.items import Item
+from ...nodes.sdk.step_host import Asker
+from ..drive.journal.asking import Questions, asker_of
+from ..drive.journal.matching import Unclaimed
+from ..drive.results import NodeOutcome
+from . import words
+from .differences import Difference, Kind, Rehearsed
+from .exchanges import plain_items
+from .host import Ask
+from .judging import Judge, Setting, Verdict
+from .noise import is_same
+from .performance import outcome_with
+from .recording import Visit
+from .state import View
+from .versions import Versions
+
+STEPS_PER_TURN = 50
+
+
+@dataclass
+class _Place:
+    """The `Place` of `judging`."""
+
+    rehearsal: "Rehearsal"
+    step: Step
+    visit: Visit | None
+    asker: Asker | None
+    now: Millis
+    is_same_work: bool = False
+    is_origin: bool = True
+    reads_surroundings: bool = False
+    is_cut_off: bool = False
+    """The branch of a node that it has asked for has ended, so its own does too."""
+
+    def view(self) -> View:
+        return self.rehearsal.view()
+
+    def asking(self) -> Ask:
+        return self.rehearsal.asking(self)
+
+    def is_tried_again_after(self, outcome: NodeOutcome) -> bool:
+        return self.rehearsal.would_retry(self.step, outcome)
+
+
+class Rehearsal:
+    def __init__(
+        self,
+        setting: Setting,
+        program: Program,
+        versions_of: Callable[[Program], Versions],
+        *,
+        keeps_to_the_log: bool = False,
+    ) -> None:
+        """If it `keeps_to_the_log`, each node passes on its recorded result, whatever it gave. Each
+        difference is then one of that node alone."""
+        self._setting, self._recording = setting, setting.recording
+        self._program, self._versions_of = program, versions_of
+        self._workflow = structs.replace(program.workflow, max_parallel=1, timeout_ms=None)
+        self._keeps_to_the_log = keeps_to_the_log
+        self._timezone = program.workflow.timezone or self._recording.start.timezone
+        self._state, self._now = RunState(), self._recording.identity.started_at
+        self._dates = Dates()
+
+        visits = defaultdict[NodeName, list[Visit]](list)
+        for visit in self._recording.visits:
+            visits[self._name_of(visit)].append(visit)
+        self._unpaired = defaultdict[NodeName, Unclaimed[Visit]](lambda: Unclaimed(()))
+        self._unpaired |= {name: Unclaimed(of_node) for name, of_node in visits.items()}
+        self._places: dict[int, _Place] = {}
+        """By the number of the step."""
+        self._covered: set[Visit] = set()
+        self._found: dict[tuple[Kind, NodeName | None], Difference] = {}
+        self._tainted: set[NodeName] = set()
+        """The nodes that may have given other items than they did."""
+        self._ended: dict[int, NodeName] = {}
+        """The steps at which a branch was ended."""
+        self._taken_from_log: dict[NodeName, None] = {}
+        self._is_past_the_log = False
+
+    async def findings(self) -> Rehearsed:
+        recording = self._recording
+        if self._begin():
+            await self._proceed()
+            for difference in self._in_path():
+                self._note(difference)
+        mask = recording.payloads.secrets.mask
+        found = [
+            structs.replace(
+                each, text=mask(each.text), changes=[_masked(mask, c) for c in each.changes]
+            )
+            for each in self._found.values()
+        ]
+        identity, taken = recording.identity, [*self._taken_from_log]
+        return Rehearsed(
+            identity.id, not found, found, identity.workflow, recording.is_cut_short, taken
+        )
+
+    # The steps
+
+    def _begin(self) -> bool:
+        start, visits = self._recording.start, self._recording.visits
+        now_named = self._versions_of(visits[0].program).now_named if visits else str
+        node, until = now_named(start.node), start.until and now_named(start.until)
+        nodes = self._workflow.nodes
+        if node not in nodes or (
+            nodes[node].disabled and visits[:1] and visits[0].handling != "disabled"
+        ):
+            text = f"The run began at {start.node}, which the workflow no longer has"
+            self._note(Difference("dropped", start.node, text))
+            return False
+        pinned = {now_named(name): batch for name, batch in start.pinned.items()}
+        until = until if until in nodes else None
+        self._fold(begin(structs.replace(start, node=node, until=until, pinned=pinned, reuse=None)))
+        return True
+
+    def _fold(self, events: Sequence[e.Event]) -> None:
+        for event in events:
+            fold(self._state, event, self._now)
+
+    def _decide(self, outcome: outcomes.Outcome) -> None:
+        self._fold(decide(self._workflow, self._state, outcome, self._now).events)
+
+    async def _proceed(self, until: Step | None = None) -> None:
+        """To the end, or until it is the turn of that step again, which has asked for others."""
+        while not self._state.finished:
+            ready = decide(self._workflow, self._state, outcomes.PROCEED, self._now)
+            self._fold(ready.events)
+            match ready.commands:
+                case [RunAttempt(node)] if self._state.steps[node] is until:
+                    return
+                case [RunAttempt(node)]:
+                    await self._attempt(self._state.steps[node])
+                case [SetTimer(at)]:
+                    self._now = at
+                case others:
+                    assert not others, "no step of a rehearsal waits, and one is open at a time"
+
+    async def _attempt(self, step: Step) -> None:
+        if step.number % STEPS_PER_TURN == 0:
+            await asyncio.sleep(0)
+        place = self._places.get(step.number) or self._paired(step)
+        visit, is_pending = place.visit, step.node in self._recording.pending
+        if visit is None and (
+            self._is_past_the_log or (self._recording.is_cut_short and is_pending)
+        ):
+            verdict = Verdict(None, is_past_the_log=True)
+        else:
+            verdict = await Judge(self._setting, place).verdict()
+        if place.is_cut_off:
+            verdict = Verdict(None)
+        for difference in verdict.differences:
+            self._note(difference)
+        self._now = max(self._now, verdict.ends_at)
+        self._is_past_the_log |= verdict.is_past_the_log
+
+        outcome = verdict.outcome
+        if visit and verdict.is_taken_from_log:
+            self._cover(visit)
+            if visit.number > 1 and visit.handling == "run":
+                self._taken_from_log[step.node] = None
+        elif visit and visit.result and verdict.differences and self._keeps_to_the_log:
+            outcome = self._as_recorded(step, visit, outcome)
+        if outcome is None:
+            self._ended[step.last_number], outcome = step.node, outcomes.Returned(step.node, ())
+        if not self._state.finished:
+            self._decide(outcome)
+
+    def _as_recorded(self, step: Step, visit: Visit, own: NodeOutcome | None) -> NodeOutcome:
+        """A loop goes on with what it has kept itself."""
+        assert visit.result is not None
+        notes = e.NO_NOTES if own is None or isinstance(own, outcomes.Cancel) else own.notes
+        return outcome_with(step.node, structs.replace(visit.result, notes=notes))
+
+    def _paired(self, step: Step) -> _Place:
+        unpaired, inputs = self._unpaired[step.node], step.job.inputs
+        visit = unpaired.claim_by(lambda each: _batches(each.inputs), _batches(inputs))
+        if visit is None and (ahead := unpaired.ahead()):
+            visit = unpaired.claim(ahead[0])
+        place = _Place(self, step, visit, asker_of(self._state, step), self._now)
+        self._places[step.number] = place
+        if visit is None:
+            self._tainted.add(step.node)
+            return place
+
+        self._covered.add(visit)
+        versions, is_fed_alike = self._versions_of(visit.program), self._is_fed_alike(visit, inputs)
+        is_unchanged = versions.is_unchanged(visit.node)
+        reads_alike = not (self._tainted and self._tainted & versions.nodes_read(visit.node))
+        is_alike = is_fed_alike and reads_alike
+        is_same_zone = self._timezone == self._recording.start.timezone
+        place.is_same_work = is_unchanged and is_alike and is_same_zone and not visit.has_body
+        place.is_origin = is_alike or not is_unchanged or not self._found
+        place.reads_surroundings = versions.reads_surroundings(visit.node)
+        if not is_alike:
+            self._tainted.add(step.node)
+        if not (is_unchanged and is_fed_alike):
+            for difference in self._in_setup(step, visit, versions, is_fed_alike):
+                self._note(difference)
+        return place
+
+    def _is_fed_alike(self, visit: Visit, inputs: tuple[Input, ...]) -> bool:
+        old, new = _batches(visit.inputs), _batches(inputs)
+        if old == new or [each.count for each in old] != [each.count for each in new]:
+            return old == new
+        payloads = self._recording.payloads
+        return all(
+            is_same(plain_items(payloads, a), plain_items(payloads, b))
+            for a, b in zip(old, new, strict=True)
+        )
+
+    def _cover(self, visit: Visit) -> None:
+        """The steps that it has asked for are taken from the log with it."""
+        for asked in visit.asked:
+            self._covered.add(asked)
+            self._cover(asked)
+
+    # What a step's judge needs
+
+    def view(self) -> View:
+        state, identity = self._state, self._recording.identity
+        return View(
+            identity.id,
+            identity.mode,
+            self._program,
+            self._timezone,
+            self._recording.payloads,
+            lambda node: state.tasks.get(node, ()),
+            state.pinned,
+            state.memory,
+            state.labels,
+            self._dates,
+        )
+
+    def asking(self, place: _Place) -> Ask:
+        async def step_aside(ask: outcomes.Ask) -> None:
+            ended = len(self._ended)
+            self._decide(ask)
+            await self._proceed(until=place.step)
+            place.is_cut_off |= len(self._ended) > ended or self._state.finished is not None
+
+        async def ask(
+            questions: Sequence[tuple[NodeName, int, Sequence[Item]]],
+        ) -> Sequence[Task | None]:
+            answers = () if place.is_cut_off else await asked.ask(questions)
+            if place.is_cut_off:
+                raise NodeError("The rehearsal of this branch has ended")
+            return answers
+
+        asked = Questions(place.step, self._recording.payloads, step_aside)
+        return ask
+
+    def would_retry(self, step: Step, outcome: NodeOutcome) -> bool:
+        if self._workflow.nodes[step.node].retry is None or isinstance(outcome, outcomes.Cancel):
+            return False
+        outcome = structs.replace(outcome, step=step.node)
+        events = decide(self._workflow, self._state, outcome, self._now).events
+        return any(isinstance(event, e.AttemptFailed) for event in events)
+
+    # Differences beyond one node's work
+
+    def _note(self, difference: Difference) -> None:
+        key = difference.kind, difference.node
+        if first := self._found.get(key):
+            difference = structs.replace(first, count=first.count + 1)
+        self._found[key] = difference
+        if difference.node and not self._keeps_to_the_log:
+            self._tainted.add(difference.node)
+
+    def _name_of(self, visit: Visit) -> NodeName:
+        return self._versions_of(visit.program).now_named(visit.node)
+
+    def _in_setup(
+        self, step: Step, visit: Visit, versions: Versions, is_fed_alike: bool
+    ) -> Iterator[Difference]:
+        node = step.node
+        old = [versions.now_named(fed.source.node) for fed in visit.inputs if fed.source]
+        new = [fed.source.node for fed in step.job.inputs if fed.source]
+        was_connected = {*map(versions.now_named, visit.program.workflow.parents(visit.node))}
+        if old and not is_fed_alike and not was_connected.issuperset(new):
+            yield Difference(
+                "input", node, f"{node} is now fed by {listed(new)}, not {listed(old)}"
+            )
+        has_called = any(each.finished for tried in visit.tries for each in tried.exchanges)
+        if has_called and (names := versions.other_credentials(visit.node)):
+            yield Difference("credential", node, f"{node} now uses the credential {listed(names)}")
+
+    def _in_path(self) -> Iterator[Difference]:
+        recording, state = self._recording, self._state
+        told = {node for _, node in self._found}
+        for place in self._places.values():
+            is_new = place.visit is None and place.step.last_number not in self._ended
+            if is_new and (node := place.step.node) not in told:
+                again = " more often" if any(map(self._is_of(node), self._covered)) else ""
+                yield Difference("added", node, f"{node} now runs{again}")
+        yield from self._dropped()
+
+        paired = [place for place in self._places.values() if place.visit]
+        for first, second in () if recording.is_parallel else pairwise(paired):
+            if first.visit and second.visit and first.visit.number > second.visit.number:
+                text = f"{first.step.node} now runs before {second.step.node}"
+                yield Difference("order", first.step.node, text)
+                break
+        is_whole = not (self._ended or recording.is_cut_short)
+        if is_whole and not self._found and state.status != recording.status:
+            yield Difference("end", None, f"The run now ends as {state.status}")
+
+    def _is_of(self, node: NodeName) -> Callable[[Visit], bool]:
+        return lambda visit: self._name_of(visit) == node
+
+    def _dropped(self) -> Iterator[Difference]:
+        """Nothing is known of those that come after a branch that was ended."""
+        recording, ended = self._recording, {*self._ended.values()}
+        if recording.is_parallel and recording.status == self._state.status == "error":
+            return  # they ran beside the step that failed
+        dropped = defaultdict[NodeName, list[Visit]](list)
+        for visit in recording.visits:
+            dropped[self._name_of(visit)] += [] if visit in self._covered else [visit]
+        ran = {place.step.node for place in self._places.values()}
+        for node, visits in dropped.items():
+            if not visits or self._follows(node, ended):
+                continue
+            text = (
+                f"{node} runs {counted(len(visits), 'time')} fewer"
+                if node in ran
+                else f"{node} no longer runs"
+            )
+            made = [
+                each for visit in visits for tried in visit.tries[-1:] for each in tried.exchanges
+            ]
+            if made := [each for each in made if not each.is_wait]:
+                text += f", so it would not {words.deeds(recording.payloads, made)}"
+            yield Difference("dropped", node, text)
+
+    def _follows(self, node: NodeName, ended: set[NodeName]) -> bool:
+        workflow = self._workflow
+        if node not in workflow.nodes:
+            return False
+        if roots := workflow.roots(node):
+            return node in ended or any(self._follows(root, ended) for root in roots)
+        return node in ended or not ended.isdisjoint(workflow.ancestors(node))
+
+
+def _batches(inputs: Sequence[Input]) -> tuple[Batch, ...]:
+    return tuple(map(attrgetter("items"), inputs))
+
+
+def _masked(mask: Callable[[object], object], change: ValueChange) -> ValueChange:
+    return ValueChange(str(mask(change.path)), mask(change.a), mask(change.b))

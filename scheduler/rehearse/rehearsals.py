@@ -1,0 +1,157 @@
+"""`Runtime.rehearsals`. It only reads from the store, and sends nothing."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from functools import cache, lru_cache, partial
+from itertools import islice
+from tempfile import TemporaryDirectory
+
+from msgspec import structs
+
+from ...audit.archive import ExportedRun
+from ...audit.search import Search, find_runs
+from ...engine.errors import Refusal
+from ...engine.workflow import NodeName
+from ...nodes.loading.pin_data import PinnedItem
+from ...nodes.program import Program
+from ...nodes.secrets import Secrets
+from ...runs.run import StoredRun
+from ...store import open_store
+from ...store.interface import Store
+from ...store.log_format import encode_workflow
+from ...store.rows import Identity
+from ..plans import lacks
+from ..services import CACHED_PROGRAMS, Services, load_program
+from ..settings import DEFAULT_REHEARSED_RUNS
+from ..upkeep.importing import import_run
+from .differences import Rehearsed
+from .judging import Setting
+from .recording import Recording, recording_of
+from .rehearsal import Rehearsal
+from .state import MaskingSealer
+from .versions import Versions
+
+AT_ONCE = 16
+"""So many runs are rehearsed side by side, so that their JavaScript can share its round trips."""
+
+Pins = Mapping[NodeName, Sequence[PinnedItem]]
+
+
+class Rehearsals:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    def latest(
+        self, program: Program, search: Search | None = None, limit: int = DEFAULT_REHEARSED_RUNS
+    ) -> list[Identity]:
+        """Of the same workflow, unless the search names another. Erased runs are left out."""
+        search = search or Search()
+        rows = structs.replace(search.rows, workflow=search.rows.workflow or program.workflow.id)
+        found = find_runs(self._services.store, structs.replace(search, rows=rows))
+        return [*islice((row.identity for row in found if row.identity.salt), limit)]
+
+    async def rehearse(
+        self, program: Program, runs: Iterable[Identity | ExportedRun], pins: Pins | None = None
+    ) -> AsyncIterator[Rehearsed]:
+        """In the order of the runs. Raises `Refusal` for a workflow that could not run."""
+        services, rehearser = self._services, Rehearser(self._services, program, pins or {})
+        rehearser.check()
+        with ExitStack() as stack:
+
+            @cache
+            def scratch() -> Store:
+                folder = stack.enter_context(TemporaryDirectory())
+                return stack.enter_context(closing(open_store(f"{folder}/runs.db", "create")))
+
+            async def rehearse(run: Identity | ExportedRun) -> Rehearsed:
+                if isinstance(run, Identity):
+                    return await rehearser.of_stored(services.store, run)
+                import_run(scratch(), run, services.clock.now())
+                return await rehearser.of_stored(scratch(), run.identity)
+
+            async for rehearsed in side_by_side(map(rehearse, runs)):
+                yield rehearsed
+
+    async def before_deploying(self, program: Program) -> list[Rehearsed]:
+        """Against the latest runs. One of an older version is left out if the deployed version
+        differs from it in just the same way, since that difference has been accepted."""
+        services, runs = self._services, {run.id: run for run in self.latest(program)}
+        found = {each.id: each async for each in self.rehearse(program, runs.values())}
+        services.deployments.refresh()
+        if deployed := services.deployments.by_id.get(program.workflow.id):
+            differing = (runs[each.id] for each in found.values() if not each.same)
+            older = [
+                run
+                for run in differing
+                if StoredRun(services.store, run).glance().state.start.workflow != deployed.hash
+            ]
+            rehearser = Rehearser(services, services.program(deployed.hash), {})
+            async for each in side_by_side(rehearser.of_stored(services.store, r) for r in older):
+                if each == found[each.id]:
+                    del found[each.id]
+        return [*found.values()]
+
+
+class Rehearser:
+    """Of one workflow. It keeps what it has worked out about the recorded versions."""
+
+    def __init__(self, services: Services, program: Program, pins: Pins) -> None:
+        self._services, self._program, self._pins = services, program, pins
+        self._hash, _ = encode_workflow(program.workflow)
+        self._versions_of = lru_cache(CACHED_PROGRAMS)(partial(Versions, new=program))
+        self._programs = cache(self._programs_in)
+
+    def check(self) -> None:
+        program, services = self._program, self._services
+        nodes = program.in_play([node.name for node in program.triggers()], None, self._pins)
+        lacking = lacks(program, nodes, services.store, services.permissions)
+        functions = [str(lack) for lack in lacking if lack.need.kind == "function"]
+        if faults := [*program.problems(nodes), *functions]:
+            raise Refusal("; ".join(faults))
+
+    async def of_stored(self, store: Store, identity: Identity) -> Rehearsed:
+        run = StoredRun(store, identity, sealer := self.sealer())
+        run.payloads.check_kept()
+        return await self.of_recording(recording_of(run, self._programs(store)), sealer)
+
+    async def of_recording(
+        self, recording: Recording, sealer: MaskingSealer, *, keeps_to_the_log: bool = False
+    ) -> Rehearsed:
+        payloads = recording.payloads
+        pins = {
+            node: payloads.write_items([each.to_item(payloads) for each in items])
+            for node, items in self._pins.items()
+        }
+        setting = Setting(self._services, recording, sealer, pins)
+        return await Rehearsal(
+            setting, self._program, self._versions_of, keeps_to_the_log=keeps_to_the_log
+        ).findings()
+
+    def sealer(self) -> MaskingSealer:
+        def expected() -> Secrets:
+            vault, now = self._services.vault, self._services.clock.now()
+            return vault.secrets_for(self._hash, self._program.workflow, now)
+
+        return MaskingSealer(self._services.key, None, expected)
+
+    def _programs_in(self, store: Store) -> Callable[[str], Program]:
+        load = lru_cache(CACHED_PROGRAMS)(partial(load_program, store))
+        return lambda name: self._program if name == self._hash else load(name)
+
+
+async def side_by_side(rehearsals: Iterable[Awaitable[Rehearsed]]) -> AsyncIterator[Rehearsed]:
+    """Their findings, in their order."""
+    under_way = deque[asyncio.Future[Rehearsed]]()
+    try:
+        for rehearsal in rehearsals:
+            under_way.append(asyncio.ensure_future(rehearsal))
+            if len(under_way) >= AT_ONCE:
+                yield await under_way.popleft()
+        while under_way:
+            yield await under_way.popleft()
+    finally:
+        for each in under_way:
+            each.cancel()
+        await asyncio.gather(*under_way, return_exceptions=True)
