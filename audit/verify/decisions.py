@@ -7,12 +7,14 @@ import msgspec
 
 from ...engine import events as e
 from ...engine.compatibility import misfits
+from ...engine.data import Millis
 from ...engine.decide import begin, decide
 from ...engine.errors import Refusal
 from ...engine.fold import check_legal, fold
 from ...engine.lifecycle import IllegalEvent, Phase
 from ...engine.outcomes import Move
 from ...engine.state import RunState
+from ...engine.step import Step
 from ...engine.workflow import Workflow
 from ...nodes.sdk.time_zones import checked_zone
 from .evidence import Evidence, Fault, Unsound
@@ -90,6 +92,11 @@ class _Judge:
                 event.step or self.workflow.max_parallel > 1
             ):
                 return [event]  # a fork keeps a step's later tries, without what other steps did
+            case e.RunResumed(by="timer") if (
+                entry.seq < self._forked_at
+                and _has_waited_for_its_rate(state.step_of(event), entry.at)
+            ):
+                return [event]  # and likewise the end of its wait for a rate
             case (
                 e.CallStarted()
                 | e.CallPrepared()
@@ -135,6 +142,11 @@ class _Judge:
             self.workflow.node_named(event.node)
         elif isinstance(event, e.RunStarted) and event.until is not None:
             self.workflow.node_named(event.until)
+
+
+def _has_waited_for_its_rate(step: Step, now: Millis) -> bool:
+    wait = step.suspended
+    return wait is not None and wait.awaits == "rate" and (wait.until or 0) <= now
 
 
 def _moments(event: e.Event) -> tuple[int, ...]:

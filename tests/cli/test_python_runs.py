@@ -1,5 +1,6 @@
 """Reading and repairing the runs of Python workflows."""
 
+import asyncio
 import json
 import re
 import shutil
@@ -7,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from stepfold import VirtualRuntime
+from stepfold import Flow, VirtualRuntime, workflow
 from stepfold.audit.diff import diff
 from stepfold.audit.listing import listed_entry
 from stepfold.audit.steps import history
@@ -167,6 +168,17 @@ def test_a_fork_keeps_a_call_that_had_to_wait_for_its_rate(tmp_path):
         run = runtime.start(shop.family)
         runtime.advance(shop.DAY)
         assert forked(runtime, run.id, 4) == ("success", [8])
+
+
+def test_a_fork_amid_a_bodys_requests_verifies_though_one_waited_for_its_rate(tmp_path):
+    @workflow
+    async def pings(flow: Flow) -> None:
+        await asyncio.gather(*(flow.run(shop.ping, n) for n in (7, 8)), flow.run(shop.note, "a"))
+
+    with VirtualRuntime(tmp_path / "test.db") as runtime:
+        run = runtime.start(pings)
+        runtime.advance(shop.DAY)
+        assert forked(runtime, run.id, 4) == ("success", ["a"])
 
 
 def forked(runtime, origin, step):
