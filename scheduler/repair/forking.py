@@ -17,6 +17,7 @@ from ...nodes.program import Program
 from ...runs.copying import named_in
 from ...runs.relatives import RETRIES, retry_of
 from ...runs.run import StoredRun, check_step
+from ...store.interface import Store
 from ...store.log_format import encode_event, encode_workflow
 from ...store.records import ABSENT
 from ...store.rows import RunRow, Write
@@ -109,6 +110,8 @@ def _open(
     for entry in copied:
         run.record([entry.event], entry.at)
     _check_settled(run.state, source.state)
+    if mode == "retry":
+        _check_children_ended(services.store, run.state)
     named = [*(entry.event for entry in copied), source.state.pinned]
     run.payloads.unsaved |= named_in(source.payloads, map(encode_event, named))
 
@@ -151,6 +154,14 @@ def _check_settled(copy: RunState, origin: RunState) -> None:
                 f"step {step.last_number} still waits for a call or a sub-workflow, "
                 "which a fork would repeat. Fork at the step before, or when it has ended"
             )
+
+
+def _check_children_ended(store: Store, state: RunState) -> None:
+    """The run's end has canceled them, and a retry has each go on from where it has stopped."""
+    for child in filter(None, (step.child for step in state.all_active)):
+        row = store.run(child)
+        if row and row.summary.status in e.UNFINISHED:
+            raise Refusal(f"its sub-workflow's run {child} has not ended yet. Retry once it has")
 
 
 def _to_repeat(state: RunState, *, is_retry: bool) -> dict[NodeName, tuple[e.CallId, ...]]:

@@ -7,10 +7,11 @@ import msgspec
 import pytest
 
 from stepfold.engine import events as e
+from stepfold.engine.errors import Refusal
 from stepfold.engine.outcomes import Cancel
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.scheduler.drive.children import MAX_DEPTH
-from stepfold.store.rows import Post, Write
+from stepfold.store.rows import Claim, Post, Write
 from support import Finished, chain, complete, node, plan_of, run, running, setter, workflow
 from support.deployed import DAY_MS, after_every_commit, call, callee, deploy, runs_of, work_off
 from support.faults import post
@@ -248,6 +249,21 @@ def test_a_child_that_succeeded_as_its_parent_was_canceled_is_not_done_again(tmp
     with Server(lambda _: {}) as server:
         assert complete(go()).json() == [{"seen": "yes"}]
     assert len(server.requests) == 1
+
+
+def test_a_retry_is_refused_until_the_child_has_heard_of_its_parents_cancel(tmp_path):
+    async def go():
+        async with running(tmp_path / "db") as runtime:
+            run_id = await start(runtime, chain(call("child")), callee("child", wait(1)))
+            await work_off(runtime)
+            child = runs_of(runtime, "child")[0].id
+            runtime.store.renew_lease("elsewhere", runtime.now() + DAY_MS)
+            await runtime.services.writer.write(Write(claims=[Claim(child, "elsewhere", None)]))
+            await runtime.ownership.cancel(run_id)
+            with pytest.raises(Refusal, match=f"run {child} has not ended yet"):
+                await runtime.repairs.retry(run_id, "me")
+
+    complete(go())
 
 
 def test_a_failed_child_that_is_pruned_is_not_started_anew_by_a_retry(tmp_path):
