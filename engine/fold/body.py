@@ -101,6 +101,9 @@ def fork(state: RunState, body: Body, event: e.RunForked) -> None:
     for step in [each for each in body.open.values() if not body.requests[each.request].is_wait]:
         body.remove_from_indexes(step)
         close(state, step, None)
+    # A patch that no request follows has not bound the run, which older code may yet take up.
+    last = max((each.after for each in body.requests.values()), default=-1)
+    body.patches = {name: after for name, after in body.patches.items() if after <= last}
     for step in body.unfinished.values():
         step.journal.origins.append(event.origin)
     for answer in () if event.unheard is None else body.answers[event.unheard :]:

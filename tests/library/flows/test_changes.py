@@ -280,3 +280,19 @@ def test_a_cancel_counts_as_progress(db):
     state.crashes = CRASHES_BEFORE_SUSPICION - 1
     fold(state, CancelRequested("a test"), state.updated_at)
     assert state.crashes == 0
+
+
+def test_a_fork_from_just_after_a_patch_may_go_on_under_old_code_and_then_under_new(db):
+    @workflow(name="w")
+    async def patched(flow: Flow) -> list[str]:
+        results = [await flow.run(first, "cy")] if flow.patched("cy") else []
+        results += [await flow.run(function, who) for function, who in OLD]
+        await flow.sleep(DAY)
+        return results
+
+    run = started(db, patched)
+    with VirtualRuntime(db, [version(*OLD)]) as runtime:
+        fork = runtime._call(lambda session: session.runtime.repairs.fork(run.id, 2, "a test"))
+        runtime.advance(DAY / 2)
+    with VirtualRuntime(db, [patched]) as runtime:
+        assert runtime.result(fork) == ["first ann", "second bo"]

@@ -220,7 +220,8 @@ class Runner:
         host, node = self._host, self._context.node.name
         if self.loop.canceled:
             await self._abandon()
-        while self._notes:
+        # A patch is logged with the requests that follow it, or older code could add its own.
+        while self._notes and not self._waits_for_children():
             host.note(self._notes.pop(0))
         if self._report is not None:
             labels, report, self._report = self._context.run.labels(), self._report, None
