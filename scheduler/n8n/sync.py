@@ -17,14 +17,15 @@ from ...engine.workflow import Workflow
 from ...nodes.builtin.functions import is_built
 from ...nodes.loading.drafts import draft_left_out, version_id
 from ...nodes.loading.workflow_file import read_workflow
+from ...nodes.program import Program
 from ...nodes.sdk.values import JsonObject, is_object
 from ...store.rows import Write
 from ..deploy.changes import changes_between
 from ..deploy.history import DRAFTS_LEFT_OUT, History
-from ..deploy.plan import Candidate, read_candidate
+from ..deploy.plan import Candidate, nodes_in_play, read_candidate
 from ..deploy.status import Deployed
 from ..deploy.workflows import Workflows
-from ..plans import Deployment
+from ..plans import Deployment, lacks
 from ..rehearse.differences import Rehearsed
 from ..rehearse.rehearsals import Rehearsals
 from ..services import Services
@@ -148,6 +149,8 @@ class Sync:
         )
         if report.held:
             return []
+        if old and (lacking := self._lacks(file.workflow) - self._lacks(old)):
+            raise Refusal(f"its runs would fail, since {min(lacking)}")
         # Where the workflow names no zone, it must not take that of whichever process syncs.
         zone = deployment.timezone if deployment and old and not old.timezone else None
         candidate = await read_candidate(
@@ -184,6 +187,14 @@ class Sync:
                     f"Edit it in n8n, or use `stepfold rollback --to-version {number}`"
                 )
         return None
+
+    def _lacks(self, workflow: Workflow) -> set[str]:
+        """What a colleague can make in n8n, and its list of workflows does not bring."""
+        program, services = Program(workflow), self._services
+        found = lacks(
+            program, nodes_in_play(program), services.store, services.permissions, listening=True
+        )
+        return {each.remedy for each in found if each.need.kind in ("credential", "table")}
 
     async def _remember_draft(self, workflow_id: str, draft: str | None) -> None:
         known = DRAFTS_LEFT_OUT.get(self._services.store, workflow_id)

@@ -8,6 +8,7 @@ import pytest
 from stepfold.engine.errors import Refusal
 from stepfold.nodes.sdk.json_input import items_from
 from stepfold.scheduler import N8nApi, N8nOutage, SyncChoices
+from stepfold.scheduler.vault.credentials import Label
 from support import chain, complete, node, setter
 from support.deployed import deploy
 from support.http import Answer, Server, redirect
@@ -118,6 +119,23 @@ def test_workflows_may_swap_addresses_and_one_that_takes_anothers_is_left_out(sc
         found = await sync(drawn("a", "3", path="a"), drawn("b", "3", path="a"))
         assert "both listen" in found["a"].problem
         assert states(runtime) == {"a": ("a-2", True), "b": ("b-3", True)}
+
+
+def test_an_edit_that_needs_a_credential_waits_for_it(scenario):
+    def guarded(name):
+        hook = webhook(name, authentication="headerAuth")
+        hook["credentials"] = {"httpHeaderAuth": {"id": "c", "name": "Callers"}}
+        return drawn(name, "2") | chain(start=hook, name=name)
+
+    @scenario
+    async def _(runtime, sync):
+        await deploy(runtime, drawn("a"), activate=True)
+        found = await sync(guarded("a"), guarded("new"))
+        assert "'Callers' (id c) is missing" in found["a"].problem
+        assert states(runtime) == {"a": ("a-1", True), "new": ("new-2", False)}
+
+        await runtime.services.vault.put({Label("c", "Callers", "httpHeaderAuth"): {}})
+        assert (await sync(guarded("a")))["a"].deployed
 
 
 def test_what_an_operator_has_done_stands_until_the_next_edit(scenario):
