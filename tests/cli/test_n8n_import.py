@@ -408,6 +408,16 @@ def test_while_n8n_runs_only_a_dry_run_goes_ahead_and_nothing_changes(stepfold, 
         assert list(source.executions(["waiting"])) == []
 
 
+def test_a_new_credential_comes_while_colleagues_go_on_using_the_editor(stepfold, n8n):
+    n8n.workflow(ORDERS)
+    stepfold("n8n", "import", n8n.folder)
+    n8n.waiting(5, ORDERS, {"Webhook": ORDER, "Wait": FED}, mode="manual")
+    n8n.add("credentials_entity", id="c", name="Shop", type="t", data=encrypted({"key": "new"}))
+    with closing(n8n.connect()) as as_n8n:
+        as_n8n.execute("SELECT * FROM variables")
+        assert "✓ credential Shop" in stepfold("n8n", "import", n8n.folder, status=1).stdout
+
+
 def test_the_wrong_key_is_refused_before_anything_comes(stepfold, n8n):
     fill(n8n)
     stepfold.env["N8N_ENCRYPTION_KEY"] = "another"

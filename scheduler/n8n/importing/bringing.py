@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 
 from ....audit.phrases import counted
 from ....engine.errors import Refusal
+from ...plans import DEPLOYED
 from ...services import Services
 from ..source import N8nSource
 from .bindings import Bindings
@@ -22,8 +23,10 @@ class N8nImport:
         """Refuses an import after which both engines would do the same work, or without the key."""
         sign = source.database.sign_of_life()
         if sign and (sign.is_certain or not is_said_to_be_stopped):
-            waiting = sum(1 for _ in source.executions(["waiting"]))
-            active = sum(each.is_active for each in source.workflows())
+            # Neither a test from the editor nor a workflow that is here already would come.
+            waiting = sum(each.mode != "manual" for each in source.executions(["waiting"]))
+            here = DEPLOYED.all(self._store)
+            active = sum(each.is_active and each.id not in here for each in source.workflows())
             if waiting or active:
                 stakes = [
                     *([f"go on with {counted(waiting, 'waiting execution')}"] if waiting else []),
