@@ -80,6 +80,14 @@ class Body(Struct):
     def next_timer(self) -> Millis | None:
         return self.timers[0][0] if self.timers else None
 
+    @property
+    def last_asked_after(self) -> int:
+        """How many answers the body had heard at its last request, or -1 if it has made none.
+
+        A request that a retry has taken back does not count: the code need not make it again.
+        """
+        return max((each.after for each in self.requests.values() if not each.is_void), default=-1)
+
     def step_for(self, request: int) -> Step | None:
         """The one that is open."""
         return self.open.get(self.requests[request].step) if request in self.requests else None

@@ -101,9 +101,6 @@ def fork(state: RunState, body: Body, event: e.RunForked) -> None:
     for step in [each for each in body.open.values() if not body.requests[each.request].is_wait]:
         body.remove_from_indexes(step)
         close(state, step, None)
-    # A patch that no request follows has not bound the run, which older code may yet take up.
-    last = max((each.after for each in body.requests.values()), default=-1)
-    body.patches = {name: after for name, after in body.patches.items() if after <= last}
     for step in body.unfinished.values():
         step.journal.origins.append(event.origin)
     for answer in () if event.unheard is None else body.answers[event.unheard :]:
@@ -111,6 +108,9 @@ def fork(state: RunState, body: Body, event: e.RunForked) -> None:
             answer.is_void, body.canceled_by = True, None
         elif answer.error and not answer.is_void:
             answer.is_void = body.requests[answer.request].is_void = True
+    # A patch that no request follows has not bound the run, which older code may yet take up.
+    last = body.last_asked_after
+    body.patches = {name: after for name, after in body.patches.items() if after <= last}
 
 
 def _tell(state: RunState, answer: Answer) -> None:

@@ -296,3 +296,37 @@ def test_a_fork_from_just_after_a_patch_may_go_on_under_old_code_and_then_under_
         runtime.advance(DAY / 2)
     with VirtualRuntime(db, [patched]) as runtime:
         assert runtime.result(fork) == ["first ann", "second bo"]
+
+
+def test_a_retry_forgets_a_patch_that_only_the_failed_step_follows(db):
+    def refuse() -> None:
+        raise KeyError("no")
+
+    @workflow(name="w")
+    async def patched(flow: Flow) -> list[str]:
+        if flow.patched("ask first"):
+            await flow.run(refuse)
+        results = [await flow.run(function, who) for function, who in OLD]
+        await flow.sleep(DAY)
+        return results
+
+    run = started(db, patched)
+    with VirtualRuntime(db, [version(*OLD)]) as runtime:
+        retry = runtime.retry(run)
+        runtime.advance(DAY / 2)
+    with VirtualRuntime(db, [patched]) as runtime:
+        assert runtime.result(retry) == ["first ann", "second bo"]
+
+
+def test_a_retry_takes_a_patch_that_replaces_the_failed_step(db):
+    def refuse(who: str) -> str:
+        raise KeyError(who)
+
+    @workflow(name="w")
+    async def mended(flow: Flow) -> list[str]:
+        greeting = await flow.run(first, "ann")
+        return [greeting, await flow.run(second if flow.patched("mend") else refuse, "bo")]
+
+    run = started(db, version((first, "ann"), (refuse, "bo")))
+    with VirtualRuntime(db, [mended]) as runtime:
+        assert runtime.result(runtime.retry(run)) == ["first ann", "second bo"]
