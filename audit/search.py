@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct, structs
 
+from ..engine.errors import Refusal
 from ..runs.payloads import Payloads
 from ..runs.run import StoredRun
 from ..store.interface import Store
@@ -35,6 +36,9 @@ def find_runs(
 
     `on_progress` is often told how many runs, and bytes of their data, have been looked at.
     """
+    # Every error would match. A shell variable that is not set must not erase all failed runs.
+    if search.error is not None and not search.error.strip():
+        raise Refusal("the text to look for in the errors is empty")
     seen = 0
     contents: Contents | None = None
 

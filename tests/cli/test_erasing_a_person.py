@@ -86,6 +86,7 @@ def test_the_same_command_completes_an_erasure_that_it_can_no_longer_find(tmp_pa
         ("--containing", ANN),
         ("last", "--all", "--held"),
         ("--all", "--containing", ""),
+        ("--all", "--error", ""),
     ],
 )
 def test_nothing_is_erased_unless_it_is_clear_what(tmp_path, words):
@@ -113,6 +114,7 @@ def test_the_api_finds_and_erases_a_person(tmp_path):
     with Api(db) as api:
         assert [each["id"] for each in api("GET", "/runs?containing=ANN%40")["runs"]] == [hers]
         assert "at least one filter" in api("POST", "/erasures", {}, 422)
+        assert "is empty" in api("POST", "/erasures", {"error": ""}, 422)
         assert api("POST", "/erasures", {"containing": [ANN], "dryRun": True})["erased"] == [hers]
         assert api("GET", "/erasures") == {"erasures": []}
         assert api("POST", "/erasures", {"containing": [ANN]})["erased"] == [hers]
