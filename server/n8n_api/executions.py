@@ -17,7 +17,6 @@ from ...nodes.builtin.web.listening import Rejection
 from ...nodes.sdk.moments import iso
 from ...nodes.sdk.threads import in_thread
 from ...nodes.sdk.values import JsonObject
-from ...runs.relatives import last_retry
 from ...runs.run import StoredRun
 from ...scheduler import Runtime, old_links
 from ...store.interface import Store
@@ -83,7 +82,7 @@ async def list_executions(runtime: Runtime, query: ExecutionsQuery) -> JsonInPie
         yield b'{"data":['
         for number, row in enumerate(page):
             yield b"," * bool(number)
-            listed = _listed(store, row)
+            listed = _listed(row)
             if query.include_data:
                 run = StoredRun(store, row.identity).replay()
                 yield from with_data_in_pieces(run, listed | _storage(run, versions))
@@ -119,7 +118,7 @@ async def stop_execution(runtime: Runtime, execution: str) -> JsonObject:
     if (status := row.summary.status) not in UNFINISHED:
         raise Refusal(f"execution {execution} has ended as {status}, so it cannot be stopped")
     await runtime.repairs.cancel(row.identity.id, BY)
-    listed = _listed(runtime.store, runtime.row(row.identity.id))
+    listed = _listed(runtime.row(row.identity.id))
     return {name: listed[name] for name in ("mode", "startedAt", "stoppedAt", "finished", "status")}
 
 
@@ -157,14 +156,14 @@ def _matching(
         each and round(each.timestamp() * 1000)
         for each in (times.started_after, times.started_before)
     )
-    rows = RunFilter(statuses, workflow_id or None, since, before=last_id)
+    until = None if until is None else until + 1  # n8n counts that moment in
+    rows = RunFilter(statuses, workflow_id or None, since, until, before=last_id)
     for row in find_runs(store, Search(rows)) if statuses else ():
-        is_early_enough = until is None or row.identity.started_at <= until
-        if is_early_enough and workflow_id in ("", row.identity.workflow):  # and not just its name
+        if workflow_id in ("", row.identity.workflow):  # and not just its name
             yield row
 
 
-def _listed(store: Store, row: RunRow) -> JsonObject:
+def _listed(row: RunRow) -> JsonObject:
     identity, summary = row.identity, row.summary
     wait_till = FOR_EVER if summary.wake_at is None else iso(summary.wake_at)
     return {
@@ -172,7 +171,7 @@ def _listed(store: Store, row: RunRow) -> JsonObject:
         "finished": summary.status == "success",
         "mode": _MODES.get(identity.mode, identity.mode),
         "retryOf": identity.origin if identity.mode == "retry" else None,
-        "retrySuccessId": _successful_retry(store, row),
+        "retrySuccessId": row.mended_by,
         "status": summary.status,
         "startedAt": iso(identity.started_at),
         "stoppedAt": None if summary.status in ("new", "running") else iso(summary.updated_at),
@@ -181,17 +180,10 @@ def _listed(store: Store, row: RunRow) -> JsonObject:
     }
 
 
-def _successful_retry(store: Store, row: RunRow) -> str | None:
-    if row.summary.status not in ("error", "canceled"):
-        return None
-    last = store.run(last_retry(store, row.identity.id))
-    return last.identity.id if last and last.summary.status == "success" else None
-
-
 async def _whole(runtime: Runtime, execution: str, *, has_data: bool) -> JsonInPieces:
     store, row = runtime.store, _row(runtime, execution)
     run = await in_thread(StoredRun(store, row.identity).glance)
-    fields = _listed(store, row) | {
+    fields = _listed(row) | {
         **_storage(run, _version_ids(runtime, [row.identity.workflow])),
         "createdAt": iso(row.identity.started_at),
         "deletedAt": None,

@@ -76,6 +76,8 @@ def test_executions_are_listed_filtered_paged_and_read(api):
     )
     assert api.ids("/executions?startedBefore=2001-01-01T00:00:00Z") == []
     assert len(api.ids("/executions?startedAfter=2001-01-01T00:00:00Z")) == 3
+    moment = only["startedAt"]
+    assert api.ids(f"/executions?startedAfter={moment}&startedBefore={moment}") == [fine]
     for query in ("status=odd", "cursor=x", "cursor=%C3%A9", "limit=-1", "startedAfter=now"):
         api.n8n("GET", f"/executions?{query}", status=400)
 
