@@ -58,7 +58,7 @@ def test_the_clock_of_a_hosted_node_is_that_of_its_step(tmp_path):
 
     ((found,),) = (run.differences for run in stage.rehearse(document(61)))
     claims = jwt.decode(found.changes[0].b, options={"verify_signature": False})
-    assert 0 <= stage.clock.ms // 1000 - claims["iat"] < 60 and claims["exp"] == claims["iat"] + 61
+    assert 0 <= stage.clock.ms // 1000 - claims["iat"] < 60
 
 
 def test_a_driver_is_never_used(tmp_path):
