@@ -19,9 +19,11 @@ if TYPE_CHECKING:
     from .deploy.status import Deployed
     from .following import Follower
     from .n8n.api import N8nApi, N8nOutage
+    from .n8n.comparing.comparison import ExecutionFilter
+    from .n8n.comparing.report import ComparisonReport
     from .n8n.importing.findings import Finding
     from .n8n.old_links import old_links
-    from .n8n.source import N8nSource, open_source
+    from .n8n.source import Execution, N8nSource, open_source
     from .n8n.sync import SyncChoices, Synced
     from .plans import Plan, lacks, make_plan
     from .rehearse.differences import Difference, Rehearsed
@@ -53,9 +55,11 @@ else:
         ".deploy.plan": ["Choices", "SourceFile"],
         ".deploy.status": ["Deployed"],
         ".following": ["Follower"],
+        ".n8n.comparing.comparison": ["ExecutionFilter"],
+        ".n8n.comparing.report": ["ComparisonReport"],
         ".n8n.importing.findings": ["Finding"],
         ".n8n.old_links": ["old_links"],
-        ".n8n.source": ["N8nSource", "open_source"],
+        ".n8n.source": ["Execution", "N8nSource", "open_source"],
         ".n8n.api": ["N8nApi", "N8nOutage"],
         ".n8n.sync": ["SyncChoices", "Synced"],
         ".plans": ["Plan", "lacks", "make_plan"],

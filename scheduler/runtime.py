@@ -51,7 +51,9 @@ if TYPE_CHECKING:  # these are imported on first use, so that `stepfold run` sta
     from .deploy.workflows import Workflows
     from .drive.signals import Callbacks
     from .n8n.api import N8nApi
+    from .n8n.comparing.comparison import N8nComparison
     from .n8n.importing.bringing import N8nImport
+    from .n8n.source import N8nSource
     from .n8n.sync import Sync, SyncChoices
     from .rehearse.rehearsals import Rehearsals
     from .repair.repairs import Repairs
@@ -278,6 +280,11 @@ class Runtime:
         from .n8n.importing.bringing import N8nImport
 
         return N8nImport(self.services)
+
+    def n8n_comparison(self, source: "N8nSource") -> "N8nComparison":
+        from .n8n.comparing.comparison import N8nComparison
+
+        return N8nComparison(self.services, source)
 
     @cached_property
     def callbacks(self) -> "Callbacks":

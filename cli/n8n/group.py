@@ -2,6 +2,7 @@
 
 import click
 
+from .compare import compare
 from .importing import import_
 from .sync import sync
 
@@ -13,3 +14,4 @@ def n8n() -> None:
 
 n8n.add_command(sync)
 n8n.add_command(import_)
+n8n.add_command(compare)

@@ -113,7 +113,7 @@ class Conversion:
         """The items count only if no task is known to have given them."""
         if source and (giver := self._task_at(source.ours)):
             return Input(giver.output(source.ours.output), source.ours)
-        return Input(self._batch(items), None)
+        return Input(self.batch(items), None)
 
     def _task_at(self, source: Source) -> Task | None:
         tasks = self.by_node.get(source.node, ())
@@ -132,7 +132,7 @@ class Conversion:
             self.by_node.setdefault(node, []).append(task)
 
     def _task(self, node: NodeName, index: int, saved: SavedTask) -> Task:
-        outputs = tuple(map(self._batch, (saved.data or {}).get("main") or ()))
+        outputs = tuple(map(self.batch, (saved.data or {}).get("main") or ()))
         inputs = tuple(self.input_from(source, None) for source in saved.source or ())
         if all(each == UNFED for each in inputs):
             # A trigger is given the items that it passes on.
@@ -145,7 +145,7 @@ class Conversion:
         step, took_ms = len(self.tasks) + 1, max(0, round(saved.execution_time))
         return Task(node, index, step, inputs, outputs, error, None, saved.start_time, took_ms)
 
-    def _batch(self, items: Sequence[SavedItem] | None) -> Batch:
+    def batch(self, items: Sequence[SavedItem] | None) -> Batch:
         return self._payloads.write_items([*map(self._item, items)]) if items else NO_ITEMS
 
     def _item(self, saved: SavedItem) -> Item:

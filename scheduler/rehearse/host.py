@@ -103,9 +103,16 @@ class RehearsalHost:
         raise NodeError(f"This node {what}, so it cannot be rehearsed")
 
     def claim(self, asked: Exchange, identity: Callable[[Value], Value] | None) -> Exchange | None:
-        if self.visit and not self.visit.has_requests:
-            self.require_real("was run by n8n, which keeps none of its requests")
+        self._require_requests()
         return self.script.claim(asked, identity)
+
+    @property
+    def _is_of_n8n(self) -> bool:
+        return self.visit is not None and not self.visit.has_requests
+
+    def _require_requests(self) -> None:
+        if self._is_of_n8n:
+            self.require_real("was run by n8n, which keeps none of its requests")
 
     # The clock, chance and the surroundings
 
@@ -122,13 +129,16 @@ class RehearsalHost:
 
     def variables(self) -> Mapping[str, str]:
         self._has_guessed = True
-        return variables(self._services.store)
+        theirs = self.recording.variables
+        return variables(self._services.store) if theirs is None else theirs
 
     def resume_url(self, kind: Literal["webhook", "form"]) -> str:
-        """The real one would let whoever reads the report answer for a run that still waits."""
-        self._has_guessed = True
+        """The real one would let whoever reads the report answer for a run that still waits.
+        n8n's was made by chance, so the seed stands for it, and what follows from it is noise."""
+        self._has_guessed |= not self._is_of_n8n
         base = self._services.settings.base_url
-        return f"{base}/{kind}-waiting/{self.run.id}?signature={'0' * 64}"
+        signature = self._scene.seed if self._is_of_n8n else "0" * 64
+        return f"{base}/{kind}-waiting/{self.run.id}?signature={signature}"
 
     def note_state(self, name: str, value: Value) -> None:
         pass
@@ -183,7 +193,7 @@ class RehearsalHost:
         return self
 
     async def reply(self, reply: object, *, with_wait: bool = False) -> None:
-        if not (self.visit and not self.visit.has_requests):
+        if not self._is_of_n8n:
             self.claim(of_reply(self._payloads, self._payloads.write_json(reply)), any_request)
 
     async def wait(self, until: Millis) -> WaitResult:
@@ -220,6 +230,7 @@ class RehearsalHost:
     async def ask(
         self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]
     ) -> Sequence[Task | None]:
+        self._require_requests()
         return await self._scene.ask(questions)
 
     def body(self) -> RehearsedBody:

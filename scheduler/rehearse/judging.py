@@ -31,6 +31,7 @@ from . import words
 from .differences import Difference
 from .exchanges import Exchange
 from .host import Ask, RehearsalHost, Scene
+from .n8n_results import as_n8n_keeps_it
 from .noise import Noise, is_same
 from .performance import Performance, outcome_with, plain_result, with_values
 from .recording import Recording, Result, Try, Visit
@@ -85,6 +86,9 @@ class Verdict(Struct):
     is_taken_from_log: bool = False
     is_past_the_log: bool = False
     ends_at: Millis = 0
+    is_in_doubt: bool = False
+    """It is taken from the log although it gave something else, and has lacked neither a
+    credential nor the state that runs share."""
 
 
 class Judge:
@@ -117,8 +121,13 @@ class Judge:
 
         baseline = new if by_place else await self._perform_old(visit)
         is_approximate = baseline.host.has_guessed or place.reads_surroundings or self._was_a_race
+        if is_approximate and by_place and not visit.has_requests:
+            probes = await self._shaken(visit, _Probes(new, new))
+            if self._reproduces(new, probes):
+                return self._compared(new, probes)
         if is_approximate and by_place:
-            return self._from_log()
+            has_lacked = new.host.credentials.has_guessed or new.host.shared.names_read
+            return structs.replace(self._from_log(), is_in_doubt=not has_lacked)
         if is_approximate and not baseline.resembles(self._expected(baseline)):
             return self._unrehearsed("needs something that is not in the log")
         if self._reproduces(baseline) and not may_store_anew:
@@ -126,10 +135,8 @@ class Judge:
 
         probes = _Probes(baseline, baseline if by_place else await self._perform_old(visit))
         probes.is_approximate = is_approximate
-        for clock, seed in () if is_approximate else self._shakes(visit, baseline):
-            if self._reproduces(baseline, probes):
-                break
-            probes.shaken.append(await self._perform_old(visit, clock, seed))
+        if not is_approximate:
+            await self._shaken(visit, probes)
         if new.host.unanswered and not by_place:
             new = await self._perform_new(Script(self._try.exchanges, noise=probes.of_requests))
         return self._compared(new, probes)
@@ -214,6 +221,13 @@ class Judge:
         except UnavailableError as error:
             host.obstacle = f"needs {error}"
         return Performance(host, None if host.is_stopped else outcome)
+
+    async def _shaken(self, visit: Visit, probes: "_Probes") -> "_Probes":
+        for clock, seed in self._shakes(visit, probes.baseline):
+            if self._reproduces(probes.baseline, probes):
+                break
+            probes.shaken.append(await self._perform_old(visit, clock, seed))
+        return probes
 
     def _shakes(self, visit: Visit, baseline: Performance) -> Iterator[tuple[Millis, str]]:
         began_at = self._try.began_at
@@ -306,10 +320,12 @@ class Judge:
         """Adds the differences to `found`, and gives the outcome without its noise."""
         then = plain_result(self._payloads, recorded)
         now = probes.of_result.steadied(then, new.plain) if probes else new.plain
-        if self._visit and not self._visit.has_requests and then["error"] and now["error"]:
-            now = then  # n8n words its errors in another way
+        labels = recorded.notes.labels
+        if self._visit and not self._visit.has_requests:
+            node, labels = new.host.run.workflow.nodes[self._node], result.notes.labels
+            now = as_n8n_keeps_it(node, then, now)
         if is_same(now, then):
-            notes = structs.replace(result.notes, labels=recorded.notes.labels)
+            notes = structs.replace(result.notes, labels=labels)
             return outcome_with(self._node, structs.replace(recorded, notes=notes))
         workflow, is_origin = new.host.run.workflow, self._place.is_origin
         shown = self._payloads.secrets.mask([then, now])  # before a sentence cuts a secret in two

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -84,6 +84,8 @@ class Recording:
         self.pending: set[NodeName] = set()
         """The nodes that were still to come when the log ended."""
         self.last_at: Millis = 0
+        self.variables: Mapping[str, str] | None = None
+        """Those of the engine that ran it, if that is not this one."""
         self._tasks = defaultdict[NodeName, list[tuple[int, Task]]](list)
         self.task_count = 0
 

@@ -21,6 +21,7 @@ from ...engine.commands import RunAttempt, SetTimer
 from ...engine.data import Batch, Input, Millis, Task
 from ...engine.decide import begin, decide
 from ...engine.fold import fold
+from ...engine.order.popping import main_input
 from ...engine.state import RunState
 from ...engine.step import Step
 from ...engine.workflow import NodeName
@@ -44,6 +45,8 @@ from .state import View
 from .versions import Versions
 
 STEPS_PER_TURN = 50
+
+OnVerdict = Callable[[Step, Verdict], None]
 
 
 @dataclass
@@ -79,13 +82,14 @@ class Rehearsal:
         versions_of: Callable[[Program], Versions],
         *,
         keeps_to_the_log: bool = False,
+        on_verdict: OnVerdict | None = None,
     ) -> None:
         """If it `keeps_to_the_log`, each node passes on its recorded result, whatever it gave. Each
         difference is then one of that node alone."""
         self._setting, self._recording = setting, setting.recording
         self._program, self._versions_of = program, versions_of
         self._workflow = structs.replace(program.workflow, max_parallel=1, timeout_ms=None)
-        self._keeps_to_the_log = keeps_to_the_log
+        self._keeps_to_the_log, self._on_verdict = keeps_to_the_log, on_verdict
         self._timezone = program.workflow.timezone or self._recording.start.timezone
         self._state, self._now = RunState(), self._recording.identity.started_at
         self._dates = Dates()
@@ -177,6 +181,8 @@ class Rehearsal:
             verdict = await Judge(self._setting, place).verdict()
         if place.is_cut_off:
             verdict = Verdict(None)
+        if self._on_verdict:
+            self._on_verdict(step, verdict)
         for difference in verdict.differences:
             self._note(difference)
         self._now = max(self._now, verdict.ends_at)
@@ -212,6 +218,8 @@ class Rehearsal:
             return place
 
         self._covered.add(visit)
+        if self._keeps_to_the_log:
+            self._fill_in(visit, step)
         versions, is_fed_alike = self._versions_of(visit.program), self._is_fed_alike(visit, inputs)
         is_unchanged = versions.is_unchanged(visit.node)
         reads_alike = not (self._tainted and self._tainted & versions.nodes_read(visit.node))
@@ -226,6 +234,12 @@ class Rehearsal:
             for difference in self._in_setup(step, visit, versions, is_fed_alike):
                 self._note(difference)
         return place
+
+    def _fill_in(self, visit: Visit, step: Step) -> None:
+        """n8n does not keep these for each step. Without them the recorded version of a loop
+        would give other items than the new one, and a real difference would pass for noise."""
+        visit.handling, visit.main_input = step.handling, main_input(self._workflow, step.job) or 0
+        visit.memory, visit.labels = self._state.memory.copy(), self._state.labels
 
     def _is_fed_alike(self, visit: Visit, inputs: tuple[Input, ...]) -> bool:
         old, new = _batches(visit.inputs), _batches(inputs)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from functools import cache, lru_cache, partial
 from itertools import islice
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from msgspec import structs
 
@@ -29,7 +30,7 @@ from ..upkeep.importing import import_run
 from .differences import Rehearsed
 from .judging import Setting
 from .recording import Recording, recording_of
-from .rehearsal import Rehearsal
+from .rehearsal import OnVerdict, Rehearsal
 from .state import MaskingSealer
 from .versions import Versions
 
@@ -37,6 +38,7 @@ AT_ONCE = 16
 """So many runs are rehearsed side by side, so that their JavaScript can share its round trips."""
 
 Pins = Mapping[NodeName, Sequence[PinnedItem]]
+Found = TypeVar("Found", bound=Rehearsed)
 
 
 class Rehearsals:
@@ -117,7 +119,12 @@ class Rehearser:
         return await self.of_recording(recording_of(run, self._programs(store)), sealer)
 
     async def of_recording(
-        self, recording: Recording, sealer: MaskingSealer, *, keeps_to_the_log: bool = False
+        self,
+        recording: Recording,
+        sealer: MaskingSealer,
+        *,
+        keeps_to_the_log: bool = False,
+        on_verdict: OnVerdict | None = None,
     ) -> Rehearsed:
         payloads = recording.payloads
         pins = {
@@ -126,7 +133,11 @@ class Rehearser:
         }
         setting = Setting(self._services, recording, sealer, pins)
         return await Rehearsal(
-            setting, self._program, self._versions_of, keeps_to_the_log=keeps_to_the_log
+            setting,
+            self._program,
+            self._versions_of,
+            keeps_to_the_log=keeps_to_the_log,
+            on_verdict=on_verdict,
         ).findings()
 
     def sealer(self) -> MaskingSealer:
@@ -141,9 +152,9 @@ class Rehearser:
         return lambda name: self._program if name == self._hash else load(name)
 
 
-async def side_by_side(rehearsals: Iterable[Awaitable[Rehearsed]]) -> AsyncIterator[Rehearsed]:
+async def side_by_side(rehearsals: Iterable[Awaitable[Found]]) -> AsyncIterator[Found]:
     """Their findings, in their order."""
-    under_way = deque[asyncio.Future[Rehearsed]]()
+    under_way = deque[asyncio.Future[Found]]()
     try:
         for rehearsal in rehearsals:
             under_way.append(asyncio.ensure_future(rehearsal))

@@ -1,6 +1,6 @@
 """The findings of many rehearsals as text, grouped by the ways in which the runs differ."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
@@ -23,35 +23,51 @@ class WouldDiffer(Refusal):
         self.runs = runs
 
 
-def grouped(runs: Iterable[Rehearsed]) -> list[list[Rehearsed]]:
-    """Those that differ, by the ways in which they do. The largest group comes first."""
-    groups = defaultdict[object, list[Rehearsed]](list)
-    for run in runs:
+class Groups:
+    """The runs that differ, by the ways in which they do. Only the first of a group is kept."""
+
+    def __init__(self, runs: Iterable[Rehearsed] = ()) -> None:
+        self._firsts: dict[object, Rehearsed] = {}
+        self._sizes = Counter[object]()
+        self._workflows: set[str] = set()
+        for run in runs:
+            self.add(run)
+
+    def add(self, run: Rehearsed) -> None:
+        self._workflows.add(run.workflow)
         if not run.same:
-            groups[run.workflow, *((each.kind, each.node) for each in run.differences)].append(run)
-    return sorted(groups.values(), key=len, reverse=True)
+            key = run.workflow, *((each.kind, each.node) for each in run.differences)
+            self._firsts.setdefault(key, run)
+            self._sizes[key] += 1
+
+    def largest_first(self) -> list[tuple[int, Rehearsed]]:
+        return [(size, self._firsts[key]) for key, size in self._sizes.most_common()]
+
+    def lines(self) -> Iterator[str]:
+        groups = self.largest_first()
+        for size, first in groups[:MAX_GROUPS]:
+            of = f" of {first.workflow}" * (len(self._workflows) > 1)
+            yield ""
+            yield f"In {size:,}{of}, such as {first.id}:" if size > 1 else f"In {first.id}{of}:"
+            for difference in first.differences[:MAX_DIFFERENCES]:
+                yield from (f"  {line}" for line in _lines_of(difference))
+            if more := first.differences[MAX_DIFFERENCES:]:
+                yield f"  It has {counted(len(more), 'more difference')}."
+        if others := [size for size, _ in groups[MAX_GROUPS:]]:
+            yield ""
+            yield f"{sum(others):,} more differ in {counted(len(others), 'other way')}."
 
 
 def in_short(runs: Sequence[Rehearsed]) -> str:
-    firsts = (f"In {len(group):,}, {group[0].differences[0].text}" for group in grouped(runs)[:1])
+    largest = Groups(runs).largest_first()[:1]
+    firsts = (f"In {size:,}, {first.differences[0].text}" for size, first in largest)
     return ". ".join([_tally(runs), *firsts])
 
 
-def report_of(runs: Sequence[Rehearsed], tally: str | None = None) -> Iterator[str]:
+def report_of(runs: Sequence[Rehearsed]) -> Iterator[str]:
     """Its lines. They hold users' text as it is."""
-    yield f"{tally or _tally(runs)}."
-    groups, has_several = grouped(runs), len({run.workflow for run in runs}) > 1
-    for group in groups[:MAX_GROUPS]:
-        first, of = group[0], f" of {group[0].workflow}" * has_several
-        yield ""
-        yield f"In {len(group):,}{of}, such as {first.id}:" if group[1:] else f"In {first.id}{of}:"
-        for difference in first.differences[:MAX_DIFFERENCES]:
-            yield from (f"  {line}" for line in _lines_of(difference))
-        if more := first.differences[MAX_DIFFERENCES:]:
-            yield f"  It has {counted(len(more), 'more difference')}."
-    if others := groups[MAX_GROUPS:]:
-        yield ""
-        yield f"{sum(map(len, others)):,} more differ in {counted(len(others), 'other way')}."
+    yield f"{_tally(runs)}."
+    yield from Groups(runs).lines()
     if caveats := [*_caveats(runs)]:
         yield ""
         yield from caveats

@@ -141,3 +141,20 @@ class N8nStorage:
         )
         flat = flatten(saved | data)
         self.add("execution_data", executionId=number, workflowData=document, data=flat)
+
+    def finished(self, number, document, *tasks, status="success", began=BEGAN, pins=None, **data):
+        """The tasks are pairs of a node and one of its runs, in the order in which they ran."""
+        by_node = {}
+        for index, (node, each) in enumerate(tasks):
+            by_node.setdefault(node, []).append(each | {"executionIndex": index})
+        self.add(
+            "execution_entity",
+            id=number,
+            workflowId=document["name"],
+            mode="manual" if pins else "webhook",
+            status=status,
+            startedAt=moment(began),
+            stoppedAt=moment(began),
+        )
+        flat = flatten({"resultData": {"runData": by_node, "pinData": pins}} | data)
+        self.add("execution_data", executionId=number, workflowData=document, data=flat)
