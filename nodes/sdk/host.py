@@ -254,12 +254,17 @@ class Host(Protocol):
         """Unguessable hex for `Math.random`, the same whenever this step is entered again."""
         ...
 
+    def random_bytes(self, count: int) -> bytes:
+        """New ones each time, which are fit for a key. In a rehearsal they follow from the seed."""
+        ...
+
     def now(self) -> Millis: ...
 
     @property
     def clock_pace(self) -> float | None:
         """Set in a rehearsal, where JavaScript's clock must read the same each time. It then begins
-        at `now`, and each reading moves it on by so many milliseconds, so that a busy wait ends."""
+        at `now`, and after n readings has moved by n² times this, in milliseconds. So it stands
+        still for ordinary work, and yet a busy wait ends."""
         ...
 
     async def pause(self, duration_ms: float) -> None:

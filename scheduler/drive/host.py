@@ -1,6 +1,7 @@
 """What every node is lent, whether it runs as a step or only takes a request for a trigger."""
 
 import asyncio
+import os
 from collections.abc import Iterable, Mapping
 
 from ...engine.data import Millis
@@ -46,6 +47,9 @@ class BaseHost:
                 log.store, log.identity.workflow, log.state.private_to, self.run.sealer
             )
         return self._shared
+
+    def random_bytes(self, count: int) -> bytes:
+        return os.urandom(count)
 
     def now(self) -> Millis:
         return self.run.services.clock.now()

@@ -2,6 +2,8 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from random import Random
 from typing import TYPE_CHECKING, Literal, NoReturn
 
 from ...engine import events as e
@@ -30,8 +32,8 @@ from .state import MaskingSealer, RecordedState, UnchangingCredentials, View
 if TYPE_CHECKING:
     from ...nodes.sdk.functions import Rate
 
-STILL = 0.001
-"""The pace of the clock. It stands as good as still, and a busy wait for a second soon ends."""
+STILL = 1e-11
+"""The pace of the clock. Its first millisecond takes 300,000 readings, and a second ten million."""
 
 Ask = Callable[[Sequence[tuple[NodeName, int, Sequence[Item]]]], Awaitable[Sequence[Task | None]]]
 
@@ -126,6 +128,13 @@ class RehearsalHost:
     def seed(self) -> str:
         self.has_drawn = True
         return self._scene.seed
+
+    def random_bytes(self, count: int) -> bytes:
+        return self._random.randbytes(count)
+
+    @cached_property
+    def _random(self) -> Random:
+        return Random(self.seed)
 
     def variables(self) -> Mapping[str, str]:
         self._has_guessed = True

@@ -1,82 +1,26 @@
-"""Runs the node of one step, and says how that differs from the recorded step.
+"""Says how the work of one step's node differs from the recorded step.
 
 Nearly always the node does just what it did, and is run once. Otherwise the recorded version of
 the node is run beside it, as `noise.py` explains.
 """
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from hashlib import sha256
-from typing import Protocol
 
 from msgspec import Struct, structs
 
 from ...engine import outcomes
-from ...engine.data import Batch, Input, Millis, Task
-from ...engine.events import Handling
-from ...engine.order.popping import main_input
-from ...engine.step import Step
-from ...engine.workflow import NodeName
+from ...engine.data import Millis
 from ...nodes.builtin.triggers import is_trigger
-from ...nodes.sdk.context import Context
-from ...nodes.sdk.errors import MisfitError, UnavailableError
-from ...nodes.sdk.items import Item
-from ...nodes.sdk.step_host import Asker
-from ...nodes.sdk.values import Value
-from ..drive.live_run import seed_of
-from ..drive.results import NodeOutcome, outcome_of
-from ..services import Services
+from ..drive.results import NodeOutcome
 from . import words
 from .differences import Difference
 from .exchanges import Exchange
-from .host import Ask, RehearsalHost, Scene
 from .n8n_results import as_n8n_keeps_it
 from .noise import Noise, is_same
 from .performance import Performance, outcome_with, plain_result, with_values
-from .recording import Recording, Result, Try, Visit
-from .script import Script
-from .state import MaskingSealer, View
-
-FAR_MS = 400 * 86_400_000 + 3_661_001
-"""A clock that is moved so far has another year, month, day, hour, minute, second and so on."""
-SHAKES, SHAKES_FOR_CHANCE = 4, 24
-"""A node that has drawn from another seed than the run's is shaken more often, since a choice
-between two ways may well come out the same several times."""
-
-
-@dataclass
-class Setting:
-    """What the steps of one rehearsal share."""
-
-    services: Services
-    recording: Recording
-    sealer: MaskingSealer
-    pins: Mapping[NodeName, Batch]
-    shared: dict[str, Value] = field(default_factory=dict[str, Value])
-    """The shared state as far as it is known by now, for a step that the log does not have."""
-    diverged: dict[str, Value] = field(default_factory=dict[str, Value])
-    """What the rehearsal has stored there, where that is not what the run stored."""
-
-
-class Place(Protocol):
-    """A step of the rehearsal."""
-
-    step: Step
-    visit: Visit | None
-    is_same_work: bool
-    """An unchanged node is given what it was given, so it should do what it did."""
-    is_origin: bool
-    """What it gives differently is news, and does not just follow from an earlier difference."""
-    reads_surroundings: bool
-    now: Millis
-    asker: Asker | None
-
-    def view(self) -> View: ...
-
-    def asking(self) -> Ask: ...
-
-    def is_tried_again_after(self, outcome: NodeOutcome) -> bool: ...
+from .performer import Performer, Place, Setting
+from .recording import Result, Visit
 
 
 class Verdict(Struct):
@@ -96,12 +40,11 @@ class Judge:
 
     def __init__(self, setting: Setting, place: Place) -> None:
         self._setting, self._place = setting, place
-        self._recording, self._payloads = setting.recording, setting.recording.payloads
-        self._step, self._visit, self._node = place.step, place.visit, place.step.node
-        self._try = self._recorded_try()
+        self._payloads = setting.recording.payloads
+        self._visit, self._node = place.visit, place.step.node
+        self._performer = Performer(setting, place)
+        self._try, self._seen = self._performer.recorded_try, self._performer.seen
         self._recorded = self._visit and self._visit.result
-        seen = self._recorded and self._recorded.notes.seen
-        self._seen: dict[str, Value] = self._payloads.read_json(seen) if seen else {}
 
     async def verdict(self) -> Verdict:
         visit, place = self._visit, self._place
@@ -109,50 +52,52 @@ class Judge:
             return self._from_log()
 
         by_place = place.is_same_work and not (visit and visit.answers)
-        new = await self._perform_new(Script(self._try.exchanges, by_place=by_place))
+        new = await self._performer.new(by_place=by_place)
         if by_place and self._setting.diverged.keys() & new.host.shared.names_read:
-            place.is_same_work = by_place = False
-            new = await self._perform_new(Script(self._try.exchanges))
+            return await self._as_other_work()
         if new.host.obstacle:
             return self._unrehearsed(new.host.obstacle)
         may_store_anew = not place.is_same_work and bool(new.host.shared.written or self._seen)
         if visit is None or visit.has_body or (self._reproduces(new) and not may_store_anew):
             return self._compared(new, None)
+        if by_place:
+            return await self._of_same_work(visit, new)
 
-        baseline = new if by_place else await self._perform_old(visit)
-        is_approximate = baseline.host.has_guessed or place.reads_surroundings or self._was_a_race
-        if is_approximate and by_place and not visit.has_requests:
-            probes = await self._shaken(visit, _Probes(new, new))
-            if self._reproduces(new, probes):
-                return self._compared(new, probes)
-        if is_approximate and by_place:
-            has_lacked = new.host.credentials.has_guessed or new.host.shared.names_read
-            return structs.replace(self._from_log(), is_in_doubt=not has_lacked)
+        baseline = await self._performer.old(visit)
+        is_approximate = self._is_approximate(baseline)
         if is_approximate and not baseline.resembles(self._expected(baseline)):
             return self._unrehearsed("needs something that is not in the log")
         if self._reproduces(baseline) and not may_store_anew:
             return self._compared(new, None)
-
-        probes = _Probes(baseline, baseline if by_place else await self._perform_old(visit))
-        probes.is_approximate = is_approximate
+        probes = _Probes(baseline, is_approximate=is_approximate)
         if not is_approximate:
             await self._shaken(visit, probes)
-        if new.host.unanswered and not by_place:
-            new = await self._perform_new(Script(self._try.exchanges, noise=probes.of_requests))
+        if new.host.unanswered:
+            new = await self._performer.new(noise=probes.of_requests)
         return self._compared(new, probes)
 
-    # Running the node
+    async def _of_same_work(self, visit: Visit, new: Performance) -> Verdict:
+        """An unchanged node has deviated from the log. If it reads what another version of the
+        workflow has changed, such as a name, that shows beside the recorded version."""
+        if visit.program is not new.host.run.program and not self._was_a_race:
+            old = await self._performer.old(visit)
+            if not old.agrees_with(new) and old.agrees_with(await self._performer.old(visit)):
+                return await self._as_other_work()
+        if not self._is_approximate(new):
+            return self._compared(new, await self._shaken(visit, _Probes(new)))
+        if not visit.has_requests:
+            probes = await self._shaken(visit, _Probes(new))
+            if self._reproduces(new, probes):
+                return self._compared(new, probes)
+        has_lacked = new.host.credentials.has_guessed or new.host.shared.names_read
+        return structs.replace(self._from_log(), is_in_doubt=not has_lacked)
 
-    def _recorded_try(self) -> Try:
-        """A try that the run did not make would send its failed calls again."""
-        visit, number = self._visit, self._step.tries
-        if visit is None or not visit.tries:
-            return Try(self._place.now, self._step.draws)
-        if number <= len(visit.tries):
-            return visit.tries[number - 1]
-        last = visit.tries[-1]
-        kept = [x for x in last.exchanges if not x.finished or x.finished.result == "succeeded"]
-        return structs.replace(last, exchanges=kept)
+    async def _as_other_work(self) -> Verdict:
+        self._place.is_same_work = False
+        return await self.verdict()
+
+    def _is_approximate(self, baseline: Performance) -> bool:
+        return baseline.host.has_guessed or self._place.reads_surroundings or self._was_a_race
 
     @property
     def _was_a_race(self) -> bool:
@@ -164,78 +109,12 @@ class Judge:
     def _is_the_input(self, visit: Visit) -> bool:
         return visit.number == 1 and is_trigger(self._place.view().workflow.nodes[self._node])
 
-    async def _perform_new(self, script: Script) -> Performance:
-        setting, place, job = self._setting, self._place, self._step.job
-        view, seed = place.view(), seed_of(self._recording.identity.salt, *self._try.draws)
-        seen = (self._seen if self._visit else setting.shared) | setting.diverged
-        now, ask = self._try.began_at, place.asking()
-        scene = Scene(view, self._visit, script, now, seed, seen, ask, place.asker, setting.pins)
-        fed = job.inputs, main_input(view.workflow, job) or 0
-        return await self._perform(
-            scene, self._node, self._step.run_index, *fed, self._step.handling
-        )
-
-    async def _perform_old(
-        self, visit: Visit, clock: Millis | None = None, other_seed: str = ""
-    ) -> Performance:
-        recording, start = self._recording, self._recording.start
-        view = View(
-            recording.identity.id,
-            recording.identity.mode,
-            visit.program,
-            start.timezone,
-            self._payloads,
-            lambda node: recording.tasks_seen_by(visit, node),
-            start.pinned,
-            visit.memory,
-            visit.labels,
-        )
-        seed = other_seed or seed_of(recording.identity.salt, *self._try.draws)
-        script, ask = Script(self._try.exchanges, by_place=True), _recorded_answers(visit)
-        now = self._try.began_at if clock is None else clock
-        scene = Scene(view, visit, script, now, seed, self._seen, ask, visit.asker, {})
-        if other_seed:
-            scene.clock_pace = 1.5  # so that a node which times itself finds another span
-        fed = visit.inputs, visit.main_input
-        return await self._perform(scene, visit.node, visit.run_index, *fed, visit.handling)
-
-    async def _perform(
-        self,
-        scene: Scene,
-        node: NodeName,
-        run_index: int,
-        fed: tuple[Input, ...],
-        main: int,
-        handling: Handling,
-    ) -> Performance:
-        setting, view = self._setting, scene.view
-        host = RehearsalHost(setting.services, self._recording, setting.sealer, scene)
-        context, outcome = Context(host, view.workflow.nodes[node], run_index, fed, main), None
-        try:
-            if handling == "run" and view.program.problems([context.node]):
-                host.obstacle = "is of a type that stepfold does not have here"
-            else:
-                outcome = await outcome_of(view.program, context, handling)
-        except MisfitError as error:
-            host.obstacle = f"does not fit the recorded data ({error.details})"
-        except UnavailableError as error:
-            host.obstacle = f"needs {error}"
-        return Performance(host, None if host.is_stopped else outcome)
-
     async def _shaken(self, visit: Visit, probes: "_Probes") -> "_Probes":
-        for clock, seed in self._shakes(visit, probes.baseline):
+        for clock, seed in self._performer.shakes(visit, probes.baseline):
             if self._reproduces(probes.baseline, probes):
                 break
-            probes.shaken.append(await self._perform_old(visit, clock, seed))
+            probes.shaken.append(await self._performer.old(visit, clock, seed))
         return probes
-
-    def _shakes(self, visit: Visit, baseline: Performance) -> Iterator[tuple[Millis, str]]:
-        began_at = self._try.began_at
-        clocks = began_at + FAR_MS, max(visit.ended_at, began_at + 1), began_at - FAR_MS
-        lacks_seed = baseline.host.has_drawn and not visit.has_requests
-        for number in range(SHAKES_FOR_CHANCE if lacks_seed else SHAKES):
-            clock = clocks[number] if number < len(clocks) else began_at + number * FAR_MS // 7
-            yield clock, sha256(b"%d" % number).hexdigest()
 
     # Comparing
 
@@ -301,9 +180,8 @@ class Judge:
         setting.diverged |= {name: written[name] for name in written.keys() & setting.diverged}
         if self._visit and probes is None:
             return
-        old, again = (each.host.shared.written for each in probes.runs) if probes else ({}, {})
+        old = probes.baseline.host.shared.written if probes else {}
         before, after = ({**self._seen, **each} for each in (old, written))
-        after = Noise(before, self._seen | again, []).steadied(before, after)
         for name in sorted(before | after):
             if not is_same(before.get(name), after.get(name)):
                 setting.diverged[name] = after.get(name)
@@ -357,34 +235,15 @@ class _Probes:
     """The runs of the recorded version."""
 
     baseline: Performance
-    again: Performance
     shaken: list[Performance] = field(default_factory=list[Performance])
     is_approximate: bool = False
 
     @property
-    def runs(self) -> tuple[Performance, Performance]:
-        return self.baseline, self.again
-
-    @property
     def of_requests(self) -> Noise:
         shaken = [each.requests for each in self.shaken]
-        return Noise(self.baseline.requests, self.again.requests, shaken, self.is_approximate)
+        return Noise(self.baseline.requests, shaken, self.is_approximate)
 
     @property
     def of_result(self) -> Noise:
         shaken = [each.plain for each in self.shaken]
-        return Noise(self.baseline.plain, self.again.plain, shaken, self.is_approximate)
-
-
-def _recorded_answers(visit: Visit) -> Ask:
-    answers = defaultdict[tuple[NodeName, int], deque[Task | None]](deque)
-    for answer in visit.answers:
-        answers[answer.question.node, answer.question.item].append(answer.task)
-
-    async def ask(questions: Sequence[tuple[NodeName, int, Sequence[Item]]]) -> list[Task | None]:
-        return [
-            answers[node, item].popleft() if answers[node, item] else None
-            for node, item, _ in questions
-        ]
-
-    return ask
+        return Noise(self.baseline.plain, shaken, self.is_approximate)

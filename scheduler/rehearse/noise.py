@@ -5,17 +5,18 @@ of the clock, and some nodes draw from the system. So a node that is run again m
 different value. To find out whether that matters, the recorded version of the node is run too:
 
 - under the same clock and seed as the new version, which gives the *baseline*;
-- once more in just that way, since what differs even then is left to chance;
 - *shaken*, under other clocks and seeds, which shows the values that depend on those.
 
-A new value is noise if it is left to chance, or if it equals the baseline's and depends on the
-clock or the seed. The recorded value then takes its place, so later nodes get what they got then.
+A new value is noise only if it equals the baseline's and depends on the clock or the seed. The
+recorded value then takes its place, so later nodes get what they got then. A few values, such as
+ciphertexts, come out anew whatever the seed. They are noise only for a node whose work is the same,
+since that node is its own baseline.
 """
 
 from msgspec import UNSET, Struct
 
 from ...audit.changes import changes_in
-from ...nodes.sdk.values import Value, is_array, is_number, is_object
+from ...nodes.sdk.values import Value, is_array, is_object
 
 
 def is_same(a: Value, b: Value) -> bool:
@@ -26,7 +27,6 @@ class Noise(Struct, frozen=True):
     """What the recorded version gives in one place. It is unset where that has nothing."""
 
     baseline: Value
-    again: Value
     shaken: list[Value]
     is_approximate: bool = False
     """The baseline lacked something that the run had, such as a credential or a variable's old
@@ -34,21 +34,19 @@ class Noise(Struct, frozen=True):
 
     def at(self, key: str | int) -> "Noise":
         shaken = [_part(each, key) for each in self.shaken]
-        return Noise(_part(self.baseline, key), _part(self.again, key), shaken, self.is_approximate)
+        return Noise(_part(self.baseline, key), shaken, self.is_approximate)
 
     def steadied(self, recorded: Value, new: Value) -> Value:
         """The new value, with the recorded one wherever the two differ only by noise."""
         if is_same(recorded, new):
             return recorded
-        if not self._has_steady_shape:
-            pass
-        elif is_object(recorded) and is_object(new):
+        if is_object(recorded) and is_object(new) and self._has_steady_keys:
             parts = (
                 (key, self.at(key).steadied(recorded.get(key, UNSET), new.get(key, UNSET)))
                 for key in new | recorded
             )
             return {key: part for key, part in parts if part is not UNSET}
-        elif is_array(recorded) and is_array(new) and len(recorded) == len(new):
+        if is_array(recorded) and is_array(new) and len(recorded) == len(new):
             pairs = enumerate(zip(recorded, new, strict=True))
             return [self.at(index).steadied(*pair) for index, pair in pairs]
         if self._explains(new):
@@ -63,15 +61,13 @@ class Noise(Struct, frozen=True):
         return [*(self.at(index).steadied(*pair) for index, pair in pairs), *new[len(recorded) :]]
 
     @property
-    def _has_steady_shape(self) -> bool:
-        shape = _shape(self.baseline)
-        others = (each for each in (self.again, *self.shaken) if is_object(each) or is_array(each))
-        return not is_object(self.baseline) or all(_shape(each) == shape for each in others)
+    def _has_steady_keys(self) -> bool:
+        """Not if the clock or chance chooses an object's keys."""
+        baseline, others = self.baseline, filter(is_object, self.shaken)
+        return not is_object(baseline) or all(each.keys() == baseline.keys() for each in others)
 
     def _explains(self, new: Value) -> bool:
         baseline = self.baseline
-        if not is_same(self.again, baseline):
-            return _shape(new) in (_shape(baseline), _shape(self.again))
         return is_same(new, baseline) and (
             self.is_approximate or not all(is_same(each, baseline) for each in self.shaken)
         )
@@ -81,9 +77,3 @@ def _part(value: Value, key: str | int) -> Value:
     if isinstance(key, int):
         return value[key] if is_array(value) and key < len(value) else UNSET
     return value.get(key, UNSET) if is_object(value) else UNSET
-
-
-def _shape(value: Value) -> object:
-    if is_object(value):
-        return value.keys()
-    return len(value) if is_array(value) else is_number(value) or isinstance(value, str)

@@ -65,6 +65,13 @@ class Performance:
         payloads = self.host.run.payloads
         return stored[0] == stored[1] or is_same(self.plain, plain_result(payloads, recorded))
 
+    def agrees_with(self, other: "Performance") -> bool:
+        own, others = (
+            [each.plain, each.requests, [asked.request for asked in each.script.new]]
+            for each in (self, other)
+        )
+        return is_same(own, others)
+
     def resembles(self, recorded: Result | None) -> bool:
         """It has gone the same way, whatever the values."""
         if not self.keeps_to_the_script:

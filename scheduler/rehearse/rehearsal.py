@@ -37,9 +37,10 @@ from . import words
 from .differences import Difference, Kind, Rehearsed
 from .exchanges import plain_items
 from .host import Ask
-from .judging import Judge, Setting, Verdict
+from .judging import Judge, Verdict
 from .noise import is_same
 from .performance import outcome_with
+from .performer import Setting
 from .recording import Visit
 from .state import View
 from .versions import Versions
@@ -51,7 +52,7 @@ OnVerdict = Callable[[Step, Verdict], None]
 
 @dataclass
 class _Place:
-    """The `Place` of `judging`."""
+    """The `Place` of `performer`."""
 
     rehearsal: "Rehearsal"
     step: Step
@@ -226,7 +227,8 @@ class Rehearsal:
         is_alike = is_fed_alike and reads_alike
         is_same_zone = self._timezone == self._recording.start.timezone
         place.is_same_work = is_unchanged and is_alike and is_same_zone and not visit.has_body
-        place.is_origin = is_alike or not is_unchanged or not self._found
+        recalls_alike = step.node not in self._tainted  # a loop gives what its rounds have brought
+        place.is_origin = (is_alike and recalls_alike) or not is_unchanged or not self._found
         place.reads_surroundings = versions.reads_surroundings(visit.node)
         if not is_alike:
             self._tainted.add(step.node)

@@ -28,7 +28,7 @@ from ..services import CACHED_PROGRAMS, Services, load_program
 from ..settings import DEFAULT_REHEARSED_RUNS
 from ..upkeep.importing import import_run
 from .differences import Rehearsed
-from .judging import Setting
+from .performer import Setting
 from .recording import Recording, recording_of
 from .rehearsal import OnVerdict, Rehearsal
 from .state import MaskingSealer

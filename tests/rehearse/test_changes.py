@@ -105,6 +105,17 @@ def test_a_loop_that_leaves_out_an_item_pairs_the_other_rounds(stage, server):
     assert dropped.startswith("Send runs 1 time fewer") and '"n":1' in dropped
 
 
+def test_what_a_loop_has_gathered_reaches_the_node_after_it(stage, server):
+    def document(first):
+        nodes = [loop("Each"), setter("Mark", {"m": f"={{{{ $json.n || {first} }}}}"})]
+        links = ["Start > Each", "Each:1 > Mark", "Mark > Each", "Each:0 > Send"]
+        return workflow([*nodes, post("Send", server.url)], links)
+
+    stage.record(document(7), [{"n": 0}, {"n": 1}])
+    ((marked, sent),) = stage.said(document(8))
+    assert marked == "Mark gives other data" and sent.startswith("Send would POST")
+
+
 def test_each_try_is_answered_as_it_was(stage, server):
     server.script = lambda _: Answer({}, 500) if len(server.requests) < 3 else {"ok": True}
     stage.record(chain(post("Send", server.url, **RETRY)))

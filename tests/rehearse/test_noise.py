@@ -7,7 +7,7 @@ import pytest
 from stepfold.nodes.sdk.permissions import Permissions
 from support import chain, code, node, setter
 from support.graphs import ITEMS, random_workflow
-from support.http import request_node
+from support.http import exported, request_node, with_credentials
 from support.rehearsing import Stage
 
 UUID = {"action": "generate", "dataPropertyName": "id"}
@@ -50,6 +50,58 @@ def test_a_change_beside_the_clock_is_found_and_so_is_a_change_to_a_time(stage):
     for changed, path in [(document("$now", "2"), "n"), (document("$now.plus(1000)", "1"), "at")]:
         ((found,),) = (run.differences for run in stage.rehearse(changed))
         assert [each.path for each in found.changes] == [f"item 0.{path}"]
+
+
+def stamp(value, **keys):
+    return chain(setter("Noisy", {"at": f"={{{{ {value} }}}}"}), id="stamp", **keys)
+
+
+def generating(**given):
+    return chain(node("Noisy", "crypto", 1, UUID | given))
+
+
+def after(name):
+    before = setter(name, {"n": "1"}) | {"id": "before"}
+    return chain(before, setter("Noisy", {"at": "={{ $prevNode.name }} {{ $now }}"}))
+
+
+AMID_NOISE = {
+    "a format": [stamp(f"$now.toFormat('{each} ss.SSS')") for each in ("yyyy-MM-dd", "d.M.yy")],
+    "an offset": [stamp(f"$now.plus({{days: {days}}})") for days in (1, 2)],
+    "a text": [stamp(f"'{text}' + $now + Math.random()") for text in "ab"],
+    "a random text's kind": [generating(), generating(encodingType="hex", stringLength=36)],
+    "a random text's length": [generating(encodingType="hex", stringLength=n) for n in (32, 8)],
+    "the workflow's name": [stamp("$workflow.name", name=name) for name in "ab"],
+    "that name and a link": [stamp("$workflow.name + $execution.resumeUrl", name=n) for n in "ab"],
+    "another node's name": [after("First"), after("Second")],
+}
+
+
+@pytest.mark.parametrize("kind", AMID_NOISE)
+def test_noise_hides_no_change(stage, kind):
+    old, new = AMID_NOISE[kind]
+    stage.record(old)
+    assert stage.said(new) == [["Noisy gives other data"]]
+
+
+def test_reading_the_clock_more_often_is_no_difference(stage):
+    def document(time):
+        return chain(code("Many", f"return [...Array(3000)].map(() => ({{json: {{at: {time}}}}}))"))
+
+    stage.record(document("Date.now()"))
+    stage.assert_same(document("Math.min(Date.now(), Date.now() + 5) + 0 * Date.now()"))
+
+
+def test_a_ciphertext_counts_only_if_its_node_has_changed(stage):
+    def document(value, **keys):
+        given = {"action": "encrypt", "value": value, "dataPropertyName": "data"}
+        login = {"crypto": {"id": "crypto", "name": "Mine"}}
+        return chain(node("Seal", "crypto", 2, given, credentials=login), id="seal", **keys)
+
+    with_credentials(stage.db, exported("crypto", encryptionPassphrase="only for this test"))
+    stage.record(document("one"))
+    stage.assert_same(document("one", name="Renamed"))
+    assert stage.said(document("two")) == [["Seal gives other data"]]
 
 
 def test_a_changed_node_whose_request_holds_the_time_is_still_answered(stage, server):

@@ -1,7 +1,6 @@
 import base64
 import hashlib
 import hmac
-import secrets
 import string
 import uuid
 from collections.abc import Callable, Iterable
@@ -129,7 +128,7 @@ class Crypto(NodeType):
 
     async def _result(self, context: Context, item: Item, action: Action) -> str:
         if isinstance(action, Generate):
-            return _random_text(action)
+            return _random_text(action, context.host.random_bytes)
         if isinstance(action, Hash):
             return action.encode(await self._digest(context, item, action))
 
@@ -182,14 +181,14 @@ def _feed(update: Callable[[bytes], None], text: str) -> None:
         update(text[start : start + MANY_BYTES].encode())
 
 
-def _random_text(action: Generate) -> str:
+def _random_text(action: Generate, draw: Callable[[int], bytes]) -> str:
     if action.encoding_type == "uuid":
-        return str(uuid.uuid4())
+        return str(uuid.UUID(bytes=draw(16), version=4))
     if not 0 <= action.string_length <= MAX_RANDOM_LENGTH:
         raise NodeError(f"The length must be from 0 to {MAX_RANDOM_LENGTH:,}")
     table, text = _CHARACTERS_OF_BYTES[action.encoding_type], b""
     # The last few bytes would make some characters likelier than others.
     uneven = bytes(range(256 - 256 % len(_ALPHABETS[action.encoding_type]), 256))
     while len(text) < action.string_length:
-        text += secrets.token_bytes(action.string_length).translate(table, uneven)
+        text += draw(action.string_length).translate(table, uneven)
     return text[: action.string_length].decode()

@@ -1,5 +1,6 @@
 // A node's random numbers and UUIDs are the same whenever its step is entered again, so that those
-// in its recorded calls still hold after a crash. Random bytes, which make keys, are left alone.
+// in its recorded calls still hold after a crash. Random bytes, which make keys, are left alone
+// except in a rehearsal, which sends nothing, and must tell a changed mail from a new MIME boundary.
 "use strict";
 
 const crypto = require("node:crypto");
@@ -39,5 +40,12 @@ function seed(owner, name, valueOf) {
 seed(Math, "random", (bytes) => bytes.readUIntBE(0, 6) / 2 ** 48);
 seed(crypto, "randomUUID", uuidOf);
 seed(crypto.webcrypto, "randomUUID", uuidOf);
+
+const systemBytes = crypto.randomBytes;
+crypto.randomBytes = (size, ...callback) => {
+  const drawn = isLive() && current().job.order.clock && !callback.length && draw();
+  if (!drawn) return systemBytes(size, ...callback);
+  return crypto.createHash("shake256", { outputLength: size }).update(drawn).digest();
+};
 
 module.exports = { beginDrawing };

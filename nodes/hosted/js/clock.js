@@ -10,7 +10,7 @@ function now() {
   const clock = isLive() && current().job.order.clock;
   if (!clock) return systemNow();
   clock.read = (clock.read ?? -1) + 1;
-  return Math.floor(clock.from + clock.pace * clock.read);
+  return Math.floor(clock.from + clock.pace * clock.read ** 2);
 }
 
 /** A proxy makes every date slower, so a host that never rehearses goes without. */

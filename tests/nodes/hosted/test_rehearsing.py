@@ -61,6 +61,21 @@ def test_the_clock_of_a_hosted_node_is_that_of_its_step(tmp_path):
     assert 0 <= stage.clock.ms // 1000 - claims["iat"] < 60
 
 
+def test_a_random_boundary_is_noise_and_hides_no_other_text(tmp_path, server):
+    def document(text, **settings):
+        given = {"sendTo": "ada@example.test", "subject": "Hi", "message": text, "options": {}}
+        return chain(hosted("gmail", 2.1, given, "gmailOAuth2", **settings))
+
+    server.script = lambda _: {"id": "1", "emailAddress": "shop@example.test"}
+    token = {"access_token": "only-for-this-test", "token_type": "Bearer"}
+    stage = stage_with(tmp_path, gmailOAuth2={"clientId": "shop", "oauthTokenData": token})
+    stage.record(document("Paid"))
+    stage.assert_same(document("Paid"))
+    stage.assert_same(document("Paid", alwaysOutputData=True))
+    ((found,),) = (run.differences for run in stage.rehearse(document("Owed")))
+    assert [each.path for each in found.changes] == ["body.raw"]
+
+
 def test_a_driver_is_never_used(tmp_path):
     def count(key, name="App"):
         return hosted("redis", 1, {"operation": "incr", "key": key}, "redis", name)

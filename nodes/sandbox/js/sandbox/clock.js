@@ -27,7 +27,7 @@ let replayedAt = 0;
 function now() {
   const past = replayedAt < replayed.length ? replayed[replayedAt] : undefined;
   if (past && --past[1] === 0) replayedAt++;
-  const time = past ? past[0] : paced ? Math.floor(paced.from + paced.pace * paced.read++) : systemNow() + skew;
+  const time = past ? past[0] : paced ? Math.floor(paced.from + paced.pace * paced.read++ ** 2) : systemNow() + skew;
   const last = readings.length ? readings[readings.length - 1] : undefined;
   if (last?.[0] === time) last[1]++;
   else readings[readings.length] = [time, 1];
