@@ -81,10 +81,10 @@ class Body(Struct):
         return self.timers[0][0] if self.timers else None
 
     @property
-    def last_asked_after(self) -> int:
-        """How many answers the body had heard at its last request, or -1 if it has made none.
+    def binds_until(self) -> int:
+        """How many answers the body had heard at the last request that its code must make again.
 
-        A request that a retry has taken back does not count: the code need not make it again.
+        It is -1 if there is none. A request that a retry has taken back does not bind the code.
         """
         return max((each.after for each in self.requests.values() if not each.is_void), default=-1)
 

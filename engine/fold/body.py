@@ -109,7 +109,7 @@ def fork(state: RunState, body: Body, event: e.RunForked) -> None:
         elif answer.error and not answer.is_void:
             answer.is_void = body.requests[answer.request].is_void = True
     # A patch that no request follows has not bound the run, which older code may yet take up.
-    last = body.last_asked_after
+    last = body.binds_until
     body.patches = {name: after for name, after in body.patches.items() if after <= last}
 
 

@@ -330,3 +330,18 @@ def test_a_retry_takes_a_patch_that_replaces_the_failed_step(db):
     run = started(db, version((first, "ann"), (refuse, "bo")))
     with VirtualRuntime(db, [mended]) as runtime:
         assert runtime.result(runtime.retry(run)) == ["first ann", "second bo"]
+
+
+def test_a_retry_that_has_asked_again_for_its_first_step_fits_after_a_restart(db):
+    failures = [KeyError("once")]
+
+    def flaky(who: str) -> str:
+        if failures:
+            raise failures.pop()
+        return who
+
+    body = version((flaky, "ann"))
+    with VirtualRuntime(db, [body]) as runtime:
+        retry = runtime.retry(runtime.start(body))
+    with VirtualRuntime(db, [body]) as runtime:
+        assert runtime.result(retry) == ["ann"]

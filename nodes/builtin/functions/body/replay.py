@@ -30,7 +30,9 @@ class Replay:
         for number, request in record.requests.items():
             self._recorded[request.after].append(number)
         self._contents: dict[int, set[Hashable]] = {}
-        self.ends_after = record.last_asked_after
+        self.ends_after = max(self._recorded, default=-1)
+        """The log has no request that was made after more answers than so many."""
+        self.binds_until = record.binds_until
 
     def match(self, after: int, asks: list[Ask], ending: str | None) -> list[Ask]:
         """Numbers those that the log has, and gives the others. Raises `MisfitError`.

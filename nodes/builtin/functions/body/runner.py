@@ -102,7 +102,7 @@ class Runner:
     def patched(self, name: str) -> bool:
         if name not in self._patches:
             taken_after = self._host.record.patches.get(name)
-            if taken_after is None and self._heard > self._replay.ends_after:
+            if taken_after is None and self._heard > self._replay.binds_until:
                 self._notes.append(e.PatchTaken(self._context.node.name, name, self._heard))
                 taken_after = self._heard
             self._patches[name] = taken_after is not None and taken_after <= self._heard
