@@ -210,7 +210,7 @@ class Requests:
             partial(self._look_into, call),
             partial(stand_in, payloads),
             None if nature == "reads" else partial(self._look_ups.stale_for, item),
-            outline if self._sessions else None,
+            outline=outline if self._sessions else None,
         )
         upload = room.upload(size) if (size := built.file_bytes) else nullcontext()
         dial = Dial(self._dialing) if is_nearby(built.url) else nullcontext()

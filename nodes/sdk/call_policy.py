@@ -1,7 +1,7 @@
 """What a node type says of a call, so that the journal knows what it may repeat."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
@@ -64,6 +64,8 @@ class CallPolicy(Generic[Request, Reply]):
     stale: Callable[[], Iterable[CallId]] | None = None
     """Asked before a newly built request is sent: the look-ups that it rests on, if they are too
     old for that. They expire, and the node is entered again instead."""
+
+    _: KW_ONLY
 
     ends_step: bool = False
     """The node does nothing with the reply but give it on. So it need not wait until that is on
