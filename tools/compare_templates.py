@@ -23,6 +23,8 @@ from support.server import send
 
 AT_ONCE = 4
 PATIENCE_S = 60
+AS_INSTALLED = {"N8N_EXPRESSION_ENGINE": "vm", "NODES_EXCLUDE": "[]"}
+"""n8n's own default for expressions, and all its nodes, since those that do harm are pinned."""
 
 
 def without_long_waits(node: dict[str, Any]) -> dict[str, Any]:
@@ -56,7 +58,7 @@ def has_ended(n8n: RealN8n, execution_id: str) -> bool:
 
 def execute(cases: list[dict[str, Any]], folder: Path) -> None:
     under_way: dict[str, float] = {}
-    with RealN8n(folder) as n8n:
+    with RealN8n(folder, **AS_INSTALLED) as n8n:
         while cases or under_way:
             if cases and len(under_way) < AT_ONCE:
                 case = cases.pop(0)

@@ -91,6 +91,10 @@ def result_in(outcome: NodeOutcome) -> Result | None:
             return None
 
 
+def gives_nothing(outcome: NodeOutcome) -> bool:
+    return isinstance(outcome, outcomes.Returned) and outcome.outputs is None
+
+
 def outcome_with(node: NodeName, result: Result) -> NodeOutcome:
     if result.error is None:
         return outcomes.Returned(node, result.outputs, result.notes)

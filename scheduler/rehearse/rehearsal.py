@@ -18,7 +18,7 @@ from ...audit.phrases import counted, listed
 from ...engine import events as e
 from ...engine import outcomes
 from ...engine.commands import RunAttempt, SetTimer
-from ...engine.data import Batch, Input, Millis, Task
+from ...engine.data import Batch, Input, Millis, Source, Task
 from ...engine.decide import begin, decide
 from ...engine.fold import fold
 from ...engine.order.popping import main_input
@@ -39,7 +39,7 @@ from .exchanges import plain_items
 from .host import Ask
 from .judging import Judge, Verdict
 from .noise import is_same
-from .performance import outcome_with
+from .performance import gives_nothing, outcome_with
 from .performer import Setting
 from .recording import Visit
 from .state import View
@@ -198,6 +198,8 @@ class Rehearsal:
             outcome = self._as_recorded(step, visit, outcome)
         if outcome is None:
             self._ended[step.last_number], outcome = step.node, outcomes.Returned(step.node, ())
+        elif self._keeps_to_the_log and visit is None and gives_nothing(outcome):
+            del self._places[step.number]  # n8n would have kept no task of it
         if not self._state.finished:
             self._decide(outcome)
 
@@ -209,8 +211,9 @@ class Rehearsal:
 
     def _paired(self, step: Step) -> _Place:
         unpaired, inputs = self._unpaired[step.node], step.job.inputs
-        visit = unpaired.claim_by(lambda each: _batches(each.inputs), _batches(inputs))
-        if visit is None and (ahead := unpaired.ahead()):
+        key_of = _sources if self._keeps_to_the_log else _batches
+        visit = unpaired.claim_by(lambda each: key_of(each.inputs), key_of(inputs))
+        if visit is None and (ahead := unpaired.ahead()) and self._is_due(unpaired[ahead[0]]):
             visit = unpaired.claim(ahead[0])
         place = _Place(self, step, visit, asker_of(self._state, step), self._now)
         self._places[step.number] = place
@@ -237,11 +240,22 @@ class Rehearsal:
                 self._note(difference)
         return place
 
+    def _is_due(self, visit: Visit) -> bool:
+        """n8n keeps no step that gave nothing, so its next one may be of a later round."""
+        tasks, sources = self._state.tasks, filter(None, _sources(visit.inputs))
+        return not self._keeps_to_the_log or all(
+            each.run_index < len(tasks.get(each.node, ())) for each in sources
+        )
+
     def _fill_in(self, visit: Visit, step: Step) -> None:
         """n8n does not keep these for each step. Without them the recorded version of a loop
         would give other items than the new one, and a real difference would pass for noise."""
         visit.handling, visit.main_input = step.handling, main_input(self._workflow, step.job) or 0
         visit.memory, visit.labels = self._state.memory.copy(), self._state.labels
+        if _sources(visit.inputs) == _sources(step.job.inputs):
+            visit.inputs = (
+                step.job.inputs
+            )  # in v0, a node may be started without its source's items
 
     def _is_fed_alike(self, visit: Visit, inputs: tuple[Input, ...]) -> bool:
         old, new = _batches(visit.inputs), _batches(inputs)
@@ -387,6 +401,10 @@ class Rehearsal:
 
 def _batches(inputs: Sequence[Input]) -> tuple[Batch, ...]:
     return tuple(map(attrgetter("items"), inputs))
+
+
+def _sources(inputs: Sequence[Input]) -> tuple[Source | None, ...]:
+    return tuple(each.source for each in inputs)
 
 
 def _masked(mask: Callable[[object], object], change: ValueChange) -> ValueChange:

@@ -42,6 +42,21 @@ def looped(second):
     ]
 
 
+def old_loop():
+    """n8n keeps no task for the last round of this version, which gives nothing."""
+    nodes = [node("Loop", "splitInBatches", 1, {"batchSize": 1}), node("Body")]
+    tasks = [BEGIN, ("Loop", task("Start", {"n": 1})), ("Body", task("Loop", {"n": 1}))]
+    return workflow(nodes, ["Start > Loop", "Loop > Body", "Body > Loop"]), tasks
+
+
+def pulled():
+    """In v0 a join starts the branch that nothing feeds, with an empty item and another's name."""
+    nodes = [node("Other"), node("Join", "merge", 2)]
+    tasks = [BEGIN, ("Other", task("Start", {}))]
+    tasks.append(ran("Join", fed("Start") + fed("Other"), [{"n": 1}, {}]))
+    return workflow(nodes, ["Start > Join:0", "Other > Join:1"], "v0"), tasks
+
+
 def branches(*order):
     nodes = [node("Upper", position=[0, 0]), node("Lower", position=[0, 100])]
     tasks = [(name, task("Start", {"n": 1})) for name in order]
@@ -101,6 +116,8 @@ SAME = {
     "module": (one(MODULE, {"n": 32}), 1),
     "label": (one(LABEL, {"n": 1}), 1),
     "loop": (looped({"n": 2}), 5),
+    "old loop": (old_loop(), 2),
+    "v0 join": (pulled(), 2),
     "order": (branches("Upper", "Lower"), 2),
     "file": (with_file(b"a"), 1),
     "failure": (one(FAIL, **FAILED), 1),

@@ -15,6 +15,7 @@ from ....nodes.loading.workflow_file import read_workflow
 from ....nodes.program import Program
 from ...plans import lacks
 from ...rehearse.judging import Verdict
+from ...rehearse.performance import gives_nothing
 from ...rehearse.recording import Recording
 from ...rehearse.rehearsals import Rehearser, side_by_side
 from ...services import Services
@@ -115,7 +116,7 @@ class _Steps:
     def count(self, step: Step, verdict: Verdict) -> None:
         if verdict.is_taken_from_log:
             self.answered.add(step.number)
-        elif verdict.outcome is not None:
+        elif verdict.outcome and not gives_nothing(verdict.outcome):
             self.computed.add(step.number)
         if verdict.is_in_doubt:
             self.in_doubt = self.in_doubt or step.node
