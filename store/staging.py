@@ -15,6 +15,7 @@ from collections.abc import Generator, Iterator
 from msgspec import structs
 
 from ..engine.data import Digest
+from ..engine.portions import portions
 from .bucket.choice import chosen
 from .bucket.outages import BucketError
 from .bucket.uploading import MIN_OBJECT_BYTES, Upload, has_objects
@@ -68,7 +69,8 @@ def _stages(
     bucket = chosen(store) if has_objects(payloads) else None
     if upload := bucket and Upload(store, bucket, run):
         yield Write(changes=upload.beginning())
-    for portion in _portions(payloads):
+    for some in portions(payloads.items(), lambda each: len(each[1]), STAGE_BYTES):
+        portion: dict[Digest, Body] = {digest: bytes(body) for digest, body in some}
         changes = [STRAYS.put(run, store.now(), version)] if is_new else []
         if upload:
             try:
@@ -80,15 +82,3 @@ def _stages(
         yield Write(staged=[Staged(run, portion, is_new)], changes=changes)
         version += 1
     return ([STRAYS.delete(run, version)] if is_new else []) + (upload.end() if upload else [])
-
-
-def _portions(payloads: dict[Digest, Body]) -> Iterator[dict[Digest, Body]]:
-    portion: dict[Digest, Body] = {}
-    size = 0
-    for digest, body in payloads.items():
-        portion[digest] = bytes(body)
-        if (size := size + len(body)) >= STAGE_BYTES:
-            yield portion
-            portion, size = {}, 0
-    if portion:
-        yield portion

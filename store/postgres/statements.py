@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ...engine.portions import portions
 from ..tables import (
     BYTES_PER_PAYLOAD,
     BYTES_PER_REMOVAL,
@@ -67,16 +68,11 @@ def together(connection: Connection, parts: Mapping[Bulk, Sequence[Row]]) -> Non
 
 def in_portions(rows: Iterable[Row]) -> Iterator[list[Row]]:
     """As many as suit one statement."""
-    portion: list[Row] = []
-    size = 0
-    for row in rows:
-        portion.append(row)
-        size += _BYTES_PER_ROW + sum(len(value) for value in row if isinstance(value, bytes | str))
-        if size >= BYTES_PER_STATEMENT:
-            yield portion
-            portion, size = [], 0
-    if portion:
-        yield portion
+    return portions(rows, _weight, BYTES_PER_STATEMENT)
+
+
+def _weight(row: Row) -> int:
+    return _BYTES_PER_ROW + sum(len(value) for value in row if isinstance(value, bytes | str))
 
 
 def _kind(table: str, column: str) -> Kind:

@@ -12,6 +12,7 @@ from typing import cast
 import msgspec
 
 from ....engine.data import NO_ITEMS
+from ....engine.portions import portions
 from ...expressions.lineage import Break
 from ...expressions.run_data import RunData
 from ...processes.child import inherited
@@ -108,12 +109,8 @@ def _vars(context: Context, source: str) -> JsonObject:
 def _encoded_job(
     context: Context, source: str, each_item: bool, variables: JsonObject
 ) -> list[bytes]:
-    pieces = [bytearray()]
-    for data in _json_of(_job(context, source, each_item, variables)):
-        if len(pieces[-1]) > MANY_BYTES:
-            pieces.append(bytearray())
-        pieces[-1] += data
-    return [bytes(piece) for piece in pieces]
+    pieces = _json_of(_job(context, source, each_item, variables))
+    return [b"".join(each) for each in portions(pieces, len, MANY_BYTES)]
 
 
 def _json_of(value: Value) -> Iterator[bytes]:

@@ -10,6 +10,7 @@ from typing import AnyStr
 
 from w3lib.encoding import read_bom, resolve_encoding
 
+from .....engine.portions import portions
 from ....sdk.attachments import base64_of, decode_base64_in_pieces
 from ....sdk.errors import NodeError
 from ....sdk.text import BYTE_ORDER_MARK, decode_text, encoding_of, is_utf8
@@ -62,15 +63,7 @@ def slices(whole: AnyStr) -> Iterator[AnyStr]:
 
 def gathered(texts: Iterable[str]) -> Iterator[str]:
     """The same text in fewer, longer pieces."""
-    pieces: list[str] = []
-    size = 0
-    for text in texts:
-        pieces.append(text)
-        if (size := size + len(text)) >= AT_ONCE:
-            yield "".join(pieces)
-            pieces, size = [], 0
-    if size:
-        yield "".join(pieces)
+    return filter(None, map("".join, portions(texts, len, AT_ONCE)))
 
 
 def decode(data: bytes, encoding: str = "") -> str:
