@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import cached_property, partial
 from operator import attrgetter
 
@@ -11,7 +11,6 @@ from msgspec import Struct, structs
 
 from ..http.credential import client_of, transmitter
 from ..http.decoding import with_encoding
-from ..http.dialing import MAX_DIALING, Dial, is_nearby
 from ..http.doubt import address_of, leaves_doubt, nature_of, stand_in, with_idempotency_key
 from ..http.messages import Head, Reply, Request, Response, text_limit
 from ..http.room import Room
@@ -85,7 +84,6 @@ class Requests:
         self._payloads = context.run.payloads
         self._sessions = Sessions(context.host.secrets) if may_log_in_unseen(context.node) else None
         self._room = Room(context.host)
-        self._dialing = asyncio.Semaphore(MAX_DIALING)
         self._lull = lull
         self._calls: dict[int, _Call] = {}
         """By the host's number, those about which it may ask again."""
@@ -212,9 +210,7 @@ class Requests:
             None if nature == "reads" else partial(self._look_ups.stale_for, item),
             outline=outline if self._sessions else None,
         )
-        upload = room.upload(size) if (size := built.file_bytes) else nullcontext()
-        dial = Dial(self._dialing) if is_nearby(built.url) else nullcontext()
-        async with self._turns[item], upload, dial, room.connection():
+        async with self._turns[item], room.for_call(built):
             reply = await self._host.call(
                 item, KIND, built, send, Reply, attrgetter("succeeded"), policy=policy
             )

@@ -36,12 +36,8 @@ class HostResponse(Struct, frozen=True, rename="camel"):
 
 def recorded_reply(response: Response, payloads: Payloads, shown: bytes | None) -> Reply:
     """`shown` is what readers see in place of its body."""
-    if isinstance(response.body, bytes):
-        return Reply(response.head, payloads.write(response.body, shown), _worked(response))
-    writer = payloads.writer()
-    for piece in response.pieces():
-        writer.write(piece)
-    return Reply(response.head, writer.finish(), _worked(response), writer.size)
+    digest, saved = response.save(payloads, shown)
+    return Reply(response.head, digest, _worked(response), saved.size)
 
 
 def response_in(reply: Reply, arrived: Response | None, payloads: Payloads) -> Response:

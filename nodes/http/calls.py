@@ -8,19 +8,17 @@ A new type of credential is one entry in `authentication.SCHEMES`.
 
 import asyncio
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 from operator import attrgetter
 from typing import TypeVar
 
-from ...engine.data import Digest
 from ..sdk.call_policy import CallPolicy
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from .authentication import sender_for
 from .credential import Credential, client_of
 from .decoding import status_error, with_encoding
-from .dialing import MAX_DIALING, Dial, is_nearby
 from .doubt import (
     TooLarge,
     address_of,
@@ -61,7 +59,6 @@ class Caller:
         self._credential_type = credential_type
         self._recent_credential: tuple[int, Credential] | None = None
         self._read_bytes = 0
-        self._dialing = asyncio.Semaphore(MAX_DIALING)
         self.room = Room(context.host)
         self.sent = 0
         """How many calls went out, rather than being answered from the log."""
@@ -123,7 +120,8 @@ class Caller:
         arrived: list[Response] = []
 
         def store(response: Response) -> Reply:
-            digest, stored = self._stored(response, is_file=limit(response.head) is None)
+            is_large_file = limit(response.head) is None and not isinstance(response.body, bytes)
+            digest, stored = (response if is_large_file else with_encoding(response)).save(payloads)
             if stored.size <= MAX_BYTES_IN_MEMORY:
                 arrived.append(stored)
             return Reply(stored.head, digest, succeeded(stored), stored.size)
@@ -147,10 +145,7 @@ class Caller:
         policy = CallPolicy(
             nature_of(request), identity, leaves_doubt, None, partial(stand_in, payloads)
         )
-        upload = room.upload(size) if (size := request.file_bytes) else nullcontext()
-        dial = Dial(self._dialing) if is_nearby(request.url) else nullcontext()
-        # A call is logged only once it has room, so a crash leaves none in doubt that only waited.
-        async with upload, dial, room.connection():
+        async with room.for_call(request):
             self._require_room_for_items()
             credential = await self._credential(index)
             reply = await self._host.call(
@@ -171,18 +166,6 @@ class Caller:
         credential = await Credential.load(self._context, self._credential_type, index)
         self._recent_credential = (now, credential) if credential.is_fixed else None
         return credential
-
-    def _stored(self, response: Response, is_file: bool) -> tuple[Digest, Response]:
-        """A large file is never in memory as a whole."""
-        payloads = self._payloads
-        if not is_file or isinstance(response.body, bytes):
-            response = with_encoding(response)
-            return payloads.write(response.data), response
-        writer = payloads.writer()
-        for piece in response.pieces():
-            writer.write(piece)
-        digest = writer.finish()
-        return digest, Response(response.head, StoredBody(payloads, digest, writer.size))
 
     def _response_in(self, reply: Reply) -> Response:
         if reply.unread:

@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from ...engine.data import Digest
+from ..sdk.attachments import write_pieces
 from ..sdk.errors import NodeError
 from ..sdk.host import Payloads
 from ..sdk.items import File
@@ -160,6 +161,16 @@ class Response(Struct, frozen=True):
         if self.size > MAX_REPLY_BYTES:  # it was taken for a file when it arrived
             raise NodeError(f"The reply is larger than {MAX_REPLY_BYTES:,} bytes")
         return b"".join(self.pieces())
+
+    def save(self, payloads: Payloads, shown: bytes | None = None) -> tuple[Digest, "Response"]:
+        """A large body is never in memory as a whole, and is read from its payload afterwards.
+
+        `shown` is what readers see in place of a body that is in memory.
+        """
+        if isinstance(self.body, bytes):
+            return payloads.write(self.body, shown), self
+        digest, size = write_pieces(payloads, self.pieces())
+        return digest, Response(self.head, StoredBody(payloads, digest, size))
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):

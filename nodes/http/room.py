@@ -4,8 +4,10 @@ Each is a `Budget` of the whole process. No workflow gets more of one than it le
 so however many slow calls it makes, another workflow's call begins at once.
 """
 
+import asyncio
 import resource
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
+from contextlib import asynccontextmanager, nullcontext
 from itertools import islice
 from typing import Any, ParamSpec, TypeVar
 
@@ -15,6 +17,8 @@ from ..sdk.budget import Budget, Claim
 from ..sdk.host import Host
 from ..sdk.threads import MANY_BYTES, in_thread
 from ..sdk.values import is_array, is_object
+from .dialing import MAX_DIALING, Dial, is_nearby
+from .messages import Request
 
 MAX_CONNECTIONS = 4096
 FILES_PER_CONNECTION = 4
@@ -62,24 +66,29 @@ class _Budgets:
 
 
 class Room:
-    """One run's way to the budgets, and to the place where its large bodies are kept."""
+    """One attempt's way to the budgets, and to the place where its large bodies are kept."""
 
     def __init__(self, host: Host) -> None:
         self.payloads = host.run.payloads
         self._budgets = host.resources.get(_Budgets)
         self._workflow, self._run = host.run.workflow.id, host.run.id
+        self._dialing = asyncio.Semaphore(MAX_DIALING)
 
-    def connection(self) -> Claim:
-        return Claim(self._budgets.connections, self._workflow, self._run)
+    @asynccontextmanager
+    async def for_call(self, request: Request) -> AsyncGenerator[None]:
+        """Log the call only inside it, so that a crash leaves none in doubt that only waited."""
+        budgets, claimant = self._budgets, (self._workflow, self._run)
+        # An upload holds one piece, and the socket's copy of it.
+        held_bytes = 2 * min(request.file_bytes, MANY_BYTES)
+        upload = Claim(budgets.uploads, *claimant, held_bytes) if held_bytes else nullcontext()
+        dial = Dial(self._dialing) if is_nearby(request.url) else nullcontext()
+        async with upload, dial, Claim(budgets.connections, *claimant):
+            yield
 
     def inner_connection(self) -> Claim:
         """For a request within a recorded call, such as a login. It has a share of its own, since
         the calls that hold all of the workflow's may be waiting for it."""
         return Claim(self._budgets.connections, (self._workflow, "inner"), self._run)
-
-    def upload(self, size: int) -> Claim:
-        """An upload holds one piece, and the socket's copy of it."""
-        return Claim(self._budgets.uploads, self._workflow, self._run, 2 * min(size, MANY_BYTES))
 
     async def work_on(
         self, size: int, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs

@@ -124,6 +124,14 @@ def base64_of(pieces: Iterable[bytes]) -> Iterator[bytes]:
     yield base64.b64encode(rest)
 
 
+def write_pieces(payloads: Payloads, pieces: Iterable[bytes]) -> tuple[Digest, int]:
+    """Stores them as one payload, and gives its digest and its size."""
+    writer = payloads.writer()
+    for piece in pieces:
+        writer.write(piece)
+    return writer.finish(), writer.size
+
+
 def make_file(
     payloads: Payloads, data: bytes, *, name: str | None = None, mime_type: str | None = None
 ) -> File:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import structs
 
 from ...loading.pin_data import InlineFile
-from ...sdk.attachments import describe_file, file_of
+from ...sdk.attachments import describe_file, file_of, write_pieces
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.host import Payloads
@@ -55,10 +55,7 @@ async def store(context: Context, data: bytes, name: str, mime_type: str = "") -
 def store_pieces(
     payloads: Payloads, pieces: Iterable[bytes], name: str | None, mime_type: str = ""
 ) -> File:
-    writer = payloads.writer()
-    for piece in pieces:
-        writer.write(piece)
-    return describe_file(payloads, writer.finish(), writer.size, name=name, mime_type=mime_type)
+    return describe_file(payloads, *write_pieces(payloads, pieces), name=name, mime_type=mime_type)
 
 
 def with_default_name(file: File) -> File:

@@ -5,10 +5,10 @@ import re
 import stat
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice, takewhile
 from operator import attrgetter
 from pathlib import Path
-from shutil import copyfileobj
 from typing import BinaryIO, Literal, TypeVar
 
 import bracex
@@ -16,7 +16,6 @@ from msgspec import Struct
 from wcmatch import glob
 
 from ....engine.data import Digest
-from ...sdk.attachments import describe_file
 from ...sdk.call_policy import CallPolicy
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
@@ -25,6 +24,7 @@ from ...sdk.node_type import Need, NodeType
 from ...sdk.permissions import SETTINGS, Permissions
 from ...sdk.text import decode_escaped
 from ...sdk.threads import MANY_BYTES, in_thread
+from .contents import store_pieces
 from .limits import MAX_FILES, require_file_count
 
 NEEDS = (Need("permission", "files"),)
@@ -66,10 +66,9 @@ async def read_files(context: Context, index: int, request: Read) -> list[File]:
         files: list[File] = []
         for path in _matches(permissions, asked.path) if asked.is_pattern else [asked.path]:
             with _opened(permissions, path, "rb") as stream:
-                writer = payloads.writer()
-                copyfileobj(stream, writer, MANY_BYTES)
                 name = "/".join(map(decode_escaped, path.split("/")))
-                files.append(describe_file(payloads, writer.finish(), writer.size, name=name))
+                pieces = iter(partial(stream.read, MANY_BYTES), b"")
+                files.append(store_pieces(payloads, pieces, name))
         return files
 
     return await _recorded(context, index, "file.read", request, read, list[File], _READING)
