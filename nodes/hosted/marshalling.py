@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ...engine.data import Digest, Millis, Source
+from ...engine.data import Batch, Digest, Millis, Source
 from ...engine.workflow import CredentialRef, Node
 from ..sdk.attachments import ReturnedFile, facts_of_file
 from ..sdk.errors import NodeError
@@ -59,7 +59,7 @@ class ActionResult(Struct, frozen=True, omit_defaults=True):
     waits: bool = False
     until: Millis | None = None
     is_large: bool = False
-    pieces: list[list[Digest]] = []
+    batches: list[Batch] = []
     """In the record of a large one, these take the place of the outputs."""
 
 

@@ -6,13 +6,13 @@ from typing import Literal
 
 from msgspec import structs
 
-from ...engine.data import Digest
+from ...engine.data import Batch
 from ...engine.journal import Call
 from ..sdk.call_policy import CallPolicy, Finding
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
-from ..sdk.items import Item, decode_items, encode_in_pieces
-from ..sdk.threads import MANY_BYTES, in_thread
+from ..sdk.items import Item, decode_items
+from ..sdk.threads import in_thread
 from ..sdk.values import JsonObject, Value, is_array, is_object
 from .marshalling import ActionResult
 from .process import Questions
@@ -100,34 +100,32 @@ async def _call(
     succeeded: Callable[[ActionResult], bool],
     policy: CallPolicy[JsonObject, ActionResult],
 ) -> ActionResult:
-    """The journal encodes a reply in one go, so a large one only names the pieces of its items."""
+    """The journal encodes a reply in one go, so a large one only names the batches of its items."""
     payloads, has_succeeded = context.run.payloads, True
 
-    def in_pieces(items: list[Item]) -> list[Digest]:
-        return [payloads.write_json(part) for part, _ in encode_in_pieces(items, MANY_BYTES)]
+    def items_in(batch: Batch) -> list[Item]:
+        lists = payloads.lists(batch.payload) if batch.payload else ()
+        return [item for each in lists for item in decode_items(each)]
 
-    def from_pieces(pieces: list[Digest]) -> list[Item]:
-        return [item for piece in pieces for item in decode_items(payloads.read(piece))]
-
-    async def send_in_pieces(request: JsonObject, key: str) -> ActionResult:
+    async def send_and_store(request: JsonObject, key: str) -> ActionResult:
         nonlocal has_succeeded
         done = await send(request, key)
         if not done.is_large:
             return done
         has_succeeded = await in_thread(succeeded, done)
-        pieces = await in_thread(lambda: [*map(in_pieces, done.outputs or ())])
-        return structs.replace(done, outputs=None, pieces=pieces)
+        batches = [await payloads.store_items(items) for items in done.outputs or ()]
+        return structs.replace(done, outputs=None, batches=batches)
 
     def is_final(done: ActionResult) -> bool:
         return has_succeeded if done.is_large else succeeded(done)
 
     context.failed_items.update(range(len(context.items)))
     done = await context.host.call(
-        0, KIND, request, send_in_pieces, ActionResult, is_final, policy=policy
+        0, KIND, request, send_and_store, ActionResult, is_final, policy=policy
     )
     if not done.is_large:
         return done
-    return structs.replace(done, outputs=await in_thread(lambda: [*map(from_pieces, done.pieces)]))
+    return structs.replace(done, outputs=await in_thread(lambda: [*map(items_in, done.batches)]))
 
 
 def _unseen_work(context: Context) -> Finding[ActionResult]:
