@@ -12,6 +12,8 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_typ
 
 CACHED_TYPES = 1024
 
+T = TypeVar("T")
+
 class_of: Callable[[Any], Any] = type
 """`type`, for values of which the type checker knows nothing."""
 
@@ -84,14 +86,19 @@ class Declared:
         return {key: _one_of(each + others) for key, each in named.items()}, _one_of(others)
 
 
-def declared_as(hint: Any) -> Declared:
-    try:
-        return _cached(hint)
-    except TypeError:  # `Annotated` may hold something that has no hash
-        return Declared(hint)
+def cached_by_annotation(work: Callable[[Any], T]) -> Callable[[Any], T]:
+    cached = lru_cache(CACHED_TYPES)(work)
+
+    def result_for(hint: Any) -> T:
+        try:
+            return cached(hint)
+        except TypeError:  # `Annotated` may hold something that has no hash
+            return work(hint)
+
+    return result_for
 
 
-_cached = lru_cache(CACHED_TYPES)(Declared)
+declared_as = cached_by_annotation(Declared)
 
 
 def _one_of(hints: list[Any]) -> Declared:

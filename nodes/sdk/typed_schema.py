@@ -6,14 +6,13 @@ text. So this one says only what is certain.
 """
 
 from enum import Enum
-from functools import lru_cache
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
 import msgspec
 from msgspec import inspect as types
 
-from .typed_classes import CACHED_TYPES
+from .typed_classes import cached_by_annotation
 from .values import JsonObject
 
 _TEXTS = (types.DateTimeType, types.DateType, types.TimeType, types.TimeDeltaType, types.UUIDType)
@@ -28,16 +27,14 @@ _BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "ex
 
 def schema_of(kind: Any) -> JsonObject:
     """It is `{}` where none can be made. The caller may change it."""
-    try:
-        schema = _cached(kind)
-    except TypeError:  # `Annotated` may hold something that has no hash
-        schema = _of_annotation(kind)
+    schema = _of_annotation(kind)
     try:
         return msgspec.json.decode(msgspec.json.encode(schema))
     except TypeError:  # an enum's values may be anything
         return {}
 
 
+@cached_by_annotation
 def _of_annotation(kind: Any) -> JsonObject:
     try:
         return _of_type(types.type_info(kind), ())
@@ -48,9 +45,6 @@ def _of_annotation(kind: Any) -> JsonObject:
         if origin is list:
             return {"type": "array", "items": _of_annotation(parts[0])}
         return {}
-
-
-_cached = lru_cache(CACHED_TYPES)(_of_annotation)
 
 
 def _of_type(kind: types.Type, outer: tuple[int, ...]) -> JsonObject:

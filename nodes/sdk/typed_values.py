@@ -37,6 +37,7 @@ from .typed_checks import (
 from .typed_classes import (
     CACHED_TYPES,
     Declared,
+    cached_by_annotation,
     class_of,
     declared_as,
     fields_of,
@@ -58,6 +59,7 @@ _SCALARS = frozenset({str, int, float, bool, type(None)})
 _ANY = declared_as(Any)
 _TOO_DEEP = f"it contains itself, or is nested deeper than the limit of {MAX_DEPTH} levels"
 _encode = msgspec.json.encode
+_type_info = cached_by_annotation(type_info)
 
 _Writer = Callable[[Any, Declared, int], Value]
 """Takes a value, what it is declared as, and the number of lists and objects around it."""
@@ -104,16 +106,6 @@ def as_type(value: Value, kind: Any) -> Any:
         if origin is tuple and is_array(value) and ... not in parts:
             return tuple(as_type(*each) for each in zip(value, parts, strict=True))
         raise ValueError(str(error)) from None
-
-
-def _type_info(kind: Any) -> Any:
-    try:
-        return _cached_type_info(kind)
-    except TypeError:  # `Annotated` may hold something that has no hash
-        return type_info(kind)
-
-
-_cached_type_info = lru_cache(CACHED_TYPES)(type_info)
 
 
 def _as_one_of(value: Value, kinds: tuple[Any, ...]) -> Any:
