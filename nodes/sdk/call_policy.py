@@ -80,4 +80,3 @@ class CallPolicy(Generic[Request, Reply]):
 
 ACTS = CallPolicy[Any, Any]()
 READS = CallPolicy[Any, Any]("reads")
-REPEATABLE = CallPolicy[Any, Any]("repeatable")
