@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 from ...engine.data import Digest
 from ...engine.events import Status
 from .. import data_tables
-from ..conditions import is_wanted
+from ..conditions import is_unfinished, is_wanted
 from ..rows import Append, Body, Change, Post, Write
 from ..tables import BYTES_PER_PAYLOAD, BYTES_PER_REMOVAL, EVENTS_PER_REMOVAL, TABLES_OF_LOGS
 from .transfer import SqliteTables
@@ -18,7 +18,6 @@ from .transfer import SqliteTables
 ROWS_PER_INSERT = 32
 """Each count is a statement of its own, and a connection keeps 128 of those prepared."""
 
-_UNFINISHED = "status in ('new', 'running', 'waiting')"
 _GO_ON = """update runs set seq = ?2, step = ?3, node = ?4, updated_at = ?5, error = ?8, labels = ?9
     where id = ?11 and status = ?1 and wake_at is ?6 and held is ?7 and owner is ?10"""
 """For most commits. SQLite writes the index of each column that is set, even to the same value."""
@@ -107,11 +106,8 @@ def _append(connection: Connection, append: Append) -> None:
 
 
 def _post(connection: Connection, post: Post) -> None:
-    posted = connection.execute(
-        f"insert into inbox (run, body) select id, ? from runs where id = ? and {_UNFINISHED}",
-        (post.body, post.run),
-    )
-    if posted.rowcount:
+    if is_unfinished(Transaction(connection), post.run):
+        connection.execute("insert into inbox (run, body) values (?, ?)", (post.run, post.body))
         _add_payloads(connection, post.run, post.payloads)
 
 
