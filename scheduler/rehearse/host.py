@@ -70,9 +70,8 @@ class RehearsalHost:
         self.permissions, self.resources = services.permissions, services.resources
         self.secrets, self.clock_pace = sealer.secrets, scene.clock_pace
         self.asker, self.time = scene.asker, scene.now
-        self.credentials = UnchangingCredentials(
-            AttemptCredentials(services.vault, services.turns, self.secrets)
-        )
+        own = AttemptCredentials(services.vault, services.turns, self.secrets)
+        self.credentials = UnchangingCredentials(recording.credentials or own.get)
         today = SharedState(services.store, scene.view.workflow.id, None, sealer)
         self.shared = RecordedState(scene.seen, today, self.require_real)
 

@@ -31,8 +31,8 @@ class Verdict(Struct):
     is_past_the_log: bool = False
     ends_at: Millis = 0
     is_in_doubt: bool = False
-    """It is taken from the log although it gave something else, and has lacked neither a
-    credential nor the state that runs share."""
+    """It is taken from the log although it gave something else, and the state that runs share
+    does not account for that."""
 
 
 class Judge:
@@ -89,8 +89,8 @@ class Judge:
             probes = await self._shaken(visit, _Probes(new))
             if self._reproduces(new, probes):
                 return self._compared(new, probes)
-        has_lacked = new.host.credentials.has_guessed or new.host.shared.names_read
-        return structs.replace(self._from_log(), is_in_doubt=not has_lacked)
+        is_by_state = new.host.shared.names_read and new.is_complete
+        return structs.replace(self._from_log(), is_in_doubt=not is_by_state)
 
     async def _as_other_work(self) -> Verdict:
         self._place.is_same_work = False

@@ -30,6 +30,8 @@ from .state import MaskingSealer, View
 
 FAR_MS = 400 * 86_400_000 + 3_661_001
 """A clock that is moved so far has another year, month, day, hour, minute, second and so on."""
+SKEW_MS = 1001
+"""By so much may the clock of the process that ran n8n's code differ from that of n8n itself."""
 SHAKES, SHAKES_FOR_CHANCE = 4, 24
 """A node that has drawn from another seed than the run's is shaken more often, since a choice
 between two ways may well come out the same several times."""
@@ -153,10 +155,12 @@ class Performer:
 
     def shakes(self, visit: Visit, baseline: Performance) -> Iterator[tuple[Millis, str]]:
         began_at = self.recorded_try.began_at
-        clocks = began_at + FAR_MS, max(visit.ended_at, began_at + 1), began_at - FAR_MS
+        # What differs from n8n under every clock that it can have read is a real difference.
+        far_ms = FAR_MS if visit.has_requests else visit.ended_at - began_at + SKEW_MS
+        clocks = began_at + far_ms, max(visit.ended_at, began_at + 1), began_at - far_ms
         lacks_seed = baseline.host.has_drawn and not visit.has_requests
         for number in range(SHAKES_FOR_CHANCE if lacks_seed else SHAKES):
-            clock = clocks[number] if number < len(clocks) else began_at + number * FAR_MS // 7
+            clock = clocks[number] if number < len(clocks) else began_at + number % 7 * far_ms // 7
             yield clock, sha256(b"%d" % number).hexdigest()
 
 

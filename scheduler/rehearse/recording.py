@@ -12,9 +12,10 @@ from ...engine.data import Batch, Digest, Input, Millis, Task
 from ...engine.journal import Answer
 from ...engine.order.popping import main_input
 from ...engine.step import Step
-from ...engine.workflow import NodeName
+from ...engine.workflow import Node, NodeName
 from ...nodes.program import Program
 from ...nodes.sdk.step_host import Asker
+from ...nodes.sdk.values import JsonObject
 from ...runs.payloads import Payloads
 from ...runs.run import StoredRun
 from ...store.rows import Identity
@@ -85,7 +86,8 @@ class Recording:
         """The nodes that were still to come when the log ended."""
         self.last_at: Millis = 0
         self.variables: Mapping[str, str] | None = None
-        """Those of the engine that ran it, if that is not this one."""
+        self.credentials: Callable[[Node, str], JsonObject] | None = None
+        """Both are those of the engine that ran it, if that is not this one."""
         self._tasks = defaultdict[NodeName, list[tuple[int, Task]]](list)
         self.task_count = 0
 

@@ -12,7 +12,7 @@ from ...engine.workflow import Node, NodeName, Workflow
 from ...nodes.dates import Dates
 from ...nodes.program import Program
 from ...nodes.sdk.errors import NodeError
-from ...nodes.sdk.host import Credentials, Shared
+from ...nodes.sdk.host import Shared
 from ...nodes.sdk.values import JsonObject, Value
 from ...runs.payloads import Payloads
 from ...runs.sealed import for_readers
@@ -134,13 +134,13 @@ class _CommonState(RecordedState):
 class UnchangingCredentials:
     """Nothing is sent, so a credential that is missing can be an empty one."""
 
-    def __init__(self, real: Credentials) -> None:
+    def __init__(self, real: Callable[[Node, str], JsonObject]) -> None:
         self._real = real
         self.has_guessed = False
 
     def get(self, node: Node, kind: str) -> JsonObject:
         try:
-            return self._real.get(node, kind)
+            return self._real(node, kind)
         except NodeError:
             self.has_guessed = True
             return {}

@@ -1,5 +1,6 @@
 """`n8n compare`, on small databases in n8n's form. `tests/real_n8n` has those of a real one."""
 
+import hmac
 from base64 import b64encode
 from copy import deepcopy
 
@@ -7,7 +8,7 @@ import pytest
 
 from support import Stepfold, chain, code, node, setter, workflow
 from support.http import Answer, Server, request_node
-from support.n8n_storage import BEGAN, N8nStorage, moment, task
+from support.n8n_storage import BEGAN, N8nStorage, encrypted, moment, task
 from support.webhooks import callback_wait
 
 BEGIN = "Start", task(None, {"n": 1})
@@ -74,7 +75,7 @@ def with_file(text):
 
 def agent():
     model = node("Model", "@n8n/n8n-nodes-langchain.lmChatOpenAi", 1.2, {"model": "small"})
-    model["credentials"] = {"openAiApi": {"id": "1", "name": "Mine"}}
+    model["credentials"] = {"openAiApi": {"id": "openAiApi", "name": "Mine"}}
     root = node("Agent", "@n8n/n8n-nodes-langchain.agent", 2, {"promptType": "define", "text": "?"})
     document = chain(root, setter("Set", {"said": "={{ $json.output }}"}))
     document["nodes"].append(model)
@@ -107,11 +108,23 @@ STOCK = {"__rl": True, "mode": "id", "value": "T1"}
 TABLE = node("Rows", "dataTable", 1, {"operation": "get", "dataTableId": STOCK})
 CALL = node("Call", "executeWorkflow", 1, {"workflowId": "child"})
 UNSEEN = {"operation": "removeItemsSeenInPreviousExecutions", "dedupeValue": "={{ $json.n }}"}
+CREDENTIALS = {"httpHeaderAuth": {"name": "Key", "value": "s3cr3t"}, "openAiApi": {"apiKey": "k"}}
+CREDENTIALS["crypto"] = {"hmacSecret": "s3cr3t"}
+TODAY = setter("Set", {"day": "={{ $now.toISODate() }}"})
+SIGNED = node("Sign", "crypto", 2, {"action": "hmac", "type": "MD5", "value": "a"})
+
+
+def signed(credential_id, signature):
+    credentials = {"crypto": {"id": credential_id, "name": "Mine"}}
+    return one(SIGNED | {"credentials": credentials}, {"n": 1, "data": signature})
+
 
 SAME = {
     # The workflow and its tasks, and how many of those stepfold computes.
     "set": (one(setter("Set", {"a": "b"}), {"n": 1, "a": "b"}), 1),
     "noise": (one(NOISY, NOISE | {"sum": "2"}), 1),
+    "today": (one(TODAY, {"n": 1, "day": "2023-11-14"}), 1),
+    "signature": (signed("crypto", hmac.new(b"s3cr3t", b"a", "md5").hexdigest()), 1),
     "variable": (one(VARIABLE, {"n": 1, "shop": "Ada's", "at": "5"}), 1),
     "module": (one(MODULE, {"n": 32}), 1),
     "label": (one(LABEL, {"n": 1}), 1),
@@ -138,6 +151,8 @@ DIFFERENT = {
     "type": (one(code("Code", "return [{n: 1}]"), {"n": True}), ("data", "Code")),
     "count": (one(node("Pass"), {"n": 1}, {"n": 1}), ("route", "Pass")),
     "beside noise": (one(NOISY, NOISE | {"sum": "3"}), ("data", "Set")),
+    "another day": (one(TODAY, {"n": 1, "day": "2023-11-15"}), ("data", "Set")),
+    "with a credential": (signed("crypto", "other"), ("data", "Sign")),
     "with a module": (one(MODULE, {"n": 31}), ("data", "Code")),
     "in a loop": (looped({"n": 3}), ("data", "Loop")),
     "other order": (branches("Lower", "Upper"), ("order", "Upper")),
@@ -154,6 +169,9 @@ APART = {
     "unsupported": (one(node("Sign", "n8n-nodes-esign.esign"), {}), "is not installed"),
     "need": (one(node("Run", "executeCommand", 1, {"command": "ls"}), {}), "--allow-commands"),
     "old variable": (one(VARIABLE, {"n": 1, "shop": "Bo's", "at": "5"}), "may have changed"),
+    "lost credential": (signed("gone", "other"), "n8n no longer has it"),
+    "no node": ((chain(node("Pass")), [BEGIN, ("Gone", task("Start"))]), "Gone"),
+    "odd form": ((chain(node("Pass")), [("Start", {"data": 7})]), "a form that"),
     "nothing ran": ((chain(node("Pass")), []), "before any node ran"),
 }
 
@@ -176,6 +194,8 @@ def found(tmp_path_factory):
     folder = tmp_path_factory.mktemp("compared")
     n8n, stepfold = N8nStorage(folder / "n8n"), Stepfold(folder)
     n8n.add("variables", id="1", key="shop", value="Ada's")
+    for kind, fields in CREDENTIALS.items():
+        n8n.add("credentials_entity", id=kind, name="Renamed", type=kind, data=encrypted(fields))
     for number, (name, (case, _)) in enumerate((SAME | DIFFERENT | APART).items(), 1):
         store(n8n, number, name, *case)
     runs = stepfold.json("n8n", "compare", n8n.source, status=1)["runs"]

@@ -1,6 +1,6 @@
 """`Runtime.n8n_comparison`. It only reads, from n8n and from the store, and sends nothing."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
 
@@ -10,9 +10,12 @@ from msgspec import Struct, structs
 from ....engine.data import Millis
 from ....engine.errors import Refusal
 from ....engine.step import Step
-from ....engine.workflow import NodeName
+from ....engine.workflow import Node, NodeName, reachable
 from ....nodes.loading.workflow_file import read_workflow
 from ....nodes.program import Program
+from ....nodes.sdk.errors import NodeError
+from ....nodes.sdk.values import JsonObject
+from ....nodes.secrets import Secrets
 from ...plans import lacks
 from ...rehearse.judging import Verdict
 from ...rehearse.performance import gives_nothing
@@ -20,7 +23,8 @@ from ...rehearse.recording import Recording
 from ...rehearse.rehearsals import Rehearser, side_by_side
 from ...services import Services
 from ...settings import DEFAULT_REHEARSED_RUNS
-from ..source import Execution, N8nSource
+from ...vault.credentials import wanted_by
+from ..source import Execution, N8nSource, SavedCredential
 from .recording import recording_of
 from .report import Compared
 
@@ -28,7 +32,8 @@ FINISHED = ("success", "error")
 CACHED_VERSIONS = 32
 """The executions come workflow by workflow, so few versions are in use at a time."""
 _NEEDED_TO_COMPUTE = ("permission", "module")
-"""The other needs are of things that the import brings, or that only a request would use."""
+"""The other needs are of things that the import brings."""
+_MAY_HAVE_CHANGED = "it reads something that may have changed since, such as a variable"
 
 
 class ExecutionFilter(Struct, frozen=True):
@@ -57,6 +62,7 @@ class N8nComparison:
     def __init__(self, services: Services, source: N8nSource) -> None:
         self._services = services
         self._variables = dict(reversed(source.variables()))  # the import takes the first of a name
+        self._credentials = {each.id: each for each in source.credentials()}
         self._version = lru_cache(CACHED_VERSIONS)(self._read_version)
 
     def compare(self, executions: Iterable[Execution]) -> AsyncIterator[Compared]:
@@ -75,14 +81,15 @@ class N8nComparison:
             workflow = execution.workflow_id
             return Compared(execution.id, False, [], workflow, False, [], str(refusal))
 
-        recording.variables, steps = self._variables, _Steps()
+        steps, credentials = _Steps(), _Credentials(self._credentials, program, sealer.secrets)
+        recording.variables, recording.credentials = self._variables, credentials.get
         found = await rehearser.of_recording(
             recording, sealer, keeps_to_the_log=True, on_verdict=steps.count
         )
         compared = Compared(*structs.astuple(found), None, len(steps.computed), len(steps.answered))
         if found.same and steps.in_doubt:
-            why = f"node {steps.in_doubt!r} gives another result, but reads a variable, the "
-            why += "environment or a module, which may have changed since"
+            why = credentials.lacking.get(steps.in_doubt) or _MAY_HAVE_CHANGED
+            why = f"node {steps.in_doubt!r} gives another result, but {why}"
             return structs.replace(compared, same=False, not_compared=why)
         return compared
 
@@ -104,6 +111,29 @@ class N8nComparison:
         ]
         if faults := [*program.problems(nodes), *needs]:
             raise Refusal(faults[0])
+
+
+class _Credentials:
+    """n8n's own, for one rehearsal. With empty ones, no failure would say anything of stepfold."""
+
+    def __init__(
+        self, saved: Mapping[str, SavedCredential], program: Program, secrets: Secrets
+    ) -> None:
+        self._saved, self._workflow, self._secrets = saved, program.workflow, secrets
+        self.lacking: dict[NodeName, str] = {}
+        """Why a node, or one of its sub-nodes, did not get its own."""
+
+    def get(self, node: Node, kind: str) -> JsonObject:
+        try:
+            if (saved := self._saved.get(wanted_by(node, kind).id)) is None:
+                raise Refusal("n8n no longer has it")
+            fields = saved.fields()
+        except Refusal as refusal:
+            for each in reachable([node.name], self._workflow.roots):
+                self.lacking[each] = f"its credential cannot be read: {refusal}"
+            raise NodeError(str(refusal)) from None
+        self._secrets.add_credential(fields)
+        return fields
 
 
 class _Steps:

@@ -6,6 +6,9 @@ from ....audit.phrases import counted
 from ...rehearse.differences import Rehearsed
 from ...rehearse.report import MAX_GROUPS, Groups
 
+MAX_REASONS = 1000
+"""A reason may name a file, so each execution could have its own."""
+
 
 class Compared(Rehearsed, frozen=True, rename="camel"):
     not_compared: str | None = None
@@ -30,7 +33,8 @@ class ComparisonReport:
         self.seen += 1
         if why := execution.not_compared:
             count, first = self._left_out.get(why, (0, f"{execution.id} of {execution.workflow}"))
-            self._left_out[why] = count + 1, first
+            if count or len(self._left_out) < MAX_REASONS:
+                self._left_out[why] = count + 1, first
             return
         self.compared += 1
         self.same += execution.same
@@ -54,5 +58,5 @@ class ComparisonReport:
         reasons = sorted(self._left_out.items(), key=lambda each: -each[1][0])
         for why, (count, first) in reasons[:MAX_GROUPS]:
             yield f"  {f'{count:,}, such as {first}' if count > 1 else first}: {why}"
-        if others := reasons[MAX_GROUPS:]:
-            yield f"  and others, for {counted(len(others), 'more reason')}"
+        if others := self.seen - self.compared - sum(each[1][0] for each in reasons[:MAX_GROUPS]):
+            yield f"  {others:,} for other reasons"
