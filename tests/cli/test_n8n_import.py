@@ -91,6 +91,30 @@ def test_an_old_link_goes_on_with_the_earlier_data_and_only_once(server, n8n):
     assert answer(server, 5, "again").status == 409
 
 
+@pytest.mark.parametrize(
+    ("published_at", "mode", "copied", "is_deployed_version"),
+    [
+        (BEGAN - 1, "webhook", {"notice": ""}, True),
+        (BEGAN + 1, "webhook", {"notice": ""}, False),
+        (BEGAN - 1, "integrated", {"notice": ""}, False),
+        (BEGAN - 1, "webhook", {"httpMethod": "PUT"}, False),
+    ],
+)
+def test_the_defaults_that_n8n_has_filled_in_make_no_other_version(
+    server, n8n, published_at, mode, copied, is_deployed_version
+):
+    n8n.workflow(ORDERS)
+    publishing = {"workflowId": "orders", "versionId": "orders-1", "event": "activated"}
+    n8n.add("workflow_publish_history", id=1, createdAt=moment(published_at), **publishing)
+    first, *others = ORDERS["nodes"]
+    copy = ORDERS | {"nodes": [first | {"parameters": first["parameters"] | copied}, *others]}
+    n8n.waiting(5, copy, {"Webhook": ORDER, "Wait": FED}, mode=mode)
+    run, runtime = bring(server, n8n)["execution 5"].run, server.runtime
+
+    deployed = runtime.workflows.program("orders")
+    assert runtime.repairs.has_version(run, deployed) is is_deployed_version
+
+
 def test_what_n8n_kept_of_a_callers_secrets_is_masked_for_readers_alone(server, n8n, stepfold):
     """An earlier Wait's item has the token, which still opens the Wait that is open now."""
     guard = {"credentials": {"jwtAuth": {"id": "j", "name": "Callers"}}}

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from stepfold.scheduler import open_source
 from support import Stepfold, postgres
 from support.hosted import require_packages
 from support.n8n_team import Outside, leave_waiting, run_script, set_up
@@ -58,6 +59,9 @@ def moved(request, tmp_path_factory):
         report, second = stepfold.json(*importing), stepfold.json(*importing)
         statement = stepfold(*importing).stderr.splitlines()[-1]
         assert contents_of(n8n) == before
+        on_other_versions = stepfold.json("move", "--all", "--deployed", "--dry-run")
+        with open_source(n8n.source) as source:
+            published = {each.name: each.document for each in source.workflows()}
         server = Served(stepfold)
         server.url = n8n.url
         with server:

@@ -16,11 +16,10 @@ require_n8n()
 
 def finished(moved, kind):
     """What the workflow has told at its end, once its run has succeeded and passes `verify`."""
-    [run] = wait_until(
-        lambda: moved.stepfold.json("runs", "--workflow", kind, "--status", "success")
-    )
+    [run] = wait_until(lambda: moved.stepfold.json("runs", "--of", kind, "--status", "success"))
     moved.stepfold("verify", run["id"])
     moved.stepfold("history", run["id"])
+    moved.stepfold("rehearse", moved.stepfold.file(moved.published[kind]), run["id"])
     moved.stepfold("why", run["id"], "Done")
     told = moved.outside.told(f"{kind}/done")[-1]
     assert told.get("order", f"{kind}-1") == f"{kind}-1"
@@ -48,6 +47,10 @@ def test_a_dry_run_says_the_same_and_a_second_import_adds_nothing(moved):
     assert moved.dry_run == [each | {"run": None} for each in moved.report]
     again = [each | {"fate": "here already", "notes": []} for each in moved.report]
     assert sorted(moved.second, key=str) == sorted(again, key=str)
+
+
+def test_each_execution_has_the_version_that_is_deployed(moved):
+    assert moved.on_other_versions == []
 
 
 def test_a_callback_with_an_earlier_file(moved):
@@ -95,7 +98,7 @@ def test_a_parent_whose_child_is_not_started_again(moved):
     assert send("POST", link_of(moved, "child"), json={"from": "child"}).status == 200
     assert finished(moved, "parent") == {"from": "child"}
     assert len(moved.outside.told("child/link")) == 1
-    [child] = moved.stepfold.json("runs", "--workflow", "child")
+    [child] = moved.stepfold.json("runs", "--of", "child")
     moved.stepfold("verify", child["id"])
 
 
@@ -127,7 +130,7 @@ def test_seen_keys_static_data_and_rows_go_on(moved):
     for order in ("seen", "new"):
         moved.server.request("POST", "/webhook/state", json={"id": order})
     wait_until(
-        lambda: len(moved.stepfold.json("runs", "--workflow", "state", "--status", "success")) == 2
+        lambda: len(moved.stepfold.json("runs", "--of", "state", "--status", "success")) == 2
     )
     assert moved.outside.told("state/done") == [{"id": 1, "n": 1}, {"id": 2, "n": 2}]
     rows = moved.stepfold.json("tables", "show", "Counts")

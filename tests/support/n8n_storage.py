@@ -17,9 +17,11 @@ TABLES = {
     "workflow_entity": "id text, name text, active boolean, nodes json, connections json, "
     """settings json, "staticData" json, "versionId" text, "activeVersionId" text""",
     "workflow_history": '"versionId" text, nodes json, connections json',
+    "workflow_publish_history": 'id integer, "workflowId" text, "versionId" text, event text, '
+    '"createdAt" timestamptz',
     "execution_entity": 'id integer, "workflowId" text, mode text, status text, '
     """"startedAt" timestamptz, "stoppedAt" timestamptz, "waitTill" timestamptz, """
-    """"deletedAt" timestamptz, "storedAt" text""",
+    """"deletedAt" timestamptz, "storedAt" text, "createdAt" timestamptz""",
     "execution_data": '"executionId" integer, "workflowData" json, data text',
     "credentials_entity": "id text, name text, type text, data text",
     "deployment_key": "id text, type text, value text, algorithm text, status text",
@@ -135,6 +137,7 @@ class N8nStorage:
             workflowId=document["name"],
             mode=mode,
             status="waiting",
+            createdAt=moment(BEGAN),
             startedAt=moment(BEGAN),
             stoppedAt=moment(BEGAN),
             waitTill=moment(until),

@@ -53,7 +53,7 @@ class Adoption:
         self._services = services
         # A workflow that was given whole runs under its caller's id.
         own_id = execution.workflow_id if not caller or caller.calls_by_id else caller.workflow_id
-        document = execution.workflow | {"id": own_id, "activeVersion": None}
+        document = execution.saved_workflow | {"id": own_id, "activeVersion": None}
         self.program = program = Program(read_workflow(document, own_id).workflow)
         workflow = program.workflow
         to_come = [*(job.node.name for job in saved.stack), *saved.pending.waiting_execution]

@@ -9,6 +9,7 @@ from ....engine.errors import Refusal
 from .database import Database, Row, json_of, millis_of
 from .files import Files
 from .flatted import unflatten
+from .versions import as_it_was_saved
 
 PAGE = 500
 NO_LIMIT_FROM = 32_000_000_000_000
@@ -35,6 +36,11 @@ class Execution:
     def workflow(self) -> dict[str, Any]:
         """The document that it ran under."""
         return json_of(self._stored["workflowData"])
+
+    @property
+    def saved_workflow(self) -> dict[str, Any]:
+        """The same, but without the defaults that n8n has filled in, if its history has that."""
+        return as_it_was_saved(self._database, self._row, self.workflow)
 
     @cached_property
     def data(self) -> dict[str, Any]:
