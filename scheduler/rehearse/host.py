@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 from typing import TYPE_CHECKING, Literal, NoReturn
+from weakref import proxy
 
 from ...engine import events as e
 from ...engine.data import Batch, Millis, Task
@@ -73,7 +74,8 @@ class RehearsalHost:
         own = AttemptCredentials(services.vault, services.turns, self.secrets)
         self.credentials = UnchangingCredentials(recording.credentials or own.get)
         today = SharedState(services.store, scene.view.workflow.id, None, sealer)
-        self.shared = RecordedState(scene.seen, today, self.require_real)
+        host = proxy(self)  # a cycle would leave each step's data to the garbage collector
+        self.shared = RecordedState(scene.seen, today, lambda what: host.require_real(what))
 
         # What came of it
         self.unanswered: list[Exchange] = []

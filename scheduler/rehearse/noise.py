@@ -20,7 +20,8 @@ from ...nodes.sdk.values import Value, is_array, is_object
 
 
 def is_same(a: Value, b: Value) -> bool:
-    return a == b and next(changes_in("", a, b), None) is None  # to Python, true equals 1
+    """To Python, true equals 1. Equal text rules that out at once."""
+    return a == b and (repr(a) == repr(b) or next(changes_in("", a, b), None) is None)
 
 
 class Noise(Struct, frozen=True):

@@ -6,15 +6,13 @@ recorded step of its node that was given the same items, or else with that node'
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from operator import attrgetter
 
 from msgspec import structs
 
 from ...audit.changes import ValueChange
-from ...audit.phrases import counted, listed
 from ...engine import events as e
 from ...engine import outcomes
 from ...engine.commands import RunAttempt, SetTimer
@@ -33,7 +31,7 @@ from ...nodes.sdk.step_host import Asker
 from ..drive.journal.asking import Questions, asker_of
 from ..drive.journal.matching import Unclaimed
 from ..drive.results import NodeOutcome
-from . import words
+from .course import Course, in_setup
 from .differences import Difference, Kind, Rehearsed
 from .exchanges import plain_items
 from .host import Ask
@@ -97,17 +95,15 @@ class Rehearsal:
 
         visits = defaultdict[NodeName, list[Visit]](list)
         for visit in self._recording.visits:
-            visits[self._name_of(visit)].append(visit)
+            visits[versions_of(visit.program).now_named(visit.node)].append(visit)
         self._unpaired = defaultdict[NodeName, Unclaimed[Visit]](lambda: Unclaimed(()))
         self._unpaired |= {name: Unclaimed(of_node) for name, of_node in visits.items()}
         self._places: dict[int, _Place] = {}
         """By the number of the step."""
-        self._covered: set[Visit] = set()
+        self._course = Course(self._recording, self._workflow, visits)
         self._found: dict[tuple[Kind, NodeName | None], Difference] = {}
         self._tainted: set[NodeName] = set()
         """The nodes that may have given other items than they did."""
-        self._ended: dict[int, NodeName] = {}
-        """The steps at which a branch was ended."""
         self._taken_from_log: dict[NodeName, None] = {}
         self._is_past_the_log = False
 
@@ -115,7 +111,10 @@ class Rehearsal:
         recording = self._recording
         if self._begin():
             await self._proceed()
-            for difference in self._in_path():
+            steps = [(place.step, place.visit) for place in self._places.values()]
+            self._places.clear()  # they refer to this, which the garbage collector is slow to free
+            told = {node for _, node in self._found}
+            for difference in self._course.differences(steps, self._state.status, told):
                 self._note(difference)
         mask = recording.payloads.secrets.mask
         found = [
@@ -191,13 +190,14 @@ class Rehearsal:
 
         outcome = verdict.outcome
         if visit and verdict.is_taken_from_log:
-            self._cover(visit)
+            self._course.cover_all_of(visit)
             if visit.number > 1 and visit.handling == "run":
                 self._taken_from_log[step.node] = None
         elif visit and visit.result and verdict.differences and self._keeps_to_the_log:
             outcome = self._as_recorded(step, visit, outcome)
         if outcome is None:
-            self._ended[step.last_number], outcome = step.node, outcomes.Returned(step.node, ())
+            self._course.ended[step.last_number] = step.node
+            outcome = outcomes.Returned(step.node, ())
         elif self._keeps_to_the_log and visit is None and gives_nothing(outcome):
             del self._places[step.number]  # n8n would have kept no task of it
         if not self._state.finished:
@@ -221,7 +221,7 @@ class Rehearsal:
             self._tainted.add(step.node)
             return place
 
-        self._covered.add(visit)
+        self._course.covered.add(visit)
         if self._keeps_to_the_log:
             self._fill_in(visit, step)
         versions, is_fed_alike = self._versions_of(visit.program), self._is_fed_alike(visit, inputs)
@@ -236,7 +236,7 @@ class Rehearsal:
         if not is_alike:
             self._tainted.add(step.node)
         if not (is_unchanged and is_fed_alike):
-            for difference in self._in_setup(step, visit, versions, is_fed_alike):
+            for difference in in_setup(step, visit, versions, is_fed_alike=is_fed_alike):
                 self._note(difference)
         return place
 
@@ -267,12 +267,6 @@ class Rehearsal:
             for a, b in zip(old, new, strict=True)
         )
 
-    def _cover(self, visit: Visit) -> None:
-        """The steps that it has asked for are taken from the log with it."""
-        for asked in visit.asked:
-            self._covered.add(asked)
-            self._cover(asked)
-
     # What a step's judge needs
 
     def view(self) -> View:
@@ -292,10 +286,10 @@ class Rehearsal:
 
     def asking(self, place: _Place) -> Ask:
         async def step_aside(ask: outcomes.Ask) -> None:
-            ended = len(self._ended)
+            ended = len(self._course.ended)
             self._decide(ask)
             await self._proceed(until=place.step)
-            place.is_cut_off |= len(self._ended) > ended or self._state.finished is not None
+            place.is_cut_off |= len(self._course.ended) > ended or bool(self._state.finished)
 
         async def ask(
             questions: Sequence[tuple[NodeName, int, Sequence[Item]]],
@@ -315,8 +309,6 @@ class Rehearsal:
         events = decide(self._workflow, self._state, outcome, self._now).events
         return any(isinstance(event, e.AttemptFailed) for event in events)
 
-    # Differences beyond one node's work
-
     def _note(self, difference: Difference) -> None:
         key = difference.kind, difference.node
         if first := self._found.get(key):
@@ -324,79 +316,6 @@ class Rehearsal:
         self._found[key] = difference
         if difference.node and not self._keeps_to_the_log:
             self._tainted.add(difference.node)
-
-    def _name_of(self, visit: Visit) -> NodeName:
-        return self._versions_of(visit.program).now_named(visit.node)
-
-    def _in_setup(
-        self, step: Step, visit: Visit, versions: Versions, is_fed_alike: bool
-    ) -> Iterator[Difference]:
-        node = step.node
-        old = [versions.now_named(fed.source.node) for fed in visit.inputs if fed.source]
-        new = [fed.source.node for fed in step.job.inputs if fed.source]
-        was_connected = {*map(versions.now_named, visit.program.workflow.parents(visit.node))}
-        if old and not is_fed_alike and not was_connected.issuperset(new):
-            yield Difference(
-                "input", node, f"{node} is now fed by {listed(new)}, not {listed(old)}"
-            )
-        has_called = any(each.finished for tried in visit.tries for each in tried.exchanges)
-        if has_called and (names := versions.other_credentials(visit.node)):
-            yield Difference("credential", node, f"{node} now uses the credential {listed(names)}")
-
-    def _in_path(self) -> Iterator[Difference]:
-        recording, state = self._recording, self._state
-        told = {node for _, node in self._found}
-        for place in self._places.values():
-            is_new = place.visit is None and place.step.last_number not in self._ended
-            if is_new and (node := place.step.node) not in told:
-                again = " more often" if any(map(self._is_of(node), self._covered)) else ""
-                yield Difference("added", node, f"{node} now runs{again}")
-        yield from self._dropped()
-
-        paired = [place for place in self._places.values() if place.visit]
-        for first, second in () if recording.is_parallel else pairwise(paired):
-            if first.visit and second.visit and first.visit.number > second.visit.number:
-                text = f"{first.step.node} now runs before {second.step.node}"
-                yield Difference("order", first.step.node, text)
-                break
-        is_whole = not (self._ended or recording.is_cut_short)
-        if is_whole and not self._found and state.status != recording.status:
-            yield Difference("end", None, f"The run now ends as {state.status}")
-
-    def _is_of(self, node: NodeName) -> Callable[[Visit], bool]:
-        return lambda visit: self._name_of(visit) == node
-
-    def _dropped(self) -> Iterator[Difference]:
-        """Nothing is known of those that come after a branch that was ended."""
-        recording, ended = self._recording, {*self._ended.values()}
-        if recording.is_parallel and recording.status == self._state.status == "error":
-            return  # they ran beside the step that failed
-        dropped = defaultdict[NodeName, list[Visit]](list)
-        for visit in recording.visits:
-            dropped[self._name_of(visit)] += [] if visit in self._covered else [visit]
-        ran = {place.step.node for place in self._places.values()}
-        for node, visits in dropped.items():
-            if not visits or self._follows(node, ended):
-                continue
-            text = (
-                f"{node} runs {counted(len(visits), 'time')} fewer"
-                if node in ran
-                else f"{node} no longer runs"
-            )
-            made = [
-                each for visit in visits for tried in visit.tries[-1:] for each in tried.exchanges
-            ]
-            if made := [each for each in made if not each.is_wait]:
-                text += f", so it would not {words.deeds(recording.payloads, made)}"
-            yield Difference("dropped", node, text)
-
-    def _follows(self, node: NodeName, ended: set[NodeName]) -> bool:
-        workflow = self._workflow
-        if node not in workflow.nodes:
-            return False
-        if roots := workflow.roots(node):
-            return node in ended or any(self._follows(root, ended) for root in roots)
-        return node in ended or not ended.isdisjoint(workflow.ancestors(node))
 
 
 def _batches(inputs: Sequence[Input]) -> tuple[Batch, ...]:

@@ -72,7 +72,11 @@ class MaskingSealer(Sealer):
 
     def seal(self, data: bytes, masked: Callable[[], bytes], *, always: bool = False) -> bytes:
         """Sealing would make the key file, and nothing that a rehearsal writes is stored."""
-        return super().seal(data, masked, always=always) if self._key.exists() else data
+        return super().seal(data, masked, always=always) if self._has_key else data
+
+    @cached_property
+    def _has_key(self) -> bool:
+        return self._key.exists()
 
 
 class RecordedState:
