@@ -18,6 +18,7 @@ import interfaces
 import peers
 import python_steps
 import queue_mode
+import rehearsing
 import scale
 import steady
 from engines import N8n, Stepfold
@@ -39,6 +40,7 @@ ALONE: dict[str, Workloads] = {
     "growth": {"growth": growth.tenfold},
     "long-run": {"long-run": growth.long_run},
     "hosted": {"hosted": hosted.cost_of_a_step},
+    "rehearse": {"rehearse": rehearsing.a_thousand_runs},
     "timers": {"timers": scale.timers},
     "waiting": {"waiting": scale.many_waiting},
     "workers": {"workers": queue_mode.more_workers},
