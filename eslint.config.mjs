@@ -22,7 +22,7 @@ export default [
     languageOptions: { sourceType: "commonjs", globals: globals.node },
   },
   {
-    files: ["server/inspector/js/*.js", "nodes/ai/chat/page/*.js"],
+    files: ["server/inspector/js/**/*.js", "nodes/ai/chat/page/*.js"],
     languageOptions: { globals: globals.browser },
   },
   {

@@ -11,6 +11,7 @@ from ..engine.errors import Refusal
 from ..engine.state import RunState
 from ..runs.copying import named_in, redaction_mark
 from ..runs.payloads import Payloads
+from ..runs.redaction import with_tokens_masked
 from ..store.bucket.pointers import is_pointer
 from ..store.formats import FIRST_TO_LOG_ERASURES
 from ..store.interface import Store
@@ -19,7 +20,6 @@ from ..store.rows import Body, EventRow, Identity
 from ..store.spool import Spool
 from ..store.tables import OUTLINE
 from .archive_format import Archive, Log, read_archive, written
-from .redaction import with_tokens_masked
 from .verify import Evidence, Verification, examine, verify
 from .verify.references import named_by
 
@@ -41,14 +41,12 @@ def export_run(store: Store, identity: Identity) -> tuple[Iterator[bytes], Verif
 
     spool = Spool(store.files())
     named = named_in(Payloads(store, identity), (row.body.encode() for row in rows))
-    payloads = {digest: spool.add(bytes(body)) for digest, body in named.items()}
     texts: dict[Digest, Body] = {}
     files: dict[Digest, Body] = {}
-    for digest, data, is_masked in with_tokens_masked(payloads):
-        (texts if _is_text(data) else files)[digest] = (
-            spool.add(data) if is_masked else payloads[digest]
-        )
-        if is_masked:
+    for digest, body in named.items():
+        data = with_tokens_masked(stored := bytes(body))
+        (texts if _is_text(data) else files)[digest] = spool.add(data)
+        if data != stored:
             mark = redaction_mark(identity.salt, digest, data)
             texts[digest_of(identity.salt, mark)] = mark
 

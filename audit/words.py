@@ -166,10 +166,12 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
             waker = "its signal" if event.by == "callback" else "the end of its run"
             return f"{event.node} is woken by {waker}"
         case e.RunResumed():
-            return f"{event.node} is woken by {WAKERS[event.by]}"
-        case e.CallbackAccepted(callback=e.Callback(signal=str(signal))):
+            who = f", {event.operator}" if event.operator else ""
+            return f"{event.node} is woken by {WAKERS[event.by]}{who}"
+        case e.CallbackAccepted(callback=e.Callback(signal=str(signal), sender=sender)):
+            of = f" from {sender}" if sender else ""
             kept = ", and kept until a wait takes it" if event.is_early else ""
-            return f"The signal {signal} is accepted{kept}"
+            return f"The signal {signal}{of} is accepted{kept}"
         case e.CallbackAccepted():
             kept = ", and kept for the next Wait" if event.is_early else ""
             return f"A callback is accepted{kept}"
@@ -239,6 +241,8 @@ def _start(run: StoredRun, event: e.RunStarted) -> str:
         f"Run of {run.identity.workflow_name} started at {event.node} "
         f"with {counted(event.input.count, 'item')} ({event.mode})"
     ]
+    if event.by:
+        parts.append(f"by {event.by}")
     if event.parent:
         parts.append(f"from step {event.parent.step} of run {event.parent.run}")
     if event.tick:

@@ -15,8 +15,8 @@ from ..nodes.sdk.json_input import parse_json
 from ..runs.run import find_run
 from ..scheduler import ErasedRun, Erasure, Incomplete, Runtime, Settings
 from .inputs import read_bytes
-from .options import common, errors_about
-from .repair.selection import all_option, dry_run_option, operator
+from .options import common, errors_about, operator
+from .repair.selection import all_option, dry_run_option
 from .search_options import runs_found, with_search
 from .settings import in_runtime, key_file_option
 from .terminal import EXIT_FAILED, note, print_json, print_table, say

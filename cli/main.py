@@ -64,7 +64,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Set up": {
         "credentials": "setup.credentials:credentials",
-        "token": "upkeep:print_token",
+        "token": "setup.tokens:tokens",
         "vars": "setup.variables:variables",
         "static": "setup.static_data:static",
         "tables": "setup.tables:tables",

@@ -1,5 +1,6 @@
 """Options and arguments that several commands share."""
 
+import getpass
 import os
 import shlex
 from collections.abc import Callable, Generator
@@ -94,3 +95,11 @@ def command_line(db: str, *words: str, needs_app: bool = False) -> str:
         modules = context.meta.get(APPS, ["MODULE"] * needs_app)
         options += [word for module in modules for word in ("--app", module)]
     return shlex.join(["stepfold", *words, *options])
+
+
+def operator() -> str:
+    """Who is giving the command, for the log."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "the operator"

@@ -48,7 +48,9 @@ key_file_option = setting(
     "or for a URL, ~/.config/stepfold/key.",
 )
 
-token_option = setting("--token", help="The API's token. By default, it comes from the key file.")
+token_option = setting(
+    "--token", help="The server's own token. By default, it comes from the key file."
+)
 
 _OPTIONS = (
     setting(

@@ -1,7 +1,6 @@
-"""`prune`, `backup`, `migrate` and `token`."""
+"""`prune`, `backup` and `migrate`."""
 
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -12,12 +11,11 @@ from ..scheduler import (
     Retention,
     Runtime,
     Settings,
-    api_token,
 )
-from ..store.location import is_url, shown
+from ..store.location import shown
 from .options import common, formerly
 from .search_options import COUNT, Age, of_option
-from .settings import key_file_option, setting, token_option
+from .settings import key_file_option, setting
 from .terminal import EXIT_FAILED, note, print_json, say
 
 
@@ -79,24 +77,6 @@ def backup(file: Path, key_file: Path | None, db: str, as_json: bool) -> None:
     else:
         note(f"Wrote {file}, with {counted(held, 'unfinished run')} held.")
     note(f"Keep a copy of the key file {key} too: credentials and resume URLs need it.", "yellow")
-
-
-@click.command("token")
-@token_option
-@key_file_option
-@common
-def print_token(token: str | None, key_file: Path | None, db: str, as_json: bool) -> None:
-    """Print the token for the API, the metrics and the inspector."""
-    settings = Settings(db, key_file, token=token)
-    is_key_new = token is None and not settings.key_path.exists()
-    with Runtime.open(settings, "write") if token is None and is_url(db) else nullcontext():
-        token = api_token(settings)  # opening the database has checked that the key is its own
-    if is_key_new:
-        note(f"There was no key file, so this token is from a new one: {settings.key_path}")
-    if as_json:
-        print_json({"token": token})
-    else:
-        say(token)
 
 
 @click.command()

@@ -104,6 +104,8 @@ class Callback(Struct, frozen=True):
     Empty if its sender has seen which wait it answers, or it came to no address."""
     signal: str | None = None
     """The name by which a body's wait takes it."""
+    sender: str | None = None
+    """Who has sent the signal: an operator, or the name of a token."""
 
 
 class Arrival(Struct, frozen=True, omit_defaults=True):
@@ -144,6 +146,8 @@ class RunStarted(BaseEvent, frozen=True, tag="RunStarted"):
     reuse: Reuse | None = None
     private_to: str | None = None
     """The fork or trial whose private copy of the shared state this run uses."""
+    by: str | None = None
+    """The name of the token, if the run was started through the API."""
 
 
 class RunForked(BaseEvent, frozen=True, tag="RunForked"):
@@ -438,6 +442,8 @@ class RunResumed(StepEvent, frozen=True, tag="RunResumed"):
     by: Waker
     items: Batch | None = None
     callback: str | None = None
+    operator: str | None = None
+    """Who it was, if an operator has ended the wait."""
 
 
 class CallbackAccepted(BaseEvent, frozen=True, tag="CallbackAccepted"):

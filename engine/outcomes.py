@@ -93,6 +93,7 @@ class Wake(Struct, frozen=True, tag="Wake"):
     step: int
     """So that a late message cannot end the next Wait."""
     items: Batch | None = None
+    by: str | None = None
 
 
 class Deliver(Struct, frozen=True, tag="Deliver"):

@@ -14,9 +14,10 @@ def resume(
     now: Millis,
     items: Batch | None = None,
     callback: str | None = None,
+    operator: str | None = None,
 ) -> list[e.Event]:
     """A wait that a body has requested has no node to go on in, so it ends with what woke it."""
-    resumed = e.RunResumed(step.node, by, items, callback, step=step.id)
+    resumed = e.RunResumed(step.node, by, items, callback, operator, step=step.id)
     if not (step.id and state.body and state.body.requests[step.request].is_wait):
         return [resumed]
     run_index, took_ms = len(state.tasks.get(step.node, ())), max(0, now - step.started_at)
@@ -33,7 +34,7 @@ def after_wake(state: RunState, wake: Wake, now: Millis) -> list[e.Event]:
     step = state.find_step(wake.step) or next(in_graph, None)
     if step is None or step.suspended is None or step.suspended.awaits == "child":
         return []
-    return resume(state, step, "operator", now, wake.items)
+    return resume(state, step, "operator", now, wake.items, operator=wake.by)
 
 
 def after_child(state: RunState, ended: ChildEnded) -> list[e.Event]:

@@ -13,6 +13,7 @@ from msgspec import Struct
 from ..engine.data import Digest
 from ..nodes.secrets import Secrets
 from ..store.rows import OWN_MARKS
+from .redaction import REACH_BYTES, without_tokens
 
 MARK = OWN_MARKS + b"pieces\n"
 PIECE_BYTES = 1024 * 1024
@@ -66,26 +67,35 @@ class PieceWriter:
 
     def write(self, data: bytes) -> None:
         self.size += len(data)
-        view, reach = memoryview(data), self._secrets.longest_spelling
+        view = memoryview(data)
         for start in range(0, len(data), PIECE_BYTES):
             self._buffer += view[start : start + PIECE_BYTES]
-            while len(self._buffer) > PIECE_BYTES + reach:
-                self._keep_first(self._cut(reach))
+            self._keep_pieces(is_last=False)
 
     def finish(self) -> Digest:
+        self._keep_pieces(is_last=True)
         self._keep_first(len(self._buffer))
         return self._complete(Index(self.size, self._pieces))
+
+    def _keep_pieces(self, *, is_last: bool) -> None:
+        """Where to cut depends on the bytes that follow, so it waits for those."""
+        reach = max(self._secrets.longest_spelling, REACH_BYTES)
+        while len(self._buffer) > PIECE_BYTES + (0 if is_last else reach):
+            self._keep_first(self._cut(reach))
 
     def _keep_first(self, size: int) -> None:
         self._pieces.append(self._keep(bytes(memoryview(self._buffer)[:size])))
         del self._buffer[:size]
 
     def _cut(self, reach: int) -> int:
-        """Not within a character of UTF-8, nor within a secret, which neither piece would mask."""
-        buffer, mask = self._buffer, self._secrets.mask_bytes
+        """Not within a character of UTF-8, nor within a secret or a resume token, which neither
+        piece would mask."""
+
+        def mask(data: bytes) -> bytes:
+            return without_tokens(self._secrets.mask_bytes(data))
+
+        buffer = self._buffer
         cut = next((at for at in _near(PIECE_BYTES, 4) if buffer[at] >> 6 != 0b10), PIECE_BYTES)
-        if not reach:
-            return cut
         start, end = max(cut - 2 * reach, 0), cut + reach
         masked = mask(bytes(buffer[start:end]))
         for at in _near(cut, reach):

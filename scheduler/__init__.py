@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from .vault.credentials import Label
     from .vault.links import Signer
     from .vault.sealing import KeyNeeded
-    from .vault.token import api_token
+    from .vault.tokens import ListedToken, Role, api_token
     from .virtual_time import SteppedRuntime, VirtualClock
     from .watcher import Listener, watch_until
 else:
@@ -81,7 +81,7 @@ else:
         ".vault.credentials": ["Label"],
         ".vault.links": ["Signer"],
         ".vault.sealing": ["KeyNeeded"],
-        ".vault.token": ["api_token"],
+        ".vault.tokens": ["ListedToken", "Role", "api_token"],
         ".virtual_time": ["SteppedRuntime", "VirtualClock"],
         ".watcher": ["Listener", "watch_until"],
     }

@@ -1,8 +1,8 @@
 """The one door to the scheduler, for the command line, the server and the library.
 
 A runtime starts runs and follows them. Its other work is grouped by subject, in `workflows`,
-`repairs`, `rehearsals`, `callbacks`, `credentials`, `variables`, `static_data`, `modules`,
-`n8n_import` and `upkeep`.
+`repairs`, `rehearsals`, `callbacks`, `credentials`, `tokens`, `variables`, `static_data`,
+`modules`, `n8n_import` and `upkeep`.
 
 Inside `async with`, it is a process that holds a lease and drives runs. Inside a plain `with`, it
 is no process at all, and serves for the methods that are not `async`, such as listing the
@@ -61,6 +61,7 @@ if TYPE_CHECKING:  # these are imported on first use, so that `stepfold run` sta
     from .triggers.requests import TriggerRequest
     from .upkeep.chores import Upkeep
     from .vault.keyring import Keyring
+    from .vault.tokens import Tokens
 
 T = TypeVar("T")
 
@@ -140,6 +141,7 @@ class Runtime:
         items: Sequence[Item] | None = None,
         key: str | None = None,
         mode: str = "cli",
+        by: str | None = None,
     ) -> tuple[str, bool]:
         """The run's id once it is on disk, and whether it is new rather than the key's first."""
         if changes := first_static_data(self.store, plan):
@@ -154,7 +156,7 @@ class Runtime:
                 return first, False
             draft = draft_run(self.services, plan, mode)
             fed = items and await draft.payloads.store_items(items)
-            run = begin_run(draft, fed, key=key)
+            run = begin_run(draft, fed, key=key, by=by)
             await self.ownership.launch(run)
             return run.id, True
 
@@ -297,6 +299,12 @@ class Runtime:
         from .vault.keyring import Keyring
 
         return Keyring(self.services)
+
+    @cached_property
+    def tokens(self) -> "Tokens":
+        from .vault.tokens import Tokens
+
+        return Tokens(self.services)
 
     @cached_property
     def modules(self) -> "Modules":

@@ -1,24 +1,60 @@
-"""The check of the bearer token. No cookie is set or read, so no page can borrow its authority."""
+"""Who is calling, by their token. No cookie is set or read, so no page can borrow its authority."""
 
 import hmac
+from collections.abc import Callable
+from typing import Annotated, get_args
 
 from aiohttp import hdrs, web
-from aiohttp.typedefs import Handler, Middleware
+from aiohttp.typedefs import Handler
+from msgspec import Meta, Struct
 
+from ..nodes.builtin.web.listening import Rejection
+from ..scheduler import ListedToken, Role
+from ..store.interface import StoreError
+
+_ROLES = get_args(Role)
 _REFUSAL = "send the header `Authorization: Bearer TOKEN`. `stepfold token` prints the token"
 
 
-def is_token(given: str, token: str) -> bool:
-    return hmac.compare_digest(given.strip().encode(errors="replace"), token.encode())
+class Caller(Struct, frozen=True):
+    name: Annotated[str, Meta(description="Of the token. The log has it in each deed.")]
+    role: Role
+
+    def has(self, role: Role) -> bool:
+        return _ROLES.index(self.role) >= _ROLES.index(role)
+
+    def require(self, role: Role, deed: str = "this request") -> None:
+        if not self.has(role):
+            raise Rejection(403, f"{deed} needs the role {role}, and the token has {self.role}")
 
 
-def token_check(token: str) -> Middleware:
+CALLER = web.RequestKey("caller", Caller)
+
+
+class Gate:
+    def __init__(
+        self, token: str, owner: Caller, find: Callable[[str], ListedToken | None] = lambda _: None
+    ) -> None:
+        """`owner` is whoever has that token. `find` looks any other one up."""
+        self._token, self._owner, self._find = token.encode(), owner, find
+
+    def caller_with(self, token: str) -> Caller | None:
+        if hmac.compare_digest(token.strip().encode(errors="replace"), self._token):
+            return self._owner
+        found = self._find(token.strip())
+        return found and Caller(found.name, found.role)
+
     @web.middleware
-    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """It lets any role through, and leaves the caller in the request."""
         scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
-        if is_token(given, token) and scheme.lower() == "bearer":
-            return await handler(request)
-        challenge = {hdrs.WWW_AUTHENTICATE: 'Bearer realm="stepfold"'}
-        return web.json_response({"error": _REFUSAL}, status=401, headers=challenge)
-
-    return check
+        try:
+            caller = self.caller_with(given) if scheme.lower() == "bearer" else None
+        except StoreError:  # its words are not for someone who may have no token
+            problem = {"error": "the token cannot be checked while the database is away"}
+            return web.json_response(problem, status=503, headers={hdrs.RETRY_AFTER: "1"})
+        if caller is None:
+            challenge = {hdrs.WWW_AUTHENTICATE: 'Bearer realm="stepfold"'}
+            return web.json_response({"error": _REFUSAL}, status=401, headers=challenge)
+        request[CALLER] = caller
+        return await handler(request)

@@ -11,16 +11,19 @@ from aiohttp.http import HttpProcessingError
 
 from ..scheduler import Runtime, api_token
 from . import callbacks, webhooks
-from .access import token_check
+from .access import Caller, Gate
 from .answering import Callers
 from .api.app import make_api
 from .api.openapi import PREFIX
+from .api.operation import Backend
 from .bodies import Bodies
 from .exchange import handler_for
 from .inspector import add_inspector
 from .metrics import Metrics
 from .n8n_api.app import n8n_api
 
+OWNER = Caller("the API", "admin")
+"""Whoever has the server's own token."""
 BACKLOG = 1024
 MAX_HEADER_BYTES = 16 * 1024
 LAST_REPLIES_S = 1
@@ -46,14 +49,14 @@ def make_app(runtime: Runtime) -> web.Application:
 
     app = web.Application()
     app.router.add_get("/healthz", health)
-    check = token_check(token := api_token(runtime.settings))
-    app.router.add_get("/metrics", partial(check, handler=Metrics(runtime).answer))
-    bodies = Bodies(runtime)
-    api = make_api(runtime, bodies, check)
-    api.middlewares.insert(0, n8n_api(runtime, bodies, token))
+    gate = Gate(api_token(runtime.settings), OWNER, runtime.tokens.find)
+    app.router.add_get("/metrics", partial(gate.check, handler=Metrics(runtime).answer))
+    backend = Backend(runtime)
+    api = make_api(backend, gate)
+    api.middlewares.insert(0, n8n_api(backend, gate))
     app.add_subapp(PREFIX, api)
-    add_inspector(app, check)
-    _add_workflows(app, runtime, bodies)
+    add_inspector(app, gate)
+    _add_workflows(app, runtime, backend.bodies)
     return app
 
 

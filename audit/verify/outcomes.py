@@ -40,7 +40,7 @@ def outcome_behind(
         case e.RunSuspended():
             return o.Suspend(first.step or first.node, first.until, first.awaits, first.details)
         case e.RunResumed(by="operator"):
-            return o.Wake(state.step_of(first).last_number, first.items)
+            return o.Wake(state.step_of(first).last_number, first.items, first.operator)
         case e.RunResumed(by="child") if isinstance(call := next(later, None), e.CallFinished):
             return o.ChildEnded(state.step_of(first).child or "", call.result, call.reply)
         case e.CallbackAccepted():

@@ -3,12 +3,11 @@
 import asyncio
 import secrets
 import signal
-from contextlib import closing
 
 import click
 
 from ...runs.run import find_run
-from ...store import open_store
+from ...scheduler import Runtime, Settings
 from ..options import common
 from ..running.serve import listen, url_of
 from ..terminal import note, print_json, say, show_warnings
@@ -24,13 +23,13 @@ def inspect(run_name: str | None, port: int, db: str, as_json: bool) -> None:
     It only reads the database, so it is safe beside a server and on a backup. It listens on
     127.0.0.1, and prints a URL with a token that lasts until it stops.
     """
-    from ...server.access import token_check
-    from ...server.api.reader import Reader
     from ...server.app import listening
     from ...server.inspector import PATH, inspector_app
 
     show_warnings()
-    with closing(open_store(db, "read")) as store, listen("127.0.0.1", port) as listener:
+    runtime = Runtime.open(Settings(db), "read", uses_key=False)
+    with runtime, listen("127.0.0.1", port) as listener:
+        store = runtime.store
         place = "/runs" if run_name is None else f"/runs/{find_run(store, run_name).identity.id}"
         token = secrets.token_hex(24)
         url = f"{url_of(listener)}{PATH}#{place}?token={token}"
@@ -39,7 +38,7 @@ def inspect(run_name: str | None, port: int, db: str, as_json: bool) -> None:
             stopped = asyncio.Event()
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, stopped.set)
-            async with listening(inspector_app(Reader(store), token_check(token)), listener):
+            async with listening(inspector_app(runtime, token), listener):
                 if as_json:
                     print_json({"url": url}, one_line=True)
                 else:

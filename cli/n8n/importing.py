@@ -9,7 +9,7 @@ import click
 from ...audit.phrases import counted
 from ...engine.errors import Refusal
 from ...scheduler import Finding, N8nSource, Runtime, Settings
-from ..repair.selection import operator
+from ..options import operator
 from ..settings import in_runtime, leaving_no_database, with_settings
 from ..terminal import EXIT_FAILED, note, print_json, say
 from .source import opened, source_options

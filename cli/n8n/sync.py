@@ -11,8 +11,7 @@ from ...audit.phrases import counted
 from ...engine.errors import Refusal
 from ...scheduler import N8nApi, N8nOutage, Runtime, Settings, SyncChoices, Synced, report_of
 from ...store.interface import StoreError
-from ..options import command_line
-from ..repair.selection import operator
+from ..options import command_line, operator
 from ..running.rehearse import rehearse_option
 from ..settings import in_runtime, leaving_no_database, with_settings
 from ..terminal import EXIT_FAILED, note, print_json, say

@@ -14,10 +14,10 @@ from ...nodes.sdk.moments import iso
 from ...scheduler import Arrived, Runtime, Settings
 from ...store.rows import RunRow
 from ..inputs import given_items
-from ..options import command_line, common
+from ..options import command_line, common, operator
 from ..settings import in_runtime, read_from, with_settings
 from ..terminal import note, print_json, print_table
-from .selection import Selection, operator, with_selection
+from .selection import Selection, with_selection
 from .version import Version, with_version
 
 _NOT_RELEASED_IN_BULK = {

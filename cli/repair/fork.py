@@ -9,12 +9,12 @@ from ...runs.run import find_run
 from ...scheduler import Runtime, Settings
 from ...store.rows import RunRow
 from ..inputs import read_bytes
-from ..options import errors_about, run_argument
+from ..options import errors_about, operator, run_argument
 from ..running.run import run_in_foreground
 from ..search_options import Pair
 from ..settings import with_settings
 from ..terminal import note
-from .selection import Selection, describe_match, operator, with_selection
+from .selection import Selection, describe_match, with_selection
 from .version import Version, with_version
 
 

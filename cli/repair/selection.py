@@ -1,7 +1,6 @@
 """Does one thing to the run that is named, or to all runs that match."""
 
 import asyncio
-import getpass
 import sys
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -142,11 +141,3 @@ def with_selection(command: Action) -> Action:
         command(selection=Selection(run_name, search, dry_run), **others)
 
     return gather
-
-
-def operator() -> str:
-    """Who is giving the command, for the log."""
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "the operator"

@@ -26,8 +26,7 @@ from ...scheduler import (
     WouldDiffer,
 )
 from ..inputs import app_document, read_bytes
-from ..options import command_line, common, errors_about, max_parallel_option
-from ..repair.selection import operator
+from ..options import command_line, common, errors_about, max_parallel_option, operator
 from ..settings import in_runtime, leaving_no_database, read_from, with_settings
 from ..terminal import EXIT_FAILED, note, print_json, print_table, say
 from .rehearse import print_findings, rehearse_option

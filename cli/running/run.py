@@ -21,6 +21,7 @@ from ..options import (
     errors_about,
     formerly,
     max_parallel_option,
+    operator,
     run_argument,
     store_if_any,
 )
@@ -131,7 +132,7 @@ def resume(
 
     async def begin(runtime: Runtime) -> str:
         run_id = find_run(runtime.store, run_name).identity.id
-        if not await runtime.repairs.resume(run_id, now=now, items=items, node=node):
+        if not await runtime.repairs.resume(run_id, operator(), now=now, items=items, node=node):
             owner = find_run(runtime.store, run_id).owner
             note(f"{owner} is running it. Waiting for that." if owner else "Nothing to resume.")
         return run_id

@@ -8,7 +8,7 @@ from ...runs.run import StoredRun, find_run
 from ...scheduler import Runtime, Settings
 from ...store.rows import RunRow
 from ..inputs import given_json
-from ..options import command_line, common, run_argument
+from ..options import command_line, common, operator, run_argument
 from ..settings import in_runtime
 from ..terminal import note, print_json
 
@@ -40,7 +40,7 @@ def signal(
 
     async def send(runtime: Runtime) -> RunRow:
         run = StoredRun(runtime.store, find_run(runtime.store, run_name).identity).glance()
-        await runtime.callbacks.signal(run, name, value, key, request)
+        await runtime.callbacks.signal(run, name, value, key, request, operator())
         return runtime.row(run.id)
 
     row = in_runtime(Settings(db, role="receiver"), "write", send)

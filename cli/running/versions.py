@@ -6,8 +6,7 @@ import click
 
 from ...engine.errors import NotFound
 from ...scheduler import HistoryEntry, Settings
-from ..options import common
-from ..repair.selection import operator
+from ..options import common, operator
 from ..settings import in_runtime, read_from, with_settings
 from ..terminal import note, print_json, say
 from .deploy import print_accepted

@@ -60,7 +60,13 @@ class Callbacks:
         return entry and entry.event
 
     async def signal(
-        self, run: StoredRun, name: str, data: Value, key: str | None, request: str | None = None
+        self,
+        run: StoredRun,
+        name: str,
+        data: Value,
+        key: str | None,
+        request: str | None = None,
+        by: str | None = None,
     ) -> None:
         """Returns once the run's log has it. A repeat with the same key changes nothing.
 
@@ -82,6 +88,7 @@ class Callbacks:
             step=None if request is None else number_in(run, request),
             is_keyed=key is not None,
             signal=name,
+            sender=by,
         )
         reason = refusal(run.workflow, run.state, callback)
         if reason is None and _is_overdue(state, callback, self._ownership.services.clock.now()):

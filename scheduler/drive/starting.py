@@ -45,6 +45,7 @@ def begin_run(
     tick: Tick | None = None,
     reuse: Reuse | None = None,
     private_to: str | None = None,
+    by: str | None = None,
     changes: Sequence[Change] = (),
 ) -> LiveRun:
     """The run exists only in memory until its first commit.
@@ -80,6 +81,7 @@ def begin_run(
         tick=tick,
         reuse=reuse,
         private_to=private_to,
+        by=by,
     )
     run.append(*begin(started))
 

@@ -48,6 +48,7 @@ class Repairs:
     async def resume(
         self,
         run_id: str,
+        by: str | None = None,
         *,
         now: bool = False,
         items: Sequence[Item] | None = None,
@@ -65,10 +66,10 @@ class Repairs:
                 for item in items or ():
                     check_answer(run, own[0], item.json)
                 batch = None if items is None else await run.payloads.store_items(items)
-                wakes: list[Message] = [Wake(step.last_number, batch) for step in own]
+                wakes: list[Message] = [Wake(step.last_number, batch, by) for step in own]
                 await self._ownership.post_all(run_id, wakes, run.payloads.unsaved)
             for child in filter(None, (step.child for step in steps)):
-                await self.resume(child, now=now, items=items)
+                await self.resume(child, by, now=now, items=items)
         elif node is not None:
             raise Refusal("a node is named only to end its wait, at once or with data")
         return await self._ownership.take_up(run_id)

@@ -1,35 +1,45 @@
-"""Puts the operations behind the token."""
+"""Puts the operations behind the gate."""
 
 from functools import partial
 
 from aiohttp import web
-from aiohttp.typedefs import Middleware
 
-from ...scheduler import Runtime
-from ..bodies import Bodies
+from ..access import CALLER, Caller, Gate
 from . import erasures, run_actions, run_queries, run_views, workflows
 from .openapi import openapi
-from .operation import Problem, json_reply
+from .operation import Backend, Operation, Operations, Problem, json_reply
 from .problems import problems_as
-from .reader import Reader
 
-READING = [*run_queries.OPERATIONS, *run_views.OPERATIONS]
-OTHERS = [*run_actions.OPERATIONS, *erasures.OPERATIONS, *workflows.OPERATIONS]
+_OWN = Operations()
 
 
-def make_api(runtime: Runtime, bodies: Bodies, token_check: Middleware) -> web.Application:
+@_OWN.add("GET", "/me", "read")
+async def show_caller(caller: Caller) -> Caller:
+    """Get the name and the role of the token that is sent."""
+    return caller
+
+
+OPERATIONS = [
+    *_OWN,
+    *run_queries.OPERATIONS,
+    *run_views.OPERATIONS,
+    *run_actions.OPERATIONS,
+    *erasures.OPERATIONS,
+    *workflows.OPERATIONS,
+]
+
+
+def make_api(backend: Backend, gate: Gate, *, only_reads: bool = False) -> web.Application:
+    operations = [each for each in OPERATIONS if each.role == "read" or not only_reads]
+
     async def description(_: web.Request) -> web.Response:
-        return json_reply(openapi([*READING, *OTHERS]))
+        return json_reply(openapi(operations))
 
-    api = make_reading_api(Reader(runtime.store), token_check)
+    async def answer(operation: Operation, request: web.Request) -> web.StreamResponse:
+        return await operation.answer(backend, request[CALLER], request, request.match_info)
+
+    api = web.Application(middlewares=[gate.check, problems_as(Problem, refused=422)])
     api.router.add_get("/openapi.json", description)
-    for each in OTHERS:
-        api.router.add_route(each.method, each.path, partial(each.act, runtime, bodies))
-    return api
-
-
-def make_reading_api(reader: Reader, token_check: Middleware) -> web.Application:
-    api = web.Application(middlewares=[token_check, problems_as(Problem, refused=422)])
-    for each in READING:
-        api.router.add_route(each.method, each.path, partial(each.read, reader))
+    for each in operations:
+        api.router.add_route(each.method, each.path, partial(answer, each))
     return api

@@ -11,7 +11,8 @@ from ...nodes.builtin.web.listening import Rejection
 from ...nodes.sdk.threads import in_thread
 from ...scheduler import ErasedRun, Erasure, Incomplete, Runtime
 from ...store.rows import RunRow
-from .operation import BY, Operations, RequestData
+from ..access import Caller
+from .operation import Operations, RequestData
 from .run_queries import Filters
 
 OPERATIONS = Operations()
@@ -32,32 +33,32 @@ class EraseAgain(RequestData, frozen=True):
     dry_run: DryRun = False
 
 
-@OPERATIONS.add("POST", "/runs/{run}/erase")
-async def erase_run(runtime: Runtime, run: RunRow) -> Erasure:
+@OPERATIONS.add("POST", "/runs/{run}/erase", "admin")
+async def erase_run(runtime: Runtime, caller: Caller, run: RunRow) -> Erasure:
     """Remove a finished run's data from the disk, and keep its decisions."""
-    return await _done(lambda: runtime.upkeep.erase([run], BY))
+    return await _done(lambda: runtime.upkeep.erase([run], caller.name))
 
 
-@OPERATIONS.add("POST", "/erasures")
-async def erase_matching(runtime: Runtime, body: EraseMatching) -> Erasure:
+@OPERATIONS.add("POST", "/erasures", "admin")
+async def erase_matching(runtime: Runtime, caller: Caller, body: EraseMatching) -> Erasure:
     """Erase the finished runs that match all the filters."""
     if (search := body.search()) == Search():
         raise Refusal("give at least one filter")
     found = await in_thread(lambda: [*find_runs(runtime.store, search)])
-    return await _done(lambda: runtime.upkeep.erase_found(found, BY, dry_run=body.dry_run))
+    return await _done(lambda: runtime.upkeep.erase_found(found, caller.name, dry_run=body.dry_run))
 
 
-@OPERATIONS.add("GET", "/erasures")
+@OPERATIONS.add("GET", "/erasures", "read")
 async def list_erasures(runtime: Runtime) -> Erasures:
     """List the runs that have been erased, oldest first."""
     return Erasures(await in_thread(runtime.upkeep.erasures))
 
 
-@OPERATIONS.add("POST", "/erasures/apply")
-async def erase_again(runtime: Runtime, body: EraseAgain) -> Erasure:
+@OPERATIONS.add("POST", "/erasures/apply", "admin")
+async def erase_again(runtime: Runtime, caller: Caller, body: EraseAgain) -> Erasure:
     """Erase the listed runs in a restored backup. Any that is unfinished there is canceled."""
     if not body.dry_run:
-        await runtime.upkeep.end(body.erasures, BY)
+        await runtime.upkeep.end(body.erasures, caller.name)
     return await _done(lambda: runtime.upkeep.erase_again(body.erasures, dry_run=body.dry_run))
 
 

@@ -16,16 +16,16 @@ _IN_PATH = {
     "payload": "A digest, as events and `/node` name them.",
 }
 _PROBLEMS = (
-    "400: the request is malformed. 401: the token is missing or wrong. 404: there is no such "
-    "thing. 413: the body is too large. 422: it cannot be done, and `error` says why. "
-    "503: try again after `Retry-After` seconds."
+    "400: the request is malformed. 401: the token is missing or wrong. 403: its role does not "
+    "allow this. 404: there is no such thing. 413: the body is too large. "
+    "422: it cannot be done, and `error` says why. 503: try again after `Retry-After` seconds."
 )
 _BYTES: JsonObject = {"content": {"application/octet-stream": {}}}
 
 
 def openapi(operations: Sequence[Operation]) -> JsonObject:
-    roles = ("query", "body", "return")
-    kinds = [Problem, *(each.types[r] for each in operations for r in roles if r in each.types)]
+    uses = ("query", "body", "return")
+    kinds = [Problem, *(each.types[u] for each in operations for u in uses if u in each.types)]
     kinds = [kind for kind in kinds if kind is not BytesInPieces]
     references, components = msgspec.json.schema_components(
         kinds, ref_template="#/components/schemas/{name}"
@@ -39,7 +39,6 @@ def openapi(operations: Sequence[Operation]) -> JsonObject:
         "openapi": "3.1.0",
         "info": {"title": "stepfold", "version": "1"},
         "servers": [{"url": PREFIX}],
-        "security": [{"token": []}],
         "paths": paths,
         "components": {
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
@@ -57,6 +56,7 @@ def _describe(
     described: JsonObject = {
         "operationId": operation.action.__name__,
         "summary": operation.action.__doc__,
+        "security": [{"token": [operation.role]}],
         "parameters": list(_parameters(operation, components)),
         "responses": {
             "200": {"description": "Done."}

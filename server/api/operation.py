@@ -1,7 +1,7 @@
 """Makes routes from typed functions. The same types check requests and describe the API."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import cache, cached_property
 from typing import Any, TypeVar, get_origin, get_type_hints
 
@@ -14,17 +14,16 @@ from ...nodes.builtin.web.listening import Rejection
 from ...nodes.sdk.json_input import MAX_JSON_BYTES, parse_json
 from ...nodes.sdk.threads import in_thread_if
 from ...nodes.sdk.values import JsonObject
+from ...runs.redaction import without_links
 from ...runs.run import find_run
-from ...scheduler import Runtime
+from ...scheduler import Role, Runtime
+from ..access import Caller
 from ..bodies import Bodies, IncomingBody
 from ..sending import send
 from .reader import Reader
 
 Action = Callable[..., Awaitable[Any]]
 A = TypeVar("A", bound=Action)
-
-BY = "the API"
-"""Who did it, for the log."""
 
 _PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _JSON = _PRIVATE | {"Content-Type": "application/json"}
@@ -54,12 +53,26 @@ class BytesInPieces(Struct, frozen=True):
     pieces: Iterator[bytes]
 
 
+class Backend:
+    """What the operations of one server work with."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime, self.bodies = runtime, Bodies(runtime)
+        self._whole, self._masked = Reader(runtime.store), Reader(without_links(runtime.store))
+
+    def reader_for(self, caller: Caller) -> Reader:
+        """A resume link would let a caller who may only read answer for a waiting run."""
+        return self._whole if caller.has("operate") else self._masked
+
+
 class Operation(Struct, frozen=True, dict=True):
-    """Its action takes the runtime or a reader. Then it takes by name any of the path's parts,
-    `query`, `body`, and `incoming`, which is the body as it came."""
+    """Its action takes by name any of `runtime`, `reader`, `caller`, the path's parts, `query`,
+    `body`, and `incoming`, which is the body as it came. It reads runs' data through `reader`."""
 
     method: str
     path: str
+    role: Role
+    """The least that may ask for it."""
     action: Action
 
     @cached_property
@@ -67,38 +80,30 @@ class Operation(Struct, frozen=True, dict=True):
         types = get_type_hints(self.action)
         return types | {"return": JsonObject} if types["return"] is JsonInPieces else types
 
-    async def read(self, reader: Reader, request: web.Request) -> web.StreamResponse:
-        return await self._answer(reader, request, request.match_info, None)
-
-    async def act(
-        self,
-        runtime: Runtime,
-        bodies: Bodies,
-        request: web.Request,
-        parts: Mapping[str, str] | None = None,
+    async def answer(
+        self, backend: Backend, caller: Caller, request: web.Request, parts: Mapping[str, str]
     ) -> web.StreamResponse:
-        """`parts` are those of the path, if a router other than the server's has matched it."""
-        with closing(IncomingBody(bodies, request, MAX_JSON_BYTES)) as incoming:
-            return await self._answer(runtime, request, parts or request.match_info, incoming)
+        """`parts` are those of the path."""
+        caller.require(self.role)
+        given = dict(parts, runtime=backend.runtime, reader=backend.reader_for(caller))
+        with (
+            nullcontext()
+            if self.method == "GET"
+            else closing(IncomingBody(backend.bodies, request, MAX_JSON_BYTES))
+        ) as incoming:
+            return await self._answer(request, given | {"caller": caller, "incoming": incoming})
 
-    async def _answer(
-        self,
-        subject: Runtime | Reader,
-        request: web.Request,
-        parts: Mapping[str, str],
-        incoming: IncomingBody | None,
-    ) -> web.StreamResponse:
-        given: dict[str, Any] = dict(parts, incoming=incoming)
+    async def _answer(self, request: web.Request, given: dict[str, Any]) -> web.StreamResponse:
         try:
             given["query"] = _query(request, self.types.get("query", RequestData))
-            if incoming is not None:
+            if incoming := given["incoming"]:
                 given["body"] = await _body(incoming, self.types.get("body", RequestData))
         except (msgspec.ValidationError, Refusal) as error:
             raise Rejection(400, f"the request is malformed: {error}") from None
         if "run" in given:
-            given["run"] = find_run(subject.store, given["run"])
+            given["run"] = find_run(given["runtime"].store, given["run"])
         wanted = {name: value for name, value in given.items() if name in self.types}
-        match result := await self.action(subject, **wanted):
+        match result := await self.action(**wanted):
             case JsonInPieces(pieces):
                 return await send(request, 200, _JSON, pieces)
             case BytesInPieces(pieces):
@@ -108,9 +113,9 @@ class Operation(Struct, frozen=True, dict=True):
 
 
 class Operations(list[Operation]):
-    def add(self, method: str, path: str) -> Callable[[A], A]:
+    def add(self, method: str, path: str, role: Role) -> Callable[[A], A]:
         def register(action: A) -> A:
-            self.append(Operation(method, path, action))
+            self.append(Operation(method, path, role, action))
             return action
 
         return register

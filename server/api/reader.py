@@ -1,4 +1,4 @@
-"""All that the reading operations have: a store, and no engine."""
+"""Reads runs for the API, beside the event loop."""
 
 from collections.abc import Callable
 from typing import TypeVar

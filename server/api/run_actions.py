@@ -24,10 +24,14 @@ from ...scheduler import (
     make_plan,
 )
 from ...store.rows import RunRow
+from ..access import Caller
 from ..bodies import IncomingBody
-from .operation import BY, Operations, RequestData
+from .operation import Operations, RequestData
 
 OPERATIONS = Operations()
+
+_GIVEN_WORKFLOW = "running a workflow that is given in the request"
+"""It could send any stored credential anywhere."""
 
 Document = Annotated[
     JsonObject | list[JsonObject],
@@ -101,94 +105,105 @@ class Fork(Version, frozen=True, kw_only=True):
     ] = {}
 
 
-@OPERATIONS.add("POST", "/runs")
-async def start_run(runtime: Runtime, body: Start, incoming: IncomingBody) -> Started:
+@OPERATIONS.add("POST", "/runs", "operate")
+async def start_run(
+    runtime: Runtime, caller: Caller, body: Start, incoming: IncomingBody
+) -> Started:
     """Start a run. It goes on after the answer."""
+    plan = _plan_for(runtime, caller, body)
     check_room(runtime)
-    plan = _plan_for(runtime, body)
     plan.check(runtime.store, runtime.settings.permissions)
     is_large = incoming.is_large
     items = None if body.input is None else await in_thread_if(is_large, items_from, body.input)
-    run_id, is_new = await runtime.start(plan, items, body.key, mode="api")
+    run_id, is_new = await runtime.start(plan, items, body.key, mode="api", by=caller.name)
     incoming.hand_to(runtime, run_id)
     return Started(run_id, is_new, _notice(body.workflow))
 
 
-@OPERATIONS.add("POST", "/runs/{run}/resume")
-async def resume_run(runtime: Runtime, run: RunRow, body: Resume) -> ListedRun:
+@OPERATIONS.add("POST", "/runs/{run}/resume", "operate")
+async def resume_run(runtime: Runtime, caller: Caller, run: RunRow, body: Resume) -> ListedRun:
     """Go on with a run that was stopped or is due, or end its Wait."""
     items = None if body.data is None else [Item(body.data)]
-    await runtime.repairs.resume(run.identity.id, now=body.now, items=items, node=body.node)
+    await runtime.repairs.resume(
+        run.identity.id, caller.name, now=body.now, items=items, node=body.node
+    )
     await runtime.delivered(run.identity.id)
     return _listed(runtime, run.identity.id)
 
 
-@OPERATIONS.add("POST", "/runs/{run}/signal")
-async def signal_run(runtime: Runtime, run: RunRow, body: Signal) -> ListedRun:
+@OPERATIONS.add("POST", "/runs/{run}/signal", "operate")
+async def signal_run(runtime: Runtime, caller: Caller, run: RunRow, body: Signal) -> ListedRun:
     """End a `wait_for` of a Python workflow, or leave the signal for one that is to come."""
     stored = await in_thread(StoredRun(runtime.store, run.identity).glance)
-    await runtime.callbacks.signal(stored, body.name, body.data, body.key, body.request)
+    await runtime.callbacks.signal(
+        stored, body.name, body.data, body.key, body.request, caller.name
+    )
     return _listed(runtime, run.identity.id)
 
 
-@OPERATIONS.add("POST", "/runs/{run}/cancel")
-async def cancel_run(runtime: Runtime, run: RunRow, body: Cancel) -> ListedRun:
+@OPERATIONS.add("POST", "/runs/{run}/cancel", "operate")
+async def cancel_run(runtime: Runtime, caller: Caller, run: RunRow, body: Cancel) -> ListedRun:
     """Stop a run and its sub-workflows for good. A Python workflow may clean up first."""
-    await runtime.repairs.cancel(run.identity.id, BY, force=body.force)
+    await runtime.repairs.cancel(run.identity.id, caller.name, force=body.force)
     return _listed(runtime, run.identity.id)
 
 
-@OPERATIONS.add("POST", "/runs/{run}/release")
-async def release_run(runtime: Runtime, run: RunRow, body: Release) -> ListedRun:
+@OPERATIONS.add("POST", "/runs/{run}/release", "operate")
+async def release_run(runtime: Runtime, caller: Caller, run: RunRow, body: Release) -> ListedRun:
     """Let a held run go on. A call in doubt is sent again, unless it has arrived."""
     if not body.arrived and (body.items or body.reply is not None):
         raise Refusal("items and reply go with arrived")
     arrived = Arrived(tuple(body.items), body.reply) if body.arrived else None
-    await runtime.repairs.release(run.identity.id, BY, arrived)
+    await runtime.repairs.release(run.identity.id, caller.name, arrived)
     return _listed(runtime, run.identity.id)
 
 
-@OPERATIONS.add("POST", "/runs/{run}/retry")
-async def retry_run(runtime: Runtime, run: RunRow, body: Version) -> NewRun:
+@OPERATIONS.add("POST", "/runs/{run}/retry", "operate")
+async def retry_run(runtime: Runtime, caller: Caller, run: RunRow, body: Version) -> NewRun:
     """Start a new run from the step at which a run failed. The answer is the new run."""
+    program, notice = _chosen(runtime, caller, body, run)
     check_room(runtime)
-    program, notice = _chosen(runtime, body, run)
     if program is None and (newer := await runtime.repairs.newer_version(run.identity.id)):
         notice = f"the retry keeps the run's own version, though version {newer} is now deployed"
-    retry = await runtime.repairs.retry(run.identity.id, BY, program)
+    retry = await runtime.repairs.retry(run.identity.id, caller.name, program)
     return NewRun(**structs.asdict(_listed(runtime, retry)), notice=notice)
 
 
-@OPERATIONS.add("POST", "/runs/{run}/fork")
-async def fork_run(runtime: Runtime, run: RunRow, body: Fork) -> NewRun:
+@OPERATIONS.add("POST", "/runs/{run}/fork", "operate")
+async def fork_run(runtime: Runtime, caller: Caller, run: RunRow, body: Fork) -> NewRun:
     """Start a new run from the state of a run at a step. The answer is the new run."""
+    program, notice = _chosen(runtime, caller, body, run)
     check_room(runtime)
-    program, notice = _chosen(runtime, body, run)
     pin_for = partial(runtime.repairs.pin_for, run.identity.id, program)
     pins = {node: await in_thread(pin_for, node, given) for node, given in body.pins.items()}
-    fork = await runtime.repairs.fork(run.identity.id, body.step, BY, program, pins)
+    fork = await runtime.repairs.fork(run.identity.id, body.step, caller.name, program, pins)
     return NewRun(**structs.asdict(_listed(runtime, fork)), notice=notice)
 
 
-@OPERATIONS.add("POST", "/runs/{run}/move")
-async def move_run(runtime: Runtime, run: RunRow, body: Version) -> NewRun:
+@OPERATIONS.add("POST", "/runs/{run}/move", "operate")
+async def move_run(runtime: Runtime, caller: Caller, run: RunRow, body: Version) -> NewRun:
     """Give a waiting run another version of its workflow. It keeps its id, timer and links."""
-    program, notice = _chosen(runtime, body, run)
+    program, notice = _chosen(runtime, caller, body, run)
     if program is None:
         raise Refusal("give workflow or deployed")
-    await runtime.repairs.move(run.identity.id, program, BY)
+    await runtime.repairs.move(run.identity.id, program, caller.name)
     return NewRun(**structs.asdict(_listed(runtime, run.identity.id)), notice=notice)
 
 
-def _plan_for(runtime: Runtime, body: Start) -> Plan:
+def _plan_for(runtime: Runtime, caller: Caller, body: Start) -> Plan:
     if isinstance(body.workflow, str):
         return runtime.workflows.plan(body.workflow, body.start)
+    caller.require("admin", _GIVEN_WORKFLOW)
     plan = make_plan(read_workflow(body.workflow, "api"), body.start)
     return plan if body.live else plan.as_trial_if_deployed(runtime.store)
 
 
-def _chosen(runtime: Runtime, body: Version, run: RunRow) -> tuple[Program | None, str | None]:
+def _chosen(
+    runtime: Runtime, caller: Caller, body: Version, run: RunRow
+) -> tuple[Program | None, str | None]:
     """With the notice for the answer."""
+    if body.workflow is not None:
+        caller.require("admin", _GIVEN_WORKFLOW)
     if body.deployed and body.workflow is not None:
         raise Refusal("give either workflow or deployed")
     try:

@@ -89,7 +89,7 @@ class ReplayQuery(RequestData, frozen=True):
     step: Annotated[Step, Meta(description="0 is the start. The default is the end.")] | None = None
 
 
-@OPERATIONS.add("GET", "/runs")
+@OPERATIONS.add("GET", "/runs", "read")
 async def list_runs(reader: Reader, query: RunQuery) -> RunPage:
     """List runs, newest first."""
     if query.before is not None and reader.store.run(query.before) is None:
@@ -104,13 +104,13 @@ async def list_runs(reader: Reader, query: RunQuery) -> RunPage:
     return await reader.read(read)
 
 
-@OPERATIONS.add("GET", "/runs/{run}")
+@OPERATIONS.add("GET", "/runs/{run}", "read")
 async def show_run(reader: Reader, run: RunRow) -> JsonInPieces:
     """Get a run with its data, in the shape of an n8n execution."""
     return await replay_run(reader, run, ReplayQuery())
 
 
-@OPERATIONS.add("GET", "/runs/{run}/replay")
+@OPERATIONS.add("GET", "/runs/{run}/replay", "read")
 async def replay_run(reader: Reader, run: RunRow, query: ReplayQuery) -> JsonInPieces:
     """Get a run as it was at a step, in the shape of an n8n execution."""
     check_step(run, query.step)
@@ -121,7 +121,7 @@ async def replay_run(reader: Reader, run: RunRow, query: ReplayQuery) -> JsonInP
     return JsonInPieces(pieces())
 
 
-@OPERATIONS.add("GET", "/runs/{run}/history")
+@OPERATIONS.add("GET", "/runs/{run}/history", "read")
 async def run_history(reader: Reader, run: RunRow, query: HistoryQuery) -> HistoryPage:
     """Get a run's events, oldest first."""
 

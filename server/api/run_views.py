@@ -43,32 +43,32 @@ class ItemQuery(RequestData, frozen=True):
     limit: Limit = 25
 
 
-@OPERATIONS.add("GET", "/runs/{run}/outline")
+@OPERATIONS.add("GET", "/runs/{run}/outline", "read")
 async def run_outline(reader: Reader, run: RunRow) -> Outline:
     """Get how a run stands, the steps that failed, and its children and forks."""
     return await reader.view(run, None, outline)
 
 
-@OPERATIONS.add("GET", "/runs/{run}/canvas")
+@OPERATIONS.add("GET", "/runs/{run}/canvas", "read")
 async def run_canvas(reader: Reader, run: RunRow, query: ReplayQuery) -> Canvas:
     """Get the nodes and connections of the workflow that a run had at a step."""
     return await reader.view(run, query.step, lambda log: canvas(log, query.step))
 
 
-@OPERATIONS.add("GET", "/runs/{run}/moment")
+@OPERATIONS.add("GET", "/runs/{run}/moment", "read")
 async def run_moment(reader: Reader, run: RunRow, query: ReplayQuery) -> Moment:
     """Get the stack, the waiting area and the events at a step, without the data."""
     return await reader.view(run, query.step, lambda log: moment(log, query.step))
 
 
-@OPERATIONS.add("GET", "/runs/{run}/node")
+@OPERATIONS.add("GET", "/runs/{run}/node", "read")
 async def run_node(reader: Reader, run: RunRow, query: NodeRunQuery) -> NodeRun:
     """Get a node's latest run as of a step, with a page of its calls."""
     asked = (query.node, query.step, query.offset, query.limit)
     return await reader.view(run, query.step, lambda log: node_run(log, *asked))
 
 
-@OPERATIONS.add("GET", "/runs/{run}/why")
+@OPERATIONS.add("GET", "/runs/{run}/why", "read")
 async def run_why(reader: Reader, run: RunRow, query: WhyQuery) -> Explanation:
     """Say why a node ran when it did, or did not run."""
     asked = (query.node, query.step, query.item, query.output)
@@ -77,19 +77,19 @@ async def run_why(reader: Reader, run: RunRow, query: WhyQuery) -> Explanation:
     )
 
 
-@OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}")
+@OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}", "read")
 async def run_payload(reader: Reader, run: RunRow, payload: str) -> Contents:
     """Get the beginning of a request, a reply, an error or a file, as text."""
     return await reader.read(lambda store: contents(Payloads(store, run.identity), payload))
 
 
-@OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}/bytes")
+@OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}/bytes", "read")
 async def run_payload_bytes(reader: Reader, run: RunRow, payload: str) -> BytesInPieces:
     """Download the whole of a file, or of any other payload."""
     return BytesInPieces(whole(Payloads(reader.store, run.identity), payload))
 
 
-@OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}/items")
+@OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}/items", "read")
 async def run_items(reader: Reader, run: RunRow, payload: str, query: ItemQuery) -> ItemPage:
     """Get a page of the items of an input or an output, as text."""
     asked = (payload, query.offset, query.limit)

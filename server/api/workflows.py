@@ -16,7 +16,8 @@ from ...scheduler import (
     Runtime,
     SourceFile,
 )
-from .operation import BY, Operations, RequestData
+from ..access import Caller
+from .operation import Operations, RequestData
 
 OPERATIONS = Operations()
 
@@ -62,14 +63,14 @@ class Paused(Struct):
     paused: bool
 
 
-@OPERATIONS.add("GET", "/workflows")
+@OPERATIONS.add("GET", "/workflows", "read")
 async def list_workflows(runtime: Runtime) -> Workflows:
     """List the deployed workflows, with their addresses and next ticks."""
     return Workflows(runtime.workflows.deployed())
 
 
-@OPERATIONS.add("POST", "/workflows")
-async def deploy_workflows(runtime: Runtime, body: Deploy) -> Report:
+@OPERATIONS.add("POST", "/workflows", "admin")
+async def deploy_workflows(runtime: Runtime, caller: Caller, body: Deploy) -> Report:
     """Store workflows and turn their triggers on: all of them, or none."""
     source = SourceFile("the request", msgspec.json.encode(body.workflows))
     choices = Choices(
@@ -81,46 +82,54 @@ async def deploy_workflows(runtime: Runtime, body: Deploy) -> Report:
         body.max_parallel,
         body.rehearse,
     )
-    return await runtime.workflows.deploy([source], choices, BY)
+    return await runtime.workflows.deploy([source], choices, caller.name)
 
 
-@OPERATIONS.add("DELETE", "/workflows/{workflow}")
-async def undeploy_workflow(runtime: Runtime, workflow: str) -> Undeployed:
+@OPERATIONS.add("DELETE", "/workflows/{workflow}", "admin")
+async def undeploy_workflow(runtime: Runtime, caller: Caller, workflow: str) -> Undeployed:
     """Remove a workflow. Its runs under way go on."""
-    return Undeployed(await runtime.workflows.undeploy([workflow], BY))
+    return Undeployed(await runtime.workflows.undeploy([workflow], caller.name))
 
 
-@OPERATIONS.add("GET", "/workflows/{workflow}/versions")
+@OPERATIONS.add("GET", "/workflows/{workflow}/versions", "read")
 async def workflow_versions(runtime: Runtime, workflow: str) -> Versions:
     """Get who deployed a workflow, when, and what changed, newest first."""
     return Versions(runtime.workflows.history(workflow))
 
 
-@OPERATIONS.add("POST", "/workflows/{workflow}/rollback")
-async def roll_back_workflow(runtime: Runtime, workflow: str, body: Rollback) -> Accepted:
+@OPERATIONS.add("POST", "/workflows/{workflow}/rollback", "admin")
+async def roll_back_workflow(
+    runtime: Runtime, caller: Caller, workflow: str, body: Rollback
+) -> Accepted:
     """Deploy an earlier version. The workflow stays active or inactive."""
-    return await runtime.workflows.roll_back(workflow, BY, body.version, dry_run=body.dry_run)
+    return await runtime.workflows.roll_back(
+        workflow, caller.name, body.version, dry_run=body.dry_run
+    )
 
 
-@OPERATIONS.add("POST", "/workflows/{workflow}/activate")
-async def activate_workflow(runtime: Runtime, workflow: str) -> Accepted:
+@OPERATIONS.add("POST", "/workflows/{workflow}/activate", "admin")
+async def activate_workflow(runtime: Runtime, caller: Caller, workflow: str) -> Accepted:
     """Turn a workflow's triggers on."""
-    return (await runtime.workflows.set_active([workflow], BY, is_active=True))[0]
+    return (await runtime.workflows.set_active([workflow], caller.name, is_active=True))[0]
 
 
-@OPERATIONS.add("POST", "/workflows/{workflow}/deactivate")
-async def deactivate_workflow(runtime: Runtime, workflow: str) -> Accepted:
+@OPERATIONS.add("POST", "/workflows/{workflow}/deactivate", "admin")
+async def deactivate_workflow(runtime: Runtime, caller: Caller, workflow: str) -> Accepted:
     """Turn a workflow's triggers off. Its runs under way go on."""
-    return (await runtime.workflows.set_active([workflow], BY, is_active=False))[0]
+    return (await runtime.workflows.set_active([workflow], caller.name, is_active=False))[0]
 
 
-@OPERATIONS.add("POST", "/workflows/{workflow}/pause")
-async def pause_workflow(runtime: Runtime, workflow: str) -> Paused:
+@OPERATIONS.add("POST", "/workflows/{workflow}/pause", "operate")
+async def pause_workflow(runtime: Runtime, caller: Caller, workflow: str) -> Paused:
     """Hold a workflow's runs, each before its next node. New ones are accepted, and held too."""
-    return Paused(await runtime.workflows.set_paused(workflow, BY, is_paused=True), paused=True)
+    return Paused(
+        await runtime.workflows.set_paused(workflow, caller.name, is_paused=True), paused=True
+    )
 
 
-@OPERATIONS.add("POST", "/workflows/{workflow}/unpause")
-async def unpause_workflow(runtime: Runtime, workflow: str) -> Paused:
+@OPERATIONS.add("POST", "/workflows/{workflow}/unpause", "operate")
+async def unpause_workflow(runtime: Runtime, caller: Caller, workflow: str) -> Paused:
     """Let a paused workflow's runs go on."""
-    return Paused(await runtime.workflows.set_paused(workflow, BY, is_paused=False), paused=False)
+    return Paused(
+        await runtime.workflows.set_paused(workflow, caller.name, is_paused=False), paused=False
+    )

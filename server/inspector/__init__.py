@@ -12,11 +12,12 @@ from pathlib import Path
 from string import Template
 
 from aiohttp import hdrs, web
-from aiohttp.typedefs import Middleware
 
-from ..api.app import make_reading_api
+from ...scheduler import Runtime
+from ..access import Caller, Gate
+from ..api.app import make_api
 from ..api.openapi import PREFIX
-from ..api.reader import Reader
+from ..api.operation import Backend
 
 PATH = "/inspector/"
 
@@ -36,12 +37,12 @@ _HEADERS = {
 }
 
 
-def add_inspector(app: web.Application, token_check: Middleware) -> None:
+def add_inspector(app: web.Application, gate: Gate) -> None:
     async def admit(_: web.Request) -> web.Response:
         return web.Response()
 
     async def page(request: web.Request) -> web.Response:
-        verdict = await token_check(request, admit)
+        verdict = await gate.check(request, admit)
         nonce = secrets.token_urlsafe()
         headers = _HEADERS | {"Content-Security-Policy": _POLICY.format(nonce=nonce)}
         if challenge := verdict.headers.get(hdrs.WWW_AUTHENTICATE):
@@ -56,22 +57,23 @@ def add_inspector(app: web.Application, token_check: Middleware) -> None:
     app.router.add_get(PATH.rstrip("/"), page)
 
 
-def inspector_app(reader: Reader, token_check: Middleware) -> web.Application:
-    """The inspector alone, with only the operations that read."""
-    app = web.Application()
-    add_inspector(app, token_check)
-    app.add_subapp(PREFIX, make_reading_api(reader, token_check))
+def inspector_app(runtime: Runtime, token: str) -> web.Application:
+    """The page alone, with only the operations that read."""
+    app, gate = web.Application(), Gate(token, Caller("stepfold inspect", "read"))
+    add_inspector(app, gate)
+    app.add_subapp(PREFIX, make_api(Backend(runtime), gate, only_reads=True))
     return app
 
 
 @cache
 def _sources() -> tuple[Template, dict[str, str]]:
     styles = "\n".join(path.read_text("utf-8") for path in sorted(_HERE.glob("css/*.css")))
+    scripts = {path.relative_to(_HERE / "js"): path for path in sorted(_HERE.glob("js/**/*.js"))}
     modules = {
-        f"inspector/{path.name}": _data_url(
-            "text/javascript", path.read_bytes() + f"//# sourceURL={path.name}".encode()
+        f"inspector/{name}": _data_url(
+            "text/javascript", path.read_bytes() + f"//# sourceURL={name}".encode()
         )
-        for path in sorted(_HERE.glob("js/*.js"))
+        for name, path in scripts.items()
     }
     parts = {
         "icon": _data_url("image/svg+xml", (_HERE / "icon.svg").read_bytes()),

@@ -4,31 +4,31 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 
 from ...nodes.builtin.web.listening import Rejection
-from ...scheduler import Runtime
-from ..access import is_token
+from ..access import Gate
 from ..api.openapi import PREFIX
-from ..api.operation import Operation, json_reply
+from ..api.operation import Backend, Operation
 from ..api.problems import problems_as
-from ..bodies import Bodies
 from . import executions, workflows
 
 KEY_HEADER = "X-N8N-API-KEY"
 
 
-def n8n_api(runtime: Runtime, bodies: Bodies, token: str) -> Middleware:
-    """The key is the token of our own API."""
+def n8n_api(backend: Backend, gate: Gate) -> Middleware:
+    """The key is a token of our own API."""
     router = web.UrlDispatcher()
     operations: dict[web.AbstractRoute, Operation] = {}
     problems = problems_as(_problem, refused=409)
 
     async def answer(request: web.Request) -> web.StreamResponse:
+        if (caller := gate.caller_with(request.headers[KEY_HEADER])) is None:
+            raise Rejection(401, "Unauthorized")
         found = await router.resolve(request)
         if (operation := operations.get(found.route)) is None:
             status = found.http_exception.status if found.http_exception else 404
             raise Rejection(
                 status, f"stepfold does not have {request.method} {request.path} of n8n's API"
             )
-        return await operation.act(runtime, bodies, request, found)
+        return await operation.answer(backend, caller, request, found)
 
     for each in (*executions.OPERATIONS, *workflows.OPERATIONS):
         for path in (each.path, f"{each.path}/"):
@@ -38,10 +38,8 @@ def n8n_api(runtime: Runtime, bodies: Bodies, token: str) -> Middleware:
     async def divert(request: web.Request, handler: Handler) -> web.StreamResponse:
         # A proxy in front may want `Authorization` for a password of its own.
         is_ours = request.headers.get(hdrs.AUTHORIZATION, "").lower().startswith("bearer ")
-        if is_ours or (key := request.headers.get(KEY_HEADER)) is None:
+        if is_ours or KEY_HEADER not in request.headers:
             return await handler(request)
-        if not is_token(key, token):
-            return json_reply(_problem("Unauthorized"), 401)
         return await problems(request, answer)
 
     return divert

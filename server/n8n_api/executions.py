@@ -21,7 +21,9 @@ from ...runs.run import StoredRun
 from ...scheduler import Runtime, old_links
 from ...store.interface import Store
 from ...store.rows import RunFilter, RunRow
-from ..api.operation import BY, JsonInPieces, Operations
+from ..access import Caller
+from ..api.operation import JsonInPieces, Operations
+from ..api.reader import Reader
 from ..api.run_actions import check_room
 from .paging import BAD_CURSOR, Cursor, N8nData, PageQuery
 from .workflows import version_id_of
@@ -60,9 +62,9 @@ class StopMany(N8nData, frozen=True):
     started_before: Moment | None = None
 
 
-@OPERATIONS.add("GET", "/executions")
-async def list_executions(runtime: Runtime, query: ExecutionsQuery) -> JsonInPieces:
-    place, store = query.place(), runtime.store
+@OPERATIONS.add("GET", "/executions", "read")
+async def list_executions(runtime: Runtime, reader: Reader, query: ExecutionsQuery) -> JsonInPieces:
+    place, store = query.place(), reader.store
     if place.last_id is not None and store.run(place.last_id) is None:
         raise Rejection(400, BAD_CURSOR)
     # n8n lists those that are running only if it is asked for them.
@@ -94,36 +96,40 @@ async def list_executions(runtime: Runtime, query: ExecutionsQuery) -> JsonInPie
     return JsonInPieces(pieces())
 
 
-@OPERATIONS.add("GET", "/executions/{execution}")
-async def get_execution(runtime: Runtime, execution: str, query: ExecutionQuery) -> JsonInPieces:
-    return await _whole(runtime, execution, has_data=query.include_data)
+@OPERATIONS.add("GET", "/executions/{execution}", "read")
+async def get_execution(
+    runtime: Runtime, reader: Reader, execution: str, query: ExecutionQuery
+) -> JsonInPieces:
+    return await _whole(runtime, reader, execution, has_data=query.include_data)
 
 
-@OPERATIONS.add("POST", "/executions/{execution}/retry")
-async def retry_execution(runtime: Runtime, execution: str, body: Retry) -> JsonInPieces:
+@OPERATIONS.add("POST", "/executions/{execution}/retry", "operate")
+async def retry_execution(
+    runtime: Runtime, reader: Reader, caller: Caller, execution: str, body: Retry
+) -> JsonInPieces:
     """As in n8n, the answer comes once the new run has ended or waits."""
     row = _row(runtime, execution)
     if row.summary.status == "success":
         raise Refusal("The execution succeeded, so it cannot be retried.")
     check_room(runtime)
     program = runtime.workflows.program(row.identity.workflow) if body.load_workflow else None
-    retry = await runtime.repairs.retry(row.identity.id, BY, program)
+    retry = await runtime.repairs.retry(row.identity.id, caller.name, program)
     await runtime.settled(retry)
-    return await _whole(runtime, retry, has_data=True)
+    return await _whole(runtime, reader, retry, has_data=True)
 
 
-@OPERATIONS.add("POST", "/executions/{execution}/stop")
-async def stop_execution(runtime: Runtime, execution: str) -> JsonObject:
+@OPERATIONS.add("POST", "/executions/{execution}/stop", "operate")
+async def stop_execution(runtime: Runtime, caller: Caller, execution: str) -> JsonObject:
     row = _row(runtime, execution)
     if (status := row.summary.status) not in UNFINISHED:
         raise Refusal(f"execution {execution} has ended as {status}, so it cannot be stopped")
-    await runtime.repairs.cancel(row.identity.id, BY)
+    await runtime.repairs.cancel(row.identity.id, caller.name)
     listed = _listed(runtime.row(row.identity.id))
     return {name: listed[name] for name in ("mode", "startedAt", "stoppedAt", "finished", "status")}
 
 
-@OPERATIONS.add("POST", "/executions/stop")
-async def stop_executions(runtime: Runtime, body: StopMany) -> JsonObject:
+@OPERATIONS.add("POST", "/executions/stop", "operate")
+async def stop_executions(runtime: Runtime, caller: Caller, body: StopMany) -> JsonObject:
     statuses: tuple[Status, ...] = tuple(
         "new" if each == "queued" else each for each in body.status
     )
@@ -132,7 +138,7 @@ async def stop_executions(runtime: Runtime, body: StopMany) -> JsonObject:
     stopped = 0
     for run_id in await in_thread(lambda: [row.identity.id for row in rows]):
         with suppress(Refusal):  # it has ended meanwhile
-            await runtime.repairs.cancel(run_id, BY)
+            await runtime.repairs.cancel(run_id, caller.name)
             stopped += 1
     return {"stopped": stopped}
 
@@ -180,8 +186,10 @@ def _listed(row: RunRow) -> JsonObject:
     }
 
 
-async def _whole(runtime: Runtime, execution: str, *, has_data: bool) -> JsonInPieces:
-    store, row = runtime.store, _row(runtime, execution)
+async def _whole(
+    runtime: Runtime, reader: Reader, execution: str, *, has_data: bool
+) -> JsonInPieces:
+    store, row = reader.store, _row(runtime, execution)
     run = await in_thread(StoredRun(store, row.identity).glance)
     fields = _listed(row) | {
         **_storage(run, _version_ids(runtime, [row.identity.workflow])),

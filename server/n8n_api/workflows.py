@@ -4,7 +4,8 @@ from ...engine.errors import NotFound
 from ...nodes.loading.writing import document_of
 from ...nodes.sdk.values import JsonObject
 from ...scheduler import Deployed, Runtime
-from ..api.operation import BY, Operations
+from ..access import Caller
+from ..api.operation import Operations
 from .paging import Cursor, N8nData, PageQuery
 
 OPERATIONS = Operations()
@@ -21,7 +22,7 @@ class Publish(N8nData, frozen=True):
     version_id: str = ""
 
 
-@OPERATIONS.add("GET", "/workflows")
+@OPERATIONS.add("GET", "/workflows", "read")
 async def list_workflows(runtime: Runtime, query: WorkflowQuery) -> JsonObject:
     place = query.place()
     found = [
@@ -38,26 +39,28 @@ async def list_workflows(runtime: Runtime, query: WorkflowQuery) -> JsonObject:
     }
 
 
-@OPERATIONS.add("GET", "/workflows/{workflow}")
+@OPERATIONS.add("GET", "/workflows/{workflow}", "read")
 async def get_workflow(runtime: Runtime, workflow: str) -> JsonObject:
     return _in_full(runtime, _deployed(runtime, workflow))
 
 
-@OPERATIONS.add("POST", "/workflows/{workflow}/activate")
-@OPERATIONS.add("POST", "/workflows/{workflow}/publish")
-async def activate_workflow(runtime: Runtime, workflow: str, body: Publish) -> JsonObject:
+@OPERATIONS.add("POST", "/workflows/{workflow}/activate", "admin")
+@OPERATIONS.add("POST", "/workflows/{workflow}/publish", "admin")
+async def activate_workflow(
+    runtime: Runtime, caller: Caller, workflow: str, body: Publish
+) -> JsonObject:
     deployed = _deployed(runtime, workflow)
     if body.version_id not in ("", version_id_of(deployed.version_id, deployed.version)):
         raise NotFound("Version not found. Only the version that is deployed can be activated")
-    (activated,) = await runtime.workflows.set_active([workflow], BY, is_active=True)
+    (activated,) = await runtime.workflows.set_active([workflow], caller.name, is_active=True)
     return _in_full(runtime, activated)
 
 
-@OPERATIONS.add("POST", "/workflows/{workflow}/deactivate")
-@OPERATIONS.add("POST", "/workflows/{workflow}/unpublish")
-async def deactivate_workflow(runtime: Runtime, workflow: str) -> JsonObject:
+@OPERATIONS.add("POST", "/workflows/{workflow}/deactivate", "admin")
+@OPERATIONS.add("POST", "/workflows/{workflow}/unpublish", "admin")
+async def deactivate_workflow(runtime: Runtime, caller: Caller, workflow: str) -> JsonObject:
     _deployed(runtime, workflow)
-    (deactivated,) = await runtime.workflows.set_active([workflow], BY, is_active=False)
+    (deactivated,) = await runtime.workflows.set_active([workflow], caller.name, is_active=False)
     return _in_full(runtime, deactivated)
 
 

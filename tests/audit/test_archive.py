@@ -15,10 +15,10 @@ from msgspec import structs
 
 from stepfold.audit.archive import ExportedRun, export_run
 from stepfold.audit.archive_format import Archive, read_archive, written
-from stepfold.audit.redaction import MASK, without_tokens
 from stepfold.engine.errors import Refusal
 from stepfold.nodes.sdk.permissions import Permissions
 from stepfold.runs.pieces import PIECE_BYTES
+from stepfold.runs.redaction import MASK, without_tokens
 from stepfold.scheduler.upkeep.importing import import_run
 from stepfold.store import open_store
 from stepfold.store.log_format import digest_of

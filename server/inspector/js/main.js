@@ -1,13 +1,23 @@
-import { session } from "inspector/api.js";
+import { get, session } from "inspector/api.js";
 import { fill, printable } from "inspector/dom.js";
+import { loader, problem } from "inspector/loading.js";
+import { runList } from "inspector/pages/run-list.js";
+import { signIn } from "inspector/pages/sign-in.js";
 import { currentPlace, rewrite } from "inspector/place.js";
-import { runList } from "inspector/run-list.js";
-import { runView } from "inspector/run-view.js";
-import { signIn } from "inspector/sign-in.js";
+import { runView } from "inspector/run/run-view.js";
+
+/**
+ * Each takes the place and `{signal, setTitle}`, and gives a view, which has an `element`. A view
+ * that can go to another place without being made anew also has `goTo`, for places that it `isAt`.
+ */
+const PAGES = {
+  runs: (place, page) => (place.run ? runView : runList)(place, page),
+};
 
 const signOut = document.getElementById("sign-out");
+const caller = document.getElementById("caller");
+const main = document.getElementById("view");
 
-/** A view has an `element`. A run's has `goTo` too, for other places in the run that it `isAt`. */
 let shown = null;
 
 function show({ isRefused = false } = {}) {
@@ -17,20 +27,46 @@ function show({ isRefused = false } = {}) {
     rewrite(place);
   }
   signOut.hidden = !session.token();
-  if (session.token() && shown?.isAt?.(place.run)) {
+  fill(caller, session.caller && `${session.caller.name} (${session.caller.role})`);
+  for (const link of document.querySelectorAll(".bar nav a")) {
+    link.ariaCurrent = link.hash === `#/${place.page}` ? "page" : null;
+  }
+  if (session.caller && shown?.isAt?.(place)) {
     shown.goTo(place);
     return;
   }
 
   shown?.ending.abort();
+  document.querySelector("dialog")?.close();
   const ending = new AbortController();
-  const page = { signal: ending.signal, setTitle: (title) => ending.signal.aborted || name(title) };
+  shown = { ending };
   name("");
-  const open = place.run ? runView : runList;
-  const view = session.token() ? open(place, page) : signIn(isRefused, show);
-  shown = { ...view, ending };
-  fill(document.getElementById("view"), view.element);
+  if (!session.token()) display(signIn(isRefused, show));
+  else if (!session.caller) identify(ending.signal);
+  else {
+    const setTitle = (title) => ending.signal.aborted || name(title);
+    const open = Object.hasOwn(PAGES, place.page) ? PAGES[place.page] : PAGES.runs;
+    display(open(place, { signal: ending.signal, setTitle }));
+  }
+}
+
+function display(view) {
+  Object.assign(shown, view);
+  fill(main, view.element);
   view.element.querySelector("[autofocus]")?.focus();
+}
+
+/** A page offers only what the token's role allows, so it has to wait for that. */
+function identify(signal) {
+  async function load() {
+    const found = await get("/me");
+    if (signal.aborted) return;
+    session.caller = found;
+    show();
+  }
+
+  fill(main);
+  loader(signal, load, (error) => fill(main, problem(error)))();
 }
 
 function name(title) {
@@ -38,6 +74,6 @@ function name(title) {
 }
 
 addEventListener("hashchange", () => show());
-session.addEventListener("end", (event) => show(event.detail));
+session.addEventListener("change", (event) => show(event.detail));
 signOut.addEventListener("click", () => session.end(false));
 show();

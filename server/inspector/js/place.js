@@ -1,4 +1,5 @@
 // Where the user is, as the URL's fragment says it: #/runs?status=error, or #/runs/ID?step=9.
+// A place is `{page, run, ...query}`.
 
 import { queryOf } from "inspector/api.js";
 
@@ -7,15 +8,15 @@ const REWRITE_DELAY_MS = 120;
 
 let rewriting;
 
-export function linkTo({ run, ...query }) {
-  return `#/runs${run ? `/${encodeURIComponent(run)}` : ""}${queryOf(query)}`;
+export function linkTo({ page = "runs", run, ...query }) {
+  return `#/${page}${run ? `/${encodeURIComponent(run)}` : ""}${queryOf(query)}`;
 }
 
 export function currentPlace() {
   clearTimeout(rewriting);
   const [, path, query] = location.hash.match(/^#?([^?]*)\??(.*)$/s);
-  const run = path.match(/^\/runs\/([^/]+)/)?.[1];
-  return { ...Object.fromEntries(new URLSearchParams(query)), run };
+  const [, page = "", run] = path.split("/");
+  return { ...Object.fromEntries(new URLSearchParams(query)), page, run: run || undefined };
 }
 
 /** Changes the URL without an entry in the browser's history. */

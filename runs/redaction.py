@@ -1,19 +1,19 @@
-"""Masks resume tokens, which would let whoever reads an export answer for a waiting run.
+"""Masks resume tokens, which would let whoever reads a run or its export answer for it.
 
 They are known by their form and not by the key, since a run's data may hold the tokens of other
-runs too: its origin's, its parent's, or one that came in a webhook.
+runs too: its origin's, its parent's, or one that came in a webhook. A file is never cut
+into pieces within a token, so each payload can be masked by itself.
 """
 
 import binascii
 import re
 from base64 import b64decode, b64encode
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from typing import Any, cast
 
 from ..engine.data import Digest
-from ..runs.pieces import index_in
-from ..runs.sealed import for_readers
-from ..store.rows import Body
+from ..store.interface import Store
+from .sealed import for_readers
 
 MASK = b"REDACTED" * 8
 """As long as a token, so that a file keeps its size."""
@@ -27,38 +27,33 @@ _PADDING = b"0" * 8
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{86,}")
 _AS_A_IF_BASE64 = bytes(b" a"[bool(_BASE64.match(bytes([n]) * 86))] for n in range(256))
 
-_Neighbours = tuple[Digest | None, Digest | None]
+
+def with_tokens_masked(stored: bytes) -> bytes:
+    """Of a payload that is sealed, only the part for readers is changed."""
+    shown = for_readers(stored)
+    return stored[: len(stored) - len(shown)] + without_tokens(shown)
 
 
-def with_tokens_masked(payloads: Mapping[Digest, Body]) -> Iterator[tuple[Digest, bytes, bool]]:
-    """Each payload, and whether that has changed it.
-
-    A token may lie across two pieces of a file, so a piece is read together with the edges of
-    those around it, in each place where it is used.
-    """
-
-    def shown(digest: Digest | None) -> bytes:
-        return for_readers(bytes(payloads.get(digest or "", b"")))
-
-    places = _neighbours(payloads)
-    for digest, body in payloads.items():
-        stored = bytes(body)
-        masked = for_readers(stored)
-        seal = stored[: len(stored) - len(masked)]
-        for earlier, later in places.get(digest) or [(None, None)]:
-            before, after = shown(earlier)[-REACH_BYTES:], shown(later)[:REACH_BYTES]
-            masked = without_tokens(before + masked + after)[len(before) :][: len(masked)]
-        yield digest, seal + masked, not stored.endswith(masked)
+def without_links(store: Store) -> Store:
+    """The same store, for reading. Since it masks before anything is searched or cut short, no
+    part of a token can be found out through it."""
+    return cast(Store, _MaskingStore(store))
 
 
-def _neighbours(payloads: Mapping[Digest, Body]) -> dict[Digest, set[_Neighbours]]:
-    places: defaultdict[Digest, set[_Neighbours]] = defaultdict(set)
-    for body in payloads.values():
-        if (index := index_in(bytes(body))) and not index.counts:  # a list is cut between items
-            row = [None, *index.pieces, None]
-            for earlier, piece, later in zip(row, index.pieces, row[2:], strict=False):
-                places[piece].add((earlier, later))
-    return places
+class _MaskingStore:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def payload(self, run: str, digest: Digest) -> bytes | None:
+        stored = self._store.payload(run, digest)
+        return stored and with_tokens_masked(stored)
+
+    def small_payloads(self, run: str) -> Iterator[tuple[Digest, bytes | None]]:
+        for digest, stored in self._store.small_payloads(run):
+            yield digest, stored and with_tokens_masked(stored)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._store, name)
 
 
 def without_tokens(data: bytes) -> bytes:

@@ -3,13 +3,13 @@
 
 import { runApi } from "inspector/api.js";
 import { fill, html } from "inspector/dom.js";
-import { graph } from "inspector/graph.js";
+import { graph } from "inspector/graph/graph.js";
 import { loader, problem } from "inspector/loading.js";
-import { momentPanels } from "inspector/moment.js";
-import { nodePanel } from "inspector/node-panel.js";
+import { momentPanels } from "inspector/run/moment.js";
+import { nodePanel } from "inspector/run/node-panel.js";
 import { linkTo, rewriteSoon } from "inspector/place.js";
-import { runHeader } from "inspector/run-header.js";
-import { slider } from "inspector/slider.js";
+import { runHeader } from "inspector/run/run-header.js";
+import { slider } from "inspector/run/slider.js";
 
 const POLL_MS = { new: 400, running: 400, waiting: 1500 };
 
@@ -108,5 +108,6 @@ export function runView(first, { signal, setTitle }) {
 
   goTo(first);
   follow();
-  return { element, goTo, isAt: (run) => run === place.run && !active.aborted };
+  const isAt = ({ page, run }) => page === "runs" && run === place.run && !active.aborted;
+  return { element, goTo, isAt };
 }

@@ -27,7 +27,7 @@ export function signIn(isRefused, onToken) {
       html("code", "stepfold token"),
       " prints a server's token. ",
       html("code", "stepfold inspect"),
-      " prints a URL that has its own. The token is kept until this tab is closed.",
+      " prints a URL that has its own. The token is kept in this browser until you forget it.",
     ),
     isRefused && html("p.problem", { role: "alert" }, "The server refused that token."),
     html("label", { for: "token" }, "Token"),

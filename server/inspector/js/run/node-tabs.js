@@ -1,6 +1,6 @@
 // The tabs of the node panel. Each takes the node's run, and `asking`: {get, link, move, node, step}.
 
-import { excerpt, items, payload, value } from "inspector/data.js";
+import { excerpt, items, payload, value } from "inspector/run/data.js";
 import { html } from "inspector/dom.js";
 import { counted, duration, number } from "inspector/format.js";
 import { later } from "inspector/loading.js";

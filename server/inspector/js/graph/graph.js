@@ -2,9 +2,9 @@
 
 import { fill, html, printable, svg } from "inspector/dom.js";
 import { number, typeName } from "inspector/format.js";
-import { along, boundsOf, boxesOf, routeOf } from "inspector/geometry.js";
-import { glyphOf } from "inspector/glyphs.js";
-import { viewport } from "inspector/viewport.js";
+import { along, boundsOf, boxesOf, routeOf } from "inspector/graph/geometry.js";
+import { glyphOf } from "inspector/graph/glyphs.js";
+import { viewport } from "inspector/graph/viewport.js";
 import { button } from "inspector/widgets.js";
 
 const GLYPH_SIDE = 24;

@@ -3,7 +3,7 @@
 import { fill, html } from "inspector/dom.js";
 import { duration, number, typeName } from "inspector/format.js";
 import { loader, problem } from "inspector/loading.js";
-import { TABS } from "inspector/node-tabs.js";
+import { TABS } from "inspector/run/node-tabs.js";
 import { PAGE, button } from "inspector/widgets.js";
 
 const HANDLINGS = { pinned: "pinned data", disabled: "disabled", reused: "reused" };

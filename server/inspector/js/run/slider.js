@@ -36,7 +36,8 @@ export function slider({ move, link, signal }) {
   const permalink = html("a", { title: "A link to this step" }, "Step");
 
   function onKey(event) {
-    const isTyping = event.target !== range && event.target.matches("input, select");
+    const isTyping =
+      event.target !== range && event.target.closest("input, select, textarea, dialog");
     if (isTyping || event.altKey || event.ctrlKey || event.metaKey) return;
     if (event.key in STRIDES) goTo(step + STRIDES[event.key] * (event.shiftKey ? SHIFT_FACTOR : 1));
     else if (event.key === "Home") goTo(0);

@@ -88,16 +88,6 @@ def browser(folder):
 
 
 @pytest.fixture
-def page(browser):
-    faults = []
-    with browser.new_page(viewport={"width": 1400, "height": 900}) as opened:
-        opened.on("pageerror", faults.append)
-        opened.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
-        yield opened
-    assert faults == []
-
-
-@pytest.fixture
 def visit(page, folder, address):
     def open_run(name, query=""):
         place = f"#/runs/{folder.runs[name]}?{query}&"
