@@ -148,6 +148,8 @@ class RunStarted(BaseEvent, frozen=True, tag="RunStarted"):
     """The fork or trial whose private copy of the shared state this run uses."""
     by: str | None = None
     """The name of the token, if the run was started through the API."""
+    traceparent: str | None = None
+    """The span of its caller, as W3C Trace Context writes it."""
 
 
 class RunForked(BaseEvent, frozen=True, tag="RunForked"):

@@ -40,6 +40,7 @@ from .plans import Plan
 from .services import RandomBytes, Services
 from .settings import Settings
 from .shared.variables import Variables
+from .tracing.context import traces_if_wanted
 from .upkeep.erasing.pending import PENDING_ERASURES
 from .upkeep.erasing.unsaved import Eraser
 from .vault.key import agree_on
@@ -109,6 +110,8 @@ class Runtime:
         self.store.close()
 
     async def __aenter__(self) -> Self:
+        self.services.traces = traces = traces_if_wanted()
+        self.listeners += [traces.hear] if traces else []
         await self.ownership.__aenter__()
         self.in_background(self._eraser.begin(self.ownership))
         return self
@@ -121,6 +124,8 @@ class Runtime:
         await self.services.resources.close()
         must_erase = self._erases_at_exit and self._eraser.has_work_left()
         self.store.close()
+        if traces := self.services.traces:
+            await asyncio.to_thread(traces.close)
         if must_erase:
             await asyncio.to_thread(self._eraser.finish)
 
@@ -142,8 +147,11 @@ class Runtime:
         key: str | None = None,
         mode: str = "cli",
         by: str | None = None,
+        traceparent: str | None = None,
     ) -> tuple[str, bool]:
         """The run's id once it is on disk, and whether it is new rather than the key's first."""
+        if traces := self.services.traces:
+            traceparent = traceparent or traces.current_traceparent()
         if changes := first_static_data(self.store, plan):
             with suppress(Conflict):
                 await self.services.writer.write(Write(changes=changes))
@@ -156,7 +164,7 @@ class Runtime:
                 return first, False
             draft = draft_run(self.services, plan, mode)
             fed = items and await draft.payloads.store_items(items)
-            run = begin_run(draft, fed, key=key, by=by)
+            run = begin_run(draft, fed, key=key, by=by, traceparent=traceparent)
             await self.ownership.launch(run)
             return run.id, True
 

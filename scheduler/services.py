@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -27,6 +28,9 @@ from .writer import Writer
 
 CACHED_PROGRAMS = 512
 COMPLAINT_PAUSE_MS = 5000
+
+if TYPE_CHECKING:
+    from .tracing.exporter import Traces
 
 logger = logging.getLogger("stepfold")
 
@@ -52,6 +56,8 @@ class Services:
         """Those that it has seen in what all workflows share."""
         self.resources = Resources()
         self.watcher = Watcher(store)
+        self.traces: Traces | None = None
+        """Set while runs are driven, if they are to be traced."""
         self.permissions = structs.replace(
             settings.permissions, private=(*store.files(), self.key.path.resolve())
         )

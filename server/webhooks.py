@@ -61,7 +61,8 @@ class Webhooks:
         check_open(self._runtime, needs_room=True)
         # The buffers of a large body count until it is stored.
         stored = is_large or taken.awaits in ("nothing", "replies")
-        with await trigger.start(taken.items, key, stored=stored) as follower:
+        caller = exchange.incoming.headers.get("traceparent")
+        with await trigger.start(taken.items, key, stored=stored, traceparent=caller) as follower:
             exchange.body.hand_to(self._runtime, follower.run_id)
             exchange.reply_headers[RUN_HEADER] = follower.run_id
             taken.items = ()  # the caller may stay for much longer than the run is in memory

@@ -34,6 +34,7 @@ from ..services import Services
 from ..shared.state import is_fork
 from .journal.calls import Calls
 from .live_run import AttachedWrite, LiveRun
+from .open_run import OpenRun
 from .starting import begin_run, draft_run
 
 KIND = "workflow"
@@ -95,7 +96,7 @@ async def start_child(
             taken = trigger.accept(items) if isinstance(trigger, ExecuteWorkflowTrigger) else items
             given = [Item(each.json, None, each.binary) for each in taken]
             adopted = adopt(draft.payloads, given, run.payloads)
-            return begin_run(draft, adopted, parent=parent, private_to=run.state.private_to)
+            return begin_child(run, draft, adopted, parent, step.number)
 
         child = await in_thread_if(is_much(run.payloads, [request.items]), begin)
     await calls.stop_if_canceled()
@@ -107,6 +108,15 @@ async def start_child(
         reply = run.payloads.write_json(ChildResult(child.id))
         run.append(CallFinished(node, *place, "succeeded", reply, step=step.id))
     return step.journal.calls[place]
+
+
+def begin_child(
+    run: LiveRun, draft: OpenRun, items: Sequence[Item], parent: Parent, span: int
+) -> LiveRun:
+    """`span` names that of the run under which the child is traced."""
+    traces, private_to = run.services.traces, run.state.private_to
+    traceparent = traces and traces.traceparent_at(run.log, span)
+    return begin_run(draft, items, parent=parent, private_to=private_to, traceparent=traceparent)
 
 
 def child_call(

@@ -26,11 +26,12 @@ from ...runs.copying import adopt, is_much
 from ...runs.payloads import Payloads
 from ...store.interface import Store
 from ...store.rows import Post, RunFilter, Write
+from ..tracing.spans import RUN
 from ..upkeep.erasing.pending import erasure_at_end
 from .admission import give_up_place
-from .children import ancestors, parent_link, plan_from
+from .children import ancestors, begin_child, parent_link, plan_from
 from .live_run import AttachedWrite, LiveRun
-from .starting import begin_run, draft_run
+from .starting import draft_run
 
 logger = logging.getLogger("stepfold")
 
@@ -164,4 +165,4 @@ def _error_run(run: LiveRun) -> LiveRun | None:
     item = Item({"execution": execution, "workflow": {"id": workflow.id, "name": workflow.name}})
     draft = draft_run(run.services, plan, "error")
     adopted = adopt(draft.payloads, [item], run.payloads)
-    return begin_run(draft, adopted, parent=parent, private_to=run.state.private_to)
+    return begin_child(run, draft, adopted, parent, RUN)

@@ -16,6 +16,7 @@ from ..plans import Plan
 from ..services import RandomBytes, Services
 from ..shared import static_data
 from ..shared.state import SharedState, trial_name
+from ..tracing.context import kept_of
 from .live_run import AttachedWrite, LiveRun
 from .open_run import OpenRun
 
@@ -46,6 +47,7 @@ def begin_run(
     reuse: Reuse | None = None,
     private_to: str | None = None,
     by: str | None = None,
+    traceparent: str | None = None,
     changes: Sequence[Change] = (),
 ) -> LiveRun:
     """The run exists only in memory until its first commit.
@@ -82,6 +84,7 @@ def begin_run(
         reuse=reuse,
         private_to=private_to,
         by=by,
+        traceparent=traceparent and kept_of(traceparent),
     )
     run.append(*begin(started))
 

@@ -30,13 +30,22 @@ class TriggerRequest:
         if changes := self._host.changes():
             await self._ownership.services.writer.write(Write(changes=changes))
 
-    async def start(self, items: Sequence[Item], key: str | None, *, stored: bool) -> Follower:
+    async def start(
+        self,
+        items: Sequence[Item],
+        key: str | None,
+        *,
+        stored: bool,
+        traceparent: str | None = None,
+    ) -> Follower:
         """The run is on disk on return if `stored`, or else by the time its follower has news.
 
         Enter the follower at once, so that it misses no event.
         """
         fed = await self.payloads.store_items(items)
-        run = begin_run(self._host.run, fed, key=key, changes=self._host.changes())
+        run = begin_run(
+            self._host.run, fed, key=key, traceparent=traceparent, changes=self._host.changes()
+        )
         with Follower(self._ownership.services, run.identity) as follower:
             await self._ownership.launch(run, stored=stored)
         return follower

@@ -66,8 +66,11 @@ class Backend:
 
 
 class Operation(Struct, frozen=True, dict=True):
-    """Its action takes by name any of `runtime`, `reader`, `caller`, the path's parts, `query`,
-    `body`, and `incoming`, which is the body as it came. It reads runs' data through `reader`."""
+    """Its action takes by name any of `runtime`, `reader`, `caller`, `request`, the path's
+    parts, `query`, `body`, and `incoming`, which is the body as it came.
+
+    It reads runs' data through `reader`.
+    """
 
     method: str
     path: str
@@ -85,7 +88,9 @@ class Operation(Struct, frozen=True, dict=True):
     ) -> web.StreamResponse:
         """`parts` are those of the path."""
         caller.require(self.role)
-        given = dict(parts, runtime=backend.runtime, reader=backend.reader_for(caller))
+        given = dict(
+            parts, request=request, runtime=backend.runtime, reader=backend.reader_for(caller)
+        )
         with (
             nullcontext()
             if self.method == "GET"

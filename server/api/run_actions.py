@@ -4,6 +4,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import msgspec
+from aiohttp import web
 from msgspec import Meta, Struct, structs
 
 from ...audit.listing import ListedRun, listed_run
@@ -107,7 +108,7 @@ class Fork(Version, frozen=True, kw_only=True):
 
 @OPERATIONS.add("POST", "/runs", "operate")
 async def start_run(
-    runtime: Runtime, caller: Caller, body: Start, incoming: IncomingBody
+    runtime: Runtime, caller: Caller, body: Start, incoming: IncomingBody, request: web.Request
 ) -> Started:
     """Start a run. It goes on after the answer."""
     plan = _plan_for(runtime, caller, body)
@@ -115,7 +116,14 @@ async def start_run(
     plan.check(runtime.store, runtime.settings.permissions)
     is_large = incoming.is_large
     items = None if body.input is None else await in_thread_if(is_large, items_from, body.input)
-    run_id, is_new = await runtime.start(plan, items, body.key, mode="api", by=caller.name)
+    run_id, is_new = await runtime.start(
+        plan,
+        items,
+        body.key,
+        mode="api",
+        by=caller.name,
+        traceparent=request.headers.get("traceparent"),
+    )
     incoming.hand_to(runtime, run_id)
     return Started(run_id, is_new, _notice(body.workflow))
 
