@@ -8,15 +8,13 @@ from msgspec import Struct
 
 from ..store.interface import Store
 from ..store.records import Records
-from ..store.rows import RunFilter, RunRow
+from ..store.rows import IMPORTS, RunFilter, RunRow
 
 Relation = Literal["fork", "retry", "child", "parent", "origin", "relative", "reader"]
 """A reader is a later run of an agent, whose memory showed it what the run had said."""
 
 RETRIES = Records("retries", str)
 """Records by the id of a run that has been retried, each holding its retry's id."""
-IMPORTS = "imports"
-"""The scope of the records, by run id, that say that a run was made elsewhere."""
 
 
 class Relative(Struct, frozen=True):

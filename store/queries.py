@@ -2,13 +2,23 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 from ..engine.data import Digest, Millis
 from ..engine.events import UNFINISHED, Status
 from .data_tables import AFTER_ALL_KEYS, Place
-from .rows import Census, EventRow, InboxMessage, Record, RunFilter, RunRow, SnapshotRow
+from .rows import (
+    IMPORTS,
+    Census,
+    EventRow,
+    InboxMessage,
+    Record,
+    RunFilter,
+    RunRow,
+    SnapshotRow,
+    Success,
+)
 from .tables import (
     BYTES_PER_EVENT,
     BYTES_PER_PAYLOAD,
@@ -34,6 +44,19 @@ _MENDED_BY = """case when runs.status in ('error', 'canceled') then (
 ) end"""
 _RUNS = f"select {', '.join(RUN_COLUMNS)}, {_MENDED_BY} from runs"
 _NO_LIMIT = 2**63 - 1
+
+# A fork's first event is its origin's. That of a trial, or of any run that a trial or a fork has
+# started, says that its state is private.
+_LATEST_SUCCESSES = """select id, updated_at from runs where status = 'success' and workflow = ?
+    and (select body from events where run = runs.id and seq = 1) not like ?
+    and not exists (
+        with recursive line (origin, mode) as (
+            select origin, mode from runs as own where own.id = runs.id
+            union all select earlier.origin, earlier.mode from line
+            join runs as earlier on earlier.id = line.origin
+        ) select 1 from line where mode = 'fork'
+    ) order by updated_at desc limit ? offset ?"""
+_IS_PRIVATE = '%"private_to":"%'
 
 
 class Queries(Protocol):
@@ -222,6 +245,22 @@ class Queries(Protocol):
                 held[reason] += runs
         due = self._value("select count(*) from runs where wake_at <= ? and owner is null", now)
         return Census(dict(statuses), dict(held), due)
+
+    def last_successes(self, workflows: Iterable[str]) -> dict[str, Success]:
+        """By workflow id, the successful run that ended last, if one is still stored.
+
+        Trials, forks, what follows from either, and imported runs do not count.
+        """
+        return {each: found for each in workflows if (found := self._last_success(each))}
+
+    def _last_success(self, workflow: str) -> Success | None:
+        seen = 0
+        while rows := self._rows(_LATEST_SUCCESSES, workflow, _IS_PRIVATE, seen + 1, seen):
+            for success in map(Success._make, rows):
+                if self.record(IMPORTS, success.run) is None:
+                    return success
+            seen += len(rows)
+        return None
 
     @abstractmethod
     def _rows(self, query: str, *values: Any) -> list[Any]:

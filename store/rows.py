@@ -12,6 +12,9 @@ from ..engine.state import RunState
 OWN_MARKS = b"\0stepfold "
 """How each stored form of our own begins. Users' data that begins so is always sealed."""
 
+IMPORTS = "imports"
+"""The scope of the records, by run id, that say that a run was made elsewhere."""
+
 
 class EventRow(NamedTuple):
     run: str
@@ -122,6 +125,11 @@ class Census(Struct, frozen=True):
     """By the code of the reason."""
     due: int
     """Runs that need an owner and have none."""
+
+
+class Success(NamedTuple):
+    run: str
+    ended_at: Millis
 
 
 class Record(Struct, frozen=True):

@@ -8,12 +8,11 @@ from ...engine.errors import Refusal
 from ...engine.events import Entry
 from ...engine.fold import fold
 from ...engine.outcomes import Erase, Hold
-from ...runs.relatives import IMPORTS
 from ...store.formats import UNKNOWN_ERASER
 from ...store.interface import Conflict, Store, write_now
 from ...store.log_format import to_rows
 from ...store.removing import without_strays
-from ...store.rows import Append, Change, Write, summary_of
+from ...store.rows import IMPORTS, Append, Change, Write, summary_of
 from ...store.staging import in_stages
 
 

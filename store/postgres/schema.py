@@ -27,6 +27,7 @@ _NOW = "(extract(epoch from clock_timestamp()) * 1000)::bigint"
 
 _SINCE_FORMAT_2 = f"""create index events_by_workflow
     on events (({NAMED_WORKFLOW} collate "C")) where {NAMES_A_WORKFLOW};
+create index successes on runs (workflow, updated_at) where status = 'success';
 create table table_rows (
     scope text collate "C" not null,
     record text collate "C" not null,

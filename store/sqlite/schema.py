@@ -158,3 +158,10 @@ def create_data_tables(database: Database) -> None:
     database.conn.execute(
         "create table table_index (key blob primary key, id integer not null) without rowid"
     )
+
+
+@migrations()
+def index_successes(database: Database) -> None:
+    database.conn.execute(
+        "create index successes on runs (workflow, updated_at) where status = 'success'"
+    )

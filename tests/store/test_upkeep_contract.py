@@ -5,11 +5,14 @@ from contextlib import closing
 import pytest
 from msgspec import structs
 
+from stepfold.engine.data import ONE_EMPTY_ITEM
+from stepfold.engine.events import RunStarted
 from stepfold.scheduler.upkeep.commits import Pace
 from stepfold.scheduler.upkeep.pruning import Retention, prune
 from stepfold.store import open_store
 from stepfold.store.interface import Conflict, StoreError
-from stepfold.store.rows import Census, Change, Post, RunFilter, Write
+from stepfold.store.log_format import encode_event
+from stepfold.store.rows import IMPORTS, Census, Change, Post, RunFilter, Write
 from stepfold.store.tables import BYTES_PER_REMOVAL, EVENTS_PER_REMOVAL
 from support.rows import stored_run
 
@@ -94,6 +97,27 @@ def test_the_census_follows_every_change(store):
     assert store.census(50) == Census(statuses, {"Queued": 1}, 1)
     write(store, stored_run("owned", "waiting", held="Restored", seq=2), deletions=["done"])
     assert store.census(51) == Census({"waiting": 3, "new": 1}, {"Queued": 1, "Restored": 1}, 2)
+
+
+def test_the_last_success_is_the_last_real_run_to_end_well(store):
+    trial = stored_run("trial", at=9)
+    started = RunStarted("w", 1, "cli", "Start", ONE_EMPTY_ITEM, "UTC", 1, private_to="trial:trial")
+    trial.events[0] = trial.events[0]._replace(body=encode_event(started).decode())
+    write(
+        store,
+        stored_run("failed", "error", at=8),
+        stored_run("other", at=1, workflow="other"),
+        stored_run("failed-fork", "error", at=9, mode="fork"),
+        stored_run("fork", at=9, mode="fork"),
+        *(stored_run(f"imported-{n}", at=9) for n in range(4)),
+        trial,
+        changes=[Change(IMPORTS, f"imported-{n}", b"") for n in range(4)],
+    )
+    write(store, stored_run("retry-of-fork", at=9, mode="retry", origin="failed-fork"))
+    assert store.last_successes(["flow", "other", "none"]) == {"other": ("other", 1)}
+    write(store, stored_run("retry", at=5, mode="retry", origin="failed"))
+    write(store, stored_run("stored-later", at=4))
+    assert store.last_successes(["flow"]) == {"flow": ("retry", 5)}
 
 
 def test_a_copy_is_a_private_store_with_everything_in_it(store, tmp_path):
