@@ -1,4 +1,4 @@
-"""The error that every layer raises for bad input."""
+"""The errors that every layer may raise, or must let through."""
 
 
 class Refusal(Exception):
@@ -7,3 +7,7 @@ class Refusal(Exception):
 
 class NotFound(Refusal):
     """The run or the workflow that was named does not exist."""
+
+
+class Interruption(Exception):
+    """The store stands in the way. It is no failure of the node at work, which is entered again."""

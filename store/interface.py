@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ..engine.data import Digest, Millis
-from ..engine.errors import Refusal
+from ..engine.errors import Interruption, Refusal
 from .queries import Queries
 from .rows import Write
 from .tables import Dump
@@ -13,11 +13,11 @@ from .tables import Dump
 BLOCKING_PATIENCE_S = 30
 
 
-class Conflict(Exception):
+class Conflict(Interruption):
     """A write's condition did not hold, so none of it was made."""
 
 
-class StoreError(Exception):
+class StoreError(Interruption):
     """The store cannot do it now: it is busy, full, damaged or out of reach."""
 
 

@@ -248,7 +248,8 @@ def _has_acted(store: Store, row: RunRow) -> bool:
     children = (
         each for each in store.runs(RunFilter(parent=run.id)) if each.identity.mode != "error"
     )
-    is_cut_short = any(step.journal.in_doubt for step in run.state.all_active)
+    abandoned = run.state.body.unfinished.values() if run.state.body else ()
+    is_cut_short = any(step.journal.in_doubt for step in [*run.state.all_active, *abandoned])
     return is_cut_short or any(_has_acted(store, each) for each in children)
 
 

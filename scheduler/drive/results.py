@@ -6,7 +6,7 @@ from msgspec import structs
 
 from ...engine import outcomes
 from ...engine.data import Batch
-from ...engine.errors import Refusal
+from ...engine.errors import Interruption, Refusal
 from ...engine.events import NO_NOTES, Handling, Notes
 from ...engine.reasons import ItemsFailed
 from ...engine.step import StepKey
@@ -18,7 +18,6 @@ from ...nodes.sdk.errors import Failure, NodeError, UnavailableError, Unsupporte
 from ...nodes.sdk.host import Payloads
 from ...nodes.sdk.threads import MANY_ITEMS, empty_slowly, in_thread, in_thread_if, large_work
 from ...nodes.sdk.values import Value, is_object, stringify
-from ...store.interface import Conflict, StoreError
 
 NodeOutcome = outcomes.Returned | outcomes.Threw | outcomes.Cancel
 
@@ -97,8 +96,8 @@ def _failure_of(error: BaseException) -> Failure:
         case BaseExceptionGroup():
             causes: tuple[BaseException, ...] = error.exceptions  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
             return _failure_of(causes[0])
-        case Conflict() | StoreError():
-            raise error  # not the node's fault, so it is entered again
+        case Interruption():
+            raise error
         case NodeError():
             return error.failure
         case UnsupportedError() | Refusal():

@@ -5,6 +5,8 @@ from types import ModuleType
 import pytest
 
 from stepfold import Flow, RunFailed, Runtime, StepFailed, VirtualRuntime, Workflow, workflow
+from stepfold.nodes.builtin.functions.body.replay import Replay
+from stepfold.store.interface import StoreError
 
 DAY = timedelta(days=1)
 
@@ -178,3 +180,23 @@ def test_a_canceled_parent_ends_after_its_child_and_a_retry_goes_on_in_both(runt
     runtime.cancel(run := runtime.start(parent, [1, 2]))
     assert [each.status for each in runtime.runs()] == ["canceled"] * 3
     assert runtime.result(runtime.retry(run)) == [2, 4]
+
+
+def test_a_read_that_fails_while_a_body_is_entered_again_cancels_no_child(db, monkeypatch):
+    @workflow
+    async def patient(flow: Flow) -> int:
+        child = asyncio.ensure_future(flow.child(slow, 2))
+        return await flow.wait_for("go", int) + await child
+
+    def fail_once(*_):
+        monkeypatch.undo()
+        raise StoreError("the database is busy")
+
+    with VirtualRuntime(db, [patient]) as runtime:
+        run = runtime.start(patient)
+        monkeypatch.setattr(Replay, "input_of", fail_once)
+        runtime.signal(run, "go", 1)
+    assert Replay.input_of is not fail_once
+    with VirtualRuntime(db, [patient]) as runtime:
+        assert runtime.result(run) == 5
+        assert [each.status for each in runtime.runs("slow")] == ["success"]

@@ -19,7 +19,7 @@ import msgspec
 from .....engine import events as e
 from .....engine.body.state import CANCEL, Answer
 from .....engine.data import Millis
-from .....engine.errors import Refusal
+from .....engine.errors import Interruption, Refusal
 from ....sdk.body_host import BodyCanceled
 from ....sdk.context import Context
 from ....sdk.errors import Failure, MisfitError, NodeError, UnavailableError
@@ -146,10 +146,10 @@ class Runner:
             while self._waits_for_children():
                 await self._host.wait()
             return self._result()
-        except Exception as error:
-            if not isinstance(error, UnavailableError):
-                for step in [*self._host.record.open.values()]:
-                    self._host.abandon(step.request)
+        except (UnavailableError, Interruption):
+            raise  # it will be entered again, so its steps and children go on
+        except Exception:
+            self._abandon_the_open()
             raise
         finally:
             self.loop.close()
@@ -304,9 +304,12 @@ class Runner:
         error = None if self._main.cancelled() else self._main.exception()
         return "ends there" if error is None else f"raises {failure_of(error).message}"
 
-    def _result(self) -> Any:
+    def _abandon_the_open(self) -> None:
         for step in [*self._host.record.open.values()]:
             self._host.abandon(step.request)
+
+    def _result(self) -> Any:
+        self._abandon_the_open()
         try:
             return self._main.result()
         except BaseException as error:
