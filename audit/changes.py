@@ -41,6 +41,6 @@ def first_changes(changes: Iterator[ValueChange]) -> list[ValueChange]:
     return list(islice(changes, MAX_CHANGES + 1))
 
 
-def value_shown(value: object) -> str:
+def value_shown(value: object, length: int = MAX_VALUE_LENGTH) -> str:
     text = "missing" if value is UNSET else msgspec.json.encode(value).decode()
-    return clipped(text, MAX_VALUE_LENGTH)
+    return clipped(text, length)

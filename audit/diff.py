@@ -30,6 +30,15 @@ from .why.turn import given
 
 Kind = Literal["order", "nodes", "input", "outcome", "data", "end"]
 
+_KINDS: dict[Kind, str] = {
+    "order": "in which node came next",
+    "nodes": "in which nodes ran",
+    "input": "in what the node was fed",
+    "outcome": "in how the node ended",
+    "data": "in what the node gave",
+    "end": "in how they ended",
+}
+
 
 class Parting(Struct, frozen=True):
     step: int
@@ -56,7 +65,7 @@ class Difference(Struct, frozen=True):
     """Not if either run let branches run in parallel, or had requested steps open at once."""
 
 
-class _Step(Struct, frozen=True):
+class PairedStep(Struct, frozen=True):
     number: int
     visit: Visit
 
@@ -64,29 +73,56 @@ class _Step(Struct, frozen=True):
     def has_stepped_aside(self) -> bool:
         return self.number < self.visit.last_step
 
+    def told_in(self, story: Story, at: str = "") -> str:
+        if self.has_stepped_aside:
+            return f"{self.visit.name} stepped aside{at} for the nodes that it asked for"
+        return f"{self.visit.name} {did(story, self.visit, at)}"
+
 
 def diff(a: StoredRun, b: StoredRun) -> Difference:
     """Neither run has been folded yet."""
-    pair = _Pair(Story(a), Story(b))
-    same_steps, parting = 0, None
-    for steps in pair.steps():
-        if parting := pair.at(*steps):
-            break
-        same_steps += 1
-    parting = parting or pair.at_end()
-    return Difference(a.id, b.id, same_steps, parting, pair.compares_data, pair.compares_order)
+    return Pairing(a, b).difference()
 
 
-class _Pair:
-    def __init__(self, a: Story, b: Story) -> None:
-        self.a, self.b = a, b
-        self.compares_data = not (a.run.payloads.is_erased or b.run.payloads.is_erased)
-        self.compares_order = not any(map(_may_overlap, (*a.steps, *b.steps)))
+def verdict_of(difference: Difference) -> str:
+    if parting := difference.parting:
+        return f"The runs part at step {parting.step}, {_KINDS[parting.kind]}."
+    same = "order" if difference.compares_order else "nodes"
+    same += " and data" if difference.compares_data else " and numbers of items"
+    return f"The runs are the same in {same}, over {counted(difference.same_steps, 'step')}."
 
-    def steps(self) -> Iterator[tuple[_Step | None, _Step | None]]:
+
+def caveats_of(difference: Difference) -> Iterator[str]:
+    if not difference.compares_order:
+        yield "The order of steps was not compared, since steps could run in parallel."
+    if not difference.compares_data:
+        yield "The items themselves were not compared, since a run has been erased."
+
+
+class Pairing:
+    """The steps of two runs in pairs. Neither run has been folded yet."""
+
+    def __init__(self, a: StoredRun, b: StoredRun) -> None:
+        self.a, self.b = Story(a), Story(b)
+        self.compares_data = not (a.payloads.is_erased or b.payloads.is_erased)
+        self.compares_order = not any(map(_may_overlap, (*self.a.steps, *self.b.steps)))
+        self.steps = self._paired()
+
+    def difference(self) -> Difference:
+        same_steps, parting = 0, None
+        for steps in self.steps:
+            if parting := self._at(*steps):
+                break
+            same_steps += 1
+        parting, ids = parting or self._at_end(), (self.a.run.id, self.b.run.id)
+        return Difference(*ids, same_steps, parting, self.compares_data, self.compares_order)
+
+    def _paired(self) -> list[tuple[PairedStep | None, PairedStep | None]]:
         """A step's place is among all the steps of its run, or else among those of its node."""
-        a, b = ([_Step(*each) for each in enumerate(story.steps, 1)] for story in (self.a, self.b))
-        pairs: list[tuple[_Step | None, _Step | None]] = []
+        a, b = (
+            [PairedStep(*each) for each in enumerate(story.steps, 1)] for story in (self.a, self.b)
+        )
+        pairs: list[tuple[PairedStep | None, PairedStep | None]] = []
         if self.compares_data and not self.compares_order:
             by_a, by_b = _by_arguments(self.a, a), _by_arguments(self.b, b)
             pairs += [(by_a[place], by_b[place]) for place in by_a if place in by_b]
@@ -97,10 +133,10 @@ class _Pair:
             for steps in (a, b)
         )
         pairs += [(by_a.get(place), by_b.get(place)) for place in by_a | by_b]
-        return iter(sorted(pairs, key=_turn_of))
+        return sorted(pairs, key=_turn_of)
 
-    def at(self, a: _Step | None, b: _Step | None) -> Parting | None:
-        kind, changes = self._compared(a, b)
+    def _at(self, a: PairedStep | None, b: PairedStep | None) -> Parting | None:
+        kind, changes = self.compared(a, b)
         if kind is None or (first := a or b) is None:
             return None
         return Parting(
@@ -113,16 +149,16 @@ class _Pair:
             first_changes(self._edits(a and a.visit, b and b.visit)),
         )
 
-    def _told(self, story: Story, step: _Step | None, kind: Kind, first: _Step) -> str:
+    def _told(self, story: Story, step: PairedStep | None, kind: Kind, first: PairedStep) -> str:
         if step is None:
             lack = "" if self.compares_order else f"{first.visit.name} has no such step, and "
             return lack + _ending(story)
         visit, at = step.visit, "" if step.number == first.number else f" at step {step.number}"
         if kind == "input":
             return f"{visit.name} got {given(story, visit)}{at}"
-        return f"{visit.name} {did(story, visit, at)}"
+        return step.told_in(story, at)
 
-    def at_end(self) -> Parting | None:
+    def _at_end(self) -> Parting | None:
         a, b = self.a.state, self.b.state
         if a.status != b.status:
             return Parting(a.pops, "end", (None, None), _ending(self.a), _ending(self.b))
@@ -131,8 +167,8 @@ class _Pair:
             return Parting(a.pops, "end", (a.node, b.node), next(told), next(told))
         return None
 
-    def _compared(
-        self, in_a: _Step | None, in_b: _Step | None
+    def compared(
+        self, in_a: PairedStep | None, in_b: PairedStep | None
     ) -> tuple[Kind | None, list[ValueChange]]:
         if in_a is None or in_b is None or in_a.visit.name != in_b.visit.name:
             return "order" if self.compares_order else "nodes", []
@@ -204,9 +240,11 @@ def _may_overlap(visit: Visit) -> bool:
     return visit.ended_after > visit.step if visit.has_ended else not is_last
 
 
-def _by_place(steps: Iterable[tuple[Hashable, _Step]]) -> dict[tuple[Hashable, int], _Step]:
+def _by_place(
+    steps: Iterable[tuple[Hashable, PairedStep]],
+) -> dict[tuple[Hashable, int], PairedStep]:
     """Each step comes with what it is counted among."""
-    placed: dict[tuple[Hashable, int], _Step] = {}
+    placed: dict[tuple[Hashable, int], PairedStep] = {}
     taken = Counter[Hashable]()
     for among, step in steps:
         taken[among] += 1
@@ -214,7 +252,7 @@ def _by_place(steps: Iterable[tuple[Hashable, _Step]]) -> dict[tuple[Hashable, i
     return placed
 
 
-def _by_arguments(story: Story, steps: list[_Step]) -> dict[tuple[Hashable, int], _Step]:
+def _by_arguments(story: Story, steps: list[PairedStep]) -> dict[tuple[Hashable, int], PairedStep]:
     def digest(batch: Batch) -> bytes:
         return sha256(story.run.payloads.read(batch.payload) if batch.payload else b"").digest()
 
@@ -222,7 +260,7 @@ def _by_arguments(story: Story, steps: list[_Step]) -> dict[tuple[Hashable, int]
     return _by_place(((asked.node, digest(asked.input)), step) for asked, step in requests if asked)
 
 
-def _turn_of(pair: tuple[_Step | None, _Step | None]) -> tuple[float, ...]:
+def _turn_of(pair: tuple[PairedStep | None, PairedStep | None]) -> tuple[float, ...]:
     """Run A's order. A body comes after its requests, since its result follows from theirs."""
     step = pair[0] or pair[1]
     assert step is not None
@@ -231,7 +269,7 @@ def _turn_of(pair: tuple[_Step | None, _Step | None]) -> tuple[float, ...]:
     return step.number if pair[0] else inf, 2, step.number
 
 
-def _shape(step: _Step) -> object:
+def _shape(step: PairedStep) -> object:
     """How the step ended, its data aside."""
     if step.has_stepped_aside:
         return "stepped aside"

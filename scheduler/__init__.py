@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .conflicts import retry_conflicts
     from .deploy.apply import Accepted, CannotRun, Report
+    from .deploy.changes import changes_between
     from .deploy.history import HistoryEntry
     from .deploy.plan import Choices, SourceFile
     from .deploy.status import Deployed
@@ -27,7 +28,14 @@ if TYPE_CHECKING:
     from .n8n.sync import SyncChoices, Synced
     from .plans import Plan, lacks, make_plan
     from .rehearse.differences import Difference, Rehearsed
-    from .rehearse.report import WouldDiffer, report_of
+    from .rehearse.report import (
+        RehearsalSummary,
+        WordedDifference,
+        WouldDiffer,
+        report_of,
+        summary_of,
+        worded_differences,
+    )
     from .repair.repairs import Arrived
     from .runtime import Runtime
     from .settings import (
@@ -51,6 +59,7 @@ else:
     _NAMES = {
         ".conflicts": ["retry_conflicts"],
         ".deploy.apply": ["Accepted", "CannotRun", "Report"],
+        ".deploy.changes": ["changes_between"],
         ".deploy.history": ["HistoryEntry"],
         ".deploy.plan": ["Choices", "SourceFile"],
         ".deploy.status": ["Deployed"],
@@ -64,7 +73,14 @@ else:
         ".n8n.sync": ["SyncChoices", "Synced"],
         ".plans": ["Plan", "lacks", "make_plan"],
         ".rehearse.differences": ["Difference", "Rehearsed"],
-        ".rehearse.report": ["WouldDiffer", "report_of"],
+        ".rehearse.report": [
+            "RehearsalSummary",
+            "WordedDifference",
+            "WouldDiffer",
+            "worded_differences",
+            "report_of",
+            "summary_of",
+        ],
         ".repair.repairs": ["Arrived"],
         ".runtime": ["Runtime"],
         ".settings": [

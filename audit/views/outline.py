@@ -15,6 +15,7 @@ from ..reasons import how_to_mend
 from ..unfinished import doing, resting_steps, rests_until
 from ..words import loose_ends, why_held
 from .log import Log
+from .options import Options, options
 
 MAX_RELATIVES = 20
 MAX_FAILED_STEPS = 200
@@ -24,6 +25,7 @@ class Outline(Struct, rename="camel"):
     run: ListedRun
     seq: Annotated[int, Meta(description="That of its last event.")]
     remarks: Annotated[list[str], Meta(description="Its error, its wait, or what it left undone.")]
+    options: Options
     labels: dict[str, str]
     failed_steps: Annotated[list[int], Meta(description=f"The last {MAX_FAILED_STEPS}.")]
     parent_step: Annotated[int | None, Meta(description="The parent's step that started it.")]
@@ -45,6 +47,7 @@ def outline(log: Log) -> Outline:
         run=listed_run(log.row),
         seq=log.row.summary.seq,
         remarks=[clipped(each) for each in _remarks(run)],
+        options=options(run),
         labels=run.labels(),
         failed_steps=failed[-MAX_FAILED_STEPS:],
         parent_step=state.parent and state.parent.step,

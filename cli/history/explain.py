@@ -21,15 +21,6 @@ from .opening import opened_run
 
 MAX_FAULTS_SHOWN = 10
 
-_DIFFERENCES: dict[diffs.Kind, str] = {
-    "order": "in which node came next",
-    "nodes": "in which nodes ran",
-    "input": "in what the node was fed",
-    "outcome": "in how the node ended",
-    "data": "in what the node gave",
-    "end": "in how they ended",
-}
-
 
 @click.command(context_settings=formerly(output="from-output"))
 @run_argument
@@ -87,21 +78,13 @@ def diff(first: str, second: str, db: str, as_json: bool) -> None:
 
 
 def _difference_lines(difference: diffs.Difference) -> Iterator[str]:
-    parting = difference.parting
-    if parting is None:
-        same = "order" if difference.compares_order else "nodes"
-        same += " and data" if difference.compares_data else " and numbers of items"
-        yield f"The runs are the same in {same}, over {counted(difference.same_steps, 'step')}."
-    else:
-        yield f"The runs part at step {parting.step}, {_DIFFERENCES[parting.kind]}."
+    yield diffs.verdict_of(difference)
+    if parting := difference.parting:
         yield f"  A ({difference.a}): {parting.a}"
         yield f"  B ({difference.b}): {parting.b}"
         yield from _change_lines("The data differs:", parting.changes)
         yield from _change_lines("The workflow differs there:", parting.edits)
-    if not difference.compares_order:
-        yield "The order of steps was not compared, since steps could run in parallel."
-    if not difference.compares_data:
-        yield "The items themselves were not compared, since a run has been erased."
+    yield from diffs.caveats_of(difference)
 
 
 def _change_lines(title: str, changes: list[ValueChange]) -> Iterator[str]:

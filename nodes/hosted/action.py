@@ -1,6 +1,6 @@
 """A hosted node that is given items."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -51,6 +51,9 @@ class Action(NodeType, Listener):
 
     def callback_routes(self) -> Sequence[Route]:
         return self._waiting.routes
+
+    def link_queries(self) -> Mapping[str, str]:
+        return self._waiting.link_queries()
 
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         return await self._waiting.take(context, request, details)

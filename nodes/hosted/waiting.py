@@ -1,6 +1,6 @@
 """Send and Wait for Response, and any other operation that waits for a request."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 from urllib.parse import quote
@@ -58,6 +58,15 @@ class Waiting(Listener):
         suffix = quote(node.id or "", safe="") if self._question else ""
         self.routes = [callback_route(method, "webhook", suffix) for method in self._webhooks]
 
+    def link_queries(self) -> Mapping[str, str]:
+        if self._question is None or self._is_form:
+            return super().link_queries()
+        return {"approve": "approved=true&", "decline": "approved=false&"}
+
+    @property
+    def _is_form(self) -> bool:
+        return self._choices.values.get("responseType") not in (None, "approval")
+
     async def answer(self, context: Context, until: Millis | None) -> Outputs:
         """If the time runs out, the items are passed on."""
         if not (self.routes or until):
@@ -81,7 +90,7 @@ class Waiting(Listener):
         return notice("One moment", "The form will appear here once it is ready.", is_pending=True)
 
     async def _page(self, context: Context) -> Page | None:
-        if self._question is None or self._choices.values.get("responseType") in (None, "approval"):
+        if self._question is None or not self._is_form:
             return None
         question = await self._question.for_item(context)
         if question.response_type == "customForm":

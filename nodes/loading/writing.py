@@ -1,12 +1,13 @@
 """Writes a stored workflow in n8n's format. Its sticky notes and pinned data were never stored."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import structs
 
-from ...engine.workflow import Node, Retry, Workflow
+from ...engine.workflow import Node, NodeName, Retry, Workflow
 from ..sdk.values import JsonObject, plain_number
-from .workflow_file import bounded_retry
+from .workflow_file import bounded_retry, read_workflow
 
 
 def document_of(workflow: Workflow) -> JsonObject:
@@ -19,6 +20,16 @@ def document_of(workflow: Workflow) -> JsonObject:
         "connections": _connections(workflow),
         "settings": workflow.settings,
     }
+
+
+def with_parameters(workflow: Workflow, parameters: Mapping[NodeName, JsonObject]) -> Workflow:
+    """Those nodes get those in place of their own. It is read again, as ports depend on them."""
+    nodes = {
+        name: structs.replace(workflow.node_named(name), parameters=given)
+        for name, given in parameters.items()
+    }
+    document = document_of(structs.replace(workflow, nodes=workflow.nodes | nodes))
+    return read_workflow(document | {"active": workflow.active}, workflow.id).workflow
 
 
 def _node(node: Node, *, is_tool: bool) -> JsonObject:

@@ -123,16 +123,17 @@ def is_on_own_loop() -> bool:
     return _main_loop.get() is not None
 
 
-async def on_own_loop(work: Callable[[], Awaitable[T]]) -> T:
+async def on_own_loop(work: Callable[[], Awaitable[T]], *, has_resources: bool = False) -> T:
     """Awaits it in a thread with an event loop of its own.
 
-    Whatever it needs of the process's resources, it must reach through `on_main_loop`. If the
-    caller is canceled, so is the work, when it next waits for something.
+    Whatever it needs of the process's resources, it must reach through `on_main_loop`. If it
+    `has_resources` of its own instead, its loop is the main one for them. If the caller is
+    canceled, so is the work, when it next waits for something.
     """
     main, started = asyncio.get_running_loop(), Future[asyncio.Task[Any] | None]()
 
     async def there() -> T:
-        _main_loop.set(main)
+        _main_loop.set(None if has_resources else main)
         started.set_result(asyncio.current_task())
         return await work()
 

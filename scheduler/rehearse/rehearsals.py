@@ -14,15 +14,16 @@ from msgspec import structs
 from ...audit.archive import ExportedRun
 from ...audit.search import Search, find_runs
 from ...engine.errors import Refusal
-from ...engine.workflow import NodeName
+from ...engine.workflow import NodeName, Workflow
 from ...nodes.loading.pin_data import PinnedItem
 from ...nodes.program import Program
+from ...nodes.sdk.threads import on_own_loop
 from ...nodes.secrets import Secrets
 from ...runs.run import StoredRun
 from ...store import open_store
 from ...store.interface import Store
 from ...store.log_format import encode_workflow
-from ...store.rows import Identity
+from ...store.rows import Identity, RunFilter
 from ..plans import lacks
 from ..services import CACHED_PROGRAMS, Services, load_program
 from ..settings import DEFAULT_REHEARSED_RUNS
@@ -76,9 +77,41 @@ class Rehearsals:
             async for rehearsed in side_by_side(map(rehearse, runs)):
                 yield rehearsed
 
+    async def with_latest(self, workflow: Workflow, run: Identity, limit: int) -> list[Rehearsed]:
+        """Against that run, which comes first, and the latest others of its workflow."""
+
+        async def work(own: Rehearsals, program: Program) -> list[Rehearsed]:
+            latest = own.latest(program, Search(RunFilter(workflow=run.workflow)), limit)
+            runs = [run, *(each for each in latest if each.id != run.id)][:limit]
+            return [each async for each in own.rehearse(program, runs)]
+
+        return await self._apart(work, workflow)
+
     async def before_deploying(self, program: Program) -> list[Rehearsed]:
         """Against the latest runs. One of an older version is left out if the deployed version
         differs from it in just the same way, since that difference has been accepted."""
+        return await self._apart(Rehearsals._before_deploying, program.workflow)
+
+    async def _apart(
+        self,
+        work: Callable[["Rehearsals", Program], Awaitable[list[Rehearsed]]],
+        workflow: Workflow,
+    ) -> list[Rehearsed]:
+        """For a process that has real runs to look after. The work gets an event loop and a sandbox
+        of its own, so that no run waits for it. Those cost memory, so rehearsals take turns."""
+        shared = self._services
+
+        async def there() -> list[Rehearsed]:
+            own = Services(shared.settings, shared.store, shared.clock)
+            try:
+                return await work(Rehearsals(own), Program(workflow))
+            finally:
+                await own.resources.close()
+
+        async with shared.turns.in_this_process("rehearsing"):
+            return await on_own_loop(there, has_resources=True)
+
+    async def _before_deploying(self, program: Program) -> list[Rehearsed]:
         services, runs = self._services, {run.id: run for run in self.latest(program)}
         found = {each.id: each async for each in self.rehearse(program, runs.values())}
         services.deployments.refresh()

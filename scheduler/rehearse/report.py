@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
+from msgspec import Struct
 
 from ...audit.changes import MAX_CHANGES, value_shown
 from ...audit.phrases import counted, listed
@@ -21,6 +22,37 @@ class WouldDiffer(Refusal):
     def __init__(self, runs: list[Rehearsed]) -> None:
         super().__init__(f"nothing was deployed. {in_short(runs)}")
         self.runs = runs
+
+
+class WordedDifference(Struct):
+    """A difference in words."""
+
+    text: str
+    changes: list[str]
+    request: str | None
+    """All of a request that the log cannot answer, as JSON."""
+
+    def lines(self) -> Iterator[str]:
+        yield self.text
+        yield from (f"  {change}" for change in self.changes)
+        yield from (f"  │ {line}" for line in (self.request.split("\n") if self.request else ()))
+
+
+class RunGroup(Struct):
+    """Runs that differ in the same ways, and how the first of them does."""
+
+    size: int
+    run: str
+    workflow: str
+    differences: list[WordedDifference]
+
+
+class RehearsalSummary(Struct):
+    """What `report_of` says, in parts."""
+
+    tally: str
+    groups: list[RunGroup]
+    remarks: list[str]
 
 
 class Groups:
@@ -43,19 +75,24 @@ class Groups:
     def largest_first(self) -> list[tuple[int, Rehearsed]]:
         return [(size, self._firsts[key]) for key, size in self._sizes.most_common()]
 
+    def shown(self) -> list[RunGroup]:
+        return [
+            RunGroup(size, first.id, first.workflow, worded_differences(first))
+            for size, first in self.largest_first()[:MAX_GROUPS]
+        ]
+
+    def others(self) -> Iterator[str]:
+        if sizes := [size for size, _ in self.largest_first()[MAX_GROUPS:]]:
+            yield f"{sum(sizes):,} more differ in {counted(len(sizes), 'other way')}."
+
     def lines(self) -> Iterator[str]:
-        groups = self.largest_first()
-        for size, first in groups[:MAX_GROUPS]:
-            of = f" of {first.workflow}" * (len(self._workflows) > 1)
+        for each in self.shown():
+            size, of = each.size, f" of {each.workflow}" * (len(self._workflows) > 1)
             yield ""
-            yield f"In {size:,}{of}, such as {first.id}:" if size > 1 else f"In {first.id}{of}:"
-            for difference in first.differences[:MAX_DIFFERENCES]:
-                yield from (f"  {line}" for line in _lines_of(difference))
-            if more := first.differences[MAX_DIFFERENCES:]:
-                yield f"  It has {counted(len(more), 'more difference')}."
-        if others := [size for size, _ in groups[MAX_GROUPS:]]:
-            yield ""
-            yield f"{sum(others):,} more differ in {counted(len(others), 'other way')}."
+            yield f"In {size:,}{of}, such as {each.run}:" if size > 1 else f"In {each.run}{of}:"
+            yield from (f"  {line}" for told in each.differences for line in told.lines())
+        for line in self.others():
+            yield from ("", line)
 
 
 def in_short(runs: Sequence[Rehearsed]) -> str:
@@ -73,20 +110,34 @@ def report_of(runs: Sequence[Rehearsed]) -> Iterator[str]:
         yield from caveats
 
 
+def summary_of(runs: Sequence[Rehearsed]) -> RehearsalSummary:
+    groups = Groups(runs)
+    return RehearsalSummary(f"{_tally(runs)}.", groups.shown(), [*groups.others(), *_caveats(runs)])
+
+
+def worded_differences(run: Rehearsed) -> list[WordedDifference]:
+    told = [_worded(each) for each in run.differences[:MAX_DIFFERENCES]]
+    if more := run.differences[MAX_DIFFERENCES:]:
+        told.append(WordedDifference(f"It has {counted(len(more), 'more difference')}.", [], None))
+    return told
+
+
 def _tally(runs: Sequence[Rehearsed]) -> str:
     same = sum(run.same for run in runs)
     return f"{same:,} of {counted(len(runs), 'run')} {'is' if same == 1 else 'are'} the same"
 
 
-def _lines_of(difference: Difference) -> Iterator[str]:
-    yield f"{difference.text}{f' ({difference.count:,} times)' * (difference.count > 1)}."
-    for change in difference.changes[:MAX_CHANGES]:
-        yield f"  {change.path or 'value'}: {value_shown(change.b)}, was {value_shown(change.a)}"
-    if difference.changes[MAX_CHANGES:]:
-        yield "  and more"
-    if difference.request is not None:
-        whole = msgspec.json.format(msgspec.json.encode(difference.request), indent=2).decode()
-        yield from (f"  │ {line}" for line in whole.split("\n"))
+def _worded(difference: Difference) -> WordedDifference:
+    text = f"{difference.text}{f' ({difference.count:,} times)' * (difference.count > 1)}."
+    changes = [
+        f"{each.path or 'value'}: {value_shown(each.b)}, was {value_shown(each.a)}"
+        for each in difference.changes[:MAX_CHANGES]
+    ]
+    changes += ["and more"] if difference.changes[MAX_CHANGES:] else []
+    if difference.request is None:
+        return WordedDifference(text, changes, None)
+    whole = msgspec.json.format(msgspec.json.encode(difference.request), indent=2).decode()
+    return WordedDifference(text, changes, whole)
 
 
 def _caveats(runs: Sequence[Rehearsed]) -> Iterator[str]:

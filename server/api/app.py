@@ -5,7 +5,7 @@ from functools import partial
 from aiohttp import web
 
 from ..access import CALLER, Caller, Gate
-from . import erasures, run_actions, run_queries, run_views, workflows
+from . import erasures, fixes, resume_links, run_actions, run_queries, run_views, workflows
 from .openapi import openapi
 from .operation import Backend, Operation, Operations, Problem, json_reply
 from .problems import problems_as
@@ -24,6 +24,8 @@ OPERATIONS = [
     *run_queries.OPERATIONS,
     *run_views.OPERATIONS,
     *run_actions.OPERATIONS,
+    *resume_links.OPERATIONS,
+    *fixes.OPERATIONS,
     *erasures.OPERATIONS,
     *workflows.OPERATIONS,
 ]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ...audit.views.log import Log, SnapshotCache
+from ...audit.views.timeline import PeriodCache
 from ...nodes.sdk.threads import in_thread
 from ...runs.run import check_step
 from ...store.interface import Store
@@ -17,6 +18,7 @@ class Reader:
         self.store = store
         """On the event loop, ask it only quick questions. `read` is for the others."""
         self._snapshots = SnapshotCache()
+        self.periods = PeriodCache()
 
     async def read(self, work: Callable[[Store], T]) -> T:
         return await in_thread(work, self.store)

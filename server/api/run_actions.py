@@ -9,14 +9,16 @@ from msgspec import Meta, Struct, structs
 
 from ...audit.listing import ListedRun, listed_run
 from ...engine.errors import Refusal
+from ...engine.workflow import Workflow
 from ...nodes.builtin.web.listening import Rejection
 from ...nodes.loading.drafts import published
 from ...nodes.loading.workflow_file import WorkflowChoice, read_workflow
+from ...nodes.loading.writing import with_parameters
 from ...nodes.program import Program
 from ...nodes.sdk.items import Item
-from ...nodes.sdk.json_input import items_from
+from ...nodes.sdk.json_input import items_from, parse_json
 from ...nodes.sdk.threads import in_thread, in_thread_if
-from ...nodes.sdk.values import JsonObject
+from ...nodes.sdk.values import JsonObject, is_object
 from ...runs.run import StoredRun
 from ...scheduler import (
     Arrived,
@@ -94,6 +96,10 @@ class Release(RequestData, frozen=True):
 class Version(RequestData, frozen=True):
     workflow: Document | None = None
     deployed: Annotated[bool, Meta(description="Take the version that is deployed.")] = False
+    parameters: Annotated[
+        dict[str, JsonObject | str],
+        Meta(description="For these nodes, in place of all their own. Each may be JSON text."),
+    ] = {}
 
 
 class Fork(Version, frozen=True, kw_only=True):
@@ -169,7 +175,7 @@ async def release_run(runtime: Runtime, caller: Caller, run: RunRow, body: Relea
 @OPERATIONS.add("POST", "/runs/{run}/retry", "operate")
 async def retry_run(runtime: Runtime, caller: Caller, run: RunRow, body: Version) -> NewRun:
     """Start a new run from the step at which a run failed. The answer is the new run."""
-    program, notice = _chosen(runtime, caller, body, run)
+    program, notice = await chosen_version(runtime, caller, body, run)
     check_room(runtime)
     if program is None and (newer := await runtime.repairs.newer_version(run.identity.id)):
         notice = f"the retry keeps the run's own version, though version {newer} is now deployed"
@@ -180,7 +186,7 @@ async def retry_run(runtime: Runtime, caller: Caller, run: RunRow, body: Version
 @OPERATIONS.add("POST", "/runs/{run}/fork", "operate")
 async def fork_run(runtime: Runtime, caller: Caller, run: RunRow, body: Fork) -> NewRun:
     """Start a new run from the state of a run at a step. The answer is the new run."""
-    program, notice = _chosen(runtime, caller, body, run)
+    program, notice = await chosen_version(runtime, caller, body, run)
     check_room(runtime)
     pin_for = partial(runtime.repairs.pin_for, run.identity.id, program)
     pins = {node: await in_thread(pin_for, node, given) for node, given in body.pins.items()}
@@ -191,9 +197,9 @@ async def fork_run(runtime: Runtime, caller: Caller, run: RunRow, body: Fork) ->
 @OPERATIONS.add("POST", "/runs/{run}/move", "operate")
 async def move_run(runtime: Runtime, caller: Caller, run: RunRow, body: Version) -> NewRun:
     """Give a waiting run another version of its workflow. It keeps its id, timer and links."""
-    program, notice = _chosen(runtime, caller, body, run)
+    program, notice = await chosen_version(runtime, caller, body, run)
     if program is None:
-        raise Refusal("give workflow or deployed")
+        raise Refusal("give workflow or deployed, or parameters")
     await runtime.repairs.move(run.identity.id, program, caller.name)
     return NewRun(**structs.asdict(_listed(runtime, run.identity.id)), notice=notice)
 
@@ -206,12 +212,39 @@ def _plan_for(runtime: Runtime, caller: Caller, body: Start) -> Plan:
     return plan if body.live else plan.as_trial_if_deployed(runtime.store)
 
 
-def _chosen(
+async def chosen_version(
     runtime: Runtime, caller: Caller, body: Version, run: RunRow
 ) -> tuple[Program | None, str | None]:
-    """With the notice for the answer."""
-    if body.workflow is not None:
+    """With the notice for the answer. None is the run's own version."""
+    if body.workflow is not None or body.parameters:
         caller.require("admin", _GIVEN_WORKFLOW)
+    program, notice = _unchanged_version(runtime, body, run)
+    if not body.parameters:
+        return program, notice
+    workflow = program.workflow if program else await own_workflow(runtime, run)
+    parameters = {node: _parameters_in(node, given) for node, given in body.parameters.items()}
+    return Program(await in_thread(with_parameters, workflow, parameters)), notice
+
+
+async def own_workflow(runtime: Runtime, run: RunRow) -> Workflow:
+    stored = StoredRun(runtime.store, run.identity)
+    stored.payloads.check_kept()  # an erased run's workflow may have lost its parameters
+    return (await in_thread(stored.glance)).graph
+
+
+def _parameters_in(node: str, given: JsonObject | str) -> JsonObject:
+    try:
+        parameters = parse_json(given) if isinstance(given, str) else given
+        if not is_object(parameters):
+            raise Refusal("it is not an object")
+    except Refusal as refusal:
+        raise Refusal(f"the parameters of {node!r}: {refusal}") from None
+    return parameters
+
+
+def _unchanged_version(
+    runtime: Runtime, body: Version, run: RunRow
+) -> tuple[Program | None, str | None]:
     if body.deployed and body.workflow is not None:
         raise Refusal("give either workflow or deployed")
     try:

@@ -2,16 +2,19 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from ...audit.views.canvas import Canvas, canvas
+from ...audit.views.comparison import Comparison, comparison
 from ...audit.views.excerpts import Contents, ItemPage, contents, item_page, whole
 from ...audit.views.moment import Moment, moment
 from ...audit.views.node_run import NodeRun, node_run
 from ...audit.views.outline import Outline, outline
+from ...audit.views.timeline import Timeline, timeline
 from ...audit.why import Explanation, why
 from ...runs.payloads import Payloads
-from ...runs.run import StoredRun
+from ...runs.run import StoredRun, find_run
+from ...store.interface import Store
 from ...store.rows import RunRow
 from .operation import BytesInPieces, Operations, RequestData
 from .reader import Reader
@@ -40,6 +43,17 @@ class WhyQuery(NodeQuery, frozen=True):
 
 class ItemQuery(RequestData, frozen=True):
     offset: Offset = 0
+    limit: Limit = 25
+
+
+class WindowQuery(RequestData, frozen=True):
+    since: Annotated[Step, Meta(description="Milliseconds after the run's start.")] = 0
+    until: Annotated[Step, Meta(description="The default is the end.")] | None = None
+
+
+class DiffQuery(RequestData, frozen=True):
+    other: Annotated[str, Meta(description="The run that is B.")] = field(name="with")
+    offset: Annotated[Step, Meta(description="By default, just before they part.")] | None = None
     limit: Limit = 25
 
 
@@ -75,6 +89,24 @@ async def run_why(reader: Reader, run: RunRow, query: WhyQuery) -> Explanation:
     return await reader.view(
         run, query.step, lambda log: why(StoredRun(log.store, run.identity), *asked)
     )
+
+
+@OPERATIONS.add("GET", "/runs/{run}/timeline", "read")
+async def run_timeline(reader: Reader, run: RunRow, query: WindowQuery) -> Timeline:
+    """Get a run's steps, waits and calls as bars along the time, with idle time folded."""
+
+    def read(store: Store) -> Timeline:
+        with reader.periods.lend(store, run.identity.id) as periods:
+            return timeline(periods, store.now(), query.since, query.until)
+
+    return await reader.read(read)
+
+
+@OPERATIONS.add("GET", "/runs/{run}/diff", "read")
+async def run_diff(reader: Reader, run: RunRow, query: DiffQuery) -> Comparison:
+    """Get where two runs part, and a page of their steps in pairs."""
+    other = find_run(reader.store, query.other)
+    return await reader.read(lambda store: comparison(store, run, other, query.offset, query.limit))
 
 
 @OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}", "read")

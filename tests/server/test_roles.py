@@ -15,6 +15,7 @@ ROLES = ["read", "operate", "admin"]
 REPAIRS = ["resume", "signal", "cancel", "release", "retry", "fork", "move"]
 OPERATING = {
     "POST /runs",
+    "GET /runs/{run}/links",
     *(f"POST /runs/{{run}}/{each}" for each in REPAIRS),
     "POST /workflows/{workflow}/pause",
     "POST /workflows/{workflow}/unpause",
@@ -79,6 +80,7 @@ def test_only_an_admin_gives_a_workflow_in_a_request(api):
     for path, body in [
         ("/runs", {"workflow": FAILING}),
         (f"/runs/{failed}/fork", {"workflow": FAILING, "step": 1}),
+        (f"/runs/{failed}/fork", {"parameters": {"Fail": {"errorMessage": "other"}}, "step": 1}),
         (f"/runs/{failed}/retry", {"workflow": FAILING}),
         (f"/runs/{waiting}/move", {"workflow": WAITING | {"name": "Renamed"}}),
     ]:

@@ -1,6 +1,6 @@
 """Any node as a tool. n8n gives it the node's type with `Tool` added."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import structs
@@ -43,6 +43,9 @@ class NodeAsTool(SingleTool, Listener):
     def callback_routes(self) -> Sequence[Route]:
         """A tool may wait for a request, as Send and Wait for Response does."""
         return self._behaviour.callback_routes() if isinstance(self._behaviour, Listener) else ()
+
+    def link_queries(self) -> Mapping[str, str]:
+        return self._behaviour.link_queries() if isinstance(self._behaviour, Listener) else {}
 
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         assert isinstance(self._behaviour, Listener)

@@ -180,6 +180,10 @@ class Listener(ABC):
         """As `/webhook-waiting/SUFFIX` or `/form-waiting/SUFFIX`, which leaves out the run."""
         return ()
 
+    def link_queries(self) -> Mapping[str, str]:
+        """If a link itself carries the answer, how its query begins for each one."""
+        return {"": ""}
+
     def items_for(self, context: Context, data: Sequence[Item]) -> Sequence[Item]:
         """What a callback with that data would give, when the operator stands in for one."""
         return [item for each in data for item in items_from(each.json)]

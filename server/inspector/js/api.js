@@ -48,8 +48,8 @@ export function get(path, query = {}, { asBlob = false } = {}) {
 }
 
 /** Put JSON that a user has typed into the body with `typedJson`. */
-export function post(path, body = {}) {
-  return request(path, { method: "POST", body: JSON.stringify(body) }, false);
+export function post(path, body = {}, { asBlob = false } = {}) {
+  return request(path, { method: "POST", body: JSON.stringify(body) }, asBlob);
 }
 
 /** Parses it so that each number is sent on as it was written, and is not rounded. */

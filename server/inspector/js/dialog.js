@@ -35,12 +35,22 @@ export function confirmed({ title, content, verb, isDestructive = false, act }) 
     }
   }
 
+  return untilClosed(dialog).then(() => result);
+}
+
+/** For what only needs to be read. */
+export function shown({ title, content }) {
+  const close = html("button", { type: "button", onclick: () => dialog.close() }, "Close");
+  const form = html("form", html("h2", title), content, html("div.buttons", close));
+  const dialog = html("dialog.card", { "aria-label": title }, form);
+  form.addEventListener("submit", (event) => event.preventDefault());
+  return untilClosed(dialog);
+}
+
+function untilClosed(dialog) {
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      resolve(result);
-    });
+    dialog.addEventListener("close", () => resolve(dialog.remove()));
   });
 }

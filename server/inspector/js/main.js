@@ -1,10 +1,13 @@
 import { get, session } from "inspector/api.js";
+import { diffView } from "inspector/diff/diff-view.js";
 import { fill, printable } from "inspector/dom.js";
 import { loader, problem } from "inspector/loading.js";
 import { runList } from "inspector/pages/run-list.js";
 import { signIn } from "inspector/pages/sign-in.js";
 import { currentPlace, rewrite } from "inspector/place.js";
+import { fixView } from "inspector/repair/fix-view.js";
 import { runView } from "inspector/run/run-view.js";
+import { timelineView } from "inspector/timeline/timeline-view.js";
 
 /**
  * Each takes the place and `{signal, setTitle}`, and gives a view, which has an `element`. A view
@@ -12,6 +15,9 @@ import { runView } from "inspector/run/run-view.js";
  */
 const PAGES = {
   runs: (place, page) => (place.run ? runView : runList)(place, page),
+  timeline: timelineView,
+  diff: diffView,
+  fix: fixView,
 };
 
 const signOut = document.getElementById("sign-out");

@@ -3,6 +3,7 @@ import { number } from "inspector/format.js";
 import { problem } from "inspector/loading.js";
 
 export const PAGE = 25;
+const SAVING_MS = 60_000;
 
 export function statusPill(run) {
   const status = run.held ? "held" : run.mendedBy ? "mended" : run.status;
@@ -54,6 +55,12 @@ function pager(offset, total, turnTo) {
     html("span", `to ${number(end - 1)}, of ${number(total)}`),
     button("", "Next page", "›", () => turnTo(end), end === total),
   );
+}
+
+export function saveAs(blob, name) {
+  const href = URL.createObjectURL(blob);
+  html("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
 }
 
 /** What it holds is made when it is first opened. */

@@ -3,11 +3,10 @@
 import { html } from "inspector/dom.js";
 import { counted, size } from "inspector/format.js";
 import { later, problem } from "inspector/loading.js";
-import { PAGE, disclosure, empty, paged } from "inspector/widgets.js";
+import { PAGE, disclosure, empty, paged, saveAs } from "inspector/widgets.js";
 
 const TOKENS = /("(?:[^"\\]|\\.)*"):|("(?:[^"\\]|\\.)*"?)|(-?\d[\d.eE+-]*|true|false|null)/g;
 const MAX_COLOURED_LENGTH = 20_000;
-const SAVING_MS = 60_000;
 
 export function excerpt({ text, size: bytes, isJson, isCut }) {
   if (text === null) return empty(`${size(bytes)}, not text.`);
@@ -42,9 +41,7 @@ export function payload(get, digest) {
 function download(get, file) {
   async function save() {
     const blob = await get(`/payloads/${file.payload}/bytes`, {}, { asBlob: true });
-    const href = URL.createObjectURL(blob);
-    html("a", { href, download: file.name ?? file.field }).click();
-    setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
+    saveAs(blob, file.name ?? file.field);
   }
 
   const onclick = ({ target }) => save().catch((error) => target.after(problem(error)));

@@ -1,11 +1,15 @@
+import { may } from "inspector/api.js";
 import { html } from "inspector/dom.js";
 import { counted, date, took } from "inspector/format.js";
 import { linkTo } from "inspector/place.js";
+import { runActions } from "inspector/repair/actions.js";
 import { statusPill } from "inspector/widgets.js";
 
 const CHILDREN_SHOWN = 4;
 
-export function runHeader({ run, remarks, labels, parentStep, children, forks }) {
+/** `view` is `{page, step, refresh}`: which page it heads, and what `runActions` needs. */
+export function runHeader(outline, view) {
+  const { run, remarks, labels, parentStep, children, forks } = outline;
   const facts = [
     html("span.id", run.id),
     run.mode,
@@ -35,7 +39,25 @@ export function runHeader({ run, remarks, labels, parentStep, children, forks })
     ),
     html("nav.relatives", { "aria-label": "Related runs" }, relatives),
     notes.filter(Boolean).map((text) => html("p.remark", { "data-status": run.status }, text)),
+    html("div.run-bar", pages(outline, view.page), runActions(outline, view)),
   ];
+}
+
+function pages({ run, options }, shown) {
+  const titles = {
+    runs: "Steps",
+    timeline: "Timeline",
+    diff: run.origin ? "Compare with origin" : "Compare",
+    fix: run.status === "error" && options.canEdit && may("admin") && "Try a fix",
+  };
+  const link = ([page, title]) =>
+    title &&
+    html(
+      "a",
+      { href: linkTo({ page, run: run.id }), "aria-current": page === shown && "true" },
+      title,
+    );
+  return html("nav.segments", { "aria-label": "Views of the run" }, Object.entries(titles).map(link));
 }
 
 function relative(kind, { id, status }, step) {

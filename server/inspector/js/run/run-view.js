@@ -45,7 +45,7 @@ export function runView(first, { signal, setTitle }) {
     if (JSON.stringify(fresh) !== JSON.stringify(outline) && !active.aborted) {
       outline = fresh;
       setTitle(outline.run.workflowName);
-      fill(header, runHeader(outline));
+      fill(header, runHeader(outline, { page: "runs", step: () => place.step, refresh: follow }));
       // `last` or a prefix may come to mean another run.
       if (place.run !== outline.run.id) {
         api = runApi(outline.run.id);
