@@ -1,7 +1,7 @@
 """A run along the time: a lane for each node, with bars for its steps, waits and calls.
 
-Periods that are too small or too many to be told apart share one bar, so the view stays small however
-long the run is. A narrower window shows them one by one.
+Periods that are too small or too many to be told apart share one bar, so the view stays small
+however long the run is. A narrower window shows them one by one.
 """
 
 from collections import OrderedDict
