@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from ..engine.events import UNFINISHED, Entry, Status, StepRequested
+from ..engine.events import UNFINISHED, CallStarted, Entry, Status, StepRequested
 from ..nodes.sdk.moments import iso
 from ..nodes.sdk.values import JsonObject
 from ..runs.run import StoredRun
@@ -68,5 +68,6 @@ def is_about(entry: Entry, node: str | None, step: int | None) -> bool:
     """None stands for any."""
     event = entry.event
     nodes = [None, getattr(event, "node", None), getattr(event, "target", None)]
+    nodes += [event.sub_node] if isinstance(event, CallStarted) else []
     nodes += [event.by] if isinstance(event, StepRequested) else []
     return node in nodes and step in (None, entry.step)

@@ -6,8 +6,9 @@ from ..engine.workflow import Connection, NodeName
 from ..runs.requested import ATTACHMENT
 from ..runs.run import StoredRun
 from .phrases import counted
+from .sub_nodes import uses_in
 from .why.answer import steps_named
-from .why.outputs import has_several_outputs, kind, output_named
+from .why.outputs import has_several_outputs, output_named
 
 _STYLES = {
     "ran": "fill:#d8f3dc,stroke:#2d6a4f,color:#1b4332",
@@ -19,14 +20,15 @@ _STYLES = {
 
 def mermaid(run: StoredRun) -> Iterator[str]:
     workflow, state = run.workflow, run.state
-    drawn = (name for name, node in workflow.nodes.items() if kind(node) != "stickyNote")
-    ids = {name: f"n{number}" for number, name in enumerate(drawn)}
+    ids = {name: f"n{number}" for number, name in enumerate(workflow.nodes)}
+    used = {name: [u.step for u in uses if u.is_sure] for name, uses in uses_in(run).items()}
     pending = {*state.nodes_to_come, *(step.node for step in state.all_active)}
     yield "flowchart LR"
     for name, node_id in ids.items():
-        steps = sorted(task.step for task in run.tasks(name))
+        steps = sorted(task.step for task in run.tasks(name)) or used.get(name)
         when = f"<br/>{steps_named(steps)}" if steps else ""
-        yield f'  {node_id}["{_escaped(name)}{when}"]:::{_style(run, name, name in pending)}'
+        style = _style(run, name, "pending" if name in pending else "ran" if steps else "idle")
+        yield f'  {node_id}["{_escaped(name)}{when}"]:::{style}'
     for each in workflow.connections:
         if each.source in ids and each.target in ids:
             yield f"  {ids[each.source]} {_arrow(run, each)} {ids[each.target]}"
@@ -34,11 +36,11 @@ def mermaid(run: StoredRun) -> Iterator[str]:
         yield f"  classDef {name} {style}"
 
 
-def _style(run: StoredRun, name: NodeName, is_pending: bool) -> str:
+def _style(run: StoredRun, name: NodeName, unless_failed: str) -> str:
     tasks, step = run.tasks(name), run.state.steps.get(name)
     if (tasks and tasks[-1].error) or (step and step.has_failed):
         return "failed"
-    return "pending" if is_pending else "ran" if tasks else "idle"
+    return unless_failed
 
 
 def _arrow(run: StoredRun, connection: Connection) -> str:

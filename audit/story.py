@@ -18,6 +18,7 @@ from ..runs.run import StoredRun
 from ..store.log_format import from_row
 from .python_steps import Role, role_of
 from .steps import history
+from .sub_nodes import Use, uses_in
 
 
 class Visit(Struct, eq=False):
@@ -171,6 +172,11 @@ class Story:
     @property
     def workflow(self) -> Workflow:
         return self.run.workflow
+
+    @property
+    def uses(self) -> dict[NodeName, list[Use]]:
+        """Of the sub-nodes that take no steps, and so have no visits."""
+        return uses_in(self.run)
 
     @property
     def open(self) -> list[Visit]:

@@ -8,6 +8,7 @@ from ..engine.data import Digest, Input
 from ..nodes.ai.messages import Exchange, Prompt
 from ..runs.run import StoredRun
 from .model_calls import recorded_with, token_counts
+from .output_names import given_names
 from .phrases import clock_time, counted, counts, duration, inputs_named, listed
 from .python_steps import calls_a_function, report_text, request_text, result_text, role_of
 from .reasons import (
@@ -64,7 +65,7 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
         case e.NodeEnqueued():
             # Beside other branches, the front is only that of the node's own branch.
             where = f"to the {event.end} of" if run.graph.max_parallel == 1 else "on"
-            return f"{event.node} goes {where} the stack{_why_there(event)}"
+            return f"{event.node} goes {where} the stack{_why_there(run, event)}"
         case e.NodePopped():
             again = f", for its run {event.run_index + 1}" if event.run_index else ""
             if event.reason:
@@ -80,7 +81,7 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
             )
         case e.InputDeferred():
             why = why_deferred(event.node, event.reason)
-            return f"{event.node} does not take {items_fed(event.fed)} yet: {why}"
+            return f"{event.node} does not take {items_fed(run, event.fed)} yet: {why}"
         case e.InputDelivered():
             return (
                 f"{event.node} now takes the items that came early to {inputs_named([event.input])}"
@@ -146,11 +147,12 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
             return _task(run, event)
         case e.InputParked():
             return (
-                f"{event.node} keeps {items_fed(event.fed)} at {inputs_named([event.input])} "
+                f"{event.node} keeps {items_fed(run, event.fed)} at {inputs_named([event.input])} "
                 f"(slot {event.slot}) and waits for {inputs_named(event.reason.missing)}"
             )
         case e.BranchEnded():
-            return f"{event.target} is not fed: output {event.output + 1} of {event.node} is empty"
+            output = _output(run, event.node, event.output, "the {} output")
+            return f"{event.target} is not fed: {output} of {event.node} is empty"
         case e.WaitingReleased():
             return f"{event.node} is released (slot {event.slot}) {why_released(event.reason)}"
         case e.ReleaseDeferred():
@@ -291,16 +293,33 @@ def _call_result(run: StoredRun, event: e.CallFinished) -> str:
     return f"was answered{unfit}: {token_counts(reply.value.tokens)}"
 
 
-def items_fed(fed: Input) -> str:
+def _names(run: StoredRun, node: str) -> dict[int, str]:
+    return given_names(run.graph.nodes[node]) if node in run.graph.nodes else {}
+
+
+def _output(run: StoredRun, node: str, output: int, form: str = "{}") -> str:
+    name = _names(run, node).get(output)
+    return form.format(name) if name else f"output {output + 1}"
+
+
+def _shares(run: StoredRun, task: e.TaskRecorded) -> str:
+    """Where its items went, if its author has named its outputs."""
+    filled = enumerate(task.outputs) if _names(run, task.node) else ()
+    shares = [f"{b.count:,} to {_output(run, task.node, n)}" for n, b in filled if b.count]
+    return f": {listed(shares)}" if shares else ""
+
+
+def items_fed(run: StoredRun, fed: Input) -> str:
     items = counted(fed.items.count, "item")
     if fed.source is None:
         return items
-    output = f" (output {fed.source.output + 1})" if fed.source.output else ""
-    return f"{items} from {fed.source.node}{output}"
+    node, output = fed.source.node, fed.source.output
+    is_plain = not output and output not in _names(run, node)
+    return f"{items} from {node}" + ("" if is_plain else f" ({_output(run, node, output)})")
 
 
-def _why_there(event: e.NodeEnqueued) -> str:
-    given = f" with {listed([items_fed(fed) for fed in event.inputs])}"
+def _why_there(run: StoredRun, event: e.NodeEnqueued) -> str:
+    given = f" with {listed([items_fed(run, fed) for fed in event.inputs])}"
     match reason := event.reason:
         case r.StartsRun():
             return ": the run starts there"
@@ -333,7 +352,8 @@ def _task(run: StoredRun, event: e.TaskRecorded) -> str:
         return f"{event.node} {result_text(run, role, event, took)}"
     if event.error is None or event.reason is None:
         noun = "item" if counts(event.outputs) == "1" else "items"
-        return f"{event.node} gave {counts(event.outputs)} {noun} in {duration(event.took_ms)}"
+        took = duration(event.took_ms)
+        return f"{event.node} gave {counts(event.outputs)} {noun} in {took}{_shares(run, event)}"
     tries = f" after {event.reason.tries} tries" if event.reason.tries > 1 else ""
     then = "" if event.reason.stops_run else ". It continues on errors, so its input is passed on"
     if event.step:

@@ -41,6 +41,8 @@ class Notes(Struct, frozen=True, omit_defaults=True):
     """The node has changed what all workflows share, such as a data table."""
     seen: Digest | None = None
     """What the node has read of the state that runs share, by name, for rehearsals."""
+    used: tuple[NodeName, ...] | None = None
+    """The sub-nodes that have worked within the step. None if it has none, and in format 1."""
 
 
 NO_NOTES = Notes()
@@ -238,6 +240,10 @@ class CallStarted(StepEvent, frozen=True, tag="CallStarted"):
     nature: Nature | None = None
     only_reads: bool = False
     """All that format 1 recorded of its nature."""
+    sub_node: NodeName | None = None
+    """The one that makes it for the node, such as an agent's model."""
+    used: tuple[NodeName, ...] | None = None
+    """As in `Notes`, up to this call. A step may wait for long, or never record a task."""
 
 
 class CallPrepared(StepEvent, frozen=True, tag="CallPrepared"):

@@ -117,6 +117,10 @@ class RunState:
 
     memory: dict[NodeName, Digest] = field(default_factory=dict[NodeName, Digest])
     open_loops: set[NodeName] = field(default_factory=set[NodeName])
+    used: dict[NodeName, dict[NodeName, list[int]]] = field(
+        default_factory=dict[NodeName, dict[NodeName, list[int]]]
+    )
+    """For each node, the sub-nodes that have worked within its steps, and the numbers of those."""
     labels: Digest | None = None
     links: dict[int, Link] = field(default_factory=lambda: {0: Link()})
     """Those that are not retired, in n8n's order. Only parallel branches have more than one."""

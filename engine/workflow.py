@@ -95,6 +95,17 @@ class Connection(Struct, frozen=True, omit_defaults=True):
     kind: str = "main"
 
 
+class StickyNote(Struct, frozen=True):
+    """Words on the canvas. No rule reads them, and they are no part of a `Workflow`."""
+
+    text: str
+    position: tuple[float, float]
+    width: float
+    height: float
+    color: int
+    """One of n8n's seven, counted from 1."""
+
+
 class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
     id: str
     name: str

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from ..engine.data import Millis
 from ..engine.errors import Refusal
-from ..engine.workflow import Node, NodeName
+from ..engine.workflow import Node, NodeName, StickyNote
 from ..nodes.loading.pin_data import PinnedItem, read_pinned
 from ..nodes.loading.workflow_file import WorkflowFile
 from ..nodes.program import Program
@@ -55,6 +55,8 @@ class Plan(Struct, frozen=True, dict=True):
     """The workflow's hash, if it is a deployed one and so is stored already."""
     is_trial: bool = False
     """Its runs leave alone what the deployed version of the workflow relies on."""
+    notes: tuple[StickyNote, ...] = ()
+    """The file's, which are stored beside the workflow."""
 
     @cached_property
     def to_store(self) -> dict[str, bytes]:
@@ -111,7 +113,7 @@ def make_plan(
 
     pinned = read_pinned(file.workflow, file.pin_data) if use_pinned else {}
     timezone = file.workflow.timezone or default_zone()
-    plan = Plan(program, start, timezone, until, pinned, file.static_data)
+    plan = Plan(program, start, timezone, until, pinned, file.static_data, notes=file.notes)
     if problems := program.problems(plan.nodes):
         raise Refusal("; ".join(problems))
     return plan

@@ -16,6 +16,7 @@ from msgspec import structs
 from ..engine.workflow import Workflow
 from .log_format import DIGEST_LENGTH, decode_workflow, encode_workflow
 from .rows import Change, Write
+from .sticky_notes import STICKY_NOTES
 from .tables import OUTLINE
 
 Execute = Callable[..., list[Any]]
@@ -63,3 +64,4 @@ def drop_if_needless(execute: Execute, name: str) -> None:
             adding = "insert into workflows values (?, ?) on conflict do nothing"
             execute(adding, name + OUTLINE, outline_of(decode_workflow(body)))
         execute("delete from workflows where hash = ?", name)
+        execute("delete from records where scope = ? and name = ?", STICKY_NOTES.scope, name)

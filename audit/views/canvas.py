@@ -4,11 +4,12 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from ...engine.workflow import Node, Workflow
+from ...engine.workflow import Node, StickyNote, Workflow
 from ...runs.requested import with_requested
 from ...runs.run import StoredRun
+from ...store.sticky_notes import notes_of
 from ..python_steps import bodies_of
-from ..why.outputs import has_several_outputs, output_named
+from ..why.outputs import has_several_outputs, name_of_output
 from .log import Log
 
 
@@ -33,6 +34,7 @@ class Canvas(Struct):
     version: Annotated[str, Meta(description="It changes whenever the drawing does.")]
     nodes: list[DrawnNode]
     connections: list[DrawnConnection]
+    notes: list[StickyNote]
 
 
 def drawn_workflow(log: Log, run: StoredRun) -> tuple[str, Workflow]:
@@ -44,7 +46,10 @@ def drawn_workflow(log: Log, run: StoredRun) -> tuple[str, Workflow]:
 
 
 def canvas(log: Log, step: int | None) -> Canvas:
-    version, workflow = drawn_workflow(log, log.at(step))
+    run = log.at(step)
+    version, workflow = drawn_workflow(log, run)
+    # A version that only a repair has brought has no notes of its own.
+    notes = notes_of(log.store, run.workflow_hash) or notes_of(log.store, run.state.start.workflow)
     return Canvas(
         version,
         [_drawn(workflow, node) for node in workflow.nodes.values()],
@@ -52,13 +57,14 @@ def canvas(log: Log, step: int | None) -> Canvas:
             DrawnConnection(each.source, each.output, each.target, each.input, each.kind)
             for each in workflow.connections
         ],
+        [*notes],
     )
 
 
 def output_name(node: Node, output: int) -> str:
     if not output and not has_several_outputs(node):
         return ""
-    return output_named(node, output).removeprefix("the ").removesuffix(" output")
+    return name_of_output(node, output) or f"output {output + 1}"
 
 
 def _drawn(workflow: Workflow, node: Node) -> DrawnNode:

@@ -56,6 +56,7 @@ class ItemPage(Struct):
 
 
 class Part(Struct):
+    payload: Digest
     field: Annotated[str | None, Meta(description="The one that names it. Null for the first.")]
     content: Excerpt
 
@@ -73,10 +74,9 @@ class _StoredItem(Struct, gc=False):
 
 def excerpt(data: bytes, max_bytes: int = MAX_PAYLOAD_BYTES, size: int | None = None) -> Excerpt:
     """Give the `size` of the whole if the data is only its beginning."""
-    size, is_json = size or len(data), False
-    if size <= MAX_FORMATTED_BYTES:
-        with suppress(msgspec.DecodeError, RecursionError):
-            data, is_json = msgspec.json.format(data, indent=2), True
+    size = size or len(data)
+    laid_out = _laid_out(data, size)
+    data, is_json = laid_out or data, laid_out is not None
     is_cut = len(data) > max_bytes or (size > len(data) and not is_json)
     try:
         text = codecs.getincrementaldecoder("utf-8")().decode(data[:max_bytes], final=not is_cut)
@@ -86,6 +86,13 @@ def excerpt(data: bytes, max_bytes: int = MAX_PAYLOAD_BYTES, size: int | None = 
 
 
 def item_page(payloads: Payloads, digest: Digest, offset: int, limit: int) -> ItemPage:
+    page, total = _page(payloads, digest, offset, limit)
+    return ItemPage([_shown(*each) for each in enumerate(page, start=offset)], total)
+
+
+def _page(
+    payloads: Payloads, digest: Digest, offset: int, limit: int
+) -> tuple[list[_StoredItem], int]:
     """Of a long list, it reads only the pieces in which the page lies."""
     with _found(digest):
         index = index_in(payloads.stored(digest))
@@ -99,26 +106,46 @@ def item_page(payloads: Payloads, digest: Digest, offset: int, limit: int) -> It
                     wanted = slice(max(offset - total, 0), offset + limit - total)
                     page += _items_in(payloads, piece)[wanted]
                 total += count
-    return ItemPage([_shown(*each) for each in enumerate(page, start=offset)], total)
+    return page, total
 
 
 def contents(payloads: Payloads, digest: Digest) -> Contents:
     with _found(digest):
         data, size = _beginning(payloads, digest)
-    parts = [Part(None, excerpt(data, size=size))]
+    parts = [Part(digest, None, excerpt(data, size=size))]
     for field, name in _NAMING_FIELD.findall(data, endpos=MAX_PAYLOAD_BYTES):
         # Users' own values can look like a digest.
         with suppress(MissingPayload):
             named, size = _beginning(payloads, name.decode())
-            parts.append(Part(field.decode(), excerpt(named, size=size)))
+            parts.append(Part(name.decode(), field.decode(), excerpt(named, size=size)))
         if len(parts) > MAX_NAMED:
             break
     return Contents(parts)
 
 
-def whole(payloads: Payloads, digest: Digest) -> Iterator[bytes]:
+def whole(
+    payloads: Payloads, digest: Digest, item: int | None, *, laid_out: bool
+) -> Iterator[bytes]:
+    """A payload, or the JSON of one of its items. Laying it out changes no digit of a number."""
     with _found(digest):
-        yield from payloads.stream(digest)
+        if item is not None:
+            page, total = _page(payloads, digest, item, 1)
+            if not page:
+                raise NotFound(f"there is no item {item}: there are {total:,}, numbered from 0")
+            data = bytes(page[0].json)
+        elif laid_out and payloads.size(digest) <= MAX_FORMATTED_BYTES:
+            data = payloads.read(digest)
+        else:
+            yield from payloads.stream(digest)
+            return
+    yield (laid_out and _laid_out(data, len(data))) or data
+
+
+def _laid_out(data: bytes, size: int) -> bytes | None:
+    """None if it is not JSON, or is too large."""
+    with suppress(msgspec.DecodeError, RecursionError):
+        return msgspec.json.format(data, indent=2) if size <= MAX_FORMATTED_BYTES else None
+    return None
 
 
 def _beginning(payloads: Payloads, digest: Digest) -> tuple[bytes, int]:

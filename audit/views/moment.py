@@ -16,6 +16,7 @@ from ...runs.run import StoredRun
 from ..listing import listed_entry
 from ..phrases import clipped
 from ..steps import history
+from ..sub_nodes import uses_in
 from ..unfinished import doing, waiting_their_turn
 from .canvas import drawn_workflow
 from .log import Log
@@ -61,6 +62,11 @@ class Standing(Struct, rename="camel"):
     last_items: list[int]
 
 
+class Used(Struct):
+    node: str
+    runs: Annotated[int, Meta(description="In how many runs of other nodes. 0 is not known.")]
+
+
 class Moment(Struct, rename="camel"):
     step: int
     node: Annotated[str | None, Meta(description="The one that began at this step.")]
@@ -79,6 +85,7 @@ class Moment(Struct, rename="camel"):
     stacked: Annotated[list[str], Meta(description="Every node that is on the stack, once.")]
     waiting: list[Join]
     ran: list[Standing]
+    used: Annotated[list[Used], Meta(description="The sub-nodes that work in others' steps.")]
     events: Annotated[list[JsonObject], Meta(description="Until the next step, as in `history`.")]
     more_events: Annotated[bool, Meta(description=f"It has over {MAX_EVENTS}.")]
 
@@ -113,6 +120,7 @@ def moment(log: Log, step: int | None) -> Moment:
         stacked=list(dict.fromkeys(job.node for job in pending)),
         waiting=[_join(node, slots) for node, slots in state.waiting.items()],
         ran=[_standing(tasks) for tasks in state.tasks.values()],
+        used=[Used(name, sum(u.is_sure for u in uses)) for name, uses in uses_in(run).items()],
         events=[listed_entry(run, entry) for entry in entries],
         more_events=known.state.seq < state.seq,
     )

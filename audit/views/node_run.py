@@ -1,7 +1,8 @@
 """One node's latest run as of a step: what it got and gave, its calls, its console, its errors."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from math import inf
 from typing import Annotated
 
@@ -9,24 +10,24 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ...engine import events as e
-from ...engine.data import Batch, Digest, Input, Millis
+from ...engine.data import Batch, Digest, Input
 from ...engine.state import RunState
 from ...engine.step import Step
 from ...engine.workflow import Node, NodeName
-from ...nodes.ai.messages import MODEL_CALL
-from ...nodes.sdk.moments import iso
 from ...runs.payloads import Payloads
 from ...runs.run import StoredRun
 from ...store.log_format import from_row
-from ..model_calls import Line, lines_of, prompt_of, reply_of, token_counts
 from ..phrases import clipped
 from ..python_steps import request_text, result_text, role_of
+from ..sub_nodes import TOOL, uses_in
 from ..words import until_what
 from .canvas import output_name
 from .excerpts import Excerpt, excerpt
 from .log import Log
+from .node_calls import ShownCall, add_contents, calls_in
 
 MAX_CONSOLE_LINES = 1000
+MAX_FAILED_CALLS = 20
 
 
 class Port(Struct):
@@ -40,22 +41,13 @@ class ShownError(Struct):
     message: str
     description: str | None
     payload: Digest
+    item: Annotated[int | None, Meta(description="Of the first input, if one is to blame.")] = None
+    call: Annotated[int | None, Meta(description="The offset of that item's last call.")] = None
 
 
-class ShownCall(Struct, rename="camel"):
+class FailedCall(Struct):
+    offset: int
     item: int
-    ordinal: int
-    attempt: int
-    kind: str
-    again: str | None
-    child: str | None
-    request: Digest
-    started_at: str
-    summary: Annotated[str, Meta(description="Its method and URL, or its model and tokens.")] = ""
-    result: e.CallResult | None = None
-    reply: Digest | None = None
-    took_ms: int | None = None
-    said: Annotated[list[Line], Meta(description="To a model and by it, in this call.")] = []
 
 
 class NodeRun(Struct, rename="camel"):
@@ -76,13 +68,15 @@ class NodeRun(Struct, rename="camel"):
     console_count: int = 0
     calls: Annotated[list[ShownCall], Meta(description="From `offset` on.")] = []
     call_count: int = 0
+    failed_calls: Annotated[
+        list[FailedCall], Meta(description=f"The first {MAX_FAILED_CALLS}.")
+    ] = []
+    failed_call_count: int = 0
+    is_sub_node: Annotated[bool, Meta(description="It works within other nodes' steps.")] = False
+    used_by: Annotated[str | None, Meta(description="For a sub-node, the node of `step`.")] = None
+    is_use_known: Annotated[bool, Meta(description="A log of format 1 may not say.")] = True
     is_python: Annotated[bool, Meta(description="It takes and gives a value, not items.")] = False
     summary: Annotated[str, Meta(description="What a Python workflow has requested.")] = ""
-
-
-class _Addressed(Struct):
-    url: str
-    method: str = ""
 
 
 def node_run(log: Log, name: NodeName, step: int | None, offset: int, limit: int) -> NodeRun:
@@ -93,6 +87,12 @@ def node_run(log: Log, name: NodeName, step: int | None, offset: int, limit: int
     parameters = excerpt(msgspec.json.encode(node.parameters))
     shown = NodeRun(name, node.type, node.version, parameters)
     shown.is_python = is_requested or role_of(run, name) is not None
+    page = slice(offset, offset + limit)
+    kinds = {each.kind for each in run.graph.connections if each.source == name}
+    if kinds - {"main", TOOL} and not (run.tasks(name) or name in run.state.steps):
+        shown.is_sub_node = True
+        _add_use(shown, log, run, page)
+        return shown
     if is_requested:
         steps = _requested_steps(log, name)
         last = max((each for each in steps if each <= run.state.pops), default=None)
@@ -102,6 +102,9 @@ def node_run(log: Log, name: NodeName, step: int | None, offset: int, limit: int
     shown.next_step = next((each for each in steps if each > run.state.pops), None)
     if begun is None:
         shown.inputs = [_input(fed) for fed in _waiting_for(run.state, name)]
+        # A tool may have asked its server what it offers, for a root that never called it.
+        roots = filter(None, (_latest(log, run, root) for root in run.graph.roots(name)))
+        _add_calls(shown, _calls_by(name, log, run, [*roots]), page, run.payloads)
         return shown
 
     shown.previous_step = max((each for each in steps if each < begun.number), default=None)
@@ -112,14 +115,44 @@ def node_run(log: Log, name: NodeName, step: int | None, offset: int, limit: int
     _add_outcome(shown, node, entries, run.payloads)
     if shown.is_python:
         _add_python_outcome(shown, run, entries)
-    calls = _calls(entries)
-    shown.calls, shown.call_count = calls[offset : offset + limit], len(calls)
-    for call in shown.calls:
-        if call.kind == MODEL_CALL and not run.payloads.is_erased:
-            _add_conversation(call, run.payloads)
-        else:
-            call.summary = _summary(run.payloads, call.request)
+    _add_calls(shown, calls_in(run, entries), page, run.payloads)
     return shown
+
+
+def _add_use(shown: NodeRun, log: Log, run: StoredRun, page: slice) -> None:
+    """A sub-node's runs are those of other nodes in which it was used."""
+    later = (each.step for each in uses_in(log.at(None)).get(shown.node, ()))
+    shown.next_step = next((each for each in later if each > run.state.pops), None)
+    if not (uses := uses_in(run).get(shown.node)):
+        return
+    *earlier, last = uses
+    shown.step, shown.used_by, shown.is_use_known = last.step, last.root, last.is_sure
+    shown.run_index, shown.previous_step = len(earlier), earlier[-1].step if earlier else None
+    calls = _calls_by(shown.node, log, run, [_begun_at(log, last.step)])
+    _add_calls(shown, calls, page, run.payloads)
+
+
+def _calls_by(name: NodeName, log: Log, run: StoredRun, roots: list[Step]) -> list[ShownCall]:
+    made = (calls_in(run, [*_entries(log, each, run.state.seq)]) for each in roots)
+    return [call for calls in made for call in calls if call.sub_node == name]
+
+
+def _add_calls(shown: NodeRun, calls: list[ShownCall], page: slice, payloads: Payloads) -> None:
+    shown.calls, shown.call_count = calls[page], len(calls)
+    failed = [
+        FailedCall(offset, each.item)
+        for offset, each in enumerate(calls)
+        if each.result not in (None, "succeeded")
+    ]
+    shown.failed_calls, shown.failed_call_count = failed[:MAX_FAILED_CALLS], len(failed)
+    offsets: defaultdict[int | None, list[int]] = defaultdict(list)
+    for offset, each in enumerate(calls):
+        offsets[each.item].append(offset)
+    for error in shown.errors:
+        made = bisect_right(offsets[error.item], error.attempt, key=lambda at: calls[at].attempt)
+        error.call = offsets[error.item][made - 1] if made else None
+    for call in shown.calls:
+        add_contents(call, payloads)
 
 
 def _latest(log: Log, run: StoredRun, name: NodeName) -> Step | None:
@@ -229,45 +262,4 @@ def _error(payloads: Payloads, attempt: int, error: Digest) -> ShownError:
     failure = payloads.error(error)
     description = failure.get("description")
     message, description = clipped(failure["message"]), description and clipped(description)
-    return ShownError(attempt, message, description, error)
-
-
-def _calls(entries: list[e.Entry]) -> list[ShownCall]:
-    """Every one that was sent, also those that a later try or a recovery sent again."""
-    attempt, calls = 0, list[ShownCall]()
-    latest: dict[e.CallId, tuple[ShownCall, Millis]] = {}
-    for entry in entries:
-        match event := entry.event:
-            case e.AttemptStarted():
-                attempt = event.attempt
-            case e.CallStarted(item=item, ordinal=ordinal):
-                facts = (event.kind, event.again, event.child, event.request, iso(entry.at))
-                calls.append(ShownCall(item, ordinal, attempt, *facts))
-                latest[item, ordinal] = calls[-1], entry.at
-            case e.CallFinished():
-                call, started_at = latest[event.item, event.ordinal]
-                call.result, call.reply = event.result, event.reply
-                call.took_ms = entry.at - started_at
-            case _:
-                pass
-    return calls
-
-
-def _add_conversation(call: ShownCall, payloads: Payloads) -> None:
-    prompt = prompt_of(payloads, call.request)
-    reply = call.reply and reply_of(payloads, call.reply)
-    lines = [*lines_of(prompt), *(lines_of(reply) if reply else ())]
-    call.said = [Line(line.speaker, clipped(line.text)) for line in lines]
-    call.summary = clipped(prompt.model)
-    if reply and reply.value:
-        call.summary += f": {token_counts(reply.value.tokens)}"
-    elif reply:
-        call.result = "failed"
-
-
-def _summary(payloads: Payloads, request: Digest) -> str:
-    if not payloads.is_erased:
-        with suppress(msgspec.ValidationError):
-            addressed = msgspec.json.decode(payloads.read(request), type=_Addressed)
-            return clipped(f"{addressed.method} {addressed.url}".strip())
-    return ""
+    return ShownError(attempt, message, description, error, failure.get("itemIndex"))

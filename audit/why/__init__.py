@@ -9,7 +9,9 @@ from ...engine.workflow import NodeName
 from ...runs.run import StoredRun
 from ..python_steps import bodies_of
 from ..story import Story, Visit
+from ..sub_nodes import TOOL
 from .answer import Explanation, NodeStatus, Sentence, steps_named, stop, times
+from .attached import hosts_of, how_used
 from .items import trace_item
 from .python import why_several_requested
 from .repeats import rounds_missed, why_several
@@ -61,7 +63,7 @@ def explain(
         sentences = trace_item(story, visits[-1], item, output)
     else:
         raise Refusal(f"node {node!r} has not run, so it has no items. Ask without --item")
-    return Explanation(story.run.id, node, step, _verdict(story, visits), sentences)
+    return Explanation(story.run.id, node, step, _verdict(story, node, visits), sentences)
 
 
 def _at_step(story: Story, node: NodeName, step: int | None) -> list[Visit]:
@@ -69,7 +71,9 @@ def _at_step(story: Story, node: NodeName, step: int | None) -> list[Visit]:
     return [visit for visit in story.steps[: step or 0][-1:] if visit.name == node]
 
 
-def _verdict(story: Story, visits: list[Visit]) -> NodeStatus:
+def _verdict(story: Story, node: NodeName, visits: list[Visit]) -> NodeStatus:
+    if not visits and (uses := story.uses.get(node)):
+        return "ran" if any(each.is_sure for each in uses) else "unknown"
     if not visits:
         return "did not run" if story.state.finished else "not yet"
     last = visits[-1]
@@ -81,15 +85,20 @@ def _verdict(story: Story, visits: list[Visit]) -> NodeStatus:
         return "abandoned"
     if result := open_step.result:
         return "failed" if isinstance(result, TaskRecorded) and result.error else "ran"
-    return "under way"
+    return "abandoned" if story.state.finished else "under way"
 
 
 def _sentences(
     story: Story, node: NodeName, visits: list[Visit], step: int | None
 ) -> Iterator[Sentence]:
+    if not visits and (uses := story.uses.get(node)):
+        yield from how_used(story, node, uses)
+        return
     if not visits:
-        so_far = "has not run" if step is None else f"had not run by step {step}"
-        yield Sentence(f"{node} {'did not run' if story.state.finished else so_far}.", node)
+        takes_steps = all(each.kind == TOOL for each in hosts_of(story, node))
+        never, done = ("did not run", "run") if takes_steps else ("was not used", "been used")
+        so_far = f"has not {done}" if step is None else f"had not {done} by step {step}"
+        yield Sentence(f"{node} {never if story.state.finished else so_far}.", node)
         yield from why_not(story, node)
         return
 

@@ -11,7 +11,9 @@ from ..phrases import listed
 MAX_LISTED = 5
 MAX_CHAIN = 10
 
-NodeStatus = Literal["ran", "failed", "skipped", "abandoned", "under way", "not yet", "did not run"]
+NodeStatus = Literal[
+    "ran", "failed", "skipped", "abandoned", "under way", "not yet", "did not run", "unknown"
+]
 
 
 class Sentence(Struct, frozen=True):

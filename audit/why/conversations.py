@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 
-from ..model_calls import lines_of, turns_in, usage
+from ...nodes.ai.messages import Prompt
+from ..model_calls import Reply, lines_of, turns_in, usage
 from ..phrases import listed
 from ..story import Story, Visit
 from .answer import MAX_CHAIN
 
 
 def conversation_of(story: Story, visit: Visit) -> Iterator[str]:
-    turns = list(turns_in(story.run.payloads, visit.events))
+    return conversation_in(list(turns_in(story.run.payloads, visit.events)))
+
+
+def conversation_in(turns: list[tuple[Prompt, Reply]]) -> Iterator[str]:
     if not turns:
         return
     yield f"It made {listed([each.phrase for each in usage(turns)])}."

@@ -3,6 +3,7 @@
 from ...engine import reasons as r
 from ...engine.workflow import Node
 from ...nodes.builtin.functions import is_built
+from ..output_names import given_names
 from ..phrases import counted, counts, listed, one_line
 from ..python_steps import result_text, value_text
 from ..story import Story, Visit
@@ -30,13 +31,18 @@ def is_error_output(node: Node, output: int) -> bool:
     return node.on_error == "continueErrorOutput" and output == node.ports.outputs
 
 
-def output_named(node: Node, output: int) -> str:
+def name_of_output(node: Node, output: int) -> str | None:
     names = _OUTPUTS.get(kind(node), ())
     if kind(node) == "splitInBatches":
         names = _LOOP_OUTPUTS.get(int(node.version), ())
     if is_error_output(node, output):
-        return "the error output"
-    return f"the {names[output]} output" if output < len(names) else f"output {output + 1}"
+        return "error"
+    return names[output] if output < len(names) else given_names(node).get(output)
+
+
+def output_named(node: Node, output: int) -> str:
+    name = name_of_output(node, output)
+    return f"the {name} output" if name else f"output {output + 1}"
 
 
 def has_several_outputs(node: Node) -> bool:

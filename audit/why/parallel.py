@@ -45,7 +45,9 @@ def _early_inputs(
 ) -> Iterator[Sentence]:
     for fed in dict.fromkeys(inputs[:MAX_LISTED]):
         if event := story.early_inputs.get((name, fed)):
-            came = f"The {items_fed(fed)} came to its {inputs_named([event.input])} early"
+            came = (
+                f"The {items_fed(story.run, fed)} came to its {inputs_named([event.input])} early"
+            )
             why = why_deferred(name, event.reason, is_past=is_past)
             verb = "had to wait" if is_past else "must wait"
             yield Sentence(f"{came}, and {verb}, because {why}.", event.reason.cause)

@@ -11,8 +11,9 @@ from ..reasons import how_to_mend, why_finished
 from ..story import Story
 from ..words import why_held
 from .absence import Absence, Gap
-from .answer import MAX_LISTED, Sentence, some_of, steps_named, stop
-from .outputs import did, kind, message
+from .answer import MAX_LISTED, Sentence, some_of, stop
+from .attached import hosts_of, why_unused
+from .outputs import did, message
 from .parallel import still_deferred
 from .python import why_not_requested
 from .turn import given, order
@@ -24,14 +25,10 @@ def why_not(story: Story, name: NodeName) -> Iterator[Sentence]:
         yield from why_not_requested(story, bodies_of(story.run.graph))
         yield from standing(story, told=())
         return
-    hosts = [each for each in workflow.connections if each.source == name and each.kind != "main"]
     if is_pending(story, name):
         yield from still_pending(story, name)
-    elif kind(node) == "stickyNote":
-        yield Sentence("It is a note on the canvas.", name)
-    elif hosts:
-        for host in hosts:
-            yield _unasked(story, host.target, host.kind)
+    elif hosts_of(story, name):
+        yield from why_unused(story, name)
     elif is_trigger(node) and not workflow.parents(name):
         yield Sentence(f"It is a trigger, and this run began at {start.node}.", start.node)
     elif not workflow.parents(name):
@@ -110,11 +107,3 @@ def standing(story: Story, told: Collection[NodeName]) -> Iterator[Sentence]:
             where = f"The run is {when}" if is_in_step else f"Step {visit.last_step} is open"
             text = stop(f"{where}, where {visit.name} {did(story, visit)}")
             yield Sentence(text, visit.name, visit.last_step)
-
-
-def _unasked(story: Story, host: NodeName, port: str) -> Sentence:
-    role = f"It is attached to {host} ({port}), and takes a step only when that asks for one"
-    if not (visits := story.visits[host]):
-        return Sentence(f"{role}; {host} has not run.", host)
-    steps = steps_named([visit.step for visit in visits])
-    return Sentence(f"{role}; {host} did not at {steps}.", host, visits[-1].step)

@@ -6,6 +6,7 @@ from .. import events as e
 from ..journal import Call, Wait
 from ..state import Link, RunState, mark_name
 from ..step import Step
+from ..workflow import NodeName
 from . import ranks
 from .effects import effect
 
@@ -22,9 +23,19 @@ def start_call(state: RunState, event: e.CallStarted) -> None:
             call.attempt, call.seq, call.on_change = earlier.attempt, earlier.seq, earlier.on_change
             call.built_after, call.first_sent_at = earlier.built_after, earlier.first_sent_at
     step.journal.calls[place] = call
+    note_use(state, step, event.used)
     if event.child is not None:
         step.journal.awaited_child = place
         state.children.append(event.child)
+
+
+def note_use(state: RunState, step: Step, used: tuple[NodeName, ...] | None) -> None:
+    if used is None or step.handling == "reused":  # those notes are of another run
+        return
+    by_name = state.used.setdefault(step.node, {})
+    for name in used:
+        if (steps := by_name.setdefault(name, []))[-1:] != [step.number]:
+            steps.append(step.number)
 
 
 @effect

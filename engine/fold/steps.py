@@ -9,7 +9,7 @@ from ..step import Step
 from ..workflow import NodeName
 from . import body, ranks
 from .effects import effect
-from .journal import interrupt, mark_to_repeat
+from .journal import interrupt, mark_to_repeat, note_use
 
 
 @effect
@@ -56,7 +56,9 @@ def step_aside(state: RunState, event: e.NodeAsked) -> None:
 
 @effect
 def defer_result(state: RunState, event: e.ResultDeferred) -> None:
-    state.step_of(event).result, state.crashes = event.result, 0
+    step = state.step_of(event)
+    step.result, state.crashes = event.result, 0
+    note_use(state, step, event.result.notes.used)
 
 
 @effect
@@ -84,6 +86,7 @@ def record(state: RunState, event: e.TaskRecorded) -> None:
         body.close(state, step, task)
         return
     _keep(state, event.node, event.notes)
+    note_use(state, step, event.notes.used)
     if event.stops_run:
         state.last_task, step.result = task, event
         return

@@ -3,8 +3,9 @@
     model = the_attached(context, "ai_embedding", Embeddings)
     vectors = await model.behaviour.embed(model.context, index, texts)
 
-A sub-node works within its root's step, so its calls are recorded as the root's. Its context
-has the root's input: `parameters.for_item(context, index)` evaluates for the root's item.
+A sub-node works within its root's step, so its calls are in the root's journal, under its own name.
+Its context has the root's input: `parameters.for_item(context, index)` evaluates for the root's
+item. To ask for one sub-node is to use it, and the log says so.
 """
 
 from dataclasses import dataclass
@@ -46,7 +47,7 @@ class Attached(Generic[B]):
 
 
 def all_attached(context: Context, kind: str, role: type[B]) -> list[Attached[B]]:
-    """Those that are not disabled, in the order of their inputs."""
+    """Those that are not disabled, in the order of their inputs. None counts as used yet."""
     workflow = context.run.workflow
     found: list[Attached[B]] = []
     for name in dict.fromkeys(workflow.sub_nodes(context.node.name, kind)):
@@ -63,10 +64,16 @@ def all_attached(context: Context, kind: str, role: type[B]) -> list[Attached[B]
 
 
 def any_attached(context: Context, kind: str, role: type[B]) -> Attached[B] | None:
-    return next(iter(all_attached(context, kind, role)), None)
+    if found := next(iter(all_attached(context, kind, role)), None):
+        context.host.note_use(found.context.node.name)
+    return found
 
 
 def the_attached(context: Context, kind: str, role: type[B]) -> Attached[B]:
     if found := any_attached(context, kind, role):
         return found
-    raise NodeError(f"No {_ROLES.get(kind, kind)} is attached to {context.node.name!r}")
+    raise lacking(context, kind)
+
+
+def lacking(context: Context, kind: str) -> NodeError:
+    return NodeError(f"No {_ROLES.get(kind, kind)} is attached to {context.node.name!r}")

@@ -9,7 +9,7 @@ from msgspec import structs
 from ..sdk.call_policy import CallPolicy, any_reply, any_request
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
-from .attached import all_attached, the_attached
+from .attached import all_attached, lacking
 from .messages import MODEL_CALL, Completion, Exchange, Message, Prompt, ToolDefinition
 from .models.chat_model import ChatModel, Model
 
@@ -43,11 +43,11 @@ class Conversation:
         has_fallback: bool = False,
     ) -> "Conversation":
         """With the node's model. The second one, if it has a fallback, answers when that fails."""
-        attached = [the_attached(context, "ai_languageModel", ChatModel)]
-        if has_fallback:
-            attached = all_attached(context, "ai_languageModel", ChatModel)[:2]
-            if len(attached) < 2:
-                raise NodeError("Enable Fallback Model is on, but no second chat model is attached")
+        attached = all_attached(context, "ai_languageModel", ChatModel)[: 1 + has_fallback]
+        if not attached:
+            raise lacking(context, "ai_languageModel")
+        if has_fallback and len(attached) < 2:
+            raise NodeError("Enable Fallback Model is on, but no second chat model is attached")
         models = [await each.behaviour.model(each.context, index) for each in attached]
         return cls(context, index, models, tools)
 

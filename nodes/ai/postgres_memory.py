@@ -57,8 +57,10 @@ class _Session:
                 return await rows.last(asked.place.session, asked.exchanges)
 
         asked = _Recall(self.place, None if whole else self.window)
-        call = self.context.host.call
-        return await call(self.index, "memory recall", asked, send, list[Message], policy=READS)
+        call, by = self.context.host.call, self.context.node.name
+        return await call(
+            self.index, "memory recall", asked, send, list[Message], policy=READS, by=by
+        )
 
     async def remember(self, exchange: Sequence[Message]) -> None:
         async def send(asked: _Remember, key: str) -> int:
@@ -67,7 +69,8 @@ class _Session:
             return len(asked.messages)
 
         asked = _Remember(self.place, bare(exchange))
-        await self.context.host.call(self.index, "memory store", asked, send, int, policy=_STORING)
+        call, by = self.context.host.call, self.context.node.name
+        await call(self.index, "memory store", asked, send, int, policy=_STORING, by=by)
 
     @asynccontextmanager
     async def _rows(self, place: _Place) -> AsyncGenerator["Rows"]:

@@ -102,6 +102,7 @@ class Api:
         policy: CallPolicy[Q, Exchange[T]] = READS,
     ) -> T:
         """`send` gets the SDK's client. A retry asks again for a reply that `accept` refused."""
+        self.context.host.note_use(self.context.node.name)
         credential = await Credential.load(self.context, self.vendor.credential_type, index)
         retries_left = min(self.retries, MAX_RETRIES)
         usual_pause_s = FIRST_PAUSE_S
@@ -127,6 +128,7 @@ class Api:
                 Exchange[reply_type],
                 attrgetter("stands"),
                 policy=policy,
+                by=self.context.node.name,
             )
             if made.error is None:
                 assert made.value is not None

@@ -37,7 +37,7 @@ class SentimentAnalysis(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._categories = _categories_of(node)
+        self._categories = categories_of(node)
         if not self._categories:
             raise UnsupportedError("it needs a fixed list of at least one category")
         self._settings = Parameters(_Settings, node.parameters)
@@ -45,7 +45,7 @@ class SentimentAnalysis(NodeType):
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
-        return Ports(outputs=max(len(_categories_of(node)), 1))
+        return Ports(outputs=max(len(categories_of(node)), 1))
 
     async def run(self, context: Context) -> Outputs:
         async def judge(index: int, item: Item, settings: _Settings) -> list[Routed]:
@@ -72,7 +72,7 @@ class SentimentAnalysis(NodeType):
         return object_schema(fields, list(fields))
 
 
-def _categories_of(node: Node) -> list[str]:
+def categories_of(node: Node) -> list[str]:
     listed = get_field(node.parameters, "options.categories")
     if not isinstance(listed, str):
         listed = USUAL_CATEGORIES

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct, field, structs
 
 from ...engine.errors import NotFound, Refusal
 from ...engine.workflow import (
@@ -19,6 +19,7 @@ from ...engine.workflow import (
     Node,
     OnError,
     Retry,
+    StickyNote,
     Workflow,
 )
 from ..catalog import class_for
@@ -35,6 +36,7 @@ MAX_NODES = 10_000
 MAX_PORTS = 1_000
 MAX_CONCURRENT_RUNS = 10_000
 STICKY_NOTE = "n8n-nodes-base.stickyNote"
+NOTE_COLORS = 7
 
 T = TypeVar("T")
 
@@ -50,6 +52,7 @@ class WorkflowFile(Struct, frozen=True):
     static_data: JsonObject = {}
     notice: str | None = None
     """Which version this is, if the file has a draft."""
+    notes: tuple[StickyNote, ...] = ()
 
 
 class _Retry(Struct, rename="camel"):
@@ -79,6 +82,19 @@ class _Node(Struct, rename="camel"):
     wait_between_tries: float = 0
     retry: _Retry | None = None
     """Our own, for more tries and longer pauses than n8n allows."""
+
+
+class _Sticky(Struct):
+    content: str = ""
+    width: _Finite = 240
+    height: _Finite = 160
+    color: int | str = 1
+    """Text is a colour of the user's own."""
+
+
+class _Note(Struct):
+    position: tuple[_Finite, _Finite] = (0, 0)
+    parameters: _Sticky = field(default_factory=_Sticky)
 
 
 class _Target(Struct):
@@ -195,7 +211,8 @@ def read_workflow(document: JsonObject, fallback_name: str) -> WorkflowFile:
     )
     if settings.max_parallel > 1:
         workflow = with_max_parallel(workflow, settings.max_parallel)
-    return WorkflowFile(workflow, file.pin_data, _static_data(file.static_data), notice)
+    notes = tuple(_notes(file.nodes))
+    return WorkflowFile(workflow, file.pin_data, _static_data(file.static_data), notice, notes)
 
 
 def _unwrap(value: Any, labels: JsonObject | None = None) -> Iterator[JsonObject]:
@@ -240,6 +257,17 @@ def _nodes(listed: list[JsonObject], tools: set[str]) -> dict[str, Node]:
     if not nodes:
         raise Refusal("the workflow has no nodes")
     return nodes
+
+
+def _notes(listed: list[JsonObject]) -> Iterator[StickyNote]:
+    """One that is malformed is left out, since no run depends on it."""
+    for given in (each for each in listed if each.get("type") == STICKY_NOTE):
+        with suppress(Refusal):
+            note = _convert(given, _Note, "a note")
+            sticky = note.parameters
+            color = sticky.color if sticky.color in range(1, NOTE_COLORS + 1) else 1
+            sides = max(sticky.width, 0.0), max(sticky.height, 0.0)
+            yield StickyNote(sticky.content, note.position, *sides, int(color))
 
 
 def _node(given: _Node) -> Node:

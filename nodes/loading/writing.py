@@ -1,4 +1,4 @@
-"""Writes a stored workflow in n8n's format. Its sticky notes and pinned data were never stored."""
+"""Writes a stored workflow in n8n's format. Its sticky notes and pinned data are no part of it."""
 
 from collections.abc import Mapping
 from typing import Any

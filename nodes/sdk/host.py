@@ -283,6 +283,10 @@ class Host(Protocol):
         node depends on. In a rehearsal, `shared` gives that. Do not change it afterwards."""
         ...
 
+    def note_use(self, sub_node: NodeName) -> None:
+        """Has the log say that the sub-node has worked within this step."""
+        ...
+
     async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
         """Waits until no other attempt has that turn, and keeps it until this one's changes to
         shared state are committed. The node must not wait meanwhile. A turn in every process
@@ -309,6 +313,7 @@ class Host(Protocol):
         succeeded: Callable[[Reply], bool] = any_reply,
         *,
         policy: CallPolicy[Request, Reply] = ACTS,
+        by: NodeName | None = None,
     ) -> Reply:
         """Makes one recorded call to the outside, unless the journal has the answer to it.
 
@@ -318,6 +323,8 @@ class Host(Protocol):
 
         A retry repeats the call unless it `succeeded`. If the node is entered again and asks for
         something else in its place, the run is held.
+
+        A node that may be a sub-node gives its own name as `by`.
         """
         ...
 

@@ -11,6 +11,7 @@ from ...nodes.builtin.triggers import ERROR_TRIGGER
 from ...nodes.builtin.triggers.connected import Connected
 from ...nodes.program import Program
 from ...store.rows import Write
+from ...store.sticky_notes import noting
 from ..drive.on_finish import error_workflow_of
 from ..plans import DEPLOYED, Deployment, lacks
 from ..rehearse.differences import Rehearsed
@@ -79,6 +80,7 @@ def prepare(
         changes = changes_from(services, history.entries[-1], each) if history.entries else []
         records[each.id] = _record(history, each, changes, by, now)
         write.changes += history.changes()
+        write.changes += noting(store, each.encoded[0], each.notes)
         if each.draft_left_out:
             write.changes.append(DRAFTS_LEFT_OUT.put(each.id, each.draft_left_out))
         cursors: list[Cursor] = []

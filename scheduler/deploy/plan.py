@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from ...engine.errors import Refusal
-from ...engine.workflow import Node, NodeName, Workflow
+from ...engine.workflow import Node, NodeName, StickyNote, Workflow
 from ...nodes.builtin.triggers.scheduled import Scheduled
 from ...nodes.builtin.triggers.timetable import Missed, Timetable
 from ...nodes.loading.drafts import draft_left_out, version_id
@@ -20,6 +20,7 @@ from ...nodes.sdk.errors import NodeError, UnsupportedError
 from ...nodes.sdk.time_zones import default_zone
 from ...nodes.sdk.values import JsonObject, is_object
 from ...store.log_format import encode_workflow
+from ...store.sticky_notes import notes_of
 from ..plans import Deployment, Plan
 from ..services import Services
 from ..triggers.context import TriggerContext
@@ -60,6 +61,7 @@ class Candidate(Struct, frozen=True, dict=True):
     draft_left_out: str | None = None
     restores: int | None = None
     """The number of the version, if it is one from the workflow's history."""
+    notes: tuple[StickyNote, ...] = ()
 
     @property
     def id(self) -> str:
@@ -146,6 +148,7 @@ async def read_candidate(
         await _checked(services, source, file.workflow, timezone),
         static_data=file.static_data,
         notice=file.notice,
+        notes=file.notes,
         version_id=version_id(document),
         draft_left_out=draft_left_out(document),
     )
@@ -165,7 +168,10 @@ async def stored_candidate(
             candidate = Candidate(source, Program(workflow), stored.timezone, {})
     except Refusal as refusal:
         raise Refusal(f"{source} of {workflow.id!r}: {refusal}") from None
-    return structs.replace(candidate, version_id=stored.version_id, restores=stored.version)
+    notes = notes_of(services.store, stored.hash)
+    return structs.replace(
+        candidate, version_id=stored.version_id, restores=stored.version, notes=notes
+    )
 
 
 async def _checked(services: Services, source: str, workflow: Workflow, timezone: str) -> Candidate:

@@ -11,6 +11,7 @@ from ...engine.order.popping import main_input
 from ...engine.reasons import CodeChanged, Unavailable
 from ...engine.recovery import CRASHES_BEFORE_SUSPICION
 from ...engine.step import Step, StepKey
+from ...engine.workflow import NodeName
 from ...nodes.sdk.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import Failure, MisfitError, UnavailableError
@@ -52,6 +53,7 @@ class Attempt(BaseHost):
         self._driver = driver
         self._step = step
         self._seen: dict[str, Value] = {}
+        self._used: tuple[NodeName, ...] | None = None
         self._has_earlier_calls = bool(step.journal.calls)
 
     async def outcome(self) -> Ending:
@@ -59,6 +61,8 @@ class Attempt(BaseHost):
         if self._step.id:
             return await self._requested_outcome()
         node = run.workflow.nodes[job.node]
+        if node.name in run.workflow.attachments:
+            self._used = ()
         context = Context(
             self, node, self._step.run_index, job.inputs, main_input(run.workflow, job) or 0
         )
@@ -94,13 +98,13 @@ class Attempt(BaseHost):
         return outcomes.Hold(reason)
 
     def _with_state(self, outcome: outcomes.Returned | outcomes.Threw) -> Ending:
-        """Notes what the node has done with the state that runs share."""
+        """Notes what the node has done with its sub-nodes, and with the state that runs share."""
         is_returned = isinstance(outcome, outcomes.Returned)
         has_written = is_returned and self._shared is not None and self._shared.has_changed_common
-        if not (has_written or self._seen):
+        if not (has_written or self._seen or self._used is not None):
             return outcome
         seen = self.run.payloads.write_json(self._seen) if self._seen else None
-        notes = structs.replace(outcome.notes, has_written=has_written, seen=seen)
+        notes = structs.replace(outcome.notes, has_written=has_written, seen=seen, used=self._used)
         return structs.replace(outcome, notes=notes)
 
     # What the node may use
@@ -113,6 +117,10 @@ class Attempt(BaseHost):
     def note_state(self, name: str, value: Value) -> None:
         if not self._has_earlier_calls:  # those may rest on what the state was then
             self._seen.setdefault(name, value)
+
+    def note_use(self, sub_node: NodeName) -> None:
+        if self._used is not None and sub_node not in self._used:
+            self._used += (sub_node,)
 
     def resume_url(self, kind: Literal["webhook", "form"]) -> str:
         run = self._live
@@ -167,6 +175,8 @@ class Attempt(BaseHost):
         succeeded: Callable[[Reply], bool] = any_reply,
         *,
         policy: CallPolicy[Request, Reply] = ACTS,
+        by: NodeName | None = None,
     ) -> Reply:
-        asked = Asked(item, kind, request, send, reply_type, succeeded, policy)
+        maker = None if by == self._step.node else by
+        asked = Asked(item, kind, request, send, reply_type, succeeded, policy, maker, self._used)
         return await self.step.caller.make(asked)

@@ -185,10 +185,9 @@ def _plan_for(run: LiveRun, step: Step, callee: Callee) -> Plan:
             raise Refusal("its JSON holds a credential's secret, and would be stored as it is")
         # As in n8n, JSON that is given whole runs as it is, whichever version is published.
         document = (callee.document or {}) | {"id": run.identity.workflow, "activeVersion": None}
-        workflow = read_workflow(document, run.identity.workflow_name).workflow
-        plan = Plan(
-            Program(workflow), _entrance(workflow, types), workflow.timezone or run.view.timezone
-        )
+        file = read_workflow(document, run.identity.workflow_name)
+        workflow, zone = file.workflow, file.workflow.timezone or run.view.timezone
+        plan = Plan(Program(workflow), _entrance(workflow, types), zone, notes=file.notes)
     check_runnable(plan.program, plan.nodes, run.store, run.services.permissions, may_be_held=True)
     # Unlike a trigger that is given its items by hand, this one has to choose among the fields.
     if problems := plan.program.problems([plan.program.workflow.nodes[plan.start]], listening=True):

@@ -12,6 +12,7 @@ from ...engine.events import RULES_VERSION, Parent, Reuse, RunStarted, Tick
 from ...nodes.sdk.items import Item
 from ...store.interface import Store
 from ...store.rows import Change, Identity, Write
+from ...store.sticky_notes import noting
 from ..plans import Plan
 from ..services import RandomBytes, Services
 from ..shared import static_data
@@ -91,6 +92,8 @@ def begin_run(
     if key is not None:
         record = _key_record(run.identity.workflow, key, plan.is_trial)
         changes = [*changes, Change(*record, run.id.encode(), 0)]
+    if plan.notes:
+        changes = [*changes, *noting(run.store, plan.hash, plan.notes)]
     if changes or plan.to_store:
         run.attached_writes.append(
             AttachedWrite(Write(workflows=plan.to_store, changes=[*changes]))

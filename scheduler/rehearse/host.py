@@ -153,6 +153,9 @@ class RehearsalHost:
     def note_state(self, name: str, value: Value) -> None:
         pass
 
+    def note_use(self, sub_node: NodeName) -> None:
+        pass
+
     async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
         pass
 
@@ -175,6 +178,7 @@ class RehearsalHost:
         succeeded: Callable[[Reply], bool] = any_reply,
         *,
         policy: CallPolicy[Request, Reply] = ACTS,
+        by: NodeName | None = None,
     ) -> Reply:
         if policy.stays_inside:
             return await send(request, "")

@@ -54,6 +54,9 @@ class TriggerContext(BaseHost):
     def note_state(self, name: str, value: Value) -> None:
         """There is no log to keep it in."""
 
+    def note_use(self, sub_node: NodeName) -> None:
+        """There is no log to say it in."""
+
     @property
     def history(self) -> History:
         return NoHistory()
@@ -68,5 +71,6 @@ class TriggerContext(BaseHost):
         succeeded: Callable[[Reply], bool] = any_reply,
         *,
         policy: CallPolicy[Request, Reply] = ACTS,
+        by: NodeName | None = None,
     ) -> Reply:
         return await send(request, self.run.services.random_bytes(16).hex())

@@ -57,6 +57,11 @@ class DiffQuery(RequestData, frozen=True):
     limit: Limit = 25
 
 
+class BytesQuery(RequestData, frozen=True):
+    item: Annotated[Step, Meta(description="Only that item's JSON. The first is 0.")] | None = None
+    laid_out: Annotated[bool, Meta(description="Indent JSON of up to 4 MB.")] = False
+
+
 @OPERATIONS.add("GET", "/runs/{run}/outline", "read")
 async def run_outline(reader: Reader, run: RunRow) -> Outline:
     """Get how a run stands, the steps that failed, and its children and forks."""
@@ -65,7 +70,7 @@ async def run_outline(reader: Reader, run: RunRow) -> Outline:
 
 @OPERATIONS.add("GET", "/runs/{run}/canvas", "read")
 async def run_canvas(reader: Reader, run: RunRow, query: ReplayQuery) -> Canvas:
-    """Get the nodes and connections of the workflow that a run had at a step."""
+    """Get the nodes, connections and notes of the workflow that a run had at a step."""
     return await reader.view(run, query.step, lambda log: canvas(log, query.step))
 
 
@@ -116,9 +121,12 @@ async def run_payload(reader: Reader, run: RunRow, payload: str) -> Contents:
 
 
 @OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}/bytes", "read")
-async def run_payload_bytes(reader: Reader, run: RunRow, payload: str) -> BytesInPieces:
-    """Download the whole of a file, or of any other payload."""
-    return BytesInPieces(whole(Payloads(reader.store, run.identity), payload))
+async def run_payload_bytes(
+    reader: Reader, run: RunRow, payload: str, query: BytesQuery
+) -> BytesInPieces:
+    """Download the whole of a file, of an item, or of any other payload."""
+    payloads = Payloads(reader.store, run.identity)
+    return BytesInPieces(whole(payloads, payload, query.item, laid_out=query.laid_out))
 
 
 @OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}/items", "read")

@@ -69,7 +69,7 @@ class McpClientTool(Tool):
         request = Listing(await self._endpoint(context, index))
         send = await self._sender(context, index)
         listed = await context.host.call(
-            index, "mcp list", request, send, list[Listed], bool, policy=READS
+            index, "mcp list", request, send, list[Listed], bool, policy=READS, by=self.node.name
         )
         choice = await self._choice.for_item(context, index)
         if not (chosen := [each for each in listed if choice.admits(each.name)]):

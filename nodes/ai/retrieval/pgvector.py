@@ -137,4 +137,6 @@ async def _call(
     kind = f"pgvector {type(statement).__name__.lower()}"
     nature = "reads" if isinstance(statement, Search) else "repeatable"
     policy = CallPolicy[S, Reply](nature, None if nature == "reads" else attrgetter("table"))
-    return await context.host.call(index, kind, statement, send, reply_type, policy=policy)
+    return await context.host.call(
+        index, kind, statement, send, reply_type, policy=policy, by=context.node.name
+    )

@@ -16,6 +16,7 @@ from ....engine.data import Digest
 from ....engine.journal import Call, needs_operator
 from ....engine.outcomes import Hold, Outcome
 from ....engine.step import Step, StepKey
+from ....engine.workflow import NodeName
 from ....nodes.sdk.body_host import Work
 from ....nodes.sdk.call_policy import Arrived, CallPolicy, Finding, Reply, Request
 from ....nodes.sdk.errors import Failure, NodeError
@@ -38,6 +39,8 @@ class Asked(Generic[Request, Reply]):
     reply_type: type[Reply]
     succeeded: Callable[[Reply], bool]
     policy: CallPolicy[Request, Reply]
+    sub_node: NodeName | None
+    used: tuple[NodeName, ...] | None
 
 
 class Driving(Protocol):
@@ -146,6 +149,8 @@ class Calls:
                 again,
                 None,
                 nature,
+                sub_node=asked.sub_node,
+                used=asked.used,
                 step=self._id,
             )
         )
