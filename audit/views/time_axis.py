@@ -57,6 +57,6 @@ def _worth_folding(idle: list[tuple[int, int]], whole_ms: int) -> list[tuple[int
     rest_ms, count = whole_ms, 0
     for taken, (start, end) in enumerate(longest, 1):
         rest_ms -= end - start
-        if 0 < rest_ms <= 2 * (end - start):
+        if rest_ms <= 2 * (end - start):
             count = taken
-    return longest[:count]
+    return longest[:count] if rest_ms else []  # else there is no work to make room for

@@ -1,5 +1,5 @@
 import { may } from "inspector/api.js";
-import { html } from "inspector/dom.js";
+import { fill, html } from "inspector/dom.js";
 import { counted, date, took } from "inspector/format.js";
 import { linkTo } from "inspector/place.js";
 import { runActions } from "inspector/repair/actions.js";
@@ -8,8 +8,23 @@ import { statusPill } from "inspector/widgets.js";
 const CHILDREN_SHOWN = 4;
 
 /** `view` is `{page, step, refresh}`: which page it heads, and what `runActions` needs. */
-export function runHeader(outline, view) {
-  const { run, remarks, labels, parentStep, children, forks } = outline;
+export function runHeader(view) {
+  const summary = html("div.summary");
+  const bar = html("div.run-bar");
+  let latest;
+
+  function show(outline) {
+    latest = outline;
+    fill(summary, summaryOf(outline));
+    // A button that was replaced at each step of a live run would lose its clicks and its focus.
+    const fresh = html("div", pages(outline, view.page), runActions(() => latest, view));
+    if (fresh.textContent !== bar.textContent) fill(bar, [...fresh.children]);
+  }
+
+  return { element: html("section.run-header", summary, bar), show };
+}
+
+function summaryOf({ run, remarks, labels, parentStep, children, forks }) {
   const facts = [
     html("span.id", run.id),
     run.mode,
@@ -39,7 +54,6 @@ export function runHeader(outline, view) {
     ),
     html("nav.relatives", { "aria-label": "Related runs" }, relatives),
     notes.filter(Boolean).map((text) => html("p.remark", { "data-status": run.status }, text)),
-    html("div.run-bar", pages(outline, view.page), runActions(outline, view)),
   ];
 }
 

@@ -11,8 +11,8 @@ const FINISHED_POLL_MS = 5000;
 
 /** `open(outline)` gives the view below the header. Its `show` is told of each later outline. */
 export function runPage(place, { signal, setTitle }, open) {
-  const header = html("section.run-header");
-  const element = html("div.run-page", header);
+  const header = runHeader({ page: place.page, refresh: () => refresh() });
+  const element = html("div.run-page", header.element);
   let id = place.run;
   let view, seen;
 
@@ -21,7 +21,7 @@ export function runPage(place, { signal, setTitle }, open) {
     id = outline.run.id; // `last` or a prefix may come to mean another run
     if (seen !== (seen = JSON.stringify(outline)) && !signal.aborted) {
       setTitle(outline.run.workflowName);
-      fill(header, runHeader(outline, { page: place.page, refresh }));
+      header.show(outline);
       if (view) view.show?.(outline);
       else element.append((view = open(outline)).element);
     }

@@ -27,13 +27,14 @@ export function runView(first, { signal, setTitle }) {
       refresh();
     },
   };
-  const header = html("section.run-header");
+  const header = runHeader({ page: "runs", step: () => place.step, refresh: () => follow() });
   const drawing = graph(controls);
   const steps = slider(controls);
   const panels = momentPanels(controls);
   const side = nodePanel(controls);
   const stage = html("div.stage.card", drawing.element, steps.element);
-  const element = html("div.run", { hidden: true }, header, stage, panels.element, side.element);
+  const parts = [header.element, stage, panels.element, side.element];
+  const element = html("div.run", { hidden: true }, parts);
 
   const ending = new AbortController();
   const active = AbortSignal.any([signal, ending.signal]);
@@ -45,7 +46,7 @@ export function runView(first, { signal, setTitle }) {
     if (JSON.stringify(fresh) !== JSON.stringify(outline) && !active.aborted) {
       outline = fresh;
       setTitle(outline.run.workflowName);
-      fill(header, runHeader(outline, { page: "runs", step: () => place.step, refresh: follow }));
+      header.show(outline);
       // `last` or a prefix may come to mean another run.
       if (place.run !== outline.run.id) {
         api = runApi(outline.run.id);
