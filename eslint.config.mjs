@@ -23,7 +23,7 @@ export default [
   },
   {
     files: ["server/inspector/js/**/*.js", "nodes/ai/chat/page/*.js"],
-    languageOptions: { globals: globals.browser },
+    languageOptions: { sourceType: "module", globals: globals.browser },
   },
   {
     files: ["nodes/sandbox/js/**/*.js"],

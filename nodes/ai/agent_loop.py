@@ -64,7 +64,7 @@ class AgentLoop:
 
     async def answer(self, item: Item) -> JsonObject:
         context, index, settings = self._context, self._index, self._settings
-        question = Message("user", require_prompt(settings.text), self._attachments(item))
+        question = Message("user", require_prompt(context, settings.text), self._attachments(item))
         if settings.has_output_parser:
             self._format = await attached_format(context, index)
         memory = any_attached(context, "ai_memory", Memory)

@@ -82,7 +82,7 @@ class LlmChain(NodeType):
         return [await self._pace.each_item(context, self._settings, ask)]
 
     async def _answer(self, context: Context, index: int, item: Item, settings: _Settings) -> Value:
-        text = require_prompt(settings.text)
+        text = require_prompt(context, settings.text)
         conversation = await Conversation.begin(
             context, index, has_fallback=settings.needs_fallback
         )

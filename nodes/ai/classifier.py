@@ -58,7 +58,7 @@ class TextClassifier(NodeType):
 
     async def run(self, context: Context) -> Outputs:
         async def classify(index: int, item: Item, settings: _Settings) -> list[Routed]:
-            meanings, text = _meanings(settings), require_prompt(settings.input_text)
+            meanings, text = _meanings(settings), require_prompt(context, settings.input_text)
             task, mends = _task(settings), settings.options.enable_auto_fixing
             verdict = await ask_for_json(context, index, task, text, _schema(meanings), mends=mends)
             named = zip(range(self.node.ports.outputs), meanings, strict=False)

@@ -71,7 +71,10 @@ class InformationExtractor(NodeType):
         async def extract(index: int, _: Item, settings: _Settings) -> list[Item]:
             listed = settings.attributes
             schema = listed.schema() if listed else settings.schema(self.node.version >= 1.2)
-            task, text = settings.options.system_prompt_template, require_prompt(settings.text)
+            task, text = (
+                settings.options.system_prompt_template,
+                require_prompt(context, settings.text),
+            )
             output = await ask_for_json(context, index, task, text, schema, mends=True)
             return [Item({"output": output}, index)]
 

@@ -16,9 +16,8 @@ from ..sdk.parameters import Fields, Parameters
 from ..sdk.paths import get_field
 from ..sdk.values import JsonObject, is_nullish, to_text
 from .attached import SubNode
+from .chat_input import chat_input
 from .messages import Message
-
-CHAT_TRIGGER = "@n8n/n8n-nodes-langchain.chatTrigger"
 
 MIN_KEPT = 20
 """Exchanges, since another node may read the same session through a longer window."""
@@ -144,10 +143,6 @@ class WindowMemory(Memory):
 
 
 def chat_session(context: Context) -> str:
-    run = context.run
-    triggers = (node for node in run.workflow.nodes.values() if node.type == CHAT_TRIGGER)
-    for task in (task for node in triggers for task in run.tasks(node.name)):
-        for item in run.payloads.items(task.output(0)):
-            if not is_nullish(session := get_field(item.json, "sessionId")):
-                return to_text(session)
-    return ""
+    message = chat_input(context.run)
+    session = get_field(message.json, "sessionId") if message else None
+    return "" if is_nullish(session) else to_text(session)

@@ -13,6 +13,7 @@ from ..sdk.items import Item
 from ..sdk.parameters import F, Options, Parameters
 from ..sdk.paths import get_field
 from ..sdk.values import JsonObject, Value, is_object
+from .chat_input import chat_input, files_alone
 
 Result = TypeVar("Result")
 
@@ -27,13 +28,16 @@ CONCURRENCY = 16
 """How many of one node's items are with a model at once."""
 
 
-def require_prompt(text: str) -> str:
-    if not text.strip():
-        raise NodeError(
-            "There is no text for the model",
-            description="The node's text is empty, or the item lacks the field that it reads.",
-        )
-    return text
+def require_prompt(context: Context, text: str) -> str:
+    """Models refuse an empty text, so one that a visitor has left out is put into words."""
+    if text.strip():
+        return text
+    if (message := chat_input(context.run)) and (names := files_alone(message)):
+        return f"(The user has attached {', '.join(names)}, and has written nothing.)"
+    raise NodeError(
+        "There is no text for the model",
+        description="The node's text is empty, or the item lacks the field that it reads.",
+    )
 
 
 class _Batching(Options, frozen=True):

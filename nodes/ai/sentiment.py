@@ -51,7 +51,7 @@ class SentimentAnalysis(NodeType):
         async def judge(index: int, item: Item, settings: _Settings) -> list[Routed]:
             options = settings.options
             task = filled(options.system_prompt_template, categories=options.categories)
-            text, mends = require_prompt(settings.input_text), options.enable_auto_fixing
+            text, mends = require_prompt(context, settings.input_text), options.enable_auto_fixing
             verdict = await ask_for_json(context, index, task, text, self._schema(), mends=mends)
             category = verdict.pop("sentiment")
             details: JsonObject = verdict if options.include_detailed_results else {}

@@ -9,36 +9,35 @@ workflow, the answer is read from the log of the run that gave it.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any, cast
 
-from ....engine.workflow import Node, Workflow
+from ....engine.data import Input, Source, Task
+from ....engine.workflow import Node, NodeName, Workflow
 from ...builtin.web.webhook import RESPOND, nodes_after
 from ...sdk.context import Context
+from ...sdk.host import RunView
 from ...sdk.paths import get_field
 from ...sdk.threads import in_thread
-from ...sdk.values import JsonObject, is_truthy, stringify
+from ...sdk.values import JsonObject, is_truthy
 from ..attached import any_attached
-from ..memory import CHAT_TRIGGER, Memory
+from ..chat_input import CHAT_TRIGGER, chat_input, files_alone
+from ..memory import Memory
 from ..messages import Message, Shown
 from ..prompts import prompt_parameter
-from .messages import answer_in
+from .messages import text_in
 
 _AGENT = "@n8n/n8n-nodes-langchain.agent"
 
 
 def shown_of(context: Context, index: int, output: JsonObject) -> Shown:
     """The visitor's side of what an agent has just made of its item. It may be empty."""
-    run = context.run
-    triggers = (node for node in run.workflow.nodes.values() if node.type == CHAT_TRIGGER)
-    task = next((task for node in triggers for task in run.tasks(node.name)), None)
-    if task is None or index > 0 or context.host.step.asker is not None:
+    run, message = context.run, chat_input(context.run)
+    if message is None or index > 0 or context.host.step.asker is not None:
         return Shown()
-    words = get_field(run.payloads.items(task.output(0))[0].json, "chatInput")
-    answer = answer_in(output) if _has_last_word(run.workflow, context.node) else ""
-    return Shown(
-        run.id,
-        words if isinstance(words, str) else "",
-        answer if isinstance(answer, str) else stringify(answer),
-    )
+    words = get_field(message.json, "chatInput")
+    words = "\n".join(f"📎 {name}" for name in files_alone(message)) or words
+    answer = text_in(output) if _has_last_word(run.workflow, context.node) else ""
+    return Shown(run.id, words if isinstance(words, str) else "", answer)
 
 
 def _has_last_word(workflow: Workflow, agent: Node) -> bool:
@@ -55,7 +54,7 @@ async def history(context: Context, answer_of: Callable[[str], str]) -> list[Jso
     """In the form that n8n's chat widget reads. `answer_of` reads the run that has a given id."""
     if (memory := any_attached(context, "ai_memory", Memory)) is None:
         return []
-    session = await memory.behaviour.session(memory.context, 0)
+    session = await memory.behaviour.session(_after(context, memory.context), 0)
     remembered = await session.recall(whole=True)
     by_run = {
         each.run or position: each
@@ -76,6 +75,29 @@ async def history(context: Context, answer_of: Callable[[str], str]) -> list[Jso
         for kind, text in (("HumanMessage", each.words), ("AIMessage", answer))
         if text
     ]
+
+
+def _after(trigger: Context, memory: Context) -> Context:
+    """As if the trigger had run, with the request as its item. A memory's key may name it."""
+    name, (fed,) = trigger.node.name, trigger.fed
+    after = Context(memory.host, memory.node, 0, [Input(fed.items, Source(name, 0, 0))], 0)
+    task = Task(name, 0, 1, (fed,), (fed.items,), None, None, 0, 0)
+    after.run = cast(RunView, _RunWithTask(memory.run, task))
+    return after
+
+
+class _RunWithTask:
+    """A view of a run that never begins."""
+
+    def __init__(self, run: RunView, task: Task) -> None:
+        self._run = run
+        self._task = task
+
+    def tasks(self, node: NodeName) -> Sequence[Task]:
+        return [self._task] if node == self._task.node else []
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._run, name)
 
 
 def _sides(workflow: Workflow, remembered: Sequence[Message]) -> Iterator[Shown]:

@@ -1,14 +1,18 @@
 """A visitor's message as an item, and the workflow's answer to it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
+import msgspec
 from msgspec import structs
 
+from ....engine.workflow import Workflow
 from ...builtin.web import bodies, parts
 from ...builtin.web.listening import Generated, Progress, Rejection, Response, WebRequest
 from ...builtin.web.reply_bytes import values_of
 from ...sdk.attachments import facts_of_file
 from ...sdk.context import Context
+from ...sdk.host import Payloads
 from ...sdk.items import Item
 from ...sdk.values import UNDEFINED, Value, is_object, stringify
 
@@ -44,35 +48,55 @@ def answer_in(json: Value) -> Value:
     return next((json[name] for name in _ANSWER_FIELDS if is_object(json) and name in json), json)
 
 
-def text_of(progress: Progress) -> str:
-    """What a chat shows of a reply, or of the last node of a run that has succeeded."""
-    if (reply := progress.reply) is not None:
-        pieces = values_of(reply, progress.payloads)
-    elif progress.last and progress.last.count and not (progress.is_waiting or progress.has_failed):
-        pieces = [progress.payloads.items(progress.last)[0].json]
-    else:
-        return ""
-    answers = map(answer_in, pieces)
-    return "".join(each if isinstance(each, str) else stringify(each) for each in answers)
+def text_in(json: Value) -> str:
+    answer = answer_in(json)
+    return answer if isinstance(answer, str) else stringify(answer)
 
 
-def whole_reply(respond: Callable[[Progress], Response], progress: Progress) -> Response:
-    """The input of a node that waits is no answer, and may hold anything that the run knows."""
-    return Response({"message": _PENDING}, 202) if progress.is_waiting else respond(progress)
+def text_of(reply: Response, payloads: Payloads) -> str:
+    """What a chat shows of a reply. A text may be the JSON of an item."""
+
+    def text(piece: Value) -> str:
+        if isinstance(piece, str) and piece.lstrip().startswith("{"):
+            with suppress(msgspec.DecodeError, RecursionError):
+                return text_in(msgspec.json.decode(piece))
+        return text_in(piece)
+
+    return "".join(map(text, values_of(reply, payloads)))
+
+
+def is_waiting(workflow: Workflow, progress: Progress) -> bool:
+    """Whether the last items are the input of a wait, which may hold anything that the run knows.
+
+    With parallel branches, they still are once the wait has ended, since what follows it belongs
+    to whoever ended it.
+    """
+    if progress.is_waiting or progress.has_failed or not (progress.last and progress.last.count):
+        return progress.is_waiting
+    links = workflow.outgoing.get(progress.node or "", ())
+    fed = (workflow.nodes[each.target] for each in links if each.output == 0)
+    return workflow.max_parallel > 1 and any(node.footprint.has_own_caller for node in fed)
+
+
+def whole_reply(
+    workflow: Workflow, respond: Callable[[Progress], Response], progress: Progress
+) -> Response:
+    is_pending = is_waiting(workflow, progress)
+    return Response({"message": _PENDING}, 202) if is_pending else respond(progress)
 
 
 class Stream:
     """Ends with the last node's answer if no node has streamed one, so that none is silent."""
 
-    def __init__(self, respond: Callable[[Progress], Response]) -> None:
+    def __init__(self, workflow: Workflow, respond: Callable[[Progress], Response]) -> None:
+        self._workflow = workflow
         self._respond = respond
         self._has_spoken = False
 
     def respond(self, progress: Progress) -> Response:
         if progress.last and progress.last.count and not self._has_spoken:
-            json = (
-                _PENDING if progress.is_waiting else progress.payloads.items(progress.last)[0].json
-            )
+            is_pending = is_waiting(self._workflow, progress)
+            json = _PENDING if is_pending else progress.payloads.items(progress.last)[0].json
             progress = structs.replace(progress, reply=Response(answer_in(json)))
         response = self._respond(progress)
         self._has_spoken |= isinstance(response, Generated)

@@ -6,21 +6,21 @@ from typing import Any
 
 from msgspec import structs
 
-from ....engine.workflow import Node, Workflow
+from ....engine.workflow import Node
 from ...builtin.triggers.trigger import Route, Trigger
 from ...builtin.web.guard import Guard
 from ...builtin.web.intake import allowed_origins
 from ...builtin.web.listening import Listener, Response, Taken, WebRequest
 from ...builtin.web.paths import trigger_path
-from ...builtin.web.replying import Mode, Replying
+from ...builtin.web.replying import Replying
 from ...builtin.web.webhook import check_responder, fed_with
 from ...sdk.context import Context
-from ...sdk.items import Item
 from ...sdk.node_type import Need
 from ...sdk.parameters import Parameters
 from ...sdk.values import is_truthy
+from . import delivery
 from .history import history
-from .messages import Stream, message_in, text_of, whole_reply
+from .messages import Stream, message_in, whole_reply
 from .settings import Settings
 
 
@@ -66,21 +66,16 @@ class ChatTrigger(Trigger, Listener):
                 case "notSupported":
                     return Response({"data": []})
                 case "memory":
-                    answer_of = partial(_answer_of, request, mode, workflow, item)
+                    answer_of = partial(delivery.answer_of, request, workflow, mode)
                     fed = await fed_with(context, request, item)
                     return Response({"data": await history(fed, answer_of)})
                 case "manually":  # a chat reads its history whole
                     mode = "lastNode" if mode == "streaming" else mode
         if settings.options.response_mode == "responseNode":
             check_responder(workflow, self.node.name)
+        if delivery.HEADER in request.headers:
+            return delivery.taken_from_page(request, item, workflow, mode)
         taken = Replying(mode).taking(item, workflow)
         if mode == "streaming":
-            return structs.replace(taken, respond=Stream(taken.respond).respond)
-        return structs.replace(taken, respond=partial(whole_reply, taken.respond))
-
-
-def _answer_of(request: WebRequest, mode: Mode, workflow: Workflow, item: Item, run_id: str) -> str:
-    """What the visitor got from that run. The last node answers only if no node has replied."""
-    told = request.told(run_id, Replying(mode).taking(item, workflow))
-    replies = "".join(text_of(each) for each in told if each.reply is not None)
-    return replies or ("" if mode == "responseNode" or not told else text_of(told[-1]))
+            return structs.replace(taken, respond=Stream(workflow, taken.respond).respond)
+        return structs.replace(taken, respond=partial(whole_reply, workflow, taken.respond))

@@ -4,13 +4,13 @@ import pytest
 
 from support import chain, node, postgres, setter
 from support.agents import THINK, require_extra
+from support.chats import CHAT, LINK, approve
 from support.http import with_credentials
 from support.models import ModelServer, agent, ai_node, attach, calls, chat_model, in_turn
 from support.retrieval import login
 from support.server import InProcess
 from support.webhooks import callback_wait, pause, say
 
-CHAT = "/webhook/chat-id/chat"
 LOOK_UP = setter("Look up", {"output": "secret", "chatInput": "=secret {{ $json.chatInput }}"})
 MEMORY = ai_node("Memory", "memoryBufferWindow", 1.3)
 PLAIN, TEMPLATE = "={{ $json.chatInput }}", "=Mind the secret. {{ $json.chatInput }}"
@@ -41,9 +41,10 @@ def tell(server, words="Hello"):
     return server.request("POST", CHAT, json={"sessionId": "s", "chatInput": words})
 
 
-def reloaded(server):
+def reloaded(server, session="s"):
     server.runs()
-    reply = server.request("POST", CHAT, json={"sessionId": "s", "action": "loadPreviousSession"})
+    asking = {"sessionId": session, "action": "loadPreviousSession"}
+    reply = server.request("POST", CHAT, json=asking)
     return [each["kwargs"]["content"] for each in reply.json["data"]]
 
 
@@ -110,6 +111,35 @@ def test_a_reload_shows_what_later_nodes_made_of_the_answer(server, later, mode,
     server.deploy(chat(agent(PLAIN), *later, responseMode=mode))
     tell(server)
     assert reloaded(server) == shown
+
+
+def test_a_reload_shows_the_answer_that_came_after_an_approval(server):
+    server.model.chat = lambda _: "Your secret"
+    verdict = setter("Verdict", {"output": "Granted"})
+    server.deploy(chat(agent(PLAIN), LINK, callback_wait(), verdict))
+    tell(server)
+    approve(server)
+    assert reloaded(server) == ["Hello", "Granted"]
+
+
+@pytest.mark.parametrize(
+    "key", ["$('Chat').item.json", "$('Chat').first().json", "$node['Chat'].json", "$json"]
+)
+def test_the_memorys_key_may_name_the_trigger(server, key):
+    given = {"sessionIdType": "customKey", "sessionKey": f"={{{{ {key}.sessionId.trim() }}}}"}
+    server.deploy(chat(agent(PLAIN), memory=ai_node("Memory", "memoryBufferWindow", 1.3, given)))
+    tell(server)
+    assert (reloaded(server), reloaded(server, "another")) == (["Hello", "OK"], [])
+
+
+def test_a_file_needs_no_text_but_a_message_needs_one_of_them(server):
+    server.deploy(chat(agent(PLAIN)))
+    parts = [("sessionId", "s"), ("chatInput", ""), ("files", b"png", "cat.png", "image/png")]
+    assert server.request("POST", CHAT, parts=parts).json == {"output": "OK"}
+    text, image = server.model.chats[0]["messages"][0]["content"]
+    assert ("cat.png" in text["text"], image["type"]) == (True, "image_url")
+    assert reloaded(server) == ["📎 cat.png", "OK"]
+    assert tell(server, "").status == 500
 
 
 @pytest.mark.parametrize(("prompt", "shown"), [(PLAIN, ["Hello", "OK"]), (TEMPLATE, ["OK"])])
