@@ -2,7 +2,7 @@
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from support import VirtualClock, chain, node, workflow
+from support import VirtualClock, chain, code, node, workflow
 from support.api import AUTHORIZED, Api
 from support.graphs import wait
 
@@ -54,3 +54,24 @@ def test_lateness_is_measured_from_the_wait_that_ended_when_several_are_open(tmp
         api("POST", f"/runs/{run}/resume")
         api.runs()
         assert scrape(api)["timer_lateness_seconds_sum"] == 3
+
+
+def test_a_workflows_last_success_outlasts_failures_trials_and_a_restart(tmp_path):
+    clock, name = VirtualClock(), 'Sync "all"\\\n'
+    nightly = chain(code("Sync", "if ($json.fails) throw 1; return items"), id="sync", name=name)
+    last = f"workflow_last_success_timestamp_seconds {name} sync"
+    with Api(tmp_path / "test.db", nightly, clock=clock) as api:
+        found = scrape(api)
+        assert (found[last], found["workflow_runs_finished_total error sync"]) == (0, 0)
+        api.ran("sync")
+        succeeded_at = clock.ms / 1000
+        clock.ms += 5000
+        api.ran("sync", input={"fails": True})
+        api.ran(nightly)
+        found = scrape(api)
+        ends = [found[f"workflow_runs_finished_total {end} sync"] for end in ("success", "error")]
+        assert (ends, found["workflow_run_duration_seconds_count sync"]) == ([1, 1], 2)
+    with Api(tmp_path / "test.db", clock=clock) as api:
+        assert scrape(api)[last] == succeeded_at
+        api("DELETE", "/workflows/sync")
+        assert last not in scrape(api)

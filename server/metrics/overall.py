@@ -1,52 +1,39 @@
-"""Prometheus metrics. Gauges describe the whole database, and the rest this process."""
+"""The metrics of all runs together, and of the process."""
 
 from collections.abc import Iterator
 from typing import get_args
 
-from aiohttp import hdrs, web
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
-from ..engine import events as e
-from ..engine.data import Millis
-from ..engine.reasons import HoldReason
-from ..engine.workflow import NodeName
-from ..runs.run import StoredRun
-from ..scheduler import Runtime
-from ..store.interface import StoreError
-from ..store.log_format import from_row
+from ...engine import events as e
+from ...engine.data import Millis
+from ...engine.reasons import HoldReason
+from ...engine.workflow import NodeName
+from ...runs.run import StoredRun
+from ...scheduler import Runtime
+from ...store.log_format import from_row
 
+ENDINGS = [status for status in get_args(e.Status) if status not in e.UNFINISHED]
 LATENESS_BUCKETS_S = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5, 30, 300, 3600)
 
 
-class Metrics(Collector):
-    def __init__(self, runtime: Runtime) -> None:
+class OverallMetrics(Collector):
+    def __init__(self, runtime: Runtime, registry: CollectorRegistry) -> None:
         self._runtime = runtime
-        self._registry = CollectorRegistry()
-        self._registry.register(self)
-        ProcessCollector(registry=self._registry)
+        ProcessCollector(registry=registry)
         finished = Counter(
-            "stepfold_runs_finished", "Runs that ended here.", ["status"], registry=self._registry
+            "stepfold_runs_finished", "Runs that ended here.", ["status"], registry=registry
         )
-        endings = (status for status in get_args(e.Status) if status not in e.UNFINISHED)
-        self._finished = {status: finished.labels(status) for status in endings}
+        self._finished = {status: finished.labels(status) for status in ENDINGS}
         self._lateness = Histogram(
             "stepfold_timer_lateness_seconds",
             "How long after its time a Wait was woken here.",
             buckets=LATENESS_BUCKETS_S,
-            registry=self._registry,
+            registry=registry,
         )
         runtime.listeners.append(self._hear)
-
-    async def answer(self, request: web.Request) -> web.Response:
-        encode, content_type = choose_encoder(request.headers.get(hdrs.ACCEPT, ""))
-        try:
-            body = encode(self._registry)
-        except StoreError as error:
-            return web.Response(status=503, text=str(error))
-        return web.Response(body=body, headers={hdrs.CONTENT_TYPE: content_type})
 
     def collect(self) -> Iterator[Metric]:
         runtime, now = self._runtime, self._runtime.now()
