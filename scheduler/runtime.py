@@ -40,7 +40,7 @@ from .plans import Plan
 from .services import RandomBytes, Services
 from .settings import Settings
 from .shared.variables import Variables
-from .tracing.context import traces_if_wanted
+from .tracing.choice import traces_if_wanted
 from .upkeep.erasing.pending import PENDING_ERASURES
 from .upkeep.erasing.unsaved import Eraser
 from .vault.key import agree_on

@@ -1,20 +1,11 @@
 """Where a run stands in a trace, in the terms of W3C Trace Context."""
 
-import logging
-import os
 import re
 from hashlib import sha256
-from typing import TYPE_CHECKING
 
 from ...store.rows import Identity
 
-if TYPE_CHECKING:
-    from .exporter import Traces
-
-_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}(-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2})(-.*)?")
-
-logger = logging.getLogger("stepfold")
 
 
 def kept_of(traceparent: str | None) -> str | None:
@@ -30,16 +21,3 @@ def trace_id_of(identity: Identity) -> int:
 
 def span_id_of(run_id: str, name: object) -> int:
     return int.from_bytes(sha256(f"{run_id} {name}".encode()).digest()[:8])
-
-
-def traces_if_wanted() -> "Traces | None":
-    """They are if OpenTelemetry's usual variables name a collector."""
-    exporters = os.environ.get("OTEL_TRACES_EXPORTER") or "otlp"
-    if not any(map(os.environ.get, _ENDPOINTS)) or "otlp" not in exporters:
-        return None
-    try:
-        from .exporter import Traces
-    except ModuleNotFoundError:
-        logger.warning("Runs are not traced, since that needs the extra: pip install '.[otel]'")
-        return None
-    return Traces()
