@@ -93,7 +93,9 @@ class VirtualRuntime(Runtime):
     ) -> Rehearsal:
         if isinstance(workflow, Workflow):
             self._app.add(workflow)
-        return super().rehearse(workflow, *runs)
+        if not (found := super().rehearse(workflow, *runs)):
+            print(found)  # pytest cuts an assertion's value short, but shows all that was printed
+        return found
 
     def register(self, workflow: Workflow[Any, Any]) -> None:
         """Adds a workflow without starting it, so that its schedule ticks."""

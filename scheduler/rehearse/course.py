@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from operator import itemgetter
 
 from ...audit.phrases import counted, listed
 from ...engine.events import Status
 from ...engine.step import Step
-from ...engine.workflow import NodeName, Workflow
+from ...engine.workflow import NodeName
+from ...nodes.program import Program
+from ..drive.on_finish import error_workflow_of
 from . import words
 from .differences import Difference
 from .recording import Recording, Visit
@@ -18,10 +21,10 @@ Steps = Sequence[tuple[Step, Visit | None]]
 
 class Course:
     def __init__(
-        self, recording: Recording, workflow: Workflow, visits: Mapping[NodeName, Sequence[Visit]]
+        self, recording: Recording, program: Program, visits: Mapping[NodeName, Sequence[Visit]]
     ) -> None:
         """`visits` are the recorded steps, by the name that their node has now."""
-        self._recording, self._workflow, self._visits = recording, workflow, visits
+        self._recording, self._program, self._visits = recording, program, visits
         self.covered: set[Visit] = set()
         """The recorded steps that the rehearsal has come to."""
         self.ended: dict[int, NodeName] = {}
@@ -39,6 +42,8 @@ class Course:
         """`told` are the nodes of the differences that have been found already."""
         recording = self._recording
         found = [*self._added(steps, told), *self._dropped(steps, status), *self._reordered(steps)]
+        if recording.visits and status == recording.status == "error":
+            found += self._on_error()
         is_whole = not (self.ended or recording.is_cut_short)
         if is_whole and not (found or told) and status != recording.status:
             return [Difference("end", None, f"The run now ends as {status}")]
@@ -52,11 +57,20 @@ class Course:
                 yield Difference("added", step.node, text)
 
     def _reordered(self, steps: Steps) -> Iterator[Difference]:
+        """Of a parallel run, only the order of each node's own steps was not left to chance."""
         paired = [(step.node, visit.number) for step, visit in steps if visit]
+        if is_parallel := self._recording.is_parallel:
+            paired.sort(key=itemgetter(0))
         for (first, was_at), (second, other_was_at) in pairwise(paired):
-            if was_at > other_was_at and not self._recording.is_parallel:
-                yield Difference("order", first, f"{first} now runs before {second}")
+            if was_at > other_was_at and (first == second or not is_parallel):
+                own, other = "gets its items in another order", f"runs before {second}"
+                yield Difference("order", first, f"{first} now {own if first == second else other}")
                 return
+
+    def _on_error(self) -> Iterator[Difference]:
+        old, new = map(_error_workflow, (self._recording.visits[-1].program, self._program))
+        if old != new:
+            yield Difference("request", None, f"The failure now starts {new}, and started {old}")
 
     def _dropped(self, steps: Steps, status: Status) -> Iterator[Difference]:
         """Nothing is known of those that come after a branch that was ended."""
@@ -79,12 +93,18 @@ class Course:
             yield Difference("dropped", node, text)
 
     def _follows(self, node: NodeName, ended: set[NodeName]) -> bool:
-        workflow = self._workflow
+        workflow = self._program.workflow
         if node not in workflow.nodes:
             return False
         if roots := workflow.roots(node):
             return node in ended or any(self._follows(root, ended) for root in roots)
         return node in ended or not ended.isdisjoint(workflow.ancestors(node))
+
+
+def _error_workflow(program: Program) -> str:
+    if (named := error_workflow_of(program)) is None:
+        return "no error workflow"
+    return "its own Error Trigger" if named == program.workflow.id else f"the workflow {named}"
 
 
 def in_setup(

@@ -48,7 +48,9 @@ class Judge:
 
     async def verdict(self) -> Verdict:
         visit, place = self._visit, self._place
-        if visit and (visit.handling in ("pinned", "reused") or self._is_the_input(visit)):
+        if visit and (visit.handling == "pinned" or self._is_the_input(visit)):
+            return self._from_log()
+        if visit and visit.is_reused and place.is_same_work:
             return self._from_log()
 
         by_place = place.is_same_work and not (visit and visit.answers)

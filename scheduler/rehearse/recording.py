@@ -61,8 +61,10 @@ class Visit(Struct, eq=False):
     has_requests: bool = True
     """Not if n8n ran it, which keeps only a node's result."""
     is_exact: bool = True
-    """Not if it went on after a crash, a hold or a fork, or was stored in an older format. Its log
-    may then have requests that one entry into the node would not make in just that way."""
+    """Not if it went on after a crash, a hold or a fork, was reused, or was stored in an older
+    format. One entry into the node may then not do just what the log has."""
+    is_reused: bool = False
+    """Its result is from an earlier run, whose log has its requests."""
     has_body: bool = False
     canceled: tuple[Heard, str] | None = None
     """When its body was told of a cancel, and by whom."""
@@ -188,6 +190,8 @@ class _Gatherer:
                 visit.asker = asker_of(state, step)
         visit, known.others = known.visit, []
         visit.program, visit.handling = program, event.handling
+        if event.handling == "reused":
+            visit.handling, visit.is_reused, visit.is_exact = "run", True, False
         visit.labels, visit.memory = state.labels, state.memory.copy()
         visit.tasks_before = self._recording.task_count
         visit.tries.append(Try(at, step.draws))

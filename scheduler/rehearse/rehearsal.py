@@ -100,7 +100,7 @@ class Rehearsal:
         self._unpaired |= {name: Unclaimed(of_node) for name, of_node in visits.items()}
         self._places: dict[int, _Place] = {}
         """By the number of the step."""
-        self._course = Course(self._recording, self._workflow, visits)
+        self._course = Course(self._recording, program, visits)
         self._found: dict[tuple[Kind, NodeName | None], Difference] = {}
         self._tainted: set[NodeName] = set()
         """The nodes that may have given other items than they did."""
@@ -253,9 +253,8 @@ class Rehearsal:
         visit.handling, visit.main_input = step.handling, main_input(self._workflow, step.job) or 0
         visit.memory, visit.labels = self._state.memory.copy(), self._state.labels
         if _sources(visit.inputs) == _sources(step.job.inputs):
-            visit.inputs = (
-                step.job.inputs
-            )  # in v0, a node may be started without its source's items
+            # In v0, a node may be started without its source's items.
+            visit.inputs = step.job.inputs
 
     def _is_fed_alike(self, visit: Visit, inputs: tuple[Input, ...]) -> bool:
         old, new = _batches(visit.inputs), _batches(inputs)

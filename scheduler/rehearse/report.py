@@ -124,7 +124,8 @@ def worded_differences(run: Rehearsed) -> list[WordedDifference]:
 
 def _tally(runs: Sequence[Rehearsed]) -> str:
     same = sum(run.same for run in runs)
-    return f"{same:,} of {counted(len(runs), 'run')} {'is' if same == 1 else 'are'} the same"
+    verb = "is" if 1 in (same, len(runs)) else "are"
+    return f"{same:,} of {counted(len(runs), 'run')} {verb} the same"
 
 
 def _worded(difference: Difference) -> WordedDifference:

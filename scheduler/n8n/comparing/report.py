@@ -44,7 +44,7 @@ class ComparisonReport:
 
     def lines(self) -> Iterator[str]:
         """They hold users' text as it is."""
-        verb = "gives" if self.same == 1 else "give"
+        verb = "gives" if 1 in (self.same, self.compared) else "give"
         yield f"{self.same:,} of {counted(self.compared, 'execution')} {verb} the same result."
         yield (
             f"stepfold computed {counted(self._computed, 'node run')}, and took {self._answered:,} "
