@@ -27,6 +27,8 @@ class Period(Struct, gc=False):
     start: Millis
     end: Millis | None = None
     has_failed: bool = False
+    offset: int = 0
+    """A call's place among those of its step."""
 
 
 class NodePeriods(Struct):
@@ -41,6 +43,7 @@ class _OpenStep(Struct):
     number: int
     period: Period | None = None
     calls: dict[e.CallId, Period] = {}
+    call_count: int = 0
     child_call: Period | None = None
 
 
@@ -119,6 +122,7 @@ class Periods:
                 self._turn(step, "work", at)
                 _end(step.calls.get((event.item, event.ordinal)), at)
                 call = step.calls[event.item, event.ordinal] = Period("call", step.number, at)
+                call.offset, step.call_count = step.call_count, step.call_count + 1
                 step.periods.calls.append(call)
                 step.child_call = call if event.child else step.child_call
             case e.CallFinished() if call := step.calls.pop((event.item, event.ordinal), None):

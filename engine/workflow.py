@@ -95,6 +95,11 @@ class Connection(Struct, frozen=True, omit_defaults=True):
     kind: str = "main"
 
 
+CanvasNotes = tuple[dict[str, Any], ...]
+"""What a file's list of nodes has for people only, as it is written there: each sticky note, and
+with a node's name, its own note and whatever else of it no rule reads."""
+
+
 class StickyNote(Struct, frozen=True):
     """Words on the canvas. No rule reads them, and they are no part of a `Workflow`."""
 

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from ..engine.data import Millis
 from ..engine.errors import Refusal
-from ..engine.workflow import Node, NodeName, StickyNote
+from ..engine.workflow import CanvasNotes, Node, NodeName
 from ..nodes.loading.pin_data import PinnedItem, read_pinned
 from ..nodes.loading.workflow_file import WorkflowFile
 from ..nodes.program import Program
@@ -55,7 +55,7 @@ class Plan(Struct, frozen=True, dict=True):
     """The workflow's hash, if it is a deployed one and so is stored already."""
     is_trial: bool = False
     """Its runs leave alone what the deployed version of the workflow relies on."""
-    notes: tuple[StickyNote, ...] = ()
+    notes: CanvasNotes = ()
     """The file's, which are stored beside the workflow."""
 
     @cached_property

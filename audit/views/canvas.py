@@ -4,7 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from ...engine.workflow import Node, StickyNote, Workflow
+from ...engine.workflow import CanvasNotes, Node, StickyNote, Workflow
+from ...nodes.loading.workflow_file import sticky_notes_in
 from ...runs.requested import with_requested
 from ...runs.run import StoredRun
 from ...store.sticky_notes import notes_of
@@ -48,8 +49,6 @@ def drawn_workflow(log: Log, run: StoredRun) -> tuple[str, Workflow]:
 def canvas(log: Log, step: int | None) -> Canvas:
     run = log.at(step)
     version, workflow = drawn_workflow(log, run)
-    # A version that only a repair has brought has no notes of its own.
-    notes = notes_of(log.store, run.workflow_hash) or notes_of(log.store, run.state.start.workflow)
     return Canvas(
         version,
         [_drawn(workflow, node) for node in workflow.nodes.values()],
@@ -57,8 +56,13 @@ def canvas(log: Log, step: int | None) -> Canvas:
             DrawnConnection(each.source, each.output, each.target, each.input, each.kind)
             for each in workflow.connections
         ],
-        [*notes],
+        [*sticky_notes_in(notes_for(run))],
     )
+
+
+def notes_for(run: StoredRun) -> CanvasNotes:
+    """A version that only a repair has brought has no notes of its own."""
+    return notes_of(run.store, run.workflow_hash) or notes_of(run.store, run.state.start.workflow)
 
 
 def output_name(node: Node, output: int) -> str:

@@ -37,6 +37,7 @@ class Bar(Struct, rename="camel", gc=False):
     right: float
     has_failed: bool
     is_open: bool
+    offset: Annotated[int, Meta(description="Of that call, among those of its step.")]
 
 
 class Lane(Struct, rename="camel"):
@@ -98,14 +99,12 @@ def timeline(periods: Periods, now: Millis, since: int, until: int | None) -> Ti
     everyone = [(None, NodePeriods(periods.holds)), *periods.by_node.items()]
     found = [(node, within(each.steps), within(each.calls)) for node, each in everyone]
     found = [each for each in found if each[1] or each[2]]
-    lanes, grain = list[Lane](), GRAIN
+    packer = _Packer(axis, zero, end, GRAIN)
+    lanes = [packer.lane(*each) for each in found[:MAX_LANES]]
     # With many lanes that are all busy, each has to do with fewer bars.
-    while not lanes or (_bars_in(lanes) > MAX_BARS and grain < 1):
-        packer = _Packer(axis, zero, end, grain)
+    while (excess := _bars_in(lanes) / MAX_BARS) > 1 and packer.grain < 1:
+        packer.grain *= max(2, 1.5 * excess)
         lanes = [packer.lane(*each) for each in found[:MAX_LANES]]
-        if not lanes:
-            break
-        grain *= max(2, _bars_in(lanes) / MAX_BARS)
     return Timeline(iso(zero), end - zero, since, until, axis.stretches, lanes, len(found))
 
 
@@ -143,19 +142,15 @@ class _Packer(Struct):
             (self.end if period.end is None else period.end) - self.zero,
         )
         left, right = self.axis.place_of(since), self.axis.place_of(until)
-        is_open = period.end is None
-        return Bar(
-            period.kind, period.step, 1, since, until, left, right, period.has_failed, is_open
-        )
+        facts = period.has_failed, period.end is None, period.offset
+        return Bar(period.kind, period.step, 1, since, until, left, right, *facts)
 
 
 def _share(bar: Bar, other: Bar) -> None:
     if other.has_failed and not bar.has_failed:
-        bar.has_failed, bar.step = True, other.step
-    if other.kind == "work" and bar.right - bar.left <= GRAIN:
-        bar.kind = "work"
-    elif other.kind == "wait" and other.right - other.left > GRAIN >= bar.right - bar.left:
-        bar.kind = "wait"
+        bar.has_failed, bar.step, bar.offset = True, other.step, other.offset
+    if other.right - other.left > bar.right - bar.left:
+        bar.kind = other.kind
     bar.count += 1
     bar.until, bar.right = max(bar.until, other.until), max(bar.right, other.right)
     bar.is_open |= other.is_open

@@ -14,6 +14,7 @@ from ...engine.workflow import (
     MAX_PARALLEL,
     MAX_PAUSE_MS,
     MAX_TRIES,
+    CanvasNotes,
     Connection,
     CredentialRef,
     Node,
@@ -52,7 +53,7 @@ class WorkflowFile(Struct, frozen=True):
     static_data: JsonObject = {}
     notice: str | None = None
     """Which version this is, if the file has a draft."""
-    notes: tuple[StickyNote, ...] = ()
+    notes: CanvasNotes = ()
 
 
 class _Retry(Struct, rename="camel"):
@@ -259,9 +260,17 @@ def _nodes(listed: list[JsonObject], tools: set[str]) -> dict[str, Node]:
     return nodes
 
 
-def _notes(listed: list[JsonObject]) -> Iterator[StickyNote]:
+def _notes(listed: list[JsonObject]) -> Iterator[JsonObject]:
+    for given in listed:
+        if given.get("type") == STICKY_NOTE:
+            yield given
+        elif unread := given.keys() - _Node.__struct_encode_fields__:
+            yield {key: value for key, value in given.items() if key == "name" or key in unread}
+
+
+def sticky_notes_in(notes: CanvasNotes) -> Iterator[StickyNote]:
     """One that is malformed is left out, since no run depends on it."""
-    for given in (each for each in listed if each.get("type") == STICKY_NOTE):
+    for given in (each for each in notes if each.get("type") == STICKY_NOTE):
         with suppress(Refusal):
             note = _convert(given, _Note, "a note")
             sticky = note.parameters

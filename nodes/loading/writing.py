@@ -1,13 +1,13 @@
-"""Writes a stored workflow in n8n's format. Its sticky notes and pinned data are no part of it."""
+"""Writes a stored workflow in n8n's format. Pinned data and tags were never stored."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from msgspec import structs
 
-from ...engine.workflow import Node, NodeName, Retry, Workflow
+from ...engine.workflow import CanvasNotes, Node, NodeName, Retry, Workflow
 from ..sdk.values import JsonObject, plain_number
-from .workflow_file import bounded_retry, read_workflow
+from .workflow_file import STICKY_NOTE, bounded_retry, read_workflow
 
 
 def document_of(workflow: Workflow) -> JsonObject:
@@ -22,14 +22,23 @@ def document_of(workflow: Workflow) -> JsonObject:
     }
 
 
+def file_of(workflow: Workflow, notes: CanvasNotes = ()) -> JsonObject:
+    """With its notes, and whether it is active, so that it can take the place of its own file."""
+    document = document_of(workflow)
+    sticky = [each for each in notes if each.get("type") == STICKY_NOTE]
+    of_nodes = {each["name"]: each for each in notes if "type" not in each}
+    nodes = [node | of_nodes.get(node["name"], {}) for node in document["nodes"]]
+    return document | {"nodes": [*nodes, *sticky], "active": workflow.active}
+
+
 def with_parameters(workflow: Workflow, parameters: Mapping[NodeName, JsonObject]) -> Workflow:
     """Those nodes get those in place of their own. It is read again, as ports depend on them."""
     nodes = {
         name: structs.replace(workflow.node_named(name), parameters=given)
         for name, given in parameters.items()
     }
-    document = document_of(structs.replace(workflow, nodes=workflow.nodes | nodes))
-    return read_workflow(document | {"active": workflow.active}, workflow.id).workflow
+    changed = structs.replace(workflow, nodes=workflow.nodes | nodes)
+    return read_workflow(file_of(changed), workflow.id).workflow
 
 
 def _node(node: Node, *, is_tool: bool) -> JsonObject:

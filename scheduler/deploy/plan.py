@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from ...engine.errors import Refusal
-from ...engine.workflow import Node, NodeName, StickyNote, Workflow
+from ...engine.workflow import CanvasNotes, Node, NodeName, Workflow
 from ...nodes.builtin.triggers.scheduled import Scheduled
 from ...nodes.builtin.triggers.timetable import Missed, Timetable
 from ...nodes.loading.drafts import draft_left_out, version_id
@@ -61,7 +61,7 @@ class Candidate(Struct, frozen=True, dict=True):
     draft_left_out: str | None = None
     restores: int | None = None
     """The number of the version, if it is one from the workflow's history."""
-    notes: tuple[StickyNote, ...] = ()
+    notes: CanvasNotes = ()
 
     @property
     def id(self) -> str:

@@ -5,10 +5,11 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from ...audit.views.canvas import notes_for
 from ...audit.views.log import Log
 from ...engine.errors import NotFound
 from ...engine.workflow import Node
-from ...nodes.loading.writing import document_of
+from ...nodes.loading.writing import file_of
 from ...nodes.sdk.threads import in_thread
 from ...scheduler import (
     DEFAULT_REHEARSED_RUNS,
@@ -20,10 +21,11 @@ from ...scheduler import (
     worded_differences,
 )
 from ...store.rows import RunRow
+from ...store.sticky_notes import notes_of
 from ..access import Caller
 from .operation import BytesInPieces, Operations, RequestData
 from .reader import Reader
-from .run_actions import Version, chosen_version, own_workflow
+from .run_actions import StoredVersion, Version, chosen_version, own_workflow
 
 OPERATIONS = Operations()
 
@@ -114,12 +116,16 @@ async def rehearse_version(
 
 @OPERATIONS.add("POST", "/runs/{run}/file", "admin")
 async def workflow_file(
-    runtime: Runtime, caller: Caller, run: RunRow, body: Version
+    runtime: Runtime, reader: Reader, caller: Caller, run: RunRow, body: StoredVersion
 ) -> BytesInPieces:
     """Download a version of a run's workflow, as a file for n8n or for `deploy`."""
-    program, _ = await chosen_version(runtime, caller, body, run)
+    program, _ = await chosen_version(runtime, caller, Version(body.deployed, body.parameters), run)
     workflow = program.workflow if program else await own_workflow(runtime, run)
-    document = document_of(workflow) | {"active": workflow.active}
+    if body.deployed:
+        notes = notes_of(reader.store, runtime.workflows.deployed(workflow.id)[0].hash)
+    else:
+        notes = await reader.view(run, None, lambda log: notes_for(log.at(None)))
+    document = file_of(workflow, notes)
     return BytesInPieces(iter([await in_thread(_formatted, document), b"\n"]))
 
 

@@ -93,13 +93,16 @@ class Release(RequestData, frozen=True):
     reply: Annotated[Any, Meta(description="What the other side answered.")] = None
 
 
-class Version(RequestData, frozen=True):
-    workflow: Document | None = None
+class StoredVersion(RequestData, frozen=True):
     deployed: Annotated[bool, Meta(description="Take the version that is deployed.")] = False
     parameters: Annotated[
         dict[str, JsonObject | str],
         Meta(description="For these nodes, in place of all their own. Each may be JSON text."),
     ] = {}
+
+
+class Version(StoredVersion, frozen=True):
+    workflow: Document | None = None
 
 
 class Fork(Version, frozen=True, kw_only=True):

@@ -1,4 +1,4 @@
-// Trying a fix. Its place is {page: "fix", run, node}.
+// Trying a fix. Its place is {page: "fix", run}.
 
 import { get, may, post, runPath } from "inspector/api.js";
 import { fill, html } from "inspector/dom.js";
@@ -15,17 +15,22 @@ const INTRODUCTION =
   "Change a parameter, and rehearse it. The nodes really run, but each reply comes from the " +
   "logs of this run and of recent ones. Nothing is sent, and nothing is stored.";
 
+/** The latest fix is kept, so that its edits outlast a look at the run's steps. */
+let kept;
+
 export function fixView(place, page) {
   return runPage(place, page, (outline) => {
     if (!may("admin")) return { element: empty("Trying a fix needs the role admin.") };
     if (!outline.options.canEdit) {
       return { element: empty("This run is erased, or its workflow is Python code.") };
     }
-    return fixing(outline, place.node ?? outline.run.node);
+    if (kept?.id !== outline.run.id) kept = { id: outline.run.id, ...fixing(outline) };
+    kept.show(outline);
+    return kept;
   });
 }
 
-function fixing(first, firstNode) {
+function fixing(first) {
   const { run } = first;
   const editing = html("div");
   const report = html("div.stack.report", { "aria-live": "polite" });
@@ -49,7 +54,7 @@ function fixing(first, firstNode) {
         forget();
       };
       editors = found.nodes.map((node) => parameterEditor(node, onchange));
-      const choice = nodeChoice(editors, firstNode);
+      const choice = nodeChoice(editors, run.node);
       return choice.element;
     });
     fill(editing, nodes);

@@ -12,12 +12,14 @@ export function runHeader(view) {
   const summary = html("div.summary");
   const bar = html("div.run-bar");
   let latest;
+  // Beside a fix, a plain Retry would be mistaken for one with that fix.
+  const actions = () => view.page !== "fix" && runActions(() => latest, view);
 
   function show(outline) {
     latest = outline;
     fill(summary, summaryOf(outline));
     // A button that was replaced at each step of a live run would lose its clicks and its focus.
-    const fresh = html("div", pages(outline, view.page), runActions(() => latest, view));
+    const fresh = html("div", pages(outline, view.page), actions());
     if (fresh.textContent !== bar.textContent) fill(bar, [...fresh.children]);
   }
 

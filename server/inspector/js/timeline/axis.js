@@ -1,10 +1,17 @@
 // The time axis. A place on it is a share from 0 to 1, and a time is in ms after the run's start.
 
 import { html } from "inspector/dom.js";
-import { date, duration, number, time } from "inspector/format.js";
+import { duration, number, time } from "inspector/format.js";
 
-const LABEL_PX = 96;
+const LABEL_PX = 104;
 const FOLD_LABEL_PX = 40;
+const dayAndTime = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  hourCycle: "h23",
+});
 const ROUND_MS = [
   ...[1, 2, 5, 10, 20, 50, 100, 200, 500],
   ...[1, 2, 5, 10, 20, 60, 120, 300, 600, 1200].map((seconds) => seconds * 1000),
@@ -24,9 +31,10 @@ export function timeAt(axis, place) {
   return Math.round(stretch.since + share * (stretch.until - stretch.since));
 }
 
-/** Each stretch begins with the time of day, and its further ticks count from there. */
+/** Each stretch begins with its time, and with its day if that is new. Further ticks count from there. */
 export function ticksOf({ axis, startedAt }, widthPx) {
   const ticks = [];
+  let day = new Date(startedAt).toDateString();
   const room = LABEL_PX / widthPx;
   for (const { since, until, left, right } of axis.filter((each) => !each.isFolded)) {
     const perMs = (right - left) / (until - since);
@@ -34,7 +42,8 @@ export function ticksOf({ axis, startedAt }, widthPx) {
     const start = new Date(startedAt).getTime() + since;
     const isFree = left - (ticks.at(-1)?.left ?? -1) >= room && left + room * 0.9 <= 1;
     if (!isFree) continue;
-    ticks.push({ left, text: time(start), title: date(start) });
+    const isNewDay = day !== (day = new Date(start).toDateString());
+    ticks.push({ left, text: isNewDay ? dayAndTime.format(start) : time(start) });
     for (let ms = stride; left + ms * perMs + room / 2 <= right; ms += stride) {
       ticks.push({ left: left + ms * perMs, text: `+${duration(ms)}` });
     }
@@ -50,7 +59,7 @@ export function grid({ axis }, ticks, widthPx) {
   };
   return [
     axis.filter((each) => each.isFolded).map(fold),
-    ticks.map(({ left, text, title }) => placed(html("div.tick", { title }, text), left)),
+    ticks.map(({ left, text }) => placed(html("div.tick", text), left)),
   ];
 }
 

@@ -61,9 +61,10 @@ function timeline(first, place, signal) {
     const { since, until, length, laneCount, startedAt } = shown;
     const widthPx = (drawnPx = back.clientWidth);
     const isWhole = since === 0 && until >= length;
-    const extent = isWhole ? duration(length) : `${duration(until - since)} of ${duration(length)}`;
+    const whole = run.stoppedAt ? `It took ${duration(length)}.` : `${duration(length)} so far.`;
+    const extent = isWhole ? whole : `${duration(until - since)} of ${duration(length)}.`;
     const focused = lanes.contains(document.activeElement) && document.activeElement.href;
-    fill(note, html("b", extent, run.stoppedAt ? "." : " so far."), " ", foldsInWords(shown));
+    fill(note, html("b", extent), " ", foldsInWords(shown));
     fill(back, grid(shown, ticksOf(shown, widthPx), widthPx));
     fill(
       lanes,
