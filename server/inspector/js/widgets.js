@@ -22,8 +22,8 @@ export function button(selector, label, symbol, onclick, disabled = false) {
   );
 }
 
-/** `pageAt(offset)` gives the elements of one page. The first page is there when this returns. */
-export async function paged(total, pageAt) {
+/** `pageAt(offset)` gives the elements of one page. The one from `first` is there when this returns. */
+export async function paged(total, pageAt, first = 0) {
   const box = html("div");
   let wanted;
 
@@ -33,7 +33,7 @@ export async function paged(total, pageAt) {
     if (wanted === offset) fill(box, total > PAGE && pager(offset, total, turnTo), page);
   }
 
-  await turnTo(0);
+  await turnTo(total > PAGE && first < total ? first : 0);
   return box;
 }
 
@@ -58,7 +58,8 @@ function pager(offset, total, turnTo) {
 }
 
 export function saveAs(blob, name) {
-  const href = URL.createObjectURL(blob);
+  // The URL has this page's origin. With this type, a browser can only save what is there.
+  const href = URL.createObjectURL(new Blob([blob], { type: "application/octet-stream" }));
   html("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
 }

@@ -2,12 +2,14 @@
 
 export const SIDE = 96;
 export const SUB_SIDE = 72;
+/** In a wide node, whose name is inside it. */
+export const GLYPH_ROOM = 76;
 
 const PORT_GAP = 32;
 const STUB = 28;
 const CORNER = 16;
 const BELOW_LABELS = 62;
-const MARGIN = { x: 56, top: 32, bottom: 84 };
+const MARGIN = { x: 56, top: 8, bottom: 40 };
 
 /** Each node's box, by name. */
 export function boxesOf({ nodes, connections }) {
@@ -26,15 +28,15 @@ export function boxesOf({ nodes, connections }) {
     while (taken.has(`${x} ${y}`)) x += 2 * SIDE + PORT_GAP;
     taken.add(`${x} ${y}`);
     const sockets = [...new Set(kinds)];
-    const width = isSub ? SUB_SIDE : sockets.length ? 2 * SIDE + PORT_GAP : SIDE;
+    const isWide = !isSub && sockets.length > 0;
+    const width = isSub ? SUB_SIDE : isWide ? 2 * SIDE + PORT_GAP : SIDE;
     const height = isSub ? SUB_SIDE : Math.max(SIDE, (ports + 1) * PORT_GAP);
-    boxes.set(node.name, { node, x, y, width, height, isSub, sockets });
+    boxes.set(node.name, { node, x, y, width, height, isSub, isWide, sockets });
   }
   return boxes;
 }
 
-export function boundsOf(boxes) {
-  const all = [...boxes.values()];
+export function boundsOf(all) {
   const x = Math.min(...all.map((box) => box.x)) - MARGIN.x;
   const y = Math.min(...all.map((box) => box.y)) - MARGIN.top;
   const right = Math.max(...all.map((box) => box.x + box.width)) + MARGIN.x;

@@ -2,16 +2,17 @@
 
 import { fill, html } from "inspector/dom.js";
 import { counted, date, number, time } from "inspector/format.js";
+import { openState } from "inspector/graph/graph.js";
 import { later } from "inspector/loading.js";
 import { empty } from "inspector/widgets.js";
 
-export function momentPanels({ get, move }) {
+export function momentPanels({ get, choose }) {
   const stack = panel("Stack");
   const waiting = panel("Waiting area");
   const events = panel("Events");
 
   function nodeButton(node) {
-    return html("button.name", { onclick: () => move({ node }) }, node);
+    return html("button.name", { onclick: () => choose(node) }, node);
   }
 
   function job({ node, items, step }, moment) {
@@ -20,7 +21,7 @@ export function momentPanels({ get, move }) {
     const waiting = reasons.length ? "deferred" : "stacked";
     return html(
       "li",
-      { "data-state": open ? (open.failed ? "failed" : "current") : waiting },
+      { "data-state": open ? openState(open, moment) : waiting },
       nodeButton(node),
       html("span.count", items.length > 1 ? items.join(" + ") : counted(items[0] ?? 0, "item")),
       open && html("p.doing", `step ${number(step)}: ${open.text}`),
@@ -28,11 +29,11 @@ export function momentPanels({ get, move }) {
     );
   }
 
-  function requested({ node, step, text }) {
+  function requested({ node, step, text }, moment) {
     return html(
       "li",
-      { "data-state": "current" },
-      html("button.name", { onclick: () => move({ node, step }) }, node),
+      { "data-state": openState({}, moment) },
+      html("button.name", { onclick: () => choose(node, { step }) }, node),
       html("p.doing", `step ${number(step)}: ${text}`),
     );
   }
@@ -68,7 +69,7 @@ export function momentPanels({ get, move }) {
       rest(moment.stackSize, jobs),
       requests > 0 && [
         html("h3", "Requested", html("span.count", number(requests))),
-        html("ol", moment.requested.map(requested)),
+        html("ol", moment.requested.map((each) => requested(each, moment))),
         rest(requests, moment.requested),
       ],
     );

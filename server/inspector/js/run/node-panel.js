@@ -7,16 +7,27 @@ import { TABS } from "inspector/run/node-tabs.js";
 import { PAGE, button } from "inspector/widgets.js";
 
 const HANDLINGS = { pinned: "pinned data", disabled: "disabled", reused: "reused" };
+// "Why?" reads the whole log. If that takes longer, it is not done at each step of a running run.
+const MAX_REPEATED_MS = 500;
 
 export function nodePanel({ get, link, move, signal }) {
   const head = html("header");
   const tabs = html("div.tabs", { role: "tablist" });
   const body = html("div.body", { role: "tabpanel" });
-  const element = html("section.node-panel.card", { "aria-label": "Node" }, head, tabs, body);
-  let wanted, contentKey;
+  const outdated = html(
+    "p.remark.outdated",
+    { role: "status", "data-status": "held", hidden: true },
+    "The run has gone on since this answer. ",
+    html("button", { onclick: askAgain }, "Ask again"),
+  );
+  const element = html("section.node-panel.card", { "aria-label": "Node" });
+  fill(element, head, tabs, outdated, body);
+  let wanted;
+  /** What the body has: the answer to which `question`, as of which `facts`, and at what cost. */
+  let shown = {};
 
   async function load() {
-    const { node, step, isChosen, status } = wanted;
+    const { node, step, at, isChosen, isRunning, isErased, revision } = wanted;
     const tab = Object.hasOwn(TABS, wanted.tab) ? wanted.tab : "output";
     const run = await get("/node", { node, step, limit: PAGE });
     const hadFocus = tabs.contains(document.activeElement);
@@ -28,19 +39,30 @@ export function nodePanel({ get, link, move, signal }) {
     if (hadFocus) tabs.querySelector("[aria-selected=true]").focus();
 
     // What has not changed keeps its page, its scroll position and what is opened in it.
-    // "Why?" reads the whole log, so it is not asked again at each step of a live run.
-    const fresh = JSON.stringify(
-      tab === "why" ? [node, step, status, run.step === null] : [tab, { ...run, nextStep: null }],
-    );
-    if (fresh === contentKey) return;
+    const question = JSON.stringify(tab === "why" ? [tab, node, step] : [tab, node, run.step, at]);
+    const facts = tab === "why" ? revision : JSON.stringify([{ ...run, nextStep: null }, isErased]);
+    const isNew = question !== shown.question;
+    if (!isNew && facts === shown.facts) return;
+    outdated.hidden = isNew || !(tab === "why" && isRunning && shown.tookMs > MAX_REPEATED_MS);
+    if (!outdated.hidden) return;
+
     body.setAttribute("aria-busy", "true");
-    const content = await TABS[tab].content(run, { get, link, move, node, step });
-    contentKey = fresh;
+    const began = performance.now();
+    const content = await TABS[tab].content(run, { get, link, move, node, step, at });
+    shown = { question, facts, tookMs: performance.now() - began };
     fill(body, content).removeAttribute("aria-busy");
+    if (isNew) body.scrollTop = 0;
+    if (isNew) body.querySelector(".marked")?.scrollIntoView({ block: "nearest" });
+  }
+
+  function askAgain() {
+    shown = {};
+    reload();
   }
 
   function fail(error) {
-    contentKey = null;
+    shown = {};
+    outdated.hidden = true;
     fill(head, heading({ node: wanted.node }, wanted.isChosen));
     fill(body, problem(error)).removeAttribute("aria-busy");
   }
@@ -49,7 +71,7 @@ export function nodePanel({ get, link, move, signal }) {
     const { node, previousStep, nextStep } = run;
     const facts = [
       run.type && `${typeName(run.type)} ${run.version}`,
-      run.step && `run ${number(run.runIndex + 1)}, at step ${number(run.step)}`,
+      run.step && `${run.isSubNode ? "use" : "run"} ${number(run.runIndex + 1)}, at step ${number(run.step)}`,
       HANDLINGS[run.handling],
       run.tookMs != null && duration(run.tookMs),
     ];
@@ -81,7 +103,7 @@ export function nodePanel({ get, link, move, signal }) {
 
   const reload = loader(signal, load, fail);
 
-  /** `key` changes when the run's state may have. */
+  /** `revision` changes whenever anything about the run has. */
   function show(asked) {
     if (JSON.stringify(asked) === JSON.stringify(wanted)) return;
     wanted = asked;

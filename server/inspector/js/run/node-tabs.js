@@ -1,13 +1,13 @@
-// The tabs of the node panel. Each takes the node's run, and `asking`: {get, link, move, node, step}.
+// The tabs of the node panel. Each takes the node's run, and `asking`, which is
+// {get, link, move, node, step, at}. `at` is the place of an item or a call to lead to.
 
-import { excerpt, items, payload, value } from "inspector/run/data.js";
 import { html } from "inspector/dom.js";
-import { counted, duration, number } from "inspector/format.js";
+import { counted, number } from "inspector/format.js";
 import { later } from "inspector/loading.js";
-import { linkTo } from "inspector/place.js";
-import { PAGE, disclosure, empty, paged } from "inspector/widgets.js";
-
-const RESULTS = { succeeded: "success", failed: "error", "no reply": "error" };
+import { calls, failedCalls } from "inspector/run/calls.js";
+import { items, value } from "inspector/run/data.js";
+import { excerpt, payload } from "inspector/run/excerpts.js";
+import { disclosure, empty } from "inspector/widgets.js";
 
 const total = (run, ports) => (run.isPython ? 0 : ports.reduce((sum, port) => sum + port.count, 0));
 
@@ -21,17 +21,13 @@ export const TABS = {
 };
 
 async function output(run, asking) {
-  const failures = run.errors.map((error) => failure(error, run, asking.get));
+  if (run.isSubNode) return use(run, asking);
+  const failures = run.errors.map((error) => failure(error, run, asking));
   const summary = run.summary && html("p.summary", run.summary);
   if (summary && !run.outputs.some((port) => port.count)) return [summary, failures];
   if (!run.outputs.length) {
-    const why = html(
-      "button",
-      { onclick: () => asking.move({ node: run.node, tab: "why" }) },
-      "Why?",
-    );
     const state = run.step === null ? "It has not run by this step. " : "It has given nothing. ";
-    return [failures, !failures.length && html("p.empty", state, why)];
+    return [failures, !failures.length && html("p.empty", state, tabLead(asking, "Why?", "why"))];
   }
   if (run.isPython && run.outputs.length === 1 && run.outputs[0].count === 1) {
     return [summary, failures, await value(asking.get, run.outputs[0])];
@@ -41,70 +37,60 @@ async function output(run, asking) {
       later(() => explanation(asking, { step: run.step, item, output: index }));
     const title =
       port.name && html("h3", port.name, html("span.count", counted(port.count, "item")));
-    return [title, await items(asking.get, port, trace)];
+    return [title, await items(asking.get, port, { trace })];
   });
-  return [summary, failures, await Promise.all(outputs)];
+  const leads = !failures.length && failedCalls(run, asking);
+  return [summary, failures, leads, await Promise.all(outputs)];
 }
 
-function failure({ attempt, message, description, payload: digest }, run, get) {
+function tabLead({ move, node }, label, tab, at) {
+  return html("button", { onclick: () => move({ node, tab, at }) }, label);
+}
+
+/** A sub-node gives no items. What it has done is in its calls. */
+function use(run, asking) {
+  if (!run.usedBy) {
+    return html("p.empty", "It has not been used by this step. ", tabLead(asking, "Why?", "why"));
+  }
+  const did = run.isUseKnown ? "used it" : "may have used it";
+  const root = html("a", { href: asking.link({ node: run.usedBy }) }, run.usedBy);
+  const summary = html("p.summary", root, ` ${did} at step ${number(run.step)}.`);
+  if (!run.callCount) return [summary, empty("A sub-node gives no items of its own.")];
+  return calls(run, asking).then((made) => [summary, made]);
+}
+
+function failure(error, run, asking) {
+  const { attempt, message, description, payload: digest, item, call } = error;
+  const [fed] = run.inputs;
+  const isToBlame = item !== null && fed?.count > 1 && item < fed.count;
   const isRetried = run.errors.length > 1 || run.outputs.length > 0 || run.tookMs === null;
   return html(
     "div.problem",
     html("strong", isRetried && `Try ${attempt}: `, message),
     description && html(run.isPython ? "pre" : "p", description),
-    disclosure("Details", () => payload(get, digest)),
+    isToBlame && [
+      html(
+        "p.leads",
+        `It failed on item ${item} of ${number(fed.count)}, counting from 0.`,
+        tabLead(asking, "Show the item", "input", item),
+        call !== null && tabLead(asking, "Show its call", "calls", call),
+      ),
+      error === run.errors.at(-1) && later(() => value(asking.get, fed, item)),
+    ],
+    disclosure("Details", () => payload(asking.get, digest, "error")),
   );
 }
 
-async function input(run, { get }) {
+async function input(run, { get, at }) {
+  if (run.isSubNode) return empty("A sub-node works on the items of the node that uses it.");
   if (!run.inputs.length) return empty("Nothing has fed it by this step.");
   if (run.isPython && run.inputs[0].count === 1) return value(get, run.inputs[0]);
   const inputs = run.inputs.map(async (port, index) => {
     const title = `Input ${index + 1}${port.name && `, from ${port.name}`}`;
     const count = html("span.count", counted(port.count, "item"));
-    return [html("h3", title, count), await items(get, port)];
+    return [html("h3", title, count), await items(get, port, index ? {} : { at })];
   });
   return Promise.all(inputs);
-}
-
-async function calls(run, { get, node }) {
-  if (!run.callCount) return empty("It has made no call.");
-  return paged(run.callCount, async (offset) => {
-    const page = offset ? await get("/node", { node, step: run.step, offset, limit: PAGE }) : run;
-    return html(
-      "ol",
-      page.calls.map((each) => call(each, get, run.isPython)),
-    );
-  });
-}
-
-function call(made, get, isPython) {
-  const facts = [
-    !isPython && `item ${made.item}`,
-    made.ordinal > 0 && `call ${made.ordinal + 1}`,
-    made.attempt > 1 && `try ${made.attempt}`,
-    made.again === "in doubt" && "sent again after an interruption",
-    made.tookMs !== null && duration(made.tookMs),
-  ];
-  const result = isPython && made.result === "no reply" ? "failed" : made.result;
-  const summary = [
-    html("span.pill", { "data-status": RESULTS[result] ?? "waiting" }, result ?? "sent"),
-    html("span.count", facts.filter(Boolean).join(" · ")),
-    html("span.id", made.summary || made.kind),
-  ];
-  const exchange = () =>
-    html(
-      "div",
-      html("h3", "Request"),
-      payload(get, made.request),
-      html("h3", made.result === "no reply" ? "Error" : "Reply"),
-      made.reply ? payload(get, made.reply) : empty("None is recorded."),
-    );
-  const child =
-    made.child && html("a.chip", { href: linkTo({ run: made.child }) }, `Open run ${made.child}`);
-  const said = made.said.map(({ speaker, text }) => [html("dt", speaker), html("dd", text)]);
-  const conversation = said.length > 0 && html("dl.said", said);
-  return html("li.call", disclosure(summary, exchange), conversation, child);
 }
 
 async function printed({ console: lines, consoleCount }) {
