@@ -108,6 +108,8 @@ class Callback(Struct, frozen=True):
     """The name by which a body's wait takes it."""
     sender: str | None = None
     """Who has sent the signal: an operator, or the name of a token."""
+    is_from_page: bool = False
+    """It came to the address of one page of a form, to which its sender had been led."""
 
 
 class Arrival(Struct, frozen=True, omit_defaults=True):

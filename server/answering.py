@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from functools import cached_property
+from itertools import takewhile
 
 import msgspec
 from aiohttp import web
@@ -32,8 +33,12 @@ from .tickets import page_url
 
 RUN_HEADER = "stepfold-run"
 ROLL_CALL_S = 1
+PERSONS_PATIENCE_S: float = 2
+"""How long a person who has sent a form looks at it, before a page says that work is under way."""
 
 NOT_YET = Response({"message": "The request is stored. Its run cannot answer now"}, 202)
+
+_WAKING = (e.CallbackAccepted, e.RunResumed)
 
 
 class Callers:
@@ -45,10 +50,12 @@ class Callers:
         self._waiting: dict[asyncio.Timeout, Exchange] = {}
 
     @asynccontextmanager
-    async def waiting(self, exchange: Exchange) -> AsyncGenerator[None]:
+    async def waiting(
+        self, exchange: Exchange, limit_s: float | None = None
+    ) -> AsyncGenerator[None]:
         """Leaves the block early if the caller or the store has gone, or the server stops."""
         with suppress(TimeoutError, ConnectionError, OutOfReach):
-            async with asyncio.timeout(None) as patience:
+            async with asyncio.timeout(limit_s) as patience:
                 self._waiting[patience] = exchange
                 try:
                     yield
@@ -69,20 +76,35 @@ class Callers:
             self._release(waiting)
 
     async def answer(
-        self, exchange: Exchange, taken: Taken, follower: Follower, resumed: e.Entry | None = None
+        self,
+        exchange: Exchange,
+        taken: Taken,
+        follower: Follower,
+        resumed: e.Entry | None = None,
+        otherwise: Response = NOT_YET,
     ) -> web.StreamResponse:
-        """The follower's next event is the first that may answer. `resumed` ended a wait."""
-        watch, progress = _Watch(self._runtime, follower, taken, resumed), None
+        """The follower's next event is the first that may answer. `resumed` ended a wait.
+
+        `otherwise` is for a caller who cannot be kept until there is something to tell.
+        """
         if taken.awaits == "replies":
+            watch = _Watch(self._runtime, follower, taken, resumed)
             return await self._stream(exchange, taken, follower, watch)
-        async with self.waiting(exchange):
-            progress = await watch.next()
-        with suppress(OutOfReach):
-            if progress:
-                is_large = progress.is_large
-                response = await in_thread_if(is_large, taken.respond, progress)
-                return await exchange.reply_from(progress.payloads, response, is_large=is_large)
-        return exchange.reply(NOT_YET)
+        progress = await self.progress(exchange, taken, follower, resumed)
+        return await tell(exchange, taken, progress, otherwise)
+
+    async def progress(
+        self,
+        exchange: Exchange,
+        taken: Taken,
+        follower: Follower,
+        resumed: e.Entry | None,
+        limit_s: float | None = None,
+    ) -> Progress | None:
+        """None if the caller cannot be kept until there is something to tell."""
+        async with self.waiting(exchange, limit_s or (taken.meanwhile and PERSONS_PATIENCE_S)):
+            return await _Watch(self._runtime, follower, taken, resumed).next()
+        return None
 
     async def _stream(
         self, exchange: Exchange, taken: Taken, follower: Follower, watch: "_Watch"
@@ -107,8 +129,19 @@ class Callers:
 
     def _release(self, chosen: list[asyncio.Timeout]) -> None:
         for patience in chosen:
-            if self._waiting.pop(patience, None):
+            if self._waiting.pop(patience, None) and not patience.expired():
                 patience.reschedule(0)
+
+
+async def tell(
+    exchange: Exchange, taken: Taken, progress: Progress | None, otherwise: Response
+) -> web.StreamResponse:
+    with suppress(OutOfReach):
+        if progress:
+            is_large = progress.is_large
+            response = await in_thread_if(is_large, taken.respond, progress)
+            return await exchange.reply_from(progress.payloads, response, is_large=is_large)
+    return exchange.reply(otherwise)
 
 
 class _Watch:
@@ -128,12 +161,18 @@ class _Watch:
     def _conversation(self) -> Conversation:
         return Conversation(self._follower.run, self._taken.outwaits, self._resumed)
 
+    @cached_property
+    def _past(self) -> StoredRun:
+        """The run as it was just before the last event that `_had_left` was asked about."""
+        return StoredRun(self._runtime.store, self._follower.run.identity)
+
     async def next(self) -> Progress | None:
         """None if the run is held, for who knows how long."""
         follower = self._follower
         if self._taken.awaits == "nothing":
             return Progress(follower.payloads)
-        if (entry := await follower.next(self._is_answer, self._is_not_worth_waiting)) is None:
+        entry = await follower.next(self._is_answer, lambda: self._gives_up_on(follower.run))
+        if entry is None:
             return None if _is_on_hold(follower.run) else self._standing(follower.run)
         if isinstance(event := entry.event, e.Replied):
             payloads, (step, index) = follower.payloads, self._pops.get(event.node, (entry.step, 0))
@@ -144,17 +183,37 @@ class _Watch:
                 url = page_url(self._runtime, follower.run.id, step, reply.page_suffix)
                 reply = msgspec.structs.replace(reply, headers=reply.headers | {"location": url})
             return Progress(
-                payloads, entry.at, event.node, reply=reply, run_index=index, is_large=is_large
+                payloads,
+                entry.at,
+                event.node,
+                reply=reply,
+                run_index=index,
+                is_large=is_large,
+                page=None if reply.page_suffix is None else step,
             )
+        if isinstance(event, _WAKING):
+            return self._standing(self._past)
         return None if isinstance(event, e.RunHeld) else self._standing(_as_of(follower.run, entry))
 
-    def _is_not_worth_waiting(self) -> bool:
+    def _gives_up_on(self, run: StoredRun) -> bool:
         """For a run at rest: it is held, or in a long wait, maybe a child's."""
-        run = self._follower.run
         steps = self._conversation.open_steps(run.state)
         waits = [step.node for step in steps if step.suspended or step.phase is Phase.WAITING]
         stays = all(map(self._taken.outwaits, waits)) if waits else not run.state.waits
         return _is_on_hold(run) or (not stays and _rests_for_long(run))
+
+    def _had_left(self, waking: e.Entry) -> bool:
+        """Whether the run was resting before that event, so that the caller had been answered.
+
+        A log does not say when parallel branches came to rest. Without this, someone who asks
+        again later would be given a reply that was meant for whoever woke the run.
+        """
+        if self._conversation.is_whole_run:
+            return False
+        past = self._past
+        for entry, link in takewhile(lambda each: each[0].seq < waking.seq, past.unseen()):
+            past.apply(entry, link)
+        return past.state.held is None and self._gives_up_on(past)
 
     def _is_answer(self, entry: e.Entry) -> bool:
         event = entry.event
@@ -162,6 +221,8 @@ class _Watch:
             self._pops[event.node] = entry.step, event.run_index
         elif type(event) is e.RunHeld:
             return _is_on_hold(self._follower.run)
+        elif isinstance(event, _WAKING):
+            return self._had_left(entry)
         if not _answers(entry, self._taken):
             return False
         if type(event) is e.RunFinished or self._conversation.is_whole_run:

@@ -2,7 +2,9 @@
 
 import re
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from aiohttp import hdrs, web
 
@@ -10,10 +12,12 @@ from ..engine import events as e
 from ..engine import reasons
 from ..engine.callbacks import refusal
 from ..engine.data import Digest
+from ..nodes.builtin.web.forms.rendering import Button, redirect
 from ..nodes.builtin.web.listening import (
     Rejection,
     Response,
     Taken,
+    WebRequest,
     is_browser,
 )
 from ..nodes.sdk.threads import in_thread, in_thread_if
@@ -23,13 +27,14 @@ from ..runs.run import StoredRun
 from ..scheduler import Runtime, old_links
 from ..store.interface import StoreError
 from ..store.rows import RunRow
-from . import confirmation, fingerprints
+from . import confirmation, fingerprints, link_pages
 from .answering import NOT_YET, RUN_HEADER, Callers
 from .budget import RETRY_AFTER
 from .exchange import Exchange
 from .intake import check_open, idempotency_key
 from .routes import Segments, segments_of
-from .tickets import Ticket, acceptance, ticket_of, uses_of
+from .tickets import Ticket, Use, acceptance, receipt_url, step_of_receipt, ticket_of, uses_of
+from .visits import Visits, follow_up
 from .waits import ENDED, Waits
 
 ROOTS = ("webhook-waiting", "form-waiting")
@@ -58,6 +63,7 @@ class Callbacks:
         self._runtime = runtime
         self._signer = runtime.callbacks.signer
         self._callers = callers
+        self._visits = Visits(runtime, callers)
 
     async def answer(self, exchange: Exchange) -> web.StreamResponse:
         exchange.allow_origin({})  # so that a page can read a refusal too
@@ -71,11 +77,17 @@ class Callbacks:
             run_id = (link or given_by_n8n[0]).run
         else:
             ticket = ticket_of(self._signer, run_id, token)
+        receipt = step_of_receipt(self._signer, run_id, token)
         # A retry does not send again the links that have gone out, so they lead to it.
         if (row := self._runtime.store.run(last_retry(self._runtime.store, run_id))) is None:
-            raise Rejection(404, "There is no such run")
+            was_valid = ticket is not None or receipt is not None
+            page = link_pages.forgotten if was_valid else link_pages.not_valid
+            return _refuse(exchange, Rejection(404, "There is no such run"), page)
+        if receipt is not None:
+            return await self._visits.answer(exchange, row, receipt)
         if ticket is None:
-            raise Rejection(401, "The signature is missing or wrong")
+            unsigned = Rejection(401, "The signature is missing or wrong")
+            return _refuse(exchange, unsigned, link_pages.not_valid)
 
         exchange.body.door = row.identity.workflow
         address, key = (root, *suffix), idempotency_key(exchange)
@@ -118,7 +130,10 @@ class Callbacks:
             form = f"{self._runtime.settings.base_url}/{ROOTS[1]}{rest}"
             return exchange.reply(Response(status=307, headers={"location": form}))
         if (listeners := by_method.get(exchange.method)) is None:
-            raise Rejection(404, f"No node of the run takes a {exchange.method} at this address")
+            unknown = Rejection(
+                404, f"No node of the run takes a {exchange.method} at this address"
+            )
+            return _refuse(exchange, unknown, link_pages.not_valid)
         if ticket.link not in (None, link.number):
             raise Rejection(409, _RETIRED)
         is_tied, step = ticket.step is not None, waits.open_among(listeners)
@@ -126,12 +141,9 @@ class Callbacks:
             raise Rejection(409, ENDED)
 
         check_open(self._runtime)
-        url = "/".join([self._runtime.settings.base_url, address[0], run.id, *address[1:]])
-        request = await exchange.request(
-            url, {}, _SIGNATURE.sub(f"signature={MASK}&", exchange.query)
-        )
+        request = await self._request(exchange, run.id, address)
         if not is_tied:
-            request.last_use = confirmation.last_use(link)
+            request.last_use = link_pages.last_use(link)
         taken, nodes = await waits.offer(listeners, request)
         is_large = exchange.body.is_large
         if isinstance(taken, Response):
@@ -142,7 +154,7 @@ class Callbacks:
         gone = (name for name in link.lapsed if name not in waits.workflow.nodes)
         seen_step = step.last_number if step else run.state.step
         fingerprint = keyed or await in_thread_if(
-            is_large, fingerprints.of_request, run, link, address, request
+            is_large, fingerprints.of_request, run.identity.salt, link.accepted, address, request
         )
         callback = e.Callback(
             secrets.token_hex(8),
@@ -153,10 +165,16 @@ class Callbacks:
             step=seen_step if has_seen_wait or taken.is_for_this_wait else None,
             is_keyed=keyed is not None,
             listeners=() if has_seen_wait else (*listeners, *gone),
+            is_from_page=ticket.link is None,
         )
         if reason := refusal(waits.workflow, run.state, callback):
             raise _rejection(reason, callback)
         return await self._deliver(exchange, run, callback, taken)
+
+    async def _request(self, exchange: Exchange, run_id: str, address: Segments) -> WebRequest:
+        url = "/".join([self._runtime.settings.base_url, address[0], run_id, *address[1:]])
+        query = _SIGNATURE.sub(f"signature={MASK}&", exchange.query)
+        return await exchange.request(url, {}, query)
 
     async def _page(
         self,
@@ -166,21 +184,65 @@ class Callbacks:
         address: Segments,
         rejection: Rejection,
     ) -> Response:
-        """Tells a person what has become of the link, and offers the present wait, if any."""
-        uses = uses_of(StoredRun(self._runtime.store, row.identity), ticket)
-        if not isinstance(rejection, _MayBeStale):
-            return confirmation.refusal_page(exchange, uses[-1] if uses else None, str(rejection))
+        """Tells a person what has become of the link, or leads them on through their form."""
+        run = StoredRun(self._runtime.store, row.identity)
+        if not (uses := uses_of(run, ticket)):
+            return link_pages.no_answer(run.state.finished is not None, str(rejection))
+        if isinstance(rejection, _MayBeStale):
+            button = await self._button(exchange, row, ticket, address)
+            if own := acceptance(uses, rejection.callback.fingerprint):
+                return await in_thread(link_pages.own_answer, own, button)
+            lapse = next((each for each in reversed(uses) if each.callback is None), uses[-1])
+            return await in_thread(link_pages.other_answer, lapse, button)
 
-        lapses = (each for each in reversed(uses) if isinstance(each.event, e.RunResumed))
-        use = acceptance(uses, rejection.callback.fingerprint) or next(lapses, None)
-        token = ""
+        own = await self._own_use(exchange, row, address, uses)
+        use = own or uses[-1]
+        if use.callback is None or use.wait is None:
+            return (link_pages.own_answer if own else link_pages.other_answer)(use, None)
+        # Opening a form gives no answer. And nothing can be compared with an erased one.
+        is_form_opened = exchange.method == hdrs.METH_GET and use.callback.step is not None
+        is_unknown = is_form_opened or not row.identity.salt
+        receipt = receipt_url(self._runtime, run.id, use.wait.step)
+        # A page's address and a link may be in different hands, so neither leads on from the other.
+        is_page = ticket.link is None
+        is_same_way = is_page == use.callback.is_from_page
+        is_led = is_page and is_same_way
+        if own is None and not is_unknown:
+            return link_pages.other_answer(use, Button("Go on", receipt) if is_led else None)
+        if is_led or (own and is_same_way and await self._has_sequel(exchange, row, own)):
+            return redirect(receipt)
+        return link_pages.own_answer(own, None) if own else link_pages.some_answer(use)
+
+    async def _own_use(
+        self, exchange: Exchange, row: RunRow, address: Segments, uses: list[Use]
+    ) -> Use | None:
+        """The one in which this very request was accepted."""
+        accepted = {each.callback.fingerprint for each in uses if each.callback}
+        if not (accepted and row.identity.salt):
+            return None
+        await exchange.body.receive()
+        request = await self._request(exchange, row.identity.id, address)
+        arguments = row.identity.salt, accepted, address, request
+        is_large = exchange.body.is_large
+        return acceptance(uses, await in_thread_if(is_large, fingerprints.of_request, *arguments))
+
+    async def _has_sequel(self, exchange: Exchange, row: RunRow, use: Use) -> bool:
+        """Whether it has answered a form that goes on afterwards."""
+        host = await self._runtime.callbacks.look_at(row.identity)
+        taken = await follow_up(exchange, host, use.wait)
+        return bool(taken and taken.meanwhile)
+
+    async def _button(
+        self, exchange: Exchange, row: RunRow, ticket: Ticket, address: Segments
+    ) -> Button | None:
+        """It gives the request to the wait that is open at the same address now, if one is."""
         with suppress(Rejection):
             waits = await self._waits_of(row, ticket)  # afresh: this request may have lost a race
             step = waits.open_among(waits.listeners_at(address).get(exchange.method, {}))
             if step and waits.link.number == ticket.link and await confirmation.can_hold(exchange):
                 token = confirmation.token_for(self._signer, ticket, step.last_number)
-        cause = "You can close this page"
-        return await in_thread(confirmation.refusal_page, exchange, use, cause, token)
+                return await in_thread(confirmation.button_for, exchange, token)
+        return None
 
     async def _waits_of(self, row: RunRow, ticket: Ticket) -> Waits:
         if row.summary.status in e.UNFINISHED:
@@ -193,7 +255,7 @@ class Callbacks:
         self, exchange: Exchange, run: StoredRun, callback: e.Callback, taken: Taken
     ) -> web.StreamResponse:
         """The run's owner decides, so of several things that race for a wait only one ends it."""
-        runtime = self._runtime
+        runtime, is_person = self._runtime, is_browser(exchange.headers)
         check_open(self._runtime)
         with runtime.follow(run.identity, run.state.seq) as follower:
             await runtime.callbacks.post(run, callback)
@@ -208,14 +270,28 @@ class Callbacks:
                 case e.CallbackRefused():
                     raise _rejection(verdict.reason, callback)
                 case e.CallbackAccepted(is_early=True):
-                    return exchange.reply(KEPT)
+                    return exchange.reply(link_pages.kept() if is_person else KEPT)
                 case e.CallbackAccepted():
                     exchange.body.hand_to(runtime, run.id)
                     taken.items = ()
                     resumed = await follower.next(lambda _: True)  # it is in the same commit
-                    return await self._callers.answer(exchange, taken, follower, resumed)
+                    otherwise = NOT_YET
+                    if is_person and taken.awaits != "replies":
+                        taken.respond = partial(link_pages.for_person, taken.respond)
+                        otherwise = link_pages.counted(NOT_YET.status)
+                    if taken.meanwhile and callback.step:
+                        otherwise = redirect(receipt_url(runtime, run.id, callback.step))
+                    return await self._callers.answer(exchange, taken, follower, resumed, otherwise)
                 case _:
-                    return exchange.reply(NOT_YET)
+                    return exchange.reply(link_pages.undecided() if is_person else NOT_YET)
+
+
+def _refuse(
+    exchange: Exchange, rejection: Rejection, page: Callable[[int], Response]
+) -> web.Response:
+    if not is_browser(exchange.headers):
+        raise rejection
+    return exchange.reply(page(rejection.status))
 
 
 def _rejection(reason: reasons.RefuseReason, callback: e.Callback) -> Rejection:

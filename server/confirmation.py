@@ -1,4 +1,4 @@
-"""The page for a person whose link has been used, or whose wait has run out, and its button.
+"""The button for a person whose link has been used, or has run out, and serves a new wait now.
 
 The server cannot tell a reload from a second answer with the same words, so it asks the person.
 The button posts the refused request back, with a token that is good for one wait. A reload or a
@@ -6,17 +6,13 @@ link preview only repeats the refused request, and so never presses it.
 """
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from datetime import UTC, datetime
 
 import msgspec
 from aiohttp import hdrs
 
-from ..engine import events as e
-from ..engine.data import Millis
-from ..engine.state import Link
 from ..nodes.builtin.web import bodies
-from ..nodes.builtin.web.forms.rendering import Button, notice
-from ..nodes.builtin.web.listening import Rejection, Response
+from ..nodes.builtin.web.forms.rendering import Button
+from ..nodes.builtin.web.listening import Rejection
 from ..nodes.sdk.threads import in_thread
 from ..scheduler import Signer
 from .exchange import Exchange
@@ -92,37 +88,8 @@ def _describing(headers: dict[str, str]) -> dict[str, str]:
     return {name: text for name, text in headers.items() if _describes(name)}
 
 
-def last_use(link: Link) -> str:
-    """For the top of a form. A form has its own button, which is tied to the present wait."""
-    used, lapsed = (max(times.values(), default=0) for times in (link.accepted, link.lapsed))
-    if lapsed > used:
-        return f"This link has expired: the wait for an answer ran out on {_when(lapsed)}."
-    return f"This link has already been used, on {_when(used)}." if used else ""
-
-
-def _when(at: Millis) -> str:
-    return f"{datetime.fromtimestamp(at / 1000, UTC):%Y-%m-%d at %H:%M:%S} UTC"
-
-
-def refusal_page(exchange: Exchange, use: e.Entry | None, cause: str, token: str = "") -> Response:
-    """`use` is what became of the link. With a token, the page has the button."""
-    heading, story = "Nothing was sent", ""
-    if use is not None:
-        when = _when(use.at)
-        if isinstance(use.event, e.CallbackAccepted):
-            heading, story = "This link has already been used", f"It was used on {when}."
-        else:
-            heading, story = "This link has expired", f"The wait for an answer ran out on {when}."
-        story += " Nothing was sent this time.\n\n"
-    if not token:
-        return notice(heading, f"{story}{cause}.", 409)
-
+def button_for(exchange: Exchange, token: str) -> Button:
     head = msgspec.json.encode(_Head(exchange.method, _describing(exchange.headers))).decode()
     body = urlsafe_b64encode(b"".join(exchange.body.pieces())).decode()
     fields = {"token": token, "head": head, "body": body}
-    button = Button("Answer the new request too", f"?{_MARK}{exchange.query}", fields)
-    story += (
-        "A new request is now waiting at the same link, and it may be meant for someone else."
-        " Press the button only if you mean to give it this answer."
-    )
-    return notice(heading, story, 409, button=button)
+    return Button("Answer the new request too", f"?{_MARK}{exchange.query}", fields)

@@ -32,6 +32,8 @@ SANDBOX = (
 _OURS = frozenset(("content-length", "transfer-encoding", "connection", "clear-site-data")) | {
     "strict-transport-security",
     "service-worker-allowed",
+    "alt-svc",
+    "nel",
 }
 """Headers that frame the reply, or that would reach beyond it to the whole origin."""
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -147,12 +149,19 @@ def handler_for(
             status, message, headers = 503, "The request cannot be stored now", RETRY_AFTER
         finally:
             exchange.body.close()
-        if incoming.path.startswith("/form") and is_browser(exchange.headers):
-            page = notice("This form cannot be used", message, status)
+        if is_browser(exchange.headers) and (thing := _opened_by_people(incoming.path)):
+            page = notice(f"This {thing} cannot be used", message, status)
             return exchange.reply(structs.replace(page, headers=page.headers | headers))
         return exchange.reply(Response({"code": status, "message": message}, status, headers))
 
     return handle
+
+
+def _opened_by_people(path: str) -> str | None:
+    """What a person would call the address, if it is of a kind that is given to people."""
+    if path.startswith("/form") or path.endswith("/n8n-form"):
+        return "form"
+    return "link" if path.startswith("/webhook-waiting/") else None
 
 
 async def add_to(

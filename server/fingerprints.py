@@ -1,19 +1,17 @@
 """What makes two requests to a resume URL the same one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import chain
 
 import msgspec
 
 from ..engine.data import Digest
-from ..engine.state import Link
 from ..nodes.builtin.web import bodies
 from ..nodes.builtin.web.listening import WebRequest
 from ..nodes.sdk.json_input import json_or
 from ..nodes.sdk.threads import MANY_BYTES
 from ..nodes.sdk.values import UNDEFINED
-from ..runs.run import StoredRun
 from ..store.log_format import digest_of, digest_of_pieces
 from .routes import Segments
 from .tickets import Ticket
@@ -28,9 +26,10 @@ def of_key(salt: bytes, ticket: Ticket, method: str, address: Segments, key: str
     return digest_of(salt, f"{page}key {method} {'/'.join(address)} {key}".encode())
 
 
-def of_request(run: StoredRun, link: Link, address: Segments, request: WebRequest) -> Digest:
+def of_request(
+    salt: bytes, accepted: Container[Digest], address: Segments, request: WebRequest
+) -> Digest:
     """Of what the caller has said, and not of how: a browser draws a new boundary each time."""
-    salt, accepted = run.identity.salt, link.accepted
     if accepted:  # A run that began in format 1 knows requests by their exact URL.
         head = f"{request.method} {request.url} {request.query}\n".encode()
         if (exact := digest_of_pieces(salt, chain([head], _without_boundary(request)))) in accepted:

@@ -1,6 +1,8 @@
 """Puts a request to a node, outside any step."""
 
 import logging
+from collections.abc import Generator
+from contextlib import contextmanager
 
 from ..nodes.builtin.web.listening import Listener, Rejection, Response, Taken, WebRequest
 from ..nodes.sdk.context import Context
@@ -17,9 +19,15 @@ logger = logging.getLogger("stepfold")
 async def take(
     listener: Listener, context: Context, request: WebRequest, details: object = None
 ) -> Taken | Response:
+    with faults_hidden(context):
+        return await listener.take(context, request, details)
+
+
+@contextmanager
+def faults_hidden(context: Context) -> Generator[None]:
     """What is wrong with the node is for the operator's log, and not for a stranger."""
     try:
-        return await listener.take(context, request, details)
+        yield
     except NodeError as error:
         cause = context.host.secrets.mask(error.message)
         where = context.node.name, context.run.workflow.id

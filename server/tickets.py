@@ -1,10 +1,14 @@
 """What the signature of a URL lets its holder answer, and what has become of that."""
 
-from urllib.parse import quote
+from collections.abc import Sequence
+from typing import Literal
+from urllib.parse import quote, urlsplit
 
 from msgspec import Struct
 
 from ..engine import events as e
+from ..engine.data import Input, Millis
+from ..engine.workflow import NodeName
 from ..runs.run import StoredRun
 from ..scheduler import Runtime, Signer
 
@@ -32,44 +36,99 @@ def page_url(runtime: Runtime, run_id: str, step: int, suffix: str) -> str:
     return f"{address.removesuffix('/')}?signature={token}"
 
 
+def receipt_url(runtime: Runtime, run_id: str, step: int) -> str:
+    """It shows what has followed from the answer to the page at that step, and answers nothing.
+
+    The first page has step 0. There is no host in it, so a form of one page needs no `--base-url`.
+    """
+    token = runtime.callbacks.signer.token_of(_receipts(run_id), step)
+    return f"{urlsplit(runtime.settings.base_url).path}/form-waiting/{run_id}?signature={token}"
+
+
+def step_of_receipt(signer: Signer, run_id: str, token: str) -> int | None:
+    return signer.number_in(_receipts(run_id), token)
+
+
+def _receipts(run_id: str) -> str:
+    return f"{run_id} receipt"
+
+
 def _pages(run_id: str) -> str:
     return f"{run_id} page"
 
 
-def uses_of(run: StoredRun, ticket: Ticket) -> list[e.Entry]:
-    """Each request that was accepted with it, and the end of each wait that got none.
+Outcome = Literal["answered", "kept", "dropped", "overruled", "timed out", "called off"]
+"""An early answer is kept until a wait takes it, or is dropped. An operator who ends a wait has
+overruled it with data, or called it off without. So has a run that stops while it waits."""
 
-    They come from the log, since the state forgets what came to a link that is retired.
+
+class Use(Struct):
+    """A request that was accepted, or the end of a wait that got none."""
+
+    at: Millis
+    outcome: Outcome
+    link: int
+    callback: e.Callback | None = None
+    wait: "EndedWait | None" = None
+
+
+class EndedWait(Struct, frozen=True):
+    step: int
+    suspended: e.RunSuspended
+    inputs: Sequence[Input]
+    end: e.Entry
+
+
+def uses_of(run: StoredRun, ticket: Ticket) -> list[Use]:
+    if ticket.step is None:
+        return [use for use in all_uses(run) if use.link == ticket.link]
+    return [use for use in all_uses(run) if use.wait and use.wait.step == ticket.step]
+
+
+def all_uses(run: StoredRun) -> list[Use]:
+    """They come from the log, since the state forgets what came to a link that is retired.
+
     `run` has not been folded yet.
     """
-    uses: list[e.Entry] = []
-    accepted: dict[str, e.Entry] = {}
+    uses: list[Use] = []
+    accepted: dict[str, Use] = {}
+    waiting: dict[NodeName, e.RunSuspended] = {}
+
+    def end(node: NodeName, entry: e.Entry, outcome: Outcome, callback: str | None = None) -> None:
+        step = run.state.steps[node]
+        if (use := accepted.pop(callback or "", None)) is None:
+            uses.append(use := Use(entry.at, outcome, run.state.link_at(step.job.rank).number))
+        use.outcome = outcome
+        use.wait = EndedWait(step.last_number, waiting.pop(node), step.job.inputs, entry)
+
     for entry in run.unfold():
         match event := entry.event:
             case e.CallbackAccepted(callback):
-                accepted[callback.id] = entry
-                uses += [entry] if callback.link == ticket.link else []
-            case e.RunResumed(step=number) if number:
-                pass  # the waits of a body take signals, and have no URL
-            case e.RunResumed(by="callback", callback=str(name)):
-                is_its_wait = run.state.steps[event.node].last_number == ticket.step
-                uses += [accepted[name]] if is_its_wait and ticket.link is None else []
-            case e.RunResumed(by="timer" | "operator"):
-                step = run.state.steps[event.node]
-                link = run.state.link_at(step.job.rank)
-                is_its_wait = link.number == ticket.link or step.last_number == ticket.step
-                uses += (
-                    [entry] if is_its_wait and step.journal.waits[-1].awaits == "callback" else []
-                )
+                uses.append(Use(entry.at, "kept", callback.link, callback))
+                accepted[callback.id] = uses[-1]
+            # The waits of a body have a `step`. They take signals, and have no URL.
+            case e.RunSuspended(awaits="callback", step=0):
+                waiting[event.node] = event
+            case e.RunResumed(step=0) if event.node in waiting:
+                end(event.node, entry, _outcome_of(event), event.callback)
+            case e.RunFinished():
+                for node in [each for each in waiting if each in run.state.steps]:
+                    end(node, entry, "called off")
             case _:
                 pass
+    for name, use in accepted.items():
+        link = run.state.links.get(use.link)
+        if run.state.finished or link is None or name not in link.kept:
+            use.outcome = "dropped"
     return uses
 
 
-def acceptance(uses: list[e.Entry], fingerprint: str | None) -> e.Entry | None:
+def _outcome_of(event: e.RunResumed) -> Outcome:
+    if event.by == "operator":
+        return "called off" if event.items is None else "overruled"
+    return "answered" if event.by == "callback" else "timed out"
+
+
+def acceptance(uses: list[Use], fingerprint: str | None) -> Use | None:
     """The first time that the request with this fingerprint was accepted."""
-    for use in uses:
-        event = use.event
-        if isinstance(event, e.CallbackAccepted) and event.callback.fingerprint == fingerprint:
-            return use
-    return None
+    return next((u for u in uses if u.callback and u.callback.fingerprint == fingerprint), None)

@@ -4,13 +4,15 @@ from functools import partial
 
 from aiohttp import hdrs, web
 
-from ..nodes.builtin.web.listening import Feed, Rejection, Response, Taken, WebRequest
+from ..nodes.builtin.web.forms.rendering import redirect
+from ..nodes.builtin.web.listening import Feed, Inquiry, Rejection, Response, Taken, WebRequest
 from ..runs.relatives import last_retry
-from ..scheduler import Runtime, retry_conflicts
-from .answering import RUN_HEADER, Callers, told
+from ..scheduler import Follower, Runtime, retry_conflicts
+from .answering import NOT_YET, RUN_HEADER, Callers, told
 from .exchange import Exchange
 from .intake import check_open, idempotency_key, take
 from .routes import Endpoint, Routes, segments_of
+from .tickets import receipt_url
 
 ROOTS = ("webhook", "form", "mcp")
 
@@ -48,6 +50,10 @@ class Webhooks:
         is_large = exchange.body.is_large
         if isinstance(taken, Feed):
             return await self._callers.feed(exchange, taken)
+        if isinstance(taken, Inquiry) and (
+            sent := trigger.run_with_key(_alias(exchange, taken.alias))
+        ):
+            return exchange.reply(redirect(receipt_url(self._runtime, sent, 0)))
         if isinstance(taken, Response):
             await trigger.save()
             return await exchange.reply_from(trigger.payloads, taken, is_large=is_large)
@@ -60,14 +66,19 @@ class Webhooks:
 
         check_open(self._runtime, needs_room=True)
         # The buffers of a large body count until it is stored.
-        stored = is_large or taken.awaits in ("nothing", "replies")
-        caller = exchange.incoming.headers.get("traceparent")
-        with await trigger.start(taken.items, key, stored=stored, traceparent=caller) as follower:
+        stored = is_large or taken.awaits in ("nothing", "replies") or bool(taken.meanwhile)
+        with await trigger.start(
+            taken.items,
+            key,
+            stored=stored,
+            alias=taken.alias and _alias(exchange, taken.alias),
+            traceparent=exchange.incoming.headers.get("traceparent"),
+        ) as follower:
             exchange.body.hand_to(self._runtime, follower.run_id)
             exchange.reply_headers[RUN_HEADER] = follower.run_id
             taken.items = ()  # the caller may stay for much longer than the run is in memory
             del trigger
-            return await self._callers.answer(exchange, taken, follower)
+            return await self._tell(exchange, taken, follower)
 
     async def _repeat(self, exchange: Exchange, taken: Taken, run_id: str) -> web.StreamResponse:
         run_id = last_retry(self._runtime.store, run_id)  # its log begins with the same replies
@@ -79,10 +90,21 @@ class Webhooks:
         taken.items = ()
         with self._runtime.follow(row.identity) as follower:
             follower.read_log()
-            return await self._callers.answer(exchange, taken, follower)
+            return await self._tell(exchange, taken, follower)
+
+    async def _tell(
+        self, exchange: Exchange, taken: Taken, follower: Follower
+    ) -> web.StreamResponse:
+        receipt = taken.meanwhile and redirect(receipt_url(self._runtime, follower.run_id, 0))
+        return await self._callers.answer(exchange, taken, follower, otherwise=receipt or NOT_YET)
 
 
 def _run_key(exchange: Exchange, key: str | None) -> str | None:
     """With its address, a key cannot fetch what another trigger of the workflow has answered."""
     incoming = exchange.incoming
     return f"{incoming.method} {incoming.rel_url.raw_path.removesuffix('/')} {key}" if key else None
+
+
+def _alias(exchange: Exchange, alias: str) -> str:
+    """It begins with no method, so it is never a run's key."""
+    return f"alias {exchange.incoming.rel_url.raw_path.removesuffix('/')} {alias}"

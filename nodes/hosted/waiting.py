@@ -10,10 +10,9 @@ from msgspec import structs
 
 from ...engine.data import Millis
 from ...engine.workflow import Node
-from ..builtin.web.forms.exchange import closed, exchange
+from ..builtin.web.forms.exchange import before_the_wait, exchange
 from ..builtin.web.forms.fields import Definition, Field
 from ..builtin.web.forms.page import SUBMIT, Page
-from ..builtin.web.forms.rendering import notice
 from ..builtin.web.listening import Listener, Response, Taken, WebRequest
 from ..builtin.web.paths import callback_route
 from ..sdk.context import Context
@@ -85,9 +84,7 @@ class Waiting(Listener):
         if await self._page(context) is None:
             name = self._webhooks[request.method].name
             return await receive(context, self._choices.credential_types, name, request, "")
-        if request.method == "POST":
-            raise closed()
-        return notice("One moment", "The form will appear here once it is ready.", is_pending=True)
+        return before_the_wait(request)
 
     async def _page(self, context: Context) -> Page | None:
         if self._question is None or not self._is_form:

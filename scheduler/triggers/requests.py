@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...nodes.sdk.items import Item
 from ...store.rows import Write
 from ..drive.ownership import Ownership
-from ..drive.starting import begin_run, run_with_key
+from ..drive.starting import begin_run, give_alias, run_with_key
 from ..following import Follower
 from ..plans import Plan
 from .context import TriggerContext
@@ -36,6 +36,7 @@ class TriggerRequest:
         key: str | None,
         *,
         stored: bool,
+        alias: str | None = None,
         traceparent: str | None = None,
     ) -> Follower:
         """The run is on disk on return if `stored`, or else by the time its follower has news.
@@ -43,9 +44,9 @@ class TriggerRequest:
         Enter the follower at once, so that it misses no event.
         """
         fed = await self.payloads.store_items(items)
-        run = begin_run(
-            self._host.run, fed, key=key, traceparent=traceparent, changes=self._host.changes()
-        )
+        aliases = [give_alias(self._host.run, alias)] if alias else []
+        changes = [*self._host.changes(), *aliases]
+        run = begin_run(self._host.run, fed, key=key, traceparent=traceparent, changes=changes)
         with Follower(self._ownership.services, run.identity) as follower:
             await self._ownership.launch(run, stored=stored)
         return follower

@@ -190,12 +190,13 @@ def test_in_a_browser_no_reload_answers_and_the_button_outlives_a_restart(stepfo
         server.start()
         page.reload()
         page.reload()
-        expect(page.get_by_role("heading")).to_have_text("This link has already been used")
+        expect(page.get_by_role("heading")).to_have_text("This answer counted")
         page.get_by_role("button").click()
-        expect(page.get_by_text("Workflow was started")).to_be_visible()
+        expect(page.get_by_text("You can close this page")).to_be_visible()
         comes_to("C")
         page.reload()
-        expect(page.get_by_text("no longer waits for this")).to_be_visible()
+        expect(page.get_by_text("Nothing was sent a second time")).to_be_visible()
+        expect(page.get_by_role("button")).to_have_count(0)
 
     tasks = stepfold.json("show", begun.headers[RUN])["data"]["resultData"]["runData"]
     item = tasks["B"][0]["data"]["main"][0][0]["json"]

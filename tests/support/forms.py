@@ -1,5 +1,7 @@
 """Builds forms, and reads their pages as a browser without JavaScript would."""
 
+import re
+from html import unescape
 from html.parser import HTMLParser
 
 from .workflows import node
@@ -66,3 +68,16 @@ def answers(*values):
         for index, value in enumerate(values)
         if value is not None
     ]
+
+
+def visit(server, url, parts=None):
+    """What a browser ends up with, once it has followed the redirects. `url` is where that is."""
+    reply = server.request("GET" if parts is None else "POST", url, None, BROWSER, parts=parts)
+    if reply.status == 303:
+        return visit(server, reply.headers["location"])
+    reply.url = url
+    return reply
+
+
+def heading(reply):
+    return unescape(re.search("<h1>(.*?)</h1>", reply.text, re.DOTALL)[1])

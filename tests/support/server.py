@@ -16,12 +16,14 @@ import uuid
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from email.message import Message
+from unittest.mock import patch
 from urllib.parse import urlencode, urlsplit
 
 from stepfold.nodes.loading.workflow_file import read_workflow
 from stepfold.scheduler.clock import SystemClock
 from stepfold.scheduler.plans import DEPLOYED, Deployment
 from stepfold.scheduler.worker import Worker
+from stepfold.server import answering
 from stepfold.server.app import serving
 from stepfold.store.log_format import encode_workflow
 from stepfold.store.rows import RunFilter, Write
@@ -132,12 +134,14 @@ class Served:
 class InProcess:
     """On the tests' own event loop, so it works only while one of its methods is called."""
 
-    def __init__(self, db, *documents, clock=None, worker=False, **settings):
+    def __init__(self, db, *documents, clock=None, worker=False, patience_s=PATIENCE_S, **settings):
+        """`patience_s` is how long a browser that has sent a form is kept waiting for its run."""
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self._running = running(db, clock or SystemClock(), **{"base_url": self.url} | settings)
         self._documents, self._has_worker = documents, worker
         self._stack = AsyncExitStack()
+        self._stack.enter_context(patch.object(answering, "PERSONS_PATIENCE_S", patience_s))
 
     def __enter__(self):
         async def start():

@@ -64,6 +64,9 @@ class Wait(NodeType, Listener):
         assert self._listener is not None
         return await self._listener.take(context, request, details)
 
+    async def follow_up(self, context: Context, request: WebRequest, details: Any) -> Taken | None:
+        return self._listener and await self._listener.follow_up(context, request, details)
+
     async def take_over(self, context: Context) -> object:
         return self._listener and await self._listener.take_over(context)
 

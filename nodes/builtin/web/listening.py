@@ -19,6 +19,8 @@ from ..triggers.trigger import Route
 Purpose = Literal["values", "files"]
 """A body takes memory for what is parsed from it, and for the buffers that store its files."""
 
+_JAVA = "text/html, image/gif, image/jpeg"
+
 
 class Body(Protocol):
     """That of a request, decompressed. Nothing of it is taken in until a node asks, so a caller is
@@ -67,8 +69,13 @@ class WebRequest(Struct):
 
 
 def is_browser(headers: Mapping[str, str]) -> bool:
-    """Whether a person reads the reply, and so should get a page."""
-    return "text/html" in headers.get("accept", "")
+    """Whether a person reads the reply, and so should get a page.
+
+    Some programs accept HTML too: the HTTP Request node after JSON, and Java's client by default.
+    """
+    accepted = headers.get("accept", "")
+    before, html, _ = accepted.partition("text/html")
+    return bool(html) and "application/json" not in before and not accepted.startswith(_JAVA)
 
 
 class Stored(Struct, frozen=True, omit_defaults=True):
@@ -115,6 +122,12 @@ class Feed(Response, frozen=True, kw_only=True):
     pieces: AsyncGenerator[str]
 
 
+class Inquiry(Response, frozen=True, kw_only=True):
+    """A trigger's response, unless a run has this alias. Then the person is led to that run."""
+
+    alias: str
+
+
 class Rejection(Exception):
     """The request is turned away, and leaves no trace."""
 
@@ -142,6 +155,8 @@ class Progress(Struct, frozen=True):
     """The last node has not finished, so `last` is its input."""
     is_large: bool = False
     """Work on the reply or on the last items belongs in a thread."""
+    page: int | None = None
+    """If the reply leads to a further page of a form, the step that waits for that page."""
 
 
 Awaits = Literal["nothing", "end", "reply", "replies"]
@@ -168,6 +183,10 @@ class Taken(Struct):
     """What a trigger knows a repeat by, unless the caller gives an Idempotency-Key."""
     unless_repeat: Response | None = None
     """A trigger's refusal. It is sent instead of starting a run, unless the key has had one."""
+    alias: str | None = None
+    """What an `Inquiry` finds the run by."""
+    meanwhile: Response | None = None
+    """The page for a person whose run takes a while. It needs the node's `follow_up`."""
 
 
 class Listener(ABC):
@@ -187,6 +206,13 @@ class Listener(ABC):
     def items_for(self, context: Context, data: Sequence[Item]) -> Sequence[Item]:
         """What a callback with that data would give, when the operator stands in for one."""
         return [item for each in data for item in items_from(each.json)]
+
+    async def follow_up(self, context: Context, request: WebRequest, details: Any) -> Taken | None:
+        """How to tell a person who comes back what has followed from the request that was taken.
+
+        It has no items. `details` are those of the wait that the request has ended.
+        """
+        return None
 
     async def take_over(self, context: Context) -> object:
         """The `details` of a wait that the node began in n8n. It does nothing but work them out.

@@ -26,6 +26,7 @@ AWAITS: dict[Mode, Awaits] = {
     "responseNode": "reply",
     "streaming": "replies",
 }
+STARTED = {"message": "Workflow was started"}
 FAILED = Response({"message": "Error in workflow"}, 500)
 AS_JSON = {"content-type": "application/json"}
 
@@ -89,7 +90,7 @@ class Replying(Struct, frozen=True, omit_defaults=True):
         elif is_truthy(options.response_data):
             body = to_json(options.response_data)
         else:
-            body = {"message": "Workflow was started"}
+            body = STARTED
         is_file = given.response_data == "firstEntryBinary"
         return cls(
             mode,

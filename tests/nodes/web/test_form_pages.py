@@ -69,7 +69,8 @@ def test_a_page_that_is_sent_twice_at_once_and_again_does_not_answer_the_next(se
             return list(pool.map(lambda _: send("POST", url, parts=answers("yes")).status, "12"))
 
     assert sorted(server.meanwhile(twice)) == [200, 409]
-    assert submit(server, url, "yes").status == 409
+    assert submit(server, url, "yes", headers={}).status == 409
+    assert submit(server, url, "no").status == 409
     [waiting] = server.runs()
     assert (waiting.status, waiting.order) == ("waiting", ["Apply", "Second"])
 
@@ -91,7 +92,7 @@ def test_a_used_link_gives_a_browser_a_page_and_a_script_json(server):
 
     page = server.request("GET", url, None, BROWSER)
     assert (page.status, page.headers.get_content_type()) == (409, "text/html")
-    assert "The run is over" in page.text
+    assert "that answer counted" in page.text
     assert server.request("GET", url).json == {"code": 409, "message": "The run is over"}
 
 

@@ -132,8 +132,24 @@ def test_files_whose_labels_give_one_key_are_both_kept(server):
     assert [file["fileName"] for file in files.values()] == ["a.png", "b.pdf"]
 
 
+def test_fields_with_one_label_are_all_kept_and_the_last_has_the_key_as_in_n8n(server):
+    labels = ("Mail", "Mail_1", "Mail", "Mail", "formMode")
+    server.deploy(chain(start=form_trigger(*(field(each, "number") for each in labels))))
+    assert [*submit(server, "x", "2", "3", "x").json["fields"]] == ["Mail_2", "Mail"]
+    submit(server, *"12345")
+    assert submitted(server) == {"Mail_2": 1, "Mail_1": 2, "Mail_3": 3, "Mail": 4, "formMode_1": 5}
+
+
+def test_optional_boxes_can_be_left_blank_however_many_are_asked_for(server):
+    exact = field("Exact", "checkbox", "a", "b", limitSelection="exact", numberOfSelections=2)
+    some = field("Some", "checkbox", "a", "b", limitSelection="range", minSelections=1)
+    server.deploy(chain(start=form_trigger(exact, some)))
+    submit(server, "[]", "[]")
+    assert submitted(server) == {"Exact": [], "Some": []}
+
+
 def test_the_server_checks_every_answer_and_starts_no_run(server):
-    required = {"requiredField": True}
+    required, two = {"requiredField": True}, {"limitSelection": "exact", "numberOfSelections": 2}
     cases = [
         (field("Missing", **required), None, "required"),
         (field("Blank", "textarea", **required), " \r\n", "required"),
@@ -146,7 +162,8 @@ def test_the_server_checks_every_answer_and_starts_no_run(server):
         (field("Boxes", "checkbox", "a"), '["a", {}]', "options"),
         (field("Twice", "checkbox", "a"), '["a", "a"]', "options"),
         (field("Radio", "radio", "a", "b"), '["a", "b"]', "at most 1"),
-        (field("Exact", "checkbox", "a", limitSelection="exact"), "[]", "Choose 1."),
+        (field("Exact", "checkbox", "a", "b", **two), '["a"]', "Choose 2, or none."),
+        (field("Exact too", "checkbox", "a", "b", **two, **required), '["a"]', "Choose 2."),
         (field("Range", "checkbox", "a", "b", limitSelection="range"), '["a", "b"]', "at most 1"),
     ]
     server.deploy(chain(start=form_trigger(*(each for each, _, _ in cases))))

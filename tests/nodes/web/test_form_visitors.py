@@ -3,7 +3,7 @@
 import pytest
 
 from support import chain, complete, node, setter, workflow
-from support.forms import BROWSER, Page, answers, field, form_page, form_trigger, form_wait
+from support.forms import BROWSER, Page, answers, field, form_page, form_trigger, form_wait, visit
 from support.models import agent, ai_node, attach, chat_model
 from support.server import InProcess
 from support.webhooks import callback_wait
@@ -90,7 +90,7 @@ def test_neither_the_submitter_nor_the_first_approver_is_led_to_the_next_persons
     own.append(post(server, own[0], answers("same")).headers["location"])
     assert post(server, own[1], answers("same")).status == 200
     for url in own:
-        assert server.request("GET", url, None, BROWSER).status == 409
+        assert "Thank you" in visit(server, url).text
         assert post(server, url, answers("approved")).status == 409
 
     stored = server.runs()[0].json("Ask")[0]["link"]

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
@@ -44,7 +46,7 @@ class FieldAnswer:
         if field.required_field and not is_filled:
             return "This is required."
         if self.is_choice:
-            return _choice_fault(field, self.ticked)
+            return _choice_fault(field, self.ticked) if self.ticked else None
         return _text_fault(field, text) if text else None
 
     async def value(self, context: Context) -> Value:
@@ -83,15 +85,36 @@ def answer_at(field: Field, parts: Parts, position: int | None) -> FieldAnswer:
     return FieldAnswer(field, parts.fields.get(name, []), parts.files.get(name, []))
 
 
+def keys_of(fields: Sequence[Field], reserved: Iterable[str]) -> list[str | None]:
+    """Where each field's value goes in the item, if anywhere.
+
+    In n8n the last value with a name overwrites the others. So that one keeps the name here, and
+    the others are numbered.
+    """
+    names = [each.field_name or (None if each.field_type == "html" else "") for each in fields]
+    to_come = Counter([*names, *reserved, "submittedAt", "formMode"])
+    taken, numbers = set(to_come), Counter[str]()
+    keys: list[str | None] = []
+    for name in names:
+        key = name
+        to_come[name] -= 1
+        while name is not None and to_come[name] and key in taken:
+            numbers[name] += 1
+            key = f"{name}_{numbers[name]}"
+        keys.append(key)
+    return keys
+
+
 async def item_of(
-    context: Context, request: WebRequest, page: Page, answers: list[FieldAnswer]
+    context: Context, request: WebRequest, page: Page, answers: list[tuple[str | None, FieldAnswer]]
 ) -> Item:
+    """Each answer comes with its key."""
     json: JsonObject = {}
     uploads: dict[str, Upload] = {}
-    for answer in answers:
+    for json_key, answer in answers:
         name, value = answer.field.field_name, await answer.value(context)
-        if value is not UNDEFINED and (name or answer.field.field_type != "html"):
-            json[name] = value
+        if value is not UNDEFINED and json_key is not None:
+            json[json_key] = value
         for position, upload in enumerate(answer.uploads):
             key = _NOT_IN_KEY.sub("_", name) + (f"_{position}" if len(answer.uploads) > 1 else "")
             while key in uploads:  # as for two labels of one length, in another script than Latin
@@ -124,15 +147,17 @@ def _choice_fault(field: Field, ticked: list[str]) -> str | None:
 
 def advice_on(field: Field) -> str | None:
     """How many boxes to tick."""
+    or_none = "" if field.required_field else ", or none"
     match field.bounds:
         case 0, 0:
             return None
         case fewest, 0:
-            return f"Choose at least {fewest}."
+            return f"Choose at least {fewest}{or_none}."
         case 0, most:
             return f"Choose at most {most}."
         case fewest, most:
-            return f"Choose {fewest}." if fewest == most else f"Choose {fewest} to {most}."
+            count = fewest if fewest == most else f"{fewest} to {most}"
+            return f"Choose {count}{or_none}."
 
 
 def _text_fault(field: Field, text: str) -> str | None:

@@ -84,6 +84,10 @@ class Form(NodeType, Listener):
         assert isinstance(self._shown, NextPage)
         return await self._shown.take(context, request, details)
 
+    async def follow_up(self, context: Context, request: WebRequest, details: Any) -> Taken | None:
+        is_page = isinstance(shown := self._shown, NextPage)
+        return await shown.follow_up(context, request, details) if is_page else None
+
     async def take_over(self, context: Context) -> Page:
         if not isinstance(self._shown, NextPage):
             raise Refusal("it only waits for a browser to fetch the form's ending")

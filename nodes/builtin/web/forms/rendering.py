@@ -24,10 +24,14 @@ if TYPE_CHECKING:
 
 TURN = "turn"
 """The name of the control that holds `Page.turn`."""
+SENT = "stepfold-sent"
+"""The query field in which a first page that has been sent gives its turn, to ask what followed."""
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _PRIVATE = {"cache-control": "no-store", "referrer-policy": "no-referrer"}
 """A page's address may be all that it takes to answer it."""
+_KEPT_FOR_BACK = {"cache-control": "private, no-cache"}
+"""Back shows the same first page, whose turn starts no second run. Any other visit loads anew."""
 
 
 class Control(Struct, frozen=True):
@@ -37,14 +41,16 @@ class Control(Struct, frozen=True):
     field: Field
     values: list[str]
     fault: str | None = None
+    has_focus: bool = False
+    """It is the first with a fault, so the browser scrolls to it."""
 
 
 class Button(Struct, frozen=True):
-    """It posts hidden fields to an address."""
+    """It posts hidden fields to an address. Without any, it is a link."""
 
     label: str
     action: str
-    fields: dict[str, str]
+    fields: dict[str, str] = {}
 
 
 class Download(Struct, frozen=True):
@@ -63,20 +69,29 @@ def form(
     answers: Sequence[FieldAnswer] = (),
     change: Change | None = None,
     last_use: str = "",
+    has_not_arrived: bool = False,
 ) -> Response:
     """With `answers` it shows their faults, or else the `change` that a redeploy has made."""
     controls: list[Control] = []
+    has_faults = False
     for index, (field, answer) in enumerate(zip_longest(page.fields, answers)):
         if answer is None or (change and not answer.is_sent):
             values = _first_values(field, page.prefill)
         else:
             values = answer.ticked or [answer.text]
         fault = answer.fault if answer and not change else None
-        controls.append(Control(control_name(index), field, values, fault))
+        has_focus = bool(fault) and not has_faults
+        controls.append(Control(control_name(index), field, values, fault, has_focus))
+        has_faults |= bool(fault)
     status = 409 if change else 422 if answers else 200
     look = {"title": page.title, "css": page.css}
-    remarks = {"change": change, "last_use": last_use}
-    return _rendered("form.html", status, **look, **remarks, page=page, controls=controls)
+    remarks = {"change": change, "last_use": last_use, "has_not_arrived": has_not_arrived}
+    shown = _rendered(
+        "form.html", status, **look, **remarks, page=page, controls=controls, has_faults=has_faults
+    )
+    if page.edition and not answers:
+        return structs.replace(shown, headers=shown.headers | _KEPT_FOR_BACK)
+    return shown
 
 
 def notice(
@@ -88,9 +103,13 @@ def notice(
     css: str = "",
     downloads: Sequence[Download] = (),
     button: Button | None = None,
-    is_pending: bool = False,
+    pause_s: int = 0,
+    is_good: bool = False,
 ) -> Response:
-    """`message` is text, unless it is `prose`. A page that is pending loads itself again."""
+    """`message` is text, unless it is `prose`. With a pause, the page loads itself again.
+
+    It looks like bad news if its status is an error's, unless it `is_good`.
+    """
     page = _rendered(
         "notice.html",
         status,
@@ -100,7 +119,8 @@ def notice(
         message=message,
         downloads=downloads,
         button=button,
-        mood="pending" if is_pending else "good" if status < 400 else "bad",
+        pause_s=pause_s,
+        mood="pending" if pause_s else "good" if is_good or status < 400 else "bad",
     )
     return _with_files(page, downloads) if downloads else page
 
@@ -161,7 +181,7 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"TURN": TURN, "LAYOUT": LAYOUT}
+    environment.globals |= {"TURN": TURN, "SENT": SENT, "LAYOUT": LAYOUT}
     environment.filters |= {
         "advice": advice_on,
         "json": stringify,

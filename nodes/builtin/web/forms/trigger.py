@@ -15,8 +15,9 @@ from ..intake import option
 from ..listening import Listener, Response, Taken, WebRequest
 from ..paths import fixed_text, trigger_path
 from ..webhook import check_responder
-from .exchange import exchange
+from .exchange import exchange, follow_up, inquiry
 from .layout import edition_of
+from .rendering import SENT
 from .sequence import has_next_page
 from .standalone import Standalone
 
@@ -55,12 +56,16 @@ class FormTrigger(Trigger, Listener):
             check_responder(workflow, self.node.name)
         page = await self._form.page(context, given)
         facts: JsonObject = {"headers": caller["headers"]} if given.options.show_headers else {}
-        if request.query:
-            facts[QUERY] = request.query
-        prefilled = structs.replace(
-            page, prefill=prefill_from(request.query), edition=self._edition
-        )
-        return await exchange(context, request, prefilled, facts)
+        if query := {name: each for name, each in request.query.items() if name != SENT}:
+            facts[QUERY] = query
+        page = structs.replace(page, prefill=prefill_from(query), edition=self._edition)
+        if request.method == "GET" and SENT in request.query:
+            return inquiry(page, to_text(request.query[SENT]))
+        return await exchange(context, request, page, facts)
+
+    async def follow_up(self, context: Context, request: WebRequest, details: Any) -> Taken:
+        """As for any later page, the signature in the address stands in for the guard."""
+        return follow_up(await self._form.page(context, await self._given.for_item(context)))
 
 
 def prefill_from(query: Value) -> dict[str, list[str]]:

@@ -15,9 +15,9 @@ from ..guard import Guard
 from ..intake import option
 from ..listening import Listener, Response, Taken, WebRequest
 from ..paths import callback_route, fixed_text
-from .exchange import closed, exchange
+from .exchange import before_the_wait, exchange, follow_up
 from .page import Page
-from .rendering import lead_on, notice
+from .rendering import lead_on
 from .sequence import is_next_page
 from .standalone import Standalone
 
@@ -48,9 +48,11 @@ class AwaitedPage(Listener):
         await self.guard.admit(context, request)
         if details is not None:
             return await exchange(context, request, msgspec.convert(details, Page))
-        if request.method == "POST":
-            raise closed()
-        return notice("One moment", "The form will appear here once it is ready.", is_pending=True)
+        return before_the_wait(request)
+
+    async def follow_up(self, context: Context, request: WebRequest, details: Any) -> Taken:
+        await self.guard.admit(context, request)
+        return follow_up(msgspec.convert(details, Page))
 
 
 class FormWait(AwaitedPage):
