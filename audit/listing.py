@@ -1,14 +1,20 @@
 """Runs and events as the command line and the API list them in JSON."""
 
+from typing import Annotated
+
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct, structs
 
 from ..engine.events import UNFINISHED, CallStarted, Entry, Status, StepRequested
 from ..nodes.sdk.moments import iso
 from ..nodes.sdk.values import JsonObject
+from ..runs.relatives import retry_of
 from ..runs.run import StoredRun
+from ..store.interface import Store
 from ..store.rows import RunRow
+from .causes import failure_of
 from .model_calls import recorded_with
+from .phrases import one_line
 from .python_steps import exception_in, traceback_of
 from .words import describe
 
@@ -52,6 +58,20 @@ def listed_run(row: RunRow) -> ListedRun:
         origin=identity.origin,
         mended_by=row.mended_by,
         erased=not identity.salt,
+    )
+
+
+class FoundRun(ListedRun, frozen=True):
+    error: Annotated[str | None, Meta(description="The start of its message.")]
+    retried_as: str | None
+
+
+def found_run(store: Store, row: RunRow) -> FoundRun:
+    failure = failure_of(store, row)
+    return FoundRun(
+        **structs.asdict(listed_run(row)),
+        error=failure and one_line(failure.message),
+        retried_as=retry_of(store, row.identity.id),
     )
 
 

@@ -121,9 +121,18 @@ def with_search(command: Action) -> Action:
         if whole_words and not containing:
             raise click.UsageError("--whole-words goes with --containing.")
         rows = RunFilter(
-            statuses, of, since, until, ended_since, mended, key=key, node=node, parent=parent
+            statuses,
+            of,
+            since,
+            until,
+            ended_since,
+            mended,
+            key=key,
+            node=node,
+            parent=parent,
+            is_held=held,
         )
-        command(search=Search(rows, error, dict(labels), held, containing, whole_words), **others)
+        command(search=Search(rows, error, dict(labels), containing, whole_words), **others)
 
     for option in reversed(_OPTIONS):
         gather = option(gather)

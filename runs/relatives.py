@@ -16,6 +16,8 @@ Relation = Literal["fork", "retry", "child", "parent", "origin", "relative", "re
 RETRIES = Records("retries", str)
 """Records by the id of a run that has been retried, each holding its retry's id."""
 
+SALTS_PER_QUERY = 1000
+
 
 class Relative(Struct, frozen=True):
     id: str
@@ -43,12 +45,12 @@ def offspring(store: Store, row: RunRow) -> list[RunRow]:
 
 def copy_holders(store: Store, rows: Sequence[RunRow]) -> list[Relative]:
     """Every other run that their data can have come from or gone to, unless it is erased."""
-    given = {row.identity.id for row in rows}
-    seen = set(given)
+    seen = {row.identity.id for row in rows}
+    by_salt = _sharing_salts(store, rows)
     pending, holders = deque(rows), list[Relative]()
     while pending:
         row = pending.popleft()
-        for relation, other in _next_of_kin(store, row, by_salt=row.identity.id in given):
+        for relation, other in _next_of_kin(store, row, by_salt.pop(row.identity.salt, [])):
             if other.identity.id not in seen:
                 seen.add(other.identity.id)
                 pending.append(other)
@@ -57,7 +59,19 @@ def copy_holders(store: Store, rows: Sequence[RunRow]) -> list[Relative]:
     return holders
 
 
-def _next_of_kin(store: Store, row: RunRow, *, by_salt: bool) -> Iterator[tuple[Relation, RunRow]]:
+def _sharing_salts(store: Store, rows: Sequence[RunRow]) -> dict[bytes, list[RunRow]]:
+    """Each query reads every run, so it asks for many salts."""
+    salts = [*{row.identity.salt for row in rows if row.identity.salt}]
+    found: dict[bytes, list[RunRow]] = {}
+    for first in range(0, len(salts), SALTS_PER_QUERY):
+        for row in store.runs(RunFilter(salts=tuple(salts[first : first + SALTS_PER_QUERY]))):
+            found.setdefault(row.identity.salt, []).append(row)
+    return found
+
+
+def _next_of_kin(
+    store: Store, row: RunRow, same_salt: list[RunRow]
+) -> Iterator[tuple[Relation, RunRow]]:
     identity = row.identity
     if identity.parent and (parent := store.run(identity.parent)):
         yield "parent", parent
@@ -69,7 +83,7 @@ def _next_of_kin(store: Store, row: RunRow, *, by_salt: bool) -> Iterator[tuple[
         else:
             yield "retry" if other.identity.mode == "retry" else "fork", other
     # Partial runs, and forks of a run that has been pruned, are linked by nothing else.
-    for other in store.runs(RunFilter(salt=identity.salt)) if by_salt and identity.salt else ():
+    for other in same_salt:
         yield "relative", other
 
 

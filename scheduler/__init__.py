@@ -36,6 +36,7 @@ if TYPE_CHECKING:
         summary_of,
         worded_differences,
     )
+    from .repair.bulk import BULK_RULES, BulkAction
     from .repair.repairs import Arrived
     from .runtime import Runtime
     from .settings import (
@@ -81,6 +82,7 @@ else:
             "report_of",
             "summary_of",
         ],
+        ".repair.bulk": ["BULK_RULES", "BulkAction"],
         ".repair.repairs": ["Arrived"],
         ".runtime": ["Runtime"],
         ".settings": [

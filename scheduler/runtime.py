@@ -18,7 +18,6 @@ from contextlib import (
     asynccontextmanager,
     closing,
     contextmanager,
-    nullcontext,
     suppress,
 )
 from functools import cached_property
@@ -37,6 +36,7 @@ from .drive.reusing import open_reusing
 from .drive.starting import begin_run, draft_run, first_static_data, run_with_key
 from .following import Follower
 from .plans import Plan
+from .roster import live_workers, on_roster
 from .services import RandomBytes, Services
 from .settings import Settings
 from .shared.variables import Variables
@@ -213,14 +213,23 @@ class Runtime:
 
     # The process
 
-    def working(self) -> AbstractAsyncContextManager[object]:
+    @asynccontextmanager
+    async def working(self) -> AsyncGenerator[None]:
         """For as long as the block lasts, takes up runs that are due and fires triggers.
 
         A receiver leaves that to other processes.
         """
         from .worker import Worker
 
-        return nullcontext() if self.settings.role == "receiver" else Worker(self.ownership)
+        if self.settings.role == "receiver":
+            yield
+        else:
+            async with on_roster(self.ownership), Worker(self.ownership):
+                yield
+
+    def workers(self) -> list[str] | None:
+        """The processes that are `working` now, or None if the database is too old to tell."""
+        return live_workers(self.store, self.now())
 
     def registering(self) -> AbstractAsyncContextManager[object]:
         """For as long as the block lasts, tells apps where to call the deployed triggers."""

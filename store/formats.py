@@ -21,6 +21,7 @@ from .workflows import KEPT
 FORMAT_VERSION = 2
 FIRST_TO_LOG_ERASURES = 2
 FIRST_WITH_TABLE_ROWS = 2
+FIRST_WITH_ROSTER = 2
 
 LAST_OLD_START = ("formats", "last start in format 1")
 """A record, in a store that has been upgraded, of when the last run before that began."""

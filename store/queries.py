@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 from ..engine.data import Digest, Millis
-from ..engine.events import UNFINISHED, Status
+from ..engine.events import Status
 from .data_tables import AFTER_ALL_KEYS, Place
+from .filtering import MENDED_BY, condition_of
 from .rows import (
     IMPORTS,
     Census,
     EventRow,
+    Hold,
     InboxMessage,
     Record,
     RunFilter,
@@ -34,15 +36,7 @@ EVENTS_PER_READ = 2000
 SMALL_PAYLOAD_BYTES = 64 * 1024
 PAYLOADS_PER_READ = 256
 
-# It takes one look in the index of origins for each retry, and none for a run that has not failed.
-_MENDED_BY = """case when runs.status in ('error', 'canceled') then (
-    with recursive retries (id, status) as (
-        select id, status from runs as retry where origin = runs.id and mode = 'retry'
-        union select retry.id, retry.status from retries join runs as retry
-        on retry.origin = retries.id and mode = 'retry' and retries.status != 'success'
-    ) select min(id) from retries where status = 'success'
-) end"""
-_RUNS = f"select {', '.join(RUN_COLUMNS)}, {_MENDED_BY} from runs"
+_RUNS = f"select {', '.join(RUN_COLUMNS)}, {MENDED_BY} from runs"
 _NO_LIMIT = 2**63 - 1
 
 # A fork's first event is its origin's. That of a trial, or of any run that a trial or a fork has
@@ -66,34 +60,23 @@ class Queries(Protocol):
 
     def runs(self, matching: RunFilter) -> list[RunRow]:
         """Newest first."""
-        conditions: dict[str, Sequence[Any]] = {"true": ()}
-        if statuses := matching.statuses:
-            conditions[f"status in ({', '.join('?' * len(statuses))})"] = statuses
-        if matching.workflow is not None:
-            conditions["? in (workflow, workflow_name)"] = [matching.workflow]
-        if matching.since is not None:
-            conditions["started_at >= ?"] = [matching.since]
-        if matching.until is not None:
-            conditions["started_at < ?"] = [matching.until]
-        if matching.ended_since is not None:
-            conditions[f"status not in {UNFINISHED} and updated_at >= ?"] = [matching.ended_since]
-        if matching.is_mended is not None:
-            conditions[f"({_MENDED_BY}) is {'not null' if matching.is_mended else 'null'}"] = ()
-        if matching.idle_since is not None:
-            conditions["updated_at < ?"] = [matching.idle_since]
-        if (prefix := matching.id_prefix) is not None:
-            conditions["id between ? and ?"] = [prefix, f"{prefix}~"]
-        for column in ("key", "node", "parent", "origin", "salt"):
-            if (value := getattr(matching, column)) is not None:
-                conditions[f"{column} = ?"] = [value]
-        if matching.before is not None:
-            conditions["rowid < (select rowid from runs where id = ?)"] = [matching.before]
-        rows = self._rows(
-            f"{_RUNS} where {' and '.join(conditions)} order by rowid desc limit ?",
-            *(value for values in conditions.values() for value in values),
-            _NO_LIMIT if matching.limit is None else matching.limit,
-        )
+        where, values = condition_of(matching)
+        limit = _NO_LIMIT if matching.limit is None else matching.limit
+        rows = self._rows(f"{_RUNS} where {where} order by rowid desc limit ?", *values, limit)
         return [run_row(row[:-1], row[-1]) for row in rows]
+
+    def count(self, matching: RunFilter) -> int:
+        where, values = condition_of(matching)
+        return self._value(f"select count(*) from runs where {where}", *values)
+
+    def run_further_down(self, start: str | None, places: int) -> str | None:
+        """The run that is about so many places after that one in the listing, or after its top.
+
+        It is nearer where runs have been pruned, and None if the listing ends before.
+        """
+        top = "max(rowid) from runs" if start is None else "rowid from runs where id = ?"
+        query = f"select id from runs where rowid <= (select {top}) - ? order by rowid desc limit 1"
+        return self._value(query, *([] if start is None else [start]), places)
 
     def events(self, run: str, after_seq: int = 0) -> Iterator[EventRow]:
         query = "select * from events where run = ? and seq > ? order by seq limit ?"
@@ -226,6 +209,27 @@ class Queries(Protocol):
         """The oldest first."""
         query = "select id from runs where held = ? and workflow = ? order by rowid limit ?"
         return self._column(query, reason, workflow, limit)
+
+    def holds(self) -> list[Hold]:
+        """Those with the most runs come first."""
+        query = """select held, workflow, (
+                select workflow_name from runs
+                where held = holds.held and workflow = holds.workflow order by rowid desc limit 1
+            ), number from (
+                select held, workflow, count(*) as number from runs where held is not null
+                group by held, workflow
+            ) as holds order by number desc, held, workflow"""
+        return [*map(Hold._make, self._rows(query))]
+
+    def next_timers(self, limit: int) -> list[RunRow]:
+        """The runs that are due, or will be soonest. One that waits briefly keeps its owner."""
+        ownerless = f"{_RUNS} where wake_at is not null and owner is null order by wake_at limit ?"
+        # The `||` and `+` keep the planner from the indexes of statuses and timers, both large.
+        owned = f"""{_RUNS} where id in (select id from runs where owner is not null)
+            and status || '' = 'waiting' and wake_at + 0 is not null order by wake_at + 0 limit ?"""
+        found = [*self._rows(ownerless, limit), *self._rows(owned, limit)]
+        rows = {row[0]: run_row(row[:-1]) for row in found}.values()
+        return sorted(rows, key=lambda row: row.summary.wake_at or 0)[:limit]
 
     def owners(self) -> list[str]:
         """Everyone who owns a run, alive or not."""

@@ -108,13 +108,32 @@ class RunFilter(Struct, frozen=True):
     node: str | None = None
     parent: str | None = None
     origin: str | None = None
-    salt: bytes | None = None
-    """Shared by the runs that have copied one another's payloads. It has no index."""
+    ids: tuple[str, ...] = ()
+    salts: tuple[bytes, ...] = ()
+    """One is shared by the runs that have copied one another's payloads. It has no index."""
+    held: str | None = None
+    """The code of the reason."""
+    is_held: bool = False
+    workflow_like: str | None = None
+    """A pattern for SQL's `like`, which the workflow's id or name fits in lower case."""
+    active_since: Millis | None = None
+    """Only runs whose last event is no older."""
     idle_since: Millis | None = None
     """Only runs whose last event is older."""
     before: str | None = None
     """Only runs that come after this one in the listing, to read it page by page."""
+    down_to: str | None = None
+    """Only runs up to and including this one in the listing, to bound what one query reads."""
     limit: int | None = None
+
+
+class Hold(NamedTuple):
+    """The runs of one workflow that are held for one reason."""
+
+    reason: str
+    workflow: str
+    workflow_name: str
+    runs: int
 
 
 class Census(Struct, frozen=True):

@@ -6,9 +6,7 @@ import click
 from msgspec import structs
 
 from ...audit.phrases import clock_time
-from ...engine import reasons
 from ...engine.errors import Refusal
-from ...engine.events import UNFINISHED
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.moments import iso
 from ...scheduler import Arrived, Runtime, Settings
@@ -19,13 +17,6 @@ from ..settings import in_runtime, read_from, with_settings
 from ..terminal import note, print_json, print_table
 from .selection import Selection, with_selection
 from .version import Version, with_version
-
-_NOT_RELEASED_IN_BULK = {
-    None: "not held",
-    reasons.Imported.__name__: "imported",
-    reasons.WorkflowPaused.__name__: "paused",
-    reasons.Queued.__name__: "queued",
-}
 
 
 @click.command()
@@ -44,7 +35,7 @@ def cancel(selection: Selection, force: bool, db: str, as_json: bool) -> None:
             return "canceled", True
         return "told to cancel, and ends once its code has cleaned up (or with --force)", True
 
-    selection.apply(Settings(db, role="receiver"), UNFINISHED, action, as_json)
+    selection.apply(Settings(db, role="receiver"), "cancel", action, as_json)
 
 
 @click.command()
@@ -83,10 +74,7 @@ def release(
         await runtime.repairs.release(run_id, operator(), word)
         return f"released. A worker takes it up, or: {command_line(db, 'resume', run_id)}", True
 
-    def exclusion(runtime: Runtime, row: RunRow) -> str | None:
-        return _NOT_RELEASED_IN_BULK.get(row.summary.held)
-
-    selection.apply(Settings(db, role="receiver"), UNFINISHED, action, as_json, exclusion)
+    selection.apply(Settings(db, role="receiver"), "release", action, as_json)
 
 
 @click.command()
@@ -120,7 +108,7 @@ def move(selection: Selection, version: Version | None, settings: Settings, as_j
         return None
 
     receiver = structs.replace(settings, role="receiver")
-    selection.apply(receiver, ("new", "waiting"), action, as_json, exclusion, dry_action)
+    selection.apply(receiver, "move", action, as_json, exclusion, dry_action)
 
 
 @click.command()

@@ -101,7 +101,7 @@ def retry(selection: Selection, version: Version | None, settings: Settings, as_
         return await describe_match(runtime, run_id)
 
     def exclusion(runtime: Runtime, row: RunRow) -> str | None:
-        return (version and version.exclusion(runtime, row)) or runtime.repairs.why_not_in_bulk(row)
+        return version and version.exclusion(runtime, row)
 
     if selection.run_name is not None and not selection.is_dry:
         name = selection.run_name
@@ -109,4 +109,4 @@ def retry(selection: Selection, version: Version | None, settings: Settings, as_
             settings, "write", lambda rt: begin(rt, find_run(rt.store, name).identity.id), as_json
         )
     else:
-        selection.apply(settings, ("error",), retry_one, as_json, exclusion, dry_action)
+        selection.apply(settings, "retry", retry_one, as_json, exclusion, dry_action)

@@ -8,14 +8,14 @@ from functools import wraps
 from typing import Any
 
 import click
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from ...audit.phrases import counted, listed
 from ...audit.search import Search
 from ...engine.errors import Refusal
 from ...engine.events import Status
 from ...runs.run import find_run
-from ...scheduler import Runtime, Settings
+from ...scheduler import BULK_RULES, BulkAction, Runtime, Settings
 from ...store.rows import RunRow
 from ..options import Action, store_if_any
 from ..search_options import runs_found, with_search
@@ -52,25 +52,29 @@ class Selection(Struct, frozen=True):
     def apply(
         self,
         settings: Settings,
-        statuses: tuple[Status, ...],
+        kind: BulkAction,
         action: RunAction,
         as_json: bool,
         exclusion: Exclusion = lambda runtime, row: None,
         dry_action: RunAction | None = None,
     ) -> None:
-        """`statuses` holds unless the user names others. `dry_action` is for --dry-run."""
+        """`exclusion` comes on top of the rule for that kind. `dry_action` is for --dry-run."""
+        rule = BULK_RULES[kind]
         chosen = (dry_action or describe_match) if self.is_dry else action
         left_out: Counter[str] = Counter()
 
-        found = self.matches(settings.db, statuses)  # before the loop, so that Ctrl-C stops it
+        found = self.matches(settings.db, rule.statuses)  # before the loop, so Ctrl-C stops it
 
         async def work(runtime: Runtime) -> list[_Result]:
             if self.run_name is not None:
                 rows = [find_run(runtime.store, self.run_name)]
             else:
-                judged = [(row, exclusion(runtime, row)) for row in found]
-                left_out.update(kind for _, kind in judged if kind)
-                rows = [row for row, kind in reversed(judged) if kind is None]
+                judged = [
+                    (row, exclusion(runtime, row) or rule.why_left_out(runtime.store, row))
+                    for row in found
+                ]
+                left_out.update(why for _, why in judged if why)
+                rows = [row for row, why in reversed(judged) if why is None]
             results: list[_Result] = []
             remaining = iter(rows)
 
@@ -94,7 +98,7 @@ class Selection(Struct, frozen=True):
         elif self.run_name is None:
             note(f"{counted(len(results), 'run')} matched{', and nothing was done' * self.is_dry}.")
         if left_out:
-            note(f"Left out: {listed([f'{count:,} {kind}' for kind, count in left_out.items()])}.")
+            note(f"Left out: {listed([f'{count:,} {why}' for why, count in left_out.items()])}.")
         if not all(result.ok for result in results):
             sys.exit(EXIT_FAILED)
 
@@ -102,12 +106,8 @@ class Selection(Struct, frozen=True):
         """Those of --all, newest first."""
         if self.run_name is not None:
             return []
-        given = self.search.rows
-        narrowed = structs.replace(given, statuses=given.statuses or statuses)
         with store_if_any(db) as store:
-            return (
-                [*runs_found(store, structs.replace(self.search, rows=narrowed))] if store else []
-            )
+            return [*runs_found(store, self.search.by_default(statuses))] if store else []
 
     async def _one(self, runtime: Runtime, run_id: str, action: RunAction) -> _Result:
         try:

@@ -61,6 +61,7 @@ def serve(
 ) -> None:
     """Answer webhooks, forms and the API, and do all that `worker` does."""
     from ...server.app import serving
+    from ...server.inspector import PATH
 
     with listen(host, port) as listener:
         url = url_of(listener)
@@ -76,7 +77,7 @@ def serve(
             body_budget_bytes=body_budget_mb << 20,
         )
         duties = _deployed_app, partial(serving, listener=listener)
-        until_stopped(settings, retention, as_json, verbose, *duties, url=url)
+        until_stopped(settings, retention, as_json, verbose, *duties, url=url, console=url + PATH)
 
 
 @asynccontextmanager

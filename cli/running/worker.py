@@ -68,6 +68,8 @@ def until_stopped(
             await stack.enter_async_context(runtime.working())
             doing = f"Listening on {facts['url']}" if "url" in facts else "Working"
             logger.info("%s. Press Ctrl-C to stop.", doing, extra={"facts": facts})
+            if "console" in facts and not as_json:
+                logger.info("The console is at %s", facts["console"])
             await asyncio.Event().wait()
 
     with suppress(Stopped):

@@ -101,15 +101,16 @@ class Ownership:
         free = self.services.settings.max_runs - len(self.drivers) - len(self._launching)
         return 0 if self.services.is_draining else max(0, free)
 
-    async def launch(self, run: LiveRun, *, stored: bool = True) -> None:
+    async def launch(self, run: LiveRun, *, stored: bool = True, queued: bool = False) -> None:
         """Drives a new run. Raises `Conflict` if what must be written with it cannot be.
 
         A caller who acknowledges nothing before hearing of the run's events can do without
-        `stored`. That saves a commit, unless the first one could be refused.
+        `stored`. That saves a commit, unless the first one could be refused. A run that is
+        `queued` is left to the workers, as all of a receiver's are.
         """
-        is_receiver = self.services.settings.role == "receiver"
-        run.leaving = "stopped" if is_receiver and not run.state.is_resting else None
-        if not (stored or is_receiver or run.attached_writes or run.workflow.max_concurrent_runs):
+        queued = queued or self.services.settings.role == "receiver"
+        run.leaving = "stopped" if queued and not run.state.is_resting else None
+        if not (stored or queued or run.attached_writes or run.workflow.max_concurrent_runs):
             self._drive(run)
             return
         # The caller may be canceled, and a run that is stored must still get its driver.

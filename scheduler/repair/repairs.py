@@ -19,15 +19,14 @@ from ...nodes.program import Program
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.threads import in_thread
 from ...nodes.sdk.values import Value
-from ...runs.relatives import is_imported, last_retry, retry_of
+from ...runs.relatives import last_retry, retry_of
 from ...runs.run import StoredRun
 from ...store.log_format import encode_workflow
-from ...store.rows import RunRow, Write
+from ...store.rows import Write
 from ..conflicts import retry_conflicts
 from ..drive.live_run import LiveRun
 from ..drive.ownership import Ownership
 from ..drive.signals import check_answer
-from ..shared.state import is_fork
 from .forking import check_rest_runnable, open_fork, open_retry
 from .positions import shifted
 from .versions import deployment_for, has_version, newer_version
@@ -94,10 +93,14 @@ class Repairs:
         await self._ownership.launch(run)
         return run.id
 
-    async def retry(self, run_id: str, by: str, program: Program | None = None) -> str:
+    async def retry(
+        self, run_id: str, by: str, program: Program | None = None, *, queued: bool = False
+    ) -> str:
+        """A retry that is `queued` takes no room here. Any worker takes it up once it has some."""
+
         async def attempt() -> str:
             run = await in_thread(self._planned_retry, run_id, by, program)
-            await self._ownership.launch(run)
+            await self._ownership.launch(run, queued=queued)
             return run.id
 
         return await retry_conflicts(f"the retries of run {run_id}", attempt)
@@ -148,20 +151,6 @@ class Repairs:
         steps += [step.number for step in state.body.unfinished.values()] if state.body else []
         steps += [state.last_task.step] if state.last_task and state.finished else []
         return state.status != "success" and parent.step in steps
-
-    def why_not_in_bulk(self, row: RunRow) -> str | None:
-        """What kind of run it is, if one must name it to retry it."""
-        if retry_of(self._ownership.store, row.identity.id):
-            return "already retried"
-        if is_imported(self._ownership.store, row.identity.id):
-            return "imported"
-        if row.identity.origin or row.identity.parent:
-            state = self._folded(row.identity.id).state
-            if is_fork(state.private_to):
-                return "forked"
-            if state.parent and state.parent.is_waiting:
-                return "called as a sub-workflow"
-        return None
 
     async def cancel(self, run_id: str, by: str, *, force: bool = False) -> bool:
         """False if the run has yet to end, because its body has been told and cleans up."""

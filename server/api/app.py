@@ -5,7 +5,18 @@ from functools import partial
 from aiohttp import web
 
 from ..access import CALLER, Caller, Gate
-from . import erasures, fixes, resume_links, run_actions, run_queries, run_views, workflows
+from . import (
+    batches,
+    erasures,
+    fixes,
+    overview,
+    resume_links,
+    run_actions,
+    run_queries,
+    run_views,
+    searches,
+    workflows,
+)
 from .openapi import openapi
 from .operation import Backend, Operation, Operations, Problem, json_reply
 from .problems import problems_as
@@ -26,6 +37,9 @@ OPERATIONS = [
     *run_actions.OPERATIONS,
     *resume_links.OPERATIONS,
     *fixes.OPERATIONS,
+    *searches.OPERATIONS,
+    *overview.OPERATIONS,
+    *batches.OPERATIONS,
     *erasures.OPERATIONS,
     *workflows.OPERATIONS,
 ]

@@ -12,6 +12,7 @@ from ...audit.execution import execution_in_pieces
 from ...audit.listing import ListedRun, is_about, listed_entry, listed_run
 from ...audit.search import Search, find_runs
 from ...audit.views.log import Log
+from ...engine.data import Millis
 from ...engine.errors import NotFound
 from ...engine.events import Status
 from ...nodes.sdk.values import JsonObject
@@ -30,9 +31,25 @@ Step = Annotated[int, Meta(ge=0, le=10**15)]
 class Filters(RequestData, frozen=True):
     status: list[Status] = []
     workflow: Annotated[str, Meta(description="An id or a name.")] | None = None
+    workflow_part: Annotated[str, Meta(description="Text in the workflow's id or name.")] | None = (
+        None
+    )
     since: Annotated[datetime, Meta(tz=True, description="Started since then.")] | None = None
     until: Annotated[datetime, Meta(tz=True, description="Started before then.")] | None = None
     ended_since: Annotated[datetime, Meta(tz=True, description="Ended since then.")] | None = None
+    active_since: (
+        Annotated[datetime, Meta(tz=True, description="With an event since then.")] | None
+    ) = None
+    text: (
+        Annotated[
+            str,
+            Meta(
+                max_length=2000,
+                description="An id, or text in a key, workflow name, error or data.",
+            ),
+        ]
+        | None
+    ) = None
     key: str | None = None
     node: Annotated[str, Meta(description="Waiting, failed or ended there.")] | None = None
     error: Annotated[str, Meta(description="Text in the run's error.")] | None = None
@@ -41,24 +58,48 @@ class Filters(RequestData, frozen=True):
     label: list[Annotated[str, Meta(pattern="=", description="Execution Data: KEY=VALUE.")]] = []
     parent: str | None = None
     held: bool = False
+    held_for: Annotated[str, Meta(description="A reason, as a run's `held` has it.")] | None = None
+    cause: Annotated[str, Meta(description="That of a group of `GET /failures`.")] | None = None
+    retried: bool | None = None
     mended: Annotated[bool, Meta(description="Failed, and retried with success.")] | None = None
 
     def search(self, before: str | None = None) -> Search:
         rows = RunFilter(
             statuses=tuple(self.status),
             workflow=self.workflow,
-            since=self.since and round(self.since.timestamp() * 1000),
-            until=self.until and round(self.until.timestamp() * 1000),
-            ended_since=self.ended_since and round(self.ended_since.timestamp() * 1000),
+            since=_millis(self.since),
+            until=_millis(self.until),
+            ended_since=_millis(self.ended_since),
+            active_since=_millis(self.active_since),
             is_mended=self.mended,
+            is_held=self.held,
+            held=self.held_for,
             key=self.key,
             node=self.node,
             parent=self.parent,
             before=before,
         )
         labels = {key: value for key, _, value in (label.partition("=") for label in self.label)}
-        texts = tuple(self.containing)
-        return Search(rows, self.error, labels, self.held, texts, self.whole_words and bool(texts))
+        return Search(
+            rows,
+            error=self.error,
+            labels=labels,
+            containing=tuple(self.containing),
+            whole_words=self.whole_words and bool(self.containing),
+            workflow_part=self.workflow_part,
+            text=self.text,
+            cause=self.cause,
+            is_retried=self.retried,
+        )
+
+
+def _millis(moment: datetime | None) -> Millis | None:
+    return moment and round(moment.timestamp() * 1000)
+
+
+def check_cursor(store: Store, before: str | None) -> None:
+    if before is not None and store.run(before) is None:
+        raise NotFound(f"there is no run {before!r} to list from")
 
 
 class RunQuery(Filters, frozen=True):
@@ -92,8 +133,7 @@ class ReplayQuery(RequestData, frozen=True):
 @OPERATIONS.add("GET", "/runs", "read")
 async def list_runs(reader: Reader, query: RunQuery) -> RunPage:
     """List runs, newest first."""
-    if query.before is not None and reader.store.run(query.before) is None:
-        raise NotFound(f"there is no run {query.before!r} to list from")
+    check_cursor(reader.store, query.before)
     search = query.search(query.before)
 
     def read(store: Store) -> RunPage:

@@ -53,6 +53,11 @@ def add_inspector(app: web.Application, gate: Gate) -> None:
             text=text, status=verdict.status, content_type="text/html", headers=headers
         )
 
+    async def root(_: web.Request) -> web.Response:
+        # It is relative, since a reverse proxy may serve all this under a path of its own.
+        return web.Response(status=302, headers={hdrs.LOCATION: PATH.lstrip("/")})
+
+    app.router.add_get("/", root)
     app.router.add_get(PATH, page)
     app.router.add_get(PATH.rstrip("/"), page)
 

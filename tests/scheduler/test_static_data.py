@@ -3,6 +3,7 @@
 import pytest
 
 from stepfold.nodes.sdk.json_input import items_from
+from stepfold.scheduler import BULK_RULES
 from stepfold.scheduler.shared import static_data
 from stepfold.scheduler.shared.state import SharedState
 from stepfold.scheduler.shared.tables import with_tables
@@ -85,10 +86,10 @@ def test_what_follows_from_a_trial_is_private_and_its_retry_repeats_nothing(play
         trial = await run_file(runtime, document)
         assert [each.json() for each in runs_of(runtime, "handler")] == [[{"n": 1}]]
 
-        assert runtime.repairs.why_not_in_bulk(runtime.row(trial.id)) is None
+        assert BULK_RULES["retry"].why_left_out(runtime.store, runtime.row(trial.id)) is None
         retry = await runtime.repairs.retry(trial.id, "Ops")
         await work_off(runtime)
-        assert runtime.repairs.why_not_in_bulk(runtime.row(retry)) is None
+        assert BULK_RULES["retry"].why_left_out(runtime.store, runtime.row(retry)) is None
         assert (Finished(runtime.store, retry).json(), len(server.requests)) == ([{"n": 12}], 3)
         assert [counter(runtime, each) for each in ("sync", "child", "handler")] == [10, None, None]
 

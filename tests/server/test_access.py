@@ -7,7 +7,8 @@ import pytest
 from stepfold.server.app import make_app
 from support.api import AUTHORIZED, TOKEN, Api
 
-PUBLIC = {"healthz", "webhook", "webhook-waiting", "form", "form-waiting", "mcp"}
+PUBLIC = {"", "healthz", "webhook", "webhook-waiting", "form", "form-waiting", "mcp"}
+"""The root only leads to the console."""
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,8 @@ REPAIRS = ["resume", "signal", "cancel", "release", "retry", "fork", "move"]
 OPERATING = {
     "POST /runs",
     "GET /runs/{run}/links",
+    "POST /selections",
+    *(f"POST /batches/{each}" for each in ("retry", "cancel", "resume", "release")),
     *(f"POST /runs/{{run}}/{each}" for each in REPAIRS),
     "POST /workflows/{workflow}/pause",
     "POST /workflows/{workflow}/unpause",

@@ -79,7 +79,7 @@ def test_an_unfinished_run_is_neither_deleted_nor_erased(store, part, status):
 
 def test_runs_are_found_by_salt_and_by_their_last_event(store):
     write(store, stored_run("a", at=10, salt=b"\x00x"), stored_run("b", at=20))
-    for matching in (RunFilter(salt=b"\x00x"), RunFilter(idle_since=20)):
+    for matching in (RunFilter(salts=(b"\x00x", b"none")), RunFilter(idle_since=20)):
         assert [row.identity.id for row in store.runs(matching)] == ["a"]
 
 
@@ -97,6 +97,32 @@ def test_the_census_follows_every_change(store):
     assert store.census(50) == Census(statuses, {"Queued": 1}, 1)
     write(store, stored_run("owned", "waiting", held="Restored", seq=2), deletions=["done"])
     assert store.census(51) == Census({"waiting": 3, "new": 1}, {"Queued": 1, "Restored": 1}, 2)
+
+
+def test_runs_are_counted_in_windows_and_by_their_holds_and_timers(store):
+    write(
+        store,
+        stored_run("a", "waiting", wake_at=70, workflow_name="Nightly Sync"),
+        stored_run("b", "new", held="Queued", at=2000),
+        stored_run("c", "new", held="Queued", workflow_name="Renamed"),
+        stored_run("d", "waiting", held="Restored"),
+        structs.replace(stored_run("e", "waiting", wake_at=60), release=False),
+        structs.replace(stored_run("f", "running", wake_at=0), release=False),
+        stored_run("g", "waiting", wake_at=80),
+    )
+    assert store.holds() == [("Queued", "flow", "Renamed", 2), ("Restored", "flow", "Flow", 1)]
+    assert [row.identity.id for row in store.next_timers(2)] == ["e", "a"]
+    further = [store.run_further_down(start, 3) for start in (None, "d", "c")]
+    assert further == ["d", "a", None]
+    for matching, expected in [
+        (RunFilter(before="e", down_to="c"), "dc"),
+        (RunFilter(is_held=True), "dcb"),
+        (RunFilter(held="Queued", ids=("a", "b")), "b"),
+        (RunFilter(workflow_like="%ly%sync%"), "a"),
+        (RunFilter(active_since=2000), "b"),
+    ]:
+        assert "".join(row.identity.id for row in store.runs(matching)) == expected
+        assert store.count(matching) == len(expected)
 
 
 def test_the_last_success_is_the_last_real_run_to_end_well(store):

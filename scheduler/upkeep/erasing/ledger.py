@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from ....store.formats import ERASURES_SCOPE
 from ....store.interface import Store, write_now
 from ....store.records import Records
-from ....store.rows import Change, Write
+from ....store.rows import Change, RunRow, Write
 from ..commits import RUNS_PER_BATCH
 
 
@@ -43,3 +43,9 @@ def _write(store: Store, changes: Iterable[Change]) -> None:
     listed = list(changes)
     for first in range(0, len(listed), RUNS_PER_BATCH):
         write_now(store, Write(changes=listed[first : first + RUNS_PER_BATCH]))
+
+
+def is_left_to_erase(store: Store, row: RunRow) -> bool:
+    """One that its workflow's settings have erased is still in any memory that it wrote to."""
+    run = row.identity.id
+    return bool(row.identity.salt or UNDER_WAY.get(store, run)) or not ERASURES.get(store, run)

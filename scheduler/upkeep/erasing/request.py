@@ -15,7 +15,7 @@ from ...vault.credentials import Vault
 from ...vault.key import Key
 from ...vault.sealing import Sealer
 from ...writer import Writer
-from .ledger import ERASURES, UNDER_WAY, ErasedRun, note_begun, note_complete
+from .ledger import UNDER_WAY, ErasedRun, is_left_to_erase, note_begun, note_complete
 from .leftovers import clear_leftovers
 from .memories import forget
 from .outside import delete_noted_rows
@@ -57,21 +57,15 @@ def erase_found(
     """For the runs that a search has found. It also completes any erasure that was cut short."""
     rows = [row for row in reversed(found) if row.summary.status not in UNFINISHED]
     unfinished = [row.identity.id for row in found if row.summary.status in UNFINISHED]
-    # One that its workflow's settings have erased is still in any memory that it wrote to.
-    rows = [row for row in rows if row.identity.salt or not ERASURES.get(store, row.identity.id)]
-    rows += filter(None, map(store.run, UNDER_WAY.all(store)))
+    rows = [row for row in rows if is_left_to_erase(store, row)]
+    chosen = {row.identity.id for row in rows}
+    rows += filter(None, (store.run(each) for each in UNDER_WAY.all(store) if each not in chosen))
     return _erase(store, rows, _entries(store, rows, by), key, unfinished, dry_run=dry_run)
 
 
 def erase_again(store: Store, earlier: Sequence[ErasedRun], key: Key, *, dry_run: bool) -> Erasure:
     """For a restored backup. The whole list goes into its ledger, since an older one may follow."""
-    under_way = UNDER_WAY.all(store)
-
-    def is_due(row: RunRow) -> bool:
-        run = row.identity.id
-        return bool(row.identity.salt) or run in under_way or not ERASURES.get(store, run)
-
-    rows = [row for each in earlier if (row := store.run(each.id)) and is_due(row)]
+    rows = [row for each in earlier if (row := store.run(each.id)) and is_left_to_erase(store, row)]
     due = {row.identity.id for row in rows}
     entries = {each.id: each for each in earlier if each.id in due or not store.run(each.id)}
     return _erase(store, rows, entries, key, dry_run=dry_run)

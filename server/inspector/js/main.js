@@ -2,9 +2,11 @@ import { get, session } from "inspector/api.js";
 import { diffView } from "inspector/diff/diff-view.js";
 import { fill, printable } from "inspector/dom.js";
 import { loader, problem } from "inspector/loading.js";
+import { home } from "inspector/pages/home.js";
 import { runList } from "inspector/pages/run-list.js";
 import { signIn } from "inspector/pages/sign-in.js";
-import { currentPlace, rewrite } from "inspector/place.js";
+import { workflows } from "inspector/pages/workflows.js";
+import { currentPlace, goTo, rewrite } from "inspector/place.js";
 import { fixView } from "inspector/repair/fix-view.js";
 import { runView } from "inspector/run/run-view.js";
 import { timelineView } from "inspector/timeline/timeline-view.js";
@@ -14,6 +16,8 @@ import { timelineView } from "inspector/timeline/timeline-view.js";
  * that can go to another place without being made anew also has `goTo`, for places that it `isAt`.
  */
 const PAGES = {
+  "": home,
+  workflows,
   runs: (place, page) => (place.run ? runView : runList)(place, page),
   timeline: timelineView,
   diff: diffView,
@@ -22,6 +26,7 @@ const PAGES = {
 
 const signOut = document.getElementById("sign-out");
 const caller = document.getElementById("caller");
+const search = document.getElementById("search");
 const main = document.getElementById("view");
 
 let shown = null;
@@ -32,7 +37,8 @@ function show({ isRefused = false } = {}) {
     session.begin(token);
     rewrite(place);
   }
-  signOut.hidden = !session.token();
+  signOut.hidden = search.hidden = !session.token();
+  search.elements.text.value = place.text ?? "";
   fill(caller, session.caller && `${session.caller.name} (${session.caller.role})`);
   for (const link of document.querySelectorAll(".bar nav a")) {
     link.ariaCurrent = link.hash === `#/${place.page}` ? "page" : null;
@@ -51,7 +57,7 @@ function show({ isRefused = false } = {}) {
   else if (!session.caller) identify(ending.signal);
   else {
     const setTitle = (title) => ending.signal.aborted || name(title);
-    const open = Object.hasOwn(PAGES, place.page) ? PAGES[place.page] : PAGES.runs;
+    const open = Object.hasOwn(PAGES, place.page) ? PAGES[place.page] : home;
     display(open(place, { signal: ending.signal, setTitle }));
   }
 }
@@ -81,5 +87,9 @@ function name(title) {
 
 addEventListener("hashchange", () => show());
 session.addEventListener("change", (event) => show(event.detail));
+search.addEventListener("submit", (event) => {
+  event.preventDefault();
+  goTo({ text: search.elements.text.value.trim() });
+});
 signOut.addEventListener("click", () => session.end(false));
 show();

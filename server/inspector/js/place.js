@@ -19,6 +19,13 @@ export function currentPlace() {
   return { ...Object.fromEntries(new URLSearchParams(query)), page, run: run || undefined };
 }
 
+/** If the user is there already, the page is shown anew. */
+export function goTo(place) {
+  const before = location.href;
+  location.hash = linkTo(place);
+  if (location.href === before) dispatchEvent(new HashChangeEvent("hashchange"));
+}
+
 /** Changes the URL without an entry in the browser's history. */
 export function rewrite(place) {
   clearTimeout(rewriting);

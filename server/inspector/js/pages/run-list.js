@@ -1,138 +1,148 @@
 import { get } from "inspector/api.js";
 import { fill, html } from "inspector/dom.js";
-import { date, number, took } from "inspector/format.js";
-import { loader, problem } from "inspector/loading.js";
+import { counted, date, took } from "inspector/format.js";
+import { bulkButtons } from "inspector/pages/bulk.js";
+import {
+  HOLDS,
+  filterChips,
+  filterForm,
+  filtersIn,
+  forApi,
+  statusLinks,
+} from "inspector/pages/filters.js";
+import { keepFilled, parts, redraw } from "inspector/pages/live.js";
 import { linkTo } from "inspector/place.js";
 import { empty, statusPill } from "inspector/widgets.js";
 
 const RUNS_PER_PAGE = 50;
-const REFRESH_MS = 2000;
-const HOUR_MS = 3_600_000;
-
-const STATUSES = ["running", "waiting", "held", "success", "error", "canceled", "new"];
-const AGES = { 1: "Last hour", 24: "Last day", 168: "Last week", 720: "Last 30 days" };
-const FIELDS = {
-  workflow: ["Workflow", "Id or name"],
-  node: ["At node", "Name"],
-  error: ["Error", "Text in it"],
-  key: ["Key", "Run key"],
-  label: ["Execution Data", "KEY=VALUE"],
-};
-const COLUMNS = ["Status", "Workflow", "Run", "Mode", "At node", "Steps", "Started", "Took"];
+const PARTS_PER_COUNT = 4;
+const COLUMNS = ["Status", "Workflow", "Run", "Key", "At node", "Started", "Ended", "Took"];
 
 export function runList(place, { signal, setTitle }) {
-  setTitle("Runs");
-  const { status, hours, before, parent } = place;
-  const texts = Object.fromEntries(Object.keys(FIELDS).map((name) => [name, place[name]]));
-  const filters = { status, hours, parent, ...texts };
-  const results = html("div.card.results", { "aria-busy": "true" });
-  const show = (content) => fill(results, content).removeAttribute("aria-busy");
-  let seen;
+  const filters = filtersIn(place);
+  const { before } = place;
+  setTitle(filters.text ?? "Runs");
+  const results = html("div.card.results");
+  const total = html("h1", "Runs");
+  const progress = searchProgress();
+  const actions = bulkButtons(filters, { signal, onDone: () => refresh() });
+  let isShown = false;
 
-  async function load() {
-    const page = await get("/runs", {
-      ...texts,
-      ...(status === "held" ? { held: true } : { status }),
-      since: hours && new Date(Date.now() - hours * HOUR_MS).toISOString(),
-      parent,
-      before,
-      limit: RUNS_PER_PAGE,
-    });
-    // Redrawing an unchanged table would take the user's selection and focus away.
-    if (seen !== (seen = JSON.stringify(page))) show(table(page, filters, before));
-    // These may read every run, so they are not asked again and again.
-    return texts.error || texts.label || status === "held" ? null : REFRESH_MS;
+  /** The first time, it shows what it has found so far. A refresh shows only the whole. */
+  async function findPage(query) {
+    const [runs, named] = [[], []];
+    const ask = (from) =>
+      get("/search", { ...query, before: from, limit: RUNS_PER_PAGE - runs.length });
+    let page;
+    for await (const part of parts(signal, ask, before)) {
+      runs.push(...part.runs);
+      named.push(...part.named);
+      const byId = new Map([...named, ...runs].map((run) => [run.id, run]));
+      page = { runs: [...byId.values()], next: part.next };
+      if (!part.next || runs.length === RUNS_PER_PAGE) break;
+      if (isShown) continue;
+      if (byId.size) redraw(results, table(page.runs));
+      await progress.tell(part.reached);
+    }
+    progress.element.hidden = isShown = true;
+    return page;
   }
 
-  loader(signal, load, (error) => show(problem(error)))();
-  return { element: html("div.run-list", statusLinks(filters), filterForm(filters), results) };
-}
-
-function statusLinks(filters) {
-  const link = (status) =>
-    html(
-      "a",
-      { href: linkTo({ ...filters, status }), "aria-current": status === filters.status && "true" },
-      status ?? "all",
-    );
-  return html("nav.segments", { "aria-label": "Status" }, link(undefined), STATUSES.map(link));
-}
-
-function filterForm(filters) {
-  function onsubmit(event) {
-    event.preventDefault();
-    location.hash = linkTo({ ...filters, ...Object.fromEntries(new FormData(event.target)) });
+  async function count(query) {
+    let [runs, asked] = [0, 0];
+    const ask = (from) => get("/search/count", { ...query, before: from });
+    for await (const part of parts(signal, ask)) {
+      runs += part.runs;
+      if (part.next && ++asked === PARTS_PER_COUNT) return `At least ${counted(runs, "run")}`;
+    }
+    return counted(runs, "run");
   }
 
-  const fields = Object.entries(FIELDS).map(([name, [label, placeholder]]) => {
-    const pattern = name === "label" && ".*=.*";
-    return html(
-      "label",
-      label,
-      html("input", { name, placeholder, pattern, value: filters[name] }),
-    );
+  const refresh = keepFilled(results, signal, async () => {
+    const query = forApi(filters);
+    const { runs, next } = await findPage(query);
+    const isFiltered = before || Object.keys(filters).length;
+    const content = () =>
+      runs.length
+        ? [table(runs), pages(filters, before, next)]
+        : [empty(isFiltered ? "No run matches." : "There are no runs yet.")];
+    redraw(results, content()); // counting may take a while
+    actions.hidden = !runs.length;
+    redraw(total, before || next ? await count(query) : counted(runs.length, "run"));
+    return content();
   });
-  const ages = [["", "Any time"], ...Object.entries(AGES)].map(([value, text]) =>
-    html("option", { value, selected: value === filters.hours }, text),
+
+  actions.hidden = true;
+  const element = html(
+    "div.page.run-list",
+    statusLinks(filters),
+    filterForm(filters),
+    filterChips(filters),
+    html("header", total, actions),
+    progress.element,
+    results,
   );
-  return html(
-    "form.filters",
-    { onsubmit },
-    fields,
-    html("label", "Started", html("select", { name: "hours" }, ages)),
-    html("button.primary", "Filter"),
-    isFiltered(filters) && html("a", { href: linkTo({}) }, "Clear"),
-    filters.parent && html("p", "Only the runs started by ", runLink(filters.parent)),
-  );
+  return { element };
 }
 
-function isFiltered(filters) {
-  return Object.values(filters).some(Boolean);
-}
+/** Says how far a long search has come. `tell` returns once the user lets it go on. */
+function searchProgress() {
+  const words = html("span");
+  const button = html("button", { onclick }, "Stop");
+  const element = html("p.searching", { role: "status", hidden: true }, words, button);
+  let stop = null;
 
-function runLink(id) {
-  return html("a.id", { href: linkTo({ run: id }) }, id);
-}
-
-function table({ runs, next }, filters, before) {
-  if (!runs.length) {
-    return empty(isFiltered(filters) || before ? "No run matches." : "There are no runs yet.");
+  function onclick() {
+    stop?.resolve();
+    stop = stop ? null : Promise.withResolvers();
+    fill(button, stop ? "Search further" : "Stop");
   }
-  return [
-    html(
-      "table",
-      html(
-        "thead",
-        html(
-          "tr",
-          COLUMNS.map((name) => html("th", name)),
-        ),
-      ),
-      html("tbody", runs.map(row)),
-    ),
+
+  function tell(reached) {
+    fill(words, reached ? `Searched back to ${date(reached)} so far.` : "Searching…");
+    element.hidden = false;
+    return stop?.promise;
+  }
+
+  return { element, tell };
+}
+
+function pages(filters, before, next) {
+  return (
     (before || next) &&
-      html(
-        "nav.pages",
-        { "aria-label": "Pages" },
-        before && html("a", { href: linkTo(filters) }, "‹ Newest"),
-        next && html("a", { href: linkTo({ ...filters, before: next }) }, "Older ›"),
-      ),
-  ];
+    html(
+      "nav.pages",
+      { "aria-label": "Pages" },
+      before && html("a", { href: linkTo(filters) }, "‹ Newest"),
+      next && html("a", { href: linkTo({ ...filters, before: next }) }, "Older ›"),
+    )
+  );
+}
+
+function table(runs) {
+  const headings = COLUMNS.map((name) => html("th", name));
+  return html("table", html("thead", html("tr", headings)), html("tbody", runs.map(row)));
 }
 
 function row(run) {
-  const cells = [
-    statusPill(run),
-    html("a.name", { href: linkTo({ run: run.id }) }, run.workflowName),
-    runLink(run.id),
-    run.mode,
-    run.node,
-    number(run.steps),
-    date(run.startedAt),
-    took(run),
-  ];
+  const href = linkTo({ run: run.id });
+  const trouble = run.error ?? HOLDS[run.held];
+  const retry = run.retriedAs && html("a", { href: linkTo({ run: run.retriedAs }) }, "retried");
+  const cells = {
+    status: statusPill(run),
+    workflow: [
+      html("a.name", { href }, run.workflowName),
+      trouble && html("p", { title: trouble }, trouble),
+    ],
+    run: [html("a.id", { href }, run.id), html("p", run.mode, retry && [", ", retry])],
+    key: run.key,
+    node: run.node,
+    started: date(run.startedAt),
+    ended: run.stoppedAt && date(run.stoppedAt),
+    took: took(run),
+  };
   return html(
     "tr",
-    cells.map((cell) => html("td", cell)),
+    Object.entries(cells).map(([name, cell]) => html("td", { "data-column": name }, cell)),
   );
 }

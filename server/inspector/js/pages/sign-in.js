@@ -21,7 +21,7 @@ export function signIn(isRefused, onToken) {
   const element = html(
     "form.sign-in.card",
     { onsubmit },
-    html("h1", "Inspect runs"),
+    html("h1", "Sign in"),
     html(
       "p",
       html("code", "stepfold token"),
