@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import get_args
 
 import click
 import msgspec
@@ -12,6 +13,7 @@ import msgspec
 from ...audit.phrases import counted
 from ...engine.data import Millis
 from ...engine.errors import Refusal
+from ...engine.events import Status
 from ...scheduler import (
     DEFAULT_REHEARSED_RUNS,
     ComparisonReport,
@@ -30,7 +32,9 @@ from .source import opened, source_options
 @click.command()
 @source_options
 @click.argument("numbers", metavar="[EXECUTION]...", nargs=-1, type=click.IntRange(1, 2**63 - 1))
-@click.option("--status", type=click.Choice(["success", "error"]), help="Only those that ended so.")
+@click.option(
+    "--status", type=click.Choice(get_args(Status)), help="By default, success and error."
+)
 @of_option
 @click.option("--since", type=Moment(), help="Started since: 30m, 12h, 7d or a date.")
 @click.option("--until", type=Moment(), help="Started before then.")

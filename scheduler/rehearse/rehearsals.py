@@ -51,8 +51,11 @@ class Rehearsals:
     ) -> list[Identity]:
         """Of the same workflow, unless the search names another. Erased runs are left out."""
         search = search or Search()
-        rows = structs.replace(search.rows, workflow=search.rows.workflow or program.workflow.id)
+        own, named = program.workflow.id, search.rows.workflow
+        rows = structs.replace(search.rows, workflow=named or own)
         found = find_runs(self._services.store, structs.replace(search, rows=rows))
+        if not named:  # The filter also takes a workflow whose name is this one's id.
+            found = (row for row in found if row.identity.workflow == own)
         return [*islice((row.identity for row in found if row.identity.salt), limit)]
 
     async def rehearse(

@@ -92,6 +92,7 @@ class RecordedState:
         self.written: dict[str, Value] = {}
         self.names_read: set[str] = set()
         self.has_peeked = False
+        self._common: RecordedState | None = None
 
     @property
     def has_guessed(self) -> bool:
@@ -117,9 +118,11 @@ class RecordedState:
     def delete(self, name: str) -> NoReturn:
         self._cannot(_COMMON)
 
-    @cached_property
+    @property
     def common(self) -> "RecordedState":
-        return _CommonState({}, self._today.common, self._cannot)
+        if self._common is None:
+            self._common = _CommonState({}, self._today.common, self._cannot)
+        return self._common
 
 
 _COMMON = "uses a data table or fills a vector store, whose contents are not in the log"

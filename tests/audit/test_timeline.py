@@ -70,8 +70,8 @@ def test_a_python_workflow_is_followed_through_its_tries_and_waits(db):
     with VirtualRuntime(db, [shop.dunning]) as runtime:
         run = runtime.start(shop.dunning, "down")
         before = seen(cache)
-        run.signal("card", "good")
-        assert run.result() == "paid by good"
+        runtime.signal(run, "card", "good")
+        assert runtime.result(run) == "paid by good"
     assert [(bar.kind, bar.until) for bar in before["card"] if bar.is_open] == [("wait", 1000)]
     assert sum(bar.count for bar in before["charge"] if bar.kind == "call" and bar.has_failed) == 2
     after = seen(cache)

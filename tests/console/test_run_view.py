@@ -120,7 +120,7 @@ def test_a_template_of_50_nodes_with_notes_and_an_agent_is_read_on_a_phone(brows
         assert page.evaluate("visualViewport.scale") == 1
 
         page.get_by_label("Find a node").fill("triage")
-        expect(page.get_by_role("option")).to_contain_text(["Triage agent", "note"])
+        expect(page.get_by_role("option")).to_contain_text(["note", "Triage agent"])
         page.get_by_role("option", name="Triage agent").tap()
         page.get_by_text("each message first").tap()
         expect(page.get_by_label("Note", exact=True)).to_contain_text(

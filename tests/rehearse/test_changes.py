@@ -6,6 +6,7 @@ from support import chain, code, node, setter, workflow
 from support.deployed import call, callee, deploy
 from support.graphs import condition, failing, loop, wait
 from support.http import Answer, exported, request_node, with_credentials
+from support.rehearsing import as_if_read
 from support.webhooks import callback_wait
 
 RETRY = {"retryOnFail": True, "maxTries": 3, "waitBetweenTries": 1000}
@@ -91,6 +92,52 @@ def test_nodes_that_come_go_or_swap_are_named(stage):
     assert stage.said(branches("B", "A")) == [["B now runs before A"]]
     assert stage.said(branches("A")) == [["B no longer runs"]]
     assert stage.said(branches("A", "B", "C")) == [["C now runs"]]
+
+
+def test_in_a_parallel_run_only_the_order_of_one_nodes_own_steps_counts(stage):
+    def branches(*names, then=()):
+        nodes = [
+            setter(name, {"by": name}, position=[0, 100 * at]) for at, name in enumerate(names)
+        ]
+        links = [f"Start > {name}" for name in names]
+        links += [f"{name} > {last}" for name in names for last in then]
+        return workflow([*nodes, *map(node, then)], links, "v1", {"maxParallel": 4})
+
+    stage.record(branches("A", "B") | {"id": "apart"})
+    stage.assert_same(branches("B", "A") | {"id": "apart"})
+    stage.record(branches("A", "B", then=["Last"]))
+    assert stage.said(branches("B", "A", then=["Last"])) == [
+        ["Last now gets its items in another order"]
+    ]
+
+
+def test_a_step_whose_result_was_reused_is_run_once_it_has_changed(stage):
+    def labelled(text):
+        return chain(setter("Label", {"n": text}), node("Last"))
+
+    (first,) = stage.record(labelled("1"))
+
+    async def reuse(runtime):
+        of = runtime.row(first).identity
+        await runtime.settled(await runtime.start_reusing(as_if_read(labelled("1")), None, of))
+
+    stage.within(reuse)
+    stage.assert_same(labelled("1"))
+    assert stage.said(labelled("2")) == [["Label gives other data"]] * 2
+
+
+def test_another_error_workflow_is_a_difference_for_a_run_that_failed(stage):
+    def handled_by(name):
+        return chain(
+            code("Check", "if ($json.bad) throw new Error('no'); return items"),
+            settings={"errorWorkflow": name},
+        )
+
+    stage.record(handled_by(""), {"bad": False}, {"bad": True})
+    assert stage.said(handled_by("pager")) == [
+        [],
+        ["The failure now starts the workflow pager, and started no error workflow"],
+    ]
 
 
 def test_a_loop_that_leaves_out_an_item_pairs_the_other_rounds(stage, server):

@@ -101,7 +101,8 @@ def test_a_form_has_its_page_as_its_link_until_the_run_ends(api):
 def test_a_comparison_opens_where_the_runs_part_and_keeps_long_numbers(api):
     def ran(n):
         quiet = [node(f"Node {index}") for index in range(30)]
-        return api.ran(chain(*quiet, code("Give", f"return [{{n: {n}n}}]"), node("Last")))
+        give = node("Give", "set", 3.4, {"mode": "raw", "jsonOutput": f'{{"n": {n}}}'})
+        return api.ran(chain(*quiet, give, node("Last")))
 
     a, b = ran(2**64), ran(2**64 + 1)
     found = api("GET", f"/runs/{a}/diff?with={b}")

@@ -247,7 +247,8 @@ def test_without_the_token_only_health_workflows_and_signed_urls_answer(service)
         refused = service.request("GET", path, None, {"Origin": "null"})
         assert (refused.status, run in refused.text) == (401, False), path
         assert "Access-Control-Allow-Origin" not in refused.headers
-    for path in ("/", "/webhook/../api/v1/runs", "/webhook/%2e%2e/metrics", "/webhook-test/once"):
+    assert service.request("GET", "/").headers["Location"] == "inspector/"
+    for path in ("/x", "/webhook/../api/v1/runs", "/webhook/%2e%2e/metrics", "/webhook-test/once"):
         assert service.request("GET", path).status == 404, path
     assert service.post(begun.text.partition("?")[0]).status == 401
     assert service.request("GET", "/healthz").status == 200

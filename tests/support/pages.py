@@ -58,7 +58,7 @@ class Terminal:
 
     def _serve(self):
         server = self._stepfold.start("serve", "--port", 0, stderr=subprocess.STDOUT)
-        greeting = server.stdout.readline()
+        greeting = server.stdout.readline() + server.stdout.readline()
         self._real[SHOWN_ADDRESS] = re.search(r"http://127\.0\.0\.1:\d+", greeting)[0]
         self._real["$!"] = str(server.pid)
         return greeting

@@ -19,7 +19,7 @@ def signed(payload: JsonObject, credential: JsonObject) -> str:
 
     key, algorithm = _key(credential, "privateKey")
     try:
-        return jwt.api_jws.encode(msgspec.json.encode(payload), key, algorithm)
+        return jwt.api_jws.encode(msgspec.json.encode(payload), jwt.Key.load(key, algorithm))
     except (jwt.PyJWTError, ValueError, TypeError, NotImplementedError):
         raise NodeError(f"The credential's key cannot sign a token with {algorithm}") from None
 
@@ -32,7 +32,7 @@ def verified(token: str, credential: JsonObject) -> bytes:
     key, algorithm = _key(credential, "publicKey")
     options: Any = {f"verify_{claim}": False for claim in _UNCHECKED_CLAIMS}
     try:
-        jwt.decode(token, key, [algorithm], options)
+        jwt.decode(token, jwt.Key.load(key, algorithm), options=options)
     except jwt.InvalidTokenError as error:
         raise Rejection(403, f"The token is not valid: {error}") from None
     except (jwt.PyJWTError, ValueError, TypeError):

@@ -86,7 +86,9 @@ class N8nComparison:
         found = await rehearser.of_recording(
             recording, sealer, keeps_to_the_log=True, on_verdict=steps.count
         )
-        compared = Compared(*structs.astuple(found), None, len(steps.computed), len(steps.answered))
+        compared = Compared(
+            **structs.asdict(found), computed=len(steps.computed), answered=len(steps.answered)
+        )
         if found.same and steps.in_doubt:
             why = credentials.lacking.get(steps.in_doubt) or _MAY_HAVE_CHANGED
             why = f"node {steps.in_doubt!r} gives another result, but {why}"

@@ -26,7 +26,8 @@ def basic(text):
 
 
 def bearer(claims, key=KEY, algorithm="HS256"):
-    return {"Authorization": f"Bearer {jwt.encode(claims, key, algorithm)}"}
+    token = jwt.encode(claims, key and jwt.Key.load(key, algorithm), algorithm)
+    return {"Authorization": f"Bearer {token}"}
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +104,7 @@ def test_a_missing_credential_is_named_by_deploy_and_lets_nobody_in(server, capl
 def test_respond_to_webhook_signs_a_token(server):
     signer = respond(respondWith="jwt", payload='{"a": 1}') | using("jwtAuth")
     token = server.post(server.add(signer, mode="responseNode")).json["token"]
-    assert jwt.decode(token, KEY, ["HS256"]).keys() == {"a", "iat"}
+    assert jwt.decode(token, jwt.Key.load(KEY, "HS256")).keys() == {"a", "iat"}
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ export function nodePanel({ get, link, move, signal }) {
   const tabs = html("div.tabs", { role: "tablist" });
   const body = html("div.body", { role: "tabpanel" });
   const outdated = html(
-    "p.remark.outdated",
-    { role: "status", "data-status": "held", hidden: true },
+    "p.outdated",
+    { role: "status", hidden: true },
     "The run has gone on since this answer. ",
     html("button", { onclick: askAgain }, "Ask again"),
   );
