@@ -14,6 +14,9 @@ import pytest
 from stepfold.audit.verify import verify
 from stepfold.engine.errors import Refusal
 from stepfold.nodes.builtin.tables.tables import Tables
+from stepfold.nodes.program import Program
+from stepfold.runs.run import StoredRun
+from stepfold.scheduler import Runtime, Settings
 from stepfold.scheduler.shared.tables import with_tables
 from stepfold.store import open_store
 from stepfold.store.formats import FORMAT_VERSION
@@ -100,6 +103,25 @@ def test_a_stored_database_opens_whole(kind, stepfold):
 
     read_out(db, "prune", "--keep", 0)
     assert [each["id"] for each in stepfold.json("workflows")] == ["child", "monthly"]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_runs_of_the_first_format_rehearse_as_the_same_without_an_upgrade(kind, tmp_path):
+    db = unpacked("1.db.gz", tmp_path / "old.db") if kind == "sqlite" else on_postgres()
+
+    async def rehearse():
+        settings = Settings(db, key_file=tmp_path / "no.key")
+        async with Runtime.open(settings, "read", uses_key=False).reading() as runtime:
+            kept = [row.identity for row in runtime.store.runs(RunFilter()) if row.identity.salt]
+            found = []
+            for each in kept:
+                program = Program(StoredRun(runtime.store, each).replay().workflow)
+                found += [run async for run in runtime.rehearsals.rehearse(program, [each])]
+            return found
+
+    unerased = 7 if kind == "sqlite" else 6
+    assert [each.differences for each in complete(rehearse())] == [[]] * unerased
+    assert standing(db)[0] == 1
 
 
 def test_reading_upgrades_nothing_and_writing_logs_the_old_erasures_once(old):
