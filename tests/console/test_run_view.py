@@ -17,6 +17,7 @@ from support.models import ModelServer, calls, in_turn
 from support.server import Served
 
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+LAPTOP = {"viewport": {"width": 1366, "height": 768}}
 MARKUP = '<img src=x onerror="document.title=1">'
 LONG_NUMBER = 12345678901234567890123
 
@@ -94,6 +95,24 @@ def pinch(page, first_px, last_px):
         fingers = [{"x": x + side * apart / 2, "y": y, "id": side + 1} for side in (-1, 1)]
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
     touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
+@pytest.mark.parametrize("screen", [PHONE, LAPTOP], ids=["phone", "laptop"])
+def test_names_in_a_fitted_graph_stay_inside_it_and_no_word_is_split(browser, console, screen):
+    require_extra()
+    document = help_desk()
+    words = {word for each in document["nodes"] for word in each["name"].split()}
+    with browser.new_page(**screen) as page:
+        console.show(page, console.run(document))
+        expect(page.locator(".node")).to_have_count(50)
+        for button in ("Enlarge", "Fit"):
+            page.get_by_role("button", name=button).click()
+        surface = page.locator(".surface")
+        box, texts = surface.bounding_box(), surface.evaluate(TEXTS)
+        assert min(each["left"] for each in texts) >= box["x"]
+        assert max(each["right"] for each in texts) <= box["x"] + box["width"]
+        shown = " ".join(page.locator(".label tspan").all_text_contents()).split()
+        assert {word for word in shown if not word.endswith("…")} <= words
 
 
 def test_a_template_of_50_nodes_with_notes_and_an_agent_is_read_on_a_phone(browser, console):

@@ -38,7 +38,7 @@ export function graph({ move, choose, signal }) {
   const legend = html("ul.legend");
   let [nodes, wires, notes] = [[], [], []];
   let scale = 1;
-  let chosen, arranged;
+  let bounds, chosen, arranged;
 
   /** A graph that is too large to be read whole opens at the node named `first`. */
   function draw(canvas, first) {
@@ -57,7 +57,8 @@ export function graph({ move, choose, signal }) {
     fill(layer).append(...all.map((each) => each.element));
     reader.close();
     arranged = null;
-    view.open(boundsOf([...nodes, ...notes].map(({ box }) => box)), boxes.get(first));
+    bounds = boundsOf([...nodes, ...notes].map(({ box }) => box));
+    view.open(bounds, boxes.get(first));
   }
 
   function onScale(changed) {
@@ -75,6 +76,7 @@ export function graph({ move, choose, signal }) {
     ];
     if (!hasCaptions) for (const each of captions) fill(each.element);
     arrange(size, {
+      bounds,
       names: nodes.map(({ name }) => name),
       chosen: nodes.find(({ box }) => box.node.name === chosen)?.name,
       headings: isFar ? notes.map(({ title }) => title) : [],

@@ -39,7 +39,7 @@ export function caption(selector, spots, { anchor = 0, maxWidth = Infinity } = {
 }
 
 /** The `chosen` name comes first. The `headings` come before names that need more than their share. */
-export function arrange(size, { names, chosen, headings, captions }) {
+export function arrange(size, { bounds, names, chosen, headings, captions }) {
   const taken = occupancy(size * WIDE);
   for (const { box } of names) taken.add(box);
   const shares = new Map(names.map((each) => [each, shareOf(each.box, size, taken)]));
@@ -47,9 +47,11 @@ export function arrange(size, { names, chosen, headings, captions }) {
 
   function settle(name, forms, mayCover = false) {
     for (const [width, lines, mustBeWhole] of forms) {
-      const text = wrapped(name.letters, width, lines);
+      // From afar, lines are so short that ordinary words would be broken.
+      const text = wrapped(name.letters, width, lines, size === USUAL_SIZE);
       if (mustBeWhole && !text.isWhole) continue;
-      const place = placesFor(name.box, text, size).find((each) => mayCover || taken.isFree(each));
+      const places = placesFor(name.box, text, size, bounds);
+      const place = places.find((each) => mayCover || taken.isFree(each));
       if (!place) continue;
       taken.add(place);
       return put(name, text, place, false);
@@ -94,9 +96,11 @@ function shareOf(box, size, taken) {
 }
 
 /** Under its node, or else above. It is the other way round where connections arrive from below. */
-function placesFor(box, text, size) {
+function placesFor(box, text, size, bounds) {
   const [width, height] = [(text.width + GAP) * size, text.lines.length * LINE * size];
-  const x = box.x + (box.width - width) / 2;
+  // A fitted graph has little more than an em to spare on each side, and what is beyond is hidden.
+  const [least, most] = [bounds.x - size, bounds.x + bounds.width + size - width];
+  const x = Math.max(least, Math.min(box.x + (box.width - width) / 2, most));
   const gap = Math.max(8, (GAP * size) / 2);
   const tops = [box.y + box.height + gap, box.y - gap - height];
   return (box.isWide ? tops.reverse() : tops).map((y) => ({ x, y, width, height }));

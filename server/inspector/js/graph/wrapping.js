@@ -26,14 +26,18 @@ export function lettersOf(text) {
   return Array.from(segmenter.segment(plain), ({ segment }) => segment);
 }
 
-/** It `isWhole` unless it is cut short, or broken within a word. */
-export function wrapped(letters, maxWidth, maxLines) {
+/**
+ * It `isWhole` unless it is cut short, or broken within a word. Unless it `breaksWords`, it is cut
+ * short at the first word that is too long for a line.
+ */
+export function wrapped(letters, maxWidth, maxLines, breaksWords = true) {
   const lines = [];
   let [start, isWhole] = [0, true];
   while (start < letters.length && lines.length < maxLines) {
     let end = endOfLine(letters, start, maxWidth);
     const space = letters.lastIndexOf(" ", end);
-    if (end < letters.length && lines.length === maxLines - 1) {
+    const isLast = lines.length === maxLines - 1 || (!breaksWords && space <= start);
+    if (end < letters.length && isLast) {
       lines.push([...letters.slice(start, endOfLine(letters, start, maxWidth - widthOf("…"))), "…"]);
       isWhole = false;
       break;
