@@ -68,7 +68,7 @@ def _add_workflows(app: web.Application, runtime: Runtime, bodies: Bodies) -> No
     for root in webhooks.ROOTS:
         app.router.add_route("*", f"/{root}/{{path:.*}}", start)
     for root in callbacks.ROOTS:
-        app.router.add_route("*", f"/{root}/{{run}}{{suffix:.*}}", resume)
+        app.router.add_route("*", f"/{root}/{{path:.*}}", resume)
 
     async def while_serving(_: web.Application) -> AsyncGenerator[None]:
         runtime.in_background(callers.forget_the_gone())

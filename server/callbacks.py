@@ -69,7 +69,8 @@ class Callbacks:
         exchange.allow_origin({})  # so that a page can read a refusal too
         path, signature = exchange.incoming.rel_url.raw_path, _SIGNATURE.search(exchange.query)
         token, appended = signature.group("token", "suffix") if signature else ("", None)
-        root, run_id, *suffix = (*segments_of(path), *segments_of(appended or ""))
+        root, *rest = (*segments_of(path), *segments_of(appended or ""))
+        run_id, *suffix = rest or [""]
         if given_by_n8n := old_links(self._runtime.store, run_id):
             query = _SIGNATURE.sub("", exchange.query).removesuffix("&")
             link = next((e for e in given_by_n8n if e.admits(token, suffix, query)), None)

@@ -82,6 +82,7 @@ def test_an_early_answer_is_said_to_have_counted_only_once_it_has(server):
 def test_a_bad_link_is_a_page_for_a_person_and_json_for_a_program(server):
     run, url = begin(server, approval())
     bad = {url[:-9]: 401, url.replace(run, "%3Cb%3E"): 404, url.replace("?", "/%3Cb%3E?"): 404}
+    bad[url.partition(run)[0]] = 404
     for each, status in bad.items():
         assert click(server, each) == (status, "This link is not valid")
         for accepted in PROGRAMS:
