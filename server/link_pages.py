@@ -76,6 +76,12 @@ def forgotten(status: int) -> Response:
     return notice("This link has expired", story, status)
 
 
+def answers_arrived(status: int = 200) -> Response:
+    """For a form whose run no longer has its data."""
+    story = "The page that followed them is no longer kept."
+    return notice("Your answers have arrived", story, status)
+
+
 def kept() -> Response:
     return notice(_KEPT, "It came early, and will be taken in its turn.", 202)
 

@@ -14,6 +14,7 @@ from ..nodes.builtin.web.listening import Listener, Rejection, Response, Taken
 from ..runs.run import StoredRun
 from ..scheduler import Follower, Runtime, TriggerContext
 from ..store.rows import RunRow
+from . import link_pages
 from .answering import NOT_YET, RUN_HEADER, Callers, tell
 from .exchange import Exchange
 from .intake import faults_hidden
@@ -79,4 +80,4 @@ async def _skip_to(follower: Follower, entry: Entry) -> Entry | None:
 def _no_longer_known(row: RunRow) -> Response:
     if row.summary.status in ("error", "canceled"):
         return notice("Something went wrong", "Your response could not be processed.", 500)
-    return notice("Your answers have arrived", "The page that followed them is no longer kept.")
+    return link_pages.answers_arrived()

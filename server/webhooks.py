@@ -5,9 +5,18 @@ from functools import partial
 from aiohttp import hdrs, web
 
 from ..nodes.builtin.web.forms.rendering import redirect
-from ..nodes.builtin.web.listening import Feed, Inquiry, Rejection, Response, Taken, WebRequest
+from ..nodes.builtin.web.listening import (
+    Feed,
+    Inquiry,
+    Rejection,
+    Response,
+    Taken,
+    WebRequest,
+    is_browser,
+)
 from ..runs.relatives import last_retry
 from ..scheduler import Follower, Runtime, retry_conflicts
+from . import link_pages
 from .answering import NOT_YET, RUN_HEADER, Callers, told
 from .exchange import Exchange
 from .intake import check_open, idempotency_key, take
@@ -57,7 +66,7 @@ class Webhooks:
         if isinstance(taken, Response):
             await trigger.save()
             return await exchange.reply_from(trigger.payloads, taken, is_large=is_large)
-        key = _run_key(exchange, key or taken.key)
+        key = _run_key(exchange, key, taken.key)
         if key and (first := trigger.run_with_key(key)):
             del trigger  # with any files that were stored for it
             return await self._repeat(exchange, taken, first)
@@ -85,6 +94,8 @@ class Webhooks:
         exchange.reply_headers[RUN_HEADER] = run_id
         row = self._runtime.store.run(run_id)
         if row is None or not row.identity.salt:
+            if taken.alias and is_browser(exchange.headers):
+                return exchange.reply(link_pages.answers_arrived(410))
             raise Rejection(410, "The Idempotency-Key has had its run, whose data is gone")
         exchange.body.close()
         taken.items = ()
@@ -99,10 +110,16 @@ class Webhooks:
         return await self._callers.answer(exchange, taken, follower, otherwise=receipt or NOT_YET)
 
 
-def _run_key(exchange: Exchange, key: str | None) -> str | None:
-    """With its address, a key cannot fetch what another trigger of the workflow has answered."""
-    incoming = exchange.incoming
-    return f"{incoming.method} {incoming.rel_url.raw_path.removesuffix('/')} {key}" if key else None
+def _run_key(exchange: Exchange, given: str | None, made: str | None) -> str | None:
+    """With its address, a key cannot fetch what another trigger of the workflow has answered.
+
+    One that a page has `made` begins with no method, so it cannot be `given` in a header. Every
+    reader is shown a run's key, and could otherwise use it to get the visitor's next page.
+    """
+    path = exchange.incoming.rel_url.raw_path.removesuffix("/")
+    if given:
+        return f"{exchange.incoming.method} {path} {given}"
+    return f"page {path} {made}" if made else None
 
 
 def _alias(exchange: Exchange, alias: str) -> str:

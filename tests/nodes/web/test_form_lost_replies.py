@@ -149,3 +149,21 @@ def test_a_run_that_was_erased_says_that_the_answers_have_arrived(server):
     send(server, second)
     server.runtime.upkeep.erase([server.runtime.row(server.runs()[0].id)], "Ops")
     assert heading(send(server, second)) == "Your answers have arrived"
+
+
+def test_a_runs_key_which_any_reader_is_shown_does_not_lead_to_its_next_page(server):
+    server.deploy(chain(titled("B"), start=START))
+    second = send(server, visit(server, "/form/apply"))
+    key = server.runtime.row(server.runs()[0].id).identity.key
+    headers = {"Idempotency-Key": key.split()[-1]}
+    reply = server.request("POST", "/form/apply", None, headers, parts=answers("Eve"))
+    assert reply.json["formWaitingUrl"] != second.url
+    assert len(server.runs()) == 2
+
+
+def test_a_first_page_that_is_sent_again_after_its_data_has_gone_says_that_it_arrived(server):
+    server.deploy(chain(start=START))
+    send(server, first := visit(server, "/form/apply"))
+    server.runtime.upkeep.erase([server.runtime.row(server.runs()[0].id)], "Ops")
+    again = send(server, first)
+    assert (again.status, heading(again)) == (410, "Your answers have arrived")
