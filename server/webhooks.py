@@ -60,7 +60,7 @@ class Webhooks:
         if isinstance(taken, Feed):
             return await self._callers.feed(exchange, taken)
         if isinstance(taken, Inquiry) and (
-            sent := trigger.run_with_key(_alias(exchange, taken.alias))
+            sent := trigger.run_with_alias(_alias(exchange, taken.alias))
         ):
             return exchange.reply(redirect(receipt_url(self._runtime, sent, 0)))
         if isinstance(taken, Response):
@@ -123,5 +123,5 @@ def _run_key(exchange: Exchange, given: str | None, made: str | None) -> str | N
 
 
 def _alias(exchange: Exchange, alias: str) -> str:
-    """It begins with no method, so it is never a run's key."""
-    return f"alias {exchange.incoming.rel_url.raw_path.removesuffix('/')} {alias}"
+    """With its address, it cannot find the run of another trigger, which may have a password."""
+    return f"{exchange.incoming.rel_url.raw_path.removesuffix('/')} {alias}"

@@ -109,13 +109,6 @@ def run_with_key(store: Store, workflow_id: str, key: str, is_trial: bool = Fals
     return record and record.value.decode()
 
 
-def give_alias(draft: OpenRun, alias: str) -> Change:
-    """Has `run_with_key` find the run by that too. Unlike a key, it passes to the latest run."""
-    scope, name = _key_record(draft.log.identity.workflow, alias, is_trial=False)
-    earlier = draft.services.store.record(scope, name)
-    return Change(scope, name, draft.id.encode(), earlier.version if earlier else 0)
-
-
 def first_static_data(store: Store, plan: Plan) -> list[Change]:
     """Brings the static data of a workflow's file along, unless its runs have their own by now.
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from ...nodes.sdk.items import Item
+from ...runs.aliases import give_alias, run_with_alias
 from ...store.rows import Write
 from ..drive.ownership import Ownership
-from ..drive.starting import begin_run, give_alias, run_with_key
+from ..drive.starting import begin_run, run_with_key
 from ..following import Follower
 from ..plans import Plan
 from .context import TriggerContext
@@ -24,6 +25,9 @@ class TriggerRequest:
 
     def run_with_key(self, key: str) -> str | None:
         return run_with_key(self._ownership.store, self._plan.program.workflow.id, key)
+
+    def run_with_alias(self, alias: str) -> str | None:
+        return run_with_alias(self._ownership.store, self._plan.program.workflow.id, alias)
 
     async def save(self) -> None:
         """Stores what the node has changed, for a request that starts no run."""
@@ -44,7 +48,8 @@ class TriggerRequest:
         Enter the follower at once, so that it misses no event.
         """
         fed = await self.payloads.store_items(items)
-        aliases = [give_alias(self._host.run, alias)] if alias else []
+        workflow_id = self._plan.program.workflow.id
+        aliases = give_alias(workflow_id, self._host.run.id, alias) if alias else []
         changes = [*self._host.changes(), *aliases]
         run = begin_run(self._host.run, fed, key=key, traceparent=traceparent, changes=changes)
         with Follower(self._ownership.services, run.identity) as follower:

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from ...audit.search import Search, find_runs
 from ...engine.data import Millis
 from ...engine.events import Status
+from ...runs.aliases import without_aliases
 from ...runs.relatives import RETRIES
 from ...store.bucket.outages import BucketError
 from ...store.bucket.sweeping import sweep
@@ -81,6 +82,7 @@ def _delete(store: Store, rows: Sequence[RunRow]) -> None:
     kinds = (RETRIES, OUTSIDE_ROWS, UNDER_WAY)
     changes = [records.delete(name) for name in names for records in kinds]
     changes += [change for name in names for change in without_private_state(store, name)]
+    changes += without_aliases(store, names)
     write = deletion(store, names)
     write.changes += changes
     write_now(store, write)

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from stepfold.scheduler.upkeep.pruning import Retention
 from support import chain, complete, node, setter, workflow
 from support.forms import (
     BROWSER,
@@ -167,3 +168,25 @@ def test_a_first_page_that_is_sent_again_after_its_data_has_gone_says_that_it_ar
     server.runtime.upkeep.erase([server.runtime.row(server.runs()[0].id)], "Ops")
     again = send(server, first)
     assert (again.status, heading(again)) == (410, "Your answers have arrived")
+
+
+@pytest.mark.parametrize("removal", ["erase", "prune"])
+def test_an_alias_goes_with_the_latest_run_that_has_it_and_only_keys_stay(server, removal):
+    store, upkeep = server.runtime.store, server.runtime.upkeep
+
+    def remove(run, keep):
+        if removal == "erase":
+            upkeep.erase([server.runtime.row(run)], "Ops")
+        else:
+            list(upkeep.prune(Retention(keep=keep), dry_run=False))
+
+    server.deploy(chain(start=START))
+    first = visit(server, "/form/apply")
+    older, newer = (send(server, first, name).headers["stepfold-run"] for name in ("Ann", "Anne"))
+    server.runs()
+    remove(older, keep=1)
+    assert visit(server, asking_after(first)).headers["stepfold-run"] == newer
+    remove(newer, keep=0)
+    scopes = [scope for scope, _ in store.record_names("", "~")]
+    assert [scope for scope in scopes if "alias" in scope] == []
+    assert sum(scope.startswith("keys/") for scope in scopes) == 2
