@@ -27,7 +27,8 @@ def failure_of(seed):
 
 def soak(seeds):
     failures = 0
-    with Pool() as pool:
+    # A killed process's tasks are never freed, and a heap full of them makes each seed slower.
+    with Pool(maxtasksperchild=5) as pool:
         for failure in filter(None, pool.imap_unordered(failure_of, seeds, chunksize=20)):
             print(failure, flush=True)
             failures += 1

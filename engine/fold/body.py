@@ -52,6 +52,9 @@ def request(state: RunState, event: e.StepRequested) -> None:
 def _take_over(body: Body, step: Step, event: e.StepRequested) -> None:
     asked = body.requests[event.repeats]
     asked.step, asked.is_void = step.id, False
+    if asked.after != event.after:  # Mended code makes it at another point, so it is the latest.
+        asked.after = event.after
+        body.requests[event.repeats] = body.requests.pop(event.repeats)
     if earlier := body.unfinished.pop(event.repeats, None):
         step.journal, step.attempts_before_fork = earlier.journal, earlier.attempt
         step.journal.awaited_child = None

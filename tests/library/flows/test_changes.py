@@ -7,7 +7,16 @@ from datetime import timedelta
 
 import pytest
 
-from stepfold import Flow, Refusal, RunFailed, Runtime, VirtualRuntime, Workflow, workflow
+from stepfold import (
+    Flow,
+    Refusal,
+    RunFailed,
+    Runtime,
+    VirtualRuntime,
+    Workflow,
+    current_step,
+    workflow,
+)
 from stepfold.engine.events import CancelRequested
 from stepfold.engine.fold import fold
 from stepfold.engine.recovery import CRASHES_BEFORE_SUSPICION
@@ -330,6 +339,43 @@ def test_a_retry_takes_a_patch_that_replaces_the_failed_step(db):
     run = started(db, version((first, "ann"), (refuse, "bo")))
     with VirtualRuntime(db, [mended]) as runtime:
         assert runtime.result(runtime.retry(run)) == ["first ann", "second bo"]
+
+
+@pytest.mark.parametrize("is_in_a_child", [False, True])
+def test_a_failed_request_goes_on_where_it_was_when_mended_code_makes_it_later(
+    db, calls, is_in_a_child
+):
+    def charge(who: str) -> None:
+        calls.append((who, current_step().idempotency_key))
+        if [each for each, _ in calls].count("bo") == 1:
+            raise TimeoutError
+
+    @workflow
+    async def both(flow: Flow) -> None:
+        await flow.run(charge, "ann")
+        await flow.run(charge, "bo")
+
+    def charging(*before):
+        @workflow(name="w")
+        async def body(flow: Flow) -> None:
+            for function in before:
+                await flow.run(function, "cy")
+                await flow.sleep(DAY)
+            await (flow.child(both) if is_in_a_child else flow.run(charge, "bo"))
+            await flow.sleep(DAY)
+
+        return body
+
+    run, mended = started(db, charging()), charging(first)
+    with VirtualRuntime(db, [mended]) as runtime:
+        retry = runtime.retry(run)
+    with VirtualRuntime(db, [mended]) as runtime:
+        runtime.advance(1.5 * DAY)
+    with VirtualRuntime(db, [mended]) as runtime:
+        runtime.result(retry)
+        assert runtime.rehearse(mended, retry)
+    assert [who for who, _ in calls] == ["ann"] * is_in_a_child + ["bo", "bo"]
+    assert calls[-1] == calls[-2]
 
 
 def test_a_retry_that_has_asked_again_for_its_first_step_fits_after_a_restart(db):

@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import suppress
 from datetime import timedelta
 from types import ModuleType
 
@@ -7,6 +8,7 @@ import pytest
 from stepfold import Flow, RunFailed, Runtime, StepFailed, VirtualRuntime, Workflow, workflow
 from stepfold.nodes.builtin.functions.body.replay import Replay
 from stepfold.store.interface import StoreError
+from support.audit import sql
 
 DAY = timedelta(days=1)
 
@@ -65,6 +67,24 @@ def test_a_child_that_loses_a_race_is_canceled(runtime):
 
     runtime.result(runtime.start(hasty))
     assert [each.status for each in runtime.runs("slow")] == ["canceled"]
+
+
+def test_a_patch_is_logged_though_the_body_ends_while_a_child_cleans_up(runtime, db):
+    @workflow
+    async def tidy(flow: Flow) -> None:
+        try:
+            await flow.sleep(9 * DAY)
+        finally:
+            await flow.sleep(DAY)
+
+    @workflow
+    async def impatient(flow: Flow) -> bool:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(flow.child(tidy), 60)
+        return flow.patched("late")
+
+    assert runtime.result(runtime.start(impatient)) is True
+    assert sql(db, "select count(*) from events where type = 'PatchTaken'") == [(1,)]
 
 
 def test_a_retry_goes_on_inside_the_child_that_failed(runtime, calls):

@@ -30,6 +30,8 @@ class Replay:
         for number, request in record.requests.items():
             self._recorded[request.after].append(number)
         self._contents: dict[int, set[Hashable]] = {}
+        self._set_aside = defaultdict[Hashable, deque[int]](deque)
+        """The requests that a retry has taken back, and the code has not made at their points."""
         self.ends_after = max(self._recorded, default=-1)
         """The log has no request that was made after more answers than so many."""
         self.binds_until = record.binds_until
@@ -44,6 +46,7 @@ class Replay:
         for number in left:
             if not self._requests[number].is_void:
                 raise self._misfit(number, new[0] if new else None, ending)
+            self._set_aside[self._content_of(number)].append(number)
         # More may be asked at the log's last point, which a crash or a fork may have cut short.
         is_in_the_past = after < self.ends_after and not left
         if (new and is_in_the_past) or (ending and after < self.ends_after):
@@ -51,6 +54,14 @@ class Replay:
             if number := next((n for n in later if not self._requests[n].is_void), None):
                 raise self._misfit(number, new[0] if new else None, ending)
         return new
+
+    def take_set_aside(self, ask: Ask) -> int:
+        """The number of the failed request that mended code now makes at another point, or 0.
+
+        It is still that request, so a call in doubt keeps its key and a child goes on where it was.
+        """
+        same = self._set_aside and self._set_aside.get(_content(ask.name, ask.kind, ask.value))
+        return same.popleft() if same else 0
 
     def has(self, after: int, ask: Ask) -> bool:
         """Whether the log has just that request, among those that are yet to be matched."""

@@ -145,6 +145,7 @@ class Runner:
                     )
             while self._waits_for_children():
                 await self._host.wait()
+            await self._log()
             return self._result()
         except (UnavailableError, Interruption):
             raise  # it will be entered again, so its steps and children go on
@@ -237,6 +238,7 @@ class Runner:
 
     async def _request(self, ask: Ask) -> None:
         host, context = self._host, self._context
+        ask.request = ask.request or self._replay.take_set_aside(ask)
         if ask.request:
             earlier = host.record.requests[ask.request]
             given, until = earlier.input, earlier.until
