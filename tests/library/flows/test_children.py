@@ -6,6 +6,7 @@ from types import ModuleType
 import pytest
 
 from stepfold import Flow, RunFailed, Runtime, StepFailed, VirtualRuntime, Workflow, workflow
+from stepfold.engine.body.rules import FEW_REQUESTS
 from stepfold.nodes.builtin.functions.body.replay import Replay
 from stepfold.store.interface import StoreError
 from support.audit import sql
@@ -73,14 +74,16 @@ def test_a_patch_is_logged_though_the_body_ends_while_a_child_cleans_up(runtime,
     @workflow
     async def tidy(flow: Flow) -> None:
         try:
-            await flow.sleep(9 * DAY)
-        finally:
             await flow.sleep(DAY)
+        finally:
+            await flow.run(double, 1)
 
     @workflow
     async def impatient(flow: Flow) -> bool:
+        for n in range(FEW_REQUESTS + 1):  # so that it stays in memory, and is entered only once
+            await flow.run(double, n)
         with suppress(TimeoutError):
-            await asyncio.wait_for(flow.child(tidy), 60)
+            await asyncio.wait_for(flow.child(tidy), 1)
         return flow.patched("late")
 
     assert runtime.result(runtime.start(impatient)) is True
