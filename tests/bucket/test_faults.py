@@ -148,8 +148,14 @@ def test_a_process_that_is_killed_in_an_upload_leaves_no_object(bucket, stepfold
     bucket.relay.come_back()
     stepfold("resume", "last", "--allow-files", tmp_path)
     assert len(bucket.objects()) > 5
-    stepfold("prune", "--keep", 1)
-    assert (len(bucket.objects()), faults(stepfold.db)) == (5, [])
+
+    def is_swept():
+        """What the dead process had sent may land after a sweep, and is then for the next one."""
+        stepfold("prune", "--keep", 1)
+        return len(bucket.objects()) == 5
+
+    wait_until(is_swept)
+    assert faults(stepfold.db) == []
 
 
 def test_a_run_that_is_not_to_be_saved_leaves_no_object(bucket, stepfold, tmp_path):
