@@ -60,7 +60,9 @@ class Replay:
 
         It is still that request, so a call in doubt keeps its key and a child goes on where it was.
         """
-        same = self._set_aside and self._set_aside.get(_content(ask.name, ask.kind, ask.value))
+        if not self._set_aside:
+            return 0
+        same = self._set_aside.get(_content(ask.name, ask.kind, ask.value))
         return same.popleft() if same else 0
 
     def has(self, after: int, ask: Ask) -> bool:
