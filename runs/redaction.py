@@ -8,11 +8,7 @@ into pieces within a token, so each payload can be masked by itself.
 import binascii
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Iterator
-from typing import Any, cast
 
-from ..engine.data import Digest
-from ..store.interface import Store
 from .sealed import for_readers
 
 MASK = b"REDACTED" * 8
@@ -32,28 +28,6 @@ def with_tokens_masked(stored: bytes) -> bytes:
     """Of a payload that is sealed, only the part for readers is changed."""
     shown = for_readers(stored)
     return stored[: len(stored) - len(shown)] + without_tokens(shown)
-
-
-def without_links(store: Store) -> Store:
-    """The same store, for reading. Since it masks before anything is searched or cut short, no
-    part of a token can be found out through it."""
-    return cast(Store, _MaskingStore(store))
-
-
-class _MaskingStore:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
-    def payload(self, run: str, digest: Digest) -> bytes | None:
-        stored = self._store.payload(run, digest)
-        return stored and with_tokens_masked(stored)
-
-    def small_payloads(self, run: str) -> Iterator[tuple[Digest, bytes | None]]:
-        for digest, stored in self._store.small_payloads(run):
-            yield digest, stored and with_tokens_masked(stored)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._store, name)
 
 
 def without_tokens(data: bytes) -> bytes:

@@ -15,6 +15,7 @@ from ..nodes.builtin.web.listening import (
     is_browser,
 )
 from ..runs.relatives import last_retry
+from ..runs.request_keys import key_of_request
 from ..scheduler import Follower, Runtime, retry_conflicts
 from . import link_pages
 from .answering import NOT_YET, RUN_HEADER, Callers, told
@@ -111,14 +112,13 @@ class Webhooks:
 
 
 def _run_key(exchange: Exchange, given: str | None, made: str | None) -> str | None:
-    """With its address, a key cannot fetch what another trigger of the workflow has answered.
+    """A key that a page has `made` begins with no method, so it cannot be `given` in a header.
 
-    One that a page has `made` begins with no method, so it cannot be `given` in a header. Every
-    reader is shown a run's key, and could otherwise use it to get the visitor's next page.
+    Every reader is shown it, and could otherwise use it to get the visitor's next page.
     """
     path = exchange.incoming.rel_url.raw_path.removesuffix("/")
     if given:
-        return f"{exchange.incoming.method} {path} {given}"
+        return key_of_request(exchange.incoming.method, path, given)
     return f"page {path} {made}" if made else None
 
 

@@ -14,12 +14,12 @@ from ...nodes.builtin.web.listening import Rejection
 from ...nodes.sdk.json_input import MAX_JSON_BYTES, parse_json
 from ...nodes.sdk.threads import in_thread_if
 from ...nodes.sdk.values import JsonObject
-from ...runs.redaction import without_links
 from ...runs.run import find_run
 from ...scheduler import Role, Runtime
 from ..access import Caller
 from ..bodies import Bodies, IncomingBody
 from ..sending import send
+from .masking import without_links
 from .reader import Reader
 
 Action = Callable[..., Awaitable[Any]]
@@ -106,7 +106,7 @@ class Operation(Struct, frozen=True, dict=True):
         except (msgspec.ValidationError, Refusal) as error:
             raise Rejection(400, f"the request is malformed: {error}") from None
         if "run" in given:
-            given["run"] = find_run(given["runtime"].store, given["run"])
+            given["run"] = find_run(given["reader"].store, given["run"])
         wanted = {name: value for name, value in given.items() if name in self.types}
         match result := await self.action(**wanted):
             case JsonInPieces(pieces):

@@ -108,7 +108,7 @@ async def retry_execution(
     runtime: Runtime, reader: Reader, caller: Caller, execution: str, body: Retry
 ) -> JsonInPieces:
     """As in n8n, the answer comes once the new run has ended or waits."""
-    row = _row(runtime, execution)
+    row = _row(reader.store, execution)
     if row.summary.status == "success":
         raise Refusal("The execution succeeded, so it cannot be retried.")
     check_room(runtime)
@@ -120,7 +120,7 @@ async def retry_execution(
 
 @OPERATIONS.add("POST", "/executions/{execution}/stop", "operate")
 async def stop_execution(runtime: Runtime, caller: Caller, execution: str) -> JsonObject:
-    row = _row(runtime, execution)
+    row = _row(runtime.store, execution)
     if (status := row.summary.status) not in UNFINISHED:
         raise Refusal(f"execution {execution} has ended as {status}, so it cannot be stopped")
     await runtime.repairs.cancel(row.identity.id, caller.name)
@@ -143,10 +143,10 @@ async def stop_executions(runtime: Runtime, caller: Caller, body: StopMany) -> J
     return {"stopped": stopped}
 
 
-def _row(runtime: Runtime, execution: str) -> RunRow:
+def _row(store: Store, execution: str) -> RunRow:
     """A whole id, or the number that n8n gave to an execution that has been imported."""
-    imported = {link.run for link in old_links(runtime.store, execution)}
-    if (row := runtime.store.run(imported.pop() if len(imported) == 1 else execution)) is None:
+    imported = {link.run for link in old_links(store, execution)}
+    if (row := store.run(imported.pop() if len(imported) == 1 else execution)) is None:
         raise NotFound("Not Found")
     return row
 
@@ -189,7 +189,7 @@ def _listed(row: RunRow) -> JsonObject:
 async def _whole(
     runtime: Runtime, reader: Reader, execution: str, *, has_data: bool
 ) -> JsonInPieces:
-    store, row = reader.store, _row(runtime, execution)
+    store, row = reader.store, _row(reader.store, execution)
     run = await in_thread(StoredRun(store, row.identity).glance)
     fields = _listed(row) | {
         **_storage(run, _version_ids(runtime, [row.identity.workflow])),

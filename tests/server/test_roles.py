@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from urllib.parse import urlencode
 
 import pytest
 
@@ -9,7 +10,7 @@ from stepfold.server.api.app import OPERATIONS
 from stepfold.server.n8n_api import executions, workflows
 from support import Stepfold, chain, code, node, setter
 from support.api import Api
-from support.webhooks import callback_wait
+from support.webhooks import RUN, callback_wait, hooked, tell_url
 
 ROLES = ["read", "operate", "admin"]
 REPAIRS = ["resume", "signal", "cancel", "release", "retry", "fork", "move"]
@@ -36,6 +37,13 @@ WAITING = chain(
     callback_wait(),
     id="waiting",
 )
+ORDERS = hooked(
+    "orders",
+    setter("Print", {"headers": "={{ JSON.stringify($json.headers) }}"}),
+    tell_url(),
+    callback_wait(),
+    mode="responseNode",
+)
 FAILING = chain(node("Fail", "stopAndError", 1, {"errorMessage": "no"}), id="failing")
 
 
@@ -48,7 +56,7 @@ def stepfold(tmp_path_factory):
 @pytest.fixture(scope="module")
 def api(stepfold):
     made = {r: stepfold.json("token", "create", f"{r}@shop", "--role", r)["token"] for r in ROLES}
-    with Api(stepfold.db, WAITING, FAILING) as server:
+    with Api(stepfold.db, WAITING, ORDERS, FAILING) as server:
         server.tokens = made
         yield server
 
@@ -114,9 +122,8 @@ def test_each_deed_is_logged_under_the_name_of_its_token(api, stepfold):
     assert api("GET", "/workflows/new/versions")["history"][0]["by"] == "admin@shop"
 
 
-def test_a_reader_cannot_find_out_any_part_of_a_resume_link(api):
-    run = api.ran("waiting")
-    token = re.search(r"signature=(\w{64})", str(api("GET", f"/runs/{run}")))[1]
+def times_shown(api, role, run, secret):
+    """In how many replies about the run, of all that a reader may ask for."""
     digests = api.runtime.store.digests(run)
     paths = [
         f"{each.path}{query}".replace("{run}", run).replace("{payload}", digest)
@@ -125,16 +132,44 @@ def test_a_reader_cannot_find_out_any_part_of_a_resume_link(api):
         for digest in (digests if "{payload}" in each.path else [""])
         for query in ("", "?node=Print")
     ]
+    replies = [ask(api, role, "GET", path) for path in paths]
+    replies += [ask(api, role, "GET", f"/executions/{run}?includeData=true", as_n8n=True)]
+    return sum(secret in each.text for each in replies)
 
-    def seen_by(role):
-        replies = [ask(api, role, "GET", path) for path in paths]
-        replies += [ask(api, role, "GET", f"/executions/{run}?includeData=true", as_n8n=True)]
-        found = ask(api, role, "GET", f"/runs?containing=signature%3D{token[:8]}").json["runs"]
-        return sum(token[:16] in each.text for each in replies), len(found)
 
-    shown, found = seen_by("operate")
-    assert shown >= 9 and found == 1
-    assert seen_by("read") == (0, 0)
+def runs_found(api, role, **query):
+    return len(ask(api, role, "GET", f"/runs?{urlencode(query)}").json["runs"])
+
+
+def test_a_reader_cannot_find_out_any_part_of_a_resume_link(api):
+    run = api.ran("waiting")
+    token = re.search(r"signature=(\w{64})", str(api("GET", f"/runs/{run}")))[1]
+    start = f"signature={token[:8]}"
+    assert times_shown(api, "operate", run, token[:16]) >= 9
+    assert runs_found(api, "operate", containing=start) == 1
+    assert times_shown(api, "read", run, token[:16]) == 0
+    assert runs_found(api, "read", containing=start) == 0
+
+
+@pytest.mark.parametrize("key", ["wq7-lantern", '"zk4-lantern"'])
+def test_a_reader_cannot_find_out_the_key_whose_repeat_gets_a_resume_link(api, key):
+    def order():
+        return api.request("POST", "/webhook/orders", None, {"Idempotency-Key": key}, json={})
+
+    first, secret = order(), key.strip('"')
+    assert "signature=" in first.text and order().text == first.text
+    run = first.headers[RUN]
+    assert times_shown(api, "operate", run, secret) >= 9
+    assert runs_found(api, "operate", text=secret[:6]) == 1
+    assert times_shown(api, "read", run, secret) == 0
+    assert runs_found(api, "read", text=secret[:6]) == 0
+    assert runs_found(api, "read", key=f"POST /webhook/orders {key}") == 1
+
+
+def test_a_reader_is_shown_the_key_of_a_run_that_no_request_can_repeat(api):
+    run = api.ran("failing", key="order 17")
+    assert ask(api, "read", "GET", "/runs?key=order+17").json["runs"][0]["key"] == "order 17"
+    assert times_shown(api, "read", run, "order 17") == times_shown(api, "operate", run, "order 17")
 
 
 def test_a_token_is_not_stored_and_ends_when_it_is_revoked(api, stepfold):
