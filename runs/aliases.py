@@ -29,9 +29,9 @@ def without_aliases(store: Store, run_ids: Iterable[str]) -> list[Change]:
     changes: list[Change] = []
     for run_id in run_ids:
         if hashed := _HASHES.get(store, run_id):
-            changes.append(_HASHES.delete(run_id))
             if _RUNS.get(store, hashed) == run_id:
                 changes.append(_RUNS.delete(hashed))
+            changes.append(_HASHES.delete(run_id))  # last, so that a second try finds the alias
     return changes
 
 

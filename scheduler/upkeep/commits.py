@@ -1,16 +1,25 @@
 """Paces the writes of upkeep, which is done beside a server and must not hold that up."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, takewhile
 from typing import TypeVar
 
+from ...store.interface import Store, write_now
+from ...store.rows import Change, Write
 from ...store.tables import BYTES_PER_REMOVAL
 
 T = TypeVar("T")
 
 RUNS_PER_BATCH = 200
 COMMIT_TARGET_S = 0.02
+
+
+def write_in_batches(store: Store, changes: Iterable[Change]) -> None:
+    """In order, but not in one commit, so a crash may leave the later ones unmade."""
+    listed = list(changes)
+    for first in range(0, len(listed), RUNS_PER_BATCH):
+        write_now(store, Write(changes=listed[first : first + RUNS_PER_BATCH]))
 
 
 class Pace:

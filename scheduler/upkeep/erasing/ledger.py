@@ -10,10 +10,10 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ....store.formats import ERASURES_SCOPE
-from ....store.interface import Store, write_now
+from ....store.interface import Store
 from ....store.records import Records
-from ....store.rows import Change, RunRow, Write
-from ..commits import RUNS_PER_BATCH
+from ....store.rows import RunRow
+from ..commits import write_in_batches
 
 
 class ErasedRun(Struct, frozen=True):
@@ -31,18 +31,12 @@ erasure by a search is completed."""
 def note_begun(store: Store, erasures: Mapping[str, ErasedRun]) -> None:
     """The first entry for a run stays."""
     new = (each for run, each in erasures.items() if ERASURES.get(store, run) is None)
-    _write(store, (ERASURES.put(each.id, each) for each in new))
-    _write(store, (UNDER_WAY.put(run, b"") for run in erasures if store.run(run)))
+    write_in_batches(store, (ERASURES.put(each.id, each) for each in new))
+    write_in_batches(store, (UNDER_WAY.put(run, b"") for run in erasures if store.run(run)))
 
 
 def note_complete(store: Store, runs: Iterable[str]) -> None:
-    _write(store, map(UNDER_WAY.delete, runs))
-
-
-def _write(store: Store, changes: Iterable[Change]) -> None:
-    listed = list(changes)
-    for first in range(0, len(listed), RUNS_PER_BATCH):
-        write_now(store, Write(changes=listed[first : first + RUNS_PER_BATCH]))
+    write_in_batches(store, map(UNDER_WAY.delete, runs))
 
 
 def is_left_to_erase(store: Store, row: RunRow) -> bool:

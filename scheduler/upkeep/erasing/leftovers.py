@@ -10,7 +10,7 @@ from ....store.interface import Store, write_now
 from ....store.records import Records
 from ....store.rows import Change, RowChanges, RunRow, Write
 from ...shared.state import private_scope, trial_name
-from ..commits import RUNS_PER_BATCH
+from ..commits import write_in_batches
 
 _COUNTS = Records("erasing", str)
 """The version of the record `erased` counts the commits that have erased something. The record
@@ -30,9 +30,7 @@ def clear_leftovers(store: Store) -> None:
     for run in (each.removeprefix(trial_name("")) for each in owners):
         row = store.run(run)
         if row and not row.identity.salt and not shares_private_state(store, row):
-            changes = without_private_state(store, run)
-            for first in range(0, len(changes), RUNS_PER_BATCH):
-                write_now(store, Write(changes=changes[first : first + RUNS_PER_BATCH]))
+            write_in_batches(store, without_private_state(store, run))
     store.drop_workflows()
     store.scrub()
     write_now(store, Write(changes=[_COUNTS.put("cleared", str(erasures))]))

@@ -10,13 +10,13 @@ from ....nodes.sdk.moments import to_datetime
 from ....runs.aliases import without_aliases
 from ....runs.relatives import Relative, copy_holders
 from ....store.bucket.sweeping import sweep
-from ....store.interface import Store, StoreError, write_now
-from ....store.rows import RunRow, Write
+from ....store.interface import Store, StoreError
+from ....store.rows import RunRow
 from ...vault.credentials import Vault
 from ...vault.key import Key
 from ...vault.sealing import Sealer
 from ...writer import Writer
-from ..commits import RUNS_PER_BATCH
+from ..commits import write_in_batches
 from .ledger import UNDER_WAY, ErasedRun, is_left_to_erase, note_begun, note_complete
 from .leftovers import clear_leftovers
 from .memories import forget
@@ -95,7 +95,8 @@ def _erase(
         return Erasure([], [], [*unfinished])
     copies = [*forget(store, rows, Sealer(key)), *copy_holders(store, rows)]
     erase_runs(store, {name: entries[name].by for name in names}, store.now(), key)
-    _delete_aliases(store, names)
+    # A run that is merely not saved keeps its alias, since its visitor may still be reloading.
+    write_in_batches(store, without_aliases(store, names))
     readers, causes = delete_noted_rows(store, Vault(store, Writer(store), key), names)
     holders = {each.id: each for each in (*readers, *copies) if _has_data(store, each.id)}
     erasure = Erasure(names, list(holders.values()), [*unfinished])
@@ -111,13 +112,6 @@ def _erase(
         raise Incomplete(erasure, causes)
     note_complete(store, names)
     return erasure
-
-
-def _delete_aliases(store: Store, runs: Sequence[str]) -> None:
-    """A run that is merely not saved keeps its alias, since its visitor may still be reloading."""
-    for first in range(0, len(runs), RUNS_PER_BATCH):
-        if changes := without_aliases(store, runs[first : first + RUNS_PER_BATCH]):
-            write_now(store, Write(changes=changes))
 
 
 def _has_data(store: Store, run: str) -> bool:
