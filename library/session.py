@@ -22,6 +22,7 @@ from ..engine.events import UNFINISHED, Entry, RunHeld, Status
 from ..engine.reasons import Queued
 from ..nodes.builtin.functions.invoking import CURRENT
 from ..nodes.program import Program
+from ..nodes.sdk.moments import to_millis
 from ..nodes.sdk.threads import in_thread
 from ..nodes.sdk.typed_values import as_type
 from ..runs.relatives import last_retry
@@ -176,9 +177,9 @@ class Session:
         rows = RunFilter(
             statuses=(status,) if status else (),
             workflow=workflow,
-            since=since and round(since.timestamp() * 1000),
-            until=until and round(until.timestamp() * 1000),
-            ended_since=ended_since and round(ended_since.timestamp() * 1000),
+            since=since and to_millis(since),
+            until=until and to_millis(until),
+            ended_since=ended_since and to_millis(ended_since),
             is_mended=mended,
             key=key,
         )

@@ -1,7 +1,6 @@
 """The pages that tell a person what has become of a link, and of the answer that they gave."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
 
 from msgspec import structs
 
@@ -10,6 +9,7 @@ from ..engine.state import Link
 from ..nodes.builtin.web.forms.rendering import Button, notice
 from ..nodes.builtin.web.listening import Progress, Response
 from ..nodes.builtin.web.replying import FAILED, STARTED
+from ..nodes.sdk.moments import to_datetime
 from .tickets import Outcome, Use
 
 _COUNTED = "This answer counted"
@@ -123,4 +123,4 @@ def _refusal(heading: str, story: str, button: Button | None, *, is_good: bool =
 
 
 def _when(at: Millis) -> str:
-    return f"{datetime.fromtimestamp(at / 1000, UTC):%Y-%m-%d at %H:%M:%S} UTC"
+    return f"{to_datetime(at):%Y-%m-%d at %H:%M:%S} UTC"

@@ -14,6 +14,10 @@ def to_datetime(at: Millis) -> datetime:
     return _EPOCH + timedelta(milliseconds=at)
 
 
+def to_millis(moment: datetime) -> Millis:
+    return round(moment.timestamp() * 1000)
+
+
 def iso(at: Millis) -> str:
     """As JavaScript writes it."""
     return to_datetime(at).isoformat(timespec="milliseconds").replace("+00:00", "Z")

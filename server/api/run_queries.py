@@ -12,9 +12,9 @@ from ...audit.execution import execution_in_pieces
 from ...audit.listing import ListedRun, is_about, listed_entry, listed_run
 from ...audit.search import Search, find_runs
 from ...audit.views.log import Log
-from ...engine.data import Millis
 from ...engine.errors import NotFound
 from ...engine.events import Status
+from ...nodes.sdk.moments import to_millis
 from ...nodes.sdk.values import JsonObject
 from ...runs.run import StoredRun, check_step
 from ...store.interface import Store
@@ -67,10 +67,10 @@ class Filters(RequestData, frozen=True):
         rows = RunFilter(
             statuses=tuple(self.status),
             workflow=self.workflow,
-            since=_millis(self.since),
-            until=_millis(self.until),
-            ended_since=_millis(self.ended_since),
-            active_since=_millis(self.active_since),
+            since=self.since and to_millis(self.since),
+            until=self.until and to_millis(self.until),
+            ended_since=self.ended_since and to_millis(self.ended_since),
+            active_since=self.active_since and to_millis(self.active_since),
             is_mended=self.mended,
             is_held=self.held,
             held=self.held_for,
@@ -91,10 +91,6 @@ class Filters(RequestData, frozen=True):
             cause=self.cause,
             is_retried=self.retried,
         )
-
-
-def _millis(moment: datetime | None) -> Millis | None:
-    return moment and round(moment.timestamp() * 1000)
 
 
 def check_cursor(store: Store, before: str | None) -> None:

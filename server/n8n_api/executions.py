@@ -14,7 +14,7 @@ from ...audit.search import Search, find_runs
 from ...engine.errors import NotFound, Refusal
 from ...engine.events import UNFINISHED, Status
 from ...nodes.builtin.web.listening import Rejection
-from ...nodes.sdk.moments import iso
+from ...nodes.sdk.moments import iso, to_millis
 from ...nodes.sdk.threads import in_thread
 from ...nodes.sdk.values import JsonObject
 from ...runs.run import StoredRun
@@ -159,8 +159,7 @@ def _matching(
     last_id: str | None,
 ) -> Iterator[RunRow]:
     since, until = (
-        each and round(each.timestamp() * 1000)
-        for each in (times.started_after, times.started_before)
+        each and to_millis(each) for each in (times.started_after, times.started_before)
     )
     until = None if until is None else until + 1  # n8n counts that moment in
     rows = RunFilter(statuses, workflow_id or None, since, until, before=last_id)
