@@ -21,6 +21,7 @@ from .exchange import handler_for
 from .inspector import add_inspector
 from .metrics import Metrics
 from .n8n_api.app import n8n_api
+from .routes import TRIGGER_ROOTS
 
 OWNER = Caller("the API", "admin")
 """Whoever has the server's own token."""
@@ -65,7 +66,7 @@ def _add_workflows(app: web.Application, runtime: Runtime, bodies: Bodies) -> No
     callers, proxy_hops = Callers(runtime), runtime.settings.proxy_hops
     start = handler_for(webhooks.Webhooks(runtime, callers).answer, bodies, proxy_hops)
     resume = handler_for(callbacks.Callbacks(runtime, callers).answer, bodies, proxy_hops)
-    for root in webhooks.ROOTS:
+    for root in TRIGGER_ROOTS:
         app.router.add_route("*", f"/{root}/{{path:.*}}", start)
     for root in callbacks.ROOTS:
         app.router.add_route("*", f"/{root}/{{path:.*}}", resume)

@@ -10,6 +10,8 @@ from ..scheduler import Plan, Runtime
 
 Segments = tuple[str, ...]
 
+TRIGGER_ROOTS = ("webhook", "form", "mcp")
+
 
 def segments_of(raw_path: str) -> Segments:
     """A slash at the end makes no difference, and one that is encoded separates nothing."""

@@ -7,9 +7,9 @@ from msgspec import structs
 
 from ...engine.data import Digest
 from ...runs.redaction import with_tokens_masked
-from ...runs.request_keys import masked_key, without_request_keys
 from ...store.interface import Store
 from ...store.rows import RunFilter, RunRow
+from ..request_keys import masked_key, without_request_keys
 
 
 def without_links(store: Store) -> Store:

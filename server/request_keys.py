@@ -6,7 +6,9 @@ part of the key is kept from those who may not see such links.
 
 import re
 
-_ADDRESS = r"[A-Z]+ /(?:webhook|form|mcp)/\S* "
+from .routes import TRIGGER_ROOTS
+
+_ADDRESS = rf"[A-Z]+ /(?:{'|'.join(TRIGGER_ROOTS)})/\S* "
 _KEY = re.compile(rf"({_ADDRESS})(.+)", re.DOTALL)
 _KEY_AS_PAYLOAD = re.compile(rf'\A("{_ADDRESS})(.+)(?="\Z)'.encode(), re.DOTALL)
 # The quotes are escaped where a workflow has made the headers into text, or the key has its own.
