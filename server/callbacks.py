@@ -1,6 +1,5 @@
 """Brings a request at a resume URL to its run, whichever process has that, or none."""
 
-import re
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,50 +11,44 @@ from ..engine import events as e
 from ..engine import reasons
 from ..engine.callbacks import refusal
 from ..engine.data import Digest
-from ..nodes.builtin.web.forms.rendering import Button, redirect
+from ..nodes.builtin.web.forms.rendering import redirect
 from ..nodes.builtin.web.listening import (
     Rejection,
     Response,
     Taken,
-    WebRequest,
     is_browser,
 )
-from ..nodes.sdk.threads import in_thread, in_thread_if
-from ..nodes.secrets import MASK
+from ..nodes.sdk.threads import in_thread_if
 from ..runs.relatives import last_retry
 from ..runs.run import StoredRun
 from ..scheduler import Runtime, old_links
 from ..store.interface import StoreError
-from ..store.rows import RunRow
 from . import confirmation, fingerprints, link_pages
 from .answering import NOT_YET, RUN_HEADER, Callers
 from .budget import RETRY_AFTER
 from .exchange import Exchange
 from .intake import check_open, idempotency_key
 from .routes import Segments, segments_of
-from .tickets import Ticket, Use, acceptance, receipt_url, step_of_receipt, ticket_of, uses_of
-from .visits import Visits, follow_up
-from .waits import ENDED, Waits
+from .tickets import (
+    SIGNATURE,
+    Ticket,
+    acceptance,
+    receipt_url,
+    request_at,
+    step_of_receipt,
+    ticket_of,
+    uses_of,
+)
+from .used_links import MayBeStale, UsedLink
+from .visits import Visits
+from .waits import ENDED, OVER, Waits, waits_of
 
 ROOTS = ("webhook-waiting", "form-waiting")
 
 KEPT = Response({"message": "The request is kept until the run waits for it"}, 202)
 HEARD = Response({"message": "This request has been accepted already"})
 
-_SIGNATURE = re.compile(r"(?:^|(?<=&))signature=(?P<token>[^/?&]*)(?P<suffix>/[^?&]*)?[?&]?")
-"""Workflows from before the URL had a query append a suffix, or a `?` of their own, to it."""
-
-_OVER = "The run is over"
 _RETIRED = "This link has been used, and the run has a newer one"
-_SEND_A_KEY = "If it is meant for a later wait, send it with an Idempotency-Key header"
-
-
-class _MayBeStale(Rejection):
-    """The request may have been meant for an earlier wait, which only its sender can tell."""
-
-    def __init__(self, message: str, callback: e.Callback) -> None:
-        super().__init__(409, f"{message}. {_SEND_A_KEY}")
-        self.callback = callback
 
 
 class Callbacks:
@@ -67,12 +60,12 @@ class Callbacks:
 
     async def answer(self, exchange: Exchange) -> web.StreamResponse:
         exchange.allow_origin({})  # so that a page can read a refusal too
-        path, signature = exchange.incoming.rel_url.raw_path, _SIGNATURE.search(exchange.query)
+        path, signature = exchange.incoming.rel_url.raw_path, SIGNATURE.search(exchange.query)
         token, appended = signature.group("token", "suffix") if signature else ("", None)
         root, *rest = (*segments_of(path), *segments_of(appended or ""))
         run_id, *suffix = rest or [""]
         if given_by_n8n := old_links(self._runtime.store, run_id):
-            query = _SIGNATURE.sub("", exchange.query).removesuffix("&")
+            query = SIGNATURE.sub("", exchange.query).removesuffix("&")
             link = next((e for e in given_by_n8n if e.admits(token, suffix, query)), None)
             ticket = link and Ticket(link.run, link=0, step=link.step)
             run_id = (link or given_by_n8n[0]).run
@@ -97,7 +90,7 @@ class Callbacks:
         )
         try:
             ticket = await confirmation.unwrap(exchange, self._signer, ticket)
-            waits = await self._waits_of(row, ticket)
+            waits = await waits_of(self._runtime, row, ticket)
             return await self._enter(exchange, waits, ticket, address, keyed)
         except Rejection as rejection:
             if rejection.status != 409:
@@ -109,7 +102,8 @@ class Callbacks:
                 exchange.reply_headers[RUN_HEADER] = row.identity.id
                 return exchange.reply(HEARD)
             if is_browser(exchange.headers):
-                return exchange.reply(await self._page(exchange, row, ticket, address, rejection))
+                used = UsedLink(self._runtime, exchange, row, ticket, address)
+                return exchange.reply(await used.page(rejection))
             raise
 
     async def _enter(
@@ -142,7 +136,7 @@ class Callbacks:
             raise Rejection(409, ENDED)
 
         check_open(self._runtime)
-        request = await self._request(exchange, run.id, address)
+        request = await request_at(self._runtime, exchange, run.id, address)
         if not is_tied:
             request.last_use = link_pages.last_use(link)
         taken, nodes = await waits.offer(listeners, request)
@@ -172,86 +166,6 @@ class Callbacks:
             raise _rejection(reason, callback)
         return await self._deliver(exchange, run, callback, taken)
 
-    async def _request(self, exchange: Exchange, run_id: str, address: Segments) -> WebRequest:
-        url = "/".join([self._runtime.settings.base_url, address[0], run_id, *address[1:]])
-        query = _SIGNATURE.sub(f"signature={MASK}&", exchange.query)
-        return await exchange.request(url, {}, query)
-
-    async def _page(
-        self,
-        exchange: Exchange,
-        row: RunRow,
-        ticket: Ticket,
-        address: Segments,
-        rejection: Rejection,
-    ) -> Response:
-        """Tells a person what has become of the link, or leads them on through their form."""
-        run = StoredRun(self._runtime.store, row.identity)
-        if not (uses := uses_of(run, ticket)):
-            return link_pages.no_answer(run.state.finished is not None, str(rejection))
-        if isinstance(rejection, _MayBeStale):
-            button = await self._button(exchange, row, ticket, address)
-            if own := acceptance(uses, rejection.callback.fingerprint):
-                return await in_thread(link_pages.own_answer, own, button)
-            lapse = next((each for each in reversed(uses) if each.callback is None), uses[-1])
-            return await in_thread(link_pages.other_answer, lapse, button)
-
-        own = await self._own_use(exchange, row, address, uses)
-        use = own or uses[-1]
-        if use.callback is None or use.wait is None:
-            return (link_pages.own_answer if own else link_pages.other_answer)(use, None)
-        # Opening a form gives no answer. And nothing can be compared with an erased one.
-        is_form_opened = exchange.method == hdrs.METH_GET and use.callback.step is not None
-        is_unknown = is_form_opened or not row.identity.salt
-        receipt = receipt_url(self._runtime, run.id, use.wait.step)
-        # A page's address and a link may be in different hands, so neither leads on from the other.
-        is_page = ticket.link is None
-        is_same_way = is_page == use.callback.is_from_page
-        is_led = is_page and is_same_way
-        if own is None and not is_unknown:
-            return link_pages.other_answer(use, Button("Go on", receipt) if is_led else None)
-        if is_led or (own and is_same_way and await self._has_sequel(exchange, row, own)):
-            return redirect(receipt)
-        return link_pages.own_answer(own, None) if own else link_pages.some_answer(use)
-
-    async def _own_use(
-        self, exchange: Exchange, row: RunRow, address: Segments, uses: list[Use]
-    ) -> Use | None:
-        """The one in which this very request was accepted."""
-        accepted = {each.callback.fingerprint for each in uses if each.callback}
-        if not (accepted and row.identity.salt):
-            return None
-        await exchange.body.receive()
-        request = await self._request(exchange, row.identity.id, address)
-        arguments = row.identity.salt, accepted, address, request
-        is_large = exchange.body.is_large
-        return acceptance(uses, await in_thread_if(is_large, fingerprints.of_request, *arguments))
-
-    async def _has_sequel(self, exchange: Exchange, row: RunRow, use: Use) -> bool:
-        """Whether it has answered a form that goes on afterwards."""
-        host = await self._runtime.callbacks.look_at(row.identity)
-        taken = await follow_up(exchange, host, use.wait)
-        return bool(taken and taken.meanwhile)
-
-    async def _button(
-        self, exchange: Exchange, row: RunRow, ticket: Ticket, address: Segments
-    ) -> Button | None:
-        """It gives the request to the wait that is open at the same address now, if one is."""
-        with suppress(Rejection):
-            waits = await self._waits_of(row, ticket)  # afresh: this request may have lost a race
-            step = waits.open_among(waits.listeners_at(address).get(exchange.method, {}))
-            if step and waits.link.number == ticket.link and await confirmation.can_hold(exchange):
-                token = confirmation.token_for(self._signer, ticket, step.last_number)
-                return await in_thread(confirmation.button_for, exchange, token)
-        return None
-
-    async def _waits_of(self, row: RunRow, ticket: Ticket) -> Waits:
-        if row.summary.status in e.UNFINISHED:
-            waits = Waits(await self._runtime.callbacks.look_at(row.identity), ticket)
-            if not waits.run.state.finished:
-                return waits
-        raise Rejection(409, _OVER)
-
     async def _deliver(
         self, exchange: Exchange, run: StoredRun, callback: e.Callback, taken: Taken
     ) -> web.StreamResponse:
@@ -266,7 +180,7 @@ class Callbacks:
                 async with self._callers.waiting(exchange):
                     verdict = await runtime.callbacks.verdict_on(follower, run.id, callback)
                     if verdict is None:
-                        raise Rejection(409, _OVER)
+                        raise Rejection(409, OVER)
             match verdict:
                 case e.CallbackRefused():
                     raise _rejection(verdict.reason, callback)
@@ -300,9 +214,9 @@ def _rejection(reason: reasons.RefuseReason, callback: e.Callback) -> Rejection:
         case reasons.LinkRetired():
             return Rejection(409, _RETIRED)
         case reasons.AlreadyAccepted() if callback.listeners:
-            return _MayBeStale("This request has been accepted already", callback)
+            return MayBeStale("This request has been accepted already", callback)
         case reasons.WaitLapsed():
-            return _MayBeStale("A wait at this address ran out before this request came", callback)
+            return MayBeStale("A wait at this address ran out before this request came", callback)
         case reasons.AlreadyAccepted() | reasons.NoWaitAhead():
             return Rejection(409, ENDED)
         case reasons.TooManyKept(limit):

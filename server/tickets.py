@@ -1,5 +1,6 @@
 """What the signature of a URL lets its holder answer, and what has become of that."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 from urllib.parse import quote, urlsplit
@@ -9,8 +10,15 @@ from msgspec import Struct
 from ..engine import events as e
 from ..engine.data import Input, Millis
 from ..engine.workflow import NodeName
+from ..nodes.builtin.web.listening import WebRequest
+from ..nodes.secrets import MASK
 from ..runs.run import StoredRun
 from ..scheduler import Runtime, Signer
+from .exchange import Exchange
+from .routes import Segments
+
+SIGNATURE = re.compile(r"(?:^|(?<=&))signature=(?P<token>[^/?&]*)(?P<suffix>/[^?&]*)?[?&]?")
+"""Workflows from before the URL had a query append a suffix, or a `?` of their own, to it."""
 
 
 class Ticket(Struct, frozen=True):
@@ -28,6 +36,15 @@ def ticket_of(signer: Signer, run_id: str, token: str) -> Ticket | None:
     if (step := signer.number_in(_pages(run_id), token)) is not None:
         return Ticket(run_id, step=step)
     return None
+
+
+async def request_at(
+    runtime: Runtime, exchange: Exchange, run_id: str, address: Segments
+) -> WebRequest:
+    """The request at a resume URL as a node sees it, which is without its signature."""
+    url = "/".join([runtime.settings.base_url, address[0], run_id, *address[1:]])
+    query = SIGNATURE.sub(f"signature={MASK}&", exchange.query)
+    return await exchange.request(url, {}, query)
 
 
 def page_url(runtime: Runtime, run_id: str, step: int, suffix: str) -> str:

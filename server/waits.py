@@ -5,16 +5,19 @@ from functools import cached_property
 
 from ..engine.callbacks import nodes_ahead, waits_on
 from ..engine.data import ONE_EMPTY_ITEM, Input
+from ..engine.events import UNFINISHED
 from ..engine.state import Link
 from ..engine.step import Step
 from ..engine.workflow import NodeName
 from ..nodes.builtin.web.listening import Listener, Rejection, Response, Taken, WebRequest
-from ..scheduler import TriggerContext
+from ..scheduler import Runtime, TriggerContext
+from ..store.rows import RunRow
 from .intake import take
 from .routes import Segments, segments_of
 from .tickets import Ticket
 
 ENDED = "The run no longer waits for this"
+OVER = "The run is over"
 
 Listeners = dict[NodeName, Listener]
 
@@ -93,3 +96,12 @@ class Waits:
             fed, stored = step.job.inputs, step.suspended.details
             details = stored and self.run.payloads.read_json(stored)
         return await take(listeners[name], self._host.context(name, fed), request, details)
+
+
+async def waits_of(runtime: Runtime, row: RunRow, ticket: Ticket) -> Waits:
+    """Refuses the request if the run is over."""
+    if row.summary.status in UNFINISHED:
+        waits = Waits(await runtime.callbacks.look_at(row.identity), ticket)
+        if not waits.run.state.finished:
+            return waits
+    raise Rejection(409, OVER)
