@@ -12,6 +12,7 @@ from ..audit.phrases import clock_time, counted
 from ..audit.search import Search
 from ..engine.errors import Refusal
 from ..nodes.sdk.json_input import parse_json
+from ..nodes.sdk.moments import to_millis
 from ..runs.run import find_run
 from ..scheduler import ErasedRun, Erasure, Incomplete, Runtime, Settings
 from .inputs import read_bytes
@@ -150,4 +151,4 @@ def erasures(db: str, as_json: bool) -> None:
 
 
 def _local(at: datetime) -> str:
-    return clock_time(round(at.timestamp() * 1000))
+    return clock_time(to_millis(at))

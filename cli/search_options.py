@@ -13,6 +13,7 @@ from ..audit.phrases import counted
 from ..audit.search import Search, find_runs
 from ..engine.data import Millis
 from ..engine.events import Status
+from ..nodes.sdk.moments import to_millis
 from ..store.interface import Store
 from ..store.rows import RunFilter, RunRow
 from .options import Action
@@ -44,7 +45,7 @@ class Moment(click.ParamType[Millis]):
         if (age_ms := _age_ms(value)) is not None:
             return round(time.time() * 1000) - age_ms
         try:
-            return round(datetime.fromisoformat(value).timestamp() * 1000)
+            return to_millis(datetime.fromisoformat(value))
         except (ValueError, OverflowError):
             self.fail(f"{value!r} is neither an age (30m, 12h, 7d) nor a date (2030-01-31)")
 

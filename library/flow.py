@@ -17,7 +17,7 @@ from ..nodes.builtin.functions.body.asks import ChildAsk, FunctionAsk, SignalAsk
 from ..nodes.builtin.functions.body.node import BodyFunction
 from ..nodes.builtin.functions.body.runner import Runner
 from ..nodes.sdk.functions import Arguments, function_of
-from ..nodes.sdk.moments import to_datetime
+from ..nodes.sdk.moments import to_datetime, to_millis
 from ..nodes.sdk.typed_values import as_json
 from ..nodes.sdk.values import Value
 from . import parts
@@ -65,9 +65,7 @@ class Flow:
         if isinstance(length, datetime):
             if length.tzinfo is None:
                 raise Refusal("a moment to sleep until needs a time zone")
-            await self._runner.ask(
-                SleepAsk.until(round(length.timestamp() * 1000), self._runner.now)
-            )
+            await self._runner.ask(SleepAsk.until(to_millis(length), self._runner.now))
         else:
             await self._runner.ask(SleepAsk(millis("the length", length)))
 

@@ -8,6 +8,7 @@ from datetime import datetime
 from ..secrets.cutting import cut
 from .errors import NodeError
 from .json_input import json_or
+from .moments import to_millis
 from .values import (
     UNDEFINED,
     Moment,
@@ -62,7 +63,7 @@ def number_of(value: Value) -> int | float:
         year, month, rest = value.iso.rsplit("-", 2)
         cycles, year = divmod(int(year) - 2000, _CYCLE_YEARS)
         moment = datetime.fromisoformat(f"{2000 + year}-{month}-{rest}")
-        return round(moment.timestamp() * 1000) + cycles * _CYCLE_MS
+        return to_millis(moment) + cycles * _CYCLE_MS
     return to_number(value)
 
 

@@ -18,6 +18,7 @@ from ...nodes.builtin.functions import is_built
 from ...nodes.loading.drafts import draft_left_out, version_id
 from ...nodes.loading.workflow_file import read_workflow
 from ...nodes.program import Program
+from ...nodes.sdk.moments import to_millis
 from ...nodes.sdk.values import JsonObject, is_object
 from ...store.rows import Write
 from ..deploy.changes import changes_between
@@ -213,7 +214,7 @@ class Sync:
     def _unsettled(self, document: JsonObject) -> str | None:
         if self._choices.settle_ms and not document.get("activeVersion"):
             with suppress(ValueError):
-                saved_at = datetime.fromisoformat(str(document.get("updatedAt"))).timestamp() * 1000
+                saved_at = to_millis(datetime.fromisoformat(str(document.get("updatedAt"))))
                 if self._services.clock.now() < saved_at + self._choices.settle_ms:
                     return "someone may still be editing it"
         return None

@@ -12,6 +12,7 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from typing import Literal, cast
 
+from ...sdk.moments import to_millis
 from .numbers import plain_text
 
 DAY_FIRST, MONTH_FIRST = ORDERS = ("dmy", "mdy")
@@ -127,7 +128,7 @@ def _millis(iso: str, zone: tzinfo, abbreviation: str = "") -> int | None:
             if (hours := _ZONE_HOURS.get(abbreviation.upper())) is None:
                 return None
             moment = moment.replace(tzinfo=timezone(timedelta(hours=hours)))
-    return round(moment.timestamp() * 1000)
+    return to_millis(moment)
 
 
 @cache

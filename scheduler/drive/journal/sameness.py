@@ -13,6 +13,7 @@ from datetime import datetime
 from hashlib import sha256
 
 from ....engine.journal import Call, Journal
+from ....nodes.sdk.moments import to_millis
 from ..live_run import LiveRun
 
 SLACK_MS = 5000
@@ -96,4 +97,4 @@ def _milliseconds(moment: re.Match[bytes]) -> int:
     digits = re.sub(rb"\D", b"", moment["compact"] or moment["date"] or b"19700101")
     if moment["hour"]:
         digits += moment["hour"].zfill(2) + moment["minute"] + (moment["second"] or b"00")
-    return round(datetime.strptime(f"{digits.decode()}Z", "%Y%m%d%H%M%S%z").timestamp() * 1000)
+    return to_millis(datetime.strptime(f"{digits.decode()}Z", "%Y%m%d%H%M%S%z"))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ....engine.data import Millis
 from ....engine.errors import Refusal
 from ....nodes.sdk.json_input import parse_json
+from ....nodes.sdk.moments import to_millis
 
 Row = dict[str, Any]
 
@@ -76,4 +77,4 @@ def millis_of(column: datetime | str | None) -> Millis | None:
     if column is None:
         return None
     moment = datetime.fromisoformat(column) if isinstance(column, str) else column
-    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+    return to_millis(moment.replace(tzinfo=moment.tzinfo or UTC))
