@@ -64,17 +64,20 @@ def why(
 @click.command()
 @click.argument("first", metavar="A")
 @click.argument("second", metavar="B")
+@click.option("--exit-code", is_flag=True, help="Exit with 1 if they differ, as `git diff` does.")
 @common
-def diff(first: str, second: str, db: str, as_json: bool) -> None:
+def diff(first: str, second: str, exit_code: bool, db: str, as_json: bool) -> None:
     """Show the first step at which two runs part, and what differs."""
     with closing(open_store(db, "read")) as store:
         a, b = (StoredRun(store, find_run(store, name).identity) for name in (first, second))
         difference = diffs.diff(a, b)
     if as_json:
         print_json(difference)
-        return
-    for line in _difference_lines(difference):
-        say(line)
+    else:
+        for line in _difference_lines(difference):
+            say(line)
+    if exit_code and difference.parting:
+        sys.exit(EXIT_FAILED)
 
 
 def _difference_lines(difference: diffs.Difference) -> Iterator[str]:

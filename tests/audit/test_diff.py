@@ -84,3 +84,11 @@ def test_the_command_shows_a_bounded_list_and_says_when_data_is_erased(db):
         "The runs are the same in order and numbers of items, over 2 steps.",
         "The items themselves were not compared, since a run has been erased.",
     ]
+
+
+def test_a_difference_is_a_failure_only_for_a_script_that_asks(db):
+    a, b, same = (run(chain(node("A")), [{"n": n}], db=db).id for n in (1, 2, 1))
+    read_out(db, "diff", a, b, status=0)
+    read_out(db, "diff", a, same, "--exit-code", status=0)
+    assert "part at step 1" in read_out(db, "diff", a, b, "--exit-code", status=1)
+    assert '"parting": {' in read_out(db, "diff", a, b, "--exit-code", "--json", status=1)
