@@ -74,8 +74,9 @@ class Callbacks:
         receipt = step_of_receipt(self._signer, run_id, token)
         # A retry does not send again the links that have gone out, so they lead to it.
         if (row := self._runtime.store.run(last_retry(self._runtime.store, run_id))) is None:
-            was_valid = ticket is not None or receipt is not None
-            page = link_pages.forgotten if was_valid else link_pages.not_valid
+            page = link_pages.not_valid if ticket is None else link_pages.forgotten
+            if receipt is not None:
+                page = link_pages.answers_arrived
             return _refuse(exchange, Rejection(404, "There is no such run"), page)
         if receipt is not None:
             return await self._visits.answer(exchange, row, receipt)

@@ -15,6 +15,9 @@ OWN_MARKS = b"\0stepfold "
 IMPORTS = "imports"
 """The scope of the records, by run id, that say that a run was made elsewhere."""
 
+PRUNED_SUCCESSES = "pruned successes"
+"""The scope of the records, by workflow id, that say when its last pruned success ended."""
+
 
 class EventRow(NamedTuple):
     run: str
@@ -147,7 +150,8 @@ class Census(Struct, frozen=True):
 
 
 class Success(NamedTuple):
-    run: str
+    run: str | None
+    """None once it has been pruned."""
     ended_at: Millis
 
 

@@ -49,7 +49,7 @@ class TriggerRequest:
         """
         fed = await self.payloads.store_items(items)
         workflow_id = self._plan.program.workflow.id
-        aliases = give_alias(workflow_id, self._host.run.id, alias) if alias else []
+        aliases = [give_alias(workflow_id, self._host.run.id, alias)] if alias else []
         changes = [*self._host.changes(), *aliases]
         run = begin_run(self._host.run, fed, key=key, traceparent=traceparent, changes=changes)
         with Follower(self._ownership.services, run.identity) as follower:

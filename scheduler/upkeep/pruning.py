@@ -9,19 +9,21 @@ from msgspec import Struct, structs
 from ...audit.search import Search, find_runs
 from ...engine.data import Millis
 from ...engine.events import Status
-from ...runs.aliases import without_aliases
 from ...runs.relatives import RETRIES
 from ...store.bucket.outages import BucketError
 from ...store.bucket.sweeping import sweep
 from ...store.interface import Conflict, Store, StoreError, write_now
+from ...store.records import Records
 from ...store.removing import abandoned, deletion, without_strays
-from ...store.rows import RunFilter, RunRow
+from ...store.rows import PRUNED_SUCCESSES, Change, RunFilter, RunRow
 from .commits import RUNS_PER_BATCH, Pace
 from .erasing.ledger import UNDER_WAY
 from .erasing.leftovers import shares_private_state, without_private_state
 from .erasing.outside import OUTSIDE_ROWS
 
 FINISHED: tuple[Status, ...] = ("success", "error", "canceled")
+
+_SUCCESSES = Records(PRUNED_SUCCESSES, int)
 
 
 class ObjectsLeft(StoreError):
@@ -82,10 +84,17 @@ def _delete(store: Store, rows: Sequence[RunRow]) -> None:
     kinds = (RETRIES, OUTSIDE_ROWS, UNDER_WAY)
     changes = [records.delete(name) for name in names for records in kinds]
     changes += [change for name in names for change in without_private_state(store, name)]
-    changes += without_aliases(store, names)
+    changes += _keeping_last_successes(store, rows)
     write = deletion(store, names)
     write.changes += changes
     write_now(store, write)
+
+
+def _keeping_last_successes(store: Store, rows: Sequence[RunRow]) -> list[Change]:
+    """Otherwise a workflow would seem never to have succeeded, and an alert would go off."""
+    successes = {row.identity.id: row for row in rows if row.summary.status == "success"}
+    latest = store.last_successes({row.identity.workflow for row in successes.values()})
+    return [_SUCCESSES.put(name, at) for name, (run, at) in latest.items() if run in successes]
 
 
 def drop_abandoned(store: Store, pace: Pace | None = None) -> None:

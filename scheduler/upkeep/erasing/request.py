@@ -7,7 +7,6 @@ from msgspec import Struct
 from ....engine.errors import Refusal
 from ....engine.events import UNFINISHED
 from ....nodes.sdk.moments import to_datetime
-from ....runs.aliases import without_aliases
 from ....runs.relatives import Relative, copy_holders
 from ....store.bucket.sweeping import sweep
 from ....store.interface import Store, StoreError
@@ -16,7 +15,6 @@ from ...vault.credentials import Vault
 from ...vault.key import Key
 from ...vault.sealing import Sealer
 from ...writer import Writer
-from ..commits import write_in_batches
 from .ledger import UNDER_WAY, ErasedRun, is_left_to_erase, note_begun, note_complete
 from .leftovers import clear_leftovers
 from .memories import forget
@@ -95,8 +93,6 @@ def _erase(
         return Erasure([], [], [*unfinished])
     copies = [*forget(store, rows, Sealer(key)), *copy_holders(store, rows)]
     erase_runs(store, {name: entries[name].by for name in names}, store.now(), key)
-    # A run that is merely not saved keeps its alias, since its visitor may still be reloading.
-    write_in_batches(store, without_aliases(store, names))
     readers, causes = delete_noted_rows(store, Vault(store, Writer(store), key), names)
     holders = {each.id: each for each in (*readers, *copies) if _has_data(store, each.id)}
     erasure = Erasure(names, list(holders.values()), [*unfinished])

@@ -171,22 +171,14 @@ def test_a_first_page_that_is_sent_again_after_its_data_has_gone_says_that_it_ar
 
 
 @pytest.mark.parametrize("removal", ["erase", "prune"])
-def test_an_alias_goes_with_the_latest_run_that_has_it_and_only_keys_stay(server, removal):
-    store, upkeep = server.runtime.store, server.runtime.upkeep
-
-    def remove(run, keep):
-        if removal == "erase":
-            upkeep.erase([server.runtime.row(run)], "Ops")
-        else:
-            list(upkeep.prune(Retention(keep=keep), dry_run=False))
-
+def test_a_reloaded_first_page_knows_that_it_arrived_after_its_run_has_gone(server, removal):
     server.deploy(chain(start=START))
     first = visit(server, "/form/apply")
-    older, newer = (send(server, first, name).headers["stepfold-run"] for name in ("Ann", "Anne"))
-    server.runs()
-    remove(older, keep=1)
+    _, newer = (send(server, first, name).headers["stepfold-run"] for name in ("Ann", "Anne"))
     assert visit(server, asking_after(first)).headers["stepfold-run"] == newer
-    remove(newer, keep=0)
-    scopes = [scope for scope, _ in store.record_names("", "~")]
-    assert [scope for scope in scopes if "alias" in scope] == []
-    assert sum(scope.startswith("keys/") for scope in scopes) == 2
+    rows = [server.runtime.row(each.id) for each in server.runs()]
+    if removal == "erase":
+        server.runtime.upkeep.erase(rows, "Ops")
+    else:
+        list(server.runtime.upkeep.prune(Retention(keep=0), dry_run=False))
+    assert heading(visit(server, asking_after(first))) == "Your answers have arrived"
