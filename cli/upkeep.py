@@ -68,7 +68,8 @@ def backup(file: Path, key_file: Path | None, db: str, as_json: bool) -> None:
     """Copy the database to a new file, also while a server is running.
 
     The copy is a database itself. Its unfinished runs are held until `stepfold release`, since
-    they may go on after the backup is made. It has the data of any bucket in it, and uses none.
+    they may go on after the backup is made. Its named tokens are held until `stepfold token
+    release`, since they may be revoked. It has the data of any bucket in it, and uses none.
     """
     with Runtime.open(Settings(db, key_file), "read", uses_key=False) as runtime:
         held, key = runtime.upkeep.back_up(file), runtime.settings.key_path

@@ -14,6 +14,7 @@ from ..store.interface import StoreError
 
 _ROLES = get_args(Role)
 _REFUSAL = "send the header `Authorization: Bearer TOKEN`. `stepfold token` prints the token"
+_HELD = "the token is held since a backup was restored. `stepfold token release {}` lets it work"
 
 
 class Caller(Struct, frozen=True):
@@ -42,19 +43,24 @@ class Gate:
         if hmac.compare_digest(token.strip().encode(errors="replace"), self._token):
             return self._owner
         found = self._find(token.strip())
+        if found and found.held:
+            raise Rejection(401, _HELD.format(found.name))
         return found and Caller(found.name, found.role)
 
     @web.middleware
     async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         """It lets any role through, and leaves the caller in the request."""
         scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+        refusal = _REFUSAL
         try:
             caller = self.caller_with(given) if scheme.lower() == "bearer" else None
+        except Rejection as rejection:
+            caller, refusal = None, str(rejection)
         except StoreError:  # its words are not for someone who may have no token
             problem = {"error": "the token cannot be checked while the database is away"}
             return web.json_response(problem, status=503, headers={hdrs.RETRY_AFTER: "1"})
         if caller is None:
             challenge = {hdrs.WWW_AUTHENTICATE: 'Bearer realm="stepfold"'}
-            return web.json_response({"error": _REFUSAL}, status=401, headers=challenge)
+            return web.json_response({"error": refusal}, status=401, headers=challenge)
         request[CALLER] = caller
         return await handler(request)

@@ -1,5 +1,6 @@
 """`serve`."""
 
+import logging
 import socket
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
@@ -17,6 +18,8 @@ from ..settings import setting, token_option
 from .worker import until_stopped, with_service_settings
 
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+logger = logging.getLogger("stepfold")
 
 
 @click.command()
@@ -76,7 +79,7 @@ def serve(
             max_upload_bytes=max_upload_mb << 20,
             body_budget_bytes=body_budget_mb << 20,
         )
-        duties = _deployed_app, partial(serving, listener=listener)
+        duties = _deployed_app, _warning_of_held_tokens, partial(serving, listener=listener)
         until_stopped(settings, retention, as_json, verbose, *duties, url=url, console=url + PATH)
 
 
@@ -86,6 +89,17 @@ async def _deployed_app(runtime: Runtime) -> AsyncGenerator[None]:
     if documents := listed_workflows():
         source = SourceFile("--app", msgspec.json.encode(documents))
         await runtime.workflows.deploy([source], Choices())
+    yield
+
+
+@asynccontextmanager
+async def _warning_of_held_tokens(runtime: Runtime) -> AsyncGenerator[None]:
+    if held := [each.name for each in runtime.tokens.all() if each.held]:
+        logger.warning(
+            "These tokens have come back with a backup, and are refused: %s. Use `stepfold token"
+            " revoke` for any that has been revoked since, and `stepfold token release --all`",
+            ", ".join(held),
+        )
     yield
 
 

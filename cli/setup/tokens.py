@@ -65,7 +65,10 @@ def create_token(name: str, role: Role, db: str, as_json: bool) -> None:
 def list_tokens(db: str, as_json: bool) -> None:
     """List the names and roles of the tokens."""
     listed = read_from(Settings(db), lambda runtime: runtime.tokens.all(), list[ListedToken]())
-    rows = ((each.name, each.role, clock_time(each.created_at), each.created_by) for each in listed)
+    rows = (
+        (each.name, each.role + " (held)" * each.held, clock_time(each.created_at), each.created_by)
+        for each in listed
+    )
     if as_json:
         print_json(
             [msgspec.to_builtins(each) | {"createdAt": iso(each.created_at)} for each in listed]
@@ -81,3 +84,28 @@ def revoke_token(name: str, db: str, as_json: bool) -> None:
     """End a token. Every server refuses it from its next request on."""
     in_runtime(Settings(db), "write", lambda r: r.tokens.revoke(name), uses_key=False)
     print_json({"revoked": name}) if as_json else note(f"Revoked the token {name}")
+
+
+@tokens.command("release")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--all", "is_all", is_flag=True, help="Every token that is held.")
+@common
+def release_tokens(names: tuple[str, ...], is_all: bool, db: str, as_json: bool) -> None:
+    """Let tokens work again after a restore.
+
+    A backup holds its tokens, since it cannot know which were revoked after it was made. Revoke
+    those again, and release the others.
+    """
+    if bool(names) == is_all:
+        raise click.UsageError("Give NAME or --all.")
+
+    async def release(runtime: Runtime) -> list[str]:
+        chosen = [*names] or [each.name for each in runtime.tokens.all() if each.held]
+        await runtime.tokens.release(chosen)
+        return chosen
+
+    released = in_runtime(Settings(db), "write", release, uses_key=False)
+    if as_json:
+        print_json({"released": released})
+    else:
+        note(f"Released: {', '.join(released)}" if released else "No token is held.")

@@ -1,4 +1,7 @@
-"""Copies a database to a file, with its unfinished runs held so that they do not go on twice."""
+"""Copies a database to a file, and holds in the copy what may be out of date when it is restored.
+
+That is its unfinished runs, which must not go on twice, and its tokens, which may get revoked.
+"""
 
 import tempfile
 from contextlib import closing
@@ -17,6 +20,7 @@ from ...store.interface import Store, write_now
 from ...store.log_format import to_rows
 from ...store.rows import Append, Claim, Post, RunFilter, RunRow, Write
 from ...store.syncing import sync_folder
+from ..vault.tokens import hold_tokens
 from .commits import RUNS_PER_BATCH
 
 BACKUP_OWNER = "backup"
@@ -32,6 +36,7 @@ def back_up(store: Store, target: Path, now: Millis) -> int:
             store.copy_to(draft)
             with closing(open_store(str(draft), "write")) as copy:
                 held = hold_unfinished(copy, now)
+                hold_tokens(copy)
             draft.rename(target)
         sync_folder(target.parent)
     except FileExistsError:

@@ -6,16 +6,18 @@ The server has one of its own, which is not stored. Any number of others have a 
 import hmac
 import re
 from base64 import b32encode
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ...engine.data import Millis
 from ...engine.errors import NotFound, Refusal
-from ...store.interface import Conflict
+from ...store.interface import Conflict, Store, write_now
 from ...store.records import ABSENT, Records
-from ...store.rows import Write
+from ...store.rows import Change, Write
+from ..conflicts import retry_conflicts
 from ..services import Services
 from ..settings import Settings
 from .key import Key
@@ -38,6 +40,7 @@ class _StoredToken(Struct, frozen=True):
     role: Role
     created_at: Millis
     created_by: str
+    is_held: bool = False
 
 
 class ListedToken(Struct, frozen=True, rename="camel"):
@@ -45,6 +48,8 @@ class ListedToken(Struct, frozen=True, rename="camel"):
     role: Role
     created_at: Millis
     created_by: str
+    held: bool
+    """It has come back with a backup, and is refused until someone releases it."""
 
 
 TOKENS = Records("tokens", _StoredToken)
@@ -59,6 +64,13 @@ def api_token(settings: Settings) -> str:
             f"the token must be {MIN_TOKEN_LENGTH} or more ASCII characters, without spaces"
         )
     return settings.token
+
+
+def hold_tokens(store: Store) -> None:
+    """For a backup, which cannot know which of them will be revoked."""
+    stored = TOKENS.all(store)
+    held = [TOKENS.put(name, structs.replace(each, is_held=True)) for name, each in stored.items()]
+    write_now(store, Write(changes=held))
 
 
 class Tokens:
@@ -86,6 +98,20 @@ class Tokens:
             raise NotFound(f"there is no token {name!r}")
         await self._services.writer.write(Write(changes=[TOKENS.delete(name)]))
 
+    async def release(self, names: Sequence[str]) -> None:
+        """Lets held tokens work again. If one is revoked meanwhile, it stays so."""
+
+        async def attempt() -> None:
+            stored, changes = TOKENS.read_all(self._services.store), list[Change]()
+            for name in dict.fromkeys(names):
+                if name not in stored:
+                    raise NotFound(f"there is no token {name!r}")
+                token, version = stored[name]
+                changes.append(TOKENS.put(name, structs.replace(token, is_held=False), version))
+            await self._services.writer.write(Write(changes=changes))
+
+        await retry_conflicts("the tokens", attempt)
+
     def all(self) -> list[ListedToken]:
         return [_listed(*each) for each in sorted(TOKENS.all(self._services.store).items())]
 
@@ -102,4 +128,4 @@ def _hash_of(token: str) -> str:
 
 
 def _listed(name: str, stored: _StoredToken) -> ListedToken:
-    return ListedToken(name, stored.role, stored.created_at, stored.created_by)
+    return ListedToken(name, stored.role, stored.created_at, stored.created_by, stored.is_held)

@@ -10,6 +10,7 @@ from stepfold.server.api.app import OPERATIONS
 from stepfold.server.n8n_api import executions, workflows
 from support import Stepfold, chain, code, node, setter
 from support.api import Api
+from support.audit import read_out
 from support.webhooks import RUN, callback_wait, hooked, tell_url
 
 ROLES = ["read", "operate", "admin"]
@@ -186,3 +187,26 @@ def test_a_token_is_not_stored_and_ends_when_it_is_revoked(api, stepfold):
     assert ask(api, "ada", "GET", "/runs").status == 401
     assert ask(api, "ada", "GET", "/executions", as_n8n=True).status == 401
     assert "no token" in stepfold("token", "revoke", "ada", status=2).stderr
+
+
+def test_a_restored_backup_refuses_its_tokens_until_they_are_released(tmp_path):
+    db, copy = tmp_path / "live.db", tmp_path / "copy.db"
+    ada, bob = (
+        read_out(db, "token", "create", name, "--role", "read").split()[0]
+        for name in ("ada", "bob")
+    )
+    read_out(db, "backup", copy)
+    assert "held" not in read_out(db, "token", "list")
+    assert read_out(copy, "token", "list").count("read (held)") == 2
+    with Api(copy) as restored:
+
+        def ask(token, header="Authorization"):
+            value = f"Bearer {token}" if header == "Authorization" else token
+            path = "/api/v1/me" if header == "Authorization" else "/api/v1/executions"
+            return restored.request("GET", path, None, {header: value})
+
+        for reply in (ask(ada), ask(ada, "X-N8N-API-KEY")):
+            assert (reply.status, "stepfold token release ada" in reply.text) == (401, True)
+        read_out(copy, "token", "revoke", "bob")
+        assert read_out(copy, "token", "release", "--all") == "Released: ada\n"
+        assert [ask(each).status for each in (ada, bob)] == [200, 401]
