@@ -11,6 +11,7 @@ from .data_tables import AFTER_ALL_KEYS, Place
 from .filtering import MENDED_BY, condition_of
 from .rows import (
     IMPORTS,
+    PRUNED_SUCCESSES,
     Census,
     EventRow,
     Hold,
@@ -251,18 +252,27 @@ class Queries(Protocol):
         return Census(dict(statuses), dict(held), due)
 
     def last_successes(self, workflows: Iterable[str]) -> dict[str, Success]:
-        """By workflow id, the successful run that ended last, if one is still stored.
+        """By workflow id, the successful run that ended last.
 
         Trials, forks, what follows from either, and imported runs do not count.
         """
         return {each: found for each in workflows if (found := self._last_success(each))}
 
     def _last_success(self, workflow: str) -> Success | None:
+        stored, pruned = (
+            self._last_stored_success(workflow),
+            self.record(PRUNED_SUCCESSES, workflow),
+        )
+        if pruned and (stored is None or stored.ended_at < int(pruned.value)):
+            return Success(None, int(pruned.value))
+        return stored
+
+    def _last_stored_success(self, workflow: str) -> Success | None:
         seen = 0
         while rows := self._rows(_LATEST_SUCCESSES, workflow, _IS_PRIVATE, seen + 1, seen):
-            for success in map(Success._make, rows):
-                if self.record(IMPORTS, success.run) is None:
-                    return success
+            for run, ended_at in rows:
+                if self.record(IMPORTS, run) is None:
+                    return Success(run, ended_at)
             seen += len(rows)
         return None
 

@@ -41,7 +41,7 @@ class Overview(Struct):
 
 
 class LastSuccess(Struct, rename="camel"):
-    run: str
+    run: Annotated[str | None, Meta(description="Null if it has been pruned.")]
     stopped_at: str
 
 

@@ -2,6 +2,7 @@
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from stepfold.scheduler import Retention
 from support import VirtualClock, chain, code, node, workflow
 from support.api import AUTHORIZED, Api
 from support.graphs import wait
@@ -56,7 +57,7 @@ def test_lateness_is_measured_from_the_wait_that_ended_when_several_are_open(tmp
         assert scrape(api)["timer_lateness_seconds_sum"] == 3
 
 
-def test_a_workflows_last_success_outlasts_failures_trials_and_a_restart(tmp_path):
+def test_a_workflows_last_success_outlasts_failures_trials_a_restart_and_pruning(tmp_path):
     clock, name = VirtualClock(), 'Sync "all"\\\n'
     nightly = chain(code("Sync", "if ($json.fails) throw 1; return items"), id="sync", name=name)
     last = f"workflow_last_success_timestamp_seconds {name} sync"
@@ -73,5 +74,9 @@ def test_a_workflows_last_success_outlasts_failures_trials_and_a_restart(tmp_pat
         assert (ends, found["workflow_run_duration_seconds_count sync"]) == ([1, 1], 2)
     with Api(tmp_path / "test.db", clock=clock) as api:
         assert scrape(api)[last] == succeeded_at
+        list(api.runtime.upkeep.prune(Retention(keep=0), dry_run=False))
+        assert scrape(api)[last] == succeeded_at
+        api.ran("sync")
+        assert scrape(api)[last] == succeeded_at + 5
         api("DELETE", "/workflows/sync")
         assert last not in scrape(api)

@@ -44,13 +44,15 @@ export function workflows({ id }, { signal, setTitle }) {
   return { element };
 }
 
+function lastSuccess({ run, stoppedAt }) {
+  return run ? html("a", { href: linkTo({ run }) }, when(stoppedAt)) : when(stoppedAt);
+}
+
 function card(workflow, success, onDone) {
   const { id, name, status, version } = workflow;
   const own = linkTo({ page: "workflows", id });
   const facts = {
-    "Last success": [
-      success ? html("a", { href: linkTo({ run: success.run }) }, when(success.stoppedAt)) : "None",
-    ],
+    "Last success": [success ? lastSuccess(success) : "None"],
     "Next tick": workflow.schedules.map(({ node, next }) => [
       when(next),
       html("span.note", ` ${node}, ${date(next)}`),
