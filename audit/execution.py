@@ -20,6 +20,7 @@ from ..runs.run import StoredRun
 from .error_fields import error_fields
 from .open_requests import open_requests
 from .reasons import why_finished
+from .times import with_plain_times
 from .unfinished import doing, is_parallel
 from .words import why_held
 
@@ -82,7 +83,7 @@ def _encoded(value: object, margin: Margin, inside: slice = slice(None)) -> Iter
         later.append(each)
         return _GAP
 
-    json = msgspec.json.encode(value, enc_hook=leave_a_gap)
+    json = with_plain_times(msgspec.json.encode(value, enc_hook=leave_a_gap))
     if margin:
         json = msgspec.json.format(json, indent=2).replace(b"\n", margin)
     *texts, last = json[inside].split(b'"%b"' % _GAP.encode())

@@ -10,6 +10,7 @@ from ..engine.events import RunSuspended
 from ..engine.step import Step
 from ..nodes.builtin.functions import signals_of
 from ..nodes.sdk.moments import iso
+from ..nodes.sdk.typed_times import without_zones
 from ..nodes.sdk.values import JsonObject, Value
 from ..runs.run import StoredRun
 
@@ -60,7 +61,9 @@ def request_of(run: StoredRun, step: Step, suspended: RunSuspended) -> OpenReque
             signal, about = signals[0], given[0].json
     kind = _KINDS[suspended.awaits] if signal is None else "signal"
     request_id = f"{_tag(run)}-{step.request or step.last_number}"
-    return OpenRequest(request_id, kind, signal or step.node, suspended.until, about, step.child)
+    return OpenRequest(
+        request_id, kind, signal or step.node, suspended.until, without_zones(about), step.child
+    )
 
 
 def _tag(run: StoredRun) -> str:

@@ -9,10 +9,12 @@ from ..engine.data import Batch, Digest
 from ..engine.workflow import NodeName, Workflow
 from ..nodes.builtin.functions import BODIES, BODY, CONDITION, FUNCTION, REPORT, SIGNAL, is_built
 from ..nodes.sdk.items import decode_items
+from ..nodes.sdk.typed_times import without_zones
 from ..nodes.sdk.values import Value, is_object, stringify
 from ..runs.payloads import ERASED_TEXT
 from ..runs.run import StoredRun
 from .phrases import clipped, duration
+from .times import with_plain_times
 
 MAX_VALUE_LENGTH = 100
 MAX_READ_BYTES = 100_000
@@ -86,7 +88,9 @@ def result_text(run: StoredRun, role: Role, task: e.TaskRecorded, at: str = "") 
 def report_text(run: StoredRun, labels: Digest) -> str:
     if run.payloads.is_erased:
         return ERASED_TEXT
-    return clipped(msgspec.json.decode(run.payloads.shown(labels))[REPORT], MAX_VALUE_LENGTH)
+    return clipped(
+        msgspec.json.decode(with_plain_times(run.payloads.shown(labels)))[REPORT], MAX_VALUE_LENGTH
+    )
 
 
 def exception_in(run: StoredRun, event: e.Event) -> Digest | None:
@@ -116,4 +120,4 @@ def _value(run: StoredRun, batch: Batch) -> Value:
     """With any secret masked. A pin may have given several items, which make a list."""
     items = decode_items(run.payloads.shown(batch.payload)) if batch.payload else None
     values = [item.json for item in items or run.payloads.items(batch)]
-    return values[0] if len(values) == 1 else values
+    return without_zones(values[0] if len(values) == 1 else values)

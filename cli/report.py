@@ -2,11 +2,14 @@
 
 import sys
 
+import msgspec
+
 from ..audit.execution import execution_in_pieces, run_error
 from ..audit.open_requests import request_of
 from ..audit.phrases import counted, duration
 from ..audit.python_steps import brief
 from ..audit.reasons import how_to_mend
+from ..audit.times import with_plain_times
 from ..audit.unfinished import branches_of, resting_steps, rests_until, some_open
 from ..audit.words import loose_ends, why_held
 from ..engine import reasons
@@ -28,9 +31,14 @@ def report(run: StoredRun, db: str, as_json: bool) -> None:
     for line, colour in status_lines(run, db):
         note(line, colour)
     if not as_json and run.state.status == "success":
-        print_json(result_of(run, run.state.last_task) if run.state.last_task else [])
+        print_data(result_of(run, run.state.last_task) if run.state.last_task else [])
     if run.state.status in ("error", "canceled"):
         sys.exit(EXIT_FAILED)
+
+
+def print_data(value: object) -> None:
+    """For what a step was given or gave."""
+    print_json(msgspec.Raw(with_plain_times(msgspec.json.encode(value))))
 
 
 def print_execution(run: StoredRun, more: JsonObject | None = None) -> None:

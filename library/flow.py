@@ -77,21 +77,27 @@ class Flow:
     ) -> T | None: ...
     @overload
     async def wait_for(
-        self, signal: str, data: object, *, timeout: timedelta | None = None, about: object = None
+        self,
+        signal: str,
+        data: object = Any,
+        *,
+        timeout: timedelta | None = None,
+        about: object = None,
     ) -> Any:
-        """For a union or a `Literal`, which a type checker does not take for a `type`."""
+        """For no type, or a union or a `Literal`, which a checker does not take for a `type`."""
 
     async def wait_for(
         self,
         signal: str,
-        data: Any,
+        data: Any = Any,
         *,
         timeout: timedelta | None = None,
         about: object = None,
     ) -> Any:
         """Waits for `Runtime.signal`, and gives its data, or None after `timeout`.
 
-        `about` says what is being asked, for whoever looks at the run's `waiting_for`.
+        Without a type, the data is plain JSON. `about` says what is being asked, for whoever looks
+        at the run's `waiting_for`.
         """
         if not (signal and isinstance(signal, str)):  # pyright: ignore[reportUnnecessaryIsInstance]
             raise Refusal("a signal needs a name")

@@ -88,9 +88,7 @@ def run_from(store: Store, row: RunRow, run: StoredRun | None = None) -> Run[Any
         held, error = run.state.held, run_error(run)
     for each in open_requests(run) if summary.status in UNFINISHED else ():
         until = None if each.until is None else to_datetime(each.until)
-        requests.append(
-            Request(each.id, each.kind, each.name, until, without_zones(each.about), each.child)
-        )
+        requests.append(Request(each.id, each.kind, each.name, until, each.about, each.child))
     due = summary.wake_at if summary.status == "waiting" else None
     return Run[Any](
         id=identity.id,

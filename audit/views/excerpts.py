@@ -19,6 +19,7 @@ from ...runs.payloads import Payloads
 from ...runs.pieces import index_in
 from ...store.interface import MissingPayload
 from ...store.log_format import DIGEST_PATTERN
+from ..times import with_plain_times
 
 MAX_ITEM_BYTES = 20_000
 MAX_PAYLOAD_BYTES = 200_000
@@ -132,7 +133,7 @@ def whole(
             page, total = _page(payloads, digest, item, 1)
             if not page:
                 raise NotFound(f"there is no item {item}: there are {total:,}, numbered from 0")
-            data = bytes(page[0].json)
+            data = with_plain_times(bytes(page[0].json))
         elif laid_out and payloads.size(digest) <= MAX_FORMATTED_BYTES:
             data = payloads.read(digest)
         else:
@@ -169,7 +170,7 @@ def _shown(index: int, item: _StoredItem) -> ShownItem:
         ShownFile(field, file.file_name, file.mime_type, file.size, file.payload)
         for field, file in item.binary.items()
     ]
-    return ShownItem(index, excerpt(bytes(item.json), MAX_ITEM_BYTES), files)
+    return ShownItem(index, excerpt(with_plain_times(bytes(item.json)), MAX_ITEM_BYTES), files)
 
 
 @contextmanager

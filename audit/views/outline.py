@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta, Struct
 
 from ...engine.reasons import CodeChanged
@@ -12,6 +13,7 @@ from ..execution import run_error
 from ..listing import ListedRun, listed_run
 from ..phrases import clipped, listed
 from ..reasons import how_to_mend
+from ..times import with_plain_times
 from ..unfinished import doing, resting_steps, rests_until
 from ..words import loose_ends, why_held
 from .log import Log
@@ -48,7 +50,7 @@ def outline(log: Log) -> Outline:
         seq=log.row.summary.seq,
         remarks=[clipped(each) for each in _remarks(run)],
         options=options(run),
-        labels=run.labels(),
+        labels=msgspec.json.decode(with_plain_times(msgspec.json.encode(run.labels()))),
         failed_steps=failed[-MAX_FAILED_STEPS:],
         parent_step=state.parent and state.parent.step,
         children=found(RunFilter(parent=run.id, limit=MAX_RELATIVES)),

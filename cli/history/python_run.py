@@ -7,7 +7,8 @@ from ...audit.story import Story, Visit
 from ...audit.why.outputs import did, message
 from ...nodes.builtin.functions import REPORT
 from ...runs.run import StoredRun
-from ..terminal import print_json, print_table, say, say_quoted
+from ..report import print_data
+from ..terminal import print_table, say, say_quoted
 
 MAX_TRACEBACKS = 3
 MAX_ALIGNED = 60
@@ -69,12 +70,12 @@ def print_requested(run: StoredRun, step: int) -> bool:
     say(f"{visit.requested.by} requested {request_text(run, visit.requested)}")
     if visit.role in ("function", "child"):
         say(f"{visit.name} was given:")
-        print_json(run.payloads.items(visit.requested.input)[0].json)
+        print_data(run.payloads.items(visit.requested.input)[0].json)
     story.see_to_its_end(visit)
     if visit.count(0):
         say(f"{visit.name} gave:")
         for item in run.payloads.items(visit.outputs[0]):
-            print_json(item.json)
+            print_data(item.json)
     elif visit.has_ended:
         say(f"{visit.name} {did(story, visit)}", "red" if visit.exception else None)
         say_quoted(traceback_of(run, visit.exception))

@@ -16,7 +16,7 @@ from ...nodes.builtin.functions import is_built
 from ...nodes.sdk.moments import to_datetime
 from ...runs.run import StoredRun
 from ..options import common, run_argument
-from ..report import print_execution, result_of, status_lines
+from ..report import print_data, print_execution, result_of, status_lines
 from ..terminal import print_json, print_table, say, say_quoted
 from .opening import opened_run
 
@@ -26,7 +26,10 @@ from .opening import opened_run
 @click.option("--graph", is_flag=True, help="Print a Mermaid flowchart with the path taken.")
 @common
 def show(run_name: str, graph: bool, db: str, as_json: bool) -> None:
-    """Show a run's steps, and its output or error."""
+    """Show a run's steps, and its output or error.
+
+    To see what one step gave, use `replay RUN --step N`.
+    """
     with opened_run(db, run_name) as run:
         run.replay()
         if graph:
@@ -53,7 +56,7 @@ def show(run_name: str, graph: bool, db: str, as_json: bool) -> None:
         for line, colour in status_lines(run, db):
             say(line, colour)
         if run.state.status == "success" and run.state.last_task:
-            print_json(result_of(run, run.state.last_task))
+            print_data(result_of(run, run.state.last_task))
 
 
 def _print_graph(run: StoredRun, as_json: bool) -> None:
@@ -167,7 +170,7 @@ def _print_state(run: StoredRun, step: int | None) -> None:
         say_quoted(traceback_of(run, task.error) if role_of(run, task.node) else "")
     for index, batch in enumerate(task.outputs):
         say(f"{task.node}, output {index + 1}:" if len(task.outputs) > 1 else f"{task.node} gave:")
-        print_json([item.json for item in run.payloads.items(batch)])
+        print_data([item.json for item in run.payloads.items(batch)])
 
 
 def _task_of_latest_step(run: StoredRun) -> Task | None:
