@@ -39,6 +39,8 @@ _OURS = frozenset(("content-length", "transfer-encoding", "connection", "clear-s
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
+_NOT_THERE = "It has been closed, or the address is wrong. Ask whoever gave you the address."
+
 logger = logging.getLogger("stepfold")
 
 
@@ -150,7 +152,8 @@ def handler_for(
         finally:
             exchange.body.close()
         if is_browser(exchange.headers) and (thing := _opened_by_people(incoming.path)):
-            page = notice(f"This {thing} cannot be used", message, status)
+            story = _NOT_THERE if status == 404 else message
+            page = notice(f"This {thing} cannot be used", story, status)
             return exchange.reply(structs.replace(page, headers=page.headers | headers))
         return exchange.reply(Response({"code": status, "message": message}, status, headers))
 

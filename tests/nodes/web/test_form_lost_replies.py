@@ -182,3 +182,12 @@ def test_a_reloaded_first_page_knows_that_it_arrived_after_its_run_has_gone(serv
     else:
         list(server.runtime.upkeep.prune(Retention(keep=0), dry_run=False))
     assert heading(visit(server, asking_after(first))) == "Your answers have arrived"
+
+
+def test_a_form_that_has_been_closed_says_so_in_a_visitors_words(server):
+    server.deploy(chain(start=START, id="apply"))
+    first = visit(server, "/form/apply")
+    complete(server.runtime.workflows.undeploy(["apply"], "Ops"))
+    for reply in (visit(server, "/form/apply"), send(server, first)):
+        assert (reply.status, "It has been closed" in reply.text) == (404, True)
+    assert "No active workflow" in server.request("GET", "/form/apply").json["message"]
