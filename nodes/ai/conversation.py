@@ -10,6 +10,7 @@ from ..sdk.call_policy import CallPolicy, any_reply, any_request
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from .attached import all_attached, lacking
+from .drafts import Draft, Sending
 from .messages import MODEL_CALL, Completion, Exchange, Message, Prompt, ToolDefinition
 from .models.chat_model import ChatModel, Model
 
@@ -65,15 +66,19 @@ class Conversation:
         accept: Callable[[Message], bool] = any_reply,
         *,
         must_call_tool: bool = False,
+        draft: Draft | None = None,
     ) -> Message:
-        """The model's reply. A retry of the node asks again for one that `accept` refused."""
+        """The model's reply. A retry of the node asks again for one that `accept` refused.
+
+        With a `draft`, the reply is streamed into that. The log is the same with it as without.
+        """
         if last := self._last:
             prompt = Prompt("", [last.message, *messages], after=last.prompt)
         else:
             prompt = Prompt("", list(messages), tools=self._tools)
         prompt = structs.replace(prompt, must_call_tool=must_call_tool)
 
-        self._last = await self._first_to_answer(self._models, prompt, accept)
+        self._last = await self._first_to_answer(self._models, prompt, accept, draft)
         recorded = msgspec.json.decode(
             self._context.run.payloads.read(self._last.prompt), type=Prompt
         )
@@ -82,7 +87,11 @@ class Conversation:
         return self._last.message
 
     async def _first_to_answer(
-        self, models: Sequence[Model], prompt: Prompt, accept: Callable[[Message], bool]
+        self,
+        models: Sequence[Model],
+        prompt: Prompt,
+        accept: Callable[[Message], bool],
+        draft: Draft | None,
     ) -> Completion:
         model, *others = models
         payloads = self._context.run.payloads
@@ -90,7 +99,10 @@ class Conversation:
         async def send(client: Any, recorded: Prompt) -> Completion:
             messages, tools = [*self.sent, *recorded.messages], recorded.tools or self._tools
             whole = structs.replace(recorded, messages=messages, tools=tools)
-            made = await model.complete(client, whole, payloads)
+            sending = None if draft is None else Sending(draft)
+            made = await model.complete(client, whole, payloads, sending)
+            if sending:
+                sending.finish(made.message.text)
             # These are the bytes of the call's own request, so they are not stored again.
             digest = payloads.write_json(recorded)
             return structs.replace(made, message=self._with_ids(made.message), prompt=digest)
@@ -109,7 +121,7 @@ class Conversation:
         except NodeError:
             if not others:
                 raise
-        return await self._first_to_answer(others, prompt, accept)
+        return await self._first_to_answer(others, prompt, accept, draft)
 
     def _with_ids(self, message: Message) -> Message:
         """Some servers give a call no id, and its result needs one."""

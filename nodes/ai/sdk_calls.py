@@ -27,6 +27,7 @@ from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
 from .attached import SubNode
 from .extra import load, require_extra
+from .failures import may_pass
 from .messages import Exchange
 from .vendors import Vendor
 
@@ -39,10 +40,6 @@ T = TypeVar("T")
 FIRST_PAUSE_S = 1
 MAX_PAUSE_S = 60
 MAX_RETRIES = 10
-
-_PASSING_STATUSES = (408, 409, 429)
-"""These and those from 500 on are the ones that both SDKs would try again."""
-_PASSING_CODES = ("ECONNREFUSED", "ECONNRESET", "ETIMEDOUT")
 
 _NO_KEY = "unused"
 """An SDK that is given no key looks for the operator's own."""
@@ -113,7 +110,7 @@ class Api:
             try:
                 value = await self._send(credential, recorded, send, reply_type)
             except NodeError as error:
-                goes_on = retries_left > 0 and _may_pass(error.failure)
+                goes_on = retries_left > 0 and may_pass(error.failure)
                 pause_s = _pause_asked_for(error.failure, usual_pause_s)
                 return Exchange(error=error.failure, stands=goes_on or has_fallback)
             return Exchange(value, stands=accept(value))
@@ -133,7 +130,7 @@ class Api:
             if made.error is None:
                 assert made.value is not None
                 return made.value
-            if retries_left <= 0 or not _may_pass(made.error):
+            if retries_left <= 0 or not may_pass(made.error):
                 raise NodeError.of(made.error)
             await asyncio.sleep(pause_s)
             retries_left, usual_pause_s = retries_left - 1, usual_pause_s * 2
@@ -153,12 +150,6 @@ class Api:
             value = await send(_client(self.vendor, url, http), request)
             # A value of the wrong form could be recorded, but never read back.
             return msgspec.json.decode(msgspec.json.encode(value), type=reply_type)
-
-
-def _may_pass(failure: Failure) -> bool:
-    details = failure.details or {}
-    status = details.get("status", 0)
-    return status in _PASSING_STATUSES or status >= 500 or details.get("code") in _PASSING_CODES
 
 
 def _pause_asked_for(failure: Failure, otherwise_s: float) -> float:

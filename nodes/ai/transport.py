@@ -1,47 +1,56 @@
 """Carries an SDK's requests through our own HTTP client."""
 
-from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import httpx2
 
 from ..http.addresses import parse_url
-from ..http.credential import transmitter
+from ..http.client import StreamedResponse
+from ..http.credential import client_of
 from ..http.decoding import quoted, text_of
 from ..http.messages import Headers, Request, Response, Signature, TextBody
+from ..http.room import Room
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.json_input import json_or
-from ..sdk.paths import get_field
-from ..sdk.values import is_array, is_object
+from .drafts import is_stream
+from .failures import error_in, reported, words_of
 
 _SENT_HEADERS = ("accept", "anthropic-beta", "anthropic-version", "content-type")
 """The SDKs add others from the operator's environment, which no workflow may send anywhere."""
 
 
 class Transport(httpx2.AsyncBaseTransport):
+    """It serves one sending. A stream is passed on as it arrives, and any other reply whole."""
+
     def __init__(self, context: Context, signature: Signature, timeout_ms: float) -> None:
         self._context = context
         self._signature = signature
         self._timeout_ms = timeout_ms
+        self._held = AsyncExitStack()
         self._failure: NodeError | None = None
         self._response: Response | None = None
+        """Of a stream, it has only the last piece."""
 
     @asynccontextmanager
     async def lent(self, base_url: str) -> AsyncGenerator[tuple[str, httpx2.AsyncClient]]:
         """Whatever the SDK makes of a failure, it leaves here as a `NodeError`."""
         url = parse_url(base_url).href
         try:
-            async with httpx2.AsyncClient(transport=self, trust_env=False) as http:
+            async with self._held, httpx2.AsyncClient(transport=self, trust_env=False) as http:
                 yield url, http
         except Exception as error:
             if self._failure:
                 raise self._failure from None
             if self._response is None or isinstance(error, NodeError):
                 raise
+            # Both SDKs raise an error event of a stream as an exception with that `body`.
+            if event := getattr(error, "body", None):
+                raise reported(error_in(event) or event) from None
             # The SDKs do not check a reply, so one of another shape trips whoever reads it.
             unreadable = f"The reply to {self._context.node.name!r} is not of the expected form"
-            raise NodeError(unreadable, description=self._said(self._response)) from error
+            raise NodeError(unreadable, description=_said(self._response)) from error
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         headers: Headers = {k: v for k, v in request.headers.items() if k in _SENT_HEADERS}
@@ -54,14 +63,38 @@ class Transport(httpx2.AsyncBaseTransport):
             timeout_ms=self._timeout_ms,
         )
         try:
-            response = self._response = await transmitter(self._context.host)(ours, self._signature)
-            if not response.head.ok:
-                raise self._refusal(response)
+            return await self._send(ours)
         except NodeError as error:
             self._failure = error
             raise
-        content_type = {"content-type": response.head.header("content-type")}
-        return httpx2.Response(response.head.status, headers=content_type, content=response.data)
+
+    async def _send(self, request: Request) -> httpx2.Response:
+        host = self._context.host
+        client, room = client_of(host), Room(host)
+        await self._held.enter_async_context(room.inner_connection())
+        reply = await client.follow(request, self._signature, room)
+        self._held.callback(reply.close)
+        head = reply.head
+        headers = {"content-type": head.header("content-type")}
+        if head.ok and is_stream(headers):
+            self._response = Response(head, b"")
+            return httpx2.Response(head.status, headers=headers, content=self._pieces(reply))
+
+        response = self._response = await reply.whole()
+        if not head.ok:
+            raise self._refusal(response)
+        if b'"error"' in response.data and (error := error_in(json_or(response.data, None))):
+            raise reported(error)
+        return httpx2.Response(head.status, headers=headers, content=response.data)
+
+    async def _pieces(self, reply: StreamedResponse) -> AsyncIterator[bytes]:
+        try:
+            while piece := await reply.piece():
+                self._response = Response(reply.head, piece)
+                yield piece
+        except NodeError as error:
+            self._failure = error
+            raise
 
     def _refusal(self, response: Response) -> NodeError:
         head = response.head
@@ -71,14 +104,13 @@ class Transport(httpx2.AsyncBaseTransport):
         status = f"{head.status} {head.reason}".strip()
         return NodeError(
             f"The server of {self._context.node.name!r} answered {status}",
-            description=self._said(response) or None,
+            description=_said(response) or None,
             details=details,
         )
 
-    def _said(self, response: Response) -> str:
-        """The message in the body."""
-        text = text_of(response)
-        body = json_or(text, None)
-        body = body[0] if is_array(body) and body else body  # as Gemini sends it
-        message = get_field(body, "error.message") if is_object(body) else None
-        return quoted(message if isinstance(message, str) else text)
+
+def _said(response: Response) -> str:
+    """The message in the body."""
+    text = text_of(response)
+    error = error_in(json_or(text, None))
+    return words_of(error) if error else quoted(text)

@@ -20,10 +20,10 @@ from .authorities import tls_context
 from .compression import ACCEPTED, BadCompression, pieces_of
 from .decoding import with_encoding
 from .dialing import note_connection
-from .doubt import Unanswered
+from .doubt import TooLarge, Unanswered
 from .echoes import confine_echoes, inspect_request
 from .hops import first_hop, next_hop, outgoing
-from .messages import Limit, Request, Response, Signature, text_limit
+from .messages import MAX_REPLY_BYTES, Limit, Request, Response, Signature, text_limit
 from .receiving import body_of, head_of
 from .room import Room, rough_size
 from .sending import UnreadFile, content_of, sent_headers
@@ -85,20 +85,23 @@ class Client:
 
         The reply's charset is just what the server says, and its body may not be in memory.
         """
+        return await (await self.follow(request, signature, room, limit)).received(limit)
+
+    async def follow(
+        self, request: Request, signature: Signature, room: Room, limit: Limit = text_limit
+    ) -> "StreamedResponse":
+        """For a reply that is read as it comes, after any redirects. `limit` is for those."""
         hop = first_hop(request)
         for redirects in range(request.max_redirects + 1):
             login = signature.digest_login if hop.signed else None
             with _after_an_arrival() if redirects else nullcontext():
                 sent = outgoing(hop, signature)
-                response = await (await self._begin(sent, login, room)).received(limit)
-            if signature.domains is not None:
-                size = response.size + _size_of(sent)
-                await room.work_on(
-                    size, confine_echoes, sent, response, signature.domains, room.payloads
-                )
-            head = response.head
+                response = await self._begin(sent, login, room)
+            reply = StreamedResponse(sent, response, room, signature.domains, redirects > 0)
+            head = reply.head
             if not (request.max_redirects and 300 <= head.status < 400 and head.header("location")):
-                return response
+                return reply
+            await reply.received(limit)
             with _after_an_arrival():
                 hop = next_hop(hop, head.status, head.header("location"))
         raise _no_reply(f"There were more than {request.max_redirects} redirects", "EREDIRECTS")
@@ -106,11 +109,12 @@ class Client:
     async def open(self, request: Request, signature: Signature, room: Room) -> "StreamedResponse":
         """For a reply that is read as it comes. It follows no redirect."""
         sent = outgoing(first_hop(request), signature)
-        return await self._begin(sent, signature.digest_login, room)
+        response = await self._begin(sent, signature.digest_login, room)
+        return StreamedResponse(sent, response, room, signature.domains, was_redirected=False)
 
     async def _begin(
         self, request: Request, digest_login: tuple[str, str] | None, room: Room
-    ) -> "StreamedResponse":
+    ) -> aiohttp.ClientResponse:
         url = yarl.URL(request.url, encoded=True)
         seconds = request.timeout_ms / 1000 if request.timeout_ms > 0 else None
         content = await room.work_on(_size_of(request), _checked_content, request, room.payloads)
@@ -119,7 +123,7 @@ class Client:
             async with asyncio.timeout(seconds):
                 proxy = await self._proxy_for(url, request.proxy)
                 is_secure = url.scheme == "https" or (proxy or "").startswith("https:")
-                response = await self._session.request(
+                return await self._session.request(
                     request.method,
                     url,
                     headers=sent_headers(request, content),
@@ -130,7 +134,6 @@ class Client:
                     timeout=aiohttp.ClientTimeout(sock_read=seconds),
                     middlewares=digest,
                 )
-        return StreamedResponse(request, response, room)
 
     async def _proxy_for(self, url: yarl.URL, chosen: str) -> str | None:
         proxy = chosen or self._proxies.get(url.scheme)
@@ -146,22 +149,38 @@ class Client:
 class StreamedResponse:
     """A reply whose head has come."""
 
-    def __init__(self, request: Request, response: aiohttp.ClientResponse, room: Room) -> None:
+    def __init__(
+        self,
+        request: Request,
+        response: aiohttp.ClientResponse,
+        room: Room,
+        domains: list[str] | None,
+        was_redirected: bool,
+    ) -> None:
+        """`domains` are the only ones that the request's credential may be used with."""
         self._room = room
         self._request = request
         self._response = response
+        self._domains = domains
+        self._was_redirected = was_redirected
         self.head = head_of(response, request.url)
         self._pieces = pieces_of(response)
+        self._size = 0
+        self._tail = b""
 
     async def received(self, limit: Limit) -> Response:
         head, response = self.head, self._response
         announced = 0 if response.method == "HEAD" else response.content_length or 0
-        with _failures_of(self._request):
+        arrival = _after_an_arrival() if self._was_redirected else nullcontext()
+        with arrival, _failures_of(self._request):
             async with response:
                 body = await body_of(
                     head, announced, self._pieces, limit(head), self._room.payloads
                 )
-        return Response(head, body)
+        whole = Response(head, body)
+        if self._domains is not None:
+            await self._confine_echoes(whole, self._domains)
+        return whole
 
     async def whole(self) -> Response:
         """In memory, and with its encoding worked out."""
@@ -171,7 +190,21 @@ class StreamedResponse:
     async def piece(self) -> bytes:
         """Empty at the end."""
         with _failures_of(self._request):
-            return await anext(self._pieces, b"")
+            piece = await anext(self._pieces, b"")
+        self._size += len(piece)
+        if self._size > MAX_REPLY_BYTES:
+            raise TooLarge(f"The reply is larger than {MAX_REPLY_BYTES:,} bytes", self.head)
+        if self._domains is not None:
+            # With the end of the pieces before it, since a secret may lie across two.
+            longest = self._room.payloads.secrets.longest_spelling
+            self._tail = self._tail[max(len(self._tail) - longest, 0) :] + piece
+            await self._confine_echoes(Response(self.head, self._tail), self._domains)
+        return piece
+
+    async def _confine_echoes(self, response: Response, domains: list[str]) -> None:
+        room, sent = self._room, self._request
+        size = response.size + _size_of(sent)
+        await room.work_on(size, confine_echoes, sent, response, domains, room.payloads)
 
     def close(self) -> None:
         self._response.close()

@@ -10,6 +10,7 @@ or a value to send as JSON.
 
 import json
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email import message_from_bytes, policy
@@ -67,7 +68,8 @@ class Received:
 @dataclass
 class Answer:
     body: object = b""
-    """Bytes are sent as they are, and anything else as JSON."""
+    """Bytes are sent as they are, and anything else as JSON. An iterator of bytes is sent a chunk
+    at a time, and may end with `HANG_UP`."""
     status: int = 200
     headers: dict = field(default_factory=dict)
 
@@ -141,6 +143,9 @@ class _Handler(BaseHTTPRequestHandler):
             return
         answer = given if isinstance(given, Answer) else Answer(given)
         data, headers = answer.body, answer.headers
+        if isinstance(data, Iterator):
+            self.send_chunks(answer)
+            return
         if not isinstance(data, bytes):
             data = json.dumps(data).encode()
             headers = {"Content-Type": "application/json"} | headers
@@ -150,6 +155,18 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(data)
+
+    def send_chunks(self, answer):
+        self.send_response_only(answer.status)
+        for name, value in ({"Transfer-Encoding": "chunked"} | answer.headers).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        for chunk in answer.body:
+            if chunk is HANG_UP:
+                self.close_connection = True
+                return
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+        self.wfile.write(b"0\r\n\r\n")
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = answer
 

@@ -4,34 +4,40 @@
         document = attach(chain(agent("Add")), "Agent", model=chat_model(), tool=[calculator])
         finished = run(document, db=with_credentials(db, server.credential()))
 
-A script is given each chat request's body. It returns text, `calls(...)`, or whatever a script
-of `Server` may. Embeddings are made by `embed`.
+A script is given each chat request's body. It returns text, `calls(...)`, `pieces(...)`, or
+whatever a script of `Server` may. The first three are streamed if the request asks for that, and
+text then comes a word at a time. Embeddings are made by `embed`.
 """
 
 import base64
-import json
 import re
 import struct
 import zlib
 
 from .http import Answer, Server, exported
+from .model_replies import FORMS, INPUT_TOKENS, Calls, Pieces
 from .workflows import node
 
 AI = "@n8n/n8n-nodes-langchain."
 KEY = "sk-scripted-0123456789"
-INPUT_TOKENS, OUTPUT_TOKENS = 10, 3
-"""What each reply says that it cost."""
 
 _KINDS = {"model": "languageModel", "parser": "outputParser", "splitter": "textSplitter"}
-
-
-class Calls(list):
-    pass
 
 
 def calls(*named):
     """A reply that calls tools: each is a name and its arguments, as a value or as raw text."""
     return Calls(named)
+
+
+def pieces(*parts):
+    """A reply whose stream is laid out part by part. A part is one of these:
+
+    - a piece of text, or `calls(...)`
+    - a `threading.Event`, until which the stream pauses
+    - `HANG_UP`, which drops the connection, or `END`, which ends the stream without its last event
+    - a dict, which is sent as an event of its own
+    """
+    return Pieces(parts)
 
 
 def turn_of(body):
@@ -82,16 +88,14 @@ class ModelServer(Server):
         body = request.json
         if request.path.endswith("/embeddings"):
             return self._embeddings(body)
-        forms = {"completions": _completion, "messages": _message}
-        if (form := forms.get(request.path.rpartition("/")[2])) is None:
+        if (form := FORMS.get(request.path.rpartition("/")[2])) is None:
             return Answer({"error": {"message": f"No {request.path} here"}}, 404)
         reply = self.chat(body)
         if isinstance(reply, str):
-            return form(body, reply, [])
-        if isinstance(reply, Calls):
-            turn = len(body["messages"])
-            return form(body, "", [(f"call_{turn}_{n}", *each) for n, each in enumerate(reply)])
-        return reply
+            reply = Pieces(re.findall(r"\s*\S+|\s+", reply))
+        elif isinstance(reply, Calls):
+            reply = Pieces([reply])
+        return form.answer(body, reply, self.closing) if isinstance(reply, Pieces) else reply
 
     def _embeddings(self, body):
         texts = [body["input"]] if isinstance(body["input"], str) else body["input"]
@@ -101,46 +105,6 @@ class ModelServer(Server):
         data = [{"object": "embedding", "index": n, "embedding": v} for n, v in enumerate(vectors)]
         usage = {"prompt_tokens": INPUT_TOKENS, "total_tokens": INPUT_TOKENS}
         return {"object": "list", "model": body["model"], "data": data, "usage": usage}
-
-
-def _completion(body, text, called):
-    message = {"role": "assistant", "content": text or None}
-    if called:
-        message["tool_calls"] = [
-            {
-                "id": id,
-                "type": "function",
-                "function": {
-                    "name": name,
-                    "arguments": given if isinstance(given, str) else json.dumps(given),
-                },
-            }
-            for id, name, given in called
-        ]
-    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if called else "stop"}
-    usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
-    return {
-        "id": "chatcmpl-1",
-        "object": "chat.completion",
-        "created": 0,
-        "model": body["model"],
-        "choices": [choice],
-        "usage": usage | {"total_tokens": INPUT_TOKENS + OUTPUT_TOKENS},
-    }
-
-
-def _message(body, text, called):
-    blocks = [{"type": "text", "text": text}] if text else []
-    blocks += [{"type": "tool_use", "id": id, "name": n, "input": given} for id, n, given in called]
-    return {
-        "id": "msg_1",
-        "type": "message",
-        "role": "assistant",
-        "model": body["model"],
-        "content": blocks,
-        "stop_reason": "tool_use" if called else "end_turn",
-        "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
-    }
 
 
 def ai_node(name, kind, version=1, parameters=None, credential=None, **settings):

@@ -1,39 +1,63 @@
 """The Messages API, through Anthropic's SDK."""
 
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ...sdk.errors import NodeError
 from ...sdk.host import Payloads
 from ...sdk.values import JsonObject, is_object
+from ..drafts import Draft, is_stream
+from ..failures import broken_off
 from ..messages import Attachment, Completion, Message, Prompt, Tokens, ToolCall
 from .chat_model import in_base64
 
 if TYPE_CHECKING:
     from anthropic import AsyncAnthropic
+    from anthropic.types import Message as Reply
 
 _THINKING = ("thinking", "redacted_thinking")
 """Blocks that must come back unchanged with the results of the calls that they led to."""
 
 
-async def complete(client: "AsyncAnthropic", prompt: Prompt, payloads: Payloads) -> Completion:
+async def complete(
+    client: "AsyncAnthropic", prompt: Prompt, payloads: Payloads, draft: Draft | None
+) -> Completion:
     from anthropic import omit
 
     system = "\n\n".join(each.text for each in prompt.messages if each.role == "system")
-    messages: Any = _turns(prompt.messages, payloads)
-    tools: Any = [
+    tools = [
         {"name": each.name, "description": each.description, "input_schema": each.schema}
         for each in prompt.tools
     ]
-    reply = await client.messages.create(
-        model=prompt.model,
-        max_tokens=prompt.options["max_tokens"],
-        system=system or omit,
-        messages=messages,
-        tools=tools or omit,
-        tool_choice={"type": "any"} if prompt.must_call_tool else omit,
-        extra_body=prompt.options,
-    )
+    request: dict[str, Any] = {
+        "model": prompt.model,
+        "max_tokens": prompt.options["max_tokens"],
+        "system": system or omit,
+        "messages": _turns(prompt.messages, payloads),
+        "tools": tools or omit,
+        "tool_choice": {"type": "any"} if prompt.must_call_tool else omit,
+        "extra_body": prompt.options,
+    }
+    if draft is None:
+        return _completion(cast(Any, await client.messages.create(**request)))
+    return _completion(await _streamed(client, request, draft))
+
+
+async def _streamed(client: "AsyncAnthropic", request: dict[str, Any], draft: Draft) -> "Reply":
+    from anthropic.types import Message as Reply
+
+    async with client.messages.stream(**request) as events:
+        if not is_stream(events.response.headers):
+            return Reply.construct(**events.response.json())
+        async for event in events:
+            if event.type == "text":
+                draft.add(event.text)
+            elif event.type == "message_stop":
+                return await events.get_final_message()
+    raise broken_off()
+
+
+def _completion(reply: "Reply") -> Completion:
     blocks, usage = reply.content, reply.usage
     text = "".join(each.text for each in blocks if each.type == "text")
     calls = [ToolCall(each.id, each.name, each.input) for each in blocks if each.type == "tool_use"]

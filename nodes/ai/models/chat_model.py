@@ -10,6 +10,7 @@ from ...sdk.context import Context
 from ...sdk.host import Payloads
 from ...sdk.items import File
 from ...sdk.values import JsonObject, Value, is_object
+from ..drafts import Draft
 from ..messages import Completion, Prompt
 from ..sdk_calls import Api, VendorNode
 
@@ -24,8 +25,9 @@ class Model:
     name: str
     options: JsonObject
     api: Api
-    complete: Callable[[Any, Prompt, Payloads], Awaitable[Completion]]
-    """It is given the SDK's client, and the whole conversation as one prompt."""
+    complete: Callable[[Any, Prompt, Payloads, Draft | None], Awaitable[Completion]]
+    """It is given the SDK's client, and the whole conversation as one prompt. With a draft, it
+    asks for a stream."""
     answers_in_json: bool = False
 
 

@@ -1,38 +1,53 @@
 """Chat Completions, through OpenAI's SDK."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ...sdk.errors import NodeError
 from ...sdk.host import Payloads
 from ...sdk.json_input import json_or
-from ...sdk.values import JsonObject, Value, is_array, is_object, stringify
+from ...sdk.values import JsonObject, Value, is_object, stringify
+from ..drafts import Draft, is_stream
 from ..messages import Attachment, Completion, Message, Prompt, Tokens, ToolCall, ToolDefinition
 from .chat_model import in_base64
+from .openai_chunks import gathered, text_in
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI, BaseModel
-    from openai.types.chat import ChatCompletionMessageFunctionToolCall
+    from openai.types.chat import ChatCompletion, ChatCompletionMessageFunctionToolCall
 
 _KEPT = ("extra_content", "reasoning_content", "reasoning_details")
 """Gemini, DeepSeek and OpenRouter refuse a tool's result without the reasoning that led to it."""
 
 
-async def complete(client: "AsyncOpenAI", prompt: Prompt, payloads: Payloads) -> Completion:
+async def complete(
+    client: "AsyncOpenAI", prompt: Prompt, payloads: Payloads, draft: Draft | None
+) -> Completion:
     from openai import omit
+    from openai.types.chat import ChatCompletion
 
-    messages: Any = [_message(each, payloads) for each in prompt.messages]
-    tools: Any = [_tool(each) for each in prompt.tools]
-    reply = await client.chat.completions.create(
-        model=prompt.model,
-        messages=messages,
-        tools=tools or omit,
-        tool_choice="required" if prompt.must_call_tool else omit,
-        extra_body=prompt.options,
-    )
+    request: dict[str, Any] = {
+        "model": prompt.model,
+        "messages": [_message(each, payloads) for each in prompt.messages],
+        "tools": [_tool(each) for each in prompt.tools] or omit,
+        "tool_choice": "required" if prompt.must_call_tool else omit,
+        "extra_body": prompt.options,
+    }
+    create = client.chat.completions.create
+    if draft is None:
+        return _completion(cast(Any, await create(**request)))
+    async with await create(
+        stream=True, stream_options={"include_usage": True}, **request
+    ) as chunks:
+        response = chunks.response
+        reply = await gathered(chunks, draft) if is_stream(response.headers) else response.json()
+    return _completion(ChatCompletion.construct(**reply))
+
+
+def _completion(reply: "ChatCompletion") -> Completion:
     choice = reply.choices[0]
     said = choice.message
     calls = [_call(each) for each in said.tool_calls or () if each.type != "custom"]
-    text = _text(said.content) or _text(said.refusal)
+    text = text_in(said.content) or text_in(said.refusal)
     if choice.finish_reason == "content_filter" and not (text or calls):
         raise NodeError("The vendor's content filter withheld the model's reply")
     usage = reply.usage
@@ -82,13 +97,6 @@ def _call(call: "ChatCompletionMessageFunctionToolCall") -> ToolCall:
     written: Value = call.function.arguments or {}
     arguments = json_or(written, written) if isinstance(written, str) else written
     return ToolCall(call.id or "", call.function.name, arguments, _kept(call))
-
-
-def _text(content: Value) -> str:
-    """Some servers send parts where OpenAI sends text."""
-    if is_array(content):
-        return "".join(part.get("text", "") for part in content)
-    return content or ""
 
 
 def _kept(part: "BaseModel") -> JsonObject:

@@ -1,0 +1,46 @@
+"""A model's answer while it is being written. Nothing of a draft is recorded."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+_STREAMS = ("text/event-stream", "application/x-ndjson")
+
+
+class Draft(Protocol):
+    """It hears nothing of a turn that the journal answers."""
+
+    def restart(self) -> None:
+        """A new sending begins, so whatever was added before is void."""
+        ...
+
+    def add(self, text: str) -> None:
+        """The next piece of the answer's visible text: no reasoning, and no tool's arguments."""
+        ...
+
+
+class Sending:
+    """The `Draft` of one sending, which sees to it that the pieces add up to the answer."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self.restart()
+
+    def restart(self) -> None:
+        self._pieces: list[str] = []
+        self._draft.restart()
+
+    def add(self, text: str) -> None:
+        if text:
+            self._pieces.append(text)
+            self._draft.add(text)
+
+    def finish(self, text: str) -> None:
+        """Adds what did not come in pieces, which is all of it if the server does not stream."""
+        if not text.startswith("".join(self._pieces)):
+            self.restart()
+        self.add(text[sum(map(len, self._pieces)) :])
+
+
+def is_stream(headers: Mapping[str, str]) -> bool:
+    """Whether a reply comes in pieces. A server may answer at once, whatever it was asked."""
+    return headers.get("content-type", "").lower().startswith(_STREAMS)
