@@ -258,8 +258,15 @@ class Variables {
   }
 
   get $tool() {
-    return this.extra("$tool") ?? { name: this.$fromAI("tool"), parameters: this.$fromAI("toolParameters") };
+    const given = this.extra("$tool");
+    return given ?? { name: this.$fromAI("tool"), parameters: legible(this.$fromAI("toolParameters")) };
   }
+}
+
+/** Within text it is its JSON, since "[object Object]" would leave a reviewer to approve blindly. */
+function legible(value) {
+  if (value === null || typeof value !== "object" || Array.isArray(value)) return value;
+  return Object.defineProperty({ ...value }, Symbol.toPrimitive, { value: () => JSON.stringify(value) });
 }
 
 module.exports = { Variables };
