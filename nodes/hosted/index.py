@@ -53,13 +53,15 @@ class Description(Struct, frozen=True):
     """One version of a node type."""
 
     title: str
-    kind: Literal["action", "poll", "webhook", "connection"]
+    kind: Literal["action", "poll", "webhook", "connection", "supplier"]
     inputs: int | None
-    """None if they depend on the parameters, or are not all for items. So for outputs."""
+    """Those for items. None if their number depends on the parameters. So for outputs."""
     outputs: int | None
     choices: list[Choice]
     credentials: list[CredentialUse]
     webhooks: list[Webhook]
+    supplies: list[str] = []
+    """The kinds of connection, such as `ai_tool`, by which it can be attached to another node."""
 
     def chosen(self, parameters: JsonObject) -> JsonObject:
         """The parameters, with the defaults of the choices, which may depend on one another."""
@@ -84,6 +86,11 @@ class Package(Struct, frozen=True, dict=True):
     has_dependencies: bool
     nodes: dict[str, msgspec.Raw]
     credentials: dict[str, CredentialType]
+
+    @property
+    def is_partial(self) -> bool:
+        """An earlier stepfold installed only the vendors' own nodes of it, without LangChain."""
+        return self.name == VENDORS and "agent" not in self.nodes
 
     def versions(self, name: str) -> dict[float, Description]:
         if name not in self._decoded and name in self.nodes:

@@ -15,7 +15,7 @@ from ..processes.nodejs import Progress, require_node, run_npm, run_script
 from ..sdk.values import JsonObject
 from .index import INDEX, Package, is_community, read_package
 from .installation import BASE, PINNED, SCRIPTS, folder_of, home, is_outdated, pinned_home
-from .vendor_package import VENDOR_NODES, VENDORS, VENDORS_LOAD, VENDORS_NEVER_USE, VENDORS_VERSION
+from .vendor_package import VENDORS, VENDORS_NEVER_USE, VENDORS_SHARE, VENDORS_VERSION
 
 BASE_FETCHES = 1470
 """About how many downloads npm reports for n8n's packages."""
@@ -45,7 +45,7 @@ def up_to_date(name: str) -> Package | None:
     """One of n8n's two packages, if it is installed in the pinned version."""
     package = read_package(name)
     pinned = VENDORS_VERSION if name == VENDORS else PINNED[name]
-    return package if package and package.version == pinned else None
+    return package if package and package.version == pinned and not package.is_partial else None
 
 
 def install_base(progress: Progress) -> Package:
@@ -62,17 +62,22 @@ def install_base(progress: Progress) -> Package:
 
 
 def install_vendors(progress: Progress) -> Package:
-    """Unpacked and not installed, since npm would fetch gigabytes that the nodes never load."""
+    """Unpacked and not installed, so that it gets no second copy of n8n's first package."""
     with _staging(home() / "community") as staged:
         if installed := up_to_date(VENDORS):
             return installed
-        _install_pinned(staged, VENDORS_LOAD, VENDORS_NEVER_USE, progress)
+        staged.mkdir()
         _npm("pack", staged, progress, f"{VENDORS}@{VENDORS_VERSION}")
         (packed,) = staged.glob("*.tgz")
         with tarfile.open(packed) as archive:
             archive.extraction_filter = getattr(tarfile, "data_filter", None)  # from 3.11.4 on
             archive.extractall(staged)
         packed.unlink()
+        manifest = msgspec.json.decode((staged / "package" / "package.json").read_bytes())
+        left_out = (*VENDORS_SHARE, *VENDORS_NEVER_USE)
+        _install_pinned(staged, manifest["dependencies"], left_out, progress)
+        for name in VENDORS_SHARE:
+            (staged / "node_modules" / name).unlink()
         (staged / "package").rename(staged / "node_modules" / VENDORS)
         _drop_what_only_editors_read(staged)
         return _adopt(staged, home(), VENDORS)
@@ -137,8 +142,7 @@ def _drop_what_only_editors_read(folder: Path) -> None:
 
 
 def _adopt(staged: Path, base: Path, name: str) -> Package:
-    only = VENDOR_NODES if name == VENDORS else ()
-    arguments = (staged / "node_modules" / name, staged / INDEX, *only)
+    arguments = (staged / "node_modules" / name, staged / INDEX)
     env = {"STEPFOLD_PACKAGES": str(base.resolve()), "HOME": str(staged)}
     run_script(SCRIPTS / "describe.js", *arguments, failure=f"{name} cannot be loaded", env=env)
     folder = pinned_home() if name == BASE else folder_of(name)

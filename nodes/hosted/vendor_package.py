@@ -1,7 +1,4 @@
-"""What stepfold takes from n8n's second package, which `check` must know before it is installed.
-
-The package's agents, chains, models, memories and stores are built on LangChain, and never run.
-"""
+"""What stepfold takes from n8n's AI package, and knows of it before it is installed."""
 
 VENDORS = "@n8n/n8n-nodes-langchain"
 
@@ -23,16 +20,18 @@ VENDOR_CREDENTIALS = frozenset((
     "weaviateApi", "wolframAlphaApi", "xAiApi", "xataApi", "zepApi",
 ))  # fmt: skip
 
-VENDORS_LOAD = {
-    "@google/genai": "1.19.0",
-    "@n8n/json-schema-to-zod": "1.16.0",
-    "zod-to-json-schema": "3.23.3",
-}
-"""Of its hundred dependencies, those that these nodes use and n8n's first package lacks."""
+VENDORS_SHARE = (
+    *("n8n-core", "n8n-nodes-base", "n8n-workflow", "zod", "axios", "undici"),
+    *("@n8n/api-types", "@n8n/backend-network", "@n8n/client-oauth2", "@n8n/config"),
+    *("@n8n/di", "@n8n/utils", "cheerio", "lodash", "mysql2", "oracledb", "pg", "redis"),
+)
+"""These come from n8n's first package. The host sets some of them up, so there must be one copy."""
 
 VENDORS_NEVER_USE = (
-    # Only to message an OpenAI assistant, and to list models in the editor.
-    *("@langchain/classic", "@n8n/ai-utilities", "openai"),
-    # Only by Google's client, of whose package the Gemini node reads two constants.
-    *("google-auth-library", "ws"),
+    # Only by nodes that are native here, or that never run.
+    *("@mozilla/readability", "jsdom", "@n8n/typescript-config"),
+    *("@microsoft/agents-a365-observability", "@microsoft/agents-a365-runtime"),
+    *("@microsoft/agents-a365-tooling", "@microsoft/agents-activity", "@microsoft/agents-hosting"),
+    # It works only after its install script has run.
+    "sqlite3",
 )

@@ -1,4 +1,4 @@
-// describe.js PACKAGE FILE [NODE...]: writes the index that ../index.py reads, of those nodes or all.
+// describe.js PACKAGE FILE: writes the index that ../index.py reads.
 "use strict";
 
 const fs = require("node:fs");
@@ -6,7 +6,7 @@ const path = require("node:path");
 const vm = require("node:vm");
 const { HOME, core, flow } = require("./n8n");
 
-const DECIDING = ["resource", "operation"];
+const DECIDING = ["resource", "operation", "mode", "agent"];
 
 /** The rules of `displayOptions` that name parameters. Null if this version never shows it. */
 function conditions({ name, displayOptions = {} }, description, typeVersion) {
@@ -34,15 +34,23 @@ function listOf(ports) {
   }
 }
 
-function portCount(given) {
+/** The kind of each port. Of an expression that reads the parameters, the kinds that it names. */
+function portsOf(given) {
   const ports = typeof given === "string" ? listOf(given) : given;
-  const isPlain = Array.isArray(ports) && ports.every((port) => (port.type ?? port) === "main");
-  return isPlain ? ports.length : null;
+  if (Array.isArray(ports)) return ports.map((port) => port.type ?? port);
+  const named = [...new Set(String(ports).match(/\bai_[a-zA-Z]+|(?<=["'`])main(?=["'`])/g))];
+  // Such an expression chooses the sub-nodes. Any other decides how many ports there are for items.
+  return named.some((kind) => kind !== "main") ? named : null;
 }
+
+const portCount = (given) => portsOf(given)?.filter((kind) => kind === "main").length ?? null;
+
+const suppliesOf = ({ outputs }) => portsOf(outputs)?.filter((kind) => kind !== "main") ?? [];
 
 function kindOf(description) {
   if (description.polling) return "poll";
   if (description.webhooks?.some((hook) => !hook.restartWebhook)) return "webhook";
+  if (suppliesOf(description).length > 0) return "supplier";
   return portCount(description.inputs) === 0 ? "connection" : "action";
 }
 
@@ -77,6 +85,7 @@ function describeVersion(description, version) {
       path: hook.path,
       resumes: hook.restartWebhook,
     })),
+    supplies: suppliesOf(description),
   };
 }
 
@@ -98,13 +107,12 @@ async function typesIn(folder) {
   return { ...loader.types, manifest: loader.packageJson };
 }
 
-async function describe(folder, wanted) {
+async function describe(folder) {
   const own = await typesIn(folder);
   const base = await typesIn(path.join(HOME, "node_modules", "n8n-nodes-base"));
   const known = new Map([...base.credentials, ...own.credentials].map((each) => [each.name, each]));
   const nodes = {};
   for (const description of own.nodes) {
-    if (wanted.length > 0 && !wanted.includes(description.name)) continue;
     nodes[description.name] ??= {};
     for (const version of [description.version].flat()) {
       nodes[description.name][version] = describeVersion(description, version);
@@ -122,8 +130,8 @@ async function describe(folder, wanted) {
   };
 }
 
-const [folder, file, ...wanted] = process.argv.slice(2);
-describe(folder, wanted).then(
+const [folder, file] = process.argv.slice(2);
+describe(folder).then(
   (index) => {
     fs.writeFileSync(file, JSON.stringify(index));
     process.exit(0);
