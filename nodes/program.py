@@ -1,6 +1,6 @@
 """A workflow with the behaviour of its nodes, and the checks before it runs."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from ..engine.errors import Refusal
 from ..engine.workflow import Node, NodeName, Workflow, reachable
@@ -9,10 +9,46 @@ from .builtin.triggers import ERROR_TRIGGER, MANUAL_TRIGGERS, is_trigger
 from .builtin.triggers.trigger import Trigger
 from .catalog import class_for
 from .expressions import needs_of
+from .sdk.context import Context
 from .sdk.errors import UnsupportedError
+from .sdk.items import Outputs
 from .sdk.node_type import Need, NodeType
 from .sdk.parameters import Parameters
+from .sdk.unfilled import UnfilledError
 from .sdk.values import JsonObject
+
+
+class _Unfilled(NodeType):
+    """Stands for a node that cannot be built until one of its fields is filled in."""
+
+    def __init__(self, node: Node, field: str) -> None:
+        super().__init__(node)
+        self._field = field
+
+    def needs(self) -> Iterable[Need]:
+        return [Need("field", self._field, blocks_start=True)]
+
+    async def run(self, context: Context) -> Outputs:
+        raise UnfilledError(self._field)
+
+
+class _UnfilledTrigger(Trigger):
+    """It never fires by itself, but it can be given its items by hand."""
+
+    def __init__(self, node: Node, field: str) -> None:
+        super().__init__(node)
+        self._unfilled = _Unfilled(node, field)
+
+    def listening_needs(self) -> Iterable[Need]:
+        return self._unfilled.needs()
+
+
+def behaviour_of(node: Node) -> NodeType:
+    """Raises `UnsupportedError`, but not for a field that is still to be filled in."""
+    try:
+        return class_for(node)(node)
+    except UnfilledError as error:
+        return (_UnfilledTrigger if is_trigger(node) else _Unfilled)(node, error.field)
 
 
 class Program:
@@ -26,7 +62,7 @@ class Program:
         if name not in self._behaviours:
             node = self.workflow.nodes[name]
             try:
-                self._behaviours[name] = class_for(node)(node)
+                self._behaviours[name] = behaviour_of(node)
             except UnsupportedError:
                 if not is_trigger(node):
                     raise
@@ -86,7 +122,7 @@ class Program:
             try:
                 self.behaviour(node.name)
                 if listening and is_trigger(node):
-                    class_for(node)(node)
+                    behaviour_of(node)
             except UnsupportedError as error:
                 problems.append(f"node {node.name!r}: {error}")
         return problems

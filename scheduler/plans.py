@@ -89,9 +89,9 @@ class Lack(Struct, frozen=True):
     @property
     def is_fatal(self) -> bool:
         """Code may well expect a variable, a module or `$env` to be missing, and do without."""
-        return self.need.kind in ("credential", "function") or (
-            self.need.kind == "permission" and self.need.name != "env"
-        )
+        if self.need.kind == "permission":
+            return self.need.name != "env"
+        return self.need.kind in ("credential", "function") or self.need.blocks_start
 
     def __str__(self) -> str:
         return f"node {self.node!r}: {self.remedy}"
@@ -159,6 +159,8 @@ def lacks(
                 remedy = f"$vars.{need.name} is not set. Set it with `stepfold vars set`"
             case "workflow" if not (need.name == own_id or _is_deployed(store, need.name)):
                 remedy = f"no workflow {need.name!r} is deployed. Add it with `stepfold deploy`"
+            case "field":
+                remedy = f"the field {need.name!r} is empty. Fill it in, or disable the node"
             case "table":
                 from .shared.tables import missing_table
 

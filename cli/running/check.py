@@ -9,9 +9,8 @@ from msgspec import Struct
 
 from ...engine.errors import Refusal
 from ...engine.workflow import Node
-from ...nodes.catalog import class_for
 from ...nodes.loading.workflow_file import WorkflowFile
-from ...nodes.program import Program
+from ...nodes.program import Program, behaviour_of
 from ...nodes.sdk.errors import NotInstalledError, UnsupportedError
 from ...nodes.sdk.permissions import Permissions
 from ...scheduler import Settings, lacks
@@ -89,7 +88,7 @@ def _check(
 
 def _support_for(node: Node) -> NodeSupport:
     try:
-        behaviour = class_for(node)(node)
+        behaviour = behaviour_of(node)
     except NotInstalledError as error:
         return NodeSupport(node.name, node.type, "installable", error.command)
     except UnsupportedError:

@@ -1,6 +1,7 @@
 from typing import Annotated, Literal
 
 from ...engine.workflow import Node, Ports
+from ..http.shown import is_expression
 from ..sdk.context import Context
 from ..sdk.each_item import error_item
 from ..sdk.errors import NodeError, UnsupportedError
@@ -8,6 +9,7 @@ from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Inside, Options, Parameters, Verbatim
 from ..sdk.paths import get_field
+from ..sdk.unfilled import UnfilledError
 from ..sdk.values import JsonObject, is_array
 from .formats import ask_for_json, filled
 from .prompts import Pace, require_prompt
@@ -17,6 +19,8 @@ SYSTEM_PROMPT = "Decide to which of these categories the user's text belongs: {c
 OTHER = "fallback"
 
 Routed = tuple[int, Item]
+
+_LIST_PATHS = ("categories", "categories.categories")
 
 
 class _Category(Fields, frozen=True):
@@ -43,12 +47,15 @@ class TextClassifier(NodeType):
 
     title = "Text Classifier"
     versions = (1, 1.1)
+    required_fields = ("inputText",)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        if not _category_count(node):
-            raise UnsupportedError("it needs a fixed list of at least one category")
         self._settings = Parameters(_Settings, node.parameters)
+        if not _category_count(node):
+            if any(is_expression(get_field(node.parameters, each)) for each in _LIST_PATHS):
+                raise UnsupportedError("its categories must be a fixed list")
+            raise UnfilledError("categories")
         self._pace = Pace(node, batches_since=1.1)
 
     @classmethod

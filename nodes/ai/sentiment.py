@@ -6,7 +6,8 @@ from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Options, Parameters, Verbatim
 from ..sdk.paths import field_names, get_field
-from ..sdk.values import JsonObject
+from ..sdk.unfilled import UnfilledError
+from ..sdk.values import JsonObject, to_text
 from .classifier import Routed, by_output, failed_item
 from .formats import ask_for_json, filled
 from .prompts import Pace, require_prompt
@@ -34,13 +35,16 @@ class SentimentAnalysis(NodeType):
 
     title = "Sentiment Analysis"
     versions = (1, 1.1)
+    required_fields = ("inputText",)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._categories = categories_of(node)
-        if not self._categories:
-            raise UnsupportedError("it needs a fixed list of at least one category")
         self._settings = Parameters(_Settings, node.parameters)
+        if not self._categories:
+            if "{{" in to_text(get_field(node.parameters, "options.categories")):
+                raise UnsupportedError("its categories must be a fixed list")
+            raise UnfilledError("options.categories")
         self._pace = Pace(node, batches_since=1.1)
 
     @classmethod

@@ -115,6 +115,7 @@ class EarlyHttpRequest(NodeType):
 
     title = "HTTP Request"
     versions = (1, 2)
+    required_fields = ("url",)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

@@ -31,6 +31,7 @@ class HttpRequest(NodeType):
 
     title = "HTTP Request"
     versions = (3, 4, 4.1, 4.2, 4.3, 4.4, 4.5)
+    required_fields = ("url",)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from ...engine.workflow import Node, NodeName, Ports, Workflow
 from .context import Context
 from .items import Outputs
+from .unfilled import unfilled
 
 EXECUTION_DATA = "execution data"
 DATA_TABLES = "data tables"
@@ -20,9 +21,13 @@ REPLY = "the reply to the caller"
 class Need(Struct, frozen=True, order=True):
     """Something that the operator must supply before a node can run."""
 
-    kind: Literal["credential", "variable", "permission", "module", "workflow", "function", "table"]
+    kind: Literal[
+        "credential", "variable", "permission", "module", "workflow", "function", "table", "field"
+    ]
     name: str
     """A credential's type, a variable's name, a field of `Permissions`, and so on."""
+    blocks_start: bool = False
+    """For a field: the node cannot be built without it."""
 
 
 class NodeType(ABC):
@@ -38,6 +43,8 @@ class NodeType(ABC):
     """Its work is done by one of n8n's own nodes, in `nodes.hosted`."""
     credential_type: str | None = None
     """That of the credential that it needs, unless `needs` says more."""
+    required_fields: tuple[str, ...] = ()
+    """The parameters that it is of no use without. One that is empty is a need."""
 
     only_computes = False
     """It needs nothing but its items, the run's data and the sandbox. If its input is large, it is
@@ -62,7 +69,10 @@ class NodeType(ABC):
 
     def needs(self) -> Iterable[Need]:
         """What the node needs, besides what its expressions read."""
-        return [Need("credential", self.credential_type)] if self.credential_type else ()
+        if self.credential_type:
+            yield Need("credential", self.credential_type)
+        for field in unfilled(self.node.parameters, self.required_fields):
+            yield Need("field", field)
 
     def nodes_read(self, workflow: Workflow) -> Iterable[NodeName]:
         """The other nodes whose results it looks up, besides those that its expressions name."""

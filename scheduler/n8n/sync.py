@@ -190,12 +190,16 @@ class Sync:
         return None
 
     def _lacks(self, workflow: Workflow) -> set[str]:
-        """What a colleague can make in n8n, and its list of workflows does not bring."""
+        """What a colleague can make or leave empty in n8n, and a sync does not bring."""
         program, services = Program(workflow), self._services
         found = lacks(
             program, nodes_in_play(program), services.store, services.permissions, listening=True
         )
-        return {each.remedy for each in found if each.need.kind in ("credential", "table")}
+        return {
+            str(each) if each.need.blocks_start else each.remedy
+            for each in found
+            if each.need.kind in ("credential", "table") or each.need.blocks_start
+        }
 
     async def _remember_draft(self, workflow_id: str, draft: str | None) -> None:
         known = DRAFTS_LEFT_OUT.get(self._services.store, workflow_id)

@@ -249,3 +249,14 @@ def test_a_change_is_deployed_only_if_it_rehearses_as_the_same(scenario):
         assert refused.runs[0].differences[0].text == "Set gives other data"
         taken = (await sync(drawn("shop", "={{ 2 - 1 }}"), rehearse=True))["shop"]
         assert taken.deployed and [each.same for each in taken.runs] == [True]
+
+
+def test_an_edit_that_leaves_a_node_unfilled_does_not_replace_the_working_version(scenario):
+    unfilled = chain(node("Page", "html", 1.2), start=webhook("a"), name="a")
+
+    @scenario
+    async def _(runtime, sync):
+        await deploy(runtime, drawn("a"), activate=True)
+        found = await sync(drawn("a", "2") | unfilled)
+        assert "node 'Page': the field 'html' is empty" in found["a"].problem
+        assert states(runtime) == {"a": ("a-1", True)}

@@ -113,6 +113,7 @@ class HttpRequestTool(SingleTool):
 
     title = "HTTP Request Tool"
     versions = (1, 1.1)
+    required_fields = ("url",)
 
     def __init__(self, node: Node) -> None:
         raw = node.parameters

@@ -62,6 +62,7 @@ class ExecuteCommand(NodeType):
 
     title = "Execute Command"
     versions = (1,)
+    required_fields = ("command",)
     reads_state = (FILES,)  # it may change them too, but commands are to run side by side
 
     def __init__(self, node: Node) -> None:
@@ -73,7 +74,7 @@ class ExecuteCommand(NodeType):
         self._values = Parameters(Values, {"texts": ["= {{" + code + "}}" for code in escaped]})
 
     def needs(self) -> Iterable[Need]:
-        return [Need("permission", "commands")]
+        return [Need("permission", "commands"), *super().needs()]
 
     def nodes_read(self, workflow: Workflow) -> Iterable[NodeName]:
         """Naming the nodes that read files keeps them in order with what the command writes."""

@@ -38,6 +38,7 @@ class SplitOut(NodeType):
 
     title = "Split Out"
     versions = (1,)
+    required_fields = ("fieldToSplitOut",)
     only_computes = True
 
     files_field: str | None = "$binary"

@@ -41,7 +41,7 @@ _BARE_BRACKET = re.compile(r"(?<!\\)[\[\]]")
 
 class DiskNode(NodeType):
     def needs(self) -> Iterable[Need]:
-        return NEEDS
+        return [*NEEDS, *super().needs()]
 
 
 class Read(Struct, frozen=True):

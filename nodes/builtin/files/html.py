@@ -1,10 +1,10 @@
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import each_item
-from ...sdk.errors import UnsupportedError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Parameters, fixed_choice
+from ...sdk.unfilled import UnfilledError
 from ...sdk.values import to_text
 from ..flow.json_template import Spliced, split_text
 from .html_extract import HtmlContent
@@ -16,7 +16,7 @@ class HtmlTemplate:
 
     def __init__(self, node: Node) -> None:
         if (template := node.parameters.get("html")) is None:
-            raise UnsupportedError("the HTML template is not filled in")
+            raise UnfilledError("html")
         # A `{{` that is never closed is text.
         head, closing, self._tail = to_text(template).removeprefix("=").rpartition("}}")
         self._page = Parameters(Spliced, split_text(head + closing))

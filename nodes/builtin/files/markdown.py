@@ -102,6 +102,7 @@ class Markdown(NodeType):
         super().__init__(node)
         mode = fixed_choice(node.parameters, "mode", "htmlToMarkdown", ["markdownToHtml"])
         to_html = mode == "markdownToHtml"
+        self.required_fields = ("markdown" if to_html else "html",)
         self._function = "toHtml" if to_html else "toMarkdown"
         shape = ToHtml if to_html else ToMarkdown
         self._given = Parameters[ToHtml | ToMarkdown](shape, node.parameters)

@@ -22,6 +22,7 @@ class ReadBinaryFile(Configured[ReadSettings], disk.DiskNode):
 
     title = "Read Binary File"
     versions = (1,)
+    required_fields = ("filePath",)
     reads_state = (FILES,)
     shape = ReadSettings
 
@@ -42,6 +43,7 @@ class ReadBinaryFiles(ReadBinaryFile):
     """
 
     title = "Read Binary Files"
+    required_fields = ("fileSelector",)
 
     async def run(self, context: Context) -> Outputs:
         source = await self.parameters.for_item(context)

@@ -45,6 +45,7 @@ class ReadWriteFile(disk.DiskNode):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         writes = fixed_choice(node.parameters, "operation", "read", ["write"]) == "write"
+        self.required_fields = ("fileName" if writes else "fileSelector",)
         self._writer = WriteBinaryFile(node) if writes else None
         self.reads_state, self.changes_state = (FILES,), (FILES,) if writes else ()
         self._source = Parameters(ReadSettings, node.parameters)

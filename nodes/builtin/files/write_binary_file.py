@@ -30,6 +30,7 @@ class WriteBinaryFile(Configured[Destination], disk.DiskNode):
 
     title = "Write Binary File"
     versions = (1,)
+    required_fields = ("fileName",)
     changes_state = (FILES,)
     shape = Destination
 

@@ -59,6 +59,7 @@ class ExecuteWorkflow(NodeType):
         super().__init__(node)
         raw = node.parameters
         self._kind = Parameters(_Kind, raw).fixed()
+        self.required_fields = (PARAMETERS[self._kind.source],)
         self._callee = raw.get(PARAMETERS[self._kind.source])
         if self._kind.source == "database" and is_object(self._callee):
             self._callee = self._callee.get("value")
@@ -71,11 +72,12 @@ class ExecuteWorkflow(NodeType):
         self._mapping = Parameters(_Mapping, mapping | always)
 
     def needs(self) -> Iterable[Need]:
+        yield from super().needs()
         if self._kind.source == "localFile":
-            return disk.NEEDS
+            yield from disk.NEEDS
         named = to_text(self._callee).strip() if self._callee else ""
-        is_known = self._kind.source == "database" and named and not named.startswith("=")
-        return [Need("workflow", named)] if is_known else ()
+        if self._kind.source == "database" and named and not named.startswith("="):
+            yield Need("workflow", named)
 
     async def run(self, context: Context) -> Outputs:
         items = await self._mapped(context)

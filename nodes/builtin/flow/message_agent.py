@@ -48,6 +48,7 @@ class MessageAnAgent(NodeType):
 
     title = "Message an Agent"
     versions = (1, 2, 3, 3.1)
+    required_fields = ("agentId",)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -61,8 +62,9 @@ class MessageAnAgent(NodeType):
 
     def needs(self) -> Iterable[Need]:
         agent = get_field(self.node.parameters, "agentId.value")
-        is_known = isinstance(agent, str) and agent and not agent.startswith("=")
-        return [Need("workflow", to_text(agent))] if is_known else ()
+        if isinstance(agent, str) and agent and not agent.startswith("="):
+            yield Need("workflow", to_text(agent))
+        yield from super().needs()
 
     async def run(self, context: Context) -> Outputs:
         is_per_item = get_field(self.node.parameters, "advanced.invokeMode") == "perItem"

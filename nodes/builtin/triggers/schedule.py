@@ -10,6 +10,7 @@ from ...sdk.context import Context
 from ...sdk.errors import UnsupportedError
 from ...sdk.items import Item, Outputs
 from ...sdk.parameters import Fields, Inside
+from ...sdk.unfilled import UnfilledError
 from .scheduled import Scheduled
 from .timetable import HOUR_MS, MINUTE_MS, SECOND_MS, Rule, Timetable, cron, every
 
@@ -69,6 +70,8 @@ def _rule(given: _Interval) -> Rule:
     time = f"{minute} {given.trigger_at_hour}"
     match given.field:
         case "cronExpression":
+            if not given.expression.strip():
+                raise UnfilledError("expression")
             return cron(given.expression)
         case "seconds":
             size = _at_least_one(given.seconds_interval)

@@ -109,7 +109,8 @@ class N8nComparison:
         needs = [
             str(each)
             for each in lacking
-            if each.need.kind in _NEEDED_TO_COMPUTE and (each.is_fatal or each.node in ran)
+            if each.need.blocks_start
+            or (each.need.kind in _NEEDED_TO_COMPUTE and (each.is_fatal or each.node in ran))
         ]
         if faults := [*program.problems(nodes), *needs]:
             raise Refusal(faults[0])

@@ -141,7 +141,7 @@ def test_ticks_are_the_same_from_whatever_moment_they_are_counted(expression, ch
 @pytest.mark.parametrize(
     ("trigger", "cause"),
     [
-        (by_cron(""), "wrong number of fields"),
+        (by_cron("0 9"), "wrong number of fields"),
         (by_cron("0 25 * * *"), "bad hour"),
         (by_cron("0 0 30 2 *"), "bad day-of-month"),
         (every(0, "minutes"), "at least 1"),
