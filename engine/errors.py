@@ -1,5 +1,8 @@
 """The errors that every layer may raise, or must let through."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 
 class Refusal(Exception):
     """What was asked cannot be done, and nothing has changed. The message names the cause."""
@@ -11,3 +14,9 @@ class NotFound(Refusal):
 
 class Interruption(Exception):
     """The store stands in the way. It is no failure of the node at work, which is entered again."""
+
+
+def did_you_mean(typed: str, known: Iterable[str]) -> str:
+    """A sentence to end a refusal with, or nothing if no name is like the one that was typed."""
+    similar = get_close_matches(typed, [*known], n=1)
+    return f". Did you mean {similar[0]!r}?" if similar else ""

@@ -1,13 +1,12 @@
 """A workflow as the scheduling rules see it. This is the form that is stored with a run."""
 
 from collections.abc import Callable, Iterable, Set
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
-from .errors import Refusal
+from .errors import Refusal, did_you_mean
 
 NodeName = str
 Vertex = TypeVar("Vertex")
@@ -170,9 +169,7 @@ class Workflow(Struct, frozen=True, omit_defaults=True, dict=True):
     def node_named(self, name: str) -> Node:
         """For a name that a user has typed."""
         if name not in self.nodes:
-            similar = get_close_matches(name, self.nodes, n=1)
-            hint = f". Did you mean {similar[0]!r}?" if similar else ""
-            raise Refusal(f"there is no node named {name!r}{hint}")
+            raise Refusal(f"there is no node named {name!r}{did_you_mean(name, self.nodes)}")
         return self.nodes[name]
 
     def sub_nodes(self, node: NodeName, kind: str | None = None) -> list[NodeName]:
