@@ -1,14 +1,16 @@
 """Reads the files and the JSON that commands are given."""
 
+import json
 import os
+import shlex
 from collections.abc import Callable, Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TypeVar
 
 import click
 
-from ..engine.errors import Refusal
+from ..engine.errors import Refusal, did_you_mean
 from ..nodes.loading.workflow_file import WorkflowFile, read_workflow, read_workflows
 from ..nodes.sdk.items import Item
 from ..nodes.sdk.json_input import MAX_JSON_BYTES, items_from, parse_json
@@ -27,7 +29,14 @@ def opened(path: str) -> Generator[IO[bytes]]:
         with click.open_file(path, "rb") as file:
             yield file
     except OSError as error:
-        raise Refusal(f"cannot read it: {error.strerror}") from None
+        hint = _similar_file(Path(path)) if isinstance(error, FileNotFoundError) else ""
+        raise Refusal(f"cannot read it: {error.strerror}{hint}") from None
+
+
+def _similar_file(missing: Path) -> str:
+    with suppress(OSError):
+        return did_you_mean(missing.name, (each.name for each in missing.parent.glob("*.json")))
+    return ""
 
 
 def read_bytes(path: str, limit: int = MAX_JSON_BYTES) -> bytes:
@@ -40,6 +49,8 @@ def app_document(path: str) -> JsonObject | None:
     """The name of a workflow of `--app` can stand for a file."""
     if path in (built := app_workflows()):
         return built[path].document
+    if path.endswith(".py"):
+        raise Refusal(f"for Python, give the name of a workflow and add --app {path}")
     if built and path != "-" and not Path(path).exists():
         raise Refusal(f"it is no file, and no workflow of the app, which has {', '.join(built)}")
     return None
@@ -87,4 +98,14 @@ def given_json(option: str, given: str, convert: Callable[[Value], T]) -> T:
     if not given.lstrip().startswith(("@", "{", "[")) and os.path.isfile(given):  # noqa: PTH113
         raise Refusal(f"{option} takes JSON. To read that file, write {option} @{given}")
     with errors_about(f"{option} {given}" if is_file else option):
-        return convert(parse_json(read_bytes(given[1:]) if is_file else os.fsencode(given)))
+        return convert(parse_json(read_bytes(given[1:])) if is_file else _typed_json(given))
+
+
+def _typed_json(given: str) -> Value:
+    try:
+        return parse_json(os.fsencode(given))
+    except Refusal:
+        if not given[:1].isalpha():
+            raise
+        quoted = shlex.quote(json.dumps(given, ensure_ascii=False))
+        raise Refusal(f"it is not JSON. A text needs quotes of its own: {quoted}") from None

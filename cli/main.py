@@ -83,6 +83,20 @@ class Commands(click.Group):
         open_output()
         return super().main(*args, **kwargs)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        first = args[0].partition("=")[0] if args else None
+        if first in ("--db", "--json"):
+            raise click.UsageError(f"Give {first} after the command's name.", ctx)
+        return super().parse_args(ctx, [*args[1:], "--help"] if first == "help" else args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as error:  # click suggests only the commands that are loaded
+            raise click.NoSuchCommand(error.command_name, None, _MODULES, ctx) from None
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 

@@ -1,10 +1,12 @@
 """How a run's status and its result are shown."""
 
+import json
 import sys
 
 import msgspec
 
 from ..audit.execution import execution_in_pieces, run_error
+from ..audit.form_keys import form_keys
 from ..audit.open_requests import request_of
 from ..audit.phrases import counted, duration
 from ..audit.python_steps import brief
@@ -108,10 +110,11 @@ def _waiting(run: StoredRun, step: Step, db: str, shown: list[Step]) -> list[str
             words = ("signal", run.id, request.name, "--request", request.id, "--data", "JSON")
             return [f"{where}.{about}", f"To answer it: {command_line(db, *words)}"]
         case "callback":
+            data = json.dumps(dict.fromkeys(form_keys(run, step), "..."), ensure_ascii=False)
             return [
                 where,
                 f"`{_command(run, db, 'serve')}` must be running for its resume URL to answer.",
-                f"To answer from here: {_command(run, db, *resume, '--data', '{}')}",
+                f"To answer from here: {_command(run, db, *resume, '--data', data)}",
             ]
         case "child":
             child = request.child or ""

@@ -12,16 +12,18 @@ import click
 from ..audit.phrases import counted
 from ..audit.search import Search, find_runs
 from ..engine.data import Millis
+from ..engine.errors import did_you_mean
 from ..engine.events import Status
 from ..nodes.sdk.moments import to_millis
 from ..store.interface import Store
 from ..store.rows import RunFilter, RunRow
 from .options import Action
-from .terminal import Pacer
+from .terminal import Pacer, note
 
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 
 COUNT = click.IntRange(0, 10**9)
+RUNS_READ_FOR_NAMES = 1000
 
 
 def _age_ms(text: str) -> int | None:
@@ -142,6 +144,7 @@ def with_search(command: Action) -> Action:
 
 def runs_found(store: Store, search: Search) -> Iterator[RunRow]:
     """As `find_runs`, and tells the user how far a long search has come."""
+    note_if_unknown(store, search.rows.workflow)
     pacer, found = Pacer(), 0
 
     def tell(seen: int, size: int) -> None:
@@ -151,3 +154,13 @@ def runs_found(store: Store, search: Search) -> Iterator[RunRow]:
     for row in find_runs(store, search, tell):
         found += 1
         yield row
+
+
+def note_if_unknown(store: Store, workflow: str | None) -> None:
+    """A misspelt --of matches nothing, which would pass for there being nothing to do."""
+    if workflow is None or store.runs(RunFilter(workflow=workflow, limit=1)):
+        return
+    recent = [row.identity for row in store.runs(RunFilter(limit=RUNS_READ_FOR_NAMES))]
+    names = {name for each in recent for name in (each.workflow, each.workflow_name)}
+    hint = did_you_mean(workflow, names) or "."
+    note(f"Note: no run belongs to a workflow {workflow!r}{hint}", "yellow")

@@ -14,7 +14,7 @@ from ..scheduler import (
 )
 from ..store.location import shown
 from .options import common, formerly
-from .search_options import COUNT, Age, of_option
+from .search_options import COUNT, Age, note_if_unknown, of_option
 from .settings import key_file_option, setting
 from .terminal import EXIT_FAILED, note, print_json, say
 
@@ -43,6 +43,7 @@ def prune(
         raise click.UsageError("Give --older-than, --keep or both.")
     pruned, fault = list[str](), None
     with Runtime.open(Settings(db), "read" if dry_run else "write", uses_key=False) as runtime:
+        note_if_unknown(runtime.store, of)
         try:
             for batch in runtime.upkeep.prune(retention, dry_run=dry_run):
                 pruned += [row.identity.id for row in batch]

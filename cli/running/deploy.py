@@ -11,6 +11,7 @@ import click
 import msgspec
 from msgspec import structs
 
+from ...audit.archive import ENDING
 from ...audit.phrases import counted
 from ...engine.errors import Refusal
 from ...nodes.builtin.triggers.timetable import Missed
@@ -107,7 +108,9 @@ def _sources(path: str) -> Iterator[SourceFile]:
     if document:
         yield SourceFile(path, msgspec.json.encode(document))
         return
-    files = [str(each) for each in sorted(Path(path).rglob("*.json"))]
+    # `export` writes runs into the current folder, which is often that of the workflows.
+    found = map(str, sorted(Path(path).rglob("*.json")))
+    files = [each for each in found if not each.endswith(ENDING)]
     if Path(path).is_dir() and not files:
         raise Refusal(f"{click.format_filename(path)}: the folder has no .json file")
     for file in files or [path]:

@@ -10,7 +10,7 @@ from ...engine.events import Entry
 from ...nodes.footprints import with_max_parallel
 from ...nodes.sdk.items import Item
 from ...runs.run import StoredRun, find_run
-from ...scheduler import Runtime, Settings, make_plan
+from ...scheduler import Plan, Runtime, Settings, make_plan
 from ...store import Access
 from ..apps import app_workflows
 from ..history.opening import opened_run
@@ -29,6 +29,8 @@ from ..progress import Progress
 from ..report import report
 from ..settings import Stopped, in_runtime, with_settings
 from ..terminal import note
+
+_PARTS_OF_A_REQUEST = frozenset(("body", "query", "params", "headers"))
 
 
 @click.command(context_settings=formerly(until="stop-after", workflow="choose"))
@@ -70,11 +72,11 @@ def run(
     and seen keys, unless --live is given. Its calls are real.
     """
     if (built := app_workflows().get(file)) and start is None:
-        items = (
-            built.input_items()
-            if given is None and built.has_default
-            else given_items("--input", given or "{}", built.input_items)
-        )
+        if given:
+            items = given_items("--input", given, built.input_items)
+        else:
+            with errors_about("--input is missing"):
+                items = built.input_items() if built.has_default else built.input_items({})
     else:
         items = given_items("--input", given)
     if key == "":
@@ -96,6 +98,12 @@ def run(
             note(f"Note: {lack}", "yellow")
         if not (live or built):  # an app's workflow is named, and so is no draft
             plan = plan.as_trial_if_deployed(store)
+    if given and _is_a_bare_body(plan, items or []):
+        note(
+            f"Note: {plan.start} is a webhook, so what a caller sends is in its item's field body. "
+            """To give it that, write --input '{"body": ...}'.""",
+            "yellow",
+        )
     if plan.is_trial:
         note(
             f"Note: {plan.program.workflow.id} is deployed, so this run works on a private copy "
@@ -112,6 +120,13 @@ def run(
         return run_id
 
     run_in_foreground(settings, "create", begin, as_json)
+
+
+def _is_a_bare_body(plan: Plan, items: list[Item]) -> bool:
+    """The workflow would find nothing where it looks, and might well succeed with nulls."""
+    if plan.program.workflow.nodes[plan.start].type != "n8n-nodes-base.webhook":
+        return False
+    return any(item.json and _PARTS_OF_A_REQUEST.isdisjoint(item.json) for item in items)
 
 
 @click.command()

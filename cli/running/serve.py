@@ -1,5 +1,6 @@
 """`serve`."""
 
+import errno
 import logging
 import socket
 from collections.abc import AsyncGenerator
@@ -18,6 +19,7 @@ from ..settings import setting, token_option
 from .worker import until_stopped, with_service_settings
 
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+_PORT_IS_TAKEN = "it is already in use, perhaps by n8n or stepfold. Choose another with --port"
 
 logger = logging.getLogger("stepfold")
 
@@ -109,7 +111,9 @@ def listen(host: str, port: int) -> socket.socket:
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except OSError as error:
-        raise Refusal(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+        is_taken = error.errno == errno.EADDRINUSE
+        cause = _PORT_IS_TAKEN if is_taken else str(error.strerror).partition(" (while")[0]
+        raise Refusal(f"cannot listen on {host}, port {port}: {cause}") from None
 
 
 def url_of(listener: socket.socket) -> str:

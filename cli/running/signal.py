@@ -3,6 +3,8 @@
 import click
 
 from ...audit.listing import listed_run
+from ...audit.open_requests import open_requests
+from ...audit.phrases import listed
 from ...engine.errors import Refusal
 from ...runs.run import StoredRun, find_run
 from ...scheduler import Runtime, Settings
@@ -40,7 +42,14 @@ def signal(
 
     async def send(runtime: Runtime) -> RunRow:
         run = StoredRun(runtime.store, find_run(runtime.store, run_name).identity).glance()
+        awaited = dict.fromkeys(each.name for each in open_requests(run) if each.kind == "signal")
         await runtime.callbacks.signal(run, name, value, key, request, operator())
+        if awaited and name not in awaited:
+            note(
+                f"Note: the run waits for {listed([*map(repr, awaited)])}, and not for {name!r}. "
+                "A signal is kept until the run waits for it.",
+                "yellow",
+            )
         return runtime.row(run.id)
 
     row = in_runtime(Settings(db, role="receiver"), "write", send)

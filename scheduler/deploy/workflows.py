@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from ...engine.data import Millis
-from ...engine.errors import NotFound, Refusal
+from ...engine.errors import NotFound, Refusal, did_you_mean
 from ...engine.workflow import NodeName, Workflow
 from ...nodes.builtin.functions import SCHEDULE
 from ...nodes.builtin.triggers.trigger import Route
@@ -257,7 +257,7 @@ class Workflows:
         except NotFound:
             for row in self._store.runs(RunFilter(workflow=workflow, limit=1)):
                 return row.identity.workflow
-            raise NotFound(f"there is no workflow {workflow!r}") from None
+            raise NotFound(f"there is no workflow {workflow!r}{self._hint(workflow)}") from None
 
     def deployed_id(self, workflow: str) -> str:
         """As of the last refresh of the deployments."""
@@ -270,8 +270,11 @@ class Workflows:
         if len(ids) > 1:
             raise Refusal(f"several workflows are named {workflow!r}: use an id ({', '.join(ids)})")
         if not ids:
-            raise NotFound(f"no workflow {workflow!r} is deployed")
+            raise NotFound(f"no workflow {workflow!r} is deployed{self._hint(workflow)}")
         return ids[0]
+
+    def _hint(self, typed: str) -> str:
+        return did_you_mean(typed, self._deployments.by_id)
 
     def _history(self, workflow: str) -> History:
         history = History(self._services, workflow)

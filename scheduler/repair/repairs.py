@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
+from ...audit.form_keys import form_keys
 from ...audit.phrases import listed
 from ...audit.reasons import why_run_is_held
 from ...engine import reasons
@@ -18,7 +19,7 @@ from ...nodes.loading.pin_data import PinnedItem, pin_in
 from ...nodes.program import Program
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.threads import in_thread
-from ...nodes.sdk.values import Value
+from ...nodes.sdk.values import Value, is_object
 from ...runs.relatives import last_retry, retry_of
 from ...runs.run import StoredRun
 from ...store.log_format import encode_workflow
@@ -64,6 +65,7 @@ class Repairs:
             if own := [step for step in steps if not step.child]:
                 for item in items or ():
                     check_answer(run, own[0], item.json)
+                    _check_spelling(run, own[0], item.json)
                 batch = None if items is None else await run.payloads.store_items(items)
                 wakes: list[Message] = [Wake(step.last_number, batch, by) for step in own]
                 await self._ownership.post_all(run_id, wakes, run.payloads.unsaved)
@@ -237,3 +239,14 @@ def _arrival(run: StoredRun, held: reasons.HoldReason, arrived: Arrived) -> Arri
         raise Refusal(f"run {run.id} has no call in doubt for item {others[0]}")
     reply = None if arrived.reply is None else run.payloads.write_json(arrived.reply)
     return Arrival(arrived.items, reply)
+
+
+def _check_spelling(run: StoredRun, step: Step, answers: Value) -> None:
+    """`verdict` for `Verdict` would leave the field empty, and so might turn a yes into a no."""
+    if not is_object(answers):
+        return
+    keys = form_keys(run, step)
+    unanswered = {key.casefold(): key for key in keys if key not in answers}
+    for given in answers:
+        if given not in keys and (meant := unanswered.get(given.casefold())):
+            raise Refusal(f"the form of {step.node} has no field {given!r}. Write {meant!r}")
