@@ -18,6 +18,8 @@ ENTRY_POINTS = "stepfold.nodes"
 
 TOOL_SUFFIX = "Tool"
 """Added to the type of any node, it makes that a tool for an agent."""
+REVIEW_SUFFIX = "HitlTool"
+"""Added to the type of a node that can send and wait, it makes that a review of tools' calls."""
 
 CLASSES: dict[str, list[str]] = {
     kind: [f"{family.__name__}.{name}" for name in names]
@@ -57,6 +59,8 @@ def _added_class(name: str) -> type[NodeType]:
 
 def class_for(node: Node) -> type[NodeType]:
     if node.type not in CLASSES and node.type not in added_classes():
+        if node.type.endswith(REVIEW_SUFFIX):
+            return resolve_name(f"{ai.__name__}.{ai.REVIEW}")
         if node.type.endswith(TOOL_SUFFIX):
             return resolve_name(f"{ai.__name__}.{ai.NODE_AS_TOOL}")
         from .hosted.catalog import class_for as hosted_class_for

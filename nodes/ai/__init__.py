@@ -4,6 +4,8 @@ _PREFIX = "@n8n/n8n-nodes-langchain."
 
 NODE_AS_TOOL = "tools.any_node:NodeAsTool"
 """The class of every type whose name is that of another type with `Tool` added."""
+REVIEW = "tools.review:Review"
+"""That of every such type with `HitlTool` added."""
 
 _CLASSES = {
     "agent": ["agent:Agent"],
@@ -11,6 +13,7 @@ _CLASSES = {
     "chainLlm": ["chain:LlmChain"],
     "chainRetrievalQa": ["retrieval.answering:QuestionChain"],
     "chainSummarization": ["summarization:SummarizationChain"],
+    "chat": ["chat.node:Chat"],
     "chatTrigger": ["chat.trigger:ChatTrigger"],
     "documentDefaultDataLoader": ["retrieval.loader:Loader"],
     "embeddingsGoogleGemini": ["retrieval.embeddings:GeminiEmbeddings"],

@@ -20,6 +20,22 @@ def object_schema(properties: JsonObject, required: list[str]) -> JsonObject:
     return schema | {"required": required} if required else schema
 
 
+def within(schema: JsonObject, name: str) -> JsonObject:
+    """The schema as that property of another. Its references to its own parts move with it."""
+
+    def moved(part: Value) -> Value:
+        if is_array(part):
+            return [moved(each) for each in part]
+        if not is_object(part):
+            return part
+        copy = {key: moved(each) for key, each in part.items()}
+        if isinstance(target := part.get("$ref"), str) and target.partition("/")[0] == "#":
+            copy["$ref"] = f"#/properties/{name}{target[1:]}"
+        return copy
+
+    return {key: each for key, each in moved(schema).items() if key not in ("$schema", "$id")}
+
+
 def faults_of(value: Value, schema: JsonObject) -> str | None:
     """In words that a model can act on, or None if the value fits."""
     # Its patterns give up after a bounded number of steps, where Python's could stall every run.

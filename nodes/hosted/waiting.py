@@ -16,11 +16,12 @@ from ..builtin.web.forms.page import SUBMIT, Page
 from ..builtin.web.listening import Listener, Response, Taken, WebRequest
 from ..builtin.web.paths import callback_route
 from ..sdk.context import Context
-from ..sdk.errors import NodeError
+from ..sdk.errors import NodeError, UnsupportedError
 from ..sdk.items import Item, Outputs
 from ..sdk.moments import iso
 from ..sdk.parameters import Fields, Parameters
 from ..sdk.values import JsonObject
+from .catalog import description_of
 from .choices import Choices
 from .receiving import receive
 
@@ -38,6 +39,14 @@ class _Question(Fields, frozen=True):
     message: str = ""
     response_type: str = "approval"
     options: _FormOptions = _FormOptions()
+
+
+def resource_that_waits(node: Node) -> JsonObject:
+    """The choice of a resource under which the node has Send and Wait, if it needs one."""
+    for choice in description_of(node).choices:
+        if choice.name == "operation" and SEND_AND_WAIT in (choice.options or ()):
+            return {"resource": shown[0]} if (shown := choice.show.get("resource")) else {}
+    raise UnsupportedError(f"{node.type} cannot send a message and wait")
 
 
 class Waiting(Listener):

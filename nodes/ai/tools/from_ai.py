@@ -1,7 +1,7 @@
 """Finds the arguments that a node's parameters ask of the model with `$fromAI`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ...sdk.errors import UnsupportedError
 from ...sdk.paths import texts_in
@@ -21,7 +21,7 @@ _TYPES: dict[str, JsonObject] = {
 }
 
 
-def arguments_schema(parameters: JsonObject) -> JsonObject:
+def arguments_schema(parameters: JsonObject, without: Collection[str] = ()) -> JsonObject:
     """One property for each key. Those without a default are required."""
     properties: dict[str, JsonObject] = {}
     optional: set[str] = set()
@@ -32,7 +32,7 @@ def arguments_schema(parameters: JsonObject) -> JsonObject:
             if given[3] is not UNDEFINED:
                 optional.add(key)
             # A key may be described in one place, and only named in the others.
-            if len(described) > len(properties.get(key, ())):
+            if key not in without and len(described) > len(properties.get(key, ())):
                 properties[key] = described
     return object_schema(properties, [key for key in properties if key not in optional])
 

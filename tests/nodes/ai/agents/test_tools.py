@@ -3,14 +3,17 @@ import json
 import pytest
 
 from stepfold.engine.errors import Refusal
+from stepfold.nodes.ai.tools import toolbox
 from stepfold.nodes.ai.tools.calculator import calculate
 from stepfold.nodes.ai.tools.from_ai import arguments_schema
 from stepfold.nodes.sdk.errors import NodeError
-from support import node, plan_of, setter
-from support.agents import with_model
-from support.deployed import callee
+from support import complete, node, plan_of, running, setter
+from support.agents import THINK, with_model
+from support.deployed import callee, deploy, work_off
+from support.graphs import wait
 from support.http import Answer, Server, pairs
 from support.models import agent, ai_node, calls, in_turn
+from support.running import Finished
 
 
 def called(rig, tool, *arguments, items=None):
@@ -128,6 +131,80 @@ def test_code_gets_an_object_if_it_specifies_one(rig):
     results = called(rig, ai_node("Add", "toolCode", 1.3, parameters), {"a": 1, "b": 2}, {"a": 1})
     assert results[0] == '{"sum":3}'
     assert '"b" is a required property' in results[1]
+
+
+def test_a_null_means_the_default_and_quoted_values_get_their_types(rig):
+    code = {"jsCode": "return query", "specifyInputSchema": True, "schemaType": "manual"}
+    properties = {
+        "n": {"type": "integer", "default": 5},
+        "id": {"type": "string"},
+        "on": {"type": "boolean"},
+        "note": {"anyOf": [{"type": "string"}, {"type": "null"}]},
+        "rows": {"type": "array", "items": {"$ref": "#/definitions/row"}},
+    }
+    row = {"type": "object", "properties": {"x": {"type": "number"}, "y": {"type": "number"}}}
+    schema = {"properties": properties, "required": ["id"], "definitions": {"row": row}}
+    tool = ai_node("Echo", "toolCode", 1.3, code | {"inputSchema": json.dumps(schema)})
+    first, second, *refused = called(
+        rig,
+        tool,
+        {"n": None, "id": 7, "on": None, "note": None},
+        {"n": "2", "id": "007", "on": "False", "rows": '[{"x": "1.5", "y": null}]'},
+        {"id": None},
+        *({"id": "a", "n": each} for each in ("", "2.5", "two", "Infinity")),
+        {"id": "a", "on": "yes"},
+    )
+    assert json.loads(first) == {"n": 5, "id": "7", "note": None}
+    assert json.loads(second) == {"n": 2, "id": "007", "on": False, "rows": [{"x": 1.5}]}
+    assert [each.startswith("Error: The arguments do not fit") for each in refused] == [True] * 6
+
+
+def test_from_ai_gives_its_default_for_a_null_and_json_for_its_text(rig):
+    body = "={{ {n: $fromAI('n', '', 'number', 5), tags: $fromAI('tags', '', 'json')} }}"
+    with Server(lambda request: {}) as api:
+        sending = {"method": "POST", "sendBody": True, "specifyBody": "json", "jsonBody": body}
+        tool = node("Find", "httpRequestTool", 4.2, sending | {"url": api.url})
+        called(rig, tool, {"n": None, "tags": '["a"]'})
+    assert [each.json for each in api.requests] == [{"n": 5, "tags": ["a"]}]
+
+
+def test_a_call_that_an_earlier_release_refused_is_not_made_when_the_run_wakes(rig, monkeypatch):
+    child = callee("child", wait("Wait", 3600))
+    slow = ai_node("Slow", "toolWorkflow", 2.2, {"source": "parameter", "workflowJson": child})
+    tries = [calls(("Think", {"input": 7})), calls(("Think", {"input": "7"}))]
+    script = in_turn(*tries, calls(("Slow", {"input": ""})), "Done")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(toolbox, "converted", lambda arguments, _: arguments)
+        resting = rig.run(with_model(tool=[THINK, slow]), script)
+
+    async def wake():
+        async with running(rig.db) as runtime:
+            runtime.services.clock.ms += 3_600_000
+            await work_off(runtime)
+            return Finished(runtime.store, resting.id)
+
+    assert complete(wake()).order[1:] == ["Think", "Slow", "Agent"]
+
+
+def test_a_workflows_inputs_get_the_types_that_it_declares(rig):
+    inputs = {
+        "value": {"n": "={{ $fromAI('n') }}", "text": "={{ $fromAI('n') }}", "old": "x"},
+        "schema": [
+            {"id": "n", "displayName": "n", "type": "number"},
+            {"id": "text", "displayName": "text", "type": "string"},
+            {"id": "old", "displayName": "old", "type": "string", "removed": True},
+        ],
+    }
+    tool = ai_node("Sub", "toolWorkflow", 2.2, {"workflowId": "child", "workflowInputs": inputs})
+
+    async def publish():
+        async with running(rig.db) as runtime:
+            await deploy(runtime, callee("child", node("Same")))
+
+    complete(publish())
+    good, bad = called(rig, tool, {"n": "12"}, {"n": "dozen"})
+    assert json.loads(good) == [{"query": {"n": "12"}, "n": 12, "text": "12"}]
+    assert "cannot be read as a number" in bad
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,115 @@
+"""Human review: a node that asks a person before a tool runs.
+
+Its type is that of any node that can send and wait, with `HitlTool` added. It is attached to an
+agent as a tool, and the tools that it guards are attached to it. A reviewed call takes two steps,
+and the `Toolbox` asks for both: this node's, which ends with the reviewer's answer, and then the
+tool's own, if that answer is an approval. So each has happened once when the log says so.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from ....engine.workflow import Node
+from ...catalog import REVIEW_SUFFIX, class_for
+from ...sdk.context import Context
+from ...sdk.errors import NodeError, UnsupportedError
+from ...sdk.items import Item
+from ...sdk.values import JsonObject, Value, is_object, stringify
+from ..messages import ToolCall, ToolDefinition
+from ..schemas import object_schema, within
+from .from_ai import arguments_schema
+from .tool import CALL_FIELD
+from .wrapper import Wrapper
+
+FOR_TOOL, FOR_REVIEW = "toolParameters", "hitlParameters"
+"""The two parts of a reviewed call's arguments, by the names that n8n gives the model."""
+
+USUAL_MESSAGE = (
+    "=May the agent call {{ $tool.name }} with these arguments?\n\n{{ $tool.parameters }}"
+)
+
+UNANSWERED: JsonObject = {"answered": False}
+"""The step's item if the wait has ended without an answer."""
+
+
+class Review(Wrapper):
+    """Sends a message about a tool's call, and waits until a person approves or declines it."""
+
+    title = "Human Review"
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._wrap(_asking_for_approval(node))
+        if not self.callback_routes():
+            raise UnsupportedError(f"{self._plain.type} cannot send a message and wait")
+        self.schema = arguments_schema(node.parameters, without=("tool", FOR_TOOL))
+        """Of what its own `$fromAI` ask of the model, such as a reason to show the reviewer."""
+
+    async def definitions(self, context: Context, index: int) -> Sequence[ToolDefinition]:
+        """It has none of its own. The toolbox offers those of the tools behind it."""
+        return ()
+
+    async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
+        try:
+            items = await self._run_wrapped(context)
+        except NodeError:
+            await self._spend_link(context)
+            raise
+        # A wait that runs out passes on the agent's item, whose fields must not read as an answer.
+        answers = [each for each in items if not (is_object(each.json) and CALL_FIELD in each.json)]
+        return answers or [Item(dict(UNANSWERED))]
+
+    async def _spend_link(self, context: Context) -> None:
+        """A message may have arrived though sending it failed. Its link serves the next wait unless
+        this one has used it, and would then approve arguments that the message did not show."""
+        step, retry = context.host.step, self.node.retry
+        if retry is None or step.tries >= retry.tries:
+            await step.wait_for_callback(context.host.now(), None)
+
+
+def _asking_for_approval(node: Node) -> Node:
+    """The ordinary node, with the parameters that n8n's editor hides in a review."""
+    plain = structs.replace(node, type=node.type.removesuffix(REVIEW_SUFFIX))
+    fixed: JsonObject = {"operation": "sendAndWait", "responseType": "approval"}
+    if class_for(plain).is_hosted:
+        from ...hosted.waiting import resource_that_waits
+
+        fixed |= resource_that_waits(plain)
+    return structs.replace(plain, parameters={"message": USUAL_MESSAGE} | node.parameters | fixed)
+
+
+def reviewed_schema(tool: JsonObject, reviews: Sequence[Review]) -> JsonObject:
+    """What the model is offered in place of the tool's own schema."""
+    schemas = [each.schema for each in reviews]
+    properties = {name: inner for each in schemas for name, inner in each["properties"].items()}
+    required = [*dict.fromkeys(name for each in schemas for name in each.get("required", ()))]
+    parts = {
+        FOR_TOOL: {"type": "object", "description": "The tool's arguments"}
+        | within(tool, FOR_TOOL),
+        FOR_REVIEW: {"description": "For the person who reviews the call"}
+        | object_schema(properties, required),
+    }
+    return object_schema(parts, [*parts] if required else [FOR_TOOL])
+
+
+def question_about(call: ToolCall, for_review: JsonObject) -> ToolCall:
+    """The call of the review node. `$tool` reads the name and the arguments from it."""
+    shown = {"tool": call.name, FOR_TOOL: call.arguments, "toolCallId": call.id}
+    return ToolCall(call.id, call.name, for_review | shown)
+
+
+def denial(name: str, answers: Sequence[Value]) -> str | None:
+    """What the model is told, unless the answers are clearly an approval of the call."""
+    parts = [[each, each.get("data")] if is_object(each) else [] for each in answers]
+    objects = [[part for part in each if is_object(part)] for each in parts]
+    verdicts = [[part["approved"] for part in each if "approved" in part] for each in objects]
+    if verdicts and all(each and all(verdict is True for verdict in each) for each in verdicts):
+        return None
+    if list(answers) == [UNANSWERED]:
+        return f"Nobody approved this call of {name} in time, so the tool did not run."
+    said = (part.get(key) for each in objects for part in each for key in ("chatInput", "text"))
+    refusal = f"The reviewer did not approve this call of {name}, so the tool did not run."
+    if words := next((each for each in said if each and isinstance(each, str)), None):
+        return f"{refusal} The reviewer said: {stringify(words)}"
+    return f"{refusal} Do not call it again unless the user tells you to."

@@ -1,0 +1,52 @@
+"""What the tools have in common that run an ordinary node under another type."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec import structs
+
+from ....engine.workflow import Node
+from ...builtin.triggers.trigger import Route
+from ...builtin.web.listening import Listener, Response, Taken, WebRequest
+from ...catalog import class_for
+from ...sdk.context import Context
+from ...sdk.items import Item
+from ...sdk.node_type import Need
+from .tool import Tool
+
+
+class Wrapper(Tool, Listener):
+    """If the node waits for a request, as Send and Wait for Response does, then so does this."""
+
+    versions = ()
+
+    def _wrap(self, plain: Node) -> None:
+        kind = class_for(plain)
+        self._plain = structs.replace(plain, ports=kind.ports(plain), on_error="stopWorkflow")
+        self.wrapped = kind(self._plain)
+        self._listener = self.wrapped if isinstance(self.wrapped, Listener) else None
+        self.is_hosted = self.wrapped.is_hosted
+        self.reads_state = self.wrapped.reads_state
+        self.changes_state = self.wrapped.changes_state
+
+    async def _run_wrapped(self, context: Context) -> list[Item]:
+        context.node = self._plain
+        return [item for output in await self.wrapped.run(context) or () for item in output]
+
+    def needs(self) -> Iterable[Need]:
+        return self.wrapped.needs()
+
+    def callback_routes(self) -> Sequence[Route]:
+        return self._listener.callback_routes() if self._listener else ()
+
+    def link_queries(self) -> Mapping[str, str]:
+        return self._listener.link_queries() if self._listener else {}
+
+    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
+        assert self._listener
+        context.node = self._plain
+        return await self._listener.take(context, request, details)
+
+    async def follow_up(self, context: Context, request: WebRequest, details: Any) -> Taken | None:
+        context.node = self._plain
+        return self._listener and await self._listener.follow_up(context, request, details)

@@ -1,0 +1,278 @@
+"""Human review of an agent's tools, with n8n's own nodes to ask the reviewer."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from html import unescape
+
+import pytest
+
+from stepfold.engine.errors import Refusal
+from stepfold.nodes.sdk.json_input import callback_from
+from support import apps, chain, complete, node, plan_of, run, wait_until
+from support.audit import faults, read_out, sql
+from support.hosted import database_with, hosted
+from support.http import Answer, Server, with_credentials
+from support.mcp import offering
+from support.models import ModelServer, agent, ai_node, attach, calls, chat_model, in_turn
+from support.server import InProcess, Served, send, webhook
+
+pytestmark = pytest.mark.usefixtures("installed")
+
+PERSON = {"User-Agent": apps.BROWSER}
+
+
+def review(name="Review", settings=None, **parameters):
+    given = {"chatId": "7", "approvalOptions": {"values": {"approvalType": "double"}}}
+    return hosted(
+        "telegramHitlTool", 1.2, given | parameters, "telegramApi", name, **settings or {}
+    )
+
+
+def refunds(*orders, **more):
+    return calls(*(("Refund", {"toolParameters": {"order": each}, **more}) for each in orders))
+
+
+class Shop:
+    """A bot that asks the staff, a model, and a service that pays refunds."""
+
+    def __init__(self, folder, bot, model, service):
+        self.bot, self.model, self.service = bot, model, service
+        db = database_with(folder, telegramApi=apps.telegram_bot(bot))
+        self.db = with_credentials(db, model.credential())
+        body = {"sendBody": True, "specifyBody": "json"}
+        body["jsonBody"] = "={{ {order: $fromAI('order')} }}"
+        self.tool = node(
+            "Refund", "httpRequestTool", 4.2, {"method": "POST", "url": service.url} | body
+        )
+
+    def workflow(self, reviewer=None, root=None, **keys):
+        reviewer = reviewer or review()
+        document = chain(root or agent("Refund it"), **keys)
+        attach(document, "Agent", model=chat_model(), tool=reviewer)
+        return attach(document, reviewer["name"], tool=self.tool)
+
+    def start(self, ours, document, first_reply, item=None):
+        self.model.chat = in_turn(first_reply, "Done")
+        ours.deploy(document)
+        ours.request("POST", "/webhook/hook", json=item or {})
+        return ours.runs()[0]
+
+    def link(self, label, message=-1):
+        (row,) = self.bot.requests[message].json["reply_markup"]["inline_keyboard"]
+        return next(button["url"] for button in row if label in button["text"])
+
+    def press(self, ours, label, message=-1):
+        status = ours.request("GET", self.link(label, message), None, PERSON).status
+        ours.runs()
+        return status
+
+    @property
+    def asked(self):
+        return [unescape(each.json["text"]) for each in self.bot.requests]
+
+    @property
+    def paid(self):
+        return [each.json["order"] for each in self.service.requests]
+
+    @property
+    def told(self):
+        messages = self.model.chats[-1]["messages"]
+        return [each["content"] for each in messages if each["role"] == "tool"]
+
+
+@pytest.fixture
+def shop(tmp_path):
+    with (
+        Server(apps.Telegram()) as bot,
+        ModelServer() as model,
+        Server(lambda request: {"refunded": request.json["order"]}) as service,
+    ):
+        yield Shop(tmp_path, bot, model, service)
+
+
+@pytest.fixture
+def ours(shop):
+    with InProcess(shop.db, worker=True) as started:
+        yield started
+
+
+def test_each_call_of_a_turn_is_reviewed_and_only_an_approved_one_runs(shop, ours):
+    waiting = shop.start(ours, shop.workflow(start=webhook()), refunds("A", "B", "C"))
+    assert (waiting.status, shop.paid) == ("waiting", [])
+    assert shop.asked[0].startswith(
+        'May the agent call Refund with these arguments?\n\n{"order":"A"}'
+    )
+
+    shop.press(ours, "Approve")
+    assert shop.paid == ["A"]
+    assert shop.press(ours, "Approve", message=0) == 409
+    shop.press(ours, "Decline")
+    assert shop.press(ours, "Approve", message=1) == 409
+    shop.press(ours, "Approve")
+
+    (done,) = ours.runs()
+    assert (done.json("Agent"), shop.paid) == ([{"output": "Done"}], ["A", "C"])
+    assert done.order == ["Webhook", "Review", "Refund", "Review", "Review", "Refund", "Agent"]
+    assert shop.told[::2] == ['[{"refunded":"A"}]', '[{"refunded":"C"}]']
+    assert "did not approve" in shop.told[1]
+    assert faults(shop.db) == []
+
+
+def test_the_model_fills_in_the_message_but_cannot_change_what_is_shown_of_the_call(shop, ours):
+    message = "={{ $tool.name }} {{ $tool.parameters.order }}: {{ $fromAI('why') }}"
+    document = shop.workflow(review(message=message), start=webhook())
+    false = {"why": "Lost", "tool": "Greet", "toolParameters": {"order": "B"}}
+    shop.start(ours, document, refunds("A", hitlParameters=false))
+    assert shop.asked[0].startswith("Refund A: Lost")
+    (offered,) = shop.model.chats[0]["tools"]
+    parts = offered["function"]["parameters"]["properties"]
+    assert {name: each["required"] for name, each in parts.items()} == {
+        "toolParameters": ["order"],
+        "hitlParameters": ["why"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("answer", "told"),
+    [
+        ({"data": {"approved": "true"}}, "did not approve"),
+        ({"approved": True, "data": {"approved": False}}, "did not approve"),
+        ([{"data": {"approved": True}}, {}], "did not approve"),
+        ({"chatInput": "Only half", "data": {"approved": False}}, "Only half"),
+        ({"data": {"text": "yes"}}, "The reviewer said"),
+        (None, "Nobody approved"),
+    ],
+)
+def test_an_answer_that_is_not_clearly_an_approval_runs_nothing(shop, ours, answer, told):
+    waiting = shop.start(ours, shop.workflow(start=webhook()), refunds("A"))
+    items = answer and callback_from(answer)
+    complete(ours.runtime.repairs.resume(waiting.id, now=answer is None, items=items))
+    assert (ours.runs()[0].status, shop.paid) == ("success", [])
+    assert told in shop.told[0]
+
+
+def test_when_the_time_runs_out_an_earlier_approval_in_the_item_does_not_count(shop):
+    limit = {"limitType": "atSpecifiedTime", "maxDateAndTime": "2030-01-01T12:00:30Z"}
+    document = shop.workflow(review(options={"limitWaitTime": {"values": limit}}))
+    shop.model.chat = in_turn(refunds("A"), "Done")
+    done = run(document, [{"approved": True, "data": {"approved": True}}], db=shop.db)
+    assert (done.status, shop.paid) == ("success", [])
+    assert "Nobody approved" in shop.told[0]
+
+
+@pytest.mark.parametrize("tries", [1, 2])
+def test_a_message_that_arrived_despite_an_error_approves_no_later_call(shop, ours, tries):
+    telegram = shop.bot.script
+    shop.bot.script = lambda r: telegram(r) if len(shop.bot.requests) > tries else Answer({}, 502)
+    retry = {"retry": {"tries": tries, "pauseMs": 0}} if tries > 1 else {}
+    document = shop.workflow(review(settings=retry), start=webhook())
+    shop.start(ours, document, refunds("A", "B"))
+    assert (shop.press(ours, "Approve", message=0), shop.paid) == (409, [])
+    shop.press(ours, "Approve")
+    assert shop.paid == ["B"]
+    assert "Its review failed" in shop.told[0]
+
+
+def test_behind_two_reviews_a_tool_needs_both_approvals(shop, ours):
+    document = attach(
+        chain(agent("Go"), start=webhook()), "Agent", model=chat_model(), tool=review()
+    )
+    attach(attach(document, "Review", tool=review("Second")), "Second", tool=shop.tool)
+    shop.start(ours, document, refunds("A", "B"))
+    for label in ("Approve", "Decline", "Approve", "Approve"):
+        assert shop.paid == []
+        shop.press(ours, label)
+    assert shop.paid == ["B"]
+
+
+def test_a_review_works_in_an_agent_that_is_a_tool(shop, ours):
+    def script(body):
+        is_inner = body["tools"][0]["function"]["name"] == "Refund"
+        return in_turn(refunds("A") if is_inner else calls(("Clerk", {})), "Done")(body)
+
+    clerk = ai_node("Clerk", "agentTool", 3, {"text": "Refund it"})
+    document = attach(chain(agent("Go"), start=webhook()), "Agent", model=chat_model(), tool=clerk)
+    attach(attach(document, "Clerk", model=chat_model(), tool=review()), "Review", tool=shop.tool)
+    shop.model.chat = script
+    ours.deploy(document)
+    ours.request("POST", "/webhook/hook", json={})
+    assert (ours.runs()[0].status, shop.paid) == ("waiting", [])
+    shop.press(ours, "Approve")
+    assert (ours.runs()[0].status, shop.paid) == ("success", ["A"])
+
+
+def test_an_mcp_client_is_answered_once_the_reviewer_has_approved(shop, ours):
+    def approve():
+        wait_until(lambda: sql(shop.db, "select status from runs") == [("waiting",)])
+        assert shop.paid == []
+        send("GET", shop.link("Approve"), None, PERSON)
+
+    ours.deploy(attach(offering(review()), "Review", tool=shop.tool))
+    params = {"name": "Refund", "arguments": {"toolParameters": {"order": "A"}}}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    with ThreadPoolExecutor() as pool:
+        approving = pool.submit(approve)
+        reply = ours.request("POST", "/mcp/tools", json=message)
+        ours.meanwhile(approving.result)
+    assert json.loads(reply.json["result"]["content"][0]["text"]) == [{"refunded": "A"}]
+
+
+def test_kills_before_and_after_the_approval_repeat_neither_the_question_nor_the_tool(
+    shop, stepfold
+):
+    def status():
+        return sql(shop.db, "select status from runs")
+
+    def script(body):
+        if body["messages"][-1]["role"] == "tool" and len(shop.model.chats) == 2:
+            served.kill()
+        return in_turn(refunds("A"), "Done")(body)
+
+    shop.model.chat = script
+    stepfold("deploy", stepfold.file(shop.workflow(start=webhook())))
+    with Served(stepfold) as served:
+        served.request("POST", "/webhook/hook", json={})
+        wait_until(lambda: status() == [("waiting",)])
+        served.kill()
+        served.start()
+        served.request("GET", shop.link("Approve"), None, PERSON)
+        served.process.wait()
+        served.start()
+        wait_until(lambda: status() == [("success",)])
+    assert (len(shop.asked), shop.paid, shop.told) == (1, ["A"], ['[{"refunded":"A"}]'])
+    assert faults(shop.db) == []
+
+
+def test_a_retry_of_the_run_keeps_the_approval_and_the_result(shop, ours):
+    shop.start(ours, shop.workflow(start=webhook()), refunds("A"))
+    shop.model.chat = lambda _: Answer({"error": {"message": "No"}}, 400)
+    shop.press(ours, "Approve")
+    shop.model.chat = lambda _: "Done"
+    read_out(shop.db, "retry", ours.runs()[0].id)
+    assert [each.status for each in ours.runs()] == ["error", "success"]
+    assert (len(shop.asked), shop.paid) == (1, ["A"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "version", "credential"),
+    [
+        ("discord", 2, "discordBotApi"),
+        ("emailSend", 2.1, "smtp"),
+        ("gmail", 2.2, "gmailOAuth2"),
+        ("googleChat", 1, "googleApi"),
+        ("microsoftOutlook", 2, "microsoftOutlookOAuth2Api"),
+        ("microsoftTeams", 2, "microsoftTeamsOAuth2Api"),
+        ("slack", 2.4, "slackApi"),
+        ("telegram", 1.2, "telegramApi"),
+        ("whatsApp", 1.1, "whatsAppApi"),
+    ],
+)
+def test_each_node_that_can_send_and_wait_is_a_review(shop, kind, version, credential):
+    program = plan_of(shop.workflow(hosted(f"{kind}HitlTool", version, {}))).program
+    assert [need.name for need in program.behaviour("App").needs()] == [credential]
+
+
+@pytest.mark.parametrize(("kind", "version"), [("githubHitlTool", 1.1), ("noOpHitlTool", 1)])
+def test_any_other_node_is_refused_before_the_run(shop, kind, version):
+    with pytest.raises(Refusal, match="cannot send a message and wait"):
+        plan_of(shop.workflow(hosted(kind, version, {})))
