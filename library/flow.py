@@ -5,12 +5,13 @@
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from dataclasses import is_dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
 from pkgutil import resolve_name
 from random import Random
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, ParamSpec, Protocol, TypeVar, overload
+from typing import Any, ParamSpec, Protocol, TypeVar, get_origin, overload
 
 from ..engine.errors import Refusal
 from ..nodes.builtin.functions.body.asks import ChildAsk, FunctionAsk, SignalAsk, SleepAsk
@@ -101,6 +102,8 @@ class Flow:
         """
         if not (signal and isinstance(signal, str)):  # pyright: ignore[reportUnnecessaryIsInstance]
             raise Refusal("a signal needs a name")
+        if isinstance(data, timedelta | int | float):
+            raise Refusal(f"{data!r} is not a type. A time limit is given as timeout=")
         timeout_ms = None if timeout is None else millis("timeout", timeout)
         ask = SignalAsk(signal, data, timeout_ms, _stored("about", about), type(about))
         return await self._runner.ask(ask)
@@ -162,7 +165,7 @@ def workflow(
     """
 
     def build(body: Callable[..., Any]) -> Workflow[Any, Any]:
-        if not (inspect.iscoroutinefunction(body) and inspect.signature(body).parameters):
+        if not (inspect.iscoroutinefunction(body) and _takes_a_flow(body)):
             raise Refusal("@workflow goes on an `async def` whose first parameter is the Flow")
         function = _Body(name or body.__name__, body)
         empty = Workflow(function.value_type, function.name, cron=cron, timezone=timezone)
@@ -170,6 +173,15 @@ def workflow(
         return function.workflow
 
     return build if body is None else build(body)
+
+
+def _takes_a_flow(body: Callable[..., Any]) -> bool:
+    """An annotation may be text or a protocol, so only one that is plainly data rules it out."""
+    first = next(iter(inspect.signature(body).parameters.values()), None)
+    if first is None:
+        return False
+    kind = get_origin(first.annotation) or first.annotation
+    return kind not in (str, int, float, bool, list, dict) and not is_dataclass(kind)
 
 
 class _Body(BodyFunction):

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import copy
 from datetime import datetime, timedelta
+from inspect import iscoroutinefunction
 from types import GenericAlias
 from typing import Any, Generic, TypeAlias, TypeVar, TypeVarTuple, Union, cast, get_args, overload
 
@@ -224,7 +225,8 @@ class Workflow(Generic[In, Out]):
 
 def definition_of(workflow: Workflow[Any, Any]) -> Definition:
     if not isinstance(workflow, Workflow):  # pyright: ignore[reportUnnecessaryIsInstance]
-        raise Refusal(f"give the Workflow itself, not {workflow!r}")
+        hint = ". Put @workflow on its `async def`" * iscoroutinefunction(workflow)
+        raise Refusal(f"give the Workflow itself, not {workflow!r}{hint}")
     return workflow._definition  # pyright: ignore[reportPrivateUsage]
 
 
