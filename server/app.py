@@ -9,6 +9,7 @@ from functools import partial
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from ..nodes.builtin.web.listening import Rejection
 from ..scheduler import Runtime, api_token
 from . import callbacks, webhooks
 from .access import Caller, Gate
@@ -17,7 +18,7 @@ from .api.app import make_api
 from .api.openapi import PREFIX
 from .api.operation import Backend
 from .bodies import Bodies
-from .exchange import handler_for
+from .exchange import Exchange, handler_for
 from .inspector import add_inspector
 from .metrics import Metrics
 from .n8n_api.app import n8n_api
@@ -71,6 +72,10 @@ def _add_workflows(app: web.Application, runtime: Runtime, bodies: Bodies) -> No
     for root in callbacks.ROOTS:
         app.router.add_route("*", f"/{root}/{{path:.*}}", resume)
 
+    refuse = handler_for(_refuse_test_url, bodies, proxy_hops)
+    for root in TRIGGER_ROOTS:
+        app.router.add_route("*", f"/{root}-test/{{path:.*}}", refuse)
+
     async def while_serving(_: web.Application) -> AsyncGenerator[None]:
         runtime.in_background(callers.forget_the_gone())
         async with runtime.registering():
@@ -78,6 +83,12 @@ def _add_workflows(app: web.Application, runtime: Runtime, bodies: Bodies) -> No
 
     app.cleanup_ctx.append(while_serving)
     app.on_shutdown.append(lambda _: callers.release_all())
+
+
+async def _refuse_test_url(exchange: Exchange) -> web.StreamResponse:
+    """n8n's editor shows a trigger's test URL first, so that is the one that people copy."""
+    address = exchange.incoming.rel_url.raw_path.replace("-test/", "/", 1)
+    raise Rejection(404, f"Only n8n's editor has test URLs. Deploy the workflow, and use {address}")
 
 
 def serving(runtime: Runtime, listener: socket.socket) -> AbstractAsyncContextManager[None]:

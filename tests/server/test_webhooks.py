@@ -226,3 +226,8 @@ def test_a_streamed_reply_is_sent_before_the_run_goes_on(server):
         early, late = server.meanwhile(read)
     assert b'"content":"1"' in early[1]
     assert b'"content":"2"' in late[1]
+
+
+def test_a_test_url_from_n8ns_editor_is_told_the_real_address(server):
+    reply = server.post("/webhook-test/orders")
+    assert (reply.status, reply.json["message"].endswith("use /webhook/orders")) == (404, True)
