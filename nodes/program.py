@@ -115,6 +115,11 @@ class Program:
             names &= reachable([until, *workflow.ancestors(until)], workflow.sub_nodes)
         return [node for name, node in workflow.nodes.items() if name in names and is_live(name)]
 
+    def reachable_nodes(self, pinned: Collection[NodeName] = ()) -> list[Node]:
+        """Those in play for any run. Without a trigger, any node may be given as the start."""
+        starts = [node.name for node in self.triggers()] or list(self.workflow.nodes)
+        return self.in_play(starts, None, pinned)
+
     def problems(self, nodes: Collection[Node], *, listening: bool = False) -> list[str]:
         """Any trigger can be given its items by hand. To fire by itself, its type must be known."""
         problems: list[str] = []

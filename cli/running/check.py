@@ -1,5 +1,6 @@
 """`check`: whether a workflow can run, and what it needs."""
 
+import shlex
 import sys
 from itertools import groupby
 from typing import Literal
@@ -15,6 +16,7 @@ from ...nodes.sdk.errors import NotInstalledError, UnsupportedError
 from ...nodes.sdk.permissions import Permissions
 from ...scheduler import Settings, lacks
 from ...store.interface import Store
+from ..folders import files_at
 from ..inputs import workflows_in
 from ..options import store_if_any
 from ..settings import with_settings
@@ -46,12 +48,13 @@ def check(files: tuple[str, ...], pinned: bool, settings: Settings, as_json: boo
     """Say whether workflows can run, and what they need first.
 
     Problems are what stepfold cannot do. Needs are what you must supply: credentials, variables,
-    permissions, modules and data tables. Each node is native, hosted (one of n8n's own),
-    installable or unsupported. Exits 1 if a workflow has a problem, and 2 if a file is no workflow.
+    permissions, modules, data tables and fields that are not filled in. Each node is native, hosted
+    (one of n8n's own), installable or unsupported. A folder stands for the .json files in it.
+    Exits 1 if a workflow has a problem, and 2 if a file is no workflow.
     """
     results: list[CheckResult] = []
     with store_if_any(settings.db) as store:
-        for path in files:
+        for path in (each for given in files for each in files_at(given)):
             name = click.format_filename(path)
             try:
                 found = workflows_in(path)
@@ -65,6 +68,10 @@ def check(files: tuple[str, ...], pinned: bool, settings: Settings, as_json: boo
     else:
         for result in results:
             _print_result(result)
+        stuck = (node for each in results if not each.runnable for node in each.nodes)
+        if any(node.support == "installable" for node in stuck):
+            command = shlex.join(["stepfold", "nodes", "install", "--for", *files])
+            say(f"To install all the packages that are needed, run: {command}")
     if any(result.workflow is None for result in results):
         sys.exit(EXIT_BAD_INPUT)
     if not all(result.runnable for result in results):
@@ -75,9 +82,7 @@ def _check(
     path: str, file: WorkflowFile, pinned: bool, store: Store | None, permissions: Permissions
 ) -> CheckResult:
     program = Program(file.workflow)
-    # Without a trigger, any node may be given as the start.
-    starts = [node.name for node in program.triggers()] or list(file.workflow.nodes)
-    nodes = program.in_play(starts, None, file.pin_data if pinned else ())
+    nodes = program.reachable_nodes(file.pin_data if pinned else ())
     problems = program.problems(nodes, listening=True)
     needs = [str(lack) for lack in lacks(program, nodes, store, permissions, listening=True)]
     supports = [_support_for(node) for node in file.workflow.nodes.values()]

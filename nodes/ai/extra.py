@@ -11,10 +11,14 @@ _loaded: set[str] = set()
 """A module is in `sys.modules` already while another run's thread is still importing it."""
 
 
+class MissingExtraError(UnsupportedError):
+    extra = "ai"
+
+
 def require_extra(*modules: str) -> None:
     """For a node's `__init__`. It imports nothing."""
     if missing := [name for name in modules if name not in sys.modules and not find_spec(name)]:
-        raise UnsupportedError(
+        raise MissingExtraError(
             f'it needs the package {missing[0]}. Install it with `pip install ".[ai]"` '
             "in a clone of stepfold"
         )

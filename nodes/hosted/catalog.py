@@ -78,7 +78,7 @@ def description_of(node: Node) -> Description:
     versions = package.versions(name)
     if node.version not in versions and is_outdated() and not is_community(package.name):
         subject = f"a newer {package.name}, which may have version {node.version:g} of {node.type},"
-        raise NotInstalledError(subject, install_command(package.name))
+        raise NotInstalledError(subject, install_command(package.name), package.name)
     if not versions:
         raise UnsupportedError(f"{package.name} {package.version} has no node type {node.type}")
     if (description := versions.get(node.version)) is None:
@@ -116,7 +116,7 @@ def _package_of(node: Node) -> Package:
 
 def _installed(name: str, subject: str) -> Package:
     if (package := read_package(name)) is None or node_program() is None:
-        raise NotInstalledError(subject, install_command(name))
+        raise NotInstalledError(subject, install_command(name), name)
     return package
 
 

@@ -15,7 +15,10 @@ from .vendor_package import VENDORS
 
 INDEX = "index.json"
 
-_COMMUNITY = re.compile(r"(@[\w.-]+/)?n8n-nodes-[\w.-]+", re.ASCII)
+_COMMUNITY = re.compile(
+    r"(?=.{,214}$)(?!.*\.(?i:tgz|tar|tar.gz)$)(@\w[\w.-]*/)?n8n-nodes-[\w.-]+", re.ASCII
+)
+"""A name in npm's registry, of at most 214 characters, that npm cannot take for an archive's."""
 
 
 class Conditional(Struct, frozen=True, kw_only=True):

@@ -90,9 +90,19 @@ def install_community(wanted: str, progress: Progress) -> Package:
     local = Path(wanted).resolve() if Path(wanted).exists() else None
     if not (local or is_community(wanted[:1] + wanted[1:].partition("@")[0])):
         raise Refusal(f"{wanted!r} is no package of nodes: their names begin with n8n-nodes-")
+    return _install_community(str(local or wanted), progress)
+
+
+def install_from_registry(name: str, progress: Progress) -> Package:
+    """For a name out of a workflow file. It is never taken for a path, whatever is on the disk."""
+    assert is_community(name)
+    return _install_community(f"{name}@latest", progress)
+
+
+def _install_community(source: str, progress: Progress) -> Package:
     with _staging(home() / "community") as staged:
         _write(staged / "package.json", {})
-        _npm("install", staged, progress, "--install-links", "--", str(local or wanted))
+        _npm("install", staged, progress, "--install-links", "--", source)
         (name,) = msgspec.json.decode((staged / "package.json").read_bytes())["dependencies"]
         if not is_community(name):
             raise Refusal(f"{name!r} is no package of nodes: their names begin with n8n-nodes-")

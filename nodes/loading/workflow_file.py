@@ -152,6 +152,9 @@ class WorkflowChoice:
                 (document, name)
             )
 
+    def has(self, workflow_id: str) -> bool:
+        return workflow_id in self._by_id
+
     def for_id(self, workflow_id: str) -> WorkflowFile:
         """A file of just one workflow gives that, whatever its id."""
         if self.is_single:

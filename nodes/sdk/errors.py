@@ -41,9 +41,9 @@ class MisfitError(UnavailableError):
 class NotInstalledError(UnsupportedError, UnavailableError):
     """A package is missing. A new run is refused, and one that has begun is held."""
 
-    def __init__(self, subject: str, command: str) -> None:
+    def __init__(self, subject: str, command: str, package: str = "") -> None:
         super().__init__(f"{subject} is not installed. Add it with `{command}`")
-        self.command = command
+        self.command, self.package = command, package
 
 
 class Failure(Struct, frozen=True, omit_defaults=True, rename="camel"):

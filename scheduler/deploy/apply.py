@@ -26,7 +26,6 @@ from .plan import (
     Candidate,
     Unsupported,
     clashes,
-    nodes_in_play,
 )
 from .status import Deployed, cursors_by_workflow, describe
 
@@ -152,7 +151,7 @@ def _connected(program: Program) -> Iterator[NodeName]:
 
 def _needs(services: Services, candidate: Candidate, coming: dict[str, Candidate]) -> Iterator[str]:
     program = candidate.program
-    nodes, is_active = nodes_in_play(program), program.workflow.active
+    nodes, is_active = program.reachable_nodes(), program.workflow.active
     for lack in lacks(program, nodes, services.store, services.permissions, listening=is_active):
         if not (lack.need.kind == "workflow" and lack.need.name in coming):
             yield str(lack)

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from ...engine.errors import Refusal
-from ...engine.workflow import CanvasNotes, Node, NodeName, Workflow
+from ...engine.workflow import CanvasNotes, NodeName, Workflow
 from ...nodes.builtin.triggers.scheduled import Scheduled
 from ...nodes.builtin.triggers.timetable import Missed, Timetable
 from ...nodes.loading.drafts import draft_left_out, version_id
@@ -102,11 +102,6 @@ async def read_candidates(
     return candidates, unsupported
 
 
-def nodes_in_play(program: Program) -> list[Node]:
-    starts = [node.name for node in program.triggers()] or list(program.workflow.nodes)
-    return program.in_play(starts, None, ())
-
-
 def clashes(candidates: Sequence[Candidate], staying: Iterable[Program]) -> Iterator[str]:
     """Two claims to one id or one address. `staying` are the deployed ones not being replaced."""
     sources: dict[str, str] = {}
@@ -176,7 +171,7 @@ async def stored_candidate(
 
 async def _checked(services: Services, source: str, workflow: Workflow, timezone: str) -> Candidate:
     program = Program(workflow)
-    if problems := program.problems(nodes_in_play(program), listening=workflow.active):
+    if problems := program.problems(program.reachable_nodes(), listening=workflow.active):
         raise Refusal("; ".join(problems))
     try:
         missed = msgspec.convert(workflow.settings.get("missedTicks"), Missed | None)

@@ -23,7 +23,7 @@ from ...nodes.sdk.values import JsonObject, is_object
 from ...store.rows import Write
 from ..deploy.changes import changes_between
 from ..deploy.history import DRAFTS_LEFT_OUT, History
-from ..deploy.plan import Candidate, nodes_in_play, read_candidate
+from ..deploy.plan import Candidate, read_candidate
 from ..deploy.status import Deployed
 from ..deploy.workflows import Workflows
 from ..plans import Deployment, lacks
@@ -193,7 +193,7 @@ class Sync:
         """What a colleague can make or leave empty in n8n, and a sync does not bring."""
         program, services = Program(workflow), self._services
         found = lacks(
-            program, nodes_in_play(program), services.store, services.permissions, listening=True
+            program, program.reachable_nodes(), services.store, services.permissions, listening=True
         )
         return {
             str(each) if each.need.blocks_start else each.remedy

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ....engine.errors import Refusal
 from ....store.rows import Write
 from ...deploy.history import DRAFTS_LEFT_OUT, History
-from ...deploy.plan import Candidate, nodes_in_play, read_candidate
+from ...deploy.plan import Candidate, read_candidate
 from ...deploy.workflows import Workflows
 from ...services import Services
 from ..source import SavedWorkflow
@@ -52,7 +52,7 @@ async def bring_workflows(
         elif isinstance(result, Refusal):
             outcomes[each.id] = "cannot come", [str(result)]
         else:
-            lacking = needs_of(services, program, nodes_in_play(program), is_dry_run=is_dry_run)
+            lacking = needs_of(services, program, program.reachable_nodes(), is_dry_run=is_dry_run)
             outcomes[each.id] = "imported", _notes(each, candidate) + lacking
     return [Finding("workflow", each.id, each.name, *outcomes[each.id]) for each in saved]
 
