@@ -141,6 +141,8 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
             return f"{event.node} drops a signal, and waits on. {error_text(run, event.error)}"
         case e.CancelRequested():
             return f"Canceled by {event.by}. The workflow gets CancelledError, and may clean up"
+        case e.Replied(is_partial=True):
+            return f"{event.node} adds to the stream for the caller"
         case e.Replied():
             return f"{event.node} gives the reply for the caller"
         case e.TaskRecorded():

@@ -360,6 +360,9 @@ class Replied(StepEvent, frozen=True, tag="Replied"):
 
     node: NodeName
     reply: Digest
+    item: int = 0
+    is_partial: bool = False
+    """It is one part of a stream, such as a turn of an agent, and no other caller gets it."""
 
 
 class TaskRecorded(StepEvent, frozen=True, tag="TaskRecorded"):

@@ -2,7 +2,8 @@
 
 A node is entered again from its start after a crash, a long wait or a failed try. It then asks for
 the same things again, and the journal answers. A node can ask for a call (which includes a
-sub-workflow), for a wait, or for other nodes to run.
+sub-workflow), for a wait, or for other nodes to run. Its replies to the run's caller are counted,
+so that none is given twice.
 
 A call is the only one of these whose outcome can be unknown. It is *in doubt* from the moment at
 which it is logged until a reply settles it. While it is in doubt it is only ever sent again with
@@ -115,6 +116,8 @@ class Journal(Struct):
     calls: dict[CallId, Call] = {}
     waits: list[Wait] = []
     answers: list[Answer] = []
+    replies: dict[int, int] = {}
+    """How many the node has given for each item."""
     awaited_child: CallId | None = None
     """Its last call of a sub-workflow, until that has finished."""
     interrupted_seq: int = 0

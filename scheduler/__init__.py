@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .deploy.history import HistoryEntry
     from .deploy.plan import Choices, SourceFile
     from .deploy.status import Deployed
+    from .drafts import Draft
     from .following import Follower
     from .n8n.api import N8nApi, N8nOutage
     from .n8n.comparing.comparison import ExecutionFilter
@@ -64,6 +65,7 @@ else:
         ".deploy.history": ["HistoryEntry"],
         ".deploy.plan": ["Choices", "SourceFile"],
         ".deploy.status": ["Deployed"],
+        ".drafts": ["Draft"],
         ".following": ["Follower"],
         ".n8n.comparing.comparison": ["ExecutionFilter"],
         ".n8n.comparing.report": ["ComparisonReport"],

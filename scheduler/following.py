@@ -2,18 +2,22 @@
 
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 from ..engine.events import UNFINISHED, Entry
+from ..engine.workflow import NodeName
 from ..runs.payloads import Payloads
 from ..runs.run import StoredRun
 from ..store.interface import OutOfReach, StoreError
 from ..store.log_format import from_row
 from ..store.rows import Identity, RunRow
+from .drafts import Draft
 from .services import Services
 from .vault.sealing import CallersSealer, Sealer
+
+T = TypeVar("T")
 
 
 class Follower:
@@ -26,6 +30,7 @@ class Follower:
         self._seen = after_seq
         self._unread: deque[Entry] = deque()
         self._live: StoredRun | None = None
+        self._drafts_seen: dict[NodeName, Draft] = {}
 
     def __enter__(self) -> Self:
         self._services.watcher.listen(self.run_id, self._hear)
@@ -39,13 +44,44 @@ class Follower:
     ) -> Entry | None:
         """None if the run finishes without such an event, or if it has been left to wait and
         `gives_up` says so. Raises `StoreError` for a new run that could not be stored."""
+        return await self._next(is_wanted, gives_up, lambda: None)
+
+    async def next_or_draft(
+        self, is_wanted: Callable[[Entry], bool], gives_up: Callable[[], bool]
+    ) -> Entry | Draft | None:
+        """Like `next`, but it also gives a draft that has changed, after all earlier events."""
+        news = await self._next(is_wanted, gives_up, self._changed_draft)
+        if isinstance(news, Draft):
+            self._drafts_seen[news.node] = news
+        return news
+
+    def reading_drafts(self) -> AbstractContextManager[None]:
+        """Without it, `next_or_draft` has only the drafts that this process writes."""
+        return self._services.drafts.reading(self.run_id)
+
+    async def _next(
+        self,
+        is_wanted: Callable[[Entry], bool],
+        gives_up: Callable[[], bool],
+        other: Callable[[], T],
+    ) -> Entry | T | None:
         while True:
             while self._unread:
                 if is_wanted(entry := self._unread.popleft()):
                     return entry
-            await self._services.watcher.until(self.run_id, lambda: self._has_news(gives_up))
-            if not self._unread:
+            if found := other():
+                return found
+            news = await self._services.watcher.until(
+                self.run_id, lambda: other() or self._has_news(gives_up)
+            )
+            if news is True and not self._unread:
                 return None
+
+    def _changed_draft(self) -> Draft | None:
+        due = (
+            each for each in self._services.drafts.of(self.run_id) if each.after_seq <= self._seen
+        )
+        return next((each for each in due if self._drafts_seen.get(each.node) is not each), None)
 
     @property
     def run(self) -> StoredRun:

@@ -120,6 +120,7 @@ class Runtime:
         await self.ownership.__aexit__()
         await self.services.limits.close()
         await self.services.writer.close()
+        await self.services.drafts.close()
         await self.services.watcher.close()
         await self.services.resources.close()
         must_erase = self._erases_at_exit and self._eraser.has_work_left()

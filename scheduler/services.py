@@ -17,6 +17,7 @@ from ..store.interface import Store, StoreError
 from ..store.log_format import decode_workflow
 from .clock import Clock
 from .deploy.registry import Deployments
+from .drafts import Drafts
 from .limits.registry import Limits
 from .plans import Plan
 from .settings import Settings
@@ -56,6 +57,7 @@ class Services:
         """Those that it has seen in what all workflows share."""
         self.resources = Resources()
         self.watcher = Watcher(store)
+        self.drafts = Drafts(store, self.watcher)
         self.traces: Traces | None = None
         """Set while runs are driven, if they are to be traced."""
         self.permissions = structs.replace(

@@ -17,12 +17,13 @@ from ..nodes.builtin.web.listening import (
 from ..runs.relatives import last_retry
 from ..scheduler import Follower, Runtime, retry_conflicts
 from . import link_pages
-from .answering import NOT_YET, RUN_HEADER, Callers, told
+from .answering import NOT_YET, RUN_HEADER, Callers
 from .exchange import Exchange
 from .intake import check_open, idempotency_key, take
 from .request_keys import key_of_request
 from .routes import Endpoint, Routes, segments_of
 from .tickets import receipt_url
+from .watching import told
 
 
 class Webhooks:

@@ -74,6 +74,15 @@ class Store(Queries, Protocol):
         """
         ...
 
+    def send_notes(self, notes: Sequence[str]) -> None:
+        """Passes short ASCII texts to the processes that watch for them now, and stores nothing.
+
+        They may be lost. A store that has no way to pass them on drops them.
+        """
+        ...
+
+    async def watch_notes(self, hear: Callable[[str], None]) -> None: ...
+
     def now(self) -> Millis:
         """By the clock that all of the store's users share. It is quick, and never fails."""
         ...

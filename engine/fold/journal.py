@@ -77,6 +77,12 @@ def interrupt(state: RunState, *steps: Step) -> None:
 
 
 @effect
+def count_reply(state: RunState, event: e.Replied) -> None:
+    replies = state.step_of(event).journal.replies
+    replies[event.item] = replies.get(event.item, 0) + 1
+
+
+@effect
 def suspend(state: RunState, event: e.RunSuspended) -> None:
     state.step_of(event).suspended = event
 

@@ -114,7 +114,5 @@ def erase(state: RunState, event: e.RunErased) -> None:
 
 
 @effect
-def note(
-    state: RunState, event: e.Replied | e.CallbackRefused | e.NodeContinued | e.BodyYielded
-) -> None:
+def note(state: RunState, event: e.CallbackRefused | e.NodeContinued | e.BodyYielded) -> None:
     """These are for the log's readers."""

@@ -39,7 +39,7 @@ _CLASSES = {
     "outputParserAutofixing": ["parsers:AutoFixingParser"],
     "outputParserItemList": ["parsers:ItemListParser"],
     "outputParserStructured": ["parsers:StructuredParser"],
-    "retrieverVectorStore": ["retrieval.answering:Retriever"],
+    "retrieverVectorStore": ["retrieval.answering:StoreRetriever"],
     "sentimentAnalysis": ["sentiment:SentimentAnalysis"],
     "textClassifier": ["classifier:TextClassifier"],
     "textSplitterCharacterTextSplitter": ["retrieval.splitters:CharacterSplitter"],

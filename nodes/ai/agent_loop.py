@@ -3,6 +3,7 @@
 Entered again, it takes the same path: the log has each reply and each tool's result.
 """
 
+from functools import partial
 from typing import ClassVar
 
 from msgspec import structs
@@ -20,6 +21,7 @@ from .memory import Memory
 from .messages import Attachment, Message, ToolCall, ToolDefinition
 from .parsers import attached_format
 from .prompts import require_prompt
+from .streaming import has_listener, say_aloud
 from .tools.toolbox import Toolbox, ToolResult
 
 FINAL_TOOL = "format_final_json_response"
@@ -33,7 +35,7 @@ OUT_OF_TURNS = "Agent stopped due to max iterations."
 
 class AgentOptions(Options, frozen=True):
     ignored: ClassVar[frozenset[str]] = frozenset(
-        {"autoSaveHighlightedData", "enableStreaming", "maxTokensFromMemory", "tracingMetadata"}
+        {"autoSaveHighlightedData", "maxTokensFromMemory", "tracingMetadata"}
     )
 
     system_message: str = ""
@@ -42,6 +44,7 @@ class AgentOptions(Options, frozen=True):
     passthrough_binary_images: bool = True
     passthrough_binary_pdfs: bool = False
     force_tool_call_on_first_iteration: bool = False
+    enable_streaming: bool = True
     batching: Verbatim = None
 
 
@@ -100,10 +103,12 @@ class AgentLoop:
         """The last answer, or None if the model was still calling tools at the limit."""
         limit = self._options.max_iterations
         must_call = self._options.force_tool_call_on_first_iteration and bool(toolbox.definitions)
+        say = conversation.say
+        # A structured answer is for later nodes, and may yet be refused or mended.
+        if self._options.enable_streaming and not self._format and has_listener(self._context):
+            say = partial(say_aloud, self._context, self._index, conversation)
         for turn in range(limit):
-            said = await conversation.say(
-                added, self._will_do, must_call_tool=must_call and turn == 0
-            )
+            said = await say(added, self._will_do, must_call_tool=must_call and turn == 0)
             if (text := self._final_text(said)) is not None:
                 return text
             if conversation.was_cut_short:

@@ -1,21 +1,10 @@
 """A model's answer while it is being written. Nothing of a draft is recorded."""
 
 from collections.abc import Mapping
-from typing import Protocol
+
+from ..sdk.step_host import Draft
 
 _STREAMS = ("text/event-stream", "application/x-ndjson")
-
-
-class Draft(Protocol):
-    """It hears nothing of a turn that the journal answers."""
-
-    def restart(self) -> None:
-        """A new sending begins, so whatever was added before is void."""
-        ...
-
-    def add(self, text: str) -> None:
-        """The next piece of the answer's visible text: no reasoning, and no tool's arguments."""
-        ...
 
 
 class Sending:

@@ -1,6 +1,7 @@
 """What a node can do only while it runs as a step: wait, reply, and have others run."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
@@ -51,6 +52,16 @@ class Asker(Struct, frozen=True):
     item: int
 
 
+class Draft(Protocol):
+    """The text of a reply while it is being written. Callers see it at once. It is not stored."""
+
+    def restart(self) -> None:
+        """Whatever has been added so far is void."""
+        ...
+
+    def add(self, text: str) -> None: ...
+
+
 class StepHost(Protocol):
     @property
     def has_waited(self) -> bool:
@@ -66,11 +77,19 @@ class StepHost(Protocol):
         """Like `wait`. `details` is stored as JSON, for the server that receives the callback."""
         ...
 
-    async def reply(self, reply: object, *, with_wait: bool = False) -> None:
-        """Records the answer, as JSON, for a caller who waits for one.
+    async def reply(
+        self, reply: object, *, with_wait: bool = False, item: int = 0, is_partial: bool = False
+    ) -> None:
+        """Records the answer, as JSON, for a caller who waits for one. A node that is entered again
+        does not repeat the replies that it has given.
 
-        `with_wait` commits it with the wait that follows at once, which the caller then finds.
+        `with_wait` commits it with the wait that follows at once, which the caller then finds. A
+        partial one is only for a caller who is streamed to.
         """
+        ...
+
+    def draft(self, item: int) -> AbstractContextManager[Draft | None]:
+        """Give the partial reply that it leads to within the block. A rehearsal has no drafts."""
         ...
 
     async def call_workflow(

@@ -1,6 +1,7 @@
 """The `Host` of a rehearsed node. A recorded step answers it, and it reaches nothing else."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
@@ -206,9 +207,15 @@ class RehearsalHost:
     def step(self) -> "RehearsalHost":
         return self
 
-    async def reply(self, reply: object, *, with_wait: bool = False) -> None:
-        if not self._is_of_n8n:
+    async def reply(
+        self, reply: object, *, with_wait: bool = False, item: int = 0, is_partial: bool = False
+    ) -> None:
+        """A partial one only repeats the answer to a call or a wait, which is compared itself."""
+        if not (self._is_of_n8n or is_partial):
             self.claim(of_reply(self._payloads, self._payloads.write_json(reply)), any_request)
+
+    def draft(self, item: int) -> AbstractContextManager[None]:
+        return nullcontext()
 
     async def wait(self, until: Millis) -> WaitResult:
         return self._wait(e.RunSuspended("", checked_deadline(until), "time"))

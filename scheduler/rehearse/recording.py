@@ -163,7 +163,7 @@ class _Gatherer:
                 self._begin_try(event, at)
             case e.AttemptFailed():
                 self._close_try(self._open[event.node])
-            case e.Replied():
+            case e.Replied(is_partial=False):
                 self._open[event.node].others.append(of_reply(self._payloads, event.reply))
             case e.RunSuspended(awaits="time" | "callback") if event.node in self._open:
                 self._open[event.node].others.append(of_wait(self._payloads, event))

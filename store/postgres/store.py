@@ -26,6 +26,7 @@ from .jobs import JobBacklog
 from .listening import listen
 from .session import Connection, execute, script
 
+NOTES_CHANNEL = "stepfold_notes"
 MIN_RENEWAL_MS = 1000
 """Each renewal is a commit, so a lease is not moved on by less."""
 FORGET_LEASE_AFTER_MS = 3_600_000
@@ -77,6 +78,12 @@ class PostgresStore(Queries):
 
     async def watch_runs(self, hear: Callable[[str | None], None]) -> None:
         await listen(self._connections, writing.RUNS_CHANNEL, hear)
+
+    def send_notes(self, notes: Sequence[str]) -> None:
+        self._rows(f"select pg_notify('{NOTES_CHANNEL}', unnest(?::text[]))", list(notes))
+
+    async def watch_notes(self, hear: Callable[[str], None]) -> None:
+        await listen(self._connections, NOTES_CHANNEL, lambda note: hear(note) if note else None)
 
     def now(self) -> Millis:
         return self._clock.now()

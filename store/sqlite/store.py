@@ -81,6 +81,12 @@ class SqliteStore(Queries):
     async def watch_runs(self, hear: Callable[[str | None], None]) -> None:
         pass  # asking is cheap
 
+    def send_notes(self, notes: Sequence[str]) -> None:
+        pass
+
+    async def watch_notes(self, hear: Callable[[str], None]) -> None:
+        pass
+
     def now(self) -> Millis:
         return time.time_ns() // 1_000_000
 

@@ -25,3 +25,13 @@ def approve(server):
     reply = server.request("POST", address, json={"message": "A secret remark"})
     assert reply.status == 200, reply.text
     return reply
+
+
+def tell_visitor(message, name="Tell"):
+    return ai_node(name, "chat", 1.3, {"message": message})
+
+
+def ask_visitor(message, name="Ask", version=1.3, **parameters):
+    return ai_node(
+        name, "chat", version, {"message": message, "operation": "sendAndWait"} | parameters
+    )

@@ -8,30 +8,35 @@ the session make the run's key, so a message runs once, and only its own session
 - `await` is like `check`, and stays while the run waits.
 
 The reply is in the lines of n8n's streams, whatever the response mode, and its last line has one of
-the types `done`, `waiting`, `error` and `unknown`. A reply without that line was cut short.
+the types `done`, `waiting`, `error` and `unknown`. A reply without that line was cut short. A Chat
+node adds two types: `question` says how to answer the message before it, and `visitor` has the
+answer that ended the question, which is empty if its time ran out.
 """
 
 import re
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
 from hashlib import sha256
+from urllib.parse import urlsplit
 
+import msgspec
 from msgspec import structs
 
 from ....engine.workflow import NodeName, Workflow
-from ...builtin.web.listening import Generated, Progress, Rejection, Response, Taken, WebRequest
-from ...builtin.web.replying import AS_JSON, Mode, Replying
+from ...builtin.web.listening import Awaits, Progress, Rejection, Response, Taken, WebRequest
+from ...builtin.web.replying import AS_JSON, AWAITS
+from ...builtin.web.streaming import Stream, says_something
 from ...builtin.web.webhook import RESPOND
 from ...sdk.items import Item
 from ...sdk.values import JsonObject, is_object, stringify
-from .messages import answer_in, is_waiting, text_in, text_of
+from .messages import Said, answer_in, is_chat_node, is_waiting, text_in, text_of
+from .settings import ChatMode
 
 HEADER = "stepfold-chat"
 _ASKING = re.compile(r"(send|check|await) (\w{1,64})", re.ASCII)
 _REPLYING = ("responseNode", "streaming")
 
 
-def taken_from_page(request: WebRequest, item: Item, workflow: Workflow, mode: Mode) -> Taken:
+def taken_from_page(request: WebRequest, item: Item, workflow: Workflow, mode: ChatMode) -> Taken:
     asking = _ASKING.fullmatch(request.headers[HEADER])
     # The server would prefer that key, and so look for the run outside the session.
     if asking is None or "idempotency-key" in request.headers:
@@ -45,16 +50,16 @@ def taken_from_page(request: WebRequest, item: Item, workflow: Workflow, mode: M
     )
 
 
-def answer_of(request: WebRequest, workflow: Workflow, mode: Mode, run_id: str) -> str:
+def said_in(request: WebRequest, workflow: Workflow, mode: ChatMode, run_id: str) -> list[Said]:
     """What the page gets from that run, as far as the run has come."""
-    answer = ""
+    said: list[Said] = []
     for is_late in (False, True):
         delivery = _Delivery(workflow, mode, is_late=is_late)
         told = request.told(run_id, delivery.taking(Item({})))
-        answer = "".join(map(delivery.text_of, told)) or answer
+        said = [each for each in map(delivery.said, told) if each.output or each.visitor] or said
         if not (told and is_waiting(workflow, told[-1])):
             break
-    return answer
+    return said
 
 
 class _Delivery:
@@ -63,37 +68,35 @@ class _Delivery:
     The workflow is the deployed one, so a run that began earlier may name nodes that it lacks.
     """
 
-    def __init__(self, workflow: Workflow, mode: Mode, *, is_late: bool) -> None:
+    def __init__(self, workflow: Workflow, mode: ChatMode, *, is_late: bool) -> None:
         self._workflow = workflow
-        self._mode: Mode = mode
+        self._mode: ChatMode = mode
         self._is_late = is_late
-        self._has_begun = False
+        self._stream = Stream(workflow, {})
+        self._awaits: Awaits = "replies" if mode == "responseNodes" else AWAITS[mode]
+        self._has_begun = self._awaits != "replies"
         self._has_spoken = False
 
     def taking(self, item: Item) -> Taken:
-        usual = Replying(self._mode).taking(item, self._workflow)
-        return structs.replace(
-            usual,
-            respond=partial(self._respond, usual.respond),
-            outwaits=self._outwaits,
-        )
+        return Taken([item], self._awaits, self._respond, outwaits=self._outwaits)
 
-    def text_of(self, progress: Progress) -> str:
+    def said(self, progress: Progress) -> Said:
         """The last node answers only if no node has replied."""
-        if progress.reply is not None:
-            text = text_of(progress.reply, progress.payloads) if self._is_reply(progress) else ""
+        if (reply := progress.reply) is not None:
+            node = self._workflow.nodes.get(progress.node or "")
+            if node is not None and is_chat_node(node):
+                return msgspec.convert(reply.body, Said)
+            text = text_of(reply, progress.payloads) if self._is_message(progress) else ""
             self._has_spoken |= bool(text)
-            return text
+            return Said(text)
         last = progress.last
         is_over = not (progress.has_failed or is_waiting(self._workflow, progress))
-        if (
-            self._has_spoken
-            or self._mode == "responseNode"
-            or not (is_over and last and last.count)
-        ):
-            return ""
+        is_for_last_node = self._mode in ("lastNode", "streaming") and not self._has_spoken
+        if not (is_for_last_node and is_over and last and last.count):
+            return Said()
         json = progress.payloads.items(last)[0].json
-        return text_in(json) if not self._is_late or self._is_for_visitor(progress, json) else ""
+        is_shown = not self._is_late or self._is_for_visitor(progress, json)
+        return Said(text_in(json) if is_shown else "")
 
     def _outwaits(self, name: NodeName) -> bool:
         """After a Wait that answers with Respond to Webhook, the replies are for its own caller."""
@@ -102,8 +105,10 @@ class _Delivery:
         node = self._workflow.nodes.get(name)
         return node is not None and node.parameters.get("responseMode") not in _REPLYING
 
-    def _is_reply(self, progress: Progress) -> bool:
+    def _is_message(self, progress: Progress) -> bool:
         """The pages of a form are replies too, for whoever fills it in."""
+        if progress.is_partial:
+            return self._mode == "streaming"
         node = self._workflow.nodes.get(progress.node or "")
         return node is not None and node.type == RESPOND
 
@@ -114,21 +119,37 @@ class _Delivery:
             return False
         return is_object(json) and ("output" in json or isinstance(answer_in(json), str))
 
-    def _respond(self, usual: Callable[[Progress], Response], progress: Progress) -> Response:
+    def _respond(self, progress: Progress) -> Response:
+        if not self._has_begun:
+            self._has_begun = True
+            return _lines()
         reply = progress.reply
-        if self._mode == "streaming":
-            if not self._has_begun:
-                self._has_begun = True
-                return _lines()
-            if reply is not None:
-                response = usual(progress) if self._is_reply(progress) else Response()
-                self._has_spoken |= isinstance(response, Generated)
-                return response
-        if progress.has_failed or (reply is not None and reply.status >= 500):
-            return _lines({"type": "error"})
+        if reply is None or self._awaits != "replies":
+            return _lines(*self._stream.withdraw_drafts(), *self._last_lines(progress))
+        if self._mode == "responseNodes":
+            return _lines(*_lines_of(self.said(progress), reply.headers.get("location", "")))
+        if not self._is_message(progress):
+            return _lines()
+        self._has_spoken |= says_something(reply) and not progress.is_draft
+        return self._stream.respond(progress)
+
+    def _last_lines(self, progress: Progress) -> list[JsonObject]:
+        if progress.has_failed or (progress.reply is not None and progress.reply.status >= 500):
+            return [{"type": "error"}]
         if is_waiting(self._workflow, progress) and not self._is_late:
-            return _lines({"type": "waiting"})
-        return _lines({"type": "item", "content": self.text_of(progress)}, {"type": "done"})
+            return [{"type": "waiting"}]
+        return [*_lines_of(self.said(progress)), {"type": "done"}]
+
+
+def _lines_of(said: Said, link: str = "") -> Iterator[JsonObject]:
+    if said.output:
+        yield from ({"type": "begin"}, {"type": "item", "content": said.output}, {"type": "end"})
+    if said.question:
+        # The page may have been reached under another name than that of `--base-url`.
+        path = urlsplit(link)._replace(scheme="", netloc="").geturl()
+        yield {"type": "question", "link": path, **msgspec.to_builtins(said.question)}
+    if said.visitor is not None:
+        yield {"type": "visitor", "content": said.visitor}
 
 
 def _lines(*lines: JsonObject) -> Response:

@@ -24,7 +24,7 @@ from ..chat_input import CHAT_TRIGGER, chat_input, files_alone
 from ..memory import Memory
 from ..messages import Message, Shown
 from ..prompts import prompt_parameter
-from .messages import text_in
+from .messages import Said, is_chat_node, text_in
 
 _AGENT = "@n8n/n8n-nodes-langchain.agent"
 
@@ -45,13 +45,13 @@ def _has_last_word(workflow: Workflow, agent: Node) -> bool:
     triggers = (node.name for node in workflow.nodes.values() if node.type == CHAT_TRIGGER)
     others = (node for name in triggers for node in nodes_after(workflow, name) if node != agent)
     before = workflow.ancestors(agent.name)
-    return not workflow.children(agent.name) and all(
-        node.name in before and node.type != RESPOND for node in others
-    )
+    if workflow.children(agent.name) or any(map(is_chat_node, workflow.nodes.values())):
+        return False
+    return all(node.name in before and node.type != RESPOND for node in others)
 
 
-async def history(context: Context, answer_of: Callable[[str], str]) -> list[JsonObject]:
-    """In the form that n8n's chat widget reads. `answer_of` reads the run that has a given id."""
+async def history(context: Context, said_in: Callable[[str], list[Said]]) -> list[JsonObject]:
+    """In the form that n8n's chat widget reads. `said_in` reads the run that has a given id."""
     if (memory := any_attached(context, "ai_memory", Memory)) is None:
         return []
     session = await memory.behaviour.session(_after(context, memory.context), 0)
@@ -61,8 +61,10 @@ async def history(context: Context, answer_of: Callable[[str], str]) -> list[Jso
         for position, each in enumerate(_sides(context.run.workflow, remembered))
     }
 
-    def answers() -> list[str]:
-        return [each.answer or (each.run and answer_of(each.run)) for each in by_run.values()]
+    def conversation() -> Iterator[Said]:
+        for each in by_run.values():
+            yield Said(visitor=each.words)
+            yield from said_in(each.run) if each.run and not each.answer else [Said(each.answer)]
 
     return [
         {
@@ -71,8 +73,8 @@ async def history(context: Context, answer_of: Callable[[str], str]) -> list[Jso
             "id": ["langchain_core", "messages", kind],
             "kwargs": {"content": text},
         }
-        for each, answer in zip(by_run.values(), await in_thread(answers), strict=True)
-        for kind, text in (("HumanMessage", each.words), ("AIMessage", answer))
+        for said in await in_thread(list, conversation())
+        for kind, text in (("HumanMessage", said.visitor), ("AIMessage", said.output))
         if text
     ]
 

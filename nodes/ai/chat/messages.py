@@ -1,20 +1,21 @@
 """A visitor's message as an item, and the workflow's answer to it."""
 
-from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct, structs
 
-from ....engine.workflow import Workflow
+from ....engine.workflow import Node, Workflow
 from ...builtin.web import bodies, parts
-from ...builtin.web.listening import Generated, Progress, Rejection, Response, WebRequest
+from ...builtin.web.listening import Progress, Rejection, Response, Taken, WebRequest
 from ...builtin.web.reply_bytes import values_of
+from ...builtin.web.streaming import Stream, generated, says_something
 from ...sdk.attachments import facts_of_file
 from ...sdk.context import Context
 from ...sdk.host import Payloads
 from ...sdk.items import Item
-from ...sdk.values import UNDEFINED, Value, is_object, stringify
+from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, stringify
 
 _ANSWER_FIELDS = ("output", "text", "message")
 """Where a chat looks for the text of an answer."""
@@ -22,6 +23,35 @@ _ANSWER_FIELDS = ("output", "text", "message")
 _FILE_FACTS = ("fileName", "fileSize", "fileType", "mimeType", "fileExtension")
 
 _PENDING = "Your message has been received. It will take a while to deal with."
+
+_CHAT_NODES = tuple(f"@n8n/n8n-nodes-langchain.chat{kind}" for kind in ("", "Tool", "HitlTool"))
+
+
+class Button(Struct, frozen=True):
+    label: str
+    approved: bool
+
+
+class Question(Struct, frozen=True, rename="camel"):
+    """How the visitor may answer a message."""
+
+    buttons: list[Button] = []
+    takes_text: bool = True
+
+
+class Said(Struct, frozen=True, omit_defaults=True):
+    """The body of a Chat node's reply: a message, or else the answer that has ended its wait."""
+
+    output: str | None = None
+    question: Question | None = None
+    visitor: str | None = None
+
+    def as_json(self) -> JsonObject:
+        return msgspec.to_builtins(self)
+
+
+def is_chat_node(node: Node) -> bool:
+    return node.type in _CHAT_NODES
 
 
 async def message_in(context: Context, request: WebRequest) -> Item:
@@ -78,26 +108,32 @@ def is_waiting(workflow: Workflow, progress: Progress) -> bool:
     return workflow.max_parallel > 1 and any(node.footprint.has_own_caller for node in fed)
 
 
-def whole_reply(
-    workflow: Workflow, respond: Callable[[Progress], Response], progress: Progress
-) -> Response:
-    is_pending = is_waiting(workflow, progress)
-    return Response({"message": _PENDING}, 202) if is_pending else respond(progress)
+def as_whole_reply(taken: Taken, workflow: Workflow) -> Taken:
+    """For a program. It is never sent the input of a node that waits."""
+
+    def respond(progress: Progress) -> Response:
+        is_pending = is_waiting(workflow, progress)
+        return Response({"message": _PENDING}, 202) if is_pending else taken.respond(progress)
+
+    return structs.replace(taken, respond=respond)
 
 
-class Stream:
-    """Ends with the last node's answer if no node has streamed one, so that none is silent."""
+def as_stream(taken: Taken, workflow: Workflow) -> Taken:
+    """It ends with the last node's answer if no node has streamed one, so that none is silent."""
+    stream, has_spoken = Stream(workflow, {}), False
 
-    def __init__(self, workflow: Workflow, respond: Callable[[Progress], Response]) -> None:
-        self._workflow = workflow
-        self._respond = respond
-        self._has_spoken = False
+    def respond(progress: Progress) -> Response:
+        nonlocal has_spoken
+        if progress.node is None:
+            return stream.respond(progress)
+        if (reply := progress.reply) is not None:
+            has_spoken |= says_something(reply) and not progress.is_draft
+            return stream.respond(progress)
+        if is_waiting(workflow, progress):
+            reply = Response(_PENDING)
+        elif progress.last and progress.last.count and not (has_spoken or progress.has_failed):
+            reply = Response(answer_in(progress.payloads.items(progress.last)[0].json))
+        last_words = structs.replace(progress, reply=reply)
+        return generated(chain(stream.withdraw_drafts(), stream.lines(last_words)))
 
-    def respond(self, progress: Progress) -> Response:
-        if progress.last and progress.last.count and not self._has_spoken:
-            is_pending = is_waiting(self._workflow, progress)
-            json = _PENDING if is_pending else progress.payloads.items(progress.last)[0].json
-            progress = structs.replace(progress, reply=Response(answer_in(json)))
-        response = self._respond(progress)
-        self._has_spoken |= isinstance(response, Generated)
-        return response
+    return structs.replace(taken, respond=respond)

@@ -4,9 +4,11 @@ from typing import ClassVar, Literal
 
 from ...sdk.parameters import Fields, Options
 
+ChatMode = Literal["lastNode", "responseNode", "responseNodes", "streaming"]
+
 
 class ChatOptions(Options, frozen=True):
-    response_mode: Literal["", "lastNode", "responseNode", "responseNodes", "streaming"] = ""
+    response_mode: Literal["", ChatMode] = ""
     load_previous_session: Literal["notSupported", "memory", "manually"] = "notSupported"
     title: str = "Chat"
     subtitle: str = ""
@@ -26,11 +28,5 @@ class Settings(Fields, frozen=True):
     options: ChatOptions = ChatOptions()
 
     @property
-    def response_mode(self) -> Literal["lastNode", "responseNode", "streaming"]:
-        match self.options.response_mode:
-            case "":
-                return "streaming" if self.available_in_chat else "lastNode"
-            case "responseNodes":
-                return "responseNode"
-            case chosen:
-                return chosen
+    def response_mode(self) -> ChatMode:
+        return self.options.response_mode or ("streaming" if self.available_in_chat else "lastNode")

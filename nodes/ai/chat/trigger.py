@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from msgspec import structs
-
 from ....engine.workflow import Node
 from ...builtin.triggers.trigger import Route, Trigger
 from ...builtin.web.guard import Guard
@@ -20,7 +18,7 @@ from ...sdk.parameters import Parameters
 from ...sdk.values import is_truthy
 from . import delivery
 from .history import history
-from .messages import Stream, message_in, whole_reply
+from .messages import as_stream, as_whole_reply, message_in
 from .settings import Settings
 
 
@@ -66,16 +64,14 @@ class ChatTrigger(Trigger, Listener):
                 case "notSupported":
                     return Response({"data": []})
                 case "memory":
-                    answer_of = partial(delivery.answer_of, request, workflow, mode)
+                    said_in = partial(delivery.said_in, request, workflow, mode)
                     fed = await fed_with(context, request, item)
-                    return Response({"data": await history(fed, answer_of)})
+                    return Response({"data": await history(fed, said_in)})
                 case "manually":  # a chat reads its history whole
                     mode = "lastNode" if mode == "streaming" else mode
         if settings.options.response_mode == "responseNode":
             check_responder(workflow, self.node.name)
         if delivery.HEADER in request.headers:
             return delivery.taken_from_page(request, item, workflow, mode)
-        taken = Replying(mode).taking(item, workflow)
-        if mode == "streaming":
-            return structs.replace(taken, respond=Stream(workflow, taken.respond).respond)
-        return structs.replace(taken, respond=partial(whole_reply, workflow, taken.respond))
+        taken = Replying("responseNode" if mode == "responseNodes" else mode).taking(item, workflow)
+        return (as_stream if mode == "streaming" else as_whole_reply)(taken, workflow)

@@ -151,6 +151,11 @@ class Progress(Struct, frozen=True):
     """The first output of the last node."""
     run_index: int = 0
     """That of the node, if the replies are streamed."""
+    item: int = 0
+    is_partial: bool = False
+    """The reply is only for a caller who is streamed to."""
+    is_draft: bool = False
+    """The reply is the text so far of a partial one, and is not on disk."""
     is_waiting: bool = False
     """The last node has not finished, so `last` is its input."""
     is_large: bool = False

@@ -1,6 +1,5 @@
 """How a webhook answers its caller, by its response mode."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Literal
 
@@ -13,9 +12,9 @@ from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.parameters import Fields, Inside
 from ...sdk.paths import get_field
-from ...sdk.values import UNDEFINED, JsonObject, Value, is_truthy, stringify, to_json
-from .listening import Awaits, Generated, Progress, Response, Stored, Taken
-from .reply_bytes import values_of
+from ...sdk.values import UNDEFINED, Value, is_truthy, to_json
+from .listening import Awaits, Progress, Response, Stored, Taken
+from .streaming import Stream
 
 Mode = Literal["onReceived", "lastNode", "responseNode", "streaming"]
 LastNodeData = Literal["allEntries", "firstEntryJson", "firstEntryBinary", "noData"]
@@ -101,28 +100,14 @@ class Replying(Struct, frozen=True, omit_defaults=True):
         )
 
     def taking(self, item: Item, workflow: Workflow) -> Taken:
-        respond = partial(self._stream, workflow) if self.mode == "streaming" else self._respond
+        is_streamed = self.mode == "streaming"
+        respond = Stream(workflow, self.at_once.headers).respond if is_streamed else self._respond
         return Taken([item], AWAITS[self.mode], respond, outwaits=partial(self._outwaits, workflow))
 
     def _outwaits(self, workflow: Workflow, name: NodeName) -> bool:
         """A reply may come after a Wait, unless the next one is for the Wait's own caller."""
         own_mode = workflow.nodes[name].parameters.get("responseMode")
         return self.mode == "responseNode" and own_mode not in ("responseNode", "streaming")
-
-    def _stream(self, workflow: Workflow, progress: Progress) -> Response:
-        if progress.node is None:
-            return Response(UNSET, 200, {"cache-control": "no-cache"} | self.at_once.headers)
-        about = {"nodeId": workflow.nodes[progress.node].id, "nodeName": progress.node}
-        when = {"runIndex": progress.run_index, "timestamp": progress.at}
-
-        def lines() -> Iterator[bytes]:
-            for index, line in _chunks(progress):
-                metadata = about | {"itemIndex": index} | when
-                yield f"{stringify(line | {'metadata': metadata})}\n".encode()
-
-        reply = progress.reply
-        is_silent = reply is None or reply.chunks == "none" or reply.file or reply.is_empty
-        return Response() if is_silent and not progress.has_failed else Generated(generate=lines)
 
     def _respond(self, progress: Progress) -> Response:
         if reply := progress.reply or (FAILED if progress.has_failed else None):
@@ -153,15 +138,3 @@ def checked_status(status: int) -> int:
     if not 200 <= status <= 599:
         raise NodeError(f"The response code must be from 200 to 599, not {status}")
     return status
-
-
-def _chunks(progress: Progress) -> Iterator[tuple[int, JsonObject]]:
-    """The lines of n8n's streaming protocol, each with the index of its item."""
-    if progress.has_failed:
-        yield 0, {"type": "error"}
-    elif progress.reply:
-        for index, each in enumerate(values_of(progress.reply, progress.payloads)):
-            content = each if isinstance(each, str) else stringify(each)
-            yield index, {"type": "begin"}
-            yield index, {"type": "item", "content": content}
-            yield index, {"type": "end"}

@@ -1,6 +1,7 @@
 """What one entry into a node asks of the world: calls, waits, sub-workflows and other nodes."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from ....nodes.sdk.errors import NodeError
 from ....nodes.sdk.host import Age
 from ....nodes.sdk.items import Item
 from ....nodes.sdk.moments import LATEST_WAKE
-from ....nodes.sdk.step_host import Asker, Callee, ChildResult, WaitResult
+from ....nodes.sdk.step_host import Asker, Callee, ChildResult, Draft, WaitResult
 from ....store.log_format import digest_of
 from ..children import result_of, start_child
 from ..live_run import LiveRun
@@ -38,6 +39,7 @@ class Requests:
         self.caller = Calls(run, step, driver)
         self._waits = Unclaimed[Wait].of(self._journal.waits)
         self._questions: Questions | None = None
+        self._replies: dict[int, int] = {}
 
     @property
     def has_waited(self) -> bool:
@@ -63,12 +65,21 @@ class Requests:
             wait.resumed.by, wait.resumed.items and payloads.items(wait.resumed.items)
         )
 
-    async def reply(self, reply: object, *, with_wait: bool = False) -> None:
-        if self._waits:  # what a node says before a wait that has ended, it has said before
+    async def reply(
+        self, reply: object, *, with_wait: bool = False, item: int = 0, is_partial: bool = False
+    ) -> None:
+        place = self._replies[item] = self._replies.get(item, 0) + 1
+        # What a node said before a wait that began in n8n is not in the journal.
+        if self._waits or place <= self._journal.replies.get(item, 0):
             return
-        self._run.append(e.Replied(self._step.node, self._run.payloads.write_json(reply)))
+        stored = self._run.payloads.write_json(reply)
+        self._run.append(e.Replied(self._step.node, stored, item, is_partial))
         if not with_wait:
             await self._run.commit()
+
+    def draft(self, item: int) -> AbstractContextManager[Draft]:
+        run = self._run
+        return run.services.drafts.writing(run.id, self._step.node, item, lambda: run.state.seq)
 
     async def call_workflow(
         self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True

@@ -48,8 +48,14 @@ function remove(turn) {
 
 function changed(turn) {
   views.get(turn).update()?.scrollIntoView({ block: "nearest" });
-  sendButton.disabled = [...views.keys()].some((each) => each.state === "working");
+  const isBusy = [...views.keys()].some((each) => each.isBusy);
+  sendButton.disabled = isBusy || asking()?.question.takesText === false;
   save();
+}
+
+/** The turn whose run waits for the visitor. What the visitor writes next is the answer to it. */
+function asking() {
+  return [...views.keys()].findLast((turn) => turn.question);
 }
 
 function save() {
@@ -70,13 +76,14 @@ async function recall() {
   sendButton.disabled = false;
 }
 
-form.addEventListener("submit", (event) => {
+form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const [text, files] = [input.value.trim(), [...(picker?.files ?? [])]];
   if (sendButton.disabled || !(text || files.length)) return;
   form.reset();
   element("#chosen").replaceChildren();
-  add({ text, files, fileNames: files.map((file) => file.name) }).send();
+  if (!asking()) add({ text, files, fileNames: files.map((file) => file.name) }).send();
+  else if (!(await asking().answer({ text, files }))) input.value ||= text;
 });
 
 input.addEventListener("keydown", (event) => {
@@ -102,6 +109,9 @@ element("#restart").addEventListener("click", () => {
 for (const greeting of list.children) greeting.replaceChildren(rendered(greeting.textContent));
 
 // The kept conversation is the whole of it. The memory may or may not have its last turn by now.
-if (keptTurns) keptTurns.map(add).filter((turn) => turn.isDue).forEach((turn) => turn.check());
-else if (remembers) await recall();
+for (const turn of keptTurns?.map(add) ?? []) {
+  changed(turn);
+  if (turn.isDue) turn.check();
+}
+if (remembers && !keptTurns) await recall();
 list.lastElementChild?.scrollIntoView({ block: "end" });

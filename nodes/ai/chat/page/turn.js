@@ -1,7 +1,8 @@
-// A turn is one message of the visitor's and its answer. It asks the server until it knows how the
-// message has fared. Its id lets it ask any number of times, and the message still runs once.
-import { ask } from "chat/requests.js";
+// A turn is one message of the visitor's and all that its run says. It asks the server until it knows
+// how the message has fared. Its id lets it ask any number of times, and the message still runs once.
+import { answer, ask } from "chat/requests.js";
 import { newId } from "chat/session.js";
+import { isBeginningOf } from "chat/transcript.js";
 
 const SLOW_MS = 15_000;
 export const GIVE_UP_MS = 180_000;
@@ -29,7 +30,8 @@ export class Turn {
   id = newId();
   text = "";
   fileNames = [];
-  answer = "";
+  /** As in transcript.js. */
+  messages = [];
   /** `working`, `stalled` if the page has given up, one of `STATES`, or `earlier` for history. */
   state = "earlier";
   /** Why the server refused the message. */
@@ -39,6 +41,8 @@ export class Turn {
   files = [];
   isSlow = false;
   isUnreachable = false;
+  /** The visitor's answer to the open question, while it is on its way. */
+  answering = null;
   #onChange;
 
   constructor(fields, onChange) {
@@ -47,8 +51,8 @@ export class Turn {
   }
 
   toJSON() {
-    const { id, text, fileNames, answer, state, reason } = this;
-    return { id, text, fileNames, answer, state, reason };
+    const { id, text, fileNames, messages, state, reason } = this;
+    return { id, text, fileNames, messages, state, reason };
   }
 
   get isDue() {
@@ -59,18 +63,49 @@ export class Turn {
     return ["failed", "unsent"].includes(this.state);
   }
 
+  /** The one that the run waits to have answered now, if any. */
+  get question() {
+    return this.isDue ? this.messages.at(-1)?.question : undefined;
+  }
+
+  get isBusy() {
+    return Boolean(this.answering) || (this.state === "working" && !this.question);
+  }
+
   get hasItsFiles() {
     return this.files.length === this.fileNames.length;
   }
 
   /** A run that has failed has used up its id. One that may not exist must keep it. */
   send() {
-    if (this.state === "failed") Object.assign(this, { id: newId(), answer: "" });
+    if (this.state === "failed") Object.assign(this, { id: newId(), messages: [] });
     return this.#follow("send");
   }
 
   check() {
     return this.state === "waiting" ? this.#outwait() : this.#follow("check");
+  }
+
+  /** Gives whether the run has taken it. The run's own messages then show it. */
+  async answer(given) {
+    const { question } = this;
+    const [answering, patience] = [{ ...given, id: newId() }, new Deadline(GIVE_UP_MS)];
+    this.#update({ answering, reason: "", isSlow: false });
+    let line;
+    for (const pause of pauses()) {
+      line = await answer(question, answering);
+      if (line.type !== "unreachable" || patience.signal.aborted) break;
+      this.#update({ isUnreachable: true });
+      await pause();
+    }
+    const isTaken = line.type === "taken";
+    if (isTaken && this.question?.link === question.link) {
+      this.#update({ messages: [...this.messages, { text: given.text, isOwn: true }] });
+    }
+    const reason = isTaken ? "" : `Your answer did not get through. ${line.message ?? ""}`.trim();
+    this.#update({ answering: null, isUnreachable: false, reason });
+    setTimeout(() => this.#update({ isSlow: true }), SLOW_MS);
+    return isTaken;
   }
 
   async #follow(verb) {
@@ -98,23 +133,27 @@ export class Turn {
 
   async #outwait() {
     for (const pause of pauses()) {
-      lastInLine = lastInLine.then(() => this.#ask("await", new Deadline(PLACE_IN_LINE_MS)));
-      const line = await lastInLine;
+      let deadline;
+      const asking = () => this.#ask("await", (deadline = new Deadline(PLACE_IN_LINE_MS)));
+      // A visitor who is in conversation with the run must not be kept waiting by other turns.
+      const isConversing = this.messages.some((each) => each.question);
+      const line = await (isConversing ? asking() : (lastInLine = lastInLine.then(asking)));
       if (line.type in STATES) return this.#settle(line);
-      await pause();
+      if (!deadline.signal.aborted) await pause();
     }
   }
 
-  /** Each reply begins the answer anew, so a shorter text is one that is already shown. */
   #ask(verb, deadline) {
-    return ask(verb, this, deadline.signal, (answer) => {
-      if (answer.length <= this.answer.length) return;
+    return ask(verb, this, deadline.signal, (messages) => {
+      if (isBeginningOf(this.messages, messages)) return;
       deadline.renew();
-      this.#update({ answer });
+      this.#update({ messages, reason: "" });
     });
   }
 
-  async #settle({ type, message }) {
+  async #settle({ type, message, messages }) {
+    // Whatever else is shown was a draft that came to nothing.
+    if (type === "done" || type === "error") this.#update({ messages });
     this.#update({ state: STATES[type] ?? "stalled", reason: message ?? "" });
     if (this.state === "waiting") await this.#outwait();
   }

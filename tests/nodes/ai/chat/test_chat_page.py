@@ -7,10 +7,10 @@ import pytest
 from support import chain, node, setter
 from support.agents import require_extra
 from support.browser import chromium, expect
-from support.chats import ECHO, FAIL, LOGIN, chat
+from support.chats import ECHO, FAIL, LOGIN, ask_visitor, chat, tell_visitor
 from support.command import PATIENCE_S, Stepfold, wait_until
 from support.http import Answer, with_credentials
-from support.models import ModelServer, agent, ai_node, attach, calls, chat_model, in_turn
+from support.models import ModelServer, agent, ai_node, attach, calls, chat_model, in_turn, pieces
 from support.server import Served
 from support.webhooks import callback_wait, say
 
@@ -18,6 +18,18 @@ GREETING = "How can I help you today?"
 MARKUP = "<img src=x onerror=alert(1)></style></script>"
 FAILED = "Something went wrong, and there is no answer."
 NOTES = {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"Notes"}
+TWO_BUTTONS = {"values": {"approvalType": "double", "approveLabel": MARKUP}}
+INTERVIEW = [
+    ask_visitor("Your name?"),
+    ask_visitor(
+        "=Book it, {{ $json.chatInput }}?",
+        "Confirm",
+        responseType="approval",
+        approvalOptions=TWO_BUTTONS,
+        blockUserInput=True,
+    ),
+    tell_visitor("=Booked: {{ $json.data.approved }}"),
+]
 
 
 def workflows(model):
@@ -44,6 +56,8 @@ def workflows(model):
         ),
         chat(ECHO, at="guarded", parameters=greeting, allowFileUploads=True, **texts),
         chat(say("One"), FAIL, at="streamed", responseMode="streaming", showWelcomeScreen=True),
+        attach(chat(asking, at="live", responseMode="streaming"), "Agent", model=chat_model()),
+        chat(*INTERVIEW, at="interview", responseMode="responseNodes"),
     ]
 
 
@@ -224,3 +238,38 @@ def test_a_stream_keeps_what_came_before_its_failure(site, page):
     page.get_by_role("button", name="New conversation").click()
     page.keyboard.type("Hello\n")
     shows(page, "Hello", "One", f"{FAILED}Send again")
+
+
+def test_a_kill_in_mid_stream_neither_doubles_nor_garbles_the_answer(site, page):
+    never, ends = threading.Event(), threading.Event()
+    first = pieces("Looking.", calls(("Unknown", {})))
+    turns = iter([first, pieces("A long answer that is ", never), pieces("Short", ends, " now.")])
+    site.model.chat = lambda _: next(turns)
+    page.goto(f"{site.url}/webhook/live/chat")
+    tell(page, "Hello")
+    shows(page, "Hello", "Looking.", "A long answer that is", "")
+
+    site.kill()
+    expect(page.get_by_text("The server cannot be reached.")).to_be_visible()
+    site.start()
+    page.clock.fast_forward("00:05")
+    expect(page.locator(".chat-message-from-bot")).to_have_text([GREETING, "Looking.", "Short"])
+    ends.set()
+    shows(page, "Hello", "Looking.", "Short now.")
+    assert len(site.model.chats) == 3
+
+
+def test_a_run_asks_the_visitor_for_words_and_an_approval_across_a_reload(site, page):
+    page.goto(f"{site.url}/webhook/interview/chat")
+    tell(page, "Hello")
+    shows(page, "Hello", "Your name?")
+    tell(page, "Ann")
+    so_far = "Hello", "Your name?", "Ann", "Book it, Ann?"
+    shows(page, *so_far, f"{MARKUP}Decline")
+    page.reload()
+    shows(page, *so_far, f"{MARKUP}Decline")
+    expect(page.get_by_label("Send")).to_be_disabled()
+    page.get_by_role("button", name=MARKUP).click()
+    shows(page, *so_far, MARKUP, "Booked: true")
+    tell(page, "Again")
+    shows(page, *so_far, MARKUP, "Booked: true", "Again", "Your name?")

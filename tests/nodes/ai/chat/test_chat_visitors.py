@@ -108,9 +108,15 @@ REDACT = setter("Redact", {"output": "={{ $json.output.replace('secret', 'x') }}
 )
 def test_a_reload_shows_what_later_nodes_made_of_the_answer(server, later, mode, shown):
     server.model.chat = lambda _: "Your secret"
-    server.deploy(chat(agent(PLAIN), *later, responseMode=mode))
+    server.deploy(chat(agent(PLAIN, enableStreaming=False), *later, responseMode=mode))
     tell(server)
     assert reloaded(server) == shown
+
+
+def test_a_reload_shows_what_was_streamed(server):
+    server.deploy(chat(agent(PLAIN), LOOK_UP, responseMode="streaming"))
+    assert "secret" not in tell(server).text
+    assert reloaded(server) == ["Hello", "OK"]
 
 
 def test_a_reload_shows_the_answer_that_came_after_an_approval(server):
