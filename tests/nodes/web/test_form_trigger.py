@@ -79,6 +79,17 @@ def test_each_kind_of_field_gives_the_value_that_it_does_in_n8n(server):
     assert contents == {"My_files_0": b"hi", "My_files_1": b"1,2", "One": b"{}"}
 
 
+def test_any_other_kind_of_field_is_an_input_of_that_type(server):
+    fields = field("Site", "url"), field("Who", "string", requiredField=True), field("Odd", '"><b>')
+    server.deploy(chain(start=form_trigger(*fields)))
+    page = server.request("GET", "/form/apply").text
+    assert 'type="url"' in page
+    assert "<b>" not in page
+    assert submit(server, "https://a.example", "", "x").status != 200
+    assert submit(server, "https://a.example", " Ann ", "x").status == 200
+    assert submitted(server) == {"Site": "https://a.example", "Who": " Ann ", "Odd": "x"}
+
+
 def test_a_page_that_is_sent_as_it_came_gives_the_empty_values_of_n8n(server):
     server.deploy(chain(start=form_trigger(*EVERY_KIND)))
     entered = Page(server.request("GET", "/form/apply").text).entered()
@@ -307,7 +318,6 @@ def test_a_password_guards_both_the_page_and_its_answers_and_stays_out_of_the_it
 @pytest.mark.parametrize(
     ("trigger", "cause"),
     [
-        (form_trigger(field("When", "time")), "'time' is not supported"),
         (form_trigger(version=2.6, authentication="n8nUserAuth"), "'n8nUserAuth' is not supported"),
         (form_trigger(options={"madeUp": True}), "options.madeUp is not supported"),
     ],

@@ -16,7 +16,7 @@ from ...flow.json_template import Spliced, split
 NAMED_SINCE = 2.4
 """From this version on, a field's name in the item need not be its label."""
 
-Kind = Literal[
+_KINDS = (
     "checkbox",
     "date",
     "dropdown",
@@ -29,7 +29,8 @@ Kind = Literal[
     "radio",
     "text",
     "textarea",
-]
+)
+"""Those that n8n's editor offers. A form that is defined in JSON may have no other."""
 
 
 class Option(Fields, frozen=True):
@@ -41,7 +42,8 @@ class OptionList(Fields, frozen=True):
 
 
 class Field(Fields, frozen=True, omit_defaults=True):
-    field_type: Kind = "text"
+    field_type: str = "text"
+    """As in n8n, one that is not among `_KINDS`, such as `url`, is the type of an HTML input."""
     field_label: str = ""
     field_name: str = ""
     """Its key in the item, once `Definition` has settled that."""
@@ -153,6 +155,8 @@ def _json_field(given: Value, number: int) -> Field:
         raise NodeError(f"Field {number} of the form is {describe(given)}, and not an object")
     if unknown := sorted(given.keys() - _KEYS):
         raise NodeError(f"Field {number} of the form has the unknown key {unknown[0]!r}")
+    if (kind := given.get("fieldType", "text")) not in _KINDS:
+        raise NodeError(f"Field {number} of the form: fieldType {kind!r} is not supported")
     field: JsonObject = _JSON_DEFAULTS | given
     if is_array(options := field.get("fieldOptions")):
         field["fieldOptions"] = {"values": options}

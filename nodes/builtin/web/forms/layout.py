@@ -14,7 +14,7 @@ from .....engine.workflow import Node
 from ..listening import Rejection
 from ..parts import Parts
 from .answers import FieldAnswer, answer_at
-from .fields import Field, Kind
+from .fields import Field
 from .page import Page
 
 LAYOUT = "layout"
@@ -24,7 +24,7 @@ LAYOUT = "layout"
 class _Shown(Struct, frozen=True, array_like=True):
     name: str
     """A hash, since a field's name in the item is not for the visitor."""
-    kind: Kind
+    kind: str
     label: str
 
 
@@ -55,7 +55,7 @@ def answers_as_shown(page: Page, parts: Parts) -> tuple[list[FieldAnswer], Chang
     if layout is None or layout.edition == page.edition:
         return [answer_at(field, parts, at) for at, field in enumerate(page.fields)], None
 
-    places: defaultdict[tuple[str, Kind], deque[int]] = defaultdict(deque)
+    places: defaultdict[tuple[str, str], deque[int]] = defaultdict(deque)
     for at, old in enumerate(layout.fields):
         if old.kind != "html":
             places[old.name, old.kind].append(at)
