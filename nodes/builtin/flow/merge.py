@@ -28,11 +28,19 @@ _COMBINATIONS_V3: dict[str, type[Joining]] = {
     "combineByPosition": ByPosition,
     "combineAll": AllCombinations,
 }
+_NEED_NO_PARAMETERS = ("combineAll", "combineByPosition")
+
+
+def _with_whole_mode(node: Node) -> JsonObject:
+    """n8n also takes a way to combine as the mode. It then hides every other parameter."""
+    if node.version >= 3 and (way := node.parameters.get("mode")) in _NEED_NO_PARAMETERS:
+        return {"mode": "combine", "combineBy": way}
+    return dict(node.parameters)
 
 
 def _way(node: Node) -> tuple[type[Joining], JsonObject]:
     """How the node joins, and the parameters that its version shows for that."""
-    raw = dict(node.parameters)
+    raw = _with_whole_mode(node)
     names = raw.pop("fieldsToMatchString", "")
     others = ["combine"] if node.version < 3 else ["combine", "combineBySql"]
     mode = fixed_choice(raw, "mode", "append", [*_WAYS, *others])
@@ -63,7 +71,7 @@ def _unknown_choice(node: Node) -> str | None:
 
 
 def _input_count(node: Node) -> float:
-    raw = node.parameters
+    raw = _with_whole_mode(node)
     takes_two = raw.get("mode") == "combine" and raw.get("combineBy") != "combineByPosition"
     return 2 if node.version < 3 or takes_two else to_number(raw.get("numberInputs") or 2)
 

@@ -40,6 +40,12 @@ def clashes(**values):
         (3.2, BY_POSITION, [A1 | B1, A2 | B1_AGAIN]),
         (3.2, BY_POSITION | {"options": {"includeUnpaired": True}}, [A1 | B1, A2 | B1_AGAIN, B3]),
         (3.2, ALL, [a | b for a in (A1, A2) for b in (B1, B1_AGAIN, B3)]),
+        (3.2, {"mode": "combineAll"}, [a | b for a in (A1, A2) for b in (B1, B1_AGAIN, B3)]),
+        (
+            3.2,
+            {"mode": "combineByPosition", "numberInputs": 3, "options": {"includeUnpaired": True}},
+            [A1 | B1, A2 | B1_AGAIN],
+        ),
         (3.2, {"mode": "chooseBranch", "useDataOfInput": 2}, [B1, B1_AGAIN, B3]),
         (3.2, {"mode": "chooseBranch", "output": "empty"}, [{}]),
         (2.1, {"mode": "combine"} | ID_PAIR, MATCHED),
