@@ -70,7 +70,8 @@ class _Node(Struct, rename="camel"):
     type_version: _Finite = 1
     position: tuple[_Finite, _Finite] = (0, 0)
     parameters: JsonObject = {}
-    credentials: dict[str, str | JsonObject | None] = {}
+    credentials: dict[str, str | JsonObject | None] | str = {}
+    """Text is what someone has put in their place before sharing the file."""
     id: str | int | None = None
     webhook_id: str | None = None
     disabled: bool = False
@@ -284,13 +285,14 @@ def sticky_notes_in(notes: CanvasNotes) -> Iterator[StickyNote]:
 
 def _node(given: _Node) -> Node:
     is_old_style = given.continue_on_fail and given.on_error == "stopWorkflow"
+    credentials = {} if isinstance(given.credentials, str) else given.credentials
     node = Node(
         name=given.name,
         type=given.type,
         version=given.type_version,
         position=given.position,
         parameters=given.parameters,
-        credentials={kind: _credential(ref) for kind, ref in given.credentials.items() if ref},
+        credentials={kind: _credential(ref) for kind, ref in credentials.items() if ref},
         id=None if given.id is None else str(given.id),
         webhook_id=given.webhook_id,
         disabled=given.disabled,

@@ -18,6 +18,10 @@ def read(document):
     return [file.workflow for file in read_workflows(json.dumps(document).encode(), "stem")]
 
 
+def test_credentials_that_were_blacked_out_count_as_not_chosen():
+    assert read(chain(node("A", credentials="(removed)"))) == read(chain(node("A")))
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_each_encoding_gives_the_same_workflow(encoding):
     [file] = read_workflows(TEXT.replace("\n", "\r\n").encode(encoding), "stem")
