@@ -47,6 +47,7 @@ def calling(workflow_id):
         (node("X", "httpRequest", 4.2, {"url": "={{ $json.url }}"}), []),
         (calling(""), ["workflowId"]),
         (calling("orders"), []),
+        (node("X", f"{AI}.toolWorkflow", 2.2), ["workflowId"]),
         (node("X", "splitOut"), ["fieldToSplitOut"]),
         (node("X", "markdown", 1, {"mode": "markdownToHtml", "html": "a"}), ["markdown"]),
         (node("X", "readWriteFile", 1, {"operation": "write"}), ["fileName"]),

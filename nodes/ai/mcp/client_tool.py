@@ -62,6 +62,7 @@ class McpClientTool(Tool):
         require_extra("mcp")
         scheme = fixed_choice(node.parameters, "authentication", "none", _CREDENTIALS)
         self.credential_type = _CREDENTIALS.get(scheme)
+        self.required_fields = ("sseEndpoint" if node.version < 1.1 else "endpointUrl",)
         self._server = Parameters(Server, node.parameters)
         self._choice = Parameters(Choice, node.parameters)
 

@@ -35,14 +35,16 @@ class _WorkflowTool(SingleTool):
         super().__init__(node, raw.get("description") or "", name)
         self._source = Parameters(_WorkflowChoice, raw).fixed()
         callee = raw.get(PARAMETERS[self._source.source])
+        self.required_fields = (PARAMETERS[self._source.source],)
         is_by_id = self._source.source == "database"
         self._named = callee.get("value") if is_by_id and is_object(callee) else callee
         self._callee = Parameters(_Given, {"value": self._named})
 
     def needs(self) -> Iterable[Need]:
         named = to_text(self._named).strip() if self._named else ""
-        is_known = self._source.source == "database" and named and not named.startswith("=")
-        return [Need("workflow", named)] if is_known else ()
+        if self._source.source == "database" and named and not named.startswith("="):
+            yield Need("workflow", named)
+        yield from super().needs()
 
     async def _execute(self, context: Context, fields: JsonObject) -> list[Item]:
         given = (await self._callee.for_item(context)).value
