@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 from typing import get_args
 from zoneinfo import ZoneInfo
 
@@ -11,7 +10,6 @@ import click
 import msgspec
 from msgspec import structs
 
-from ...audit.archive import ENDING
 from ...audit.phrases import counted
 from ...engine.errors import Refusal
 from ...nodes.builtin.triggers.timetable import Missed
@@ -26,6 +24,7 @@ from ...scheduler import (
     SourceFile,
     WouldDiffer,
 )
+from ..folders import files_at
 from ..inputs import app_document, read_bytes
 from ..options import command_line, common, errors_about, max_parallel_option, operator
 from ..settings import in_runtime, leaving_no_database, read_from, with_settings
@@ -108,12 +107,7 @@ def _sources(path: str) -> Iterator[SourceFile]:
     if document:
         yield SourceFile(path, msgspec.json.encode(document))
         return
-    # `export` writes runs into the current folder, which is often that of the workflows.
-    found = map(str, sorted(Path(path).rglob("*.json")))
-    files = [each for each in found if not each.endswith(ENDING)]
-    if Path(path).is_dir() and not files:
-        raise Refusal(f"{click.format_filename(path)}: the folder has no .json file")
-    for file in files or [path]:
+    for file in files_at(path):
         with errors_about(name := click.format_filename(file)):
             yield SourceFile(name, read_bytes(file))
 
