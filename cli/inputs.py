@@ -105,6 +105,8 @@ def _typed_json(given: str) -> Value:
     try:
         return parse_json(os.fsencode(given))
     except Refusal:
+        if given in ("True", "False", "None"):
+            raise Refusal("it is not JSON, which has true, false and null") from None
         if not given[:1].isalpha():
             raise
         quoted = shlex.quote(json.dumps(given, ensure_ascii=False))

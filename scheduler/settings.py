@@ -1,12 +1,14 @@
 """What the operator can set."""
 
 import os
+import re
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from ..engine.decide import LINGER_MS
+from ..engine.errors import Refusal
 from ..nodes.sdk.permissions import Permissions
 from ..runs.snapshots import MIN_EVENTS_BETWEEN
 from ..store.location import is_url
@@ -58,6 +60,12 @@ class Settings(Struct, frozen=True):
     body_budget_bytes: int = DEFAULT_BODY_BUDGET_MB << 20
     """The memory that the bodies of all requests in flight may take together."""
     intervals: Intervals = Intervals()
+
+    def __post_init__(self) -> None:
+        # A link that has been sent out cannot be mended.
+        if not re.fullmatch(r"https?://[^\s/?#][^\s?#]*", self.base_url, re.IGNORECASE):
+            example = "such as https://flows.example.com"
+            raise Refusal(f"the base URL must be a whole address, {example}, not {self.base_url!r}")
 
     @property
     def key_path(self) -> Path:

@@ -29,6 +29,8 @@ def typed(stepfold, monkeypatch):
         ("check orders", "Did you mean 'orders.json'?"),
         ("deploy signups.py", "add --app signups.py"),
         ("run orders.json --input ann@example.com", """'"ann@example.com"'"""),
+        ("run orders.json --input True", "true, false and null"),
+        ("serve --base-url flows.example.com", "such as https://flows.example.com"),
     ],
 )
 def test_a_refusal_says_what_to_type(typed, words, advice):
