@@ -58,15 +58,41 @@ def _added_class(name: str) -> type[NodeType]:
 
 
 def class_for(node: Node) -> type[NodeType]:
-    if node.type not in CLASSES and node.type not in added_classes():
-        if node.type.endswith(REVIEW_SUFFIX):
-            return resolve_name(f"{ai.__name__}.{ai.REVIEW}")
-        if node.type.endswith(TOOL_SUFFIX):
-            return resolve_name(f"{ai.__name__}.{ai.NODE_AS_TOOL}")
-        from .hosted.catalog import class_for as hosted_class_for
+    if node.type in CLASSES or node.type in added_classes():
+        if not _is_left_to_n8n(node):
+            return _native_class(node)
+    elif node.type.endswith(TOOL_SUFFIX) and not _is_hosted_type(node.type):
+        name = ai.REVIEW if node.type.endswith(REVIEW_SUFFIX) else ai.NODE_AS_TOOL
+        return resolve_name(f"{ai.__name__}.{name}")
+    from .hosted.catalog import class_for as hosted_class_for
 
-        return hosted_class_for(node)
+    return hosted_class_for(node)
+
+
+def _native_class(node: Node) -> type[NodeType]:
     for candidate in classes_of(node.type):
         if node.version in candidate.versions:
             return candidate
     raise UnsupportedError(f"version {node.version:g} of {node.type} is not supported")
+
+
+def _is_left_to_n8n(node: Node) -> bool:
+    """The type is native, but for this rare form of it."""
+    match node.type.removeprefix(ai.PREFIX):
+        case "agent" if node.version < 2:
+            return node.parameters.get("agent") in ("planAndExecuteAgent", "reActAgent", "sqlAgent")
+        case "chainSummarization":
+            return node.version == 1
+        case "documentDefaultDataLoader":
+            return node.parameters.get("loader") == "epubLoader"
+        case _:
+            return False
+
+
+def _is_hosted_type(kind: str) -> bool:
+    """A package may have a tool whose own name ends like that of a node as a tool."""
+    if kind.startswith("n8n-nodes-base."):
+        return False
+    from .hosted.catalog import has_type
+
+    return has_type(kind)

@@ -2,7 +2,6 @@ from collections.abc import Sequence
 
 from ...engine.workflow import Node
 from ..sdk.context import Context
-from ..sdk.errors import UnsupportedError
 from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
 from ..sdk.parameters import Parameters
@@ -18,15 +17,12 @@ _EARLY_PROMPTS = {
     1.2: "={{ $json.chatInput }}",
 }
 
-_TOOL_CALLERS = ("toolsAgent", "openAiFunctionsAgent", "conversationalAgent")
-"""The kinds of version 1 that come to the same thing with a model that can call tools."""
-
 
 class Agent(NodeType):
     """Answers each item with a chat model, which may call the tools that are attached.
 
     Each turn of the model is a recorded call, and each call of a tool is a step of its own.
-    Version 1's ReAct, Plan and Execute and SQL agents are refused.
+    Version 1's ReAct, Plan and Execute and SQL agents are hosted.
     """
 
     title = "AI Agent"
@@ -35,8 +31,6 @@ class Agent(NodeType):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         raw = node.parameters
-        if node.version < 2 and (kind := raw.get("agent", "toolsAgent")) not in _TOOL_CALLERS:
-            raise UnsupportedError(f"the agent {kind!r} is not supported")
         if node.version in _EARLY_PROMPTS:
             raw = {"text": _EARLY_PROMPTS[node.version]} | raw | {"hasOutputParser": True}
         else:

@@ -1,6 +1,6 @@
 """How a node reaches those attached to it by an `ai_*` connection.
 
-    model = the_attached(context, "ai_embedding", Embeddings)
+    model = the_attached(context, "ai_embedding", Embedder)
     vectors = await model.behaviour.embed(model.context, index, texts)
 
 A sub-node works within its root's step, so its calls are in the root's journal, under its own name.
@@ -8,6 +8,7 @@ Its context has the root's input: `parameters.for_item(context, index)` evaluate
 item. To ask for one sub-node is to use it, and the log says so.
 """
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -25,6 +26,7 @@ _ROLES = {
     "ai_languageModel": "chat model",
     "ai_memory": "memory",
     "ai_outputParser": "output parser",
+    "ai_reranker": "reranker",
     "ai_retriever": "retriever",
     "ai_textSplitter": "text splitter",
     "ai_tool": "tool",
@@ -37,6 +39,13 @@ class SubNode(NodeType):
 
     async def run(self, context: Context) -> Outputs:
         raise NodeError(f"{self.title} cannot run by itself: attach it to a node that uses it")
+
+
+class ManyRoles(NodeType):
+    """A hosted node. What it is to its root depends on the kind of their connection."""
+
+    @abstractmethod
+    def in_role(self, kind: str) -> NodeType: ...
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,8 @@ def all_attached(context: Context, kind: str, role: type[B]) -> list[Attached[B]
         if node.disabled:
             continue
         behaviour = class_for(node)(node)
+        if isinstance(behaviour, ManyRoles):
+            behaviour = behaviour.in_role(kind)
         if not isinstance(behaviour, role):
             raise NodeError(f"{name!r} is attached as a {_ROLES.get(kind, kind)}, but is not one")
         own = Context(context.host, node, context.run_index, context.fed, context.main_input)

@@ -32,6 +32,10 @@ class Session(Protocol):
 
     async def remember(self, exchange: Sequence[Message]) -> None: ...
 
+    async def forget(self) -> None:
+        """Empties the session."""
+        ...
+
 
 class Memory(SubNode):
     changes_state = ("chat memory",)
@@ -112,11 +116,16 @@ class _SharedSession:
 
     async def remember(self, exchange: Sequence[Message]) -> None:
         """It commits with the node's task."""
-        exchanges = [
-            *exchanges_in(self.host.shared.get(self.name)),
-            Remembered(self.host.run.id, bare(exchange)),
-        ]
+        exchanges, run = exchanges_in(self.host.shared.get(self.name)), self.host.run.id
+        # Memory Manager adds one message at a time, and an answer belongs with its question.
+        if exchange[0].role in ("assistant", "tool") and exchanges and exchanges[-1].run == run:
+            exchanges[-1].messages += bare(exchange)
+        else:
+            exchanges.append(Remembered(run, bare(exchange)))
         self.host.shared.set(self.name, exchanges[-max(self.window, MIN_KEPT) :])
+
+    async def forget(self) -> None:
+        self.host.shared.set(self.name, [])
 
 
 class WindowMemory(Memory):

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from operator import attrgetter
+from types import NoneType
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -41,6 +42,7 @@ class _Remember(Struct, frozen=True):
 
 
 _STORING = CallPolicy[_Remember, int]("repeatable", identity=attrgetter("place"))
+_CLEARING = CallPolicy[_Place, None]("repeatable")
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,14 @@ class _Session:
         asked = _Remember(self.place, bare(exchange))
         call, by = self.context.host.call, self.context.node.name
         await call(self.index, "memory store", asked, send, int, policy=_STORING, by=by)
+
+    async def forget(self) -> None:
+        async def send(place: _Place, _key: str) -> None:
+            async with self._rows(place) as rows:
+                await rows.clear(place.session)
+
+        call, by = self.context.host.call, self.context.node.name
+        await call(self.index, "memory forget", self.place, send, NoneType, policy=_CLEARING, by=by)
 
     @asynccontextmanager
     async def _rows(self, place: _Place) -> AsyncGenerator["Rows"]:

@@ -1,10 +1,10 @@
 """A hosted node that is given items."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
 
-from ...engine.data import Millis
 from ...engine.workflow import Node, Ports
 from ..builtin.triggers.trigger import Route
 from ..builtin.web.listening import Listener, Response, Taken, WebRequest
@@ -20,14 +20,9 @@ from .commands import recording_commands
 from .job import HostJob
 from .look_ups import LookUps
 from .lull import Lull
-from .marshalling import ActionResult, HostOutputs
+from .marshalling import ActionResult, Pass
 from .process import Questions
 from .waiting import Waiting
-
-
-class _ActionOutputs(HostOutputs, frozen=True):
-    waits: bool = False
-    until: Millis | None = None
 
 
 class Action(NodeType, Listener):
@@ -44,6 +39,8 @@ class Action(NodeType, Listener):
     @classmethod
     def ports(cls, node: Node) -> Ports:
         description = description_of(node)
+        if None in (description.inputs, description.outputs):
+            return Ports()  # the index of an earlier stepfold says so of the vendors' nodes
         return Ports(description.inputs or 0, description.outputs or 0)
 
     def needs(self) -> Iterable[Need]:
@@ -64,42 +61,65 @@ class Action(NodeType, Listener):
     async def run(self, context: Context) -> Outputs | None:
         if self._waiting.routes and context.host.step.has_waited:
             return await self._waiting.answer(context, None)  # its message went before the wait
+        done = await self.work(context)
+        return await self._waiting.answer(context, done.until) if done.waits else done.outputs
+
+    async def work(self, context: Context, given: JsonObject | None = None) -> ActionResult:
+        """Runs the node's code, recorded in the way that fits how it reaches its service."""
         if self._driver_use or permissions_for(self.node):
             context.host.require_real("reaches its service through a driver of its own")
         for permission in permissions_for(self.node):
             context.host.permissions.require(permission)
-        done = await self._recorded(context)
-        return await self._waiting.answer(context, done.until) if done.waits else done.outputs
 
-    async def _recorded(self, context: Context) -> ActionResult:
+        def job(**flags: bool) -> Callable[..., Awaitable[ActionResult]]:
+            return partial(self._job, context, (given or {}) | flags)
+
+        if context.run.workflow.sub_nodes(self.node.name, "ai_tool"):
+            from .ai.sub_nodes import with_tools
+
+            return await with_tools(context, self._pass)
         request = {"node": self.node.type, "operation": self._choices.values.get("operation")}
         match self._driver_use:
             case None:
-                return await self._execute(context)
+                return await job()()
             case "reads":
-                execute = partial(self._execute, context)
-                return await whole_node.as_one_call(context, request, execute, "reads")
+                return await whole_node.as_one_call(context, request, job(), "reads")
             case "unknown":
-                job = partial(self._job, context, {"watchesSockets": True})
-                return await whole_node.UnknownDriver(context, job).call(request)
+                driver = whole_node.UnknownDriver(context, job(watchesSockets=True))
+                return await driver.call(request)
             case "commands":
-                job = partial(self._job, context, {"recordsCommands": True})
-                execute = partial(recording_commands, context, job)
+                execute = partial(recording_commands, context, job(recordsCommands=True))
                 if whole_node.is_under_way(context):
                     return await whole_node.as_one_call(context, request, execute, "repeatable")
                 return await execute()
 
-    async def _execute(self, context: Context) -> ActionResult:
-        return await self._job(context, {}, {})
-
     async def _job(
-        self, context: Context, given: JsonObject, more: Questions, lull: Lull | None = None
+        self,
+        context: Context,
+        given: JsonObject,
+        more: Questions | None = None,
+        lull: Lull | None = None,
     ) -> ActionResult:
-        look_ups = LookUps.on_entry(context.host.history)
+        look_ups, more = LookUps.on_entry(context.host.history), more or {}
+        async with AsyncExitStack() as stack:
+            if context.run.workflow.sub_nodes(self.node.name):
+                from .ai.sub_nodes import SubNodes  # most hosted nodes need none of `nodes.ai`
+
+                sub_nodes = await stack.enter_async_context(SubNodes(context))
+                given, more = given | sub_nodes.given, more | sub_nodes.questions
+            made = await self._pass(context, given, more, look_ups, lull)
+        outputs = await in_thread_if(made.is_large, made.items, context.run.payloads)
+        return ActionResult(outputs, made.waits, made.until, made.is_large)
+
+    async def _pass(
+        self,
+        context: Context,
+        given: JsonObject,
+        more: Questions,
+        look_ups: LookUps | None = None,
+        lull: Lull | None = None,
+    ) -> Pass:
         job = HostJob(context, self._choices.credential_types, more, look_ups, lull)
         # What a driver has sent would be in doubt if another job brought the host down.
         is_alone = self._driver_use is not None or context.is_large
-        made = await job.run("execute", _ActionOutputs, given, is_alone=is_alone)
-        made = made or _ActionOutputs()
-        outputs = await in_thread_if(made.is_large, made.items, context.run.payloads)
-        return ActionResult(outputs, made.waits, made.until, made.is_large)
+        return await job.run("execute", Pass, given, is_alone=is_alone) or Pass()

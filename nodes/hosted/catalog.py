@@ -9,6 +9,7 @@ from ..processes.nodejs import node_program
 from ..sdk.errors import NotInstalledError, UnsupportedError
 from ..sdk.node_type import NodeType
 from ..sdk.permissions import Permission
+from .ai import stores
 from .index import (
     CredentialType,
     Description,
@@ -19,7 +20,7 @@ from .index import (
     read_package,
 )
 from .installation import BASE, install_command, is_outdated
-from .vendor_package import VENDOR_CREDENTIALS, VENDOR_NODES, VENDORS
+from .vendor_package import VENDOR_CREDENTIALS, VENDORS, VENDORS_NEVER_RUN
 
 DriverUse = Literal["reads", "commands", "unknown"] | None
 """A driver only reads; each of its commands is recorded; or it is a community package's."""
@@ -28,7 +29,7 @@ _CLASSES = {
     "action": "action:Action",
     "connection": "connection:ConnectionTrigger",
     "poll": "polling:Poll",
-    "vendor": "vendor:Vendor",
+    "supplier": "ai.supplier:Supplier",
     "webhook": "app_trigger:AppTrigger",
 }
 
@@ -69,8 +70,14 @@ _PERMISSIONS: dict[str, tuple[Permission, ...]] = {
 
 def class_for(node: Node) -> type[NodeType]:
     """For a type that is not native. Raises `UnsupportedError`."""
-    kind = description_of(node).kind
-    return resolve_name(f"{__package__}.{_CLASSES['vendor' if _is_vendor(node.type) else kind]}")
+    return resolve_name(f"{__package__}.{_CLASSES[description_of(node).kind]}")
+
+
+def has_type(kind: str) -> bool:
+    """Whether an installed package has a type of just that name."""
+    name, _, own = kind.rpartition(".")
+    package = read_package(name) if name == VENDORS or is_community(name) else None
+    return package is not None and own in package.nodes
 
 
 def description_of(node: Node) -> Description:
@@ -79,13 +86,24 @@ def description_of(node: Node) -> Description:
     if node.version not in versions and is_outdated() and not is_community(package.name):
         subject = f"a newer {package.name}, which may have version {node.version:g} of {node.type},"
         raise NotInstalledError(subject, install_command(package.name), package.name)
+    if package.is_partial and (not versions or node.parameters.get("resource") == "assistant"):
+        raise _lacking_langchain(node)
     if not versions:
         raise UnsupportedError(f"{package.name} {package.version} has no node type {node.type}")
     if (description := versions.get(node.version)) is None:
         raise UnsupportedError(f"version {node.version:g} of {node.type} is not supported")
     if reason := _obstacle(node.type, node.version, description):
         raise UnsupportedError(f"the node type {node.type} is not supported: {reason}")
+    if description.supplies and ((lender := read_package(VENDORS)) is None or lender.is_partial):
+        raise _lacking_langchain(node)
+    if _is_sql_agent(node) and node.parameters.get("dataSource", "sqlite") == "sqlite":
+        raise UnsupportedError("the SQL agent's driver for SQLite needs an install script")
     return description
+
+
+def _lacking_langchain(node: Node) -> NotInstalledError:
+    subject = f"LangChain, which {node.type} needs,"
+    return NotInstalledError(subject, install_command(VENDORS), VENDORS)
 
 
 def hosted_types() -> Iterator[tuple[str, str, list[float]]]:
@@ -100,17 +118,24 @@ def hosted_types() -> Iterator[tuple[str, str, list[float]]]:
 def _obstacle(kind: str, version: float, description: Description) -> str | None:
     if _base_name(kind) == "kafkaTrigger" and version >= 2:
         return "from version 2 on, its driver needs an install script"
+    if name := _vendors_name(kind):
+        return VENDORS_NEVER_RUN.get(name)
+    if description.supplies:
+        is_parser = description.supplies == ["ai_outputParser"]
+        return "an output parser must be native" if is_parser else None
     if description.inputs == description.outputs == 0:
         return "it neither takes nor gives items"
-    if None in (description.inputs, description.outputs) and not _is_vendor(kind):
+    if None in (description.inputs, description.outputs):
         return "its inputs and outputs are not a fixed number for items"
     return None
 
 
 def _package_of(node: Node) -> Package:
     name = node.type.rpartition(".")[0]
-    if not (name == BASE or _is_vendor(node.type) or is_community(name)):
+    if not (name in (BASE, VENDORS) or is_community(name)):
         raise UnsupportedError(f"the node type {node.type} is not supported")
+    if reason := VENDORS_NEVER_RUN.get(_vendors_name(node.type)):
+        raise UnsupportedError(f"the node type {node.type} is not supported: {reason}")
     return _installed(name, f"the node type {node.type}")
 
 
@@ -135,8 +160,12 @@ def require_signer(kind: str) -> None:
 def driver_use(node: Node, operation: object) -> DriverUse:
     """What it does other than through stepfold's HTTP client, if it may do anything."""
     package, name = read_package(node.type.rpartition(".")[0]), _base_name(node.type)
-    if package and is_community(package.name):
-        return "unknown" if package.has_dependencies else None
+    if package and is_community(package.name) and not package.has_dependencies:
+        return None
+    if stores.has_driver(node):
+        return "reads" if stores.only_searches(node) else "unknown"
+    if (package and is_community(package.name)) or _is_sql_agent(node):
+        return "unknown"
     if name == "editImage" or operation in _WITH_DRIVERS.get(name, ()):
         return "reads"
     return "commands" if name in _WITH_DRIVERS else None
@@ -151,9 +180,13 @@ def permissions_for(node: Node) -> tuple[Permission, ...]:
     return _PERMISSIONS.get(_base_name(node.type), ())
 
 
-def _is_vendor(kind: str) -> bool:
+def _is_sql_agent(node: Node) -> bool:
+    return _vendors_name(node.type) == "agent" and node.parameters.get("agent") == "sqlAgent"
+
+
+def _vendors_name(kind: str) -> str:
     package, _, name = kind.rpartition(".")
-    return package == VENDORS and name in VENDOR_NODES
+    return name if package == VENDORS else ""
 
 
 def _base_name(kind: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, urlencode
@@ -18,6 +19,7 @@ from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
 from ..sdk.threads import in_thread
 from ..sdk.values import JsonObject, to_text
+from . import buttons
 from .confinement import Confinement
 from .index import options_of, packages
 from .installation import folder_of
@@ -43,6 +45,11 @@ T = TypeVar("T")
 _Place = AbstractAsyncContextManager[HostProcess]
 
 MAX_DISPLACEMENTS = 3
+
+_TASKS_WITH_ITEMS = ("execute", "supply")
+
+_is_for_a_job = ContextVar("is_for_a_job", default=False)
+"""Set while a job's question is answered, which may take the job of a sub-node."""
 
 logger = logging.getLogger("stepfold")
 
@@ -80,6 +87,7 @@ class HostJob:
             "seed": (None, self._seed),
             "staticData": (str, self._static_data),
             "warn": (str, self._warn),
+            **buttons.questions(context),
             **(more or {}),
         }
         for kind in self._node["credentials"]:
@@ -123,7 +131,7 @@ class HostJob:
         asking = self._context.run, Confinement.of(self._host.permissions)
         for _ in range(0 if is_alone else MAX_DISPLACEMENTS):
             try:
-                return await self._try(order, self._pool.shared(*asking))
+                return await self._try(order, self._pool.shared(*asking, _is_for_a_job.get()))
             except Displaced as displaced:
                 if displaced.is_suspect:
                     break
@@ -152,6 +160,7 @@ class HostJob:
 
     async def _answer(self, questions: Questions, name: str, argument: msgspec.Raw) -> object:
         self._lull.end()
+        _is_for_a_job.set(True)
         shape, answer = questions[name]
         try:
             decoded = msgspec.json.decode(argument, type=shape)
@@ -177,7 +186,7 @@ class HostJob:
             "mode": run.mode,
             "baseUrl": base_url,
             "clock": (pace := self._host.clock_pace) and {"from": self._host.now(), "pace": pace},
-            "inputs": [self._input(index) if task == "execute" else [] for index in inputs],
+            "inputs": [self._input(at) if task in _TASKS_WITH_ITEMS else [] for at in inputs],
             "sources": [source_for_host(context.source(index)) for index in inputs],
         }
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ...engine.data import Batch, Digest, Millis, Source
 from ...engine.workflow import CredentialRef, Node
+from ..ai.messages import ToolCall
 from ..sdk.attachments import ReturnedFile, facts_of_file
 from ..sdk.errors import NodeError
 from ..sdk.host import Payloads
@@ -50,6 +51,15 @@ class HostOutputs(Struct, frozen=True):
         if self.outputs is None:
             return None
         return [[item.stored(payloads) for item in items] for items in self.outputs]
+
+
+class Pass(HostOutputs, frozen=True):
+    """What came of running an action node once."""
+
+    waits: bool = False
+    until: Millis | None = None
+    called: ToolCall | None = None
+    """The node has stopped at this call of an attached tool, and has no outputs yet."""
 
 
 class ActionResult(Struct, frozen=True, omit_defaults=True):

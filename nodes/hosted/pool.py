@@ -7,7 +7,7 @@ none answers.
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
 from ..processes.pool import Demand, PoolLimits, ProcessPool
@@ -42,10 +42,13 @@ class HostPool(ProcessPool[HostProcess]):
             self.release(host)
 
     @asynccontextmanager
-    async def shared(self, run: RunView, setup: Confinement) -> AsyncGenerator[HostProcess]:
+    async def shared(
+        self, run: RunView, setup: Confinement, is_for_a_job: bool = False
+    ) -> AsyncGenerator[HostProcess]:
+        """A job for which another waits takes no place, since such others may have them all."""
         if (hosts := self._shared.get(setup)) is None:
             hosts = self._shared[setup] = _SharedHosts(self, setup)
-        async with Claim(self._places, run.workflow.id, run.id):
+        async with nullcontext() if is_for_a_job else Claim(self._places, run.workflow.id, run.id):
             host = await hosts.join(run.workflow.id)
             try:
                 yield host

@@ -19,6 +19,7 @@ from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.threads import MANY_BYTES, in_thread, in_thread_if
 from ..secrets import MASK
+from .ai import stores
 from .catalog import gets_only_read
 from .keyring import Keyring
 from .logins import is_login, tokens_in
@@ -129,8 +130,10 @@ class Requests:
         self._open.discard(call)
 
     async def _driver_request(self, wire: Wire) -> HostResponse:
-        """It has no record of its own, since it is part of the node's one call."""
-        response = await transmitter(self._host)(*wire.parts())
+        """It has no record of its own, since it is part of a larger call."""
+        request, signature = wire.parts()
+        signature = structs.replace(signature, domains=self._keyring.domains)
+        response = await transmitter(self._host)(request, signature)
         return await HostResponse.of(response)
 
     async def _settle(self, number: int) -> None:
@@ -199,6 +202,9 @@ class Requests:
         nature = nature_of(built)
         if nature == "reads" and not self._gets_only_read:
             nature = "acts"
+        nature = stores.nature_of(self._node, nature)
+        # A store only looks whether its collection is there, and has no place to choose in it.
+        may_go_stale = nature != "reads" and not stores.is_store(self._node)
         # An item that has finished is not done again because a new look-up has moved its writes.
         has_finished = nature != "reads" and self._look_ups.has_finished(item)
         policy = CallPolicy(
@@ -207,12 +213,13 @@ class Requests:
             leaves_doubt,
             partial(self._look_into, call),
             partial(stand_in, payloads),
-            None if nature == "reads" else partial(self._look_ups.stale_for, item),
+            partial(self._look_ups.stale_for, item) if may_go_stale else None,
             outline=outline if self._sessions else None,
         )
         async with self._turns[item], room.for_call(built):
+            succeeded, name = attrgetter("succeeded"), self._node.name
             reply = await self._host.call(
-                item, KIND, built, send, Reply, attrgetter("succeeded"), policy=policy
+                item, KIND, built, send, Reply, succeeded, policy=policy, by=name
             )
         return arrived[0] if arrived else await self._for_host(asked, reply, None)
 

@@ -5,9 +5,23 @@ VENDORS = "@n8n/n8n-nodes-langchain"
 VENDORS_VERSION = "2.41.1"
 """That of n8n 2.41.1."""
 
-VENDOR_NODES = (
-    "alibabaCloud", "anthropic", "googleGemini", "minimax", "moonshot", "ollama", "openAi",
-)  # fmt: skip
+_FOR_N8N_ITSELF = "only n8n's own editor and chat use it"
+_IN_MEMORY = "it keeps its documents in n8n's memory. Use Simple Vector Store"
+
+VENDORS_NEVER_RUN = {
+    "chatHubVectorStorePGVector": _FOR_N8N_ITSELF,
+    "chatHubVectorStorePinecone": _FOR_N8N_ITSELF,
+    "chatHubVectorStoreQdrant": _FOR_N8N_ITSELF,
+    "code": "it would run the workflow's own JavaScript outside the sandbox",
+    "manualChatTrigger": _FOR_N8N_ITSELF,
+    "mcpRegistryClientTool": "it needs n8n's registry of servers. Use MCP Client Tool",
+    "microsoftAgent365Trigger": "it answers Microsoft 365 from within n8n's own server",
+    "retrieverWorkflow": "a hosted node cannot call a workflow. Use Call n8n Workflow Tool",
+    "toolExecutor": _FOR_N8N_ITSELF,
+    "vectorStoreInMemoryInsert": _IN_MEMORY,
+    "vectorStoreInMemoryLoad": _IN_MEMORY,
+}
+"""Each with the reason."""
 
 VENDOR_CREDENTIALS = frozenset((
     "alibabaCloudApi", "anthropicApi", "azureAiSearchApi", "azureEntraCognitiveServicesOAuth2Api",

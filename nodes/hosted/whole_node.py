@@ -14,6 +14,7 @@ from ..sdk.errors import NodeError
 from ..sdk.items import Item, decode_items
 from ..sdk.threads import in_thread
 from ..sdk.values import JsonObject, Value, is_array, is_object
+from .ai import stores
 from .marshalling import ActionResult
 from .process import Questions
 
@@ -129,8 +130,9 @@ async def _call(
 
 
 def _unseen_work(context: Context) -> Finding[ActionResult]:
-    """Nobody knows which of its items the node has acted on. Only one may simply be done again."""
-    return "unknown" if len(context.items) > 1 else None
+    """Nobody knows which of its items the node has acted on. Only one may simply be done again,
+    unless the node makes many documents of that."""
+    return "unknown" if len(context.items) > 1 or stores.inserts(context.node) else None
 
 
 def _is_of_format_1(context: Context) -> bool:

@@ -24,8 +24,12 @@ CREDENTIALS = {
 
 def require_vendors():
     require_packages()
-    if not read_package(VENDORS):
+    if not (package := read_package(VENDORS)) or package.is_partial:
         lacking(f"the tests of the vendors' nodes need `{install_command(VENDORS)}`")
+
+
+def is_on_disk(secret, folder):
+    return any(secret.encode() in each.read_bytes() for each in folder.iterdir() if each.is_file())
 
 
 def vendor(kind, version, parameters, name="App", **settings):

@@ -13,13 +13,13 @@ from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.values import Value
-from ..attached import SubNode, the_attached
+from ..attached import the_attached
 from ..conversation import Conversation
 from ..messages import Message, ToolCall, ToolDefinition
 from ..prompts import prompt_parameter
 from ..tools.tool import Tool, response, text_schema, tool_name
-from .documents import Match
-from .store import VectorStore
+from .documents import Document
+from .roles import Retriever, Searchable
 
 INSTRUCTIONS = (
     "Answer the question from the passages below. If they do not hold the answer, say that you"
@@ -49,14 +49,14 @@ class Question(Fields, frozen=True):
     options: ChainOptions = ChainOptions()
 
 
-class Retriever(Configured[Limit], SubNode):
+class StoreRetriever(Configured[Limit], Retriever):
     """Gives a Question and Answer Chain the nearest documents of a vector store."""
 
     title = "Vector Store Retriever"
     versions = (1,)
     shape = Limit
 
-    async def retrieve(self, context: Context, index: int, question: str) -> list[Match]:
+    async def retrieve(self, context: Context, index: int, question: str) -> list[Document]:
         limit = await self.parameters.for_item(context, index)
         return await _search(context, index, question, limit.top_k)
 
@@ -111,15 +111,16 @@ def _question_of(node: Node) -> Value:
     return prompt_parameter(given)
 
 
-async def _search(context: Context, index: int, question: str, count: int) -> list[Match]:
-    store = the_attached(context, "ai_vectorStore", VectorStore)
-    return await store.behaviour.search(store.context, index, question, count)
+async def _search(context: Context, index: int, question: str, count: int) -> list[Document]:
+    store = the_attached(context, "ai_vectorStore", Searchable)
+    found = await store.behaviour.search(store.context, index, question, count)
+    return [each.document for each in found]
 
 
 async def _answer(
-    context: Context, index: int, question: str, found: Sequence[Match], template: str
+    context: Context, index: int, question: str, found: Sequence[Document], template: str
 ) -> str:
-    passages = "\n\n".join(each.document.page_content for each in found)
+    passages = "\n\n".join(each.page_content for each in found)
     values = {"{{": "{", "}}": "}", "{context}": passages}
     if "{context}" not in template:
         raise NodeError("The system prompt must say where the documents go, with {context}")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ...sdk.errors import NodeError
+from ...sdk.threads import in_thread
 from ...sdk.values import WHITESPACE
 from .documents import Document
 
@@ -42,6 +43,9 @@ class Chunker(Struct, frozen=True):
                 f"The chunk overlap ({self.overlap}) must be at least 0,"
                 f" and less than the chunk size ({self.size})"
             )
+
+    async def split_all(self, documents: Sequence[Document]) -> list[Document]:
+        return await in_thread(list, (chunk for each in documents for chunk in self.split(each)))
 
     def split(self, document: Document) -> Iterator[Document]:
         """Each chunk's metadata says which lines it is from."""

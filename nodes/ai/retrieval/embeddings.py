@@ -17,6 +17,7 @@ from ...sdk.parameters import Fields, Options
 from .. import vendors
 from ..sdk_calls import Api, VendorNode
 from .documents import Vector, batches, dimensions_of, floats_of, vector_of, vectors_in
+from .roles import Embedder
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -60,7 +61,7 @@ class Embedded(Struct, frozen=True, rename="camel"):
     input_tokens: int
 
 
-class Embeddings(Configured[Fields], VendorNode):
+class Embeddings(Configured[Fields], VendorNode, Embedder):
     versions = (1,)
     shape = Model
 

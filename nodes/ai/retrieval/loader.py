@@ -1,6 +1,5 @@
 """Default Data Loader."""
 
-from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from ....engine.workflow import Node
@@ -9,14 +8,13 @@ from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.parameters import Fields, Parameters
-from ...sdk.threads import in_thread
 from ...sdk.values import Value, to_json
-from ..attached import SubNode, any_attached, the_attached
+from ..attached import Attached, any_attached, the_attached
 from ..extra import require_extra
 from .chunking import Chunker
 from .documents import Document
 from .reading import ReadingOptions, from_file, from_value
-from .splitters import Splitter
+from .roles import DocumentSource, Load, Splitter
 
 SIMPLE = Chunker(1000, 200, keeps_separators=True)
 
@@ -33,7 +31,7 @@ class LoaderParameters(Fields, frozen=True):
     options: ReadingOptions = ReadingOptions()
 
 
-class Loader(SubNode):
+class Loader(DocumentSource):
     """Makes documents of an item's text, or of its text, JSON, CSV, PDF and Word files."""
 
     title = "Default Data Loader"
@@ -44,30 +42,27 @@ class Loader(SubNode):
         require_extra("mammoth")
         self._parameters = Parameters(LoaderParameters, node.parameters)
 
-    async def loading(self, context: Context) -> Callable[[int], Awaitable[list[Document]]]:
-        """Gives the chunks of each of the root's items."""
+    async def loading(self, context: Context) -> Load:
         parameters_of = await self._parameters.for_items(context, range(len(context.items)))
-        chunker = await self._chunker(context)
+        splitter = self._splitter(context)
 
         async def load(index: int) -> list[Document]:
             given = parameters_of(index)
             documents = await documents_in(context, context.items[index], given)
-            if chunker:
-                chunks = (chunk for each in documents for chunk in chunker.split(each))
-                documents = await in_thread(list, chunks)
+            if splitter:
+                documents = await splitter.behaviour.split(splitter.context, index, documents)
+            elif self.node.version > 1:
+                documents = await SIMPLE.split_all(documents)
             added = given.options.metadata.by_name()
             return [Document(each.page_content, each.metadata | added) for each in documents]
 
         return load
 
-    async def _chunker(self, context: Context) -> Chunker | None:
+    def _splitter(self, context: Context) -> Attached[Splitter] | None:
         if self.node.version == 1:
-            splitter = any_attached(context, "ai_textSplitter", Splitter)
-        elif self.node.parameters.get("textSplittingMode") == "custom":
-            splitter = the_attached(context, "ai_textSplitter", Splitter)
-        else:
-            return SIMPLE
-        return splitter and await splitter.behaviour.chunker(splitter.context)
+            return any_attached(context, "ai_textSplitter", Splitter)
+        is_custom = self.node.parameters.get("textSplittingMode") == "custom"
+        return the_attached(context, "ai_textSplitter", Splitter) if is_custom else None
 
 
 async def documents_in(context: Context, item: Item, given: LoaderParameters) -> list[Document]:

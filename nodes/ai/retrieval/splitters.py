@@ -1,14 +1,16 @@
 """The text splitters."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 
 from ...builtin.configured import Configured
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.parameters import Fields, Options
-from ..attached import SubNode
 from .chunking import Chunker
+from .documents import Document
 from .languages import SEPARATORS
+from .roles import Splitter
 
 
 class Sizes(Fields, frozen=True):
@@ -28,14 +30,20 @@ class CharacterParameters(Sizes, frozen=True):
     separator: str = ""
 
 
-class Splitter(SubNode):
+class _Chunking(Splitter):
     versions = (1,)
 
     @abstractmethod
     async def chunker(self, context: Context) -> Chunker: ...
 
+    async def split(
+        self, context: Context, index: int, documents: Sequence[Document]
+    ) -> list[Document]:
+        """As in n8n, the first item's parameters hold for all."""
+        return await (await self.chunker(context)).split_all(documents)
 
-class RecursiveSplitter(Configured[RecursiveParameters], Splitter):
+
+class RecursiveSplitter(Configured[RecursiveParameters], _Chunking):
     """Cuts a document at paragraphs, else lines, else words; or where a language's parts begin."""
 
     title = "Recursive Character Text Splitter"
@@ -48,7 +56,7 @@ class RecursiveSplitter(Configured[RecursiveParameters], Splitter):
         return Chunker(given.chunk_size, given.chunk_overlap, SEPARATORS[language])
 
 
-class CharacterSplitter(Configured[CharacterParameters], Splitter):
+class CharacterSplitter(Configured[CharacterParameters], _Chunking):
     """Cuts a document at one separator, and joins the pieces into chunks."""
 
     title = "Character Text Splitter"

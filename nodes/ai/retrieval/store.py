@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item
-from ...sdk.errors import NodeError, UnsupportedError
+from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import JsonObject, stringify
@@ -20,8 +20,7 @@ from ..schemas import object_schema
 from ..tools.from_ai import arguments_schema
 from ..tools.tool import SingleTool, response
 from .documents import Document, Match, Vector, batches
-from .embeddings import Embeddings
-from .loader import Loader
+from .roles import DocumentSource, Embedder, Reranker, Searchable
 
 QUERY = {"input": {"type": "string", "description": "What to search for"}}
 
@@ -53,15 +52,14 @@ class Searching(Fields, frozen=True):
         return whole if self.include_document_metadata else {"pageContent": document.page_content}
 
 
-class VectorStore(SingleTool):
+class VectorStore(SingleTool, Searchable):
     versions = (1, 1.1, 1.2, 1.3)
 
     def __init__(self, node: Node) -> None:
         name = node.parameters.get("toolName") if node.version < 1.3 else None
         super().__init__(node, node.parameters.get("toolDescription"), name)
         chosen = Parameters(Mode, node.parameters).fixed()
-        if chosen.use_reranker:
-            raise UnsupportedError("a reranker is not supported")
+        self._uses_reranker = chosen.use_reranker
         self._mode = chosen.mode
         self.reads_state = ("vector stores",)
         self.changes_state = self.reads_state if chosen.mode == "insert" else ()
@@ -84,8 +82,16 @@ class VectorStore(SingleTool):
             raise NodeError("There is no text to search for")
         if count < 0:
             raise NodeError(f"The limit must be at least 0, not {count}")
-        (query,) = await _embed(context, index, [text])
-        return await self.nearest(context, index, query, count)
+        model = the_attached(context, "ai_embedding", Embedder)
+        query = await model.behaviour.embed_query(model.context, index, text)
+        found = await self.nearest(context, index, query, count)
+        if not (found and self._uses_reranker):
+            return found
+        reranker, documents = (
+            the_attached(context, "ai_reranker", Reranker),
+            [m.document for m in found],
+        )
+        return await reranker.behaviour.rerank(reranker.context, index, text, documents)
 
     async def run(self, context: Context) -> Outputs:
         match self._mode:
@@ -98,7 +104,7 @@ class VectorStore(SingleTool):
 
     async def _insert(self, context: Context) -> list[Item]:
         """From version 1.1 on, the first item's parameters hold for all."""
-        loader = the_attached(context, "ai_document", Loader)
+        loader = the_attached(context, "ai_document", DocumentSource)
         load = await loader.behaviour.loading(loader.context)
         loaded: dict[int, list[Document]] = {}
 
@@ -136,5 +142,5 @@ class VectorStore(SingleTool):
 
 
 async def _embed(context: Context, index: int, texts: Sequence[str]) -> list[Vector]:
-    model = the_attached(context, "ai_embedding", Embeddings)
+    model = the_attached(context, "ai_embedding", Embedder)
     return await model.behaviour.embed(model.context, index, texts)

@@ -1,6 +1,8 @@
 // Runs an action node: its own `execute`, or the routing in its description.
 "use strict";
 
+const { attachSubNodes } = require("./ai/attached");
+const { callTool } = require("./ai/supply");
 const { recordingCommands } = require("./commands");
 const { FILE_HELPERS } = require("./files");
 const { recorded } = require("./http");
@@ -9,7 +11,6 @@ const { asParameter } = require("./long_numbers");
 const { core, flow } = require("./n8n");
 const { reportOpenSockets } = require("./own_sockets");
 const { askNow, reachItem, within } = require("./scope");
-const { lendTools } = require("./tools");
 const { watchTunnels } = require("./tunnels");
 
 class Routing extends core.RoutingNode {
@@ -59,15 +60,16 @@ function behaviourOf(job, context) {
 }
 
 async function execute(job, given) {
-  const { recordsCommands, watchesSockets, ...attached } = given ?? {};
+  const { recordsCommands, watchesSockets, toolCall } = given ?? {};
   if (watchesSockets) reportOpenSockets(job);
   await job.load();
   job.requireParameters();
   const closers = [];
   const context = executeContext(job, closers);
-  const stopped = lendTools(context, attached).then((called) => ({ called }));
+  const stopped = attachSubNodes(job, context, given ?? {}).then((called) => ({ called }));
   try {
-    const run = async () => behaviourOf(job, context);
+    const isSupplied = toolCall && job.type.supplyData;
+    const run = async () => (isSupplied ? callTool(job, given) : behaviourOf(job, context));
     const running = recordsCommands ? recordingCommands(job, context, run) : run();
     const ended = running.then((made) => ({ made }));
     const { made, called } = await Promise.race([ended, stopped]);

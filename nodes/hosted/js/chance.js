@@ -10,7 +10,14 @@ const { askNow, current, isLive } = require("./scope");
 const streams = new WeakMap();
 
 /** From now on, since loading a node's code may draw too, and only a new host does that. */
-const beginDrawing = (job) => streams.set(job, { drawn: new Map() });
+const beginDrawing = (job) => streams.set(job, { drawn: new Map(), round: 0 });
+
+/** What the job draws from here on does not depend on how much it has drawn so far. */
+function drawAnew() {
+  const stream = streams.get(current().job);
+  stream.drawn.clear();
+  stream.round++;
+}
 
 /** 32 bytes, or null for what must be new each time, such as the nonce of a signature. */
 function draw() {
@@ -19,7 +26,8 @@ function draw() {
   if (!stream || call || isSigningIn) return null;
   stream.seed ??= askNow("seed");
   stream.drawn.set(item, (stream.drawn.get(item) ?? 0) + 1);
-  return crypto.hash("sha256", `${stream.seed} ${item} ${stream.drawn.get(item)}`, "buffer");
+  const place = `${item} ${stream.drawn.get(item)}${stream.round ? ` ${stream.round}` : ""}`;
+  return crypto.hash("sha256", `${stream.seed} ${place}`, "buffer");
 }
 
 function uuidOf(bytes) {
@@ -48,4 +56,4 @@ crypto.randomBytes = (size, ...callback) => {
   return crypto.createHash("shake256", { outputLength: size }).update(drawn).digest();
 };
 
-module.exports = { beginDrawing };
+module.exports = { beginDrawing, drawAnew };

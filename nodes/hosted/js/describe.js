@@ -4,6 +4,7 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const vm = require("node:vm");
+const { lendToCommunityPackages } = require("./ai/langchain");
 const { HOME, core, flow } = require("./n8n");
 
 const DECIDING = ["resource", "operation", "mode", "agent"];
@@ -130,6 +131,7 @@ async function describe(folder) {
   };
 }
 
+lendToCommunityPackages();
 const [folder, file] = process.argv.slice(2);
 describe(folder).then(
   (index) => {

@@ -51,7 +51,7 @@ async function askInTurn(job, request) {
  */
 async function send(request, body) {
   const { job, item, call, isSigningIn, divert } = current();
-  const isDriven = DRIVEN_OVER_HTTP.includes(job.node.type);
+  const isDriven = DRIVEN_OVER_HTTP.includes(job.node.type) || job.order.given?.isWithinCall;
   const keep = isSigningIn || isDriven ? bufferOf : storeIfLarge;
   const kept = await keep(body, { isRequest: true });
   const content = kept.payload ? { file: kept } : { body: kept.toString("base64") };
@@ -193,6 +193,7 @@ function takeOver() {
   installed("@n8n/backend-network").configureGlobalAxiosDefaults();
   axios.defaults.adapter = adapter;
   globalThis.fetch = fetchThroughStepfold;
+  installed("undici").fetch = fetchThroughStepfold; // which n8n gives to LangChain's clients
 
   const client = installed("@n8n/client-oauth2").ClientOAuth2.prototype;
   around(client, "accessTokenRequest", (request, options) => signingIn(() => request(options)));

@@ -7,7 +7,10 @@ require("./long_numbers");
 
 const fs = require("node:fs");
 const { execute, load } = require("./actions");
+const { lendToCommunityPackages } = require("./ai/langchain");
+const { supply } = require("./ai/supply");
 const { keepFilesInStepfold } = require("./binary");
+const { lendButtons } = require("./buttons");
 const channel = require("./channel");
 const { obeyClocksOfJobs } = require("./clock");
 const { listen } = require("./connections");
@@ -18,7 +21,7 @@ const { standInForKafkaDriver } = require("./kafka");
 const scope = require("./scope");
 const { sendAhead } = require("./transfers");
 
-const TASKS = { execute, listen, load, ...require("./triggers"), ...require("./signing") };
+const TASKS = { execute, listen, load, supply, ...require("./triggers"), ...require("./signing") };
 
 const NOT_JSON = "The node's result is not JSON";
 
@@ -49,6 +52,7 @@ function notJson(error) {
 async function outcomeOf(job) {
   try {
     standInForKafkaDriver(job.order.node);
+    lendButtons(job.order.node);
     const value = await TASKS[job.order.task](job, job.order.given);
     if (value?.outputs) {
       value.outputs = await Promise.all(value.outputs.map(sendAhead)).catch(notJson);
@@ -95,5 +99,6 @@ http.takeOver();
 lockThroughStepfold();
 keepFilesInStepfold();
 keepZonesApart();
+lendToCommunityPackages();
 channel.listen({ begin, drop });
 channel.tell(0, "ready");

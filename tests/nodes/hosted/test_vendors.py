@@ -8,7 +8,7 @@ import pytest
 from stepfold.engine.errors import Refusal
 from stepfold.engine.events import CallFinished
 from stepfold.nodes.hosted.index import read_package
-from stepfold.nodes.hosted.vendor_package import VENDOR_CREDENTIALS, VENDOR_NODES, VENDORS
+from stepfold.nodes.hosted.vendor_package import VENDOR_CREDENTIALS, VENDORS, VENDORS_NEVER_RUN
 from support import apps, chain, node, plan_of, run
 from support.agents import CALCULATOR, in_order, require_extra, with_model
 from support.audit import faults
@@ -56,7 +56,8 @@ def answers(done):
 def test_what_check_knows_of_the_package_is_true():
     require_vendors()
     package = read_package(VENDORS)
-    assert (set(package.nodes), set(package.credentials)) == ({*VENDOR_NODES}, VENDOR_CREDENTIALS)
+    assert set(package.credentials) == VENDOR_CREDENTIALS
+    assert set(VENDORS_NEVER_RUN) < set(package.nodes)
 
 
 def test_each_message_is_a_recorded_call_without_the_key(server, tmp_path):
@@ -205,12 +206,11 @@ def test_its_credential_types_sign_for_http_request(server):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        (vendor("openAi", 1.8, {"resource": "assistant"}), "Message an Assistant"),
         (ai_node("Code", "code"), "langchain.code is not supported"),
-        (ai_node("Store", "vectorStoreZep"), "vectorStoreZep is not supported"),
+        (ai_node("Ask", "agent", 1.7, {"agent": "sqlAgent"}), "driver for SQLite"),
     ],
 )
-def test_what_needs_langchain_is_refused_by_name(given, message):
+def test_what_cannot_run_is_refused_by_name(given, message):
     require_vendors()
     with pytest.raises(Refusal, match=message):
         plan_of(chain(given))

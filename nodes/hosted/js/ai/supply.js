@@ -1,0 +1,51 @@
+// Has a sub-node supply its LangChain object, and uses that once.
+"use strict";
+
+const { core, flow } = require("../n8n");
+const { attachSubNodes } = require("./attached");
+const METHODS = require("./methods");
+
+function supplyContext(job, kind, closers) {
+  const { node, inputs, order } = job;
+  const data = { main: inputs };
+  const context = job.context(
+    ...[core.SupplyDataContext, flow.createEmptyRunExecutionData(), order.runIndex, inputs[0]],
+    ...[data, kind, { node, data, source: { main: order.sources } }, closers],
+    new AbortController().signal,
+  );
+  // These fill n8n's own log of a sub-node's runs.
+  return Object.assign(context, { addInputData: () => ({ index: 0 }), addOutputData() {} });
+}
+
+async function useSupplied(job, given) {
+  const closers = [];
+  const context = supplyContext(job, given.kind, closers);
+  attachSubNodes(job, context, given);
+  try {
+    const { response, closeFunction } = await job.type.supplyData.call(context, 0);
+    if (closeFunction) closers.push(closeFunction);
+    return await METHODS[given.method](response, given.arguments ?? {}, job);
+  } finally {
+    await Promise.allSettled(closers.map(async (close) => close()));
+  }
+}
+
+/** A tool without `supplyData` is an ordinary node, whose parameters say what it takes. */
+function asOrdinaryTool({ node, type }) {
+  const description = node.parameters.toolDescription || type.description.description;
+  return [{ name: node.name, description, schema: {} }];
+}
+
+async function supply(job, given) {
+  await job.load();
+  job.requireParameters();
+  return job.type.supplyData ? useSupplied(job, given) : asOrdinaryTool(job);
+}
+
+/** The node's outputs, in the step of its call. */
+async function callTool(job, given) {
+  const asked = { ...given, kind: "ai_tool", method: "callTool", arguments: given.toolCall };
+  return [[{ json: { response: await useSupplied(job, asked) }, pairedItem: 0 }]];
+}
+
+module.exports = { callTool, supply };

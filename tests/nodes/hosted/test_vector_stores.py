@@ -1,0 +1,184 @@
+"""n8n's own vector stores, with native embeddings, loaders and agents."""
+
+import json
+import re
+from urllib.request import Request, urlopen
+
+import pytest
+from msgspec import structs
+
+from stepfold.nodes.http.client import Client
+from support import chain, run
+from support.agents import with_model
+from support.audit import faults
+from support.hosted import database_with
+from support.http import HANG_UP, Answer, Server, with_credentials
+from support.models import ModelServer, ai_node, attach, calls, chat_model, in_turn
+from support.retrieval import FACTS, embeddings, filling, require_extra, searching, texts
+from support.vector_stores import TOKEN, Pinecone, Qdrant, Supabase, chroma_server, store
+from support.vendors import is_on_disk, require_vendors
+
+MOCKS = {"Pinecone": Pinecone, "Qdrant": Qdrant, "Supabase": Supabase}
+MANY = [{"text": f"Fact {n} of {n * 7}", "topic": "numbers"} for n in range(6)]
+
+
+@pytest.fixture
+def models(tmp_path):
+    require_vendors()
+    require_extra()
+    with ModelServer() as started:
+        db = with_credentials(tmp_path / "stepfold.db", started.credential())
+        started.run = lambda document, items=None: run(document, items, db=db)
+        yield started
+
+
+@pytest.fixture
+def service(kind, models, tmp_path, monkeypatch):
+    send = Client.send
+
+    def to_loopback(self, request, *rest, **named):
+        url = re.sub(r"^https:/", server.url, request.url)
+        return send(self, structs.replace(request, url=url), *rest, **named)
+
+    monkeypatch.setattr(Client, "send", to_loopback)
+    with Server(mock := MOCKS[kind]()) as server:
+        database_with(tmp_path, **mock.credential(server.url))
+        server.points = lambda: mock.points
+        yield server
+
+
+def fill(models, kind):
+    done = models.run(filling(store(kind, "insert")), FACTS)
+    assert done.status == "success", done.error
+    return done
+
+
+@pytest.mark.parametrize("kind", MOCKS)
+def test_what_is_inserted_is_found_and_the_key_is_not_logged(kind, models, service, tmp_path):
+    inserted = fill(models, kind)
+    assert [each["pageContent"] for each in inserted.json()] == [each["text"] for each in FACTS]
+    found = models.run(
+        searching(store(kind, "load", topK=1)), [{"text": "dogs"}, {"text": "rails"}]
+    )
+    assert texts(found) == ["Dogs bark and fetch", "Trains run on rails"]
+    assert found.json()[1]["document"]["metadata"]["topic"] == "travel"
+    assert any(TOKEN in each.headers.values() for each in service.requests)
+    assert not is_on_disk(TOKEN, tmp_path)
+
+
+@pytest.mark.parametrize("kind", MOCKS)
+def test_an_agent_searches_it_in_a_step(kind, models, service):
+    fill(models, kind)
+    tool = store(kind, "retrieve-as-tool", "Facts", toolDescription="Knows facts", topK=1)
+    models.chat = in_turn(calls(("Facts", {"input": "cats"})), "They purr")
+    done = models.run(attach(with_model(tool=tool), "Facts", embedding=embeddings()))
+    assert (done.order, done.json()) == (["Start", "Facts", "Agent"], [{"output": "They purr"}])
+    (offered,) = models.chats[0]["tools"]
+    assert offered["function"]["description"] == "Knows facts"
+    assert offered["function"]["parameters"]["required"] == ["input"]
+    assert "Cats purr and sleep" in models.chats[1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("kind", MOCKS)
+def test_a_chain_answers_from_it(kind, models, service):
+    fill(models, kind)
+    root = ai_node("Ask", "chainRetrievalQa", 1.6, {"promptType": "define", "text": "Do dogs bark"})
+    finder = ai_node("Find", "retrieverVectorStore", 1, {"topK": 1})
+    document = attach(chain(root), "Ask", model=chat_model(), retriever=finder)
+    attach(
+        attach(document, "Find", vectorStore=store(kind, "retrieve")),
+        "Store",
+        embedding=embeddings(),
+    )
+    assert models.run(document).json() == [{"response": "OK"}]
+    assert models.chats[0]["messages"][0]["content"].endswith("\n\nDogs bark and fetch")
+
+
+@pytest.mark.parametrize("kind", ["Pinecone", "Supabase"])
+def test_an_update_replaces_the_document_with_that_id(kind, models, service):
+    update = store(kind, "update", id="seven")
+    for text in ("Old", "New"):
+        done = models.run(attach(chain(update), "Store", embedding=embeddings()), [{"text": text}])
+        assert done.status == "success", done.error
+    ((_, record),) = service.points().values()
+    assert "New" in record.values()
+
+
+def writes_in(requests):
+    return [each for each in requests if each.path.endswith(("/points", "/upsert", "v1/facts"))]
+
+
+def losing_the_reply(number, service, then=lambda: None):
+    """That write is carried out, and its reply is lost."""
+    script = service.script
+
+    def losing(request):
+        reply = script(request)
+        if writes_in([request]) and len(writes_in(service.requests)) == number:
+            then()
+            return HANG_UP
+        return reply
+
+    service.script = losing
+
+
+def killed_in_write(number, service, stepfold, document):
+    processes = []
+    losing_the_reply(number, service, lambda: processes[0].kill())
+    processes.append(stepfold.start("run", stepfold.file(document), "--input", json.dumps(MANY)))
+    assert processes[0].wait() == -9, processes[0].stderr.read()
+
+
+@pytest.mark.parametrize("kind", ["Qdrant"])
+def test_after_a_kill_only_the_batch_in_doubt_is_sent_again(kind, models, service, stepfold):
+    killed_in_write(2, service, stepfold, filling(store(kind, "insert", embeddingBatchSize=2)))
+    stepfold("resume", "last")
+    first, second, again, third = (each.json for each in writes_in(service.requests))
+    assert second == again != first != third
+    stored = sorted(record["content"] for _, record in service.points().values())
+    assert stored == [each["text"] for each in MANY]
+
+
+@pytest.mark.parametrize("kind", ["Supabase"])
+def test_an_insert_without_ids_that_is_in_doubt_holds_the_run(kind, models, service, stepfold):
+    killed_in_write(2, service, stepfold, filling(store(kind, "insert", embeddingBatchSize=2)))
+    assert "held" in stepfold("resume", "last", status=None).stderr
+    assert len(service.points()) == 4
+    stepfold("release", "last", "--arrived")
+    assert [record["content"] for _, record in service.points().values()] == [
+        each["text"] for each in MANY
+    ]
+
+
+@pytest.mark.parametrize("kind", ["Pinecone"])
+def test_a_retry_after_a_lost_reply_doubles_nothing(kind, models, service):
+    losing_the_reply(2, service)
+    insert = store(kind, "insert", embeddingBatchSize=2) | {"retryOnFail": True}
+    assert models.run(filling(insert), MANY).status == "success"
+    stored = sorted(record["text"] for _, record in service.points().values())
+    assert stored == [each["text"] for each in MANY]
+
+
+def test_a_real_chroma_gets_each_document_once_across_a_kill(models, stepfold, tmp_path):
+    def passed_on(request):
+        headers = {"Content-Type": "application/json"}
+        sent = Request(url + request.path, request.body or None, headers, method=request.method)
+        with urlopen(sent) as reply:
+            return Answer(reply.read(), reply.status, headers)
+
+    with chroma_server(tmp_path / "chroma") as url, Server(passed_on) as relay:
+        database_with(tmp_path, chromaSelfHostedApi={"baseUrl": relay.url})
+        document = filling(store("ChromaDB", "insert", embeddingBatchSize=2))
+        killed_in_write(2, relay, stepfold, document)
+        stepfold("resume", "last")
+        assert len(writes_in(relay.requests)) == 4
+        assert faults(tmp_path / "stepfold.db") == []
+
+        database_with(tmp_path, chromaSelfHostedApi={"baseUrl": url})
+        found = models.run(
+            searching(store("ChromaDB", "load", topK=50)), [{"text": "Fact 4 of 28"}]
+        )
+    assert texts(found)[0] == "Fact 4 of 28"
+    assert sorted(texts(found)) == [each["text"] for each in MANY]
+    embedded = [text for each in models.requests for text in each.json["input"]]
+    assert embedded == [*(each["text"] for each in MANY), "Fact 4 of 28"]
