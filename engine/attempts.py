@@ -84,15 +84,18 @@ def _retry(
 
 
 def _pause_ms(retry: Retry, step: Step, error: Digest) -> int:
-    """The digest is salted, so the jitter differs between runs, and can still be decided again."""
+    """Keys and digests are salted, so the jitter differs between runs, and can be decided again.
+
+    A key is preferred, since an error's traceback depends on where the code is installed.
+    """
     pause_ms, longest_ms = retry.pause_ms, retry.max_pause_ms / (1 + retry.jitter)
     try:
         pause_ms = min(pause_ms * retry.backoff ** (step.tries - 1), longest_ms)
     except OverflowError:
         pause_ms = pause_ms and longest_ms
-    draw = (
-        int.from_bytes(sha256(f"{error} {step.number} {step.attempt}".encode()).digest()) / 2**256
-    )
+    salted = next((call.started.key for call in step.journal.calls.values()), error)
+    seed = f"{salted} {step.number} {step.attempt}"
+    draw = int.from_bytes(sha256(seed.encode()).digest()) / 2**256
     return round(pause_ms * (1 + retry.jitter * draw))
 
 

@@ -1,4 +1,6 @@
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -26,12 +28,20 @@ def test_the_simulator_notices_a_missing_safeguard(name):
                 simulate(seed, flaw=flaw, with_bodies=with_bodies)
 
 
-def test_a_seed_alone_decides_what_happens():
-    def story(hash_seed):
-        words = [sys.executable, Path(__file__).parents[1] / "soak.py", "--seed", "12"]
-        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
-        return subprocess.check_output(words, env=environment, text=True).splitlines()
+@pytest.mark.parametrize(("seed", "sign"), [("12", "Recovered"), ("33", "AttemptFailed")])
+def test_a_seed_alone_decides_what_happens(tmp_path, seed, sign):
+    """Only digests may differ, since those of errors cover the paths in their tracebacks."""
 
-    first = story("1")
-    assert any("Recovered" in line for line in first)
-    assert first == story("2")
+    def story(hash_seed, tests):
+        words = [sys.executable, tests / "soak.py", "--seed", seed]
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        told = subprocess.check_output(words, env=environment, text=True)
+        return re.sub(r"(error|reply)='[\w-]{22}'", "", told).splitlines()
+
+    here = Path(__file__).parents[1]
+    for folder in ("simulator", "simulator_probes-1.dist-info", "support"):
+        shutil.copytree(here / folder, tmp_path / folder)
+    shutil.copy(here / "soak.py", tmp_path)
+    first = story("1", here)
+    assert any(sign in line for line in first)
+    assert first == story("2", tmp_path)
