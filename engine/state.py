@@ -79,6 +79,8 @@ class RunState:
     pinned: dict[NodeName, Batch] = field(default_factory=dict[NodeName, Batch])
     parent: Parent | None = None
     private_to: str | None = None
+    forked_seq: int = 0
+    """Where the log last went on as a fork. Children from before that are its origin's."""
 
     stack: deque[Job] = field(default_factory=deque[Job])
     waiting: dict[NodeName, Slots] = field(default_factory=dict[NodeName, Slots])

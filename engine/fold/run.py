@@ -22,6 +22,8 @@ def start(state: RunState, event: e.RunStarted) -> None:
 def fork(state: RunState, event: e.RunForked) -> None:
     state.started_at, state.idle_ms, state.crashes = state.updated_at, 0, 0
     state.held, state.place, state.children = None, None, []
+    if event.private_to != state.private_to:  # a retry stays with its origin's state
+        state.forked_seq = state.seq
     state.parent, state.private_to = event.parent, event.private_to
     state.pinned, state.max_steps = state.pinned | event.pinned, event.max_steps
     for step in state.steps.values():

@@ -31,7 +31,6 @@ from ..deploy.registry import Deployments
 from ..plans import Plan, check_runnable, make_plan
 from ..repair.forking import open_retry
 from ..services import Services
-from ..shared.state import is_fork
 from .journal.calls import Calls
 from .live_run import AttachedWrite, LiveRun
 from .open_run import OpenRun
@@ -259,15 +258,12 @@ def _retried_child(
 
     Under Retry On Fail, one that has changed nothing outside starts anew instead, as in n8n.
     """
-    name, state = earlier.started.child, run.state
-    if name is None or earlier.outcome == "succeeded":
+    name = earlier.started.child
+    if name is None or earlier.outcome == "succeeded" or earlier.seq < run.state.forked_seq:
         return None
     row = run.store.run(name)
-    if earlier.attempt > step.attempts_before_fork:
-        if row and not _has_acted(run.store, row):
-            return None
-    elif is_fork(state.private_to) and not (row and _private_to(run, row) == state.private_to):
-        return None  # it belongs to the fork's origin
+    if earlier.attempt > step.attempts_before_fork and row and not _has_acted(run.store, row):
+        return None
     try:
         if row is None:
             raise Refusal("it has been pruned")
@@ -277,7 +273,3 @@ def _retried_child(
             f"The sub-workflow's run {name} cannot go on: {refusal}. "
             f"To start it anew, with all its calls, fork this run at step {step.number - 1}"
         ) from None
-
-
-def _private_to(run: LiveRun, row: RunRow) -> str | None:
-    return StoredRun(run.store, row.identity).glance().state.private_to

@@ -266,12 +266,18 @@ def test_a_retry_is_refused_until_the_child_has_heard_of_its_parents_cancel(tmp_
     complete(go())
 
 
-def test_a_failed_child_that_is_pruned_is_not_started_anew_by_a_retry(tmp_path):
+@pytest.mark.parametrize("is_forked", [False, True])
+def test_a_failed_child_that_is_pruned_is_not_started_anew_by_a_retry(tmp_path, is_forked):
     async def go():
         async with running(tmp_path / "db") as runtime:
             run_id = await start(runtime, chain(call("child")), callee("child", FAIL))
             await work_off(runtime)
-            await runtime.services.writer.write(Write(deletions=[runs_of(runtime, "child")[0].id]))
+            if is_forked:
+                run_id = await runtime.repairs.fork(run_id, 1, "me")
+                await work_off(runtime)
+            children = [each.id for each in runs_of(runtime, "child")]
+            assert len(children) == 1 + is_forked
+            await runtime.services.writer.write(Write(deletions=children))
             again = await runtime.repairs.retry(run_id, "me")
             await work_off(runtime)
             return Finished(runtime.store, again)
