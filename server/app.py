@@ -11,7 +11,7 @@ from aiohttp.http import HttpProcessingError
 
 from ..nodes.builtin.web.listening import Rejection
 from ..scheduler import Runtime, api_token
-from . import callbacks, webhooks
+from . import buttons, callbacks, webhooks
 from .access import Caller, Gate
 from .answering import Callers
 from .api.app import make_api
@@ -66,11 +66,16 @@ def _add_workflows(app: web.Application, runtime: Runtime, bodies: Bodies) -> No
     """The addresses that need no token: a node or a signature says who may call them."""
     callers, proxy_hops = Callers(runtime), runtime.settings.proxy_hops
     start = handler_for(webhooks.Webhooks(runtime, callers).answer, bodies, proxy_hops)
-    resume = handler_for(callbacks.Callbacks(runtime, callers).answer, bodies, proxy_hops)
+    answers = callbacks.Callbacks(runtime, callers)
+    resume = handler_for(answers.answer, bodies, proxy_hops)
     for root in TRIGGER_ROOTS:
         app.router.add_route("*", f"/{root}/{{path:.*}}", start)
     for root in callbacks.ROOTS:
         app.router.add_route("*", f"/{root}/{{path:.*}}", resume)
+    for chat_app in buttons.APPS:
+        press = partial(buttons.Presses(runtime, answers).answer, chat_app)
+        address = f"/webhook-waiting-{chat_app}"
+        app.router.add_route("*", address, handler_for(press, bodies, proxy_hops))
 
     refuse = handler_for(_refuse_test_url, bodies, proxy_hops)
     for root in TRIGGER_ROOTS:

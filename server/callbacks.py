@@ -92,7 +92,7 @@ class Callbacks:
         try:
             ticket = await confirmation.unwrap(exchange, self._signer, ticket)
             waits = await waits_of(self._runtime, row, ticket)
-            return await self._enter(exchange, waits, ticket, address, keyed)
+            return await self.enter(exchange, waits, ticket, address, keyed)
         except Rejection as rejection:
             if rejection.status != 409:
                 raise
@@ -107,7 +107,7 @@ class Callbacks:
                 return exchange.reply(await used.page(rejection))
             raise
 
-    async def _enter(
+    async def enter(
         self,
         exchange: Exchange,
         waits: Waits,

@@ -10,9 +10,6 @@ from ..sdk.node_type import Need
 from ..sdk.values import to_text
 from .catalog import described_credential, description_of, permissions_for
 
-_NEVER = {"captureResponder": "approval inside Slack", "chatApproval": "approval inside Telegram"}
-"""They need addresses that only n8n serves."""
-
 
 class Choices:
     """The operation, the credentials and the permissions that a node's parameters come to."""
@@ -23,9 +20,6 @@ class Choices:
         self.values = self.description.chosen(node.parameters)
         for name in ("resource", "operation"):
             self._check(name)
-        for name, feature in _NEVER.items():
-            if self.values.get(name) and self.values.get("operation") == "sendAndWait":
-                raise UnsupportedError(f"{feature} ({name}) is not supported")
         for kind in self.credential_types:
             described_credential(kind)  # it may be another package's
 

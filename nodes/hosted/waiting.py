@@ -9,6 +9,7 @@ import msgspec
 from msgspec import structs
 
 from ...engine.data import Millis
+from ...engine.errors import Refusal
 from ...engine.workflow import Node
 from ..builtin.web.forms.exchange import before_the_wait, exchange
 from ..builtin.web.forms.fields import Definition, Field
@@ -21,6 +22,7 @@ from ..sdk.items import Item, Outputs
 from ..sdk.moments import iso
 from ..sdk.parameters import Fields, Parameters
 from ..sdk.values import JsonObject
+from .buttons import Buttons, app_that_answers
 from .catalog import description_of
 from .choices import Choices
 from .receiving import receive
@@ -59,6 +61,7 @@ class Waiting(Listener):
         self._question = (
             Parameters(_Question, node.parameters) if operation == SEND_AND_WAIT else None
         )
+        self._app = app_that_answers(node.parameters) if self._question else None
         may_wait = "wait" in operation.lower()
         self._webhooks = {
             w.method: w for w in choices.description.webhooks if w.resumes and may_wait
@@ -79,13 +82,18 @@ class Waiting(Listener):
         """If the time runs out, the items are passed on."""
         if not (self.routes or until):
             raise NodeError("The node waits for a request that stepfold cannot bring to it")
-        return await self.await_callback(context, until, await self._page(context))
+        details = await self._page(context)
+        if details is None and self._app:
+            details = Buttons.of(context, self._app)
+        return await self.await_callback(context, until, details)
 
     async def take_over(self, context: Context) -> object:
+        if self._app and not self._is_form:
+            raise Refusal(f"the buttons that n8n has sent to {self._app.title()} lead only to n8n")
         return await (self._page(context) if self.routes else super().take_over(context))
 
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
-        if details is not None:
+        if details is not None and Buttons.among(details) is None:
             taken = await exchange(context, request, msgspec.convert(details, Page))
             if isinstance(taken, Response):
                 return taken

@@ -96,7 +96,6 @@ class TestInstalled:
             (node("A", "slack", 99), "version 99"),
             (node("A", "slak"), "has no node type"),
             (node("A", "slack", 2.3, {"operation": "shout"}), "operation 'shout'"),
-            (apps.approval(chatApproval=True), "approval inside Telegram"),
         ],
     )
     def test_what_cannot_be_done_is_refused_by_name(self, given, message):
