@@ -169,6 +169,12 @@ class RunView(Protocol):
         ...
 
     @property
+    def resources(self) -> Resources | None:
+        """Its own, which are closed when it ends, rests for long or is given up by this process.
+        There are none unless it is being driven."""
+        ...
+
+    @property
     def timezone(self) -> str: ...
 
     @property

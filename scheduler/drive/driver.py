@@ -25,6 +25,7 @@ from ...engine.lifecycle import Phase
 from ...engine.outcomes import PROCEED, Message, Outcome, Recover, Returned
 from ...engine.step import Step, StepKey
 from ...nodes.sdk.body_host import Work
+from ...nodes.sdk.resources import Resources
 from ...store.bucket.outages import Outage
 from ...store.interface import Conflict, StoreError
 from ...store.rows import Write
@@ -71,17 +72,21 @@ class Driver:
         self._may_let_go = self._has_mail = False
         self._slice = run.state.updated_at, run.state.seq
         self._outage_pause_s = FIRST_OUTAGE_PAUSE_S
+        self._resources = Resources()
         self._adopt(run)
 
     async def drive(self) -> None:
         """Until the run has finished, or waits for long. Canceling it leaves the run resumable."""
-        while not self.run.is_released:
-            try:
-                await self._work()
-            except Conflict:
-                await self._reload()
-            except Outage as outage:
-                await self._wait_out(outage)
+        try:
+            while not self.run.is_released:
+                try:
+                    await self._work()
+                except Conflict:
+                    await self._reload()
+                except Outage as outage:
+                    await self._wait_out(outage)
+        finally:
+            await self._resources.close()
         # These refer back to the driver, so the run's data would stay until a full collection.
         self.run.on_settled = lambda _: None
         del self._lanes, self._wakers
@@ -322,6 +327,7 @@ class Driver:
 
         self.run = run
         run.on_settled, run.is_driven = on_settled, True
+        run.view.resources = self._resources
         if run.has_unsaved_events:
             run.services.writer.soon(run)
 

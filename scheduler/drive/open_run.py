@@ -7,6 +7,7 @@ from ...engine.data import Batch, Task
 from ...engine.workflow import NodeName, Workflow
 from ...nodes.dates import Dates
 from ...nodes.program import Program
+from ...nodes.sdk.resources import Resources
 from ...nodes.sdk.values import JsonObject
 from ...nodes.secrets import Secrets
 from ...runs.run import StoredRun
@@ -34,6 +35,7 @@ class OpenRun:
         self.programs: dict[str, Program] = {}
         """By hash. A new run's may not be stored yet."""
         self.plan = plan
+        self.resources: Resources | None = None
         self._dates: Dates | None = None
         if plan:
             self.log.state.workflow = plan.hash

@@ -34,6 +34,7 @@ class View:
     stored_labels: Digest | None
     dates: Dates = field(default_factory=Dates)
     is_where_it_began = True
+    resources = None
 
     @property
     def workflow(self) -> Workflow:
