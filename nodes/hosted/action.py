@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
 
-from ...engine.workflow import Node, Ports
+from ...engine.workflow import Node, NodeName, Ports
 from ..builtin.triggers.trigger import Route
 from ..builtin.web.listening import Listener, Response, Taken, WebRequest
 from ..sdk.context import Context
@@ -74,7 +74,7 @@ class Action(NodeType, Listener):
         def job(**flags: bool) -> Callable[..., Awaitable[ActionResult]]:
             return partial(self._job, context, (given or {}) | flags)
 
-        if context.run.workflow.sub_nodes(self.node.name, "ai_tool"):
+        if self._sub_nodes(context, "ai_tool"):
             from .ai.sub_nodes import with_tools
 
             return await with_tools(context, self._pass)
@@ -93,6 +93,10 @@ class Action(NodeType, Listener):
                     return await whole_node.as_one_call(context, request, execute, "repeatable")
                 return await execute()
 
+    def _sub_nodes(self, context: Context, kind: str | None = None) -> list[NodeName]:
+        """One that sends and waits uses none. Tools are attached to it only to be reviewed."""
+        return [] if self._waiting.routes else context.run.workflow.sub_nodes(self.node.name, kind)
+
     async def _job(
         self,
         context: Context,
@@ -102,7 +106,7 @@ class Action(NodeType, Listener):
     ) -> ActionResult:
         look_ups, more = LookUps.on_entry(context.host.history), more or {}
         async with AsyncExitStack() as stack:
-            if context.run.workflow.sub_nodes(self.node.name):
+            if self._sub_nodes(context):
                 from .ai.sub_nodes import SubNodes  # most hosted nodes need none of `nodes.ai`
 
                 sub_nodes = await stack.enter_async_context(SubNodes(context))
