@@ -51,7 +51,7 @@ class Choice(Fields, frozen=True):
 class McpClientTool(Tool):
     """Offers the tools of an MCP server, over streamable HTTP or SSE.
 
-    The list of tools and each call are recorded, and each has a connection of its own.
+    The list of tools and each call are recorded, and a run's calls share one session.
     """
 
     title = "MCP Client Tool"
@@ -110,9 +110,10 @@ class McpClientTool(Tool):
 
         async def send(recorded: Listing, key: str) -> list[Listed] | Result:
             await load("mcp")
-            from .session import in_session
+            from .sessions import in_session
+            from .transport import Sender
 
-            return await in_session(context, credential, recorded, key)
+            return await in_session(recorded, Sender(context, credential, key))
 
         return send
 
