@@ -22,7 +22,7 @@ from ..sdk.items import Item, Outputs
 from ..sdk.moments import iso
 from ..sdk.parameters import Fields, Parameters
 from ..sdk.values import JsonObject
-from .buttons import Buttons, app_that_answers
+from .buttons import App, Buttons, app_that_answers
 from .catalog import description_of
 from .choices import Choices
 from .receiving import receive
@@ -61,7 +61,7 @@ class Waiting(Listener):
         self._question = (
             Parameters(_Question, node.parameters) if operation == SEND_AND_WAIT else None
         )
-        self._app = app_that_answers(node.parameters) if self._question else None
+        self._app: App | None = app_that_answers(node.parameters) if self._question else None
         may_wait = "wait" in operation.lower()
         self._webhooks = {
             w.method: w for w in choices.description.webhooks if w.resumes and may_wait

@@ -13,6 +13,8 @@ from ...sdk.values import JsonObject, Value, is_array, is_number, is_object, to_
 MAX_REFERENCES = 20
 """A schema may refer to itself."""
 
+_TYPES: dict[type, str] = {str: "string", bool: "boolean", dict: "object", list: "array"}
+
 
 def converted(arguments: Value, schema: JsonObject) -> Value:
     return _Converter(schema).convert(arguments, schema)
@@ -88,5 +90,4 @@ def _admits(form: JsonObject, value: Value) -> bool:
 def _types_of(value: Value) -> tuple[str, ...]:
     if is_number(value):
         return ("number", "integer") if value % 1 == 0 else ("number",)
-    kinds = {str: "string", bool: "boolean", dict: "object", list: "array"}
-    return (kinds.get(type(value), "null"),)
+    return (next((name for kind, name in _TYPES.items() if isinstance(value, kind)), "null"),)

@@ -91,7 +91,7 @@ class WorkflowTool(_WorkflowTool):
         super().__init__(node)
         inputs = get_field(node.parameters, "workflowInputs.value")
         inputs = inputs if is_object(inputs) and self._source.source == "database" else {}
-        declared = get_field(node.parameters, "workflowInputs.schema") or []
+        declared: Value = get_field(node.parameters, "workflowInputs.schema") or []
         self._inputs = Parameters(_Inputs, {"value": inputs, "schema": declared})
         asked = arguments_schema(inputs)
         self._takes_text = not asked["properties"]
