@@ -23,6 +23,10 @@ class WrongReply(Exception):
     pass
 
 
+class StreamedText(str):
+    """What the pieces of a streamed reply must add up to."""
+
+
 class Exchange(NamedTuple):
     request: bytes
     reply: Any
@@ -122,9 +126,16 @@ async def _reply(reader: asyncio.StreamReader) -> tuple[bytes, bytes]:
     return head, b"".join(chunks)
 
 
+def _decoded(body: bytes, wanted: Any) -> Any:
+    if not isinstance(wanted, StreamedText):
+        return json.decode(body)
+    lines = map(json.decode, body.splitlines())
+    return "".join(line["content"] for line in lines if line["type"] == "item")
+
+
 def _check(head: bytes, body: bytes, wanted: Any) -> None:
     try:
-        is_right = head.startswith(b"HTTP/1.1 200") and matches(json.decode(body), wanted)
+        is_right = head.startswith(b"HTTP/1.1 200") and matches(_decoded(body, wanted), wanted)
     except DecodeError:
         is_right = False
     if not is_right:

@@ -109,11 +109,22 @@ def using_a_table() -> Json:
     )
 
 
+_AI = "@n8n/n8n-nodes-langchain."
+_MODEL_NAME = {"__rl": True, "mode": "id", "value": "gpt-4o-mini"}
+_MODEL = signed_in(node("Model", f"{_AI}lmChatOpenAi", 1.2, model=_MODEL_NAME), "openAiApi")
+
+
 def asking_an_agent() -> Json:
     """For each row, the model is asked twice and the calculator once."""
-    ai = "@n8n/n8n-nodes-langchain."
-    agent = node("Agent", f"{ai}agent", 3, promptType="define", text="={{ $json.id }} + 1")
-    name = {"__rl": True, "mode": "id", "value": "gpt-4o-mini"}
-    model = signed_in(node("Model", f"{ai}lmChatOpenAi", 1.2, model=name), "openAiApi")
-    document = link(over("agent", agent), model, agent, kind="ai_languageModel")
-    return link(document, node("Calculator", f"{ai}toolCalculator"), agent, kind="ai_tool")
+    agent = node("Agent", f"{_AI}agent", 3, promptType="define", text="={{ $json.id }} + 1")
+    document = link(over("agent", agent), _MODEL, agent, kind="ai_languageModel")
+    return link(document, node("Calculator", f"{_AI}toolCalculator"), agent, kind="ai_tool")
+
+
+def streaming_an_answer() -> Json:
+    """The model says the rows' names, a word at a time and as fast as it can."""
+    names = "={{ $json.body.rows.map(row => row.name).join(' ') }}"
+    agent = node("Agent", f"{_AI}agent", 3, promptType="define", text=names)
+    hook = node("Hook", "webhook", 2.1, httpMethod="POST", path="stream", responseMode="streaming")
+    document = workflow("stream", hook | {"webhookId": "stream"}, agent)
+    return link(document, _MODEL, agent, kind="ai_languageModel")

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import service
-from client import Exchange, post
+from client import Exchange, StreamedText, post
 from feature_workflows import (
     CALLEE,
     CITIES,
@@ -22,6 +22,7 @@ from feature_workflows import (
     over,
     paginating,
     read,
+    streaming_an_answer,
     switching,
     using_a_table,
     write,
@@ -252,6 +253,11 @@ FEATURES = [
         each(output=lambda row: lambda text: str(row["id"] + 1) in text),
         large=30,
         small=1,
+    ),
+    Feature(
+        streaming_an_answer(),
+        lambda rows: StreamedText(" ".join(row["name"] for row in rows)),
+        large=2000,
     ),
 ]
 

@@ -7,6 +7,7 @@ make the answers also tell a benchmark what to expect.
 import asyncio
 import json
 import random
+import re
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -124,9 +125,11 @@ async def _new_issue(request: web.Request) -> web.Response:
 
 
 @routes.post("/v1/chat/completions")
-async def _chat(request: web.Request) -> web.Response:
+async def _chat(request: web.Request) -> web.StreamResponse:
     """The model hands the question to the first tool, and then repeats the tool's answer."""
     asked = await request.json()
+    if asked.get("stream"):
+        return await _repeat_in_words(request, asked)
     last = asked["messages"][-1]
     message, reason = {"role": "assistant", "content": last["content"]}, "stop"
     if last["role"] != "tool":
@@ -138,6 +141,18 @@ async def _chat(request: web.Request) -> web.Response:
     usage = {"prompt_tokens": 20, "completion_tokens": 5, "total_tokens": 25}
     about = {"id": "chat", "object": "chat.completion", "created": 0, "model": asked["model"]}
     return web.json_response(about | {"choices": [choice], "usage": usage})
+
+
+async def _repeat_in_words(request: web.Request, asked: dict[str, Any]) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(request)
+    about = {"id": "chat", "object": "chat.completion.chunk", "created": 0, "model": asked["model"]}
+    for word in [*re.findall(r"\s*\S+", asked["messages"][-1]["content"]), ""]:
+        delta = {"role": "assistant", "content": word}
+        choice = {"index": 0, "delta": delta, "finish_reason": None if word else "stop"}
+        await response.write(f"data: {json.dumps(about | {'choices': [choice]})}\n\n".encode())
+    await response.write(b"data: [DONE]\n\n")
+    return response
 
 
 if __name__ == "__main__":
