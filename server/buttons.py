@@ -27,7 +27,6 @@ from .waits import Waits
 APPS: tuple[App, ...] = ("slack", "telegram")
 
 MAX_PRESS_BYTES = 2**20
-TURN_LIMIT_MS = 60_000
 
 CLOSED = "This request is no longer open"
 
@@ -64,7 +63,7 @@ class Presses:
         exchange.body.door, exchange.query = row.identity.workflow, PRESS
         await self._wait_for(app, row, reference)  # so that a stranger takes no turn
         # The node writes the outcome into the message, which only the press that counts may do.
-        async with runtime.services.turns.in_every_process(f"press {reference.run}", TURN_LIMIT_MS):
+        async with runtime.callbacks.turn_at(row.identity.id):
             host, ticket, address = await self._wait_for(app, row, reference)
             return await self._callbacks.enter(exchange, Waits(host, ticket), ticket, address, None)
 

@@ -1,6 +1,7 @@
 """Brings callbacks to runs: requests at a resume URL, and signals that an application sends."""
 
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 
 from ...audit.open_requests import number_in
 from ...audit.reasons import why_refused
@@ -29,6 +30,8 @@ from ..vault.links import Signer
 from .open_run import OpenRun
 from .ownership import Ownership
 
+TURN_LIMIT_MS = 60_000
+
 
 class Callbacks:
     def __init__(self, ownership: Ownership) -> None:
@@ -38,6 +41,10 @@ class Callbacks:
     async def look_at(self, identity: Identity) -> TriggerContext:
         """The run as its log has it, for its nodes to examine a request with."""
         return TriggerContext(await OpenRun.load(self._ownership.services, identity))
+
+    def turn_at(self, run_id: str) -> AbstractAsyncContextManager[None]:
+        """For requests that act on the outside before they are posted: one at a time, anywhere."""
+        return self._ownership.services.turns.in_every_process(f"callback {run_id}", TURN_LIMIT_MS)
 
     async def post(self, run: StoredRun, callback: e.Callback) -> None:
         """Returns once it is in the run's inbox, with the payloads that were made for it."""
