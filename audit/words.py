@@ -22,6 +22,7 @@ from .reasons import (
     why_skipped,
 )
 from .requests import request_named
+from .reviews import is_review, outcome_of
 
 _HANDLINGS: dict[e.Handling, str] = {
     "run": "started",
@@ -355,7 +356,9 @@ def _task(run: StoredRun, event: e.TaskRecorded) -> str:
     if event.error is None or event.reason is None:
         noun = "item" if counts(event.outputs) == "1" else "items"
         took = duration(event.took_ms)
-        return f"{event.node} gave {counts(event.outputs)} {noun} in {took}{_shares(run, event)}"
+        gave = f"{event.node} gave {counts(event.outputs)} {noun} in {took}{_shares(run, event)}"
+        outcome = is_review(run.graph.nodes.get(event.node)) and outcome_of(run.payloads, event)
+        return f"{gave}: the call was {outcome}" if outcome else gave
     tries = f" after {event.reason.tries} tries" if event.reason.tries > 1 else ""
     then = "" if event.reason.stops_run else ". It continues on errors, so its input is passed on"
     if event.step:

@@ -15,6 +15,7 @@ from .attached import hosts_of, how_used
 from .items import trace_item
 from .python import why_several_requested
 from .repeats import rounds_missed, why_several
+from .reviews import how_reviewed
 from .turn import causes_of, headline
 from .unrun import is_pending, standing, still_pending, why_not
 
@@ -100,6 +101,7 @@ def _sentences(
         so_far = f"has not {done}" if step is None else f"had not {done} by step {step}"
         yield Sentence(f"{node} {never if story.state.finished else so_far}.", node)
         yield from why_not(story, node)
+        yield from how_reviewed(story, node)
         return
 
     last = visits[-1]
@@ -108,6 +110,7 @@ def _sentences(
         yield from causes_of(story, last)
     else:
         yield from _several(story, node, visits)
+    yield from how_reviewed(story, node)
     if not last.has_ended or isinstance(story.state.held, CodeChanged):
         yield from standing(story, told={node, (last.requested_by or last).name})
     if not (last.requested or _at_step(story, node, step)):

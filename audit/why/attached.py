@@ -6,6 +6,7 @@ from ...engine import events as e
 from ...engine.workflow import Connection, NodeName
 from ..model_calls import turns_in
 from ..phrases import counted
+from ..reviews import is_review
 from ..story import Story, Visit
 from ..sub_nodes import TOOL, Use, maker_of
 from .answer import MAX_LISTED, Sentence, some_of, steps_named
@@ -40,6 +41,8 @@ def why_unused(story: Story, name: NodeName) -> Iterator[Sentence]:
         return
     for link in hosts_of(story, name)[:MAX_LISTED]:
         host, visits = link.target, story.visits[link.target]
+        if is_review(story.run.graph.nodes[host]):
+            continue  # which asks for no tool itself
         steps = [each.step for each in visits or story.uses.get(host, ())]
         role = f"It is attached to {host} ({link.kind})"
         if link.kind == TOOL:

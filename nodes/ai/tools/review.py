@@ -15,11 +15,12 @@ from ...catalog import REVIEW_SUFFIX, class_for
 from ...sdk.context import Context
 from ...sdk.errors import NodeError, UnsupportedError
 from ...sdk.items import Item
-from ...sdk.values import JsonObject, Value, is_object, stringify
+from ...sdk.values import JsonObject, is_object
 from ..messages import ToolCall, ToolDefinition
 from ..schemas import object_schema, within
 from .from_ai import arguments_schema
 from .tool import CALL_FIELD
+from .verdicts import UNANSWERED
 from .wrapper import Wrapper
 
 FOR_TOOL, FOR_REVIEW = "toolParameters", "hitlParameters"
@@ -28,9 +29,6 @@ FOR_TOOL, FOR_REVIEW = "toolParameters", "hitlParameters"
 USUAL_MESSAGE = (
     "=May the agent call {{ $tool.name }} with these arguments?\n\n{{ $tool.parameters }}"
 )
-
-UNANSWERED: JsonObject = {"answered": False}
-"""The step's item if the wait has ended without an answer."""
 
 
 class Review(Wrapper):
@@ -97,19 +95,3 @@ def question_about(call: ToolCall, for_review: JsonObject) -> ToolCall:
     """The call of the review node. `$tool` reads the name and the arguments from it."""
     shown = {"tool": call.name, FOR_TOOL: call.arguments, "toolCallId": call.id}
     return ToolCall(call.id, call.name, for_review | shown)
-
-
-def denial(name: str, answers: Sequence[Value]) -> str | None:
-    """What the model is told, unless the answers are clearly an approval of the call."""
-    parts = [[each, each.get("data")] if is_object(each) else [] for each in answers]
-    objects = [[part for part in each if is_object(part)] for each in parts]
-    verdicts = [[part["approved"] for part in each if "approved" in part] for each in objects]
-    if verdicts and all(each and all(verdict is True for verdict in each) for each in verdicts):
-        return None
-    if list(answers) == [UNANSWERED]:
-        return f"Nobody approved this call of {name} in time, so the tool did not run."
-    said = (part.get(key) for each in objects for part in each for key in ("chatInput", "text"))
-    refusal = f"The reviewer did not approve this call of {name}, so the tool did not run."
-    if words := next((each for each in said if each and isinstance(each, str)), None):
-        return f"{refusal} The reviewer said: {stringify(words)}"
-    return f"{refusal} Do not call it again unless the user tells you to."

@@ -19,8 +19,9 @@ from ..attached import all_attached
 from ..messages import MODEL_CALL, Prompt, ToolCall, ToolDefinition
 from ..schemas import faults_of, trimmed
 from .arguments import converted
-from .review import FOR_REVIEW, FOR_TOOL, Review, denial, question_about, reviewed_schema
+from .review import FOR_REVIEW, FOR_TOOL, Review, question_about, reviewed_schema
 from .tool import CALL_FIELD, Tool
+from .verdicts import verdict_of
 
 _MISFIT = "The arguments do not fit the tool's schema: "
 
@@ -127,7 +128,7 @@ class Toolbox:
             (answer,) = await self._ask([(review.node.name, question)])
             if answer.error is not None:
                 return ToolResult(error=f"{name} did not run. Its review failed: {answer.error}")
-            if words := denial(name, answer.values):
+            if words := verdict_of(answer.values).denial(name):
                 return ToolResult([{"output": words}])
         return ready
 

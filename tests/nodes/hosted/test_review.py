@@ -118,6 +118,23 @@ def test_each_call_of_a_turn_is_reviewed_and_only_an_approved_one_runs(shop, our
     assert faults(shop.db) == []
 
 
+def test_why_and_history_say_what_became_of_each_call(shop, ours):
+    waiting = shop.start(ours, shop.workflow(start=webhook()), refunds("A", "B"))
+    shop.press(ours, "Decline")
+    assert read_out(shop.db, "why", waiting.id, "Refund").splitlines() == [
+        "Refund has not run.",
+        "A call of it runs only once Review has approved it.",
+        "At step 3, a call of Refund was not approved.",
+        "At step 5, a call of Refund waits for an answer.",
+    ]
+    shop.press(ours, "Approve")
+    assert "At step 5, a call of Refund was approved." in read_out(
+        shop.db, "why", waiting.id, "Refund"
+    )
+    told = (line.partition(": the call was ")[2] for line in ours.runs()[0].history)
+    assert [*filter(None, told)] == ["not approved", "approved"]
+
+
 def test_the_model_fills_in_the_message_but_cannot_change_what_is_shown_of_the_call(shop, ours):
     message = "={{ $tool.name }} {{ $tool.parameters.order }}: {{ $fromAI('why') }}"
     document = shop.workflow(review(message=message), start=webhook())
