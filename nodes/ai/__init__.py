@@ -1,6 +1,6 @@
 """Agents, chains, and the models, memories, parsers and tools that are attached to them."""
 
-_PREFIX = "@n8n/n8n-nodes-langchain."
+PREFIX = "@n8n/n8n-nodes-langchain."
 
 NODE_AS_TOOL = "tools.any_node:NodeAsTool"
 """The class of every type whose name is that of another type with `Tool` added."""
@@ -24,14 +24,14 @@ _CLASSES = {
     "lmChatAnthropic": ["models.anthropic_chat:AnthropicChat"],
     "lmChatAzureOpenAi": ["models.openai_family:AzureChat"],
     "lmChatDeepSeek": ["models.openai_family:DeepSeekChat"],
-    "lmChatGoogleGemini": ["models.openai_family:GeminiChat"],
+    "lmChatGoogleGemini": ["models.gemini_chat:GeminiChat"],
     "lmChatGroq": ["models.openai_family:GroqChat"],
     "lmChatMistralCloud": ["models.openai_family:MistralChat"],
-    "lmChatOllama": ["models.openai_family:OllamaChat"],
-    "lmChatOpenAi": ["models.openai_family:OpenAiChat"],
+    "lmChatOllama": ["models.ollama_chat:OllamaChat"],
+    "lmChatOpenAi": ["models.openai_chat:OpenAiChat"],
     "lmChatOpenRouter": ["models.openai_family:OpenRouterChat"],
     "lmChatXAiGrok": ["models.openai_family:GrokChat"],
-    "lmOllama": ["models.openai_family:OllamaModel"],
+    "lmOllama": ["models.ollama_chat:OllamaModel"],
     "mcpClientTool": ["mcp.client_tool:McpClientTool"],
     "mcpTrigger": ["mcp.trigger:McpTrigger"],
     "memoryBufferWindow": ["memory:WindowMemory"],
@@ -54,4 +54,4 @@ _CLASSES = {
     "vectorStorePGVector": ["retrieval.pgvector:PgVectorStore"],
 }
 
-TYPES: dict[str, list[str]] = {_PREFIX + kind: names for kind, names in _CLASSES.items()}
+TYPES: dict[str, list[str]] = {PREFIX + kind: names for kind, names in _CLASSES.items()}

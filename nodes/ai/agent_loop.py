@@ -15,10 +15,11 @@ from ..sdk.parameters import Fields, Options, Verbatim
 from ..sdk.values import JsonObject, is_object, stringify
 from .attached import any_attached
 from .chat.history import shown_of
-from .conversation import Conversation
+from .conversation import CUT_SHORT, Conversation
 from .formats import Format
 from .memory import Memory
 from .messages import Attachment, Message, ToolCall, ToolDefinition
+from .models.chat_model import asked_at
 from .parsers import attached_format
 from .prompts import require_prompt
 from .streaming import has_listener, say_aloud
@@ -75,22 +76,27 @@ class AgentLoop:
         toolbox = await Toolbox.of(context, index)
         tools = [*toolbox.definitions, *self._final_tool()]
         conversation = await Conversation.begin(
-            context, index, tools, has_fallback=settings.needs_fallback
+            context,
+            index,
+            tools,
+            has_fallback=settings.needs_fallback,
+            with_built_in_tools=self._is_v3,
         )
+        conversation.takes_cut_text = self._format is None
 
         recalled = await session.recall() if session else ()
         earlier = (structs.replace(each, shown=None) for each in recalled)
         opening = [*self._instructions(), *earlier, question]
         text = await self._converse(conversation, toolbox, opening)
-        answer: JsonObject = {"output": text}
+        answer: JsonObject = {"output": text} | (CUT_SHORT if conversation.was_cut_short else {})
         if text is None:
             answer, text = {"output": OUT_OF_TURNS}, OUT_OF_TURNS
         elif self._format:
-            value = await self._format.value_of(text, index, conversation.was_cut_short)
+            value = await self._format.value_of(text, index)
             answer, text = value if is_object(value) else {"output": value}, stringify(value)
 
         if session:
-            asked, *rest = [*self._exchange(conversation.sent), Message("assistant", text)]
+            asked, *rest = self._exchange(conversation, text)
             asked = structs.replace(asked, shown=shown_of(context, index, answer))
             await session.remember([asked, *rest])
         if self._options.return_intermediate_steps:
@@ -111,8 +117,6 @@ class AgentLoop:
             said = await say(added, self._will_do, must_call_tool=must_call and turn == 0)
             if (text := self._final_text(said)) is not None:
                 return text
-            if conversation.was_cut_short:
-                raise NodeError("The model ran out of tokens in the middle of calling a tool")
             results = await toolbox.call(said.calls)
             added = [self._observed(*each) for each in zip(said.calls, results, strict=True)]
         if self._is_v3:
@@ -162,7 +166,12 @@ class AgentLoop:
         files = (item.binary or {}).values()
         return [Attachment(file) for file in files if file.mime_type.startswith(tuple(wanted))]
 
-    def _exchange(self, sent: list[Message]) -> list[Message]:
+    def _exchange(self, conversation: Conversation, answer: str) -> list[Message]:
         """From the question on. Since version 3, the calls of tools are remembered too."""
-        asked_at = max((at for at, each in enumerate(sent) if each.role == "user"), default=0)
-        return sent[asked_at:] if self._is_v3 else sent[asked_at : asked_at + 1]
+        question, *work = conversation.sent[asked_at(conversation.sent) :]
+        if not (self._is_v3 and work):
+            return [question, Message("assistant", answer)]
+        # Where tools were called, a vendor may want the reasoning of the answer back too.
+        last = conversation.last_reply
+        is_the_answer = last.text == answer and not last.calls
+        return [question, *work, last if is_the_answer else Message("assistant", answer)]

@@ -8,7 +8,7 @@ from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Inside, Parameters
 from ..sdk.values import Value, is_array, is_object
-from .conversation import Conversation
+from .conversation import CUT_SHORT, Conversation
 from .formats import Format, json_in
 from .messages import Attachment, Message
 from .parsers import attached_format
@@ -74,24 +74,34 @@ class LlmChain(NodeType):
 
     async def run(self, context: Context) -> Outputs:
         async def ask(index: int, item: Item, settings: _Settings) -> list[Item]:
-            answer = await self._answer(context, index, item, settings)
+            conversation = await Conversation.begin(
+                context, index, has_fallback=settings.needs_fallback, with_built_in_tools=True
+            )
+            answer = await self._answer(context, index, conversation, item, settings)
+            if conversation.was_cut_short:
+                return [Item(_fields(answer) | CUT_SHORT, index)]
             return [
                 Item(_fields(each), index) for each in (answer if is_array(answer) else [answer])
             ]
 
         return [await self._pace.each_item(context, self._settings, ask)]
 
-    async def _answer(self, context: Context, index: int, item: Item, settings: _Settings) -> Value:
+    async def _answer(
+        self,
+        context: Context,
+        index: int,
+        conversation: Conversation,
+        item: Item,
+        settings: _Settings,
+    ) -> Value:
         text = require_prompt(context, settings.text)
-        conversation = await Conversation.begin(
-            context, index, has_fallback=settings.needs_fallback
-        )
         form = await attached_format(context, index) if settings.has_output_parser else None
         if form:
             text = f"{text}\n\n{form.instructions}"
         else:
             is_json = conversation.answers_in_json and self.node.version >= 1.6
             form = Format("", json_in if is_json else str)
+            conversation.takes_cut_text = not is_json
 
         messages = [each.for_item(item) for each in settings.messages]
         images = messages.pop().attachments if messages and messages[-1].attachments else []

@@ -1,11 +1,14 @@
 """A conversation with a model for one item. Each turn is a recorded call."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec import structs
 
+from ...engine.data import Digest
+from ..http.decoding import quoted
 from ..sdk.call_policy import CallPolicy, any_reply, any_request
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
@@ -16,6 +19,9 @@ from .models.chat_model import ChatModel, Model
 
 _TURNS = CallPolicy[Prompt, Exchange[Completion]]("reads", identity=any_request)
 """A turn is known by its order. Its prompt may read the clock, or a memory that others add to."""
+
+CUT_SHORT = {"truncated": True}
+"""What a node adds to an item whose text was cut short at the workflow's own limit."""
 
 
 class Conversation:
@@ -31,6 +37,8 @@ class Conversation:
         self._models = models
         self._tools = list(tools)
         self._last: Completion | None = None
+        self.takes_cut_text = False
+        """Set by a caller that marks its item with `CUT_SHORT` if the text `was_cut_short`."""
         self.sent: list[Message] = []
         """As the log has them."""
 
@@ -42,6 +50,7 @@ class Conversation:
         tools: Sequence[ToolDefinition] = (),
         *,
         has_fallback: bool = False,
+        with_built_in_tools: bool = False,
     ) -> "Conversation":
         """With the node's model. The second one, if it has a fallback, answers when that fails."""
         attached = all_attached(context, "ai_languageModel", ChatModel)[: 1 + has_fallback]
@@ -50,11 +59,17 @@ class Conversation:
         if has_fallback and len(attached) < 2:
             raise NodeError("Enable Fallback Model is on, but no second chat model is attached")
         models = [await each.behaviour.model(each.context, index) for each in attached]
+        if with_built_in_tools:
+            models = [each.with_built_in_tools() for each in models]
         return cls(context, index, models, tools)
 
     @property
     def answers_in_json(self) -> bool:
         return self._models[0].answers_in_json
+
+    @property
+    def last_reply(self) -> Message:
+        return self._last.message if self._last else Message("assistant")
 
     @property
     def was_cut_short(self) -> bool:
@@ -70,6 +85,9 @@ class Conversation:
     ) -> Message:
         """The model's reply. A retry of the node asks again for one that `accept` refused.
 
+        A reply that was cut short is a failure, unless the conversation `takes_cut_text` and it is
+        text that has reached the workflow's own limit.
+
         With a `draft`, the reply is streamed into that. The log is the same with it as without.
         """
         if last := self._last:
@@ -78,13 +96,15 @@ class Conversation:
             prompt = Prompt("", list(messages), tools=self._tools)
         prompt = structs.replace(prompt, must_call_tool=must_call_tool)
 
-        self._last = await self._first_to_answer(self._models, prompt, accept, draft)
-        recorded = msgspec.json.decode(
-            self._context.run.payloads.read(self._last.prompt), type=Prompt
-        )
+        model, made = await self._first_to_answer(self._models, prompt, accept, draft)
+        if self._is_spoiled(made, model):
+            raise _ran_out(made.message)
+        recorded = msgspec.json.decode(self._context.run.payloads.read(made.prompt), type=Prompt)
+        self._last = made
         self.sent += recorded.messages
         self._tools = recorded.tools or self._tools
-        return self._last.message
+        self._models = [each.going_on_from(recorded) for each in self._models]
+        return made.message
 
     async def _first_to_answer(
         self,
@@ -92,29 +112,17 @@ class Conversation:
         prompt: Prompt,
         accept: Callable[[Message], bool],
         draft: Draft | None,
-    ) -> Completion:
+    ) -> tuple[Model, Completion]:
         model, *others = models
-        payloads = self._context.run.payloads
-
-        async def send(client: Any, recorded: Prompt) -> Completion:
-            messages, tools = [*self.sent, *recorded.messages], recorded.tools or self._tools
-            whole = structs.replace(recorded, messages=messages, tools=tools)
-            sending = None if draft is None else Sending(draft)
-            made = await model.complete(client, whole, payloads, sending)
-            if sending:
-                sending.finish(made.message.text)
-            # These are the bytes of the call's own request, so they are not stored again.
-            digest = payloads.write_json(recorded)
-            return structs.replace(made, message=self._with_ids(made.message), prompt=digest)
-
+        asked = {"model": model.name, "options": model.options, "protocol": model.protocol.name}
         try:
-            return await model.api.call(
+            return model, await model.api.call(
                 self._index,
                 MODEL_CALL,
-                structs.replace(prompt, model=model.name, options=model.options),
-                send,
+                structs.replace(prompt, **asked),
+                partial(self._send, model, draft),
                 Completion,
-                accept=lambda made: accept(made.message),
+                accept=lambda made: not self._is_spoiled(made, model) and accept(made.message),
                 has_fallback=bool(others),
                 policy=_TURNS,
             )
@@ -123,10 +131,44 @@ class Conversation:
                 raise
         return await self._first_to_answer(others, prompt, accept, draft)
 
-    def _with_ids(self, message: Message) -> Message:
-        """Some servers give a call no id, and its result needs one."""
-        calls = [
-            structs.replace(call, id=call.id or f"call_{len(self.sent)}_{position}")
-            for position, call in enumerate(message.calls)
-        ]
-        return structs.replace(message, calls=calls)
+    async def _send(
+        self, model: Model, draft: Draft | None, client: Any, recorded: Prompt
+    ) -> Completion:
+        payloads, model = self._context.run.payloads, model.going_on_from(recorded)
+        is_in_its_words = recorded.protocol == model.protocol.name
+        whole = structs.replace(
+            recorded,
+            messages=[each.as_for(model.identity) for each in (*self.sent, *recorded.messages)],
+            tools=recorded.tools or self._tools,
+            options=recorded.options if is_in_its_words else model.options,
+        )
+        sending = None if draft is None else Sending(draft)
+        made = await model.protocol.complete(client, whole, payloads, sending)
+        if sending:
+            sending.finish(made.message.text)
+        # These are the bytes of the call's own request, so they are not stored again.
+        digest = payloads.write_json(recorded)
+        return structs.replace(made, message=_labelled(made.message, model, digest), prompt=digest)
+
+    def _is_spoiled(self, made: Completion, model: Model) -> bool:
+        is_text = bool(made.message.text.strip()) and not made.message.calls
+        return made.is_cut_short and not (self.takes_cut_text and model.has_own_limit and is_text)
+
+
+def _labelled(message: Message, model: Model, prompt: Digest) -> Message:
+    """Some servers give a call no id, and its result needs one that no remembered call has."""
+    calls = [
+        structs.replace(call, id=call.id or f"call_{prompt[:12]}_{position}")
+        for position, call in enumerate(message.calls)
+    ]
+    has_kept = bool(message.kept) or any(call.kept for call in calls)
+    return structs.replace(message, calls=calls, kept_for=model.identity if has_kept else "")
+
+
+def _ran_out(message: Message) -> NodeError:
+    doing = "calling a tool" if message.calls else "its answer"
+    written = f" It had written: {quoted(message.text)}" if message.text else ""
+    return NodeError(
+        f"The model ran out of tokens in the middle of {doing}",
+        description=f"Raise the model node's limit on tokens, or ask for less.{written}",
+    )

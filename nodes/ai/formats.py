@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.json_input import json_or
-from ..sdk.values import UNDEFINED, JsonObject, Value, stringify
+from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, stringify
 from .conversation import Conversation
 from .messages import Message
 from .schemas import faults_of, trimmed
@@ -58,11 +58,11 @@ class Format:
         """Whether the answer is kept when the node is retried."""
         return self.fixer is not None or self.fits(text)
 
-    async def value_of(self, text: str, index: int, was_cut_short: bool = False) -> Value:
+    async def value_of(self, text: str, index: int) -> Value:
         try:
             return self.read(text)
         except MisfitError as misfit:
-            cause = "The model ran out of tokens" if was_cut_short else str(misfit.description)
+            cause = str(misfit.description)
         if self.fixer is None:
             raise MisfitError(cause)
         prompt = filled(
@@ -74,7 +74,7 @@ class Format:
 
     async def ask(self, conversation: Conversation, index: int, messages: list[Message]) -> Value:
         said = await conversation.say(messages, lambda said: self.will_do(said.text))
-        return await self.value_of(said.text, index, conversation.was_cut_short)
+        return await self.value_of(said.text, index)
 
 
 async def ask_for_json(
@@ -95,10 +95,27 @@ def instructions_for(schema: JsonObject) -> str:
 
 
 def fitted(value: Value, schema: JsonObject) -> Value:
-    value = trimmed(value, schema)
-    if faults := faults_of(value, schema):
+    kept = trimmed(value, schema)
+    if faults := faults_of(kept, schema):
         raise MisfitError(faults)
-    return value
+    if lost := _lost_whole(value, kept):
+        names = ", ".join(dict.fromkeys(lost))
+        raise MisfitError(f"It has none of the schema's fields, but only: {names}")
+    return kept
+
+
+def _lost_whole(value: Value, kept: Value) -> list[str]:
+    """The fields of an object that has none of those that were asked for.
+
+    Where all fields are optional, any answer at all would fit once it is trimmed to `{}`.
+    """
+    if is_array(value):
+        pairs = zip(value, kept, strict=True)
+    elif not is_object(value):
+        return []
+    elif not (pairs := [(each, kept[name]) for name, each in value.items() if name in kept]):
+        return list(value)
+    return [name for pair in pairs for name in _lost_whole(*pair)]
 
 
 def json_in(text: str) -> Value:

@@ -70,16 +70,8 @@ def keyed(raw: JsonObject) -> JsonObject:
 
 
 def bare(exchange: Sequence[Message]) -> list[Message]:
-    """Without files and reasoning, which belong to the run."""
-    return [
-        structs.replace(
-            each,
-            attachments=[],
-            kept={},
-            calls=[structs.replace(call, kept={}) for call in each.calls],
-        )
-        for each in exchange
-    ]
+    """Without files, which belong to the run."""
+    return [structs.replace(each, attachments=[]) for each in exchange]
 
 
 class Remembered(Struct):

@@ -4,14 +4,28 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from msgspec import Struct, structs
 from psycopg import AsyncConnection as Connection
 
 from ..sdk.values import JsonObject, Value, is_array, is_object, stringify, to_text
 from .messages import Message, Shown, ToolCall
+from .models.gemini_protocol import signed
 from .postgres import Statements, storable, table_name
+from .vendors import DEEPSEEK, GEMINI
 
 _TYPES = {"user": "human", "assistant": "ai", "tool": "tool", "system": "system"}
 _ROLES: dict[Value, Any] = {kind: role for role, kind in _TYPES.items()}
+
+_SIGNATURES = "__gemini_function_call_thought_signatures__"
+"""Where n8n keeps Gemini's, by the id of their call."""
+
+
+class _Reasoning(Struct, frozen=True, omit_defaults=True):
+    """What a message and its calls have kept, for which n8n's rows have no general place."""
+
+    model: str
+    message: JsonObject = {}
+    calls: dict[str, JsonObject] = {}
 
 
 class Rows(Statements):
@@ -52,6 +66,10 @@ class Rows(Statements):
                 "insert into {table} (session_id, message) values ($1, $2)", session, row
             )
 
+    async def clear(self, session: str) -> None:
+        if await self._exists("table"):
+            await self._rows("delete from {table} where session_id = $1", session)
+
     async def delete(self, keys: list[str]) -> dict[str, str]:
         """Deletes the exchanges that were added with these keys, in whichever session.
 
@@ -83,20 +101,57 @@ def _row(message: Message, tool_names: dict[str, str]) -> JsonObject:
         ]
     elif message.role == "tool":
         row |= {"tool_call_id": message.answers, "name": tool_names.get(message.answers)}
-    noted = {} if message.shown is None else {"shown": msgspec.to_builtins(message.shown)}
-    return row | {"additional_kwargs": noted}
+    return row | {"additional_kwargs": _noted(message)}
+
+
+def _noted(message: Message) -> JsonObject:
+    noted: JsonObject = {} if message.shown is None else {"shown": message.shown}
+    if message.kept_for:
+        of_calls = {call.id: call.kept for call in message.calls if call.kept}
+        noted["kept"] = _Reasoning(message.kept_for, message.kept, of_calls)
+    if "reasoning_content" in message.kept:  # where n8n looks for it
+        noted["reasoning_content"] = message.kept["reasoning_content"]
+    return msgspec.to_builtins(noted)
 
 
 def _message(row: JsonObject) -> Message:
-    content, listed = row.get("content") or "", row.get("tool_calls")
+    content, noted = row.get("content") or "", row.get("additional_kwargs")
+    noted = noted if is_object(noted) else {}
+    parts = _objects(content)
     if is_array(content):
-        content = "".join(to_text(part.get("text", "")) for part in content if is_object(part))
+        content = "".join(to_text(part.get("text", "")) for part in parts)
+    # After Anthropic's thinking, n8n has the call only among the parts.
+    listed = _objects(row.get("tool_calls")) or [
+        part | {"args": part.get("input")} for part in parts if part.get("type") == "tool_use"
+    ]
     calls = [
         ToolCall(to_text(each.get("id")), to_text(each.get("name")), each.get("args"))
-        for each in (listed if is_array(listed) else ())
-        if is_object(each)
+        for each in listed
     ]
-    answers = to_text(row.get("tool_call_id") or "")
-    noted = row.get("additional_kwargs")
-    shown = msgspec.convert(noted.get("shown"), Shown | None) if is_object(noted) else None
-    return Message(_ROLES[row["type"]], to_text(content), calls=calls, answers=answers, shown=shown)
+    message = Message(
+        _ROLES[row["type"]],
+        to_text(content),
+        calls=calls,
+        answers=to_text(row.get("tool_call_id") or ""),
+        shown=msgspec.convert(noted.get("shown"), Shown | None),
+    )
+    if (kept := _reasoning(noted)) is None:
+        return message
+    calls = [structs.replace(call, kept=kept.calls.get(call.id, {})) for call in calls]
+    return structs.replace(message, calls=calls, kept=kept.message, kept_for=kept.model)
+
+
+def _objects(value: Value) -> list[JsonObject]:
+    return [each for each in value if is_object(each)] if is_array(value) else []
+
+
+def _reasoning(noted: JsonObject) -> _Reasoning | None:
+    """n8n does not say whose it is, but keeps each vendor's in a place of its own."""
+    if "kept" in noted:
+        return msgspec.convert(noted["kept"], _Reasoning)
+    if isinstance(text := noted.get("reasoning_content"), str):
+        return _Reasoning(f"{DEEPSEEK.credential_type}/", {"reasoning_content": text})
+    if is_object(signatures := noted.get(_SIGNATURES)):
+        of_calls = {call: signed(to_text(each)) for call, each in signatures.items() if each}
+        return _Reasoning(f"{GEMINI.credential_type}/", calls=of_calls)
+    return None

@@ -2,7 +2,7 @@
 
 from typing import Generic, Literal, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ...engine.data import Digest
 from ..sdk.errors import Failure
@@ -75,8 +75,18 @@ class Message(_Recorded, frozen=True):
     """The id of the call whose result it is."""
     is_error: bool = False
     kept: JsonObject = {}
+    """What the vendor wants back with it: the model's reasoning, in the vendor's form."""
     shown: Shown | None = None
     """On the question that opens a remembered exchange."""
+    kept_for: str = ""
+    """How the identity begins of any model that may be sent what it and its calls have kept."""
+
+    def as_for(self, identity: str) -> "Message":
+        """As it is sent to the model that has that identity."""
+        if identity.startswith(self.kept_for):
+            return self
+        calls = [structs.replace(call, kept={}) for call in self.calls]
+        return structs.replace(self, calls=calls, kept={}, kept_for="")
 
 
 class Prompt(_Recorded, frozen=True):
@@ -91,6 +101,8 @@ class Prompt(_Recorded, frozen=True):
     must_call_tool: bool = False
     options: JsonObject = {}
     """In the vendor's words."""
+    protocol: str = ""
+    """The API whose words those are. Earlier releases did not record it."""
 
 
 class Tokens(_Recorded, frozen=True):

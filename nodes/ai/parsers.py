@@ -66,16 +66,21 @@ def _wrapped(schema: JsonObject) -> JsonObject:
 
 
 def _read(schema: JsonObject, text: str) -> JsonObject:
-    """Models often leave out the `output` around their answer."""
+    """Models often leave out the `output` around their answer, or write it twice."""
     value = json_in(text)
+    if value == {}:
+        raise MisfitError("It is an empty object")
     if not (is_object(value) and "output" in value):
         return {"output": fitted(value, schema)}
+    inner = value["output"]
     try:
-        return {"output": fitted(value["output"], schema)}
+        return {"output": fitted(inner, schema)}
     except MisfitError:
-        if "output" not in schema.get("properties", ()):
-            raise
-        return {"output": fitted(value, schema)}
+        if "output" in schema.get("properties", ()):
+            return {"output": fitted(value, schema)}
+        if is_object(inner) and list(inner) == ["output"]:
+            return {"output": fitted(inner["output"], schema)}
+        raise
 
 
 def _fixer(context: Context, prompt: str) -> Fixer:

@@ -11,7 +11,6 @@ The SDK builds the request and reads the reply. It tries nothing again and holds
 HTTP client signs and sends, so the rules for addresses, redirects and domains hold.
 """
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from operator import attrgetter
@@ -24,10 +23,10 @@ from ..http.credential import Credential
 from ..http.messages import DEFAULT_TIMEOUT_MS
 from ..sdk.call_policy import READS, CallPolicy, any_reply
 from ..sdk.context import Context
-from ..sdk.errors import Failure, NodeError
+from ..sdk.errors import NodeError
 from .attached import SubNode
 from .extra import load, require_extra
-from .failures import may_pass
+from .failures import may_pass, within_patience
 from .messages import Exchange
 from .vendors import Vendor
 
@@ -39,7 +38,14 @@ T = TypeVar("T")
 
 FIRST_PAUSE_S = 1
 MAX_PAUSE_S = 60
+"""Of the pauses that we choose. One that a server asks for is never shortened."""
+LONGEST_WAIT_MS = 600_000
+LONGEST_WAIT_WITH_FALLBACK_MS = 60_000
+"""A call fails if its server asks for more, since a run is in memory while its call waits."""
 MAX_RETRIES = 10
+
+_MODULES = {"anthropic": "anthropic.resources", "httpx2": "httpx2", "openai": "openai.resources"}
+"""What is slow to import of each SDK."""
 
 _NO_KEY = "unused"
 """An SDK that is given no key looks for the operator's own."""
@@ -57,6 +63,10 @@ class VendorNode(SubNode):
 
 
 def _client(vendor: Vendor, base_url: str, http: "AsyncClient") -> object:
+    if vendor.sdk == "httpx2":
+        http.base_url = base_url
+        return http
+
     if vendor.sdk == "openai":
         from openai import AsyncOpenAI
 
@@ -99,25 +109,28 @@ class Api:
         policy: CallPolicy[Q, Exchange[T]] = READS,
     ) -> T:
         """`send` gets the SDK's client. A retry asks again for a reply that `accept` refused."""
-        self.context.host.note_use(self.context.node.name)
+        host = self.context.host
+        host.note_use(self.context.node.name)
         credential = await Credential.load(self.context, self.vendor.credential_type, index)
         retries_left = min(self.retries, MAX_RETRIES)
         usual_pause_s = FIRST_PAUSE_S
-        pause_s: float = 0
+        longest_wait_ms = LONGEST_WAIT_WITH_FALLBACK_MS if has_fallback else LONGEST_WAIT_MS
+        was_sent = False
 
         async def exchange(recorded: Q, _key: str) -> Exchange[T]:
-            nonlocal pause_s
+            nonlocal was_sent
+            was_sent = True
             try:
                 value = await self._send(credential, recorded, send, reply_type)
             except NodeError as error:
-                goes_on = retries_left > 0 and may_pass(error.failure)
-                pause_s = _pause_asked_for(error.failure, usual_pause_s)
-                return Exchange(error=error.failure, stands=goes_on or has_fallback)
+                failure = within_patience(error.failure, longest_wait_ms)
+                goes_on = retries_left > 0 and may_pass(failure)
+                return Exchange(error=failure, stands=goes_on or has_fallback)
             return Exchange(value, stands=accept(value))
 
         while True:
-            pause_s = 0  # none is due after a failure that the log answered
-            made = await self.context.host.call(
+            was_sent = False
+            made = await host.call(
                 index,
                 kind,
                 request,
@@ -132,7 +145,11 @@ class Api:
                 return made.value
             if retries_left <= 0 or not may_pass(made.error):
                 raise NodeError.of(made.error)
-            await asyncio.sleep(pause_s)
+            # The time is recorded, so the server is left alone even by a run that has crashed.
+            if due := (made.error.details or {}).get("retryAt"):
+                await host.pause(max(due - host.now(), 0))
+            elif was_sent:
+                await host.pause(min(usual_pause_s, MAX_PAUSE_S) * 1000)
             retries_left, usual_pause_s = retries_left - 1, usual_pause_s * 2
 
     async def _send(
@@ -142,7 +159,7 @@ class Api:
         send: Callable[[Any, Q], Awaitable[T]],
         reply_type: type[T],
     ) -> T:
-        await load(f"{self.vendor.sdk}.resources")
+        await load(_MODULES[self.vendor.sdk])
         from .transport import Transport
 
         transport = Transport(self.context, self.vendor.signature(credential), self.timeout_ms)
@@ -150,8 +167,3 @@ class Api:
             value = await send(_client(self.vendor, url, http), request)
             # A value of the wrong form could be recorded, but never read back.
             return msgspec.json.decode(msgspec.json.encode(value), type=reply_type)
-
-
-def _pause_asked_for(failure: Failure, otherwise_s: float) -> float:
-    asked = str((failure.details or {}).get("retryAfter", ""))
-    return min(int(asked) if asked.isdecimal() else otherwise_s, MAX_PAUSE_S)

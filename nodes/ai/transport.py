@@ -15,10 +15,12 @@ from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.json_input import json_or
 from .drafts import is_stream
-from .failures import error_in, reported, words_of
+from .failures import advised, error_in, reported, words_of
 
 _SENT_HEADERS = ("accept", "anthropic-beta", "anthropic-version", "content-type")
 """The SDKs add others from the operator's environment, which no workflow may send anywhere."""
+
+_NO_RESPONSES = "If it lacks the Responses API, turn Use Responses API off in the model node."
 
 
 class Transport(httpx2.AsyncBaseTransport):
@@ -41,16 +43,25 @@ class Transport(httpx2.AsyncBaseTransport):
             async with self._held, httpx2.AsyncClient(transport=self, trust_env=False) as http:
                 yield url, http
         except Exception as error:
-            if self._failure:
-                raise self._failure from None
-            if self._response is None or isinstance(error, NodeError):
+            if (failure := self._failure or self._explained(error)) is None:
                 raise
-            # Both SDKs raise an error event of a stream as an exception with that `body`.
-            if event := getattr(error, "body", None):
-                raise reported(error_in(event) or event) from None
-            # The SDKs do not check a reply, so one of another shape trips whoever reads it.
-            unreadable = f"The reply to {self._context.node.name!r} is not of the expected form"
-            raise NodeError(unreadable, description=_said(self._response)) from error
+            if (response := self._response) is None:
+                raise failure from None
+            said, now = error_in(json_or(response.data, None)), self._context.host.now()
+            raise NodeError.of(advised(failure.failure, response.head, said, now)) from error
+
+    def _explained(self, error: Exception) -> NodeError | None:
+        """None for a fault of our own."""
+        if isinstance(error, NodeError):
+            return error
+        if self._response is None:
+            return None
+        # Both SDKs raise an error event of a stream as an exception with that `body`.
+        if event := getattr(error, "body", None):
+            return reported(error_in(event) or event)
+        # The SDKs do not check a reply, so one of another shape trips whoever reads it.
+        unreadable = f"The reply to {self._context.node.name!r} is not of the expected form"
+        return NodeError(unreadable, description=_said(self._response))
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         headers: Headers = {k: v for k, v in request.headers.items() if k in _SENT_HEADERS}
@@ -98,14 +109,13 @@ class Transport(httpx2.AsyncBaseTransport):
 
     def _refusal(self, response: Response) -> NodeError:
         head = response.head
-        details: dict[str, object] = {"status": head.status}
-        if retry_after := head.header("retry-after"):
-            details["retryAfter"] = retry_after
         status = f"{head.status} {head.reason}".strip()
+        is_missing = head.status in (404, 405, 501) and head.url.endswith("/responses")
+        said = [_said(response), _NO_RESPONSES if is_missing else ""]
         return NodeError(
             f"The server of {self._context.node.name!r} answered {status}",
-            description=_said(response) or None,
-            details=details,
+            description="\n".join(filter(None, said)) or None,
+            details={"status": head.status},
         )
 
 

@@ -25,6 +25,10 @@ def _api_key(credential: Credential) -> dict[str, str]:
     return {"X-Api-Key": credential.text("apiKey")}
 
 
+def _google_key(credential: Credential) -> dict[str, str]:
+    return {"X-Goog-Api-Key": credential.text("apiKey")}
+
+
 class Vendor(Struct, frozen=True):
     credential_type: str
     usual_url: str
@@ -33,8 +37,8 @@ class Vendor(Struct, frozen=True):
     path: str = ""
     """What leads from that URL to the API that the SDK speaks."""
     headers: Callable[[Credential], dict[str, str]] = _bearer
-    sdk: Literal["anthropic", "openai"] = "openai"
-    """The package that speaks its protocol."""
+    sdk: Literal["anthropic", "httpx2", "openai"] = "openai"
+    """The package that speaks its protocol. With `httpx2`, we write the requests ourselves."""
 
     def base_url(self, credential: Credential) -> str:
         return (credential.text(self.url_field) or self.usual_url).rstrip("/") + self.path
@@ -90,5 +94,9 @@ OLLAMA = Vendor("ollamaApi", "http://localhost:11434", "baseUrl", "/v1")
 OPENAI = Vendor("openAiApi", "https://api.openai.com/v1")
 OPENROUTER = Vendor("openRouterApi", "https://openrouter.ai/api/v1")
 XAI = Vendor("xAiApi", "https://api.x.ai/v1")
+
+# Their own APIs have the options for a chat that their imitations of OpenAI's lack.
+GEMINI_CHAT = structs.replace(GEMINI, path="/v1beta", headers=_google_key, sdk="httpx2")
+OLLAMA_CHAT = structs.replace(OLLAMA, path="", sdk="httpx2")
 
 VENDORS = (ANTHROPIC, AZURE, DEEPSEEK, GEMINI, GROQ, MISTRAL, OLLAMA, OPENAI, OPENROUTER, XAI)

@@ -9,6 +9,19 @@ from .workflows import chain
 THINK = ai_node("Think", "toolThink", 1.1)
 CALCULATOR = ai_node("Calculator", "toolCalculator")
 
+MODELS = {
+    "completions": chat_model(),
+    "messages": ai_node("Model", "lmChatAnthropic", 1.3, {}, "anthropicApi"),
+    "responses": ai_node("Model", "lmChatOpenAi", 1.3, {}, "openAiApi"),
+    "generateContent": ai_node("Model", "lmChatGoogleGemini", 1.1, {}, "googlePalmApi"),
+    "chat": ai_node("Model", "lmChatOllama", 1, {}, "ollamaApi"),
+}
+"""A model for each protocol, by the end of the path that it asks."""
+
+
+def model_with(protocol, **parameters):
+    return MODELS[protocol] | {"parameters": MODELS[protocol]["parameters"] | parameters}
+
 
 def require_extra():
     require_ai("anthropic", "openai")

@@ -32,13 +32,17 @@ class Form:
     """A protocol. Its stream is `opening`, a `piece` for each part of the text, and `ending`."""
 
     content_type = "text/event-stream"
+    history = "messages"
+
+    def streams(self, body):
+        return body.get("stream")
 
     def answer(self, body, parts, closing):
         text = "".join(part for part in parts if isinstance(part, str))
         named = [each for part in parts if isinstance(part, Calls) for each in part]
-        turn = len(body["messages"])
+        turn = len(body[self.history])
         whole = self.whole(body, text, [(f"call_{turn}_{n}", *c) for n, c in enumerate(named)])
-        if not body.get("stream"):
+        if not self.streams(body):
             return whole
         chunks = self._chunks(body, whole, parts, closing)
         return Answer(chunks, headers={"Content-Type": self.content_type})
@@ -151,5 +155,94 @@ class Messages(Form):
         yield {"type": "message_stop"}
 
 
-FORMS = {"completions": ChatCompletions(), "messages": Messages()}
+class Responses(Form):
+    history = "input"
+
+    def whole(self, body, text, called):
+        part = {"type": "output_text", "text": text, "annotations": []}
+        items = [{"type": "message", "id": "msg_1", "role": "assistant", "content": [part]}]
+        items = items if text else []
+        for id, name, given in called:
+            call = {"id": f"fc_{id}", "call_id": id, "name": name, "arguments": _written(given)}
+            items.append({"type": "function_call", **call})
+        return {
+            "id": "resp_1",
+            "object": "response",
+            "model": body["model"],
+            "status": "completed",
+            "error": None,
+            "output": items,
+            "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
+        }
+
+    def opening(self, whole):
+        begun = whole | {"status": "in_progress", "output": [], "usage": None}
+        return [{"type": "response.created", "response": begun}]
+
+    def piece(self, text):
+        return {"type": "response.output_text.delta", "item_id": "msg_1", "delta": text}
+
+    def ending(self, body, whole):
+        for index, item in enumerate(whole["output"]):
+            yield {"type": "response.output_item.done", "output_index": index, "item": item}
+        yield {"type": "response.completed", "response": whole}
+
+
+class Gemini(Form):
+    history = "contents"
+
+    def __init__(self, is_streamed):
+        self._is_streamed = is_streamed
+
+    def streams(self, body):
+        return self._is_streamed
+
+    def reply(self, parts, **candidate):
+        return {"candidates": [{"content": {"role": "model", "parts": parts}, **candidate}]}
+
+    def whole(self, body, text, called):
+        parts = [{"text": text}] if text else []
+        parts += [{"functionCall": {"name": name, "args": given}} for _, name, given in called]
+        usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
+        return self.reply(parts, finishReason="STOP") | {"usageMetadata": usage}
+
+    def piece(self, text):
+        return self.reply([{"text": text}])
+
+    def ending(self, body, whole):
+        called = [each for each in whole["candidates"][0]["content"]["parts"] if "text" not in each]
+        return [whole | self.reply(called or [{"text": ""}], finishReason="STOP")]
+
+
+class Ollama(Form):
+    content_type = "application/x-ndjson"
+
+    def whole(self, body, text, called):
+        message = {"role": "assistant", "content": text}
+        if called:
+            message["tool_calls"] = [
+                {"function": {"name": n, "arguments": a}} for _, n, a in called
+            ]
+        counts = {"prompt_eval_count": INPUT_TOKENS, "eval_count": OUTPUT_TOKENS}
+        return {"message": message, "done": True, "done_reason": "stop", **counts}
+
+    def piece(self, text):
+        return {"message": {"role": "assistant", "content": text}, "done": False}
+
+    def ending(self, body, whole):
+        yield {"message": whole["message"] | {"content": ""}, "done": False}
+        yield whole | {"message": {"role": "assistant", "content": ""}}
+
+    def framed(self, event):
+        return json.dumps(event, ensure_ascii=False).encode() + b"\n"
+
+
+FORMS = {
+    "completions": ChatCompletions(),
+    "messages": Messages(),
+    "responses": Responses(),
+    "generateContent": Gemini(is_streamed=False),
+    "streamGenerateContent": Gemini(is_streamed=True),
+    "chat": Ollama(),
+}
 """By the end of the path that is asked."""

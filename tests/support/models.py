@@ -1,4 +1,4 @@
-"""A scripted model server on loopback, which speaks OpenAI's and Anthropic's protocols.
+"""A scripted model server on loopback, which speaks each vendor's protocol.
 
     with ModelServer(in_turn(calls(("Calculator", {"input": "2+2"})), "4")) as server:
         document = attach(chain(agent("Add")), "Agent", model=chat_model(), tool=[calculator])
@@ -42,13 +42,17 @@ def pieces(*parts):
 
 def turn_of(body):
     """How many times the model has spoken since the last words of the user."""
-    turn = 0
-    for message in body["messages"]:
-        content = message.get("content")
-        is_result = isinstance(content, list) and any("tool_use_id" in part for part in content)
-        if message["role"] == "assistant":
+    turn, is_speaking = 0, False
+    for message in body.get("messages") or body.get("input") or body["contents"]:
+        parts = message.get("content") or message.get("parts")
+        keys = {key for part in parts for key in part} if isinstance(parts, list) else set()
+        role = "tool" if keys & {"tool_use_id", "functionResponse"} else message.get("role")
+        # In the Responses API, one reply is several items.
+        is_item = message.get("type") in ("function_call", "reasoning")
+        was_speaking, is_speaking = is_speaking, is_item or role in ("assistant", "model")
+        if is_speaking and not (was_speaking and "input" in body):
             turn += 1
-        elif message["role"] == "user" and not is_result:
+        elif role == "user":
             turn = 0
     return turn
 
@@ -88,7 +92,7 @@ class ModelServer(Server):
         body = request.json
         if request.path.endswith("/embeddings"):
             return self._embeddings(body)
-        if (form := FORMS.get(request.path.rpartition("/")[2])) is None:
+        if (form := FORMS.get(re.split("[/:]", request.path)[-1])) is None:
             return Answer({"error": {"message": f"No {request.path} here"}}, 404)
         reply = self.chat(body)
         if isinstance(reply, str):

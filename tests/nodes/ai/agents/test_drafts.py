@@ -4,18 +4,13 @@ import threading
 
 import pytest
 
-from stepfold.nodes.ai import sdk_calls
 from stepfold.nodes.ai.conversation import Conversation
-from support.agents import THINK, in_order, with_model
+from support.agents import MODELS, THINK, in_order, with_model
 from support.audit import read_out
-from support.http import HANG_UP, Answer, Server, redirect, with_credentials
+from support.http import HANG_UP, Answer, Server, redirect
 from support.model_replies import END, FORMS
-from support.models import agent, ai_node, calls, chat_model, in_turn, pieces
+from support.models import agent, calls, chat_model, in_turn, pieces
 
-MODELS = {
-    "completions": chat_model(),
-    "messages": ai_node("Model", "lmChatAnthropic", 1.3, {}, "anthropicApi"),
-}
 OVERLOADED = {"type": "error", "error": {"type": "overloaded_error", "message": "Too busy"}}
 
 each_protocol = pytest.mark.parametrize("protocol", MODELS)
@@ -36,11 +31,9 @@ class Sendings(list):
 
 
 @pytest.fixture
-def draft(rig, monkeypatch):
+def draft(vendors, pauses, monkeypatch):
     """Every turn is given it."""
-    with_credentials(rig.db, *map(rig.credential, ["anthropicApi", "googlePalmApi", "ollamaApi"]))
     sendings, say = Sendings(), Conversation.say
-    monkeypatch.setattr(sdk_calls, "FIRST_PAUSE_S", 0)
     monkeypatch.setattr(Conversation, "say", lambda *a, **k: say(*a, **k | {"draft": sendings}))
     return sendings
 

@@ -18,16 +18,7 @@ NOW = {"Retry-After": "0"}
     ("kind", "credential", "options", "path", "sent"),
     [
         ("lmChatOpenAi", "openAiApi", {"maxTokens": 9}, "/v1", {"max_completion_tokens": 9}),
-        (
-            "lmChatOllama",
-            "ollamaApi",
-            {"numPredict": 9, "keepAlive": "1h"},
-            "/v1",
-            {"max_tokens": 9},
-        ),
-        ("lmChatGoogleGemini", "googlePalmApi", {"topP": 0.5}, "/v1beta/openai", {"top_p": 0.5}),
         ("lmChatGroq", "groqApi", {"maxTokensToSample": 9}, "/v1", {"max_tokens": 9}),
-        ("lmOllama", "ollamaApi", {"numPredict": 9}, "/v1", {"max_tokens": 9}),
         ("lmChatXAiGrok", "xAiApi", {"reasoning": "low"}, "/v1", {"reasoning_effort": "low"}),
         ("lmChatMistralCloud", "mistralCloudApi", {"randomSeed": 4}, "/v1", {"random_seed": 4}),
         ("lmChatDeepSeek", "deepSeekApi", {"maxTokens": -1}, "/v1", {}),
@@ -57,7 +48,7 @@ def test_geminis_default_model_depends_on_the_nodes_version(rig, version, name):
     with_credentials(rig.db, rig.credential("googlePalmApi"))
     model = ai_node("Model", "lmChatGoogleGemini", version, {"options": {}}, "googlePalmApi")
     assert rig.run(with_model(model=model)).json() == [{"output": "OK"}]
-    assert rig.requests[0].json["model"] == name
+    assert rig.requests[0].path == f"/v1beta/{name}:generateContent"
 
 
 def test_azure_is_asked_at_its_deployment_or_at_foundry(rig):
@@ -81,12 +72,6 @@ def test_a_call_without_a_type_is_read_as_mistral_sends_it(rig):
     call = {"id": "D681PevKs", "function": {"name": "Think", "arguments": '{"input": "hm"}'}}
     first = {"choices": [{"message": {"content": "", "tool_calls": [call]}}]}
     assert rig.run(with_model(tool=THINK), in_turn(first, "Done")).order.count("Think") == 1
-
-
-def test_an_option_that_the_protocol_lacks_is_refused(rig):
-    model = ai_node("Model", "lmChatOllama", 1, {"options": {"numCtx": 9}}, "ollamaApi")
-    with pytest.raises(Refusal, match="the option numCtx is not supported"):
-        plan_of(with_model(model=model))
 
 
 def test_anthropic_gets_its_thinking_back_and_all_results_in_one_message(rig):

@@ -1,4 +1,4 @@
-"""What the chat models that speak OpenAI's protocol have in common."""
+"""What the chat models have in common that are set up by a name and a collection of options."""
 
 import re
 from typing import ClassVar, Literal
@@ -11,8 +11,8 @@ from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.values import JsonObject, to_json
 from .. import vendors
 from ..sdk_calls import Api
-from .chat_model import TIMEOUT_MS, ChatModel, Model, chosen, given, positive
-from .openai_protocol import complete
+from .chat_model import TIMEOUT_MS, ChatModel, ChatProtocol, Model, chosen, given, positive
+from .openai_protocol import Completions
 
 REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
 """These refuse `max_tokens`, which is all that many other servers know."""
@@ -29,15 +29,24 @@ class CommonOptions(Options, frozen=True):
     max_retries: int = 2
     base_url: str = field(default="", name="baseURL")
 
+    @property
+    def token_limit(self) -> int | None:
+        return positive(self.max_tokens)
+
+    @property
+    def wants_json(self) -> bool:
+        return self.response_format == "json_object"
+
     def body(self, model: str) -> JsonObject:
+        """For Chat Completions, unless the node has another protocol."""
         limit = "max_completion_tokens" if REASONING_MODEL.match(model) else "max_tokens"
         return given(
             temperature=self.temperature,
             top_p=self.top_p,
             frequency_penalty=self.frequency_penalty,
             presence_penalty=self.presence_penalty,
-            response_format=None if self.response_format == "text" else {"type": "json_object"},
-            **{limit: positive(self.max_tokens)},
+            response_format={"type": "json_object"} if self.wants_json else None,
+            **{limit: self.token_limit},
         )
 
 
@@ -45,7 +54,8 @@ class _Name(Fields, frozen=True):
     model: str = ""
 
 
-class OpenAiCompatible(ChatModel):
+class ConfiguredModel(ChatModel):
+    protocol: ClassVar[ChatProtocol] = Completions().protocol
     options: ClassVar[type[CommonOptions]] = CommonOptions
     name_parameter: ClassVar[str] = "model"
     usual_model: ClassVar[str]
@@ -63,9 +73,21 @@ class OpenAiCompatible(ChatModel):
         return self.vendor
 
     async def model(self, context: Context, index: int) -> Model:
+        return self._model(context, *await self._settings(context, index))
+
+    async def _settings(self, context: Context, index: int) -> tuple[str, CommonOptions]:
         name = (await self._name.for_item(context, index)).model
-        options = await self._options.for_item(context, index)
+        return name, await self._options.for_item(context, index)
+
+    def _model(self, context: Context, name: str, options: CommonOptions) -> Model:
         vendor = self._vendor_of(name)
         api = Api(context, vendor, options.base_url, options.timeout, options.max_retries)
         body = to_json(options.body(name))
-        return Model(name, body, api, complete, answers_in_json="response_format" in body)
+        return Model(
+            name,
+            body,
+            api,
+            self.protocol,
+            answers_in_json=options.wants_json or "response_format" in body,
+            has_own_limit=options.token_limit is not None,
+        )
