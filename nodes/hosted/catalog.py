@@ -148,7 +148,9 @@ def _installed(name: str, subject: str) -> Package:
 def described_credential(kind: str) -> CredentialType:
     _installed(VENDORS if kind in VENDOR_CREDENTIALS else BASE, f"the credential type {kind}")
     if (described := credential_type(kind)) is None:
-        raise UnsupportedError(f"the credential type {kind} is not supported")
+        raise UnsupportedError(
+            f"the credential type {kind} is not supported by any installed package of nodes"
+        )
     return described
 
 

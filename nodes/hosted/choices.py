@@ -7,6 +7,7 @@ from ..builtin.triggers.trigger import Trigger
 from ..http.shown import is_expression
 from ..sdk.errors import UnsupportedError
 from ..sdk.node_type import Need
+from ..sdk.unfilled import unfilled
 from ..sdk.values import to_text
 from .catalog import described_credential, description_of, permissions_for
 
@@ -43,6 +44,8 @@ class Choices:
 
     def needs(self) -> Iterable[Need]:
         yield from (Need("credential", kind) for kind in self.credential_types)
+        required = (each.name for each in self.description.required if each.applies(self.values))
+        yield from (Need("field", name) for name in unfilled(self._node.parameters, required))
         yield from (Need("permission", name) for name in permissions_for(self._node))
 
 

@@ -63,6 +63,8 @@ class Description(Struct, frozen=True):
     choices: list[Choice]
     credentials: list[CredentialUse]
     webhooks: list[Webhook]
+    required: list[Conditional] = []
+    """The parameters that must be filled in, since their defaults are empty."""
     supplies: list[str] = []
     """The kinds of connection, such as `ai_tool`, by which it can be attached to another node."""
 

@@ -55,6 +55,16 @@ function kindOf(description) {
   return portCount(description.inputs) === 0 ? "connection" : "action";
 }
 
+/** Whether n8n's editor complains of a parameter that the file leaves out. */
+function mustBeFilledIn(property) {
+  if (!property.required) return false;
+  const shown = { ...property, displayOptions: undefined };
+  const values = { [property.name]: property.default };
+  const issues = flow.NodeHelpers.getParameterIssues(shown, values, "", { typeVersion: 1 }, null);
+  const complaints = issues.parameters?.[property.name] ?? [];
+  return complaints.some((text) => text.endsWith(" is required."));
+}
+
 function describeVersion(description, version) {
   const applying = (all, more) =>
     (all ?? []).flatMap((each) => {
@@ -67,8 +77,10 @@ function describeVersion(description, version) {
     options: property.type === "options" ? property.options?.map(({ value }) => value) : null,
   }));
 
+  const required = applying(description.properties?.filter(mustBeFilledIn), () => ({}));
+
   const named = ({ show, hide }) => Object.keys({ ...show, ...hide });
-  const deciding = new Set([...DECIDING, ...credentials.flatMap(named)]);
+  const deciding = new Set([...DECIDING, ...[...credentials, ...required].flatMap(named)]);
   for (const name of deciding) {
     const dependencies = parameters.filter((each) => each.name === name).flatMap(named);
     for (const each of dependencies) deciding.add(each);
@@ -80,6 +92,7 @@ function describeVersion(description, version) {
     outputs: portCount(description.outputs),
     choices: parameters.filter(({ name }) => deciding.has(name)),
     credentials,
+    required,
     webhooks: (description.webhooks ?? []).map((hook) => ({
       name: hook.name,
       method: hook.httpMethod,

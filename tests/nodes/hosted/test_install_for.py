@@ -166,3 +166,18 @@ def test_a_package_that_is_not_to_be_had_stops_no_other(stepfold_with_base):
     assert [each["name"] for each in report["installed"]] == [NAME]
     assert [each["name"] for each in report["failed"]] == ["n8n-nodes-gone"]
     assert "stepfold modules install left-pad" in report["modules"][0]
+
+
+def test_the_installed_package_says_which_fields_must_be_filled_in(stepfold_with_base):
+    stepfold = stepfold_with_base
+    cases = {
+        "Empty": {"value": "why"},
+        "Filled": {"value": "why", "reason": "={{ $json.reason }}"},
+        "Hidden": {"value": "why", "tone": "curt"},
+    }
+    file = stepfold.file(chain(*(node(name, PROBE["type"], 1, cases[name]) for name in cases)))
+    stepfold(*INSTALL, file, "--yes")
+    (result,) = stepfold.json("check", file)
+    assert [each.partition(" is empty")[0] for each in result["needs"]] == [
+        "node 'Empty': the field 'reason'"
+    ]

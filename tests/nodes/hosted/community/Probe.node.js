@@ -87,6 +87,14 @@ class Probe {
         options: Object.keys(OPERATIONS).map((value) => ({ name: value, value })),
       },
       { name: "value", type: "string", default: "" },
+      { name: "tone", type: "string", default: "plain", required: true },
+      {
+        name: "reason",
+        type: "string",
+        default: "",
+        required: true,
+        displayOptions: { show: { tone: ["plain"], value: ["why"] } },
+      },
     ],
   };
 
