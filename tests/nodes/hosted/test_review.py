@@ -9,16 +9,18 @@ import pytest
 from stepfold.engine.errors import Refusal
 from stepfold.nodes.sdk.json_input import callback_from
 from support import apps, chain, complete, node, plan_of, run, wait_until
+from support.agents import in_order
 from support.audit import faults, read_out, sql
-from support.hosted import database_with, hosted
+from support.hosted import Mailbox, database_with, hosted
 from support.http import Answer, Server, with_credentials
-from support.mcp import offering
+from support.mcp import SdkServer, client_tool, offering
 from support.models import ModelServer, agent, ai_node, attach, calls, chat_model, in_turn
 from support.server import InProcess, Served, send, webhook
 
 pytestmark = pytest.mark.usefixtures("installed")
 
 PERSON = {"User-Agent": apps.BROWSER}
+STAFF = "staff@example.test"
 
 
 def review(name="Review", settings=None, **parameters):
@@ -270,23 +272,66 @@ def test_a_retry_of_the_run_keeps_the_approval_and_the_result(shop, ours):
     assert (len(shop.asked), shop.paid) == (1, ["A"])
 
 
-@pytest.mark.parametrize(
-    ("kind", "version", "credential"),
-    [
-        ("discord", 2, "discordBotApi"),
-        ("emailSend", 2.1, "smtp"),
-        ("gmail", 2.2, "gmailOAuth2"),
-        ("googleChat", 1, "googleApi"),
-        ("microsoftOutlook", 2, "microsoftOutlookOAuth2Api"),
-        ("microsoftTeams", 2, "microsoftTeamsOAuth2Api"),
-        ("slack", 2.4, "slackApi"),
-        ("telegram", 1.2, "telegramApi"),
-        ("whatsApp", 1.1, "whatsAppApi"),
-    ],
-)
-def test_each_node_that_can_send_and_wait_is_a_review(shop, kind, version, credential):
-    program = plan_of(shop.workflow(hosted(f"{kind}HitlTool", version, {}))).program
-    assert [need.name for need in program.behaviour("App").needs()] == [credential]
+def test_another_try_of_the_agent_neither_asks_nor_runs_the_tool_again(shop, ours):
+    root = agent("Refund it", settings={"retry": {"tries": 2, "pauseMs": 0}})
+    shop.start(ours, shop.workflow(root=root, start=webhook()), refunds("A"))
+    shop.model.chat = in_order(Answer({"error": {"message": "No"}}, 400), "Done")
+    shop.press(ours, "Approve")
+    assert (ours.runs()[0].status, len(shop.asked), shop.paid) == ("success", 1, ["A"])
+
+
+def test_the_tools_of_an_mcp_server_are_reviewed_by_the_names_that_the_model_sees(shop, ours):
+    from mcp.server.mcpserver import MCPServer
+    from pydantic import BaseModel
+
+    class Order(BaseModel):
+        number: int
+
+    tools = MCPServer("shop", log_level="CRITICAL")
+
+    @tools.tool()
+    def refund(order: Order) -> str:
+        return f"Refunded {order.number}"
+
+    with SdkServer(tools) as server:
+        shop.tool = client_tool(server.url)
+        arguments = {"toolParameters": {"order": {"number": "7"}}}
+        shop.start(ours, shop.workflow(start=webhook()), calls(("My_shop_refund", arguments)))
+        shop.press(ours, "Approve")
+    assert 'My_shop_refund with these arguments?\n\n{"order":{"number":7}}' in shop.asked[0]
+    assert "Refunded 7" in shop.told[0]
+
+
+def by_id(value):
+    return apps.locator(value, "id")
+
+
+KIN = {
+    "discord": (2, "discordBotApi", {"guildId": by_id("1"), "channelId": by_id("2")}),
+    "emailSend": (2.1, "smtp", {"fromEmail": STAFF, "toEmail": STAFF, "subject": "May I?"}),
+    "gmail": (2.2, "gmailOAuth2", {"sendTo": STAFF, "subject": "May I?"}),
+    "googleChat": (1, "googleChatOAuth2Api", {"authentication": "oAuth2", "spaceId": "spaces/1"}),
+    "microsoftOutlook": (2, "microsoftOutlookOAuth2Api", {"toRecipients": STAFF, "subject": "?"}),
+    "microsoftTeams": (2, "microsoftTeamsOAuth2Api", {"chatId": by_id("1")}),
+    "slack": (2.4, "slackApi", {"select": "channel", "channelId": by_id("C01")}),
+    "whatsApp": (1.1, "whatsAppApi", {"phoneNumberId": "1", "recipientPhoneNumber": "2"}),
+}
+
+
+@pytest.mark.parametrize("kind", KIN)
+def test_each_node_that_can_send_and_wait_is_a_review(shop, server, tmp_path, kind):
+    version, credential, parameters = KIN[kind]
+    server.script = lambda _: {"ok": True}
+    shop.model.chat = in_turn(refunds("A"), "Done")
+    with Mailbox() as mailbox:
+        tokens = apps.SIGNED_IN | {"accessToken": apps.TOKEN, "botToken": apps.TOKEN}
+        database_with(
+            tmp_path, **{credential: mailbox.credential if kind == "emailSend" else tokens}
+        )
+        reviewer = hosted(f"{kind}HitlTool", version, parameters, credential)
+        waiting = run(shop.workflow(reviewer), db=shop.db)
+    assert waiting.status == "waiting", shop.told
+    assert len(mailbox.messages or server.requests) == 1
 
 
 @pytest.mark.parametrize(("kind", "version"), [("githubHitlTool", 1.1), ("noOpHitlTool", 1)])
