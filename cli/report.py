@@ -11,6 +11,7 @@ from ..audit.open_requests import request_of
 from ..audit.phrases import counted, duration
 from ..audit.python_steps import brief
 from ..audit.reasons import how_to_mend
+from ..audit.reviews import is_review
 from ..audit.times import with_plain_times
 from ..audit.unfinished import branches_of, resting_steps, rests_until, some_open
 from ..audit.words import loose_ends, why_held
@@ -111,6 +112,8 @@ def _waiting(run: StoredRun, step: Step, db: str, shown: list[Step]) -> list[str
             return [f"{where}.{about}", f"To answer it: {command_line(db, *words)}"]
         case "callback":
             data = json.dumps(dict.fromkeys(form_keys(run, step), "..."), ensure_ascii=False)
+            if is_review(run.workflow.nodes.get(step.node)):
+                data = json.dumps({"data": {"approved": True}})
             return [
                 where,
                 f"`{_command(run, db, 'serve')}` must be running for its resume URL to answer.",
