@@ -51,18 +51,19 @@ class Review(Wrapper):
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
         try:
             items = await self._run_wrapped(context)
-        except NodeError:
-            await self._spend_link(context)
+        except NodeError as error:
+            await self._spend_link(context, error)
             raise
         # A wait that runs out passes on the agent's item, whose fields must not read as an answer.
         answers = [each for each in items if not (is_object(each.json) and CALL_FIELD in each.json)]
         return answers or [Item(dict(UNANSWERED))]
 
-    async def _spend_link(self, context: Context) -> None:
+    async def _spend_link(self, context: Context, error: NodeError) -> None:
         """A message may have arrived though sending it failed. Its link serves the next wait unless
         this one has used it, and would then approve arguments that the message did not show."""
         step, retry = context.host.step, self.node.retry
-        if retry is None or step.tries >= retry.tries:
+        is_tried_again = retry is not None and step.tries < retry.tries and not error.is_final
+        if not is_tried_again and self.node.on_error != "stopWorkflow":  # the agent goes on
             await step.wait_for_callback(context.host.now(), None)
 
 

@@ -123,6 +123,7 @@ def test_each_call_of_a_turn_is_reviewed_and_only_an_approved_one_runs(shop, our
 def test_why_and_history_say_what_became_of_each_call(shop, ours):
     waiting = shop.start(ours, shop.workflow(start=webhook()), refunds("A", "B"))
     shop.press(ours, "Decline")
+    assert '{"data": {"approved": true}}' in read_out(shop.db, "show", waiting.id)
     assert read_out(shop.db, "why", waiting.id, "Refund").splitlines() == [
         "Refund has not run.",
         "A call of it runs only once Review has approved it.",
@@ -190,6 +191,17 @@ def test_a_message_that_arrived_despite_an_error_approves_no_later_call(shop, ou
     shop.press(ours, "Approve")
     assert shop.paid == ["B"]
     assert "Its review failed" in shop.told[0]
+
+
+def test_a_run_that_a_failed_review_has_stopped_asks_again_when_it_is_retried(shop, ours):
+    telegram, shop.bot.script = shop.bot.script, lambda _: Answer({}, 400)
+    document = shop.workflow(review(settings={"onError": "stopWorkflow"}), start=webhook())
+    failed = shop.start(ours, document, refunds("A"))
+    shop.bot.script = telegram
+    complete(ours.runtime.repairs.retry(failed.id, "ada"))
+    assert [each.status for each in ours.runs()] == ["error", "waiting"]
+    shop.press(ours, "Approve")
+    assert shop.paid == ["A"]
 
 
 def test_behind_two_reviews_a_tool_needs_both_approvals(shop, ours):
