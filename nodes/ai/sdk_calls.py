@@ -13,6 +13,7 @@ HTTP client signs and sends, so the rules for addresses, redirects and domains h
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -162,7 +163,7 @@ class Api:
         await load(_MODULES[self.vendor.sdk])
         from .transport import Transport
 
-        transport = Transport(self.context, self.vendor.signature(credential), self.timeout_ms)
+        transport = Transport(self.context, partial(self.vendor.send, credential), self.timeout_ms)
         async with transport.lent(self.base_url or self.vendor.base_url(credential)) as (url, http):
             value = await send(_client(self.vendor, url, http), request)
             # A value of the wrong form could be recorded, but never read back.

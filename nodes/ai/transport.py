@@ -1,21 +1,24 @@
 """Carries an SDK's requests through our own HTTP client."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import httpx2
 
 from ..http.addresses import parse_url
 from ..http.client import StreamedResponse
-from ..http.credential import client_of
+from ..http.credential import Transmit, client_of
 from ..http.decoding import quoted, text_of
-from ..http.messages import Headers, Request, Response, Signature, TextBody
+from ..http.messages import Head, Headers, Request, Response, Signature, TextBody
 from ..http.room import Room
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.json_input import json_or
 from .drafts import is_stream
 from .failures import advised, error_in, reported, words_of
+
+Sign = Callable[[Request, Transmit], Awaitable[Response]]
+"""Sends a request with its credential, for which it may have to fetch a token first."""
 
 _SENT_HEADERS = ("accept", "anthropic-beta", "anthropic-version", "content-type")
 """The SDKs add others from the operator's environment, which no workflow may send anywhere."""
@@ -26,9 +29,9 @@ _NO_RESPONSES = "If it lacks the Responses API, turn Use Responses API off in th
 class Transport(httpx2.AsyncBaseTransport):
     """It serves one sending. A stream is passed on as it arrives, and any other reply whole."""
 
-    def __init__(self, context: Context, signature: Signature, timeout_ms: float) -> None:
+    def __init__(self, context: Context, sign: Sign, timeout_ms: float) -> None:
         self._context = context
-        self._signature = signature
+        self._sign = sign
         self._timeout_ms = timeout_ms
         self._held = AsyncExitStack()
         self._failure: NodeError | None = None
@@ -83,15 +86,20 @@ class Transport(httpx2.AsyncBaseTransport):
         host = self._context.host
         client, room = client_of(host), Room(host)
         await self._held.enter_async_context(room.inner_connection())
-        reply = await client.follow(request, self._signature, room)
-        self._held.callback(reply.close)
-        head = reply.head
-        headers = {"content-type": head.header("content-type")}
-        if head.ok and is_stream(headers):
-            self._response = Response(head, b"")
-            return httpx2.Response(head.status, headers=headers, content=self._pieces(reply))
+        stream: StreamedResponse | None = None
 
-        response = self._response = await reply.whole()
+        async def transmit(sent: Request, signature: Signature) -> Response:
+            nonlocal stream
+            reply = await client.follow(sent, signature, room)
+            if not (reply.head.ok and is_stream(_content_type(reply.head))):
+                return await reply.whole()
+            self._held.callback((stream := reply).close)
+            return Response(reply.head, b"")
+
+        response = self._response = await self._sign(request, transmit)
+        head, headers = response.head, _content_type(response.head)
+        if stream is not None:
+            return httpx2.Response(head.status, headers=headers, content=self._pieces(stream))
         if not head.ok:
             raise self._refusal(response)
         if b'"error"' in response.data and (error := error_in(json_or(response.data, None))):
@@ -117,6 +125,10 @@ class Transport(httpx2.AsyncBaseTransport):
             description="\n".join(filter(None, said)) or None,
             details={"status": head.status},
         )
+
+
+def _content_type(head: Head) -> dict[str, str]:
+    return {"content-type": head.header("content-type")}
 
 
 def _said(response: Response) -> str:

@@ -6,9 +6,10 @@ from urllib.parse import quote
 
 from msgspec import Struct, structs
 
-from ..http.credential import Credential
+from ..http.credential import Credential, Transmit
 from ..http.encoding import headers_from
-from ..http.messages import Signature
+from ..http.messages import Request, Response, Signature
+from ..http.oauth2 import send_with_token
 from ..sdk.errors import NodeError
 from ..sdk.values import is_truthy
 
@@ -50,6 +51,9 @@ class Vendor(Struct, frozen=True):
         filled = {name: value for name, value in headers.items() if name and value}
         return credential.restrict(Signature(headers_from(filled)))
 
+    async def send(self, credential: Credential, request: Request, transmit: Transmit) -> Response:
+        return await transmit(request, self.signature(credential))
+
 
 class Azure(Vendor, frozen=True):
     """A classic resource has an address for each deployment. Foundry is like any other server."""
@@ -72,6 +76,22 @@ class Azure(Vendor, frozen=True):
         return structs.replace(signature, headers=headers, query={"api-version": version})
 
 
+class Entra(Azure, frozen=True):
+    """Azure with a token of Entra ID. As in n8n, the application signs in as itself."""
+
+    async def send(self, credential: Credential, request: Request, transmit: Transmit) -> Response:
+        tenant = quote(credential.text("tenantId") or "common", safe="")
+        usual_url = f"https://login.microsoftonline.com/{tenant}/oauth2/token"
+        client = credential.with_fields(
+            accessTokenUrl=credential.text("accessTokenUrl") or usual_url,
+            grantType="clientCredentials",
+            authentication="body",
+            additionalBodyProperties={"resource": "https://cognitiveservices.azure.com/"},
+        )
+        versioned = structs.replace(request, query=self.signature(credential).query)
+        return await send_with_token(client, versioned, transmit)
+
+
 def _is_foundry(credential: Credential) -> bool:
     return credential.text("endpointType") == "foundry"
 
@@ -84,6 +104,7 @@ def _required(credential: Credential, field: str) -> str:
 
 ANTHROPIC = Vendor("anthropicApi", "https://api.anthropic.com", headers=_api_key, sdk="anthropic")
 AZURE = Azure("azureOpenAiApi", usual_url="")
+AZURE_ENTRA = Entra("azureEntraCognitiveServicesOAuth2Api", usual_url="")
 DEEPSEEK = Vendor("deepSeekApi", "https://api.deepseek.com")
 GEMINI = Vendor(
     "googlePalmApi", "https://generativelanguage.googleapis.com", "host", "/v1beta/openai"
@@ -99,4 +120,16 @@ XAI = Vendor("xAiApi", "https://api.x.ai/v1")
 GEMINI_CHAT = structs.replace(GEMINI, path="/v1beta", headers=_google_key, sdk="httpx2")
 OLLAMA_CHAT = structs.replace(OLLAMA, path="", sdk="httpx2")
 
-VENDORS = (ANTHROPIC, AZURE, DEEPSEEK, GEMINI, GROQ, MISTRAL, OLLAMA, OPENAI, OPENROUTER, XAI)
+VENDORS = (
+    ANTHROPIC,
+    AZURE,
+    AZURE_ENTRA,
+    DEEPSEEK,
+    GEMINI,
+    GROQ,
+    MISTRAL,
+    OLLAMA,
+    OPENAI,
+    OPENROUTER,
+    XAI,
+)

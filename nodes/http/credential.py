@@ -80,6 +80,10 @@ class Credential:
         """Only for one that is fixed."""
         return Credential(self.context, self.kind, self._fields, index)
 
+    def with_fields(self, **fields: Value) -> "Credential":
+        """For those that a type of credential implies, and so does not store."""
+        return Credential(self.context, self.kind, self._fields | fields, self.item)
+
     @property
     def name(self) -> str:
         reference = self.context.node.credentials.get(self.kind)

@@ -168,5 +168,5 @@ def _grant(credential: Credential, token: JsonObject) -> JsonObject:
             description="Sign in with `stepfold credentials login`.",
         )
     if resource := token.get("resource") or credential.text("resource"):
-        form["resource"] = resource
+        form.setdefault("resource", resource)
     return form

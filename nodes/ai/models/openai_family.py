@@ -3,8 +3,7 @@
 from msgspec import structs
 
 from ....engine.workflow import Node
-from ...sdk.errors import UnsupportedError
-from ...sdk.parameters import Options
+from ...sdk.parameters import Options, fixed_choice
 from ...sdk.paths import field_names
 from ...sdk.values import JsonObject
 from .. import vendors
@@ -121,7 +120,7 @@ class GrokChat(ConfiguredModel):
 
 
 class AzureChat(ConfiguredModel):
-    """A model that is deployed on Azure, by an API key. Entra ID is refused."""
+    """A model that is deployed on Azure, by an API key or with Entra ID."""
 
     title = "Azure OpenAI Chat Model"
     versions = (1,)
@@ -130,8 +129,10 @@ class AzureChat(ConfiguredModel):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        if node.parameters.get("authentication") not in (None, self.vendor.credential_type):
-            raise UnsupportedError("signing in with Entra ID is not supported")
+        ways = {each.credential_type: each for each in (vendors.AZURE, vendors.AZURE_ENTRA)}
+        usual = vendors.AZURE.credential_type
+        self.credential_type = fixed_choice(node.parameters, "authentication", usual, ways)
+        self._azure = ways[self.credential_type]
 
     def _vendor_of(self, model: str) -> vendors.Vendor:
-        return structs.replace(vendors.AZURE, deployment=model)
+        return structs.replace(self._azure, deployment=model)

@@ -1,6 +1,7 @@
 """OpenAI's Responses API, through its SDK."""
 
 from collections.abc import AsyncIterable, Iterator
+from math import inf
 from typing import TYPE_CHECKING, Any, cast
 
 from ...sdk.host import Payloads
@@ -85,10 +86,13 @@ def _completion(reply: JsonObject, prompt: Prompt) -> Completion:
         raise refused(refusal.get("refusal"))
     text = "".join(part.get("text", "") for part in parts)
     usage: JsonObject = reply.get("usage") or {}
+    tokens = Tokens(usage.get("input_tokens") or 0, usage.get("output_tokens") or 0)
+    # Ollama calls a response completed even if it has stopped at the limit.
+    is_at_limit = tokens.output >= (prompt.options.get("max_output_tokens") or inf)
     return Completion(
         Message("assistant", text, calls=calls, kept={"output": items} if prompt.tools else {}),
-        Tokens(usage.get("input_tokens") or 0, usage.get("output_tokens") or 0),
-        is_cut_short,
+        tokens,
+        is_cut_short or is_at_limit,
     )
 
 

@@ -1,9 +1,12 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
+from stepfold.nodes.ai.models.configured_model import ConfiguredModel
+from stepfold.nodes.ai.models.openai_chat import OpenAiChat
 from stepfold.nodes.sdk.items import Item
 from support import node, plan_of, wait_until
-from support.agents import THINK, with_model
+from support.agents import MODELS, THINK, with_model
 from support.audit import after, faults, read_out, sql
 from support.deployed import callee
 from support.faults import killing_at_first_sight
@@ -117,6 +120,26 @@ def test_after_a_long_wait_it_goes_on_with_the_prompt_and_memory_that_it_began_w
     assert rig.said == ["Calm", "slow", "", '[{"query":""}]']
     rig.run(document, items=[{"q": "last"}])
     assert rig.said == ["Cross", "quick", "OK", "slow", "OK", "last"]
+
+
+def test_a_conversation_whose_log_names_no_protocol_goes_on_by_chat_completions(rig, monkeypatch):
+    """Earlier releases recorded none, and asked OpenAI Chat Model 1.3 in that way."""
+    child = callee("child", wait("Wait", 3600))
+    slow = ai_node("Slow", "toolWorkflow", 2.2, {"source": "parameter", "workflowJson": child})
+    document = with_model(model=MODELS["responses"], tool=slow)
+    with monkeypatch.context() as earlier:
+        earlier.setattr(OpenAiChat, "model", ConfiguredModel.model)
+        earlier.setattr(OpenAiChat, "protocol", replace(OpenAiChat.protocol, name=""))
+        resting = rig.run(document, in_turn(calls(("Slow", {"input": ""})), "Done"))
+
+    async def wake(runtime):
+        runtime.services.clock.ms += 3_600_000
+        await runtime.repairs.resume(resting.state.active[0].child)
+        await runtime.idle()
+        return resting.id
+
+    assert after(rig.db, wake).json() == [{"output": "Done"}]
+    assert [each.path for each in rig.requests] == ["/v1/chat/completions"] * 2
 
 
 def test_a_fork_at_a_turn_asks_only_for_the_later_ones(rig):

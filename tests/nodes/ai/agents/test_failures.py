@@ -3,8 +3,9 @@
 import pytest
 
 from support.agents import MODELS, THINK, in_order, model_with, with_model
+from support.audit import read_out
 from support.http import Answer
-from support.model_replies import FORMS
+from support.model_replies import FORMS, OUTPUT_TOKENS
 from support.models import agent, ai_node, calls, chat_model
 
 HALF = "You may"
@@ -90,6 +91,12 @@ def test_a_cut_answer_fails_or_is_marked_if_the_limit_is_ones_own(vendors, proto
     assert finished.error == "The model ran out of tokens in the middle of its answer"
     finished = vendors.run(with_model(model=model_with(protocol, options={limit: 2})))
     assert finished.json() == [{"output": HALF, "truncated": True}]
+
+
+def test_a_response_that_has_used_up_the_limit_is_cut_whatever_its_status(rig):
+    model = model_with("responses", options={"maxTokens": OUTPUT_TOKENS})
+    assert rig.run(with_model(model=model)).json() == [{"output": "OK", "truncated": True}]
+    assert "cut short: the model ran out of tokens" in read_out(rig.db, "history", "last")
 
 
 def test_only_plain_text_may_be_cut_and_no_model_is_asked_to_make_up_the_rest(rig):

@@ -2,12 +2,11 @@ import base64
 
 import pytest
 
-from stepfold.engine.errors import Refusal
 from stepfold.nodes.sdk.errors import NodeError
-from support import code, complete, plan_of
+from support import code, complete
 from support.agents import THINK, in_order, with_model
 from support.audit import faults, read_out
-from support.http import Answer, Server, redirect, with_credentials
+from support.http import Answer, Server, exported, redirect, with_credentials
 from support.models import KEY, agent, ai_node, calls, chat_model, in_turn
 
 CLAUDE = ai_node("Model", "lmChatAnthropic", 1.3, {"options": {"thinking": True}}, "anthropicApi")
@@ -63,9 +62,23 @@ def test_azure_is_asked_at_its_deployment_or_at_foundry(rig):
         ("/openai/v1/chat/completions", None, f"Bearer {KEY}"),
     ]
 
-    model["parameters"]["authentication"] = "azureEntraCognitiveServicesOAuth2Api"
-    with pytest.raises(Refusal, match="Entra ID"):
-        plan_of(with_model(model=model))
+
+def test_azure_is_asked_with_a_token_that_the_application_gets_from_entra_id(rig):
+    kind = "azureEntraCognitiveServicesOAuth2Api"
+    model = ai_node("Model", "lmChatAzureOpenAi", 1, {"model": "4o", "authentication": kind}, kind)
+    with Server(lambda request: {"access_token": "issued-token"}) as entra:
+        client = {"clientId": "app", "clientSecret": "apps-secret", "accessTokenUrl": entra.url}
+        with_credentials(rig.db, exported(kind, endpoint=rig.url, apiVersion="1", **client))
+        assert rig.run(with_model(model=model)).json() == [{"output": "OK"}]
+    assert entra.requests[0].form == {
+        "grant_type": "client_credentials",
+        "resource": "https://cognitiveservices.azure.com/",
+        "client_id": "app",
+        "client_secret": "apps-secret",
+    }
+    (request,) = rig.requests
+    assert request.target == "/openai/deployments/4o/chat/completions?api-version=1"
+    assert request.headers["authorization"] == "Bearer issued-token"
 
 
 def test_a_call_without_a_type_is_read_as_mistral_sends_it(rig):
