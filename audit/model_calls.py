@@ -58,7 +58,8 @@ def lines_of(recorded: Prompt | Reply) -> list[Line]:
         said = recorded.messages[1:] if recorded.after else recorded.messages
         return [*([Line("tools", tools)] if tools else []), *_lines(said)]
     if recorded.value:
-        return list(_lines([recorded.value.message]))
+        cut = [Line("cut short", "the model ran out of tokens")]
+        return [*_lines([recorded.value.message]), *(cut if recorded.value.is_cut_short else [])]
     error = recorded.error
     return (
         [Line("error", ": ".join(filter(None, (error.message, error.description))))]
