@@ -171,9 +171,9 @@ def test_a_package_that_is_not_to_be_had_stops_no_other(stepfold_with_base):
 def test_the_installed_package_says_which_fields_must_be_filled_in(stepfold_with_base):
     stepfold = stepfold_with_base
     cases = {
-        "Empty": {"value": "why"},
-        "Filled": {"value": "why", "reason": "={{ $json.reason }}"},
-        "Hidden": {"value": "why", "tone": "curt"},
+        "Empty": {"explains": True},
+        "Filled": {"explains": True, "reason": "={{ $json.reason }}"},
+        "Hidden": {"explains": True, "tone": "curt"},
     }
     file = stepfold.file(chain(*(node(name, PROBE["type"], 1, cases[name]) for name in cases)))
     stepfold(*INSTALL, file, "--yes")
@@ -181,3 +181,4 @@ def test_the_installed_package_says_which_fields_must_be_filled_in(stepfold_with
     assert [each.partition(" is empty")[0] for each in result["needs"]] == [
         "node 'Empty': the field 'reason'"
     ]
+    assert 'Parameter "Reason" is required' in stepfold("run", file, status=1).stderr

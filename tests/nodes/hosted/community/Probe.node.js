@@ -87,13 +87,15 @@ class Probe {
         options: Object.keys(OPERATIONS).map((value) => ({ name: value, value })),
       },
       { name: "value", type: "string", default: "" },
+      { name: "explains", type: "boolean", default: false },
       { name: "tone", type: "string", default: "plain", required: true },
       {
         name: "reason",
+        displayName: "Reason",
         type: "string",
         default: "",
         required: true,
-        displayOptions: { show: { tone: ["plain"], value: ["why"] } },
+        displayOptions: { show: { tone: ["plain"], explains: [true] } },
       },
     ],
   };
