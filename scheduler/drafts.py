@@ -59,14 +59,17 @@ class Drafts:
     def __init__(self, store: Store, watcher: Watcher) -> None:
         self._store = store
         self._watcher = watcher
-        self._by_run: dict[str, dict[NodeName, Draft]] = {}
+        self._written: dict[str, dict[NodeName, Draft]] = {}
+        """By run, for as long as their nodes write them here."""
+        self._heard: dict[str, dict[NodeName, Draft]] = {}
+        """By run, for as long as that is read here."""
         self._readers = Counter[str]()
         self._changed: dict[DraftWriter, None] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._notes: asyncio.Task[None] | None = None
 
     def of(self, run_id: str) -> Iterable[Draft]:
-        return self._by_run.get(run_id, {}).values()
+        return (self._heard.get(run_id, {}) | self._written.get(run_id, {})).values()
 
     @contextmanager
     def writing(
@@ -78,23 +81,22 @@ class Drafts:
             yield writer
         finally:
             self._changed.pop(writer, None)
-            self._by_run.get(run_id, {}).pop(node, None)
-            if not self._by_run.get(run_id):
-                self._by_run.pop(run_id, None)
+            self._written.get(run_id, {}).pop(node, None)
+            if not self._written.get(run_id):
+                self._written.pop(run_id, None)
 
     @contextmanager
     def reading(self, run_id: str) -> Generator[None]:
         """Meanwhile, `of` also has the drafts that another process is writing for that run."""
         self._notes = self._notes or asyncio.create_task(self._store.watch_notes(self._hear))
         self._readers[run_id] += 1
+        self._heard.setdefault(run_id, {})
         try:
             yield
         finally:
             self._readers[run_id] -= 1
             if not self._readers[run_id]:
-                del self._readers[run_id]
-                if run_id not in self._watcher.driven:
-                    self._by_run.pop(run_id, None)
+                del self._readers[run_id], self._heard[run_id]
 
     def publish_soon(self, writer: DraftWriter) -> None:
         self._changed[writer] = None
@@ -114,7 +116,8 @@ class Drafts:
             run_id, before = writer.run_id, writer.draft.text
             writer.draft = structs.replace(writer.draft, text="".join([before, *writer.pieces]))
             writer.pieces.clear()
-            self._show(run_id, writer.draft)
+            self._written.setdefault(run_id, {})[writer.draft.node] = writer.draft
+            self._watcher.recheck(run_id)
             if run_id not in self._readers:
                 notes += _notes_of(run_id, writer.draft, len(before))
         if notes:
@@ -125,14 +128,11 @@ class Drafts:
         run_id, node, item, after_seq, offset, text = json.loads(note)
         if run_id not in self._readers or run_id in self._watcher.driven:
             return
-        known = self._by_run.get(run_id, {}).get(node)
+        known = self._heard[run_id].get(node)
         before = known.text if known and known.after_seq == after_seq else ""
         if len(before) == offset:  # or else a part was missed
-            self._show(run_id, Draft(node, item, after_seq, before + text))
-
-    def _show(self, run_id: str, draft: Draft) -> None:
-        self._by_run.setdefault(run_id, {})[draft.node] = draft
-        self._watcher.recheck(run_id)
+            self._heard[run_id][node] = Draft(node, item, after_seq, before + text)
+            self._watcher.recheck(run_id)
 
 
 def _notes_of(run_id: str, draft: Draft, first: int) -> Iterator[str]:

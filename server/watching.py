@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import takewhile
 
 import msgspec
+from msgspec import structs
 
 from ..engine import events as e
 from ..engine import reasons
@@ -29,6 +30,8 @@ from .conversation import Conversation
 from .tickets import page_url
 
 _WAKING = (e.CallbackAccepted, e.RunResumed)
+_TURN_ENDS = (e.NodeAsked, e.TaskRecorded)
+"""A draft that has had no reply by then has come to nothing."""
 
 
 class Watch:
@@ -43,7 +46,11 @@ class Watch:
         self._resumed = resumed
         self._pops: dict[NodeName | None, tuple[int, int]] = {}
         """The step and the run index at which each node was last seen to begin."""
-        self._last_replies: dict[NodeName, int] = {}
+        self._turn_ends: dict[NodeName, int] = {}
+        """The last event at which each node replied, called its tools or ended."""
+        self._drafts: dict[NodeName, Progress] = {}
+        """Those that the caller has been sent, and that are still open."""
+        self._waiters: set[NodeName] = set()
 
     @cached_property
     def _conversation(self) -> Conversation:
@@ -60,46 +67,54 @@ class Watch:
         if self._taken.awaits == "nothing":
             return Progress(follower.payloads)
         find = follower.next_or_draft if self._taken.awaits == "replies" else follower.next
-        while isinstance(entry := await find(self._is_answer, self._gives_up), Draft):
-            if progress := self._drafted(entry):
+        while news := await find(self._is_news, self._gives_up):
+            if isinstance(news, Draft):
+                progress = self._drafted(news)
+            elif isinstance(event := news.event, e.Replied):
+                progress = await self._replied(news, event)
+            elif isinstance(event, _TURN_ENDS):
+                progress = structs.replace(self._drafts.pop(event.node), reply=Response())
+            elif isinstance(event, e.RunHeld):
+                return None
+            else:
+                is_waking = isinstance(event, _WAKING)
+                progress = self._standing(self._past if is_waking else _as_of(follower.run, news))
+            if progress:
                 return progress
-        if entry is None:
-            return None if _is_on_hold(follower.run) else self._standing(follower.run)
-        if isinstance(event := entry.event, e.Replied):
-            payloads, (step, index) = follower.payloads, self._pops.get(event.node, (entry.step, 0))
-            is_large = payloads.size(event.reply) > MANY_BYTES
-            reply = await in_thread_if(is_large, _reply_in, payloads, event.reply)
-            is_large = is_large or names_much_data(reply, payloads)
-            if reply.page_suffix is not None:
-                url = page_url(self._runtime, follower.run.id, step, reply.page_suffix)
-                reply = msgspec.structs.replace(reply, headers=reply.headers | {"location": url})
-            return Progress(
-                payloads,
-                entry.at,
-                event.node,
-                reply=reply,
-                run_index=index,
-                item=event.item,
-                is_partial=event.is_partial,
-                is_large=is_large,
-                page=None if reply.page_suffix is None else step,
-            )
-        if isinstance(event, _WAKING):
-            return self._standing(self._past)
-        return None if isinstance(event, e.RunHeld) else self._standing(_as_of(follower.run, entry))
+        return None if _is_on_hold(follower.run) else self._standing(follower.run)
+
+    async def _replied(self, entry: e.Entry, event: e.Replied) -> Progress | None:
+        """None if it is for another caller."""
+        follower, payloads = self._follower, self._follower.payloads
+        is_large = payloads.size(event.reply) > MANY_BYTES
+        reply = await in_thread_if(is_large, _reply_in, payloads, event.reply)
+        if not (self._taken.is_chat if reply.is_for_chat else self._hears(event.node, entry.step)):
+            return None
+        self._drafts.pop(event.node, None)
+        step, index = self._pops.get(event.node, (entry.step, 0))
+        if reply.page_suffix is not None:
+            url = page_url(self._runtime, follower.run_id, step, reply.page_suffix)
+            reply = structs.replace(reply, headers=reply.headers | {"location": url})
+        return Progress(
+            payloads,
+            entry.at,
+            event.node,
+            reply=reply,
+            run_index=index,
+            item=event.item,
+            is_partial=event.is_partial,
+            is_large=is_large or names_much_data(reply, payloads),
+            page=None if reply.page_suffix is None else step,
+        )
 
     def _drafted(self, draft: Draft) -> Progress | None:
-        """None if its reply has been given, or if it is for another caller."""
-        follower, conversation = self._follower, self._conversation
+        """None if its turn is over, or if it is for another caller."""
         step, index = self._pops.get(draft.node, (0, 0))
-        if not draft.text or self._last_replies.get(draft.node, 0) > draft.after_seq:
+        is_over = self._turn_ends.get(draft.node, 0) > draft.after_seq
+        if is_over or not (draft.text and self._hears(draft.node, step)):
             return None
-        if not conversation.is_whole_run:
-            state = follower.run.state
-            if not conversation.has_reply(state, draft.node, step or state.step):
-                return None
-        return Progress(
-            follower.payloads,
+        self._drafts[draft.node] = Progress(
+            self._follower.payloads,
             self._runtime.now(),
             draft.node,
             reply=Response(draft.text),
@@ -108,6 +123,14 @@ class Watch:
             is_partial=True,
             is_draft=True,
         )
+        return self._drafts[draft.node]
+
+    def _hears(self, node: NodeName, step: int) -> bool:
+        """Whether what the node says at that step is for this caller. Step 0 stands for now."""
+        if self._conversation.is_whole_run:
+            return True
+        state = self._follower.run.state
+        return self._conversation.has_reply(state, node, step or state.step)
 
     def _gives_up(self) -> bool:
         return self._gives_up_on(self._follower.run)
@@ -132,27 +155,29 @@ class Watch:
             past.apply(entry, link)
         return past.state.held is None and self._gives_up_on(past)
 
-    def _is_answer(self, entry: e.Entry) -> bool:
+    def _is_news(self, entry: e.Entry) -> bool:
         event = entry.event
+        _note_waiter(self._waiters, event)
         if type(event) is e.NodePopped:
             self._pops[event.node] = entry.step, event.run_index
         elif type(event) is e.Replied:
-            self._last_replies[event.node] = entry.seq
+            self._turn_ends[event.node] = entry.seq
+        elif isinstance(event, _TURN_ENDS):
+            self._turn_ends[event.node] = entry.seq
+            return event.node in self._drafts
         elif type(event) is e.RunHeld:
             return _is_on_hold(self._follower.run)
         elif isinstance(event, _WAKING):
             return self._had_left(entry)
         if not _answers(entry, self._taken):
             return False
-        if type(event) is e.RunFinished or self._conversation.is_whole_run:
-            return True
         # While one branch waits another may yet reply, so the caller stays until the run rests.
-        return type(event) is e.Replied and self._conversation.has_reply(
-            self._follower.run.state, event.node, entry.step
-        )
+        return type(event) is not e.RunSuspended or self._conversation.is_whole_run
 
     def _standing(self, run: StoredRun) -> Progress:
-        return self._conversation.standing(run.state, run.payloads.opened_by(self._follower.sealer))
+        payloads = run.payloads.opened_by(self._follower.sealer)
+        progress = self._conversation.standing(run.state, payloads)
+        return structs.replace(progress, has_waited=progress.node in self._waiters)
 
 
 def told(store: Store, workflow_id: str, run_id: str, taken: Taken) -> list[Progress]:
@@ -164,14 +189,26 @@ def told(store: Store, workflow_id: str, run_id: str, taken: Taken) -> list[Prog
 
 
 def _told_by(run: StoredRun, taken: Taken) -> Iterator[Progress]:
-    for entry in (each for each in run.unfold() if _answers(each, taken)):
-        if not isinstance(event := entry.event, e.Replied):
-            yield Conversation(run, taken.outwaits).standing(run.state, run.payloads)
+    waiters: set[NodeName] = set()
+    for entry in run.unfold():
+        _note_waiter(waiters, event := entry.event)
+        if not _answers(entry, taken):
+            continue
+        if not isinstance(event, e.Replied):
+            progress = Conversation(run, taken.outwaits).standing(run.state, run.payloads)
+            yield structs.replace(progress, has_waited=progress.node in waiters)
             return
         reply = _reply_in(run.payloads, event.reply)
+        if reply.is_for_chat and not taken.is_chat:
+            continue
         yield Progress(run.payloads, entry.at, event.node, reply=reply, is_partial=event.is_partial)
         if taken.awaits != "replies":
             return
+
+
+def _note_waiter(waiters: set[NodeName], event: e.Event) -> None:
+    if type(event) is e.RunSuspended and event.awaits == "callback":
+        waiters.add(event.node)
 
 
 def _reply_in(payloads: Payloads, digest: Digest) -> Response:

@@ -101,6 +101,8 @@ class Webhooks:
         taken.items = ()
         with self._runtime.follow(row.identity) as follower:
             follower.read_log()
+            if taken.for_workflow:
+                taken = taken.for_workflow(follower.run.workflow)
             return await self._tell(exchange, taken, follower)
 
     async def _tell(

@@ -23,17 +23,16 @@ from msgspec import structs
 
 from ....engine.workflow import NodeName, Workflow
 from ...builtin.web.listening import Awaits, Progress, Rejection, Response, Taken, WebRequest
-from ...builtin.web.replying import AS_JSON, AWAITS
+from ...builtin.web.replying import AS_JSON, AWAITS, claims_replies
 from ...builtin.web.streaming import Stream, says_something
-from ...builtin.web.webhook import RESPOND
+from ...builtin.web.webhook import RESPOND, WAIT
 from ...sdk.items import Item
 from ...sdk.values import JsonObject, is_object, stringify
-from .messages import Said, answer_in, is_chat_node, is_waiting, text_in, text_of
+from .messages import Said, answer_in, is_waiting, text_in, text_of
 from .settings import ChatMode
 
 HEADER = "stepfold-chat"
 _ASKING = re.compile(r"(send|check|await) (\w{1,64})", re.ASCII)
-_REPLYING = ("responseNode", "streaming")
 
 
 def taken_from_page(request: WebRequest, item: Item, workflow: Workflow, mode: ChatMode) -> Taken:
@@ -43,8 +42,14 @@ def taken_from_page(request: WebRequest, item: Item, workflow: Workflow, mode: C
         raise Rejection(400, "Stepfold-Chat takes a verb and an id, and no Idempotency-Key")
     verb, message_id = asking.groups()
     key = sha256(stringify([item.json.get("sessionId"), message_id]).encode()).hexdigest()
+
+    def under(version: Workflow) -> Taken:
+        return _Delivery(version, mode, is_late=verb == "await").taking()
+
     return structs.replace(
-        _Delivery(workflow, mode, is_late=verb == "await").taking(item),
+        under(workflow),
+        items=[item],
+        for_workflow=under,
         key=key,
         unless_repeat=None if verb == "send" else _lines({"type": "unknown"}),
     )
@@ -55,7 +60,7 @@ def said_in(request: WebRequest, workflow: Workflow, mode: ChatMode, run_id: str
     said: list[Said] = []
     for is_late in (False, True):
         delivery = _Delivery(workflow, mode, is_late=is_late)
-        told = request.told(run_id, delivery.taking(Item({})))
+        told = request.told(run_id, delivery.taking())
         said = [each for each in map(delivery.said, told) if each.output or each.visitor] or said
         if not (told and is_waiting(workflow, told[-1])):
             break
@@ -65,7 +70,7 @@ def said_in(request: WebRequest, workflow: Workflow, mode: ChatMode, run_id: str
 class _Delivery:
     """A *late* one goes on past the run's long waits, which other people may have answered.
 
-    The workflow is the deployed one, so a run that began earlier may name nodes that it lacks.
+    The run may name nodes that the workflow lacks, if it has ever been under another version.
     """
 
     def __init__(self, workflow: Workflow, mode: ChatMode, *, is_late: bool) -> None:
@@ -77,14 +82,13 @@ class _Delivery:
         self._has_begun = self._awaits != "replies"
         self._has_spoken = False
 
-    def taking(self, item: Item) -> Taken:
-        return Taken([item], self._awaits, self._respond, outwaits=self._outwaits)
+    def taking(self) -> Taken:
+        return Taken((), self._awaits, self._respond, outwaits=self._outwaits, is_chat=True)
 
     def said(self, progress: Progress) -> Said:
         """The last node answers only if no node has replied."""
         if (reply := progress.reply) is not None:
-            node = self._workflow.nodes.get(progress.node or "")
-            if node is not None and is_chat_node(node):
+            if reply.is_for_chat:
                 return msgspec.convert(reply.body, Said)
             text = text_of(reply, progress.payloads) if self._is_message(progress) else ""
             self._has_spoken |= bool(text)
@@ -95,29 +99,27 @@ class _Delivery:
         if not (is_for_last_node and is_over and last and last.count):
             return Said()
         json = progress.payloads.items(last)[0].json
-        is_shown = not self._is_late or self._is_for_visitor(progress, json)
+        is_shown = not self._is_late or _is_for_visitor(progress, json)
         return Said(text_in(json) if is_shown else "")
 
     def _outwaits(self, name: NodeName) -> bool:
-        """After a Wait that answers with Respond to Webhook, the replies are for its own caller."""
-        if not self._is_late or self._mode == "lastNode":
+        """After a Wait that claims the replies, only a Chat node still speaks to the visitor."""
+        if not self._is_late or self._mode in ("lastNode", "responseNodes"):
             return self._is_late
         node = self._workflow.nodes.get(name)
-        return node is not None and node.parameters.get("responseMode") not in _REPLYING
+        return node is not None and not claims_replies(node)
 
     def _is_message(self, progress: Progress) -> bool:
         """The pages of a form are replies too, for whoever fills it in."""
         if progress.is_partial:
             return self._mode == "streaming"
-        node = self._workflow.nodes.get(progress.node or "")
-        return node is not None and node.type == RESPOND
-
-    def _is_for_visitor(self, progress: Progress, json: JsonObject) -> bool:
-        """After a wait, an item may be the approver's request. Only an answer is shown of it."""
-        node = self._workflow.nodes.get(progress.node or "")
-        if node is not None and node.footprint.waits_for_callback:
+        nodes = self._workflow.nodes
+        if (node := nodes.get(progress.node or "")) is None or node.type != RESPOND:
             return False
-        return is_object(json) and ("output" in json or isinstance(answer_in(json), str))
+        if not (self._is_late and self._mode == "responseNodes"):
+            return True
+        before = (nodes[name] for name in self._workflow.ancestors(node.name))
+        return not any(each.type == WAIT and claims_replies(each) for each in before)
 
     def _respond(self, progress: Progress) -> Response:
         if not self._has_begun:
@@ -139,6 +141,12 @@ class _Delivery:
         if is_waiting(self._workflow, progress) and not self._is_late:
             return [{"type": "waiting"}]
         return [*_lines_of(self.said(progress)), {"type": "done"}]
+
+
+def _is_for_visitor(progress: Progress, json: JsonObject) -> bool:
+    """After a wait, an item may be the approver's request. Only an answer is shown of it."""
+    is_answer = is_object(json) and ("output" in json or isinstance(answer_in(json), str))
+    return is_answer and not progress.has_waited
 
 
 def _lines_of(said: Said, link: str = "") -> Iterator[JsonObject]:

@@ -15,7 +15,7 @@ from ...sdk.attachments import facts_of_file
 from ...sdk.context import Context
 from ...sdk.host import Payloads
 from ...sdk.items import Item
-from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, stringify
+from ...sdk.values import UNDEFINED, Value, is_object, stringify
 
 _ANSWER_FIELDS = ("output", "text", "message")
 """Where a chat looks for the text of an answer."""
@@ -46,8 +46,8 @@ class Said(Struct, frozen=True, omit_defaults=True):
     question: Question | None = None
     visitor: str | None = None
 
-    def as_json(self) -> JsonObject:
-        return msgspec.to_builtins(self)
+    def as_reply(self, page_suffix: str | None = None) -> Response:
+        return Response(msgspec.to_builtins(self), page_suffix=page_suffix, is_for_chat=True)
 
 
 def is_chat_node(node: Node) -> bool:
@@ -115,7 +115,7 @@ def as_whole_reply(taken: Taken, workflow: Workflow) -> Taken:
         is_pending = is_waiting(workflow, progress)
         return Response({"message": _PENDING}, 202) if is_pending else taken.respond(progress)
 
-    return structs.replace(taken, respond=respond)
+    return structs.replace(taken, respond=respond, is_chat=True)
 
 
 def as_stream(taken: Taken, workflow: Workflow) -> Taken:

@@ -33,6 +33,8 @@ from .history import shown_of
 from .messages import Button, Question, Said, as_whole_reply, message_in
 
 _SUFFIX = "chat"
+_CHAT = "the chat"
+"""Unlike `REPLY`, it keeps its order past a wait. So the visitor has one question at a time."""
 
 
 class _Approval(Fields, frozen=True):
@@ -75,7 +77,7 @@ class Chat(NodeType, Listener):
 
     title = "Chat"
     versions = (1, 1.1, 1.2, 1.3)
-    changes_state = (REPLY,)
+    changes_state = (REPLY, _CHAT)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -97,18 +99,17 @@ class Chat(NodeType, Listener):
         _check_trigger(context)
         settings, step = await self._settings.for_item(context), context.host.step
         if not self._waits:
-            await step.reply(Response(Said(settings.message).as_json()))
+            await step.reply(Said(settings.message).as_reply())
             await _remember(context, settings, "")
             return self._after_sending(context, settings.message)
 
         question, due = self._question(settings), await self._limit.due(context)
-        asking = Response(Said(settings.message, question).as_json(), page_suffix=_SUFFIX)
-        await step.reply(asking, with_wait=True)
+        await step.reply(Said(settings.message, question).as_reply(_SUFFIX), with_wait=True)
         answer = await step.wait_for_callback(due, question)
         items = [Item(each.json, binary=each.binary) for each in answer.items or ()]
         words = _words_in(items[0], question) if items else ""
         # A page that asks about the run again builds the whole conversation from its replies.
-        await step.reply(Response(Said(visitor=words).as_json()), is_partial=True)
+        await step.reply(Said(visitor=words).as_reply(), is_partial=True)
         await _remember(context, settings, words)
         return [context.copy_of(context.fed[0]) if answer.items is None else items]
 

@@ -8,7 +8,7 @@ from msgspec import UNSET, Struct
 
 from ....engine.data import Batch, Digest, Millis
 from ....engine.errors import Refusal
-from ....engine.workflow import NodeName
+from ....engine.workflow import NodeName, Workflow
 from ...sdk.context import Context
 from ...sdk.host import Payloads
 from ...sdk.items import Item, Outputs
@@ -104,6 +104,8 @@ class Response(Struct, frozen=True, omit_defaults=True):
     The server adds the address, with a signature that opens no other page."""
     parts: list[str | Stored] = []
     """A text to send instead of the body."""
+    is_for_chat: bool = False
+    """It is for the visitor of the run's chat and nobody else, whoever has ended the last wait."""
 
     @property
     def is_empty(self) -> bool:
@@ -155,9 +157,12 @@ class Progress(Struct, frozen=True):
     is_partial: bool = False
     """The reply is only for a caller who is streamed to."""
     is_draft: bool = False
-    """The reply is the text so far of a partial one, and is not on disk."""
+    """The reply is the text so far of a partial one, and is not on disk. If it is empty, the draft
+    has come to nothing."""
     is_waiting: bool = False
     """The last node has not finished, so `last` is its input."""
+    has_waited: bool = False
+    """The last node has waited for a callback, so `last` is what that brought, or its input."""
     is_large: bool = False
     """Work on the reply or on the last items belongs in a thread."""
     page: int | None = None
@@ -192,6 +197,10 @@ class Taken(Struct):
     """What an `Inquiry` finds the run by."""
     meanwhile: Response | None = None
     """The page for a person whose run takes a while. It needs the node's `follow_up`."""
+    is_chat: bool = False
+    """The caller is the visitor of the run's chat."""
+    for_workflow: Callable[[Workflow], "Taken"] | None = None
+    """How to answer a repeat, whose run may have begun under an earlier version of the workflow."""
 
 
 class Listener(ABC):

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import UNSET, Struct
 
 from ....engine.data import NO_ITEMS
-from ....engine.workflow import NodeName, Workflow
+from ....engine.workflow import Node, NodeName, Workflow
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.parameters import Fields, Inside
@@ -106,8 +106,8 @@ class Replying(Struct, frozen=True, omit_defaults=True):
 
     def _outwaits(self, workflow: Workflow, name: NodeName) -> bool:
         """A reply may come after a Wait, unless the next one is for the Wait's own caller."""
-        own_mode = workflow.nodes[name].parameters.get("responseMode")
-        return self.mode == "responseNode" and own_mode not in ("responseNode", "streaming")
+        node = workflow.nodes.get(name)  # a repeat's run may be of an earlier version
+        return self.mode == "responseNode" and node is not None and not claims_replies(node)
 
     def _respond(self, progress: Progress) -> Response:
         if reply := progress.reply or (FAILED if progress.has_failed else None):
@@ -132,6 +132,11 @@ class Replying(Struct, frozen=True, omit_defaults=True):
         if self.content_type:
             headers = headers | {"content-type": self.content_type}
         return Response(UNSET if body is UNDEFINED else body, status, headers)
+
+
+def claims_replies(wait: Node) -> bool:
+    """Whether the replies after that node are for whoever ends its wait."""
+    return wait.parameters.get("responseMode") in ("responseNode", "streaming")
 
 
 def checked_status(status: int) -> int:

@@ -44,6 +44,8 @@ class Stream:
             yield from self.withdraw_drafts()
             if progress.has_failed:
                 yield self._line(progress, {"type": "error"})
+        elif progress.is_draft and reply.is_empty:
+            yield from self._withdraw(progress.node)
         elif says_something(reply):
             for index, each in enumerate(values_of(reply, progress.payloads), progress.item):
                 text = each if isinstance(each, str) else stringify(each)
@@ -51,6 +53,10 @@ class Stream:
 
     def withdraw_drafts(self) -> Iterator[JsonObject]:
         for node in list(self._begun):
+            yield from self._withdraw(node)
+
+    def _withdraw(self, node: NodeName | None) -> Iterator[JsonObject]:
+        if node in self._begun:
             yield self._line(self._begun.pop(node)[0], _WITHDRAWN)
 
     def _message(self, progress: Progress, text: str) -> Iterator[JsonObject]:
@@ -59,8 +65,7 @@ class Stream:
         if is_same and progress.is_draft and sent.startswith(text):
             return
         if not (is_same and text.startswith(sent)):
-            if begun:
-                yield self._line(begun, _WITHDRAWN)
+            yield from self._withdraw(progress.node)
             yield self._line(progress, {"type": "begin"})
             sent = ""
         if not sent or text != sent:

@@ -4,7 +4,10 @@ import { forgetSession, forgetTurns, keepTurns, keptTurns, remembers } from "cha
 import { Deadline, GIVE_UP_MS, Turn } from "chat/turn.js";
 import { status, TurnView } from "chat/view.js";
 
+const NEAR_THE_END_PX = 64;
+
 const element = (selector) => document.querySelector(selector);
+const body = element(".chat-body");
 const [list, form, input] = [".chat-messages-list", "form", "textarea"].map(element);
 const [sendButton, picker, welcome] = ["#send", "[type=file]", "#welcome button"].map(element);
 
@@ -47,7 +50,10 @@ function remove(turn) {
 }
 
 function changed(turn) {
-  views.get(turn).update()?.scrollIntoView({ block: "nearest" });
+  // A visitor who has scrolled up to read must not be pulled down by each word that is added.
+  const isReadingBack = body.scrollHeight - body.scrollTop - body.clientHeight > NEAR_THE_END_PX;
+  const newest = views.get(turn).update();
+  if (!(isReadingBack && turn.isWriting)) newest?.scrollIntoView({ block: "nearest" });
   const isBusy = [...views.keys()].some((each) => each.isBusy);
   sendButton.disabled = isBusy || asking()?.question.takesText === false;
   save();

@@ -7,7 +7,8 @@ const PASSING_STATUSES = [408, 429, 502, 503, 504];
 
 /**
  * Gives the reply's last line, or one of the type `refused`, `gone`, `cut` or `unreachable`.
- * `onMessages` is given all the messages so far, after each line. The last line has them too.
+ * After each line, `onMessages` is given all the messages so far, and whether the line has withdrawn
+ * one. The last line has the messages too.
  */
 export async function ask(verb, { id, text, files }, signal, onMessages) {
   const options = { signal, headers: { "stepfold-chat": `${verb} ${id}` } };
@@ -22,7 +23,7 @@ export async function ask(verb, { id, text, files }, signal, onMessages) {
         return { ...line, messages: transcript.messages };
       }
       transcript.read(line);
-      onMessages(transcript.messages);
+      onMessages(transcript.messages, line.withdrawn);
     }
     return { type: "cut" };
   } catch {

@@ -65,7 +65,14 @@ export class Turn {
 
   /** The one that the run waits to have answered now, if any. */
   get question() {
-    return this.isDue ? this.messages.at(-1)?.question : undefined;
+    // A branch that runs in parallel may have written since.
+    const last = this.messages.findLast((each) => each.question || each.isOwn);
+    return this.isDue ? last?.question : undefined;
+  }
+
+  /** Whether its run has begun to answer, and is not asking anything. */
+  get isWriting() {
+    return this.messages.length > 0 && !this.messages.at(-1).isOwn && !this.question;
   }
 
   get isBusy() {
@@ -144,8 +151,8 @@ export class Turn {
   }
 
   #ask(verb, deadline) {
-    return ask(verb, this, deadline.signal, (messages) => {
-      if (isBeginningOf(this.messages, messages)) return;
+    return ask(verb, this, deadline.signal, (messages, hasWithdrawn) => {
+      if (!hasWithdrawn && isBeginningOf(this.messages, messages)) return;
       deadline.renew();
       this.#update({ messages, reason: "" });
     });
@@ -153,7 +160,7 @@ export class Turn {
 
   async #settle({ type, message, messages }) {
     // Whatever else is shown was a draft that came to nothing.
-    if (type === "done" || type === "error") this.#update({ messages });
+    if (["done", "error", "waiting"].includes(type)) this.#update({ messages });
     this.#update({ state: STATES[type] ?? "stalled", reason: message ?? "" });
     if (this.state === "waiting") await this.#outwait();
   }

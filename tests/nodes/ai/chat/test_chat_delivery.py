@@ -58,6 +58,7 @@ def test_a_message_runs_once_and_only_its_session_hears_of_it(server, nodes, mod
         ([callback_wait(mode="responseNode"), say("secret"), GRANTED], "lastNode", ["Granted"]),
         ([callback_wait(mode="responseNode"), say("secret")], "responseNode", []),
         ([callback_wait(mode="responseNode"), say("secret")], "streaming", []),
+        ([callback_wait(mode="responseNode"), say("secret")], "responseNodes", []),
     ],
 )
 def test_after_an_approval_the_visitor_gets_only_an_answer(server, later, mode, expected, width):
@@ -66,6 +67,14 @@ def test_after_an_approval_the_visitor_gets_only_an_answer(server, later, mode, 
     approve(server)
     assert ask(server, "check") == ["waiting"]
     assert ask(server, "await") == [*expected, "done"]
+
+
+@pytest.mark.parametrize("width", [1, 4])
+def test_a_wait_whose_time_runs_out_does_not_show_what_was_to_be_approved(server, width):
+    lapsing = callback_wait(limitWaitTime=True, resumeAmount=0)
+    server.deploy(chat(LINK, lapsing) | {"settings": {"maxParallel": width}})
+    ask(server, "send")
+    assert ask(server, "await") == ["done"]
 
 
 def test_a_programs_key_cannot_be_followed_past_a_wait(server):

@@ -4,12 +4,14 @@ import json
 
 import pytest
 
+from stepfold.engine import events as e
 from support import setter
 from support.agents import require_extra
-from support.chats import CHAT, ask_visitor, chat, tell_visitor
+from support.chats import CHAT, LINK, approve, ask_visitor, chat, tell_visitor
 from support.http import with_credentials
 from support.models import ModelServer, agent, ai_node, attach, calls, chat_model, in_turn
 from support.server import InProcess
+from support.webhooks import callback_wait, say
 
 HELLO = {"sessionId": "s", "chatInput": "Hello"}
 VISITOR = {"sessionId": "s", "action": "sendMessage"}
@@ -62,6 +64,38 @@ def test_the_page_is_told_the_whole_conversation_whenever_it_asks(server, width)
     assert texts == ["Welcome", "Name?", "question", "waiting"]
     assert server.request("POST", lines[2]["link"], json={"chatInput": "Ann"}).status == 200
     assert told(server, "await")[0] == ["Welcome", "Name?", "question", "Ann", "Bye", "done"]
+
+
+@pytest.mark.parametrize("width", [1, 4])
+@pytest.mark.parametrize("mode", ["responseNode", "streaming"])
+def test_a_message_is_for_the_visitor_whoever_has_ended_the_last_wait(server, mode, width):
+    nodes = LINK, callback_wait(mode=mode), tell_visitor("Granted"), say("Noted")
+    server.deploy(conversation(*nodes) | {"settings": {"maxParallel": width}})
+    told(server, "send")
+    for_approver = approve(server).text
+    assert "Noted" in for_approver and "Granted" not in for_approver
+    assert told(server, "await")[0] == ["Granted", "done"]
+
+
+def test_parallel_branches_ask_one_question_at_a_time(server):
+    document = conversation(ask_visitor("Name?"), ask_visitor("Sure?", "Again"))
+    document["nodes"].append(ask_visitor("Age?", "Beside") | {"position": [0, 500]})
+    document["connections"]["Chat"]["main"][0].append(
+        {"node": "Beside", "type": "main", "index": 0}
+    )
+    server.deploy(document | {"settings": {"executionOrder": "v1", "maxParallel": 4}})
+    second = answer(server, begin(server), chatInput="Ann")
+    assert second.json["output"] == "Sure?"
+    assert sum(isinstance(each, e.RunSuspended) for each in server.runs()[0].events) == 2
+    assert answer(server, second, chatInput="Yes").json["output"] == "Age?"
+
+
+def test_a_conversation_outlasts_a_deployment_that_renames_its_nodes(server):
+    server.deploy(conversation(ask_visitor("Name?"), say("Bye")))
+    question = told(server, "send")[1][1]
+    server.deploy(conversation(ask_visitor("Name?", "Renamed")))
+    server.request("POST", question["link"], json={"chatInput": "Ann"})
+    assert told(server, "await")[0] == ["Name?", "question", "Ann", "Bye", "done"]
 
 
 @pytest.mark.parametrize(

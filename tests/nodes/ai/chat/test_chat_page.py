@@ -5,11 +5,11 @@ import threading
 import pytest
 
 from support import chain, node, setter
-from support.agents import require_extra
+from support.agents import THINK, require_extra
 from support.browser import chromium, expect
 from support.chats import ECHO, FAIL, LOGIN, ask_visitor, chat, tell_visitor
 from support.command import PATIENCE_S, Stepfold, wait_until
-from support.http import Answer, with_credentials
+from support.http import HANG_UP, Answer, with_credentials
 from support.models import ModelServer, agent, ai_node, attach, calls, chat_model, in_turn, pieces
 from support.server import Served
 from support.webhooks import callback_wait, say
@@ -44,6 +44,7 @@ def workflows(model):
     to_staff = {"url": f"={model.url}/staff?link={{{{ $execution.resumeUrl.urlEncode() }}}}"}
     greeting = {"initialMessages": f"**Hi**\n{MARKUP}", "authentication": "basicAuth"}
     texts = {"title": MARKUP, "customCss": MARKUP}
+    live = chat(asking, at="live", responseMode="streaming")
     return [
         attach(chat(asking, at="agent", allowFileUploads=True), "Agent", model=chat_model()),
         attach(remembering, "Chat", memory=memory),
@@ -56,7 +57,7 @@ def workflows(model):
         ),
         chat(ECHO, at="guarded", parameters=greeting, allowFileUploads=True, **texts),
         chat(say("One"), FAIL, at="streamed", responseMode="streaming", showWelcomeScreen=True),
-        attach(chat(asking, at="live", responseMode="streaming"), "Agent", model=chat_model()),
+        attach(live, "Agent", model=chat_model(), tool=THINK),
         chat(*INTERVIEW, at="interview", responseMode="responseNodes"),
     ]
 
@@ -257,6 +258,31 @@ def test_a_kill_in_mid_stream_neither_doubles_nor_garbles_the_answer(site, page)
     ends.set()
     shows(page, "Hello", "Looking.", "Short now.")
     assert len(site.model.chats) == 3
+
+
+def test_a_withdrawn_answer_vanishes_while_the_run_goes_on(site, page, release):
+    breaks, hanging = threading.Event(), site.model.chat
+    turns = iter([pieces("It is ", breaks, HANG_UP), calls(("Think", {"input": "Hm"}))])
+    site.model.chat = lambda body: next(turns, None) or hanging(body)
+    page.goto(f"{site.url}/webhook/live/chat")
+    tell(page, "Hello")
+    shows(page, "Hello", "It is", "")
+    breaks.set()
+    shows(page, "Hello", "")
+    release()
+    shows(page, "Hello", "At last")
+
+
+def test_a_visitor_can_read_back_while_the_answer_grows(site, page):
+    goes_on = threading.Event()
+    site.model.chat = lambda _: pieces("Start", "\n\nMore" * 60, goes_on, "\n\nEnd")
+    page.goto(f"{site.url}/webhook/live/chat")
+    tell(page, "Hello")
+    expect(page.get_by_text("More").last).to_be_in_viewport()
+    page.get_by_text("Start").scroll_into_view_if_needed()
+    goes_on.set()
+    expect(page.get_by_text("End", exact=True)).to_be_attached()
+    expect(page.get_by_text("Start")).to_be_in_viewport()
 
 
 def test_a_run_asks_the_visitor_for_words_and_an_approval_across_a_reload(site, page):

@@ -7,7 +7,7 @@ import pytest
 from stepfold.engine import events as e
 from stepfold.nodes.builtin.web import streaming
 from support import chain, node
-from support.agents import require_extra
+from support.agents import in_order, require_extra
 from support.chats import CHAT, LINK, approve, chat
 from support.http import HANG_UP, Answer, with_credentials
 from support.models import (
@@ -85,10 +85,17 @@ def test_words_arrive_before_the_model_has_finished_and_each_turn_is_recorded_on
 )
 def test_a_broken_answer_goes_on_or_is_withdrawn(server, model, second, expected):
     breaks = threading.Event()
-    replies = iter([pieces("It is ", breaks, HANG_UP), second])
-    model.chat = lambda _: next(replies)
+    model.chat = in_order(pieces("It is ", breaks, HANG_UP), second)
     server.deploy(hook(agent("Add")))
     assert messages_in(hear(server, then={"It is ": breaks.set})) == expected
+
+
+def test_the_draft_of_an_agent_that_goes_on_from_its_error_is_withdrawn_at_once(server, model):
+    breaks = threading.Event()
+    model.chat = in_order(pieces("It is ", breaks, HANG_UP), Answer({}, 400))
+    server.deploy(hook(agent("Add", settings={"onError": "continueRegularOutput"}), say("Sorry")))
+    lines = hear(server, then={"It is ": breaks.set})
+    assert messages_in(lines) == [("withdrawn", "It is "), "Sorry"]
 
 
 def test_each_item_has_a_message_and_a_respond_node_follows_them(server, model):
