@@ -12,6 +12,7 @@ from ..http.decoding import quoted
 from ..sdk.call_policy import CallPolicy, any_reply, any_request
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
+from ..sdk.json_input import storable
 from .attached import all_attached, lacking
 from .drafts import Draft, Sending
 from .messages import MODEL_CALL, Completion, Exchange, Message, Prompt, ToolDefinition
@@ -144,6 +145,8 @@ class Conversation:
         )
         sending = None if draft is None else Sending(draft)
         made = await model.protocol.complete(client, whole, payloads, sending)
+        # A stream may part the halves of an emoji, and Python does not join them again.
+        made = msgspec.convert(storable(msgspec.to_builtins(made)), Completion)
         if sending:
             sending.finish(made.message.text)
         # These are the bytes of the call's own request, so they are not stored again.

@@ -1,5 +1,6 @@
 """A model's answer while it is being written. Nothing of a draft is recorded."""
 
+import codecs
 from collections.abc import Mapping
 
 from ..sdk.step_host import Draft
@@ -16,10 +17,12 @@ class Sending:
 
     def restart(self) -> None:
         self._pieces: list[str] = []
+        self._decoder = codecs.getincrementaldecoder("utf-16-le")("replace")
         self._draft.restart()
 
     def add(self, text: str) -> None:
-        if text:
+        """Half of a surrogate pair is held back until the other half has come."""
+        if text := self._decoder.decode(text.encode("utf-16-le", "surrogatepass")):
             self._pieces.append(text)
             self._draft.add(text)
 
@@ -27,6 +30,7 @@ class Sending:
         """Adds what did not come in pieces, which is all of it if the server does not stream."""
         if not text.startswith("".join(self._pieces)):
             self.restart()
+        self._decoder.reset()
         self.add(text[sum(map(len, self._pieces)) :])
 
 

@@ -83,7 +83,7 @@ def _value_of(text: str) -> Value:
             return decode_large(data, _decode_quickly)
     except (ValueError, msgspec.DecodeError):
         pass
-    return _storable(
+    return storable(
         json.loads(text, parse_float=_number, parse_int=_integer, parse_constant=_refuse_constant)
     )
 
@@ -112,7 +112,7 @@ def _integer(text: str) -> float | None:
     return int(text) if len(text) <= sys.float_info.max_10_exp else _number(text)
 
 
-def _storable(value: Any) -> Any:
+def storable(value: Any) -> Any:
     """JSON can spell half of a surrogate pair, which UTF-8 cannot store. It becomes U+FFFD."""
     try:
         msgspec.json.encode(value)

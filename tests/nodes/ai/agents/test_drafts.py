@@ -48,6 +48,14 @@ def test_pieces_arrive_as_they_are_written_and_the_log_has_whole_turns(rig, draf
     assert "20 tokens in and 6 out" in read_out(rig.db, "show", "last")
 
 
+@pytest.mark.parametrize("protocol", ["completions", "messages", "responses"])
+def test_an_emoji_that_is_split_between_pieces_is_put_together(rig, draft, protocol):
+    split = pieces("Hi \ud83d", "\ude00", " \ud83d")
+    finished = rig.run(with_model(model=MODELS[protocol]), in_turn(split))
+    assert finished.json() == [{"output": "Hi 😀 \ufffd"}]
+    assert draft == [["Hi ", "😀", " ", "\ufffd"]]
+
+
 @each_protocol
 @pytest.mark.parametrize("fault", [HANG_UP, END, OVERLOADED], ids=["dropped", "ended", "error"])
 def test_a_stream_that_breaks_off_is_asked_for_again(rig, draft, protocol, fault):
