@@ -58,7 +58,8 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
             calls = len(event.repeat) + sum(map(len, event.repeats.values()))
             again = f"; {counted(calls, 'call')} to repeat" * bool(calls)
             pinned = f"; {listed(list(event.pinned))} pinned" if event.pinned else ""
-            return f"Forked here from run {event.origin} by {event.by}{again}{pinned}"
+            how = "Retried" if event.is_retry else "Forked"
+            return f"{how} here from run {event.origin} by {event.by}{again}{pinned}"
         case e.RunAdopted():
             return f"Imported by {event.by}. Up to here it was execution {event.execution} of n8n"
         case e.WorkflowChanged():

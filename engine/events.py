@@ -171,6 +171,7 @@ class RunForked(BaseEvent, frozen=True, tag="RunForked"):
     """For each open step that is taken again, the calls that it is to make anew."""
     unheard: int | None = None
     """The body is not to hear the failures or the cancel among its answers from this one on."""
+    is_retry: bool = False
 
 
 class RunAdopted(BaseEvent, frozen=True, tag="RunAdopted"):

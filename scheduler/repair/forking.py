@@ -136,6 +136,7 @@ def _open(
         parent=parent,
         private_to=run.id if mode == "fork" else source.state.private_to,
         unheard=unheard,
+        is_retry=mode == "retry",
     )
     run.append(forked)
     _put_under(run, program, by)
