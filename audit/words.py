@@ -7,6 +7,7 @@ from ..engine import reasons as r
 from ..engine.data import Digest, Input
 from ..nodes.ai.messages import Exchange, Prompt
 from ..runs.run import StoredRun
+from .chats import chat_text
 from .model_calls import recorded_with, token_counts
 from .output_names import given_names
 from .phrases import clock_time, counted, counts, duration, inputs_named, listed
@@ -143,6 +144,8 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
             return f"{event.node} drops a signal, and waits on. {error_text(run, event.error)}"
         case e.CancelRequested():
             return f"Canceled by {event.by}. The workflow gets CancelledError, and may clean up"
+        case e.Replied() if text := chat_text(run, event):
+            return text
         case e.Replied(is_partial=True):
             return f"{event.node} adds to the stream for the caller"
         case e.Replied():

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from ..audit.chats import chat_text
 from ..audit.phrases import counts, duration
 from ..audit.python_steps import role_of
 from ..audit.words import describe
@@ -53,6 +54,8 @@ class Progress:
                 case e.AttemptFailed():
                     _show_console(run, event.console)
                     self._tell(run, entry, "↻")
+                case e.Replied(is_partial=False) if chat_text(run, event):
+                    self._tell(run, entry, "…")
                 case e.ResultDeferred(result=e.TaskRecorded(error=str())):
                     note(f"… {describe(run, entry)}", "red")
                 case e.NodeDeferred(reason=reasons.NoRoom() | reasons.JoinMayBeFed()):

@@ -28,7 +28,8 @@ from ...builtin.web.streaming import Stream, says_something
 from ...builtin.web.webhook import RESPOND, WAIT
 from ...sdk.items import Item
 from ...sdk.values import JsonObject, is_object, stringify
-from .messages import Said, answer_in, is_waiting, text_in, text_of
+from .messages import answer_in, is_waiting, text_in, text_of
+from .said import Said
 from .settings import ChatMode
 
 HEADER = "stepfold-chat"
@@ -89,7 +90,7 @@ class _Delivery:
         """The last node answers only if no node has replied."""
         if (reply := progress.reply) is not None:
             if reply.is_for_chat:
-                return msgspec.convert(reply.body, Said)
+                return Said.of(reply)
             text = text_of(reply, progress.payloads) if self._is_message(progress) else ""
             self._has_spoken |= bool(text)
             return Said(text)

@@ -24,7 +24,8 @@ from ..chat_input import CHAT_TRIGGER, chat_input, files_alone
 from ..memory import Memory
 from ..messages import Message, Shown
 from ..prompts import prompt_parameter
-from .messages import Said, is_chat_node, text_in
+from .messages import text_in
+from .said import Said, is_chat_node
 
 _AGENT = "@n8n/n8n-nodes-langchain.agent"
 

@@ -4,9 +4,9 @@ from contextlib import suppress
 from itertools import chain
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
-from ....engine.workflow import Node, Workflow
+from ....engine.workflow import Workflow
 from ...builtin.web import bodies, parts
 from ...builtin.web.listening import Progress, Rejection, Response, Taken, WebRequest
 from ...builtin.web.reply_bytes import values_of
@@ -23,35 +23,6 @@ _ANSWER_FIELDS = ("output", "text", "message")
 _FILE_FACTS = ("fileName", "fileSize", "fileType", "mimeType", "fileExtension")
 
 _PENDING = "Your message has been received. It will take a while to deal with."
-
-_CHAT_NODES = tuple(f"@n8n/n8n-nodes-langchain.chat{kind}" for kind in ("", "Tool", "HitlTool"))
-
-
-class Button(Struct, frozen=True):
-    label: str
-    approved: bool
-
-
-class Question(Struct, frozen=True, rename="camel"):
-    """How the visitor may answer a message."""
-
-    buttons: list[Button] = []
-    takes_text: bool = True
-
-
-class Said(Struct, frozen=True, omit_defaults=True):
-    """The body of a Chat node's reply: a message, or else the answer that has ended its wait."""
-
-    output: str | None = None
-    question: Question | None = None
-    visitor: str | None = None
-
-    def as_reply(self, page_suffix: str | None = None) -> Response:
-        return Response(msgspec.to_builtins(self), page_suffix=page_suffix, is_for_chat=True)
-
-
-def is_chat_node(node: Node) -> bool:
-    return node.type in _CHAT_NODES
 
 
 async def message_in(context: Context, request: WebRequest) -> Item:

@@ -23,14 +23,15 @@ from ...sdk.moments import iso
 from ...sdk.node_type import REPLY, NodeType
 from ...sdk.parameters import Fields, Inside, Options, Parameters, Verbatim
 from ...sdk.paths import get_field
-from ...sdk.values import JsonObject, is_object
+from ...sdk.values import JsonObject, Value, is_array, is_nullish, is_object, stringify, to_text
 from ..attached import any_attached
 from ..chat_input import CHAT_TRIGGER
 from ..memory import Memory, chat_session
 from ..messages import Message
 from .delivery import HEADER
 from .history import shown_of
-from .messages import Button, Question, Said, as_whole_reply, message_in
+from .messages import as_whole_reply, message_in
+from .said import Button, Question, Said
 
 _SUFFIX = "chat"
 _CHAT = "the chat"
@@ -57,11 +58,18 @@ class _Options(Options, frozen=True):
 
 
 class _Settings(Fields, frozen=True):
-    message: str = ""
+    message: Value = ""
     response_type: Literal["freeTextChat", "approval"] = "freeTextChat"
     block_user_input: bool = False
     approval_options: Annotated[_Approval, Inside("values")] = _Approval()
     options: _Options = _Options()
+
+    @property
+    def text(self) -> str:
+        """As in n8n, an object is sent as its JSON."""
+        if is_object(self.message) or is_array(self.message):
+            return stringify(self.message)
+        return "" if is_nullish(self.message) else to_text(self.message)
 
 
 class _Posted(Struct):
@@ -99,12 +107,12 @@ class Chat(NodeType, Listener):
         _check_trigger(context)
         settings, step = await self._settings.for_item(context), context.host.step
         if not self._waits:
-            await step.reply(Said(settings.message).as_reply())
+            await step.reply(Said(settings.text).as_reply())
             await _remember(context, settings, "")
-            return self._after_sending(context, settings.message)
+            return self._after_sending(context, settings.text)
 
         question, due = self._question(settings), await self._limit.due(context)
-        await step.reply(Said(settings.message, question).as_reply(_SUFFIX), with_wait=True)
+        await step.reply(Said(settings.text, question).as_reply(_SUFFIX), with_wait=True)
         answer = await step.wait_for_callback(due, question)
         items = [Item(each.json, binary=each.binary) for each in answer.items or ()]
         words = _words_in(items[0], question) if items else ""
@@ -195,5 +203,5 @@ async def _remember(context: Context, settings: _Settings, words: str) -> None:
     memory = settings.options.memory_connection and any_attached(context, "ai_memory", Memory)
     if memory:
         session = await memory.behaviour.session(memory.context, 0)
-        sent = Message("assistant", settings.message, shown=shown_of(context, 0, {}))
+        sent = Message("assistant", settings.text, shown=shown_of(context, 0, {}))
         await session.remember([sent, *([Message("user", words)] if words else [])])

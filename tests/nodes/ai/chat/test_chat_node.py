@@ -141,6 +141,15 @@ def test_a_question_whose_time_runs_out_is_closed_and_its_items_go_on(server):
     assert server.runs()[0].json("Ask") == [HELLO]
 
 
+def test_the_command_line_shows_the_messages_and_takes_the_answer(stepfold):
+    document = conversation(tell_visitor("={{ { n: 1 } }}"), ask_visitor("Name?"))
+    printed = stepfold("run", stepfold.file(document), "--input", json.dumps(HELLO)).stderr
+    assert 'Tell tells the visitor: {"n":1}' in printed
+    assert "Ask asks the visitor: Name?" in printed
+    assert "Ann" in stepfold("resume", "last", "--data", '{"chatInput": "Ann"}').stdout
+    assert "Ask has the answer: Ann" in stepfold("history", "last").stdout
+
+
 def test_the_trigger_must_let_nodes_respond(server):
     server.deploy(chat(tell_visitor("Hi")))
     assert begin(server).status == 500
