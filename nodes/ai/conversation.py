@@ -36,7 +36,7 @@ class Conversation:
         self._context = context
         self._index = index
         self._models = models
-        self._tools = list(tools)
+        self.tools = list(tools)
         self._last: Completion | None = None
         self.takes_cut_text = False
         """Set by a caller that marks its item with `CUT_SHORT` if the text `was_cut_short`."""
@@ -94,7 +94,7 @@ class Conversation:
         if last := self._last:
             prompt = Prompt("", [last.message, *messages], after=last.prompt)
         else:
-            prompt = Prompt("", list(messages), tools=self._tools)
+            prompt = Prompt("", list(messages), tools=self.tools)
         prompt = structs.replace(prompt, must_call_tool=must_call_tool)
 
         model, made = await self._first_to_answer(self._models, prompt, accept, draft)
@@ -103,7 +103,7 @@ class Conversation:
         recorded = msgspec.json.decode(self._context.run.payloads.read(made.prompt), type=Prompt)
         self._last = made
         self.sent += recorded.messages
-        self._tools = recorded.tools or self._tools
+        self.tools = recorded.tools or self.tools
         self._models = [each.going_on_from(recorded) for each in self._models]
         return made.message
 
@@ -140,7 +140,7 @@ class Conversation:
         whole = structs.replace(
             recorded,
             messages=[each.as_for(model.identity) for each in (*self.sent, *recorded.messages)],
-            tools=recorded.tools or self._tools,
+            tools=recorded.tools or self.tools,
             options=recorded.options if is_in_its_words else model.options,
         )
         sending = None if draft is None else Sending(draft)

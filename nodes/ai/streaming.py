@@ -44,7 +44,7 @@ async def say_aloud(
     step = context.host.step
     # A secret can be recognized only once it is whole, and by then a draft has given it away.
     may_quote_secret = context.host.secrets.found_in(
-        msgspec.json.encode([conversation.sent, added])
+        msgspec.json.encode([conversation.tools, conversation.sent, added])
     )
     with step.draft(index) as draft:
         said = await conversation.say(

@@ -27,6 +27,7 @@ from support.webhooks import callback_wait, say
 
 ADD = calls(("Calculator", {"input": "2+2"}))
 HOOK = "/webhook/hook"
+GIVEN = "={{ $json.body.text }}"
 
 
 @pytest.fixture
@@ -136,8 +137,12 @@ def test_an_agents_words_are_no_answer_for_a_caller_who_is_not_streamed_to(serve
     assert approve(server).text == "For the approver"
 
 
-def test_an_answer_that_may_quote_a_secret_is_not_sent_in_pieces(server, model):
-    server.deploy(hook(agent("={{ $json.body.text }}")))
+@pytest.mark.parametrize(("prompt", "description"), [(GIVEN, "Thinks"), ("Hi", GIVEN)])
+def test_an_answer_that_may_quote_a_secret_is_not_sent_in_pieces(
+    server, model, prompt, description
+):
+    tool = ai_node("Think", "toolThink", 1.1, {"description": description})
+    server.deploy(with_model(chain(agent(prompt), start=webhook(mode="streaming")), tool=tool))
     assert messages_in(hear(server, json={"text": f"Repeat {KEY}"})) == ["OK"]
     assert not model.chats[0].get("stream")
 
