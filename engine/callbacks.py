@@ -98,6 +98,12 @@ def waits_on(state: RunState, link: Link) -> list[Step]:
     return [step for step in _waits_for_callbacks(state) if state.link_at(step.job.rank) is link]
 
 
+def about_to_wait(state: RunState, number: int | None) -> Step | None:
+    """That step of the graph, if it is open and has not waited yet. Its message may be out."""
+    unwaited = (step for step in state.active if not (step.suspended or step.journal.waits))
+    return next((step for step in unwaited if step.last_number == number), None)
+
+
 def nodes_ahead(workflow: Workflow, state: RunState, link: Link) -> set[NodeName]:
     """Those that may yet begin to wait for a callback to that link."""
     first: list[NodeName] = []
@@ -123,9 +129,13 @@ def _delivery(state: RunState, step: Step, callback: e.Callback, now: Millis) ->
 def _may_be_kept(workflow: Workflow, state: RunState, link: Link, callback: e.Callback) -> bool:
     if callback.step is None:
         return not nodes_ahead(workflow, state, link).isdisjoint(callback.nodes)
-    # It is for one wait, which can take it as soon as its body has heard its other answers.
-    is_answered = any(each.step == callback.step for each in link.kept.values())
-    return bool(state.body and wait_for(state.body, callback)) and not is_answered
+    # It is for one wait, which can take it as soon as it begins, or its body has heard its other
+    # answers.
+    if any(each.step == callback.step for each in link.kept.values()):
+        return False
+    if step := about_to_wait(state, callback.step):
+        return step.node in callback.nodes
+    return bool(state.body and wait_for(state.body, callback))
 
 
 def _taker(workflow: Workflow, state: RunState, callback: e.Callback) -> Step | None:

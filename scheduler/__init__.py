@@ -52,7 +52,7 @@ if TYPE_CHECKING:
     from .upkeep.erasing.request import Erasure, Incomplete
     from .upkeep.pruning import ObjectsLeft, Retention
     from .vault.credentials import Label
-    from .vault.links import Signer
+    from .vault.links import Signer, steps_of
     from .vault.sealing import KeyNeeded
     from .vault.tokens import ListedToken, Role, api_token
     from .virtual_time import SteppedRuntime, VirtualClock
@@ -99,7 +99,7 @@ else:
         ".upkeep.erasing.request": ["Erasure", "Incomplete"],
         ".upkeep.pruning": ["ObjectsLeft", "Retention"],
         ".vault.credentials": ["Label"],
-        ".vault.links": ["Signer"],
+        ".vault.links": ["Signer", "steps_of"],
         ".vault.sealing": ["KeyNeeded"],
         ".vault.tokens": ["ListedToken", "Role", "api_token"],
         ".virtual_time": ["SteppedRuntime", "VirtualClock"],

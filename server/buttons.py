@@ -79,8 +79,7 @@ class Presses:
                 listener = host.run.program.behaviour(step.node)
                 routes = listener.callback_routes() if isinstance(listener, Listener) else ()
                 for route in routes:
-                    link = state.link_at(step.job.rank).number
-                    ticket = Ticket(row.identity.id, link, step.last_number)
+                    ticket = Ticket(row.identity.id, step=step.last_number)
                     return host, ticket, segments_of(route.path)
         if state.status == "running":  # the message goes out a moment before its wait begins
             raise Rejection(503, "The run does not wait for this now", RETRY_AFTER)

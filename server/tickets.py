@@ -13,7 +13,7 @@ from ..engine.workflow import NodeName
 from ..nodes.builtin.web.listening import WebRequest
 from ..nodes.secrets import MASK
 from ..runs.run import StoredRun
-from ..scheduler import Runtime, Signer
+from ..scheduler import Runtime, Signer, steps_of
 from .exchange import Exchange
 from .routes import Segments
 
@@ -27,13 +27,13 @@ class Ticket(Struct, frozen=True):
     """A resume URL serves each wait in turn, until the workflow reads a new one."""
     step: int | None = None
     """If set, it answers only the wait at this step. So the person who is led on to a page of a
-    form, and has no resume URL, can open no other page."""
+    form, and has no resume URL, can open no other page. Nor can a reviewer approve another call."""
 
 
 def ticket_of(signer: Signer, run_id: str, token: str) -> Ticket | None:
     if (link := signer.number_in(run_id, token)) is not None:
         return Ticket(run_id, link=link)
-    if (step := signer.number_in(_pages(run_id), token)) is not None:
+    if (step := signer.number_in(steps_of(run_id), token)) is not None:
         return Ticket(run_id, step=step)
     return None
 
@@ -49,7 +49,7 @@ async def request_at(
 
 def page_url(runtime: Runtime, run_id: str, step: int, suffix: str) -> str:
     address = f"{runtime.settings.base_url}/form-waiting/{run_id}/{quote(suffix)}"
-    token = runtime.callbacks.signer.token_of(_pages(run_id), step)
+    token = runtime.callbacks.signer.token_of(steps_of(run_id), step)
     return f"{address.removesuffix('/')}?signature={token}"
 
 
@@ -68,10 +68,6 @@ def step_of_receipt(signer: Signer, run_id: str, token: str) -> int | None:
 
 def _receipts(run_id: str) -> str:
     return f"{run_id} receipt"
-
-
-def _pages(run_id: str) -> str:
-    return f"{run_id} page"
 
 
 Outcome = Literal["answered", "kept", "dropped", "overruled", "timed out", "called off"]

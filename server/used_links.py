@@ -56,7 +56,8 @@ class UsedLink:
 
         own = await self._own_use(uses)
         use = own or uses[-1]
-        if use.callback is None or use.wait is None:
+        is_reviewers = self._ticket.link is None and self._address[0] != "form-waiting"
+        if use.callback is None or use.wait is None or is_reviewers:
             return (link_pages.own_answer if own else link_pages.other_answer)(use, None)
         # Opening a form gives no answer. And nothing can be compared with an erased one.
         is_form_opened = self._exchange.method == hdrs.METH_GET and use.callback.step is not None

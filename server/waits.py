@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import cached_property
 
-from ..engine.callbacks import nodes_ahead, waits_on
+from ..engine.callbacks import about_to_wait, nodes_ahead, waits_on
 from ..engine.data import ONE_EMPTY_ITEM, Input
 from ..engine.events import UNFINISHED
 from ..engine.state import Link
@@ -30,7 +30,9 @@ class Waits:
         self.run = host.run.log
         self.workflow = host.run.workflow
         state = self.run.state
-        tied = [step for step, _ in state.waits if step.last_number == ticket.step]
+        coming = [step] if (step := about_to_wait(state, ticket.step)) else []
+        tied = [step for step, _ in state.waits if step.last_number == ticket.step] or coming
+        self._is_resume_url = ticket.link is not None
         self.link: Link = state.links[state.last_link]
         """The ticket's, unless that has been retired."""
         if ticket.link is not None:
@@ -38,7 +40,7 @@ class Waits:
         elif tied:
             self.link = state.link_at(tied[0].job.rank)
         host.link = self.link.number
-        steps = waits_on(state, self.link)
+        steps = [*waits_on(state, self.link), *coming]
         self._open = {s.node: s for s in steps if ticket.step in (None, s.last_number)}
 
     @cached_property
@@ -46,7 +48,7 @@ class Waits:
         return nodes_ahead(self.workflow, self.run.state, self.link)
 
     def open_among(self, listeners: Listeners) -> Step | None:
-        """The first of them that waits now."""
+        """The first of them that waits now, or that the ticket is for and is about to."""
         return next((step for node, step in self._open.items() if node in listeners), None)
 
     def listeners_at(self, address: Segments) -> dict[str, Listeners]:
@@ -57,7 +59,8 @@ class Waits:
         for name, node in workflow.nodes.items():
             if name not in in_play or node.disabled or program.problems([node]):
                 continue
-            if isinstance(listener := program.behaviour(name), Listener):
+            listener = program.behaviour(name)
+            if isinstance(listener, Listener) and self._may_answer(listener):
                 routes = listener.callback_routes()
                 methods = (each.method for each in routes if segments_of(each.path) == address)
                 found += [(method, name, listener) for method in methods]
@@ -67,6 +70,9 @@ class Waits:
         for method, name, listener in found:
             by_method.setdefault(method, {})[name] = listener
         return by_method
+
+    def _may_answer(self, listener: Listener) -> bool:
+        return not (listener.has_own_address and self._is_resume_url)
 
     async def offer(
         self, listeners: Listeners, request: WebRequest

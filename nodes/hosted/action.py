@@ -35,6 +35,7 @@ class Action(NodeType, Listener):
         self._choices = Choices(node)
         self._driver_use: DriverUse = driver_use(node, self._choices.values.get("operation"))
         self._waiting = Waiting(node, self._choices)
+        self.has_own_address = self._waiting.has_own_address
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
@@ -77,7 +78,7 @@ class Action(NodeType, Listener):
         if self._sub_nodes(context, "ai_tool"):
             from .ai.sub_nodes import with_tools
 
-            return await with_tools(context, self._pass)
+            return await with_tools(context, given or {}, self._pass)
         request = {"node": self.node.type, "operation": self._choices.values.get("operation")}
         match self._driver_use:
             case None:

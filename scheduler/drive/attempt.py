@@ -12,6 +12,7 @@ from ...engine.reasons import CodeChanged, Unavailable
 from ...engine.recovery import CRASHES_BEFORE_SUSPICION
 from ...engine.step import Step, StepKey
 from ...engine.workflow import NodeName
+from ...nodes.builtin.web.listening import has_own_address
 from ...nodes.sdk.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
 from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import Failure, MisfitError, UnavailableError
@@ -19,7 +20,7 @@ from ...nodes.sdk.host import History
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.values import Value
 from ...store.rows import Write
-from ..vault.links import resume_url
+from ..vault.links import resume_url, step_url
 from .host import BaseHost
 from .journal.calls import Asked, Driving
 from .journal.requests import Requests
@@ -124,6 +125,8 @@ class Attempt(BaseHost):
 
     def resume_url(self, kind: Literal["webhook", "form"]) -> str:
         run = self._live
+        if has_own_address(run.program.behaviour(self._step.node)):
+            return step_url(run.services, run.id, self._step.last_number, kind)
         run.decide(outcomes.ReadLink(self._step.node))
         return resume_url(run.services, run.id, run.state.link_at(self._step.job.rank).number, kind)
 

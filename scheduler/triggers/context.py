@@ -14,7 +14,7 @@ from ..drive.host import BaseHost, NoHistory
 from ..drive.starting import draft_run
 from ..plans import Plan
 from ..services import Services
-from ..vault.links import resume_url
+from ..vault.links import resume_url, step_url
 
 _NOT_FED = (Input(ONE_EMPTY_ITEM, None),)
 
@@ -40,6 +40,9 @@ class TriggerContext(BaseHost):
 
     def resume_url(self, kind: Literal["webhook", "form"]) -> str:
         return resume_url(self.run.services, self.run.id, self.link, kind)
+
+    def step_url(self, step: int, kind: Literal["webhook", "form"]) -> str:
+        return step_url(self.run.services, self.run.id, step, kind)
 
     @property
     def step(self) -> StepHost:

@@ -7,6 +7,8 @@ from typing import Literal
 from ..services import Services
 from .key import Key
 
+Kind = Literal["webhook", "form"]
+
 _TOKEN = re.compile(r"[0-9a-f]{56}([0-9a-f]{8})")
 
 
@@ -28,6 +30,19 @@ class Signer:
         return number if hmac.compare_digest(token, self.token_of(subject, number)) else None
 
 
-def resume_url(services: Services, run_id: str, link: int, kind: Literal["webhook", "form"]) -> str:
-    token = Signer(services.key).token_of(run_id, link)
+def steps_of(run_id: str) -> str:
+    """The subject of the tokens that each answer the wait at one step."""
+    return f"{run_id} page"
+
+
+def resume_url(services: Services, run_id: str, link: int, kind: Kind) -> str:
+    return _url(services, run_id, kind, Signer(services.key).token_of(run_id, link))
+
+
+def step_url(services: Services, run_id: str, step: int, kind: Kind) -> str:
+    """It answers the wait at that step, and no other."""
+    return _url(services, run_id, kind, Signer(services.key).token_of(steps_of(run_id), step))
+
+
+def _url(services: Services, run_id: str, kind: Kind, token: str) -> str:
     return f"{services.settings.base_url}/{kind}-waiting/{run_id}?signature={token}"

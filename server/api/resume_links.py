@@ -49,7 +49,9 @@ def _links_of(host: TriggerContext, step: Step) -> Iterator[ResumeLink]:
     host.link = host.run.log.state.link_at(step.job.rank).number
     for path in methods:
         root, *suffix = segments_of(path)
-        url = host.resume_url("form" if root == "form-waiting" else "webhook")
+        kind = "form" if root == "form-waiting" else "webhook"
+        is_own = listener.has_own_address
+        url = host.step_url(step.last_number, kind) if is_own else host.resume_url(kind)
         address, _, signature = url.partition("?")
         address = "/".join([address, *(quote(each, safe="") for each in suffix)])
         for answer, query in listener.link_queries().items():

@@ -13,7 +13,7 @@ from msgspec import structs
 from ....engine.workflow import Node
 from ...catalog import REVIEW_SUFFIX, class_for
 from ...sdk.context import Context
-from ...sdk.errors import NodeError, UnsupportedError
+from ...sdk.errors import UnsupportedError
 from ...sdk.items import Item
 from ...sdk.values import JsonObject, is_object
 from ..messages import ToolCall, ToolDefinition
@@ -35,6 +35,7 @@ class Review(Wrapper):
     """Sends a message about a tool's call, and waits until a person approves or declines it."""
 
     title = "Human Review"
+    has_own_address = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -49,22 +50,10 @@ class Review(Wrapper):
         return ()
 
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
-        try:
-            items = await self._run_wrapped(context)
-        except NodeError as error:
-            await self._spend_link(context, error)
-            raise
+        items = await self._run_wrapped(context)
         # A wait that runs out passes on the agent's item, whose fields must not read as an answer.
         answers = [each for each in items if not (is_object(each.json) and CALL_FIELD in each.json)]
         return answers or [Item(dict(UNANSWERED))]
-
-    async def _spend_link(self, context: Context, error: NodeError) -> None:
-        """A message may have arrived though sending it failed. Its link serves the next wait unless
-        this one has used it, and would then approve arguments that the message did not show."""
-        step, retry = context.host.step, self.node.retry
-        is_tried_again = retry is not None and step.tries < retry.tries and not error.is_final
-        if not is_tried_again and self.node.on_error != "stopWorkflow":  # the agent goes on
-            await step.wait_for_callback(context.host.now(), None)
 
 
 def _asking_for_approval(node: Node) -> Node:

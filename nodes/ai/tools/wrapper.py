@@ -7,7 +7,7 @@ from msgspec import structs
 
 from ....engine.workflow import Node
 from ...builtin.triggers.trigger import Route
-from ...builtin.web.listening import Listener, Response, Taken, WebRequest
+from ...builtin.web.listening import Listener, Response, Taken, WebRequest, has_own_address
 from ...catalog import class_for
 from ...sdk.context import Context
 from ...sdk.items import Item
@@ -25,6 +25,7 @@ class Wrapper(Tool, Listener):
         self._plain = structs.replace(plain, ports=kind.ports(plain), on_error="stopWorkflow")
         self.wrapped = kind(self._plain)
         self._listener = self.wrapped if isinstance(self.wrapped, Listener) else None
+        self.has_own_address |= has_own_address(self.wrapped)
         self.is_hosted = self.wrapped.is_hosted
         self.reads_state = self.wrapped.reads_state
         self.changes_state = self.wrapped.changes_state

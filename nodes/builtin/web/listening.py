@@ -209,6 +209,10 @@ class Listener(ABC):
     allowed_origins: Sequence[str] = ("*",)
     """The sites whose pages may read its replies."""
 
+    has_own_address = False
+    """Each of its waits has an address of its own, which the node gets as its resume URL. The run's
+    resume URL does not answer it, since other nodes may have given that to anyone."""
+
     def callback_routes(self) -> Sequence[Route]:
         """As `/webhook-waiting/SUFFIX` or `/form-waiting/SUFFIX`, which leaves out the run."""
         return ()
@@ -254,3 +258,7 @@ class Listener(ABC):
         `details` are what the node has given to `Host.wait_for_callback`. They are None for a
         trigger, and for a callback that comes before the node has begun to wait.
         """
+
+
+def has_own_address(behaviour: object) -> bool:
+    return isinstance(behaviour, Listener) and behaviour.has_own_address

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from support import apps, chain, complete, wait_until
+from support import apps, chain, complete, setter, wait_until
 from support.audit import faults, sql
 from support.hosted import database_with, hosted, items_of, run_hosted
 from support.http import Answer, Server, with_credentials
@@ -100,6 +100,14 @@ def test_slack_takes_only_a_signed_press_of_a_listed_approver(slack, server, tmp
     (update,) = sent(server, "chat.update")
     assert "*Approved* by <@U1>" in update.json["blocks"][-1]["text"]["text"]
     assert faults(tmp_path / "stepfold.db") == []
+
+
+def test_the_resume_url_does_not_get_past_the_approvers(slack):
+    tell = setter("Tell", {"url": "={{ $execution.resumeUrl }}"})
+    url = started(slack, tell, slack_approval(approvers=["U1"])).json("Tell")[0]["url"]
+    forged = url.replace("?", "/app-id?approved=true&")
+    assert slack.request("GET", forged, None, {"User-Agent": apps.BROWSER}).status == 404
+    assert slack.runs()[0].status == "waiting"
 
 
 def test_a_button_answers_no_later_wait_and_no_other_run(slack, server):

@@ -2,94 +2,30 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from html import unescape
 
 import pytest
 
 from stepfold.engine.errors import Refusal
 from stepfold.nodes.sdk.json_input import callback_from
-from support import apps, chain, complete, node, plan_of, run, wait_until
+from support import apps, chain, complete, plan_of, run, wait_until
 from support.agents import in_order
 from support.audit import faults, read_out, sql
 from support.hosted import Mailbox, database_with, hosted
-from support.http import Answer, Server, with_credentials
+from support.http import Answer
 from support.mcp import SdkServer, client_tool, offering
-from support.models import ModelServer, agent, ai_node, attach, calls, chat_model, in_turn
+from support.models import agent, ai_node, attach, calls, chat_model, in_turn
+from support.reviews import PERSON, open_shop, refunds, review
 from support.server import InProcess, Served, send, webhook
 
 pytestmark = pytest.mark.usefixtures("installed")
 
-PERSON = {"User-Agent": apps.BROWSER}
 STAFF = "staff@example.test"
-
-
-def review(name="Review", settings=None, **parameters):
-    given = {"chatId": "7", "approvalOptions": {"values": {"approvalType": "double"}}}
-    return hosted(
-        "telegramHitlTool", 1.2, given | parameters, "telegramApi", name, **settings or {}
-    )
-
-
-def refunds(*orders, **more):
-    return calls(*(("Refund", {"toolParameters": {"order": each}, **more}) for each in orders))
-
-
-class Shop:
-    """A bot that asks the staff, a model, and a service that pays refunds."""
-
-    def __init__(self, folder, bot, model, service):
-        self.bot, self.model, self.service = bot, model, service
-        db = database_with(folder, telegramApi=apps.telegram_bot(bot))
-        self.db = with_credentials(db, model.credential())
-        body = {"sendBody": True, "specifyBody": "json"}
-        body["jsonBody"] = "={{ {order: $fromAI('order')} }}"
-        self.tool = node(
-            "Refund", "httpRequestTool", 4.2, {"method": "POST", "url": service.url} | body
-        )
-
-    def workflow(self, reviewer=None, root=None, **keys):
-        reviewer = reviewer or review()
-        document = chain(root or agent("Refund it"), **keys)
-        attach(document, "Agent", model=chat_model(), tool=reviewer)
-        return attach(document, reviewer["name"], tool=self.tool)
-
-    def start(self, ours, document, first_reply, item=None):
-        self.model.chat = in_turn(first_reply, "Done")
-        ours.deploy(document)
-        ours.request("POST", "/webhook/hook", json=item or {})
-        return ours.runs()[0]
-
-    def link(self, label, message=-1):
-        (row,) = self.bot.requests[message].json["reply_markup"]["inline_keyboard"]
-        return next(button["url"] for button in row if label in button["text"])
-
-    def press(self, ours, label, message=-1):
-        status = ours.request("GET", self.link(label, message), None, PERSON).status
-        ours.runs()
-        return status
-
-    @property
-    def asked(self):
-        return [unescape(each.json["text"]) for each in self.bot.requests]
-
-    @property
-    def paid(self):
-        return [each.json["order"] for each in self.service.requests]
-
-    @property
-    def told(self):
-        messages = self.model.chats[-1]["messages"]
-        return [each["content"] for each in messages if each["role"] == "tool"]
 
 
 @pytest.fixture
 def shop(tmp_path):
-    with (
-        Server(apps.Telegram()) as bot,
-        ModelServer() as model,
-        Server(lambda request: {"refunded": request.json["order"]}) as service,
-    ):
-        yield Shop(tmp_path, bot, model, service)
+    with open_shop(tmp_path) as opened:
+        yield opened
 
 
 @pytest.fixture
