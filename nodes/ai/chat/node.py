@@ -86,6 +86,7 @@ class Chat(NodeType, Listener):
     title = "Chat"
     versions = (1, 1.1, 1.2, 1.3)
     changes_state = (REPLY, _CHAT)
+    has_own_address = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

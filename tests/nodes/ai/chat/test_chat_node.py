@@ -77,6 +77,15 @@ def test_a_message_is_for_the_visitor_whoever_has_ended_the_last_wait(server, mo
     assert told(server, "await")[0] == ["Granted", "done"]
 
 
+def test_whoever_has_the_runs_resume_url_cannot_answer_for_the_visitor(server):
+    server.deploy(conversation(LINK, ask_visitor("Refund?", **APPROVAL)))
+    question = begin(server)
+    link = server.runs()[0].json("Link")[0]["link"]
+    address = link.replace("webhook-waiting", "form-waiting").replace("?", "/chat?")
+    assert server.request("POST", address, json={"approved": True}).status == 404
+    assert answer(server, question, approved=False).status == 200
+
+
 def test_parallel_branches_ask_one_question_at_a_time(server):
     document = conversation(ask_visitor("Name?"), ask_visitor("Sure?", "Again"))
     document["nodes"].append(ask_visitor("Age?", "Beside") | {"position": [0, 500]})
