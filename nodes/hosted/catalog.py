@@ -96,9 +96,16 @@ def description_of(node: Node) -> Description:
         raise UnsupportedError(f"the node type {node.type} is not supported: {reason}")
     if description.supplies and ((lender := read_package(VENDORS)) is None or lender.is_partial):
         raise _lacking_langchain(node)
-    if _is_sql_agent(node) and node.parameters.get("dataSource", "sqlite") == "sqlite":
-        raise UnsupportedError("the SQL agent's driver for SQLite needs an install script")
+    _check_options(node)
     return description
+
+
+def _check_options(node: Node) -> None:
+    given = node.parameters
+    if _is_sql_agent(node) and given.get("dataSource", "sqlite") == "sqlite":
+        raise UnsupportedError("the SQL agent's driver for SQLite needs an install script")
+    if _vendors_name(node.type) == "mcpClient" and given.get("serverTransport") == "sse":
+        raise UnsupportedError("MCP Client supports only the transport HTTP Streamable")
 
 
 def _lacking_langchain(node: Node) -> NotInstalledError:

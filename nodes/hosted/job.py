@@ -15,6 +15,7 @@ from msgspec import Struct, structs
 from ..builtin.code.static_data import read_static, static_name
 from ..builtin.files.disk import allowed_path
 from ..expressions import Template, evaluate
+from ..http.addresses import refuse_link_local
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
 from ..sdk.threads import in_thread
@@ -80,6 +81,7 @@ class HostJob:
         self._lull = lull or Lull()
         self._sent_ahead: Mapping[int, list[HostItem]] = {}
         self._questions: Questions = {
+            "allowAddress": (str, self._allow_address),
             "allowPath": (str, self._allow_path),
             "evaluate": (Evaluation, self._evaluate),
             "packages": (None, self._packages),
@@ -215,6 +217,9 @@ class HostJob:
 
     async def _static_data(self, kind: str) -> JsonObject:
         return read_static(self._context, kind)
+
+    async def _allow_address(self, address: str) -> None:
+        refuse_link_local(address)
 
     async def _allow_path(self, path: str) -> str:
         return str(await in_thread(allowed_path, self._host.permissions, path))

@@ -18,6 +18,7 @@ from ..sdk.call_policy import Arrived, CallPolicy, Finding
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.threads import MANY_BYTES, in_thread, in_thread_if
+from ..sdk.values import Value
 from ..secrets import MASK
 from .ai import stores
 from .catalog import gets_only_read
@@ -212,7 +213,7 @@ class Requests:
             attrgetter("method") if has_finished else address_of,
             leaves_doubt,
             partial(self._look_into, call),
-            partial(stand_in, payloads),
+            self._stand_in,
             partial(self._look_ups.stale_for, item) if may_go_stale else None,
             outline=outline if self._sessions else None,
         )
@@ -222,6 +223,11 @@ class Requests:
                 item, KIND, built, send, Reply, succeeded, policy=policy, by=name
             )
         return arrived[0] if arrived else await self._for_host(asked, reply, None)
+
+    def _stand_in(self, request: Request, data: Value) -> Reply:
+        """A store's client reads a list of what was added, of which the node uses nothing."""
+        is_list = data is None and stores.inserts(self._node)
+        return stand_in(self._payloads, request, [] if is_list else data)
 
     async def _for_host(self, wire: Wire, reply: Reply, arrived: Response | None) -> HostResponse:
         response = response_in(reply, arrived, self._payloads)

@@ -81,7 +81,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def _accepts(port):
+def accepts(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
@@ -95,7 +95,7 @@ def redis_server(password):
     options = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--requirepass", password]
     with subprocess.Popen(["redis-server", *options], stdout=subprocess.DEVNULL) as server:
         try:
-            wait_until(lambda: _accepts(port))
+            wait_until(lambda: accepts(port))
             yield port
         finally:
             server.kill()

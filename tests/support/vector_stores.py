@@ -32,7 +32,7 @@ def store(kind, mode, name="Store", version=1.3, **parameters):
 def chroma_server(folder):
     """Gives its address. CHROMA names the program, if that is not on the path."""
     if not (program := shutil.which(os.environ.get("CHROMA", "chroma"))):
-        lacking("the test of a real vector server needs chroma, which conda-forge has as chromadb")
+        lacking("the test of a real vector server needs chroma, which comes with chromadb")
     url = f"http://127.0.0.1:{(port := free_port())}"
 
     def is_up():

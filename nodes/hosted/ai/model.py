@@ -48,9 +48,9 @@ class HostedModel(Adapter, ChatModel):
             return await use.perform("chat", Completion, {"prompt": prompt, "files": files})
 
         raw = self.node.parameters
-        named = Parameters(_Name, {"model": raw.get("model") or raw.get("modelName")})
-        given = chosen((await named.for_item(context, index)).model)
-        options = raw["options"] if is_object(raw.get("options")) else {}
+        naming = Parameters(_Name, {"model": raw.get("model") or raw.get("modelName")})
+        given = chosen((await naming.for_item(context, index)).model)
+        options = [*named] if is_object(named := raw.get("options")) else []
         return _Model(
             to_text(given or self.node.name),
             {},

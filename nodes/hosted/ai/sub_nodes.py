@@ -168,22 +168,22 @@ async def _use_memory(memory: Attached[Memory], use: _Use, index: int) -> Any:
             return await session.recall(whole=use.method == "recallWhole")
 
 
-async def with_tools(context: Context, job: Job) -> ActionResult:
+async def with_tools(context: Context, given: JsonObject, job: Job) -> ActionResult:
     items: list[Item] = []
     for index in range(len(context.items)):
         try:
-            made = await _for_one_item(OneItem(context, index), job)
+            made = await _for_one_item(OneItem(context, index), given, job)
         except NodeError as error:
             raise NodeError.of(structs.replace(error.failure, item_index=index)) from None
         items += [structs.replace(item, paired=index) for item in made]
     return ActionResult([items])
 
 
-async def _for_one_item(context: OneItem, job: Job) -> list[Item]:
+async def _for_one_item(context: OneItem, given: JsonObject, job: Job) -> list[Item]:
     toolbox = await Toolbox.of(context.whole, context.index)
     results: list[str] = []
     async with SubNodes(context) as sub_nodes:
-        given = sub_nodes.given | {"tools": toolbox.definitions, "results": results}
+        given = given | sub_nodes.given | {"tools": toolbox.definitions, "results": results}
         while True:
             context.host.history.rewind(context.index, KIND)
             made = await job(context, given, sub_nodes.questions)

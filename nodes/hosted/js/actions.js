@@ -60,10 +60,10 @@ function behaviourOf(job, context) {
 }
 
 async function execute(job, given) {
-  const { recordsCommands, watchesSockets, toolCall } = given ?? {};
-  if (watchesSockets) reportOpenSockets(job);
+  const { recordsCommands, toolCall } = given ?? {};
+  reportOpenSockets(job);
   await job.load();
-  job.requireParameters();
+  if (!toolCall) job.requireParameters(); // n8n checks no sub-node before it runs
   const closers = [];
   const context = executeContext(job, closers);
   const stopped = attachSubNodes(job, context, given ?? {}).then((called) => ({ called }));

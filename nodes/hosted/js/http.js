@@ -22,6 +22,8 @@ const BODILESS_STATUSES = [204, 205, 304];
 /** Their drivers use axios too. The whole node is one call, and its session is not for the log. */
 const DRIVEN_OVER_HTTP = ["n8n-nodes-base.snowflake"];
 
+const MCP_CLIENT = "@n8n/n8n-nodes-langchain.mcpClient";
+
 /** A declarative node makes the requests of all its items at once. */
 const MAX_REQUESTS = 256;
 
@@ -176,6 +178,9 @@ async function adapter(config) {
 async function fetchThroughStepfold(...given) {
   const request = new Request(...given);
   const { method, url } = request;
+  // An MCP client asks for a stream that never ends, and does without if it is told this.
+  const isEndless = method === "GET" && request.headers.get("accept") === "text/event-stream";
+  if (isEndless && current().job.node.type === MCP_CLIENT) return new Response(null, { status: 405 });
   const maxRedirects = request.redirect === "follow" ? undefined : 0;
   const reply = await send(
     { method, url, headers: Object.fromEntries(request.headers), maxRedirects },

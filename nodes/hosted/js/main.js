@@ -59,7 +59,8 @@ async function outcomeOf(job) {
     }
     return { value, staticData: job.staticData };
   } catch (error) {
-    return { error: failureOf(error) };
+    const failure = failureOf(error);
+    return { error: { ...failure, description: failure.description ?? job.socketError?.message } };
   }
 }
 

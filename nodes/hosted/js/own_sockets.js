@@ -1,39 +1,52 @@
-// Notices when a community package reaches the outside by itself, and not through stepfold.
+// Watches the connections that a node opens by itself, and not through stepfold.
 "use strict";
 
 const dgram = require("node:dgram");
+const { errorMonitor } = require("node:events");
 const net = require("node:net");
 const { around } = require("./n8n");
-const { askNow, current, isLive } = require("./scope");
+const { askNow, current, isLive, within } = require("./scope");
 
-/** The packages that have done so in this host, and so may still have a connection open. */
+const AI_PACKAGE = "@n8n/n8n-nodes-langchain";
+
+/** Those that have opened one in this host, and so may still have it open. */
 const connected = new Set();
 
-const packageOf = ({ order }) => order.node.type.slice(0, order.node.type.lastIndexOf("."));
+/** A community package's nodes may share a connection. Each of n8n's AI nodes has its own. */
+function ownerOf({ order: { node } }) {
+  const name = node.type.slice(0, node.type.lastIndexOf("."));
+  return name === AI_PACKAGE ? node.type : name;
+}
 
-/** Returns only once that is on disk, so nothing is sent before. */
-function report(job) {
-  connected.add(packageOf(job));
-  if (job.isOver || job.hasOwnSocket) return;
+/** Says that the node may have acted. It returns once that is on disk, so nothing is sent before. */
+function reportOpenSockets(job) {
+  const { watchesSockets, attached } = job.order.given ?? {};
+  if (!watchesSockets || job.isOver || job.hasOwnSocket || !connected.has(ownerOf(job))) return;
+  if (attached?.ai_document && attached.ai_embedding && !job.hasVectors) return; // nothing to store
   job.hasOwnSocket = true;
-  askNow("ownSocket");
+  within({ job }, () => askNow("ownSocket"));
+}
+
+function noteConnection(job) {
+  connected.add(ownerOf(job));
+  reportOpenSockets(job);
 }
 
 function before(prototype, name, notice) {
   around(prototype, name, function (original, ...given) {
-    const job = isLive() ? current().job : undefined;
-    if (job?.order.given?.watchesSockets) notice(job, this);
+    if (isLive()) notice(current().job, this);
     return original(...given);
   });
 }
 
-before(net.Socket.prototype, "connect", (job, socket) =>
-  socket.prependOnceListener("connect", () => report(job)),
-);
-before(dgram.Socket.prototype, "send", report);
-
-function reportOpenSockets(job) {
-  if (connected.has(packageOf(job))) report(job);
-}
+before(net.Socket.prototype, "connect", (job, socket) => {
+  socket.prependOnceListener("connect", () => noteConnection(job));
+  if (!job.order.given?.attached) return;
+  // A parameter of an AI node, such as a region, can be part of the address.
+  socket.on("connectionAttempt", (address) => isLive() && askNow("allowAddress", address));
+  // Some of LangChain's clients say only that they are closed.
+  socket.on(errorMonitor, (error) => (job.socketError = error));
+});
+before(dgram.Socket.prototype, "send", noteConnection);
 
 module.exports = { reportOpenSockets };

@@ -10,6 +10,7 @@ from stepfold.nodes.sdk.resources import Resources
 from support import complete
 from support.hosted import require_packages
 from support.http import Server
+from support.sub_nodes import Services, turn_to
 
 
 @pytest.fixture
@@ -49,3 +50,10 @@ def stepfold(stepfold):
     if folder := os.environ.get("STEPFOLD_NODES_DIR"):
         stepfold.env["STEPFOLD_NODES_DIR"] = folder
     return stepfold
+
+
+@pytest.fixture
+def services(tmp_path, monkeypatch):
+    with Services(tmp_path) as started:
+        turn_to(started, monkeypatch)
+        yield started

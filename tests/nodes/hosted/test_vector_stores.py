@@ -1,22 +1,24 @@
 """n8n's own vector stores, with native embeddings, loaders and agents."""
 
 import json
-import re
 from urllib.request import Request, urlopen
 
 import pytest
-from msgspec import structs
 
-from stepfold.nodes.http.client import Client
-from support import chain, run
+from stepfold.nodes.hosted.process import HostProcess
+from stepfold.nodes.sdk.threads import MANY_ITEMS
+from support import chain
 from support.agents import with_model
+from support.apps import locator
 from support.audit import faults
-from support.hosted import database_with
-from support.http import HANG_UP, Answer, Server, with_credentials
-from support.models import ModelServer, ai_node, attach, calls, chat_model, in_turn
-from support.retrieval import FACTS, embeddings, filling, require_extra, searching, texts
+from support.hosted import database_with, hosted, kill_during_request
+from support.http import HANG_UP, Answer, Server
+from support.models import ai_node, attach, calls, chat_model, in_turn
+from support.rehearsing import Stage
+from support.retrieval import FACTS, embeddings, filling, searching, texts
+from support.sub_nodes import Services, mongo_server, turn_to
 from support.vector_stores import TOKEN, Pinecone, Qdrant, Supabase, chroma_server, store
-from support.vendors import is_on_disk, require_vendors
+from support.vendors import is_on_disk
 
 MOCKS = {"Pinecone": Pinecone, "Qdrant": Qdrant, "Supabase": Supabase}
 MANY = [{"text": f"Fact {n} of {n * 7}", "topic": "numbers"} for n in range(6)]
@@ -24,24 +26,14 @@ MANY = [{"text": f"Fact {n} of {n * 7}", "topic": "numbers"} for n in range(6)]
 
 @pytest.fixture
 def models(tmp_path):
-    require_vendors()
-    require_extra()
-    with ModelServer() as started:
-        db = with_credentials(tmp_path / "stepfold.db", started.credential())
-        started.run = lambda document, items=None: run(document, items, db=db)
+    with Services(tmp_path) as started:
         yield started
 
 
 @pytest.fixture
 def service(kind, models, tmp_path, monkeypatch):
-    send = Client.send
-
-    def to_loopback(self, request, *rest, **named):
-        url = re.sub(r"^https:/", server.url, request.url)
-        return send(self, structs.replace(request, url=url), *rest, **named)
-
-    monkeypatch.setattr(Client, "send", to_loopback)
     with Server(mock := MOCKS[kind]()) as server:
+        turn_to(server, monkeypatch)
         database_with(tmp_path, **mock.credential(server.url))
         server.points = lambda: mock.points
         yield server
@@ -145,6 +137,7 @@ def test_an_insert_without_ids_that_is_in_doubt_holds_the_run(kind, models, serv
     assert "held" in stepfold("resume", "last", status=None).stderr
     assert len(service.points()) == 4
     stepfold("release", "last", "--arrived")
+    stepfold("resume", "last")
     assert [record["content"] for _, record in service.points().values()] == [
         each["text"] for each in MANY
     ]
@@ -157,6 +150,42 @@ def test_a_retry_after_a_lost_reply_doubles_nothing(kind, models, service):
     assert models.run(filling(insert), MANY).status == "success"
     stored = sorted(record["text"] for _, record in service.points().values())
     assert stored == [each["text"] for each in MANY]
+
+
+@pytest.mark.parametrize("kind", ["Qdrant"])
+def test_a_rehearsal_reaches_no_store(kind, models, service):
+    stage, document = Stage(models.db), filling(store(kind, "insert"))
+    stage.record(document, FACTS)
+    count = len(service.requests)
+    stage.assert_same(document)
+    assert len(service.requests) == count
+
+
+@pytest.mark.parametrize("kind", ["Qdrant"])
+def test_a_hosted_store_uses_hosted_embeddings_while_it_has_the_only_host(
+    kind, models, service, one_at_a_time
+):
+    fields = {"apiKey": TOKEN, "baseUrl": models.url}
+    model = models.node("Embed", "embeddingsLemonade", "lemonadeApi", {"model": "small"}, **fields)
+    many = [{"text": f"Fact {n}"} for n in range(MANY_ITEMS + 1)]
+    assert models.run(filling(store(kind, "insert"), embedding=model), many).error is None
+    assert len(service.points()) == len(many)
+
+
+@pytest.mark.parametrize(("killed_in", "is_held", "count"), [(1, False, 6), (2, True, 2)])
+def test_a_store_with_a_driver_is_held_after_a_kill_once_it_may_have_written(
+    models, stepfold, tmp_path, killed_in, is_held, count
+):
+    given = {"mode": "insert", "embeddingBatchSize": 2}
+    given |= {"mongoCollection": locator("facts"), "vectorIndexName": "facts"}
+    with mongo_server(tmp_path / "mongo") as port:
+        fields = {"configurationType": "connectionString", "database": "docs"}
+        fields["connectionString"] = f"mongodb://127.0.0.1:{port}"
+        insert = models.node("Store", "vectorStoreMongoDBAtlas", "mongoDb", given, 1.3, **fields)
+        kill_during_request(killed_in, models, stepfold, filling(insert), MANY)
+        assert ("held" in stepfold("resume", "last").stderr) == is_held
+        find = hosted("mongoDb", 1.2, {"collection": "facts"}, "mongoDb")
+        assert len(models.run(chain(find)).json()) == count
 
 
 def test_a_real_chroma_gets_each_document_once_across_a_kill(models, stepfold, tmp_path):
@@ -182,3 +211,27 @@ def test_a_real_chroma_gets_each_document_once_across_a_kill(models, stepfold, t
     assert sorted(texts(found)) == [each["text"] for each in MANY]
     embedded = [text for each in models.requests for text in each.json["input"]]
     assert embedded == [*(each["text"] for each in MANY), "Fact 4 of 28"]
+
+
+@pytest.mark.parametrize("kind", ["Qdrant"])
+def test_a_host_that_dies_while_a_sub_node_works_doubles_nothing(
+    kind, models, service, monkeypatch
+):
+    """The store's job and that of its embeddings share the host, so both start again."""
+    perform, hosts = HostProcess.perform, []
+    monkeypatch.setattr(
+        HostProcess, "perform", lambda host, *rest: hosts.append(host) or perform(host, *rest)
+    )
+    script = models.script
+
+    def killing(request):
+        if len(models.requests) == 2:
+            hosts[-1]._child.kill()
+        return script(request)
+
+    models.script = killing
+    fields = {"apiKey": TOKEN, "baseUrl": models.url}
+    model = models.node("Embed", "embeddingsLemonade", "lemonadeApi", {"model": "small"}, **fields)
+    done = models.run(filling(store(kind, "insert", embeddingBatchSize=2), embedding=model), MANY)
+    assert (done.error, len({*hosts}) > 1) == (None, True)
+    assert (len(writes_in(service.requests)), len(service.points())) == (3, 6)

@@ -3,6 +3,7 @@
 
 const { hash } = require("node:crypto");
 const { drawAnew } = require("../chance");
+const { reportOpenSockets } = require("../own_sockets");
 const { ask, within } = require("../scope");
 const { langchain } = require("./langchain");
 const { lendTools } = require("./tools");
@@ -49,7 +50,7 @@ function chatModel(use) {
   return new AttachedModel({});
 }
 
-function embeddings(use) {
+function embeddings(use, job) {
   const methods = {
     embedQuery: async (text) => toVector(await use("embedQuery", { text })),
     async embedDocuments(texts) {
@@ -57,6 +58,8 @@ function embeddings(use) {
       // A store draws the ids of these documents next. Whatever was drawn before must not shift
       // them, or after a crash they could be those of an earlier batch.
       drawAnew();
+      job.hasVectors = true;
+      reportOpenSockets(job);
       return vectors.map(toVector);
     },
   };
@@ -162,7 +165,8 @@ function attachSubNodes(job, context, given) {
 
   async function standIn(kind, node, item) {
     if (!STAND_INS[kind]) throw new Error(`A sub-node that is attached as ${kind} is not supported`);
-    const made = await STAND_INS[kind]((method, more) => use({ kind, node, item, method, ...more }));
+    const useIt = (method, more) => use({ kind, node, item, method, ...more });
+    const made = await STAND_INS[kind](useIt, job);
     names.set(made, node);
     return made;
   }

@@ -87,7 +87,10 @@ function withTools(model, { tools = [], mustCallTool }) {
 }
 
 async function chat(model, { prompt, files }) {
-  const said = await withTools(model, prompt).invoke(toMessages(prompt.messages, files));
+  const messages = toMessages(prompt.messages, files).map((each, at) =>
+    Object.assign(each, { additional_kwargs: {} }, prompt.messages[at].kept?.langchain),
+  );
+  const said = await withTools(model, prompt).invoke(messages);
   if (typeof said === "string") return { message: { role: "assistant", text: said }, tokens: {} };
   const { content, additional_kwargs, response_metadata: facts = {}, usage_metadata: usage } = said;
   const message = { ...fromMessage(said), role: "assistant" };

@@ -13,8 +13,13 @@ function supplyContext(job, kind, closers) {
     ...[data, kind, { node, data, source: { main: order.sources } }, closers],
     new AbortController().signal,
   );
-  // These fill n8n's own log of a sub-node's runs.
-  return Object.assign(context, { addInputData: () => ({ index: 0 }), addOutputData() {} });
+  // These would fill n8n's own log of a sub-node's runs. A loader reads its input back from there.
+  context.addOutputData = () => {};
+  context.addInputData = (as, items) => {
+    data[as] = items;
+    return { index: 0 };
+  };
+  return context;
 }
 
 async function useSupplied(job, given) {
@@ -38,7 +43,6 @@ function asOrdinaryTool({ node, type }) {
 
 async function supply(job, given) {
   await job.load();
-  job.requireParameters();
   return job.type.supplyData ? useSupplied(job, given) : asOrdinaryTool(job);
 }
 

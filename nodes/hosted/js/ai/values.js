@@ -16,11 +16,13 @@ function toMessage(given, files = []) {
   const { AIMessage, HumanMessage, SystemMessage, ToolMessage } = langchain(
     "@langchain/core/messages",
   );
-  const { role, text = "", calls = [], answers, kept, shown } = given;
+  const { role, text = "", calls = [], answers, kept, keptFor, shown } = given;
+  // A memory stores these with the message, so a model's reasoning comes back from it.
+  const reasoning = keptFor && { kept, keptFor, ofCalls: calls.map((call) => call.kept ?? {}) };
   const images = files.map((url) => ({ type: "image_url", image_url: { url } }));
   const fields = {
     content: images.length > 0 ? [{ type: "text", text }, ...images] : text,
-    additional_kwargs: shown ? { shown } : {},
+    additional_kwargs: { ...(shown && { shown }), ...(reasoning && { reasoning_for_stepfold: reasoning }) },
   };
   if (role === "tool") return new ToolMessage({ ...fields, tool_call_id: answers });
   if (role !== "assistant") return new (role === "user" ? HumanMessage : SystemMessage)(fields);
@@ -30,7 +32,7 @@ function toMessage(given, files = []) {
     name,
     args: typeof args === "object" && args ? args : {},
   }));
-  return new AIMessage({ ...fields, tool_calls, ...kept?.langchain });
+  return new AIMessage({ ...fields, tool_calls });
 }
 
 /** A tool's result is given the name of its call, by which some vendors know it. */
@@ -45,16 +47,20 @@ function toMessages(messages, files = []) {
 function fromMessage(message) {
   const { content, tool_calls = [], invalid_tool_calls = [], additional_kwargs } = message;
   const images = Array.isArray(content) ? content.filter((part) => part?.image_url) : [];
+  const { kept, keptFor, ofCalls } = additional_kwargs?.reasoning_for_stepfold ?? {};
   return {
     role: ROLES[message.getType?.() ?? message._getType()] ?? "user",
     text: textOf(content),
     attachments: images.map(({ image_url }) => ({ source: image_url.url ?? image_url })),
-    calls: [...tool_calls, ...invalid_tool_calls].map(({ id, name, args }) => ({
+    calls: [...tool_calls, ...invalid_tool_calls].map(({ id, name, args }, at) => ({
       id: id ?? "",
       name: name ?? "",
       arguments: args ?? {},
+      kept: ofCalls?.[at],
     })),
     answers: message.tool_call_id,
+    kept,
+    keptFor,
     shown: additional_kwargs?.shown,
   };
 }

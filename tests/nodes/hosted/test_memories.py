@@ -1,0 +1,135 @@
+"""n8n's own memories on real servers, and Memory Manager with any memory."""
+
+import pytest
+
+from stepfold.nodes.hosted.ai.uses import Use
+from stepfold.nodes.sdk.errors import NodeError
+from support import chain, postgres
+from support.agents import THINK, with_model
+from support.brokers import PASSWORD
+from support.chats import CHAT, chat
+from support.hosted import free_port, redis_server
+from support.http import with_credentials
+from support.models import agent, ai_node, attach, calls, chat_model, in_turn
+from support.retrieval import login
+from support.server import InProcess
+from support.sub_nodes import mongo_server
+from support.vendors import is_on_disk
+
+
+def redis_memory(services, port):
+    fields = {"host": "127.0.0.1", "port": port, "password": PASSWORD}
+    return services.node("Memory", "memoryRedisChat", "redis", {}, 1.5, **fields)
+
+
+@pytest.fixture
+def memory(kind, services, tmp_path):
+    if kind == "redis":
+        with redis_server(PASSWORD) as port:
+            yield redis_memory(services, port)
+    elif kind == "mongo":
+        with mongo_server(tmp_path / "mongo") as port:
+            fields = {"host": "127.0.0.1", "port": port, "database": "chats"}
+            yield services.node("Memory", "memoryMongoDbChat", "mongoDb", **fields)
+    elif kind == "postgres":
+        with_credentials(services.db, login(postgres.new_database()))
+        yield ai_node("Memory", "memoryPostgresChat", 1.3, {}, "postgres")
+    else:
+        yield ai_node("Memory", "memoryBufferWindow", 1.3)
+
+
+def saying(*texts, session="ann"):
+    return [{"q": text, "sessionId": session} for text in texts]
+
+
+def said(services):
+    return [each["content"] for each in services.chats[-1]["messages"]]
+
+
+def managing(memory, **parameters):
+    return attach(
+        chain(ai_node("Manage", "memoryManager", 1.1, parameters)), "Manage", memory=memory
+    )
+
+
+def stored(services, memory):
+    return services.run(managing(memory), saying("")).json()[0]["messages"]
+
+
+@pytest.mark.parametrize("kind", ["redis", "mongo"])
+def test_an_agent_recalls_the_window_of_its_own_session(services, memory):
+    memory["parameters"]["contextWindowLength"] = 1
+    services.chat = lambda body: body["messages"][-1]["content"].upper()
+    document = with_model(agent("={{ $json.q }}"), memory=memory)
+    services.run(document, [*saying("a", "b"), *saying("other", session="bob")])
+    assert services.run(document, saying("c")).json() == [{"output": "C"}]
+    assert said(services) == ["b", "B", "c"]
+    assert not is_on_disk(PASSWORD, services.folder)
+
+
+@pytest.mark.parametrize("kind", ["redis"])
+def test_a_window_never_begins_within_the_call_of_a_tool(services, memory):
+    services.chat = in_turn(calls(("Think", {"input": "hm"})), "OK")
+    for window, roles in [
+        (2, []),
+        (2, ["user", "assistant", "tool", "assistant"]),
+        (1, ["assistant"]),
+    ]:
+        memory["parameters"]["contextWindowLength"] = window
+        services.run(with_model(agent("Hi"), memory=memory, tool=THINK), saying(""))
+        assert [each["role"] for each in services.chats[-2]["messages"]] == [*roles, "user"]
+
+
+@pytest.mark.parametrize("kind", ["redis", "mongo"])
+def test_an_exchange_that_is_sent_again_is_stored_once(services, memory, monkeypatch):
+    perform, lost = Use.perform, []
+
+    async def losing_a_reply(use, method, *rest, **named):
+        result = await perform(use, method, *rest, **named)
+        if method == "remember" and not lost:
+            lost.append(result)
+            raise NodeError("The connection was closed")
+        return result
+
+    monkeypatch.setattr(Use, "perform", losing_a_reply)
+    document = with_model(agent("Hi", settings={"retryOnFail": True}), memory=memory)
+    assert services.run(document, saying("")).status == "success"
+    assert (lost, stored(services, memory)) == ([True], [{"human": "Hi", "ai": "OK"}])
+
+
+def test_a_server_that_cannot_be_reached_is_named(services):
+    done = services.run(with_model(memory=redis_memory(services, free_port())), saying(""))
+    assert done.error.startswith("Memory: ")
+    assert done.status == "error"
+
+
+@pytest.mark.parametrize("kind", ["window", "postgres", "redis"])
+def test_memory_manager_changes_what_an_agent_recalls(services, memory):
+    def messages(*texts):
+        listed = [{"type": ("user", "ai")[at % 2], "message": t} for at, t in enumerate(texts)]
+        return {"mode": "insert", "messages": {"messageValues": listed}}
+
+    def manage(**parameters):
+        done = services.run(managing(memory, **parameters), saying("b"))
+        assert done.json() == [{"success": True}], done.error
+
+    manage(**messages("old", "OLD"))
+    manage(**messages("a", "A", "={{ $json.q }}", "B", "c", "C"), insertMode="override")
+    manage(mode="delete", deleteMode="lastN", lastMessagesCount=2)
+    assert stored(services, memory) == [{"human": "a", "ai": "A"}, {"human": "b", "ai": "B"}]
+    memory["parameters"]["contextWindowLength"] = 1
+    services.run(with_model(memory=memory), saying(""))
+    assert said(services) == ["b", "B", "Hi"]
+    manage(mode="delete", deleteMode="all")
+    assert stored(services, memory) == []
+
+
+@pytest.mark.parametrize("kind", ["redis"])
+def test_the_chat_shows_its_history_from_a_hosted_memory(services, memory):
+    document = chat(agent("Secretly, {{ $json.chatInput }}"), loadPreviousSession="memory")
+    attach(attach(document, "Agent", model=chat_model(), memory=memory), "Chat", memory=memory)
+    with InProcess(services.db, document) as server:
+        server.request("POST", CHAT, json={"chatInput": "Hello", "sessionId": "s"})
+        asking = {"action": "loadPreviousSession", "sessionId": "s"}
+        history = server.request("POST", CHAT, json=asking).json["data"]
+    assert [each["kwargs"]["content"] for each in history] == ["Hello", "OK"]
