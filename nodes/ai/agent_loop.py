@@ -15,7 +15,7 @@ from ..sdk.parameters import Fields, Options, Verbatim
 from ..sdk.values import JsonObject, is_object, stringify
 from .attached import any_attached
 from .chat.history import shown_of
-from .conversation import CUT_SHORT, Conversation
+from .conversation import CUT_SHORT, Conversation, ran_out
 from .formats import Format
 from .memory import Memory
 from .messages import Attachment, Message, ToolCall, ToolDefinition
@@ -88,11 +88,11 @@ class AgentLoop:
         earlier = (structs.replace(each, shown=None) for each in recalled)
         opening = [*self._instructions(), *earlier, question]
         text = await self._converse(conversation, toolbox, opening)
-        answer: JsonObject = {"output": text} | (CUT_SHORT if conversation.was_cut_short else {})
+        answer: JsonObject = {"output": text} | (CUT_SHORT if conversation.has_cut_text else {})
         if text is None:
             answer, text = {"output": OUT_OF_TURNS}, OUT_OF_TURNS
         elif self._format:
-            value = await self._format.value_of(text, index)
+            value = await self._format.for_last_turn(conversation).value_of(text, index)
             answer, text = value if is_object(value) else {"output": value}, stringify(value)
 
         if session:
@@ -117,6 +117,8 @@ class AgentLoop:
             said = await say(added, self._will_do, must_call_tool=must_call and turn == 0)
             if (text := self._final_text(said)) is not None:
                 return text
+            if conversation.was_cut_short:
+                raise ran_out(said)
             results = await toolbox.call(said.calls)
             added = [self._observed(*each) for each in zip(said.calls, results, strict=True)]
         if self._is_v3:

@@ -9,7 +9,7 @@ from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Inside, Parameters
 from ..sdk.values import Value, is_array, is_object
 from .conversation import CUT_SHORT, Conversation
-from .formats import Format, json_in
+from .formats import Format, MisfitError, json_in
 from .messages import Attachment, Message
 from .parsers import attached_format
 from .prompts import Pace, prompt_parameter, require_prompt
@@ -78,7 +78,7 @@ class LlmChain(NodeType):
                 context, index, has_fallback=settings.needs_fallback, with_built_in_tools=True
             )
             answer = await self._answer(context, index, conversation, item, settings)
-            if conversation.was_cut_short:
+            if conversation.has_cut_text:
                 return [Item(_fields(answer) | CUT_SHORT, index)]
             return [
                 Item(_fields(each), index) for each in (answer if is_array(answer) else [answer])
@@ -98,14 +98,23 @@ class LlmChain(NodeType):
         form = await attached_format(context, index) if settings.has_output_parser else None
         if form:
             text = f"{text}\n\n{form.instructions}"
+        elif conversation.answers_in_json and self.node.version >= 1.6:
+            form = Format("", json_in)
         else:
-            is_json = conversation.answers_in_json and self.node.version >= 1.6
-            form = Format("", json_in if is_json else str)
-            conversation.takes_cut_text = not is_json
+            may_be_json = conversation.may_answer_in_json and self.node.version >= 1.6
+            form = Format("", _json_or_text if may_be_json else str)
+            conversation.takes_cut_text = True
 
         messages = [each.for_item(item) for each in settings.messages]
         images = messages.pop().attachments if messages and messages[-1].attachments else []
         return await form.ask(conversation, index, [*messages, Message("user", text, images)])
+
+
+def _json_or_text(text: str) -> Value:
+    try:
+        return json_in(text)
+    except MisfitError:
+        return text
 
 
 def _fields(value: Value) -> Value:

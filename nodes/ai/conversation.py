@@ -39,7 +39,10 @@ class Conversation:
         self.tools = list(tools)
         self._last: Completion | None = None
         self.takes_cut_text = False
-        """Set by a caller that marks its item with `CUT_SHORT` if the text `was_cut_short`."""
+        """Set by a caller that marks its item with `CUT_SHORT` if it `has_cut_text`."""
+        self.is_of_earlier_release = False
+        """The last turn was recorded by a release that took cut and empty answers. The node may
+        have gone on from it to other items, so it must not be refused now."""
         self.sent: list[Message] = []
         """As the log has them."""
 
@@ -69,12 +72,20 @@ class Conversation:
         return self._models[0].answers_in_json
 
     @property
+    def may_answer_in_json(self) -> bool:
+        return self._models[0].may_answer_in_json
+
+    @property
     def last_reply(self) -> Message:
         return self._last.message if self._last else Message("assistant")
 
     @property
     def was_cut_short(self) -> bool:
         return self._last is not None and self._last.is_cut_short
+
+    @property
+    def has_cut_text(self) -> bool:
+        return self.takes_cut_text and self.was_cut_short
 
     async def say(
         self,
@@ -98,9 +109,10 @@ class Conversation:
         prompt = structs.replace(prompt, must_call_tool=must_call_tool)
 
         model, made = await self._first_to_answer(self._models, prompt, accept, draft)
-        if self._is_spoiled(made, model):
-            raise _ran_out(made.message)
         recorded = msgspec.json.decode(self._context.run.payloads.read(made.prompt), type=Prompt)
+        self.is_of_earlier_release = not recorded.protocol
+        if self._is_spoiled(made, model) and not self.is_of_earlier_release:
+            raise ran_out(made.message)
         self._last = made
         self.sent += recorded.messages
         self.tools = recorded.tools or self.tools
@@ -168,7 +180,7 @@ def _labelled(message: Message, model: Model, prompt: Digest) -> Message:
     return structs.replace(message, calls=calls, kept_for=model.identity if has_kept else "")
 
 
-def _ran_out(message: Message) -> NodeError:
+def ran_out(message: Message) -> NodeError:
     doing = "calling a tool" if message.calls else "its answer"
     written = f" It had written: {quoted(message.text)}" if message.text else ""
     return NodeError(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
@@ -46,6 +46,12 @@ class Format:
     """Raises `MisfitError`."""
     schema: JsonObject | None = None
     fixer: Fixer | None = None
+    read_earlier: Callable[[str], Value] | None = None
+    """Takes the place of `read` for an answer that an earlier release has recorded."""
+
+    def for_last_turn(self, conversation: Conversation) -> "Format":
+        earlier = conversation.is_of_earlier_release and self.read_earlier
+        return replace(self, read=earlier) if earlier else self
 
     def fits(self, text: str) -> bool:
         try:
@@ -74,7 +80,7 @@ class Format:
 
     async def ask(self, conversation: Conversation, index: int, messages: list[Message]) -> Value:
         said = await conversation.say(messages, lambda said: self.will_do(said.text))
-        return await self.value_of(said.text, index)
+        return await self.for_last_turn(conversation).value_of(said.text, index)
 
 
 async def ask_for_json(
@@ -94,11 +100,11 @@ def instructions_for(schema: JsonObject) -> str:
     )
 
 
-def fitted(value: Value, schema: JsonObject) -> Value:
+def fitted(value: Value, schema: JsonObject, *, may_lose_all: bool = False) -> Value:
     kept = trimmed(value, schema)
     if faults := faults_of(kept, schema):
         raise MisfitError(faults)
-    if lost := _lost_whole(value, kept):
+    if not may_lose_all and (lost := _lost_whole(value, kept)):
         names = ", ".join(dict.fromkeys(lost))
         raise MisfitError(f"It has none of the schema's fields, but only: {names}")
     return kept

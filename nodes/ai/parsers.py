@@ -55,7 +55,9 @@ class StructuredParser(OutputParser):
         wrapped = _wrapped(schema)
         prompt = given.prompt if given.customize_retry_prompt else FIX_PROMPT
         fixer = _fixer(context, prompt) if given.auto_fix else None
-        return Format(instructions_for(wrapped), partial(_read, schema), wrapped, fixer)
+        read = partial(_read, schema)
+        earlier = partial(read, may_lose_all=True)
+        return Format(instructions_for(wrapped), read, wrapped, fixer, earlier)
 
 
 def _wrapped(schema: JsonObject) -> JsonObject:
@@ -65,21 +67,21 @@ def _wrapped(schema: JsonObject) -> JsonObject:
     return object_schema({"output": inner}, ["output"]) | shared
 
 
-def _read(schema: JsonObject, text: str) -> JsonObject:
+def _read(schema: JsonObject, text: str, *, may_lose_all: bool = False) -> JsonObject:
     """Models often leave out the `output` around their answer, or write it twice."""
-    value = json_in(text)
-    if value == {}:
+    value, fit = json_in(text), partial(fitted, schema=schema, may_lose_all=may_lose_all)
+    if value == {} and not may_lose_all:
         raise MisfitError("It is an empty object")
     if not (is_object(value) and "output" in value):
-        return {"output": fitted(value, schema)}
+        return {"output": fit(value)}
     inner = value["output"]
     try:
-        return {"output": fitted(inner, schema)}
+        return {"output": fit(inner)}
     except MisfitError:
         if "output" in schema.get("properties", ()):
-            return {"output": fitted(value, schema)}
+            return {"output": fit(value)}
         if is_object(inner) and list(inner) == ["output"]:
-            return {"output": fitted(inner["output"], schema)}
+            return {"output": fit(inner["output"])}
         raise
 
 

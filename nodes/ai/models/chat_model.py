@@ -40,6 +40,8 @@ class Model:
     api: Api
     protocol: ChatProtocol
     answers_in_json: bool = False
+    may_answer_in_json: bool = False
+    """It is not told to, but n8n's chain reads its answers as JSON all the same."""
     has_own_limit: bool = False
     """The workflow says how many tokens an answer may have."""
     built_in_tools: Sequence[JsonObject] = ()

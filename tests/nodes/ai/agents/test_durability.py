@@ -2,17 +2,19 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
+
 from stepfold.nodes.ai.models.configured_model import ConfiguredModel
 from stepfold.nodes.ai.models.openai_chat import OpenAiChat
 from stepfold.nodes.sdk.items import Item
 from support import node, plan_of, wait_until
-from support.agents import MODELS, THINK, with_model
+from support.agents import MODELS, THINK, in_order, with_model
 from support.audit import after, faults, read_out, sql
 from support.deployed import callee
 from support.faults import killing_at_first_sight
 from support.graphs import wait
 from support.http import Server, with_credentials
-from support.models import agent, ai_node, calls, in_turn, turn_of
+from support.models import agent, ai_node, attach, calls, chat_model, in_turn, turn_of
 from support.server import Served
 
 EXAMPLE = Path(__file__).parents[4] / "examples" / "support-agent.json"
@@ -140,6 +142,43 @@ def test_a_conversation_whose_log_names_no_protocol_goes_on_by_chat_completions(
 
     assert after(rig.db, wake).json() == [{"output": "Done"}]
     assert [each.path for each in rig.requests] == ["/v1/chat/completions"] * 2
+
+
+CUT = {"choices": [{"message": {"content": "You may"}, "finish_reason": "length"}]}
+
+
+@pytest.mark.parametrize(
+    ("has_parser", "replies", "first_output"),
+    [
+        (False, [CUT], {"output": "You may", "truncated": True}),
+        (True, [CUT, '{"name": "Mended"}'], {"output": {"name": "Mended"}}),
+        (True, ['{"title": "Ann"}'], {"output": {}}),
+    ],
+)
+def test_an_answer_that_an_earlier_release_took_does_not_fail_the_items_after_it(
+    rig, monkeypatch, has_parser, replies, first_output
+):
+    child = callee("child", wait("Wait", 3600))
+    slow = ai_node("Slow", "toolWorkflow", 2.2, {"source": "parameter", "workflowJson": child})
+    form = {"jsonSchemaExample": '{"name": "x"}', "autoFix": len(replies) > 1}
+    root = agent("Hi", parameters={"hasOutputParser": has_parser})
+    document = with_model(
+        root, tool=slow, parser=ai_node("Form", "outputParserStructured", 1.2, form)
+    )
+    attach(document, "Form", model=chat_model())
+    script = in_order(*replies, calls(("Slow", {"input": ""})), '{"name": "Bob"}')
+    with monkeypatch.context() as earlier:
+        earlier.setattr(OpenAiChat, "protocol", replace(OpenAiChat.protocol, name=""))
+        resting = rig.run(document, script, [{}, {}])
+
+    async def wake(runtime):
+        runtime.services.clock.ms += 3_600_000
+        await runtime.repairs.resume(resting.state.active[0].child)
+        await runtime.idle()
+        return resting.id
+
+    first, _ = after(rig.db, wake).json()
+    assert (first, len(rig.chats)) == (first_output, len(replies) + 2)
 
 
 def test_a_fork_at_a_turn_asks_only_for_the_later_ones(rig):
