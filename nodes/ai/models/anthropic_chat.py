@@ -11,8 +11,8 @@ from .anthropic_protocol import messages_api
 from .chat_model import TIMEOUT_MS, ChatModel, Model, chosen, given, positive
 
 _USUAL_MODELS = {
-    1: "claude-2",
-    1.1: "claude-3-sonnet-20240229",
+    1: "claude-3-5-sonnet-20240620",
+    1.1: "claude-3-5-sonnet-20240620",
     1.2: "claude-3-5-sonnet-20240620",
     1.3: "claude-sonnet-4-5-20250929",
     1.4: "claude-sonnet-4-6",
@@ -101,10 +101,12 @@ class AnthropicChat(ChatModel):
         settings = await self._settings.for_item(context, index)
         api = Api(context, self.vendor, timeout_ms=TIMEOUT_MS)
         name, options = settings.model, settings.options
+        mode = options.mode(self.node.version)
         return Model(
             name,
-            to_json(options.body(name, options.mode(self.node.version))),
+            to_json(options.body(name, mode)),
             api,
             messages_api(always_streams=options.streaming),
+            may_answer_in_json=mode == "manual",
             has_own_limit=positive(options.max_tokens_to_sample) is not None,
         )

@@ -39,15 +39,17 @@ class CommonOptions(Options, frozen=True):
 
     def body(self, model: str) -> JsonObject:
         """For Chat Completions, unless the node has another protocol."""
-        limit = "max_completion_tokens" if REASONING_MODEL.match(model) else "max_tokens"
         return given(
             temperature=self.temperature,
             top_p=self.top_p,
             frequency_penalty=self.frequency_penalty,
             presence_penalty=self.presence_penalty,
             response_format={"type": "json_object"} if self.wants_json else None,
-            **{limit: self.token_limit},
+            **{self._limit_field(model): self.token_limit},
         )
+
+    def _limit_field(self, model: str) -> str:
+        return "max_completion_tokens" if REASONING_MODEL.match(model) else "max_tokens"
 
 
 class _Name(Fields, frozen=True):
@@ -72,6 +74,9 @@ class ConfiguredModel(ChatModel):
     def _vendor_of(self, model: str) -> vendors.Vendor:
         return self.vendor
 
+    def _may_answer_in_json(self, model: str) -> bool:
+        return False
+
     async def model(self, context: Context, index: int) -> Model:
         return self._model(context, *await self._settings(context, index))
 
@@ -89,5 +94,6 @@ class ConfiguredModel(ChatModel):
             api,
             self.protocol,
             answers_in_json=options.wants_json or "response_format" in body,
+            may_answer_in_json=self._may_answer_in_json(name),
             has_own_limit=options.token_limit is not None,
         )

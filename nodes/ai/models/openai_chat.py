@@ -4,13 +4,15 @@ import dataclasses
 import re
 from typing import Annotated, Literal
 
+from msgspec import structs
+
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.json_input import json_from
 from ...sdk.parameters import Fields, Inside, Options, Parameters
-from ...sdk.paths import field_names
-from ...sdk.values import JsonObject, Value, is_array, to_json
+from ...sdk.paths import field_names, get_field
+from ...sdk.values import JsonObject, Value, is_array, is_object, to_json
 from .. import vendors
 from ..schemas import object_from
 from .chat_model import Model, given, positive
@@ -167,6 +169,21 @@ class _Responses(Fields, frozen=True):
     built_in_tools: _BuiltInTools = _BuiltInTools()
 
 
+def _without_untouched_groups(node: Node) -> Node:
+    """The default that n8n's editor has for these two is a list, in which n8n reads nothing."""
+    options = node.parameters.get("options")
+    if not is_object(options):
+        return node
+    groups = {"textFormat": "textOptions", "promptConfig": "promptOptions"}
+    untouched = {
+        name for name, key in groups.items() if is_array(get_field(options, f"{name}.{key}"))
+    }
+    kept = {name: each for name, each in options.items() if name not in untouched}
+    return (
+        structs.replace(node, parameters=node.parameters | {"options": kept}) if untouched else node
+    )
+
+
 class OpenAiChat(ConfiguredModel):
     """A model of OpenAI, or of any server that speaks its protocols, such as llama.cpp's.
 
@@ -181,7 +198,7 @@ class OpenAiChat(ConfiguredModel):
     usual_model = "gpt-5-mini"
 
     def __init__(self, node: Node) -> None:
-        super().__init__(node)
+        super().__init__(_without_untouched_groups(node))
         raw = node.parameters if node.version >= 1.3 else {"responsesApiEnabled": False}
         self._responses = Parameters(_Responses, raw)
 

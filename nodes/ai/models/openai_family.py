@@ -1,5 +1,7 @@
 """The chat models of the other vendors that speak Chat Completions."""
 
+from hashlib import sha256
+
 from msgspec import structs
 
 from ....engine.workflow import Node
@@ -52,11 +54,15 @@ class OpenRouterChat(ConfiguredModel):
 
 
 class _GroqOptions(CommonOptions, frozen=True):
+    temperature: float | None = 0.7
     max_tokens_to_sample: int | None = None
 
     @property
     def token_limit(self) -> int | None:
         return positive(self.max_tokens_to_sample or self.max_tokens)
+
+    def _limit_field(self, model: str) -> str:
+        return "max_completion_tokens"
 
 
 class GroqChat(ConfiguredModel):
@@ -80,6 +86,8 @@ class DeepSeekChat(ConfiguredModel):
 
 
 class _MistralOptions(CommonOptions, frozen=True):
+    temperature: float | None = 0.7
+    top_p: float | None = 1
     safe_mode: bool = False
     random_seed: int | None = None
 
@@ -88,15 +96,24 @@ class _MistralOptions(CommonOptions, frozen=True):
         return super().body(model) | own
 
 
+def _mistral_call_id(given: str) -> str:
+    """Mistral takes only nine letters and digits, and the call may have been another model's."""
+    is_its_own = len(given) == 9 and given.isascii() and given.isalnum()
+    return given if is_its_own else sha256(given.encode()).hexdigest()[:9]
+
+
 class MistralChat(ConfiguredModel):
     """One of Mistral's models."""
 
     title = "Mistral Cloud Chat Model"
     versions = (1,)
     vendor = vendors.MISTRAL
-    protocol = Completions(asks_for_usage=False).protocol
+    protocol = Completions(asks_for_usage=False, call_id=_mistral_call_id).protocol
     options = _MistralOptions
     usual_model = "mistral-small"
+
+    def _may_answer_in_json(self, model: str) -> bool:
+        return "magistral" in model and not model.endswith("-2506")
 
 
 class _GrokOptions(CommonOptions, frozen=True):

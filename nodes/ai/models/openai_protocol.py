@@ -1,5 +1,6 @@
 """Chat Completions, through OpenAI's SDK."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
@@ -29,6 +30,8 @@ class Completions:
     """Some refuse to be asked for it in a stream, and send it unasked."""
     needs_reasoning: bool = False
     """Among tools, every message of the model must have the field, even one by another model."""
+    call_id: Callable[[str], str] = str
+    """The id of a call as the server takes it."""
 
     @property
     def protocol(self) -> ChatProtocol:
@@ -39,7 +42,7 @@ class Completions:
     ) -> Completion:
         from openai import omit
 
-        messages = [_message(each, payloads) for each in prompt.messages]
+        messages = [_message(each, payloads, self.call_id) for each in prompt.messages]
         for each in messages if self.needs_reasoning and prompt.tools else ():
             if each["role"] == "assistant":
                 each.setdefault("reasoning_content", "")
@@ -95,21 +98,21 @@ def function_tool(tool: ToolDefinition) -> JsonObject:
     return {"type": "function", "function": function}
 
 
-def _message(message: Message, payloads: Payloads) -> JsonObject:
+def _message(message: Message, payloads: Payloads, call_id: Callable[[str], str]) -> JsonObject:
     sent: JsonObject = {"role": message.role, "content": message.text}
     if message.attachments:
         text = [{"type": "text", "text": message.text}] if message.text else []
         sent["content"] = [*text, *(_attachment(each, payloads) for each in message.attachments)]
     if message.role == "tool":
-        sent["tool_call_id"] = message.answers
+        sent["tool_call_id"] = call_id(message.answers)
     if message.calls:
-        sent["tool_calls"] = [_sent_call(each) for each in message.calls]
+        sent["tool_calls"] = [_sent_call(each, call_id(each.id)) for each in message.calls]
     return sent | _kept(message.kept)
 
 
-def _sent_call(call: ToolCall) -> JsonObject:
+def _sent_call(call: ToolCall, call_id: str) -> JsonObject:
     function = {"name": call.name, "arguments": arguments_text(call)}
-    return {"id": call.id, "type": "function", "function": function} | call.kept
+    return {"id": call_id, "type": "function", "function": function} | call.kept
 
 
 def _attachment(attachment: Attachment, payloads: Payloads) -> JsonObject:

@@ -64,14 +64,14 @@ def test_a_tools_error_goes_back_to_the_model_unless_it_says_stop(rig):
 
 
 def test_a_call_that_makes_no_sense_is_answered_and_takes_no_step(rig):
-    wrong = calls(("Nope", {}), ("Think", '{"input": '), ("Think", {"input": 3}), ("Off", {}))
+    wrong = calls(("Nope", {}), ("Think", '{"input": '), ("Think", {"input": [3]}), ("Off", {}))
     off = THINK | {"name": "Off", "disabled": True}
     finished = rig.run(with_model(agent("Hi", 2), tool=[THINK, off]), in_turn(wrong, "Oh"))
     assert finished.order == ["Start", "Agent"]
     assert rig.results == [
         "Error: There is no tool named 'Nope'. The tools are: Think",
         "Error: The arguments are not a JSON object",
-        'Error: The arguments do not fit the tool\'s schema: input: 3 is not of type "string"',
+        'Error: The arguments do not fit the tool\'s schema: input: [3] is not of type "string"',
         "Error: There is no tool named 'Off'. The tools are: Think",
     ]
 
@@ -161,8 +161,6 @@ def test_what_is_missing_or_ambiguous_is_named(rig):
     assert rig.run(with_model(agent(" "))).error == "There is no text for the model"
     twins = [THINK | {"name": name} for name in ("A b", "A_b")]
     assert "both offer a tool named 'A_b'" in rig.run(with_model(tool=twins)).error
-    with pytest.raises(Refusal, match="the agent 'sqlAgent' is not supported"):
-        plan_of(with_model(agent("Hi", 1.6, parameters={"agent": "sqlAgent"})))
     assert rig.chats == []
 
 

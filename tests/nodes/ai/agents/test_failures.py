@@ -1,12 +1,16 @@
 """Replies that are no answer, though their status is 200, and the pauses between tries."""
 
+import asyncio
+
 import pytest
 
+from stepfold.scheduler.drive.host import BaseHost
 from support.agents import MODELS, THINK, in_order, model_with, with_model
-from support.audit import read_out
+from support.audit import after, read_out
 from support.http import Answer
 from support.model_replies import FORMS, OUTPUT_TOKENS
 from support.models import agent, ai_node, calls, chat_model
+from support.running import FrozenClock, complete, plan_of, running
 
 HALF = "You may"
 ASKED = {"promptType": "define", "text": "Hi"}
@@ -167,6 +171,44 @@ LATER = "Tue, 01 Jan 2030 12:01:30 GMT"
 def test_every_form_of_retry_after_is_obeyed(rig, pauses, headers, error, pause_ms):
     script = in_order(Answer({"error": error}, 429, headers), "OK")
     assert (rig.run(with_model(), script).status, pauses) == ("success", [pause_ms])
+
+
+@pytest.mark.parametrize(
+    ("headers", "error"),
+    [
+        ({"Retry-After": "90"}, {}),
+        ({"Retry-After": LATER}, {}),
+        ({"retry-after-ms": "90000"}, {}),
+        ({}, {"details": [RETRY_INFO | {"retryDelay": "90s"}]}),
+    ],
+)
+def test_after_a_restart_it_waits_for_the_rest_of_the_time(
+    rig, pauses, monkeypatch, headers, error
+):
+    rig.chat, clock = in_order(Answer({"error": error}, 429, headers), "OK"), FrozenClock()
+    is_pausing = asyncio.Event()
+
+    async def pause_for_ever(_host, _duration_ms):
+        is_pausing.set()
+        await asyncio.Future()
+
+    async def stop_in_the_pause():
+        async with running(rig.db, clock) as runtime:
+            run_id, _ = await runtime.start(plan_of(with_model()))
+            await is_pausing.wait()
+        return run_id
+
+    with monkeypatch.context() as first_process:
+        first_process.setattr(BaseHost, "pause", pause_for_ever)
+        run_id = complete(stop_in_the_pause())
+
+    async def resume(runtime):
+        await runtime.repairs.resume(run_id)
+        return run_id
+
+    clock.ms += 30_000
+    assert after(rig.db, resume, clock=clock).json() == [{"output": "OK"}]
+    assert (len(rig.chats), pauses) == (2, [60_000])
 
 
 def test_a_server_that_asks_for_too_long_a_wait_is_not_asked_again(rig, pauses):

@@ -17,9 +17,21 @@ NOW = {"Retry-After": "0"}
     ("kind", "credential", "options", "path", "sent"),
     [
         ("lmChatOpenAi", "openAiApi", {"maxTokens": 9}, "/v1", {"max_completion_tokens": 9}),
-        ("lmChatGroq", "groqApi", {"maxTokensToSample": 9}, "/v1", {"max_tokens": 9}),
+        (
+            "lmChatGroq",
+            "groqApi",
+            {"maxTokensToSample": 9},
+            "/v1",
+            {"temperature": 0.7, "max_completion_tokens": 9},
+        ),
         ("lmChatXAiGrok", "xAiApi", {"reasoning": "low"}, "/v1", {"reasoning_effort": "low"}),
-        ("lmChatMistralCloud", "mistralCloudApi", {"randomSeed": 4}, "/v1", {"random_seed": 4}),
+        (
+            "lmChatMistralCloud",
+            "mistralCloudApi",
+            {"randomSeed": 4},
+            "/v1",
+            {"temperature": 0.7, "top_p": 1, "random_seed": 4},
+        ),
         ("lmChatDeepSeek", "deepSeekApi", {"maxTokens": -1}, "/v1", {}),
         (
             "lmChatOpenRouter",

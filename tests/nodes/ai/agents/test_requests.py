@@ -5,7 +5,7 @@ import pytest
 from support import code
 from support.agents import MODELS, THINK, in_order, model_with, with_model
 from support.audit import read_out
-from support.http import Answer
+from support.http import Answer, with_credentials
 from support.model_replies import FORMS
 from support.models import KEY, agent, ai_node, calls, in_turn
 
@@ -196,3 +196,48 @@ def test_an_image_is_sent_in_each_vendors_form(vendors):
     assert inline == {"mimeType": "image/png", "data": "AAAA"}
     assert ollama["messages"][0]["images"] == ["AAAA"]
     assert anthropic["messages"][0]["content"][0]["source"]["data"] == "AAAA"
+
+
+def test_groups_of_options_that_are_still_n8ns_defaults_ask_for_nothing(rig):
+    options = {
+        "textFormat": {"textOptions": [{"type": "text"}]},
+        "promptConfig": {"promptOptions": [{"promptId": ""}]},
+    }
+    model = model_with("responses", model="small", options=options)
+    assert rig.run(with_model(model=model)).json() == [{"output": "OK"}]
+    assert options_in(rig.chats[0]) == {}
+
+
+def mistral(name):
+    return ai_node("Mistral", "lmChatMistralCloud", 1, {"model": name}, "mistralCloudApi")
+
+
+@pytest.mark.parametrize(
+    ("model", "output"),
+    [
+        (model_with("messages", options={"thinking": True}), {"a": 1}),
+        (MODELS["messages"], {"text": '{"a":1}'}),
+        (mistral("magistral-medium-latest"), {"a": 1}),
+        (mistral("magistral-small-2506"), {"text": '{"a":1}'}),
+    ],
+)
+def test_a_chain_reads_the_json_of_the_thinking_models_whose_json_n8n_reads(vendors, model, output):
+    with_credentials(vendors.db, vendors.credential("mistralCloudApi"))
+    document = with_model(CHAIN, model=model)
+    assert vendors.run(document, lambda body: '{"a":1}').json() == [output]
+    assert vendors.run(document, lambda body: "Words").json() == [{"text": "Words"}]
+
+
+def test_mistral_gets_the_calls_of_another_model_under_ids_that_it_takes(rig):
+    with_credentials(rig.db, rig.credential("mistralCloudApi"))
+    root, models = (
+        agent("Hi", parameters={"needsFallback": True}),
+        [MODELS["completions"], mistral("m")],
+    )
+    script = in_order(calls(("Think", {"input": "hm"})), Answer({}, 400), "Done")
+    assert rig.run(with_model(root, model=models, tool=THINK), script).json() == [
+        {"output": "Done"}
+    ]
+    _, called, result = rig.chats[-1]["messages"]
+    assert called["tool_calls"][0]["id"] == (call_id := result["tool_call_id"])
+    assert (len(call_id), call_id.isalnum()) == (9, True)

@@ -159,6 +159,13 @@ def test_a_null_means_the_default_and_quoted_values_get_their_types(rig):
     assert [each.startswith("Error: The arguments do not fit") for each in refused] == [True] * 6
 
 
+def test_text_becomes_a_number_only_if_that_loses_no_digit():
+    exact = {"007": 7, "1e3": 1000, "0x10": 16, "19.90": 19.9, "9007199254740993": 2**53 + 1}
+    inexact = ["9007199254740993.0", "0x20000000000001", "1e-999", f"1e-{'9' * 30}", " ", "1_0"]
+    numbers = {"type": "array", "items": {"type": "number"}}
+    assert toolbox.converted([*exact, *inexact], numbers) == [*exact.values(), *inexact]
+
+
 def test_from_ai_gives_its_default_for_a_null_and_json_for_its_text(rig):
     body = "={{ {n: $fromAI('n', '', 'number', 5), tags: $fromAI('tags', '', 'json')} }}"
     with Server(lambda request: {}) as api:
