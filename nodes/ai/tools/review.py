@@ -10,15 +10,16 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from ....engine.workflow import Node
+from ....engine.workflow import Node, NodeName
 from ...catalog import REVIEW_SUFFIX, class_for
 from ...sdk.context import Context
 from ...sdk.errors import UnsupportedError
 from ...sdk.items import Item
-from ...sdk.values import JsonObject, is_object
+from ...sdk.values import JsonObject, is_object, to_text
 from ..messages import ToolCall, ToolDefinition
 from ..schemas import object_schema, within
 from .from_ai import arguments_schema
+from .quoting import Message
 from .tool import CALL_FIELD
 from .verdicts import UNANSWERED
 from .wrapper import Wrapper
@@ -42,6 +43,7 @@ class Review(Wrapper):
         self._wrap(_asking_for_approval(node))
         if not self.callback_routes():
             raise UnsupportedError(f"{self._plain.type} cannot send a message and wait")
+        self._message = Message(to_text(self._plain.parameters["message"]), self._plain.type)
         self.schema = arguments_schema(node.parameters, without=("tool", FOR_TOOL))
         """Of what its own `$fromAI` ask of the model, such as a reason to show the reviewer."""
 
@@ -50,7 +52,10 @@ class Review(Wrapper):
         return ()
 
     async def call(self, context: Context, call: ToolCall) -> Sequence[Item]:
-        items = await self._run_wrapped(context)
+        message = await self._message.text(context, is_unescaped=self.is_hosted)
+        # After a space, which is not shown, no text is taken for an expression.
+        message = f" {message}" if message.startswith("=") else message
+        items = await self._run_wrapped(context, {"message": message})
         # A wait that runs out passes on the agent's item, whose fields must not read as an answer.
         answers = [each for each in items if not (is_object(each.json) and CALL_FIELD in each.json)]
         return answers or [Item(dict(UNANSWERED))]
@@ -81,7 +86,11 @@ def reviewed_schema(tool: JsonObject, reviews: Sequence[Review]) -> JsonObject:
     return object_schema(parts, [*parts] if required else [FOR_TOOL])
 
 
-def question_about(call: ToolCall, for_review: JsonObject) -> ToolCall:
-    """The call of the review node. `$tool` reads the name and the arguments from it."""
-    shown = {"tool": call.name, FOR_TOOL: call.arguments, "toolCallId": call.id}
+def question_about(call: ToolCall, node: NodeName, for_review: JsonObject) -> ToolCall:
+    """The call of the review node. `$tool` reads the name and the arguments from it.
+
+    The journal knows an approval by its question. That names the tool's node, so under another
+    version of the workflow the approval does not pass to another node with the same tool name.
+    """
+    shown = {"tool": call.name, FOR_TOOL: call.arguments, "toolCallId": call.id, "toolNode": node}
     return ToolCall(call.id, call.name, for_review | shown)

@@ -123,7 +123,8 @@ class Toolbox:
     async def _reviewed(self, ready: _Ready) -> _Ready | ToolResult:
         """The call once it has been approved, or else what the model is told instead."""
         name = ready.offer.definition.name
-        question = question_about(structs.replace(ready.call, name=name), ready.for_review)
+        call = structs.replace(ready.call, name=name)
+        question = question_about(call, ready.offer.node, ready.for_review)
         for review in ready.offer.reviews:
             (answer,) = await self._ask([(review.node.name, question)])
             if answer.error is not None:

@@ -12,6 +12,7 @@ from ...catalog import class_for
 from ...sdk.context import Context
 from ...sdk.items import Item
 from ...sdk.node_type import Need
+from ...sdk.values import JsonObject
 from .tool import Tool
 
 
@@ -30,9 +31,13 @@ class Wrapper(Tool, Listener):
         self.reads_state = self.wrapped.reads_state
         self.changes_state = self.wrapped.changes_state
 
-    async def _run_wrapped(self, context: Context) -> list[Item]:
-        context.node = self._plain
-        return [item for output in await self.wrapped.run(context) or () for item in output]
+    async def _run_wrapped(self, context: Context, changed: JsonObject | None = None) -> list[Item]:
+        """`changed` are parameters that it has for this once."""
+        context.node, wrapped = self._plain, self.wrapped
+        if changed:
+            context.node = structs.replace(self._plain, parameters=self._plain.parameters | changed)
+            wrapped = type(wrapped)(context.node)
+        return [item for output in await wrapped.run(context) or () for item in output]
 
     def needs(self) -> Iterable[Need]:
         return self.wrapped.needs()

@@ -246,7 +246,7 @@ def test_the_tools_of_an_mcp_server_are_reviewed_by_the_names_that_the_model_see
         arguments = {"toolParameters": {"order": {"number": "7"}}}
         shop.start(ours, shop.workflow(start=webhook()), calls(("My_shop_refund", arguments)))
         shop.press(ours, "Approve")
-    assert 'My_shop_refund with these arguments?\n\n{"order":{"number":7}}' in shop.asked[0]
+    assert 'My\\_shop\\_refund with these arguments?\n\n{"order":{"number":7}}' in shop.asked[0]
     assert "Refunded 7" in shop.told[0]
 
 

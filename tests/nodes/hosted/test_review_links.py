@@ -1,5 +1,6 @@
 """Which requests answer a review, and what the repairs of a run do with its approvals."""
 
+import json
 from urllib.parse import urlsplit
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from support import chain, complete, node, setter
 from support.audit import faults, read_out
 from support.http import Answer
-from support.models import agent, attach, chat_model
+from support.models import agent, attach, calls, chat_model
 from support.reviews import PERSON, open_shop, refunds, review
 from support.server import InProcess, send, webhook
 
@@ -124,6 +125,18 @@ def test_the_link_of_a_canceled_run_answers_its_retry(shop, ours):
     ours.runs()
     shop.press(ours, "Approve", message=0)
     assert (len(shop.asked), shop.paid) == (1, ["A"])
+
+
+def test_after_a_move_an_approval_does_not_pass_to_another_node(shop, ours, tmp_path):
+    shop.tool["name"] = "Pay back"
+    turn = calls(*(("Pay_back", {"toolParameters": {"order": each}}) for each in "AB"))
+    waiting = shop.start(ours, shop.workflow(start=webhook()), turn)
+    shop.press(ours, "Approve")
+    shop.tool["name"] = "Pay_back"
+    (edited := tmp_path / "edited.json").write_text(json.dumps(shop.workflow(start=webhook())))
+    read_out(shop.db, "move", waiting.id, "--workflow", edited)
+    shop.press(ours, "Decline")
+    assert (ours.runs()[0].status, shop.paid) == ("waiting", ["A"])
 
 
 def test_the_link_of_a_run_does_not_answer_its_fork(shop, ours):
