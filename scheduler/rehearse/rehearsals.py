@@ -49,14 +49,16 @@ class Rehearsals:
     def latest(
         self, program: Program, search: Search | None = None, limit: int = DEFAULT_REHEARSED_RUNS
     ) -> list[Identity]:
-        """Of the same workflow, unless the search names another. Erased runs are left out."""
+        """Of the same workflow, unless the search names another. Erased runs are left out, and
+        so are those of inline sub-workflows, which only go by its id."""
         search = search or Search()
         own, named = program.workflow.id, search.rows.workflow
         rows = structs.replace(search.rows, workflow=named or own)
         found = find_runs(self._services.store, structs.replace(search, rows=rows))
         if not named:  # The filter also takes a workflow whose name is this one's id.
             found = (row for row in found if row.identity.workflow == own)
-        return [*islice((row.identity for row in found if row.identity.salt), limit)]
+        kept = (row.identity for row in found if row.identity.salt)
+        return [*islice((run for run in kept if not _is_inline(self._services.store, run)), limit)]
 
     async def rehearse(
         self, program: Program, runs: Iterable[Identity | ExportedRun], pins: Pins | None = None
@@ -186,6 +188,19 @@ class Rehearser:
     def _programs_in(self, store: Store) -> Callable[[str], Program]:
         load = lru_cache(CACHED_PROGRAMS)(partial(load_program, store))
         return lambda name: self._program if name == self._hash else load(name)
+
+
+def _is_inline(store: Store, run: Identity) -> bool:
+    """Whether it has its caller's id but other nodes. A workflow that calls itself has the same."""
+    if not (run.parent or run.origin):
+        return False
+    start = StoredRun(store, run).glance().state.start
+    row = start.parent and store.run(start.parent.run)
+    if start.is_deployed or not row or row.identity.workflow != run.workflow:
+        return False
+    caller = StoredRun(store, row.identity).glance().state
+    is_same = start.workflow in (caller.start.workflow, caller.workflow)
+    return not is_same or _is_inline(store, row.identity)
 
 
 async def side_by_side(rehearsals: Iterable[Awaitable[Found]]) -> AsyncIterator[Found]:

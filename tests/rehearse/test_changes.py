@@ -265,3 +265,17 @@ def test_no_secret_is_shown_and_another_credential_is_a_difference(stage, server
     said = stage.said(chain(other, post("Pass on", f"{server.url}/a")))
     assert said == [["Fetch now uses the credential Theirs"]]
     assert stage.db.with_suffix(".db.key").exists() == has_key
+
+
+def test_the_run_of_an_inline_sub_workflow_is_not_taken_for_one_of_its_caller(stage):
+    given = {"source": "parameter", "workflowJson": callee("child", node("Same"))}
+    document = chain(node("Call", "executeWorkflow", 1.2, given))
+    (run,) = stage.record(document)
+    assert [(each.id, each.same) for each in stage.rehearse(document)] == [(run, True)]
+
+
+def test_the_run_of_a_workflow_that_has_called_itself_is_rehearsed(stage):
+    nodes = [node("Called", "executeWorkflowTrigger", 1), call("own"), node("Same")]
+    document = workflow(nodes, ["Start > Call", "Called > Same"], id="own")
+    stage.record(document)
+    assert [each.same for each in stage.rehearse(document)] == [True, True]
