@@ -91,6 +91,23 @@ def test_a_call_that_fails_in_any_other_way_is_not_sent_again(rig):
     assert "answered 500" in rig.results[0]
 
 
+def test_a_call_whose_session_is_dropped_while_it_is_under_way_is_not_sent_again(rig):
+    def breaking(request):
+        if "last-event-id" in request.headers:
+            return Answer({"error": "No valid session ID"}, 404)
+        is_first, answer = not app.made, app(request)
+        if not (is_first and app.made):
+            return answer
+        app.counts.clear()
+        return Answer(b"id: 1\nretry: 1\ndata:\n\n", 200, {"Content-Type": "text/event-stream"})
+
+    app = Counting()
+    with Server(breaking) as server:
+        rig.run(with_model(tool=client_tool(server.url)), in_turn(COUNT, COUNT, "Done"))
+    assert app.made == [("s1", 1), ("s2", 1)]
+    assert ["error" in each for each in rig.results] == [True, False]
+
+
 def test_a_long_wait_ends_the_session_and_no_call_is_made_again_after_it(rig):
     async def wake():
         async with running(rig.db) as runtime:
