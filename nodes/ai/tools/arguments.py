@@ -6,6 +6,8 @@ never changed, and one that has no clear reading is left for the schema to refus
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 
 from ...sdk.json_input import json_or
 from ...sdk.values import JsonObject, Value, is_array, is_number, is_object, to_number, to_text
@@ -76,8 +78,17 @@ def _readings(value: Value) -> Iterator[Value]:
             yield text.lower() == "true"
         elif text[0] in "[{":
             yield json_or(text, value)
-        elif isinstance(number := to_number(text), int) or math.isfinite(number):
+        elif (number := _number_in(text)) is not None:
             yield number
+
+
+def _number_in(text: str) -> int | float | None:
+    """None if it is no number, or a digit of it would be lost."""
+    if not math.isfinite(number := to_number(text)):
+        return None
+    with suppress(InvalidOperation):  # from an exponent that is too long
+        written = int(text, 0) if text[1:2].lower() in ("x", "o", "b") else Decimal(text)
+        return number if Decimal(str(number)) == written else None
 
 
 def _admits(form: JsonObject, value: Value) -> bool:
