@@ -9,6 +9,7 @@ from ..builtin.web.listening import Response
 from ..sdk.context import Context
 from ..sdk.paths import get_field
 from ..sdk.values import is_truthy
+from .chat.messages import CUT_SHORT_NOTE
 from .chat_input import CHAT_TRIGGER
 from .conversation import Conversation
 from .messages import Message
@@ -50,6 +51,6 @@ async def say_aloud(
         said = await conversation.say(
             added, accept, must_call_tool=must_call_tool, draft=None if may_quote_secret else draft
         )
-        if said.text:
-            await step.reply(Response(said.text), item=index, is_partial=True)
+        if text := said.text + (CUT_SHORT_NOTE if conversation.has_cut_text else ""):
+            await step.reply(Response(text), item=index, is_partial=True)
     return said

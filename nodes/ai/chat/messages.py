@@ -24,6 +24,9 @@ _FILE_FACTS = ("fileName", "fileSize", "fileType", "mimeType", "fileExtension")
 
 _PENDING = "Your message has been received. It will take a while to deal with."
 
+CUT_SHORT_NOTE = "\n\n[This answer was cut short.]"
+"""For someone who is shown only a model's text, and not its item's field `truncated`."""
+
 
 async def message_in(context: Context, request: WebRequest) -> Item:
     if bodies.content_type(request).name != bodies.MULTIPART:
@@ -46,7 +49,11 @@ async def message_in(context: Context, request: WebRequest) -> Item:
 
 def answer_in(json: Value) -> Value:
     """What a chat shows of an item."""
-    return next((json[name] for name in _ANSWER_FIELDS if is_object(json) and name in json), json)
+    if not is_object(json):
+        return json
+    answer = next((json[name] for name in _ANSWER_FIELDS if name in json), json)
+    is_cut_short = isinstance(answer, str) and json.get("truncated") is True
+    return f"{answer}{CUT_SHORT_NOTE}" if is_cut_short else answer
 
 
 def text_in(json: Value) -> str:

@@ -164,3 +164,14 @@ def test_a_silent_stream_is_kept_alive(server, model, monkeypatch):
     model.chat = lambda _: pieces(begins, "Late")
     server.deploy(hook(agent("Hi")))
     assert messages_in(hear(server, then={"keepalive": begins.set})) == ["Late"]
+
+
+@pytest.mark.parametrize("mode", ["streaming", "lastNode"])
+def test_a_visitor_is_told_that_an_answer_was_cut_short(server, model, mode):
+    choice = {"message": {"role": "assistant", "content": "You may"}, "finish_reason": "length"}
+    model.chat = lambda _: {"choices": [choice]}
+    server.deploy(
+        attach(chat(agent("Hi"), responseMode=mode), "Agent", model=chat_model(maxTokens=2))
+    )
+    lines = hear(server, CHAT, headers={"Stepfold-Chat": "send m1"})
+    assert messages_in(lines) == ["You may\n\n[This answer was cut short.]"]
