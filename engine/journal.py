@@ -125,6 +125,8 @@ class Journal(Struct):
     interrupted_at: Millis = 0
     origins: list[str] = []
     """The runs in which the step was under way before this one, which is a retry or a fork."""
+    began_in_format_1: bool = False
+    """Its node made a call under that release, and may have sent out the run's resume URL."""
 
     @property
     def in_doubt(self) -> list[Call]:

@@ -32,7 +32,7 @@ class Waits:
         state = self.run.state
         coming = [step] if (step := about_to_wait(state, ticket.step)) else []
         tied = [step for step, _ in state.waits if step.last_number == ticket.step] or coming
-        self._is_resume_url = ticket.link is not None
+        self._is_resume_url = ticket.step is None
         self.link: Link = state.links[state.last_link]
         """The ticket's, unless that has been retired."""
         if ticket.link is not None:
@@ -60,7 +60,7 @@ class Waits:
             if name not in in_play or node.disabled or program.problems([node]):
                 continue
             listener = program.behaviour(name)
-            if isinstance(listener, Listener) and self._may_answer(listener):
+            if isinstance(listener, Listener) and self._may_answer(name, listener):
                 routes = listener.callback_routes()
                 methods = (each.method for each in routes if segments_of(each.path) == address)
                 found += [(method, name, listener) for method in methods]
@@ -71,8 +71,11 @@ class Waits:
             by_method.setdefault(method, {})[name] = listener
         return by_method
 
-    def _may_answer(self, listener: Listener) -> bool:
-        return not (listener.has_own_address and self._is_resume_url)
+    def _may_answer(self, name: NodeName, listener: Listener) -> bool:
+        if not (listener.has_own_address and self._is_resume_url):
+            return True
+        step = self.run.state.steps.get(name)
+        return step is not None and step.journal.began_in_format_1
 
     async def offer(
         self, listeners: Listeners, request: WebRequest

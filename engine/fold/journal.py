@@ -16,7 +16,7 @@ def start_call(state: RunState, event: e.CallStarted) -> None:
     step, place = state.step_of(event), (event.item, event.ordinal)
     call = Call(event, step.attempt, state.seq, step.journal.interrupted_at, state.updated_at)
     if event.nature is None:
-        call.on_change = "keep"
+        call.on_change, step.journal.began_in_format_1 = "keep", True
     if earlier := step.journal.calls.get(place):
         call.replaced_seq = state.seq if earlier.finished else earlier.replaced_seq
         if event.again == "in doubt":

@@ -62,7 +62,7 @@ class Waiting(Listener):
             Parameters(_Question, node.parameters) if operation == SEND_AND_WAIT else None
         )
         self._app: App | None = app_that_answers(node.parameters) if self._question else None
-        self.has_own_address = self._app is not None  # or a link would get past its approvers
+        self.has_own_address = self._question is not None
         may_wait = "wait" in operation.lower()
         self._webhooks = {
             w.method: w for w in choices.description.webhooks if w.resumes and may_wait

@@ -124,9 +124,9 @@ class Attempt(BaseHost):
             self._used += (sub_node,)
 
     def resume_url(self, kind: Literal["webhook", "form"]) -> str:
-        run = self._live
-        if has_own_address(run.program.behaviour(self._step.node)):
-            return step_url(run.services, run.id, self._step.last_number, kind)
+        run, step = self._live, self._step
+        if has_own_address(run.program.behaviour(step.node)) and not step.journal.began_in_format_1:
+            return step_url(run.services, run.id, step.last_number, kind)
         run.decide(outcomes.ReadLink(self._step.node))
         return resume_url(run.services, run.id, run.state.link_at(self._step.job.rank).number, kind)
 

@@ -1,15 +1,17 @@
 """Polls, the webhooks of apps, and nodes that wait for a response."""
 
 import asyncio
+import gzip
 import re
 import threading
 from html import unescape
+from pathlib import Path
 
 import pytest
 
 from stepfold.nodes.sdk.json_input import callback_from
 from stepfold.scheduler.triggers.registrations import MAX_TRIES_TO_REMOVE
-from support import VirtualClock, apps, chain, complete, node, running, wait_until
+from support import VirtualClock, apps, chain, complete, node, running, setter, wait_until
 from support.command import PATIENCE_S
 from support.deployed import REPORTING, after_every_commit, alarm, deploy, runs_of, work_off
 from support.hosted import Mailbox, database_with, run_hosted
@@ -308,6 +310,26 @@ def test_an_old_link_approves_no_later_request(asking):
     assert ours.request("GET", first.replace("app-id", "second-id"), None, PERSON).status == 409
     ours.request("GET", buttons(server)[1], None, PERSON)
     assert ours.runs()[0].json("Second")[0]["data"]["approved"] is True
+
+
+def test_the_resume_url_does_not_answer_for_the_person_who_was_asked(asking):
+    ours, server = asking(setter("Tell", {"url": "={{ $execution.resumeUrl }}"}), apps.approval())
+    forged = ours.runs()[0].json("Tell")[0]["url"].replace("?", "/app-id?approved=true&")
+    assert ours.request("GET", forged, None, PERSON).status == 404
+    assert ours.request("GET", buttons(server)[0], None, PERSON).status == 200
+    assert ours.runs()[0].json("App")[0]["data"]["approved"] is False
+
+
+def test_a_link_that_format_1_has_sent_still_answers(tmp_path):
+    packed = Path(__file__).with_name("format_1") / "mail.db.gz"
+    database_with(tmp_path).write_bytes(gzip.decompress(packed.read_bytes()))
+    with Mailbox() as mailbox, InProcess(database_with(tmp_path, smtp=mailbox.credential)) as ours:
+        (run,) = (each for each in ours.runs() if each.status == "waiting")
+        link = f"/webhook-waiting/{run.id}/app-id?approved=true&signature="
+        link += ours.runtime.callbacks.signer.token_of(run.id, 0)
+        assert ours.request("GET", link, None, PERSON).status == 200
+        (run,) = (each for each in ours.runs() if each.id == run.id)
+    assert (run.json()[0]["data"]["approved"], mailbox.messages) == (True, [])
 
 
 def test_an_email_can_ask_for_free_text(asking):
