@@ -11,6 +11,7 @@ from .sdk.errors import NodeError
 from .sdk.items import Item, Link, Outputs
 from .sdk.node_type import NodeType
 from .sdk.threads import MANY_ITEMS, in_thread, in_thread_if, on_own_loop
+from .sdk.unfilled import require_filled
 from .sdk.values import JsonObject, Value, is_array, is_object, is_truthy
 
 _ERROR_KEYS = frozenset(("error", "message", "details"))
@@ -75,6 +76,7 @@ async def _run_large(behaviour: NodeType, context: Context) -> Outputs | None:
 
 async def _run(behaviour: NodeType, context: Context) -> Outputs | None:
     """Nodes take an item's json for an object. If one trips over another value, that is named."""
+    require_filled(behaviour.node.parameters, behaviour.required_fields)
     try:
         return await behaviour.run(context)
     except (AttributeError, TypeError, ValueError):

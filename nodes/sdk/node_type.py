@@ -44,7 +44,7 @@ class NodeType(ABC):
     credential_type: str | None = None
     """That of the credential that it needs, unless `needs` says more."""
     required_fields: tuple[str, ...] = ()
-    """The parameters that it is of no use without. One that is empty is a need."""
+    """The parameters that it is of no use without. One that is empty is a need, and fails it."""
 
     only_computes = False
     """It needs nothing but its items, the run's data and the sandbox. If its input is large, it is

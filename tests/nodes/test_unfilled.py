@@ -1,5 +1,7 @@
 """A field that a template's author has left empty is a need."""
 
+from hashlib import sha256
+
 import pytest
 
 from stepfold.engine.errors import Refusal
@@ -58,6 +60,31 @@ def test_an_empty_field_is_a_need_and_no_problem(tested, fields):
     assert program.problems(nodes, listening=True) == []
     needs = [need for _, need in program.needs(nodes, listening=True)]
     assert [need.name for need in needs if need.kind == "field"] == fields
+
+
+@pytest.mark.parametrize(
+    ("tested", "field"),
+    [
+        (node("X", "crypto", 2), "value"),
+        (node("X", "itemLists", 3), "fieldToSplitOut"),
+        (node("X", "crypto", 1, {"action": "hmac", "value": "a"}), "secret"),
+        (node("X", "dateTime", 1), "value"),
+        (node("X", "dateTime", 2, {"operation": "addToDate"}), "magnitude"),
+        (node("X", "convertToFile", 1.1, {"operation": "toText"}), "sourceProperty"),
+        (node("X", "markdown"), "html"),
+        (node("X", "merge", 1, {"mode": "mergeByKey", "propertyName1": "a"}), "propertyName2"),
+        (node("X", f"{AI}.guardrails", 2, {"guardrails": {"keywords": "a"}}), "text"),
+    ],
+)
+def test_a_node_makes_up_no_result_from_an_empty_field(tested, field):
+    program, nodes = program_of(tested)
+    assert [need.name for _, need in program.needs(nodes)] == [field]
+    assert run(chain(tested)).error == f"The field {field!r} is not filled in"
+
+
+def test_an_empty_expression_asks_for_empty_text_on_purpose():
+    hashing = node("X", "crypto", 2, {"value": "="})
+    assert run(chain(hashing)).json() == [{"data": sha256(b"").hexdigest()}]
 
 
 @pytest.mark.parametrize("tested", [classifier("={{ $json.all }}"), sentiment("={{ $json.all }}")])

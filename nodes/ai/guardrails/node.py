@@ -47,6 +47,7 @@ class GuardrailsNode(NodeType):
 
     title = "Guardrails"
     versions = (1, 2)
+    required_fields = ("text",)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

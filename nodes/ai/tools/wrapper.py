@@ -28,6 +28,7 @@ class Wrapper(Tool, Listener):
         self._listener = self.wrapped if isinstance(self.wrapped, Listener) else None
         self.has_own_address |= has_own_address(self.wrapped)
         self.is_hosted = self.wrapped.is_hosted
+        self.required_fields = self.wrapped.required_fields
         self.reads_state = self.wrapped.reads_state
         self.changes_state = self.wrapped.changes_state
 

@@ -110,10 +110,15 @@ class Crypto(NodeType):
             self._action == "hmac" and node.version < 2
         )
         self._parameters = Parameters(_ACTIONS[self._action], node.parameters)
+        reads_file = self._action in ("hash", "hmac") and node.parameters.get("binaryData")
+        value = () if reads_file or self._action == "generate" else ("value",)
+        secret = ("secret",) if self._action == "hmac" and node.version < 2 else ()
+        self.required_fields = (*value, *secret)
 
     def needs(self) -> Iterable[Need]:
         if self.node.version >= 2 and self._action not in ("hash", "generate"):
             yield Need("credential", CREDENTIAL)
+        yield from super().needs()
 
     async def run(self, context: Context) -> Outputs:
         async def handle(_: int, item: Item, action: Action) -> list[Item]:

@@ -98,6 +98,8 @@ class DateTime(NodeType):
         super().__init__(node)
         self._operation = fixed_choice(node.parameters, "operation", "getCurrentDate", _OPERATIONS)
         self._parameters = Parameters(_OPERATIONS[self._operation], node.parameters)
+        if _OPERATIONS[self._operation] is Shift:
+            self.required_fields = ("magnitude",)
 
     async def run(self, context: Context) -> Outputs:
         return [

@@ -38,6 +38,7 @@ class DateTimeV1(NodeType):
     title = "Date & Time"
     versions = (1,)
     only_computes = True
+    required_fields = ("value",)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

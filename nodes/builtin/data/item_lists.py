@@ -142,6 +142,8 @@ class ItemLists(NodeType):
                 hidden.add("includeBinary")
             parameters["options"] = {key: options[key] for key in options if key not in hidden}
         self._operation = build(structs.replace(node, parameters=parameters))
+        if name == "splitOutItems":
+            self.required_fields = ("fieldToSplitOut",)
 
     async def run(self, context: Context) -> Outputs:
         return await self._operation.run(context)

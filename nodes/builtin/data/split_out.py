@@ -50,8 +50,6 @@ class SplitOut(NodeType):
         self._settings = Parameters(Settings, shown)
 
     async def run(self, context: Context) -> Outputs:
-        if not self.node.parameters.get("fieldToSplitOut"):
-            raise NodeError("Name a field to split out")
         settings_of = await self._settings.for_items(context, range(context.count))
         return [self._split_all(context.items, settings_of)]
 

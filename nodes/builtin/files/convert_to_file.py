@@ -67,6 +67,8 @@ class ConvertToFile(NodeType):
         super().__init__(node)
         kind = Parameters(Kind, node.parameters).fixed()
         self._operation, self._mode = kind.operation, kind.mode
+        if kind.operation in ("toBinary", "toText"):
+            self.required_fields = ("sourceProperty",)
         self._table = Parameters(ToTable, node.parameters)
         self._value = Parameters(FromValue, node.parameters)
         self._event = Parameters(CalendarEvent, node.parameters)

@@ -108,6 +108,8 @@ class MergeV1(Join):
         if not self.unknown:
             mode = fixed_choice(node.parameters, "mode", "append", _WAYS)
             self.joining = Parameters(_WAYS[mode], node.parameters)
+            if _WAYS[mode] is ByKey:
+                self.required_fields = ("propertyName1", "propertyName2")
 
     @classmethod
     def ports(cls, node: Node) -> Ports:

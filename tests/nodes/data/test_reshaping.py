@@ -149,7 +149,7 @@ def test_rename_keys(parameters, result):
 @pytest.mark.parametrize(
     ("kind", "version", "parameters", "cause"),
     [
-        ("splitOut", 1, {}, "Name a field"),
+        ("splitOut", 1, {}, "'fieldToSplitOut' is not filled in"),
         ("aggregate", 1, aggregating(), "Name a field"),
         ("sort", 1, by("missing"), "'missing'"),
         ("sort", 1, {"type": "code", "code": "a - b"}, "no return"),
