@@ -30,6 +30,7 @@ from ..sdk.json_input import parse_json
 from ..sdk.time_zones import checked_zone
 from ..sdk.values import JsonObject, is_array, is_object
 from .drafts import published
+from .settings import notices_of_unknown
 
 MAX_ID_LENGTH = 500
 """It must fit in a PostgreSQL index."""
@@ -52,7 +53,7 @@ class WorkflowFile(Struct, frozen=True):
     pin_data: JsonObject = {}
     static_data: JsonObject = {}
     notice: str | None = None
-    """Which version this is, if the file has a draft."""
+    """Which version this is, if the file has a draft, and which of its settings are unknown."""
     notes: CanvasNotes = ()
 
 
@@ -193,7 +194,7 @@ def _one_of_many(document: JsonObject, fallback_name: str) -> WorkflowFile:
 
 
 def read_workflow(document: JsonObject, fallback_name: str) -> WorkflowFile:
-    document, notice = published(document)
+    document, of_draft = published(document)
     file = _convert(document, _File, "the workflow")
     settings = _convert(file.settings, _Settings, "settings")
     nodes = _nodes(file.nodes, _tools(file.connections))
@@ -217,6 +218,7 @@ def read_workflow(document: JsonObject, fallback_name: str) -> WorkflowFile:
     if settings.max_parallel > 1:
         workflow = with_max_parallel(workflow, settings.max_parallel)
     notes = tuple(_notes(file.nodes))
+    notice = "; ".join(filter(None, (of_draft, *notices_of_unknown(file.settings)))) or None
     return WorkflowFile(workflow, file.pin_data, _static_data(file.static_data), notice, notes)
 
 

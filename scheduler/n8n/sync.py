@@ -15,7 +15,8 @@ from msgspec import Struct
 from ...engine.errors import Refusal
 from ...engine.workflow import Workflow
 from ...nodes.builtin.functions import is_built
-from ...nodes.loading.drafts import draft_left_out, version_id
+from ...nodes.loading.drafts import draft_left_out, published, version_id
+from ...nodes.loading.settings import OWN_SETTINGS
 from ...nodes.loading.workflow_file import read_workflow
 from ...nodes.program import Program
 from ...nodes.sdk.moments import to_millis
@@ -31,9 +32,6 @@ from ..rehearse.differences import Rehearsed
 from ..rehearse.rehearsals import Rehearsals
 from ..services import Services
 from .api import N8nApi
-
-OWN_SETTINGS = ("maxConcurrentRuns", "maxParallel", "missedTicks", "holdCallsInDoubt")
-"""n8n has no place for these, so a new version keeps those of the deployed one."""
 
 
 class SyncChoices(Struct, frozen=True):
@@ -132,10 +130,11 @@ class Sync:
         old = deployment and self._workflows.stored(deployment.hash)
         document = document | {"active": bool(deployment and deployment.is_active)}
         if old and is_object(settings := document.get("settings") or {}):
+            # n8n has no place for these, so a new version keeps those of the deployed one.
             own = {name: old.settings[name] for name in OWN_SETTINGS if name in old.settings}
             document["settings"] = own | settings
         file = read_workflow(document, report.id)
-        if file.notice:
+        if published(document)[1]:
             report.warnings.append(_about_the_draft(document))
         await self._remember_draft(report.id, draft_left_out(document))
         if old:
