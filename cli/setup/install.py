@@ -64,6 +64,7 @@ def install(
         )
         work = partial(installing.install_community, wanted)
         installed.append(_with_progress(wanted, None, work))
+    _renew_indexes()
 
     if as_json:
         print_json([_described(each) for each in installed])
@@ -98,6 +99,8 @@ def _install_for(paths: tuple[str, ...], db: str, *, yes: bool, as_json: bool) -
                 note(f"✗ {name}: {error}", "red")
             else:
                 _tell(installed[name])
+        if BASE in installed:  # the community packages have come along as they were
+            _renew_indexes()
 
     if as_json:
         print_json(
@@ -115,6 +118,15 @@ def _install_for(paths: tuple[str, ...], db: str, *, yes: bool, as_json: bool) -
         show_rest(missing)
     if missing.packages or missing.extras:
         sys.exit(EXIT_FAILED)
+
+
+def _renew_indexes() -> None:
+    for name in installing.with_old_index():
+        note(f"Reading the node types of {name} again")
+        try:
+            installing.describe_again(name)
+        except Refusal as error:
+            note(f"Note: {error}. Its earlier list of node types stays.", "yellow")
 
 
 def _in_order(missing: Missing) -> list[str]:

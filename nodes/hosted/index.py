@@ -91,6 +91,8 @@ class Package(Struct, frozen=True, dict=True):
     has_dependencies: bool
     nodes: dict[str, msgspec.Raw]
     credentials: dict[str, CredentialType]
+    described_by: str = ""
+    """The hash of the script that wrote it. That of another stepfold may have left things out."""
 
     @property
     def is_partial(self) -> bool:

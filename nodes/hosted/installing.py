@@ -6,6 +6,7 @@ import shutil
 import tarfile
 from collections.abc import Collection, Generator
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,7 @@ import msgspec
 from ...engine.errors import Refusal
 from ..processes.nodejs import Progress, require_node, run_npm, run_script
 from ..sdk.values import JsonObject
-from .index import INDEX, Package, is_community, read_package
+from .index import INDEX, Package, is_community, packages, read_package
 from .installation import BASE, PINNED, SCRIPTS, folder_of, home, is_outdated, pinned_home
 from .vendor_package import VENDORS, VENDORS_NEVER_USE, VENDORS_SHARE, VENDORS_VERSION
 
@@ -37,6 +38,8 @@ _FOR_EDITORS = (
     *(".js.map", ".cjs.map", ".mjs.map", ".ts.map"),
     *(".ts", ".cts", ".mts", ".tsbuildinfo"),
 )
+
+_DESCRIBE = SCRIPTS / "describe.js"
 
 _NPM_OPTIONS = ("--omit=dev", "--omit=optional", "--legacy-peer-deps", "--prefer-offline")
 
@@ -109,6 +112,20 @@ def _install_community(source: str, progress: Progress) -> Package:
         return _adopt(staged, home(), name)
 
 
+def with_old_index() -> list[str]:
+    """The packages that another version of stepfold has described."""
+    script = sha256(_DESCRIBE.read_bytes()).hexdigest()
+    return [each.name for each in packages() if each.described_by != script and not each.is_partial]
+
+
+def describe_again(name: str) -> None:
+    """It fetches nothing, so a community package keeps its version."""
+    with _staging() as staged:
+        staged.mkdir()
+        _describe(name, folder_of(name).resolve(), home(), staged)
+        (staged / INDEX).replace(folder_of(name) / INDEX)
+
+
 @contextmanager
 def _staging(parent: Path | None = None) -> Generator[Path]:
     """A package appears whole or not at all, and one install runs at a time."""
@@ -151,10 +168,15 @@ def _drop_what_only_editors_read(folder: Path) -> None:
                 Path(parent, name).unlink()
 
 
-def _adopt(staged: Path, base: Path, name: str) -> Package:
-    arguments = (staged / "node_modules" / name, staged / INDEX)
+def _describe(name: str, folder: Path, base: Path, staged: Path) -> None:
+    """Writes the index of the package that is in `folder` into `staged`."""
+    arguments = (folder / "node_modules" / name, staged / INDEX)
     env = {"STEPFOLD_PACKAGES": str(base.resolve()), "HOME": str(staged)}
-    run_script(SCRIPTS / "describe.js", *arguments, failure=f"{name} cannot be loaded", env=env)
+    run_script(_DESCRIBE, *arguments, failure=f"{name} cannot be loaded", env=env)
+
+
+def _adopt(staged: Path, base: Path, name: str) -> Package:
+    _describe(name, staged, base, staged)
     folder = pinned_home() if name == BASE else folder_of(name)
     shutil.rmtree(folder, ignore_errors=True)
     staged.rename(folder)

@@ -1,6 +1,7 @@
 // describe.js PACKAGE FILE: writes the index that ../index.py reads.
 "use strict";
 
+const { createHash } = require("node:crypto");
 const fs = require("node:fs");
 const path = require("node:path");
 const vm = require("node:vm");
@@ -136,6 +137,7 @@ async function describe(folder) {
   return {
     name: own.manifest.name,
     version: own.manifest.version,
+    described_by: createHash("sha256").update(fs.readFileSync(__filename)).digest("hex"),
     has_dependencies: Object.keys(own.manifest.dependencies ?? {}).length > 0,
     nodes,
     credentials: Object.fromEntries(

@@ -69,3 +69,24 @@ def describing_as(real):
         return CompletedProcess(words, 0)
 
     return describe
+
+
+def test_install_describes_a_package_again_that_an_earlier_stepfold_described(
+    real, stepfold, tmp_path, monkeypatch
+):
+    (own := tmp_path / "nodes" / PINNED[BASE]).mkdir(parents=True)
+    (own / "node_modules").symlink_to(real / "node_modules")
+    monkeypatch.setenv("STEPFOLD_NODES_DIR", str(own.parent))
+    stepfold.env["STEPFOLD_NODES_DIR"] = str(own.parent)
+    (own / INDEX).write_bytes((real / INDEX).read_bytes())
+    new = installing.install_community(str(Path(__file__).with_name("community")), lambda: None)
+    base = json.loads((own / INDEX).read_text()) | {"described_by": new.described_by}
+    (own / INDEX).write_text(json.dumps(base))
+
+    index = folder_of(new.name) / INDEX
+    whole = index.read_text()
+    earlier = {name: each for name, each in json.loads(whole).items() if name != "described_by"}
+    index.write_text(json.dumps(earlier | {"nodes": {}}))
+    assert f"node types of {new.name} again" in stepfold("nodes", "install").stderr
+    assert index.read_text() == whole
+    assert "again" not in stepfold("nodes", "install").stderr
