@@ -17,11 +17,13 @@ from . import whole_node
 from .catalog import DriverUse, description_of, driver_use, permissions_for
 from .choices import Choices
 from .commands import recording_commands
+from .cut_short import mark_cut_short
 from .job import HostJob
 from .look_ups import LookUps
 from .lull import Lull
 from .marshalling import ActionResult, Pass
 from .process import Questions
+from .vendor_package import VENDORS
 from .waiting import Waiting
 
 
@@ -63,6 +65,8 @@ class Action(NodeType, Listener):
         if self._waiting.routes and context.host.step.has_waited:
             return await self._waiting.answer(context, None)  # its message went before the wait
         done = await self.work(context)
+        if done.outputs and self.node.type.startswith(f"{VENDORS}."):
+            mark_cut_short(context, done.outputs)
         return await self._waiting.answer(context, done.until) if done.waits else done.outputs
 
     async def work(self, context: Context, given: JsonObject | None = None) -> ActionResult:
