@@ -6,7 +6,6 @@ from ..sdk.context import Context
 from ..sdk.items import Item, Outputs
 from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Inside, Options, Parameters, Verbatim
-from ..sdk.threads import in_thread
 from ..sdk.values import JsonObject
 from .attached import any_attached, the_attached
 from .conversation import Conversation
@@ -15,8 +14,8 @@ from .messages import Message
 from .prompts import Pace
 from .retrieval.chunking import Chunker
 from .retrieval.documents import Document
-from .retrieval.loader import Loader, LoaderParameters, documents_in
-from .retrieval.splitters import Splitter
+from .retrieval.loader import LoaderParameters, documents_in
+from .retrieval.roles import DocumentSource, Splitter
 
 PROMPT = "Summarise this text briefly. Give the summary and nothing else.\n\n{text}"
 
@@ -95,7 +94,7 @@ class SummarizationChain(NodeType):
     async def run(self, context: Context) -> Outputs:
         load = None
         if self.node.parameters.get("operationMode") == "documentLoader":
-            loader = the_attached(context, "ai_document", Loader)
+            loader = the_attached(context, "ai_document", DocumentSource)
             load = await loader.behaviour.loading(loader.context)
 
         async def summarise(index: int, item: Item, settings: _Settings) -> list[Item]:
@@ -103,7 +102,7 @@ class SummarizationChain(NodeType):
                 conversation = await Conversation.begin(context, index)
                 return (await conversation.say([Message("user", prompt)])).text
 
-            documents = await (load(index) if load else _chunks(context, item, settings))
+            documents = await (load(index) if load else _chunks(context, index, item, settings))
             method = settings.options.summarization_method_and_prompts
             summary = await method.summary(ask, [each.page_content for each in documents])
             return [Item({field: summary}, index)]
@@ -114,7 +113,7 @@ class SummarizationChain(NodeType):
         return [await self._pace.each_item(context, self._settings, summarise)]
 
 
-async def _chunks(context: Context, item: Item, settings: _Settings) -> list[Document]:
+async def _chunks(context: Context, index: int, item: Item, settings: _Settings) -> list[Document]:
     field = settings.options.binary_data_key
     wanted = LoaderParameters(
         data_type="binary" if settings.operation_mode == "nodeInputBinary" else "json",
@@ -124,8 +123,7 @@ async def _chunks(context: Context, item: Item, settings: _Settings) -> list[Doc
     documents = await documents_in(context, item, wanted)
     if settings.chunking_mode == "simple":
         chunker = Chunker(settings.chunk_size, settings.chunk_overlap, keeps_separators=True)
-    elif splitter := any_attached(context, "ai_textSplitter", Splitter):
-        chunker = await splitter.behaviour.chunker(splitter.context)
-    else:
-        return documents
-    return await in_thread(list, (part for each in documents for part in chunker.split(each)))
+        return await chunker.split_all(documents)
+    if splitter := any_attached(context, "ai_textSplitter", Splitter):
+        return await splitter.behaviour.split(splitter.context, index, documents)
+    return documents
