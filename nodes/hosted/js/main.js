@@ -60,7 +60,9 @@ async function outcomeOf(job) {
     return { value, staticData: job.staticData };
   } catch (error) {
     const failure = failureOf(error);
-    return { error: { ...failure, description: failure.description ?? job.socketError?.message } };
+    const saysNoMore = [undefined, failure.message].includes(failure.description);
+    if (saysNoMore && job.socketError) failure.description = job.socketError.message;
+    return { error: failure };
   }
 }
 

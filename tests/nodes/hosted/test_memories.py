@@ -1,5 +1,7 @@
 """n8n's own memories on real servers, and Memory Manager with any memory."""
 
+import json
+
 import pytest
 
 from stepfold.nodes.hosted.ai.uses import Use
@@ -10,7 +12,7 @@ from support.brokers import PASSWORD
 from support.chats import CHAT, chat
 from support.hosted import free_port, redis_server
 from support.http import with_credentials
-from support.models import agent, ai_node, attach, calls, chat_model, in_turn
+from support.models import agent, ai_node, attach, calls, chat_model, in_turn, turn_of
 from support.retrieval import login
 from support.server import InProcess
 from support.sub_nodes import mongo_server
@@ -100,7 +102,7 @@ def test_an_exchange_that_is_sent_again_is_stored_once(services, memory, monkeyp
 def test_a_server_that_cannot_be_reached_is_named(services):
     done = services.run(with_model(memory=redis_memory(services, free_port())), saying(""))
     assert done.error.startswith("Memory: ")
-    assert done.status == "error"
+    assert "ECONNREFUSED" in json.dumps(done.execution["data"]["resultData"]["error"])
 
 
 @pytest.mark.parametrize("kind", ["window", "postgres", "redis"])
@@ -133,3 +135,20 @@ def test_the_chat_shows_its_history_from_a_hosted_memory(services, memory):
         asking = {"action": "loadPreviousSession", "sessionId": "s"}
         history = server.request("POST", CHAT, json=asking).json["data"]
     assert [each["kwargs"]["content"] for each in history] == ["Hello", "OK"]
+
+
+@pytest.mark.parametrize("kind", ["redis"])
+def test_a_models_reasoning_comes_back_from_a_hosted_memory(services, memory):
+    def thinking(body):
+        if turn_of(body):
+            return "OK"
+        call = {"name": "Think", "arguments": '{"input": "hm"}'}
+        message = {"role": "assistant", "content": None, "reasoning_content": "Let me see"}
+        message["tool_calls"] = [{"id": "c1", "type": "function", "function": call}]
+        return {"choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}]}
+
+    services.chat = thinking
+    with_credentials(services.db, services.credential("deepSeekApi"))
+    model = ai_node("Model", "lmChatDeepSeek", 1, {"model": "deepseek-reasoner"}, "deepSeekApi")
+    services.run(with_model(model=model, memory=memory, tool=THINK), saying("a", "b"))
+    assert services.chats[2]["messages"][1]["reasoning_content"] == "Let me see"

@@ -47,7 +47,9 @@ const hasOwnHistory = ({ chatHistory }) =>
   chatHistory && !chatHistory.lc_namespace?.includes("in_memory");
 
 async function recall(memory, { isWhole }) {
-  if (isWhole && hasOwnHistory(memory)) return (await memory.chatHistory.getMessages()).map(fromMessage);
+  if (isWhole && hasOwnHistory(memory)) {
+    return (await memory.chatHistory.getMessages()).map(fromMessage);
+  }
   const [found = []] = Object.values(await memory.loadMemoryVariables({}));
   return typeof found === "string" ? [{ role: "system", text: found }] : found.map(fromMessage);
 }

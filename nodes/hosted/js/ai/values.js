@@ -4,6 +4,7 @@
 const { langchain } = require("./langchain");
 
 const ROLES = { human: "user", ai: "assistant", tool: "tool", system: "system" };
+const REASONING = "reasoning_for_stepfold";
 
 function textOf(content) {
   if (!Array.isArray(content)) return String(content ?? "");
@@ -22,7 +23,7 @@ function toMessage(given, files = []) {
   const images = files.map((url) => ({ type: "image_url", image_url: { url } }));
   const fields = {
     content: images.length > 0 ? [{ type: "text", text }, ...images] : text,
-    additional_kwargs: { ...(shown && { shown }), ...(reasoning && { reasoning_for_stepfold: reasoning }) },
+    additional_kwargs: { ...(shown && { shown }), ...(reasoning && { [REASONING]: reasoning }) },
   };
   if (role === "tool") return new ToolMessage({ ...fields, tool_call_id: answers });
   if (role !== "assistant") return new (role === "user" ? HumanMessage : SystemMessage)(fields);
@@ -47,7 +48,7 @@ function toMessages(messages, files = []) {
 function fromMessage(message) {
   const { content, tool_calls = [], invalid_tool_calls = [], additional_kwargs } = message;
   const images = Array.isArray(content) ? content.filter((part) => part?.image_url) : [];
-  const { kept, keptFor, ofCalls } = additional_kwargs?.reasoning_for_stepfold ?? {};
+  const { kept, keptFor, ofCalls } = additional_kwargs?.[REASONING] ?? {};
   return {
     role: ROLES[message.getType?.() ?? message._getType()] ?? "user",
     text: textOf(content),

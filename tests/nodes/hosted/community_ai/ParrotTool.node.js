@@ -11,7 +11,8 @@ class ParrotTool {
     const properties = { word: { type: "string" }, times: { type: "number" } };
     const schema = { type: "object", properties, required: ["word", "times"] };
     const func = async ({ word, times }) => word.repeat(times);
-    return { response: new DynamicStructuredTool({ name: "repeat", description: "Repeats", schema, func }) };
+    const fields = { name: "repeat", description: "Repeats", schema, func };
+    return { response: new DynamicStructuredTool(fields) };
   }
 }
 
