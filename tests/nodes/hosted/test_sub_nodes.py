@@ -57,6 +57,20 @@ def test_a_hosted_model_that_fails_is_named_and_a_fallback_answers(services):
     assert done.json() == [{"output": "Second"}]
 
 
+@pytest.mark.parametrize(
+    ("reason", "words"),
+    [
+        ("error", "gave no answer"),
+        ("content_filter", "gave no answer"),
+        ("length", "out of tokens"),
+    ],
+)
+def test_half_an_answer_of_a_hosted_model_is_a_failure(services, reason, words):
+    message = {"role": "assistant", "content": "You may"}
+    services.chat = in_order({"choices": [{"message": message, "finish_reason": reason}]})
+    assert words in services.run(asking(moonshot(services)), [{"q": "Hi"}]).error
+
+
 def test_a_hosted_model_keeps_to_the_domains_of_its_credential(services):
     model = moonshot(services, allowedHttpRequestDomains="domains", allowedDomains="a.invalid")
     model["parameters"]["options"] = {"maxRetries": 0}

@@ -6,6 +6,8 @@ const { nodeOf } = require("./attached");
 const { fromDocument, fromMessage, fromVector, schemaOf, toDocument, toMessages } = require("./values");
 
 const CUT_SHORT = /^(length|max_tokens|max_output_tokens)$/i;
+/** Reasons to stop that leave no answer: a failed generation, a refusal or a content filter. */
+const NO_ANSWER = /abort|error|malformed|refusal|content_filter|safety|recitation|prohibited/i;
 
 async function load(loader, _, job) {
   const documents = loader.processItem ? await loader.processItem(job.inputs[0][0], 0) : loader;
@@ -98,11 +100,15 @@ async function chat(model, { prompt, files }) {
   const message = { ...fromMessage(said), role: "assistant" };
   // A vendor may want its reasoning back with the results of the calls.
   if (message.calls.length > 0) message.kept = { langchain: { content, additional_kwargs } };
-  const ending = facts.finish_reason ?? facts.finishReason ?? facts.stop_reason ?? facts.stopReason;
+  const reason = facts.finish_reason ?? facts.finishReason ?? facts.stop_reason ?? facts.stopReason;
+  const ending = reason ?? additional_kwargs?.finishReason ?? "";
+  if (NO_ANSWER.test(ending)) {
+    throw new Error(`The model gave no answer. Its reason to stop was: ${ending}`);
+  }
   return {
     message,
     tokens: { input: usage?.input_tokens ?? 0, output: usage?.output_tokens ?? 0 },
-    isCutShort: CUT_SHORT.test(ending ?? additional_kwargs?.finishReason),
+    isCutShort: CUT_SHORT.test(ending),
   };
 }
 
