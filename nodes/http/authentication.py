@@ -127,6 +127,12 @@ def credential_type(parameters: JsonObject) -> str | None:
     return kind
 
 
+def required_fields(parameters: JsonObject) -> tuple[str, ...]:
+    """A request must not go out unsigned because the type of its credential was left empty."""
+    choice = _TYPE_PARAMETERS.get(to_text(parameters.get("authentication")))
+    return ("url", choice) if choice else ("url",)
+
+
 def sender_for(kind: str) -> Send:
     """A type that is not native may be one of n8n's. Raises `UnsupportedError`."""
     if kind in SCHEMES:

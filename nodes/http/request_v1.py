@@ -14,7 +14,7 @@ from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Inside, Options, Parameters
 from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
 from .addresses import href_of
-from .authentication import credential_type
+from .authentication import credential_type, required_fields
 from .batches import Batches
 from .calls import Caller
 from .decoding import facts_of, failure_fields, file_from, holding, json_item, value_of
@@ -115,11 +115,11 @@ class EarlyHttpRequest(NodeType):
 
     title = "HTTP Request"
     versions = (1, 2)
-    required_fields = ("url",)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self.credential_type = credential_type(node.parameters)
+        self.required_fields = required_fields(node.parameters)
         self._settings = Parameters(Settings, shown(node.parameters, Settings, _SHOWN))
 
     async def run(self, context: Context) -> Outputs:

@@ -12,7 +12,7 @@ from ..sdk.parameters import Parameters
 from ..sdk.paths import get_field
 from ..sdk.values import JsonObject, is_object
 from .addresses import href_of
-from .authentication import credential_type
+from .authentication import credential_type, required_fields
 from .batches import Batches
 from .building_v3 import build_request
 from .calls import Caller
@@ -31,7 +31,6 @@ class HttpRequest(NodeType):
 
     title = "HTTP Request"
     versions = (3, 4, 4.1, 4.2, 4.3, 4.4, 4.5)
-    required_fields = ("url",)
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
@@ -39,6 +38,7 @@ class HttpRequest(NodeType):
         if raw.get("provideSslCertificates"):
             raise UnsupportedError("client certificates (httpSslAuth) are not supported")
         self.credential_type = credential_type(raw)
+        self.required_fields = required_fields(raw)
         self._settings = Parameters(Settings, shown_parameters(raw))
         self._batching = Parameters(Batching, get_field(raw, "options.batching") or {})
         self._reading = Parameters(Reading, get_field(raw, "options.response.response") or {})

@@ -15,6 +15,7 @@ from support.running import FrozenClock, plan_of, running
 AI = "@n8n/n8n-nodes-langchain"
 PAGE = node("Page", "html", 1.2)
 FETCH = node("Fetch", "httpRequest", 4.2)
+UNSIGNED = {"url": "http://127.0.0.1:1", "authentication": "genericCredentialType"}
 
 
 def program_of(tested):
@@ -72,6 +73,7 @@ def test_an_empty_field_is_a_need_and_no_problem(tested, fields):
         (node("X", "dateTime", 2, {"operation": "addToDate"}), "magnitude"),
         (node("X", "convertToFile", 1.1, {"operation": "toText"}), "sourceProperty"),
         (node("X", "markdown"), "html"),
+        (node("X", "httpRequest", 4.2, UNSIGNED), "genericAuthType"),
         (node("X", "merge", 1, {"mode": "mergeByKey", "propertyName1": "a"}), "propertyName2"),
         (node("X", f"{AI}.guardrails", 2, {"guardrails": {"keywords": "a"}}), "text"),
     ],

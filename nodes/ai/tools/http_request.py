@@ -6,7 +6,7 @@ from typing import Literal
 from urllib.parse import quote
 
 from ....engine.workflow import Node
-from ...http.authentication import credential_type
+from ...http.authentication import credential_type, required_fields
 from ...http.calls import Caller
 from ...http.decoding import value_of
 from ...http.encoding import headers_from
@@ -113,7 +113,6 @@ class HttpRequestTool(SingleTool):
 
     title = "HTTP Request Tool"
     versions = (1, 1.1)
-    required_fields = ("url",)
 
     def __init__(self, node: Node) -> None:
         raw = node.parameters
@@ -131,6 +130,7 @@ class HttpRequestTool(SingleTool):
         placeholders: Value = get_field(raw, "placeholderDefinitions.values") or []
         self._settings = Parameters(_Settings, raw | {"parts": parts, "placeholders": placeholders})
         self.credential_type = credential_type(raw)
+        self.required_fields = required_fields(raw)
         self._excerpting = Excerpting(raw)
 
     async def schema(self, context: Context, index: int) -> JsonObject:
