@@ -110,7 +110,8 @@ class _SharedSession:
         """It commits with the node's task."""
         exchanges, run = exchanges_in(self.host.shared.get(self.name)), self.host.run.id
         # Memory Manager adds one message at a time, and an answer belongs with its question.
-        if exchange[0].role in ("assistant", "tool") and exchanges and exchanges[-1].run == run:
+        is_answer = all(each.role in ("assistant", "tool") for each in exchange)
+        if is_answer and exchanges and exchanges[-1].run == run:
             exchanges[-1].messages += bare(exchange)
         else:
             exchanges.append(Remembered(run, bare(exchange)))

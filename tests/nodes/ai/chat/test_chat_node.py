@@ -194,3 +194,17 @@ def test_the_visitor_reviews_a_tool_and_a_memory_keeps_the_conversation(tmp_path
     pressed = "Approve" if approved else "Decline"
     shown = ["Hello", "Name?", "Ann", "Run Calculator?", pressed, "Done"]
     assert [each["kwargs"]["content"] for each in history.json["data"]] == shown
+
+
+def test_each_question_and_its_answer_take_one_place_in_the_memorys_window(tmp_path):
+    require_extra()
+    asks = [ask_visitor(f"{n}?", f"Ask {n}", options={"memoryConnection": True}) for n in (1, 2)]
+    document = attach(conversation(*asks, agent("Go")), "Agent", model=chat_model())
+    memory = ai_node("Memory", "memoryBufferWindow", 1.3, {"contextWindowLength": 1})
+    for root in ("Ask 1", "Ask 2", "Agent"):
+        attach(document, root, memory=memory)
+    with ModelServer() as model:
+        db = with_credentials(tmp_path / "test.db", model.credential())
+        with InProcess(db, document, worker=True) as server:
+            answer(server, answer(server, begin(server), chatInput="One"), chatInput="Two")
+    assert [each["content"] for each in model.chats[0]["messages"]] == ["2?", "Two", "Go"]
