@@ -17,7 +17,7 @@ def test_it_lists_new_versions_apart_from_new_types(tmp_path):
         {"name": "lmChatGroq", "version": 1},
         {"name": "lmChatGroq", "version": [7, 7.1]},
         {"name": "toolThink", "version": [1]},
-        {"name": "madeUp", "version": 1},
+        {"name": "code", "version": 1},
     ]
     (listing := tmp_path / "nodes.json").write_text(json.dumps(described))
     with tarfile.open(packed := tmp_path / "package.tgz", "w:gz") as archive:
@@ -27,5 +27,5 @@ def test_it_lists_new_versions_apart_from_new_types(tmp_path):
         "Versions that stepfold lacks: 1 of 3 node types",
         f"{AI}.lmChatGroq 7, 7.1",
         "Types that stepfold lacks: 1 of 3 node types",
-        f"{AI}.madeUp 1",
+        f"{AI}.code 1",
     ]

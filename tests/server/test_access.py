@@ -9,6 +9,8 @@ from support.api import AUTHORIZED, TOKEN, Api
 
 PUBLIC = {"", "healthz", "webhook", "webhook-waiting", "form", "form-waiting", "mcp"}
 """The root only leads to the console."""
+PUBLIC |= {"webhook-waiting-slack", "webhook-waiting-telegram"}  # the apps sign their requests
+PUBLIC |= {"webhook-test", "form-test", "mcp-test"}  # they only name the address to use
 
 
 @pytest.fixture(scope="module")
