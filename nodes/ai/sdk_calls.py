@@ -4,7 +4,7 @@
         reply = await client.embeddings.create(model=request.model, input=request.texts)
         return Vectors([each.embedding for each in reply.data])
 
-    api = Api(context, vendors.OPENAI)
+    api = SdkApi(context, vendors.OPENAI)
     vectors = await api.call(index, "embeddings", Texts(model, texts), send, Vectors)
 
 The SDK builds the request and reads the reply. It tries nothing again and holds no key: our
@@ -14,7 +14,6 @@ HTTP client signs and sends, so the rules for addresses, redirects and domains h
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import msgspec
@@ -22,13 +21,9 @@ import msgspec
 from ...engine.workflow import Node
 from ..http.credential import Credential
 from ..http.messages import DEFAULT_TIMEOUT_MS
-from ..sdk.call_policy import READS, CallPolicy, any_reply
-from ..sdk.context import Context
-from ..sdk.errors import NodeError
+from .api import Api
 from .attached import SubNode
 from .extra import load, require_extra
-from .failures import may_pass, within_patience
-from .messages import Exchange
 from .vendors import Vendor
 
 if TYPE_CHECKING:
@@ -36,14 +31,6 @@ if TYPE_CHECKING:
 
 Q = TypeVar("Q")
 T = TypeVar("T")
-
-FIRST_PAUSE_S = 1
-MAX_PAUSE_S = 60
-"""Of the pauses that we choose. One that a server asks for is never shortened."""
-LONGEST_WAIT_MS = 600_000
-LONGEST_WAIT_WITH_FALLBACK_MS = 60_000
-"""A call fails if its server asks for more, since a run is in memory while its call waits."""
-MAX_RETRIES = 10
 
 _MODULES = {"anthropic": "anthropic.resources", "httpx2": "httpx2", "openai": "openai.resources"}
 """What is slow to import of each SDK."""
@@ -87,71 +74,23 @@ def _client(vendor: Vendor, base_url: str, http: "AsyncClient") -> object:
 
 
 @dataclass(frozen=True)
-class Api:
-    context: Context
-    """Of the node that has the credential."""
+class SdkApi(Api):
     vendor: Vendor
     base_url: str = ""
     """In place of the credential's."""
     timeout_ms: float = DEFAULT_TIMEOUT_MS
-    retries: int = 2
-    """After a failure that may pass, such as a rate limit. Each is a recorded call."""
 
-    async def call(
-        self,
-        index: int,
-        kind: str,
-        request: Q,
-        send: Callable[[Any, Q], Awaitable[T]],
-        reply_type: type[T],
-        *,
-        accept: Callable[[T], bool] = any_reply,
-        has_fallback: bool = False,
-        policy: CallPolicy[Q, Exchange[T]] = READS,
-    ) -> T:
-        """`send` gets the SDK's client. A retry asks again for a reply that `accept` refused."""
-        host = self.context.host
-        host.note_use(self.context.node.name)
+    @property
+    def account(self) -> str:
+        kind = self.vendor.credential_type
+        credential = self.context.node.credentials.get(kind)
+        return f"{kind}/{credential and credential.id}"
+
+    async def _sender(
+        self, index: int, send: Callable[[Any, Q], Awaitable[T]], reply_type: type[T]
+    ) -> Callable[[Q], Awaitable[T]]:
         credential = await Credential.load(self.context, self.vendor.credential_type, index)
-        retries_left = min(self.retries, MAX_RETRIES)
-        usual_pause_s = FIRST_PAUSE_S
-        longest_wait_ms = LONGEST_WAIT_WITH_FALLBACK_MS if has_fallback else LONGEST_WAIT_MS
-        was_sent = False
-
-        async def exchange(recorded: Q, _key: str) -> Exchange[T]:
-            nonlocal was_sent
-            was_sent = True
-            try:
-                value = await self._send(credential, recorded, send, reply_type)
-            except NodeError as error:
-                failure = within_patience(error.failure, longest_wait_ms)
-                goes_on = retries_left > 0 and may_pass(failure)
-                return Exchange(error=failure, stands=goes_on or has_fallback)
-            return Exchange(value, stands=accept(value))
-
-        while True:
-            was_sent = False
-            made = await host.call(
-                index,
-                kind,
-                request,
-                exchange,
-                Exchange[reply_type],
-                attrgetter("stands"),
-                policy=policy,
-                by=self.context.node.name,
-            )
-            if made.error is None:
-                assert made.value is not None
-                return made.value
-            if retries_left <= 0 or not may_pass(made.error):
-                raise NodeError.of(made.error)
-            # The time is recorded, so the server is left alone even by a run that has crashed.
-            if due := (made.error.details or {}).get("retryAt"):
-                await host.pause(max(due - host.now(), 0))
-            elif was_sent:
-                await host.pause(min(usual_pause_s, MAX_PAUSE_S) * 1000)
-            retries_left, usual_pause_s = retries_left - 1, usual_pause_s * 2
+        return lambda request: self._send(credential, request, send, reply_type)
 
     async def _send(
         self,

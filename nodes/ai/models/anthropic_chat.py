@@ -6,7 +6,7 @@ from ...sdk.context import Context
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.values import JsonObject, to_json
 from .. import vendors
-from ..sdk_calls import Api
+from ..sdk_calls import SdkApi, VendorNode
 from .anthropic_protocol import messages_api
 from .chat_model import TIMEOUT_MS, ChatModel, Model, chosen, given, positive
 
@@ -85,7 +85,7 @@ class _Settings(Fields, frozen=True):
     options: _Options = _Options()
 
 
-class AnthropicChat(ChatModel):
+class AnthropicChat(VendorNode, ChatModel):
     """One of Anthropic's Claude models, with or without thinking."""
 
     title = "Anthropic Chat Model"
@@ -99,7 +99,7 @@ class AnthropicChat(ChatModel):
 
     async def model(self, context: Context, index: int) -> Model:
         settings = await self._settings.for_item(context, index)
-        api = Api(context, self.vendor, timeout_ms=TIMEOUT_MS)
+        api = SdkApi(context, self.vendor, timeout_ms=TIMEOUT_MS)
         name, options = settings.model, settings.options
         mode = options.mode(self.node.version)
         return Model(

@@ -12,9 +12,10 @@ from ...sdk.host import Payloads
 from ...sdk.items import File
 from ...sdk.json_input import json_or
 from ...sdk.values import JsonObject, Value, is_object, stringify
+from ..api import Api
+from ..attached import SubNode
 from ..drafts import Draft
 from ..messages import Attachment, Completion, Message, Prompt, ToolCall
-from ..sdk_calls import Api, VendorNode
 
 TIMEOUT_MS = 600_000
 """The SDKs' own."""
@@ -53,9 +54,7 @@ class Model:
     @property
     def identity(self) -> str:
         """Reasoning is signed or encrypted for one vendor, one account and one model."""
-        kind = self.api.vendor.credential_type
-        credential = self.api.context.node.credentials.get(kind)
-        return f"{kind}/{credential and credential.id}/{self.name}/"
+        return f"{self.api.account}/{self.name}/"
 
     def with_built_in_tools(self) -> "Model":
         tools = [*self.options.get("tools", ()), *self.built_in_tools]
@@ -65,7 +64,7 @@ class Model:
         return self.former if self.former and not recorded.protocol else self
 
 
-class ChatModel(VendorNode):
+class ChatModel(SubNode):
     @abstractmethod
     async def model(self, context: Context, index: int) -> Model: ...
 

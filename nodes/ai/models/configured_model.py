@@ -10,7 +10,7 @@ from ...sdk.context import Context
 from ...sdk.parameters import Fields, Options, Parameters
 from ...sdk.values import JsonObject, to_json
 from .. import vendors
-from ..sdk_calls import Api
+from ..sdk_calls import SdkApi, VendorNode
 from .chat_model import TIMEOUT_MS, ChatModel, ChatProtocol, Model, chosen, given, positive
 from .openai_protocol import Completions
 
@@ -56,7 +56,7 @@ class _Name(Fields, frozen=True):
     model: str = ""
 
 
-class ConfiguredModel(ChatModel):
+class ConfiguredModel(VendorNode, ChatModel):
     protocol: ClassVar[ChatProtocol] = Completions().protocol
     options: ClassVar[type[CommonOptions]] = CommonOptions
     name_parameter: ClassVar[str] = "model"
@@ -86,7 +86,9 @@ class ConfiguredModel(ChatModel):
 
     def _model(self, context: Context, name: str, options: CommonOptions) -> Model:
         vendor = self._vendor_of(name)
-        api = Api(context, vendor, options.base_url, options.timeout, options.max_retries)
+        api = SdkApi(
+            context, vendor, options.base_url, options.timeout, retries=options.max_retries
+        )
         body = to_json(options.body(name))
         return Model(
             name,

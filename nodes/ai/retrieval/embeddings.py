@@ -15,7 +15,7 @@ from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.parameters import Fields, Options
 from .. import vendors
-from ..sdk_calls import Api, VendorNode
+from ..sdk_calls import SdkApi, VendorNode
 from .documents import Vector, batches, dimensions_of, floats_of, vector_of, vectors_in
 from .roles import Embedder
 
@@ -74,7 +74,7 @@ class Embeddings(Configured[Fields], VendorNode, Embedder):
         given = self.model_of(await self.parameters.for_item(context, index))
         options, payloads = given.options, context.run.payloads
         timeout_ms = options.timeout if options.timeout > 0 else DEFAULT_TIMEOUT_MS
-        api = Api(context, self.vendor, options.base_url, timeout_ms)
+        api = SdkApi(context, self.vendor, options.base_url, timeout_ms)
         if options.strip_new_lines:
             texts = [text.replace("\n", " ") for text in texts]
 

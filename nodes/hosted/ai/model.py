@@ -2,18 +2,15 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from operator import attrgetter
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import Any, TypeVar
 
+from ...ai.api import Api
 from ...ai.attached import all_attached
 from ...ai.drafts import Draft
-from ...ai.messages import Completion, Exchange, Prompt
+from ...ai.messages import Completion, Prompt
 from ...ai.models.chat_model import ChatModel, ChatProtocol, Model, chosen, url_of
-from ...ai.sdk_calls import Api
-from ...sdk.call_policy import READS, CallPolicy, any_reply
 from ...sdk.context import Context
-from ...sdk.errors import NodeError
 from ...sdk.host import Payloads
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import Value, is_object, to_text
@@ -51,52 +48,23 @@ class HostedModel(Adapter, ChatModel):
         naming = Parameters(_Name, {"model": raw.get("model") or raw.get("modelName")})
         given = chosen((await naming.for_item(context, index)).model)
         options = [*named] if is_object(named := raw.get("options")) else []
-        return _Model(
+        return Model(
             to_text(given or self.node.name),
             {},
-            cast(Api, _Turns(context)),
+            _HostedApi(context, retries=0),
             ChatProtocol("langchain", complete),
             has_own_limit=any(map(_LIMIT.match, options)),
         )
 
 
-class _Model(Model):
+class _HostedApi(Api):
+    """LangChain has the client, and tries a request again by itself, within the call."""
+
     @property
-    def identity(self) -> str:
-        return f"{self.api.context.node.type}/{self.name}/"
+    def account(self) -> str:
+        return self.context.node.type
 
-
-@dataclass(frozen=True)
-class _Turns:
-    """Takes the place of an `Api`. LangChain tries a request again by itself, within the call."""
-
-    context: Context
-
-    async def call(
-        self,
-        index: int,
-        kind: str,
-        request: Q,
-        send: Callable[[Any, Q], Awaitable[T]],
-        reply_type: type[T],
-        *,
-        accept: Callable[[T], bool] = any_reply,
-        has_fallback: bool = False,
-        policy: CallPolicy[Q, Exchange[T]] = READS,
-    ) -> T:
-        async def exchange(recorded: Q, _key: str) -> Exchange[T]:
-            try:
-                value = await send(None, recorded)
-            except NodeError as error:
-                return Exchange(error=error.failure, stands=has_fallback)
-            return Exchange(value, stands=accept(value))
-
-        host, name, stands = self.context.host, self.context.node.name, attrgetter("stands")
-        host.note_use(name)
-        made = await host.call(
-            index, kind, request, exchange, Exchange[reply_type], stands, policy=policy, by=name
-        )
-        if made.error:
-            raise NodeError.of(made.error)
-        assert made.value is not None
-        return made.value
+    async def _sender(
+        self, index: int, send: Callable[[Any, Q], Awaitable[T]], reply_type: type[T]
+    ) -> Callable[[Q], Awaitable[T]]:
+        return partial(send, None)

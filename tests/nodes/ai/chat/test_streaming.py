@@ -33,7 +33,7 @@ GIVEN = "={{ $json.body.text }}"
 @pytest.fixture
 def model(monkeypatch):
     require_extra()
-    monkeypatch.setattr("stepfold.nodes.ai.sdk_calls.FIRST_PAUSE_S", 0)
+    monkeypatch.setattr("stepfold.nodes.ai.api.FIRST_PAUSE_S", 0)
     with ModelServer() as started:
         yield started
 
