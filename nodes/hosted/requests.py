@@ -185,6 +185,7 @@ class Requests:
         room, asked = self._room, call.wire
         built = await room.work_on(len(asked.body), asked.recorded, payloads, shown)
         arrived: list[HostResponse] = []
+        clears = stores.clears(self._node, built)
 
         async def send(recorded: Request, key: str) -> Reply:
             async def transmit(wire: Wire) -> Response:
@@ -192,6 +193,8 @@ class Requests:
                     wire = wire.lent_to(recorded, payloads)
                 return await self._send(wire, key)
 
+            if clears and stores.is_too_late_to_clear(key, self._host.history.calls.values()):
+                return stand_in(payloads, recorded, None)
             response = await call.exchange(transmit)
             reply = await room.work_on(response.size, recorded_reply, response, payloads, shown)
             arrived.append(await self._for_host(asked, reply, response))
@@ -218,9 +221,9 @@ class Requests:
             outline=outline if self._sessions else None,
         )
         async with self._turns[item], room.for_call(built):
-            succeeded, name = attrgetter("succeeded"), self._node.name
+            succeeded = stores.has_cleared if clears else attrgetter("succeeded")
             reply = await self._host.call(
-                item, KIND, built, send, Reply, succeeded, policy=policy, by=name
+                item, KIND, built, send, Reply, succeeded, policy=policy, by=self._node.name
             )
         return arrived[0] if arrived else await self._for_host(asked, reply, None)
 

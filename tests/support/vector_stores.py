@@ -17,11 +17,12 @@ TOKEN = "store-key-0123456789"
 
 
 def store(kind, mode, name="Store", version=1.3, **parameters):
-    """One of the stores below, on the collection `facts`."""
+    """On the collection `facts`."""
     field, credential = {
         "ChromaDB": ("chromaCollection", "chromaSelfHostedApi"),
         "Pinecone": ("pineconeIndex", "pineconeApi"),
         "Qdrant": ("qdrantCollection", "qdrantApi"),
+        "Redis": ("redisIndex", "redis"),
         "Supabase": ("tableName", "supabaseApi"),
     }[kind]
     given = {"mode": mode, field: {"__rl": True, "mode": "id", "value": "facts"}, **parameters}
@@ -117,6 +118,9 @@ class Pinecone(Points):
                 given = request.json["vectors"]
                 self.points |= {each["id"]: (each["values"], each["metadata"]) for each in given}
                 return {"upsertedCount": len(given)}
+            case ["vectors", "delete"]:
+                self.points.clear()
+                return {}
             case ["query"]:
                 found = self.nearest(request.json["vector"], request.json["topK"])
                 return {"matches": [{"id": id, "score": s, "metadata": r} for s, id, r in found]}

@@ -1,7 +1,13 @@
 """What a hosted vector store does to the outside, which decides what may be done again."""
 
+from collections.abc import Collection
+from http import HTTPStatus
+
 from ....engine.events import Nature
+from ....engine.journal import Call
 from ....engine.workflow import Node
+from ...http.messages import Reply, Request
+from ...sdk.errors import NodeError
 
 _OVER_OUR_HTTP = ("ChromaDB", "Pinecone", "Qdrant", "Supabase", "Zep")
 """Their clients use `fetch`. Those of the others open connections of their own."""
@@ -23,6 +29,14 @@ def inserts(node: Node) -> bool:
     return is_store(node) and _mode(node) == "insert"
 
 
+def require_tool_mode(node: Node) -> None:
+    if is_store(node) and (mode := _mode(node)) != "retrieve-as-tool":
+        raise NodeError(
+            f"{node.name!r} is attached as a tool, but its mode is {mode}",
+            description="Set its mode to retrieve-as-tool",
+        )
+
+
 def has_driver(node: Node) -> bool:
     return is_store(node) and not _is_one_of(node, _OVER_OUR_HTTP)
 
@@ -34,6 +48,25 @@ def nature_of(node: Node, by_method: Nature) -> Nature:
     if not inserts(node) or by_method != "keyed":
         return by_method
     return "repeatable" if _is_one_of(node, _NAMING_THEIR_IDS) else "acts in bulk"
+
+
+def clears(node: Node, request: Request) -> bool:
+    return inserts(node) and (request.method == "DELETE" or request.url.endswith("/delete"))
+
+
+def has_cleared(reply: Reply) -> bool:
+    """A namespace or a collection that does not exist is as empty as it can be."""
+    return reply.succeeded or reply.head.status == HTTPStatus.NOT_FOUND
+
+
+def is_too_late_to_clear(key: str, calls: Collection[Call]) -> bool:
+    """Whether the call with that key would delete what the insert has added after it.
+
+    A store goes on when its request to clear fails. A retry repeats the calls that failed, and not
+    the writes that came after them.
+    """
+    own = max(call.id for call in calls if call.started.key == key)
+    return any(call.id > own and call.may_have_acted for call in calls)
 
 
 def _name(node: Node) -> str:

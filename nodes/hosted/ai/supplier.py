@@ -53,6 +53,7 @@ class Supplier(Action, ManyRoles):
         if kind not in self._supplies:
             return self
         if kind == TOOL:
+            stores.require_tool_mode(self.node)
             return HostedTool(self, self._choices.credential_types)
         adapter = _ADAPTERS.get(kind)
         return adapter(self.node, kind, self._choices.credential_types) if adapter else self

@@ -21,6 +21,7 @@ class Refused extends Error {
   constructor({ message, description, details }) {
     super(message);
     Object.assign(this, { description, code: details?.code });
+    this.stack = ""; // It tells a user nothing, and some clients copy it into their messages.
   }
 }
 

@@ -178,14 +178,19 @@ async function adapter(config) {
 async function fetchThroughStepfold(...given) {
   const request = new Request(...given);
   const { method, url } = request;
+  const { job } = current();
   // An MCP client asks for a stream that never ends, and does without if it is told this.
   const isEndless = method === "GET" && request.headers.get("accept") === "text/event-stream";
-  if (isEndless && current().job.node.type === MCP_CLIENT) return new Response(null, { status: 405 });
+  if (isEndless && job.node.type === MCP_CLIENT) return new Response(null, { status: 405 });
   const maxRedirects = request.redirect === "follow" ? undefined : 0;
   const reply = await send(
     { method, url, headers: Object.fromEntries(request.headers), maxRedirects },
     Buffer.from(await request.arrayBuffer()),
-  );
+  ).catch((error) => {
+    job.connectionError = error; // Pinecone's and Chroma's clients say only that they failed.
+    throw error;
+  });
+  job.connectionError = undefined;
   const { status, reason, headers, text } = reply;
   const content = BODILESS_STATUSES.includes(status) ? null : await bytesOf(reply);
   const response = new Response(content, { status, statusText: reason, headers });

@@ -44,6 +44,12 @@ class Job {
   questions = new Set();
   /** By kind, as far as the node has asked for it. */
   staticData = {};
+  /** How often its embeddings node has given it vectors for documents. */
+  embeddedBatches = 0;
+  /** Those to which it may connect by itself, as far as it has asked. */
+  allowedAddresses = new Set();
+  /** Why it could not reach its service, in case its client does not say. */
+  connectionError;
 
   constructor(number, order) {
     this.number = number;

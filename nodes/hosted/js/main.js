@@ -61,7 +61,8 @@ async function outcomeOf(job) {
   } catch (error) {
     const failure = failureOf(error);
     const saysNoMore = [undefined, failure.message].includes(failure.description);
-    if (saysNoMore && job.socketError) failure.description = job.socketError.message;
+    const cause = job.connectionError?.message;
+    if (saysNoMore && cause) failure.description = cause;
     return { error: failure };
   }
 }

@@ -4,10 +4,9 @@
 const dgram = require("node:dgram");
 const { errorMonitor } = require("node:events");
 const net = require("node:net");
+const { PACKAGE: AI_PACKAGE } = require("./ai/langchain");
 const { around } = require("./n8n");
 const { askNow, current, isLive, within } = require("./scope");
-
-const AI_PACKAGE = "@n8n/n8n-nodes-langchain";
 
 /** Those that have opened one in this host, and so may still have it open. */
 const connected = new Set();
@@ -22,7 +21,8 @@ function ownerOf({ order: { node } }) {
 function reportOpenSockets(job) {
   const { watchesSockets, attached } = job.order.given ?? {};
   if (!watchesSockets || job.isOver || job.hasOwnSocket || !connected.has(ownerOf(job))) return;
-  if (attached?.ai_document && attached.ai_embedding && !job.hasVectors) return; // nothing to store
+  const hasNothingToStore = attached?.ai_document && attached.ai_embedding && !job.embeddedBatches;
+  if (hasNothingToStore) return;
   job.hasOwnSocket = true;
   within({ job }, () => askNow("ownSocket"));
 }
@@ -30,6 +30,13 @@ function reportOpenSockets(job) {
 function noteConnection(job) {
   connected.add(ownerOf(job));
   reportOpenSockets(job);
+}
+
+/** It asks once. A question is a sign of life, so a client that reconnects would never time out. */
+function requireAllowed(job, address) {
+  if (job.allowedAddresses.has(address)) return;
+  askNow("allowAddress", address);
+  job.allowedAddresses.add(address);
 }
 
 function before(prototype, name, notice) {
@@ -43,9 +50,9 @@ before(net.Socket.prototype, "connect", (job, socket) => {
   socket.prependOnceListener("connect", () => noteConnection(job));
   if (!job.order.given?.attached) return;
   // A parameter of an AI node, such as a region, can be part of the address.
-  socket.on("connectionAttempt", (address) => isLive() && askNow("allowAddress", address));
+  socket.on("connectionAttempt", (address) => isLive() && requireAllowed(job, address));
   // Some of LangChain's clients say only that they are closed.
-  socket.on(errorMonitor, (error) => (job.socketError = error));
+  socket.on(errorMonitor, (error) => (job.connectionError = error));
 });
 before(dgram.Socket.prototype, "send", noteConnection);
 

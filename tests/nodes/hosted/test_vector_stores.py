@@ -1,6 +1,7 @@
 """n8n's own vector stores, with native embeddings, loaders and agents."""
 
 import json
+from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 import pytest
@@ -192,12 +193,17 @@ def test_a_real_chroma_gets_each_document_once_across_a_kill(models, stepfold, t
     def passed_on(request):
         headers = {"Content-Type": "application/json"}
         sent = Request(url + request.path, request.body or None, headers, method=request.method)
-        with urlopen(sent) as reply:
+        try:
+            reply = urlopen(sent)
+        except HTTPError as refusal:
+            reply = refusal
+        with reply:
             return Answer(reply.read(), reply.status, headers)
 
     with chroma_server(tmp_path / "chroma") as url, Server(passed_on) as relay:
         database_with(tmp_path, chromaSelfHostedApi={"baseUrl": relay.url})
-        document = filling(store("ChromaDB", "insert", embeddingBatchSize=2))
+        options = {"clearCollection": True}
+        document = filling(store("ChromaDB", "insert", embeddingBatchSize=2, options=options))
         killed_in_write(2, relay, stepfold, document)
         stepfold("resume", "last")
         assert len(writes_in(relay.requests)) == 4

@@ -6,6 +6,7 @@ const { drawAnew } = require("../chance");
 const { reportOpenSockets } = require("../own_sockets");
 const { ask, within } = require("../scope");
 const { langchain } = require("./langchain");
+const { adaptStore } = require("./stores");
 const { lendTools } = require("./tools");
 const { fromDocument, fromMessage, toDocument, toMessage, toMessages, toVector } = require("./values");
 
@@ -58,7 +59,7 @@ function embeddings(use, job) {
       // A store draws the ids of these documents next. Whatever was drawn before must not shift
       // them, or after a crash they could be those of an earlier batch.
       drawAnew();
-      job.hasVectors = true;
+      job.embeddedBatches++;
       reportOpenSockets(job);
       return vectors.map(toVector);
     },
@@ -155,6 +156,7 @@ function attachSubNodes(job, context, given) {
   const { attached = {}, chatTrigger } = given;
   const tools = lendTools(job.node, given);
   const repeats = new Map();
+  adaptStore(job, context);
 
   function use(question) {
     const key = hash("sha256", JSON.stringify(question));

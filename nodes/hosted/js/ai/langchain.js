@@ -15,6 +15,10 @@ const LENT = /^(@langchain\/|langchain(\/|$)|@n8n\/ai-(utilities|node-sdk)(\/|$)
 /** A module of LangChain, or any other that the AI package can load. */
 const langchain = Module.createRequire(path.join(FOLDER, "package.json"));
 
+/** A module of the AI package's own nodes, which it does not export. */
+const aiNodeModule = (name) =>
+  langchain(path.join(FOLDER, "node_modules", PACKAGE, "dist", "nodes", name));
+
 const isEmptyStandIn = (file) => path.basename(path.dirname(file)) === "empty";
 
 function ownCopy(resolve) {
@@ -40,4 +44,4 @@ function lendToCommunityPackages() {
   });
 }
 
-module.exports = { langchain, lendToCommunityPackages };
+module.exports = { PACKAGE, aiNodeModule, langchain, lendToCommunityPackages };
