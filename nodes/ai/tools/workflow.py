@@ -5,12 +5,13 @@ from typing import Annotated, Literal
 
 from ....engine.workflow import Node
 from ...builtin.flow.callees import PARAMETERS, find_callee
+from ...builtin.flow.workflow_inputs import WorkflowInputs
 from ...sdk.context import Context
 from ...sdk.conversion import convert
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.node_type import Need
-from ...sdk.parameters import Fields, Inside, Parameters, Verbatim
+from ...sdk.parameters import Fields, Inside, Parameters
 from ...sdk.paths import get_field, set_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, stringify, to_json, to_text
 from ..messages import ToolCall
@@ -58,27 +59,6 @@ class _WorkflowTool(SingleTool):
         return [Item(item.json, 0, item.binary) for item in items]
 
 
-class _Input(Fields, frozen=True):
-    id: Verbatim = ""
-    display_name: Verbatim = ""
-    type: Verbatim = None
-    removed: bool = False
-
-
-class _Inputs(Fields, frozen=True):
-    value: Value = None
-    schema: list[_Input] = []
-
-    def added_to(self, fields: JsonObject) -> JsonObject:
-        """Each in the type that the workflow declares. n8n does not turn a value into text here."""
-        values: JsonObject = dict(self.value)
-        for each in self.schema:
-            if each.id in values and each.type != "string":
-                values[each.id] = convert(values[each.id], str(each.type), f"The input {each.id!r}")
-        removed = {each.display_name for each in self.schema if each.removed}
-        return {name: value for name, value in (fields | values).items() if name not in removed}
-
-
 class WorkflowTool(_WorkflowTool):
     """Runs another workflow with the inputs that the model fills in, and gives back its items.
 
@@ -92,7 +72,8 @@ class WorkflowTool(_WorkflowTool):
         inputs = get_field(node.parameters, "workflowInputs.value")
         inputs = inputs if is_object(inputs) and self._source.source == "database" else {}
         declared: Value = get_field(node.parameters, "workflowInputs.schema") or []
-        self._inputs = Parameters(_Inputs, {"value": inputs, "schema": declared})
+        mapping = {"value": inputs, "schema": declared, "attemptToConvertTypes": True}
+        self._inputs = Parameters(WorkflowInputs, mapping)
         asked = arguments_schema(inputs)
         self._takes_text = not asked["properties"]
         self._schema = text_schema() if self._takes_text else asked

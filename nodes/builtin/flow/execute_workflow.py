@@ -5,16 +5,16 @@ from typing import Literal
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
-from ...sdk.conversion import convert
 from ...sdk.each_item import each_item, fail_node
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need, NodeType
-from ...sdk.parameters import Fields, Options, Parameters, Verbatim
-from ...sdk.values import JsonObject, Value, is_object, to_json, to_text
+from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.values import Value, is_object, to_text
 from ..files import disk
 from ..files.contents import failed_as_one
 from .callees import PARAMETERS, Source, find_callee
+from .workflow_inputs import WorkflowInputs
 
 
 class _Kind(Fields, frozen=True):
@@ -29,20 +29,6 @@ class _Options(Options, frozen=True):
 class _Call(Fields, frozen=True):
     callee: Value = ""
     options: _Options = _Options()
-
-
-class _Input(Fields, frozen=True):
-    id: Verbatim = ""
-    display_name: Verbatim = ""
-    type: Verbatim = None
-    removed: bool = False
-
-
-class _Mapping(Fields, frozen=True):
-    value: Value = None
-    schema: list[_Input] = []
-    attempt_to_convert_types: bool = False
-    convert_fields_to_string: bool = False
 
 
 class ExecuteWorkflow(NodeType):
@@ -69,7 +55,7 @@ class ExecuteWorkflow(NodeType):
         mapping = mapping if has_mapping and is_object(mapping) else {}
         # From version 1.4 on, an input of the type string is always text, whatever the file says.
         always = {"convertFieldsToString": True} if node.version >= 1.4 else {}
-        self._mapping = Parameters(_Mapping, mapping | always)
+        self._mapping = Parameters(WorkflowInputs, mapping | always)
 
     def needs(self) -> Iterable[Need]:
         yield from super().needs()
@@ -119,21 +105,7 @@ class ExecuteWorkflow(NodeType):
     async def _mapped(self, context: Context) -> list[Item]:
         """As in n8n, a value of the wrong type fails the node before any item is sent."""
 
-        async def map_inputs(index: int, item: Item, mapping: _Mapping) -> list[Item]:
-            return [Item(_with_inputs(item.json, mapping), index, item.binary)]
+        async def map_inputs(index: int, item: Item, mapping: WorkflowInputs) -> list[Item]:
+            return [Item(mapping.added_to(item.json), index, item.binary)]
 
         return await each_item(context, self._mapping, map_inputs, fail_node)
-
-
-def _with_inputs(json: Value, mapping: _Mapping) -> Value:
-    values: JsonObject = dict(mapping.value) if is_object(mapping.value) else {}
-    if not (values or mapping.schema):
-        return json
-    strict = not mapping.attempt_to_convert_types
-    for each in mapping.schema:
-        if each.id in values and (each.type != "string" or mapping.convert_fields_to_string):
-            subject = f"The input {each.id!r}"
-            values[each.id] = convert(values[each.id], str(each.type), subject, strict=strict)
-    removed = {each.display_name for each in mapping.schema if each.removed}
-    fields = (json if is_object(json) else {}) | values
-    return to_json({name: value for name, value in fields.items() if name not in removed})

@@ -10,6 +10,8 @@ from stepfold.nodes.sdk.resources import Resources
 from support import complete
 from support.hosted import require_packages
 from support.http import Server
+from support.reviews import open_shop
+from support.server import InProcess
 from support.sub_nodes import Services, turn_to
 
 
@@ -56,4 +58,17 @@ def stepfold(stepfold):
 def services(tmp_path, monkeypatch):
     with Services(tmp_path) as started:
         turn_to(started, monkeypatch)
+        yield started
+
+
+@pytest.fixture
+def shop(tmp_path):
+    with open_shop(tmp_path) as opened:
+        yield opened
+
+
+@pytest.fixture
+def ours(shop):
+    """stepfold's server, on the shop's database."""
+    with InProcess(shop.db, worker=True) as started:
         yield started

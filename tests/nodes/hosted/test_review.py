@@ -14,24 +14,12 @@ from support.hosted import Mailbox, database_with, hosted
 from support.http import Answer
 from support.mcp import SdkServer, client_tool, offering
 from support.models import agent, ai_node, attach, calls, chat_model, in_turn
-from support.reviews import PERSON, open_shop, refunds, review
-from support.server import InProcess, Served, send, webhook
+from support.reviews import PERSON, refunds, review
+from support.server import Served, send, webhook
 
 pytestmark = pytest.mark.usefixtures("installed")
 
 STAFF = "staff@example.test"
-
-
-@pytest.fixture
-def shop(tmp_path):
-    with open_shop(tmp_path) as opened:
-        yield opened
-
-
-@pytest.fixture
-def ours(shop):
-    with InProcess(shop.db, worker=True) as started:
-        yield started
 
 
 def test_each_call_of_a_turn_is_reviewed_and_only_an_approved_one_runs(shop, ours):

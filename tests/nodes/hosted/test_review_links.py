@@ -9,24 +9,12 @@ from support import chain, complete, node, setter
 from support.audit import faults, read_out
 from support.http import Answer
 from support.models import agent, attach, calls, chat_model
-from support.reviews import PERSON, open_shop, refunds, review
-from support.server import InProcess, send, webhook
+from support.reviews import PERSON, refunds, review
+from support.server import send, webhook
 
 pytestmark = pytest.mark.usefixtures("installed")
 
 BROWSER = PERSON | {"Accept": "text/html"}
-
-
-@pytest.fixture
-def shop(tmp_path):
-    with open_shop(tmp_path) as opened:
-        yield opened
-
-
-@pytest.fixture
-def ours(shop):
-    with InProcess(shop.db, worker=True) as started:
-        yield started
 
 
 def between_a_link_and_its_wait(shop, **keys):

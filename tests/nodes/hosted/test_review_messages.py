@@ -5,17 +5,11 @@ import pytest
 from support import apps, run
 from support.hosted import Mailbox, database_with, hosted
 from support.models import calls, in_turn
-from support.reviews import open_shop, review
+from support.reviews import review
 
 pytestmark = pytest.mark.usefixtures("installed")
 
 ORDER = "{{ $tool.parameters.order }}"
-
-
-@pytest.fixture
-def shop(tmp_path):
-    with open_shop(tmp_path) as opened:
-        yield opened
 
 
 def ask(shop, reviewer, order):
