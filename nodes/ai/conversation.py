@@ -13,8 +13,9 @@ from ..sdk.call_policy import CallPolicy, any_reply, any_request
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.json_input import storable
+from ..sdk.step_host import Draft
 from .attached import all_attached, lacking
-from .drafts import Draft, Sending
+from .drafts import Sending
 from .messages import MODEL_CALL, Completion, Exchange, Message, Prompt, ToolDefinition
 from .models.chat_model import ChatModel, Model
 

@@ -10,6 +10,7 @@ from ..sdk.context import Context
 from ..sdk.paths import get_field
 from ..sdk.values import is_truthy
 from .chat.messages import CUT_SHORT_NOTE
+from .chat.settings import usual_mode
 from .chat_input import CHAT_TRIGGER
 from .conversation import Conversation
 from .messages import Message
@@ -27,9 +28,8 @@ def _streams(node: Node) -> bool:
     if node.type != CHAT_TRIGGER:
         return node.parameters.get("responseMode") == "streaming"
     mode = get_field(node.parameters, "options.responseMode")
-    return (
-        mode == "streaming" if is_truthy(mode) else node.parameters.get("availableInChat") is True
-    )
+    usual = usual_mode(node.parameters.get("availableInChat") is True)
+    return (mode if is_truthy(mode) else usual) == "streaming"
 
 
 async def say_aloud(

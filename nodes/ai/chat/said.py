@@ -5,8 +5,9 @@ from msgspec import Struct
 
 from ....engine.workflow import Node
 from ...builtin.web.listening import Response
+from .. import PREFIX
 
-_CHAT_NODES = tuple(f"@n8n/n8n-nodes-langchain.chat{kind}" for kind in ("", "Tool", "HitlTool"))
+_CHAT_NODES = tuple(f"{PREFIX}chat{kind}" for kind in ("", "Tool", "HitlTool"))
 
 
 class Button(Struct, frozen=True):

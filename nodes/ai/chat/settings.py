@@ -29,4 +29,9 @@ class Settings(Fields, frozen=True):
 
     @property
     def response_mode(self) -> ChatMode:
-        return self.options.response_mode or ("streaming" if self.available_in_chat else "lastNode")
+        return self.options.response_mode or usual_mode(self.available_in_chat)
+
+
+def usual_mode(is_available_in_chat: bool) -> ChatMode:
+    """That of a trigger whose options choose none."""
+    return "streaming" if is_available_in_chat else "lastNode"

@@ -5,8 +5,9 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any, cast
 
 from ...sdk.host import Payloads
+from ...sdk.step_host import Draft
 from ...sdk.values import JsonObject
-from ..drafts import Draft, is_stream
+from ..drafts import is_stream
 from ..failures import broken_off, failed_generation, refused
 from ..messages import Attachment, Completion, Message, Prompt, Tokens, ToolCall
 from .chat_model import ChatProtocol, arguments_object, asked_at, inline_data, is_pdf

@@ -11,10 +11,10 @@ from ...sdk.context import Context
 from ...sdk.host import Payloads
 from ...sdk.items import File
 from ...sdk.json_input import json_or
+from ...sdk.step_host import Draft
 from ...sdk.values import JsonObject, Value, is_object, stringify
 from ..api import Api
 from ..attached import SubNode
-from ..drafts import Draft
 from ..messages import Attachment, Completion, Message, Prompt, ToolCall
 
 TIMEOUT_MS = 600_000

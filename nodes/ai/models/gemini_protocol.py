@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from ...sdk.host import Payloads
+from ...sdk.step_host import Draft
 from ...sdk.values import JsonObject, Value
-from ..drafts import Draft, is_stream
+from ..drafts import is_stream
 from ..failures import broken_off, error_in, failed_generation, filtered, reported
 from ..messages import Attachment, Completion, Message, Prompt, Tokens, ToolCall, ToolDefinition
 from .chat_model import ChatProtocol, arguments_object, inline_data, with_tool_names

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from ...sdk.errors import NodeError
 from ...sdk.host import Payloads
 from ...sdk.json_input import json_from, json_or
+from ...sdk.step_host import Draft
 from ...sdk.values import JsonObject, Value
-from ..drafts import Draft, is_stream
+from ..drafts import is_stream
 from ..failures import broken_off, error_in, reported
 from ..messages import Attachment, Completion, Message, Prompt, Tokens, ToolCall
 from .chat_model import (

@@ -7,8 +7,8 @@ chunk, which it would join, or give their calls no index or all the same one.
 from collections.abc import AsyncIterable
 from typing import TYPE_CHECKING
 
+from ...sdk.step_host import Draft
 from ...sdk.values import JsonObject, Value, is_array
-from ..drafts import Draft
 from ..failures import broken_off
 
 if TYPE_CHECKING:

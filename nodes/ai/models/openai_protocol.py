@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
 from ...sdk.host import Payloads
+from ...sdk.step_host import Draft
 from ...sdk.values import JsonObject
-from ..drafts import Draft, is_stream
+from ..drafts import is_stream
 from ..failures import failed_generation, filtered, refused, reported
 from ..messages import Attachment, Completion, Message, Prompt, Tokens, ToolCall, ToolDefinition
 from .chat_model import ChatProtocol, arguments_from, arguments_text, is_pdf, url_of

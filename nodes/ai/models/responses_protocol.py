@@ -5,8 +5,9 @@ from math import inf
 from typing import TYPE_CHECKING, Any, cast
 
 from ...sdk.host import Payloads
+from ...sdk.step_host import Draft
 from ...sdk.values import JsonObject
-from ..drafts import Draft, is_stream
+from ..drafts import is_stream
 from ..failures import broken_off, failed_generation, filtered, refused, reported
 from ..messages import Attachment, Completion, Message, Prompt, Tokens, ToolCall, ToolDefinition
 from .chat_model import ChatProtocol, arguments_from, arguments_text, asked_at, is_pdf, url_of

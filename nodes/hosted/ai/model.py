@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 from ...ai.api import Api
 from ...ai.attached import all_attached
-from ...ai.drafts import Draft
 from ...ai.messages import Completion, Prompt
 from ...ai.models.chat_model import ChatModel, ChatProtocol, Model, chosen, url_of
 from ...sdk.context import Context
 from ...sdk.host import Payloads
 from ...sdk.parameters import Fields, Parameters
+from ...sdk.step_host import Draft
 from ...sdk.values import Value, is_object, to_text
 from .adapters import Adapter
 
