@@ -10,20 +10,8 @@ from support.api import TOKEN, Api
 from support.forms import field, form_ending, form_wait
 from support.http import Server, request_node
 from support.n8n_import import ANSWERED, FED, ORDER, ORDERS, answer, bring, fates, hooked
-from support.n8n_storage import BEGAN, N8nStorage, encrypted, moment, task
-from support.server import InProcess
+from support.n8n_storage import BEGAN, encrypted, moment, task
 from support.webhooks import callback_wait, say
-
-
-@pytest.fixture
-def n8n(tmp_path):
-    return N8nStorage(tmp_path / "n8n")
-
-
-@pytest.fixture
-def server(tmp_path):
-    with InProcess(tmp_path / "stepfold.db", worker=True) as server:
-        yield server
 
 
 def ended(server, run_id):

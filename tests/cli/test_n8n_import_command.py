@@ -2,16 +2,9 @@
 
 from contextlib import closing
 
-import pytest
-
 from stepfold.scheduler import open_source
 from support.n8n_import import FED, ORDER, ORDERS, fill
 from support.n8n_storage import N8nStorage, encrypted
-
-
-@pytest.fixture
-def n8n(tmp_path):
-    return N8nStorage(tmp_path / "n8n")
 
 
 def test_the_statement_to_cancel_names_the_table_and_spares_what_n8n_has_ended(stepfold, tmp_path):

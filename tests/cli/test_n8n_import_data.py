@@ -21,18 +21,6 @@ from support.n8n_import import (
     hooked,
 )
 from support.n8n_storage import BEGAN, N8nStorage, encrypted, moment
-from support.server import InProcess
-
-
-@pytest.fixture
-def n8n(tmp_path):
-    return N8nStorage(tmp_path / "n8n")
-
-
-@pytest.fixture
-def server(tmp_path):
-    with InProcess(tmp_path / "stepfold.db", worker=True) as server:
-        yield server
 
 
 def test_workflows_come_in_one_commit_and_one_that_clashes_keeps_no_other_out(server, n8n):
