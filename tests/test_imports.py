@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import stepfold
 from stepfold import scheduler
 
 ROOT = Path(__file__).parents[1]
@@ -70,7 +71,7 @@ def test_only_the_store_knows_its_kinds(folder):
 
 @pytest.mark.parametrize("folder", ABOVE_THE_DOOR)
 def test_only_what_the_scheduler_lists_is_imported_from_it(folder):
-    listed = [["stepfold", "scheduler", n] for names in scheduler._NAMES.values() for n in names]
+    listed = [["stepfold", "scheduler", name] for name in scheduler.__all__]
     used = [each for each in imports_of(folder) if each[1][:2] == ["stepfold", "scheduler"]]
     assert used
     assert [each for each in used if each[1] not in listed] == []
@@ -88,12 +89,8 @@ def test_nothing_reaches_past_the_runtime_or_writes_for_itself(folder):
     assert [each for each in imports_of(folder) if each[1][-1] in WAYS_TO_WRITE] == []
 
 
-def test_the_scheduler_lists_the_same_names_for_type_checkers_and_for_python():
-    door = ROOT / "scheduler/__init__.py"
-    typed = [name[2:] for path, name in imports_of("scheduler") if path == door and name[2:]]
-    lazy = [
-        [*module[1:].split("."), name]
-        for module, names in scheduler._NAMES.items()
-        for name in names
-    ]
-    assert sorted(typed) == sorted(lazy)
+@pytest.mark.parametrize("package", [stepfold, scheduler])
+def test_each_listed_name_can_be_imported(package):
+    assert "Runtime" in package.__all__
+    for name in package.__all__:
+        getattr(package, name)
