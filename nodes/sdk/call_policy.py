@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 from msgspec import Struct
 
 from ...engine.events import CallId, Nature
+from ...engine.workflow import NodeName
 from .errors import NodeError
 from .values import Value
 
@@ -80,3 +81,16 @@ class CallPolicy(Generic[Request, Reply]):
 
 ACTS = CallPolicy[Any, Any]()
 READS = CallPolicy[Any, Any]("reads")
+
+
+class Asked(Struct, Generic[Request, Reply], frozen=True):
+    """The arguments of `Host.call`."""
+
+    item: int
+    kind: str
+    request: Request
+    send: Callable[[Request, str], Awaitable[Reply]]
+    reply_type: type[Reply]
+    succeeded: Callable[[Reply], bool]
+    policy: CallPolicy[Request, Reply]
+    by: NodeName | None

@@ -1,5 +1,8 @@
 """What the scheduler lends to a node. Nodes know these interfaces, and never the store."""
 
+# ruff: noqa: B027
+
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, BinaryIO, Literal, Protocol
@@ -9,7 +12,8 @@ from ...engine.events import CallId
 from ...engine.journal import Call
 from ...engine.workflow import Node, NodeName, Workflow
 from ..secrets import Secrets
-from .call_policy import ACTS, CallPolicy, Reply, Request, any_reply
+from .call_policy import ACTS, Asked, CallPolicy, Reply, Request, any_reply
+from .errors import NodeError
 from .items import Item
 from .permissions import Permissions
 from .resources import Resources
@@ -203,111 +207,88 @@ class RunView(Protocol):
         ...
 
 
-class History(Protocol):
-    """The calls in the step's journal, for a node type that has rules of its own about them."""
+class History:
+    """The calls in the step's journal, for a node type that has rules of its own about them.
+
+    This one is empty. A host that records calls has a subclass.
+    """
 
     @property
     def calls(self) -> Mapping[CallId, Call]:
         """Never change them."""
-        ...
+        return {}
 
     @property
     def last_returned(self) -> int:
         """The last try that returned items and was tried again all the same, or 0."""
-        ...
+        return 0
 
-    def age_of(self, call: Call) -> Age: ...
+    def age_of(self, call: Call) -> Age:
+        return "current"
 
     def expire(self, calls: Iterable[CallId]) -> None:
         """These look-ups are made again when the node asks for them."""
-        ...
 
     def rewind(self, item: int, kind: str) -> None:
         """The node is about to ask for the item's calls of that kind again, from the first."""
-        ...
 
     async def keep_receipt(self, key: str, receipt: object) -> None:
         """From within `send`: puts JSON on disk, by which `look_into` can later ask the other side
         whether this call took effect. Do so just before it does."""
-        ...
 
 
-class Host(Protocol):
-    """One attempt's way to the world outside the node."""
+class Host(ABC):
+    """One attempt's way to the world outside the node.
+
+    By itself it has no log, so the methods that only serve a log do nothing. The host of a step
+    fills them in, and those of triggers and of rehearsed nodes need not.
+    """
+
+    run: RunView
+    permissions: Permissions
+    resources: Resources
+    secrets: Secrets
+    """The run's. Whatever it stores is searched for them. Mask any text that is logged."""
+    clock_pace: float | None = None
+    """Set in a rehearsal, where JavaScript's clock must read the same each time. It then begins
+    at `now`, and after n readings has moved by n² times this, in milliseconds. So it stands
+    still for ordinary work, and yet a busy wait ends."""
 
     @property
-    def run(self) -> RunView: ...
-
-    @property
-    def permissions(self) -> Permissions: ...
-
-    @property
-    def resources(self) -> Resources: ...
-
-    @property
+    @abstractmethod
     def credentials(self) -> Credentials: ...
 
     @property
-    def secrets(self) -> Secrets:
-        """The run's. Whatever it stores is searched for them. Mask any text that is logged."""
-        ...
-
-    @property
+    @abstractmethod
     def shared(self) -> Shared: ...
 
     @property
+    @abstractmethod
     def seed(self) -> str:
         """Unguessable hex for `Math.random`, the same whenever this step is entered again."""
-        ...
 
+    @abstractmethod
     def random_bytes(self, count: int) -> bytes:
         """New ones each time, which are fit for a key. In a rehearsal they follow from the seed."""
-        ...
 
+    @abstractmethod
     def now(self) -> Millis: ...
 
-    @property
-    def clock_pace(self) -> float | None:
-        """Set in a rehearsal, where JavaScript's clock must read the same each time. It then begins
-        at `now`, and after n readings has moved by n² times this, in milliseconds. So it stands
-        still for ordinary work, and yet a busy wait ends."""
-        ...
-
+    @abstractmethod
     async def pause(self, duration_ms: float) -> None:
         """A short one, which is not recorded."""
-        ...
 
+    @abstractmethod
     def require_real(self, what: str) -> None:
         """Call it before reaching the outside other than through `call`. In a rehearsal it raises
         `NodeError`. `what` follows the node's name, as in "runs Python"."""
-        ...
 
+    @abstractmethod
     def variables(self) -> Mapping[str, str]: ...
 
-    def note_state(self, name: str, value: Value) -> None:
-        """Has the log keep what the node read under that name in `shared`, or as much of it as the
-        node depends on. In a rehearsal, `shared` gives that. Do not change it afterwards."""
-        ...
-
-    def note_use(self, sub_node: NodeName) -> None:
-        """Has the log say that the sub-node has worked within this step."""
-        ...
-
-    async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
-        """Waits until no other attempt has that turn, and keeps it until this one's changes to
-        shared state are committed. The node must not wait meanwhile. A turn in every process
-        also lasts through the pause before a retry.
-
-        An attempt gets just the first that it asks for, so that two never wait for each other.
-        """
-        ...
-
-    async def commit_shared(self) -> None:
-        """Stores the changes to shared state so far, whatever becomes of the attempt."""
-        ...
-
-    @property
-    def history(self) -> History: ...
+    @abstractmethod
+    def resume_url(self, kind: Literal["webhook", "form"]) -> str:
+        """Asking retires a URL that has been used, so ask only when the workflow reads it."""
 
     async def call(
         self,
@@ -332,13 +313,38 @@ class Host(Protocol):
 
         A node that may be a sub-node gives its own name as `by`.
         """
-        ...
+        return await self._make(Asked(item, kind, request, send, reply_type, succeeded, policy, by))
 
-    def resume_url(self, kind: Literal["webhook", "form"]) -> str:
-        """Asking retires a URL that has been used, so ask only when the workflow reads it."""
-        ...
+    @abstractmethod
+    async def _make(self, asked: Asked[Request, Reply]) -> Reply: ...
+
+    # What needs a log
+
+    @property
+    def history(self) -> History:
+        return History()
 
     @property
     def step(self) -> StepHost:
         """Raises `NodeError` for a node that is not being run as a step, such as a trigger."""
-        ...
+        raise NodeError("A node can wait, reply or start other nodes only while it runs as a step")
+
+    def note_state(self, name: str, value: Value) -> None:
+        """Has the log keep what the node read under that name in `shared`, or as much of it as the
+        node depends on. In a rehearsal, `shared` gives that. Do not change it afterwards."""
+
+    def note_use(self, sub_node: NodeName) -> None:
+        """Has the log say that the sub-node has worked within this step."""
+
+    async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
+        """Waits until no other attempt has that turn, and keeps it until this one's changes to
+        shared state are committed. The node must not wait meanwhile. A turn in every process
+        also lasts through the pause before a retry.
+
+        An attempt gets just the first that it asks for, so that two never wait for each other. A
+        trigger gets none: whoever writes its changes tries again if another was first.
+        """
+
+    async def commit_shared(self) -> None:
+        """Stores the changes to shared state so far, whatever becomes of the attempt. Those of a
+        trigger are written with its run."""

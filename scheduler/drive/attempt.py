@@ -1,6 +1,5 @@
 """One entry into a node: lends it what it needs, and turns what it does into an outcome."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Literal, NamedTuple
 
@@ -13,7 +12,7 @@ from ...engine.recovery import CRASHES_BEFORE_SUSPICION
 from ...engine.step import Step, StepKey
 from ...engine.workflow import NodeName
 from ...nodes.builtin.web.listening import has_own_address
-from ...nodes.sdk.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
+from ...nodes.sdk.call_policy import Asked, Reply, Request
 from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import Failure, MisfitError, UnavailableError
 from ...nodes.sdk.host import History
@@ -22,7 +21,7 @@ from ...nodes.sdk.values import Value
 from ...store.rows import Write
 from ..vault.links import resume_url, step_url
 from .host import BaseHost
-from .journal.calls import Asked, Driving
+from .journal.calls import Driving, Used
 from .journal.requests import Requests
 from .live_run import AttachedWrite, LiveRun, seed_of
 from .results import NodeOutcome, outcome_of, threw
@@ -54,7 +53,7 @@ class Attempt(BaseHost):
         self._driver = driver
         self._step = step
         self._seen: dict[str, Value] = {}
-        self._used: tuple[NodeName, ...] | None = None
+        self._used: Used = None
         self._has_earlier_calls = bool(step.journal.calls)
 
     async def outcome(self) -> Ending:
@@ -168,18 +167,5 @@ class Attempt(BaseHost):
         self._requests = self._requests or Requests(self._live, self._step, self._driver)
         return self._requests
 
-    async def call(
-        self,
-        item: int,
-        kind: str,
-        request: Request,
-        send: Callable[[Request, str], Awaitable[Reply]],
-        reply_type: type[Reply],
-        succeeded: Callable[[Reply], bool] = any_reply,
-        *,
-        policy: CallPolicy[Request, Reply] = ACTS,
-        by: NodeName | None = None,
-    ) -> Reply:
-        maker = None if by == self._step.node else by
-        asked = Asked(item, kind, request, send, reply_type, succeeded, policy, maker, self._used)
-        return await self.step.caller.make(asked)
+    async def _make(self, asked: Asked[Request, Reply]) -> Reply:
+        return await self.step.caller.make(asked, self._used)

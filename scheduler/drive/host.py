@@ -2,25 +2,23 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from ...engine.data import Millis
-from ...engine.events import CallId
-from ...engine.journal import Call
-from ...nodes.sdk.host import Age
+from ...nodes.sdk.host import Host
 from ...store.rows import Change
 from ..shared.state import SharedState, variables
 from ..vault.credentials import AttemptCredentials
 from .open_run import OpenRun
 
 
-class BaseHost:
-    """The part of `nodes.sdk.host.Host` that an `Attempt` and a `TriggerContext` have in common."""
+class BaseHost(Host):
+    """What an `Attempt` and a `TriggerContext` have in common."""
 
-    clock_pace = None
+    run: OpenRun
 
     def __init__(self, run: OpenRun) -> None:
-        self.run = run
+        self.run = run  # pyright: ignore[reportIncompatibleVariableOverride]
         self.permissions = run.services.permissions
         self.resources = run.services.resources
         self.secrets = run.sealer.secrets
@@ -62,22 +60,3 @@ class BaseHost:
 
     def variables(self) -> Mapping[str, str]:
         return variables(self.run.log.store)
-
-
-class NoHistory:
-    """The `History` of a node whose calls are in no journal."""
-
-    calls: Mapping[CallId, Call] = {}
-    last_returned = 0
-
-    def age_of(self, call: Call) -> Age:
-        return "current"
-
-    def expire(self, calls: Iterable[CallId]) -> None:
-        pass
-
-    def rewind(self, item: int, kind: str) -> None:
-        pass
-
-    async def keep_receipt(self, key: str, receipt: object) -> None:
-        pass

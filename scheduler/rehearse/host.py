@@ -11,15 +11,14 @@ from weakref import proxy
 from ...engine import events as e
 from ...engine.data import Batch, Millis, Task
 from ...engine.workflow import NodeName
-from ...nodes.sdk.call_policy import ACTS, CallPolicy, Reply, Request, any_reply
+from ...nodes.sdk.call_policy import Asked, Reply, Request
 from ...nodes.sdk.errors import NodeError
-from ...nodes.sdk.host import History
+from ...nodes.sdk.host import History, Host
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.step_host import Asker, Callee, ChildResult, WaitResult
 from ...nodes.sdk.values import Value
 from ..drive.children import KIND as CHILD
 from ..drive.children import ChildRequest, result_of
-from ..drive.host import NoHistory
 from ..drive.journal.calls import reply_in
 from ..drive.journal.requests import checked_deadline
 from ..services import Services
@@ -57,9 +56,10 @@ class Scene:
     clock_pace: float = STILL
 
 
-class RehearsalHost:
+class RehearsalHost(Host):
     """It is its own `StepHost` too."""
 
+    run: View
     has_waited = False
     tries = 1
 
@@ -68,15 +68,16 @@ class RehearsalHost:
     ) -> None:
         self._services, self._sealer, self._scene = services, sealer, scene
         self.recording, self.visit, self.script = recording, scene.visit, scene.script
-        self.run, self._payloads = scene.view, recording.payloads
+        self.run = scene.view  # pyright: ignore[reportIncompatibleVariableOverride]
+        self._payloads = recording.payloads
         self.permissions, self.resources = services.permissions, services.resources
         self.secrets, self.clock_pace = sealer.secrets, scene.clock_pace
         self.asker, self.time = scene.asker, scene.now
         own = AttemptCredentials(services.vault, services.turns, self.secrets)
-        self.credentials = UnchangingCredentials(recording.credentials or own.get)
+        self._credentials = UnchangingCredentials(recording.credentials or own.get)
         today = SharedState(services.store, scene.view.workflow.id, None, sealer)
         host = proxy(self)  # a cycle would leave each step's data to the garbage collector
-        self.shared = RecordedState(scene.seen, today, lambda what: host.require_real(what))
+        self._shared = RecordedState(scene.seen, today, lambda what: host.require_real(what))
 
         # What came of it
         self.unanswered: list[Exchange] = []
@@ -86,6 +87,14 @@ class RehearsalHost:
         self.is_stopped = False
         """Then it does not matter what the node has made of the error that it was given."""
         self.has_drawn = self._has_guessed = False
+
+    @property
+    def credentials(self) -> UnchangingCredentials:
+        return self._credentials
+
+    @property
+    def shared(self) -> RecordedState:
+        return self._shared
 
     @property
     def has_guessed(self) -> bool:
@@ -151,40 +160,19 @@ class RehearsalHost:
         signature = self._scene.seed if self._is_of_n8n else "0" * 64
         return f"{base}/{kind}-waiting/{self.run.id}?signature={signature}"
 
-    def note_state(self, name: str, value: Value) -> None:
-        pass
-
-    def note_use(self, sub_node: NodeName) -> None:
-        pass
-
-    async def take_turn(self, name: str, *, in_every_process: bool = False) -> None:
-        pass
-
-    async def commit_shared(self) -> None:
-        pass
-
     # Calls
 
     @property
     def history(self) -> History:
         return _History(self.script)
 
-    async def call(
-        self,
-        item: int,
-        kind: str,
-        request: Request,
-        send: Callable[[Request, str], Awaitable[Reply]],
-        reply_type: type[Reply],
-        succeeded: Callable[[Reply], bool] = any_reply,
-        *,
-        policy: CallPolicy[Request, Reply] = ACTS,
-        by: NodeName | None = None,
-    ) -> Reply:
+    async def _make(self, asked: Asked[Request, Reply]) -> Reply:
+        request, policy = asked.request, asked.policy
         if policy.stays_inside:
-            return await send(request, "")
+            return await asked.send(request, "")
         shown = policy.outline and policy.outline(request)
-        return reply_in(self._payloads, self._outcome_of(kind, item, request, shown), reply_type)
+        finished = self._outcome_of(asked.kind, asked.item, request, shown)
+        return reply_in(self._payloads, finished, asked.reply_type)
 
     async def call_workflow(
         self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
@@ -267,7 +255,7 @@ class RehearsalHost:
         pass
 
 
-class _History(NoHistory):
+class _History(History):
     def __init__(self, script: Script) -> None:
         self._script = script
 

@@ -2,10 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Generic, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol
 
 import msgspec
 
@@ -18,7 +17,7 @@ from ....engine.outcomes import Hold, Outcome
 from ....engine.step import Step, StepKey
 from ....engine.workflow import NodeName
 from ....nodes.sdk.body_host import Work
-from ....nodes.sdk.call_policy import Arrived, CallPolicy, Finding, Reply, Request
+from ....nodes.sdk.call_policy import Arrived, Asked, CallPolicy, Finding, Reply, Request
 from ....nodes.sdk.errors import Failure, NodeError
 from ....nodes.secrets import MASK
 from ....runs.payloads import Payloads
@@ -27,20 +26,8 @@ from .matching import CallMatcher, Match
 
 KEY_LENGTH = 32
 
-
-@dataclass(frozen=True, slots=True)
-class Asked(Generic[Request, Reply]):
-    """The arguments of `Host.call`."""
-
-    item: int
-    kind: str
-    request: Request
-    send: Callable[[Request, str], Awaitable[Reply]]
-    reply_type: type[Reply]
-    succeeded: Callable[[Reply], bool]
-    policy: CallPolicy[Request, Reply]
-    sub_node: NodeName | None
-    used: tuple[NodeName, ...] | None
+Used = tuple[NodeName, ...] | None
+"""The sub-nodes that have worked within the step so far, if its node has any."""
 
 
 class Driving(Protocol):
@@ -79,7 +66,7 @@ class Calls:
         self._in_flight: defaultdict[str, dict[e.CallId, asyncio.Event]] = defaultdict(dict)
         self._is_stopping = False
 
-    async def make(self, asked: Asked[Request, Reply]) -> Reply:
+    async def make(self, asked: Asked[Request, Reply], used: Used) -> Reply:
         match = await self.place(asked.item, asked.kind, asked.request, asked.policy)
         call = match.same
         if not (call and call.is_answered):
@@ -87,7 +74,7 @@ class Calls:
             if call and call.is_to_be_resent:
                 await self._resolve_doubt(asked, call)
             if not (call and call.is_answered):
-                await self._send_in_place(asked, match)
+                await self._send_in_place(asked, match, used)
         self.matcher.note_answer(call := self._journal.calls[match.place])
         return self._result(call, asked.reply_type)
 
@@ -125,7 +112,7 @@ class Calls:
 
     # Sending
 
-    async def _send_in_place(self, asked: Asked[Request, Reply], match: Match) -> None:
+    async def _send_in_place(self, asked: Asked[Request, Reply], match: Match, used: Used) -> None:
         """Chooses the key and the bytes. Those of a call in doubt are the ones that it had."""
         run, earlier = self._run, self._journal.calls.get(match.place)
         doubted = self._repeated(asked, match)
@@ -149,8 +136,8 @@ class Calls:
                 again,
                 None,
                 nature,
-                sub_node=asked.sub_node,
-                used=asked.used,
+                sub_node=None if asked.by == self._node else asked.by,
+                used=used,
                 step=self._id,
             )
         )

@@ -12,7 +12,7 @@ from ....engine.outcomes import Ask, Suspend
 from ....engine.step import Step
 from ....engine.workflow import NodeName
 from ....nodes.sdk.errors import NodeError
-from ....nodes.sdk.host import Age
+from ....nodes.sdk.host import Age, History
 from ....nodes.sdk.items import Item
 from ....nodes.sdk.moments import LATEST_WAKE
 from ....nodes.sdk.step_host import Asker, Callee, ChildResult, Draft, WaitResult
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from ....nodes.sdk.functions import Rate
 
 
-class Requests:
+class Requests(History):
     """Each is answered from the journal if that has it, and else carried out. A `StepHost`."""
 
     def __init__(self, run: LiveRun, step: Step, driver: Driving) -> None:
