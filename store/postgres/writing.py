@@ -16,8 +16,8 @@ from ..interface import Conflict
 from ..rows import Write
 from ..tables import RUN_COLUMNS, run_row
 from . import jobs
-from .draft import Draft
 from .job_manager import call_all
+from .locked_rows import LockedRows
 from .session import Connection, script
 from .statements import ADD_PAYLOADS, in_portions, together
 from .transfer import PostgresTables
@@ -61,24 +61,24 @@ def write(
 def _try(
     connection: Connection, writes: Sequence[Write], patience_s: float, frozen_ms: int, now: Millis
 ) -> list[Conflict | None]:
-    draft = _begin(connection, writes, patience_s, frozen_ms)
+    locked = _begin(connection, writes, patience_s, frozen_ms)
     conflicts: list[Conflict | None] = []
     for each in writes:
-        conflicts.append(conflict_in(draft, each))
+        conflicts.append(conflict_in(locked, each))
         if conflicts[-1] is None:
-            draft.apply(each)
+            locked.apply(each)
 
-    together(connection, draft.removals())
-    *large, last = [*in_portions(draft.payloads())] or [[]]
+    together(connection, locked.removals())
+    *large, last = [*in_portions(locked.payloads())] or [[]]
     for portion in large:
         together(connection, {ADD_PAYLOADS: portion})
-    together(connection, {ADD_PAYLOADS: last} | draft.changes())
+    together(connection, {ADD_PAYLOADS: last} | locked.changes())
     for each, conflict in zip(writes, conflicts, strict=True):
         if conflict is None:
             data_tables.apply(PostgresTables(connection), each)
 
-    calls = jobs.finishing(connection, draft.old_jobs()) + jobs.deferring(draft.new_jobs(), now)
-    if grown := draft.grown:
+    calls = jobs.finishing(connection, locked.old_jobs()) + jobs.deferring(locked.new_jobs(), now)
+    if grown := locked.grown:
         call_all(connection, calls, _COMMIT_AND_TELL, [escaped(run) for run in grown])
     else:
         call_all(connection, calls, "commit")
@@ -87,7 +87,7 @@ def _try(
 
 def _begin(
     connection: Connection, writes: Sequence[Write], patience_s: float, frozen_ms: int
-) -> Draft:
+) -> LockedRows:
     """Locks runs and then records, each in the order of their names."""
     runs = [escaped(run) for run in {run for each in writes for run in _runs_in(each)}]
     names = sorted({(c.scope, c.name) for each in writes for c in each.changes})
@@ -104,7 +104,7 @@ def _begin(
         *(columns if names else ()),
     )
     versions = {(scope, name): version for scope, name, version in (others[0] if names else ())}
-    return Draft(map(run_row, rows), messages, versions)
+    return LockedRows(map(run_row, rows), messages, versions)
 
 
 def _runs_in(write: Write) -> list[str]:

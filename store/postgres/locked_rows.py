@@ -18,8 +18,8 @@ from .statements import Bulk
 Name = tuple[str, str]
 
 
-class Draft:
-    """A `TransactionView`."""
+class LockedRows:
+    """A `TransactionView`. It is a copy of those rows, with the changes of the writes so far."""
 
     def __init__(
         self, runs: Iterable[RunRow], messages: Iterable[tuple[str, int]], versions: dict[Name, int]
