@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from ..interface import Backlog, Conflict, NoDatabase, Store, StoreError
 from ..opening import Access, Timeouts
 from ..queries import Queries
 from ..rows import Write
-from ..tables import Dump, Tables
+from ..tables import Dump
 from . import schema, transfer, upkeep, writing
 from .backlog import TableBacklog
 from .connecting import connect, format_of, set_up
@@ -64,12 +65,11 @@ class SqliteStore(Queries):
     def write(self, writes: Sequence[Write], patience_s: float) -> list[Conflict | None]:
         conflicts: list[Conflict | None] = []
         is_synced = any(write.is_synced for write in writes)
-        with self._transaction(patience_s, is_synced=is_synced) as connection:
-            view = writing.Transaction(connection)
+        with self._transaction(patience_s, is_synced=is_synced) as transaction:
             for write in map(workflows.with_marks, writes):
-                conflicts.append(conflict_in(view, write))
+                conflicts.append(conflict_in(transaction, write))
                 if conflicts[-1] is None:
-                    writing.apply(connection, write)
+                    writing.apply(transaction, write)
         return conflicts
 
     def payload(self, run: str, digest: Digest) -> bytes | None:
@@ -105,9 +105,9 @@ class SqliteStore(Queries):
     def drop_workflows(self) -> None:
         names = workflows.needless(self._rows)
         for first in range(0, len(names), WORKFLOWS_PER_COMMIT):
-            with self._transaction(self._timeouts.upkeep_s) as connection:
+            with self._transaction(self._timeouts.upkeep_s) as transaction:
                 for name in names[first : first + WORKFLOWS_PER_COMMIT]:
-                    workflows.drop_if_needless(transfer.SqliteTables(connection).execute, name)
+                    workflows.drop_if_needless(transaction.execute, name)
             time.sleep(UPKEEP_PAUSE_S)
 
     def reclaim(self) -> None:
@@ -145,13 +145,7 @@ class SqliteStore(Queries):
 
     def leave_buckets_of(self, original: Store) -> None:
         """For a new copy of that store."""
-
-        @contextmanager
-        def transaction() -> Generator[Tables]:
-            with self._transaction(self._timeouts.upkeep_s) as connection:
-                yield transfer.SqliteTables(connection)
-
-        make_whole(self, original, transaction)
+        make_whole(self, original, partial(self._transaction, self._timeouts.upkeep_s))
 
     def dump(self) -> Dump:
         try:
@@ -162,12 +156,12 @@ class SqliteStore(Queries):
             raise StoreError(f"cannot read {self.path}: {error}") from error
 
     def load(self, dump: Dump, version: int) -> None:
-        with self._transaction(self._timeouts.upkeep_s) as connection:
-            load_checked(transfer.SqliteTables(connection), dump, version, self.now())
+        with self._transaction(self._timeouts.upkeep_s) as transaction:
+            load_checked(transaction, dump, version, self.now())
 
     def seal(self, note: str) -> None:
-        with self._transaction(self._timeouts.upkeep_s) as connection:
-            transfer.seal(connection, note)
+        with self._transaction(self._timeouts.upkeep_s) as transaction:
+            transfer.seal(transaction.connection, note)
 
     def seal_note(self) -> str | None:
         is_sealed = self._value("select 1 from sqlite_master where name = 'seal'")
@@ -199,7 +193,7 @@ class SqliteStore(Queries):
     @contextmanager
     def _transaction(
         self, patience_s: float, *, is_synced: bool = True
-    ) -> Generator[sqlite3.Connection]:
+    ) -> Generator[writing.Transaction]:
         with self._writing(patience_s) as connection:
             self._wal_bound.enforce(connection)
             upkeep.be_patient(connection, patience_s)
@@ -208,7 +202,7 @@ class SqliteStore(Queries):
             try:
                 with connection:
                     connection.execute("begin immediate")
-                    yield connection
+                    yield writing.Transaction(connection)
             finally:
                 if not is_synced:
                     connection.execute("pragma synchronous = full")

@@ -13,20 +13,20 @@ _SEALS = [*product(COLUMNS, ("insert", "update", "delete"))]
 
 class SqliteTables:
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self.connection = connection
 
     def execute(self, statement: str, *values: Any) -> list[Any]:
-        return self._connection.execute(statement, values).fetchall()
+        return self.connection.execute(statement, values).fetchall()
 
     def dump(self) -> Dump:
         for table, columns in COLUMNS.items():
             if self.execute("select 1 from sqlite_master where name = ?", table):
-                rows = self._connection.execute(f"select {', '.join(columns)} from {table}")
+                rows = self.connection.execute(f"select {', '.join(columns)} from {table}")
                 yield from ((table, row) for row in rows)
 
     def insert(self, table: str, rows: Iterable[Row]) -> None:
         names, marks = ", ".join(COLUMNS[table]), ", ".join("?" * len(COLUMNS[table]))
-        self._connection.executemany(f"insert into {table} ({names}) values ({marks})", rows)
+        self.connection.executemany(f"insert into {table} ({names}) values ({marks})", rows)
 
 
 def seal(connection: Connection, note: str) -> None:

@@ -11,7 +11,7 @@ from ...engine.data import Digest
 from ...engine.events import Status
 from .. import data_tables
 from ..conditions import is_unfinished, is_wanted
-from ..rows import Append, Body, Change, Post, Write
+from ..rows import Append, Body, Change, Write
 from ..tables import BYTES_PER_PAYLOAD, BYTES_PER_REMOVAL, EVENTS_PER_REMOVAL, TABLES_OF_LOGS
 from .transfer import SqliteTables
 
@@ -43,9 +43,10 @@ class Transaction(SqliteTables):
         return found[0][0] if found else 0
 
 
-def apply(connection: Connection, write: Write) -> None:
+def apply(transaction: Transaction, write: Write) -> None:
+    connection = transaction.connection
     for staged in write.staged:
-        if is_wanted(Transaction(connection), staged):
+        if is_wanted(transaction, staged):
             _add_payloads(connection, staged.run, staged.payloads)
     for append in write.appends:
         _append(connection, append)
@@ -55,9 +56,11 @@ def apply(connection: Connection, write: Write) -> None:
         )
     for change in write.changes:
         _change(connection, change)
-    data_tables.apply(SqliteTables(connection), write)
+    data_tables.apply(transaction, write)
     for post in write.posts:
-        _post(connection, post)
+        if is_unfinished(transaction, post.run):
+            connection.execute("insert into inbox (run, body) values (?, ?)", (post.run, post.body))
+            _add_payloads(connection, post.run, post.payloads)
     for claim in write.claims:
         connection.execute("update runs set owner = ? where id = ?", (claim.owner, claim.run))
     for run in (*write.erasures, *write.deletions):
@@ -103,12 +106,6 @@ def _append(connection: Connection, append: Append) -> None:
         connection.execute("insert into snapshots values (?, ?, ?, ?, ?)", row)
     for message in append.read_messages:
         connection.execute("delete from inbox where id = ?", (message,))
-
-
-def _post(connection: Connection, post: Post) -> None:
-    if is_unfinished(Transaction(connection), post.run):
-        connection.execute("insert into inbox (run, body) values (?, ?)", (post.run, post.body))
-        _add_payloads(connection, post.run, post.payloads)
 
 
 def _add_payloads(connection: Connection, run: str, payloads: dict[Digest, Body]) -> None:
