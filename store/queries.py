@@ -59,6 +59,10 @@ class Queries(Protocol):
         rows = self._rows(f"{_RUNS} where id = ?", run)
         return run_row(rows[0][:-1], rows[0][-1]) if rows else None
 
+    def has_data(self, run: str) -> bool:
+        """Not once it has been erased or pruned."""
+        return bool(self._value("select length(salt) from runs where id = ?", run))
+
     def runs(self, matching: RunFilter) -> list[RunRow]:
         """Newest first."""
         where, values = condition_of(matching)

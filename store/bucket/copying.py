@@ -17,7 +17,7 @@ def check_objects(store: Store) -> None:
             for digest in pointers_of(store, run):
                 store.payload(run, digest)
         except MissingPayload:
-            if _has_data(store, run):
+            if store.has_data(run):
                 raise
 
 
@@ -29,14 +29,14 @@ def make_whole(
     So it needs none of the original's objects, and can never delete one.
     """
     for run in {run for _, run in runs_with_objects(copy)}:
-        is_kept = _has_data(copy, run)
+        is_kept = copy.has_data(run)
         try:
             for digest in pointers_of(copy, run) if is_kept else ():
                 with transaction() as tables:
                     statement = "update payloads set body = ? where run = ? and digest = ?"
                     tables.execute(statement, copy.payload(run, digest), run, digest)
         except MissingPayload:
-            if _has_data(original, run):
+            if original.has_data(run):
                 raise
             with transaction() as tables:  # it has been erased or pruned since the copy was made
                 tables.execute("delete from runs where id = ?", run)
@@ -49,7 +49,3 @@ def make_whole(
     with transaction() as tables:
         for records in (BUCKETS, CHOICE, RUN_FOLDERS, UPLOADS, SWEEPS):
             tables.execute("delete from records where scope = ?", records.scope)
-
-
-def _has_data(store: Store, run: str) -> bool:
-    return (row := store.run(run)) is not None and bool(row.identity.salt)

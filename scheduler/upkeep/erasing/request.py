@@ -94,7 +94,7 @@ def _erase(
     copies = [*forget(store, rows, Sealer(key)), *copy_holders(store, rows)]
     erase_runs(store, {name: entries[name].by for name in names}, store.now(), key)
     readers, causes = delete_noted_rows(store, Vault(store, Writer(store), key), names)
-    holders = {each.id: each for each in (*readers, *copies) if _has_data(store, each.id)}
+    holders = {each.id: each for each in (*readers, *copies) if store.has_data(each.id)}
     erasure = Erasure(names, list(holders.values()), [*unfinished])
     try:
         clear_leftovers(store)
@@ -108,7 +108,3 @@ def _erase(
         raise Incomplete(erasure, causes)
     note_complete(store, names)
     return erasure
-
-
-def _has_data(store: Store, run: str) -> bool:
-    return (row := store.run(run)) is not None and bool(row.identity.salt)

@@ -28,7 +28,7 @@ def erase_runs(store: Store, erasers: Mapping[str, str], now: Millis, key: Key) 
         for write, conflict in zip(writes, conflicts, strict=False):
             (run,) = write.erasures
             # It is no harm if another process has been quicker to erase or prune the run.
-            if conflict and (row := store.run(run)) and row.identity.salt:
+            if conflict and store.has_data(run):
                 raise StoreError(f"run {run} cannot be erased: {conflict}")
             while store.digests(run):  # there was too much for one commit
                 pace.pause()
