@@ -14,12 +14,11 @@ from ...nodes.builtin.web.listening import Rejection
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.threads import in_thread
 from ...runs.relatives import Relative
-from ...scheduler import BULK_RULES, BulkAction, Incomplete, Runtime
+from ...scheduler import BULK_RULES, BulkAction, Runtime
 from ...store.interface import Store, StoreError
 from ...store.rows import RunRow
 from ..access import Caller
 from .operation import Operations, RequestData
-from .reader import Reader
 from .searches import Next, TimedFilters, TimeLimit
 
 OPERATIONS = Operations()
@@ -81,21 +80,17 @@ class ErasedBatch(BatchResult):
 
 
 @OPERATIONS.add("POST", "/selections", "operate")
-async def select_runs(reader: Reader, caller: Caller, body: Select) -> Selected:
+def select_runs(store: Store, caller: Caller, body: Select) -> Selected:
     """Find the runs that an action would be done to, as `--all` does. It changes nothing."""
     if body.action == "erase":
         caller.require("admin", "erasing")
         if body.search() == Search():
             raise Refusal("give at least one filter")
     rule = BULK_RULES[body.action]
-
-    def read(store: Store) -> Selected:
-        scan = body.scan(store, rule.statuses)
-        judged = [(row.identity.id, rule.why_left_out(store, row)) for row in scan]
-        left_out = Counter(why for _, why in judged if why)
-        return Selected([run for run, why in judged if not why], {**left_out}, scan.stopped_after)
-
-    return await reader.read(read)
+    scan = body.scan(store, rule.statuses)
+    judged = [(row.identity.id, rule.why_left_out(store, row)) for row in scan]
+    left_out = Counter(why for _, why in judged if why)
+    return Selected([run for run, why in judged if not why], {**left_out}, scan.stopped_after)
 
 
 @OPERATIONS.add("POST", "/batches/retry", "operate")
@@ -144,23 +139,16 @@ async def release_runs(runtime: Runtime, caller: Caller, body: TimedBatch) -> Ba
 
 
 @OPERATIONS.add("POST", "/batches/erase", "admin")
-async def erase_runs(runtime: Runtime, caller: Caller, body: NamedRuns) -> ErasedBatch:
+def erase_runs(runtime: Runtime, caller: Caller, body: NamedRuns) -> ErasedBatch:
     """Erase the data of these runs. It reads the whole database, so send them all at once."""
-
-    def erase() -> ErasedBatch:
-        rows, refused = list[RunRow](), list[Refused]()
-        for run in dict.fromkeys(body.runs):
-            try:
-                rows.append(_checked(runtime.store, "erase", run))
-            except Refusal as refusal:
-                refused.append(Refused(run, str(refusal)))
-        erasure = runtime.upkeep.erase(rows, caller.name)
-        return ErasedBatch([*map(Done, erasure.erased)], refused, [], erasure.copies)
-
-    try:
-        return await in_thread(erase)
-    except Incomplete as incomplete:
-        raise Rejection(502, str(incomplete)) from None
+    rows, refused = list[RunRow](), list[Refused]()
+    for run in dict.fromkeys(body.runs):
+        try:
+            rows.append(_checked(runtime.store, "erase", run))
+        except Refusal as refusal:
+            refused.append(Refused(run, str(refusal)))
+    erasure = runtime.upkeep.erase(rows, caller.name)
+    return ErasedBatch([*map(Done, erasure.erased)], refused, [], erasure.copies)
 
 
 async def _work_through(

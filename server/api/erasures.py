@@ -1,15 +1,13 @@
 """Erases the data of runs: one, all that match, or those that a backup has brought back."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from ...audit.search import Search, find_runs
 from ...engine.errors import Refusal
-from ...nodes.builtin.web.listening import Rejection
 from ...nodes.sdk.threads import in_thread
-from ...scheduler import ErasedRun, Erasure, Incomplete, Runtime
+from ...scheduler import ErasedRun, Erasure, Runtime
 from ...store.rows import RunRow
 from ..access import Caller
 from .operation import Operations, RequestData
@@ -34,24 +32,24 @@ class EraseAgain(RequestData, frozen=True):
 
 
 @OPERATIONS.add("POST", "/runs/{run}/erase", "admin")
-async def erase_run(runtime: Runtime, caller: Caller, run: RunRow) -> Erasure:
+def erase_run(runtime: Runtime, caller: Caller, run: RunRow) -> Erasure:
     """Remove a finished run's data from the disk, and keep its decisions."""
-    return await _done(lambda: runtime.upkeep.erase([run], caller.name))
+    return runtime.upkeep.erase([run], caller.name)
 
 
 @OPERATIONS.add("POST", "/erasures", "admin")
-async def erase_matching(runtime: Runtime, caller: Caller, body: EraseMatching) -> Erasure:
+def erase_matching(runtime: Runtime, caller: Caller, body: EraseMatching) -> Erasure:
     """Erase the finished runs that match all the filters."""
     if (search := body.search()) == Search():
         raise Refusal("give at least one filter")
-    found = await in_thread(lambda: [*find_runs(runtime.store, search)])
-    return await _done(lambda: runtime.upkeep.erase_found(found, caller.name, dry_run=body.dry_run))
+    found = [*find_runs(runtime.store, search)]
+    return runtime.upkeep.erase_found(found, caller.name, dry_run=body.dry_run)
 
 
 @OPERATIONS.add("GET", "/erasures", "read")
-async def list_erasures(runtime: Runtime) -> Erasures:
+def list_erasures(runtime: Runtime) -> Erasures:
     """List the runs that have been erased, oldest first."""
-    return Erasures(await in_thread(runtime.upkeep.erasures))
+    return Erasures(runtime.upkeep.erasures())
 
 
 @OPERATIONS.add("POST", "/erasures/apply", "admin")
@@ -59,11 +57,4 @@ async def erase_again(runtime: Runtime, caller: Caller, body: EraseAgain) -> Era
     """Erase the listed runs in a restored backup. Any that is unfinished there is canceled."""
     if not body.dry_run:
         await runtime.upkeep.end(body.erasures, caller.name)
-    return await _done(lambda: runtime.upkeep.erase_again(body.erasures, dry_run=body.dry_run))
-
-
-async def _done(work: Callable[[], Erasure]) -> Erasure:
-    try:
-        return await in_thread(work)
-    except Incomplete as incomplete:
-        raise Rejection(502, str(incomplete)) from None
+    return await in_thread(runtime.upkeep.erase_again, body.erasures, dry_run=body.dry_run)

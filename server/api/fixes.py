@@ -24,7 +24,6 @@ from ...store.rows import RunRow
 from ...store.sticky_notes import notes_of
 from ..access import Caller
 from .operation import BytesInPieces, Operations, RequestData
-from .reader import Reader
 from .run_actions import StoredVersion, Version, chosen_version, own_workflow
 
 OPERATIONS = Operations()
@@ -84,21 +83,15 @@ async def deployed_version(runtime: Runtime, run: RunRow) -> DeployedVersion:
 
 
 @OPERATIONS.add("GET", "/runs/{run}/parameters", "read")
-async def run_parameters(
-    runtime: Runtime, reader: Reader, run: RunRow, query: ParameterQuery
-) -> EditableNodes:
+async def run_parameters(runtime: Runtime, log: Log, query: ParameterQuery) -> EditableNodes:
     """Get the parameters of each node of a run's workflow, in a form that can be edited."""
-    deployed = runtime.repairs.deployed_version(run.identity.id) if query.deployed else None
-
-    def read(log: Log) -> EditableNodes:
-        folded = log.at(None)
-        firsts = {node: tasks[0].step for node, tasks in folded.state.tasks.items() if tasks}
-        nodes = (deployed.workflow if deployed else folded.graph).nodes.values()
-        return EditableNodes(
-            [EditableNode(n.name, n.type, _parameters(n), firsts.get(n.name)) for n in nodes]
-        )
-
-    return await reader.view(run, None, read)
+    deployed = runtime.repairs.deployed_version(log.row.identity.id) if query.deployed else None
+    folded = await in_thread(log.at)
+    firsts = {node: tasks[0].step for node, tasks in folded.state.tasks.items() if tasks}
+    nodes = (deployed.workflow if deployed else folded.graph).nodes.values()
+    return EditableNodes(
+        [EditableNode(n.name, n.type, _parameters(n), firsts.get(n.name)) for n in nodes]
+    )
 
 
 @OPERATIONS.add("POST", "/runs/{run}/rehearse", "admin")
@@ -116,15 +109,15 @@ async def rehearse_version(
 
 @OPERATIONS.add("POST", "/runs/{run}/file", "admin")
 async def workflow_file(
-    runtime: Runtime, reader: Reader, caller: Caller, run: RunRow, body: StoredVersion
+    runtime: Runtime, log: Log, caller: Caller, run: RunRow, body: StoredVersion
 ) -> BytesInPieces:
     """Download a version of a run's workflow, as a file for n8n or for `deploy`."""
     program, _ = await chosen_version(runtime, caller, Version(body.deployed, body.parameters), run)
     workflow = program.workflow if program else await own_workflow(runtime, run)
     if body.deployed:
-        notes = notes_of(reader.store, runtime.workflows.deployed(workflow.id)[0].hash)
+        notes = notes_of(log.store, runtime.workflows.deployed(workflow.id)[0].hash)
     else:
-        notes = await reader.view(run, None, lambda log: notes_for(log.at(None)))
+        notes = await in_thread(lambda: notes_for(log.at(None)))
     document = file_of(workflow, notes)
     return BytesInPieces(iter([await in_thread(_formatted, document), b"\n"]))
 

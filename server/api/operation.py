@@ -1,28 +1,31 @@
 """Makes routes from typed functions. The same types check requests and describe the API."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import closing, nullcontext
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from functools import cache, cached_property, partial
+from inspect import iscoroutinefunction
 from typing import Any, TypeVar, get_origin, get_type_hints
 
 import msgspec
 from aiohttp import web
 from msgspec import Struct
 
+from ...audit.views.log import Log, SnapshotCache
+from ...audit.views.timeline import PeriodCache
 from ...engine.errors import Refusal
 from ...nodes.builtin.web.listening import Rejection
 from ...nodes.sdk.json_input import MAX_JSON_BYTES, parse_json
-from ...nodes.sdk.threads import in_thread_if
+from ...nodes.sdk.threads import in_thread, in_thread_if
 from ...nodes.sdk.values import JsonObject
 from ...runs.run import find_run
 from ...scheduler import Role, Runtime
+from ...store.interface import Store
 from ..access import Caller
 from ..bodies import Bodies, IncomingBody
 from ..sending import send
 from .masking import without_links
-from .reader import Reader
 
-Action = Callable[..., Awaitable[Any]]
+Action = Callable[..., Any]
 A = TypeVar("A", bound=Action)
 
 _PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
@@ -53,6 +56,14 @@ class BytesInPieces(Struct, frozen=True):
     pieces: Iterator[bytes]
 
 
+class Reader:
+    """The store as some callers may see it, with what has been worked out from that."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.snapshots, self.periods = SnapshotCache(), PeriodCache()
+
+
 class Backend:
     """What the operations of one server work with."""
 
@@ -66,10 +77,11 @@ class Backend:
 
 
 class Operation(Struct, frozen=True, dict=True):
-    """Its action takes by name any of `runtime`, `reader`, `caller`, `request`, the path's
-    parts, `query`, `body`, and `incoming`, which is the body as it came.
+    """Its action takes by name any of `runtime`, `store`, `periods`, `caller`, `request`, the
+    path's parts, its run's `log`, `query`, `body`, and `incoming`, which is the body as it came.
 
-    It reads runs' data through `reader`.
+    It reads runs' data through `store` and `log`, which mask what the caller may not see. A plain
+    function runs in a thread. An `async` one is on the event loop, so it asks only quick questions.
     """
 
     method: str
@@ -88,27 +100,27 @@ class Operation(Struct, frozen=True, dict=True):
     ) -> web.StreamResponse:
         """`parts` are those of the path."""
         caller.require(self.role)
-        given = dict(
-            parts, request=request, runtime=backend.runtime, reader=backend.reader_for(caller)
-        )
-        with (
-            nullcontext()
-            if self.method == "GET"
-            else closing(IncomingBody(backend.bodies, request, MAX_JSON_BYTES))
-        ) as incoming:
-            return await self._answer(request, given | {"caller": caller, "incoming": incoming})
+        reader = backend.reader_for(caller)
+        with closing(IncomingBody(backend.bodies, request, MAX_JSON_BYTES)) as incoming:
+            given: dict[str, Any] = dict(parts, request=request, incoming=incoming, caller=caller)
+            given |= {"runtime": backend.runtime, "store": reader.store, "periods": reader.periods}
+            try:
+                given["query"] = _query(request, self.types.get("query", RequestData))
+                if self.method != "GET":
+                    given["body"] = await _body(incoming, self.types.get("body", RequestData))
+            except (msgspec.ValidationError, Refusal) as error:
+                raise Rejection(400, f"the request is malformed: {error}") from None
+            if "run" in parts:
+                row = find_run(reader.store, parts["run"])
+                given |= {"run": row, "log": Log(reader.store, row, reader.snapshots)}
+            return await self._act(request, given)
 
-    async def _answer(self, request: web.Request, given: dict[str, Any]) -> web.StreamResponse:
-        try:
-            given["query"] = _query(request, self.types.get("query", RequestData))
-            if incoming := given["incoming"]:
-                given["body"] = await _body(incoming, self.types.get("body", RequestData))
-        except (msgspec.ValidationError, Refusal) as error:
-            raise Rejection(400, f"the request is malformed: {error}") from None
-        if "run" in given:
-            given["run"] = find_run(given["reader"].store, given["run"])
+    async def _act(self, request: web.Request, given: dict[str, Any]) -> web.StreamResponse:
         wanted = {name: value for name, value in given.items() if name in self.types}
-        match result := await self.action(**wanted):
+        action = (
+            self.action if iscoroutinefunction(self.action) else partial(in_thread, self.action)
+        )
+        match result := await action(**wanted):
             case JsonInPieces(pieces):
                 return await send(request, 200, _JSON, pieces)
             case BytesInPieces(pieces):

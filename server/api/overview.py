@@ -7,10 +7,10 @@ from msgspec import Meta, Struct
 from ...audit.listing import ListedRun, listed_run
 from ...engine.events import Status
 from ...nodes.sdk.moments import iso
+from ...nodes.sdk.threads import in_thread
 from ...scheduler import Runtime
 from ...store.interface import Store
 from .operation import Operations
-from .reader import Reader
 
 OPERATIONS = Operations()
 
@@ -50,22 +50,18 @@ class LastSuccesses(Struct):
 
 
 @OPERATIONS.add("GET", "/overview", "read")
-async def show_overview(runtime: Runtime, reader: Reader) -> Overview:
+def show_overview(runtime: Runtime, store: Store) -> Overview:
     """Get the workers that are alive, the held runs by workflow and reason, and the next timers."""
     now, workers = runtime.now(), runtime.workers()
-
-    def read(store: Store) -> Overview:
-        census, rows = store.census(now), store.next_timers(MAX_TIMERS)
-        timers = [Timer(iso(row.summary.wake_at or now), listed_run(row)) for row in rows]
-        held = [HeldGroup(*each) for each in store.holds()]
-        return Overview(iso(now), workers, census.statuses, census.due, held, timers)
-
-    return await reader.read(read)
+    census, rows = store.census(now), store.next_timers(MAX_TIMERS)
+    timers = [Timer(iso(row.summary.wake_at or now), listed_run(row)) for row in rows]
+    held = [HeldGroup(*each) for each in store.holds()]
+    return Overview(iso(now), workers, census.statuses, census.due, held, timers)
 
 
 @OPERATIONS.add("GET", "/successes", "read")
-async def list_last_successes(runtime: Runtime, reader: Reader) -> LastSuccesses:
+async def list_last_successes(runtime: Runtime, store: Store) -> LastSuccesses:
     """Get each deployed workflow's last success. Trials, forks and imported runs do not count."""
     deployed = [each.id for each in runtime.workflows.deployed()]
-    found = await reader.read(lambda store: store.last_successes(deployed))
+    found = await in_thread(store.last_successes, deployed)
     return LastSuccesses({name: LastSuccess(run, iso(at)) for name, (run, at) in found.items()})

@@ -8,6 +8,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from ...engine.errors import NotFound, Refusal
 from ...nodes.builtin.web.listening import Rejection
+from ...scheduler import Incomplete
 from ...store.interface import StoreError
 from .operation import json_reply
 
@@ -28,6 +29,8 @@ def problems_as(shape: Callable[[str], object], *, refused: int) -> Middleware:
             status, cause = rejection.status, str(rejection)
         except Refusal as refusal:
             status, cause = 404 if isinstance(refusal, NotFound) else refused, str(refusal)
+        except Incomplete as incomplete:
+            status, cause = 502, str(incomplete)
         except StoreError as error:
             status, cause = 503, str(error)
         except web.HTTPClientError as error:

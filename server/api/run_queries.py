@@ -20,7 +20,6 @@ from ...runs.run import StoredRun, check_step
 from ...store.interface import Store
 from ...store.rows import RunFilter, RunRow
 from .operation import JsonInPieces, Operations, RequestData
-from .reader import Reader
 
 OPERATIONS = Operations()
 
@@ -127,48 +126,36 @@ class ReplayQuery(RequestData, frozen=True):
 
 
 @OPERATIONS.add("GET", "/runs", "read")
-async def list_runs(reader: Reader, query: RunQuery) -> RunPage:
+def list_runs(store: Store, query: RunQuery) -> RunPage:
     """List runs, newest first."""
-    check_cursor(reader.store, query.before)
+    check_cursor(store, query.before)
     search = query.search(query.before)
-
-    def read(store: Store) -> RunPage:
-        found = list(islice(find_runs(store, search), query.limit + 1))
-        page = [listed_run(row) for row in found[: query.limit]]
-        return RunPage(page, page[-1].id if len(found) > len(page) else None)
-
-    return await reader.read(read)
+    found = list(islice(find_runs(store, search), query.limit + 1))
+    page = [listed_run(row) for row in found[: query.limit]]
+    return RunPage(page, page[-1].id if len(found) > len(page) else None)
 
 
 @OPERATIONS.add("GET", "/runs/{run}", "read")
-async def show_run(reader: Reader, run: RunRow) -> JsonInPieces:
+def show_run(store: Store, run: RunRow) -> JsonInPieces:
     """Get a run with its data, in the shape of an n8n execution."""
-    return await replay_run(reader, run, ReplayQuery())
+    return replay_run(store, run, ReplayQuery())
 
 
 @OPERATIONS.add("GET", "/runs/{run}/replay", "read")
-async def replay_run(reader: Reader, run: RunRow, query: ReplayQuery) -> JsonInPieces:
+def replay_run(store: Store, run: RunRow, query: ReplayQuery) -> JsonInPieces:
     """Get a run as it was at a step, in the shape of an n8n execution."""
     check_step(run, query.step)
-
-    def pieces() -> Iterator[bytes]:
-        yield from execution_in_pieces(StoredRun(reader.store, run.identity).replay(query.step))
-
-    return JsonInPieces(pieces())
+    return JsonInPieces(execution_in_pieces(StoredRun(store, run.identity).replay(query.step)))
 
 
 @OPERATIONS.add("GET", "/runs/{run}/history", "read")
-async def run_history(reader: Reader, run: RunRow, query: HistoryQuery) -> HistoryPage:
+def run_history(log: Log, query: HistoryQuery) -> HistoryPage:
     """Get a run's events, oldest first."""
-
-    def read(log: Log) -> HistoryPage:
-        if query.node is not None and query.node not in log.at(0).graph.nodes:
-            log.at(None).workflow.node_named(query.node)
-        found = list(islice(_wanted(log, query), query.limit + 1))
-        page = found[: query.limit]
-        return HistoryPage(page, page[-1]["seq"] if len(found) > len(page) else None)
-
-    return await reader.view(run, None, read)
+    if query.node is not None and query.node not in log.at(0).graph.nodes:
+        log.at(None).workflow.node_named(query.node)
+    found = list(islice(_wanted(log, query), query.limit + 1))
+    page = found[: query.limit]
+    return HistoryPage(page, page[-1]["seq"] if len(found) > len(page) else None)
 
 
 def _wanted(log: Log, query: HistoryQuery) -> Iterator[JsonObject]:

@@ -7,17 +7,17 @@ from msgspec import Meta, field
 from ...audit.views.canvas import Canvas, canvas
 from ...audit.views.comparison import Comparison, comparison
 from ...audit.views.excerpts import Contents, ItemPage, contents, item_page, whole
+from ...audit.views.log import Log
 from ...audit.views.moment import Moment, moment
 from ...audit.views.node_run import NodeRun, node_run
 from ...audit.views.outline import Outline, outline
-from ...audit.views.timeline import Timeline, timeline
+from ...audit.views.timeline import PeriodCache, Timeline, timeline
 from ...audit.why import Explanation, why
 from ...runs.payloads import Payloads
-from ...runs.run import StoredRun, find_run
+from ...runs.run import StoredRun, check_step, find_run
 from ...store.interface import Store
 from ...store.rows import RunRow
 from .operation import BytesInPieces, Operations, RequestData
-from .reader import Reader
 from .run_queries import ReplayQuery, Step
 
 OPERATIONS = Operations()
@@ -63,74 +63,67 @@ class BytesQuery(RequestData, frozen=True):
 
 
 @OPERATIONS.add("GET", "/runs/{run}/outline", "read")
-async def run_outline(reader: Reader, run: RunRow) -> Outline:
+def run_outline(log: Log) -> Outline:
     """Get how a run stands, the steps that failed, and its children and forks."""
-    return await reader.view(run, None, outline)
+    return outline(log)
 
 
 @OPERATIONS.add("GET", "/runs/{run}/canvas", "read")
-async def run_canvas(reader: Reader, run: RunRow, query: ReplayQuery) -> Canvas:
+def run_canvas(log: Log, query: ReplayQuery) -> Canvas:
     """Get the nodes, connections and notes of the workflow that a run had at a step."""
-    return await reader.view(run, query.step, lambda log: canvas(log, query.step))
+    check_step(log.row, query.step)
+    return canvas(log, query.step)
 
 
 @OPERATIONS.add("GET", "/runs/{run}/moment", "read")
-async def run_moment(reader: Reader, run: RunRow, query: ReplayQuery) -> Moment:
+def run_moment(log: Log, query: ReplayQuery) -> Moment:
     """Get the stack, the waiting area and the events at a step, without the data."""
-    return await reader.view(run, query.step, lambda log: moment(log, query.step))
+    check_step(log.row, query.step)
+    return moment(log, query.step)
 
 
 @OPERATIONS.add("GET", "/runs/{run}/node", "read")
-async def run_node(reader: Reader, run: RunRow, query: NodeRunQuery) -> NodeRun:
+def run_node(log: Log, query: NodeRunQuery) -> NodeRun:
     """Get a node's latest run as of a step, with a page of its calls."""
-    asked = (query.node, query.step, query.offset, query.limit)
-    return await reader.view(run, query.step, lambda log: node_run(log, *asked))
+    check_step(log.row, query.step)
+    return node_run(log, query.node, query.step, query.offset, query.limit)
 
 
 @OPERATIONS.add("GET", "/runs/{run}/why", "read")
-async def run_why(reader: Reader, run: RunRow, query: WhyQuery) -> Explanation:
+def run_why(log: Log, query: WhyQuery) -> Explanation:
     """Say why a node ran when it did, or did not run."""
-    asked = (query.node, query.step, query.item, query.output)
-    return await reader.view(
-        run, query.step, lambda log: why(StoredRun(log.store, run.identity), *asked)
-    )
+    check_step(log.row, query.step)
+    run = StoredRun(log.store, log.row.identity)
+    return why(run, query.node, query.step, query.item, query.output)
 
 
 @OPERATIONS.add("GET", "/runs/{run}/timeline", "read")
-async def run_timeline(reader: Reader, run: RunRow, query: WindowQuery) -> Timeline:
+def run_timeline(store: Store, periods: PeriodCache, run: RunRow, query: WindowQuery) -> Timeline:
     """Get a run's steps, waits and calls as bars along the time, with idle time folded."""
-
-    def read(store: Store) -> Timeline:
-        with reader.periods.lend(store, run.identity.id) as periods:
-            return timeline(periods, store.now(), query.since, query.until)
-
-    return await reader.read(read)
+    with periods.lend(store, run.identity.id) as lent:
+        return timeline(lent, store.now(), query.since, query.until)
 
 
 @OPERATIONS.add("GET", "/runs/{run}/diff", "read")
-async def run_diff(reader: Reader, run: RunRow, query: DiffQuery) -> Comparison:
+def run_diff(store: Store, run: RunRow, query: DiffQuery) -> Comparison:
     """Get where two runs part, and a page of their steps in pairs."""
-    other = find_run(reader.store, query.other)
-    return await reader.read(lambda store: comparison(store, run, other, query.offset, query.limit))
+    return comparison(store, run, find_run(store, query.other), query.offset, query.limit)
 
 
 @OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}", "read")
-async def run_payload(reader: Reader, run: RunRow, payload: str) -> Contents:
+def run_payload(store: Store, run: RunRow, payload: str) -> Contents:
     """Get the beginning of a request, a reply, an error or a file, as text."""
-    return await reader.read(lambda store: contents(Payloads(store, run.identity), payload))
+    return contents(Payloads(store, run.identity), payload)
 
 
 @OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}/bytes", "read")
-async def run_payload_bytes(
-    reader: Reader, run: RunRow, payload: str, query: BytesQuery
-) -> BytesInPieces:
+def run_payload_bytes(store: Store, run: RunRow, payload: str, query: BytesQuery) -> BytesInPieces:
     """Download the whole of a file, of an item, or of any other payload."""
-    payloads = Payloads(reader.store, run.identity)
+    payloads = Payloads(store, run.identity)
     return BytesInPieces(whole(payloads, payload, query.item, laid_out=query.laid_out))
 
 
 @OPERATIONS.add("GET", "/runs/{run}/payloads/{payload}/items", "read")
-async def run_items(reader: Reader, run: RunRow, payload: str, query: ItemQuery) -> ItemPage:
+def run_items(store: Store, run: RunRow, payload: str, query: ItemQuery) -> ItemPage:
     """Get a page of the items of an input or an output, as text."""
-    asked = (payload, query.offset, query.limit)
-    return await reader.read(lambda store: item_page(Payloads(store, run.identity), *asked))
+    return item_page(Payloads(store, run.identity), payload, query.offset, query.limit)

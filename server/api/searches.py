@@ -12,7 +12,6 @@ from ...engine.events import Status
 from ...nodes.sdk.moments import iso
 from ...store.interface import Store
 from .operation import Operations
-from .reader import Reader
 from .run_queries import Filters, Limit, check_cursor
 
 OPERATIONS = Operations()
@@ -55,38 +54,26 @@ class Failures(Struct):
 
 
 @OPERATIONS.add("GET", "/search", "read")
-async def search_runs(reader: Reader, query: SearchQuery) -> Found:
+def search_runs(store: Store, query: SearchQuery) -> Found:
     """Find runs, newest first, with their errors. A reply may have none, and still a `next`."""
-
-    def read(store: Store) -> Found:
-        scan = query.scan(store)
-        named = [found_run(store, row) for row in (() if query.before else scan.named())]
-        rows = [*islice(scan, query.limit + 1)]
-        page = [found_run(store, row) for row in rows[: query.limit]]
-        cursor = page[-1].id if len(rows) > len(page) else scan.stopped_after
-        last = store.run(cursor) if cursor else None
-        return Found(page, named, cursor, last and iso(last.identity.started_at))
-
-    return await reader.read(read)
+    scan = query.scan(store)
+    named = [found_run(store, row) for row in (() if query.before else scan.named())]
+    rows = [*islice(scan, query.limit + 1)]
+    page = [found_run(store, row) for row in rows[: query.limit]]
+    cursor = page[-1].id if len(rows) > len(page) else scan.stopped_after
+    last = store.run(cursor) if cursor else None
+    return Found(page, named, cursor, last and iso(last.identity.started_at))
 
 
 @OPERATIONS.add("GET", "/search/count", "read")
-async def count_runs(reader: Reader, query: TimedFilters) -> Count:
+def count_runs(store: Store, query: TimedFilters) -> Count:
     """Count the runs that match. Add up the replies until `next` is null."""
-
-    def read(store: Store) -> Count:
-        scan = query.scan(store)
-        return Count(scan.count(), scan.stopped_after)
-
-    return await reader.read(read)
+    scan = query.scan(store)
+    return Count(scan.count(), scan.stopped_after)
 
 
 @OPERATIONS.add("GET", "/failures", "read")
-async def group_failures(reader: Reader, query: TimedFilters) -> Failures:
+def group_failures(store: Store, query: TimedFilters) -> Failures:
     """Group failed runs by workflow, node and cause. Add up the replies until `next` is null."""
-
-    def read(store: Store) -> Failures:
-        scan = query.scan(store, ("error",))
-        return Failures(failure_groups(store, scan), scan.stopped_after)
-
-    return await reader.read(read)
+    scan = query.scan(store, ("error",))
+    return Failures(failure_groups(store, scan), scan.stopped_after)

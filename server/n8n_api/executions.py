@@ -23,7 +23,6 @@ from ...store.interface import Store
 from ...store.rows import RunFilter, RunRow
 from ..access import Caller
 from ..api.operation import JsonInPieces, Operations
-from ..api.reader import Reader
 from ..api.run_actions import check_room
 from .paging import BAD_CURSOR, Cursor, N8nData, PageQuery
 from .workflows import version_id_of
@@ -63,8 +62,8 @@ class StopMany(N8nData, frozen=True):
 
 
 @OPERATIONS.add("GET", "/executions", "read")
-async def list_executions(runtime: Runtime, reader: Reader, query: ExecutionsQuery) -> JsonInPieces:
-    place, store = query.place(), reader.store
+async def list_executions(runtime: Runtime, store: Store, query: ExecutionsQuery) -> JsonInPieces:
+    place = query.place()
     if place.last_id is not None and store.run(place.last_id) is None:
         raise Rejection(400, BAD_CURSOR)
     # n8n lists those that are running only if it is asked for them.
@@ -98,24 +97,24 @@ async def list_executions(runtime: Runtime, reader: Reader, query: ExecutionsQue
 
 @OPERATIONS.add("GET", "/executions/{execution}", "read")
 async def get_execution(
-    runtime: Runtime, reader: Reader, execution: str, query: ExecutionQuery
+    runtime: Runtime, store: Store, execution: str, query: ExecutionQuery
 ) -> JsonInPieces:
-    return await _whole(runtime, reader, execution, has_data=query.include_data)
+    return await _whole(runtime, store, execution, has_data=query.include_data)
 
 
 @OPERATIONS.add("POST", "/executions/{execution}/retry", "operate")
 async def retry_execution(
-    runtime: Runtime, reader: Reader, caller: Caller, execution: str, body: Retry
+    runtime: Runtime, store: Store, caller: Caller, execution: str, body: Retry
 ) -> JsonInPieces:
     """As in n8n, the answer comes once the new run has ended or waits."""
-    row = _row(reader.store, execution)
+    row = _row(store, execution)
     if row.summary.status == "success":
         raise Refusal("The execution succeeded, so it cannot be retried.")
     check_room(runtime)
     program = runtime.workflows.program(row.identity.workflow) if body.load_workflow else None
     retry = await runtime.repairs.retry(row.identity.id, caller.name, program)
     await runtime.settled(retry)
-    return await _whole(runtime, reader, retry, has_data=True)
+    return await _whole(runtime, store, retry, has_data=True)
 
 
 @OPERATIONS.add("POST", "/executions/{execution}/stop", "operate")
@@ -185,10 +184,8 @@ def _listed(row: RunRow) -> JsonObject:
     }
 
 
-async def _whole(
-    runtime: Runtime, reader: Reader, execution: str, *, has_data: bool
-) -> JsonInPieces:
-    store, row = reader.store, _row(reader.store, execution)
+async def _whole(runtime: Runtime, store: Store, execution: str, *, has_data: bool) -> JsonInPieces:
+    row = _row(store, execution)
     run = await in_thread(StoredRun(store, row.identity).glance)
     fields = _listed(row) | {
         **_storage(run, _version_ids(runtime, [row.identity.workflow])),
