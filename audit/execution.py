@@ -1,6 +1,5 @@
 """A run in the shape of an n8n execution, so that scripts written for n8n can read it."""
 
-from base64 import b64encode
 from collections.abc import Callable, Iterator
 from functools import partial
 from secrets import token_hex
@@ -9,9 +8,9 @@ from typing import Any
 import msgspec
 
 from ..engine import reasons
-from ..engine.data import Batch, Digest, Input, Millis, Source, Task
+from ..engine.data import Batch, Input, Millis, Source, Task
 from ..nodes.loading.writing import document_of
-from ..nodes.sdk.attachments import base64_of, size_in_words
+from ..nodes.sdk.attachments import base64_of, facts_of_file
 from ..nodes.sdk.errors import Failure
 from ..nodes.sdk.items import File, Item, Link, decode_items
 from ..nodes.sdk.moments import iso
@@ -24,27 +23,23 @@ from .times import with_plain_times
 from .unfinished import doing, is_parallel
 from .words import why_held
 
-ItemsOf = Callable[[Batch], object]
 Margin = bytes | None
 """What begins each line of a value's JSON: a newline and its indent. None keeps it on one line."""
 
 _GAP = token_hex(16)
-
-
-def execution(run: StoredRun) -> JsonObject:
-    return _execution(run, partial(n8n_items, run))
+_FILE_FACTS = ("size", "mimeType", "fileName", "fileExtension", "fileType", "directory", "fileSize")
 
 
 def execution_in_pieces(
     run: StoredRun, more: JsonObject | None = None, *, is_indented: bool = False
 ) -> Iterator[bytes]:
-    """The same as JSON, with no list of items and no file ever held whole."""
-    return _encoded(_with_gaps(run) | (more or {}), b"\n" if is_indented else None)
+    """Its JSON, with no list of items and no file ever held whole."""
+    return _encoded(_execution(run) | (more or {}), b"\n" if is_indented else None)
 
 
 def with_data_in_pieces(run: StoredRun, fields: JsonObject) -> Iterator[bytes]:
     """Those fields, and only what n8n's API adds to them for `includeData`."""
-    described, document = _with_gaps(run), document_of(run.graph)
+    described, document = _execution(run), document_of(run.graph)
     results, nodes = described["data"]["resultData"], {e["name"]: e for e in document["nodes"]}
     for job in described["data"]["executionData"]["nodeExecutionStack"]:
         job["node"] = nodes.get(job["node"]["name"], job["node"])
@@ -63,10 +58,6 @@ def with_data_in_pieces(run: StoredRun, fields: JsonObject) -> Iterator[bytes]:
         described["data"]["waitTill"] = until
     added = {name: described[name] for name in ("data", "customData")}
     return _encoded(fields | added | {"workflowData": document}, None)
-
-
-def _with_gaps(run: StoredRun) -> JsonObject:
-    return _execution(run, lambda batch: _Later(partial(_items_in_pieces, run, batch)))
 
 
 class _Later:
@@ -94,31 +85,28 @@ def _encoded(value: object, margin: Margin, inside: slice = slice(None)) -> Iter
     yield last
 
 
-def _items_in_pieces(run: StoredRun, batch: Batch, margin: Margin) -> Iterator[bytes]:
-    def quoted(file: Digest) -> Iterator[bytes]:
-        yield b'"'
-        yield from base64_of(run.payloads.stream(file))
-        yield b'"'
+def _items(run: StoredRun, batch: Batch) -> _Later:
+    return _Later(partial(_items_in_pieces, run, batch))
 
+
+def _items_in_pieces(run: StoredRun, batch: Batch, margin: Margin) -> Iterator[bytes]:
     if batch.payload is None or run.payloads.is_erased:
-        yield from _encoded(n8n_items(run, batch), margin)
+        yield from _encoded([_item(run, each) for each in run.payloads.items(batch)], margin)
         return
     end = (margin or b"") + b"]"
     for number, piece in enumerate(run.payloads.lists(batch.payload)):
-        items = decode_items(piece)
-        described = [_item(item, lambda file: _Later(lambda _: quoted(file))) for item in items]
+        described = [_item(run, each) for each in decode_items(piece)]
         yield b"," if number else b"["
         yield from _encoded(described, margin, inside=slice(1, -len(end)))
     yield end
 
 
-def _execution(run: StoredRun, items_of: ItemsOf) -> JsonObject:
+def _execution(run: StoredRun) -> JsonObject:
     state = run.state
     until = state.wait_ends_at
     result: JsonObject = {
         "runData": {
-            node: [_task(run, task, items_of) for task in tasks]
-            for node, tasks in state.tasks.items()
+            node: [_task(run, task) for task in tasks] for node, tasks in state.tasks.items()
         },
         "lastNodeExecuted": state.node,
         "error": run_error(run),
@@ -126,14 +114,14 @@ def _execution(run: StoredRun, items_of: ItemsOf) -> JsonObject:
     stack = [
         {
             "node": {"name": job.node},
-            "data": {"main": [items_of(fed.items) for fed in job.inputs]},
+            "data": {"main": [_items(run, fed.items) for fed in job.inputs]},
             "source": {"main": _sources(job.inputs)},
         }
         for job in state.pending
     ]
     waiting = {
         join: {
-            str(n): {"main": [fed and items_of(fed.items) for fed in slots.by_number[n]]}
+            str(n): {"main": [fed and _items(run, fed.items) for fed in slots.by_number[n]]}
             for n in slots.numbers
         }
         for join, slots in state.waiting.items()
@@ -157,11 +145,11 @@ def _execution(run: StoredRun, items_of: ItemsOf) -> JsonObject:
             "resultData": result,
             "executionData": {"nodeExecutionStack": stack, "waitingExecution": waiting},
         },
-        **_branches(run, items_of),
+        **_branches(run),
     }
 
 
-def _branches(run: StoredRun, items_of: ItemsOf) -> JsonObject:
+def _branches(run: StoredRun) -> JsonObject:
     """What n8n's shape has no place for, since n8n takes one step at a time."""
     state = run.state
     if not (is_parallel(run) or state.body):
@@ -172,7 +160,7 @@ def _branches(run: StoredRun, items_of: ItemsOf) -> JsonObject:
             for step in state.all_active
         ],
         "deferredInputs": [
-            {"node": each.node, "input": each.input, "data": items_of(each.fed.items)}
+            {"node": each.node, "input": each.input, "data": _items(run, each.fed.items)}
             for each in state.all_deferred_inputs
         ],
     }
@@ -189,14 +177,7 @@ def run_error(run: StoredRun, *, is_for_a_node: bool = False) -> JsonObject | No
     return {"message": f"The run stopped: {why_finished(finished.reason)}"}
 
 
-def n8n_items(run: StoredRun, batch: Batch) -> list[JsonObject]:
-    def data_of(file: Digest) -> str:
-        return b64encode(run.payloads.read(file)).decode()
-
-    return [_item(item, data_of) for item in run.payloads.items(batch)]
-
-
-def _task(run: StoredRun, task: Task, items_of: ItemsOf) -> JsonObject:
+def _task(run: StoredRun, task: Task) -> JsonObject:
     described: JsonObject = {
         "executionIndex": task.step - 1,
         "startTime": task.started_at,
@@ -205,9 +186,9 @@ def _task(run: StoredRun, task: Task, items_of: ItemsOf) -> JsonObject:
         "source": _sources(task.inputs),
     }
     if task.node in run.state.requested:  # no node's output holds its arguments
-        described["inputOverride"] = {"main": [items_of(fed.items) for fed in task.inputs]}
+        described["inputOverride"] = {"main": [_items(run, fed.items) for fed in task.inputs]}
     if task.outputs or not task.error:
-        described["data"] = {"main": [items_of(batch) for batch in task.outputs]}
+        described["data"] = {"main": [_items(run, batch) for batch in task.outputs]}
     if task.error:
         described["error"] = run.payloads.error(task.error)
     if task.console:
@@ -229,13 +210,10 @@ def _source(source: Source) -> JsonObject:
     }
 
 
-def _item(item: Item, data_of: Callable[[Digest], object]) -> JsonObject:
+def _item(run: StoredRun, item: Item) -> JsonObject:
     described: JsonObject = {"json": item.json}
     if item.binary:
-        described["binary"] = {
-            name: _file(file) | {"data": data_of(file.payload)}
-            for name, file in item.binary.items()
-        }
+        described["binary"] = {name: _file(run, file) for name, file in item.binary.items()}
     if item.paired is not None:
         links: list[Any] = [_link(link) for link in item.links]
         described["pairedItem"] = links[0] if len(links) == 1 else links
@@ -251,9 +229,10 @@ def _link(link: Link) -> JsonObject:
     return described
 
 
-def _file(file: File) -> JsonObject:
-    described = file.described()
-    del described["payload"]
-    if not described.pop("bare", False):
-        described["fileSize"] = size_in_words(file.size)
-    return described
+def _file(run: StoredRun, file: File) -> JsonObject:
+    def quoted(_: Margin) -> Iterator[bytes]:
+        yield b'"'
+        yield from base64_of(run.payloads.stream(file.payload))
+        yield b'"'
+
+    return facts_of_file(file, *_FILE_FACTS) | {"data": _Later(quoted)}

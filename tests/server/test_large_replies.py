@@ -5,7 +5,6 @@ import threading
 
 import pytest
 
-from stepfold.audit.execution import execution
 from stepfold.nodes.builtin.flow.no_op import NoOp
 from stepfold.nodes.sdk.attachments import make_file
 from stepfold.nodes.sdk.items import Item
@@ -89,7 +88,8 @@ def test_the_first_item_and_a_page_read_only_their_pieces(server, pieces_read):
     shown = {each["index"]: json.loads(each["json"]["text"]) for each in page["items"]}
     assert shown == {n: ROWS[n] for n in range(edge - 2, edge + 3)}
 
-    assert get("").json == execution(run)
+    [task] = get("").json["data"]["resultData"]["runData"]["Split"]
+    assert [item["json"] for item in task["data"]["main"][0]] == ROWS
 
 
 def test_a_confined_secret_in_a_large_file_is_masked_and_the_length_is_right(server, monkeypatch):

@@ -7,9 +7,10 @@ from contextlib import asynccontextmanager
 from functools import cache
 from pathlib import Path
 
+import msgspec
 import uvloop
 
-from stepfold.audit.execution import execution
+from stepfold.audit.execution import execution_in_pieces
 from stepfold.audit.words import describe
 from stepfold.nodes.loading.workflow_file import read_workflow
 from stepfold.nodes.sdk.json_input import items_from
@@ -67,7 +68,7 @@ class Finished:
         self.history = [describe(run, entry) for entry in self.entries]
         self.id, self.state, self.status = run_id, run.state, run.state.status
         self.order = [task.node for task in run.all_tasks()]
-        self.execution = execution(run)
+        self.execution = msgspec.json.decode(b"".join(execution_in_pieces(run)))
         result = self.execution["data"]["resultData"]
         self.tasks = result["runData"]
         self.error = result["error"] and result["error"]["message"]
