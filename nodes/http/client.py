@@ -106,12 +106,6 @@ class Client:
                 hop = next_hop(hop, head.status, head.header("location"))
         raise _no_reply(f"There were more than {request.max_redirects} redirects", "EREDIRECTS")
 
-    async def open(self, request: Request, signature: Signature, room: Room) -> "StreamedResponse":
-        """For a reply that is read as it comes. It follows no redirect."""
-        sent = outgoing(first_hop(request), signature)
-        response = await self._begin(sent, signature.digest_login, room)
-        return StreamedResponse(sent, response, room, signature.domains, was_redirected=False)
-
     async def _begin(
         self, request: Request, digest_login: tuple[str, str] | None, room: Room
     ) -> aiohttp.ClientResponse:

@@ -1,7 +1,6 @@
 """A node's credential, while one item's request is being sent."""
 
 from collections.abc import Awaitable, Callable
-from functools import cache
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -26,15 +25,10 @@ Transmit = Callable[[Request, Signature], Awaitable[Response]]
 
 def client_of(host: Host) -> "Client":
     host.require_real("signs in to its service before it sends anything")
-    return host.resources.get(_client_type())
-
-
-@cache
-def _client_type() -> type["Client"]:
     # aiohttp is slow to import, and a node that is only checked or pinned never needs it.
     from .client import Client
 
-    return Client
+    return host.resources.get(Client)
 
 
 def transmitter(host: Host) -> Transmit:

@@ -64,7 +64,12 @@ class Transport(httpx2.AsyncBaseTransport):
             headers["idempotency-key"] = self.sender.idempotency_key
         content = TextBody(body) if body else None
         ours = Request(
-            request.method, str(request.url), headers=headers, body=content, timeout_ms=0
+            request.method,
+            str(request.url),
+            headers=headers,
+            body=content,
+            timeout_ms=0,
+            max_redirects=0,
         )
         # A call does without the goodbye, the answer to a ping and streamable HTTP's own stream.
         is_needed = method is not None or (self._is_sse and request.method == "GET")
@@ -94,7 +99,7 @@ class Transport(httpx2.AsyncBaseTransport):
 
         async def transmit(sent: Request, signature: Signature) -> Response:
             nonlocal stream
-            reply = await host.resources.get(Client).open(sent, signature, Room(host))
+            reply = await host.resources.get(Client).follow(sent, signature, Room(host))
             if not (reply.head.ok and reply.head.header("content-type").startswith(EVENT_STREAM)):
                 return await reply.whole()
             self._streams.add(stream := reply)
