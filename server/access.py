@@ -42,7 +42,10 @@ class Gate:
     def caller_with(self, token: str) -> Caller | None:
         if hmac.compare_digest(token.strip().encode(errors="replace"), self._token):
             return self._owner
-        found = self._find(token.strip())
+        try:
+            found = self._find(token.strip())
+        except StoreError:  # its words are not for someone who may have no token
+            raise Rejection(503, "the token cannot be checked while the database is away") from None
         if found and found.held:
             raise Rejection(401, _HELD.format(found.name))
         return found and Caller(found.name, found.role)
@@ -55,10 +58,10 @@ class Gate:
         try:
             caller = self.caller_with(given) if scheme.lower() == "bearer" else None
         except Rejection as rejection:
+            if rejection.status == 503:
+                problem = {"error": str(rejection)}
+                return web.json_response(problem, status=503, headers={hdrs.RETRY_AFTER: "1"})
             caller, refusal = None, str(rejection)
-        except StoreError:  # its words are not for someone who may have no token
-            problem = {"error": "the token cannot be checked while the database is away"}
-            return web.json_response(problem, status=503, headers={hdrs.RETRY_AFTER: "1"})
         if caller is None:
             challenge = {hdrs.WWW_AUTHENTICATE: 'Bearer realm="stepfold"'}
             return web.json_response({"error": refusal}, status=401, headers=challenge)

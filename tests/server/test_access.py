@@ -4,7 +4,9 @@ import re
 
 import pytest
 
+from stepfold.scheduler.vault import tokens
 from stepfold.server.app import make_app
+from stepfold.store.interface import OutOfReach
 from support.api import AUTHORIZED, TOKEN, Api
 
 PUBLIC = {"", "healthz", "webhook", "webhook-waiting", "form", "form-waiting", "mcp"}
@@ -58,3 +60,15 @@ def test_every_route_that_is_not_public_needs_the_token(api):
 )
 def test_only_the_whole_token_as_a_bearer_will_do(api, query, headers):
     assert api.request("GET", f"/api/v1/runs{query}", None, headers).status == 401
+
+
+@pytest.mark.parametrize("header", ["Authorization: Bearer {}", "X-N8N-API-KEY: {}"])
+def test_whoever_may_have_no_token_is_not_told_what_ails_the_database(api, monkeypatch, header):
+    def fail(_):
+        raise OutOfReach("db.internal does not answer")
+
+    monkeypatch.setattr(tokens, "_hash_of", fail)
+    name, value = header.format(f"{tokens.PREFIX}guess").split(": ")
+    reply = api.request("GET", "/api/v1/workflows", None, {name: value})
+    assert (reply.status, reply.headers["Retry-After"]) == (503, "1")
+    assert [*reply.json.values()] == ["the token cannot be checked while the database is away"]
