@@ -1,5 +1,6 @@
 """An operator's way to prune, erase, import, back up and migrate. All are safe beside a server."""
 
+import asyncio
 import logging
 import threading
 from collections.abc import AsyncGenerator, Iterator, Sequence
@@ -19,7 +20,6 @@ from ...store.bucket.sweeping import may_need_sweeping, sweep
 from ...store.interface import Store, StoreError
 from ...store.removing import STRAYS
 from ...store.rows import RunRow
-from ...store.threads import in_own_thread
 from ..drive.ownership import Ownership
 from .backup import back_up
 from .erasing.ledger import ERASURES, ErasedRun
@@ -54,20 +54,21 @@ class Upkeep:
         """
         stopped = threading.Event()
 
-        def prune_once(store: Store) -> int:
-            if not retention.is_set:
-                drop_abandoned(store)
-                sweep(store)
-                return 0
-            batches = prune(store, retention, self._services.clock.now())
-            return sum(map(len, takewhile(lambda _: not stopped.is_set(), batches)))
+        def prune_once() -> int:
+            with self._own_connection() as store:
+                if not retention.is_set:
+                    drop_abandoned(store)
+                    sweep(store)
+                    return 0
+                batches = prune(store, retention, self._services.clock.now())
+                return sum(map(len, takewhile(lambda _: not stopped.is_set(), batches)))
 
         async def duty() -> None:
             try:
                 store = self._services.store
                 if not (retention.is_set or STRAYS.all(store) or may_need_sweeping(store)):
                     return
-                if count := await in_own_thread(self._db, "write", prune_once):
+                if count := await asyncio.to_thread(prune_once):
                     logger.info("Pruned %s", counted(count, "run"))
             except (Refusal, StoreError) as error:
                 logger.warning("Cannot prune: %s", error)
@@ -106,7 +107,7 @@ class Upkeep:
         """Oldest first."""
         return sorted(ERASURES.all(self._services.store).values(), key=lambda each: each.at)
 
-    def _own_connection(self, *, dry_run: bool) -> "closing[Store]":
+    def _own_connection(self, *, dry_run: bool = False) -> "closing[Store]":
         return closing(open_store(self._db, "read" if dry_run else "write"))
 
     def import_run(self, exported: ExportedRun) -> bool:

@@ -19,7 +19,6 @@ from ....store.bucket.sweeping import sweep
 from ....store.interface import Store, StoreError, write_now
 from ....store.records import Records
 from ....store.rows import Write
-from ....store.threads import in_own_thread
 from ...drive.ownership import Ownership
 from ...services import Services
 from .leftovers import clear_leftovers, has_leftovers
@@ -98,15 +97,15 @@ class Eraser:
         ours = (run for run in done if pending[run].owner not in others)
         if due := _allowed_by(store, others, ours):
             self._has_taken_part = True
-            await in_own_thread(
-                services.settings.db, "write", lambda own: self._erase(own, due, pending)
+            await asyncio.to_thread(
+                self._with_own_store, lambda own: self._erase(own, due, pending)
             )
 
     async def _clear(self) -> None:
         loop = asyncio.get_running_loop()
         if (began := loop.time()) >= self._clear_after and has_leftovers(self._services.store):
             try:
-                await in_own_thread(self._services.settings.db, "write", _clear_and_sweep)
+                await asyncio.to_thread(self._with_own_store, _clear_and_sweep)
             finally:
                 self._clear_after = loop.time() + PAUSE_PER_CLEARING * (loop.time() - began)
 
@@ -136,6 +135,11 @@ class Eraser:
         )
         if gone := DONE_WITH.all(store).keys() - set(store.lease_holders(now)):
             write_now(store, Write(changes=[DONE_WITH.delete(each) for each in gone]))
+
+    def _with_own_store(self, work: Callable[[Store], None]) -> None:
+        """For a thread, in which long work lets the runs go on meanwhile."""
+        with closing(open_store(self._services.settings.db, "write")) as store:
+            work(store)
 
     async def _try(self, duty: Callable[[], Awaitable[None]]) -> None:
         try:
