@@ -17,8 +17,9 @@ from tempfile import SpooledTemporaryFile
 import msgspec
 from msgspec import Struct
 
-from ..engine.data import Batch, Digest
+from ..engine.data import Digest
 from ..nodes.sdk.items import File
+from ..nodes.sdk.step_host import ChildRequest
 from ..nodes.sdk.threads import give_way
 from ..runs.payloads import Payloads
 from ..runs.pieces import PIECE_BYTES, index_in
@@ -48,15 +49,7 @@ class _Item(Struct, forbid_unknown_fields=True, gc=False):
     error: str | None = None
 
 
-class _CallOfAChild(Struct, forbid_unknown_fields=True):
-    """It holds only the sub-workflow's own text, and the name of the payload with its items."""
-
-    callee: msgspec.Raw
-    items: Batch
-    wait: bool
-
-
-_decode_call_of_a_child = msgspec.json.Decoder(_CallOfAChild).decode
+_decode_call_of_a_child = msgspec.json.Decoder(ChildRequest).decode
 _decode_items = msgspec.json.Decoder(list[_Item]).decode
 
 

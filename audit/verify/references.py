@@ -14,7 +14,7 @@ from ...nodes.ai.messages import Completion, Prompt
 from ...nodes.http.messages import FileBody, MultipartBody, Reply, Request
 from ...nodes.sdk.errors import Failure
 from ...nodes.sdk.items import File, Item
-from ...nodes.sdk.step_host import ChildResult
+from ...nodes.sdk.step_host import ChildRequest, ChildResult
 
 
 class Reference(NamedTuple):
@@ -108,25 +108,20 @@ _labels = _of_form(dict[str, str])
 _memory = _of_form(dict[str, Any])
 
 
-class _ChildRequest(Struct):
-    callee: msgspec.Raw
-    items: Batch
-
-
 class _Answered(Struct):
     value: Completion
 
 
 def _call(data: bytes) -> Named:
     """Each kind of call has forms of its own. These are the ones that name other payloads."""
-    for form in (Reply, Request, ChildResult, _ChildRequest, Prompt, _Answered):
+    for form in (Reply, Request, ChildResult, ChildRequest, Prompt, _Answered):
         with suppress(msgspec.ValidationError):
             return _in_message(msgspec.json.decode(data, type=form))
     return ()
 
 
 def _in_message(
-    message: Reply | Request | ChildResult | _ChildRequest | Prompt | _Answered,
+    message: Reply | Request | ChildResult | ChildRequest | Prompt | _Answered,
 ) -> Named:
     match message:
         case Reply():
@@ -139,7 +134,7 @@ def _in_message(
             return ()
         case ChildResult():
             return files_in(item for items in message.outputs or () for item in items)
-        case _ChildRequest():
+        case ChildRequest():
             return [message.items]
         case Prompt():
             sources = (each.source for said in message.messages for each in said.attachments)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
-from ...engine.data import Input, Millis, Task
+from ...engine.data import Batch, Input, Millis, Task
 from ...engine.events import Waker
 from ...engine.workflow import NodeName
 from .body_host import BodyHost
@@ -32,6 +32,14 @@ class Callee(Struct, frozen=True, omit_defaults=True):
     document: JsonObject | None = None
     is_of_app: bool = False
     """The id is that of one of the application's workflows, which need not be deployed."""
+
+
+class ChildRequest(Struct, frozen=True, forbid_unknown_fields=True):
+    """It holds only the sub-workflow's own text, and the name of the payload with its items."""
+
+    callee: Callee
+    items: Batch
+    wait: bool
 
 
 class ChildResult(Struct, frozen=True, omit_defaults=True):

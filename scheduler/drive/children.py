@@ -6,7 +6,7 @@ from itertools import chain
 import msgspec
 from msgspec import Struct
 
-from ...engine.data import Batch, Digest
+from ...engine.data import Digest
 from ...engine.errors import Refusal
 from ...engine.events import CallFinished, CallId, CallStarted, Parent, ResultDeferred, TaskRecorded
 from ...engine.journal import Call
@@ -19,7 +19,7 @@ from ...nodes.program import Program
 from ...nodes.sdk.call_policy import CallPolicy
 from ...nodes.sdk.errors import Failure, NodeError
 from ...nodes.sdk.items import Item, decode_items
-from ...nodes.sdk.step_host import Callee, ChildResult
+from ...nodes.sdk.step_host import Callee, ChildRequest, ChildResult
 from ...nodes.sdk.threads import MANY_BYTES, in_thread, in_thread_if
 from ...nodes.sdk.typed_times import MARK, without_zones
 from ...runs.copying import adopt, is_much
@@ -38,12 +38,6 @@ from .starting import begin_run, draft_run
 
 KIND = "workflow"
 MAX_DEPTH = 100
-
-
-class ChildRequest(Struct, frozen=True):
-    callee: Callee
-    items: Batch
-    wait: bool
 
 
 class _StoredResult(Struct):

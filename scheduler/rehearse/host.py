@@ -15,10 +15,10 @@ from ...nodes.sdk.call_policy import Asked, Reply, Request
 from ...nodes.sdk.errors import NodeError
 from ...nodes.sdk.host import History, Host
 from ...nodes.sdk.items import Item
-from ...nodes.sdk.step_host import Asker, Callee, ChildResult, WaitResult
+from ...nodes.sdk.step_host import Asker, Callee, ChildRequest, ChildResult, WaitResult
 from ...nodes.sdk.values import Value
 from ..drive.children import KIND as CHILD
-from ..drive.children import ChildRequest, result_of
+from ..drive.children import result_of
 from ..drive.journal.calls import reply_in
 from ..drive.journal.requests import checked_deadline
 from ..services import Services
