@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 
 from ..engine import reasons
-from ..engine.data import Batch, Input, Millis, Source, Task
+from ..engine.data import Batch, Input, Millis, Task
 from ..nodes.loading.writing import document_of
 from ..nodes.sdk.attachments import base64_of, facts_of_file
 from ..nodes.sdk.errors import Failure
-from ..nodes.sdk.items import File, Item, Link, decode_items
+from ..nodes.sdk.items import File, Item, Link, decode_items, described_source
 from ..nodes.sdk.moments import iso
 from ..nodes.sdk.values import JsonObject
 from ..runs.run import StoredRun
@@ -199,15 +199,7 @@ def _task(run: StoredRun, task: Task) -> JsonObject:
 def _sources(inputs: tuple[Input, ...]) -> list[JsonObject | None]:
     if not any(fed.source for fed in inputs):
         return []
-    return [fed.source and _source(fed.source) for fed in inputs]
-
-
-def _source(source: Source) -> JsonObject:
-    return {
-        "previousNode": source.node,
-        "previousNodeOutput": source.output,
-        "previousNodeRun": source.run_index,
-    }
+    return [described_source(fed.source) for fed in inputs]
 
 
 def _item(run: StoredRun, item: Item) -> JsonObject:
@@ -225,7 +217,7 @@ def _link(link: Link) -> JsonObject:
     if link.input:
         described["input"] = link.input
     if link.source:
-        described["sourceOverwrite"] = _source(link.source)
+        described["sourceOverwrite"] = described_source(link.source)
     return described
 
 

@@ -18,6 +18,7 @@ from ..expressions import Template, evaluate
 from ..http.addresses import refuse_link_local
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
+from ..sdk.items import described_source
 from ..sdk.threads import in_thread
 from ..sdk.values import JsonObject, to_text
 from . import buttons
@@ -34,7 +35,6 @@ from .marshalling import (
     cell,
     items_for_host,
     node_for_host,
-    source_for_host,
 )
 from .one_item import OneItem
 from .pool import HostPool
@@ -189,7 +189,7 @@ class HostJob:
             "baseUrl": base_url,
             "clock": (pace := self._host.clock_pace) and {"from": self._host.now(), "pace": pace},
             "inputs": [self._input(at) if task in _TASKS_WITH_ITEMS else [] for at in inputs],
-            "sources": [source_for_host(context.source(index)) for index in inputs],
+            "sources": [described_source(context.source(index)) for index in inputs],
         }
 
     def _input(self, index: int) -> list[JsonObject] | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ...engine.data import Batch, Digest, Millis, Source
+from ...engine.data import Batch, Digest, Millis
 from ...engine.workflow import CredentialRef, Node
 from ..ai.messages import ToolCall
 from ..sdk.attachments import ReturnedFile, facts_of_file
@@ -103,16 +103,6 @@ def items_for_host(items: Sequence[Item]) -> list[JsonObject]:
 def _file(file: File) -> JsonObject:
     names = ("mimeType", "fileName", "fileExtension", "fileType", "directory", "fileSize")
     return {"payload": file.payload, "bytes": file.size} | facts_of_file(file, *names)
-
-
-def source_for_host(source: Source | None) -> JsonObject | None:
-    if source is None:
-        return None
-    return {
-        "previousNode": source.node,
-        "previousNodeOutput": source.output,
-        "previousNodeRun": source.run_index,
-    }
 
 
 class Evaluation(Struct, frozen=True):

@@ -44,6 +44,15 @@ class Link(Struct, frozen=True, omit_defaults=True, gc=False):
     """Where that item came from, if not from what fed this run of the node (as in a loop)."""
 
 
+def described_source(source: Source | None) -> JsonObject | None:
+    """Its fields under n8n's names."""
+    return source and {
+        "previousNode": source.node,
+        "previousNodeOutput": source.output,
+        "previousNodeRun": source.run_index,
+    }
+
+
 class Item(Struct, omit_defaults=True, gc=False):
     json: Value
     """Plain JSON. Pass what an expression gave through `to_json` first.
