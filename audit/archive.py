@@ -9,6 +9,7 @@ from ..engine import events as e
 from ..engine.data import Batch, Digest
 from ..engine.errors import Refusal
 from ..engine.state import RunState
+from ..nodes.sdk.text import is_utf8
 from ..runs.copying import named_in, redaction_mark
 from ..runs.payloads import Payloads
 from ..runs.redaction import with_tokens_masked
@@ -45,7 +46,7 @@ def export_run(store: Store, identity: Identity) -> tuple[Iterator[bytes], Verif
     files: dict[Digest, Body] = {}
     for digest, body in named.items():
         data = with_tokens_masked(stored := bytes(body))
-        (texts if _is_text(data) else files)[digest] = spool.add(data)
+        (texts if is_utf8(data) else files)[digest] = spool.add(data)
         if data != stored:
             mark = redaction_mark(identity.salt, digest, data)
             texts[digest_of(identity.salt, mark)] = mark
@@ -58,14 +59,6 @@ def export_run(store: Store, identity: Identity) -> tuple[Iterator[bytes], Verif
     )
     archive = Archive(store.format, log, texts, files)
     return written(archive), ExportedRun(archive).verdict
-
-
-def _is_text(data: bytes) -> bool:
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 def _versions(rows: list[EventRow]) -> list[str]:

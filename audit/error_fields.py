@@ -5,7 +5,7 @@ import re
 from ..engine.data import Millis
 from ..engine.workflow import Node, Workflow
 from ..nodes.sdk.errors import Failure
-from ..nodes.sdk.values import JsonObject
+from ..nodes.sdk.values import JsonObject, plain_number
 
 _STOP_AND_ERROR = "n8n-nodes-base.stopAndError"
 _LINE = re.compile(r"\[line (\d+)[^]]*\]$")
@@ -57,11 +57,6 @@ def _described(node: Node) -> JsonObject:
         "id": node.id,
         "name": node.name,
         "type": node.type,
-        "typeVersion": _number(node.version),
-        "position": [_number(each) for each in node.position],
+        "typeVersion": plain_number(node.version),
+        "position": [plain_number(each) for each in node.position],
     }
-
-
-def _number(value: float) -> float:
-    """A whole number is written as n8n writes it, without a fraction."""
-    return int(value) if value % 1 == 0 and abs(value) < 2**53 else value

@@ -25,7 +25,7 @@ def doing(run: StoredRun, step: Step, at: str = "") -> str:
     state = run.state
     if step.phase is Phase.ASKING:
         return f"stepped aside{at} for the nodes that it asked for"
-    if step.result and not _has_ended_run(run, step):
+    if step.result and not has_ended_run(run, step):
         then = "the run ended before its turn came" if state.finished else "that waits its turn"
         return ending_of(run, step.result, f"{at}, but {then}")
     if step.result:
@@ -69,7 +69,7 @@ def rests_until(run: StoredRun, step: Step) -> str:
     return f"for try {step.attempt + 1}, until {clock_time(step.retry_at or 0, run.timezone)}"
 
 
-def _has_ended_run(run: StoredRun, step: Step) -> bool:
+def has_ended_run(run: StoredRun, step: Step) -> bool:
     """A step that fails stays open when its task is recorded, so that a retry can take it again."""
     return run.state.last_task is not None and run.state.last_task.step == step.last_number
 
@@ -80,7 +80,7 @@ def branches_of(run: StoredRun, *, with_waits: bool = True) -> Iterator[str]:
     if not is_parallel(run):
         return
     for step in state.active:
-        if not _has_ended_run(run, step) and (with_waits or not step.suspended):
+        if not has_ended_run(run, step) and (with_waits or not step.suspended):
             yield f"{step.node} {doing(run, step, f' at step {step.last_number}')}"
     if not state.finished:
         yield from map(" ".join, waiting_their_turn(run))

@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta, Raw, Struct
+from msgspec import Meta, Struct
 
 from ...engine.data import Digest
 from ...engine.errors import NotFound, Refusal
-from ...nodes.sdk.items import File
+from ...nodes.sdk.items import Item, decode_envelopes
 from ...runs.payloads import Payloads
 from ...runs.pieces import index_in
 from ...store.interface import MissingPayload
@@ -68,11 +68,6 @@ class Contents(Struct):
     ]
 
 
-class _StoredItem(Struct, gc=False):
-    json: Raw
-    binary: dict[str, File] = {}
-
-
 def excerpt(data: bytes, max_bytes: int = MAX_PAYLOAD_BYTES, size: int | None = None) -> Excerpt:
     """Give the `size` of the whole if the data is only its beginning."""
     size = size or len(data)
@@ -91,9 +86,7 @@ def item_page(payloads: Payloads, digest: Digest, offset: int, limit: int) -> It
     return ItemPage([_shown(*each) for each in enumerate(page, start=offset)], total)
 
 
-def _page(
-    payloads: Payloads, digest: Digest, offset: int, limit: int
-) -> tuple[list[_StoredItem], int]:
+def _page(payloads: Payloads, digest: Digest, offset: int, limit: int) -> tuple[list[Item], int]:
     """Of a long list, it reads only the pieces in which the page lies."""
     with _found(digest):
         index = index_in(payloads.stored(digest))
@@ -101,7 +94,7 @@ def _page(
             stored = _items_in(payloads, digest)
             page, total = stored[offset : offset + limit], len(stored)
         else:
-            page, total = list[_StoredItem](), 0
+            page, total = list[Item](), 0
             for piece, count in zip(index.pieces, index.counts, strict=True):
                 if total < offset + limit and offset < total + count:
                     wanted = slice(max(offset - total, 0), offset + limit - total)
@@ -158,17 +151,18 @@ def _beginning(payloads: Payloads, digest: Digest) -> tuple[bytes, int]:
     return data, len(data)
 
 
-def _items_in(payloads: Payloads, digest: Digest) -> list[_StoredItem]:
+def _items_in(payloads: Payloads, digest: Digest) -> list[Item]:
+    """The `json` of each is still its text."""
     with suppress(msgspec.DecodeError):
         if next(payloads.stream(digest)).startswith(b'[{"json":'):  # or it may be a huge file
-            return msgspec.json.decode(payloads.read(digest), type=list[_StoredItem])
+            return [*decode_envelopes(payloads.read(digest))]
     raise Refusal(f"payload {digest} is not a list of items")
 
 
-def _shown(index: int, item: _StoredItem) -> ShownItem:
+def _shown(index: int, item: Item) -> ShownItem:
     files = [
         ShownFile(field, file.file_name, file.mime_type, file.size, file.payload)
-        for field, file in item.binary.items()
+        for field, file in (item.binary or {}).items()
     ]
     return ShownItem(index, excerpt(with_plain_times(bytes(item.json)), MAX_ITEM_BYTES), files)
 

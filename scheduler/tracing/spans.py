@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from ...audit.unfinished import has_ended_run
 from ...engine import events as e
 from ...engine.data import Millis
 from ...engine.step import Step
@@ -74,16 +75,11 @@ class Spans:
                     *state.steps.values(),
                     *(state.body.open.values() if state.body else ()),
                 ]:
-                    if not (step.has_failed and self._is_recorded(step)):
+                    if not (step.has_failed and has_ended_run(self._run, step)):
                         yield self._of_step(step, entry.at, step.has_failed)
                 yield self._of_run(entry, event)
             case _:
                 pass
-
-    def _is_recorded(self, step: Step) -> bool:
-        """The step that has stopped the run stays among the open ones."""
-        task = self._run.state.last_task
-        return task is not None and task.step == step.last_number
 
     def _of_run(self, entry: e.Entry, finished: e.RunFinished) -> Span:
         identity = self._run.identity
