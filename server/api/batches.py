@@ -10,7 +10,6 @@ from msgspec import Meta, Struct
 
 from ...audit.search import Search
 from ...engine.errors import NotFound, Refusal
-from ...nodes.builtin.web.listening import Rejection
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.threads import in_thread
 from ...runs.relatives import Relative
@@ -18,6 +17,7 @@ from ...scheduler import BULK_RULES, BulkAction, Runtime
 from ...store.interface import Store, StoreError
 from ...store.rows import RunRow
 from ..access import Caller
+from ..intake import check_open
 from .operation import Operations, RequestData
 from .searches import Next, TimedFilters, TimeLimit
 
@@ -169,8 +169,7 @@ async def _work_through(
             logger.exception("Cannot %s run %s", action, run)
             return Refused(run, "the server failed. Its log has the details")
 
-    if runtime.is_draining or runtime.is_stalled:
-        raise Rejection(503, "the server cannot change runs now")
+    check_open(runtime)
     loop, pending = asyncio.get_running_loop(), deque(dict.fromkeys(batch.runs))
     deadline, results = loop.time() + batch.time_limit_ms / 1000, list[Done | Refused]()
     while pending:

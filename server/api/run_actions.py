@@ -10,7 +10,6 @@ from msgspec import Meta, Struct, structs
 from ...audit.listing import ListedRun, listed_run
 from ...engine.errors import Refusal
 from ...engine.workflow import Workflow
-from ...nodes.builtin.web.listening import Rejection
 from ...nodes.loading.drafts import published
 from ...nodes.loading.workflow_file import WorkflowChoice, read_workflow
 from ...nodes.loading.writing import with_parameters
@@ -29,6 +28,7 @@ from ...scheduler import (
 from ...store.rows import RunRow
 from ..access import Caller
 from ..bodies import IncomingBody
+from ..intake import check_open
 from .operation import Operations, RequestData
 
 OPERATIONS = Operations()
@@ -121,7 +121,7 @@ async def start_run(
 ) -> Started:
     """Start a run. It goes on after the answer."""
     plan = _plan_for(runtime, caller, body)
-    check_room(runtime)
+    check_open(runtime, needs_room=True)
     plan.check(runtime.store, runtime.settings.permissions)
     is_large = incoming.is_large
     items = None if body.input is None else await in_thread_if(is_large, items_from, body.input)
@@ -179,7 +179,7 @@ async def release_run(runtime: Runtime, caller: Caller, run: RunRow, body: Relea
 async def retry_run(runtime: Runtime, caller: Caller, run: RunRow, body: Version) -> NewRun:
     """Start a new run from the step at which a run failed. The answer is the new run."""
     program, notice = await chosen_version(runtime, caller, body, run)
-    check_room(runtime)
+    check_open(runtime, needs_room=True)
     if program is None and (newer := await runtime.repairs.newer_version(run.identity.id)):
         notice = f"the retry keeps the run's own version, though version {newer} is now deployed"
     retry = await runtime.repairs.retry(run.identity.id, caller.name, program)
@@ -190,7 +190,7 @@ async def retry_run(runtime: Runtime, caller: Caller, run: RunRow, body: Version
 async def fork_run(runtime: Runtime, caller: Caller, run: RunRow, body: Fork) -> NewRun:
     """Start a new run from the state of a run at a step. The answer is the new run."""
     program, notice = await chosen_version(runtime, caller, body, run)
-    check_room(runtime)
+    check_open(runtime, needs_room=True)
     pin_for = partial(runtime.repairs.pin_for, run.identity.id, program)
     pins = {node: await in_thread(pin_for, node, given) for node, given in body.pins.items()}
     fork = await runtime.repairs.fork(run.identity.id, body.step, caller.name, program, pins)
@@ -264,11 +264,6 @@ def _unchanged_version(
 
 def _notice(workflow: str | JsonObject | None) -> str | None:
     return published(workflow)[1] if isinstance(workflow, dict) else None
-
-
-def check_room(runtime: Runtime) -> None:
-    if not runtime.room or runtime.is_stalled:
-        raise Rejection(503, "the server cannot take on another run now")
 
 
 def _listed(runtime: Runtime, run_id: str) -> ListedRun:

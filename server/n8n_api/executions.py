@@ -23,7 +23,7 @@ from ...store.interface import Store
 from ...store.rows import RunFilter, RunRow
 from ..access import Caller
 from ..api.operation import JsonInPieces, Operations
-from ..api.run_actions import check_room
+from ..intake import check_open
 from .paging import BAD_CURSOR, Cursor, N8nData, PageQuery
 from .workflows import version_id_of
 
@@ -110,7 +110,7 @@ async def retry_execution(
     row = _row(store, execution)
     if row.summary.status == "success":
         raise Refusal("The execution succeeded, so it cannot be retried.")
-    check_room(runtime)
+    check_open(runtime, needs_room=True)
     program = runtime.workflows.program(row.identity.workflow) if body.load_workflow else None
     retry = await runtime.repairs.retry(row.identity.id, caller.name, program)
     await runtime.settled(retry)
