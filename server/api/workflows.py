@@ -73,15 +73,7 @@ async def list_workflows(runtime: Runtime) -> Workflows:
 async def deploy_workflows(runtime: Runtime, caller: Caller, body: Deploy) -> Report:
     """Store workflows and turn their triggers on: all of them, or none."""
     source = SourceFile("the request", msgspec.json.encode(body.workflows))
-    choices = Choices(
-        body.activate,
-        body.max_concurrent_runs,
-        body.missed_ticks,
-        body.skip_unsupported,
-        body.dry_run,
-        body.max_parallel,
-        body.rehearse,
-    )
+    choices = msgspec.convert(body, Choices, from_attributes=True)
     return await runtime.workflows.deploy([source], choices, caller.name)
 
 
