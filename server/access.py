@@ -15,6 +15,7 @@ from ..store.interface import StoreError
 _ROLES = get_args(Role)
 _REFUSAL = "send the header `Authorization: Bearer TOKEN`. `stepfold token` prints the token"
 _HELD = "the token is held since a backup was restored. `stepfold token release {}` lets it work"
+_CHALLENGE: dict[str, str] = {hdrs.WWW_AUTHENTICATE: 'Bearer realm="stepfold"'}
 
 
 class Caller(Struct, frozen=True):
@@ -47,23 +48,18 @@ class Gate:
         except StoreError:  # its words are not for someone who may have no token
             raise Rejection(503, "the token cannot be checked while the database is away") from None
         if found and found.held:
-            raise Rejection(401, _HELD.format(found.name))
+            raise Rejection(401, _HELD.format(found.name), _CHALLENGE)
         return found and Caller(found.name, found.role)
+
+    def bearer_of(self, request: web.Request) -> Caller:
+        """Whatever their role. Raises `Rejection`."""
+        scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+        if scheme.lower() != "bearer" or (caller := self.caller_with(given)) is None:
+            raise Rejection(401, _REFUSAL, _CHALLENGE)
+        return caller
 
     @web.middleware
     async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         """It lets any role through, and leaves the caller in the request."""
-        scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
-        refusal = _REFUSAL
-        try:
-            caller = self.caller_with(given) if scheme.lower() == "bearer" else None
-        except Rejection as rejection:
-            if rejection.status == 503:
-                problem = {"error": str(rejection)}
-                return web.json_response(problem, status=503, headers={hdrs.RETRY_AFTER: "1"})
-            caller, refusal = None, str(rejection)
-        if caller is None:
-            challenge = {hdrs.WWW_AUTHENTICATE: 'Bearer realm="stepfold"'}
-            return web.json_response({"error": refusal}, status=401, headers=challenge)
-        request[CALLER] = caller
+        request[CALLER] = self.bearer_of(request)
         return await handler(request)

@@ -14,7 +14,7 @@ from ..scheduler import Runtime, api_token
 from . import buttons, callbacks, webhooks
 from .access import Caller, Gate
 from .answering import Callers
-from .api.app import make_api
+from .api.app import PROBLEMS, make_api
 from .api.openapi import PREFIX
 from .api.operation import Backend
 from .bodies import Bodies
@@ -52,7 +52,8 @@ def make_app(runtime: Runtime) -> web.Application:
     app = web.Application()
     app.router.add_get("/healthz", health)
     gate = Gate(api_token(runtime.settings), OWNER, runtime.tokens.find)
-    app.router.add_get("/metrics", partial(gate.check, handler=Metrics(runtime).answer))
+    metrics = partial(gate.check, handler=Metrics(runtime).answer)
+    app.router.add_get("/metrics", partial(PROBLEMS, handler=metrics))
     backend = Backend(runtime)
     api = make_api(backend, gate)
     api.middlewares.insert(0, n8n_api(backend, gate))

@@ -18,8 +18,6 @@ PATIENCE_S = 10
 SPARE_DISK_BYTES = 100 * 1024 * 1024
 """It is left for the logs of the runs that are under way."""
 
-RETRY_AFTER = {"retry-after": "1"}
-
 _NO_RUN = ""
 
 Release = Callable[[], None]
@@ -42,7 +40,7 @@ class MemoryBudget:
             async with asyncio.timeout(PATIENCE_S):
                 await self._budget.take(*claim)
         except TimeoutError:
-            raise Rejection(503, "The server has too many large bodies now", RETRY_AFTER) from None
+            raise Rejection(503, "The server has too many large bodies now") from None
         return partial(self._budget.give_back, *claim)
 
 
@@ -63,4 +61,4 @@ class DiskBudget:
 
 
 def no_room() -> Rejection:
-    return Rejection(503, "The server has no room for the body now", RETRY_AFTER)
+    return Rejection(503, "The server has no room for the body now")

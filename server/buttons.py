@@ -17,7 +17,6 @@ from ..nodes.sdk.values import Value, to_text
 from ..runs.relatives import last_retry
 from ..scheduler import Runtime, TriggerContext
 from ..store.rows import RunRow
-from .budget import RETRY_AFTER
 from .callbacks import Callbacks
 from .exchange import Exchange
 from .routes import Segments, segments_of
@@ -82,7 +81,7 @@ class Presses:
                     ticket = Ticket(row.identity.id, step=step.last_number)
                     return host, ticket, segments_of(route.path)
         if state.status == "running":  # the message goes out a moment before its wait begins
-            raise Rejection(503, "The run does not wait for this now", RETRY_AFTER)
+            raise Rejection(503, "The run does not wait for this now")
         raise Rejection(409, CLOSED)
 
 

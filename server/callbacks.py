@@ -25,7 +25,6 @@ from ..scheduler import Runtime, old_links
 from ..store.interface import StoreError
 from . import confirmation, fingerprints, link_pages
 from .answering import NOT_YET, RUN_HEADER, Callers
-from .budget import RETRY_AFTER
 from .exchange import Exchange
 from .intake import check_open, idempotency_key
 from .routes import Segments, segments_of
@@ -221,4 +220,4 @@ def _rejection(reason: reasons.RefuseReason, callback: e.Callback) -> Rejection:
         case reasons.AlreadyAccepted() | reasons.NoWaitAhead():
             return Rejection(409, ENDED)
         case reasons.TooManyKept(limit):
-            return Rejection(503, f"The run has {limit} requests still to come to", RETRY_AFTER)
+            return Rejection(503, f"The run has {limit} requests still to come to")

@@ -17,7 +17,6 @@ from ..nodes.sdk.host import Payloads
 from ..nodes.sdk.threads import MANY_BYTES, in_thread_if
 from ..store.interface import StoreError
 from .bodies import Bodies, IncomingBody
-from .budget import RETRY_AFTER
 from .sending import pour, send
 
 PREFLIGHT_MAX_AGE_S = 300
@@ -144,13 +143,14 @@ def handler_for(
                 allowed = {"allow": ", ".join(METHODS)}
                 raise Rejection(405, f"No workflow can take a {incoming.method}", allowed)
             return await answer(exchange)
-        except Rejection as rejection:
-            status, message, headers = rejection.status, str(rejection), rejection.headers
+        except Rejection as raised:
+            rejection = raised
         except StoreError as error:
             logger.debug("A request was turned away: %s", error)
-            status, message, headers = 503, "The request cannot be stored now", RETRY_AFTER
+            rejection = Rejection(503, "The request cannot be stored now")
         finally:
             exchange.body.close()
+        status, message, headers = rejection.status, str(rejection), rejection.headers
         if is_browser(exchange.headers) and (thing := _opened_by_people(incoming.path)):
             story = _NOT_THERE if status == 404 else message
             page = notice(f"This {thing} cannot be used", story, status)

@@ -8,7 +8,6 @@ from ..nodes.builtin.web.listening import Listener, Rejection, Response, Taken, 
 from ..nodes.sdk.context import Context
 from ..nodes.sdk.errors import NodeError
 from ..scheduler import Runtime
-from .budget import RETRY_AFTER
 from .exchange import Exchange
 
 MAX_KEY_LENGTH = 255
@@ -37,9 +36,9 @@ def faults_hidden(context: Context) -> Generator[None]:
 
 def check_open(runtime: Runtime, *, needs_room: bool = False) -> None:
     if runtime.is_draining:
-        raise Rejection(503, "The server is stopping", RETRY_AFTER)
+        raise Rejection(503, "The server is stopping")
     if runtime.is_stalled or (needs_room and not runtime.room):
-        raise Rejection(503, "The server cannot take on more now", RETRY_AFTER)
+        raise Rejection(503, "The server cannot take on more now")
 
 
 def idempotency_key(exchange: Exchange) -> str | None:

@@ -21,6 +21,8 @@ from .openapi import openapi
 from .operation import Backend, Operation, Operations, Problem, json_reply
 from .problems import problems_as
 
+PROBLEMS = problems_as(Problem, refused=422)
+
 _OWN = Operations()
 
 
@@ -54,7 +56,7 @@ def make_api(backend: Backend, gate: Gate, *, only_reads: bool = False) -> web.A
     async def answer(operation: Operation, request: web.Request) -> web.StreamResponse:
         return await operation.answer(backend, request[CALLER], request, request.match_info)
 
-    api = web.Application(middlewares=[gate.check, problems_as(Problem, refused=422)])
+    api = web.Application(middlewares=[PROBLEMS, gate.check])
     api.router.add_get("/openapi.json", description)
     for each in operations:
         api.router.add_route(each.method, each.path, partial(answer, each))

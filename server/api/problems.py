@@ -12,8 +12,6 @@ from ...scheduler import Incomplete
 from ...store.interface import StoreError
 from .operation import json_reply
 
-RETRY_AFTER_S = 1
-
 logger = logging.getLogger("stepfold")
 
 
@@ -22,25 +20,25 @@ def problems_as(shape: Callable[[str], object], *, refused: int) -> Middleware:
 
     @web.middleware
     async def problems(request: web.Request, handler: Handler) -> web.StreamResponse:
-        headers: dict[str, str] = {}
         try:
             return await handler(request)
-        except Rejection as rejection:
-            status, cause = rejection.status, str(rejection)
+        except Rejection as raised:
+            rejection = raised
         except Refusal as refusal:
-            status, cause = 404 if isinstance(refusal, NotFound) else refused, str(refusal)
+            rejection = Rejection(404 if isinstance(refusal, NotFound) else refused, str(refusal))
         except Incomplete as incomplete:
-            status, cause = 502, str(incomplete)
+            rejection = Rejection(502, str(incomplete))
         except StoreError as error:
-            status, cause = 503, str(error)
+            rejection = Rejection(503, str(error))
         except web.HTTPClientError as error:
-            status, cause = error.status, f"{request.method} {request.path}: {error.reason.lower()}"
-            headers = {name: value for name, value in error.headers.items() if name == hdrs.ALLOW}
+            cause = f"{request.method} {request.path}: {error.reason.lower()}"
+            allowed = {name: value for name, value in error.headers.items() if name == hdrs.ALLOW}
+            rejection = Rejection(error.status, cause, allowed)
         except Exception:
             logger.exception("The API failed on %s %s", request.method, request.path)
-            status, cause = 500, "the server failed. Its log has the details"
-        reply = json_reply(shape(cause), status)
-        reply.headers.update({hdrs.RETRY_AFTER: str(RETRY_AFTER_S)} if status == 503 else headers)
+            rejection = Rejection(500, "the server failed. Its log has the details")
+        reply = json_reply(shape(str(rejection)), rejection.status)
+        reply.headers.update(rejection.headers)
         return reply
 
     return problems

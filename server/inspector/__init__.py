@@ -13,6 +13,7 @@ from string import Template
 
 from aiohttp import hdrs, web
 
+from ...nodes.builtin.web.listening import Rejection
 from ...scheduler import Runtime
 from ..access import Caller, Gate
 from ..api.app import make_api
@@ -38,20 +39,16 @@ _HEADERS = {
 
 
 def add_inspector(app: web.Application, gate: Gate) -> None:
-    async def admit(_: web.Request) -> web.Response:
-        return web.Response()
-
     async def page(request: web.Request) -> web.Response:
-        verdict = await gate.check(request, admit)
-        nonce = secrets.token_urlsafe()
+        nonce, status = secrets.token_urlsafe(), 200
         headers = _HEADERS | {"Content-Security-Policy": _POLICY.format(nonce=nonce)}
-        if challenge := verdict.headers.get(hdrs.WWW_AUTHENTICATE):
-            headers[hdrs.WWW_AUTHENTICATE] = challenge
+        try:
+            gate.bearer_of(request)
+        except Rejection as rejection:
+            status, headers = rejection.status, headers | rejection.headers
         template, parts = _sources()
         text = template.substitute(parts, nonce=nonce)
-        return web.Response(
-            text=text, status=verdict.status, content_type="text/html", headers=headers
-        )
+        return web.Response(text=text, status=status, content_type="text/html", headers=headers)
 
     async def root(_: web.Request) -> web.Response:
         # It is relative, since a reverse proxy may serve all this under a path of its own.

@@ -5,7 +5,6 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
 from ...scheduler import Runtime
-from ...store.interface import StoreError
 from .overall import OverallMetrics
 from .workflows import WorkflowMetrics
 
@@ -18,9 +17,5 @@ class Metrics:
 
     async def answer(self, request: web.Request) -> web.Response:
         encode, content_type = choose_encoder(request.headers.get(hdrs.ACCEPT, ""))
-        try:
-            await self._workflows.refresh()
-            body = encode(self._registry)
-        except StoreError as error:
-            return web.Response(status=503, text=str(error))
-        return web.Response(body=body, headers={hdrs.CONTENT_TYPE: content_type})
+        await self._workflows.refresh()
+        return web.Response(body=encode(self._registry), headers={hdrs.CONTENT_TYPE: content_type})

@@ -131,12 +131,12 @@ class Inquiry(Response, frozen=True, kw_only=True):
 
 
 class Rejection(Exception):
-    """The request is turned away, and leaves no trace."""
+    """The request is turned away, and leaves no trace. With 503, it may be sent again soon."""
 
     def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
         super().__init__(message)
         self.status = status
-        self.headers = headers or {}
+        self.headers = headers or ({"retry-after": "1"} if status == 503 else {})
 
 
 class Progress(Struct, frozen=True):
