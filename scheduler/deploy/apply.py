@@ -22,11 +22,7 @@ from ..triggers.cursors import Cursor, live_cursors, read_cursor
 from ..triggers.records import TriggerId
 from .changes import changes_between
 from .history import DRAFTS_LEFT_OUT, History, HistoryEntry
-from .plan import (
-    Candidate,
-    Unsupported,
-    clashes,
-)
+from .plan import Candidate, Unsupported, clashes
 from .status import Deployed, cursors_by_workflow, describe
 
 
@@ -79,7 +75,7 @@ def prepare(
         changes = changes_from(services, history.entries[-1], each) if history.entries else []
         records[each.id] = _record(history, each, changes, by, now)
         write.changes += history.changes()
-        write.changes += noting(store, each.encoded[0], each.notes)
+        write.changes += noting(store, each.encoded[0], each.file.notes)
         if each.draft_left_out:
             write.changes.append(DRAFTS_LEFT_OUT.put(each.id, each.draft_left_out))
         cursors: list[Cursor] = []
@@ -90,7 +86,7 @@ def prepare(
         dropped = (old for old in ticking.get(each.id, ()) if old.node not in each.timetables)
         write.changes += [old.turning_off() for old in dropped]
         shared, is_deployed = SharedState(store, each.id), each.id in deployments.by_id
-        decisions = take_from_export(shared, each.static_data, is_deployed=is_deployed)
+        decisions = take_from_export(shared, each.file.static_data, is_deployed=is_deployed)
         write.changes += shared.changes()
 
         described = describe(services, each.program, records[each.id], cursors)
@@ -101,7 +97,7 @@ def prepare(
                 source=each.source,
                 needs=needs,
                 static_data=decisions,
-                notice=each.notice,
+                notice=each.file.notice,
                 replaced=before and before.version,
                 was_active=before and before.is_active,
                 changes=changes,

@@ -10,11 +10,11 @@ import msgspec
 from msgspec import Struct, structs
 
 from ...engine.errors import Refusal
-from ...engine.workflow import CanvasNotes, NodeName, Workflow
+from ...engine.workflow import NodeName
 from ...nodes.builtin.triggers.scheduled import Scheduled
 from ...nodes.builtin.triggers.timetable import Missed, Timetable
 from ...nodes.loading.drafts import draft_left_out, version_id
-from ...nodes.loading.workflow_file import documents_in, read_workflow
+from ...nodes.loading.workflow_file import WorkflowFile, documents_in, read_workflow
 from ...nodes.program import Program
 from ...nodes.sdk.errors import NodeError, UnsupportedError
 from ...nodes.sdk.time_zones import default_zone
@@ -52,16 +52,14 @@ class Choices(Struct, frozen=True, rename="camel"):
 
 class Candidate(Struct, frozen=True, dict=True):
     source: str
+    file: WorkflowFile
     program: Program
     timezone: str
     timetables: dict[NodeName, Timetable]
-    static_data: JsonObject = {}
-    notice: str | None = None
     version_id: str | None = None
     draft_left_out: str | None = None
     restores: int | None = None
     """The number of the version, if it is one from the workflow's history."""
-    notes: CanvasNotes = ()
 
     @property
     def id(self) -> str:
@@ -140,10 +138,7 @@ async def read_candidate(
     file = read_workflow(document, name)
     timezone = file.workflow.timezone or zone or default_zone()
     return structs.replace(
-        await _checked(services, source, file.workflow, timezone),
-        static_data=file.static_data,
-        notice=file.notice,
-        notes=file.notes,
+        await _checked(services, source, file, timezone),
         version_id=version_id(document),
         draft_left_out=draft_left_out(document),
     )
@@ -155,22 +150,20 @@ async def stored_candidate(
     """A version that has been deployed before. Its workflow is stored again for each state of
     activation, because a run reads `$workflow.active` from there."""
     workflow = structs.replace(services.program(stored.hash).workflow, active=is_active)
+    file = WorkflowFile(workflow, notes=notes_of(services.store, stored.hash))
     source = f"version {stored.version}"
     try:
         if is_active or isinstance(stored, HistoryEntry):
-            candidate = await _checked(services, source, workflow, stored.timezone)
+            candidate = await _checked(services, source, file, stored.timezone)
         else:  # even a workflow that this process could not run can be turned off
-            candidate = Candidate(source, Program(workflow), stored.timezone, {})
+            candidate = Candidate(source, file, Program(workflow), stored.timezone, {})
     except Refusal as refusal:
         raise Refusal(f"{source} of {workflow.id!r}: {refusal}") from None
-    notes = notes_of(services.store, stored.hash)
-    return structs.replace(
-        candidate, version_id=stored.version_id, restores=stored.version, notes=notes
-    )
+    return structs.replace(candidate, version_id=stored.version_id, restores=stored.version)
 
 
-async def _checked(services: Services, source: str, workflow: Workflow, timezone: str) -> Candidate:
-    program = Program(workflow)
+async def _checked(services: Services, source: str, file: WorkflowFile, timezone: str) -> Candidate:
+    workflow, program = file.workflow, Program(file.workflow)
     if problems := program.problems(program.reachable_nodes(), listening=workflow.active):
         raise Refusal("; ".join(problems))
     try:
@@ -187,4 +180,4 @@ async def _checked(services: Services, source: str, workflow: Workflow, timezone
             except (NodeError, UnsupportedError) as error:
                 raise Refusal(f"node {node.name!r}: {error}") from None
             timetables[node.name] = structs.replace(own, missed=missed or own.missed)
-    return Candidate(source, program, timezone, timetables)
+    return Candidate(source, file, program, timezone, timetables)

@@ -30,7 +30,6 @@ from .status import Deployed, cursors_by_workflow, describe, routes_of
 
 APPLICATION = "the application"
 """Who did it, for the history, if no person is named."""
-DEPLOYING = "the deployments, their schedules or their static data"
 
 
 class PauseEntry(Struct, frozen=True):
@@ -65,13 +64,11 @@ class Workflows:
         if not all(run.same for run in runs):
             raise WouldDiffer(runs)
 
-        async def attempt() -> Report:
-            write, accepted = prepare(self._services, candidates, by)
-            if not choices.dry_run:
-                await self._commit(write)
-            return Report(accepted, unsupported, runs)
+        async def choose() -> list[Candidate]:
+            return candidates
 
-        return await retry_conflicts(DEPLOYING, attempt)
+        accepted = await self.deploy_chosen(choose, by, dry_run=choices.dry_run)
+        return Report(accepted, unsupported, runs)
 
     async def roll_back(
         self, workflow: str, by: str, version: int | None = None, *, dry_run: bool = False
@@ -106,7 +103,7 @@ class Workflows:
     async def deploy_chosen(
         self, choose: Callable[[], Awaitable[list[Candidate]]], by: str, *, dry_run: bool = False
     ) -> list[Accepted]:
-        """For candidates that depend on what is deployed. If someone changes the deployment of one
+        """The candidates may depend on what is deployed. If someone changes the deployment of one
         of them meanwhile, they are chosen again."""
         deployments = self._deployments
 
@@ -122,7 +119,9 @@ class Workflows:
                 await self._commit(write)
             return accepted
 
-        return await retry_conflicts(DEPLOYING, attempt)
+        return await retry_conflicts(
+            "the deployments, their schedules or their static data", attempt
+        )
 
     async def deploy_each(
         self,
@@ -220,11 +219,9 @@ class Workflows:
 
     def plan(self, workflow: str, start: NodeName | None) -> Plan:
         """For a run of the version that is deployed now."""
-        self._deployments.refresh()
-        workflow_id = self.deployed_id(workflow)
-        program = self._services.program(self._deployments.by_id[workflow_id].hash)
+        program = self.program(workflow)
         start = program.default_start(None) if start is None else start
-        return self._deployments.plan(workflow_id, program.workflow.node_named(start).name)
+        return self._deployments.plan(program.workflow.id, program.workflow.node_named(start).name)
 
     def program(self, workflow: str) -> Program:
         """The version that is deployed now."""
