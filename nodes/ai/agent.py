@@ -7,15 +7,9 @@ from ..sdk.node_type import NodeType
 from ..sdk.parameters import Parameters
 from .agent_loop import AgentLoop, AgentSettings
 from .messages import ToolCall
-from .prompts import Pace, prompt_parameter
+from .prompts import Pace, prompt_of
 from .tools.from_ai import arguments_schema
 from .tools.tool import SingleTool
-
-_EARLY_PROMPTS = {
-    1: "={{ $json.input }}",
-    1.1: "={{ $json.chat_input }}",
-    1.2: "={{ $json.chatInput }}",
-}
 
 
 class Agent(NodeType):
@@ -30,11 +24,9 @@ class Agent(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        raw = node.parameters
-        if node.version in _EARLY_PROMPTS:
-            raw = {"text": _EARLY_PROMPTS[node.version]} | raw | {"hasOutputParser": True}
-        else:
-            raw = raw | {"text": prompt_parameter(raw)}
+        raw = node.parameters | {"text": prompt_of(node, "text")}
+        if node.version < 1.3:
+            raw["hasOutputParser"] = True
         self._settings = Parameters(AgentSettings, raw)
         self._pace = Pace(node)
 

@@ -12,14 +12,9 @@ from .conversation import CUT_SHORT, Conversation
 from .formats import Format, MisfitError, json_in
 from .messages import Attachment, Message
 from .parsers import attached_format
-from .prompts import Pace, prompt_parameter, require_prompt
+from .prompts import Pace, prompt_of, require_prompt
 
-_EARLY_PROMPTS = {
-    1: "={{ $json.input }}",
-    1.1: "={{ $json.chat_input }}",
-    1.2: "={{ $json.chat_input }}",
-    1.3: "={{ $json.chatInput }}",
-}
+_EARLY_FIELDS = {1: "input", 1.1: "chat_input", 1.2: "chat_input", 1.3: "chatInput"}
 
 
 class _Earlier(Fields, frozen=True):
@@ -63,12 +58,9 @@ class LlmChain(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        raw = node.parameters
-        if node.version in _EARLY_PROMPTS:
-            text = raw.get("prompt", _EARLY_PROMPTS[node.version])
-            raw = {"hasOutputParser": True} | raw | {"text": text}
-        else:
-            raw = raw | {"text": prompt_parameter(raw)}
+        raw = node.parameters | {"text": prompt_of(node, "prompt", _EARLY_FIELDS)}
+        if node.version in _EARLY_FIELDS:
+            raw.setdefault("hasOutputParser", True)
         self._settings = Parameters(_Settings, raw)
         self._pace = Pace(node, batches_since=1.7, path="batching")
 

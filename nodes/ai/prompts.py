@@ -1,7 +1,7 @@
 """What agents and chains share: where the prompt comes from, and the pace of their items."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from math import inf
 from typing import TypeVar
 
@@ -18,10 +18,18 @@ from .chat_input import chat_input, files_alone
 Result = TypeVar("Result")
 
 _SOURCES = {"auto": "={{ $json.chatInput }}", "guardrails": "={{ $json.guardrailsInput }}"}
+_EARLY_FIELDS = {1: "input", 1.1: "chat_input", 1.2: "chatInput"}
 
 
 def prompt_parameter(raw: JsonObject) -> Value:
     return _SOURCES.get(str(raw.get("promptType", "auto")), raw.get("text", ""))
+
+
+def prompt_of(node: Node, early_name: str, fields: Mapping[float, str] = _EARLY_FIELDS) -> Value:
+    """Early versions have it under that name, and by default read one of the item's `fields`."""
+    if field := fields.get(node.version):
+        return node.parameters.get(early_name, f"={{{{ $json.{field} }}}}")
+    return prompt_parameter(node.parameters)
 
 
 CONCURRENCY = 16

@@ -12,11 +12,10 @@ from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Options, Parameters
-from ...sdk.values import Value
 from ..attached import the_attached
 from ..conversation import Conversation
 from ..messages import Message, ToolCall, ToolDefinition
-from ..prompts import prompt_parameter
+from ..prompts import prompt_of
 from ..tools.tool import Tool, response, text_schema, tool_name
 from .documents import Document
 from .roles import Retriever, Searchable
@@ -69,7 +68,7 @@ class QuestionChain(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._question = Parameters(Question, node.parameters | {"text": _question_of(node)})
+        self._question = Parameters(Question, node.parameters | {"text": prompt_of(node, "query")})
 
     async def run(self, context: Context) -> Outputs:
         retriever = the_attached(context, "ai_retriever", Retriever)
@@ -100,15 +99,6 @@ class QuestionTool(Configured[Offer], Tool):
         question, offer = call.arguments["input"], await self.parameters.for_item(context)
         found = await _search(context, 0, question, offer.top_k)
         return response(await _answer(context, 0, question, found, INSTRUCTIONS))
-
-
-def _question_of(node: Node) -> Value:
-    """As the file has it, or the expression that the file leaves out."""
-    given = node.parameters
-    if node.version <= 1.2:
-        field = {1.1: "chat_input", 1.2: "chatInput"}.get(node.version, "input")
-        return given.get("query", f"={{{{ $json.{field} }}}}")
-    return prompt_parameter(given)
 
 
 async def _search(context: Context, index: int, question: str, count: int) -> list[Document]:
