@@ -1,8 +1,8 @@
 """How a request to a model becomes a recorded call, and when it is sent again."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -25,8 +25,8 @@ MAX_RETRIES = 10
 
 
 @dataclass(frozen=True)
-class Api(ABC):
-    """A model's service, which is reached through its vendor's SDK or through a hosted node."""
+class Api:
+    """A model's service, as a hosted node reaches it. `SdkApi` adds a client of a vendor's SDK."""
 
     context: Context
     """Of the node that has the credential."""
@@ -34,15 +34,15 @@ class Api(ABC):
     """After a failure that may pass, such as a rate limit. Each is a recorded call."""
 
     @property
-    @abstractmethod
     def account(self) -> str:
         """Tells apart those between which a model's signed reasoning may not pass."""
+        return self.context.node.type
 
-    @abstractmethod
     async def _sender(
         self, index: int, send: Callable[[Any, Q], Awaitable[T]], reply_type: type[T]
     ) -> Callable[[Q], Awaitable[T]]:
-        """`send`, with its client."""
+        """`send`, with its client. A hosted node needs none, since LangChain has its own."""
+        return partial(send, None)
 
     async def call(
         self,

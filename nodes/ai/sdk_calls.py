@@ -89,21 +89,17 @@ class SdkApi(Api):
     async def _sender(
         self, index: int, send: Callable[[Any, Q], Awaitable[T]], reply_type: type[T]
     ) -> Callable[[Q], Awaitable[T]]:
-        credential = await Credential.load(self.context, self.vendor.credential_type, index)
-        return lambda request: self._send(credential, request, send, reply_type)
+        vendor = self.vendor
+        credential = await Credential.load(self.context, vendor.credential_type, index)
 
-    async def _send(
-        self,
-        credential: Credential,
-        request: Q,
-        send: Callable[[Any, Q], Awaitable[T]],
-        reply_type: type[T],
-    ) -> T:
-        await load(_MODULES[self.vendor.sdk])
-        from .transport import Transport
+        async def with_client(request: Q) -> T:
+            await load(_MODULES[vendor.sdk])
+            from .transport import Transport
 
-        transport = Transport(self.context, partial(self.vendor.send, credential), self.timeout_ms)
-        async with transport.lent(self.base_url or self.vendor.base_url(credential)) as (url, http):
-            value = await send(_client(self.vendor, url, http), request)
-            # A value of the wrong form could be recorded, but never read back.
-            return msgspec.json.decode(msgspec.json.encode(value), type=reply_type)
+            transport = Transport(self.context, partial(vendor.send, credential), self.timeout_ms)
+            async with transport.lent(self.base_url or vendor.base_url(credential)) as (url, http):
+                value = await send(_client(vendor, url, http), request)
+                # A value of the wrong form could be recorded, but never read back.
+                return msgspec.json.decode(msgspec.json.encode(value), type=reply_type)
+
+        return with_client

@@ -1,9 +1,6 @@
 """A hosted chat model. Its turns are in the journal just as those of a native one are."""
 
 import re
-from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import Any, TypeVar
 
 from ...ai.api import Api
 from ...ai.attached import all_attached
@@ -15,10 +12,6 @@ from ...sdk.parameters import Fields, Parameters
 from ...sdk.step_host import Draft
 from ...sdk.values import Value, is_object, to_text
 from .adapters import Adapter
-
-Q = TypeVar("Q")
-T = TypeVar("T")
-
 
 _LIMIT = re.compile(r"max\w*tokens|numPredict", re.IGNORECASE)
 """Vendors' nodes name their option for the length of an answer in several ways."""
@@ -51,20 +44,7 @@ class HostedModel(Adapter, ChatModel):
         return Model(
             to_text(given or self.node.name),
             {},
-            _HostedApi(context, retries=0),
+            Api(context, retries=0),  # LangChain tries a request again by itself, within the call
             ChatProtocol("langchain", complete),
             has_own_limit=any(map(_LIMIT.match, options)),
         )
-
-
-class _HostedApi(Api):
-    """LangChain has the client, and tries a request again by itself, within the call."""
-
-    @property
-    def account(self) -> str:
-        return self.context.node.type
-
-    async def _sender(
-        self, index: int, send: Callable[[Any, Q], Awaitable[T]], reply_type: type[T]
-    ) -> Callable[[Q], Awaitable[T]]:
-        return partial(send, None)
