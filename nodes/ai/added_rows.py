@@ -12,10 +12,10 @@ from ..sdk.errors import NodeError
 from ..sdk.values import JsonObject, Value
 from ..secrets import MASK
 from .extra import require_extra
-from .retrieval.documents import Document, fingerprint
-from .retrieval.tables import Table
+from .postgres import connected
+from .retrieval.documents import fingerprint
+from .retrieval.postgres import Session, Table
 
-CREDENTIAL = "postgres"
 INSERTING = "pgvector insert"
 ADDING_CALLS = ("memory store", INSERTING)
 """The kinds of those calls, as logs have them."""
@@ -37,26 +37,15 @@ class Vectors(Struct, frozen=True, tag=True):
 AddedRows = Exchange | Vectors
 
 
-class _Place(Struct):
-    table: str
-
-
-class _Remembered(Struct):
-    place: _Place
-
-
-class _Inserted(Struct):
-    table: Table
-    ids: list[str]
-    documents: list[Document]
-
-
 def added_by(
     workflow: Workflow, call: CallStarted, request: bytes
 ) -> Iterator[tuple[Node, AddedRows]]:
     """With the node whose credential was used. A memory's call is logged as its agent's."""
+    from .postgres_memory import Remember
+    from .retrieval.pgvector import Insert
+
     if call.kind == INSERTING:
-        sent = msgspec.json.decode(request, type=_Inserted)
+        sent = msgspec.json.decode(request, type=Insert)
         texts = (each.page_content for each in sent.documents)
         marks = ("" if MASK in text else fingerprint(text) for text in texts)
         rows = Vectors(sent.table, dict(zip(sent.ids, marks, strict=False)))
@@ -64,7 +53,7 @@ def added_by(
         return
     memories = (workflow.nodes[name] for name in workflow.sub_nodes(call.node, "ai_memory"))
     if memory := next((each for each in memories if not each.disabled), None):
-        yield memory, Exchange(msgspec.json.decode(request, type=_Remembered).place.table, call.key)
+        yield memory, Exchange(msgspec.json.decode(request, type=Remember).place.table, call.key)
 
 
 async def delete_rows(
@@ -78,8 +67,6 @@ async def delete_rows(
     if MASK.encode() in msgspec.json.encode(added):
         raise NodeError("The log has their table's name or their ids with a secret masked")
     from .memory_rows import Rows
-    from .postgres import connected
-    from .retrieval.postgres import Session
 
     keys: dict[str, list[str]] = {}
     readers: dict[str, str] = {}

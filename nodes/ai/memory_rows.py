@@ -5,12 +5,11 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
-from psycopg import AsyncConnection as Connection
 
 from ..sdk.values import JsonObject, Value, is_array, is_object, stringify, to_text
 from .messages import Message, Shown, ToolCall
 from .models.gemini_protocol import signed
-from .postgres import Statements, storable, table_name
+from .postgres import Connection, Statements, storable, table_name
 from .vendors import DEEPSEEK, GEMINI
 
 _TYPES = {"user": "human", "assistant": "ai", "tool": "tool", "system": "system"}

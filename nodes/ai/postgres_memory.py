@@ -1,12 +1,10 @@
 """Postgres Chat Memory."""
 
 import re
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from types import NoneType
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -15,13 +13,11 @@ from ..http.credential import Credential
 from ..sdk.call_policy import READS, CallPolicy
 from ..sdk.context import Context
 from ..sdk.parameters import Parameters
-from .added_rows import CREDENTIAL
-from .extra import load, require_extra
+from .extra import require_extra
 from .memory import Memory, SessionSettings, bare, keyed
+from .memory_rows import Rows
 from .messages import Message
-
-if TYPE_CHECKING:
-    from .memory_rows import Rows
+from .postgres import CREDENTIAL, Connection, call_server
 
 USUAL_TABLE = "n8n_chat_histories"
 
@@ -36,60 +32,45 @@ class _Recall(Struct, frozen=True):
     exchanges: int | None
 
 
-class _Remember(Struct, frozen=True):
+class Remember(Struct, frozen=True):
     place: _Place
     messages: list[Message]
 
 
-_STORING = CallPolicy[_Remember, int]("repeatable", identity=attrgetter("place"))
+_STORING = CallPolicy[Remember, int]("repeatable", identity=attrgetter("place"))
 _CLEARING = CallPolicy[_Place, None]("repeatable")
 
 
 @dataclass(frozen=True)
 class _Session:
-    context: Context
-    index: int
     credential: Credential
     place: _Place
     window: int | None
 
     async def recall(self, *, whole: bool = False) -> list[Message]:
-        async def send(asked: _Recall, _key: str) -> list[Message]:
-            async with self._rows(asked.place) as rows:
-                return await rows.last(asked.place.session, asked.exchanges)
+        async def read(connection: Connection, asked: _Recall, _key: str) -> list[Message]:
+            rows = Rows(connection, asked.place.table)
+            return await rows.last(asked.place.session, asked.exchanges)
 
         asked = _Recall(self.place, None if whole else self.window)
-        call, by = self.context.host.call, self.context.node.name
-        return await call(
-            self.index, "memory recall", asked, send, list[Message], policy=READS, by=by
+        return await call_server(
+            self.credential, "memory recall", asked, read, list[Message], READS
         )
 
     async def remember(self, exchange: Sequence[Message]) -> None:
-        async def send(asked: _Remember, key: str) -> int:
-            async with self._rows(asked.place) as rows:
-                await rows.add(asked.place.session, asked.messages, key, self.context.run.id)
+        async def add(connection: Connection, asked: Remember, key: str) -> int:
+            rows = Rows(connection, asked.place.table)
+            await rows.add(asked.place.session, asked.messages, key, self.credential.context.run.id)
             return len(asked.messages)
 
-        asked = _Remember(self.place, bare(exchange))
-        call, by = self.context.host.call, self.context.node.name
-        await call(self.index, "memory store", asked, send, int, policy=_STORING, by=by)
+        asked = Remember(self.place, bare(exchange))
+        await call_server(self.credential, "memory store", asked, add, int, _STORING)
 
     async def forget(self) -> None:
-        async def send(place: _Place, _key: str) -> None:
-            async with self._rows(place) as rows:
-                await rows.clear(place.session)
+        async def clear(connection: Connection, place: _Place, _key: str) -> None:
+            await Rows(connection, place.table).clear(place.session)
 
-        call, by = self.context.host.call, self.context.node.name
-        await call(self.index, "memory forget", self.place, send, NoneType, policy=_CLEARING, by=by)
-
-    @asynccontextmanager
-    async def _rows(self, place: _Place) -> AsyncGenerator["Rows"]:
-        await load("psycopg")
-        from .memory_rows import Rows
-        from .postgres import connected
-
-        async with connected(self.credential.name, self.credential.value) as connection:
-            yield Rows(connection, place.table)
+        await call_server(self.credential, "memory forget", self.place, clear, NoneType, _CLEARING)
 
 
 class _Settings(SessionSettings, frozen=True):
@@ -119,4 +100,4 @@ class PostgresMemory(Memory):
         window = max(settings.context_window_length, 0) if self.node.version >= 1.1 else None
         credential = await Credential.load(context, CREDENTIAL, index)
         place = _Place(settings.table_name or USUAL_TABLE, key)
-        return _Session(context, index, credential, place, window)
+        return _Session(credential, place, window)

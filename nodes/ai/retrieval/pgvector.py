@@ -1,27 +1,24 @@
 """Postgres PGVector Store."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, Any
 
 from msgspec import Struct
 
 from ....engine.data import Digest
 from ....engine.workflow import Node
 from ...http.credential import Credential
-from ...sdk.call_policy import CallPolicy
+from ...sdk.call_policy import READS, CallPolicy
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.parameters import Fields, Inside, Options, Parameters
 from ...sdk.values import JsonObject, is_array, is_object
-from ..added_rows import CREDENTIAL
-from ..extra import load, require_extra
+from ..extra import require_extra
+from ..postgres import CREDENTIAL, Connection, call_server
 from .documents import Document, Match, Metadata, Vector, dimensions_of, vectors_in
+from .postgres import Collection, Columns, Distance, Session, Table
 from .store import Part, VectorStore
-from .tables import Collection, Columns, Distance, Table
-
-if TYPE_CHECKING:
-    from .postgres import Session
 
 
 class TableOptions(Options, frozen=True):
@@ -64,8 +61,7 @@ class Search(Statement, frozen=True):
     metadata: JsonObject
 
 
-S = TypeVar("S", bound=Statement)
-Reply = TypeVar("Reply")
+_WRITES = CallPolicy[Any, Any]("repeatable", attrgetter("table"))
 
 
 class PgVectorStore(VectorStore):
@@ -85,21 +81,24 @@ class PgVectorStore(VectorStore):
     async def insert(self, context: Context, parts: Sequence[Part]) -> None:
         payloads = context.run.payloads
 
-        async def reserve(session: "Session", asked: Reserve) -> list[str]:
-            return await session.reserve(asked.count)
+        async def reserve(connection: Connection, asked: Reserve, _key: str) -> list[str]:
+            return await Session(connection, asked.table).reserve(asked.count)
 
-        async def insert(session: "Session", asked: Insert) -> int:
+        async def insert(connection: Connection, asked: Insert, _key: str) -> int:
             vectors = vectors_in(payloads.read(asked.vectors), asked.dimensions)
-            await session.insert(asked.ids, asked.documents, vectors)
+            await Session(connection, asked.table).insert(asked.ids, asked.documents, vectors)
             return len(vectors)
 
         place_of = await self._place.for_items(context, sorted({part.item for part in parts}))
         for part in parts:
             table, joined = place_of(part.item).table, payloads.write(b"".join(part.vectors))
             wanted = Reserve(table, len(part.documents))
-            ids = await _call(context, part.item, wanted, reserve, list[str])
+            credential = await Credential.load(context, CREDENTIAL, part.item)
+            ids = await call_server(
+                credential, "pgvector reserve", wanted, reserve, list[str], _WRITES
+            )
             rows = Insert(table, ids, part.documents, joined, dimensions_of(part.vectors[0]))
-            await _call(context, part.item, rows, insert, int)
+            await call_server(credential, "pgvector insert", rows, insert, int, _WRITES)
 
     async def nearest(self, context: Context, index: int, query: Vector, count: int) -> list[Match]:
         payloads, place = context.run.payloads, await self._place.for_item(context, index)
@@ -108,35 +107,11 @@ class PgVectorStore(VectorStore):
             if is_object(value) or is_array(value):
                 raise NodeError(f"The metadata filter {name!r} must be one value to compare with")
 
-        async def search(session: "Session", asked: Search) -> list[Match]:
-            vector = payloads.read(asked.query)
+        async def search(connection: Connection, asked: Search, _key: str) -> list[Match]:
+            session, vector = Session(connection, asked.table), payloads.read(asked.query)
             return await session.nearest(vector, asked.count, asked.distance, asked.metadata)
 
         distance = place.options.distance_strategy
         asked = Search(place.table, payloads.write(query), count, distance, required)
-        return await _call(context, index, asked, search, list[Match])
-
-
-async def _call(
-    context: Context,
-    index: int,
-    statement: S,
-    make: Callable[["Session", S], Awaitable[Reply]],
-    reply_type: type[Reply],
-) -> Reply:
-    credential = await Credential.load(context, CREDENTIAL, index)
-
-    async def send(recorded: S, _key: str) -> Reply:
-        await load("psycopg")
-        from ..postgres import connected
-        from .postgres import Session
-
-        async with connected(credential.name, credential.value) as connection:
-            return await make(Session(connection, recorded.table), recorded)
-
-    kind = f"pgvector {type(statement).__name__.lower()}"
-    nature = "reads" if isinstance(statement, Search) else "repeatable"
-    policy = CallPolicy[S, Reply](nature, None if nature == "reads" else attrgetter("table"))
-    return await context.host.call(
-        index, kind, statement, send, reply_type, policy=policy, by=context.node.name
-    )
+        credential = await Credential.load(context, CREDENTIAL, index)
+        return await call_server(credential, "pgvector search", asked, search, list[Match], READS)

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import LiteralString
+from typing import Literal, LiteralString, cast
 
-from psycopg import AsyncConnection as Connection
-from psycopg.sql import SQL, Composable, Identifier
+from msgspec import Struct
 
+from ...sdk.parameters import Fields
 from ...sdk.values import JsonObject, stringify, to_text
-from ..postgres import Statements, storable, table_name
+from ..postgres import Connection, Statements, storable, table_name
 from .documents import Document, Match, Vector, floats_of
-from .tables import Distance, Table
+
+Distance = Literal["cosine", "innerProduct", "euclidean"]
 
 _OPERATORS: dict[Distance, LiteralString] = {
     "cosine": "<=>",
@@ -19,16 +20,35 @@ _OPERATORS: dict[Distance, LiteralString] = {
 }
 
 
+class Columns(Fields, frozen=True):
+    id_column_name: str = "id"
+    vector_column_name: str = "embedding"
+    content_column_name: str = "text"
+    metadata_column_name: str = "metadata"
+
+
+class Collection(Fields, frozen=True):
+    use_collection: bool = False
+    collection_name: str = "n8n"
+    collection_table_name: str = "n8n_vector_collections"
+
+
+class Table(Struct, frozen=True):
+    name: str
+    columns: Columns
+    collection: Collection
+
+
 class Session(Statements):
     def __init__(self, connection: Connection, table: Table) -> None:
         super().__init__(
             connection,
             table=table_name(table.name),
             collections=table_name(table.collection.collection_table_name),
-            id=Identifier(table.columns.id_column_name),
-            text=Identifier(table.columns.content_column_name),
-            metadata=Identifier(table.columns.metadata_column_name),
-            vector=Identifier(table.columns.vector_column_name),
+            id=[table.columns.id_column_name],
+            text=[table.columns.content_column_name],
+            metadata=[table.columns.metadata_column_name],
+            vector=[table.columns.vector_column_name],
         )
         self._table = table
 
@@ -84,25 +104,22 @@ class Session(Statements):
         if not await self._exists("table"):
             return []
         values: list[object] = [_text(query), count]
-        conditions = [self._statement("{vector} is not null")]
+        conditions: list[LiteralString] = ["{vector} is not null"]
 
-        def place(value: object) -> Composable:
+        def place(value: object) -> LiteralString:
             values.append(value)
-            return SQL("${}").format(SQL(str(len(values))))  # pyright: ignore[reportArgumentType]
+            return cast(LiteralString, f"${len(values)}")
 
         for name, value in required.items():
-            equal = "{metadata} ->> {name}::text = {value}"
-            conditions.append(self._statement(equal, name=place(name), value=place(to_text(value))))
+            conditions.append(f"{{metadata}} ->> {place(name)}::text = {place(to_text(value))}")
         if self._table.collection.use_collection:
-            own = place(await self._collection_id() if await self._exists("collections") else None)
-            conditions.append(self._statement("collection_id = {own}", own=own))
-        statement = self._statement(
-            """select {text}, {metadata}, to_json({id}), {vector} {operator} $1 from {table}
-            where {conditions} order by 4 limit $2""",
-            operator=SQL(_OPERATORS[distance]),
-            conditions=SQL(" and ").join(conditions),
+            own = await self._collection_id() if await self._exists("collections") else None
+            conditions.append(f"collection_id = {place(own)}")
+        found = await self._rows(
+            "select {text}, {metadata}, to_json({id}), {vector} " + _OPERATORS[distance] + " $1"
+            " from {table} where " + " and ".join(conditions) + " order by 4 limit $2",
+            *values,
         )
-        found = await (await self._connection.execute(statement, values)).fetchall()
         return [
             Match(Document(text, metadata or {}, id), score)
             for text, metadata, id, score in found

@@ -14,7 +14,8 @@ from msgspec import Struct
 from ....engine import events as e
 from ....engine.errors import Refusal
 from ....engine.workflow import Node, Workflow
-from ....nodes.ai.added_rows import ADDING_CALLS, CREDENTIAL, AddedRows, added_by, delete_rows
+from ....nodes.ai.added_rows import ADDING_CALLS, AddedRows, added_by, delete_rows
+from ....nodes.ai.postgres import CREDENTIAL
 from ....nodes.sdk.errors import NodeError, UnsupportedError
 from ....runs.payloads import Payloads
 from ....runs.relatives import Relative, is_imported
