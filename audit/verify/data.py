@@ -14,7 +14,7 @@ from ...store.interface import MissingPayload
 from ...store.log_format import digest_of
 from ..phrases import counted
 from .evidence import Evidence, Fault, Verification
-from .references import Named, Reference, files_in, named_by
+from .references import Named, Reference, files_in, named_by, named_in_message
 
 
 class DataCheck:
@@ -50,9 +50,9 @@ class DataCheck:
         if isinstance(named, Reference):
             if named.digest is None:
                 return ()
-            if named.read:
+            if named.decode:
                 data = self._whole(named.digest, entry)
-                return () if data is None else named.read(data)
+                return () if data is None else named_in_message(named.decode(data))
             index = index_in(self._read(named.digest, entry) or b"")
             return map(Reference, index.pieces) if index else ()
 

@@ -19,8 +19,8 @@ from ...nodes.sdk.step_host import ChildRequest, ChildResult
 
 class Reference(NamedTuple):
     digest: Digest | None
-    read: "Callable[[bytes], Iterable[Reference | Batch]] | None" = None
-    """Gives what the payload names, and raises `msgspec.DecodeError` if it has the wrong form."""
+    decode: Callable[[bytes], object] | None = None
+    """Raises `msgspec.DecodeError` if the payload has the wrong form."""
 
 
 Named = Iterable[Reference | Batch]
@@ -92,37 +92,25 @@ def _in_reuse(reuse: e.Reuse | None) -> Named:
             yield from (*task.outputs, *_in_notes(task.notes))
 
 
-def _of_form(form: Any) -> Callable[[bytes], Named]:
-    decode = msgspec.json.Decoder(form).decode
-
-    def read(data: bytes) -> Named:
-        decode(data)
-        return ()
-
-    return read
-
-
-_failure = _of_form(Failure)
-_console = _of_form(list[str])
-_labels = _of_form(dict[str, str])
-_memory = _of_form(dict[str, Any])
+_failure = msgspec.json.Decoder(Failure).decode
+_console = msgspec.json.Decoder(list[str]).decode
+_labels = msgspec.json.Decoder(dict[str, str]).decode
+_memory = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 class _Answered(Struct):
     value: Completion
 
 
-def _call(data: bytes) -> Named:
+def _call(data: bytes) -> object:
     """Each kind of call has forms of its own. These are the ones that name other payloads."""
     for form in (Reply, Request, ChildResult, ChildRequest, Prompt, _Answered):
         with suppress(msgspec.ValidationError):
-            return _in_message(msgspec.json.decode(data, type=form))
-    return ()
+            return msgspec.json.decode(data, type=form)
+    return None
 
 
-def _in_message(
-    message: Reply | Request | ChildResult | ChildRequest | Prompt | _Answered,
-) -> Named:
+def named_in_message(message: object) -> Named:
     match message:
         case Reply():
             return [Reference(message.body)]
@@ -130,8 +118,6 @@ def _in_message(
             return [Reference(file.payload)]
         case Request(body=MultipartBody(parts)):
             return [Reference(part.payload) for _, part in parts if isinstance(part, File)]
-        case Request():
-            return ()
         case ChildResult():
             return files_in(item for items in message.outputs or () for item in items)
         case ChildRequest():
@@ -141,3 +127,5 @@ def _in_message(
             return [Reference(source.payload) for source in sources if isinstance(source, File)]
         case _Answered():
             return [Reference(message.value.prompt)]
+        case _:
+            return ()
