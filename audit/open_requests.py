@@ -16,12 +16,6 @@ from ..runs.run import StoredRun
 
 Kind = Literal["signal", "sleep", "child", "rate", "callback"]
 
-_KINDS: dict[str, Kind] = {
-    "time": "sleep",
-    "child": "child",
-    "rate": "rate",
-    "callback": "callback",
-}
 _TAG_LENGTH = 8
 
 
@@ -59,7 +53,8 @@ def request_of(run: StoredRun, step: Step, suspended: RunSuspended) -> OpenReque
             signal, about = body.requests[step.request].signal, given[0].json.get("about")
         elif signals := signals_of(run.graph.nodes[step.node]):
             signal, about = signals[0], given[0].json
-    kind = _KINDS[suspended.awaits] if signal is None else "signal"
+    awaited = "sleep" if suspended.awaits == "time" else suspended.awaits
+    kind = awaited if signal is None else "signal"
     request_id = f"{_tag(run)}-{step.request or step.last_number}"
     return OpenRequest(
         request_id, kind, signal or step.node, suspended.until, without_zones(about), step.child

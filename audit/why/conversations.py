@@ -3,14 +3,9 @@
 from collections.abc import Iterator
 
 from ...nodes.ai.messages import Prompt
-from ..model_calls import Reply, lines_of, turns_in, usage
+from ..model_calls import Reply, lines_of, usage
 from ..phrases import listed
-from ..story import Story, Visit
 from .answer import MAX_CHAIN
-
-
-def conversation_of(story: Story, visit: Visit) -> Iterator[str]:
-    return conversation_in(list(turns_in(story.run.payloads, visit.events)))
 
 
 def conversation_in(turns: list[tuple[Prompt, Reply]]) -> Iterator[str]:

@@ -7,12 +7,13 @@ from typing import TypeVar
 from ...engine import events as e
 from ...engine import reasons as r
 from ...store.rows import RunFilter
+from ..model_calls import turns_in
 from ..phrases import counted, listed
 from ..requests import request_named
 from ..story import Story, Visit
 from ..words import WAKERS, both_requests
 from .answer import MAX_LISTED, some_of, stop, times
-from .conversations import conversation_of
+from .conversations import conversation_in
 from .outputs import message
 from .python import python_tries
 
@@ -28,7 +29,7 @@ def course_of(story: Story, visit: Visit) -> Iterator[str]:
     if not visit.has_ended:
         yield from _hold(story, visit)
     yield from _waits(visit)
-    yield from conversation_of(story, visit)
+    yield from conversation_in([*turns_in(story.run.payloads, visit.events)])
     if visit.handling == "run":
         yield from _tries(story, visit)
     if visit.task and visit.task.error and not (visit.stopped_run or visit.requested):
