@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 from msgspec import Struct, structs
 
 from ..engine.workflow import NodeName
+from ..nodes.sdk.tasks import Tasks
 from ..store.interface import Store, StoreError
 from .watcher import Watcher
 
@@ -56,8 +57,9 @@ class DraftWriter:
 
 
 class Drafts:
-    def __init__(self, store: Store, watcher: Watcher) -> None:
+    def __init__(self, store: Store, watcher: Watcher, tasks: Tasks) -> None:
         self._store = store
+        self._tasks = tasks
         self._watcher = watcher
         self._written: dict[str, dict[NodeName, Draft]] = {}
         """By run, for as long as their nodes write them here."""
@@ -88,7 +90,7 @@ class Drafts:
     @contextmanager
     def reading(self, run_id: str) -> Generator[None]:
         """Meanwhile, `of` also has the drafts that another process is writing for that run."""
-        self._notes = self._notes or asyncio.create_task(self._store.watch_notes(self._hear))
+        self._notes = self._notes or self._tasks.start(self._store.watch_notes(self._hear))
         self._readers[run_id] += 1
         self._heard.setdefault(run_id, {})
         try:
@@ -102,12 +104,9 @@ class Drafts:
         self._changed[writer] = None
         self._timer = self._timer or asyncio.get_running_loop().call_later(GATHER_S, self._publish)
 
-    async def close(self) -> None:
+    def close(self) -> None:
         if self._timer:
             self._timer.cancel()
-        if self._notes:
-            self._notes.cancel()
-            await asyncio.gather(self._notes, return_exceptions=True)
 
     def _publish(self) -> None:
         writers, self._changed, self._timer = self._changed, {}, None

@@ -118,9 +118,9 @@ class Runtime:
 
     async def __aexit__(self, *_: object) -> None:
         await self.ownership.__aexit__()
-        await self.services.limits.close()
+        await self.services.tasks.close()  # those that were started as the runs were left
         await self.services.writer.close()
-        await self.services.drafts.close()
+        self.services.drafts.close()
         await self.services.watcher.close()
         await self.services.resources.close()
         must_erase = self._erases_at_exit and self._eraser.has_work_left()

@@ -4,7 +4,7 @@ import logging
 import os
 import socket
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -12,13 +12,15 @@ from msgspec import structs
 from ..engine.body.rules import Keeping
 from ..nodes.program import Program
 from ..nodes.sdk.resources import Resources
+from ..nodes.sdk.tasks import Tasks
 from ..nodes.secrets import Secrets
 from ..store.interface import Store, StoreError
 from ..store.log_format import decode_workflow
 from .clock import Clock
 from .deploy.registry import Deployments
 from .drafts import Drafts
-from .limits.registry import Limits
+from .limits.concurrency import ConcurrencyLimit
+from .limits.rate import RateLimit
 from .plans import Plan
 from .settings import Settings
 from .turns import Turns
@@ -52,12 +54,15 @@ class Services:
         self.key = Key(settings.key_path)
         self.vault = Vault(store, self.writer, self.key)
         self.turns = Turns(self)
-        self.limits = Limits(self)
+        self.tasks = Tasks()
+        """Background work, which is canceled when the process stops."""
+        self.concurrency_limit = cache(partial(ConcurrencyLimit, self, self.tasks))
+        self.rate_limit = cache(partial(RateLimit, self, self.tasks))
         self.common_secrets = Secrets()
         """Those that it has seen in what all workflows share."""
         self.resources = Resources()
         self.watcher = Watcher(store)
-        self.drafts = Drafts(store, self.watcher)
+        self.drafts = Drafts(store, self.watcher, self.tasks)
         self.traces: Traces | None = None
         """Set while runs are driven, if they are to be traced."""
         self.permissions = structs.replace(

@@ -11,6 +11,7 @@ from typing import Self
 
 from ..engine.data import Millis
 from ..engine.errors import Refusal
+from ..nodes.sdk.tasks import Tasks
 from ..store.interface import StoreError
 from .drive.admission import admissible
 from .drive.isolation import Isolation, RunApart, run_in_child
@@ -38,6 +39,7 @@ class Worker:
         self._isolation = Isolation(ownership, run_apart)
         self._supplier = Supplier(ownership.services)
         self._triggers = Supervisor(ownership, Schedule, Connection)
+        self._tasks = Tasks()
         self._wanted = asyncio.Event()
         self._backlog = ownership.store.backlog()
         self._is_sweep_due = False
@@ -50,17 +52,15 @@ class Worker:
     async def __aenter__(self) -> Self:
         self._ownership.on_vacancy = self._note_vacancy
         self._ownership.timers.every("sweep", self._interval_s, self._ring)
-        work = (self._work(), self._backlog.watch(self._note_offer))
-        self._tasks = [asyncio.create_task(each) for each in work]
+        self._tasks.start(self._work())
+        self._tasks.start(self._backlog.watch(self._note_offer))
         await self._triggers.__aenter__()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         for name in ("sweep", "alarm"):
             self._ownership.timers.cancel(name)
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.wait(self._tasks)
+        await self._tasks.close()
         await self._triggers.__aexit__()
 
     async def sweep(self) -> None:

@@ -7,10 +7,10 @@ of a run posts a message to its inbox, so that only the owner ever appends to th
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import Context
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 
@@ -51,7 +51,7 @@ class Ownership:
         self._launching: set[str] = set()
         """New runs whose first commit is under way. They take up room already."""
         self._claims: dict[str, asyncio.Task[bool]] = {}
-        self._background: set[asyncio.Task[Any]] = set()
+        self.in_background = services.tasks.start
         self._timers: Timers | None = None
         self.awaited: set[str] = set()
         """The runs that a command has waited for, and may read until it ends."""
@@ -70,9 +70,7 @@ class Ownership:
             self._timers.close()
         with suppress(TimeoutError):
             async with asyncio.timeout(LEAVE_PATIENCE_S):
-                for task in self._background:
-                    task.cancel()
-                await asyncio.gather(*self._background, return_exceptions=True)
+                await self.services.tasks.close()
                 while self.drivers:  # leaving a run can store a child of it
                     await self._leave_all()
 
@@ -210,13 +208,6 @@ class Ownership:
                     self.drivers[run_id][0].note_message()
                 else:
                     self._claim(run_id)
-
-    def in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        """Until it ends or the runtime does."""
-        task = asyncio.create_task(work)
-        self._background.add(task)
-        task.add_done_callback(self._background.discard)
-        return task
 
     async def _until_ownerless_or(self, run_id: str, is_done: Callable[[], bool]) -> None:
         """For a caller that takes the run up if its owner lets it go or dies."""

@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from ...engine.data import Millis
+from ...nodes.sdk.tasks import Tasks
 from ..clock import Clock
 
 
@@ -21,7 +22,7 @@ class Wakers:
         self._wake = wake
         self._alarm: tuple[Millis, asyncio.Handle] | None = None
         self._seen: set[str] = set()
-        self._following: set[asyncio.Task[None]] = set()
+        self._following = Tasks()
 
     def set_alarm(self, at: Millis) -> None:
         """One that is set for an earlier time will do, since waking early does no harm."""
@@ -34,19 +35,14 @@ class Wakers:
         for runs in children:
             for child in [*takewhile(lambda child: child not in self._seen, reversed(runs))]:
                 self._seen.add(child)
-                self._following.add(task := asyncio.create_task(self._follow_child(child)))
-                task.add_done_callback(self._forget)
+                task = self._following.start(self._follow_child(child))
+                task.add_done_callback(lambda _: self._wake())
         return not (children and self._following)
 
     def clear(self) -> None:
         self._clear_alarm()
-        for task in self._following:
-            task.cancel()
+        self._following.cancel()
         self._seen.clear()
-
-    def _forget(self, task: asyncio.Task[None]) -> None:
-        self._following.discard(task)
-        self._wake()
 
     def _clear_alarm(self) -> None:
         if self._alarm:

@@ -15,6 +15,7 @@ from functools import partial
 from msgspec import Struct
 
 from ...engine.data import Millis
+from ...nodes.sdk.tasks import Tasks
 from ...store.interface import Conflict, StoreError
 from ...store.records import Records
 from ...store.rows import Write
@@ -74,12 +75,13 @@ class _Gate:
 class ConcurrencyLimit:
     """That of one function, as one process deals with it."""
 
-    def __init__(self, process: Process, function: str) -> None:
+    def __init__(self, process: Process, tasks: Tasks, function: str) -> None:
         self._process = process
+        self._tasks = tasks
         self._function = function
         self._gates: dict[str, _Gate] = {}
         self._news = asyncio.Event()
-        self.task: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[None] | None = None
 
     async def enter(self, key: str, limit: int) -> Callable[[], None]:
         """Waits for a place. Call what it returns to leave that again."""
@@ -91,7 +93,7 @@ class ConcurrencyLimit:
         gate.queue.append((self._process.clock.now(), waiter))
         if gate.places < limit:
             self._news.set()
-        self.task = self.task or asyncio.create_task(self._keep_in_step())
+        self._task = self._task or self._tasks.start(self._keep_in_step())
         try:
             await waiter
         except asyncio.CancelledError:
@@ -111,7 +113,7 @@ class ConcurrencyLimit:
                 await self._news.wait()
                 timer.cancel()
         finally:
-            self.task = None
+            self._task = None
 
     async def _share_out(self) -> None:
         process = self._process

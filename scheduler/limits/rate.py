@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ...engine.data import Millis
 from ...nodes.sdk.functions import Rate
+from ...nodes.sdk.tasks import Tasks
 from ...store.interface import StoreError
 from ...store.records import Records
 from ...store.rows import Write
@@ -36,14 +37,15 @@ class _Asking(NamedTuple):
 class RateLimit:
     """That of one function, as one process deals with it."""
 
-    def __init__(self, process: Process, function: str, rate: Rate) -> None:
+    def __init__(self, process: Process, tasks: Tasks, function: str, rate: Rate) -> None:
         self._process = process
+        self._tasks = tasks
         self._function = function
         self.rate = rate
         self._asking: list[_Asking] = []
         self._promised: dict[tuple[str, int], deque[Millis]] = {}
         self._prune_at = 0
-        self.task: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[None] | None = None
 
     async def admit(self, key: str, waits: int) -> Millis | None:
         """None if the call may start now, and else when to ask again.
@@ -51,7 +53,7 @@ class RateLimit:
         `waits` is how often its step has waited so far.
         """
         self._asking.append(asking := _Asking(key, waits, asyncio.Future[Millis | None]()))
-        self.task = self.task or asyncio.create_task(self._answer_all())
+        self._task = self._task or self._tasks.start(self._answer_all())
         return await asking.answer
 
     async def _answer_all(self) -> None:
@@ -63,7 +65,7 @@ class RateLimit:
                     by_record[f"{self._function} {each.key[:2]}"].append(each)
                 await asyncio.gather(*map(self._answer, by_record, by_record.values()))
         finally:
-            self.task = None
+            self._task = None
 
     async def _answer(self, record: str, batch: list[_Asking]) -> None:
         try:

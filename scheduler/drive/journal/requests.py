@@ -108,10 +108,10 @@ class Requests(History):
     # Limits. A key may be user data, and their records outlive the run, so they have its hash.
 
     async def take_place(self, function: str, key: str, limit: int) -> Callable[[], None]:
-        return await self._run.services.limits.concurrency(function).enter(_hashed(key), limit)
+        return await self._run.services.concurrency_limit(function).enter(_hashed(key), limit)
 
     async def take_start(self, function: str, key: str, rate: "Rate") -> Millis | None:
-        limit = self._run.services.limits.rate(function, rate)
+        limit = self._run.services.rate_limit(function, rate)
         return await limit.admit(_hashed(key), len(self._journal.waits))
 
     async def wait_for_rate(self, until: Millis) -> None:
