@@ -5,6 +5,8 @@ from ....engine.workflow import Node, Ports
 from ...sdk.context import Context
 from ...sdk.each_item import NO_PARAMETERS, each_item
 from ...sdk.errors import NodeError, UnavailableError, UnsupportedError
+from ...sdk.functions import Function
+from ...sdk.host import Host
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Parameters, Verbatim
@@ -20,15 +22,9 @@ class _Parameters(Fields, frozen=True):
     takes: Verbatim = None
 
 
-class CallFunction(NodeType):
-    """Calls a Python function with each item's JSON, and gives what it returns.
+class FunctionNode(NodeType):
+    """A node whose work is one of the application's functions."""
 
-    The parameter `function` is the name of one that the application has registered: see
-    [Python in workflow files](plugins.md). Each call is recorded, so one that has succeeded is
-    never made again.
-    """
-
-    title = "Python Function"
     versions = (1,)
 
     def __init__(self, node: Node) -> None:
@@ -41,10 +37,26 @@ class CallFunction(NodeType):
     def needs(self) -> Iterable[Need]:
         return [Need("function", self._name)]
 
+
+def registered(host: Host, name: str) -> Function:
+    """The run is held if this process lacks it."""
+    if (function := host.permissions.functions.get(name)) is None:
+        raise UnavailableError(needed(name))
+    return function
+
+
+class CallFunction(FunctionNode):
+    """Calls a Python function with each item's JSON, and gives what it returns.
+
+    The parameter `function` is the name of one that the application has registered: see
+    [Python in workflow files](plugins.md). Each call is recorded, so one that has succeeded is
+    never made again.
+    """
+
+    title = "Python Function"
+
     async def run(self, context: Context) -> Outputs:
-        host = context.host
-        if (function := host.permissions.functions.get(self._name)) is None:
-            raise UnavailableError(needed(self._name))
+        host, function = context.host, registered(context.host, self._name)
 
         async def call(index: int, item: Item, _: Fields) -> list[Item]:
             arguments = partial(arguments_for, context.run, function, item.json, self._takes)

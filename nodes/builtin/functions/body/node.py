@@ -1,17 +1,15 @@
 from abc import ABC, abstractmethod
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine
 from inspect import Parameter
 from typing import Any
 
 from .....engine.workflow import Node, Ports
 from ....sdk.context import Context
-from ....sdk.errors import MisfitError, NodeError, UnavailableError, UnsupportedError
+from ....sdk.errors import MisfitError, NodeError, UnsupportedError
 from ....sdk.functions import Arguments, Function
 from ....sdk.items import Item, Outputs
-from ....sdk.node_type import Need, NodeType
-from ....sdk.parameters import Fields, Parameters, Verbatim
 from .. import needed
-from ..calling import for_next_node
+from ..calling import FunctionNode, for_next_node, registered
 from ..control import one_value
 from ..fitting import arguments_for
 from .runner import Runner
@@ -30,27 +28,17 @@ class BodyFunction(Function, ABC):
         return super()._value_parameters()[1:]
 
 
-class _Parameters(Fields, frozen=True):
-    function: str = ""
-    takes: Verbatim = None
-
-
-class RunBody(NodeType):
+class RunBody(FunctionNode):
     """Runs the `async def` workflow that `function` names, with the JSON of its one item.
 
     See [Python](python.md). It gives what the workflow returns.
     """
 
     title = "Python Workflow"
-    versions = (1,)
     changes_state = ONE_AT_A_TIME
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        fixed = Parameters(_Parameters, node.parameters).fixed()
-        self._name, self._takes = fixed.function, fixed.takes
-        if not self._name:
-            raise UnsupportedError("it names no function")
         if node.retry:
             raise UnsupportedError("it cannot be retried as a whole. Give its steps their tries")
 
@@ -58,13 +46,9 @@ class RunBody(NodeType):
     def ports(cls, node: Node) -> Ports:
         return Ports(hears_cancel=True)
 
-    def needs(self) -> Iterable[Need]:
-        return [Need("function", self._name)]
-
     async def run(self, context: Context) -> Outputs:
         name, missing = self._name, needed(self._name)
-        if (function := context.host.permissions.functions.get(name)) is None:
-            raise UnavailableError(missing)
+        function = registered(context.host, name)
         if not isinstance(function, BodyFunction):
             raise MisfitError(missing, f"{name} is no longer an `async def` workflow")
         runner, value = Runner(context, missing), one_value(context, context.fed[0])

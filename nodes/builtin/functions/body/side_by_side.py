@@ -14,12 +14,13 @@ from msgspec import Struct
 
 from .....engine.workflow import Node, Retry
 from ....sdk.context import Context
-from ....sdk.errors import NodeError, UnavailableError, UnsupportedError
+from ....sdk.errors import NodeError, UnsupportedError
 from ....sdk.functions import Function
 from ....sdk.items import Item, Outputs
 from ....sdk.node_type import Need, NodeType
 from ....sdk.values import JsonObject, Value, is_array
 from .. import needed
+from ..calling import registered
 from ..control import one_value
 from .asks import SleepAsk, ValueAsk, ValueSignalAsk
 from .node import ONE_AT_A_TIME
@@ -103,10 +104,7 @@ class SideBySide(NodeType):
         return [Need("function", name) for name in self._functions]
 
     async def run(self, context: Context) -> Outputs:
-        functions = context.host.permissions.functions
-        for name in self._functions:
-            if name not in functions:
-                raise UnavailableError(needed(name))
+        functions = {name: registered(context.host, name) for name in self._functions}
         runner = Runner(context, needed(next(iter(self._functions), "")))
         walk = _Walk(runner, functions.__getitem__)
         value = await runner.run(
