@@ -1,10 +1,9 @@
 """Runs the node of one step, in its new or its recorded version, with the log for a world."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Protocol
 
 from msgspec import structs
 
@@ -51,24 +50,25 @@ class Setting:
     """What the rehearsal has stored there, where that is not what the run stored."""
 
 
-class Place(Protocol):
+@dataclass
+class Place:
     """A step of the rehearsal."""
 
     step: Step
     visit: Visit | None
-    is_same_work: bool
-    """An unchanged node is given what it was given, so it should do what it did."""
-    is_origin: bool
-    """What it gives differently is news, and does not just follow from an earlier difference."""
-    reads_surroundings: bool
-    now: Millis
+    view: Callable[[], View]
     asker: Asker | None
-
-    def view(self) -> View: ...
-
-    def asking(self) -> Ask: ...
-
-    def is_tried_again_after(self, outcome: NodeOutcome) -> bool: ...
+    now: Millis
+    asking: Callable[["Place"], Ask]
+    """Gives one entry into the node its way to ask for other nodes."""
+    is_tried_again_after: Callable[[NodeOutcome], bool]
+    is_same_work: bool = False
+    """An unchanged node is given what it was given, so it should do what it did."""
+    is_origin: bool = True
+    """What it gives differently is news, and does not just follow from an earlier difference."""
+    reads_surroundings: bool = False
+    is_cut_off: bool = False
+    """The branch of a node that it has asked for has ended, so its own does too."""
 
 
 class Performer:
@@ -99,7 +99,7 @@ class Performer:
         view, seed = place.view(), seed_of(self._recording.identity.salt, *self.recorded_try.draws)
         seen = (self.seen if self._visit else setting.shared) | setting.diverged
         script = Script(self.recorded_try.exchanges, by_place=by_place, noise=noise)
-        now, ask = self.recorded_try.began_at, place.asking()
+        now, ask = self.recorded_try.began_at, place.asking(place)
         scene = Scene(view, self._visit, script, now, seed, seen, ask, place.asker, setting.pins)
         fed = job.inputs, main_input(view.workflow, job) or 0
         return await self._perform(

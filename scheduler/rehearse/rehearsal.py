@@ -7,7 +7,7 @@ recorded step of its node that was given the same items, or else with that node'
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 
 from msgspec import structs
@@ -16,7 +16,7 @@ from ...audit.changes import ValueChange
 from ...engine import events as e
 from ...engine import outcomes
 from ...engine.commands import RunAttempt, SetTimer
-from ...engine.data import Batch, Input, Millis, Source, Task
+from ...engine.data import Batch, Input, Source, Task
 from ...engine.decide import begin, decide
 from ...engine.fold import fold
 from ...engine.order.popping import main_input
@@ -27,7 +27,6 @@ from ...nodes.dates import Dates
 from ...nodes.program import Program
 from ...nodes.sdk.errors import NodeError
 from ...nodes.sdk.items import Item
-from ...nodes.sdk.step_host import Asker
 from ..drive.journal.asking import Questions, asker_of
 from ..drive.journal.matching import Unclaimed
 from ..drive.results import NodeOutcome
@@ -38,7 +37,7 @@ from .host import Ask
 from .judging import Judge, Verdict
 from .noise import is_same
 from .performance import gives_nothing, outcome_with
-from .performer import Setting
+from .performer import Place, Setting
 from .recording import Visit
 from .state import View
 from .versions import Versions
@@ -46,31 +45,6 @@ from .versions import Versions
 STEPS_PER_TURN = 50
 
 OnVerdict = Callable[[Step, Verdict], None]
-
-
-@dataclass
-class _Place:
-    """The `Place` of `performer`."""
-
-    rehearsal: "Rehearsal"
-    step: Step
-    visit: Visit | None
-    asker: Asker | None
-    now: Millis
-    is_same_work: bool = False
-    is_origin: bool = True
-    reads_surroundings: bool = False
-    is_cut_off: bool = False
-    """The branch of a node that it has asked for has ended, so its own does too."""
-
-    def view(self) -> View:
-        return self.rehearsal.view()
-
-    def asking(self) -> Ask:
-        return self.rehearsal.asking(self)
-
-    def is_tried_again_after(self, outcome: NodeOutcome) -> bool:
-        return self.rehearsal.would_retry(self.step, outcome)
 
 
 class Rehearsal:
@@ -98,7 +72,7 @@ class Rehearsal:
             visits[versions_of(visit.program).now_named(visit.node)].append(visit)
         self._unpaired = defaultdict[NodeName, Unclaimed[Visit]](lambda: Unclaimed(()))
         self._unpaired |= {name: Unclaimed(of_node) for name, of_node in visits.items()}
-        self._places: dict[int, _Place] = {}
+        self._places: dict[int, Place] = {}
         """By the number of the step."""
         self._course = Course(self._recording, program, visits)
         self._found: dict[tuple[Kind, NodeName | None], Difference] = {}
@@ -209,13 +183,14 @@ class Rehearsal:
         notes = e.NO_NOTES if own is None or isinstance(own, outcomes.Cancel) else own.notes
         return outcome_with(step.node, structs.replace(visit.result, notes=notes))
 
-    def _paired(self, step: Step) -> _Place:
+    def _paired(self, step: Step) -> Place:
         unpaired, inputs = self._unpaired[step.node], step.job.inputs
         key_of = _sources if self._keeps_to_the_log else _batches
         visit = unpaired.claim_by(lambda each: key_of(each.inputs), key_of(inputs))
         if visit is None and (ahead := unpaired.ahead()) and self._is_due(unpaired[ahead[0]]):
             visit = unpaired.claim(ahead[0])
-        place = _Place(self, step, visit, asker_of(self._state, step), self._now)
+        asker, would_retry = asker_of(self._state, step), partial(self._would_retry, step)
+        place = Place(step, visit, self._view, asker, self._now, self._asking, would_retry)
         self._places[step.number] = place
         if visit is None:
             self._tainted.add(step.node)
@@ -268,7 +243,7 @@ class Rehearsal:
 
     # What a step's judge needs
 
-    def view(self) -> View:
+    def _view(self) -> View:
         state, identity = self._state, self._recording.identity
         return View(
             identity.id,
@@ -283,7 +258,7 @@ class Rehearsal:
             self._dates,
         )
 
-    def asking(self, place: _Place) -> Ask:
+    def _asking(self, place: Place) -> Ask:
         async def step_aside(ask: outcomes.Ask) -> None:
             ended = len(self._course.ended)
             self._decide(ask)
@@ -301,7 +276,7 @@ class Rehearsal:
         asked = Questions(place.step, self._recording.payloads, step_aside)
         return ask
 
-    def would_retry(self, step: Step, outcome: NodeOutcome) -> bool:
+    def _would_retry(self, step: Step, outcome: NodeOutcome) -> bool:
         if self._workflow.nodes[step.node].retry is None or isinstance(outcome, outcomes.Cancel):
             return False
         outcome = structs.replace(outcome, step=step.node)
