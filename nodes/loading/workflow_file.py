@@ -29,7 +29,7 @@ from ..sdk.errors import UnsupportedError
 from ..sdk.json_input import parse_json
 from ..sdk.time_zones import checked_zone
 from ..sdk.values import JsonObject, is_array, is_object
-from .drafts import published
+from .published_version import published
 from .settings import notices_of_unknown
 
 MAX_ID_LENGTH = 500

@@ -13,7 +13,7 @@ from ...engine.errors import Refusal
 from ...engine.workflow import NodeName
 from ...nodes.builtin.triggers.scheduled import Scheduled
 from ...nodes.builtin.triggers.timetable import Missed, Timetable
-from ...nodes.loading.drafts import draft_left_out, version_id
+from ...nodes.loading.published_version import draft_left_out, version_id
 from ...nodes.loading.workflow_file import WorkflowFile, documents_in, read_workflow
 from ...nodes.program import Program
 from ...nodes.sdk.errors import NodeError, UnsupportedError

@@ -15,7 +15,7 @@ from msgspec import Struct
 from ...engine.errors import Refusal
 from ...engine.workflow import Workflow
 from ...nodes.builtin.functions import is_built
-from ...nodes.loading.drafts import draft_left_out, published, version_id
+from ...nodes.loading.published_version import draft_left_out, published, version_id
 from ...nodes.loading.settings import OWN_SETTINGS
 from ...nodes.loading.workflow_file import read_workflow
 from ...nodes.program import Program

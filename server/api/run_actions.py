@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, structs
 from ...audit.listing import ListedRun, listed_run
 from ...engine.errors import Refusal
 from ...engine.workflow import Workflow
-from ...nodes.loading.drafts import published
+from ...nodes.loading.published_version import published
 from ...nodes.loading.workflow_file import WorkflowChoice, read_workflow
 from ...nodes.loading.writing import with_parameters
 from ...nodes.program import Program
