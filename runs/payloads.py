@@ -21,7 +21,7 @@ from ..store.spool import file_beside
 from .item_cache import ItemCache
 from .pieces import PIECE_BYTES, Index, PieceWriter, index_in, stream_of
 from .sealed import for_readers
-from .unsaved import Draft, Unsaved
+from .unsaved import Unfinished, Unsaved
 
 RECENT_BYTES = 2 * PIECE_BYTES
 MAX_JSON_ROW_BYTES = 2 * PIECE_BYTES
@@ -200,17 +200,17 @@ class Payloads:
         return writer.finish()
 
     def writer(self) -> PieceWriter:
-        draft = Draft()
+        unfinished = Unfinished()
         has_seals = False
 
         def keep(piece: bytes) -> Digest:
             nonlocal has_seals
             stored = self._sealed_bytes(piece)
             has_seals |= stored.startswith(OWN_MARKS)
-            return self._keep(stored, draft)
+            return self._keep(stored, unfinished)
 
         def complete(index: Index) -> Digest:
-            return self._complete(draft, structs.replace(index, has_seals=has_seals))
+            return self._complete(unfinished, structs.replace(index, has_seals=has_seals))
 
         return PieceWriter(keep, complete, self.secrets)
 
@@ -239,39 +239,39 @@ class Payloads:
     def write_items(self, items: Sequence[Item]) -> Batch:
         if not items:
             return NO_ITEMS
-        draft = Draft()
+        unfinished = Unfinished()
         pieces: list[Digest] = []
         counts: list[int] = []
         size = 0
         for part, data in encode_in_pieces(items, PIECE_BYTES):
             _check_size(size := size + len(data))
-            pieces.append(self._keep_list(data, draft))
+            pieces.append(self._keep_list(data, unfinished))
             counts.append(len(part))
             give_way()
-        return Batch(len(items), self._complete(draft, Index(size, pieces, counts)))
+        return Batch(len(items), self._complete(unfinished, Index(size, pieces, counts)))
 
-    def _keep_list(self, data: bytes, draft: Draft | None = None) -> Digest:
+    def _keep_list(self, data: bytes, unfinished: Unfinished | None = None) -> Digest:
         stored = self._sealer.seal(data, lambda: _masked_json(self._sealer, decode_items(data)))
-        return self._keep_json(stored, draft)
+        return self._keep_json(stored, unfinished)
 
     def _sealed_bytes(self, data: bytes) -> bytes:
         return self._sealer.seal(data, lambda: self.secrets.mask_bytes(data))
 
-    def _keep_json(self, stored: bytes, draft: Draft | None = None) -> Digest:
+    def _keep_json(self, stored: bytes, unfinished: Unfinished | None = None) -> Digest:
         """If it is sealed, it stays in one row, since it has been masked as one value."""
         _check_size(len(stored))
         if len(stored) <= MAX_JSON_ROW_BYTES or stored.startswith(OWN_MARKS):
-            return self._keep(stored, draft)
+            return self._keep(stored, unfinished)
         return self.write(stored)
 
-    def _keep(self, stored: bytes, draft: Draft | None = None) -> Digest:
+    def _keep(self, stored: bytes, unfinished: Unfinished | None = None) -> Digest:
         digest = digest_of(self._identity.salt, stored)
         if digest not in self._recent:  # those are in the store already
-            self.unsaved.add(digest, stored, self._store, draft)
+            self.unsaved.add(digest, stored, self._store, unfinished)
         return digest
 
-    def _complete(self, draft: Draft, index: Index) -> Digest:
-        self.unsaved.update(draft)
+    def _complete(self, unfinished: Unfinished, index: Index) -> Digest:
+        self.unsaved.update(unfinished)
         return self._keep(index.encode()) if len(index.pieces) > 1 else index.pieces[0]
 
     def saved(self, payloads: Mapping[Digest, Body]) -> None:

@@ -13,7 +13,7 @@ MAX_WITHOUT_DISK_BYTES = 256 * 1024 * 1024
 """Of one payload. While the disk is full, so much waits in memory, and no work is done twice."""
 
 
-class Draft(dict[Digest, Body]):
+class Unfinished(dict[Digest, Body]):
     """The pieces of a payload that is being written. If that is given up, none is stored."""
 
     in_memory_bytes = 0
@@ -27,26 +27,28 @@ class Unsaved(dict[Digest, Body]):
     _in_memory_bytes = 0
     _spool: Spool | None = None
 
-    def add(self, digest: Digest, stored: bytes, store: Store, draft: Draft | None = None) -> None:
-        """With a draft, it is added to that."""
-        into = self if draft is None else draft
+    def add(
+        self, digest: Digest, stored: bytes, store: Store, unfinished: Unfinished | None = None
+    ) -> None:
+        """A piece of an unfinished payload is added to that."""
+        into = self if unfinished is None else unfinished
         if digest in self or digest in into:
             return
-        # A draft has a count of its own, since each commit of the run may reset the other.
-        drafted = 0 if draft is None else draft.in_memory_bytes
-        if max(self._in_memory_bytes, drafted) + len(stored) > MAX_IN_MEMORY_BYTES:
+        # A payload has a count of its own, since each commit of the run may reset the other.
+        own_bytes = 0 if unfinished is None else unfinished.in_memory_bytes
+        if max(self._in_memory_bytes, own_bytes) + len(stored) > MAX_IN_MEMORY_BYTES:
             self._spool = spool = self._spool or Spool(store.files())
-            if draft is not None:
-                draft.spool = spool = draft.spool or spool
+            if unfinished is not None:
+                unfinished.spool = spool = unfinished.spool or spool
             try:
                 into[digest] = spool.add(stored)
                 return
             except StoreError as error:
-                if drafted > MAX_WITHOUT_DISK_BYTES:
+                if own_bytes > MAX_WITHOUT_DISK_BYTES:
                     raise Refusal(f"The disk has no room for this data: {error}") from None
         self._in_memory_bytes += len(stored)
-        if draft is not None:
-            draft.in_memory_bytes += len(stored)
+        if unfinished is not None:
+            unfinished.in_memory_bytes += len(stored)
         into[digest] = stored
 
     def drop(self, saved: Mapping[Digest, Body]) -> None:
