@@ -20,8 +20,7 @@ from .error_fields import error_fields
 from .open_requests import open_requests
 from .reasons import why_finished
 from .times import with_plain_times
-from .unfinished import doing, is_parallel
-from .words import why_held
+from .unfinished import doing, is_parallel, why_held
 
 Margin = bytes | None
 """What begins each line of a value's JSON: a newline and its indent. None keeps it on one line."""

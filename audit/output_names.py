@@ -1,13 +1,16 @@
-"""The names that a workflow's author has given to a node's outputs."""
+"""The names that a workflow's author has given to a node's outputs, and phrases that use them."""
 
 from collections import Counter
 from collections.abc import Callable
 
+from ..engine.data import Input
+from ..engine.events import TaskRecorded
 from ..engine.workflow import Node
 from ..nodes.ai.sentiment import categories_of
 from ..nodes.sdk.paths import get_field
 from ..nodes.sdk.values import Value, is_array
-from .phrases import clipped
+from ..runs.run import StoredRun
+from .phrases import clipped, counted, listed
 
 MAX_LENGTH = 60
 
@@ -47,3 +50,28 @@ _READERS: dict[str, Callable[[Node], list[Value]]] = {
         "Other",
     ],
 }
+
+
+def _names(run: StoredRun, node: str) -> dict[int, str]:
+    return given_names(run.graph.nodes[node]) if node in run.graph.nodes else {}
+
+
+def output_text(run: StoredRun, node: str, output: int, form: str = "{}") -> str:
+    name = _names(run, node).get(output)
+    return form.format(name) if name else f"output {output + 1}"
+
+
+def shares_text(run: StoredRun, task: TaskRecorded) -> str:
+    """Where its items went, if its author has named its outputs."""
+    filled = enumerate(task.outputs) if _names(run, task.node) else ()
+    shares = [f"{b.count:,} to {output_text(run, task.node, n)}" for n, b in filled if b.count]
+    return f": {listed(shares)}" if shares else ""
+
+
+def items_fed(run: StoredRun, fed: Input) -> str:
+    items = counted(fed.items.count, "item")
+    if fed.source is None:
+        return items
+    node, output = fed.source.node, fed.source.output
+    is_plain = not output and output not in _names(run, node)
+    return f"{items} from {node}" + ("" if is_plain else f" ({output_text(run, node, output)})")

@@ -1,15 +1,19 @@
-"""Puts into words what a run has in hand: its open steps, and what waits its turn."""
+"""Puts into words what a run has in hand: its open steps, its hold, and what waits its turn."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from ..engine import events as e
+from ..engine import reasons as r
+from ..engine.data import Digest
 from ..engine.lifecycle import Phase
 from ..engine.step import Step
 from ..engine.workflow import NodeName
 from ..runs.run import StoredRun
-from .phrases import clock_time, counted, inputs_named
-from .reasons import why_deferred, why_finished
-from .words import ending_of, until_what
+from .phrases import clock_time, counted, inputs_named, listed
+from .python_steps import role_of
+from .reasons import why_deferred, why_finished, why_run_is_held
+from .requests import request_named
 
 MAX_REQUESTED = 5
 MAX_OF_A_NAME = 2
@@ -95,3 +99,50 @@ def waiting_their_turn(run: StoredRun) -> Iterator[tuple[NodeName, str]]:
         early[each.node, each.input] += each.fed.items.count
     for (node, index), count in early.items():
         yield node, f"has {counted(count, 'item')} at {inputs_named([index])} that came early"
+
+
+def error_text(run: StoredRun, error: Digest) -> str:
+    return run.payloads.error(error)["message"]
+
+
+def why_held(run: StoredRun, reason: r.HoldReason) -> str:
+    """With the details, which may quote the run's data."""
+    details = f". {error_text(run, reason.details)}" if isinstance(reason, r.CodeChanged) else ""
+    return why_run_is_held(reason) + details
+
+
+def until_what(run: StoredRun, suspended: e.RunSuspended) -> str:
+    zone = run.timezone
+    if suspended.awaits == "rate":
+        return f"until {clock_time(suspended.until or 0, zone)}, to keep to its rate"
+    ends = {"time": [], "callback": ["a callback comes"], "child": ["its sub-workflow ends"]}
+    if role_of(run, suspended.node):
+        ends |= {"callback": ["the signal comes"], "child": ["its run ends"]}
+    time = [] if suspended.until is None else [clock_time(suspended.until, zone)]
+    return f"until {', or at most until '.join([*ends[suspended.awaits], *time])}"
+
+
+def ending_of(run: StoredRun, result: e.TaskRecorded | e.NodeSkipped, remark: str = "") -> str:
+    if isinstance(result, e.TaskRecorded) and result.error:
+        return f"failed{remark}: {error_text(run, result.error)}"
+    return f"finished{remark}"
+
+
+def both_requests(run: StoredRun, changed: r.RequestChanged) -> str:
+    recorded, asked = (
+        request_named(run.payloads, each) for each in (changed.recorded, changed.asked)
+    )
+    return f"It sent {recorded}, and now asks for {asked}"
+
+
+def loose_ends(finished: e.RunFinished) -> list[str]:
+    ends = [
+        f"{each.node} never ran on {counted(each.items, 'item')}: "
+        f"it still waited for {inputs_named(each.missing)}"
+        for each in finished.stranded
+    ]
+    if finished.unfinished_loops:
+        ends.append(f"{listed(finished.unfinished_loops)} still had items to hand out")
+    if finished.undelivered:
+        ends.append(f"No Wait took {counted(finished.undelivered, 'kept callback')}")
+    return ends

@@ -4,12 +4,11 @@ from typing import assert_never
 
 from ..engine import events as e
 from ..engine import reasons as r
-from ..engine.data import Digest, Input
 from ..nodes.ai.messages import Exchange, Prompt
 from ..runs.run import StoredRun
 from .chats import chat_text
 from .model_calls import recorded_with, token_counts
-from .output_names import given_names
+from .output_names import items_fed, output_text, shares_text
 from .phrases import clock_time, counted, counts, duration, inputs_named, listed
 from .python_steps import calls_a_function, report_text, request_text, result_text, role_of
 from .reasons import (
@@ -22,8 +21,8 @@ from .reasons import (
     why_run_is_held,
     why_skipped,
 )
-from .requests import request_named
 from .reviews import is_review, outcome_of
+from .unfinished import both_requests, ending_of, error_text, loose_ends, until_what, why_held
 
 _HANDLINGS: dict[e.Handling, str] = {
     "run": "started",
@@ -158,7 +157,7 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
                 f"(slot {event.slot}) and waits for {inputs_named(event.reason.missing)}"
             )
         case e.BranchEnded():
-            output = _output(run, event.node, event.output, "the {} output")
+            output = output_text(run, event.node, event.output, "the {} output")
             return f"{event.target} is not fed: {output} of {event.node} is empty"
         case e.WaitingReleased():
             return f"{event.node} is released (slot {event.slot}) {why_released(event.reason)}"
@@ -215,36 +214,6 @@ def describe(run: StoredRun, entry: e.Entry) -> str:
             assert_never(event)
 
 
-def why_held(run: StoredRun, reason: r.HoldReason) -> str:
-    """With the details, which may quote the run's data."""
-    details = f". {error_text(run, reason.details)}" if isinstance(reason, r.CodeChanged) else ""
-    return why_run_is_held(reason) + details
-
-
-def until_what(run: StoredRun, suspended: e.RunSuspended) -> str:
-    zone = run.timezone
-    if suspended.awaits == "rate":
-        return f"until {clock_time(suspended.until or 0, zone)}, to keep to its rate"
-    ends = {"time": [], "callback": ["a callback comes"], "child": ["its sub-workflow ends"]}
-    if role_of(run, suspended.node):
-        ends |= {"callback": ["the signal comes"], "child": ["its run ends"]}
-    time = [] if suspended.until is None else [clock_time(suspended.until, zone)]
-    return f"until {', or at most until '.join([*ends[suspended.awaits], *time])}"
-
-
-def ending_of(run: StoredRun, result: e.TaskRecorded | e.NodeSkipped, remark: str = "") -> str:
-    if isinstance(result, e.TaskRecorded) and result.error:
-        return f"failed{remark}: {error_text(run, result.error)}"
-    return f"finished{remark}"
-
-
-def both_requests(run: StoredRun, changed: r.RequestChanged) -> str:
-    recorded, asked = (
-        request_named(run.payloads, each) for each in (changed.recorded, changed.asked)
-    )
-    return f"It sent {recorded}, and now asks for {asked}"
-
-
 def _start(run: StoredRun, event: e.RunStarted) -> str:
     parts = [
         f"Run of {run.identity.workflow_name} started at {event.node} "
@@ -265,23 +234,6 @@ def _start(run: StoredRun, event: e.RunStarted) -> str:
     return ", ".join(parts)
 
 
-def error_text(run: StoredRun, error: Digest) -> str:
-    return run.payloads.error(error)["message"]
-
-
-def loose_ends(finished: e.RunFinished) -> list[str]:
-    ends = [
-        f"{each.node} never ran on {counted(each.items, 'item')}: "
-        f"it still waited for {inputs_named(each.missing)}"
-        for each in finished.stranded
-    ]
-    if finished.unfinished_loops:
-        ends.append(f"{listed(finished.unfinished_loops)} still had items to hand out")
-    if finished.undelivered:
-        ends.append(f"No Wait took {counted(finished.undelivered, 'kept callback')}")
-    return ends
-
-
 def _call(event: e.CallStarted | e.CallPrepared | e.CallFinished | e.CallChecked) -> str:
     return f"call {event.ordinal + 1} for item {event.item}"
 
@@ -298,31 +250,6 @@ def _call_result(run: StoredRun, event: e.CallFinished) -> str:
         return "failed, and another takes its place" if reply.stands else "failed"
     unfit = "" if reply.stands else ", but not in the required form"
     return f"was answered{unfit}: {token_counts(reply.value.tokens)}"
-
-
-def _names(run: StoredRun, node: str) -> dict[int, str]:
-    return given_names(run.graph.nodes[node]) if node in run.graph.nodes else {}
-
-
-def _output(run: StoredRun, node: str, output: int, form: str = "{}") -> str:
-    name = _names(run, node).get(output)
-    return form.format(name) if name else f"output {output + 1}"
-
-
-def _shares(run: StoredRun, task: e.TaskRecorded) -> str:
-    """Where its items went, if its author has named its outputs."""
-    filled = enumerate(task.outputs) if _names(run, task.node) else ()
-    shares = [f"{b.count:,} to {_output(run, task.node, n)}" for n, b in filled if b.count]
-    return f": {listed(shares)}" if shares else ""
-
-
-def items_fed(run: StoredRun, fed: Input) -> str:
-    items = counted(fed.items.count, "item")
-    if fed.source is None:
-        return items
-    node, output = fed.source.node, fed.source.output
-    is_plain = not output and output not in _names(run, node)
-    return f"{items} from {node}" + ("" if is_plain else f" ({_output(run, node, output)})")
 
 
 def _why_there(run: StoredRun, event: e.NodeEnqueued) -> str:
@@ -360,7 +287,9 @@ def _task(run: StoredRun, event: e.TaskRecorded) -> str:
     if event.error is None or event.reason is None:
         noun = "item" if counts(event.outputs) == "1" else "items"
         took = duration(event.took_ms)
-        gave = f"{event.node} gave {counts(event.outputs)} {noun} in {took}{_shares(run, event)}"
+        gave = (
+            f"{event.node} gave {counts(event.outputs)} {noun} in {took}{shares_text(run, event)}"
+        )
         outcome = is_review(run.graph.nodes.get(event.node)) and outcome_of(run.payloads, event)
         return f"{gave}: the call was {outcome}" if outcome else gave
     tries = f" after {event.reason.tries} tries" if event.reason.tries > 1 else ""

@@ -13,8 +13,14 @@ from ..audit.python_steps import brief
 from ..audit.reasons import how_to_mend
 from ..audit.reviews import is_review
 from ..audit.times import with_plain_times
-from ..audit.unfinished import branches_of, resting_steps, rests_until, some_open
-from ..audit.words import loose_ends, why_held
+from ..audit.unfinished import (
+    branches_of,
+    loose_ends,
+    resting_steps,
+    rests_until,
+    some_open,
+    why_held,
+)
 from ..engine import reasons
 from ..engine.data import Task
 from ..engine.step import Step

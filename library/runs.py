@@ -9,7 +9,7 @@ import msgspec
 
 from ..audit.execution import run_error
 from ..audit.open_requests import Kind, open_requests
-from ..audit.words import why_held
+from ..audit.unfinished import why_held
 from ..engine.data import Batch, Digest
 from ..engine.events import UNFINISHED, Status, TaskRecorded
 from ..nodes.builtin.functions import REPORT

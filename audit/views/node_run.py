@@ -20,7 +20,7 @@ from ...store.log_format import from_row
 from ..phrases import clipped
 from ..python_steps import request_text, result_text, role_of
 from ..sub_nodes import TOOL, uses_in
-from ..words import until_what
+from ..unfinished import until_what
 from .canvas import output_name
 from .excerpts import Excerpt, excerpt
 from .log import Log

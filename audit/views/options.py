@@ -12,7 +12,7 @@ from ...runs.run import StoredRun
 from ..open_requests import Kind, request_of
 from ..phrases import clipped
 from ..requests import request_named
-from ..words import until_what
+from ..unfinished import until_what
 
 MAX_WAITS = 50
 MAX_CALLS = 50

@@ -14,8 +14,7 @@ from ..listing import ListedRun, listed_run
 from ..phrases import clipped, listed
 from ..reasons import how_to_mend
 from ..times import with_plain_times
-from ..unfinished import doing, resting_steps, rests_until
-from ..words import loose_ends, why_held
+from ..unfinished import doing, loose_ends, resting_steps, rests_until, why_held
 from .log import Log
 from .options import Options, options
 

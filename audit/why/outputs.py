@@ -7,8 +7,7 @@ from ..output_names import given_names
 from ..phrases import counted, counts, listed, one_line
 from ..python_steps import result_text, value_text
 from ..story import Story, Visit
-from ..unfinished import doing
-from ..words import error_text
+from ..unfinished import doing, error_text
 
 _OUTPUTS = {"if": ("true", "false"), "filter": ("kept", "discarded")}
 _LOOP_OUTPUTS = {2: ("loop", "done"), 3: ("done", "loop")}

@@ -6,10 +6,10 @@ from ...engine import events as e
 from ...engine import reasons as r
 from ...engine.data import Input
 from ...engine.workflow import NodeName
+from ..output_names import items_fed
 from ..phrases import duration, inputs_named
 from ..reasons import why_deferred
 from ..story import Story, Visit
-from ..words import items_fed
 from .answer import MAX_LISTED, Sentence, some_of
 
 

@@ -11,7 +11,8 @@ from ..model_calls import turns_in
 from ..phrases import counted, listed
 from ..requests import request_named
 from ..story import Story, Visit
-from ..words import WAKERS, both_requests
+from ..unfinished import both_requests
+from ..words import WAKERS
 from .answer import MAX_LISTED, some_of, stop, times
 from .conversations import conversation_in
 from .outputs import message

@@ -9,7 +9,7 @@ from ..phrases import counted
 from ..python_steps import bodies_of
 from ..reasons import how_to_mend, why_finished
 from ..story import Story
-from ..words import why_held
+from ..unfinished import why_held
 from .absence import Absence, Gap
 from .answer import MAX_LISTED, Sentence, some_of, stop
 from .attached import hosts_of, why_unused

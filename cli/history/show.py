@@ -8,8 +8,8 @@ from ...audit.model_calls import lines_of, recorded_with, usage_of
 from ...audit.phrases import clock_time, counts, duration
 from ...audit.python_steps import bodies_of, exception_in, role_of, traceback_of
 from ...audit.trace import stack_text, trace, waiting_counts, waiting_text
-from ...audit.unfinished import branches_of, doing, is_parallel, some_open
-from ...audit.words import describe, error_text
+from ...audit.unfinished import branches_of, doing, error_text, is_parallel, some_open
+from ...audit.words import describe
 from ...engine.data import Task
 from ...engine.events import Entry
 from ...nodes.builtin.functions import is_built
