@@ -1,7 +1,6 @@
 """n8n's database, on SQLite or PostgreSQL, as it was at the moment when it was opened."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -24,10 +23,16 @@ class SignOfLife(NamedTuple):
 
 
 class Database(ABC):
-    def __init__(self, name: str, tables: Iterable[tuple[str, str]]) -> None:
-        """Each table is given as its schema and its name."""
+    MARK: str
+    """What stands for a value in the driver's statements."""
+    ERROR: type[Exception]
+    TABLES: str
+    """A query for the `place` and the `name` of each table. Its place is its schema."""
+
+    def __init__(self, name: str, connection: Any) -> None:
         self.name = name
-        tables = list(tables)
+        self._connection = connection
+        tables = [(each["place"], each["name"]) for each in self._query(self.TABLES)]
         found = [(schema, table) for schema, table in tables if table.endswith(LANDMARK)]
         if not found:
             raise Refusal(f"{name} is not a database of n8n: it has no table {LANDMARK}")
@@ -46,11 +51,11 @@ class Database(ABC):
             if place == schema and table.startswith(prefix)
         }
 
-    def rows(self, table: str, clauses: str = "", *values: Any, columns: str = "*") -> list[Row]:
+    def rows(self, table: str, clauses: str = "", *values: Any) -> list[Row]:
         """A table that this version of n8n does not have yet has no rows."""
         if table not in self._tables:
             return []
-        return self._query(f"SELECT {columns} FROM {self._tables[table]} {clauses}", values)
+        return self._query(f"SELECT * FROM {self._tables[table]} {clauses}", *values)
 
     def row(self, table: str, column: str, value: Any) -> Row | None:
         return next(iter(self.rows(table, f"WHERE {_quoted(column)} = ?", value)), None)
@@ -58,9 +63,19 @@ class Database(ABC):
     @abstractmethod
     def sign_of_life(self) -> SignOfLife | None: ...
 
-    @abstractmethod
-    def _query(self, statement: str, values: tuple[Any, ...]) -> list[Row]:
+    def _query(self, statement: str, *values: Any) -> list[Row]:
         """Each value takes the place of a question mark."""
+        try:
+            cursor = self._connection.execute(statement.replace("?", self.MARK), values)
+            names = [each[0] for each in cursor.description]
+            return [dict(zip(names, row, strict=True)) for row in cursor]
+        except self.ERROR as error:
+            raise unreadable(self.name, error) from None
+
+
+def unreadable(name: str, error: Exception) -> Refusal:
+    cause = str(error).partition("\n")[0]
+    return Refusal(f"cannot read {name}: {cause}")
 
 
 def _quoted(name: str) -> str:

@@ -2,16 +2,12 @@
 
 from collections.abc import Generator
 from contextlib import closing, contextmanager
-from typing import Any
 
 import psycopg
-from psycopg.rows import dict_row
 
-from ....engine.errors import Refusal
 from ....store.location import check_url, shown
-from .database import Database, Row, SignOfLife
+from .database import Database, SignOfLife, unreadable
 
-_TABLES = "SELECT table_schema, table_name FROM information_schema.tables"
 _OTHER_CLIENTS = """
     SELECT count(*) AS clients FROM pg_stat_activity
     WHERE datname = current_database() AND pid <> pg_backend_pid() AND usename IS NOT NULL
@@ -21,25 +17,15 @@ _OTHER_CLIENTS = """
 
 
 class PostgresDatabase(Database):
-    def __init__(self, name: str, connection: psycopg.Connection[Any]) -> None:
-        self.name = name
-        self._connection = connection
-        tables = self._query(_TABLES, ())
-        super().__init__(name, ((each["table_schema"], each["table_name"]) for each in tables))
+    MARK, ERROR = "%s", psycopg.Error
+    TABLES = "SELECT table_schema AS place, table_name AS name FROM information_schema.tables"
 
     def sign_of_life(self) -> SignOfLife | None:
-        self._query("SELECT pg_stat_clear_snapshot()", ())
-        if clients := self._query(_OTHER_CLIENTS, ())[0]["clients"]:
+        self._query("SELECT pg_stat_clear_snapshot()")
+        if clients := self._query(_OTHER_CLIENTS)[0]["clients"]:
             words = f"{self.name} has {clients} other connection{'s' * (clients > 1)}"
             return SignOfLife(words, is_certain=False)
         return None
-
-    def _query(self, statement: str, values: tuple[Any, ...]) -> list[Row]:
-        try:
-            with self._connection.cursor(row_factory=dict_row) as cursor:
-                return cursor.execute(statement.replace("?", "%s").encode(), values).fetchall()
-        except psycopg.Error as error:
-            raise _refusal(self.name, error) from None
 
 
 @contextmanager
@@ -48,13 +34,8 @@ def open_postgres(url: str) -> Generator[Database]:
     try:
         connection = psycopg.connect(url, application_name="stepfold n8n")
     except psycopg.Error as error:
-        raise _refusal(shown(url), error) from None
+        raise unreadable(shown(url), error) from None
     with closing(connection):
         connection.read_only = True
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         yield PostgresDatabase(shown(url), connection)
-
-
-def _refusal(name: str, error: psycopg.Error) -> Refusal:
-    cause = str(error).partition("\n")[0]
-    return Refusal(f"cannot read {name}: {cause}")

@@ -10,10 +10,9 @@ from collections.abc import Generator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from ....engine.errors import Refusal
-from .database import Database, Row, SignOfLife
+from .database import Database, SignOfLife
 
 _RANGE = [("start", ctypes.c_int64), ("length", ctypes.c_int64), ("pid", ctypes.c_int)]
 _KIND = [("type", ctypes.c_short), ("whence", ctypes.c_short)]
@@ -26,14 +25,13 @@ class _Lock(ctypes.Structure):
 
 
 class SqliteDatabase(Database):
+    MARK, ERROR = "?", sqlite3.Error
+    TABLES = "SELECT 'main' AS place, name FROM sqlite_master WHERE type = 'table'"
+
     def __init__(self, path: Path, connection: sqlite3.Connection, descriptor: int) -> None:
         self._path = path
-        self._connection = connection
         self._descriptor = descriptor
-        self.name = str(path)
-        self._query("BEGIN", ())
-        tables = self._query("SELECT name FROM sqlite_master WHERE type = 'table'", ())
-        super().__init__(self.name, (("main", each["name"]) for each in tables))
+        super().__init__(str(path), connection)
 
     def sign_of_life(self) -> SignOfLife | None:
         """A connection in WAL mode keeps a lock on the file for as long as it is open. A copy of
@@ -49,14 +47,6 @@ class SqliteDatabase(Database):
             return SignOfLife(words, is_certain=False)
         return None
 
-    def _query(self, statement: str, values: tuple[Any, ...]) -> list[Row]:
-        try:
-            cursor = self._connection.execute(statement, values)
-            names = [each[0] for each in cursor.description or ()]
-            return [dict(zip(names, row, strict=True)) for row in cursor]
-        except sqlite3.Error as error:
-            raise Refusal(f"cannot read {self.name}: {error}") from None
-
 
 @contextmanager
 def open_sqlite(path: Path) -> Generator[Database]:
@@ -71,9 +61,10 @@ def open_sqlite(path: Path) -> Generator[Database]:
                 isolation_level=None,
                 check_same_thread=False,
             )
+            stack.enter_context(closing(connection)).execute("BEGIN")
         except (OSError, sqlite3.Error) as error:
             raise Refusal(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
-        yield SqliteDatabase(path, stack.enter_context(closing(connection)), descriptor)
+        yield SqliteDatabase(path, connection, descriptor)
 
 
 def _address(path: Path, stack: ExitStack) -> str:
