@@ -15,9 +15,9 @@ from .n8n.comparing.comparison import ExecutionFilter as ExecutionFilter
 from .n8n.comparing.report import ComparisonReport as ComparisonReport
 from .n8n.importing.findings import Finding as Finding
 from .n8n.old_links import old_links as old_links
-from .n8n.source import Execution as Execution
-from .n8n.source import N8nSource as N8nSource
-from .n8n.source import open_source as open_source
+from .n8n.source.executions import Execution as Execution
+from .n8n.source.storage import N8nSource as N8nSource
+from .n8n.source.storage import open_source as open_source
 from .n8n.sync import SyncChoices as SyncChoices
 from .n8n.sync import Synced as Synced
 from .plans import Plan as Plan

@@ -54,7 +54,7 @@ if TYPE_CHECKING:  # these are imported on first use, so that `stepfold run` sta
     from .n8n.api import N8nApi
     from .n8n.comparing.comparison import N8nComparison
     from .n8n.importing.bringing import N8nImport
-    from .n8n.source import N8nSource
+    from .n8n.source.storage import N8nSource
     from .n8n.sync import Sync, SyncChoices
     from .rehearse.rehearsals import Rehearsals
     from .repair.repairs import Repairs

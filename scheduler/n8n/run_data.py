@@ -15,7 +15,7 @@ from ...nodes.sdk.items import File, Item, Link
 from ...nodes.sdk.values import is_array
 from ...runs.payloads import Payloads
 from ...runs.pieces import PIECE_BYTES
-from .source import Execution
+from .source.executions import Execution
 
 
 class SavedSource(Struct, frozen=True, rename="camel"):
@@ -156,7 +156,7 @@ class Conversion:
         stored = self._files.get(name := str(binary.get("id") or ""))
         if stored is None:
             writer, size = self._payloads.writer(), 0
-            with self._execution.open_binary(binary) as file:
+            with self._execution.files.open_binary(binary) as file:
                 while piece := file.read(PIECE_BYTES):
                     writer.write(piece)
                     size += len(piece)

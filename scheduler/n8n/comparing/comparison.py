@@ -24,7 +24,8 @@ from ...rehearse.rehearsals import Rehearser, side_by_side
 from ...services import Services
 from ...settings import DEFAULT_REHEARSED_RUNS
 from ...vault.credentials import wanted_by
-from ..source import Execution, N8nSource, SavedCredential
+from ..source.executions import Execution
+from ..source.storage import N8nSource, SavedCredential
 from .recording import recording_of
 from .report import Compared
 

@@ -17,7 +17,7 @@ from ...drive.starting import SALT_BYTES
 from ...rehearse.recording import Recording, Result, Try, Visit
 from ...services import Services
 from ..run_data import Conversion, SavedItem, of_known_form, run_data_of
-from ..source import Execution
+from ..source.executions import Execution
 
 
 class _Start(Struct, rename="camel"):

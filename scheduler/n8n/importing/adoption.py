@@ -27,10 +27,10 @@ from ....nodes.hosted.waiting import SEND_AND_WAIT
 from ....nodes.loading.workflow_file import read_workflow
 from ....nodes.program import Program
 from ....nodes.sdk.errors import NodeError, UnsupportedError
-from ....nodes.sdk.step_host import Callee
+from ....nodes.sdk.step_host import Callee, ChildRequest
 from ....nodes.sdk.time_zones import default_zone
 from ....store.rows import Identity, Write
-from ...drive.children import ChildRequest, child_call
+from ...drive.children import child_call
 from ...drive.live_run import LiveRun
 from ...drive.open_run import OpenRun
 from ...drive.starting import SALT_BYTES, new_run_id
@@ -39,7 +39,7 @@ from ...services import Services
 from ...triggers.context import TriggerContext
 from ..old_links import OldLink, hash_of
 from ..run_data import Conversion, of_known_form
-from ..source import N8nSource
+from ..source.storage import N8nSource
 from .saved_wait import SavedJob, SavedWait
 
 _SIGNED_QUERIES = ("approved=true", "approved=false")

@@ -10,7 +10,7 @@ from ....engine.workflow import Workflow
 from ....store.interface import Store
 from ....store.rows import Change
 from ...vault.credentials import BINDINGS, CREDENTIALS, Label, binding_name, wanted_by
-from ..source import N8nSource
+from ..source.storage import N8nSource
 
 
 class Bindings:

@@ -6,7 +6,7 @@ from ....audit.phrases import counted
 from ....engine.errors import Refusal
 from ...plans import DEPLOYED
 from ...services import Services
-from ..source import N8nSource
+from ..source.storage import N8nSource
 from .bindings import Bindings
 from .executions import WaitingExecutions
 from .findings import Finding

@@ -11,7 +11,8 @@ from ....store.records import ABSENT, Records
 from ....store.rows import Write
 from ...services import Services
 from ..old_links import OLD_LINKS
-from ..source import Execution, N8nSource
+from ..source.executions import Execution
+from ..source.storage import N8nSource
 from .adoption import Adoption
 from .bindings import Bindings
 from .findings import Fate, Finding

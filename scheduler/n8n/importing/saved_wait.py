@@ -9,7 +9,7 @@ from msgspec import Struct
 from ....engine.errors import Refusal
 from ....engine.workflow import NodeName, Workflow
 from ..run_data import Connections, SavedSource, SavedTask, of_known_form, run_data_of
-from ..source import Execution
+from ..source.executions import Execution
 
 Sources = dict[str, list[SavedSource | None] | None]
 

@@ -23,7 +23,8 @@ from ...shared.state import ALL_WORKFLOWS, VARIABLES, SharedState
 from ...shared.static_data import take_from_export
 from ...vault.credentials import CREDENTIALS, Label
 from ...vault.sealing import Sealer
-from ..source import SavedCredential, SavedTable, SavedWorkflow, SeenKeys
+from ..source.storage import SavedCredential, SavedTable, SeenKeys
+from ..source.workflows import SavedWorkflow
 from .findings import IMPORTED, Fate, Finding, Kind, imported_name
 
 _LOGICS = {"entries": NEW_VALUES, "latestIncrementalKey": HIGHER_NUMBERS, "latestDate": LATER_DATES}

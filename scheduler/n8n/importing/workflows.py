@@ -9,7 +9,7 @@ from ...deploy.history import DRAFTS_LEFT_OUT, History
 from ...deploy.plan import Candidate, read_candidate
 from ...deploy.workflows import Workflows
 from ...services import Services
-from ..source import SavedWorkflow
+from ..source.workflows import SavedWorkflow
 from .bindings import Bindings
 from .findings import Fate, Finding
 from .needs import needs_of

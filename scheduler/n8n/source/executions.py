@@ -1,9 +1,7 @@
 """n8n's executions. The data of one is read only when it is asked for."""
 
-from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any
 
 from ....engine.errors import Refusal
 from .database import Database, Row, json_of, millis_of
@@ -11,7 +9,6 @@ from .files import Files
 from .flatted import unflatten
 from .versions import as_it_was_saved
 
-PAGE = 500
 NO_LIMIT_FROM = 32_000_000_000_000
 """n8n lets an execution without a limit wait until the year 3000."""
 
@@ -22,7 +19,7 @@ class Execution:
     def __init__(self, row: Row, database: Database, files: Files) -> None:
         self._row = row
         self._database = database
-        self._files = files
+        self.files = files
         self.id = str(row["id"])
         self.workflow_id: str = row["workflowId"]
         self.status: str = row["status"]
@@ -50,43 +47,15 @@ class Execution:
         except Refusal as refusal:
             raise Refusal(f"its data cannot be read: {refusal}") from None
 
-    def open_binary(self, binary: dict[str, Any]) -> BinaryIO:
-        """The bytes of one entry of an item's `binary`."""
-        return self._files.open_binary(binary)
-
     @cached_property
     def _stored(self) -> Row:
         place = self._row.get("storedAt") or "db"
         if place == "fs":
             name = f"workflows/{self.workflow_id}/executions/{self.id}/execution_data/bundle.json"
-            with self._files.open(name) as file:
+            with self.files.open(name) as file:
                 return json_of(file.read().decode(errors="replace"))
         if place != "db":
             raise Refusal(f"n8n keeps its data in {place}, which stepfold does not read")
         if row := self._database.row("execution_data", "executionId", self._row["id"]):
             return row
         raise Refusal("n8n has not kept its data")
-
-
-def find_executions(
-    database: Database,
-    files: Files,
-    statuses: Sequence[str],
-    workflow_id: str | None,
-    limit: int | None,
-) -> Iterator[Execution]:
-    """n8n marks with `deletedAt` those that it never meant to keep, whatever their status."""
-    where = f'WHERE "deletedAt" IS NULL AND status IN ({", ".join("?" * len(statuses))})'
-    values: list[Any] = list(statuses)
-    if workflow_id is not None:
-        where += ' AND "workflowId" = ?'
-        values.append(workflow_id)
-
-    def rows() -> Iterator[Row]:
-        before = 2**63 - 1
-        clauses = f"{where} AND id < ? ORDER BY id DESC LIMIT {PAGE}"
-        while page := database.rows("execution_entity", clauses, *values, before):
-            yield from page
-            before = page[-1]["id"]
-
-    return (Execution(row, database, files) for row in islice(rows(), limit))

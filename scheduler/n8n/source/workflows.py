@@ -21,11 +21,7 @@ class SavedWorkflow(Struct, frozen=True):
     """n8n's id of a draft that differs from the published version."""
 
 
-def read_workflows(database: Database) -> list[SavedWorkflow]:
-    return [_saved(database, row) for row in database.rows("workflow_entity", "ORDER BY name, id")]
-
-
-def _saved(database: Database, row: Row) -> SavedWorkflow:
+def saved_workflow(database: Database, row: Row) -> SavedWorkflow:
     published = row.get("activeVersionId")
     version = (published and database.row("workflow_history", "versionId", published)) or row
     # Before n8n had published versions, the draft of an active workflow was what ran.
