@@ -7,7 +7,7 @@ from ....engine.errors import Refusal
 from ...plans import DEPLOYED
 from ...services import Services
 from ..source.storage import N8nSource
-from .bindings import Bindings
+from .context import ImportContext
 from .executions import WaitingExecutions
 from .findings import Finding
 from .shared import SharedThings
@@ -59,7 +59,8 @@ class N8nImport:
         """A server may be running here, so whatever a run may need comes before what starts it."""
         if not is_dry_run:
             self.check(source, is_said_to_be_stopped=is_said_to_be_stopped)
-        things, saved = SharedThings(self._services, is_dry_run=is_dry_run), source.workflows()
+        context = ImportContext(self._services, source, by, is_dry_run=is_dry_run)
+        things, saved = SharedThings(context), source.workflows()
         for credential in source.credentials():
             yield await things.credential(credential)
         for name, value in source.variables():
@@ -75,11 +76,7 @@ class N8nImport:
             if seen.workflow_id in by_id:
                 yield await things.seen_keys(seen, by_id[seen.workflow_id])
 
-        bindings = Bindings(self._store, source)
-        for finding in await bring_workflows(
-            self._services, saved, bindings, by, is_dry_run=is_dry_run
-        ):
+        for finding in await bring_workflows(context, saved):
             yield finding
-        executions = WaitingExecutions(self._services, source, bindings, by, is_dry_run=is_dry_run)
-        async for finding in executions.bring():
+        async for finding in WaitingExecutions(context).bring():
             yield finding

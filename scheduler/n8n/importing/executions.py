@@ -9,14 +9,11 @@ from ....engine.errors import Refusal
 from ....store.interface import Conflict
 from ....store.records import ABSENT, Records
 from ....store.rows import Write
-from ...services import Services
 from ..old_links import OLD_LINKS
 from ..source.executions import Execution
-from ..source.storage import N8nSource
 from .adoption import Adoption
-from .bindings import Bindings
+from .context import ImportContext
 from .findings import Fate, Finding
-from .needs import needs_of
 from .saved_wait import SavedWait
 
 
@@ -37,22 +34,12 @@ def _name_of(execution: Execution) -> str:
 
 
 class WaitingExecutions:
-    def __init__(
-        self,
-        services: Services,
-        source: N8nSource,
-        bindings: Bindings,
-        by: str,
-        *,
-        is_dry_run: bool,
-    ) -> None:
-        self._services = services
-        self._store = services.store
-        self._source = source
-        self._bindings = bindings
-        self._by = by
-        self._is_dry_run = is_dry_run
-        self._names = {each.id: each.name for each in source.workflows()}
+    def __init__(self, context: ImportContext) -> None:
+        self._context = context
+        self._services = context.services
+        self._store = context.services.store
+        self._source = context.source
+        self._names = {each.id: each.name for each in context.source.workflows()}
         self._brought: set[str] = set()
 
     async def bring(self) -> AsyncIterator[Finding]:
@@ -86,9 +73,7 @@ class WaitingExecutions:
     async def _bring_family(self, eldest: Execution) -> list[Finding]:
         try:
             family = await self._adopt(eldest)
-            write = self._write(family)
-            if not self._is_dry_run:
-                await self._services.writer.write(write)
+            await self._context.commit(self._write(family))
         except Refusal as refusal:
             return [self._finding(eldest, "cannot come", [str(refusal)])]
         except Conflict:
@@ -100,7 +85,7 @@ class WaitingExecutions:
                 each.saved.execution,
                 "imported",
                 self._notes(each),
-                None if self._is_dry_run else each.run.id,
+                None if self._context.is_dry_run else each.run.id,
             )
             for each in family
         ]
@@ -139,10 +124,11 @@ class WaitingExecutions:
         return SavedWait(child)
 
     def _write(self, family: list[Adoption]) -> Write:
-        write = Write(changes=self._bindings.changes(each.program.workflow for each in family))
+        workflows = (each.program.workflow for each in family)
+        write = Write(changes=self._context.bindings.changes(workflows))
         for each in family:
             execution = each.saved.execution
-            write.include(each.write(self._by))
+            write.include(each.write(self._context.by))
             others, version = OLD_LINKS.read(self._store, execution.id)
             # A link without a token admits any request, so those that have one are tried first.
             links = [*(others or ()), *each.links(self._source)]
@@ -161,8 +147,7 @@ class WaitingExecutions:
         notes = [f"{step.node} waits{what}{until}"]
         if not (adoption.saved.token or adoption.saved.needs_signature):
             notes.append("its link has no signature, so as in n8n anyone can guess it")
-        program, nodes = adoption.program, adoption.nodes_ahead
-        return notes + needs_of(self._services, program, nodes, is_dry_run=self._is_dry_run)
+        return notes + self._context.needs_of(adoption.program, adoption.nodes_ahead)
 
     def _finding(
         self, execution: Execution, fate: Fate, notes: list[str], run: str | None = None

@@ -18,13 +18,13 @@ from ....nodes.sdk.errors import NodeError
 from ....nodes.sdk.time_zones import default_zone
 from ....store.rows import Change, Write
 from ...conflicts import retry_conflicts
-from ...services import Services
 from ...shared.state import ALL_WORKFLOWS, VARIABLES, SharedState
 from ...shared.static_data import take_from_export
 from ...vault.credentials import CREDENTIALS, Label
 from ...vault.sealing import Sealer
 from ..source.storage import SavedCredential, SavedTable, SeenKeys
 from ..source.workflows import SavedWorkflow
+from .context import ImportContext
 from .findings import IMPORTED, Fate, Finding, Kind, imported_name
 
 _LOGICS = {"entries": NEW_VALUES, "latestIncrementalKey": HIGHER_NUMBERS, "latestDate": LATER_DATES}
@@ -38,10 +38,10 @@ _HERE: Plan = ("here already", [], [])
 class SharedThings:
     """Each thing comes in a commit of its own, with the record that it has come."""
 
-    def __init__(self, services: Services, *, is_dry_run: bool) -> None:
-        self._services = services
-        self._store = services.store
-        self._is_dry_run = is_dry_run
+    def __init__(self, context: ImportContext) -> None:
+        self._context = context
+        self._services = context.services
+        self._store = context.services.store
         self._variables: dict[str, str] = {}
         self._table_names: set[str] = set()
 
@@ -55,7 +55,7 @@ class SharedThings:
             fields = saved.fields()
 
             def take() -> list[Change]:
-                return [] if self._is_dry_run else vault.adding({label: fields}, version)
+                return [] if self._context.is_dry_run else vault.adding({label: fields}, version)
 
             return self._take_if_newer(record, fields, here and vault.fields(label), take)
 
@@ -139,8 +139,7 @@ class SharedThings:
     async def _bring(self, kind: Kind, id: str, name: str, plan: Callable[[str], Plan]) -> Finding:
         async def attempt() -> Finding:
             fate, notes, changes = plan(imported_name(kind, id))
-            if changes and not self._is_dry_run:
-                await self._services.writer.write(Write(changes=changes))
+            await self._context.commit(Write(changes=changes))
             return Finding(kind, id, name, fate, notes)
 
         try:

@@ -8,24 +8,16 @@ from ....store.rows import Write
 from ...deploy.history import DRAFTS_LEFT_OUT, History
 from ...deploy.plan import Candidate, read_candidate
 from ...deploy.workflows import Workflows
-from ...services import Services
 from ..source.workflows import SavedWorkflow
-from .bindings import Bindings
+from .context import ImportContext
 from .findings import Fate, Finding
-from .needs import needs_of
 
 Outcome = tuple[Fate, list[str]]
 
 
-async def bring_workflows(
-    services: Services,
-    saved: Sequence[SavedWorkflow],
-    bindings: Bindings,
-    by: str,
-    *,
-    is_dry_run: bool,
-) -> list[Finding]:
+async def bring_workflows(context: ImportContext, saved: Sequence[SavedWorkflow]) -> list[Finding]:
     """All in one commit, so that none can start a sub-workflow that has not come yet."""
+    services = context.services
     services.deployments.refresh()
     outcomes: dict[str, Outcome] = {}
     candidates: dict[str, Candidate] = {}
@@ -39,12 +31,12 @@ async def bring_workflows(
             outcomes[each.id] = "cannot come", [str(refusal)]
 
     coming = list(candidates.values())
-    changes = bindings.changes(each.program.workflow for each in coming)
+    changes = context.bindings.changes(each.program.workflow for each in coming)
     # Once a workflow is switched off in n8n, a sync is given its draft as if there were no other.
     changes += [DRAFTS_LEFT_OUT.put(each.id, each.draft_id) for each in saved if each.draft_id]
-    if changes and not is_dry_run:
-        await services.writer.write(Write(changes=changes))
-    deployed = await Workflows(services).deploy_each(coming, {}, by, dry_run=is_dry_run)
+    await context.commit(Write(changes=changes))
+    workflows = Workflows(services)
+    deployed = await workflows.deploy_each(coming, {}, context.by, dry_run=context.is_dry_run)
     for each in (each for each in saved if each.id in candidates):
         program = (candidate := candidates[each.id]).program
         if (result := deployed.get(each.id)) is None:
@@ -52,7 +44,7 @@ async def bring_workflows(
         elif isinstance(result, Refusal):
             outcomes[each.id] = "cannot come", [str(result)]
         else:
-            lacking = needs_of(services, program, program.reachable_nodes(), is_dry_run=is_dry_run)
+            lacking = context.needs_of(program, program.reachable_nodes())
             outcomes[each.id] = "imported", _notes(each, candidate) + lacking
     return [Finding("workflow", each.id, each.name, *outcomes[each.id]) for each in saved]
 
