@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from datetime import datetime
-from pathlib import Path
 
 import click
 import msgspec
@@ -19,7 +18,7 @@ from .inputs import read_bytes
 from .options import common, errors_about, operator
 from .repair.selection import all_option, dry_run_option
 from .search_options import runs_found, with_search
-from .settings import in_runtime, key_file_option
+from .settings import in_runtime, with_key_file
 from .terminal import EXIT_FAILED, note, print_json, print_table, say
 
 
@@ -30,8 +29,7 @@ from .terminal import EXIT_FAILED, note, print_json, print_table, say
 @click.option("--from", "file", metavar="FILE", help="The runs that `erasures --json` has listed.")
 @dry_run_option
 @click.option("--yes", is_flag=True, help="With --all at a terminal: do not ask first.")
-@key_file_option
-@common
+@with_key_file
 def erase(
     run_names: tuple[str, ...],
     is_all: bool,
@@ -39,8 +37,7 @@ def erase(
     file: str | None,
     dry_run: bool,
     yes: bool,
-    key_file: Path | None,
-    db: str,
+    settings: Settings,
     as_json: bool,
 ) -> None:
     """Remove the data of runs from the disk, and keep their decisions.
@@ -54,7 +51,7 @@ def erase(
         search == Search()
     ):
         raise click.UsageError("Give RUN, or --all with options that narrow it, or --from.")
-    settings = Settings(db, key_file, role="receiver")
+    settings = msgspec.structs.replace(settings, role="receiver")
     earlier = None if file is None else _erasures_in(file)
     if earlier is not None and not dry_run:
         in_runtime(settings, "write", lambda r: r.upkeep.end(earlier, operator()), uses_key=False)

@@ -1,10 +1,12 @@
 """Options and arguments that several commands share."""
 
 import getpass
+import inspect
 import os
 import shlex
 from collections.abc import Callable, Generator
 from contextlib import closing, contextmanager
+from functools import wraps
 from typing import Any, TypeVar
 
 import click
@@ -22,6 +24,7 @@ _RUNNING_NODES = ("resume", "retry", "serve", "worker")
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Action = Callable[..., None]
+Decorator = Callable[[Action], Action]
 
 
 def common(command: Command) -> Command:
@@ -38,6 +41,28 @@ def common(command: Command) -> Command:
     )(command)
 
 
+def option_group(name: str, make: Callable[..., object], *options: Decorator) -> Decorator:
+    """A decorator that adds those options, and gives the command one argument for them, `name`.
+
+    Its value is what `make` returns. `make` gets the values that its parameters are named after,
+    and the command gets the rest.
+    """
+    taken = inspect.signature(make).parameters
+
+    def decorate(command: Action) -> Action:
+        @wraps(command)
+        def gather(**given: Any) -> None:
+            given[name] = make(**{each: given.pop(each) for each in taken})
+            command(**given)
+
+        decorated: Action = gather
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
 def formerly(**names: str) -> dict[str, Any]:
     """The `context_settings` by which a command still takes the old names of its options.
 
@@ -51,6 +76,7 @@ def formerly(**names: str) -> dict[str, Any]:
 
 
 run_argument = click.argument("run_name", metavar="RUN")
+optional_run_argument = click.argument("run_name", metavar="[RUN]", required=False)
 
 choose_option = click.option(
     "--choose", "name", metavar="ID|NAME", help="Which workflow, if FILE holds several."

@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Iterator
 from datetime import datetime
-from functools import wraps
 from typing import Any, get_args
 
 import click
@@ -17,7 +16,7 @@ from ..engine.events import Status
 from ..nodes.sdk.moments import to_millis
 from ..store.interface import Store
 from ..store.rows import RunFilter, RunRow
-from .options import Action
+from .options import option_group
 from .terminal import Pacer, note
 
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
@@ -67,7 +66,43 @@ class Pair(click.ParamType[tuple[str, str]]):
 
 of_option = click.option("--of", metavar="ID|NAME", help="Runs of this workflow.")
 
-_OPTIONS = (
+
+def _search(
+    statuses: tuple[Status, ...],
+    of: str | None,
+    since: Millis | None,
+    until: Millis | None,
+    ended_since: Millis | None,
+    key: str | None,
+    node: str | None,
+    error: str | None,
+    containing: tuple[str, ...],
+    whole_words: bool,
+    labels: tuple[tuple[str, str], ...],
+    parent: str | None,
+    held: bool,
+    mended: bool | None,
+) -> Search:
+    if whole_words and not containing:
+        raise click.UsageError("--whole-words goes with --containing.")
+    rows = RunFilter(
+        statuses,
+        of,
+        since,
+        until,
+        ended_since,
+        mended,
+        key=key,
+        node=node,
+        parent=parent,
+        is_held=held,
+    )
+    return Search(rows, error, dict(labels), containing, whole_words)
+
+
+with_search = option_group(
+    "search",
+    _search,
     click.option(
         "--status",
         "statuses",
@@ -98,48 +133,6 @@ _OPTIONS = (
         "--mended/--not-mended", default=None, help="Failed, and then retried with success."
     ),
 )
-
-
-def with_search(command: Action) -> Action:
-    """Adds `search`."""
-
-    @wraps(command)
-    def gather(
-        statuses: tuple[Status, ...],
-        of: str | None,
-        since: Millis | None,
-        until: Millis | None,
-        ended_since: Millis | None,
-        key: str | None,
-        node: str | None,
-        error: str | None,
-        containing: tuple[str, ...],
-        whole_words: bool,
-        labels: tuple[tuple[str, str], ...],
-        parent: str | None,
-        held: bool,
-        mended: bool | None,
-        **others: Any,
-    ) -> None:
-        if whole_words and not containing:
-            raise click.UsageError("--whole-words goes with --containing.")
-        rows = RunFilter(
-            statuses,
-            of,
-            since,
-            until,
-            ended_since,
-            mended,
-            key=key,
-            node=node,
-            parent=parent,
-            is_held=held,
-        )
-        command(search=Search(rows, error, dict(labels), containing, whole_words), **others)
-
-    for option in reversed(_OPTIONS):
-        gather = option(gather)
-    return gather
 
 
 def runs_found(store: Store, search: Search) -> Iterator[RunRow]:

@@ -5,7 +5,6 @@ import resource
 import signal
 from collections.abc import Awaitable, Callable, Generator
 from contextlib import contextmanager, suppress
-from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -25,7 +24,7 @@ from ..scheduler import (
 )
 from ..store import Access
 from . import apps
-from .options import Action, Command, common, store_if_any
+from .options import Command, common, option_group, store_if_any
 from .terminal import note, show_warnings
 
 OPEN_FILES = 65_536
@@ -52,7 +51,28 @@ token_option = setting(
     "--token", help="The server's own token. By default, it comes from the key file."
 )
 
-_OPTIONS = (
+
+def _settings(
+    db: str,
+    app: tuple[str, ...],
+    allow_python: bool,
+    allow_commands: bool,
+    allow_env: bool,
+    allow_files: tuple[Path, ...],
+    max_steps: int,
+    base_url: str,
+    key_file: Path | None,
+) -> Settings:
+    limits.check()
+    hosted_limits.check()
+    permissions = apps.load(app, Permissions(allow_python, allow_commands, allow_env, allow_files))
+    return Settings(db, key_file, permissions, max_steps, base_url.rstrip("/"))
+
+
+with_settings = option_group(
+    "settings",
+    _settings,
+    common,
     setting(
         "--app",
         multiple=True,
@@ -85,35 +105,15 @@ _OPTIONS = (
     ),
     key_file_option,
 )
+"""Adds `as_json` and `settings`."""
 
 
-def with_settings(command: Action) -> Action:
-    """Adds `as_json`, and `settings` made from the options above and `--db`."""
+def _key_settings(db: str, key_file: Path | None) -> Settings:
+    return Settings(db, key_file)
 
-    @wraps(command)
-    def gather(
-        db: str,
-        app: tuple[str, ...],
-        allow_python: bool,
-        allow_commands: bool,
-        allow_env: bool,
-        allow_files: tuple[Path, ...],
-        max_steps: int,
-        base_url: str,
-        key_file: Path | None,
-        **others: Any,
-    ) -> None:
-        limits.check()
-        hosted_limits.check()
-        permissions = apps.load(
-            app, Permissions(allow_python, allow_commands, allow_env, allow_files)
-        )
-        settings = Settings(db, key_file, permissions, max_steps, base_url.rstrip("/"))
-        command(settings=settings, **others)
 
-    for option in reversed(_OPTIONS):
-        gather = option(gather)
-    return common(gather)
+with_key_file = option_group("settings", _key_settings, key_file_option, common)
+"""As `with_settings`, for a command that runs no workflow."""
 
 
 class Stopped(click.exceptions.Exit):

@@ -15,7 +15,7 @@ from ..scheduler import (
 from ..store.location import shown
 from .options import common, formerly
 from .search_options import COUNT, Age, note_if_unknown, of_option
-from .settings import key_file_option, setting
+from .settings import setting, with_key_file
 from .terminal import EXIT_FAILED, note, print_json, say
 
 
@@ -63,16 +63,15 @@ def prune(
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@key_file_option
-@common
-def backup(file: Path, key_file: Path | None, db: str, as_json: bool) -> None:
+@with_key_file
+def backup(file: Path, settings: Settings, as_json: bool) -> None:
     """Copy the database to a new file, also while a server is running.
 
     The copy is a database itself. Its unfinished runs are held until `stepfold release`, since
     they may go on after the backup is made. Its named tokens are held until `stepfold token
     release`, since they may be revoked. It has the data of any bucket in it, and uses none.
     """
-    with Runtime.open(Settings(db, key_file), "read", uses_key=False) as runtime:
+    with Runtime.open(settings, "read", uses_key=False) as runtime:
         held, key = runtime.upkeep.back_up(file), runtime.settings.key_path
     if as_json:
         print_json({"file": str(file), "held": held, "keyFile": str(key)})
@@ -83,15 +82,14 @@ def backup(file: Path, key_file: Path | None, db: str, as_json: bool) -> None:
 
 @click.command()
 @setting("--to", required=True, metavar="URL", help="A new database, such as postgresql://host/db.")
-@key_file_option
-@common
-def migrate(to: str, key_file: Path | None, db: str, as_json: bool) -> None:
+@with_key_file
+def migrate(to: str, settings: Settings, as_json: bool) -> None:
     """Move everything to another database, waiting runs and their resume URLs included.
 
     From then on the old one can only be read, also by a server that is still running on it. Every
     row is read back and compared. If it is interrupted, run it again.
     """
-    with Runtime.open(Settings(db, key_file), "read", uses_key=False) as runtime:
+    with Runtime.open(settings, "read", uses_key=False) as runtime:
         done, key = runtime.upkeep.migrate(to), runtime.settings.key_path
     if as_json:
         counts = {"runs": done.runs, "unfinished": done.unfinished, "wasDone": done.was_done}

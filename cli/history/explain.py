@@ -15,7 +15,7 @@ from ...audit.search import Search, find_runs
 from ...audit.verify import Verification
 from ...runs.run import StoredRun, find_run
 from ...store import open_store
-from ..options import common, formerly, run_argument
+from ..options import common, formerly, optional_run_argument, run_argument
 from ..terminal import EXIT_FAILED, print_json, say, say_quoted
 from .opening import opened_run
 
@@ -100,7 +100,7 @@ def _change_lines(title: str, changes: list[ValueChange]) -> Iterator[str]:
 
 
 @click.command()
-@click.argument("run_name", metavar="[RUN]", required=False)
+@optional_run_argument
 @common
 def verify(run_name: str | None, db: str, as_json: bool) -> None:
     """Check that logs are whole, and that they follow the rules.

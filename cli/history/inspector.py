@@ -8,13 +8,13 @@ import click
 
 from ...runs.run import find_run
 from ...scheduler import Runtime, Settings
-from ..options import common
+from ..options import common, optional_run_argument
 from ..running.serve import listen, url_of
 from ..terminal import note, print_json, say, show_warnings
 
 
 @click.command()
-@click.argument("run_name", metavar="[RUN]", required=False)
+@optional_run_argument
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, any free one.")
 @common
 def inspect(run_name: str | None, port: int, db: str, as_json: bool) -> None:

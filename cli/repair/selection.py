@@ -4,8 +4,6 @@ import asyncio
 import sys
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from functools import wraps
-from typing import Any
 
 import click
 from msgspec import Struct
@@ -17,7 +15,7 @@ from ...engine.events import Status
 from ...runs.run import find_run
 from ...scheduler import BULK_RULES, BulkAction, Runtime, Settings
 from ...store.rows import RunRow
-from ..options import Action, store_if_any
+from ..options import option_group, optional_run_argument, store_if_any
 from ..search_options import runs_found, with_search
 from ..settings import Stopped, in_runtime
 from ..terminal import EXIT_FAILED, note, print_json, say
@@ -125,19 +123,13 @@ async def describe_match(runtime: Runtime, run_id: str) -> tuple[str, bool]:
     return f"{row.identity.workflow_name}, {row.summary.status}{where}", True
 
 
-def with_selection(command: Action) -> Action:
-    """Adds `selection`, from RUN or from --all and the options that narrow it."""
+def _selection(run_name: str | None, is_all: bool, search: Search, dry_run: bool) -> Selection:
+    if is_all == (run_name is not None) or (search != Search() and not is_all):
+        raise click.UsageError("Give either RUN, or --all with the options that narrow it.")
+    return Selection(run_name, search, dry_run)
 
-    @click.argument("run_name", metavar="[RUN]", required=False)
-    @all_option
-    @with_search
-    @dry_run_option
-    @wraps(command)
-    def gather(
-        run_name: str | None, is_all: bool, search: Search, dry_run: bool, **others: Any
-    ) -> None:
-        if is_all == (run_name is not None) or (search != Search() and not is_all):
-            raise click.UsageError("Give either RUN, or --all with the options that narrow it.")
-        command(selection=Selection(run_name, search, dry_run), **others)
 
-    return gather
+with_selection = option_group(
+    "selection", _selection, optional_run_argument, all_option, with_search, dry_run_option
+)
+"""From RUN, or from --all and the options that narrow it."""

@@ -1,9 +1,8 @@
 """The version of its workflow that a run is to go on under: a file's, or the deployed one."""
 
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import click
 from msgspec import Struct
@@ -14,7 +13,7 @@ from ...nodes.program import Program
 from ...scheduler import Runtime
 from ...store.rows import RunRow
 from ..inputs import app_document, read_bytes, tell_of_draft, workflow_to_run
-from ..options import Action, errors_about
+from ..options import errors_about, option_group
 
 
 class Version(Struct, frozen=True):
@@ -33,24 +32,26 @@ class Version(Struct, frozen=True):
         return self.lack if is_other else None
 
 
-def with_version(command: Action) -> Action:
-    """Adds `version`, which may be None. Put it below `with_settings`, which loads `--app`."""
+def _version(file: str | None, deployed: bool) -> Version | None:
+    if file is None:
+        return Version(_deployed, "not deployed") if deployed else None
+    if deployed:
+        raise click.UsageError("Give either --workflow or --deployed.")
+    return Version(_in_file(file), "of another workflow")
 
-    @click.option(
+
+with_version = option_group(
+    "version",
+    _version,
+    click.option(
         "--workflow",
         "file",
         metavar="FILE",
         help="Go on under the version in this file, which may be an export of many workflows.",
-    )
-    @click.option("--deployed", is_flag=True, help="Go on under the version that is deployed.")
-    @wraps(command)
-    def gather(file: str | None, deployed: bool, **others: Any) -> None:
-        if deployed and file is not None:
-            raise click.UsageError("Give either --workflow or --deployed.")
-        version = None if file is None else Version(_in_file(file), "of another workflow")
-        command(version=Version(_deployed, "not deployed") if deployed else version, **others)
-
-    return gather
+    ),
+    click.option("--deployed", is_flag=True, help="Go on under the version that is deployed."),
+)
+"""Put it below `with_settings`, which loads `--app`."""
 
 
 def _deployed(runtime: Runtime, row: RunRow) -> Program:

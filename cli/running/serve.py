@@ -13,10 +13,10 @@ from click.core import ParameterSource
 from msgspec import structs
 
 from ...engine.errors import Refusal
-from ...scheduler import Choices, Retention, Runtime, Settings, SourceFile
+from ...scheduler import Choices, Runtime, Settings, SourceFile
 from ..apps import listed_workflows
-from ..settings import setting, token_option
-from .worker import until_stopped, with_service_settings
+from ..settings import setting, token_option, with_settings
+from .worker import Service, until_stopped, with_service
 
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _PORT_IS_TAKEN = "it is already in use, perhaps by n8n or stepfold. Choose another with --port"
@@ -50,7 +50,8 @@ logger = logging.getLogger("stepfold")
     help="The memory for the bodies of all requests in flight. Beyond it, large ones wait.",
 )
 @token_option
-@with_service_settings
+@with_service
+@with_settings
 def serve(
     settings: Settings,
     as_json: bool,
@@ -61,8 +62,7 @@ def serve(
     max_upload_mb: int,
     body_budget_mb: int,
     token: str | None,
-    retention: Retention,
-    verbose: bool,
+    service: Service,
 ) -> None:
     """Answer webhooks, forms and the API, and do all that `worker` does."""
     from ...server.app import serving
@@ -82,7 +82,7 @@ def serve(
             body_budget_bytes=body_budget_mb << 20,
         )
         duties = _deployed_app, _warning_of_held_tokens, partial(serving, listener=listener)
-        until_stopped(settings, retention, as_json, verbose, *duties, url=url, console=url + PATH)
+        until_stopped(settings, service, as_json, *duties, url=url, console=url + PATH)
 
 
 @asynccontextmanager

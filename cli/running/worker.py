@@ -3,15 +3,13 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
-from functools import wraps
-from typing import Any
 
 import click
-from msgspec import structs
+from msgspec import Struct, structs
 
 from ...scheduler import DEFAULT_MAX_RUNS, Retention, Runtime, Settings
 from ..apps import listed_workflows
-from ..options import Action
+from ..options import option_group
 from ..search_options import COUNT, Age
 from ..settings import Stopped, in_runtime, setting, with_settings
 from .logs import logger, run_reporter, start_log
@@ -20,47 +18,40 @@ Duty = Callable[[Runtime], AbstractAsyncContextManager[object]]
 """Something that a process does for as long as it is up."""
 
 
-def with_service_settings(command: Action) -> Action:
-    """As `with_settings`, for a command that stays up. It also adds `retention` and `verbose`."""
+class Service(Struct, frozen=True):
+    """The options of a command that stays up."""
 
-    @setting(
+    max_runs: int
+    verbose: bool
+    prune_older_than: int | None
+    prune_keep: int | None
+
+
+with_service = option_group(
+    "service",
+    Service,
+    setting(
         "--max-runs",
         type=click.IntRange(1),
         metavar="N",
         default=DEFAULT_MAX_RUNS,
         help="Drive at most so many runs at once. Those that wait for long do not count.",
-    )
-    @setting("--verbose", is_flag=True, help="Log every run, not only troubled ones.")
-    @setting("--prune-older-than", type=Age(), help="Prune runs that ended so long ago: 12h, 30d.")
-    @setting("--prune-keep", type=COUNT, metavar="N", help="Prune all but N finished runs.")
-    @with_settings
-    @wraps(command)
-    def gather(
-        settings: Settings,
-        max_runs: int,
-        prune_older_than: int | None,
-        prune_keep: int | None,
-        **others: Any,
-    ) -> None:
-        settings = structs.replace(settings, max_runs=max_runs)
-        command(settings=settings, retention=Retention(prune_older_than, prune_keep), **others)
-
-    return gather
+    ),
+    setting("--verbose", is_flag=True, help="Log every run, not only troubled ones."),
+    setting("--prune-older-than", type=Age(), help="Prune runs that ended so long ago: 12h, 30d."),
+    setting("--prune-keep", type=COUNT, metavar="N", help="Prune all but N finished runs."),
+)
 
 
 def until_stopped(
-    settings: Settings,
-    retention: Retention,
-    as_json: bool,
-    verbose: bool,
-    *duties: Duty,
-    **facts: str,
+    settings: Settings, service: Service, as_json: bool, *duties: Duty, **facts: str
 ) -> None:
     """Says that it is ready, with those facts, once every duty has begun."""
+    retention = Retention(service.prune_older_than, service.prune_keep)
 
     async def work(runtime: Runtime) -> None:
         start_log(as_json)
-        runtime.listeners.append(run_reporter(verbose))
+        runtime.listeners.append(run_reporter(service.verbose))
         async with AsyncExitStack() as stack:
             for duty in duties:
                 await stack.enter_async_context(duty(runtime))
@@ -73,7 +64,7 @@ def until_stopped(
             await asyncio.Event().wait()
 
     with suppress(Stopped):
-        in_runtime(settings, "create", work)
+        in_runtime(structs.replace(settings, max_runs=service.max_runs), "create", work)
     logger.info("Stopped. Unfinished runs go on at the next start.")
 
 
@@ -84,7 +75,8 @@ async def _app_schedules(runtime: Runtime) -> AsyncGenerator[None]:
 
 
 @click.command()
-@with_service_settings
-def worker(settings: Settings, retention: Retention, as_json: bool, verbose: bool) -> None:
+@with_service
+@with_settings
+def worker(settings: Settings, service: Service, as_json: bool) -> None:
     """Take up new, due and crashed runs, fire schedules, and keep triggers connected."""
-    until_stopped(settings, retention, as_json, verbose, _app_schedules)
+    until_stopped(settings, service, as_json, _app_schedules)

@@ -3,7 +3,6 @@
 import secrets
 import sys
 from collections import Counter
-from pathlib import Path
 
 import click
 import msgspec
@@ -19,7 +18,7 @@ from ...nodes.sdk.values import JsonObject, is_array, is_object
 from ...scheduler import Label, Runtime, Settings
 from ..inputs import read_bytes, workflows_in
 from ..options import command_line, common, errors_about
-from ..settings import in_runtime, key_file_option, read_from
+from ..settings import in_runtime, read_from, with_key_file
 from ..terminal import note, print_json, print_table
 from .sign_in import login, test_credential
 
@@ -41,16 +40,15 @@ def credentials() -> None:
 
 @credentials.command("import")
 @click.argument("file")
-@key_file_option
-@common
-def import_credentials(file: str, key_file: Path | None, db: str, as_json: bool) -> None:
+@with_key_file
+def import_credentials(file: str, settings: Settings, as_json: bool) -> None:
     """Import the output of `n8n export:credentials --all --decrypted`.
 
     FILE may be - for standard input. A credential replaces any that has its id.
     """
     with errors_about(file):
         found = _exported(parse_json(read_bytes(file)))
-    in_runtime(Settings(db, key_file), "create", lambda runtime: runtime.credentials.put(found))
+    in_runtime(settings, "create", lambda runtime: runtime.credentials.put(found))
     if as_json:
         print_json(list(found))
     else:
@@ -94,16 +92,14 @@ _AI_HELP = f"The AI nodes also take: {', '.join(_AI_TYPES)}."
 @click.option("--type", "kind", help="n8n's name for its type, such as httpHeaderAuth.")
 @click.option("--id", "chosen_id", help="The id that workflows know it by. By default, a new one.")
 @click.option("--from", "source", metavar="FILE", help="A JSON object of fields. - is stdin.")
-@key_file_option
-@common
+@with_key_file
 def set_credential(
     name: str,
     fields: tuple[str, ...],
     kind: str | None,
     chosen_id: str | None,
     source: str | None,
-    key_file: Path | None,
-    db: str,
+    settings: Settings,
     as_json: bool,
 ) -> None:
     """Add a credential, or change some of its fields.
@@ -116,7 +112,6 @@ def set_credential(
     """
     if not (name := click.format_filename(name)):
         raise Refusal("a credential needs a name")
-    settings = Settings(db, key_file)
     existing = read_from(settings, lambda r: r.credentials.to_change(name, kind, chosen_id), None)
     if existing is None and not kind:
         raise Refusal(f"there is no credential {name!r} yet: give its --type")
@@ -131,7 +126,8 @@ def set_credential(
     in_runtime(settings, "create", work)
     print_json(label) if as_json else note(f"{'Changed' if existing else 'Added'} the {label}")
     if not (existing or chosen_id or as_json):
-        note(f"To use it: {command_line(db, 'credentials', 'bind', label.id, 'WORKFLOW.json')}")
+        command = command_line(settings.db, "credentials", "bind", label.id, "WORKFLOW.json")
+        note(f"To use it: {command}")
 
 
 def _check_fields(kind: str, given: JsonObject, is_new: bool) -> None:

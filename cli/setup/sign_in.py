@@ -6,7 +6,6 @@ import sys
 import webbrowser
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
@@ -16,8 +15,7 @@ from ...engine.errors import Refusal
 from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import NodeError, UnsupportedError
 from ...scheduler import Label, Runtime, Settings
-from ..options import common
-from ..settings import in_runtime, key_file_option
+from ..settings import in_runtime, with_key_file
 from ..terminal import EXIT_FAILED, note, print_json
 
 if TYPE_CHECKING:
@@ -33,13 +31,12 @@ PATIENCE_S = 600
 
 @click.command("test")
 @click.argument("credential")
-@key_file_option
-@common
-def test_credential(credential: str, key_file: Path | None, db: str, as_json: bool) -> None:
+@with_key_file
+def test_credential(credential: str, settings: Settings, as_json: bool) -> None:
     """Try a credential against its service. Exits 1 if it does not work."""
     from ...nodes.hosted.credentials import try_credential
 
-    label, was_tried = _with_credential(Settings(db, key_file), credential, as_json, try_credential)
+    label, was_tried = _with_credential(settings, credential, as_json, try_credential)
     if not was_tried:
         raise Refusal(f"the type {label.type} has no test. Try it in a workflow")
     print_json({"credential": label, "ok": True}) if as_json else note(f"✓ The {label} works")
@@ -55,10 +52,9 @@ def test_credential(credential: str, key_file: Path | None, db: str, as_json: bo
     help="As it is registered with the service. stepfold listens on its port, on loopback.",
 )
 @click.option("--paste", is_flag=True, help="Do not listen: ask where the browser has ended up.")
-@key_file_option
-@common
+@with_key_file
 def login(
-    credential: str, redirect_url: str, paste: bool, key_file: Path | None, db: str, as_json: bool
+    credential: str, redirect_url: str, paste: bool, settings: Settings, as_json: bool
 ) -> None:
     """Sign in with OAuth2 in a browser, and store the token.
 
@@ -70,7 +66,7 @@ def login(
         flow = await SignIn.begin(context, kind, redirect_url)
         await flow.finish(await (_pasted(flow) if paste else _redirected(flow, redirect_url)))
 
-    label, _ = _with_credential(Settings(db, key_file), credential, as_json, sign_in)
+    label, _ = _with_credential(settings, credential, as_json, sign_in)
     if as_json:
         print_json({"credential": label, "ok": True})
     else:

@@ -1,15 +1,13 @@
 """`static`."""
 
-from pathlib import Path
-
 import click
 
 from ...engine.errors import Refusal
 from ...nodes.sdk.values import JsonObject, Value, is_object
 from ...scheduler import Runtime, Settings
 from ..inputs import given_json, one_workflow
-from ..options import choose_option, common, errors_about, formerly
-from ..settings import in_runtime, key_file_option
+from ..options import choose_option, errors_about, formerly
+from ..settings import in_runtime, with_key_file
 from ..terminal import note, print_json
 
 _node_option = click.option("--node", metavar="NODE", help="That node's own static data.")
@@ -27,15 +25,14 @@ def static() -> None:
 @static.command()
 @click.argument("workflow")
 @_node_option
-@key_file_option
-@common
-def show(workflow: str, node: str | None, key_file: Path | None, db: str, as_json: bool) -> None:
+@with_key_file
+def show(workflow: str, node: str | None, settings: Settings, as_json: bool) -> None:
     """Print a workflow's static data as JSON, in the shape that its file has."""
 
     async def work(runtime: Runtime) -> Value:
         return runtime.static_data.get(runtime.static_data.workflow_id(workflow), node)
 
-    found = in_runtime(Settings(db, key_file), "write", work, uses_key=False)
+    found = in_runtime(settings, "write", work, uses_key=False)
     print_json(found) if found or as_json else note("There is no static data.")
 
 
@@ -43,10 +40,9 @@ def show(workflow: str, node: str | None, key_file: Path | None, db: str, as_jso
 @click.argument("workflow")
 @click.argument("given", metavar="DATA")
 @_node_option
-@key_file_option
-@common
+@with_key_file
 def set_part(
-    workflow: str, given: str, node: str | None, key_file: Path | None, db: str, as_json: bool
+    workflow: str, given: str, node: str | None, settings: Settings, as_json: bool
 ) -> None:
     """Replace the global static data, or one node's, with an object.
 
@@ -61,16 +57,15 @@ def set_part(
         await runtime.static_data.replace(workflow_id, {part: value})
         return workflow_id, part
 
-    workflow_id, part = in_runtime(Settings(db, key_file), "write", work, uses_key=False)
+    workflow_id, part = in_runtime(settings, "write", work, uses_key=False)
     _report(workflow_id, [part], as_json)
 
 
 @static.command("import", context_settings=formerly(workflow="choose"))
 @click.argument("file")
 @choose_option
-@key_file_option
-@common
-def import_(file: str, name: str | None, key_file: Path | None, db: str, as_json: bool) -> None:
+@with_key_file
+def import_(file: str, name: str | None, settings: Settings, as_json: bool) -> None:
     """Replace a workflow's static data with what its file has.
 
     FILE is a workflow as n8n exports it. The parts for which it has nothing stay as they are.
@@ -84,7 +79,7 @@ def import_(file: str, name: str | None, key_file: Path | None, db: str, as_json
     async def work(runtime: Runtime) -> None:
         await runtime.static_data.replace(export.workflow.id, parts, is_from_file=True)
 
-    in_runtime(Settings(db, key_file), "write", work, uses_key=False)
+    in_runtime(settings, "write", work, uses_key=False)
     _report(export.workflow.id, list(parts), as_json)
 
 

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeVar
 
 import click
@@ -28,7 +27,7 @@ from ...store import Access
 from ..history.archive import write_new
 from ..inputs import read_bytes
 from ..options import common, errors_about
-from ..settings import key_file_option, read_from
+from ..settings import read_from, with_key_file
 from ..terminal import note, output, print_json, print_table, say
 
 T = TypeVar("T")
@@ -182,8 +181,7 @@ def _shown(cell: object) -> str:
     type=click.Choice(ORDERS),
     help="Says whether 01/02/2030 is in February (dmy) or in January (mdy).",
 )
-@key_file_option
-@common
+@with_key_file
 def import_rows(
     name: str,
     path: str,
@@ -196,8 +194,7 @@ def import_rows(
     from_line: int,
     decimal_sign: str | None,
     date_order: str | None,
-    key_file: Path | None,
-    db: str,
+    settings: Settings,
     as_json: bool,
 ) -> None:
     """Add the rows of a CSV file to a table, all or none.
@@ -224,7 +221,7 @@ def import_rows(
 
     with (
         errors_about(path),
-        Runtime.open(Settings(db, key_file), "create", uses_key=False) as runtime,
+        Runtime.open(settings, "create", uses_key=False) as runtime,
     ):
         table, is_new, count = runtime.with_tables(add, changes_rows=True)
     for each in dict.fromkeys(sheet.notes):  # a conflict makes `add` run again
