@@ -9,11 +9,7 @@ const { Variables } = require("../variables/variables");
 const offered = ask("offered");
 
 /** What the running node has made or assigned, and its session. */
-let job;
-perJob(
-  () => ({ own: new Map(), session: undefined }),
-  (value) => (job = value),
-);
+const job = perJob(() => ({ own: new Map(), session: undefined }));
 
 function shared(exports) {
   pristine.watch(exports);
@@ -29,8 +25,8 @@ const MAKERS = {
   module: () => ({ exports: {} }),
   require: () => require("./packages").makeRequire(builtIn),
   console: () => require("./console").makeConsole(),
-  helpers: () => require("./helpers").makeHelpers(job.session),
-  $getWorkflowStaticData: () => (kind) => job.session.staticData(kind),
+  helpers: () => require("./helpers").makeHelpers(job().session),
+  $getWorkflowStaticData: () => (kind) => job().session.staticData(kind),
   queueMicrotask: () => (callback) => void Promise.resolve().then(callback),
 };
 for (const [name, file] of Object.entries(offered.globals)) {
@@ -38,26 +34,26 @@ for (const [name, file] of Object.entries(offered.globals)) {
 }
 
 function read(name) {
-  const { own, session } = job;
+  const { own, session } = job();
   if (own.has(name)) return own.get(name);
   if (Variables.NAMES.has(name)) return session?.variables[name];
   own.set(name, MAKERS[name]());
   return own.get(name);
 }
 
-const accessor = (name) => ({ get: () => read(name), set: (value) => job.own.set(name, value), configurable: true });
+const accessor = (name) => ({ get: () => read(name), set: (value) => job().own.set(name, value), configurable: true });
 const names = [...Object.keys(MAKERS), ...Variables.NAMES];
 pristine.defineGlobals(Object.fromEntries(names.map((name) => [name, accessor(name)])));
 
 /** `session.variables` are those of the item in hand. */
 function begin(session) {
-  job.session = session;
+  job().session = session;
   pristine.guard();
 }
 
 /** Sets the globals that differ from item to item. */
 function beginItem(values) {
-  const { own } = job;
+  const { own } = job();
   for (const name of own.keys()) if (Variables.NAMES.has(name)) own.delete(name);
   Object.assign(globalThis, values);
 }

@@ -10,11 +10,7 @@ const SystemDate = Date;
 const systemNow = Date.now;
 
 /** Its timers are in the order they are due. Their time moves only when one fires, so the order never varies. */
-let own;
-perJob(
-  () => ({ zone: "UTC", luxon: undefined, timers: [], timerTime: 0, lastTimerId: 0 }),
-  (value) => (own = value),
-);
+const own = perJob(() => ({ zone: "UTC", luxon: undefined, timers: [], timerTime: 0, lastTimerId: 0 }));
 
 let skew = 0;
 /** In a rehearsal, the clock moves only by being read. */
@@ -51,7 +47,7 @@ function currentLuxonSettings() {
 }
 
 function useLuxonSettings() {
-  if (luxonSettings) Object.assign(luxonSettings, own.luxon ?? { ...luxonDefaults, defaultZone: own.zone });
+  if (luxonSettings) Object.assign(luxonSettings, own().luxon ?? { ...luxonDefaults, defaultZone: own().zone });
 }
 
 onLoad.set("luxon", (luxon) => {
@@ -70,21 +66,21 @@ onLoad.set("luxon", (luxon) => {
 });
 
 function schedule(timer) {
-  const { timers, timerTime } = own;
+  const { timers, timerTime } = own();
   const due = timerTime + timer.delay;
   timers.splice(timers.findLastIndex((other) => other.due <= due) + 1, 0, { ...timer, due });
 }
 
 function setTimer(repeats, callback, delay, ...args) {
   if (typeof callback !== "function") throw new TypeError("The callback must be a function");
-  const id = ++own.lastTimerId;
+  const id = ++own().lastTimerId;
   schedule({ id, repeats, callback, args, delay: delay >= 1 && delay < 2 ** 31 ? +delay : 1 });
   const handle = { ref: () => handle, unref: () => handle, [Symbol.toPrimitive]: () => id };
   return handle;
 }
 
 function clearTimer(handle) {
-  own.timers = own.timers.filter((timer) => timer.id !== Number(handle));
+  own().timers = own().timers.filter((timer) => timer.id !== Number(handle));
 }
 
 Object.assign(globalThis, {
@@ -97,13 +93,13 @@ Object.assign(globalThis, {
 });
 
 function fireTimer() {
-  const timer = own.timers.shift();
-  own.timerTime = timer.due;
+  const timer = own().timers.shift();
+  own().timerTime = timer.due;
   if (timer.repeats) schedule(timer);
   timer.callback(...timer.args);
 }
 
-const untilNextTimer = () => (own.timers.length ? own.timers[0].due - own.timerTime : undefined);
+const untilNextTimer = () => (own().timers.length ? own().timers[0].due - own().timerTime : undefined);
 
 /** A job's first turn gives its time zone. */
 function beginTurn({ now: millis, pace, zone }, pastReadings = []) {
@@ -112,13 +108,13 @@ function beginTurn({ now: millis, pace, zone }, pastReadings = []) {
   readings = [];
   replayed = pastReadings;
   replayedAt = 0;
-  if (zone) own.zone = zone;
+  if (zone) own().zone = zone;
   useLuxonSettings();
 }
 
 /** For a job that waits. */
 function keepSettings() {
-  if (luxonSettings) own.luxon = currentLuxonSettings();
+  if (luxonSettings) own().luxon = currentLuxonSettings();
 }
 
 module.exports = { beginTurn, keepSettings, readings: () => readings, fireTimer, untilNextTimer };

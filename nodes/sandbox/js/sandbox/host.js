@@ -6,11 +6,7 @@ const { exchange, toJson } = require("./boot");
 const { ExpressionError } = require("./errors");
 const { perJob } = require("./per-job");
 
-let calls;
-perJob(
-  () => ({ unsent: [], unanswered: [] }),
-  (value) => (calls = value),
-);
+const calls = perJob(() => ({ unsent: [], unanswered: [] }));
 
 function askInJson(name, args) {
   const { value, error } = parse(exchange(name, args));
@@ -21,19 +17,19 @@ function askInJson(name, args) {
 const ask = (name, ...args) => askInJson(name, toJson(args));
 
 function call(name, ...args) {
-  calls.unsent.push([name, JSON.parse(JSON.stringify(args))]);
-  return new Promise((resolve, reject) => calls.unanswered.push({ resolve, reject }));
+  calls().unsent.push([name, JSON.parse(JSON.stringify(args))]);
+  return new Promise((resolve, reject) => calls().unanswered.push({ resolve, reject }));
 }
 
 function takeCalls() {
-  const { unsent } = calls;
-  calls.unsent = [];
+  const { unsent } = calls();
+  calls().unsent = [];
   return unsent;
 }
 
 /** Replies come in the order of the calls. */
 function deliver({ value, error }) {
-  const { resolve, reject } = calls.unanswered.shift();
+  const { resolve, reject } = calls().unanswered.shift();
   if (!error) resolve(value);
   else reject(Object.assign(new Error(error.message), error.details, { description: error.description }));
 }

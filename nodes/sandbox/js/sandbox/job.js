@@ -37,10 +37,11 @@ function start({ function: named, arguments: given }, own) {
 
 function turn(number, sent) {
   const message = sent.replay ?? sent;
-  job = waiting[number] ?? { number, values: [], outcome: undefined, isWaiting: false };
+  job = waiting[number] ?? { number, values: { __proto__: null }, outcome: undefined, isWaiting: false };
   delete waiting[number];
   try {
     perJob.enter(job.values);
+    pristine.resume();
     clock.beginTurn(message, sent.clock);
     if (message.function) start(message, job);
     else if (message.reply) host.deliver(message.reply);

@@ -1,27 +1,19 @@
 // The state that modules keep for one job. Jobs that wait share their context with others.
 "use strict";
 
-const slots = [];
-let current;
+let slots = 0;
+let current = { __proto__: null };
 
-/** Whenever a job takes a turn, `use` is given its own value, which `make` made for it. */
-function perJob(make, use) {
-  slots.push({ make, use });
-  if (current) fill(slots.length - 1);
+/** Gives a function that reads the value of the job in hand. `make` makes that on first need. */
+function perJob(make) {
+  const at = slots++;
+  return () => (current[at] ??= make());
 }
 
-function fill(at) {
-  const { make, use } = slots[at];
-  use((current[at] ??= make()));
-}
-
-/** `values` holds a job's state from turn to turn, and is empty at first. */
-function enter(values) {
-  current = values;
-  for (let at = 0; at < slots.length; at++) fill(at);
-}
+/** `values` holds a job's state from turn to turn. It is empty at first, and has no prototype. */
+const enter = (values) => void (current = values);
 
 /** Lets go of a job that has ended. */
-const leave = () => enter([]);
+const leave = () => enter({ __proto__: null });
 
 module.exports = { perJob, enter, leave };

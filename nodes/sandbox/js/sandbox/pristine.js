@@ -18,16 +18,14 @@ let unrecorded = [
 ].map(getPrototypeOf);
 let globals;
 
+const own = perJob(() => ({ isGuarded: false, added: [] }));
+
 /** A job that waits gets back the globals that it had added. */
-let own;
-perJob(
-  () => ({ isGuarded: false, added: [] }),
-  (value) => {
-    own = value;
-    for (let at = 0; at < own.added.length; at++) defineProperty(globalThis, own.added[at][0], own.added[at][1]);
-    own.added = [];
-  },
-);
+function resume() {
+  const { added } = own();
+  for (let at = 0; at < added.length; at++) defineProperty(globalThis, added[at][0], added[at][1]);
+  added.length = 0;
+}
 
 /** Methods are compared, but not looked into. */
 const holdsState = (value) =>
@@ -74,7 +72,7 @@ function guard() {
   if (!globals) describeGlobals();
   record(unrecorded);
   unrecorded = [];
-  own.isGuarded = true;
+  own().isGuarded = true;
 }
 
 // These two run after the code, so they use no method or iterator that it could have replaced.
@@ -93,11 +91,12 @@ function isUnchanged({ object, keys, properties, parent, open }) {
 
 /** Removes the globals that the code added. False if the context must not be used again. */
 function restore() {
-  if (!own.isGuarded) return true;
+  const { isGuarded, added } = own();
+  if (!isGuarded) return true;
   const keys = ownKeys(globalThis);
   for (let at = 0; at < keys.length; at++) {
     if (globals.known[keys[at]]) continue;
-    own.added[own.added.length] = [keys[at], getOwnPropertyDescriptor(globalThis, keys[at])];
+    added[added.length] = [keys[at], getOwnPropertyDescriptor(globalThis, keys[at])];
     deleteProperty(globalThis, keys[at]);
   }
   for (let at = 0; at < records.length; at++) {
@@ -106,4 +105,4 @@ function restore() {
   return isUnchanged(globals);
 }
 
-module.exports = { watch, defineGlobals, guard, restore };
+module.exports = { watch, defineGlobals, guard, restore, resume };

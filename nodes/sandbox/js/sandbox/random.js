@@ -4,17 +4,12 @@
 const { ask } = require("./host");
 const { perJob } = require("./per-job");
 
-let own;
-perJob(
-  () => ({ seed: undefined, item: 0, state: undefined, draws: 0 }),
-  (value) => (own = value),
-);
+const own = perJob(() => ({ seed: undefined, item: 0, state: undefined, draws: 0 }));
 
-const jobSeed = () => (own.seed ??= ask("seed", own.item));
+const jobSeed = () => (own().seed ??= ask("seed", own().item));
 
 /** The sfc32 generator. */
-function next() {
-  const { state } = own;
+function next(state) {
   const [a, b, c, counter] = state;
   const result = (a + b + counter) | 0;
   state[0] = b ^ (b >>> 9);
@@ -24,15 +19,16 @@ function next() {
   return result >>> 0;
 }
 
-function seedItem() {
-  own.state = Int32Array.from(jobSeed().match(/.{8}/g).slice(0, 4), (word) => parseInt(word, 16));
-  own.state[2] ^= own.item;
-  for (let round = 0; round < 20; round++) next();
+function seeded(item) {
+  const state = Int32Array.from(jobSeed().match(/.{8}/g).slice(0, 4), (word) => parseInt(word, 16));
+  state[2] ^= item;
+  for (let round = 0; round < 20; round++) next(state);
+  return state;
 }
 
 Math.random = function random() {
-  if (!own.state) seedItem();
-  return ((next() >>> 5) * 2 ** 26 + (next() >>> 6)) / 2 ** 53;
+  const state = (own().state ??= seeded(own().item));
+  return ((next(state) >>> 5) * 2 ** 26 + (next(state) >>> 6)) / 2 ** 53;
 };
 
 const MAX_BYTES_PER_QUESTION = 1 << 16;
@@ -42,15 +38,15 @@ function randomBytes(count) {
   const bytes = new Uint8Array(count);
   for (let at = 0; at < bytes.length; at += MAX_BYTES_PER_QUESTION) {
     const wanted = Math.min(bytes.length - at, MAX_BYTES_PER_QUESTION);
-    bytes.set(Uint8Array.fromHex(ask("randomBytes", `${jobSeed()} ${own.item} ${own.draws++}`, wanted)), at);
+    bytes.set(Uint8Array.fromHex(ask("randomBytes", `${jobSeed()} ${own().item} ${own().draws++}`, wanted)), at);
   }
   return bytes;
 }
 
 function beginItem(index) {
-  own.item = index;
-  own.state = undefined;
-  own.draws = 0;
+  own().item = index;
+  own().state = undefined;
+  own().draws = 0;
 }
 
 module.exports = { randomBytes, beginItem };

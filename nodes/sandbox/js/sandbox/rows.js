@@ -9,24 +9,20 @@ const { perJob } = require("./per-job");
 const PART_CHARS = 1 << 18;
 const FIRST_PART_ROWS = 16;
 
-let own;
-perJob(
-  () => ({ rows: [], perPart: FIRST_PART_ROWS, last: undefined }),
-  (value) => (own = value),
-);
+const own = perJob(() => ({ rows: [], perPart: FIRST_PART_ROWS, last: undefined }));
 
 /** The last part is held back, since it can go with the job's value. */
 function closePart() {
-  if (own.last) askInJson("rows", own.last);
-  own.last = toJson(own.rows);
-  const growth = PART_CHARS / own.last.length;
-  own.perPart = own.rows.length * (growth < 16 ? growth : 16);
-  own.rows = [];
+  if (own().last) askInJson("rows", own().last);
+  own().last = toJson(own().rows);
+  const growth = PART_CHARS / own().last.length;
+  own().perPart = own().rows.length * (growth < 16 ? growth : 16);
+  own().rows = [];
 }
 
 function addRow(row) {
-  own.rows[own.rows.length] = row;
-  if (own.rows.length >= own.perPart) closePart();
+  own().rows[own().rows.length] = row;
+  if (own().rows.length >= own().perPart) closePart();
 }
 
 function addRows(list) {
@@ -35,8 +31,8 @@ function addRows(list) {
 
 /** As JSON. */
 function lastPart() {
-  if (own.rows.length) closePart();
-  return own.last ?? "[]";
+  if (own().rows.length) closePart();
+  return own().last ?? "[]";
 }
 
 module.exports = { addRow, addRows, lastPart };

@@ -5,19 +5,15 @@
 const { ask } = require("../sandbox/host");
 const { perJob } = require("../sandbox/per-job");
 
-let answers;
-perJob(
-  () => new Map(),
-  (value) => (answers = value),
-);
+const answers = perJob(() => new Map());
 
 const isTimestamp = (value) =>
   typeof value === "string" && value.length === 24 && value.endsWith("Z") && new Date(value).toJSON() === value;
 
 function isDate(value) {
   if (!isTimestamp(value)) return false;
-  if (!answers.has(value)) answers.set(value, ask("isDate", value));
-  return answers.get(value);
+  if (!answers().has(value)) answers().set(value, ask("isDate", value));
+  return answers().get(value);
 }
 
 const asDate = (value) => (isDate(value) ? new Date(value) : value);

@@ -7,11 +7,7 @@ const { perJob } = require("../sandbox/per-job");
 /** From the getter of a file's `data` to what Python stored. */
 const stored = new WeakMap();
 /** And to its base64, which is kept no longer than the job that read it. */
-let read;
-perJob(
-  () => new WeakMap(),
-  (value) => (read = value),
-);
+const read = perJob(() => new WeakMap());
 
 function sizeInWords(bytes) {
   const units = ["B", "kB", "MB", "GB", "TB"];
@@ -25,7 +21,7 @@ function describeFile({ size, bare, untyped, mimeType = "application/octet-strea
 }
 
 function openFile(file) {
-  const get = () => read.get(get) ?? read.set(get, ask("fileData", file.payload)).get(get);
+  const get = () => read().get(get) ?? read().set(get, ask("fileData", file.payload)).get(get);
   stored.set(get, { payload: file.payload, size: file.size });
   return Object.defineProperty(describeFile(file), "data", {
     get,
