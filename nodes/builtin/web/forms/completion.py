@@ -11,7 +11,7 @@ from ....sdk.threads import in_thread
 from ..listening import Response
 from .markup import prose
 from .page import web_address
-from .rendering import Download, notice, redirect
+from .rendering import notice, redirect
 
 
 class Look(Options, frozen=True):
@@ -65,9 +65,7 @@ class Completion:
             prose(screen.completion_message),
             title=screen.options.form_title or form_title,
             css=screen.options.custom_css,
-            downloads=[
-                Download(file.file_name or "file", file.mime_type, file.payload) for file in files
-            ],
+            downloads=files,
         )
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import UNSET, Struct, structs
 
-from .....engine.data import Digest
+from ....sdk.items import File
 from ....sdk.values import stringify
 from ..listening import Response, Stored
 from . import markup
@@ -53,17 +53,6 @@ class Button(Struct, frozen=True):
     fields: dict[str, str] = {}
 
 
-class Download(Struct, frozen=True):
-    name: str
-    mime_type: str
-    payload: Digest
-
-    @property
-    def url(self) -> str:
-        """The payload's name stands for its bytes, until the page is sent."""
-        return f"data:{self.mime_type};base64,{self.payload}"
-
-
 def form(
     page: Page,
     answers: Sequence[FieldAnswer] = (),
@@ -101,7 +90,7 @@ def notice(
     *,
     title: str = "",
     css: str = "",
-    downloads: Sequence[Download] = (),
+    downloads: Sequence[File] = (),
     button: Button | None = None,
     pause_s: int = 0,
     is_good: bool = False,
@@ -125,7 +114,8 @@ def notice(
     return _with_files(page, downloads) if downloads else page
 
 
-def _with_files(page: Response, downloads: Sequence[Download]) -> Response:
+def _with_files(page: Response, downloads: Sequence[File]) -> Response:
+    """In the page, a payload's name stands for its bytes, until that is sent."""
     parts: list[str | Stored] = []
     rest: str = page.body
     for file in downloads:
