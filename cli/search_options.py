@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, get_args
+from typing import get_args
 
 import click
 
@@ -16,7 +16,7 @@ from ..engine.events import Status
 from ..nodes.sdk.moments import to_millis
 from ..store.interface import Store
 from ..store.rows import RunFilter, RunRow
-from .options import option_group
+from .options import Decorator, option_group
 from .terminal import Pacer, note
 
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
@@ -30,41 +30,38 @@ def _age_ms(text: str) -> int | None:
     return age and int(age[1]) * _UNIT_MS[age[2]]
 
 
-class Age(click.ParamType[int]):
-    name = "AGE"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        if (age_ms := _age_ms(value)) is None:
-            self.fail(f"{value!r} is not an age such as 30m, 12h or 7d")
-        return age_ms
+def age(text: str) -> int:
+    """The type of an option. click names the value after it in the help, as it does for `when`."""
+    if (age_ms := _age_ms(text)) is None:
+        raise click.BadParameter(f"{text!r} is not an age such as 30m, 12h or 7d")
+    return age_ms
 
 
-class Moment(click.ParamType[Millis]):
-    name = "WHEN"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        if (age_ms := _age_ms(value)) is not None:
-            return round(time.time() * 1000) - age_ms
-        try:
-            return to_millis(datetime.fromisoformat(value))
-        except (ValueError, OverflowError):
-            self.fail(f"{value!r} is neither an age (30m, 12h, 7d) nor a date (2030-01-31)")
+def when(text: str) -> Millis:
+    if (age_ms := _age_ms(text)) is not None:
+        return round(time.time() * 1000) - age_ms
+    try:
+        return to_millis(datetime.fromisoformat(text))
+    except (ValueError, OverflowError):
+        problem = f"{text!r} is neither an age (30m, 12h, 7d) nor a date (2030-01-31)"
+        raise click.BadParameter(problem) from None
 
 
-class Pair(click.ParamType[tuple[str, str]]):
-    def __init__(self, name: str) -> None:
-        self.name = name
+def pairs_option(*names: str, metavar: str, help: str) -> Decorator:
+    """One that can be repeated, and whose values have an equals sign."""
 
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> tuple[str, str]:
-        left, sign, right = str(value).partition("=")
+    def pair(text: str) -> tuple[str, str]:
+        left, sign, right = text.partition("=")
         if not sign:
-            self.fail(f"{value!r} is not {self.name}")
+            raise click.BadParameter(f"{text!r} is not {metavar}")
         return left, right
+
+    return click.option(*names, multiple=True, type=pair, metavar=metavar, help=help)
 
 
 of_option = click.option("--of", metavar="ID|NAME", help="Runs of this workflow.")
+since_option = click.option("--since", type=when, help="Started since: 30m, 12h, 7d or a date.")
+until_option = click.option("--until", type=when, help="Started before then.")
 
 
 def _search(
@@ -111,9 +108,9 @@ with_search = option_group(
         help="Repeatable.",
     ),
     of_option,
-    click.option("--since", type=Moment(), help="Started since: 30m, 12h, 7d or a date."),
-    click.option("--until", type=Moment(), help="Started before then."),
-    click.option("--ended-since", type=Moment(), help="Ended since then."),
+    since_option,
+    until_option,
+    click.option("--ended-since", type=when, help="Ended since then."),
     click.option("--key", help="Started with this key."),
     click.option("--node", metavar="NODE", help="Waiting, failed or ended at this node."),
     click.option("--error", metavar="TEXT", help="With this text in their error."),
@@ -124,9 +121,7 @@ with_search = option_group(
         help="With this text anywhere in their data. Repeat it to find any of several.",
     ),
     click.option("--whole-words", is_flag=True, help="With --containing: not within a word."),
-    click.option(
-        "--label", "labels", multiple=True, type=Pair("KEY=VALUE"), help="Execution Data."
-    ),
+    pairs_option("--label", "labels", metavar="KEY=VALUE", help="Execution Data."),
     click.option("--parent", metavar="ID", help="Started by this run."),
     click.option("--held", is_flag=True, help="Held, for whatever reason."),
     click.option(

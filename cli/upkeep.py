@@ -14,13 +14,13 @@ from ..scheduler import (
 )
 from ..store.location import shown
 from .options import common, formerly
-from .search_options import COUNT, Age, note_if_unknown, of_option
+from .search_options import COUNT, age, note_if_unknown, of_option
 from .settings import setting, with_key_file
 from .terminal import EXIT_FAILED, note, print_json, say
 
 
 @click.command(context_settings=formerly(workflow="of"))
-@click.option("--older-than", type=Age(), help="Runs that ended so long ago: 30m, 12h, 7d.")
+@click.option("--older-than", type=age, help="Runs that ended so long ago: 30m, 12h, 7d.")
 @click.option("--keep", type=COUNT, metavar="N", help="Keep the newest N finished runs.")
 @of_option
 @click.option("--dry-run", is_flag=True, help="Only say which runs it would be.")

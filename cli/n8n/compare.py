@@ -14,16 +14,9 @@ from ...audit.phrases import counted
 from ...engine.data import Millis
 from ...engine.errors import Refusal
 from ...engine.events import Status
-from ...scheduler import (
-    DEFAULT_REHEARSED_RUNS,
-    ComparisonReport,
-    Execution,
-    ExecutionFilter,
-    N8nSource,
-    Runtime,
-    Settings,
-)
-from ..search_options import Moment, of_option
+from ...scheduler import ComparisonReport, Execution, ExecutionFilter, N8nSource, Runtime, Settings
+from ..running.rehearse import latest_option
+from ..search_options import of_option, since_option, until_option
 from ..settings import only_reading, with_settings
 from ..terminal import EXIT_FAILED, Pacer, print_json_pieces, say
 from .source import opened, source_options
@@ -36,16 +29,9 @@ from .source import opened, source_options
     "--status", type=click.Choice(get_args(Status)), help="By default, success and error."
 )
 @of_option
-@click.option("--since", type=Moment(), help="Started since: 30m, 12h, 7d or a date.")
-@click.option("--until", type=Moment(), help="Started before then.")
-@click.option(
-    "--limit",
-    type=click.IntRange(1, 10**9),
-    metavar="N",
-    default=DEFAULT_REHEARSED_RUNS,
-    show_default=True,
-    help="At most so many executions of each workflow, the latest first.",
-)
+@since_option
+@until_option
+@latest_option("executions")
 @with_settings
 def compare(
     source: str,

@@ -11,7 +11,7 @@ from ...store.rows import RunRow
 from ..inputs import read_bytes
 from ..options import errors_about, operator, run_argument
 from ..running.run import run_in_foreground
-from ..search_options import Pair
+from ..search_options import pairs_option
 from ..settings import with_settings
 from ..terminal import note
 from .selection import Selection, describe_match, with_selection
@@ -21,11 +21,10 @@ from .version import Version, with_version
 @click.command()
 @run_argument
 @click.option("--step", type=int, required=True, metavar="N", help="The last step to keep.")
-@click.option(
+@pairs_option(
     "--pin",
     "pins",
-    multiple=True,
-    type=Pair("NODE=FILE"),
+    metavar="NODE=FILE",
     help="From here on, the node gives the items in this JSON file, or a requested step its value.",
 )
 @with_settings

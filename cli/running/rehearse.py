@@ -1,7 +1,7 @@
 """`rehearse`."""
 
 import sys
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -18,8 +18,8 @@ from ...scheduler import DEFAULT_REHEARSED_RUNS, Rehearsed, Runtime, Settings, r
 from ...store.rows import Identity
 from ...store.spool import Spool
 from ..inputs import one_workflow, read_bytes, tell_of_draft, workflows_in
-from ..options import choose_option, errors_about
-from ..search_options import Pair, with_search
+from ..options import Decorator, choose_option, errors_about
+from ..search_options import pairs_option, with_search
 from ..settings import only_reading, with_settings
 from ..terminal import EXIT_FAILED, Pacer, print_json, say
 
@@ -33,24 +33,27 @@ rehearse_option = click.option(
 )
 
 
+def latest_option(what: str) -> Decorator:
+    return click.option(
+        "--limit",
+        type=click.IntRange(1, 10**9),
+        metavar="N",
+        default=DEFAULT_REHEARSED_RUNS,
+        show_default=True,
+        help=f"At most so many {what} of each workflow, the latest first.",
+    )
+
+
 @click.command()
 @click.argument("path", metavar="FILE")
 @click.argument("run_names", metavar="[RUN]...", nargs=-1)
 @choose_option
 @with_search
-@click.option(
-    "--limit",
-    type=click.IntRange(1, 10**9),
-    metavar="N",
-    default=DEFAULT_REHEARSED_RUNS,
-    show_default=True,
-    help="At most so many runs of each workflow, the latest first.",
-)
-@click.option(
+@latest_option("runs")
+@pairs_option(
     "--pin",
     "pins",
-    multiple=True,
-    type=Pair("NODE=FILE"),
+    metavar="NODE=FILE",
     help="Where the log cannot answer the node, it gives the items in this JSON file, or a "
     "requested step its value.",
 )
@@ -88,13 +91,15 @@ def rehearse(
         unknown = {*map(_workflow_of, named)} - {each.workflow.id for each in programs}
         if unknown and programs[1:]:
             raise Refusal(f"{path}: none of its workflows has the id {min(unknown)!r}")
-        found: list[Rehearsed] = []
+        found, pacer = list[Rehearsed](), Pacer()
         for program in programs:
             own = [r for r in named if not programs[1:] or _workflow_of(r) == program.workflow.id]
             runs = own if run_names else runtime.rehearsals.latest(program, search, limit)
             if runs:
                 with errors_about(path):
-                    found += await gathered(runtime.rehearsals.rehearse(program, runs, pinned))
+                    async for each in runtime.rehearsals.rehearse(program, runs, pinned):
+                        found.append(each)
+                        pacer.note(lambda: f"Rehearsed {counted(len(found), 'run')} so far.")
         return found
 
     if not (found := only_reading(settings, work)):
@@ -107,14 +112,6 @@ def rehearse(
     print_findings(found, as_json)
     if not all(run.same for run in found):
         sys.exit(EXIT_FAILED)
-
-
-async def gathered(rehearsed: AsyncIterator[Rehearsed], noun: str = "run") -> list[Rehearsed]:
-    found, pacer = list[Rehearsed](), Pacer()
-    async for each in rehearsed:
-        found.append(each)
-        pacer.note(lambda: f"Rehearsed {counted(len(found), noun)} so far.")
-    return found
 
 
 def print_findings(runs: Sequence[Rehearsed], as_json: bool) -> None:

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from ...scheduler import DEFAULT_MAX_RUNS, Retention, Runtime, Settings
 from ..apps import listed_workflows
 from ..options import option_group
-from ..search_options import COUNT, Age
+from ..search_options import COUNT, age
 from ..settings import Stopped, in_runtime, setting, with_settings
 from .logs import logger, run_reporter, start_log
 
@@ -38,7 +38,7 @@ with_service = option_group(
         help="Drive at most so many runs at once. Those that wait for long do not count.",
     ),
     setting("--verbose", is_flag=True, help="Log every run, not only troubled ones."),
-    setting("--prune-older-than", type=Age(), help="Prune runs that ended so long ago: 12h, 30d."),
+    setting("--prune-older-than", type=age, help="Prune runs that ended so long ago: 12h, 30d."),
     setting("--prune-keep", type=COUNT, metavar="N", help="Prune all but N finished runs."),
 )
 

@@ -55,3 +55,17 @@ def test_an_option_that_has_been_renamed_still_works_by_its_former_name(command,
         return COMMANDS[name].make_context(name, given, root).params
 
     assert parsed(former, "2") == parsed(f"{former}=2") == parsed(current, "2") != parsed()
+
+
+@pytest.mark.parametrize(
+    ("command", "words", "problem"),
+    [
+        ("runs", "--since soon", "'--since': 'soon' is neither an age"),
+        ("prune", "--older-than 3w", "'--older-than': '3w' is not an age"),
+        ("fork", "last --step 1 --pin Node", "'--pin': 'Node' is not NODE=FILE"),
+    ],
+)
+def test_a_value_of_the_wrong_form_is_refused_with_its_option(command, words, problem):
+    with pytest.raises(click.BadParameter) as refusal:
+        COMMANDS[command].make_context(command, words.split())
+    assert problem in refusal.value.format_message()
