@@ -1,7 +1,6 @@
 """`erase` and `erasures`."""
 
 import sys
-from collections.abc import Callable
 from datetime import datetime
 
 import click
@@ -57,17 +56,20 @@ def erase(
         in_runtime(settings, "write", lambda r: r.upkeep.end(earlier, operator()), uses_key=False)
 
     with Runtime.open(settings, "read" if dry_run else "write", uses_key=False) as runtime:
-        upkeep, store = runtime.upkeep, runtime.store
-        if earlier is not None:
-            done, fault = _outcome(lambda: upkeep.erase_again(earlier, dry_run=dry_run))
-        elif is_all:
-            found = [*runs_found(store, search)]
-            if not (dry_run or yes) and sys.stdin.isatty():
-                _confirm(runtime, upkeep.erase_found(found, operator(), dry_run=True))
-            done, fault = _outcome(lambda: upkeep.erase_found(found, operator(), dry_run=dry_run))
-        else:
-            rows = [find_run(store, name) for name in run_names]
-            done, fault = _outcome(lambda: upkeep.erase(rows, operator(), dry_run=dry_run))
+        upkeep, store, fault = runtime.upkeep, runtime.store, None
+        try:
+            if earlier is not None:
+                done = upkeep.erase_again(earlier, dry_run=dry_run)
+            elif is_all:
+                found = [*runs_found(store, search)]
+                if not (dry_run or yes) and sys.stdin.isatty():
+                    _confirm(runtime, upkeep.erase_found(found, operator(), dry_run=True))
+                done = upkeep.erase_found(found, operator(), dry_run=dry_run)
+            else:
+                rows = [find_run(store, name) for name in run_names]
+                done = upkeep.erase(rows, operator(), dry_run=dry_run)
+        except Incomplete as incomplete:
+            done, fault = incomplete.erasure, str(incomplete)
         if as_json:
             print_json(done)
         else:
@@ -94,13 +96,6 @@ def _erasures_in(path: str) -> list[ErasedRun]:
             return msgspec.convert(parse_json(read_bytes(path)), list[ErasedRun])
         except (msgspec.ValidationError, Refusal) as error:
             raise Refusal(f"it must be the output of `stepfold erasures --json`: {error}") from None
-
-
-def _outcome(work: Callable[[], Erasure]) -> tuple[Erasure, str | None]:
-    try:
-        return work(), None
-    except Incomplete as incomplete:
-        return incomplete.erasure, str(incomplete)
 
 
 def _confirm(runtime: Runtime, planned: Erasure) -> None:

@@ -87,21 +87,14 @@ def _with_credential(
             raise Refusal(str(error)) from None
         except NodeError as error:
             cause = ": ".join(filter(None, [error.message, error.description]))
-            raise _Failed(label, context.host.secrets.mask(cause)) from None
+            cause = context.host.secrets.mask(cause)
+            if as_json:
+                print_json({"credential": label, "ok": False, "error": cause})
+            else:
+                note(f"✗ The {label}: {cause}", "red")
+            raise click.exceptions.Exit(EXIT_FAILED) from None
 
-    try:
-        return in_runtime(settings, "write", work)
-    except _Failed as failed:
-        label, cause = failed.args
-        if as_json:
-            print_json({"credential": label, "ok": False, "error": cause})
-        else:
-            note(f"✗ The {label}: {cause}", "red")
-        sys.exit(EXIT_FAILED)
-
-
-class _Failed(Exception):
-    pass
+    return in_runtime(settings, "write", work)
 
 
 async def _pasted(flow: "SignIn") -> dict[str, str]:
