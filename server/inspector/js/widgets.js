@@ -14,12 +14,18 @@ export function empty(text) {
   return html("p.empty", text);
 }
 
-export function button(selector, label, symbol, onclick, disabled = false) {
-  return html(
-    `button${selector}`,
-    { title: label, "aria-label": label, onclick, disabled },
-    symbol,
-  );
+export function button(label, symbol, onclick, disabled = false) {
+  return html("button", { title: label, "aria-label": label, onclick, disabled }, symbol);
+}
+
+/** One line of short facts. Those that are absent or false are left out. */
+export function factList(facts) {
+  const items = facts.filter(Boolean).map((fact) => html("li", fact));
+  return html("ul.facts", items);
+}
+
+export function titledCard(title, content) {
+  return html("section.card", { "aria-label": title }, html("header", html("h2", title)), content);
 }
 
 /** `pageAt(offset)` gives the elements of one page. The one from `first` is there when this returns. */
@@ -50,10 +56,10 @@ function pager(offset, total, turnTo) {
   });
   return html(
     "div.pager",
-    button("", "Previous page", "‹", () => turnTo(Math.max(offset - PAGE, 0)), offset === 0),
+    button("Previous page", "‹", () => turnTo(Math.max(offset - PAGE, 0)), offset === 0),
     start,
     html("span", `to ${number(end - 1)}, of ${number(total)}`),
-    button("", "Next page", "›", () => turnTo(end), end === total),
+    button("Next page", "›", () => turnTo(end), end === total),
   );
 }
 

@@ -98,8 +98,8 @@ function steps({ a, b, rows, offset, rowCount }, turnTo) {
   const pager = html(
     "div.buttons",
     html("span.count", `${number(offset + 1)} to ${number(end)}, of ${number(rowCount)}`),
-    button("", "Previous page", "‹", () => turnTo(Math.max(offset - PAGE, 0)), offset === 0),
-    button("", "Next page", "›", () => turnTo(end), end >= rowCount),
+    button("Previous page", "‹", () => turnTo(Math.max(offset - PAGE, 0)), offset === 0),
+    button("Next page", "›", () => turnTo(end), end >= rowCount),
   );
   return html(
     "section.card",

@@ -158,8 +158,8 @@ export function graph({ move, choose, signal }) {
     legend,
     html(
       "div.zoom",
-      button("", "Zoom out", "−", () => view.zoom(1 / ZOOM_FACTOR)),
-      button("", "Zoom in", "+", () => view.zoom(ZOOM_FACTOR)),
+      button("Zoom out", "−", () => view.zoom(1 / ZOOM_FACTOR)),
+      button("Zoom in", "+", () => view.zoom(ZOOM_FACTOR)),
       html("button", { onclick: view.fit }, "Fit"),
     ),
     reader.element,

@@ -48,7 +48,7 @@ export function noteReader() {
   function read(note) {
     element.dataset.color = note.color;
     const text = html("div.text", { tabindex: 0 }, paragraphs(note));
-    fill(element, text, button("", "Close the note", "×", close)).hidden = false;
+    fill(element, text, button("Close the note", "×", close)).hidden = false;
   }
 
   return { element, read, close };

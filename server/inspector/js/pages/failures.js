@@ -7,7 +7,7 @@ import { bulkButton } from "inspector/pages/bulk.js";
 import { PERIODS, hoursAgo } from "inspector/pages/filters.js";
 import { keepFilled, parts, redraw, when } from "inspector/pages/live.js";
 import { goTo, linkTo } from "inspector/place.js";
-import { empty } from "inspector/widgets.js";
+import { empty, factList } from "inspector/widgets.js";
 
 const USUAL_HOURS = "24";
 const GROUPS_SHOWN = 50;
@@ -107,12 +107,11 @@ function row(group, shared, page) {
     html(
       "div",
       html("a.name", { href: linkTo(filters) }, group.error ?? "The error has been erased"),
-      html(
-        "ul.facts",
-        html("li", group.workflowName),
-        group.node && html("li", `at ${group.node}`),
-        html("li", group.runs > 1 && "last ", when(group.lastAt)),
-      ),
+      factList([
+        group.workflowName,
+        group.node && `at ${group.node}`,
+        [group.runs > 1 && "last ", when(group.lastAt)],
+      ]),
     ),
     isOpen && group.error !== null && bulkButton("retry", filters, page),
   );

@@ -8,7 +8,7 @@ import { HOLDS } from "inspector/pages/filters.js";
 import { keepFilled, when } from "inspector/pages/live.js";
 import { pauseButton } from "inspector/pages/workflow-actions.js";
 import { linkTo } from "inspector/place.js";
-import { empty } from "inspector/widgets.js";
+import { empty, factList, titledCard } from "inspector/widgets.js";
 
 const DUE_SHOWN = 8;
 const LATE_MS = 5000;
@@ -30,16 +30,13 @@ function workers({ workers: alive, statuses, due: queued }) {
       ? ["success", `${counted(alive.length, "worker")} ${alive.length > 1 ? "are" : "is"} alive.`]
       : ["error", "No worker is alive, so no timer or schedule fires and no queued run begins."];
   const counts = ["running", "waiting"].map((each) =>
-    html(
-      "li",
-      html("a", { href: linkTo({ status: each }) }, `${number(statuses[each] ?? 0)} ${each}`),
-    ),
+    html("a", { href: linkTo({ status: each }) }, `${number(statuses[each] ?? 0)} ${each}`),
   );
   return html(
     "section.card.workers",
     { "aria-label": "Workers", "data-status": status },
     html("p", { title: alive?.join("\n") }, words),
-    html("ul.facts", counts, queued > 0 && html("li", `${number(queued)} due for a worker`)),
+    factList([...counts, queued > 0 && `${number(queued)} due for a worker`]),
   );
 }
 
@@ -90,10 +87,5 @@ function due({ timers, now }, workflows) {
 }
 
 function section(title, rows, otherwise) {
-  return html(
-    "section.card",
-    { "aria-label": title },
-    html("header", html("h2", title)),
-    rows.length ? html("ul.rows", rows) : empty(otherwise),
-  );
+  return titledCard(title, rows.length ? html("ul.rows", rows) : empty(otherwise));
 }

@@ -11,7 +11,7 @@ import {
   workflowPath,
 } from "inspector/pages/workflow-actions.js";
 import { linkTo } from "inspector/place.js";
-import { empty } from "inspector/widgets.js";
+import { empty, factList, titledCard } from "inspector/widgets.js";
 
 const TONES = { active: "success", paused: "held", inactive: "inactive" };
 
@@ -101,12 +101,7 @@ function history(entries, workflow, onDone) {
             ? `Rolled back to version ${version}`
             : `Version ${version} ${action}`,
         ),
-        html(
-          "ul.facts",
-          [date(at), by && `by ${by}`, source && `from ${source}`].map(
-            (fact) => fact && html("li", fact),
-          ),
-        ),
+        factList([date(at), by && `by ${by}`, source && `from ${source}`]),
         changeList(changes),
       ),
       action === "deployed" &&
@@ -115,10 +110,5 @@ function history(entries, workflow, onDone) {
         rollBackButton(workflow, onDone, version),
     ),
   );
-  return html(
-    "section.card",
-    { "aria-label": "History" },
-    html("header", html("h2", "History")),
-    html("ol.rows", rows),
-  );
+  return titledCard("History", html("ol.rows", rows));
 }

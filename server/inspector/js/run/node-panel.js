@@ -4,7 +4,7 @@ import { fill, html } from "inspector/dom.js";
 import { duration, number, typeName } from "inspector/format.js";
 import { loader, problem } from "inspector/loading.js";
 import { TABS } from "inspector/run/node-tabs.js";
-import { PAGE, button } from "inspector/widgets.js";
+import { PAGE, button, factList } from "inspector/widgets.js";
 
 const HANDLINGS = { pinned: "pinned data", disabled: "disabled", reused: "reused" };
 // "Why?" reads the whole log. If that takes longer, it is not done at each step of a running run.
@@ -79,14 +79,11 @@ export function nodePanel({ get, link, move, signal }) {
       html("h2", node),
       html(
         "div.buttons",
-        button("", "Its run before", "‹", () => move({ node, step: previousStep }), !previousStep),
-        button("", "Its next run", "›", () => move({ node, step: nextStep }), !nextStep),
-        isChosen && button("", "Show the node of each step", "×", () => move({ node: undefined })),
+        button("Its run before", "‹", () => move({ node, step: previousStep }), !previousStep),
+        button("Its next run", "›", () => move({ node, step: nextStep }), !nextStep),
+        isChosen && button("Show the node of each step", "×", () => move({ node: undefined })),
       ),
-      html(
-        "ul.facts",
-        facts.filter(Boolean).map((fact) => html("li", fact)),
-      ),
+      factList(facts),
     ];
   }
 

@@ -3,7 +3,7 @@ import { fill, html } from "inspector/dom.js";
 import { counted, date, took } from "inspector/format.js";
 import { linkTo } from "inspector/place.js";
 import { runActions } from "inspector/repair/actions.js";
-import { statusPill } from "inspector/widgets.js";
+import { factList, statusPill } from "inspector/widgets.js";
 
 const CHILDREN_SHOWN = 4;
 
@@ -50,10 +50,7 @@ function summaryOf({ run, remarks, labels, parentStep, children, forks }) {
   return [
     html("h1", run.workflowName),
     statusPill(run),
-    html(
-      "ul.facts",
-      facts.filter(Boolean).map((fact) => html("li", fact)),
-    ),
+    factList(facts),
     html("nav.relatives", { "aria-label": "Related runs" }, relatives),
     notes.filter(Boolean).map((text) => html("p.remark", { "data-status": run.status }, text)),
   ];

@@ -27,8 +27,8 @@ export function slider({ move, link, signal }) {
   });
   const total = html("span");
   const marks = html("div.marks");
-  const back = button("", "Previous step (←)", "‹", () => goTo(step - 1));
-  const forward = button("", "Next step (→)", "›", () => goTo(step + 1));
+  const back = button("Previous step (←)", "‹", () => goTo(step - 1));
+  const forward = button("Next step (→)", "›", () => goTo(step + 1));
   const end = html("button.follow", {
     onclick: follow,
     title: "Go to the end, and stay there (End)",
@@ -64,7 +64,7 @@ export function slider({ move, link, signal }) {
   }
 
   function mark(failed) {
-    const element = button("", `Step ${failed} failed`, null, () => goTo(failed));
+    const element = button(`Step ${failed} failed`, null, () => goTo(failed));
     element.style.setProperty("--done", failed / last);
     element.tabIndex = -1;
     return element;

@@ -34,10 +34,10 @@ function timeline(first, place, signal) {
   const rest = html("div");
   const chart = html("div.chart", { onpointerdown }, back, lanes, html("div.backdrop", selection));
   const controls = {
-    left: button("", "Earlier", "‹", () => pan(-1)),
-    right: button("", "Later", "›", () => pan(1)),
-    out: button("", "Zoom out", "−", zoomOut),
-    in: button("", "Zoom in", "+", () => zoomTo(0.25, 0.75)),
+    left: button("Earlier", "‹", () => pan(-1)),
+    right: button("Later", "›", () => pan(1)),
+    out: button("Zoom out", "−", zoomOut),
+    in: button("Zoom in", "+", () => zoomTo(0.25, 0.75)),
     whole: html("button", { onclick: () => look({}) }, "Whole run"),
   };
   const key = Object.entries(KEY).map(([kind, text]) => html("li", html(`i.span.${kind}`), text));
