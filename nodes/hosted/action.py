@@ -1,21 +1,17 @@
 """A hosted node that is given items."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 from functools import partial
-from typing import Any
 
 from ...engine.workflow import Node, NodeName, Ports
-from ..builtin.triggers.trigger import Route
-from ..builtin.web.listening import Listener, Response, Taken, WebRequest
 from ..sdk.context import Context
 from ..sdk.items import Outputs
-from ..sdk.node_type import Need, NodeType
+from ..sdk.node_type import Need
 from ..sdk.threads import in_thread_if
 from ..sdk.values import JsonObject
 from . import whole_node
 from .catalog import DriverUse, description_of, driver_use, permissions_for
-from .choices import Choices
 from .commands import recording_commands
 from .cut_short import mark_cut_short
 from .job import HostJob
@@ -24,20 +20,17 @@ from .lull import Lull
 from .marshalling import ActionResult, Pass
 from .process import Questions
 from .vendor_package import VENDORS
-from .waiting import Waiting
+from .waiting import MayWait
 
 
-class Action(NodeType, Listener):
+class Action(MayWait):
     """Runs in a host. If it asks to wait for a response, the run is suspended."""
 
     is_hosted = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._choices = Choices(node)
         self._driver_use: DriverUse = driver_use(node, self._choices.values.get("operation"))
-        self._waiting = Waiting(node, self._choices)
-        self.has_own_address = self._waiting.has_own_address
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
@@ -49,25 +42,13 @@ class Action(NodeType, Listener):
     def needs(self) -> Iterable[Need]:
         return self._choices.needs()
 
-    def callback_routes(self) -> Sequence[Route]:
-        return self._waiting.routes
-
-    def link_queries(self) -> Mapping[str, str]:
-        return self._waiting.link_queries()
-
-    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
-        return await self._waiting.take(context, request, details)
-
-    async def take_over(self, context: Context) -> object:
-        return await self._waiting.take_over(context)
-
     async def run(self, context: Context) -> Outputs | None:
-        if self._waiting.routes and context.host.step.has_waited:
-            return await self._waiting.answer(context, None)  # its message went before the wait
+        if self._routes and context.host.step.has_waited:
+            return await self._await_response(context, None)  # its message went before the wait
         done = await self.work(context)
         if done.outputs and self.node.type.startswith(f"{VENDORS}."):
             mark_cut_short(context, done.outputs)
-        return await self._waiting.answer(context, done.until) if done.waits else done.outputs
+        return await self._await_response(context, done.until) if done.waits else done.outputs
 
     async def work(self, context: Context, given: JsonObject | None = None) -> ActionResult:
         """Runs the node's code, recorded in the way that fits how it reaches its service."""
@@ -100,7 +81,7 @@ class Action(NodeType, Listener):
 
     def _sub_nodes(self, context: Context, kind: str | None = None) -> list[NodeName]:
         """One that sends and waits uses none. Tools are attached to it only to be reviewed."""
-        return [] if self._waiting.routes else context.run.workflow.sub_nodes(self.node.name, kind)
+        return [] if self._routes else context.run.workflow.sub_nodes(self.node.name, kind)
 
     async def _job(
         self,

@@ -11,6 +11,7 @@ from msgspec import structs
 from ...engine.data import Millis
 from ...engine.errors import Refusal
 from ...engine.workflow import Node
+from ..builtin.triggers.trigger import Route
 from ..builtin.web.forms.exchange import before_the_wait, exchange
 from ..builtin.web.forms.fields import Definition, Field
 from ..builtin.web.forms.page import SUBMIT, Page
@@ -20,6 +21,7 @@ from ..sdk.context import Context
 from ..sdk.errors import NodeError, UnsupportedError
 from ..sdk.items import Item, Outputs
 from ..sdk.moments import iso
+from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Parameters
 from ..sdk.values import JsonObject
 from .buttons import App, Buttons, app_that_answers
@@ -51,12 +53,12 @@ def resource_that_waits(node: Node) -> JsonObject:
     raise UnsupportedError(f"{node.type} cannot send a message and wait")
 
 
-class Waiting(Listener):
+class MayWait(NodeType, Listener):
     """The node itself judges an approval. A form is stepfold's, as n8n's is not in the package."""
 
-    def __init__(self, node: Node, choices: Choices) -> None:
-        self._node = node
-        self._choices = choices
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._choices = choices = Choices(node)
         operation = str(choices.values.get("operation"))
         self._question = (
             Parameters(_Question, node.parameters) if operation == SEND_AND_WAIT else None
@@ -68,7 +70,10 @@ class Waiting(Listener):
             w.method: w for w in choices.description.webhooks if w.resumes and may_wait
         }
         suffix = quote(node.id or "", safe="") if self._question else ""
-        self.routes = [callback_route(method, "webhook", suffix) for method in self._webhooks]
+        self._routes = [callback_route(method, "webhook", suffix) for method in self._webhooks]
+
+    def callback_routes(self) -> Sequence[Route]:
+        return self._routes
 
     def link_queries(self) -> Mapping[str, str]:
         if self._question is None or self._is_form:
@@ -79,9 +84,9 @@ class Waiting(Listener):
     def _is_form(self) -> bool:
         return self._choices.values.get("responseType") not in (None, "approval")
 
-    async def answer(self, context: Context, until: Millis | None) -> Outputs:
+    async def _await_response(self, context: Context, until: Millis | None) -> Outputs:
         """If the time runs out, the items are passed on."""
-        if not (self.routes or until):
+        if not (self._routes or until):
             raise NodeError("The node waits for a request that stepfold cannot bring to it")
         details = await self._page(context)
         if details is None and self._app:
@@ -91,7 +96,7 @@ class Waiting(Listener):
     async def take_over(self, context: Context) -> object:
         if self._app and not self._is_form:
             raise Refusal(f"the buttons that n8n has sent to {self._app.title()} lead only to n8n")
-        return await (self._page(context) if self.routes else super().take_over(context))
+        return await (self._page(context) if self._routes else super().take_over(context))
 
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         if details is not None and Buttons.among(details) is None:
@@ -109,7 +114,7 @@ class Waiting(Listener):
             return None
         question = await self._question.for_item(context)
         if question.response_type == "customForm":
-            fields = await Definition(self._node).fields(context)
+            fields = await Definition(self.node).fields(context)
         elif question.response_type == "freeText":
             fields = [Field("textarea", "Response", "text", required_field=True)]
         else:
