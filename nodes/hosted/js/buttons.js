@@ -41,20 +41,4 @@ function takeOverTelegram() {
   around(nodeModule("Telegram/hitl/setup"), "prepareChatApproval", keepingApprovers);
 }
 
-const CHANGES = new Map([
-  ["n8n-nodes-base.slack", [takeOverReferences]],
-  ["n8n-nodes-base.telegram", [takeOverReferences, takeOverTelegram]],
-  ["n8n-nodes-base.telegramTrigger", [takeOverTelegram]],
-]);
-
-const made = new Set();
-
-/** Those modules are loaded only for the nodes that use them. */
-function lendButtons(node) {
-  for (const change of CHANGES.get(node.type) ?? []) {
-    if (!made.has(change)) change();
-    made.add(change);
-  }
-}
-
-module.exports = { lendButtons };
+module.exports = { takeOverReferences, takeOverTelegram };

@@ -13,6 +13,8 @@ const [BIGINT, NUMERIC, DATE, DATE_ARRAY] = [20, 1700, 1082, 1182];
  */
 let reading;
 
+const readColumnsFor = (job) => (reading = job);
+
 /**
  * A DATE has no time, but must become a moment. This is the first at which it is that day in UTC,
  * in the workflow's zone and on the machine, so it is the same day in whichever it is read.
@@ -23,7 +25,7 @@ function momentOf(day) {
   return new Date(Math.max(...zones.map((zone) => DateTime.fromISO(day, { zone }))));
 }
 
-function postgres() {
+function readPostgresColumns() {
   const { types } = installed("pg-promise")().pg;
   // The node would round the text that it is given, but leaves any other value alone.
   const whole = (text) =>
@@ -38,7 +40,7 @@ function postgres() {
   types.setTypeParser(DATE_ARRAY, (text) => types.arrayParser.create(text, date).parse());
 }
 
-function mysql() {
+function readMysqlColumns() {
   keepMysqlParameters();
   const driver = installed("mysql2/promise");
   const typeCast = (field, next) => {
@@ -53,17 +55,4 @@ function mysql() {
   }
 }
 
-const UNPREPARED = new Map([
-  [/^n8n-nodes-base\.(postgres|timescaleDb|questDb|crateDb)/, postgres],
-  [/^n8n-nodes-base\.mySql/, mysql],
-]);
-
-/** Each driver is loaded, and changed, when a node first needs it. */
-function readColumnsFor(job) {
-  reading = job;
-  for (const [types, prepare] of UNPREPARED) {
-    if (types.test(job.node.type) && UNPREPARED.delete(types)) prepare();
-  }
-}
-
-module.exports = { readColumnsFor };
+module.exports = { readColumnsFor, readMysqlColumns, readPostgresColumns };

@@ -57,10 +57,8 @@ async function createKafkaClient(credentials) {
   return { producer: ({ kafkaJS }) => producerOf(config, kafkaJS) };
 }
 
-function standInForKafkaDriver({ type, typeVersion }) {
-  if (type === "n8n-nodes-base.kafka" && typeVersion >= 2) {
-    nodeModule("Kafka/v2/transport/client").createKafkaClient = createKafkaClient;
-  }
+function standInForKafkaDriver() {
+  nodeModule("Kafka/v2/transport/client").createKafkaClient = createKafkaClient;
 }
 
 module.exports = { standInForKafkaDriver };

@@ -7,17 +7,16 @@ require("./long_numbers");
 
 const fs = require("node:fs");
 const { execute, load } = require("./actions");
+const { adaptFor } = require("./adaptations");
 const { lendToCommunityPackages } = require("./ai/langchain");
 const { supply } = require("./ai/supply");
 const { keepFilesInStepfold } = require("./binary");
-const { lendButtons } = require("./buttons");
 const channel = require("./channel");
 const { obeyClocksOfJobs } = require("./clock");
 const { listen } = require("./connections");
 const { lockThroughStepfold } = require("./credentials");
 const http = require("./http");
 const { Job, keepZonesApart } = require("./job");
-const { standInForKafkaDriver } = require("./kafka");
 const scope = require("./scope");
 const { sendAhead } = require("./transfers");
 
@@ -51,8 +50,7 @@ function notJson(error) {
 
 async function outcomeOf(job) {
   try {
-    standInForKafkaDriver(job.order.node);
-    lendButtons(job.order.node);
+    adaptFor(job.order.node);
     const value = await TASKS[job.order.task](job, job.order.given);
     if (value?.outputs) {
       value.outputs = await Promise.all(value.outputs.map(sendAhead)).catch(notJson);

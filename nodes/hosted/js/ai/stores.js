@@ -35,10 +35,7 @@ function clearOnce(job, context) {
 /** By job of the Redis store, the node's cache of its client. */
 const redisCaches = new WeakMap();
 
-let isRedisAdapted = false;
-
 function adaptRedis() {
-  isRedisAdapted = true;
   // The node has one for the whole process. Jobs would close each other's client, and one that had
   // lost its server would be used for as long as the host lives.
   const exported = aiNodeModule("vector_store/VectorStoreRedis/VectorStoreRedis.node");
@@ -51,7 +48,6 @@ function adaptRedis() {
 }
 
 function connectRedisOnce(job, context) {
-  if (!isRedisAdapted) adaptRedis();
   const cache = { client: null };
   redisCaches.set(job, cache);
   context.closeFunctions.push(async () => cache.client?.disconnect());
@@ -64,4 +60,4 @@ function adaptStore(job, context) {
   if (type === `${PACKAGE}.vectorStoreRedis`) connectRedisOnce(job, context);
 }
 
-module.exports = { adaptStore };
+module.exports = { adaptRedis, adaptStore };
