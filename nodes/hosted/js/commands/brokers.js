@@ -2,13 +2,12 @@
 "use strict";
 
 const { installed, nodeModule } = require("../n8n");
-const { counter, givenRows, writing } = require("./recorder");
+const { givenRows, writing } = require("./recorder");
 
 function mqtt(recorder, run) {
-  const nextItem = counter();
   recorder.record(installed("mqtt").MqttClient.prototype, "publishAsync", ([topic]) => ({
     target: topic,
-    item: nextItem(),
+    item: recorder.nextItem(),
     nature: "acts",
     isCertain: (error) => Number.isInteger(error.code),
   }));
@@ -16,7 +15,6 @@ function mqtt(recorder, run) {
 }
 
 function rabbitmq(recorder, run) {
-  const nextItem = counter();
   const { Channel } = installed("amqplib/lib/channel_model");
   // `sendToQueue` publishes too.
   recorder.record(Channel.prototype, "publish", function ([exchange, key], publish) {
@@ -28,7 +26,7 @@ function rabbitmq(recorder, run) {
     };
     return {
       target: [exchange, key],
-      item: nextItem(),
+      item: recorder.nextItem(),
       nature: "acts",
       send,
       isCertain: (error) => Number.isInteger(error.code) || error.name === "IllegalOperationError",

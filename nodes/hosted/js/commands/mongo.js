@@ -2,7 +2,7 @@
 "use strict";
 
 const { installed } = require("../n8n");
-const { counter, writing } = require("./recorder");
+const { writing } = require("./recorder");
 
 const BY_ITEM = {
   createSearchIndex: "acts",
@@ -71,12 +71,11 @@ function mongoDb(recorder, run) {
   const { operation, job } = recorder;
   // Early versions read the parameters of these operations just once.
   const countsItems = job.node.typeVersion < 1.3 && /update|replace/i.test(operation);
-  const nextItem = counter();
 
   for (const [method, nature] of Object.entries(BY_ITEM)) {
     recorder.record(Collection.prototype, method, function (args, original) {
       const send = async () => ({ deletedCount: (await original(...args))?.deletedCount });
-      const item = countsItems ? nextItem() : undefined;
+      const item = countsItems ? recorder.nextItem() : undefined;
       return { ...factsOf(this, args, send), nature, item, standIn: (data) => data ?? {} };
     });
   }

@@ -2,7 +2,7 @@
 "use strict";
 
 const { nodeModule } = require("../n8n");
-const { counter, givenRows } = require("./recorder");
+const { givenRows } = require("./recorder");
 const { isScript, natureOf, statementsOf, targetOf, verbOf } = require("./sql");
 
 /** The server says these as it hangs up, whatever became of the statement. */
@@ -169,10 +169,10 @@ function recordVersion1(recorder) {
   const functions = nodeModule("MySql/v1/GenericFunctions");
   recorder.patch(functions, "createConnection", async (connect, credentials) => {
     const connection = await connect(credentials);
-    const [session, nextItem] = [new Session(recorder, connection), counter()];
+    const session = new Session(recorder, connection);
     const count = recorder.operation === "insert" ? recorder.itemCount : 1;
     recorder.patch(connection, "query", (_, query, values) =>
-      session.send(connection.format(query, values), nextItem(), count).then(asDriverGives),
+      session.send(connection.format(query, values), recorder.nextItem(), count).then(asDriverGives),
     );
     recorder.postpone(connection, "end");
     return connection;

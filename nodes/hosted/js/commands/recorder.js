@@ -14,12 +14,6 @@ const neverConnected = (error) =>
 /** The nature of a command that writes so many items, and is not safe to repeat. */
 const writing = (count) => (count > 1 ? "acts in bulk" : "acts");
 
-/** For a node that sends one command for each item in turn, without reading its parameters. */
-function counter() {
-  let next = 0;
-  return () => next++;
-}
-
 /** For `standIn`, where the node makes an item of each row. */
 const givenRows = (data) => (data == null ? [] : [data].flat());
 
@@ -38,12 +32,18 @@ const givenRows = (data) => (data == null ? [] : [data].flat());
 class Recorder {
   #queue = Promise.resolve();
   #cleanUps = [];
+  #items = 0;
 
   constructor(job, context) {
     this.job = job;
     this.context = context;
     this.operation = job.node.parameters.operation;
     this.itemCount = job.inputs[0].length;
+  }
+
+  /** For a node that sends one command for each item in turn, without reading its parameters. */
+  nextItem() {
+    return this.#items++;
   }
 
   /** Changes a property until the job ends. Such a job has its host to itself. */
@@ -136,4 +136,4 @@ async function carryOut({ send, isCertain }, args) {
   }
 }
 
-module.exports = { Recorder, counter, givenRows, writing };
+module.exports = { Recorder, givenRows, writing };

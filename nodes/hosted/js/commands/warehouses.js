@@ -2,7 +2,7 @@
 "use strict";
 
 const { installed, nodeModule } = require("../n8n");
-const { counter, givenRows } = require("./recorder");
+const { givenRows } = require("./recorder");
 const { natureOf, targetOf } = require("./sql");
 
 const factsOf = (recorder, sql, count) => ({
@@ -14,12 +14,11 @@ const factsOf = (recorder, sql, count) => ({
 function microsoftSql(recorder, run) {
   const { ConnectionPool, Request } = installed("mssql");
   const { operation, itemCount } = recorder;
-  const nextItem = counter();
   recorder.record(Request.prototype, "query", function ([sql], query) {
     const inputs = Object.values(this.parameters);
     return {
       ...factsOf(recorder, sql, operation === "insert" ? itemCount : 1),
-      item: { executeQuery: undefined, update: nextItem(), insert: 0, delete: 0 }[operation],
+      item: { executeQuery: undefined, update: recorder.nextItem(), insert: 0, delete: 0 }[operation],
       args: [sql, inputs.map((input) => input.value)],
       async send([sent, values]) {
         inputs.forEach((input, at) => (input.value = values[at]));
@@ -50,11 +49,10 @@ const changedPool = (pool, change) => ({
 });
 
 function recordOracleStatements(recorder, connection) {
-  const nextItem = counter();
   for (const method of ["execute", "executeMany"]) {
     recorder.record(connection, method, ([sql, binds, options], execute) => ({
       ...factsOf(recorder, sql, method === "execute" ? 1 : binds.length),
-      item: nextItem(),
+      item: recorder.nextItem(),
       args: [sql, binds],
       // Binds name the driver's types, which cannot be made again from the log.
       async send(_, sending) {
@@ -109,13 +107,12 @@ function oracleDatabase(recorder, run) {
 
 function snowflake(recorder, run) {
   const { operation, itemCount } = recorder;
-  const nextItem = counter();
   const functions = nodeModule("Snowflake/GenericFunctions");
   recorder.record(functions, "execute", ([connection, sql, binds, node], execute) => {
     if (/^\s*(alter\s+session|use)\b/i.test(sql)) return null; // each connection needs it anew
     return {
       ...factsOf(recorder, sql, operation === "insert" ? itemCount : 1),
-      item: operation === "update" ? nextItem() : undefined,
+      item: operation === "update" ? recorder.nextItem() : undefined,
       args: [sql, binds],
       send: (sent) => execute(connection, ...sent, node),
       isCertain: ({ name }) => ["OperationFailedError", "NodeOperationError"].includes(name),
