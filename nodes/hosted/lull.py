@@ -16,20 +16,18 @@ class Lull:
     """The time until the host next asks something for a job."""
 
     def __init__(self) -> None:
-        self._waiters: list[asyncio.Future[None]] = []
+        self._ended = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
 
     async def wait(self) -> None:
         loop = asyncio.get_running_loop()
         self._timer = self._timer or loop.call_later(MAX_LULL_S, self.end)
-        self._waiters.append(waiter := loop.create_future())
-        await waiter
+        await self._ended.wait()
 
     def end(self) -> None:
         """Those that wait go on before any task that is started after this."""
         if self._timer:
             self._timer.cancel()
-        for waiter in self._waiters:
-            if not waiter.done():
-                waiter.set_result(None)
-        self._waiters, self._timer = [], None
+            self._timer = None
+        self._ended.set()
+        self._ended.clear()

@@ -132,9 +132,7 @@ class Requests:
 
     async def _driver_request(self, wire: Wire) -> HostResponse:
         """It has no record of its own, since it is part of a larger call."""
-        request, signature = wire.parts()
-        signature = structs.replace(signature, domains=self._keyring.domains)
-        response = await transmitter(self._host)(request, signature)
+        response = await transmitter(self._host)(*wire.parts(self._keyring.domains))
         return await HostResponse.of(response)
 
     async def _settle(self, number: int) -> None:
@@ -146,8 +144,7 @@ class Requests:
 
     async def _sign_in(self, wire: Wire, domains: list[str] | None = None) -> HostResponse:
         """Not recorded, and the tokens in its reply are masked from here on."""
-        request, signature = wire.parts()
-        reply = transmitter(self._host)(request, structs.replace(signature, domains=domains))
+        reply = transmitter(self._host)(*wire.parts(domains))
         response = await self._keyring.sign_in(wire, reply)
         for token in tokens_in(response):
             self._host.secrets.add(token)
@@ -266,8 +263,7 @@ class Requests:
                 return fate
 
     async def _send(self, wire: Wire, key: str) -> Response:
-        request, signature = wire.parts()
-        signature = structs.replace(signature, domains=self._keyring.domains)
+        request, signature = wire.parts(self._keyring.domains)
 
         def limit(head: Head) -> int | None:
             is_file = wire.wants_bytes and head.ok and not self._sessions

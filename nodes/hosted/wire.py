@@ -61,7 +61,7 @@ class Wire(Struct, frozen=True, rename="camel"):
     wants_bytes: bool = False
     """The node does not read the reply as text."""
 
-    def parts(self) -> tuple[Request, Signature]:
+    def parts(self, domains: list[str] | None = None) -> tuple[Request, Signature]:
         public: Headers = {}
         private: Headers = {}
         for name, value in self.headers.items():
@@ -78,7 +78,7 @@ class Wire(Struct, frozen=True, rename="camel"):
             proxy=self.proxy,
             verify_certificate=self.verify_certificate,
         )
-        return request, Signature(private)
+        return request, Signature(private, domains=domains)
 
     def recorded(self, payloads: Payloads, shown: bytes | None = None) -> Request:
         """`shown` is what readers see in place of a body that is a payload of its own."""
