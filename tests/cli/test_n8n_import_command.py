@@ -2,7 +2,11 @@
 
 from contextlib import closing
 
+import pytest
+
+from stepfold.engine.errors import Refusal
 from stepfold.scheduler import open_source
+from stepfold.scheduler.n8n.source import storage
 from support.n8n_import import FED, ORDER, ORDERS, fill
 from support.n8n_storage import N8nStorage, encrypted
 
@@ -70,3 +74,12 @@ def test_the_key_is_read_from_a_file_that_windows_has_saved(stepfold, n8n):
     assert "`config`" in stepfold("n8n", "import", n8n.folder, status=2).stderr
     config.write_text(text, "utf-8-sig")
     stepfold("n8n", "import", n8n.folder)
+
+
+def test_the_extra_for_postgres_is_installed_from_the_clone(monkeypatch):
+    monkeypatch.setattr(storage, "find_spec", lambda _: None)
+    with (
+        pytest.raises(Refusal, match=r'pip install "\.\[postgres\]"'),
+        open_source("postgresql://127.0.0.1/n8n"),
+    ):
+        pass

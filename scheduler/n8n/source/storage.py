@@ -136,7 +136,7 @@ def open_source(
 
 def _open_postgres(url: str) -> AbstractContextManager[Database]:
     if find_spec("psycopg") is None:
-        raise Refusal("reading PostgreSQL needs an extra: pip install 'stepfold[postgres]'")
+        raise Refusal('PostgreSQL needs an extra. In the clone, run: pip install ".[postgres]"')
     from .postgres import open_postgres
 
     return open_postgres(url)
