@@ -7,13 +7,13 @@ import msgspec
 from msgspec import structs
 
 from ...loading.pin_data import InlineFile
-from ...sdk.attachments import describe_file, file_of, write_pieces
+from ...sdk.attachments import decode_base64, describe_file, file_of, write_pieces
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.host import Payloads
 from ...sdk.items import File, Item, Link
-from ...sdk.threads import in_thread, in_thread_if
-from ...sdk.values import Value, is_object, to_text
+from ...sdk.threads import in_thread_if
+from ...sdk.values import JsonObject, Value, is_object, to_text
 from .limits import MAX_PARSED_BYTES, require_size
 
 SMALL_BYTES = 4096
@@ -32,11 +32,17 @@ async def chosen(context: Context, item: Item, choice: Value) -> File:
     """By its field's name, or by an expression such as `$('Fetch').item.binary.data`."""
     if not is_object(choice):
         return file_of(item, to_text(choice))
+    if not isinstance(text := choice.get("data"), str):
+        raise NodeError('The expression gave no file: it has no "data" in base64')
+    return await work_on(len(text), _store_inline, context.run.payloads, choice)
+
+
+def _store_inline(payloads: Payloads, given: JsonObject) -> File:
     try:
-        file = await in_thread(msgspec.convert, choice, InlineFile)
+        file = msgspec.convert(given | {"data": decode_base64(given["data"])}, InlineFile)
     except msgspec.ValidationError as error:
         raise NodeError(f"The expression gave no file: {error}") from None
-    return await in_thread(file.stored, context.run.payloads)
+    return file.stored(payloads)
 
 
 def require_readable(file: File) -> None:

@@ -1,9 +1,7 @@
-from base64 import b64decode
 from functools import partial
 from typing import Literal
 
 from ....engine.workflow import Node
-from ...sdk.attachments import file_of, make_file
 from ...sdk.context import Context
 from ...sdk.conversion import AS_THEY_ARE, convert, json_text, plain
 from ...sdk.each_item import each_item
@@ -22,6 +20,7 @@ from ...sdk.values import (
     to_json,
     to_text,
 )
+from ..files import contents
 from .json_template import Spliced, read_object, split
 
 DEFAULT_JSON = '{"my_field_1": "value", "my_field_2": 1}'
@@ -116,7 +115,7 @@ class EditFields(NodeType):
             if (assignment.type, type(assignment.value)) in AS_THEY_ARE:
                 fields[name] = assignment.value
             elif assignment.type == "binary":
-                files[name] = _file(context, item, assignment.value)
+                files[name] = await contents.chosen(context, item, assignment.value)
             elif assignment.spliced:
                 text = assignment.spliced.whole()
                 fields[name] = await read_object(context, text, f"The field {name!r}")
@@ -148,18 +147,6 @@ class EditFields(NodeType):
             if ignore_errors:
                 return plain(value)
             raise
-
-
-def _file(context: Context, item: Item, given: Value) -> File:
-    """The value names one of the item's files, or is a file that an expression gave."""
-    if not is_object(given):
-        return file_of(item, to_text(given))
-    try:
-        data = b64decode(given["data"])
-    except (KeyError, TypeError, ValueError):
-        raise NodeError("A binary field needs a file, or the name of one") from None
-    name, mime_type = (to_text(given.get(key) or "") for key in ("fileName", "mimeType"))
-    return make_file(context.run.payloads, data, name=name, mime_type=mime_type)
 
 
 async def _json_output(context: Context, spliced: Spliced) -> JsonObject:

@@ -97,3 +97,11 @@ def test_errors(tested, cause):
 def test_files(tested, files):
     (item,) = run_on(tested, [with_files(ITEM, data="text")]).items()
     assert list(item.get("binary", {})) == files
+
+
+def test_a_file_from_an_expression_keeps_its_labels_and_needs_no_padding():
+    labels = {"mimeType": "text/csv", "fileName": "a", "fileExtension": "tsv", "directory": "/in"}
+    tested = assigning(("copy", "binary", "={{ $json }}"))
+    (item,) = run_node(tested, [labels | {"data": "aG\nk"}]).items()
+    assert item["binary"]["copy"].items() >= (labels | {"data": "aGk="}).items()
+    assert "gave no file" in run_node(tested, [labels]).error
