@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC
 from pathlib import Path
 from typing import TypeVar
 from zoneinfo import ZoneInfo
@@ -14,6 +14,7 @@ from ...sdk.conversion import describe
 from ...sdk.each_item import ITEMS_PER_TURN
 from ...sdk.errors import NodeError
 from ...sdk.values import Value
+from ..tables.dates import iso_millis
 
 SCRIPT = Path(__file__).with_suffix(".js")
 
@@ -65,13 +66,13 @@ class Questions:
     def date(self, text: str) -> int:
         """Milliseconds, as `Date.parse` reads the text."""
         iso = _ISO.fullmatch(text)
-        millis = _iso_millis(text, None if iso["time"] else UTC) if iso else None
+        millis = iso_millis(text, None if iso["time"] else UTC) if iso else None
         return self._answer("date", text) if millis is None else millis
 
     def date_time(self, text: str) -> int:
         """Milliseconds, as Luxon reads the text in the workflow's time zone."""
         text, zone = text.strip(), self._context.run.timezone
-        millis = _iso_millis(text, ZoneInfo(zone)) if _ISO.fullmatch(text) else None
+        millis = iso_millis(text, ZoneInfo(zone)) if _ISO.fullmatch(text) else None
         return self._answer("dateTime", text, zone) if millis is None else millis
 
     def _answer(self, kind: str, text: str, *details: str | bool) -> Value:
@@ -85,13 +86,3 @@ class Questions:
         if isinstance(answer, NodeError):
             raise NodeError(answer.message)
         return answer
-
-
-def _iso_millis(text: str, zone: tzinfo | None) -> int | None:
-    """With no offset and no zone, the time is the machine's."""
-    try:
-        moment = datetime.fromisoformat(text)
-        seconds = moment.replace(microsecond=0, tzinfo=moment.tzinfo or zone).timestamp()
-    except (ValueError, OverflowError):
-        return None
-    return int(seconds) * 1000 + moment.microsecond // 1000

@@ -12,7 +12,6 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from typing import Literal, cast
 
-from ...sdk.moments import to_millis
 from .numbers import plain_text
 
 DAY_FIRST, MONTH_FIRST = ORDERS = ("dmy", "mdy")
@@ -65,10 +64,10 @@ def readings(text: str, zone: tzinfo = UTC) -> dict[str, int]:
     It is in `zone` unless it names another.
     """
     if _ISO.fullmatch(text):
-        found = dict.fromkeys(ORDERS, _millis(text, zone))
+        found = dict.fromkeys(ORDERS, iso_millis(text, zone))
     elif parts := _parts(text):
         days, time = _days(parts["first"], parts["second"], parts["third"]), _time(parts)
-        found = {order: _millis(day + time, zone, parts["zone"]) for order, day in days.items()}
+        found = {order: iso_millis(day + time, zone, parts["zone"]) for order, day in days.items()}
     else:
         return {}
     return {order: millis for order, millis in found.items() if millis is not None}
@@ -117,18 +116,20 @@ def _time(parts: dict[str, str]) -> str:
     return f"T{hour:02}:{parts['rest']:0>2}{offset}"
 
 
-def _millis(iso: str, zone: tzinfo, abbreviation: str = "") -> int | None:
+def iso_millis(iso: str, zone: tzinfo | None, abbreviation: str = "") -> int | None:
+    """With no offset and no zone, the time is the machine's. As in JavaScript, the rest of a
+    millisecond is cut off."""
     try:
         moment = datetime.fromisoformat(iso)
-    except ValueError:
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=zone)
+            if abbreviation and abbreviation != moment.tzname():
+                if (hours := _ZONE_HOURS.get(abbreviation.upper())) is None:
+                    return None
+                moment = moment.replace(tzinfo=timezone(timedelta(hours=hours)))
+        return int(moment.replace(microsecond=0).timestamp()) * 1000 + moment.microsecond // 1000
+    except (ValueError, OverflowError):
         return None
-    if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=zone)
-        if abbreviation and abbreviation != moment.tzname():
-            if (hours := _ZONE_HOURS.get(abbreviation.upper())) is None:
-                return None
-            moment = moment.replace(tzinfo=timezone(timedelta(hours=hours)))
-    return to_millis(moment)
 
 
 @cache
