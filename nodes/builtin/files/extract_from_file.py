@@ -69,7 +69,7 @@ class ExtractFromFile(NodeType):
             if self._operation in ("html", "rtf"):
                 options = structs.replace(options, sheet_name="", range="")
             if self._operation == "rtf":
-                options = structs.replace(options, header_row=True, include_empty_cells=False)
+                options = structs.replace(options, has_header=True, keeps_empty_cells=False)
             file = await contents.chosen(context, item, given.binary_property_name)
             return await read_table(context, index, file, options, as_csv=self._operation == "csv")
 

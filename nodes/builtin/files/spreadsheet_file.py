@@ -49,7 +49,9 @@ class SpreadsheetFile(NodeType):
             options, as_csv = given.options, self.node.version > 1 and given.file_format == "csv"
             if self.node.version > 1 and given.file_format == "autodetect" and _is_csv(file):
                 # n8n drops the CSV options unless that format is chosen.
-                options, as_csv = ReadOptions(options.header_row, options.include_empty_cells), True
+                has_header, keeps_empty_cells = options.has_header, options.keeps_empty_cells
+                options = ReadOptions(has_header=has_header, keeps_empty_cells=keeps_empty_cells)
+                as_csv = True
             return await read_table(context, index, file, options, as_csv=as_csv)
 
         async def write() -> dict[str, File]:

@@ -28,14 +28,11 @@ class Skipping(Fields, frozen=True):
     max_skipped_records: int = -1
 
 
-class ReadOptions(Options, frozen=True):
+class ReadOptions(Selection, frozen=True):
     ignored = frozenset(
         {"enableBOM", "readAsString"}  # A byte-order mark always goes, and text is always UTF-8.
         | {"stripBOM", "keepSource", "joinPages", "maxPages", "password", "compression", "fileName"}
     )
-
-    header_row: bool = True
-    include_empty_cells: bool = False
 
     delimiter: str = ""
     encoding: str = ""
@@ -43,10 +40,6 @@ class ReadOptions(Options, frozen=True):
     max_row_count: int = -1
     relax_quotes: bool = False
     skip_records_with_errors: Annotated[Skipping, Inside("value")] = Skipping()
-
-    sheet_name: str = ""
-    range: str = ""
-    raw_data: bool = False
 
 
 class WriteOptions(Options, frozen=True):
@@ -66,21 +59,14 @@ async def read_table(
     context: Context, index: int, file: File, options: ReadOptions, *, as_csv: bool
 ) -> list[Item]:
     def items(rows: Iterable[Any]) -> list[Item]:
-        return [Item(row if options.header_row else {"row": row}, index) for row in rows]
+        return [Item(row if options.has_header else {"row": row}, index) for row in rows]
 
     if as_csv:
         contents.require_readable(file)
         source, warn = partial(context.run.payloads.stream, file.payload), context.console.append
         return await contents.work_on(file.size, lambda: items(_read_csv(source, options, warn)))
-    selection = Selection(
-        options.sheet_name,
-        options.range,
-        options.header_row,
-        options.include_empty_cells,
-        as_text=options.raw_data,
-    )
     data = await contents.read(context, file)
-    return await in_thread(items, await read_workbook(context, data, selection))
+    return await in_thread(items, await read_workbook(context, data, options))
 
 
 def _read_csv(source: Source, options: ReadOptions, warn: Warn) -> list[Any]:
@@ -88,12 +74,12 @@ def _read_csv(source: Source, options: ReadOptions, warn: Warn) -> list[Any]:
     may_skip = skipping.max_skipped_records if skipping.max_skipped_records > 0 else math.inf
     dialect = Dialect(
         delimiter=options.delimiter,
-        has_header=options.header_row,
+        has_header=options.has_header,
         first_line=options.from_line,
         max_rows=options.max_row_count if options.max_row_count >= 0 else None,
         relaxed_quotes=options.relax_quotes,
         max_bad_rows=may_skip if skipping.enabled else 0,
-        keeps_empty_cells=options.include_empty_cells,
+        keeps_empty_cells=options.keeps_empty_cells,
     )
     return read_csv(partial(decode_pieces, source, options.encoding), dialect, warn)
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ....sdk.errors import NodeError
+from ....sdk.parameters import Options
 from ....sdk.paths import js_key_order
 from ....sdk.values import JsonObject, to_number
 from ..limits import MAX_CELLS
@@ -49,13 +50,15 @@ class Sheet(Struct, rename="camel"):
     """If no sheet was asked for, one that holds more than this."""
 
 
-class Selection(Struct, frozen=True):
-    sheet_name: str
-    range: str
+class Selection(Options, frozen=True):
+    """Those of a node's options that say what is read of a sheet."""
+
+    sheet_name: str = ""
+    range: str = ""
     """Empty, a number of rows to skip, or in A1 notation."""
-    has_header: bool
-    keeps_empty_cells: bool
-    as_text: bool
+    has_header: bool = field(default=True, name="headerRow")
+    keeps_empty_cells: bool = field(default=False, name="includeEmptyCells")
+    as_text: bool = field(default=False, name="rawData")
     """Whether cells in a text format stay text even if they look like numbers."""
 
     @property
