@@ -5,6 +5,7 @@ import re
 from datetime import datetime, timedelta
 from functools import lru_cache
 
+from ....sdk.json_input import storable
 from ....sdk.values import MAX_SAFE_INTEGER, plain_number, to_text
 
 Format = int | str
@@ -31,7 +32,7 @@ def xml_text(written: str) -> str:
     """`html.unescape` would change or drop some characters, and a parser would refuse some."""
     if "&" not in written and "<" not in written:
         return written
-    return _paired(_REFERENCE.sub(_referred_to, written))
+    return storable(_REFERENCE.sub(_referred_to, written))  # an emoji may be written as two halves
 
 
 def _referred_to(found: re.Match[str]) -> str:
@@ -41,17 +42,10 @@ def _referred_to(found: re.Match[str]) -> str:
     return _ENTITIES[name] if name else chr(int(decimal) if decimal else int(hexadecimal, 16))
 
 
-def _paired(text: str) -> str:
-    """An emoji may have been written as its two halves."""
-    if text.isascii():
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
 def unescaped(text: str) -> str:
     """XML has no control characters, so Excel writes them as `_x000D_`."""
     if "_x" in text:
-        text = _paired(_ESCAPED.sub(lambda found: chr(int(found[1], 16)), text))
+        text = storable(_ESCAPED.sub(lambda found: chr(int(found[1], 16)), text))
     return text.replace("\r\n", "\n")
 
 
