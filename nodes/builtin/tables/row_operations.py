@@ -111,7 +111,7 @@ async def delete(visit: Visit, _: Item, settings: Deleting) -> Iterable[Row]:
 
 def _with_conditions(visit: Visit, settings: Selecting) -> Table:
     table = visit.tables.get(settings.data_table_id)
-    if not settings.filters.conditions:
+    if not settings.filters:
         raise NodeError("Add a condition that says which rows are meant")
     return table
 

@@ -1,10 +1,10 @@
 """What the Data Table node does with whole tables, for one item."""
 
 from collections.abc import Callable, Iterable
-from typing import Literal
+from typing import Annotated, Literal
 
 from ...sdk.items import Item
-from ...sdk.parameters import Fields, Options
+from ...sdk.parameters import Fields, Inside, Options
 from ...sdk.values import JsonObject
 from .columns import Column, ColumnType
 from .locator import Locator, OnTable
@@ -24,17 +24,13 @@ class _Column(Fields, frozen=True):
     type: ColumnType = "string"
 
 
-class _Columns(Fields, frozen=True):
-    column: list[_Column] = []
-
-
 class _CreateOptions(Options, frozen=True):
     create_if_not_exists: bool = False
 
 
 class Creating(Fields, frozen=True):
     table_name: str = ""
-    columns: _Columns = _Columns()
+    columns: Annotated[list[_Column], Inside("column")] = []
     options: _CreateOptions = _CreateOptions()
 
 
@@ -67,7 +63,7 @@ async def create(visit: Visit, _: Item, settings: Creating) -> Iterable[JsonObje
     name = settings.table_name
     table = visit.tables.find(Locator("name", name))
     if not (table and table.name == name and settings.options.create_if_not_exists):
-        columns = [Column(each.name.strip(), each.type) for each in settings.columns.column]
+        columns = [Column(each.name.strip(), each.type) for each in settings.columns]
         table = visit.tables.create(name, columns)
     return [described(table)]
 

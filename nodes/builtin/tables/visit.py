@@ -1,12 +1,12 @@
 """A node's way to the tables, and from its parameters to cells and filters."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Annotated, Literal
 
 from ...sdk.context import Context
 from ...sdk.conversion import describe, plain
 from ...sdk.errors import NodeError
-from ...sdk.parameters import Fields
+from ...sdk.parameters import Fields, Inside
 from ...sdk.rows import Cell, Filter, Row
 from ...sdk.threads import in_thread
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
@@ -31,13 +31,9 @@ class _Condition(Fields, frozen=True):
     key_value: Value = ""
 
 
-class _Conditions(Fields, frozen=True):
-    conditions: list[_Condition] = []
-
-
 class Selecting(OnTable, frozen=True):
     match_type: Literal["anyCondition", "allConditions"] = "anyCondition"
-    filters: _Conditions = _Conditions()
+    filters: Annotated[list[_Condition], Inside("conditions")] = []
 
 
 def with_shown_conditions(raw: JsonObject, *, equality_only: bool = False) -> JsonObject:
@@ -74,7 +70,7 @@ class Visit:
 
     async def filter(self, table: Table, settings: Selecting) -> Filter:
         conditions: list[Filter] = []
-        for each in settings.filters.conditions:
+        for each in settings.filters:
             column = table.column(each.key_name)
             value = plain(_IMPLIED.get(each.condition, each.key_value))
             if column.type == "date" and isinstance(value, str):
