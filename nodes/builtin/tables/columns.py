@@ -22,7 +22,6 @@ MAX_COLUMNS = 1000
 DRY_RUN_FIELD = "dryRunState"
 
 _NAME = re.compile(r"[A-Za-z]\w{0,62}", re.ASCII)
-_WHOLE_NUMBER = re.compile(r"\s*[-+]?\d{1,400}\s*", re.ASCII)
 
 
 class Column(Struct, frozen=True, array_like=True):
@@ -71,8 +70,6 @@ def cell_of(value: Value, column: Column) -> Cell:
     if not abs(cell) <= sys.float_info.max:
         shown = to_text(cell) if isinstance(cell, float) else "so large a number"
         raise NodeError(f"The column {column.name!r} cannot hold {shown}")
-    if isinstance(value, str) and _WHOLE_NUMBER.fullmatch(value):
-        return int(value)  # with the digits that JavaScript's Number() would round
     return cell if isinstance(cell, int) else plain_number(cell)
 
 
