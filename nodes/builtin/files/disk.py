@@ -3,13 +3,13 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice, takewhile
 from operator import attrgetter
 from pathlib import Path
-from typing import BinaryIO, Literal, TypeVar
+from typing import BinaryIO, Literal
 
 import bracex
 from msgspec import Struct
@@ -28,9 +28,6 @@ from .contents import store_pieces
 from .limits import MAX_FILES, require_file_count
 
 NEEDS = (Need("permission", "files"),)
-
-Request = TypeVar("Request")
-Reply = TypeVar("Reply")
 
 _GLOB = glob.GLOBSTAR | glob.NODIR
 _ALTERNATIVES = re.compile(r"@?(?<!\\)\(([^()|]*(?:\|[^()|]*)+)\)")
@@ -61,7 +58,7 @@ _WRITING = CallPolicy[Write, int]("repeatable", identity=attrgetter("path"))
 
 
 async def read_files(context: Context, index: int, request: Read) -> list[File]:
-    def read(asked: Read) -> list[File]:
+    def read(asked: Read, _key: str) -> list[File]:
         permissions, payloads = context.host.permissions, context.run.payloads
         files: list[File] = []
         for path in _matches(permissions, asked.path) if asked.is_pattern else [asked.path]:
@@ -71,14 +68,15 @@ async def read_files(context: Context, index: int, request: Read) -> list[File]:
                 files.append(store_pieces(payloads, pieces, name))
         return files
 
-    return await _recorded(context, index, "file.read", request, read, list[File], _READING)
+    send = partial(in_thread, read)
+    return await context.host.call(index, "file.read", request, send, list[File], policy=_READING)
 
 
 async def write_file(context: Context, index: int, path: str, file: File, append: bool) -> None:
     permissions = context.host.permissions
     size = await in_thread(_size, permissions, path) if append else None
 
-    def write(asked: Write) -> int:
+    def write(asked: Write, _key: str) -> int:
         pieces, written = context.run.payloads.stream(asked.payload), 0
         with _opened(permissions, asked.path, "wb" if asked.append_at is None else "a+b") as stream:
             if asked.append_at is not None and asked.append_at != size:
@@ -91,9 +89,8 @@ async def write_file(context: Context, index: int, path: str, file: File, append
             os.fsync(stream.fileno())
         return written
 
-    await _recorded(
-        context, index, "file.write", Write(path, file.payload, size), write, int, _WRITING
-    )
+    request, send = Write(path, file.payload, size), partial(in_thread, write)
+    await context.host.call(index, "file.write", request, send, int, policy=_WRITING)
 
 
 def _appended(stream: BinaryIO, pieces: Iterable[bytes]) -> int:
@@ -111,21 +108,6 @@ def _without_first(count: int, pieces: Iterable[bytes]) -> Iterator[bytes]:
     for piece in pieces:
         yield piece[count:]
         count = max(count - len(piece), 0)
-
-
-async def _recorded(
-    context: Context,
-    index: int,
-    kind: str,
-    request: Request,
-    act: Callable[[Request], Reply],
-    reply_type: type[Reply],
-    policy: CallPolicy[Request, Reply],
-) -> Reply:
-    async def send(asked: Request, _key: str) -> Reply:
-        return await in_thread(act, asked)
-
-    return await context.host.call(index, kind, request, send, reply_type, policy=policy)
 
 
 def allowed_path(permissions: Permissions, path: str) -> Path:
