@@ -27,7 +27,7 @@ DriverUse = Literal["reads", "commands", "unknown"] | None
 
 _CLASSES = {
     "action": "action:Action",
-    "connection": "connection:ConnectionTrigger",
+    "connection": "relay:ConnectionTrigger",
     "poll": "polling:Poll",
     "supplier": "ai.supplier:Supplier",
     "webhook": "app_trigger:AppTrigger",

@@ -1,4 +1,7 @@
-"""Runs a node's `trigger` method in a host of its own, and passes on what it emits."""
+"""A hosted trigger that keeps a connection open.
+
+The node's `trigger` method runs in a host of its own, and what it emits is passed on.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -9,14 +12,17 @@ import msgspec
 from msgspec import Struct
 
 from ...engine.events import Status
+from ...engine.workflow import Node
 from ..builtin.code.static_data import static_name
-from ..builtin.triggers.connected import Outlet
+from ..builtin.triggers.connected import Connected, Outlet
 from ..http.addresses import refuse_link_local
 from ..sdk.context import Context
-from ..sdk.errors import NodeError
+from ..sdk.errors import NodeError, UnsupportedError
 from ..sdk.items import Item
 from ..sdk.values import JsonObject
 from . import limits
+from .catalog import permissions_for
+from .choices import HostedTrigger
 from .confinement import Confinement
 from .job import HostJob
 from .marshalling import HostItem
@@ -40,13 +46,21 @@ class _Emission(Struct, rename="camel"):
     awaits_ending: bool
 
 
-async def relay(context: Context, credential_types: Iterable[str], outlet: Outlet) -> None:
-    host = await start_host(Confinement.of(context.host.permissions))
-    try:
-        if not outlet.closing.is_set():
-            await _Relay(context, host, outlet).run(credential_types)
-    finally:
-        host.kill()
+class ConnectionTrigger(HostedTrigger, Connected):
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        if self._choices.description.outputs != 1:
+            raise UnsupportedError("a trigger that keeps a connection open must have one output")
+
+    async def listen(self, context: Context, outlet: Outlet) -> None:
+        for permission in permissions_for(self.node):
+            context.host.permissions.require(permission)
+        host = await start_host(Confinement.of(context.host.permissions))
+        try:
+            if not outlet.closing.is_set():
+                await _Relay(context, host, outlet).run(self._choices.credential_types)
+        finally:
+            host.kill()
 
 
 class _Relay:
