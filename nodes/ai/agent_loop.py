@@ -6,8 +6,10 @@ Entered again, it takes the same path: the log has each reply and each tool's re
 from functools import partial
 from typing import ClassVar
 
+import msgspec
 from msgspec import structs
 
+from ..builtin.web.listening import Response
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.items import Item
@@ -15,6 +17,7 @@ from ..sdk.parameters import Fields, Options, Verbatim
 from ..sdk.values import JsonObject, is_object, stringify
 from .attached import any_attached
 from .chat.history import shown_of
+from .chat.messages import CUT_SHORT_NOTE
 from .conversation import CUT_SHORT, Conversation, ran_out
 from .formats import Format
 from .memory import Memory
@@ -22,7 +25,7 @@ from .messages import Attachment, Message, ToolCall, ToolDefinition
 from .models.chat_model import asked_at
 from .parsers import attached_format
 from .prompts import require_prompt
-from .streaming import has_listener, say_aloud
+from .streaming import has_listener
 from .tools.toolbox import Toolbox, ToolResult
 
 FINAL_TOOL = "format_final_json_response"
@@ -109,12 +112,8 @@ class AgentLoop:
         """The last answer, or None if the model was still calling tools at the limit."""
         limit = self._options.max_iterations
         must_call = self._options.force_tool_call_on_first_iteration and bool(toolbox.definitions)
-        say = conversation.say
-        # A structured answer is for later nodes, and may yet be refused or mended.
-        if self._options.enable_streaming and not self._format and has_listener(self._context):
-            say = partial(say_aloud, self._context, self._index, conversation)
         for turn in range(limit):
-            said = await say(added, self._will_do, must_call_tool=must_call and turn == 0)
+            said = await self._say(conversation, added, must_call_tool=must_call and turn == 0)
             if (text := self._final_text(said)) is not None:
                 return text
             if conversation.was_cut_short:
@@ -124,6 +123,26 @@ class AgentLoop:
         if self._is_v3:
             raise NodeError(f"The agent had no answer after Max Iterations, which is {limit}")
         return None
+
+    async def _say(
+        self, conversation: Conversation, added: list[Message], *, must_call_tool: bool
+    ) -> Message:
+        """One turn. For a listener, its text goes out as the model writes it, and is then recorded
+        as a reply."""
+        say = partial(conversation.say, added, self._will_do, must_call_tool=must_call_tool)
+        # A structured answer is for later nodes, and may yet be refused or mended.
+        if not self._options.enable_streaming or self._format or not has_listener(self._context):
+            return await say()
+        host = self._context.host
+        # A secret can be recognized only once it is whole, and by then a draft has given it away.
+        may_quote_secret = host.secrets.found_in(
+            msgspec.json.encode([conversation.tools, conversation.sent, added])
+        )
+        with host.step.draft(self._index) as draft:
+            said = await say(draft=None if may_quote_secret else draft)
+            if text := said.text + (CUT_SHORT_NOTE if conversation.has_cut_text else ""):
+                await host.step.reply(Response(text), item=self._index, is_partial=True)
+        return said
 
     def _final_text(self, said: Message) -> str | None:
         for call in said.calls:
