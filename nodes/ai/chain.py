@@ -90,10 +90,10 @@ class LlmChain(NodeType):
         form = await attached_format(context, index) if settings.has_output_parser else None
         if form:
             text = f"{text}\n\n{form.instructions}"
-        elif conversation.answers_in_json and self.node.version >= 1.6:
+        elif conversation.first_model.answers_in_json and self.node.version >= 1.6:
             form = Format("", json_in)
         else:
-            may_be_json = conversation.may_answer_in_json and self.node.version >= 1.6
+            may_be_json = conversation.first_model.may_answer_in_json and self.node.version >= 1.6
             form = Format("", _json_or_text if may_be_json else str)
             conversation.takes_cut_text = True
 

@@ -69,12 +69,8 @@ class Conversation:
         return cls(context, index, models, tools)
 
     @property
-    def answers_in_json(self) -> bool:
-        return self._models[0].answers_in_json
-
-    @property
-    def may_answer_in_json(self) -> bool:
-        return self._models[0].may_answer_in_json
+    def first_model(self) -> Model:
+        return self._models[0]
 
     @property
     def last_reply(self) -> Message:

@@ -1,6 +1,5 @@
 """The text splitters."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 
 from ...builtin.configured import Configured
@@ -25,43 +24,38 @@ class Language(Options, frozen=True):
 class RecursiveParameters(Sizes, frozen=True):
     options: Language = Language()
 
+    def chunker(self) -> Chunker:
+        if (language := self.options.split_code) not in SEPARATORS:
+            raise NodeError(f"The splitter does not know the language {language!r}")
+        return Chunker(self.chunk_size, self.chunk_overlap, SEPARATORS[language])
+
 
 class CharacterParameters(Sizes, frozen=True):
     separator: str = ""
 
+    def chunker(self) -> Chunker:
+        return Chunker(self.chunk_size, self.chunk_overlap, [self.separator], cuts_once=True)
 
-class _Chunking(Splitter):
+
+class _Chunking(Configured[RecursiveParameters | CharacterParameters], Splitter):
     versions = (1,)
-
-    @abstractmethod
-    async def chunker(self, context: Context) -> Chunker: ...
 
     async def split(
         self, context: Context, index: int, documents: Sequence[Document]
     ) -> list[Document]:
         """As in n8n, the first item's parameters hold for all."""
-        return await (await self.chunker(context)).split_all(documents)
+        return await (await self.parameters.for_item(context)).chunker().split_all(documents)
 
 
-class RecursiveSplitter(Configured[RecursiveParameters], _Chunking):
+class RecursiveSplitter(_Chunking):
     """Cuts a document at paragraphs, else lines, else words; or where a language's parts begin."""
 
     title = "Recursive Character Text Splitter"
     shape = RecursiveParameters
 
-    async def chunker(self, context: Context) -> Chunker:
-        given = await self.parameters.for_item(context)
-        if (language := given.options.split_code) not in SEPARATORS:
-            raise NodeError(f"The splitter does not know the language {language!r}")
-        return Chunker(given.chunk_size, given.chunk_overlap, SEPARATORS[language])
 
-
-class CharacterSplitter(Configured[CharacterParameters], _Chunking):
+class CharacterSplitter(_Chunking):
     """Cuts a document at one separator, and joins the pieces into chunks."""
 
     title = "Character Text Splitter"
     shape = CharacterParameters
-
-    async def chunker(self, context: Context) -> Chunker:
-        given = await self.parameters.for_item(context)
-        return Chunker(given.chunk_size, given.chunk_overlap, [given.separator], cuts_once=True)
