@@ -10,23 +10,17 @@ from base64 import b64encode
 from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import FileSystemLoader
 
 from ...builtin.web.forms.markup import stylesheet
+from ...builtin.web.forms.rendering import page_templates
 from ...builtin.web.listening import Response
 from .settings import Settings
 
 _FILES = Path(__file__).with_name("page")
 _MARKDOWN_IT = Path(__file__).parents[2] / "sandbox" / "vendor" / "markdown-it.js"
 
-_PAGE = Environment(
-    loader=FileSystemLoader(_FILES),
-    autoescape=True,
-    undefined=StrictUndefined,
-    auto_reload=False,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_PAGE = page_templates().overlay(loader=FileSystemLoader(_FILES))
 _POLICY = (
     "script-src 'nonce-{nonce}'; connect-src 'self'; object-src 'none'; frame-src 'none';"
     " base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; trusted-types 'none'"

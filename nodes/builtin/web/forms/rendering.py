@@ -148,19 +148,19 @@ def _first_values(field: Field, prefill: dict[str, list[str]]) -> list[str]:
 
 def _rendered(template: str, status: int, **values: Any) -> Response:
     headers = _PRIVATE | {"content-security-policy": _policy()}
-    return Response(_environment().get_template(template).render(values), status, headers)
+    return Response(page_templates().get_template(template).render(values), status, headers)
 
 
 @cache
 def _policy() -> str:
     """Whatever the sanitiser might miss, no script runs but ours."""
-    script = _environment().get_template("page.js").render()
+    script = page_templates().get_template("page.js").render()
     digest = b64encode(sha256(script.encode()).digest()).decode()
     return f"script-src 'sha256-{digest}'; object-src 'none'; base-uri 'none'"
 
 
 @cache
-def _environment() -> "Environment":
+def page_templates() -> "Environment":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment: Any = Environment(
