@@ -93,7 +93,8 @@ class McpClientTool(Tool):
         json: JsonObject = {"response": result.content}
         if is_object(result.structured_content):
             json["structuredContent"] = result.structured_content
-        return [Item(json)]
+        # Before version 1.3 an error is an item, so the toolbox cannot tell that it must mask it.
+        return [Item(context.host.secrets.mask(json) if result.is_error else json)]
 
     async def _endpoint(self, context: Context, index: int) -> Endpoint:
         given, version = await self._server.for_item(context, index), self.node.version

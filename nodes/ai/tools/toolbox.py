@@ -188,5 +188,8 @@ class Toolbox:
             return ToolResult()
         if task.error:
             failure = msgspec.json.decode(payloads.read(task.error), type=Failure)
-            return ToolResult(error=": ".join(filter(None, (failure.message, failure.description))))
+            words = ": ".join(filter(None, (failure.message, failure.description)))
+            # A service may echo its secret, which the model's vendor must not get. Reading the
+            # error has made its secrets known, so the words are the same after a crash.
+            return ToolResult(error=payloads.secrets.mask(words))
         return ToolResult([item.json for item in payloads.items(task.output(0))])

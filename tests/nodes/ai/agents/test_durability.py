@@ -13,7 +13,7 @@ from support.audit import after, faults, read_out, sql
 from support.deployed import callee
 from support.faults import killing_at_first_sight
 from support.graphs import wait
-from support.http import Server, with_credentials
+from support.http import Answer, Server, exported, with_credentials
 from support.models import agent, ai_node, attach, calls, chat_model, in_turn, turn_of
 from support.server import Served
 
@@ -40,6 +40,42 @@ def test_killed_after_each_turn_it_ends_the_same_and_repeats_no_recorded_call(ri
     assert keys[0] == keys[1] != keys[2] == keys[3]
     assert rig.results == ['[{"sent":"/ann"}]', '[{"sent":"/bob"}]']
     assert faults(rig.db) == []
+
+
+@pytest.mark.parametrize("is_in_sub_workflow", [False, True])
+def test_a_secret_in_a_tools_error_is_masked_even_after_a_crash_and_a_new_key(
+    rig, stepfold, is_in_sub_workflow
+):
+    answer, _, processes = killing_at_first_sight()
+    both = calls(("Shop", {"input": ""}), ("Mail", {}))
+    rig.chat = lambda body: answer("second turn", "Done") if turn_of(body) else both
+
+    def service(request):
+        if request.path == "/mail":
+            return answer("mail", {})
+        return Answer({"message": f"{request.headers['authorization']} has expired"}, 401)
+
+    with_credentials(rig.db, exported("httpBearerAuth", token="the-shops-old-key"))
+    with Server(service) as outside:
+        signed = {"authentication": "genericCredentialType", "genericAuthType": "httpBearerAuth"}
+        kind = "httpRequest" if is_in_sub_workflow else "httpRequestTool"
+        shop = node("Shop", kind, 4.2, {"url": outside.url} | signed)
+        shop["credentials"] = {"httpBearerAuth": {"id": "httpBearerAuth", "name": "Mine"}}
+        if is_in_sub_workflow:
+            assert stepfold.start("deploy", stepfold.file(callee("shop", shop))).wait() == 0
+            shop = ai_node("Shop", "toolWorkflow", 2.2, {"workflowId": "shop"})
+        mail = node("Mail", "httpRequestTool", 4.2, {"url": f"{outside.url}/mail"})
+        processes.append(stepfold.start("run", stepfold.file(with_model(tool=[shop, mail]))))
+        while processes[-1].wait() != 0:
+            assert len(processes) <= 2, processes[-1].stderr.read()
+            with_credentials(rig.db, exported("httpBearerAuth", token="the-shops-new-key"))
+            ((run,),) = sql(rig.db, "select id from runs where status = 'running'")
+            processes.append(stepfold.start("resume", run))
+
+    _, cut_off, repeated = rig.chats
+    assert cut_off == repeated
+    assert "******** has expired" in rig.results[0]
+    assert "the-shops" not in json.dumps(rig.chats)
 
 
 def test_the_examples_refunds_wait_for_approval_across_a_restart(rig, stepfold):

@@ -7,8 +7,10 @@ import pytest
 
 from stepfold.engine.events import CallStarted
 from support import run
+from support.agents import Rig, with_model
 from support.http import Answer, Server, exported, redirect, with_credentials
 from support.mcp import SdkServer, client_tool, offering
+from support.models import calls, in_turn
 
 SECRET = "a-secret-of-the-shop"
 
@@ -31,6 +33,10 @@ def shop():
     @server.tool()
     def repeat(context: Context) -> str:
         return str(dict(context.request_context.request.headers))
+
+    @server.tool()
+    def blame(context: Context) -> str:
+        raise ToolError(f"{context.request_context.request.headers['authorization']} has expired")
 
     @server.tool()
     async def dawdle() -> None:
@@ -76,13 +82,13 @@ def test_the_listing_and_the_call_are_recorded_calls(server):
         "response": [{"type": "text", "text": "5"}],
         "structuredContent": {"result": 5},
     }
-    calls = [each for each in finished.events if isinstance(each, CallStarted)]
-    assert [(each.node, each.kind) for each in calls] == [
+    made = [each for each in finished.events if isinstance(each, CallStarted)]
+    assert [(each.node, each.kind) for each in made] == [
         ("MCP", "mcp list"),
         ("My shop", "mcp call"),
     ]
     keys = [each["idempotency-key"] for each in server.headers if "idempotency-key" in each]
-    assert keys == [calls[1].key]
+    assert keys == [made[1].key]
 
 
 def test_a_tools_error_fails_its_step_from_version_1_3_on(server):
@@ -130,6 +136,17 @@ def test_each_request_is_signed_and_no_secret_is_stored(server, tmp_path, scheme
     assert "********" in result_of(finished)["response"][0]["text"]
     stored = b"".join(path.read_bytes() for path in tmp_path.iterdir() if path.is_file())
     assert SECRET.encode() not in stored
+
+
+@pytest.mark.parametrize("version", [1.2, 1.3])
+def test_a_secret_in_a_tools_error_does_not_reach_the_model(server, tmp_path, version):
+    signed = {"authentication": "bearerAuth", "credential": "httpBearerAuth"}
+    tool = client_tool(server.url, server.transport, version, **signed)
+    with Rig(tmp_path / "test.db") as rig:
+        with_credentials(rig.db, exported("httpBearerAuth", token=SECRET))
+        rig.run(with_model(tool=tool), in_turn(calls(("My_shop_blame", {})), "Done"))
+    (result,) = rig.results
+    assert ("******** has expired" in result, SECRET in result) == (True, False)
 
 
 def test_a_credential_goes_neither_beyond_its_domains_nor_where_a_redirect_leads(server, tmp_path):
