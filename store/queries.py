@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
+from msgspec import structs
+
 from ..engine.data import Digest, Millis
 from ..engine.events import Status
 from .data_tables import AFTER_ALL_KEYS, Place
@@ -37,7 +39,8 @@ EVENTS_PER_READ = 2000
 SMALL_PAYLOAD_BYTES = 64 * 1024
 PAYLOADS_PER_READ = 256
 
-_RUNS = f"select {', '.join(RUN_COLUMNS)}, {MENDED_BY} from runs"
+_RUN = f"{', '.join(RUN_COLUMNS)}, {MENDED_BY}"
+_RUNS = f"select {_RUN} from runs"
 _NO_LIMIT = 2**63 - 1
 
 # A fork's first event is its origin's. That of a trial, or of any run that a trial or a fork has
@@ -65,10 +68,20 @@ class Queries(Protocol):
 
     def runs(self, matching: RunFilter) -> list[RunRow]:
         """Newest first."""
+        return next(self.pages_of_runs(matching), [])
+
+    def pages_of_runs(self, matching: RunFilter) -> Iterator[list[RunRow]]:
+        """All that match, newest first, with the filter's limit as the size of a page.
+
+        It keeps its place even if the runs that it has given are pruned meanwhile.
+        """
+        query = f"select rowid, {_RUN} from runs where {{}} order by rowid desc limit ?"
         where, values = condition_of(matching)
         limit = _NO_LIMIT if matching.limit is None else matching.limit
-        rows = self._rows(f"{_RUNS} where {where} order by rowid desc limit ?", *values, limit)
-        return [run_row(row[:-1], row[-1]) for row in rows]
+        while rows := self._rows(query.format(where), *values, limit):
+            yield [run_row(row[1:-1], row[-1]) for row in rows]
+            where, values = condition_of(structs.replace(matching, before=None))
+            where, values = f"{where} and rowid < ?", [*values, rows[-1][0]]
 
     def count(self, matching: RunFilter) -> int:
         where, values = condition_of(matching)

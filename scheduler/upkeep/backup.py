@@ -48,11 +48,10 @@ def back_up(store: Store, target: Path, now: Millis) -> int:
 
 def hold_unfinished(store: Store, now: Millis) -> int:
     """Holds every unfinished run of a store that nobody else is using, and counts them."""
-    count, page = 0, RunFilter(UNFINISHED, limit=RUNS_PER_BATCH)
-    while rows := store.runs(page):
+    count = 0
+    for rows in store.pages_of_runs(RunFilter(UNFINISHED, limit=RUNS_PER_BATCH)):
         write_now(store, *(write for row in rows for write in _hold(store, row, now)))
         count += len(rows)
-        page = structs.replace(page, before=rows[-1].identity.id)
     return count
 
 

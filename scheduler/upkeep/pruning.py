@@ -51,11 +51,8 @@ def prunable(store: Store, retention: Retention, now: Millis) -> Iterator[list[R
         page = structs.replace(page, before=kept.identity.id)
     if retention.ended_ms_ago is not None:
         page = structs.replace(page, idle_since=now - retention.ended_ms_ago)
-    rows = store.runs(page)
-    while rows:
-        following = store.runs(structs.replace(page, before=rows[-1].identity.id))
+    for rows in store.pages_of_runs(page):
         yield [row for row in rows if not shares_private_state(store, row)]
-        rows = following
 
 
 def prune(

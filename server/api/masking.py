@@ -36,6 +36,9 @@ class _MaskingStore:
     def runs(self, matching: RunFilter) -> list[RunRow]:
         return [*map(_masked_row, self._store.runs(matching))]
 
+    def pages_of_runs(self, matching: RunFilter) -> Iterator[list[RunRow]]:
+        return ([*map(_masked_row, page)] for page in self._store.pages_of_runs(matching))
+
     def next_timers(self, limit: int) -> list[RunRow]:
         return [*map(_masked_row, self._store.next_timers(limit))]
 

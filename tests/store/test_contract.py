@@ -169,6 +169,14 @@ def test_records_change_only_from_the_version_that_was_read(store):
     assert store.record("s", "b") is None
 
 
+def test_pages_go_on_after_runs_that_have_been_pruned_meanwhile(store):
+    write(store, *(append(run, summary={"status": "success"}) for run in "abcdef"))
+    pages = store.pages_of_runs(RunFilter(before="f", limit=2))
+    assert [row.identity.id for row in next(pages)] == ["e", "d"]
+    assert write(store, deletions=["f", "e", "d"])
+    assert [[row.identity.id for row in page] for page in pages] == [["c", "b"], ["a"]]
+
+
 def test_runs_are_filtered_and_paged(store):
     write(store, append("aa", who={"key": "k", "started_at": 5}))
     write(store, append("ab", summary={"status": "error", "node": "N"}, who={"parent": "aa"}))
