@@ -25,7 +25,7 @@ from ..runs.payloads import Payloads
 from ..runs.pieces import PIECE_BYTES, index_in
 from ..runs.sealed import for_readers
 from ..store.bucket.pointers import is_pointer
-from ..store.interface import MissingPayload, Store
+from ..store.interface import Store
 from ..store.log_format import DIGEST_PATTERN
 from ..store.rows import Identity
 from .texts import Texts
@@ -63,14 +63,6 @@ class Contents:
         """On large payloads. A fork or a retry has its origin's, under the same names."""
 
     def match(self, identity: Identity) -> bool:
-        try:
-            return self._match(identity)
-        except MissingPayload:
-            if (row := self._store.run(identity.id)) and row.identity.salt:
-                raise
-            return False  # it has been pruned or erased meanwhile
-
-    def _match(self, identity: Identity) -> bool:
         payloads = Payloads(self._store, identity)
         large: list[Digest] = []
         pieces: set[Digest] = set()

@@ -11,7 +11,7 @@ from ..engine.events import Status
 from ..nodes.sdk.threads import give_way
 from ..runs.payloads import Payloads
 from ..runs.relatives import retry_of
-from ..store.interface import Store
+from ..store.interface import MissingPayload, Store
 from ..store.rows import RunFilter, RunRow
 from .causes import cause_of, failure_of
 from .clues import Clue
@@ -131,6 +131,14 @@ class Scan:
         return self.stopped_after is not None
 
     def _matches(self, row: RunRow) -> bool:
+        try:
+            return self._passes_filters(row)
+        except MissingPayload:
+            if self._store.has_data(row.identity.id):
+                raise
+            return False  # it has been pruned or erased meanwhile
+
+    def _passes_filters(self, row: RunRow) -> bool:
         """The cheap questions come first."""
         search, store, identity = self._search, self._store, row.identity
         if (part := search.workflow_part) is not None:

@@ -177,3 +177,15 @@ def test_a_failure_is_mended_once_the_last_of_its_retries_succeeds(any_db):
     }
     assert found(any_db, "--status", "error", "--not-mended") == [alone.id]
     assert read_out(any_db, "runs").count(f"B (mended by {third.id})") == 2
+
+
+@pytest.mark.parametrize("search", [Search(labels={"order": "17"}), Search(text="order=17")])
+def test_a_search_by_labels_passes_over_a_run_that_is_erased_meanwhile(tmp_path, search):
+    db, saved = tmp_path / "test.db", {"values": [{"key": "order", "value": "17"}]}
+    workflow = chain(node("Label", "executionData", 1, {"dataToSave": saved}))
+    oldest, erased, newest = (run(workflow, db=db) for _ in range(3))
+    with closing(open_store(str(db), "read")) as store:
+        rows = find_runs(store, search)
+        assert next(rows).identity.id == newest.id
+        erase(db, erased)
+        assert [row.identity.id for row in rows] == [oldest.id]
