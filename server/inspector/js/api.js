@@ -77,8 +77,3 @@ async function request(path, options, asBlob) {
 export function runPath(id, rest = "") {
   return `/runs/${encodeURIComponent(id)}${rest}`;
 }
-
-/** A `get` for the paths under one run. */
-export function runApi(id) {
-  return (path, ...rest) => get(runPath(id, path), ...rest);
-}
