@@ -22,6 +22,7 @@ from ..processes.child import Channel, ChildProcess, inherited
 from ..processes.cpu_limit import cpu_seconds
 from ..processes.nodejs import node_program
 from ..sdk.errors import Failure, NodeError, NotInstalledError
+from ..sdk.tasks import Tasks
 from . import limits
 from .confinement import Confinement
 from .installation import BASE, SCRIPTS, home, install_command
@@ -53,7 +54,7 @@ class _Job:
     def __init__(self, answerer: Answerer) -> None:
         self.answerer = answerer
         self.outcome: asyncio.Future[bytes] = asyncio.Future()
-        self.answering: set[asyncio.Task[None]] = set()
+        self.answering = Tasks()
         self.silent_s = 0.0
         self.blocked_s: float | None = None
         """For how long the whole host has stood still for one of this job's questions."""
@@ -109,8 +110,7 @@ class HostProcess(ChildProcess):
             return await job.outcome
         except BaseException:
             self._is_spoiled = True
-            for task in job.answering:
-                task.cancel()
+            job.answering.cancel()
             self._send({"job": number, "isDropped": True})
             raise
         finally:
@@ -176,14 +176,12 @@ class HostProcess(ChildProcess):
             cause = msgspec.json.decode(argument, type=Failure).message
             job.end(NodeError(f"The node crashed: {cause}"))
         else:
-            task = asyncio.create_task(_answer(channel, job, number, name, argument))
-            job.answering.add(task)
+            task = job.answering.start(_answer(channel, job, number, name, argument))
             task.add_done_callback(partial(self._answered, job, is_blocking))
             if is_blocking:
                 job.blocked_s = 0
 
     def _answered(self, job: _Job, was_blocking: bool, task: asyncio.Task[None]) -> None:
-        job.answering.discard(task)
         job.silent_s, job.answered_after = 0, None if was_blocking else self._pong
         if not task.cancelled() and (error := task.exception()):
             job.end(error)

@@ -16,6 +16,7 @@ from urllib.parse import parse_qsl
 from ..sdk.errors import NodeError
 from ..sdk.json_input import json_or
 from ..sdk.resources import Resources
+from ..sdk.tasks import Tasks
 from ..sdk.values import JsonObject, is_object, is_truthy, to_number, to_text
 from ..secrets import TOKEN_FIELD
 from .credential import Credential, Transmit
@@ -33,24 +34,15 @@ STOP_PATIENCE_S = 120
 logger = logging.getLogger("stepfold")
 
 
-class _Renewals:
+class _Renewals(Tasks):
     """Those under way in this process."""
 
-    def __init__(self) -> None:
-        self.under_way: set[asyncio.Task[Any]] = set()
-
-    def forget(self, task: asyncio.Task[Any]) -> None:
-        self.under_way.discard(task)
-        if not task.cancelled():
-            task.exception()  # the node is told of it, if it is still there
-
     async def close(self) -> None:
-        if self.under_way:
-            await asyncio.wait(self.under_way, timeout=STOP_PATIENCE_S)
-        if self.under_way:
+        if self:
+            await asyncio.wait(self, timeout=STOP_PATIENCE_S)
+        if self:
             logger.error("A token was still being renewed. Its credential may need a new sign-in")
-        for task in self.under_way:
-            task.cancel()
+        self.cancel()
 
 
 def see_through(resources: Resources, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -58,9 +50,9 @@ def see_through(resources: Resources, work: Coroutine[Any, Any, T]) -> asyncio.T
     from .client import Client
 
     resources.get(Client)  # resources close in reverse order, and the work needs this one
-    renewals, task = resources.get(_Renewals), asyncio.create_task(work)
-    renewals.under_way.add(task)
-    task.add_done_callback(renewals.forget)
+    task = resources.get(_Renewals).start(work)
+    # The node is told of a failure, if it is still there. So asyncio need not report it.
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
     return task
 
 

@@ -19,6 +19,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from msgspec import Struct
 
+from ..sdk.tasks import Tasks
 from .child import ChildProcess
 from .queues import Queues
 
@@ -59,7 +60,7 @@ class ProcessPool(Generic[Process]):
         self._start = start
         self._limits = limits
         self._loop = asyncio.get_running_loop()
-        self._starting: set[asyncio.Task[None]] = set()
+        self._starting = Tasks()
         self._idle: dict[Process, float] = {}
         self._busy: dict[Process, tuple[Demand, float]] = {}
         """Both hold the time since which the process has been so."""
@@ -83,9 +84,7 @@ class ProcessPool(Generic[Process]):
     async def close(self) -> None:
         if self._next_resize:
             self._next_resize.cancel()
-        for task in self._starting:
-            task.cancel()
-        await asyncio.gather(*self._starting, return_exceptions=True)
+        await self._starting.close()
         for process in (*self._idle, *self._busy):
             process.close()
 
@@ -158,9 +157,7 @@ class ProcessPool(Generic[Process]):
             quick = sum(now - since < limits.slow_s for _, since in self._busy.values())
             room = limits.max_processes - len(self._busy)
             for _ in range(min(jobs, limits.quick_processes - quick, room) - len(self._starting)):
-                task = self._loop.create_task(self._add_process(demand.setup))
-                self._starting.add(task)
-                task.add_done_callback(self._starting.discard)
+                self._starting.start(self._add_process(demand.setup))
         spare = len(self._starting) + len(self._idle) + len(self._busy) - limits.max_processes
         for rank, (process, since) in enumerate(list(self._idle.items()), 1):
             is_last = process is next(reversed(self._idle))
