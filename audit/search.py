@@ -90,8 +90,7 @@ class Scan:
 
     def __iter__(self) -> Iterator[RunRow]:
         for window in self._windows():
-            page = structs.replace(window, limit=RUNS_PER_PAGE)
-            while rows := self._store.runs(page):
+            for rows in self._store.pages_of_runs(structs.replace(window, limit=RUNS_PER_PAGE)):
                 for row in rows:
                     if self._matches(row):
                         yield row
@@ -100,7 +99,6 @@ class Scan:
                     if self._stops_after(row.identity.id):
                         return
                 give_way()
-                page = structs.replace(page, before=rows[-1].identity.id)
 
     def count(self) -> int:
         if self._search == Search(self._search.rows):

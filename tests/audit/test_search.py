@@ -13,11 +13,13 @@ from stepfold.audit.search import Search, find_runs
 from stepfold.audit.texts import Texts
 from stepfold.runs.pieces import PIECE_BYTES
 from stepfold.store import open_store
+from stepfold.store.rows import Write
 from support import VirtualClock, chain, node, plan_of, postgres, run
 from support.audit import after, erase, read_out
 from support.files import carrying, run_on
 from support.graphs import failing, wait
 from support.http import Answer, Server, exported, request_node, with_credentials
+from support.rows import stored_run
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -189,3 +191,12 @@ def test_a_search_by_labels_passes_over_a_run_that_is_erased_meanwhile(tmp_path,
         assert next(rows).identity.id == newest.id
         erase(db, erased)
         assert [row.identity.id for row in rows] == [oldest.id]
+
+
+def test_a_search_goes_on_though_the_run_that_it_is_at_is_pruned(any_db, monkeypatch):
+    monkeypatch.setattr("stepfold.audit.search.RUNS_PER_PAGE", 1)
+    with closing(open_store(str(any_db), "create")) as store:
+        store.write([Write([stored_run(name) for name in "abc"])], 5)
+        rows = find_runs(store, Search())
+        store.write([Write(deletions=[next(rows).identity.id])], 5)
+        assert [row.identity.id for row in rows] == ["b", "a"]
