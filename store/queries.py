@@ -68,7 +68,7 @@ class Queries(Protocol):
 
     def runs(self, matching: RunFilter) -> list[RunRow]:
         """Newest first."""
-        return next(self.pages_of_runs(matching), [])
+        return next(self.pages_of_runs(matching), list[RunRow]())
 
     def pages_of_runs(self, matching: RunFilter) -> Iterator[list[RunRow]]:
         """All that match, newest first, with the filter's limit as the size of a page.
