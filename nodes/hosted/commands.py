@@ -90,8 +90,6 @@ class _Commands:
         self._lull = Lull()
         self._landing: asyncio.Task[JsonObject] | None = None
         """The call before, if it has succeeded. Its outcome may still be on its way to the disk."""
-        self._may_linger = False
-        """Nothing has been heard of the host since that call succeeded."""
         self._item = 0
         self._key = ""
         self._receipt: JsonObject | None = None
@@ -160,7 +158,6 @@ class _Commands:
     # The conversation
 
     async def _begin(self, asked: _Asked) -> JsonObject:
-        self._may_linger = False
         if asked.item == self._item:
             await self._land()  # the journal matches an item's call in the light of the one before
         self._turn, self._receipt, self._item = asyncio.Future(), None, asked.item
@@ -174,12 +171,11 @@ class _Commands:
             return await self._go_on(outcome)
         # The host has not waited for an answer.
         self._landing, self._call = self._call, None
-        self._may_linger = True
+        self._lull.begin()
         self._answer.set_result(outcome)
         return None
 
     async def _land(self) -> None:
-        self._may_linger = False
         self._lull.end()
         if self._landing:
             await asyncio.shield(self._landing)
@@ -227,8 +223,7 @@ class _Commands:
             is_sent_here, self._key = True, key
             earlier = None if command == asked.request else command.arguments
             outcome = await self._tell_host({"step": "send", "arguments": earlier})
-            if self._may_linger:
-                await self._lull.wait()
+            await self._lull.wait()
             return outcome
 
         async def look_into(_command: Command, receipt: Value) -> Finding[CommandOutcome]:

@@ -17,11 +17,15 @@ class Lull:
 
     def __init__(self) -> None:
         self._ended = asyncio.Event()
+        self._ended.set()
         self._timer: asyncio.TimerHandle | None = None
 
+    def begin(self) -> None:
+        """The host has gone on from a call that has succeeded."""
+        self._ended.clear()
+        self._timer = self._timer or asyncio.get_running_loop().call_later(MAX_LULL_S, self.end)
+
     async def wait(self) -> None:
-        loop = asyncio.get_running_loop()
-        self._timer = self._timer or loop.call_later(MAX_LULL_S, self.end)
         await self._ended.wait()
 
     def end(self) -> None:
@@ -30,4 +34,3 @@ class Lull:
             self._timer.cancel()
             self._timer = None
         self._ended.set()
-        self._ended.clear()

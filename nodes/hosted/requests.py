@@ -197,6 +197,7 @@ class Requests:
             arrived.append(await self._for_host(asked, reply, response))
             if reply.succeeded and nature != "reads":
                 call.tell(arrived[0])
+                self._lull.begin()
                 await self._lull.wait()
             return reply
 
