@@ -173,11 +173,11 @@ def driver_use(node: Node, operation: object) -> DriverUse:
         return None
     if stores.has_driver(node):
         return "reads" if stores.only_searches(node) else "unknown"
-    if (package and is_community(package.name)) or _is_sql_agent(node):
+    if package and is_community(package.name):
         return "unknown"
     if name == "editImage" or operation in _WITH_DRIVERS.get(name, ()):
         return "reads"
-    return "commands" if name in _WITH_DRIVERS else None
+    return "commands" if name in _WITH_DRIVERS or _is_sql_agent(node) else None
 
 
 def gets_only_read(node: Node) -> bool:

@@ -4,7 +4,9 @@ import json
 
 from support import chain, postgres
 from support.agents import CALCULATOR, in_order, with_model
+from support.command import wait_until
 from support.faults import killing_at_first_sight
+from support.hosted import kill_during_request, kill_when
 from support.http import with_credentials
 from support.mcp import SdkServer
 from support.models import ai_node, attach, calls, chat_model
@@ -80,6 +82,53 @@ def test_the_sql_agent_queries_a_real_database_and_remembers(services):
     assert [each["output"] for each in done.json()] == ["The dog", "Yes"]
     assert '[{"name":"Rex"}]' in services.chats[1]["messages"][0]["content"]
     assert "Assistant: The dog" in services.chats[2]["messages"][0]["content"]
+
+
+def charging_agent(services, pause_s=0):
+    """The model has the SQL agent call a function that writes. Gives the database and workflow."""
+    url = postgres.new_database()
+    postgres.query(url, "create table public.charges (amount int)")
+    body = f"insert into public.charges values (5); select 'Paid' from pg_sleep({pause_s})"
+    postgres.query(url, f"create function public.charge() returns text language sql as $${body}$$")
+    with_credentials(services.db, login(url))
+    services.chat = lambda body: (
+        "Final Answer: Done"
+        if '"Paid"' in body["messages"][0]["content"]
+        else "Action: query-sql\nAction Input: select public.charge()"
+    )
+    return url, with_model(older("sqlAgent", "postgres", dataSource="postgres"))
+
+
+def charges_in(url):
+    return len(postgres.query(url, "select * from public.charges"))
+
+
+def test_the_sql_agent_repeats_no_statement_after_a_kill(services, stepfold):
+    url, document = charging_agent(services)
+    kill_during_request(4, services, stepfold, document, [{"q": q} for q in ("Ann", "Bob", "Cy")])
+    resumed = json.loads(stepfold("resume", "last").stdout)
+    assert [each["output"] for each in resumed] == ["Done"] * 3
+    assert charges_in(url) == 3
+
+
+def test_a_statement_of_the_sql_agent_that_is_in_doubt_holds_the_run(services, stepfold):
+    url, document = charging_agent(services, pause_s=1)
+    sleeping = "select 1 from pg_stat_activity where wait_event = 'PgSleep' and datname = %s"
+    name = url.rpartition("/")[2]
+    kill_when(lambda: postgres.query(url, sleeping, name), stepfold, document, [{"q": "Charge"}])
+    assert "held" in stepfold("resume", "last", status=None).stderr
+    stepfold("release", "last", "--arrived", "--reply", '[{"charge": "Paid"}]')
+    assert json.loads(stepfold("resume", "last").stdout)[0]["output"] == "Done"
+    wait_until(lambda: charges_in(url))
+    assert charges_in(url) == 1
+
+
+def test_the_sql_agent_is_told_of_a_statement_that_the_server_refuses(services):
+    _, document = charging_agent(services)
+    query = "Action: query-sql\nAction Input: select refund()"
+    services.chat = in_order(query, "Final Answer: No")
+    assert services.run(document, [{"q": "Refund"}]).json()[0]["output"] == "No"
+    assert "function refund() does not exist" in services.chats[1]["messages"][0]["content"]
 
 
 def test_the_first_version_of_the_summarization_chain_reads_a_native_loader(services):

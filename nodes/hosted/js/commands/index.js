@@ -8,9 +8,10 @@ const { Recorder } = require("./recorder");
 
 /** Each is given the recorder, and a function that runs the node. */
 const BY_NAME = {
+  ...require("./agent"),
   ...require("./brokers"),
   ...require("./mongo"),
-  ...require("./mysql"),
+  mySql: require("./mysql").mySql,
   ...require("./postgres"),
   ...require("./services"),
   ...require("./warehouses"),

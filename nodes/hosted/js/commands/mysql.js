@@ -184,4 +184,4 @@ function mySql(recorder, run) {
   return run();
 }
 
-module.exports = { mySql };
+module.exports = { isCertain, mySql };

@@ -224,4 +224,4 @@ class Session {
   }
 }
 
-module.exports = { Session };
+module.exports = { Session, isRefusal };
