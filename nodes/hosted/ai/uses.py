@@ -12,13 +12,14 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from ....engine.workflow import NodeName
-from ...sdk.call_policy import READS, CallPolicy
+from ...sdk.call_policy import READS, CallPolicy, Finding
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
-from ...sdk.values import JsonObject
+from ...sdk.values import JsonObject, Value
 from ..index import is_community
 from ..job import HostJob
 from ..one_item import OneItem
+from ..process import Questions
 from .sub_nodes import SubNodes
 
 T = TypeVar("T")
@@ -31,8 +32,15 @@ class Request(Struct, frozen=True):
     arguments: JsonObject
 
 
-WRITES = CallPolicy[Request, Any]("repeatable", identity=attrgetter("node"))
-"""The host is given the call's key, by which it makes the write safe to repeat."""
+async def _look_into(_request: Request, receipt: Value) -> Finding[bool]:
+    return "unknown" if receipt else None
+
+
+WRITES = CallPolicy[Request, bool](
+    "repeatable", attrgetter("node"), look_into=_look_into, stand_in=lambda _request, _data: True
+)
+"""The host is given the call's key, by which it makes the write safe to repeat. Where a memory does
+not allow that, the call gets a receipt before it writes, and is then not simply sent again."""
 
 
 @dataclass(frozen=True)
@@ -65,20 +73,36 @@ class Use:
             return await self.perform(method, result, arguments, is_recorded=False)
 
         async def send(request: Request, key: str) -> T:
-            return await self.perform(method, result, request.arguments | {"key": key})
+            has_begun = False
+
+            async def begin_unmarked_write(_: None) -> None:
+                nonlocal has_begun
+                if has_begun:  # the job has lost its host, and runs again in another
+                    raise NodeError("The node's host was stopped while it wrote")
+                has_begun = True
+                await host.history.keep_receipt(key, {"isUnmarked": True})
+
+            more: Questions = {"unmarkedWrite": (None, begin_unmarked_write)}
+            return await self.perform(method, result, request.arguments | {"key": key}, more)
 
         request, kind = Request(node.name, node.parameters, arguments or {}), f"sub-node {method}"
         return await host.call(self.index, kind, request, send, result, policy=policy, by=node.name)
 
     async def perform(
-        self, method: str, result: type[T], arguments: object, *, is_recorded: bool = True
+        self,
+        method: str,
+        result: type[T],
+        arguments: object,
+        more: Questions | None = None,
+        *,
+        is_recorded: bool = True,
     ) -> T:
         """Unless the caller has recorded the whole use, each of the node's requests is a call."""
         context, name = OneItem(self.context, self.index), self.context.node.name
         # After a move to another host, its requests could not be told from those of earlier uses.
         is_alone = not is_recorded and is_community(context.node.type.rpartition(".")[0])
         async with SubNodes(context) as sub_nodes:
-            job = HostJob(context, self.credential_types, sub_nodes.questions)
+            job = HostJob(context, self.credential_types, sub_nodes.questions | (more or {}))
             given = sub_nodes.given | {"kind": self.kind, "method": method, "arguments": arguments}
             given["isWithinCall"] = is_recorded
             try:

@@ -10,8 +10,8 @@ from support import chain, postgres
 from support.agents import THINK, with_model
 from support.brokers import PASSWORD
 from support.chats import CHAT, chat
-from support.hosted import free_port, redis_server
-from support.http import with_credentials
+from support.hosted import free_port, kill_during_request, redis_server
+from support.http import HANG_UP, Server, with_credentials
 from support.models import agent, ai_node, attach, calls, chat_model, in_turn, turn_of
 from support.retrieval import login
 from support.server import InProcess
@@ -97,6 +97,51 @@ def test_an_exchange_that_is_sent_again_is_stored_once(services, memory, monkeyp
     document = with_model(agent("Hi", settings={"retryOnFail": True}), memory=memory)
     assert services.run(document, saying("")).status == "success"
     assert (lost, stored(services, memory)) == ([True], [{"human": "Hi", "ai": "OK"}])
+
+
+@pytest.fixture
+def motorhead():
+    """It has no messages to give."""
+    with Server(lambda _: {}) as server:
+        yield server
+
+
+def with_motorhead(services, server, **settings):
+    fields = {"host": server.url, "apiKey": PASSWORD, "clientId": "me"}
+    memory = services.node("Memory", "memoryMotorhead", "motorheadApi", {}, 1.3, **fields)
+    return with_model(agent("Hi", settings=settings), memory=memory)
+
+
+def writes_to(server):
+    return [each.json["messages"] for each in server.requests if each.method == "POST"]
+
+
+def test_a_memory_that_keeps_no_marks_is_not_written_again_after_a_kill(
+    services, motorhead, stepfold
+):
+    # It is read once for the recall, and once more before the write.
+    kill_during_request(3, motorhead, stepfold, with_motorhead(services, motorhead), saying(""))
+    assert "held" in stepfold("resume", "last", status=None).stderr
+    stepfold("release", "last", "--arrived")
+    assert json.loads(stepfold("resume", "last").stdout) == [{"output": "OK"}]
+    assert writes_to(motorhead) == [
+        [{"role": "Human", "content": "Hi"}, {"role": "AI", "content": "OK"}]
+    ]
+
+
+def test_a_memory_that_keeps_no_marks_is_not_written_again_after_a_lost_reply(services, motorhead):
+    motorhead.script = lambda _: HANG_UP if len(motorhead.requests) == 3 else {}
+    done = services.run(with_motorhead(services, motorhead, retryOnFail=True), saying(""))
+    assert done.state.held
+    assert len(writes_to(motorhead)) == 1
+
+
+def test_a_memory_that_keeps_no_marks_is_written_after_a_kill_before_its_write(
+    services, motorhead, stepfold
+):
+    kill_during_request(2, motorhead, stepfold, with_motorhead(services, motorhead), saying(""))
+    assert json.loads(stepfold("resume", "last").stdout) == [{"output": "OK"}]
+    assert len(writes_to(motorhead)) == 1
 
 
 def test_a_server_that_cannot_be_reached_is_named(services):

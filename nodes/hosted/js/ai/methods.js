@@ -2,6 +2,7 @@
 // Each method is given that object, its arguments and the job.
 "use strict";
 
+const { ask } = require("../scope");
 const { nodeOf } = require("./attached");
 const { fromDocument, fromMessage, fromVector, schemaOf, toDocument, toMessages } = require("./values");
 
@@ -59,6 +60,9 @@ async function recall(memory, { isWhole }) {
 /** Each message is marked with the call's key, so a call that is sent again adds only the rest. */
 async function remember(memory, { messages, key }) {
   if (!hasOwnHistory(memory)) {
+    // It keeps no such mark, so it must not be sent again, by stepfold or by Motorhead's client.
+    if (key) await ask("unmarkedWrite");
+    if (memory.caller) memory.caller.maxRetries = 0;
     const last = (role) => messages.findLast((each) => each.role === role)?.text ?? "";
     await memory.saveContext({ input: last("user") }, { output: last("assistant") });
     return true;
