@@ -9,7 +9,7 @@ from msgspec import Struct
 from ...engine.events import CallStarted
 from ...engine.workflow import Node, Workflow
 from ..sdk.errors import NodeError
-from ..sdk.values import JsonObject, Value
+from ..sdk.values import JsonObject, Value, is_expression
 from ..secrets import MASK
 from .extra import require_extra
 from .postgres import connected
@@ -84,7 +84,7 @@ async def delete_rows(
 def _fixed_value(name: str, credential: JsonObject, field: str) -> Value:
     """Outside any run, there is no item to evaluate an expression for."""
     value = credential.get(field)
-    if not (isinstance(value, str) and value.startswith("=")):
+    if not is_expression(value):
         return value
     if "{{" in value:
         raise NodeError(

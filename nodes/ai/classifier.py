@@ -1,7 +1,6 @@
 from typing import Annotated, Literal
 
 from ...engine.workflow import Node, Ports
-from ..http.shown import is_expression
 from ..sdk.context import Context
 from ..sdk.each_item import error_item
 from ..sdk.errors import NodeError, UnsupportedError
@@ -10,7 +9,7 @@ from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Inside, Options, Parameters, Verbatim
 from ..sdk.paths import get_field
 from ..sdk.unfilled import UnfilledError
-from ..sdk.values import JsonObject, is_array
+from ..sdk.values import JsonObject, is_array, is_expression
 from .formats import ask_for_json, filled
 from .prompts import Pace, require_prompt
 from .schemas import object_schema

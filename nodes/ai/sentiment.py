@@ -1,5 +1,4 @@
 from ...engine.workflow import Node, Ports
-from ..http.shown import is_expression
 from ..sdk.context import Context
 from ..sdk.errors import UnsupportedError
 from ..sdk.items import Item, Outputs
@@ -7,7 +6,7 @@ from ..sdk.node_type import NodeType
 from ..sdk.parameters import Fields, Options, Parameters, Verbatim
 from ..sdk.paths import field_names, get_field
 from ..sdk.unfilled import UnfilledError
-from ..sdk.values import JsonObject, to_text
+from ..sdk.values import JsonObject, is_expression, to_text
 from .classifier import Routed, by_output, failed_item
 from .formats import ask_for_json, filled
 from .prompts import Pace, require_prompt

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 from ...engine.workflow import Node
 from ..builtin.triggers.trigger import Trigger
-from ..http.shown import is_expression
 from ..sdk.errors import UnsupportedError
 from ..sdk.node_type import Need
 from ..sdk.unfilled import unfilled
-from ..sdk.values import to_text
+from ..sdk.values import is_expression, to_text
 from .catalog import described_credential, description_of, permissions_for
 
 

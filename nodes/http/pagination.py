@@ -9,9 +9,9 @@ from msgspec import field, structs
 
 from ..sdk.context import Context
 from ..sdk.errors import NodeError
-from ..sdk.parameters import F, Fields, Inside, Parameters, Verbatim
+from ..sdk.parameters import F, Fields, Inside, Parameters, Verbatim, When
 from ..sdk.paths import get_field
-from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_truthy, to_text
+from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_expression, is_truthy, to_text
 from .addresses import parse_url
 from .calls import Caller, Pause
 from .decoding import status_error
@@ -19,25 +19,27 @@ from .encoding import headers_from, merged, with_body_fields
 from .messages import FormBody, JsonBody, Request, Response, TextBody
 from .reading_v3 import Page, limit_of, read_page
 from .settings_v3 import Reading
-from .shown import Rules, is_expression, shown
 
 MAX_PAGES = 100_000
 MAX_IDENTICAL_PAGES = 5
 
 _BY_PARAMETER = "updateAParameterInEachRequest"
+_UPDATES = When(pagination_mode=_BY_PARAMETER)
 _MAY_READ_THE_PAGE = re.compile(r"response|eval|this", re.IGNORECASE)
 
 
-class Plan(Fields, frozen=True):
+class Mode(Fields, frozen=True):
     pagination_mode: Literal["updateAParameterInEachRequest", "responseContainsNextURL"] = (
         _BY_PARAMETER
     )
+
+
+class Plan(Mode, frozen=True):
     pagination_complete_when: Literal["responseIsEmpty", "receiveSpecificStatusCodes", "other"] = (
         "responseIsEmpty"
     )
     status_codes_when_complete: str = ""
     complete_expression: Verbatim = ""
-    limit_pages_fetched: bool = False
 
 
 class Change(Fields, frozen=True):
@@ -46,15 +48,16 @@ class Change(Fields, frozen=True):
     value: Value = ""
 
 
-class NextRequest(Fields, frozen=True):
-    next_url: Value = field(default="", name="nextURL")
-    parameters: Annotated[list[Change], Inside("parameters")] = field(
+class NextRequest(Mode, frozen=True, rename={"next_url": "nextURL"}):
+    next_url: Annotated[Value, When(pagination_mode="responseContainsNextURL")] = ""
+    parameters: Annotated[list[Change], Inside("parameters"), _UPDATES] = field(
         default_factory=lambda: [Change()]
     )
 
 
 class Progress(Fields, frozen=True):
-    max_requests: int | None = 100
+    limit_pages_fetched: bool = False
+    max_requests: Annotated[int | None, When(limit_pages_fetched=True)] = 100
     request_interval: float | None = 0
 
 
@@ -62,16 +65,8 @@ class Condition(Fields, frozen=True):
     unfinished: bool = False
 
 
-_SHOWN: Rules = {
-    "nextURL": [{"paginationMode": ("responseContainsNextURL",)}],
-    "parameters": [{"paginationMode": (_BY_PARAMETER,)}],
-    "maxRequests": [{"limitPagesFetched": (True,)}],
-}
-
-
 class Pagination:
     def __init__(self, raw: JsonObject, version: float) -> None:
-        raw = shown(raw, Plan, _SHOWN)
         self._version = version
         self._plan = plan = Parameters(Plan, raw).fixed()
         self._next = Parameters(NextRequest, raw)
@@ -121,7 +116,7 @@ class Pagination:
                 "$pageCount": len(pages),
             }
             progress = await _evaluated(self._progress, context, index, variables)
-            most = progress.max_requests if self._plan.limit_pages_fetched else None
+            most = progress.max_requests if progress.limit_pages_fetched else None
             if most and len(pages) >= most:
                 return pages
             if not await self._goes_on(context, index, page, reading, variables):

@@ -11,7 +11,7 @@ from ..sdk.host import Payloads
 from ..sdk.items import Item, Outputs
 from ..sdk.json_input import MAX_JSON_BYTES, json_from
 from ..sdk.node_type import NodeType
-from ..sdk.parameters import Fields, Inside, Options, Parameters
+from ..sdk.parameters import Fields, Inside, Options, Parameters, When
 from ..sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
 from .addresses import href_of
 from .authentication import credential_type, required_fields
@@ -42,7 +42,6 @@ from .messages import (
     TextBody,
     text_limit,
 )
-from .shown import Rules, shown
 
 _WRITING_METHODS = ("PATCH", "POST", "PUT")
 _LIMITS: dict[str, Limit] = {
@@ -75,6 +74,13 @@ class RequestOptions(Options, frozen=True):
     use_query_string: bool = False
 
 
+_AS_JSON, _AS_PAIRS = When(json_parameters=True), When(json_parameters=False)
+_MAY_SEND_FILE = When(json_parameters=True, request_method=_WRITING_METHODS)
+_WRITES_JSON = When(json_parameters=True, request_method=_WRITING_METHODS, send_binary_data=False)
+_DELETES_JSON = When(json_parameters=True, request_method="DELETE")
+_SENDS_PAIRS = When(json_parameters=False, request_method=(*_WRITING_METHODS, "DELETE"))
+
+
 class Settings(Fields, frozen=True):
     request_method: str = "GET"
     url: str = ""
@@ -82,32 +88,15 @@ class Settings(Fields, frozen=True):
     response_format: Literal["json", "string", "file"] = "json"
     data_property_name: str = "data"
     json_parameters: bool = False
-    send_binary_data: bool = False
-    binary_property_name: str = "data"
-    body_parameters_json: Value = ""
-    body_parameters_ui: Pairs = []
-    header_parameters_json: Value = ""
-    header_parameters_ui: Pairs = []
-    query_parameters_json: Value = ""
-    query_parameters_ui: Pairs = []
+    send_binary_data: Annotated[bool, _MAY_SEND_FILE] = False
+    binary_property_name: Annotated[str, When(send_binary_data=True)] = "data"
+    body_parameters_json: Annotated[Value, _WRITES_JSON, _DELETES_JSON] = ""
+    body_parameters_ui: Annotated[Pairs, _SENDS_PAIRS] = []
+    header_parameters_json: Annotated[Value, _AS_JSON] = ""
+    header_parameters_ui: Annotated[Pairs, _AS_PAIRS] = []
+    query_parameters_json: Annotated[Value, _AS_JSON] = ""
+    query_parameters_ui: Annotated[Pairs, _AS_PAIRS] = []
     options: RequestOptions = RequestOptions()
-
-
-_SHOWN: Rules = {
-    "sendBinaryData": [{"jsonParameters": (True,), "requestMethod": _WRITING_METHODS}],
-    "binaryPropertyName": [{"jsonParameters": (True,), "sendBinaryData": (True,)}],
-    "bodyParametersJson": [
-        {"jsonParameters": (True,), "requestMethod": _WRITING_METHODS, "sendBinaryData": (False,)},
-        {"jsonParameters": (True,), "requestMethod": ("DELETE",)},
-    ],
-    "bodyParametersUi": [
-        {"jsonParameters": (False,), "requestMethod": (*_WRITING_METHODS, "DELETE")}
-    ],
-    "headerParametersJson": [{"jsonParameters": (True,)}],
-    "headerParametersUi": [{"jsonParameters": (False,)}],
-    "queryParametersJson": [{"jsonParameters": (True,)}],
-    "queryParametersUi": [{"jsonParameters": (False,)}],
-}
 
 
 class EarlyHttpRequest(NodeType):
@@ -120,7 +109,7 @@ class EarlyHttpRequest(NodeType):
         super().__init__(node)
         self.credential_type = credential_type(node.parameters)
         self.required_fields = required_fields(node.parameters)
-        self._settings = Parameters(Settings, shown(node.parameters, Settings, _SHOWN))
+        self._settings = Parameters(Settings, node.parameters)
 
     async def run(self, context: Context) -> Outputs:
         """Only a request fails its item alone. Bad parameters or a bad reply fail the node."""

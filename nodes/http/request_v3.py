@@ -21,7 +21,7 @@ from .messages import Response
 from .pagination import Pagination
 from .reading_v3 import Page, items_of, limit_of, read_page
 from .room import rough_size
-from .settings_v3 import Batch, Batching, Reading, Settings, shown_parameters
+from .settings_v3 import Batch, Batching, Reading, Settings
 
 NO_BATCHES = Batch(batch_interval=0)
 
@@ -39,7 +39,7 @@ class HttpRequest(NodeType):
             raise UnsupportedError("client certificates (httpSslAuth) are not supported")
         self.credential_type = credential_type(raw)
         self.required_fields = required_fields(raw)
-        self._settings = Parameters(Settings, shown_parameters(raw))
+        self._settings = Parameters(Settings, raw)
         self._batching = Parameters(Batching, get_field(raw, "options.batching") or {})
         self._reading = Parameters(Reading, get_field(raw, "options.response.response") or {})
         paging = get_field(raw, "options.pagination.pagination")

@@ -4,10 +4,9 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import field
 
-from ..sdk.parameters import Fields, Inside, Options, Verbatim
-from ..sdk.values import JsonObject, Value
+from ..sdk.parameters import Fields, Inside, Options, Verbatim, When
+from ..sdk.values import Value
 from .messages import DEFAULT_MAX_REDIRECTS, ArrayFormat
-from .shown import Conditions, Rules, shown
 
 ResponseFormat = Literal["autodetect", "json", "text", "file"]
 
@@ -20,10 +19,7 @@ class Pair(Fields, frozen=True):
 
 
 Pairs = Annotated[list[Pair], Inside("parameters")]
-
-
-def _one_blank_pair() -> list[Pair]:
-    return [Pair()]
+_ONE_BLANK_PAIR: list[Pair] = field(default_factory=lambda: [Pair()])
 
 
 class Redirects(Fields, frozen=True):
@@ -62,27 +58,37 @@ class RequestOptions(Options, frozen=True):
     pagination: Verbatim = None
 
 
+_QUERY_PAIRS = When(send_query=True, specify_query="keypair")
+_HEADER_PAIRS = When(send_headers=True, specify_headers="keypair")
+_IN_FIELDS = ("json", "form-urlencoded")
+_BODY_PAIRS = When(send_body=True, content_type=_IN_FIELDS, specify_body="keypair")
+_JSON_BODY = When(send_body=True, content_type="json", specify_body="json")
+_TEXT_BODY = When(send_body=True, content_type=_IN_FIELDS, specify_body="string")
+_MULTIPART = When(send_body=True, content_type="multipart-form-data")
+_RAW = When(send_body=True, content_type="raw")
+
+
 class Settings(Fields, frozen=True):
     method: str = "GET"
     url: str = ""
     send_query: bool = False
     specify_query: Literal["keypair", "json"] = "keypair"
-    query_parameters: Pairs = field(default_factory=_one_blank_pair)
-    json_query: Value = ""
+    query_parameters: Annotated[Pairs, _QUERY_PAIRS] = _ONE_BLANK_PAIR
+    json_query: Annotated[Value, When(send_query=True, specify_query="json")] = ""
     send_headers: bool = False
     specify_headers: Literal["keypair", "json"] = "keypair"
-    header_parameters: Pairs = field(default_factory=_one_blank_pair)
-    json_headers: Value = ""
+    header_parameters: Annotated[Pairs, _HEADER_PAIRS] = _ONE_BLANK_PAIR
+    json_headers: Annotated[Value, When(send_headers=True, specify_headers="json")] = ""
     send_body: bool = False
     content_type: Literal["json", "form-urlencoded", "multipart-form-data", "binaryData", "raw"] = (
         "json"
     )
     specify_body: Literal["keypair", "json", "string"] = "keypair"
-    body_parameters: Pairs = field(default_factory=_one_blank_pair)
-    json_body: Value = ""
-    body: Value = ""
-    raw_content_type: str = ""
-    input_data_field_name: str = ""
+    body_parameters: Annotated[Pairs, _BODY_PAIRS, _MULTIPART] = _ONE_BLANK_PAIR
+    json_body: Annotated[Value, _JSON_BODY] = ""
+    body: Annotated[Value, _TEXT_BODY, _RAW] = ""
+    raw_content_type: Annotated[str, _RAW] = ""
+    input_data_field_name: Annotated[str, When(send_body=True, content_type="binaryData")] = ""
     options: RequestOptions = RequestOptions()
 
 
@@ -93,25 +99,3 @@ class Batch(Fields, frozen=True):
 
 class Batching(Fields, frozen=True):
     batch: Batch | None = None
-
-
-def shown_parameters(raw: JsonObject) -> JsonObject:
-    query: Conditions = {"sendQuery": (True,)}
-    headers: Conditions = {"sendHeaders": (True,)}
-    body: Conditions = {"sendBody": (True,)}
-    in_fields: Conditions = {**body, "contentType": ("json", "form-urlencoded")}
-    rules: Rules = {
-        "queryParameters": [{**query, "specifyQuery": ("keypair",)}],
-        "jsonQuery": [{**query, "specifyQuery": ("json",)}],
-        "headerParameters": [{**headers, "specifyHeaders": ("keypair",)}],
-        "jsonHeaders": [{**headers, "specifyHeaders": ("json",)}],
-        "bodyParameters": [
-            {**in_fields, "specifyBody": ("keypair",)},
-            {**body, "contentType": ("multipart-form-data",)},
-        ],
-        "jsonBody": [{**body, "contentType": ("json",), "specifyBody": ("json",)}],
-        "body": [{**in_fields, "specifyBody": ("string",)}, {**body, "contentType": ("raw",)}],
-        "rawContentType": [{**body, "contentType": ("raw",)}],
-        "inputDataFieldName": [{**body, "contentType": ("binaryData",)}],
-    }
-    return shown(raw, Settings, rules)

@@ -10,10 +10,13 @@ A field's type says how its value is converted, from the file or from an express
     X | None                 None for a missing value
     Value                    not at all, with any expressions inside it evaluated
     Verbatim                 not at all, and never evaluated
+
+Files keep the values of parameters that the editor no longer shows, and those count for nothing.
+So a field that is shown only for some choices says which, as in `Annotated[X, When(mode="raw")]`.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cache
 from typing import (
     Annotated,
@@ -36,6 +39,7 @@ from .values import (
     JsonObject,
     Value,
     is_array,
+    is_expression,
     is_nullish,
     is_object,
     is_truthy,
@@ -51,6 +55,33 @@ class Inside(NamedTuple):
     """n8n wraps a list or a group of fields in an object with one key, as in `{"values": []}`."""
 
     key: str
+
+
+class When:
+    """A case in which a field is shown: each of those other fields has that value, or one of them.
+
+    A field may have several cases. In none of them, it has its default, and is not evaluated. If a
+    choice is an expression, the field is evaluated, but its error counts only in one of its cases.
+    """
+
+    def __init__(self, **choices: "str | bool | tuple[str, ...] | Except") -> None:
+        self.choices: dict[str, Container[Value]] = {
+            name: (each,) if isinstance(each, str | bool) else each
+            for name, each in choices.items()
+        }
+
+    def allows(self, name: str, value: Value) -> bool:
+        return type(value) is _Pending or value in self.choices[name]
+
+
+class Except:
+    """For `When`: any value but those."""
+
+    def __init__(self, *values: str) -> None:
+        self._values = values
+
+    def __contains__(self, value: Value) -> bool:
+        return value not in self._values
 
 
 class Fields(Struct, frozen=True, rename="camel", gc=False):
@@ -131,7 +162,7 @@ class Parameters(Generic[F]):
 def fixed_choice(raw: JsonObject, name: str, default: str, choices: Iterable[str]) -> str:
     """A parameter that says what the node does, and so must be known before the run."""
     given = raw.get(name, default)
-    if isinstance(given, str) and given.startswith("="):
+    if is_expression(given):
         raise UnsupportedError(_NOT_FIXED)
     return _EVALUATED.choice((default, *choices), given, name)
 
@@ -180,9 +211,23 @@ def _failing(message: str) -> _Pending:
     return _Pending(fail)
 
 
+class _Field(NamedTuple):
+    name: str
+    type: Any
+    default: Any
+    cases: list[When]
+
+
 @cache
-def _fields(shape: type[Fields]) -> dict[str, structs.FieldInfo]:
-    return {field.encode_name: field for field in structs.fields(shape)}
+def _fields(shape: type[Fields]) -> dict[str, _Field]:
+    fields: dict[str, _Field] = {}
+    for field in structs.fields(shape):
+        kind = field.type
+        bare, *notes = get_args(kind) if get_origin(kind) is Annotated else [kind]
+        if cases := [note for note in notes if isinstance(note, When)]:
+            kind = bare if notes[0] in cases else Annotated[bare, notes[0]]
+        fields[field.encode_name] = _Field(field.name, kind, field.default, cases)
+    return fields
 
 
 def _is_wrapped(kind: Any) -> bool:
@@ -198,7 +243,7 @@ class _Planner:
     def plan(self, kind: Any, raw: Value, path: str) -> Any:
         if kind is Verbatim:
             return raw
-        if self._templates is not None and isinstance(raw, str) and raw.startswith("="):
+        if self._templates is not None and is_expression(raw):
             self._templates.append(Template(raw[1:]))
             return self._expression(kind, len(self._templates) - 1, path)
         if kind is Any:
@@ -265,14 +310,38 @@ class _Planner:
         if not is_object(raw):
             return _failing(f"The parameter {path} must be an object") if raw else shape()
         fields = _fields(shape)
-        parts: dict[str, Any] = {}
+        parts, prefix = structs.asdict(shape()), f"{path}." if path else ""
         for key, value in raw.items():
-            inner = f"{path}.{key}" if path else key
-            if key in fields:
-                parts[fields[key].name] = self.plan(fields[key].type, value, inner)
-            elif issubclass(shape, Options) and key not in shape.ignored:
-                raise UnsupportedError(f"the option {inner} is not supported")
-        return _assemble(list(structs.astuple(shape(**parts))), shape)
+            if key in fields and not fields[key].cases:
+                parts[fields[key].name] = self.plan(fields[key].type, value, prefix + key)
+            elif key not in fields and issubclass(shape, Options) and key not in shape.ignored:
+                raise UnsupportedError(f"the option {prefix}{key} is not supported")
+        for key, field in fields.items():
+            if field.cases and key in raw:
+                parts[field.name] = self._if_shown(field, parts.copy(), raw[key], prefix + key)
+        return _assemble([*parts.values()], shape)
+
+    def _if_shown(self, field: _Field, parts: dict[str, Any], raw: Value, path: str) -> Any:
+        """`parts` has the plans of the choices, and the field's default."""
+
+        def is_shown(value_of: Callable[[Any], Value]) -> bool:
+            return any(
+                all(case.allows(name, value_of(parts[name])) for name in case.choices)
+                for case in field.cases
+            )
+
+        def fill(row: Row) -> Any:
+            try:
+                return plan.fill(row)
+            except NodeError:
+                if is_shown(lambda choice: _fill(choice, row)):
+                    raise
+                return parts[field.name]
+
+        if not is_shown(lambda choice: choice):
+            return parts[field.name]
+        plan = self.plan(field.type, raw, path)
+        return _Pending(fill) if type(plan) is _Pending else plan
 
 
 _EVALUATED = _Planner(None)

@@ -49,6 +49,10 @@ def is_number(value: Value) -> TypeGuard[int | float]:
     return type(value) in (int, float)
 
 
+def is_expression(parameter: Value) -> TypeGuard[str]:
+    return isinstance(parameter, str) and parameter.startswith("=")
+
+
 def is_nullish(value: Value) -> bool:
     return value is None or value is UNDEFINED
 

@@ -3,7 +3,15 @@ from typing import Annotated, Literal
 import pytest
 
 from stepfold.nodes.sdk.errors import UnsupportedError
-from stepfold.nodes.sdk.parameters import Fields, Inside, Options, Parameters, Verbatim
+from stepfold.nodes.sdk.parameters import (
+    Except,
+    Fields,
+    Inside,
+    Options,
+    Parameters,
+    Verbatim,
+    When,
+)
 from support import node, run_node, setter
 
 
@@ -61,6 +69,35 @@ def test_a_choice_from_an_expression_is_checked_when_the_node_runs():
     sort = node("Sort", "sort", 1, {"type": "={{ $json.how }}"})
     assert run_node(sort, [{"how": "random"}]).status == "success"
     assert "type 'best'" in run_node(sort, [{"how": "best"}]).error
+
+
+class Choosing(Fields, frozen=True):
+    mode: str = "plain"
+    is_on: Annotated[bool, When(mode=Except("plain"))] = False
+    sizes: Annotated[list[int], Inside("values"), When(is_on=True), When(mode=("x", "y"))] = []
+
+
+STALE = "={{ nothing.there }}"
+
+
+@pytest.mark.parametrize(
+    ("raw", "read"),
+    [
+        ({"isOn": True, "sizes": STALE}, Choosing()),
+        ({"sizes": STALE, "mode": "other"}, Choosing("other")),
+        ({"sizes": {"values": [1]}, "isOn": 1, "mode": "other"}, Choosing("other", True, [1])),
+        ({"sizes": {"values": [1]}, "mode": "y"}, Choosing("y", False, [1])),
+    ],
+)
+def test_a_field_counts_only_in_the_cases_in_which_it_is_shown(raw, read):
+    assert Parameters(Choosing, raw).fixed() == read
+
+
+def test_a_field_that_an_expression_has_not_chosen_cannot_fail_its_node():
+    parameters = {"type": "={{ $json.how }}", "sortFieldsUi": "={{ $json.fields }}"}
+    sort = node("Sort", "sort", 1, parameters)
+    assert run_node(sort, [{"how": "random", "fields": 3}]).status == "success"
+    assert "must be an object" in run_node(sort, [{"how": "simple", "fields": 3}]).error
 
 
 NUMBERS = [{"n": "1"}, {"n": "two"}, {"n": "3"}]

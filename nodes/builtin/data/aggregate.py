@@ -4,15 +4,14 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import File, Item, Link, Outputs
-from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Inside, Parameters
+from ...sdk.parameters import Fields, Inside, When
 from ...sdk.paths import field_names, set_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish
-from .whole_list import PathOptions, column, without_hidden
+from ..configured import Configured
+from .whole_list import PathOptions, column
 
 
 class AggregateOptions(PathOptions, frozen=True):
@@ -33,27 +32,25 @@ class Field(Fields, frozen=True):
         return self.field_to_aggregate.rpartition(".")[2] if dotted else self.field_to_aggregate
 
 
-class Mode(Fields, frozen=True):
+BY_FIELD = When(aggregate="aggregateIndividualFields")
+WHOLE_ITEMS = When(aggregate="aggregateAllItemData")
+
+
+class AggregateSettings(Fields, frozen=True):
     aggregate: Literal["aggregateIndividualFields", "aggregateAllItemData"] = (
         "aggregateIndividualFields"
     )
-
-
-class ByField(Fields, frozen=True):
-    fields_to_aggregate: Annotated[list[Field], Inside("fieldToAggregate")] = msgspec.field(
-        default_factory=lambda: [Field()]
+    fields_to_aggregate: Annotated[list[Field], Inside("fieldToAggregate"), BY_FIELD] = (
+        msgspec.field(default_factory=lambda: [Field()])
     )
+    destination_field_name: Annotated[str, WHOLE_ITEMS] = "data"
+    include: Annotated[str, WHOLE_ITEMS] = "allFields"
+    fields_to_include: Annotated[Value, When(include="specifiedFields")] = ""
+    fields_to_exclude: Annotated[Value, When(include="allFieldsExcept")] = ""
     options: AggregateOptions = AggregateOptions()
 
 
-class WholeItems(Fields, frozen=True):
-    destination_field_name: str = "data"
-    fields_to_include: Value = ""
-    fields_to_exclude: Value = ""
-    options: AggregateOptions = AggregateOptions()
-
-
-class Aggregate(NodeType):
+class Aggregate(Configured[AggregateSettings]):
     """Makes one item of all: a list for each chosen field, or one list of the whole items.
 
     Two fields that would have the same name in the result are an error.
@@ -62,27 +59,15 @@ class Aggregate(NodeType):
     title = "Aggregate"
     versions = (1,)
     only_computes = True
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        shown = without_hidden(
-            node.parameters,
-            "include",
-            fieldsToInclude="specifiedFields",
-            fieldsToExclude="allFieldsExcept",
-        )
-        self._mode = Parameters(Mode, shown)
-        self._by_field = Parameters(ByField, shown)
-        self._whole_items = Parameters(WholeItems, shown)
+    shape = AggregateSettings
 
     async def run(self, context: Context) -> Outputs:
-        items = context.items
-        if (await self._mode.for_item(context)).aggregate == "aggregateAllItemData":
-            whole_items = await self._whole_items.for_item(context)
-            return [[self.gather_items(items, whole_items)]]
-        return [[self.gather_fields(items, await self._by_field.for_item(context))]]
+        settings = await self.parameters.for_item(context)
+        if settings.aggregate == "aggregateAllItemData":
+            return [[self.gather_items(context.items, settings)]]
+        return [[self.gather_fields(context.items, settings)]]
 
-    def gather_fields(self, items: list[Item], settings: ByField) -> Item:
+    def gather_fields(self, items: list[Item], settings: AggregateSettings) -> Item:
         options = settings.options
         if not (fields := settings.fields_to_aggregate):
             raise NodeError("Name a field to aggregate")
@@ -101,7 +86,7 @@ class Aggregate(NodeType):
             set_field(data, name, values, options.dotted)
         return _made_from(items, range(len(items)), data, options)
 
-    def gather_items(self, items: list[Item], settings: WholeItems) -> Item:
+    def gather_items(self, items: list[Item], settings: AggregateSettings) -> Item:
         included = set(field_names(settings.fields_to_include))
         excluded = set(field_names(settings.fields_to_exclude))
         rows = {index: item.json for index, item in enumerate(items)}

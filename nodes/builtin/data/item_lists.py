@@ -12,7 +12,7 @@ from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import fixed_choice
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object, to_text
-from .aggregate import Aggregate, ByField, WholeItems
+from .aggregate import Aggregate, AggregateSettings
 from .aggregations import Aggregation, as_scalar, numbers_among
 from .limit import Limit
 from .repeated_items import RepeatedItems
@@ -58,7 +58,7 @@ class SplitOutItems(SplitOut):
 
 
 class ConcatenateItems(Aggregate):
-    def gather_fields(self, items: list[Item], settings: ByField) -> Item:
+    def gather_fields(self, items: list[Item], settings: AggregateSettings) -> Item:
         options = settings.options
         if self.node.version < 2.1:
             for field in settings.fields_to_aggregate:
@@ -68,7 +68,7 @@ class ConcatenateItems(Aggregate):
                     require_field(name, column(items, name, options.dotted))
         return super().gather_fields(items, settings)
 
-    def gather_items(self, items: list[Item], settings: WholeItems) -> Item:
+    def gather_items(self, items: list[Item], settings: AggregateSettings) -> Item:
         gathered = super().gather_items(items, settings)
         return Item(gathered.json) if self.node.version < 2 else gathered
 

@@ -1,15 +1,15 @@
 """Finds the items that repeat an earlier one of the same input."""
 
 from collections.abc import Hashable, Iterable, Iterator
-from typing import Literal
+from typing import Annotated, Literal
 
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Except, Fields, Parameters, When
 from ...sdk.paths import field_names, get_field, js_key_order, set_field, value_key
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_number, is_object
-from .whole_list import PathOptions, column, without_hidden
+from .whole_list import PathOptions, column
 
 Mixing = Literal["nothing", "nulls", "anything"]
 """What a compared field may hold besides values of one type."""
@@ -23,19 +23,14 @@ class CompareOptions(PathOptions, frozen=True):
 
 class Settings(Fields, frozen=True):
     compare: Literal["allFields", "allFieldsExcept", "selectedFields"] = "allFields"
-    fields_to_exclude: Value = ""
-    fields_to_compare: Value = ""
-    options: CompareOptions = CompareOptions()
+    fields_to_exclude: Annotated[Value, When(compare="allFieldsExcept")] = ""
+    fields_to_compare: Annotated[Value, When(compare="selectedFields")] = ""
+    options: Annotated[CompareOptions, When(compare=Except("allFields"))] = CompareOptions()
 
 
 class RepeatedItems:
     def __init__(self, raw: JsonObject, mixing: Mixing) -> None:
-        shown = without_hidden(
-            raw, "compare", fieldsToExclude="allFieldsExcept", fieldsToCompare="selectedFields"
-        )
-        if raw.get("compare", "allFields") == "allFields":
-            shown = {}  # Comparing all fields has no options.
-        self._settings = Parameters(Settings, shown)
+        self._settings = Parameters(Settings, raw)
         self._mixing = mixing
 
     async def run(self, context: Context) -> Outputs:

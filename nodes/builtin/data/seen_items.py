@@ -4,7 +4,7 @@ import math
 from base64 import b64encode
 from collections.abc import Sequence
 from hashlib import blake2b, md5
-from typing import Literal
+from typing import Annotated, Literal
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
@@ -12,11 +12,10 @@ from ...sdk.conversion import describe, json_text, number_of, plain
 from ...sdk.errors import NodeError
 from ...sdk.host import Shared
 from ...sdk.items import Item, Outputs
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options, Parameters, When
 from ...sdk.paths import js_key_order
 from ...sdk.values import Value, is_nullish, to_number, to_text
 from ..flow.questions import Questions
-from .whole_list import without_hidden
 
 NEW_VALUES = "removeItemsWithAlreadySeenKeyValues"
 HIGHER_NUMBERS = "removeItemsUpToStoredIncrementalKey"
@@ -43,9 +42,10 @@ class Settings(Fields, frozen=True):
 
 
 class Values(Fields, frozen=True):
-    dedupe_value: Value = ""
-    incremental_dedupe_value: Value = ""
-    date_dedupe_value: Value = ""
+    logic: str = NEW_VALUES
+    dedupe_value: Annotated[Value, When(logic=NEW_VALUES)] = ""
+    incremental_dedupe_value: Annotated[Value, When(logic=HIGHER_NUMBERS)] = ""
+    date_dedupe_value: Annotated[Value, When(logic=LATER_DATES)] = ""
 
 
 class Clearing(Fields, frozen=True):
@@ -90,14 +90,7 @@ class SeenItems:
     def __init__(self, node: Node) -> None:
         raw = node.parameters
         self._settings = Parameters(Settings, raw)
-        shown = without_hidden(
-            {"logic": NEW_VALUES} | raw,
-            "logic",
-            dedupeValue=NEW_VALUES,
-            incrementalDedupeValue=HIGHER_NUMBERS,
-            dateDedupeValue=LATER_DATES,
-        )
-        self._values = Parameters(Values, shown)
+        self._values = Parameters(Values, raw)
         self._has_value = bool(raw.get("dedupeValue"))
 
     async def run(self, context: Context) -> Outputs:

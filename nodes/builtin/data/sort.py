@@ -4,15 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from ....engine.workflow import Node
 from ...sandbox import sort_with
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Inside, Parameters
+from ...sdk.parameters import Fields, Inside, When
 from ...sdk.paths import get_field, value_key
 from ...sdk.values import Value, in_order, is_number, text_order
+from ..configured import Configured
 from .whole_list import PathOptions, column, require_field
 
 SORTED_AT_ONCE = 20_000
@@ -20,26 +19,20 @@ SORTED_AT_ONCE = 20_000
 _RETURN = re.compile(r"\breturn\b")
 
 
-class Kind(Fields, frozen=True):
-    type: Literal["simple", "random", "code"] = "simple"
-
-
 class SortField(Fields, frozen=True):
     field_name: str = ""
     order: str = "ascending"
 
 
-class ByFields(Fields, frozen=True):
-    sort_fields_ui: Annotated[list[SortField], Inside("sortField")] = []
-    options: PathOptions = PathOptions()
-
-
-class ByCode(Fields, frozen=True):
-    code: str | None = None
+class Settings(Fields, frozen=True):
+    type: Literal["simple", "random", "code"] = "simple"
+    sort_fields_ui: Annotated[list[SortField], Inside("sortField"), When(type="simple")] = []
+    options: Annotated[PathOptions, When(type="simple")] = PathOptions()
+    code: Annotated[str | None, When(type="code")] = None
     """None for the editor's sample, which sorts by the field `myField`."""
 
 
-class Sort(NodeType):
+class Sort(Configured[Settings]):
     """Orders items by fields (ignoring case), at random, or by a JavaScript comparison.
 
     Text is ordered by character code, so "10" comes before "9". A comparison gets the items `a`
@@ -50,22 +43,17 @@ class Sort(NodeType):
     title = "Sort"
     versions = (1,)
     only_computes = True
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._kind = Parameters(Kind, node.parameters)
-        self._by_fields = Parameters(ByFields, node.parameters)
-        self._by_code = Parameters(ByCode, node.parameters)
+    shape = Settings
 
     async def run(self, context: Context) -> Outputs:
-        items = context.items
-        match (await self._kind.for_item(context)).type:
+        settings = await self.parameters.for_item(context)
+        match settings.type:
             case "simple":
-                return [_by_fields(items, await self._by_fields.for_item(context))]
+                return [_by_fields(context.items, settings)]
             case "random":
-                return [_shuffled(items, context.host.seed)]
+                return [_shuffled(context.items, context.host.seed)]
             case "code":
-                return [await _by_code(context, (await self._by_code.for_item(context)).code)]
+                return [await _by_code(context, settings.code)]
 
 
 def _shuffled(items: list[Item], seed: str) -> list[Item]:
@@ -82,7 +70,7 @@ async def _by_code(context: Context, code: str | None) -> list[Item]:
     return [items[index] for index in order]
 
 
-def _by_fields(items: list[Item], settings: ByFields) -> list[Item]:
+def _by_fields(items: list[Item], settings: Settings) -> list[Item]:
     if not (fields := settings.sort_fields_ui):
         raise NodeError("Name a field to sort by")
     columns: list[Sequence[float | _Mixed]] = []

@@ -1,18 +1,18 @@
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
+from typing import Annotated
 
 import msgspec
 
-from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.limits import check_fields
-from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, When
 from ...sdk.paths import field_names, get_field, js_key_order, remove_field
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_object
-from .whole_list import PathOptions, without_hidden
+from ..configured import Configured
+from .whole_list import PathOptions
 
 
 class SplitOptions(PathOptions, frozen=True):
@@ -24,11 +24,11 @@ class Settings(Fields, frozen=True):
     field_to_split_out: Value = ""
     include: str = "noOtherFields"
     """Or `allOtherFields` or `selectedOtherFields`. By any other, elements stay in their field."""
-    fields_to_include: Value = ""
+    fields_to_include: Annotated[Value, When(include="selectedOtherFields")] = ""
     options: SplitOptions = SplitOptions()
 
 
-class SplitOut(NodeType):
+class SplitOut(Configured[Settings]):
     """Makes an item of each element of a list, of each value of an object, or of each file.
 
     Several fields are split side by side: the nth item has the nth element of each. The field
@@ -40,17 +40,13 @@ class SplitOut(NodeType):
     versions = (1,)
     required_fields = ("fieldToSplitOut",)
     only_computes = True
+    shape = Settings
 
     files_field: str | None = "$binary"
     """The name that stands for an item's files."""
 
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        shown = without_hidden(node.parameters, "include", fieldsToInclude="selectedOtherFields")
-        self._settings = Parameters(Settings, shown)
-
     async def run(self, context: Context) -> Outputs:
-        settings_of = await self._settings.for_items(context, range(context.count))
+        settings_of = await self.parameters.for_items(context, range(context.count))
         return [self._split_all(context.items, settings_of)]
 
     def names(self, given: Value) -> list[str]:

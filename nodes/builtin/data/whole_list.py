@@ -6,7 +6,7 @@ from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.parameters import Options
 from ...sdk.paths import get_field
-from ...sdk.values import UNDEFINED, JsonObject, Value
+from ...sdk.values import UNDEFINED, Value
 
 
 class PathOptions(Options, frozen=True):
@@ -15,14 +15,6 @@ class PathOptions(Options, frozen=True):
     @property
     def dotted(self) -> bool:
         return not self.disable_dot_notation
-
-
-def without_hidden(raw: JsonObject, choice: str, **shown_for: str) -> JsonObject:
-    """Drops each parameter that belongs to another value of `choice`, as the editor hides it."""
-    chosen = raw.get(choice)
-    if isinstance(chosen, str) and chosen.startswith("="):
-        return raw
-    return {name: value for name, value in raw.items() if shown_for.get(name, chosen) == chosen}
 
 
 def column(items: Sequence[Item], field: str, dotted: bool) -> list[Value]:

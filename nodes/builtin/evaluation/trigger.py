@@ -1,16 +1,17 @@
 from collections.abc import Iterable
+from typing import Annotated
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need
-from ...sdk.parameters import Parameters
+from ...sdk.parameters import Parameters, When
 from ...sdk.values import JsonObject, is_number
 from ..tables.filters import condition, joined
 from ..tables.locator import table_needs
 from ..tables.table import MAX_ROWS
-from ..tables.visit import Selecting, Visit, with_shown_conditions
+from ..tables.visit import Conditions, Selecting, Visit
 from ..triggers.trigger import Trigger
 
 ROWS_LEFT = "_rowsLeft"
@@ -18,6 +19,8 @@ USUAL_MAX_ROWS = 1000
 
 
 class _Settings(Selecting, frozen=True):
+    filter_rows: bool = False
+    filters: Annotated[Conditions, When(filter_rows=True)] = []
     limit_rows: bool = False
     max_rows: int = 10
 
@@ -34,8 +37,7 @@ class EvaluationTrigger(Trigger):
         raw = node.parameters
         usual_source = "dataTable" if node.version >= 4.7 else "googleSheets"
         self._reads_table = raw.get("source", usual_source) == "dataTable"
-        shown = with_shown_conditions(raw) if raw.get("filterRows") else raw | {"filters": None}
-        self._settings = Parameters(_Settings, shown)
+        self._settings = Parameters(_Settings, raw)
 
     def needs(self) -> Iterable[Need]:
         return table_needs(self.node) if self._reads_table else ()

@@ -10,7 +10,7 @@ from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import NodeType
 from ...sdk.parameters import Parameters
-from .comparisons import Comparisons, without_unused
+from .comparisons import Comparisons
 from .conditions import Conditions, combined
 from .questions import Questions
 from .routing import Routed, Rules, route
@@ -52,10 +52,8 @@ class Branch(NodeType):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        if node.version == 1:
-            self._rules = Parameters[Rules](self.first_rules, without_unused(node.parameters))
-        else:
-            self._rules = Parameters[Rules](TypedRules, node.parameters)
+        rules = self.first_rules if node.version == 1 else TypedRules
+        self._rules = Parameters[Rules](rules, node.parameters)
 
     async def run(self, context: Context) -> Outputs:
         failed = fail_node if self.node.version == 1 else self._failed

@@ -4,11 +4,11 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from ...sdk.conversion import describe, number_of, plain
 from ...sdk.errors import NodeError
-from ...sdk.parameters import Fields
+from ...sdk.parameters import Except, Fields, When
 from ...sdk.values import (
     Moment,
     Value,
@@ -90,6 +90,9 @@ def _millis(value: Value, questions: Questions) -> float:
     raise NodeError(f"A condition needs a date, but got {describe(value)}")
 
 
+SecondValue = Annotated[Value, When(operation=Except("isEmpty", "isNotEmpty"))]
+
+
 class Comparison(Fields, frozen=True):
     """Each data type has a subclass, for its defaults."""
 
@@ -97,7 +100,7 @@ class Comparison(Fields, frozen=True):
 
     value1: Value = ""
     operation: str = "equal"
-    value2: Value = ""
+    value2: SecondValue = ""
     output: Value = 0
     """Where Switch 1 sends an item that passes."""
 
@@ -117,7 +120,7 @@ class Comparison(Fields, frozen=True):
 
 class OfBooleans(Comparison, frozen=True):
     value1: Value = False
-    value2: Value = False
+    value2: SecondValue = False
 
 
 class OfDates(Comparison, frozen=True):
@@ -129,17 +132,7 @@ class OfDates(Comparison, frozen=True):
 class OfNumbers(Comparison, frozen=True):
     value1: Value = 0
     operation: str = "smaller"
-    value2: Value = 0
-
-
-def without_unused(raw: Value) -> Value:
-    """The editor hides the second value of `isEmpty`, so it may hold a stale expression."""
-    if is_array(raw):
-        return [*map(without_unused, raw)]
-    if not is_object(raw):
-        return raw
-    unused = "value2" if raw.get("operation") in ("isEmpty", "isNotEmpty") else None
-    return {name: without_unused(each) for name, each in raw.items() if name != unused}
+    value2: SecondValue = 0
 
 
 class Comparisons(Fields, frozen=True):

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from ....engine.data import Millis
@@ -11,7 +11,7 @@ from ...sandbox import call_trusted
 from ...sdk.context import Context
 from ...sdk.conversion import describe
 from ...sdk.errors import NodeError
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, Parameters, When
 from ...sdk.values import Moment, Value, is_nullish, to_text
 from ..tables.dates import readings
 from .questions import SCRIPT
@@ -79,31 +79,26 @@ def _readings(text: str, zone: str) -> list[Millis]:
     return list(dict.fromkeys(readings(text, ZoneInfo(zone)).values()))
 
 
-class Choice(Fields, frozen=True):
+_AFTER_INTERVAL = When(limit_wait_time=True, limit_type="afterTimeInterval")
+_AT_TIME = When(limit_wait_time=True, limit_type="atSpecifiedTime")
+
+
+class _Limit(Fields, frozen=True):
     limit_wait_time: bool = False
     limit_type: Literal["afterTimeInterval", "atSpecifiedTime"] = "afterTimeInterval"
-
-
-class Interval(Fields, frozen=True):
-    resume_amount: float = 1
-    resume_unit: Unit = "hours"
-
-
-class SpecificTime(Fields, frozen=True):
-    max_date_and_time: Value = ""
+    resume_amount: Annotated[float, _AFTER_INTERVAL] = 1
+    resume_unit: Annotated[Unit, _AFTER_INTERVAL] = "hours"
+    max_date_and_time: Annotated[Value, _AT_TIME] = ""
 
 
 class TimeLimit:
     def __init__(self, node: Node) -> None:
-        self._choice = Parameters(Choice, node.parameters)
-        self._interval = Parameters(Interval, node.parameters)
-        self._time = Parameters(SpecificTime, node.parameters)
+        self._limit = Parameters(_Limit, node.parameters)
 
     async def due(self, context: Context) -> Millis | None:
-        choice = await self._choice.for_item(context)
-        if not choice.limit_wait_time:
+        limit = await self._limit.for_item(context)
+        if not limit.limit_wait_time:
             return None
-        if choice.limit_type == "atSpecifiedTime":
-            return await moment(context, (await self._time.for_item(context)).max_date_and_time)
-        interval = await self._interval.for_item(context)
-        return context.host.now() + duration_ms(interval.resume_amount, interval.resume_unit)
+        if limit.limit_type == "atSpecifiedTime":
+            return await moment(context, limit.max_date_and_time)
+        return context.host.now() + duration_ms(limit.resume_amount, limit.resume_unit)

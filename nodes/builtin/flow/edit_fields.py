@@ -1,5 +1,5 @@
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
@@ -8,7 +8,7 @@ from ...sdk.each_item import each_item
 from ...sdk.errors import NodeError
 from ...sdk.items import File, Item, Outputs
 from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Options, Parameters, fixed_choice
+from ...sdk.parameters import Fields, Options, Parameters, When, fixed_choice
 from ...sdk.paths import field_names, get_field, remove_field, set_field
 from ...sdk.values import (
     UNDEFINED,
@@ -25,6 +25,7 @@ from .json_template import Spliced, read_object, split
 
 DEFAULT_JSON = '{"my_field_1": "value", "my_field_2": 1}'
 DEFAULT_VALUES = {"booleanValue": "true", "objectValue": "={}"}
+_OF_OTHER_FIELDS = ("include", "includeFields", "excludeFields")
 
 
 class Assignment(Fields, frozen=True):
@@ -49,8 +50,8 @@ class Settings(Fields, frozen=True):
     json_output: Spliced | None = None
     include_other_fields: bool = False
     include: Literal["all", "none", "selected", "except"] = "all"
-    include_fields: Value = ""
-    exclude_fields: Value = ""
+    include_fields: Annotated[Value, When(include="selected")] = ""
+    exclude_fields: Annotated[Value, When(include="except")] = ""
     options: EditOptions = EditOptions()
 
 
@@ -66,11 +67,8 @@ def _in_one_shape(node: Node) -> JsonObject:
         fields = get_field(raw, "fields.values")
         shaped["assignments"] = [*map(_as_assignment, fields)] if is_array(fields) else []
     if others := node.version < 3.3 or raw.get("includeOtherFields"):
-        shaped |= {"includeOtherFields": others, "include": raw.get("include", "all")}
-        hidden = {"all": "", "none": "", "selected": "includeFields", "except": "excludeFields"}
-        for name in ("includeFields", "excludeFields"):
-            if hidden.get(to_text(shaped["include"]), name) == name:
-                shaped[name] = raw.get(name, "")
+        shaped["includeOtherFields"] = others
+        shaped |= {name: raw[name] for name in _OF_OTHER_FIELDS if name in raw}
     return shaped
 
 

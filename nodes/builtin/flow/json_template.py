@@ -10,7 +10,7 @@ from ...sdk.conversion import describe, json_text
 from ...sdk.errors import NodeError
 from ...sdk.json_input import json_or
 from ...sdk.parameters import Fields, Verbatim
-from ...sdk.values import UNDEFINED, JsonObject, Value, is_object
+from ...sdk.values import UNDEFINED, JsonObject, Value, is_expression, is_object
 
 SCRIPT = Path(__file__).with_suffix(".js")
 
@@ -19,7 +19,7 @@ _EXPRESSION = re.compile(r"(\{\{.*?(?:\}\}|\Z))", re.DOTALL)
 
 def split(raw: Value) -> JsonObject:
     """A parameter as the fields of a `Spliced`."""
-    if not (isinstance(raw, str) and raw.startswith("=")):
+    if not is_expression(raw):
         return {"texts": [], "values": [raw]}
     return split_text(raw.lstrip("="))
 

@@ -1,27 +1,21 @@
-from typing import Literal, NoReturn
+from typing import Annotated, Literal, NoReturn
 
 from ....engine.workflow import Node, Ports
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.json_input import json_from
-from ...sdk.node_type import NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, When
 from ...sdk.values import Value, is_object, stringify, to_json
+from ..configured import Configured
 
 
-class Kind(Fields, frozen=True):
+class Settings(Fields, frozen=True):
     error_type: Literal["errorMessage", "errorObject"] = "errorMessage"
+    error_message: Annotated[str, When(error_type="errorMessage")] = ""
+    error_object: Annotated[Value, When(error_type="errorObject")] = ""
 
 
-class WithMessage(Fields, frozen=True):
-    error_message: str = ""
-
-
-class WithObject(Fields, frozen=True):
-    error_object: Value = ""
-
-
-class StopAndError(NodeType):
+class StopAndError(Configured[Settings]):
     """Fails with a message, or with a JSON object that describes the error.
 
     An object's `message`, `description` or `error` becomes the message, and all of it is kept
@@ -30,21 +24,17 @@ class StopAndError(NodeType):
 
     title = "Stop and Error"
     versions = (1,)
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        self._kind = Parameters(Kind, node.parameters)
-        self._message = Parameters(WithMessage, node.parameters)
-        self._object = Parameters(WithObject, node.parameters)
+    shape = Settings
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
         return Ports(outputs=0)
 
     async def run(self, context: Context) -> NoReturn:
-        if (await self._kind.for_item(context)).error_type == "errorMessage":
-            raise NodeError((await self._message.for_item(context)).error_message or "Stopped")
-        raise _error_from((await self._object.for_item(context)).error_object)
+        settings = await self.parameters.for_item(context)
+        if settings.error_type == "errorMessage":
+            raise NodeError(settings.error_message or "Stopped")
+        raise _error_from(settings.error_object)
 
 
 def _error_from(given: Value) -> NodeError:

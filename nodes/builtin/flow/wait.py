@@ -1,11 +1,11 @@
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.items import Outputs
 from ...sdk.node_type import Need, NodeType
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Fields, Parameters, When
 from ...sdk.values import Value
 from ..triggers.trigger import Route
 from ..web.listening import Listener, Response, Taken, WebRequest
@@ -19,17 +19,11 @@ SHORT_MS = 65_000
 """n8n applies Execute Once only to a shorter interval, and passes on every item after others."""
 
 
-class Kind(Fields, frozen=True):
+class Timing(Fields, frozen=True):
     resume: Literal["timeInterval", "specificTime"] = "timeInterval"
-
-
-class Interval(Fields, frozen=True):
-    amount: float = 5
-    unit: Unit = "seconds"
-
-
-class SpecificTime(Fields, frozen=True):
-    date_time: Value = ""
+    amount: Annotated[float, When(resume="timeInterval")] = 5
+    unit: Annotated[Unit, When(resume="timeInterval")] = "seconds"
+    date_time: Annotated[Value, When(resume="specificTime")] = ""
 
 
 class Wait(NodeType, Listener):
@@ -48,11 +42,10 @@ class Wait(NodeType, Listener):
         if self._listener:
             self.allowed_origins = self._listener.allowed_origins
             self._limit = TimeLimit(node)
+        elif node.version == 1:
+            self._timing = Parameters(Timing, {"amount": 1, "unit": "hours"} | node.parameters)
         else:
-            defaults = {"amount": 1, "unit": "hours"} if node.version == 1 else {}
-            self._kind = Parameters(Kind, node.parameters)
-            self._interval = Parameters(Interval, defaults | node.parameters)
-            self._time = Parameters(SpecificTime, node.parameters)
+            self._timing = Parameters(Timing, node.parameters)
 
     def needs(self) -> Iterable[Need]:
         return self._listener.guard.needs() if self._listener else ()
@@ -75,13 +68,11 @@ class Wait(NodeType, Listener):
         if self._listener:
             due, details = await self._limit.due(context), await self._listener.details(context)
             return await self._listener.await_callback(context, due, details)
-        if (await self._kind.for_item(context)).resume == "specificTime":
-            await host.step.wait(
-                await moment(context, (await self._time.for_item(context)).date_time)
-            )
+        timing = await self._timing.for_item(context)
+        if timing.resume == "specificTime":
+            await host.step.wait(await moment(context, timing.date_time))
         else:
-            interval = await self._interval.for_item(context)
-            length_ms = duration_ms(interval.amount, interval.unit)
+            length_ms = duration_ms(timing.amount, timing.unit)
             await host.step.wait(host.now() + length_ms)
             if length_ms < SHORT_MS:
                 return [await context.unopened()]

@@ -10,11 +10,11 @@ from ...sdk.node_type import DATA_TABLES, Need, NodeType
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.paths import get_field
 from ...sdk.threads import in_thread
-from ...sdk.values import JsonObject, is_object, to_text
+from ...sdk.values import JsonObject, is_array, is_object, to_text
 from . import row_operations as rows
 from . import table_operations as tables
 from .locator import OnTable, table_needs
-from .visit import MAX_INLINE_ROWS, Selecting, Visit, with_shown_conditions
+from .visit import MAX_INLINE_ROWS, Selecting, Visit
 
 
 class _Operation(NamedTuple):
@@ -57,9 +57,7 @@ class DataTable(NodeType):
         self._operation = _OPERATIONS[resource, self._name]
         self.reads_state = (DATA_TABLES,)
         self.changes_state = self.reads_state if self._operation.writes else ()
-        shown = with_shown_conditions(raw, equality_only=self._operation.perform is None)
-        if is_object(columns := raw.get("columns")) and _maps_automatically(columns):
-            shown = shown | {"columns": columns | {"value": None}}
+        shown = raw if self._operation.perform else _with_equalities(raw)
         self._settings = Parameters(self._operation.shape, shown)
         self._only_counts = (
             self._name == "insert" and get_field(raw, "options.optimizeBulk") is True
@@ -103,8 +101,12 @@ class DataTable(NodeType):
         return [Item(_inserted(count), 0), *failed] if count else failed
 
 
-def _maps_automatically(columns: JsonObject) -> bool:
-    return columns.get("mappingMode") == "autoMapInputData"
+def _with_equalities(raw: JsonObject) -> JsonObject:
+    """The operations that test for a row show no comparison, whichever the file has kept."""
+    if not is_array(conditions := get_field(raw, "filters.conditions")):
+        return raw
+    kept = [each | {"condition": "eq"} if is_object(each) else each for each in conditions]
+    return raw | {"filters": {"conditions": kept}}
 
 
 def _inserted(count: int) -> JsonObject:

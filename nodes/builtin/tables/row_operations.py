@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
 
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
-from ...sdk.parameters import Fields, Options
+from ...sdk.parameters import Fields, Options, When
 from ...sdk.rows import Order, Row
 from ...sdk.values import JsonObject, Value, is_object
 from .columns import DRY_RUN_FIELD, SYSTEM_NAMES
@@ -19,7 +19,7 @@ USUAL_LIMIT = 50
 
 class _Mapping(Fields, frozen=True):
     mapping_mode: Literal["defineBelow", "autoMapInputData"] = "defineBelow"
-    value: Value = None
+    value: Annotated[Value, When(mapping_mode="defineBelow")] = None
 
     def values(self, item: Item) -> JsonObject:
         if self.mapping_mode == "autoMapInputData":

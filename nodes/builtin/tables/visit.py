@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from ...sdk.context import Context
 from ...sdk.conversion import describe, plain
 from ...sdk.errors import NodeError
-from ...sdk.parameters import Fields, Inside
+from ...sdk.parameters import Except, Fields, Inside, When
 from ...sdk.rows import Cell, Filter, Row
 from ...sdk.threads import in_thread
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_array, is_nullish, is_object, to_text
@@ -28,28 +28,15 @@ _IMPLIED: dict[str, Value] = {"isEmpty": None, "isNotEmpty": None, "isTrue": Tru
 class _Condition(Fields, frozen=True):
     key_name: str = "id"
     condition: Comparison = "eq"
-    key_value: Value = ""
+    key_value: Annotated[Value, When(condition=Except(*_IMPLIED))] = ""
+
+
+Conditions = Annotated[list[_Condition], Inside("conditions")]
 
 
 class Selecting(OnTable, frozen=True):
     match_type: Literal["anyCondition", "allConditions"] = "anyCondition"
-    filters: Annotated[list[_Condition], Inside("conditions")] = []
-
-
-def with_shown_conditions(raw: JsonObject, *, equality_only: bool = False) -> JsonObject:
-    """Without what n8n's editor hides of each condition, which may hold a stale expression."""
-    filters = raw.get("filters")
-    if not (is_object(filters) and is_array(conditions := filters.get("conditions"))):
-        return raw
-
-    def shown(condition: JsonObject) -> JsonObject:
-        if equality_only:
-            return condition | {"condition": "eq"}
-        is_implied = to_text(condition.get("condition")) in _IMPLIED
-        return condition | {"keyValue": ""} if is_implied else condition
-
-    kept = [shown(each) if is_object(each) else each for each in conditions]
-    return raw | {"filters": {"conditions": kept}}
+    filters: Conditions = []
 
 
 class Visit:

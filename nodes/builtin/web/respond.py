@@ -1,8 +1,8 @@
 import re
 from collections.abc import Iterable
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import UNSET
+from msgspec import UNSET, field
 
 from ....engine.workflow import Node, Ports
 from ...sdk.attachments import file_of
@@ -12,7 +12,7 @@ from ...sdk.errors import NodeError
 from ...sdk.items import File, Item, Outputs
 from ...sdk.json_input import json_or
 from ...sdk.node_type import REPLY, Need, NodeType
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Fields, Options, Parameters, When
 from ...sdk.paths import set_field
 from ...sdk.threads import in_thread_if
 from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, is_truthy, stringify, to_json
@@ -26,6 +26,7 @@ _EXAMPLE = '{"myField": "value"}'
 
 _SCHEME_OR_PATH = re.compile(r"/|[a-z][a-z0-9+.-]*:(?!\d)", re.IGNORECASE)
 _LISTENERS = ("webhook", "formTrigger", "chatTrigger", "wait")
+_FILE = When(respond_with="binary")
 
 Kind = Literal[
     "allIncomingItems", "binary", "firstIncomingItem", "json", "jwt", "noData", "redirect", "text"
@@ -41,24 +42,12 @@ class RespondOptions(Options, frozen=True):
 
 class Given(Fields, frozen=True):
     respond_with: Kind = "firstIncomingItem"
+    response_body: Annotated[Value, When(respond_with=("json", "text"))] = UNDEFINED
+    payload: Annotated[Value, When(respond_with="jwt")] = _EXAMPLE
+    url: Annotated[str, When(respond_with="redirect")] = field(default="", name="redirectURL")
+    response_data_source: Annotated[Literal["automatically", "set"], _FILE] = "automatically"
+    input_field_name: Annotated[str, _FILE] = "data"
     options: RespondOptions = RespondOptions()
-
-
-class Body(Fields, frozen=True):
-    response_body: Value = UNDEFINED
-
-
-class Token(Fields, frozen=True):
-    payload: Value = _EXAMPLE
-
-
-class Redirect(Fields, frozen=True, rename={"url": "redirectURL"}):
-    url: str = ""
-
-
-class FileChoice(Fields, frozen=True):
-    response_data_source: Literal["automatically", "set"] = "automatically"
-    input_field_name: str = "data"
 
 
 class RespondToWebhook(NodeType):
@@ -74,10 +63,6 @@ class RespondToWebhook(NodeType):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._given = Parameters(Given, node.parameters)
-        self._body = Parameters(Body, node.parameters)
-        self._token = Parameters(Token, node.parameters)
-        self._redirect = Parameters(Redirect, node.parameters)
-        self._source = Parameters(FileChoice, node.parameters)
         is_all = node.parameters.get("respondWith") == "allIncomingItems"
         self.needs_items = not (is_all and self._can_name_its_input)
 
@@ -109,13 +94,12 @@ class RespondToWebhook(NodeType):
         status = checked_status(options.response_code or (307 if kind == "redirect" else 200))
         headers = options.response_headers.by_name()
         if kind == "redirect":
-            location = (await self._redirect.for_item(context)).url
-            if not location:
+            if not (location := given.url):
                 raise NodeError("There is no URL to redirect to")
             location = location if _SCHEME_OR_PATH.match(location) else f"https://{location}"
             return Response(UNSET, status, headers | {"location": location})
         if kind == "binary":
-            file = await self._file(context)
+            file = _file(context.items[0], given)
             return Response(UNSET, status, {"content-type": file.mime_type} | headers, file.payload)
         key = options.response_key
         chunks = "elements" if kind == "allIncomingItems" and not key else "whole"
@@ -124,7 +108,7 @@ class RespondToWebhook(NodeType):
         if kind == "allIncomingItems" and context.is_large and self._can_name_its_input:
             parts = _stored_under(key, Stored(context.fed[0].items))
             return Response(UNSET, status, AS_JSON | headers, chunks=chunks, parts=parts)
-        body = await self._content(context, kind, key)
+        body = self._content(context, given)
         body = UNSET if body is UNDEFINED else await in_thread_if(context.is_large, to_json, body)
         return Response(body, status, headers, chunks=chunks)
 
@@ -141,20 +125,21 @@ class RespondToWebhook(NodeType):
         ):
             raise NodeError("No Webhook, Form Trigger, Chat Trigger or Wait comes before this node")
 
-    async def _content(self, context: Context, kind: Kind, key: str) -> Value:
+    def _content(self, context: Context, given: Given) -> Value:
+        kind, key = given.respond_with, given.options.response_key
         match kind:
             case "allIncomingItems":
                 return _under(key, [item.json for item in context.items])
             case "firstIncomingItem":
                 return _under(key, context.items[0].json)
             case "json" | "text":
-                body = (await self._body.for_item(context)).response_body
+                body = given.response_body
                 if "responseBody" not in self.node.parameters:
                     body = _EXAMPLE if kind == "json" else ""
                 return _as_json(body) if kind == "json" else body
             case "jwt":
-                given = (await self._token.for_item(context)).payload
-                if not is_object(claims := to_json(convert(given, "object", "The payload"))):
+                claims = to_json(convert(given.payload, "object", "The payload"))
+                if not is_object(claims):
                     raise NodeError("The payload must be an object")
                 claims.setdefault("iat", context.host.now() // 1000)
                 credential = context.host.credentials.get(self.node, tokens.CREDENTIAL)
@@ -162,11 +147,11 @@ class RespondToWebhook(NodeType):
             case _:
                 return UNDEFINED
 
-    async def _file(self, context: Context) -> File:
-        source, item = await self._source.for_item(context), context.items[0]
-        if source.response_data_source == "set":
-            return file_of(item, source.input_field_name)
-        return file_of(item, next(iter(item.binary or ()), "data"))
+
+def _file(item: Item, given: Given) -> File:
+    if given.response_data_source == "set":
+        return file_of(item, given.input_field_name)
+    return file_of(item, next(iter(item.binary or ()), "data"))
 
 
 def _under(key: str, value: Value) -> Value:

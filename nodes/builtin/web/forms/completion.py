@@ -1,12 +1,12 @@
 """The last page of a form."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from .....engine.workflow import Node
 from ....sdk.context import Context
 from ....sdk.errors import NodeError
 from ....sdk.items import File
-from ....sdk.parameters import Fields, Options, Parameters
+from ....sdk.parameters import Fields, Options, Parameters, When
 from ....sdk.threads import in_thread
 from ..listening import Response
 from .markup import prose
@@ -23,48 +23,38 @@ class Look(Options, frozen=True):
     )
 
 
-class Kind(Fields, frozen=True):
+_SCREEN = When(respond_with=("text", "returnBinary"))
+
+
+class Ending(Fields, frozen=True):
     respond_with: Literal["text", "redirect", "showText", "returnBinary"] = "text"
-
-
-class Screen(Fields, frozen=True):
-    completion_title: str = ""
-    completion_message: str = ""
-    input_data_field_name: str = "data"
-    options: Look = Look()
-
-
-class Target(Fields, frozen=True):
-    redirect_url: str = ""
-
-
-class Text(Fields, frozen=True):
-    response_text: str = ""
+    completion_title: Annotated[str, _SCREEN] = ""
+    completion_message: Annotated[str, _SCREEN] = ""
+    input_data_field_name: Annotated[str, When(respond_with="returnBinary")] = "data"
+    options: Annotated[Look, _SCREEN] = Look()
+    redirect_url: Annotated[str, When(respond_with="redirect")] = ""
+    response_text: Annotated[str, When(respond_with="showText")] = ""
 
 
 class Completion:
     def __init__(self, node: Node) -> None:
-        self._kind = Parameters(Kind, node.parameters)
-        self._screen = Parameters(Screen, node.parameters)
-        self._target = Parameters(Target, node.parameters)
-        self._text = Parameters(Text, node.parameters)
+        self._ending = Parameters(Ending, node.parameters)
 
     async def response(self, context: Context, form_title: str) -> Response:
-        kind = (await self._kind.for_item(context)).respond_with
-        if kind == "redirect":
-            return redirect(web_address((await self._target.for_item(context)).redirect_url))
+        ending = await self._ending.for_item(context)
+        if (kind := ending.respond_with) == "redirect":
+            return redirect(web_address(ending.redirect_url))
         if kind == "showText":  # a whole page of the author's, as from Respond to Webhook
-            return Response((await self._text.for_item(context)).response_text)
+            return Response(ending.response_text)
 
-        screen = await self._screen.for_item(context)
-        names = screen.input_data_field_name.split(",") if kind == "returnBinary" else []
+        names = ending.input_data_field_name.split(",") if kind == "returnBinary" else []
         files = [_file(context, name.strip()) for name in names if name.strip()]
         return await in_thread(
             notice,
-            screen.completion_title,
-            prose(screen.completion_message),
-            title=screen.options.form_title or form_title,
-            css=screen.options.custom_css,
+            ending.completion_title,
+            prose(ending.completion_message),
+            title=ending.options.form_title or form_title,
+            css=ending.options.custom_css,
             downloads=files,
         )
 
