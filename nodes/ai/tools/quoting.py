@@ -34,7 +34,7 @@ _MARKDOWN_MARK = re.compile(rf"\\(?=[{re.escape(punctuation)}]|$)|[*_~|`\[<#]|&(
 
 
 class _Values(Fields, frozen=True):
-    texts: list[str]
+    texts: list[str] = []
 
 
 class Message:
