@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import click
 from msgspec import structs
 
+from ..engine.errors import errors_about
 from ..nodes.sdk.permissions import Permissions
 from ..nodes.sdk.values import JsonObject
-from .options import APPS, errors_about
+from .options import APPS
 
 if TYPE_CHECKING:
     from ..library.app import App

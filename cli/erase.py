@@ -8,13 +8,13 @@ import msgspec
 
 from ..audit.phrases import clock_time, counted
 from ..audit.search import Search
-from ..engine.errors import Refusal
+from ..engine.errors import Refusal, errors_about
 from ..nodes.sdk.json_input import parse_json
 from ..nodes.sdk.moments import to_millis
 from ..runs.run import find_run
 from ..scheduler import ErasedRun, Erasure, Incomplete, Runtime, Settings
 from .inputs import read_bytes
-from .options import common, errors_about, operator
+from .options import common, operator
 from .repair.selection import all_option, dry_run_option
 from .search_options import runs_found, with_search
 from .settings import in_runtime, with_key_file
@@ -91,11 +91,9 @@ def erase(
 
 
 def _erasures_in(path: str) -> list[ErasedRun]:
-    with errors_about(path):
-        try:
-            return msgspec.convert(parse_json(read_bytes(path)), list[ErasedRun])
-        except (msgspec.ValidationError, Refusal) as error:
-            raise Refusal(f"it must be the output of `stepfold erasures --json`: {error}") from None
+    subject = f"{path}: it must be the output of `stepfold erasures --json`"
+    with errors_about(subject, msgspec.ValidationError, Refusal):
+        return msgspec.convert(parse_json(read_bytes(path)), list[ErasedRun])
 
 
 def _confirm(runtime: Runtime, planned: Erasure) -> None:

@@ -10,13 +10,12 @@ from typing import IO, TypeVar
 
 import click
 
-from ..engine.errors import Refusal, did_you_mean
+from ..engine.errors import Refusal, did_you_mean, errors_about
 from ..nodes.loading.workflow_file import WorkflowFile, read_workflow, read_workflows
 from ..nodes.sdk.items import Item
 from ..nodes.sdk.json_input import MAX_JSON_BYTES, items_from, parse_json
 from ..nodes.sdk.values import JsonObject, Value
 from .apps import app_workflows
-from .options import errors_about
 from .terminal import note
 
 T = TypeVar("T")

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import click
 
-from ..engine.errors import NotFound, Refusal
 from ..engine.workflow import MAX_PARALLEL
 from ..store import open_store
 from ..store.interface import NoDatabase, Store
@@ -100,16 +99,6 @@ def store_if_any(db: str) -> Generator[Store | None]:
     else:
         with closing(store):
             yield store
-
-
-@contextmanager
-def errors_about(subject: object) -> Generator[None]:
-    """Names the file or option that a refusal is about."""
-    try:
-        yield
-    except Refusal as error:
-        kind = NotFound if isinstance(error, NotFound) else Refusal
-        raise kind(f"{subject}: {error}") from None
 
 
 def command_line(db: str, *words: str, needs_app: bool = False) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from ..engine.errors import Refusal
+from ..engine.errors import Refusal, errors_about
 from ..nodes.builtin.functions import END, SCHEDULE, SCHEDULE_NODE, START
 from ..nodes.loading.workflow_file import read_workflow
 from ..nodes.sdk.functions import Function
@@ -105,8 +105,6 @@ class Definition:
 
 def checked(subject: str, value: object, kind: Any, *, is_exact: bool = False) -> Value:
     """As JSON, once it is known that a step could read it as that type."""
-    try:
+    with errors_about(f"{subject} does not fit", ValueError):
         as_type(stored := as_json(value, kind, is_exact=is_exact), kind)
-    except ValueError as error:
-        raise Refusal(f"{subject} does not fit: {error}") from None
     return stored

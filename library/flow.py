@@ -13,7 +13,7 @@ from random import Random
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, ParamSpec, Protocol, TypeVar, get_origin, overload
 
-from ..engine.errors import Refusal
+from ..engine.errors import Refusal, errors_about
 from ..nodes.builtin.functions.body.asks import ChildAsk, FunctionAsk, SignalAsk, SleepAsk
 from ..nodes.builtin.functions.body.node import BodyFunction
 from ..nodes.builtin.functions.body.runner import Runner
@@ -55,10 +55,8 @@ class Flow:
         if isinstance(step, Workflow):
             raise Refusal("flow.run takes a function. Start a workflow with flow.child")
         function = _cached_function(step)
-        try:
+        with errors_about(f"the arguments of {function.name} cannot be stored", ValueError):
             arguments = function.by_name(args, kwargs)
-        except ValueError as error:
-            raise Refusal(f"the arguments of {function.name} cannot be stored: {error}") from None
         return await self._runner.ask(FunctionAsk(function, arguments))
 
     async def sleep(self, length: timedelta | datetime) -> None:
@@ -232,7 +230,5 @@ def _names_in(code: CodeType) -> list[str]:
 
 
 def _stored(subject: str, value: object, kind: Any = Any) -> Value:
-    try:
+    with errors_about(f"{subject} cannot be stored", ValueError):
         return as_json(value, kind)
-    except ValueError as error:
-        raise Refusal(f"{subject} cannot be stored: {error}") from None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..engine.errors import Refusal
+from ..engine.errors import Refusal, errors_about
 from ..engine.workflow import Workflow
 from ..nodes.loading.workflow_file import read_workflows
 from ..scheduler import Rehearsed, report_of
@@ -25,11 +25,10 @@ class Rehearsal:
 
 def workflow_at(path: Path) -> Workflow:
     try:
-        files = read_workflows(path.read_bytes(), path.stem)
+        with errors_about(path):
+            files = read_workflows(path.read_bytes(), path.stem)
     except OSError as error:
         raise Refusal(f"{path}: cannot read it: {error.strerror}") from None
-    except Refusal as refusal:
-        raise Refusal(f"{path}: {refusal}") from None
     if len(files) > 1:
         raise Refusal(f"{path} holds {len(files):,} workflows, and a rehearsal is of one")
     return files[0].workflow

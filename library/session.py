@@ -17,7 +17,7 @@ from typing import Any, TypeVar, get_args
 from ..audit.archive import ExportedRun, exports_at
 from ..audit.search import Search, find_runs
 from ..audit.words import describe
-from ..engine.errors import Refusal
+from ..engine.errors import Refusal, errors_about
 from ..engine.events import UNFINISHED, Entry, RunHeld, Status
 from ..engine.reasons import Queued
 from ..nodes.builtin.functions.invoking import CURRENT
@@ -100,10 +100,8 @@ class Session:
 
         value = result_of(self.runtime.store, row, self.runtime.callers_sealer())
         definition = self._app.workflows.get(row.identity.workflow)
-        try:
+        with errors_about(f"the result of run {row.identity.id} does not fit", ValueError):
             return as_type(value, definition.gives if definition else Any)
-        except ValueError as error:
-            raise Refusal(f"the result of run {row.identity.id} does not fit: {error}") from None
 
     async def signal(
         self,

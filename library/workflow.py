@@ -7,7 +7,7 @@ from inspect import iscoroutinefunction
 from types import GenericAlias
 from typing import Any, Generic, TypeAlias, TypeVar, TypeVarTuple, Union, cast, get_args, overload
 
-from ..engine.errors import Refusal
+from ..engine.errors import Refusal, errors_about
 from ..engine.workflow import Node
 from ..nodes.builtin.triggers import is_trigger
 from ..nodes.builtin.triggers.timetable import cron
@@ -203,10 +203,8 @@ class Workflow(Generic[In, Out]):
                 f"{type} is a trigger, and nothing would follow from it here. For a schedule, "
                 'write Workflow(datetime, name=..., cron="0 3 * * *")'
             )
-        try:
+        with errors_about(f"the parameters of {type} are not JSON", ValueError):
             given, others = as_json([parameters or {}, fields | {"typeVersion": version}])
-        except ValueError as error:
-            raise Refusal(f"the parameters of {type} are not JSON: {error}") from None
         node = parts.OtherNode(name or type.rpartition(".")[2], type, given, others)
         return self._as(self._definition.with_node(node))
 

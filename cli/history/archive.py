@@ -10,13 +10,13 @@ import click
 from ...audit.archive import ENDING, ExportedRun, export_run
 from ...audit.archive_format import read_archive
 from ...audit.phrases import counted
-from ...engine.errors import Refusal
+from ...engine.errors import Refusal, errors_about
 from ...runs.run import find_run
 from ...store import open_store
 from ...store.location import is_url
 from ...store.spool import Spool
 from ..inputs import opened
-from ..options import command_line, common, errors_about, run_argument
+from ..options import command_line, common, run_argument
 from ..terminal import note, output, print_json, say
 
 

@@ -2,6 +2,7 @@
 
 import click
 
+from ...engine.errors import errors_about
 from ...nodes.loading.pin_data import PinnedItem
 from ...nodes.program import Program
 from ...nodes.sdk.json_input import parse_json
@@ -9,7 +10,7 @@ from ...runs.run import find_run
 from ...scheduler import Runtime, Settings
 from ...store.rows import RunRow
 from ..inputs import read_bytes
-from ..options import errors_about, operator, run_argument
+from ..options import operator, run_argument
 from ..running.run import run_in_foreground
 from ..search_options import pairs_option
 from ..settings import with_settings

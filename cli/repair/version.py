@@ -7,13 +7,13 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
-from ...engine.errors import NotFound, Refusal
+from ...engine.errors import NotFound, Refusal, errors_about
 from ...nodes.loading.workflow_file import WorkflowChoice
 from ...nodes.program import Program
 from ...scheduler import Runtime
 from ...store.rows import RunRow
 from ..inputs import app_document, read_bytes, tell_of_draft, workflow_to_run
-from ..options import errors_about, option_group
+from ..options import option_group
 
 
 class Version(Struct, frozen=True):

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import structs
 
 from ...audit.phrases import counted
-from ...engine.errors import Refusal
+from ...engine.errors import Refusal, errors_about
 from ...nodes.builtin.triggers.timetable import Missed
 from ...nodes.loading.workflow_file import MAX_CONCURRENT_RUNS
 from ...scheduler import (
@@ -26,7 +26,7 @@ from ...scheduler import (
 )
 from ..folders import files_at
 from ..inputs import app_document, read_bytes
-from ..options import command_line, common, errors_about, max_parallel_option, operator
+from ..options import command_line, common, max_parallel_option, operator
 from ..settings import in_runtime, leaving_no_database, read_from, with_settings
 from ..terminal import EXIT_FAILED, note, print_json, print_table, say
 from .rehearse import print_findings, rehearse_option

@@ -9,7 +9,7 @@ import click
 from ...audit.archive import ExportedRun, exports_at
 from ...audit.phrases import counted
 from ...audit.search import Search
-from ...engine.errors import Refusal
+from ...engine.errors import Refusal, errors_about
 from ...nodes.loading.pin_data import PinnedItem, pin_in
 from ...nodes.program import Program
 from ...nodes.sdk.json_input import parse_json
@@ -18,7 +18,7 @@ from ...scheduler import DEFAULT_REHEARSED_RUNS, Rehearsed, Runtime, Settings, r
 from ...store.rows import Identity
 from ...store.spool import Spool
 from ..inputs import one_workflow, read_bytes, tell_of_draft, workflows_in
-from ..options import Decorator, choose_option, errors_about
+from ..options import Decorator, choose_option
 from ..search_options import pairs_option, with_search
 from ..settings import only_reading, with_settings
 from ..terminal import EXIT_FAILED, Pacer, print_json, say

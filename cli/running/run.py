@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 import click
 from msgspec import structs
 
-from ...engine.errors import Refusal
+from ...engine.errors import Refusal, errors_about
 from ...engine.events import Entry
 from ...nodes.footprints import with_max_parallel
 from ...nodes.sdk.items import Item
@@ -18,7 +18,6 @@ from ..inputs import given_items, workflow_to_run
 from ..options import (
     choose_option,
     command_line,
-    errors_about,
     formerly,
     max_parallel_option,
     operator,

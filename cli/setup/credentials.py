@@ -8,7 +8,7 @@ import click
 import msgspec
 from msgspec import Struct
 
-from ...engine.errors import Refusal
+from ...engine.errors import Refusal, errors_about
 from ...nodes.ai.vendors import VENDORS
 from ...nodes.hosted.index import credential_type
 from ...nodes.http.authentication import SCHEMES
@@ -17,7 +17,7 @@ from ...nodes.sdk.json_input import parse_json
 from ...nodes.sdk.values import JsonObject, is_array, is_object
 from ...scheduler import Label, Runtime, Settings
 from ..inputs import read_bytes, workflows_in
-from ..options import command_line, common, errors_about
+from ..options import command_line, common
 from ..settings import in_runtime, read_from, with_key_file
 from ..terminal import note, print_json, print_table
 from .sign_in import login, test_credential
@@ -57,10 +57,8 @@ def import_credentials(file: str, settings: Settings, as_json: bool) -> None:
 
 
 def _exported(document: object) -> dict[Label, JsonObject]:
-    try:
+    with errors_about("it is not an export of credentials", msgspec.ValidationError):
         entries = msgspec.convert(document if is_array(document) else [document], list[Exported])
-    except msgspec.ValidationError as error:
-        raise Refusal(f"it is not an export of credentials: {error}") from None
     if not entries:
         raise Refusal("it holds no credentials")
     uses = Counter(str(entry.id) for entry in entries)

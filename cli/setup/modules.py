@@ -2,10 +2,11 @@
 
 import click
 
+from ...engine.errors import errors_about
 from ...nodes.sandbox.fetching import fetch
 from ...nodes.sandbox.packages import Package, built_in, offered
 from ...scheduler import Runtime, Settings
-from ..options import common, errors_about
+from ..options import common
 from ..settings import read_from
 from ..terminal import note, print_json, print_table
 

@@ -7,7 +7,7 @@ import click
 from msgspec import Struct, field
 
 from ...audit.phrases import counted
-from ...engine.errors import Refusal
+from ...engine.errors import Refusal, errors_about
 from ...nodes.ai.extra import MissingExtraError
 from ...nodes.hosted.index import is_community
 from ...nodes.hosted.installation import BASE
@@ -21,7 +21,6 @@ from ...scheduler import lacks
 from ...store.interface import Store
 from ..folders import files_at
 from ..inputs import workflows_in
-from ..options import errors_about
 from ..terminal import note
 
 _ORIGINS = {

@@ -2,11 +2,11 @@
 
 import click
 
-from ...engine.errors import Refusal
+from ...engine.errors import Refusal, errors_about
 from ...nodes.sdk.values import JsonObject, Value, is_object
 from ...scheduler import Runtime, Settings
 from ..inputs import given_json, one_workflow
-from ..options import choose_option, errors_about, formerly
+from ..options import choose_option, formerly
 from ..settings import in_runtime, with_key_file
 from ..terminal import note, print_json
 

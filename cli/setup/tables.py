@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from ...audit.phrases import counted
-from ...engine.errors import Refusal
+from ...engine.errors import Refusal, errors_about
 from ...nodes.builtin.files.formats.text import decode
 from ...nodes.builtin.tables.columns import COLUMN_TYPES, Column
 from ...nodes.builtin.tables.csv_cells import Conventions
@@ -26,7 +26,7 @@ from ...scheduler import Runtime, Settings
 from ...store import Access
 from ..history.archive import write_new
 from ..inputs import read_bytes
-from ..options import common, errors_about
+from ..options import common
 from ..settings import read_from, with_key_file
 from ..terminal import note, output, print_json, print_table, say
 

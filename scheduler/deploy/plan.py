@@ -9,7 +9,7 @@ from typing import Any, cast
 import msgspec
 from msgspec import Struct, structs
 
-from ...engine.errors import Refusal
+from ...engine.errors import Refusal, errors_about
 from ...engine.workflow import NodeName
 from ...nodes.builtin.triggers.scheduled import Scheduled
 from ...nodes.builtin.triggers.timetable import Missed, Timetable
@@ -86,10 +86,8 @@ async def read_candidates(
     candidates: list[Candidate] = []
     unsupported: list[Unsupported] = []
     for source in sources:
-        try:
+        with errors_about(source.name):
             documents = documents_in(source.data, PurePath(source.name).stem)
-        except Refusal as refusal:
-            raise Refusal(f"{source.name}: {refusal}") from None
         for document, name in documents:
             try:
                 chosen = _with_choices(document, choices)
@@ -152,13 +150,11 @@ async def stored_candidate(
     workflow = structs.replace(services.program(stored.hash).workflow, active=is_active)
     file = WorkflowFile(workflow, notes=notes_of(services.store, stored.hash))
     source = f"version {stored.version}"
-    try:
+    with errors_about(f"{source} of {workflow.id!r}"):
         if is_active or isinstance(stored, HistoryEntry):
             candidate = await _checked(services, source, file, stored.timezone)
         else:  # even a workflow that this process could not run can be turned off
             candidate = Candidate(source, file, Program(workflow), stored.timezone, {})
-    except Refusal as refusal:
-        raise Refusal(f"{source} of {workflow.id!r}: {refusal}") from None
     return structs.replace(candidate, version_id=stored.version_id, restores=stored.version)
 
 
@@ -175,9 +171,7 @@ async def _checked(services: Services, source: str, file: WorkflowFile, timezone
     for node in program.triggers() if workflow.active else ():
         if isinstance(trigger := program.behaviour(node.name), Scheduled):
             host = TriggerContext.of(services, Plan(program, node.name, timezone))
-            try:
+            with errors_about(f"node {node.name!r}", NodeError, UnsupportedError):
                 own = await cast(Scheduled[Any], trigger).timetable(host.context(node.name))
-            except (NodeError, UnsupportedError) as error:
-                raise Refusal(f"node {node.name!r}: {error}") from None
             timetables[node.name] = structs.replace(own, missed=missed or own.missed)
     return Candidate(source, file, program, timezone, timetables)

@@ -1,14 +1,13 @@
 """Turns what n8n has saved of an execution into tasks and inputs, with their items in payloads."""
 
-from collections.abc import Generator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from ...engine.data import NO_ITEMS, ONE_EMPTY_ITEM, UNFED, Batch, Input, Source, Task
-from ...engine.errors import Refusal
+from ...engine.errors import errors_about
 from ...engine.workflow import NodeName
 from ...nodes.sdk.errors import Failure
 from ...nodes.sdk.items import File, Item, Link
@@ -71,12 +70,9 @@ class SavedTask(Struct, rename="camel"):
 RunData = dict[NodeName, list[SavedTask]]
 
 
-@contextmanager
-def of_known_form() -> Generator[None]:
-    try:
-        yield
-    except (msgspec.ValidationError, LookupError, TypeError) as error:
-        raise Refusal(f"its data has a form that stepfold does not know: {error}") from None
+def of_known_form() -> errors_about:
+    subject = "its data has a form that stepfold does not know"
+    return errors_about(subject, msgspec.ValidationError, LookupError, TypeError)
 
 
 def run_data_of(execution: Execution) -> RunData:

@@ -18,7 +18,7 @@ from ....engine import events as e
 from ....engine import reasons
 from ....engine.data import UNFED, Input, Millis, Task
 from ....engine.decide import begin
-from ....engine.errors import Refusal
+from ....engine.errors import Refusal, errors_about
 from ....engine.workflow import NodeName
 from ....nodes.builtin.flow.execute_workflow import ExecuteWorkflow
 from ....nodes.builtin.flow.loop import LoopOverItems, Progress
@@ -109,10 +109,8 @@ class Adoption:
         if not isinstance(behaviour, Listener):
             raise Refusal(f"node {node!r}: stepfold cannot take over a wait of such a node")
         context = TriggerContext(self.run.view).context(node, self.run.state.steps[node].job.inputs)
-        try:
+        with errors_about(f"node {node!r}", Refusal, NodeError, UnsupportedError):
             details = await behaviour.take_over(context)
-        except (Refusal, NodeError, UnsupportedError) as error:
-            raise Refusal(f"node {node!r}: {error}") from None
         stored = None if details is None else self.run.payloads.write_json(details)
         awaits = "callback" if behaviour.callback_routes() else "time"
         self._record(self._stopped_at, e.RunSuspended(node, until, awaits, stored))

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from ....engine.errors import Refusal
+from ....engine.errors import Refusal, errors_about
 from .database import Database, Row, json_of, millis_of
 from .files import Files
 from .flatted import unflatten
@@ -42,10 +42,8 @@ class Execution:
     @cached_property
     def data(self) -> dict[str, Any]:
         """As plain JSON, in which one object may stand in several places. Do not change it."""
-        try:
+        with errors_about("its data cannot be read"):
             return unflatten(self._stored["data"])
-        except Refusal as refusal:
-            raise Refusal(f"its data cannot be read: {refusal}") from None
 
     @cached_property
     def _stored(self) -> Row:
