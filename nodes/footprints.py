@@ -7,7 +7,6 @@ from msgspec import structs
 
 from ..engine.workflow import Footprint, Node, NodeName, Workflow, reachable
 from .builtin.web.forms.sequence import is_further_page
-from .builtin.web.listening import Listener
 from .expressions.needs import code_in
 from .program import Program
 from .sdk.node_type import EXECUTION_DATA, REPLY
@@ -84,7 +83,7 @@ def footprint_of(program: Program, node: Node) -> Footprint:
     changes = {*behaviour.changes_state}
     changes |= {STATIC_DATA} if _GLOBAL_STATIC_DATA.search(code) else set()
     changes |= {EXECUTION_DATA} if "customData" in code else set()
-    waits = isinstance(behaviour, Listener) and bool(behaviour.callback_routes())
+    waits = bool((listener := program.listener(node.name)) and listener.callback_routes)
     is_page = is_further_page(program.workflow, node)
     changes |= {REPLY} if is_page else set()
     return Footprint(

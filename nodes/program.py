@@ -7,6 +7,7 @@ from ..engine.workflow import Node, NodeName, Workflow, reachable
 from .builtin.evaluation import EVALUATION_TRIGGER
 from .builtin.triggers import ERROR_TRIGGER, MANUAL_TRIGGERS, is_trigger
 from .builtin.triggers.trigger import Trigger
+from .builtin.web.listening import Listener, listener_of
 from .catalog import class_for
 from .expressions import needs_of
 from .sdk.context import Context
@@ -68,6 +69,11 @@ class Program:
                     raise
                 self._behaviours[name] = Trigger(node)
         return self._behaviours[name]
+
+    def listener(self, name: NodeName) -> Listener | None:
+        """What takes the node's requests. None too if the node is gone, or cannot be built."""
+        node = self.workflow.nodes.get(name)
+        return None if node is None or self.problems([node]) else listener_of(self.behaviour(name))
 
     def parameters(self, name: NodeName) -> JsonObject:
         """The node's own, and the defaults of those that its behaviour reads."""

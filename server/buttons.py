@@ -9,7 +9,7 @@ from contextlib import suppress
 from aiohttp import hdrs, web
 
 from ..nodes.builtin.web import bodies
-from ..nodes.builtin.web.listening import Listener, Rejection, Response
+from ..nodes.builtin.web.listening import Rejection, Response
 from ..nodes.hosted.buttons import PRESS, App, Buttons, Reference
 from ..nodes.sdk.json_input import json_or
 from ..nodes.sdk.paths import get_field
@@ -75,9 +75,8 @@ class Presses:
         for step, suspended in () if state.finished else state.waits:
             buttons = suspended.details and Buttons.among(payloads.read_json(suspended.details))
             if buttons and buttons.app == app and reference.is_among(buttons):
-                listener = host.run.program.behaviour(step.node)
-                routes = listener.callback_routes() if isinstance(listener, Listener) else ()
-                for route in routes:
+                listener = host.run.program.listener(step.node)
+                for route in listener.callback_routes if listener else ():
                     ticket = Ticket(row.identity.id, step=step.last_number)
                     return host, ticket, segments_of(route.path)
         if state.status == "running":  # the message goes out a moment before its wait begins

@@ -62,7 +62,7 @@ class Routes:
     def _rebuild(self) -> None:
         table: dict[Segments, ByMethod] = {}
         for route, plan in self._workflows.routes():
-            if isinstance(listener := plan.program.behaviour(plan.start), Listener):
+            if listener := plan.program.listener(plan.start):
                 segments = segments_of(route.path)
                 table.setdefault(segments, {})[route.method] = Endpoint(plan, listener, segments)
         self._fixed = {key: each for key, each in table.items() if not _parameters_in(key)}

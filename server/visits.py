@@ -10,7 +10,7 @@ from aiohttp import hdrs, web
 from ..engine.data import ONE_EMPTY_ITEM, Input
 from ..engine.events import Entry
 from ..nodes.builtin.web.forms.rendering import notice
-from ..nodes.builtin.web.listening import Listener, Rejection, Response, Taken
+from ..nodes.builtin.web.listening import Rejection, Response, Taken
 from ..runs.run import StoredRun
 from ..scheduler import Follower, Runtime, TriggerContext
 from ..store.rows import RunRow
@@ -62,9 +62,7 @@ async def follow_up(
     """Asks the node that has waited, or else the trigger. None unless it is a form's."""
     run = host.run.log
     name = wait.suspended.node if wait else run.state.start.node
-    if name not in host.run.workflow.nodes:  # the run has been moved
-        return None
-    if not isinstance(listener := host.run.program.behaviour(name), Listener):
+    if (listener := host.run.program.listener(name)) is None:  # as after a move of the run
         return None
     stored = wait and wait.suspended.details
     context = host.context(name, wait.inputs if wait else (Input(ONE_EMPTY_ITEM, None),))

@@ -57,11 +57,9 @@ class Waits:
         in_play = {*state.tasks, *self.link.lapsed, *state.steps, *self._ahead}
         found: list[tuple[str, NodeName, Listener]] = []
         for name, node in workflow.nodes.items():
-            if name not in in_play or node.disabled or program.problems([node]):
-                continue
-            listener = program.behaviour(name)
-            if isinstance(listener, Listener) and self._may_answer(name, listener):
-                routes = listener.callback_routes()
+            listener = program.listener(name) if name in in_play and not node.disabled else None
+            if listener and self._may_answer(name, listener):
+                routes = listener.callback_routes
                 methods = (each.method for each in routes if segments_of(each.path) == address)
                 found += [(method, name, listener) for method in methods]
         places = {name: place - len(self._open) for place, name in enumerate(self._open)}

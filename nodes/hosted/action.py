@@ -43,7 +43,7 @@ class Action(MayWait):
         return self._choices.needs()
 
     async def run(self, context: Context) -> Outputs | None:
-        if self._routes and context.host.step.has_waited:
+        if self.callback_routes and context.host.step.has_waited:
             return await self._await_response(context, None)  # its message went before the wait
         done = await self.work(context)
         if done.outputs and self.node.type.startswith(f"{VENDORS}."):
@@ -81,7 +81,7 @@ class Action(MayWait):
 
     def _sub_nodes(self, context: Context, kind: str | None = None) -> list[NodeName]:
         """One that sends and waits uses none. Tools are attached to it only to be reviewed."""
-        return [] if self._routes else context.run.workflow.sub_nodes(self.node.name, kind)
+        return [] if self.callback_routes else context.run.workflow.sub_nodes(self.node.name, kind)
 
     async def _job(
         self,

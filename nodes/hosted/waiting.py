@@ -1,6 +1,6 @@
 """Send and Wait for Response, and any other operation that waits for a request."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 from urllib.parse import quote
@@ -11,7 +11,6 @@ from msgspec import structs
 from ...engine.data import Millis
 from ...engine.errors import Refusal
 from ...engine.workflow import Node
-from ..builtin.triggers.trigger import Route
 from ..builtin.web.forms.exchange import before_the_wait, exchange
 from ..builtin.web.forms.fields import Definition, Field
 from ..builtin.web.forms.page import SUBMIT, Page
@@ -70,15 +69,11 @@ class MayWait(NodeType, Listener):
             w.method: w for w in choices.description.webhooks if w.resumes and may_wait
         }
         suffix = quote(node.id or "", safe="") if self._question else ""
-        self._routes = [callback_route(method, "webhook", suffix) for method in self._webhooks]
-
-    def callback_routes(self) -> Sequence[Route]:
-        return self._routes
-
-    def link_queries(self) -> Mapping[str, str]:
-        if self._question is None or self._is_form:
-            return super().link_queries()
-        return {"approve": "approved=true&", "decline": "approved=false&"}
+        self.callback_routes = [
+            callback_route(method, "webhook", suffix) for method in self._webhooks
+        ]
+        if self._question and not self._is_form:
+            self.link_queries = {"approve": "approved=true&", "decline": "approved=false&"}
 
     @property
     def _is_form(self) -> bool:
@@ -86,7 +81,7 @@ class MayWait(NodeType, Listener):
 
     async def _await_response(self, context: Context, until: Millis | None) -> Outputs:
         """If the time runs out, the items are passed on."""
-        if not (self._routes or until):
+        if not (self.callback_routes or until):
             raise NodeError("The node waits for a request that stepfold cannot bring to it")
         details = await self._page(context)
         if details is None and self._app:
@@ -96,9 +91,10 @@ class MayWait(NodeType, Listener):
     async def take_over(self, context: Context) -> object:
         if self._app and not self._is_form:
             raise Refusal(f"the buttons that n8n has sent to {self._app.title()} lead only to n8n")
-        return await (self._page(context) if self._routes else super().take_over(context))
+        return await (self._page(context) if self.callback_routes else super().take_over(context))
 
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
+        context.node = self.node  # as a tool, it has another type and other parameters
         if details is not None and Buttons.among(details) is None:
             taken = await exchange(context, request, msgspec.convert(details, Page))
             if isinstance(taken, Response):

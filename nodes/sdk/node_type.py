@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from ...engine.errors import Refusal
 from ...engine.workflow import Node, NodeName, Ports, Workflow
 from .context import Context
 from .items import Outputs
@@ -77,6 +78,14 @@ class NodeType(ABC):
     def nodes_read(self, workflow: Workflow) -> Iterable[NodeName]:
         """The other nodes whose results it looks up, besides those that its expressions name."""
         return ()
+
+    async def take_over(self, context: Context) -> object:
+        """The `details` of a wait that the node began in n8n. It does nothing but work them out.
+
+        A node that has this must not, when it is entered after its wait, do again what it did
+        before that, though its journal has no record of it.
+        """
+        raise Refusal("stepfold cannot take over a wait of such a node")
 
     @abstractmethod
     async def run(self, context: Context) -> Outputs | None:

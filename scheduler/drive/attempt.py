@@ -11,7 +11,6 @@ from ...engine.reasons import CodeChanged, Unavailable
 from ...engine.recovery import CRASHES_BEFORE_SUSPICION
 from ...engine.step import Step, StepKey
 from ...engine.workflow import NodeName
-from ...nodes.builtin.web.listening import has_own_address
 from ...nodes.sdk.call_policy import Asked, Reply, Request
 from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import Failure, MisfitError, UnavailableError
@@ -124,7 +123,8 @@ class Attempt(BaseHost):
 
     def resume_url(self, kind: Literal["webhook", "form"]) -> str:
         run, step = self._live, self._step
-        if has_own_address(run.program.behaviour(step.node)) and not step.journal.began_in_format_1:
+        listener = run.program.listener(step.node)
+        if listener and listener.has_own_address and not step.journal.began_in_format_1:
             return step_url(run.services, run.id, step.last_number, kind)
         run.decide(outcomes.ReadLink(self._step.node))
         return resume_url(run.services, run.id, run.state.link_at(self._step.job.rank).number, kind)

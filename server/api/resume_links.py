@@ -7,7 +7,6 @@ from urllib.parse import quote
 from msgspec import Meta, Struct
 
 from ...engine.step import Step
-from ...nodes.builtin.web.listening import Listener
 from ...scheduler import Runtime, TriggerContext
 from ...store.rows import RunRow
 from ..routes import segments_of
@@ -38,13 +37,10 @@ async def resume_links(runtime: Runtime, run: RunRow) -> ResumeLinks:
 
 
 def _links_of(host: TriggerContext, step: Step) -> Iterator[ResumeLink]:
-    program = host.run.program
-    if program.problems([program.workflow.nodes[step.node]]):
-        return
-    if not isinstance(listener := program.behaviour(step.node), Listener):
+    if (listener := host.run.program.listener(step.node)) is None:
         return
     methods: dict[str, list[str]] = {}
-    for route in listener.callback_routes():
+    for route in listener.callback_routes:
         methods.setdefault(route.path, []).append(route.method)
     host.link = host.run.log.state.link_at(step.job.rank).number
     for path in methods:
@@ -54,5 +50,5 @@ def _links_of(host: TriggerContext, step: Step) -> Iterator[ResumeLink]:
         url = host.step_url(step.last_number, kind) if is_own else host.resume_url(kind)
         address, _, signature = url.partition("?")
         address = "/".join([address, *(quote(each, safe="") for each in suffix)])
-        for answer, query in listener.link_queries().items():
+        for answer, query in listener.link_queries.items():
             yield ResumeLink(step.node, methods[path], answer, f"{address}?{query}{signature}")

@@ -106,8 +106,7 @@ class Insert(Probe):
 class Approve(Probe, Listener):
     """Hands the resume URL to the world, and waits for its callback."""
 
-    def callback_routes(self):
-        return [Route("POST", "/webhook-waiting")]
+    callback_routes = (Route("POST", "/webhook-waiting"),)
 
     async def take(self, context, request, details):
         raise NotImplementedError("the world posts its callbacks, since there is no server")

@@ -4,7 +4,6 @@ A message is a recorded reply. If it asks something, the server adds an address 
 one wait, as it does for the next page of a form. The visitor's answer is posted there.
 """
 
-from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
@@ -12,7 +11,6 @@ from msgspec import Struct, structs
 
 from ....engine.workflow import Node
 from ...builtin.flow.deadlines import TimeLimit
-from ...builtin.triggers.trigger import Route
 from ...builtin.web.listening import Listener, Rejection, Response, Taken, WebRequest
 from ...builtin.web.paths import callback_route
 from ...builtin.web.replying import Replying
@@ -100,9 +98,7 @@ class Chat(NodeType, Listener):
         limit = get_field(raw, "options.limitWaitTime.values")
         limit = limit | {"limitWaitTime": True} if is_object(limit) else {}
         self._limit = TimeLimit(structs.replace(node, parameters=limit))
-
-    def callback_routes(self) -> Sequence[Route]:
-        return [callback_route("POST", "form", _SUFFIX)] if self._waits else ()
+        self.callback_routes = [callback_route("POST", "form", _SUFFIX)] if self._waits else ()
 
     async def run(self, context: Context) -> Outputs:
         _check_trigger(context)

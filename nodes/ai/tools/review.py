@@ -36,13 +36,13 @@ class Review(Wrapper):
     """Sends a message about a tool's call, and waits until a person approves or declines it."""
 
     title = "Human Review"
-    has_own_address = True
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._wrap(_asking_for_approval(node))
-        if not self.callback_routes():
+        if not (self.listener and self.listener.callback_routes):
             raise UnsupportedError(f"{self._plain.type} cannot send a message and wait")
+        self.listener.has_own_address = True
         self._message = Message(to_text(self._plain.parameters["message"]), self._plain.type)
         self.schema = arguments_schema(node.parameters, without=("tool", FOR_TOOL))
         """Of what its own `$fromAI` ask of the model, such as a reason to show the reviewer."""

@@ -1,13 +1,11 @@
 """What the tools have in common that run an ordinary node under another type."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable
 
 from msgspec import structs
 
 from ....engine.workflow import Node
-from ...builtin.triggers.trigger import Route
-from ...builtin.web.listening import Listener, Response, Taken, WebRequest, has_own_address
+from ...builtin.web.listening import HasListener, listener_of
 from ...catalog import class_for
 from ...sdk.context import Context
 from ...sdk.items import Item
@@ -16,7 +14,7 @@ from ...sdk.values import JsonObject
 from .tool import Tool
 
 
-class Wrapper(Tool, Listener):
+class Wrapper(Tool, HasListener):
     """If the node waits for a request, as Send and Wait for Response does, then so does this."""
 
     versions = ()
@@ -25,8 +23,7 @@ class Wrapper(Tool, Listener):
         kind = class_for(plain)
         self._plain = structs.replace(plain, ports=kind.ports(plain), on_error="stopWorkflow")
         self.wrapped = kind(self._plain)
-        self._listener = self.wrapped if isinstance(self.wrapped, Listener) else None
-        self.has_own_address |= has_own_address(self.wrapped)
+        self.listener = listener_of(self.wrapped)
         self.is_hosted = self.wrapped.is_hosted
         self.required_fields = self.wrapped.required_fields
         self.reads_state = self.wrapped.reads_state
@@ -42,18 +39,3 @@ class Wrapper(Tool, Listener):
 
     def needs(self) -> Iterable[Need]:
         return self.wrapped.needs()
-
-    def callback_routes(self) -> Sequence[Route]:
-        return self._listener.callback_routes() if self._listener else ()
-
-    def link_queries(self) -> Mapping[str, str]:
-        return self._listener.link_queries() if self._listener else {}
-
-    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
-        assert self._listener
-        context.node = self._plain
-        return await self._listener.take(context, request, details)
-
-    async def follow_up(self, context: Context, request: WebRequest, details: Any) -> Taken | None:
-        context.node = self._plain
-        return self._listener and await self._listener.follow_up(context, request, details)

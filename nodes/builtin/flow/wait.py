@@ -1,5 +1,5 @@
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
@@ -7,13 +7,12 @@ from ...sdk.items import Outputs
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Parameters, When
 from ...sdk.values import Value
-from ..triggers.trigger import Route
-from ..web.listening import Listener, Response, Taken, WebRequest
+from ..web.listening import HasListener
 from ..web.webhook import WebhookWait
 from .deadlines import TimeLimit, Unit, duration_ms, moment
 
 if TYPE_CHECKING:
-    from ..web.forms.waiting import FormWait
+    from ..web.forms.waiting import AwaitedPage
 
 SHORT_MS = 65_000
 """n8n applies Execute Once only to a shorter interval, and passes on every item after others."""
@@ -26,7 +25,7 @@ class Timing(Fields, frozen=True):
     date_time: Annotated[Value, When(resume="specificTime")] = ""
 
 
-class Wait(NodeType, Listener):
+class Wait(NodeType, HasListener):
     """Suspends the run for an interval, until a time, or until a webhook or a form comes.
 
     It gives the request or the submission as its item. Otherwise, and when a time limit ends the
@@ -38,9 +37,8 @@ class Wait(NodeType, Listener):
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._listener = _listener_of(node)
+        self._listener = self.listener = _listener_of(node)
         if self._listener:
-            self.allowed_origins = self._listener.allowed_origins
             self._limit = TimeLimit(node)
         elif node.version == 1:
             self._timing = Parameters(Timing, {"amount": 1, "unit": "hours"} | node.parameters)
@@ -50,24 +48,13 @@ class Wait(NodeType, Listener):
     def needs(self) -> Iterable[Need]:
         return self._listener.guard.needs() if self._listener else ()
 
-    def callback_routes(self) -> Sequence[Route]:
-        return self._listener.callback_routes() if self._listener else ()
-
-    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
-        assert self._listener is not None
-        return await self._listener.take(context, request, details)
-
-    async def follow_up(self, context: Context, request: WebRequest, details: Any) -> Taken | None:
-        return self._listener and await self._listener.follow_up(context, request, details)
-
     async def take_over(self, context: Context) -> object:
-        return self._listener and await self._listener.take_over(context)
+        return self._listener and await self._listener.details(context)
 
     async def run(self, context: Context) -> Outputs:
         host = context.host
         if self._listener:
-            due, details = await self._limit.due(context), await self._listener.details(context)
-            return await self._listener.await_callback(context, due, details)
+            return await self._listener.wait(context, await self._limit.due(context))
         timing = await self._timing.for_item(context)
         if timing.resume == "specificTime":
             await host.step.wait(await moment(context, timing.date_time))
@@ -79,13 +66,14 @@ class Wait(NodeType, Listener):
         return [context.copy_of(context.fed[0])]
 
 
-def _listener_of(node: Node) -> "WebhookWait | FormWait | None":
+def _listener_of(node: Node) -> "WebhookWait | AwaitedPage | None":
     match node.parameters.get("resume"):
         case "webhook":
             return WebhookWait(node)
         case "form":
-            from ..web.forms.waiting import FormWait
+            from ..web.forms.standalone import Standalone
+            from ..web.forms.waiting import AwaitedPage
 
-            return FormWait(node)
+            return AwaitedPage(node, Standalone(node).page)
         case _:
             return None

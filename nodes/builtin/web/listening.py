@@ -7,7 +7,6 @@ from typing import Any, Literal, Protocol
 from msgspec import UNSET, Struct
 
 from ....engine.data import Batch, Digest, Millis
-from ....engine.errors import Refusal
 from ....engine.workflow import NodeName, Workflow
 from ...sdk.context import Context
 from ...sdk.host import Payloads
@@ -213,13 +212,11 @@ class Listener(ABC):
     """Each of its waits has an address of its own, which the node gets as its resume URL. The run's
     resume URL does not answer it, since other nodes may have given that to anyone."""
 
-    def callback_routes(self) -> Sequence[Route]:
-        """As `/webhook-waiting/SUFFIX` or `/form-waiting/SUFFIX`, which leaves out the run."""
-        return ()
+    callback_routes: Sequence[Route] = ()
+    """As `/webhook-waiting/SUFFIX` or `/form-waiting/SUFFIX`, which leaves out the run."""
 
-    def link_queries(self) -> Mapping[str, str]:
-        """If a link itself carries the answer, how its query begins for each one."""
-        return {"": ""}
+    link_queries: Mapping[str, str] = {"": ""}
+    """If a link itself carries the answer, how its query begins for each one."""
 
     def items_for(self, context: Context, data: Sequence[Item]) -> Sequence[Item]:
         """What a callback with that data would give, when the operator stands in for one."""
@@ -231,14 +228,6 @@ class Listener(ABC):
         It has no items. `details` are those of the wait that the request has ended.
         """
         return None
-
-    async def take_over(self, context: Context) -> object:
-        """The `details` of a wait that the node began in n8n. It does nothing but work them out.
-
-        A node that has this must not, when it is entered after its wait, do again what it did
-        before that, though its journal has no record of it.
-        """
-        raise Refusal("stepfold cannot take over a wait of such a node")
 
     async def await_callback(
         self, context: Context, until: Millis | None, details: object
@@ -260,5 +249,13 @@ class Listener(ABC):
         """
 
 
-def has_own_address(behaviour: object) -> bool:
-    return isinstance(behaviour, Listener) and behaviour.has_own_address
+class HasListener:
+    """A node type that leaves its requests to another object, if it takes any."""
+
+    listener: Listener | None = None
+
+
+def listener_of(behaviour: object) -> Listener | None:
+    if isinstance(behaviour, HasListener):
+        return behaviour.listener
+    return behaviour if isinstance(behaviour, Listener) else None

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from ....engine.data import Batch, Input
+from ....engine.data import Batch, Input, Millis
 from ....engine.workflow import Node, NodeName, Ports, Workflow, reachable
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
@@ -101,10 +101,7 @@ class WebhookWait(Listener):
         self._reply = Parameters(ReplyParameters, node.parameters)
         method = method_of(node.parameters.get("httpMethod", "GET"))
         suffix = fixed_text(option(node, "webhookSuffix"), "webhookSuffix")
-        self._route = callback_route(method, "webhook", suffix)
-
-    def callback_routes(self) -> Sequence[Route]:
-        return [self._route]
+        self.callback_routes = [callback_route(method, "webhook", suffix)]
 
     def items_for(self, context: Context, data: Sequence[Item]) -> Sequence[Item]:
         body = data[0].json if len(data) == 1 else [each.json for each in data]
@@ -114,8 +111,8 @@ class WebhookWait(Listener):
     async def details(self, context: Context) -> Replying:
         return Replying.of(await self._reply.for_item(context))
 
-    async def take_over(self, context: Context) -> Replying:
-        return await self.details(context)
+    async def wait(self, context: Context, until: Millis | None) -> Outputs:
+        return await self.await_callback(context, until, await self.details(context))
 
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken:
         replying = msgspec.convert(details or {}, Replying)

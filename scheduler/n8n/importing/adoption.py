@@ -22,7 +22,6 @@ from ....engine.errors import Refusal, errors_about
 from ....engine.workflow import NodeName
 from ....nodes.builtin.flow.execute_workflow import ExecuteWorkflow
 from ....nodes.builtin.flow.loop import LoopOverItems, Progress
-from ....nodes.builtin.web.listening import Listener
 from ....nodes.hosted.waiting import SEND_AND_WAIT
 from ....nodes.loading.workflow_file import read_workflow
 from ....nodes.program import Program
@@ -105,14 +104,12 @@ class Adoption:
     async def wait(self) -> None:
         """For a time or a callback."""
         node, until = self.saved.node, self.saved.execution.waits_until
-        behaviour = self.program.behaviour(node)
-        if not isinstance(behaviour, Listener):
-            raise Refusal(f"node {node!r}: stepfold cannot take over a wait of such a node")
+        behaviour, listener = self.program.behaviour(node), self.program.listener(node)
         context = TriggerContext(self.run.view).context(node, self.run.state.steps[node].job.inputs)
         with errors_about(f"node {node!r}", Refusal, NodeError, UnsupportedError):
             details = await behaviour.take_over(context)
         stored = None if details is None else self.run.payloads.write_json(details)
-        awaits = "callback" if behaviour.callback_routes() else "time"
+        awaits = "callback" if listener and listener.callback_routes else "time"
         self._record(self._stopped_at, e.RunSuspended(node, until, awaits, stored))
 
     def write(self, by: str) -> Write:

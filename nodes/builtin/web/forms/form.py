@@ -1,7 +1,7 @@
 """Form: a further page after a Form Trigger, or the last."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Iterable
+from typing import ClassVar
 
 from .....engine.errors import Refusal
 from .....engine.workflow import Node, NodeName, Workflow
@@ -12,8 +12,7 @@ from ....sdk.node_type import NodeType
 from ....sdk.parameters import Fields, Options, Parameters, fixed_choice
 from ....sdk.values import is_object
 from ...flow.deadlines import TimeLimit
-from ...triggers.trigger import Route
-from ..listening import Listener, Response, Taken, WebRequest
+from ..listening import HasListener
 from ..webhook import nodes_after
 from . import standalone
 from .completion import Completion
@@ -37,13 +36,42 @@ class Given(Fields, frozen=True):
     options: Look = Look()
 
 
-class NextPage(AwaitedPage):
+class Form(NodeType, HasListener):
+    """Shows the next page of a form and waits for its answers, or shows the form's ending.
+
+    A page gives its submission as its item. An ending, or a page whose time limit has passed,
+    passes its items on.
+    """
+
+    title = "Form"
+    versions = (1, 2.3, 2.4, 2.5)
+
     def __init__(self, node: Node) -> None:
         super().__init__(node)
-        self._definition = Definition(node)
-        self._given = Parameters(Given, node.parameters)
+        if fixed_choice(node.parameters, "operation", "page", ["completion"]) == "page":
+            self._definition = Definition(node)
+            self._given = Parameters(Given, node.parameters)
+            self._shown = self.listener = AwaitedPage(node, self._page)
+        else:
+            self._shown = Completion(node)
+        self._limit = TimeLimit(node)
 
-    async def page(self, context: Context) -> Page:
+    async def take_over(self, context: Context) -> Page:
+        if isinstance(self._shown, Completion):
+            raise Refusal("it only waits for a browser to fetch the form's ending")
+        return await self._shown.details(context)
+
+    def nodes_read(self, workflow: Workflow) -> Iterable[NodeName]:
+        """An ending may offer a file that any node before it has given."""
+        return workflow.ancestors(self.node.name)
+
+    async def run(self, context: Context) -> Outputs:
+        if isinstance(self._shown, AwaitedPage):
+            return await self._shown.wait(context, await self._limit.due(context))
+        await self._end(context, self._shown)
+        return [context.copy_of(context.fed[0])]
+
+    async def _page(self, context: Context) -> Page:
         trigger, look = _trigger_of(context), (await self._given.for_item(context)).options
         first = await _first_page(context, trigger)
         tasks = context.run.tasks(trigger.name)
@@ -59,50 +87,6 @@ class NextPage(AwaitedPage):
             prefill_from(query),
             timezone=first.options.timezone(context, trigger.version),
         )
-
-
-class Form(NodeType, Listener):
-    """Shows the next page of a form and waits for its answers, or shows the form's ending.
-
-    A page gives its submission as its item. An ending, or a page whose time limit has passed,
-    passes its items on.
-    """
-
-    title = "Form"
-    versions = (1, 2.3, 2.4, 2.5)
-
-    def __init__(self, node: Node) -> None:
-        super().__init__(node)
-        is_page = fixed_choice(node.parameters, "operation", "page", ["completion"]) == "page"
-        self._shown = NextPage(node) if is_page else Completion(node)
-        self._limit = TimeLimit(node)
-
-    def callback_routes(self) -> Sequence[Route]:
-        return self._shown.callback_routes() if isinstance(self._shown, NextPage) else ()
-
-    async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
-        assert isinstance(self._shown, NextPage)
-        return await self._shown.take(context, request, details)
-
-    async def follow_up(self, context: Context, request: WebRequest, details: Any) -> Taken | None:
-        is_page = isinstance(shown := self._shown, NextPage)
-        return await shown.follow_up(context, request, details) if is_page else None
-
-    async def take_over(self, context: Context) -> Page:
-        if not isinstance(self._shown, NextPage):
-            raise Refusal("it only waits for a browser to fetch the form's ending")
-        return await self._shown.take_over(context)
-
-    def nodes_read(self, workflow: Workflow) -> Iterable[NodeName]:
-        """An ending may offer a file that any node before it has given."""
-        return workflow.ancestors(self.node.name)
-
-    async def run(self, context: Context) -> Outputs:
-        if isinstance(self._shown, NextPage):
-            due, page = await self._limit.due(context), await self._shown.details(context)
-            return await self.await_callback(context, due, page)
-        await self._end(context, self._shown)
-        return [context.copy_of(context.fed[0])]
 
     async def _end(self, context: Context, completion: Completion) -> None:
         later = nodes_after(context.run.workflow, self.node.name)

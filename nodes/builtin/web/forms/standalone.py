@@ -55,7 +55,8 @@ class Standalone:
         self._definition = Definition(node)
         self.given = Parameters(Given, node.parameters)
 
-    async def page(self, context: Context, given: Given) -> Page:
+    async def page(self, context: Context, given: Given | None = None) -> Page:
+        given = given or await self.given.for_item(context)
         options = given.options
         goes_on = has_next_page(context.run.workflow, self._node.name)
         return Page(

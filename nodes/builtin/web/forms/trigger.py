@@ -65,7 +65,7 @@ class FormTrigger(Trigger, Listener):
 
     async def follow_up(self, context: Context, request: WebRequest, details: Any) -> Taken:
         """As for any later page, the signature in the address stands in for the guard."""
-        return follow_up(await self._form.page(context, await self._given.for_item(context)))
+        return follow_up(await self._form.page(context))
 
 
 def prefill_from(query: Value) -> dict[str, list[str]]:
