@@ -1,7 +1,6 @@
 """`erase` and `erasures`."""
 
 import sys
-from datetime import datetime
 
 import click
 import msgspec
@@ -18,7 +17,7 @@ from .options import common, operator
 from .repair.selection import all_option, dry_run_option
 from .search_options import runs_found, with_search
 from .settings import in_runtime, with_key_file
-from .terminal import EXIT_FAILED, note, print_json, print_table, say
+from .terminal import EXIT_FAILED, note, print_json, print_list, say
 
 
 @click.command()
@@ -132,13 +131,5 @@ def erasures(db: str, as_json: bool) -> None:
     # A database that is not there is an error, or a wrong path would pass for an empty list.
     with Runtime.open(Settings(db), "read", uses_key=False) as runtime:
         listed = runtime.upkeep.erasures()
-    if as_json:
-        print_json(listed)
-    elif listed:
-        print_table(("RUN", "ERASED", "BY"), ((e.id, _local(e.at), e.by) for e in listed))
-    else:
-        note("No run has been erased.")
-
-
-def _local(at: datetime) -> str:
-    return clock_time(to_millis(at))
+    rows = [(each.id, clock_time(to_millis(each.at)), each.by) for each in listed]
+    print_list(as_json, listed, ("RUN", "ERASED", "BY"), rows, "No run has been erased.")

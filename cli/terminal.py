@@ -38,6 +38,8 @@ STATUS_COLOURS = {
     "running": "blue",
 }
 
+Rows = Sequence[Sequence[str]]
+
 
 class _BlockingFile(io.FileIO):
     """Waits for a slow reader, even if another program has made the pipe non-blocking."""
@@ -127,6 +129,15 @@ def print_json(value: object, *, one_line: bool = False) -> None:
     print_json_pieces([data if one_line else msgspec.json.format(data, indent=2)])
 
 
+def print_outcome(as_json: bool, value: object, *in_words: str) -> None:
+    """What a command has done: that value for --json, and else those notes."""
+    if as_json:
+        print_json(value)
+    else:
+        for line in in_words:
+            note(line)
+
+
 def print_json_pieces(pieces: Iterable[bytes]) -> None:
     """No piece may end within a character. Small ones are gathered, to be written together."""
     ready = b""
@@ -153,6 +164,16 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
             for cell, width in zip(row, widths, strict=True)
         )
         output("  ".join(styled).rstrip())
+
+
+def print_list(
+    as_json: bool, value: object, headings: Sequence[str], rows: Rows, if_none: str = ""
+) -> None:
+    """What a command has found: that value for --json, and else a table of the rows."""
+    if as_json or (if_none and not rows):
+        print_outcome(as_json, value, if_none)
+    else:
+        print_table(headings, rows)
 
 
 class _Notes(logging.Handler):

@@ -16,7 +16,7 @@ from ..store.location import shown
 from .options import common, formerly
 from .search_options import COUNT, age, note_if_unknown, of_option
 from .settings import setting, with_key_file
-from .terminal import EXIT_FAILED, note, print_json, say
+from .terminal import EXIT_FAILED, note, print_json, print_outcome, say
 
 
 @click.command(context_settings=formerly(workflow="of"))
@@ -52,10 +52,8 @@ def prune(
                     say(f"{row.identity.id}  {row.identity.workflow_name}, {ended}")
         except ObjectsLeft as error:
             fault = error
-    if as_json:
-        print_json({"pruned": pruned, "dryRun": dry_run})
-    else:
-        note(f"{'Would prune' if dry_run else 'Pruned'} {counted(len(pruned), 'run')}.")
+    words = f"{'Would prune' if dry_run else 'Pruned'} {counted(len(pruned), 'run')}."
+    print_outcome(as_json, {"pruned": pruned, "dryRun": dry_run}, words)
     if fault:
         note(f"Error: {fault}", "red")
         sys.exit(EXIT_FAILED)
@@ -73,10 +71,8 @@ def backup(file: Path, settings: Settings, as_json: bool) -> None:
     """
     with Runtime.open(settings, "read", uses_key=False) as runtime:
         held, key = runtime.upkeep.back_up(file), runtime.settings.key_path
-    if as_json:
-        print_json({"file": str(file), "held": held, "keyFile": str(key)})
-    else:
-        note(f"Wrote {file}, with {counted(held, 'unfinished run')} held.")
+    words = f"Wrote {file}, with {counted(held, 'unfinished run')} held."
+    print_outcome(as_json, {"file": str(file), "held": held, "keyFile": str(key)}, words)
     note(f"Keep a copy of the key file {key} too: credentials and resume URLs need it.", "yellow")
 
 

@@ -14,7 +14,7 @@ from ...store.rows import RunRow
 from ..inputs import given_items
 from ..options import command_line, common, operator
 from ..settings import in_runtime, read_from, with_settings
-from ..terminal import note, print_json, print_table
+from ..terminal import print_list, print_outcome
 from .selection import Selection, with_selection
 from .version import Version, with_version
 
@@ -124,16 +124,11 @@ def pause(workflow: str | None, db: str, as_json: bool) -> None:
         _set_paused(workflow, db, as_json, is_paused=True)
         return
     log = read_from(Settings(db), lambda runtime: runtime.workflows.pause_log(), [])
-    if as_json:
-        print_json(
-            [
-                {"workflow": e.workflow, "paused": e.is_paused, "by": e.by, "at": iso(e.at)}
-                for e in log
-            ]
-        )
-    else:
-        rows = ((clock_time(e.at), e.workflow, _state(e.is_paused), e.by) for e in log)
-        print_table(("WHEN", "WORKFLOW", "STATE", "BY"), rows)
+    found = [
+        {"workflow": e.workflow, "paused": e.is_paused, "by": e.by, "at": iso(e.at)} for e in log
+    ]
+    rows = [(clock_time(e.at), e.workflow, _state(e.is_paused), e.by) for e in log]
+    print_list(as_json, found, ("WHEN", "WORKFLOW", "STATE", "BY"), rows)
 
 
 @click.command()
@@ -151,12 +146,9 @@ def _set_paused(workflow: str, db: str, as_json: bool, *, is_paused: bool) -> No
         lambda runtime: runtime.workflows.set_paused(workflow, operator(), is_paused=is_paused),
         uses_key=False,
     )
-    if as_json:
-        print_json({"workflow": workflow_id, "paused": is_paused})
-    elif is_paused:
-        note(f"Workflow {workflow_id} is paused.")
-    else:
-        note(f"Workflow {workflow_id} is unpaused. A worker takes up its held runs.")
+    way_on = "" if is_paused else " A worker takes up its held runs."
+    words = f"Workflow {workflow_id} is {_state(is_paused)}.{way_on}"
+    print_outcome(as_json, {"workflow": workflow_id, "paused": is_paused}, words)
 
 
 def _state(is_paused: bool) -> str:

@@ -28,7 +28,7 @@ from ..folders import files_at
 from ..inputs import app_document, read_bytes
 from ..options import command_line, common, max_parallel_option, operator
 from ..settings import in_runtime, leaving_no_database, read_from, with_settings
-from ..terminal import EXIT_FAILED, note, print_json, print_table, say
+from ..terminal import EXIT_FAILED, note, print_json, print_list, print_outcome, say
 from .rehearse import print_findings, rehearse_option
 
 
@@ -185,7 +185,7 @@ def undeploy(names: tuple[str, ...], db: str, as_json: bool) -> None:
     removed = in_runtime(
         Settings(db), "write", lambda r: r.workflows.undeploy(names, operator()), uses_key=False
     )
-    print_json({"undeployed": removed}) if as_json else note(f"Undeployed {', '.join(removed)}")
+    print_outcome(as_json, {"undeployed": removed}, f"Undeployed {', '.join(removed)}")
 
 
 @click.command()
@@ -193,10 +193,7 @@ def undeploy(names: tuple[str, ...], db: str, as_json: bool) -> None:
 def workflows(settings: Settings, as_json: bool) -> None:
     """List the deployed workflows, with their addresses, next ticks and connections."""
     found = read_from(settings, lambda runtime: runtime.workflows.deployed(), [])
-    if as_json:
-        print_json(found)
-    elif found:
-        rows = ((each.id, each.name, each.status, "; ".join(_triggers(each))) for each in found)
-        print_table(("ID", "NAME", "STATUS", "TRIGGERS"), rows)
-    else:
-        note("No workflow is deployed.")
+    rows = [(each.id, each.name, each.status, "; ".join(_triggers(each))) for each in found]
+    print_list(
+        as_json, found, ("ID", "NAME", "STATUS", "TRIGGERS"), rows, "No workflow is deployed."
+    )

@@ -12,7 +12,7 @@ from ...store.rows import RunRow
 from ..inputs import given_json
 from ..options import command_line, common, operator, run_argument
 from ..settings import in_runtime
-from ..terminal import note, print_json
+from ..terminal import note, print_outcome
 
 
 @click.command()
@@ -53,8 +53,6 @@ def signal(
         return runtime.row(run.id)
 
     row = in_runtime(Settings(db, role="receiver"), "write", send)
-    if as_json:
-        print_json(listed_run(row))
-    else:
-        resume = command_line(db, "resume", row.identity.id, needs_app=True)
-        note(f"Run {row.identity.id} has the signal. A worker takes it up, or: {resume}")
+    resume = command_line(db, "resume", row.identity.id, needs_app=True)
+    words = f"Run {row.identity.id} has the signal. A worker takes it up, or: {resume}"
+    print_outcome(as_json, listed_run(row), words)

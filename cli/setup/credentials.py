@@ -19,7 +19,7 @@ from ...scheduler import Label, Runtime, Settings
 from ..inputs import read_bytes, workflows_in
 from ..options import command_line, common
 from ..settings import in_runtime, read_from, with_key_file
-from ..terminal import note, print_json, print_table
+from ..terminal import note, print_list, print_outcome
 from .sign_in import login, test_credential
 
 
@@ -49,11 +49,7 @@ def import_credentials(file: str, settings: Settings, as_json: bool) -> None:
     with errors_about(file):
         found = _exported(parse_json(read_bytes(file)))
     in_runtime(settings, "create", lambda runtime: runtime.credentials.put(found))
-    if as_json:
-        print_json(list(found))
-    else:
-        for label in found:
-            note(f"Imported the {label}")
+    print_outcome(as_json, list(found), *(f"Imported the {label}" for label in found))
 
 
 def _exported(document: object) -> dict[Label, JsonObject]:
@@ -122,7 +118,7 @@ def set_credential(
         await (keyring.update(label, given) if existing else keyring.put({label: given}))
 
     in_runtime(settings, "create", work)
-    print_json(label) if as_json else note(f"{'Changed' if existing else 'Added'} the {label}")
+    print_outcome(as_json, label, f"{'Changed' if existing else 'Added'} the {label}")
     if not (existing or chosen_id or as_json):
         command = command_line(settings.db, "credentials", "bind", label.id, "WORKFLOW.json")
         note(f"To use it: {command}")
@@ -185,26 +181,19 @@ def bind(
         return wanted, given
 
     wanted, given = in_runtime(Settings(db), "write", work, uses_key=False)
-    if as_json:
-        print_json({"credential": given, "unbound" if undo else "bound": wanted})
-    else:
-        note(f"Nodes that ask for the {wanted} {'no longer' if undo else 'now'} get {given.name!r}")
+    words = f"Nodes that ask for the {wanted} {'no longer' if undo else 'now'} get {given.name!r}"
+    print_outcome(as_json, {"credential": given, "unbound" if undo else "bound": wanted}, words)
 
 
 @credentials.command("list")
 @common
 def list_credentials(db: str, as_json: bool) -> None:
     """List the credentials, and what each is bound to."""
-    rows = read_from(Settings(db), lambda r: list(r.credentials.bindings().items()), [])
-    if as_json:
-        print_json([msgspec.structs.asdict(each) | {"boundTo": wanted} for each, wanted in rows])
-    elif not rows:
-        note("There are no credentials. Add them with `stepfold credentials import` or `set`")
-    else:
-        print_table(
-            ("ID", "NAME", "TYPE", "ALSO GIVEN FOR"),
-            ((e.id, e.name, e.type, ", ".join(w.name for w in wanted)) for e, wanted in rows),
-        )
+    found = read_from(Settings(db), lambda r: list(r.credentials.bindings().items()), [])
+    listed = [msgspec.structs.asdict(each) | {"boundTo": wanted} for each, wanted in found]
+    rows = [(e.id, e.name, e.type, ", ".join(w.name for w in wanted)) for e, wanted in found]
+    if_none = "There are no credentials. Add them with `stepfold credentials import` or `set`"
+    print_list(as_json, listed, ("ID", "NAME", "TYPE", "ALSO GIVEN FOR"), rows, if_none)
 
 
 @credentials.command()
@@ -215,7 +204,7 @@ def delete(credential: str, db: str, as_json: bool) -> None:
     label = in_runtime(
         Settings(db), "write", lambda r: r.credentials.delete(credential), uses_key=False
     )
-    print_json({"deleted": label}) if as_json else note(f"Deleted the {label}")
+    print_outcome(as_json, {"deleted": label}, f"Deleted the {label}")
 
 
 credentials.add_command(login)

@@ -8,7 +8,7 @@ from ...nodes.sandbox.packages import Package, built_in, offered
 from ...scheduler import Runtime, Settings
 from ..options import common
 from ..settings import read_from
-from ..terminal import note, print_json, print_table
+from ..terminal import note, print_json, print_list, print_outcome
 
 
 @click.group()
@@ -52,10 +52,8 @@ def list_modules(db: str, as_json: bool) -> None:
         | {each.name: (each.version, "added") for each in added}
     )
     rows = [(name, *found[name]) for name in sorted(found)]
-    if as_json:
-        print_json([{"name": n, "version": v or None, "origin": origin} for n, v, origin in rows])
-    else:
-        print_table(("MODULE", "VERSION", "ORIGIN"), rows)
+    listed = [{"name": n, "version": v or None, "origin": origin} for n, v, origin in rows]
+    print_list(as_json, listed, ("MODULE", "VERSION", "ORIGIN"), rows)
 
 
 @modules.command()
@@ -65,4 +63,4 @@ def remove(names: tuple[str, ...], db: str, as_json: bool) -> None:
     """Remove packages that were added. Code that requires one fails from then on."""
     with Runtime.open(Settings(db), "write", uses_key=False) as runtime:
         runtime.modules.remove(names)
-    print_json({"removed": names}) if as_json else note(f"Removed {', '.join(names)}")
+    print_outcome(as_json, {"removed": names}, f"Removed {', '.join(names)}")

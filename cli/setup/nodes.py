@@ -8,7 +8,7 @@ from ...nodes.catalog import CLASSES, added_classes, classes_of
 from ...nodes.hosted.catalog import hosted_types
 from ...nodes.sdk.errors import UnsupportedError
 from ..options import common
-from ..terminal import note, print_json, print_table
+from ..terminal import note, print_list
 from .install import install
 
 
@@ -40,13 +40,9 @@ def list_nodes(db: str, as_json: bool) -> None:
     ]
     hosted = [each for each in hosted_types() if each[0] not in CLASSES | added_classes()]
     types = [(*each, "native") for each in native] + [(*each, "hosted") for each in hosted]
-    if as_json:
-        print_json(
-            [dict(zip(("type", "name", "versions", "support"), t, strict=True)) for t in types]
-        )
-    else:
-        rows = (
-            (title, kind, support, ", ".join(f"{v:g}" for v in versions))
-            for kind, title, versions, support in types
-        )
-        print_table(("NODE", "TYPE", "SUPPORT", "VERSIONS"), rows)
+    listed = [dict(zip(("type", "name", "versions", "support"), t, strict=True)) for t in types]
+    rows = [
+        (title, kind, support, ", ".join(f"{v:g}" for v in versions))
+        for kind, title, versions, support in types
+    ]
+    print_list(as_json, listed, ("NODE", "TYPE", "SUPPORT", "VERSIONS"), rows)

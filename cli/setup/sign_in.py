@@ -16,7 +16,7 @@ from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import NodeError, UnsupportedError
 from ...scheduler import Label, Runtime, Settings
 from ..settings import in_runtime, with_key_file
-from ..terminal import EXIT_FAILED, note, print_json
+from ..terminal import EXIT_FAILED, note, print_json, print_outcome
 
 if TYPE_CHECKING:
     from ...nodes.hosted.credentials import SignIn
@@ -39,7 +39,7 @@ def test_credential(credential: str, settings: Settings, as_json: bool) -> None:
     label, was_tried = _with_credential(settings, credential, as_json, try_credential)
     if not was_tried:
         raise Refusal(f"the type {label.type} has no test. Try it in a workflow")
-    print_json({"credential": label, "ok": True}) if as_json else note(f"✓ The {label} works")
+    print_outcome(as_json, {"credential": label, "ok": True}, f"✓ The {label} works")
 
 
 @click.command()
@@ -67,10 +67,7 @@ def login(
         await flow.finish(await (_pasted(flow) if paste else _redirected(flow, redirect_url)))
 
     label, _ = _with_credential(settings, credential, as_json, sign_in)
-    if as_json:
-        print_json({"credential": label, "ok": True})
-    else:
-        note(f"✓ The {label} is signed in")
+    print_outcome(as_json, {"credential": label, "ok": True}, f"✓ The {label} is signed in")
 
 
 def _with_credential(

@@ -8,7 +8,7 @@ from ...scheduler import Runtime, Settings
 from ..inputs import given_json, one_workflow
 from ..options import choose_option, formerly
 from ..settings import in_runtime, with_key_file
-from ..terminal import note, print_json
+from ..terminal import note, print_json, print_outcome
 
 _node_option = click.option("--node", metavar="NODE", help="That node's own static data.")
 
@@ -90,7 +90,5 @@ def _an_object(value: Value) -> JsonObject:
 
 
 def _report(workflow_id: str, parts: list[str], as_json: bool) -> None:
-    if as_json:
-        print_json({"workflow": workflow_id, "set": parts})
-    else:
-        note(f"Set the static data of {workflow_id}: {', '.join(parts)}")
+    words = f"Set the static data of {workflow_id}: {', '.join(parts)}"
+    print_outcome(as_json, {"workflow": workflow_id, "set": parts}, words)

@@ -28,7 +28,7 @@ from ..history.archive import write_new
 from ..inputs import read_bytes
 from ..options import common
 from ..settings import read_from, with_key_file
-from ..terminal import note, output, print_json, print_table, say
+from ..terminal import note, output, print_json, print_list, print_table, say
 
 T = TypeVar("T")
 
@@ -109,11 +109,8 @@ def _say_created(table: Table) -> None:
 def list_tables(db: str, as_json: bool) -> None:
     """List the tables."""
     found = read_from(Settings(db), lambda runtime: runtime.with_tables(Tables.all), [])
-    if as_json:
-        print_json([_summary(table) for table in found])
-    else:
-        rows = ((each.name, each.id, f"{each.head.count:,}", _listed(each)) for each in found)
-        print_table(("NAME", "ID", "ROWS", "COLUMNS"), rows)
+    rows = [(each.name, each.id, f"{each.head.count:,}", _listed(each)) for each in found]
+    print_list(as_json, [*map(_summary, found)], ("NAME", "ID", "ROWS", "COLUMNS"), rows)
 
 
 @tables.command()

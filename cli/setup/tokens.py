@@ -14,7 +14,7 @@ from ...scheduler import ListedToken, Role, Runtime, Settings, api_token
 from ...store.location import is_url
 from ..options import common, operator
 from ..settings import in_runtime, key_file_option, read_from, token_option
-from ..terminal import note, print_json, print_table, say
+from ..terminal import note, print_json, print_list, print_outcome, say
 
 
 @click.group("token", invoke_without_command=True)
@@ -64,17 +64,13 @@ def create_token(name: str, role: Role, db: str, as_json: bool) -> None:
 @common
 def list_tokens(db: str, as_json: bool) -> None:
     """List the names and roles of the tokens."""
-    listed = read_from(Settings(db), lambda runtime: runtime.tokens.all(), list[ListedToken]())
-    rows = (
+    found = read_from(Settings(db), lambda runtime: runtime.tokens.all(), list[ListedToken]())
+    listed = [msgspec.to_builtins(each) | {"createdAt": iso(each.created_at)} for each in found]
+    rows = [
         (each.name, each.role + " (held)" * each.held, clock_time(each.created_at), each.created_by)
-        for each in listed
-    )
-    if as_json:
-        print_json(
-            [msgspec.to_builtins(each) | {"createdAt": iso(each.created_at)} for each in listed]
-        )
-    else:
-        print_table(("NAME", "ROLE", "CREATED", "BY"), rows)
+        for each in found
+    ]
+    print_list(as_json, listed, ("NAME", "ROLE", "CREATED", "BY"), rows)
 
 
 @tokens.command("revoke")
@@ -83,7 +79,7 @@ def list_tokens(db: str, as_json: bool) -> None:
 def revoke_token(name: str, db: str, as_json: bool) -> None:
     """End a token. Every server refuses it from its next request on."""
     in_runtime(Settings(db), "write", lambda r: r.tokens.revoke(name), uses_key=False)
-    print_json({"revoked": name}) if as_json else note(f"Revoked the token {name}")
+    print_outcome(as_json, {"revoked": name}, f"Revoked the token {name}")
 
 
 @tokens.command("release")
@@ -105,7 +101,5 @@ def release_tokens(names: tuple[str, ...], is_all: bool, db: str, as_json: bool)
         return chosen
 
     released = in_runtime(Settings(db), "write", release, uses_key=False)
-    if as_json:
-        print_json({"released": released})
-    else:
-        note(f"Released: {', '.join(released)}" if released else "No token is held.")
+    words = f"Released: {', '.join(released)}" if released else "No token is held."
+    print_outcome(as_json, {"released": released}, words)

@@ -8,7 +8,7 @@ from ...engine.errors import Refusal
 from ...scheduler import Settings
 from ..options import common
 from ..settings import in_runtime, read_from
-from ..terminal import note, print_json, print_table
+from ..terminal import print_list, print_outcome
 
 _NAME = re.compile(r"\w+", re.ASCII)
 
@@ -28,7 +28,7 @@ def set_variable(name: str, value: str, db: str, as_json: bool) -> None:
         raise Refusal(f"{name!r} is not a variable's name: use letters, digits and _")
     text = click.format_filename(value)
     in_runtime(Settings(db), "create", lambda r: r.variables.set(name, text), uses_key=False)
-    print_json({"set": name}) if as_json else note(f"Set $vars.{name}")
+    print_outcome(as_json, {"set": name}, f"Set $vars.{name}")
 
 
 @variables.command("delete")
@@ -37,7 +37,7 @@ def set_variable(name: str, value: str, db: str, as_json: bool) -> None:
 def delete_variable(name: str, db: str, as_json: bool) -> None:
     """Remove a variable."""
     in_runtime(Settings(db), "write", lambda r: r.variables.delete(name), uses_key=False)
-    print_json({"deleted": name}) if as_json else note(f"Deleted $vars.{name}")
+    print_outcome(as_json, {"deleted": name}, f"Deleted $vars.{name}")
 
 
 @variables.command("list")
@@ -45,4 +45,4 @@ def delete_variable(name: str, db: str, as_json: bool) -> None:
 def list_variables(db: str, as_json: bool) -> None:
     """List the variables."""
     values = read_from(Settings(db), lambda runtime: runtime.variables.all(), {})
-    print_json(values) if as_json else print_table(("NAME", "VALUE"), values.items())
+    print_list(as_json, values, ("NAME", "VALUE"), [*values.items()])
