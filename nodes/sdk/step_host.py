@@ -11,7 +11,7 @@ from ...engine.events import Waker
 from ...engine.workflow import NodeName
 from .body_host import BodyHost
 from .errors import Failure
-from .items import Item
+from .items import Item, Outputs
 from .values import JsonObject
 
 if TYPE_CHECKING:
@@ -102,11 +102,12 @@ class StepHost(Protocol):
 
     async def call_workflow(
         self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
-    ) -> ChildResult:
+    ) -> Outputs:
         """A recorded call that starts a run, exactly once. This step is suspended meanwhile.
 
-        Raises `NodeError` if the sub-workflow cannot be started. Like the waits and `ask`, it
-        must not be awaited while another call of the node is under way.
+        Raises `NodeError` if the sub-workflow cannot be started, or fails. One that is not waited
+        for gives no outputs. Like the waits and `ask`, this must not be awaited while another call
+        of the node is under way.
         """
         ...
 

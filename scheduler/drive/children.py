@@ -18,7 +18,7 @@ from ...nodes.loading.workflow_file import read_workflow
 from ...nodes.program import Program
 from ...nodes.sdk.call_policy import CallPolicy
 from ...nodes.sdk.errors import Failure, NodeError
-from ...nodes.sdk.items import Item, decode_items
+from ...nodes.sdk.items import Item, Outputs, decode_items
 from ...nodes.sdk.step_host import Callee, ChildRequest, ChildResult
 from ...nodes.sdk.threads import MANY_BYTES, in_thread, in_thread_if
 from ...nodes.sdk.typed_times import MARK, without_zones
@@ -121,14 +121,16 @@ def child_call(
     )
 
 
-async def result_of(payloads: Payloads, reply: Digest, callee: Callee) -> ChildResult:
-    def read() -> ChildResult:
-        stored = msgspec.json.decode(text := payloads.read(reply), type=_StoredResult)
-        outputs = None if stored.outputs is None else [*map(decode_items, stored.outputs)]
-        if outputs and not callee.is_of_app and MARK in text:  # only Python reads a time's zone
+async def outputs_of(payloads: Payloads, reply: Digest, callee: Callee) -> Outputs:
+    def read() -> Outputs:
+        result = msgspec.json.decode(text := payloads.read(reply), type=_StoredResult)
+        if result.error:
+            raise NodeError.of(result.error)
+        outputs = [*map(decode_items, result.outputs or ())]
+        if not callee.is_of_app and MARK in text:  # only Python reads a time's zone
             for item in chain(*outputs):
                 item.json = without_zones(item.json)
-        return ChildResult(stored.run, outputs, stored.error)
+        return outputs
 
     return await in_thread_if(payloads.size(reply) > MANY_BYTES, read)
 

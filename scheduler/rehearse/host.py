@@ -14,11 +14,11 @@ from ...engine.workflow import NodeName
 from ...nodes.sdk.call_policy import Asked, Reply, Request
 from ...nodes.sdk.errors import NodeError
 from ...nodes.sdk.host import History, Host
-from ...nodes.sdk.items import Item
-from ...nodes.sdk.step_host import Asker, Callee, ChildRequest, ChildResult, WaitResult
+from ...nodes.sdk.items import Item, Outputs
+from ...nodes.sdk.step_host import Asker, Callee, ChildRequest, WaitResult
 from ...nodes.sdk.values import Value
 from ..drive.children import KIND as CHILD
-from ..drive.children import result_of
+from ..drive.children import outputs_of
 from ..drive.journal.calls import reply_in
 from ..drive.journal.requests import checked_deadline
 from ..services import Services
@@ -176,10 +176,10 @@ class RehearsalHost(Host):
 
     async def call_workflow(
         self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
-    ) -> ChildResult:
+    ) -> Outputs:
         request = ChildRequest(callee, await self._payloads.store_items(items), wait)
         finished = self._outcome_of(CHILD, item, request)
-        return await result_of(self._payloads, finished.reply, callee)
+        return await outputs_of(self._payloads, finished.reply, callee)
 
     def _outcome_of(
         self, kind: str, item: int, request: object, shown: object = None

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
 
 from ....engine.workflow import Node
-from ...builtin.flow.callees import PARAMETERS, find_callee
+from ...builtin.flow.callees import PARAMETERS, find_callee, needs_of
 from ...builtin.flow.workflow_inputs import WorkflowInputs
 from ...sdk.context import Context
 from ...sdk.conversion import convert
@@ -13,7 +13,7 @@ from ...sdk.items import Item
 from ...sdk.node_type import Need
 from ...sdk.parameters import Fields, Inside, Parameters
 from ...sdk.paths import get_field, set_field
-from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, stringify, to_json, to_text
+from ...sdk.values import UNDEFINED, JsonObject, Value, is_object, stringify, to_json
 from ..messages import ToolCall
 from .from_ai import arguments_schema
 from .tool import CALL_FIELD, InputSchema, SingleTool, response, text_schema
@@ -42,18 +42,14 @@ class _WorkflowTool(SingleTool):
         self._callee = Parameters(_Given, {"value": self._named})
 
     def needs(self) -> Iterable[Need]:
-        named = to_text(self._named).strip() if self._named else ""
-        if self._source.source == "database" and named and not named.startswith("="):
-            yield Need("workflow", named)
+        yield from needs_of(self._source.source, self._named)
         yield from super().needs()
 
     async def _execute(self, context: Context, fields: JsonObject) -> list[Item]:
         given = (await self._callee.for_item(context)).value
         callee = await find_callee(context, 0, self._source.source, given)
-        result = await context.host.step.call_workflow(0, callee, [Item(to_json(fields))])
-        if result.error:
-            raise NodeError.of(result.error)
-        items = next((items for items in result.outputs or () if items), None)
+        outputs = await context.host.step.call_workflow(0, callee, [Item(to_json(fields))])
+        items = next((items for items in outputs if items), None)
         if items is None:
             raise NodeError("The workflow gave no items")
         return [Item(item.json, 0, item.binary) for item in items]

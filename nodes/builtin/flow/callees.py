@@ -1,5 +1,6 @@
-"""Where Execute Workflow finds the workflow to call."""
+"""Where a node finds the workflow to call."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from ...http.calls import Caller
@@ -7,6 +8,8 @@ from ...http.messages import Request
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.json_input import json_from
+from ...sdk.node_type import Need
+from ...sdk.parameters import is_expression
 from ...sdk.step_host import Callee
 from ...sdk.values import Value, is_nullish, is_object, to_json, to_text
 from ..files import contents, disk
@@ -19,6 +22,13 @@ PARAMETERS: dict[Source, str] = {
     "localFile": "workflowPath",
     "url": "workflowUrl",
 }
+
+
+def needs_of(source: Source, unevaluated: Value) -> Iterable[Need]:
+    named = to_text(unevaluated).strip() if source == "database" and unevaluated else ""
+    if named and not is_expression(named):
+        return [Need("workflow", named)]
+    return disk.NEEDS if source == "localFile" else ()
 
 
 async def find_callee(context: Context, index: int, source: Source, given: Value) -> Callee:

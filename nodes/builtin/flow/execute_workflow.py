@@ -10,10 +10,9 @@ from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
 from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Options, Parameters
-from ...sdk.values import Value, is_object, to_text
-from ..files import disk
+from ...sdk.values import Value, is_object
 from ..files.contents import failed_as_one
-from .callees import PARAMETERS, Source, find_callee
+from .callees import PARAMETERS, Source, find_callee, needs_of
 from .workflow_inputs import WorkflowInputs
 
 
@@ -59,11 +58,7 @@ class ExecuteWorkflow(NodeType):
 
     def needs(self) -> Iterable[Need]:
         yield from super().needs()
-        if self._kind.source == "localFile":
-            yield from disk.NEEDS
-        named = to_text(self._callee).strip() if self._callee else ""
-        if self._kind.source == "database" and named and not named.startswith("="):
-            yield Need("workflow", named)
+        yield from needs_of(self._kind.source, self._callee)
 
     async def run(self, context: Context) -> Outputs:
         items = await self._mapped(context)
@@ -97,10 +92,8 @@ class ExecuteWorkflow(NodeType):
     ) -> Outputs:
         callee = await find_callee(context, index, self._kind.source, call.callee)
         wait = call.options.wait_for_sub_workflow
-        result = await context.host.step.call_workflow(index, callee, items, wait=wait)
-        if result.error:
-            raise NodeError.of(result.error)
-        return [items] if result.outputs is None else result.outputs or [[]]
+        outputs = await context.host.step.call_workflow(index, callee, items, wait=wait)
+        return (outputs or [[]]) if wait else [items]
 
     async def _mapped(self, context: Context) -> list[Item]:
         """As in n8n, a value of the wrong type fails the node before any item is sent."""

@@ -15,7 +15,8 @@ from ...sdk.node_type import Need, NodeType
 from ...sdk.parameters import Fields, Inside, Parameters
 from ...sdk.paths import get_field
 from ...sdk.step_host import Callee
-from ...sdk.values import JsonObject, Value, is_nullish, stringify, to_text
+from ...sdk.values import JsonObject, Value, is_nullish, stringify
+from .callees import needs_of
 
 _USUAL_EXAMPLE = {"result": ""}
 
@@ -61,9 +62,7 @@ class MessageAnAgent(NodeType):
         self._message = Parameters(_Message, raw | kind | {"inputSchema": raw.get("outputSchema")})
 
     def needs(self) -> Iterable[Need]:
-        agent = get_field(self.node.parameters, "agentId.value")
-        if isinstance(agent, str) and agent and not agent.startswith("="):
-            yield Need("workflow", to_text(agent))
+        yield from needs_of("database", get_field(self.node.parameters, "agentId.value"))
         yield from super().needs()
 
     async def run(self, context: Context) -> Outputs:
@@ -86,10 +85,8 @@ class MessageAnAgent(NodeType):
         asked: JsonObject = {"chatInput": message.message, "sessionId": session}
         given = Item(asked | {"outputSchema": schema} if schema else asked)
 
-        result = await context.host.step.call_workflow(index, Callee(agent), [given])
-        if result.error:
-            raise NodeError.of(result.error)
-        answers = (get_field(each.json, "output") for each in (result.outputs or [[]])[0])
+        outputs = await context.host.step.call_workflow(index, Callee(agent), [given])
+        answers = (get_field(each.json, "output") for each in (outputs or [[]])[0])
         if is_nullish(output := next(answers, None)):
             raise NodeError(f"The workflow {agent} gave no item with a field output")
         text = output if isinstance(output, str) else stringify(output)

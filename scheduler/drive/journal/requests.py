@@ -13,11 +13,11 @@ from ....engine.step import Step
 from ....engine.workflow import NodeName
 from ....nodes.sdk.errors import NodeError
 from ....nodes.sdk.host import Age, History
-from ....nodes.sdk.items import Item
+from ....nodes.sdk.items import Item, Outputs
 from ....nodes.sdk.moments import LATEST_WAKE
-from ....nodes.sdk.step_host import Asker, Callee, ChildResult, Draft, WaitResult
+from ....nodes.sdk.step_host import Asker, Callee, Draft, WaitResult
 from ....store.log_format import digest_of
-from ..children import result_of, start_child
+from ..children import outputs_of, start_child
 from ..live_run import LiveRun
 from .asking import Questions, asker_of
 from .body import BodyRequests
@@ -83,12 +83,12 @@ class Requests(History):
 
     async def call_workflow(
         self, item: int, callee: Callee, items: Sequence[Item], *, wait: bool = True
-    ) -> ChildResult:
+    ) -> Outputs:
         call = await start_child(self._run, self._step, self.caller, item, callee, items, wait)
         if call.finished is None:
             await self._step_aside(Suspend(self._step.key, None, "child"))
         assert call.finished is not None
-        return await result_of(self._run.payloads, call.finished.reply, callee)
+        return await outputs_of(self._run.payloads, call.finished.reply, callee)
 
     async def ask(
         self, questions: Sequence[tuple[NodeName, int, Sequence[Item]]]

@@ -143,10 +143,8 @@ class ChildAsk(Ask):
     async def work(self, host: Host) -> Value:
         self.check_known(host)
         callee = Callee(self._workflow, is_of_app=True)
-        ended = await host.step.call_workflow(0, callee, [Item(self.value)])
-        if ended.error:
-            raise NodeError.of(ended.error)
-        value = next((items[0].json for items in ended.outputs or () if items), None)
+        outputs = await host.step.call_workflow(0, callee, [Item(self.value)])
+        value = next((items[0].json for items in outputs if items), None)
         try:
             if not self._is_checked:
                 as_type(value, self._gives)
