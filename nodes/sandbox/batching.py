@@ -12,6 +12,7 @@ from msgspec import Raw, json
 
 from ..processes.pool import Demand
 from ..sdk.errors import NodeError
+from ..sdk.tasks import Tasks
 from ..sdk.values import JsonObject
 from .process import POOL_LIMITS, Answer, SandboxPool, StoppedError
 
@@ -51,7 +52,7 @@ class Batcher:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._pending: dict[str, list[_BatchedJob]] = {}
-        self._running: set[asyncio.Task[None]] = set()
+        self._running = Tasks()
 
     def add(self, job: Batchable, pool: SandboxPool) -> asyncio.Future[bytes | None]:
         """The job's last state, or None if it must be run by itself."""
@@ -63,9 +64,7 @@ class Batcher:
         return batched.state
 
     async def close(self) -> None:
-        for task in self._running:
-            task.cancel()
-        await asyncio.gather(*self._running, return_exceptions=True)
+        await self._running.close()
 
     def _flush(self, workflow_id: str, pool: SandboxPool) -> None:
         jobs = self._pending.pop(workflow_id)
@@ -73,9 +72,7 @@ class Batcher:
             jobs[0].leave()
             return
         for first in range(0, len(jobs), MAX_BATCH_SIZE):
-            task = self._loop.create_task(self._run(jobs[first : first + MAX_BATCH_SIZE], pool))
-            self._running.add(task)
-            task.add_done_callback(self._running.discard)
+            self._running.start(self._run(jobs[first : first + MAX_BATCH_SIZE], pool))
 
     async def _run(self, batch: list[_BatchedJob], pool: SandboxPool) -> None:
         def give_up() -> None:
