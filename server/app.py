@@ -13,16 +13,15 @@ from ..nodes.builtin.web.listening import Rejection
 from ..scheduler import Runtime, api_token
 from . import buttons, callbacks, webhooks
 from .access import Caller, Gate
-from .answering import Callers
 from .api.app import PROBLEMS, make_api
 from .api.openapi import PREFIX
 from .api.operation import Backend
 from .bodies import Bodies
-from .exchange import Exchange, handler_for
+from .exchange import Callers, Exchange, handler_for
 from .inspector import add_inspector
 from .metrics import Metrics
 from .n8n_api.app import n8n_api
-from .routes import TRIGGER_ROOTS
+from .routes import TRIGGER_ROOTS, Routes
 
 OWNER = Caller("the API", "admin")
 """Whoever has the server's own token."""
@@ -65,22 +64,16 @@ def make_app(runtime: Runtime) -> web.Application:
 
 def _add_workflows(app: web.Application, runtime: Runtime, bodies: Bodies) -> None:
     """The addresses that need no token: a node or a signature says who may call them."""
-    callers, proxy_hops = Callers(runtime), runtime.settings.proxy_hops
-    start = handler_for(webhooks.Webhooks(runtime, callers).answer, bodies, proxy_hops)
-    answers = callbacks.Callbacks(runtime, callers)
-    resume = handler_for(answers.answer, bodies, proxy_hops)
-    for root in TRIGGER_ROOTS:
-        app.router.add_route("*", f"/{root}/{{path:.*}}", start)
-    for root in callbacks.ROOTS:
-        app.router.add_route("*", f"/{root}/{{path:.*}}", resume)
-    for chat_app in buttons.APPS:
-        press = partial(buttons.Presses(runtime, answers).answer, chat_app)
-        address = f"/webhook-waiting-{chat_app}"
-        app.router.add_route("*", address, handler_for(press, bodies, proxy_hops))
-
-    refuse = handler_for(_refuse_test_url, bodies, proxy_hops)
-    for root in TRIGGER_ROOTS:
-        app.router.add_route("*", f"/{root}-test/{{path:.*}}", refuse)
+    callers = Callers(runtime, bodies)
+    start = partial(webhooks.answer, Routes(runtime))
+    answers = {
+        **{f"/{root}/{{path:.*}}": start for root in TRIGGER_ROOTS},
+        **{f"/{root}/{{path:.*}}": callbacks.answer for root in callbacks.ROOTS},
+        **{f"/webhook-waiting-{name}": partial(buttons.answer, name) for name in buttons.APPS},
+        **{f"/{root}-test/{{path:.*}}": _refuse_test_url for root in TRIGGER_ROOTS},
+    }
+    for address, answer in answers.items():
+        app.router.add_route("*", address, handler_for(callers, answer))
 
     async def while_serving(_: web.Application) -> AsyncGenerator[None]:
         runtime.in_background(callers.forget_the_gone())

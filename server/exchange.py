@@ -1,8 +1,10 @@
 """One request of an outside caller and its reply, between aiohttp's terms and a node's."""
 
+import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
 
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
@@ -15,11 +17,13 @@ from ..nodes.builtin.web.paths import METHODS
 from ..nodes.builtin.web.reply_bytes import names_much_data, pieces_of_reply, plain_body
 from ..nodes.sdk.host import Payloads
 from ..nodes.sdk.threads import MANY_BYTES, in_thread_if
-from ..store.interface import StoreError
+from ..scheduler import Runtime
+from ..store.interface import OutOfReach, StoreError
 from .bodies import Bodies, IncomingBody
 from .sending import pour, send
 
 PREFLIGHT_MAX_AGE_S = 300
+ROLL_CALL_S = 1
 
 SANDBOX = (
     "sandbox allow-downloads allow-forms allow-modals allow-orientation-lock allow-pointer-lock"
@@ -43,19 +47,55 @@ _NOT_THERE = "It has been closed, or the address is wrong. Ask whoever gave you 
 logger = logging.getLogger("stepfold")
 
 
+class Callers:
+    """Those of one server. A handler is not canceled when its caller hangs up, since a caller that
+    sends a request and leaves at once still means it."""
+
+    def __init__(self, runtime: Runtime, bodies: Bodies) -> None:
+        self.runtime = runtime
+        self.bodies = bodies
+        self.waiting: dict[asyncio.Timeout, web.Request] = {}
+
+    async def forget_the_gone(self) -> None:
+        while True:
+            await asyncio.sleep(ROLL_CALL_S)
+            self._release([key for key, each in self.waiting.items() if each.transport is None])
+
+    async def release_all(self) -> None:
+        """They will be told that their runs are stored, so a commit comes first."""
+        waiting = list(self.waiting)
+        with suppress(StoreError):
+            if waiting:
+                await self.runtime.flush()
+            self._release(waiting)
+
+    def _release(self, chosen: list[asyncio.Timeout]) -> None:
+        for patience in chosen:
+            if self.waiting.pop(patience, None) is not None and not patience.expired():
+                patience.reschedule(0)
+
+
 class Exchange:
-    def __init__(self, incoming: web.Request, bodies: Bodies, proxy_hops: int) -> None:
+    def __init__(self, incoming: web.Request, callers: Callers) -> None:
         self.incoming = incoming
+        self.runtime = callers.runtime
         self.method = incoming.method
         self.query = incoming.rel_url.raw_query_string
         self.headers = _headers_of(incoming)
-        self.body = IncomingBody(bodies, incoming, bodies.max_upload_bytes)
+        self.body = IncomingBody(callers.bodies, incoming, callers.bodies.max_upload_bytes)
         self.reply_headers: dict[str, str] = {}
-        self._proxy_hops = proxy_hops
+        self._callers = callers
 
-    @property
-    def is_abandoned(self) -> bool:
-        return self.incoming.transport is None
+    @asynccontextmanager
+    async def waiting(self, limit_s: float | None = None) -> AsyncGenerator[None]:
+        """Leaves the block early if the caller or the store has gone, or the server stops."""
+        with suppress(TimeoutError, ConnectionError, OutOfReach):
+            async with asyncio.timeout(limit_s) as patience:
+                self._callers.waiting[patience] = self.incoming
+                try:
+                    yield
+                finally:
+                    self._callers.waiting.pop(patience, None)
 
     async def request(self, url: str, params: dict[str, str], raw_query: str) -> WebRequest:
         query, address = await query_of(raw_query), self._address()
@@ -125,19 +165,19 @@ class Exchange:
 
     def _address(self) -> str:
         """Each proxy adds its own caller, so only so many entries from the end can be trusted."""
-        forwarded = self.headers.get("x-forwarded-for") if self._proxy_hops else None
-        if not forwarded:
+        hops = self.runtime.settings.proxy_hops
+        if not (forwarded := hops and self.headers.get("x-forwarded-for")):
             return self.incoming.remote or ""
-        return forwarded.split(",")[-self._proxy_hops :][0].strip()
+        return forwarded.split(",")[-hops:][0].strip()
 
 
 def handler_for(
-    answer: Callable[[Exchange], Awaitable[web.StreamResponse]], bodies: Bodies, proxy_hops: int
+    callers: Callers, answer: Callable[[Exchange], Awaitable[web.StreamResponse]]
 ) -> Handler:
     """Gives every refusal one shape. A stranger is not told what is wrong with the server."""
 
     async def handle(incoming: web.Request) -> web.StreamResponse:
-        exchange = Exchange(incoming, bodies, proxy_hops)
+        exchange = Exchange(incoming, callers)
         try:
             if incoming.method not in METHODS and incoming.method != hdrs.METH_OPTIONS:
                 allowed = {"allow": ", ".join(METHODS)}

@@ -38,11 +38,9 @@ def ticket_of(signer: Signer, run_id: str, token: str) -> Ticket | None:
     return None
 
 
-async def request_at(
-    runtime: Runtime, exchange: Exchange, run_id: str, address: Segments
-) -> WebRequest:
+async def request_at(exchange: Exchange, run_id: str, address: Segments) -> WebRequest:
     """The request at a resume URL as a node sees it, which is without its signature."""
-    url = "/".join([runtime.settings.base_url, address[0], run_id, *address[1:]])
+    url = "/".join([exchange.runtime.settings.base_url, address[0], run_id, *address[1:]])
     query = SIGNATURE.sub(f"signature={MASK}&", exchange.query)
     return await exchange.request(url, {}, query)
 

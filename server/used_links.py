@@ -9,7 +9,6 @@ from ..nodes.builtin.web.forms.rendering import Button, redirect
 from ..nodes.builtin.web.listening import Rejection, Response
 from ..nodes.sdk.threads import in_thread, in_thread_if
 from ..runs.run import StoredRun
-from ..scheduler import Runtime
 from ..store.rows import RunRow
 from . import confirmation, fingerprints, link_pages
 from .exchange import Exchange
@@ -32,10 +31,8 @@ class MayBeStale(Rejection):
 class UsedLink:
     """One refused request, and the run at whose link it came."""
 
-    def __init__(
-        self, runtime: Runtime, exchange: Exchange, row: RunRow, ticket: Ticket, address: Segments
-    ) -> None:
-        self._runtime = runtime
+    def __init__(self, exchange: Exchange, row: RunRow, ticket: Ticket, address: Segments) -> None:
+        self._runtime = exchange.runtime
         self._exchange = exchange
         self._run = row.identity
         self._row = row
@@ -79,7 +76,7 @@ class UsedLink:
         if not (accepted and self._run.salt):
             return None
         await self._exchange.body.receive()
-        request = await request_at(self._runtime, self._exchange, self._run.id, self._address)
+        request = await request_at(self._exchange, self._run.id, self._address)
         arguments = self._run.salt, accepted, self._address, request
         is_large = self._exchange.body.is_large
         return acceptance(uses, await in_thread_if(is_large, fingerprints.of_request, *arguments))

@@ -12,48 +12,46 @@ from ..engine.events import Entry
 from ..nodes.builtin.web.forms.rendering import notice
 from ..nodes.builtin.web.listening import Rejection, Response, Taken
 from ..runs.run import StoredRun
-from ..scheduler import Follower, Runtime, TriggerContext
+from ..scheduler import Follower, TriggerContext
 from ..store.rows import RunRow
 from . import link_pages
-from .answering import NOT_YET, RUN_HEADER, Callers, tell
+from .answering import NOT_YET, RUN_HEADER, progress_of, tell
 from .exchange import Exchange
 from .intake import faults_hidden
 from .tickets import EndedWait, all_uses
+from .watching import Watch
 
 POLL_S = 20
 """How long a page's script is kept waiting for news. Proxies commonly allow 30 seconds or more."""
 
 
-class Visits:
-    def __init__(self, runtime: Runtime, callers: Callers) -> None:
-        self._runtime = runtime
-        self._callers = callers
-
-    async def answer(self, exchange: Exchange, row: RunRow, step: int) -> web.StreamResponse:
-        """For the holder of the receipt for that step."""
-        if exchange.method not in (hdrs.METH_GET, hdrs.METH_HEAD):
-            raise Rejection(405, "This address takes no answers", {"allow": "GET, HEAD"})
-        exchange.reply_headers[RUN_HEADER] = row.identity.id
-        if not row.identity.salt:
-            return exchange.reply(_no_longer_known(row))
-        host = await self._runtime.callbacks.look_at(row.identity)
-        uses = all_uses(StoredRun(self._runtime.store, row.identity))
-        answers = {use.wait.step: use for use in uses if use.wait and use.callback}
-        limit_s = POLL_S if exchange.method == hdrs.METH_HEAD else None
-        if step and step not in answers:  # a retry may begin before it
-            return exchange.reply(_no_longer_known(row))
-
-        wait = answers[step].wait if step else None
-        with self._runtime.follow(row.identity) as follower:
-            follower.read_log()
-            while taken := await follow_up(exchange, host, wait):
-                resumed = wait and await _skip_to(follower, wait.end)
-                progress = await self._callers.progress(exchange, taken, follower, resumed, limit_s)
-                later = answers.get((progress and progress.page) or 0)
-                if not (later and later.callback and later.callback.is_from_page):
-                    return await tell(exchange, taken, progress, taken.meanwhile or NOT_YET)
-                wait = later.wait
+async def answer(exchange: Exchange, row: RunRow, step: int) -> web.StreamResponse:
+    """For the holder of the receipt for that step."""
+    if exchange.method not in (hdrs.METH_GET, hdrs.METH_HEAD):
+        raise Rejection(405, "This address takes no answers", {"allow": "GET, HEAD"})
+    exchange.reply_headers[RUN_HEADER] = row.identity.id
+    if not row.identity.salt:
         return exchange.reply(_no_longer_known(row))
+    runtime = exchange.runtime
+    host = await runtime.callbacks.look_at(row.identity)
+    uses = all_uses(StoredRun(runtime.store, row.identity))
+    answers = {use.wait.step: use for use in uses if use.wait and use.callback}
+    limit_s = POLL_S if exchange.method == hdrs.METH_HEAD else None
+    if step and step not in answers:  # a retry may begin before it
+        return exchange.reply(_no_longer_known(row))
+
+    wait = answers[step].wait if step else None
+    with runtime.follow(row.identity) as follower:
+        follower.read_log()
+        while taken := await follow_up(exchange, host, wait):
+            resumed = wait and await _skip_to(follower, wait.end)
+            watch = Watch(runtime, follower, taken, resumed)
+            progress = await progress_of(exchange, watch, limit_s)
+            later = answers.get((progress and progress.page) or 0)
+            if not (later and later.callback and later.callback.is_from_page):
+                return await tell(exchange, taken, progress, taken.meanwhile or NOT_YET)
+            wait = later.wait
+    return exchange.reply(_no_longer_known(row))
 
 
 async def follow_up(

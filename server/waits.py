@@ -27,12 +27,12 @@ class Waits:
 
     def __init__(self, host: TriggerContext, ticket: Ticket) -> None:
         self._host = host
+        self.ticket = ticket
         self.run = host.run.log
         self.workflow = host.run.workflow
         state = self.run.state
         coming = [step] if (step := about_to_wait(state, ticket.step)) else []
         tied = [step for step, _ in state.waits if step.last_number == ticket.step] or coming
-        self._is_resume_url = ticket.step is None
         self.link: Link = state.links[state.last_link]
         """The ticket's, unless that has been retired."""
         if ticket.link is not None:
@@ -70,7 +70,7 @@ class Waits:
         return by_method
 
     def _may_answer(self, name: NodeName, listener: Listener) -> bool:
-        if not (listener.has_own_address and self._is_resume_url):
+        if not (listener.has_own_address and self.ticket.step is None):
             return True
         step = self.run.state.steps.get(name)
         return step is not None and step.journal.began_in_format_1

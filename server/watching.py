@@ -35,14 +35,15 @@ _TURN_ENDS = (e.NodeAsked, e.TaskRecorded)
 
 
 class Watch:
-    """One caller's."""
+    """One caller's. The follower's next event is the first that may answer, and `resumed` has
+    ended a wait."""
 
     def __init__(
-        self, runtime: Runtime, follower: Follower, taken: Taken, resumed: e.Entry | None
+        self, runtime: Runtime, follower: Follower, taken: Taken, resumed: e.Entry | None = None
     ) -> None:
         self._runtime = runtime
-        self._follower = follower
-        self._taken = taken
+        self.follower = follower
+        self.taken = taken
         self._resumed = resumed
         self._pops: dict[NodeName | None, tuple[int, int]] = {}
         """The step and the run index at which each node was last seen to begin."""
@@ -54,19 +55,19 @@ class Watch:
 
     @cached_property
     def _conversation(self) -> Conversation:
-        return Conversation(self._follower.run, self._taken.outwaits, self._resumed)
+        return Conversation(self.follower.run, self.taken.outwaits, self._resumed)
 
     @cached_property
     def _past(self) -> StoredRun:
         """The run as it was just before the last event that `_had_left` was asked about."""
-        return StoredRun(self._runtime.store, self._follower.run.identity)
+        return StoredRun(self._runtime.store, self.follower.run.identity)
 
     async def next(self) -> Progress | None:
         """None if the run is held, for who knows how long."""
-        follower = self._follower
-        if self._taken.awaits == "nothing":
+        follower = self.follower
+        if self.taken.awaits == "nothing":
             return Progress(follower.payloads)
-        find = follower.next_or_draft if self._taken.awaits == "replies" else follower.next
+        find = follower.next_or_draft if self.taken.awaits == "replies" else follower.next
         while news := await find(self._is_news, self._gives_up):
             if isinstance(news, Draft):
                 progress = self._drafted(news)
@@ -85,10 +86,10 @@ class Watch:
 
     async def _replied(self, entry: e.Entry, event: e.Replied) -> Progress | None:
         """None if it is for another caller."""
-        follower, payloads = self._follower, self._follower.payloads
+        follower, payloads = self.follower, self.follower.payloads
         is_large = payloads.size(event.reply) > MANY_BYTES
         reply = await in_thread_if(is_large, _reply_in, payloads, event.reply)
-        if not (self._taken.is_chat if reply.is_for_chat else self._hears(event.node, entry.step)):
+        if not (self.taken.is_chat if reply.is_for_chat else self._hears(event.node, entry.step)):
             return None
         self._drafts.pop(event.node, None)
         step, index = self._pops.get(event.node, (entry.step, 0))
@@ -114,7 +115,7 @@ class Watch:
         if is_over or not (draft.text and self._hears(draft.node, step)):
             return None
         self._drafts[draft.node] = Progress(
-            self._follower.payloads,
+            self.follower.payloads,
             self._runtime.now(),
             draft.node,
             reply=Response(draft.text),
@@ -129,17 +130,17 @@ class Watch:
         """Whether what the node says at that step is for this caller. Step 0 stands for now."""
         if self._conversation.is_whole_run:
             return True
-        state = self._follower.run.state
+        state = self.follower.run.state
         return self._conversation.has_reply(state, node, step or state.step)
 
     def _gives_up(self) -> bool:
-        return self._gives_up_on(self._follower.run)
+        return self._gives_up_on(self.follower.run)
 
     def _gives_up_on(self, run: StoredRun) -> bool:
         """For a run at rest: it is held, or in a long wait, maybe a child's."""
         steps = self._conversation.open_steps(run.state)
         waits = [step.node for step in steps if step.suspended or step.phase is Phase.WAITING]
-        stays = all(map(self._taken.outwaits, waits)) if waits else not run.state.waits
+        stays = all(map(self.taken.outwaits, waits)) if waits else not run.state.waits
         return _is_on_hold(run) or (not stays and _rests_for_long(run))
 
     def _had_left(self, waking: e.Entry) -> bool:
@@ -166,16 +167,16 @@ class Watch:
             self._turn_ends[event.node] = entry.seq
             return event.node in self._drafts
         elif type(event) is e.RunHeld:
-            return _is_on_hold(self._follower.run)
+            return _is_on_hold(self.follower.run)
         elif isinstance(event, _WAKING):
             return self._had_left(entry)
-        if not _answers(entry, self._taken):
+        if not _answers(entry, self.taken):
             return False
         # While one branch waits another may yet reply, so the caller stays until the run rests.
         return type(event) is not e.RunSuspended or self._conversation.is_whole_run
 
     def _standing(self, run: StoredRun) -> Progress:
-        payloads = run.payloads.opened_by(self._follower.sealer)
+        payloads = run.payloads.opened_by(self.follower.sealer)
         progress = self._conversation.standing(run.state, payloads)
         return structs.replace(progress, has_waited=progress.node in self._waiters)
 

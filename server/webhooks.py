@@ -15,101 +15,97 @@ from ..nodes.builtin.web.listening import (
     is_browser,
 )
 from ..runs.relatives import last_retry
-from ..scheduler import Follower, Runtime, retry_conflicts
-from . import link_pages
-from .answering import NOT_YET, RUN_HEADER, Callers
+from ..scheduler import Follower, retry_conflicts
+from . import answering, link_pages
+from .answering import NOT_YET, RUN_HEADER
 from .exchange import Exchange
 from .intake import check_open, idempotency_key, take
 from .request_keys import key_of_request
 from .routes import Endpoint, Routes, segments_of
 from .tickets import receipt_url
-from .watching import told
+from .watching import Watch, told
 
 
-class Webhooks:
-    def __init__(self, runtime: Runtime, callers: Callers) -> None:
-        self._runtime = runtime
-        self._callers = callers
-        self._routes = Routes(runtime)
+async def answer(routes: Routes, exchange: Exchange) -> web.StreamResponse:
+    method, segments = exchange.method, segments_of(exchange.incoming.rel_url.raw_path)
+    endpoints = routes.at(segments)
+    exchange.allow_origin({name: each.listener for name, each in endpoints.items()})
+    if method == hdrs.METH_OPTIONS:
+        return exchange.reply(Response(status=204))
+    if (endpoint := endpoints.get(method)) is None:
+        others = f". It takes {', '.join(endpoints)}" if endpoints else ""
+        raise Rejection(404, f"No active workflow takes a {method} at this address{others}")
 
-    async def answer(self, exchange: Exchange) -> web.StreamResponse:
-        method, segments = exchange.method, segments_of(exchange.incoming.rel_url.raw_path)
-        endpoints = self._routes.at(segments)
-        exchange.allow_origin({name: each.listener for name, each in endpoints.items()})
-        if method == hdrs.METH_OPTIONS:
-            return exchange.reply(Response(status=204))
-        if (endpoint := endpoints.get(method)) is None:
-            others = f". It takes {', '.join(endpoints)}" if endpoints else ""
-            raise Rejection(404, f"No active workflow takes a {method} at this address{others}")
+    check_open(exchange.runtime, needs_room=True)
+    address = "/".join([exchange.runtime.settings.base_url, *endpoint.segments])
+    request = await exchange.request(address, endpoint.params(segments), exchange.query)
+    exchange.body.door = workflow_id = endpoint.plan.program.workflow.id
+    request.told = partial(told, exchange.runtime.store, workflow_id)
+    key = idempotency_key(exchange)
+    enter = partial(_enter, exchange, endpoint, request, key)
+    return await retry_conflicts("the workflow's keys or shared state", enter)
 
-        check_open(self._runtime, needs_room=True)
-        address = "/".join([self._runtime.settings.base_url, *endpoint.segments])
-        request = await exchange.request(address, endpoint.params(segments), exchange.query)
-        exchange.body.door = workflow_id = endpoint.plan.program.workflow.id
-        request.told = partial(told, self._runtime.store, workflow_id)
-        key = idempotency_key(exchange)
-        enter = partial(self._enter, exchange, endpoint, request, key)
-        return await retry_conflicts("the workflow's keys or shared state", enter)
 
-    async def _enter(
-        self, exchange: Exchange, endpoint: Endpoint, request: WebRequest, key: str | None
-    ) -> web.StreamResponse:
-        trigger = self._runtime.request_at(endpoint.plan)
-        taken = await take(endpoint.listener, trigger.context, request)
-        is_large = exchange.body.is_large
-        if isinstance(taken, Feed):
-            return await self._callers.feed(exchange, taken)
-        if isinstance(taken, Inquiry) and (
-            sent := trigger.run_with_alias(_alias(exchange, taken.alias))
-        ):
-            return exchange.reply(redirect(receipt_url(self._runtime, sent, 0)))
-        if isinstance(taken, Response):
-            await trigger.save()
-            return await exchange.reply_from(trigger.payloads, taken, is_large=is_large)
-        key = _run_key(exchange, key, taken.key)
-        if key and (first := trigger.run_with_key(key)):
-            del trigger  # with any files that were stored for it
-            return await self._repeat(exchange, taken, first)
-        if taken.unless_repeat is not None:
-            return exchange.reply(taken.unless_repeat)
+async def _enter(
+    exchange: Exchange, endpoint: Endpoint, request: WebRequest, key: str | None
+) -> web.StreamResponse:
+    trigger = exchange.runtime.request_at(endpoint.plan)
+    taken = await take(endpoint.listener, trigger.context, request)
+    is_large = exchange.body.is_large
+    if isinstance(taken, Feed):
+        return await answering.send_feed(exchange, taken)
+    if isinstance(taken, Inquiry) and (
+        sent := trigger.run_with_alias(_alias(exchange, taken.alias))
+    ):
+        return exchange.reply(redirect(receipt_url(exchange.runtime, sent, 0)))
+    if isinstance(taken, Response):
+        await trigger.save()
+        return await exchange.reply_from(trigger.payloads, taken, is_large=is_large)
+    key = _run_key(exchange, key, taken.key)
+    if key and (first := trigger.run_with_key(key)):
+        del trigger  # with any files that were stored for it
+        return await _repeat(exchange, taken, first)
+    if taken.unless_repeat is not None:
+        return exchange.reply(taken.unless_repeat)
 
-        check_open(self._runtime, needs_room=True)
-        # The buffers of a large body count until it is stored.
-        stored = is_large or taken.awaits in ("nothing", "replies") or bool(taken.meanwhile)
-        with await trigger.start(
-            taken.items,
-            key,
-            stored=stored,
-            alias=taken.alias and _alias(exchange, taken.alias),
-            traceparent=exchange.incoming.headers.get("traceparent"),
-        ) as follower:
-            exchange.body.hand_to(self._runtime, follower.run_id)
-            exchange.reply_headers[RUN_HEADER] = follower.run_id
-            taken.items = ()  # the caller may stay for much longer than the run is in memory
-            del trigger
-            return await self._tell(exchange, taken, follower)
+    check_open(exchange.runtime, needs_room=True)
+    # The buffers of a large body count until it is stored.
+    stored = is_large or taken.awaits in ("nothing", "replies") or bool(taken.meanwhile)
+    with await trigger.start(
+        taken.items,
+        key,
+        stored=stored,
+        alias=taken.alias and _alias(exchange, taken.alias),
+        traceparent=exchange.incoming.headers.get("traceparent"),
+    ) as follower:
+        exchange.body.hand_to(exchange.runtime, follower.run_id)
+        exchange.reply_headers[RUN_HEADER] = follower.run_id
+        taken.items = ()  # the caller may stay for much longer than the run is in memory
+        del trigger
+        return await _tell(exchange, taken, follower)
 
-    async def _repeat(self, exchange: Exchange, taken: Taken, run_id: str) -> web.StreamResponse:
-        run_id = last_retry(self._runtime.store, run_id)  # its log begins with the same replies
-        exchange.reply_headers[RUN_HEADER] = run_id
-        row = self._runtime.store.run(run_id)
-        if row is None or not row.identity.salt:
-            if taken.alias and is_browser(exchange.headers):
-                return exchange.reply(link_pages.answers_arrived(410))
-            raise Rejection(410, "The Idempotency-Key has had its run, whose data is gone")
-        exchange.body.close()
-        taken.items = ()
-        with self._runtime.follow(row.identity) as follower:
-            follower.read_log()
-            if taken.for_workflow:
-                taken = taken.for_workflow(follower.run.workflow)
-            return await self._tell(exchange, taken, follower)
 
-    async def _tell(
-        self, exchange: Exchange, taken: Taken, follower: Follower
-    ) -> web.StreamResponse:
-        receipt = taken.meanwhile and redirect(receipt_url(self._runtime, follower.run_id, 0))
-        return await self._callers.answer(exchange, taken, follower, otherwise=receipt or NOT_YET)
+async def _repeat(exchange: Exchange, taken: Taken, run_id: str) -> web.StreamResponse:
+    run_id = last_retry(exchange.runtime.store, run_id)  # its log begins with the same replies
+    exchange.reply_headers[RUN_HEADER] = run_id
+    row = exchange.runtime.store.run(run_id)
+    if row is None or not row.identity.salt:
+        if taken.alias and is_browser(exchange.headers):
+            return exchange.reply(link_pages.answers_arrived(410))
+        raise Rejection(410, "The Idempotency-Key has had its run, whose data is gone")
+    exchange.body.close()
+    taken.items = ()
+    with exchange.runtime.follow(row.identity) as follower:
+        follower.read_log()
+        if taken.for_workflow:
+            taken = taken.for_workflow(follower.run.workflow)
+        return await _tell(exchange, taken, follower)
+
+
+async def _tell(exchange: Exchange, taken: Taken, follower: Follower) -> web.StreamResponse:
+    receipt = taken.meanwhile and redirect(receipt_url(exchange.runtime, follower.run_id, 0))
+    watch = Watch(exchange.runtime, follower, taken)
+    return await answering.answer(exchange, watch, receipt or NOT_YET)
 
 
 def _run_key(exchange: Exchange, given: str | None, made: str | None) -> str | None:

@@ -12,7 +12,6 @@ import pytest
 
 from stepfold.scheduler import writer
 from stepfold.scheduler.deploy.registry import PAUSED, Pause
-from stepfold.server import answering
 from stepfold.store.rows import Write
 from support import chain, complete, setter, wait_until, workflow
 from support.http import Answer, Server, request_node
@@ -201,7 +200,7 @@ def test_a_queued_caller_waits_for_its_turn(server):
 
 
 def test_a_caller_that_hangs_up_is_forgotten_and_its_run_is_not(tmp_path, monkeypatch):
-    monkeypatch.setattr(answering, "ROLL_CALL_S", 0.01)
+    monkeypatch.setattr("stepfold.server.exchange.ROLL_CALL_S", 0.01)
     with Hooks(tmp_path / "test.db") as server:
         path = server.add(pause(3600), say("late"), mode="responseNode")
         host, port = server.url.removeprefix("http://").split(":")
