@@ -26,7 +26,7 @@ from ...scheduler import (
 )
 from ..folders import files_at
 from ..inputs import app_document, read_bytes
-from ..options import command_line, common, max_parallel_option, operator
+from ..options import command_line, common, max_parallel_option, operator, option_group
 from ..settings import in_runtime, leaving_no_database, read_from, with_settings
 from ..terminal import EXIT_FAILED, note, print_json, print_list, print_outcome, say
 from .rehearse import print_findings, rehearse_option
@@ -34,35 +34,33 @@ from .rehearse import print_findings, rehearse_option
 
 @click.command()
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True)
-@click.option("--activate", is_flag=True, help="Turn on even those whose file says active: false.")
-@click.option(
-    "--max-concurrent",
-    type=click.IntRange(1, MAX_CONCURRENT_RUNS),
-    metavar="N",
-    help="Let each workflow have N runs at once. The others wait their turn.",
+@option_group(
+    "choices",
+    Choices,
+    click.option(
+        "--activate", is_flag=True, help="Turn on even those whose file says active: false."
+    ),
+    click.option(
+        "--max-concurrent",
+        "max_concurrent_runs",
+        type=click.IntRange(1, MAX_CONCURRENT_RUNS),
+        metavar="N",
+        help="Let each workflow have N runs at once. The others wait their turn.",
+    ),
+    click.option(
+        "--missed-ticks",
+        type=click.Choice(get_args(Missed)),
+        help="How many runs to start for ticks that pass while nothing is running.  [default: one]",
+    ),
+    max_parallel_option,
+    click.option(
+        "--skip-unsupported", is_flag=True, help="Leave out the workflows that cannot run."
+    ),
+    click.option("--dry-run", is_flag=True, help="Only print what would change."),
+    rehearse_option,
 )
-@click.option(
-    "--missed-ticks",
-    type=click.Choice(get_args(Missed)),
-    help="How many runs to start for ticks that pass while nothing is running.  [default: one]",
-)
-@max_parallel_option
-@click.option("--skip-unsupported", is_flag=True, help="Leave out the workflows that cannot run.")
-@click.option("--dry-run", is_flag=True, help="Only print what would change.")
-@rehearse_option
 @with_settings
-def deploy(
-    paths: tuple[str, ...],
-    activate: bool,
-    max_concurrent: int | None,
-    missed_ticks: Missed | None,
-    max_parallel: int | None,
-    skip_unsupported: bool,
-    dry_run: bool,
-    rehearse: bool,
-    settings: Settings,
-    as_json: bool,
-) -> None:
+def deploy(paths: tuple[str, ...], choices: Choices, settings: Settings, as_json: bool) -> None:
     """Store workflows and turn their triggers on.
 
     FILE is a workflow, n8n's export of many, a folder of such files, or the name of a workflow of
@@ -70,9 +68,6 @@ def deploy(
     way keep their old version.
     """
     sources = [source for path in paths for source in _sources(path)]
-    choices = Choices(
-        activate, max_concurrent, missed_ticks, skip_unsupported, dry_run, max_parallel, rehearse
-    )
     try:
         report = _deploy(settings, sources, choices)
     except WouldDiffer as refusal:
@@ -93,12 +88,12 @@ def deploy(
         return
     if report.runs:
         print_findings(report.runs, as_json)
-    elif rehearse:
+    elif choices.rehearse:
         note("There were no runs to rehearse against.", "yellow")
     for accepted in report.workflows:
         print_accepted(accepted, settings.db)
     count = counted(len(report.workflows), "workflow")
-    note(f"Would deploy {count}." if dry_run else f"Deployed {count}.")
+    note(f"Would deploy {count}." if choices.dry_run else f"Deployed {count}.")
 
 
 def _sources(path: str) -> Iterator[SourceFile]:
