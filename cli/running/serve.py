@@ -65,7 +65,6 @@ def serve(
     service: Service,
 ) -> None:
     """Answer webhooks, forms and the API, and do all that `worker` does."""
-    from ...server.app import serving
     from ...server.inspector import PATH
 
     with listen(host, port) as listener:
@@ -81,28 +80,26 @@ def serve(
             max_upload_bytes=max_upload_mb << 20,
             body_budget_bytes=body_budget_mb << 20,
         )
-        duties = _deployed_app, _warning_of_held_tokens, partial(serving, listener=listener)
-        until_stopped(settings, service, as_json, *duties, url=url, console=url + PATH)
+        duty = partial(_serving, listener=listener)
+        until_stopped(settings, service, as_json, duty, url=url, console=url + PATH)
 
 
 @asynccontextmanager
-async def _deployed_app(runtime: Runtime) -> AsyncGenerator[None]:
-    """So that the API and other workflows can start the app's workflows by name."""
+async def _serving(runtime: Runtime, listener: socket.socket) -> AsyncGenerator[None]:
+    from ...server.app import serving
+
+    # So that the API and other workflows can start the app's workflows by name.
     if documents := listed_workflows():
         source = SourceFile("--app", msgspec.json.encode(documents))
         await runtime.workflows.deploy([source], Choices())
-    yield
-
-
-@asynccontextmanager
-async def _warning_of_held_tokens(runtime: Runtime) -> AsyncGenerator[None]:
     if held := [each.name for each in runtime.tokens.all() if each.held]:
         logger.warning(
             "These tokens have come back with a backup, and are refused: %s. Use `stepfold token"
             " revoke` for any that has been revoked since, and `stepfold token release --all`",
             ", ".join(held),
         )
-    yield
+    async with serving(runtime, listener=listener):
+        yield
 
 
 def listen(host: str, port: int) -> socket.socket:

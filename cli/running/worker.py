@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 
 import click
 from msgspec import Struct, structs
@@ -44,19 +44,15 @@ with_service = option_group(
 
 
 def until_stopped(
-    settings: Settings, service: Service, as_json: bool, *duties: Duty, **facts: str
+    settings: Settings, service: Service, as_json: bool, duty: Duty, **facts: str
 ) -> None:
-    """Says that it is ready, with those facts, once every duty has begun."""
+    """Says that it is ready, with those facts, once the duty has begun."""
     retention = Retention(service.prune_older_than, service.prune_keep)
 
     async def work(runtime: Runtime) -> None:
         start_log(as_json)
         runtime.listeners.append(run_reporter(service.verbose))
-        async with AsyncExitStack() as stack:
-            for duty in duties:
-                await stack.enter_async_context(duty(runtime))
-            await stack.enter_async_context(runtime.upkeep.pruning(retention))
-            await stack.enter_async_context(runtime.working())
+        async with duty(runtime), runtime.upkeep.pruning(retention), runtime.working():
             doing = f"Listening on {facts['url']}" if "url" in facts else "Working"
             logger.info("%s. Press Ctrl-C to stop.", doing, extra={"facts": facts})
             if "console" in facts and not as_json:
