@@ -38,71 +38,29 @@ def open_fork(
     by: str,
     program: Program | None = None,
     pins: Mapping[NodeName, Sequence[PinnedItem]] | None = None,
+    *,
+    is_retry: bool = False,
+    parent: e.Parent | None = None,
 ) -> LiveRun:
     """From the state at that step. If the step did not end well, it is taken again.
 
     It goes on under the origin's last workflow and pins, so that a mended fault stays mended.
     """
     check_step(origin, step)
-    return _open(services, origin, step, "fork", by, program, pins or {}, None)
-
-
-def open_retry(
-    services: Services,
-    origin: RunRow,
-    by: str,
-    program: Program | None = None,
-    parent: e.Parent | None = None,
-) -> LiveRun:
-    """From the step at which the run stopped. Only the first retry of a run can be stored."""
-    name, status = origin.identity.id, origin.summary.status
-    # A child may have succeeded just as its caller was canceled. Its retry only reports that.
-    if status not in ("error", "canceled") and not (parent and status == "success"):
-        raise Refusal(f"run {name} has not failed: its status is {status}")
-    if earlier := retry_of(services.store, name):
-        raise Refusal(f"run {name} has already been retried, as run {earlier}")
-    run = _open(services, origin, origin.summary.step, "retry", by, program, {}, parent)
-    run.attached_writes.append(AttachedWrite(Write(changes=[RETRIES.put(name, run.id, ABSENT)])))
-    return run
-
-
-def check_rest_runnable(services: Services, state: RunState, program: Program) -> None:
-    nodes = program.in_play(_next_nodes(state, program), state.start.until, state.pinned)
-    check_runnable(program, nodes, services.store, services.permissions)
-
-
-def _next_nodes(state: RunState, program: Program) -> list[NodeName]:
-    ahead, task = state.nodes_to_come, state.handing_on
-    if task and not state.steps:
-        if task.node not in program.workflow.nodes:
-            raise Refusal(f"the workflow has no node {task.node!r} to go on from")
-        ahead += program.workflow.children(task.node)
-    return ahead
-
-
-def _open(
-    services: Services,
-    origin: RunRow,
-    step: int,
-    mode: str,
-    by: str,
-    program: Program | None,
-    pins: Mapping[NodeName, Sequence[PinnedItem]],
-    parent: e.Parent | None,
-) -> LiveRun:
+    pins = pins or {}
     source = StoredRun(services.store, origin.identity)
     source.payloads.check_kept()
     entries = list(source.unfold(step))
-    unheard = first_unheard(source, is_retry=mode == "retry")
-    copied = events_to_copy(entries, source.unfold(), is_retry=mode == "retry")
+    unheard = first_unheard(source, is_retry=is_retry)
+    copied = events_to_copy(entries, source.unfold(), is_retry=is_retry)
 
     now = services.clock.now()
     identity = structs.replace(
         origin.identity,
         id=new_run_id(now, services.random_bytes),
-        mode=mode,
+        mode="retry" if is_retry else "fork",
         started_at=now,
-        key=origin.identity.key if mode == "retry" else None,
+        key=origin.identity.key if is_retry else None,
         parent=parent and parent.run,
         origin=source.id,
     )
@@ -110,7 +68,7 @@ def _open(
     for entry in copied:
         run.record([entry.event], entry.at)
     _check_settled(run.state, source.state)
-    if mode == "retry":
+    if is_retry:
         _check_children_ended(services.store, run.state)
     named = [*(entry.event for entry in copied), source.state.pinned]
     run.payloads.unsaved |= named_in(source.payloads, map(encode_event, named))
@@ -131,12 +89,12 @@ def _open(
         origin=source.id,
         by=by,
         max_steps=services.settings.max_steps,
-        repeats=_to_repeat(run.state, is_retry=mode == "retry"),
+        repeats=_to_repeat(run.state, is_retry=is_retry),
         pinned=source.state.pinned | pinned,
         parent=parent,
-        private_to=run.id if mode == "fork" else source.state.private_to,
+        private_to=source.state.private_to if is_retry else run.id,
         unheard=unheard,
-        is_retry=mode == "retry",
+        is_retry=is_retry,
     )
     run.append(forked)
     _put_under(run, program, by)
@@ -146,6 +104,41 @@ def _open(
     if idle := [node for node in pins if node not in may_come]:
         raise Refusal(f"node {idle[0]!r} cannot run after step {step}, so its pin would do nothing")
     return run
+
+
+def open_retry(
+    services: Services,
+    origin: RunRow,
+    by: str,
+    program: Program | None = None,
+    parent: e.Parent | None = None,
+) -> LiveRun:
+    """From the step at which the run stopped. Only the first retry of a run can be stored."""
+    name, status = origin.identity.id, origin.summary.status
+    # A child may have succeeded just as its caller was canceled. Its retry only reports that.
+    if status not in ("error", "canceled") and not (parent and status == "success"):
+        raise Refusal(f"run {name} has not failed: its status is {status}")
+    if earlier := retry_of(services.store, name):
+        raise Refusal(f"run {name} has already been retried, as run {earlier}")
+    run = open_fork(
+        services, origin, origin.summary.step, by, program, is_retry=True, parent=parent
+    )
+    run.attached_writes.append(AttachedWrite(Write(changes=[RETRIES.put(name, run.id, ABSENT)])))
+    return run
+
+
+def check_rest_runnable(services: Services, state: RunState, program: Program) -> None:
+    nodes = program.in_play(_next_nodes(state, program), state.start.until, state.pinned)
+    check_runnable(program, nodes, services.store, services.permissions)
+
+
+def _next_nodes(state: RunState, program: Program) -> list[NodeName]:
+    ahead, task = state.nodes_to_come, state.handing_on
+    if task and not state.steps:
+        if task.node not in program.workflow.nodes:
+            raise Refusal(f"the workflow has no node {task.node!r} to go on from")
+        ahead += program.workflow.children(task.node)
+    return ahead
 
 
 def _check_settled(copy: RunState, origin: RunState) -> None:
