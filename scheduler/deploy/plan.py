@@ -110,7 +110,7 @@ def clashes(candidates: Sequence[Candidate], staying: Iterable[Program]) -> Iter
     claimants += [(f"{each.source} ({each.id})", each.program) for each in candidates]
     claims: dict[tuple[str, str], str] = {}
     for claimant, program in claimants:
-        for node, route in routes_of(program) if program.workflow.active else ():
+        for node, route in routes_of(program):
             claim = f"node {node!r} of {claimant}"
             first = claims.setdefault((route.method, _PATH_PARAMETER.sub("/:", route.path)), claim)
             if first != claim:

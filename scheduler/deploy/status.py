@@ -74,7 +74,7 @@ def describe(
         workflow.max_parallel,
         [
             Address(node, route.method, services.settings.base_url + route.path)
-            for node, route in (routes_of(program) if is_active else ())
+            for node, route in routes_of(program)
         ],
         [Firing(each.node, iso(each.due), each.missed) for each in cursors if each.due is not None],
         [_connection(services, TriggerId(workflow.id, node)) for node in deployment.connected],
@@ -89,7 +89,8 @@ def _connection(services: Services, trigger: TriggerId) -> ConnectionStatus:
 
 
 def routes_of(program: Program) -> Iterator[tuple[NodeName, Route]]:
-    for node in program.triggers():
+    """An inactive workflow has none."""
+    for node in program.triggers() if program.workflow.active else ():
         if isinstance(trigger := program.behaviour(node.name), Trigger):
             for route in trigger.routes(program.workflow.id):
                 yield node.name, route

@@ -240,9 +240,7 @@ class Workflows:
     def routes(self) -> Iterator[tuple[Route, Plan]]:
         """Each address at which an active trigger listens, and what a request there starts."""
         for workflow_id, each in self._deployments.by_id.items():
-            for node, route in (
-                routes_of(self._services.program(each.hash)) if each.is_active else ()
-            ):
+            for node, route in routes_of(self._services.program(each.hash)):
                 yield route, self._deployments.plan(workflow_id, node)
 
     def known_id(self, workflow: str) -> str:
