@@ -28,11 +28,10 @@ from ....nodes.program import Program
 from ....nodes.sdk.errors import NodeError, UnsupportedError
 from ....nodes.sdk.step_host import Callee, ChildRequest
 from ....nodes.sdk.time_zones import default_zone
-from ....store.rows import Identity, Write
+from ....store.rows import Write
 from ...drive.children import child_call
 from ...drive.live_run import LiveRun
-from ...drive.open_run import OpenRun
-from ...drive.starting import SALT_BYTES, new_run_id
+from ...drive.starting import draft_run
 from ...plans import Plan
 from ...services import Services
 from ...triggers.context import TriggerContext
@@ -67,16 +66,10 @@ class Adoption:
         self._parent = caller and e.Parent(
             caller.run.id, caller.run.state.pops, caller.run.state.depth + 1, is_waiting=True
         )
-        identity = Identity(
-            new_run_id(services.clock.now(), services.random_bytes),
-            services.random_bytes(SALT_BYTES),
-            workflow.id,
-            workflow.name,
-            execution.mode,
-            execution.started_at,
-            parent=caller and caller.run.id,
+        self.run = LiveRun(draft_run(services, self._plan, execution.mode))
+        self.run.log.identity = structs.replace(
+            self.run.identity, started_at=execution.started_at, parent=caller and caller.run.id
         )
-        self.run = LiveRun(OpenRun(services, identity, self._plan))
         for secret in saved.secrets(workflow):
             self.run.view.sealer.secrets.add(secret)
         self._converted = Conversion(execution, saved.run_data, self.run.payloads)
