@@ -15,7 +15,7 @@ from ...engine.events import UNFINISHED
 from ...nodes.sdk.threads import in_thread
 from ...store import open_store
 from ...store.bucket.address import Address
-from ...store.bucket.choice import choose, switch_off
+from ...store.bucket.choice import choose
 from ...store.bucket.sweeping import may_need_sweeping, sweep
 from ...store.interface import Store, StoreError
 from ...store.removing import STRAYS
@@ -120,10 +120,7 @@ class Upkeep:
 
     def choose_bucket(self, address: Address | None) -> None:
         """With None, new payloads stay in the database."""
-        if address:
-            choose(self._services.store, address)
-        else:
-            switch_off(self._services.store)
+        choose(self._services.store, address)
 
     def migrate(self, target_db: str) -> Migration:
         return migrate(self._db, target_db, self._services.key)

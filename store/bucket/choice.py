@@ -32,16 +32,14 @@ def runs_with_objects(store: Store) -> list[tuple[str, str]]:
     return [(each[0], each[2]) for each in (name.partition("/") for name in RUN_FOLDERS.all(store))]
 
 
-def choose(store: Store, address: Address) -> None:
+def choose(store: Store, address: Address | None) -> None:
     """Raises `BucketError`, and changes nothing, unless the bucket works."""
-    bucket = _known_at(store, address) or Bucket(token_hex(8), address)
-    bucket.try_out()
-    changes = [BUCKETS.put(bucket.folder, address), CHOICE.put("folder", bucket.folder)]
+    changes = [CHOICE.delete("folder")]
+    if address:
+        bucket = _known_at(store, address) or Bucket(token_hex(8), address)
+        bucket.try_out()
+        changes = [BUCKETS.put(bucket.folder, address), CHOICE.put("folder", bucket.folder)]
     write_now(store, Write(changes=changes))
-
-
-def switch_off(store: Store) -> None:
-    write_now(store, Write(changes=[CHOICE.delete("folder")]))
 
 
 def _known_at(store: Store, address: Address) -> Bucket | None:
