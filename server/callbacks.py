@@ -81,7 +81,7 @@ async def answer(exchange: Exchange) -> web.StreamResponse:
     address, key = (root, *suffix), idempotency_key(exchange)
     keyed = key and fingerprints.of_key(row.identity.salt, ticket, exchange.method, address, key)
     try:
-        ticket = await confirmation.unwrap(exchange, signer, ticket)
+        ticket = await confirmation.unwrap(exchange, ticket)
         waits = await waits_of(runtime, row, ticket)
         return await enter(exchange, waits, address, keyed)
     except Rejection as rejection:

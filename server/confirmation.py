@@ -14,7 +14,6 @@ from ..nodes.builtin.web import bodies
 from ..nodes.builtin.web.forms.rendering import Button
 from ..nodes.builtin.web.listening import Rejection
 from ..nodes.sdk.threads import in_thread
-from ..scheduler import Signer
 from .exchange import Exchange
 from .tickets import Ticket
 
@@ -37,23 +36,25 @@ class _Head(msgspec.Struct, frozen=True):
     headers: dict[str, str]
 
 
-def token_for(signer: Signer, ticket: Ticket, step: int) -> str:
-    return signer.token_of(_buttons(ticket), step)
-
-
-async def can_hold(exchange: Exchange) -> bool:
-    """Whether a button can stand for the request, whose body is written into the page."""
-    if exchange.body.size > bodies.MAX_PARSED_BYTES:
-        return False
-    await exchange.body.reserve("values", exchange.body.size * _COPIES_IN_A_PAGE)
-    return True
+async def button_for(exchange: Exchange, ticket: Ticket, step: int) -> Button | None:
+    """None if no button can stand for the request, whose body is written into the page."""
+    body = exchange.body
+    if body.size > bodies.MAX_PARSED_BYTES:
+        return None
+    await body.reserve("values", body.size * _COPIES_IN_A_PAGE)
+    fields = {
+        "token": exchange.runtime.callbacks.signer.token_of(_buttons(ticket), step),
+        "head": msgspec.json.encode(_Head(exchange.method, _describing(exchange.headers))).decode(),
+        "body": await in_thread(lambda: urlsafe_b64encode(b"".join(body.pieces())).decode()),
+    }
+    return Button("Answer the new request too", f"?{_MARK}{exchange.query}", fields)
 
 
 def _buttons(ticket: Ticket) -> str:
     return f"{ticket.run} link {ticket.link} button"
 
 
-async def unwrap(exchange: Exchange, signer: Signer, ticket: Ticket) -> Ticket:
+async def unwrap(exchange: Exchange, ticket: Ticket) -> Ticket:
     """If the button was pressed, turns the exchange into the request that the button stands for,
     and ties the ticket to the wait that the button was made for."""
     if not exchange.query.startswith(_MARK):
@@ -62,7 +63,7 @@ async def unwrap(exchange: Exchange, signer: Signer, ticket: Ticket) -> Ticket:
         raise Rejection(409, "This address only takes the press of a button")
     exchange.query = exchange.query.removeprefix(_MARK)
     token, head, body = await in_thread(_pressed, await exchange.body.read(_MAX_PRESS_BYTES))
-    if (step := signer.number_in(_buttons(ticket), token)) is None:
+    if (step := exchange.runtime.callbacks.signer.number_in(_buttons(ticket), token)) is None:
         raise Rejection(401, _UNREADABLE)
     own = {name: text for name, text in exchange.headers.items() if not _describes(name)}
     exchange.method = head.method
@@ -86,10 +87,3 @@ def _describes(name: str) -> bool:
 
 def _describing(headers: dict[str, str]) -> dict[str, str]:
     return {name: text for name, text in headers.items() if _describes(name)}
-
-
-def button_for(exchange: Exchange, token: str) -> Button:
-    head = msgspec.json.encode(_Head(exchange.method, _describing(exchange.headers))).decode()
-    body = urlsafe_b64encode(b"".join(exchange.body.pieces())).decode()
-    fields = {"token": token, "head": head, "body": body}
-    return Button("Answer the new request too", f"?{_MARK}{exchange.query}", fields)

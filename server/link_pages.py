@@ -42,14 +42,13 @@ _NEW_REQUEST = (
 )
 
 
-def own_answer(use: Use, button: Button | None) -> Response:
-    heading, story = _OWN[use.outcome]
-    return _refusal(heading, story.format(_when(use.at)), button, is_good=use.outcome != "dropped")
-
-
-def other_answer(use: Use, button: Button | None) -> Response:
-    heading, story = _OTHERS[use.outcome]
-    return _refusal(heading, f"{story.format(_when(use.at))} {_UNUSED}", button)
+def about_use(use: Use, button: Button | None = None, *, is_own: bool = False) -> Response:
+    """For the sender of that use's request if it `is_own`, and else for someone who came later."""
+    heading, story = (_OWN if is_own else _OTHERS)[use.outcome]
+    story = story.format(_when(use.at)) + ("" if is_own else f" {_UNUSED}")
+    if button and button.fields:
+        story += f"\n\n{_NEW_REQUEST}"
+    return notice(heading, story, 409, button=button, is_good=is_own and use.outcome != "dropped")
 
 
 def some_answer(use: Use) -> Response:
@@ -114,12 +113,6 @@ def last_use(link: Link) -> str:
     if lapsed > used:
         return f"This link has expired: the wait for an answer ran out on {_when(lapsed)}."
     return f"This link has already been used, on {_when(used)}." if used else ""
-
-
-def _refusal(heading: str, story: str, button: Button | None, *, is_good: bool = False) -> Response:
-    if button and button.fields:
-        story += f"\n\n{_NEW_REQUEST}"
-    return notice(heading, story, 409, button=button, is_good=is_good)
 
 
 def _when(at: Millis) -> str:

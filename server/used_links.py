@@ -46,16 +46,15 @@ class UsedLink:
             return link_pages.no_answer(run.state.finished is not None, str(rejection))
         if isinstance(rejection, MayBeStale):
             button = await self._button()
-            if own := acceptance(uses, rejection.callback.fingerprint):
-                return await in_thread(link_pages.own_answer, own, button)
+            own = acceptance(uses, rejection.callback.fingerprint)
             lapse = next((each for each in reversed(uses) if each.callback is None), uses[-1])
-            return await in_thread(link_pages.other_answer, lapse, button)
+            return await in_thread(link_pages.about_use, own or lapse, button, is_own=bool(own))
 
         own = await self._own_use(uses)
         use = own or uses[-1]
         is_reviewers = self._ticket.link is None and self._address[0] != "form-waiting"
         if use.callback is None or use.wait is None or is_reviewers:
-            return (link_pages.own_answer if own else link_pages.other_answer)(use, None)
+            return link_pages.about_use(use, is_own=bool(own))
         # Opening a form gives no answer. And nothing can be compared with an erased one.
         is_form_opened = self._exchange.method == hdrs.METH_GET and use.callback.step is not None
         is_unknown = is_form_opened or not self._run.salt
@@ -65,10 +64,10 @@ class UsedLink:
         is_same_way = is_page == use.callback.is_from_page
         is_led = is_page and is_same_way
         if own is None and not is_unknown:
-            return link_pages.other_answer(use, Button("Go on", receipt) if is_led else None)
+            return link_pages.about_use(use, Button("Go on", receipt) if is_led else None)
         if is_led or (own and is_same_way and await self._has_sequel(own)):
             return redirect(receipt)
-        return link_pages.own_answer(own, None) if own else link_pages.some_answer(use)
+        return link_pages.about_use(own, is_own=True) if own else link_pages.some_answer(use)
 
     async def _own_use(self, uses: list[Use]) -> Use | None:
         """The one in which this very request was accepted."""
@@ -94,8 +93,6 @@ class UsedLink:
             # They are read afresh, since this request may have lost a race.
             waits = await waits_of(self._runtime, self._row, ticket)
             step = waits.open_among(waits.listeners_at(self._address).get(exchange.method, {}))
-            if step and waits.link.number == ticket.link and await confirmation.can_hold(exchange):
-                signer = self._runtime.callbacks.signer
-                token = confirmation.token_for(signer, ticket, step.last_number)
-                return await in_thread(confirmation.button_for, exchange, token)
+            if step and waits.link.number == ticket.link:
+                return await confirmation.button_for(exchange, ticket, step.last_number)
         return None
