@@ -1,17 +1,21 @@
 """n8n's own memories on real servers, and Memory Manager with any memory."""
 
 import json
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from stepfold.nodes.hosted.ai.uses import Use
+from stepfold.nodes.hosted.installation import SCRIPTS, home
+from stepfold.nodes.processes.nodejs import node_program
 from stepfold.nodes.sdk.errors import NodeError
 from support import chain, postgres
 from support.agents import THINK, with_model
 from support.brokers import PASSWORD
 from support.chats import CHAT, chat
 from support.hosted import free_port, kill_during_request, redis_server
-from support.http import HANG_UP, Server, with_credentials
+from support.http import HANG_UP, Answer, Server, with_credentials
 from support.models import agent, ai_node, attach, calls, chat_model, in_turn, turn_of
 from support.retrieval import login
 from support.server import InProcess
@@ -142,6 +146,42 @@ def test_a_memory_that_keeps_no_marks_is_written_after_a_kill_before_its_write(
     kill_during_request(2, motorhead, stepfold, with_motorhead(services, motorhead), saying(""))
     assert json.loads(stepfold("resume", "last").stdout) == [{"output": "OK"}]
     assert len(writes_to(motorhead)) == 1
+
+
+def test_a_write_that_motorhead_refuses_fails_the_node(services, motorhead):
+    motorhead.script = lambda request: Answer({}, 500 if request.method == "POST" else 200)
+    done = services.run(with_motorhead(services, motorhead), saying(""))
+    assert done.error == "Memory: Motorhead answered 500, and may not have stored the exchange"
+
+
+def zep_memory(services, server, **statuses):
+    """Its server has no messages to give, and answers with those statuses, by method."""
+    server.script = lambda request: Answer({"messages": []}, statuses.get(request.method, 200))
+    return services.node("Memory", "memoryZep", "zepApi", {}, 1.3, apiUrl=server.url)
+
+
+@pytest.mark.parametrize(("status", "ending"), [(200, "success"), (404, "error"), (500, "error")])
+def test_an_agent_succeeds_only_if_zep_takes_the_exchange(services, status, ending):
+    with Server() as zep:
+        done = services.run(with_model(memory=zep_memory(services, zep, POST=status)), saying(""))
+    assert done.status == ending, done.error
+    assert [[each["content"] for each in sent] for sent in writes_to(zep)] == [["Hi", "OK"]]
+
+
+@pytest.mark.parametrize(("status", "ending"), [(200, "success"), (404, "success"), (500, "error")])
+def test_a_session_counts_as_deleted_only_if_zep_no_longer_has_it(services, status, ending):
+    with Server() as zep:
+        memory = zep_memory(services, zep, DELETE=status)
+        done = services.run(managing(memory, mode="delete", deleteMode="all"), saying(""))
+    assert done.status == ending, done.error
+
+
+def test_zep_cloud_is_sent_a_write_once_and_its_failure_is_heard(services, tmp_path):
+    env = {"STEPFOLD_PACKAGES": home(), "HOME": tmp_path}
+    with Server(lambda _: Answer({}, 502)) as zep:
+        command = [node_program(), Path(__file__).with_name("zep_cloud.js"), SCRIPTS, zep.url]
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+    assert ("502" in done.stdout, len(zep.requests)) == (True, 1), done.stderr
 
 
 def test_a_server_that_cannot_be_reached_is_named(services):

@@ -4,6 +4,7 @@
 
 const { ask } = require("../scope");
 const { nodeOf } = require("./attached");
+const { changeOnServer } = require("./memories");
 const { fromDocument, fromMessage, fromVector, schemaOf, toDocument, toMessages } = require("./values");
 
 const CUT_SHORT = /^(length|max_tokens|max_output_tokens)$/i;
@@ -60,11 +61,11 @@ async function recall(memory, { isWhole }) {
 /** Each message is marked with the call's key, so a call that is sent again adds only the rest. */
 async function remember(memory, { messages, key }) {
   if (!hasOwnHistory(memory)) {
-    // It keeps no such mark, so it must not be sent again, by stepfold or by Motorhead's client.
+    // It keeps no such mark, so it must not be sent again, by stepfold or by the memory's client.
     if (key) await ask("unmarkedWrite");
-    if (memory.caller) memory.caller.maxRetries = 0;
     const last = (role) => messages.findLast((each) => each.role === role)?.text ?? "";
-    await memory.saveContext({ input: last("user") }, { output: last("assistant") });
+    const save = () => memory.saveContext({ input: last("user") }, { output: last("assistant") });
+    await changeOnServer(memory, save);
     return true;
   }
   const stored = key ? await memory.chatHistory.getMessages() : [];
@@ -77,7 +78,8 @@ async function remember(memory, { messages, key }) {
 }
 
 async function forget(memory) {
-  await (hasOwnHistory(memory) ? memory.chatHistory : memory).clear();
+  if (hasOwnHistory(memory)) await memory.chatHistory.clear();
+  else await changeOnServer(memory, () => memory.clear());
   return true;
 }
 
