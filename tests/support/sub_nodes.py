@@ -106,7 +106,7 @@ def _converse(reply):
 def mongo_server(folder):
     """Gives its port. MONGOD names the program, if that is not on the path."""
     if not (program := shutil.which(os.environ.get("MONGOD", "mongod"))):
-        lacking("the test of MongoDB Chat Memory needs mongod, which conda-forge has as mongodb")
+        lacking("the tests of MongoDB need mongod, which conda-forge has as mongodb")
     port = free_port()
     folder.mkdir()
     place = ["--bind_ip", "127.0.0.1", "--port", str(port), "--nounixsocket", "--dbpath", folder]

@@ -21,6 +21,7 @@ from support.hosted import (
 from support.hosted_cases import GO_ON, email
 from support.http import Server, exported, request_node, with_credentials
 from support.proxy import Proxy
+from support.sub_nodes import mongo_server
 
 pytestmark = pytest.mark.usefixtures("installed")
 
@@ -138,6 +139,22 @@ def test_redis_counts_each_item_once_on_one_connection(tmp_path):
         assert connections() - before == 3  # one for each try, and this question's
         assert redis_command(port, "get", "n") == "2"
     assert [each.get("n") for each in done.json()] == [1, None, 2]
+
+
+def test_mongodb_inserts_nothing_twice_and_has_a_call_for_each_items_update(tmp_path):
+    def mongo(items, settings=None, **parameters):
+        node = hosted("mongoDb", 1.2, {"collection": "t", **parameters}, "mongoDb")
+        return run_hosted(tmp_path, node | (settings or {}), items, mongoDb=login)
+
+    with mongo_server(tmp_path / "mongo") as port:
+        login = {"configurationType": "connectionString", "database": "shop"}
+        login["connectionString"] = f"mongodb://127.0.0.1:{port}"
+        rows = [{"id": 1}, {"id": 2, "_id": "b"}, {"id": 3, "_id": "b"}]
+        assert "duplicate key" in mongo(rows, RETRY, operation="insert", fields="id,_id").error
+        changes = [{"id": 1, "n": "one"}, {"id": 2, "n": "two"}]
+        done = mongo(changes, operation="update", fields="n")
+        assert calls_of(done) == [(0, "repeatable"), (1, "repeatable")]
+        assert [each["n"] for each in mongo([{}]).json()] == ["one", "two"]
 
 
 @pytest.fixture(scope="module")
