@@ -5,7 +5,7 @@ may each have answered a Wait, and none may be sent what is meant for another. S
 whoever its items come from: the caller of the nearest Wait before it, or else that of the trigger.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 
 from ..engine.data import Batch, Input, Task
 from ..engine.events import Entry, RunResumed
@@ -47,31 +47,24 @@ class Conversation:
     def open_steps(self, state: RunState) -> list[Step]:
         return [step for step in state.active if self._follows(state, step.job.inputs)]
 
-    def standing(self, state: RunState, payloads: Payloads) -> Progress:
-        """A node that waits stands for its input."""
-        has_failed = state.status in ("error", "canceled")
-        for step in self.open_steps(state):
-            if step.suspended or step.has_failed:
-                items = step.job.inputs[0].items if step.suspended else None
-                return Progress(
-                    payloads,
-                    state.updated_at,
-                    step.node,
-                    has_failed=has_failed or step.has_failed,
-                    last=items,
-                    run_index=step.run_index,
-                    is_waiting=bool(step.suspended),
-                    is_large=_is_large(items, payloads),
-                )
-        task = self._last_task(state)
-        items = task and task.output(0)
+    def standing(self, state: RunState, payloads: Payloads, waiters: Set[NodeName]) -> Progress:
+        """A node that waits stands for its input. The `waiters` have waited for a callback."""
+        stopped = (each for each in self.open_steps(state) if each.suspended or each.has_failed)
+        if step := next(stopped, None):
+            last, items = step, step.job.inputs[0].items if step.suspended else None
+        else:
+            last = self._last_task(state)
+            items = last and last.output(0)
+        node = last.node if last else state.node
         return Progress(
             payloads,
             state.updated_at,
-            task.node if task else state.node,
-            has_failed=has_failed,
+            node,
+            has_failed=state.status in ("error", "canceled") or bool(step and step.has_failed),
             last=items,
-            run_index=task.run_index if task else 0,
+            run_index=last.run_index if last else 0,
+            is_waiting=bool(step and step.suspended),
+            has_waited=node in waiters,
             is_large=_is_large(items, payloads),
         )
 

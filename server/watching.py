@@ -59,7 +59,7 @@ class Watch:
 
     @cached_property
     def _past(self) -> StoredRun:
-        """The run as it was just before the last event that `_had_left` was asked about."""
+        """The run as far as `_as_of` has folded it."""
         return StoredRun(self._runtime.store, self.follower.run.identity)
 
     async def next(self) -> Progress | None:
@@ -79,7 +79,7 @@ class Watch:
                 return None
             else:
                 is_waking = isinstance(event, _WAKING)
-                progress = self._standing(self._past if is_waking else _as_of(follower.run, news))
+                progress = self._standing(self._as_of(news.seq - 1 if is_waking else news.seq))
             if progress:
                 return progress
         return None if _is_on_hold(follower.run) else self._standing(follower.run)
@@ -151,10 +151,16 @@ class Watch:
         """
         if self._conversation.is_whole_run:
             return False
-        past = self._past
-        for entry, link in takewhile(lambda each: each[0].seq < waking.seq, past.unseen()):
-            past.apply(entry, link)
+        past = self._as_of(waking.seq - 1)
         return past.state.held is None and self._gives_up_on(past)
+
+    def _as_of(self, seq: int) -> StoredRun:
+        """The run just after that event, which is no earlier than the last one asked for."""
+        if (run := self.follower.run).state.seq != seq:
+            run = self._past
+            for entry, link in takewhile(lambda each: each[0].seq <= seq, run.unseen()):
+                run.apply(entry, link)
+        return run
 
     def _is_news(self, entry: e.Entry) -> bool:
         event = entry.event
@@ -177,27 +183,22 @@ class Watch:
 
     def _standing(self, run: StoredRun) -> Progress:
         payloads = run.payloads.opened_by(self.follower.sealer)
-        progress = self._conversation.standing(run.state, payloads)
-        return structs.replace(progress, has_waited=progress.node in self._waiters)
+        return self._conversation.standing(run.state, payloads, self._waiters)
 
 
-def told(store: Store, workflow_id: str, run_id: str, taken: Taken) -> list[Progress]:
+def told(store: Store, workflow_id: str, run_id: str, taken: Taken) -> Iterator[Progress]:
     """What that run has told its caller so far. Nothing is known once its data is gone."""
     row = store.run(run_id)
     if row is None or row.identity.workflow != workflow_id or not row.identity.salt:
-        return []
-    return [*_told_by(StoredRun(store, row.identity), taken)]
-
-
-def _told_by(run: StoredRun, taken: Taken) -> Iterator[Progress]:
+        return
+    run = StoredRun(store, row.identity)
     waiters: set[NodeName] = set()
     for entry in run.unfold():
         _note_waiter(waiters, event := entry.event)
         if not _answers(entry, taken):
             continue
         if not isinstance(event, e.Replied):
-            progress = Conversation(run, taken.outwaits).standing(run.state, run.payloads)
-            yield structs.replace(progress, has_waited=progress.node in waiters)
+            yield Conversation(run, taken.outwaits).standing(run.state, run.payloads, waiters)
             return
         reply = _reply_in(run.payloads, event.reply)
         if reply.is_for_chat and not taken.is_chat:
@@ -245,10 +246,3 @@ def _is_long(run: StoredRun, step: Step, suspended: e.RunSuspended) -> bool:
         return _rests_for_long(StoredRun(run.store, row.identity).replay())
     is_soon = suspended.until is not None and suspended.until - run.state.updated_at < LINGER_MS
     return not (is_soon and suspended.awaits == "time")
-
-
-def _as_of(run: StoredRun, entry: e.Entry) -> StoredRun:
-    if run.state.seq != entry.seq:
-        run = StoredRun(run.store, run.identity)
-        next(each for each in run.unfold() if each.seq == entry.seq)
-    return run

@@ -61,7 +61,7 @@ def said_in(request: WebRequest, workflow: Workflow, mode: ChatMode, run_id: str
     said: list[Said] = []
     for is_late in (False, True):
         delivery = _Delivery(workflow, mode, is_late=is_late)
-        told = request.told(run_id, delivery.taking())
+        told = list(request.told(run_id, delivery.taking()))
         said = [each for each in map(delivery.said, told) if each.output or each.visitor] or said
         if not (told and is_waiting(workflow, told[-1])):
             break

@@ -1,7 +1,7 @@
 """All that the server knows of a node that takes requests: to start a run, or to end a wait."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Protocol
 
 from msgspec import UNSET, Struct
@@ -63,7 +63,7 @@ class WebRequest(Struct):
     params: dict[str, str] = {}
     last_use: str = ""
     """If a link has served an earlier wait, a sentence for a person about how and when."""
-    told: Callable[[str, "Taken"], Sequence["Progress"]] = lambda _run, _taken: ()
+    told: Callable[[str, "Taken"], Iterable["Progress"]] = lambda _run, _taken: ()
     """What an earlier run of the workflow told its caller, if that was taken in the given way."""
 
 
