@@ -9,7 +9,7 @@ from ..sdk.context import Context
 from ..sdk.errors import NodeError
 from ..sdk.host import Host
 from ..sdk.json_input import json_or
-from ..sdk.parameters import Fields, Parameters
+from ..sdk.parameters import Parameters
 from ..sdk.values import JsonObject, Value, is_nullish, is_object, to_json, to_text
 from ..secrets import TOKEN_FIELD
 from .decoding import with_encoding
@@ -43,10 +43,6 @@ def transmitter(host: Host) -> Transmit:
     return transmit
 
 
-class _Evaluated(Fields, frozen=True):
-    fields: Value = None
-
-
 class Credential:
     def __init__(self, context: Context, kind: str, fields: JsonObject, item: int = 0) -> None:
         self.context = context
@@ -63,8 +59,8 @@ class Credential:
         stored = context.host.credentials.get(context.node, kind)
         # A server wrote the token, so nothing in it is evaluated.
         own = {name: value for name, value in stored.items() if name != TOKEN_FIELD}
-        parameters = Parameters(_Evaluated, {"fields": own})
-        fields = to_json((await parameters.for_item(context, index)).fields)
+        parameters = Parameters[Value](Value, own)
+        fields = to_json(await parameters.for_item(context, index))
         context.host.secrets.add_credential(fields)
         credential = cls(context, kind, fields, index)
         credential.is_fixed = parameters.is_fixed

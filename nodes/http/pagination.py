@@ -61,10 +61,6 @@ class Progress(Fields, frozen=True):
     request_interval: float | None = 0
 
 
-class Condition(Fields, frozen=True):
-    unfinished: bool = False
-
-
 class Pagination:
     def __init__(self, raw: JsonObject, version: float) -> None:
         self._version = version
@@ -76,7 +72,7 @@ class Pagination:
             self._final_statuses = plan.status_codes_when_complete.replace(",", " ").split()
         # Negated inside the expression: one that fails gives undefined, which ends the paging.
         finished = to_text(plan.complete_expression).strip()[3:-2]
-        self._condition = Parameters(Condition, {"unfinished": f"={{{{ !({finished}) }}}}"})
+        self._unfinished = Parameters(bool, f"={{{{ !({finished}) }}}}")
         self._fault = _fault_in(plan, raw)
 
     async def pages(
@@ -141,7 +137,7 @@ class Pagination:
             case "other":
                 if not (head.ok or reading.never_error):
                     raise status_error(page.response)
-                return (await _evaluated(self._condition, context, index, variables)).unfinished
+                return await _evaluated(self._unfinished, context, index, variables)
 
     def _apply(self, first: Request, changes: NextRequest) -> Request:
         if self._plan.pagination_mode != _BY_PARAMETER:

@@ -95,15 +95,18 @@ class Options(Fields, frozen=True):
     """Those that are known to change nothing."""
 
 
-F = TypeVar("F", bound=Fields)
+F = TypeVar("F")
 Row = Sequence[Value]
 """The value of each of a node's expressions for one item, or the `NodeError` that it gave."""
 
 
 class Parameters(Generic[F]):
-    """Checks and converts once what is fixed in the file; the rest is done for each item."""
+    """Checks and converts once what is fixed in the file; the rest is done for each item.
 
-    def __init__(self, shape: type[F], raw: JsonObject) -> None:
+    The `shape` is a `Fields` struct, or for one value by itself, any type that a field may have.
+    """
+
+    def __init__(self, shape: type[F] | Any, raw: Value) -> None:
         self.raw = raw
         self._shape = shape
         self._templates: list[Template] = []

@@ -7,7 +7,7 @@ from msgspec import field
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
-from ...sdk.parameters import Fields, Options, Parameters
+from ...sdk.parameters import Options, Parameters
 from ...sdk.values import JsonObject, to_json
 from .. import vendors
 from ..sdk_calls import SdkApi, VendorNode
@@ -52,10 +52,6 @@ class CommonOptions(Options, frozen=True):
         return "max_completion_tokens" if REASONING_MODEL.match(model) else "max_tokens"
 
 
-class _Name(Fields, frozen=True):
-    model: str = ""
-
-
 class ConfiguredModel(VendorNode, ChatModel):
     protocol: ClassVar[ChatProtocol] = Completions().protocol
     options: ClassVar[type[CommonOptions]] = CommonOptions
@@ -65,7 +61,7 @@ class ConfiguredModel(VendorNode, ChatModel):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         name = chosen(node.parameters.get(self.name_parameter))
-        self._name = Parameters(_Name, {"model": name or self._usual_model()})
+        self._name = Parameters(str, name or self._usual_model())
         self._options = Parameters(self.options, node.parameters.get("options") or {})
 
     def _usual_model(self) -> str:
@@ -81,7 +77,7 @@ class ConfiguredModel(VendorNode, ChatModel):
         return self._model(context, *await self._settings(context, index))
 
     async def _settings(self, context: Context, index: int) -> tuple[str, CommonOptions]:
-        name = (await self._name.for_item(context, index)).model
+        name = await self._name.for_item(context, index)
         return name, await self._options.for_item(context, index)
 
     def _model(self, context: Context, name: str, options: CommonOptions) -> Model:

@@ -12,7 +12,7 @@ from string import punctuation
 
 from ...expressions.template import split
 from ...sdk.context import Context
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Parameters
 
 Quote = Callable[[str, str], str]
 """Escapes a value, given the part of the message that comes before it."""
@@ -33,10 +33,6 @@ _MARKDOWN_CLOSED = re.compile(r"\\.|(?<!`)(`++).*?(?<!`)\1(?!`)", re.DOTALL)
 _MARKDOWN_MARK = re.compile(rf"\\(?=[{re.escape(punctuation)}]|$)|[*_~|`\[<#]|&(?=#?\w+;)")
 
 
-class _Values(Fields, frozen=True):
-    texts: list[str] = []
-
-
 class Message:
     """The `message` parameter of a node of that type."""
 
@@ -45,11 +41,11 @@ class Message:
         self._quote = _QUOTES.get(node_type.rpartition(".")[2], _as_it_is)
         # The dot makes each value text, as it is within the whole message.
         codes = (code.replace("}}", "\\}}", 1) for code in self._parts[1::2])
-        self._values = Parameters(_Values, {"texts": [f"=.{{{{{each}}}}}" for each in codes]})
+        self._values = Parameters(list[str], [f"=.{{{{{each}}}}}" for each in codes])
 
     async def text(self, context: Context, *, is_unescaped: bool) -> str:
         """`is_unescaped` says that the node turns `&lt;` and its kin into what they stand for."""
-        values = iter((await self._values.for_item(context)).texts)
+        values = iter(await self._values.for_item(context))
         message = ""
         for place, part in enumerate(self._parts):
             text = next(values)[1:] if place % 2 else part

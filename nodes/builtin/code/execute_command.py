@@ -1,7 +1,7 @@
 import os
 from collections.abc import Iterable
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from ....engine.workflow import Node, NodeName, Workflow
 from ...expressions import Template
@@ -27,12 +27,6 @@ MAX_OUTPUT_BYTES = 16 << 20
 
 class Settings(Fields, frozen=True):
     execute_once: bool = True
-
-
-class Values(Fields, frozen=True):
-    """What each expression in the command gives, after one space that makes it text."""
-
-    texts: list[str] = field(default_factory=list[str])
 
 
 class Reply(Struct, frozen=True):
@@ -71,7 +65,8 @@ class ExecuteCommand(NodeType):
         command = to_text(node.parameters.get("command", ""))
         self._parts = Template(command[1:]).parts if command.startswith("=") else [command]
         escaped = [code.replace("}}", "\\}}", 1) for code in self._parts[1::2]]
-        self._values = Parameters(Values, {"texts": ["= {{" + code + "}}" for code in escaped]})
+        self._values = Parameters(list[str], ["= {{" + code + "}}" for code in escaped])
+        """What each expression in the command gives, after one space that makes it text."""
 
     def needs(self) -> Iterable[Need]:
         return [Need("permission", "commands"), *super().needs()]
@@ -85,9 +80,9 @@ class ExecuteCommand(NodeType):
         if (await self._settings.for_item(context)).execute_once:
             del context.items[1:]
 
-        async def handle(index: int, _: Item, values: Values) -> list[Item]:
+        async def handle(index: int, _: Item, values: list[str]) -> list[Item]:
             parts = list(self._parts)
-            parts[1::2] = [text[1:] for text in values.texts]
+            parts[1::2] = [text[1:] for text in values]
             reply = await context.host.call(
                 index, "command", write_command(parts), _send, Reply, _has_worked, policy=_POLICY
             )

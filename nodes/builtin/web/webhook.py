@@ -12,7 +12,7 @@ from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs, encode_items
 from ...sdk.node_type import Need
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Parameters
 from ...sdk.threads import in_thread_if
 from ...sdk.values import Value, is_array, is_object, is_truthy
 from ..triggers.trigger import Route, Trigger
@@ -23,10 +23,6 @@ from .replying import Mode, Replying, ReplyParameters
 
 RESPOND = "n8n-nodes-base.respondToWebhook"
 WAIT = "n8n-nodes-base.wait"
-
-
-class Condition(Fields, frozen=True):
-    holds: Value = True
 
 
 class Webhook(Trigger, Listener):
@@ -50,7 +46,7 @@ class Webhook(Trigger, Listener):
         )
         condition = option(node, "onlyRunIf")
         is_expression = isinstance(condition, str) and condition.startswith("=")
-        self._condition = Parameters(Condition, {"holds": condition}) if is_expression else None
+        self._condition = Parameters(bool, condition) if is_expression else None
         self._fixed_replying: Replying | None = None
         self._fitting_modes: set[Mode] = set()
 
@@ -120,10 +116,10 @@ class WebhookWait(Listener):
         return replying.taking(item, context.run.workflow)
 
 
-async def _holds(condition: Parameters[Condition], context: Context) -> bool:
+async def _holds(condition: Parameters[bool], context: Context) -> bool:
     """A condition that fails lets the request through, so that none is lost to a slip."""
     with suppress(NodeError):
-        return is_truthy((await condition.for_item(context)).holds)
+        return await condition.for_item(context)
     return True
 
 

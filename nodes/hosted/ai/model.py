@@ -8,17 +8,13 @@ from ...ai.messages import Completion, Prompt
 from ...ai.models.chat_model import ChatModel, ChatProtocol, Model, chosen, url_of
 from ...sdk.context import Context
 from ...sdk.host import Payloads
-from ...sdk.parameters import Fields, Parameters
+from ...sdk.parameters import Parameters
 from ...sdk.step_host import Draft
 from ...sdk.values import Value, is_object, to_text
 from .adapters import Adapter
 
 _LIMIT = re.compile(r"max\w*tokens|numPredict", re.IGNORECASE)
 """Vendors' nodes name their option for the length of an answer in several ways."""
-
-
-class _Name(Fields, frozen=True):
-    model: Value = None
 
 
 class HostedModel(Adapter, ChatModel):
@@ -38,8 +34,8 @@ class HostedModel(Adapter, ChatModel):
             return await use.perform("chat", Completion, {"prompt": prompt, "files": files})
 
         raw = self.node.parameters
-        naming = Parameters(_Name, {"model": raw.get("model") or raw.get("modelName")})
-        given = chosen((await naming.for_item(context, index)).model)
+        naming = Parameters[Value](Value, raw.get("model") or raw.get("modelName"))
+        given = chosen(await naming.for_item(context, index))
         options = [*named] if is_object(named := raw.get("options")) else []
         return Model(
             to_text(given or self.node.name),
