@@ -1,6 +1,6 @@
 """Chat Trigger."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,6 @@ from ...builtin.web.paths import trigger_path
 from ...builtin.web.replying import Replying
 from ...builtin.web.webhook import check_responder, fed_with
 from ...sdk.context import Context
-from ...sdk.node_type import Need
 from ...sdk.parameters import Parameters
 from ...sdk.values import is_truthy
 from . import delivery
@@ -37,6 +36,7 @@ class ChatTrigger(Trigger, Listener):
         self._has_page = node.parameters.get("mode", "hostedChat") == "hostedChat"
         self._settings = Parameters(Settings, node.parameters)
         self._guard = Guard(node.parameters if self._is_public else {}, "authentication")
+        self.callers_credential_type = self._guard.credential_type
         self.allowed_origins = allowed_origins(node)
 
     def routes(self, workflow_id: str) -> Sequence[Route]:
@@ -45,9 +45,6 @@ class ChatTrigger(Trigger, Listener):
         node = self.node
         path = trigger_path("webhook", node, workflow_id, f"{node.webhook_id or ''}/chat")
         return [Route(method, path) for method in ["GET"] * self._has_page + ["POST"]]
-
-    def listening_needs(self) -> Iterable[Need]:
-        return self._guard.needs()
 
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         await self._guard.admit(context, request)

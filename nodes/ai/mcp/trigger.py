@@ -1,6 +1,6 @@
 """MCP Server Trigger."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,7 +16,6 @@ from ...builtin.web.paths import fixed_text, trigger_path
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs
-from ...sdk.node_type import Need
 from ...sdk.parameters import Fields, Parameters
 from ...sdk.values import JsonObject, to_text
 from ..messages import ToolCall
@@ -55,6 +54,7 @@ class McpTrigger(Trigger, Listener):
         super().__init__(node)
         self._path = fixed_text(node.parameters.get("path"), "path")
         self._guard = Guard(node.parameters, "authentication")
+        self.callers_credential_type = self._guard.credential_type
         self._about = Parameters(About, node.parameters)
         self._stream_suffix, self._post_suffix = (
             ("/sse", "/messages") if node.version < 2 else ("", "")
@@ -63,9 +63,6 @@ class McpTrigger(Trigger, Listener):
     def routes(self, workflow_id: str) -> Sequence[Route]:
         path = trigger_path("mcp", self.node, workflow_id, self._path)
         return [Route("GET", path + self._stream_suffix), Route("POST", path + self._post_suffix)]
-
-    def listening_needs(self) -> Iterable[Need]:
-        return self._guard.needs()
 
     async def run(self, context: Context) -> Outputs:
         try:

@@ -1,10 +1,9 @@
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from ....engine.workflow import Node
 from ...sdk.context import Context
 from ...sdk.items import Outputs
-from ...sdk.node_type import Need, NodeType
+from ...sdk.node_type import NodeType
 from ...sdk.parameters import Fields, Parameters, When
 from ...sdk.values import Value
 from ..web.listening import HasListener
@@ -39,14 +38,12 @@ class Wait(NodeType, HasListener):
         super().__init__(node)
         self._listener = self.listener = _listener_of(node)
         if self._listener:
+            self.credential_type = self._listener.guard.credential_type
             self._limit = TimeLimit(node)
         elif node.version == 1:
             self._timing = Parameters(Timing, {"amount": 1, "unit": "hours"} | node.parameters)
         else:
             self._timing = Parameters(Timing, node.parameters)
-
-    def needs(self) -> Iterable[Need]:
-        return self._listener.guard.needs() if self._listener else ()
 
     async def take_over(self, context: Context) -> object:
         return self._listener and await self._listener.details(context)

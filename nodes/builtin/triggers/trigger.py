@@ -23,6 +23,8 @@ class Trigger(NodeType):
 
     title = "Trigger"
     needs_items = False
+    callers_credential_type: str | None = None
+    """That of the credential against which it checks its callers."""
 
     @classmethod
     def ports(cls, node: Node) -> Ports:
@@ -33,7 +35,8 @@ class Trigger(NodeType):
 
     def listening_needs(self) -> Iterable[Need]:
         """What it needs to fire by itself, and not when it is given its items by hand."""
-        return ()
+        if self.callers_credential_type:
+            yield Need("credential", self.callers_credential_type)
 
     async def run(self, context: Context) -> Outputs:
         return [await context.unopened()]

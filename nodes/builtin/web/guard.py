@@ -3,7 +3,6 @@
 import hmac
 import ipaddress
 from base64 import b64decode
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -12,7 +11,6 @@ from ....engine.errors import Refusal
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.json_input import parse_json
-from ...sdk.node_type import Need
 from ...sdk.parameters import Fields, Parameters, fixed_choice
 from ...sdk.values import JsonObject, Value, is_array, to_text
 from . import tokens
@@ -41,11 +39,8 @@ class Guard:
         """`field` is the parameter that names the kind of authentication."""
         given = {"authentication": parameters.get(field) or "none"}
         self._scheme = fixed_choice(given, "authentication", "none", _CREDENTIALS)
+        self.credential_type = _CREDENTIALS.get(self._scheme)
         self._given = Parameters(Given, parameters)
-
-    def needs(self) -> Iterator[Need]:
-        if self._scheme != "none":
-            yield Need("credential", _CREDENTIALS[self._scheme])
 
     async def admit(self, context: Context, request: WebRequest) -> JsonObject:
         """What the item is to say of the caller: the headers, one of them now a known secret."""
@@ -54,12 +49,12 @@ class Guard:
             raise Rejection(403, "This address may not call here")
         if limits.ignore_bots and _bots().is_crawler(request.headers.get("user-agent", "")):
             raise Rejection(403, "Bots and link previews are ignored here")
-        if self._scheme == "none":
+        if self.credential_type is None:
             return {"headers": request.headers}
 
         from ...http.credential import Credential
 
-        credential = await Credential.load(context, _CREDENTIALS[self._scheme], 0)
+        credential = await Credential.load(context, self.credential_type, 0)
         header, facts = "authorization", dict[str, Any]()
         match self._scheme:
             case "basicAuth":

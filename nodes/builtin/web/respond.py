@@ -1,5 +1,4 @@
 import re
-from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from msgspec import UNSET, field
@@ -11,7 +10,7 @@ from ...sdk.conversion import convert
 from ...sdk.errors import NodeError
 from ...sdk.items import File, Item, Outputs
 from ...sdk.json_input import json_or
-from ...sdk.node_type import REPLY, Need, NodeType
+from ...sdk.node_type import REPLY, NodeType
 from ...sdk.parameters import Fields, Options, Parameters, When
 from ...sdk.paths import set_field
 from ...sdk.threads import in_thread_if
@@ -63,6 +62,8 @@ class RespondToWebhook(NodeType):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._given = Parameters(Given, node.parameters)
+        if node.parameters.get("respondWith") == "jwt":
+            self.credential_type = tokens.CREDENTIAL
         is_all = node.parameters.get("respondWith") == "allIncomingItems"
         self.needs_items = not (is_all and self._can_name_its_input)
 
@@ -70,10 +71,6 @@ class RespondToWebhook(NodeType):
     def ports(cls, node: Node) -> Ports:
         is_asked = node.version >= 1.4 and is_truthy(node.parameters.get("enableResponseOutput"))
         return Ports(outputs=2 if node.version == 1.3 or is_asked else 1)
-
-    def needs(self) -> Iterable[Need]:
-        if self.node.parameters.get("respondWith") == "jwt":
-            yield Need("credential", tokens.CREDENTIAL)
 
     async def run(self, context: Context) -> Outputs:
         try:

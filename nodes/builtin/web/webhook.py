@@ -1,6 +1,6 @@
 """Webhook, and the same request for a Wait."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +11,6 @@ from ....engine.workflow import Node, NodeName, Ports, Workflow, reachable
 from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs, encode_items
-from ...sdk.node_type import Need
 from ...sdk.parameters import Parameters
 from ...sdk.threads import in_thread_if
 from ...sdk.values import Value, is_array, is_object, is_truthy
@@ -39,6 +38,7 @@ class Webhook(Trigger, Listener):
         self._methods = [method_of(each) for each in _methods(node)]
         self._path = fixed_text(node.parameters.get("path"), "path")
         self._intake = Intake(node, "authentication")
+        self.callers_credential_type = self._intake.guard.credential_type
         self.allowed_origins = self._intake.allowed_origins
         hidden = "responseCode" if node.version >= 2 else None
         self._reply = Parameters(
@@ -57,9 +57,6 @@ class Webhook(Trigger, Listener):
     def routes(self, workflow_id: str) -> Sequence[Route]:
         path = trigger_path("webhook", self.node, workflow_id, self._path)
         return [Route(method, path) for method in self._methods]
-
-    def listening_needs(self) -> Iterable[Need]:
-        return self._intake.guard.needs()
 
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         item = await self._intake.item(context, request)

@@ -1,13 +1,12 @@
 """Form Trigger."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import structs
 
 from .....engine.workflow import Node
 from ....sdk.context import Context
-from ....sdk.node_type import Need
 from ....sdk.values import JsonObject, Value, is_array, is_object, to_text
 from ...triggers.trigger import Route, Trigger
 from ..guard import Guard
@@ -36,6 +35,7 @@ class FormTrigger(Trigger, Listener):
         self._given = self._form.given
         self._edition = edition_of(node)
         self._guard = Guard(node.parameters, "authentication")
+        self.callers_credential_type = self._guard.credential_type
         path = option(node, "path") if node.version >= 2.2 else node.parameters.get("path")
         self._path = fixed_text(path, "path")
 
@@ -45,9 +45,6 @@ class FormTrigger(Trigger, Listener):
         else:
             path = trigger_path("form", self.node, workflow_id, self._path)
         return [Route("GET", path), Route("POST", path)]
-
-    def listening_needs(self) -> Iterable[Need]:
-        return self._guard.needs()
 
     async def take(self, context: Context, request: WebRequest, details: Any) -> Taken | Response:
         caller = await self._guard.admit(context, request)
