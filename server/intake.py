@@ -4,7 +4,7 @@ import logging
 from collections.abc import Generator
 from contextlib import contextmanager
 
-from ..nodes.builtin.web.listening import Listener, Rejection, Response, Taken, WebRequest
+from ..nodes.builtin.web.listening import Rejection
 from ..nodes.sdk.context import Context
 from ..nodes.sdk.errors import NodeError
 from ..scheduler import Runtime
@@ -13,13 +13,6 @@ from .exchange import Exchange
 MAX_KEY_LENGTH = 255
 
 logger = logging.getLogger("stepfold")
-
-
-async def take(
-    listener: Listener, context: Context, request: WebRequest, details: object = None
-) -> Taken | Response:
-    with faults_hidden(context):
-        return await listener.take(context, request, details)
 
 
 @contextmanager

@@ -7,7 +7,6 @@ answered since, the receipt gives the reply to that one.
 
 from aiohttp import hdrs, web
 
-from ..engine.data import ONE_EMPTY_ITEM, Input
 from ..engine.events import Entry
 from ..nodes.builtin.web.forms.rendering import notice
 from ..nodes.builtin.web.listening import Rejection, Response, Taken
@@ -63,7 +62,7 @@ async def follow_up(
     if (listener := host.run.program.listener(name)) is None:  # as after a move of the run
         return None
     stored = wait and wait.suspended.details
-    context = host.context(name, wait.inputs if wait else (Input(ONE_EMPTY_ITEM, None),))
+    context = host.context(name, wait.inputs) if wait else host.context(name)
     with faults_hidden(context):
         request = await exchange.request("", {}, "")
         return await listener.follow_up(context, request, stored and run.payloads.read_json(stored))

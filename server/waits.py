@@ -4,7 +4,6 @@ from contextlib import suppress
 from functools import cached_property
 
 from ..engine.callbacks import about_to_wait, nodes_ahead, waits_on
-from ..engine.data import ONE_EMPTY_ITEM, Input
 from ..engine.events import UNFINISHED
 from ..engine.state import Link
 from ..engine.step import Step
@@ -12,7 +11,7 @@ from ..engine.workflow import NodeName
 from ..nodes.builtin.web.listening import Listener, Rejection, Response, Taken, WebRequest
 from ..scheduler import Runtime, TriggerContext
 from ..store.rows import RunRow
-from .intake import take
+from .intake import faults_hidden
 from .routes import Segments, segments_of
 from .tickets import Ticket
 
@@ -98,11 +97,12 @@ class Waits:
     async def _put_to(
         self, name: NodeName, listeners: Listeners, request: WebRequest
     ) -> Taken | Response:
-        fed, details = (Input(ONE_EMPTY_ITEM, None),), None
+        context, details = self._host.context(name), None
         if (step := self._open.get(name)) and step.suspended:
-            fed, stored = step.job.inputs, step.suspended.details
+            context, stored = self._host.context(name, step.job.inputs), step.suspended.details
             details = stored and self.run.payloads.read_json(stored)
-        return await take(listeners[name], self._host.context(name, fed), request, details)
+        with faults_hidden(context):
+            return await listeners[name].take(context, request, details)
 
 
 async def waits_of(runtime: Runtime, row: RunRow, ticket: Ticket) -> Waits:

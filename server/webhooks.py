@@ -19,7 +19,7 @@ from ..scheduler import Follower, retry_conflicts
 from . import answering, link_pages
 from .answering import NOT_YET, RUN_HEADER
 from .exchange import Exchange
-from .intake import check_open, idempotency_key, take
+from .intake import check_open, faults_hidden, idempotency_key
 from .request_keys import key_of_request
 from .routes import Endpoint, Routes, segments_of
 from .tickets import receipt_url
@@ -50,7 +50,8 @@ async def _enter(
     exchange: Exchange, endpoint: Endpoint, request: WebRequest, key: str | None
 ) -> web.StreamResponse:
     trigger = exchange.runtime.request_at(endpoint.plan)
-    taken = await take(endpoint.listener, trigger.context, request)
+    with faults_hidden(trigger.context):
+        taken = await endpoint.listener.take(trigger.context, request, None)
     is_large = exchange.body.is_large
     if isinstance(taken, Feed):
         return await answering.send_feed(exchange, taken)
