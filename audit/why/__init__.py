@@ -19,7 +19,7 @@ from .reviews import how_reviewed
 from .turn import causes_of, headline
 from .unrun import is_pending, standing, still_pending, why_not
 
-__all__ = ["Explanation", "Sentence", "explain", "why"]
+__all__ = ["Explanation", "Sentence", "why"]
 
 
 def why(
@@ -41,17 +41,7 @@ def why(
         story.see_to_its_end(visit := story.steps[step - 1])
         if visit.exception and visit.requested_by:  # to learn what became of that
             story.see_to_its_end(visit.requested_by)
-    return explain(story, node, step, item, output)
 
-
-def explain(
-    story: Story,
-    node: NodeName,
-    step: int | None = None,
-    item: int | None = None,
-    output: int | None = None,
-) -> Explanation:
-    """For many questions about one story, which must have come to `step` if that is given."""
     visits = _at_step(story, node, step) or story.visits[node]
     if not (visits or bodies_of(story.run.graph)):  # a body may request a step of any name
         story.workflow.node_named(node)

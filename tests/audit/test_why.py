@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from stepfold.audit.story import Story
-from stepfold.audit.why import explain
+from stepfold.audit.why import why
 from stepfold.engine.errors import Refusal
 from stepfold.runs.run import StoredRun
 from support import chain, node, run, setter, workflow
@@ -218,11 +218,14 @@ def test_every_node_gets_a_specific_cause_at_every_step(db, seed):
     except Refusal:  # no path leads to the `until` node
         ran = run(document, ITEMS, db=db, max_steps=60)
 
+    def ask(*question, **options):
+        return why(StoredRun(whole.store, whole.identity), *question, **options)
+
     with unread(db, ran) as whole:
         for step in (None, *random.sample(range(ran.state.pops), min(3, ran.state.pops))):
             story = Story(StoredRun(whole.store, whole.identity), step)
             for name in story.workflow.nodes:
-                answer = explain(story, name, step)
+                answer = ask(name, step)
                 text = " ".join(each.text for each in answer.sentences)
                 steps = [task.step for task in story.run.tasks(name)]
                 assert len(answer.sentences) >= 2, text
@@ -233,5 +236,5 @@ def test_every_node_gets_a_specific_cause_at_every_step(db, seed):
                     assert f"at step {steps[0]}" in answer.sentences[0].text
                     assert re.search("It got|began there|Nothing fed it|gone back", text), text
                 if steps and story.visits[name][-1].count(0):
-                    trail = explain(story, name, step, item=0).sentences[-1].text
+                    trail = ask(name, step, item=0).sentences[-1].text
                     assert trail.startswith(("The run began", "The trail ends")), trail
