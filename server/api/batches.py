@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -97,9 +98,9 @@ def select_runs(store: Store, caller: Caller, body: Select) -> Selected:
 async def retry_runs(runtime: Runtime, caller: Caller, body: RetryBatch) -> BatchResult:
     """Retry each of these runs. The retries are queued, and workers take them as they have room."""
 
-    async def retry(run: str) -> Done:
+    async def retry(run: str) -> str:
         program = runtime.repairs.deployed_version(run) if body.deployed else None
-        return Done(run, await runtime.repairs.retry(run, caller.name, program, queued=True))
+        return await runtime.repairs.retry(run, caller.name, program, queued=True)
 
     return await _work_through(runtime, "retry", body, retry, needs_room=False)
 
@@ -108,9 +109,8 @@ async def retry_runs(runtime: Runtime, caller: Caller, body: RetryBatch) -> Batc
 async def cancel_runs(runtime: Runtime, caller: Caller, body: CancelBatch) -> BatchResult:
     """Cancel each of these runs."""
 
-    async def cancel(run: str) -> Done:
+    async def cancel(run: str) -> None:
         await runtime.repairs.cancel(run, caller.name, force=body.force)
-        return Done(run)
 
     return await _work_through(runtime, "cancel", body, cancel, needs_room=False)
 
@@ -119,10 +119,9 @@ async def cancel_runs(runtime: Runtime, caller: Caller, body: CancelBatch) -> Ba
 async def resume_runs(runtime: Runtime, caller: Caller, body: ResumeBatch) -> BatchResult:
     """End the wait of each of these runs with the same data, as the server has room."""
 
-    async def resume(run: str) -> Done:
+    async def resume(run: str) -> None:
         await runtime.repairs.resume(run, caller.name, items=[Item(body.data)])
         await runtime.delivered(run)
-        return Done(run)
 
     return await _work_through(runtime, "resume", body, resume, needs_room=True)
 
@@ -130,11 +129,7 @@ async def resume_runs(runtime: Runtime, caller: Caller, body: ResumeBatch) -> Ba
 @OPERATIONS.add("POST", "/batches/release", "operate")
 async def release_runs(runtime: Runtime, caller: Caller, body: TimedBatch) -> BatchResult:
     """Let each of these held runs go on, as the server has room. Calls in doubt are sent again."""
-
-    async def release(run: str) -> Done:
-        await runtime.repairs.release(run, caller.name)
-        return Done(run)
-
+    release = partial(runtime.repairs.release, by=caller.name)
     return await _work_through(runtime, "release", body, release, needs_room=True)
 
 
@@ -155,14 +150,16 @@ async def _work_through(
     runtime: Runtime,
     action: BulkAction,
     batch: TimedBatch,
-    act: Callable[[str], Awaitable[Done]],
+    act: Callable[[str], Awaitable[str | None]],
     *,
     needs_room: bool,
 ) -> BatchResult:
+    """`act` gives the id of the new run, if it makes one."""
+
     async def one(run: str) -> Done | Refused:
         try:
             await in_thread(_checked, runtime.store, action, run)
-            return await act(run)
+            return Done(run, await act(run))
         except (Refusal, StoreError) as error:
             return Refused(run, str(error))
         except Exception:  # such as a damaged log, which must not keep the other runs waiting
