@@ -99,7 +99,21 @@ async def list_executions(runtime: Runtime, store: Store, query: ExecutionsQuery
 async def get_execution(
     runtime: Runtime, store: Store, execution: str, query: ExecutionQuery
 ) -> JsonInPieces:
-    return await _whole(runtime, store, execution, has_data=query.include_data)
+    row = _row(store, execution)
+    stored = StoredRun(store, row.identity)
+    run = await in_thread(stored.replay if query.include_data else stored.glance)
+    fields = _listed(row) | {
+        **_storage(run, _version_ids(runtime, [row.identity.workflow])),
+        "createdAt": iso(row.identity.started_at),
+        "deletedAt": None,
+        "tracingContext": None,
+        "deduplicationKey": row.identity.key,
+        "binaryDataSizeBytes": 0,
+        "usedPrivateCredentials": False,
+    }
+    if query.include_data:
+        return JsonInPieces(await in_thread(with_data_in_pieces, run, fields))
+    return JsonInPieces(iter([msgspec.json.encode(fields)]))
 
 
 @OPERATIONS.add("POST", "/executions/{execution}/retry", "operate")
@@ -114,7 +128,7 @@ async def retry_execution(
     program = runtime.workflows.program(row.identity.workflow) if body.load_workflow else None
     retry = await runtime.repairs.retry(row.identity.id, caller.name, program)
     await runtime.settled(retry)
-    return await _whole(runtime, store, retry, has_data=True)
+    return await get_execution(runtime, store, retry, ExecutionQuery(include_data=True))
 
 
 @OPERATIONS.add("POST", "/executions/{execution}/stop", "operate")
@@ -182,25 +196,6 @@ def _listed(row: RunRow) -> JsonObject:
         "workflowId": identity.workflow,
         "waitTill": wait_till if summary.status == "waiting" else None,
     }
-
-
-async def _whole(runtime: Runtime, store: Store, execution: str, *, has_data: bool) -> JsonInPieces:
-    row = _row(store, execution)
-    run = await in_thread(StoredRun(store, row.identity).glance)
-    fields = _listed(row) | {
-        **_storage(run, _version_ids(runtime, [row.identity.workflow])),
-        "createdAt": iso(row.identity.started_at),
-        "deletedAt": None,
-        "tracingContext": None,
-        "deduplicationKey": row.identity.key,
-        "binaryDataSizeBytes": 0,
-        "usedPrivateCredentials": False,
-    }
-
-    def with_data() -> Iterator[bytes]:
-        yield from with_data_in_pieces(StoredRun(store, row.identity).replay(), fields)
-
-    return JsonInPieces(with_data() if has_data else iter([msgspec.json.encode(fields)]))
 
 
 def _storage(run: StoredRun, versions: dict[str, str]) -> JsonObject:
