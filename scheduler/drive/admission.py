@@ -9,7 +9,6 @@ from ...engine.events import RunAdmitted
 from ...engine.outcomes import Review
 from ...nodes.builtin.functions import needed, needed_workflow
 from ...runs.run import StoredRun
-from ...store.rows import Write
 from ..leases import free_places, giving_up_place, has_place, taking_place
 from ..services import Services
 from .children import ancestors
@@ -43,7 +42,7 @@ def review(run: LiveRun) -> bool:
     events = run.decide(facts).events
     for admitted in (each for each in events if isinstance(each, RunAdmitted)):
         change = taking_place(workflow, admitted.place, run.id)
-        run.attached_writes.append(AttachedWrite(Write(changes=[change])))
+        run.attached_writes.append(AttachedWrite(changes=[change]))
     return bool(events)
 
 
@@ -61,7 +60,7 @@ def abilities(services: Services, run: StoredRun) -> Review:
 def give_up_place(run: LiveRun, place: int) -> AttachedWrite:
     workflow = run.identity.workflow
     change = giving_up_place(workflow, place)
-    return AttachedWrite(Write(changes=[change]), nudge=run.store.held(QUEUED, workflow, 1))
+    return AttachedWrite(changes=[change], nudge=run.store.held(QUEUED, workflow, 1))
 
 
 def admissible(services: Services, limit: int) -> Iterator[str]:

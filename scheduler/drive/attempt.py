@@ -17,7 +17,6 @@ from ...nodes.sdk.errors import Failure, MisfitError, UnavailableError
 from ...nodes.sdk.host import History
 from ...nodes.sdk.items import Item
 from ...nodes.sdk.values import Value
-from ...store.rows import Write
 from ..vault.links import resume_url, step_url
 from .host import BaseHost
 from .journal.calls import Driving, Used
@@ -155,7 +154,7 @@ class Attempt(BaseHost):
         if len(self._live.state.steps) > 1:
             await self.prepare_to_write()
         changes, self._shared = self.changes(), None
-        self._live.attached_writes.append(AttachedWrite(Write(changes=changes)))
+        self._live.attached_writes.append(AttachedWrite(changes=changes))
         await self._live.commit()
 
     @property

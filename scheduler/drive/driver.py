@@ -28,7 +28,6 @@ from ...nodes.sdk.body_host import Work
 from ...nodes.sdk.resources import Resources
 from ...store.bucket.outages import Outage
 from ...store.interface import Conflict, StoreError
-from ...store.rows import Write
 from .admission import is_in_question, review
 from .attempt import Attempt, Turn
 from .lanes import Lane, Lanes
@@ -290,7 +289,7 @@ class Driver:
             has_effect = bool(self.decide(outcome).events)
             is_retried = step.phase is Phase.PAUSED and isinstance(outcome, Returned)
             if has_effect and changes and (attempt.shares_between_tries or not is_retried):
-                run.attached_writes.append(AttachedWrite(Write(changes=changes)))
+                run.attached_writes.append(AttachedWrite(changes=changes))
             if run.attached_writes or step.node in self._turns:
                 self._proceed()  # before any waiting, so that no other step's outcome comes between
                 await run.commit()

@@ -27,17 +27,13 @@ def _secret(salt: bytes, *parts: object) -> str:
     return sha256(salt + " ".join(map(str, parts)).encode()).hexdigest()
 
 
-class AttachedWrite:
+class AttachedWrite(Write):
     """What is written together with a run's events so far, or not at all."""
 
-    def __init__(
-        self, write: Write | None = None, spawn: "LiveRun | None" = None, nudge: Iterable[str] = ()
-    ) -> None:
-        self.write = write or Write()
-        self.spawn = spawn
-        """A new run, such as a child, which this process drives once it is stored."""
-        self.nudge = dict.fromkeys([*nudge, *(post.run for post in self.write.posts)])
-        """Runs that may have something to do once it is stored."""
+    spawn: "LiveRun | None" = None
+    """A new run, such as a child, which this process drives once it is stored."""
+    nudge: list[str] = []
+    """Runs that may have something to do once it is stored, besides those that it posts to."""
 
 
 class LiveRun:
@@ -166,7 +162,7 @@ class LiveRun:
         write = Write([append])
         self._attached_taken = len(self.attached_writes)
         for attached in self.attached_writes:
-            write.include(attached.write)
+            write.include(attached)
             if attached.spawn:
                 write.include(attached.spawn.take())
         return write

@@ -25,7 +25,7 @@ from ...nodes.sdk.values import JsonObject
 from ...runs.copying import adopt, is_much
 from ...runs.payloads import Payloads
 from ...store.interface import Store
-from ...store.rows import Post, RunFilter, Write
+from ...store.rows import Post, RunFilter
 from ..tracing.spans import RUN
 from ..upkeep.erasing.pending import erasure_at_end
 from .admission import give_up_place
@@ -42,19 +42,19 @@ def on_finish(run: LiveRun) -> Iterator[AttachedWrite]:
         parent, tasks = state.parent.run, _returned_tasks(run)
         report = partial(_report, run, parent, tasks)
         is_large = is_much(run.payloads, [batch for task in tasks for batch in task.outputs])
-        yield AttachedWrite(Write(deferred=[report]) if is_large else report(), nudge=[parent])
+        yield AttachedWrite(deferred=[report], nudge=[parent]) if is_large else report()
     if state.children and state.status != "success":
         # One that was not waited for outlives a parent that fails, as in n8n.
         awaited = [child for step in state.all_active if (child := step.child)]
         cancel = msgspec.json.encode(Cancel(f"the end of run {run.id}"))
         stopped = _under_way(run.store, state.children) if state.status == "canceled" else awaited
-        yield AttachedWrite(Write(posts=[Post(child, cancel) for child in stopped]))
+        yield AttachedWrite(posts=[Post(child, cancel) for child in stopped])
     if state.status == "error" and (handler := _error_run(run)):
         yield AttachedWrite(spawn=handler)
     if state.place is not None:
         yield give_up_place(run, state.place)
     if erasure := erasure_at_end(run.log, run.workflow, run.services.owner):
-        yield AttachedWrite(Write(changes=[erasure]))
+        yield AttachedWrite(changes=[erasure])
 
 
 def _under_way(store: Store, children: Iterable[str]) -> Iterator[str]:
@@ -68,10 +68,10 @@ def _under_way(store: Store, children: Iterable[str]) -> Iterator[str]:
             yield from _under_way(store, (each.id for each in started if each.mode != "error"))
 
 
-def _report(run: LiveRun, parent: str, tasks: list[Task]) -> Write:
+def _report(run: LiveRun, parent: str, tasks: list[Task]) -> AttachedWrite:
     row = run.store.run(parent)
     if row is None:
-        return Write()
+        return AttachedWrite()
     theirs = Payloads(run.store, row.identity, run.view.sealer)
     if error := run_error(run.log, is_for_a_node=True):
         details = {"run": run.id} | origin_of(*_failure_in(run, error))
@@ -88,7 +88,7 @@ def _report(run: LiveRun, parent: str, tasks: list[Task]) -> Write:
         reply = theirs.write_json(result := ChildResult(run.id, error=Failure(str(refusal))))
     ended = ChildEnded(run.id, "failed" if result.error else "succeeded", reply)
     empty_slowly(result.outputs or ())
-    return Write(posts=[Post(parent, msgspec.json.encode(ended), theirs.unsaved)])
+    return AttachedWrite(posts=[Post(parent, msgspec.json.encode(ended), theirs.unsaved)])
 
 
 def _returned_tasks(run: LiveRun) -> list[Task]:

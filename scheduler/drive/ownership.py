@@ -203,7 +203,7 @@ class Ownership:
                 self.dropped.add(run.id)  # a commit whose answer was lost may have stored it
             elif run and not run.is_released:
                 self._drive(run)
-            for run_id in attached.nudge:
+            for run_id in dict.fromkeys([*attached.nudge, *(each.run for each in attached.posts)]):
                 if run_id in self.drivers:
                     self.drivers[run_id][0].note_message()
                 else:

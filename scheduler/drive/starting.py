@@ -11,7 +11,7 @@ from ...engine.decide import begin
 from ...engine.events import RULES_VERSION, Parent, Reuse, RunStarted, Tick
 from ...nodes.sdk.items import Item
 from ...store.interface import Store
-from ...store.rows import Change, Identity, Write
+from ...store.rows import Change, Identity
 from ...store.sticky_notes import noting
 from ..plans import Plan
 from ..services import RandomBytes, Services
@@ -95,9 +95,7 @@ def begin_run(
     if plan.notes:
         changes = [*changes, *noting(run.store, plan.hash, plan.notes)]
     if changes or plan.to_store:
-        run.attached_writes.append(
-            AttachedWrite(Write(workflows=plan.to_store, changes=[*changes]))
-        )
+        run.attached_writes.append(AttachedWrite(workflows=plan.to_store, changes=[*changes]))
     return run
 
 

@@ -20,7 +20,7 @@ from ...runs.run import StoredRun, check_step
 from ...store.interface import Store
 from ...store.log_format import encode_event, encode_workflow
 from ...store.records import ABSENT
-from ...store.rows import RunRow, Write
+from ...store.rows import RunRow
 from ..drive.live_run import AttachedWrite, LiveRun
 from ..drive.open_run import OpenRun
 from ..drive.starting import new_run_id
@@ -123,7 +123,7 @@ def open_retry(
     run = open_fork(
         services, origin, origin.summary.step, by, program, is_retry=True, parent=parent
     )
-    run.attached_writes.append(AttachedWrite(Write(changes=[RETRIES.put(name, run.id, ABSENT)])))
+    run.attached_writes.append(AttachedWrite(changes=[RETRIES.put(name, run.id, ABSENT)]))
     return run
 
 
@@ -178,4 +178,4 @@ def _put_under(run: LiveRun, program: Program, by: str) -> None:
         name, body = encode_workflow(program.workflow)
         run.view.programs[name] = program
         run.append(e.WorkflowChanged(name, by))
-        run.attached_writes.append(AttachedWrite(Write(workflows={name: body})))
+        run.attached_writes.append(AttachedWrite(workflows={name: body}))

@@ -12,7 +12,7 @@ from ....engine.lifecycle import Phase
 from ....engine.outcomes import Cancel, Request
 from ....engine.step import Step
 from ....nodes.sdk.body_host import Work
-from ....store.rows import Post, Write
+from ....store.rows import Post
 from ..live_run import AttachedWrite, LiveRun, seed_of
 from .calls import Driving
 
@@ -58,7 +58,7 @@ class BodyRequests:
         step = self.record.step_for(request)
         if child := step and step.child:
             cancel = msgspec.json.encode(Cancel(f"its caller, run {self._run.id},"))
-            self._run.attached_writes.append(AttachedWrite(Write(posts=[Post(child, cancel)])))
+            self._run.attached_writes.append(AttachedWrite(posts=[Post(child, cancel)]))
         return bool(child)
 
     def abandon(self, request: int) -> None:
