@@ -24,7 +24,7 @@ from msgspec import structs
 from ....engine.workflow import NodeName, Workflow
 from ...builtin.web.listening import Awaits, Progress, Rejection, Response, Taken, WebRequest
 from ...builtin.web.replying import AS_JSON, AWAITS, claims_replies
-from ...builtin.web.streaming import Stream, says_something
+from ...builtin.web.streaming import Stream
 from ...builtin.web.webhook import RESPOND, WAIT
 from ...sdk.items import Item
 from ...sdk.values import JsonObject, is_object, stringify
@@ -81,7 +81,6 @@ class _Delivery:
         self._stream = Stream(workflow, {})
         self._awaits: Awaits = "replies" if mode == "responseNodes" else AWAITS[mode]
         self._has_begun = self._awaits != "replies"
-        self._has_spoken = False
 
     def taking(self) -> Taken:
         return Taken((), self._awaits, self._respond, outwaits=self._outwaits, is_chat=True)
@@ -92,11 +91,11 @@ class _Delivery:
             if reply.is_for_chat:
                 return Said.of(reply)
             text = text_of(reply, progress.payloads) if self._is_message(progress) else ""
-            self._has_spoken |= bool(text)
+            self._stream.has_spoken |= bool(text)
             return Said(text)
         last = progress.last
         is_over = not (progress.has_failed or is_waiting(self._workflow, progress))
-        is_for_last_node = self._mode in ("lastNode", "streaming") and not self._has_spoken
+        is_for_last_node = self._mode in ("lastNode", "streaming") and not self._stream.has_spoken
         if not (is_for_last_node and is_over and last and last.count):
             return Said()
         json = progress.payloads.items(last)[0].json
@@ -133,7 +132,6 @@ class _Delivery:
             return _lines(*_lines_of(self.said(progress), reply.headers.get("location", "")))
         if not self._is_message(progress):
             return _lines()
-        self._has_spoken |= says_something(reply) and not progress.is_draft
         return self._stream.respond(progress)
 
     def _last_lines(self, progress: Progress) -> list[JsonObject]:

@@ -10,7 +10,7 @@ from ....engine.workflow import Workflow
 from ...builtin.web import bodies, parts
 from ...builtin.web.listening import Progress, Rejection, Response, Taken, WebRequest
 from ...builtin.web.reply_bytes import values_of
-from ...builtin.web.streaming import Stream, generated, says_something
+from ...builtin.web.streaming import Stream, generated
 from ...sdk.attachments import facts_of_file
 from ...sdk.context import Context
 from ...sdk.host import Payloads
@@ -98,19 +98,16 @@ def as_whole_reply(taken: Taken, workflow: Workflow) -> Taken:
 
 def as_stream(taken: Taken, workflow: Workflow) -> Taken:
     """It ends with the last node's answer if no node has streamed one, so that none is silent."""
-    stream, has_spoken = Stream(workflow, {}), False
+    stream = Stream(workflow, {})
 
     def respond(progress: Progress) -> Response:
-        nonlocal has_spoken
-        if progress.node is None:
+        if progress.node is None or progress.reply is not None:
             return stream.respond(progress)
-        if (reply := progress.reply) is not None:
-            has_spoken |= says_something(reply) and not progress.is_draft
-            return stream.respond(progress)
+        reply, last = None, progress.last
         if is_waiting(workflow, progress):
             reply = Response(_PENDING)
-        elif progress.last and progress.last.count and not (has_spoken or progress.has_failed):
-            reply = Response(answer_in(progress.payloads.items(progress.last)[0].json))
+        elif last and last.count and not (stream.has_spoken or progress.has_failed):
+            reply = Response(answer_in(progress.payloads.items(last)[0].json))
         last_words = structs.replace(progress, reply=reply)
         return generated(chain(stream.withdraw_drafts(), stream.lines(last_words)))
 

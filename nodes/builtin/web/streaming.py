@@ -33,6 +33,8 @@ class Stream:
         self._workflow = workflow
         self._headers = headers
         self._begun: dict[NodeName | None, tuple[Progress, str]] = {}
+        self.has_spoken = False
+        """The caller has been given a whole message."""
 
     def respond(self, progress: Progress) -> Response:
         if progress.node is None:
@@ -46,7 +48,8 @@ class Stream:
                 yield self._line(progress, {"type": "error"})
         elif progress.is_draft and reply.is_empty:
             yield from self._withdraw(progress.node)
-        elif says_something(reply):
+        elif not (reply.chunks == "none" or reply.file or reply.is_empty):
+            self.has_spoken |= not progress.is_draft
             for index, each in enumerate(values_of(reply, progress.payloads), progress.item):
                 text = each if isinstance(each, str) else stringify(each)
                 yield from self._message(structs.replace(progress, item=index), text)
@@ -87,11 +90,6 @@ class Stream:
             "timestamp": progress.at,
         }
         return line | {"metadata": metadata}
-
-
-def says_something(reply: Response) -> bool:
-    """Whether a caller who is streamed to gets anything of it."""
-    return not (reply.chunks == "none" or reply.file or reply.is_empty)
 
 
 def generated(lines: Iterable[JsonObject]) -> Response:
