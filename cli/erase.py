@@ -16,7 +16,7 @@ from .inputs import read_bytes
 from .options import common, operator
 from .repair.selection import all_option, dry_run_option
 from .search_options import runs_found, with_search
-from .settings import in_runtime, with_key_file
+from .settings import operate, with_key_file
 from .terminal import EXIT_FAILED, note, print_json, print_list, say
 
 
@@ -52,7 +52,7 @@ def erase(
     settings = msgspec.structs.replace(settings, role="receiver")
     earlier = None if file is None else _erasures_in(file)
     if earlier is not None and not dry_run:
-        in_runtime(settings, "write", lambda r: r.upkeep.end(earlier, operator()), uses_key=False)
+        operate(settings, lambda r: r.upkeep.end(earlier, operator()))
 
     with Runtime.open(settings, "read" if dry_run else "write", uses_key=False) as runtime:
         upkeep, store, fault = runtime.upkeep, runtime.store, None

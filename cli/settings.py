@@ -194,3 +194,10 @@ def in_runtime(
             raise Stopped(128 + signaled.result())
 
     return uvloop.run(main())
+
+
+def operate(
+    settings: Settings, deed: Callable[[Runtime], Awaitable[T]], access: Access = "write"
+) -> T:
+    """For a deed that runs no node and opens no credential, and so can do without the key file."""
+    return in_runtime(settings, access, deed, uses_key=False)

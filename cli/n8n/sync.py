@@ -13,7 +13,7 @@ from ...scheduler import N8nApi, N8nOutage, Runtime, Settings, SyncChoices, Sync
 from ...store.interface import StoreError
 from ..options import command_line, operator
 from ..running.rehearse import rehearse_option
-from ..settings import in_runtime, leaving_no_database, with_settings
+from ..settings import leaving_no_database, operate, with_settings
 from ..terminal import EXIT_FAILED, note, print_json, say
 
 SETTLE_S = 60
@@ -88,7 +88,7 @@ def sync(
             await asyncio.sleep(interval)
 
     with leaving_no_database(settings) if dry_run else nullcontext(settings) as there:
-        found = in_runtime(there, "create", work, uses_key=False)
+        found = operate(there, work, "create")
     printer.whole(found)
     if any(each.problem for each in found):
         sys.exit(EXIT_FAILED)

@@ -13,7 +13,7 @@ from ...scheduler import Arrived, Runtime, Settings
 from ...store.rows import RunRow
 from ..inputs import given_items
 from ..options import command_line, common, operator
-from ..settings import in_runtime, read_from, with_settings
+from ..settings import operate, read_from, with_settings
 from ..terminal import print_list, print_outcome
 from .selection import Selection, with_selection
 from .version import Version, with_version
@@ -140,11 +140,9 @@ def unpause(workflow: str, db: str, as_json: bool) -> None:
 
 
 def _set_paused(workflow: str, db: str, as_json: bool, *, is_paused: bool) -> None:
-    workflow_id = in_runtime(
+    workflow_id = operate(
         Settings(db, role="receiver"),
-        "write",
-        lambda runtime: runtime.workflows.set_paused(workflow, operator(), is_paused=is_paused),
-        uses_key=False,
+        lambda r: r.workflows.set_paused(workflow, operator(), is_paused=is_paused),
     )
     way_on = "" if is_paused else " A worker takes up its held runs."
     words = f"Workflow {workflow_id} is {_state(is_paused)}.{way_on}"

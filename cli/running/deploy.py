@@ -27,7 +27,7 @@ from ...scheduler import (
 from ..folders import files_at
 from ..inputs import app_document, read_bytes
 from ..options import command_line, common, max_parallel_option, operator, option_group
-from ..settings import in_runtime, leaving_no_database, read_from, with_settings
+from ..settings import leaving_no_database, operate, read_from, with_settings
 from ..terminal import EXIT_FAILED, note, print_json, print_list, print_outcome, say
 from .rehearse import print_findings, rehearse_option
 
@@ -109,12 +109,7 @@ def _sources(path: str) -> Iterator[SourceFile]:
 
 def _deploy(settings: Settings, sources: list[SourceFile], choices: Choices) -> Report:
     def into(there: Settings, choices: Choices) -> Report:
-        return in_runtime(
-            there,
-            "create",
-            lambda r: r.workflows.deploy(sources, choices, operator()),
-            uses_key=False,
-        )
+        return operate(there, lambda r: r.workflows.deploy(sources, choices, operator()), "create")
 
     with leaving_no_database(settings) as trial:
         if choices.dry_run:
@@ -177,9 +172,7 @@ def _triggers(workflow: Deployed) -> Iterator[str]:
 @common
 def undeploy(names: tuple[str, ...], db: str, as_json: bool) -> None:
     """Remove workflows, by id or name. Their runs under way go on."""
-    removed = in_runtime(
-        Settings(db), "write", lambda r: r.workflows.undeploy(names, operator()), uses_key=False
-    )
+    removed = operate(Settings(db), lambda r: r.workflows.undeploy(names, operator()))
     print_outcome(as_json, {"undeployed": removed}, f"Undeployed {', '.join(removed)}")
 
 

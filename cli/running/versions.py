@@ -7,7 +7,7 @@ import click
 from ...engine.errors import NotFound
 from ...scheduler import HistoryEntry, Settings
 from ..options import common, operator
-from ..settings import in_runtime, read_from, with_settings
+from ..settings import operate, read_from, with_settings
 from ..terminal import note, print_json, say
 from .deploy import print_accepted
 
@@ -59,11 +59,8 @@ def rollback(
 
     It stays active or inactive, and keeps its static data. Runs under way keep their version.
     """
-    accepted = in_runtime(
-        settings,
-        "write",
-        lambda r: r.workflows.roll_back(workflow, operator(), to, dry_run=dry_run),
-        uses_key=False,
+    accepted = operate(
+        settings, lambda r: r.workflows.roll_back(workflow, operator(), to, dry_run=dry_run)
     )
     if as_json:
         print_json(accepted)
@@ -94,11 +91,8 @@ def deactivate(names: tuple[str, ...], settings: Settings, as_json: bool) -> Non
 def _set_active(
     names: tuple[str, ...], settings: Settings, as_json: bool, *, is_active: bool
 ) -> None:
-    found = in_runtime(
-        settings,
-        "write",
-        lambda r: r.workflows.set_active(names, operator(), is_active=is_active),
-        uses_key=False,
+    found = operate(
+        settings, lambda r: r.workflows.set_active(names, operator(), is_active=is_active)
     )
     if as_json:
         print_json(found)

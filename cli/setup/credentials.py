@@ -18,7 +18,7 @@ from ...nodes.sdk.values import JsonObject, is_array, is_object
 from ...scheduler import Label, Runtime, Settings
 from ..inputs import read_bytes, workflows_in
 from ..options import command_line, common
-from ..settings import in_runtime, read_from, with_key_file
+from ..settings import in_runtime, operate, read_from, with_key_file
 from ..terminal import note, print_list, print_outcome
 from .sign_in import login, test_credential
 
@@ -180,7 +180,7 @@ def bind(
         await runtime.credentials.bind(wanted, given, undo=undo)
         return wanted, given
 
-    wanted, given = in_runtime(Settings(db), "write", work, uses_key=False)
+    wanted, given = operate(Settings(db), work)
     words = f"Nodes that ask for the {wanted} {'no longer' if undo else 'now'} get {given.name!r}"
     print_outcome(as_json, {"credential": given, "unbound" if undo else "bound": wanted}, words)
 
@@ -201,9 +201,7 @@ def list_credentials(db: str, as_json: bool) -> None:
 @common
 def delete(credential: str, db: str, as_json: bool) -> None:
     """Remove a credential and its bindings."""
-    label = in_runtime(
-        Settings(db), "write", lambda r: r.credentials.delete(credential), uses_key=False
-    )
+    label = operate(Settings(db), lambda r: r.credentials.delete(credential))
     print_outcome(as_json, {"deleted": label}, f"Deleted the {label}")
 
 

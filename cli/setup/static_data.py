@@ -7,7 +7,7 @@ from ...nodes.sdk.values import JsonObject, Value, is_object
 from ...scheduler import Runtime, Settings
 from ..inputs import given_json, one_workflow
 from ..options import choose_option, formerly
-from ..settings import in_runtime, with_key_file
+from ..settings import operate, with_key_file
 from ..terminal import note, print_json, print_outcome
 
 _node_option = click.option("--node", metavar="NODE", help="That node's own static data.")
@@ -32,7 +32,7 @@ def show(workflow: str, node: str | None, settings: Settings, as_json: bool) -> 
     async def work(runtime: Runtime) -> Value:
         return runtime.static_data.get(runtime.static_data.workflow_id(workflow), node)
 
-    found = in_runtime(settings, "write", work, uses_key=False)
+    found = operate(settings, work)
     print_json(found) if found or as_json else note("There is no static data.")
 
 
@@ -57,7 +57,7 @@ def set_part(
         await runtime.static_data.replace(workflow_id, {part: value})
         return workflow_id, part
 
-    workflow_id, part = in_runtime(settings, "write", work, uses_key=False)
+    workflow_id, part = operate(settings, work)
     _report(workflow_id, [part], as_json)
 
 
@@ -75,11 +75,7 @@ def import_(file: str, name: str | None, settings: Settings, as_json: bool) -> N
         parts = {part: value for part, value in export.static_data.items() if value}
         if not parts:
             raise Refusal("it has no static data")
-
-    async def work(runtime: Runtime) -> None:
-        await runtime.static_data.replace(export.workflow.id, parts, is_from_file=True)
-
-    in_runtime(settings, "write", work, uses_key=False)
+    operate(settings, lambda r: r.static_data.replace(export.workflow.id, parts, is_from_file=True))
     _report(export.workflow.id, list(parts), as_json)
 
 

@@ -13,7 +13,7 @@ from ...nodes.sdk.moments import iso
 from ...scheduler import ListedToken, Role, Runtime, Settings, api_token
 from ...store.location import is_url
 from ..options import common, operator
-from ..settings import in_runtime, key_file_option, read_from, token_option
+from ..settings import key_file_option, operate, read_from, token_option
 from ..terminal import note, print_json, print_list, print_outcome, say
 
 
@@ -53,9 +53,7 @@ def tokens(
 @common
 def create_token(name: str, role: Role, db: str, as_json: bool) -> None:
     """Make a token for a person or a program, and print it. The log names it in each deed."""
-    token = in_runtime(
-        Settings(db), "create", lambda r: r.tokens.create(name, role, operator()), uses_key=False
-    )
+    token = operate(Settings(db), lambda r: r.tokens.create(name, role, operator()), "create")
     print_json({"token": token}) if as_json else say(token)
     note("Copy the token now. Only its hash is stored, so it cannot be shown again.")
 
@@ -78,7 +76,7 @@ def list_tokens(db: str, as_json: bool) -> None:
 @common
 def revoke_token(name: str, db: str, as_json: bool) -> None:
     """End a token. Every server refuses it from its next request on."""
-    in_runtime(Settings(db), "write", lambda r: r.tokens.revoke(name), uses_key=False)
+    operate(Settings(db), lambda r: r.tokens.revoke(name))
     print_outcome(as_json, {"revoked": name}, f"Revoked the token {name}")
 
 
@@ -100,6 +98,6 @@ def release_tokens(names: tuple[str, ...], is_all: bool, db: str, as_json: bool)
         await runtime.tokens.release(chosen)
         return chosen
 
-    released = in_runtime(Settings(db), "write", release, uses_key=False)
+    released = operate(Settings(db), release)
     words = f"Released: {', '.join(released)}" if released else "No token is held."
     print_outcome(as_json, {"released": released}, words)

@@ -7,7 +7,7 @@ import click
 from ...engine.errors import Refusal
 from ...scheduler import Settings
 from ..options import common
-from ..settings import in_runtime, read_from
+from ..settings import operate, read_from
 from ..terminal import print_list, print_outcome
 
 _NAME = re.compile(r"\w+", re.ASCII)
@@ -27,7 +27,7 @@ def set_variable(name: str, value: str, db: str, as_json: bool) -> None:
     if not _NAME.fullmatch(name):
         raise Refusal(f"{name!r} is not a variable's name: use letters, digits and _")
     text = click.format_filename(value)
-    in_runtime(Settings(db), "create", lambda r: r.variables.set(name, text), uses_key=False)
+    operate(Settings(db), lambda r: r.variables.set(name, text), "create")
     print_outcome(as_json, {"set": name}, f"Set $vars.{name}")
 
 
@@ -36,7 +36,7 @@ def set_variable(name: str, value: str, db: str, as_json: bool) -> None:
 @common
 def delete_variable(name: str, db: str, as_json: bool) -> None:
     """Remove a variable."""
-    in_runtime(Settings(db), "write", lambda r: r.variables.delete(name), uses_key=False)
+    operate(Settings(db), lambda r: r.variables.delete(name))
     print_outcome(as_json, {"deleted": name}, f"Deleted $vars.{name}")
 
 
