@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TypeVar
@@ -98,6 +98,15 @@ def given_json(option: str, given: str, convert: Callable[[Value], T]) -> T:
         raise Refusal(f"{option} takes JSON. To read that file, write {option} @{given}")
     with errors_about(f"{option} {given}" if is_file else option):
         return convert(parse_json(read_bytes(given[1:])) if is_file else _typed_json(given))
+
+
+def given_pins(pins: Iterable[tuple[str, str]], convert: Callable[[str, Value], T]) -> dict[str, T]:
+    """By node, what `convert` makes of the JSON in each file of `--pin`."""
+    pinned: dict[str, T] = {}
+    for node, path in pins:
+        with errors_about(f"--pin {node}={path}"):
+            pinned[node] = convert(node, parse_json(read_bytes(path)))
+    return pinned
 
 
 def _typed_json(given: str) -> Value:

@@ -1,15 +1,14 @@
 """`fork` and `retry`."""
 
+from functools import partial
+
 import click
 
-from ...engine.errors import errors_about
-from ...nodes.loading.pin_data import PinnedItem
 from ...nodes.program import Program
-from ...nodes.sdk.json_input import parse_json
 from ...runs.run import find_run
 from ...scheduler import Runtime, Settings
 from ...store.rows import RunRow
-from ..inputs import read_bytes
+from ..inputs import given_pins
 from ..options import operator, run_argument
 from ..running.run import run_in_foreground
 from ..search_options import pairs_option
@@ -47,11 +46,7 @@ def fork(
     async def begin(runtime: Runtime) -> str:
         row = find_run(runtime.store, run_name)
         origin, program = row.identity.id, version and version.for_run(runtime, row)
-        pinned: dict[str, list[PinnedItem]] = {}
-        for node, path in pins:
-            with errors_about(f"--pin {node}={path}"):
-                given = parse_json(read_bytes(path))
-                pinned[node] = runtime.repairs.pin_for(origin, program, node, given)
+        pinned = given_pins(pins, partial(runtime.repairs.pin_for, origin, program))
         return await runtime.repairs.fork(origin, step, operator(), program, pinned)
 
     run_in_foreground(settings, "write", begin, as_json)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -10,14 +11,13 @@ from ...audit.archive import ExportedRun, exports_at
 from ...audit.phrases import counted
 from ...audit.search import Search
 from ...engine.errors import Refusal, errors_about
-from ...nodes.loading.pin_data import PinnedItem, pin_in
+from ...nodes.loading.pin_data import pin_in
 from ...nodes.program import Program
-from ...nodes.sdk.json_input import parse_json
 from ...runs.run import find_run
 from ...scheduler import DEFAULT_REHEARSED_RUNS, Rehearsed, Runtime, Settings, report_of
 from ...store.rows import Identity
 from ...store.spool import Spool
-from ..inputs import one_workflow, read_bytes, tell_of_draft, workflows_in
+from ..inputs import given_pins, one_workflow, tell_of_draft, workflows_in
 from ..options import Decorator, choose_option
 from ..search_options import pairs_option, with_search
 from ..settings import only_reading, with_settings
@@ -83,7 +83,7 @@ def rehearse(
     programs = [Program(tell_of_draft(file).workflow) for file in files]
     if len(programs) > 1 and (pins or search.rows.workflow):
         raise Refusal(f"{path} holds {len(programs):,} workflows. Choose one with --choose")
-    pinned = {node: _pin(programs[0], node, file) for node, file in pins}
+    pinned = given_pins(pins, partial(pin_in, programs[0].workflow))
 
     async def work(runtime: Runtime) -> list[Rehearsed]:
         named = [*_named(runtime, run_names)]
@@ -133,8 +133,3 @@ def _named(runtime: Runtime, names: Sequence[str]) -> Iterator[Recorded]:
 
 def _workflow_of(run: Recorded) -> str:
     return (run if isinstance(run, Identity) else run.identity).workflow
-
-
-def _pin(program: Program, node: str, path: str) -> list[PinnedItem]:
-    with errors_about(f"--pin {node}={path}"):
-        return pin_in(program.workflow, node, parse_json(read_bytes(path)))
