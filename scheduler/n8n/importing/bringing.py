@@ -60,22 +60,9 @@ class N8nImport:
         if not is_dry_run:
             self.check(source, is_said_to_be_stopped=is_said_to_be_stopped)
         context = ImportContext(self._services, source, by, is_dry_run=is_dry_run)
-        things, saved = SharedThings(context), source.workflows()
-        for credential in source.credentials():
-            yield await things.credential(credential)
-        for name, value in source.variables():
-            yield await things.variable(name, value)
-        for table in source.tables():
-            yield await things.table(table)
-        # Also for a workflow that is not published, since it may have executions that wait.
-        for workflow in saved:
-            if any(workflow.static_data.values()):
-                yield await things.static_data(workflow)
-        by_id = {each.id: each for each in saved}
-        for seen in source.seen_keys():
-            if seen.workflow_id in by_id:
-                yield await things.seen_keys(seen, by_id[seen.workflow_id])
-
+        saved = source.workflows()
+        async for finding in SharedThings(context).bring(saved):
+            yield finding
         for finding in await bring_workflows(context, saved):
             yield finding
         async for finding in WaitingExecutions(context).bring():

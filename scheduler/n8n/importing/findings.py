@@ -30,8 +30,4 @@ class Finding(Struct, frozen=True):
 
 
 IMPORTED = Records("n8n imports", str)
-"""By `imported_name`, a digest of what came last. It tells which engine has changed it since."""
-
-
-def imported_name(kind: Kind, *ids: str) -> str:
-    return "/".join((kind, *ids))
+"""By `KIND/ID`, a digest of what came last. It tells which engine has changed it since."""

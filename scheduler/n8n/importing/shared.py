@@ -1,7 +1,8 @@
 """Brings what runs share. None of it takes the place of what has been set or changed here."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from typing import Any, get_args
 from zoneinfo import ZoneInfo
@@ -25,7 +26,7 @@ from ...vault.sealing import Sealer
 from ..source.storage import SavedCredential, SavedTable, SeenKeys
 from ..source.workflows import SavedWorkflow
 from .context import ImportContext
-from .findings import IMPORTED, Fate, Finding, Kind, imported_name
+from .findings import IMPORTED, Fate, Finding, Kind
 
 _LOGICS = {"entries": NEW_VALUES, "latestIncrementalKey": HIGHER_NUMBERS, "latestDate": LATER_DATES}
 
@@ -45,100 +46,98 @@ class SharedThings:
         self._variables: dict[str, str] = {}
         self._table_names: set[str] = set()
 
-    async def credential(self, saved: SavedCredential) -> Finding:
+    async def bring(self, workflows: Sequence[SavedWorkflow]) -> AsyncIterator[Finding]:
+        source, bring = self._context.source, self._bring
+        for each in source.credentials():
+            yield await bring("credential", each.id, each.name, partial(self._credential, each))
+        for name, value in source.variables():
+            yield await bring("variable", name, name, partial(self._variable, name, value))
+        for each in source.tables():
+            yield await bring("data table", each.id, each.name, partial(self._table, each))
+            self._table_names.add(each.name)
+        # Also for a workflow that is not published, since it may have executions that wait.
+        for each in workflows:
+            if any(each.static_data.values()):
+                yield await bring("static data", each.id, each.name, partial(self._static, each))
+        by_id = {each.id: each for each in workflows}
+        for seen in source.seen_keys():
+            if of := by_id.get(seen.workflow_id):
+                place = "/".join(filter(None, (of.id, seen.node_id)))
+                yield await bring("seen keys", place, of.name, partial(self._seen_keys, seen, of))
+
+    def _credential(self, saved: SavedCredential, record: str) -> Plan:
         label, vault = Label(saved.id, saved.name, saved.type), self._services.vault
+        here, version = CREDENTIALS.read(self._store, saved.id)
+        if here and here.label != label:
+            return "left out", [f"the {here.label} has its id here, and stays as it is"], []
+        fields = saved.fields()
 
-        def plan(record: str) -> Plan:
-            here, version = CREDENTIALS.read(self._store, saved.id)
-            if here and here.label != label:
-                return "left out", [f"the {here.label} has its id here, and stays as it is"], []
-            fields = saved.fields()
+        def take() -> list[Change]:
+            return [] if self._context.is_dry_run else vault.adding({label: fields}, version)
 
-            def take() -> list[Change]:
-                return [] if self._context.is_dry_run else vault.adding({label: fields}, version)
+        return self._take_if_newer(record, fields, here and vault.fields(label), take)
 
-            return self._take_if_newer(record, fields, here and vault.fields(label), take)
+    def _variable(self, name: str, value: str, record: str) -> Plan:
+        if self._variables.setdefault(name, value) != value:
+            raise Refusal("another of n8n's projects has a variable of that name")
+        here, version = VARIABLES.read(self._store, name)
+        return self._take_if_newer(
+            record, value, here, lambda: [VARIABLES.put(name, value, version)]
+        )
 
-        return await self._bring("credential", saved.id, saved.name, plan)
+    def _table(self, saved: SavedTable, record: str) -> Plan:
+        shared = self._shared(ALL_WORKFLOWS)
+        tables = Tables(shared, self._store.now)
+        here = tables.find(Locator(value=saved.id))
+        here = here if here and here.id == saved.id else None
+        if here is None and saved.name in self._table_names:
+            raise Refusal("another of n8n's projects has a table of that name")
+        columns = [Column(name, _column_type(kind)) for name, kind in saved.columns]
+        rows = saved.rows()
 
-    async def variable(self, name: str, value: str) -> Finding:
-        def plan(record: str) -> Plan:
-            if self._variables.setdefault(name, value) != value:
-                raise Refusal("another of n8n's projects has a variable of that name")
-            here, version = VARIABLES.read(self._store, name)
-            return self._take_if_newer(
-                record, value, here, lambda: [VARIABLES.put(name, value, version)]
-            )
+        def take() -> list[Change]:
+            table = here or tables.create(saved.name, columns, saved.id)
+            if columns[: (known := len(table.head.columns))] != table.head.columns:
+                raise Refusal("n8n has changed or removed columns since the last import")
+            table.clear()
+            for column in columns[known:]:
+                table.add_column(column)
+            for row in rows:
+                table.insert(row)
+            tables.save()
+            return shared.changes()
 
-        return await self._bring("variable", name, name, plan)
+        ours = here and (here.head.columns, here.rows())
+        return self._take_if_newer(record, (columns, rows), ours, take)
 
-    async def table(self, saved: SavedTable) -> Finding:
-        def plan(record: str) -> Plan:
-            shared = self._shared(ALL_WORKFLOWS)
-            tables = Tables(shared, self._store.now)
-            here = tables.find(Locator(value=saved.id))
-            here = here if here and here.id == saved.id else None
-            if here is None and saved.name in self._table_names:
-                raise Refusal("another of n8n's projects has a table of that name")
-            columns = [Column(name, _column_type(kind)) for name, kind in saved.columns]
-            rows = saved.rows()
-
-            def take() -> list[Change]:
-                table = here or tables.create(saved.name, columns, saved.id)
-                if columns[: (known := len(table.head.columns))] != table.head.columns:
-                    raise Refusal("n8n has changed or removed columns since the last import")
-                table.clear()
-                for column in columns[known:]:
-                    table.add_column(column)
-                for row in rows:
-                    table.insert(row)
-                tables.save()
-                return shared.changes()
-
-            ours = here and (here.head.columns, here.rows())
-            return self._take_if_newer(record, (columns, rows), ours, take)
-
-        finding = await self._bring("data table", saved.id, saved.name, plan)
-        self._table_names.add(saved.name)
-        return finding
-
-    async def static_data(self, saved: SavedWorkflow) -> Finding:
+    def _static(self, saved: SavedWorkflow, _: str) -> Plan:
         """Its own history tells whether n8n's value or the one here has moved on."""
+        shared = self._shared(saved.id)
+        decisions = take_from_export(shared, saved.static_data, is_deployed=True)
+        notes = [f"{each.part}: {each.reason}" for each in decisions if not each.is_used]
+        is_new = any(each.is_used for each in decisions)
+        return "imported" if is_new else "here already", notes, shared.changes()
 
-        def plan(_: str) -> Plan:
-            shared = self._shared(saved.id)
-            decisions = take_from_export(shared, saved.static_data, is_deployed=True)
-            notes = [f"{each.part}: {each.reason}" for each in decisions if not each.is_used]
-            is_new = any(each.is_used for each in decisions)
-            return "imported" if is_new else "here already", notes, shared.changes()
-
-        return await self._bring("static data", saved.id, saved.name, plan)
-
-    async def seen_keys(self, saved: SeenKeys, workflow: SavedWorkflow) -> Finding:
+    def _seen_keys(self, saved: SeenKeys, workflow: SavedWorkflow, record: str) -> Plan:
         """What either engine has seen counts as seen."""
-
-        def plan(record: str) -> Plan:
-            digest = self._digest(saved)
-            if IMPORTED.get(self._store, record) == digest:
-                return _HERE
-            if (logic := _LOGICS.get(saved.mode)) is None:
-                raise Refusal(f"stepfold does not know the mode {saved.mode!r}")
-            shared = self._shared(workflow.id)
-            history = History(shared, saved.node_id)
-            ours: Any = history.read(logic)
-            if logic == NEW_VALUES:
-                history.write(logic, [*dict.fromkeys([*(ours or ()), *saved.seen])])
-            elif saved.seen is not None:
-                theirs = _rank(saved, workflow)
-                history.write(logic, theirs if ours is None else max(ours, theirs))
-            return "imported", [], [*shared.changes(), IMPORTED.put(record, digest)]
-
-        place = "/".join(filter(None, (workflow.id, saved.node_id)))
-        return await self._bring("seen keys", place, workflow.name, plan)
+        digest = self._digest(saved)
+        if IMPORTED.get(self._store, record) == digest:
+            return _HERE
+        if (logic := _LOGICS.get(saved.mode)) is None:
+            raise Refusal(f"stepfold does not know the mode {saved.mode!r}")
+        shared = self._shared(workflow.id)
+        history = History(shared, saved.node_id)
+        ours: Any = history.read(logic)
+        if logic == NEW_VALUES:
+            history.write(logic, [*dict.fromkeys([*(ours or ()), *saved.seen])])
+        elif saved.seen is not None:
+            theirs = _rank(saved, workflow)
+            history.write(logic, theirs if ours is None else max(ours, theirs))
+        return "imported", [], [*shared.changes(), IMPORTED.put(record, digest)]
 
     async def _bring(self, kind: Kind, id: str, name: str, plan: Callable[[str], Plan]) -> Finding:
         async def attempt() -> Finding:
-            fate, notes, changes = plan(imported_name(kind, id))
+            fate, notes, changes = plan(f"{kind}/{id}")
             await self._context.commit(Write(changes=changes))
             return Finding(kind, id, name, fate, notes)
 
