@@ -19,7 +19,7 @@ from ..nodes.sdk.values import JsonObject
 from ..store.interface import Store
 from ..store.log_format import encode_workflow
 from ..store.records import Records
-from .shared.state import variables
+from .shared.state import VARIABLES
 from .vault.credentials import missing_credential
 
 
@@ -155,7 +155,7 @@ def lacks(
                 remedy = missing_credential(store, node, need.name)
             case "permission" if not getattr(permissions, need.name):
                 remedy = refusal(cast(Permission, need.name))
-            case "variable" if need.name not in (variables(store) if store else ()):
+            case "variable" if need.name not in (VARIABLES.all(store) if store else ()):
                 remedy = f"$vars.{need.name} is not set. Set it with `stepfold vars set`"
             case "workflow" if not (need.name == own_id or _is_deployed(store, need.name)):
                 remedy = f"no workflow {need.name!r} is deployed. Add it with `stepfold deploy`"

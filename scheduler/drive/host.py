@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from ...engine.data import Millis
 from ...nodes.sdk.host import Host
 from ...store.rows import Change
-from ..shared.state import SharedState, variables
+from ..shared.state import VARIABLES, SharedState
 from ..vault.credentials import AttemptCredentials
 from .open_run import OpenRun
 
@@ -59,4 +59,4 @@ class BaseHost(Host):
         """It is."""
 
     def variables(self) -> Mapping[str, str]:
-        return variables(self.run.log.store)
+        return VARIABLES.all(self.run.log.store)

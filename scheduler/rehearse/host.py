@@ -22,7 +22,7 @@ from ..drive.children import outputs_of
 from ..drive.journal.calls import reply_in
 from ..drive.journal.requests import checked_deadline
 from ..services import Services
-from ..shared.state import SharedState, variables
+from ..shared.state import VARIABLES, SharedState
 from ..vault.credentials import AttemptCredentials
 from .body import RehearsedBody
 from .exchanges import Exchange, deadline_against, of_reply, of_stored, of_wait
@@ -150,7 +150,7 @@ class RehearsalHost(Host):
     def variables(self) -> Mapping[str, str]:
         self._has_guessed = True
         theirs = self.recording.variables
-        return variables(self._services.store) if theirs is None else theirs
+        return VARIABLES.all(self._services.store) if theirs is None else theirs
 
     def resume_url(self, kind: Literal["webhook", "form"]) -> str:
         """The real one would let whoever reads the report answer for a run that still waits.

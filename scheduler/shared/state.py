@@ -18,10 +18,6 @@ ALL_WORKFLOWS = ""
 """No workflow has this id."""
 
 
-def variables(store: Store) -> dict[str, str]:
-    return VARIABLES.all(store)
-
-
 def shared_scope(workflow_id: str) -> str:
     return f"shared/{workflow_id}"
 
