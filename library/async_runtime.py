@@ -7,7 +7,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from ..engine.errors import Refusal
 from .base import RuntimeBase
-from .session import Session, open_session
+from .session import Session
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -37,8 +37,7 @@ class AsyncRuntime(RuntimeBase):
         if self._open:
             raise Refusal("the runtime is open already")
         self._stack = AsyncExitStack()
-        opening = open_session(self._settings, self._app, self._subscribers)
-        self._open = await self._stack.enter_async_context(opening)
+        self._open = await self._stack.enter_async_context(self._open_session())
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -1,16 +1,22 @@
 """What the sync and the async runtime are made with."""
 
+import asyncio
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
 from ..engine.errors import Refusal
 from ..nodes.sdk.permissions import Permissions
-from ..scheduler import DEFAULT_BASE_URL, DEFAULT_MAX_STEPS, Settings
+from ..scheduler import DEFAULT_BASE_URL, DEFAULT_MAX_STEPS, Runtime, Settings
 from .app import App, Member
 from .events import Event, Subscriber
+from .session import Session
 from .workflow import Workflow
+
+STEP_GRACE_S = 30
+SUBSCRIBER_GRACE_S = 5
 
 _Path = str | os.PathLike[str]
 
@@ -61,3 +67,18 @@ class RuntimeBase:
         subscriber = Subscriber(hear)
         self._subscribers.append(subscriber)
         return lambda: self._subscribers.remove(subscriber)
+
+    @asynccontextmanager
+    async def _open_session(self) -> AsyncGenerator[Session]:
+        """At its end, the steps under way get time to finish, and the runs are left resumable."""
+        async with Runtime.open(self._settings, "create") as runtime:
+            session = Session(runtime, self._app, self._subscribers)
+            if self._settings.role != "receiver":
+                await runtime.workflows.keep_schedules(self._app.scheduled.values())
+            async with runtime.working():
+                try:
+                    yield session
+                finally:
+                    await runtime.drain(STEP_GRACE_S)
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(session.subscribers_caught_up(), SUBSCRIBER_GRACE_S)

@@ -2,15 +2,14 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager
 from functools import wraps
-from typing import Concatenate, NamedTuple, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 
 from ..engine.errors import Refusal
 from .base import RuntimeBase
-from .session import Session, open_session
+from .session import Session
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -23,7 +22,7 @@ class _OpenSession(NamedTuple):
 
 
 def _blocking(
-    method: Callable[Concatenate[Session, P], Awaitable[T]],
+    method: Callable[Concatenate[Session, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate["Runtime", P], T]:
     @wraps(method)
     def call(self: "Runtime", /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -79,19 +78,12 @@ class Runtime(RuntimeBase):
     replay = _blocking(Session.replay)
     rehearse = _blocking(Session.rehearse)
 
-    def _open_session(self) -> AbstractAsyncContextManager[Session]:
-        return open_session(self._settings, self._app, self._subscribers)
-
-    def _call(self, work: Callable[[Session], Awaitable[T]]) -> T:
+    def _call(self, work: Callable[[Session], Coroutine[Any, Any, T]]) -> T:
         if (opened := self._open) is None:
             raise Refusal("the runtime is not open: use it within `with runtime:`")
         if threading.current_thread() is self._thread:
             raise Refusal("an async step or subscriber would wait for itself: make it a sync one")
-
-        async def call() -> T:
-            return await work(opened.session)
-
-        future = asyncio.run_coroutine_threadsafe(call(), opened.loop)
+        future = asyncio.run_coroutine_threadsafe(work(opened.session), opened.loop)
         try:
             return future.result()
         finally:

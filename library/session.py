@@ -5,8 +5,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache, partial
 from itertools import islice
@@ -27,7 +26,7 @@ from ..nodes.sdk.threads import in_thread
 from ..nodes.sdk.typed_values import as_type
 from ..runs.relatives import last_retry
 from ..runs.run import StoredRun, check_step
-from ..scheduler import Runtime, Settings
+from ..scheduler import Runtime
 from ..store.rows import Identity, RunFilter, RunRow
 from ..store.spool import Spool
 from .app import App
@@ -39,8 +38,6 @@ from .steps import millis
 from .workflow import Workflow, definition_of
 
 BY = "the application"
-STEP_GRACE_S = 30
-SUBSCRIBER_GRACE_S = 5
 FOLDED_RUNS = 16
 
 In = TypeVar("In")
@@ -243,24 +240,6 @@ class Session:
             if self._subscribers and (event := event_from(run, entry)):
                 for subscriber in list(self._subscribers):
                     subscriber.tell(event)
-
-
-@asynccontextmanager
-async def open_session(
-    settings: Settings, app: App, subscribers: list[Subscriber]
-) -> AsyncGenerator[Session]:
-    """At its end, the steps under way get time to finish, and the runs are left resumable."""
-    async with Runtime.open(settings, "create") as runtime:
-        session = Session(runtime, app, subscribers)
-        if settings.role != "receiver":
-            await runtime.workflows.keep_schedules(app.scheduled.values())
-        async with runtime.working():
-            try:
-                yield session
-            finally:
-                await runtime.drain(STEP_GRACE_S)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(session.subscribers_caught_up(), SUBSCRIBER_GRACE_S)
 
 
 def describe_status(run: Run[Any]) -> str:

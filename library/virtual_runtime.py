@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
@@ -176,7 +176,7 @@ class VirtualRuntime(Runtime):
             await runtime.workflows.keep_schedules(self._app.scheduled.values())
             yield Session(runtime, self._app, self._subscribers)
 
-    def _call(self, work: Callable[[Session], Awaitable[T]]) -> T:
+    def _call(self, work: Callable[[Session], Coroutine[Any, Any, T]]) -> T:
         if not self._in_call.acquire(blocking=False):
             return super()._call(work)  # from a step or a subscriber, which is being waited for
         try:
