@@ -17,6 +17,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from ..engine.events import UNFINISHED, Entry, Status
+from ..nodes.sdk.tasks import cancel_and_wait
 from ..runs.run import StoredRun
 from ..store.interface import Store, StoreError
 
@@ -110,9 +111,7 @@ class Watcher:
         """Cancels every wait."""
         for wait in self._all_waits():
             wait.outcome.cancel()
-        if self._news:
-            self._news.cancel()
-            await asyncio.gather(self._news, return_exceptions=True)
+        await cancel_and_wait(self._news)
 
     def _check(self, wait: _Wait) -> None:
         self._unschedule(wait)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from time import perf_counter
 from typing import Protocol, TypeVar
 
+from ..nodes.sdk.tasks import cancel_and_wait
 from ..nodes.sdk.threads import in_thread
 from ..store.bucket.outages import Outage
 from ..store.interface import Conflict, OutOfReach, Store, StoreError
@@ -116,9 +117,7 @@ class Writer:
     async def close(self) -> None:
         """Gives up on whatever the store has not taken. That is no worse than a crash."""
         self._queue.clear()
-        for task in self._large.values():
-            task.cancel()
-        await asyncio.gather(*self._large.values(), return_exceptions=True)
+        await cancel_and_wait(*self._large.values())
         if self._timer:
             self._timer.cancel()
         if self._flusher:

@@ -19,6 +19,7 @@ from ..http.addresses import refuse_link_local
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
 from ..sdk.items import described_source
+from ..sdk.tasks import cancel_and_wait
 from ..sdk.threads import in_thread
 from ..sdk.values import JsonObject, to_text
 from . import buttons
@@ -254,5 +255,4 @@ async def _seen_through(
         await keyring.until_renewed()
         raise
     finally:
-        performing.cancel()
-        await asyncio.gather(performing, return_exceptions=True)
+        await cancel_and_wait(performing)

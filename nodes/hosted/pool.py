@@ -14,6 +14,7 @@ from ..processes.pool import Demand, PoolLimits, ProcessPool
 from ..processes.queues import Queues
 from ..sdk.budget import Budget, Claim
 from ..sdk.host import RunView
+from ..sdk.tasks import cancel_and_wait
 from . import limits
 from .confinement import Confinement
 from .process import HostProcess, start_host
@@ -80,9 +81,7 @@ class _SharedHosts:
 
     async def close(self) -> None:
         self._waiting.clear()
-        if self._admitting:
-            self._admitting.cancel()
-            await asyncio.wait([self._admitting])
+        await cancel_and_wait(self._admitting)
 
     def _return_if_empty(self, host: HostProcess) -> None:
         if not self._jobs_in[host]:

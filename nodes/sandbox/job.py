@@ -17,6 +17,7 @@ from ..processes.cpu_limit import ran_past
 from ..processes.pool import Demand
 from ..sdk.context import Context
 from ..sdk.errors import Failure, NodeError
+from ..sdk.tasks import cancel_and_wait
 from ..sdk.threads import MANY_BYTES, in_thread, in_thread_if, on_main_loop
 from ..sdk.values import JsonObject
 from . import limits
@@ -237,11 +238,8 @@ class SandboxJob(Generic[Result]):
                     return state
                 message = {"reply": await out.popleft()} if out else await self._sleep(state)
                 state = await self._turn(message)
-        except BaseException:
-            for task in out:
-                task.cancel()
-            await asyncio.gather(*out, return_exceptions=True)
-            raise
+        finally:
+            await cancel_and_wait(*out)
 
     async def _call(self, room: asyncio.Semaphore, name: str, arguments: list[Any]) -> JsonObject:
         async with room:

@@ -20,6 +20,11 @@ class Tasks(set[asyncio.Task[Any]]):
             task.cancel()
 
     async def close(self) -> None:
-        """Cancels them, and returns once they have ended."""
-        self.cancel()
-        await asyncio.gather(*self, return_exceptions=True)
+        await cancel_and_wait(*self)
+
+
+async def cancel_and_wait(*tasks: asyncio.Future[Any] | None) -> None:
+    """Returns once they have ended, in whatever way."""
+    for task in (given := [*filter(None, tasks)]):
+        task.cancel()
+    await asyncio.gather(*given, return_exceptions=True)

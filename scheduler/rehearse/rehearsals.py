@@ -17,6 +17,7 @@ from ...engine.errors import Refusal
 from ...engine.workflow import NodeName, Workflow
 from ...nodes.loading.pin_data import PinnedItem
 from ...nodes.program import Program
+from ...nodes.sdk.tasks import cancel_and_wait
 from ...nodes.sdk.threads import on_own_loop
 from ...nodes.secrets import Secrets
 from ...runs.run import StoredRun
@@ -214,6 +215,4 @@ async def side_by_side(rehearsals: Iterable[Awaitable[Found]]) -> AsyncIterator[
         while under_way:
             yield await under_way.popleft()
     finally:
-        for each in under_way:
-            each.cancel()
-        await asyncio.gather(*under_way, return_exceptions=True)
+        await cancel_and_wait(*under_way)

@@ -13,6 +13,7 @@ from ...nodes.builtin.triggers.connected import Connected, Occasion
 from ...nodes.sdk.context import Context
 from ...nodes.sdk.errors import NodeError, UnavailableError
 from ...nodes.sdk.items import Item
+from ...nodes.sdk.tasks import cancel_and_wait
 from ...store.interface import StoreError
 from ..conflicts import retry_conflicts
 from ..drive.ownership import Ownership
@@ -76,8 +77,7 @@ class Listening:
             logger.exception("%s cannot go on", self._id)
             return type(error).__name__
         finally:
-            listening.cancel()
-            await asyncio.gather(listening, return_exceptions=True)
+            await cancel_and_wait(listening)
             for ending in self._endings:
                 ending.cancel()
 

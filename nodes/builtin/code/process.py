@@ -7,8 +7,8 @@ import asyncio
 import os
 import signal
 import socket
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, suppress
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from ...processes.cpu_limit import CpuLimit
 from ...sdk.errors import NodeError
+from ...sdk.tasks import cancel_and_wait
 
 SHELL = "/bin/sh"
 
@@ -95,7 +96,8 @@ async def run_process(
             stack.callback(reading.close)
         if max_cpu_seconds is not None:
             stack.enter_context(CpuLimit(program.pid, max_cpu_seconds, stop))
-        await stack.enter_async_context(_feeding(ours, stdin))
+        # In the background, since a program that is stopped may never have read it all.
+        stack.push_async_callback(cancel_and_wait, asyncio.create_task(_feed(ours, stdin)))
         for output in outputs:
             await output.closed.wait()
         await _exit_of(program, unless=limits_passed)
@@ -103,17 +105,6 @@ async def run_process(
             guard.communicate(b"\n")
     stdout, stderr = (output.data for output in outputs)
     return Ended(program.returncode, stdout, stderr, next(iter(limits_passed), None))
-
-
-@asynccontextmanager
-async def _feeding(program: socket.socket, pieces: Iterable[bytes]) -> AsyncGenerator[None]:
-    """In the background, since a program that is stopped may never have read it all."""
-    task = asyncio.create_task(_feed(program, pieces))
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])
 
 
 async def _feed(program: socket.socket, pieces: Iterable[bytes]) -> None:

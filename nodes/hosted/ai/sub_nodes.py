@@ -36,6 +36,7 @@ from ...sdk.context import Context
 from ...sdk.errors import NodeError
 from ...sdk.items import Item
 from ...sdk.node_type import NodeType
+from ...sdk.tasks import cancel_and_wait
 from ...sdk.values import JsonObject
 from ..look_ups import KIND
 from ..marshalling import ActionResult, Pass
@@ -94,9 +95,7 @@ class SubNodes:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for task in self._answers.values():
-            task.cancel()
-        await asyncio.gather(*self._answers.values(), return_exceptions=True)
+        await cancel_and_wait(*self._answers.values())
 
     async def _answer(self, asked: msgspec.Raw) -> object:
         if (key := sha256(asked).digest()) not in self._answers:
