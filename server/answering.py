@@ -8,9 +8,11 @@ from aiohttp import web
 
 from ..nodes.builtin.web import streaming
 from ..nodes.builtin.web.listening import Feed, Progress, Response, Taken
+from ..nodes.builtin.web.reply_bytes import pieces_of_reply
 from ..nodes.sdk.threads import in_thread_if
 from ..store.interface import OutOfReach, StoreError
-from .exchange import Exchange, add_to
+from .exchange import Exchange
+from .sending import pour
 from .watching import Watch
 
 RUN_HEADER = "stepfold-run"
@@ -46,8 +48,10 @@ async def _stream(exchange: Exchange, watch: Watch) -> web.StreamResponse:
         # It is too late for another status.
         with suppress(StoreError), follower.reading_drafts():
             while progress := await _kept_alive(stream, watch.next()):
-                response = await in_thread_if(progress.is_large, taken.respond, progress)
-                await add_to(stream, progress.payloads, response, is_large=progress.is_large)
+                is_large = progress.is_large
+                response = await in_thread_if(is_large, taken.respond, progress)
+                pieces = pieces_of_reply(response, progress.payloads)
+                await (pour(stream, pieces) if is_large else stream.write(b"".join(pieces)))
                 if progress.reply is None:
                     break
     return stream

@@ -33,8 +33,8 @@ from .tickets import (
     Ticket,
     acceptance,
     receipt_url,
+    receipts_of,
     request_at,
-    step_of_receipt,
     ticket_of,
     uses_of,
 )
@@ -64,7 +64,7 @@ async def answer(exchange: Exchange) -> web.StreamResponse:
         run_id = (link or given_by_n8n[0]).run
     else:
         ticket = ticket_of(signer, run_id, token)
-    receipt = step_of_receipt(signer, run_id, token)
+    receipt = signer.number_in(receipts_of(run_id), token)
     # A retry does not send again the links that have gone out, so they lead to it.
     if (row := runtime.store.run(last_retry(runtime.store, run_id))) is None:
         page = link_pages.not_valid if ticket is None else link_pages.forgotten

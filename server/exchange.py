@@ -20,7 +20,7 @@ from ..nodes.sdk.threads import MANY_BYTES, in_thread_if
 from ..scheduler import Runtime
 from ..store.interface import OutOfReach, StoreError
 from .bodies import Bodies, IncomingBody
-from .sending import pour, send
+from .sending import send
 
 PREFLIGHT_MAX_AGE_S = 300
 ROLL_CALL_S = 1
@@ -205,14 +205,6 @@ def _opened_by_people(path: str) -> str | None:
     if path.startswith("/form") or path.endswith("/n8n-form"):
         return "form"
     return "link" if path.startswith("/webhook-waiting/") else None
-
-
-async def add_to(
-    stream: web.StreamResponse, payloads: Payloads, response: Response, *, is_large: bool
-) -> None:
-    """Writes the response's body into one that is streamed."""
-    pieces = pieces_of_reply(response, payloads)
-    await (pour(stream, pieces) if is_large else stream.write(b"".join(pieces)))
 
 
 def _headers_of(incoming: web.Request) -> dict[str, str]:

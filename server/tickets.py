@@ -56,15 +56,11 @@ def receipt_url(runtime: Runtime, run_id: str, step: int) -> str:
 
     The first page has step 0. There is no host in it, so a form of one page needs no `--base-url`.
     """
-    token = runtime.callbacks.signer.token_of(_receipts(run_id), step)
+    token = runtime.callbacks.signer.token_of(receipts_of(run_id), step)
     return f"{urlsplit(runtime.settings.base_url).path}/form-waiting/{run_id}?signature={token}"
 
 
-def step_of_receipt(signer: Signer, run_id: str, token: str) -> int | None:
-    return signer.number_in(_receipts(run_id), token)
-
-
-def _receipts(run_id: str) -> str:
+def receipts_of(run_id: str) -> str:
     return f"{run_id} receipt"
 
 

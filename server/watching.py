@@ -68,7 +68,7 @@ class Watch:
         if self.taken.awaits == "nothing":
             return Progress(follower.payloads)
         find = follower.next_or_draft if self.taken.awaits == "replies" else follower.next
-        while news := await find(self._is_news, self._gives_up):
+        while news := await find(self._is_news, lambda: self._gives_up_on(follower.run)):
             if isinstance(news, Draft):
                 progress = self._drafted(news)
             elif isinstance(event := news.event, e.Replied):
@@ -132,9 +132,6 @@ class Watch:
             return True
         state = self.follower.run.state
         return self._conversation.has_reply(state, node, step or state.step)
-
-    def _gives_up(self) -> bool:
-        return self._gives_up_on(self.follower.run)
 
     def _gives_up_on(self, run: StoredRun) -> bool:
         """For a run at rest: it is held, or in a long wait, maybe a child's."""

@@ -72,12 +72,9 @@ class MayWait(NodeType, Listener):
         self.callback_routes = [
             callback_route(method, "webhook", suffix) for method in self._webhooks
         ]
+        self._is_form = choices.values.get("responseType") not in (None, "approval")
         if self._question and not self._is_form:
             self.link_queries = {"approve": "approved=true&", "decline": "approved=false&"}
-
-    @property
-    def _is_form(self) -> bool:
-        return self._choices.values.get("responseType") not in (None, "approval")
 
     async def _await_response(self, context: Context, until: Millis | None) -> Outputs:
         """If the time runs out, the items are passed on."""

@@ -43,7 +43,6 @@ class Intake:
         self._version = node.version
         self._given = Parameters(Given, node.parameters)
         self.guard = Guard(node.parameters, authentication_field)
-        self.allowed_origins = allowed_origins(node)
 
     async def item(self, context: Context, request: WebRequest) -> Item:
         caller = await self.guard.admit(context, request)

@@ -13,9 +13,9 @@ from ...sdk.errors import NodeError
 from ...sdk.items import Item, Outputs, encode_items
 from ...sdk.parameters import Parameters
 from ...sdk.threads import in_thread_if
-from ...sdk.values import Value, is_array, is_object, is_truthy
+from ...sdk.values import Value, is_array, is_expression, is_object, is_truthy
 from ..triggers.trigger import Route, Trigger
-from .intake import Intake, option, request_json
+from .intake import Intake, allowed_origins, option, request_json
 from .listening import Listener, Rejection, Response, Taken, WebRequest
 from .paths import callback_route, fixed_text, method_of, trigger_path
 from .replying import Mode, Replying, ReplyParameters
@@ -39,14 +39,13 @@ class Webhook(Trigger, Listener):
         self._path = fixed_text(node.parameters.get("path"), "path")
         self._intake = Intake(node, "authentication")
         self.callers_credential_type = self._intake.guard.credential_type
-        self.allowed_origins = self._intake.allowed_origins
+        self.allowed_origins = allowed_origins(node)
         hidden = "responseCode" if node.version >= 2 else None
         self._reply = Parameters(
             ReplyParameters, {key: each for key, each in node.parameters.items() if key != hidden}
         )
         condition = option(node, "onlyRunIf")
-        is_expression = isinstance(condition, str) and condition.startswith("=")
-        self._condition = Parameters(bool, condition) if is_expression else None
+        self._condition = Parameters(bool, condition) if is_expression(condition) else None
         self._fixed_replying: Replying | None = None
         self._fitting_modes: set[Mode] = set()
 
@@ -90,7 +89,7 @@ class WebhookWait(Listener):
     def __init__(self, node: Node) -> None:
         self._intake = Intake(node, "incomingAuthentication")
         self.guard = self._intake.guard
-        self.allowed_origins = self._intake.allowed_origins
+        self.allowed_origins = allowed_origins(node)
         self._reply = Parameters(ReplyParameters, node.parameters)
         method = method_of(node.parameters.get("httpMethod", "GET"))
         suffix = fixed_text(option(node, "webhookSuffix"), "webhookSuffix")
