@@ -28,7 +28,12 @@ _NOT_IN_KEY = re.compile(r"\W", re.ASCII)
 class FieldAnswer:
     """What was sent for one field."""
 
-    def __init__(self, field: Field, texts: list[str], uploads: list[Upload]) -> None:
+    def __init__(self, field: Field, parts: Parts, position: int | None) -> None:
+        """From the control at that position, or empty if the field had none."""
+        texts, uploads = list[str](), list[Upload]()
+        if position is not None:
+            name = control_name(position)
+            texts, uploads = parts.fields.get(name, []), parts.files.get(name, [])
         self.field = field
         self.uploads = uploads if field.field_type == "file" else []
         self.is_sent = bool(self.uploads if field.field_type == "file" else texts)
@@ -75,14 +80,6 @@ class FieldAnswer:
                 return files if field.multiple_files or len(files) > 1 else files[0]
             case _:
                 return text
-
-
-def answer_at(field: Field, parts: Parts, position: int | None) -> FieldAnswer:
-    """From the control at that position, or empty if the field had none."""
-    if position is None:
-        return FieldAnswer(field, [], [])
-    name = control_name(position)
-    return FieldAnswer(field, parts.fields.get(name, []), parts.files.get(name, []))
 
 
 def keys_of(fields: Sequence[Field], reserved: Iterable[str]) -> list[str | None]:

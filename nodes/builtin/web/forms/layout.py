@@ -13,7 +13,7 @@ from msgspec import Struct
 from .....engine.workflow import Node
 from ..listening import Rejection
 from ..parts import Parts
-from .answers import FieldAnswer, answer_at
+from .answers import FieldAnswer
 from .fields import Field
 from .page import Page
 
@@ -53,7 +53,7 @@ def answers_as_shown(page: Page, parts: Parts) -> tuple[list[FieldAnswer], Chang
     """An answer for each present field. Fields that have only moved are no change."""
     layout = _layout_in(parts) if page.edition else None
     if layout is None or layout.edition == page.edition:
-        return [answer_at(field, parts, at) for at, field in enumerate(page.fields)], None
+        return [FieldAnswer(field, parts, at) for at, field in enumerate(page.fields)], None
 
     places: defaultdict[tuple[str, str], deque[int]] = defaultdict(deque)
     for at, old in enumerate(layout.fields):
@@ -66,7 +66,7 @@ def answers_as_shown(page: Page, parts: Parts) -> tuple[list[FieldAnswer], Chang
         free = places[new.name, new.kind]
         at = free.popleft() if free else None
         is_same &= new.kind == "html" or (at is not None and layout.fields[at] == new)
-        answers.append(answer_at(field, parts, at))
+        answers.append(FieldAnswer(field, parts, at))
 
     gone = sorted(at for free in places.values() for at in free)
     if is_same and not gone:
@@ -94,7 +94,7 @@ def _shown(field: Field) -> _Shown:
 def _entered(shown: _Shown, parts: Parts, position: int) -> str:
     if shown.kind in ("hiddenField", "password"):
         return ""
-    answer = answer_at(Field(shown.kind), parts, position)
+    answer = FieldAnswer(Field(shown.kind), parts, position)
     return ", ".join(answer.ticked) if answer.is_choice else answer.text
 
 
