@@ -8,7 +8,7 @@ const { isRefusal } = require("./postgres_session");
 const { givenRows } = require("./recorder");
 const { onlyReads, statementsOf } = require("./sql");
 
-function agent(recorder, run) {
+function agent(recorder) {
   const isMysql = recorder.job.node.parameters.dataSource === "mysql";
   const hasRefused = isMysql ? mysql.isCertain : isRefusal;
   const { prototype } = langchain("@langchain/classic/sql_db").SqlDatabase;
@@ -21,7 +21,6 @@ function agent(recorder, run) {
       hasRefused(error) && statementsOf(sql, isMysql ? "mysql" : "standard").length < 2,
     standIn: (data) => JSON.stringify(givenRows(data)),
   }));
-  return run();
 }
 
 module.exports = { agent };

@@ -4,17 +4,16 @@
 const { installed, nodeModule } = require("../n8n");
 const { givenRows, writing } = require("./recorder");
 
-function mqtt(recorder, run) {
+function mqtt(recorder) {
   recorder.record(installed("mqtt").MqttClient.prototype, "publishAsync", ([topic]) => ({
     target: topic,
     item: recorder.nextItem(),
     nature: "acts",
     isCertain: (error) => Number.isInteger(error.code),
   }));
-  return run();
 }
 
-function rabbitmq(recorder, run) {
+function rabbitmq(recorder) {
   const { Channel } = installed("amqplib/lib/channel_model");
   // `sendToQueue` publishes too.
   recorder.record(Channel.prototype, "publish", function ([exchange, key], publish) {
@@ -33,7 +32,6 @@ function rabbitmq(recorder, run) {
       standIn: () => true,
     };
   });
-  return run();
 }
 
 /** Settles once the broker has taken the message that `send` sends. */
@@ -111,7 +109,7 @@ function recordBatches(recorder, producer) {
   return producer;
 }
 
-function kafka(recorder, run) {
+function kafka(recorder) {
   if (recorder.job.node.typeVersion < 2) {
     recorder.patch(installed("kafkajs").Kafka.prototype, "producer", (make, ...given) =>
       recordBatches(recorder, make(...given)),
@@ -122,7 +120,6 @@ function kafka(recorder, run) {
       recordBatches(recorder, await make(...given)),
     );
   }
-  return run();
 }
 
 module.exports = { amqp, kafka, mqtt, rabbitmq };

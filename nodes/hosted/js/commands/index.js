@@ -6,7 +6,10 @@
 
 const { Recorder } = require("./recorder");
 
-/** Each is given the recorder, and a function that runs the node. */
+/**
+ * Each is given the recorder, and changes the driver before the node runs. One that must run the node
+ * itself is also given a function for that, and returns the outputs.
+ */
 const BY_NAME = {
   ...require("./agent"),
   ...require("./brokers"),
@@ -20,7 +23,8 @@ const BY_NAME = {
 async function recordingCommands(job, context, run) {
   const recorder = new Recorder(job, context);
   try {
-    return await BY_NAME[job.node.type.split(".").at(-1)](recorder, run);
+    const record = BY_NAME[job.node.type.split(".").at(-1)];
+    return await (record(recorder, run) ?? run());
   } finally {
     await recorder.close();
   }

@@ -66,7 +66,7 @@ async function insertMany(recorder, collection, insert, documents) {
   return { insertedIds: { ...documents.map((document) => document._id) } };
 }
 
-function mongoDb(recorder, run) {
+function mongoDb(recorder) {
   const { Collection, MongoBulkWriteError } = installed("mongodb");
   const { operation, job } = recorder;
   // Early versions read the parameters of these operations just once.
@@ -97,7 +97,6 @@ function mongoDb(recorder, run) {
     const command = { ...facts, method: "aggregate", nature: "acts", standIn: () => [] };
     return writes ? { toArray: () => recorder.make(command) } : cursor;
   });
-  return run();
 }
 
 module.exports = { mongoDb };

@@ -179,9 +179,8 @@ function recordVersion1(recorder) {
   });
 }
 
-function mySql(recorder, run) {
+function mySql(recorder) {
   (recorder.job.node.typeVersion < 2 ? recordVersion1 : recordVersion2)(recorder);
-  return run();
 }
 
 module.exports = { isCertain, mySql };

@@ -137,7 +137,7 @@ class Database {
   }
 }
 
-function postgres(recorder, run) {
+function postgres(recorder) {
   let database;
   recorder.patch(nodeModule("Postgres/transport"), "configurePostgres", async (open, ...given) => {
     const opened = await open(...given);
@@ -149,11 +149,10 @@ function postgres(recorder, run) {
     database.items.set(values, current().item);
     return [query, values];
   });
-  return run();
 }
 
 /** These nodes make a database of their own each time. */
-const withOwnDatabase = (isPostgres) => (recorder, run) => {
+const withOwnDatabase = (isPostgres) => (recorder) => {
   installed("pg-promise/lib/database");
   const loaded = installed.cache[installed.resolve("pg-promise/lib/database")];
   recorder.patch(loaded, "exports", (classFor, config) => {
@@ -162,7 +161,6 @@ const withOwnDatabase = (isPostgres) => (recorder, run) => {
       return new Database(recorder, new Real(...given), isPostgres).forNode;
     };
   });
-  return run();
 };
 
 module.exports = {

@@ -8,14 +8,13 @@ const { givenRows } = require("./recorder");
 /** These come before the message is sent. */
 const SMTP_REFUSALS = ["EAUTH", "EDNS", "EENVELOPE", "ETLS"];
 
-function emailSend(recorder, run) {
+function emailSend(recorder) {
   recorder.record(installed("nodemailer/lib/mailer").prototype, "sendMail", ([mail]) => ({
     target: mail.to,
     nature: "acts",
     isCertain: (error) => !!error.responseCode || SMTP_REFUSALS.includes(error.code),
     standIn: (data) => data ?? {},
   }));
-  return run();
 }
 
 const REDIS_WRITES = {
@@ -23,7 +22,7 @@ const REDIS_WRITES = {
   repeatable: ["del", "expire", "hSet", "lSet", "sAdd", "set"],
 };
 
-function redis(recorder, run) {
+function redis(recorder) {
   const { ClientClosedError, ErrorReply } = installed("redis");
   const isCertain = (error) =>
     [ErrorReply, ClientClosedError, TypeError].some((kind) => error instanceof kind);
@@ -35,7 +34,6 @@ function redis(recorder, run) {
     }
     return client;
   });
-  return run();
 }
 
 const FILE_WRITES = { delete: "acts", put: "repeatable", rename: "acts", rmdir: "acts" };
@@ -67,7 +65,7 @@ function recordFtp(recorder, client, method) {
   }));
 }
 
-function ftp(recorder, run) {
+function ftp(recorder) {
   for (const method of Object.keys(FILE_WRITES)) {
     const sftp = installed("ssh2-sftp-client").prototype;
     recorder.record(sftp, method, (args) => fileFacts(method, args));
@@ -79,10 +77,9 @@ function ftp(recorder, run) {
       },
     });
   }
-  return run();
 }
 
-function ssh(recorder, run) {
+function ssh(recorder) {
   const { prototype } = installed("node-ssh").NodeSSH;
   const isCertain = (error) => Number.isInteger(error.code) || /^Not connected/.test(error.message);
   recorder.record(prototype, "execCommand", ([command, options]) => {
@@ -97,10 +94,9 @@ function ssh(recorder, run) {
     send: ([sent]) => put(temporary, sent),
     isCertain,
   }));
-  return run();
 }
 
-function ldap(recorder, run) {
+function ldap(recorder) {
   const { Client, ResultCodeError } = installed("ldapts");
   for (const method of ["add", "del", "modify", "modifyDN"]) {
     recorder.record(Client.prototype, method, (args, original) => ({
@@ -110,7 +106,6 @@ function ldap(recorder, run) {
       isCertain: (error) => error instanceof ResultCodeError,
     }));
   }
-  return run();
 }
 
 const GIT_REPEATS_SAFELY = ["add", "fetch", "pull", "push", "pushTags", "switchBranch"];

@@ -11,7 +11,7 @@ const factsOf = (recorder, sql, count) => ({
 });
 
 /** An insert goes in chunks, each of which is a command that succeeds or fails as a whole. */
-function microsoftSql(recorder, run) {
+function microsoftSql(recorder) {
   const { ConnectionPool, Request } = installed("mssql");
   const { operation, itemCount } = recorder;
   recorder.record(Request.prototype, "query", function ([sql], query) {
@@ -30,7 +30,6 @@ function microsoftSql(recorder, run) {
     };
   });
   recorder.postpone(ConnectionPool.prototype, "close");
-  return run();
 }
 
 /** The session has ended, the connection is lost, or the server is going down. */
@@ -92,7 +91,7 @@ function recordOracleTransaction(recorder, pool, queries, runOn) {
   });
 }
 
-function oracleDatabase(recorder, run) {
+function oracleDatabase(recorder) {
   const utils = nodeModule("Oracle/Sql/helpers/utils");
   recorder.patch(utils, "configureQueryRunner", (runnerFor, node, goesOn, pool) => {
     return (queries, items, options) => {
@@ -102,10 +101,9 @@ function oracleDatabase(recorder, run) {
         : runOn(changedPool(pool, (connection) => recordOracleStatements(recorder, connection)));
     };
   });
-  return run();
 }
 
-function snowflake(recorder, run) {
+function snowflake(recorder) {
   const { operation, itemCount } = recorder;
   const functions = nodeModule("Snowflake/GenericFunctions");
   recorder.record(functions, "execute", ([connection, sql, binds, node], execute) => {
@@ -119,7 +117,6 @@ function snowflake(recorder, run) {
       standIn: givenRows,
     };
   });
-  return run();
 }
 
 module.exports = { microsoftSql, oracleDatabase, snowflake };
