@@ -20,14 +20,8 @@ class Routing extends core.RoutingNode {
   }
 }
 
-function executeContext(job, closers = []) {
-  const { node, inputs, order } = job;
-  const data = { main: inputs };
-  const context = job.context(
-    ...[core.ExecuteContext, flow.createEmptyRunExecutionData(), order.runIndex],
-    ...[inputs[0], data, { node, data, source: { main: order.sources } }, closers],
-    new AbortController().signal,
-  );
+function executeContext(job) {
+  const context = job.contextWithItems(core.ExecuteContext);
   const parameter = context.getNodeParameter;
   context.getNodeParameter = (name, item, ...rest) => {
     reachItem(item);
@@ -64,23 +58,18 @@ async function execute(job, given) {
   reportOpenSockets(job);
   await job.load();
   if (!toolCall) job.requireParameters(); // n8n checks no sub-node before it runs
-  const closers = [];
-  const context = executeContext(job, closers);
+  const context = executeContext(job);
   const stopped = attachSubNodes(job, context, given ?? {}).then((called) => ({ called }));
-  try {
-    const isSupplied = toolCall && job.type.supplyData;
-    const run = async () => (isSupplied ? callTool(job, given) : behaviourOf(job, context));
-    const running = recordsCommands ? recordingCommands(job, context, run) : run();
-    const ended = running.then((made) => ({ made }));
-    const { made, called } = await Promise.race([ended, stopped]);
-    if (called) return { called };
-    const outputs = outputsFromN8n(made);
-    const until = context.runExecutionData.waitTill?.getTime();
-    const isEndless = until === flow.WAIT_INDEFINITELY.getTime();
-    return { outputs, waits: until !== undefined, until: isEndless ? undefined : until };
-  } finally {
-    await Promise.allSettled(closers.map((close) => close()));
-  }
+  const isSupplied = toolCall && job.type.supplyData;
+  const run = async () => (isSupplied ? callTool(job, given) : behaviourOf(job, context));
+  const running = recordsCommands ? recordingCommands(job, context, run) : run();
+  const ended = running.then((made) => ({ made }));
+  const { made, called } = await Promise.race([ended, stopped]);
+  if (called) return { called };
+  const outputs = outputsFromN8n(made);
+  const until = context.runExecutionData.waitTill?.getTime();
+  const isEndless = until === flow.WAIT_INDEFINITELY.getTime();
+  return { outputs, waits: until !== undefined, until: isEndless ? undefined : until };
 }
 
 /** Loads the node's code and settles its parameters, without running it. */

@@ -50,6 +50,8 @@ class Job {
   allowedAddresses = new Set();
   /** Why it could not reach its service, in case its client does not say. */
   connectionError;
+  /** What the node wants done once it has finished. */
+  closers = [];
 
   constructor(number, order) {
     this.number = number;
@@ -96,6 +98,16 @@ class Job {
   context(Kind, ...more) {
     const { workflow, node, additionalData, order } = this;
     return recorded(new Kind(workflow, node, additionalData, order.mode, ...more));
+  }
+
+  /** One for a node that has items. That of a sub-node also takes its kind of connection. */
+  contextWithItems(Kind, ...connection) {
+    const { node, inputs, order, closers } = this;
+    const data = { main: inputs };
+    return this.context(
+      ...[Kind, flow.createEmptyRunExecutionData(), order.runIndex, inputs[0], data, ...connection],
+      ...[{ node, data, source: { main: order.sources } }, closers, new AbortController().signal],
+    );
   }
 
   /** The node's own method. Those of n8n's newer class take their context as an argument. */

@@ -51,7 +51,8 @@ function notJson(error) {
 async function outcomeOf(job) {
   try {
     adaptFor(job.order.node);
-    const value = await TASKS[job.order.task](job, job.order.given);
+    const closeAll = () => Promise.allSettled(job.closers.map(async (close) => close()));
+    const value = await TASKS[job.order.task](job, job.order.given).finally(closeAll);
     if (value?.outputs) {
       value.outputs = await Promise.all(value.outputs.map(sendAhead)).catch(notJson);
     }

@@ -47,17 +47,17 @@ function adaptRedis() {
   });
 }
 
-function connectRedisOnce(job, context) {
+function connectRedisOnce(job) {
   const cache = { client: null };
   redisCaches.set(job, cache);
-  context.closeFunctions.push(async () => cache.client?.disconnect());
+  job.closers.push(async () => cache.client?.disconnect());
 }
 
 function adaptStore(job, context) {
   const { type, parameters } = job.node;
   if (!type.startsWith(`${PACKAGE}.vectorStore`)) return;
   if (parameters.mode === "insert") clearOnce(job, context);
-  if (type === `${PACKAGE}.vectorStoreRedis`) connectRedisOnce(job, context);
+  if (type === `${PACKAGE}.vectorStoreRedis`) connectRedisOnce(job);
 }
 
 module.exports = { adaptRedis, adaptStore };

@@ -1,38 +1,27 @@
 // Has a sub-node supply its LangChain object, and uses that once.
 "use strict";
 
-const { core, flow } = require("../n8n");
+const { core } = require("../n8n");
 const { attachSubNodes } = require("./attached");
 const METHODS = require("./methods");
 
-function supplyContext(job, kind, closers) {
-  const { node, inputs, order } = job;
-  const data = { main: inputs };
-  const context = job.context(
-    ...[core.SupplyDataContext, flow.createEmptyRunExecutionData(), order.runIndex, inputs[0]],
-    ...[data, kind, { node, data, source: { main: order.sources } }, closers],
-    new AbortController().signal,
-  );
+function supplyContext(job, kind) {
+  const context = job.contextWithItems(core.SupplyDataContext, kind);
   // These would fill n8n's own log of a sub-node's runs. A loader reads its input back from there.
   context.addOutputData = () => {};
   context.addInputData = (as, items) => {
-    data[as] = items;
+    context.inputData[as] = items;
     return { index: 0 };
   };
   return context;
 }
 
 async function useSupplied(job, given) {
-  const closers = [];
-  const context = supplyContext(job, given.kind, closers);
+  const context = supplyContext(job, given.kind);
   attachSubNodes(job, context, given);
-  try {
-    const { response, closeFunction } = await job.type.supplyData.call(context, 0);
-    if (closeFunction) closers.push(closeFunction);
-    return await METHODS[given.method](response, given.arguments ?? {}, job);
-  } finally {
-    await Promise.allSettled(closers.map(async (close) => close()));
-  }
+  const { response, closeFunction } = await job.type.supplyData.call(context, 0);
+  if (closeFunction) job.closers.push(closeFunction);
+  return METHODS[given.method](response, given.arguments ?? {}, job);
 }
 
 /** A tool without `supplyData` is an ordinary node, whose parameters say what it takes. */
