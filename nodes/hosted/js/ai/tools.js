@@ -1,6 +1,7 @@
 // The tools that are attached to a node. Each call of one is a step, as ../../ai/sub_nodes.py tells.
 "use strict";
 
+const { flow } = require("../n8n");
 const { langchain } = require("./langchain");
 
 /** Its older agents write a tool's input themselves, and learn its form from the description. */
@@ -10,13 +11,7 @@ const isObject = (value) => value !== null && typeof value === "object" && !Arra
 
 const takesText = (schema) => Object.keys(schema.properties ?? {}).join() === "input";
 
-function parsed(text) {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
-}
+const parsed = (text) => flow.jsonParse(text, { fallbackValue: text });
 
 /** Nodes hand over an argument named `input` bare, as LangChain's text tools take it. */
 function argumentsOf(given, schema) {
