@@ -80,8 +80,6 @@ module.exports = {
   isInLast,
   isDst: (date) => asDateTime(date).isInDST,
   isWeekend: (date) => asDateTime(date).weekday >= 6,
-  isEmpty: () => false,
-  isNotEmpty: () => true,
   toDateTime: asDateTime,
   toInt: toMillis,
   toFloat: toMillis,

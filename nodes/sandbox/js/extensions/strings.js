@@ -105,8 +105,6 @@ module.exports = {
   ...require("./markdown"),
 
   length: (text) => text.length,
-  isEmpty: (text) => text === "",
-  isNotEmpty: (text) => text !== "",
   isNumeric: (text) => !text.includes(" ") && text.trim() !== "" && !Number.isNaN(Number(text)),
 
   toBoolean: (text) => !["", "0", "false", "no"].includes(text.toLowerCase()),
