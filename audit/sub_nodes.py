@@ -97,15 +97,13 @@ def _inferred(run: StoredRun) -> Iterator[tuple[NodeName, Use]]:
     """It reads the log again, which only runs from before the record of uses have to pay for."""
     calls: dict[tuple[NodeName, int], list[e.CallStarted]] = {}
     again = StoredRun(run.store, run.identity)
-    for entry in again.unfold():
+    for entry in again.unfold(until_seq=run.state.seq):
         event = entry.event
         if isinstance(event, e.AttemptStarted | e.CallStarted) and _is_unrecorded(run, event.node):
             step = again.state.step_of(event)
             if step.handling == "run":
                 made = calls.setdefault((event.node, step.number), [])
                 made += [event] if isinstance(event, e.CallStarted) else []
-        if entry.seq == run.state.seq:
-            break
     for (root, step), made in calls.items():
         for name, is_sure in _inferred_from(run, root, made):
             yield name, Use(step, root, is_sure)

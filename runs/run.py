@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import starmap
+from math import inf
 from typing import Self
 
 from ..engine.data import Batch, Task
@@ -80,14 +81,16 @@ class StoredRun:
             self.state, self.last_link = state, last.link
         return state is not None
 
-    def unfold(self, until_step: int | None = None) -> Iterator[Entry]:
+    def unfold(self, until_step: int | None = None, *, until_seq: float = inf) -> Iterator[Entry]:
         """Folds the stored events that it has not seen, and yields each once it is applied."""
-        return starmap(self.apply, self.unseen(until_step))
+        return starmap(self.apply, self.unseen(until_step, until_seq=until_seq))
 
-    def unseen(self, until_step: int | None = None) -> Iterator[tuple[Entry, bytes]]:
+    def unseen(
+        self, until_step: int | None = None, *, until_seq: float = inf
+    ) -> Iterator[tuple[Entry, bytes]]:
         """The stored events that it has not seen, with their hashes. Apply each before the next."""
         for row in self.store.events(self.id, self.state.seq):
-            if until_step is not None and row.step > until_step:
+            if row.seq > until_seq or (until_step is not None and row.step > until_step):
                 return
             if row.seq != self.state.seq + 1:
                 raise StoreError(f"event {self.state.seq + 1} of run {self.id} is missing")

@@ -62,10 +62,7 @@ class Log(Struct, frozen=True):
         earlier = [s for s in kept.copy().values() if s.step <= last_step and s.seq <= seq]
         if earlier and not run.restore(earlier):
             kept.clear()  # the run has been pruned, and another log imported under its id
-        for entry, link in run.unseen(step):
-            if entry.seq > seq:
-                break
-            run.apply(entry, link)
+        for entry in run.unfold(step, until_seq=seq):
             if entry.seq >= run.snapshots.due_seq:
-                kept[entry.seq] = run.snapshots.take(run.state, link)
+                kept[entry.seq] = run.snapshots.take(run.state, run.last_link)
         return run

@@ -179,9 +179,7 @@ def _begun_at(log: Log, step: int) -> Step:
 
 def _entries(log: Log, begun: Step, last_seq: float) -> Iterator[e.Entry]:
     """The node's own, from its first pop to its end. Other nodes may run in between."""
-    for entry in log.at(begun.number - 1).unfold():
-        if entry.seq > last_seq:
-            return
+    for entry in log.at(begun.number - 1).unfold(until_seq=last_seq):
         is_of_its_node = getattr(entry.event, "node", None) == begun.node
         if is_of_its_node and getattr(entry.event, "step", 0) == begun.id:
             if isinstance(entry.event, e.ResultDeferred):

@@ -39,9 +39,7 @@ class Spans:
         self._calls: dict[tuple[int, int, int], tuple[Millis, e.CallStarted]] = {}
         if first.seq > 1:
             run.skip_ahead(first.step - 1, with_tasks=False)
-            for entry, link in run.unseen():
-                if entry.seq == first.seq:
-                    break
+            for entry, link in run.unseen(until_seq=first.seq - 1):
                 run.apply(entry, link)
 
     def ended_by(self, entries: list[e.Entry]) -> list[Span]:
