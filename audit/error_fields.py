@@ -4,10 +4,12 @@ import re
 
 from ..engine.data import Millis
 from ..engine.workflow import Node, Workflow
+from ..nodes.loading.writing import described_node
 from ..nodes.sdk.errors import Failure
-from ..nodes.sdk.values import JsonObject, plain_number
+from ..nodes.sdk.values import JsonObject
 
 _STOP_AND_ERROR = "n8n-nodes-base.stopAndError"
+_NODE_FIELDS = ("id", "name", "type", "typeVersion", "position")
 _LINE = re.compile(r"\[line (\d+)[^]]*\]$")
 
 
@@ -35,7 +37,8 @@ def error_fields(masked: Failure, workflow: Workflow, node: Node | None, at: Mil
     if node:
         item = "" if masked.item_index is None else f", item {masked.item_index}"
         stack.append(f'node "{node.name}" ({node.type} {node.version:g}){item}')
-        fields["node"] = _described(node)
+        described = described_node(node)
+        fields["node"] = {name: described.get(name) for name in _NODE_FIELDS}
         if node.type == _STOP_AND_ERROR and masked.details:
             context["metadata"] = masked.details
     stack.append(f'workflow "{workflow.name}" ({workflow.id})')
@@ -49,14 +52,4 @@ def error_fields(masked: Failure, workflow: Workflow, node: Node | None, at: Mil
         "functionality": "regular",
         "context": context,
         **({"lineNumber": int(line[1])} if line else {}),
-    }
-
-
-def _described(node: Node) -> JsonObject:
-    return {
-        "id": node.id,
-        "name": node.name,
-        "type": node.type,
-        "typeVersion": plain_number(node.version),
-        "position": [plain_number(each) for each in node.position],
     }

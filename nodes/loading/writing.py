@@ -16,7 +16,9 @@ def document_of(workflow: Workflow) -> JsonObject:
     return {
         "id": workflow.id,
         "name": workflow.name,
-        "nodes": [_node(each, is_tool=each.name in tools) for each in workflow.nodes.values()],
+        "nodes": [
+            described_node(each, is_tool=each.name in tools) for each in workflow.nodes.values()
+        ],
         "connections": _connections(workflow),
         "settings": workflow.settings,
     }
@@ -41,7 +43,7 @@ def with_parameters(workflow: Workflow, parameters: Mapping[NodeName, JsonObject
     return read_workflow(file_of(changed), workflow.id).workflow
 
 
-def _node(node: Node, *, is_tool: bool) -> JsonObject:
+def described_node(node: Node, *, is_tool: bool = False) -> JsonObject:
     credentials = {
         kind: {"id": each.id, "name": each.name} for kind, each in node.credentials.items()
     }
