@@ -79,11 +79,6 @@ class PairedStep(Struct, frozen=True):
         return f"{self.visit.name} {did(story, self.visit, at)}"
 
 
-def diff(a: StoredRun, b: StoredRun) -> Difference:
-    """Neither run has been folded yet."""
-    return Pairing(a, b).difference()
-
-
 def verdict_of(difference: Difference) -> str:
     if parting := difference.parting:
         return f"The runs part at step {parting.step}, {_KINDS[parting.kind]}."

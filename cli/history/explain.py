@@ -70,7 +70,7 @@ def diff(first: str, second: str, exit_code: bool, db: str, as_json: bool) -> No
     """Show the first step at which two runs part, and what differs."""
     with closing(open_store(db, "read")) as store:
         a, b = (StoredRun(store, find_run(store, name).identity) for name in (first, second))
-        difference = diffs.diff(a, b)
+        difference = diffs.Pairing(a, b).difference()
     if as_json:
         print_json(difference)
     else:

@@ -4,7 +4,7 @@ import pytest
 from msgspec import UNSET
 
 from stepfold.audit.changes import MAX_CHANGES, ValueChange
-from stepfold.audit.diff import diff
+from stepfold.audit.diff import Pairing
 from stepfold.runs.run import StoredRun
 from stepfold.store import open_store
 from support import chain, node, run, setter, workflow
@@ -14,7 +14,8 @@ from support.graphs import ITEMS, condition, failing, wait
 
 def between(db, a, b):
     with closing(open_store(str(db), "read")) as store:
-        return diff(*(StoredRun(store, store.run(each.id).identity) for each in (a, b)))
+        runs = (StoredRun(store, store.run(each.id).identity) for each in (a, b))
+        return Pairing(*runs).difference()
 
 
 def to_file(text):

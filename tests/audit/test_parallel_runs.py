@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from stepfold.audit.diff import diff
+from stepfold.audit.diff import Pairing
 from stepfold.audit.steps import history
 from stepfold.audit.trace import trace
 from stepfold.audit.views.log import Log, SnapshotCache
@@ -155,7 +155,7 @@ def test_every_reader_copes_with_a_random_run_at_every_step(db, seed):
         ends = (line for line in trace(anew(), None) if line.verb in ("ran", "failed"))
         assert sorted((line.step, line.node) for line in ends) == tasks
         if ran.status == in_order.status == "success":
-            assert diff(other, anew()).parting is None
+            assert Pairing(other, anew()).difference().parting is None
 
         log = Log(store, store.run(ran.id), SnapshotCache())
         for step in (None, *random.sample(range(ran.state.pops), min(3, ran.state.pops))):

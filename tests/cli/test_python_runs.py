@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from stepfold import Flow, VirtualRuntime, workflow
-from stepfold.audit.diff import diff
+from stepfold.audit.diff import Pairing
 from stepfold.audit.listing import listed_entry
 from stepfold.audit.steps import history
 from stepfold.audit.trace import trace
@@ -78,7 +78,7 @@ def app(stepfold):
 def test_each_view_can_be_had_at_each_step(name, store, unfolded):
     run = unfolded(name)
     assert all(listed_entry(run, entry)["text"] for entry in history(run))
-    assert diff(unfolded(name), unfolded(name)).parting is None
+    assert Pairing(unfolded(name), unfolded(name)).difference().parting is None
     log = Log(store, store.run(run.id), SnapshotCache())
     traced = {line.step: line.node for line in trace(unfolded(name), None)}
     assert sorted(traced) == [*range(1, run.state.pops + 1)]
@@ -140,7 +140,8 @@ def test_diff_names_the_first_request_that_differs_and_not_the_body(tmp_path, mo
         monkeypatch.setenv("MENDED", "1")
         ids.append(runtime.start(shop.fan, 3).id)
     with closing(open_store(db, "read")) as store:
-        parting = diff(*(StoredRun(store, store.run(each).identity) for each in ids)).parting
+        runs = (StoredRun(store, store.run(each).identity) for each in ids)
+        parting = Pairing(*runs).difference().parting
     assert (parting.step, parting.b, parting.edits) == (5, "square returned 1", [])
 
 
