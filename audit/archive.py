@@ -7,7 +7,7 @@ from msgspec import structs
 
 from ..engine import events as e
 from ..engine.data import Batch, Digest
-from ..engine.errors import Refusal
+from ..engine.errors import Refusal, errors_about
 from ..engine.state import RunState
 from ..nodes.sdk.text import is_utf8
 from ..runs.copying import named_in, redaction_mark
@@ -112,12 +112,10 @@ def exports_at(path: Path, spool: Spool) -> list[ExportedRun]:
 
 def _export_in(path: Path, spool: Spool) -> ExportedRun:
     try:
-        with path.open("rb") as file:
+        with path.open("rb") as file, errors_about(path):
             return ExportedRun(read_archive(file.read, spool))
     except OSError as error:
         raise Refusal(f"{path}: cannot read it: {error.strerror}") from None
-    except Refusal as refusal:
-        raise Refusal(f"{path}: {refusal}") from None
 
 
 def _items_named(rows: list[EventRow]) -> int:

@@ -93,6 +93,11 @@ class Visit(Struct, eq=False):
         return last.reply if last and last.result == "no reply" else None
 
     @property
+    def causes(self) -> tuple[int, ...]:
+        """The requests whose errors a body has ended with."""
+        return self.task.reason.causes if self.task and self.task.reason else ()
+
+    @property
     def inputs(self) -> tuple[Input, ...]:
         return self.enqueued.inputs
 

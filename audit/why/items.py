@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
 from ...engine import reasons as r
 from ...engine.data import Source
 from ...engine.errors import Refusal
 from ...nodes.expressions.lineage import Break, Place, item_at, parents
-from ..phrases import clipped, counted
+from ..changes import value_shown
+from ..phrases import counted
 from ..story import Story, Visit
 from .answer import Sentence, shortened
 from .outputs import outlet
@@ -27,7 +26,8 @@ def trace_item(story: Story, visit: Visit, position: int, output: int | None) ->
         place, opening = pending.pop()
         giver = story.giver(place.source)
         assert giver is not None
-        text = f"{opening} {_named(giver, place)}: {_preview(story, place)}"
+        item = item_at(story.run, place)
+        text = f"{opening} {_named(giver, place)}: {value_shown(item.json, PREVIEW_LENGTH)}"
         sentences.append(Sentence(text, giver.name, giver.last_step))
         found = _sources(story, giver, place)
         if isinstance(found, str):
@@ -102,7 +102,3 @@ def _existing(story: Story, places: list[Place]) -> Iterator[Place]:
 def _named(giver: Visit, place: Place) -> str:
     source = outlet(giver.node, place.source.output)
     return f"item {place.position} of {source} (step {giver.last_step})"
-
-
-def _preview(story: Story, place: Place) -> str:
-    return clipped(msgspec.json.encode(item_at(story.run, place).json).decode(), PREVIEW_LENGTH)

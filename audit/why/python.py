@@ -42,15 +42,11 @@ def _after(story: Story, text: str, answer: Visit | e.CancelRequested) -> Senten
 def _fate_of_error(visit: Visit, body: Visit) -> str:
     if visit.is_set_aside:
         return f"A retry or a fork has set the error aside, so {body.name} no longer hears of it."
-    if visit.request in _causes(body):
+    if visit.request in body.causes:
         return f"The error was raised in {body.name}, which ended with it."
     if body.task or any(each.step > visit.ended_after for each in body.requests[-1:]):
         return f"The error went to {body.name}, which went on."
     return f"The error goes to {body.name}, which may catch it."
-
-
-def _causes(body: Visit) -> tuple[int, ...]:
-    return body.task.reason.causes if body.task and body.task.reason else ()
 
 
 def why_several_requested(story: Story, visits: list[Visit]) -> Iterator[Sentence]:
@@ -79,7 +75,7 @@ def requests_of(story: Story, body: Visit) -> Iterator[Sentence]:
     if body.requests:
         yield Sentence(f"It requested {_tally(body.requests)}.", body.name)
     if failed := [each for each in body.requests if each.task and each.task.error]:
-        causes = set(_causes(body))
+        causes = set(body.causes)
         ending = [each for each in failed if each.request in causes and not each.is_set_aside]
         last = ending[0] if ending else failed[-1]
         which = f"{len(failed):,} of them failed. The last time," if failed[1:] else "Of those,"

@@ -45,8 +45,7 @@ def _cells(story: Story, visit: Visit) -> list[str]:
 def _print_caught(story: Story, failed: list[Visit]) -> None:
     """One traceback for each function and type of exception. The status has that of the run."""
     last = story.state.last_task if story.state.status == "error" else None
-    reason = last and (task := story.steps[last.step - 1].task) and task.reason
-    causes = set(reason.causes if reason else ())
+    causes = set(story.steps[last.step - 1].causes if last else ())
     alike: dict[tuple[str, str], list[Visit]] = {}
     for visit in failed:
         if visit.exception and visit.request not in causes:

@@ -8,7 +8,7 @@ from aiohttp import web
 from msgspec import Meta, Struct, structs
 
 from ...audit.listing import ListedRun, listed_run
-from ...engine.errors import Refusal
+from ...engine.errors import Refusal, errors_about
 from ...engine.workflow import Workflow
 from ...nodes.loading.published_version import published
 from ...nodes.loading.workflow_file import WorkflowChoice, read_workflow
@@ -236,12 +236,10 @@ async def own_workflow(runtime: Runtime, run: RunRow) -> Workflow:
 
 
 def _parameters_in(node: str, given: JsonObject | str) -> JsonObject:
-    try:
+    with errors_about(f"the parameters of {node!r}"):
         parameters = parse_json(given) if isinstance(given, str) else given
         if not is_object(parameters):
             raise Refusal("it is not an object")
-    except Refusal as refusal:
-        raise Refusal(f"the parameters of {node!r}: {refusal}") from None
     return parameters
 
 
